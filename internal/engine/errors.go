@@ -1,0 +1,38 @@
+package engine
+
+import "errors"
+
+var (
+	// ErrMissed says that a Write found no row, or other values than it
+	// expected, or that a trigger skipped it.
+	ErrMissed = errors.New("a write changed no row")
+	// ErrEnded says that the database rolled back the whole transaction.
+	ErrEnded = errors.New("the transaction was rolled back")
+	// ErrTransient marks a failure that the same work may well not meet again:
+	// a deadlock, a serialisation failure, a lost connection, a busy database.
+	ErrTransient = errors.New("the database is busy or out of reach")
+)
+
+// Cause is why a database refused a change.
+type Cause int
+
+// The causes of a Refusal.
+const (
+	Other Cause = iota // a trigger, or an error in the user's SQL
+	Unique
+	ForeignKey
+	Check
+	NotNull
+	BadValue
+)
+
+// Refusal is the database's verdict on the data. Every other error is about the
+// machine or the schema, and is a reason to try again, never to reject.
+type Refusal struct {
+	Cause Cause
+	// Detail is the engine's own text. It can quote any row, so it is for the
+	// operator and never for a node.
+	Detail string
+}
+
+func (r *Refusal) Error() string { return r.Detail }

@@ -1,0 +1,28 @@
+// Package fault names the points on each side of every commit and rename, so
+// that the simulator can fail or stop a command at any of them.
+package fault
+
+import "context"
+
+type key struct{}
+
+// With returns a context under which strike is called at every point. An error
+// from it fails the step, as a full disk would.
+func With(ctx context.Context, strike func(point string) error) context.Context {
+	return context.WithValue(ctx, key{}, strike)
+}
+
+// Around runs step between the points name+":before" and name+":after".
+func Around(ctx context.Context, name string, step func() error) error {
+	strike, ok := ctx.Value(key{}).(func(string) error)
+	if !ok {
+		return step()
+	}
+	if err := strike(name + ":before"); err != nil {
+		return err
+	}
+	if err := step(); err != nil {
+		return err
+	}
+	return strike(name + ":after")
+}

@@ -1,0 +1,67 @@
+package mailbox
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/satchel/satchel/txfile"
+)
+
+// The folders of a mailbox. Files going down are in DownFolder.
+const (
+	UpFolder      = "up"
+	SegmentFolder = "segments"
+)
+
+var (
+	nodeName   = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@+-]*$`)
+	deviceName = regexp.MustCompile(`(?i)^(con|prn|aux|nul|com\d|lpt\d)(\.|$)`)
+	fileName   = regexp.MustCompile(`^(.+)\.([0-9a-f]{16})\.(\d{10,19})\.([0-9a-f]{8})\.sat$`)
+)
+
+// CheckNodeName refuses a name that could not be a file's name on every system.
+func CheckNodeName(name string) error {
+	if !nodeName.MatchString(name) || len(name) > 64 || strings.HasSuffix(name, ".") || deviceName.MatchString(name) {
+		return fmt.Errorf("%q cannot name a node: use up to 64 bytes of letters, digits and _ . @ + -, "+
+			"starting with a letter or digit, and not a device's name such as NUL", name)
+	}
+	return nil
+}
+
+// DownFolder holds the files that wait for a node.
+func DownFolder(node string) string { return "down/" + node }
+
+// Name returns where a file waits. All notes of an incarnation have one name.
+func Name(a txfile.Address, p txfile.Position) string {
+	folder := UpFolder
+	if a.Direction == txfile.Down {
+		folder = DownFolder(a.Node)
+	}
+	return fmt.Sprintf("%s/%s.%016x.%010d.%08x.sat", folder, a.Node, uint64(a.Incarnation), p.Number, p.ID)
+}
+
+// SegmentName returns where a segment waits.
+func SegmentName(s txfile.Segment) string {
+	return fmt.Sprintf("%s/%x.seg", SegmentFolder, s.SHA256[:16])
+}
+
+// Parse reverses Name, but for the hub. It fails on anyone else's file. A name
+// is only a hint: the file's header is what counts.
+func Parse(name string) (a txfile.Address, p txfile.Position, ok bool) {
+	parts := fileName.FindStringSubmatch(path.Base(name))
+	if parts == nil || CheckNodeName(parts[1]) != nil {
+		return a, p, false
+	}
+	incarnation, _ := strconv.ParseUint(parts[2], 16, 64)
+	number, _ := strconv.ParseUint(parts[3], 10, 64)
+	id, _ := strconv.ParseUint(parts[4], 16, 32)
+	a = txfile.Address{Node: parts[1], Incarnation: txfile.Incarnation(incarnation), Direction: txfile.Down}
+	if path.Dir(name) == UpFolder {
+		a.Direction = txfile.Up
+	}
+	p = txfile.Position{Number: number, ID: uint32(id)}
+	return a, p, Name(a, p) == name
+}

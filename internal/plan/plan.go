@@ -1,0 +1,204 @@
+// Package plan binds the rules to the hub's schema. A Plan is what `hub setup`
+// installs, and all that a cycle needs to know of either.
+package plan
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Plan is stored in the hub as JSON.
+type Plan struct {
+	// Tables are in routing order: each comes after those that its Rules go Via.
+	Tables   []*Table
+	Lists    []*List             `json:",omitempty"`
+	Requests map[string]*Request `json:",omitempty"`
+	// Watched are the user's tables that Lists and queries read.
+	Watched []*schema.Table `json:",omitempty"`
+	Node    *schema.Node
+	// LastTable is the highest id that any table has had.
+	LastTable txfile.TableID
+	// Fresh is set from `hub setup` until the next cycle has moved the rows.
+	Fresh bool `json:",omitempty"`
+}
+
+// Table is a table that the rules list. The schema.Table is the hub's, omitted
+// columns and all, with the rules' `key` and `references` added.
+type Table struct {
+	*schema.Table
+	// Label is the table's name in the rules' terms: its FullName, or for a
+	// query, the name that the rules give it.
+	Label string
+	// Fields are the columns that travel, other than the key's.
+	Fields []Field
+	// KeyFields holds the same for the columns of the key, in its order.
+	KeyFields []Field
+	// LastColumn is the highest id that any column of the table has had.
+	LastColumn txfile.ColumnID
+
+	// Rules is empty for an upload-only table.
+	Rules []Rule
+	// Routing lists the columns that Rules and Was read, of this table or of
+	// another that goes Via it. It starts with the key.
+	Routing []int
+	// Tests holds each `where` of Rules and Was.
+	Tests []string `json:",omitempty"`
+
+	Accept   rules.Accept
+	Check    string `json:",omitempty"`
+	Pause    bool   `json:",omitempty"`
+	Renumber bool   `json:",omitempty"`
+	// Bits is 32 or 64 if keys are leased, and otherwise 0.
+	Bits    int                  `json:",omitempty"`
+	Instead map[txfile.Op]string `json:",omitempty"`
+	// Query is set for a table that Satchel fills.
+	Query *Query `json:",omitempty"`
+
+	// What the next cycle owes the nodes, while the plan is Fresh:
+
+	// Was holds the rules by which nodes hold their rows, in this plan's indexes.
+	// It equals Rules if they have not changed.
+	Was []Rule `json:",omitempty"`
+	// Reload is set where what nodes hold cannot be worked out, or will not
+	// survive the change of schema: they get the table anew. It is also set for
+	// a new table, and for each table that goes, or went, Via one that has it.
+	Reload bool `json:",omitempty"`
+	// Resend lists Fields that nodes lack, in rows that they hold.
+	Resend []txfile.ColumnID `json:",omitempty"`
+}
+
+// Field is a column as nodes get it.
+type Field struct {
+	ID txfile.ColumnID
+	// Name is the name at nodes.
+	Name string
+	// Column is the index in the hub's table, or -1 for a Compute.
+	Column  int
+	Compute string `json:",omitempty"`
+	// Mask has the columns whose change may change this field.
+	Mask engine.Mask
+	// Readonly is also set for what the hub computes or generates.
+	Readonly bool `json:",omitempty"`
+	Merge    rules.Merge
+}
+
+// Rule gives rows to nodes: to those that a List pairs with the value By, to
+// those that hold a row of the table Via whose columns Theirs equal By, or with
+// neither, to all.
+type Rule struct {
+	// Text is the rule as the user would write it.
+	Text   string
+	Accept rules.Accept
+	// Test is an index in Tests, or -1.
+	Test int
+	// List is the ID of a List. By is empty for a list of nodes alone.
+	List   string         `json:",omitempty"`
+	By     []int          `json:",omitempty"`
+	Via    txfile.TableID `json:",omitempty"`
+	Theirs []int          `json:",omitempty"`
+	// Follow is set if the rows of Via are the parents, and not the referrers.
+	Follow bool `json:",omitempty"`
+}
+
+// List is a list or a parameter, in the type of the column that it is compared
+// with. One list of the rules may so give several.
+type List struct {
+	// ID is the same in two plans if the name and the type are.
+	ID string
+	// Name is as in the rules, or "param NAME".
+	Name string
+	// Query gives (node, value), or (node) if Column is nil. A parameter's query
+	// reads satchel_params, or for `name`, satchel_nodes.
+	Query
+	Column *schema.Column `json:",omitempty"`
+}
+
+// Query is the user's SQL, and when it must run again.
+type Query struct {
+	SQL string
+	// Reads is as in engine.Statement.
+	Reads    []string `json:",omitempty"`
+	Volatile bool     `json:",omitempty"`
+	// PerNode is set for a list that uses :node, and so runs for each node.
+	PerNode bool `json:",omitempty"`
+}
+
+// Request is a procedure, at the hub or at nodes.
+type Request struct {
+	Args []string `json:",omitempty"`
+	// Holds gives, for an argument, the table in which the caller must hold the
+	// row with that key. The key has one column.
+	Holds map[string]txfile.TableID `json:",omitempty"`
+	// Allow is a query, or empty where Holds or `all` decides.
+	Allow  string `json:",omitempty"`
+	SQL    string
+	AtNode bool `json:",omitempty"`
+}
+
+// Table returns the table with that id, or nil.
+func (p *Plan) Table(id txfile.TableID) *Table {
+	for _, t := range p.Tables {
+		if t.ID == id {
+			return t
+		}
+	}
+	return nil
+}
+
+// Named returns the table with that Label, or else that name at nodes, or nil.
+func (p *Plan) Named(name string) *Table {
+	if i := schema.Find(p.Tables, name, func(t *Table) string { return t.Label }); i >= 0 {
+		return p.Tables[i]
+	}
+	if t := p.Node.Named(name); t != nil {
+		return p.Table(t.ID)
+	}
+	return nil
+}
+
+// Field returns the field with that id, of the key or not, or nil.
+func (t *Table) Field(id txfile.ColumnID) *Field {
+	for _, fields := range [][]Field{t.Fields, t.KeyFields} {
+		if i := slices.IndexFunc(fields, func(f Field) bool { return f.ID == id }); i >= 0 {
+			return &fields[i]
+		}
+	}
+	return nil
+}
+
+// Captured says what the hub logs of the table.
+func (t *Table) Captured() engine.Captured {
+	return engine.Captured{Table: t.Table, Columns: t.Routing, Tests: t.Tests, Leased: t.Bits != 0}
+}
+
+// Capture says what the hub must notice.
+func (p *Plan) Capture() engine.Capture {
+	capture := engine.Capture{Watched: p.Watched}
+	for _, t := range p.Tables {
+		capture.Tables = append(capture.Tables, t.Captured())
+	}
+	return capture
+}
+
+// Settle records that a cycle has done what the plan owed.
+func (p *Plan) Settle() {
+	p.Fresh = false
+	for _, t := range p.Tables {
+		t.Was, t.Reload, t.Resend = t.Rules, false, nil
+	}
+}
+
+// MarkReload sets Reload for t and for each table that goes, or went, Via it.
+func (p *Plan) MarkReload(t *Table) {
+	p.Fresh, t.Reload = true, true
+	for _, other := range p.Tables {
+		via := func(r Rule) bool { return r.Via == t.ID }
+		if !other.Reload && (slices.ContainsFunc(other.Rules, via) || slices.ContainsFunc(other.Was, via)) {
+			p.MarkReload(other)
+		}
+	}
+}

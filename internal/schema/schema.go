@@ -1,0 +1,198 @@
+// Package schema describes tables in terms that both engines and all nodes
+// share. SQL text in it is in SQLite's dialect, since it ends up at nodes.
+package schema
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Database is what an engine found in the hub, less Satchel's own objects.
+type Database struct {
+	Tables []*Table
+	Views  []View
+}
+
+// View is a view, with its whole CREATE VIEW statement.
+type View struct {
+	Name string
+	SQL  string
+}
+
+// Table is a table of the hub, or of a node.
+type Table struct {
+	// ID is 0 until the table is in a plan.
+	ID txfile.TableID `json:",omitempty"`
+	// Name is the name without a namespace.
+	Name string
+	// Namespace is the PostgreSQL schema, and Qualified is set where Name alone
+	// does not find the table on the search path.
+	Namespace string `json:",omitempty"`
+	Qualified bool   `json:",omitempty"`
+	Columns   []Column
+	// Key holds the indexes in Columns that identify a row. It is empty where
+	// the table has no primary key.
+	Key []int
+	// KeyUndeclared is set where Key comes from the rules alone.
+	KeyUndeclared bool        `json:",omitempty"`
+	References    []Reference `json:",omitempty"`
+	// Indexes has all but the primary key.
+	Indexes []Index `json:",omitempty"`
+	// Checks has each CHECK constraint's expression.
+	Checks []Check `json:",omitempty"`
+	// RowID is set where the key is SQLite's rowid: INTEGER PRIMARY KEY.
+	RowID        bool `json:",omitempty"`
+	WithoutRowID bool `json:",omitempty"`
+	Strict       bool `json:",omitempty"`
+	// Generator is set where the key comes from a generator that can be moved:
+	// AUTOINCREMENT, or a PostgreSQL sequence.
+	Generator bool `json:",omitempty"`
+	// OnConflict is set where a constraint has an ON CONFLICT clause.
+	OnConflict bool `json:",omitempty"`
+	// Unusable says why the table cannot be sent, and the way in, if any.
+	Unusable string `json:",omitempty"`
+}
+
+// Column is a column of a Table.
+type Column struct {
+	ID   txfile.ColumnID
+	Name string
+	// Type is the declared type at nodes, and Native the type in the hub's own
+	// dialect, where that is another.
+	Type     string
+	Native   string `json:",omitempty"`
+	Affinity value.Affinity
+	// Collation is in upper case, and empty for BINARY.
+	Collation string `json:",omitempty"`
+	NotNull   bool   `json:",omitempty"`
+	// Default is an expression that may follow the word DEFAULT.
+	Default string `json:",omitempty"`
+	// Generated is set where the database computes the column. Expression and
+	// Stored say how, if a node can do the same; if not, it is sent the values.
+	Generated  bool   `json:",omitempty"`
+	Expression string `json:",omitempty"`
+	Stored     bool   `json:",omitempty"`
+	// OnConflict is the clause of its NOT NULL constraint, such as REPLACE.
+	OnConflict string `json:",omitempty"`
+	// Decimal is set where the hub holds exact numbers that travel as text.
+	Decimal bool `json:",omitempty"`
+	// MaxInteger is the highest integer that the hub can hold, if below 2^63-1.
+	MaxInteger int64 `json:",omitempty"`
+	// Unusable says why the column cannot be sent.
+	Unusable string `json:",omitempty"`
+	// Merge is the column's merge rule, where redoing pending work needs it:
+	// add, max or min.
+	Merge string `json:",omitempty"`
+}
+
+// Reference is a foreign key, or an entry of a table's `references`.
+type Reference struct {
+	Columns []int
+	// Table is the FullName of the table referred to, and To its columns, always
+	// spelled out.
+	Table string
+	To    []string
+	// OnDelete and OnUpdate are as in SQL, and empty for NO ACTION.
+	OnDelete string `json:",omitempty"`
+	OnUpdate string `json:",omitempty"`
+	Deferred bool   `json:",omitempty"`
+	// Undeclared is set where it comes from the rules alone.
+	Undeclared bool `json:",omitempty"`
+}
+
+// Index is an index, or a UNIQUE constraint.
+type Index struct {
+	// Name is empty for a UNIQUE constraint in the table's definition.
+	Name   string `json:",omitempty"`
+	Unique bool   `json:",omitempty"`
+	Terms  []Term
+	Where  string `json:",omitempty"`
+	// OnConflict is the clause of a UNIQUE constraint, such as REPLACE.
+	OnConflict string `json:",omitempty"`
+}
+
+// Term is one part of an index: the name of a column, or an expression.
+type Term struct {
+	Column     string `json:",omitempty"`
+	Expression string `json:",omitempty"`
+	// Collation is the one in force, in upper case, and empty for BINARY.
+	Collation  string `json:",omitempty"`
+	Descending bool   `json:",omitempty"`
+}
+
+// Check is a CHECK constraint.
+type Check struct {
+	Name       string `json:",omitempty"`
+	Expression string
+}
+
+// FullName is the name by which the rules and the operator know the table.
+func (t *Table) FullName() string {
+	if t.Qualified {
+		return t.Namespace + "." + t.Name
+	}
+	return t.Name
+}
+
+// Column returns the index of the named column, or -1.
+func (t *Table) Column(name string) int {
+	return Find(t.Columns, name, func(c Column) string { return c.Name })
+}
+
+// ColumnByID returns the index of the column with that id, or -1.
+func (t *Table) ColumnByID(id txfile.ColumnID) int {
+	if int(id) < len(t.Columns) && t.Columns[id].ID == id {
+		return int(id)
+	}
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.ID == id })
+}
+
+// Names returns the names of the columns at the given indexes.
+func (t *Table) Names(columns []int) []string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = t.Columns[c].Name
+	}
+	return names
+}
+
+// Identify returns the map key of the values in the given columns, which is the
+// same for all values that the database holds equal.
+func (t *Table) Identify(columns []int, values []any) value.Key {
+	if len(columns) == 1 {
+		return t.Columns[columns[0]].Kind().Key(values[0])
+	}
+	parts := make([]value.Key, len(columns))
+	for i, c := range columns {
+		parts[i] = t.Columns[c].Kind().Key(values[i])
+	}
+	return value.Join(parts)
+}
+
+// Kind returns how the column compares.
+func (c *Column) Kind() value.Kind {
+	return value.Kind{Affinity: c.Affinity, Collation: c.Collation}
+}
+
+// Table returns the table with that FullName, or nil.
+func (d *Database) Table(name string) *Table {
+	if i := Find(d.Tables, name, (*Table).FullName); i >= 0 {
+		return d.Tables[i]
+	}
+	if i := Find(d.Tables, name, func(t *Table) string { return t.Namespace + "." + t.Name }); i >= 0 {
+		return d.Tables[i]
+	}
+	return nil
+}
+
+// Find returns the index of the item called name, or -1. An exact match wins;
+// otherwise ASCII case is ignored, as it is for unquoted names in SQL.
+func Find[T any](items []T, name string, nameOf func(T) string) int {
+	if i := slices.IndexFunc(items, func(item T) bool { return nameOf(item) == name }); i >= 0 {
+		return i
+	}
+	name = value.Fold(name)
+	return slices.IndexFunc(items, func(item T) bool { return value.Fold(nameOf(item)) == name })
+}

@@ -1,0 +1,186 @@
+// Package value compares, converts and shows the values of a row, as SQLite
+// does. A value is nil, an int64, a float64, a string or a []byte.
+package value
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+)
+
+// Affinity is the storage class that a column prefers.
+type Affinity uint8
+
+// SQLite's affinities. None converts nothing.
+const (
+	None Affinity = iota
+	Text
+	Numeric
+	Integer
+	Real
+)
+
+// Kind is how a column converts and compares its values.
+type Kind struct {
+	Affinity  Affinity
+	Collation string
+}
+
+// Same reports whether a and b have the same storage class and the same bits.
+func Same(a, b any) bool {
+	switch a := a.(type) {
+	case []byte:
+		b, ok := b.([]byte)
+		return ok && bytes.Equal(a, b)
+	case float64:
+		b, ok := b.(float64)
+		return ok && math.Float64bits(a) == math.Float64bits(b)
+	}
+	return a == b
+}
+
+// Size estimates the memory that the values take.
+func Size(values []any) int {
+	size := 24 * len(values)
+	for _, v := range values {
+		switch v := v.(type) {
+		case string:
+			size += len(v)
+		case []byte:
+			size += len(v)
+		}
+	}
+	return size
+}
+
+// Convert returns v as a column of this affinity stores it.
+func (a Affinity) Convert(v any) any {
+	switch x := v.(type) {
+	case int64:
+		switch a {
+		case Text:
+			return strconv.FormatInt(x, 10)
+		case Real:
+			return float64(x)
+		}
+	case float64:
+		switch a {
+		case Text:
+			return formatFloat(x)
+		case Numeric, Integer:
+			if n, ok := whole(x); ok {
+				return n
+			}
+		}
+	case string:
+		if a >= Numeric {
+			if n, ok := number(x); ok {
+				return a.Convert(n)
+			}
+		}
+	}
+	return v
+}
+
+// number reads text that SQLite takes for a number: decimal, with white space around it.
+func number(text string) (any, bool) {
+	text = strings.Trim(text, " \t\n\r\f\v")
+	if text == "" || strings.Trim(text, "0123456789+-.eE") != "" || strings.ContainsAny(text, " :_xX") {
+		return nil, false
+	}
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return n, true
+	}
+	f, err := strconv.ParseFloat(text, 64)
+	return f, err == nil
+}
+
+func whole(f float64) (int64, bool) {
+	if f == math.Trunc(f) && f > math.MinInt64 && f < math.MaxInt64 {
+		return int64(f), true
+	}
+	return 0, false
+}
+
+func formatFloat(f float64) string {
+	format := byte('f')
+	if size := math.Abs(f); size != 0 && (size < 1e-4 || size >= 1e15) {
+		format = 'g'
+	}
+	text := strconv.FormatFloat(f, format, -1, 64)
+	if !strings.ContainsAny(text, ".eIN") {
+		text += ".0"
+	}
+	return text
+}
+
+// Fold lowers ASCII letters only, as NOCASE and SQL names do.
+func Fold(text string) string {
+	var folded []byte
+	for i := range len(text) {
+		if c := text[i]; 'A' <= c && c <= 'Z' {
+			if folded == nil {
+				folded = []byte(text)
+			}
+			folded[i] = c + 'a' - 'A'
+		}
+	}
+	if folded == nil {
+		return text
+	}
+	return string(folded)
+}
+
+func (k Kind) collate(text string) string {
+	switch k.Collation {
+	case "NOCASE":
+		return Fold(text)
+	case "RTRIM":
+		return strings.TrimRight(text, " ")
+	}
+	return text
+}
+
+// Compare orders values as SQLite does: NULL, numbers, text, blobs.
+func (k Kind) Compare(a, b any) int {
+	if order := cmp.Compare(rank(a), rank(b)); order != 0 || a == nil {
+		return order
+	}
+	switch a := a.(type) {
+	case string:
+		return strings.Compare(k.collate(a), k.collate(b.(string)))
+	case []byte:
+		return bytes.Compare(a, b.([]byte))
+	case int64:
+		if b, ok := b.(int64); ok {
+			return cmp.Compare(a, b)
+		}
+	}
+	return exact(a).Cmp(exact(b))
+}
+
+func rank(v any) int {
+	switch v.(type) {
+	case nil:
+		return 0
+	case string:
+		return 2
+	case []byte:
+		return 3
+	}
+	return 1
+}
+
+// exact holds an int64 or a float64 without rounding. NaN sorts highest, as in PostgreSQL.
+func exact(v any) *big.Float {
+	if f, ok := v.(float64); ok {
+		if math.IsNaN(f) {
+			f = math.Inf(1)
+		}
+		return big.NewFloat(f)
+	}
+	return new(big.Float).SetInt64(v.(int64))
+}

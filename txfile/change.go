@@ -1,0 +1,65 @@
+// Package txfile reads and writes Satchel's transaction files: streamed, typed
+// by column, compressed and sealed. It knows no database. docs/file-format.md
+// specifies the bytes.
+package txfile
+
+// Value is nil, an int64, a float64, a string or a []byte: SQLite's five
+// storage classes. A string may hold any bytes.
+type Value = any
+
+// TableID names a table for life, through renames. Tables start at 1.
+type TableID uint32
+
+// ColumnID names a column of one table for life, through renames.
+type ColumnID uint16
+
+// Op is the kind of a Change.
+type Op uint8
+
+// The kinds of change, and the fields of Change that each one uses.
+const (
+	// Begin starts a node's transaction, which runs to the next Begin or the
+	// end of the file: Tx.
+	Begin Op = iota
+	// Insert adds a row: Key, and the other columns in Columns and New.
+	Insert
+	// Update changes the row at Key: Columns and New, and Old on the way up.
+	// Columns includes the key columns that change.
+	Update
+	// Delete takes away the row at Key. On the way up, Columns and Old hold the
+	// rest of the row.
+	Delete
+	// Copy is a row as the hub has it, for the node to compare with its own.
+	// Its fields are those of Insert.
+	Copy
+	// Request is a disconnected call: Key is its id, and New its name and its
+	// arguments. Table is 0 and Columns is {0, 1}.
+	Request
+	// Report is a node's word to the hub: Key is its kind, and New its body.
+	// Table is 0 and Columns is {0}.
+	Report
+)
+
+// Change is one record of a file. Old and New are each nil or as long as
+// Columns. Changes of one shape may share their Columns, so treat that slice as
+// read-only.
+type Change struct {
+	Op      Op
+	Table   TableID
+	Key     []Value
+	Columns []ColumnID
+	Old     []Value
+	New     []Value
+	Tx      *Tx
+}
+
+// Tx describes a node's transaction.
+type Tx struct {
+	// Base is the number of the cycle that the node had applied when it wrote.
+	Base uint64
+	// Digest tells the transaction from any other that a restored or copied
+	// node writes in its place. The high 16 bits come from its first change.
+	Digest uint32
+	// Label is what the application put into satchel_begin.
+	Label string
+}

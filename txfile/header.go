@@ -1,0 +1,65 @@
+package txfile
+
+// Key is a node's secret, or a segment's.
+type Key [32]byte
+
+// HubID is drawn at random when a hub is set up.
+type HubID uint32
+
+// Incarnation names one life of a node's database. The high 32 bits are fixed
+// when the node is added, and select its key; a fork draws the low 32 anew.
+type Incarnation uint64
+
+// Direction says who sealed a file.
+type Direction uint8
+
+// The two directions.
+const (
+	Up   Direction = 1 // node to hub
+	Down Direction = 2 // hub to node
+)
+
+// Position is a place in one direction's chain of files: going up, a count of
+// files; going down, a cycle. Numbers repeat after a restore, so each comes
+// with a random ID. The zero Position is the start.
+type Position struct {
+	Number uint64
+	ID     uint32
+}
+
+// Address is the part of a header that can be read without the key.
+type Address struct {
+	Hub         HubID
+	Node        string
+	Incarnation Incarnation
+	Direction   Direction
+}
+
+// Header opens every file.
+type Header struct {
+	Address
+	// Position is this file's place in its chain. It is zero in a note: a file
+	// that only acknowledges, and is not itself acknowledged.
+	Position Position
+	// Previous is the position of the file before this one.
+	Previous Position
+	// Ack is the last position of the other direction that the sender applied.
+	Ack Position
+	// Txs counts the node's transactions: going up, those before this file;
+	// going down, those that have their verdict.
+	Txs uint64
+	// Schema is the version of the sender's schema.
+	Schema uint32
+	// Control holds what the sites tell each other beside rows. This package
+	// compresses it and does not look inside.
+	Control []byte
+	// Segments lists the shared files whose changes follow this file's own.
+	Segments []Segment
+}
+
+// Segment is what a node needs to find, check and open a shared file.
+type Segment struct {
+	Key    Key
+	SHA256 [32]byte // of the sealed bytes
+	Size   int64    // of the sealed bytes
+}
