@@ -14,6 +14,15 @@ var (
 	ErrOffline = errors.New("the hub cannot be reached")
 	// ErrRevoked says that the hub no longer takes the node's key.
 	ErrRevoked = errors.New("the hub has revoked this node")
+	// ErrPaused says that the hub has stopped the node's exchange for now.
+	ErrPaused = errors.New("the hub has paused this node")
+	// ErrUnknown says that the hub knows no node of that name and key.
+	ErrUnknown = errors.New("the hub does not know this node or its key")
+	// ErrTicket says that a ticket is mistyped, unknown, used or expired.
+	ErrTicket = errors.New("the ticket is not valid")
+	// ErrLimit says that a file or a backlog is past the hub's limits. The node
+	// keeps its work.
+	ErrLimit = errors.New("past the hub's limit")
 )
 
 // Line is a way to a mailbox.
