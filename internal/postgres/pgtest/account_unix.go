@@ -1,0 +1,33 @@
+//go:build unix
+
+package pgtest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"strconv"
+	"syscall"
+)
+
+type account = *syscall.SysProcAttr
+
+// serverAccount chooses who runs the server, which refuses to run as root, and
+// gives dir to that user. A process group of its own spares it an interrupt.
+func serverAccount(dir string) (account, error) {
+	if os.Geteuid() != 0 {
+		return &syscall.SysProcAttr{Setpgid: true}, nil
+	}
+	postgres, err := user.Lookup("postgres")
+	if err != nil {
+		return nil, fmt.Errorf("%w as root: %w", errAbsent, err)
+	}
+	uid, uidErr := strconv.Atoi(postgres.Uid)
+	gid, gidErr := strconv.Atoi(postgres.Gid)
+	if err := errors.Join(uidErr, gidErr); err != nil {
+		return nil, err
+	}
+	credential := &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
+	return &syscall.SysProcAttr{Setpgid: true, Credential: credential}, os.Chown(dir, uid, gid)
+}
