@@ -1,0 +1,301 @@
+package txfile
+
+import (
+	"bytes"
+	"math"
+	"sync"
+)
+
+// blockReader undoes blockWriter. Its input may be forged, so it charges
+// everything to the block's budget before it allocates.
+type blockReader struct {
+	seriesReader
+	text           string
+	blobs          []byte
+	weight, budget int
+
+	columns            []column
+	order, picks, ints []int64
+	rows               []int
+	words              []Value
+}
+
+var blockReaders = sync.Pool{New: func() any { return new(blockReader) }}
+
+// decodeBlock returns changes that weigh at most budget.
+func decodeBlock(parts sections, budget int) ([]Change, error) {
+	b := blockReaders.Get().(*blockReader)
+	defer b.release()
+	b.bitReader = bitReader{buf: parts[0]}
+	b.text, b.blobs, b.weight, b.budget = string(parts[1]), parts[2], 0, budget
+
+	shapes, count := b.shapes()
+	for i := 0; i < len(b.columns) && b.err == nil; i++ {
+		var source column
+		if back := b.count(i); back > 0 {
+			source = b.columns[i-back]
+		}
+		b.column(b.columns[i], source)
+	}
+	if (b.pos+7)/8 != uint64(len(b.buf)) || len(b.text) > 0 || len(b.blobs) > 0 {
+		b.fail(errMalformed)
+	}
+	if b.err != nil {
+		return nil, b.err
+	}
+	changes := make([]Change, count)
+	for i := range shapes {
+		if err := shapes[i].assemble(changes); err != nil {
+			return nil, err
+		}
+	}
+	// The changes must be ones that an encoder takes, since a hub passes them on.
+	for i := 0; b.weight > MaxValueSize && i < count; i++ {
+		if _, err := changes[i].check(); err != nil {
+			return nil, forged(err)
+		}
+	}
+	return changes, nil
+}
+
+func (b *blockReader) release() {
+	clear(b.columns)
+	b.buf, b.text, b.blobs, b.columns = nil, "", nil, b.columns[:0]
+	blockReaders.Put(b)
+}
+
+// charge adds to the block's weight, and reports whether to go on.
+func (b *blockReader) charge(n int) bool {
+	if b.err != nil {
+		return false
+	}
+	if b.weight += n; b.weight > b.budget {
+		b.fail(pastLimit("bytes of changes from one block", uint64(b.weight), uint64(b.budget)))
+	}
+	return b.err == nil
+}
+
+// shapes reads the shapes and their order, and makes room for their values.
+func (b *blockReader) shapes() ([]shape, int) {
+	count := b.atMost(maxBlockChanges-1, "further changes in a block") + 1
+	if !b.charge(count * changeWeight) {
+		return nil, 0
+	}
+	shapes := make([]shape, b.count(count-1)+1)
+	cells := 0
+	addCells := func(n int) bool {
+		if cells += n; cells > maxBlockValues {
+			b.fail(pastLimit("values in a block", uint64(cells), maxBlockValues))
+		}
+		return b.charge(n * valueWeight)
+	}
+	for i := range shapes {
+		if b.shape(&shapes[i]); !addCells(shapes[i].cells()) {
+			return nil, 0
+		}
+	}
+	b.readOrder(len(shapes), count)
+	places := make([]int32, count)
+	for i, rows := range b.rows {
+		s := &shapes[i]
+		if rows == 0 {
+			b.fail(errMalformed)
+		}
+		if !addCells((rows - 1) * s.cells()) {
+			return nil, 0
+		}
+		s.at, places = places[:0:rows], places[rows:]
+		s.values = make([]Value, rows*s.width())
+		b.columns = appendColumns(b.columns, s)
+	}
+	for place, i := range b.order {
+		shapes[i].at = append(shapes[i].at, int32(place))
+	}
+	return shapes, count
+}
+
+// readOrder sets b.order to each change's shape, and b.rows to each shape's rows.
+func (b *blockReader) readOrder(shapes, count int) {
+	b.rows = resize(b.rows, shapes)
+	clear(b.rows)
+	if shapes == 1 {
+		b.order, b.rows[0] = resize(b.order, count), count
+		clear(b.order)
+		return
+	}
+	b.order = b.series(b.order, count)
+	var g guesser
+	for place, code := range b.order {
+		i := int64(b.index(code, shapes+1)) - 1
+		if i < 0 {
+			i = g.guess()
+		}
+		g.learn(i)
+		b.order[place] = i
+		b.rows[i]++
+	}
+}
+
+func (b *blockReader) column(c, source column) {
+	used := make([]form, b.count(min(len(c.at), int(formCount))-1)+1, formCount)
+	for i := range used {
+		used[i] = form(b.index(int64(b.golomb(formBits)), int(formCount)))
+	}
+	if len(used) > 1 {
+		b.picks = b.series(b.picks, len(c.at))
+	}
+	left := len(c.at)
+	for i, f := range used {
+		b.rows = b.rows[:0]
+		for row := range c.at {
+			if len(used) == 1 || b.picks[row] == int64(i) {
+				b.rows = append(b.rows, row)
+			}
+		}
+		if len(b.rows) == 0 || b.err != nil {
+			b.fail(errMalformed)
+			return
+		}
+		left -= len(b.rows)
+		b.values(f, c, source)
+	}
+	if left > 0 {
+		b.fail(errMalformed)
+	}
+}
+
+// values reads the values of c in b.rows, which have form f.
+func (b *blockReader) values(f form, c, source column) {
+	switch f {
+	case formNull:
+	case formSame:
+		for _, row := range b.rows {
+			v := source.latest(c.at[row])
+			if !b.charge(sizeOf(v)) {
+				return
+			}
+			if blob, ok := v.([]byte); ok {
+				v = bytes.Clone(blob)[:len(blob):len(blob)]
+			}
+			c.set(row, v)
+		}
+	case formText:
+		b.texts(c)
+	case formBlob:
+		b.ints = b.series(b.ints, len(b.rows))
+		for i, row := range b.rows {
+			blob := b.blob(b.ints[i])
+			b.charge(len(blob))
+			c.set(row, blob)
+		}
+	case formUUID, formUpperUUID:
+		for _, row := range b.rows {
+			if id := b.blob(uuidSize); b.charge(uuidLength) {
+				c.set(row, formatUUID(f, id))
+			}
+		}
+	default:
+		b.numbers(f, c, source)
+	}
+}
+
+func (b *blockReader) blob(length int64) []byte {
+	n := b.index(length, len(b.blobs)+1)
+	if n == 0 {
+		return []byte{}
+	}
+	blob := b.blobs[:n:n]
+	b.blobs = b.blobs[n:]
+	return blob
+}
+
+func (b *blockReader) numbers(f form, c, source column) {
+	relative := f == formInt && source.shape != nil && b.flag()
+	b.ints = b.series(b.ints, len(b.rows))
+	var v Value
+	for i, row := range b.rows {
+		if relative {
+			base, _ := source.latest(c.at[row]).(int64)
+			b.ints[i] += base
+		}
+		if i == 0 || b.ints[i] != b.ints[i-1] {
+			if v = f.value(b.ints[i]); v == nil {
+				b.fail(errMalformed)
+			}
+		}
+		if !b.charge(sizeOf(v)) {
+			return
+		}
+		c.set(row, v)
+	}
+}
+
+func (b *blockReader) texts(c column) {
+	rows := len(b.rows)
+	words := int(b.below(uint64(rows-1))) + 1
+	b.ints, b.words = b.series(b.ints, words), resize(b.words, words)
+	defer clear(b.words)
+	for i, length := range b.ints {
+		n := b.index(length, len(b.text)+1)
+		b.words[i], b.text = b.text[:n], b.text[n:]
+	}
+	switch b.ints = resize(b.ints, rows); words {
+	case 1:
+		fill(b.ints, 0)
+	case rows:
+		fill(b.ints, -1)
+	default:
+		b.ints = b.series(b.ints, rows)
+	}
+	next := int64(0)
+	for i, pick := range b.ints {
+		if pick == -1 {
+			pick = next
+			next++
+		}
+		v := b.words[b.index(pick, words)]
+		if !b.charge(sizeOf(v)) {
+			return
+		}
+		c.set(b.rows[i], v)
+	}
+}
+
+// assemble puts the rows of s in their places among changes.
+func (s *shape) assemble(changes []Change) error {
+	values := s.values
+	take := func(n int) []Value {
+		taken := values[:n:n]
+		values = values[n:]
+		return taken
+	}
+	var txs []Tx
+	if s.hasTx {
+		txs = make([]Tx, len(s.at))
+	}
+	for row, place := range s.at {
+		c := &changes[place]
+		c.Op, c.Table, c.Columns = s.op, s.table, s.columns
+		if s.keys > 0 {
+			c.Key = take(s.keys)
+		}
+		if s.hasOld {
+			c.Old = take(len(s.columns))
+		}
+		if s.hasNew {
+			c.New = take(len(s.columns))
+		}
+		if s.hasTx {
+			tx := take(txWidth)
+			base, baseOK := tx[0].(int64)
+			digest, digestOK := tx[1].(int64)
+			label, labelOK := tx[2].(string)
+			if !baseOK || !digestOK || !labelOK || uint64(digest) > math.MaxUint32 {
+				return errMalformed
+			}
+			txs[row] = Tx{Base: uint64(base), Digest: uint32(digest), Label: label}
+			c.Tx = &txs[row]
+		}
+	}
+	return nil
+}

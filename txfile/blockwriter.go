@@ -1,0 +1,227 @@
+package txfile
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"io"
+	"math/bits"
+	"slices"
+	"sync"
+)
+
+// blockWriter is the working space for one block. Encoders borrow it for the
+// length of a flush.
+type blockWriter struct {
+	seriesWriter
+	text, blobs, out []byte
+
+	columns []column
+	forms   []form  // of each row of the column at hand
+	numbers []int64 // of each row of the column at hand
+	rows    []int   // of the form at hand
+	ints    []int64
+	others  []int64
+	slots   []int32
+	words   []string
+}
+
+var blockWriters = sync.Pool{New: func() any { return new(blockWriter) }}
+
+// maxPooled keeps the space for a huge value out of the pool.
+const maxPooled = 8 << 20
+
+func writeBlock(w io.Writer, shapes []*shape, count, weight int, tight bool) error {
+	b := blockWriters.Get().(*blockWriter)
+	_, err := w.Write(b.frame(b.sections(shapes, count, tight), weight, tight))
+	if max(cap(b.text), cap(b.blobs)) <= maxPooled {
+		blockWriters.Put(b)
+	}
+	return err
+}
+
+// sections is a block before compression: its numbers, texts and blobs.
+type sections [3][]byte
+
+// frame compresses a block, pads it to keep MaxExpansion, and puts its length first.
+func (b *blockWriter) frame(parts sections, weight int, tight bool) []byte {
+	const room = binary.MaxVarintLen32
+	size := len(parts[0]) + len(parts[1]) + len(parts[2])
+	out := resize(b.out, room)
+	for _, part := range parts {
+		out = appendSection(out, part, tight)
+	}
+	least := (max(weight, size) + MaxExpansion - 1) / MaxExpansion
+	out = append(out, make([]byte, max(room+least-len(out), 0))...)
+	b.out = out
+	length := binary.AppendUvarint(make([]byte, 0, room), uint64(len(out)-room))
+	out = out[room-len(length):]
+	copy(out, length)
+	return out
+}
+
+func (b *blockWriter) sections(shapes []*shape, count int, tight bool) sections {
+	b.text, b.blobs, b.columns = b.text[:0], b.blobs[:0], b.columns[:0]
+	b.count(count - 1)
+	b.count(len(shapes) - 1)
+	for _, s := range shapes {
+		b.shape(s)
+		b.columns = appendColumns(b.columns, s)
+	}
+	if len(shapes) > 1 {
+		b.order(shapes, count)
+	}
+	for i, c := range b.columns {
+		var source column
+		back := findSource(b.columns, i, tight)
+		if back > 0 {
+			source = b.columns[i-back]
+		}
+		b.count(back)
+		b.column(c, source)
+	}
+	clear(b.columns)
+	return sections{b.finish(), b.text, b.blobs}
+}
+
+// order writes which shape each change has: 0 for a right guess, else its number from 1.
+func (b *blockWriter) order(shapes []*shape, count int) {
+	b.ints = resize(b.ints, count)
+	for i, s := range shapes {
+		for _, place := range s.at {
+			b.ints[place] = int64(i)
+		}
+	}
+	var g guesser
+	for place, i := range b.ints {
+		if b.ints[place]++; i == g.guess() {
+			b.ints[place] = 0
+		}
+		g.learn(i)
+	}
+	b.series(b.ints)
+}
+
+func (b *blockWriter) column(c, source column) {
+	b.forms, b.numbers = resize(b.forms, len(c.at)), resize(b.numbers, len(c.at))
+	b.ints = resize(b.ints, len(c.at))
+	scale := decimalScale(c)
+	used := make([]form, 0, formCount)
+	for row, place := range c.at {
+		f, v := formSame, c.value(row)
+		if source.shape == nil || !identical(v, source.latest(place)) {
+			f, b.numbers[row] = classify(v, scale)
+		}
+		i := slices.Index(used, f)
+		if i < 0 {
+			i, used = len(used), append(used, f)
+		}
+		b.forms[row], b.ints[row] = f, int64(i)
+	}
+	b.count(len(used) - 1)
+	for _, f := range used {
+		b.golomb(uint64(f), formBits)
+	}
+	if len(used) > 1 {
+		b.series(b.ints)
+	}
+	for _, f := range used {
+		b.rows = b.rows[:0]
+		for row, rowForm := range b.forms {
+			if rowForm == f {
+				b.rows = append(b.rows, row)
+			}
+		}
+		b.ints = resize(b.ints, len(b.rows))
+		b.values(f, c, source)
+	}
+}
+
+// values writes the values of c in b.rows, which have form f.
+func (b *blockWriter) values(f form, c, source column) {
+	switch f {
+	case formSame, formNull:
+	case formText:
+		b.texts(c)
+	case formBlob:
+		for i, row := range b.rows {
+			blob := c.value(row).([]byte)
+			b.ints[i], b.blobs = int64(len(blob)), append(b.blobs, blob...)
+		}
+		b.series(b.ints)
+	case formUUID, formUpperUUID:
+		for _, row := range b.rows {
+			b.blobs = appendUUID(b.blobs, c.value(row).(string))
+		}
+	default:
+		for i, row := range b.rows {
+			b.ints[i] = b.numbers[row]
+		}
+		if f == formInt && source.shape != nil {
+			b.subtractSource(c, source)
+		}
+		b.series(b.ints)
+	}
+}
+
+// subtractSource turns b.ints into differences from the source, if that is shorter.
+func (b *blockWriter) subtractSource(c, source column) {
+	b.others = resize(b.others, len(b.rows))
+	for i, row := range b.rows {
+		base, _ := source.latest(c.at[row]).(int64)
+		b.others[i] = b.ints[i] - base
+	}
+	plainBits := b.plan(b.ints).bits
+	shorter := b.plan(b.others).bits < plainBits
+	b.flag(shorter)
+	if shorter {
+		b.ints, b.others = b.others, b.ints
+	}
+}
+
+var wordSeed = maphash.MakeSeed()
+
+// texts writes each distinct text once, and which one each row has.
+func (b *blockWriter) texts(c column) {
+	b.words = b.words[:0]
+	// An open hash table: emptying a map would cost what its largest use did.
+	b.slots = resize(b.slots, 2<<bits.Len(uint(len(b.rows))))
+	clear(b.slots)
+	mask := uint64(len(b.slots) - 1)
+	for i, row := range b.rows {
+		s := c.value(row).(string)
+		at := maphash.String(wordSeed, s) & mask
+		for b.slots[at] != 0 && b.words[b.slots[at]-1] != s {
+			at = (at + 1) & mask
+		}
+		if b.slots[at] == 0 {
+			b.words = append(b.words, s)
+			b.slots[at] = int32(len(b.words))
+		}
+		b.ints[i] = int64(b.slots[at] - 1)
+	}
+	b.below(uint64(len(b.words)-1), uint64(len(b.rows)-1))
+	b.others = resize(b.others, len(b.words))
+	for i, s := range b.words {
+		b.others[i], b.text = int64(len(s)), append(b.text, s...)
+	}
+	b.series(b.others)
+	if 1 < len(b.words) && len(b.words) < len(b.rows) {
+		if 4*len(b.words) > len(b.rows) {
+			markFirstUses(b.ints)
+		}
+		b.series(b.ints)
+	}
+	clear(b.words)
+}
+
+// markFirstUses turns each text's first use into -1, which is cheap where most
+// texts are new.
+func markFirstUses(picks []int64) {
+	next := int64(0)
+	for i, pick := range picks {
+		if pick == next {
+			picks[i] = -1
+			next++
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package txfile
+
+import (
+	"fmt"
+	"io"
+	"slices"
+)
+
+// Encoder writes a stream of changes, a block at a time. The bytes of two
+// streams, appended, are a stream. An Encoder holds nothing but the changes of
+// its next block, and is not safe for concurrent use.
+type Encoder struct {
+	w      io.Writer
+	tight  bool
+	shapes []*shape
+	byHash map[uint64]int // into shapes, once there are too many to scan
+	count  int
+	weight int
+	err    error
+}
+
+// scannedShapes is the most shapes that an encoder finds without its map.
+const scannedShapes = 16
+
+// NewEncoder returns an encoder that favours speed.
+func NewEncoder(w io.Writer) *Encoder { return &Encoder{w: w} }
+
+// NewTightEncoder returns an encoder of the same format that spends more time
+// for fewer bytes.
+func NewTightEncoder(w io.Writer) *Encoder { return &Encoder{w: w, tight: true} }
+
+// Write adds c to the stream, and flushes once the block is full. It keeps the
+// bytes of c's blobs until the next flush. A change that is malformed or
+// ErrTooLarge is left out and the encoder stays usable; an error of the
+// underlying writer is final.
+func (e *Encoder) Write(c Change) error {
+	if e.err != nil {
+		return e.err
+	}
+	size, err := c.check()
+	if err != nil {
+		return err
+	}
+	s := e.shapeOf(&c)
+	s.at = append(s.at, int32(e.count))
+	s.values = append(append(append(s.values, c.Key...), c.Old...), c.New...)
+	if c.Tx != nil {
+		s.values = append(s.values, int64(c.Tx.Base), int64(c.Tx.Digest), c.Tx.Label)
+	}
+	e.count++
+	e.weight += changeWeight + valueWeight*s.cells() + size
+	if e.weight >= flushWeight {
+		return e.Flush()
+	}
+	return nil
+}
+
+// Buffered estimates the bytes of memory that the next flush will let go.
+func (e *Encoder) Buffered() int { return e.weight }
+
+// Flush writes the changes held, if any, as one block in one call of Write.
+func (e *Encoder) Flush() error {
+	if e.count == 0 {
+		return e.err
+	}
+	err := writeBlock(e.w, e.shapes, e.count, e.weight, e.tight)
+	*e = Encoder{w: e.w, tight: e.tight, err: err}
+	return err
+}
+
+func (e *Encoder) shapeOf(c *Change) *shape {
+	for _, s := range e.shapes[:min(len(e.shapes), scannedShapes)] {
+		if s.matches(c) {
+			return s
+		}
+	}
+	if len(e.shapes) >= scannedShapes {
+		// Shapes that collide evict each other, which only repeats a shape.
+		hash := uint64(c.Table)<<32 | uint64(len(c.Key)+len(c.Old)+2*len(c.New))<<8 | uint64(c.Op)
+		for _, id := range c.Columns {
+			hash = hash*0x9e3779b97f4a7c15 + uint64(id)
+		}
+		if i, ok := e.byHash[hash]; ok && e.shapes[i].matches(c) {
+			return e.shapes[i]
+		}
+		if e.byHash == nil {
+			e.byHash = map[uint64]int{}
+		}
+		e.byHash[hash] = len(e.shapes)
+	}
+	s := &shape{
+		op: c.Op, table: c.Table, keys: len(c.Key), columns: slices.Clone(c.Columns),
+		hasOld: c.Old != nil, hasNew: c.New != nil, hasTx: c.Tx != nil,
+	}
+	s.at, s.values = make([]int32, 0, 4), make([]Value, 0, s.width())
+	e.shapes = append(e.shapes, s)
+	return s
+}
+
+// check returns the bytes of c's texts and blobs, if c can be written.
+func (c *Change) check() (int, error) {
+	switch n := len(c.Columns); {
+	case c.Op > Report:
+		return 0, fmt.Errorf("write a change: unknown op %d", c.Op)
+	case (c.Tx != nil) != (c.Op == Begin):
+		return 0, fmt.Errorf("write a change of op %d: Begin, and only Begin, has a Tx", c.Op)
+	case c.Old != nil && len(c.Old) != n || c.New != nil && len(c.New) != n:
+		return 0, fmt.Errorf("write a change: %d old and %d new values for %d columns", len(c.Old), len(c.New), n)
+	case max(n, len(c.Key)) > MaxColumns:
+		return 0, tooLarge("columns in a change", uint64(max(n, len(c.Key))), MaxColumns)
+	}
+	var total, largest uint64
+	if c.Tx != nil {
+		total, largest = uint64(len(c.Tx.Label)), uint64(len(c.Tx.Label))
+	}
+	for _, values := range [...][]Value{c.Key, c.Old, c.New} {
+		for _, v := range values {
+			switch v.(type) {
+			case nil, int64, float64:
+			case string, []byte:
+				size := uint64(sizeOf(v))
+				total, largest = total+size, max(largest, size)
+			default:
+				return 0, fmt.Errorf("write a change: a value of type %T; use nil, int64, float64, string or []byte", v)
+			}
+		}
+	}
+	switch {
+	case largest > MaxValueSize:
+		return 0, tooLarge("bytes in one value", largest, MaxValueSize)
+	case total > MaxChangeSize:
+		return 0, tooLarge("bytes in one change", total, MaxChangeSize)
+	}
+	return int(total), nil
+}
+
+// sizeOf returns the bytes of a text or blob, and 0 for other values.
+func sizeOf(v Value) int {
+	switch v := v.(type) {
+	case string:
+		return len(v)
+	case []byte:
+		return len(v)
+	}
+	return 0
+}

@@ -1,0 +1,143 @@
+package txfile
+
+import "math/bits"
+
+// A pack is a list of integers, each coded by itself in one of four ways.
+const (
+	packConstant = iota // all equal base
+	packEven            // base + step × (0 … top), all equally likely
+	packSkewed          // base + step × n, small n more likely
+	packSigned          // near zero more likely
+)
+
+// packPlan is the shortest way found to write a pack, and about its length.
+type packPlan struct {
+	mode      uint64
+	base      int64
+	step, top uint64
+	k         int
+	bits      int
+}
+
+func planPack(v []int64) packPlan {
+	if len(v) == 0 {
+		return packPlan{}
+	}
+	lo, hi := v[0], v[0]
+	for _, x := range v {
+		lo, hi = min(lo, x), max(hi, x)
+	}
+	p := packPlan{mode: packConstant, base: lo, bits: 2 + numberBits(zigzag(lo))}
+	if lo == hi {
+		return p
+	}
+	for i := 0; i < len(v) && p.step != 1; i++ {
+		for x := uint64(v[i] - lo); x != 0; {
+			p.step, x = x, p.step%x
+		}
+	}
+	p.top = uint64(hi-lo) / p.step
+	p.bits += numberBits(p.step - 1)
+	best := p
+	best.mode = packEven
+	best.bits += numberBits(p.top) + len(v)*evenEighths(p.top)/8
+	if len(v) < 4 {
+		return best
+	}
+	p.mode = packSkewed
+	if p.fitGolomb(v); p.bits < best.bits {
+		best = p
+	}
+	if lo < 0 && hi > 0 {
+		p = packPlan{mode: packSigned, bits: 2}
+		if p.fitGolomb(v); p.bits < best.bits {
+			best = p
+		}
+	}
+	return best
+}
+
+// evenEighths is the mean length of bitWriter.below, in eighths of a bit.
+func evenEighths(top uint64) int {
+	n := bits.Len64(top) - 1
+	return 8*n + int(16*(1-float64(uint64(1)<<uint(n))/(float64(top)+1))+0.5)
+}
+
+// fitGolomb sets k from the mean length of the codes, and adds up their bits.
+func (p *packPlan) fitGolomb(v []int64) {
+	total := 0
+	for _, x := range v {
+		total += bits.Len64(p.code(x))
+	}
+	p.k = min(total/len(v), 63)
+	p.bits += numberBits(uint64(p.k))
+	for _, x := range v {
+		p.bits += golombBits(p.code(x), p.k)
+	}
+}
+
+func (p *packPlan) code(x int64) uint64 {
+	switch {
+	case p.mode == packSigned:
+		return zigzag(x)
+	case p.step == 1:
+		return uint64(x - p.base)
+	}
+	return uint64(x-p.base) / p.step
+}
+
+func (w *bitWriter) pack(v []int64, p packPlan) {
+	if len(v) == 0 {
+		return
+	}
+	w.bits(p.mode, 2)
+	if p.mode != packSigned {
+		w.signed(p.base)
+		if p.mode == packConstant {
+			return
+		}
+		w.number(p.step - 1)
+	}
+	if p.mode == packEven {
+		w.number(p.top)
+		for _, x := range v {
+			w.below(p.code(x), p.top)
+		}
+		return
+	}
+	w.count(p.k)
+	for _, x := range v {
+		w.golomb(p.code(x), p.k)
+	}
+}
+
+func (r *bitReader) pack(v []int64) {
+	if len(v) == 0 {
+		return
+	}
+	switch r.bits(2) {
+	case packConstant:
+		fill(v, r.signed())
+	case packEven:
+		base, step, top := r.signed(), r.number()+1, r.number()
+		for i := range v {
+			v[i] = base + int64(step*r.below(top))
+		}
+	case packSkewed:
+		base, step, k := r.signed(), r.number()+1, r.count(63)
+		for i := range v {
+			v[i] = base + int64(step*r.golomb(k))
+		}
+	case packSigned:
+		k := r.count(63)
+		for i := range v {
+			v[i] = unzigzag(r.golomb(k))
+		}
+	}
+}
+
+func fill(v []int64, x int64) {
+	for i := range v {
+		v[i] = x
+	}
+}

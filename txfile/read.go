@@ -1,0 +1,63 @@
+package txfile
+
+import (
+	"bytes"
+	"io"
+	"iter"
+)
+
+// Read gives a stream's changes block by block, in the order written, and ends
+// after the first error. Errors of r are passed on.
+//
+// The caller may keep and modify the changes, except that Columns is shared
+// among those of one shape. An empty Key or Columns comes back nil, and a blob
+// never does. Values share their block's memory, about a megabyte, so clone a
+// few that are to outlive the rest by long.
+func Read(r io.Reader) iter.Seq2[[]Change, error] {
+	return func(yield func([]Change, error) bool) {
+		for {
+			length, err := readUvarint(r)
+			if err == io.EOF {
+				return
+			}
+			var changes []Change
+			if err == nil {
+				changes, err = readBlock(r, length)
+			}
+			if !yield(changes, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func readBlock(r io.Reader, length uint64) ([]Change, error) {
+	if length > maxBlockSize {
+		return nil, pastLimit("bytes in a block", length, maxBlockSize)
+	}
+	block, err := readBytes(r, int(length))
+	if err != nil {
+		return nil, err
+	}
+	budget := min(length*MaxExpansion, maxBlockSize)
+	rest := bytes.NewBuffer(block)
+	in := fieldReader{r: rest}
+	take := func(n int) []byte {
+		if in.err == nil && n > rest.Len() {
+			in.err = errCut
+		}
+		return rest.Next(n)
+	}
+	var parts sections
+	room := budget
+	for i := range parts {
+		if parts[i] = in.section(room, take); in.err != nil {
+			return nil, in.err
+		}
+		room -= uint64(len(parts[i]))
+	}
+	if len(bytes.TrimLeft(rest.Bytes(), "\x00")) > 0 {
+		return nil, errMalformed
+	}
+	return decodeBlock(parts, int(budget))
+}

@@ -1,0 +1,88 @@
+package txfile
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"hash"
+	"io"
+)
+
+// SegmentWriter seals a stream that several nodes share.
+type SegmentWriter struct {
+	key    Key
+	sum    tally
+	chunks *chunkWriter
+	err    error
+}
+
+// SealSegment starts a segment on w, under a random key.
+func SealSegment(w io.Writer) *SegmentWriter {
+	s := &SegmentWriter{sum: tally{hash: sha256.New()}}
+	rand.Read(s.key[:])
+	s.chunks, s.err = startChunks(io.MultiWriter(w, &s.sum), s.key, clearPart(segmentMagic, Version, nil))
+	return s
+}
+
+// Write adds to the segment's stream.
+func (s *SegmentWriter) Write(p []byte) (int, error) {
+	if s.err != nil {
+		return 0, s.err
+	}
+	return s.chunks.Write(p)
+}
+
+// Close ends the segment and returns what opens it. It does not close the
+// underlying writer.
+func (s *SegmentWriter) Close() (Segment, error) {
+	if s.err == nil {
+		s.err = s.chunks.Close()
+	}
+	if s.err != nil {
+		return Segment{}, s.err
+	}
+	return Segment{Key: s.key, SHA256: s.sum.sha256(), Size: s.sum.size}, nil
+}
+
+// OpenSegment gives a segment's stream. Every node in its audience has its key
+// and could forge one, so nothing read may be committed before the stream has
+// ended with io.EOF, which it does only if size and SHA-256 match s.
+func OpenSegment(r io.Reader, s Segment) (io.Reader, error) {
+	r = &segmentChecker{r: r, want: s, sum: tally{hash: sha256.New()}}
+	whole, _, err := readClearPart(r, segmentMagic)
+	if err != nil {
+		return nil, err
+	}
+	c, err := newChunkCipher(s.Key, whole)
+	if err != nil {
+		return nil, err
+	}
+	return &chunkReader{chunkCipher: c, r: r}, nil
+}
+
+// tally counts and hashes the sealed bytes of a segment.
+type tally struct {
+	hash hash.Hash
+	size int64
+}
+
+func (t *tally) Write(p []byte) (int, error) {
+	t.size += int64(len(p))
+	return t.hash.Write(p)
+}
+
+func (t *tally) sha256() [32]byte { return [32]byte(t.hash.Sum(nil)) }
+
+type segmentChecker struct {
+	r    io.Reader
+	want Segment
+	sum  tally
+}
+
+func (c *segmentChecker) Read(p []byte) (int, error) {
+	n, err := c.r.Read(p)
+	_, _ = c.sum.Write(p[:n]) // A hash never fails.
+	if c.sum.size > c.want.Size || err == io.EOF && (c.sum.size != c.want.Size || c.sum.sha256() != c.want.SHA256) {
+		return 0, damaged("the segment is not the one that the hub named")
+	}
+	return n, err
+}

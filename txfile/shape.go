@@ -1,0 +1,129 @@
+package txfile
+
+import (
+	"math"
+	"slices"
+)
+
+// txWidth is the number of values that stand for a Tx: Base, Digest, Label.
+const txWidth = 3
+
+// shape is all of a change but its values. The changes of one shape in a block
+// are its rows, each laid out as Key, Old, New, Tx.
+type shape struct {
+	op                    Op
+	table                 TableID
+	keys                  int
+	columns               []ColumnID
+	hasOld, hasNew, hasTx bool
+
+	at     []int32 // each row's place in the block
+	values []Value // row after row
+}
+
+func (s *shape) matches(c *Change) bool {
+	return s.op == c.Op && s.table == c.Table && s.keys == len(c.Key) && s.hasOld == (c.Old != nil) &&
+		s.hasNew == (c.New != nil) && s.hasTx == (c.Tx != nil) && slices.Equal(s.columns, c.Columns)
+}
+
+// width is the number of values in a row.
+func (s *shape) width() int {
+	n := s.keys
+	if s.hasOld {
+		n += len(s.columns)
+	}
+	if s.hasNew {
+		n += len(s.columns)
+	}
+	if s.hasTx {
+		n += txWidth
+	}
+	return n
+}
+
+// cells is what a row counts towards a block's values.
+func (s *shape) cells() int { return max(s.width(), len(s.columns)) }
+
+func (w *seriesWriter) shape(s *shape) {
+	w.bits(uint64(s.op), 3)
+	w.number(uint64(s.table))
+	w.count(s.keys)
+	w.flag(s.hasOld)
+	w.flag(s.hasNew)
+	w.flag(s.hasTx)
+	w.count(len(s.columns))
+	next := int64(0)
+	for _, id := range s.columns {
+		w.signed(int64(id) - next)
+		next = int64(id) + 1
+	}
+}
+
+func (r *seriesReader) shape(s *shape) {
+	s.op = Op(r.index(int64(r.bits(3)), int(Report)+1))
+	table := r.number()
+	if table > math.MaxUint32 {
+		r.fail(errMalformed)
+	}
+	s.table = TableID(table)
+	s.keys = r.atMost(MaxColumns, "values in a key")
+	s.hasOld, s.hasNew, s.hasTx = r.flag(), r.flag(), r.flag()
+	if s.hasTx != (s.op == Begin) {
+		r.fail(errMalformed)
+	}
+	if n := r.atMost(MaxColumns, "columns in a change"); n > 0 {
+		s.columns = make([]ColumnID, n)
+	}
+	next := int64(0)
+	for i := range s.columns {
+		s.columns[i] = ColumnID(r.index(next+r.signed(), math.MaxUint16+1))
+		next = int64(s.columns[i]) + 1
+	}
+}
+
+// column is one place in the rows of a shape.
+type column struct {
+	*shape
+	slot, stride int
+}
+
+func appendColumns(columns []column, s *shape) []column {
+	width := s.width()
+	for slot := range width {
+		columns = append(columns, column{s, slot, width})
+	}
+	return columns
+}
+
+func (c column) value(row int) Value  { return c.values[row*c.stride+c.slot] }
+func (c column) set(row int, v Value) { c.values[row*c.stride+c.slot] = v }
+
+// latest returns c's value in its last row at or before a place in the block,
+// or nil. The zero column has no rows.
+func (c column) latest(place int32) Value {
+	if c.shape == nil {
+		return nil
+	}
+	row, found := slices.BinarySearch(c.at, place)
+	if !found {
+		row--
+	}
+	if row < 0 {
+		return nil
+	}
+	return c.value(row)
+}
+
+// guesser predicts a change's shape: the one that last followed the same three.
+// Applications repeat their transactions, so it is mostly right.
+type guesser struct {
+	after  [1 << 12]uint16
+	recent uint
+}
+
+func (g *guesser) guess() int64 { return int64(g.after[g.recent]) }
+
+func (g *guesser) learn(shape int64) {
+	g.after[g.recent] = uint16(shape)
+	g.recent = (g.recent<<4 | uint(shape&15)) % uint(len(g.after))
+}
