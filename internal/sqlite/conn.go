@@ -31,6 +31,11 @@ type Conn struct {
 	// idle holds the statements that are not running, by their SQL.
 	idle map[string]*sqlite3.SQLiteStmt
 	args []driver.NamedValue
+
+	shapes  shapes
+	scripts map[string][]userStatement
+	// values is room for the arguments of one statement.
+	values []any
 }
 
 // maxIdle bounds the statements kept, since a wide table has many shapes of update.
@@ -241,13 +246,54 @@ func (c *Conn) statement(sql string) (*sqlite3.SQLiteStmt, error) {
 	return stmt, nil
 }
 
+// compiles reports why SQLite cannot compile a statement, if it cannot.
+func (c *Conn) compiles(sql string) error {
+	stmt, err := c.raw.Prepare(sql)
+	if err != nil {
+		return classify(err)
+	}
+	return stmt.Close()
+}
+
+// blameData makes a Refusal of the general error of a statement that compiles.
+// What is left to go wrong then, such as an overflow, depends on the data.
+func (c *Conn) blameData(sql string, err error) error {
+	var failure sqlite3.Error
+	if errors.As(err, &failure) && failure.Code == sqlite3.ErrError && c.compiles(sql) == nil {
+		return &engine.Refusal{Detail: err.Error()}
+	}
+	return err
+}
+
+// queryUser is QueryColumns for a statement that holds the user's SQL. Errors
+// of each pass unchanged.
+func (c *Conn) queryUser(sql string, each engine.Each, args []any) ([]string, error) {
+	var stopped error
+	names, err := c.QueryColumns(sql, func(row []any) error {
+		if each != nil {
+			stopped = each(row)
+		}
+		return stopped
+	}, args...)
+	if err != nil && stopped == nil {
+		err = c.blameData(sql, err)
+	}
+	return names, err
+}
+
+// release drops the statement kept for sql, if any.
+func (c *Conn) release(sql string) {
+	if stmt := c.idle[sql]; stmt != nil {
+		_ = stmt.Close() // it only repeats the statement's last error
+		delete(c.idle, sql)
+	}
+}
+
 func (c *Conn) keep(sql string, stmt *sqlite3.SQLiteStmt) {
 	if len(c.idle) >= maxIdle {
 		c.Forget()
 	}
-	if twin := c.idle[sql]; twin != nil {
-		_ = twin.Close() // it only repeats the statement's last error
-	}
+	c.release(sql)
 	c.idle[sql] = stmt
 }
 

@@ -23,6 +23,23 @@ const (
 	Real
 )
 
+// AffinityOf returns the affinity of a declared type, outside a STRICT table.
+func AffinityOf(declared string) Affinity {
+	declared = Fold(declared)
+	has := func(part string) bool { return strings.Contains(declared, part) }
+	switch {
+	case has("int"):
+		return Integer
+	case has("char") || has("clob") || has("text"):
+		return Text
+	case has("blob") || declared == "":
+		return None
+	case has("real") || has("floa") || has("doub"):
+		return Real
+	}
+	return Numeric
+}
+
 // Kind is how a column converts and compares its values.
 type Kind struct {
 	Affinity  Affinity
