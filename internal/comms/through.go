@@ -90,7 +90,8 @@ func (v *visit) fetch(ctx context.Context, name string, size int64) error {
 	content.Close()
 	switch {
 	case errors.Is(err, txfile.ErrDamaged):
-		return mailbox.RemoveDamaged(ctx, v.box, name)
+		_, key := v.site.Identity()
+		return mailbox.RemoveDamaged(ctx, v.box, name, key)
 	case err != nil:
 		return fmt.Errorf("receive %s: %w", name, err)
 	}

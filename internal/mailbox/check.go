@@ -31,33 +31,56 @@ func IsSegment(name string) bool { return segmentName.MatchString(name) }
 // incarnation that shares the key of node.
 func IsFor(name string, node txfile.Address, way txfile.Direction) bool {
 	a, _, ok := Parse(name)
-	return ok && a.Direction == way && a.Node == node.Node && a.Incarnation>>32 == node.Incarnation>>32
+	return ok && a.Direction == way && SameNode(a, node)
+}
+
+// SameNode reports whether two addresses are of incarnations that share a key.
+func SameNode(a, b txfile.Address) bool {
+	return a.Node == b.Node && a.Incarnation>>32 == b.Incarnation>>32
 }
 
 // RemoveDamaged removes a file that a node could not read, so that the hub
-// offers it again. A segment is shared, and goes only if its name proves it damaged.
-func RemoveDamaged(ctx context.Context, box Mailbox, name string) error {
-	if IsSegment(name) {
-		intact, err := segmentIntact(ctx, box, name)
-		if intact || errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
+// offers it again; but only if this copy is damaged, as shown by the node's key
+// or by a segment's name. So a false or late report does no harm.
+func RemoveDamaged(ctx context.Context, box Mailbox, name string, key txfile.Key) error {
+	content, err := box.Get(ctx, name, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	return box.Remove(ctx, name)
+	if err != nil {
+		return err
+	}
+	if IsSegment(name) {
+		err = checkSegment(name, content)
+	} else {
+		err = checkFile(name, content, key)
+	}
+	content.Close()
+	if errors.Is(err, txfile.ErrDamaged) || errors.Is(err, txfile.ErrForeign) || errors.Is(err, txfile.ErrNewer) || errors.Is(err, txfile.ErrTooLarge) {
+		return box.Remove(ctx, name)
+	}
+	return err
 }
 
-func segmentIntact(ctx context.Context, box Mailbox, name string) (bool, error) {
-	content, err := box.Get(ctx, name, 0)
-	if err != nil {
-		return false, err
-	}
-	defer content.Close()
+func checkSegment(name string, content io.Reader) error {
 	hash := sha256.New()
 	if _, err := io.Copy(hash, content); err != nil {
-		return false, err
+		return err
 	}
-	return SegmentName(txfile.Segment{SHA256: [32]byte(hash.Sum(nil))}) == name, nil
+	if SegmentName(txfile.Segment{SHA256: [32]byte(hash.Sum(nil))}) != name {
+		return txfile.ErrDamaged
+	}
+	return nil
+}
+
+func checkFile(name string, content io.Reader, key txfile.Key) error {
+	header, stream, err := txfile.Open(content, func(txfile.Address) (txfile.Key, error) { return key, nil })
+	if err != nil {
+		return err
+	}
+	if Name(header.Address, header.Position) != name {
+		return txfile.ErrForeign
+	}
+	_, err = io.Copy(io.Discard, stream)
+	return err
 }

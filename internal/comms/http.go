@@ -1,0 +1,111 @@
+package comms
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+)
+
+// HTTPOptions say how to reach a hub. The zero value trusts the system's
+// certificate authorities, and takes a proxy from the environment.
+type HTTPOptions struct {
+	// Client, if set, makes the requests.
+	Client *http.Client
+	// CAFile holds further certificate authorities to trust, as PEM.
+	CAFile string
+	// CertFile and KeyFile hold a client certificate, as PEM. Without KeyFile,
+	// the key is in CertFile.
+	CertFile, KeyFile string
+}
+
+// patience is how long a caller waits in silence, and how long it keeps trying
+// without progress.
+type patience struct{ silence, retry time.Duration }
+
+type httpLine struct {
+	base   *url.URL
+	client http.Client
+	// hangUp closes the connections that the line opened for itself.
+	hangUp func()
+	// A hub that has answered is worth more patience than one that has not.
+	unanswered, answered patience
+}
+
+// HTTP returns the line to a hub that is served at url, which may have a path.
+func HTTP(url string, o HTTPOptions) (Line, error) {
+	line, err := newHTTPLine(url, o)
+	if err != nil {
+		return nil, err
+	}
+	return line, nil
+}
+
+func newHTTPLine(address string, o HTTPOptions) (*httpLine, error) {
+	base, err := url.Parse(address)
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+		// The text is not quoted, as it may hold a password.
+		return nil, errors.New("the hub's URL is not valid: write it as https://host[:port][/path]")
+	}
+	l := &httpLine{
+		base:       base,
+		hangUp:     func() {},
+		unanswered: patience{silence: 6 * time.Second, retry: time.Second},
+		answered:   patience{silence: 75 * time.Second, retry: 6 * time.Second},
+	}
+	if o.Client != nil {
+		l.client = *o.Client
+	}
+	// A redirect would turn the POST into a GET, and is what a captive portal sends.
+	l.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	if o.Client != nil && o.CAFile+o.CertFile+o.KeyFile == "" {
+		return l, nil
+	}
+	var transport *http.Transport
+	switch given := l.client.Transport.(type) {
+	case nil:
+		transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10}
+	case *http.Transport:
+		transport = given.Clone()
+	default:
+		return nil, errors.New("certificate files cannot be added to a client with a transport of its own: set them in that transport")
+	}
+	if transport.TLSClientConfig == nil {
+		transport.TLSClientConfig = &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(1)}
+	}
+	l.client.Transport, l.hangUp = transport, transport.CloseIdleConnections
+	return l, o.loadCertificates(transport.TLSClientConfig)
+}
+
+func (o HTTPOptions) loadCertificates(config *tls.Config) error {
+	if o.CAFile != "" {
+		pem, err := os.ReadFile(o.CAFile)
+		if err != nil {
+			return fmt.Errorf("read the CA file: %w", err)
+		}
+		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+			return err
+		}
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
+			return fmt.Errorf("CA file %s holds no certificate: give one in PEM form, which starts with -----BEGIN CERTIFICATE-----", o.CAFile)
+		}
+	}
+	switch {
+	case o.CertFile == "" && o.KeyFile == "":
+		return nil
+	case o.CertFile == "":
+		return fmt.Errorf("client key %s has no certificate: give that file too", o.KeyFile)
+	case o.KeyFile == "":
+		o.KeyFile = o.CertFile
+	}
+	certificate, err := tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
+	if err != nil {
+		return fmt.Errorf("load client certificate %s with key %s: %w", o.CertFile, o.KeyFile, err)
+	}
+	config.Certificates = []tls.Certificate{certificate}
+	return nil
+}

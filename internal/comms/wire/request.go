@@ -1,0 +1,97 @@
+package wire
+
+import (
+	"crypto/sha256"
+	"math"
+
+	"github.com/satchel/satchel/txfile"
+)
+
+// The protocol's fixed limits.
+const (
+	// MaxItems bounds each list in a request, and a page of a listing.
+	MaxItems = 512
+	// MaxNote is the size of the largest note, which must travel whole.
+	MaxNote = 256 << 10
+	// PushBytes is how much a response carries of files that were not asked for.
+	PushBytes = 64 << 10
+)
+
+const digestSize = 12
+
+// Request is what a call asks of the hub. The bytes of its uploads follow it, in order.
+type Request struct {
+	// List asks for a page of the down folder: the names that follow After.
+	List  bool
+	After string
+	// Push asks for the small files on that page whose number is above Applied.
+	Push    bool
+	Applied uint64
+	// Damaged names what the node could not read.
+	Damaged []string
+	Wants   []Want
+	Uploads []Upload
+}
+
+// Want asks for a down file or a segment, from Offset on.
+type Want struct {
+	Name   string
+	Offset int64
+}
+
+// Upload carries Length bytes of a file, from Offset on. With none, it asks how
+// many the hub has.
+type Upload struct {
+	Name                 string
+	Size, Offset, Length int64
+	// Replaces is the NoteDigest of the one note that this note may replace.
+	Replaces string
+}
+
+// NoteDigest identifies the content of a note.
+func NoteDigest(note []byte) string {
+	digest := sha256.Sum256(note)
+	return string(digest[:digestSize])
+}
+
+// Request writes q.
+func (w *Writer) Request(q Request) {
+	w.flag(q.List)
+	w.name(q.After)
+	w.flag(q.Push)
+	w.number(q.Applied)
+	w.number(uint64(len(q.Damaged)))
+	for _, name := range q.Damaged {
+		w.name(name)
+	}
+	w.number(uint64(len(q.Wants)))
+	for _, want := range q.Wants {
+		w.name(want.Name)
+		w.size(want.Offset)
+	}
+	w.number(uint64(len(q.Uploads)))
+	for _, u := range q.Uploads {
+		w.name(u.Name)
+		w.size(u.Size)
+		w.size(u.Offset)
+		w.size(u.Length)
+		w.text(u.Replaces)
+	}
+}
+
+// Request reads a Request.
+func (r *Reader) Request() (Request, error) {
+	q := Request{List: r.flag(), After: r.name(txfile.Down), Push: r.flag(), Applied: r.number(math.MaxUint64)}
+	for range r.number(MaxItems) {
+		q.Damaged = append(q.Damaged, r.requiredName(txfile.Down))
+	}
+	for range r.number(MaxItems) {
+		q.Wants = append(q.Wants, Want{Name: r.requiredName(txfile.Down), Offset: r.size()})
+	}
+	for range r.number(MaxItems) {
+		u := Upload{Name: r.requiredName(txfile.Up), Size: r.size(), Offset: r.size(), Length: r.size(), Replaces: r.text(digestSize)}
+		r.require(u.Size > 0 && u.Offset+u.Length <= u.Size)
+		q.Uploads = append(q.Uploads, u)
+	}
+	return q, r.err
+}
