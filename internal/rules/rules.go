@@ -25,6 +25,10 @@ type File struct {
 	Requests []Request
 	// NodeSQL is the content of the node_sql file.
 	NodeSQL At[string]
+	// BeforeCycle and AfterCycle are the commands of `hooks`, as written: their
+	// ${…} is left to the shell.
+	BeforeCycle string
+	AfterCycle  string
 }
 
 // At is a setting with its line. Line is 0 where the file does not give it.

@@ -1,0 +1,113 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/txfile"
+)
+
+// advise warns of what is allowed, and likely to surprise.
+func (b *binder) advise() {
+	if len(b.tables) == 0 {
+		b.warn("no table is sent; list some under `tables`")
+	}
+	b.suspectRenames()
+	for _, list := range b.lists {
+		if !list.used {
+			b.warn("no rule uses list %s; name it in a `send`, or remove it", list.name)
+		}
+	}
+	var dangling, rowids []string
+	for _, d := range b.tables {
+		b.adviseInserts(d)
+		dangling = append(dangling, d.dangling...)
+		borrowed := slices.ContainsFunc(d.References, func(r schema.Reference) bool { return slices.Equal(r.Columns, d.Key) })
+		if d.Bits != 0 && d.RowID && !d.Generator && !d.Renumber && !borrowed {
+			rowids = append(rowids, d.Label)
+		}
+	}
+	if len(dangling) > 0 {
+		b.warn("these foreign keys may dangle at a node, which can hold a row without the one that it refers to: %s; "+
+			"where that matters, send the second table to all, or add {referenced_by: FIRST} to its rules", strings.Join(dangling, ", "))
+	}
+	if len(rowids) > 0 {
+		b.warn("where an insert leaves the key to SQLite, it takes the next above the highest, which may be in another site's block, in: %s; "+
+			"take keys from satchel_next_id, declare the key AUTOINCREMENT at the hub, or set `ids: {renumber: true}`", strings.Join(rowids, ", "))
+	}
+	for _, d := range b.tables {
+		for _, rule := range d.Rules {
+			b.adviseIndex(d, rule.By)
+			b.adviseIndex(b.byID(rule.Via), rule.Theirs)
+		}
+	}
+}
+
+// adviseInserts warns of each column that an insert needs and a node cannot give.
+func (b *binder) adviseInserts(d *draft) {
+	if !d.takesInserts() || d.Instead[txfile.Insert] != "" {
+		return
+	}
+	for i, c := range d.Columns {
+		f := d.Field(c.ID)
+		routes := slices.ContainsFunc(d.Rules, func(r Rule) bool { return (r.Via == 0 || r.Follow) && slices.Contains(r.By, i) })
+		required := c.NotNull && c.Default == "" && i != d.assigned
+		if c.Generated || f != nil && !f.Readonly || !routes && !required {
+			continue
+		}
+		why, setting := "is NOT NULL and has no default", "omit"
+		if routes {
+			why = "decides who holds a row"
+		}
+		if f != nil {
+			setting = "readonly"
+		}
+		b.warn("nodes cannot set %s.%s, which %s, so their inserts may be rejected; take it out of `%s`, or set `accept: [update, delete]`", d.Label, c.Name, why, setting)
+	}
+}
+
+func (b *binder) adviseIndex(d *draft, columns []int) {
+	if len(columns) == 0 || d.Query != nil || indexed(d.Table.Table, columns) {
+		return
+	}
+	names := d.Names(columns)
+	b.warn("%s(%s) has no index, so moving rows by it reads the whole table; run: CREATE INDEX %s ON %s (%s);", d.Label, strings.Join(names, ", "),
+		sqlite.Quote(d.Name+"_by_"+strings.Join(names, "_")), sqlName(d.Table.Table), sqlColumns(d.Table.Table, columns))
+}
+
+// indexed reports whether an index of t starts with one of the columns.
+func indexed(t *schema.Table, columns []int) bool {
+	return !t.KeyUndeclared && slices.Contains(columns, t.Key[0]) || slices.ContainsFunc(t.Indexes, func(index schema.Index) bool {
+		c := t.Column(index.Terms[0].Column)
+		return index.Where == "" && slices.Contains(columns, c) && index.Terms[0].Collation == t.Columns[c].Collation
+	})
+}
+
+// implied reports whether the rules give every holder of a row of child the row
+// of parent whose columns `to` equal its columns `from`.
+func implied(child, parent *draft, from, to []int) bool {
+	for _, held := range child.Rules {
+		if held.Follow && held.Via == parent.ID && slices.Equal(held.By, from) {
+			continue
+		}
+		// The child's By, as columns of the parent.
+		by := collect(held.By, func(c int) int {
+			if i := slices.Index(from, c); i >= 0 {
+				return to[i]
+			}
+			return -1
+		})
+		covers := func(r Rule) bool {
+			everyone := r.List == "" && r.Via == 0
+			referred := r.Via == child.ID && !r.Follow && slices.Equal(r.Theirs, from)
+			alike := r.List == held.List && r.Via == held.Via && slices.Equal(r.Theirs, held.Theirs) && slices.Equal(r.By, by)
+			return r.Test < 0 && (everyone || referred || alike)
+		}
+		if !slices.ContainsFunc(parent.Rules, covers) {
+			return false
+		}
+	}
+	return true
+}

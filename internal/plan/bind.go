@@ -1,0 +1,173 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/sqltext"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Input is what Bind needs besides the database.
+type Input struct {
+	Rules *rules.File
+	// Previous is the installed plan, or nil. Bind does not change it.
+	Previous *Plan
+	// Renames are those since Previous, in order, each of a table by its
+	// FullName at the time.
+	Renames []engine.Rename
+	// Lapsed lists the tables, by FullName, whose log is incomplete.
+	Lapsed  []string
+	Dialect sqltext.Dialect
+	Extend  sqlite.Extend
+}
+
+// Bind checks the rules against the hub, and returns a Fresh plan and warnings
+// for the operator. Faults of the rules are *rules.Error, joined.
+//
+// Satchel's own tables must exist. Bind creates and drops the tables of
+// queries, so the caller rolls tx back on an error; otherwise it goes on to
+// Install, and fills them.
+func Bind(tx engine.Tx, in Input) (*Plan, []string, error) {
+	db, err := tx.Describe()
+	if err != nil {
+		return nil, nil, err
+	}
+	if in.Previous == nil {
+		in.Previous = &Plan{Node: &schema.Node{}}
+	}
+	b := &binder{
+		Input: in, Faults: rules.Faults{Path: in.Rules.Path}, tx: tx, db: db,
+		plan: &Plan{LastTable: in.Previous.LastTable, Fresh: true},
+	}
+	// Each step builds on those before it, so a fault ends the work with its step.
+	for _, step := range []func(){b.findTables, b.bindRules, b.shapeNode, b.settleDebts, b.advise} {
+		step()
+		if err := cmp.Or(b.failure, b.Err()); err != nil {
+			return nil, nil, err
+		}
+	}
+	return b.plan, b.warnings, nil
+}
+
+type binder struct {
+	Input
+	rules.Faults
+	tx engine.Tx
+	db *schema.Database
+
+	plan *Plan
+	// tables are in the file's order, and then in routing order.
+	tables []*draft
+	past   []*past
+	lists  []*source
+
+	warnings []string
+	// failure is an error that is no fault of the rules.
+	failure error
+}
+
+// draft is a Table being bound.
+type draft struct {
+	*Table
+	rule *rules.Table
+	// past is the table of that name in the previous plan, if any. It has the
+	// same ID unless the key changed.
+	past *past
+	// atNode has each column's name at nodes, or "" if it is omitted.
+	atNode []string
+	// assigned is the column that the hub fills unasked, or -1.
+	assigned int
+	// implied holds the references that a `by` stands for.
+	implied []schema.Reference
+	node    *schema.Table
+	// dangling names the foreign keys whose parent row a node may lack.
+	dangling []string
+}
+
+func (b *binder) bindRules() {
+	b.readLists()
+	for _, d := range b.tables {
+		b.bindReferences(d)
+	}
+	for _, d := range b.tables {
+		b.bindFields(d)
+		b.bindWrites(d)
+		b.bindSend(d)
+	}
+	for _, d := range b.tables {
+		d.References = append(d.References, d.implied...)
+	}
+	b.order()
+	b.guardLists()
+	b.watch()
+	b.bindRequests()
+}
+
+func (b *binder) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(b.warnings, warning) {
+		b.warnings = append(b.warnings, warning)
+	}
+}
+
+// try runs work that the rules may make fail, and takes back all that it did.
+func (b *binder) try(work func() error) error {
+	if b.failure == nil {
+		b.failure = b.tx.Savepoint()
+	}
+	if b.failure != nil {
+		return b.failure
+	}
+	err := work()
+	b.failure = b.tx.Undo()
+	if errors.Is(err, engine.ErrTransient) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		b.failure = err
+	}
+	return err
+}
+
+// byID returns the table with that id, or nil.
+func (b *binder) byID(id txfile.TableID) *draft {
+	return first(b.tables, func(d *draft) bool { return d.ID == id })
+}
+
+// byFullName returns the table that the hub calls so, or nil.
+func (b *binder) byFullName(name string) *draft {
+	return lookup(b.tables, name, func(d *draft) string { return d.FullName() })
+}
+
+// first returns the first item that passes the test, or nil.
+func first[T any](items []*T, test func(*T) bool) *T {
+	if i := slices.IndexFunc(items, test); i >= 0 {
+		return items[i]
+	}
+	return nil
+}
+
+// lookup returns the item called name, as schema.Find matches it, or nil.
+func lookup[T any](items []*T, name string, nameOf func(*T) string) *T {
+	if i := schema.Find(items, name, nameOf); i >= 0 {
+		return items[i]
+	}
+	return nil
+}
+
+func collect[T, R any](items []T, of func(T) R) []R {
+	results := make([]R, len(items))
+	for i, item := range items {
+		results[i] = of(item)
+	}
+	return results
+}
+
+// sameSet reports whether two lists without repeats have the same members.
+func sameSet(a, b []int) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}

@@ -1,0 +1,216 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/txfile"
+)
+
+// past is a table of the previous plan, and what has become of its names.
+type past struct {
+	*Table
+	// name and names are what the table and its columns are called now. A name
+	// is empty if another of them has taken it.
+	name  string
+	names []string
+	// replaced is set where another table or column now stands under one of its
+	// names: the id is kept, but the log does not say how the values differ.
+	replaced bool
+	// now has each column's index in the table of this plan, or -1.
+	now []int
+}
+
+// recall plays the renames over the previous plan.
+func (b *binder) recall() {
+	for _, t := range b.Previous.Tables {
+		b.past = append(b.past, &past{Table: t, name: t.FullName(), names: collect(t.Columns, columnName)})
+	}
+	called := func(name string) *past { return lookup(b.past, name, func(p *past) string { return p.name }) }
+	for _, rename := range b.Renames {
+		p := called(rename.Table)
+		if rename.Column != "" {
+			if p != nil {
+				p.renameColumn(rename.Column, rename.To)
+			}
+			continue
+		}
+		to := rename.To
+		if p != nil && p.Qualified && b.db.Table(p.Namespace+"."+to) != nil {
+			to = p.Namespace + "." + to
+		}
+		switch holder := called(to); {
+		case holder != nil && p == nil:
+			holder.replaced = true
+		case holder != nil:
+			holder.name = ""
+		}
+		if p != nil {
+			p.name = to
+		}
+	}
+}
+
+func (p *past) renameColumn(from, to string) {
+	itself := func(name string) string { return name }
+	c, holder := schema.Find(p.names, from, itself), schema.Find(p.names, to, itself)
+	switch {
+	case holder >= 0 && c < 0:
+		p.replaced = true
+	case holder >= 0:
+		p.names[holder] = ""
+	}
+	if c >= 0 {
+		p.names[c] = to
+	}
+}
+
+// renamed returns what the column once called name is called now, if that is another name.
+func (p *past) renamed(name string) string {
+	if p == nil {
+		return ""
+	}
+	if c := p.Column(name); c >= 0 && p.now[c] >= 0 && !sameName(p.names[c], name) {
+		return p.names[c]
+	}
+	return ""
+}
+
+// recognise pairs each table, and each of its columns, with what it was.
+func (b *binder) recognise() {
+	paired := map[*past]bool{}
+	pair := func(d *draft, p *past) {
+		if p != nil && d.past == nil && !paired[p] {
+			d.past, paired[p] = p, true
+			p.replaced = p.replaced || !sameName(p.name, d.FullName())
+			p.locate(d.Table.Table)
+		}
+	}
+	for _, d := range b.tables {
+		pair(d, lookup(b.past, d.FullName(), func(p *past) string { return p.name }))
+	}
+	// A script may rebuild a table by renaming it out of the way.
+	for _, d := range b.tables {
+		pair(d, lookup(b.past, d.FullName(), func(p *past) string { return p.FullName() }))
+	}
+}
+
+func (p *past) locate(t *schema.Table) {
+	p.now = collect(p.names, t.Column)
+	for i, c := range p.Columns {
+		if same := t.Column(c.Name); p.now[i] < 0 && same >= 0 && !slices.Contains(p.now, same) {
+			p.now[i], p.names[i], p.replaced = same, c.Name, true
+		}
+	}
+}
+
+// identify gives the table and its columns their ids, once its key is known.
+func (b *binder) identify(d *draft) {
+	p := d.past
+	if p == nil || !slices.Equal(collect(p.Key, func(c int) int { return p.now[c] }), d.Key) {
+		b.plan.LastTable++
+		d.ID, d.LastColumn = b.plan.LastTable, txfile.ColumnID(len(d.Columns)-1)
+		for i := range d.Columns {
+			d.Columns[i].ID = txfile.ColumnID(i)
+		}
+		return
+	}
+	d.ID, d.LastColumn = p.ID, p.LastColumn
+	for i := range d.Columns {
+		if was := slices.Index(p.now, i); was >= 0 {
+			d.Columns[i].ID = p.Columns[was].ID
+		} else {
+			d.Columns[i].ID = d.nextColumn()
+		}
+	}
+}
+
+func (d *draft) nextColumn() txfile.ColumnID {
+	d.LastColumn++
+	return d.LastColumn
+}
+
+// continues reports whether nodes already know the table by its id.
+func (d *draft) continues() bool { return d.past != nil && d.past.ID == d.ID }
+
+// sameType reports whether two columns hold and compare values alike.
+func sameType(a, b *schema.Column) bool { return a.Kind() == b.Kind() && a.Native == b.Native }
+
+// carry returns where columns of the previous plan are now, if all are still there with their types.
+func (d *draft) carry(columns []int) (now []int, ok bool) {
+	for _, was := range columns {
+		c := d.past.now[was]
+		if c < 0 || !sameType(&d.past.Columns[was], &d.Columns[c]) {
+			return nil, false
+		}
+		now = append(now, c)
+	}
+	return now, true
+}
+
+// carryExpression returns an expression of the previous plan in today's names,
+// if all its columns are still there with their types.
+func (b *binder) carryExpression(d *draft, sql string) (string, bool) {
+	was := d.past.Table.Table
+	_, ok := d.carry(mentioned(b.Dialect, was, sql))
+	return rewrite(b.Dialect, sql, was, d.Name, d.past.names), ok
+}
+
+// outdated says which name in sql has been renamed or dropped, and the remedy; or "".
+func (b *binder) outdated(sql string, about *draft) string {
+	names := namesIn(b.Dialect, sql)
+	for _, p := range b.past {
+		if p.Query != nil || !names.has(p.Name) && (about == nil || about.past != p) {
+			continue
+		}
+		t := b.db.Table(p.name)
+		switch {
+		case t == nil:
+			return fmt.Sprintf("table %s was dropped, so take it out", p.Label)
+		case names.has(p.Name) && b.db.Table(p.Label) == nil:
+			return fmt.Sprintf("table %s was renamed to %s, so write the new name", p.Label, p.name)
+		}
+		for i, c := range p.Columns {
+			switch {
+			case !names.has(c.Name) || t.Column(c.Name) >= 0:
+			case t.Column(p.names[i]) >= 0:
+				return fmt.Sprintf("column %s.%s was renamed to %s, so write the new name", p.name, c.Name, p.names[i])
+			default:
+				return fmt.Sprintf("column %s.%s was dropped, so take it out", p.name, c.Name)
+			}
+		}
+	}
+	return ""
+}
+
+// suspectRenames warns where a drop and an addition look like one rename.
+func (b *binder) suspectRenames() {
+	const advice = "%s is gone and %s is new, so nodes will drop one and get the other, and their unsent work on the old one will be rejected; " +
+		"if it was renamed, say so with `satchel hub setup --renamed %[1]s=%[3]s`"
+	fresh := slices.DeleteFunc(slices.Clone(b.tables), func(d *draft) bool { return d.past != nil || d.Query != nil })
+	for _, p := range b.past {
+		if p.Query == nil && p.now == nil && b.db.Table(p.name) == nil && len(fresh) > 0 {
+			alike := cmp.Or(first(fresh, func(d *draft) bool { return len(d.Columns) == len(p.Columns) }), fresh[0])
+			b.warn("table "+advice, p.Label, alike.Label, alike.Label)
+		}
+	}
+	for _, d := range b.tables {
+		if d.past == nil || d.Query != nil {
+			continue
+		}
+		var added []string
+		for i, c := range d.Columns {
+			if !slices.Contains(d.past.now, i) {
+				added = append(added, c.Name)
+			}
+		}
+		for was, c := range d.past.Columns {
+			if d.past.now[was] < 0 && d.past.Field(c.ID) != nil && len(added) > 0 {
+				b.warn("column "+advice, d.Label+"."+c.Name, d.Label+"."+added[0], added[0])
+				added = added[1:]
+			}
+		}
+	}
+}

@@ -1,0 +1,154 @@
+package rules
+
+import (
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// reader turns nodes into settings. After a fault it goes on with a zero value.
+type reader struct {
+	Faults
+	anchors map[string]*node
+	// overweight is set once the file has passed maxWeight.
+	overweight bool
+}
+
+// keys gives the reader of each key that a map may have.
+type keys map[string]func(e entry)
+
+const commaRemedy = "inside { } a comma ends a value, so put SQL that holds one in quotes"
+
+// fields reads a map whose keys are Satchel's.
+func (r *reader) fields(of entry, known keys) {
+	for i, e := range r.entries(of) {
+		switch read := known[e.Name]; {
+		case read != nil:
+			read(e)
+		case r.Full():
+		case e.Value.kind == null && i > 0 && of.Value.entries[i-1].Line == e.Line:
+			r.Add(e.Line, "unknown key %q in %s; %s, and several names in [ ]", e.Name, of.Name, commaRemedy)
+		default:
+			r.Add(e.Line, "unknown key %q in %s; %s", e.Name, of.Name, Suggest(e.Name, slices.Sorted(maps.Keys(known))))
+		}
+	}
+}
+
+// entries returns the entries of a map. A key with nothing after it is an empty map.
+func (r *reader) entries(of entry) []entry {
+	if k := of.Value.kind; k != mapping && k != null {
+		r.Add(of.Line, "%s must be a map; write NAME: VALUE, with a space after the colon and no dash before it", of.Name)
+	}
+	return of.Value.entries
+}
+
+// named reads a map whose keys are the user's names.
+func named[T any](r *reader, of entry, read func(entry) T) []Entry[T] {
+	var all []Entry[T]
+	for i, e := range r.entries(of) {
+		switch {
+		case e.Name == "":
+			r.Add(e.Line, "a name in %s is empty; give it one", of.Name)
+		case e.Value.kind == null && i > 0 && of.Value.entries[i-1].Line == e.Line:
+			r.Add(e.Line, "%q in %s has no value; %s", e.Name, of.Name, commaRemedy)
+		default:
+			all = append(all, Entry[T]{e.Name, read(e), e.Line})
+		}
+	}
+	return all
+}
+
+// verbatim reads one piece of text, which may not be empty.
+func (r *reader) verbatim(e entry) string {
+	switch v := e.Value; {
+	case v.kind > scalar:
+		r.Add(e.Line, "%s takes one piece of text; put it in quotes if it starts with [ or { or holds a colon", e.Name)
+	case v.kind == null || v.text == "":
+		r.Add(e.Line, "%s has no value; give it one, or remove it", e.Name)
+	default:
+		return v.text
+	}
+	return ""
+}
+
+var variable = regexp.MustCompile(`\$?\$\{[A-Za-z_]\w*\}`)
+
+// Escape returns the value that stands for text itself, whatever ${NAME} it holds.
+func Escape(text string) string { return variable.ReplaceAllString(text, "$$$0") }
+
+// text is verbatim with each ${NAME} read from the environment. $${NAME} stands for itself.
+func (r *reader) text(e entry) string {
+	written := r.verbatim(e)
+	complete := true
+	text := variable.ReplaceAllStringFunc(written, func(match string) string {
+		if match[1] == '$' {
+			return match[1:]
+		}
+		name := match[2 : len(match)-1]
+		value, set := os.LookupEnv(name)
+		if !set {
+			complete = false
+			r.Add(e.Line, "%s uses ${%s}, which is not set; set it in the environment, or write $${%[2]s} for that very text", e.Name, name)
+		}
+		return value
+	})
+	if !complete {
+		return ""
+	}
+	if text == "" && written != "" {
+		r.Add(e.Line, "%s is empty, since %s is; give the variable a value", e.Name, written)
+	}
+	return text
+}
+
+func (r *reader) textAt(e entry) At[string] { return At[string]{r.text(e), e.Line} }
+
+// script reads statements: one text, or a list of them.
+func (r *reader) script(e entry) string {
+	if e.Value.kind != sequence || len(e.Value.items) == 0 {
+		return r.text(e)
+	}
+	var statements []string
+	for _, item := range e.Value.items {
+		statements = append(statements, r.text(entry{e.Name, item, item.line}))
+	}
+	return strings.Join(statements, "\n;\n") // a statement may end in a comment
+}
+
+// names reads one name, or a list of different ones.
+func (r *reader) names(e entry) []At[string] {
+	var names []At[string]
+	seen := map[string]bool{}
+	for _, item := range e.Value.list() {
+		if item.kind == null { // in a list, null is a name
+			item = &node{kind: scalar, line: item.line, text: item.text}
+		}
+		name := r.textAt(entry{e.Name, item, item.line})
+		if seen[name.Value] {
+			r.Add(name.Line, "%s names %q twice; keep one", e.Name, name.Value)
+		} else if name.Value != "" {
+			seen[name.Value] = true
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func values(names []At[string]) (all []string) {
+	for _, name := range names {
+		all = append(all, name.Value)
+	}
+	return all
+}
+
+// word reads one of the given words, in any case.
+func (r *reader) word(e entry, words ...string) string {
+	text := r.text(e)
+	if word := strings.ToLower(text); slices.Contains(words, word) || text == "" {
+		return word
+	}
+	r.Add(e.Line, "%s cannot be %q; %s", e.Name, text, Suggest(text, words))
+	return ""
+}

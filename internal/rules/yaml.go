@@ -1,0 +1,245 @@
+package rules
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+)
+
+// The limits of a file. docs/rules.md states them.
+const (
+	maxBytes  = 1 << 20
+	maxKeys   = 20_000
+	maxName   = 256
+	maxDepth  = 32
+	maxIndent = 200
+	// maxWeight bounds the bytes that the file stands for once its aliases are written out.
+	maxWeight = 4 << 20
+)
+
+type kind int
+
+const (
+	null kind = iota
+	scalar
+	sequence
+	mapping
+)
+
+// node is YAML with aliases and merge keys resolved. A scalar is the text that
+// the user wrote: 007 and true are names like any other.
+type node struct {
+	kind    kind
+	line    int
+	text    string
+	items   []*node
+	entries []entry
+	weight  int
+}
+
+type entry = Entry[*node]
+
+// document parses text into one node, or records a fault and returns nil.
+func (r *reader) document(text string) (root *node) {
+	defer func() {
+		if recover() != nil { // the parser panics on some malformed input
+			r.Add(0, "this is not valid YAML; check its brackets, quotes and indentation")
+			root = nil
+		}
+	}()
+	tokens := lexer.Tokenize(text)
+	if !r.withinLimits(tokens) {
+		return nil
+	}
+	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
+	if err != nil {
+		r.syntax(err, text)
+		return nil
+	}
+	for _, doc := range file.Docs {
+		if _, directive := doc.Body.(*ast.DirectiveNode); directive || doc.Body == nil {
+			continue
+		}
+		if root != nil {
+			r.Add(doc.Body.GetToken().Position.Line, "a second YAML document starts here; remove the --- above it")
+			break
+		}
+		root = r.convert(doc.Body)
+	}
+	if r.Err() != nil {
+		return nil
+	}
+	if root == nil {
+		return &node{}
+	}
+	return root
+}
+
+// withinLimits refuses, before the parser sees it, what would take the parser long.
+func (r *reader) withinLimits(tokens token.Tokens) bool {
+	depth, keys := 0, 0
+	for i, t := range tokens {
+		indent := 0
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			depth++
+		case token.SequenceEndType, token.MappingEndType:
+			depth = max(depth-1, 0)
+		case token.SequenceEntryType, token.MappingKeyType:
+			keys++
+			indent = t.Position.Column
+		case token.MappingValueType:
+			keys++
+			if i > 0 && len(tokens[i-1].Value) > maxName {
+				r.Add(t.Position.Line, "a key may have %d bytes; shorten it, or put the text in quotes if it is a value with a colon", maxName)
+				return false
+			}
+		case token.CollectEntryType, token.AnchorType, token.AliasType, token.TagType:
+			keys++
+		case token.SingleQuoteType, token.DoubleQuoteType:
+			if t.NextType() == token.SingleQuoteType || t.NextType() == token.DoubleQuoteType {
+				if t.Next.NextType() != token.MappingValueType { // items without their commas
+					keys++
+				}
+			}
+		}
+		if depth > maxDepth || indent > maxIndent {
+			r.Add(t.Position.Line, "this is nested too deeply (the limit is %d brackets, or %d columns); close what is open", maxDepth, maxIndent)
+			return false
+		}
+		if keys > maxKeys {
+			r.Add(t.Position.Line, "the file has over %d keys and items; move what tables share to `defaults`", maxKeys)
+			return false
+		}
+	}
+	return true
+}
+
+func (r *reader) syntax(err error, text string) {
+	line, message, remedy := 0, err.Error(), "check the indentation, and put quotes around text that holds any of , : # { } [ ] * or starts with a quote"
+	var fault yaml.Error
+	if errors.As(err, &fault) && fault.GetToken() != nil {
+		line, message = fault.GetToken().Position.Line, fault.GetMessage()
+	}
+	if lines := strings.Split(text, "\n"); line > 0 && line <= len(lines) {
+		switch source := lines[line-1]; {
+		case strings.HasPrefix(strings.TrimLeft(source, " "), "\t"):
+			remedy = "indent with spaces, not tabs"
+		case strings.Contains(source, "\u00a0"):
+			remedy = "the line has a no-break space, as text copied from a web page may; type a plain one"
+		case strings.Contains(source, `"`) && strings.Contains(source, `\`):
+			remedy = "put text that holds a backslash in single quotes"
+		}
+	}
+	r.Add(line, "this is not valid YAML (%s); %s", message, remedy)
+}
+
+func (r *reader) convert(from ast.Node) *node {
+	if from == nil {
+		return &node{}
+	}
+	n := &node{kind: scalar, line: from.GetToken().Position.Line}
+	switch from := from.(type) {
+	case *ast.AnchorNode:
+		n = r.convert(from.Value)
+		r.anchors[from.Name.GetToken().Value] = n
+		return n
+	case *ast.AliasNode:
+		name := from.Value.GetToken().Value
+		if anchored := r.anchors[name]; anchored != nil {
+			return anchored
+		}
+		r.Add(n.line, "*%s is an alias, and no &%[1]s stands above it; define the anchor first, or put the text in quotes", name)
+	case *ast.TagNode:
+		if tag := from.Start.Value; !strings.HasPrefix(tag, "!!") {
+			r.Add(n.line, "YAML reads %s as a tag, which has no meaning here; put the text in quotes", tag)
+		}
+		return r.convert(from.Value)
+	case *ast.MappingKeyNode:
+		return r.convert(from.Value)
+	case *ast.MappingNode:
+		r.fill(n, from.Values)
+	case *ast.MappingValueNode:
+		r.fill(n, []*ast.MappingValueNode{from})
+	case *ast.SequenceNode:
+		n.kind = sequence
+		for _, item := range from.Values {
+			n.items = append(n.items, r.weigh(n, r.convert(item)))
+		}
+	case *ast.LiteralNode:
+		n.text = strings.TrimSpace(from.Value.Value)
+	case *ast.StringNode:
+		n.text = from.Value
+	case *ast.NullNode:
+		n.kind = null
+		if from.Token.Type != token.ImplicitNullType {
+			n.text = from.Token.Value
+		}
+	default:
+		n.text = from.GetToken().Value
+	}
+	n.weight += len(n.text) + 4
+	return n
+}
+
+// weigh counts child towards parent, and returns it unless that passes the limit.
+func (r *reader) weigh(parent, child *node) *node {
+	if !r.overweight && parent.weight+child.weight > maxWeight {
+		r.overweight = true
+		r.Add(0, "with its aliases written out, the file is over %d MiB; use fewer, or `defaults`", maxWeight>>20)
+	}
+	if r.overweight {
+		return &node{kind: mapping}
+	}
+	parent.weight += child.weight
+	return child
+}
+
+// fill makes n a mapping. Its own keys win over merged ones, and those over later ones.
+func (r *reader) fill(n *node, pairs []*ast.MappingValueNode) {
+	n.kind = mapping
+	lines := map[string]int{}
+	var merged []*node
+	for _, pair := range pairs {
+		key, value := r.convert(pair.Key), r.weigh(n, r.convert(pair.Value))
+		n.weight += key.weight
+		switch first, twice := lines[key.text]; {
+		case pair.Key.IsMergeKey():
+			merged = append(merged, value.list()...)
+		case key.kind > scalar:
+			r.Add(key.line, "a key must be a name; put it in quotes")
+		case twice:
+			r.Add(key.line, "%q is given twice, here and on line %d; keep one", key.text, first)
+		default:
+			lines[key.text] = key.line
+			n.entries = append(n.entries, entry{key.text, value, key.line})
+		}
+	}
+	for _, source := range merged {
+		if source.kind != mapping {
+			r.Add(n.line, "<< merges only maps; give it an alias of one")
+		}
+		for _, e := range source.entries {
+			if _, taken := lines[e.Name]; !taken {
+				lines[e.Name] = e.Line
+				n.entries = append(n.entries, e)
+			}
+		}
+	}
+}
+
+// list returns the items of a sequence. Any other value stands for a list of one.
+func (n *node) list() []*node {
+	switch n.kind {
+	case null:
+		return nil
+	case sequence:
+		return n.items
+	}
+	return []*node{n}
+}

@@ -1,0 +1,143 @@
+// Package starter writes the first satchel.yaml of a database, for `hub init`.
+package starter
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/value"
+)
+
+const preamble = `# What Satchel sends to which nodes, and what it accepts from them.
+# "satchel hub setup" checks this file and installs it; run it after each edit.
+# Paths are relative to this file, and ${NAME} reads the environment.
+
+database: %s
+
+# mailbox: mailbox                # where files wait: a folder, or an s3:// URL
+# url: https://hub.example.com    # where nodes reach "satchel hub serve"
+# retain: 30d                     # how long history is kept for absent nodes
+
+# Every node gets every row below, and may change it.
+#   accept: all, none, or some of [insert, update, delete]
+#   omit:   columns that never leave the hub
+#   merge:  what happens when both sides change a column (by default, a reject)
+tables:
+`
+
+const example = `
+# To give each node a part, change "send". With tables like these:
+#
+#   customer: {send: {param: region, by: region_id}}   # satchel node add ann --param region=3
+#   invoice: {send: {follow: customer}}                # goes wherever its customer goes
+#   price: {send: all, accept: none}                   # read-only at nodes
+#   reading: {send: upload-only}                       # leaves the node once accepted
+#
+# Or let a query pair nodes with values, and send by {list: regions, by: region_id}:
+#
+# lists:
+#   regions: SELECT login, region_id FROM assignment
+`
+
+// Write returns commented rules that send every table that can be sent to all
+// nodes, and list the rest with the way in. database becomes the value of that
+// key, and so may hold ${NAME}.
+func Write(db *schema.Database, database string) []byte {
+	var out bytes.Buffer
+	fmt.Fprintf(&out, preamble, rules.Quote(database))
+	var left []string
+	tables := names{}
+	// Where two namespaces share a name, the table on the search path keeps it.
+	for _, qualified := range []bool{false, true} {
+		for _, t := range db.Tables {
+			if t.Qualified != qualified {
+				continue
+			}
+			if reason := obstacle(t); reason != "" {
+				left = append(left, value.Printable(t.FullName()+": "+reason))
+			} else {
+				writeTable(&out, t, tables.claim(t.Name, t.Namespace))
+			}
+		}
+	}
+	if len(left) > 0 {
+		fmt.Fprintf(&out, "\n# Left out:\n#   %s\n", strings.Join(left, "\n#   "))
+	}
+	out.WriteString(example)
+	return out.Bytes()
+}
+
+func writeTable(out *bytes.Buffer, t *schema.Table, nodeName string) {
+	setting := func(key, text, comment string) {
+		if comment != "" {
+			text += "  # " + value.Printable(comment)
+		}
+		fmt.Fprintf(out, "    %s: %s\n", key, text)
+	}
+	var omit, reasons, needed, merges, renames []string
+	key, columns := keyOf(t), names{}
+	for i, c := range t.Columns {
+		if reason := withhold(t, i); reason != "" {
+			omit, reasons = append(omit, asValue(c.Name)), append(reasons, c.Name+": "+reason)
+			if c.NotNull && c.Default == "" && !c.Generated {
+				needed = append(needed, c.Name)
+			}
+			continue
+		}
+		if name := columns.claim(c.Name, ""); name != c.Name {
+			renames = append(renames, rules.Quote(c.Name)+": "+asValue(name))
+		}
+		if isStamp(c) && !slices.Contains(key, i) {
+			merges = append(merges, rules.Quote(c.Name)+": max")
+		}
+	}
+
+	fmt.Fprintf(out, "  %s:\n", rules.Quote(t.FullName()))
+	setting("send", "all", "")
+	if len(needed) > 0 {
+		setting("accept", "[update, delete]", "an insert needs "+strings.Join(needed, ", ")+", which nodes do not have")
+	} else {
+		setting("accept", "all", "")
+	}
+	if len(t.Key) == 0 {
+		columns := t.Names(key)
+		for i, name := range columns {
+			columns[i] = asValue(name)
+		}
+		setting("key", "["+strings.Join(columns, ", ")+"]", "there is no primary key, and this is unique")
+	}
+	if nodeName != t.Name {
+		setting("as", asValue(nodeName), "its own name is taken at nodes")
+	}
+	if len(omit) > 0 {
+		setting("omit", "["+strings.Join(omit, ", ")+"]", strings.Join(reasons, "; "))
+	}
+	if len(renames) > 0 {
+		setting("rename", "{"+strings.Join(renames, ", ")+"}", "nodes do not tell names apart by case")
+	}
+	if len(merges) > 0 {
+		setting("merge", "{"+strings.Join(merges, ", ")+"}", "the later stamp wins")
+	}
+}
+
+func asValue(name string) string { return rules.Quote(rules.Escape(name)) }
+
+// names holds those taken at a node, which ignores their case.
+type names map[string]bool
+
+// claim takes name, or else the nearest free one, which starts with prefix if there is one.
+func (taken names) claim(name, prefix string) string {
+	if prefix != "" && (taken[value.Fold(name)] || strings.HasPrefix(value.Fold(name), "sqlite_")) {
+		name = prefix + "_" + name
+	}
+	free := name
+	for n := 2; taken[value.Fold(free)]; n++ {
+		free = fmt.Sprintf("%s_%d", name, n)
+	}
+	taken[value.Fold(free)] = true
+	return free
+}
