@@ -2,7 +2,6 @@ package txfile
 
 import (
 	"bytes"
-	"math"
 	"sync"
 )
 
@@ -210,14 +209,15 @@ func (b *blockReader) blob(length int64) []byte {
 }
 
 func (b *blockReader) numbers(f form, c, source column) {
-	relative := f == formInt && source.shape != nil && b.flag()
+	var sourceTerm, term int64
+	if f == formInt && source.shape != nil && b.flag() {
+		sourceTerm, term = int64(c.index-source.index), unzigzag(uint64(b.count(2*c.index)))
+	}
 	b.ints = b.series(b.ints, len(b.rows))
+	addTerm(b.ints, b.columns, c, b.rows, sourceTerm)
+	addTerm(b.ints, b.columns, c, b.rows, term)
 	var v Value
 	for i, row := range b.rows {
-		if relative {
-			base, _ := source.latest(c.at[row]).(int64)
-			b.ints[i] += base
-		}
 		if i == 0 || b.ints[i] != b.ints[i-1] {
 			if v = f.value(b.ints[i]); v == nil {
 				b.fail(errMalformed)
@@ -259,43 +259,4 @@ func (b *blockReader) texts(c column) {
 		}
 		c.set(b.rows[i], v)
 	}
-}
-
-// assemble puts the rows of s in their places among changes.
-func (s *shape) assemble(changes []Change) error {
-	values := s.values
-	take := func(n int) []Value {
-		taken := values[:n:n]
-		values = values[n:]
-		return taken
-	}
-	var txs []Tx
-	if s.hasTx {
-		txs = make([]Tx, len(s.at))
-	}
-	for row, place := range s.at {
-		c := &changes[place]
-		c.Op, c.Table, c.Columns = s.op, s.table, s.columns
-		if s.keys > 0 {
-			c.Key = take(s.keys)
-		}
-		if s.hasOld {
-			c.Old = take(len(s.columns))
-		}
-		if s.hasNew {
-			c.New = take(len(s.columns))
-		}
-		if s.hasTx {
-			tx := take(txWidth)
-			base, baseOK := tx[0].(int64)
-			digest, digestOK := tx[1].(int64)
-			label, labelOK := tx[2].(string)
-			if !baseOK || !digestOK || !labelOK || uint64(digest) > math.MaxUint32 {
-				return errMalformed
-			}
-			txs[row] = Tx{Base: uint64(base), Digest: uint32(digest), Label: label}
-			c.Tx = &txs[row]
-		}
-	}
-	return nil
 }

@@ -14,6 +14,7 @@ import (
 type blockWriter struct {
 	seriesWriter
 	text, blobs, out []byte
+	tight            bool
 
 	columns []column
 	forms   []form  // of each row of the column at hand
@@ -61,6 +62,7 @@ func (b *blockWriter) frame(parts sections, weight int, tight bool) []byte {
 
 func (b *blockWriter) sections(shapes []*shape, count int, tight bool) sections {
 	b.text, b.blobs, b.columns = b.text[:0], b.blobs[:0], b.columns[:0]
+	b.tight = tight
 	b.count(count - 1)
 	b.count(len(shapes) - 1)
 	for _, s := range shapes {
@@ -72,7 +74,7 @@ func (b *blockWriter) sections(shapes []*shape, count int, tight bool) sections 
 	}
 	for i, c := range b.columns {
 		var source column
-		back := findSource(b.columns, i, tight)
+		back := findSource(b.columns, c, tight)
 		if back > 0 {
 			source = b.columns[i-back]
 		}
@@ -163,17 +165,21 @@ func (b *blockWriter) values(f form, c, source column) {
 	}
 }
 
-// subtractSource turns b.ints into differences from the source, if that is shorter.
+// subtractSource turns b.ints into what is left after the source and a further
+// term, if that is shorter.
 func (b *blockWriter) subtractSource(c, source column) {
-	b.others = resize(b.others, len(b.rows))
-	for i, row := range b.rows {
-		base, _ := source.latest(c.at[row]).(int64)
-		b.others[i] = b.ints[i] - base
+	b.others = append(b.others[:0], b.ints...)
+	addTerm(b.others, b.columns, c, b.rows, int64(source.index-c.index))
+	var term int64
+	if b.tight {
+		term = findTerm(b.columns, c, b.rows, b.others)
+		addTerm(b.others, b.columns, c, b.rows, -term)
 	}
 	plainBits := b.plan(b.ints).bits
 	shorter := b.plan(b.others).bits < plainBits
 	b.flag(shorter)
 	if shorter {
+		b.signed(term)
 		b.ints, b.others = b.others, b.ints
 	}
 }

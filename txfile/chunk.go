@@ -128,7 +128,11 @@ func (r *chunkReader) open() error {
 	return nil
 }
 
-var errCut = damaged("the data ends too early")
+var (
+	errCut = damaged("the data ends too early")
+	// errEnd is damage everywhere but between blocks.
+	errEnd = damaged("the data ends before a number")
+)
 
 // readFull is io.ReadFull, except that it tells the end of the data, which is
 // damage, from a reader that itself fails with io.ErrUnexpectedEOF.
@@ -159,13 +163,13 @@ func readBytes(r io.Reader, n int) ([]byte, error) {
 	return data, nil
 }
 
-// readUvarint returns io.EOF if r ends before the number starts.
+// readUvarint returns errEnd if r ends before the number starts.
 func readUvarint(r io.Reader) (uint64, error) {
 	var buf [binary.MaxVarintLen64]byte
 	for i := range buf {
 		if err := readFull(r, buf[i:i+1]); err != nil {
 			if i == 0 && errors.Is(err, errCut) {
-				return 0, io.EOF
+				return 0, errEnd
 			}
 			return 0, err
 		}

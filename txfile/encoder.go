@@ -41,13 +41,7 @@ func (e *Encoder) Write(c Change) error {
 	if err != nil {
 		return err
 	}
-	s := e.shapeOf(&c)
-	s.at = append(s.at, int32(e.count))
-	s.values = append(append(append(s.values, c.Key...), c.Old...), c.New...)
-	if c.Tx != nil {
-		s.values = append(s.values, int64(c.Tx.Base), int64(c.Tx.Digest), c.Tx.Label)
-	}
-	e.count++
+	s := e.add(&c)
 	e.weight += changeWeight + valueWeight*s.cells() + size
 	if e.weight >= flushWeight {
 		return e.Flush()
@@ -66,6 +60,18 @@ func (e *Encoder) Flush() error {
 	err := writeBlock(e.w, e.shapes, e.count, e.weight, e.tight)
 	*e = Encoder{w: e.w, tight: e.tight, err: err}
 	return err
+}
+
+// add makes c the next row of its shape.
+func (e *Encoder) add(c *Change) *shape {
+	s := e.shapeOf(c)
+	s.at = append(s.at, int32(e.count))
+	s.values = append(append(append(s.values, c.Key...), c.Old...), c.New...)
+	if c.Tx != nil {
+		s.values = append(s.values, int64(c.Tx.Base), int64(c.Tx.Digest), c.Tx.Label)
+	}
+	e.count++
+	return s
 }
 
 func (e *Encoder) shapeOf(c *Change) *shape {

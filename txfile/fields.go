@@ -33,9 +33,7 @@ func (f *fieldReader) uint32() uint32 {
 
 func (f *fieldReader) uvarint() (x uint64) {
 	if f.err == nil {
-		if x, f.err = readUvarint(f.r); f.err == io.EOF {
-			f.err = errCut
-		}
+		x, f.err = readUvarint(f.r)
 	}
 	return x
 }

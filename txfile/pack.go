@@ -2,11 +2,12 @@ package txfile
 
 import "math/bits"
 
-// A pack is a list of integers, each coded by itself in one of four ways.
+// A pack is a list of integers, each coded by itself in one of five ways.
 const (
-	packConstant = iota // all equal base
+	packSkewed   = iota // base + step × n, small n more likely
+	packConstant        // all equal base
 	packEven            // base + step × (0 … top), all equally likely
-	packSkewed          // base + step × n, small n more likely
+	packFixed           // k bits each
 	packSigned          // near zero more likely
 )
 
@@ -41,6 +42,10 @@ func planPack(v []int64) packPlan {
 	best := p
 	best.mode = packEven
 	best.bits += numberBits(p.top) + len(v)*evenEighths(p.top)/8
+	k := bits.Len64(uint64(lo | hi))
+	if n := 2 + numberBits(uint64(k)) + k*len(v); n < best.bits {
+		best = packPlan{mode: packFixed, k: k, bits: n}
+	}
 	if len(v) < 4 {
 		return best
 	}
@@ -90,24 +95,31 @@ func (w *bitWriter) pack(v []int64, p packPlan) {
 	if len(v) == 0 {
 		return
 	}
-	w.bits(p.mode, 2)
-	if p.mode != packSigned {
+	w.below(p.mode, packSigned)
+	switch p.mode {
+	case packConstant:
 		w.signed(p.base)
-		if p.mode == packConstant {
-			return
+	case packFixed:
+		w.count(p.k)
+		for _, x := range v {
+			w.bits(uint64(x), p.k)
 		}
+	case packEven:
+		w.signed(p.base)
 		w.number(p.step - 1)
-	}
-	if p.mode == packEven {
 		w.number(p.top)
 		for _, x := range v {
 			w.below(p.code(x), p.top)
 		}
-		return
-	}
-	w.count(p.k)
-	for _, x := range v {
-		w.golomb(p.code(x), p.k)
+	case packSkewed:
+		w.signed(p.base)
+		w.number(p.step - 1)
+		fallthrough
+	case packSigned:
+		w.count(p.k)
+		for _, x := range v {
+			w.golomb(p.code(x), p.k)
+		}
 	}
 }
 
@@ -115,9 +127,14 @@ func (r *bitReader) pack(v []int64) {
 	if len(v) == 0 {
 		return
 	}
-	switch r.bits(2) {
+	switch r.below(packSigned) {
 	case packConstant:
 		fill(v, r.signed())
+	case packFixed:
+		k := r.count(64)
+		for i := range v {
+			v[i] = int64(r.bits(k))
+		}
 	case packEven:
 		base, step, top := r.signed(), r.number()+1, r.number()
 		for i := range v {

@@ -2,6 +2,7 @@ package txfile
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"iter"
 )
@@ -17,7 +18,7 @@ func Read(r io.Reader) iter.Seq2[[]Change, error] {
 	return func(yield func([]Change, error) bool) {
 		for {
 			length, err := readUvarint(r)
-			if err == io.EOF {
+			if errors.Is(err, errEnd) {
 				return
 			}
 			var changes []Change

@@ -17,7 +17,7 @@ func Seal(w io.Writer, key Key, h Header) (io.WriteCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := chunks.Write(appendHeader(nil, h)); err != nil {
+	if _, err := chunks.Write(headerBytes(h)); err != nil {
 		return nil, err
 	}
 	return chunks, nil
@@ -77,7 +77,8 @@ func (h *Header) check() error {
 	return nil
 }
 
-func appendHeader(b []byte, h Header) []byte {
+func headerBytes(h Header) []byte {
+	var b []byte
 	previous := Position{h.Position.Number - h.Previous.Number, h.Previous.ID}
 	for _, p := range []Position{h.Position, previous, h.Ack} {
 		b = binary.AppendUvarint(b, p.Number)

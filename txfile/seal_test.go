@@ -93,7 +93,7 @@ func TestHeadersComeBack(t *testing.T) {
 }
 
 func TestStreamsOfAnyLengthComeBack(t *testing.T) {
-	edge := chunkSize - len(appendHeader(nil, testHeader))
+	edge := chunkSize - len(headerBytes(testHeader))
 	for _, n := range []int{0, 1, edge - 1, edge, edge + 1, chunkSize, 3*chunkSize + 5} {
 		want := noise(n)
 		if _, got, err := open(iotest.DataErrReader(bytes.NewReader(seal(t, testHeader, want)))); err != nil || !bytes.Equal(got, want) {
@@ -208,4 +208,6 @@ func TestSegmentForgedByItsAudienceIsDamage(t *testing.T) {
 	}
 	_, err = openSegment(&file, s)
 	wantDamaged(t, err, "same key and size")
+	_, err = openSegment(bytes.NewReader(clearPart(segmentMagic, Version+1, nil)), s)
+	wantDamaged(t, err, "a later version in its place")
 }

@@ -1,8 +1,10 @@
 package txfile
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"hash"
 	"io"
 )
@@ -49,6 +51,11 @@ func (s *SegmentWriter) Close() (Segment, error) {
 func OpenSegment(r io.Reader, s Segment) (io.Reader, error) {
 	r = &segmentChecker{r: r, want: s, sum: tally{hash: sha256.New()}}
 	whole, _, err := readClearPart(r, segmentMagic)
+	if errors.Is(err, ErrNewer) {
+		// Only the segment that the hub named may claim a later version.
+		_, mismatch := io.Copy(io.Discard, r)
+		err = cmp.Or(mismatch, err)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -44,6 +44,45 @@ func (s *shape) width() int {
 // cells is what a row counts towards a block's values.
 func (s *shape) cells() int { return max(s.width(), len(s.columns)) }
 
+// assemble puts the rows of s in their places among changes.
+func (s *shape) assemble(changes []Change) error {
+	values := s.values
+	take := func(n int) []Value {
+		taken := values[:n:n]
+		values = values[n:]
+		return taken
+	}
+	var txs []Tx
+	if s.hasTx {
+		txs = make([]Tx, len(s.at))
+	}
+	for row, place := range s.at {
+		c := &changes[place]
+		c.Op, c.Table, c.Columns = s.op, s.table, s.columns
+		if s.keys > 0 {
+			c.Key = take(s.keys)
+		}
+		if s.hasOld {
+			c.Old = take(len(s.columns))
+		}
+		if s.hasNew {
+			c.New = take(len(s.columns))
+		}
+		if s.hasTx {
+			tx := take(txWidth)
+			base, baseOK := tx[0].(int64)
+			digest, digestOK := tx[1].(int64)
+			label, labelOK := tx[2].(string)
+			if !baseOK || !digestOK || !labelOK || uint64(digest) > math.MaxUint32 {
+				return errMalformed
+			}
+			txs[row] = Tx{Base: uint64(base), Digest: uint32(digest), Label: label}
+			c.Tx = &txs[row]
+		}
+	}
+	return nil
+}
+
 func (w *seriesWriter) shape(s *shape) {
 	w.bits(uint64(s.op), 3)
 	w.number(uint64(s.table))
@@ -85,12 +124,13 @@ func (r *seriesReader) shape(s *shape) {
 type column struct {
 	*shape
 	slot, stride int
+	index        int // among the block's columns
 }
 
 func appendColumns(columns []column, s *shape) []column {
 	width := s.width()
 	for slot := range width {
-		columns = append(columns, column{s, slot, width})
+		columns = append(columns, column{s, slot, width, len(columns)})
 	}
 	return columns
 }
@@ -112,6 +152,12 @@ func (c column) latest(place int32) Value {
 		return nil
 	}
 	return c.value(row)
+}
+
+// latestInt is latest, with 0 for anything but an integer.
+func (c column) latestInt(place int32) int64 {
+	n, _ := c.latest(place).(int64)
+	return n
 }
 
 // guesser predicts a change's shape: the one that last followed the same three.

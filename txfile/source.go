@@ -2,6 +2,7 @@ package txfile
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 )
 
@@ -11,36 +12,55 @@ const (
 	sourceSamples = 16 // rows
 )
 
-// findSource picks an earlier column that predicts columns[i], and returns how
-// far back it is, or 0. It finds a foreign key after its parent's key and a
-// timestamp written twice; failing that, New gets its Old.
-func findSource(columns []column, i int, tight bool) int {
-	c := columns[i]
-	best := 0
-	if n := len(c.columns); c.hasOld && c.hasNew && c.slot >= c.keys+n && c.slot < c.keys+2*n {
-		best = n
-	}
-	if !tight {
-		return best
-	}
-	// A value that repeats its column's last one is cheap already.
-	samples := make([]int, 0, sourceSamples)
-	for row := 0; row < len(c.at) && len(samples) < sourceSamples; row++ {
-		if v := c.value(row); v != nil && (row == 0 || !identical(v, c.value(row-1))) {
-			samples = append(samples, row)
+// findSource picks an earlier column that predicts c, and returns how far back
+// it is, or 0. It finds a foreign key after its parent's key and a timestamp
+// written twice; failing that, New gets its Old.
+func findSource(columns []column, c column, tight bool) int {
+	if tight {
+		// A value that repeats its column's last one is cheap already.
+		samples := make([]int, 0, sourceSamples)
+		for row := 0; row < len(c.at) && len(samples) < sourceSamples; row++ {
+			if v := c.value(row); v != nil && (row == 0 || !identical(v, c.value(row-1))) {
+				samples = append(samples, row)
+			}
+		}
+		back := search(columns[:c.index], len(samples), func(i int, other column) bool {
+			return identical(c.value(samples[i]), other.latest(c.at[samples[i]]))
+		})
+		if back > 0 {
+			return back
 		}
 	}
-	if len(samples) == 0 || len(samples) == 1 && len(c.at) > sourceSamples {
-		return best
+	if n := len(c.columns); c.hasOld && c.hasNew && c.slot >= c.keys+n && c.slot < c.keys+2*n {
+		return n
 	}
-	allowed := len(samples) / 4
-	for back := 1; back <= min(i, sourceReach) && allowed >= 0; back++ {
+	return 0
+}
+
+// findTerm picks an earlier column that explains how far c's rows are from their
+// source, as an amount explains the change in a balance. It returns how far back
+// that is, negated if the term is taken away, or 0.
+func findTerm(columns []column, c column, rows []int, differences []int64) int64 {
+	for _, sign := range [...]int64{1, -1} {
+		back := search(columns[:c.index], min(len(rows), sourceSamples), func(i int, other column) bool {
+			return differences[i] == sign*other.latestInt(c.at[rows[i]])
+		})
+		if back > 0 {
+			return sign * int64(back)
+		}
+	}
+	return 0
+}
+
+// search returns how far from the end the column is that fits most of the
+// samples, and at least three in four. It returns 0 if there is none.
+func search(columns []column, samples int, fits func(sample int, c column) bool) int {
+	best, allowed := 0, samples/4
+	for back := 1; back <= min(len(columns), sourceReach) && samples > 0 && allowed >= 0; back++ {
 		misses := 0
-		for _, row := range samples {
-			if !identical(c.value(row), columns[i-back].latest(c.at[row])) {
-				if misses++; misses > allowed {
-					break
-				}
+		for i := 0; i < samples && misses <= allowed; i++ {
+			if !fits(i, columns[len(columns)-back]) {
+				misses++
 			}
 		}
 		if misses <= allowed {
@@ -48,6 +68,18 @@ func findSource(columns []column, i int, tight bool) int {
 		}
 	}
 	return best
+}
+
+// addTerm adds, to the integer of each of c's rows, the latest integer of the
+// column that is term places back; it subtracts if term is negative.
+func addTerm(ints []int64, columns []column, c column, rows []int, term int64) {
+	if term == 0 {
+		return
+	}
+	other, sign := columns[c.index-int(max(term, -term))], int64(cmp.Compare(term, 0))
+	for i, row := range rows {
+		ints[i] += sign * other.latestInt(c.at[row])
+	}
 }
 
 // identical reports whether a and b have the same storage class and bits.
