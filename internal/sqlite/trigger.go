@@ -26,10 +26,7 @@ func AdvanceKey(t *schema.Table) string {
 // of c differ in bits or storage class. SQL cannot tell 0.0 from -0.0, so in a
 // column that can hold both a float zero always counts as changed.
 func Changed(c *schema.Column) string {
-	test := "old.%[1]s IS NOT new.%[1]s"
-	if c.Collation != "" {
-		test += " COLLATE BINARY"
-	}
+	test := "old.%[1]s IS NOT new.%[1]s COLLATE BINARY"
 	if c.Affinity == value.None {
 		test += " OR typeof(old.%[1]s) <> typeof(new.%[1]s) OR new.%[1]s IS 0 AND typeof(new.%[1]s) = 'real'"
 	}
@@ -62,15 +59,12 @@ func AtRisk(t *schema.Table, update bool) []string {
 	if !update {
 		return conditions
 	}
-	identity := []string{rowid}
+	identity := []string{table + "." + rowid + " = old." + rowid}
 	if rowid == "" {
 		identity = nil
 		for _, name := range t.Names(t.Key) {
-			identity = append(identity, Quote(name))
+			identity = append(identity, table+"."+Quote(name)+" IS old."+Quote(name)+" COLLATE BINARY")
 		}
-	}
-	for i, name := range identity {
-		identity[i] = table + "." + name + " IS old." + name
 	}
 	for i := range conditions {
 		conditions[i] += " AND NOT (" + strings.Join(identity, " AND ") + ")"
@@ -97,11 +91,7 @@ func clashesIn(t *schema.Table, index schema.Index) string {
 			continue
 		}
 		c := &t.Columns[t.Column(term.Column)]
-		held := Quote(t.Name) + "." + Quote(c.Name)
-		if term.Collation != c.Collation {
-			held += collateClause(term.Collation)
-		}
-		tests = append(tests, held+" = "+incomingValue(t, c, 0))
+		tests = append(tests, Quote(t.Name)+"."+Quote(c.Name)+collateClause(term.Collation)+" = "+incomingValue(t, c, 0))
 	}
 	if index.Where != "" {
 		tests = append(tests, bracket(index.Where))

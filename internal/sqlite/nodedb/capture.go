@@ -1,0 +1,211 @@
+package nodedb
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite"
+)
+
+// survey is how capture stands, and what would put it right.
+type survey struct {
+	lapsed bool
+	// slots is the width that the log needs, or 0 if it is known to have it.
+	slots         int
+	stale, wanted []object
+}
+
+// Check reports whether changes may have gone unlogged, or been lost from the
+// log, since the last Capture. The error wraps ErrDrift if a table, column or
+// key is no longer as s has it. Check only reads.
+func (d *DB) Check(s *schema.Node) (lapsed bool, err error) {
+	objects, err := d.catalog()
+	if err != nil {
+		return false, err
+	}
+	found, err := d.survey(s, objects)
+	if err != nil {
+		return false, err
+	}
+	if _, ok := objects.find("table", "satchel_log"); !ok || found.lapsed {
+		return true, nil
+	}
+	if intact, err := d.logIntact(); err != nil || !intact {
+		return err == nil, err
+	}
+	return d.lostChanges()
+}
+
+// lostChanges reports damage that a Cut has met, or that has been done to
+// transactions since theirs.
+func (d *DB) lostChanges() (bool, error) {
+	lost, err := d.conn.Int(`SELECT lapsed OR (SELECT count(*) FROM satchel_changes) < (SELECT total(changes) FROM satchel_txs)
+		FROM satchel_capture`)
+	return lost == 1, err
+}
+
+// Capture installs the triggers and views that are missing, changed, or older
+// than one of the node's own, and ends a lapse. It writes nothing when all is well.
+func (d *DB) Capture(s *schema.Node) error {
+	if err := d.restoreKeys(s); err != nil {
+		return err
+	}
+	objects, err := d.catalog()
+	if err != nil {
+		return err
+	}
+	found, err := d.survey(s, objects)
+	if err != nil {
+		return err
+	}
+	for _, o := range found.stale {
+		if err := d.drop(o); err != nil {
+			return err
+		}
+	}
+	if err := d.prepareLog(found.slots); err != nil {
+		return err
+	}
+	for _, o := range found.wanted {
+		if err := d.conn.Script(o.sql); err != nil {
+			return fmt.Errorf("install capture on %s: %w", o.table, err)
+		}
+	}
+	if found.stale != nil || found.wanted != nil {
+		if objects, err = d.catalog(); err != nil {
+			return err
+		}
+		if err := d.exec("UPDATE satchel_capture SET fingerprint = ?", fingerprint(s, objects)); err != nil {
+			return err
+		}
+	}
+	return d.endLapse()
+}
+
+func (d *DB) endLapse() error {
+	if err := d.exec(restoreSentinel); err != nil {
+		return err
+	}
+	if lost, err := d.lostChanges(); !lost {
+		return err
+	}
+	return d.conn.Script(fmt.Sprintf(`UPDATE satchel_capture SET lapsed = 0;
+		UPDATE satchel_txs SET damaged = 1, changes = %[1]s WHERE changes > %[1]s`,
+		fmt.Sprintf("(SELECT count(*) FROM satchel_changes WHERE id > number << %[1]d AND id < (number + 1) << %[1]d)", orderBits)))
+}
+
+// restoreKeys puts back the index of an undeclared key, which is lost when an
+// application rebuilds the table.
+func (d *DB) restoreKeys(s *schema.Node) error {
+	for _, t := range s.Tables {
+		if !t.KeyUndeclared {
+			continue
+		}
+		if _, ok, err := d.lookup("index", keyIndexName(t)); err != nil {
+			return err
+		} else if ok {
+			continue
+		}
+		if _, _, err := d.Local(t); err != nil {
+			return err
+		}
+		var refusal *engine.Refusal
+		if err := d.conn.Script(sqlite.CreateIndexes(t)[0]); errors.As(err, &refusal) {
+			return drift("rows of table %s share a key (%s); delete or change the duplicates", t.Name, strings.Join(t.Names(t.Key), ", "))
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func keyIndexName(t *schema.Table) string { return fmt.Sprintf("satchel_key_%d", t.ID) }
+
+// fingerprint stands for all that a survey looks at.
+func fingerprint(s *schema.Node, objects *catalog) []byte {
+	sum := sha256.New()
+	_ = json.NewEncoder(sum).Encode(s) // neither a schema nor a hash can fail
+	for _, o := range objects.all {
+		fmt.Fprint(sum, o.sql, "\x00")
+	}
+	return sum.Sum(nil)
+}
+
+func (d *DB) survey(s *schema.Node, objects *catalog) (*survey, error) {
+	found := &survey{}
+	row, err := d.conn.Row("SELECT fingerprint FROM satchel_capture")
+	if err != nil {
+		return nil, err
+	}
+	if row == nil {
+		return nil, fmt.Errorf("satchel_capture is empty; restore the node from a backup, or make it again: %w", ErrLogDamaged)
+	}
+	if known, _ := row[0].([]byte); bytes.Equal(known, fingerprint(s, objects)) {
+		return found, nil
+	}
+	found.slots = len(requestShape.slots)
+	names := map[string]bool{}
+	for _, o := range fixtures() {
+		names[o.name] = true
+		installed, _ := objects.find(o.kind, o.name)
+		if installed.sql != o.sql || slices.ContainsFunc(found.stale, func(view object) bool { return view.name == o.table }) {
+			found.stale, found.wanted = append(found.stale, o), append(found.wanted, o)
+			found.lapsed = found.lapsed || o.table == "satchel_requests"
+		}
+	}
+	for _, t := range s.Tables {
+		local, _, err := d.Local(t)
+		if err != nil {
+			return nil, err
+		}
+		shape := shapeOf(t)
+		if len(shape.slots) > maxSlots {
+			return nil, fmt.Errorf("table %s has %d columns, and a node can capture %d; leave some out with `omit`", t.Name, len(shape.slots), maxSlots)
+		}
+		found.slots = max(found.slots, 2*len(shape.slots))
+		triggers := shape.triggers(local, slices.Contains(s.Leased, t.ID))
+		found.compare(triggers, objects)
+		for _, trigger := range triggers {
+			names[trigger.name] = true
+		}
+	}
+	for _, o := range objects.all {
+		if o.kind == "trigger" && strings.HasPrefix(o.name, "satchel_log_") && !names[o.name] {
+			found.stale = append(found.stale, o)
+		}
+	}
+	return found, nil
+}
+
+// compare adds one table's triggers to the survey.
+func (found *survey) compare(triggers []trigger, objects *catalog) {
+	renew := false
+	for _, t := range triggers {
+		installed, _ := objects.find(t.kind, t.name)
+		renew = renew || installed.sql != t.sql
+		found.lapsed = found.lapsed || !t.coveredBy(installed)
+	}
+	newer := false
+	for _, o := range objects.attached(triggers[0].table) {
+		switch {
+		case o.kind != "trigger":
+		case o.satchels():
+			newer = true
+		case newer:
+			renew = true
+			found.lapsed = found.lapsed || readTrigger(o.sql).silences
+		}
+	}
+	if renew {
+		for _, t := range triggers {
+			found.stale, found.wanted = append(found.stale, t.object), append(found.wanted, t.object)
+		}
+	}
+}

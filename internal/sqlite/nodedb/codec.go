@@ -1,0 +1,140 @@
+package nodedb
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// A stored change is its op, table and column ids, then Key, Old and New, each
+// a count and that many values. A value is one of these classes and its bytes.
+const (
+	classNull = iota
+	classInteger
+	classFloat
+	classText
+	classBlob
+)
+
+func encode(c txfile.Change) ([]byte, error) {
+	b := make([]byte, 0, 32+2*len(c.Columns)+value.Size(c.Key)+value.Size(c.Old)+value.Size(c.New))
+	b = binary.AppendUvarint(b, uint64(c.Op))
+	b = binary.AppendUvarint(b, uint64(c.Table))
+	b = binary.AppendUvarint(b, uint64(2*len(c.Columns)))
+	for _, id := range c.Columns {
+		b = binary.BigEndian.AppendUint16(b, uint16(id))
+	}
+	for _, values := range [][]any{c.Key, c.Old, c.New} {
+		b = binary.AppendUvarint(b, uint64(len(values)))
+		for _, v := range values {
+			switch v := v.(type) {
+			case nil:
+				b = append(b, classNull)
+			case int64:
+				b = binary.AppendUvarint(append(b, classInteger), uint64(v))
+			case float64:
+				b = binary.AppendUvarint(append(b, classFloat), math.Float64bits(v))
+			case string:
+				b = append(binary.AppendUvarint(append(b, classText), uint64(len(v))), v...)
+			case []byte:
+				b = append(binary.AppendUvarint(append(b, classBlob), uint64(len(v))), v...)
+			default:
+				return nil, fmt.Errorf("a change cannot hold a value of type %T", v)
+			}
+		}
+	}
+	return b, nil
+}
+
+// decoder reads stored changes, and lets those of one shape share their Columns.
+type decoder struct {
+	shared map[string][]txfile.ColumnID
+	rest   []byte
+	bad    bool
+}
+
+const maxShared = 4096
+
+func (r *decoder) decode(stored any) (txfile.Change, error) {
+	r.rest, _ = stored.([]byte)
+	r.bad = false
+	c := txfile.Change{Op: txfile.Op(r.number()), Table: txfile.TableID(r.number()), Columns: r.columns()}
+	c.Key, c.Old, c.New = r.values(), r.values(), r.values()
+	fits := func(values []any) bool { return values == nil || len(values) == len(c.Columns) }
+	if r.bad || len(r.rest) > 0 || !fits(c.Old) || !fits(c.New) {
+		return txfile.Change{}, fmt.Errorf("a stored change cannot be read: %w", ErrLogDamaged)
+	}
+	r.rest = nil
+	return c, nil
+}
+
+func (r *decoder) number() uint64 {
+	n, size := binary.Uvarint(r.rest)
+	if size <= 0 {
+		r.bad = true
+		return 0
+	}
+	r.rest = r.rest[size:]
+	return n
+}
+
+// count reads a number of things that each take a byte or more.
+func (r *decoder) count() int {
+	n := r.number()
+	if n > uint64(len(r.rest)) {
+		r.bad = true
+		return 0
+	}
+	return int(n)
+}
+
+func (r *decoder) bytes() []byte {
+	n := r.count()
+	b := r.rest[:n:n]
+	r.rest = r.rest[n:]
+	return b
+}
+
+func (r *decoder) columns() []txfile.ColumnID {
+	b := r.bytes()
+	ids, ok := r.shared[string(b)]
+	if ok {
+		return ids
+	}
+	for i := 0; i+1 < len(b); i += 2 {
+		ids = append(ids, txfile.ColumnID(binary.BigEndian.Uint16(b[i:])))
+	}
+	if r.shared == nil || len(r.shared) == maxShared {
+		r.shared = map[string][]txfile.ColumnID{}
+	}
+	ids = ids[:len(ids):len(ids)]
+	r.shared[string(b)] = ids
+	return ids
+}
+
+func (r *decoder) values() []any {
+	n := r.count()
+	if n == 0 {
+		return nil
+	}
+	values := make([]any, n)
+	for i := range values {
+		switch r.number() {
+		case classNull:
+		case classInteger:
+			values[i] = int64(r.number())
+		case classFloat:
+			values[i] = math.Float64frombits(r.number())
+		case classText:
+			values[i] = string(r.bytes())
+		case classBlob:
+			values[i] = r.bytes()
+		default:
+			r.bad = true
+		}
+	}
+	return values
+}

@@ -1,0 +1,186 @@
+package nodedb
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite"
+)
+
+// Cut empties the log into numbered transactions in state Live. One ends only
+// where a commit certainly was: before a row from satchel_begin, where the
+// writer's total_changes() fails to rise, and at the end of the log. s is the
+// schema of the last Capture. Cut writes nothing if the log is empty.
+func (d *DB) Cut(s *schema.Node, base uint64) error {
+	if uncut, err := d.Uncut(); !uncut {
+		return err
+	}
+	intact, err := d.logIntact()
+	if err != nil {
+		return err
+	}
+	w, err := d.newWriter(s, base, Live)
+	if err != nil {
+		return err
+	}
+	c := &cutter{d: d, w: w, order: newOrder(w), lapsed: !intact}
+	width, err := c.prepare(s)
+	if err != nil {
+		return err
+	}
+	if err := d.scan("SELECT id, what, tag, total"+slotList(width)+" FROM satchel_log WHERE id > ? ORDER BY id", c.take, 0); err != nil {
+		return err
+	}
+	return c.finish()
+}
+
+// cutter reads the log from end to end.
+type cutter struct {
+	d      *DB
+	w      *writer
+	order  *order
+	shapes map[int64]*shape
+	// id and total are those of the previous row.
+	id, total int64
+	lapsed    bool
+}
+
+// prepare finds the shapes in the log, resolves their notes, and returns how
+// many slots are in use.
+func (c *cutter) prepare(s *schema.Node) (int, error) {
+	rows, err := c.d.conn.Rows("SELECT DISTINCT what FROM satchel_log WHERE id > 0")
+	if err != nil {
+		return 0, err
+	}
+	used := map[int64]bool{}
+	for _, row := range rows {
+		used[integer(row[0])] = true
+	}
+	c.shapes = map[int64]*shape{requestShape.code: requestShape}
+	width := len(requestShape.slots)
+	for _, t := range s.Tables {
+		shape := shapeOf(t)
+		for k := inserted; k < kinds; k++ {
+			if used[shape.what(k)] {
+				c.shapes[shape.code], width = shape, max(width, 2*len(shape.slots))
+			}
+		}
+		if used[shape.what(notedByInsert)] || used[shape.what(notedByUpdate)] {
+			if err := c.d.resolveNotes(shape); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return width, nil
+}
+
+// resolveNotes turns the notes of rows that were really deleted into evictions:
+// those after which the next thing heard of the key is that it was free, or
+// nothing is heard and the table lacks it. An update that keeps its key says
+// nothing, since a nested one may be logged ahead of the insert that made its row.
+func (d *DB) resolveNotes(s *shape) error {
+	local, _, err := d.Local(s.table)
+	if err != nil {
+		return err
+	}
+	var before, after, keys, kept, held []string
+	for i, column := range s.values(local, "t")[:s.identity] {
+		collate := " COLLATE BINARY"
+		if i < s.keys && s.table.Columns[s.slots[i]].Collation != "" {
+			collate = " COLLATE " + sqlite.Quote(s.table.Columns[s.slots[i]].Collation)
+		}
+		before = append(before, fmt.Sprintf("v%d AS k%[1]d", i))
+		after = append(after, fmt.Sprintf("v%d", len(s.slots)+i))
+		keys = append(keys, fmt.Sprintf("k%d%s", i, collate))
+		kept = append(kept, fmt.Sprintf("v%d IS %s%s", i, after[i], collate))
+		held = append(held, fmt.Sprintf("%s IS heard.%s", column, keys[i]))
+	}
+	return d.conn.Script(strings.NewReplacer(
+		"$before", strings.Join(before, ", "), "$after", strings.Join(after, ", "), "$keys", strings.Join(keys, ", "),
+		"$kept", strings.Join(kept, " AND "), "$held", strings.Join(held, " AND "), "$table", sqlite.Quote(s.table.Name),
+		"$inserted", fmt.Sprint(s.what(inserted)), "$updated", fmt.Sprint(s.what(updated)),
+		"$notedByInsert", fmt.Sprint(s.what(notedByInsert)), "$notedByUpdate", fmt.Sprint(s.what(notedByUpdate)),
+		"$evicted", fmt.Sprint(int64(evictedByInsert-notedByInsert)),
+	).Replace(`
+		UPDATE satchel_log SET what = what + $evicted WHERE id IN (
+		  SELECT id FROM (
+		    SELECT *, lead(free) OVER (PARTITION BY $keys ORDER BY id) AS next FROM (
+		      SELECT id, what, what = $inserted AS free, $before FROM satchel_log
+		      WHERE what BETWEEN $inserted AND $notedByUpdate AND NOT (what = $updated AND $kept)
+		      UNION ALL
+		      SELECT id, what, 1, $after FROM satchel_log WHERE what = $updated AND NOT ($kept))) AS heard
+		  WHERE what >= $notedByInsert AND coalesce(next, NOT EXISTS (SELECT 1 FROM main.$table AS t WHERE $held)))`))
+}
+
+func (c *cutter) take(row []any) error {
+	id, what, tag, total, slots := integer(row[0]), integer(row[1]), uint32(integer(row[2])), integer(row[3]), row[logColumns:]
+	begins := row[1] == int64(began)
+	// What is missing may have belonged on either side of a hole.
+	hole := id != c.id+1
+	c.damage(hole)
+	if begins || total <= c.total {
+		if err := c.order.flush(); err != nil {
+			return err
+		}
+		if err := c.w.next(); err != nil {
+			return err
+		}
+	}
+	c.id, c.total = id, total
+	if begins {
+		c.w.tx.Label = text(slots[0])
+		return nil
+	}
+	k := kind(what % int64(kinds))
+	s := c.shapes[what-int64(k)]
+	known := s != nil && k != began && (s.table != nil || k == inserted)
+	if c.damage(hole || !known); !known {
+		return nil
+	}
+	e := event{shape: s, tag: tag}
+	switch n := len(s.slots); k {
+	case inserted:
+		e.after = slots[:n]
+	case updated:
+		e.before, e.after = slots[:n], slots[n:2*n]
+	default:
+		e.before = slots[:n]
+	}
+	if slices.ContainsFunc(slots, large) { // its pages can hold the changes that follow
+		if err := c.d.exec("DELETE FROM satchel_log WHERE id = ?", id); err != nil {
+			return err
+		}
+	}
+	return c.order.take(k, e)
+}
+
+func large(v any) bool {
+	blob, _ := v.([]byte)
+	return len(blob)+len(text(v)) > 16<<10
+}
+
+func (c *cutter) damage(found bool) {
+	if found {
+		c.w.tx.Damaged, c.lapsed = true, true
+	}
+}
+
+func (c *cutter) finish() error {
+	if err := c.order.flush(); err != nil {
+		return err
+	}
+	if err := c.w.close(); err != nil {
+		return err
+	}
+	if c.lapsed {
+		if err := c.d.exec("UPDATE satchel_capture SET lapsed = 1"); err != nil {
+			return err
+		}
+	}
+	if err := c.d.exec("DELETE FROM satchel_log"); err != nil {
+		return err
+	}
+	return c.d.exec(restoreSentinel)
+}

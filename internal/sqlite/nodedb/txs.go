@@ -1,0 +1,223 @@
+package nodedb
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/txfile"
+)
+
+// State says how a transaction stands in the node's tables.
+type State uint8
+
+// The states.
+const (
+	Live   State = iota // as the application wrote it: its own changes take it back
+	Redone              // done again after a download: the undo record takes it back
+	Out                 // not in the tables
+	Word                // Satchel's own, with no effect on the tables
+)
+
+// Tx is a transaction that the node keeps.
+type Tx struct {
+	Number uint64
+	txfile.Tx
+	Changes int
+	// Schema is the version under which it was written.
+	Schema uint32
+	State  State
+	// Damaged is set where Cut or Capture found that it has lost changes.
+	Damaged bool
+}
+
+// A change's id is its transaction's number, then this many bits that order it.
+const orderBits = 32
+
+// bounds returns two ids that enclose the changes of a transaction.
+func bounds(number uint64) (below, above int64) {
+	return int64(number << orderBits), int64((number + 1) << orderBits)
+}
+
+// Last returns the number of the last transaction ever made.
+func (d *DB) Last() (uint64, error) {
+	last, err := d.conn.Int("SELECT last FROM satchel_capture")
+	return uint64(last), err
+}
+
+// Txs returns the transactions still kept whose numbers are above after, in order.
+func (d *DB) Txs(after uint64) (txs []Tx, err error) {
+	err = d.conn.Query("SELECT number, base, digest, label, changes, version, state, damaged FROM satchel_txs WHERE number > ? ORDER BY number",
+		func(row []any) error {
+			txs = append(txs, Tx{
+				Number:  uint64(integer(row[0])),
+				Tx:      txfile.Tx{Base: uint64(integer(row[1])), Digest: uint32(integer(row[2])), Label: text(row[3])},
+				Changes: int(integer(row[4])),
+				Schema:  uint32(integer(row[5])),
+				State:   State(integer(row[6])),
+				Damaged: integer(row[7]) != 0,
+			})
+			return nil
+		}, after)
+	return txs, err
+}
+
+// Changes streams the changes of tx, under the ids that they were written with.
+// each may write to the database. If tx is not whole, each gets nothing and the
+// error wraps ErrLogDamaged.
+func (d *DB) Changes(tx Tx, reverse bool, each func(txfile.Change) error) error {
+	below, above := bounds(tx.Number)
+	damaged := func() error { return fmt.Errorf("transaction %d has lost changes: %w", tx.Number, ErrLogDamaged) }
+	if tx.Damaged {
+		return damaged()
+	}
+	if tx.Changes > 1 { // a single change is all there or not at all
+		kept, err := d.conn.Int("SELECT count(*) FROM satchel_changes WHERE id > ? AND id < ?", below, above)
+		if err != nil {
+			return err
+		}
+		if kept != int64(tx.Changes) {
+			return damaged()
+		}
+	}
+	sql, start, end := "SELECT id, change FROM satchel_changes WHERE id > ? AND id < ? ORDER BY id", below, above
+	if reverse {
+		sql, start, end = "SELECT id, change FROM satchel_changes WHERE id < ? AND id > ? ORDER BY id DESC", above, below
+	}
+	given := 0
+	err := d.scan(sql, func(row []any) error {
+		given++
+		return d.give(row[1], each)
+	}, start, end)
+	if err == nil && given != tx.Changes {
+		return damaged()
+	}
+	return err
+}
+
+func (d *DB) give(stored any, each func(txfile.Change) error) error {
+	c, err := d.decoder.decode(stored)
+	if err != nil {
+		return err
+	}
+	return each(c)
+}
+
+// SetState records how a transaction now stands.
+func (d *DB) SetState(number uint64, s State) error {
+	return d.exec("UPDATE satchel_txs SET state = ? WHERE number = ?", s, number)
+}
+
+// Append makes a transaction in state Word out of the changes that write adds,
+// if it adds any.
+func (d *DB) Append(s *schema.Node, base uint64, write func(add func(txfile.Change) error) error) error {
+	w, err := d.newWriter(s, base, Word)
+	if err != nil {
+		return err
+	}
+	err = write(func(c txfile.Change) error {
+		_, err := w.add(c, rand.Uint32())
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return w.close()
+}
+
+// Forget drops the transactions up to that number.
+func (d *DB) Forget(through uint64) error {
+	through = min(through, math.MaxInt64>>orderBits-1)
+	_, above := bounds(through)
+	if err := d.exec("DELETE FROM satchel_changes WHERE id < ?", above); err != nil {
+		return err
+	}
+	return d.exec("DELETE FROM satchel_txs WHERE number <= ?", through)
+}
+
+// Remember pushes a change that a redo made onto the undo record.
+func (d *DB) Remember(_ *schema.Node, c txfile.Change) error {
+	stored, err := encode(c)
+	if err != nil {
+		return err
+	}
+	return d.exec("INSERT INTO satchel_undo (change) VALUES (?)", stored)
+}
+
+// Undo streams the undo record, newest first, and empties it. each may write
+// to the database, but not Remember.
+func (d *DB) Undo(each func(txfile.Change) error) error {
+	err := d.scan("SELECT id, change FROM satchel_undo WHERE id < ? ORDER BY id DESC",
+		func(row []any) error { return d.give(row[1], each) }, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	return d.exec("DELETE FROM satchel_undo WHERE id > 0")
+}
+
+// writer stores new transactions, one after another.
+type writer struct {
+	d *DB
+	// tx is the open transaction, and id that of its latest change.
+	tx         Tx
+	id         int64
+	first, mix uint32
+	// before is the number of the last transaction when the writer started.
+	before uint64
+}
+
+func (d *DB) newWriter(s *schema.Node, base uint64, state State) (*writer, error) {
+	last, err := d.Last()
+	w := &writer{d: d, before: last, tx: Tx{Number: last + 1, Tx: txfile.Tx{Base: base}, Schema: s.Version, State: state}}
+	w.id, _ = bounds(w.tx.Number)
+	return w, err
+}
+
+// add puts a change at the end of the open transaction, and returns its id.
+func (w *writer) add(c txfile.Change, tag uint32) (int64, error) {
+	stored, err := encode(c)
+	if err != nil {
+		return 0, err
+	}
+	if w.tx.Changes == 0 {
+		w.first, w.mix = tag, 0
+	}
+	w.mix = w.mix*0x9e3779b1 + tag
+	w.tx.Changes++
+	w.id++
+	return w.id, w.d.exec("INSERT INTO satchel_changes VALUES (?, ?)", w.id, stored)
+}
+
+// cancel takes a change out of the open transaction.
+func (w *writer) cancel(id int64) error {
+	w.tx.Changes--
+	return w.d.exec("DELETE FROM satchel_changes WHERE id = ?", id)
+}
+
+// postpone moves a change to the end of the open transaction, and returns its new id.
+func (w *writer) postpone(id int64) (int64, error) {
+	w.id++
+	return w.id, w.d.exec("UPDATE satchel_changes SET id = ? WHERE id = ?", w.id, id)
+}
+
+// next stores the open transaction, unless it is empty, and opens another.
+func (w *writer) next() (err error) {
+	tx := &w.tx
+	if tx.Changes > 0 {
+		digest := w.first&0xffff0000 | (w.mix^w.mix>>16)&0xffff
+		err = w.d.exec("INSERT INTO satchel_txs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+			tx.Number, tx.Base, digest, tx.Label, tx.Changes, tx.Schema, tx.State, tx.Damaged)
+		tx.Number++
+	}
+	tx.Label, tx.Changes, tx.Damaged = "", 0, false
+	w.id, _ = bounds(tx.Number)
+	return err
+}
+
+func (w *writer) close() error {
+	if err := w.next(); err != nil || w.tx.Number-1 == w.before {
+		return err
+	}
+	return w.d.exec("UPDATE satchel_capture SET last = ?", w.tx.Number-1)
+}
