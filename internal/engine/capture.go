@@ -56,6 +56,8 @@ type Captured struct {
 	// Leased is set where an insert must move satchel_blocks.next past its key,
 	// in the row of this table with next <= key < stop.
 	Leased bool
+	// Keys, if given, lets Entries leave out the entries of other keys.
+	Keys [][]any
 }
 
 // Log is what capture has noticed since the last cycle.

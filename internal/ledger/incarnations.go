@@ -1,0 +1,174 @@
+package ledger
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Incarnation is the hub's end of the exchange with one database of a node. A
+// node has more than one after it is restored or copied.
+type Incarnation struct {
+	Node int64
+	Name string
+	ID   txfile.Incarnation
+	// Heard is when a file of its own last arrived.
+	Heard time.Time `json:",omitzero"`
+
+	// Up is its last file that is applied, and Partial the next, if some of it is.
+	Up, Partial txfile.Position `json:",omitzero"`
+	// Early is a file that came before its turn, and has been noted.
+	Early txfile.Position `json:",omitzero"`
+	// Txs counts the node's transactions with a verdict. The first First of them
+	// came from earlier incarnations.
+	Txs, First uint64 `json:",omitempty"`
+	// Base is the lowest that its next transaction can have.
+	Base uint64 `json:",omitempty"`
+	// Bases below LostBefore name cycles that a restore of the hub took away, and
+	// count as LostTo at most.
+	LostBefore, LostTo uint64 `json:",omitempty"`
+	// Out is from its last such report.
+	Out []uint64 `json:",omitempty"`
+
+	// Acked is the last cycle that it has applied, and Last the last sent to it.
+	Acked, Last txfile.Position `json:",omitzero"`
+	// Told is the id of the last notice sent to it.
+	Told int64 `json:",omitempty"`
+	// Schema is the version that it has, and SentSchema the last sent to it.
+	Schema, SentSchema uint32 `json:",omitempty"`
+
+	// Dormant is set while it gets no files: until it calls in, after a ticket or
+	// a long silence.
+	Dormant bool `json:",omitempty"`
+	// Owed is set when the next cycle must send it a file, rows or no rows.
+	Owed bool `json:",omitempty"`
+	// Lacking is set when it may have missed files that it was sent.
+	Lacking bool `json:",omitempty"`
+	// Refresh is set when it needs all its rows anew. They go once its file
+	// numbered Await is applied, so that they hold its work.
+	Refresh bool   `json:",omitempty"`
+	Await   uint64 `json:",omitempty"`
+	// Restored is set when it has shown that the hub was, until leases have skipped.
+	Restored bool `json:",omitempty"`
+	// Next is what its next file will carry beside rows and notices.
+	Next protocol.Down `json:",omitzero"`
+	// Verify is set to send it digests. Check is the comparison under way.
+	Verify bool   `json:",omitempty"`
+	Check  *Check `json:",omitempty"`
+	// Refusal is the open reject for the changes that it has set aside.
+	Refusal int64 `json:",omitempty"`
+
+	Wants []protocol.Want `json:",omitempty"`
+	// Granted has the end of the highest block leased to it, by table.
+	Granted map[txfile.TableID]int64 `json:",omitempty"`
+	// Keys is the fewest that it last had in hand for a table.
+	Keys *int64 `json:",omitempty"`
+	// Tally counts its work since the last cycle.
+	Tally Tally `json:",omitzero"`
+}
+
+// Check is a comparison of a node's rows with the hub's.
+type Check struct {
+	Repair   bool `json:",omitempty"`
+	Started  time.Time
+	Finished time.Time `json:",omitzero"`
+	protocol.Compared
+}
+
+// Tally counts work that has come up.
+type Tally struct {
+	Files, Transactions, Changes, Rejects int   `json:",omitempty"`
+	Bytes                                 int64 `json:",omitempty"`
+}
+
+// Add adds another to it.
+func (t *Tally) Add(other Tally) {
+	t.Files += other.Files
+	t.Transactions += other.Transactions
+	t.Changes += other.Changes
+	t.Rejects += other.Rejects
+	t.Bytes += other.Bytes
+}
+
+// Detached reports whether a cycle's changes are of no use to it.
+func (i *Incarnation) Detached() bool { return i.Dormant || i.Refresh }
+
+// Refreshing reports whether the next cycle sends it all its rows.
+func (i *Incarnation) Refreshing() bool { return i.Refresh && !i.Dormant && i.Up.Number >= i.Await }
+
+// Address returns that of the hub's files to it.
+func (i *Incarnation) Address(hub txfile.HubID) txfile.Address {
+	return txfile.Address{Hub: hub, Node: i.Name, Incarnation: i.ID, Direction: txfile.Down}
+}
+
+// Incarnations returns those of the given nodes.
+func (l Ledger) Incarnations(nodes ...int64) (found []*Incarnation, err error) {
+	err = inChunks(nodes, "SELECT data FROM satchel_incarnations WHERE node IN (%s) ORDER BY node, id", func(sql string, args []any) error {
+		some, err := all[Incarnation](l, sql, args...)
+		found = append(found, some...)
+		return err
+	})
+	return found, err
+}
+
+// AllIncarnations returns those of every node.
+func (l Ledger) AllIncarnations() ([]*Incarnation, error) {
+	return all[Incarnation](l, "SELECT data FROM satchel_incarnations ORDER BY node, id")
+}
+
+// DueIncarnations returns those that are Owed or Lacking.
+func (l Ledger) DueIncarnations() ([]*Incarnation, error) {
+	return all[Incarnation](l, "SELECT data FROM satchel_incarnations WHERE due = 1")
+}
+
+// SaveIncarnation stores it.
+func (l Ledger) SaveIncarnation(i *Incarnation) error {
+	return l.exec(`INSERT INTO satchel_incarnations (node, id, due, data) VALUES (?, ?, ?, ?)
+		ON CONFLICT (node, id) DO UPDATE SET due = excluded.due, data = excluded.data`,
+		i.Node, int64(i.ID), flag(i.Owed && !i.Dormant || i.Lacking), encode(i))
+}
+
+// DropIncarnations forgets those of a node, with their files.
+func (l Ledger) DropIncarnations(node int64) error {
+	if err := l.dropFiles("node = ?", node); err != nil {
+		return err
+	}
+	return l.exec("DELETE FROM satchel_incarnations WHERE node = ?", node)
+}
+
+// Digest is what the hub remembers of a transaction, to know it again.
+type Digest struct {
+	Tags    uint32
+	Changes uint32
+}
+
+// SaveDigests stores those of an incarnation's transactions up to number last.
+// cycle is the one that will carry their verdicts.
+func (l Ledger) SaveDigests(i *Incarnation, last, cycle uint64, digests []Digest) error {
+	if len(digests) == 0 {
+		return nil
+	}
+	stored, err := binary.Append(nil, binary.LittleEndian, digests)
+	if err != nil {
+		return err
+	}
+	return l.exec("INSERT INTO satchel_digests (node, incarnation, last, cycle, digests) VALUES (?, ?, ?, ?, ?)",
+		i.Node, int64(i.ID), last, cycle, stored)
+}
+
+// Digest returns that of an incarnation's transaction, unless it is purged.
+func (l Ledger) Digest(i *Incarnation, tx uint64) (digest Digest, kept bool, err error) {
+	err = l.Query("SELECT last, digests FROM satchel_digests WHERE node = ? AND incarnation = ? AND last >= ? ORDER BY last LIMIT 1",
+		func(row []any) error {
+			stored := row[1].([]byte)
+			at := len(stored) - int(uint64(row[0].(int64))-tx+1)*binary.Size(digest)
+			if kept = at >= 0; !kept {
+				return nil
+			}
+			_, err := binary.Decode(stored[at:], binary.LittleEndian, &digest)
+			return err
+		}, i.Node, int64(i.ID), tx)
+	return digest, kept, err
+}

@@ -1,0 +1,228 @@
+// Package ledger is the hub's own tables: whatever must agree with the data, and
+// so commits in the same transaction. Its SQL is common to both engines.
+package ledger
+
+import (
+	"crypto/hkdf"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Format is the version of these tables.
+const Format = 1
+
+// ErrNotSetUp says that the database has no hub in it.
+var ErrNotSetUp = errors.New("this database is not a hub yet; run `satchel hub setup`")
+
+// Columns called data hold JSON: the fields that no query selects by. Times are
+// Unix milliseconds.
+const tables = `
+CREATE TABLE satchel_meta (name TEXT PRIMARY KEY, data TEXT NOT NULL);
+CREATE TABLE satchel_counters (name TEXT PRIMARY KEY, n BIGINT NOT NULL);
+CREATE TABLE satchel_nodes (id BIGINT PRIMARY KEY, name TEXT NOT NULL UNIQUE, state TEXT NOT NULL, data TEXT NOT NULL);
+CREATE TABLE satchel_params (node TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (node, name, value));
+CREATE TABLE satchel_incarnations (node BIGINT NOT NULL, id BIGINT NOT NULL, due BIGINT NOT NULL, data TEXT NOT NULL, PRIMARY KEY (node, id));
+CREATE INDEX satchel_incarnations_due ON satchel_incarnations (due) WHERE due = 1;
+CREATE TABLE satchel_digests (node BIGINT NOT NULL, incarnation BIGINT NOT NULL, last BIGINT NOT NULL, cycle BIGINT NOT NULL,
+  digests BLOB NOT NULL, PRIMARY KEY (node, incarnation, last));
+CREATE INDEX satchel_digests_cycle ON satchel_digests (cycle);
+CREATE TABLE satchel_cycles (number BIGINT PRIMARY KEY, at BIGINT NOT NULL, data TEXT NOT NULL);
+CREATE INDEX satchel_cycles_at ON satchel_cycles (at);
+CREATE TABLE satchel_pairs (list TEXT NOT NULL, value BLOB NOT NULL, nodes BLOB NOT NULL, PRIMARY KEY (list, value)) WITHOUT ROWID;
+CREATE TABLE satchel_past_pairs (cycle BIGINT NOT NULL, list TEXT NOT NULL, value BLOB NOT NULL, nodes BLOB NOT NULL,
+  PRIMARY KEY (cycle, list, value)) WITHOUT ROWID;
+CREATE TABLE satchel_losses (subject TEXT NOT NULL, key BLOB NOT NULL, cycle BIGINT NOT NULL, rights BIGINT NOT NULL, nodes BLOB NOT NULL);
+CREATE INDEX satchel_losses_key ON satchel_losses (subject, key);
+CREATE INDEX satchel_losses_cycle ON satchel_losses (cycle);
+CREATE TABLE satchel_edits (cycle BIGINT NOT NULL, tbl BIGINT NOT NULL, part BIGINT NOT NULL, edits BLOB NOT NULL, PRIMARY KEY (cycle, tbl, part));
+CREATE TABLE satchel_files (node BIGINT NOT NULL, incarnation BIGINT NOT NULL, cycle BIGINT NOT NULL, id BIGINT NOT NULL,
+  name TEXT NOT NULL, notice BIGINT NOT NULL, delivered BIGINT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (node, incarnation, cycle));
+CREATE INDEX satchel_files_waiting ON satchel_files (delivered) WHERE delivered = 0;
+CREATE INDEX satchel_files_cycle ON satchel_files (cycle);
+CREATE TABLE satchel_segments (name TEXT NOT NULL, part BIGINT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (name, part));
+CREATE TABLE satchel_segment_uses (file TEXT NOT NULL, segment TEXT NOT NULL, PRIMARY KEY (file, segment)) WITHOUT ROWID;
+CREATE INDEX satchel_segment_uses_segment ON satchel_segment_uses (segment);
+CREATE TABLE satchel_litter (name TEXT NOT NULL);
+CREATE TABLE satchel_notices (node BIGINT NOT NULL, id BIGINT NOT NULL, cycle BIGINT NOT NULL, data TEXT NOT NULL, PRIMARY KEY (node, id));
+CREATE TABLE satchel_rejects (id BIGINT PRIMARY KEY, node TEXT NOT NULL, state TEXT NOT NULL, kind TEXT NOT NULL,
+  created BIGINT NOT NULL, cycle BIGINT NOT NULL, data TEXT NOT NULL);
+CREATE INDEX satchel_rejects_node ON satchel_rejects (node, cycle);
+CREATE INDEX satchel_rejects_state ON satchel_rejects (state);
+CREATE TABLE satchel_reject_parts (reject BIGINT NOT NULL, part BIGINT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (reject, part));
+CREATE TABLE satchel_new_keys (node BIGINT NOT NULL, cycle BIGINT NOT NULL, data TEXT NOT NULL);
+CREATE INDEX satchel_new_keys_node ON satchel_new_keys (node, cycle);
+CREATE TABLE satchel_conflicts (at BIGINT NOT NULL, node TEXT NOT NULL, rule TEXT NOT NULL, data TEXT NOT NULL);
+CREATE INDEX satchel_conflicts_at ON satchel_conflicts (at);
+CREATE TABLE satchel_blocks (tbl BIGINT NOT NULL, name TEXT NOT NULL, next BIGINT NOT NULL, stop BIGINT NOT NULL, PRIMARY KEY (tbl, stop)) WITHOUT ROWID;
+CREATE TABLE satchel_requests (id BIGSERIAL PRIMARY KEY, node TEXT NOT NULL, name TEXT NOT NULL, args TEXT,
+  state TEXT NOT NULL DEFAULT 'pending', result TEXT, call BIGINT);
+CREATE INDEX satchel_requests_call ON satchel_requests (call);
+`
+
+// Ledger reads and writes the tables within one transaction.
+type Ledger struct {
+	engine.Tx
+}
+
+// State is the hub's identity, and how far it has got.
+type State struct {
+	Format int
+	Hub    txfile.HubID
+	Secret []byte
+	// Cycle is the number of the last one. Horizon is the last whose history is purged.
+	Cycle, Horizon uint64
+	// Fingerprint is that of the schema, when capture was last found whole.
+	Fingerprint string
+	// Rules is a digest of the rules that were installed.
+	Rules string
+	// Stale lists tables that have changed since the lists that read them ran.
+	Stale []string `json:",omitempty"`
+	// Frozen has the cycle in which each list first was.
+	Frozen map[string]uint64 `json:",omitempty"`
+	// Reloaded has the last cycle in which a table's changes were not all known.
+	Reloaded map[txfile.TableID]uint64 `json:",omitempty"`
+	// SkippedAt is the cycle at which leases last skipped ahead, after a restore.
+	SkippedAt uint64 `json:",omitempty"`
+	// Swept is when the mailbox was last searched for stray segments.
+	Swept int64 `json:",omitempty"`
+}
+
+// Key returns the key of an incarnation of a node. Since it is derived, a hub
+// that is restored from a backup still knows the nodes added after it.
+func (s *State) Key(node string, incarnation txfile.Incarnation) txfile.Key {
+	return s.derive(fmt.Sprintf("satchel node %08x %s", KeyID(incarnation), node))
+}
+
+// TicketSecret returns the secret of a node's ticket.
+func (s *State) TicketSecret(node string, id uint32) txfile.Key {
+	return s.derive(fmt.Sprintf("satchel ticket %08x %s", id, node))
+}
+
+func (s *State) derive(purpose string) txfile.Key {
+	key, err := hkdf.Expand(sha256.New, s.Secret, purpose, len(txfile.Key{}))
+	if err != nil {
+		panic(err) // only a length past 255 hashes fails
+	}
+	return txfile.Key(key)
+}
+
+// KeyID returns the part of an incarnation that selects its key.
+func KeyID(incarnation txfile.Incarnation) uint32 { return uint32(incarnation >> 32) }
+
+// Create makes the tables.
+func (l Ledger) Create() error { return l.Define(tables) }
+
+// State returns the hub's, or ErrNotSetUp.
+func (l Ledger) State() (*State, error) {
+	if installed, err := l.Installed(); err != nil {
+		return nil, err
+	} else if !installed {
+		return nil, ErrNotSetUp
+	}
+	s, err := first[State](l, "SELECT data FROM satchel_meta WHERE name = 'state'")
+	if err == nil && s == nil {
+		return nil, errors.New("the hub's table satchel_meta has been emptied; restore the hub from a backup")
+	}
+	if err == nil && s.Format > Format {
+		return nil, fmt.Errorf("this hub has format %d, and this Satchel reads %d; upgrade Satchel", s.Format, Format)
+	}
+	return s, err
+}
+
+// SaveState stores it.
+func (l Ledger) SaveState(s *State) error { return l.saveMeta("state", s) }
+
+// Plan returns the one installed, or nil.
+func (l Ledger) Plan() (*plan.Plan, error) {
+	return first[plan.Plan](l, "SELECT data FROM satchel_meta WHERE name = 'plan'")
+}
+
+// SavePlan stores it.
+func (l Ledger) SavePlan(p *plan.Plan) error { return l.saveMeta("plan", p) }
+
+func (l Ledger) saveMeta(name string, v any) error {
+	return l.exec("INSERT INTO satchel_meta (name, data) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data", name, encode(v))
+}
+
+// Count adds to a counter, which starts at 0, and returns its new value. The
+// counter stays locked until the transaction ends.
+func (l Ledger) Count(name string, by int64) (int64, error) {
+	return l.integer(`INSERT INTO satchel_counters (name, n) VALUES (?, ?)
+		ON CONFLICT (name) DO UPDATE SET n = satchel_counters.n + excluded.n RETURNING n`, name, by)
+}
+
+func (l Ledger) exec(sql string, args ...any) error {
+	_, err := l.Exec(sql, args...)
+	return err
+}
+
+// integer returns the one value of a query, or 0 for NULL or no row.
+func (l Ledger) integer(sql string, args ...any) (n int64, err error) {
+	err = l.Query(sql, func(row []any) error { n, _ = row[0].(int64); return nil }, args...)
+	return n, err
+}
+
+func (l Ledger) texts(sql string, args ...any) (texts []string, err error) {
+	err = l.Query(sql, func(row []any) error { texts = append(texts, row[0].(string)); return nil }, args...)
+	return texts, err
+}
+
+// all decodes the data column that a query gives.
+func all[T any](l Ledger, sql string, args ...any) (items []*T, err error) {
+	err = l.Query(sql, func(row []any) error {
+		items = append(items, new(T))
+		return json.Unmarshal([]byte(row[0].(string)), items[len(items)-1])
+	}, args...)
+	return items, err
+}
+
+func first[T any](l Ledger, sql string, args ...any) (*T, error) {
+	items, err := all[T](l, sql, args...)
+	if err != nil || len(items) == 0 {
+		return nil, err
+	}
+	return items[0], nil
+}
+
+// encode writes JSON, in which any text is fit for any engine.
+func encode(v any) string {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(err) // this package's types always marshal
+	}
+	return string(data)
+}
+
+// inChunks runs a statement whose %s stands for a list of the items.
+func inChunks[T any](items []T, sql string, run func(sql string, args []any) error, before ...any) error {
+	for len(items) > 0 {
+		// A few sizes of list keep the number of statements small.
+		size := 1
+		for size < len(items) && size < 512 {
+			size *= 8
+		}
+		args := append([]any{}, before...)
+		for i := range size {
+			args = append(args, items[min(i, len(items)-1)])
+		}
+		if err := run(fmt.Sprintf(sql, "?"+strings.Repeat(", ?", size-1)), args); err != nil {
+			return err
+		}
+		items = items[min(size, len(items)):]
+	}
+	return nil
+}
+
+func flag(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,135 @@
+package ledger
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/satchel/satchel/txfile"
+)
+
+// The states of a node.
+const (
+	Active  = "active"
+	Paused  = "paused"
+	Revoked = "revoked"
+)
+
+// Node is an entry of the registry.
+type Node struct {
+	ID    int64
+	Name  string
+	State string
+	Added time.Time
+	// KeyID selects its key, and Ended lists those that it had before.
+	KeyID uint32
+	Ended []uint32 `json:",omitempty"`
+	// Unfinished is set until `node add` has put its database in place.
+	Unfinished bool    `json:",omitempty"`
+	Ticket     *Ticket `json:",omitempty"`
+	// PausedBy is a reject whose table has `on_reject: pause`.
+	PausedBy int64 `json:",omitempty"`
+	// Notices is the id of its last notice, and Noticed of the last that it has had.
+	Notices, Noticed int64 `json:",omitempty"`
+	// Leased counts the keys that it has been given, by table.
+	Leased map[txfile.TableID]int64 `json:",omitempty"`
+	// Parted has, for two incarnations, the first transaction that they do not share.
+	Parted map[uint64]map[uint64]uint64 `json:",omitempty"`
+	// Forked is when a restore or a copy of it was last noticed.
+	Forked time.Time `json:",omitzero"`
+}
+
+// Ticket lets one caller become the node.
+type Ticket struct {
+	ID      uint32
+	Expires time.Time
+	// Joiner is the caller that used it.
+	Joiner []byte `json:",omitempty"`
+}
+
+// Part records where two incarnations went different ways.
+func (n *Node) Part(a, b txfile.Incarnation, tx uint64) {
+	if n.Parted == nil {
+		n.Parted = map[uint64]map[uint64]uint64{}
+	}
+	for _, pair := range [][2]uint64{{uint64(a), uint64(b)}, {uint64(b), uint64(a)}} {
+		if n.Parted[pair[0]] == nil {
+			n.Parted[pair[0]] = map[uint64]uint64{}
+		}
+		n.Parted[pair[0]][pair[1]] = tx
+	}
+}
+
+// Node returns the node of that name, or nil.
+func (l Ledger) Node(name string) (*Node, error) {
+	return first[Node](l, "SELECT data FROM satchel_nodes WHERE name = ?", name)
+}
+
+// Nodes returns them all, by name.
+func (l Ledger) Nodes() ([]*Node, error) {
+	return all[Node](l, "SELECT data FROM satchel_nodes ORDER BY name")
+}
+
+// NodeIDs returns those of the nodes that lists can name.
+func (l Ledger) NodeIDs() (map[string]int64, error) {
+	ids := map[string]int64{}
+	return ids, l.Query("SELECT name, id FROM satchel_nodes WHERE state <> 'revoked'", func(row []any) error {
+		ids[row[0].(string)] = row[1].(int64)
+		return nil
+	})
+}
+
+// SaveNode stores a node, and gives a new one its id.
+func (l Ledger) SaveNode(n *Node) (err error) {
+	if n.ID == 0 {
+		if n.ID, err = l.Count("nodes", 1); err != nil {
+			return err
+		}
+	}
+	return l.exec(`INSERT INTO satchel_nodes (id, name, state, data) VALUES (?, ?, ?, ?)
+		ON CONFLICT (id) DO UPDATE SET state = excluded.state, data = excluded.data`, n.ID, n.Name, n.State, encode(n))
+}
+
+// Params returns the parameters of all nodes, or if names are given, of those.
+func (l Ledger) Params(names ...string) (map[string]map[string][]string, error) {
+	params := map[string]map[string][]string{}
+	read := func(sql string, args []any) error {
+		return l.Query(sql, func(row []any) error {
+			node, name := row[0].(string), row[1].(string)
+			if params[node] == nil {
+				params[node] = map[string][]string{}
+			}
+			params[node][name] = append(params[node][name], fmt.Sprint(row[2]))
+			return nil
+		}, args...)
+	}
+	if len(names) == 0 {
+		return params, read("SELECT node, name, value FROM satchel_params ORDER BY 1, 2, 3", nil)
+	}
+	return params, inChunks(names, "SELECT node, name, value FROM satchel_params WHERE node IN (%s) ORDER BY 1, 2, 3", read)
+}
+
+// SetParams replaces the values of the named parameters. One with none goes.
+func (l Ledger) SetParams(node string, params map[string][]string) error {
+	for name, values := range params {
+		if err := l.exec("DELETE FROM satchel_params WHERE node = ? AND name = ?", node, name); err != nil {
+			return err
+		}
+		for _, v := range values {
+			err := l.exec("INSERT INTO satchel_params (node, name, value) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", node, name, v)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Priorities returns the `priority` parameter of each node that has one, by id.
+func (l Ledger) Priorities() (map[int64]string, error) {
+	priorities := map[int64]string{}
+	return priorities, l.Query(`SELECT n.id, p.value FROM satchel_params p JOIN satchel_nodes n ON n.name = p.node
+		WHERE p.name = 'priority'`, func(row []any) error {
+		priorities[row[0].(int64)] = row[1].(string)
+		return nil
+	})
+}

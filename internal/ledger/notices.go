@@ -1,0 +1,105 @@
+package ledger
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/rejects"
+)
+
+// Notice is news that waits for a node.
+type Notice struct {
+	protocol.Notice
+	// RejectID stands for that reject, as it is when the notice goes out.
+	RejectID int64 `json:",omitempty"`
+	// About is the transaction that it concerns, if it is only for the
+	// incarnations that share it.
+	About *rejects.Mark `json:",omitempty"`
+	// Cycle first carried it, or is 0.
+	Cycle uint64 `json:"-"`
+}
+
+// Notify queues a notice. The caller saves the node, and marks its
+// incarnations as owed.
+func (l Ledger) Notify(n *Node, notice Notice) error {
+	n.Notices++
+	return l.exec("INSERT INTO satchel_notices (node, id, cycle, data) VALUES (?, ?, 0, ?)", n.ID, n.Notices, encode(notice))
+}
+
+// Notices returns those of a node after the given one, and the id of the last.
+func (l Ledger) Notices(node, after int64) (notices []Notice, last int64, err error) {
+	last = after
+	err = l.Query("SELECT id, cycle, data FROM satchel_notices WHERE node = ? AND id > ? ORDER BY id", func(row []any) error {
+		notices, last = append(notices, Notice{Cycle: uint64(row[1].(int64))}), row[0].(int64)
+		return protocol.Decode([]byte(row[2].(string)), &notices[len(notices)-1])
+	}, node, after)
+	return notices, last, err
+}
+
+// MarkTold records the cycle that first tells a node of its news.
+func (l Ledger) MarkTold(node int64, name string, cycle uint64) error {
+	err := l.exec("UPDATE satchel_notices SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
+	if err == nil {
+		err = l.exec("UPDATE satchel_new_keys SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
+	}
+	if err == nil {
+		err = l.exec("UPDATE satchel_rejects SET cycle = ? WHERE node = ? AND cycle = 0", cycle, name)
+	}
+	return err
+}
+
+// PurgeNotices drops those that a node has had, from cycles up to horizon. Its
+// new keys go too, unless a reject of its own may yet need them.
+func (l Ledger) PurgeNotices(n *Node, horizon uint64) error {
+	err := l.exec("DELETE FROM satchel_notices WHERE node = ? AND id <= ? AND cycle BETWEEN 1 AND ?", n.ID, n.Noticed, horizon)
+	if err != nil {
+		return err
+	}
+	return l.exec(`DELETE FROM satchel_new_keys WHERE node = ? AND cycle BETWEEN 1 AND ?
+		AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE node = ? AND state IN ('open', 'held'))`, n.ID, horizon, n.Name)
+}
+
+// Request is a row of the hub's satchel_requests: a call to a node.
+type Request struct {
+	ID     int64  `json:"id"`
+	Node   string `json:"node"`
+	Name   string `json:"name"`
+	Args   string `json:"args"`
+	State  string `json:"state"`
+	Result string `json:"result"`
+}
+
+// AddRequest queues one, and returns its id.
+func (l Ledger) AddRequest(node, name, args string) (int64, error) {
+	return l.integer("INSERT INTO satchel_requests (node, name, args) VALUES (?, ?, ?) RETURNING id", node, name, args)
+}
+
+// Requests returns them all, or only those that no cycle has taken up.
+func (l Ledger) Requests(unsent bool) (requests []Request, err error) {
+	sql := "SELECT id, node, name, coalesce(args, ''), state, coalesce(result, '') FROM satchel_requests"
+	if unsent {
+		sql += " WHERE call IS NULL"
+	}
+	err = l.Query(sql+" ORDER BY id", func(row []any) error {
+		text := func(i int) string { return fmt.Sprintf("%s", row[i]) }
+		requests = append(requests, Request{row[0].(int64), text(1), text(2), text(3), text(4), text(5)})
+		return nil
+	})
+	return requests, err
+}
+
+// MarkCalled records the random number under which a request goes to its node.
+// Ids would not do: they repeat after a restore.
+func (l Ledger) MarkCalled(id, call int64) error {
+	return l.exec("UPDATE satchel_requests SET call = ? WHERE id = ?", call, id)
+}
+
+// SaveResult stores a node's answer to a call.
+func (l Ledger) SaveResult(node string, r protocol.Result) error {
+	if r.State != protocol.Done {
+		r.State = protocol.Rejected
+	}
+	return l.exec("UPDATE satchel_requests SET state = ?, result = ? WHERE call = ? AND node = ? AND state = 'pending'",
+		r.State, strings.ReplaceAll(r.Result, "\x00", ""), r.ID, node)
+}

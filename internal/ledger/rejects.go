@@ -1,0 +1,197 @@
+package ledger
+
+import (
+	"encoding/json"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Reject is a rejects.Reject with what the hub needs to try it again.
+type Reject struct {
+	rejects.Reject
+	Writer rejects.Writer
+	// Until is the cycle that first told the node of it, or 0.
+	Until uint64 `json:"-"`
+	// Dropped numbers the changes that its correction left out.
+	Dropped []int `json:",omitempty"`
+	// Apart is set if the node's later work never built on it.
+	Apart bool `json:",omitempty"`
+	// Scope is what a node has set aside, if Site is the node.
+	Scope []protocol.Reload `json:",omitempty"`
+}
+
+// Mark returns the reject's place in its node's history.
+func (r *Reject) Mark() rejects.Mark {
+	return rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx, Until: r.Until}
+}
+
+// Changes is a transaction's, block by block. It can be read more than once.
+type Changes = iter.Seq2[[]txfile.Change, error]
+
+// AddReject gives a reject its id, and stores it with its changes, which are
+// never altered.
+func (l Ledger) AddReject(r *Reject, changes Changes) (err error) {
+	if r.ID, err = l.Count("rejects", 1); err != nil {
+		return err
+	}
+	encoder := txfile.NewEncoder(&partWriter{ledger: l, reject: r.ID})
+	for block, err := range changes {
+		for i := 0; err == nil && i < len(block); i++ {
+			err = encoder.Write(block[i])
+		}
+		if err != nil {
+			return err
+		}
+		r.Changes += len(block)
+	}
+	if err := encoder.Flush(); err != nil {
+		return err
+	}
+	return l.exec("INSERT INTO satchel_rejects (id, node, state, kind, created, cycle, data) VALUES (?, ?, ?, ?, ?, 0, ?)",
+		r.ID, r.Node, r.State, r.Kind, r.Created.UnixMilli(), encode(r))
+}
+
+type partWriter struct {
+	ledger Ledger
+	reject int64
+	part   int
+}
+
+func (w *partWriter) Write(content []byte) (int, error) {
+	w.part++
+	return len(content), w.ledger.exec("INSERT INTO satchel_reject_parts (reject, part, content) VALUES (?, ?, ?)", w.reject, w.part-1, content)
+}
+
+// SaveReject stores what has become of a reject.
+func (l Ledger) SaveReject(r *Reject) error {
+	return l.exec("UPDATE satchel_rejects SET state = ?, kind = ?, data = ? WHERE id = ?", r.State, r.Kind, encode(r), r.ID)
+}
+
+// RejectChanges returns those of a reject, as its node wrote them.
+func (l Ledger) RejectChanges(id int64) Changes {
+	return func(yield func([]txfile.Change, error) bool) {
+		txfile.Read(&parts{ledger: l, sql: "SELECT content FROM satchel_reject_parts WHERE reject = ? AND part = ?", owner: id})(yield)
+	}
+}
+
+// Reject returns the one with that id, or nil.
+func (l Ledger) Reject(id int64) (*Reject, error) {
+	found, err := l.rejects("id = ?", id)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found[0], err
+}
+
+// Rejects returns those that a filter selects, oldest first. Those that it
+// names by id may be closed.
+func (l Ledger) Rejects(f rejects.Filter) ([]*Reject, error) {
+	where, args := "created >= ?", []any{max(f.Since.UnixMilli(), 0)}
+	if !f.Closed && len(f.IDs) == 0 {
+		where += " AND state IN ('open', 'held')"
+	}
+	if f.Node != "" {
+		where, args = where+" AND node = ?", append(args, f.Node)
+	}
+	var found []*Reject
+	read := func(where string, args []any) error {
+		some, err := l.rejects(where, args...)
+		found = append(found, some...)
+		return err
+	}
+	var err error
+	if len(f.IDs) == 0 {
+		err = read(where, args)
+	} else {
+		err = inChunks(slices.Compact(slices.Sorted(slices.Values(f.IDs))), where+" AND id IN (%s)", read, args...)
+	}
+	return slices.DeleteFunc(found, func(r *Reject) bool {
+		return f.Kind != "" && r.Kind != f.Kind || f.Table != "" && !strings.EqualFold(r.Table, f.Table) || f.Cause != "" && r.Cause != f.Cause
+	}), err
+}
+
+// RejectsUnseen returns those of a node that it had not heard of at a cycle.
+func (l Ledger) RejectsUnseen(node string, cycle uint64) ([]*Reject, error) {
+	return l.rejects("node = ? AND (cycle = 0 OR cycle > ?)", node, cycle)
+}
+
+func (l Ledger) rejects(where string, args ...any) (found []*Reject, err error) {
+	err = l.Query("SELECT cycle, data FROM satchel_rejects WHERE "+where+" ORDER BY id", func(row []any) error {
+		found = append(found, &Reject{Until: uint64(row[0].(int64))})
+		return json.Unmarshal([]byte(row[1].(string)), found[len(found)-1])
+	}, args...)
+	return found, err
+}
+
+// CountRejects counts the open and the held, by node.
+func (l Ledger) CountRejects() (map[string]map[rejects.State]int, error) {
+	counts := map[string]map[rejects.State]int{}
+	return counts, l.Query("SELECT node, state, count(*) FROM satchel_rejects WHERE state IN ('open', 'held') GROUP BY 1, 2", func(row []any) error {
+		node := row[0].(string)
+		if counts[node] == nil {
+			counts[node] = map[rejects.State]int{}
+		}
+		counts[node][rejects.State(row[1].(string))] = int(row[2].(int64))
+		return nil
+	})
+}
+
+type newKey struct {
+	rejects.Mark
+	Table    txfile.TableID
+	Old, New rejects.Literal
+}
+
+// SaveNewKey stores a renumbered key of a node.
+func (l Ledger) SaveNewKey(node int64, k rejects.NewKey) error {
+	return l.exec("INSERT INTO satchel_new_keys (node, cycle, data) VALUES (?, ?, ?)",
+		node, k.Until, encode(newKey{k.Mark, k.Table, rejects.Literal{Value: k.Old}, rejects.Literal{Value: k.New}}))
+}
+
+// NewKeys gives those whose old keys a node may have used after a cycle.
+func (l Ledger) NewKeys(node int64, cycle uint64, each func(rejects.NewKey)) error {
+	return l.Query("SELECT cycle, data FROM satchel_new_keys WHERE node = ? AND (cycle = 0 OR cycle > ?)", func(row []any) error {
+		var k newKey
+		err := json.Unmarshal([]byte(row[1].(string)), &k)
+		k.Until = uint64(row[0].(int64))
+		each(rejects.NewKey{Mark: k.Mark, Table: k.Table, Old: k.Old.Value, New: k.New.Value})
+		return err
+	}, node, cycle)
+}
+
+// Conflict is an entry of the conflict log: what a merge rule decided.
+type Conflict struct {
+	At     time.Time         `json:"at"`
+	Node   string            `json:"node"`
+	Table  string            `json:"table"`
+	Key    []rejects.Literal `json:"key"`
+	Column string            `json:"column"`
+	// Rule is the merge rule, "handler", or an operator's "prefer hub", "prefer node" or "set".
+	Rule     string          `json:"rule"`
+	Base     rejects.Literal `json:"base"`
+	Hub      rejects.Literal `json:"hub"`
+	Incoming rejects.Literal `json:"incoming"`
+	Result   rejects.Literal `json:"result"`
+	// Lost has those of Hub and Incoming that the result does not keep.
+	Lost []rejects.Literal `json:"lost"`
+}
+
+// SaveConflicts adds to the conflict log.
+func (l Ledger) SaveConflicts(conflicts []Conflict) error {
+	rows := make([][]any, len(conflicts))
+	for i, c := range conflicts {
+		rows[i] = []any{c.At.UnixMilli(), c.Node, c.Rule, encode(c)}
+	}
+	return l.insert("satchel_conflicts", []string{"at", "node", "rule", "data"}, rows)
+}
+
+// Conflicts gives the log since a time, oldest first.
+func (l Ledger) Conflicts(since time.Time) ([]*Conflict, error) {
+	return all[Conflict](l, "SELECT data FROM satchel_conflicts WHERE at >= ? ORDER BY at", max(since.UnixMilli(), 0))
+}

@@ -1,0 +1,139 @@
+// Package routing works out who holds a row: from a row to its nodes when it
+// changes, from a node to its rows when it is filled, and as of an earlier
+// cycle when a node's work is authorised.
+package routing
+
+import (
+	"encoding/binary"
+	"slices"
+)
+
+// Audience is a set of nodes, by id. The nil Audience is nobody. Those of one
+// Router are equal exactly if their pointers are.
+type Audience struct {
+	// Nodes is sorted. With Except, the set is every node but these.
+	Nodes  []int64
+	Except bool
+}
+
+// Has reports whether the node is in the set.
+func (a *Audience) Has(node int64) bool {
+	if a == nil {
+		return false
+	}
+	_, found := slices.BinarySearch(a.Nodes, node)
+	return found != a.Except
+}
+
+// Bytes returns the stored form of the set.
+func (a *Audience) Bytes() []byte {
+	if a == nil {
+		return []byte{0}
+	}
+	b := make([]byte, 1, 1+2*len(a.Nodes))
+	if a.Except {
+		b[0] = 1
+	}
+	last := int64(0)
+	for _, node := range a.Nodes {
+		b, last = binary.AppendVarint(b, node-last), node
+	}
+	return b
+}
+
+// audiences interns sets, and remembers what it has combined: a cycle has few
+// audiences and many rows.
+type audiences struct {
+	known    map[string]*Audience
+	combined map[combination]*Audience
+}
+
+type combination struct {
+	a, b *Audience
+	op   setOp
+}
+
+// setOp is a truth table: bit 2*inA+inB says whether a node is in the result.
+type setOp uint8
+
+const (
+	union     setOp = 0b1110
+	intersect setOp = 0b1000
+	minus     setOp = 0b0100
+)
+
+func (op setOp) of(inA, inB bool) bool {
+	if inA {
+		op >>= 2
+	}
+	if inB {
+		op >>= 1
+	}
+	return op&1 == 1
+}
+
+// read reverses Audience.Bytes.
+func (s *audiences) read(stored []byte) *Audience {
+	if len(stored) == 1 && stored[0] == 0 {
+		return nil
+	}
+	if a := s.known[string(stored)]; a != nil {
+		return a
+	}
+	a := &Audience{Except: stored[0] == 1}
+	last := int64(0)
+	for rest := stored[1:]; len(rest) > 0; {
+		step, size := binary.Varint(rest)
+		last, rest = last+step, rest[size:]
+		a.Nodes = append(a.Nodes, last)
+	}
+	s.known[string(stored)] = a
+	return a
+}
+
+// of returns the set of these nodes, which it sorts.
+func (s *audiences) of(nodes ...int64) *Audience {
+	slices.Sort(nodes)
+	return s.read((&Audience{Nodes: slices.Compact(nodes)}).Bytes())
+}
+
+func (s *audiences) everyone() *Audience { return s.read([]byte{1}) }
+
+func (s *audiences) combine(a *Audience, op setOp, b *Audience) *Audience {
+	switch {
+	case a == b && op.of(true, true), b == nil && op.of(true, false):
+		return a
+	case a == nil && op.of(false, true):
+		return b
+	case a == b, a == nil, b == nil:
+		return nil
+	}
+	result, done := s.combined[combination{a, b, op}]
+	if !done {
+		set := Audience{Except: op.of(a.Except, b.Except)}
+		named := slices.Concat(a.Nodes, b.Nodes)
+		slices.Sort(named)
+		for _, node := range slices.Compact(named) {
+			if op.of(a.Has(node), b.Has(node)) != set.Except {
+				set.Nodes = append(set.Nodes, node)
+			}
+		}
+		result = s.read(set.Bytes())
+		s.combined[combination{a, b, op}] = result
+	}
+	return result
+}
+
+// unite joins many sets without interning the steps on the way.
+func (s *audiences) unite(sets map[*Audience]bool) *Audience {
+	var nodes []int64
+	var open *Audience
+	for set := range sets {
+		if set != nil && set.Except {
+			open = s.combine(open, union, set)
+		} else if set != nil {
+			nodes = append(nodes, set.Nodes...)
+		}
+	}
+	return s.combine(open, union, s.of(nodes...))
+}

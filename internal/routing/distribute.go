@@ -1,0 +1,309 @@
+package routing
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Sink takes the outcome of a cycle's routing.
+type Sink interface {
+	// Send gives a change to the nodes. A node gets at most one for a row.
+	Send(to *Audience, c txfile.Change) error
+	// Lose records that nodes no longer have these rights to a row, or to a
+	// value of a list.
+	Lose(subject Subject, key value.Key, nodes *Audience, rights Rights)
+	// Note records a change to a row. An Edit that changed nothing says that the
+	// row reached a node that did not hold it.
+	Note(table txfile.TableID, key value.Key, e Edit)
+}
+
+// A chunk of rows shares its look-ups, and bounds the memory that they take.
+const (
+	chunkRows  = 4096
+	chunkBytes = 4 << 20
+)
+
+// Distribute routes the net change since the last cycle, after the lists that
+// may have changed are frozen. logged lists the tables with entries in the log.
+// No work is spent on what only the nodes in apart gain or lose: they are filled
+// anew. It costs what changed, plus what that moves.
+func (r *Router) Distribute(logged []txfile.TableID, apart []int64, sink Sink) error {
+	for id, t := range r.tables {
+		t.changes = map[value.Key]*change{}
+		if slices.Contains(logged, id) && !t.Reload {
+			t.changes = nil
+		}
+		if err := r.load(t, 0); err != nil {
+			return err
+		}
+	}
+	moved := map[*link]*tuples{}
+	for _, t := range r.plan.Tables {
+		p := &pass{Router: r, table: r.tables[t.ID], sink: sink, apart: r.sets.of(apart...), moved: moved}
+		if err := p.run(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pass routes one table.
+type pass struct {
+	*Router
+	table *table
+	sink  Sink
+	apart *Audience
+	// moved has the values by which a link finds rows whose audience changed.
+	moved map[*link]*tuples
+
+	wide *wide
+	// seen has the rows outside the log that are routed, where one may come twice.
+	seen map[value.Key]bool
+	// The chunk. A row that is gone has no values.
+	values      [][]any
+	before, now []Row
+	logged      []*change
+	bytes       int
+}
+
+func (p *pass) run() error {
+	t := p.table
+	p.wide = newWide(t)
+	for _, selection := range p.selections() {
+		if err := p.source.Select(selection, p.take); err != nil {
+			return err
+		}
+	}
+	byKey := p.wide.selection
+	byKey.By = t.Key
+	for _, c := range t.changes {
+		if !c.done {
+			byKey.Values = append(byKey.Values, c.key)
+		}
+	}
+	if len(byKey.Values) > 0 {
+		// In key order, the rows are read faster and compress better.
+		first := t.Columns[t.Key[0]].Kind()
+		slices.SortFunc(byKey.Values, func(a, b []any) int { return first.Compare(a[0], b[0]) })
+		if err := p.source.Select(byKey, p.take); err != nil {
+			return err
+		}
+	}
+	for _, key := range byKey.Values {
+		if c := t.changes[t.keyOf(key)]; !c.done {
+			if err := p.add(nil, c.before, nil, c); err != nil {
+				return err
+			}
+		}
+	}
+	return p.flush()
+}
+
+// selections finds the rows whose audience may have changed though they did not.
+func (p *pass) selections() []engine.Selection {
+	t := p.table
+	everything := []engine.Selection{p.wide.selection}
+	if len(t.rules) > 0 && (t.Reload || len(t.Resend) > 0) || !t.Reload && t.RulesChanged() {
+		return everything
+	}
+	var selections []engine.Selection
+	for _, r := range t.rules {
+		var values [][]any
+		if moved := p.moved[r.theirs]; moved != nil {
+			values = moved.values
+		}
+		for key, now := range p.thawed[r.List] {
+			if p.differ(p.frozen[r.List][key], now) {
+				values = append(values, []any{key.Value()})
+			}
+		}
+		if len(values) > 0 && len(r.By) == 0 {
+			return everything
+		} else if len(values) > 0 {
+			selections = append(selections, r.mine.choose(p.wide.selection, values))
+		}
+	}
+	if len(selections) > 1 {
+		p.seen = map[value.Key]bool{}
+	}
+	return selections
+}
+
+func (p *pass) differ(a, b *Audience) bool {
+	return a != b && p.sets.combine(a, minus, p.apart) != p.sets.combine(b, minus, p.apart)
+}
+
+// take adds a row of the table as it is now, unless it has been routed.
+func (p *pass) take(values []any) error {
+	now := p.wide.narrowed(values)
+	key := p.table.keyOf(now)
+	c := p.table.changes[key]
+	switch {
+	case c != nil && c.done, p.seen[key]:
+		return nil
+	case c != nil:
+		return p.add(values, c.before, now, c)
+	case p.seen != nil:
+		p.seen[key] = true
+	}
+	return p.add(values, now, now, nil)
+}
+
+func (p *pass) add(values []any, before, now Row, c *change) error {
+	if c != nil {
+		c.done = true
+	}
+	p.values, p.logged = append(p.values, values), append(p.logged, c)
+	p.before, p.now = append(p.before, before), append(p.now, now)
+	if p.bytes += value.Size(values); p.bytes > chunkBytes || len(p.values) == chunkRows {
+		return p.flush()
+	}
+	return nil
+}
+
+func (p *pass) flush() error {
+	had, err := p.then.audiences(p.table, p.before)
+	if err != nil {
+		return err
+	}
+	has, err := p.Router.now.audiences(p.table, p.now)
+	if err != nil {
+		return err
+	}
+	for i := range p.values {
+		if err := p.send(i, had[i], has[i]); err != nil {
+			return err
+		}
+		p.record(i, had[i], has[i])
+		p.propagate(i, had[i], has[i])
+	}
+	if err := p.recordLosses(had, has); err != nil {
+		return err
+	}
+	clear(p.values)
+	p.values, p.before, p.now, p.logged, p.bytes = p.values[:0], p.before[:0], p.now[:0], p.logged[:0], 0
+	return nil
+}
+
+// send gives newcomers the row, leavers a removal, and the rest what changed.
+func (p *pass) send(i int, had, has *Audience) error {
+	t, keys := p.table, len(p.table.Key)
+	var changed engine.Mask
+	if c := p.logged[i]; c != nil {
+		for _, edit := range c.edits {
+			changed |= edit.Changed
+		}
+	}
+	newcomers, stayers := p.sets.combine(has, minus, had), p.sets.combine(has, intersect, had)
+	// An Insert replaces a row, and so also sets a key that is spelled anew.
+	if stayers != nil && !slices.EqualFunc(p.before[i][:keys], p.now[i][:keys], value.Same) {
+		newcomers, stayers = has, nil
+	}
+	if newcomers != nil {
+		if err := p.sink.Send(newcomers, p.wide.whole(txfile.Insert, p.values[i])); err != nil {
+			return err
+		}
+	}
+	if stayers != nil {
+		if update, ok := p.wide.update(p.values[i], changed); ok {
+			if err := p.sink.Send(stayers, update); err != nil {
+				return err
+			}
+		}
+	}
+	if leavers := p.sets.combine(had, minus, has); leavers != nil {
+		return p.sink.Send(leavers, txfile.Change{Op: txfile.Delete, Table: t.ID, Key: p.before[i][:keys:keys]})
+	}
+	return nil
+}
+
+func (p *pass) key(i int) value.Key {
+	if c := p.logged[i]; c != nil {
+		return p.table.keyOf(c.key)
+	}
+	return p.table.keyOf(p.now[i])
+}
+
+// record notes who changed the row, and that a node which inserted it may
+// change it until it hears that the row is not its own.
+func (p *pass) record(i int, had, has *Audience) {
+	t, key := p.table, p.key(i)
+	if !t.Reload && p.before[i] != nil && p.sets.combine(has, minus, had) != nil {
+		p.sink.Note(t.ID, key, Edit{})
+	}
+	if p.logged[i] == nil {
+		return
+	}
+	for _, edit := range p.logged[i].edits {
+		if edit.Changed != 0 {
+			p.sink.Note(t.ID, key, edit)
+		}
+		if edit.Inserted && edit.Writer != 0 && !has.Has(edit.Writer) {
+			p.sink.Lose(tableSubject(t.ID), key, p.sets.of(edit.Writer), rules.All)
+		}
+	}
+}
+
+// propagate has the rows that go by this one routed again, if it has moved.
+func (p *pass) propagate(i int, had, has *Audience) {
+	before, now := p.before[i], p.now[i]
+	for _, l := range p.table.links {
+		var old, current value.Key
+		if before != nil {
+			old, _ = l.key(before)
+		}
+		if now != nil {
+			current, _ = l.key(now)
+		}
+		if l.isKey() && now != nil {
+			inner(p.Router.now.found, l)[current] = has
+		}
+		if p.table.Reload || !p.differ(had, has) && old == current {
+			continue
+		}
+		if p.moved[l] == nil {
+			p.moved[l] = &tuples{}
+		}
+		for _, row := range []Row{before, now} {
+			if row != nil {
+				p.moved[l].addRow(l, row)
+			}
+		}
+	}
+}
+
+// recordLosses keeps what nodes could do with the chunk's rows and no longer can.
+func (p *pass) recordLosses(had, has []*Audience) error {
+	t := p.table
+	lose := func(had, has []*Audience, rights Rights) {
+		for i := range had {
+			if lost := p.sets.combine(had[i], minus, has[i]); lost != nil {
+				p.sink.Lose(tableSubject(t.ID), p.key(i), lost, rights)
+			}
+		}
+	}
+	narrows := func(r rule) bool { return r.Accept != rules.All }
+	if !slices.ContainsFunc(t.was, narrows) && !slices.ContainsFunc(t.rules, narrows) {
+		lose(had, has, rules.All)
+		return nil
+	}
+	for i := range t.was {
+		r := &t.was[i]
+		had, err := p.then.byRule(t, r, p.before)
+		if err != nil {
+			return err
+		}
+		has := make([]*Audience, len(had))
+		if !t.RulesChanged() {
+			if has, err = p.Router.now.byRule(t, &t.rules[i], p.now); err != nil {
+				return err
+			}
+		}
+		lose(had, has, r.Accept)
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package routing
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Subsets reads whole subsets, as they are now.
+type Subsets struct {
+	*Router
+	// values has, by list and node, the values that they are paired with.
+	values map[string]map[int64][][]any
+}
+
+// Subsets prepares to read the subsets of these nodes, with one pass over each list.
+func (r *Router) Subsets(nodes []int64) (*Subsets, error) {
+	s := &Subsets{r, map[string]map[int64][][]any{}}
+	wanted := r.sets.of(slices.Clone(nodes)...)
+	for _, l := range r.plan.Lists {
+		values := inner(s.values, l.ID)
+		pair := func(key value.Key, a *Audience) {
+			if a = r.sets.combine(a, intersect, wanted); a != nil {
+				for _, node := range a.Nodes {
+					values[node] = append(values[node], []any{key.Value()})
+				}
+			}
+		}
+		for key, a := range r.thawed[l.ID] {
+			pair(key, a)
+		}
+		err := r.source.Pairs(l.ID, nil, func(key value.Key, nodes []byte) {
+			if _, changed := r.thawed[l.ID][key]; !changed {
+				pair(key, r.sets.read(nodes))
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Each gives every row of a node's subset as a Copy, table by table. It costs
+// what the node holds.
+func (s *Subsets) Each(node int64, each func(t *plan.Table, key value.Key, c txfile.Change) error) error {
+	held := map[*link]*tuples{}
+	for _, planned := range s.plan.Tables {
+		t := s.tables[planned.ID]
+		w := newWide(t)
+		for _, l := range t.links {
+			held[l] = &tuples{}
+		}
+		seen := map[value.Key]bool{}
+		for i := range t.rules {
+			r := &t.rules[i]
+			selection, ok := s.selection(r, w.selection, node, held)
+			if !ok {
+				continue
+			}
+			err := s.source.Select(selection, func(row []any) error {
+				key := t.keyOf(row)
+				if r.Test >= 0 && row[len(row)-len(t.Tests)+r.Test] != int64(1) || seen[key] {
+					return nil
+				}
+				if i < len(t.rules)-1 {
+					seen[key] = true
+				}
+				for _, l := range t.links {
+					held[l].addRow(l, row)
+				}
+				return each(planned, key, w.whole(txfile.Copy, row))
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// selection chooses the rows that a rule leads to the node, if it can lead any.
+func (s *Subsets) selection(r *rule, all engine.Selection, node int64, held map[*link]*tuples) (engine.Selection, bool) {
+	values := s.values[r.List][node]
+	if r.theirs != nil {
+		values = held[r.theirs].values
+	}
+	if len(r.By) == 0 {
+		return all, r.List == "" || len(values) > 0
+	}
+	return r.mine.choose(all, values), len(values) > 0
+}

@@ -1,0 +1,233 @@
+package routing
+
+import (
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// view is the hub at one time: its rows, its lists and its rules. The past is
+// the present with the log taken back.
+type view struct {
+	*Router
+	past bool
+	// found has the audience of all the rows that a link finds by a key.
+	found map[*link]map[value.Key]*Audience
+	// changed has the past's rows that the log replaces, by a link's key.
+	changed map[*link]map[value.Key][]Row
+}
+
+func (r *Router) newView(past bool) *view {
+	return &view{r, past, map[*link]map[value.Key]*Audience{}, map[*link]map[value.Key][]Row{}}
+}
+
+func (v *view) rulesOf(t *table) []rule {
+	if v.past {
+		return t.was
+	}
+	return t.rules
+}
+
+// change is all that the log says of one key.
+type change struct {
+	key []any
+	// before is the row as of the last cycle, or nil.
+	before Row
+	// edits has who changed what, oldest first.
+	edits []Edit
+	// done is set once a cycle has routed the row.
+	done bool
+}
+
+// Edit is a writer's change to some columns of a row. Writer 0 is the hub.
+type Edit struct {
+	Writer  int64
+	Changed engine.Mask
+	// Inserted is set if the writer made the row.
+	Inserted bool
+}
+
+func editOf(e engine.Entry) Edit {
+	switch e.Op {
+	case txfile.Insert:
+		return Edit{e.Writer, engine.Every, true}
+	case txfile.Delete:
+		return Edit{Writer: e.Writer}
+	}
+	return Edit{Writer: e.Writer, Changed: e.Changed}
+}
+
+// load reads the table's log, unless it has.
+func (r *Router) load(t *table, only engine.Mask) error {
+	if t.changes != nil {
+		return nil
+	}
+	t.changes = map[value.Key]*change{}
+	return r.source.Entries(t.Captured(), only, func(e engine.Entry) error {
+		key := t.keyOf(e.Row)
+		c := t.changes[key]
+		if c == nil {
+			c = &change{key: e.Row[:len(t.Key):len(t.Key)]}
+			if e.Op != txfile.Insert {
+				c.before = e.Row
+			}
+			t.changes[key] = c
+		}
+		edit := editOf(e)
+		if last := len(c.edits) - 1; last >= 0 && c.edits[last].Writer == e.Writer {
+			c.edits[last].Changed |= edit.Changed
+			c.edits[last].Inserted = c.edits[last].Inserted || edit.Inserted
+		} else {
+			c.edits = append(c.edits, edit)
+		}
+		return nil
+	})
+}
+
+// audiences returns who holds each of the rows.
+func (v *view) audiences(t *table, rows []Row) ([]*Audience, error) {
+	all := make([]*Audience, len(rows))
+	rules := v.rulesOf(t)
+	for i := range rules {
+		given, err := v.byRule(t, &rules[i], rows)
+		if err != nil {
+			return nil, err
+		}
+		for j := range all {
+			all[j] = v.sets.combine(all[j], union, given[j])
+		}
+	}
+	return all, nil
+}
+
+// byRule returns whom one rule gives each of the rows. A nil row goes to nobody.
+func (v *view) byRule(t *table, r *rule, rows []Row) ([]*Audience, error) {
+	return v.ledTo(r, rows, func(row Row) bool { return row != nil && t.passes(r, row) })
+}
+
+// ledTo returns whom the rule's values lead to, in each row that counts.
+func (v *view) ledTo(r *rule, rows []Row, counts func(Row) bool) ([]*Audience, error) {
+	given := make([]*Audience, len(rows))
+	var missing tuples
+	var waiting []int
+	everyone := v.sets.everyone()
+	for i, row := range rows {
+		if !counts(row) {
+			continue
+		}
+		if r.List == "" && r.theirs == nil {
+			given[i] = everyone
+		} else if key, ok := r.mine.key(row); ok {
+			if given[i], ok = v.known(r, key); !ok {
+				missing.addRow(r.mine, row)
+				waiting = append(waiting, i)
+			}
+		}
+	}
+	if len(waiting) == 0 {
+		return given, nil
+	}
+	var err error
+	if r.theirs != nil {
+		err = v.find(r.theirs, &missing)
+	} else {
+		err = v.readPairs(r.List, missing.keys)
+	}
+	for _, i := range waiting {
+		key, _ := r.mine.key(rows[i])
+		given[i], _ = v.known(r, key)
+	}
+	return given, err
+}
+
+func (v *view) known(r *rule, key value.Key) (*Audience, bool) {
+	if r.theirs != nil {
+		a, ok := v.found[r.theirs][key]
+		return a, ok
+	}
+	if a, ok := v.thawed[r.List][key]; ok && !v.past {
+		return a, true
+	}
+	a, ok := v.frozen[r.List][key]
+	return a, ok
+}
+
+func (r *Router) readPairs(list string, keys []value.Key) error {
+	pairs := inner(r.frozen, list)
+	for _, key := range keys {
+		pairs[key] = nil
+	}
+	return r.source.Pairs(list, keys, func(key value.Key, nodes []byte) { pairs[key] = r.sets.read(nodes) })
+}
+
+// find works out the audience of the rows that the link finds by each key.
+func (v *view) find(l *link, wanted *tuples) error {
+	rows, err := v.rows(l, wanted)
+	if err != nil {
+		return err
+	}
+	audiences, err := v.audiences(l.table, rows)
+	if err != nil {
+		return err
+	}
+	found := inner(v.found, l)
+	for _, key := range wanted.keys {
+		found[key] = nil
+	}
+	several := map[value.Key]map[*Audience]bool{}
+	for i, row := range rows {
+		key, _ := l.key(row)
+		if first := found[key]; first == nil {
+			found[key] = audiences[i]
+		} else if first != audiences[i] {
+			inner(several, key)[first] = true
+			several[key][audiences[i]] = true
+		}
+	}
+	for key, sets := range several {
+		found[key] = v.sets.unite(sets)
+	}
+	return nil
+}
+
+// rows returns the rows that the link finds by the wanted keys.
+func (v *view) rows(l *link, wanted *tuples) ([]Row, error) {
+	t := l.table
+	var rows []Row
+	if v.past {
+		if err := v.load(t, t.routingMask); err != nil {
+			return nil, err
+		}
+		if v.changed[l] == nil {
+			v.changed[l] = map[value.Key][]Row{}
+			for _, c := range t.changes {
+				if c.before == nil {
+					continue
+				}
+				if key, ok := l.key(c.before); ok {
+					v.changed[l][key] = append(v.changed[l][key], c.before)
+				}
+			}
+		}
+		for _, key := range wanted.keys {
+			rows = append(rows, v.changed[l][key]...)
+		}
+	}
+	err := v.source.Select(l.choose(t.narrow(), wanted.values), func(row []any) error {
+		if !v.past || t.changes[t.keyOf(row)] == nil {
+			rows = append(rows, row)
+		}
+		return nil
+	})
+	return rows, err
+}
+
+// inner returns the map at a key, which it makes if there is none.
+func inner[A, B comparable, V any](outer map[A]map[B]V, key A) map[B]V {
+	m := outer[key]
+	if m == nil {
+		m = map[B]V{}
+		outer[key] = m
+	}
+	return m
+}

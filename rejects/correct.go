@@ -1,0 +1,70 @@
+package rejects
+
+import (
+	"encoding/json"
+
+	"github.com/satchel/satchel/internal/value"
+)
+
+// Side is one of the two in a conflict.
+type Side string
+
+// The sides.
+const (
+	PreferHub  Side = "hub"
+	PreferNode Side = "node"
+)
+
+// Correction is what an operator changes about a reject before it is tried again.
+type Correction struct {
+	Set  []Edit   `json:"set,omitempty"`
+	Skip []Target `json:"skip,omitempty"`
+	// Prefer settles every conflict that no Set does.
+	Prefer Side `json:"prefer,omitempty"`
+	// Renumber gives colliding rows new keys.
+	Renumber bool `json:"renumber,omitempty"`
+	// Approve lets through what the node may not do, what may be a repeat after a
+	// restore, and what builds on a discarded reject. It drops values for columns
+	// that are gone.
+	Approve bool `json:"approve,omitempty"`
+}
+
+// Target picks changes of a reject: the one numbered Change, from 1, or else
+// those of the row of Table with that Key. A Key is text, its parts joined by
+// commas. Without one, the reject must change only one row of the table. The
+// Table of a request is its name.
+type Target struct {
+	Change int     `json:"change,omitempty"`
+	Table  string  `json:"table,omitempty"`
+	Key    *string `json:"key,omitempty"`
+}
+
+// Edit puts another value in place of the node's, in a column of an insert or an
+// update, or an argument of a request. The column's type converts it.
+type Edit struct {
+	Target
+	Column string  `json:"column"`
+	Value  Literal `json:"value"`
+}
+
+// Literal is a value, of one of the types of txfile.Value, that JSON keeps exactly.
+type Literal struct {
+	Value any
+}
+
+// MarshalJSON implements json.Marshaler.
+func (l Literal) MarshalJSON() ([]byte, error) { return json.Marshal(value.JSON(l.Value)) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (l *Literal) UnmarshalJSON(data []byte) (err error) {
+	l.Value, err = value.FromJSON(data)
+	return err
+}
+
+// String spells the value as SQL would, safely for a terminal, and cuts a long one.
+func (l Literal) String() string { return value.Show(l.Value) }
+
+// Empty reports whether the correction changes nothing.
+func (c Correction) Empty() bool {
+	return len(c.Set) == 0 && len(c.Skip) == 0 && c.Prefer == "" && !c.Renumber && !c.Approve
+}

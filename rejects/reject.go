@@ -1,0 +1,124 @@
+// Package rejects says what a reject is and what depends on it, and makes
+// corrections as pure edits of its changes. Package hub applies them.
+package rejects
+
+import (
+	"slices"
+	"time"
+)
+
+// State is where a reject stands.
+type State string
+
+// The states. Applied and Discarded are closed.
+const (
+	Open      State = "open"
+	Held      State = "held"
+	Applied   State = "applied"
+	Discarded State = "discarded"
+)
+
+// Closed reports whether nothing more can be done with the reject.
+func (s State) Closed() bool { return s == Applied || s == Discarded }
+
+// Kind is why a transaction was rejected. A held one has that of its blocker.
+type Kind string
+
+// The kinds.
+const (
+	Conflict   Kind = "conflict"   // both sides changed the same thing
+	Collision  Kind = "collision"  // another row has the key
+	Constraint Kind = "constraint" // the database, a `check` or a validator refused
+	Denied     Kind = "denied"     // the node may not do that
+	Request    Kind = "request"    // a request is unknown, or failed
+	Schema     Kind = "schema"     // it was written for a schema that has changed
+	Fork       Kind = "fork"       // part of it may have been applied before a restore
+)
+
+// Kinds lists them all.
+var Kinds = []Kind{Conflict, Collision, Constraint, Denied, Request, Schema, Fork}
+
+// Site is where a reject failed.
+type Site string
+
+// The sites.
+const (
+	AtHub  Site = "hub"
+	AtNode Site = "node"
+)
+
+// Reject is a transaction that could not be applied. Label, Message and Detail
+// hold text from nodes, to be escaped wherever it is shown.
+type Reject struct {
+	ID    int64  `json:"id"`
+	Node  string `json:"node"`
+	State State  `json:"state"`
+	Kind  Kind   `json:"kind"`
+	Site  Site   `json:"site"`
+	// Table is the one in which it failed, if any.
+	Table string `json:"table"`
+	Label string `json:"label"`
+	// HeldBy is the reject that a held one waits behind.
+	HeldBy *int64 `json:"held_by"`
+	// Message is what the node is told too. It quotes only the node's own values.
+	Message string `json:"message"`
+	// Detail is the database's own error, which may quote any row.
+	Detail string `json:"detail,omitempty"`
+	// Cause is the same for rejects that one correction would settle.
+	Cause   string    `json:"cause"`
+	Created time.Time `json:"created"`
+	// Changes counts its changes, and Failed is the one that failed, from 1, or 0.
+	Changes int     `json:"changes"`
+	Failed  int     `json:"failed_change,omitempty"`
+	History []Event `json:"history,omitempty"`
+}
+
+// Event is something that was done with a reject.
+type Event struct {
+	At time.Time `json:"at"`
+	// By names the operator.
+	By string `json:"by"`
+	// Action is "applied", "discarded", "released", "opened" or "sent again".
+	Action     string      `json:"action"`
+	Note       string      `json:"note,omitempty"`
+	Correction *Correction `json:"correction,omitempty"`
+}
+
+// Filter selects rejects. Its zero value selects the open and the held.
+type Filter struct {
+	IDs   []int64
+	Node  string
+	Kind  Kind
+	Table string
+	Cause string
+	Since time.Time
+	// Closed takes in the applied and the discarded.
+	Closed bool
+}
+
+// Mark places a node's transaction whose effects the node has, and the hub has
+// not, or not as they were written.
+type Mark struct {
+	Incarnation uint64
+	Tx          uint64
+	// Until is the cycle that brought the node its verdict, or 0 if none has yet.
+	Until uint64
+}
+
+// Writer places a transaction in its node's history.
+type Writer struct {
+	Incarnation uint64
+	Tx          uint64
+	Base        uint64
+	// Out lists earlier transactions that were not in the tables at the time.
+	Out []uint64 `json:",omitempty"`
+	// Parted has, for another incarnation, the first transaction not shared with it.
+	Parted map[uint64]uint64 `json:"-"`
+}
+
+// Saw reports whether the transaction was written on top of the marked one.
+func (w Writer) Saw(m Mark) bool {
+	parted, ok := w.Parted[m.Incarnation]
+	_, out := slices.BinarySearch(w.Out, m.Tx)
+	return m.Tx <= w.Tx && (m.Until == 0 || w.Base < m.Until) && !out && (!ok || m.Tx < parted)
+}
