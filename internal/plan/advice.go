@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -41,6 +42,52 @@ func (b *binder) advise() {
 		for _, rule := range d.Rules {
 			b.adviseIndex(d, rule.By)
 			b.adviseIndex(b.byID(rule.Via), rule.Theirs)
+		}
+	}
+}
+
+const renameAdvice = "%s is gone and %s is new, so nodes will drop one and get the other, and their unsent work on the old one will be rejected; " +
+	"if it was renamed, say so with `satchel hub setup --renamed %[1]s=%[3]s`"
+
+// suspectRenames warns where a drop and an addition look like one rename.
+func (b *binder) suspectRenames() {
+	added := slices.DeleteFunc(slices.Clone(b.tables), func(d *draft) bool { return d.past != nil || d.Query != nil })
+	for _, p := range b.past {
+		if p.Query == nil && p.now == nil && b.db.Table(p.name) == nil && len(added) > 0 {
+			alike := cmp.Or(first(added, func(d *draft) bool { return len(d.Columns) == len(p.Columns) }), added[0])
+			b.warn("table "+renameAdvice, p.Label, alike.Label, alike.Label)
+		}
+	}
+	for _, d := range b.tables {
+		if d.past != nil && d.Query == nil {
+			b.suspectColumns(d)
+		}
+	}
+}
+
+// suspectColumns also warns where an omitted column may have come out under another name.
+func (b *binder) suspectColumns(d *draft) {
+	var added []int
+	for i := range d.Columns {
+		if !slices.Contains(d.past.now, i) {
+			added = append(added, i)
+		}
+	}
+	node := b.Previous.Node.Table(d.past.ID)
+	for was, c := range d.past.Columns {
+		now := d.past.now[was]
+		guessed := now < 0 && len(added) > 0
+		if guessed {
+			now, added = added[0], added[1:]
+		}
+		if now < 0 || sameName(c.Name, d.Columns[now].Name) {
+			continue
+		}
+		name := d.Columns[now].Name
+		if sent := node.ColumnByID(c.ID) >= 0; sent && guessed {
+			b.warn("column "+renameAdvice, d.Label+"."+c.Name, d.Label+"."+name, name)
+		} else if !sent && d.atNode[now] != "" {
+			b.warn("nodes will get %s.%s, which may be the omitted column %s under a new name; if they are not to, add it to `omit`", d.Label, name, c.Name)
 		}
 	}
 }
@@ -87,7 +134,13 @@ func indexed(t *schema.Table, columns []int) bool {
 
 // implied reports whether the rules give every holder of a row of child the row
 // of parent whose columns `to` equal its columns `from`.
-func implied(child, parent *draft, from, to []int) bool {
+func (b *binder) implied(child, parent *draft, from, to []int) bool {
+	listName := func(r Rule) string {
+		if list := first(b.plan.Lists, func(l *List) bool { return l.ID == r.List }); list != nil {
+			return list.Name
+		}
+		return ""
+	}
 	for _, held := range child.Rules {
 		if held.Follow && held.Via == parent.ID && slices.Equal(held.By, from) {
 			continue
@@ -102,7 +155,7 @@ func implied(child, parent *draft, from, to []int) bool {
 		covers := func(r Rule) bool {
 			everyone := r.List == "" && r.Via == 0
 			referred := r.Via == child.ID && !r.Follow && slices.Equal(r.Theirs, from)
-			alike := r.List == held.List && r.Via == held.Via && slices.Equal(r.Theirs, held.Theirs) && slices.Equal(r.By, by)
+			alike := listName(r) == listName(held) && r.Via == held.Via && slices.Equal(r.Theirs, held.Theirs) && slices.Equal(r.By, by)
 			return r.Test < 0 && (everyone || referred || alike)
 		}
 		if !slices.ContainsFunc(parent.Rules, covers) {

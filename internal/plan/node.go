@@ -211,7 +211,7 @@ func (b *binder) shapeReferences(d *draft) {
 		if !sent || !there || !unique(parent.node, to) {
 			continue
 		}
-		if !r.Undeclared && !implied(d, parent, r.Columns, referred) {
+		if !r.Undeclared && !b.implied(d, parent, r.Columns, referred) {
 			d.dangling = append(d.dangling, d.Label+"("+strings.Join(d.Names(r.Columns), ", ")+") → "+parent.Label)
 		}
 		r.Columns, r.Table, r.To = from, parent.node.Name, parent.node.Names(to)

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -98,7 +97,13 @@ func (b *binder) recognise() {
 }
 
 func (p *past) locate(t *schema.Table) {
-	p.now = collect(p.names, t.Column)
+	p.now = collect(p.names, func(name string) int {
+		c := t.Column(name)
+		if c >= 0 && t.Columns[c].Name != name && slices.Contains(p.names, t.Columns[c].Name) {
+			return -1 // PostgreSQL allows names that differ only in case
+		}
+		return c
+	})
 	for i, c := range p.Columns {
 		if same := t.Column(c.Name); p.now[i] < 0 && same >= 0 && !slices.Contains(p.now, same) {
 			p.now[i], p.names[i], p.replaced = same, c.Name, true
@@ -183,34 +188,4 @@ func (b *binder) outdated(sql string, about *draft) string {
 		}
 	}
 	return ""
-}
-
-// suspectRenames warns where a drop and an addition look like one rename.
-func (b *binder) suspectRenames() {
-	const advice = "%s is gone and %s is new, so nodes will drop one and get the other, and their unsent work on the old one will be rejected; " +
-		"if it was renamed, say so with `satchel hub setup --renamed %[1]s=%[3]s`"
-	fresh := slices.DeleteFunc(slices.Clone(b.tables), func(d *draft) bool { return d.past != nil || d.Query != nil })
-	for _, p := range b.past {
-		if p.Query == nil && p.now == nil && b.db.Table(p.name) == nil && len(fresh) > 0 {
-			alike := cmp.Or(first(fresh, func(d *draft) bool { return len(d.Columns) == len(p.Columns) }), fresh[0])
-			b.warn("table "+advice, p.Label, alike.Label, alike.Label)
-		}
-	}
-	for _, d := range b.tables {
-		if d.past == nil || d.Query != nil {
-			continue
-		}
-		var added []string
-		for i, c := range d.Columns {
-			if !slices.Contains(d.past.now, i) {
-				added = append(added, c.Name)
-			}
-		}
-		for was, c := range d.past.Columns {
-			if d.past.now[was] < 0 && d.past.Field(c.ID) != nil && len(added) > 0 {
-				b.warn("column "+advice, d.Label+"."+c.Name, d.Label+"."+added[0], added[0])
-				added = added[1:]
-			}
-		}
-	}
 }

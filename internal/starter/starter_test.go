@@ -1,0 +1,119 @@
+package starter_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite/hubdb"
+	"github.com/satchel/satchel/internal/starter"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func same(t *testing.T, got, want any) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+// start writes the starter of a database, and binds it as it is.
+func start(t *testing.T, ddl string) (string, *plan.Plan) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "my #1.db")
+	must(t, os.WriteFile(path, nil, 0o600))
+	db, err := hubdb.Open(path, nil)
+	must(t, err)
+	defer db.Close()
+	tx, err := db.Begin(t.Context(), engine.Migrate)
+	must(t, err)
+	defer tx.Rollback()
+	_, err = tx.Run(ddl, nil, nil)
+	must(t, err)
+	described, err := tx.Describe()
+	must(t, err)
+	text := starter.Write(described, path)
+	t.Logf("%s", text)
+	file, err := rules.Parse("satchel.yaml", text)
+	must(t, err)
+	same(t, file.Database, path)
+	p, _, err := plan.Bind(tx, plan.Input{Rules: file})
+	must(t, err)
+	return string(text), p
+}
+
+func TestOddSchemasBindAsWritten(t *testing.T) {
+	text, p := start(t, `
+CREATE TABLE "Order Lines" ("no" INT, "a: b" TEXT COLLATE NOCASE, "x, ${HOME} password", PRIMARY KEY ("no", "a: b")) WITHOUT ROWID;
+CREATE TABLE "007" (id INTEGER PRIMARY KEY, boss REFERENCES "007", other REFERENCES "null", twice AS (id * 2));
+CREATE TABLE "null" (id TEXT PRIMARY KEY, other INT REFERENCES "007", lost INT REFERENCES absent) STRICT;
+CREATE TABLE "two
+lines # ""x""" (code TEXT NOT NULL UNIQUE);
+CREATE TABLE "no
+key" (a UNIQUE);
+CREATE TABLE session (token TEXT PRIMARY KEY);
+CREATE VIRTUAL TABLE search USING fts4(body);
+CREATE VIEW everyone AS SELECT * FROM "007"`)
+	var labels []string
+	for _, table := range p.Tables {
+		labels = append(labels, table.Label)
+	}
+	slices.Sort(labels)
+	same(t, labels, []string{"007", "Order Lines", "null", "two\nlines # \"x\""})
+	same(t, []int{len(p.Named("Order Lines").Fields), len(p.Node.Views)}, []int{0, 1})
+	for _, want := range []string{`#   no\nkey: it has no primary key`, "#   session: its key is token", "#   search: "} {
+		if !strings.Contains(text, want) {
+			t.Errorf("the file lacks %q", want)
+		}
+	}
+}
+
+func TestEmptyDatabase(t *testing.T) {
+	_, p := start(t, "SELECT 1")
+	same(t, len(p.Tables), 0)
+}
+
+func TestCredentialsAndStamps(t *testing.T) {
+	_, p := start(t, `CREATE TABLE user (id INTEGER PRIMARY KEY,
+		password TEXT NOT NULL, PasswordHash, encrypted_password, api_key, APIKey, resetToken, salt, pin INT, client_secret,
+		password_changed_at, max_tokens INT, is_secret, basalt, secretary, token_id, created_at, updated_by, last_name,
+		updated_at, last_update, ModifiedDate, lastModified, date_modified)`)
+	user := p.Tables[0]
+	var sent, stamps []string
+	for _, f := range user.Fields {
+		if f.Merge.Rule == "max" {
+			stamps = append(stamps, f.Name)
+		} else {
+			sent = append(sent, f.Name)
+		}
+	}
+	same(t, sent, strings.Fields("password_changed_at max_tokens is_secret basalt secretary token_id created_at updated_by last_name"))
+	same(t, stamps, strings.Fields("updated_at last_update ModifiedDate lastModified date_modified"))
+	same(t, user.Accept, rules.Update|rules.Delete)
+}
+
+func TestNamesThatOnlyTheHubTellsApart(t *testing.T) {
+	columns := []schema.Column{{Name: "id"}, {Name: "ID"}, {Name: "shape", Unusable: "it has no form at nodes"}}
+	file, err := rules.Parse("satchel.yaml", starter.Write(&schema.Database{Tables: []*schema.Table{
+		{Name: "t", Namespace: "old", Qualified: true, Columns: columns, Key: []int{0}},
+		{Name: "t", Namespace: "public", Columns: columns, Key: []int{0}},
+	}}, "postgres:///hub"))
+	must(t, err)
+	plain, old := file.Tables[0], file.Tables[1]
+	same(t, []string{plain.Name, plain.As.Value, old.Name, old.As.Value, old.Rename[0].Name, old.Rename[0].Value, old.Omit[0].Value},
+		[]string{"t", "", "old.t", "old_t", "ID", "ID_2", "shape"})
+}
