@@ -1,0 +1,102 @@
+package postgres
+
+import "github.com/satchel/satchel/internal/schema"
+
+// These are SQL over pg_class c and its pg_namespace n.
+const (
+	fullName      = `CASE WHEN pg_table_is_visible(c.oid) THEN c.relname::text ELSE n.nspname || '.' || c.relname END`
+	usersRelation = `c.relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND c.relpersistence <> 't' AND c.relname NOT LIKE ` + ours +
+		` AND n.nspname NOT IN ('pg_catalog', 'information_schema')`
+)
+
+// generatorOf gives, as SQL, the sequence of the pg_attribute a, if the column
+// takes its values straight from one that rises, never wraps, and can be moved.
+const generatorOf = `(SELECT seqrelid::regclass::text FROM pg_sequence WHERE seqincrement > 0 AND NOT seqcycle AND seqrelid IN (
+		SELECT objid FROM pg_depend WHERE a.attidentity <> '' AND classid = 'pg_class'::regclass AND refclassid = classid
+			AND refobjid = a.attrelid AND refobjsubid = a.attnum AND deptype = 'i'
+		UNION ALL
+		SELECT refobjid FROM pg_attrdef d JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid
+			WHERE adrelid = a.attrelid AND adnum = a.attnum AND pg_get_expr(adbin, adrelid) ~ '^nextval\(''([^'']|'''')*''::regclass\)$'
+	) AND has_sequence_privilege(seqrelid, 'UPDATE') AND has_sequence_privilege(seqrelid, 'SELECT'))`
+
+// relation is a table or a view as the catalog has it. Its SQL is PostgreSQL's.
+type relation struct {
+	Name, Namespace string
+	Qualified       bool
+	Unusable        string
+	// Query is set for a view.
+	Query      string
+	Reactive   bool
+	Columns    []attribute
+	Key        []string
+	References []struct {
+		schema.Reference
+		From []string
+	}
+	Checks  []schema.Check
+	Indexes []schema.Index
+}
+
+type attribute struct {
+	Name, Type                     string
+	Required, Defaulted, Generated bool
+	// Default is also the expression of a generated column.
+	Default, Sequence string
+	// Loose is set where the collation holds different text equal.
+	Loose bool
+}
+
+// columnNames gives, as SQL, the names of a table's columns with these numbers.
+func columnNames(table, numbers string) string {
+	return "ARRAY(SELECT attname FROM unnest(" + numbers + ") WITH ORDINALITY u (num, place) JOIN pg_attribute ON attrelid = " + table +
+		" AND attnum = num ORDER BY place)"
+}
+
+func action(kind string) string {
+	return "CASE " + kind + " WHEN 'r' THEN 'RESTRICT' WHEN 'c' THEN 'CASCADE' WHEN 'n' THEN 'SET NULL' WHEN 'd' THEN 'SET DEFAULT' END"
+}
+
+var relationsSQL = `
+SELECT json_agg(json_build_object(
+	'Name', relname, 'Namespace', nspname, 'Qualified', NOT pg_table_is_visible(c.oid),
+	'Query', CASE relkind WHEN 'v' THEN pg_get_viewdef(c.oid) END,
+	'Reactive', ` + reactive("c.oid") + `,
+	'Unusable', CASE
+		WHEN relkind = 'm' THEN 'it is a materialised view, whose changes cannot be captured: send it with query'
+		WHEN EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid IN ` + family("c.oid") + `)
+			THEN 'its rows are in a foreign table, whose changes cannot be captured: send it with query'
+		WHEN relpersistence = 'u' THEN 'it is unlogged, and a crash would empty it unnoticed: run ALTER TABLE … SET LOGGED'
+		WHEN NOT pg_has_role(relowner, 'USAGE') THEN format('it belongs to the role %1$s: run GRANT %1$s TO %2$I', relowner::regrole, current_user)
+		WHEN row_security_active(c.oid) THEN 'row security hides its rows from Satchel: run ALTER TABLE … NO FORCE ROW LEVEL SECURITY'
+	END,
+	'Columns', (SELECT json_agg(json_build_object(
+		'Name', attname, 'Type', format_type(atttypid, atttypmod), 'Required', ` + required + `, 'Defaulted', ` + defaulted + `,
+		'Generated', attgenerated <> '', 'Sequence', ` + generatorOf + `,
+		'Loose', (SELECT NOT collisdeterministic FROM pg_collation WHERE oid = attcollation),
+		'Default', coalesce((SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum),
+			(SELECT pg_get_expr(typdefaultbin, 0) FROM pg_type WHERE oid = atttypid))
+	) ORDER BY attnum) FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
+	'Key', (SELECT ` + columnNames("conrelid", "conkey") + ` FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'),
+	'References', (SELECT json_agg(json_build_object(
+		'From', ` + columnNames("conrelid", "conkey") + `, 'To', ` + columnNames("confrelid", "confkey") + `,
+		'Table', (SELECT ` + fullName + ` FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+			WHERE c.oid = coalesce(pg_partition_root(confrelid), confrelid)),
+		'OnDelete', CASE WHEN pg_get_constraintdef(k.oid) !~ 'ON DELETE SET \w+ \(' THEN ` + action("confdeltype") + ` END,
+		'OnUpdate', ` + action("confupdtype") + `, 'Deferred', condeferred
+	) ORDER BY conkey, conname) FROM pg_constraint k WHERE conrelid = c.oid AND contype = 'f' AND conparentid = 0),
+	'Checks', (SELECT json_agg(json_build_object('Name', conname, 'Expression', pg_get_expr(conbin, conrelid)) ORDER BY conname)
+		FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c' AND convalidated AND NOT connoinherit),
+	'Indexes', (SELECT json_agg(json_build_object(
+		'Name', CASE WHEN NOT (indisunique AND indimmediate AND EXISTS (
+			SELECT FROM pg_constraint WHERE conindid = indexrelid AND contype = 'u')) THEN i.relname END,
+		'Unique', indisunique AND indimmediate, 'Where', pg_get_expr(indpred, indrelid),
+		'Terms', (SELECT json_agg(json_build_object(
+			'Column', (SELECT attname FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[place]),
+			'Expression', CASE indkey[place] WHEN 0 THEN pg_get_indexdef(indexrelid, place + 1, false) END,
+			'Descending', indoption[place] & 1 = 1
+		) ORDER BY place) FROM generate_series(0, indnkeyatts - 1) place)
+	) ORDER BY i.relname) FROM pg_index JOIN pg_class i ON i.oid = indexrelid JOIN pg_am ON pg_am.oid = i.relam
+		WHERE indrelid = c.oid AND NOT indisprimary AND indisvalid AND amname IN ('btree', 'hash'))
+) ORDER BY nspname, relname)
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE ` + usersRelation + ` AND relkind <> 'S' AND NOT relispartition AND has_schema_privilege(n.oid, 'USAGE')`

@@ -1,0 +1,158 @@
+// Package postgres is the engine for a hub in PostgreSQL 13 or later. It needs
+// no superuser, extension or server setting. docs/postgresql.md describes it.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/sqltext"
+)
+
+const (
+	oldestServer = 130000
+	// poolSize bounds the transactions at one time, unless the URL does.
+	poolSize = 16
+	// patience bounds connecting, and work that has no context of its own.
+	patience = 15 * time.Second
+)
+
+// settings make the server write values as pgvalue reads them. The time zone is
+// left alone, since the user's triggers and defaults go by it.
+var settings = map[string]string{
+	"client_encoding":             "UTF8",
+	"DateStyle":                   "ISO",
+	"IntervalStyle":               "postgres",
+	"extra_float_digits":          "3",
+	"bytea_output":                "hex",
+	"standard_conforming_strings": "on",
+	"jit":                         "off",
+}
+
+// defaults give way to the URL.
+var defaults = map[string]string{"application_name": "satchel", "lock_timeout": "10s"}
+
+type database struct {
+	url string
+	// home is the schema that holds Satchel's objects.
+	home string
+	// Transactions use work. Locks and questions about types have pools of their
+	// own, since whoever needs one may be holding a connection already.
+	work, locking, asking *pgxpool.Pool
+
+	types sync.Map // Column.Native → *pgvalue.Type
+	locks sync.Map // the set of each *lock that is held
+	// unflushed is set from a Hasty commit until the next lasting one.
+	unflushed atomic.Bool
+}
+
+// Open connects to the hub at a postgres:// URL. No error shows its password.
+func Open(ctx context.Context, url string) (engine.DB, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil { // its text may quote the URL
+		return nil, errors.New("cannot use the database's URL: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
+			"with %-escapes for punctuation in the password, and check its options and the files that they name")
+	}
+	conn := config.ConnConfig
+	if strings.Contains(conn.Database, "@") || strings.Contains(conn.Host, "@") {
+		return nil, errors.New("the database's URL has a stray @: in a password, write @ as %40 and / as %2F")
+	}
+	given := conn.RuntimeParams
+	conn.RuntimeParams = maps.Clone(defaults)
+	maps.Copy(conn.RuntimeParams, given)
+	maps.Copy(conn.RuntimeParams, settings)
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = patience
+	}
+	conn.OnNotice = noteTree
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = poolSize
+	}
+	db := &database{url: url}
+	for _, pool := range []**pgxpool.Pool{&db.work, &db.locking, &db.asking} {
+		if *pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config.Copy()); err != nil {
+			break
+		}
+	}
+	if err == nil {
+		err = db.findHome(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open the PostgreSQL database %q: %w", conn.Database, err), db.Close())
+	}
+	return db, nil
+}
+
+func (db *database) findHome(ctx context.Context) error {
+	var row []any
+	s, err := connect(ctx, db.work, func(s *session) (err error) {
+		row, err = s.row(`SELECT current_setting('server_version_num')::int, coalesce((
+			SELECT nspname FROM pg_namespace n JOIN pg_class c ON relnamespace = n.oid WHERE c.oid = to_regclass('satchel_meta')
+		), current_schema())`)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	s.close()
+	if version := integer(row[0]); version < oldestServer {
+		return fmt.Errorf("the server is PostgreSQL %d, and Satchel needs 13 or later", version/10000)
+	}
+	if db.home = text(row[1]); db.home == "" {
+		return errors.New("no schema on the search path exists: create one for Satchel's tables, or put search_path in the URL")
+	}
+	return nil
+}
+
+// connect takes a connection and runs first on it. A pooled connection may have
+// died unnoticed, and its fellows with it, so a failure there is tried afresh.
+func connect(ctx context.Context, pool *pgxpool.Pool, first func(*session) error) (*session, error) {
+	for again := true; ; again = false {
+		pooled, err := pool.Acquire(ctx)
+		if err != nil {
+			return nil, classify(ctx, err)
+		}
+		s := &session{ctx: ctx, pooled: pooled, conn: pooled.Conn().PgConn(), prepared: map[string]*pgconn.StatementDescription{}}
+		if err = first(s); err == nil {
+			return s, nil
+		}
+		lost := s.conn.IsClosed() && ctx.Err() == nil
+		if s.close(); !lost || !again {
+			return nil, err
+		}
+		pool.Reset()
+	}
+}
+
+func (db *database) Dialect() sqltext.Dialect { return sqltext.Postgres }
+
+// Close waits for transactions to end, and releases the locks still held.
+func (db *database) Close() error {
+	for held := range db.locks.Range {
+		held.(*lock).release()
+	}
+	for _, pool := range []*pgxpool.Pool{db.work, db.locking, db.asking} {
+		if pool != nil {
+			pool.Close()
+		}
+	}
+	return nil
+}
+
+// own returns the qualified name of one of Satchel's objects.
+func (db *database) own(name string) string { return quote(db.home) + "." + quote(name) }
+
+func numbered[N ~int | ~int64 | ~uint16 | ~uint32](prefix string, n N) string {
+	return prefix + strconv.FormatInt(int64(n), 10)
+}

@@ -1,0 +1,207 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/postgres/pgvalue"
+)
+
+// mostPrepared bounds the statements that one session keeps at the server.
+const mostPrepared = 512
+
+var errOver = errors.New("the transaction is over")
+
+// session is a connection while it is out of its pool.
+type session struct {
+	ctx    context.Context
+	pooled *pgxpool.Conn
+	conn   *pgconn.PgConn
+	// queued statements go with the next request, to save a round trip.
+	queued []string
+	// prepared has each statement that may be reused: nil after its first use,
+	// prepared from its second. None outlives the session, and so no stale plan.
+	prepared map[string]*pgconn.StatementDescription
+	names    int
+	// streaming is the result that is being read off the connection.
+	streaming *stream
+	// spoiled is set where the next user must not get the connection's state.
+	spoiled bool
+}
+
+// free makes the connection ready for a request.
+func (s *session) free() error {
+	if s.pooled == nil {
+		return errOver
+	}
+	if s.streaming != nil {
+		return s.streaming.setAside()
+	}
+	return nil
+}
+
+// send starts the queued statements and then the requests, in one round trip.
+// The next result of the reader is that of the first request.
+func (s *session) send(requests ...request) (*pgconn.MultiResultReader, error) {
+	if err := s.free(); err != nil {
+		return nil, err
+	}
+	statements := make([]*pgconn.StatementDescription, len(requests))
+	for i := range requests {
+		var err error
+		if statements[i], err = s.reuse(&requests[i]); err != nil {
+			return nil, err
+		}
+	}
+	var batch pgconn.Batch
+	for _, sql := range s.queued {
+		batch.ExecParams(sql, nil, nil, nil, nil)
+	}
+	for i, r := range requests {
+		if statements[i] != nil {
+			batch.ExecPrepared(statements[i].Name, r.values, r.formats(), nil)
+		} else {
+			batch.ExecParams(r.sql, r.values, r.oids, r.formats(), nil)
+		}
+	}
+	results := s.conn.ExecBatch(s.ctx, &batch)
+	for range s.queued {
+		if results.NextResult() {
+			_, _ = results.ResultReader().Close() // results has the error too
+		}
+	}
+	s.queued = s.queued[:0]
+	return results, nil
+}
+
+func (s *session) reuse(r *request) (*pgconn.StatementDescription, error) {
+	if r.once {
+		return nil, nil
+	}
+	key := append(make([]byte, 0, len(r.sql)+len(r.oids)), r.sql...)
+	for _, oid := range r.oids {
+		key = append(key, byte(oid)) // enough to tell apart those that are used
+	}
+	statement, seen := s.prepared[string(key)]
+	if !seen && len(s.prepared) < mostPrepared {
+		s.prepared[string(key)] = nil
+	}
+	if !seen || statement != nil {
+		return statement, nil
+	}
+	s.names++
+	statement, err := s.prepare(numbered("satchel_", s.names), r.sql, r.oids)
+	s.prepared[string(key)] = statement
+	return statement, err
+}
+
+func (s *session) prepare(name, sql string, oids []uint32) (*pgconn.StatementDescription, error) {
+	if err := s.flush(); err != nil { // a queued savepoint must catch its failure
+		return nil, err
+	}
+	statement, err := s.conn.Prepare(s.ctx, name, sql, oids)
+	return statement, classify(s.ctx, err)
+}
+
+func (s *session) queue(statements ...string) { s.queued = append(s.queued, statements...) }
+
+func (s *session) flush() error {
+	if len(s.queued) == 0 {
+		return s.free()
+	}
+	_, err := s.perform()
+	return err
+}
+
+// perform runs the requests, and returns the tags of those that succeeded.
+func (s *session) perform(requests ...request) ([]pgconn.CommandTag, error) {
+	results, err := s.send(requests...)
+	if err != nil {
+		return nil, err
+	}
+	tags := make([]pgconn.CommandTag, 0, len(requests))
+	for results.NextResult() {
+		if tag, err := results.ResultReader().Close(); err == nil {
+			tags = append(tags, tag)
+		}
+	}
+	return tags, classify(s.ctx, results.Close())
+}
+
+// exec runs statements that have no parameters.
+func (s *session) exec(statements ...string) error {
+	s.queue(statements...)
+	return s.flush()
+}
+
+// each runs one of Satchel's queries, whose arguments are node values.
+func (s *session) each(sql string, each engine.Each, args ...any) error {
+	r := request{sql: sql}
+	for _, arg := range args {
+		r.addBinary(arg)
+	}
+	_, err := s.query(r, pgvalue.Decode, each)
+	return err
+}
+
+func (s *session) rows(sql string, args ...any) (rows [][]any, err error) {
+	err = s.each(sql, func(row []any) error {
+		rows = append(rows, row)
+		return nil
+	}, args...)
+	return rows, err
+}
+
+// row runs a query that must give a row.
+func (s *session) row(sql string, args ...any) ([]any, error) {
+	rows, err := s.rows(sql, args...)
+	if err != nil {
+		return nil, err
+	}
+	if len(rows) == 0 {
+		return nil, fmt.Errorf("%w: its catalog changed meanwhile", engine.ErrTransient)
+	}
+	return rows[0], nil
+}
+
+// list returns the first column of a query, which is text.
+func (s *session) list(sql string, args ...any) ([]string, error) {
+	rows, err := s.rows(sql, args...)
+	if len(rows) == 0 {
+		return nil, err
+	}
+	return mapped(rows, func(row []any) string { return text(row[0]) }), err
+}
+
+// aside runs step and takes back what it did, its locks and its failure too.
+func (s *session) aside(step func() error) error {
+	s.queue("SAVEPOINT satchel_aside")
+	err := step()
+	if s.conn.TxStatus() == 'E' {
+		s.queued = s.queued[:0]
+	}
+	if undone := s.exec("ROLLBACK TO satchel_aside", "RELEASE satchel_aside"); undone != nil {
+		return errors.Join(err, undone)
+	}
+	return err
+}
+
+// close rolls back what is open, and gives the connection back.
+func (s *session) close() {
+	if s.pooled == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), patience)
+	defer cancel()
+	if s.conn.IsBusy() || s.conn.TxStatus() != 'I' && s.conn.Exec(ctx, "ROLLBACK").Close() != nil ||
+		s.names > 0 && s.conn.Exec(ctx, "DEALLOCATE ALL").Close() != nil || s.spoiled {
+		_ = s.conn.Close(ctx) // the pool drops a closed connection
+	}
+	s.pooled.Release()
+	s.pooled = nil
+}

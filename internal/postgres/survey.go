@@ -1,0 +1,119 @@
+package postgres
+
+import (
+	"slices"
+	"strings"
+)
+
+// survey is what the catalog says of a table that is captured or watched. By
+// two of them, Lapsed and Alter tell whether it may have changed unlogged.
+type survey struct {
+	// OID is 0 if there is no such table.
+	OID  int64
+	Name string
+	// Members are the table and its partitions or heirs, and Elders those that
+	// it inherits from.
+	Members []member
+	Elders  []string
+	Columns []surveyed
+	// Triggers has the version of each trigger that runs Satchel's function.
+	Triggers []string
+	// PerRow is set where one statement's trigger would not see every change, or
+	// could see several changes of one row, or see them out of order.
+	PerRow bool
+	// Digest is that of the statements that installed capture.
+	Digest string `json:",omitempty"`
+}
+
+type member struct {
+	Name string
+	// Version changes when it is attached, and File when it is rewritten.
+	Version string
+	File    int64
+	Leaf    bool
+}
+
+type surveyed struct {
+	Name, Type, Version string
+	Number              int
+	Labels              []string
+}
+
+var surveySQL = `
+WITH RECURSIVE members AS ` + family("$1::regclass::oid") + `,
+elders(oid) AS (SELECT inhparent FROM pg_inherits WHERE inhrelid = $1::regclass UNION SELECT inhparent FROM pg_inherits JOIN elders ON inhrelid = elders.oid),
+actions AS (SELECT * FROM pg_constraint WHERE contype = 'f' AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'))),
+causes(oid) AS (SELECT confrelid FROM actions WHERE conrelid = $1::regclass UNION SELECT confrelid FROM actions JOIN causes ON conrelid = causes.oid)
+SELECT (SELECT json_build_object(
+	'OID', c.oid::bigint, 'Name', ` + fullName + `,
+	'Members', (SELECT json_agg(json_build_object(
+		'Name', format('%s.%I', m.relnamespace::regnamespace, m.relname), 'File', m.relfilenode::bigint, 'Leaf', m.relkind = 'r',
+		'Version', concat(m.oid, ARRAY(SELECT xmin::text FROM pg_inherits WHERE inhrelid = m.oid ORDER BY inhparent))
+	) ORDER BY m.oid) FROM pg_class m WHERE m.oid IN (TABLE members) AND m.relkind IN ('r', 'p')),
+	'Elders', ARRAY(SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid IN (TABLE elders) ORDER BY oid),
+	'Columns', (SELECT json_agg(json_build_object(
+		'Name', attname, 'Number', attnum, 'Type', format_type(atttypid, NULL), 'Version', concat_ws(' ', a.xmin, a.cmin),
+		'Labels', ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid IN (t.oid, t.typelem, t.typbasetype) ORDER BY enumsortorder)
+	) ORDER BY attnum) FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
+	'Triggers', ARRAY(SELECT concat_ws(' ', oid, xmin) FROM pg_trigger WHERE tgfoid = to_regproc($2) AND tgenabled = 'A'
+		AND tgrelid IN (TABLE members UNION TABLE elders) ORDER BY oid),
+	'PerRow', relkind = 'p' OR (SELECT count(*) FROM members) > 1 OR EXISTS (TABLE elders) OR ` + reactive("c.oid") + `
+		OR NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indimmediate)
+		OR EXISTS (SELECT FROM causes WHERE causes.oid = c.oid OR ` + reactive("causes.oid") + `)
+		OR (SELECT count(*) > 1 AND bool_or(confdeltype IN ('n', 'd') OR confupdtype NOT IN ('a', 'r')) FROM actions WHERE conrelid = c.oid)
+) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = $1::regclass AND relkind IN ('r', 'p'))`
+
+// survey looks at a table, given by its name in SQL or by its OID, and at the
+// triggers that run the named function.
+func (tx *transaction) survey(table any, function string) (found survey, err error) {
+	if name, ok := table.(string); ok {
+		row, err := tx.row("SELECT to_regclass($1)::oid", name)
+		if err != nil {
+			return found, err
+		}
+		table = integer(row[0])
+	}
+	err = tx.unmarshal(&found, surveySQL, table, tx.db.own(function))
+	return found, err
+}
+
+// column returns what has become of a column of the earlier survey, or nil.
+func (s *survey) column(earlier *survey, c surveyed) *surveyed {
+	i := slices.IndexFunc(s.Columns, func(now surveyed) bool {
+		if s.OID == earlier.OID {
+			return now.Number == c.Number
+		}
+		return now.Name == c.Name
+	})
+	if i < 0 {
+		return nil
+	}
+	return &s.Columns[i]
+}
+
+// missed reports whether rows or values may have changed, unseen by triggers,
+// since the earlier survey. A restored dump has new numbers for everything, and
+// is judged by what is left.
+func (s *survey) missed(earlier *survey) bool {
+	same := s.OID == earlier.OID
+	version, file := func(m member) string { return m.Version }, func(m member) int64 { return m.File }
+	if len(s.Members) != len(earlier.Members) || len(s.Elders) != len(earlier.Elders) || len(s.Triggers) != len(earlier.Triggers) ||
+		same && !(slices.Equal(s.Triggers, earlier.Triggers) && slices.Equal(mapped(s.Members, version), mapped(earlier.Members, version))) {
+		return true
+	}
+	rewritten := same && !slices.Equal(mapped(s.Members, file), mapped(earlier.Members, file))
+	return slices.ContainsFunc(earlier.Columns, func(was surveyed) bool {
+		is := s.column(earlier, was)
+		if is == nil || is.Name != was.Name {
+			// Another column that took its name would pass for it.
+			if slices.ContainsFunc(s.Columns, func(c surveyed) bool { return c.Name == was.Name }) {
+				return true
+			}
+		}
+		return is != nil && (textual(is.Type) != textual(was.Type) || rewritten && is.Version != was.Version ||
+			slices.ContainsFunc(was.Labels, func(label string) bool { return !slices.Contains(is.Labels, label) }))
+	})
+}
+
+// textual gives one name to the two types between which a change alters no value.
+func textual(name string) string { return strings.Replace(name, "character varying", "text", 1) }

@@ -1,0 +1,79 @@
+package translate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/sqltext"
+)
+
+// View translates what pg_get_viewdef gives into a CREATE VIEW statement, if it
+// only joins and filters tables on the search path. columns names its columns.
+func View(name string, columns []string, query string, tables map[string]Columns) (string, bool) {
+	p := newParser(strings.TrimSuffix(query, ";"))
+	p.need("SELECT")
+	from := slices.IndexFunc(p.tokens, func(t sqltext.Token) bool { return t.Is("FROM") })
+	if from < 0 {
+		return "", false
+	}
+	list := p.tokens[:from]
+
+	p.tokens = p.tokens[from+1:] // first, since it says what the names mean
+	source := p.source(tables)
+	for p.take(",") {
+		source += ", " + p.source(tables)
+	}
+	if len(p.scope) == 1 { // later servers do not qualify the columns of a lone table
+		for _, only := range p.scope {
+			p.scope[""] = only
+		}
+	}
+	if p.take("WHERE") {
+		source += " WHERE " + p.scalar().sql
+	}
+	if !p.done() {
+		return "", false
+	}
+
+	p.tokens = list
+	results := make([]string, len(columns))
+	for i, column := range columns {
+		if i > 0 {
+			p.need(",")
+		}
+		t := p.scalar()
+		if p.require(t.class != decimal); p.take("AS") {
+			p.name()
+		}
+		results[i] = t.sql + " AS " + quote(column)
+	}
+	return "CREATE VIEW " + quote(name) + " AS SELECT " + strings.Join(results, ", ") + " FROM " + source, p.done()
+}
+
+func (p *parser) source(tables map[string]Columns) string {
+	if !p.take("(") {
+		return p.table(tables)
+	}
+	left, join := p.source(tables), " JOIN "
+	if p.take("LEFT") {
+		join = " LEFT JOIN "
+	}
+	p.need("JOIN")
+	right := p.table(tables)
+	p.need("ON")
+	on := p.scalar()
+	p.need(")")
+	return left + join + right + " ON " + on.sql
+}
+
+func (p *parser) table(tables map[string]Columns) string {
+	name := p.name()
+	alias, sql := name, quote(name)
+	if p.atName() {
+		alias = p.name()
+		sql += " AS " + quote(alias)
+	}
+	p.scope[alias] = tables[name]
+	p.require(tables[name] != nil)
+	return sql
+}

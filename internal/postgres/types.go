@@ -1,0 +1,160 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/postgres/pgvalue"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/value"
+)
+
+var affinityTypes = map[value.Affinity]string{
+	value.None: "bytea", value.Text: "text", value.Numeric: "numeric", value.Integer: "bigint", value.Real: "double precision",
+}
+
+// native returns the column's type in SQL.
+func native(c *schema.Column) string {
+	if c.Native == "" {
+		return affinityTypes[c.Affinity]
+	}
+	return c.Native
+}
+
+// ask runs a query outside any transaction.
+func (db *database) ask(sql string, args ...any) (rows [][]any, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	s, err := connect(ctx, db.asking, func(s *session) (err error) {
+		rows, err = s.rows(sql, args...)
+		return err
+	})
+	if err == nil {
+		s.close()
+	}
+	return rows, err
+}
+
+type asker func(sql string, args ...any) ([][]any, error)
+
+// resolve returns the type that format_type spells so.
+func (db *database) resolve(name string, ask asker) (*pgvalue.Type, error) {
+	if known, ok := db.types.Load(name); ok {
+		return known.(*pgvalue.Type), nil
+	}
+	t, err := db.lookUp(name, ask)
+	if err == nil {
+		db.types.Store(name, t)
+	}
+	return t, err
+}
+
+func (db *database) lookUp(name string, ask asker) (*pgvalue.Type, error) {
+	if name, ok := strings.CutSuffix(name, "[]"); ok {
+		element, err := db.resolve(name, ask)
+		if err != nil {
+			return nil, err
+		}
+		return pgvalue.ArrayOf(element, name), nil
+	}
+	if t := pgvalue.Builtin(name); t != nil {
+		return t, nil
+	}
+	rows, err := ask(`SELECT typtype, typname, format_type(typbasetype, typtypmod),
+		to_json(ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder))
+		FROM pg_type t WHERE oid = $1::regtype`, name)
+	if err != nil {
+		return nil, err
+	}
+	t := &pgvalue.Type{Base: name, Declared: name}
+	for _, row := range rows {
+		switch {
+		case row[0] == "d":
+			return db.resolve(text(row[2]), ask)
+		case row[0] == "e":
+			t.Kind = pgvalue.Enum
+			err = json.Unmarshal([]byte(text(row[3])), &t.Labels)
+		case row[0] == "b" && row[1] == "citext":
+			t.Kind = pgvalue.Caseless
+		}
+	}
+	return t, err
+}
+
+func (tx *transaction) typeOf(c *schema.Column) (*pgvalue.Type, error) {
+	return tx.db.resolve(native(c), tx.rows)
+}
+
+func (db *database) Canonical(c *schema.Column, v any) (any, error) {
+	t, err := db.resolve(native(c), db.ask)
+	if err != nil {
+		return nil, err
+	}
+	canonical, err := t.Canonical(v, db.respell)
+	if err == nil || t.Kind != pgvalue.Enum && (t.Kind != pgvalue.Array || t.Element.Kind != pgvalue.Enum) {
+		return canonical, err
+	}
+	db.types.Clear() // the label may be new
+	if t, err = db.resolve(native(c), db.ask); err != nil {
+		return nil, err
+	}
+	return t.Canonical(v, db.respell)
+}
+
+// respell is the pgvalue.Server.
+func (db *database) respell(t *pgvalue.Type, spelling string) (string, error) {
+	rows, err := db.ask("SELECT $1::"+t.Declared+", $1::"+t.Base, spelling)
+	if code(err) == syntaxError { // text search calls a bad value a syntax error
+		err = &engine.Refusal{Cause: engine.BadValue, Detail: err.Error()}
+	}
+	if err != nil {
+		return "", err
+	}
+	if t.Kind == pgvalue.Opaque && rows[0][0] != rows[0][1] {
+		return "", &engine.Refusal{Cause: engine.BadValue, Detail: t.Declared + " cannot hold the value: it would be cut or padded"}
+	}
+	return text(rows[0][0]), nil
+}
+
+// Compare falls back on the order of the text if it needs the server and cannot reach it.
+func (db *database) Compare(c *schema.Column, a, b any) int {
+	t, err := db.resolve(native(c), db.ask)
+	if err != nil {
+		return c.Kind().Compare(a, b)
+	}
+	order, sure := t.Compare(a, b)
+	if sure {
+		return order
+	}
+	rows, err := db.ask("SELECT (a > b)::int - (a < b)::int FROM (SELECT $1::"+t.Base+" a, $2::"+t.Base+" b) pair", a, b)
+	if err != nil {
+		return order
+	}
+	return int(integer(rows[0][0]))
+}
+
+// describeColumn says how nodes hold a column of the type that format_type spells so.
+func (tx *transaction) describeColumn(name, declared string) (schema.Column, *pgvalue.Type, error) {
+	c := schema.Column{Name: name, Native: declared}
+	t, err := tx.typeOf(&c)
+	if err == nil {
+		t.Describe(&c)
+	}
+	return c, t, err
+}
+
+// typesOf returns the types of some of a table's columns.
+func (tx *transaction) typesOf(t *schema.Table, columns []int) ([]*pgvalue.Type, error) {
+	types := slices.Grow([]*pgvalue.Type(nil), len(columns))
+	for _, c := range columns {
+		found, err := tx.typeOf(&t.Columns[c])
+		if err != nil {
+			return nil, err
+		}
+		types = append(types, found)
+	}
+	return types, nil
+}
