@@ -197,6 +197,27 @@ func TestAlterKeepsLoggingThroughRenames(t *testing.T) {
 	})
 }
 
+func TestAlterSeesThroughARebuild(t *testing.T) {
+	s := newSite(t, items+"CREATE SCHEMA other")
+	s.install(s.captured("item", "owner"))
+	var said []any
+	s.in(engine.Migrate, func(tx engine.Tx) {
+		for _, statement := range []string{
+			"SET search_path = other", "CREATE TABLE extra ()", "ALTER TABLE public.item RENAME TO old",
+			"CREATE TABLE public.item (LIKE public.old INCLUDING ALL)", "ALTER TABLE public.old RENAME TO older", "DROP TABLE public.older",
+		} {
+			renames, unlogged, err := tx.Alter(statement, s.capture)
+			if check(err); len(renames)+len(unlogged) > 0 {
+				said = append(said, renames, unlogged)
+			}
+		}
+		s.equal(must(tx.Describe()).Table("other.extra") != nil, true)
+		check(tx.Install(s.capture))
+	})
+	s.equal(said, []any{[]engine.Rename{{Table: "item", To: "old"}}, []string(nil), []engine.Rename{{Table: "old", To: "item"}}, []string{"item"}})
+	s.logs("INSERT INTO item VALUES (1)", "I[1]")
+}
+
 func TestInstallKeepsEntriesThroughAChangeOfType(t *testing.T) {
 	s := newSite(t, items)
 	s.install(s.captured("item", "owner", "note"))

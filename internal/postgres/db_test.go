@@ -8,9 +8,17 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/engine/enginetest"
 	"github.com/satchel/satchel/internal/postgres"
 	"github.com/satchel/satchel/internal/postgres/pgtest"
 )
+
+func TestConformance(t *testing.T) {
+	enginetest.Run(t, func(t *testing.T) (engine.DB, func(string)) {
+		s := newSite(t, "")
+		return s.db, func(sql string) { s.do(sql) }
+	})
+}
 
 func TestErrorsDoNotShowThePassword(t *testing.T) {
 	url := pgtest.Start(t)

@@ -45,7 +45,7 @@ func digest(parts ...string) string {
 }
 
 func (tx *transaction) Install(c engine.Capture) error {
-	tx.altering = nil
+	tx.migration = nil
 	tx.forget()
 	own := tx.db.own
 	tx.queue("SET CONSTRAINTS ALL IMMEDIATE", // a table with checks outstanding cannot be altered
@@ -58,15 +58,15 @@ func (tx *transaction) Install(c engine.Capture) error {
 		return err
 	}
 	tx.queue("DELETE FROM " + own(stateTable))
-	wanted := []string{logSequence}
+	var wanted []string
 	for _, p := range posts(c) {
-		if slices.Contains(wanted, p.function) {
+		if slices.Contains(wanted, p.function) { // it is listed twice
 			continue
 		}
 		if err := tx.installPost(p, installed); err != nil {
 			return fmt.Errorf("install capture on %s: %w", p.table.FullName(), err)
 		}
-		if wanted = append(wanted, p.function); p.captured != nil {
+		if wanted = append(wanted, p.function, p.table.Name); p.captured != nil {
 			wanted = append(wanted, logName(p.table.ID), counterName(p.table.ID))
 		}
 	}
@@ -153,16 +153,22 @@ func (tx *transaction) triggers(p post, found *survey) (statements []string, err
 
 func (p post) perRow(found *survey) bool { return found.PerRow || p.table.KeyUndeclared }
 
-// drop removes those of Satchel's objects whose names match, but for some.
+// drop removes the tables of queries, and those of Satchel's objects whose names
+// match, but for some.
 func (tx *transaction) drop(pattern string, spared []string) error {
+	names, err := json.Marshal(spared)
+	if err != nil {
+		return err
+	}
 	statements, err := tx.list(`
 		SELECT format('DROP %s %s%s', kind, string_agg(object, ', '), CASE kind WHEN 'FUNCTION' THEN ' CASCADE' END) FROM (
-			SELECT CASE relkind WHEN 'v' THEN 'VIEW' WHEN 'r' THEN 'TABLE' ELSE 'SEQUENCE IF EXISTS' END, oid::regclass::text, relname, relnamespace
+			SELECT CASE relkind WHEN 'v' THEN 'VIEW' WHEN 'r' THEN 'TABLE' ELSE 'SEQUENCE IF EXISTS' END, oid::regclass::text, relname, relnamespace,
+				relname LIKE `+ours+` AND starts_with(obj_description(oid, 'pg_class'), $4)
 			FROM pg_class WHERE relkind IN ('v', 'r', 'S')
-			UNION ALL SELECT 'FUNCTION', oid::regprocedure::text, proname, pronamespace FROM pg_proc
-		) objects (kind, object, name, namespace)
-		WHERE namespace = $1::regnamespace AND name ~ $2 AND name <> ALL ($3::name[])
-		GROUP BY kind ORDER BY array_position('{VIEW,FUNCTION,TABLE}', kind)`, quote(tx.db.home), pattern, "{"+commas(spared)+"}")
+			UNION ALL SELECT 'FUNCTION', oid::regprocedure::text, proname, pronamespace, false FROM pg_proc
+		) objects (kind, object, name, namespace, query)
+		WHERE namespace = $1::regnamespace AND (name ~ $2 OR query) AND NOT $3::jsonb ? name
+		GROUP BY kind ORDER BY array_position('{VIEW,FUNCTION,TABLE}', kind)`, quote(tx.db.home), pattern, string(names), queryMark)
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 func counterName(id txfile.TableID) string { return numbered("satchel_counter_", id) }
 
 // giveFromBlock leaves its inner block by an error, which releases the lock at
-// once, and does not take back the counter.
+// once, and does not take back the counter. A read-only transaction only looks.
 const giveFromBlock = `
 	BEGIN
 		PERFORM pg_advisory_xact_lock(%[1]d);
@@ -25,7 +25,7 @@ const giveFromBlock = `
 				(SELECT max(t.%[3]s)::bigint + 1 FROM %[4]s t WHERE t.%[3]s >= b.next AND t.%[3]s < b.stop)) AS id
 			FROM %[5]s b WHERE b.tbl = satchel_table
 		) free WHERE free.id < free.stop;
-		PERFORM setval(%[6]s, satchel_id);
+		PERFORM setval(%[6]s, satchel_id) WHERE current_setting('transaction_read_only') = 'off';
 		RAISE SQLSTATE 'SA001';
 	EXCEPTION WHEN SQLSTATE 'SA001' THEN RETURN satchel_id;
 	END;`

@@ -10,18 +10,21 @@ import (
 	"github.com/satchel/satchel/internal/sqltext"
 )
 
+// queryMark starts the comment on the table of a query, and its definition follows.
+const queryMark = "The rows of a query: "
+
 // DefineQuery keeps a table that already has this definition, and so its rows.
 func (tx *transaction) DefineQuery(t *schema.Table) error {
 	table := tx.db.own(t.Name)
 	definition := commas(mapped(t.Columns, func(c schema.Column) string { return quote(c.Name) + " " + native(&c) })) +
 		", PRIMARY KEY (" + commas(mapped(t.Names(t.Key), quote)) + ")"
 	row, err := tx.row("SELECT obj_description(to_regclass($1), 'pg_class')", table)
-	if err != nil || text(row[0]) == definition {
+	if err != nil || text(row[0]) == queryMark+definition {
 		return err
 	}
 	tx.forget()
 	if err := tx.exec("DROP TABLE IF EXISTS "+table, "CREATE TABLE "+table+" ("+definition+")",
-		"COMMENT ON TABLE "+table+" IS "+literal(definition)); err != nil {
+		"COMMENT ON TABLE "+table+" IS "+literal(queryMark+definition)); err != nil {
 		return err
 	}
 	return tx.seal()

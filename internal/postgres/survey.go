@@ -98,7 +98,7 @@ func (s *survey) missed(earlier *survey) bool {
 	same := s.OID == earlier.OID
 	version, file := func(m member) string { return m.Version }, func(m member) int64 { return m.File }
 	if len(s.Members) != len(earlier.Members) || len(s.Elders) != len(earlier.Elders) || len(s.Triggers) != len(earlier.Triggers) ||
-		same && !(slices.Equal(s.Triggers, earlier.Triggers) && slices.Equal(mapped(s.Members, version), mapped(earlier.Members, version))) {
+		same && (!slices.Equal(s.Triggers, earlier.Triggers) || !slices.Equal(mapped(s.Members, version), mapped(earlier.Members, version))) {
 		return true
 	}
 	rewritten := same && !slices.Equal(mapped(s.Members, file), mapped(earlier.Members, file))

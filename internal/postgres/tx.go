@@ -23,8 +23,8 @@ type transaction struct {
 	// What has been learned of the schema, until forget.
 	targets  map[string]*target
 	bindings map[string]binding
-	// altering is what Alter knows of capture, until Install.
-	altering []*altered
+	// migration lasts from Alter until Install.
+	migration *migration
 	// crowded has the sequences that could not be locked.
 	crowded map[string]bool
 	// settlements bring satchel_blocks up to date, at Commit.
