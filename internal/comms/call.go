@@ -21,9 +21,9 @@ const (
 type call struct {
 	dialogue
 	meter
-	window int64
-	up     uploads
-	down   downloads
+	window, widest int64
+	up             uploads
+	down           downloads
 }
 
 func (l *httpLine) Exchange(ctx context.Context, site Site, progress func(Progress)) (Traffic, error) {
@@ -33,6 +33,7 @@ func (l *httpLine) Exchange(ctx context.Context, site Site, progress func(Progre
 		dialogue: dialogue{line: l, path: wire.CallPath, caller: address, key: key},
 		meter:    meter{report: progress},
 		window:   firstWindow,
+		widest:   maxWindow,
 	}
 	c.up = uploads{site: site, meter: &c.meter, known: map[string]*upload{}}
 	c.down = downloads{site: site, meter: &c.meter, settled: map[string]bool{}}
@@ -54,11 +55,7 @@ func (c *call) run(ctx context.Context) error {
 		}
 		before, began := c.up.steps+c.down.steps, time.Now()
 		err = c.send(ctx, q)
-		if err != nil {
-			c.window = max(c.window/2, minWindow)
-		} else if time.Since(began) < quickTrip && (c.up.more || c.down.more) {
-			c.window = min(c.window*2, maxWindow)
-		}
+		c.fitWindow(time.Since(began), err)
 		switch advanced := c.up.steps+c.down.steps > before; {
 		case advanced && ctx.Err() == nil && (err == nil || errors.As(err, new(lineError))):
 			c.progressed()
@@ -75,6 +72,18 @@ func (c *call) run(ctx context.Context) error {
 		if err := c.backOff(ctx, err); err != nil {
 			return err
 		}
+	}
+}
+
+func (c *call) fitWindow(took time.Duration, err error) {
+	switch {
+	case errors.Is(err, errTooLarge):
+		c.window = max(c.window/2, minWindow)
+		c.widest = c.window
+	case err != nil:
+		c.window = max(c.window/2, minWindow)
+	case took < quickTrip && (c.up.more || c.down.more):
+		c.window = min(c.window*2, c.widest)
 	}
 }
 

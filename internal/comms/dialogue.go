@@ -21,8 +21,9 @@ import (
 )
 
 var (
-	errSilent = errors.New("no answer in time")
-	errNotHub = errors.New("something other than the hub answered; check the URL, and whether this network wants a login")
+	errSilent   = errors.New("no answer in time")
+	errTooLarge = errors.New("a proxy refuses the request as too large (HTTP 413); raise its limit to 1 MB")
+	errNotHub   = errors.New("something other than the hub answered; check the URL, and whether this network wants a login")
 )
 
 // lineError is a failure that another try may not meet.
@@ -174,7 +175,9 @@ func (d *dialogue) statusError(response *http.Response, body io.Reader) error {
 		status += " (" + printable(string(text)) + ")"
 	}
 	switch code := response.StatusCode; {
-	case code >= 500, code == http.StatusRequestTimeout, code == http.StatusTooManyRequests, code == http.StatusRequestEntityTooLarge:
+	case code == http.StatusRequestEntityTooLarge:
+		return lineError{errTooLarge}
+	case code >= 500, code == http.StatusRequestTimeout, code == http.StatusTooManyRequests:
 		return lineError{errors.New(status)}
 	}
 	return d.offline(fmt.Errorf("%s: %w", status, errNotHub))

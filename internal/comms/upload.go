@@ -76,7 +76,7 @@ func (s *uploads) plan(offers []Offer, items int, budget int64) ([]wire.Upload, 
 			return nil, err
 		}
 		behindRefusal = behindRefusal || u.refused && !u.Note
-		if u.done || behindRefusal && !u.Note {
+		if u.done || u.Size == 0 || behindRefusal && !u.Note {
 			continue
 		}
 		if len(plan) == items {

@@ -1,0 +1,10 @@
+package comms
+
+import "time"
+
+// SetPatience shortens a line's waits.
+func SetPatience(l Line, silence, retry time.Duration) {
+	line := l.(*httpLine)
+	line.unanswered = patience{silence, retry}
+	line.answered = line.unanswered
+}

@@ -1,0 +1,80 @@
+package comms_test
+
+import (
+	"io"
+	"math"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// relay is a bad line: it passes TCP connections to its targets in turn, and
+// counts the bytes.
+type relay struct {
+	cutAfter int64         // bytes of a connection, both ways together; 0 for never
+	pause    time.Duration // after each 512 bytes
+	up, down atomic.Int64
+	// budget, if set, is how many more bytes pass before the line is dead.
+	budget *atomic.Int64
+}
+
+func (r *relay) total() int64 { return r.up.Load() + r.down.Load() }
+
+func (r *relay) start(t testing.TB, targets ...string) (url string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	var running sync.WaitGroup
+	running.Go(func() {
+		for i := 0; ; i++ {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			running.Go(func() { r.carry(near, strings.TrimPrefix(targets[i%len(targets)], "http://")) })
+		}
+	})
+	t.Cleanup(func() {
+		listener.Close()
+		running.Wait()
+	})
+	return "http://" + listener.Addr().String()
+}
+
+func (r *relay) carry(near net.Conn, target string) {
+	defer near.Close()
+	far, err := net.Dial("tcp", target)
+	if err != nil {
+		return
+	}
+	left := r.budget
+	if left == nil {
+		left = new(atomic.Int64)
+		if left.Store(r.cutAfter); r.cutAfter == 0 {
+			left.Store(math.MaxInt64)
+		}
+	}
+	go r.pump(far, near, left, &r.up)
+	r.pump(near, far, left, &r.down)
+}
+
+func (r *relay) pump(to, from io.ReadWriteCloser, left, count *atomic.Int64) {
+	defer from.Close()
+	defer to.Close()
+	buffer := make([]byte, 16<<10)
+	if r.pause > 0 {
+		buffer = buffer[:512]
+	}
+	for {
+		n, err := from.Read(buffer)
+		over := -left.Add(-int64(n))
+		n = max(0, n-int(max(0, over)))
+		count.Add(int64(n))
+		if _, writeErr := to.Write(buffer[:n]); err != nil || writeErr != nil || over >= 0 {
+			return
+		}
+		time.Sleep(r.pause)
+	}
+}
