@@ -67,6 +67,9 @@ const (
 	maxRecent = 32
 )
 
+// eventSize is about what an event kept in mind takes beside its values.
+const eventSize = 512
+
 func newOrder(w *writer) *order {
 	return &order{w: w, updates: [2]map[rowName][]*event{{}, {}}}
 }
@@ -92,6 +95,9 @@ func (o *order) take(k kind, e event) error {
 		}
 		if i := slices.Index(o.noted, name); i >= 0 {
 			o.noted = slices.Delete(o.noted, i, i+1)
+			if len(o.displaced) >= maxRecent { // too many for one REPLACE
+				o.displaced = slices.DeleteFunc(o.displaced, func(d displaced) bool { return d.id != 0 })
+			}
 			o.displaced = append(o.displaced, displaced{e, name, inserted})
 		}
 	}
@@ -253,7 +259,7 @@ func (o *order) keep(name rowName, updates []*event) {
 	start, size := len(updates), 0
 	for start > 0 && len(updates)-start < maxRecent && size < maxRecall {
 		start--
-		size += value.Size(updates[start].before) + value.Size(updates[start].after)
+		size += eventSize + value.Size(updates[start].before) + value.Size(updates[start].after)
 	}
 	if o.size >= maxRecall {
 		o.updates[0], o.updates[1], o.size = map[rowName][]*event{}, o.updates[0], 0

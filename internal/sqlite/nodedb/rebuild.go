@@ -218,9 +218,9 @@ func (d *DB) moveBack(insert string) error {
 // reattach gives a rebuilt table the other indexes and triggers that it had,
 // and brings the search tables over it up to date.
 func (r *reshaping) reattach(t *schema.Table, objects *catalog) error {
-	sent := indexesOf(t)
+	sent, kept := indexesOf(t), r.keptIndexes(t)
 	for _, o := range objects.attached(t.Name) {
-		if slices.ContainsFunc(sent, func(index object) bool { return placeOf(index.kind, index.name) == placeOf(o.kind, o.name) }) {
+		if o.kind == "index" && kept[o.name] || slices.ContainsFunc(sent, sameSQL(o)) {
 			continue
 		}
 		if err := r.conn.Script(o.sql); refused(err) {

@@ -108,6 +108,13 @@ func workload(t *testing.T, seed int) {
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
 	n := newSite(t, workloadSchema)
 	n.write(fmt.Sprintf("PRAGMA foreign_keys = %d; PRAGMA recursive_triggers = %d", seed&1, seed>>1&1))
+	// Rows whose keys are alike, through NULLs, cannot be told apart in a replay.
+	for table, key := range map[string]string{"word": "k", "loose": "k, u"} {
+		for _, event := range []string{"INSERT", "UPDATE"} {
+			n.write(fmt.Sprintf(`CREATE TEMP TRIGGER %[1]s_%[2]s AFTER %[2]s ON %[1]s BEGIN
+				SELECT RAISE(ABORT, 'alike') FROM %[1]s GROUP BY %[3]s HAVING count(*) > 1; END`, table, event, key))
+		}
+	}
 	twin, err := sqlite.Memory(nil)
 	check(t, err)
 	defer twin.Close()
@@ -137,19 +144,16 @@ func workload(t *testing.T, seed int) {
 		start := dump(twin)
 		script = []string{fmt.Sprint(start)}
 		for range random.IntN(80) {
-			table := n.s.Tables[random.IntN(len(n.s.Tables))].Name
-			sql := randomStatement(random, table)
-			check(t, n.app.Savepoint())
+			sql := randomStatement(random, n.s.Tables[random.IntN(len(n.s.Tables))].Name)
+			// Where the row evicts its own parent, SQLite sets NULL and then
+			// overwrites that, without telling any trigger.
+			if seed&1 == 1 && strings.HasPrefix(sql, "UPDATE OR REPLACE tree") {
+				continue
+			}
+			script = append(script, sql)
 			if err := n.app.Script(sql); err != nil && !refused(err) {
 				t.Fatal(sql, err)
 			}
-			// Rows whose keys are alike, through NULLs, cannot be told apart in a replay.
-			if rows(t, n.app, "SELECT 1 FROM word GROUP BY k HAVING count(*) > 1 UNION SELECT 1 FROM loose GROUP BY k, u HAVING count(*) > 1") != nil {
-				n.app.Rollback()
-			} else if !n.app.Raw().AutoCommit() && n.app.Release() == nil {
-				script = append(script, sql)
-			}
-			n.app.Rollback()
 		}
 		txs := n.cut()
 		play(txs, false)
