@@ -229,6 +229,14 @@ func TestInstallKeepsEntriesThroughAChangeOfType(t *testing.T) {
 	s.equal(s.cycle(), []string{"U[1 10 7 0]", "U[2 20 14 1]"})
 }
 
+func TestOldValuesAreTestedUnderTheirColumnsCollation(t *testing.T) {
+	s := newSite(t, `CREATE TABLE word (id int PRIMARY KEY, text text COLLATE "POSIX"); INSERT INTO word VALUES (1, 'a')`)
+	word := s.captured("word", "text")
+	word.Tests = []string{`COLLATION FOR (text) = '"POSIX"'`}
+	s.install(word)
+	s.logs("DELETE FROM word", "D[1 a 1]")
+}
+
 func TestApplicationsWriteAndSeeNothingOfSatchels(t *testing.T) {
 	s := newSite(t, items+"ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC; ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO PUBLIC")
 	connect(t, pgtest.As(s.url, "postgres")).do("DROP ROLE IF EXISTS clerk; CREATE ROLE clerk LOGIN")

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -43,6 +44,10 @@ var settings = map[string]string{
 // defaults give way to the URL.
 var defaults = map[string]string{"application_name": "satchel", "lock_timeout": "10s"}
 
+// cutPassword finds a password with bare punctuation, parts of which would be
+// taken for a host or a database, and shown.
+var cutPassword = regexp.MustCompile(`^\w+://[^/?#:]*:([^@=]*[/?#][^@=]*@|[^@/?]*@[^=]*@)`)
+
 type database struct {
 	url string
 	// home is the schema that holds Satchel's objects.
@@ -60,14 +65,11 @@ type database struct {
 // Open connects to the hub at a postgres:// URL. No error shows its password.
 func Open(ctx context.Context, url string) (engine.DB, error) {
 	config, err := pgxpool.ParseConfig(url)
-	if err != nil { // its text may quote the URL
+	if err != nil || cutPassword.MatchString(url) { // the driver's text may quote the URL
 		return nil, errors.New("cannot use the database's URL: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
 			"with %-escapes for punctuation in the password, and check its options and the files that they name")
 	}
 	conn := config.ConnConfig
-	if strings.Contains(conn.Database, "@") || strings.Contains(conn.Host, "@") {
-		return nil, errors.New("the database's URL has a stray @: in a password, write @ as %40 and / as %2F")
-	}
 	given := conn.RuntimeParams
 	conn.RuntimeParams = maps.Clone(defaults)
 	maps.Copy(conn.RuntimeParams, given)

@@ -3,9 +3,12 @@ package postgres_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/engine/enginetest"
@@ -22,8 +25,10 @@ func TestConformance(t *testing.T) {
 
 func TestErrorsDoNotShowThePassword(t *testing.T) {
 	url := pgtest.Start(t)
+	port := fmt.Sprint(must(pgconn.ParseConfig(url)).Port)
 	for _, bad := range []string{
-		pgtest.As(url, "nobody:hunter2"), pgtest.As(url, "satchel:hunter2%zz"), url + "&password=hunter2&connect_timeout=x",
+		pgtest.As(url, "nobody:hunter2"), pgtest.As(url, "satchel:hunter2%zz"), pgtest.As(url, "127.0.0.1:"+port+"/hunter2"),
+		url + "&password=hunter2&connect_timeout=x",
 	} {
 		if _, err := postgres.Open(t.Context(), bad); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %v", bad, err)

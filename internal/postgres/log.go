@@ -76,13 +76,21 @@ func (tx *transaction) Logged(c engine.Capture) (ids []txfile.TableID, err error
 
 func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error {
 	t := c.Table
+	collations := map[string]string{}
+	if len(c.Tests) > 0 {
+		err := tx.unmarshal(&collations, `SELECT json_object_agg(attname, ' COLLATE ' || attcollation::regcollation)
+			FROM pg_attribute WHERE attrelid = to_regclass($1) AND attcollation <> 0 AND NOT attisdropped`, qualified(t))
+		if err != nil {
+			return err
+		}
+	}
 	var results, values, order []string
 	for place, i := range c.Columns {
 		value, err := tx.loggedValue(&t.Columns[i])
 		if err != nil {
 			return err
 		}
-		results, values = append(results, value), append(values, value+" AS "+quote(t.Columns[i].Name))
+		results, values = append(results, value), append(values, value+collations[t.Columns[i].Name]+" AS "+quote(t.Columns[i].Name))
 		if key := "l." + logColumn(&t.Columns[i]); place < len(t.Key) && t.Columns[i].Collation != "" {
 			order = append(order, "lower("+key+")")
 		} else if place < len(t.Key) {
