@@ -52,12 +52,11 @@ func (t *tape) dial(tb testing.TB, url string) comms.Line {
 	return line
 }
 
-func post(t testing.TB, url string, body []byte) (status int) {
+func post(t testing.TB, url string, body []byte) {
 	response, err := http.Post(url, "", bytes.NewReader(body))
 	must(t, err)
 	defer response.Body.Close()
 	_, _ = io.Copy(io.Discard, response.Body)
-	return response.StatusCode
 }
 
 // state describes every file that a call of ann can touch.

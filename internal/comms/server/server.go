@@ -8,6 +8,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"strings"
 	"time"
@@ -94,9 +96,15 @@ func New(c Config) http.Handler {
 
 // HTTPServer returns a server for h that drops idle connections and large
 // headers. It bounds no whole request, which on a slow line may take hours: the
-// handler watches that each keeps moving.
+// handler watches that each keeps moving. It logs nothing until ErrorLog is replaced.
 func HTTPServer(h http.Handler) *http.Server {
-	return &http.Server{Handler: h, ReadHeaderTimeout: defaultIdle / 2, IdleTimeout: defaultIdle, MaxHeaderBytes: maxHeaderBytes}
+	return &http.Server{
+		Handler:           h,
+		ReadHeaderTimeout: defaultIdle / 2,
+		IdleTimeout:       defaultIdle,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          log.New(io.Discard, "", 0),
+	}
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -94,6 +94,9 @@ func FuzzRequest(f *testing.F) {
 	plain, _ := io.ReadAll(s.ReadRequest(bytes.NewReader(sealed(f, s, func(w *Writer) { w.Request(sample()) }))))
 	f.Add(plain)
 	f.Fuzz(func(t *testing.T, plain []byte) {
+		if len(plain) == 0 {
+			return // no record is empty
+		}
 		body := sealed(t, s, func(w *Writer) { _, _ = w.Write(plain) })
 		q, err := s.ReadRequest(bytes.NewReader(body)).Request()
 		if err != nil {

@@ -50,15 +50,18 @@ func Start(t testing.TB) (url string) {
 	defer log.Close()
 	ports := freePorts(t, 8)
 	cmd := exec.Command(weed, "-logtostderr", "server", "-dir=.", "-ip="+host, "-ip.bind="+host,
-		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=256",
+		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=1024",
 		"-volume.max=64", "-volume.minFreeSpace=0",
 		"-filer", "-filer.localSocket=filer.sock",
 		"-s3", "-s3.ip.bind="+host, "-s3.localSocket=s3.sock", "-s3.port.iceberg=0")
-	for i, service := range []string{"s3", "master", "volume", "filer"} {
+	services := []string{"s3", "master", "volume", "filer"}
+	for i, service := range services {
 		cmd.Args = append(cmd.Args, "-"+service+".port="+ports[2*i], "-"+service+".port.grpc="+ports[2*i+1])
 	}
 	// With no other identity, the server takes these two as its administrator's.
 	cmd.Env = []string{"HOME=" + dir, "AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey}
+	// A young server stalls for 15 seconds before it makes a second volume.
+	cmd.Env = append(cmd.Env, "WEED_MASTER_VOLUME_GROWTH_COPY_1=1")
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -66,6 +69,9 @@ func Start(t testing.TB) (url string) {
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
+		for i, service := range services { // no flag moves these sockets
+			_ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%s.sock", service, ports[2*i+1]))
+		}
 	})
 
 	endpoint := net.JoinHostPort(host, ports[0])
