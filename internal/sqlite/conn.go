@@ -19,6 +19,7 @@ import (
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/fault"
+	"github.com/satchel/satchel/internal/sqltext"
 )
 
 // Extend registers an application's functions and collations on a connection.
@@ -106,7 +107,7 @@ func (c *Conn) Script(sql string) error {
 // Exec runs one statement that gives no rows, and returns how many it changed.
 // Arguments may be values, booleans, or of any integer or string kind.
 func (c *Conn) Exec(sql string, args ...any) (int64, error) {
-	stmt, err := c.statement(sql)
+	stmt, err := c.statement(sql, len(args))
 	if err != nil {
 		return 0, err
 	}
@@ -126,7 +127,7 @@ func (c *Conn) Query(sql string, each engine.Each, args ...any) error {
 
 // QueryColumns is Query, and returns the names of the columns. each may be nil.
 func (c *Conn) QueryColumns(sql string, each engine.Each, args ...any) ([]string, error) {
-	stmt, err := c.statement(sql)
+	stmt, err := c.statement(sql, len(args))
 	if err != nil {
 		return nil, err
 	}
@@ -233,16 +234,24 @@ func (c *Conn) Undo() error {
 	return c.Release()
 }
 
-func (c *Conn) statement(sql string) (*sqlite3.SQLiteStmt, error) {
-	if stmt := c.idle[sql]; stmt != nil {
-		return stmt, nil
+// statement refuses what the driver lets pass: further statements, which it
+// would ignore, and missing arguments, which it would take for NULL.
+func (c *Conn) statement(sql string, args int) (*sqlite3.SQLiteStmt, error) {
+	stmt := c.idle[sql]
+	if stmt == nil {
+		if strings.Contains(sql, ";") && len(sqltext.SQLite.Statements(sql)) > 1 {
+			return nil, fmt.Errorf("there is more than one statement in %.60q", sql)
+		}
+		prepared, err := c.raw.Prepare(sql)
+		if err != nil {
+			return nil, classify(err)
+		}
+		stmt = prepared.(*sqlite3.SQLiteStmt)
+		c.keep(sql, stmt)
 	}
-	prepared, err := c.raw.Prepare(sql)
-	if err != nil {
-		return nil, classify(err)
+	if stmt.NumInput() != args {
+		return nil, fmt.Errorf("%.60q takes %d values, and was given %d", sql, stmt.NumInput(), args)
 	}
-	stmt := prepared.(*sqlite3.SQLiteStmt)
-	c.keep(sql, stmt)
 	return stmt, nil
 }
 
@@ -333,6 +342,9 @@ func classify(err error) error {
 	case sqlite3.ErrMismatch, sqlite3.ErrTooBig:
 		return &engine.Refusal{Cause: engine.BadValue, Detail: err.Error()}
 	case sqlite3.ErrConstraint:
+		if err.Error() == "FOREIGN KEY constraint failed" { // RESTRICT has the code of a trigger
+			failure.ExtendedCode = sqlite3.ErrConstraintForeignKey
+		}
 		return &engine.Refusal{Cause: causes[failure.ExtendedCode], Detail: err.Error()}
 	}
 	return err

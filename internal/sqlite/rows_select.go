@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mattn/go-sqlite3"
+
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/value"
 )
@@ -215,5 +217,10 @@ func Passes(test string) string { return "CASE WHEN (" + test + "\n) THEN 1 ELSE
 func (c *Conn) explain(sql string) ([][]any, error) {
 	sql = "EXPLAIN " + sql
 	defer c.release(sql)
-	return c.Rows(sql)
+	stmt, err := c.raw.Prepare(sql)
+	if err != nil {
+		return nil, classify(err)
+	}
+	c.keep(sql, stmt.(*sqlite3.SQLiteStmt))
+	return c.Rows(sql, make([]any, stmt.NumInput())...)
 }

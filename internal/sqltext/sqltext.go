@@ -51,7 +51,7 @@ var patterns = [...]*regexp.Regexp{
 
 func pattern(names, strings string) *regexp.Regexp {
 	return regexp.MustCompile(`(?s)^(?:([\s\x{FEFF}]+|--[^\n]*|/\*.*?(?:\*/|$))|(` + strings + `)|(` + word + `)|(` + names +
-		`)|(0[xX][0-9a-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(:` + word + `(?:\.(?:` + word + `|` + quoted + `))?)|(::|.))`)
+		`)|(0[xX][0-9a-fA-F_]+|(?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:[eE][-+]?\d[\d_]*)?)|(:` + word + `(?:\.(?:` + word + `|` + quoted + `))?)|(::|.))`)
 }
 
 var groups = [...]Kind{Space, String, Word, Quoted, Number, Parameter, Symbol}
@@ -72,10 +72,29 @@ func (d Dialect) Tokens(sql string) []Token {
 				end += length + end
 			}
 		}
+		if d == Postgres && strings.HasPrefix(sql, "/*") {
+			end = nestedComment(sql)
+		}
 		tokens = append(tokens, Token{groups[group], sql[:end]})
 		sql = sql[end:]
 	}
 	return tokens
+}
+
+// nestedComment returns the length of the comment that starts sql, and may hold others.
+func nestedComment(sql string) int {
+	depth := 0
+	for i := 0; i+1 < len(sql); i++ {
+		switch sql[i : i+2] {
+		case "/*":
+			depth, i = depth+1, i+1
+		case "*/":
+			if depth, i = depth-1, i+1; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(sql)
 }
 
 // Join is the text of tokens.
@@ -146,9 +165,10 @@ func (d Dialect) Statements(script string) []string {
 			current, body, depth, solid = nil, false, 0, 0
 			continue
 		case previous.Is("."):
-		case solid > 0 && solid < 4 && current[0].Is("CREATE") && t.Is("TRIGGER", "FUNCTION", "PROCEDURE"):
+		case solid > 0 && solid < 4 && current[0].Is("CREATE") && previous.Is("CREATE", "TEMP", "TEMPORARY", "REPLACE") &&
+			t.Is("TRIGGER", "FUNCTION", "PROCEDURE"):
 			body = true
-		case body && t.Is("BEGIN"):
+		case body && t.Is("BEGIN") && d == SQLite, body && t.Is("ATOMIC") && previous.Is("BEGIN"):
 			depth = 1
 		case t.Is("END") && previous.Is(";"):
 			depth = 0

@@ -5,6 +5,7 @@ package value
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"math"
 	"math/big"
 	"strconv"
@@ -34,7 +35,7 @@ func AffinityOf(declared string) Affinity {
 		return Text
 	case has("blob") || declared == "":
 		return None
-	case has("real") || has("floa") || has("doub"):
+	case has("real") || has("floa") || has("doub"): //nolint:misspell // SQLite looks at four letters
 		return Real
 	}
 	return Numeric
@@ -86,7 +87,11 @@ func (a Affinity) Convert(v any) any {
 	case float64:
 		switch a {
 		case Text:
-			return formatFloat(x)
+			return floatText(x)
+		case Real:
+			if x == 0 {
+				return 0.0 // SQLite drops the sign
+			}
 		case Numeric, Integer:
 			if n, ok := whole(x); ok {
 				return n
@@ -112,7 +117,7 @@ func number(text string) (any, bool) {
 		return n, true
 	}
 	f, err := strconv.ParseFloat(text, 64)
-	return f, err == nil
+	return f, err == nil || errors.Is(err, strconv.ErrRange)
 }
 
 func whole(f float64) (int64, bool) {
@@ -122,16 +127,28 @@ func whole(f float64) (int64, bool) {
 	return 0, false
 }
 
+// floatText is f in a text column. Past 15 digits, where versions of SQLite
+// differ, it has the fewest that read back as f.
+func floatText(f float64) string {
+	if f == 0 {
+		return "0.0"
+	}
+	return strings.TrimPrefix(formatFloat(f), "+")
+}
+
 func formatFloat(f float64) string {
 	format := byte('f')
-	if size := math.Abs(f); size != 0 && (size < 1e-4 || size >= 1e15) {
-		format = 'g'
+	if size := math.Abs(f); size != 0 && (size < 1e-4 || size >= 1e17) {
+		format = 'e'
 	}
 	text := strconv.FormatFloat(f, format, -1, 64)
-	if !strings.ContainsAny(text, ".eIN") {
-		text += ".0"
+	if strings.ContainsAny(text, ".IN") {
+		return text
 	}
-	return text
+	if digit, exponent, ok := strings.Cut(text, "e"); ok {
+		return digit + ".0e" + exponent
+	}
+	return text + ".0"
 }
 
 // Fold lowers ASCII letters only, as NOCASE and SQL names do.
@@ -154,6 +171,10 @@ func Fold(text string) string {
 func (k Kind) collate(text string) string {
 	switch k.Collation {
 	case "NOCASE":
+		// Past a NUL, SQLite compares only the length.
+		if end := strings.IndexByte(text, 0); end >= 0 {
+			text = text[:end] + strings.Repeat("\x00", len(text)-end)
+		}
 		return Fold(text)
 	case "RTRIM":
 		return strings.TrimRight(text, " ")

@@ -9,14 +9,14 @@ import (
 	"github.com/satchel/satchel/internal/sqltext"
 )
 
-// Define spells BIGINT as INTEGER, so that a lone integer key is the rowid.
+// Define spells BIGINT and BIGSERIAL as INTEGER, so that a lone integer key is the rowid.
 func (tx *transaction) Define(ddl string) error {
 	if err := tx.writable(); err != nil {
 		return err
 	}
 	tokens := sqltext.SQLite.Tokens(ddl)
 	for i, t := range tokens {
-		if t.Is("BIGINT") {
+		if t.Is("BIGINT", "BIGSERIAL") {
 			tokens[i].Text = "INTEGER"
 		}
 	}

@@ -2,7 +2,6 @@ package hubdb
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -75,79 +74,6 @@ func (tx *transaction) Consume(c engine.Captured) error {
 		tx.atCommit["DELETE FROM "+logName(c.Table.ID)+" WHERE id BETWEEN 1 AND ?"] = last
 	}
 	return err
-}
-
-func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error {
-	if err := tx.usable(); err != nil {
-		return err
-	}
-	results := mapped(c.Columns, func(i int) string { return sqlite.Quote(c.Table.Columns[i].Name) })
-	named := mapped(c.Columns, func(i int) string { return logColumn(c.Table, i) + " AS " + sqlite.Quote(c.Table.Columns[i].Name) })
-	// The tests see the old values under the table's own names. An Insert has
-	// none, and a test of its NULLs might fail.
-	for _, test := range c.Tests {
-		results = append(results, fmt.Sprintf("CASE satchel_op WHEN %d THEN 0 ELSE %s END", txfile.Insert, sqlite.Passes(test)))
-	}
-	sql := fmt.Sprintf(`SELECT satchel_id, satchel_op, satchel_writer, satchel_mask, %s
-		FROM (SELECT id AS satchel_id, op AS satchel_op, writer AS satchel_writer, mask AS satchel_mask, %s FROM %s) AS %s
-		WHERE satchel_id BETWEEN ? AND ? AND (satchel_op <> %d OR satchel_mask & ?) ORDER BY satchel_id`,
-		strings.Join(results, ", "), strings.Join(named, ", "), logName(c.Table.ID), sqlite.Quote(c.Table.Name), txfile.Update)
-	if only == 0 {
-		only = engine.Every
-	}
-
-	late, err := tx.lateInserts(c.Table)
-	if err != nil {
-		return err
-	}
-	for _, id := range late {
-		if err := tx.Query(sql, func(row []any) error { return each(entryOf(row)) }, id, id, only); err != nil {
-			return err
-		}
-	}
-	return tx.Query(sql, func(row []any) error {
-		if len(late) > 0 && row[0] == late[0] {
-			late = late[1:]
-			return nil
-		}
-		return each(entryOf(row))
-	}, 1, int64(math.MaxInt64), only)
-}
-
-func entryOf(row []any) engine.Entry {
-	op, _ := row[1].(int64)
-	e := engine.Entry{Op: txfile.Op(op), Changed: engine.Every, Row: row[4:]}
-	e.Writer, _ = row[2].(int64)
-	if mask, ok := row[3].(int64); ok && e.Op == txfile.Update {
-		e.Changed = engine.Mask(mask)
-	}
-	return e
-}
-
-// lateInserts returns, in order, the ids of Inserts that belong first among the
-// entries of their key. A cascade or a user's trigger that changes a new row is
-// logged before the row's Insert is. That shows as updates of a row that is then
-// inserted with no Delete between, or as an Insert of a row that is not there.
-func (tx *transaction) lateInserts(t *schema.Table) (ids []int64, err error) {
-	log := logName(t.ID)
-	possible, err := tx.conn.Int(fmt.Sprintf(`SELECT 1 FROM %[1]s WHERE op = %[2]d
-		AND id > (SELECT id FROM %[1]s WHERE op <> %[2]d ORDER BY id LIMIT 1) LIMIT 1`, log, txfile.Insert))
-	if possible == 0 {
-		return nil, err
-	}
-	key := mapped(t.Key, func(i int) string { return logColumn(t, i) })
-	groups := mapped(t.Key, func(i int) string { return logColumn(t, i) + sqlite.Collate(t.Columns[i].Collation) })
-	err = tx.conn.Query(fmt.Sprintf(`SELECT inserted FROM (
-			SELECT %[1]s, min(id) AS first, max(id) AS last, min(id) FILTER (WHERE op = %[4]d) AS inserted,
-				min(id) FILTER (WHERE op = %[5]d) AS deleted, count(*) FILTER (WHERE op = %[5]d) AS deletes
-			FROM %[2]s WHERE id > 0 GROUP BY %[3]s HAVING inserted > first) AS entry
-		WHERE deletes = 0 OR deleted > inserted OR deletes = 1 AND inserted = last AND NOT EXISTS (SELECT 1%[6]s)
-		ORDER BY 1`, strings.Join(key, ", "), log, strings.Join(groups, ", "), txfile.Insert, txfile.Delete, rowOfEntry(t)),
-		func(row []any) error {
-			ids = append(ids, row[0].(int64))
-			return nil
-		})
-	return ids, err
 }
 
 // Touched takes from each count only what it saw, so that a change committed

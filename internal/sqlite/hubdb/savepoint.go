@@ -7,13 +7,14 @@ import (
 	"github.com/satchel/satchel/internal/value"
 )
 
-// SQLite journals a transaction's savepoints either in memory, without bound,
-// or in a file, at several system calls a statement. A transaction starts in
-// memory, and gives up its savepoints if their journal may have grown large.
-// Should one of those be needed after all, the whole transaction ends, and the
-// next, in which the caller does the work again, uses a file.
+// SQLite journals a transaction's savepoints either in memory, where the
+// journal has no bound and every statement walks it, or in a file, at several
+// system calls a statement. A transaction starts in memory, and gives up its
+// savepoints if their journal may have grown large. Should one of those be
+// needed after all, the whole transaction ends, and the next, in which the
+// caller does the work again, uses a file.
 const (
-	journalBudget = 32 << 20
+	journalBudget = 8 << 20
 	// writeCost is what one write may add to the journal, besides its values.
 	writeCost = 4 << 10
 )

@@ -26,17 +26,18 @@ func markStrict(t *schema.Table) {
 }
 
 func (db *database) Canonical(c *schema.Column, v any) (any, error) {
+	if f, ok := v.(float64); ok && math.IsNaN(f) {
+		return nil, cannotHold(c, v) // SQLite would store NULL
+	}
 	stored := c.Affinity.Convert(v)
 	var class value.Affinity
-	switch stored := stored.(type) {
+	switch stored.(type) {
 	case nil:
 		return nil, nil
 	case int64:
 		class = value.Integer
 	case float64:
-		if class = value.Real; math.IsNaN(stored) {
-			return nil, cannotHold(c, v)
-		}
+		class = value.Real
 	case string:
 		class = value.Text
 	}
