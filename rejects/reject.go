@@ -120,5 +120,7 @@ type Writer struct {
 func (w Writer) Saw(m Mark) bool {
 	parted, ok := w.Parted[m.Incarnation]
 	_, out := slices.BinarySearch(w.Out, m.Tx)
-	return m.Tx <= w.Tx && (m.Until == 0 || w.Base < m.Until) && !out && (!ok || m.Tx < parted)
+	// A database that replaces a revoked one has another key, and shares nothing with it.
+	related := m.Incarnation>>32 == w.Incarnation>>32
+	return related && m.Tx <= w.Tx && (m.Until == 0 || w.Base < m.Until) && !out && (!ok || m.Tx < parted)
 }

@@ -63,3 +63,11 @@ type Tx struct {
 	// Label is what the application put into satchel_begin.
 	Label string
 }
+
+// String returns the name of the kind, in lower case.
+func (op Op) String() string {
+	if op > Report {
+		return "unknown"
+	}
+	return [...]string{"begin", "insert", "update", "delete", "copy", "request", "report"}[op]
+}

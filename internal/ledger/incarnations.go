@@ -39,6 +39,9 @@ type Incarnation struct {
 	// Schema is the version that it has, and SentSchema the last sent to it.
 	Schema, SentSchema uint32 `json:",omitempty"`
 
+	// Retain is the last that it was told.
+	Retain time.Duration `json:",omitempty"`
+
 	// Dormant is set while it gets no files: until it calls in, after a ticket or
 	// a long silence.
 	Dormant bool `json:",omitempty"`

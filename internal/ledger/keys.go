@@ -38,7 +38,7 @@ func (l Ledger) Lease(t *plan.Table, floor, count int64) (sequence.Block, error)
 
 // NextLease returns the key at or above which a table's next block will start.
 func (l Ledger) NextLease(t *plan.Table) (int64, error) {
-	return l.integer("SELECT n FROM satchel_counters WHERE name = ?", leaseCounter(t))
+	return l.Counter(leaseCounter(t))
 }
 
 // Blocks returns the hub's own, by table.

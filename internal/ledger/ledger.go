@@ -84,6 +84,8 @@ type State struct {
 	Rules string
 	// Stale lists tables that have changed since the lists that read them ran.
 	Stale []string `json:",omitempty"`
+	// Registry is the value of that counter when the lists last ran.
+	Registry int64
 	// Frozen has the cycle in which each list first was.
 	Frozen map[string]uint64 `json:",omitempty"`
 	// Reloaded has the last cycle in which a table's changes were not all known.
@@ -156,6 +158,11 @@ func (l Ledger) saveMeta(name string, v any) error {
 func (l Ledger) Count(name string, by int64) (int64, error) {
 	return l.integer(`INSERT INTO satchel_counters (name, n) VALUES (?, ?)
 		ON CONFLICT (name) DO UPDATE SET n = satchel_counters.n + excluded.n RETURNING n`, name, by)
+}
+
+// Counter returns the value of a counter.
+func (l Ledger) Counter(name string) (int64, error) {
+	return l.integer("SELECT n FROM satchel_counters WHERE name = ?", name)
 }
 
 func (l Ledger) exec(sql string, args ...any) error {

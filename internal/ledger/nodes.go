@@ -81,7 +81,7 @@ func (l Ledger) NodeIDs() (map[string]int64, error) {
 // SaveNode stores a node, and gives a new one its id.
 func (l Ledger) SaveNode(n *Node) (err error) {
 	if n.ID == 0 {
-		if n.ID, err = l.Count("nodes", 1); err != nil {
+		if n.ID, err = l.Count(NodeCount, 1); err != nil {
 			return err
 		}
 	}
@@ -89,23 +89,29 @@ func (l Ledger) SaveNode(n *Node) (err error) {
 		ON CONFLICT (id) DO UPDATE SET state = excluded.state, data = excluded.data`, n.ID, n.Name, n.State, encode(n))
 }
 
-// Params returns the parameters of all nodes, or if names are given, of those.
-func (l Ledger) Params(names ...string) (map[string]map[string][]string, error) {
+// ForgetNode drops all that belongs to a node's earlier database, but for its
+// rejects and the new keys that those may need.
+func (l Ledger) ForgetNode(n *Node) error {
+	if err := l.exec("DELETE FROM satchel_params WHERE node = ?", n.Name); err != nil {
+		return err
+	}
+	if err := l.exec("DELETE FROM satchel_notices WHERE node = ?", n.ID); err != nil {
+		return err
+	}
+	return l.DropIncarnations(n.ID)
+}
+
+// Params returns the parameters of all nodes.
+func (l Ledger) Params() (map[string]map[string][]string, error) {
 	params := map[string]map[string][]string{}
-	read := func(sql string, args []any) error {
-		return l.Query(sql, func(row []any) error {
-			node, name := row[0].(string), row[1].(string)
-			if params[node] == nil {
-				params[node] = map[string][]string{}
-			}
-			params[node][name] = append(params[node][name], fmt.Sprint(row[2]))
-			return nil
-		}, args...)
-	}
-	if len(names) == 0 {
-		return params, read("SELECT node, name, value FROM satchel_params ORDER BY 1, 2, 3", nil)
-	}
-	return params, inChunks(names, "SELECT node, name, value FROM satchel_params WHERE node IN (%s) ORDER BY 1, 2, 3", read)
+	return params, l.Query("SELECT node, name, value FROM satchel_params ORDER BY 1, 2, 3", func(row []any) error {
+		node, name := row[0].(string), row[1].(string)
+		if params[node] == nil {
+			params[node] = map[string][]string{}
+		}
+		params[node][name] = append(params[node][name], fmt.Sprint(row[2]))
+		return nil
+	})
 }
 
 // SetParams replaces the values of the named parameters. One with none goes.
@@ -133,3 +139,10 @@ func (l Ledger) Priorities() (map[int64]string, error) {
 		return nil
 	})
 }
+
+// Registry is the counter that rises whenever a node or a parameter changes, so
+// that the lists run again.
+const Registry = "registry"
+
+// NodeCount is the counter of the nodes ever added.
+const NodeCount = "nodes"

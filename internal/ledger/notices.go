@@ -16,6 +16,7 @@ type Notice struct {
 	// About is the transaction that it concerns, if it is only for the
 	// incarnations that share it.
 	About *rejects.Mark `json:",omitempty"`
+	ID    int64         `json:"-"`
 	// Cycle first carried it, or is 0.
 	Cycle uint64 `json:"-"`
 }
@@ -27,14 +28,13 @@ func (l Ledger) Notify(n *Node, notice Notice) error {
 	return l.exec("INSERT INTO satchel_notices (node, id, cycle, data) VALUES (?, ?, 0, ?)", n.ID, n.Notices, encode(notice))
 }
 
-// Notices returns those of a node after the given one, and the id of the last.
-func (l Ledger) Notices(node, after int64) (notices []Notice, last int64, err error) {
-	last = after
+// Notices returns those of a node after the given one.
+func (l Ledger) Notices(node, after int64) (notices []Notice, err error) {
 	err = l.Query("SELECT id, cycle, data FROM satchel_notices WHERE node = ? AND id > ? ORDER BY id", func(row []any) error {
-		notices, last = append(notices, Notice{Cycle: uint64(row[1].(int64))}), row[0].(int64)
+		notices = append(notices, Notice{ID: row[0].(int64), Cycle: uint64(row[1].(int64))})
 		return protocol.Decode([]byte(row[2].(string)), &notices[len(notices)-1])
 	}, node, after)
-	return notices, last, err
+	return notices, err
 }
 
 // MarkTold records the cycle that first tells a node of its news.

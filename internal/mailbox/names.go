@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -65,3 +67,6 @@ func Parse(name string) (a txfile.Address, p txfile.Position, ok bool) {
 	p = txfile.Position{Number: number, ID: uint32(id)}
 	return a, p, Name(a, p) == name
 }
+
+// FoldName returns the same for names that some disks take for one.
+func FoldName(name string) string { return strings.ToLower(strings.ToUpper(norm.NFC.String(name))) }

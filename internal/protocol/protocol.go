@@ -5,6 +5,7 @@ package protocol
 import (
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/sequence"
@@ -22,9 +23,9 @@ type Up struct {
 // Want asks for keys. Stop is the end of the node's highest block, by which the
 // hub tells a new wish from one that it has granted.
 type Want struct {
-	Table  txfile.TableID
-	Count  int64
-	Stop   int64
+	Table txfile.TableID
+	Count int64
+	Stop  int64
 }
 
 // Down is the control part of the hub's file to one incarnation.
@@ -37,13 +38,13 @@ type Down struct {
 	// Restored asks for a Want for every table, since the hub has lost leases.
 	Restored bool `json:",omitempty"`
 
-	Schema *schema.Node `json:",omitempty"`
+	// Retain is the hub's, and comes when it has changed.
+	Retain time.Duration `json:",omitempty"`
+	Schema *schema.Node  `json:",omitempty"`
 	// Refresh says that every table is reloaded, and that Notices has all of the
 	// node's rejects.
 	Refresh bool     `json:",omitempty"`
 	Reloads []Reload `json:",omitempty"`
-	// Compare says what to do with rows that differ from their Copy.
-	Compare Compare `json:",omitempty"`
 	// Retry says that Reloads make up for the changes that the node set aside.
 	Retry bool `json:",omitempty"`
 	// Digests has, by table, those of the node's subset as of this cycle.
@@ -61,6 +62,8 @@ type Reload struct {
 	Table   txfile.TableID
 	Of      int   `json:",omitempty"`
 	Buckets []int `json:",omitempty"`
+	// Compare says what to do with rows that differ.
+	Compare Compare `json:",omitempty"`
 }
 
 // Compare is what a node does with rows that differ from the hub's.
@@ -93,6 +96,9 @@ type Reject struct {
 	ID                          int64
 	State, Kind, Label, Message string
 	Changes                     string
+	// Tx is the transaction, if this incarnation may have built on it, as those
+	// did whose base is below Until.
+	Tx, Until uint64 `json:",omitempty"`
 	// AtNode is set if it is the node that refused.
 	AtNode bool `json:",omitempty"`
 }

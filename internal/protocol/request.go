@@ -21,6 +21,10 @@ var ErrResultTooLarge = &engine.Refusal{Detail: "its result is over 8 MiB; have 
 func EncodeArgs(args map[string]any) (string, error) {
 	object := make(map[string]any, len(args))
 	for name, v := range args {
+		v, err := value.Of(v)
+		if err != nil {
+			return "", fmt.Errorf("argument %s: %w", name, err)
+		}
 		object[name] = value.JSON(v)
 	}
 	text, err := json.Marshal(object)

@@ -1,0 +1,238 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/satchel/satchel/internal/comms"
+	"github.com/satchel/satchel/internal/distribute"
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/fault"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Params are a node's parameters. A name may have several values.
+type Params = map[string][]string
+
+// AddNodes registers nodes, and writes the database of each, filled and ready,
+// as dir/NAME.db. It returns those paths. A revoked node's name can be used
+// again. The files hold the nodes' keys, and are private to their owner.
+func (h *Hub) AddNodes(ctx context.Context, dir string, params Params, names ...string) ([]string, error) {
+	paths := map[string]string{}
+	var ordered []string
+	for _, name := range names {
+		if err := mailbox.CheckNodeName(name); err != nil {
+			return nil, err
+		}
+		paths[name] = filepath.Join(dir, name+".db")
+		if _, err := os.Lstat(paths[name]); !errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%s is in the way; move it, or name another folder with --dir", paths[name])
+		}
+		ordered = append(ordered, paths[name])
+	}
+	if _, err := h.mailbox(ctx); err != nil {
+		return nil, err
+	}
+	partial := func(name string) string { return filepath.Join(dir, "."+name+".db.partial") }
+	defer func() {
+		for _, name := range names {
+			_ = os.Remove(partial(name)) // it is there only after a failure
+		}
+	}()
+	err := h.alone(ctx, func() error {
+		seeds, state, err := h.registerSeeds(ctx, params, names)
+		if err == nil {
+			err = os.MkdirAll(dir, 0o777)
+		}
+		if err == nil {
+			err = h.fill(ctx, seeds, state, partial)
+		}
+		for i := 0; err == nil && i < len(names); i++ {
+			err = place(ctx, partial(names[i]), ordered[i])
+		}
+		if err != nil {
+			return err
+		}
+		if folder, err := os.Open(dir); err == nil {
+			_ = folder.Sync() // not every system can
+			folder.Close()
+		}
+		return h.transact(ctx, engine.Durable, func(v *view) error {
+			return v.change(names, func(n *ledger.Node) error { n.Unfinished = false; return nil })
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return ordered, nil
+}
+
+// place gives a finished database its name. What an earlier database of that
+// name left beside it would be taken for its own.
+func place(ctx context.Context, partial, path string) error {
+	for _, suffix := range []string{"-wal", "-shm", "-journal"} {
+		if err := os.Remove(path + suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return fault.Around(ctx, "node place", func() error { return os.Rename(partial, path) })
+}
+
+func (h *Hub) registerSeeds(ctx context.Context, params Params, names []string) (seeds []*ledger.Incarnation, state *ledger.State, err error) {
+	p, err := h.mend(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	err = h.transact(ctx, engine.Durable, func(v *view) error {
+		state = v.state
+		return h.register(v, params, names, func(n *ledger.Node, i *ledger.Incarnation) error {
+			n.Unfinished, seeds = true, append(seeds, i)
+			return distribute.Grant(v.Ledger, p, n, i, h.options.Warn)
+		})
+	})
+	return seeds, state, err
+}
+
+// register enters nodes, each with a new key and an incarnation that gets
+// nothing until it is filled or calls in.
+func (h *Hub) register(v *view, params Params, names []string, adjust func(*ledger.Node, *ledger.Incarnation) error) error {
+	if len(names) == 0 {
+		return errors.New("name at least one node")
+	} else if err := checkParams(params); err != nil {
+		return err
+	}
+	all, err := v.Nodes()
+	if err != nil {
+		return err
+	}
+	known := map[string]*ledger.Node{}
+	for _, n := range all {
+		known[mailbox.FoldName(n.Name)] = n
+	}
+	for at, name := range names {
+		n := known[mailbox.FoldName(name)]
+		switch err := mailbox.CheckNodeName(name); {
+		case err != nil:
+			return err
+		case n == nil:
+			n = &ledger.Node{Name: name}
+			known[mailbox.FoldName(name)] = n
+		case n.Name != name:
+			return fmt.Errorf("%s and %s would share a folder on some disks; choose another name", name, n.Name)
+		case n.KeyID != 0 && slices.Contains(names[:at], name):
+			return fmt.Errorf("%s is named twice", name)
+		case n.State != ledger.Revoked && !n.Unfinished && (n.Ticket == nil || n.Ticket.Joiner != nil):
+			return fmt.Errorf("there is a node %s already; to replace its database, run `satchel node revoke %[1]s` first", name)
+		default:
+			n.Ended, n.Noticed = append(n.Ended, n.KeyID), n.Notices
+			if err := v.ForgetNode(n); err != nil {
+				return err
+			}
+		}
+		n.State, n.Added, n.KeyID, n.Ticket, n.PausedBy, n.Parted = ledger.Active, h.options.Now(), 1+rand.Uint32N(1<<32-1), nil, 0, nil
+		if err := errors.Join(v.SaveNode(n), v.SetParams(name, params)); err != nil {
+			return err
+		}
+		i := &ledger.Incarnation{Node: n.ID, Name: name, ID: txfile.Incarnation(n.KeyID) << 32, Dormant: true, Told: n.Notices}
+		if err := adjust(n, i); err != nil {
+			return err
+		}
+		if err := errors.Join(v.SaveNode(n), v.SaveIncarnation(i)); err != nil {
+			return err
+		}
+	}
+	_, err = v.Count(ledger.Registry, 1)
+	return err
+}
+
+// batchBytes is about how many bytes of rows cross to a node's writer at once.
+const batchBytes = 256 << 10
+
+// fill runs a distribution whose snapshot also fills the new nodes. One
+// goroutine reads the hub while others write the files.
+func (h *Hub) fill(ctx context.Context, seeds []*ledger.Incarnation, state *ledger.State, path func(string) string) error {
+	writers, stopped := errgroup.WithContext(ctx)
+	writers.SetLimit(min(runtime.GOMAXPROCS(0)+1, 8))
+	via := h.rules.URL
+	if !h.inBucket() {
+		via = cmp.Or(via, h.rules.Mailbox)
+	}
+	one := func(header txfile.Header, control protocol.Down, rows func(func(txfile.Change) error) error) error {
+		batches := make(chan []txfile.Change, 4)
+		defer close(batches)
+		seed := node.Seed{Header: header, Control: control, Key: state.Key(header.Node, header.Incarnation), Via: via}
+		seed.Rows = func(yield func([]txfile.Change) bool) {
+			for batch := range batches {
+				if !yield(batch) {
+					return
+				}
+			}
+		}
+		writers.Go(func() error { return node.Create(ctx, path(header.Node), seed, node.Options{Extend: h.options.Extend}) })
+		var batch []txfile.Change
+		size := 0
+		send := func() error {
+			select {
+			case batches <- batch:
+				batch, size = make([]txfile.Change, 0, len(batch)), 0
+				return nil
+			case <-stopped.Done():
+				return context.Cause(stopped)
+			}
+		}
+		err := rows(func(c txfile.Change) error {
+			if batch, size = append(batch, c), size+128+value.Size(c.New); size < batchBytes {
+				return nil
+			}
+			return send()
+		})
+		if err != nil {
+			return err
+		}
+		return send()
+	}
+	_, err := h.distribute(ctx, &Cycle{}, &distribute.Seeds{Incarnations: seeds, Fill: one, Wait: writers.Wait})
+	return cmp.Or(err, writers.Wait())
+}
+
+// Ticket lets one caller become a node.
+type Ticket struct {
+	Node string `json:"node"`
+	// Text is the secret to give to `satchel join`.
+	Text    string    `json:"ticket"`
+	Expires time.Time `json:"expires"`
+}
+
+// IssueTickets registers nodes that will join over HTTP. Each ticket works once,
+// within the given time. A new ticket for a node that has not joined ends its last.
+func (h *Hub) IssueTickets(ctx context.Context, valid time.Duration, params Params, names ...string) (tickets []Ticket, err error) {
+	if valid <= 0 {
+		return nil, errors.New("a ticket must be valid for some time")
+	}
+	err = h.write(ctx, func(v *view) error {
+		tickets = nil
+		return h.register(v, params, names, func(n *ledger.Node, _ *ledger.Incarnation) error {
+			n.Unfinished, n.Ticket = false, &ledger.Ticket{ID: rand.Uint32(), Expires: h.options.Now().Add(valid)}
+			ticket := comms.Ticket{Hub: v.state.Hub, Node: n.Name, ID: n.Ticket.ID, Secret: v.state.TicketSecret(n.Name, n.Ticket.ID), URL: h.rules.URL}
+			tickets = append(tickets, Ticket{n.Name, ticket.String(), n.Ticket.Expires})
+			return nil
+		})
+	})
+	return tickets, err
+}

@@ -1,0 +1,187 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/satchel/satchel/internal/apply"
+	"github.com/satchel/satchel/internal/distribute"
+	"github.com/satchel/satchel/internal/inbox"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/plan"
+)
+
+// Half is one of the two halves of a cycle.
+type Half string
+
+// The halves.
+const (
+	Apply      Half = "apply"
+	Distribute Half = "distribute"
+)
+
+// CycleOptions adjust a cycle.
+type CycleOptions struct {
+	// Only, if set, is the one half to run.
+	Only Half
+	// Via is a carried folder, used beside the mailbox. It must exist.
+	Via string
+	// For limits whose files go on it.
+	For []string
+}
+
+// Cycle says what one did.
+type Cycle struct {
+	// Number is 0 if there was nothing to distribute.
+	Number   uint64        `json:"cycle"`
+	At       time.Time     `json:"at"`
+	Duration time.Duration `json:"duration_ns"`
+	// What came up: Transactions and their Changes, of which Rejects were not applied.
+	FilesUp      int   `json:"files_up"`
+	BytesUp      int64 `json:"bytes_up"`
+	Transactions int   `json:"transactions"`
+	Changes      int   `json:"changes"`
+	Rejects      int   `json:"rejects"`
+	// What went down. Rows counts a change once, however many nodes get it.
+	Rows      int   `json:"rows"`
+	FilesDown int   `json:"files_down"`
+	BytesDown int64 `json:"bytes_down"`
+}
+
+func (c *Cycle) addUp(t ledger.Tally) {
+	c.FilesUp += t.Files
+	c.BytesUp += t.Bytes
+	c.Transactions += t.Transactions
+	c.Changes += t.Changes
+	c.Rejects += t.Rejects
+}
+
+func (c *Cycle) addDown(record *ledger.Cycle) {
+	if record != nil {
+		c.Number = record.Number
+		c.Rows += record.Rows
+		c.FilesDown += record.Files
+		c.BytesDown += record.Bytes
+	}
+}
+
+// Cycle collects and applies the files that have arrived, distributes what has
+// changed, and delivers it. It waits its turn if another is running.
+func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (Cycle, error) {
+	started := time.Now()
+	report := Cycle{At: h.options.Now()}
+	boxes, err := h.boxesFor(ctx, options)
+	if err == nil && options.Only != Distribute {
+		err = h.applying(ctx, h.db.Share, &report, func(c apply.Config) error {
+			tally, err := inbox.Apply(ctx, c, boxes, h.options.Warn)
+			report.addUp(tally)
+			return err
+		})
+	}
+	if err == nil && options.Only != Apply {
+		err = h.alone(ctx, func() error {
+			c, err := h.distribute(ctx, &report, nil)
+			if err == nil {
+				err = distribute.Deliver(ctx, c, boxes[0])
+			}
+			if err == nil && options.Via != "" {
+				err = distribute.Carry(ctx, h.db, boxes[1], options.For)
+			}
+			return err
+		})
+	}
+	report.Duration = time.Since(started)
+	return report, err
+}
+
+// boxesFor checks the options, and returns the mailbox and any carried folder.
+func (h *Hub) boxesFor(ctx context.Context, options CycleOptions) ([]mailbox.Mailbox, error) {
+	if options.Only != "" && options.Only != Apply && options.Only != Distribute {
+		return nil, fmt.Errorf("a cycle has no half %q; it has apply and distribute", options.Only)
+	} else if len(options.For) > 0 && options.Via == "" {
+		return nil, errors.New("only a carried folder can be limited to some nodes; name one")
+	}
+	err := h.read(ctx, func(v *view) error {
+		_, err := v.nodes(options.For)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	own, err := h.mailbox(ctx)
+	if err != nil || options.Via == "" {
+		return []mailbox.Mailbox{own}, err
+	}
+	carried, err := mailbox.Folder(options.Via)
+	return []mailbox.Mailbox{own, carried}, err
+}
+
+// errUnsettled says that rows must move before any work is applied.
+var errUnsettled = errors.New("the rules or the schema have changed")
+
+// applying runs work under the lock, once capture is whole and the nodes' rows
+// go by the installed rules, since authority is worked out from both.
+func (h *Hub) applying(ctx context.Context, lock func(context.Context) (func(), error), report *Cycle, work func(apply.Config) error) error {
+	for {
+		err := locked(ctx, lock, func() error {
+			p, state, whole, err := h.inspect(ctx)
+			if err != nil {
+				return err
+			} else if !whole || p.Fresh {
+				return errUnsettled
+			}
+			return work(h.applyConfig(p, state))
+		})
+		if !errors.Is(err, errUnsettled) {
+			return err
+		}
+		err = h.alone(ctx, func() error {
+			p, err := h.mend(ctx)
+			if err == nil && p.Fresh {
+				_, err = h.distribute(ctx, report, nil)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (h *Hub) applyConfig(p *plan.Plan, state *ledger.State) apply.Config {
+	o := h.options
+	return apply.Config{DB: h.db, Plan: p, State: state, Now: o.Now, Retain: h.rules.Retain, Resolve: o.Resolve, Validate: o.Validate}
+}
+
+// distribute runs that half of a cycle, short of delivery. The caller holds the lock alone.
+func (h *Hub) distribute(ctx context.Context, report *Cycle, seeds *distribute.Seeds) (distribute.Config, error) {
+	p, err := h.mend(ctx)
+	c := distribute.Config{DB: h.db, Plan: p, Now: h.options.Now, Retain: h.rules.Retain, Warn: h.options.Warn, Seeds: seeds}
+	if err != nil {
+		return c, err
+	}
+	record, err := distribute.Run(ctx, c)
+	if err == nil {
+		report.addDown(record)
+	}
+	return c, err
+}
+
+// Cycles returns the latest that are within `retain`, newest first. The
+// duration of each is that of its distribution.
+func (h *Hub) Cycles(ctx context.Context, limit int) (cycles []Cycle, err error) {
+	err = h.read(ctx, func(v *view) error {
+		records, err := v.Cycles(limit)
+		cycles = make([]Cycle, len(records))
+		for i, record := range records {
+			cycles[i] = Cycle{At: record.At, Duration: record.Duration}
+			cycles[i].addUp(record.Up)
+			cycles[i].addDown(record)
+		}
+		return err
+	})
+	return cycles, err
+}

@@ -1,0 +1,195 @@
+package hub
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/routing"
+	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/rejects"
+)
+
+// Explanation says who holds a row, and by which rule. It goes by the row's
+// values now, and by the lists as the last cycle froze them.
+type Explanation struct {
+	Table string `json:"table"`
+	Key   string `json:"key"`
+	// Nodes hold the row. Everyone is set if any node added later will too.
+	Nodes    []string `json:"nodes"`
+	Everyone bool     `json:"everyone"`
+	// Reasons has one for each rule. An upload-only table has none.
+	Reasons []Reason `json:"reasons"`
+}
+
+// Reason is what one rule makes of a row.
+type Reason struct {
+	Rule string `json:"rule"`
+	// Values are the row's in the columns that the rule goes by.
+	Values map[string]rejects.Literal `json:"values,omitempty"`
+	// Excluded is set if the row fails the rule's `where`.
+	Excluded bool     `json:"excluded,omitempty"`
+	Nodes    []string `json:"nodes"`
+	// Through explains the first few rows that this one goes with, and More counts the rest.
+	Through []Explanation `json:"through,omitempty"`
+	More    int           `json:"more,omitempty"`
+}
+
+// maxThrough bounds the referrers that one Reason explains.
+const maxThrough = 5
+
+// Explain says who holds the row of a table with that key, whose values are
+// converted by their columns' types.
+func (h *Hub) Explain(ctx context.Context, table string, key ...any) (explanation Explanation, err error) {
+	err = h.read(ctx, func(v *view) error {
+		p, err := v.plan()
+		if err != nil {
+			return err
+		}
+		t := p.Named(table)
+		if t == nil {
+			return unknownTable(p, table)
+		} else if len(key) != len(t.Key) {
+			return fmt.Errorf("the key of %s is (%s); give one value for each", t.Label, strings.Join(t.Names(t.Key), ", "))
+		}
+		e := explainer{plan: p, router: routing.New(p, h.db, v.Ledger)}
+		if e.ids, err = v.NodeIDs(); err != nil {
+			return err
+		}
+		converted := make([]any, len(key))
+		for i, column := range t.Key {
+			if converted[i], err = value.Of(key[i]); err == nil {
+				converted[i], err = h.db.Canonical(&t.Columns[column], converted[i])
+			}
+			if err != nil {
+				return fmt.Errorf("%s.%s cannot hold that value: %w", t.Label, t.Columns[column].Name, err)
+			}
+		}
+		explanation, err = e.explain(t, converted)
+		return err
+	})
+	return explanation, err
+}
+
+func unknownTable(p *plan.Plan, name string) error {
+	var known []string
+	for _, t := range p.Tables {
+		known = append(known, t.Label)
+	}
+	if nearest := rules.Nearest(name, known); nearest != "" {
+		return notFound(fmt.Sprintf("the rules have no table %q; did you mean %s?", name, nearest))
+	}
+	return notFound(fmt.Sprintf("the rules have no table %q, so no node holds its rows; they have %s", name, strings.Join(known, ", ")))
+}
+
+type explainer struct {
+	plan   *plan.Plan
+	router *routing.Router
+	ids    map[string]int64
+}
+
+func namesOf(a *routing.Audience, ids map[string]int64) []string {
+	names := []string{}
+	for name, id := range ids {
+		if a.Has(id) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (e explainer) explain(t *plan.Table, key []any) (Explanation, error) {
+	explanation := Explanation{Table: t.Label, Key: rejects.KeyText(key), Nodes: []string{}, Reasons: []Reason{}}
+	reasons, found, err := e.router.Explain(t, key)
+	if err == nil && !found {
+		err = notFound(fmt.Sprintf("the hub has no row %s %s", t.Label, value.ShowKey(key)))
+	}
+	for _, r := range reasons {
+		reason := Reason{Rule: r.Rule.Text, Values: map[string]rejects.Literal{}, Excluded: !r.Passes, Nodes: namesOf(r.Nodes, e.ids)}
+		for i, name := range t.Names(r.Rule.By) {
+			reason.Values[name] = rejects.Literal{Value: r.Values[i]}
+		}
+		reason.More = max(len(r.Through)-maxThrough, 0)
+		for _, other := range r.Through[:len(r.Through)-reason.More] {
+			through, err := e.explain(e.plan.Table(r.Rule.Via), other)
+			if err != nil {
+				return explanation, err
+			}
+			reason.Through = append(reason.Through, through)
+		}
+		explanation.Everyone = explanation.Everyone || r.Nodes != nil && r.Nodes.Except
+		explanation.Nodes, explanation.Reasons = append(explanation.Nodes, reason.Nodes...), append(explanation.Reasons, reason)
+	}
+	slices.Sort(explanation.Nodes)
+	explanation.Nodes = slices.Compact(explanation.Nodes)
+	return explanation, err
+}
+
+// List is a distribution list or a parameter, as a cycle froze it.
+type List struct {
+	Name string `json:"name"`
+	// Pairs are by value, and then by node. A list of nodes alone has no values.
+	Pairs []Pair `json:"pairs"`
+}
+
+// Pair is an entry of a List.
+type Pair struct {
+	Node  string           `json:"node"`
+	Value *rejects.Literal `json:"value,omitempty"`
+}
+
+// Lists returns those of the installed rules, as a cycle within `retain` froze
+// them, or with 0, as the last did.
+func (h *Hub) Lists(ctx context.Context, cycle uint64) (lists []List, err error) {
+	err = h.read(ctx, func(v *view) error {
+		p, err := v.plan()
+		if err != nil {
+			return err
+		}
+		if cycle == 0 {
+			cycle = v.state.Cycle
+		} else if cycle < v.state.Horizon || cycle > v.state.Cycle {
+			return notFound(fmt.Sprintf("the hub has the lists of cycles %d to %d", max(v.state.Horizon, 1), v.state.Cycle))
+		}
+		nodes, err := v.Nodes()
+		names := map[int64]string{}
+		for _, n := range nodes {
+			names[n.ID] = n.Name
+		}
+		lists = nil
+		for _, l := range p.Lists {
+			if since := v.state.Frozen[l.ID]; err != nil || since == 0 || since > cycle {
+				continue
+			}
+			frozen := map[value.Key][]byte{}
+			err = v.PairsAt(l.ID, cycle, func(key value.Key, nodes []byte) { frozen[key] = nodes })
+			lists = append(lists, describeList(l, frozen, names))
+		}
+		return err
+	})
+	return lists, err
+}
+
+func describeList(l *plan.List, frozen map[value.Key][]byte, names map[int64]string) List {
+	list := List{Name: l.Name, Pairs: []Pair{}}
+	for _, key := range slices.SortedFunc(maps.Keys(frozen), func(a, b value.Key) int { return value.Kind{}.Compare(a.Value(), b.Value()) }) {
+		audience, start := routing.ReadAudience(frozen[key]), len(list.Pairs)
+		if audience == nil {
+			continue
+		}
+		for _, id := range audience.Nodes {
+			pair := Pair{Node: names[id]}
+			if l.Column != nil {
+				pair.Value = &rejects.Literal{Value: key.Value()}
+			}
+			list.Pairs = append(list.Pairs, pair)
+		}
+		slices.SortFunc(list.Pairs[start:], func(a, b Pair) int { return strings.Compare(a.Node, b.Node) })
+	}
+	return list
+}

@@ -1,0 +1,85 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/starter"
+)
+
+// Init reads a database's schema, and writes a commented satchel.yaml that sends
+// every table that can be sent to all nodes. It changes nothing in the database,
+// and never replaces a file. A password in a URL is left out of the file.
+func Init(ctx context.Context, database, config string, options Options) error {
+	db, err := connect(ctx, database, options)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	tx, err := db.Begin(ctx, engine.Read)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	described, err := tx.Describe()
+	if err != nil {
+		return err
+	}
+	if len(described.Tables) == 0 {
+		return errors.New("the database has no tables; create the application's schema first")
+	}
+	if database, err = asWritten(database, config, options.Warn); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(config, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists already; edit it and run `satchel hub setup`, or name another with --config", config)
+	} else if err != nil {
+		return err
+	}
+	_, err = file.Write(starter.Write(described, rules.Escape(database)))
+	return errors.Join(err, file.Close())
+}
+
+// asWritten returns how a satchel.yaml names the database.
+func asWritten(database, config string, warn func(error)) (string, error) {
+	if isPostgres(database) {
+		address, err := url.Parse(database)
+		if err != nil {
+			return "", errors.New("the database's URL cannot be read; escape any special characters in its password")
+		}
+		query := address.Query()
+		if _, secret := address.User.Password(); secret || query.Has("password") {
+			query.Del("password")
+			if address.RawQuery = query.Encode(); secret {
+				address.User = url.User(address.User.Username())
+			}
+			if warn != nil {
+				warn(fmt.Errorf("the password is left out of %s; set PGPASSWORD, or put it in ~/.pgpass", config))
+			}
+		}
+		return address.String(), nil
+	}
+	if filepath.IsAbs(database) {
+		return database, nil
+	}
+	database, err := filepath.Abs(database)
+	if err != nil {
+		return "", err
+	}
+	folder, err := filepath.Abs(filepath.Dir(config))
+	if err != nil {
+		return "", err
+	}
+	if relative, err := filepath.Rel(folder, database); err == nil {
+		database = relative
+	}
+	return filepath.ToSlash(database), nil
+}

@@ -1,0 +1,151 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/rules"
+)
+
+// nodes returns the named nodes, or says which one does not exist.
+func (v *view) nodes(names []string) ([]*ledger.Node, error) {
+	nodes := make([]*ledger.Node, len(names))
+	for i, name := range names {
+		var err error
+		if utf8.ValidString(name) && !strings.ContainsRune(name, 0) {
+			nodes[i], err = v.Node(name)
+		}
+		if err != nil {
+			return nil, err
+		} else if nodes[i] != nil {
+			continue
+		}
+		all, err := v.Nodes()
+		var known []string
+		for _, n := range all {
+			known = append(known, n.Name)
+		}
+		next := "`satchel node list` shows them"
+		if nearest := rules.Nearest(name, known); nearest != "" {
+			next = "did you mean " + nearest + "?"
+		}
+		return nil, errors.Join(notFound(fmt.Sprintf("there is no node %q; %s", name, next)), err)
+	}
+	return nodes, nil
+}
+
+// notFound is an ErrNotFound in words of its own.
+type notFound string
+
+func (e notFound) Error() string        { return string(e) }
+func (e notFound) Is(target error) bool { return target == ErrNotFound }
+
+// change edits the named nodes.
+func (v *view) change(names []string, edit func(*ledger.Node) error) error {
+	nodes, err := v.nodes(names)
+	for i := 0; err == nil && i < len(nodes); i++ {
+		if err = edit(nodes[i]); err == nil {
+			err = v.SaveNode(nodes[i])
+		}
+	}
+	return err
+}
+
+// changeLive edits the named nodes and their incarnations, unless one is revoked.
+func (h *Hub) changeLive(ctx context.Context, names []string, edit func(*view, *ledger.Node) error, each func(*ledger.Incarnation)) error {
+	return h.write(ctx, func(v *view) error {
+		return v.change(names, func(n *ledger.Node) error {
+			if n.State == ledger.Revoked {
+				return fmt.Errorf("%s is revoked; `satchel node add %[1]s` gives it a new database", n.Name)
+			}
+			incarnations, err := v.Incarnations(n.ID)
+			for i := 0; err == nil && each != nil && i < len(incarnations); i++ {
+				each(incarnations[i])
+				err = v.SaveIncarnation(incarnations[i])
+			}
+			if err != nil || edit == nil {
+				return err
+			}
+			return edit(v, n)
+		})
+	})
+}
+
+func checkParams(params Params) error {
+	for name, values := range params {
+		if name == "" || name == "name" {
+			return fmt.Errorf("a parameter cannot be called %q; `name` is always the node's own", name)
+		}
+		if slices.ContainsFunc(append(values[:len(values):len(values)], name), func(text string) bool {
+			return !utf8.ValidString(text) || strings.ContainsRune(text, 0)
+		}) {
+			return fmt.Errorf("the parameter %q must be UTF-8 text", name)
+		}
+	}
+	return nil
+}
+
+// SetParams replaces the values of the given parameters of a node. One with no
+// values goes. The next cycle moves the rows.
+func (h *Hub) SetParams(ctx context.Context, node string, params Params) error {
+	if err := checkParams(params); err != nil {
+		return err
+	}
+	return h.changeLive(ctx, []string{node}, func(v *view, n *ledger.Node) error {
+		_, err := v.Count(ledger.Registry, 1)
+		return errors.Join(err, v.SetParams(n.Name, params))
+	}, nil)
+}
+
+// Refresh has the next cycle send nodes all their rows anew. Their pending work is kept.
+func (h *Hub) Refresh(ctx context.Context, nodes ...string) error {
+	return h.changeLive(ctx, nodes, nil, func(i *ledger.Incarnation) { i.Refresh, i.Owed = true, true })
+}
+
+// Pause stops the exchange of nodes, and loses nothing.
+func (h *Hub) Pause(ctx context.Context, nodes ...string) error {
+	return h.changeLive(ctx, nodes, func(_ *view, n *ledger.Node) error { n.State = ledger.Paused; return nil }, nil)
+}
+
+// Resume restarts the exchange of nodes, whether Pause or a reject stopped it.
+func (h *Hub) Resume(ctx context.Context, nodes ...string) error {
+	return h.changeLive(ctx, nodes, func(_ *view, n *ledger.Node) error { n.State, n.PausedBy = ledger.Active, 0; return nil },
+		func(i *ledger.Incarnation) { i.Lacking = i.Last != i.Acked })
+}
+
+// Revoke ends the keys of nodes for good. Work of theirs that is not yet applied
+// never will be. Their rejects stay.
+func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
+	return h.write(ctx, func(v *view) error {
+		_, err := v.Count(ledger.Registry, 1)
+		return errors.Join(err, v.change(nodes, func(n *ledger.Node) error {
+			n.State, n.Ticket = ledger.Revoked, nil
+			return v.DropIncarnations(n.ID)
+		}))
+	})
+}
+
+// Verify has nodes, or with no names all, compare their rows with the hub's over
+// their next syncs. Status shows what they found. With repair the hub's rows
+// win, and what a node had becomes one conflict reject. It returns the nodes asked.
+func (h *Hub) Verify(ctx context.Context, repair bool, nodes ...string) ([]string, error) {
+	if len(nodes) == 0 {
+		err := h.read(ctx, func(v *view) error {
+			ids, err := v.NodeIDs()
+			nodes = slices.Sorted(maps.Keys(ids))
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return nodes, h.changeLive(ctx, nodes, nil, func(i *ledger.Incarnation) {
+		i.Verify, i.Owed, i.Check = true, true, &ledger.Check{Repair: repair, Started: h.options.Now()}
+	})
+}

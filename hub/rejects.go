@@ -1,0 +1,177 @@
+package hub
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/satchel/satchel/internal/apply"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/rejects"
+)
+
+// Order is what an operator wants done with some rejects.
+type Order = apply.Order
+
+// Outcome is what became of a reject.
+type Outcome = apply.Outcome
+
+// Conflict is an entry of the conflict log: what a merge rule decided.
+type Conflict = ledger.Conflict
+
+// Rejects returns those that the filter selects, oldest first.
+func (h *Hub) Rejects(ctx context.Context, filter rejects.Filter) (found []rejects.Reject, err error) {
+	err = h.read(ctx, func(v *view) error {
+		stored, err := v.rejects(filter)
+		found = make([]rejects.Reject, len(stored))
+		for i, r := range stored {
+			found[i] = r.Reject
+		}
+		return err
+	})
+	return found, err
+}
+
+// rejects returns those that the filter selects, or says what it names that does not exist.
+func (v *view) rejects(filter rejects.Filter) ([]*ledger.Reject, error) {
+	if filter.Node != "" {
+		if _, err := v.nodes([]string{filter.Node}); err != nil {
+			return nil, err
+		}
+	}
+	if filter.Kind != "" && !slices.Contains(rejects.Kinds, filter.Kind) {
+		return nil, fmt.Errorf("there is no kind of reject %q; the kinds are %v", filter.Kind, rejects.Kinds)
+	}
+	var unknown error
+	if filter.Table != "" {
+		p, err := v.plan()
+		if err != nil {
+			return nil, err
+		} else if t := p.Named(filter.Table); t != nil {
+			filter.Table = t.Label
+		} else {
+			unknown = unknownTable(p, filter.Table) // unless old rejects still name it
+		}
+	}
+	for _, id := range filter.IDs {
+		if r, err := v.Reject(id); err != nil {
+			return nil, err
+		} else if r == nil {
+			return nil, notFound(fmt.Sprintf("there is no reject %d; `satchel rejects list --all` shows them", id))
+		}
+	}
+	found, err := v.Rejects(filter)
+	if err == nil && len(found) == 0 {
+		err = unknown
+	}
+	return found, err
+}
+
+// RejectDetail is a reject, with what the node saw, what it wrote and what the hub has.
+type RejectDetail struct {
+	rejects.Reject
+	// Shown has the changes that were asked for, and the one that failed.
+	Shown []rejects.Change `json:"shown"`
+	// Behind has the rejects that are held behind it, however far.
+	Behind []rejects.Reject `json:"held"`
+}
+
+// Reject returns one, with count of its changes after skipping some.
+func (h *Hub) Reject(ctx context.Context, id int64, skip, count int) (detail RejectDetail, err error) {
+	err = h.read(ctx, func(v *view) error {
+		found, err := v.rejects(rejects.Filter{IDs: []int64{id}})
+		if err != nil {
+			return err
+		}
+		r := found[0]
+		detail = RejectDetail{Reject: r.Reject, Behind: []rejects.Reject{}}
+		unclosed, err := v.Rejects(rejects.Filter{Node: r.Node})
+		if err != nil {
+			return err
+		}
+		behind := map[int64]bool{id: true}
+		for _, other := range unclosed {
+			if other.HeldBy != nil && behind[*other.HeldBy] {
+				behind[other.ID], detail.Behind = true, append(detail.Behind, other.Reject)
+			}
+		}
+		p, err := v.plan()
+		if err != nil {
+			return err
+		}
+		detail.Shown, err = apply.Inspect(h.applyConfig(p, v.state), v.Ledger, r, func(number int) bool {
+			return number > skip && number-skip <= count || number == r.Failed
+		})
+		return err
+	})
+	return detail, err
+}
+
+// Settle retries or discards the open and held rejects that the filter selects,
+// each node's in order, and lets go of what was held behind them.
+//
+// A reject that fails again is left as it was. If the correction does not fit
+// one of them, or one that is named by its id is closed, nothing is done. The
+// outcomes that come with an error have taken effect.
+func (h *Hub) Settle(ctx context.Context, filter rejects.Filter, order Order) (outcomes []Outcome, err error) {
+	if side := order.Correction.Prefer; side != "" && side != rejects.PreferHub && side != rejects.PreferNode {
+		return nil, fmt.Errorf("cannot prefer %q; prefer hub or node", side)
+	}
+	filter.Closed = false
+	err = h.applying(ctx, h.db.Exclude, &Cycle{}, func(c apply.Config) error {
+		session := apply.NewSession(ctx, c)
+		defer session.Close()
+		byNode, err := h.choose(ctx, filter, order, c, outcomes)
+		for _, node := range slices.Sorted(maps.Keys(byNode)) {
+			if err == nil {
+				var settled []Outcome
+				settled, err = session.Settle(node, byNode[node], order)
+				outcomes = append(outcomes, settled...)
+			}
+		}
+		if err != nil || order.DryRun {
+			return err
+		}
+		return session.Finish()
+	})
+	return outcomes, err
+}
+
+// choose returns the ids that an order concerns, by node, once it has checked
+// that the order fits each. done has the outcomes of a run that was cut off.
+func (h *Hub) choose(ctx context.Context, filter rejects.Filter, order Order, c apply.Config, done []Outcome) (byNode map[string][]int64, err error) {
+	err = h.read(ctx, func(v *view) error {
+		chosen, err := v.rejects(filter)
+		byNode = map[string][]int64{}
+		check := apply.Checker(c, v.Ledger)
+		for i := 0; err == nil && i < len(chosen); i++ {
+			switch r := chosen[i]; {
+			case !r.State.Closed():
+				if byNode[r.Node] = append(byNode[r.Node], r.ID); !order.Discard {
+					err = check(r, order.Correction)
+				}
+			case !slices.ContainsFunc(done, func(o Outcome) bool { return o.Reject.ID == r.ID }):
+				last := r.History[len(r.History)-1]
+				err = fmt.Errorf("reject %d is closed: it was %s by %s at %s", r.ID, r.State, last.By, last.At.Format(time.DateTime))
+			}
+		}
+		return err
+	})
+	return byNode, err
+}
+
+// Conflicts returns what merge rules, handlers and operators have decided since
+// a time, oldest first.
+func (h *Hub) Conflicts(ctx context.Context, since time.Time) (conflicts []Conflict, err error) {
+	err = h.read(ctx, func(v *view) error {
+		found, err := v.Conflicts(since)
+		conflicts = make([]Conflict, len(found))
+		for i, c := range found {
+			conflicts[i] = *c
+		}
+		return err
+	})
+	return conflicts, err
+}

@@ -1,0 +1,248 @@
+package hub
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/distribute"
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Rename is a new name for a table or, if Column is set, for its column.
+type Rename = engine.Rename
+
+// Move is what the next cycle does to one table of one node.
+type Move = distribute.Move
+
+// SetupOptions adjust Setup.
+type SetupOptions struct {
+	// DryRun checks and reports, and changes nothing.
+	DryRun bool
+	// Renamed lists, in order, what another tool has renamed since the last Setup.
+	Renamed []Rename
+	// Migration is a script to run first, in the same transaction.
+	Migration string
+}
+
+// SetupReport says what Setup did.
+type SetupReport struct {
+	// First is set if the database was no hub before.
+	First  bool     `json:"first"`
+	Tables []string `json:"tables"`
+	// Schema is the version of the nodes' schema, and SchemaChanged whether it is new.
+	Schema        uint32   `json:"schema"`
+	SchemaChanged bool     `json:"schema_changed"`
+	Warnings      []string `json:"warnings"`
+	Moves         []Move   `json:"moves"`
+}
+
+// Setup checks the rules against the database and installs them. If anything
+// fails, nothing has changed. The next cycle moves the rows.
+func (h *Hub) Setup(ctx context.Context, options SetupOptions) (report SetupReport, err error) {
+	err = h.alone(ctx, func() error {
+		tx, err := h.db.Begin(ctx, engine.Migrate)
+		if err != nil {
+			return err
+		}
+		defer tx.Rollback()
+		if report, err = h.setup(ledger.Ledger{Tx: tx}, options); err != nil || options.DryRun {
+			return err
+		}
+		err = tx.Commit()
+		if refusal := new(engine.Refusal); errors.As(err, &refusal) {
+			return fmt.Errorf("the migration breaks a constraint, and nothing has changed: %w", err)
+		}
+		return err
+	})
+	if err == nil && !options.DryRun {
+		_, err = h.mailbox(ctx)
+	}
+	return report, err
+}
+
+func (h *Hub) setup(l ledger.Ledger, options SetupOptions) (report SetupReport, err error) {
+	state, err := l.State()
+	if report.First = errors.Is(err, ErrNotSetUp); report.First {
+		state, err = create(l)
+	}
+	if err != nil {
+		return report, err
+	}
+	in := plan.Input{Rules: h.rules, Renames: options.Renamed, Dialect: h.db.Dialect(), Extend: h.options.Extend}
+	var capture engine.Capture
+	if in.Previous, err = l.Plan(); err == nil && in.Previous != nil {
+		capture = in.Previous.Capture()
+		in.Lapsed, err = l.Lapsed(capture)
+	}
+	if err == nil {
+		err = h.migrate(l, options.Migration, capture, &in)
+	}
+	if err != nil {
+		return report, err
+	}
+	p, warnings, err := plan.Bind(l.Tx, in)
+	if err != nil {
+		return report, err
+	}
+	report.Warnings, report.Schema = warnings, p.Node.Version
+	report.SchemaChanged = in.Previous != nil && in.Previous.Node.Version != p.Node.Version
+	if err := l.Install(p.Capture()); err != nil {
+		return report, err
+	}
+	for _, t := range p.Tables {
+		if report.Tables = append(report.Tables, t.Label); t.Query == nil {
+			continue
+		}
+		if err := l.Materialize(t.Table, t.Query.SQL); err != nil {
+			return report, fmt.Errorf("run the query of %s: %w; correct it or its `key`", t.Label, err)
+		}
+	}
+	if report.Moves, err = distribute.Preview(l, p, h.db); err != nil {
+		return report, err
+	}
+	if err := keepBlocks(l, in.Previous, p); err != nil {
+		return report, err
+	}
+	warn := func(err error) { report.Warnings = append(report.Warnings, err.Error()) }
+	if _, err := distribute.RenewBlocks(l, p, warn); err != nil {
+		return report, err
+	}
+	state.Rules = h.rules.Digest()
+	return report, saveInstalled(l, state, p)
+}
+
+// create makes a database a hub.
+func create(l ledger.Ledger) (*ledger.State, error) {
+	secret := make([]byte, 36)
+	rand.Read(secret)
+	state := &ledger.State{Format: ledger.Format, Hub: txfile.HubID(binary.LittleEndian.Uint32(secret)), Secret: secret[4:]}
+	if err := l.Create(); err != nil {
+		return nil, fmt.Errorf("make the hub's tables: %w; if the database is a node, or has other objects named satchel_*, use another", err)
+	}
+	return state, l.SaveState(state)
+}
+
+func saveInstalled(l ledger.Ledger, state *ledger.State, p *plan.Plan) (err error) {
+	if state.Fingerprint, err = l.Fingerprint(); err != nil {
+		return err
+	}
+	return errors.Join(l.SavePlan(p), l.SaveState(state))
+}
+
+// migrate runs a script, and notes what it renames and what it changes unlogged.
+func (h *Hub) migrate(l ledger.Ledger, script string, capture engine.Capture, in *plan.Input) error {
+	for i, statement := range h.db.Dialect().Statements(script) {
+		renames, unlogged, err := l.Alter(statement, capture)
+		if errors.Is(err, engine.ErrTransient) {
+			return err
+		} else if err != nil {
+			start, _, _ := strings.Cut(statement, "\n")
+			return fmt.Errorf("statement %d of the migration (%s) failed, and nothing has changed: %w", i+1, value.Printable(start), err)
+		}
+		in.Renames, in.Lapsed = append(slices.Clip(in.Renames), renames...), append(in.Lapsed, unlogged...)
+	}
+	return nil
+}
+
+// keepBlocks drops the hub's own keys for tables whose keys now come from
+// elsewhere, and files the rest under their tables' present names.
+func keepBlocks(l ledger.Ledger, previous, p *plan.Plan) (err error) {
+	if previous == nil {
+		return nil
+	}
+	for _, was := range previous.Tables {
+		if t := p.Table(was.ID); t == nil || t.Bits != was.Bits {
+			err = errors.Join(err, l.DropBlocks(was.ID))
+		} else if t.Label != was.Label {
+			err = errors.Join(err, l.RenameBlocks(t))
+		}
+	}
+	return err
+}
+
+// ErrDrift says that the hub's schema has changed in a way that needs Setup.
+var ErrDrift = errors.New("the hub's schema has changed")
+
+// inspect returns the installed plan, and whether capture is as it was when it
+// was last found whole.
+func (h *Hub) inspect(ctx context.Context) (p *plan.Plan, state *ledger.State, whole bool, err error) {
+	err = h.transact(ctx, engine.Read, func(v *view) error {
+		fingerprint, err := v.Fingerprint()
+		if state, whole = v.state, fingerprint == v.state.Fingerprint; err == nil {
+			p, err = v.plan()
+		}
+		return err
+	})
+	return p, state, whole, err
+}
+
+// mend returns the plan once capture is whole. Tables whose changes may have
+// gone unlogged go to the nodes anew. The caller holds the lock alone.
+func (h *Hub) mend(ctx context.Context) (*plan.Plan, error) {
+	p, _, whole, err := h.inspect(ctx)
+	if err != nil || whole {
+		return p, err
+	}
+	var lapsed []string
+	err = h.transact(ctx, engine.Durable, func(v *view) error {
+		if err := drift(v, p); err != nil {
+			return err
+		}
+		outranked, err := v.Outranked(p.Capture())
+		if err == nil {
+			lapsed, err = v.Lapsed(p.Capture())
+		}
+		if err == nil && (outranked || len(lapsed) > 0) {
+			err = v.Install(p.Capture())
+		}
+		if err != nil {
+			return err
+		}
+		for _, t := range p.Tables {
+			if slices.Contains(lapsed, t.FullName()) {
+				p.MarkReload(t)
+			}
+		}
+		v.state.Stale = append(v.state.Stale, lapsed...)
+		return saveInstalled(v.Ledger, v.state, p)
+	})
+	if err == nil && len(lapsed) > 0 {
+		h.options.Warn(fmt.Errorf("capture had lapsed for %s, and is mended; the nodes get those rows anew", strings.Join(lapsed, ", ")))
+	}
+	return p, err
+}
+
+func drift(v *view, p *plan.Plan) error {
+	described, err := v.Describe()
+	if err != nil {
+		return err
+	}
+	if err := plan.Drift(p, described); err != nil {
+		return fmt.Errorf("%w: %w", ErrDrift, err)
+	}
+	return nil
+}
+
+// Backup writes a consistent copy of the hub's database to a new file, while the
+// hub goes on working. The copy holds the nodes' keys.
+func (h *Hub) Backup(ctx context.Context, path string) error {
+	if err := h.read(ctx, func(*view) error { return nil }); err != nil {
+		return err
+	}
+	return h.db.Backup(ctx, path)
+}
+
+// Uninstall takes Satchel out of the database, rejects and the nodes' keys
+// included, and leaves the schema as it was found.
+func (h *Hub) Uninstall(ctx context.Context) error {
+	return h.alone(ctx, func() error { return h.transact(ctx, engine.Migrate, func(v *view) error { return v.Uninstall() }) })
+}

@@ -1,0 +1,200 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/rejects"
+)
+
+// Status is the state of the fleet.
+type Status struct {
+	// Cycle is the number of the last, and CycleAt its time, if it is within `retain`.
+	Cycle   uint64    `json:"cycle"`
+	CycleAt time.Time `json:"cycle_at,omitzero"`
+	// Schema is the version of the nodes' schema.
+	Schema uint32 `json:"schema"`
+	Open   int    `json:"open_rejects"`
+	Held   int    `json:"held_rejects"`
+	// Drift says how the hub's schema has changed so that cycles must stop, if it has.
+	Drift string `json:"drift,omitempty"`
+	// RulesChanged is set if satchel.yaml has been edited since Setup.
+	RulesChanged bool `json:"rules_changed"`
+	// KeysLeft has, by table, how many keys have not been leased.
+	KeysLeft map[string]int64 `json:"keys_left"`
+	Nodes    []Node           `json:"nodes"`
+}
+
+// Node is the state of one.
+type Node struct {
+	Name string `json:"name"`
+	// State is "active", "invited" (its ticket is unused), "paused" or "revoked".
+	State string `json:"state"`
+	// PausedBy is the reject that has paused it, if one has.
+	PausedBy int64     `json:"paused_by,omitempty"`
+	Params   Params    `json:"params"`
+	Added    time.Time `json:"added"`
+	// LastContact is when a cycle last found a file of its own.
+	LastContact time.Time `json:"last_contact,omitzero"`
+	// Cycle is the last that it is known to have applied. Lag counts the files
+	// that it has been sent since, and BytesDown their size without segments.
+	Cycle     uint64 `json:"cycle"`
+	Lag       int    `json:"lag"`
+	BytesDown int64  `json:"bytes_down"`
+	// Backlog counts its files that wait in the mailbox, and BytesUp their size.
+	Backlog int   `json:"backlog"`
+	BytesUp int64 `json:"bytes_up"`
+	// Transactions counts those of its own with a verdict.
+	Transactions uint64 `json:"transactions"`
+	Open         int    `json:"open_rejects"`
+	Held         int    `json:"held_rejects"`
+	// Schema is the version that it has.
+	Schema uint32 `json:"schema"`
+	// Keys is the fewest that it had in hand for any table, if it has said.
+	Keys *int64 `json:"keys"`
+	// Refresh is set while it waits for all its rows anew.
+	Refresh bool `json:"refresh"`
+	// Forked is when a restore or a copy of it was last noticed.
+	Forked time.Time `json:"forked,omitzero"`
+	// Verify is its last comparison with the hub.
+	Verify *Verification `json:"verify,omitempty"`
+}
+
+// Verification is a comparison of a node's rows with the hub's.
+type Verification struct {
+	Repair  bool      `json:"repair"`
+	Started time.Time `json:"started"`
+	// Finished is zero while it is under way.
+	Finished time.Time `json:"finished,omitzero"`
+	// Differences counts the rows that differed, and Sample names the first few.
+	Differences int      `json:"differences"`
+	Sample      []string `json:"sample,omitempty"`
+}
+
+// Status returns the state of the fleet, its nodes by name. It waits for no cycle.
+func (h *Hub) Status(ctx context.Context) (status Status, err error) {
+	err = h.read(ctx, func(v *view) error {
+		p, err := v.plan()
+		if err != nil {
+			return err
+		}
+		status = Status{Cycle: v.state.Cycle, Schema: p.Node.Version, RulesChanged: v.state.Rules != h.rules.Digest()}
+		if last, err := v.Cycle(v.state.Cycle); err != nil {
+			return err
+		} else if last != nil {
+			status.CycleAt = last.At
+		}
+		if fingerprint, err := v.Fingerprint(); err != nil {
+			return err
+		} else if fingerprint != v.state.Fingerprint {
+			if err := drift(v, p); errors.Is(err, ErrDrift) {
+				status.Drift = err.Error()
+			} else if err != nil {
+				return err
+			}
+		}
+		if status.KeysLeft, err = keysLeft(v, p); err == nil {
+			status.Nodes, err = describeNodes(v)
+		}
+		return err
+	})
+	if err != nil {
+		return status, err
+	}
+	byName := map[string]*Node{}
+	for i := range status.Nodes {
+		n := &status.Nodes[i]
+		byName[n.Name], status.Open, status.Held = n, status.Open+n.Open, status.Held+n.Held
+	}
+	box, err := h.mailbox(ctx)
+	if err != nil {
+		return status, err
+	}
+	waiting, err := box.List(ctx, mailbox.UpFolder)
+	for _, entry := range waiting {
+		if from, at, ok := mailbox.Parse(entry.Name); ok && at.Number > 0 && byName[from.Node] != nil {
+			byName[from.Node].Backlog++
+			byName[from.Node].BytesUp += entry.Size
+		}
+	}
+	return status, err
+}
+
+// RulesChanged reports whether satchel.yaml has been edited since Setup.
+func (h *Hub) RulesChanged(ctx context.Context) (changed bool, err error) {
+	err = h.read(ctx, func(v *view) error { changed = v.state.Rules != h.rules.Digest(); return nil })
+	return changed, err
+}
+
+func keysLeft(v *view, p *plan.Plan) (map[string]int64, error) {
+	left := map[string]int64{}
+	for _, t := range p.Tables {
+		if t.Bits != 0 {
+			next, err := v.NextLease(t)
+			if err != nil {
+				return nil, err
+			}
+			space := ledger.Space(t)
+			left[t.Label] = max(space.Stop-max(next, space.Next), 0)
+		}
+	}
+	return left, nil
+}
+
+func describeNodes(v *view) ([]Node, error) {
+	nodes, err := v.Nodes()
+	if err != nil {
+		return nil, err
+	}
+	params, err := v.Params()
+	if err != nil {
+		return nil, err
+	}
+	counts, err := v.CountRejects()
+	if err != nil {
+		return nil, err
+	}
+	incarnations, err := v.AllIncarnations()
+	if err != nil {
+		return nil, err
+	}
+	// A node is shown as the incarnation that it was last heard from.
+	latest := map[int64]*ledger.Incarnation{}
+	for _, i := range incarnations {
+		if latest[i.Node] == nil || i.Heard.After(latest[i.Node].Heard) {
+			latest[i.Node] = i
+		}
+	}
+	described, byID := make([]Node, len(nodes)), map[int64]*Node{}
+	for at, n := range nodes {
+		d := &described[at]
+		*d = Node{Name: n.Name, State: n.State, PausedBy: n.PausedBy, Params: params[n.Name], Added: n.Added, Forked: n.Forked}
+		if d.Open, d.Held, byID[n.ID] = counts[n.Name][rejects.Open], counts[n.Name][rejects.Held], d; d.Params == nil {
+			d.Params = Params{}
+		}
+		if n.State == ledger.Active && n.PausedBy != 0 {
+			d.State = ledger.Paused
+		} else if n.State == ledger.Active && n.Ticket != nil && n.Ticket.Joiner == nil {
+			d.State = "invited"
+		}
+		if i := latest[n.ID]; i != nil {
+			d.LastContact, d.Cycle, d.Transactions, d.Schema, d.Keys, d.Refresh = i.Heard, i.Acked.Number, i.Txs, i.Schema, i.Keys, i.Detached()
+			if c := i.Check; c != nil {
+				d.Verify = &Verification{c.Repair, c.Started, c.Finished, c.Rows, c.Sample}
+			}
+		}
+	}
+	files, err := v.WaitingSince(math.MaxInt64)
+	for _, f := range files {
+		if latest[f.Node].ID == f.Incarnation {
+			byID[f.Node].Lag++
+			byID[f.Node].BytesDown += f.Size
+		}
+	}
+	return described, err
+}

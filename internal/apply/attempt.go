@@ -1,0 +1,213 @@
+package apply
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Transaction is one of a node's.
+type Transaction struct {
+	txfile.Tx
+	Number uint64
+	// Count is that of its changes. They are in Memory, or if there are too many,
+	// come from Stream.
+	Count  int
+	Memory []txfile.Change
+	Stream ledger.Changes
+
+	writer     rejects.Writer
+	correction rejects.Correction
+	patch      *rejects.Patch
+	// seen is the last cycle up to which the node had missed no change to its rows.
+	seen uint64
+	// until is the Until of the reject that it is a retry of.
+	until uint64
+}
+
+func (tx *Transaction) changes(yield func([]txfile.Change, error) bool) {
+	if tx.Stream != nil {
+		tx.Stream(yield)
+	} else {
+		yield(tx.Memory, nil)
+	}
+}
+
+// attempt is one try at applying some transactions, all or none.
+//
+// In sets, it reads ahead, merges in memory and writes late. That is right
+// whenever it succeeds, but a failure may be its own fault, and names no row.
+// Step by step, it reads and writes each row in turn, and its failure is final.
+type attempt struct {
+	*Work
+	stepwise bool
+	rows     map[schema.Row]*row
+	writes   []engine.Write
+	// conflicts are the entries for the conflict log.
+	conflicts []ledger.Conflict
+
+	tx *Transaction
+	// number is that of the change in hand, from 1.
+	number int
+	// written has the rows of the transaction in hand that are checked at its end.
+	written []written
+	// spared numbers its changes that only followed from a replaced delete.
+	spared map[int]bool
+}
+
+// try applies the transactions within a savepoint. With renumber, it first gives
+// their colliding rows new keys. A *failure leaves no trace.
+func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
+	if err := w.ledger.Savepoint(); err != nil {
+		return err
+	}
+	made, renumbered := w.authority.Mark(), w.renumbering.Len()
+	a := &attempt{Work: w, stepwise: stepwise, rows: map[schema.Row]*row{}}
+	err := a.run(txs, renumber)
+	if err == nil {
+		return w.ledger.Release()
+	}
+	w.authority.Rewind(made)
+	w.renumbering.Truncate(renumbered)
+	f := asFailure(err)
+	if f == nil {
+		return err
+	}
+	if f.change == 0 {
+		f.change = a.number
+	}
+	err = w.ledger.Undo()
+	if f.ended = errors.Is(err, engine.ErrEnded); f.ended || err == nil {
+		return f
+	}
+	return err
+}
+
+func (a *attempt) run(txs []*Transaction, renumber bool) error {
+	if err := a.readAhead(txs, nil); err != nil {
+		return err
+	}
+	for _, tx := range txs {
+		a.tx, a.authority.Base = tx, tx.writer.Base
+		if err := a.giveKeys(renumber); err != nil {
+			return err
+		}
+		if err := a.transaction(); err != nil {
+			return err
+		}
+	}
+	if err := a.flush(); err != nil {
+		return err
+	}
+	return a.ledger.SaveConflicts(a.conflicts)
+}
+
+func (a *attempt) transaction() error {
+	a.written = a.written[:0]
+	if err := a.findSpared(); err != nil {
+		return err
+	}
+	a.number = 0
+	for block, err := range a.tx.changes {
+		if err == nil && a.tx.Stream != nil {
+			err = a.readAhead(nil, block)
+		}
+		for i := 0; err == nil && i < len(block); i++ {
+			if a.number++; !a.tx.patch.Skips(a.number) && !a.spared[a.number] {
+				err = a.change(a.corrected(a.tx, a.number, block[i]))
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	a.number = 0
+	for _, debt := range a.authority.Debts() {
+		if !a.tx.correction.Approve {
+			return a.tables[debt.Table.ID].fail(rejects.Denied, debt.Key,
+				"it refers to a row of %s that this node does not hold", a.tables[debt.Target.ID].nodeName)
+		}
+	}
+	return a.checkWritten()
+}
+
+// corrected returns a change with new keys for old, and the operator's edits.
+func (w *Work) corrected(tx *Transaction, number int, c txfile.Change) txfile.Change {
+	return tx.patch.Apply(number, w.renumbering.Apply(tx.writer, c))
+}
+
+// each gives the changes of a transaction that are to be applied, corrected.
+func (w *Work) each(tx *Transaction, visit func(number int, c txfile.Change) error) error {
+	number := 0
+	for block, err := range tx.changes {
+		for i := 0; err == nil && i < len(block); i++ {
+			if number++; !tx.patch.Skips(number) {
+				err = visit(number, w.corrected(tx, number, block[i]))
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *attempt) change(c txfile.Change) error {
+	if c.Op == txfile.Request && len(c.Key) == 1 && len(c.New) == 2 {
+		return a.request(c)
+	}
+	t := a.tables[c.Table]
+	switch {
+	case !wellFormed(c):
+		const cause = "it holds a change that Satchel never writes"
+		return &failure{kind: rejects.Schema, message: cause, cause: cause}
+	case t == nil || len(c.Key) != len(t.Key):
+		const cause = "it changes a table that is no longer sent, or now has another key"
+		return &failure{kind: rejects.Schema, message: cause, cause: cause}
+	case t.Accept&rights[c.Op] == 0 && !a.tx.correction.Approve || t.Query != nil:
+		return t.fail(rejects.Denied, c.Key, "nodes may not %s rows of this table", c.Op)
+	}
+	key, err := a.canonicalKey(t, c.Key)
+	if err != nil {
+		return refused(err, t, c.Key)
+	}
+	switch c.Op {
+	case txfile.Insert:
+		return a.insert(t, key, c)
+	case txfile.Update:
+		return a.update(t, key, c)
+	}
+	return a.delete(t, key, c)
+}
+
+// wellFormed reports whether a change to a row has the parts that its Op calls
+// for. A node can forge any other.
+func wellFormed(c txfile.Change) bool {
+	n := len(c.Columns)
+	for i, id := range c.Columns {
+		if i > 0 && id <= c.Columns[i-1] {
+			if len(slices.Compact(slices.Sorted(slices.Values(c.Columns)))) < n {
+				return false
+			}
+			break
+		}
+	}
+	return c.Op == txfile.Insert && len(c.New) == n || c.Op == txfile.Delete && len(c.Old) == n ||
+		c.Op == txfile.Update && len(c.New) == n && len(c.Old) == n
+}
+
+func (s *Session) canonicalKey(t *table, key []any) ([]any, error) {
+	canonical := make([]any, len(key))
+	for i, column := range t.Key {
+		var err error
+		if canonical[i], err = s.DB.Canonical(&t.Columns[column], key[i]); err != nil {
+			return nil, err
+		}
+	}
+	return canonical, nil
+}

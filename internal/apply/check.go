@@ -1,0 +1,136 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// written is a change whose row is checked at the end of its transaction.
+type written struct {
+	table  *table
+	key    []any
+	number int
+	// links are the foreign keys that it may have broken, unnoticed so far.
+	links   []schema.Link
+	deleted bool
+}
+
+func (a *attempt) wrote(t *table, key []any, c txfile.Change) {
+	w := written{table: t, key: key, number: a.number, deleted: c.Op == txfile.Delete}
+	if a.stepwise {
+		links := t.parents
+		if w.deleted {
+			links = t.children
+		}
+		for _, l := range links {
+			if !l.Undeclared && (l.Deferred || a.mode == engine.Hasty) && (w.deleted && l.ToKey || t.Writes(c, l.Columns)) {
+				w.links = append(w.links, l)
+			}
+		}
+	}
+	if len(w.links) > 0 || t.Check != "" && !w.deleted {
+		a.written = append(a.written, w)
+	}
+}
+
+// checkWritten tests the rows as the transaction leaves them.
+func (a *attempt) checkWritten() error {
+	for _, w := range a.written {
+		a.number = w.number
+		err := a.flush()
+		if err == nil && w.table.Check != "" && !w.deleted {
+			err = a.check(w.table, w.key)
+		}
+		for i := 0; err == nil && i < len(w.links); i++ {
+			err = a.checkLink(w, w.links[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	a.number = 0
+	return nil
+}
+
+// check runs the table's `check`. As in a CHECK constraint, NULL passes.
+func (a *attempt) check(t *table, key []any) error {
+	from := sqlite.Quote(t.Name)
+	if t.Namespace != "" {
+		from = sqlite.Quote(t.Namespace) + "." + from
+	}
+	args := map[string]any{"node": a.node.Name}
+	var tests []string
+	for i, name := range t.Names(t.Key) {
+		test := sqlite.Quote(name) + " IS NULL"
+		if key[i] != nil {
+			test = fmt.Sprintf("%s = :key%d", sqlite.Quote(name), i)
+			args[fmt.Sprint("key", i)] = key[i]
+		}
+		tests = append(tests, test)
+	}
+	sql := fmt.Sprintf("SELECT 1 FROM %s WHERE %s AND NOT (%s\n)", from, strings.Join(tests, " AND "), t.Check)
+	_, err := a.ledger.Run(sql, args, func([]any) error {
+		f := t.fail(rejects.Constraint, key, "it fails the table's check")
+		f.detail = "check: " + t.Check
+		return f
+	})
+	return refused(err, t, key)
+}
+
+// checkLink finds what the commit would refuse, while it can still name the row.
+func (a *attempt) checkLink(w written, l schema.Link) error {
+	child, parent := a.tables[l.Child.ID], a.tables[l.Parent.ID]
+	first := func(t *table, columns, by []int, values []any) (found []any, err error) {
+		s := engine.Selection{Table: t.Table.Table, Columns: columns, By: by, Values: [][]any{values}}
+		err = a.ledger.Select(s, func(row []any) error { found = row; return nil })
+		return found, err
+	}
+	by, values := child.Key, w.key
+	if w.deleted {
+		by = l.Columns
+	}
+	refers, err := first(child, l.Columns, by, values)
+	if refers == nil || slices.Contains(refers, nil) {
+		return err
+	}
+	if target, err := first(parent, l.Targets, l.Targets, refers); target != nil || err != nil {
+		return err
+	}
+	if w.deleted {
+		return w.table.fail(rejects.Constraint, w.key, "rows of %s at the hub still refer to it", child.nodeName)
+	}
+	return w.table.fail(rejects.Constraint, w.key, "it refers to a row of %s that the hub does not have", parent.nodeName)
+}
+
+// validate asks the embedding program.
+func (a *attempt) validate(t *table, op txfile.Op, key []any, columns []int, before, after *row) error {
+	if a.Validate == nil {
+		return nil
+	}
+	err := a.Validate(Change{a.node.Name, t.Label, op.String(), key, t.named(columns, before), t.named(columns, after)})
+	if err == nil {
+		return nil
+	}
+	f := t.fail(rejects.Constraint, key, "the hub's validator refused it")
+	f.detail = err.Error()
+	return f
+}
+
+// named returns some values of a row by their columns' names, or nil for no row.
+func (t *table) named(columns []int, r *row) map[string]any {
+	if r == nil {
+		return nil
+	}
+	values := make(map[string]any, len(columns))
+	for _, column := range columns {
+		values[t.Columns[column].Name] = r.values[column]
+	}
+	return values
+}

@@ -1,0 +1,83 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/rejects"
+)
+
+// failure is the reason to reject a transaction.
+type failure struct {
+	kind  rejects.Kind
+	table string
+	// message is for the node too, so it quotes only the node's own values.
+	message string
+	// cause is the message without what differs from row to row.
+	cause  string
+	detail string
+	// change numbers the one that failed, from 1.
+	change  int
+	blocker *rejects.Blocker
+	// order is set if the transaction might pass with foreign keys checked at its end.
+	order bool
+	// ended is set if the database rolled back more than the transaction.
+	ended bool
+}
+
+func (f *failure) Error() string { return f.message }
+
+func asFailure(err error) *failure {
+	var f *failure
+	errors.As(err, &f)
+	return f
+}
+
+// fail returns a failure in a row. Its cause must hold no values.
+func (t *table) fail(kind rejects.Kind, key []any, cause string, args ...any) *failure {
+	cause = fmt.Sprintf(cause, args...)
+	return &failure{kind: kind, table: t.Label, message: t.name(key) + ": " + cause, cause: cause}
+}
+
+var refusals = map[engine.Cause]string{
+	engine.Other:      "a trigger or other SQL at the hub refused it",
+	engine.Unique:     "another row at the hub has the same value where values must be unique",
+	engine.ForeignKey: "it breaks a foreign key at the hub",
+	engine.Check:      "it fails a CHECK constraint at the hub",
+	engine.NotNull:    "it leaves a column empty that the hub requires",
+	engine.BadValue:   "it has a value that the hub's column cannot hold",
+}
+
+// refused turns the database's verdict into a failure, and passes on any other
+// error. t is nil where the row is not known.
+func refused(err error, t *table, key []any) error {
+	var refusal *engine.Refusal
+	switch {
+	case errors.Is(err, engine.ErrMissed):
+		refusal = &engine.Refusal{Detail: "a trigger skipped the change"}
+	case !errors.As(err, &refusal):
+		return err
+	}
+	f := &failure{kind: rejects.Constraint, message: refusals[refusal.Cause]}
+	if t != nil {
+		f = t.fail(rejects.Constraint, key, "%s", f.message)
+	}
+	f.detail, f.order = refusal.Detail, refusal.Cause == engine.ForeignKey
+	if f.cause, _, _ = strings.Cut(refusal.Detail, "\n"); refusal.Cause == engine.BadValue {
+		f.cause = refusals[refusal.Cause]
+	}
+	return f
+}
+
+// blocked returns the failure of a transaction that builds on another.
+func blocked(b *rejects.Blocker, table string) *failure {
+	f := &failure{kind: b.Kind, table: table, blocker: b, cause: "it waits behind another reject"}
+	f.message = fmt.Sprintf("it builds on reject %d, and waits until that is settled", b.ID)
+	if b.Final {
+		f.kind, f.cause = rejects.Conflict, "it builds on work that was not applied"
+		f.message = fmt.Sprintf("it builds on work in reject %d that was not applied", b.ID)
+	}
+	return f
+}

@@ -1,0 +1,196 @@
+package apply
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+const (
+	// maxIncarnations bounds those of one node that have called in within `retain`.
+	maxIncarnations = 64
+	// maxLostCycles bounds how far ahead of a restored hub a node can be.
+	maxLostCycles = 1 << 28
+)
+
+// identify finds the node and the incarnation behind an authentic file. A
+// restored hub may have forgotten either, and takes them back.
+func (s *Session) identify(from txfile.Address) (*Work, *ledger.Incarnation, error) {
+	w, err := s.open(from.Node)
+	key := ledger.KeyID(from.Incarnation)
+	if w == nil && err == nil {
+		node := &ledger.Node{Name: from.Node, State: ledger.Active, Added: s.Now(), KeyID: key}
+		if err = s.ledger.SaveNode(node); err == nil {
+			_, err = s.ledger.Count(ledger.Registry, 1)
+		}
+		if err == nil {
+			w, err = s.open(from.Node)
+		}
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	node := w.node
+	switch {
+	case node.State == ledger.Revoked && node.KeyID == key, slices.Contains(node.Ended, key):
+		return nil, nil, fmt.Errorf("%w: the key of %s is revoked", ErrRefused, node.Name)
+	case node.KeyID != key:
+		// Only the hub makes keys, so this one was given after the backup.
+		node.Ended, node.KeyID, node.State, w.incarnations = append(node.Ended, node.KeyID), key, ledger.Active, nil
+		if err := s.ledger.DropIncarnations(node.ID); err != nil {
+			return nil, nil, err
+		}
+		if _, err := s.ledger.Count(ledger.Registry, 1); err != nil {
+			return nil, nil, err
+		}
+	case node.State == ledger.Paused:
+		return nil, nil, fmt.Errorf("%w until %s is resumed", ErrWait, node.Name)
+	}
+	node.Unfinished = false
+	live := 0
+	for _, i := range w.incarnations {
+		if i.ID == from.Incarnation {
+			return w, i, nil
+		}
+		if s.Now().Sub(i.Heard) < s.Retain {
+			live++
+		}
+	}
+	if live >= maxIncarnations {
+		return nil, nil, fmt.Errorf("%w: %s has been restored or copied %d times within `retain`; revoke it and add it again",
+			ErrRefused, node.Name, live)
+	}
+	if len(w.incarnations) > 0 {
+		node.Forked = s.Now()
+	}
+	i := &ledger.Incarnation{Node: node.ID, Name: node.Name, ID: from.Incarnation, Dormant: true}
+	w.incarnations = append(w.incarnations, i)
+	return w, i, nil
+}
+
+// hear takes in the upload's header, and reports whether the file is the next to apply.
+func (in *intake) hear() (next bool, err error) {
+	i, u := in.incarnation, in.upload
+	note, early := u.Position.Number == 0, u.Position.Number > i.Up.Number+1
+	if early && i.Early.Number >= u.Position.Number && i.Early.Number > i.Up.Number && !i.Dormant {
+		if in.Now().Sub(i.Heard) > in.Retain {
+			return false, nil // it belongs to a copy that has gone its own way
+		}
+		return false, ErrWait
+	}
+	next = u.Position.Number == i.Up.Number+1 && u.Previous == i.Up &&
+		(i.Partial == u.Position || i.Partial.Number == 0 && (u.Txs == i.Txs || i.Up.Number == 0 && u.Txs < math.MaxInt64/2))
+	if next && i.Up.Number == 0 && i.Partial.Number == 0 {
+		i.First, i.Txs = u.Txs, u.Txs
+	}
+	i.Heard = in.Now()
+	if u.Ack.Number < i.Acked.Number && !i.Dormant {
+		// It is old, or its node has been restored. A fresh header lets the node tell.
+		i.Owed = i.Owed || !next
+	} else if err := in.acknowledge(); err != nil {
+		return false, err
+	}
+	if u.Ack == i.Acked {
+		i.Schema, i.Wants = u.Schema, u.Up.Wants
+		if i.Owed = i.Owed || len(i.Wants) > 0; u.Up.Keys != nil {
+			i.Keys = u.Up.Keys
+		}
+		if note && u.Previous == i.Up && u.Txs == i.Txs {
+			i.Base = max(i.Base, in.trusted(u.Ack.Number))
+		}
+	}
+	i.Lacking = i.Last != i.Acked
+	if early {
+		i.Early = u.Position
+		return false, ErrWait
+	}
+	return next, nil
+}
+
+// acknowledge takes in the cycle that the node says it has applied.
+func (in *intake) acknowledge() error {
+	i, ack := in.incarnation, in.upload.Ack
+	if ack == i.Acked && !i.Dormant {
+		return nil
+	}
+	sent, notice, err := in.ledger.Sent(i, ack)
+	if err != nil {
+		return err
+	}
+	if !sent {
+		return in.rejoin()
+	}
+	i.Acked = ack
+	if err := in.ledger.DropFiles(i, ack.Number); err != nil || in.node.Notices == 0 {
+		return err
+	}
+	in.node.Noticed = max(in.node.Noticed, notice)
+	return in.ledger.PurgeNotices(in.node, min(in.State.Horizon, i.Base))
+}
+
+// rejoin starts a new chain of files from wherever the node stands: it is new,
+// or back after a long silence, or it has seen cycles that this hub has not.
+func (in *intake) rejoin() error {
+	i, u := in.incarnation, in.upload
+	if u.Ack.Number > in.State.Cycle+maxLostCycles {
+		return fmt.Errorf("%w: it names cycle %d, which no hub of this age can have reached", ErrRefused, u.Ack.Number)
+	}
+	cycle, err := in.ledger.Cycle(u.Ack.Number)
+	if err != nil {
+		return err
+	}
+	if u.Ack.Number > in.State.Horizon && (cycle == nil || cycle.Position != u.Ack) {
+		if i.LostBefore != math.MaxUint64 {
+			i.LostTo = i.Acked.Number
+		}
+		i.LostBefore, i.Restored, i.Next.Restored = math.MaxUint64, true, true
+	}
+	i.Acked, i.Last = u.Ack, u.Ack
+	i.Dormant, i.Owed, i.Refresh, i.Next.NewBlocks = false, true, true, true
+	i.Await = max(u.Position.Number, u.Previous.Number)
+	return in.ledger.DropFiles(i, math.MaxInt64)
+}
+
+// overlapping returns the node's other incarnations that may have sent the same
+// transaction: those that got this far, and have not been seen to differ.
+func (in *intake) overlapping(tx *Transaction) (others []*ledger.Incarnation) {
+	for _, other := range in.incarnations {
+		parted, known := in.node.Parted[uint64(in.incarnation.ID)][uint64(other.ID)]
+		if other != in.incarnation && other.First < tx.Number && tx.Number <= other.Txs && (!known || tx.Number < parted) {
+			others = append(others, other)
+		}
+	}
+	return others
+}
+
+// compare tells a transaction that another incarnation has sent from a new one,
+// and fails one that may be partly both.
+//
+// Two copies of a log are cut alike for as long as they hold the same rows. So
+// the first transaction in which they differ is the only one that can be in
+// doubt, and only if it starts with the same row in both.
+func (in *intake) compare(tx *Transaction) (repeat bool, doubt *failure, err error) {
+	for _, other := range in.overlapping(tx) {
+		digest, kept, err := in.ledger.Digest(other, tx.Number)
+		switch {
+		case err != nil:
+			return false, nil, err
+		case kept && digest == ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)}:
+			repeat = true
+			continue
+		case kept:
+			in.node.Part(in.incarnation.ID, other.ID, tx.Number)
+			if digest.Tags>>16 != tx.Digest>>16 {
+				continue
+			}
+		}
+		const cause = "the node was restored or copied, and some of this may have been applied before"
+		doubt = &failure{kind: rejects.Fork, message: cause, cause: cause}
+	}
+	in.place(tx)
+	return repeat, doubt, nil
+}

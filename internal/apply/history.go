@@ -1,0 +1,114 @@
+package apply
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/merge"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/routing"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// history holds what has been read of who changed which rows in past cycles.
+type history struct {
+	tables     map[txfile.TableID]*tableHistory
+	priorities map[int64]string
+}
+
+type tableHistory struct {
+	// after is the cycle after which it is complete.
+	after uint64
+	rows  map[value.Key][]pastEdit
+}
+
+type pastEdit struct {
+	routing.Edit
+	cycle uint64
+}
+
+// editsSinceBase returns, for each key, who has changed the row since the base
+// of the transaction in hand, oldest first. Where that is no longer known, the
+// hub is taken to have changed everything.
+func (a *attempt) editsSinceBase(t *table, keys [][]any) ([][]routing.Edit, error) {
+	base := max(a.tx.writer.Base, a.tx.seen)
+	past, err := a.pastEdits(t.ID, base)
+	if err == nil {
+		err = a.flush()
+	}
+	if err != nil {
+		return nil, err
+	}
+	recent, err := a.router.Undistributed(t.Table, keys)
+	edits := make([][]routing.Edit, len(keys))
+	for i, key := range keys {
+		if base < max(a.State.Horizon, a.State.Reloaded[t.ID]) {
+			edits[i] = []routing.Edit{{Changed: engine.Every}}
+		}
+		id := t.Row(key).Key
+		for _, e := range past.rows[id] {
+			if e.cycle > base {
+				edits[i] = append(edits[i], e.Edit)
+			}
+		}
+		edits[i] = append(edits[i], recent[id]...)
+	}
+	return edits, err
+}
+
+func (s *Session) pastEdits(id txfile.TableID, after uint64) (*tableHistory, error) {
+	if s.history.tables == nil {
+		s.history.tables = map[txfile.TableID]*tableHistory{}
+	}
+	h := s.history.tables[id]
+	if h == nil {
+		h = &tableHistory{after: s.State.Cycle, rows: map[value.Key][]pastEdit{}}
+		s.history.tables[id] = h
+	}
+	if after >= h.after {
+		return h, nil
+	}
+	older := map[value.Key][]pastEdit{}
+	err := s.ledger.Edits(id, after, h.after, func(cycle uint64, key value.Key, e routing.Edit) {
+		older[key] = append(older[key], pastEdit{e, cycle})
+	})
+	if err != nil {
+		return nil, err
+	}
+	for key, edits := range older {
+		h.rows[key] = append(edits, h.rows[key]...)
+	}
+	h.after = after
+	return h, nil
+}
+
+// outranks returns the rule that `priority` comes to for a column: merge.Node or
+// merge.Hub, or for two nodes of one rank, merge.Reject.
+func (a *attempt) outranks(t *table, key []any, f *plan.Field) (string, error) {
+	edits, err := a.editsSinceBase(t, [][]any{key})
+	if err == nil && a.history.priorities == nil {
+		a.history.priorities, err = a.ledger.Priorities()
+	}
+	if err != nil {
+		return "", err
+	}
+	rank := func(node int64) float64 {
+		n, _ := strconv.ParseFloat(a.history.priorities[node], 64) // a node without one ranks as 0
+		return n
+	}
+	for _, e := range slices.Backward(edits[0]) {
+		switch {
+		case e.Changed&engine.Bit(f.ID) == 0:
+		case e.Writer == 0:
+			return merge.Hub, nil
+		case e.Writer == a.node.ID:
+			return merge.Node, nil
+		default:
+			return [...]string{merge.Hub, merge.Reject, merge.Node}[1+cmp.Compare(rank(a.node.ID), rank(e.Writer))], nil
+		}
+	}
+	return merge.Hub, nil
+}

@@ -1,0 +1,132 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+var (
+	rights = [...]rules.Accept{txfile.Insert: rules.Insert, txfile.Update: rules.Update, txfile.Delete: rules.Delete}
+)
+
+func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
+	r, err := a.newRow(t, key, c)
+	if err != nil {
+		return err
+	}
+	own, err := a.authority.MayInsert(t.Table, t.routed(r))
+	if err != nil {
+		return err
+	}
+	_, replaced := t.Instead[txfile.Insert]
+	notOwn := func() error { return t.fail(rejects.Denied, key, "the new row would not be this node's own") }
+	if !own && !a.tx.correction.Approve && (!t.blind || replaced) {
+		return notOwn()
+	}
+	if err := a.validate(t, txfile.Insert, key, r.has, nil, r); err != nil {
+		return err
+	}
+	if replaced {
+		return a.instead(t, txfile.Insert, key, nil, r)
+	}
+	// A key that the rules alone declare has no index to refuse its twin.
+	if a.stepwise || t.KeyUndeclared || slices.Contains(key, nil) {
+		if err := a.checkFree(t, key); err != nil {
+			return err
+		}
+	}
+	if err := a.write(t, key, engine.Write{Op: txfile.Insert, Columns: r.has, Values: r.pick(r.has)}); err != nil {
+		return err
+	}
+	if t.blind && !a.tx.correction.Approve {
+		if r, err = a.reread(t, key); err != nil {
+			return err
+		}
+		if r != nil {
+			if own, err = a.authority.MayInsert(t.Table, t.routed(r)); err != nil {
+				return err
+			}
+		}
+		if !own {
+			return notOwn()
+		}
+	} else if _, wanted := a.rows[t.Row(key)]; wanted {
+		a.rows[t.Row(key)] = r
+	}
+	a.authority.Made(t.Table, key)
+	a.wrote(t, key, c)
+	return nil
+}
+
+func (a *attempt) reread(t *table, key []any) (*row, error) {
+	delete(a.rows, t.Row(key))
+	return a.get(t, key, nil)
+}
+
+// checkFree fails if the hub has a row with the key. Such rows are never merged.
+func (a *attempt) checkFree(t *table, key []any) error {
+	taken, err := a.reread(t, key)
+	if taken != nil {
+		return t.fail(rejects.Collision, key, "another row at the hub has that key")
+	}
+	return err
+}
+
+// newRow returns the row that an insert writes. What a node may not set is left
+// for the hub to fill in.
+func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
+	r := &row{values: make([]any, len(t.Columns))}
+	var room [32]int
+	columns := append(room[:0], t.Key...)
+	for i, column := range t.Key {
+		r.values[column] = key[i]
+	}
+	for i, id := range c.Columns {
+		f, v := t.fields[id], c.New[i]
+		if f == nil || slices.Contains(t.Key, f.Column) {
+			if v != nil && !a.tx.correction.Approve {
+				return nil, t.fail(rejects.Schema, key, "it has a value for a column that is no longer sent")
+			}
+			continue
+		}
+		if f.Column < 0 || t.Columns[f.Column].Generated {
+			continue
+		}
+		if f.Readonly && !a.tx.patch.Sets(a.number, id) {
+			unset, err := t.isDefault(f.Column, v)
+			if err != nil {
+				return nil, err
+			} else if unset {
+				continue
+			} else if !a.tx.correction.Approve {
+				return nil, t.fail(rejects.Denied, key, "nodes may not set %s", f.Name)
+			}
+		}
+		var err error
+		if r.values[f.Column], err = a.canonical(t, key, f.Column, v); err != nil {
+			return nil, err
+		}
+		columns = append(columns, f.Column)
+	}
+	if !slices.Equal(columns, t.insertColumns) {
+		t.insertColumns = slices.Clone(columns)
+	}
+	r.has = t.insertColumns
+	return r, nil
+}
+
+// canonical returns a node's value as the hub's column holds it.
+func (a *attempt) canonical(t *table, key []any, column int, v any) (any, error) {
+	c := &t.Columns[column]
+	v, err := a.DB.Canonical(c, v)
+	if err == nil {
+		return v, nil
+	}
+	f := t.fail(rejects.Constraint, key, "the hub's column cannot hold that value of %s", t.fields[c.ID].Name)
+	f.detail = err.Error()
+	return nil, f
+}

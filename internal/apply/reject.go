@@ -1,0 +1,133 @@
+package apply
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+func renumbers(t *plan.Table) bool { return t.Renumber }
+
+// findBlocker fails a transaction that builds on one that was not applied.
+func (w *Work) findBlocker(tx *Transaction) (*failure, error) {
+	if w.index.Empty() {
+		return nil, nil
+	}
+	var blocker *rejects.Blocker
+	var table string
+	var at int
+	err := w.each(tx, func(number int, c txfile.Change) error {
+		uses := []txfile.Change{c}
+		if c.Op == txfile.Request && len(c.New) == 2 {
+			if request, args, err := w.bindRequest(tx, c); err == nil {
+				for arg, id := range request.Holds {
+					uses = append(uses, txfile.Change{Op: txfile.Update, Table: id, Key: []any{args[arg]}})
+				}
+			}
+		}
+		for _, use := range uses {
+			if !wellFormed(use) {
+				continue
+			}
+			if b := rejects.Prefer(blocker, w.index.Find(tx.writer, use)); b != blocker {
+				blocker, table, at = b, w.tables[use.Table].Label, number
+			}
+		}
+		return nil
+	})
+	if blocker == nil || blocker.Final && tx.correction.Approve {
+		return nil, err
+	}
+	f := blocked(blocker, table)
+	f.change = at
+	return f, err
+}
+
+// transactionOf returns a reject as a transaction, uncorrected.
+func (w *Work) transactionOf(r *ledger.Reject) *Transaction {
+	tx := &Transaction{Number: r.Writer.Tx, Count: r.Changes, writer: r.Writer, until: r.Until}
+	// The session may be in another transaction by the time they are read.
+	tx.Stream = func(yield func([]txfile.Change, error) bool) { w.ledger.RejectChanges(r.ID)(yield) }
+	tx.writer.Parted = w.node.Parted[r.Writer.Incarnation]
+	return tx
+}
+
+// remember lets later transactions find what they build on in a reject.
+func (w *Work) remember(r *ledger.Reject, tx *Transaction) error {
+	if r.Apart || r.State == rejects.Applied && len(r.Dropped) == 0 {
+		return nil
+	}
+	blocker := &rejects.Blocker{Mark: r.Mark(), ID: r.ID, Kind: r.Kind, Final: r.State.Closed()}
+	uncorrected := *tx
+	uncorrected.patch = nil
+	return w.each(&uncorrected, func(number int, c txfile.Change) error {
+		if wellFormed(c) && (r.State != rejects.Applied || slices.Contains(r.Dropped, number)) {
+			w.index.Add(blocker, c)
+		}
+		return nil
+	})
+}
+
+// describe puts a failure into a reject.
+func describe(r *ledger.Reject, f *failure) {
+	r.State, r.Kind, r.Table, r.HeldBy = rejects.Open, f.kind, f.table, nil
+	r.Message, r.Cause, r.Detail, r.Failed = f.message, f.cause, f.detail, f.change
+	if f.blocker != nil && !f.blocker.Final {
+		r.State, r.HeldBy = rejects.Held, &f.blocker.ID
+	}
+}
+
+// maxLabel is how much of a label is kept in a reject.
+const maxLabel = 1000
+
+// reject stores a transaction whole, and tells its node.
+func (w *Work) reject(tx *Transaction, f *failure, adjust func(*ledger.Reject)) (*ledger.Reject, error) {
+	r := &ledger.Reject{Writer: tx.writer}
+	r.Node, r.Site, r.Created = w.node.Name, rejects.AtHub, w.Now()
+	r.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), maxLabel)], "\uFFFD")
+	describe(r, f)
+	if adjust != nil {
+		adjust(r)
+	}
+	if err := w.ledger.AddReject(r, tx.changes); err != nil {
+		return nil, err
+	}
+	if err := w.announce(r, tx); err != nil {
+		return nil, err
+	}
+	return r, w.remember(r, tx)
+}
+
+// announce tells a node where its reject stands, and the requests in it. It
+// pauses the node for as long as a table asks it to.
+func (w *Work) announce(r *ledger.Reject, tx *Transaction) error {
+	w.news = true
+	if w.node.PausedBy == r.ID {
+		w.node.PausedBy = 0
+	}
+	if err := w.ledger.Notify(w.node, ledger.Notice{RejectID: r.ID}); err != nil || r.Apart || r.State == rejects.Applied {
+		return err
+	}
+	return w.each(tx, func(_ int, c txfile.Change) error {
+		if t := w.tables[c.Table]; t != nil && t.Pause && r.State == rejects.Open && w.node.PausedBy == 0 {
+			w.node.PausedBy = r.ID
+		}
+		if c.Op != txfile.Request || r.State == rejects.Held {
+			return nil
+		}
+		return w.refuseRequest(tx, c, r.Message)
+	})
+}
+
+func (w *Work) refuseRequest(tx *Transaction, c txfile.Change, why string) error {
+	if len(c.Key) != 1 {
+		return nil
+	}
+	id, _ := c.Key[0].(int64)
+	return w.tell(tx.writer, protocol.Notice{Result: &protocol.Result{ID: id, State: protocol.Rejected, Result: why}})
+}

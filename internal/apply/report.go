@@ -1,0 +1,159 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Bounds on what a report can make the hub keep.
+const (
+	maxReportText = 2000
+	maxSample     = 20
+)
+
+// firstReport returns the report that a transaction of Satchel's own starts with.
+func firstReport(tx *Transaction) (protocol.Report, bool) {
+	for block := range tx.changes {
+		if len(block) > 0 && block[0].Op == txfile.Report {
+			report, err := protocol.ReadReport(block[0])
+			return report, err == nil
+		}
+		break
+	}
+	return protocol.Report{}, false
+}
+
+// rest returns the transaction without its report.
+func rest(tx *Transaction) *Transaction {
+	rest := *tx
+	rest.Count--
+	rest.Stream = func(yield func([]txfile.Change, error) bool) {
+		skip := 1
+		for block, err := range tx.changes {
+			if !yield(block[min(skip, len(block)):], err) {
+				return
+			}
+			skip = 0
+		}
+	}
+	return &rest
+}
+
+// report acts on a node's word. It concerns that node alone, so a false one
+// harms no other.
+func (in *intake) report(tx *Transaction, r protocol.Report) error {
+	i := in.incarnation
+	switch {
+	case r.Out != nil:
+		i.Out = slices.Sorted(slices.Values(*r.Out))
+	case r.Result != nil:
+		return in.ledger.SaveResult(in.node.Name, *r.Result)
+	case r.Refused != nil:
+		return in.refusedAtNode(rest(tx), r.Refused)
+	case r.Settled && i.Refusal != 0:
+		reject, err := in.ledger.Reject(i.Refusal)
+		if i.Refusal = 0; err != nil || reject.State.Closed() {
+			return err
+		}
+		return in.close(reject, rejects.Applied, rejects.Event{By: in.node.Name})
+	case r.Lapsed:
+		i.Verify, i.Check = true, &ledger.Check{Repair: true, Started: in.Now()}
+	case r.Differs != nil && i.Check != nil:
+		in.differs(*r.Differs)
+	case r.Compared != nil && i.Check != nil:
+		i.Check.Finished, i.Check.Rows, i.Check.Sample = in.Now(), r.Compared.Rows, nil
+		for _, row := range r.Compared.Sample[:min(len(r.Compared.Sample), maxSample)] {
+			i.Check.Sample = append(i.Check.Sample, clip(row))
+		}
+	case r.Differences:
+		return in.differences(rest(tx))
+	}
+	return nil
+}
+
+func clip(text string) string {
+	return value.Printable(strings.ToValidUTF8(text[:min(len(text), maxReportText)], ""))
+}
+
+// scope keeps one reload for each table that exists.
+func (in *intake) scope(reloads []protocol.Reload, compare protocol.Compare) (scope []protocol.Reload) {
+	for _, t := range in.Plan.Tables {
+		if at := slices.IndexFunc(reloads, func(r protocol.Reload) bool { return r.Table == t.ID }); at >= 0 {
+			reload := reloads[at]
+			reload.Buckets = reload.Buckets[:min(len(reload.Buckets), protocol.MaxBuckets)]
+			reload.Compare = compare
+			scope = append(scope, reload)
+		}
+	}
+	return scope
+}
+
+func (in *intake) differs(reloads []protocol.Reload) {
+	i := in.incarnation
+	compare := protocol.Count
+	if i.Check.Repair {
+		compare = protocol.Repair
+	}
+	switch scope := in.scope(reloads, compare); {
+	case len(scope) == 0:
+		i.Check.Finished = in.Now()
+	case i.Next.Retry:
+		i.Verify = true // the rows that are about to go out will change the answer
+	default:
+		i.Next.Reloads = scope
+	}
+}
+
+func (in *intake) differences(tx *Transaction) error {
+	f := &failure{kind: rejects.Conflict, cause: "the node's rows differed from the hub's"}
+	f.message = fmt.Sprintf("%d of the node's rows differed from the hub's, which replaced them; these changes would bring back what it had", tx.Count)
+	for block := range tx.changes {
+		if len(block) > 0 && in.tables[block[0].Table] != nil {
+			f.table = in.tables[block[0].Table].Label
+			break
+		}
+	}
+	in.count(ledger.Tally{Rejects: 1})
+	_, err := in.reject(tx, f, func(r *ledger.Reject) { r.Apart = true })
+	return err
+}
+
+// refusedAtNode keeps one reject for all that an incarnation has set aside.
+func (in *intake) refusedAtNode(tx *Transaction, refused *protocol.Refused) error {
+	i := in.incarnation
+	f := &failure{kind: rejects.Constraint, cause: "the node refused the hub's changes", detail: clip(refused.Message), change: min(tx.Count, 1)}
+	f.message = fmt.Sprintf("the node set aside changes to %d rows: %s", refused.Rows, f.detail)
+	if t := in.tables[refused.Table]; t != nil {
+		f.table = t.Label
+	}
+	if refused.Outgrown && i.Refusal != 0 {
+		i.Refresh = true
+	}
+	adjust := func(r *ledger.Reject) {
+		r.Site, r.Apart, r.Scope = rejects.AtNode, true, in.scope(refused.Scope, protocol.Overwrite)
+	}
+	r, err := in.ledger.Reject(i.Refusal)
+	if err != nil {
+		return err
+	}
+	if r == nil || r.State.Closed() {
+		if r, err = in.reject(tx, f, adjust); err == nil {
+			i.Refusal = r.ID
+			in.count(ledger.Tally{Rejects: 1})
+		}
+		return err
+	}
+	describe(r, f)
+	adjust(r)
+	if refused.Retried && !refused.Outgrown {
+		r.History = append(r.History, rejects.Event{At: in.Now(), By: in.node.Name, Action: "refused again"})
+	}
+	return in.ledger.SaveReject(r)
+}

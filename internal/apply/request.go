@@ -1,0 +1,88 @@
+package apply
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// bindRequest finds a node's request and its arguments, with new keys for old.
+func (w *Work) bindRequest(tx *Transaction, c txfile.Change) (*plan.Request, map[string]any, error) {
+	name, _ := c.New[0].(string)
+	request := w.Plan.Requests[name]
+	if request == nil || request.AtNode {
+		return nil, nil, failRequest(rejects.Request, c, "the hub has no such request")
+	}
+	args, err := protocol.BindArgs(c.New[1], request.Args, w.node.Name)
+	if err != nil {
+		return nil, nil, failRequest(rejects.Request, c, err.Error())
+	}
+	for arg, table := range request.Holds {
+		args[arg] = w.renumbering.Key(tx.writer, table, args[arg])
+	}
+	return request, args, nil
+}
+
+func failRequest(kind rejects.Kind, c txfile.Change, cause string) *failure {
+	cause = fmt.Sprintf("request %s: %s", value.Show(c.New[0]), cause)
+	return &failure{kind: kind, message: cause, cause: cause}
+}
+
+func (a *attempt) request(c txfile.Change) error {
+	request, args, err := a.bindRequest(a.tx, c)
+	if err == nil {
+		err = a.forget()
+	}
+	if err == nil && !a.tx.correction.Approve {
+		err = a.authorise(c, request, args)
+	}
+	if err != nil {
+		return err
+	}
+	result, err := protocol.Perform(a.ledger, request.SQL, args)
+	if err != nil {
+		return requestRefused(err, c)
+	}
+	a.authority.Refresh()
+	id, _ := c.Key[0].(int64)
+	return a.tell(a.tx.writer, protocol.Notice{Result: &protocol.Result{ID: id, State: protocol.Done, Result: result}})
+}
+
+func (a *attempt) authorise(c txfile.Change, request *plan.Request, args map[string]any) error {
+	for _, arg := range slices.Sorted(maps.Keys(request.Holds)) {
+		t := a.tables[request.Holds[arg]]
+		key, err := a.canonicalKey(t, []any{args[arg]})
+		holds := false
+		if err == nil && key[0] != nil {
+			if holds, err = a.authority.HoldsKey(t.Table, key); err != nil {
+				return err
+			}
+		}
+		if !holds {
+			f := failRequest(rejects.Denied, c, fmt.Sprintf("this node does not hold the row of %s that its argument %s names", t.nodeName, arg))
+			f.table = t.Label
+			return f
+		}
+		args[arg] = key[0] // the SQL gets the very key that was checked
+	}
+	allowed, err := protocol.Allowed(a.ledger, request.Allow, args)
+	if err == nil && !allowed {
+		return failRequest(rejects.Denied, c, "this node is not allowed it")
+	}
+	return requestRefused(err, c)
+}
+
+func requestRefused(err error, c txfile.Change) error {
+	err = refused(err, nil, nil)
+	if f := asFailure(err); f != nil {
+		prefix := "request " + value.Show(c.New[0]) + ": "
+		f.kind, f.message, f.cause = rejects.Request, prefix+f.message, prefix+f.cause
+	}
+	return err
+}

@@ -1,0 +1,271 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Order is what an operator wants done with some rejects.
+type Order struct {
+	// Discard closes them; otherwise they are tried again, with the Correction.
+	Discard    bool
+	Correction rejects.Correction
+	By, Note   string
+	DryRun     bool
+}
+
+// Outcome is what became, or in a dry run would become, of a reject.
+type Outcome struct {
+	// Reject is as the order leaves it. One that fails again is stored unchanged,
+	// but shown here with the new reason.
+	Reject rejects.Reject `json:"reject"`
+	// Action is "applied", "discarded", "sent again" (to the node that refused it)
+	// or "failed"; and for one that was held, "released" or "opened".
+	Action string `json:"action"`
+}
+
+// Failed reports whether the reject was ordered applied, and was not.
+func (o Outcome) Failed() bool { return o.Action == "failed" }
+
+// Settle carries out an order on some of one node's rejects, oldest first, and
+// then lets go of what they held. The caller finishes the session, or after a
+// dry run closes it.
+func (s *Session) Settle(node string, ids []int64, order Order) ([]Outcome, error) {
+	w, err := s.open(node)
+	if err != nil {
+		return nil, err
+	} else if w == nil {
+		return nil, fmt.Errorf("node %s is missing from satchel_nodes; restore the hub from a backup", node)
+	}
+	t := &settling{Work: w, order: order, chosen: map[int64]bool{}, moved: map[int64]rejects.State{}}
+	for _, id := range ids {
+		t.chosen[id] = true
+	}
+	all, err := t.load()
+	for i := 0; err == nil && i < len(all); i++ {
+		err = t.visit(all[i])
+	}
+	if err == nil {
+		err = w.resume(engine.Durable)
+	}
+	if err == nil {
+		err = w.save()
+	}
+	return t.outcomes, err
+}
+
+// settling is one pass over a node's rejects.
+type settling struct {
+	*Work
+	order  Order
+	chosen map[int64]bool
+	// moved has the new state of each reject that others may have waited behind.
+	moved    map[int64]rejects.State
+	outcomes []Outcome
+}
+
+// load returns the node's rejects that are not closed, and the closed ones that
+// those may have been written on top of.
+func (t *settling) load() ([]*ledger.Reject, error) {
+	unclosed, err := t.ledger.Rejects(rejects.Filter{Node: t.node.Name})
+	if err != nil {
+		return nil, err
+	}
+	base := t.State.Cycle
+	for _, r := range unclosed {
+		base = min(base, r.Writer.Base)
+	}
+	unseen, err := t.ledger.RejectsUnseen(t.node.Name, base)
+	if err != nil {
+		return nil, err
+	}
+	all := append(unclosed, slices.DeleteFunc(unseen, func(r *ledger.Reject) bool { return !r.State.Closed() })...)
+	slices.SortFunc(all, func(a, b *ledger.Reject) int { return int(a.ID - b.ID) })
+	return all, t.recall(base)
+}
+
+func (t *settling) visit(r *ledger.Reject) (err error) {
+	if t.ledger.Tx == nil {
+		if err := t.resume(engine.Hasty); err != nil {
+			return err
+		}
+	}
+	tx := t.transactionOf(r)
+	event := rejects.Event{By: t.order.By, Note: t.order.Note}
+	switch chosen := t.chosen[r.ID] && !r.State.Closed(); {
+	case chosen && t.order.Discard:
+		err = t.close(r, rejects.Discarded, event)
+		t.report(r, "discarded")
+	case chosen && r.Site == rejects.AtNode:
+		err = t.sendAgain(r, event)
+	case chosen:
+		err = t.retry(r, tx, event)
+	case r.State == rejects.Held && t.moved[*r.HeldBy] != "":
+		err = t.release(r, tx)
+	}
+	if err == nil && t.ledger.Tx == nil {
+		err = t.resume(engine.Hasty)
+	}
+	if err != nil {
+		return err
+	}
+	return t.remember(r, tx)
+}
+
+func (t *settling) report(r *ledger.Reject, action string) {
+	t.outcomes = append(t.outcomes, Outcome{r.Reject, action})
+	if r.State.Closed() {
+		t.moved[r.ID] = r.State
+	}
+}
+
+// retry applies a reject as corrected. If it fails again, nothing changes.
+func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event) (err error) {
+	tx.correction = t.order.Correction
+	if tx.patch, err = tx.correction.Resolve(t.shape, names{t.Session}, tx.Stream); err != nil {
+		return fmt.Errorf("reject %d: %w", r.ID, err)
+	}
+	if !tx.correction.Empty() {
+		event.Correction = &tx.correction
+	}
+	return t.run(r, tx, event, "applied", func(r *ledger.Reject, f *failure) (string, error) {
+		shown := *r
+		describe(&shown, f)
+		t.outcomes = append(t.outcomes, Outcome{shown.Reject, "failed"})
+		return "", nil
+	})
+}
+
+// release lets a held reject go on, now that what it waited behind is closed.
+// Behind a discarded one it is not applied unasked.
+func (t *settling) release(r *ledger.Reject, tx *Transaction) error {
+	reopen := func(r *ledger.Reject, f *failure) (action string, err error) {
+		if describe(r, f); r.State == rejects.Open {
+			action = "opened"
+			r.History = append(r.History, rejects.Event{At: t.Now(), By: t.order.By, Action: action})
+		}
+		if err = t.ledger.SaveReject(r); err == nil {
+			err = t.announce(r, tx)
+		}
+		return action, err
+	}
+	if t.moved[*r.HeldBy] == rejects.Applied {
+		return t.run(r, tx, rejects.Event{By: t.order.By, Action: "released"}, "released", reopen)
+	}
+	f := blocked(&rejects.Blocker{ID: *r.HeldBy, Final: true}, r.Table)
+	action, err := reopen(r, f)
+	t.report(r, action)
+	return err
+}
+
+// run tries a reject's transaction, and closes the reject or calls failed.
+func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, applied string,
+	failed func(*ledger.Reject, *failure) (string, error),
+) error {
+	original, outcomes := *r, len(t.outcomes)
+	record := func(f *failure) (err error) {
+		*r, t.outcomes = original, t.outcomes[:outcomes]
+		delete(t.moved, r.ID)
+		action := applied
+		if f != nil {
+			action, err = failed(r, f)
+		} else if err = t.dropSkipped(r, tx); err == nil {
+			err = t.close(r, rejects.Applied, event)
+		}
+		if err != nil {
+			return err
+		}
+		if action != "" {
+			t.report(r, action)
+		}
+		return t.save()
+	}
+	if err := t.save(); err != nil {
+		return err
+	}
+	if !t.order.DryRun {
+		return t.settleAlone(tx, record)
+	}
+	f, err := t.settle(tx)
+	if err == nil && f != nil && f.ended {
+		// The rest of the trial goes on without what came before.
+		t.Close()
+		if err = t.begin(engine.Durable); err == nil {
+			err = t.reload()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return record(f)
+}
+
+// dropSkipped records what a correction left out, and refuses the requests among it.
+func (t *settling) dropSkipped(r *ledger.Reject, tx *Transaction) error {
+	if tx.patch == nil || len(tx.patch.Dropped) == 0 {
+		return nil
+	}
+	r.Dropped = tx.patch.Dropped
+	return t.each(t.transactionOf(r), func(number int, c txfile.Change) error {
+		if c.Op == txfile.Request && tx.patch.Skips(number) {
+			return t.refuseRequest(tx, c, "an operator left it out")
+		}
+		return nil
+	})
+}
+
+// close ends a reject, and tells its node.
+func (w *Work) close(r *ledger.Reject, state rejects.State, event rejects.Event) error {
+	if event.At = w.Now(); event.Action == "" {
+		event.Action = string(state)
+	}
+	r.State, r.HeldBy, r.History = state, nil, append(slices.Clip(r.History), event)
+	if err := w.ledger.SaveReject(r); err != nil {
+		return err
+	}
+	return w.announce(r, w.transactionOf(r))
+}
+
+// sendAgain has the next cycle send the rows that a node set aside, as they then are.
+func (t *settling) sendAgain(r *ledger.Reject, event rejects.Event) error {
+	at := slices.IndexFunc(t.incarnations, func(i *ledger.Incarnation) bool { return i.Refusal == r.ID })
+	if at < 0 {
+		return fmt.Errorf("reject %d: its node's database has been revoked or replaced; discard it", r.ID)
+	}
+	i := t.incarnations[at]
+	i.Verify = i.Verify || len(i.Next.Reloads) > 0 && !i.Next.Retry // a comparison gives way, and starts again
+	i.Next.Reloads, i.Next.Retry, i.Owed = r.Scope, true, true
+	event.At, event.Action = t.Now(), "sent again"
+	r.History = append(r.History, event)
+	t.report(r, event.Action)
+	return t.ledger.SaveReject(r)
+}
+
+// names finds tables and columns by the hub's names or the nodes'.
+type names struct{ *Session }
+
+func (n names) Table(name string) *schema.Table {
+	if t := n.Plan.Named(name); t != nil {
+		return t.Table
+	}
+	return nil
+}
+
+func (n names) Column(described *schema.Table, name string) int {
+	t := n.tables[described.ID]
+	if column := t.Column(name); column >= 0 && t.fields[t.Columns[column].ID] != nil {
+		return column
+	}
+	if atNode := n.Plan.Node.Table(t.ID); atNode != nil {
+		if column := atNode.Column(name); column >= 0 {
+			return t.ColumnByID(atNode.Columns[column].ID)
+		}
+	}
+	return -1
+}

@@ -1,0 +1,149 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/routing"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/txfile"
+)
+
+// wanted is what some changes will need of one table.
+type wanted struct {
+	columns []int
+	keys    [][]any
+	routed  []routing.Row
+}
+
+// readAhead reads, in sets, the rows that the transactions in memory or a block
+// of changes will touch, and what their authority rests on. It only saves time:
+// a row that it misses is read when its turn comes.
+func (a *attempt) readAhead(txs []*Transaction, block []txfile.Change) error {
+	if a.stepwise {
+		return nil
+	}
+	if err := a.forget(); err != nil {
+		return err
+	}
+	tables := map[*table]*wanted{}
+	coming := map[schema.Row]bool{}
+	note := func(writer *Transaction, changes []txfile.Change) {
+		for _, c := range changes {
+			t := a.tables[c.Table]
+			if t == nil || len(c.Key) != len(t.Key) || c.Op == txfile.Insert && len(c.New) != len(c.Columns) {
+				continue
+			}
+			if tables[t] == nil {
+				tables[t] = &wanted{columns: slices.Clone(t.always)}
+			}
+			a.want(t, tables[t], a.renumbering.Apply(writer.writer, c), coming)
+		}
+	}
+	for _, tx := range txs {
+		note(tx, tx.Memory)
+	}
+	note(a.tx, block)
+	// Rows are locked in the plan's order, so that appliers seldom deadlock.
+	for _, planned := range a.Plan.Tables {
+		t := a.tables[planned.ID]
+		want := tables[t]
+		if want == nil {
+			continue
+		}
+		err := a.read(t, want.columns, t.Key, want.keys, func(r *row) error {
+			a.rows[t.Row(r.pick(t.Key))], want.routed = r, append(want.routed, t.routed(r))
+			return nil
+		})
+		if err == nil {
+			err = a.authority.Prefetch(planned, want.routed, coming)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *attempt) want(t *table, want *wanted, c txfile.Change, coming map[schema.Row]bool) {
+	if c.Op == txfile.Insert {
+		if len(t.children) > 0 {
+			coming[t.Row(c.Key)] = true
+		}
+		routed, _ := t.After(c, t.Routing)
+		want.routed = append(want.routed, routed)
+		return
+	}
+	key, err := a.canonicalKey(t, c.Key)
+	if err != nil {
+		return
+	}
+	for _, id := range c.Columns {
+		want.columns = with(want.columns, t.ColumnByID(id))
+	}
+	if _, listed := a.rows[t.Row(key)]; !listed {
+		a.rows[t.Row(key)], want.keys = nil, append(want.keys, key)
+	}
+}
+
+// read locks and gives the rows that have one of the tuples of values in the
+// columns by.
+func (a *attempt) read(t *table, columns, by []int, values [][]any, each func(*row) error) error {
+	if len(values) == 0 {
+		return nil
+	}
+	s := t.selection(columns)
+	s.By, s.Values = by, values
+	return a.ledger.Select(s, func(selected []any) error { return each(t.spread(columns, selected)) })
+}
+
+// get returns the hub's row with at least the columns of the given ids, or nil.
+func (a *attempt) get(t *table, key []any, ids []txfile.ColumnID) (found *row, err error) {
+	name := t.Row(key)
+	if found = a.rows[name]; found != nil && !slices.ContainsFunc(ids, func(id txfile.ColumnID) bool {
+		column := t.ColumnByID(id)
+		return column >= 0 && !slices.Contains(found.has, column)
+	}) {
+		return found, nil
+	}
+	if err := a.flush(); err != nil {
+		return nil, err
+	}
+	columns := slices.Clone(t.always)
+	for _, id := range ids {
+		columns = with(columns, t.ColumnByID(id))
+	}
+	found = nil
+	err = a.read(t, columns, t.Key, [][]any{key}, func(r *row) error { found = r; return nil })
+	if !a.stepwise {
+		a.rows[name] = found
+	}
+	return found, err
+}
+
+// write makes a change: at once step by step, and else at the next flush.
+func (a *attempt) write(t *table, key []any, w engine.Write) error {
+	w.Table = t.Table.Table
+	if a.stepwise {
+		w.Expect = nil
+		return refused(a.ledger.Write([]engine.Write{w}), t, key)
+	}
+	a.writes = append(a.writes, w)
+	return nil
+}
+
+func (a *attempt) flush() error {
+	if len(a.writes) == 0 {
+		return nil
+	}
+	err := a.ledger.Write(a.writes)
+	clear(a.writes)
+	a.writes = a.writes[:0]
+	return refused(err, nil, nil)
+}
+
+// forget flushes, and drops the rows read ahead, before SQL that may change any.
+func (a *attempt) forget() error {
+	clear(a.rows)
+	return a.flush()
+}

@@ -1,0 +1,154 @@
+// Package apply applies nodes' transactions at the hub: whole, in order and
+// exactly once, authorised and merged. What fails becomes a reject.
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/routing"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Config is what a Session works with. The caller holds the hub's lock, so no
+// cycle is distributed while the Session lives.
+type Config struct {
+	DB     engine.DB
+	Plan   *plan.Plan
+	State  *ledger.State
+	Now    func() time.Time
+	Retain time.Duration
+	// Resolve and Validate are the embedding program's, or nil.
+	Resolve  func(Clash) (v any, decided bool)
+	Validate func(Change) error
+}
+
+// Clash is a column that a node and the hub both changed. Its values are of the
+// types of txfile.Value.
+type Clash struct {
+	Node, Table, Column string
+	Key                 []any
+	// Base is what the node saw, Hub what the hub has, and Incoming what the node wrote.
+	Base, Hub, Incoming any
+}
+
+// Change is a node's change to a row, after merging, by the hub's names.
+type Change struct {
+	Node, Table string
+	// Op is "insert", "update" or "delete".
+	Op  string
+	Key []any
+	// Old has the hub's values of the columns that change, and New their new ones.
+	Old, New map[string]any
+}
+
+// The hub's applications wait while a session holds the write lock. It lets go
+// after a stretch, for longer than SQLite's busy handler sleeps between tries.
+const (
+	stretch = time.Second
+	breath  = 105 * time.Millisecond
+)
+
+// ErrRedo says that all since the last commit was rolled back because of one
+// transaction, and must be applied again with less sharing.
+var ErrRedo = errors.New("a transaction took others with it")
+
+// Session applies the work of many nodes, which share commits.
+type Session struct {
+	Config
+	// Commits counts them, and Tally the work in them.
+	Commits int
+	Tally   ledger.Tally
+
+	ctx     context.Context
+	ledger  *ledger.Ledger // its Tx is nil between transactions
+	mode    engine.Mode
+	began   time.Time
+	tally   ledger.Tally // not yet committed
+	hasty   bool         // whether the last commit was
+	router  *routing.Router
+	shape   *rejects.Shape
+	tables  map[txfile.TableID]*table
+	history history
+	// replacesDeletes is set if any table has `instead: {delete: …}`.
+	replacesDeletes bool
+}
+
+// NewSession begins no transaction yet. Close it.
+func NewSession(ctx context.Context, c Config) *Session {
+	s := &Session{Config: c, ctx: ctx, ledger: &ledger.Ledger{}}
+	s.router = routing.New(c.Plan, c.DB, s.ledger)
+	s.tables, s.shape = prepareTables(c.Plan)
+	s.replacesDeletes = slices.ContainsFunc(c.Plan.Tables, func(t *plan.Table) bool { return t.Instead[txfile.Delete] != "" })
+	return s
+}
+
+// Close rolls back what is not committed.
+func (s *Session) Close() {
+	if s.ledger.Tx != nil {
+		s.ledger.Rollback()
+	}
+	s.ledger.Tx, s.tally = nil, ledger.Tally{}
+}
+
+// begin makes sure of a transaction in that mode.
+func (s *Session) begin(mode engine.Mode) error {
+	if s.ledger.Tx != nil && s.mode == mode {
+		return nil
+	}
+	if err := s.Commit(); err != nil {
+		return err
+	}
+	if time.Since(s.began) > stretch {
+		if s.Commits > 0 {
+			time.Sleep(breath)
+		}
+		s.began = time.Now()
+	}
+	tx, err := s.DB.Begin(s.ctx, mode)
+	if err == nil {
+		s.ledger.Tx, s.mode = tx, mode
+	}
+	return err
+}
+
+// Due reports whether the open transaction has lasted long enough.
+func (s *Session) Due() bool { return time.Since(s.began) > stretch }
+
+// Commit ends the open transaction, if there is one. It may return ErrRedo.
+func (s *Session) Commit() error {
+	if s.ledger.Tx == nil {
+		return nil
+	}
+	defer s.Close()
+	err := s.ledger.Attribute(0)
+	if err == nil {
+		err = s.ledger.Commit()
+	}
+	if refusal := new(engine.Refusal); errors.As(err, &refusal) {
+		return errors.Join(ErrRedo, err)
+	} else if err != nil {
+		return err
+	}
+	s.Commits++
+	s.Tally.Add(s.tally)
+	s.hasty = s.mode == engine.Hasty
+	return nil
+}
+
+// Finish commits, and makes sure that all commits last.
+func (s *Session) Finish() error {
+	if err := s.Commit(); err != nil || !s.hasty {
+		return err
+	}
+	if err := s.begin(engine.Durable); err != nil {
+		return err
+	}
+	return s.Commit()
+}

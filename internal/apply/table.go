@@ -1,0 +1,149 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/routing"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/sqltext"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// table is a plan.Table, ready for applying.
+type table struct {
+	*plan.Table
+	// nodeName is its name in what a node is told.
+	nodeName string
+	fields   map[txfile.ColumnID]*plan.Field
+	// always lists the columns that every read of a row includes.
+	always []int
+	// children has the references to it, and parents its own.
+	children, parents []schema.Link
+	// blind is set where the hub fills in a column that routes the row, so that
+	// the row can be authorised only once it is written.
+	blind bool
+	// insertColumns are those of the last insert, for the next to share.
+	insertColumns []int
+	defaults      map[int]any
+}
+
+func prepareTables(p *plan.Plan) (map[txfile.TableID]*table, *rejects.Shape) {
+	tables := map[txfile.TableID]*table{}
+	var described []*schema.Table
+	for _, planned := range p.Tables {
+		t := &table{Table: planned, nodeName: planned.Label, fields: map[txfile.ColumnID]*plan.Field{}, always: slices.Clone(planned.Routing)}
+		if atNode := p.Node.Table(t.ID); atNode != nil {
+			t.nodeName = atNode.Name
+		}
+		merging := *planned.Table
+		merging.Columns = slices.Clone(merging.Columns)
+		for _, f := range slices.Concat(t.KeyFields, t.Fields) {
+			if t.fields[f.ID] = &f; f.Column >= 0 {
+				merging.Columns[f.Column].Merge = f.Merge.Rule
+			}
+		}
+		for _, rule := range t.Rules {
+			t.blind = t.blind || slices.ContainsFunc(rule.By, func(column int) bool {
+				f := t.fields[t.Columns[column].ID]
+				return f == nil || f.Readonly && !slices.Contains(t.Key, column)
+			})
+		}
+		tables[t.ID], described = t, append(described, &merging)
+	}
+	for _, l := range schema.Links(described) {
+		parent, child := tables[l.Parent.ID], tables[l.Child.ID]
+		parent.children, child.parents = append(parent.children, l), append(child.parents, l)
+		parent.always = with(parent.always, l.Targets...)
+	}
+	return tables, rejects.NewShape(described)
+}
+
+// with adds the columns that a list lacks.
+func with(columns []int, more ...int) []int {
+	for _, column := range more {
+		if column >= 0 && !slices.Contains(columns, column) {
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}
+
+// row is some of a row's columns, each in its place in the table.
+type row struct {
+	values []any
+	has    []int
+	tests  []any
+}
+
+func (t *table) selection(columns []int) engine.Selection {
+	return engine.Selection{Table: t.Table.Table, Columns: columns, Tests: t.Tests, Lock: true}
+}
+
+// spread makes a row of what a selection gave.
+func (t *table) spread(columns []int, selected []any) *row {
+	r := &row{values: make([]any, len(t.Columns)), has: columns, tests: selected[len(columns):]}
+	for i, column := range columns {
+		r.values[column] = selected[i]
+	}
+	return r
+}
+
+func (r *row) pick(columns []int) []any {
+	picked := make([]any, len(columns))
+	for i, column := range columns {
+		picked[i] = r.values[column]
+	}
+	return picked
+}
+
+// routed returns what routing reads of a row, or nil for no row.
+func (t *table) routed(r *row) routing.Row {
+	if r == nil {
+		return nil
+	}
+	routed := make(routing.Row, len(t.Routing)+len(t.Tests))
+	for i, column := range t.Routing {
+		routed[i] = r.values[column]
+	}
+	copy(routed[len(t.Routing):], r.tests)
+	return routed
+}
+
+// name is how a message speaks of a row.
+func (t *table) name(key []any) string { return t.nodeName + " " + value.ShowKey(key) }
+
+// isDefault reports whether a node's insert left a column to its default. One
+// that can differ from time to time, such as the time, is taken to be so.
+func (t *table) isDefault(column int, v any) (bool, error) {
+	c := &t.Columns[column]
+	if v == nil || c.Generated || c.Default == "" {
+		return v == nil || c.Generated, nil
+	}
+	if slices.ContainsFunc(sqltext.SQLite.Tokens(c.Default), func(token sqltext.Token) bool {
+		return token.Kind == sqltext.Word && !token.Is("TRUE", "FALSE", "NULL")
+	}) {
+		return true, nil
+	}
+	if _, known := t.defaults[column]; !known {
+		scratch, err := sqlite.Memory(nil)
+		if err != nil {
+			return false, err
+		}
+		defer scratch.Close()
+		found, err := scratch.Row("SELECT " + c.Default)
+		if err != nil {
+			return false, fmt.Errorf("work out the default of %s.%s: %w", t.Label, c.Name, err)
+		}
+		if t.defaults == nil {
+			t.defaults = map[int]any{}
+		}
+		t.defaults[column] = c.Affinity.Convert(found[0])
+	}
+	return value.Same(v, t.defaults[column]), nil
+}

@@ -1,0 +1,259 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Upload is a node's file that has been read to its end and found whole.
+type Upload struct {
+	txfile.Header
+	Up   protocol.Up
+	Size int64
+	// Groups gives its transactions, a few thousand changes at a time.
+	Groups iter.Seq2[[]*Transaction, error]
+}
+
+// Errors about one upload, which stop nothing else.
+var (
+	// ErrWait says that the file's turn has not come, or that its node is paused.
+	ErrWait = errors.New("the file must wait")
+	// ErrRefused says that the file will never be applied.
+	ErrRefused = errors.New("the file is refused")
+)
+
+// Take applies an upload, or what is left of it, and notes what it acknowledges.
+// A nil error means that the file is needed no more, once the session has
+// finished. With alone, each transaction commits by itself.
+func (s *Session) Take(u *Upload, alone bool) error {
+	w, i, err := s.identify(u.Address)
+	if err != nil {
+		return err
+	}
+	in := &intake{Work: w, incarnation: i, upload: u}
+	next, err := in.hear()
+	if err == nil && next {
+		err = in.apply(alone)
+	}
+	if err != nil && !errors.Is(err, ErrWait) {
+		return err
+	}
+	if failed := in.save(); failed != nil {
+		return failed
+	}
+	return err
+}
+
+// intake is the applying of one upload.
+type intake struct {
+	*Work
+	incarnation *ledger.Incarnation
+	upload      *Upload
+	// digests are those of the last transactions, not yet saved.
+	digests []ledger.Digest
+}
+
+func (in *intake) save() error {
+	err := in.ledger.SaveDigests(in.incarnation, in.incarnation.Txs, in.State.Cycle+1, in.digests)
+	if in.digests = nil; err != nil {
+		return err
+	}
+	return in.Work.save()
+}
+
+func (in *intake) count(t ledger.Tally) {
+	in.incarnation.Tally.Add(t)
+	in.tally.Add(t)
+}
+
+func (in *intake) apply(alone bool) error {
+	i := in.incarnation
+	if err := in.recallRejects(); err != nil {
+		return err
+	}
+	number := in.upload.Txs
+	for group, err := range in.upload.Groups {
+		if err != nil {
+			return err
+		}
+		for _, tx := range group {
+			number++
+			tx.Number = number
+		}
+		group = slices.DeleteFunc(slices.Clone(group), func(tx *Transaction) bool { return tx.Number <= i.Txs })
+		if err := in.group(group, alone); err != nil {
+			return err
+		}
+		if in.Due() {
+			if err = in.save(); err == nil {
+				err = in.Commit()
+			}
+		}
+		if err == nil {
+			err = in.resume(engine.Durable)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	i.Up, i.Partial, i.Owed = in.upload.Position, txfile.Position{}, true
+	i.Base = max(i.Base, in.trusted(in.upload.Ack.Number))
+	in.count(ledger.Tally{Files: 1, Bytes: in.upload.Size})
+	return nil
+}
+
+// recallRejects loads what the file's transactions may build on.
+func (in *intake) recallRejects() error {
+	if err := in.recall(in.incarnation.Base); err != nil || in.node.Notices == 0 {
+		return err
+	}
+	unseen, err := in.ledger.RejectsUnseen(in.node.Name, in.incarnation.Base)
+	for i := 0; err == nil && i < len(unseen); i++ {
+		err = in.remember(unseen[i], in.transactionOf(unseen[i]))
+	}
+	return err
+}
+
+// group applies transactions: together as far as they are ordinary and all goes
+// well, and else one by one.
+func (in *intake) group(txs []*Transaction, alone bool) error {
+	for len(txs) > 0 {
+		run := 0
+		for !alone && run < len(txs) && in.ordinary(txs[run]) {
+			run++
+		}
+		if run > 1 && in.node.PausedBy == 0 {
+			if err := in.resume(engine.Durable); err != nil {
+				return err
+			}
+			err := in.try(txs[:run], false, false)
+			if f := asFailure(err); f != nil && f.ended {
+				return errors.Join(ErrRedo, engine.ErrEnded)
+			} else if f == nil && err != nil {
+				return err
+			} else if err == nil {
+				for _, tx := range txs[:run] {
+					in.done(tx)
+				}
+				txs = txs[run:]
+				continue
+			}
+		}
+		run = max(run, 1)
+		for _, tx := range txs[:run] {
+			if err := in.single(tx, alone); err != nil {
+				return err
+			}
+		}
+		txs = txs[run:]
+	}
+	return nil
+}
+
+// ordinary reports whether a transaction needs nothing but applying.
+func (in *intake) ordinary(tx *Transaction) bool {
+	in.place(tx)
+	if _, isReport := firstReport(tx); isReport || len(in.overlapping(tx)) > 0 {
+		return false
+	}
+	f, err := in.findBlocker(tx)
+	return f == nil && err == nil
+}
+
+// place works out where a transaction stands in its node's history.
+func (in *intake) place(tx *Transaction) {
+	i := in.incarnation
+	base := max(i.Base, in.trusted(min(tx.Base, in.upload.Ack.Number)))
+	tx.writer = rejects.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Out: i.Out, Parted: in.node.Parted[uint64(i.ID)]}
+	if base == i.Last.Number && !i.Detached() {
+		tx.seen = in.State.Cycle // no later cycle had anything for it
+	}
+}
+
+// trusted returns the last cycle up to the one named that this hub has a record of.
+func (in *intake) trusted(cycle uint64) uint64 {
+	if cycle < in.incarnation.LostBefore {
+		cycle = min(cycle, in.incarnation.LostTo)
+	}
+	return min(cycle, in.State.Cycle)
+}
+
+// done records that a transaction has its verdict.
+func (in *intake) done(tx *Transaction) {
+	i := in.incarnation
+	i.Txs, i.Base, i.Partial, i.Owed = tx.Number, max(i.Base, tx.writer.Base), in.upload.Position, true
+	in.digests = append(in.digests, ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)})
+	if _, isReport := firstReport(tx); !isReport {
+		in.count(ledger.Tally{Transactions: 1, Changes: tx.Count})
+	}
+}
+
+func (in *intake) single(tx *Transaction, alone bool) error {
+	if in.ledger.Tx == nil {
+		if err := in.resume(engine.Hasty); err != nil {
+			return err
+		}
+	}
+	if in.node.PausedBy != 0 {
+		return fmt.Errorf("%w until reject %d is closed", ErrWait, in.node.PausedBy)
+	}
+	in.place(tx)
+	repeat, f, err := in.compare(tx)
+	if err != nil {
+		return err
+	}
+	report, isReport := firstReport(tx)
+	if isReport && (!repeat || report.Out != nil) {
+		err = in.report(tx, report)
+	}
+	if repeat || isReport {
+		in.done(tx)
+		return err
+	}
+	if f == nil && !alone {
+		if err := in.resume(engine.Durable); err != nil {
+			return err
+		}
+		if f, err = in.settle(tx); err != nil {
+			return err
+		} else if f != nil && f.ended {
+			return errors.Join(ErrRedo, engine.ErrEnded)
+		}
+		alone = f != nil && f.order
+	} else if f != nil {
+		alone = false
+	}
+	record := func(f *failure) error {
+		if f != nil {
+			if _, err := in.reject(tx, f, nil); err != nil {
+				return err
+			}
+			in.count(ledger.Tally{Rejects: 1})
+		}
+		in.done(tx)
+		return nil
+	}
+	if !alone {
+		return record(f)
+	}
+	if err := in.save(); err != nil {
+		return err
+	}
+	if err := in.Commit(); err != nil {
+		return err
+	}
+	return in.settleAlone(tx, func(f *failure) error {
+		if err := record(f); err != nil {
+			return err
+		}
+		return in.save()
+	})
+}

@@ -1,0 +1,187 @@
+package apply
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/routing"
+	"github.com/satchel/satchel/rejects"
+)
+
+// ErrClaimed says that another process is applying the node's work.
+var ErrClaimed = errors.New("another process has this node")
+
+// Work is a Session's dealings with one node.
+type Work struct {
+	*Session
+	node         *ledger.Node
+	incarnations []*ledger.Incarnation
+	// savedNotices and savedTxs tell whether another process has been at the node.
+	savedNotices int64
+	savedTxs     uint64
+	// claimed is the value of Commits when the node was last claimed.
+	claimed int
+	// news is set once all its incarnations are owed a file.
+	news bool
+
+	authority   *routing.Authority
+	renumbering *rejects.Renumbering
+	index       *rejects.Index
+}
+
+// open starts on a node, in a transaction. It returns nil if there is no such node.
+func (s *Session) open(name string) (*Work, error) {
+	if err := s.begin(engine.Durable); err != nil {
+		return nil, err
+	}
+	node, err := s.ledger.Node(name)
+	if node == nil {
+		return nil, err
+	}
+	w := &Work{Session: s, node: node, authority: s.router.Authority(node.ID)}
+	return w, w.claim(true)
+}
+
+// claim takes the node for the open transaction. Unless it is to load the node's
+// records, it checks that they are as they were last saved.
+func (w *Work) claim(load bool) error {
+	if ours, err := w.ledger.Claim(w.node.ID); err != nil {
+		return err
+	} else if !ours {
+		return ErrClaimed
+	}
+	node, err := w.ledger.Node(w.node.Name)
+	if err != nil {
+		return err
+	}
+	incarnations, err := w.ledger.Incarnations(node.ID)
+	if err != nil {
+		return err
+	}
+	if load {
+		w.node, w.incarnations, w.savedNotices, w.savedTxs = node, incarnations, node.Notices, totalTxs(incarnations)
+	} else if node.Notices != w.savedNotices || totalTxs(incarnations) != w.savedTxs {
+		return ErrClaimed
+	}
+	w.claimed = w.Commits
+	return w.ledger.Attribute(node.ID)
+}
+
+func totalTxs(incarnations []*ledger.Incarnation) (total uint64) {
+	for _, i := range incarnations {
+		total += i.Txs + i.Up.Number
+	}
+	return total
+}
+
+// resume goes on with the node in a transaction of that mode. All before it is saved.
+func (w *Work) resume(mode engine.Mode) error {
+	open := w.ledger.Tx != nil && w.mode == mode && w.claimed == w.Commits
+	if err := w.begin(mode); err != nil || open {
+		return err
+	}
+	return w.claim(false)
+}
+
+// save stores the node and its incarnations.
+func (w *Work) save() error {
+	for _, i := range w.incarnations {
+		i.Owed = i.Owed || w.news
+		if err := w.ledger.SaveIncarnation(i); err != nil {
+			return err
+		}
+	}
+	w.savedNotices, w.savedTxs = w.node.Notices, totalTxs(w.incarnations)
+	return w.ledger.SaveNode(w.node)
+}
+
+// tell queues a notice about one of the node's transactions.
+func (w *Work) tell(about rejects.Writer, n protocol.Notice) error {
+	w.news = true
+	return w.ledger.Notify(w.node, ledger.Notice{Notice: n, About: &rejects.Mark{Incarnation: about.Incarnation, Tx: about.Tx}})
+}
+
+// recall loads the new keys that transactions written after a cycle may need.
+func (w *Work) recall(base uint64) error {
+	w.renumbering, w.index = rejects.NewRenumbering(w.shape), rejects.NewIndex(w.shape)
+	if w.node.Notices == 0 {
+		return nil // it has never had a reject or a new key
+	}
+	return w.ledger.NewKeys(w.node.ID, base, w.renumbering.Add)
+}
+
+// smallTransaction is the size up to which going step by step costs no more than
+// another try in sets.
+const smallTransaction = 16
+
+// settle applies one transaction, or returns why it cannot be.
+func (w *Work) settle(tx *Transaction) (*failure, error) {
+	if f, err := w.findBlocker(tx); f != nil || err != nil {
+		return f, err
+	}
+	renumber := tx.correction.Renumber || slices.ContainsFunc(w.Plan.Tables, renumbers)
+	if tx.Count > smallTransaction && w.mode != engine.Hasty {
+		err := w.try([]*Transaction{tx}, false, renumber)
+		if f := asFailure(err); f == nil {
+			return nil, err
+		} else if f.ended {
+			return f, nil
+		}
+	}
+	err := w.try([]*Transaction{tx}, true, renumber)
+	if f := asFailure(err); f != nil {
+		return f, nil
+	}
+	return nil, err
+}
+
+// settleAlone is settle in a transaction of the database's own, in which foreign
+// keys are checked at the end, and a rollback takes nothing else with it. record
+// stores the outcome. It is called again if the commit is refused.
+func (w *Work) settleAlone(tx *Transaction, record func(*failure) error) error {
+	if err := w.resume(engine.Hasty); err != nil {
+		return err
+	}
+	made, renumbered := w.authority.Mark(), w.renumbering.Len()
+	f, err := w.settle(tx)
+	if err == nil && (f == nil || !f.ended) {
+		if err = record(f); err == nil {
+			err = w.Commit()
+		}
+		if f = asFailure(refused(err, nil, nil)); f == nil {
+			return err
+		}
+	} else if err != nil {
+		return err
+	}
+	w.Close()
+	w.authority.Rewind(made)
+	w.renumbering.Truncate(renumbered)
+	if err = w.begin(engine.Hasty); err == nil {
+		err = w.reload()
+	}
+	if err == nil {
+		err = record(f)
+	}
+	if err != nil {
+		return err
+	}
+	return w.Commit()
+}
+
+// reload takes the node's records back to their last commit, in place.
+func (w *Work) reload() error {
+	held := w.incarnations
+	if err := w.claim(true); err != nil {
+		return err
+	}
+	for _, i := range held {
+		if at := slices.IndexFunc(w.incarnations, func(stored *ledger.Incarnation) bool { return stored.ID == i.ID }); at >= 0 {
+			*i, w.incarnations[at] = *w.incarnations[at], i
+		}
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package distribute
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/txfile"
+)
+
+// writeFiles gives each recipient with anything to hear its file.
+func (cy *cycle) writeFiles() error {
+	var reloads []protocol.Reload
+	for _, t := range cy.Plan.Tables {
+		if t.Reload {
+			reloads = append(reloads, protocol.Reload{Table: t.ID})
+		}
+	}
+	for _, r := range cy.recipients {
+		if r.Owed || !r.Detached() && (len(r.pieces) > 0 || len(reloads) > 0 || r.SentSchema != cy.Plan.Node.Version) {
+			if err := cy.writeFile(r, reloads); err != nil {
+				return err
+			}
+		}
+	}
+	if cy.Seeds == nil {
+		return nil
+	}
+	for _, i := range cy.Seeds.Incarnations {
+		i.Dormant, i.Next, i.Acked, i.Last = false, protocol.Down{}, cy.record.Position, cy.record.Position
+		i.Base, i.Retain, i.Schema, i.SentSchema = cy.record.Number, cy.Retain, cy.Plan.Node.Version, cy.Plan.Node.Version
+		if err := cy.ledger.SaveIncarnation(i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (cy *cycle) writeFile(r *recipient, reloads []protocol.Reload) error {
+	header := txfile.Header{Address: r.Address(cy.state.Hub), Position: cy.record.Position, Previous: r.Last, Ack: r.Up}
+	// Until its refresh, a node hears only how far its files have got. A verdict
+	// without its rows would take the node's work out of its tables.
+	control := protocol.Down{Restored: r.Next.Restored}
+	if !r.Refresh || r.Refreshing() {
+		var err error
+		if control, err = cy.control(r, reloads); err != nil {
+			return err
+		}
+		header.Txs, header.Schema = r.Txs, cy.Plan.Node.Version
+	}
+	control.Heard, control.Partial = r.Acked.Number, r.Partial
+	header.Control = protocol.Encode(control)
+
+	file := ledger.File{Name: mailbox.Name(header.Address, header.Position), Position: header.Position, Notice: r.Told}
+	for _, p := range r.pieces {
+		if p.segment != nil {
+			header.Segments, file.Segments = append(header.Segments, *p.segment), append(file.Segments, mailbox.SegmentName(*p.segment))
+		}
+	}
+	var content bytes.Buffer
+	sealer, err := txfile.Seal(&content, cy.state.Key(r.Name, r.ID), header)
+	for _, p := range r.pieces {
+		if err == nil && p.segment == nil {
+			err = p.copyTo(sealer)
+		}
+	}
+	if err == nil {
+		err = sealer.Close()
+	}
+	if err != nil {
+		return err
+	}
+	file.Content = content.Bytes()
+	cy.record.Files++
+	cy.record.Bytes += int64(content.Len())
+	cy.record.Up.Add(r.Tally)
+	r.Last, r.Owed, r.Tally = header.Position, r.untold, ledger.Tally{}
+	if err := cy.ledger.SaveFile(r.Incarnation, file); err != nil {
+		return err
+	}
+	return cy.ledger.SaveIncarnation(r.Incarnation)
+}
+
+// control gathers all that a recipient is to hear beside rows.
+func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down, error) {
+	node, err := cy.ledger.Node(r.Name)
+	if err != nil {
+		return protocol.Down{}, err
+	}
+	if r.Refresh {
+		// Whatever was in files that it never got must go again.
+		r.Next.Refresh, r.Next.Reloads, r.Told, r.SentSchema = true, nil, 0, 0
+		if r.LostBefore == math.MaxUint64 {
+			r.LostBefore = cy.record.Number
+		}
+	}
+	if err := Grant(cy.ledger, cy.Plan, node, r.Incarnation, cy.Warn); err != nil {
+		return protocol.Down{}, err
+	}
+	control := r.Next
+	if !r.Refresh {
+		control.Reloads = slices.Concat(reloads, control.Reloads)
+	} else if r.Check != nil && r.Check.Finished.IsZero() && !r.Verify {
+		r.Check.Finished = cy.Now() // the refresh leaves nothing to compare
+	}
+	if r.Verify {
+		control.Digests = r.digests
+	}
+	if r.SentSchema != cy.Plan.Node.Version {
+		control.Schema = cy.Plan.Node
+	}
+	if r.Retain != cy.Retain || r.Refresh {
+		control.Retain, r.Retain = cy.Retain, cy.Retain
+	}
+	if r.Told < node.Notices {
+		if control.Notices, err = cy.notices(node, r); err != nil {
+			return control, err
+		}
+		r.untold = r.Told < node.Notices
+	}
+	r.Next, r.Refresh, r.Await, r.Verify, r.SentSchema = protocol.Down{}, false, 0, false, cy.Plan.Node.Version
+	return control, nil
+}

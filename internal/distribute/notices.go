@@ -1,0 +1,179 @@
+package distribute
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+const (
+	// maxNotices bounds the bytes of results in one file. The rest follow in the next.
+	maxNotices = 24 << 20
+	// A node's copy of a reject has this many bytes of values, and all copies in one
+	// file maxRejectBytes. The hub's own is whole.
+	maxChanges     = 1 << 20
+	maxRejectBytes = 4 << 20
+)
+
+// queueCalls turns the requests in the snapshot into notices, so that each
+// travels with the changes that were committed with it.
+func (cy *cycle) queueCalls() error {
+	called := map[int64]bool{}
+	for _, request := range cy.calls {
+		node, err := cy.ledger.Node(request.Node)
+		call := rand.Int64()
+		if err == nil {
+			err = cy.ledger.MarkCalled(request.ID, call)
+		}
+		if err != nil {
+			return err
+		}
+		why := ""
+		if known, ok := cy.Plan.Node.Requests[request.Name]; !ok {
+			why = "the rules have no such request with `at: node`"
+		} else if node == nil || node.State == ledger.Revoked {
+			why = "there is no such node"
+		} else if _, err := protocol.BindArgs(request.Args, known.Args, request.Node); err != nil {
+			why = err.Error()
+		} else if len(request.Args) > protocol.MaxResult {
+			why = "its arguments are over 8 MiB"
+		}
+		if why != "" {
+			err = cy.ledger.SaveResult(request.Node, protocol.Result{ID: call, Result: why})
+		} else {
+			called[node.ID] = true
+			notice := ledger.Notice{Notice: protocol.Notice{Call: &protocol.Call{ID: call, Name: request.Name, Args: request.Args}}}
+			err = steps(func() error { return cy.ledger.Notify(node, notice) }, func() error { return cy.ledger.SaveNode(node) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, r := range cy.recipients {
+		r.Owed = r.Owed || called[r.Node]
+	}
+	return nil
+}
+
+// notices returns the news that a recipient has not been sent.
+func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notice, err error) {
+	if err := cy.ledger.MarkTold(node.ID, node.Name, cy.record.Number); err != nil {
+		return nil, err
+	}
+	waiting, err := cy.ledger.Notices(node.ID, r.Told)
+	if err != nil {
+		return nil, err
+	}
+	// An incarnation hears of the transactions that it shares with the one that sent them.
+	sharer := rejects.Writer{Incarnation: uint64(r.ID), Tx: r.Txs, Parted: node.Parted[uint64(r.ID)]}
+	var ids []int64
+	size := 0
+	r.Told = node.Notices
+	for _, n := range waiting {
+		switch {
+		case n.RejectID != 0:
+			ids = append(ids, n.RejectID)
+			continue
+		case n.About != nil && !sharer.Saw(*n.About):
+			continue
+		case n.Renumbered != nil:
+			n.Renumbered.Until = cmp.Or(n.Renumbered.Until, n.Cycle)
+		case size > maxNotices:
+			r.Told = min(r.Told, n.ID-1)
+			continue
+		case n.Result != nil:
+			size += 2 * len(n.Result.Result)
+		case n.Call != nil:
+			size += 2 * len(n.Call.Args)
+		}
+		told = append(told, n.Notice)
+	}
+	filter := rejects.Filter{IDs: ids}
+	if r.Refresh {
+		filter = rejects.Filter{Node: node.Name, Closed: true}
+	} else if len(ids) == 0 {
+		return told, nil
+	}
+	found, err := cy.ledger.Rejects(filter)
+	budget := maxRejectBytes
+	for i := 0; err == nil && i < len(found); i++ {
+		reject := found[i]
+		notice := &protocol.Reject{
+			ID: reject.ID, State: string(reject.State), Kind: string(reject.Kind), Label: reject.Label, Message: reject.Message,
+			AtNode: reject.Site == rejects.AtNode,
+		}
+		if !reject.Apart && sharer.Saw(rejects.Mark{Incarnation: reject.Writer.Incarnation, Tx: reject.Writer.Tx}) {
+			notice.Tx, notice.Until = reject.Writer.Tx, reject.Until
+		}
+		notice.Changes, err = changesJSON(cy.Plan.Node, cy.ledger.RejectChanges(reject.ID), min(budget, maxChanges))
+		budget, told = max(budget-len(notice.Changes), 1024), append(told, protocol.Notice{Reject: notice})
+	}
+	return told, err
+}
+
+// changesJSON writes a node's own changes for its application, by its own names.
+// Past the budget of bytes, it ends with {"more": N}.
+func changesJSON(s *schema.Node, changes ledger.Changes, budget int) (string, error) {
+	items, more := []map[string]any{}, 0
+	for block, err := range changes {
+		if err != nil {
+			return "", err
+		}
+		for _, c := range block {
+			if budget -= value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New); budget < 0 {
+				more++
+				budget = math.MinInt / 2
+			} else {
+				items = append(items, changeJSON(s.Table(c.Table), c))
+			}
+		}
+	}
+	if more > 0 {
+		items = append(items, map[string]any{"more": more})
+	}
+	text, err := json.Marshal(items)
+	return string(text), err
+}
+
+func changeJSON(t *schema.Table, c txfile.Change) map[string]any {
+	if c.Op == txfile.Request && len(c.Key) == 1 && len(c.New) == 2 {
+		return map[string]any{"op": "request", "id": value.JSON(c.Key[0]), "name": value.JSON(c.New[0]), "args": value.JSON(c.New[1])}
+	}
+	if t == nil || len(t.Key) != len(c.Key) {
+		t = &schema.Table{Name: fmt.Sprint("#", c.Table)}
+	}
+	item := map[string]any{"op": c.Op.String(), "table": t.Name}
+	key := map[string]any{}
+	for i, v := range c.Key {
+		if i < len(t.Key) {
+			key[t.Columns[t.Key[i]].Name] = value.JSON(v)
+		} else {
+			key[fmt.Sprint("#", i)] = value.JSON(v)
+		}
+	}
+	item["key"] = key
+	for side, values := range map[string][]any{"old": c.Old, "new": c.New} {
+		if values == nil {
+			continue
+		}
+		named := map[string]any{}
+		for i, id := range c.Columns {
+			name := fmt.Sprint("#", id)
+			if column := t.ColumnByID(id); column >= 0 {
+				name = t.Columns[column].Name
+			}
+			named[name] = value.JSON(values[i])
+		}
+		item[side] = named
+	}
+	return item
+}

@@ -1,0 +1,173 @@
+package distribute
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/sequence"
+	"github.com/satchel/satchel/txfile"
+)
+
+// upkeep is the writing that comes before a cycle's snapshot.
+type upkeep struct {
+	Config
+	ledger ledger.Ledger
+	state  *ledger.State
+	wrote  bool
+}
+
+func prepare(ctx context.Context, c Config) error {
+	tx, err := c.DB.Begin(ctx, engine.Durable)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	u := &upkeep{Config: c, ledger: ledger.Ledger{Tx: tx}}
+	if u.state, err = u.ledger.State(); err != nil {
+		return err
+	}
+	if err := steps(u.purge, u.skipLeases, u.renewBlocks, u.fillQueries); err != nil || !u.wrote {
+		return err
+	}
+	return steps(func() error { return u.ledger.SaveState(u.state) }, tx.Commit)
+}
+
+// purge drops the history that is past `retain`, and stops writing files for
+// nodes that have left theirs that long. They are refreshed when they call.
+func (u *upkeep) purge() error {
+	before := u.Now().Add(-u.Retain)
+	horizon, err := u.ledger.LastCycleBefore(before)
+	if err != nil || horizon == 0 {
+		return err
+	}
+	u.state.Horizon, u.wrote = max(u.state.Horizon, horizon), true
+	files, err := u.ledger.WaitingSince(horizon)
+	if err != nil {
+		return err
+	}
+	var nodes []int64
+	silent := map[txfile.Incarnation]bool{}
+	for _, f := range files {
+		nodes, silent[f.Incarnation] = append(nodes, f.Node), true
+	}
+	slices.Sort(nodes)
+	incarnations, err := u.ledger.Incarnations(slices.Compact(nodes)...)
+	for _, i := range incarnations {
+		if err == nil && silent[i.ID] {
+			i.Dormant, i.Lacking = true, false
+			err = errors.Join(u.ledger.DropFiles(i, math.MaxInt64), u.ledger.SaveIncarnation(i))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return u.ledger.Purge(horizon, before)
+}
+
+// skipLeases passes over the keys that the hub may have leased, or used itself,
+// between its backup and its restore.
+func (u *upkeep) skipLeases() error {
+	due, err := u.ledger.DueIncarnations()
+	skip := false
+	for _, i := range due {
+		if err == nil && i.Restored {
+			// All nodes that the same restore left behind share one skip.
+			skip = skip || u.state.SkippedAt == 0 || i.LostTo > u.state.SkippedAt
+			i.Restored, u.wrote = false, true
+			err = u.ledger.SaveIncarnation(i)
+		}
+	}
+	if err != nil || !skip {
+		return err
+	}
+	u.state.SkippedAt = u.state.Cycle + 1
+	u.Warn(errors.New("a node has seen cycles that this hub has not, so the hub was restored from a backup; " +
+		"such nodes send their work again and are refreshed"))
+	nodes, err := u.ledger.Counter(ledger.NodeCount)
+	for _, t := range u.Plan.Tables {
+		if err != nil || t.Bits == 0 {
+			continue
+		}
+		space := ledger.Space(t)
+		if _, err = u.ledger.Lease(t, 0, min(2*(nodes+1)*space.Need(0, 0), space.Most())); err == nil || errors.Is(err, sequence.ErrNoKeys) {
+			err = u.ledger.DropBlocks(t.ID)
+		}
+	}
+	return err
+}
+
+// renewBlocks keeps keys in the hub's own hand.
+func (u *upkeep) renewBlocks() error {
+	changed, err := RenewBlocks(u.ledger, u.Plan, u.Warn)
+	u.wrote = u.wrote || changed
+	return err
+}
+
+// RenewBlocks leases the hub the keys that it is short of, and reports whether
+// it was.
+func RenewBlocks(l ledger.Ledger, p *plan.Plan, warn func(error)) (changed bool, err error) {
+	blocks, err := l.Blocks()
+	for _, t := range p.Tables {
+		if err != nil || t.Bits == 0 {
+			continue
+		}
+		// A hub that has used up a block uses at least that many between cycles.
+		space, inHand, used := ledger.Space(t), sequence.InHand(blocks[t.ID]), int64(0)
+		if inHand == 0 && len(blocks[t.ID]) > 0 {
+			used = 4 * space.Need(0, 0)
+		}
+		if need := space.Need(inHand, used); need > 0 {
+			var block sequence.Block
+			if block, err = l.Lease(t, 0, need); errors.Is(err, sequence.ErrNoKeys) {
+				warn(outOfKeys(err))
+				err = nil
+			} else if err == nil {
+				changed, err = true, l.AddBlock(t, block)
+			}
+		}
+	}
+	return changed, err
+}
+
+func outOfKeys(err error) error {
+	return fmt.Errorf("%w; give the table `ids: {bits: 64}` and run `satchel hub setup`", err)
+}
+
+// fillQueries brings the tables that queries make up to date.
+func (u *upkeep) fillQueries() error {
+	if !hasQueries(u.Plan) {
+		return nil
+	}
+	touched, err := u.ledger.Touched(false)
+	if err != nil {
+		return err
+	}
+	registry, err := u.ledger.Counter(ledger.Registry)
+	if err != nil {
+		return err
+	}
+	if registry != u.state.Registry {
+		touched = append(touched, "satchel_nodes", "satchel_params")
+	}
+	u.state.Stale = slices.Compact(slices.Sorted(slices.Values(append(u.state.Stale, touched...))))
+	u.wrote = u.wrote || len(touched) > 0
+	for _, t := range u.Plan.Tables {
+		if q := t.Query; q != nil && (u.Plan.Fresh || q.Volatile || reads(*q, touched)) {
+			if err := u.ledger.Materialize(t.Table, q.SQL); err != nil {
+				return fmt.Errorf("run the query of %s: %w; correct it or its `key`, and run `satchel hub setup`", t.Label, err)
+			}
+			u.wrote = true
+		}
+	}
+	return nil
+}
+
+func hasQueries(p *plan.Plan) bool {
+	return slices.ContainsFunc(p.Tables, func(t *plan.Table) bool { return t.Query != nil })
+}

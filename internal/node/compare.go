@@ -1,0 +1,217 @@
+package node
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/spool"
+	"github.com/satchel/satchel/internal/sqlite/nodedb"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// sampleSize is how many differing rows a report names.
+const sampleSize = 20
+
+// comparison sets the rows of a cycle's reloads against the node's own.
+type comparison struct {
+	*postComms
+	reloads map[txfile.TableID][]*reload
+	// sent has the rows that the hub has sent within them.
+	sent map[schema.Row]bool
+	// asked is set if the hub waits for an answer, and repair if it gets the rows.
+	asked, repair bool
+	found         protocol.Compared
+	// differences are the changes that would turn the hub's rows into the node's.
+	differences *spool.Changes
+}
+
+type reload struct {
+	covers  func(value.Key) bool
+	compare protocol.Compare
+}
+
+func newComparison(p *postComms, reloads []protocol.Reload) *comparison {
+	c := &comparison{postComms: p, reloads: map[txfile.TableID][]*reload{}, sent: map[schema.Row]bool{}, differences: spool.NewChanges()}
+	for _, r := range reloads {
+		c.asked, c.repair = c.asked || r.Compare != protocol.Overwrite, c.repair || r.Compare == protocol.Repair
+		if p.state.Adopt {
+			r.Compare = protocol.Repair
+		}
+		c.reloads[r.Table] = append(c.reloads[r.Table], &reload{r.Covers(), r.Compare})
+	}
+	return c
+}
+
+func (c *comparison) close() { c.differences.Close() }
+
+// reloadOf returns the first reload that covers a row, or nil.
+func (c *comparison) reloadOf(t *table, key []any) *reload {
+	for _, r := range c.reloads[t.ID] {
+		if r.covers(t.Identify(t.Key, key)) {
+			return r
+		}
+	}
+	return nil
+}
+
+// take deals with a row that the hub has sent within a reload. It writes only
+// what differs, so that the node's own triggers see only real changes.
+func (c *comparison) take(t *table, r *reload, theirs txfile.Change) error {
+	c.sent[t.Row(theirs.Key)] = true
+	mine, there, err := c.tables.whole(t, theirs.Key)
+	if err != nil {
+		return err
+	}
+	// An Insert is the cycle's own change, and only a Copy is for comparing.
+	compare := theirs.Op == txfile.Copy && r.compare != protocol.Overwrite
+	if _, waits := c.tables.waiting[t.Row(theirs.Key)]; compare && !there && !waits && !c.state.Adopt {
+		err = c.differs(t, r, txfile.Change{Op: txfile.Delete, Table: t.ID, Key: theirs.Key, Columns: theirs.Columns, Old: theirs.New})
+	} else if compare && there {
+		if update := t.difference(theirs, mine); len(update.Columns) > 0 {
+			err = c.differs(t, r, update)
+		}
+	}
+	switch {
+	case err != nil, compare && r.compare == protocol.Count:
+		return err
+	case there:
+		return c.tables.update(t, t.difference(mine, theirs))
+	}
+	return c.tables.put(t, theirs)
+}
+
+func (c *comparison) differs(t *table, r *reload, change txfile.Change) error {
+	if c.found.Rows++; len(c.found.Sample) < sampleSize {
+		how := map[txfile.Op]string{txfile.Insert: "is only at the node", txfile.Update: "differs", txfile.Delete: "is missing at the node"}
+		c.found.Sample = append(c.found.Sample, t.Name+" "+value.ShowKey(change.Key)+" "+how[change.Op])
+	}
+	if r.compare != protocol.Repair {
+		return nil
+	}
+	return c.differences.Write(change)
+}
+
+// sweep deals with the node's rows within the reloads that the hub has not sent.
+// It goes parents first, the order in which the hub could insert them.
+func (c *comparison) sweep(removing func(txfile.Change)) error {
+	if len(c.reloads) == 0 {
+		return nil
+	}
+	for _, sent := range parentsFirst(c.schema.Tables) {
+		if c.reloads[sent.ID] == nil {
+			continue
+		}
+		t, err := c.tables.table(sent.ID)
+		if err != nil {
+			return err
+		}
+		var extra [][]any
+		err = c.tables.scan(t, false, func(key []any) error {
+			if !c.sent[t.Row(key)] && c.reloadOf(t, key) != nil {
+				extra = append(extra, key)
+			}
+			return nil
+		})
+		for i := 0; err == nil && i < len(extra); i++ {
+			removing(txfile.Change{Op: txfile.Delete, Table: t.ID, Key: extra[i]})
+			err = c.extra(t, extra[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *comparison) extra(t *table, key []any) error {
+	r := c.reloadOf(t, key)
+	if r.compare != protocol.Overwrite {
+		mine, there, err := c.tables.whole(t, key)
+		if there {
+			err = c.differs(t, r, mine)
+		}
+		if err != nil || r.compare == protocol.Count {
+			return err
+		}
+	}
+	return c.tables.remove(t, key)
+}
+
+// parentsFirst orders tables so that each follows those it refers to, but for circles.
+func parentsFirst(tables []*schema.Table) (ordered []*schema.Table) {
+	links := schema.Links(tables)
+	visited := map[*schema.Table]bool{}
+	var visit func(*schema.Table)
+	visit = func(t *schema.Table) {
+		if visited[t] {
+			return
+		}
+		visited[t] = true
+		for _, l := range links {
+			if l.Child == t {
+				visit(l.Parent)
+			}
+		}
+		ordered = append(ordered, t)
+	}
+	for _, t := range tables {
+		visit(t)
+	}
+	return slices.Clip(ordered)
+}
+
+// report sends the hub what was found.
+func (c *comparison) report() error {
+	if c.state.Adopt {
+		return c.adopt()
+	} else if !c.asked {
+		return nil
+	}
+	c.state.Lapsed, c.applied.Urgent = c.state.Lapsed && !c.repair, true
+	if c.differences.Len() > 0 {
+		err := c.db.Append(c.schema, c.state.Cycle.Number, func(add func(txfile.Change) error) error {
+			if err := add(protocol.Report{Differences: true}.Change()); err != nil {
+				return err
+			}
+			return c.eachDifference(add)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return c.Node.report(protocol.Report{Compared: &c.found})
+}
+
+func (c *comparison) eachDifference(each func(txfile.Change) error) error {
+	for block, err := range c.differences.Read {
+		for i := 0; err == nil && i < len(block); i++ {
+			err = each(block[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// adopt makes a pending transaction of each row that the hub lacks, and a reject
+// of each that differs, so that each stands or falls alone.
+func (c *comparison) adopt() error {
+	c.applied.Urgent = c.applied.Urgent || c.differences.Len() > 0
+	return c.eachDifference(func(change txfile.Change) error {
+		if change.Op != txfile.Insert {
+			return c.Node.report(protocol.Report{Differences: true}, change)
+		}
+		err := c.db.Append(c.schema, c.state.Cycle.Number, func(add func(txfile.Change) error) error { return add(change) })
+		if err != nil {
+			return err
+		}
+		last, err := c.db.Last()
+		if err != nil {
+			return err
+		}
+		return c.db.SetState(last, nodedb.Redone)
+	})
+}

@@ -1,0 +1,197 @@
+package node
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/satchel/satchel/internal/comms"
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/txfile"
+)
+
+const tables = `
+CREATE TABLE satchel_node (name TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE satchel_blocks (tbl INTEGER NOT NULL, name TEXT NOT NULL, next INTEGER NOT NULL, stop INTEGER NOT NULL,
+  PRIMARY KEY (tbl, stop)) WITHOUT ROWID;
+CREATE TABLE satchel_files (number INTEGER PRIMARY KEY, id INTEGER NOT NULL, size INTEGER NOT NULL, acked INTEGER);
+CREATE TABLE satchel_file_parts (part INTEGER PRIMARY KEY, content BLOB NOT NULL);
+CREATE TABLE satchel_rejects (id INTEGER PRIMARY KEY, state TEXT NOT NULL, kind TEXT NOT NULL, label TEXT, message TEXT NOT NULL,
+  changes TEXT NOT NULL, tx INTEGER NOT NULL, until INTEGER NOT NULL);
+CREATE TABLE satchel_renumbered (name TEXT NOT NULL, old_id NOT NULL, new_id NOT NULL, tbl INTEGER NOT NULL, tx INTEGER NOT NULL,
+  until INTEGER NOT NULL, PRIMARY KEY (until, tbl, tx, old_id, new_id)) WITHOUT ROWID;
+CREATE TABLE satchel_aside (tbl INTEGER NOT NULL, key BLOB NOT NULL, PRIMARY KEY (tbl, key)) WITHOUT ROWID;
+CREATE TABLE satchel_calls (id INTEGER NOT NULL UNIQUE, name TEXT, args TEXT);
+`
+
+// install makes the node's own tables.
+func (n *Node) install(s *state) error {
+	s.Format = format
+	n.state, n.schema = s, &schema.Node{}
+	return steps(
+		func() error { return n.conn.Script(tables) },
+		n.db.Create,
+		func() error { return n.write("schema", n.schema, "") },
+		func() error { return n.write("state", s, "") },
+	)
+}
+
+// Seed is all that a new node starts with.
+type Seed struct {
+	Header  txfile.Header
+	Control protocol.Down
+	Key     txfile.Key
+	Via     string
+	// Rows gives its subset, a batch at a time.
+	Rows func(yield func([]txfile.Change) bool)
+}
+
+// Create writes a node, filled and ready, to a new file that is private to its
+// owner. The file is whole only if Create succeeds.
+func Create(ctx context.Context, path string, seed Seed, options Options) (err error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	// Closing any descriptor of a database drops SQLite's locks, so this one goes last.
+	defer file.Close()
+	n, err := connect(path, options)
+	if err != nil {
+		return err
+	}
+	seed.Header.Direction = txfile.Up
+	s := &state{Address: seed.Header.Address, Key: seed.Key[:], Via: seed.Via, Cycle: seed.Header.Position, Retain: seed.Control.Retain}
+	fill := func() error {
+		return steps(
+			func() error { return n.install(s) },
+			func() error { return n.db.Fill(seed.Control.Schema, func() error { return n.fill(seed) }) },
+			func() error { return n.adoptSchema(seed.Control.Schema) },
+			func() error { return n.addLeases(seed.Control) },
+			func() error { return n.db.Capture(n.schema) },
+			func() error { return n.write("state", s, "") },
+		)
+	}
+	// Nobody sees the file until it is whole, so it needs no journal, and one sync.
+	err = steps(
+		func() error { return n.conn.Script("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF") },
+		func() error { return n.conn.Transact(ctx, "node create", fill) },
+		func() error { return n.conn.Script("PRAGMA journal_mode = WAL") },
+	)
+	if err = errors.Join(err, n.Close()); err != nil {
+		return fmt.Errorf("fill node %s: %w", seed.Header.Node, err)
+	}
+	return file.Sync()
+}
+
+func (n *Node) fill(seed Seed) error {
+	var t *schema.Table
+	var columns []int
+	var writes []engine.Write
+	for batch := range seed.Rows {
+		writes = writes[:0]
+		for _, c := range batch {
+			if t == nil || t.ID != c.Table {
+				t = seed.Control.Schema.Table(c.Table)
+				columns = append(append([]int{}, t.Key...), places(t, c.Columns)...)
+			}
+			writes = append(writes, engine.Write{Op: txfile.Insert, Table: t, Columns: columns, Values: append(c.Key, c.New...)})
+		}
+		if err := n.conn.Write(writes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Prepare makes the database at path ready to join a hub, and returns the secret
+// that names this joiner. It makes the file if there is none; one that has
+// tables is taken only with adopt. It can be called again after a join was cut off.
+func Prepare(ctx context.Context, path string, adopt bool, options Options) (n *Node, joiner [16]byte, err error) {
+	if file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err == nil && adopt {
+		file.Close()
+		return nil, joiner, errors.Join(fmt.Errorf("there is no database at %s to adopt; check the path", path), os.Remove(path))
+	} else if err == nil {
+		file.Close()
+	} else if !errors.Is(err, fs.ErrExist) {
+		return nil, joiner, err
+	}
+	if n, err = connect(path, options); err != nil {
+		return nil, joiner, err
+	}
+	if err = n.load(); errors.Is(err, ErrNotNode) {
+		err = n.installToJoin(ctx, adopt)
+	} else if err == nil && n.state.Joiner == nil {
+		err = fmt.Errorf("it is node %s already; sync it, or join into another file", n.Name())
+	}
+	if err != nil {
+		n.Close()
+		return nil, joiner, fmt.Errorf("join into %s: %w", path, err)
+	}
+	return n, [16]byte(n.state.Joiner), nil
+}
+
+func (n *Node) installToJoin(ctx context.Context, adopt bool) error {
+	own, err := n.conn.Int("SELECT count(*) FROM sqlite_master WHERE name LIKE 'satchel\\_%' ESCAPE '\\'")
+	if err == nil && own > 0 {
+		return errors.New("it is a hub, or has other objects named satchel_*; join into another file")
+	}
+	objects, err := n.conn.Int("SELECT count(*) FROM sqlite_master")
+	if err != nil {
+		return err
+	} else if objects > 0 && !adopt {
+		return errors.New("it has tables of its own; add --adopt to make it a node, or name a new file")
+	}
+	s := &state{Adopt: adopt, Joiner: make([]byte, 16)}
+	rand.Read(s.Joiner)
+	if err := n.conn.Script("PRAGMA journal_mode = WAL"); err != nil {
+		return err
+	}
+	return n.conn.Transact(ctx, "node prepare", func() error { return n.install(s) })
+}
+
+// Grant gives a joining node its identity. Its next syncs fill it.
+func (n *Node) Grant(ctx context.Context, grant comms.Grant, via string) error {
+	return n.update(ctx, "node grant", func() error {
+		grant.Address.Direction = txfile.Up
+		if n.state.Key != nil && n.state.Address != grant.Address {
+			return fmt.Errorf("%s has begun to join as %s; go on with that ticket, or name a new file", n.path, n.Name())
+		}
+		n.state.Address, n.state.Key, n.state.Via = grant.Address, grant.Key[:], via
+		return nil
+	})
+}
+
+// Granted reports whether a joining node has its identity.
+func (n *Node) Granted() bool { return n.state.Key != nil }
+
+// Uninstall takes Satchel out of the database, and leaves its tables and rows.
+// Unless forced, it refuses while work is pending.
+func (n *Node) Uninstall(ctx context.Context, force bool) error {
+	err := n.conn.Transact(ctx, "node uninstall", func() error {
+		if err := n.load(); err != nil {
+			return err
+		}
+		if !force {
+			if err := n.look(); err != nil {
+				return err
+			}
+			if pending, err := n.pending(); err != nil {
+				return err
+			} else if len(pending) > 0 {
+				return fmt.Errorf("%d transactions are pending, and would never reach the hub; "+
+					"run `satchel sync --wait` first, or give them up with --force", len(pending))
+			}
+		}
+		return n.db.Uninstall()
+	})
+	if err != nil {
+		return err
+	}
+	_ = os.Remove(n.path + "-lock") // it is empty, and where it is still open it does no harm
+	return os.RemoveAll(n.inbox())
+}

@@ -1,0 +1,280 @@
+// Package node is a field site: pre-comms, its side of comms, and post-comms.
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/sqlite/nodedb"
+	"github.com/satchel/satchel/txfile"
+)
+
+// format is the version of a node's own tables.
+const format = 1
+
+// ErrNotNode says that a database has no node in it.
+var ErrNotNode = errors.New("it is not a Satchel node; make one with `satchel node add` at the hub, or `satchel join`")
+
+// ErrSchema says that the node's schema is one that Satchel cannot work with.
+var ErrSchema = nodedb.ErrDrift
+
+// Options adjust a Node. Each may be left out.
+type Options struct {
+	// Extend registers the application's functions and collations.
+	Extend sqlite.Extend
+	// Warn is told of trouble that heals by itself, such as a damaged file.
+	Warn func(error)
+	Now  func() time.Time
+}
+
+// Node is an open node, for one goroutine at a time. Any number may be open on
+// one database, in any processes.
+type Node struct {
+	Options
+	path string
+	conn *sqlite.Conn
+	db   *nodedb.DB
+	// state and schema are as of the last transaction.
+	state  *state
+	schema *schema.Node
+	// stored is the JSON that state was read from.
+	stored string
+}
+
+// state is the node's identity, and how far it has got.
+type state struct {
+	Format int
+	// Address is that of its own files.
+	Address txfile.Address
+	Key     []byte
+	// Via is the hub's URL or mailbox folder.
+	Via string
+	// Retain is how long it keeps files after their acknowledgement.
+	Retain time.Duration
+	Schema uint32
+	// Hold is the highest schema version that the application takes, or 0 for any.
+	Hold uint32 `json:",omitempty"`
+
+	// Cycle is the last that it has applied.
+	Cycle txfile.Position
+	// Last is its last file, and Said what that file said beside transactions.
+	Last txfile.Position
+	Said string `json:",omitempty"`
+	// Acked is the number of the last file that the hub has.
+	Acked uint64
+	// Packed counts its transactions that are in files, and Verdicts those settled.
+	Packed, Verdicts uint64
+	// Outs has what it has reported to be out of its tables, oldest first.
+	Outs []out `json:",omitempty"`
+
+	Keys map[txfile.TableID]*usage `json:",omitempty"`
+	// Restored is set until a restored hub has been told which keys it leased.
+	Restored bool `json:",omitempty"`
+	// Refused describes the changes that are set aside, and Forsaken counts the
+	// rows of those that an operator has discarded.
+	Refused  *protocol.Refused `json:",omitempty"`
+	Forsaken int               `json:",omitempty"`
+	// Lapsed is set from a lapse of capture until its rows have been compared.
+	Lapsed bool `json:",omitempty"`
+	// Adopt is set until the first fill of a database that has rows of its own.
+	Adopt bool `json:",omitempty"`
+	// Joiner is the secret by which a join that was cut off can be run again.
+	Joiner   []byte    `json:",omitempty"`
+	LastSync time.Time `json:",omitzero"`
+}
+
+// out says which transactions those after After were not written on top of.
+type out struct {
+	After uint64
+	Txs   []uint64
+}
+
+func (s *state) key() txfile.Key { return txfile.Key(s.Key) }
+
+// Open opens an existing node.
+func Open(path string, options Options) (*Node, error) {
+	n, err := connect(path, options)
+	if err != nil {
+		return nil, err
+	}
+	if err = n.load(); err == nil && n.state.Key == nil {
+		err = errors.New("its join was cut off; run `satchel join` again with the same ticket")
+	}
+	if err != nil {
+		n.Close()
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	return n, nil
+}
+
+func connect(path string, options Options) (*Node, error) {
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	if options.Warn == nil {
+		options.Warn = func(error) {}
+	}
+	conn, err := sqlite.Open(path, options.Extend)
+	if err != nil {
+		return nil, err
+	}
+	// Every path to one database must lead to one lock and one inbox.
+	if path, err = filepath.EvalSymlinks(path); err == nil {
+		path, err = filepath.Abs(path)
+	}
+	if err == nil {
+		err = conn.Script("PRAGMA cache_size = -32768")
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return &Node{Options: options, path: path, conn: conn, db: nodedb.New(conn)}, nil
+}
+
+// Close ends the connection.
+func (n *Node) Close() error { return n.conn.Close() }
+
+// Name returns the node's name.
+func (n *Node) Name() string { return n.state.Address.Node }
+
+// Via returns where the node reaches its hub unless told otherwise.
+func (n *Node) Via() string { return n.state.Via }
+
+// Lock waits until no other sync of this database runs. The three phases, and
+// Uninstall, are called under it.
+func (n *Node) Lock(ctx context.Context) (unlock func(), err error) {
+	lock := flock.New(n.path + "-lock")
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return nil, fmt.Errorf("wait for another sync of %s: %w", n.path, err)
+	}
+	return func() { _ = lock.Unlock() }, nil // the lock ends with the process anyway
+}
+
+// load reads the state, and the schema if that has changed.
+func (n *Node) load() error {
+	if found, err := n.conn.Int("SELECT count(*) FROM sqlite_master WHERE name = 'satchel_node'"); err != nil {
+		return err
+	} else if found == 0 {
+		return ErrNotNode
+	}
+	s := &state{}
+	stored, err := n.read("state", s)
+	if err != nil {
+		return err
+	}
+	if s.Format > format {
+		return fmt.Errorf("it has format %d, and this Satchel reads %d; upgrade Satchel", s.Format, format)
+	}
+	if n.schema == nil || n.schema.Version != s.Schema || n.state.Cycle != s.Cycle {
+		n.schema = &schema.Node{}
+		if _, err := n.read("schema", n.schema); err != nil {
+			n.schema = nil
+			return err
+		}
+	}
+	n.state, n.stored = s, stored
+	return nil
+}
+
+func (n *Node) read(name string, into any) (string, error) {
+	row, err := n.conn.Row("SELECT data FROM satchel_node WHERE name = ?", name)
+	if err != nil {
+		return "", err
+	} else if row == nil {
+		return "", errors.New("its table satchel_node has been emptied; restore it from a backup, or add the node again")
+	}
+	text, _ := row[0].(string)
+	return text, json.Unmarshal([]byte(text), into)
+}
+
+func (n *Node) write(name string, v any, unless string) error {
+	data, err := json.Marshal(v)
+	if err == nil && string(data) != unless {
+		_, err = n.conn.Exec("INSERT OR REPLACE INTO satchel_node (name, data) VALUES (?, ?)", name, string(data))
+	}
+	return err
+}
+
+// update runs work in a write transaction, with the state as it then is, and
+// saves the state with it.
+func (n *Node) update(ctx context.Context, point string, work func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	err := n.conn.Transact(ctx, point, func() error {
+		return steps(n.load, work, func() error { return n.write("state", n.state, n.stored) })
+	})
+	if err != nil {
+		n.schema = nil // it may be one that was rolled back
+		return errors.Join(err, n.load())
+	}
+	return nil
+}
+
+// steps runs them until one fails.
+func steps(all ...func() error) error {
+	for _, step := range all {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *Node) exec(sql string, args ...any) error {
+	_, err := n.conn.Exec(sql, args...)
+	return err
+}
+
+// look cuts the log, as Satchel does whenever it looks, and mends capture. If
+// changes may have gone unlogged, it has the hub compare the node's rows.
+func (n *Node) look() error {
+	lapsed, err := n.db.Check(n.schema)
+	if err == nil {
+		err = n.db.Cut(n.schema, n.state.Cycle.Number)
+	}
+	if err == nil {
+		err = n.db.Capture(n.schema)
+	}
+	if err != nil || !lapsed || n.schema.Version == 0 {
+		return err
+	}
+	n.Warn(errors.New("capture had lapsed, and is mended; the next syncs compare the node's rows with the hub's, " +
+		"and keep any that differ as a reject"))
+	return n.askComparison()
+}
+
+func (n *Node) askComparison() error {
+	n.state.Lapsed = true
+	return n.report(protocol.Report{Lapsed: true})
+}
+
+// report queues a word to the hub, followed by any changes that go with it.
+func (n *Node) report(r protocol.Report, changes ...txfile.Change) error {
+	return n.db.Append(n.schema, n.state.Cycle.Number, func(add func(txfile.Change) error) error {
+		err := add(r.Change())
+		for i := 0; err == nil && i < len(changes); i++ {
+			err = add(changes[i])
+		}
+		return err
+	})
+}
+
+// Mark ends a transaction at the end of the log, and reports whether the
+// application had written anything since the last.
+func (n *Node) Mark(ctx context.Context) (bool, error) {
+	if uncut, err := n.db.Uncut(); err != nil || !uncut {
+		return false, err
+	}
+	return true, n.update(ctx, "node mark", n.look)
+}

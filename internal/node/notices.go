@@ -1,0 +1,78 @@
+package node
+
+import (
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/rejects"
+)
+
+// hear takes in the news of a cycle.
+func (p *postComms) hear(control *protocol.Down) error {
+	if control.Refresh {
+		if err := p.exec("DELETE FROM satchel_rejects"); err != nil {
+			return err
+		}
+	}
+	for _, notice := range control.Notices {
+		var err error
+		switch {
+		case notice.Reject != nil:
+			err = p.hearReject(notice.Reject, control.Refresh)
+		case notice.Renumbered != nil:
+			err = p.hearNewKey(notice.Renumbered)
+		case notice.Result != nil:
+			r := notice.Result
+			err = p.exec("UPDATE satchel_requests SET state = ?, result = ? WHERE id = ?", r.State, r.Result, r.ID)
+		case notice.Call != nil:
+			err = p.exec("INSERT OR IGNORE INTO satchel_calls (id, name, args) VALUES (?, ?, ?)", notice.Call.ID, notice.Call.Name, notice.Call.Args)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *postComms) hearReject(r *protocol.Reject, repeated bool) error {
+	known, err := p.conn.Row("SELECT state FROM satchel_rejects WHERE id = ?", r.ID)
+	if err != nil {
+		return err
+	}
+	state := rejects.State(r.State)
+	if known == nil && !state.Closed() && !repeated {
+		p.applied.Rejects++
+	}
+	// An operator has decided that the node does without what it set aside.
+	if r.AtNode && state == rejects.Discarded && p.state.Refused != nil && (known == nil || known[0] != r.State) && !repeated {
+		p.state.Forsaken += max(p.state.Refused.Rows, 1)
+		if err := p.clearAside(); err != nil {
+			return err
+		}
+	}
+	return p.exec(`INSERT INTO satchel_rejects (id, state, kind, label, message, changes, tx, until) VALUES (?, ?, ?, nullif(?, ''), ?, ?, ?, ?)
+		ON CONFLICT (id) DO UPDATE SET state = excluded.state, kind = excluded.kind, label = excluded.label, message = excluded.message,
+		changes = excluded.changes, tx = excluded.tx, until = excluded.until`,
+		r.ID, r.State, r.Kind, r.Label, r.Message, r.Changes, r.Tx, r.Until)
+}
+
+func (p *postComms) hearNewKey(r *protocol.Renumbered) error {
+	t := p.schema.Table(r.Table)
+	if t == nil || len(t.Key) != 1 {
+		return nil
+	}
+	old, err := value.FromJSON(r.Old)
+	if err != nil {
+		return err
+	}
+	key, err := value.FromJSON(r.New)
+	if err != nil {
+		return err
+	}
+	added, err := p.conn.Exec("INSERT OR IGNORE INTO satchel_renumbered (name, old_id, new_id, tbl, tx, until) VALUES (?, ?, ?, ?, ?, ?)",
+		t.Name, old, key, t.ID, r.Tx, r.Until)
+	if own, kept := p.tables.own[t.Row([]any{old})]; kept && added > 0 {
+		delete(p.tables.own, t.Row([]any{old}))
+		p.tables.own[t.Row([]any{key})] = own
+	}
+	return err
+}

@@ -1,0 +1,198 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Applied is what post-comms did.
+type Applied struct {
+	// Cycles and Changes count what came down, and Verdicts the application's
+	// transactions that are pending no more.
+	Cycles, Changes, Verdicts int
+	// Rejects counts those that the node has newly heard of.
+	Rejects int
+	// Tables names those that it wrote to.
+	Tables []string
+	// Urgent is set if the hub waits for the node's next files.
+	Urgent bool
+}
+
+// errAgain says that post-comms has learned something that makes it start again.
+var errAgain = errors.New("post-comms must start again")
+
+// PostComms applies the files in the inbox that follow on from the node's last
+// cycle, in one transaction: it takes back all that is pending, applies the
+// hub's cycles, and redoes what still has no verdict. Then it runs the hub's requests.
+func (n *Node) PostComms(ctx context.Context) (applied Applied, err error) {
+	learned := &lessons{refused: map[uint64]*refusal{}, unfit: map[uint64]bool{}}
+	for err = errAgain; errors.Is(err, errAgain); {
+		applied, err = n.postComms(ctx, learned)
+	}
+	if err != nil && !errors.Is(err, txfile.ErrNewer) {
+		return Applied{}, err
+	}
+	ran, failed := n.runCalls(ctx)
+	applied.Urgent = applied.Urgent || ran
+	return applied, errors.Join(err, failed)
+}
+
+// lessons are failures that SQLite cannot take back by themselves. Post-comms
+// rolls back whole, and steps round them the next time.
+type lessons struct {
+	// refused has the cycles to set aside, and unfit the transactions to leave out.
+	refused map[uint64]*refusal
+	unfit   map[uint64]bool
+}
+
+func (n *Node) postComms(ctx context.Context, learned *lessons) (Applied, error) {
+	if err := n.load(); err != nil {
+		return Applied{}, err
+	}
+	downloads, newer := n.downloads()
+	if newer != nil && !errors.Is(newer, txfile.ErrNewer) {
+		return Applied{}, newer
+	}
+	chain := n.chain(downloads)
+	for _, d := range downloads {
+		if strange, err := n.strange(d, len(chain) > 0 && d == chain[len(chain)-1]); err != nil {
+			return Applied{}, err
+		} else if strange {
+			return Applied{Urgent: true}, steps(func() error { return n.fork(ctx) }, func() error { return n.tidy(nil) })
+		}
+	}
+	if stop := slices.IndexFunc(chain, func(d *download) bool { return n.holdsBack(d) || len(n.missing(d)) > 0 }); stop >= 0 {
+		chain = chain[:stop]
+	}
+	p := &postComms{Node: n, ctx: ctx, lessons: learned}
+	if len(chain) > 0 {
+		if err := n.update(ctx, "node apply", func() error { return p.run(chain) }); err != nil {
+			return Applied{}, err
+		}
+		for _, warning := range p.warnings {
+			n.Warn(warning)
+		}
+	}
+	return p.applied, errors.Join(n.tidy(downloads), newer)
+}
+
+// holdsBack reports whether a download has a schema that the application is not ready for.
+func (n *Node) holdsBack(d *download) bool { return n.state.Hold != 0 && d.Schema > n.state.Hold }
+
+// postComms is one try at post-comms, within its transaction.
+type postComms struct {
+	*Node
+	ctx      context.Context
+	lessons  *lessons
+	tables   *writer
+	applied  Applied
+	warnings []error
+	// guards names the node's own triggers that only refuse.
+	guards []string
+}
+
+func (p *postComms) run(chain []*download) (err error) {
+	if err := steps(p.look, p.findGuards); err != nil {
+		return err
+	}
+	before, err := p.pending()
+	if err != nil {
+		return err
+	}
+	if p.tables, err = newWriter(p.Node); err != nil {
+		return err
+	}
+	defer p.tables.close()
+	verdicts := p.state.Verdicts
+	for _, d := range chain {
+		verdicts = max(verdicts, d.Txs)
+	}
+	if len(before) > 0 && before[len(before)-1].Number > verdicts {
+		p.tables.moved = map[schema.Row]bool{}
+	}
+	if err := p.unguarded(func() error { return p.takeBack(before) }); err != nil {
+		return fmt.Errorf("take back pending work: %w", err)
+	}
+	for _, d := range chain {
+		if err := p.cycle(d); err != nil {
+			return err
+		}
+	}
+	if err := p.unguarded(p.redo); err != nil {
+		return fmt.Errorf("redo pending work: %w", err)
+	}
+	for _, tx := range before {
+		if tx.Number <= verdicts {
+			p.applied.Verdicts++
+		}
+	}
+	p.applied.Tables = p.tables.written()
+	if p.tables.missed && !p.state.Lapsed && p.state.Forsaken == 0 {
+		p.warnings = append(p.warnings, errors.New("the hub changed rows that this node lacks; the next syncs compare all its rows"))
+		if err := p.askComparison(); err != nil {
+			return err
+		}
+	}
+	return steps(p.tables.unfence, p.passTakenKeys, func() error { return p.db.Capture(p.schema) })
+}
+
+// cycle applies one file.
+func (p *postComms) cycle(d *download) error {
+	s, control := p.state, &d.control
+	p.applied.Cycles++
+	p.applied.Urgent = p.applied.Urgent || d.Ack.Number < s.Acked || control.Restored
+	s.Cycle, s.Verdicts, s.Restored = d.Position, max(s.Verdicts, d.Txs), s.Restored || control.Restored
+	if control.Retain != 0 {
+		s.Retain = control.Retain
+	}
+	if control.Schema != nil {
+		if err := p.reshape(control.Schema); err != nil {
+			return err
+		}
+	}
+	if control.Refresh {
+		control.Reloads = nil
+		for _, t := range p.schema.Tables {
+			control.Reloads = append(control.Reloads, protocol.Reload{Table: t.ID})
+		}
+	}
+	err := steps(
+		func() error { return p.acknowledged(d.Ack.Number) },
+		func() error { return p.addLeases(*control) },
+		func() error { return p.hear(control) },
+		func() error { return p.rows(d) },
+		func() error { return p.checkDigests(control.Digests) },
+	)
+	if control.Refresh {
+		s.Adopt, s.Joiner, s.Lapsed = false, nil, s.Lapsed && control.Digests != nil
+	}
+	return err
+}
+
+func (p *postComms) reshape(to *schema.Node) error {
+	from := p.schema
+	if from.Version == 0 {
+		from = nil
+	}
+	err := steps(
+		p.tables.unfence,
+		func() error { return p.db.Reshape(from, to, p.state.Adopt) },
+		func() error { return p.adoptSchema(to) },
+		p.tables.open,
+	)
+	if err != nil {
+		return fmt.Errorf("change to schema version %d: %w", to.Version, err)
+	}
+	return nil
+}
+
+func (n *Node) adoptSchema(s *schema.Node) error {
+	n.schema, n.state.Schema = s, s.Version
+	return n.write("schema", s, "")
+}

@@ -1,0 +1,175 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/spool"
+	"github.com/satchel/satchel/internal/sqlite/nodedb"
+	"github.com/satchel/satchel/txfile"
+)
+
+const (
+	// A file takes no further transaction once it is this large.
+	fullFile = 16 << 20
+	// A file is stored in parts. The parts of file N are numbered from N << partBits,
+	// and a few of them share a commit.
+	partSize       = 1 << 20
+	partBits       = 20
+	partsPerCommit = 32
+)
+
+// PreComms packs the node's new transactions into files, and returns how many
+// of the application's there were.
+func (n *Node) PreComms(ctx context.Context) (packed int, err error) {
+	if err := n.update(ctx, "node cut", func() error { return steps(n.look, n.measureUsage) }); err != nil {
+		return 0, err
+	}
+	txs, err := n.db.Txs(n.state.Packed)
+	var tooLarge error
+	for len(txs) > 0 && err == nil {
+		var count int
+		if count, err = n.pack(ctx, txs); errors.Is(err, txfile.ErrTooLarge) {
+			// What comes before it can still go.
+			tooLarge = fmt.Errorf("transaction %d cannot be sent: %w; it stays in the node with all that follows it", txs[count].Number, err)
+			txs, err = txs[:count], nil
+			continue
+		}
+		for _, tx := range txs[:count] {
+			if err == nil && tx.State != nodedb.Word {
+				packed++
+			}
+		}
+		txs = txs[count:]
+	}
+	return packed, errors.Join(err, tooLarge)
+}
+
+// header returns what any file of the node says now, and the same as text.
+func (n *Node) header(note bool) (txfile.Header, string, error) {
+	up, err := n.wishes()
+	if !note && len(up.Wants) == 0 {
+		up.Keys = nil
+	}
+	h := txfile.Header{Address: n.state.Address, Previous: n.state.Last, Ack: n.state.Cycle, Schema: n.state.Schema, Control: protocol.Encode(up)}
+	return h, fmt.Sprint(h.Ack, up.Wants), err
+}
+
+// pack makes one file of the first transactions, and returns how many it took.
+// It reads without the write lock, since a transaction that is cut never changes.
+func (n *Node) pack(ctx context.Context, txs []nodedb.Tx) (count int, err error) {
+	header, said, err := n.header(false)
+	if err != nil {
+		return 0, err
+	}
+	header.Position, header.Txs = txfile.Position{Number: header.Previous.Number + 1, ID: rand.Uint32()}, n.state.Packed
+	var file spool.Spool
+	defer file.Close()
+	sealer, err := txfile.Seal(&file, n.state.key(), header)
+	if err != nil {
+		return 0, err
+	}
+	encoder := txfile.NewTightEncoder(sealer)
+	for ; count < len(txs) && file.Size() < fullFile; count++ {
+		tx := txs[count]
+		if err = errors.Join(ctx.Err(), encoder.Write(txfile.Change{Op: txfile.Begin, Tx: &tx.Tx})); err == nil {
+			err = n.db.Changes(tx, false, encoder.Write)
+		}
+		// One that has lost changes goes empty. Comparing the rows finds what it did.
+		if err != nil && !errors.Is(err, nodedb.ErrLogDamaged) {
+			return count, err
+		}
+	}
+	if err := steps(encoder.Flush, sealer.Close); err != nil {
+		return count, err
+	}
+	return count, n.store(ctx, header.Position, &file, func() {
+		n.state.Last, n.state.Packed, n.state.Said, n.state.Restored = header.Position, txs[count-1].Number, said, false
+	})
+}
+
+// store keeps a file in the database, in short transactions. The file exists
+// from the last of them, which also runs done.
+func (n *Node) store(ctx context.Context, at txfile.Position, file *spool.Spool, done func()) error {
+	first, buffer := int64(at.Number)<<partBits, make([]byte, min(partSize, file.Size()))
+	for part := int64(0); part*partSize < file.Size(); {
+		err := n.update(ctx, "node pack", func() error {
+			if err := n.exec("DELETE FROM satchel_file_parts WHERE part >= ?", first+part); err != nil {
+				return err
+			}
+			for stop := part + partsPerCommit; part < stop && part*partSize < file.Size(); part++ {
+				content := buffer[:min(partSize, file.Size()-part*partSize)]
+				if _, err := io.ReadFull(file.Section(part*partSize, int64(len(content))), content); err != nil {
+					return err
+				}
+				if err := n.exec("INSERT INTO satchel_file_parts (part, content) VALUES (?, ?)", first+part, content); err != nil {
+					return err
+				}
+			}
+			if part*partSize < file.Size() {
+				return nil
+			}
+			done()
+			return n.exec("INSERT INTO satchel_files (number, id, size) VALUES (?, ?, ?)", at.Number, at.ID, file.Size())
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// storedFile reads one of the node's files, a part at a time.
+type storedFile struct {
+	node           *Node
+	number, offset int64
+	rest           []byte
+}
+
+func (f *storedFile) Read(buffer []byte) (int, error) {
+	if len(f.rest) == 0 {
+		row, err := f.node.conn.Row("SELECT content FROM satchel_file_parts WHERE part = ?", f.number<<partBits+f.offset/partSize)
+		if err != nil {
+			return 0, err
+		}
+		if row != nil {
+			f.rest, _ = row[0].([]byte)
+			f.rest = f.rest[min(f.offset%partSize, int64(len(f.rest))):]
+		}
+		if len(f.rest) == 0 {
+			return 0, io.EOF
+		}
+	}
+	count := copy(buffer, f.rest)
+	f.rest, f.offset = f.rest[count:], f.offset+int64(count)
+	return count, nil
+}
+
+// acknowledged records how far the hub has got, which after its restore is less
+// far than before. Files go once they have been acknowledged for `retain`.
+func (n *Node) acknowledged(number uint64) error {
+	now := n.Now()
+	if number < n.state.Acked {
+		if err := n.exec("UPDATE satchel_files SET acked = NULL WHERE number > ?", number); err != nil {
+			return err
+		}
+	}
+	err := n.exec("UPDATE satchel_files SET acked = ? WHERE number > ? AND number <= ?", now.UnixMilli(), n.state.Acked, number)
+	if n.state.Acked = number; err != nil {
+		return err
+	}
+	// The last one stays, to be recognised in the hub's files.
+	oldest, err := n.conn.Int("SELECT number FROM satchel_files WHERE acked IS NULL OR acked >= ? OR number >= ? ORDER BY number LIMIT 1",
+		now.Add(-n.state.Retain).UnixMilli(), number)
+	if err == nil {
+		err = n.exec("DELETE FROM satchel_files WHERE number < ?", oldest)
+	}
+	if err != nil {
+		return err
+	}
+	return n.exec("DELETE FROM satchel_file_parts WHERE part < ?", oldest<<partBits)
+}

@@ -1,0 +1,308 @@
+package node
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/merge"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite/nodedb"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// errUnfit says that a pending transaction no longer fits the node's tables.
+var errUnfit = errors.New("the transaction no longer fits")
+
+// redoing puts pending work back on top of the hub's rows.
+type redoing struct {
+	*postComms
+	// index has the transactions that are not in the tables, for those that build on them.
+	index       *rejects.Index
+	renumbering *rejects.Renumbering
+	links       []schema.Link
+	// checks are the references that the transaction in hand must leave whole.
+	checks []check
+}
+
+// check is a reference by these values: one that was written, or whose target was deleted.
+type check struct {
+	link    *schema.Link
+	values  []any
+	deleted bool
+}
+
+func (p *postComms) redo() error {
+	kept, err := p.db.Txs(0)
+	if err != nil {
+		return err
+	}
+	s, shape := p.state, rejects.NewShape(p.schema.Tables)
+	r := &redoing{postComms: p, index: rejects.NewIndex(shape), renumbering: rejects.NewRenumbering(shape), links: schema.Links(p.schema.Tables)}
+	base := s.Cycle.Number
+	if first := slices.IndexFunc(kept, func(tx nodedb.Tx) bool { return tx.Number > s.Verdicts }); first >= 0 {
+		base = kept[first].Base
+	}
+	rejected, err := r.recall(base)
+	forget, outs := s.Verdicts, []uint64{}
+	for i := 0; err == nil && i < len(kept); i++ {
+		switch tx := kept[i]; {
+		case tx.State == nodedb.Word:
+		case tx.Number > s.Verdicts:
+			var fits bool
+			if fits, err = r.transaction(tx); !fits {
+				outs = append(outs, tx.Number)
+			}
+		case rejected[tx.Number] != 0:
+			// It is kept for as long as pending work may have been written on top of it.
+			forget, err = min(forget, tx.Number-1), r.leaveOut(tx, rejected[tx.Number])
+		}
+	}
+	if err == nil {
+		err = p.db.Forget(forget)
+	}
+	if err != nil {
+		return err
+	}
+	return p.reportOuts(outs)
+}
+
+// recall loads the new keys that work written after a cycle may need, and
+// returns when the node heard of each reject that such work may build on.
+func (r *redoing) recall(base uint64) (until map[uint64]uint64, err error) {
+	until = map[uint64]uint64{}
+	if base == r.state.Cycle.Number {
+		return until, nil
+	}
+	err = r.conn.Query("SELECT tbl, old_id, new_id, tx, until FROM satchel_renumbered WHERE until > ?", func(row []any) error {
+		mark := rejects.Mark{Tx: uint64(row[3].(int64)), Until: uint64(row[4].(int64))}
+		r.renumbering.Add(rejects.NewKey{Mark: mark, Table: txfile.TableID(row[0].(int64)), Old: row[1], New: row[2]})
+		return nil
+	}, base)
+	if err != nil {
+		return nil, err
+	}
+	return until, r.conn.Query("SELECT tx, until FROM satchel_rejects WHERE until > ? AND state <> 'applied'", func(row []any) error {
+		until[uint64(row[0].(int64))] = uint64(row[1].(int64))
+		return nil
+	}, base)
+}
+
+// writer places a transaction in the node's history.
+func (r *redoing) writer(tx nodedb.Tx) rejects.Writer {
+	w := rejects.Writer{Tx: tx.Number, Base: tx.Base}
+	for _, o := range r.state.Outs {
+		if o.After < tx.Number {
+			w.Out = o.Txs
+		}
+	}
+	return w
+}
+
+// each gives the changes to rows of a transaction, with new keys for old.
+func (r *redoing) each(tx nodedb.Tx, visit func(txfile.Change) error) error {
+	w := r.writer(tx)
+	err := r.db.Changes(tx, false, func(c txfile.Change) error {
+		if c.Op == txfile.Request {
+			return nil
+		}
+		return visit(r.renumbering.Apply(w, c))
+	})
+	if errors.Is(err, nodedb.ErrLogDamaged) {
+		return nil
+	}
+	return err
+}
+
+func (r *redoing) leaveOut(tx nodedb.Tx, until uint64) error {
+	blocker := &rejects.Blocker{Mark: rejects.Mark{Tx: tx.Number, Until: until}}
+	if err := r.each(tx, func(c txfile.Change) error { r.index.Add(blocker, c); return nil }); err != nil {
+		return err
+	}
+	return r.db.SetState(tx.Number, nodedb.Out)
+}
+
+// transaction redoes one, whole or not at all.
+func (r *redoing) transaction(tx nodedb.Tx) (fits bool, err error) {
+	if r.lessons.unfit[tx.Number] {
+		return false, r.leaveOut(tx, 0)
+	}
+	if err := r.conn.Savepoint(); err != nil {
+		return false, err
+	}
+	w, lifted := r.writer(tx), len(r.tables.tables)
+	r.checks = r.checks[:0]
+	err = r.each(tx, func(c txfile.Change) error {
+		if !r.index.Empty() && r.index.Find(w, c) != nil {
+			return errUnfit
+		}
+		r.note(c)
+		return r.change(c)
+	})
+	for i := 0; err == nil && i < len(r.checks); i++ {
+		err = r.check(r.checks[i], tx.State == nodedb.Out)
+	}
+	if err == nil && tx.State != nodedb.Redone {
+		err = r.db.SetState(tx.Number, nodedb.Redone)
+	}
+	var refused *engine.Refusal
+	if err == nil {
+		return true, r.conn.Release()
+	} else if !errors.Is(err, errUnfit) && !errors.Is(err, engine.ErrMissed) && !errors.As(err, &refused) {
+		return false, err
+	}
+	if err := r.conn.Undo(); errors.Is(err, engine.ErrEnded) {
+		r.lessons.unfit[tx.Number] = true
+		return false, errAgain
+	} else if err != nil {
+		return false, err
+	}
+	if len(r.tables.tables) > lifted {
+		clear(r.tables.tables) // the rollback has put back capture triggers
+	}
+	return false, r.leaveOut(tx, 0)
+}
+
+// change redoes one, and remembers how to take it back.
+func (r *redoing) change(c txfile.Change) error {
+	t, err := r.tables.table(c.Table)
+	if err != nil {
+		return err
+	} else if t == nil || len(c.Key) != len(t.Key) {
+		return errUnfit
+	}
+	if c, err = t.carried(c); err != nil {
+		return err
+	}
+	switch c.Op {
+	case txfile.Insert:
+		err = r.tables.insert(t, c)
+		c.Columns, c.New = nil, nil // taking it back needs only its key
+	case txfile.Update:
+		if len(c.Columns) == 0 {
+			return nil
+		}
+		if c, err = r.merged(t, c); err == nil {
+			err = r.tables.write(t, engine.Write{Op: txfile.Update, Key: c.Key, Columns: places(t.Table, c.Columns), Values: c.New})
+		}
+	default:
+		row, there, failed := r.tables.whole(t, c.Key)
+		if !there {
+			return failed
+		}
+		c.Key, c.Columns, c.Old = row.Key, row.Columns, row.New
+		err = r.tables.remove(t, c.Key)
+	}
+	if err != nil {
+		return err
+	}
+	return r.db.Remember(r.schema, c)
+}
+
+// carried returns a change without the columns that have gone since it was
+// written. It no longer fits if it had something to put in one.
+func (t *table) carried(c txfile.Change) (txfile.Change, error) {
+	gone := func(id txfile.ColumnID) bool { return t.ColumnByID(id) < 0 || t.Columns[t.ColumnByID(id)].Generated }
+	if c.Op == txfile.Delete || !slices.ContainsFunc(c.Columns, gone) {
+		return c, nil
+	}
+	kept := txfile.Change{Op: c.Op, Table: c.Table, Key: c.Key}
+	for i, id := range c.Columns {
+		if !gone(id) {
+			kept.Columns, kept.New = append(kept.Columns, id), append(kept.New, c.New[i])
+		} else if c.Op == txfile.Update || c.New[i] != nil {
+			return c, errUnfit
+		}
+	}
+	return kept, nil
+}
+
+// merged returns an update as it applies to the row now: a difference is added
+// to the hub's value, and any other value goes on top.
+func (r *redoing) merged(t *table, c txfile.Change) (txfile.Change, error) {
+	row, err := r.tables.read(t, c.Key, places(t.Table, c.Columns))
+	if err != nil {
+		return c, err
+	} else if row == nil {
+		return c, errUnfit
+	}
+	sent := r.schema.Table(t.ID)
+	now := txfile.Change{Op: c.Op, Table: c.Table, Key: row[:len(t.Key)], Columns: c.Columns, Old: row[len(t.Key):], New: slices.Clone(c.New)}
+	for i, id := range c.Columns {
+		column, v := &sent.Columns[sent.ColumnByID(id)], merge.Values{Base: c.Old[i], Hub: now.Old[i], Incoming: c.New[i]}
+		if !merge.Commutes(column.Merge) || !v.Clashes(column.Merge) {
+			continue
+		}
+		kind := column.Kind()
+		compare := kind.Compare
+		if column.Decimal {
+			compare = func(a, b any) int { return kind.Compare(value.Numeric.Convert(a), value.Numeric.Convert(b)) }
+		}
+		if now.New[i], err = v.Decide(column.Merge, compare); err != nil {
+			return c, errUnfit
+		}
+	}
+	return now, nil
+}
+
+// note records the references that a change may break.
+func (r *redoing) note(c txfile.Change) {
+	for i := range r.links {
+		l := &r.links[i]
+		if l.Child.ID == c.Table && l.Child.Writes(c, l.Columns) {
+			if values, ok := l.Child.After(c, l.Columns); ok && !slices.Contains(values, nil) {
+				r.checks = append(r.checks, check{l, values, false})
+			}
+		} else if l.Parent.ID == c.Table && c.Op == txfile.Delete {
+			if values, ok := l.Parent.Before(c, l.Targets); ok && !slices.Contains(values, nil) {
+				r.checks = append(r.checks, check{l, values, true})
+			}
+		}
+	}
+}
+
+// check fails if a reference dangles because of what has come down. One that
+// the application itself left dangling, with foreign keys off, is the hub's to judge.
+func (r *redoing) check(c check, wasOut bool) error {
+	l := c.link
+	if !c.deleted && !wasOut && l.ToKey && !r.tables.moved[l.Parent.Row(c.values)] {
+		return nil
+	}
+	parents := engine.Selection{Table: l.Parent, Columns: l.Targets, By: l.Targets, Values: [][]any{c.values}}
+	there := false
+	if err := r.conn.Select(parents, func([]any) error { there = true; return nil }); err != nil || there {
+		return err
+	}
+	children := engine.Selection{Table: l.Child, Columns: l.Child.Key, By: l.Columns, Values: parents.Values, Collations: l.Parent.Collations(l.Targets)}
+	return r.conn.Select(children, func(key []any) error {
+		if !c.deleted || wasOut || r.tables.moved[l.Child.Row(key)] {
+			return errUnfit
+		}
+		return nil
+	})
+}
+
+// reportOuts tells the hub when the set of transactions that are out has changed.
+func (p *postComms) reportOuts(outs []uint64) error {
+	s := p.state
+	for len(s.Outs) > 1 && s.Outs[1].After < s.Verdicts {
+		s.Outs = s.Outs[1:]
+	}
+	var reported []uint64
+	if len(s.Outs) > 0 {
+		// One that has its verdict is no concern of what is written from now on.
+		reported = slices.DeleteFunc(slices.Clone(s.Outs[len(s.Outs)-1].Txs), func(tx uint64) bool { return tx <= s.Verdicts })
+	}
+	if slices.Equal(outs, reported) {
+		return nil
+	}
+	last, err := p.db.Last()
+	if err != nil {
+		return err
+	}
+	s.Outs = append(s.Outs, out{After: last, Txs: outs})
+	return p.report(protocol.Report{Out: &outs})
+}

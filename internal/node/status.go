@@ -1,0 +1,159 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite/nodedb"
+	"github.com/satchel/satchel/sequence"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Status is where a node stands.
+type Status struct {
+	Node string `json:"node"`
+	// Via is where it reaches its hub unless told otherwise.
+	Via string `json:"via"`
+	// Filled is false for a node that has joined and not yet had its rows.
+	Filled   bool      `json:"filled"`
+	Cycle    uint64    `json:"cycle"`
+	LastSync time.Time `json:"last_sync,omitzero"`
+	Schema   uint32    `json:"schema"`
+	// Hold is the highest schema version that it takes, or 0 for any. Offered is a
+	// higher one that waits.
+	Hold    uint32 `json:"hold,omitempty"`
+	Offered uint32 `json:"offered_schema,omitempty"`
+	// Pending counts transactions without a verdict. Unpacked of them are in no
+	// file yet, and Unfit no longer fit, and so are not in the tables.
+	Pending  int `json:"pending"`
+	Unpacked int `json:"unpacked"`
+	Unfit    int `json:"unfit"`
+	// Waiting counts files that it has received and not applied.
+	Waiting int `json:"waiting"`
+	// Rejects counts the open and the held.
+	Rejects int `json:"rejects"`
+	// Refused counts the rows whose changes the node itself refused, and Refusal
+	// says why. It lacks them until they are retried, or it is refreshed.
+	Refused int    `json:"refused"`
+	Refusal string `json:"refusal,omitempty"`
+	// Keys has the number in hand, by table.
+	Keys map[string]int64 `json:"keys"`
+	// Problem says why it cannot sync, if it cannot.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Pending is a transaction that has no verdict.
+type Pending struct {
+	Number  uint64 `json:"number"`
+	Label   string `json:"label"`
+	Changes int    `json:"changes"`
+	// Packed is set once it is in a file.
+	Packed bool `json:"packed"`
+	// Unfit is set if it is not in the tables, because what has come down leaves
+	// no room for it. It still goes to the hub.
+	Unfit bool `json:"unfit"`
+}
+
+// Reject is a row of satchel_rejects.
+type Reject struct {
+	ID      int64  `json:"id"`
+	State   string `json:"state"`
+	Kind    string `json:"kind"`
+	Label   string `json:"label"`
+	Message string `json:"message"`
+	// Changes is JSON.
+	Changes string `json:"changes"`
+}
+
+// Pending cuts the log, and returns the transactions that have no verdict.
+func (n *Node) Pending(ctx context.Context) ([]Pending, error) {
+	if _, err := n.Mark(ctx); err != nil && !errors.Is(err, ErrSchema) {
+		return nil, err
+	}
+	if err := n.load(); err != nil {
+		return nil, err
+	}
+	txs, err := n.pending()
+	pending := make([]Pending, len(txs))
+	for i, tx := range txs {
+		pending[i] = Pending{tx.Number, tx.Label, tx.Changes, tx.Number <= n.state.Packed, tx.State == nodedb.Out}
+	}
+	return pending, err
+}
+
+// Unsettled reports whether any transaction up to that number, Satchel's own
+// included, is without a verdict. Last returns the number to pass.
+func (n *Node) Unsettled(number uint64) bool { return n.state.Verdicts < number || n.state.Schema == 0 }
+
+// Last returns the number of the last transaction that is in a file.
+func (n *Node) Last() uint64 { return n.state.Packed }
+
+// Rejects returns the node's own, closed ones too, oldest first.
+func (n *Node) Rejects() (found []Reject, err error) {
+	err = n.conn.Query("SELECT id, state, kind, coalesce(label, ''), message, changes FROM satchel_rejects ORDER BY id", func(row []any) error {
+		text := func(i int) string { s, _ := row[i].(string); return s }
+		found = append(found, Reject{row[0].(int64), text(1), text(2), text(3), text(4), text(5)})
+		return nil
+	})
+	return found, err
+}
+
+// Status cuts the log, and says where the node stands.
+func (n *Node) Status(ctx context.Context) (Status, error) {
+	pending, err := n.Pending(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	s := n.state
+	status := Status{
+		Node: n.Name(), Via: s.Via, Filled: s.Schema != 0, Cycle: s.Cycle.Number, LastSync: s.LastSync, Schema: s.Schema, Hold: s.Hold,
+		Pending: len(pending), Refused: s.Forsaken, Keys: map[string]int64{},
+	}
+	for _, tx := range pending {
+		if !tx.Packed {
+			status.Unpacked++
+		}
+		if tx.Unfit {
+			status.Unfit++
+		}
+	}
+	if s.Refused != nil {
+		status.Refused, status.Refusal = status.Refused+max(s.Refused.Rows, 1), s.Refused.Message
+	}
+	downloads, problem := n.downloads()
+	if problem != nil && !errors.Is(problem, txfile.ErrNewer) {
+		return status, problem
+	}
+	for _, d := range n.chain(downloads) {
+		if status.Waiting++; n.holdsBack(d) {
+			status.Offered = d.Schema
+		}
+	}
+	if _, drift := n.db.Check(n.schema); drift != nil || problem != nil {
+		status.Problem = errors.Join(drift, problem).Error()
+	}
+	blocks, err := n.blocks()
+	if err != nil {
+		return status, err
+	}
+	for _, id := range n.schema.Leased {
+		status.Keys[n.schema.Table(id).Name] = sequence.InHand(blocks[id])
+	}
+	open, err := n.conn.Int("SELECT count(*) FROM satchel_rejects WHERE state IN ('open', 'held')")
+	status.Rejects = int(open)
+	return status, err
+}
+
+// Hold keeps the node at or below a schema version, or with 0, lets it follow
+// the hub again. Meanwhile its work goes up, and later cycles wait.
+func (n *Node) Hold(ctx context.Context, version uint32) error {
+	return n.update(ctx, "node hold", func() error { n.state.Hold = version; return nil })
+}
+
+// Keys returns what a reader of the node's files needs: its address, its key,
+// and its schema.
+func (n *Node) Keys() (txfile.Address, txfile.Key, *schema.Node) {
+	return n.state.Address, n.state.key(), n.schema
+}

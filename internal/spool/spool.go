@@ -1,0 +1,98 @@
+// Package spool holds bytes and changes for the length of one command: in memory
+// while they are few, and then in a private temporary file.
+package spool
+
+import (
+	"bytes"
+	"io"
+	"os"
+
+	"github.com/satchel/satchel/txfile"
+)
+
+// inMemory is the most bytes that a Spool keeps there.
+const inMemory = 8 << 20
+
+// Spool is written at its end, and read anywhere. Its zero value is empty.
+type Spool struct {
+	memory []byte
+	file   *os.File
+	size   int64
+}
+
+// Write implements io.Writer.
+func (s *Spool) Write(data []byte) (int, error) {
+	if s.file == nil && len(s.memory)+len(data) <= inMemory {
+		s.memory, s.size = append(s.memory, data...), s.size+int64(len(data))
+		return len(data), nil
+	}
+	if s.file == nil {
+		file, err := os.CreateTemp("", "satchel-spool-")
+		if err != nil {
+			return 0, err
+		}
+		// Where an open file can be unlinked, a killed process leaves nothing behind.
+		_ = os.Remove(file.Name())
+		if s.file = file; len(s.memory) > 0 {
+			if _, err := file.Write(s.memory); err != nil {
+				return 0, err
+			}
+		}
+		s.memory = nil
+	}
+	n, err := s.file.Write(data)
+	s.size += int64(n)
+	return n, err
+}
+
+// Size is the number of bytes written.
+func (s *Spool) Size() int64 { return s.size }
+
+// Section reads length bytes from offset on.
+func (s *Spool) Section(offset, length int64) io.Reader {
+	if s.file == nil {
+		return bytes.NewReader(s.memory[offset:][:length])
+	}
+	return io.NewSectionReader(s.file, offset, length)
+}
+
+// Close empties it.
+func (s *Spool) Close() {
+	if s.file != nil {
+		_ = s.file.Close() // nothing in it is wanted any more
+		_ = os.Remove(s.file.Name())
+	}
+	*s = Spool{}
+}
+
+// Changes is a Spool of changes.
+type Changes struct {
+	Spool
+	encoder *txfile.Encoder
+	count   int
+}
+
+// NewChanges returns an empty one. Close it.
+func NewChanges() *Changes {
+	c := &Changes{}
+	c.encoder = txfile.NewEncoder(&c.Spool)
+	return c
+}
+
+// Write adds a change.
+func (c *Changes) Write(change txfile.Change) error {
+	c.count++
+	return c.encoder.Write(change)
+}
+
+// Len counts the changes.
+func (c *Changes) Len() int { return c.count }
+
+// Read gives all the changes, block by block.
+func (c *Changes) Read(yield func([]txfile.Change, error) bool) {
+	if err := c.encoder.Flush(); err != nil {
+		yield(nil, err)
+		return
+	}
+	txfile.Read(c.Section(0, c.Size()))(yield)
+}

@@ -1,0 +1,33 @@
+package rejects
+
+// Change is one change of a reject, set beside the hub's row as it is now.
+type Change struct {
+	// Number is its place in the reject, from 1, as a Target has it.
+	Number int `json:"number"`
+	// Op is "insert", "update", "delete" or "request".
+	Op string `json:"op"`
+	// Table is the name of a request, for one. Key is as a Target has it.
+	Table string `json:"table"`
+	Key   string `json:"key"`
+	// Failed is set for the change at which the transaction failed.
+	Failed bool `json:"failed"`
+	// AtHub is set if the hub has a row with that key.
+	AtHub   bool     `json:"at_hub"`
+	Columns []Column `json:"columns"`
+}
+
+// Column is one column of a Change, or one argument of a request.
+type Column struct {
+	Name string `json:"name"`
+	// Saw and Wrote are the node's values before and after, and Hub is the hub's.
+	// Each is nil where there is none.
+	Saw   *Literal `json:"saw,omitempty"`
+	Wrote *Literal `json:"wrote,omitempty"`
+	Hub   *Literal `json:"hub,omitempty"`
+	// Clash is set where the hub's value stands in the way.
+	Clash bool `json:"clash,omitempty"`
+	// Merge is the column's rule, unless that is `reject`.
+	Merge string `json:"merge,omitempty"`
+	// Gone is set if the column is no longer sent, and so cannot be edited.
+	Gone bool `json:"gone,omitempty"`
+}
