@@ -80,10 +80,7 @@ func unknownTable(p *plan.Plan, name string) error {
 	for _, t := range p.Tables {
 		known = append(known, t.Label)
 	}
-	if nearest := rules.Nearest(name, known); nearest != "" {
-		return notFound(fmt.Sprintf("the rules have no table %q; did you mean %s?", name, nearest))
-	}
-	return notFound(fmt.Sprintf("the rules have no table %q, so no node holds its rows; they have %s", name, strings.Join(known, ", ")))
+	return notFound(fmt.Sprintf("the rules have no table %q; %s", name, rules.Suggest(name, known)))
 }
 
 type explainer struct {

@@ -31,9 +31,9 @@ func (v *view) nodes(names []string) ([]*ledger.Node, error) {
 		for _, n := range all {
 			known = append(known, n.Name)
 		}
-		next := "`satchel node list` shows them"
-		if nearest := rules.Nearest(name, known); nearest != "" {
-			next = "did you mean " + nearest + "?"
+		next := "add it with `satchel node add`"
+		if len(known) > 0 {
+			next = rules.Suggest(name, known)
 		}
 		return nil, errors.Join(notFound(fmt.Sprintf("there is no node %q; %s", name, next)), err)
 	}

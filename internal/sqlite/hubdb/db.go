@@ -132,7 +132,8 @@ func (c *connection) prepare(ctx context.Context, mode engine.Mode) error {
 	if mode == engine.Read {
 		return nil
 	}
-	if !c.wal {
+	// A set-up that is refused, or only tried, leaves the journal as it found it.
+	if !c.wal && mode != engine.Migrate {
 		if err := patiently(ctx, c.useWAL); err != nil {
 			return err
 		}

@@ -187,6 +187,9 @@ func (tx *transaction) Commit() error {
 	if tx.mode == engine.Hasty {
 		return nil
 	}
+	if !tx.conn.wal {
+		return patiently(tx.ctx, tx.conn.useWAL)
+	}
 	// SQLite syncs nothing for a commit that changed no page, which would leave
 	// earlier Hasty ones at risk. It holds no lock on this file to be lost here.
 	return syncFile(tx.db.path+"-wal", os.O_RDWR)
