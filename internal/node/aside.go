@@ -29,7 +29,7 @@ func (a aside) has(row schema.Row) bool { return a.rows[row] || a.tables[row.Tab
 
 func (p *postComms) loadAside() (aside, error) {
 	a := aside{map[schema.Row]bool{}, map[txfile.TableID]bool{}}
-	return a, p.conn.Query("SELECT tbl, key FROM satchel_aside", func(row []any) error {
+	return a, p.conn.Query("SELECT tbl, key FROM satchel_refused", func(row []any) error {
 		if table, stored := txfile.TableID(row[0].(int64)), row[1].([]byte); p.schema.Table(table) == nil {
 			return nil
 		} else if len(stored) == 0 {
@@ -123,7 +123,7 @@ func (p *postComms) touches(d *download, a aside) (rows []schema.Row, joins bool
 }
 
 func (p *postComms) addAside(a aside, rows []schema.Row, d *download) error {
-	const add = "INSERT OR IGNORE INTO satchel_aside (tbl, key) VALUES (?, ?)"
+	const add = "INSERT OR IGNORE INTO satchel_refused (tbl, key) VALUES (?, ?)"
 	for _, reload := range d.control.Reloads {
 		// The reloads of a retry or a comparison only repeat what the node should have.
 		if reload.Of == 0 {
@@ -187,5 +187,5 @@ func (p *postComms) madeUp(control *protocol.Down) error {
 
 func (p *postComms) clearAside() error {
 	p.state.Refused = nil
-	return p.exec("DELETE FROM satchel_aside")
+	return p.exec("DELETE FROM satchel_refused")
 }
