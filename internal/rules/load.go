@@ -162,14 +162,20 @@ func (r *reader) cycles(e entry) string {
 
 var days = regexp.MustCompile(`^(\d{1,4}) ?(d|days?|w|weeks?)$`)
 
-func (r *reader) duration(e entry) time.Duration {
-	text := r.text(e)
-	length, _ := time.ParseDuration(text) // 0 unless it is valid
+// ParseDuration reads a length of time above zero, such as 30d, 8w or 36h.
+func ParseDuration(text string) (length time.Duration, ok bool) {
+	length, _ = time.ParseDuration(text) // 0 unless it is valid
 	if match := days.FindStringSubmatch(strings.ToLower(text)); match != nil {
 		count, _ := strconv.Atoi(match[1]) // at most four digits
 		length = time.Duration(count) * map[byte]time.Duration{'d': day, 'w': 7 * day}[match[2][0]]
 	}
-	if length <= 0 && text != "" {
+	return length, length > 0
+}
+
+func (r *reader) duration(e entry) time.Duration {
+	text := r.text(e)
+	length, ok := ParseDuration(text)
+	if !ok && text != "" {
 		r.Add(e.Line, "%s cannot be %q; give a length of time above zero, with its unit, such as 30d, 8w or 36h", e.Name, text)
 	}
 	return length

@@ -1,0 +1,166 @@
+package main
+
+import (
+	"io"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/satchel/satchel/internal/rules"
+)
+
+// dispatch runs a command line. It is the only place that knows the ways of
+// package cli, which left alone takes a flag after an argument for an argument,
+// reads 010 as 8, splits values at commas, and takes an argument "help" for a
+// command.
+func dispatch(c *call, words []string) (err error) {
+	help := len(words) > 0 && words[0] == "help"
+	if help {
+		words = words[1:]
+	}
+	if c.command, words, err = find(words); err != nil {
+		return err
+	}
+	cmd := c.command
+	flags, args, asked, err := separate(cmd, words)
+	switch {
+	case help || asked:
+		c.help(c.stdout, cmd)
+		return nil
+	case err != nil:
+		return err
+	case cmd.run == nil && len(flags) > 0:
+		c.printf("satchel %s", version())
+		return nil
+	case cmd.run == nil && cmd.name != "":
+		return usagef("name a command: %s", strings.Join(wordsOf(cmd.children()), ", "))
+	case cmd.run == nil:
+		c.help(c.stdout, cmd)
+		return nil
+	}
+	if err := cmd.checkCount(args); err != nil {
+		return err
+	}
+	for _, flag := range cmd.flags {
+		literal(flag)
+	}
+	app := &cli.App{
+		Flags: cmd.flags, HideHelp: true, DisableSliceFlagSeparator: true,
+		Writer: io.Discard, ErrWriter: io.Discard, ExitErrHandler: func(*cli.Context, error) {},
+		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
+			return usagef("%s", strings.NewReplacer("flag -", "--", "for -", "for --", "parse error", "see the flag's help for what it takes").Replace(err.Error()))
+		},
+		Action: func(parsed *cli.Context) error {
+			c.Context, c.args = parsed, args
+			return cmd.run(c)
+		},
+	}
+	return app.RunContext(c.ctx, append([]string{cmd.fullName()}, flags...))
+}
+
+// find returns the command that the words name, and the other words. Flags may
+// stand before it, and of those only --config takes a value.
+func find(words []string) (cmd *command, rest []string, err error) {
+	cmd = commands[""]
+	for ; len(words) > 0 && cmd.run == nil; words = words[1:] {
+		switch word := words[0]; {
+		case word == "--config" && len(words) > 1:
+			rest, words = append(rest, word, words[1]), words[1:]
+		case isFlag(word):
+			rest = append(rest, word)
+		case word == "help":
+			rest = append(rest, "--help")
+		case cmd.child(word) != nil:
+			cmd = cmd.child(word)
+		default:
+			return cmd, nil, usagef("%q is not a command of `%s`; did you mean `%s`?", word, cmd.fullName(), nearest(cmd, word).fullName())
+		}
+	}
+	return cmd, append(rest, words...), nil
+}
+
+// nearest prefers a command of that very name in another group to a likeness in this one.
+func nearest(group *command, word string) *command {
+	root := commands[""]
+	for _, other := range append([]*command{root}, root.children()...) {
+		if found := other.child(word); found != nil {
+			return found
+		}
+	}
+	return group.child(rules.Nearest(word, wordsOf(group.children())))
+}
+
+func wordsOf(cmds []*command) (words []string) {
+	for _, cmd := range cmds {
+		words = append(words, cmd.word())
+	}
+	return words
+}
+
+// isFlag is false for "-" and for a negative number.
+func isFlag(word string) bool {
+	return len(word) > 1 && word[0] == '-' && (word[1] < '0' || word[1] > '9')
+}
+
+// separate parts flags from arguments, and reports whether help was asked for.
+func separate(cmd *command, words []string) (flags, args []string, help bool, err error) {
+	given := map[string]bool{}
+	for i := 0; i < len(words); i++ {
+		word := words[i]
+		if word == "--" {
+			return flags, append(args, words[i+1:]...), false, nil
+		} else if !isFlag(word) {
+			args = append(args, word)
+			continue
+		}
+		name, _, attached := strings.Cut(strings.TrimLeft(word, "-"), "=")
+		flag := cmd.flag(name)
+		switch {
+		case name == "help" || name == "h":
+			return nil, nil, true, nil
+		case flag == nil:
+			return nil, nil, false, unknownFlag(cmd, name)
+		case given[name] && flag.TakesValue() && !repeats(flag):
+			return nil, nil, false, usagef("--%s is given twice, and takes one value", name)
+		case attached || !flag.TakesValue():
+			flags = append(flags, word)
+		case i+1 == len(words) || strings.HasPrefix(words[i+1], "--"):
+			// `--note --dry-run` must not run for real.
+			return nil, nil, false, usagef("--%s needs a value; write one that starts with dashes as --%[1]s=VALUE", name)
+		default:
+			i++
+			flags = append(flags, word+"="+words[i])
+		}
+		given[name] = true
+	}
+	return flags, args, false, nil
+}
+
+func repeats(flag cli.Flag) bool {
+	slice, ok := flag.(cli.DocGenerationSliceFlag)
+	return ok && slice.IsSliceFlag()
+}
+
+func unknownFlag(cmd *command, name string) error {
+	known := []string{"help"}
+	for _, flag := range cmd.flags {
+		known = append(known, flag.Names()[0])
+	}
+	return usagef("`%s` has no flag --%s; the nearest is --%s", cmd.fullName(), name, rules.Nearest(name, known))
+}
+
+// literal has a flag take its value as it was typed.
+func literal(flag cli.Flag) {
+	switch flag := flag.(type) {
+	case *cli.StringSliceFlag:
+		flag.KeepSpace = true
+	case *cli.IntFlag:
+		flag.Base = 10
+	case *cli.Int64Flag:
+		flag.Base = 10
+	case *cli.UintFlag:
+		flag.Base = 10
+	case *cli.Uint64Flag:
+		flag.Base = 10
+	}
+}

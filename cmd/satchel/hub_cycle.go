@@ -1,0 +1,83 @@
+package main
+
+import (
+	"errors"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/satchel/satchel/hub"
+)
+
+func init() {
+	register(command{
+		name:    "hub cycle",
+		summary: "Apply what the nodes have sent, and send them what has changed",
+		about:   "New rejects are a result, not a failure. If another cycle is running, this one waits.",
+		example: "satchel hub cycle\nsatchel hub cycle --via /media/stick --for ana",
+		flags: hubFlags(
+			&cli.StringFlag{Name: "only", Usage: "run one `HALF`: apply or distribute"},
+			&cli.StringFlag{Name: "via", Usage: "use the carried folder `DIR` beside the mailbox"},
+			&cli.StringSliceFlag{Name: "for", Usage: "put only the files of `NODE` on the carried folder"},
+			jsonFlag()),
+		run: onHub(hubCycle),
+	})
+}
+
+func hubCycle(c *call, h *hub.Hub) error {
+	options := hub.CycleOptions{Only: hub.Half(c.String("only")), Via: c.String("via"), For: c.StringSlice("for")}
+	if options.Only != "" && options.Only != hub.Apply && options.Only != hub.Distribute {
+		return usagef("--only takes apply or distribute, not %q", options.Only)
+	} else if len(options.For) > 0 && options.Via == "" {
+		return usagef("--for limits what goes on a carried folder; name that with --via DIR")
+	}
+	cycle, err := h.Cycle(c.ctx, options)
+	if err != nil {
+		return err
+	}
+	if changed, err := h.RulesChanged(c.ctx); err != nil {
+		return err
+	} else if changed {
+		c.warn(errors.New(c.rulesChanged()))
+	}
+	if c.wantsJSON() {
+		return c.printJSON(cycle)
+	}
+	printCycle(c, cycle, options.Only)
+	switch {
+	case cycle.Rejects > 0:
+		c.next("run `%s` to see what was rejected.", c.hubCommand("rejects list"))
+	case options.Only == hub.Apply && cycle.Transactions > 0:
+		c.next("run `%s` to send the changes and verdicts.", c.hubCommand("hub cycle"))
+	}
+	return nil
+}
+
+func (c *call) rulesChanged() string {
+	return safef("%s has changed since the last setup, and the old rules still hold; run `%s`", c.config(), c.hubCommand("hub setup"))
+}
+
+func printCycle(c *call, cycle hub.Cycle, only hub.Half) {
+	switch {
+	case only == hub.Distribute:
+	case cycle.FilesUp == 0:
+		c.printf("Up:    nothing has arrived")
+	default:
+		rejected := ""
+		if cycle.Rejects > 0 {
+			rejected = "; " + comma(cycle.Rejects) + " rejected or held"
+		}
+		c.printf("Up:    %s with %s, in %s (%s)%s", count(cycle.Transactions, "transaction"), count(cycle.Changes, "change"),
+			count(cycle.FilesUp, "file"), size(cycle.BytesUp), rejected)
+	}
+	switch {
+	case only == hub.Apply:
+	case cycle.FilesDown == 0:
+		c.printf("Down:  nothing new to send")
+	default:
+		c.printf("Down:  %s, in %s (%s)", count(cycle.Rows, "row"), count(cycle.FilesDown, "file"), size(cycle.BytesDown))
+	}
+	if cycle.Number != 0 {
+		c.printf("Cycle %d took %s.", cycle.Number, cycle.Duration.Round(time.Millisecond))
+	}
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/satchel/satchel/hub"
+)
+
+func init() {
+	register(command{
+		name:    "hub setup",
+		summary: "Check the rules and install them",
+		about: `Run it again after each edit of the rules or the schema. It says who gains and
+loses rows, and the next cycle moves them. If anything is wrong, nothing changes.`,
+		example: "satchel hub setup --dry-run\nsatchel hub setup --renamed customer.phone=mobile",
+		flags:   setupFlags(),
+		run:     onHub(func(c *call, h *hub.Hub) error { return setUp(c, h, "") }),
+	})
+}
+
+func setupFlags() []cli.Flag {
+	return hubFlags(
+		&cli.BoolFlag{Name: "dry-run", Usage: "check and report, and change nothing"},
+		&cli.StringSliceFlag{Name: "renamed", Usage: "another tool renamed a column (`TABLE.OLD=NEW`) or a table (OLD=NEW)"},
+		jsonFlag())
+}
+
+func setUp(c *call, h *hub.Hub, migration string) error {
+	options := hub.SetupOptions{DryRun: c.Bool("dry-run"), Migration: migration}
+	for _, word := range c.StringSlice("renamed") {
+		rename, err := renamed(word)
+		if err != nil {
+			return err
+		}
+		options.Renamed = append(options.Renamed, rename)
+	}
+	report, err := h.Setup(c.ctx, options)
+	if err != nil {
+		return err
+	} else if c.wantsJSON() {
+		return c.printJSON(report)
+	}
+	for _, warning := range report.Warnings {
+		c.warn(errors.New(warning))
+	}
+	if len(report.Warnings) > 0 {
+		c.notef("")
+	}
+	done := "Installed the rules"
+	switch {
+	case options.DryRun && migration != "":
+		done = "The migration runs, and the rules are sound"
+	case options.DryRun:
+		done = "The rules are sound"
+	case migration != "":
+		done = "Ran the migration, and installed the rules"
+	}
+	c.printf("%s for %s: %s.", done, count(len(report.Tables), "table"), some(report.Tables, 12))
+	if report.SchemaChanged {
+		c.printf("The nodes' schema changes, to version %d.", report.Schema)
+	}
+	printMoves(c, report.Moves)
+	switch {
+	case options.DryRun:
+		c.next("nothing has changed yet; run the same command without --dry-run.")
+	case report.First:
+		c.next("run `%s` to make a node's database.", c.hubCommand("node add NAME"))
+	case len(report.Moves) > 0 || report.SchemaChanged:
+		c.next("run `%s` to send the changes.", c.hubCommand("hub cycle"))
+	default:
+		c.printf("No node gains or loses a row.")
+	}
+	return nil
+}
+
+// renamed reads TABLE.OLD=NEW or OLD=NEW. A name with a dot in it stands in double quotes.
+func renamed(word string) (hub.Rename, error) {
+	old, to, _ := strings.Cut(word, "=")
+	rename := hub.Rename{Table: old, To: to}
+	quoted := false
+	for i, r := range old {
+		if quoted = quoted != (r == '"'); r == '.' && !quoted {
+			rename.Table, rename.Column = old[:i], old[i+1:]
+		}
+	}
+	for _, name := range []*string{&rename.Table, &rename.Column, &rename.To} {
+		*name = strings.ReplaceAll(*name, `"`, "")
+	}
+	if rename.Table == "" || rename.To == "" || strings.HasSuffix(old, ".") {
+		return rename, usagef("--renamed %q is neither TABLE.OLD=NEW, for a column, nor OLD=NEW, for a table", word)
+	}
+	return rename, nil
+}
+
+// printMoves has a line for each table, so that a fleet of any size fits a screen.
+func printMoves(c *call, moves []hub.Move) {
+	type total struct {
+		rows  int
+		nodes []string
+	}
+	verbs := []string{"gained by", "lost by", "sent anew to"}
+	var tables []string
+	totals := map[string]*[3]total{}
+	for _, move := range moves {
+		if totals[move.Table] == nil {
+			totals[move.Table], tables = new([3]total), append(tables, move.Table)
+		}
+		figures := [3]int{move.Gains, move.Loses, 0}
+		if move.Anew {
+			figures = [3]int{0, move.Loses, move.Gains}
+		}
+		for i, rows := range figures {
+			if sum := &totals[move.Table][i]; rows > 0 {
+				sum.rows, sum.nodes = sum.rows+rows, append(sum.nodes, move.Node+" ("+comma(rows)+")")
+			}
+		}
+	}
+	if len(tables) == 0 {
+		return
+	}
+	t := newTable("TABLE", "ROWS>", "", "NODES")
+	for _, name := range tables {
+		for i, sum := range totals[name] {
+			if sum.rows > 0 {
+				t.add(name, comma(sum.rows), verbs[i], some(sum.nodes, 3))
+			}
+		}
+	}
+	c.printf("")
+	c.printTable(t)
+}

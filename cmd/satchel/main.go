@@ -1,0 +1,61 @@
+// Command satchel keeps a head-office database and many mostly offline SQLite
+// databases in step. It holds flags, output and exit codes, and no logic.
+//
+// Each command stands in a file of its own, and calls register from init.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	c := &call{ctx: ctx, stdout: &output{Writer: os.Stdout}, stderr: os.Stderr}
+	err := dispatch(c, os.Args[1:])
+	if err == nil && c.stdout.err != nil {
+		err = fmt.Errorf("write the output: %w", c.stdout.err)
+	}
+	os.Exit(c.exit(err))
+}
+
+// The exit codes.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+	exitFound  = 3
+)
+
+// errFound ends a command whose check found something, or whose retry was
+// rejected again. Alone it prints nothing: the command has said what it found.
+var errFound = errors.New("found something")
+
+// usageError is a mistake in the command line itself.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// exit reports how a command ended, and returns its exit code.
+func (c *call) exit(err error) int {
+	switch {
+	case err == nil:
+		return exitDone
+	case errors.Is(err, errFound):
+		return exitFound
+	case errors.As(err, new(usageError)):
+		c.complain("", err)
+		c.notef("\nUsage: %s\nRun `%s --help` for more.", c.command.usage(), c.command.fullName())
+		return exitUsage
+	case c.ctx.Err() != nil && errors.Is(err, context.Canceled):
+		c.notef("satchel: interrupted; nothing is lost, so run the command again when you like")
+	default:
+		c.complain("", err)
+	}
+	return exitFailed
+}
