@@ -19,13 +19,14 @@ const (
 type Correction struct {
 	Set  []Edit   `json:"set,omitempty"`
 	Skip []Target `json:"skip,omitempty"`
+	// Typed adds to Set and Skip. A reject's history has it in their form.
+	Typed Typed `json:"-"`
 	// Prefer settles every conflict that no Set does.
 	Prefer Side `json:"prefer,omitempty"`
 	// Renumber gives colliding rows new keys.
 	Renumber bool `json:"renumber,omitempty"`
-	// Approve lets through what the node may not do, what may be a repeat after a
-	// restore, and what builds on a discarded reject. It drops values for columns
-	// that are gone.
+	// Approve lets through what the node may not do, and what may be a repeat after
+	// a restore or builds on one. It drops values for columns that are gone.
 	Approve bool `json:"approve,omitempty"`
 }
 
@@ -66,5 +67,15 @@ func (l Literal) String() string { return value.Show(l.Value) }
 
 // Empty reports whether the correction changes nothing.
 func (c Correction) Empty() bool {
-	return len(c.Set) == 0 && len(c.Skip) == 0 && c.Prefer == "" && !c.Renumber && !c.Approve
+	return !c.Particular() && c.Prefer == "" && !c.Renumber && !c.Approve
+}
+
+// Particular reports whether the correction names changes of the reject.
+func (c Correction) Particular() bool {
+	return len(c.Set)+len(c.Skip)+len(c.Typed.Set)+len(c.Typed.Null)+len(c.Typed.Skip) > 0
+}
+
+// General returns the part of the correction that suits any reject.
+func (c Correction) General() Correction {
+	return Correction{Prefer: c.Prefer, Renumber: c.Renumber, Approve: c.Approve}
 }

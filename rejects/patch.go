@@ -27,6 +27,9 @@ type Names interface {
 
 // Patch is a Correction, worked out for the changes of one reject.
 type Patch struct {
+	// Correction is the one that it came from, with nothing left as typed.
+	Correction Correction
+
 	shape *Shape
 	// skip and set are by the number of the change, from 1.
 	skip map[int]bool
@@ -34,100 +37,60 @@ type Patch struct {
 	args map[int]map[string]any
 	// Rekeyed has the inserts that were given another key, if it has one column.
 	Rekeyed []NewKey
-	// Dropped numbers the changes whose keys nothing may build on any more.
+	// Dropped numbers the changes whose keys nothing may build on any more, in order.
 	Dropped []int
-}
-
-// outline is what picking needs to know of a change.
-type outline struct {
-	number  int
-	change  txfile.Change // without values, but for a request's
-	request string
 }
 
 // Resolve works out the correction, or says why it is unknown or ambiguous.
 func (c Correction) Resolve(shape *Shape, names Names, changes iter.Seq2[[]txfile.Change, error]) (*Patch, error) {
-	p := &Patch{shape: shape, skip: map[int]bool{}, set: map[int]map[txfile.ColumnID]any{}, args: map[int]map[string]any{}}
-	if len(c.Set)+len(c.Skip) == 0 {
+	p := &Patch{Correction: c, shape: shape, skip: map[int]bool{}, set: map[int]map[txfile.ColumnID]any{}, args: map[int]map[string]any{}}
+	if !c.Particular() {
 		return p, nil
 	}
-	var outlines []outline
-	for block, err := range changes {
-		if err != nil {
-			return nil, err
-		}
-		for _, change := range block {
-			o := outline{number: len(outlines) + 1, change: change}
-			if change.Op == txfile.Request && len(change.New) == 2 {
-				o.request = fmt.Sprint(change.New[0])
-			} else {
-				o.change.Old, o.change.New = nil, nil
-			}
-			outlines = append(outlines, o)
-		}
+	picker, err := newPicker(shape, names, changes)
+	if err != nil {
+		return nil, err
 	}
-	for _, target := range c.Skip {
-		picked, err := p.pick(target, names, outlines)
+	if p.Correction, err = picker.spell(c); err == nil {
+		err = p.fill(picker)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrCorrection, err)
+	}
+	slices.Sort(p.Dropped)
+	return p, nil
+}
+
+func (p *Patch) fill(picker *picker) error {
+	for _, target := range p.Correction.Skip {
+		picked, err := picker.pick(target)
 		if err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrCorrection, err)
+			return err
 		}
 		for _, o := range picked {
 			p.skip[o.number], p.Dropped = true, append(p.Dropped, o.number)
 		}
 	}
-	for _, edit := range c.Set {
-		picked, err := p.pick(edit.Target, names, outlines)
-		if err == nil {
-			err = p.edit(edit, names, picked)
-		}
+	for _, edit := range p.Correction.Set {
+		picked, err := picker.pick(edit.Target)
 		if err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrCorrection, err)
+			return err
+		}
+		picked = slices.DeleteFunc(slices.Clone(picked), func(o outline) bool { return p.skip[o.number] })
+		if len(picked) == 0 {
+			return fmt.Errorf("%q is both skipped and given a value", edit.Target)
+		}
+		if err := p.edit(edit, picker.names, picked); err != nil {
+			return err
 		}
 	}
-	return p, nil
-}
-
-func (p *Patch) pick(target Target, names Names, outlines []outline) ([]outline, error) {
-	if target.Change != 0 {
-		if target.Change < 0 || target.Change > len(outlines) {
-			return nil, fmt.Errorf("it has no change %d, only %d", target.Change, len(outlines))
-		}
-		return outlines[target.Change-1:][:1], nil
-	}
-	t := names.Table(target.Table)
-	var picked []outline
-	var keys []string
-	seen := map[string]bool{}
-	for _, o := range outlines {
-		if o.request != target.Table && (t == nil || o.change.Table != t.ID) {
-			continue
-		}
-		key := KeyText(o.change.Key)
-		if !seen[key] {
-			seen[key], keys = true, append(keys, value.Printable(key))
-		}
-		if target.Key == nil || *target.Key == key {
-			picked = append(picked, o)
-		}
-	}
-	some := strings.Join(keys[:min(len(keys), 8)], ", ")
-	switch {
-	case len(keys) == 0 && t == nil:
-		return nil, fmt.Errorf("there is no table %q; `rejects show` lists the reject's changes", target.Table)
-	case len(keys) == 0:
-		return nil, fmt.Errorf("it changes no row of %s; `rejects show` lists its changes", target.Table)
-	case len(picked) == 0:
-		return nil, fmt.Errorf("it does not change %s %q, only %s", target.Table, *target.Key, some)
-	case target.Key == nil && len(keys) > 1:
-		return nil, fmt.Errorf("it changes %d rows of %s (%s); pick one as %[2]s:KEY", len(keys), target.Table, some)
-	}
-	return picked, nil
+	return nil
 }
 
 // edit sets the column in the last of a row's changes that writes it, or if
 // none does, in the last that writes anything.
 func (p *Patch) edit(e Edit, names Names, picked []outline) error {
-	if last := picked[len(picked)-1]; last.request != "" {
+	if last := picked[len(picked)-1]; last.isRequest() {
 		if p.args[last.number] == nil {
 			p.args[last.number] = map[string]any{}
 		}
@@ -147,7 +110,7 @@ func (p *Patch) edit(e Edit, names Names, picked []outline) error {
 		}
 		return fmt.Errorf("%s has no column %q that nodes write; it has %s", t.Name, e.Column, strings.Join(known, ", "))
 	}
-	picked = slices.DeleteFunc(slices.Clone(picked), func(o outline) bool { return o.change.Op == txfile.Delete })
+	picked = slices.DeleteFunc(picked, func(o outline) bool { return o.change.Op == txfile.Delete })
 	if len(picked) == 0 {
 		return fmt.Errorf("it deletes that row of %s, so there is no value to set; skip the row to keep it", t.Name)
 	}

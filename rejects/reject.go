@@ -90,6 +90,7 @@ type Filter struct {
 	Node  string
 	Kind  Kind
 	Table string
+	// Cause is a reject's Cause, or its CauseCode.
 	Cause string
 	Since time.Time
 	// Closed takes in the applied and the discarded.

@@ -1,0 +1,120 @@
+package rejects
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// picker finds the changes of one reject that a Target means.
+type picker struct {
+	shape    *Shape
+	names    Names
+	outlines []outline
+	subjects map[subject]*touched
+}
+
+// outline is a change without its values.
+type outline struct {
+	number int
+	change txfile.Change
+}
+
+func (o outline) isRequest() bool { return o.change.Op == txfile.Request }
+
+// subject is a table, or the name of a request.
+type subject struct {
+	table   txfile.TableID
+	request string
+}
+
+// touched is what a reject does to one subject.
+type touched struct {
+	all   []outline
+	keys  []string
+	byKey map[string][]outline
+}
+
+func newPicker(shape *Shape, names Names, changes iter.Seq2[[]txfile.Change, error]) (*picker, error) {
+	p := &picker{shape: shape, names: names, subjects: map[subject]*touched{}}
+	for block, err := range changes {
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range block {
+			s, key := subject{table: c.Table}, KeyText(c.Key)
+			if c.Op == txfile.Request && len(c.New) == 2 {
+				s.request = fmt.Sprint(c.New[0])
+			}
+			c.Old, c.New = nil, nil
+			o := outline{len(p.outlines) + 1, c}
+			t := p.subjects[s]
+			if t == nil {
+				t = &touched{byKey: map[string][]outline{}}
+				p.subjects[s] = t
+			}
+			if t.byKey[key] == nil {
+				t.keys = append(t.keys, key)
+			}
+			p.outlines, t.all, t.byKey[key] = append(p.outlines, o), append(t.all, o), append(t.byKey[key], o)
+		}
+	}
+	return p, nil
+}
+
+// touching returns what the reject does to the table or request of that name, or nil.
+func (p *picker) touching(name string) *touched {
+	if t := p.names.Table(name); t != nil && p.subjects[subject{table: t.ID}] != nil {
+		return p.subjects[subject{table: t.ID}]
+	}
+	return p.subjects[subject{request: name}]
+}
+
+// changesOf returns all that a target could mean.
+func (p *picker) changesOf(target Target) []outline {
+	if n := target.Change; n != 0 {
+		if n < 0 || n > len(p.outlines) {
+			return nil
+		}
+		return p.outlines[n-1 : n]
+	}
+	switch t := p.touching(target.Table); {
+	case t == nil:
+		return nil
+	case target.Key == nil:
+		return t.all
+	default:
+		return t.byKey[*target.Key]
+	}
+}
+
+// pick returns the changes of the one row that a target means, or says why there is none.
+func (p *picker) pick(target Target) ([]outline, error) {
+	picked, t := p.changesOf(target), p.touching(target.Table)
+	switch {
+	case target.Change != 0 && len(picked) == 0:
+		return nil, fmt.Errorf("it has no change %d, only %d", target.Change, len(p.outlines))
+	case target.Change != 0:
+	case t == nil && p.names.Table(target.Table) == nil:
+		return nil, fmt.Errorf("there is no table %q; `rejects show` lists the reject's changes", target.Table)
+	case t == nil:
+		return nil, fmt.Errorf("it changes no row of %s; `rejects show` lists its changes", target.Table)
+	case len(picked) == 0:
+		return nil, fmt.Errorf("it does not change %s %q, only %s", target.Table, *target.Key, t.someKeys())
+	case target.Key == nil && len(t.keys) > 1:
+		return nil, fmt.Errorf("it changes %d rows of %s (%s); pick one as %[2]s:KEY", len(t.keys), target.Table, t.someKeys())
+	}
+	return picked, nil
+}
+
+func (t *touched) someKeys() string {
+	const most = 8
+	text := strings.Join(t.keys[:min(len(t.keys), most)], "; ")
+	if len(t.keys) > most || len(text) > longValue {
+		text = text[:min(len(text), longValue)] + "…"
+	}
+	return value.Printable(text)
+}

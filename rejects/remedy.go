@@ -1,0 +1,161 @@
+package rejects
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/value"
+)
+
+// Causes that take other remedies than the rest of their kind.
+const (
+	// CauseOrphaned is that of a transaction that uses a row which will never be inserted.
+	CauseOrphaned = "it builds on a row that was not applied"
+	// CauseDiffered is that of what a node had before a repair replaced it.
+	CauseDiffered = "the node's rows differed from the hub's"
+)
+
+// Remedy is one way to settle a reject, or all of one cause.
+type Remedy struct {
+	// Purpose says what it does, in a phrase.
+	Purpose string `json:"purpose"`
+	// Verb is "retry", "edit", "discard", or for a held reject, "show".
+	Verb       string     `json:"verb"`
+	Correction Correction `json:"correction,omitzero"`
+	// WithHeld extends it to the rejects that are held behind.
+	WithHeld bool `json:"with_held,omitempty"`
+	// Blank is set if the operator has yet to put a value in place of VALUE.
+	Blank bool `json:"blank,omitempty"`
+	// Of is the reject to act on, where that is another: the one that holds this.
+	Of int64 `json:"of,omitempty"`
+}
+
+// Remedies suggests how to settle a reject, the likeliest way first. changes
+// may be nil, for remedies that suit every reject of its cause, and held counts
+// the rejects behind it.
+func Remedies(r Reject, changes []Change, held int) []Remedy {
+	retry := func(purpose string, c Correction) Remedy {
+		return Remedy{Purpose: purpose, Verb: "retry", Correction: c}
+	}
+	discard := Remedy{Purpose: "give it up", Verb: "discard"}
+	var remedies []Remedy
+	switch {
+	case r.State.Closed():
+		return nil
+	case r.HeldBy != nil:
+		return []Remedy{{Purpose: "settle what it waits behind", Verb: "show", Of: *r.HeldBy}, discard}
+	case r.Site == AtNode:
+		discard.Purpose = "let the node do without those rows"
+		return []Remedy{retry("send the rows again, once they or the node's constraint are put right", Correction{}), discard}
+	case r.Cause == CauseOrphaned && r.Kind != Fork:
+	case r.Cause == CauseDiffered:
+		remedies = []Remedy{retry("bring back what the node had", Correction{Prefer: PreferNode})}
+	case r.Kind == Conflict:
+		remedies = []Remedy{
+			retry("let the node's change win", Correction{Prefer: PreferNode}),
+			retry("keep what the hub has, and apply the rest", Correction{Prefer: PreferHub}),
+		}
+	case r.Kind == Collision:
+		remedies = []Remedy{retry("give the node's rows new keys", Correction{Renumber: true})}
+		remedies[0].WithHeld = held > 0 // their keys come from the same source
+	case r.Kind == Denied:
+		remedies = []Remedy{retry("allow it this once", Correction{Approve: true})}
+	case r.Kind == Schema:
+		remedies = []Remedy{retry("apply it without the columns that are gone", Correction{Approve: true})}
+	case r.Kind == Fork:
+		remedies = []Remedy{retry("apply it, if none of it was applied before", Correction{Approve: true})}
+	default:
+		remedies = []Remedy{retry("try again, once the hub's data or rules allow it", Correction{})}
+	}
+	if changes != nil {
+		remedies = append(remedies, particular(r, changes)...)
+	}
+	if remedies = append(remedies, discard); held > 0 {
+		remedies = append(remedies, Remedy{Purpose: "give it up, and all that is held behind it", Verb: "discard", WithHeld: true})
+	}
+	return remedies
+}
+
+// particular returns the remedies that name the change that failed.
+func particular(r Reject, changes []Change) (remedies []Remedy) {
+	if at := slices.IndexFunc(changes, func(c Change) bool { return c.Failed }); at >= 0 {
+		failed := changes[at]
+		target := Target{Change: failed.Number}
+		if failed.Op != "request" && plain(failed.Table) && plain(failed.Key) {
+			target = Target{Table: failed.Table, Key: &failed.Key}
+		}
+		culprit := slices.IndexFunc(failed.Columns, func(c Column) bool { return c.Clash && c.Wrote != nil && !c.Gone })
+		if culprit >= 0 && value.Printable(failed.Columns[culprit].Name) == failed.Columns[culprit].Name {
+			edit := Edit{Target: target, Column: failed.Columns[culprit].Name, Value: Literal{"VALUE"}}
+			remedies = append(remedies, Remedy{Purpose: "apply it with another value", Verb: "retry", Correction: Correction{Set: []Edit{edit}}, Blank: true})
+		}
+		if r.Changes > 1 {
+			remedies = append(remedies, Remedy{Purpose: "apply it without that change", Verb: "retry", Correction: Correction{Skip: []Target{target}}})
+		}
+	}
+	return append(remedies, Remedy{Purpose: "correct it in your editor", Verb: "edit"})
+}
+
+// Command returns the remedy as a line for a POSIX shell. selection is the
+// arguments that pick its rejects: an id, or filters.
+func (r Remedy) Command(selection ...string) string {
+	if r.Of != 0 {
+		selection = []string{fmt.Sprint(r.Of)}
+	}
+	words := slices.Concat([]string{"satchel", "rejects", r.Verb}, selection, r.Correction.Flags())
+	if r.WithHeld {
+		words = append(words, "--with-held")
+	}
+	return Shell(words...)
+}
+
+// Flags returns the correction as the flags of `rejects retry`. They are for
+// people to read: a value that is not short text is spelled as SQL would.
+func (c Correction) Flags() (flags []string) {
+	for _, e := range c.Set {
+		text, isText := e.Value.Value.(string)
+		if !isText || len(text) > longValue {
+			text = e.Value.String()
+		}
+		if e.Value.Value == nil {
+			flags = append(flags, "--null", e.Target.String()+"."+e.Column)
+		} else {
+			flags = append(flags, "--set", e.Target.String()+"."+e.Column+"="+text)
+		}
+	}
+	for _, target := range c.Skip {
+		flags = append(flags, "--skip", target.String())
+	}
+	if c.Prefer != "" {
+		flags = append(flags, "--prefer", string(c.Prefer))
+	}
+	if c.Renumber {
+		flags = append(flags, "--renumber")
+	}
+	if c.Approve {
+		flags = append(flags, "--approve")
+	}
+	return flags
+}
+
+// Shell joins words into a line in which a POSIX shell finds the same words and
+// nothing to run. Control characters are spelled out, so it is safe to show.
+func Shell(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		if quoted[i] = word; !plain(word) {
+			quoted[i] = "'" + strings.ReplaceAll(value.Printable(word), "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+// plain reports whether text is short, and means nothing to a shell.
+func plain(text string) bool {
+	return text != "" && len(text) <= 100 && text[0] != '=' && only(text, wordCharacters+"-.,:/@=+")
+}
+
+const wordCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+func only(text, characters string) bool { return strings.TrimLeft(text, characters) == "" }
