@@ -1,6 +1,7 @@
 package nodedb
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,8 +12,9 @@ import (
 
 // Cut empties the log into numbered transactions in state Live. One ends only
 // where a commit certainly was: before a row from satchel_begin, where the
-// writer's total_changes() fails to rise, and at the end of the log. s is the
-// schema of the last Capture. Cut writes nothing if the log is empty.
+// writer's total_changes() fails to rise, where the marks of MarkCommits change,
+// and at the end of the log. s is the schema of the last Capture. Cut writes
+// nothing if the log is empty.
 func (d *DB) Cut(s *schema.Node, base uint64) error {
 	if uncut, err := d.Uncut(); !uncut {
 		return err
@@ -120,7 +122,7 @@ func (c *cutter) take(row []any) error {
 	// What is missing may have belonged on either side of a hole.
 	hole := id != c.id+1
 	c.damage(hole)
-	if begins || total <= c.total {
+	if committed(c.total, total, begins) {
 		if err := c.order.flush(); err != nil {
 			return err
 		}
@@ -130,7 +132,7 @@ func (c *cutter) take(row []any) error {
 	}
 	c.id, c.total = id, total
 	if begins {
-		c.w.tx.Label = text(slots[0])
+		c.w.tx.Label = cmp.Or(c.w.tx.Label, text(slots[0]))
 		return nil
 	}
 	k := kind(what % int64(kinds))

@@ -12,7 +12,8 @@ import (
 )
 
 // A row of satchel_log has an id, a `what` (its shape's code plus its kind), a
-// random tag, the writer's total_changes(), and values in the slots v0, v1 ….
+// random tag, a total (the writer's total_changes(), or the mark of its commit),
+// and values in the slots v0, v1 ….
 // Ids run on from a sentinel, row 0, without which the log has been wiped. The
 // table has no constraint, so no conflict clause can affect a write to it.
 const (

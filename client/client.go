@@ -1,0 +1,209 @@
+// Package client embeds a Satchel node in a Go application: a SQLite database
+// that works offline, and exchanges its changes with a hub when it can.
+//
+// A Node is safe for concurrent use, also beside other processes on the same
+// file. The package never exits, and logs nothing.
+package client
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"sync"
+
+	"github.com/mattn/go-sqlite3"
+
+	"github.com/satchel/satchel/internal/comms"
+	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/sequence"
+)
+
+// Errors to test for with errors.Is. None of them loses any work.
+var (
+	// ErrOffline says that the hub or its mailbox could not be reached.
+	ErrOffline = comms.ErrOffline
+	// ErrPaused says that the hub has stopped the node's exchange for now.
+	ErrPaused = comms.ErrPaused
+	// ErrRevoked says that the hub no longer takes the node's key.
+	ErrRevoked = comms.ErrRevoked
+	// ErrTicket says that a ticket is mistyped, unknown, used or expired.
+	ErrTicket = comms.ErrTicket
+	// ErrNoKeys says that the node has too few keys in hand. The next sync asks for more.
+	ErrNoKeys = sequence.ErrNoKeys
+	// ErrSchema says that the node's schema is not one that the hub's changes fit.
+	ErrSchema = node.ErrSchema
+)
+
+var errClosed = fmt.Errorf("the node is closed: %w", fs.ErrClosed)
+
+// Options adjust a Node. Each may be left out.
+type Options struct {
+	// Extend registers the application's SQL functions and collations on each
+	// connection: those of DB, and Satchel's own. The commit hook is Satchel's.
+	Extend func(*sqlite3.SQLiteConn) error
+	// Warn is told of trouble that heals by itself, such as a damaged file.
+	Warn func(error)
+	// Hold, unless it is 0, is passed to Node.Hold before anything else happens.
+	Hold uint32
+}
+
+func (o Options) forNode() node.Options { return node.Options{Extend: o.Extend, Warn: o.Warn} }
+
+// Node is an open node.
+type Node struct {
+	path    string
+	options Options
+	db      *sql.DB
+
+	// closing ends with Close, which then waits for the users of connections.
+	closing context.Context
+	cancel  context.CancelCauseFunc
+	users   sync.WaitGroup
+
+	mutex sync.Mutex
+	// idle holds the connections that no call is using.
+	idle []*node.Node
+}
+
+// maxIdle is enough for a sync, a watch and the application's own calls.
+const maxIdle = 3
+
+// Open opens a database that `satchel node add` or Join has made.
+func Open(path string, options Options) (*Node, error) {
+	site, err := node.Open(path, options.forNode())
+	if err != nil {
+		return nil, err
+	}
+	return start(site, path, options)
+}
+
+// start makes a Node of its first connection.
+func start(site *node.Node, path string, options Options) (*Node, error) {
+	path, err := filepath.Abs(path)
+	if err == nil && options.Hold != 0 {
+		err = site.Hold(context.Background(), options.Hold)
+	}
+	if err != nil {
+		return nil, errors.Join(err, site.Close())
+	}
+	n := &Node{path: path, options: options, idle: []*node.Node{site}, db: sql.OpenDB(connector{path, options.Extend})}
+	n.closing, n.cancel = context.WithCancelCause(context.Background())
+	return n, nil
+}
+
+// Close stops any Sync or Watch, waits for them, and closes DB. It must not be
+// called from one of their callbacks.
+func (n *Node) Close() error {
+	n.mutex.Lock()
+	n.cancel(errClosed)
+	idle := n.idle
+	n.idle = nil
+	n.mutex.Unlock()
+	err := n.db.Close()
+	n.users.Wait()
+	for _, site := range idle {
+		err = errors.Join(err, site.Close())
+	}
+	return err
+}
+
+// use runs work on a connection of its own, so that no call waits behind
+// another, with a context that Close ends.
+func (n *Node) use(ctx context.Context, work func(context.Context, *node.Node) error) (err error) {
+	var site *node.Node
+	n.mutex.Lock()
+	if n.closing.Err() != nil {
+		n.mutex.Unlock()
+		return errClosed
+	}
+	if last := len(n.idle) - 1; last >= 0 {
+		site, n.idle = n.idle[last], n.idle[:last]
+	}
+	n.users.Add(1)
+	n.mutex.Unlock()
+	defer n.users.Done()
+	if site == nil {
+		if site, err = node.Open(n.path, n.options.forNode()); err != nil {
+			return err
+		}
+	}
+	defer n.release(site)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(n.closing, func() { cancel(errClosed) })()
+	return work(ctx, site)
+}
+
+func (n *Node) release(site *node.Node) {
+	n.mutex.Lock()
+	keep := n.closing.Err() == nil && len(n.idle) < maxIdle
+	if keep {
+		n.idle = append(n.idle, site)
+	}
+	n.mutex.Unlock()
+	if !keep {
+		_ = site.Close() // its work is committed
+	}
+}
+
+func (n *Node) warn(err error) {
+	if n.options.Warn != nil {
+		n.options.Warn(err)
+	}
+}
+
+// NextID reserves a key for a new row of a table. No site is given it again.
+// It is a transaction of its own: inside one of the application's, read the
+// view satchel_next_id instead.
+func (n *Node) NextID(ctx context.Context, table string) (int64, error) {
+	blocks, err := n.Reserve(ctx, table, 1)
+	if err != nil {
+		return 0, err
+	}
+	return blocks[0].Next, nil
+}
+
+// Reserve is NextID for count keys at once. If there are too few it takes none.
+func (n *Node) Reserve(ctx context.Context, table string, count int64) (blocks []sequence.Block, err error) {
+	err = n.use(ctx, func(ctx context.Context, site *node.Node) error {
+		blocks, err = site.Reserve(ctx, table, count)
+		return err
+	})
+	return blocks, err
+}
+
+// Request queues a request for the hub, as a transaction of its own, and returns
+// its id in the table satchel_requests, where the result will be.
+func (n *Node) Request(ctx context.Context, name string, args map[string]any) (id int64, err error) {
+	err = n.use(ctx, func(ctx context.Context, site *node.Node) error {
+		id, err = site.Request(ctx, name, args)
+		return err
+	})
+	return id, err
+}
+
+// Hold keeps the node at or below a schema version until Hold is called again;
+// 0 lets it follow the hub. Meanwhile its work goes up, and whatever the hub
+// has sent since the change of schema waits.
+func (n *Node) Hold(ctx context.Context, version uint32) error {
+	return n.use(ctx, func(ctx context.Context, site *node.Node) error { return site.Hold(ctx, version) })
+}
+
+// Uninstall takes Satchel out of the database at path, and leaves its tables
+// and rows. Unless forced, it refuses while work is pending.
+func Uninstall(ctx context.Context, path string, force bool, options Options) error {
+	site, err := node.Open(path, options.forNode())
+	if err != nil {
+		return err
+	}
+	defer site.Close()
+	unlock, err := site.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return site.Uninstall(ctx, force)
+}

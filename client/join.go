@@ -1,0 +1,133 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"runtime"
+
+	"github.com/satchel/satchel/internal/comms"
+	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/internal/sqlite"
+)
+
+// JoinOptions adjust Join. Each may be left out.
+type JoinOptions struct {
+	// Options are those of the Node.
+	Options
+	// SyncOptions are those of the syncs that fill it. Via is the hub's URL, by
+	// default the one in the ticket, and the node remembers it.
+	SyncOptions
+	// Adopt makes a node of a database that exists. Its other tables stay, rows
+	// that the hub lacks go up, and rows that differ become rejects.
+	Adopt bool
+}
+
+// Join makes a node at path from a ticket, and returns it open once it is filled.
+// If it is cut off it can be called again, with the same ticket and path. A ticket
+// that is refused leaves no new file, and changes no database.
+func Join(ctx context.Context, ticket, path string, options JoinOptions) (*Node, error) {
+	t, err := comms.ParseTicket(ticket)
+	if err != nil {
+		return nil, err
+	}
+	if options.Via = cmp.Or(options.Via, t.URL); options.Via == "" {
+		return nil, errors.New("the ticket does not say where the hub is; give its URL with --via")
+	}
+	if _, err := HTTP(options.Via, options.HTTP); err != nil {
+		return nil, err
+	}
+	site, err := redeem(ctx, t, path, options)
+	if err != nil {
+		return nil, err
+	}
+	n, err := start(site, path, options.Options)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
+		// Which account the application runs under is not known here.
+		n.warn(fmt.Errorf("%s now holds the node's key, and is open to other accounts; "+
+			"if the application runs as its owner, close it with `chmod 600`", path))
+	}
+	// A sync that waits also waits for the node's first rows.
+	options.Wait, options.Only = true, ""
+	if _, err := n.Sync(ctx, options.SyncOptions); err != nil {
+		return nil, errors.Join(unfinished(err), n.Close())
+	}
+	return n, nil
+}
+
+func unfinished(err error) error {
+	if errors.Is(err, ErrRevoked) || errors.Is(err, ErrTicket) {
+		return err
+	}
+	return fmt.Errorf("%w\nthe join is unfinished; run it again with the same ticket and database", err)
+}
+
+// redeem gives the database at path the ticket's identity.
+func redeem(ctx context.Context, t comms.Ticket, path string, o JoinOptions) (*node.Node, error) {
+	putBack, err := remember(path, o.Options)
+	if err != nil {
+		return nil, err
+	}
+	site, joiner, err := node.Prepare(ctx, path, o.Adopt, o.forNode())
+	if err != nil {
+		return nil, err
+	}
+	var grant comms.Grant
+	if site.Granted() {
+		grant.Address, grant.Key, _ = site.Keys()
+		if grant.Address.Node != t.Node || grant.Address.Hub != t.Hub {
+			err = fmt.Errorf("%s has begun to join as %s; go on with that ticket, or name a new file", path, site.Name())
+			return nil, errors.Join(err, site.Close())
+		}
+	} else {
+		limited, cancel := o.limit(ctx)
+		defer cancel()
+		s := &syncer{SyncOptions: SyncOptions{Before: o.Before, After: o.After}, result: &Result{}}
+		err = s.phase(limited, Comms, func() (err error) {
+			grant, err = comms.Join(limited, o.Via, comms.HTTPOptions(o.HTTP), t, joiner)
+			return err
+		})
+	}
+	if err == nil {
+		err = site.Grant(ctx, grant, o.Via)
+	}
+	switch {
+	case err == nil:
+		return site, nil
+	case errors.Is(err, ErrTicket) && putBack != nil:
+		return nil, errors.Join(err, site.Uninstall(context.WithoutCancel(ctx), true), site.Close(), putBack())
+	}
+	return nil, errors.Join(unfinished(err), site.Close())
+}
+
+// remember returns what puts the file at path back as it is now, once Satchel is
+// out of it again. It returns nil if an earlier join has begun there, since that
+// one's secret may be all that can finish it.
+func remember(path string, o Options) (putBack func() error, err error) {
+	conn, err := sqlite.Open(path, o.Extend)
+	if errors.Is(err, fs.ErrNotExist) {
+		return func() error { return os.Remove(path) }, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	row, err := conn.Row("SELECT journal_mode FROM pragma_journal_mode WHERE NOT EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'satchel_node')")
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	} else if row == nil {
+		return nil, nil
+	}
+	return func() error {
+		conn, err := sqlite.Open(path, o.Extend)
+		if err != nil {
+			return err
+		}
+		return errors.Join(conn.Script(fmt.Sprint("PRAGMA journal_mode = ", row[0])), conn.Close())
+	}, nil
+}

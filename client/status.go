@@ -1,0 +1,105 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	"github.com/satchel/satchel/internal/node"
+)
+
+// Status is where a node stands.
+type Status struct {
+	Node string `json:"node"`
+	// Via is where it reaches its hub unless told otherwise.
+	Via string `json:"via"`
+	// Filled is false for a node that has joined and not yet had its rows.
+	Filled bool `json:"filled"`
+	// Cycle is the hub's last that it has applied.
+	Cycle uint64 `json:"cycle"`
+	// LastSync is when comms last succeeded.
+	LastSync time.Time `json:"last_sync,omitzero"`
+	// Schema is the version that it has.
+	Schema uint32 `json:"schema"`
+	// Hold is the highest version that it takes, or 0 for any. Offered is a higher
+	// one that waits.
+	Hold    uint32 `json:"hold,omitempty"`
+	Offered uint32 `json:"offered_schema,omitempty"`
+	// Pending counts transactions without a verdict. Unpacked of them are in no
+	// file yet, and Unfit no longer fit, and so are not in the tables.
+	Pending  int `json:"pending"`
+	Unpacked int `json:"unpacked"`
+	Unfit    int `json:"unfit"`
+	// Waiting counts files that it has received and not applied.
+	Waiting int `json:"waiting"`
+	// Rejects counts the open and the held.
+	Rejects int `json:"rejects"`
+	// Refused counts the rows from the hub that the node's own constraints would
+	// not take, and Refusal says why.
+	Refused int    `json:"refused"`
+	Refusal string `json:"refusal,omitempty"`
+	// Keys has the number in hand, by table.
+	Keys map[string]int64 `json:"keys"`
+	// Problem says why it cannot sync, if it cannot.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Pending is a transaction whose verdict has not come back.
+type Pending struct {
+	Number uint64 `json:"number"`
+	// Label is what the application put into satchel_begin, if anything.
+	Label   string `json:"label"`
+	Changes int    `json:"changes"`
+	// Packed is set once it is in a file.
+	Packed bool `json:"packed"`
+	// Unfit is set if it is not in the tables, because what has come down leaves
+	// no room for it. It still goes to the hub.
+	Unfit bool `json:"unfit"`
+}
+
+// Reject is a transaction that the hub could not apply: a row of satchel_rejects.
+type Reject struct {
+	ID int64 `json:"id"`
+	// State is open, held, applied or discarded.
+	State string `json:"state"`
+	// Kind is conflict, collision, constraint, denied, request, schema or fork.
+	Kind    string `json:"kind"`
+	Label   string `json:"label"`
+	Message string `json:"message"`
+	// Changes is what the node wrote, as JSON.
+	Changes string `json:"changes"`
+}
+
+// Status says where the node stands. Like Pending it writes, briefly, so it must
+// not be called inside a transaction of the application's.
+func (n *Node) Status(ctx context.Context) (status Status, err error) {
+	err = n.use(ctx, func(ctx context.Context, site *node.Node) error {
+		found, err := site.Status(ctx)
+		status = Status(found)
+		return err
+	})
+	return status, err
+}
+
+// Pending returns the transactions that have no verdict, oldest first.
+func (n *Node) Pending(ctx context.Context) (pending []Pending, err error) {
+	err = n.use(ctx, func(ctx context.Context, site *node.Node) error {
+		found, err := site.Pending(ctx)
+		for _, tx := range found {
+			pending = append(pending, Pending(tx))
+		}
+		return err
+	})
+	return pending, err
+}
+
+// Rejects returns the node's own, closed ones too, oldest first.
+func (n *Node) Rejects(ctx context.Context) (rejects []Reject, err error) {
+	err = n.use(ctx, func(_ context.Context, site *node.Node) error {
+		found, err := site.Rejects()
+		for _, reject := range found {
+			rejects = append(rejects, Reject(reject))
+		}
+		return err
+	})
+	return rejects, err
+}

@@ -1,0 +1,270 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/satchel/satchel/internal/comms"
+	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Phase is one of the three parts of a sync.
+type Phase string
+
+const (
+	// PreComms packs the node's new transactions into files.
+	PreComms Phase = "precomms"
+	// Comms moves files both ways. Only it needs the line.
+	Comms Phase = "comms"
+	// PostComms applies what has arrived.
+	PostComms Phase = "postcomms"
+)
+
+// SyncOptions adjust a sync. Each may be left out. The functions are called one
+// at a time, while no other sync can run, and may use the Node for all else.
+type SyncOptions struct {
+	// Via is the hub's URL, or a folder. The default is the node's own Status.Via.
+	Via  string
+	HTTP HTTPOptions
+	// Transport, if set, takes the place of Via and HTTP.
+	Transport Transport
+	// Only, if set, is the one phase to run.
+	Only Phase
+	// Wait calls again, with growing pauses, until all that was sent has its verdict.
+	Wait bool
+	// Timeout bounds the time for waiting and for comms. What has arrived by then
+	// is still applied.
+	Timeout time.Duration
+
+	// Progress is told how many bytes have moved, of the total known so far.
+	Progress func(done, total int64)
+	// Changed is told which tables post-comms has written to, once it has committed.
+	Changed func(tables []string)
+	// Before runs before each phase. If it fails, that phase is skipped.
+	Before func(ctx context.Context, phase Phase) error
+	// After runs after each phase, with the result so far and the phase's error.
+	// For Comms it runs even if Before failed or ctx has ended, so it can hang up.
+	After func(ctx context.Context, phase Phase, result Result, err error) error
+}
+
+// Result says what a sync did.
+type Result struct {
+	// Packed counts the application's transactions that went into files.
+	Packed        int   `json:"packed"`
+	FilesSent     int   `json:"files_sent"`
+	BytesSent     int64 `json:"bytes_sent"`
+	FilesReceived int   `json:"files_received"`
+	BytesReceived int64 `json:"bytes_received"`
+	// Cycles and Changes count what came down and was applied.
+	Cycles  int `json:"cycles"`
+	Changes int `json:"changes"`
+	// Verdicts counts the transactions that are pending no more, and Rejects the
+	// rejects that the node has newly heard of.
+	Verdicts int `json:"verdicts"`
+	Rejects  int `json:"rejects"`
+	// Tables names those that were written to, in order.
+	Tables []string `json:"tables"`
+}
+
+// Sync runs pre-comms, comms and post-comms, once no other sync of the database
+// is running. The application can read and write meanwhile. If comms fails, what
+// has arrived is still applied, so the Result counts even with an error.
+func (n *Node) Sync(ctx context.Context, options SyncOptions) (result Result, err error) {
+	result.Tables = []string{}
+	err = n.use(ctx, func(ctx context.Context, site *node.Node) (err error) {
+		s := &syncer{SyncOptions: options, site: site, result: &result, warn: n.warn}
+		if s.line, err = options.check(site); err != nil {
+			return err
+		}
+		return s.run(ctx)
+	})
+	return result, err
+}
+
+// check returns the line that the options lead to, if they need one.
+func (o SyncOptions) check(site *node.Node) (comms.Line, error) {
+	switch {
+	case !slices.Contains([]Phase{"", PreComms, Comms, PostComms}, o.Only):
+		return nil, fmt.Errorf("a sync has no phase %q; it has precomms, comms and postcomms", o.Only)
+	case o.Wait && o.Only != "":
+		return nil, errors.New("a sync that waits for its verdicts needs all three phases")
+	case o.Timeout < 0:
+		return nil, errors.New("a time-out cannot be negative")
+	case o.Only == PreComms || o.Only == PostComms:
+		return nil, nil
+	}
+	transport, err := o.transport(site.Name(), site.Via())
+	return asLine{transport}, err
+}
+
+// syncer is one Sync.
+type syncer struct {
+	SyncOptions
+	site   *node.Node
+	line   comms.Line
+	result *Result
+	warn   func(error)
+	// last is the transaction whose verdict it waits for, once known is set.
+	last  uint64
+	known bool
+}
+
+// The pauses of a sync that waits.
+const (
+	firstPoll = 100 * time.Millisecond
+	lastPoll  = 15 * time.Second
+)
+
+func (s *syncer) run(ctx context.Context) error {
+	limited, cancel := s.limit(ctx)
+	defer cancel()
+	err := s.turn(ctx, limited)
+	for pause := firstPoll; err == nil && s.Wait && s.site.Unsettled(s.last); pause = min(pause*3/2, lastPoll) {
+		if err := s.checkHold(ctx); err != nil {
+			return err
+		}
+		select {
+		case <-limited.Done():
+			return fmt.Errorf("%w, and the hub has not answered yet; nothing is lost, so sync again later", context.Cause(limited))
+		case <-time.After(pause/2 + rand.N(pause)):
+		}
+		// The hub was there a moment ago, so it is worth waiting for.
+		if err = s.turn(ctx, limited); errors.Is(err, ErrOffline) && limited.Err() == nil {
+			s.warn(err)
+			err = nil
+		}
+	}
+	return err
+}
+
+// limit returns a context that ends with the time-out, if there is one.
+func (o SyncOptions) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if o.Timeout <= 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, o.Timeout, timedOut(o.Timeout))
+}
+
+// timedOut is a context.DeadlineExceeded that says how long was allowed.
+type timedOut time.Duration
+
+func (e timedOut) Error() string        { return fmt.Sprintf("timed out after %s", time.Duration(e)) }
+func (e timedOut) Is(target error) bool { return target == context.DeadlineExceeded }
+
+// checkHold fails if no verdict can be applied.
+func (s *syncer) checkHold(ctx context.Context) error {
+	status, err := s.site.Status(ctx)
+	if err == nil && status.Offered != 0 {
+		return fmt.Errorf("%w: the hub's answer needs schema version %d, and the node is held at %d; "+
+			"upgrade the application, and lift the hold", ErrSchema, status.Offered, status.Hold)
+	}
+	return err
+}
+
+// turn runs the phases under the lock, and once more if the hub waits for an answer.
+func (s *syncer) turn(ctx, limited context.Context) error {
+	unlock, err := s.site.Lock(limited)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	urgent, err := s.round(ctx, limited)
+	if urgent && err == nil && s.Only == "" {
+		_, err = s.round(ctx, limited)
+	}
+	return err
+}
+
+// round runs each phase once. Only comms is bound by limited.
+func (s *syncer) round(ctx, limited context.Context) (urgent bool, err error) {
+	var stopped error
+	packing := s.phase(ctx, PreComms, func() error {
+		packed, err := s.site.PreComms(ctx)
+		s.result.Packed += packed
+		if !errors.Is(err, txfile.ErrTooLarge) {
+			stopped = err
+		}
+		if !s.known {
+			s.last, s.known = s.site.Last(), true
+		}
+		return err
+	})
+	if stopped != nil {
+		return false, packing
+	}
+	moving := s.phase(limited, Comms, func() error { return s.comms(limited) })
+	if moving != nil && ctx.Err() != nil {
+		return false, errors.Join(packing, moving)
+	}
+	applying := s.phase(ctx, PostComms, func() error {
+		applied, err := s.site.PostComms(ctx)
+		s.record(applied)
+		if urgent = applied.Urgent; urgent {
+			s.known = false // the answer is worth waiting for too
+		}
+		return err
+	})
+	return urgent, errors.Join(packing, moving, applying)
+}
+
+// phase runs work between its hooks, unless the sync is for another phase.
+func (s *syncer) phase(ctx context.Context, phase Phase, work func() error) (err error) {
+	if cmp.Or(s.Only, phase) != phase {
+		return nil
+	}
+	if s.Before != nil {
+		err = s.Before(ctx, phase)
+	}
+	if err == nil {
+		err = work()
+	} else if err = fmt.Errorf("%s was skipped, as the hook before it failed: %w", phase, err); phase != Comms {
+		return err
+	}
+	if s.After == nil {
+		return err
+	}
+	if phase == Comms {
+		ctx = context.WithoutCancel(ctx)
+	}
+	if failed := s.After(ctx, phase, *s.result, err); failed != nil {
+		return errors.Join(err, fmt.Errorf("the hook after %s failed: %w", phase, failed))
+	}
+	return err
+}
+
+func (s *syncer) comms(ctx context.Context) error {
+	var progress func(comms.Progress)
+	if s.Progress != nil {
+		progress = func(p comms.Progress) { s.Progress(p.Done, p.Total) }
+	}
+	traffic, err := s.site.Comms(ctx, s.line, progress)
+	s.result.FilesSent += traffic.FilesSent
+	s.result.BytesSent += traffic.BytesSent
+	s.result.FilesReceived += traffic.FilesReceived
+	s.result.BytesReceived += traffic.BytesReceived
+	if err != nil && errors.As(context.Cause(ctx), new(timedOut)) {
+		return offline{fmt.Errorf("comms %w; the next sync goes on from where this one stopped", context.Cause(ctx))}
+	}
+	return err
+}
+
+func (s *syncer) record(applied node.Applied) {
+	r := s.result
+	r.Cycles += applied.Cycles
+	r.Changes += applied.Changes
+	r.Verdicts += applied.Verdicts
+	r.Rejects += applied.Rejects
+	if len(applied.Tables) == 0 {
+		return
+	}
+	r.Tables = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Tables, applied.Tables))))
+	if s.Changed != nil {
+		s.Changed(applied.Tables)
+	}
+}

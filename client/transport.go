@@ -1,0 +1,161 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/satchel/satchel/internal/comms"
+	"github.com/satchel/satchel/internal/mailbox"
+)
+
+// Transport moves a node's files to and from the hub's mailbox. The files are
+// sealed, and one that is lost, repeated, late or damaged does no harm, so a
+// transport need be neither private nor reliable.
+type Transport interface {
+	// Exchange moves what there is to move, both ways. If the other side cannot
+	// be reached, its error should wrap ErrOffline.
+	Exchange(ctx context.Context, call *Call) error
+}
+
+// Call is the node's end of one Exchange, for one goroutine. Files go by their
+// paths in the mailbox. A transport receives those in Folder, then the Segments
+// that they name, and then sends what is Outgoing.
+type Call struct {
+	site     comms.Site
+	progress func(comms.Progress)
+	traffic  comms.Traffic
+}
+
+// Folder returns the one in which files wait for this node.
+func (c *Call) Folder() string {
+	address, _ := c.site.Identity()
+	return mailbox.DownFolder(address.Node)
+}
+
+// Segments names the shared files that the received ones need, and the node lacks.
+func (c *Call) Segments() ([]string, error) { return c.site.Segments() }
+
+// Receive gives the node a file. One that it has no use for is not read. If the
+// error wraps txfile.ErrDamaged, remove the mailbox's copy, and the hub will put
+// it there again.
+func (c *Call) Receive(name string, size int64, content io.Reader) error {
+	if _, wanted := c.site.Wants(name); !wanted {
+		return nil
+	}
+	err := c.site.Receive(name, size, 0, content)
+	if err == nil {
+		c.count(comms.Traffic{FilesReceived: 1, BytesReceived: size})
+	}
+	return err
+}
+
+// Outgoing gives send each file that the hub has not acknowledged, oldest first,
+// to be put in place of any other of its name.
+func (c *Call) Outgoing(send func(name string, size int64, content io.Reader) error) error {
+	offers, err := c.site.Offers()
+	if err != nil {
+		return err
+	}
+	for _, offer := range offers {
+		content, err := offer.Open(0)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(send(offer.Name, offer.Size, content), content.Close()); err != nil {
+			return err
+		}
+		if !offer.Note {
+			c.count(comms.Traffic{FilesSent: 1, BytesSent: offer.Size})
+		}
+	}
+	return nil
+}
+
+func (c *Call) count(t comms.Traffic) {
+	c.traffic.FilesSent += t.FilesSent
+	c.traffic.BytesSent += t.BytesSent
+	c.traffic.FilesReceived += t.FilesReceived
+	c.traffic.BytesReceived += t.BytesReceived
+}
+
+// asLine is a Transport as the node sees it.
+type asLine struct{ Transport }
+
+func (l asLine) Exchange(ctx context.Context, site comms.Site, progress func(comms.Progress)) (comms.Traffic, error) {
+	call := &Call{site: site, progress: progress}
+	err := l.Transport.Exchange(ctx, call)
+	return call.traffic, err
+}
+
+// opener is a Transport of Satchel's own. It opens its line at each exchange,
+// since a hook may just have mounted the folder.
+type opener func() (comms.Line, error)
+
+func (open opener) Exchange(ctx context.Context, call *Call) error {
+	line, err := open()
+	if err != nil {
+		return err
+	}
+	traffic, err := line.Exchange(ctx, call.site, call.progress)
+	call.count(traffic)
+	return err
+}
+
+// Folder returns the transport through a folder: the hub's mailbox, or one that
+// is carried to it. While the folder is not there, the node is offline.
+func Folder(dir string) Transport {
+	return opener(func() (comms.Line, error) {
+		box, err := mailbox.Folder(dir)
+		if err != nil {
+			return nil, offline{err}
+		}
+		return comms.Through(box), nil
+	})
+}
+
+// offline is an ErrOffline in the words of its cause.
+type offline struct{ error }
+
+func (e offline) Unwrap() []error { return []error{e.error, ErrOffline} }
+
+// HTTPOptions say how to reach a hub. The zero value trusts the system's
+// certificate authorities, and takes a proxy from the environment.
+type HTTPOptions struct {
+	// Client, if set, makes the requests.
+	Client *http.Client
+	// CAFile holds further certificate authorities to trust, as PEM.
+	CAFile string
+	// CertFile and KeyFile hold a client certificate, as PEM. Without KeyFile,
+	// the key is in CertFile.
+	CertFile, KeyFile string
+}
+
+// HTTP returns the transport to a hub that is served at url, which may have a path.
+func HTTP(url string, options HTTPOptions) (Transport, error) {
+	line, err := comms.HTTP(url, comms.HTTPOptions(options))
+	if err != nil {
+		return nil, err
+	}
+	return opener(func() (comms.Line, error) { return line, nil }), nil
+}
+
+// transport returns the one that the options name, or else the node's own.
+func (o SyncOptions) transport(name, own string) (Transport, error) {
+	via := o.Via
+	switch {
+	case o.Transport != nil:
+		return o.Transport, nil
+	case via == "" && own == "":
+		return nil, fmt.Errorf("node %s does not know where its hub is; give a URL or a folder with --via", name)
+	case via == "":
+		via = own
+	}
+	if strings.Contains(via, "://") {
+		return HTTP(via, o.HTTP)
+	}
+	return Folder(via), nil
+}
