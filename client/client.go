@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/mattn/go-sqlite3"
 
@@ -48,9 +49,13 @@ type Options struct {
 	Warn func(error)
 	// Hold, unless it is 0, is passed to Node.Hold before anything else happens.
 	Hold uint32
+	// Now is the clock by which acknowledged files are kept and purged.
+	Now func() time.Time
 }
 
-func (o Options) forNode() node.Options { return node.Options{Extend: o.Extend, Warn: o.Warn} }
+func (o Options) forNode() node.Options {
+	return node.Options{Extend: o.Extend, Warn: o.Warn, Now: o.Now}
+}
 
 // Node is an open node.
 type Node struct {
