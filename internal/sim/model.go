@@ -1,0 +1,142 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// model is the simulator's own record. Nothing in it is worked out by Satchel.
+type model struct {
+	layout
+	// txs has every transaction that was committed anywhere, by mark.
+	txs []*transaction
+	// ever has the accounts that each node has been entitled to at any time, and
+	// subsets every state that its subset has had.
+	ever    map[string]set
+	subsets map[string]map[string]bool
+	// atHub is what the hub last held, and entitled who held which accounts then.
+	atHub    tables
+	entitled map[string]set
+	// rejected has the hub's rejects, by id, and conflictLog the values in that log.
+	rejected    map[int64]*reject
+	conflictLog string
+	// forked names the nodes that have been restored or copied, and lapsed those
+	// that have written without capture.
+	forked, lapsed map[string]bool
+	// hubRestored and migrated say whether that has ever happened.
+	hubRestored, migrated bool
+}
+
+func newModel() model {
+	m := model{
+		layout: layout{words: "words", desks: map[string]int{}}, txs: []*transaction{nil},
+		ever: map[string]set{}, subsets: map[string]map[string]bool{}, entitled: map[string]set{},
+		rejected: map[int64]*reject{}, forked: map[string]bool{}, lapsed: map[string]bool{},
+	}
+	for _, name := range nodeNames {
+		m.ever[name], m.subsets[name] = set{}, map[string]bool{}
+	}
+	return m
+}
+
+// transaction is what one did. A visit or a line has the mark of the one that inserted it.
+type transaction struct {
+	mark int
+	node string
+	// These name an account, and key is that of the new visit.
+	retitles, visits, handsOver, key int
+	// These name a visit by its mark. saw has the tokens of all that was seen of a deleted one.
+	lineOn, notes, deletes int
+	saw                    string
+	// collides, trespass and unlogged qualify a new visit.
+	collides, trespass, unlogged bool
+
+	// approved and forced are set once an operator has overruled a denial or a conflict.
+	approved, forced bool
+	// forfeit is set if an accident has destroyed every copy of it that Satchel promises to use.
+	forfeit bool
+}
+
+// begin gives out the next mark, if there is one left.
+func (m *model) begin(node string) *transaction {
+	if len(m.txs) > maxMark {
+		return nil
+	}
+	m.txs = append(m.txs, &transaction{mark: len(m.txs), node: node})
+	return m.txs[len(m.txs)-1]
+}
+
+// onlyCounts reports whether it does nothing that could be refused.
+func (t *transaction) onlyCounts() bool {
+	return t.retitles+t.visits+t.handsOver+t.lineOn+t.notes+t.deletes == 0
+}
+
+func (t *transaction) String() string {
+	text := token(t.mark)
+	say := func(format string, n int) {
+		if n != 0 {
+			text += fmt.Sprintf(format, n)
+		}
+	}
+	say(" title of account %d", t.retitles)
+	say(" visit to account %d", t.visits)
+	say(" with key %d", t.key)
+	say(" hands over account %d", t.handsOver)
+	say(" line on visit %d", t.lineOn)
+	say(" note on visit %d", t.notes)
+	say(" deletes visit %d, having seen "+t.saw, t.deletes)
+	if t.trespass {
+		text += ", trespassing"
+	}
+	return text
+}
+
+// reject is one of the hub's, as last seen.
+type reject struct {
+	id                int64
+	node, state, kind string
+	marks             []int
+	// doubt is set if it began as a fork, and so may repeat what came another way.
+	doubt bool
+	// repair is set if it holds what a comparison found.
+	repair bool
+}
+
+// elsewhere reports whether any of a reject's transactions has come another way too.
+func (m *model) elsewhere(r *reject) bool {
+	for _, mark := range r.marks {
+		if m.atHub.tally[mark] > 0 {
+			return true
+		}
+		for _, other := range m.rejected {
+			if other != r && other.holds(mark) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (r *reject) holds(mark int) bool { return slices.Contains(r.marks, mark) }
+
+// inReject reports whether any reject holds a transaction.
+func (m *model) inReject(mark int) bool {
+	for _, r := range m.rejected {
+		if r.holds(mark) {
+			return true
+		}
+	}
+	return false
+}
+
+// excused reports whether what a transaction did to a visit may be gone from the
+// hub: it was deleted by one who had seen it, or an operator has decided.
+func (m *model) excused(t *transaction, visit int) bool {
+	for _, other := range m.txs[1:] {
+		if other.deletes == visit && m.atHub.tally[other.mark] > 0 && (other.forced || strings.Contains(other.saw, token(t.mark))) {
+			return true
+		}
+	}
+	return t.forced
+}
