@@ -56,6 +56,10 @@ type attempt struct {
 	number int
 	// written has the rows of the transaction in hand that are checked at its end.
 	written []written
+	// makes has the rows that it inserts or gives a key, once that is needed, and
+	// credited counts the debts that they will pay.
+	makes    map[schema.Row]bool
+	credited int
 	// spared numbers its changes that only followed from a replaced delete.
 	spared map[int]bool
 }
@@ -108,7 +112,7 @@ func (a *attempt) run(txs []*Transaction, renumber bool) error {
 }
 
 func (a *attempt) transaction() error {
-	a.written = a.written[:0]
+	a.written, a.makes, a.credited = a.written[:0], nil, 0
 	if err := a.findSpared(); err != nil {
 		return err
 	}
@@ -127,11 +131,8 @@ func (a *attempt) transaction() error {
 		}
 	}
 	a.number = 0
-	for _, debt := range a.authority.Debts() {
-		if !a.tx.correction.Approve {
-			return a.tables[debt.Table.ID].fail(rejects.Denied, debt.Key,
-				"it refers to a row of %s that this node does not hold", a.tables[debt.Target.ID].nodeName)
-		}
+	if debts := a.authority.Debts(); len(debts) > 0 && !a.tx.correction.Approve {
+		return a.unpaid(debts[0])
 	}
 	return a.checkWritten()
 }

@@ -19,6 +19,9 @@ func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 		return err
 	}
 	own, err := a.authority.MayInsert(t.Table, t.routed(r))
+	if err == nil {
+		err = a.checkCredit()
+	}
 	if err != nil {
 		return err
 	}

@@ -85,8 +85,10 @@ func (a *attempt) checkMove(t *table, key []any, columns []int, before, after *r
 		return nil
 	}
 	by, err := a.authority.MayMove(t.Table, t.routed(before), t.routed(after))
-	if len(by) == 0 {
+	if err != nil {
 		return err
+	} else if len(by) == 0 {
+		return a.checkCredit()
 	}
 	var names []string
 	for _, column := range by {

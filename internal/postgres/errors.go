@@ -56,7 +56,7 @@ func classify(ctx context.Context, err error) error {
 	}
 	detail := verdict.Message
 	if verdict.Detail != "" {
-		detail += ": " + verdict.Detail
+		detail += "\n" + verdict.Detail // the first line is the same for every row
 	}
 	return &engine.Refusal{Cause: cause, Detail: detail}
 }

@@ -36,7 +36,8 @@ type Debt struct {
 	// Table and Key name the row that refers, and Target the table referred to.
 	Table, Target *plan.Table
 	Key, Values   []any
-	row           schema.Row
+	// Row is the one referred to, if it is by its key.
+	Row schema.Row
 }
 
 // Authority starts on a node's work.
@@ -286,15 +287,18 @@ func (a *Authority) owe(from, to *link, row Row) {
 	key, _ := from.key(row)
 	debt := Debt{Table: from.table.Table, Target: to.table.Table, Key: row[:len(from.table.Key)], Values: from.values(row)}
 	if to.isKey() {
-		debt.row = schema.Row{Table: to.table.ID, Key: key}
+		debt.Row = schema.Row{Table: to.table.ID, Key: key}
 	}
 	a.owed = append(a.owed, debt)
 }
 
+// Owed returns the references of the transaction in hand that are on credit.
+func (a *Authority) Owed() []Debt { return a.owed }
+
 // Debts ends a transaction. A row may refer to one that the same transaction
 // makes later; Debts returns the references for which it never did.
 func (a *Authority) Debts() []Debt {
-	debts := slices.DeleteFunc(a.owed, func(d Debt) bool { return a.own[d.row] })
+	debts := slices.DeleteFunc(a.owed, func(d Debt) bool { return a.own[d.Row] })
 	a.owed = nil
 	return debts
 }
