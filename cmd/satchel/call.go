@@ -65,7 +65,7 @@ func (c *call) hubCommand(words string) string {
 	if config := c.String("config"); config != "" {
 		words += " --config " + shellWord(config)
 	}
-	return "satchel " + words
+	return program() + " " + words
 }
 
 // since returns the time that --since names, or the zero time.

@@ -22,6 +22,8 @@ type command struct {
 	// flags name their values in back quotes: "write into `DIR`".
 	flags []cli.Flag
 	run   func(*call) error
+	// hidden keeps it out of help and completion.
+	hidden bool
 }
 
 var commands = map[string]*command{}
@@ -58,7 +60,7 @@ var firstUse = []string{"demo", "hub", "node", "rejects", "sync", "watch", "join
 
 func (cmd *command) children() (children []*command) {
 	for _, other := range commands {
-		if cmd.child(other.word()) == other {
+		if cmd.child(other.word()) == other && !other.hidden {
 			children = append(children, other)
 		}
 	}

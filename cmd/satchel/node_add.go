@@ -46,7 +46,7 @@ func nodeAdd(c *call, h *hub.Hub) error {
 		return c.printJSON(paths)
 	}
 	c.printf("Added %s: %s.", count(len(paths), "node"), some(paths, 5))
-	c.next("write to %s with any SQLite program, then run `satchel sync %s`.", paths[0], shellWord(paths[0]))
+	c.next("write to %s with any SQLite program, then run `%s sync %s`.", paths[0], program(), shellWord(paths[0]))
 	return nil
 }
 

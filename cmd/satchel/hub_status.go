@@ -1,0 +1,133 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/hub"
+)
+
+func init() {
+	register(command{
+		name:    "hub status",
+		summary: "Show where each node stands",
+		about: `CONTACT is when a cycle last found a file from the node, and CYCLE the last that it
+is known to have applied. LAG counts the files sent to it since; BACKLOG, its files
+that wait for a cycle. KEYS is the fewest that it has in hand for any table.`,
+		example: "satchel hub status\nsatchel hub status --json",
+		flags:   hubFlags(jsonFlag()),
+		run: onHub(func(c *call, h *hub.Hub) error {
+			status, err := h.Status(c.ctx)
+			if err != nil {
+				return err
+			} else if c.wantsJSON() {
+				return c.printJSON(status)
+			}
+			printFleet(c, status)
+			return nil
+		}),
+	})
+}
+
+// fewKeys is how few unleased keys of a table are worth a word.
+const fewKeys = 100_000_000
+
+func printFleet(c *call, status hub.Status) {
+	last := "no cycle yet"
+	if status.Cycle > 0 {
+		last = fmt.Sprintf("last cycle %d", status.Cycle)
+	}
+	if !status.CycleAt.IsZero() {
+		last += ", " + ago(status.CycleAt)
+	}
+	c.printf("%s; %s; schema version %d.", count(len(status.Nodes), "node"), last, status.Schema)
+	var notes []string
+	backlog := 0
+	t := newTable("NODE", "STATE", "CONTACT", "CYCLE>", "LAG>", "BACKLOG>", "SCHEMA>", "KEYS>", "REJECTS")
+	for _, n := range status.Nodes {
+		keys := "-"
+		if n.Keys != nil {
+			keys = comma(*n.Keys)
+		}
+		t.add(n.Name, n.State, ago(n.LastContact), orDash(n.Cycle), orDash(n.Lag), orDash(n.Backlog), orDash(n.Schema), keys, openAndHeld(n.Open, n.Held))
+		if notes = append(notes, nodeNotes(n)...); n.State == "active" {
+			backlog += n.Backlog
+		}
+	}
+	if len(status.Nodes) > 0 {
+		c.printf("")
+		c.printTable(t)
+	}
+	for _, table := range slices.Sorted(maps.Keys(status.KeysLeft)) {
+		if left := status.KeysLeft[table]; left < fewKeys {
+			notes = append(notes, fmt.Sprintf("%s has %s left to lease; `ids: {bits: 64}` gives it more.", table, count(left, "key")))
+		}
+	}
+	if status.Drift != "" {
+		notes = append(notes, strings.Split("Cycles are stopped: "+status.Drift, "\n")...)
+	}
+	if status.RulesChanged {
+		notes = append(notes, c.rulesChanged()+".")
+	}
+	for i, note := range notes {
+		if i == 0 {
+			c.printf("")
+		}
+		c.printf("%s", note)
+	}
+	switch {
+	case status.Drift != "" || status.RulesChanged:
+	case len(status.Nodes) == 0:
+		c.next("run `%s` to make a node's database.", c.hubCommand("node add NAME"))
+	case status.Open > 0:
+		c.next("run `%s` to see the %s.", c.hubCommand("rejects list"), count(status.Open, "open reject"))
+	case backlog > 0:
+		c.next("run `%s` to apply the backlog.", c.hubCommand("hub cycle"))
+	}
+}
+
+func orDash[N integer](n N) string {
+	if n == 0 {
+		return "-"
+	}
+	return comma(n)
+}
+
+func openAndHeld(open, held int) string {
+	switch {
+	case held > 0:
+		return comma(open) + " open, " + comma(held) + " held"
+	case open > 0:
+		return comma(open) + " open"
+	}
+	return "-"
+}
+
+// nodeNotes has what is too rare, or too long, for a column.
+func nodeNotes(n hub.Node) (notes []string) {
+	add := func(format string, args ...any) { notes = append(notes, n.Name+fmt.Sprintf(format, args...)) }
+	if n.PausedBy != 0 {
+		add(" is paused until reject %d is closed.", n.PausedBy)
+	}
+	if n.Refresh && n.State != "invited" {
+		add(" waits for all its rows anew.")
+	}
+	if !n.Forked.IsZero() {
+		add(" was found to be restored or copied, %s.", ago(n.Forked))
+	}
+	switch v := n.Verify; {
+	case v == nil:
+	case v.Finished.IsZero():
+		add(" is being verified; that started %s, and takes a few syncs and cycles.", ago(v.Started))
+	case v.Differences == 0:
+		add(" was verified %s: its rows match the hub's.", ago(v.Finished))
+	case v.Repair:
+		add(" was repaired %s: %s differed (%s).", ago(v.Finished), count(v.Differences, "row"), some(v.Sample, 5))
+	default:
+		add(" was verified %s: %s differed (%s); `satchel hub verify %s --repair` gives it the hub's.",
+			ago(v.Finished), count(v.Differences, "row"), some(v.Sample, 5), n.Name)
+	}
+	return notes
+}

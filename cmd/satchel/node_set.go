@@ -1,0 +1,39 @@
+package main
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/satchel/satchel/hub"
+)
+
+func init() {
+	register(command{
+		name: "node set", args: "NAME K=V…",
+		summary: "Change a node's parameters",
+		about: `The values given replace those that the parameter had; repeat its name to give it
+several. K= with no value removes it. Other parameters stay.`,
+		example: "satchel node set ana region=north region=west\nsatchel node set ana priority=",
+		flags:   hubFlags(),
+		run:     onHub(nodeSet),
+	})
+}
+
+func nodeSet(c *call, h *hub.Hub) error {
+	given, err := params(c.args[1:])
+	if err == nil {
+		err = h.SetParams(c.ctx, c.args[0], given)
+	}
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if len(given[name]) == 0 {
+			c.printf("%s now has no %s.", c.args[0], name)
+		} else {
+			c.printf("%s now has %s.", c.args[0], spellParams(hub.Params{name: given[name]}))
+		}
+	}
+	c.next("run `%s` to move the rows.", c.hubCommand("hub cycle"))
+	return nil
+}

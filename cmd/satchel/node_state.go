@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+
+	"github.com/satchel/satchel/hub"
+)
+
+func init() {
+	register(command{
+		name: "node refresh", args: "NAME…",
+		summary: "Send a node all its rows anew, keeping its pending work",
+		example: "satchel node refresh ana",
+		flags:   hubFlags(),
+		run:     onNodes((*hub.Hub).Refresh, "The next cycle sends all rows anew to %s. Pending work is kept.", "hub cycle", "does that now"),
+	})
+	register(command{
+		name: "node pause", args: "NAME…",
+		summary: "Stop a node's exchange, losing nothing",
+		about:   "The node can go on working. Its files, and the changes meant for it, wait.",
+		example: "satchel node pause ana",
+		flags:   hubFlags(),
+		run:     onNodes((*hub.Hub).Pause, "Paused %s. Nothing is lost.", "node resume NAME", "restarts the exchange"),
+	})
+	register(command{
+		name: "node resume", args: "NAME…",
+		summary: "Restart a paused node's exchange",
+		example: "satchel node resume ana",
+		flags:   hubFlags(),
+		run:     onNodes((*hub.Hub).Resume, "Resumed %s.", "hub cycle", "catches up"),
+	})
+	register(command{
+		name: "node revoke", args: "NAME…",
+		summary: "End a node's key for good",
+		about: `For a lost or stolen device. Work of the node's that is not yet applied never will
+be, and its rejects stay. To stop a node for a while, pause it instead.`,
+		example: "satchel node revoke ana",
+		flags:   hubFlags(),
+		run:     onNodes((*hub.Hub).Revoke, "Revoked %s, for good.", "node add NAME", "gives the name a new database and key"),
+	})
+}
+
+// onNodes runs change on the nodes named, and says what it did and which command follows.
+func onNodes(change func(*hub.Hub, context.Context, ...string) error, done, next, effect string) func(*call) error {
+	return onHub(func(c *call, h *hub.Hub) error {
+		if err := change(h, c.ctx, c.args...); err != nil {
+			return err
+		}
+		c.printf(done, some(c.args, 8))
+		c.next("`%s` %s.", c.hubCommand(next), effect)
+		return nil
+	})
+}
