@@ -59,9 +59,9 @@ func (o Options) forNode() node.Options {
 
 // Node is an open node.
 type Node struct {
-	path    string
-	options Options
-	db      *sql.DB
+	path, name, via string
+	options         Options
+	db              *sql.DB
 
 	// closing ends with Close, which then waits for the users of connections.
 	closing context.Context
@@ -94,10 +94,18 @@ func start(site *node.Node, path string, options Options) (*Node, error) {
 	if err != nil {
 		return nil, errors.Join(err, site.Close())
 	}
-	n := &Node{path: path, options: options, idle: []*node.Node{site}, db: sql.OpenDB(connector{path, options.Extend})}
+	n := &Node{path: path, name: site.Name(), via: site.Via(), options: options, idle: []*node.Node{site}}
+	n.db = sql.OpenDB(connector{path, options.Extend})
 	n.closing, n.cancel = context.WithCancelCause(context.Background())
 	return n, nil
 }
+
+// Name returns the node's name.
+func (n *Node) Name() string { return n.name }
+
+// Via returns the URL or folder by which the node reaches its hub unless told
+// otherwise. It is empty if the hub had neither to give.
+func (n *Node) Via() string { return n.via }
 
 // Close stops any Sync or Watch, waits for them, and closes DB. It must not be
 // called from one of their callbacks.

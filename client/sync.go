@@ -29,7 +29,7 @@ const (
 // SyncOptions adjust a sync. Each may be left out. The functions are called one
 // at a time, while no other sync can run, and may use the Node for all else.
 type SyncOptions struct {
-	// Via is the hub's URL, or a folder. The default is the node's own Status.Via.
+	// Via is the hub's URL, or a folder. The default is Node.Via.
 	Via  string
 	HTTP HTTPOptions
 	// Transport, if set, takes the place of Via and HTTP.

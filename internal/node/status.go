@@ -157,3 +157,6 @@ func (n *Node) Hold(ctx context.Context, version uint32) error {
 func (n *Node) Keys() (txfile.Address, txfile.Key, *schema.Node) {
 	return n.state.Address, n.state.key(), n.schema
 }
+
+// Newest returns the number of the last transaction that has been cut.
+func (n *Node) Newest() (uint64, error) { return n.db.Last() }

@@ -1,0 +1,137 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/internal/schedule"
+)
+
+// WatchOptions adjust Watch. Each may be left out.
+type WatchOptions struct {
+	// SyncOptions are those of each sync.
+	SyncOptions
+	// Schedule is five cron fields, a name such as @daily, or "@every 90s", with an
+	// optional "TZ=Europe/Paris " in front. The default is "@every 5m".
+	Schedule string
+	// OnCommit also syncs a second or so after the application commits.
+	OnCommit bool
+	// OnSync is told how each sync ended.
+	OnSync func(Result, error)
+}
+
+const (
+	// glance is the time between two looks at the log.
+	glance = 50 * time.Millisecond
+	// The pauses after a failed sync.
+	firstRetry = 5 * time.Second
+	lastRetry  = 30 * time.Minute
+)
+
+// Watch marks the commits of other programs as it notices them, and syncs on a
+// schedule, until ctx ends or the node is closed; then it returns nil. One sync
+// makes up for any that were missed, and each node is a little late by a time
+// of its own, so that a fleet does not call at once. A sync that fails is tried
+// again, with growing pauses. Only ErrRevoked, or wrong options, end it early.
+func (n *Node) Watch(ctx context.Context, options WatchOptions) error {
+	due, err := schedule.Parse(cmp.Or(options.Schedule, "@every 5m"))
+	if err != nil {
+		return err
+	}
+	return n.use(ctx, func(ctx context.Context, site *node.Node) error {
+		if _, err := options.check(site); err != nil {
+			return err
+		}
+		status, err := site.Status(ctx)
+		if err != nil && ctx.Err() == nil {
+			return err
+		}
+		w := &watcher{Node: n, WatchOptions: options, kicks: make(chan struct{}, 1)}
+		// For a node that has never synced, a sync is overdue.
+		last := cmp.Or(status.LastSync, time.Now().AddDate(-5, 0, 0))
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { w.mark(ctx, site); return nil })
+		group.Go(func() error { return w.run(ctx, due, last, status.Node) })
+		return group.Wait()
+	})
+}
+
+type watcher struct {
+	*Node
+	WatchOptions
+	kicks chan struct{}
+}
+
+func (w *watcher) kick() {
+	select {
+	case w.kicks <- struct{}{}:
+	default:
+	}
+}
+
+// mark cuts the log whenever it has grown. A look at an empty log takes no lock.
+func (w *watcher) mark(ctx context.Context, site *node.Node) {
+	ticker := time.NewTicker(glance)
+	defer ticker.Stop()
+	seen, trouble := site.Last(), ""
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		// Another call may have cut the log first, so the number is what counts.
+		_, err := site.Mark(ctx)
+		newest, failed := site.Newest()
+		if err = errors.Join(err, failed); err != nil {
+			if ctx.Err() == nil && err.Error() != trouble {
+				w.warn(err)
+			}
+			trouble = err.Error()
+			ticker.Reset(time.Second)
+			continue
+		}
+		if w.OnCommit && newest != seen {
+			w.kick()
+		}
+		seen, trouble = newest, ""
+		ticker.Reset(glance)
+	}
+}
+
+func (w *watcher) run(ctx context.Context, due schedule.Schedule, last time.Time, name string) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	retry := time.AfterFunc(lastRetry, w.kick)
+	retry.Stop()
+	defer retry.Stop()
+	var fatal error
+	pause := firstRetry
+	err := schedule.Run(ctx, due, schedule.Options{Last: last, Seed: name, Kick: w.kicks, Quiet: 500 * time.Millisecond}, func(ctx context.Context) {
+		retry.Stop()
+		result, err := w.Sync(ctx, w.SyncOptions)
+		if err != nil && ctx.Err() != nil {
+			return
+		}
+		if w.OnSync != nil {
+			w.OnSync(result, err)
+		}
+		switch {
+		case err == nil:
+			pause = firstRetry
+		case errors.Is(err, ErrRevoked):
+			fatal = err
+			stop()
+		default:
+			retry.Reset(pause/2 + rand.N(pause))
+			pause = min(2*pause, lastRetry)
+		}
+	})
+	return cmp.Or(err, fatal)
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/satchel/satchel/client"
+	"github.com/satchel/satchel/internal/comms"
+)
+
+func init() {
+	register(command{
+		name: "join", args: "TICKET DB",
+		summary: "Make a node from a ticket",
+		about: `Returns once the node is filled. If it is cut off, run it again. A ticket comes
+from ` + "`satchel node add NAME --ticket`" + ` at the hub.
+
+With --adopt, DB is a database that exists. Its other tables stay, rows that the
+hub lacks go up, and rows that differ become rejects.`,
+		example: "satchel join TICKET ana.db --via https://hub.example.com\nsatchel join TICKET shop.db --adopt",
+		flags: lineFlags(
+			&cli.StringFlag{Name: "via", Usage: "the hub is served at `URL` (default: the one in the ticket)"},
+			&cli.BoolFlag{Name: "adopt", Usage: "make a node of a database that has tables"},
+			jsonFlag()),
+		run: joinHub,
+	})
+}
+
+func joinHub(c *call) error {
+	text, path := c.args[0], c.args[1]
+	ticket, err := comms.ParseTicket(text)
+	if _, swapped := comms.ParseTicket(path); swapped == nil {
+		return usagef("the ticket comes first, and then the database")
+	} else if err != nil {
+		return err
+	}
+	options, err := c.syncOptions(path, ticket.Node, ticket.URL)
+	if err != nil {
+		return err
+	} else if options.Via != "" && !strings.Contains(options.Via, "://") {
+		return usagef("a ticket is redeemed over HTTP, so --via must be a URL such as https://hub.example.com")
+	}
+	n, err := client.Join(c.ctx, text, path, client.JoinOptions{Options: client.Options{Warn: c.warn}, SyncOptions: options, Adopt: c.Bool("adopt")})
+	if err != nil {
+		return err
+	}
+	defer n.Close()
+	status, err := n.Status(c.ctx)
+	if err != nil {
+		return err
+	} else if c.wantsJSON() {
+		return c.printJSON(status)
+	}
+	c.printf("%s is node %s, filled and ready.", path, status.Node)
+	if status.Rejects > 0 {
+		c.next("run `satchel status %s` to see the %s that it brought.", shellWord(path), count(status.Rejects, "reject"))
+	} else {
+		c.next("write to %s with any SQLite program, then run `satchel sync %s`.", path, shellWord(path))
+	}
+	return nil
+}
