@@ -48,12 +48,8 @@ type Change struct {
 	Old, New map[string]any
 }
 
-// The hub's applications wait while a session holds the write lock. It lets go
-// after a stretch, for longer than SQLite's busy handler sleeps between tries.
-const (
-	stretch = time.Second
-	breath  = 105 * time.Millisecond
-)
+// stretch is how long a session holds its locks, for which the hub's applications wait.
+const stretch = time.Second
 
 // ErrRedo says that all since the last commit was rolled back because of one
 // transaction, and must be applied again with less sharing.
@@ -105,21 +101,15 @@ func (s *Session) begin(mode engine.Mode) error {
 	if err := s.Commit(); err != nil {
 		return err
 	}
-	if time.Since(s.began) > stretch {
-		if s.Commits > 0 {
-			time.Sleep(breath)
-		}
-		s.began = time.Now()
-	}
 	tx, err := s.DB.Begin(s.ctx, mode)
 	if err == nil {
-		s.ledger.Tx, s.mode = tx, mode
+		s.ledger.Tx, s.mode, s.began = tx, mode, time.Now()
 	}
 	return err
 }
 
 // Due reports whether the open transaction has lasted long enough.
-func (s *Session) Due() bool { return time.Since(s.began) > stretch }
+func (s *Session) Due() bool { return s.ledger.Tx != nil && time.Since(s.began) > stretch }
 
 // Commit ends the open transaction, if there is one. It may return ErrRedo.
 func (s *Session) Commit() error {

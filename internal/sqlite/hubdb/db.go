@@ -24,6 +24,8 @@ const (
 )
 
 type database struct {
+	courtesy courtesy
+
 	// path is absolute, and has no symbolic links.
 	path   string
 	extend sqlite.Extend

@@ -4,16 +4,8 @@ import (
 	"context"
 	"errors"
 	"os"
-	"time"
 
 	"github.com/satchel/satchel/internal/engine"
-)
-
-const (
-	// After holding the write lock for longHold, Pause leaves it for longer than
-	// the 100 ms that SQLite's busy handler sleeps between tries.
-	longHold = time.Second
-	breather = 110 * time.Millisecond
 )
 
 var (
@@ -28,8 +20,7 @@ type transaction struct {
 	conn *connection
 	mode engine.Mode
 	// writing is set while the transaction has the write lock.
-	writing   bool
-	heldSince time.Time
+	writing bool
 
 	savepoints savepoints
 	// attributed is set once satchel_writer may name a node.
@@ -93,12 +84,11 @@ func (tx *transaction) lock() error {
 	if err := tx.conn.Script(before); err != nil {
 		return err
 	}
+	tx.db.courtesy.await()
 	if err := patiently(tx.ctx, func() error { return tx.conn.Script("BEGIN IMMEDIATE") }); err != nil {
 		return err
 	}
-	if !tx.writing {
-		tx.writing, tx.heldSince = true, time.Now()
-	}
+	tx.writing = true
 	if err := tx.conn.Script(after); err != nil {
 		return err
 	}
@@ -160,10 +150,7 @@ func (tx *transaction) Pause() error {
 	if err := tx.conn.Commit(tx.ctx, "hub pause"); err != nil {
 		return err
 	}
-	if time.Since(tx.heldSince) > longHold {
-		time.Sleep(breather)
-		tx.writing = false
-	}
+	tx.db.courtesy.release()
 	return tx.lock()
 }
 
@@ -217,7 +204,9 @@ func (tx *transaction) Rollback() {
 		return
 	}
 	tx.conn = nil
-	conn.Rollback()
+	if conn.Rollback(); tx.writing {
+		tx.db.courtesy.release()
+	}
 	if tx.migration != nil {
 		// A script may have left pragmas and temporary objects behind.
 		_ = conn.Close() // its work is already committed or given up
