@@ -1,10 +1,12 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/satchel/satchel/internal/apply"
@@ -44,16 +46,9 @@ func (v *view) rejects(filter rejects.Filter) ([]*ledger.Reject, error) {
 	if filter.Kind != "" && !slices.Contains(rejects.Kinds, filter.Kind) {
 		return nil, fmt.Errorf("there is no kind of reject %q; the kinds are %v", filter.Kind, rejects.Kinds)
 	}
-	var unknown error
-	if filter.Table != "" {
-		p, err := v.plan()
-		if err != nil {
-			return nil, err
-		} else if t := p.Named(filter.Table); t != nil {
-			filter.Table = t.Label
-		} else {
-			unknown = unknownTable(p, filter.Table) // unless old rejects still name it
-		}
+	table, unknown, err := v.label(filter.Table)
+	if filter.Table = table; err != nil {
+		return nil, err
 	}
 	for _, id := range filter.IDs {
 		if r, err := v.Reject(id); err != nil {
@@ -69,6 +64,37 @@ func (v *view) rejects(filter rejects.Filter) ([]*ledger.Reject, error) {
 	return found, err
 }
 
+// label returns the name under which a table stands in rejects and conflicts. If
+// the rules lack it, unknown says so, though old records may still name it.
+func (v *view) label(table string) (label string, unknown, err error) {
+	if table == "" {
+		return "", nil, nil
+	}
+	p, err := v.plan()
+	if err != nil {
+		return "", nil, err
+	} else if t := p.Named(table); t != nil {
+		return t.Label, nil, nil
+	}
+	return table, unknownTable(p, table), nil
+}
+
+// RejectSummary groups by cause the open rejects that the filter selects, and
+// counts all that is held behind them.
+func (h *Hub) RejectSummary(ctx context.Context, filter rejects.Filter) ([]rejects.Group, error) {
+	filter.Closed = false
+	selected, err := h.Rejects(ctx, filter)
+	if err != nil {
+		return nil, err
+	}
+	all, err := h.Rejects(ctx, rejects.Filter{Node: filter.Node})
+	all = slices.DeleteFunc(all, func(r rejects.Reject) bool {
+		_, found := slices.BinarySearchFunc(selected, r.ID, func(s rejects.Reject, id int64) int { return cmp.Compare(s.ID, id) })
+		return !found && r.State == rejects.Open
+	})
+	return rejects.Summarize(all), err
+}
+
 // RejectDetail is a reject, with what the node saw, what it wrote and what the hub has.
 type RejectDetail struct {
 	rejects.Reject
@@ -76,6 +102,8 @@ type RejectDetail struct {
 	Shown []rejects.Change `json:"shown"`
 	// Behind has the rejects that are held behind it, however far.
 	Behind []rejects.Reject `json:"held"`
+	// Remedies are the ways to settle it.
+	Remedies []rejects.Remedy `json:"remedies"`
 }
 
 // Reject returns one, with count of its changes after skipping some.
@@ -104,13 +132,15 @@ func (h *Hub) Reject(ctx context.Context, id int64, skip, count int) (detail Rej
 		detail.Shown, err = apply.Inspect(h.applyConfig(p, v.state), v.Ledger, r, func(number int) bool {
 			return number > skip && number-skip <= count || number == r.Failed
 		})
+		detail.Remedies = rejects.Remedies(r.Reject, detail.Shown, len(detail.Behind))
 		return err
 	})
 	return detail, err
 }
 
 // Settle retries or discards the open and held rejects that the filter selects,
-// each node's in order, and lets go of what was held behind them.
+// each node's in order, and lets go of what was held behind them. A held reject
+// takes the correction only if it is named by its id.
 //
 // A reject that fails again is left as it was. If the correction does not fit
 // one of them, or one that is named by its id is closed, nothing is done. The
@@ -148,6 +178,8 @@ func (h *Hub) choose(ctx context.Context, filter rejects.Filter, order Order, c 
 		check := apply.Checker(c, v.Ledger)
 		for i := 0; err == nil && i < len(chosen); i++ {
 			switch r := chosen[i]; {
+			case r.State == rejects.Held && len(filter.IDs) == 0 && !order.Discard:
+				// The correction is meant for what holds it.
 			case !r.State.Closed():
 				if byNode[r.Node] = append(byNode[r.Node], r.ID); !order.Discard {
 					err = check(r, order.Correction)
@@ -160,6 +192,31 @@ func (h *Hub) choose(ctx context.Context, filter rejects.Filter, order Order, c 
 		return err
 	})
 	return byNode, err
+}
+
+// ConflictsOf is Conflicts for one node and one table. Either may be empty, for all.
+func (h *Hub) ConflictsOf(ctx context.Context, since time.Time, node, table string) ([]Conflict, error) {
+	var unknown error
+	err := h.read(ctx, func(v *view) (err error) {
+		if node != "" {
+			_, err = v.nodes([]string{node})
+		}
+		if err == nil {
+			table, unknown, err = v.label(table)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	all, err := h.Conflicts(ctx, since)
+	all = slices.DeleteFunc(all, func(c Conflict) bool {
+		return node != "" && c.Node != node || table != "" && !strings.EqualFold(c.Table, table)
+	})
+	if err == nil && len(all) == 0 {
+		err = unknown
+	}
+	return all, err
 }
 
 // Conflicts returns what merge rules, handlers and operators have decided since

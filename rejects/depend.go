@@ -100,8 +100,9 @@ func (x *Index) Add(b *Blocker, c txfile.Change) {
 }
 
 // Find returns a blocker that the change builds on, or nil. One that can still
-// be applied comes before a final one, and else the latest comes first.
-func (x *Index) Find(w Writer, c txfile.Change) (found *Blocker) {
+// be applied comes before a final one, and else the latest comes first. A
+// reference builds on nothing if chosen says that an operator has set it.
+func (x *Index) Find(w Writer, c txfile.Change, chosen func(txfile.ColumnID) bool) (found *Blocker) {
 	t := x.shape.table(c)
 	if t == nil {
 		return nil
@@ -111,7 +112,8 @@ func (x *Index) Find(w Writer, c txfile.Change) (found *Blocker) {
 		uses = append(uses, values(t, c)...)
 	}
 	for _, l := range x.shape.from[t.ID] {
-		if values, ok := t.After(c, l.Columns); ok && t.Writes(c, l.Columns) {
+		if values, ok := t.After(c, l.Columns); ok && t.Writes(c, l.Columns) &&
+			!slices.ContainsFunc(l.Columns, func(column int) bool { return chosen != nil && chosen(t.Columns[column].ID) }) {
 			uses = append(uses, target(l, values))
 		}
 	}

@@ -150,6 +150,15 @@ func (p *Patch) Sets(number int, column txfile.ColumnID) bool {
 	return set
 }
 
+// SetsArgument reports whether the operator chose that argument of a request.
+func (p *Patch) SetsArgument(number int, name string) bool {
+	if p == nil {
+		return false
+	}
+	_, set := p.args[number][name]
+	return set
+}
+
 // Unseen is the Old of a column that only the operator's correction sets.
 type Unseen struct{}
 

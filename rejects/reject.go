@@ -68,9 +68,11 @@ type Reject struct {
 	Cause   string    `json:"cause"`
 	Created time.Time `json:"created"`
 	// Changes counts its changes, and Failed is the one that failed, from 1, or 0.
-	Changes int     `json:"changes"`
-	Failed  int     `json:"failed_change,omitempty"`
-	History []Event `json:"history,omitempty"`
+	Changes int `json:"changes"`
+	Failed  int `json:"failed_change,omitempty"`
+	// Columns are those of that change at which it failed, where they are known.
+	Columns []string `json:"failed_columns,omitempty"`
+	History []Event  `json:"history,omitempty"`
 }
 
 // Event is something that was done with a reject.

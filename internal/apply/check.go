@@ -106,7 +106,9 @@ func (a *attempt) checkLink(w written, l schema.Link) error {
 	if w.deleted {
 		return w.table.fail(rejects.Constraint, w.key, "rows of %s at the hub still refer to it", child.nodeName)
 	}
-	return w.table.fail(rejects.Constraint, w.key, "it refers to a row of %s that the hub does not have", parent.nodeName)
+	f := w.table.fail(rejects.Constraint, w.key, "it refers to a row of %s that the hub does not have", parent.nodeName)
+	f.columns = child.Names(l.Columns)
+	return f
 }
 
 // validate asks the embedding program.

@@ -3,6 +3,7 @@ package apply
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/satchel/satchel/internal/engine"
@@ -19,7 +20,9 @@ type failure struct {
 	cause  string
 	detail string
 	// change numbers the one that failed, from 1.
-	change  int
+	change int
+	// columns are those at fault in it, where they are known.
+	columns []string
 	blocker *rejects.Blocker
 	// order is set if the transaction might pass with foreign keys checked at its end.
 	order bool
@@ -50,6 +53,9 @@ var refusals = map[engine.Cause]string{
 	engine.BadValue:   "it has a value that the hub's column cannot hold",
 }
 
+// figure is what differs from row to row in a trigger's own message.
+var figure = regexp.MustCompile(`\b[0-9]+\b`)
+
 // refused turns the database's verdict into a failure, and passes on any other
 // error. t is nil where the row is not known.
 func refused(err error, t *table, key []any) error {
@@ -65,8 +71,12 @@ func refused(err error, t *table, key []any) error {
 		f = t.fail(rejects.Constraint, key, "%s", f.message)
 	}
 	f.detail, f.order = refusal.Detail, refusal.Cause == engine.ForeignKey
-	if f.cause, _, _ = strings.Cut(refusal.Detail, "\n"); refusal.Cause == engine.BadValue {
+	f.cause, _, _ = strings.Cut(refusal.Detail, "\n")
+	switch refusal.Cause {
+	case engine.BadValue:
 		f.cause = refusals[refusal.Cause]
+	case engine.Other:
+		f.cause = figure.ReplaceAllString(f.cause, "N")
 	}
 	return f
 }
@@ -76,8 +86,10 @@ func blocked(b *rejects.Blocker, table string) *failure {
 	f := &failure{kind: b.Kind, table: table, blocker: b, cause: "it waits behind another reject"}
 	f.message = fmt.Sprintf("it builds on reject %d, and waits until that is settled", b.ID)
 	if b.Final {
-		f.kind, f.cause = rejects.Conflict, "it builds on work that was not applied"
-		f.message = fmt.Sprintf("it builds on work in reject %d that was not applied", b.ID)
+		f.message, f.cause = fmt.Sprintf("it builds on a row in reject %d that was not applied", b.ID), rejects.CauseOrphaned
+		if f.kind != rejects.Fork {
+			f.kind = rejects.Conflict
+		}
 	}
 	return f
 }

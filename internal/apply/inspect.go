@@ -3,7 +3,10 @@ package apply
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
@@ -53,11 +56,32 @@ func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int
 		} else {
 			inspectOther(c, &change)
 		}
+		if change.Failed && !r.State.Closed() {
+			blame(r, &change)
+		}
 		shown = append(shown, change)
 		return err
 	})
 	return shown, err
 }
+
+// blame marks the columns that a refusal names.
+func blame(r *ledger.Reject, change *rejects.Change) {
+	words := func(text string) string {
+		return " " + strings.Join(strings.FieldsFunc(strings.ToLower(text), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }), " ") + " "
+	}
+	said := ""
+	if detail, _, _ := strings.Cut(r.Detail, "\n"); r.Kind == rejects.Constraint {
+		// An engine's own wording may happen to hold a column's name.
+		said = words(engineWords.ReplaceAllString(detail, ""))
+	}
+	for i := range change.Columns {
+		c := &change.Columns[i]
+		c.Clash = c.Clash || slices.Contains(r.Columns, c.Name) || c.Wrote != nil && r.Columns == nil && strings.Contains(said, words(c.Name))
+	}
+}
+
+var engineWords = regexp.MustCompile(`^\w[\w ]* constraint failed|duplicate key value|null value in column|violates [\w -]* constraint`)
 
 func literal(values []any, i int) *rejects.Literal {
 	if i >= len(values) {
@@ -120,8 +144,12 @@ func (s *Session) inspectRow(t *table, c txfile.Change, change *rejects.Change, 
 			if f.Merge.Rule != merge.Reject {
 				shown.Merge = f.Merge.Rule
 			}
-			if judge && c.Op != txfile.Insert && !value.Same(s.base(t, f, c.Old[i]), shown.Hub.Value) {
-				shown.Clash = c.Op == txfile.Delete || shown.Merge == "" && !value.Same(s.base(t, f, c.New[i]), shown.Hub.Value)
+			differs := func(v any) bool {
+				v, _ = s.base(t, f, v) // it is only shown, so the node's spelling will do
+				return !value.Same(v, shown.Hub.Value)
+			}
+			if judge && c.Op != txfile.Insert && differs(c.Old[i]) {
+				shown.Clash = c.Op == txfile.Delete || shown.Merge == "" && differs(c.New[i])
 			}
 		}
 		change.Columns = append(change.Columns, shown)
@@ -140,7 +168,7 @@ func reader(c Config, l ledger.Ledger) *Session {
 func Checker(c Config, l ledger.Ledger) func(*ledger.Reject, rejects.Correction) error {
 	s := reader(c, l)
 	return func(r *ledger.Reject, correction rejects.Correction) (err error) {
-		if r.Site == rejects.AtNode && len(correction.Set)+len(correction.Skip) > 0 {
+		if r.Site == rejects.AtNode && correction.Particular() {
 			err = fmt.Errorf("%w: the node refused rows of the hub's, so correct them in the hub's tables, then retry", rejects.ErrCorrection)
 		} else if _, err = correction.Resolve(s.shape, names{s}, l.RejectChanges(r.ID)); err == nil {
 			return nil

@@ -26,21 +26,30 @@ func (w *Work) findBlocker(tx *Transaction) (*failure, error) {
 		if c.Op == txfile.Request && len(c.New) == 2 {
 			if request, args, err := w.bindRequest(tx, c); err == nil {
 				for arg, id := range request.Holds {
-					uses = append(uses, txfile.Change{Op: txfile.Update, Table: id, Key: []any{args[arg]}})
+					if !tx.patch.SetsArgument(number, arg) {
+						uses = append(uses, txfile.Change{Op: txfile.Update, Table: id, Key: []any{args[arg]}})
+					}
 				}
 			}
 		}
+		chosen := func(column txfile.ColumnID) bool { return tx.patch.Sets(number, column) }
 		for _, use := range uses {
 			if !wellFormed(use) {
 				continue
 			}
-			if b := rejects.Prefer(blocker, w.index.Find(tx.writer, use)); b != blocker {
+			b := w.index.Find(tx.writer, use, chosen)
+			// Only the rows of a discarded repeat may be at the hub all the same. Any
+			// other row with such a key is a stranger's.
+			if b != nil && b.Final && b.Kind == rejects.Fork && tx.correction.Approve {
+				continue
+			}
+			if b = rejects.Prefer(blocker, b); b != blocker {
 				blocker, table, at = b, w.tables[use.Table].Label, number
 			}
 		}
 		return nil
 	})
-	if blocker == nil || blocker.Final && tx.correction.Approve {
+	if blocker == nil {
 		return nil, err
 	}
 	f := blocked(blocker, table)
@@ -66,7 +75,7 @@ func (w *Work) remember(r *ledger.Reject, tx *Transaction) error {
 	uncorrected := *tx
 	uncorrected.patch = nil
 	return w.each(&uncorrected, func(number int, c txfile.Change) error {
-		if wellFormed(c) && (r.State != rejects.Applied || slices.Contains(r.Dropped, number)) {
+		if _, dropped := slices.BinarySearch(r.Dropped, number); wellFormed(c) && (r.State != rejects.Applied || dropped) {
 			w.index.Add(blocker, c)
 		}
 		return nil
@@ -76,7 +85,7 @@ func (w *Work) remember(r *ledger.Reject, tx *Transaction) error {
 // describe puts a failure into a reject.
 func describe(r *ledger.Reject, f *failure) {
 	r.State, r.Kind, r.Table, r.HeldBy = rejects.Open, f.kind, f.table, nil
-	r.Message, r.Cause, r.Detail, r.Failed = f.message, f.cause, f.detail, f.change
+	r.Message, r.Cause, r.Detail, r.Failed, r.Columns = f.message, f.cause, f.detail, f.change, f.columns
 	if f.blocker != nil && !f.blocker.Final {
 		r.State, r.HeldBy = rejects.Held, &f.blocker.ID
 	}

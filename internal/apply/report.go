@@ -112,7 +112,7 @@ func (in *intake) differs(reloads []protocol.Reload) {
 }
 
 func (in *intake) differences(tx *Transaction) error {
-	f := &failure{kind: rejects.Conflict, cause: "the node's rows differed from the hub's"}
+	f := &failure{kind: rejects.Conflict, cause: rejects.CauseDiffered}
 	f.message = fmt.Sprintf("%d of the node's rows differed from the hub's, which replaced them; these changes would bring back what it had", tx.Count)
 	for block := range tx.changes {
 		if len(block) > 0 && in.tables[block[0].Table] != nil {

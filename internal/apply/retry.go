@@ -16,8 +16,11 @@ type Order struct {
 	// Discard closes them; otherwise they are tried again, with the Correction.
 	Discard    bool
 	Correction rejects.Correction
-	By, Note   string
-	DryRun     bool
+	// WithHeld extends the order to all that is held behind them: it is discarded
+	// too, or released with the general part of the Correction.
+	WithHeld bool
+	By, Note string
+	DryRun   bool
 }
 
 // Outcome is what became, or in a dry run would become, of a reject.
@@ -37,7 +40,11 @@ func (o Outcome) Failed() bool { return o.Action == "failed" }
 // then lets go of what they held. The caller finishes the session, or after a
 // dry run closes it.
 func (s *Session) Settle(node string, ids []int64, order Order) ([]Outcome, error) {
-	w, err := s.open(node)
+	mode := engine.Durable
+	if order.DryRun {
+		mode = engine.Hasty // as in earnest, foreign keys are checked last
+	}
+	w, err := s.openIn(mode, node)
 	if err != nil {
 		return nil, err
 	} else if w == nil {
@@ -52,7 +59,7 @@ func (s *Session) Settle(node string, ids []int64, order Order) ([]Outcome, erro
 		err = t.visit(all[i])
 	}
 	if err == nil {
-		err = w.resume(engine.Durable)
+		err = w.resume(mode)
 	}
 	if err == nil {
 		err = w.save()
@@ -98,15 +105,16 @@ func (t *settling) visit(r *ledger.Reject) (err error) {
 	}
 	tx := t.transactionOf(r)
 	event := rejects.Event{By: t.order.By, Note: t.order.Note}
-	switch chosen := t.chosen[r.ID] && !r.State.Closed(); {
-	case chosen && t.order.Discard:
+	chosen, freed := t.chosen[r.ID] && !r.State.Closed(), r.State == rejects.Held && t.moved[*r.HeldBy] != ""
+	switch {
+	case t.order.Discard && (chosen || freed && t.order.WithHeld):
 		err = t.close(r, rejects.Discarded, event)
 		t.report(r, "discarded")
 	case chosen && r.Site == rejects.AtNode:
 		err = t.sendAgain(r, event)
 	case chosen:
 		err = t.retry(r, tx, event)
-	case r.State == rejects.Held && t.moved[*r.HeldBy] != "":
+	case freed:
 		err = t.release(r, tx)
 	}
 	if err == nil && t.ledger.Tx == nil {
@@ -132,7 +140,7 @@ func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event)
 		return fmt.Errorf("reject %d: %w", r.ID, err)
 	}
 	if !tx.correction.Empty() {
-		event.Correction = &tx.correction
+		event.Correction = &tx.patch.Correction
 	}
 	return t.run(r, tx, event, "applied", func(r *ledger.Reject, f *failure) (string, error) {
 		shown := *r
@@ -156,9 +164,19 @@ func (t *settling) release(r *ledger.Reject, tx *Transaction) error {
 		return action, err
 	}
 	if t.moved[*r.HeldBy] == rejects.Applied {
-		return t.run(r, tx, rejects.Event{By: t.order.By, Action: "released"}, "released", reopen)
+		event := rejects.Event{By: t.order.By, Action: "released"}
+		if general := t.order.Correction.General(); t.order.WithHeld && !general.Empty() {
+			tx.correction, event.Correction = general, &general
+		}
+		return t.run(r, tx, event, "released", reopen)
 	}
-	f := blocked(&rejects.Blocker{ID: *r.HeldBy, Final: true}, r.Table)
+	f, err := t.findBlocker(tx)
+	if err != nil {
+		return err
+	} else if f == nil || !f.blocker.Final {
+		f = &failure{kind: rejects.Conflict, table: r.Table, change: r.Failed, cause: "it builds on changes that were discarded"}
+		f.message = fmt.Sprintf("it builds on changes in reject %d, which was discarded", *r.HeldBy)
+	}
 	action, err := reopen(r, f)
 	t.report(r, action)
 	return err
@@ -196,7 +214,7 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 	if err == nil && f != nil && f.ended {
 		// The rest of the trial goes on without what came before.
 		t.Close()
-		if err = t.begin(engine.Durable); err == nil {
+		if err = t.begin(engine.Hasty); err == nil {
 			err = t.reload()
 		}
 	}

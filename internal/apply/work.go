@@ -33,8 +33,10 @@ type Work struct {
 }
 
 // open starts on a node, in a transaction. It returns nil if there is no such node.
-func (s *Session) open(name string) (*Work, error) {
-	if err := s.begin(engine.Durable); err != nil {
+func (s *Session) open(name string) (*Work, error) { return s.openIn(engine.Durable, name) }
+
+func (s *Session) openIn(mode engine.Mode, name string) (*Work, error) {
+	if err := s.begin(mode); err != nil {
 		return nil, err
 	}
 	node, err := s.ledger.Node(name)

@@ -136,7 +136,7 @@ func (r *redoing) transaction(tx nodedb.Tx) (fits bool, err error) {
 	w, lifted := r.writer(tx), len(r.tables.tables)
 	r.checks = r.checks[:0]
 	err = r.each(tx, func(c txfile.Change) error {
-		if !r.index.Empty() && r.index.Find(w, c) != nil {
+		if !r.index.Empty() && r.index.Find(w, c, nil) != nil {
 			return errUnfit
 		}
 		r.note(c)
@@ -252,6 +252,9 @@ func (r *redoing) merged(t *table, c txfile.Change) (txfile.Change, error) {
 func (r *redoing) note(c txfile.Change) {
 	for i := range r.links {
 		l := &r.links[i]
+		if l.Loose {
+			continue
+		}
 		if l.Child.ID == c.Table && l.Child.Writes(c, l.Columns) {
 			if values, ok := l.Child.After(c, l.Columns); ok && !slices.Contains(values, nil) {
 				r.checks = append(r.checks, check{l, values, false})

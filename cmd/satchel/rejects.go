@@ -1,0 +1,167 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/user"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/rejects"
+)
+
+// This file has what the `rejects` commands share.
+
+var filterNames = []string{"node", "kind", "table", "cause", "since"}
+
+// filterFlags adds those that select rejects to a command's own.
+func filterFlags(own ...cli.Flag) []cli.Flag {
+	return hubFlags(append(own,
+		&cli.StringFlag{Name: "node", Usage: "only those of `NODE`"},
+		&cli.StringFlag{Name: "kind", Usage: "only those of `KIND`: " + kindNames()},
+		&cli.StringFlag{Name: "table", Usage: "only those that failed in `TABLE`"},
+		&cli.StringFlag{Name: "cause", Usage: "only those of one cause, by its `CODE` in the summary"},
+		sinceFlag(), jsonFlag())...)
+}
+
+func kindNames() string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(rejects.Kinds), "[]"), " ", ", ")
+}
+
+// filter reads the filters, and the arguments as ids.
+func (c *call) filter() (f rejects.Filter, err error) {
+	for _, name := range filterNames {
+		// An unset shell variable must not select everything.
+		if c.IsSet(name) && c.String(name) == "" {
+			return f, usagef("--%s is empty", name)
+		}
+	}
+	f = rejects.Filter{Node: c.String("node"), Kind: rejects.Kind(c.String("kind")), Table: c.String("table"), Cause: c.String("cause")}
+	if f.Kind != "" && !slices.Contains(rejects.Kinds, f.Kind) {
+		return f, usagef("there is no kind %q; the kinds are %s", f.Kind, kindNames())
+	}
+	for _, word := range c.args {
+		id, err := number("a reject's id", word)
+		if f.IDs = append(f.IDs, id); err != nil {
+			return f, err
+		}
+	}
+	f.Since, err = c.since()
+	return f, err
+}
+
+// orderFlags adds those of every order to a command's own.
+func orderFlags(own ...cli.Flag) []cli.Flag {
+	return append(own,
+		&cli.BoolFlag{Name: "dry-run", Usage: "say what would happen, and change nothing"},
+		&cli.StringFlag{Name: "note", Usage: "keep `TEXT` in the history, to say why"},
+		&cli.StringFlag{Name: "by", Usage: "the operator's `NAME` in the history (default: your login)"})
+}
+
+func (c *call) order() hub.Order {
+	login := os.Getenv("USER")
+	if account, err := user.Current(); err == nil {
+		login = account.Username
+	}
+	return hub.Order{By: cmp.Or(c.String("by"), login, "unknown"), Note: c.String("note"), DryRun: c.Bool("dry-run"), WithHeld: c.Bool("with-held")}
+}
+
+// settleSelected carries out an order on the rejects that the command line selects.
+func (c *call) settleSelected(order hub.Order) error {
+	filter, err := c.filter()
+	if err != nil {
+		return err
+	} else if len(filter.IDs) == 0 && !slices.ContainsFunc(filterNames, c.IsSet) {
+		return usagef("name the rejects: by ID, or by --cause, --node, --kind, --table or --since")
+	}
+	return onHub(func(c *call, h *hub.Hub) error { return c.settle(h, filter, order) })(c)
+}
+
+func (c *call) settle(h *hub.Hub, filter rejects.Filter, order hub.Order) error {
+	outcomes, err := h.Settle(c.ctx, filter, order)
+	switch {
+	case err != nil && len(outcomes) == 0:
+	case c.wantsJSON():
+		err = cmp.Or(err, c.printJSON(outcomes))
+	default:
+		c.printOutcomes(outcomes, order.DryRun)
+	}
+	if err == nil && slices.ContainsFunc(outcomes, hub.Outcome.Failed) {
+		return errFound
+	}
+	return err
+}
+
+// outcomeWords lists the actions, with what is said of each when it is done and in a dry run.
+var outcomeWords = []struct{ action, done, trial string }{
+	{"applied", "applied", "would be applied"},
+	{"released", "released and applied", "would be released and applied"},
+	{"discarded", "discarded", "would be discarded"},
+	{"sent again", "queued for the node again", "would be queued for the node again"},
+	{"opened", "no longer held, and now open", "would no longer be held, and be open"},
+	{"failed", "rejected again, and left unchanged", "would be rejected again"},
+}
+
+// mostOutcomes is how many of one action are listed; the rest are counted.
+const mostOutcomes = 20
+
+func (c *call) printOutcomes(outcomes []hub.Outcome, dryRun bool) {
+	if len(outcomes) == 0 {
+		c.printf("No open reject matches; nothing was done.")
+		return
+	}
+	totals := map[string]int{}
+	for _, words := range outcomeWords {
+		said := words.done
+		if dryRun {
+			said = words.trial
+		}
+		for _, o := range outcomes {
+			if o.Action != words.action {
+				continue
+			} else if totals[o.Action]++; totals[o.Action] > mostOutcomes {
+				continue
+			}
+			if r := o.Reject; o.Failed() || o.Action == "opened" {
+				c.printf("Reject %d of %s: %s: %s: %s", r.ID, r.Node, said, r.Kind, r.Message)
+				c.printDetail("  ", r.Detail)
+			} else {
+				c.printf("Reject %d of %s: %s.", r.ID, r.Node, said)
+			}
+		}
+		if n := totals[words.action]; n > mostOutcomes {
+			c.printf("… %s in all: %s.", count(n, "reject"), said)
+		}
+	}
+	switch left := totals["failed"] + totals["opened"]; {
+	case dryRun:
+		c.printf("This was a dry run; nothing has changed.")
+	case left == 1:
+		at := slices.IndexFunc(outcomes, func(o hub.Outcome) bool { return o.Failed() || o.Action == "opened" })
+		c.next("%s", c.hubCommand(fmt.Sprint("rejects show ", outcomes[at].Reject.ID)))
+	case left > 1:
+		c.next("%s", c.hubCommand("rejects summary"))
+	default:
+		c.next("%s, or the next cycle of `hub serve`, tells the nodes.", c.hubCommand("hub cycle"))
+	}
+}
+
+func (c *call) printDetail(prefix, detail string) {
+	if detail != "" {
+		c.printf("%s%s", prefix, strings.ReplaceAll(detail, "\n", "; "))
+	}
+}
+
+// printRemedies prints commands to paste, each with its purpose as a comment.
+func (c *call) printRemedies(remedies []rejects.Remedy, selection ...string) {
+	t := newTable()
+	t.indent = "  "
+	for _, remedy := range remedies {
+		t.add(c.hubCommand(strings.TrimPrefix(remedy.Command(selection...), "satchel ")), "# "+remedy.Purpose)
+	}
+	c.printTable(t)
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/editor"
+	"github.com/satchel/satchel/rejects"
+)
+
+func init() {
+	register(command{
+		name: "rejects edit", args: "ID",
+		summary: "Correct a reject in your editor, and retry it",
+		about: `The editor is $VISUAL, else $EDITOR. An edit that cannot be read, or that is
+rejected again, stays in its file, and --from takes it up where you left it.`,
+		example: "satchel rejects edit 7\nsatchel rejects edit 7 --from reject-7.txt",
+		flags: hubFlags(orderFlags(
+			&cli.StringFlag{Name: "from", Usage: "go on with the edit in `FILE`"},
+			&cli.BoolFlag{Name: "all", Usage: "list every change, however many"},
+		)...),
+		run: onHub(editReject),
+	})
+}
+
+// mostEdited is how many changes go into the file unasked.
+const mostEdited = 1000
+
+func editReject(c *call, h *hub.Hub) error {
+	r, err := c.rejectDetail(h, mostEdited)
+	switch {
+	case err != nil:
+		return err
+	case r.State.Closed():
+		return fmt.Errorf("reject %d is closed: it was %s", r.ID, r.State)
+	case r.Site == rejects.AtNode:
+		return fmt.Errorf("reject %d is of rows that the node refused; correct them in the hub's tables, then retry it", r.ID)
+	}
+	path, original := c.String("from"), rejects.Format(r.Reject, r.Shown)
+	own := path == ""
+	if own {
+		path, err = editor.Draft(fmt.Sprintf("satchel-reject-%d-*.txt", r.ID), original)
+	} else {
+		_, err = os.Stat(path)
+	}
+	if err != nil {
+		return err
+	}
+	text, err := editor.Edit(path)
+	spent := bytes.Equal(text, original)
+	if err == nil {
+		spent, err = c.retryEdited(h, r, text)
+	}
+	if spent && own {
+		return errors.Join(err, os.Remove(path))
+	} else if !spent {
+		resume := fmt.Sprintf("rejects edit %d --from %s", r.ID, shellWord(path))
+		if c.Bool("all") {
+			resume += " --all"
+		}
+		c.notef("Your edit is kept. To go on with it: %s", c.hubCommand(resume))
+	}
+	return err
+}
+
+// retryEdited reports whether the text is needed no more.
+func (c *call) retryEdited(h *hub.Hub, r hub.RejectDetail, text []byte) (spent bool, err error) {
+	order := c.order()
+	if order.Correction, err = rejects.ParseEdit(text, r.Reject, r.Shown); err != nil {
+		return false, fmt.Errorf("read the edit: %w", err)
+	}
+	if order.Correction.Empty() {
+		c.printf("The edit changes nothing, so nothing was done.")
+		c.next("%s tries it as it is.", c.hubCommand(fmt.Sprint("rejects retry ", r.ID)))
+		return true, nil
+	}
+	err = c.settle(h, rejects.Filter{IDs: []int64{r.ID}}, order)
+	return err == nil && !order.DryRun, err
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/satchel/satchel/rejects"
+)
+
+func init() {
+	register(command{
+		name: "rejects retry", args: "[ID…]",
+		summary: "Apply rejects again under today's rules, corrected, and release what they held",
+		about: `Name the rejects by ID or by filters. A filter gives the correction to the open
+ones; what is held behind them follows uncorrected. One that is rejected again
+is left as it was, and the exit code is 3.
+
+KEY may be left out if the reject changes one row of TABLE. The parts of a key
+are joined by commas. @N, as in "rejects show", may stand for TABLE[:KEY], and a
+request's name for TABLE.`,
+		example: `satchel rejects retry 7 --prefer node
+			satchel rejects retry 8 --set 'visit:12.note=Smith, John' --null visit:12.phone
+			satchel rejects retry --kind collision --renumber --dry-run`,
+		flags: filterFlags(orderFlags(
+			&cli.StringSliceFlag{Name: "set", Usage: "write another value than the node did: `TABLE[:KEY].COLUMN=VALUE`"},
+			&cli.StringSliceFlag{Name: "null", Usage: "write NULL into `TABLE[:KEY].COLUMN`"},
+			&cli.StringSliceFlag{Name: "skip", Usage: "leave out the changes to the row `TABLE:KEY`"},
+			&cli.StringFlag{Name: "prefer", Usage: "settle conflicts for one `SIDE`: hub or node"},
+			&cli.BoolFlag{Name: "renumber", Usage: "give colliding rows new keys"},
+			&cli.BoolFlag{Name: "approve", Usage: "allow what the node may not do, or what may be a repeat"},
+			&cli.BoolFlag{Name: "with-held", Usage: "use --prefer, --renumber and --approve on what is held behind them too"},
+		)...),
+		run: retryRejects,
+	})
+}
+
+func retryRejects(c *call) error {
+	order := c.order()
+	order.Correction = rejects.Correction{
+		Typed:  rejects.Typed{Set: c.StringSlice("set"), Null: c.StringSlice("null"), Skip: c.StringSlice("skip")},
+		Prefer: rejects.Side(c.String("prefer")), Renumber: c.Bool("renumber"), Approve: c.Bool("approve"),
+	}
+	if side := order.Correction.Prefer; c.IsSet("prefer") && side != rejects.PreferHub && side != rejects.PreferNode {
+		return usagef("--prefer takes hub or node, not %q", side)
+	} else if err := order.Correction.Typed.Check(); err != nil {
+		return usageError{err}
+	}
+	return c.settleSelected(order)
+}

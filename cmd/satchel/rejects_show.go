@@ -1,0 +1,140 @@
+package main
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/rejects"
+)
+
+func init() {
+	register(command{
+		name: "rejects show", args: "ID",
+		summary: "Show what the node saw, what it wrote and what the hub has, and how to settle it",
+		about:   "Long values are cut; --json has them whole.",
+		example: "satchel rejects show 7\nsatchel rejects show 7 --all --json",
+		flags:   hubFlags(&cli.BoolFlag{Name: "all", Usage: "show every change and every held reject, however many"}, jsonFlag()),
+		run:     onHub(showReject),
+	})
+}
+
+// rejectDetail returns the reject that the argument names, with most of its changes or --all.
+func (c *call) rejectDetail(h *hub.Hub, most int) (hub.RejectDetail, error) {
+	id, err := number("a reject's id", c.args[0])
+	if err != nil {
+		return hub.RejectDetail{}, err
+	}
+	if c.Bool("all") {
+		most = math.MaxInt
+	}
+	return h.Reject(c.ctx, id, 0, most)
+}
+
+// mostShown is how many changes, and how many held rejects, are shown unasked.
+const mostShown = 20
+
+func showReject(c *call, h *hub.Hub) error {
+	r, err := c.rejectDetail(h, mostShown)
+	if err != nil {
+		return err
+	} else if c.wantsJSON() {
+		return c.printJSON(r)
+	}
+	c.printf("Reject %d of %s is %s: %s at the %s, %s", r.ID, r.Node, stateOf(r.Reject), r.Kind, r.Site, clock(r.Created))
+	if r.Label != "" {
+		c.printf("Label:  %s", r.Label)
+	}
+	c.printf("Why:    %s", r.Message)
+	if r.Site == rejects.AtHub {
+		c.printDetail("Detail: ", r.Detail)
+	}
+	for _, change := range r.Shown {
+		c.printChange(change, r.Site)
+	}
+	if more := r.Changes - len(r.Shown); more > 0 {
+		c.printf("\n… and %s; --all shows them.", count(more, "other change"))
+	}
+	c.printBehind(r.Behind)
+	c.printHistory(r.History)
+	if len(r.Remedies) > 0 {
+		c.printf("\nTo settle it (add --dry-run to try first):")
+		c.printRemedies(r.Remedies, fmt.Sprint(r.ID))
+	}
+	return nil
+}
+
+func (c *call) printChange(change rejects.Change, site rejects.Site) {
+	note := ""
+	if !change.AtHub && change.Op != "insert" && change.Op != "request" {
+		note = "  (the hub has no such row)"
+	}
+	if change.Failed {
+		note += "  <- failed here"
+	}
+	c.printf("\n@%d %s %s %s%s", change.Number, change.Op, change.Table, shorten(change.Key, 200), note)
+	if len(change.Columns) == 0 {
+		return
+	}
+	t := newTable("COLUMN", "NODE SAW", "NODE WROTE", "HUB HAS", "")
+	if site == rejects.AtNode {
+		t = newTable("COLUMN", "", "HUB SENT", "HUB HAS", "")
+	}
+	t.indent = "  "
+	for _, column := range change.Columns {
+		cell := func(v *rejects.Literal) string {
+			if v == nil {
+				return ""
+			} else if column.Clash || c.Bool("all") {
+				return v.String()
+			}
+			return shorten(v.String(), 40)
+		}
+		mark := ""
+		switch {
+		case column.Clash:
+			mark = "<- clash"
+		case column.Gone:
+			mark = "(no longer sent)"
+		case column.Merge != "" && change.Op == "update":
+			mark = "(merge: " + column.Merge + ")"
+		}
+		t.add(column.Name, cell(column.Saw), cell(column.Wrote), cell(column.Hub), mark)
+	}
+	c.printTable(t)
+}
+
+func (c *call) printBehind(behind []rejects.Reject) {
+	if len(behind) == 0 {
+		return
+	}
+	c.printf("\nHeld behind it:")
+	t := newTable()
+	t.indent = "  "
+	for i, r := range behind {
+		if i == mostShown && !c.Bool("all") {
+			t.add("…", comma(len(behind))+" in all")
+			break
+		}
+		t.add(r.ID, stateOf(r), count(r.Changes, "change"), r.Table, shorten(r.Label, 60))
+	}
+	c.printTable(t)
+}
+
+func (c *call) printHistory(history []rejects.Event) {
+	if len(history) > 0 {
+		c.printf("\nHistory:")
+	}
+	for _, e := range history {
+		line := fmt.Sprintf("%s  %s by %s", clock(e.At), e.Action, e.By)
+		if e.Correction != nil {
+			line += " with " + rejects.Shell(e.Correction.Flags()...)
+		}
+		if e.Note != "" {
+			line += ": " + e.Note
+		}
+		c.printf("  %s", line)
+	}
+}
