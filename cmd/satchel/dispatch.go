@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -40,9 +41,6 @@ func dispatch(c *call, words []string) (err error) {
 	}
 	if err := cmd.checkCount(args); err != nil {
 		return err
-	}
-	for _, flag := range cmd.flags {
-		literal(flag)
 	}
 	app := &cli.App{
 		Flags: cmd.flags, HideHelp: true, DisableSliceFlagSeparator: true,
@@ -113,25 +111,30 @@ func separate(cmd *command, words []string) (flags, args []string, help bool, er
 			args = append(args, word)
 			continue
 		}
-		name, _, attached := strings.Cut(strings.TrimLeft(word, "-"), "=")
+		name, text, attached := strings.Cut(strings.TrimLeft(word, "-"), "=")
 		flag := cmd.flag(name)
 		switch {
 		case name == "help" || name == "h":
 			return nil, nil, true, nil
 		case flag == nil:
 			return nil, nil, false, unknownFlag(cmd, name)
-		case given[name] && flag.TakesValue() && !repeats(flag):
+		case given[name] && !repeats(flag):
 			return nil, nil, false, usagef("--%s is given twice, and takes one value", name)
-		case attached || !flag.TakesValue():
+		case !flag.TakesValue():
 			flags = append(flags, word)
+			continue
+		case attached:
 		case i+1 == len(words) || strings.HasPrefix(words[i+1], "--"):
 			// `--note --dry-run` must not run for real.
 			return nil, nil, false, usagef("--%s needs a value; write one that starts with dashes as --%[1]s=VALUE", name)
 		default:
 			i++
-			flags = append(flags, word+"="+words[i])
+			text = words[i]
 		}
-		given[name] = true
+		if word, err = asTyped(flag, text); err != nil {
+			return nil, nil, false, err
+		}
+		flags, given[name] = append(flags, word), true
 	}
 	return flags, args, false, nil
 }
@@ -149,18 +152,18 @@ func unknownFlag(cmd *command, name string) error {
 	return usagef("`%s` has no flag --%s; the nearest is --%s", cmd.fullName(), name, rules.Nearest(name, known))
 }
 
-// literal has a flag take its value as it was typed.
-func literal(flag cli.Flag) {
+// asTyped spells a flag so that package cli takes its value as it was meant.
+func asTyped(flag cli.Flag, text string) (string, error) {
+	name := flag.Names()[0]
 	switch flag := flag.(type) {
 	case *cli.StringSliceFlag:
 		flag.KeepSpace = true
-	case *cli.IntFlag:
-		flag.Base = 10
-	case *cli.Int64Flag:
-		flag.Base = 10
-	case *cli.UintFlag:
-		flag.Base = 10
-	case *cli.Uint64Flag:
-		flag.Base = 10
+	case *cli.IntFlag, *cli.Int64Flag, *cli.UintFlag, *cli.Uint64Flag:
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil {
+			return "", usagef("--%s takes a whole number, and %q is not one", name, text)
+		}
+		text = strconv.FormatInt(n, 10)
 	}
+	return "--" + name + "=" + text, nil
 }

@@ -58,7 +58,7 @@ func printHeader(c *call, f *dump.File) {
 	case f.Direction == "down":
 		t.add("From", "the hub to "+f.Node)
 		t.add("Place", fmt.Sprintf("cycle %d, after cycle %d", f.Number, f.Previous))
-		t.add("Acknowledges", fmt.Sprintf("the node's file %d, with verdicts up to transaction %d", f.Ack, f.Txs))
+		t.add("Acknowledges", count(f.Ack, "file")+" of the node's, and "+count(f.Txs, "transaction"))
 	case f.Number == 0:
 		t.add("From", f.Node+" to the hub")
 		t.add("Place", "none: this is a note, which only acknowledges")

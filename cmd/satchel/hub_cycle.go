@@ -13,7 +13,8 @@ func init() {
 	register(command{
 		name:    "hub cycle",
 		summary: "Apply what the nodes have sent, and send them what has changed",
-		about:   "New rejects are a result, not a failure. If another cycle is running, this one waits.",
+		about:   `New rejects are a result, not a failure. If another cycle is running, this one waits.
+The hooks before_cycle and after_cycle of satchel.yaml run around it.`,
 		example: "satchel hub cycle\nsatchel hub cycle --via /media/stick --for ana",
 		flags: hubFlags(
 			&cli.StringFlag{Name: "only", Usage: "run one `HALF`: apply or distribute"},
@@ -31,7 +32,7 @@ func hubCycle(c *call, h *hub.Hub) error {
 	} else if len(options.For) > 0 && options.Via == "" {
 		return usagef("--for limits what goes on a carried folder; name that with --via DIR")
 	}
-	cycle, err := h.Cycle(c.ctx, options)
+	cycle, err := h.RunCycle(c.ctx, options, c.stderr)
 	if err != nil {
 		return err
 	}
@@ -75,7 +76,7 @@ func printCycle(c *call, cycle hub.Cycle, only hub.Half) {
 	case cycle.FilesDown == 0:
 		c.printf("Down:  nothing new to send")
 	default:
-		c.printf("Down:  %s, in %s (%s)", count(cycle.Rows, "row"), count(cycle.FilesDown, "file"), size(cycle.BytesDown))
+		c.printf("Down:  %s, in %s (%s)", count(cycle.Rows, "change"), count(cycle.FilesDown, "file"), size(cycle.BytesDown))
 	}
 	if cycle.Number != 0 {
 		c.printf("Cycle %d took %s.", cycle.Number, cycle.Duration.Round(time.Millisecond))

@@ -42,7 +42,7 @@ func nodeAdd(c *call, h *hub.Hub) error {
 	paths, err := h.AddNodes(c.ctx, c.String("dir"), given, c.args...)
 	if err != nil {
 		return err
-	} else if c.wantsJSON() {
+	} else if h.CheckParams(given, true); c.wantsJSON() {
 		return c.printJSON(paths)
 	}
 	c.printf("Added %s: %s.", count(len(paths), "node"), some(paths, 5))
@@ -58,7 +58,7 @@ func issueTickets(c *call, h *hub.Hub, given hub.Params) error {
 	tickets, err := h.IssueTickets(c.ctx, valid, given, c.args...)
 	if err != nil {
 		return err
-	} else if c.wantsJSON() {
+	} else if h.CheckParams(given, true); c.wantsJSON() {
 		return c.printJSON(tickets)
 	}
 	for _, ticket := range tickets {

@@ -27,6 +27,7 @@ func nodeSet(c *call, h *hub.Hub) error {
 	if err != nil {
 		return err
 	}
+	h.CheckParams(given, false)
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if len(given[name]) == 0 {
 			c.printf("%s now has no %s.", c.args[0], name)

@@ -43,7 +43,7 @@ func NodeKeys(path string) (Keys, error) {
 	}}, nil
 }
 
-// File is what a file says of itself, without any key.
+// File is what a file says of itself. No key is in it.
 type File struct {
 	Path        string `json:"path"`
 	Size        int64  `json:"bytes"`
