@@ -30,16 +30,21 @@ type comparison struct {
 type reload struct {
 	covers  func(value.Key) bool
 	compare protocol.Compare
+	// salvage is set if the hub only means to overwrite rows, which may hold
+	// changes that were never logged. What the node has is kept; what it lacks is
+	// most likely just new.
+	salvage bool
 }
 
 func newComparison(p *postComms, reloads []protocol.Reload) *comparison {
 	c := &comparison{postComms: p, reloads: map[txfile.TableID][]*reload{}, sent: map[schema.Row]bool{}, differences: spool.NewChanges()}
 	for _, r := range reloads {
-		c.asked, c.repair = c.asked || r.Compare != protocol.Overwrite, c.repair || r.Compare == protocol.Repair
-		if p.state.Adopt {
+		asked := r.Compare != protocol.Overwrite
+		if p.state.Adopt || p.state.Lapsed {
 			r.Compare = protocol.Repair
 		}
-		c.reloads[r.Table] = append(c.reloads[r.Table], &reload{r.Covers(), r.Compare})
+		c.asked, c.repair = c.asked || asked, c.repair || asked && r.Compare == protocol.Repair
+		c.reloads[r.Table] = append(c.reloads[r.Table], &reload{r.Covers(), r.Compare, !asked && p.state.Lapsed})
 	}
 	return c
 }
@@ -66,7 +71,7 @@ func (c *comparison) take(t *table, r *reload, theirs txfile.Change) error {
 	}
 	// An Insert is the cycle's own change, and only a Copy is for comparing.
 	compare := theirs.Op == txfile.Copy && r.compare != protocol.Overwrite
-	if _, waits := c.tables.waiting[t.Row(theirs.Key)]; compare && !there && !waits && !c.state.Adopt {
+	if _, waits := c.tables.waiting[t.Row(theirs.Key)]; compare && !there && !waits && !c.state.Adopt && !r.salvage {
 		err = c.differs(t, r, txfile.Change{Op: txfile.Delete, Table: t.ID, Key: theirs.Key, Columns: theirs.Columns, Old: theirs.New})
 	} else if compare && there {
 		if update := t.difference(theirs, mine); len(update.Columns) > 0 {
@@ -166,10 +171,10 @@ func parentsFirst(tables []*schema.Table) (ordered []*schema.Table) {
 func (c *comparison) report() error {
 	if c.state.Adopt {
 		return c.adopt()
-	} else if !c.asked {
+	} else if !c.asked && c.differences.Len() == 0 {
 		return nil
 	}
-	c.state.Lapsed, c.applied.Urgent = c.state.Lapsed && !c.repair, true
+	c.state.Lapsed, c.applied.Urgent = c.state.Lapsed && (!c.repair || !c.state.Surveyed), true
 	if c.differences.Len() > 0 {
 		err := c.db.Append(c.schema, c.state.Cycle.Number, func(add func(txfile.Change) error) error {
 			if err := add(protocol.Report{Differences: true}.Change()); err != nil {
@@ -177,7 +182,7 @@ func (c *comparison) report() error {
 			}
 			return c.eachDifference(add)
 		})
-		if err != nil {
+		if err != nil || !c.asked {
 			return err
 		}
 	}

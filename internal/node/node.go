@@ -83,8 +83,9 @@ type state struct {
 	// rows of those that an operator has discarded.
 	Refused  *protocol.Refused `json:",omitempty"`
 	Forsaken int               `json:",omitempty"`
-	// Lapsed is set from a lapse of capture until its rows have been compared.
-	Lapsed bool `json:",omitempty"`
+	// Lapsed is set from a lapse of capture until its rows have been compared, and
+	// Surveyed once it has told the hub where they differ.
+	Lapsed, Surveyed bool `json:",omitempty"`
 	// Adopt is set until the first fill of a database that has rows of its own.
 	Adopt bool `json:",omitempty"`
 	// Joiner is the secret by which a join that was cut off can be run again.
@@ -255,7 +256,7 @@ func (n *Node) look() error {
 }
 
 func (n *Node) askComparison() error {
-	n.state.Lapsed = true
+	n.state.Lapsed, n.state.Surveyed = true, false
 	return n.report(protocol.Report{Lapsed: true})
 }
 

@@ -88,7 +88,7 @@ func (p *postComms) checkDigests(theirs map[txfile.TableID]protocol.Digests) err
 			}
 		}
 	}
-	p.state.Lapsed, p.applied.Urgent = p.state.Lapsed && len(differing) > 0, true
+	p.state.Lapsed, p.state.Surveyed, p.applied.Urgent = p.state.Lapsed && len(differing) > 0, true, true
 	return p.report(protocol.Report{Differs: &differing})
 }
 
