@@ -63,8 +63,12 @@ func (s *site) Offers() (offers []comms.Offer, err error) {
 	defer s.mutex.Unlock()
 	n := s.node
 	acked := n.state.Acked
-	if chain := n.chain(s.downloads); len(chain) > 0 {
-		acked = chain[len(chain)-1].Ack.Number
+	for _, d := range n.chain(s.downloads) {
+		// One that lacks segments may be from before a restore of the hub, and never apply.
+		if !n.complete(d) {
+			break
+		}
+		acked = d.Ack.Number
 	}
 	err = n.conn.Query("SELECT number, id, size FROM satchel_files WHERE number > ? ORDER BY number", func(row []any) error {
 		at := txfile.Position{Number: uint64(row[0].(int64)), ID: uint32(row[1].(int64))}

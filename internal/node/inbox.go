@@ -144,17 +144,22 @@ func (n *Node) downloads() (found []*download, newer error) {
 }
 
 // chain returns the downloads that follow on from the node's last cycle. Where a
-// restored hub has started again from one of them, it takes the later branch.
+// restored hub has started again from one of them, it takes the later branch,
+// unless that lacks segments: the hub may no longer have those.
 func (n *Node) chain(downloads []*download) (chain []*download) {
 	after := map[txfile.Position]*download{}
 	for _, d := range downloads {
-		after[d.Previous] = d
+		if after[d.Previous] == nil || n.complete(d) || !n.complete(after[d.Previous]) {
+			after[d.Previous] = d
+		}
 	}
 	for d := after[n.state.Cycle]; d != nil && d.Position.Number > d.Previous.Number; d = after[d.Position] {
 		chain = append(chain, d)
 	}
 	return chain
 }
+
+func (n *Node) complete(d *download) bool { return len(n.missing(d)) == 0 }
 
 // missing returns the segments of a download that are not in the inbox.
 func (n *Node) missing(d *download) (segments []txfile.Segment) {
