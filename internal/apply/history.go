@@ -32,7 +32,8 @@ type pastEdit struct {
 
 // editsSinceBase returns, for each key, who has changed the row since the base
 // of the transaction in hand, oldest first. Where that is no longer known, the
-// hub is taken to have changed everything.
+// hub is taken to have changed everything. What another incarnation of the node
+// may have written has the node's id negated, since this one has not seen it.
 func (a *attempt) editsSinceBase(t *table, keys [][]any) ([][]routing.Edit, error) {
 	base := max(a.tx.writer.Base, a.tx.seen)
 	past, err := a.pastEdits(t.ID, base)
@@ -43,7 +44,13 @@ func (a *attempt) editsSinceBase(t *table, keys [][]any) ([][]routing.Edit, erro
 		return nil, err
 	}
 	recent, err := a.router.Undistributed(t.Table, keys)
-	edits := make([][]routing.Edit, len(keys))
+	edits, twins := make([][]routing.Edit, len(keys)), a.twinsWrote()
+	add := func(i int, e routing.Edit, cycle uint64) {
+		if e.Writer == a.node.ID && cycle <= twins {
+			e.Writer = -e.Writer
+		}
+		edits[i] = append(edits[i], e)
+	}
 	for i, key := range keys {
 		if base < max(a.State.Horizon, a.State.Reloaded[t.ID]) {
 			edits[i] = []routing.Edit{{Changed: engine.Every}}
@@ -51,12 +58,24 @@ func (a *attempt) editsSinceBase(t *table, keys [][]any) ([][]routing.Edit, erro
 		id := t.Row(key).Key
 		for _, e := range past.rows[id] {
 			if e.cycle > base {
-				edits[i] = append(edits[i], e.Edit)
+				add(i, e.Edit, e.cycle)
 			}
 		}
-		edits[i] = append(edits[i], recent[id]...)
+		for _, e := range recent[id] {
+			add(i, e, a.State.Cycle+1)
+		}
 	}
 	return edits, err
+}
+
+// twinsWrote returns the last cycle with work from another incarnation of the node.
+func (a *attempt) twinsWrote() (cycle uint64) {
+	for _, i := range a.incarnations {
+		if uint64(i.ID) != a.tx.writer.Incarnation {
+			cycle = max(cycle, i.Wrote)
+		}
+	}
+	return cycle
 }
 
 func (s *Session) pastEdits(id txfile.TableID, after uint64) (*tableHistory, error) {
@@ -96,7 +115,7 @@ func (a *attempt) outranks(t *table, key []any, f *plan.Field) (string, error) {
 		return "", err
 	}
 	rank := func(node int64) float64 {
-		n, _ := strconv.ParseFloat(a.history.priorities[node], 64) // a node without one ranks as 0
+		n, _ := strconv.ParseFloat(a.history.priorities[max(node, -node)], 64) // a node without one ranks as 0
 		return n
 	}
 	for _, e := range slices.Backward(edits[0]) {

@@ -192,6 +192,7 @@ func (in *intake) done(tx *Transaction) {
 	i.Txs, i.Base, i.Partial, i.Owed = tx.Number, max(i.Base, tx.writer.Base), in.upload.Position, true
 	in.digests = append(in.digests, ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)})
 	if _, isReport := firstReport(tx); !isReport {
+		i.Wrote = in.State.Cycle + 1
 		in.count(ledger.Tally{Transactions: 1, Changes: tx.Count})
 	}
 }

@@ -24,6 +24,8 @@ type Incarnation struct {
 	// Txs counts the node's transactions with a verdict. The first First of them
 	// came from earlier incarnations.
 	Txs, First uint64 `json:",omitempty"`
+	// Wrote is the cycle that carries its last work.
+	Wrote uint64 `json:",omitempty"`
 	// Base is the lowest that its next transaction can have.
 	Base uint64 `json:",omitempty"`
 	// Bases below LostBefore name cycles that a restore of the hub took away, and
