@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/satchel/satchel/hub"
+)
+
+func init() {
+	register(command{
+		name:    "hub serve",
+		summary: "Answer nodes over HTTP, and run cycles",
+		about: `Runs until it is stopped. Cycles run whenever there is work, or on the schedule
+that ` + "`cycles`" + ` in satchel.yaml gives. The log goes to standard error.`,
+		example: "satchel hub serve\nsatchel hub serve --listen :8443 --tls-cert hub.pem --tls-key hub.key",
+		flags: hubFlags(
+			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8470", Usage: "take the nodes' calls at `ADDR`"},
+			&cli.StringFlag{Name: "tls-cert", Usage: "serve HTTPS with the certificate in `FILE`"},
+			&cli.StringFlag{Name: "tls-key", Usage: "the certificate's key is in `FILE`"},
+			&cli.StringFlag{Name: "tls-client-ca", Usage: "require a client certificate from an authority in `FILE`"},
+			&cli.BoolFlag{Name: "verbose", Usage: "log idle calls and cycles too"},
+			&cli.BoolFlag{Name: "json", Usage: "write the log as JSON"}),
+		run: hubServe,
+	})
+}
+
+func hubServe(c *call) error {
+	options, err := c.serveOptions()
+	if err != nil {
+		return err
+	}
+	log := options.Logger
+	h, err := hub.Open(c.ctx, c.config(), hub.Options{Warn: func(err error) { log.Warn("warning", "error", err) }})
+	if err != nil {
+		return err
+	}
+	defer h.Close()
+	if changed, err := h.RulesChanged(c.ctx); err != nil {
+		return err
+	} else if changed {
+		log.Warn("warning", "error", c.rulesChanged())
+	}
+	if options.Listener, err = c.listen("listen"); err != nil {
+		return err
+	}
+	return h.Serve(c.ctx, options)
+}
+
+// serveOptions returns all of them but the listener.
+func (c *call) serveOptions() (options hub.ServeOptions, err error) {
+	logging := &slog.HandlerOptions{}
+	if c.Bool("verbose") {
+		logging.Level = slog.LevelDebug
+	}
+	options.Logger, options.HookOutput = slog.New(slog.NewTextHandler(c.stderr, logging)), c.stdout
+	if c.wantsJSON() {
+		options.Logger = slog.New(slog.NewJSONHandler(c.stderr, logging))
+	}
+	switch cert, key, clients := c.String("tls-cert"), c.String("tls-key"), c.String("tls-client-ca"); {
+	case cert != "" && key != "":
+		options.TLS, err = hub.ServerTLS(cert, key, clients)
+	case c.IsSet("tls-cert") || c.IsSet("tls-key") || c.IsSet("tls-client-ca"):
+		err = usagef("HTTPS needs both --tls-cert and --tls-key")
+	}
+	return options, err
+}
+
+// listen opens the address that a flag names.
+func (c *call) listen(flag string) (net.Listener, error) {
+	address := c.String(flag)
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return nil, usagef("--%s %q is not an address such as 127.0.0.1:8470, or :8470 for every interface", flag, address)
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --%s", err, flag)
+	}
+	return listener, nil
+}

@@ -1,0 +1,117 @@
+package hub
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/satchel/satchel/internal/comms"
+	"github.com/satchel/satchel/internal/comms/server"
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Call describes a node's HTTP request that has ended. It holds no secret.
+type Call struct {
+	// Node is who the caller claimed to be; empty if it did not get that far.
+	Node string
+	// Status is one of ok, cut, limit, revoked, paused, unknown, ticket, invalid and error.
+	Status string
+	// BytesIn and BytesOut count the bodies.
+	BytesIn, BytesOut int64
+	Duration          time.Duration
+	// Err is why Status is not ok.
+	Err error
+}
+
+// Handler returns the hub's end of comms and joins, which can be mounted under
+// any prefix. It moves files into and out of the mailbox, and runs no cycle.
+// Comms never waits for the database's write lock.
+func (h *Hub) Handler() http.Handler { return h.newHandler(nil, nil) }
+
+// A call reads its node's entry anew, so a pause or a revocation holds at once.
+const (
+	// maxLookups bounds the connections that callers can occupy.
+	maxLookups = 4
+	// lookupTime is how long a caller waits for the database before it is told to try later.
+	lookupTime = 5 * time.Second
+)
+
+type handler struct {
+	hub     *Hub
+	config  server.Config
+	lookups *semaphore.Weighted
+
+	mutex sync.Mutex
+	// server is made by the first call that finds the hub set up.
+	server http.Handler
+}
+
+// newHandler takes functions that may be nil.
+func (h *Hub) newHandler(arrived func(node string, data bool), observe func(server.Call)) *handler {
+	d := &handler{hub: h, lookups: semaphore.NewWeighted(maxLookups)}
+	d.config = server.Config{Key: d.key, Ticket: d.ticket, Redeem: d.redeem, Arrived: arrived, Observe: observe}
+	return d
+}
+
+func (d *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	served, err := d.open(r.Context())
+	if err != nil {
+		d.hub.options.Warn(err)
+		http.Error(w, "the hub is not ready; try again later", http.StatusServiceUnavailable)
+		return
+	}
+	served.ServeHTTP(w, r)
+}
+
+func (d *handler) open(ctx context.Context) (_ http.Handler, err error) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if d.server != nil {
+		return d.server, nil
+	}
+	if err := d.look(ctx, func(v *view) error { d.config.Hub = v.state.Hub; return nil }); err != nil {
+		return nil, err
+	}
+	if d.config.Mailbox, err = d.hub.mailbox(ctx); err != nil {
+		return nil, err
+	}
+	d.server = server.New(d.config)
+	return d.server, nil
+}
+
+// look runs work once, on a snapshot, or fails quickly.
+func (d *handler) look(ctx context.Context, work func(*view) error) error {
+	ctx, cancel := context.WithTimeout(ctx, lookupTime)
+	defer cancel()
+	if err := d.lookups.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer d.lookups.Release(1)
+	return d.hub.transact(ctx, engine.Read, work)
+}
+
+// key lets in a node or a key that the registry lacks, if the caller proves that
+// it has that key: a hub that was restored must take back the nodes added since.
+func (d *handler) key(ctx context.Context, caller txfile.Address) (key txfile.Key, err error) {
+	var n *ledger.Node
+	err = d.look(ctx, func(v *view) (err error) {
+		key = v.state.Key(caller.Node, caller.Incarnation)
+		n, err = v.Node(caller.Node)
+		return err
+	})
+	switch id := ledger.KeyID(caller.Incarnation); {
+	case err != nil || n == nil:
+		return key, err
+	case slices.Contains(n.Ended, id), id == n.KeyID && n.State == ledger.Revoked:
+		return key, comms.ErrRevoked
+	case id == n.KeyID && n.State == ledger.Paused:
+		return key, comms.ErrPaused
+	}
+	return key, nil
+}
