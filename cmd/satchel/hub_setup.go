@@ -14,7 +14,9 @@ func init() {
 		name:    "hub setup",
 		summary: "Check the rules and install them",
 		about: `Run it again after each edit of the rules or the schema. It says who gains and
-loses rows, and the next cycle moves them. If anything is wrong, nothing changes.`,
+loses rows, and the next cycle moves them. If anything is wrong, nothing changes.
+
+An old name with a dot of its own stands in double quotes: --renamed '"a.b"=c'.`,
 		example: "satchel hub setup --dry-run\nsatchel hub setup --renamed customer.phone=mobile",
 		flags:   setupFlags(),
 		run:     onHub(func(c *call, h *hub.Hub) error { return setUp(c, h, "") }),

@@ -14,8 +14,9 @@ func init() {
 		name:    "hub status",
 		summary: "Show where each node stands",
 		about: `CONTACT is when a cycle last found a file from the node, and CYCLE the last that it
-is known to have applied. LAG counts the files sent to it since; BACKLOG, its files
-that wait for a cycle. KEYS is the fewest that it has in hand for any table.`,
+is known to have applied: it tells the hub one sync later. LAG counts the files sent
+to it since; BACKLOG, its files that wait for a cycle. KEYS is the fewest that it has
+in hand for any table.`,
 		example: "satchel hub status\nsatchel hub status --json",
 		flags:   hubFlags(jsonFlag()),
 		run: onHub(func(c *call, h *hub.Hub) error {
