@@ -71,7 +71,7 @@ func (b *book) note(r *Report, about []Kind) {
 		b.Told = map[Kind][]string{}
 	}
 	for _, kind := range about {
-		c := r.condition(kind)
+		c := r.Condition(kind)
 		told, held := b.Told[kind]
 		fresh, gone := without(c.Subjects, told), without(told, c.Subjects)
 		if c.Kind == "" {
@@ -119,7 +119,7 @@ func (b *book) queue(r *Report, kind Kind, state, text string, subjects []string
 	alert := Alert{ID: rand.Text(), At: r.At.UTC(), Condition: kind, State: state, Text: text, Count: len(subjects),
 		Subjects: append([]string{}, subjects[:min(len(subjects), maxSubjects)]...), Total: len(r.Subjects(kind))}
 	if state == firing {
-		alert.Advice = r.condition(kind).Advice
+		alert.Advice = r.Condition(kind).Advice
 	}
 	if state == firing || kind != Rejects {
 		alert.Text = Condition{Text: text, Subjects: subjects}.String()

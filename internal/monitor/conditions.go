@@ -85,10 +85,10 @@ type Report struct {
 }
 
 // Subjects returns those of the condition of a kind, if it holds.
-func (r *Report) Subjects(kind Kind) []string { return r.condition(kind).Subjects }
+func (r *Report) Subjects(kind Kind) []string { return r.Condition(kind).Subjects }
 
-// condition returns the one of that kind, or the zero Condition.
-func (r *Report) condition(kind Kind) Condition {
+// Condition returns the one of that kind, or the zero Condition.
+func (r *Report) Condition(kind Kind) Condition {
 	if at := slices.IndexFunc(r.Conditions, func(c Condition) bool { return c.Kind == kind }); at >= 0 {
 		return r.Conditions[at]
 	}

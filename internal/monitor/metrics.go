@@ -100,7 +100,7 @@ func (f fleetCollector) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	for _, kind := range kinds {
-		c := r.condition(kind)
+		c := r.Condition(kind)
 		gauge("condition condition "+string(kind), "Subjects of a condition, 1 if it has none, and 0 while it does not hold.",
 			max(float64(len(c.Subjects)), oneIf(c.Kind != "")))
 	}
