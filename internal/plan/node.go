@@ -198,11 +198,13 @@ func (d *draft) translateIndex(index schema.Index) (translated schema.Index, sen
 	return index, sent
 }
 
-// shapeReferences gives the node's table the references whose two ends nodes hold.
+// shapeReferences gives the node's table the references whose two ends nodes have.
+// One to an upload-only table is no foreign key there, but pending work still
+// depends on it and is renumbered through it.
 func (b *binder) shapeReferences(d *draft) {
 	for _, r := range d.References {
 		parent := b.byFullName(r.Table)
-		if parent == nil || len(parent.Rules) == 0 {
+		if parent == nil {
 			continue
 		}
 		referred := collect(r.To, parent.Column)
@@ -210,6 +212,9 @@ func (b *binder) shapeReferences(d *draft) {
 		to, there := parent.nodeColumns(referred)
 		if !sent || !there || !unique(parent.node, to) {
 			continue
+		}
+		if len(parent.Rules) == 0 {
+			r = schema.Reference{Columns: r.Columns, Undeclared: true, Loose: true}
 		}
 		if !r.Undeclared && !b.implied(d, parent, r.Columns, referred) {
 			d.dangling = append(d.dangling, d.Label+"("+strings.Join(d.Names(r.Columns), ", ")+") → "+parent.Label)

@@ -60,10 +60,11 @@ func TestViewOfAnUnsentTableDoesNotReadItsNamesake(t *testing.T) {
 	h.same(len(h.plan.Node.Views), 0)
 }
 
-func TestForeignKeysToWhatNodesNeverHoldGo(t *testing.T) {
+func TestForeignKeysToWhatNodesNeverHoldAreNotEnforced(t *testing.T) {
 	h := newHub(t, clinics)
 	h.setup("tables: {farm: {send: upload-only}, visit: {send: all}, region: {send: all}}")
-	h.same(len(h.plan.Node.Named("visit").References), 0)
+	toFarm := h.plan.Node.Named("visit").References[0]
+	h.same([]any{toFarm.Table, toFarm.Undeclared, toFarm.Cascades()}, []any{"farm", true, false})
 	farm := h.plan.Node.Named("farm")
 	h.same([]any{len(farm.References), farm.References[0].Table}, []any{1, "region"})
 }

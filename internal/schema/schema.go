@@ -98,8 +98,12 @@ type Reference struct {
 	OnDelete string `json:",omitempty"`
 	OnUpdate string `json:",omitempty"`
 	Deferred bool   `json:",omitempty"`
-	// Undeclared is set where it comes from the rules alone.
+	// Undeclared is set where the database does not enforce it for every row, as
+	// when it comes from the rules alone.
 	Undeclared bool `json:",omitempty"`
+	// Loose is set at nodes where Table is upload-only: the row referred to leaves,
+	// and the reference stays good. It is also Undeclared.
+	Loose bool `json:",omitempty"`
 }
 
 // Index is an index, or a UNIQUE constraint.
