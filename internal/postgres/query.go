@@ -18,13 +18,17 @@ func (tx *transaction) DefineQuery(t *schema.Table) error {
 	table := tx.db.own(t.Name)
 	definition := commas(mapped(t.Columns, func(c schema.Column) string { return quote(c.Name) + " " + native(&c) })) +
 		", PRIMARY KEY (" + commas(mapped(t.Names(t.Key), quote)) + ")"
+	script := []string{"DROP TABLE IF EXISTS " + table, "CREATE TABLE " + table + " (" + definition + ")"}
+	for _, index := range t.Indexes {
+		columns := commas(mapped(index.Terms, func(term schema.Term) string { return quote(term.Column) }))
+		script, definition = append(script, "CREATE INDEX "+quote(index.Name)+" ON "+table+" ("+columns+")"), definition+", INDEX ("+columns+")"
+	}
 	row, err := tx.row("SELECT obj_description(to_regclass($1), 'pg_class')", table)
 	if err != nil || text(row[0]) == queryMark+definition {
 		return err
 	}
 	tx.forget()
-	if err := tx.exec("DROP TABLE IF EXISTS "+table, "CREATE TABLE "+table+" ("+definition+")",
-		"COMMENT ON TABLE "+table+" IS "+literal(queryMark+definition)); err != nil {
+	if err := tx.exec(append(script, "COMMENT ON TABLE "+table+" IS "+literal(queryMark+definition))...); err != nil {
 		return err
 	}
 	return tx.seal()
