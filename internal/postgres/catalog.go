@@ -32,7 +32,12 @@ type relation struct {
 	References []struct {
 		schema.Reference
 		From []string
+		// Own is set unless a partition declares it. Leaves are then those that it binds.
+		Own    bool
+		Leaves []string
 	}
+	// Leaves are the table's partitions that hold rows.
+	Leaves  []string
 	Checks  []schema.Check
 	Indexes []schema.Index
 }
@@ -50,6 +55,10 @@ type attribute struct {
 func columnNames(table, numbers string) string {
 	return "ARRAY(SELECT attname FROM unnest(" + numbers + ") WITH ORDINALITY u (num, place) JOIN pg_attribute ON attrelid = " + table +
 		" AND attnum = num ORDER BY place)"
+}
+
+func leaves(table string) string {
+	return "ARRAY(SELECT relid::text FROM pg_partition_tree(" + table + ") WHERE isleaf)"
 }
 
 func action(kind string) string {
@@ -82,8 +91,10 @@ SELECT json_agg(json_build_object(
 		'Table', (SELECT ` + fullName + ` FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 			WHERE c.oid = coalesce(pg_partition_root(confrelid), confrelid)),
 		'OnDelete', CASE WHEN pg_get_constraintdef(k.oid) !~ 'ON DELETE SET \w+ \(' THEN ` + action("confdeltype") + ` END,
-		'OnUpdate', ` + action("confupdtype") + `, 'Deferred', condeferred
-	) ORDER BY conkey, conname) FROM pg_constraint k WHERE conrelid = c.oid AND contype = 'f' AND conparentid = 0),
+		'OnUpdate', ` + action("confupdtype") + `, 'Deferred', condeferred, 'Own', conrelid = c.oid, 'Leaves', ` + leaves("conrelid") + `
+	) ORDER BY conrelid <> c.oid, CASE conrelid WHEN c.oid THEN conkey END, conname) FROM pg_constraint k
+		WHERE conrelid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))) AND contype = 'f' AND conparentid = 0),
+	'Leaves', ` + leaves("c.oid") + `,
 	'Checks', (SELECT json_agg(json_build_object('Name', conname, 'Expression', pg_get_expr(conbin, conrelid)) ORDER BY conname)
 		FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c' AND convalidated AND NOT connoinherit),
 	'Indexes', (SELECT json_agg(json_build_object(

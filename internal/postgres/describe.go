@@ -77,10 +77,7 @@ func (tx *transaction) describeTable(r relation, utc bool) (*schema.Table, trans
 	if t.RowID = len(r.Key) == 1 && kinds[r.Key[0]] == pgvalue.Integer; t.RowID {
 		t.Generator = r.Columns[t.Key[0]].Sequence != ""
 	}
-	for _, reference := range r.References {
-		reference.Columns = mapped(reference.From, t.Column)
-		t.References = append(t.References, reference.Reference)
-	}
+	t.References = references(r, t)
 	for _, check := range r.Checks {
 		if sql, ok := translate.Expression(check.Expression, kinds); ok {
 			t.Checks = append(t.Checks, schema.Check{Name: check.Name, Expression: sql})
@@ -92,6 +89,32 @@ func (tx *transaction) describeTable(r relation, utc bool) (*schema.Table, trans
 		}
 	}
 	return t, kinds, nil
+}
+
+// references returns the table's foreign keys, and once each, those of its
+// partitions. One that some partition lacks is Undeclared: rules may follow it,
+// and nothing may count on it.
+func references(r relation, t *schema.Table) (found []schema.Reference) {
+	for _, k := range r.References {
+		k.Columns = mapped(k.From, t.Column)
+		alike := func(o schema.Reference) bool { return o.Table == k.Table && slices.Equal(o.To, k.To) }
+		if !k.Own && slices.ContainsFunc(found, func(o schema.Reference) bool { return alike(o) && slices.Equal(o.Columns, k.Columns) }) {
+			continue
+		}
+		bound := map[string]bool{}
+		for _, o := range r.References {
+			if alike(o.Reference) && slices.Equal(o.From, k.From) && o.OnDelete == k.OnDelete && o.OnUpdate == k.OnUpdate && o.Deferred == k.Deferred {
+				for _, leaf := range o.Leaves {
+					bound[leaf] = true
+				}
+			}
+		}
+		if !k.Own && len(bound) < len(r.Leaves) {
+			k.Reference = schema.Reference{Columns: k.Columns, Table: k.Table, To: k.To, Undeclared: true}
+		}
+		found = append(found, k.Reference)
+	}
+	return found
 }
 
 func translateIndex(index *schema.Index, t *schema.Table, kinds translate.Columns) (ok bool) {
