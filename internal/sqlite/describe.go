@@ -92,20 +92,6 @@ func (c *Conn) DescribeTable(name string) (*schema.Table, error) {
 	return t, nil
 }
 
-// DeclaredCollations returns the collation under which each column of a table
-// compares in an expression. Only a PRIMARY KEY clause makes Describe differ.
-func (c *Conn) DeclaredCollations(table string) (map[string]string, error) {
-	row, err := c.Row("SELECT sql FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE", table)
-	if row == nil {
-		return nil, err
-	}
-	collations := map[string]string{}
-	for _, column := range parseTable(row[0].(string)).columns {
-		collations[column.Name] = column.Collation
-	}
-	return collations, nil
-}
-
 func (c *Conn) describeColumns(t *schema.Table, text *tableText) error {
 	rows, err := c.Rows(`SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?, 'main') ORDER BY cid`, t.Name)
 	if err != nil {

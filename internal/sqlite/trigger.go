@@ -37,7 +37,8 @@ func Changed(c *schema.Column) string {
 // the key, the rowid, and each unique index. In a BEFORE trigger it finds, in
 // the table called by its quoted Name, the one row that OR REPLACE would delete
 // without a trace. That row may yet survive: the statement may have another
-// conflict clause, or the new row lie outside a partial index.
+// conflict clause, or the new row lie outside a partial index. The key's columns
+// must have the collations of the PRIMARY KEY clause, as DescribeTable gives them.
 func AtRisk(t *schema.Table, update bool) []string {
 	table, rowid := Quote(t.Name), RowIDName(t)
 	var conditions []string

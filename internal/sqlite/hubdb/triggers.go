@@ -47,7 +47,6 @@ func watchTriggers(id int64, table string) []sqlite.Trigger {
 // source is a captured table, with the table as the database has it now.
 type source struct {
 	engine.Captured
-	// actual has the collations that its columns were declared with.
 	actual  *schema.Table
 	uniques []string
 }
@@ -66,24 +65,7 @@ func (tx *transaction) source(c engine.Captured) (source, error) {
 			return source{}, fmt.Errorf("there is no column %s.%s to capture; run `satchel hub setup`", c.Table.Name, column.Name)
 		}
 	}
-	declared, err := tx.conn.DeclaredCollations(actual.Name)
-	if err != nil {
-		return source{}, err
-	}
-	known := uniques(actual)
-	// A key with collations of its own is, to a trigger, one more unique index.
-	key := schema.Index{Unique: true}
-	for _, i := range actual.Key {
-		column := &actual.Columns[i]
-		key.Terms = append(key.Terms, schema.Term{Column: column.Name, Collation: column.Collation})
-		if column.Collation != declared[column.Name] {
-			column.Collation, actual.KeyUndeclared = declared[column.Name], true
-		}
-	}
-	if actual.KeyUndeclared {
-		actual.Indexes = append(actual.Indexes, key)
-	}
-	return source{c, actual, known}, nil
+	return source{c, actual, uniques(actual)}, nil
 }
 
 // column returns the actual column for an index in the captured table.
