@@ -101,6 +101,8 @@ func (in *intake) hear() (next bool, err error) {
 		}
 		if note && u.Previous == i.Up && u.Txs == i.Txs {
 			i.Base = max(i.Base, in.trusted(u.Ack.Number))
+			// It has no further files. Any that were awaited are from before its own restore.
+			i.Owed, i.Await = i.Owed || i.Await > i.Up.Number, min(i.Await, i.Up.Number)
 		}
 	}
 	i.Lacking = i.Last != i.Acked
