@@ -113,7 +113,7 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions) (report SetupReport, 
 		return report, err
 	}
 	warn := func(err error) { report.Warnings = append(report.Warnings, err.Error()) }
-	if _, err := distribute.RenewBlocks(l, p, warn); err != nil {
+	if err := renewBlocks(l, p, in.Lapsed, warn); err != nil {
 		return report, err
 	}
 	state.Rules = h.rules.Digest()
@@ -169,6 +169,20 @@ func keepBlocks(l ledger.Ledger, previous, p *plan.Plan) (err error) {
 	return err
 }
 
+// renewBlocks keeps keys in the hub's hand. It gives up those for lapsed tables,
+// since rows may have taken them unnoticed.
+func renewBlocks(l ledger.Ledger, p *plan.Plan, lapsed []string, warn func(error)) error {
+	for _, t := range p.Tables {
+		if slices.Contains(lapsed, t.FullName()) {
+			if err := l.DropBlocks(t.ID); err != nil {
+				return err
+			}
+		}
+	}
+	_, err := distribute.RenewBlocks(l, p, warn)
+	return err
+}
+
 // ErrDrift says that the hub's schema has changed in a way that needs Setup.
 var ErrDrift = errors.New("the hub's schema has changed")
 
@@ -211,6 +225,9 @@ func (h *Hub) mend(ctx context.Context) (*plan.Plan, error) {
 			if slices.Contains(lapsed, t.FullName()) {
 				p.MarkReload(t)
 			}
+		}
+		if err := renewBlocks(v.Ledger, p, lapsed, h.options.Warn); err != nil {
+			return err
 		}
 		v.state.Stale = append(v.state.Stale, lapsed...)
 		return saveInstalled(v.Ledger, v.state, p)

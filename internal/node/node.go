@@ -252,7 +252,7 @@ func (n *Node) look() error {
 	}
 	n.Warn(errors.New("capture had lapsed, and is mended; the next syncs compare the node's rows with the hub's, " +
 		"and keep any that differ as a reject"))
-	return n.askComparison()
+	return steps(n.passTakenKeys, n.askComparison)
 }
 
 func (n *Node) askComparison() error {
