@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/merge"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/routing"
@@ -32,8 +33,8 @@ type pastEdit struct {
 
 // editsSinceBase returns, for each key, who has changed the row since the base
 // of the transaction in hand, oldest first. Where that is no longer known, the
-// hub is taken to have changed everything. What another incarnation of the node
-// may have written has the node's id negated, since this one has not seen it.
+// hub is taken to have changed everything. An edit of the node's own that the
+// transaction may not have seen has the node's id negated.
 func (a *attempt) editsSinceBase(t *table, keys [][]any) ([][]routing.Edit, error) {
 	base := max(a.tx.writer.Base, a.tx.seen)
 	past, err := a.pastEdits(t.ID, base)
@@ -44,9 +45,9 @@ func (a *attempt) editsSinceBase(t *table, keys [][]any) ([][]routing.Edit, erro
 		return nil, err
 	}
 	recent, err := a.router.Undistributed(t.Table, keys)
-	edits, twins := make([][]routing.Edit, len(keys)), a.twinsWrote()
+	edits, unseen := make([][]routing.Edit, len(keys)), a.ownUnseen()
 	add := func(i int, e routing.Edit, cycle uint64) {
-		if e.Writer == a.node.ID && cycle <= twins {
+		if e.Writer == a.node.ID && cycle <= unseen {
 			e.Writer = -e.Writer
 		}
 		edits[i] = append(edits[i], e)
@@ -68,14 +69,35 @@ func (a *attempt) editsSinceBase(t *table, keys [][]any) ([][]routing.Edit, erro
 	return edits, err
 }
 
-// twinsWrote returns the last cycle with work from another incarnation of the node.
-func (a *attempt) twinsWrote() (cycle uint64) {
+// ownUnseen returns the last cycle with work of the node's own that the
+// transaction in hand may not have been written on top of: that of another
+// incarnation, a reject that was retried, or work that was out of its tables.
+func (a *attempt) ownUnseen() (cycle uint64) {
+	w := a.tx.writer
 	for _, i := range a.incarnations {
-		if uint64(i.ID) != a.tx.writer.Incarnation {
+		if uint64(i.ID) != w.Incarnation || len(w.Out) > 0 {
 			cycle = max(cycle, i.Wrote)
+		} else if w.Base >= i.Undone {
+			cycle = max(cycle, i.Retried)
 		}
 	}
 	return cycle
+}
+
+// noteRetried records for ownUnseen that a reject has been applied.
+func (w *Work) noteRetried(r *ledger.Reject) {
+	for _, i := range w.incarnations {
+		if uint64(i.ID) != r.Writer.Incarnation {
+			continue
+		}
+		if i.Wrote = w.State.Cycle + 1; r.Until == 0 {
+			continue // the node hears of it only as applied
+		}
+		if i.Retried <= i.Base || r.Until < i.Undone {
+			i.Undone = r.Until
+		}
+		i.Retried = i.Wrote
+	}
 }
 
 func (s *Session) pastEdits(id txfile.TableID, after uint64) (*tableHistory, error) {

@@ -194,6 +194,7 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 		if f != nil {
 			action, err = failed(r, f)
 		} else if err = t.dropSkipped(r, tx); err == nil {
+			t.noteRetried(r)
 			err = t.close(r, rejects.Applied, event)
 		}
 		if err != nil {
@@ -210,13 +211,11 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 	if !t.order.DryRun {
 		return t.settleAlone(tx, record)
 	}
+	tx.probe = true
 	f, err := t.settle(tx)
 	if err == nil && f != nil && f.ended {
 		// The rest of the trial goes on without what came before.
-		t.Close()
-		if err = t.begin(engine.Hasty); err == nil {
-			err = t.reload()
-		}
+		err = t.restart()
 	}
 	if err != nil {
 		return err

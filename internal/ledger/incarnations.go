@@ -26,6 +26,9 @@ type Incarnation struct {
 	Txs, First uint64 `json:",omitempty"`
 	// Wrote is the cycle that carries its last work.
 	Wrote uint64 `json:",omitempty"`
+	// Retried is the cycle that carries its last reject to be applied. It had taken
+	// such work out of its tables from cycle Undone on.
+	Retried, Undone uint64 `json:",omitempty"`
 	// Base is the lowest that its next transaction can have.
 	Base uint64 `json:",omitempty"`
 	// Bases below LostBefore name cycles that a restore of the hub took away, and
