@@ -41,12 +41,33 @@ func (d *DB) Local(t *schema.Table) (*schema.Table, []int, error) {
 	return local, own, takeKey(local, t)
 }
 
+// description is that of a table, and the SQL that it was read from.
+type description struct {
+	sql   any
+	table *schema.Table
+}
+
+// describe returns a copy that the caller may change. Describing takes longer than
+// all else in a small sync, so it is done again only when the SQL has changed.
 func (d *DB) describe(name string) (*schema.Table, error) {
-	t, err := d.conn.DescribeTable(name)
-	if t == nil && err == nil {
-		return nil, drift("table %s is gone or has been renamed; put it back, and change the schema at the hub instead", name)
+	row, err := d.conn.Row(`SELECT group_concat(sql, ';') FROM main.sqlite_master
+		WHERE type IN ('table', 'index') AND tbl_name = ? COLLATE NOCASE`, name)
+	if err != nil {
+		return nil, err
 	}
-	return t, err
+	known := d.described[name]
+	if known.table == nil || known.sql != row[0] {
+		if known.table, err = d.conn.DescribeTable(name); err != nil {
+			return nil, err
+		} else if known.table == nil {
+			return nil, drift("table %s is gone or has been renamed; put it back, and change the schema at the hub instead", name)
+		}
+		known.sql = row[0]
+		d.described[name] = known
+	}
+	t := *known.table
+	t.Columns, t.Indexes = slices.Clone(t.Columns), slices.Clone(t.Indexes)
+	return &t, nil
 }
 
 // takeKey gives local the key of t, which it must have unless that is undeclared.

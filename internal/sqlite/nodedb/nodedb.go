@@ -32,13 +32,14 @@ var (
 
 // DB is a node's database, for one goroutine at a time.
 type DB struct {
-	conn    *sqlite.Conn
-	decoder decoder
-	gate    *gate
+	conn      *sqlite.Conn
+	decoder   decoder
+	gate      *gate
+	described map[string]description
 }
 
 // New returns the node that conn is connected to.
-func New(conn *sqlite.Conn) *DB { return &DB{conn: conn} }
+func New(conn *sqlite.Conn) *DB { return &DB{conn: conn, described: map[string]description{}} }
 
 // In satchel_capture, last is the number of the last transaction, lapsed is set
 // from a Cut that met damage until the next Capture, and fingerprint stands for
