@@ -199,12 +199,17 @@ func (w *world) nodeLapse() {
 func (w *world) hubLapse() {
 	table := pick(w, "account", "visit", "line", "opening", "assignment")
 	w.trace("the hub's triggers on %s are dropped", table)
+	for _, drop := range w.hubTriggers(table) {
+		w.office.exec(drop)
+	}
+	w.hubWrites()
+}
+
+// hubTriggers returns a statement to drop each trigger on a table.
+func (w *world) hubTriggers(table string) []string {
 	drops := `SELECT 'DROP TRIGGER "' || name || '"' AS text FROM sqlite_master WHERE type = 'trigger' AND tbl_name = '%s'`
 	if w.Postgres != "" {
 		drops = `SELECT 'DROP TRIGGER "' || tgname || '" ON %s' AS text FROM pg_trigger WHERE tgrelid = '%[1]s'::regclass AND NOT tgisinternal`
 	}
-	for _, drop := range w.office.texts(fmt.Sprintf(drops, table)) {
-		w.office.exec(drop)
-	}
-	w.hubWrites()
+	return w.office.texts(fmt.Sprintf(drops, table))
 }

@@ -129,7 +129,7 @@ func (w *world) checkRejects() {
 			w.rejected[r.id] = r
 		}
 		if r.state != string(now.State) || r.kind != string(now.Kind) {
-			r.state, r.kind = string(now.State), string(now.Kind)
+			r.state, r.kind, r.orphan = string(now.State), string(now.Kind), strings.Contains(now.Message, "builds on")
 			w.trace("    reject %d of %s %v is %s, %s: %s", r.id, r.node, r.marks, r.state, r.kind, now.Message)
 		}
 		if now.State == rejects.Held && w.rejected[*now.HeldBy].closed() {
@@ -170,7 +170,8 @@ func (w *world) readReject(listed rejects.Reject) *reject {
 		}
 	}
 	if r.repair {
-		if r.marks = inserted.sorted(); !w.lapsed[r.node] {
+		r.marks = slices.DeleteFunc(inserted.sorted(), func(mark int) bool { return !w.txs[mark].unlogged })
+		if !w.lapsed[r.node] {
 			fail("convergence: a comparison found that %s differed from the hub: %s", r.node, listed.Message)
 		}
 		return r

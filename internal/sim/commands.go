@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"sync"
@@ -145,7 +146,10 @@ func (w *world) sync(s *site, via string, only client.Phase, f *plannedFault) {
 	w.trace("sync %s %s %s", s.file, via, only)
 	options := client.SyncOptions{Via: w.path(via), Only: only}
 	if via == "http" {
-		options.Via = w.path("mailbox")
+		if w.server == nil {
+			w.server = httptest.NewServer(w.hub.Handler())
+		}
+		options.Via = w.server.URL
 	}
 	struck := w.command(f, s.app, func(ctx context.Context) error {
 		done, err := s.node.Sync(ctx, options)

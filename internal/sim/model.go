@@ -101,6 +101,9 @@ type reject struct {
 	doubt bool
 	// repair is set if it holds what a comparison found.
 	repair bool
+	// orphan is set if it builds on another. To approve it then is to vouch for
+	// whatever row has that key, which this operator does not.
+	orphan bool
 }
 
 // elsewhere reports whether any of a reject's transactions has come another way too.

@@ -30,7 +30,7 @@ func (w *world) remedy(r *reject) (order hub.Order) {
 	switch roll := w.rand.IntN(100); {
 	case roll < 25 || r.repair || r.doubt && w.elsewhere(r):
 		order.Discard = true
-	case roll < 35:
+	case roll < 35 || r.orphan:
 	case r.kind == "conflict":
 		c.Prefer = pick(w, rejects.PreferHub, rejects.PreferNode)
 	case r.kind == "collision":
@@ -43,7 +43,8 @@ func (w *world) remedy(r *reject) (order hub.Order) {
 
 // settle gives an order, and reports whether that closed the reject.
 func (w *world) settle(r *reject, order hub.Order, f *plannedFault) bool {
-	w.trace("the operator orders for reject %d: discard %v, %+v", r.id, order.Discard, order.Correction)
+	w.trace("the operator orders for reject %d: discard %v, prefer %q, renumber %v, approve %v",
+		r.id, order.Discard, order.Correction.Prefer, order.Correction.Renumber, order.Correction.Approve)
 	for _, mark := range r.marks {
 		t := w.txs[mark]
 		t.approved, t.forced = t.approved || order.Correction.Approve, t.forced || order.Correction.Prefer != ""

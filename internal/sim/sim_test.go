@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,6 +54,11 @@ func configs(t *testing.T, otherwise string) (all []Config) {
 	return all
 }
 
+// gist is the start of a failure's text, without its numbers.
+func gist(failure error) string {
+	return fmt.Sprintf("%.40s", regexp.MustCompile(`\d`).ReplaceAllString(failure.Error(), ""))
+}
+
 // play runs a seed, and reports its failure with the command that replays it.
 func play(t *testing.T, c Config, run func(Config) Result) Result {
 	result := run(c)
@@ -63,10 +69,11 @@ func play(t *testing.T, c Config, run func(Config) Result) Result {
 	if *shrink {
 		c.Only = Shrink(c, func(c Config) bool {
 			smaller := run(c)
-			if smaller.Failure != nil {
+			same := smaller.Failure != nil && gist(smaller.Failure) == gist(result.Failure)
+			if same {
 				result = smaller
 			}
-			return smaller.Failure != nil
+			return same
 		})
 	}
 	if len(c.Only) > 0 {

@@ -85,7 +85,12 @@ func (wr *writer) nextID(table string) int {
 	if len(found) != 1 || found[0]["id"] == nil {
 		fail("the site has no key for %s", table)
 	}
-	return found[0].int("id")
+	id := found[0].int("id")
+	// While its triggers are gone, the hub's next key stays where it is.
+	for wr.tx.node == "" && len(wr.hubTriggers(table)) == 0 && len(wr.app.rows("SELECT id FROM "+table+" WHERE id = $1", id)) > 0 {
+		id++
+	}
+	return id
 }
 
 func (wr *writer) retitle() {
