@@ -1,0 +1,216 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"runtime/pprof"
+	"strings"
+	"time"
+
+	"github.com/satchel/satchel/client"
+	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/rejects"
+)
+
+// way is one of Satchel's interfaces.
+type way struct{ name, title string }
+
+var (
+	byCommand = way{"command", "Command"}
+	byAPI     = way{"api", "Go API"}
+	byHTTP    = way{"http", "HTTP"}
+)
+
+// trial is one scenario at one size. Its steps go through one interface, and
+// their costs add up. What the scenario does with the fleet itself is not counted.
+type trial struct {
+	*fleet
+	way   way
+	label string
+	spent cost
+	steps int
+
+	// Through the Go API, the hub and the nodes stay open from their first use.
+	openHub   *hub.Hub
+	openNodes map[string]*client.Node
+	// Through HTTP, server is the process of `hub serve`.
+	server int
+	url    string
+}
+
+// step does one thing: the command with args, or the call that does the same.
+// Either leaves its answer in result.
+func (t *trial) step(result any, args []string, call func() error) {
+	if t.err != nil {
+		return
+	}
+	var spent cost
+	switch {
+	case t.way == byAPI:
+		debug.FreeOSMemory()
+		stop := t.startProfile()
+		spent = costWithin(os.Getpid(), func() { t.fail(call()) })
+		stop()
+	case t.way == byHTTP && args[0] == "sync":
+		t.serve()
+		served := costWithin(t.server, func() { spent = t.command(result, append(args, "--via", t.url)...) })
+		served.wall = 0
+		spent = spent.then(served)
+	default:
+		spent = t.command(result, args...)
+	}
+	t.spent, t.steps = t.spent.then(spent), t.steps+1
+	if t.verbose {
+		fmt.Fprintf(t.log, "%s-%d  %-24.24s %s\n", t.label, t.steps, strings.Join(args, " "), spent)
+	}
+}
+
+func (t *trial) startProfile() (stop func()) {
+	if t.profile == "" {
+		return func() {}
+	}
+	file, err := os.Create(filepath.Join(t.profile, fmt.Sprintf("%s-%d.pprof", t.label, t.steps+1)))
+	if err != nil {
+		t.fail(err)
+		return func() {}
+	}
+	t.fail(pprof.StartCPUProfile(file))
+	return func() {
+		pprof.StopCPUProfile()
+		t.fail(file.Close())
+	}
+}
+
+// serve starts `hub serve` on loopback, unless it is running.
+func (t *trial) serve() {
+	if t.server != 0 {
+		return
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.fail(err)
+		return
+	}
+	address := listener.Addr().String()
+	t.fail(listener.Close())
+	ctx, stop := context.WithCancel(t.ctx)
+	defer func() { t.cleanups = append(t.cleanups, stop) }()
+	var complaint strings.Builder
+	cmd := t.prepare(ctx, "hub", "serve", "--listen", address)
+	cmd.Stderr = &complaint
+	if t.fail(cmd.Start()); t.err != nil {
+		return
+	}
+	ended := make(chan struct{})
+	go func() {
+		err = cmd.Wait()
+		close(ended)
+	}()
+	t.cleanups = append(t.cleanups, func() { <-ended })
+	t.server, t.url = cmd.Process.Pid, "http://"+address
+	for {
+		select {
+		case <-ended:
+			t.fail(fmt.Errorf("satchel hub serve has ended (%w): %s", err, &complaint))
+			return
+		case <-time.After(10 * time.Millisecond):
+			if conn, err := net.Dial("tcp", address); err == nil {
+				t.fail(conn.Close())
+				return
+			}
+		}
+	}
+}
+
+// atHub is step, for a call on the hub.
+func (t *trial) atHub(result any, args []string, call func(*hub.Hub) error) {
+	t.step(result, args, func() (err error) {
+		if t.openHub == nil {
+			if t.openHub, err = hub.Open(t.ctx, t.path("satchel.yaml"), hub.Options{}); err != nil {
+				return err
+			}
+			t.cleanups = append(t.cleanups, func() { t.fail(t.openHub.Close()) })
+		}
+		return call(t.openHub)
+	})
+}
+
+func (t *trial) sync(nodes ...string) {
+	for _, name := range nodes {
+		t.step(nil, []string{"sync", name + ".db"}, func() (err error) {
+			node := t.openNodes[name]
+			if node == nil {
+				if node, err = client.Open(t.path(name+".db"), client.Options{}); err != nil {
+					return err
+				}
+				t.openNodes[name] = node
+				t.cleanups = append(t.cleanups, func() { t.fail(node.Close()) })
+			}
+			_, err = node.Sync(t.ctx, client.SyncOptions{})
+			return err
+		})
+	}
+}
+
+func (t *trial) cycle() (done hub.Cycle) {
+	t.atHub(&done, []string{"hub", "cycle"}, func(h *hub.Hub) (err error) {
+		done, err = h.Cycle(t.ctx, hub.CycleOptions{})
+		return err
+	})
+	return done
+}
+
+func (t *trial) addNodes(names []string) {
+	t.atHub(nil, append([]string{"node", "add"}, names...), func(h *hub.Hub) error {
+		_, err := h.AddNodes(t.ctx, t.dir, nil, names...)
+		return err
+	})
+}
+
+func (t *trial) status() (status hub.Status) {
+	t.atHub(&status, []string{"hub", "status"}, func(h *hub.Hub) (err error) {
+		status, err = h.Status(t.ctx)
+		return err
+	})
+	return status
+}
+
+func (t *trial) rejects() (found []rejects.Reject) {
+	t.atHub(&found, []string{"rejects", "list"}, func(h *hub.Hub) (err error) {
+		found, err = h.Rejects(t.ctx, rejects.Filter{})
+		return err
+	})
+	return found
+}
+
+// preferNode retries every conflict in the node's favour.
+func (t *trial) preferNode() {
+	t.atHub(nil, []string{"rejects", "retry", "--kind", "conflict", "--prefer", "node", "--with-held"}, func(h *hub.Hub) error {
+		order := hub.Order{Correction: rejects.Correction{Prefer: rejects.PreferNode}, WithHeld: true}
+		_, err := h.Settle(t.ctx, rejects.Filter{Kind: rejects.Conflict}, order)
+		return err
+	})
+}
+
+func (t *trial) repair(node string) {
+	t.atHub(nil, []string{"hub", "verify", node, "--repair"}, func(h *hub.Hub) error {
+		_, err := h.Verify(t.ctx, true, node)
+		return err
+	})
+}
+
+func (t *trial) refresh(node string) {
+	t.atHub(nil, []string{"node", "refresh", node}, func(h *hub.Hub) error { return h.Refresh(t.ctx, node) })
+}
+
+func (t *trial) migrate(script string) {
+	t.save("migration.sql", script)
+	t.atHub(nil, []string{"hub", "migrate", "migration.sql"}, func(h *hub.Hub) error {
+		_, err := h.Setup(t.ctx, hub.SetupOptions{Migration: script})
+		return err
+	})
+}
