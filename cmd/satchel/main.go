@@ -10,10 +10,16 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 )
 
+// ballast is never touched, and so takes no memory. A command makes much garbage
+// and keeps little, and without it the collector would run every few megabytes.
+var ballast = make([]byte, 24<<20)
+
 func main() {
+	defer runtime.KeepAlive(ballast)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	c := &call{ctx: ctx, stdout: &output{Writer: os.Stdout}, stderr: os.Stderr}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/satchel/satchel/internal/comms"
 	"github.com/satchel/satchel/internal/engine"
@@ -89,20 +90,17 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 }
 
 func (n *Node) fill(seed Seed) error {
-	var t *schema.Table
-	var columns []int
 	var writes []engine.Write
 	for batch := range seed.Rows {
-		writes = writes[:0]
-		for _, c := range batch {
-			if t == nil || t.ID != c.Table {
-				t = seed.Control.Schema.Table(c.Table)
-				columns = append(append([]int{}, t.Key...), places(t, c.Columns)...)
+		for len(batch) > 0 {
+			t := seed.Control.Schema.Table(batch[0].Table)
+			columns := slices.Concat(t.Key, places(t, batch[0].Columns))
+			for writes = writes[:0]; len(batch) > 0 && batch[0].Table == t.ID; batch = batch[1:] {
+				writes = append(writes, engine.Write{Op: txfile.Insert, Table: t, Columns: columns, Values: slices.Concat(batch[0].Key, batch[0].New)})
 			}
-			writes = append(writes, engine.Write{Op: txfile.Insert, Table: t, Columns: columns, Values: append(c.Key, c.New...)})
-		}
-		if err := n.conn.Write(writes); err != nil {
-			return err
+			if err := n.conn.InsertAll(writes); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

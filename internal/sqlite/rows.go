@@ -132,14 +132,8 @@ func checkWrite(w *engine.Write) error {
 func writeSQL(w *engine.Write, nullKey bool) string {
 	t := w.Table
 	table, names := Quote(t.Name), quotedColumns(t, w.Columns)
-	// An outer clause also overrides those in the user's triggers, so it is given
-	// only where the table's own would replace or ignore a row.
-	abort := ""
-	if t.OnConflict {
-		abort = "OR ABORT "
-	}
 	if w.Op == txfile.Insert {
-		return "INSERT " + abort + "INTO " + table + " (" + strings.Join(names, ", ") + ") VALUES (" + marks("?", len(names)) + ")"
+		return insertInto(t, w.Columns) + " VALUES (" + marks("?", len(names)) + ")"
 	}
 	if w.Op == txfile.Delete {
 		names = nil
@@ -165,7 +159,21 @@ func writeSQL(w *engine.Write, nullKey bool) string {
 	case len(set) == 0:
 		return "SELECT count(*) FROM " + table + where
 	}
-	return "UPDATE " + abort + table + " SET " + strings.Join(set, ", ") + where
+	return "UPDATE " + abort(t) + table + " SET " + strings.Join(set, ", ") + where
+}
+
+// abort returns the conflict clause of a write. An outer clause also overrides
+// those in the user's triggers, so it is given only where the table's own would
+// replace or ignore a row.
+func abort(t *schema.Table) string {
+	if t.OnConflict {
+		return "OR ABORT "
+	}
+	return ""
+}
+
+func insertInto(t *schema.Table, columns []int) string {
+	return "INSERT " + abort(t) + "INTO " + Quote(t.Name) + " (" + strings.Join(quotedColumns(t, columns), ", ") + ")"
 }
 
 // Highest is that of engine.Rows.

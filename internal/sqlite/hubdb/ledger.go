@@ -2,6 +2,7 @@ package hubdb
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/engine"
@@ -53,13 +54,12 @@ func (tx *transaction) Insert(table string, columns []string, rows [][]any) erro
 	if err := tx.writable(); err != nil {
 		return err
 	}
-	sql := fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)",
-		sqlite.Quote(table), quoteAll(columns), strings.TrimSuffix(strings.Repeat("?,", len(columns)), ","))
-	for _, row := range rows {
-		if len(row) != len(columns) {
-			return fmt.Errorf("a row for %s has %d values for %d columns", table, len(row), len(columns))
+	for chunk := range slices.Chunk(rows, 1024) {
+		if at := slices.IndexFunc(chunk, func(row []any) bool { return len(row) != len(columns) }); at >= 0 {
+			return fmt.Errorf("a row for %s has %d values for %d columns", table, len(chunk[at]), len(columns))
 		}
-		if _, err := tx.conn.Exec(sql, row...); err != nil {
+		before := fmt.Sprintf("INSERT INTO %s (%s)", sqlite.Quote(table), quoteAll(columns))
+		if err := tx.conn.InsertValues(before, "", len(columns), slices.Concat(chunk...)); err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,10 @@ func (tx *transaction) Write(writes []engine.Write) error {
 	if err := tx.charge(writes); err != nil {
 		return err
 	}
-	return tx.conn.Write(writes)
+	if err := tx.lift(); err != nil {
+		return err
+	}
+	return tx.write(writes)
 }
 
 func (tx *transaction) Highest(t *schema.Table, from, to int64) (int64, bool, error) {
@@ -50,6 +53,9 @@ func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) ([
 		ready = tx.changing
 	}
 	if err := ready(); err != nil {
+		return nil, err
+	}
+	if err := tx.restoreFor(sql); err != nil {
 		return nil, err
 	}
 	return tx.conn.Run(sql, args, tx.cancellable(each))

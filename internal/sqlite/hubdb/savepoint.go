@@ -35,6 +35,9 @@ func (tx *transaction) Savepoint() error {
 	if err := tx.usable(); err != nil {
 		return err
 	}
+	if err := tx.lift(); err != nil {
+		return err
+	}
 	if err := tx.conn.Savepoint(); err != nil {
 		return err
 	}

@@ -23,6 +23,7 @@ type transaction struct {
 	writing bool
 
 	savepoints savepoints
+	bulk       bulk
 	// attributed is set once satchel_writer may name a node.
 	attributed bool
 	// atCommit has the statements that forget what the transaction saw.
@@ -184,7 +185,7 @@ func (tx *transaction) Commit() error {
 
 // settle does what must come last in a transaction.
 func (tx *transaction) settle() error {
-	if err := tx.Attribute(0); err != nil {
+	if err := errors.Join(tx.Attribute(0), tx.restore()); err != nil {
 		return err
 	}
 	for sql, seen := range tx.atCommit {

@@ -1,0 +1,53 @@
+package hub_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/satchel/satchel/internal/fleettest"
+)
+
+// Enough inserts make a hub write in sets, and a SQLite one without its
+// triggers. Nothing about the outcome may show it.
+func TestManyInsertsShareStatements(t *testing.T) {
+	const rules = fleettest.ShopRules + `requests:
+  greet: {args: [id], allow: all, sql: "INSERT INTO visit VALUES (:id, 21, 'by request')"}`
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "INSERT INTO cover VALUES ('b', 11)", rules)
+		f.HQ.Write("CREATE TABLE chosen AS SELECT id FROM satchel_next_id WHERE name = 'visit'")
+		var hubs int
+		_, err := fmt.Sscan(f.HQ.Text("SELECT id FROM chosen"), &hubs)
+		f.Must(err)
+		script := ""
+		for i := 1; i <= 1500; i++ {
+			// These keys lie in the hub's own block, which must move past them.
+			id := hubs + i
+			script += fmt.Sprintf(`BEGIN; INSERT INTO satchel_begin VALUES (NULL); INSERT INTO line VALUES (%[2]d, 110, 1, 1);
+				INSERT INTO visit VALUES (%[1]d, 11, 'new'); INSERT INTO line VALUES (%[3]d, %[1]d, 1, 1);
+				UPDATE visit SET note = 'edited' WHERE id = %[1]d; UPDATE shop SET seen = '%[1]d' WHERE id = 11;`, id, 500_000+i, 600_000+i)
+			switch i {
+			case 700:
+				script += `INSERT INTO satchel_requests (name, args) VALUES ('greet', '{"id": 7}');`
+			case 900:
+				script += fmt.Sprintf("DELETE FROM visit WHERE id = %d;", id-1)
+			case 1200:
+				script += "INSERT INTO visit VALUES (310, 11, 'collides');"
+			}
+			script += "COMMIT;\n"
+		}
+		f.Node("a").Script(script)
+		f.Settle(1)
+		f.Converged()
+		if found := f.Rejects(); len(found) != 1 || found[0].Kind != "collision" {
+			t.Fatalf("rejects are %+v", found)
+		}
+		f.Node("b").Expect("SELECT note, count(*) FROM visit GROUP BY 1 ORDER BY 1", "by request|1", "edited|1498", "first|3")
+
+		f.HQ.Write("INSERT INTO visit SELECT id, 11, 'afterwards' FROM satchel_next_id WHERE name = 'visit'")
+		f.Settle(1)
+		f.Converged()
+		if warnings := f.Warnings(); warnings != nil {
+			t.Error(warnings)
+		}
+	})
+}
