@@ -95,7 +95,9 @@ func upward(c txfile.Change) txfile.Change {
 // that are set aside.
 func (p *postComms) touches(d *download, a aside) (rows []schema.Row, joins bool, err error) {
 	for _, reload := range d.control.Reloads {
-		joins = joins || a.tables[reload.Table]
+		if joins = joins || a.tables[reload.Table]; reload.Compare != protocol.Overwrite {
+			continue // a comparison passes over those rows
+		}
 		for row := range a.rows {
 			joins = joins || row.Table == reload.Table
 		}
@@ -109,9 +111,12 @@ func (p *postComms) touches(d *download, a aside) (rows []schema.Row, joins bool
 		if t == nil || len(c.Key) != len(t.Key) {
 			return errors.Join(ErrSchema, errors.New("the hub has sent rows of a table that the node lacks; ask for `satchel node refresh`"))
 		}
-		if joins = joins || a.has(t.Row(c.Key)); c.Op != txfile.Copy {
+		if c.Op != txfile.Copy {
 			rows = append(rows, t.Row(c.Key))
+		} else if !slices.ContainsFunc(d.control.Reloads, func(r protocol.Reload) bool { return r.Compare == protocol.Overwrite }) {
+			return nil
 		}
+		joins = joins || a.has(t.Row(c.Key))
 		for _, l := range links[t.ID] {
 			if values, ok := t.After(c, l.Columns); ok && l.ToKey && t.Writes(c, l.Columns) {
 				joins = joins || a.has(l.Parent.Row(values))

@@ -34,6 +34,8 @@ type reload struct {
 	// changes that were never logged. What the node has is kept; what it lacks is
 	// most likely just new.
 	salvage bool
+	// asked is set if the hub means to compare.
+	asked bool
 }
 
 func newComparison(p *postComms, reloads []protocol.Reload) *comparison {
@@ -44,7 +46,7 @@ func newComparison(p *postComms, reloads []protocol.Reload) *comparison {
 			r.Compare = protocol.Repair
 		}
 		c.asked, c.repair = c.asked || asked, c.repair || asked && r.Compare == protocol.Repair
-		c.reloads[r.Table] = append(c.reloads[r.Table], &reload{r.Covers(), r.Compare, !asked && p.state.Lapsed})
+		c.reloads[r.Table] = append(c.reloads[r.Table], &reload{r.Covers(), r.Compare, !asked && p.state.Lapsed, asked})
 	}
 	return c
 }
@@ -65,6 +67,9 @@ func (c *comparison) reloadOf(t *table, key []any) *reload {
 // what differs, so that the node's own triggers see only real changes.
 func (c *comparison) take(t *table, r *reload, theirs txfile.Change) error {
 	c.sent[t.Row(theirs.Key)] = true
+	if aside, err := c.isAside(t, r, theirs.Key); aside && r.asked || err != nil {
+		return err
+	}
 	mine, there, err := c.tables.whole(t, theirs.Key)
 	if err != nil {
 		return err
@@ -87,7 +92,20 @@ func (c *comparison) take(t *table, r *reload, theirs txfile.Change) error {
 	return c.tables.put(t, theirs)
 }
 
+// isAside reports whether a repair must pass over a row that is set aside. It
+// differs by the hub's doing, and has its reject.
+func (c *comparison) isAside(t *table, r *reload, key []any) (bool, error) {
+	if r.compare != protocol.Repair || c.state.Refused == nil {
+		return false, nil
+	}
+	known, err := c.conn.Row("SELECT 1 FROM satchel_refused WHERE tbl = ? AND key = ?", t.ID, t.Row(key).Key.Bytes())
+	return known != nil, err
+}
+
 func (c *comparison) differs(t *table, r *reload, change txfile.Change) error {
+	if aside, err := c.isAside(t, r, change.Key); aside || err != nil {
+		return err
+	}
 	if c.found.Rows++; len(c.found.Sample) < sampleSize {
 		how := map[txfile.Op]string{txfile.Insert: "is only at the node", txfile.Update: "differs", txfile.Delete: "is missing at the node"}
 		c.found.Sample = append(c.found.Sample, t.Name+" "+value.ShowKey(change.Key)+" "+how[change.Op])
@@ -132,6 +150,9 @@ func (c *comparison) sweep(removing func(txfile.Change)) error {
 
 func (c *comparison) extra(t *table, key []any) error {
 	r := c.reloadOf(t, key)
+	if aside, err := c.isAside(t, r, key); aside && r.asked || err != nil {
+		return err
+	}
 	if r.compare != protocol.Overwrite {
 		mine, there, err := c.tables.whole(t, key)
 		if there {
