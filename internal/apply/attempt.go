@@ -28,6 +28,11 @@ type Transaction struct {
 	seen uint64
 	// until is the Until of the reject that it is a retry of.
 	until uint64
+	// kept numbers its deletes that gave way to the hub's rows.
+	kept map[int]bool
+	// probe is set if it will not be committed, and doomed if a commit has refused it.
+	probe  bool
+	doomed *failure
 }
 
 func (tx *Transaction) changes(yield func([]txfile.Change, error) bool) {
@@ -60,7 +65,7 @@ type attempt struct {
 	// credited counts the debts that they will pay.
 	makes    map[schema.Row]bool
 	credited int
-	// spared numbers its changes that only followed from a replaced delete.
+	// spared numbers its changes that only followed from a delete that is not applied.
 	spared map[int]bool
 }
 
@@ -113,6 +118,7 @@ func (a *attempt) run(txs []*Transaction, renumber bool) error {
 
 func (a *attempt) transaction() error {
 	a.written, a.makes, a.credited = a.written[:0], nil, 0
+	kept := len(a.tx.kept)
 	if err := a.findSpared(); err != nil {
 		return err
 	}
@@ -130,7 +136,9 @@ func (a *attempt) transaction() error {
 			return err
 		}
 	}
-	a.number = 0
+	if a.number = 0; len(a.tx.kept) > kept {
+		return &failure{} // it starts again, and spares their cascades
+	}
 	if debts := a.authority.Debts(); len(debts) > 0 && !a.tx.correction.Approve {
 		return a.unpaid(debts[0])
 	}

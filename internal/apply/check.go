@@ -18,7 +18,9 @@ type written struct {
 	key    []any
 	number int
 	// links are the foreign keys that it may have broken, unnoticed so far.
-	links   []schema.Link
+	links []schema.Link
+	// outward are those to unlisted tables, for a probe.
+	outward []schema.Reference
 	deleted bool
 }
 
@@ -35,7 +37,10 @@ func (a *attempt) wrote(t *table, key []any, c txfile.Change) {
 			}
 		}
 	}
-	if len(w.links) > 0 || t.Check != "" && !w.deleted {
+	if a.tx.probe && !w.deleted {
+		w.outward = t.outward(c)
+	}
+	if len(w.links)+len(w.outward) > 0 || t.Check != "" && !w.deleted {
 		a.written = append(a.written, w)
 	}
 }
@@ -51,16 +56,28 @@ func (a *attempt) checkWritten() error {
 		for i := 0; err == nil && i < len(w.links); i++ {
 			err = a.checkLink(w, w.links[i])
 		}
+		for i := 0; err == nil && i < len(w.outward); i++ {
+			err = a.checkOutward(w, w.outward[i])
+		}
 		if err != nil {
 			return err
 		}
 	}
-	a.number = 0
+	if a.number = 0; a.tx.probe {
+		return a.endProbe()
+	}
 	return nil
 }
 
 // check runs the table's `check`. As in a CHECK constraint, NULL passes.
 func (a *attempt) check(t *table, key []any) error {
+	f := t.fail(rejects.Constraint, key, "it fails the table's check")
+	f.detail = "check: " + t.Check
+	return a.test(t, key, "NOT ("+t.Check+"\n)", f)
+}
+
+// test returns f if the hub's row meets a condition in SQL.
+func (a *attempt) test(t *table, key []any, condition string, f *failure) error {
 	from := sqlite.Quote(t.Name)
 	if t.Namespace != "" {
 		from = sqlite.Quote(t.Namespace) + "." + from
@@ -75,12 +92,8 @@ func (a *attempt) check(t *table, key []any) error {
 		}
 		tests = append(tests, test)
 	}
-	sql := fmt.Sprintf("SELECT 1 FROM %s WHERE %s AND NOT (%s\n)", from, strings.Join(tests, " AND "), t.Check)
-	_, err := a.ledger.Run(sql, args, func([]any) error {
-		f := t.fail(rejects.Constraint, key, "it fails the table's check")
-		f.detail = "check: " + t.Check
-		return f
-	})
+	sql := fmt.Sprintf("SELECT 1 FROM %s WHERE %s AND %s", from, strings.Join(tests, " AND "), condition)
+	_, err := a.ledger.Run(sql, args, func([]any) error { return f })
 	return refused(err, t, key)
 }
 

@@ -1,8 +1,10 @@
 package apply
 
 import (
+	"errors"
 	"slices"
 
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
@@ -29,7 +31,17 @@ func (a *attempt) instead(t *table, op txfile.Op, key []any, changed []int, r *r
 	for i, c := range t.Columns {
 		args["old."+c.Name], args["new."+c.Name] = before.values[i], after.values[i]
 	}
+	var collision error
+	if op == txfile.Insert && a.stepwise {
+		// The SQL may well mean to merge the row into the one that has its key.
+		if collision = a.checkFree(t, key); collision != nil && asFailure(collision) == nil {
+			return collision
+		}
+	}
 	if _, err := a.ledger.Run(t.Instead[op], args, nil); err != nil {
+		if refusal := new(engine.Refusal); collision != nil && errors.As(err, &refusal) && refusal.Cause == engine.Unique {
+			return collision
+		}
 		return refused(err, t, key)
 	}
 	clear(a.rows)
@@ -60,10 +72,11 @@ func (a *attempt) whole(t *table, key []any) (*row, error) {
 }
 
 // findSpared finds the changes that cascaded at the node from a delete that the
-// hub replaces. They come before that delete, so it takes a look ahead.
+// hub replaces, or that an operator has skipped or overruled. They come before that
+// delete, so it takes a look ahead.
 func (a *attempt) findSpared() error {
 	a.spared = nil
-	if !a.replacesDeletes {
+	if !a.replacesDeletes && len(a.tx.kept) == 0 && !a.tx.correction.Particular() {
 		return nil
 	}
 	// target is a row, as one foreign key refers to it.
@@ -77,7 +90,9 @@ func (a *attempt) findSpared() error {
 	}
 	below := map[target][]cascade{}
 	var replaced []target
-	err := a.each(a.tx, func(number int, c txfile.Change) error {
+	whole := *a.tx
+	whole.patch = nil
+	err := a.each(&whole, func(number int, c txfile.Change) error {
 		t := a.tables[c.Table]
 		if t == nil || len(c.Key) != len(t.Key) || c.Op == txfile.Insert || !wellFormed(c) {
 			return nil
@@ -88,7 +103,7 @@ func (a *attempt) findSpared() error {
 				this.deletes = append(this.deletes, target{referenceOf(l), t.Identify(l.Targets, values)})
 			}
 		}
-		if _, ok := t.Instead[txfile.Delete]; ok {
+		if _, ok := t.Instead[txfile.Delete]; ok || a.tx.kept[number] || a.tx.patch.Skips(number) {
 			replaced = append(replaced, this.deletes...)
 		}
 		for _, l := range t.parents {

@@ -251,7 +251,11 @@ func (in *intake) single(tx *Transaction, alone bool) error {
 	if err := in.Commit(); err != nil {
 		return err
 	}
+	first := f
 	return in.settleAlone(tx, func(f *failure) error {
+		if f != nil && f.order && f.change == 0 && first != nil {
+			f = first // it names the change
+		}
 		if err := record(f); err != nil {
 			return err
 		}

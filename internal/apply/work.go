@@ -124,6 +124,32 @@ func (w *Work) settle(tx *Transaction) (*failure, error) {
 	if f, err := w.findBlocker(tx); f != nil || err != nil {
 		return f, err
 	}
+	if tx.correction.Prefer == rejects.PreferHub {
+		tx.kept = map[int]bool{}
+	}
+	for {
+		kept := len(tx.kept)
+		f, err := w.settleOnce(tx)
+		if f == nil || len(tx.kept) == kept {
+			return f, err
+		} else if f.ended {
+			if err := w.restart(); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+// restart goes on from the last commit, in a transaction like those of settleAlone.
+func (w *Work) restart() error {
+	w.Close()
+	if err := w.begin(engine.Hasty); err != nil {
+		return err
+	}
+	return w.reload()
+}
+
+func (w *Work) settleOnce(tx *Transaction) (*failure, error) {
 	renumber := tx.correction.Renumber || slices.ContainsFunc(w.Plan.Tables, renumbers)
 	if tx.Count > smallTransaction && w.mode != engine.Hasty {
 		err := w.try([]*Transaction{tx}, false, renumber)
@@ -159,11 +185,12 @@ func (w *Work) settleAlone(tx *Transaction, record func(*failure) error) error {
 	} else if err != nil {
 		return err
 	}
-	w.Close()
 	w.authority.Rewind(made)
 	w.renumbering.Truncate(renumbered)
-	if err = w.begin(engine.Hasty); err == nil {
-		err = w.reload()
+	if err = w.restart(); err == nil && f.order && f.table == "" && !f.ended {
+		if f, err = w.locate(tx, f); err == nil && f.ended {
+			err = w.restart()
+		}
 	}
 	if err == nil {
 		err = record(f)

@@ -36,10 +36,11 @@ type DB interface {
 // Types converts and compares values in the hub's own types.
 type Types interface {
 	// Canonical returns what Select would give after v was stored in the column.
-	// The error, a *Refusal, says that the column cannot hold v exactly.
+	// A *Refusal says that the column cannot hold v exactly. Either method may
+	// have to ask the database, and so fail in other ways.
 	Canonical(c *schema.Column, v any) (any, error)
 	// Compare orders two canonical values of the column. NULL is lowest.
-	Compare(c *schema.Column, a, b any) int
+	Compare(c *schema.Column, a, b any) (int, error)
 }
 
 // Mode is what a transaction is for.
@@ -101,6 +102,12 @@ type Tx interface {
 	Commit() error
 	// Rollback does nothing after Commit.
 	Rollback()
+}
+
+// EarlyChecker is a Tx of an engine that can test deferred constraints before Commit.
+type EarlyChecker interface {
+	// CheckDeferred returns the *Refusal that Commit would. The Tx must be Hasty.
+	CheckDeferred() error
 }
 
 // Ledger runs Satchel's own SQL on its own tables. That SQL is common to the

@@ -112,6 +112,10 @@ func (tx *transaction) Undo() error {
 	return tx.Attribute(writer)
 }
 
+func (tx *transaction) CheckDeferred() error {
+	return tx.exec("SET CONSTRAINTS ALL IMMEDIATE", "SET CONSTRAINTS ALL DEFERRED")
+}
+
 func (tx *transaction) Upgrade() error { return tx.ctx.Err() }
 
 func (tx *transaction) Pause() error { return tx.ctx.Err() }
