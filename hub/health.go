@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/satchel/satchel/internal/engine"
@@ -65,8 +66,12 @@ func (h *Hub) Health(ctx context.Context) (health Health, err error) {
 }
 
 // RecordCycle counts a cycle's error among the Failures that every process sees.
-// With nil it ends them, and writes nothing if there are none.
+// With nil it ends them, and writes nothing if there are none. ErrDrift does not
+// count, since Status shows it for as long as it lasts.
 func (h *Hub) RecordCycle(ctx context.Context, failure error) error {
+	if errors.Is(failure, ErrDrift) {
+		return nil
+	}
 	return h.EditMemo(ctx, failuresMemo, func(memo string) (string, error) {
 		if failure == nil {
 			return "", nil

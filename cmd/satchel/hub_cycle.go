@@ -33,7 +33,7 @@ func hubCycle(c *call, h *hub.Hub) error {
 		return usagef("--for limits what goes on a carried folder; name that with --via DIR")
 	}
 	cycle, err := h.RunCycle(c.ctx, options, c.stderr)
-	if err != nil {
+	if c.recordCycle(h, options, err); err != nil {
 		return err
 	}
 	if changed, err := h.RulesChanged(c.ctx); err != nil {

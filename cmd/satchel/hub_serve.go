@@ -13,17 +13,18 @@ import (
 func init() {
 	register(command{
 		name:    "hub serve",
-		summary: "Answer nodes over HTTP, and run cycles",
+		summary: "Answer nodes over HTTP, run cycles, and serve the console",
 		about: `Runs until it is stopped. Cycles run whenever there is work, or on the schedule
-that ` + "`cycles`" + ` in satchel.yaml gives. The log goes to standard error.`,
+that ` + "`cycles`" + ` in satchel.yaml gives. The log goes to standard error, and the link
+that signs in to the console to standard output.`,
 		example: "satchel hub serve\nsatchel hub serve --listen :8443 --tls-cert hub.pem --tls-key hub.key",
-		flags: hubFlags(
+		flags: hubFlags(operatorFlags(
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8470", Usage: "take the nodes' calls at `ADDR`"},
 			&cli.StringFlag{Name: "tls-cert", Usage: "serve HTTPS with the certificate in `FILE`"},
 			&cli.StringFlag{Name: "tls-key", Usage: "the certificate's key is in `FILE`"},
 			&cli.StringFlag{Name: "tls-client-ca", Usage: "require a client certificate from an authority in `FILE`"},
 			&cli.BoolFlag{Name: "verbose", Usage: "log idle calls and cycles too"},
-			&cli.BoolFlag{Name: "json", Usage: "write the log as JSON"}),
+			&cli.BoolFlag{Name: "json", Usage: "write the log as JSON"})...),
 		run: hubServe,
 	})
 }
@@ -47,7 +48,8 @@ func hubServe(c *call) error {
 	if options.Listener, err = c.listen("listen"); err != nil {
 		return err
 	}
-	return h.Serve(c.ctx, options)
+	defer options.Listener.Close()
+	return c.serveAll(h, options)
 }
 
 // serveOptions returns all of them but the listener.

@@ -17,9 +17,12 @@ func init() {
 is known to have applied: it tells the hub one sync later. LAG counts the files sent
 to it since; BACKLOG, its files that wait for a cycle. KEYS is the fewest that it has
 in hand for any table.`,
-		example: "satchel hub status\nsatchel hub status --json",
-		flags:   hubFlags(jsonFlag()),
+		example: "satchel hub status\nsatchel hub status --json\nsatchel hub status --check --overdue 2d",
+		flags:   hubFlags(checkFlag(), overdueFlag(), jsonFlag()),
 		run: onHub(func(c *call, h *hub.Hub) error {
+			if c.Bool("check") {
+				return checkHub(c, h)
+			}
 			status, err := h.Status(c.ctx)
 			if err != nil {
 				return err

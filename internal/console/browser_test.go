@@ -124,7 +124,7 @@ func TestInABrowser(t *testing.T) {
 		b.look("fleet")
 		for _, page := range [][3]string{
 			{"node", "/nodes/van-01", "Where it stands"}, {"rejects", "/rejects", "By cause"}, {"held", "/rejects/2", "waits behind"},
-			{"cycles", "/cycles", "Time to distribute"}, {"lists", "/lists?list=1", "froze"}, {"conflicts", "/conflicts", "owed"},
+			{"cycles", "/cycles", "Time to distribute"}, {"lists", "/lists", "van-07"}, {"conflicts", "/conflicts", "owed"},
 			{"explain", "/explain?table=line&key=1100", "van-04"}, {"missing", "/nodes/van-1", "did you mean"}, {"reject", "/rejects/1", "555 0100"},
 		} {
 			b.load(chromedp.Navigate(s.url+page[1]), page[2])
@@ -135,7 +135,7 @@ func TestInABrowser(t *testing.T) {
 		b.load(chromedp.SendKeys(phone, kb.Enter), "1 would be applied, 1 would be released")
 		b.look("trial")
 		f.HQ.Expect("SELECT phone FROM shop WHERE id = 11", "555 0100")
-		b.load(press("[name=do][value=retry]"), "set phone to '555 0142' in change 1")
+		b.load(press("[form=correction][value=retry]"), "set phone to '555 0142' in change 1")
 		b.look("applied")
 		f.Settle(1)
 		f.Node("van-04").Expect("SELECT phone, town, quantity FROM shop, line WHERE shop.id = 11 AND line.id = 701", "555 0142|Millbrook|12")

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/satchel/satchel/hub"
 )
@@ -74,8 +75,12 @@ func New(h *hub.Hub, options Options) (*Console, error) {
 // Link returns the address that signs in whoever opens it. Keep it out of logs.
 func (c *Console) Link() string { return c.base.String() + "/signin?key=" + c.key }
 
-// maxForm bounds a request's body. It has room for the ids of a million rejects.
-const maxForm = 10 << 20
+const (
+	// maxForm bounds a request's body. It has room for the ids of a million rejects.
+	maxForm = 10 << 20
+	// maxNote bounds what goes into the history of each of them.
+	maxNote = 500
+)
 
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for name, value := range map[string]string{
@@ -172,6 +177,8 @@ func (v *visit) checkPost() error {
 	}
 	if !sameSecret(v.posted("token"), v.session.token) {
 		return problem{http.StatusForbidden, "That form is not from this session, so nothing was done. Go back, and load the page again."}
+	} else if utf8.RuneCountInString(v.posted("note")) > maxNote {
+		return badForm("A note can have %d characters, so nothing was done.", maxNote)
 	}
 	return nil
 }

@@ -54,6 +54,8 @@ func size(n int64) string { return humanize.IBytes(uint64(n)) }
 func took(d time.Duration) string {
 	if d >= time.Second {
 		return d.Round(100 * time.Millisecond).String()
+	} else if d < time.Millisecond {
+		return "<1ms"
 	}
 	return d.Round(time.Millisecond).String()
 }

@@ -13,10 +13,13 @@ import (
 
 type listsPage struct {
 	Lists []hub.List
-	// Shown is the index of the one that Rows are from.
-	Shown int
-	Rows  paged[hub.Pair]
+	Rows  paged[listRow]
 	Error string
+}
+
+type listRow struct {
+	List string
+	hub.Pair
 }
 
 func (v *visit) lists() (err error) {
@@ -34,14 +37,19 @@ func (v *visit) lists() (err error) {
 		page.Error = err.Error()
 		return v.render(statusOf(err), "lists", "Lists", page)
 	}
-	if len(page.Lists) > 0 {
-		page.Shown, _ = strconv.Atoi(v.query("list"))
-		page.Shown = min(max(page.Shown, 0), len(page.Lists)-1)
-		matches := v.search()
-		page.Rows = pageOf(v, "page", perPage, slices.DeleteFunc(slices.Clone(page.Lists[page.Shown].Pairs), func(p hub.Pair) bool {
-			return !matches(p.Node) && (p.Value == nil || !matches(p.Node, rejects.KeyText([]any{p.Value.Value})))
-		}))
+	var rows []listRow
+	name, matches := v.query("list"), v.search()
+	for _, list := range page.Lists {
+		if name != "" && name != list.Name {
+			continue
+		}
+		for _, p := range list.Pairs {
+			if matches(p.Node) || p.Value != nil && matches(p.Node, rejects.KeyText([]any{p.Value.Value})) {
+				rows = append(rows, listRow{list.Name, p})
+			}
+		}
 	}
+	page.Rows = pageOf(v, "page", perPage, rows)
 	return v.render(http.StatusOK, "lists", "Lists", page)
 }
 

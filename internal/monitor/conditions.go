@@ -116,7 +116,7 @@ func (r *Report) decide(overdue time.Duration, mailbox error) {
 		r.Conditions = append(r.Conditions, Condition{Kind: Drift, Text: "Cycles have stopped: " + quote(r.Drift),
 			Advice: "Run `satchel hub setup`. The nodes' work waits in the mailbox."})
 	}
-	if f := r.Health.Failures; f.Count >= repeated && r.Drift == "" {
+	if f := r.Health.Failures; f.Count >= repeated {
 		r.Conditions = append(r.Conditions, failing(fmt.Sprintf("%d cycles in a row have failed", f.Count), f.Last))
 	} else if mailbox != nil {
 		r.Conditions = append(r.Conditions, failing("The mailbox cannot be read", mailbox.Error()))

@@ -19,6 +19,7 @@ import (
 type metrics struct {
 	registry                           *prometheus.Registry
 	cycles, files, bytes, changes      *prometheus.CounterVec
+	calls, callBytes                   *prometheus.CounterVec
 	transactions, rejects, undelivered prometheus.Counter
 	duration                           prometheus.Histogram
 	succeeded                          prometheus.Gauge
@@ -44,6 +45,8 @@ func newMetrics(m *Monitor) *metrics {
 		files:        counters("satchel_files_total", "Files applied and written.", "direction", "up", "down"),
 		bytes:        counters("satchel_bytes_total", "Size of the files applied and written.", "direction", "up", "down"),
 		changes:      counters("satchel_changes_total", "Changes received and distributed.", "direction", "up", "down"),
+		calls:        counters("satchel_calls_total", "Requests of nodes over HTTP.", "status", "ok"),
+		callBytes:    counters("satchel_call_bytes_total", "Size of their bodies.", "direction", "up", "down"),
 		transactions: counter("satchel_transactions_total", "Transactions received."),
 		rejects:      counter("satchel_rejected_total", "Transactions rejected or held."),
 		undelivered:  counter("satchel_alert_failures_total", "Attempts to deliver an alert that failed."),
@@ -63,13 +66,20 @@ func (m *metrics) observe(c hub.Cycle, err error) {
 	m.duration.Observe(c.Duration.Seconds())
 	m.transactions.Add(float64(c.Transactions))
 	m.rejects.Add(float64(c.Rejects))
-	both := func(vec *prometheus.CounterVec, up, down int64) {
-		vec.WithLabelValues("up").Add(float64(up))
-		vec.WithLabelValues("down").Add(float64(down))
-	}
 	both(m.files, int64(c.FilesUp), int64(c.FilesDown))
 	both(m.bytes, c.BytesUp, c.BytesDown)
 	both(m.changes, int64(c.Changes), int64(c.Rows))
+}
+
+func both(vec *prometheus.CounterVec, up, down int64) {
+	vec.WithLabelValues("up").Add(float64(up))
+	vec.WithLabelValues("down").Add(float64(down))
+}
+
+// OnCall counts a node's request.
+func (m *Monitor) OnCall(call hub.Call) {
+	m.metrics.calls.WithLabelValues(call.Status).Inc()
+	both(m.metrics.callBytes, call.BytesIn, call.BytesOut)
 }
 
 // Metrics serves them to Prometheus. They hold counts and the names of tables,

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/console"
+	"github.com/satchel/satchel/internal/monitor"
+)
+
+// operatorFlags adds those of the console, metrics and alerts to the flags of `hub serve`.
+func operatorFlags(own ...cli.Flag) []cli.Flag {
+	return append(own,
+		&cli.StringFlag{Name: "console", Value: "127.0.0.1:8471", Usage: "serve the web console at `ADDR`, or with off, not at all"},
+		&cli.StringFlag{Name: "console-url", Usage: "browsers reach the console at `URL`, through a proxy or by another name"},
+		&cli.StringFlag{Name: "metrics", Usage: "serve Prometheus metrics at `ADDR`/metrics, with no login"},
+		&cli.StringFlag{Name: "alert-webhook", Usage: "post alerts as JSON to `URL` (default $SATCHEL_ALERT_WEBHOOK)"},
+		&cli.StringFlag{Name: "alert-command", Usage: "run `COMMAND` for each alert, with the facts in its environment"},
+		overdueFlag())
+}
+
+// serveAll is h.Serve, with the console, metrics and alerts beside it.
+func (c *call) serveAll(h *hub.Hub, options hub.ServeOptions) error {
+	watching, err := c.monitorOptions(options.Logger)
+	if err != nil {
+		return err
+	}
+	m := monitor.New(h, watching)
+	options.OnCycle, options.OnCall = m.OnCycle, m.OnCall
+
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, stop := context.WithCancel(c.ctx)
+	defer stop()
+	host := func(what string, listener net.Listener, handler http.Handler) {
+		options.Logger.Info("serving the "+what, "address", listener.Addr().String())
+		running.Go(func() { serveUntil(ctx, listener, handler, options.Logger) })
+	}
+	if address := c.String("metrics"); address != "" && address != "off" {
+		listener, err := c.listen("metrics")
+		if err != nil {
+			return err
+		}
+		mux, handler := http.NewServeMux(), m.Metrics()
+		if onLoopback(listener) {
+			handler = console.OnlyAt("localhost", handler)
+		}
+		mux.Handle("GET /metrics", handler)
+		host("metrics", listener, mux)
+	}
+	if c.String("console") != "off" {
+		listener, url, err := c.listenForConsole(options)
+		if err != nil {
+			return err
+		}
+		pages, err := console.New(h, console.Options{URL: url, Overdue: watching.Overdue})
+		if err != nil {
+			return usageError{errors.Join(err, listener.Close())}
+		}
+		host("console", listener, pages)
+		c.printf("Console: %s", pages.Link()) // not in the log: it is a secret
+	}
+	running.Go(func() { m.Run(ctx) })
+	return h.Serve(ctx, options)
+}
+
+func (c *call) monitorOptions(log *slog.Logger) (options monitor.Options, err error) {
+	options.Warn = func(err error) { log.Warn("warning", "error", err) }
+	if address := c.setting("alert-webhook", "SATCHEL_ALERT_WEBHOOK"); address != "" {
+		webhook, err := monitor.Webhook(address)
+		if err != nil {
+			return options, usagef("--alert-webhook: %w", err)
+		}
+		options.Receivers = append(options.Receivers, webhook)
+	}
+	if command := c.String("alert-command"); command != "" {
+		options.Receivers = append(options.Receivers, monitor.Command(command, c.stdout))
+	}
+	options.Overdue, err = c.overdue()
+	return options, err
+}
+
+// listenForConsole also returns the URL at which browsers find it. Beyond
+// loopback it uses the hub's certificate, if there is one.
+func (c *call) listenForConsole(options hub.ServeOptions) (net.Listener, string, error) {
+	listener, err := c.listen("console")
+	if err != nil && !c.IsSet("console") && !c.IsSet("console-url") {
+		listener, err = net.Listen("tcp", "127.0.0.1:0") // another process has the usual port
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	name, _, _ := net.SplitHostPort(c.String("console"))
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	if listener.Addr().(*net.TCPAddr).IP.IsUnspecified() {
+		name, _ = os.Hostname()
+	}
+	scheme := "http://"
+	if !onLoopback(listener) && options.TLS != nil {
+		config := options.TLS.Clone()
+		config.ClientAuth = tls.NoClientCert // those certificates are the nodes'
+		listener, scheme = tls.NewListener(listener, config), "https://"
+	}
+	url := cmp.Or(c.String("console-url"), scheme+net.JoinHostPort(cmp.Or(name, "localhost"), port))
+	if !onLoopback(listener) && !strings.HasPrefix(url, "https:") {
+		options.Logger.Warn("warning", "error", "the console is open to the network without HTTPS; give --tls-cert and --tls-key, or put a proxy in front")
+	}
+	return listener, url, nil
+}
+
+func onLoopback(listener net.Listener) bool { return listener.Addr().(*net.TCPAddr).IP.IsLoopback() }
+
+// serveUntil serves until ctx ends, and then gives the requests under way a moment to finish.
+func serveUntil(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn)}
+	defer server.Close()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		log.Error("stopped serving", "address", listener.Addr().String(), "error", err)
+	case <-ctx.Done():
+		grace, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		_ = server.Shutdown(grace) // Close ends what is left
+	}
+}
