@@ -59,10 +59,13 @@ func describe(f cli.Flag) (spelling, meaning string) {
 	return spelling + " " + name, meaning
 }
 
+// release is set by the script that builds an archive.
+var release string
+
 // version is what the build recorded: a release, or a commit.
 func version() string {
-	module := "(unknown)"
-	if info, ok := debug.ReadBuildInfo(); ok {
+	module := release
+	if info, ok := debug.ReadBuildInfo(); ok && module == "" {
 		module = info.Main.Version
 	}
 	return fmt.Sprintf("%s %s %s/%s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
