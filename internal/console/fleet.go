@@ -65,6 +65,8 @@ func (n *nodeRow) is(view string) bool {
 
 type fleetPage struct {
 	*monitor.Report
+	// Glance is set unless the operator is searching or paging. It shows Overdue and Causes.
+	Glance bool
 	// Overdue and Causes are the first few, and MoreCauses counts the rest.
 	Overdue    []*nodeRow
 	Causes     []rejects.Group
@@ -79,7 +81,8 @@ func (v *visit) fleet() error {
 		return err
 	}
 	page := fleetPage{Report: report}
-	if len(report.Subjects(monitor.Rejects)) > 0 {
+	page.Glance = v.query("q")+v.query("show")+v.query("page") == ""
+	if page.Glance && len(report.Subjects(monitor.Rejects)) > 0 {
 		unclosed, err := v.hub.Rejects(v.r.Context(), rejects.Filter{})
 		if err != nil {
 			return err

@@ -159,7 +159,7 @@ func (r *Report) decide(overdue time.Duration, mailbox error) {
 
 func (r *Report) add(kind Kind, subjects []string, one, many, what, advice string) {
 	if len(subjects) > 0 {
-		r.Conditions = append(r.Conditions, Condition{kind, english.Plural(len(subjects), one, many) + " " + what, advice, subjects})
+		r.Conditions = append(r.Conditions, Condition{kind, humanize.Comma(int64(len(subjects))) + " " + english.PluralWord(len(subjects), one, many) + " " + what, advice, subjects})
 	}
 }
 

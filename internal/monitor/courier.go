@@ -9,6 +9,7 @@ import (
 
 const (
 	sendTimeout = 20 * time.Second
+	grace       = 2 * time.Second
 	// hubTimeout is how long the monitor waits for the hub's database.
 	hubTimeout = 10 * time.Second
 	// lease outlasts one delivery and the writes around it.

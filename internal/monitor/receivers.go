@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/satchel/satchel/internal/hook"
 )
@@ -56,7 +57,7 @@ func Webhook(address string) (Receiver, error) {
 // with the facts in its environment and its output going to out.
 func Command(command string, out io.Writer) Receiver {
 	return Receiver{"the alert command", memoFor(command), func(ctx context.Context, a Alert, body []byte) error {
-		return hook.Run(ctx, command, map[string]string{
+		err := hook.Run(ctx, command, map[string]string{
 			"SATCHEL_CONDITION": string(a.Condition),
 			"SATCHEL_STATE":     a.State,
 			"SATCHEL_TEXT":      a.Text,
@@ -64,12 +65,16 @@ func Command(command string, out io.Writer) Receiver {
 			"SATCHEL_COUNT":     strconv.Itoa(a.Count),
 			"SATCHEL_ALERT":     string(body),
 		}, out)
+		return errors.Unwrap(err) // without the command, which may hold a secret
 	}}
 }
 
 func (r Receiver) deliver(ctx context.Context, alert Alert) error {
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	// One that is under way at a stop may finish, or the next start would repeat it.
+	stopping := ctx
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTimeout)
 	defer cancel()
+	defer context.AfterFunc(stopping, func() { time.AfterFunc(grace, cancel) })()
 	body, err := json.Marshal(alert)
 	if err == nil {
 		err = r.send(ctx, alert, body)

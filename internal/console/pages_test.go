@@ -1,0 +1,194 @@
+package console
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/fleettest"
+)
+
+func (r reply) lists(pattern string, want ...string) {
+	if r.Helper(); !slices.Equal(r.all(pattern), want) {
+		r.Fatalf("%s lists %q, want %q", r.Request.URL, r.all(pattern), want)
+	}
+}
+
+const (
+	nodeCell   = `"lead whole"><a class="node" href="/nodes/(.*?)"`
+	rejectCell = `"lead"><a href="/rejects/(\d+)"`
+)
+
+func TestTheFleetPutsTheLongestSilenceFirst(t *testing.T) {
+	f := monday(t)
+	s := signedIn(f)
+	s.get("/").has("2 nodes have not called in", "5 rejects are open, and 1 held").
+		lists(nodeCell, "van-07", "van-06", "van-01", "van-02", "van-03", "van-04", "van-05")
+	s.get("/?q=+DEPOT=north+van").lists(nodeCell, "van-07", "van-01", "van-04")
+	s.get("/?show=overdue&page=99").lists(nodeCell, "van-07", "van-06")
+	s.get("/nodes/van-07").has("It is overdue")
+	s.post("/nodes/van-07", "do", "pause").has("paused", "Resume")
+	s.get("/?show=overdue").lists(nodeCell, "van-06")
+	s.post("/nodes/van-07", "do", "resume").has("It is overdue")
+	s.post("/nodes/van-07", "do", "refresh").has("refreshing")
+	s.post("/nodes/van-06", "do", "verify").has("under way")
+	f.Settle(4)
+	s.get("/nodes/van-06").has("0 rows differed")
+	s.get("/").has("No node is overdue")
+	f.HQ.Script("ALTER TABLE shop RENAME COLUMN phone TO mobile")
+	s.get("/").has("Cycles have stopped", "satchel hub setup")
+}
+
+func TestASelectionIsTriedAndThenSettled(t *testing.T) {
+	f := monday(t)
+	s := signedIn(f)
+	checks := s.get("/rejects").all(`href="(/rejects\?cause=.*?)"`)[0]
+	s.get(checks).lists(rejectCell, "4", "5", "6")
+	s.post("/rejects", "how", "discard", "do", "confirm").has("No reject is selected")
+	s.post("/rejects?q=nothing+has+this", "how", "discard", "do", "all").has("No reject is selected")
+	s.post(checks, "how", "retry", "do", "all").has("3 would be rejected again", "owed <= credit")
+	f.HQ.Write("UPDATE shop SET credit = 1000 WHERE id <> 22")
+	ids := s.post(checks, "how", "retry", "do", "all").has("2 would be applied, 1 would be rejected again").all(`name="id" value="(.*?)"`)[0]
+	if len(f.Rejects()) != 6 {
+		t.Fatal("a trial has settled something")
+	}
+	s.post("/rejects", "id", ids, "how", "retry", "do", "confirm", "note", "limit raised").has("2 applied, 1 rejected again")
+	s.post("/rejects", "id", ids, "how", "retry", "do", "confirm").is(http.StatusUnprocessableEntity).has("applied by Dana")
+	s.get("/rejects/4").has("Dana", "limit raised")
+	s.post("/rejects", "id", "3", "how", "renumber", "do", "confirm").has("1 applied")
+	s.post("/rejects", "id", "6", "how", "skip", "do", "confirm").has("1 applied")
+	s.post("/rejects/1", "do", "discard").has("1 would be discarded, 1 would be moved from held to open")
+	s.post("/rejects", "id", "1", "held", "1", "how", "discard", "do", "confirm").has("2 discarded", "No reject is open or held")
+	s.get("/rejects?state=discarded").lists(rejectCell, "2", "1")
+}
+
+func TestOneRejectKeepsWhatWasTypedUntilItWorks(t *testing.T) {
+	f := monday(t)
+	s := signedIn(f)
+	field := func(column, text, use string) []string {
+		id := "1." + digest([]byte(column))
+		return []string{"do", "retry", "was." + id, s.get("/rejects/1").all(`name="was.` + id + `" value="(.*?)"`)[0], "text." + id, text, "use." + id, use}
+	}
+	s.post("/rejects/1", field("owed", "lots", "")...).is(http.StatusUnprocessableEntity).has("holds numbers").lists(`value="(lots)"`, "lots")
+	s.post("/rejects/1", field("phone", "555", "null")...).has("both a typed value and another choice")
+	s.post("/rejects/1", field("phone", "555 0199", "")...).has("1 rejected again")
+	s.post("/rejects/1", append(field("phone", "555 0199", "node"), "column.1", "name", "value.1", "Mill Stores", "skip.2", "on")...).has("1 applied")
+	f.HQ.Expect("SELECT phone, name, (SELECT count(*) FROM visit WHERE id = 700) FROM shop WHERE id = 11", "555 0199|Mill Stores|0")
+	s.get("/conflicts?lost=on&q=phone").has("555 0100", "555 0199")
+}
+
+func TestTextFromNodesStaysTextAndHugeValuesDownload(t *testing.T) {
+	f := fleettest.New(t, fleettest.SQLite, `CREATE TABLE "<x-t>" (a TEXT, b TEXT, "<x-c>" TEXT, body, PRIMARY KEY (a, b))`,
+		`tables: {"<x-t>": {send: {param: p, by: a}, merge: {body: hub}}}`)
+	f.HQ.Write(`INSERT INTO "<x-t>" VALUES ('<x-a>', 'b, "c"', '', '')`)
+	node := f.Add("a", "p=<x-a>")
+	huge := strings.Repeat("<x-huge>é", 200_000)
+	f.HQ.Write(`UPDATE "<x-t>" SET "<x-c>" = '<x-hub>', body = 1`)
+	node.Write(labelled("<x-label>\u202e"), `UPDATE "<x-t>" SET "<x-c>" = '"><x-node>', body = '`+huge+`'`)
+	f.Settle(1)
+	s := signedIn(f)
+	check := func(r reply) reply {
+		t.Helper()
+		if r.is(http.StatusOK); strings.Contains(r.body, "<x-") || strings.Contains(r.body, "\u202e") || len(r.body) > 30_000 {
+			t.Errorf("%s has markup from a node, or %d bytes", r.Request.URL, len(r.body))
+		}
+		return r
+	}
+	download := func(path string) {
+		t.Helper()
+		r := s.get(check(s.get(path)).all(`class="download" href="(.*?)"`)[0])
+		if r.body != huge || !strings.HasPrefix(r.Header.Get("Content-Disposition"), "attachment") {
+			t.Errorf("%s downloads %d bytes as %q", path, len(r.body), r.Header.Get("Content-Disposition"))
+		}
+	}
+	download("/rejects/1")
+	for _, path := range []string{"/", "/nodes/a", "/rejects", "/lists", `/explain?table=<x-t>&key=<x-a>,+"b,+""c"""`} {
+		check(s.get(path)).has("<x-")
+	}
+	check(s.post("/rejects/1", "do", "retry", "prefer", "hub", "note", "<x-note>")).has("1 applied", "<x-note>")
+	download("/conflicts")
+}
+
+func TestListsAreShownAsEachCycleFrozeThem(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		f.HQ.Write("INSERT INTO cover VALUES ('b', 11)")
+		covered := f.Cycle().Number
+		s := signedIn(f)
+		s.get("/explain?table=visit&key=110").has("visit 110 is held by a, b", "{list: covers, by: id} with id = 11 gives it to b")
+		f.HQ.Write("DELETE FROM cover")
+		f.Cycle()
+		s.get("/lists?list=covers").has("No entry matches")
+		s.get(fmt.Sprint("/lists?list=covers&cycle=", covered)).has("covers b 11")
+		for _, path := range []string{"/lists?cycle=99", "/lists?cycle=x", "/rejects/x", "/rejects/99", "/rejects?node=%ff%00", "/nodes/%00", "/nothing",
+			"/explain?table=visit&key=%ff", "/explain?table=none&key=1", "/cycles?download=0"} {
+			if r := s.get(path); r.StatusCode/100 != 4 || len(r.all(`role="(alert)"`)) != 1 {
+				t.Errorf("%s gives %d: %s", path, r.StatusCode, r.words())
+			}
+		}
+	})
+}
+
+func TestChartsStackCyclesByTime(t *testing.T) {
+	start := time.Unix(0, 0)
+	c := newCharts()[0]
+	c.draw([]hub.Cycle{{At: start.Add(time.Hour), Changes: 1}, {At: start.Add(time.Second), Changes: 100}, {At: start, Changes: 200, Rows: 700}})
+	var got []string
+	for _, b := range c.Bars {
+		got = append(got, fmt.Sprint(b.Class, " ", b.X, b.Y, b.Height))
+	}
+	if want := []string{"up 1 70 30", "down 1 0 70", "up 471 99 1"}; !slices.Equal(got, want) || c.Top != "1,000" || c.Legend[0].Title != "301 up" {
+		t.Errorf("bars %q up to %s, legend %v", got, c.Top, c.Legend)
+	}
+}
+
+func TestLongListsHavePages(t *testing.T) {
+	s := signedIn(crowd(t, 60, 120))
+	last := s.get(s.get("/").has("1–50 of 60").all(`rel="next" href="(.*?)"`)[0]).has("51–60 of 60")
+	if got := last.all(nodeCell); len(got) != 10 {
+		t.Errorf("the last page has %q", got)
+	}
+	s.get("/rejects?page=3").has("101–120 of 120")
+	s.post("/rejects", "do", "all", "how", "discard").has("120 would be discarded", "And 20 more")
+}
+
+// crowd returns a fleet whose nodes have all called, and whose first ten have made some rejects.
+func crowd(t testing.TB, nodes, rejects int) *fleettest.Fleet {
+	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER)", "tables: {t: {send: all, check: n > 0}}")
+	for i := range nodes {
+		f.Names = append(f.Names, fmt.Sprintf("n%04d", i))
+	}
+	_, err := f.Hub.AddNodes(t.Context(), f.Dir, hub.Params{"depot": {"north"}}, f.Names...)
+	f.Must(err)
+	for i, name := range f.Names[:10] {
+		var script strings.Builder
+		for id := range rejects / 10 {
+			fmt.Fprintf(&script, "BEGIN; %s; INSERT INTO t VALUES (%d, 0); COMMIT;", labelled("sale"), i*rejects+id)
+		}
+		f.Node(name).Script(script.String())
+	}
+	f.Sync()
+	f.Cycle()
+	return f
+}
+
+func BenchmarkPages(b *testing.B) {
+	f := crowd(b, 2000, 10_000)
+	s := signedIn(f)
+	measure := func(name string, load func() reply) {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				load().is(http.StatusOK)
+			}
+		})
+	}
+	s.get("/").has("2,000 nodes", "10,000 rejects are open")
+	for _, page := range [][2]string{{"fleet", "/"}, {"search", "/?q=n19"}, {"node", "/nodes/n0001"}, {"rejects", "/rejects"}, {"reject", "/rejects/1"}} {
+		measure(page[0], func() reply { return s.get(page[1]) })
+	}
+	measure("trial of all", func() reply { return s.post("/rejects", "do", "all", "how", "retry") })
+}
