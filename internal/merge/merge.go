@@ -57,7 +57,11 @@ func (v Values) Decide(rule string, compare func(a, b any) int) (any, error) {
 		return v.Incoming, nil
 	case Max, Min:
 		// As in SQL's aggregates, NULL loses either way.
-		if v.Hub == nil || v.Incoming != nil && compare(v.Incoming, v.Hub) > 0 == (rule == Max) {
+		higher, lower := v.Incoming, v.Hub
+		if rule == Min {
+			higher, lower = lower, higher
+		}
+		if v.Hub == nil || v.Incoming != nil && compare(higher, lower) > 0 {
 			return v.Incoming, nil
 		}
 		return v.Hub, nil
@@ -83,7 +87,7 @@ func (v Values) add() (any, error) {
 		case string:
 			digits, text = part, true
 		}
-		n, ok := new(big.Rat), strings.Trim(digits, "0123456789.-") == "" && !strings.ContainsAny(digits, "eExX/_")
+		n, ok := new(big.Rat), strings.Trim(digits, "0123456789.-") == ""
 		if ok {
 			_, ok = n.SetString(digits)
 		}

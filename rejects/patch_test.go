@@ -1,0 +1,120 @@
+package rejects
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// tables implements Names.
+type tables []*schema.Table
+
+func (all tables) Table(name string) *schema.Table {
+	if at := slices.IndexFunc(all, func(t *schema.Table) bool { return strings.EqualFold(t.Name, name) }); at >= 0 {
+		return all[at]
+	}
+	return nil
+}
+
+func (tables) Column(t *schema.Table, name string) int { return t.Column(name) }
+
+// newTable numbers columns from 0. The first keys of them are the key, and those
+// whose names end in id hold integers.
+func newTable(id txfile.TableID, name string, keys int, columns ...string) *schema.Table {
+	t := &schema.Table{ID: id, Name: name, Key: []int{0, 1}[:keys]}
+	for i, name := range columns {
+		c := schema.Column{ID: txfile.ColumnID(i), Name: name}
+		if c.Affinity = value.Text; strings.HasSuffix(name, "id") {
+			c.Affinity = value.Integer
+		}
+		t.Columns = append(t.Columns, c)
+	}
+	return t
+}
+
+func insert(table txfile.TableID, key any, column txfile.ColumnID, v any) txfile.Change {
+	return txfile.Change{Op: txfile.Insert, Table: table, Key: []any{key}, Columns: []txfile.ColumnID{column}, New: []any{v}}
+}
+
+func update(table txfile.TableID, key any, column txfile.ColumnID, v any) txfile.Change {
+	c := insert(table, key, column, v)
+	c.Op, c.Old = txfile.Update, []any{nil}
+	return c
+}
+
+func TestTypedCorrections(t *testing.T) {
+	all := tables{
+		newTable(1, "shop", 1, "id", "town", "region_id"), newTable(2, "hr.Order Details", 1, "code", "unit price", "a=b", "x.y", "y"),
+		newTable(3, "pair", 2, "a", "b", "c"), newTable(4, "idle", 1, "id", "v"),
+	}
+	changes := []txfile.Change{
+		insert(1, int64(7), 1, "first"), update(1, int64(7), 1, "second"), update(1, int64(7), 2, int64(1)),
+		update(2, "v1.2=a,b:c", 1, "1"), update(2, "k", 3, "1"), update(2, "k.x", 4, "1"),
+		{Op: txfile.Delete, Table: 3, Key: []any{"p", []byte{1}}},
+		{Op: txfile.Request, Key: []any{int64(1)}, New: []any{"bill", `{"amount": 1, "shop": 7}`}},
+	}
+	set := func(text string) Typed { return Typed{Set: []string{text}} }
+	for _, c := range []struct {
+		typed Typed
+		want  string
+	}{
+		{set("shop.town=Smith, John"), "2 'Smith, John'"},
+		{set("SHOP:7.Town=a.b=c"), "2 'a.b=c'"},
+		{set("shop.town="), "2 ''"},
+		{set("shop.region_id=010"), "3 10"},
+		{set("@1.town=x"), "1 'x'"},
+		{set("@3.town=x"), "3 (1, 'x')"},
+		{set("shop.id=8"), "7 is 8"},
+		{Typed{Null: []string{"shop:7.town"}}, "2 NULL"},
+		{set("hr.Order Details:v1.2=a,b:c.unit price=2.50"), "4 '2.50'"},
+		{set("hr.Order Details:k.a=b=c"), "5 ('1', 'c')"},
+		{set("bill.amount=2=3"), `8 ('bill', '{"amount":"2=3","shop":7}')`},
+		{Typed{Skip: []string{"shop"}}, "skip 1; skip 2; skip 3"},
+		{Typed{Skip: []string{"pair:p,x'01'", "@2", "bill"}}, "skip 2; skip 7; skip 8"},
+
+		{set("hr.Order Details:k.x.y=1"), "error: can mean"},
+		{set("hr.Order Details.y=1"), "error: changes 3 rows"},
+		{set("hr.Order Details:j.y=1"), "error: does not change"},
+		{set("shop.twon=a.b"), `error: no column "twon" that nodes write; it has id, town, region_id`},
+		{set("shop.region_id=north"), "error: holds numbers"},
+		{set("shops.town=1"), `error: no table "shops"`},
+		{set("idle.v=1"), "error: no row of idle"},
+		{set("pair.c=1"), "error: it deletes that row"},
+		{set("@9.town=1"), "error: no change 9"},
+		{set("town=1.5"), "error: takes TABLE[:KEY].COLUMN=VALUE"},
+		{set("shop.town=" + strings.Repeat(".:=", 20)), "2 '" + strings.Repeat(".:=", 20) + "'"},
+		{Typed{Set: []string{"shop.town=1"}, Skip: []string{"shop:7"}}, "error: both skipped"},
+		{Typed{Skip: []string{""}}, "error: no table"},
+	} {
+		before := fmt.Sprint(changes)
+		p, err := Correction{Typed: c.typed}.Resolve(NewShape(all), all, func(yield func([]txfile.Change, error) bool) { yield(changes, nil) })
+		if want, fails := strings.CutPrefix(c.want, "error: "); fails || err != nil {
+			if !fails || !errors.Is(err, ErrCorrection) || !strings.Contains(err.Error(), want) {
+				t.Errorf("%q gives %v, want %s", c.typed, err, c.want)
+			}
+		} else if got := effects(p, changes); got != c.want || fmt.Sprint(changes) != before {
+			t.Errorf("%q gives %s, want %s, with the original as it was", c.typed, got, c.want)
+		}
+	}
+}
+
+func effects(p *Patch, changes []txfile.Change) string {
+	var found []string
+	for _, k := range p.Rekeyed {
+		found = append(found, fmt.Sprint(k.Old, " is ", k.New))
+	}
+	for i, c := range changes {
+		if after := p.Apply(i+1, c); p.Skips(i + 1) {
+			found = append(found, fmt.Sprint("skip ", i+1))
+		} else if !slices.Equal(after.New, c.New) {
+			found = append(found, fmt.Sprint(i+1, " ", value.ShowKey(after.New)))
+		}
+	}
+	return strings.Join(found, "; ")
+}
