@@ -75,11 +75,18 @@ func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (Cycle, error) {
 	report := Cycle{At: h.options.Now()}
 	boxes, err := h.boxesFor(ctx, options)
 	if err == nil && options.Only != Distribute {
+		err = h.finishSettling(ctx, &report)
+	}
+	if err == nil && options.Only != Distribute {
 		err = h.applying(ctx, h.db.Share, &report, func(c apply.Config) error {
 			tally, err := inbox.Apply(ctx, c, boxes, h.options.Warn)
 			report.addUp(tally)
 			return err
 		})
+	}
+	var skipped error
+	if errors.Is(err, inbox.ErrSkipped) {
+		skipped, err = err, nil
 	}
 	if err == nil && options.Only != Apply {
 		err = h.alone(ctx, func() error {
@@ -94,7 +101,7 @@ func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (Cycle, error) {
 		})
 	}
 	report.Duration = time.Since(started)
-	return report, err
+	return report, errors.Join(skipped, err)
 }
 
 // boxesFor checks the options, and returns the mailbox and any carried folder.
@@ -117,6 +124,29 @@ func (h *Hub) boxesFor(ctx context.Context, options CycleOptions) ([]mailbox.Mai
 	}
 	carried, err := mailbox.Folder(options.Via)
 	return []mailbox.Mailbox{own, carried}, err
+}
+
+// finishSettling lets go of the rejects that an order which was cut off has left
+// held behind closed ones.
+func (h *Hub) finishSettling(ctx context.Context, report *Cycle) error {
+	var nodes []string
+	err := h.read(ctx, func(v *view) (err error) {
+		nodes, err = v.Settling()
+		return err
+	})
+	if err != nil || len(nodes) == 0 {
+		return err
+	}
+	return h.applying(ctx, h.db.Exclude, report, func(c apply.Config) error {
+		session := apply.NewSession(ctx, c)
+		defer session.Close()
+		for _, node := range nodes {
+			if _, err := session.Settle(node, nil, Order{By: "satchel"}); err != nil {
+				return err
+			}
+		}
+		return session.Finish()
+	})
 }
 
 // errUnsettled says that rows must move before any work is applied.

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -62,7 +63,7 @@ func (s *Session) Settle(node string, ids []int64, order Order) ([]Outcome, erro
 		err = w.resume(mode)
 	}
 	if err == nil {
-		err = w.save()
+		err = errors.Join(w.save(), w.ledger.EndSettling(node))
 	}
 	return t.outcomes, err
 }
@@ -84,9 +85,17 @@ func (t *settling) load() ([]*ledger.Reject, error) {
 	if err != nil {
 		return nil, err
 	}
-	base := t.State.Cycle
+	base, waiting := t.State.Cycle, map[int64]bool{}
 	for _, r := range unclosed {
-		base = min(base, r.Writer.Base)
+		base, waiting[r.ID] = min(base, r.Writer.Base), true
+		if r.State == rejects.Held && !waiting[*r.HeldBy] { // an earlier pass was cut off
+			blocker, err := t.ledger.Reject(*r.HeldBy)
+			if err != nil {
+				return nil, err
+			} else if blocker != nil && blocker.State.Closed() {
+				t.moved[blocker.ID] = blocker.State
+			}
+		}
 	}
 	unseen, err := t.ledger.RejectsUnseen(t.node.Name, base)
 	if err != nil {
@@ -203,7 +212,7 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 		if action != "" {
 			t.report(r, action)
 		}
-		return t.save()
+		return errors.Join(t.save(), t.ledger.BeginSettling(t.node.Name))
 	}
 	if err := t.save(); err != nil {
 		return err
