@@ -74,32 +74,53 @@ func (u *upkeep) purge() error {
 // between its backup and its restore.
 func (u *upkeep) skipLeases() error {
 	due, err := u.ledger.DueIncarnations()
-	skip := false
 	for _, i := range due {
-		if err == nil && i.Restored {
-			// All nodes that the same restore left behind share one skip.
-			skip = skip || u.state.SkippedAt == 0 || i.LostTo > u.state.SkippedAt
-			i.Restored, u.wrote = false, true
-			err = u.ledger.SaveIncarnation(i)
+		if err != nil || !i.Restored {
+			continue
+		}
+		i.Restored, u.wrote = false, true
+		// All nodes that the same restore left behind share one skip.
+		if err = u.ledger.SaveIncarnation(i); err == nil && (u.state.SkippedAt == 0 || i.LostTo > u.state.SkippedAt) {
+			err = u.skipFor(i.Name)
 		}
 	}
-	if err != nil || !skip {
+	return err
+}
+
+// skipFor skips on a node's word. That may be false, so each can use up only so many keys.
+func (u *upkeep) skipFor(name string) error {
+	node, err := u.ledger.Node(name)
+	if err != nil {
 		return err
 	}
-	u.state.SkippedAt = u.state.Cycle + 1
-	u.Warn(errors.New("a node has seen cycles that this hub has not, so the hub was restored from a backup; " +
-		"such nodes send their work again and are refreshed"))
 	nodes, err := u.ledger.Counter(ledger.NodeCount)
+	if node.Skipped == nil {
+		node.Skipped = map[txfile.TableID]int64{}
+	}
+	whole := true
 	for _, t := range u.Plan.Tables {
 		if err != nil || t.Bits == 0 {
 			continue
 		}
 		space := ledger.Space(t)
-		if _, err = u.ledger.Lease(t, 0, min(2*(nodes+1)*space.Need(0, 0), space.Most())); err == nil || errors.Is(err, sequence.ErrNoKeys) {
+		count := min(2*(nodes+1)*space.Need(0, 0), space.Most())
+		if node.Skipped[t.ID]+count > space.Most() {
+			whole = false // another node's word may do
+			continue
+		}
+		node.Skipped[t.ID] += count
+		if _, err = u.ledger.Lease(t, 0, count); err == nil || errors.Is(err, sequence.ErrNoKeys) {
 			err = u.ledger.DropBlocks(t.ID)
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	} else if whole {
+		u.state.SkippedAt = u.state.Cycle + 1
+	}
+	u.Warn(fmt.Errorf("%s has seen cycles that this hub has not, so the hub was restored from a backup; "+
+		"such nodes send their work again and are refreshed", name))
+	return u.ledger.SaveNode(node)
 }
 
 // renewBlocks keeps keys in the hub's own hand.

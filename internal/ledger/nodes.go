@@ -32,6 +32,8 @@ type Node struct {
 	Notices, Noticed int64 `json:",omitempty"`
 	// Leased counts the keys that it has been given, by table.
 	Leased map[txfile.TableID]int64 `json:",omitempty"`
+	// Skipped counts, by table, those passed over on its word that the hub was restored.
+	Skipped map[txfile.TableID]int64 `json:",omitempty"`
 	// Parted has, for two incarnations, the first transaction that they do not share.
 	Parted map[uint64]map[uint64]uint64 `json:",omitempty"`
 	// Forked is when a restore or a copy of it was last noticed.
