@@ -153,7 +153,7 @@ func (w *world) restoreHub() {
 	}
 	w.closeHub()
 	w.hubBackup.put(w.path("hub.db"))
-	w.layout, w.hubRestored, w.atHub, w.rejected = w.hubBackup.layout, true, tables{}, map[int64]*reject{}
+	w.layout, w.hubRestored, w.cutOff, w.atHub, w.rejected = w.hubBackup.layout, true, true, tables{}, map[int64]*reject{}
 	for id, r := range w.hubBackup.rejected {
 		w.rejected[id] = &r
 	}
@@ -193,6 +193,20 @@ func (w *world) nodeLapse() {
 	}
 	w.trace("%s %s, and loses track of %s", s.file, how, wr.tx)
 	w.sync(s, "", client.PreComms, nil)
+}
+
+const dropGuard = "DROP TRIGGER IF EXISTS own_guard"
+
+// refuse gives a node a trigger that refuses some of the hub's changes, or takes it away.
+func (w *world) refuse() {
+	s := pick(w, w.sites[0], pick(w, w.sites...))
+	if s.app.exec(dropGuard); w.chance(30) {
+		w.trace("%s refuses nothing", s.file)
+		return
+	}
+	w.trace("%s refuses changes to the region or history of an account", s.file)
+	w.lapsed[s.name] = true
+	s.app.exec("CREATE TRIGGER own_guard BEFORE UPDATE OF region, history ON account BEGIN SELECT RAISE(ABORT, 'not here'); END")
 }
 
 // hubLapse drops the capture of one of the hub's tables, and writes.

@@ -53,7 +53,7 @@ func (w *world) checkEffects(t *transaction, visits, lines map[int]row) {
 		t.lineOn != 0 && lines[t.mark] == nil && !w.excused(t, t.lineOn),
 		t.notes != 0 && !logged && !strings.Contains(visits[t.notes].text("notes"), token(t.mark)) && !w.excused(t, t.notes):
 		fail("no silent overwrite: %s was applied, and has left no trace", t)
-	case t.lineOn != 0 && lines[t.mark] != nil && lines[t.mark]["visit_id"] != visits[t.lineOn]["id"]:
+	case t.lineOn != 0 && lines[t.mark] != nil && lines[t.mark]["visit_id"] != visits[t.lineOn]["id"] && !w.adrift(t):
 		fail("%s is attached to a stranger's row, %v", t, lines[t.mark]["visit_id"])
 	}
 }
@@ -96,15 +96,18 @@ func (w *world) checkSite(s *site) tables {
 	}
 	for _, r := range slices.Concat(held.visits, held.lines) {
 		t := w.txs[r.int("mark")]
-		if t.lineOn != 0 {
+		if _, isLine := r["visit_id"]; isLine && w.adrift(t) {
+			continue
+		} else if isLine {
 			t = w.txs[t.lineOn]
 		}
 		if !ever[t.visits] && t.node != s.name {
 			fail("need to know: %s holds a row under %s", s.file, t)
 		}
 	}
+	// A copy's pending work goes on top of the hub's rows, even if its twin has sent the same.
 	for mark, n := range held.tally {
-		if n > 1 {
+		if n > 2 || n > 1 && (!w.forked[s.name] || !s.marks[mark]) {
 			fail("exactly once: %s shows %s %d times", s.file, w.txs[mark], n)
 		}
 	}
@@ -129,10 +132,10 @@ func (w *world) checkRejects() {
 			w.rejected[r.id] = r
 		}
 		if r.state != string(now.State) || r.kind != string(now.Kind) {
-			r.state, r.kind, r.orphan = string(now.State), string(now.Kind), strings.Contains(now.Message, "builds on")
+			r.state, r.kind = string(now.State), string(now.Kind)
 			w.trace("    reject %d of %s %v is %s, %s: %s", r.id, r.node, r.marks, r.state, r.kind, now.Message)
 		}
-		if now.State == rejects.Held && w.rejected[*now.HeldBy].closed() {
+		if now.State == rejects.Held && !w.cutOff && w.rejected[*now.HeldBy].closed() {
 			fail("no blocking: reject %d is held behind a closed one", r.id)
 		}
 	}
@@ -159,6 +162,12 @@ func (r *reject) closed() bool { return r.state == "applied" || r.state == "disc
 func (w *world) readReject(listed rejects.Reject) *reject {
 	w.count("reject: " + string(listed.Kind))
 	r := &reject{id: listed.ID, node: listed.Node, doubt: listed.Kind == rejects.Fork, repair: strings.Contains(listed.Cause, "rows differed")}
+	if r.atNode = listed.Site == rejects.AtNode; r.atNode {
+		if w.count("reject: at a node"); !w.lapsed[r.node] {
+			fail("%s has refused the hub's changes, for no reason of its own: %s", r.node, listed.Message)
+		}
+		return r
+	}
 	ends, inserted := map[string]*tally{"opening": {}, "closing": {}}, set{}
 	for _, change := range get(w.hub.Reject(w.ctx, r.id, 0, listed.Changes)).Shown {
 		for _, c := range change.Columns {

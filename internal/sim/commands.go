@@ -129,11 +129,12 @@ func (w *world) someCycle() {
 
 func (w *world) cycle(options hub.CycleOptions, f *plannedFault) {
 	w.trace("cycle %s %s", options.Only, strings.TrimPrefix(options.Via, w.path("")))
-	w.atTheHub(f, func(ctx context.Context) error {
+	whole := w.atTheHub(f, func(ctx context.Context) error {
 		done, err := w.hub.Cycle(ctx, options)
 		w.trace("    cycle %d: %d transactions up, %d files down", done.Number, done.Transactions, done.FilesDown)
 		return err
 	})
+	w.cutOff = w.cutOff && (!whole || options.Only == hub.Distribute)
 	w.checkRejects()
 }
 

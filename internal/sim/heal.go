@@ -16,6 +16,9 @@ import (
 const maxRounds = 10
 
 func (w *world) heal() {
+	for _, s := range w.sites {
+		s.app.exec(dropGuard)
+	}
 	for w.result.Rounds = 1; ; w.result.Rounds++ {
 		w.trace("healing, round %d", w.result.Rounds)
 		for _, s := range w.sites {
@@ -28,14 +31,27 @@ func (w *world) heal() {
 			fail("after %d rounds of healing, %s", maxRounds, amiss)
 		}
 		w.cycle(hub.CycleOptions{}, nil)
-		for open := w.openRejects(); len(open) > 0; open = w.openRejects() {
-			if r := open[0]; !w.settle(r, w.remedy(r), nil) {
-				w.settle(r, hub.Order{Discard: true}, nil)
-			}
-		}
+		w.closeRejects()
 	}
 	w.result.Outcome = w.outcome()
 	w.checkGuest()
+}
+
+func (w *world) closeRejects() {
+	tried := map[*reject]bool{}
+	for {
+		open := slices.DeleteFunc(w.openRejects(), func(r *reject) bool { return tried[r] })
+		if len(open) == 0 {
+			return
+		}
+		r := open[0]
+		// A node's refusal closes once it has answered, unless that database is no more.
+		if tried[r] = true; !w.settle(r, w.remedy(r), nil) && (!r.atNode || w.forked[r.node] && w.result.Rounds > 3) {
+			if w.settle(r, hub.Order{Discard: true}, nil); r.atNode {
+				must(w.hub.Refresh(w.ctx, r.node))
+			}
+		}
+	}
 }
 
 // amiss says how the fleet has yet to converge.

@@ -22,8 +22,10 @@ type model struct {
 	rejected    map[int64]*reject
 	conflictLog string
 	// forked names the nodes that have been restored or copied, and lapsed those
-	// that have written without capture.
+	// that have had a reason of their own to differ from the hub.
 	forked, lapsed map[string]bool
+	// cutOff is set from an operator's order that a fault has struck until a whole cycle.
+	cutOff bool
 	// hubRestored and migrated say whether that has ever happened.
 	hubRestored, migrated bool
 }
@@ -101,9 +103,8 @@ type reject struct {
 	doubt bool
 	// repair is set if it holds what a comparison found.
 	repair bool
-	// orphan is set if it builds on another. To approve it then is to vouch for
-	// whatever row has that key, which this operator does not.
-	orphan bool
+	// atNode is set if it stands for changes that a node has refused.
+	atNode bool
 }
 
 // elsewhere reports whether any of a reject's transactions has come another way too.
@@ -137,9 +138,21 @@ func (m *model) inReject(mark int) bool {
 // hub: it was deleted by one who had seen it, or an operator has decided.
 func (m *model) excused(t *transaction, visit int) bool {
 	for _, other := range m.txs[1:] {
-		if other.deletes == visit && m.atHub.tally[other.mark] > 0 && (other.forced || strings.Contains(other.saw, token(t.mark))) {
+		if other.deletes != 0 && m.atHub.tally[other.mark] > 0 &&
+			(strings.Contains(other.saw, token(t.mark)) || other.forced && (other.deletes == visit || m.adrift(t))) {
 			return true
 		}
 	}
 	return t.forced
+}
+
+// adrift reports whether a transaction's line may rightly be under another visit
+// with the same key. An operator who approves vouches for the row that has it. A
+// restored hub has forgotten who had a key, unless it was leased to one database.
+func (m *model) adrift(t *transaction) bool {
+	if t.lineOn == 0 {
+		return false
+	}
+	parent := m.txs[t.lineOn]
+	return t.approved || m.hubRestored && (parent.collides || parent.node == "" || m.forked[parent.node])
 }

@@ -28,9 +28,10 @@ func (w *world) operate() {
 func (w *world) remedy(r *reject) (order hub.Order) {
 	c := &order.Correction
 	switch roll := w.rand.IntN(100); {
+	case r.atNode:
 	case roll < 25 || r.repair || r.doubt && w.elsewhere(r):
 		order.Discard = true
-	case roll < 35 || r.orphan:
+	case roll < 35:
 	case r.kind == "conflict":
 		c.Prefer = pick(w, rejects.PreferHub, rejects.PreferNode)
 	case r.kind == "collision":
@@ -49,10 +50,11 @@ func (w *world) settle(r *reject, order hub.Order, f *plannedFault) bool {
 		t := w.txs[mark]
 		t.approved, t.forced = t.approved || order.Correction.Approve, t.forced || order.Correction.Prefer != ""
 	}
-	w.atTheHub(f, func(ctx context.Context) error {
+	whole := w.atTheHub(f, func(ctx context.Context) error {
 		_, err := w.hub.Settle(ctx, rejects.Filter{IDs: []int64{r.id}}, order)
 		return err
 	})
+	w.cutOff = w.cutOff || !whole
 	if w.checkRejects(); order.Discard && f == nil && !r.closed() {
 		fail("reject %d cannot be discarded", r.id)
 	}

@@ -106,6 +106,7 @@ var accidents = []action{
 	{"clock jump", 3, true, (*world).jump},
 	{"node lapse", 3, true, (*world).nodeLapse},
 	{"hub lapse", 3, true, (*world).hubLapse},
+	{"node refuses", 3, true, (*world).refuse},
 	{"files", 16, false, (*world).harmFiles},
 	{"node backup or restore", 10, false, (*world).restoreNode},
 	{"node copy", 3, false, (*world).copyNode},

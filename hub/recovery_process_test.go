@@ -1,0 +1,118 @@
+//go:build linux
+
+package hub_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/satchel/satchel/internal/fleettest"
+)
+
+// TestRealAccidents runs the built command under what no named fault can stand for.
+func TestRealAccidents(t *testing.T) {
+	satchel := filepath.Join(t.TempDir(), "satchel")
+	if output, err := exec.Command("go", "build", "-o", satchel, "../cmd/satchel").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	random := rand.New(rand.NewPCG(5, 5))
+
+	t.Run("kill", func(t *testing.T) {
+		took := map[string]time.Duration{}
+		endure(t, func(_ *fleettest.Fleet, args []string) bool {
+			command, started := exec.Command(satchel, args...), time.Now()
+			if err := command.Start(); err != nil {
+				t.Fatal(err)
+			}
+			// It strikes within the time that the command last needed.
+			if limit := took[args[0]]; limit > 0 {
+				defer time.AfterFunc(time.Duration(random.Int64N(int64(limit*3/2))), func() { _ = command.Process.Kill() }).Stop()
+			}
+			err := command.Wait()
+			if err == nil {
+				took[args[0]] = time.Since(started)
+			} else if command.ProcessState.Exited() {
+				t.Fatalf("%v: %v", args, err)
+			}
+			return err != nil
+		})
+	})
+
+	t.Run("limit on file size", func(t *testing.T) {
+		endure(t, func(_ *fleettest.Fleet, args []string) bool {
+			script := fmt.Sprintf(`ulimit -f %d; exec "$0" "$@"`, random.IntN(800))
+			return failsCleanly(t, exec.Command("sh", append([]string{"-c", script, satchel}, args...)...))
+		})
+	})
+
+	// Only root can make a small disk. The limit above is what others get.
+	disk := t.TempDir()
+	if syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=32m") != nil {
+		return
+	}
+	defer func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) }() // removing the folder fails otherwise
+	t.Run("full disk", func(t *testing.T) {
+		t.Setenv("TMPDIR", disk)
+		t.Setenv("GOTMPDIR", disk)
+		endure(t, func(f *fleettest.Fleet, args []string) bool {
+			var space syscall.Statfs_t
+			f.Must(syscall.Statfs(f.Dir, &space))
+			ballast, err := os.Create(filepath.Join(disk, "ballast"))
+			f.Must(err)
+			defer os.Remove(ballast.Name())
+			defer ballast.Close()
+			f.Must(syscall.Fallocate(int(ballast.Fd()), 0, 0, int64(space.Bavail-random.Uint64N(160))*4096))
+			return failsCleanly(t, exec.Command(satchel, args...))
+		})
+	})
+}
+
+// failsCleanly reports whether a command failed, which it may only do by saying why.
+func failsCleanly(t *testing.T, command *exec.Cmd) bool {
+	output, err := command.CombinedOutput()
+	text := strings.ToLower(string(output))
+	if err != nil && (command.ProcessState.ExitCode() != 1 ||
+		!strings.Contains(text, "disk") && !strings.Contains(text, "no space") && !strings.Contains(text, "too large")) {
+		t.Errorf("%v: %v\n%s", command.Args, err, output)
+	}
+	return err != nil
+}
+
+// endure has a node work while its syncs and the cycles are run in a way that may
+// strike them, and then looks for each transaction, once and whole.
+func endure(t *testing.T, run func(f *fleettest.Fleet, args []string) (struck bool)) {
+	const rounds = 25
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	f.Must(f.Hub.Close())
+	f.Hub = nil
+	struck := 0
+	for round := range rounds {
+		f.Node("a").Write("UPDATE shop SET owed = owed + 1 WHERE id = 11",
+			fmt.Sprintf("INSERT INTO visit SELECT id, 11, hex(randomblob(%d)) FROM satchel_next_id WHERE name = 'visit'", 1+round%3*20000))
+		for _, args := range [][]string{{"sync", f.Node("a").Address}, {"hub", "cycle", "--config", f.Config()}} {
+			if run(f, args) {
+				struck++
+			}
+		}
+		for _, db := range []*fleettest.DB{f.HQ, f.Node("a")} {
+			db.Expect("SELECT (SELECT count(*) FROM visit WHERE shop_id = 11) - owed FROM shop WHERE id = 11", "1")
+		}
+	}
+	if t.Logf("%d of %d commands were struck", struck, 2*rounds); struck == 0 {
+		t.Error("so this shows nothing")
+	}
+	f.Load(fleettest.ShopRules)
+	f.Settle(3)
+	f.Expect()
+	f.Converged()
+	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", fmt.Sprint(rounds))
+	f.HQ.Expect("PRAGMA integrity_check", "ok")
+	f.Node("a").Expect("PRAGMA integrity_check", "ok")
+}

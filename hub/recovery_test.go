@@ -1,0 +1,192 @@
+package hub_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/fault"
+	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/rejects"
+)
+
+// cloneNode writes a node's database over another file of the fleet.
+func cloneNode(f *fleettest.Fleet, from, to string) {
+	target := f.Node(to).Address
+	f.Must(errors.Join(os.RemoveAll(target), os.RemoveAll(target+"-wal"), os.RemoveAll(target+"-shm")))
+	f.Node(from).Script("VACUUM INTO '" + target + "'; ATTACH '" + target + "' AS copy; PRAGMA copy.journal_mode = WAL")
+}
+
+// hubBackup takes one, and returns the function that restores it.
+func hubBackup(f *fleettest.Fleet) (restore func()) {
+	path := filepath.Join(f.T.TempDir(), "backup.db")
+	f.Must(f.Hub.Backup(f.T.Context(), path))
+	return func() {
+		content, err := os.ReadFile(path)
+		f.Must(errors.Join(err, f.Hub.Close(), os.RemoveAll(f.HQ.Address+"-wal"), os.RemoveAll(f.HQ.Address+"-shm")))
+		f.Must(os.WriteFile(f.HQ.Address, content, 0o600))
+		f.Hub, err = hub.Open(f.T.Context(), f.Config(), f.Options)
+		f.Must(err)
+	}
+}
+
+func owe(db *fleettest.DB) { db.Write("UPDATE shop SET owed = owed + 1 WHERE id = 11") }
+
+func dropCapture(f *fleettest.Fleet, db *fleettest.DB, table string) {
+	drops := `SELECT 'DROP TRIGGER "' || name || '"' FROM sqlite_master WHERE type = 'trigger' AND tbl_name = '$table'`
+	if db == f.HQ && f.Engine == fleettest.Postgres {
+		drops = `SELECT 'DROP TRIGGER "' || tgname || '" ON $table' FROM pg_trigger WHERE tgrelid = '$table'::regclass AND NOT tgisinternal`
+	}
+	db.Write(db.Lines(strings.ReplaceAll(drops, "$table", table))...)
+}
+
+func TestRestoredNodeDoublesNothing(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		owe(f.Node("a"))
+		cloneNode(f, "a", "backup")
+		owe(f.Node("a"))
+		f.Settle(1)
+		cloneNode(f, "backup", "a")
+		owe(f.Node("a")) // it looks just like the second
+		f.Settle(3)
+		f.Expect()
+		f.Converged()
+		f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "3")
+	})
+}
+
+func TestRestoredNodeHasNotSeenItsLostEdits(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		cloneNode(f, "a", "backup")
+		f.Node("a").Write("UPDATE visit SET note = 'later' WHERE id = 110")
+		f.Settle(1)
+		cloneNode(f, "backup", "a")
+		f.Node("a").Write("DELETE FROM visit WHERE id = 110")
+		f.Settle(3)
+		f.Expect("a open conflict")
+		f.HQ.Expect("SELECT note FROM visit WHERE id = 110", "later")
+	})
+}
+
+func TestDeleteHasNotSeenARetriedReject(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		f.HQ.Write("UPDATE shop SET town = 'here' WHERE id = 11")
+		f.Node("a").Write("INSERT INTO line VALUES (7, 110, 1, 1)", "UPDATE shop SET town = 'there' WHERE id = 11")
+		f.Settle(1)
+		f.Node("a").Write("DELETE FROM visit WHERE id = 110")
+		_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, hub.Order{Correction: rejects.Correction{Prefer: rejects.PreferHub}})
+		f.Must(err)
+		f.Settle(1)
+		f.Expect("a open conflict")
+		f.HQ.Expect("SELECT visit_id FROM line WHERE id = 7", "110")
+	})
+}
+
+func TestUnloggedRowsSurviveAReload(t *testing.T) {
+	t.Parallel()
+	for name, reload := range map[string]func(*fleettest.Fleet){
+		"refresh": func(f *fleettest.Fleet) { f.Must(f.Hub.Refresh(t.Context(), "a")) },
+		"table":   func(f *fleettest.Fleet) { dropCapture(f, f.HQ, "visit") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+			dropCapture(f, f.Node("a"), "visit")
+			f.Node("a").Write("INSERT INTO visit VALUES (7, 11, 'unlogged')")
+			f.HQ.Write("INSERT INTO visit VALUES (8, 11, 'new')")
+			reload(f)
+			f.Cycle()
+			f.Settle(3)
+			f.Converged()
+			f.Expect("a open conflict")
+			_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, hub.Order{})
+			f.Must(err)
+			f.HQ.Expect("SELECT note FROM visit WHERE id < 10 ORDER BY id", "unlogged", "new")
+		})
+	}
+}
+
+func TestNoKeyIsGivenTwiceAfterALapse(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		const insert = "INSERT INTO visit SELECT id, 11, 'new' FROM satchel_next_id WHERE name = 'visit'"
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		for _, site := range []struct {
+			db   *fleettest.DB
+			mend func()
+		}{{f.Node("a"), func() { f.Sync("a") }}, {f.HQ, func() { f.Cycle() }}, {f.HQ, func() { f.Setup(fleettest.ShopRules) }}} {
+			dropCapture(f, site.db, "visit")
+			site.db.Write(insert)
+			site.mend()
+			site.db.Write(insert)
+		}
+		f.HQ.Expect("SELECT count(*) FROM visit WHERE note = 'new'", "4")
+	})
+}
+
+func TestRestoredHubLacksTheSegmentsOfAFileOnItsWay(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	restore := hubBackup(f)
+	owe(f.Node("a"))
+	f.Sync("a")
+	f.HQ.Write("UPDATE shop SET phone = 'lost' WHERE id = 21")
+	f.Must(f.Hub.Refresh(t.Context(), "a"))
+	f.Cycle()
+	f.Must(os.RemoveAll(filepath.Join(f.Mailbox(), "segments")))
+	f.Sync("a")
+	restore()
+	f.Settle(4)
+	f.Converged()
+	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "1")
+}
+
+func TestRestoredHubAwaitsNoFileThatARestoredNodeLacks(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	restore := hubBackup(f)
+	f.HQ.Write("UPDATE shop SET phone = 'lost' WHERE id = 11")
+	f.Settle(1)
+	cloneNode(f, "a", "backup")
+	for range 3 {
+		owe(f.Node("a"))
+		f.Sync("a")
+	}
+	early, _ := filepath.Glob(filepath.Join(f.Mailbox(), "up", "a.*.000000000[12].*"))
+	for _, path := range early {
+		f.Must(os.Remove(path))
+	}
+	cloneNode(f, "backup", "a")
+	restore()
+	f.Settle(4)
+	f.Converged()
+}
+
+func TestCycleFinishesARetryThatWasCutOff(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		f.Node("a").Write("INSERT INTO visit VALUES (210, 11, 'collides')")
+		f.Node("a").Write("INSERT INTO satchel_begin VALUES ('next')", "INSERT INTO line VALUES (7, 210, 1, 1)")
+		f.Settle(1)
+		first := f.Expect("a open collision", "a held collision")[0]
+		crash := errors.New("crash")
+		ctx := fault.With(t.Context(), func(string) error {
+			if f.HQ.Text("SELECT count(*) FROM visit WHERE note = 'collides'") == "1" {
+				return crash
+			}
+			return nil
+		})
+		_, err := f.Hub.Settle(ctx, rejects.Filter{IDs: []int64{first.ID}}, hub.Order{Correction: rejects.Correction{Renumber: true}})
+		if !errors.Is(err, crash) {
+			t.Fatalf("the retry ended with %v", err)
+		}
+		f.Expect("a held collision")
+		f.Cycle()
+		f.Expect()
+		f.HQ.Expect("SELECT note FROM line JOIN visit ON visit.id = visit_id WHERE line.id = 7", "collides")
+	})
+}
