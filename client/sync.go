@@ -11,7 +11,6 @@ import (
 
 	"github.com/satchel/satchel/internal/comms"
 	"github.com/satchel/satchel/internal/node"
-	"github.com/satchel/satchel/txfile"
 )
 
 // Phase is one of the three parts of a sync.
@@ -187,9 +186,7 @@ func (s *syncer) round(ctx, limited context.Context) (urgent bool, err error) {
 	packing := s.phase(ctx, PreComms, func() error {
 		packed, err := s.site.PreComms(ctx)
 		s.result.Packed += packed
-		if !errors.Is(err, txfile.ErrTooLarge) {
-			stopped = err
-		}
+		stopped = err
 		if !s.known {
 			s.last, s.known = s.site.Last(), true
 		}

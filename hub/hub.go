@@ -45,6 +45,7 @@ type Options struct {
 	//
 	// Resolve and Validate may be called more than once for one change, and for
 	// changes that are rolled back afterwards. They must not write to the database.
+	// With PostgreSQL, they are called from several goroutines at once.
 	Resolve func(Clash) (value any, decided bool)
 	// Validate is asked about each change to a row. An error rejects the whole
 	// transaction; the operator sees its text, and the node does not.

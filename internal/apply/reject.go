@@ -91,14 +91,11 @@ func describe(r *ledger.Reject, f *failure) {
 	}
 }
 
-// maxLabel is how much of a label is kept in a reject.
-const maxLabel = 1000
-
 // reject stores a transaction whole, and tells its node.
 func (w *Work) reject(tx *Transaction, f *failure, adjust func(*ledger.Reject)) (*ledger.Reject, error) {
 	r := &ledger.Reject{Writer: tx.writer}
 	r.Node, r.Site, r.Created = w.node.Name, rejects.AtHub, w.Now()
-	r.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), maxLabel)], "\uFFFD")
+	r.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), protocol.MaxLabel)], "\uFFFD")
 	describe(r, f)
 	if adjust != nil {
 		adjust(r)

@@ -72,6 +72,11 @@ func (in *intake) report(tx *Transaction, r protocol.Report) error {
 		for _, row := range r.Compared.Sample[:min(len(r.Compared.Sample), maxSample)] {
 			i.Check.Sample = append(i.Check.Sample, clip(row))
 		}
+	case r.Oversized:
+		const cause = "it had values too large to send, which the node has saved beside its database; they are NULL here"
+		in.count(ledger.Tally{Transactions: 1, Rejects: 1})
+		_, err := in.reject(rest(tx), &failure{kind: rejects.Constraint, message: cause, cause: cause}, nil)
+		return err
 	case r.Differences:
 		return in.differences(rest(tx))
 	}
@@ -111,7 +116,35 @@ func (in *intake) differs(reloads []protocol.Reload) {
 	}
 }
 
+// onlySpelled reports whether differences are all in how values are spelled.
+func (in *intake) onlySpelled(tx *Transaction) (bool, error) {
+	for block, err := range tx.changes {
+		if err != nil {
+			return false, err
+		}
+		for _, c := range block {
+			t := in.tables[c.Table]
+			if t == nil || c.Op != txfile.Update || !wellFormed(c) {
+				return false, nil
+			}
+			for i, id := range c.Columns {
+				f := t.fields[id]
+				if f == nil || f.Column < 0 {
+					return false, nil
+				}
+				if had, err := in.base(t, f, c.New[i]); err != nil || !value.Same(had, c.Old[i]) {
+					return false, err
+				}
+			}
+		}
+	}
+	return true, nil
+}
+
 func (in *intake) differences(tx *Transaction) error {
+	if same, err := in.onlySpelled(tx); same || err != nil {
+		return err
+	}
 	f := &failure{kind: rejects.Conflict, cause: rejects.CauseDiffered}
 	f.message = fmt.Sprintf("%d of the node's rows differed from the hub's, which replaced them; these changes would bring back what it had", tx.Count)
 	for block := range tx.changes {
@@ -129,7 +162,7 @@ func (in *intake) differences(tx *Transaction) error {
 func (in *intake) refusedAtNode(tx *Transaction, refused *protocol.Refused) error {
 	i := in.incarnation
 	f := &failure{kind: rejects.Constraint, cause: "the node refused the hub's changes", detail: clip(refused.Message), change: min(tx.Count, 1)}
-	f.message = fmt.Sprintf("the node set aside changes to %d rows: %s", refused.Rows, f.detail)
+	f.message = fmt.Sprintf("the node set aside changes to %d of its rows: %s", refused.Rows, f.detail)
 	if t := in.tables[refused.Table]; t != nil {
 		f.table = t.Label
 	}

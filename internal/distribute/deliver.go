@@ -2,6 +2,7 @@ package distribute
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -29,7 +30,8 @@ type courier struct {
 	// carried is set for a folder that comes and goes, whose files may be damaged.
 	carried bool
 	// placed has the files and segments that are known to be there.
-	placed map[string]bool
+	placed  map[string]bool
+	errands *mailbox.Errands
 }
 
 // Deliver puts the new files into the mailbox, and again those that a node which
@@ -40,28 +42,28 @@ func Deliver(ctx context.Context, c Config, box mailbox.Mailbox) error {
 		return err
 	}
 	defer tx.Rollback()
-	co := &courier{ctx: ctx, ledger: ledger.Ledger{Tx: tx}, box: box, placed: map[string]bool{}}
+	co := &courier{ctx: ctx, ledger: ledger.Ledger{Tx: tx}, box: box, placed: map[string]bool{}, errands: mailbox.NewErrands(ctx)}
 	files, err := co.ledger.Undelivered()
 	files = slices.DeleteFunc(files, func(f ledger.Waiting) bool { return f.Paused })
 	for i := 0; err == nil && i < len(files); i++ {
 		err = co.put(files[i])
 	}
-	if err != nil {
-		return fmt.Errorf("deliver to the mailbox: %w", err)
+	var due []*ledger.Incarnation
+	if err = cmp.Or(err, co.errands.Wait()); err == nil {
+		due, err = co.ledger.DueIncarnations()
 	}
-	due, err := co.ledger.DueIncarnations()
 	due = slices.DeleteFunc(due, func(i *ledger.Incarnation) bool { return !i.Lacking })
 	for i := 0; err == nil && i < len(due); i++ {
 		err = co.restock(due[i].Name, due[i].Node)
 	}
-	if err != nil {
+	if err = cmp.Or(err, co.errands.Wait()); err != nil {
 		return fmt.Errorf("deliver to the mailbox: %w", err)
 	}
 	litter, littered, err := co.ledger.Litter()
-	for i := 0; err == nil && i < len(litter); i++ {
-		err = box.Remove(ctx, litter[i])
+	for _, name := range litter {
+		co.errands.Go(func() error { return box.Remove(ctx, name) })
 	}
-	if err != nil {
+	if err = cmp.Or(err, co.errands.Wait()); err != nil {
 		return fmt.Errorf("tidy the mailbox: %w", err)
 	}
 	state, err := co.ledger.State()
@@ -99,14 +101,14 @@ func Carry(ctx context.Context, db engine.DB, box mailbox.Mailbox, names []strin
 		return err
 	}
 	defer tx.Rollback()
-	co := &courier{ctx: ctx, ledger: ledger.Ledger{Tx: tx}, box: box, carried: true, placed: map[string]bool{}}
+	co := &courier{ctx: ctx, ledger: ledger.Ledger{Tx: tx}, box: box, carried: true, placed: map[string]bool{}, errands: mailbox.NewErrands(ctx)}
 	nodes, err := co.ledger.Nodes()
 	for _, node := range nodes {
 		if err == nil && (len(names) == 0 || slices.Contains(names, node.Name)) {
 			err = co.restock(node.Name, node.ID)
 		}
 	}
-	if err == nil {
+	if err = cmp.Or(err, co.errands.Wait()); err == nil {
 		err = co.sweep()
 	}
 	if err != nil {
@@ -161,13 +163,16 @@ func (co *courier) put(f ledger.Waiting) error {
 	if err != nil || co.placed[f.Name] {
 		return err
 	}
-	if co.carried {
-		if sum, err := co.digest(f.Name); err == nil && sum == sha256.Sum256(content) {
-			return nil
-		}
-	}
 	co.placed[f.Name] = true
-	return co.box.Put(co.ctx, f.Name, int64(len(content)), bytes.NewReader(content))
+	co.errands.Go(func() error {
+		if co.carried {
+			if sum, err := co.digest(f.Name); err == nil && sum == sha256.Sum256(content) {
+				return nil
+			}
+		}
+		return co.box.Put(co.ctx, f.Name, int64(len(content)), bytes.NewReader(content))
+	})
+	return nil
 }
 
 func (co *courier) putSegment(name string) error {

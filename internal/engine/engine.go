@@ -24,6 +24,9 @@ type DB interface {
 	Share(ctx context.Context) (release func(), err error)
 	Exclude(ctx context.Context) (release func(), err error)
 
+	// Writers is how many transactions can usefully write at once.
+	Writers() int
+
 	// Dialect is that of the user's SQL.
 	Dialect() sqltext.Dialect
 

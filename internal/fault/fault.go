@@ -26,3 +26,6 @@ func Around(ctx context.Context, name string, step func() error) error {
 	}
 	return strike(name + ":after")
 }
+
+// Struck reports whether faults may strike under ctx.
+func Struck(ctx context.Context) bool { return ctx.Value(key{}) != nil }

@@ -6,51 +6,86 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/satchel/satchel/internal/apply"
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/mailbox"
-	"github.com/satchel/satchel/internal/value"
-	"github.com/satchel/satchel/txfile"
 )
 
-// sharing is how much a file shares its commit. It falls when a transaction
-// takes others with it: by a deferred constraint, or by rolling back.
-type sharing int
+// ErrSkipped says that some files could not be applied, for a reason that lies
+// with the hub. They wait in the mailbox, and all others have been applied.
+var ErrSkipped = errors.New("its node's work waits, and other nodes go on")
 
 const (
-	withOthers sharing = iota
-	byFile
-	byTransaction
+	// maxSkipped is how many files may fail before it is the hub itself that has.
+	maxSkipped = 8
+	// filesPerWriter is the fewest that are worth a connection of their own.
+	filesPerWriter = 8
 )
 
 // Apply applies the files in the mailboxes, and removes those that are done
 // with. A file that cannot be used is a warning, and stops no other.
-func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, warn func(error)) (ledger.Tally, error) {
+func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, warn func(error)) (total ledger.Tally, err error) {
 	files, err := collect(ctx, boxes)
 	if err != nil {
-		return ledger.Tally{}, err
+		return total, err
 	}
-	r := &run{ctx: ctx, session: apply.NewSession(ctx, c), warn: warn, spent: map[*file]bool{}}
-	defer r.session.Close()
-	for len(files) > 0 && err == nil {
-		files, err = r.apply(files)
-	}
-	if err != nil {
-		return r.session.Tally, err
-	}
-	for f := range r.spent {
-		// A file that stays is only ignored next time, so a read-only stick is no failure.
-		if err := f.box.Remove(ctx, f.Name); err != nil {
-			warn(fmt.Errorf("remove %s, which is done with: %w", f.Name, err))
+	var mutex sync.Mutex
+	var skipped []error
+	runAll := func(shares [][]*file) (again []*file, err error) {
+		var group errgroup.Group
+		for _, share := range shares {
+			r := &run{ctx: ctx, session: apply.NewSession(ctx, c), spent: map[*file]bool{}, beside: len(shares) > 1}
+			r.warn = func(err error) {
+				mutex.Lock()
+				defer mutex.Unlock()
+				warn(err)
+			}
+			work := func() error {
+				err := r.all(share)
+				mutex.Lock()
+				defer mutex.Unlock()
+				total.Add(r.session.Tally)
+				if skipped = append(skipped, r.skipped...); r.beside && errors.Is(err, engine.ErrTransient) {
+					again, err = append(again, share...), nil // nodes that share rows have met
+				}
+				return err
+			}
+			if !r.beside {
+				return nil, work()
+			}
+			group.Go(work)
 		}
+		err = group.Wait()
+		return again, err
 	}
-	return r.session.Tally, nil
+	again, err := runAll(share(files, min(c.DB.Writers(), len(files)/filesPerWriter)))
+	if err == nil && len(again) > 0 {
+		_, err = runAll([][]*file{again})
+	}
+	if err == nil && len(skipped) > 0 {
+		err = fmt.Errorf("%w; %w", errors.Join(skipped...), ErrSkipped)
+	}
+	return total, err
+}
+
+// share cuts the files into about that many runs, each of whole nodes.
+func share(files []*file, runs int) (shares [][]*file) {
+	for ; len(files) > 0; runs-- {
+		end := max(len(files)/max(runs, 1), 1)
+		for end < len(files) && files[end].from.Node == files[end-1].from.Node {
+			end++
+		}
+		shares, files = append(shares, files[:end]), files[end:]
+	}
+	return shares
 }
 
 // collect lists the uploads in the order of their chains, each note after its files.
@@ -71,107 +106,4 @@ func collect(ctx context.Context, boxes []mailbox.Mailbox) (files []*file, err e
 		return cmp.Or(strings.Compare(a.from.Node, b.from.Node), cmp.Compare(a.from.Incarnation, b.from.Incarnation), cmp.Compare(turn(a), turn(b)))
 	})
 	return files, nil
-}
-
-type run struct {
-	ctx     context.Context
-	session *apply.Session
-	warn    func(error)
-	spent   map[*file]bool
-}
-
-// apply goes through the files, and returns those to go through again.
-func (r *run) apply(files []*file) (again []*file, err error) {
-	ctx, stop := context.WithCancel(r.ctx)
-	defer stop()
-	uploads := readAhead(ctx, r.session.State, files)
-	// The files from first to last have work that is not committed.
-	first, last := 0, 0
-	for last = range files {
-		f, commits := files[last], r.session.Commits
-		if f.sharing != withOthers {
-			if err = r.session.Commit(); err != nil {
-				break
-			}
-			first = last
-		}
-		if err = r.take(f, <-uploads); r.session.Commits != commits {
-			first = last
-		}
-		if err == nil && (f.sharing != withOthers || r.session.Due()) {
-			if err = r.session.Commit(); err == nil {
-				first = last + 1
-			}
-		}
-		if err != nil {
-			break
-		}
-	}
-	if err == nil {
-		err = r.session.Finish()
-	}
-	if !errors.Is(err, apply.ErrRedo) || first == last && files[last].sharing == byTransaction {
-		return nil, err
-	}
-	r.session.Close()
-	for _, f := range files[first : last+1] {
-		delete(r.spent, f)
-		if f == files[last] && (first == last || errors.Is(err, engine.ErrEnded)) {
-			f.sharing = byTransaction
-		} else if !errors.Is(err, engine.ErrEnded) {
-			f.sharing = max(f.sharing, byFile)
-		}
-	}
-	return files[first:], nil
-}
-
-type reading struct {
-	upload *apply.Upload
-	err    error
-}
-
-// readAhead decodes the next files while one is applied.
-func readAhead(ctx context.Context, state *ledger.State, files []*file) <-chan reading {
-	uploads := make(chan reading, 2)
-	go func() {
-		defer close(uploads)
-		for _, f := range files {
-			upload, err := f.read(ctx, state)
-			select {
-			case uploads <- reading{upload, err}:
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	return uploads
-}
-
-func (r *run) take(f *file, read reading) error {
-	if err := r.ctx.Err(); err != nil {
-		return err
-	}
-	name := value.Printable(f.Name)
-	switch err := read.err; {
-	case errors.Is(err, fs.ErrNotExist): // another process has taken it
-		return nil
-	case errors.Is(err, txfile.ErrDamaged):
-		r.warn(fmt.Errorf("%s: %w", name, err))
-		r.spent[f] = true // once it is missing, its node offers it again
-		return nil
-	case err != nil:
-		r.warn(fmt.Errorf("%s: %w", name, err))
-		return nil
-	}
-	switch err := r.session.Take(read.upload, f.sharing == byTransaction); {
-	case errors.Is(err, apply.ErrWait), errors.Is(err, apply.ErrClaimed):
-	case errors.Is(err, apply.ErrRefused):
-		r.warn(fmt.Errorf("%s: %w", name, err))
-		r.spent[f] = true
-	case err != nil:
-		return fmt.Errorf("apply %s: %w", name, err)
-	default:
-		r.spent[f] = true
-	}
-	return nil
 }

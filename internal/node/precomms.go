@@ -30,13 +30,12 @@ func (n *Node) PreComms(ctx context.Context) (packed int, err error) {
 		return 0, err
 	}
 	txs, err := n.db.Txs(n.state.Packed)
-	var tooLarge error
+	oversized := map[uint64]bool{}
 	for len(txs) > 0 && err == nil {
 		var count int
-		if count, err = n.pack(ctx, txs); errors.Is(err, txfile.ErrTooLarge) {
-			// What comes before it can still go.
-			tooLarge = fmt.Errorf("transaction %d cannot be sent: %w; it stays in the node with all that follows it", txs[count].Number, err)
-			txs, err = txs[:count], nil
+		count, err = n.pack(ctx, txs, oversized)
+		if errors.Is(err, txfile.ErrTooLarge) && count < len(txs) && !oversized[txs[count].Number] {
+			oversized[txs[count].Number], err = true, nil
 			continue
 		}
 		for _, tx := range txs[:count] {
@@ -46,7 +45,7 @@ func (n *Node) PreComms(ctx context.Context) (packed int, err error) {
 		}
 		txs = txs[count:]
 	}
-	return packed, errors.Join(err, tooLarge)
+	return packed, err
 }
 
 // header returns what any file of the node says now, and the same as text.
@@ -61,7 +60,7 @@ func (n *Node) header(note bool) (txfile.Header, string, error) {
 
 // pack makes one file of the first transactions, and returns how many it took.
 // It reads without the write lock, since a transaction that is cut never changes.
-func (n *Node) pack(ctx context.Context, txs []nodedb.Tx) (count int, err error) {
+func (n *Node) pack(ctx context.Context, txs []nodedb.Tx, oversized map[uint64]bool) (count int, err error) {
 	header, said, err := n.header(false)
 	if err != nil {
 		return 0, err
@@ -76,7 +75,11 @@ func (n *Node) pack(ctx context.Context, txs []nodedb.Tx) (count int, err error)
 	encoder := txfile.NewTightEncoder(sealer)
 	for ; count < len(txs) && file.Size() < fullFile; count++ {
 		tx := txs[count]
-		if err = errors.Join(ctx.Err(), encoder.Write(txfile.Change{Op: txfile.Begin, Tx: &tx.Tx})); err == nil {
+		tx.Label = tx.Label[:min(len(tx.Label), protocol.MaxLabel)]
+		err = errors.Join(ctx.Err(), encoder.Write(txfile.Change{Op: txfile.Begin, Tx: &tx.Tx}))
+		if err == nil && oversized[tx.Number] {
+			err = n.packOversized(tx, encoder)
+		} else if err == nil {
 			err = n.db.Changes(tx, false, encoder.Write)
 		}
 		// One that has lost changes goes empty. Comparing the rows finds what it did.

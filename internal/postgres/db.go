@@ -137,6 +137,9 @@ func connect(ctx context.Context, pool *pgxpool.Pool, first func(*session) error
 	}
 }
 
+// Writers leaves half the pool to whoever only reads.
+func (db *database) Writers() int { return max(min(4, int(db.work.Config().MaxConns)/2), 1) }
+
 func (db *database) Dialect() sqltext.Dialect { return sqltext.Postgres }
 
 // Close waits for transactions to end, and releases the locks still held.

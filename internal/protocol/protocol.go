@@ -12,6 +12,9 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
+// MaxLabel is how many bytes of a label travel.
+const MaxLabel = 1000
+
 // Up is the control part of a node's file or note.
 type Up struct {
 	Wants []Want `json:",omitempty"`
@@ -147,6 +150,9 @@ type Report struct {
 	// the rows that were then sent.
 	Differs  *[]Reload `json:",omitempty"`
 	Compared *Compared `json:",omitempty"`
+	// Oversized says that the rest of the transaction lacks values that were too
+	// large to send, and so must not be applied.
+	Oversized bool `json:",omitempty"`
 	// Differences says that the rest of the transaction is no work of the
 	// application's, but what the node had where it differed from the hub.
 	Differences bool    `json:",omitempty"`

@@ -8,6 +8,7 @@ import (
 	"github.com/satchel/satchel/internal/rules"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Authority says what one node may change: what it holds, what it has held
@@ -21,10 +22,10 @@ type Authority struct {
 	// Base is that of the transaction in hand.
 	Base uint64
 
-	// own has the rows that the node made while this Authority lived, and made
-	// lists them in order.
-	own  map[schema.Row]bool
+	// made lists the rows that the node made while this Authority lived. own counts
+	// them by key, for the tables that have been asked about.
 	made []schema.Row
+	own  map[txfile.TableID]map[value.Key]int
 	// logRead is set if the log has been read since the last Refresh.
 	logRead bool
 	// owed has rows that the transaction in hand pointed at, and so must make.
@@ -42,7 +43,7 @@ type Debt struct {
 
 // Authority starts on a node's work.
 func (r *Router) Authority(node int64) *Authority {
-	a := &Authority{r: r, node: node, own: map[schema.Row]bool{}}
+	a := &Authority{r: r, node: node, own: map[txfile.TableID]map[value.Key]int{}}
 	a.Refresh()
 	return a
 }
@@ -58,16 +59,32 @@ func (a *Authority) Mark() int { return len(a.made) }
 // Rewind forgets the rows made since a Mark, as they have been rolled back.
 func (a *Authority) Rewind(mark int) {
 	for _, row := range a.made[mark:] {
-		delete(a.own, row)
+		if keys := a.own[row.Table]; keys != nil {
+			keys[row.Key]--
+		}
 	}
 	a.made, a.owed, a.r.now = a.made[:mark], nil, a.r.newView(false)
 }
 
 // Made records that the node inserted a row, or gave it that key.
 func (a *Authority) Made(t *plan.Table, key []any) {
-	if row := t.Row(key); !a.own[row] {
-		a.own[row], a.made = true, append(a.made, row)
+	row := t.Row(key)
+	if a.made = append(a.made, row); a.own[t.ID] != nil {
+		a.own[t.ID][row.Key]++
 	}
+}
+
+func (a *Authority) owns(row schema.Row) bool {
+	keys := a.own[row.Table]
+	if keys == nil {
+		keys = inner(a.own, row.Table)
+		for _, made := range a.made {
+			if made.Table == row.Table {
+				keys[made.Key]++
+			}
+		}
+	}
+	return keys[row.Key] > 0
 }
 
 // Prefetch looks up, in sets, what deciding on these rows will need.
@@ -91,7 +108,7 @@ func (a *Authority) Prefetch(planned *plan.Table, rows []Row, coming map[schema.
 func (a *Authority) Holds(planned *plan.Table, key []any, row Row, rights Rights) (bool, error) {
 	t := a.r.tables[planned.ID]
 	id := t.Row(key)
-	if a.own[id] {
+	if a.owns(id) {
 		return true, nil
 	}
 	if held, err := a.given(a.r.now, t, row, rights); held || err != nil {
@@ -234,7 +251,10 @@ func (a *Authority) leads(r *rule, row Row) (bool, error) {
 	if !ok {
 		return false, nil
 	}
-	if r.theirs != nil && r.theirs.isKey() && a.own[schema.Row{Table: r.Via, Key: key}] {
+	if r.theirs != nil && r.theirs.isKey() && a.owns(schema.Row{Table: r.Via, Key: key}) {
+		return true, nil
+	}
+	if known, _ := a.r.now.known(r, key); known.Has(a.node) {
 		return true, nil
 	}
 	led, err := a.r.now.ledTo(r, []Row{row}, func(Row) bool { return true })
@@ -298,7 +318,7 @@ func (a *Authority) Owed() []Debt { return a.owed }
 // Debts ends a transaction. A row may refer to one that the same transaction
 // makes later; Debts returns the references for which it never did.
 func (a *Authority) Debts() []Debt {
-	debts := slices.DeleteFunc(a.owed, func(d Debt) bool { return a.own[d.Row] })
+	debts := slices.DeleteFunc(a.owed, func(d Debt) bool { return a.owns(d.Row) })
 	a.owed = nil
 	return debts
 }

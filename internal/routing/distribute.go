@@ -1,6 +1,8 @@
 package routing
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
@@ -175,7 +177,9 @@ func (p *pass) flush() error {
 		return err
 	}
 	for i := range p.values {
-		if err := p.send(i, had[i], has[i]); err != nil {
+		if err := p.send(i, had[i], has[i]); errors.Is(err, txfile.ErrTooLarge) && p.now[i] != nil {
+			return fmt.Errorf("send %s %s: %w; make the row smaller, or `omit` the column", p.table.Label, value.ShowKey(p.now[i][:len(p.table.Key)]), err)
+		} else if err != nil {
 			return err
 		}
 		p.record(i, had[i], has[i])

@@ -61,6 +61,8 @@ func Open(path string, extend sqlite.Extend) (engine.DB, error) {
 	return db, nil
 }
 
+func (db *database) Writers() int { return 1 }
+
 func (db *database) Dialect() sqltext.Dialect { return sqltext.SQLite }
 
 // Close leaves the connections of open transactions to close when those end.
