@@ -55,9 +55,13 @@ func Join(ctx context.Context, ticket, path string, options JoinOptions) (*Node,
 	}
 	// A sync that waits also waits for the node's first rows.
 	options.Wait, options.Only = true, ""
-	if _, err := n.Sync(ctx, options.SyncOptions); err != nil {
+	if _, err = n.Sync(ctx, options.SyncOptions); err == nil {
+		return n, nil
+	}
+	if status, _ := n.Status(context.WithoutCancel(ctx)); !status.Filled {
 		return nil, errors.Join(unfinished(err), n.Close())
 	}
+	n.warn(fmt.Errorf("the node is filled, and its next sync does the rest: %w", err))
 	return n, nil
 }
 

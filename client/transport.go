@@ -68,9 +68,7 @@ func (c *Call) Outgoing(send func(name string, size int64, content io.Reader) er
 		if err := errors.Join(send(offer.Name, offer.Size, content), content.Close()); err != nil {
 			return err
 		}
-		if !offer.Note {
-			c.count(comms.Traffic{FilesSent: 1, BytesSent: offer.Size})
-		}
+		c.count(comms.Traffic{FilesSent: 1, BytesSent: offer.Size})
 	}
 	return nil
 }

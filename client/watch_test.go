@@ -14,7 +14,7 @@ import (
 )
 
 // watch runs Watch until the test ends. syncs gives the error of each sync.
-func watch(f *fleettest.Fleet, n *client.Node, options client.WatchOptions) (syncs, ended chan error) {
+func watch(n *client.Node, options client.WatchOptions) (syncs, ended chan error) {
 	syncs, ended = make(chan error, 1000), make(chan error, 1)
 	options.OnSync = func(_ client.Result, err error) { syncs <- err }
 	go func() { ended <- n.Watch(context.Background(), options) }()
@@ -24,7 +24,7 @@ func watch(f *fleettest.Fleet, n *client.Node, options client.WatchOptions) (syn
 func TestWatchMarksCommitsAndCatchesUpOnce(t *testing.T) {
 	f, n := shop(t)
 	yearly := client.WatchOptions{Schedule: "@every 8760h"}
-	syncs, ended := watch(f, n, yearly)
+	syncs, ended := watch(n, yearly)
 	f.Must(<-syncs)
 	// Nothing else tells one connection's commits apart.
 	app, err := sqlite.Open(f.Node("a").Address, nil)
@@ -40,7 +40,7 @@ func TestWatchMarksCommitsAndCatchesUpOnce(t *testing.T) {
 	f.Must(n.Close())
 	f.Must(<-ended)
 
-	again, _ := watch(f, f.Client("a"), yearly)
+	again, _ := watch(f.Client("a"), yearly)
 	if mark(); len(syncs)+len(again) != 0 {
 		t.Fatal("it synced with none due")
 	}
@@ -49,7 +49,7 @@ func TestWatchMarksCommitsAndCatchesUpOnce(t *testing.T) {
 func TestWatchSurvivesBeingOffline(t *testing.T) {
 	f, n := shop(t)
 	stick := filepath.Join(f.Dir, "stick")
-	syncs, _ := watch(f, n, client.WatchOptions{Schedule: "@every 1s", SyncOptions: client.SyncOptions{Via: stick}})
+	syncs, _ := watch(n, client.WatchOptions{Schedule: "@every 1s", SyncOptions: client.SyncOptions{Via: stick}})
 	expectError(t, <-syncs, client.ErrOffline)
 	f.Must(os.Mkdir(stick, 0o700))
 	f.Await("a sync", func() bool { return <-syncs == nil })
@@ -58,7 +58,7 @@ func TestWatchSurvivesBeingOffline(t *testing.T) {
 func TestWatchSyncsAfterACommitUntilItIsRevoked(t *testing.T) {
 	f, n := shop(t)
 	url, _ := f.Serve(hub.ServeOptions{})
-	syncs, ended := watch(f, n, client.WatchOptions{Schedule: "@every 8760h", OnCommit: true, SyncOptions: client.SyncOptions{Via: url}})
+	syncs, ended := watch(n, client.WatchOptions{Schedule: "@every 8760h", OnCommit: true, SyncOptions: client.SyncOptions{Via: url}})
 	f.Must(<-syncs)
 	mustExec(f, n, visit)
 	expectPending(f, n, "1") // which cuts the log before the watch can

@@ -40,11 +40,7 @@ func (s *service) runCycles(ctx context.Context) error {
 	if options.Kick != nil {
 		var watching sync.WaitGroup
 		defer watching.Wait()
-		watching.Add(1)
-		go func() {
-			defer watching.Done()
-			s.watch(ctx)
-		}()
+		watching.Go(func() { s.watch(ctx) })
 	}
 	s.runCycle(ctx)
 	return schedule.Run(ctx, due, options, s.runCycle)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -75,7 +74,7 @@ func TestServePauseResumeRevoke(t *testing.T) {
 		n := f.Open("a")
 		defer n.Close()
 		_, key, _ := n.Keys()
-		for _, secret := range []string{ticket, fmt.Sprintf("%x", key[:]), fmt.Sprint(key[:])} {
+		for _, secret := range []string{ticket, fmt.Sprintf("%x", key[:]), fmt.Sprintf("%d", key[:]), string(key[:])} {
 			if strings.Contains(log.String(), secret) {
 				t.Fatal("a key is in the log")
 			}
@@ -238,7 +237,7 @@ func TestServeNeedsAHub(t *testing.T) {
 	f.Load(fleettest.ShopRules)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	f.Must(err)
-	if err := f.Hub.Serve(t.Context(), hub.ServeOptions{Listener: listener, HookOutput: io.Discard}); !errors.Is(err, hub.ErrNotSetUp) {
+	if err := f.Hub.Serve(t.Context(), hub.ServeOptions{Listener: listener}); !errors.Is(err, hub.ErrNotSetUp) {
 		t.Fatalf("got %v", err)
 	}
 }
