@@ -64,7 +64,8 @@ func Remedies(r Reject, changes []Change, held int) []Remedy {
 	case r.Kind == Schema:
 		remedies = []Remedy{retry("apply it without the columns that are gone", Correction{Approve: true})}
 	case r.Kind == Fork:
-		remedies = []Remedy{retry("apply it, if none of it was applied before", Correction{Approve: true})}
+		discard.Purpose = "close it, if the hub has all of it"
+		remedies = []Remedy{retry("apply it, if the hub has none of it", Correction{Approve: true})}
 	default:
 		remedies = []Remedy{retry("try again, once the hub's data or rules allow it", Correction{})}
 	}

@@ -142,11 +142,11 @@ func (c *call) printOutcomes(outcomes []hub.Outcome, dryRun bool) {
 		c.printf("This was a dry run; nothing has changed.")
 	case left == 1:
 		at := slices.IndexFunc(outcomes, func(o hub.Outcome) bool { return o.Failed() || o.Action == "opened" })
-		c.next("%s", c.hubCommand(fmt.Sprint("rejects show ", outcomes[at].Reject.ID)))
+		c.next("run `%s` for ways to settle it.", c.hubCommand(fmt.Sprint("rejects show ", outcomes[at].Reject.ID)))
 	case left > 1:
-		c.next("%s", c.hubCommand("rejects summary"))
+		c.next("run `%s` to see what is left.", c.hubCommand("rejects summary"))
 	default:
-		c.next("%s, or the next cycle of `hub serve`, tells the nodes.", c.hubCommand("hub cycle"))
+		c.next("run `%s` to tell the nodes, unless `hub serve` is running.", c.hubCommand("hub cycle"))
 	}
 }
 

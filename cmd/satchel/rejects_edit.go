@@ -76,7 +76,7 @@ func (c *call) retryEdited(h *hub.Hub, r hub.RejectDetail, text []byte) (spent b
 	}
 	if order.Correction.Empty() {
 		c.printf("The edit changes nothing, so nothing was done.")
-		c.next("%s tries it as it is.", c.hubCommand(fmt.Sprint("rejects retry ", r.ID)))
+		c.next("run `%s` to try it as it is.", c.hubCommand(fmt.Sprint("rejects retry ", r.ID)))
 		return true, nil
 	}
 	err = c.settle(h, rejects.Filter{IDs: []int64{r.ID}}, order)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/value"
@@ -19,7 +20,11 @@ func (w *Work) bindRequest(tx *Transaction, c txfile.Change) (*plan.Request, map
 	if request == nil || request.AtNode {
 		return nil, nil, failRequest(rejects.Request, c, "the hub has no such request")
 	}
-	args, err := protocol.BindArgs(c.New[1], request.Args, w.node.Name)
+	text := c.New[1]
+	if tx.correction.Particular() {
+		text = withoutStrays(text, request.Args)
+	}
+	args, err := protocol.BindArgs(text, request.Args, w.node.Name)
 	if err != nil {
 		return nil, nil, failRequest(rejects.Request, c, err.Error())
 	}
@@ -27,6 +32,18 @@ func (w *Work) bindRequest(tx *Transaction, c txfile.Change) (*plan.Request, map
 		args[arg] = w.renumbering.Key(tx.writer, table, args[arg])
 	}
 	return request, args, nil
+}
+
+// withoutStrays drops the unknown arguments that are NULL, which is how an
+// operator takes out a mistyped one.
+func withoutStrays(text any, known []string) any {
+	args, err := protocol.DecodeArgs(text)
+	if err != nil {
+		return text
+	}
+	maps.DeleteFunc(args, func(name string, v any) bool { return v == nil && !slices.Contains(known, name) })
+	kept, _ := protocol.EncodeArgs(args) // values always encode
+	return kept
 }
 
 func failRequest(kind rejects.Kind, c txfile.Change, cause string) *failure {
@@ -58,6 +75,9 @@ func (a *attempt) authorise(c txfile.Change, request *plan.Request, args map[str
 	for _, arg := range slices.Sorted(maps.Keys(request.Holds)) {
 		t := a.tables[request.Holds[arg]]
 		key, err := a.canonicalKey(t, []any{args[arg]})
+		if engine.Trouble(err) != nil {
+			return err
+		}
 		holds := false
 		if err == nil && key[0] != nil {
 			if holds, err = a.authority.HoldsKey(t.Table, key); err != nil {
