@@ -169,7 +169,9 @@ func TestRestoredHubAwaitsNoFileThatARestoredNodeLacks(t *testing.T) {
 func TestCycleFinishesARetryThatWasCutOff(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
-		f.Node("a").Write("INSERT INTO visit VALUES (210, 11, 'collides')")
+		// A line before its visit gives the first retry a commit of its own.
+		f.Node("a").Write("PRAGMA defer_foreign_keys = ON", "INSERT INTO line VALUES (6, 215, 1, 1)",
+			"INSERT INTO visit VALUES (215, 11, 'late')", "INSERT INTO visit VALUES (210, 11, 'collides')")
 		f.Node("a").Write("INSERT INTO satchel_begin VALUES ('next')", "INSERT INTO line VALUES (7, 210, 1, 1)")
 		f.Settle(1)
 		first := f.Expect("a open collision", "a held collision")[0]

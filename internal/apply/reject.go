@@ -60,8 +60,24 @@ func (w *Work) findBlocker(tx *Transaction) (*failure, error) {
 // transactionOf returns a reject as a transaction, uncorrected.
 func (w *Work) transactionOf(r *ledger.Reject) *Transaction {
 	tx := &Transaction{Number: r.Writer.Tx, Count: r.Changes, writer: r.Writer, until: r.Until}
-	// The session may be in another transaction by the time they are read.
-	tx.Stream = func(yield func([]txfile.Change, error) bool) { w.ledger.RejectChanges(r.ID)(yield) }
+	// The session may be in another transaction by the time they are read. A
+	// reject of a single block, as most are, is read once.
+	var whole []txfile.Change
+	tx.Stream = func(yield func([]txfile.Change, error) bool) {
+		if whole == nil {
+			for block, err := range w.ledger.RejectChanges(r.ID) {
+				if err == nil && len(block) == r.Changes {
+					whole = block
+					break
+				} else if !yield(block, err) {
+					return
+				}
+			}
+		}
+		if whole != nil {
+			yield(whole, nil)
+		}
+	}
 	tx.writer.Parted = w.node.Parted[r.Writer.Incarnation]
 	return tx
 }

@@ -1,11 +1,9 @@
 package apply
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/rejects"
@@ -32,51 +30,18 @@ type Outcome struct {
 	// Action is "applied", "discarded", "sent again" (to the node that refused it)
 	// or "failed"; and for one that was held, "released" or "opened".
 	Action string `json:"action"`
+
+	// commit is the session's commit, from 0, that makes it last.
+	commit int
+}
+
+// Committed returns those of the session's outcomes that have taken effect.
+func (s *Session) Committed(outcomes []Outcome) []Outcome {
+	return slices.DeleteFunc(outcomes, func(o Outcome) bool { return o.commit >= s.Commits || o.Failed() })
 }
 
 // Failed reports whether the reject was ordered applied, and was not.
 func (o Outcome) Failed() bool { return o.Action == "failed" }
-
-// Settle carries out an order on some of one node's rejects, oldest first, and
-// then lets go of what they held. The caller finishes the session, or after a
-// dry run closes it.
-func (s *Session) Settle(node string, ids []int64, order Order) ([]Outcome, error) {
-	mode := engine.Durable
-	if order.DryRun {
-		mode = engine.Hasty // as in earnest, foreign keys are checked last
-	}
-	w, err := s.openIn(mode, node)
-	if err != nil {
-		return nil, err
-	} else if w == nil {
-		return nil, fmt.Errorf("node %s is missing from satchel_nodes; restore the hub from a backup", node)
-	}
-	t := &settling{Work: w, order: order, chosen: map[int64]bool{}, moved: map[int64]rejects.State{}}
-	for _, id := range ids {
-		t.chosen[id] = true
-	}
-	all, err := t.load()
-	for i := 0; err == nil && i < len(all); i++ {
-		err = t.visit(all[i])
-	}
-	if err == nil {
-		err = w.resume(mode)
-	}
-	if err == nil {
-		err = errors.Join(w.save(), w.ledger.EndSettling(node))
-	}
-	return t.outcomes, err
-}
-
-// settling is one pass over a node's rejects.
-type settling struct {
-	*Work
-	order  Order
-	chosen map[int64]bool
-	// moved has the new state of each reject that others may have waited behind.
-	moved    map[int64]rejects.State
-	outcomes []Outcome
-}
 
 // load returns the node's rejects that are not closed, and the closed ones that
 // those may have been written on top of.
@@ -107,10 +72,8 @@ func (t *settling) load() ([]*ledger.Reject, error) {
 }
 
 func (t *settling) visit(r *ledger.Reject) (err error) {
-	if t.ledger.Tx == nil {
-		if err := t.resume(engine.Hasty); err != nil {
-			return err
-		}
+	if err := t.proceed(); err != nil {
+		return err
 	}
 	tx := t.transactionOf(r)
 	event := rejects.Event{By: t.order.By, Note: t.order.Note}
@@ -126,8 +89,8 @@ func (t *settling) visit(r *ledger.Reject) (err error) {
 	case freed:
 		err = t.release(r, tx)
 	}
-	if err == nil && t.ledger.Tx == nil {
-		err = t.resume(engine.Hasty)
+	if err == nil {
+		err = t.proceed()
 	}
 	if err != nil {
 		return err
@@ -136,7 +99,7 @@ func (t *settling) visit(r *ledger.Reject) (err error) {
 }
 
 func (t *settling) report(r *ledger.Reject, action string) {
-	t.outcomes = append(t.outcomes, Outcome{r.Reject, action})
+	t.outcomes = append(t.outcomes, Outcome{r.Reject, action, t.Commits})
 	if r.State.Closed() {
 		t.moved[r.ID] = r.State
 	}
@@ -154,7 +117,7 @@ func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event)
 	return t.run(r, tx, event, "applied", func(r *ledger.Reject, f *failure) (string, error) {
 		shown := *r
 		describe(&shown, f)
-		t.outcomes = append(t.outcomes, Outcome{shown.Reject, "failed"})
+		t.outcomes = append(t.outcomes, Outcome{shown.Reject, "failed", t.Commits})
 		return "", nil
 	})
 }
@@ -212,13 +175,13 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 		if action != "" {
 			t.report(r, action)
 		}
-		return errors.Join(t.save(), t.ledger.BeginSettling(t.node.Name))
+		return nil
+	}
+	if !t.order.DryRun {
+		return t.inEarnest(tx, record)
 	}
 	if err := t.save(); err != nil {
 		return err
-	}
-	if !t.order.DryRun {
-		return t.settleAlone(tx, record)
 	}
 	tx.probe = true
 	f, err := t.settle(tx)
@@ -250,6 +213,9 @@ func (t *settling) dropSkipped(r *ledger.Reject, tx *Transaction) error {
 func (w *Work) close(r *ledger.Reject, state rejects.State, event rejects.Event) error {
 	if event.At = w.Now(); event.Action == "" {
 		event.Action = string(state)
+	}
+	if r.HeldBy != nil {
+		r.Message = fmt.Sprintf("it was held behind reject %d", *r.HeldBy)
 	}
 	r.State, r.HeldBy, r.History = state, nil, append(slices.Clip(r.History), event)
 	if err := w.ledger.SaveReject(r); err != nil {
