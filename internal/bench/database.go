@@ -56,6 +56,12 @@ func (f *fleet) database(path string) database {
 	return database{f, "sqlite3", path + "?_foreign_keys=1&_synchronous=OFF&_cache_size=-65536"}
 }
 
+// unchecked returns a SQLite database with foreign keys off, as SQLite has them by default.
+func (d database) unchecked() database {
+	d.address = strings.Replace(d.address, "_foreign_keys=1", "_foreign_keys=0", 1)
+	return d
+}
+
 func (d database) use(work func(*sql.DB) error) {
 	if d.f.err != nil {
 		return

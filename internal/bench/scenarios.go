@@ -119,6 +119,19 @@ func deletes(t *trial, count int) {
 	t.expect("accounts left", t.hub.number("SELECT count(*) FROM account"), count)
 }
 
+// cascades deletes accounts singly with foreign keys off, so that the hub must
+// look at their notes. It has edited a note of one account in a hundred.
+func cascades(t *trial, count int) {
+	t.accounts(count, "ana")
+	t.hub.write("UPDATE note SET body = 'Checked' WHERE id % 300 = 1")
+	t.node("ana").unchecked().transact(count, func(i int) []statement { return []statement{{"DELETE FROM account WHERE id = ?", []any{i}}} })
+	t.sync("ana")
+	t.expect("rejects", t.cycle().Rejects, (count+99)/100)
+	t.sync("ana")
+	t.expect("accounts left", t.hub.number("SELECT count(*) FROM account"), (count+99)/100)
+	t.expectAll("ana", "account", "note")
+}
+
 // pending has a cycle arrive under work that has no verdict, which is taken back and redone.
 func pending(t *trial, count int) {
 	t.accounts(100, "ana")
@@ -204,49 +217,6 @@ func addNodes(t *trial, count int) {
 	t.hub.write("UPDATE product SET price = 110 WHERE id = 1")
 	t.expect("files", t.cycle().FilesDown, count)
 	t.expect("nodes", len(t.status().Nodes), count)
-}
-
-// halfRefused has every other new account take a code that one outside ana's subset has.
-func halfRefused(t *trial, count int) {
-	t.found([]string{accountsSchema, fill("account", count/2, "i, 2, 'A' || (2 * i), 0")}, accountsRules, "ana")
-	t.node("ana").transact(count, func(i int) []statement { return []statement{insert("account", newKey(i), 1, fmt.Sprint("A", i), 0)} })
-	t.halfRejected(count)
-}
-
-// halfDenied has every other new account stand in another's territory, while the hub's log is long.
-func halfDenied(t *trial, count int) {
-	t.accounts(count, "ana")
-	t.hub.write("UPDATE account SET rating = 1")
-	t.node("ana").transact(count, func(i int) []statement {
-		return []statement{insert("account", newKey(i), 2-i%2, fmt.Sprint("B", i), 0), insert("note", newKey(i), newKey(i), "Opened")}
-	})
-	t.halfRejected(count)
-}
-
-func (t *trial) halfRejected(count int) {
-	t.sync("ana")
-	t.expect("rejects", t.cycle().Rejects, count/2)
-	t.sync("ana")
-	t.expectRows("ana", "account", "SELECT * FROM account WHERE territory = 1")
-	t.expect("rejects at the node", t.node("ana").number("SELECT count(*) FROM satchel_rejects"), count/2)
-}
-
-// openRejects makes conflicts, has further work pass them, and settles them all.
-func openRejects(t *trial, count int) {
-	t.accounts(count, "ana")
-	t.hub.write("UPDATE account SET rating = 1")
-	t.node("ana").transact(count, func(i int) []statement { return []statement{rate(i, 2)} })
-	t.sync("ana")
-	t.cycle()
-	t.node("ana").transact(count/10+1, func(i int) []statement { return []statement{insert("note", newKey(i), i, "Called")} })
-	t.sync("ana")
-	t.expect("further rejects", t.cycle().Rejects, 0)
-	t.expect("open rejects", len(t.rejects()), count)
-	t.preferNode()
-	t.cycle()
-	t.sync("ana")
-	t.expect("settled accounts", t.node("ana").number("SELECT count(*) FROM account WHERE rating = 2"), count)
-	t.expectAll("ana", "account", "note")
 }
 
 // garble changes one note in a hundred behind Satchel's back, and counts them.

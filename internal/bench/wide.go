@@ -13,7 +13,7 @@ type scenario struct {
 	name, title string
 	size        int
 	play        func(t *trial, size int)
-	// hubOnly is set if no node calls, so that HTTP has no part in it.
+	// hubOnly is set if no node's sync is a step, so that HTTP has no part in it.
 	hubOnly bool
 }
 
@@ -23,13 +23,16 @@ var allScenarios = []scenario{
 	{name: "bulk", title: "%d rows in one transaction", size: 50_000, play: oneTransaction},
 	{name: "singles", title: "%d one-row transactions", size: 100_000, play: manyTransactions},
 	{name: "deletes", title: "%d accounts deleted, with their notes", size: 10_000, play: deletes},
+	{name: "cascades", title: "%d deletes that cascade at the hub, one in 100 rejected", size: 5_000, play: cascades},
 	{name: "pending", title: "%d pending transactions at a sync", size: 10_000, play: pending},
 	{name: "territory", title: "a territory of %d accounts reassigned", size: 10_000, play: territory},
 	{name: "follow", title: "%d rows moved through a five-deep `follow`", size: 30_000, play: deepFollow},
 	{name: "list", title: "a list of %d pairs, frozen and then changed", size: 1_000_000, play: longList},
 	{name: "catalogue", title: "%d new prices, sent to a node for every 200", size: 10_000, play: catalogue},
 	{name: "refused", title: "%d transactions, of which half break a constraint", size: 10_000, play: halfRefused},
+	{name: "strays", title: "%d transactions, of which one in 2,500 breaks a constraint", size: 25_000, play: fewRefused},
 	{name: "denied", title: "%d transactions, of which half are denied", size: 10_000, play: halfDenied},
+	{name: "crowd", title: "%d nodes, each with 500 new rows and a denial", size: 100, play: crowd, hubOnly: true},
 	{name: "rejects", title: "%d open rejects, listed and retried", size: 10_000, play: openRejects},
 	{name: "add", title: "`node add` of %d nodes, a cycle to all, and `hub status`", size: 2_000, play: addNodes, hubOnly: true},
 	{name: "verify", title: "`hub verify --repair` of %d rows", size: 100_000, play: verify},

@@ -1,0 +1,65 @@
+package main
+
+import "fmt"
+
+func halfRefused(t *trial, count int) { refused(t, count, 2) }
+
+func fewRefused(t *trial, count int) { refused(t, count, min(count, 2500)) }
+
+// refused has one new account in every so many take a code that one outside ana's subset has.
+func refused(t *trial, count, every int) {
+	t.found([]string{accountsSchema, fill("account", count/every, fmt.Sprintf("i, 2, 'A' || (%d * i), 0", every))}, accountsRules, "ana")
+	t.node("ana").transact(count, func(i int) []statement { return []statement{insert("account", newKey(i), 1, fmt.Sprint("A", i), 0)} })
+	t.rejected(count / every)
+}
+
+// halfDenied has every other new account stand in another's territory, while the hub's log is long.
+func halfDenied(t *trial, count int) {
+	t.accounts(count, "ana")
+	t.hub.write("UPDATE account SET rating = 1")
+	t.node("ana").transact(count, func(i int) []statement {
+		return []statement{insert("account", newKey(i), 2-i%2, fmt.Sprint("B", i), 0), insert("note", newKey(i), newKey(i), "Opened")}
+	})
+	t.rejected(count / 2)
+}
+
+func (t *trial) rejected(count int) {
+	t.sync("ana")
+	t.expect("rejects", t.cycle().Rejects, count)
+	t.sync("ana")
+	t.expectRows("ana", "account", "SELECT * FROM account WHERE territory = 1")
+	t.expect("rejects at the node", t.node("ana").number("SELECT count(*) FROM satchel_rejects"), count)
+}
+
+// crowd has each of many nodes add accounts, and then a note on one that it does not hold.
+func crowd(t *trial, count int) {
+	const accounts = 500
+	names := numbered(count)
+	t.found([]string{accountsSchema, fill("holder", count, "'n' || (i - 1), 10 + i"), fill("account", 1, "i, 2, 'A', 0")}, accountsRules, names...)
+	for i, name := range names {
+		first := newKey(i * (accounts + 1))
+		t.node(name).write(fill("account", accounts, fmt.Sprintf("%d + i, %d, '%s/' || i, 0", first, 11+i, name)))
+		t.node(name).unchecked().transact(1, func(int) []statement { return []statement{insert("note", first, 1, "Not mine")} })
+		t.fleet.sync(name)
+	}
+	t.expect("rejects", t.cycle().Rejects, count)
+	t.expect("accounts", t.hub.number("SELECT count(*) FROM account"), 1+count*accounts)
+}
+
+// openRejects makes conflicts, has further work pass them, and settles them all.
+func openRejects(t *trial, count int) {
+	t.accounts(count, "ana")
+	t.hub.write("UPDATE account SET rating = 1")
+	t.node("ana").transact(count, func(i int) []statement { return []statement{rate(i, 2)} })
+	t.sync("ana")
+	t.cycle()
+	t.node("ana").transact(count/10+1, func(i int) []statement { return []statement{insert("note", newKey(i), i, "Called")} })
+	t.sync("ana")
+	t.expect("further rejects", t.cycle().Rejects, 0)
+	t.expect("open rejects", len(t.rejects()), count)
+	t.preferNode()
+	t.cycle()
+	t.sync("ana")
+	t.expect("settled accounts", t.node("ana").number("SELECT count(*) FROM account WHERE rating = 2"), count)
+	t.expectAll("ana", "account", "note")
+}
