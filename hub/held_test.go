@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/fault"
 	"github.com/satchel/satchel/internal/fleettest"
 	"github.com/satchel/satchel/rejects"
 )
@@ -191,6 +192,34 @@ func TestOnRejectPause(t *testing.T) {
 		allSettled(f)
 		f.HQ.Expect(arrived, "700", "701", "702", "703", "900")
 	})
+}
+
+func TestAnOrderThatIsCutOffReportsWhatItDid(t *testing.T) {
+	t.Parallel()
+	for point, struck := 1, true; struck; point++ {
+		f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+		overLimit(f)
+		f.Node("a").Write("INSERT INTO line VALUES (901, 900, 1, 1)", "UPDATE shop SET owed = owed + 1 WHERE id = 11")
+		f.Settle(1)
+		f.HQ.Write("UPDATE shop SET credit = 1000")
+		passed := 0
+		ctx := fault.With(t.Context(), func(name string) error {
+			if strings.HasSuffix(name, ":before") {
+				if passed++; passed == point {
+					return errors.New("the disk is full")
+				}
+			}
+			return nil
+		})
+		outcomes, err := f.Hub.Settle(ctx, byID(1), hub.Order{})
+		if struck = err != nil; len(outcomes)+len(f.Rejects()) != 2 || !struck && point == 1 {
+			t.Fatalf("at commit %d it reports %+v, %v, and leaves %+v", point, outcomes, err, f.Rejects())
+		}
+		_, err = f.Hub.Settle(t.Context(), rejects.Filter{Node: "a"}, hub.Order{})
+		f.Must(err)
+		allSettled(f)
+		f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "501")
+	}
 }
 
 func TestTwoOperatorsApplyARejectOnce(t *testing.T) {

@@ -161,6 +161,9 @@ func (h *Hub) Settle(ctx context.Context, filter rejects.Filter, order Order) (o
 				outcomes = append(outcomes, settled...)
 			}
 		}
+		if err != nil && order.DryRun {
+			outcomes = nil // it may run again
+		}
 		if err != nil || order.DryRun {
 			return err
 		}
@@ -175,16 +178,21 @@ func (h *Hub) choose(ctx context.Context, filter rejects.Filter, order Order, c 
 	err = h.read(ctx, func(v *view) error {
 		chosen, err := v.rejects(filter)
 		byNode = map[string][]int64{}
+		ours := map[int64]bool{}
+		for _, o := range done {
+			ours[o.Reject.ID], byNode[o.Reject.Node] = true, nil // it may have work left to release
+		}
 		check := apply.Checker(c, v.Ledger)
 		for i := 0; err == nil && i < len(chosen); i++ {
 			switch r := chosen[i]; {
+			case ours[r.ID]:
 			case r.State == rejects.Held && len(filter.IDs) == 0 && !order.Discard:
 				// The correction is meant for what holds it.
 			case !r.State.Closed():
 				if byNode[r.Node] = append(byNode[r.Node], r.ID); !order.Discard {
 					err = check(r, order.Correction)
 				}
-			case !slices.ContainsFunc(done, func(o Outcome) bool { return o.Reject.ID == r.ID }):
+			default:
 				last := r.History[len(r.History)-1]
 				err = fmt.Errorf("reject %d is closed: it was %s by %s at %s", r.ID, r.State, last.By, last.At.Format(time.DateTime))
 			}
