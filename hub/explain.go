@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/routing"
 	"github.com/satchel/satchel/internal/rules"
@@ -63,7 +64,9 @@ func (h *Hub) Explain(ctx context.Context, table string, key ...any) (explanatio
 		converted := make([]any, len(key))
 		for i, column := range t.Key {
 			if converted[i], err = value.Of(key[i]); err == nil {
-				converted[i], err = h.db.Canonical(&t.Columns[column], converted[i])
+				if converted[i], err = h.db.Canonical(&t.Columns[column], converted[i]); engine.Trouble(err) != nil {
+					return err
+				}
 			}
 			if err != nil {
 				return fmt.Errorf("%s.%s cannot hold that value: %w", t.Label, t.Columns[column].Name, err)

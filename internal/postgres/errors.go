@@ -16,6 +16,7 @@ const (
 	serializationFailure  = "40001"
 	insufficientPrivilege = "42501"
 	syntaxError           = "42601"
+	undefinedFunction     = "42883"
 	undetermined          = "42P18"
 	lockNotAvailable      = "55P03"
 )

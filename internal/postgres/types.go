@@ -119,21 +119,21 @@ func (db *database) respell(t *pgvalue.Type, spelling string) (string, error) {
 	return text(rows[0][0]), nil
 }
 
-// Compare falls back on the order of the text if it needs the server and cannot reach it.
-func (db *database) Compare(c *schema.Column, a, b any) int {
+func (db *database) Compare(c *schema.Column, a, b any) (int, error) {
 	t, err := db.resolve(native(c), db.ask)
 	if err != nil {
-		return c.Kind().Compare(a, b)
+		return 0, err
 	}
-	order, sure := t.Compare(a, b)
-	if sure {
-		return order
+	if order, sure := t.Compare(a, b); sure {
+		return order, nil
 	}
 	rows, err := db.ask("SELECT (a > b)::int - (a < b)::int FROM (SELECT $1::"+t.Base+" a, $2::"+t.Base+" b) pair", a, b)
-	if err != nil {
-		return order
+	if code(err) == undefinedFunction { // the type has no order, so its text decides
+		return c.Kind().Compare(a, b), nil
+	} else if err != nil {
+		return 0, err
 	}
-	return int(integer(rows[0][0]))
+	return int(integer(rows[0][0])), nil
 }
 
 // describeColumn says how nodes hold a column of the type that format_type spells so.

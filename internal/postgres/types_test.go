@@ -84,7 +84,7 @@ func TestTypes(t *testing.T) {
 				s.equal(must(s.db.Canonical(column, spelling)), want)
 				s.equal(must(s.db.Canonical(column, want)), want)
 				s.equal(column.Affinity.Convert(want), want)
-				s.equal([]int{s.db.Compare(column, previous, want), s.db.Compare(column, want, previous)}, []int{-1, 1})
+				s.equal([]int{must(s.db.Compare(column, previous, want)), must(s.db.Compare(column, want, previous))}, []int{-1, 1})
 				previous = want
 				s.in(engine.Durable, func(tx engine.Tx) {
 					again := update(table, 1, "v", want)
@@ -110,7 +110,7 @@ func TestNumbersAreSpelledAndOrderedAsTheServerDoes(t *testing.T) {
 	for range 500 {
 		spelling := fmt.Sprintf("%c%s.%se%d", "+-"[random.IntN(2)], digits(), digits(), random.IntN(13)-6)
 		canonical := must(s.db.Canonical(column, spelling)).(string)
-		s.equal(fmt.Sprint(canonical, "|", s.db.Compare(column, canonical, previous)),
+		s.equal(fmt.Sprint(canonical, "|", must(s.db.Compare(column, canonical, previous))),
 			s.do(fmt.Sprintf("SELECT n, numeric_cmp(n, '%s') FROM (SELECT '%s'::numeric n) q", previous, spelling)))
 		previous = canonical
 	}

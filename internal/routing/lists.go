@@ -1,6 +1,9 @@
 package routing
 
 import (
+	"cmp"
+
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/rules"
 	"github.com/satchel/satchel/internal/value"
@@ -17,18 +20,22 @@ type Pairing struct {
 // values. A value that the column cannot hold pairs with no row.
 func (r *Router) Freeze(l *plan.List, sink Sink, run func(pair func(node int64, v any)) error) ([]Pairing, error) {
 	paired := map[value.Key][]int64{}
+	var trouble error
 	err := run(func(node int64, v any) {
 		var key value.Key
+		if trouble != nil {
+			return
+		}
 		if l.Column != nil {
 			canonical, err := r.types.Canonical(l.Column, v)
-			if err != nil || canonical == nil {
+			if trouble = engine.Trouble(err); err != nil || canonical == nil {
 				return
 			}
 			key = l.Column.Kind().Key(canonical)
 		}
 		paired[key] = append(paired[key], node)
 	})
-	if err != nil {
+	if err = cmp.Or(err, trouble); err != nil {
 		return nil, err
 	}
 	var changed []Pairing

@@ -182,7 +182,7 @@ func (h *Hub) Entries(c engine.Captured) (entries []engine.Entry) {
 	})
 	slices.SortStableFunc(entries, func(a, b engine.Entry) int {
 		for i, column := range c.Table.Key {
-			if order := h.DB.Compare(&c.Table.Columns[column], a.Row[i], b.Row[i]); order != 0 {
+			if order := h.compare(&c.Table.Columns[column], a.Row[i], b.Row[i]); order != 0 {
 				return order
 			}
 		}

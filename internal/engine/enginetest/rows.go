@@ -138,9 +138,15 @@ func types(h *Hub) {
 		}
 	}
 	h.Equal("order", []bool{
-		h.DB.Compare(balance, int64(9), int64(10)) < 0, h.DB.Compare(balance, nil, int64(-1)) < 0,
-		h.DB.Compare(name, "b", "a") > 0, h.DB.Compare(name, "a", "a") == 0,
+		h.compare(balance, int64(9), int64(10)) < 0, h.compare(balance, nil, int64(-1)) < 0,
+		h.compare(name, "b", "a") > 0, h.compare(name, "a", "a") == 0,
 	}, "[true true true true]")
+}
+
+func (h *Hub) compare(c *schema.Column, a, b any) int {
+	order, err := h.DB.Compare(c, a, b)
+	h.Must(err)
+	return order
 }
 
 func run(h *Hub) {

@@ -51,4 +51,6 @@ func cannotHold(c *schema.Column, v any) error {
 	return &engine.Refusal{Cause: engine.BadValue, Detail: fmt.Sprintf("column %s cannot hold %s", c.Name, value.Show(v))}
 }
 
-func (db *database) Compare(c *schema.Column, a, b any) int { return c.Kind().Compare(a, b) }
+func (db *database) Compare(c *schema.Column, a, b any) (int, error) {
+	return c.Kind().Compare(a, b), nil
+}
