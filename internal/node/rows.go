@@ -55,7 +55,7 @@ func (p *postComms) change(c *comparison, change txfile.Change) error {
 	case txfile.Update:
 		return p.tables.update(t, change)
 	case txfile.Delete:
-		return p.tables.remove(t, change.Key)
+		return p.tables.removeAsSpelled(t, change.Key)
 	}
 	if reload := c.reloadOf(t, change.Key); reload != nil {
 		return c.take(t, reload, change)

@@ -184,6 +184,18 @@ func (w *writer) remove(t *table, key []any) error {
 	return err
 }
 
+// removeAsSpelled is remove for the hub's removals. Under an application's
+// collation, a key that is spelled anew comes as an insert and a removal, in
+// either order, and both find the same row.
+func (w *writer) removeAsSpelled(t *table, key []any) error {
+	if slices.ContainsFunc(t.Key, func(c int) bool { return t.Columns[c].Kind().Foreign() }) {
+		if found, err := w.read(t, key, nil); err != nil || found != nil && t.Row(found) != t.Row(key) {
+			return err
+		}
+	}
+	return w.remove(t, key)
+}
+
 // unlessThere returns a refusal if the row exists, although a write missed it.
 func (w *writer) unlessThere(t *table, key []any) error {
 	row, err := w.read(t, key, nil)

@@ -40,6 +40,11 @@ func (b *binder) advise() {
 	}
 	for _, d := range b.tables {
 		for _, rule := range d.Rules {
+			if via := b.byID(rule.Via); rule.Follow {
+				b.adviseCollation(via, rule.Theirs)
+			} else {
+				b.adviseCollation(d, rule.By)
+			}
 			b.adviseIndex(d, rule.By)
 			b.adviseIndex(b.byID(rule.Via), rule.Theirs)
 		}
@@ -112,6 +117,15 @@ func (b *binder) adviseInserts(d *draft) {
 			setting = "readonly"
 		}
 		b.warn("nodes cannot set %s.%s, which %s, so their inserts may be rejected; take it out of `%s`, or set `accept: [update, delete]`", d.Label, c.Name, why, setting)
+	}
+}
+
+func (b *binder) adviseCollation(d *draft, columns []int) {
+	for _, i := range columns {
+		if c := &d.Columns[i]; c.Kind().Foreign() {
+			b.warn("%s.%s has the collation %s, but rules match it letter for letter; spell its values alike in lists, parameters and the rows that refer to it",
+				d.Label, c.Name, c.Collation)
+		}
 	}
 }
 

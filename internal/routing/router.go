@@ -187,6 +187,16 @@ func (l *link) choose(s engine.Selection, values [][]any) engine.Selection {
 	return s
 }
 
+// finds reports whether a row that choose gave has one of the wanted keys. An
+// application's collation may hold more text equal than keys do.
+func (l *link) finds(row Row, wanted *tuples) bool {
+	if !slices.ContainsFunc(l.kinds, value.Kind.Foreign) {
+		return true
+	}
+	key, _ := l.key(row)
+	return wanted.seen[key]
+}
+
 // isKey reports whether the link's columns are its table's key.
 func (l *link) isKey() bool { return slices.Equal(l.columns, l.table.Key) }
 

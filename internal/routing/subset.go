@@ -1,9 +1,9 @@
 package routing
 
 import (
+	"cmp"
 	"slices"
 
-	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
@@ -13,19 +13,20 @@ import (
 type Subsets struct {
 	*Router
 	// values has, by list and node, the values that they are paired with.
-	values map[string]map[int64][][]any
+	values map[string]map[int64]*tuples
 }
 
 // Subsets prepares to read the subsets of these nodes, with one pass over each list.
 func (r *Router) Subsets(nodes []int64) (*Subsets, error) {
-	s := &Subsets{r, map[string]map[int64][][]any{}}
+	s := &Subsets{r, map[string]map[int64]*tuples{}}
 	wanted := r.sets.of(slices.Clone(nodes)...)
 	for _, l := range r.plan.Lists {
 		values := inner(s.values, l.ID)
 		pair := func(key value.Key, a *Audience) {
 			if a = r.sets.combine(a, intersect, wanted); a != nil {
 				for _, node := range a.Nodes {
-					values[node] = append(values[node], []any{key.Value()})
+					values[node] = cmp.Or(values[node], &tuples{})
+					values[node].add(key, []any{key.Value()})
 				}
 			}
 		}
@@ -57,13 +58,16 @@ func (s *Subsets) Each(node int64, each func(t *plan.Table, key value.Key, c txf
 		seen := map[value.Key]bool{}
 		for i := range t.rules {
 			r := &t.rules[i]
-			selection, ok := s.selection(r, w.selection, node, held)
-			if !ok {
+			// The values that lead to the node, unless the rule gives rows to all.
+			wanted, selection := cmp.Or(held[r.theirs], s.values[r.List][node], &tuples{}), w.selection
+			if len(wanted.values) == 0 && (r.List != "" || r.theirs != nil) {
 				continue
+			} else if len(r.By) > 0 {
+				selection = r.mine.choose(selection, wanted.values)
 			}
 			err := s.source.Select(selection, func(row []any) error {
 				key := t.keyOf(row)
-				if r.Test >= 0 && row[len(row)-len(t.Tests)+r.Test] != int64(1) || seen[key] {
+				if r.Test >= 0 && row[len(row)-len(t.Tests)+r.Test] != int64(1) || seen[key] || !r.mine.finds(row, wanted) {
 					return nil
 				}
 				if i < len(t.rules)-1 {
@@ -80,16 +84,4 @@ func (s *Subsets) Each(node int64, each func(t *plan.Table, key value.Key, c txf
 		}
 	}
 	return nil
-}
-
-// selection chooses the rows that a rule leads to the node, if it can lead any.
-func (s *Subsets) selection(r *rule, all engine.Selection, node int64, held map[*link]*tuples) (engine.Selection, bool) {
-	values := s.values[r.List][node]
-	if r.theirs != nil {
-		values = held[r.theirs].values
-	}
-	if len(r.By) == 0 {
-		return all, r.List == "" || len(values) > 0
-	}
-	return r.mine.choose(all, values), len(values) > 0
 }

@@ -214,7 +214,7 @@ func (v *view) rows(l *link, wanted *tuples) ([]Row, error) {
 		}
 	}
 	err := v.source.Select(l.choose(t.narrow(), wanted.values), func(row []any) error {
-		if !v.past || t.changes[t.keyOf(row)] == nil {
+		if l.finds(row, wanted) && (!v.past || t.changes[t.keyOf(row)] == nil) {
 			rows = append(rows, row)
 		}
 		return nil

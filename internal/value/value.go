@@ -168,6 +168,12 @@ func Fold(text string) string {
 	return string(folded)
 }
 
+// Foreign reports whether the collation is an application's own. Key and Compare
+// cannot ask it, and go by the bytes.
+func (k Kind) Foreign() bool {
+	return k.Collation != "" && k.Collation != "NOCASE" && k.Collation != "RTRIM"
+}
+
 func (k Kind) collate(text string) string {
 	switch k.Collation {
 	case "NOCASE":
