@@ -23,6 +23,7 @@ import (
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/postgres"
 	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/sqlite"
 	"github.com/satchel/satchel/internal/sqlite/hubdb"
 )
 
@@ -182,7 +183,7 @@ func locked(ctx context.Context, lock func(context.Context) (func(), error), wor
 			return err
 		}
 		defer release()
-		return work()
+		return sqlite.WithRemedy(work())
 	})
 }
 

@@ -6,7 +6,6 @@ import (
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/spool"
-	"github.com/satchel/satchel/internal/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -79,7 +78,7 @@ func (c *comparison) take(t *table, r *reload, theirs txfile.Change) error {
 	if _, waits := c.tables.waiting[t.Row(theirs.Key)]; compare && !there && !waits && !c.state.Adopt && !r.salvage {
 		err = c.differs(t, r, txfile.Change{Op: txfile.Delete, Table: t.ID, Key: theirs.Key, Columns: theirs.Columns, Old: theirs.New})
 	} else if compare && there {
-		if update := t.difference(theirs, mine); len(update.Columns) > 0 {
+		if update := t.difference(theirs, c.asFound(t, mine)); len(update.Columns) > 0 {
 			err = c.differs(t, r, update)
 		}
 	}
@@ -220,24 +219,4 @@ func (c *comparison) eachDifference(each func(txfile.Change) error) error {
 		}
 	}
 	return nil
-}
-
-// adopt makes a pending transaction of each row that the hub lacks, and a reject
-// of each that differs, so that each stands or falls alone.
-func (c *comparison) adopt() error {
-	c.applied.Urgent = c.applied.Urgent || c.differences.Len() > 0
-	return c.eachDifference(func(change txfile.Change) error {
-		if change.Op != txfile.Insert {
-			return c.Node.report(protocol.Report{Differences: true}, change)
-		}
-		err := c.db.Append(c.schema, c.state.Cycle.Number, func(add func(txfile.Change) error) error { return add(change) })
-		if err != nil {
-			return err
-		}
-		last, err := c.db.Last()
-		if err != nil {
-			return err
-		}
-		return c.db.SetState(last, nodedb.Redone)
-	})
 }

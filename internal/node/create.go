@@ -20,7 +20,7 @@ const tables = `
 CREATE TABLE satchel_node (name TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE satchel_blocks (tbl INTEGER NOT NULL, name TEXT NOT NULL, next INTEGER NOT NULL, stop INTEGER NOT NULL,
   PRIMARY KEY (tbl, stop)) WITHOUT ROWID;
-CREATE TABLE satchel_files (number INTEGER PRIMARY KEY, id INTEGER NOT NULL, size INTEGER NOT NULL, acked INTEGER);
+CREATE TABLE satchel_files (number INTEGER PRIMARY KEY, id INTEGER NOT NULL, size INTEGER NOT NULL, packed INTEGER NOT NULL, acked INTEGER);
 CREATE TABLE satchel_file_parts (part INTEGER PRIMARY KEY, content BLOB NOT NULL);
 CREATE TABLE satchel_rejects (id INTEGER PRIMARY KEY, state TEXT NOT NULL, kind TEXT NOT NULL, label TEXT, message TEXT NOT NULL,
   changes TEXT NOT NULL, tx INTEGER NOT NULL, until INTEGER NOT NULL);
@@ -181,7 +181,7 @@ func (n *Node) Uninstall(ctx context.Context, force bool) error {
 			if pending, err := n.pending(); err != nil {
 				return err
 			} else if len(pending) > 0 {
-				return fmt.Errorf("%d transactions are pending, and would never reach the hub; "+
+				return fmt.Errorf("work is pending (transactions: %d), and would never reach the hub; "+
 					"run `satchel sync --wait` first, or give them up with --force", len(pending))
 			}
 		}

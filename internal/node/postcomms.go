@@ -8,6 +8,7 @@ import (
 
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -36,7 +37,7 @@ func (n *Node) PostComms(ctx context.Context) (applied Applied, err error) {
 		applied, err = n.postComms(ctx, learned)
 	}
 	if err != nil && !errors.Is(err, txfile.ErrNewer) {
-		return Applied{}, err
+		return Applied{}, sqlite.WithRemedy(err)
 	}
 	ran, failed := n.runCalls(ctx)
 	applied.Urgent = applied.Urgent || ran
@@ -95,6 +96,8 @@ type postComms struct {
 	warnings []error
 	// guards names the node's own triggers that only refuse.
 	guards []string
+	// lacking has, by table, the columns that adoption has added.
+	lacking map[txfile.TableID][]txfile.ColumnID
 }
 
 func (p *postComms) run(chain []*download) (err error) {
@@ -173,23 +176,6 @@ func (p *postComms) cycle(d *download) error {
 		s.Adopt, s.Joiner, s.Lapsed = false, nil, s.Lapsed && control.Digests != nil
 	}
 	return err
-}
-
-func (p *postComms) reshape(to *schema.Node) error {
-	from := p.schema
-	if from.Version == 0 {
-		from = nil
-	}
-	err := steps(
-		p.tables.unfence,
-		func() error { return p.db.Reshape(from, to, p.state.Adopt) },
-		func() error { return p.adoptSchema(to) },
-		p.tables.open,
-	)
-	if err != nil {
-		return fmt.Errorf("change to schema version %d: %w", to.Version, err)
-	}
-	return nil
 }
 
 func (n *Node) adoptSchema(s *schema.Node) error {

@@ -1,9 +1,12 @@
 package sqlite
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/mattn/go-sqlite3"
 
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
@@ -208,14 +211,25 @@ func (c *Conn) whyUnusable(t *schema.Table) string {
 		"UPDATE " + table + " SET " + strings.Join(set, ", "),
 		"DELETE FROM " + table,
 	} {
-		err := c.compiles(sql)
-		if err == nil {
-			continue
+		if lack := lackOf(c.compiles(sql)); lack != "" {
+			return lack
 		}
-		for _, lack := range lacks {
-			if _, name, ok := strings.Cut(err.Error(), lack.message); ok {
-				return fmt.Sprintf("it needs the %s %s, which Satchel's SQLite lacks; %s", lack.kind, strings.TrimSuffix(name, "()"), lack.remedy)
-			}
+	}
+	return ""
+}
+
+// WithRemedy adds the remedy to an error that comes of a missing function, collation or module.
+func WithRemedy(err error) error {
+	if failure, ok := errors.AsType[sqlite3.Error](err); ok && lackOf(failure) != "" {
+		return fmt.Errorf("%w: %s", err, lackOf(failure))
+	}
+	return err
+}
+
+func lackOf(err error) string {
+	for i := 0; err != nil && i < len(lacks); i++ {
+		if _, name, ok := strings.Cut(err.Error(), lacks[i].message); ok {
+			return fmt.Sprintf("it needs the %s %s, which Satchel's SQLite lacks; %s", lacks[i].kind, strings.TrimSuffix(name, "()"), lacks[i].remedy)
 		}
 	}
 	return ""

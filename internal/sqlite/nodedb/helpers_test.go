@@ -113,7 +113,7 @@ func (n *site) reshape(to *schema.Node, adopt bool) error {
 			return nil
 		}
 		return n.Cut(n.s, 0)
-	}, func() error { return n.Reshape(n.s, to, adopt) }, func() error { return n.Capture(to) })
+	}, func() error { _, err := n.Reshape(n.s, to, adopt); return err }, func() error { return n.Capture(to) })
 	if err == nil {
 		n.s = to
 		equal(n.t, n.lapsed(), false)

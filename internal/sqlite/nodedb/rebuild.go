@@ -160,6 +160,9 @@ func (r *reshaping) rebuild(now, t *schema.Table) error {
 		if err := r.moveBack("INSERT OR IGNORE INTO " + table + " (" + list + ") SELECT" + slotList(len(columns))[1:] + " FROM satchel_aside"); err != nil {
 			return err
 		}
+		if err := r.noteMisfits(t, columns); err != nil {
+			return err
+		}
 	}
 	if err := r.conn.Script("DROP TABLE satchel_aside"); err != nil {
 		return err
@@ -215,12 +218,28 @@ func (d *DB) moveBack(insert string) error {
 	}, 0)
 }
 
+// noteMisfits finds the rows of satchel_aside, which has these columns, that did not move back.
+func (r *reshaping) noteMisfits(t *schema.Table, columns []string) error {
+	var key, same []string
+	for _, name := range t.Names(t.Key) {
+		slot := fmt.Sprint("a.v", slices.Index(columns, sqlite.Quote(name)))
+		key, same = append(key, slot), append(same, "t."+sqlite.Quote(name)+" IS "+slot)
+	}
+	keys, err := r.conn.Rows(fmt.Sprintf("SELECT %s FROM satchel_aside a WHERE NOT EXISTS (SELECT 1 FROM main.%s t WHERE %s)",
+		strings.Join(key, ", "), sqlite.Quote(t.Name), strings.Join(same, " AND ")))
+	if len(keys) > 0 {
+		r.misfits[t.ID] = append(r.misfits[t.ID], keys...)
+	}
+	return err
+}
+
 // reattach gives a rebuilt table the other indexes and triggers that it had,
 // and brings the search tables over it up to date.
 func (r *reshaping) reattach(t *schema.Table, objects *catalog) error {
 	sent, kept := indexesOf(t), r.keptIndexes(t)
 	for _, o := range objects.attached(t.Name) {
-		if o.kind == "index" && kept[o.name] || slices.ContainsFunc(sent, sameSQL(o)) {
+		namesake := r.adopt && slices.ContainsFunc(sent, func(index object) bool { return strings.EqualFold(index.name, o.name) })
+		if o.kind == "index" && (kept[o.name] || namesake) || slices.ContainsFunc(sent, sameSQL(o)) {
 			continue
 		}
 		if err := r.conn.Script(o.sql); refused(err) {

@@ -11,6 +11,7 @@ import (
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
 	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
 )
 
 // reshaping is one step from schema to schema.
@@ -20,7 +21,11 @@ type reshaping struct {
 	adopt    bool
 	// created is set once a table has been made anew.
 	created bool
+	misfits Misfits
 }
+
+// Misfits has, by table, the keys of rows that do not fit its new definition.
+type Misfits map[txfile.TableID][][]any
 
 // Reshape takes the node's tables, indexes, views and node_sql objects from one
 // schema to the next, matching by ids. from is nil at first. The log must have
@@ -29,26 +34,31 @@ type reshaping struct {
 // The node's own columns, indexes, triggers and views stay and follow renames;
 // only an index of a dropped column goes with it. One that is in the way, or
 // would no longer work, gives an error that wraps ErrDrift. Rows that do not fit
-// a new definition or unique index are dropped. With adopt, a table that is
-// already there is kept if it has the sent key and columns, or can be given them.
-func (d *DB) Reshape(from, to *schema.Node, adopt bool) error {
+// a new definition or unique index are dropped, unseen by triggers, and returned.
+// With adopt, a table that is already there is kept if it has the sent key and
+// columns, or can be given them.
+func (d *DB) Reshape(from, to *schema.Node, adopt bool) (Misfits, error) {
 	if from == nil {
 		from = &schema.Node{}
 	}
-	r := &reshaping{DB: d, from: from, to: to, adopt: adopt}
-	if len(from.Tables)+len(from.Views) == 0 {
+	r := &reshaping{DB: d, from: from, to: to, adopt: adopt, misfits: Misfits{}}
+	return r.misfits, r.run()
+}
+
+func (r *reshaping) run() error {
+	if len(r.from.Tables)+len(r.from.Views) == 0 {
 		return steps(r.dropNodeSQL, r.createTables, r.createIndexes, r.replaceViews, r.runNodeSQL)
 	}
 	if err := steps(r.lift, r.checkColumns); err != nil {
 		return err
 	}
-	sound := d.checkSound() == nil
+	sound := r.checkSound() == nil
 	err := steps(r.dropIndexes, r.rename, r.dropNodeSQL, r.dropTables, r.replaceViews,
 		r.createTables, r.alterTables, r.createIndexes, r.runNodeSQL)
 	if err != nil || !sound {
 		return err
 	}
-	return d.checkSound()
+	return r.checkSound()
 }
 
 // Fill is the first Reshape, which calls load once the tables are there, and
@@ -198,8 +208,22 @@ func (r *reshaping) adoptTable(t *schema.Table) error {
 			return err
 		}
 	}
-	_, _, err = r.Local(t)
-	return err
+	if local, _, err = r.Local(t); err != nil {
+		return err
+	}
+	// A column of another affinity would alter the hub's values as it stored them.
+	alters := func(c schema.Column) bool {
+		affinity := local.Columns[local.Column(c.Name)].Affinity
+		return affinity != c.Affinity && affinity != value.None
+	}
+	if !slices.ContainsFunc(t.Columns, alters) {
+		return nil
+	}
+	if err := r.rebuild(t, t); err != nil || r.misfits[t.ID] == nil {
+		return err
+	}
+	return drift("table %s must take the hub's types and constraints, which its row %s does not fit; change or delete that row",
+		t.Name, value.ShowKey(r.misfits[t.ID][0]))
 }
 
 // indexesOf returns the named indexes of t, and that of its undeclared key.

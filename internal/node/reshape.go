@@ -1,0 +1,52 @@
+package node
+
+import (
+	"fmt"
+
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite/nodedb"
+)
+
+// reshape takes the node to a schema. Rows that do not fit it come again with the
+// same cycle. They are deleted first, as the hub's removals are, so that the node's
+// own triggers see them go and its own columns keep their values.
+func (p *postComms) reshape(to *schema.Node) error {
+	from := p.schema
+	if from.Version == 0 {
+		from = nil
+	}
+	var misfits nodedb.Misfits
+	change := func() (err error) {
+		misfits, err = p.db.Reshape(from, to, p.state.Adopt)
+		return err
+	}
+	err := steps(p.tables.unfence, func() error { return p.findLacking(to) }, p.conn.Savepoint, change)
+	if err == nil && len(misfits) == 0 {
+		err = p.conn.Release()
+	} else if err == nil {
+		remove := func() error { return p.unguarded(func() error { return p.removeMisfits(misfits) }) }
+		err = steps(p.conn.Undo, p.tables.open, remove, p.tables.unfence, change)
+	}
+	if err == nil {
+		err = steps(func() error { return p.adoptSchema(to) }, p.tables.open)
+	}
+	if err != nil {
+		return fmt.Errorf("change to schema version %d: %w", to.Version, err)
+	}
+	return nil
+}
+
+func (p *postComms) removeMisfits(misfits nodedb.Misfits) error {
+	for _, sent := range p.schema.Tables {
+		for _, key := range misfits[sent.ID] {
+			t, err := p.tables.table(sent.ID)
+			if err == nil {
+				err = p.tables.remove(t, key)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
