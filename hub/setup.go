@@ -77,7 +77,7 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions) (report SetupReport, 
 	if err != nil {
 		return report, err
 	}
-	in := plan.Input{Rules: h.rules, Renames: options.Renamed, Dialect: h.db.Dialect(), Extend: h.options.Extend}
+	in := plan.Input{Rules: h.rules, Renames: options.Renamed, Stated: len(options.Renamed), Dialect: h.db.Dialect(), Extend: h.options.Extend}
 	var capture engine.Capture
 	if in.Previous, err = l.Plan(); err == nil && in.Previous != nil {
 		capture = in.Previous.Capture()

@@ -23,6 +23,8 @@ type Input struct {
 	// Renames are those since Previous, in order, each of a table by its
 	// FullName at the time.
 	Renames []engine.Rename
+	// Stated counts the first of them, which the operator typed, and may have mistyped.
+	Stated int
 	// Lapsed lists the tables, by FullName, whose log is incomplete.
 	Lapsed  []string
 	Dialect sqltext.Dialect

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/txfile"
 )
@@ -28,8 +29,11 @@ func (b *binder) recall() {
 		b.past = append(b.past, &past{Table: t, name: t.FullName(), names: collect(t.Columns, columnName)})
 	}
 	called := func(name string) *past { return lookup(b.past, name, func(p *past) string { return p.name }) }
-	for _, rename := range b.Renames {
+	for i, rename := range b.Renames {
 		p := called(rename.Table)
+		if i < b.Stated && !b.applies(rename, p) {
+			continue
+		}
 		if rename.Column != "" {
 			if p != nil {
 				p.renameColumn(rename.Column, rename.To)
@@ -48,6 +52,43 @@ func (b *binder) recall() {
 		}
 		if p != nil {
 			p.name = to
+		}
+	}
+	if b.Stated > 0 && b.Stated == len(b.Renames) { // a script may go on to drop what was renamed
+		b.findNewNames()
+	}
+}
+
+// applies reports whether a stated rename starts from a name in p, which may be
+// nil. It fails if the database does not bear it out in another way.
+func (b *binder) applies(rename engine.Rename, p *past) bool {
+	old, now := rename.Table, b.db.Table(rename.To)
+	if rename.Column != "" {
+		old, now = old+"."+rename.Column, b.db.Table(rename.Table)
+	}
+	switch {
+	case p != nil && (rename.Column == "" || slices.ContainsFunc(p.names, func(name string) bool { return sameName(name, rename.Column) })):
+		return true
+	case p != nil && p.Column(rename.To) < 0, p == nil && now == nil:
+		b.failure = fmt.Errorf("--renamed %s=%s: the last `hub setup` saw no %[1]s; give the old name as it was then", old, rename.To)
+	default:
+		b.warn("--renamed %s=%s changes nothing, since the installed rules do not send %[1]s", old, rename.To)
+	}
+	return false
+}
+
+// findNewNames fails unless the database has all that the renames lead to.
+func (b *binder) findNewNames() {
+	const remedy = "; rename it there first, or correct --renamed"
+	for _, p := range b.past {
+		t := b.db.Table(p.name)
+		if t == nil && p.name != "" && p.name != p.FullName() {
+			b.failure = fmt.Errorf("the database has no table %s"+remedy, p.name)
+		}
+		for i, name := range p.names {
+			if t != nil && name != "" && name != p.Columns[i].Name && t.Column(name) < 0 {
+				b.failure = fmt.Errorf("the database has no column %s.%s"+remedy, p.name, name)
+			}
 		}
 	}
 }
