@@ -103,10 +103,14 @@ func awaitBucket(ctx context.Context, endpoint string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 90*time.Second)
 	defer cancel()
-	for {
+	// A young server takes one object at once, and may stall over the second.
+	for stored := 0; ; {
 		_ = client.MakeBucket(ctx, bucket, minio.MakeBucketOptions{}) // an earlier try may have made it
 		_, err := client.PutObject(ctx, bucket, "ready", strings.NewReader("yes"), 3, minio.PutObjectOptions{})
-		if err == nil || ctx.Err() != nil {
+		if err == nil {
+			stored++
+		}
+		if stored == 2 || ctx.Err() != nil {
 			return err
 		}
 		time.Sleep(100 * time.Millisecond)
