@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/fault"
@@ -191,4 +192,20 @@ func TestCycleFinishesARetryThatWasCutOff(t *testing.T) {
 		f.Expect()
 		f.HQ.Expect("SELECT note FROM line JOIN visit ON visit.id = visit_id WHERE line.id = 7", "collides")
 	})
+}
+
+func TestNodeThatCallsLongAfterARestoreStillHasItsFiles(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	restore := hubBackup(f)
+	owe(f.Node("a"))
+	f.Settle(1)
+	owe(f.Node("a"))
+	f.Sync("a")
+	f.Cycle() // its file stays in the mailbox
+	restore()
+	f.Pass(40 * 24 * time.Hour)
+	f.Settle(4)
+	f.Converged()
+	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "2")
 }

@@ -117,7 +117,7 @@ func (n *Node) store(ctx context.Context, at txfile.Position, file *spool.Spool,
 				return nil
 			}
 			done()
-			return n.exec("INSERT INTO satchel_files (number, id, size) VALUES (?, ?, ?)", at.Number, at.ID, file.Size())
+			return n.exec("INSERT INTO satchel_files (number, id, size, packed) VALUES (?, ?, ?, ?)", at.Number, at.ID, file.Size(), n.Now().UnixMilli())
 		})
 		if err != nil {
 			return err
@@ -153,7 +153,9 @@ func (f *storedFile) Read(buffer []byte) (int, error) {
 }
 
 // acknowledged records how far the hub has got, which after its restore is less
-// far than before. Files go once they have been acknowledged for `retain`.
+// far than before. Files go once they have been acknowledged for `retain`, counted
+// not to now, as the hub's word may have lain since before a restore, but to the
+// packing of the last file that it names.
 func (n *Node) acknowledged(number uint64) error {
 	now := n.Now()
 	if number < n.state.Acked {
@@ -166,8 +168,8 @@ func (n *Node) acknowledged(number uint64) error {
 		return err
 	}
 	// The last one stays, to be recognised in the hub's files.
-	oldest, err := n.conn.Int("SELECT number FROM satchel_files WHERE acked IS NULL OR acked >= ? OR number >= ? ORDER BY number LIMIT 1",
-		now.Add(-n.state.Retain).UnixMilli(), number)
+	oldest, err := n.conn.Int(`SELECT number FROM satchel_files WHERE acked IS NULL OR number >= ?1
+		OR acked >= (SELECT packed FROM satchel_files WHERE number = ?1) - ?2 ORDER BY number LIMIT 1`, number, n.state.Retain.Milliseconds())
 	if err == nil {
 		err = n.exec("DELETE FROM satchel_files WHERE number < ?", oldest)
 	}
