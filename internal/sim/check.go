@@ -46,7 +46,7 @@ func (w *world) noteSubsets() {
 func (w *world) checkEffects(t *transaction, visits, lines map[int]row) {
 	logged := strings.Contains(w.conflictLog, token(t.mark))
 	switch {
-	case t.trespass && !t.approved && !w.ever[t.node][t.visits]:
+	case t.trespass && !t.approved && !w.ever[t.node][t.visits] && !w.handedOver(t.visits):
 		fail("need to know: %s has landed, though %s never held that account", t, t.node)
 	case t.retitles != 0 && !logged && !strings.Contains(w.atHub.accounts[t.retitles-1].text("title"), token(t.mark)),
 		t.visits != 0 && visits[t.mark] == nil && !w.excused(t, t.mark),

@@ -134,12 +134,18 @@ func (m *model) inReject(mark int) bool {
 	return false
 }
 
+// handedOver reports whether a request has moved an account. It may then have been
+// anyone's for a part of a cycle.
+func (m *model) handedOver(account int) bool {
+	return slices.ContainsFunc(m.txs[1:], func(t *transaction) bool { return t.handsOver == account && m.atHub.tally[t.mark] > 0 })
+}
+
 // excused reports whether what a transaction did to a visit may be gone from the
 // hub: it was deleted by one who had seen it, or an operator has decided.
 func (m *model) excused(t *transaction, visit int) bool {
 	for _, other := range m.txs[1:] {
 		if other.deletes != 0 && m.atHub.tally[other.mark] > 0 &&
-			(strings.Contains(other.saw, token(t.mark)) || other.forced && (other.deletes == visit || m.adrift(t))) {
+			(strings.Contains(other.saw, token(t.mark)) || other.forced && (m.txs[other.deletes].key == m.txs[visit].key || m.adrift(t))) {
 			return true
 		}
 	}
@@ -147,12 +153,14 @@ func (m *model) excused(t *transaction, visit int) bool {
 }
 
 // adrift reports whether a transaction's line may rightly be under another visit
-// with the same key. An operator who approves vouches for the row that has it. A
+// with the same key. An operator who approves vouches for the row that has it. Two
+// copies of a node share their keys, so one may use that of a deleted row. A
 // restored hub has forgotten who had a key, unless it was leased to one database.
 func (m *model) adrift(t *transaction) bool {
-	if t.lineOn == 0 {
+	if t.lineOn == 0 || t.lineOn == t.mark {
 		return false
 	}
 	parent := m.txs[t.lineOn]
-	return t.approved || m.hubRestored && (parent.collides || parent.node == "" || m.forked[parent.node])
+	reused := m.forked[parent.node] && m.atHub.tally[parent.mark] > 0 && m.excused(parent, parent.mark)
+	return t.approved || reused || m.hubRestored && (parent.collides || parent.node == "" || m.forked[parent.node])
 }
