@@ -164,7 +164,7 @@ func startServer(f *fleettest.Fleet, program string) *serverProcess {
 	log, err := os.Create(filepath.Join(f.Dir, "serve.log"))
 	f.Must(err)
 	defer log.Close()
-	cmd := exec.Command(program, "hub", "serve", "--config", f.Config(), "--listen", "127.0.0.1:0")
+	cmd := exec.Command(program, "hub", "serve", "--config", f.Config(), "--listen", "127.0.0.1:0", "--console", "off")
 	cmd.Stderr = log
 	f.Must(cmd.Start())
 	f.T.Cleanup(func() {
