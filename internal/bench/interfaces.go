@@ -100,7 +100,7 @@ func (t *trial) serve() {
 	ctx, stop := context.WithCancel(t.ctx)
 	defer func() { t.cleanups = append(t.cleanups, stop) }()
 	var complaint strings.Builder
-	cmd := t.prepare(ctx, "hub", "serve", "--listen", address)
+	cmd := t.prepare(ctx, "hub", "serve", "--listen", address, "--console", "off")
 	cmd.Stderr = &complaint
 	if t.fail(cmd.Start()); t.err != nil {
 		return
