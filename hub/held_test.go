@@ -149,7 +149,7 @@ func TestABadCorrectionChangesNothing(t *testing.T) {
 		f.Node("b").Write("UPDATE shop SET town = 'B'")
 		inTurn(f, "a", "b")
 		for text, want := range map[string]string{
-			"shop.town=x": "reject 2: the correction does not fit: it changes 2 rows", "shop.twon=x": `no column "twon"`,
+			"shop.town=x": "reject 2: the correction does not fit: it changes 2 rows", "shop.village=x": `no column "village"`,
 			"shop:11.town=x": "does not change shop", "shops.town=x": "no table", "visit.note=x": "no row of visit", "shop.owed=lots": "holds numbers",
 		} {
 			_, err := f.Hub.Settle(t.Context(), byID(1, 2), hub.Order{Correction: typedSet(text)})

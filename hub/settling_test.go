@@ -18,11 +18,6 @@ func shopRulesWith(key string) string {
 	return strings.Replace(fleettest.ShopRules, "  shop:\n", "  shop:\n    "+key+"\n", 1)
 }
 
-// followersWith adds keys to the rules of the tables visit and line.
-func followersWith(keys string) string {
-	return strings.NewReplacer("{follow: shop}", "{follow: shop}, "+keys, "{follow: visit}", "{follow: visit}, "+keys).Replace(fleettest.ShopRules)
-}
-
 // onEngine picks the SQL for a hub.
 func onEngine(engine fleettest.Engine, inSQLite, inPostgres string) string {
 	if engine == fleettest.Postgres {

@@ -81,7 +81,7 @@ func TestTypedCorrections(t *testing.T) {
 		{set("hr.Order Details:k.x.y=1"), "error: can mean"},
 		{set("hr.Order Details.y=1"), "error: changes 3 rows"},
 		{set("hr.Order Details:j.y=1"), "error: does not change"},
-		{set("shop.twon=a.b"), `error: no column "twon" that nodes write; it has id, town, region_id`},
+		{set("shop.village=a.b"), `error: no column "village" that nodes write; it has id, town, region_id`},
 		{set("shop.region_id=north"), "error: holds numbers"},
 		{set("shops.town=1"), `error: no table "shops"`},
 		{set("idle.v=1"), "error: no row of idle"},

@@ -120,9 +120,9 @@ func (c Correction) Flags() (flags []string) {
 			text = e.Value.String()
 		}
 		if e.Value.Value == nil {
-			flags = append(flags, "--null", e.Target.String()+"."+e.Column)
+			flags = append(flags, "--null", e.String()+"."+e.Column)
 		} else {
-			flags = append(flags, "--set", e.Target.String()+"."+e.Column+"="+text)
+			flags = append(flags, "--set", e.String()+"."+e.Column+"="+text)
 		}
 	}
 	for _, target := range c.Skip {

@@ -139,7 +139,7 @@ func (p *picker) fit(t Target) int {
 }
 
 func (p *picker) fitEdit(e Edit) (level int, name string) {
-	name = e.Target.String() + "." + e.Column
+	name = e.String() + "." + e.Column
 	if level = p.fit(e.Target); level < fitsWholly {
 		return level, name
 	}
