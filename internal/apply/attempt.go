@@ -53,6 +53,11 @@ type attempt struct {
 	stepwise bool
 	rows     map[schema.Row]*row
 	writes   []engine.Write
+	// postponed are writes that came too early for a foreign key, and stale their rows.
+	postponed []postponed
+	stale     map[schema.Row]bool
+	// doomed has the keys that checkDoomed must look for in the log.
+	doomed map[*table][][]any
 	// conflicts are the entries for the conflict log.
 	conflicts []ledger.Conflict
 
@@ -113,6 +118,9 @@ func (a *attempt) run(txs []*Transaction, renumber bool) error {
 	if err := a.flush(); err != nil {
 		return err
 	}
+	if err := a.checkDoomed(); err != nil {
+		return err
+	}
 	return a.ledger.SaveConflicts(a.conflicts)
 }
 
@@ -141,6 +149,9 @@ func (a *attempt) transaction() error {
 	}
 	if debts := a.authority.Debts(); len(debts) > 0 && !a.tx.correction.Approve {
 		return a.unpaid(debts[0])
+	}
+	if err := a.catchUp(); err != nil {
+		return err
 	}
 	return a.checkWritten()
 }

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/routing"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/rejects"
@@ -20,9 +21,11 @@ func (a *attempt) checkCredit() error {
 		err := a.each(a.tx, func(_ int, c txfile.Change) error {
 			if t := a.tables[c.Table]; t != nil && len(c.Key) == len(t.Key) && wellFormed(c) && t.Writes(c, t.Key) {
 				key, _ := t.After(c, t.Key)
-				if key, err := a.canonicalKey(t, key); err == nil {
-					a.makes[t.Row(key)] = true
+				key, err := a.canonicalKey(t, key)
+				if err != nil {
+					return engine.Trouble(err)
 				}
+				a.makes[t.Row(key)] = true
 			}
 			return nil
 		})

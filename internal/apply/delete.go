@@ -32,6 +32,9 @@ func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 	if len(unseen) > 0 {
 		switch first := unseen[0]; {
 		case a.tx.correction.Prefer == rejects.PreferHub:
+			if len(t.children) > 0 {
+				a.tx.kept[a.number] = true
+			}
 			return nil
 		case a.tx.correction.Prefer == rejects.PreferNode:
 			if err := a.logDeleted(unseen); err != nil {
@@ -59,7 +62,13 @@ type doomed struct {
 func (a *attempt) unseen(t *table, key []any, c txfile.Change, r *row) (unseen []doomed, err error) {
 	var differs engine.Mask
 	for i, id := range c.Columns {
-		if f := t.fields[id]; f != nil && f.Column >= 0 && !value.Same(a.base(t, f, c.Old[i]), r.values[f.Column]) {
+		f := t.fields[id]
+		if f == nil || f.Column < 0 {
+			continue
+		}
+		if saw, err := a.base(t, f, c.Old[i]); err != nil {
+			return nil, err
+		} else if !value.Same(saw, r.values[f.Column]) {
 			differs |= engine.Bit(id)
 		}
 	}
@@ -97,7 +106,7 @@ func (a *attempt) unseenBelow(t *table, root []any, rows []*row, visited map[sch
 		} else if len(children) == 0 {
 			continue
 		}
-		edits, err := a.editsSinceBase(child, keys)
+		edits, err := a.editsOfDoomed(child, keys)
 		if err != nil {
 			return nil, err
 		}

@@ -36,15 +36,53 @@ type pastEdit struct {
 // hub is taken to have changed everything. An edit of the node's own that the
 // transaction may not have seen has the node's id negated.
 func (a *attempt) editsSinceBase(t *table, keys [][]any) ([][]routing.Edit, error) {
-	base := max(a.tx.writer.Base, a.tx.seen)
-	past, err := a.pastEdits(t.ID, base)
-	if err == nil {
-		err = a.flush()
-	}
-	if err != nil {
+	if err := a.flush(); err != nil {
 		return nil, err
 	}
 	recent, err := a.router.Undistributed(t.Table, keys)
+	if err != nil {
+		return nil, err
+	}
+	return a.withPast(t, keys, recent)
+}
+
+// editsOfDoomed is editsSinceBase for locked rows that a delete is about to take,
+// and may leave out the node's own. The log has no index, so an attempt in sets
+// takes it that no one else is in it, and checkDoomed reads it once at the end.
+func (a *attempt) editsOfDoomed(t *table, keys [][]any) ([][]routing.Edit, error) {
+	if a.stepwise || a.tx.correction.Prefer != "" || a.ownUnseen() > a.State.Cycle {
+		return a.editsSinceBase(t, keys)
+	}
+	if a.doomed == nil {
+		a.doomed = map[*table][][]any{}
+	}
+	a.doomed[t] = append(a.doomed[t], keys...)
+	return a.withPast(t, keys, nil)
+}
+
+// checkDoomed fails the attempt if editsOfDoomed was wrong.
+func (a *attempt) checkDoomed() error {
+	for t, keys := range a.doomed {
+		recent, err := a.router.Undistributed(t.Table, keys)
+		if err != nil {
+			return err
+		}
+		for _, key := range keys {
+			if slices.ContainsFunc(recent[t.Row(key).Key], func(e routing.Edit) bool { return e.Writer != a.node.ID }) {
+				return &failure{}
+			}
+		}
+	}
+	return nil
+}
+
+// withPast puts the edits of past cycles before the recent ones.
+func (a *attempt) withPast(t *table, keys [][]any, recent map[value.Key][]routing.Edit) ([][]routing.Edit, error) {
+	base := max(a.tx.writer.Base, a.tx.seen)
+	past, err := a.pastEdits(t.ID, base)
+	if err != nil {
+		return nil, err
+	}
 	edits, unseen := make([][]routing.Edit, len(keys)), a.ownUnseen()
 	add := func(i int, e routing.Edit, cycle uint64) {
 		if e.Writer == a.node.ID && cycle <= unseen {
@@ -66,7 +104,7 @@ func (a *attempt) editsSinceBase(t *table, keys [][]any) ([][]routing.Edit, erro
 			add(i, e, a.State.Cycle+1)
 		}
 	}
-	return edits, err
+	return edits, nil
 }
 
 // ownUnseen returns the last cycle with work of the node's own that the

@@ -38,7 +38,7 @@ func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 	}
 	// A key that the rules alone declare has no index to refuse its twin.
 	if a.stepwise || t.KeyUndeclared || slices.Contains(key, nil) {
-		if err := a.checkFree(t, key); err != nil {
+		if err := a.checkFree(t, key, nil); err != nil {
 			return err
 		}
 	}
@@ -71,9 +71,10 @@ func (a *attempt) reread(t *table, key []any) (*row, error) {
 }
 
 // checkFree fails if the hub has a row with the key. Such rows are never merged.
-func (a *attempt) checkFree(t *table, key []any) error {
+// Under an application's collation, a row's new key may find that row, at its old one.
+func (a *attempt) checkFree(t *table, key, old []any) error {
 	taken, err := a.reread(t, key)
-	if taken != nil {
+	if taken != nil && (old == nil || t.Row(taken.pick(t.Key)) != t.Row(old)) {
 		return t.fail(rejects.Collision, key, "another row at the hub has that key")
 	}
 	return err
@@ -126,8 +127,8 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 func (a *attempt) canonical(t *table, key []any, column int, v any) (any, error) {
 	c := &t.Columns[column]
 	v, err := a.DB.Canonical(c, v)
-	if err == nil {
-		return v, nil
+	if err == nil || engine.Trouble(err) != nil {
+		return v, err
 	}
 	f := t.fail(rejects.Constraint, key, "the hub's column cannot hold that value of %s", t.fields[c.ID].Name)
 	f.detail = err.Error()

@@ -34,7 +34,7 @@ func (a *attempt) instead(t *table, op txfile.Op, key []any, changed []int, r *r
 	var collision error
 	if op == txfile.Insert && a.stepwise {
 		// The SQL may well mean to merge the row into the one that has its key.
-		if collision = a.checkFree(t, key); collision != nil && asFailure(collision) == nil {
+		if collision = a.checkFree(t, key, nil); collision != nil && asFailure(collision) == nil {
 			return collision
 		}
 	}

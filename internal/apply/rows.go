@@ -100,6 +100,11 @@ func (a *attempt) read(t *table, columns, by []int, values [][]any, each func(*r
 // get returns the hub's row with at least the columns of the given ids, or nil.
 func (a *attempt) get(t *table, key []any, ids []txfile.ColumnID) (found *row, err error) {
 	name := t.Row(key)
+	if a.stale[name] {
+		if err := a.catchUp(); err != nil {
+			return nil, err
+		}
+	}
 	if found = a.rows[name]; found != nil && !slices.ContainsFunc(ids, func(id txfile.ColumnID) bool {
 		column := t.ColumnByID(id)
 		return column >= 0 && !slices.Contains(found.has, column)
@@ -126,7 +131,7 @@ func (a *attempt) write(t *table, key []any, w engine.Write) error {
 	w.Table = t.Table.Table
 	if a.stepwise {
 		w.Expect = nil
-		return refused(a.ledger.Write([]engine.Write{w}), t, key)
+		return a.writeOrPostpone(t, key, w)
 	}
 	a.writes = append(a.writes, w)
 	return nil
@@ -145,5 +150,8 @@ func (a *attempt) flush() error {
 // forget flushes, and drops the rows read ahead, before SQL that may change any.
 func (a *attempt) forget() error {
 	clear(a.rows)
+	if err := a.catchUp(); err != nil {
+		return err
+	}
 	return a.flush()
 }

@@ -34,6 +34,11 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 	case err != nil:
 		return err
 	case before == nil && a.tx.correction.Prefer == rejects.PreferHub:
+		for i, id := range c.Columns {
+			if column := t.ColumnByID(id); column >= 0 && c.Old[i] != (rejects.Unseen{}) {
+				a.logConflict(t, key, t.Columns[column].Name, "prefer hub", merge.Values{Base: c.Old[i], Incoming: c.New[i]}, nil)
+			}
+		}
 		return nil
 	case before == nil:
 		return t.fail(rejects.Conflict, key, "the row was deleted at the hub")
@@ -55,7 +60,7 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 	newKey := after.pick(t.Key)
 	rekeyed := t.Row(newKey) != t.Row(key)
 	if rekeyed {
-		if err := a.checkFree(t, newKey); err != nil {
+		if err := a.checkFree(t, newKey, key); err != nil {
 			return err
 		}
 	}
@@ -116,7 +121,10 @@ func (a *attempt) mergeRow(t *table, key []any, c txfile.Change, r *row) (column
 		case f.Column < 0 || t.Columns[f.Column].Generated, f.Readonly && !a.tx.correction.Approve && !a.tx.patch.Sets(a.number, id):
 			return nil, t.fail(rejects.Denied, key, "nodes may not set %s", f.Name)
 		}
-		values := merge.Values{Base: a.base(t, f, c.Old[i]), Hub: r.values[f.Column]}
+		values := merge.Values{Hub: r.values[f.Column]}
+		if values.Base, err = a.base(t, f, c.Old[i]); err != nil {
+			return nil, err
+		}
 		if values.Incoming, err = a.canonical(t, key, f.Column, c.New[i]); err != nil {
 			return nil, err
 		}
@@ -140,14 +148,15 @@ func (a *attempt) mergeRow(t *table, key []any, c txfile.Change, r *row) (column
 }
 
 // base returns what a node saw, in the hub's spelling if the hub has one.
-func (s *Session) base(t *table, f *plan.Field, seen any) any {
+func (s *Session) base(t *table, f *plan.Field, seen any) (any, error) {
 	if seen == (rejects.Unseen{}) {
-		return seen
+		return seen, nil
 	}
-	if canonical, err := s.DB.Canonical(&t.Columns[f.Column], seen); err == nil {
-		return canonical
+	canonical, err := s.DB.Canonical(&t.Columns[f.Column], seen)
+	if err != nil {
+		return seen, engine.Trouble(err)
 	}
-	return seen
+	return canonical, nil
 }
 
 // decide settles a clash, and logs how. The column's rule has the first word,
@@ -164,7 +173,7 @@ func (a *attempt) decide(t *table, key []any, f *plan.Field, v merge.Values) (re
 	}
 	if errors.Is(err, merge.ErrUndecided) && a.Resolve != nil {
 		if resolved, decided := a.Resolve(Clash{a.node.Name, t.Label, t.Columns[f.Column].Name, key, v.Base, v.Hub, v.Incoming}); decided {
-			rule, err = "handler", nil
+			rule = "handler"
 			if result, err = value.Of(resolved); err != nil {
 				return nil, refused(&engine.Refusal{Detail: "the conflict handler: " + err.Error()}, t, key)
 			}
@@ -199,7 +208,14 @@ func (a *attempt) byRule(t *table, key []any, f *plan.Field, v merge.Values) (re
 		_, err = a.ledger.Run("SELECT ("+f.Merge.SQL+"\n)", args, func(row []any) error { result = row[0]; return nil })
 		return result, refused(err, t, key)
 	}
-	result, err = v.Decide(f.Merge.Rule, func(x, y any) int { return a.DB.Compare(&t.Columns[f.Column], x, y) })
+	var unordered error
+	result, err = v.Decide(f.Merge.Rule, func(x, y any) (order int) {
+		order, unordered = a.DB.Compare(&t.Columns[f.Column], x, y)
+		return order
+	})
+	if unordered != nil {
+		return nil, refused(unordered, t, key)
+	}
 	if err != nil && !errors.Is(err, merge.ErrUndecided) {
 		return nil, t.fail(rejects.Conflict, key, "%s was changed at the hub too, and %v", f.Name, err)
 	}

@@ -1,0 +1,87 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqltext"
+)
+
+// A node checks a foreign key when a statement ends, so one that inserts or
+// deletes a tree logs its rows in any order. PostgreSQL cannot defer a foreign key
+// that is not declared so. There, a write that one refuses waits for the
+// rest of its transaction.
+
+// maxPasses bounds the tries of each. Rows in order, or in reverse, need two.
+const maxPasses = 32
+
+type postponed struct {
+	table  *table
+	key    []any
+	write  engine.Write
+	number int
+}
+
+// writeOrPostpone makes a write, now or by catchUp.
+func (a *attempt) writeOrPostpone(t *table, key []any, w engine.Write) error {
+	immediate := func(l schema.Link) bool { return !l.Deferred }
+	if a.mode != engine.Hasty || a.DB.Dialect() != sqltext.Postgres ||
+		!slices.ContainsFunc(t.parents, immediate) && !slices.ContainsFunc(t.children, immediate) {
+		return refused(a.ledger.Write([]engine.Write{w}), t, key)
+	}
+	p := postponed{t, key, w, a.number}
+	early, err := a.tryWrite(p)
+	if early != nil {
+		if a.postponed = append(a.postponed, p); a.stale == nil {
+			a.stale = map[schema.Row]bool{}
+		}
+		a.stale[t.Row(key)] = true
+	}
+	return err
+}
+
+// tryWrite returns a foreign key's refusal apart, and then has changed nothing.
+func (a *attempt) tryWrite(p postponed) (early *failure, err error) {
+	if err := a.ledger.Savepoint(); err != nil {
+		return nil, err
+	}
+	err = refused(a.ledger.Write([]engine.Write{p.write}), p.table, p.key)
+	f := asFailure(err)
+	if err == nil {
+		return nil, a.ledger.Release()
+	} else if f == nil {
+		return nil, err
+	} else if err := a.ledger.Undo(); err != nil {
+		return nil, err
+	}
+	if f.change = p.number; f.order {
+		return f, nil
+	}
+	return nil, f
+}
+
+// catchUp makes the postponed writes, or fails with the first that cannot be made.
+func (a *attempt) catchUp() error {
+	waiting := a.postponed
+	a.postponed, a.stale = nil, nil
+	for pass := 1; len(waiting) > 0; pass++ {
+		var left []postponed
+		var first *failure
+		for _, p := range slices.Backward(waiting) {
+			early, err := a.tryWrite(p)
+			if err != nil {
+				return err
+			} else if early != nil {
+				if left = append(left, p); first == nil || early.change < first.change {
+					first = early
+				}
+			}
+		}
+		if len(left) == len(waiting) || len(left) > 0 && pass == maxPasses {
+			return first
+		}
+		waiting = left
+	}
+	return nil
+}
