@@ -30,14 +30,6 @@ type Outcome struct {
 	// Action is "applied", "discarded", "sent again" (to the node that refused it)
 	// or "failed"; and for one that was held, "released" or "opened".
 	Action string `json:"action"`
-
-	// commit is the session's commit, from 0, that makes it last.
-	commit int
-}
-
-// Committed returns those of the session's outcomes that have taken effect.
-func (s *Session) Committed(outcomes []Outcome) []Outcome {
-	return slices.DeleteFunc(outcomes, func(o Outcome) bool { return o.commit >= s.Commits || o.Failed() })
 }
 
 // Failed reports whether the reject was ordered applied, and was not.
@@ -99,7 +91,7 @@ func (t *settling) visit(r *ledger.Reject) (err error) {
 }
 
 func (t *settling) report(r *ledger.Reject, action string) {
-	t.outcomes = append(t.outcomes, Outcome{r.Reject, action, t.Commits})
+	t.outcomes = append(t.outcomes, Outcome{r.Reject, action})
 	if r.State.Closed() {
 		t.moved[r.ID] = r.State
 	}
@@ -117,7 +109,7 @@ func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event)
 	return t.run(r, tx, event, "applied", func(r *ledger.Reject, f *failure) (string, error) {
 		shown := *r
 		describe(&shown, f)
-		t.outcomes = append(t.outcomes, Outcome{shown.Reject, "failed", t.Commits})
+		t.outcomes = append(t.outcomes, Outcome{shown.Reject, "failed"})
 		return "", nil
 	})
 }
