@@ -33,17 +33,18 @@ func invite(t *testing.T, f *fleettest.Fleet, name string, adopt bool) (join fun
 	}
 }
 
-func existing(f *fleettest.Fleet, name, script string) *fleettest.DB {
+// existing makes the database that is to become node a.
+func existing(f *fleettest.Fleet, script string) *fleettest.DB {
 	f.T.Helper()
-	f.Must(os.WriteFile(f.Node(name).Address, nil, 0o600))
-	f.Node(name).Script(script)
-	return f.Node(name)
+	f.Must(os.WriteFile(f.Node("a").Address, nil, 0o600))
+	f.Node("a").Script(script)
+	return f.Node("a")
 }
 
 func TestAdoptAnExistingDatabase(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.New(t, engine, farms+`;CREATE TABLE cow (id INTEGER PRIMARY KEY, mother INTEGER REFERENCES cow (id))`, farmRules+"  cow: {send: all}")
-		a := existing(f, "a", `
+		a := existing(f, `
 			CREATE TABLE visit (note TEXT, id INTEGER PRIMARY KEY, farm_id INTEGER REFERENCES farm (id));
 			CREATE TABLE farm (id INTEGER PRIMARY KEY, vet TEXT, name TEXT, phone TEXT, cows INTEGER, star INTEGER);
 			CREATE TABLE cow (id INTEGER PRIMARY KEY, mother INTEGER REFERENCES cow (id));
@@ -80,7 +81,7 @@ func TestAdoptionFindsNoFalseDifferences(t *testing.T) {
 		f := fleettest.New(t, engine, `CREATE TABLE bill (id INTEGER PRIMARY KEY, total NUMERIC(6, 2), due TIMESTAMP, note TEXT);
 			INSERT INTO bill VALUES (1, 12.5, '2030-01-31 09:00:00', 'only at the hub')`, "tables: {bill: {send: all, compute: {twice: id * 2}}}")
 		due := onEngine(engine, "2030-01-31 09:00:00", "2030-01-31T09:00")
-		a := existing(f, "a", "CREATE TABLE bill (id INTEGER PRIMARY KEY, total NUMERIC(6, 2), due TIMESTAMP); INSERT INTO bill VALUES (1, 12.5, '"+due+"'), (2, 3, NULL)")
+		a := existing(f, "CREATE TABLE bill (id INTEGER PRIMARY KEY, total NUMERIC(6, 2), due TIMESTAMP); INSERT INTO bill VALUES (1, 12.5, '"+due+"'), (2, 3, NULL)")
 		f.Must(invite(t, f, "a", true)())
 		f.Settle(1)
 		f.Expect()
@@ -93,7 +94,7 @@ func TestAdoptRowsThatReferInACircle(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		const pairs = "CREATE TABLE twin (id INTEGER PRIMARY KEY, other INTEGER NOT NULL REFERENCES twin (id) DEFERRABLE INITIALLY DEFERRED)"
 		f := fleettest.New(t, engine, pairs, "tables: {twin: {send: all}}")
-		existing(f, "a", pairs+"; INSERT INTO twin VALUES (1, 4), (2, 3), (3, 4), (4, 2), (5, 6), (6, 5)")
+		existing(f, pairs+"; INSERT INTO twin VALUES (1, 4), (2, 3), (3, 4), (4, 2), (5, 6), (6, 5)")
 		f.Must(invite(t, f, "a", true)())
 		f.Settle(1)
 		f.Expect()
@@ -104,7 +105,7 @@ func TestAdoptRowsThatReferInACircle(t *testing.T) {
 func TestAdoptionThatCannotWorkChangesNoRows(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.New(t, engine, farms, farmRules)
-		a := existing(f, "a", "CREATE TABLE drug (code TEXT PRIMARY KEY, amount INTEGER); INSERT INTO drug VALUES ('z', 3)")
+		a := existing(f, "CREATE TABLE drug (code TEXT PRIMARY KEY, amount INTEGER); INSERT INTO drug VALUES ('z', 3)")
 		join := invite(t, f, "a", true)
 		err := join()
 		if wantError(t, err, "drug", "dose"); !errors.Is(err, client.ErrSchema) {
