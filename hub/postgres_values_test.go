@@ -119,3 +119,16 @@ func TestPostgresPartitionsIdentitiesAndRoles(t *testing.T) {
 	same()
 	a.Expect("SELECT id FROM buyer UNION ALL SELECT id FROM pay")
 }
+
+func TestFloatNoiseIsNoCut(t *testing.T) {
+	t.Parallel()
+	f := fleettest.New(t, fleettest.Postgres, "CREATE TABLE t (id int PRIMARY KEY, money numeric(10,2)); INSERT INTO t VALUES (1, 0.1), (2, 100.1), (3, 1), (4, 1)",
+		"tables: {t: {send: all}}")
+	a := f.Add("a")
+	a.Write("UPDATE t SET money = money + 0.2 WHERE id = 1", "UPDATE t SET money = money - 100 WHERE id = 2")
+	a.Write("UPDATE t SET money = money / 3.0 WHERE id = 3")
+	a.Write("UPDATE t SET money = '1.000000000000000000001' WHERE id = 4")
+	f.Settle(1)
+	f.Expect("a open constraint", "a open constraint")
+	a.Expect("SELECT money FROM t", "0.30", "0.10", "1.00", "1.00")
+}

@@ -2,6 +2,7 @@ package pgvalue
 
 import (
 	"cmp"
+	"math/big"
 	"strconv"
 	"strings"
 
@@ -84,6 +85,7 @@ func (t *Type) numeric(text string) (string, error) {
 	whole, scale := mostWhole, d.scale
 	if len(t.Modifiers) == 2 {
 		whole, scale = t.Modifiers[0]-t.Modifiers[1], t.Modifiers[1]
+		d = d.withoutNoise(scale)
 	}
 	switch {
 	case scale > mostScale || d.digits != "" && len(d.digits)-d.point > scale:
@@ -93,6 +95,21 @@ func (t *Type) numeric(text string) (string, error) {
 	}
 	d.scale = max(scale, 0)
 	return d.String(), nil
+}
+
+// withoutNoise undoes what binary arithmetic at a node does to a decimal: 0.1 +
+// 0.2 gives 0.30000000000000004. Such a number has all of a float's digits, and
+// lies within a millionth of a last place of one that has that many places.
+func (d decimal) withoutNoise(places int) decimal {
+	if len(d.digits) < 14 || len(d.digits) > 17 || len(d.digits)-d.point <= places || places < 0 || d.point < -300 {
+		return d
+	}
+	exact, _ := new(big.Rat).SetString(d.String())
+	fitting, _ := parseDecimal(exact.FloatString(places))
+	if finer, _ := parseDecimal(exact.FloatString(places + 6)); finer.digits == fitting.digits && finer.point == fitting.point {
+		return fitting
+	}
+	return d
 }
 
 var specialRanks = map[string]int{"-Infinity": -2, "Infinity": 2, "NaN": 3}
