@@ -116,7 +116,7 @@ func (w *Work) reject(tx *Transaction, f *failure, adjust func(*ledger.Reject)) 
 	if adjust != nil {
 		adjust(r)
 	}
-	if err := w.ledger.AddReject(r, tx.changes); err != nil {
+	if err := w.ledger.AddReject(r, &w.rejectIDs, tx.changes); err != nil {
 		return nil, err
 	}
 	if err := w.announce(r, tx); err != nil {

@@ -72,6 +72,8 @@ type Session struct {
 	shape   *rejects.Shape
 	tables  map[txfile.TableID]*table
 	history history
+	// rejectIDs are those of the open transaction.
+	rejectIDs ledger.RejectIDs
 	// replacesDeletes is set if any table has `instead: {delete: …}`.
 	replacesDeletes bool
 }
@@ -90,7 +92,7 @@ func (s *Session) Close() {
 	if s.ledger.Tx != nil {
 		s.ledger.Rollback()
 	}
-	s.ledger.Tx, s.tally = nil, ledger.Tally{}
+	s.ledger.Tx, s.tally, s.rejectIDs = nil, ledger.Tally{}, ledger.RejectIDs{}
 }
 
 // begin makes sure of a transaction in that mode.
@@ -117,7 +119,10 @@ func (s *Session) Commit() error {
 		return nil
 	}
 	defer s.Close()
-	err := s.ledger.Attribute(0)
+	err := s.rejectIDs.Save(*s.ledger)
+	if err == nil {
+		err = s.ledger.Attribute(0)
+	}
 	if err == nil {
 		err = s.ledger.Commit()
 	}

@@ -34,10 +34,33 @@ func (r *Reject) Mark() rejects.Mark {
 // Changes is a transaction's, block by block. It can be read more than once.
 type Changes = iter.Seq2[[]txfile.Change, error]
 
+// RejectIDs hands out the ids of one transaction's rejects. Taking the first locks
+// the counter, so the rest need be counted only once, by Save.
+type RejectIDs struct{ first, last int64 }
+
+const rejectCounter = "rejects"
+
+func (ids *RejectIDs) next(l Ledger) (id int64, err error) {
+	if ids.first == 0 {
+		ids.first, err = l.Count(rejectCounter, 1)
+		ids.last = ids.first - 1
+	}
+	ids.last++
+	return ids.last, err
+}
+
+// Save must come once, just before the commit.
+func (ids *RejectIDs) Save(l Ledger) (err error) {
+	if ids.last > ids.first {
+		_, err = l.Count(rejectCounter, ids.last-ids.first)
+	}
+	return err
+}
+
 // AddReject gives a reject its id, and stores it with its changes, which are
 // never altered.
-func (l Ledger) AddReject(r *Reject, changes Changes) (err error) {
-	if r.ID, err = l.Count("rejects", 1); err != nil {
+func (l Ledger) AddReject(r *Reject, ids *RejectIDs, changes Changes) (err error) {
+	if r.ID, err = ids.next(l); err != nil {
 		return err
 	}
 	encoder := txfile.NewEncoder(&partWriter{ledger: l, reject: r.ID})
