@@ -13,13 +13,14 @@ import (
 
 // These tests count work that must not grow faster than the job.
 
-// singly has a node run a statement for each number from 1, as a transaction each.
+// singly has a node run a statement for each number # from 1, as a transaction
+// each, with foreign keys off.
 func singly(node *fleettest.DB, count int, statement string) {
 	var script strings.Builder
 	for i := 1; i <= count; i++ {
 		fmt.Fprintf(&script, "BEGIN; INSERT INTO satchel_begin (label) VALUES (NULL); %s; COMMIT;\n", strings.ReplaceAll(statement, "#", fmt.Sprint(i)))
 	}
-	node.Script(script.String())
+	node.Script("PRAGMA foreign_keys = OFF;" + script.String())
 }
 
 func numbers(count int) string {
@@ -77,6 +78,47 @@ func TestRetryThatSpoilsASharedCommit(t *testing.T) {
 		}
 		f.HQ.Expect("SELECT note FROM visit WHERE id > 1000 ORDER BY id", "node 1", "node 2", "hub", "node 4", "node 5")
 		f.Settle(1)
+		f.Converged()
+	})
+}
+
+// The validator sees a change once for each try of its transaction.
+func TestRejectsCostFewTries(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		const count = 300
+		for _, every := range []int{2, 9, 150} {
+			f := fleettest.Shops(t, engine, fmt.Sprintf("INSERT INTO visit %s SELECT 1000 + i * %d, 21, 'theirs' FROM n", numbers(count/every), every), fleettest.ShopRules)
+			tries := 0
+			f.Options.Validate = func(hub.Change) error { tries++; return nil }
+			f.Load(fleettest.ShopRules)
+			singly(f.Node("a"), count, "INSERT INTO visit VALUES (1000 + #, 11, 'mine')")
+			f.Settle(1)
+			if got := len(f.Rejects()); got != count/every || tries < count || tries > 5*count {
+				t.Errorf("with one in %d colliding: %d rejects, after %d tries", every, got, tries)
+			}
+			f.HQ.Expect("SELECT count(*) FROM visit WHERE note = 'mine'", fmt.Sprint(count-count/every))
+			f.Converged()
+
+			// The next transaction's ids go on from those.
+			f.Node("a").Write("INSERT INTO visit VALUES (210, 11, 'mine')")
+			f.Settle(1)
+			if all := f.Rejects(); all[len(all)-1].ID != int64(count/every+1) {
+				t.Errorf("reject %d has the id %d", count/every+1, all[len(all)-1].ID)
+			}
+		}
+	})
+}
+
+func TestCascadesInSetsSpareAnUnseenEdit(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		const count = 60
+		f := fleettest.Shops(t, engine, fmt.Sprintf(`INSERT INTO visit %[1]s SELECT 1000 + i, 11, 'first' FROM n;
+			INSERT INTO line %[1]s SELECT 10000 + i, 1000 + i, 1, 1 FROM n`, numbers(count)), fleettest.ShopRules)
+		f.HQ.Write("UPDATE line SET quantity = 9 WHERE visit_id = 1041")
+		singly(f.Node("a"), count, "DELETE FROM visit WHERE id = 1000 + #")
+		f.Settle(1)
+		f.Expect("a open conflict")
+		f.HQ.Expect("SELECT visit_id, quantity FROM line WHERE visit_id > 1000", "1041|9")
 		f.Converged()
 	})
 }

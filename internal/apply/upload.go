@@ -38,7 +38,7 @@ func (s *Session) Take(u *Upload, alone bool) error {
 	if err != nil {
 		return err
 	}
-	in := &intake{Work: w, incarnation: i, upload: u}
+	in := &intake{Work: w, incarnation: i, upload: u, span: maxSpan}
 	next, err := in.hear()
 	if err == nil && next {
 		err = in.apply(alone)
@@ -59,7 +59,17 @@ type intake struct {
 	upload      *Upload
 	// digests are those of the last transactions, not yet saved.
 	digests []ledger.Digest
+	// span is how many transactions to try together. It shrinks with each failure
+	// and grows with each success, so that a stray reject sends few others step by
+	// step, and many rejects waste few tries.
+	span int
 }
+
+// The bounds of a span. Below minSpan, transactions go one by one.
+const (
+	minSpan = 8
+	maxSpan = 1 << 12
+)
 
 func (in *intake) save() error {
 	err := in.ledger.SaveDigests(in.incarnation, in.incarnation.Txs, in.State.Cycle+1, in.digests)
@@ -127,7 +137,7 @@ func (in *intake) recallRejects() error {
 func (in *intake) group(txs []*Transaction, alone bool) error {
 	for len(txs) > 0 {
 		run := 0
-		for !alone && run < len(txs) && in.ordinary(txs[run]) {
+		for !alone && in.span >= minSpan && run < min(len(txs), in.span) && in.ordinary(txs[run]) {
 			run++
 		}
 		if run > 1 && in.node.PausedBy == 0 {
@@ -143,17 +153,19 @@ func (in *intake) group(txs []*Transaction, alone bool) error {
 				for _, tx := range txs[:run] {
 					in.done(tx)
 				}
-				txs = txs[run:]
-				continue
+				txs, in.span = txs[run:], min(in.span+run/2, maxSpan)
+			} else {
+				in.span = run / 4
 			}
+			continue
 		}
-		run = max(run, 1)
-		for _, tx := range txs[:run] {
-			if err := in.single(tx, alone); err != nil {
-				return err
-			}
+		rejected := in.incarnation.Tally.Rejects
+		if err := in.single(txs[0], alone); err != nil {
+			return err
 		}
-		txs = txs[run:]
+		if txs, in.span = txs[1:], min(in.span+1, maxSpan); in.incarnation.Tally.Rejects > rejected {
+			in.span = 0
+		}
 	}
 	return nil
 }
