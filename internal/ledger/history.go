@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"bytes"
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/satchel/satchel/internal/engine"
@@ -93,10 +95,32 @@ func (l Ledger) pairs(sql string, args []any, each func(value.Key, []byte)) erro
 // SavePairs stores how a cycle changed a list. Unless the list is new, it keeps
 // what the values had before.
 func (l Ledger) SavePairs(list string, cycle uint64, changed []routing.Pairing, isNew bool) error {
+	// In the order of the index, a long list is stored several times faster.
+	sorted := make([]storedPairing, len(changed))
+	for i := range changed {
+		sorted[i] = storedPairing{changed[i].Value.Bytes(), &changed[i]}
+	}
+	slices.SortFunc(sorted, func(a, b storedPairing) int { return bytes.Compare(a.stored, b.stored) })
+	for some := range slices.Chunk(sorted, pairsAtOnce) {
+		if err := l.savePairs(list, cycle, some, isNew); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const pairsAtOnce = 16 << 10
+
+type storedPairing struct {
+	stored []byte
+	*routing.Pairing
+}
+
+func (l Ledger) savePairs(list string, cycle uint64, changed []storedPairing, isNew bool) error {
 	var gone [][]byte
 	var now, past [][]any
 	for _, p := range changed {
-		stored := p.Value.Bytes()
+		stored := p.stored
 		if p.Before != nil {
 			gone = append(gone, stored)
 		}
