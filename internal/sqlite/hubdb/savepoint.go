@@ -61,6 +61,9 @@ func (tx *transaction) Undo() error {
 	if err != nil {
 		return err
 	}
+	// After a lifting, each undo makes SQLite read the schema again. So only a run
+	// of inserts with none in it counts towards one.
+	clear(tx.bulk.inserts)
 	if lost {
 		tx.db.spill.Store(true)
 		tx.conn.Rollback()
