@@ -111,7 +111,10 @@ func TestPostgresLostReadingOfAValueIsRetried(t *testing.T) {
 	a, direct := f.Add("a"), f.HQ.Address
 	var readings atomic.Int64
 	reading := regexp.MustCompile(`1 day|100 hours|100:00:`)
-	f.HQ.Address = cutting(t, direct, func(sent []byte) bool { return reading.Match(sent) && readings.Add(1) == 0 })
+	f.HQ.Address = cutting(t, direct, func(sent []byte) bool {
+		// Several in a row, since the engine and then apply each try again unasked.
+		return reading.Match(sent) && uint64(readings.Add(1)) < 4
+	})
 	f.Load(rules)
 	f.HQ.Address = direct
 	for n := int64(1); readings.Load() >= 0; n++ {
@@ -141,7 +144,7 @@ func cutting(t *testing.T, database string, cut func(sent []byte) bool) string {
 			return
 		}
 		defer far.Close()
-		go func() { _, _ = io.Copy(near, far) }()
+		go func() { _, _ = io.Copy(near, far); near.Close() }()
 		for buffer := make([]byte, 1<<16); err == nil; {
 			var n int
 			if n, err = near.Read(buffer); err != nil || cut(buffer[:n]) {
