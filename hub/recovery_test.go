@@ -209,3 +209,38 @@ func TestNodeThatCallsLongAfterARestoreStillHasItsFiles(t *testing.T) {
 	f.Converged()
 	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "2")
 }
+
+func TestDeleteHasNotSeenWhatTheLostHubRejected(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	restore := hubBackup(f)
+	f.HQ.Write("UPDATE shop SET town = 'here' WHERE id = 11")
+	f.Node("a").Write("INSERT INTO line VALUES (7, 110, 1, 1)", "UPDATE shop SET town = 'there' WHERE id = 11")
+	f.Settle(1)
+	f.Node("a").Write("DELETE FROM visit WHERE id = 110")
+	restore()
+	f.Settle(3)
+	f.Expect("a open conflict")
+	f.HQ.Expect("SELECT visit_id FROM line WHERE id = 7", "110")
+}
+
+func TestUnloggedRowsSurviveARefusal(t *testing.T) {
+	t.Parallel()
+	for _, refresh := range []bool{false, true} {
+		f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+		dropCapture(f, f.Node("a"), "shop")
+		f.Node("a").Write("UPDATE shop SET phone = 'unlogged' WHERE id = 12",
+			"CREATE TRIGGER own BEFORE UPDATE OF town ON shop BEGIN SELECT RAISE(ABORT, 'no'); END")
+		f.HQ.Write("UPDATE shop SET town = 'refused' WHERE id = 11")
+		if refresh {
+			f.Must(f.Hub.Refresh(t.Context(), "a"))
+		}
+		f.Settle(3)
+		f.Node("a").Write("DROP TRIGGER own")
+		_, err := f.Hub.Settle(t.Context(), rejects.Filter{Kind: rejects.Constraint}, hub.Order{})
+		f.Must(err)
+		f.Settle(4)
+		f.Converged()
+		f.Node("a").Expect("SELECT count(*) > 0 FROM satchel_rejects WHERE state = 'open' AND changes LIKE '%unlogged%'", "1")
+	}
+}

@@ -58,6 +58,8 @@ func (in *intake) report(tx *Transaction, r protocol.Report) error {
 	case r.Refused != nil:
 		return in.refusedAtNode(rest(tx), r.Refused)
 	case r.Settled && i.Refusal != 0:
+		// The rows of a comparison may have been among those set aside.
+		i.Verify = i.Verify || i.Check != nil && i.Check.Finished.IsZero()
 		reject, err := in.ledger.Reject(i.Refusal)
 		if i.Refusal = 0; err != nil || reject.State.Closed() {
 			return err

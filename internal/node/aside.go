@@ -186,7 +186,12 @@ func (p *postComms) madeUp(control *protocol.Down) error {
 	if !control.Retry && (!control.Refresh || p.state.Refused == nil) {
 		return nil
 	}
-	p.applied.Urgent = true
+	if p.applied.Urgent = true; p.state.Lapsed && !control.Refresh {
+		// The rows that would have ended the lapse may have been set aside.
+		if err := p.askComparison(); err != nil {
+			return err
+		}
+	}
 	return steps(p.clearAside, func() error { return p.report(protocol.Report{Settled: true}) })
 }
 

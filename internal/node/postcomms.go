@@ -173,7 +173,7 @@ func (p *postComms) cycle(d *download) error {
 		func() error { return p.checkDigests(control.Digests) },
 	)
 	if control.Refresh {
-		s.Adopt, s.Joiner, s.Lapsed = false, nil, s.Lapsed && control.Digests != nil
+		s.Adopt, s.Joiner, s.Lapsed = false, nil, s.Lapsed && (control.Digests != nil || s.Refused != nil)
 	}
 	return err
 }
