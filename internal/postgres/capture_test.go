@@ -281,3 +281,34 @@ func TestARestoredBackupGoesOnCapturing(t *testing.T) {
 	restored.logs("DELETE FROM item", "D[1 10]", "D[2 20]")
 	s.equal(restored.lapsed(), []string{})
 }
+
+func TestEntriesOfSomeKeys(t *testing.T) {
+	for declared, keys := range map[string][2]string{
+		"integer":      {"1", "2"},
+		"text":         {"a", "A"},
+		"char(4)":      {"a", "b"},
+		"bytea":        {`\x00`, `\x01`},
+		"numeric(6,2)": {"1.5", "15"},
+		"real":         {"0.1", "0.2"},
+		"timestamptz":  {"2030-01-31 09:05:00.25+02", "2030-01-31 09:05:00.25+00"},
+		"uuid":         {"A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11", "b0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"},
+		"inet":         {"192.0.2.1", "192.0.2.2"},
+		"integer[]":    {"{1,2}", "{1}"},
+		"mood":         {"glad", "sad"},
+	} {
+		t.Run(declared, func(t *testing.T) {
+			s := newSite(t, "CREATE TYPE mood AS ENUM ('glad', 'sad'); CREATE TABLE t (k "+declared+" PRIMARY KEY, n integer)")
+			c := s.captured("t")
+			s.install(c)
+			s.do("INSERT INTO t VALUES ('" + keys[0] + "', 1), ('" + keys[1] + "', 2); UPDATE t SET n = -n")
+			s.in(engine.Read, func(tx engine.Tx) {
+				for _, key := range selected(tx, engine.Selection{Table: c.Table, Columns: c.Table.Key}) {
+					var got [][]any
+					c.Keys = [][]any{key}
+					check(tx.Entries(c, 0, func(e engine.Entry) error { got = append(got, e.Row); return nil }))
+					s.equal(got, [][]any{key, key})
+				}
+			})
+		})
+	}
+}

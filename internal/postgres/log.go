@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/postgres/pgvalue"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/txfile"
 )
@@ -110,18 +111,39 @@ func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(en
 		}
 		return each(e)
 	}}
-	err := tx.each(fmt.Sprintf(`
+	keys, ofKeys, err := tx.ofKeys(c)
+	if err != nil {
+		return err
+	}
+	keys.sql = fmt.Sprintf(`
 		SELECT l.op, l.writer, CASE l.op WHEN %[1]d THEN l.changed ELSE %[2]d END, l.xact, l.was, l.became, %[3]s FROM %[4]s l
-		WHERE l.op <> %[1]d OR l.changed & %[5]d <> 0 OR l.xact IS NOT NULL ORDER BY %[6]s, l.seq, l.op DESC`,
-		txfile.Update, engine.Every, commas(results), tx.db.own(logName(t.ID)), only, commas(order)),
-		func(row []any) error {
-			entry := engine.Entry{Op: txfile.Op(integer(row[0])), Writer: integer(row[1]), Changed: engine.Mask(integer(row[2])), Row: row[6:]}
-			return sorter.add(logged{entry, integer(row[3]), text(row[4]), text(row[5])})
-		})
+		WHERE (l.op <> %[1]d OR l.changed & %[5]d <> 0 OR l.xact IS NOT NULL) AND %[7]s ORDER BY %[6]s, l.seq, l.op DESC`,
+		txfile.Update, engine.Every, commas(results), tx.db.own(logName(t.ID)), only, commas(order), ofKeys)
+	_, err = tx.query(keys.request, pgvalue.Decode, func(row []any) error {
+		entry := engine.Entry{Op: txfile.Op(integer(row[0])), Writer: integer(row[1]), Changed: engine.Mask(integer(row[2])), Row: row[6:]}
+		return sorter.add(logged{entry, integer(row[3]), text(row[4]), text(row[5])})
+	})
 	if err != nil {
 		return err
 	}
 	return sorter.flush()
+}
+
+// ofKeys returns a test of the log l that passes at least the entries of c.Keys,
+// and the request that brings them.
+func (tx *transaction) ofKeys(c engine.Captured) (*set, string, error) {
+	keys, first := newSet(len(c.Keys)), &c.Table.Columns[c.Table.Key[0]]
+	keys.once = len(c.Keys) > 0 // a plan made while the log was short would not do
+	t, err := tx.typeOf(first)
+	if err != nil || len(c.Keys) == 0 || !t.Ordered() || first.Collation != "" {
+		return keys, "true", err
+	}
+	logged, err := tx.loggedValue(first)
+	if err != nil {
+		return nil, "", err
+	}
+	given, err := keys.column(t, func(row int) any { return c.Keys[row][0] })
+	return keys, fmt.Sprintf("(%[1]s IN (SELECT %[2]s FROM %[3]s) OR %[1]s IS NULL)", logged, given, keys.relation()), err
 }
 
 func (tx *transaction) Consume(c engine.Captured) error {
