@@ -135,12 +135,17 @@ func (r *redoing) transaction(tx nodedb.Tx) (fits bool, err error) {
 	}
 	w, lifted := r.writer(tx), len(r.tables.tables)
 	r.checks = r.checks[:0]
+	redone := 0
 	err = r.each(tx, func(c txfile.Change) error {
 		if !r.index.Empty() && r.index.Find(w, c, nil) != nil {
 			return errUnfit
 		}
 		r.note(c)
-		return r.change(c)
+		if err := r.change(c); err != nil {
+			return err
+		}
+		redone++
+		return nil
 	})
 	for i := 0; err == nil && i < len(r.checks); i++ {
 		err = r.check(r.checks[i], tx.State == nodedb.Out)
@@ -154,6 +159,10 @@ func (r *redoing) transaction(tx nodedb.Tx) (fits bool, err error) {
 	} else if !errors.Is(err, errUnfit) && !errors.Is(err, engine.ErrMissed) && !errors.As(err, &refused) {
 		return false, err
 	}
+	if redone == 0 && errors.Is(err, errUnfit) {
+		// Nothing was written. With triggers lifted, an undo would make SQLite read the schema again.
+		return false, errors.Join(r.conn.Release(), r.leaveOut(tx, 0))
+	}
 	if err := r.conn.Undo(); errors.Is(err, engine.ErrEnded) {
 		r.lessons.unfit[tx.Number] = true
 		return false, errAgain
@@ -166,7 +175,7 @@ func (r *redoing) transaction(tx nodedb.Tx) (fits bool, err error) {
 	return false, r.leaveOut(tx, 0)
 }
 
-// change redoes one, and remembers how to take it back.
+// change redoes one, and remembers how to take it back. With errUnfit it has written nothing.
 func (r *redoing) change(c txfile.Change) error {
 	t, err := r.tables.table(c.Table)
 	if err != nil {
