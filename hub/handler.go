@@ -50,6 +50,8 @@ type handler struct {
 	mutex sync.Mutex
 	// server is made by the first call that finds the hub set up.
 	server http.Handler
+	// identity is read with it, for the secret, which never changes.
+	identity *ledger.State
 }
 
 // newHandler takes functions that may be nil.
@@ -75,7 +77,7 @@ func (d *handler) open(ctx context.Context) (_ http.Handler, err error) {
 	if d.server != nil {
 		return d.server, nil
 	}
-	if err := d.look(ctx, func(v *view) error { d.config.Hub = v.state.Hub; return nil }); err != nil {
+	if err := d.look(ctx, func(v *view) error { d.config.Hub, d.identity = v.state.Hub, v.state; return nil }); err != nil {
 		return nil, err
 	}
 	if d.config.Mailbox, err = d.hub.mailbox(ctx); err != nil {
@@ -87,22 +89,31 @@ func (d *handler) open(ctx context.Context) (_ http.Handler, err error) {
 
 // look runs work once, on a snapshot, or fails quickly.
 func (d *handler) look(ctx context.Context, work func(*view) error) error {
+	return d.lookUp(ctx, func(ctx context.Context) error { return d.hub.transact(ctx, engine.Read, work) })
+}
+
+func (d *handler) lookUp(ctx context.Context, work func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
 	if err := d.lookups.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer d.lookups.Release(1)
-	return d.hub.transact(ctx, engine.Read, work)
+	return work(ctx)
 }
 
 // key lets in a node or a key that the registry lacks, if the caller proves that
 // it has that key: a hub that was restored must take back the nodes added since.
 func (d *handler) key(ctx context.Context, caller txfile.Address) (key txfile.Key, err error) {
 	var n *ledger.Node
-	err = d.look(ctx, func(v *view) (err error) {
-		key = v.state.Key(caller.Node, caller.Incarnation)
-		n, err = v.Node(caller.Node)
+	key = d.identity.Key(caller.Node, caller.Incarnation)
+	err = d.lookUp(ctx, func(ctx context.Context) error {
+		tx, err := d.hub.db.Begin(ctx, engine.Read)
+		if err != nil {
+			return err
+		}
+		defer tx.Rollback()
+		n, err = ledger.Ledger{Tx: tx}.Node(caller.Node)
 		return err
 	})
 	switch id := ledger.KeyID(caller.Incarnation); {
