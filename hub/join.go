@@ -3,12 +3,41 @@ package hub
 import (
 	"context"
 	"crypto/subtle"
+	"errors"
 	"fmt"
+	"math/rand/v2"
+	"time"
 
 	"github.com/satchel/satchel/internal/comms"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/txfile"
 )
+
+// Ticket lets one caller become a node.
+type Ticket struct {
+	Node string `json:"node"`
+	// Text is the secret to give to `satchel join`.
+	Text    string    `json:"ticket"`
+	Expires time.Time `json:"expires"`
+}
+
+// IssueTickets registers nodes that will join over HTTP. Each ticket works once,
+// within the given time. A new ticket for a node that has not joined ends its last.
+func (h *Hub) IssueTickets(ctx context.Context, valid time.Duration, params Params, names ...string) (tickets []Ticket, err error) {
+	if valid <= 0 {
+		return nil, errors.New("a ticket must be valid for some time")
+	}
+	err = h.write(ctx, func(v *view) error {
+		tickets = nil
+		return h.register(v, params, names, func(n *ledger.Node, _ *ledger.Incarnation) error {
+			n.Unfinished, n.Ticket = false, &ledger.Ticket{ID: rand.Uint32(), Expires: h.options.Now().Add(valid)}
+			ticket := comms.Ticket{Hub: v.state.Hub, Node: n.Name, ID: n.Ticket.ID, Secret: v.state.TicketSecret(n.Name, n.Ticket.ID), URL: h.rules.URL}
+			tickets = append(tickets, Ticket{n.Name, ticket.String(), n.Ticket.Expires})
+			return nil
+		})
+	})
+	return tickets, err
+}
 
 func badTicket(reason string) error {
 	return fmt.Errorf("%w: %s; ask for a new one", comms.ErrTicket, reason)

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/rejects"
@@ -163,58 +162,4 @@ func (l Ledger) CountRejects() (map[string]map[rejects.State]int, error) {
 		counts[node][rejects.State(row[1].(string))] = int(row[2].(int64))
 		return nil
 	})
-}
-
-type newKey struct {
-	rejects.Mark
-	Table    txfile.TableID
-	Old, New rejects.Literal
-}
-
-// SaveNewKey stores a renumbered key of a node.
-func (l Ledger) SaveNewKey(node int64, k rejects.NewKey) error {
-	return l.exec("INSERT INTO satchel_new_keys (node, cycle, data) VALUES (?, ?, ?)",
-		node, k.Until, encode(newKey{k.Mark, k.Table, rejects.Literal{Value: k.Old}, rejects.Literal{Value: k.New}}))
-}
-
-// NewKeys gives those whose old keys a node may have used after a cycle.
-func (l Ledger) NewKeys(node int64, cycle uint64, each func(rejects.NewKey)) error {
-	return l.Query("SELECT cycle, data FROM satchel_new_keys WHERE node = ? AND (cycle = 0 OR cycle > ?)", func(row []any) error {
-		var k newKey
-		err := json.Unmarshal([]byte(row[1].(string)), &k)
-		k.Until = uint64(row[0].(int64))
-		each(rejects.NewKey{Mark: k.Mark, Table: k.Table, Old: k.Old.Value, New: k.New.Value})
-		return err
-	}, node, cycle)
-}
-
-// Conflict is an entry of the conflict log: what a merge rule decided.
-type Conflict struct {
-	At     time.Time         `json:"at"`
-	Node   string            `json:"node"`
-	Table  string            `json:"table"`
-	Key    []rejects.Literal `json:"key"`
-	Column string            `json:"column"`
-	// Rule is the merge rule, "handler", or an operator's "prefer hub", "prefer node" or "set".
-	Rule     string          `json:"rule"`
-	Base     rejects.Literal `json:"base"`
-	Hub      rejects.Literal `json:"hub"`
-	Incoming rejects.Literal `json:"incoming"`
-	Result   rejects.Literal `json:"result"`
-	// Lost has those of Hub and Incoming that the result does not keep.
-	Lost []rejects.Literal `json:"lost"`
-}
-
-// SaveConflicts adds to the conflict log.
-func (l Ledger) SaveConflicts(conflicts []Conflict) error {
-	rows := make([][]any, len(conflicts))
-	for i, c := range conflicts {
-		rows[i] = []any{c.At.UnixMilli(), c.Node, c.Rule, encode(c)}
-	}
-	return l.insert("satchel_conflicts", []string{"at", "node", "rule", "data"}, rows)
-}
-
-// Conflicts gives the log since a time, oldest first.
-func (l Ledger) Conflicts(since time.Time) ([]*Conflict, error) {
-	return all[Conflict](l, "SELECT data FROM satchel_conflicts WHERE at >= ? ORDER BY at", max(since.UnixMilli(), 0))
 }

@@ -1,0 +1,13 @@
+package hub
+
+import (
+	"context"
+
+	"github.com/satchel/satchel/internal/engine"
+)
+
+// Uninstall takes Satchel out of the database, rejects and the nodes' keys
+// included, and leaves the schema as it was found.
+func (h *Hub) Uninstall(ctx context.Context) error {
+	return h.alone(ctx, func() error { return h.transact(ctx, engine.Migrate, func(v *view) error { return v.Uninstall() }) })
+}
