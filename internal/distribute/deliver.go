@@ -15,6 +15,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -90,7 +91,7 @@ func Deliver(ctx context.Context, c Config, box mailbox.Mailbox) error {
 			return err
 		}
 	}
-	return steps(l.MarkDelivered, func() error { return l.ClearLitter(litter) }, func() error { return l.SaveState(state) }, tx.Commit)
+	return steps.Run(l.MarkDelivered, func() error { return l.ClearLitter(litter) }, func() error { return l.SaveState(state) }, tx.Commit)
 }
 
 // Carry puts all that the named nodes have not acknowledged into a carried

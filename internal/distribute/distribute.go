@@ -14,6 +14,7 @@ import (
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/routing"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -91,25 +92,15 @@ func run(ctx context.Context, c Config, strict bool) (*ledger.Cycle, error) {
 		if !ranLists {
 			return nil, nil
 		}
-		return nil, steps(tx.Upgrade, func() error { return cy.ledger.SaveState(cy.state) }, tx.Commit)
+		return nil, steps.Run(tx.Upgrade, func() error { return cy.ledger.SaveState(cy.state) }, tx.Commit)
 	}
 	cy.number()
-	err = steps(cy.readSubsets, cy.sealSegments, tx.Upgrade, cy.saveSegments, cy.queueCalls, cy.writeFiles, cy.saveHistory)
+	err = steps.Run(cy.readSubsets, cy.sealSegments, tx.Upgrade, cy.saveSegments, cy.queueCalls, cy.writeFiles, cy.saveHistory)
 	if err != nil {
 		return nil, err
 	}
 	cy.record.Duration = time.Since(started)
-	return cy.record, steps(cy.saveState, tx.Commit)
-}
-
-// steps runs them until one fails.
-func steps(all ...func() error) error {
-	for _, step := range all {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return cy.record, steps.Run(cy.saveState, tx.Commit)
 }
 
 // route sends the logged changes, and what they and the lists move, to the outbox.

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
@@ -52,7 +53,7 @@ func (cy *cycle) queueCalls() error {
 		} else {
 			called[node.ID] = true
 			notice := ledger.Notice{Notice: protocol.Notice{Call: &protocol.Call{ID: call, Name: request.Name, Args: request.Args}}}
-			err = steps(func() error { return cy.ledger.Notify(node, notice) }, func() error { return cy.ledger.SaveNode(node) })
+			err = steps.Run(func() error { return cy.ledger.Notify(node, notice) }, func() error { return cy.ledger.SaveNode(node) })
 		}
 		if err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/sequence"
 	"github.com/satchel/satchel/txfile"
 )
@@ -32,10 +33,10 @@ func prepare(ctx context.Context, c Config) error {
 	if u.state, err = u.ledger.State(); err != nil {
 		return err
 	}
-	if err := steps(u.purge, u.skipLeases, u.renewBlocks, u.fillQueries); err != nil || !u.wrote {
+	if err := steps.Run(u.purge, u.skipLeases, u.renewBlocks, u.fillQueries); err != nil || !u.wrote {
 		return err
 	}
-	return steps(func() error { return u.ledger.SaveState(u.state) }, tx.Commit)
+	return steps.Run(func() error { return u.ledger.SaveState(u.state) }, tx.Commit)
 }
 
 // purge drops the history that is past `retain`, and stops writing files for

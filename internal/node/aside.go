@@ -8,6 +8,7 @@ import (
 
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -192,7 +193,7 @@ func (p *postComms) madeUp(control *protocol.Down) error {
 			return err
 		}
 	}
-	return steps(p.clearAside, func() error { return p.report(protocol.Report{Settled: true}) })
+	return steps.Run(p.clearAside, func() error { return p.report(protocol.Report{Settled: true}) })
 }
 
 func (p *postComms) clearAside() error {

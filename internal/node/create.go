@@ -10,6 +10,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -31,7 +32,7 @@ CREATE TABLE satchel_calls (id INTEGER NOT NULL UNIQUE, name TEXT, args TEXT);
 func (n *Node) install(s *state) error {
 	s.Format = format
 	n.state, n.schema = s, &schema.Node{}
-	return steps(
+	return steps.Run(
 		func() error { return n.conn.Script(tables) },
 		n.db.Create,
 		func() error { return n.write("schema", n.schema, "") },
@@ -65,7 +66,7 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 	seed.Header.Direction = txfile.Up
 	s := &state{Address: seed.Header.Address, Key: seed.Key[:], Via: seed.Via, Cycle: seed.Header.Position, Retain: seed.Control.Retain}
 	fill := func() error {
-		return steps(
+		return steps.Run(
 			func() error { return n.install(s) },
 			func() error { return n.db.Fill(seed.Control.Schema, func() error { return n.fill(seed) }) },
 			func() error { return n.adoptSchema(seed.Control.Schema) },
@@ -75,7 +76,7 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 		)
 	}
 	// Nobody sees the file until it is whole, so it needs no journal, and one sync.
-	err = steps(
+	err = steps.Run(
 		func() error { return n.conn.Script("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF") },
 		func() error { return n.conn.Transact(ctx, "node create", fill) },
 		func() error { return n.conn.Script("PRAGMA journal_mode = WAL") },

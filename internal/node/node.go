@@ -15,6 +15,7 @@ import (
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -213,21 +214,11 @@ func (n *Node) update(ctx context.Context, point string, work func() error) erro
 		return err
 	}
 	err := n.conn.Transact(ctx, point, func() error {
-		return steps(n.load, work, func() error { return n.write("state", n.state, n.stored) })
+		return steps.Run(n.load, work, func() error { return n.write("state", n.state, n.stored) })
 	})
 	if err != nil {
 		n.schema = nil // it may be one that was rolled back
 		return errors.Join(err, n.load())
-	}
-	return nil
-}
-
-// steps runs them until one fails.
-func steps(all ...func() error) error {
-	for _, step := range all {
-		if err := step(); err != nil {
-			return err
-		}
 	}
 	return nil
 }
@@ -252,7 +243,7 @@ func (n *Node) look() error {
 	}
 	n.Warn(errors.New("capture had lapsed, and is mended; the next syncs compare the node's rows with the hub's, " +
 		"and keep any that differ as a reject"))
-	return steps(n.passTakenKeys, n.askComparison)
+	return steps.Run(n.passTakenKeys, n.askComparison)
 }
 
 func (n *Node) askComparison() error {

@@ -9,6 +9,7 @@ import (
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -65,7 +66,7 @@ func (n *Node) postComms(ctx context.Context, learned *lessons) (Applied, error)
 		if strange, err := n.strange(d, len(chain) > 0 && d == chain[len(chain)-1]); err != nil {
 			return Applied{}, err
 		} else if strange {
-			return Applied{Urgent: true}, steps(func() error { return n.fork(ctx) }, func() error { return n.tidy(nil) })
+			return Applied{Urgent: true}, steps.Run(func() error { return n.fork(ctx) }, func() error { return n.tidy(nil) })
 		}
 	}
 	if stop := slices.IndexFunc(chain, func(d *download) bool { return n.holdsBack(d) || len(n.missing(d)) > 0 }); stop >= 0 {
@@ -101,7 +102,7 @@ type postComms struct {
 }
 
 func (p *postComms) run(chain []*download) (err error) {
-	if err := steps(p.look, p.findGuards); err != nil {
+	if err := steps.Run(p.look, p.findGuards); err != nil {
 		return err
 	}
 	before, err := p.pending()
@@ -142,7 +143,7 @@ func (p *postComms) run(chain []*download) (err error) {
 			return err
 		}
 	}
-	return steps(p.tables.unfence, p.passTakenKeys, func() error { return p.db.Capture(p.schema) })
+	return steps.Run(p.tables.unfence, p.passTakenKeys, func() error { return p.db.Capture(p.schema) })
 }
 
 // cycle applies one file.
@@ -165,7 +166,7 @@ func (p *postComms) cycle(d *download) error {
 			control.Reloads = append(control.Reloads, protocol.Reload{Table: t.ID})
 		}
 	}
-	err := steps(
+	err := steps.Run(
 		func() error { return p.acknowledged(d.Ack.Number) },
 		func() error { return p.addLeases(*control) },
 		func() error { return p.hear(control) },

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/spool"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -31,7 +32,7 @@ func (n *Node) PreComms(ctx context.Context) (packed int, err error) {
 	if err := n.conn.Script("PRAGMA journal_mode = WAL"); err != nil {
 		return 0, err
 	}
-	if err := n.update(ctx, "node cut", func() error { return steps(n.look, n.measureUsage) }); err != nil {
+	if err := n.update(ctx, "node cut", func() error { return steps.Run(n.look, n.measureUsage) }); err != nil {
 		return 0, err
 	}
 	txs, err := n.db.Txs(n.state.Packed)
@@ -92,7 +93,7 @@ func (n *Node) pack(ctx context.Context, txs []nodedb.Tx, oversized map[uint64]b
 			return count, err
 		}
 	}
-	if err := steps(encoder.Flush, sealer.Close); err != nil {
+	if err := steps.Run(encoder.Flush, sealer.Close); err != nil {
 		return count, err
 	}
 	return count, n.store(ctx, header.Position, &file, func() {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/steps"
 )
 
 // Request queues a request for the hub, as a transaction of its own, and returns
@@ -22,7 +23,7 @@ func (n *Node) Request(ctx context.Context, name string, args map[string]any) (i
 		id, err = n.conn.Int("INSERT INTO satchel_requests (name, args) VALUES (?, ?) RETURNING id", name, text)
 		return err
 	}
-	err = n.update(ctx, "node request", func() error { return steps(n.look, queue, n.look) })
+	err = n.update(ctx, "node request", func() error { return steps.Run(n.look, queue, n.look) })
 	return id, err
 }
 
@@ -44,17 +45,17 @@ func (n *Node) runCalls(ctx context.Context) (ran bool, err error) {
 			return err
 		}
 		answer := func() error {
-			return steps(
+			return steps.Run(
 				func() error {
 					return n.exec("UPDATE satchel_calls SET name = NULL, args = NULL WHERE id = ?", result.ID)
 				},
 				func() error { return n.report(protocol.Report{Result: &result}) },
 			)
 		}
-		err := n.update(ctx, "node call", func() error { return steps(n.look, run, n.look, answer) })
+		err := n.update(ctx, "node call", func() error { return steps.Run(n.look, run, n.look, answer) })
 		if refused := new(engine.Refusal); errors.As(err, &refused) {
 			result.State, result.Result = protocol.Rejected, refused.Detail
-			err = n.update(ctx, "node call", func() error { return steps(n.look, answer) })
+			err = n.update(ctx, "node call", func() error { return steps.Run(n.look, answer) })
 		}
 		if err != nil {
 			return true, fmt.Errorf("run the hub's request %s: %w", call[1], err)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
+	"github.com/satchel/satchel/internal/steps"
 )
 
 // reshape takes the node to a schema. Rows that do not fit it come again with the
@@ -20,15 +21,15 @@ func (p *postComms) reshape(to *schema.Node) error {
 		misfits, err = p.db.Reshape(from, to, p.state.Adopt)
 		return err
 	}
-	err := steps(p.tables.unfence, func() error { return p.findLacking(to) }, p.conn.Savepoint, change)
+	err := steps.Run(p.tables.unfence, func() error { return p.findLacking(to) }, p.conn.Savepoint, change)
 	if err == nil && len(misfits) == 0 {
 		err = p.conn.Release()
 	} else if err == nil {
 		remove := func() error { return p.unguarded(func() error { return p.removeMisfits(misfits) }) }
-		err = steps(p.conn.Undo, p.tables.open, remove, p.tables.unfence, change)
+		err = steps.Run(p.conn.Undo, p.tables.open, remove, p.tables.unfence, change)
 	}
 	if err == nil {
-		err = steps(func() error { return p.adoptSchema(to) }, p.tables.open)
+		err = steps.Run(func() error { return p.adoptSchema(to) }, p.tables.open)
 	}
 	if err != nil {
 		return fmt.Errorf("change to schema version %d: %w", to.Version, err)

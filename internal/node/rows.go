@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -41,7 +42,7 @@ func (p *postComms) rows(d *download) error {
 	} else if err != nil {
 		return err
 	}
-	return steps(c.report, func() error { return p.madeUp(&d.control) })
+	return steps.Run(c.report, func() error { return p.madeUp(&d.control) })
 }
 
 func (p *postComms) change(c *comparison, change txfile.Change) error {

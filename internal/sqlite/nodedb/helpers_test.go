@@ -12,6 +12,7 @@ import (
 
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -104,7 +105,7 @@ func (n *site) connect() *sqlite.Conn {
 }
 
 func (n *site) transact(all ...func() error) error {
-	return n.conn.Transact(n.t.Context(), "test", func() error { return steps(all...) })
+	return n.conn.Transact(n.t.Context(), "test", func() error { return steps.Run(all...) })
 }
 
 func (n *site) reshape(to *schema.Node, adopt bool) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -47,13 +48,13 @@ func (d *DB) Reshape(from, to *schema.Node, adopt bool) (Misfits, error) {
 
 func (r *reshaping) run() error {
 	if len(r.from.Tables)+len(r.from.Views) == 0 {
-		return steps(r.dropNodeSQL, r.createTables, r.createIndexes, r.replaceViews, r.runNodeSQL)
+		return steps.Run(r.dropNodeSQL, r.createTables, r.createIndexes, r.replaceViews, r.runNodeSQL)
 	}
-	if err := steps(r.lift, r.checkColumns); err != nil {
+	if err := steps.Run(r.lift, r.checkColumns); err != nil {
 		return err
 	}
 	sound := r.checkSound() == nil
-	err := steps(r.dropIndexes, r.rename, r.dropNodeSQL, r.dropTables, r.replaceViews,
+	err := steps.Run(r.dropIndexes, r.rename, r.dropNodeSQL, r.dropTables, r.replaceViews,
 		r.createTables, r.alterTables, r.createIndexes, r.runNodeSQL)
 	if err != nil || !sound {
 		return err
@@ -65,16 +66,7 @@ func (r *reshaping) run() error {
 // only then makes the indexes, views and node_sql objects.
 func (d *DB) Fill(to *schema.Node, load func() error) error {
 	r := &reshaping{DB: d, from: &schema.Node{}, to: to}
-	return steps(r.createTables, load, r.createIndexes, r.replaceViews, r.runNodeSQL)
-}
-
-func steps(all ...func() error) error {
-	for _, step := range all {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return steps.Run(r.createTables, load, r.createIndexes, r.replaceViews, r.runNodeSQL)
 }
 
 // refused reports whether err is SQLite's verdict on a statement or on rows,
