@@ -244,3 +244,17 @@ func TestUnloggedRowsSurviveARefusal(t *testing.T) {
 		f.Node("a").Expect("SELECT count(*) > 0 FROM satchel_rejects WHERE state = 'open' AND changes LIKE '%unlogged%'", "1")
 	}
 }
+
+func TestRetriedDeleteHasNotSeenLaterWork(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		f.Node("a").Write("DELETE FROM visit WHERE id = 110", "INSERT INTO visit VALUES (210, 11, 'collides')")
+		f.Settle(1)
+		f.Node("a").Write("UPDATE visit SET note = 'later' WHERE id = 110")
+		f.Settle(1)
+		_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, hub.Order{Correction: rejects.Correction{Renumber: true}})
+		f.Must(err)
+		f.Expect("a open collision")
+		f.HQ.Expect("SELECT note FROM visit WHERE id = 110", "later")
+	})
+}

@@ -109,12 +109,13 @@ func (a *attempt) withPast(t *table, keys [][]any, recent map[value.Key][]routin
 
 // ownUnseen returns the last cycle with work of the node's own that the
 // transaction in hand may not have been written on top of: that of another
-// incarnation, a reject that was retried, work that was out of its tables, or work
-// that the hub may have rejected before it was restored.
+// incarnation, work that was out of its tables, work that overtook it while it was
+// a reject, work that the hub may have rejected before it was restored, or a
+// reject that was retried.
 func (a *attempt) ownUnseen() (cycle uint64) {
 	w := a.tx.writer
 	for _, i := range a.incarnations {
-		if uint64(i.ID) != w.Incarnation || len(w.Out) > 0 || i.LostBefore != 0 && w.Base <= i.LostTo {
+		if uint64(i.ID) != w.Incarnation || len(w.Out) > 0 || w.Tx < i.Txs || i.LostBefore != 0 && w.Base <= i.LostTo {
 			cycle = max(cycle, i.Wrote)
 		} else if w.Base >= i.Undone {
 			cycle = max(cycle, i.Retried)
