@@ -73,8 +73,9 @@ func (c *comparison) take(t *table, r *reload, theirs txfile.Change) error {
 	if err != nil {
 		return err
 	}
-	// An Insert is the cycle's own change, and only a Copy is for comparing.
-	compare := theirs.Op == txfile.Copy && r.compare != protocol.Overwrite
+	// An Insert is the cycle's own change, and only a Copy is for comparing. After
+	// a lapse, though, any row that is overwritten may hold unlogged changes.
+	compare := (theirs.Op == txfile.Copy || there && c.state.Lapsed) && r.compare != protocol.Overwrite
 	if _, waits := c.tables.waiting[t.Row(theirs.Key)]; compare && !there && !waits && !c.state.Adopt && !r.salvage {
 		err = c.differs(t, r, txfile.Change{Op: txfile.Delete, Table: t.ID, Key: theirs.Key, Columns: theirs.Columns, Old: theirs.New})
 	} else if compare && there {

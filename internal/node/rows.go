@@ -58,8 +58,10 @@ func (p *postComms) change(c *comparison, change txfile.Change) error {
 	case txfile.Delete:
 		return p.tables.removeAsSpelled(t, change.Key)
 	}
-	if reload := c.reloadOf(t, change.Key); reload != nil {
-		return c.take(t, reload, change)
+	if r := c.reloadOf(t, change.Key); r != nil {
+		return c.take(t, r, change)
+	} else if p.state.Lapsed { // an unlogged insert may have taken the key
+		return c.take(t, &reload{compare: protocol.Repair, salvage: true}, change)
 	}
 	return p.tables.put(t, change)
 }
