@@ -134,7 +134,8 @@ func connect(path string, options Options) (*Node, error) {
 		path, err = filepath.Abs(path)
 	}
 	if err == nil {
-		err = conn.Script("PRAGMA cache_size = -32768")
+		// What the node no longer holds must not be left to read in its free pages.
+		err = conn.Script("PRAGMA cache_size = -32768; PRAGMA secure_delete = ON")
 	}
 	if err != nil {
 		conn.Close()
