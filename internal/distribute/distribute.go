@@ -122,6 +122,9 @@ func (cy *cycle) route() (logged bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	for _, warning := range cy.router.Warnings() {
+		cy.Warn(warning)
+	}
 	for _, id := range tables {
 		if err := cy.ledger.Consume(cy.Plan.Table(id).Captured()); err != nil {
 			return false, err

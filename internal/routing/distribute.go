@@ -91,7 +91,7 @@ func (p *pass) run() error {
 		// In key order, the rows are read faster and compress better.
 		first := t.Columns[t.Key[0]].Kind()
 		slices.SortFunc(byKey.Values, func(a, b []any) int { return first.Compare(a[0], b[0]) })
-		if err := p.source.Select(byKey, p.take); err != nil {
+		if err := p.source.Select(byKey, p.takeByKey); err != nil {
 			return err
 		}
 	}
@@ -153,6 +153,34 @@ func (p *pass) take(values []any) error {
 		p.seen[key] = true
 	}
 	return p.add(values, now, now, nil)
+}
+
+// takeByKey is take for rows that were looked up once by each key, so that a key
+// that comes again belongs to two rows.
+func (p *pass) takeByKey(values []any) error {
+	now := p.wide.narrowed(values)
+	c := p.table.changes[p.table.keyOf(now)]
+	if c == nil {
+		return p.take(values)
+	} else if c.done {
+		if p.table.KeyUndeclared || slices.Contains(c.key, nil) {
+			p.table.shared = c.key
+		}
+		return nil
+	}
+	return p.add(values, c.before, now, c)
+}
+
+// Warnings names the tables in which Distribute met rows that share a key. The
+// database allows that where it does not know the key, or where a part is NULL.
+func (r *Router) Warnings() (warnings []error) {
+	for _, planned := range r.plan.Tables {
+		if t := r.tables[planned.ID]; t.shared != nil {
+			warnings = append(warnings, fmt.Errorf("several rows of %s have the key %s, and nodes hold at most one of them; "+
+				"delete or change the duplicates, and then run `satchel hub verify --repair`", t.Label, value.ShowKey(t.shared)))
+		}
+	}
+	return warnings
 }
 
 func (p *pass) add(values []any, before, now Row, c *change) error {
