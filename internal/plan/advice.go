@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/rules"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/sqltext"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -16,6 +18,7 @@ func (b *binder) advise() {
 		b.warn("no table is sent; list some under `tables`")
 	}
 	b.suspectRenames()
+	b.suspectDefaults()
 	for _, list := range b.lists {
 		if !list.used {
 			b.warn("no rule uses list %s; name it in a `send`, or remove it", list.name)
@@ -24,6 +27,7 @@ func (b *binder) advise() {
 	var dangling, rowids []string
 	for _, d := range b.tables {
 		b.adviseInserts(d)
+		b.adviseGenerated(d)
 		dangling = append(dangling, d.dangling...)
 		borrowed := slices.ContainsFunc(d.References, func(r schema.Reference) bool { return slices.Equal(r.Columns, d.Key) })
 		if d.Bits != 0 && d.RowID && !d.Generator && !d.Renumber && !borrowed {
@@ -93,6 +97,39 @@ func (b *binder) suspectColumns(d *draft) {
 			b.warn("column "+renameAdvice, d.Label+"."+c.Name, d.Label+"."+name, name)
 		} else if !sent && d.atNode[now] != "" {
 			b.warn("nodes will get %s.%s, which may be the omitted column %s under a new name; if they are not to, add it to `omit`", d.Label, name, c.Name)
+		}
+	}
+}
+
+// suspectDefaults warns of a column that `defaults` guards and no table has: if
+// it is misspelled, the column that was meant is open to nodes.
+func (b *binder) suspectDefaults() {
+	var guarded, columns []string
+	for _, d := range b.tables {
+		columns = append(columns, collect(d.Columns, columnName)...)
+		for _, name := range slices.Concat(d.rule.Omit, d.rule.Readonly) {
+			if d.rule.Inherited[name.Line] && !slices.Contains(guarded, name.Value) {
+				guarded = append(guarded, name.Value)
+			}
+		}
+	}
+	for _, name := range guarded {
+		if !slices.ContainsFunc(columns, func(column string) bool { return sameName(column, name) }) {
+			b.warn("`defaults` names the column %s, which no listed table has; %s", name, rules.Suggest(name, columns))
+		}
+	}
+}
+
+// adviseGenerated warns of each generated column that may give an omitted one away.
+func (b *binder) adviseGenerated(d *draft) {
+	for i, c := range d.Columns {
+		if !c.Generated || d.atNode[i] == "" {
+			continue
+		}
+		read := mentioned(sqltext.SQLite, d.Table.Table, c.Expression)
+		if at := slices.IndexFunc(read, func(column int) bool { return d.atNode[column] == "" }); at >= 0 {
+			b.warn("nodes get %s.%s, which is computed from the omitted column %s; if that gives too much away, add it to `omit`",
+				d.Label, c.Name, d.Columns[read[at]].Name)
 		}
 	}
 }

@@ -145,7 +145,8 @@ tables:
 		"q: {send: all, key: id, query: DELETE FROM farm RETURNING id}": "only read",
 		"q: {send: all, key: farm, query: SELECT farm FROM note}":       "no key of q",
 		"q: {send: all, key: id, query: 'SELECT id, id FROM farm'}":     "two columns called id",
-		"q: {send: all, key: id, query: 'SELECT :node AS id'}":          "no parameters",
+		"q: {send: all, key: id, query: 'SELECT :node AS id'}":          "{param: name, by: COLUMN}",
+		"q: {send: all, key: id, query: 'SELECT :vet AS id'}":           "no parameters",
 		"transfer: {send: {follow: farm}}\n  farm: {send: all}":         "`by: [source]`",
 	} {
 		h.refuses(head+text, 6, want)
@@ -192,6 +193,19 @@ tables:
 	h.warned(true, "not sent: debtor")
 	h.warned(true, `CREATE INDEX "visit_by_vet" ON "visit" ("vet");`)
 	h.warned(true, `CREATE INDEX "farm_by_address_id" ON "farm" ("address_id");`)
+}
+
+func TestWarningsOfWhatOmitDoesNotHide(t *testing.T) {
+	h := newHub(t, "CREATE TABLE part (id INTEGER PRIMARY KEY, cost INT, price INT, gain AS (price - cost), twice AS (price * 2)); CREATE TABLE bin (id INTEGER PRIMARY KEY)")
+	h.setup("defaults: {send: all, omit: [cost, pirce], readonly: [prize]}\ntables: {part: {}, bin: {}}")
+	h.warned(true, `names the column pirce, which no listed table has; did you mean "price"?`)
+	h.warned(true, "names the column prize")
+	h.warned(false, "names the column cost")
+	h.warned(true, "nodes get part.gain, which is computed from the omitted column cost")
+	h.warned(false, "part.twice")
+
+	h.setup("tables: {part: {send: all, omit: [cost, gain]}}")
+	h.warned(false, "part.gain")
 }
 
 func TestTheManualsExamplesBind(t *testing.T) {

@@ -38,6 +38,8 @@ func (b *binder) statements(use usage, dialect sqltext.Dialect, sql string) []st
 			remedy = rules.Suggest(t.Text, known)
 		} else if len(known) > 0 {
 			remedy = "it may use " + strings.Join(known, ", ")
+		} else if t.Name() == "node" {
+			remedy = "it runs once for all nodes, so give the node's name as a column, and send its rows with {param: name, by: COLUMN}"
 		}
 		b.Add(use.line, "%s uses the unknown parameter %s; %s", use.what, t.Text, remedy)
 		return nil
@@ -165,7 +167,12 @@ func (b *binder) ofRow(use usage, sql string, test bool) (string, bool) {
 		err = b.inspectOfRow(use.table, sql, test)
 	}
 	remedy := "send a `query` for that"
-	if test {
+	switch node := errors.Is(err, errNode); {
+	case node && test:
+		remedy = "to give each node the rows that name it, write {param: name, by: COLUMN}, or use a list, which may use :node"
+	case node:
+		remedy = "all nodes get the same value, so for one of each node's own, send a `query` with {param: name, by: COLUMN}"
+	case test:
 		remedy = "choose such rows with a list, with {param: name, by: COLUMN}, or in a `query`"
 	}
 	switch {
