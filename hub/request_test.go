@@ -83,7 +83,7 @@ func TestRequestsThatAreRefused(t *testing.T) {
 			{"charge", `{"amount": 1}`, "request", "no such request"},
 			{"hand_over", `{"shop": 31}`, "request", "region is missing"},
 			{"hand_over", `{"shop": 31, "region": 1, "node": "a"}`, "request", "no argument 'node'"},
-			{"hand_over", `[31, 1]`, "request", "not a JSON object"},
+			{"hand_over", `[31, 1]`, "request", `not a JSON object; write them as {"NAME": VALUE}`},
 			{"hand_over", `{"shop": 31, "region": 99}`, "request", "foreign key"},
 			{"hand_over", `{"shop": 31, "region": "west"}`, "request", "hub"},
 			{"hand_over", `{"shop": 31, "region": null}`, "request", "empty"},

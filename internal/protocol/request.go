@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,8 +36,8 @@ func EncodeArgs(args map[string]any) (string, error) {
 func DecodeArgs(text any) (map[string]any, error) {
 	var object map[string]json.RawMessage
 	if text != nil && text != "" {
-		if err := json.Unmarshal(fmt.Appendf(nil, "%s", text), &object); err != nil {
-			return nil, fmt.Errorf("its arguments are not a JSON object: %w", err)
+		if json.Unmarshal(fmt.Appendf(nil, "%s", text), &object) != nil {
+			return nil, errors.New(`its arguments are not a JSON object; write them as {"NAME": VALUE}`)
 		}
 	}
 	args := make(map[string]any, len(object)+1)
