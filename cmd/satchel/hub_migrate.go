@@ -5,6 +5,9 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/satchel/satchel/hub"
 )
 
@@ -22,7 +25,10 @@ the script renames or drops. The script itself never runs at a node.`,
 			if err != nil {
 				return fmt.Errorf("read the migration: %w", err)
 			}
-			script := strings.TrimPrefix(string(content), "\ufeff")
+			script, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(content))
+			if err != nil {
+				return fmt.Errorf("read %s: %w; save it as UTF-8", c.args[0], err)
+			}
 			if strings.TrimSpace(script) == "" {
 				return fmt.Errorf("%s is empty; write the migration's SQL into it", c.args[0])
 			}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/text/encoding/unicode"
 )
 
 func init() {
@@ -25,7 +26,7 @@ func scriptPick(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // scriptAlter is `alter HOW FILE`. HOW is flip (its last bit), halve, newer (a
-// sound transaction file of the next format version), or windows (CRLF and a
+// sound transaction file of the next format version), utf16, or windows (CRLF and a
 // byte-order mark).
 func scriptAlter(ts *testscript.TestScript, _ bool, args []string) {
 	data := []byte(ts.ReadFile(args[1]))
@@ -40,6 +41,10 @@ func scriptAlter(ts *testscript.TestScript, _ bool, args []string) {
 		binary.LittleEndian.PutUint32(data[end:], crc32.ChecksumIEEE(data[:end]))
 	case "windows":
 		data = []byte("\ufeff" + strings.ReplaceAll(string(data), "\n", "\r\n"))
+	case "utf16":
+		var err error
+		data, err = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(data)
+		ts.Check(err)
 	default:
 		ts.Fatalf("cannot %s a file", args[0])
 	}

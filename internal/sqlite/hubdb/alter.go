@@ -95,6 +95,8 @@ func (a *alteration) run(statement string) error {
 		return nil
 	case abandon:
 		return errors.New("a migration runs as one transaction, and cannot ROLLBACK; take that statement out")
+	case vacuum:
+		return errors.New("a migration runs as one transaction, and cannot VACUUM; take that statement out, and run it afterwards")
 	case createTable:
 		if there, err := a.tx.exists(a.table); err != nil {
 			return err

@@ -9,6 +9,7 @@ const (
 	other   action = iota
 	skip           // it would begin or end the transaction, or turn on cascades
 	abandon        // it would roll the transaction back
+	vacuum         // it cannot run in a transaction
 	createTable
 	dropTable
 	renameTable
@@ -59,6 +60,8 @@ func readStep(statement string) step {
 	switch {
 	case w.take("BEGIN"), w.take("COMMIT"), w.take("END"):
 		return step{action: skip}
+	case w.take("VACUUM"):
+		return step{action: vacuum}
 	case w.take("PRAGMA"):
 		if sameName(w.name(), "foreign_keys") {
 			return step{action: skip}
