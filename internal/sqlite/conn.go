@@ -55,7 +55,9 @@ func Open(path string, extend Extend) (*Conn, error) {
 		return nil, fmt.Errorf("%s is a folder; name a SQLite file", path)
 	}
 	c, err := connect(DSN(path)+"&_sync=FULL&_mutex=no", extend)
-	if err != nil {
+	if failure, ok := errors.AsType[sqlite3.Error](err); ok && failure.Code == sqlite3.ErrNotADB {
+		return nil, fmt.Errorf("open %s: %w; name a SQLite file, or if this was one, restore it from a backup", path, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	return c, nil
