@@ -93,7 +93,7 @@ func TestBitsPerValue(t *testing.T) {
 func fingerprint(changes []Change) string {
 	h := sha256.New()
 	for _, c := range changes {
-		fmt.Fprintln(h, c.Op, c.Table, c.Columns, c.Tx)
+		fmt.Fprintln(h, uint8(c.Op), c.Table, c.Columns, c.Tx)
 		for _, values := range [][]Value{c.Key, c.Old, c.New} {
 			for _, v := range values {
 				fmt.Fprintf(h, "%T %x\n", v, v)
