@@ -40,27 +40,26 @@ type touched struct {
 
 func newPicker(shape *Shape, names Names, changes iter.Seq2[[]txfile.Change, error]) (*picker, error) {
 	p := &picker{shape: shape, names: names, subjects: map[subject]*touched{}}
-	for block, err := range changes {
-		if err != nil {
-			return nil, err
+	err := txfile.Each(changes, func(c txfile.Change) error {
+		s, key := subject{table: c.Table}, KeyText(c.Key)
+		if c.Op == txfile.Request && len(c.New) == 2 {
+			s.request = fmt.Sprint(c.New[0])
 		}
-		for _, c := range block {
-			s, key := subject{table: c.Table}, KeyText(c.Key)
-			if c.Op == txfile.Request && len(c.New) == 2 {
-				s.request = fmt.Sprint(c.New[0])
-			}
-			c.Old, c.New = nil, nil
-			o := outline{len(p.outlines) + 1, c}
-			t := p.subjects[s]
-			if t == nil {
-				t = &touched{byKey: map[string][]outline{}}
-				p.subjects[s] = t
-			}
-			if t.byKey[key] == nil {
-				t.keys = append(t.keys, key)
-			}
-			p.outlines, t.all, t.byKey[key] = append(p.outlines, o), append(t.all, o), append(t.byKey[key], o)
+		c.Old, c.New = nil, nil
+		o := outline{len(p.outlines) + 1, c}
+		t := p.subjects[s]
+		if t == nil {
+			t = &touched{byKey: map[string][]outline{}}
+			p.subjects[s] = t
 		}
+		if t.byKey[key] == nil {
+			t.keys = append(t.keys, key)
+		}
+		p.outlines, t.all, t.byKey[key] = append(p.outlines, o), append(t.all, o), append(t.byKey[key], o)
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	return p, nil
 }

@@ -49,9 +49,6 @@ func (e *Encoder) Write(c Change) error {
 	return nil
 }
 
-// Buffered estimates the bytes of memory that the next flush will let go.
-func (e *Encoder) Buffered() int { return e.weight }
-
 // Flush writes the changes held, if any, as one block in one call of Write.
 func (e *Encoder) Flush() error {
 	if e.count == 0 {

@@ -27,12 +27,12 @@ func TestEachWriteIsOneWholeBlock(t *testing.T) {
 	e := NewEncoder(&out)
 	changes := deliveries(3000)
 	for _, c := range changes {
-		if err := e.Write(c); err != nil || e.Buffered() >= flushWeight {
-			t.Fatalf("%d bytes buffered: %v", e.Buffered(), err)
+		if err := e.Write(c); err != nil || e.weight >= flushWeight {
+			t.Fatalf("%d bytes buffered: %v", e.weight, err)
 		}
 	}
-	if e.Buffered() == 0 || e.Flush() != nil || e.Buffered() != 0 {
-		t.Fatal("Buffered does not follow the last flush")
+	if e.weight == 0 || e.Flush() != nil || e.weight != 0 {
+		t.Fatal("the weight does not follow the last flush")
 	}
 	written := len(out.blocks)
 	if e.Flush() != nil || len(out.blocks) != written || written < 3 {

@@ -32,6 +32,19 @@ func Read(r io.Reader) iter.Seq2[[]Change, error] {
 	}
 }
 
+// Each visits the changes of blocks one by one, and stops at the first error of either.
+func Each(blocks iter.Seq2[[]Change, error], visit func(Change) error) error {
+	for block, err := range blocks {
+		for i := 0; err == nil && i < len(block); i++ {
+			err = visit(block[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func readBlock(r io.Reader, length uint64) ([]Change, error) {
 	if length > maxBlockSize {
 		return nil, pastLimit("bytes in a block", length, maxBlockSize)

@@ -164,17 +164,12 @@ func (w *Work) corrected(tx *Transaction, number int, c txfile.Change) txfile.Ch
 // each gives the changes of a transaction that are to be applied, corrected.
 func (w *Work) each(tx *Transaction, visit func(number int, c txfile.Change) error) error {
 	number := 0
-	for block, err := range tx.changes {
-		for i := 0; err == nil && i < len(block); i++ {
-			if number++; !tx.patch.Skips(number) {
-				err = visit(number, w.corrected(tx, number, block[i]))
-			}
+	return txfile.Each(tx.changes, func(c txfile.Change) error {
+		if number++; tx.patch.Skips(number) {
+			return nil
 		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+		return visit(number, w.corrected(tx, number, c))
+	})
 }
 
 func (a *attempt) change(c txfile.Change) error {

@@ -38,22 +38,21 @@ func (a *attempt) giveKeys(renumber bool) error {
 	inserts := map[*table][]insert{}
 	met := map[schema.Row]bool{}
 	number := 0
-	for block, err := range a.tx.changes {
-		if err != nil {
-			return err
+	err := txfile.Each(a.tx.changes, func(c txfile.Change) error {
+		number++
+		t := a.tables[c.Table]
+		if t == nil || len(c.Key) != 1 || !t.mayRenumber(a.tx) || a.tx.patch.Skips(number) {
+			return nil
 		}
-		for _, c := range block {
-			number++
-			t := a.tables[c.Table]
-			if t == nil || len(c.Key) != 1 || !t.mayRenumber(a.tx) || a.tx.patch.Skips(number) {
-				continue
-			}
-			key := a.corrected(a.tx, number, c).Key
-			if !met[t.Row(key)] && c.Op == txfile.Insert {
-				inserts[t] = append(inserts[t], insert{c.Key[0], key[0]})
-			}
-			met[t.Row(key)] = true
+		key := a.corrected(a.tx, number, c).Key
+		if !met[t.Row(key)] && c.Op == txfile.Insert {
+			inserts[t] = append(inserts[t], insert{c.Key[0], key[0]})
 		}
+		met[t.Row(key)] = true
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	for _, planned := range a.Plan.Tables {
 		t := a.tables[planned.ID]

@@ -125,18 +125,17 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 // Past the budget of bytes, it ends with {"more": N}.
 func changesJSON(s *schema.Node, changes ledger.Changes, budget int) (string, error) {
 	items, more := []map[string]any{}, 0
-	for block, err := range changes {
-		if err != nil {
-			return "", err
+	err := txfile.Each(changes, func(c txfile.Change) error {
+		if budget -= value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New); budget < 0 {
+			more++
+			budget = math.MinInt / 2
+		} else {
+			items = append(items, changeJSON(s.Table(c.Table), c))
 		}
-		for _, c := range block {
-			if budget -= value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New); budget < 0 {
-				more++
-				budget = math.MinInt / 2
-			} else {
-				items = append(items, changeJSON(s.Table(c.Table), c))
-			}
-		}
+		return nil
+	})
+	if err != nil {
+		return "", err
 	}
 	if more > 0 {
 		items = append(items, map[string]any{"more": more})

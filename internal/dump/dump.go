@@ -166,20 +166,15 @@ func (f *File) segment(s txfile.Segment, names *schema.Node, each func(Record)) 
 }
 
 func (f *File) stream(body io.Reader, names *schema.Node, each func(Record)) error {
-	for block, err := range txfile.Read(body) {
-		if err != nil {
-			return err
+	return txfile.Each(txfile.Read(body), func(change txfile.Change) error {
+		if change.Op == txfile.Begin {
+			f.Transactions++
+		} else {
+			f.Changes++
 		}
-		for _, change := range block {
-			if change.Op == txfile.Begin {
-				f.Transactions++
-			} else {
-				f.Changes++
-			}
-			if each != nil {
-				each(record(change, names, f.Txs+uint64(f.Transactions)))
-			}
+		if each != nil {
+			each(record(change, names, f.Txs+uint64(f.Transactions)))
 		}
-	}
-	return nil
+		return nil
+	})
 }

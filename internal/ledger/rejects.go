@@ -63,14 +63,12 @@ func (l Ledger) AddReject(r *Reject, ids *RejectIDs, changes Changes) (err error
 		return err
 	}
 	encoder := txfile.NewEncoder(&partWriter{ledger: l, reject: r.ID})
-	for block, err := range changes {
-		for i := 0; err == nil && i < len(block); i++ {
-			err = encoder.Write(block[i])
-		}
-		if err != nil {
-			return err
-		}
-		r.Changes += len(block)
+	err = txfile.Each(changes, func(c txfile.Change) error {
+		r.Changes++
+		return encoder.Write(c)
+	})
+	if err != nil {
+		return err
 	}
 	if err := encoder.Flush(); err != nil {
 		return err

@@ -86,17 +86,7 @@ func openSegment(file string, s txfile.Segment, use func(io.Reader) error) error
 // changes gives all the changes of a download, its segments' too. A file that
 // has been damaged in the inbox is dropped.
 func (n *Node) changes(d *download, each func(txfile.Change) error) error {
-	read := func(body io.Reader) error {
-		for block, err := range txfile.Read(body) {
-			for i := 0; err == nil && i < len(block); i++ {
-				err = each(block[i])
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	}
+	read := func(body io.Reader) error { return txfile.Each(txfile.Read(body), each) }
 	file := d.path
 	_, err := n.open(file, read)
 	for i := 0; err == nil && i < len(d.Segments); i++ {
