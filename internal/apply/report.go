@@ -18,16 +18,21 @@ const (
 	maxSample     = 20
 )
 
-// firstReport returns the report that a transaction of Satchel's own starts with.
-func firstReport(tx *Transaction) (protocol.Report, bool) {
-	for block := range tx.changes {
+// firstReport returns the report that a transaction of Satchel's own starts with,
+// or nil for any other transaction.
+func firstReport(tx *Transaction) (*protocol.Report, error) {
+	for block, err := range tx.changes {
+		if err != nil {
+			return nil, err
+		}
 		if len(block) > 0 && block[0].Op == txfile.Report {
-			report, err := protocol.ReadReport(block[0])
-			return report, err == nil
+			if report, err := protocol.ReadReport(block[0]); err == nil {
+				return &report, nil
+			}
 		}
 		break
 	}
-	return protocol.Report{}, false
+	return nil, nil
 }
 
 // rest returns the transaction without its report.
@@ -130,7 +135,7 @@ func (in *intake) onlySpelled(tx *Transaction) (bool, error) {
 				return false, nil
 			}
 			for i, id := range c.Columns {
-				f := t.fields[id]
+				f := t.field(id)
 				if f == nil || f.Column < 0 {
 					return false, nil
 				}
@@ -149,7 +154,10 @@ func (in *intake) differences(tx *Transaction) error {
 	}
 	f := &failure{kind: rejects.Conflict, cause: rejects.CauseDiffered}
 	f.message = fmt.Sprintf("%d of the node's rows differed from the hub's, which replaced them; these changes would bring back what it had", tx.Count)
-	for block := range tx.changes {
+	for block, err := range tx.changes {
+		if err != nil {
+			return err
+		}
 		if len(block) > 0 && in.tables[block[0].Table] != nil {
 			f.table = in.tables[block[0].Table].Label
 			break

@@ -151,7 +151,7 @@ func (in *intake) group(txs []*Transaction, alone bool) error {
 				return err
 			} else if err == nil {
 				for _, tx := range txs[:run] {
-					in.done(tx)
+					in.done(tx, false)
 				}
 				txs, in.span = txs[run:], min(in.span+run/2, maxSpan)
 			} else {
@@ -173,7 +173,7 @@ func (in *intake) group(txs []*Transaction, alone bool) error {
 // ordinary reports whether a transaction needs nothing but applying.
 func (in *intake) ordinary(tx *Transaction) bool {
 	in.place(tx)
-	if _, isReport := firstReport(tx); isReport || len(in.overlapping(tx)) > 0 {
+	if report, err := firstReport(tx); report != nil || err != nil || len(in.overlapping(tx)) > 0 {
 		return false
 	}
 	f, err := in.findBlocker(tx)
@@ -199,11 +199,11 @@ func (in *intake) trusted(cycle uint64) uint64 {
 }
 
 // done records that a transaction has its verdict.
-func (in *intake) done(tx *Transaction) {
+func (in *intake) done(tx *Transaction, isReport bool) {
 	i := in.incarnation
 	i.Txs, i.Base, i.Partial, i.Owed = tx.Number, max(i.Base, tx.writer.Base), in.upload.Position, true
 	in.digests = append(in.digests, ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)})
-	if _, isReport := firstReport(tx); !isReport {
+	if !isReport {
 		i.Wrote = in.State.Cycle + 1
 		in.count(ledger.Tally{Transactions: 1, Changes: tx.Count})
 	}
@@ -223,12 +223,16 @@ func (in *intake) single(tx *Transaction, alone bool) error {
 	if err != nil {
 		return err
 	}
-	report, isReport := firstReport(tx)
+	report, err := firstReport(tx)
+	if err != nil {
+		return err
+	}
+	isReport := report != nil
 	if isReport && (!repeat || report.Out != nil) {
-		err = in.report(tx, report)
+		err = in.report(tx, *report)
 	}
 	if repeat || isReport {
-		in.done(tx)
+		in.done(tx, isReport)
 		return err
 	}
 	if f == nil && !alone {
@@ -251,7 +255,7 @@ func (in *intake) single(tx *Transaction, alone bool) error {
 			}
 			in.count(ledger.Tally{Rejects: 1})
 		}
-		in.done(tx)
+		in.done(tx, false)
 		return nil
 	}
 	if !alone {
