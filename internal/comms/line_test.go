@@ -50,8 +50,11 @@ func TestFilesGoBothWaysOnce(t *testing.T) {
 		if total := want.BytesSent + want.BytesReceived; got != want || last != (comms.Progress{Done: total, Total: total}) {
 			h.t.Errorf("got %+v and %+v, want %+v", got, last, want)
 		}
-		if again := s.sync(line()); again.BytesSent > 200 || again.FilesReceived > 0 {
-			h.t.Errorf("the second exchange moved %+v", again)
+		last = comms.Progress{}
+		again, err := line().Exchange(h.t.Context(), s, func(p comms.Progress) { last = p })
+		must(h.t, err)
+		if again.BytesSent > 200 || again.FilesReceived > 0 || last.Total != again.BytesSent {
+			h.t.Errorf("the second exchange moved %+v, and reported %+v", again, last)
 		}
 	})
 }

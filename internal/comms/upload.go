@@ -168,8 +168,11 @@ func (s *uploads) reached(u *upload, have int64) {
 	if u.done && u.inFlight > 0 {
 		s.meter.FilesSent++
 	}
+	// A file that the hub had whole before this call is no part of its progress.
+	if !u.done || u.heard || u.inFlight > 0 {
+		s.meter.at(u.Name, have, u.Size)
+	}
 	u.have, u.heard, u.inFlight = have, true, 0
-	s.meter.at(u.Name, have, u.Size)
 }
 
 // settle ends a round trip. If it showed nothing at all of a request that was
