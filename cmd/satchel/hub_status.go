@@ -2,11 +2,10 @@ package main
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/monitor"
 )
 
 func init() {
@@ -29,16 +28,17 @@ in hand for any table.`,
 			} else if c.wantsJSON() {
 				return c.printJSON(status)
 			}
-			printFleet(c, status)
+			health, err := h.Health(c.ctx)
+			if err != nil {
+				return err
+			}
+			printFleet(c, status, health.Tables)
 			return nil
 		}),
 	})
 }
 
-// fewKeys is how few unleased keys of a table are worth a word.
-const fewKeys = 100_000_000
-
-func printFleet(c *call, status hub.Status) {
+func printFleet(c *call, status hub.Status, tables []hub.Table) {
 	last := "no cycle yet"
 	if status.Cycle > 0 {
 		last = fmt.Sprintf("last cycle %d", status.Cycle)
@@ -64,9 +64,9 @@ func printFleet(c *call, status hub.Status) {
 		c.printf("")
 		c.printTable(t)
 	}
-	for _, table := range slices.Sorted(maps.Keys(status.KeysLeft)) {
-		if left := status.KeysLeft[table]; left < fewKeys {
-			notes = append(notes, fmt.Sprintf("%s has %s left to lease; `ids: {bits: 64}` gives it more.", table, count(left, "key")))
+	for _, table := range tables {
+		if left := status.KeysLeft[table.Name]; monitor.LowOnKeys(table, left) {
+			notes = append(notes, fmt.Sprintf("%s has %s left to lease; `ids: {bits: 64}` gives it more.", table.Name, count(left, "key")))
 		}
 	}
 	if status.Drift != "" {

@@ -128,10 +128,11 @@ func (r *Report) decide(overdue time.Duration, mailbox error) {
 	// A node reports only its lowest count, so the smallest reserve is the measure.
 	var reserves []int64
 	for _, t := range r.Health.Tables {
-		if size := sequence.Block(t.Space).Size(); size > 0 {
-			if reserves = append(reserves, t.Space.Need(0, 0)/2); r.KeysLeft[t.Name] < size/lowShare {
-				tables = append(tables, value.Printable(t.Name))
-			}
+		if sequence.Block(t.Space).Size() > 0 {
+			reserves = append(reserves, t.Space.Need(0, 0)/2)
+		}
+		if LowOnKeys(t, r.KeysLeft[t.Name]) {
+			tables = append(tables, value.Printable(t.Name))
 		}
 	}
 	for _, n := range r.Nodes {
@@ -156,6 +157,9 @@ func (r *Report) decide(overdue time.Duration, mailbox error) {
 	r.add(Fork, forked, "node was", "nodes were", "restored or copied in the last day",
 		"After a restore, settle any fork rejects. If two machines share a database, give one a node of its own.")
 }
+
+// LowOnKeys reports whether a table with that many keys left to lease is running out.
+func LowOnKeys(t hub.Table, left int64) bool { return left < sequence.Block(t.Space).Size()/lowShare }
 
 func (r *Report) add(kind Kind, subjects []string, one, many, what, advice string) {
 	if len(subjects) > 0 {
