@@ -85,7 +85,7 @@ func (b browser) signIn(s *site) {
 		b.Fatalf("address, referrer and cookies are %q", got)
 	}
 	b.look("signin")
-	b.load(chromedp.SendKeys(chromedp.CSS("[name=name]"), "Dana"+kb.Enter), "Sign out")
+	b.load(chromedp.SendKeys(chromedp.CSS("[name=name]"), "operator"+kb.Enter), "Sign out")
 }
 
 // look checks a page wide and narrow. With $SATCHEL_SCREENSHOTS it saves pictures in that folder.
@@ -174,8 +174,8 @@ func TestInABrowser(t *testing.T) {
 		f.HQ.Expect("SELECT quote(n), quote(to_null), quote(to_empty), hex(edited) FROM odd", "5|NULL|''|610D0A620D0A63")
 		detail, err := f.Hub.Reject(t.Context(), 1, 0, 0)
 		f.Must(err)
-		if event := detail.History[0]; event.By != "Dana" || len(event.Correction.Set) != 4 {
-			t.Errorf("the history has %q by %s, want 4 edits by Dana", describe(event.Correction), event.By)
+		if event := detail.History[0]; event.By != "operator" || len(event.Correction.Set) != 4 {
+			t.Errorf("the history has %q by %s, want 4 edits by operator", describe(event.Correction), event.By)
 		}
 	})
 }

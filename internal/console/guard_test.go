@@ -52,7 +52,7 @@ func TestEveryPageNeedsALogin(t *testing.T) {
 	shut()
 
 	enter()
-	s.post("/signin", "name", "Dana")
+	s.post("/signin", "name", "operator")
 	s.sessions.byDigest[sha256.Sum256([]byte(s.client.Jar.Cookies(base)[0].Value))].ends = time.Now()
 	shut()
 }

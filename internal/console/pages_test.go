@@ -57,8 +57,8 @@ func TestASelectionIsTriedAndThenSettled(t *testing.T) {
 		t.Fatal("a trial has settled something")
 	}
 	s.post("/rejects", "id", ids, "how", "retry", "do", "confirm", "note", "limit raised").has("2 applied, 1 rejected again")
-	s.post("/rejects", "id", ids, "how", "retry", "do", "confirm").is(http.StatusUnprocessableEntity).has("applied by Dana")
-	s.get("/rejects/4").has("Dana", "limit raised")
+	s.post("/rejects", "id", ids, "how", "retry", "do", "confirm").is(http.StatusUnprocessableEntity).has("applied by operator")
+	s.get("/rejects/4").has("operator", "limit raised")
 	s.post("/rejects", "id", "3", "how", "renumber", "do", "confirm").has("1 applied")
 	s.post("/rejects", "id", "6", "how", "skip", "do", "confirm").has("1 applied")
 	s.post("/rejects/1", "do", "discard").has("1 would be discarded, 1 would be moved from held to open")

@@ -43,7 +43,7 @@ func serve(f *fleettest.Fleet) *site {
 func signedIn(f *fleettest.Fleet) *site {
 	s := serve(f)
 	s.get(strings.TrimPrefix(s.Link(), s.url))
-	s.post("/signin", "name", "Dana").has("Sign out")
+	s.post("/signin", "name", "operator").has("Sign out")
 	return s
 }
 
