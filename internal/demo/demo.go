@@ -66,7 +66,7 @@ func Run(ctx context.Context, dir string, out io.Writer) (Left, error) {
 	return d.left, errors.Join(err, d.close())
 }
 
-// day is the stage. Its helpers keep the first error, and after it say nothing.
+// day is the stage. Its methods keep the first error, and after it say nothing.
 type day struct {
 	ctx   context.Context
 	dir   string

@@ -43,7 +43,7 @@ func (db *DB) Try(sql string) error {
 // Lines returns the rows of a query, each with | between its values.
 func (db *DB) Lines(sql string) (lines []string) {
 	db.t.Helper()
-	add := func(row []any) error {
+	add := func(row []any) {
 		parts := make([]string, len(row))
 		for i, v := range row {
 			switch v := v.(type) {
@@ -56,14 +56,15 @@ func (db *DB) Lines(sql string) (lines []string) {
 			}
 		}
 		lines = append(lines, strings.Join(parts, "|"))
-		return nil
 	}
-	err := db.use(func(c *sqlite.Conn) error { return c.Query(sql, add) }, func(c *pgx.Conn) error {
+	err := db.use(func(c *sqlite.Conn) error {
+		return c.Query(sql, func(row []any) error { add(row); return nil })
+	}, func(c *pgx.Conn) error {
 		rows, err := c.Query(db.t.Context(), sql)
 		for err == nil && rows.Next() {
 			var row []any
 			if row, err = rows.Values(); err == nil {
-				err = add(row)
+				add(row)
 			}
 		}
 		if err != nil {

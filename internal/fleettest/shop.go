@@ -27,7 +27,7 @@ INSERT INTO visit SELECT 10 * id, id, 'first' FROM shop;
 INSERT INTO line SELECT 10 * id, id, 1, 1 FROM visit`
 
 // ShopRules give a driver the shops of the regions on the route, and those
-// covered for a colleague. They end with `tables`.
+// covered for another driver. They end with `tables`.
 const ShopRules = `
 lists:
   routes: SELECT driver, region_id FROM route
