@@ -21,7 +21,7 @@ type Faults struct {
 
 // Add records a fault. The message ends with the remedy.
 func (f *Faults) Add(line int, format string, args ...any) {
-	if f.Full() {
+	if f.full() {
 		return
 	}
 	fault := &Error{f.Path, line, fmt.Sprintf(format, args...)}
@@ -30,8 +30,8 @@ func (f *Faults) Add(line int, format string, args ...any) {
 	}
 }
 
-// Full reports whether further faults would be left out.
-func (f *Faults) Full() bool { return len(f.found) >= maxFaults }
+// full reports whether further faults would be left out.
+func (f *Faults) full() bool { return len(f.found) >= maxFaults }
 
 // Err joins the faults in the order of their lines, or returns nil.
 func (f *Faults) Err() error {

@@ -27,7 +27,7 @@ func (r *reader) fields(of entry, known keys) {
 		switch read := known[e.Name]; {
 		case read != nil:
 			read(e)
-		case r.Full():
+		case r.full():
 		case e.Value.kind == null && i > 0 && of.Value.entries[i-1].Line == e.Line:
 			r.Add(e.Line, "unknown key %q in %s; %s, and several names in [ ]", e.Name, of.Name, commaRemedy)
 		default:

@@ -35,7 +35,7 @@ func CreateTable(t *schema.Table) string {
 	}
 	for _, r := range t.References {
 		if !r.Undeclared {
-			parts = append(parts, "FOREIGN KEY "+nameList(t.Names(r.Columns))+" "+ReferenceClause(r))
+			parts = append(parts, "FOREIGN KEY "+nameList(t.Names(r.Columns))+" "+referenceClause(r))
 		}
 	}
 	var options []string
@@ -80,8 +80,8 @@ func ColumnDefinition(c *schema.Column) string {
 	return sql
 }
 
-// ReferenceClause returns a foreign key from the word REFERENCES on.
-func ReferenceClause(r schema.Reference) string {
+// referenceClause returns a foreign key from the word REFERENCES on.
+func referenceClause(r schema.Reference) string {
 	sql := "REFERENCES " + Quote(r.Table)
 	if len(r.To) > 0 {
 		sql += " " + nameList(r.To)
