@@ -13,7 +13,10 @@ func init() {
 	register(command{
 		name:    "hub cycle",
 		summary: "Apply what the nodes have sent, and send them what has changed",
-		about: `New rejects are a result, not a failure. If another cycle is running, this one waits.
+		about: `New rejects are a result, not a failure. If the hub cannot run one node's work, that
+node waits, the others go on, and the exit code is 1. If another cycle is running,
+this one waits.
+
 The hooks before_cycle and after_cycle of satchel.yaml run around it.`,
 		example: "satchel hub cycle\nsatchel hub cycle --via /media/stick --for ana",
 		flags: hubFlags(

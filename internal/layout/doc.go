@@ -1,3 +1,3 @@
 // Package layout has only tests, which hold the shape of the project: what may
-// import what, and what stands at its top level.
+// import what, what stands at its top level, and that the manual's links resolve.
 package layout
