@@ -211,13 +211,5 @@ func (c *comparison) report() error {
 }
 
 func (c *comparison) eachDifference(each func(txfile.Change) error) error {
-	for block, err := range c.differences.Read {
-		for i := 0; err == nil && i < len(block); i++ {
-			err = each(block[i])
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return txfile.Each(c.differences.Read, each)
 }

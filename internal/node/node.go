@@ -22,8 +22,8 @@ import (
 // format is the version of a node's own tables.
 const format = 1
 
-// ErrNotNode says that a database has no node in it.
-var ErrNotNode = errors.New("it is not a Satchel node; make one with `satchel node add` at the hub, or `satchel join`")
+// errNotNode says that a database has no node in it.
+var errNotNode = errors.New("it is not a Satchel node; make one with `satchel node add` at the hub, or `satchel join`")
 
 // ErrSchema says that the node's schema is one that Satchel cannot work with.
 var ErrSchema = nodedb.ErrDrift
@@ -168,7 +168,7 @@ func (n *Node) load() error {
 	if found, err := n.conn.Int("SELECT count(*) FROM sqlite_master WHERE name = 'satchel_node'"); err != nil {
 		return err
 	} else if found == 0 {
-		return ErrNotNode
+		return errNotNode
 	}
 	s := &state{}
 	stored, err := n.read("state", s)

@@ -15,8 +15,8 @@ import (
 // MaxResult is the most bytes of values that a request may return.
 const MaxResult = 8 << 20
 
-// ErrResultTooLarge is the refusal of a request whose result is past MaxResult.
-var ErrResultTooLarge = &engine.Refusal{Detail: "its result is over 8 MiB; have it return fewer rows"}
+// errResultTooLarge is the refusal of a request whose result is past MaxResult.
+var errResultTooLarge = &engine.Refusal{Detail: "its result is over 8 MiB; have it return fewer rows"}
 
 // EncodeArgs writes the arguments of a request as a JSON object.
 func EncodeArgs(args map[string]any) (string, error) {
@@ -97,7 +97,7 @@ func Perform(db Runner, sql string, args map[string]any) (string, error) {
 	size := 0
 	names, err := db.Run(sql, args, func(row []any) error {
 		if size += value.Size(row); size > MaxResult {
-			return ErrResultTooLarge
+			return errResultTooLarge
 		}
 		rows = append(rows, row)
 		return nil

@@ -123,12 +123,12 @@ func (c *Conn) Exec(sql string, args ...any) (int64, error) {
 // Query gives each row of one statement to each, which may keep the row and
 // use the connection.
 func (c *Conn) Query(sql string, each engine.Each, args ...any) error {
-	_, err := c.QueryColumns(sql, each, args...)
+	_, err := c.queryColumns(sql, each, args...)
 	return err
 }
 
-// QueryColumns is Query, and returns the names of the columns. each may be nil.
-func (c *Conn) QueryColumns(sql string, each engine.Each, args ...any) ([]string, error) {
+// queryColumns is Query, and returns the names of the columns. each may be nil.
+func (c *Conn) queryColumns(sql string, each engine.Each, args ...any) ([]string, error) {
 	stmt, err := c.statement(sql, len(args))
 	if err != nil {
 		return nil, err
@@ -276,11 +276,11 @@ func (c *Conn) blameData(sql string, err error) error {
 	return err
 }
 
-// queryUser is QueryColumns for a statement that holds the user's SQL. Errors
+// queryUser is queryColumns for a statement that holds the user's SQL. Errors
 // of each pass unchanged.
 func (c *Conn) queryUser(sql string, each engine.Each, args []any) ([]string, error) {
 	var stopped error
-	names, err := c.QueryColumns(sql, func(row []any) error {
+	names, err := c.queryColumns(sql, func(row []any) error {
 		if each != nil {
 			stopped = each(row)
 		}
