@@ -30,6 +30,8 @@ func TestManyInsertsShareStatements(t *testing.T) {
 				script += `INSERT INTO satchel_requests (name, args) VALUES ('greet', '{"id": 7}');`
 			case 900:
 				script += fmt.Sprintf("DELETE FROM visit WHERE id = %d;", id-1)
+			case 1000:
+				script += fmt.Sprintf("UPDATE line SET id = 9 WHERE id = %d; UPDATE visit SET shop_id = 12 WHERE id = %d;", 500_000+i, id)
 			case 1200:
 				script += "INSERT INTO visit VALUES (310, 11, 'collides');"
 			}
@@ -41,7 +43,7 @@ func TestManyInsertsShareStatements(t *testing.T) {
 		if found := f.Rejects(); len(found) != 1 || found[0].Kind != "collision" {
 			t.Fatalf("rejects are %+v", found)
 		}
-		f.Node("b").Expect("SELECT note, count(*) FROM visit GROUP BY 1 ORDER BY 1", "by request|1", "edited|1498", "first|3")
+		f.Node("b").Expect("SELECT note, count(*) FROM visit GROUP BY 1 ORDER BY 1", "by request|1", "edited|1497", "first|3")
 
 		f.HQ.Write("INSERT INTO visit SELECT id, 11, 'afterwards' FROM satchel_next_id WHERE name = 'visit'")
 		f.Settle(1)

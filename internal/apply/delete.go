@@ -62,7 +62,7 @@ type doomed struct {
 func (a *attempt) unseen(t *table, key []any, c txfile.Change, r *row) (unseen []doomed, err error) {
 	var differs engine.Mask
 	for i, id := range c.Columns {
-		f := t.fields[id]
+		f := t.field(id)
 		if f == nil || f.Column < 0 {
 			continue
 		}

@@ -42,7 +42,11 @@ func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 			return err
 		}
 	}
-	if err := a.write(t, key, engine.Write{Op: txfile.Insert, Columns: r.has, Values: r.pick(r.has)}); err != nil {
+	values := r.values
+	if len(r.has) < len(values) || !slices.IsSorted(r.has) {
+		values = r.pick(r.has)
+	}
+	if err := a.write(t, key, engine.Write{Op: txfile.Insert, Columns: r.has, Values: values}); err != nil {
 		return err
 	}
 	if t.blind && !a.tx.correction.Approve {
@@ -90,7 +94,7 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 		r.values[column] = key[i]
 	}
 	for i, id := range c.Columns {
-		f, v := t.fields[id], c.New[i]
+		f, v := t.field(id), c.New[i]
 		if f == nil || slices.Contains(t.Key, f.Column) {
 			if v != nil && !a.tx.correction.Approve {
 				return nil, t.fail(rejects.Schema, key, "it has a value for a column that is no longer sent")
@@ -130,7 +134,7 @@ func (a *attempt) canonical(t *table, key []any, column int, v any) (any, error)
 	if err == nil || engine.Trouble(err) != nil {
 		return v, err
 	}
-	f := t.fail(rejects.Constraint, key, "the hub's column cannot hold that value of %s", t.fields[c.ID].Name)
+	f := t.fail(rejects.Constraint, key, "the hub's column cannot hold that value of %s", t.field(c.ID).Name)
 	f.detail = err.Error()
 	return nil, f
 }

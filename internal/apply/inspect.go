@@ -112,7 +112,7 @@ func (s *Session) inspectRow(t *table, c txfile.Change, change *rejects.Change, 
 	change.Table = t.Label
 	columns := slices.Clone(t.Key)
 	for _, id := range c.Columns {
-		if f := t.fields[id]; f != nil {
+		if f := t.field(id); f != nil {
 			columns = with(columns, f.Column)
 		}
 	}
@@ -132,7 +132,7 @@ func (s *Session) inspectRow(t *table, c txfile.Change, change *rejects.Change, 
 		}
 	}
 	for i, id := range c.Columns {
-		f := t.fields[id]
+		f := t.field(id)
 		shown := rejects.Column{Name: fmt.Sprint("#", id), Saw: literal(c.Old, i), Wrote: literal(c.New, i), Gone: f == nil}
 		if column := t.ColumnByID(id); column >= 0 {
 			shown.Name = t.Columns[column].Name

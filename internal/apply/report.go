@@ -135,7 +135,7 @@ func (in *intake) onlySpelled(tx *Transaction) (bool, error) {
 				return false, nil
 			}
 			for i, id := range c.Columns {
-				f := t.fields[id]
+				f := t.field(id)
 				if f == nil || f.Column < 0 {
 					return false, nil
 				}

@@ -243,7 +243,7 @@ func (n names) Table(name string) *schema.Table {
 
 func (n names) Column(described *schema.Table, name string) int {
 	t := n.tables[described.ID]
-	if column := t.Column(name); column >= 0 && t.fields[t.Columns[column].ID] != nil {
+	if column := t.Column(name); column >= 0 && t.field(t.Columns[column].ID) != nil {
 		return column
 	}
 	if atNode := n.Plan.Node.Table(t.ID); atNode != nil {

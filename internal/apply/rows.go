@@ -6,6 +6,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/routing"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -70,8 +71,12 @@ func (a *attempt) want(t *table, want *wanted, c txfile.Change, coming map[schem
 		if len(t.children) > 0 {
 			coming[t.Row(c.Key)] = true
 		}
+		// Rows that go the same way often come together, and one stands for all.
 		routed, _ := t.After(c, t.Routing)
-		want.routed = append(want.routed, routed)
+		if last := len(want.routed) - 1; last < 0 || len(t.Routing) == len(t.Key) ||
+			!slices.EqualFunc(routed[len(t.Key):], want.routed[last][len(t.Key):], value.Same) {
+			want.routed = append(want.routed, routed)
+		}
 		return
 	}
 	key, err := a.canonicalKey(t, c.Key)

@@ -20,7 +20,8 @@ type table struct {
 	*plan.Table
 	// nodeName is its name in what a node is told.
 	nodeName string
-	fields   map[txfile.ColumnID]*plan.Field
+	// fields is by id.
+	fields []*plan.Field
 	// always lists the columns that every read of a row includes.
 	always []int
 	// children has the references to it, and parents its own.
@@ -37,7 +38,7 @@ func prepareTables(p *plan.Plan) (map[txfile.TableID]*table, *rejects.Shape) {
 	tables := map[txfile.TableID]*table{}
 	var described []*schema.Table
 	for _, planned := range p.Tables {
-		t := &table{Table: planned, nodeName: planned.Label, fields: map[txfile.ColumnID]*plan.Field{}, always: slices.Clone(planned.Routing)}
+		t := &table{Table: planned, nodeName: planned.Label, fields: make([]*plan.Field, int(planned.LastColumn)+1), always: slices.Clone(planned.Routing)}
 		if atNode := p.Node.Table(t.ID); atNode != nil {
 			t.nodeName = atNode.Name
 		}
@@ -50,7 +51,7 @@ func prepareTables(p *plan.Plan) (map[txfile.TableID]*table, *rejects.Shape) {
 		}
 		for _, rule := range t.Rules {
 			t.blind = t.blind || slices.ContainsFunc(rule.By, func(column int) bool {
-				f := t.fields[t.Columns[column].ID]
+				f := t.field(t.Columns[column].ID)
 				return f == nil || f.Readonly && !slices.Contains(t.Key, column)
 			})
 		}
@@ -62,6 +63,14 @@ func prepareTables(p *plan.Plan) (map[txfile.TableID]*table, *rejects.Shape) {
 		parent.always = with(parent.always, l.Targets...)
 	}
 	return tables, rejects.NewShape(described)
+}
+
+// field returns the one with that id, or nil if nodes have none.
+func (t *table) field(id txfile.ColumnID) *plan.Field {
+	if int(id) >= len(t.fields) {
+		return nil
+	}
+	return t.fields[id]
 }
 
 // with adds the columns that a list lacks.

@@ -97,7 +97,7 @@ func (a *attempt) checkMove(t *table, key []any, columns []int, before, after *r
 	}
 	var names []string
 	for _, column := range by {
-		if f := t.fields[t.Columns[column].ID]; f != nil {
+		if f := t.field(t.Columns[column].ID); f != nil {
 			names = append(names, f.Name)
 		}
 	}
@@ -112,7 +112,7 @@ func (a *attempt) checkMove(t *table, key []any, columns []int, before, after *r
 func (a *attempt) mergeRow(t *table, key []any, c txfile.Change, r *row) (columns []int, err error) {
 	var undecided []string
 	for i, id := range c.Columns {
-		f := t.fields[id]
+		f := t.field(id)
 		switch {
 		case f == nil && a.tx.correction.Approve:
 			continue

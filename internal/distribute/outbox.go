@@ -2,6 +2,10 @@ package distribute
 
 import (
 	"io"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/mailbox"
@@ -28,6 +32,8 @@ const (
 // outbox is the routing.Sink of a cycle. Rows with the same audience are encoded
 // and compressed once, as a piece.
 type outbox struct {
+	// writing guards plain while pieces are encoded side by side.
+	writing       sync.Mutex
 	plain, sealed spool.Spool
 	byAudience    map[*routing.Audience]*piece
 	pieces        []*piece
@@ -97,17 +103,24 @@ func (o *outbox) Note(table txfile.TableID, key value.Key, e routing.Edit) {
 }
 
 func (o *outbox) flush() error {
-	for _, p := range o.pieces {
-		if err := p.encoder.Flush(); err != nil {
+	var encoders errgroup.Group
+	workers := min(runtime.GOMAXPROCS(0), len(o.pieces))
+	for worker := range workers {
+		encoders.Go(func() (err error) {
+			for i := worker; err == nil && i < len(o.pieces); i += workers {
+				err = o.pieces[i].encoder.Flush()
+			}
 			return err
-		}
+		})
 	}
 	o.buffered = 0
-	return nil
+	return encoders.Wait()
 }
 
 // Write takes a block from the piece's encoder.
 func (p *piece) Write(block []byte) (int, error) {
+	p.outbox.writing.Lock()
+	defer p.outbox.writing.Unlock()
 	p.spans = append(p.spans, span{p.outbox.plain.Size(), int64(len(block))})
 	p.size += int64(len(block))
 	return p.outbox.plain.Write(block)

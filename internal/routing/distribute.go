@@ -35,7 +35,7 @@ const (
 // anew. It costs what changed, plus what that moves.
 func (r *Router) Distribute(logged []txfile.TableID, apart []int64, sink Sink) error {
 	for id, t := range r.tables {
-		t.changes = map[value.Key]*change{}
+		t.changes, t.inOrder = map[value.Key]*change{}, nil
 		if slices.Contains(logged, id) && !t.Reload {
 			t.changes = nil
 		}
@@ -82,12 +82,11 @@ func (p *pass) run() error {
 	}
 	byKey := p.wide.selection
 	byKey.By = t.Key
-	for _, c := range t.changes {
-		if !c.done {
-			byKey.Values = append(byKey.Values, c.key)
-		}
+	left := slices.DeleteFunc(slices.Clone(t.inOrder), func(c *change) bool { return c.done })
+	for _, c := range left {
+		byKey.Values = append(byKey.Values, c.key)
 	}
-	if len(byKey.Values) > 0 {
+	if len(left) > 0 {
 		// In key order, the rows are read faster and compress better.
 		first := t.Columns[t.Key[0]].Kind()
 		slices.SortFunc(byKey.Values, func(a, b []any) int { return first.Compare(a[0], b[0]) })
@@ -95,8 +94,8 @@ func (p *pass) run() error {
 			return err
 		}
 	}
-	for _, key := range byKey.Values {
-		if c := t.changes[t.keyOf(key)]; !c.done {
+	for _, c := range left {
+		if !c.done {
 			if err := p.add(nil, c.before, nil, c); err != nil {
 				return err
 			}

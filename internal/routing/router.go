@@ -61,6 +61,8 @@ type table struct {
 	routingMask engine.Mask
 	// changes is the log since the last cycle, by key; nil until it is needed.
 	changes map[value.Key]*change
+	// inOrder has the same as they were logged.
+	inOrder []*change
 	// shared is a key that several of its rows were found to have, or nil.
 	shared []any
 }

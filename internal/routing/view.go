@@ -62,7 +62,7 @@ func (r *Router) load(t *table, only engine.Mask) error {
 	if t.changes != nil {
 		return nil
 	}
-	t.changes = map[value.Key]*change{}
+	t.changes, t.inOrder = map[value.Key]*change{}, nil
 	return r.source.Entries(t.Captured(), only, func(e engine.Entry) error {
 		key := t.keyOf(e.Row)
 		c := t.changes[key]
@@ -71,7 +71,7 @@ func (r *Router) load(t *table, only engine.Mask) error {
 			if e.Op != txfile.Insert {
 				c.before = e.Row
 			}
-			t.changes[key] = c
+			t.changes[key], t.inOrder = c, append(t.inOrder, c)
 		}
 		edit := editOf(e)
 		if last := len(c.edits) - 1; last >= 0 && c.edits[last].Writer == e.Writer {

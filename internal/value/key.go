@@ -8,13 +8,14 @@ import (
 // Key stands for one or more values in a map. Values that their columns hold
 // equal have the same Key. An integer's Key allocates nothing.
 type Key struct {
-	class byte
+	// class is as wide as n, so that a map hashes the two in one step.
+	class int64
 	n     int64
 	s     string
 }
 
 const (
-	classNull byte = iota
+	classNull = iota
 	classInteger
 	classFloat
 	classText
@@ -69,7 +70,7 @@ func (k Key) Value() any {
 
 // Append adds the stored form of k to b. ReadKey reads it back.
 func (k Key) Append(b []byte) []byte {
-	b = append(b, k.class)
+	b = append(b, byte(k.class))
 	switch k.class {
 	case classNull:
 		return b
@@ -84,7 +85,7 @@ func (k Key) Bytes() []byte { return k.Append(nil) }
 
 // ReadKey takes one Key off the front of b, which Append must have written.
 func ReadKey(b []byte) (Key, []byte) {
-	k := Key{class: b[0]}
+	k := Key{class: int64(b[0])}
 	switch b = b[1:]; k.class {
 	case classNull:
 		return k, b

@@ -63,7 +63,7 @@ func (tx *transaction) Undo() error {
 	}
 	// After a lifting, each undo makes SQLite read the schema again. So only a run
 	// of inserts with none in it counts towards one.
-	clear(tx.bulk.inserts)
+	clear(tx.bulk.writes)
 	if lost {
 		tx.db.spill.Store(true)
 		tx.conn.Rollback()
