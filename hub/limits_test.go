@@ -9,6 +9,7 @@ import (
 
 	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -22,6 +23,9 @@ func TestAnOversizedTransactionIsKeptAndHoldsUpNoOther(t *testing.T) {
 	f.Expect("a open constraint", "a held constraint")
 	f.Converged()
 	f.HQ.Expect("SELECT town, note FROM shop JOIN visit ON shop_id = shop.id WHERE visit.id < 9", "town|after")
+	if outcomes, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{1}}, hub.Order{}); err != nil || !outcomes[0].Failed() {
+		t.Errorf("a plain retry, which would write NULL, gave %+v, %v", outcomes, err)
+	}
 	saved, _ := filepath.Glob(a.Address + "-tx1-*")
 	if len(saved) != 1 {
 		t.Fatalf("the node saved %q", saved)

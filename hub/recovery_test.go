@@ -258,3 +258,40 @@ func TestRetriedDeleteHasNotSeenLaterWork(t *testing.T) {
 		f.HQ.Expect("SELECT note FROM visit WHERE id = 110", "later")
 	})
 }
+
+func TestAForkedNodeStillServesARestoredHub(t *testing.T) {
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	restore := hubBackup(f)
+	owe(f.Node("a"))
+	f.Settle(2)
+	cloneNode(f, "a", "spare")
+	f.HQ.Write("UPDATE shop SET town = 'later' WHERE id = 11")
+	f.Settle(2)
+	cloneNode(f, "spare", "a")
+	owe(f.Node("a"))
+	f.Settle(4)
+	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "2")
+
+	restore()
+	f.Settle(4)
+	f.Expect()
+	f.Converged()
+	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "2")
+}
+
+func TestAForkRepeatsNoWorkThatTheHubHasForgotten(t *testing.T) {
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	owe(f.Node("a"))
+	f.Settle(2)
+	cloneNode(f, "a", "spare")
+	for range 2 {
+		f.HQ.Write("UPDATE shop SET town = town || '.' WHERE id = 11")
+		f.Settle(2)
+		f.Pass(40 * 24 * time.Hour)
+	}
+	cloneNode(f, "spare", "a")
+	f.Settle(4)
+	f.Expect()
+	f.Converged()
+	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "1")
+}

@@ -181,7 +181,8 @@ func (in *intake) compare(tx *Transaction) (repeat bool, doubt *failure, err err
 		switch {
 		case err != nil:
 			return false, nil, err
-		case kept && digest == ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)}:
+		case kept && digest == ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)},
+			!kept && tx.Number <= in.upload.Up.Settled: // its verdict is older than any backup
 			repeat = true
 			continue
 		case kept:

@@ -82,7 +82,7 @@ func (in *intake) report(tx *Transaction, r protocol.Report) error {
 	case r.Oversized:
 		const cause = "it had values too large to send, which the node has saved beside its database; they are NULL here"
 		in.count(ledger.Tally{Transactions: 1, Rejects: 1})
-		_, err := in.reject(rest(tx), &failure{kind: rejects.Constraint, message: cause, cause: cause}, nil)
+		_, err := in.reject(rest(tx), &failure{kind: rejects.Constraint, message: cause, cause: cause}, func(r *ledger.Reject) { r.Oversized = true })
 		return err
 	case r.Differences:
 		return in.differences(rest(tx))

@@ -103,6 +103,12 @@ func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event)
 	if tx.patch, err = tx.correction.Resolve(t.shape, names{t.Session}, tx.Stream); err != nil {
 		return fmt.Errorf("reject %d: %w", r.ID, err)
 	}
+	if c := tx.correction; r.Oversized && len(c.Set)+len(c.Skip) == 0 {
+		shown := r.Reject
+		shown.Message += "; give them smaller values with --set or --null, or --skip their rows"
+		t.outcomes = append(t.outcomes, Outcome{shown, "failed"})
+		return nil
+	}
 	if !tx.correction.Empty() {
 		event.Correction = &tx.patch.Correction
 	}

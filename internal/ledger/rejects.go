@@ -19,6 +19,8 @@ type Reject struct {
 	Until uint64 `json:"-"`
 	// Dropped numbers the changes that its correction left out.
 	Dropped []int `json:",omitempty"`
+	// Oversized is set if NULL stands in it for values that were too large to send.
+	Oversized bool `json:",omitempty"`
 	// Apart is set if the node's later work never built on it.
 	Apart bool `json:",omitempty"`
 	// Scope is what a node has set aside, if Site is the node.

@@ -3,8 +3,12 @@ package node
 import (
 	"context"
 	"errors"
+	"io"
 	"math/rand/v2"
 
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/spool"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -34,18 +38,61 @@ func (n *Node) strange(d *download, follows bool) (bool, error) {
 	return false, nil
 }
 
-// fork starts a new incarnation. All that is pending goes again, in a new chain
-// of files, and the hub tells the new from the old by their digests.
+// fork starts a new incarnation, with a new chain of files. All that the node
+// has kept goes again, and the hub tells the new from the old by their digests.
+// What is settled goes too: the hub may be, or may yet be, restored to before it.
 func (n *Node) fork(ctx context.Context) error {
 	n.Warn(errors.New("this database has been restored from a backup, or a copy of it is in use; " +
 		"its own work is kept, and the hub will refresh it"))
 	return n.update(ctx, "node fork", func() error {
 		s := n.state
 		s.Address.Incarnation = s.Address.Incarnation>>32<<32 | txfile.Incarnation(rand.Uint32())
-		s.Last, s.Said, s.Acked, s.Packed = txfile.Position{}, "", 0, s.Verdicts
+		s.Last, s.Said, s.Acked = txfile.Position{}, "", 0
+		kept, err := n.conn.Rows("SELECT number FROM satchel_files ORDER BY number")
+		for i := 0; err == nil && i < len(kept); i++ {
+			err = n.reseal(kept[i][0].(int64))
+		}
+		if errors.Is(err, txfile.ErrDamaged) || err == nil && len(kept) == 0 {
+			// What is pending can still be packed again from the log.
+			s.Last, s.Packed = txfile.Position{}, s.Verdicts
+			err = n.conn.Script("DELETE FROM satchel_files; DELETE FROM satchel_file_parts")
+		}
+		if err != nil {
+			return err
+		}
 		// Until new blocks come, use the keys that the other copy reaches last.
-		return n.conn.Script(`DELETE FROM satchel_files; DELETE FROM satchel_file_parts;
-			DELETE FROM satchel_blocks WHERE stop < (SELECT max(stop) FROM satchel_blocks b WHERE b.tbl = satchel_blocks.tbl);
+		return n.conn.Script(`DELETE FROM satchel_blocks WHERE stop < (SELECT max(stop) FROM satchel_blocks b WHERE b.tbl = satchel_blocks.tbl);
 			UPDATE satchel_blocks SET next = next + (stop - next) / 2`)
 	})
+}
+
+// reseal makes a kept file the next of the new chain, whose numbers are never
+// above the old ones.
+func (n *Node) reseal(number int64) error {
+	s := n.state
+	header, body, err := txfile.Open(&storedFile{node: n, number: number}, func(txfile.Address) (txfile.Key, error) { return s.key(), nil })
+	if err != nil {
+		return err
+	}
+	header.Address, header.Previous = s.Address, s.Last
+	header.Position = txfile.Position{Number: s.Last.Number + 1, ID: rand.Uint32()}
+	header.Control = protocol.Encode(protocol.Up{Settled: s.Verdicts})
+	var file spool.Spool
+	defer file.Close()
+	sealer, err := txfile.Seal(&file, s.key(), header)
+	if err != nil {
+		return err
+	}
+	err = steps.Run(
+		func() error { _, err := io.Copy(sealer, body); return err },
+		sealer.Close,
+		func() error { return n.exec("DELETE FROM satchel_files WHERE number = ?", number) },
+		func() error {
+			return n.exec("DELETE FROM satchel_file_parts WHERE part >= ? AND part < ?", number<<partBits, (number+1)<<partBits)
+		},
+	)
+	if s.Last = header.Position; err == nil {
+		_, err = n.storeParts(header.Position, &file, 0, 1<<partBits)
+	}
+	return err
 }

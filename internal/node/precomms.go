@@ -103,33 +103,38 @@ func (n *Node) pack(ctx context.Context, txs []nodedb.Tx, oversized map[uint64]b
 
 // store keeps a file in the database, in short transactions. The file exists
 // from the last of them, which also runs done.
-func (n *Node) store(ctx context.Context, at txfile.Position, file *spool.Spool, done func()) error {
-	first, buffer := int64(at.Number)<<partBits, make([]byte, min(partSize, file.Size()))
-	for part := int64(0); part*partSize < file.Size(); {
-		err := n.update(ctx, "node pack", func() error {
-			if err := n.exec("DELETE FROM satchel_file_parts WHERE part >= ?", first+part); err != nil {
+func (n *Node) store(ctx context.Context, at txfile.Position, file *spool.Spool, done func()) (err error) {
+	for part := int64(0); err == nil && part*partSize < file.Size(); part += partsPerCommit {
+		err = n.update(ctx, "node pack", func() error {
+			if err := n.exec("DELETE FROM satchel_file_parts WHERE part >= ?", int64(at.Number)<<partBits+part); err != nil {
 				return err
 			}
-			for stop := part + partsPerCommit; part < stop && part*partSize < file.Size(); part++ {
-				content := buffer[:min(partSize, file.Size()-part*partSize)]
-				if _, err := io.ReadFull(file.Section(part*partSize, int64(len(content))), content); err != nil {
-					return err
-				}
-				if err := n.exec("INSERT INTO satchel_file_parts (part, content) VALUES (?, ?)", first+part, content); err != nil {
-					return err
-				}
+			whole, err := n.storeParts(at, file, part, part+partsPerCommit)
+			if whole {
+				done()
 			}
-			if part*partSize < file.Size() {
-				return nil
-			}
-			done()
-			return n.exec("INSERT INTO satchel_files (number, id, size, packed) VALUES (?, ?, ?, ?)", at.Number, at.ID, file.Size(), n.Now().UnixMilli())
-		})
-		if err != nil {
 			return err
+		})
+	}
+	return err
+}
+
+// storeParts stores a file's parts in [from, to), and with its last, the file itself.
+func (n *Node) storeParts(at txfile.Position, file *spool.Spool, from, to int64) (whole bool, err error) {
+	buffer := make([]byte, min(partSize, file.Size()))
+	for part := from; part*partSize < file.Size(); part++ {
+		if part == to {
+			return false, nil
+		}
+		content := buffer[:min(partSize, file.Size()-part*partSize)]
+		if _, err := io.ReadFull(file.Section(part*partSize, int64(len(content))), content); err != nil {
+			return false, err
+		}
+		if err := n.exec("INSERT INTO satchel_file_parts (part, content) VALUES (?, ?)", int64(at.Number)<<partBits+part, content); err != nil {
+			return false, err
 		}
 	}
-	return nil
+	return true, n.exec("INSERT INTO satchel_files (number, id, size, packed) VALUES (?, ?, ?, ?)", at.Number, at.ID, file.Size(), n.Now().UnixMilli())
 }
 
 // storedFile reads one of the node's files, a part at a time.

@@ -18,6 +18,9 @@ const MaxLabel = 1000
 // Up is the control part of a node's file or note.
 type Up struct {
 	Wants []Want `json:",omitempty"`
+	// Settled counts the transactions that had their verdict before a fork sent
+	// the file again.
+	Settled uint64 `json:",omitempty"`
 	// Keys is the fewest that the node has in hand for any table. To save bytes it
 	// comes only in a note, or with Wants.
 	Keys *int64 `json:",omitempty"`

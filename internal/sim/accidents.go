@@ -145,11 +145,8 @@ func (w *world) restoreHub() {
 	}
 	w.count("hub restored")
 	w.trace("the hub is restored")
-	// The hub's own later writes are gone. So are those that only a node's earlier
-	// incarnation had sent, since a new one keeps none of its files.
-	arrived := func(mark int) bool { return w.atHub.tally[mark] > 0 || w.inReject(mark) }
 	for _, t := range w.txs[1:] {
-		t.forfeit = t.forfeit || t.node == "" || w.forked[t.node] && arrived(t.mark)
+		t.forfeit = t.forfeit || t.node == "" // the hub's own later writes are gone
 	}
 	w.closeHub()
 	w.hubBackup.put(w.path("hub.db"))
