@@ -257,3 +257,32 @@ func TestKeysAreLeasedAndRenewed(t *testing.T) {
 		f.Node("a").Expect("SELECT (SELECT count(*) FROM auto), count(*), min(id) >= 4294967296 FROM wide", "18|18|1")
 	})
 }
+
+func TestARowAndAListOfDifferentTimesGiveNoAuthority(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		f.HQ.Write("DELETE FROM route WHERE driver = 'a'")
+		f.HQ.Write("UPDATE shop SET region_id = 1 WHERE id = 21")
+		f.Node("a").Script("PRAGMA foreign_keys = OFF; INSERT INTO visit VALUES (1, 21, 'never its own')")
+		f.Node("a").Write("INSERT INTO visit VALUES (2, 11, 'its own')", "UPDATE line SET quantity = 2")
+		f.Settle(1)
+		f.Expect("a open denied")
+		f.HQ.Expect("SELECT note FROM visit WHERE id < 9", "its own")
+	})
+}
+
+func TestANodeGoesOnWithRowsThatItsOwnWorkTakesFromIt(t *testing.T) {
+	rules := strings.Replace(fleettest.ShopRules, "by: region_id}", "by: region_id, where: phone IS NULL}", 1)
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", rules)
+		for _, shop := range []int{11, 12} {
+			f.Node("a").Write(fmt.Sprintf("UPDATE shop SET phone = 'closed' WHERE id = %d", shop))
+			f.Node("a").Write("UPDATE item SET price = 1 WHERE id = 1") // a reject between, so that nothing is shared
+			f.Node("a").Write(fmt.Sprintf("UPDATE shop SET town = 'after' WHERE id = %[1]d; UPDATE visit SET note = 'after' WHERE shop_id = %[1]d", shop))
+			f.Node("a").Write("UPDATE item SET price = 2 WHERE id = 1")
+		}
+		f.Settle(1)
+		f.HQ.Expect("SELECT town, note FROM shop JOIN visit ON shop_id = shop.id WHERE region_id = 1", "after|after", "after|after")
+		f.Node("a").Expect("SELECT * FROM shop")
+	})
+}

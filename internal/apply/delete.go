@@ -22,6 +22,7 @@ func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 	if err := a.validate(t, txfile.Delete, key, r.has, r, nil); err != nil {
 		return err
 	}
+	a.authority.Moving(t.Table, t.routed(r))
 	if _, replaced := t.Instead[txfile.Delete]; replaced {
 		return a.instead(t, txfile.Delete, key, nil, r)
 	}

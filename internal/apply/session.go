@@ -104,9 +104,28 @@ func (s *Session) begin(mode engine.Mode) error {
 		return err
 	}
 	tx, err := s.DB.Begin(s.ctx, mode)
-	if err == nil {
-		s.ledger.Tx, s.mode, s.began = tx, mode, time.Now()
+	if err != nil {
+		return err
 	}
+	s.ledger.Tx, s.mode, s.began = tx, mode, time.Now()
+	if mode == engine.Durable || s.Commits == 0 {
+		err = s.noticeLists()
+	}
+	return err
+}
+
+// noticeLists tells the router whether the next cycle may find a list changed.
+func (s *Session) noticeLists() error {
+	if len(s.Plan.Lists) == 0 || s.router.ListsBehind {
+		return nil
+	}
+	touched, err := s.ledger.Touched(true)
+	if err != nil {
+		return err
+	}
+	registry, err := s.ledger.Counter(ledger.Registry)
+	s.router.ListsBehind = len(touched)+len(s.State.Stale) > 0 || registry != s.State.Registry ||
+		slices.ContainsFunc(s.Plan.Lists, func(l *plan.List) bool { return l.Volatile })
 	return err
 }
 

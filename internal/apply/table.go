@@ -124,6 +124,11 @@ func (t *table) routed(r *row) routing.Row {
 	return routed
 }
 
+// routedBy reports whether any of the columns decides who holds a row.
+func (t *table) routedBy(columns []int) bool {
+	return slices.ContainsFunc(columns, func(column int) bool { return slices.Contains(t.Routing, column) })
+}
+
 // name is how a message speaks of a row.
 func (t *table) name(key []any) string { return t.nodeName + " " + value.ShowKey(key) }
 

@@ -54,7 +54,11 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 	if err := a.validate(t, txfile.Update, key, columns, before, after); err != nil {
 		return err
 	}
-	if _, replaced := t.Instead[txfile.Update]; replaced {
+	_, replaced := t.Instead[txfile.Update]
+	if replaced || t.blind || t.routedBy(columns) {
+		a.authority.Moving(t.Table, t.routed(before))
+	}
+	if replaced {
 		return a.instead(t, txfile.Update, key, columns, after)
 	}
 	newKey := after.pick(t.Key)
@@ -86,7 +90,7 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 // checkMove fails if changing the columns would take the row from someone, or
 // hand it to someone.
 func (a *attempt) checkMove(t *table, key []any, columns []int, before, after *row) error {
-	if a.tx.correction.Approve || !slices.ContainsFunc(columns, func(column int) bool { return slices.Contains(t.Routing, column) }) {
+	if a.tx.correction.Approve || !t.routedBy(columns) {
 		return nil
 	}
 	by, err := a.authority.MayMove(t.Table, t.routed(before), t.routed(after))

@@ -53,6 +53,25 @@ func (a *Authority) Refresh() {
 	a.r.now, a.logRead = a.r.newView(false), false
 }
 
+// witness is the view that is asked first. The rows as they are now, by lists that
+// are behind, might lead to a node that neither had them nor will.
+func (a *Authority) witness() *view {
+	if a.r.ListsBehind {
+		return a.r.then
+	}
+	return a.r.now
+}
+
+// Moving records a row as it is before the node deletes it, or changes what routes
+// it. The node may so lose the row, and still has it until it hears.
+func (a *Authority) Moving(planned *plan.Table, row Row) {
+	t := a.r.tables[planned.ID]
+	if key := t.keyOf(row); !a.owns(schema.Row{Table: t.ID, Key: key}) {
+		t.moving = append(t.moving, row)
+		a.r.then.recall(t, row)
+	}
+}
+
 // Mark returns a point to which Rewind can return.
 func (a *Authority) Mark() int { return len(a.made) }
 
@@ -64,6 +83,7 @@ func (a *Authority) Rewind(mark int) {
 		}
 	}
 	a.made, a.owed, a.r.now = a.made[:mark], nil, a.r.newView(false)
+	clear(a.r.then.found)
 }
 
 // Made records that the node inserted a row, or gave it that key.
@@ -92,7 +112,7 @@ func (a *Authority) Prefetch(planned *plan.Table, rows []Row, coming map[schema.
 	t := a.r.tables[planned.ID]
 	for i := range t.rules {
 		r := &t.rules[i]
-		_, err := a.r.now.ledTo(r, rows, func(row Row) bool {
+		_, err := a.witness().ledTo(r, rows, func(row Row) bool {
 			key, _ := r.mine.key(row)
 			return r.Via == 0 || !coming[schema.Row{Table: r.Via, Key: key}]
 		})
@@ -111,7 +131,11 @@ func (a *Authority) Holds(planned *plan.Table, key []any, row Row, rights Rights
 	if a.owns(id) {
 		return true, nil
 	}
-	if held, err := a.given(a.r.now, t, row, rights); held || err != nil {
+	first := func() (bool, error) { return a.given(a.r.now, t, row, rights) }
+	if a.r.ListsBehind {
+		first = func() (bool, error) { return a.heldBeforeLog(t, id.Key, row, rights) }
+	}
+	if held, err := first(); held || err != nil {
 		return held, err
 	}
 	if held, err := a.lost(tableSubject(t.ID), id.Key, rights); held || err != nil {
@@ -233,7 +257,7 @@ func (a *Authority) MayMove(planned *plan.Table, before, after Row) ([]int, erro
 			a.owe(r.mine, r.theirs, after)
 		} else if !from || !to {
 			// A value that means nothing to this rule may change for another such.
-			led, err := a.r.now.ledTo(r, []Row{before, after}, func(Row) bool { return true })
+			led, err := a.witness().ledTo(r, []Row{before, after}, func(Row) bool { return true })
 			if err != nil || from || to || led[0] != nil || led[1] != nil {
 				return r.By, err
 			}
@@ -254,10 +278,10 @@ func (a *Authority) leads(r *rule, row Row) (bool, error) {
 	if r.theirs != nil && r.theirs.isKey() && a.owns(schema.Row{Table: r.Via, Key: key}) {
 		return true, nil
 	}
-	if known, _ := a.r.now.known(r, key); known.Has(a.node) {
+	if known, _ := a.witness().known(r, key); known.Has(a.node) {
 		return true, nil
 	}
-	led, err := a.r.now.ledTo(r, []Row{row}, func(Row) bool { return true })
+	led, err := a.witness().ledTo(r, []Row{row}, func(Row) bool { return true })
 	if err != nil || led[0].Has(a.node) {
 		return err == nil, err
 	}

@@ -37,6 +37,9 @@ type Row []any
 
 // Router routes by one plan. It is for one goroutine.
 type Router struct {
+	// ListsBehind is set where a list may have changed since it was frozen.
+	ListsBehind bool
+
 	source Source
 	types  engine.Types
 	plan   *plan.Plan
@@ -61,6 +64,8 @@ type table struct {
 	routingMask engine.Mask
 	// changes is the log since the last cycle, by key; nil until it is needed.
 	changes map[value.Key]*change
+	// moving has rows as they were before changes that may not be in that log yet.
+	moving []Row
 	// inOrder has the same as they were logged.
 	inOrder []*change
 	// shared is a key that several of its rows were found to have, or nil.

@@ -63,6 +63,11 @@ func (r *Router) load(t *table, only engine.Mask) error {
 		return nil
 	}
 	t.changes, t.inOrder = map[value.Key]*change{}, nil
+	defer func() {
+		for _, row := range t.moving {
+			r.then.recall(t, row)
+		}
+	}()
 	return r.source.Entries(t.Captured(), only, func(e engine.Entry) error {
 		key := t.keyOf(e.Row)
 		c := t.changes[key]
@@ -82,6 +87,20 @@ func (r *Router) load(t *table, only engine.Mask) error {
 		}
 		return nil
 	})
+}
+
+// recall adds a row to the past, unless the log that has been read knows better.
+func (v *view) recall(t *table, row Row) {
+	key := t.keyOf(row)
+	if t.changes == nil || t.changes[key] != nil {
+		return
+	}
+	t.changes[key] = &change{key: row[:len(t.Key)], before: row}
+	for _, l := range t.links {
+		if by, ok := l.key(row); ok && v.changed[l] != nil {
+			v.changed[l][by] = append(v.changed[l][by], row)
+		}
+	}
 }
 
 // audiences returns who holds each of the rows.
