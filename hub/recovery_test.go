@@ -295,3 +295,23 @@ func TestAForkRepeatsNoWorkThatTheHubHasForgotten(t *testing.T) {
 	f.Converged()
 	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "1")
 }
+
+func TestACopysDeleteSparesWorkAppliedAsTheHubsCyclesJump(t *testing.T) {
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	restore := hubBackup(f)
+	for range 3 {
+		f.HQ.Write("UPDATE shop SET town = town || '.' WHERE id = 21")
+		f.Cycle()
+	}
+	f.Sync("b")
+	restore()
+	cloneNode(f, "a", "twin")
+	f.Node("a").Write("UPDATE visit SET note = 'unseen' WHERE id = 110")
+	f.Node("twin").Write("DELETE FROM visit WHERE id = 110")
+	f.Sync("a", "b")
+	f.Cycle()
+	f.Sync("twin")
+	f.Cycle()
+	f.Expect("a open conflict")
+	f.HQ.Expect("SELECT note FROM visit WHERE id = 110", "unseen")
+}

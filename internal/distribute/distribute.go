@@ -140,6 +140,14 @@ func (cy *cycle) number() {
 	for _, r := range cy.recipients {
 		last = max(last, r.Last.Number)
 	}
+	// What has been applied expected the next number, which may so be passed over.
+	for _, r := range cy.recipients {
+		for _, cycle := range []*uint64{&r.Wrote, &r.Retried} {
+			if *cycle > cy.state.Cycle {
+				*cycle = last + 1
+			}
+		}
+	}
 	cy.record = &ledger.Cycle{Position: txfile.Position{Number: last + 1, ID: rand.Uint32()}, At: cy.Now(), Rows: cy.outbox.rows}
 }
 
