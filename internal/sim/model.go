@@ -164,3 +164,12 @@ func (m *model) adrift(t *transaction) bool {
 	reused := m.forked[parent.node] && m.atHub.tally[parent.mark] > 0 && m.excused(parent, parent.mark)
 	return t.approved || reused || m.hubRestored && (parent.collides || parent.node == "" || m.forked[parent.node])
 }
+
+// keyReused reports whether a visit has been deleted, and a copy of its node has
+// given its key to another.
+func (m *model) keyReused(visit int, visits map[int]row) bool {
+	gone := m.txs[visit]
+	return m.forked[gone.node] && visits[visit] == nil && slices.ContainsFunc(m.txs[1:], func(other *transaction) bool {
+		return other.node == gone.node && other.key == gone.key && visits[other.mark] != nil
+	})
+}
