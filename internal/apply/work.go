@@ -22,6 +22,8 @@ type Work struct {
 	// savedNotices and savedTxs tell whether another process has been at the node.
 	savedNotices int64
 	savedTxs     uint64
+	// stored is the node as it was loaded, until it has been written.
+	stored string
 	// claimed is the value of Commits when the node was last claimed.
 	claimed int
 	// news is set once all its incarnations are owed a file.
@@ -65,6 +67,7 @@ func (w *Work) claim(load bool) error {
 	}
 	if load {
 		w.node, w.incarnations, w.savedNotices, w.savedTxs = node, incarnations, node.Notices, totalTxs(incarnations)
+		w.stored = node.Stored()
 	} else if node.Notices != w.savedNotices || totalTxs(incarnations) != w.savedTxs {
 		return ErrClaimed
 	}
@@ -97,6 +100,10 @@ func (w *Work) save() error {
 		}
 	}
 	w.savedNotices, w.savedTxs = w.node.Notices, totalTxs(w.incarnations)
+	if w.stored == w.node.Stored() {
+		return nil
+	}
+	w.stored = "" // a rollback may take this write back
 	return w.ledger.SaveNode(w.node)
 }
 

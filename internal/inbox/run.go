@@ -37,7 +37,7 @@ type run struct {
 
 // Runs that go side by side commit this often, so that one seldom waits for rows
 // that another has locked.
-const filesPerCommit = 16
+const filesPerCommit = 32
 
 func (r *run) all(files []*file) (err error) {
 	defer r.session.Close()

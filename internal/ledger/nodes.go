@@ -40,6 +40,9 @@ type Node struct {
 	Forked time.Time `json:",omitzero"`
 }
 
+// Stored returns what SaveNode would write.
+func (n *Node) Stored() string { return encode(n) }
+
 // Ticket lets one caller become the node.
 type Ticket struct {
 	ID      uint32

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -57,7 +58,9 @@ type database struct {
 	work, locking, asking *pgxpool.Pool
 
 	types sync.Map // Column.Native → *pgvalue.Type
-	locks sync.Map // the set of each *lock that is held
+	// targets has each table's *target by its qualified name, since the last lock was taken.
+	targets sync.Map
+	locks   sync.Map // the set of each *lock that is held
 	// unflushed is set from a Hasty commit until the next lasting one.
 	unflushed atomic.Bool
 }
@@ -138,7 +141,9 @@ func connect(ctx context.Context, pool *pgxpool.Pool, first func(*session) error
 }
 
 // Writers leaves half the pool to whoever only reads.
-func (db *database) Writers() int { return max(min(4, int(db.work.Config().MaxConns)/2), 1) }
+func (db *database) Writers() int {
+	return max(min(runtime.GOMAXPROCS(0)+1, 8, int(db.work.Config().MaxConns)/2), 1)
+}
 
 func (db *database) Dialect() sqltext.Dialect { return sqltext.Postgres }
 

@@ -32,7 +32,16 @@ func (db *database) Exclude(ctx context.Context) (func(), error) {
 	return db.lock(ctx, "pg_advisory_lock")
 }
 
+// locked reports whether this process has the hub's lock.
+func (db *database) locked() bool {
+	for range db.locks.Range {
+		return true
+	}
+	return false
+}
+
 func (db *database) lock(ctx context.Context, function string) (func(), error) {
+	defer db.targets.Clear()
 	s, err := connect(ctx, db.locking, func(s *session) error {
 		return s.exec(
 			"SELECT set_config(name, '0', false) FROM unnest('{lock_timeout,statement_timeout,idle_session_timeout,transaction_timeout}'::text[]) name "+

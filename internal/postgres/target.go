@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 )
 
@@ -64,11 +65,18 @@ func (tx *transaction) target(t *schema.Table) (*target, error) {
 	if known := tx.targets[name]; known != nil {
 		return known, nil
 	}
+	// Appliers share what they learn for as long as the hub's lock is held.
+	sharing := tx.mode != engine.Migrate && tx.db.locked()
+	if known, ok := tx.db.targets.Load(name); ok && sharing {
+		return known.(*target), nil
+	}
 	found := &target{}
 	if err := tx.unmarshal(found, targetSQL, name); err != nil {
 		return nil, err
 	}
-	tx.targets[name] = found
+	if tx.targets[name] = found; sharing {
+		tx.db.targets.Store(name, found)
+	}
 	return found, nil
 }
 
