@@ -52,12 +52,16 @@ func (a *attempt) readAhead(txs []*Transaction, block []txfile.Change) error {
 		if want == nil {
 			continue
 		}
+		inserted := len(want.routed)
 		err := a.read(t, want.columns, t.Key, want.keys, func(r *row) error {
 			a.rows[t.Row(r.pick(t.Key))], want.routed = r, append(want.routed, t.routed(r))
 			return nil
 		})
 		if err == nil {
 			err = a.authority.Prefetch(planned, want.routed, coming)
+		}
+		if err == nil {
+			err = a.authority.Learn(planned, want.routed[inserted:])
 		}
 		if err != nil {
 			return err

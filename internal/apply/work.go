@@ -57,11 +57,7 @@ func (w *Work) claim(load bool) error {
 	} else if !ours {
 		return ErrClaimed
 	}
-	node, err := w.ledger.Node(w.node.Name)
-	if err != nil {
-		return err
-	}
-	incarnations, err := w.ledger.Incarnations(node.ID)
+	node, incarnations, err := w.ledger.NodeAndIncarnations(w.node.ID)
 	if err != nil {
 		return err
 	}

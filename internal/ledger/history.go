@@ -75,6 +75,11 @@ func (l Ledger) Pairs(list string, values []value.Key, each func(value.Key, []by
 		func(sql string, args []any) error { return l.pairs(sql, args, each) }, list)
 }
 
+// CountPairs implements routing.Source.
+func (l Ledger) CountPairs(list string, limit int) (int64, error) {
+	return l.integer("SELECT count(*) FROM (SELECT 1 FROM satchel_pairs WHERE list = ? LIMIT ?) counted", list, limit)
+}
+
 // PairsAt is Pairs for all values, as an earlier cycle froze them. A value may
 // come several times, and the last counts.
 func (l Ledger) PairsAt(list string, cycle uint64, each func(value.Key, []byte)) error {

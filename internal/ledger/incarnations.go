@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"time"
 
 	"github.com/satchel/satchel/internal/protocol"
@@ -119,6 +120,21 @@ func (l Ledger) Incarnations(nodes ...int64) (found []*Incarnation, err error) {
 		return err
 	})
 	return found, err
+}
+
+// NodeAndIncarnations returns the node with that id, and its incarnations, in one query.
+func (l Ledger) NodeAndIncarnations(id int64) (node *Node, incarnations []*Incarnation, err error) {
+	node = &Node{}
+	err = l.Query(`SELECT 0, id, data FROM satchel_nodes WHERE id = ?
+		UNION ALL SELECT 1, id, data FROM satchel_incarnations WHERE node = ? ORDER BY 1, 2`, func(row []any) error {
+		var into any = node
+		if row[0] == int64(1) {
+			incarnations = append(incarnations, &Incarnation{})
+			into = incarnations[len(incarnations)-1]
+		}
+		return json.Unmarshal([]byte(row[2].(string)), into)
+	}, id, id)
+	return node, incarnations, err
 }
 
 // AllIncarnations returns those of every node.

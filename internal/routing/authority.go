@@ -107,6 +107,23 @@ func (a *Authority) owns(row schema.Row) bool {
 	return keys[row.Key] > 0
 }
 
+// Learn takes in rows that the caller has just read, so that those which follow
+// them need not read them again.
+func (a *Authority) Learn(planned *plan.Table, rows []Row) error {
+	t, now := a.r.tables[planned.ID], a.r.now
+	at := slices.IndexFunc(t.links, (*link).isKey)
+	if at < 0 || a.r.ListsBehind {
+		return nil
+	}
+	audiences, err := now.audiences(t, rows)
+	for i, audience := range audiences {
+		if key, ok := t.links[at].key(rows[i]); ok {
+			inner(now.found, t.links[at])[key] = audience
+		}
+	}
+	return err
+}
+
 // Prefetch looks up, in sets, what deciding on these rows will need.
 func (a *Authority) Prefetch(planned *plan.Table, rows []Row, coming map[schema.Row]bool) error {
 	t := a.r.tables[planned.ID]
@@ -137,6 +154,11 @@ func (a *Authority) Holds(planned *plan.Table, key []any, row Row, rights Rights
 	}
 	if held, err := first(); held || err != nil {
 		return held, err
+	}
+	if t.changes != nil && !a.r.ListsBehind { // the log is at hand, and costs no query
+		if held, err := a.heldBeforeLog(t, id.Key, row, rights); held || err != nil {
+			return held, err
+		}
 	}
 	if held, err := a.lost(tableSubject(t.ID), id.Key, rights); held || err != nil {
 		return held, err

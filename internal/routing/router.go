@@ -18,6 +18,8 @@ type Source interface {
 	// Pairs gives the stored audiences of a list as the last cycle froze it: of
 	// these values, or with nil, of all.
 	Pairs(list string, values []value.Key, each func(value.Key, []byte)) error
+	// CountPairs counts the values of a list, up to a limit.
+	CountPairs(list string, limit int) (int64, error)
 	// Losses gives the access to a row, or to a value of a list, that ended after
 	// a cycle.
 	Losses(subject Subject, key value.Key, after uint64, each func(nodes []byte, rights Rights)) error
@@ -46,6 +48,9 @@ type Router struct {
 	sets   audiences
 	tables map[txfile.TableID]*table
 	frozen map[string]map[value.Key]*Audience
+	// asked counts the reads of each frozen list, and whole has those read in full.
+	asked map[string]int
+	whole map[string]bool
 	// thawed has, by list, the values whose audience this cycle changes.
 	thawed map[string]map[value.Key]*Audience
 	// then is the hub as of the last cycle, and now as it is.
@@ -96,6 +101,8 @@ func New(p *plan.Plan, types engine.Types, source Source) *Router {
 		sets:   audiences{map[string]*Audience{}, map[combination]*Audience{}},
 		tables: map[txfile.TableID]*table{},
 		frozen: map[string]map[value.Key]*Audience{},
+		asked:  map[string]int{},
+		whole:  map[string]bool{},
 	}
 	for _, t := range p.Tables {
 		r.tables[t.ID] = &table{Table: t, referred: map[*link][]*link{}}

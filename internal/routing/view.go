@@ -168,11 +168,26 @@ func (v *view) known(r *rule, key value.Key) (*Audience, bool) {
 		return a, true
 	}
 	a, ok := v.frozen[r.List][key]
-	return a, ok
+	return a, ok || v.whole[r.List]
 }
+
+// A list that is asked for this often is read whole, if it has at most smallList values.
+const (
+	oftenAsked = 8
+	smallList  = 10_000
+)
 
 func (r *Router) readPairs(list string, keys []value.Key) error {
 	pairs := inner(r.frozen, list)
+	if r.asked[list]++; r.asked[list] == oftenAsked {
+		size, err := r.source.CountPairs(list, smallList+1)
+		if err != nil {
+			return err
+		}
+		if r.whole[list] = size <= smallList; r.whole[list] {
+			keys = nil
+		}
+	}
 	for _, key := range keys {
 		pairs[key] = nil
 	}
