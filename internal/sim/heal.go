@@ -13,7 +13,7 @@ import (
 
 // maxRounds bounds healing. A round is a sync at each node, the closing of every
 // reject, and a cycle.
-const maxRounds = 10
+const maxRounds = 16
 
 func (w *world) heal() {
 	for _, s := range w.sites {
