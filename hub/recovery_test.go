@@ -315,3 +315,35 @@ func TestACopysDeleteSparesWorkAppliedAsTheHubsCyclesJump(t *testing.T) {
 	f.Expect("a open conflict")
 	f.HQ.Expect("SELECT note FROM visit WHERE id = 110", "unseen")
 }
+
+func TestARestoredHubAsksAgainForAMissingFile(t *testing.T) {
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	restore := hubBackup(f)
+	owe(f.Node("a"))
+	f.Settle(1)
+	restore()
+	owe(f.Node("a"))
+	f.Sync("a")
+	f.Cycle()
+	f.Must(os.RemoveAll(filepath.Join(f.Mailbox(), "down")))
+	f.Settle(4)
+	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "2")
+}
+
+func TestALateCopyAttachesNothingByAForgottenKey(t *testing.T) {
+	f := fleettest.Shops(t, fleettest.SQLite, "", strings.Replace(fleettest.ShopRules, "visit: {", "visit: {ids: {renumber: true}, ", 1))
+	f.HQ.Write("INSERT INTO visit VALUES (1, 11, 'the hub''s')")
+	f.Node("a").Write("INSERT INTO visit VALUES (1, 11, 'the node''s')")
+	f.Sync("a")
+	cloneNode(f, "a", "twin")
+	f.Node("twin").Write("INSERT INTO line VALUES (1, 1, 1, 1)")
+	for range 3 {
+		owe(f.HQ)
+		f.Settle(2)
+		f.Pass(20 * 24 * time.Hour)
+	}
+	f.Names = append(f.Names, "twin")
+	f.Settle(4)
+	f.Expect("a open fork")
+	f.HQ.Expect("SELECT * FROM line WHERE visit_id = 1")
+}

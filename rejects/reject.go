@@ -113,6 +113,8 @@ type Writer struct {
 	Incarnation uint64
 	Tx          uint64
 	Base        uint64
+	// Floor is the base by which it is authorised, if that is higher: bases never decrease.
+	Floor uint64 `json:",omitempty"`
 	// Out lists earlier transactions that were not in the tables at the time.
 	Out []uint64 `json:",omitempty"`
 	// Parted has, for another incarnation, the first transaction not shared with it.

@@ -107,7 +107,7 @@ func (a *attempt) run(txs []*Transaction, renumber bool) error {
 		return err
 	}
 	for _, tx := range txs {
-		a.tx, a.authority.Base = tx, tx.writer.Base
+		a.tx, a.authority.Base = tx, max(tx.writer.Base, tx.writer.Floor)
 		if err := a.giveKeys(renumber); err != nil {
 			return err
 		}

@@ -80,6 +80,8 @@ func (in *intake) hear() (next bool, err error) {
 		if in.Now().Sub(i.Heard) > in.Retain {
 			return false, nil // it belongs to a copy that has gone its own way
 		}
+		// The node may be waiting for the hub's word that a file is missing, and send no note.
+		i.Lacking = i.Last != i.Acked
 		return false, ErrWait
 	}
 	next = u.Position.Number == i.Up.Number+1 && u.Previous == i.Up &&
@@ -194,6 +196,13 @@ func (in *intake) compare(tx *Transaction) (repeat bool, doubt *failure, err err
 		const cause = "the node was restored or copied, and some of this may have been applied before"
 		doubt = &failure{kind: rejects.Fork, message: cause, cause: cause}
 	}
-	in.place(tx)
+	if in.place(tx); doubt == nil && in.outlived(tx) {
+		const cause = "the node was restored or copied, and this may use keys that were renumbered more than `retain` ago"
+		doubt = &failure{kind: rejects.Fork, message: cause, cause: cause}
+	}
 	return repeat, doubt, nil
 }
+
+// outlived reports whether a transaction was written before new keys that the hub
+// has forgotten. Only a copy or a restore of a node can be so far behind it.
+func (in *intake) outlived(tx *Transaction) bool { return tx.writer.Base < in.node.Forgotten }

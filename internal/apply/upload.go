@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
@@ -86,9 +87,7 @@ func (in *intake) count(t ledger.Tally) {
 
 func (in *intake) apply(alone bool) error {
 	i := in.incarnation
-	if err := in.recallRejects(); err != nil {
-		return err
-	}
+	recalled := uint64(math.MaxUint64)
 	number := in.upload.Txs
 	for group, err := range in.upload.Groups {
 		if err != nil {
@@ -99,6 +98,16 @@ func (in *intake) apply(alone bool) error {
 			tx.Number = number
 		}
 		group = slices.DeleteFunc(slices.Clone(group), func(tx *Transaction) bool { return tx.Number <= i.Txs })
+		earliest := i.Base
+		for _, tx := range group {
+			earliest = min(earliest, in.baseOf(tx))
+		}
+		if earliest < recalled {
+			if err := in.recallRejects(earliest); err != nil {
+				return err
+			}
+			recalled = earliest
+		}
 		if err := in.group(group, alone); err != nil {
 			return err
 		}
@@ -120,12 +129,12 @@ func (in *intake) apply(alone bool) error {
 	return nil
 }
 
-// recallRejects loads what the file's transactions may build on.
-func (in *intake) recallRejects() error {
-	if err := in.recall(in.incarnation.Base); err != nil || in.node.Notices == 0 {
+// recallRejects loads what transactions with that base, or a later one, may build on.
+func (in *intake) recallRejects(base uint64) error {
+	if err := in.recall(base); err != nil || in.node.Notices == 0 {
 		return err
 	}
-	unseen, err := in.ledger.RejectsUnseen(in.node.Name, in.incarnation.Base)
+	unseen, err := in.ledger.RejectsUnseen(in.node.Name, base)
 	for i := 0; err == nil && i < len(unseen); i++ {
 		err = in.remember(unseen[i], in.transactionOf(unseen[i]))
 	}
@@ -173,7 +182,7 @@ func (in *intake) group(txs []*Transaction, alone bool) error {
 // ordinary reports whether a transaction needs nothing but applying.
 func (in *intake) ordinary(tx *Transaction) bool {
 	in.place(tx)
-	if report, err := firstReport(tx); report != nil || err != nil || len(in.overlapping(tx)) > 0 {
+	if report, err := firstReport(tx); report != nil || err != nil || len(in.overlapping(tx)) > 0 || in.outlived(tx) {
 		return false
 	}
 	f, err := in.findBlocker(tx)
@@ -183,11 +192,18 @@ func (in *intake) ordinary(tx *Transaction) bool {
 // place works out where a transaction stands in its node's history.
 func (in *intake) place(tx *Transaction) {
 	i := in.incarnation
-	base := max(i.Base, in.trusted(min(tx.Base, in.upload.Ack.Number)))
-	tx.writer = rejects.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Out: i.Out, Parted: in.node.Parted[uint64(i.ID)]}
+	base := in.baseOf(tx)
+	tx.writer = rejects.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Floor: i.Base, Out: i.Out, Parted: in.node.Parted[uint64(i.ID)]}
 	if base == i.Last.Number && !i.Detached() {
 		tx.seen = in.State.Cycle // no later cycle had anything for it
 	}
+}
+
+// baseOf returns the base that a transaction claims. That of a copy's may lie below
+// the incarnation's floor: it then gives no more authority, but still says what
+// the transaction had not seen.
+func (in *intake) baseOf(tx *Transaction) uint64 {
+	return in.trusted(min(tx.Base, in.upload.Ack.Number))
 }
 
 // trusted returns the last cycle up to the one named that this hub has a record of.

@@ -30,6 +30,8 @@ type Node struct {
 	PausedBy int64 `json:",omitempty"`
 	// Notices is the id of its last notice, and Noticed of the last that it has had.
 	Notices, Noticed int64 `json:",omitempty"`
+	// Forgotten is the last cycle whose new keys for it have been purged.
+	Forgotten uint64 `json:",omitempty"`
 	// Leased counts the keys that it has been given, by table.
 	Leased map[txfile.TableID]int64 `json:",omitempty"`
 	// Skipped counts, by table, those passed over on its word that the hub was restored.

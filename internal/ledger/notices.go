@@ -50,14 +50,17 @@ func (l Ledger) MarkTold(node int64, name string, cycle uint64) error {
 }
 
 // PurgeNotices drops those that a node has had, from cycles up to horizon. Its
-// new keys go too, unless a reject of its own may yet need them.
+// new keys go too, unless a reject of its own may yet need them. The caller saves the node.
 func (l Ledger) PurgeNotices(n *Node, horizon uint64) error {
 	err := l.exec("DELETE FROM satchel_notices WHERE node = ? AND id <= ? AND cycle BETWEEN 1 AND ?", n.ID, n.Noticed, horizon)
 	if err != nil {
 		return err
 	}
-	return l.exec(`DELETE FROM satchel_new_keys WHERE node = ? AND cycle BETWEEN 1 AND ?
-		AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE node = ? AND state IN ('open', 'held'))`, n.ID, horizon, n.Name)
+	return l.Query(`DELETE FROM satchel_new_keys WHERE node = ? AND cycle BETWEEN 1 AND ?
+		AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE node = ? AND state IN ('open', 'held')) RETURNING cycle`, func(row []any) error {
+		n.Forgotten = max(n.Forgotten, uint64(row[0].(int64)))
+		return nil
+	}, n.ID, horizon, n.Name)
 }
 
 // Request is a row of the hub's satchel_requests: a call to a node.
