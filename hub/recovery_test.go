@@ -347,3 +347,14 @@ func TestALateCopyAttachesNothingByAForgottenKey(t *testing.T) {
 	f.Expect("a open fork")
 	f.HQ.Expect("SELECT * FROM line WHERE visit_id = 1")
 }
+
+func TestRowsThatMoveBringNoPieceOfWhatIsSetAside(t *testing.T) {
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	f.Node("a").Script("CREATE TRIGGER cheap BEFORE UPDATE ON item WHEN new.price > 50 BEGIN SELECT RAISE(ABORT, 'too dear'); END")
+	f.HQ.Write("UPDATE item SET price = 99 WHERE id = 1", "UPDATE shop SET town = 'with the price' WHERE id = 21")
+	f.Cycle()
+	f.HQ.Write("UPDATE shop SET region_id = 1 WHERE id = 21")
+	f.Cycle()
+	f.Sync("a")
+	f.Node("a").Expect("SELECT price, (SELECT town FROM shop WHERE id = 21) FROM item WHERE id = 1", "3|NULL")
+}

@@ -52,6 +52,7 @@ func (cy *cycle) writeFile(r *recipient, reloads []protocol.Reload) error {
 		header.Txs, header.Schema = r.Txs, cy.Plan.Node.Version
 	}
 	control.Heard, control.Partial = r.Acked.Number, r.Partial
+	control.Brings = slices.ContainsFunc(r.pieces, func(p *piece) bool { return p.brings })
 	header.Control = protocol.Encode(control)
 
 	file := ledger.File{Name: mailbox.Name(header.Address, header.Position), Position: header.Position, Notice: r.Told}

@@ -51,6 +51,8 @@ type piece struct {
 	encoder    *txfile.Encoder
 	spans      []span
 	size       int64
+	// brings is set if it has rows that earlier cycles wrote.
+	brings bool
 	// segment is set once it is sealed, at sealedAt.
 	segment  *txfile.Segment
 	sealedAt int64
@@ -87,6 +89,13 @@ func (o *outbox) Send(to *routing.Audience, c txfile.Change) error {
 		}
 	}
 	return p.encoder.Write(c)
+}
+
+// Bring implements routing.Sink.
+func (o *outbox) Bring(to *routing.Audience) {
+	if p := o.byAudience[to]; p != nil {
+		p.brings = true
+	}
 }
 
 // Lose implements routing.Sink.

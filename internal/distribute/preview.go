@@ -77,5 +77,6 @@ func (c counter) Send(to *routing.Audience, change txfile.Change) error {
 	return nil
 }
 
+func (counter) Bring(*routing.Audience)                                            {}
 func (counter) Lose(routing.Subject, value.Key, *routing.Audience, routing.Rights) {}
 func (counter) Note(txfile.TableID, value.Key, routing.Edit)                       {}

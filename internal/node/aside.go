@@ -95,6 +95,8 @@ func upward(c txfile.Change) txfile.Change {
 // touches returns the rows that a cycle changes, and whether it involves any
 // that are set aside.
 func (p *postComms) touches(d *download, a aside) (rows []schema.Row, joins bool, err error) {
+	// A row that moves here may hold part of a transaction whose rest is set aside.
+	joins = d.control.Brings
 	for _, reload := range d.control.Reloads {
 		if joins = joins || a.tables[reload.Table]; reload.Compare != protocol.Overwrite {
 			continue // a comparison passes over those rows

@@ -51,6 +51,8 @@ type Down struct {
 	// node's rejects.
 	Refresh bool     `json:",omitempty"`
 	Reloads []Reload `json:",omitempty"`
+	// Brings says that the cycle moves rows to the node that earlier cycles wrote.
+	Brings bool `json:",omitempty"`
 	// Retry says that Reloads make up for the changes that the node set aside.
 	Retry bool `json:",omitempty"`
 	// Digests has, by table, those of the node's subset as of this cycle.

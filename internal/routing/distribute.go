@@ -15,6 +15,8 @@ import (
 type Sink interface {
 	// Send gives a change to the nodes. A node gets at most one for a row.
 	Send(to *Audience, c txfile.Change) error
+	// Bring says that what the nodes were just sent is a row that others had before.
+	Bring(to *Audience)
 	// Lose records that nodes no longer have these rights to a row, or to a
 	// value of a list.
 	Lose(subject Subject, key value.Key, nodes *Audience, rights Rights)
@@ -263,7 +265,8 @@ func (p *pass) key(i int) value.Key {
 // change it until it hears that the row is not its own.
 func (p *pass) record(i int, had, has *Audience) {
 	t, key := p.table, p.key(i)
-	if !t.Reload && p.before[i] != nil && p.sets.combine(has, minus, had) != nil {
+	if newcomers := p.sets.combine(has, minus, had); !t.Reload && p.before[i] != nil && newcomers != nil {
+		p.sink.Bring(newcomers)
 		p.sink.Note(t.ID, key, Edit{})
 	}
 	if p.logged[i] == nil {

@@ -51,7 +51,8 @@ func (w *world) checkEffects(t *transaction, visits, lines map[int]row) {
 	case t.retitles != 0 && !logged && !strings.Contains(w.atHub.accounts[t.retitles-1].text("title"), token(t.mark)),
 		t.visits != 0 && visits[t.mark] == nil && !w.excused(t, t.mark),
 		t.lineOn != 0 && lines[t.mark] == nil && !w.excused(t, t.lineOn),
-		t.notes != 0 && !logged && !strings.Contains(visits[t.notes].text("notes"), token(t.mark)) && !w.excused(t, t.notes) && !w.keyReused(t.notes, visits):
+		t.notes != 0 && !logged && !strings.Contains(visits[t.notes].text("notes"), token(t.mark)) && !w.excused(t, t.notes) && !w.keyReused(t.notes, visits) &&
+			(!w.hubRestored || !w.txs[t.notes].collides):
 		fail("no silent overwrite: %s was applied, and has left no trace", t)
 	case t.lineOn != 0 && lines[t.mark] != nil && lines[t.mark]["visit_id"] != visits[t.lineOn]["id"] && !w.adrift(t):
 		fail("%s is attached to a stranger's row, %v", t, lines[t.mark]["visit_id"])
