@@ -58,7 +58,14 @@ type Captured struct {
 	Leased bool
 	// Keys, if given, lets Entries leave out the entries of other keys.
 	Keys [][]any
+	// Since, if given, lets Entries leave out what it gave when it last moved this
+	// cursor, and from then on the inserts of all but the attributed writer.
+	Since *Cursor
 }
+
+// Cursor is how far a table's log has been read. The zero value is its start.
+// It holds across transactions, until the log is consumed.
+type Cursor int64
 
 // Log is what capture has noticed since the last cycle.
 type Log interface {

@@ -115,10 +115,14 @@ func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(en
 	if err != nil {
 		return err
 	}
+	recent, err := tx.since(c.Since, &keys.request)
+	if err != nil {
+		return err
+	}
 	keys.sql = fmt.Sprintf(`
 		SELECT l.op, l.writer, CASE l.op WHEN %[1]d THEN l.changed ELSE %[2]d END, l.xact, l.was, l.became, %[3]s FROM %[4]s l
 		WHERE (l.op <> %[1]d OR l.changed & %[5]d <> 0 OR l.xact IS NOT NULL) AND %[7]s ORDER BY %[6]s, l.seq, l.op DESC`,
-		txfile.Update, engine.Every, commas(results), tx.db.own(logName(t.ID)), only, commas(order), ofKeys)
+		txfile.Update, engine.Every, commas(results), tx.db.own(logName(t.ID)), only, commas(order), ofKeys+" AND "+recent)
 	_, err = tx.query(keys.request, pgvalue.Decode, func(row []any) error {
 		entry := engine.Entry{Op: txfile.Op(integer(row[0])), Writer: integer(row[1]), Changed: engine.Mask(integer(row[2])), Row: row[6:]}
 		return sorter.add(logged{entry, integer(row[3]), text(row[4]), text(row[5])})
@@ -144,6 +148,25 @@ func (tx *transaction) ofKeys(c engine.Captured) (*set, string, error) {
 	}
 	given, err := keys.column(t, func(row int) any { return c.Keys[row][0] })
 	return keys, fmt.Sprintf("(%[1]s IN (SELECT %[2]s FROM %[3]s) OR %[1]s IS NULL)", logged, given, keys.relation()), err
+}
+
+// since returns a test of the log l for what a cursor has not seen, and moves the
+// cursor. That holds the oldest transaction which was running at the last reading,
+// since entries are not numbered in the order of commits.
+func (tx *transaction) since(cursor *engine.Cursor, r *request) (string, error) {
+	if cursor == nil {
+		return "true", nil
+	}
+	row, err := tx.row("SELECT txid_snapshot_xmin(txid_current_snapshot())")
+	if err != nil {
+		return "", err
+	}
+	oldest := *cursor
+	if *cursor = engine.Cursor(integer(row[0])); oldest == 0 {
+		return "true", nil
+	}
+	return fmt.Sprintf("CASE l.op WHEN %d THEN l.writer = %s ELSE age(l.xmin) <= age(%s::text::xid) END",
+		txfile.Insert, r.addBinary(tx.writer), r.addBinary(int64(uint32(oldest)))), nil
 }
 
 func (tx *transaction) Consume(c engine.Captured) error {

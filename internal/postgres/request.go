@@ -46,12 +46,11 @@ func (r *request) formats() []int16 {
 }
 
 // addBinary adds a node's value, as a parameter of the type of its class.
-func (r *request) addBinary(v any) {
+func (r *request) addBinary(v any) (placeholder string) {
 	var value []byte
 	switch v := v.(type) {
 	case nil:
-		r.add(0, nil)
-		return
+		return r.add(0, nil)
 	case int64:
 		value = binary.BigEndian.AppendUint64(nil, uint64(v))
 	case float64:
@@ -64,7 +63,7 @@ func (r *request) addBinary(v any) {
 	if value == nil {
 		value = []byte{}
 	}
-	r.add(naturalOID(v), value)
+	return r.add(naturalOID(v), value)
 }
 
 func naturalOID(v any) uint32 {

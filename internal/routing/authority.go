@@ -3,7 +3,6 @@ package routing
 import (
 	"slices"
 
-	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/rules"
 	"github.com/satchel/satchel/internal/schema"
@@ -67,8 +66,7 @@ func (a *Authority) witness() *view {
 func (a *Authority) Moving(planned *plan.Table, row Row) {
 	t := a.r.tables[planned.ID]
 	if key := t.keyOf(row); !a.owns(schema.Row{Table: t.ID, Key: key}) {
-		t.moving = append(t.moving, row)
-		a.r.then.recall(t, row)
+		t.recall(row)
 	}
 }
 
@@ -155,7 +153,7 @@ func (a *Authority) Holds(planned *plan.Table, key []any, row Row, rights Rights
 	if held, err := first(); held || err != nil {
 		return held, err
 	}
-	if t.changes != nil && !a.r.ListsBehind { // the log is at hand, and costs no query
+	if t.log.current && !a.r.ListsBehind { // the log is at hand, and costs no query
 		if held, err := a.heldBeforeLog(t, id.Key, row, rights); held || err != nil {
 			return held, err
 		}
@@ -167,7 +165,7 @@ func (a *Authority) Holds(planned *plan.Table, key []any, row Row, rights Rights
 	if held || err != nil || a.logRead {
 		return held, err
 	}
-	a.r.forgetLog()
+	a.r.catchUp()
 	a.logRead = true
 	return a.heldBeforeLog(t, id.Key, row, rights)
 }
@@ -214,20 +212,13 @@ func (a *Authority) heldBeforeLog(t *table, key value.Key, row Row, rights Right
 	if err := a.r.load(t, t.routingMask); err != nil {
 		return false, err
 	}
-	if c := t.changes[key]; c != nil {
+	if c := t.log.changes[key]; c != nil {
 		if slices.ContainsFunc(c.edits, func(e Edit) bool { return e.Inserted && e.Writer == a.node }) {
 			return true, nil
 		}
 		row = c.before
 	}
 	return a.given(a.r.then, t, row, rights)
-}
-
-func (r *Router) forgetLog() {
-	for _, t := range r.tables {
-		t.changes = nil
-	}
-	r.then = r.newView(true)
 }
 
 // MayInsert reports whether a new row is the node's own, `where` aside. A yes
@@ -367,17 +358,4 @@ func (a *Authority) Debts() []Debt {
 	debts := slices.DeleteFunc(a.owed, func(d Debt) bool { return a.owns(d.Row) })
 	a.owed = nil
 	return debts
-}
-
-// Undistributed returns who has changed these rows since the last cycle, oldest first.
-func (r *Router) Undistributed(t *plan.Table, keys [][]any) (map[value.Key][]Edit, error) {
-	edits := map[value.Key][]Edit{}
-	captured := t.Captured()
-	captured.Keys = keys
-	err := r.source.Entries(captured, 0, func(e engine.Entry) error {
-		key := t.Identify(t.Key, e.Row)
-		edits[key] = append(edits[key], editOf(e))
-		return nil
-	})
-	return edits, err
 }

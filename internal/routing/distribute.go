@@ -37,10 +37,7 @@ const (
 // anew. It costs what changed, plus what that moves.
 func (r *Router) Distribute(logged []txfile.TableID, apart []int64, sink Sink) error {
 	for id, t := range r.tables {
-		t.changes, t.inOrder = map[value.Key]*change{}, nil
-		if slices.Contains(logged, id) && !t.Reload {
-			t.changes = nil
-		}
+		t.log = log{current: !slices.Contains(logged, id) || t.Reload}
 		if err := r.load(t, 0); err != nil {
 			return err
 		}
@@ -84,7 +81,7 @@ func (p *pass) run() error {
 	}
 	byKey := p.wide.selection
 	byKey.By = t.Key
-	left := slices.DeleteFunc(slices.Clone(t.inOrder), func(c *change) bool { return c.done })
+	left := slices.DeleteFunc(slices.Clone(t.log.inOrder), func(c *change) bool { return c.done })
 	for _, c := range left {
 		byKey.Values = append(byKey.Values, c.key)
 	}
@@ -144,7 +141,7 @@ func (p *pass) differ(a, b *Audience) bool {
 func (p *pass) take(values []any) error {
 	now := p.wide.narrowed(values)
 	key := p.table.keyOf(now)
-	c := p.table.changes[key]
+	c := p.table.log.changes[key]
 	switch {
 	case c != nil && c.done, p.seen[key]:
 		return nil
@@ -160,7 +157,7 @@ func (p *pass) take(values []any) error {
 // that comes again belongs to two rows.
 func (p *pass) takeByKey(values []any) error {
 	now := p.wide.narrowed(values)
-	c := p.table.changes[p.table.keyOf(now)]
+	c := p.table.log.changes[p.table.keyOf(now)]
 	if c == nil {
 		return p.take(values)
 	} else if c.done {

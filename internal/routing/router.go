@@ -67,12 +67,7 @@ type table struct {
 	referred map[*link][]*link
 	// routingMask has the columns that decide who holds a row.
 	routingMask engine.Mask
-	// changes is the log since the last cycle, by key; nil until it is needed.
-	changes map[value.Key]*change
-	// moving has rows as they were before changes that may not be in that log yet.
-	moving []Row
-	// inOrder has the same as they were logged.
-	inOrder []*change
+	log         log
 	// shared is a key that several of its rows were found to have, or nil.
 	shared []any
 }

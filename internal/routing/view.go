@@ -1,9 +1,7 @@
 package routing
 
 import (
-	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/value"
-	"github.com/satchel/satchel/txfile"
 )
 
 // view is the hub at one time: its rows, its lists and its rules. The past is
@@ -13,12 +11,10 @@ type view struct {
 	past bool
 	// found has the audience of all the rows that a link finds by a key.
 	found map[*link]map[value.Key]*Audience
-	// changed has the past's rows that the log replaces, by a link's key.
-	changed map[*link]map[value.Key][]Row
 }
 
 func (r *Router) newView(past bool) *view {
-	return &view{r, past, map[*link]map[value.Key]*Audience{}, map[*link]map[value.Key][]Row{}}
+	return &view{r, past, map[*link]map[value.Key]*Audience{}}
 }
 
 func (v *view) rulesOf(t *table) []rule {
@@ -26,81 +22,6 @@ func (v *view) rulesOf(t *table) []rule {
 		return t.was
 	}
 	return t.rules
-}
-
-// change is all that the log says of one key.
-type change struct {
-	key []any
-	// before is the row as of the last cycle, or nil.
-	before Row
-	// edits has who changed what, oldest first.
-	edits []Edit
-	// done is set once a cycle has routed the row.
-	done bool
-}
-
-// Edit is a writer's change to some columns of a row. Writer 0 is the hub.
-type Edit struct {
-	Writer  int64
-	Changed engine.Mask
-	// Inserted is set if the writer made the row.
-	Inserted bool
-}
-
-func editOf(e engine.Entry) Edit {
-	switch e.Op {
-	case txfile.Insert:
-		return Edit{e.Writer, engine.Every, true}
-	case txfile.Delete:
-		return Edit{Writer: e.Writer}
-	}
-	return Edit{Writer: e.Writer, Changed: e.Changed}
-}
-
-// load reads the table's log, unless it has.
-func (r *Router) load(t *table, only engine.Mask) error {
-	if t.changes != nil {
-		return nil
-	}
-	t.changes, t.inOrder = map[value.Key]*change{}, nil
-	defer func() {
-		for _, row := range t.moving {
-			r.then.recall(t, row)
-		}
-	}()
-	return r.source.Entries(t.Captured(), only, func(e engine.Entry) error {
-		key := t.keyOf(e.Row)
-		c := t.changes[key]
-		if c == nil {
-			c = &change{key: e.Row[:len(t.Key):len(t.Key)]}
-			if e.Op != txfile.Insert {
-				c.before = e.Row
-			}
-			t.changes[key], t.inOrder = c, append(t.inOrder, c)
-		}
-		edit := editOf(e)
-		if last := len(c.edits) - 1; last >= 0 && c.edits[last].Writer == e.Writer {
-			c.edits[last].Changed |= edit.Changed
-			c.edits[last].Inserted = c.edits[last].Inserted || edit.Inserted
-		} else {
-			c.edits = append(c.edits, edit)
-		}
-		return nil
-	})
-}
-
-// recall adds a row to the past, unless the log that has been read knows better.
-func (v *view) recall(t *table, row Row) {
-	key := t.keyOf(row)
-	if t.changes == nil || t.changes[key] != nil {
-		return
-	}
-	t.changes[key] = &change{key: row[:len(t.Key)], before: row}
-	for _, l := range t.links {
-		if by, ok := l.key(row); ok && v.changed[l] != nil {
-			v.changed[l][by] = append(v.changed[l][by], row)
-		}
-	}
 }
 
 // audiences returns who holds each of the rows.
@@ -232,23 +153,10 @@ func (v *view) rows(l *link, wanted *tuples) ([]Row, error) {
 		if err := v.load(t, t.routingMask); err != nil {
 			return nil, err
 		}
-		if v.changed[l] == nil {
-			v.changed[l] = map[value.Key][]Row{}
-			for _, c := range t.changes {
-				if c.before == nil {
-					continue
-				}
-				if key, ok := l.key(c.before); ok {
-					v.changed[l][key] = append(v.changed[l][key], c.before)
-				}
-			}
-		}
-		for _, key := range wanted.keys {
-			rows = append(rows, v.changed[l][key]...)
-		}
+		rows = t.log.replaced(l, wanted.keys)
 	}
 	err := v.source.Select(l.choose(t.narrow(), wanted.values), func(row []any) error {
-		if l.finds(row, wanted) && (!v.past || t.changes[t.keyOf(row)] == nil) {
+		if l.finds(row, wanted) && (!v.past || t.log.changes[t.keyOf(row)] == nil) {
 			rows = append(rows, row)
 		}
 		return nil

@@ -12,6 +12,8 @@ var captureTests = []test{
 	{"Entries", entries},
 	{"Masks", masks},
 	{"Attribute", attribute},
+	{"Cursor", cursor},
+	{"Keys", keys},
 	{"Consume", consume},
 	{"Touched", touched},
 	{"NextID", nextID},
@@ -82,6 +84,74 @@ func attribute(h *Hub) {
 	h.App("DELETE FROM account WHERE id = 3")
 	h.Equal("accounts", h.Log(account), "-(2, 'south')@7 -(3, NULL) +4@8 +5")
 	h.Equal("visits", h.Log(visit), "-(3, 2)@7")
+}
+
+// cursor reads on across an undo, a rollback and a commit.
+func cursor(h *Hub) {
+	account, _ := h.capture()
+	account.Since = new(engine.Cursor)
+	read := func(tx engine.Tx) (keys []int64) {
+		h.Must(tx.Entries(account, 0, func(e engine.Entry) error {
+			keys = append(keys, e.Row[0].(int64))
+			return nil
+		}))
+		return keys
+	}
+	expect := func(tx engine.Tx, key int64) {
+		h.Helper()
+		if keys := read(tx); !slices.Contains(keys, key) {
+			h.Errorf("the cursor gave %v, without %d", keys, key)
+		}
+	}
+	h.App("INSERT INTO account (id, name) VALUES (9, 'Yew')")
+	abandoned := h.Begin(engine.Durable)
+	expect(abandoned, 9)
+	h.Must(abandoned.Attribute(7))
+	h.Must(abandoned.Savepoint())
+	h.Must(abandoned.Write(Insert(account.Table, 4, "Undone")))
+	expect(abandoned, 4)
+	h.Must(abandoned.Undo())
+	h.Must(abandoned.Write(Insert(account.Table, 5, "Elm")))
+	expect(abandoned, 5)
+	abandoned.Rollback()
+
+	h.App("DELETE FROM account WHERE id = 3")
+	h.In(engine.Durable, func(tx engine.Tx) { expect(tx, 3) })
+	h.App("DELETE FROM account WHERE id = 2")
+	h.In(engine.Durable, func(tx engine.Tx) {
+		h.Must(tx.Attribute(7))
+		keys := read(tx)
+		h.Must(tx.Attribute(0))
+		h.Equal("new and old entries", []bool{slices.Contains(keys, 2), slices.Contains(keys, 9)}, []bool{true, false})
+	})
+}
+
+// keys searches a long log often enough for an engine to index it.
+func keys(h *Hub) {
+	account, _ := h.capture()
+	h.App(`WITH RECURSIVE n(i) AS (SELECT 10 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)
+		INSERT INTO account (id, name) SELECT i, 'Tree ' || i FROM n`)
+	before := h.Fingerprint()
+	h.In(engine.Durable, func(tx engine.Tx) {
+		for key := int64(10); key < 60; key++ {
+			h.Must(tx.Savepoint())
+			h.Must(tx.Write(Delete(account.Table, key)))
+			var ops []txfile.Op
+			sought := account
+			sought.Keys = [][]any{{key}}
+			h.Must(tx.Entries(sought, 0, func(e engine.Entry) error {
+				if e.Row[0] == key {
+					ops = append(ops, e.Op)
+				}
+				return nil
+			}))
+			h.Equal("entries", ops, []txfile.Op{txfile.Insert, txfile.Delete})
+			h.Must(tx.Release())
+		}
+	})
+	h.Equal("fingerprint", h.Fingerprint(), before)
+	h.In(engine.Snapshot, func(tx engine.Tx) { h.Must(tx.Consume(account)) })
+	h.Equal("after the cycle", h.Log(account), "")
 }
 
 func consume(h *Hub) {

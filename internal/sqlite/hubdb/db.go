@@ -46,6 +46,8 @@ type connection struct {
 	wal, foreignKeys bool
 	// deferred is set while statements compiled for deferred foreign keys are kept.
 	deferred bool
+	// searches counts those of each log by key.
+	searches map[string]int
 }
 
 // Open opens a hub's database, which must exist, and changes nothing in it.
@@ -100,7 +102,7 @@ func (db *database) take() (*connection, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", db.path, err), c.Close())
 	}
-	return &connection{Conn: c}, nil
+	return &connection{Conn: c, searches: map[string]int{}}, nil
 }
 
 func (db *database) give(c *connection) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/bits"
 	"strings"
 
 	"github.com/mattn/go-sqlite3"
@@ -20,7 +19,10 @@ func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(en
 	if err := tx.usable(); err != nil {
 		return err
 	}
-	log, keys := entriesOf(c)
+	log, keys, err := tx.entriesOf(c)
+	if err != nil {
+		return err
+	}
 	late, err := tx.lateInserts(c.Table, log, keys)
 	if err != nil {
 		return err
@@ -72,25 +74,6 @@ func entriesSQL(c engine.Captured, log string, parameters int) string {
 		WHERE satchel_id >= ?%d AND (satchel_op <> %d OR satchel_mask & ?%d) ORDER BY satchel_id LIMIT ?%d`,
 		strings.Join(results, ", "), strings.Join(named, ", "), log, sqlite.Quote(c.Table.Name),
 		parameters+1, txfile.Update, parameters+2, parameters+4)
-}
-
-// maxKeys is the most keys that are worth a test of each entry.
-const maxKeys = 1024
-
-// entriesOf returns what to select the entries of c from, and its arguments,
-// which are the first parameters of the statement.
-func entriesOf(c engine.Captured) (from string, args []any) {
-	log, first := logName(c.Table.ID), c.Table.Key[0]
-	if len(c.Keys) == 0 || len(c.Keys) > maxKeys {
-		return log, nil
-	}
-	args = make([]any, 1<<bits.Len(uint(len(c.Keys)-1))) // few sizes, so that statements are reused
-	marks := make([]string, len(args))
-	for i := range args {
-		args[i], marks[i] = c.Keys[min(i, len(c.Keys)-1)][0], fmt.Sprint("?", i+1)
-	}
-	return fmt.Sprintf("(SELECT * FROM %[1]s WHERE %[2]s%[3]s IN (%[4]s) OR %[2]s IS NULL)",
-		log, logColumn(c.Table, first), sqlite.Collate(c.Table.Columns[first].Collation), strings.Join(marks, ",")), args
 }
 
 func entryOf(row []any) engine.Entry {

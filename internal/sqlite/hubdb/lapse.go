@@ -27,6 +27,7 @@ func (tx *transaction) Fingerprint() (string, error) {
 	// Of the order of objects, only that of the user's triggers among all matters,
 	// and VACUUM keeps it.
 	err := tx.conn.Query(`SELECT sql, name, type FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB 'sqlite_*'
+		AND name NOT GLOB '`+logPrefix+"*"+keysSuffix+`'
 		ORDER BY iif(type = 'trigger', sum(type = 'trigger' AND name NOT GLOB 'satchel_*') OVER (ORDER BY rowid), -1), name`, func(row []any) error {
 		switch name := fmt.Sprint(row[1]); {
 		case row[2] != "table":

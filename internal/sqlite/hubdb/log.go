@@ -52,7 +52,7 @@ func (tx *transaction) Attribute(node int64) error {
 
 func (tx *transaction) Logged(c engine.Capture) (ids []txfile.TableID, err error) {
 	for _, captured := range c.Tables {
-		if last, err := tx.lastEntry(captured); err != nil {
+		if last, err := tx.lastEntry(captured.Table.ID); err != nil {
 			return nil, err
 		} else if last > 0 {
 			ids = append(ids, captured.Table.ID)
@@ -61,17 +61,18 @@ func (tx *transaction) Logged(c engine.Capture) (ids []txfile.TableID, err error
 	return ids, nil
 }
 
-func (tx *transaction) lastEntry(c engine.Captured) (int64, error) {
+func (tx *transaction) lastEntry(id txfile.TableID) (int64, error) {
 	if err := tx.usable(); err != nil {
 		return 0, err
 	}
-	return tx.conn.Int("SELECT max(id) FROM " + logName(c.Table.ID))
+	return tx.conn.Int("SELECT max(id) FROM " + logName(id))
 }
 
 func (tx *transaction) Consume(c engine.Captured) error {
-	last, err := tx.lastEntry(c)
-	if last > 0 {
-		tx.atCommit["DELETE FROM "+logName(c.Table.ID)+" WHERE id BETWEEN 1 AND ?"] = last
+	last, err := tx.lastEntry(c.Table.ID)
+	if log := logName(c.Table.ID); last > 0 {
+		tx.atCommit["DROP INDEX IF EXISTS "+log+keysSuffix] = nil
+		tx.atCommit["DELETE FROM "+log+" WHERE id BETWEEN 1 AND ?"] = []any{last}
 	}
 	return err
 }
@@ -82,7 +83,7 @@ func (tx *transaction) Touched(peek bool) (names []string, err error) {
 	err = tx.Query("SELECT id, name, changes FROM satchel_watched WHERE changes > 0", func(row []any) error {
 		names = append(names, fmt.Sprint(row[1]))
 		if seen, _ := row[2].(int64); !peek {
-			tx.atCommit[fmt.Sprint("UPDATE satchel_watched SET changes = max(changes - ?, 0) WHERE id = ", row[0])] = seen
+			tx.atCommit[fmt.Sprint("UPDATE satchel_watched SET changes = max(changes - ?, 0) WHERE id = ", row[0])] = []any{seen}
 		}
 		return nil
 	})

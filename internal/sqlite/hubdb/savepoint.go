@@ -35,7 +35,7 @@ func (tx *transaction) Savepoint() error {
 	if err := tx.usable(); err != nil {
 		return err
 	}
-	if err := tx.lift(); err != nil {
+	if err := errors.Join(tx.lift(), tx.indexLog()); err != nil {
 		return err
 	}
 	if err := tx.conn.Savepoint(); err != nil {
@@ -68,7 +68,10 @@ func (tx *transaction) Undo() error {
 		tx.db.spill.Store(true)
 		tx.conn.Rollback()
 	}
-	return tx.conn.Undo()
+	if err := tx.conn.Undo(); err != nil {
+		return err
+	}
+	return tx.rewind()
 }
 
 func (tx *transaction) leaveSavepoint() (lost bool, err error) {

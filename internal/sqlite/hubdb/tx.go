@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/schema"
 )
 
 var (
@@ -26,8 +27,11 @@ type transaction struct {
 	bulk       bulk
 	// attributed is set once satchel_writer may name a node.
 	attributed bool
-	// atCommit has the statements that forget what the transaction saw.
-	atCommit map[string]int64
+	// atCommit has the statements that forget what the transaction saw, with their arguments.
+	atCommit map[string][]any
+	readings map[*engine.Cursor]reading
+	// searched is a table whose log needs an index, or nil.
+	searched *schema.Table
 	// migration is nil until a Migrate transaction touches the user's tables.
 	migration *migration
 }
@@ -45,7 +49,7 @@ func (db *database) begin(ctx context.Context, mode engine.Mode) (*transaction, 
 	if err != nil {
 		return nil, err
 	}
-	tx := &transaction{db: db, ctx: ctx, conn: conn, mode: mode, atCommit: map[string]int64{}}
+	tx := &transaction{db: db, ctx: ctx, conn: conn, mode: mode, atCommit: map[string][]any{}, readings: map[*engine.Cursor]reading{}}
 	if err := tx.start(); err != nil {
 		tx.Rollback()
 		return nil, err
@@ -169,7 +173,7 @@ func (tx *transaction) Commit() error {
 	if err := tx.conn.Commit(tx.ctx, "hub commit"); err != nil {
 		return err
 	}
-	if tx.savepoints.spilled {
+	if clear(tx.readings); tx.savepoints.spilled {
 		tx.db.spill.Store(false)
 	}
 	if tx.mode == engine.Hasty {
@@ -185,11 +189,11 @@ func (tx *transaction) Commit() error {
 
 // settle does what must come last in a transaction.
 func (tx *transaction) settle() error {
-	if err := errors.Join(tx.Attribute(0), tx.restore()); err != nil {
+	if err := errors.Join(tx.Attribute(0), tx.restore(), tx.indexLog()); err != nil {
 		return err
 	}
-	for sql, seen := range tx.atCommit {
-		if _, err := tx.conn.Exec(sql, seen); err != nil {
+	for sql, args := range tx.atCommit {
+		if _, err := tx.conn.Exec(sql, args...); err != nil {
 			return err
 		}
 	}
@@ -207,6 +211,9 @@ func (tx *transaction) Rollback() {
 	tx.conn = nil
 	if conn.Rollback(); tx.writing {
 		tx.db.courtesy.release()
+		for cursor, r := range tx.readings {
+			*cursor = r.began
+		}
 	}
 	if tx.migration != nil {
 		// A script may have left pragmas and temporary objects behind.

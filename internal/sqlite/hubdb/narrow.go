@@ -1,0 +1,101 @@
+package hubdb
+
+import (
+	"fmt"
+	"math/bits"
+	"strings"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/txfile"
+)
+
+// A log has no index, which every write would pay for. So that reading parts of it
+// again and again does not cost all of it each time, a reader goes on from a cursor,
+// and a log that is often searched by key gets an index until it is consumed.
+const (
+	// maxKeys is the most keys that are worth a test of each entry.
+	maxKeys = 1024
+	// An index pays after indexAfter searches of a log with longLog entries.
+	indexAfter = 16
+	longLog    = 2000
+	keysSuffix = "_keys"
+)
+
+// reading is a cursor that a transaction has moved. SQLite uses the ids of entries
+// that were rolled back again, so the cursor must go back with them.
+type reading struct {
+	log txfile.TableID
+	// began is where the cursor stood before the transaction.
+	began engine.Cursor
+}
+
+// entriesOf returns what to select the entries of c from, and its arguments,
+// which are the first parameters of the statement.
+func (tx *transaction) entriesOf(c engine.Captured) (from string, args []any, err error) {
+	log := logName(c.Table.ID)
+	if c.Since != nil {
+		after, err := tx.advance(c.Since, c.Table.ID)
+		return "(SELECT * FROM " + log + " WHERE id > ?1)", []any{int64(after)}, err
+	} else if len(c.Keys) == 0 || len(c.Keys) > maxKeys {
+		return log, nil, nil
+	}
+	if tx.conn.searches[log]++; tx.conn.searches[log] >= indexAfter && tx.writing {
+		tx.searched = c.Table
+	}
+	args = make([]any, 1<<bits.Len(uint(len(c.Keys)-1))) // few sizes, so that statements are reused
+	marks := make([]string, len(args))
+	for i := range args {
+		args[i], marks[i] = c.Keys[min(i, len(c.Keys)-1)][0], fmt.Sprint("?", i+1)
+	}
+	return fmt.Sprintf("(SELECT * FROM %[1]s WHERE id IN (SELECT id FROM %[1]s WHERE %[2]s IN (%[3]s) OR %[2]s IS NULL))",
+		log, firstKey(c.Table), strings.Join(marks, ",")), args, nil
+}
+
+// advance moves a cursor to the end of a log, and returns where it stood.
+func (tx *transaction) advance(cursor *engine.Cursor, log txfile.TableID) (engine.Cursor, error) {
+	before := *cursor
+	last, err := tx.lastEntry(log)
+	if err != nil {
+		return before, err
+	}
+	if _, moved := tx.readings[cursor]; !moved {
+		tx.readings[cursor] = reading{log, before}
+	}
+	*cursor = engine.Cursor(last)
+	return before, nil
+}
+
+// rewind follows the undoing of a savepoint.
+func (tx *transaction) rewind() error {
+	for cursor, r := range tx.readings {
+		last, err := tx.lastEntry(r.log)
+		if err != nil {
+			return err
+		}
+		*cursor = min(*cursor, engine.Cursor(last))
+	}
+	return nil
+}
+
+// indexLog indexes the log that has been searched too often, unless a savepoint
+// could take the work back.
+func (tx *transaction) indexLog() error {
+	t := tx.searched
+	if t == nil || tx.savepoints.open > 0 {
+		return nil
+	}
+	log := logName(t.ID)
+	tx.searched, tx.conn.searches[log] = nil, 0
+	last, err := tx.lastEntry(t.ID)
+	if last >= longLog {
+		_, err = tx.conn.Exec(fmt.Sprintf("CREATE INDEX IF NOT EXISTS %[1]s%[2]s ON %[1]s (%[3]s)", log, keysSuffix, firstKey(t)))
+	}
+	return err
+}
+
+// firstKey is the log's column for the first of a table's key, as it compares.
+func firstKey(t *schema.Table) string {
+	return logColumn(t, t.Key[0]) + sqlite.Collate(t.Columns[t.Key[0]].Collation)
+}
