@@ -172,11 +172,10 @@ func (dir courier) Exchange(_ context.Context, call *client.Call) error {
 	for _, name := range files {
 		err = errors.Join(err, receive(name))
 	}
-	segments, failed := call.Segments()
-	for _, name := range segments {
+	for _, name := range call.Segments() {
 		err = errors.Join(err, receive(name))
 	}
-	return errors.Join(err, failed, call.Outgoing(func(name string, _ int64, content io.Reader) error {
+	return errors.Join(err, call.Outgoing(func(name string, _ int64, content io.Reader) error {
 		data, err := io.ReadAll(content)
 		path := filepath.Join(string(dir), name)
 		return errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600))

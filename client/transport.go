@@ -37,7 +37,7 @@ func (c *Call) Folder() string {
 }
 
 // Segments names the shared files that the received ones need, and the node lacks.
-func (c *Call) Segments() ([]string, error) { return c.site.Segments() }
+func (c *Call) Segments() []string { return c.site.Segments() }
 
 // Receive gives the node a file. One that it has no use for is not read. If the
 // error wraps txfile.ErrDamaged, remove the mailbox's copy, and the hub will put

@@ -103,15 +103,13 @@ func (c *call) plan() (q wire.Request, err error) {
 		// The hub may have taken the file whole, and left its acknowledgement.
 		c.up.lost, c.down.listed, c.down.after = false, false, ""
 	}
-	if err := c.down.plan(&q, items); err != nil {
-		return q, err
-	}
+	c.down.plan(&q, items)
 	offers, err := c.up.site.Offers()
 	if err != nil {
 		return q, err
 	}
 	if q.Push = q.List && !c.answered; q.Push {
-		q.Applied = applied(offers, c.key)
+		q.Reached = c.down.site.Reached()
 	}
 	budget := c.window
 	if !c.down.hasAllFiles() {

@@ -37,6 +37,8 @@ type Line interface {
 type Site interface {
 	// Identity returns the address on the node's own files, and its key.
 	Identity() (txfile.Address, txfile.Key)
+	// Reached returns the last cycle that the node has all the files of.
+	Reached() uint64
 	// Offers lists the files that the hub has not acknowledged, oldest first. A
 	// file that Receive has taken can shorten the list.
 	Offers() ([]Offer, error)
@@ -49,7 +51,7 @@ type Site interface {
 	// copy should go, so that the hub offers it again.
 	Receive(name string, size, offset int64, content io.Reader) error
 	// Segments lists those that the received files name, and the node lacks.
-	Segments() ([]string, error)
+	Segments() []string
 }
 
 // Offer is a file that a node has for the hub.

@@ -26,11 +26,11 @@ type downloads struct {
 
 func (s *downloads) hasAllFiles() bool { return s.failed != nil || s.listed && len(s.files) == 0 }
 
-func (s *downloads) plan(q *wire.Request, items int) error {
+func (s *downloads) plan(q *wire.Request, items int) {
 	s.more = false
 	q.Damaged = s.damaged[:min(len(s.damaged), items)]
 	if s.failed != nil {
-		return nil
+		return
 	}
 	if !s.listed {
 		q.List, q.After = true, s.after
@@ -51,11 +51,9 @@ func (s *downloads) plan(q *wire.Request, items int) error {
 		return wanted
 	}
 	s.files = slices.DeleteFunc(s.files, func(name string) bool { return !want(name) })
-	segments, err := s.site.Segments()
-	for _, name := range segments {
+	for _, name := range s.site.Segments() {
 		want(name)
 	}
-	return err
 }
 
 func (s *downloads) reported(damaged int) {
@@ -116,22 +114,4 @@ func (s *downloads) receive(a wire.Answer, r *wire.Reader) error {
 		return lineError{err}
 	}
 	return nil
-}
-
-// applied returns the last cycle that the node has acknowledged, so that the hub
-// pushes no file up to there. The newest offer's header says; 0 is always safe.
-func applied(offers []Offer, key txfile.Key) uint64 {
-	if len(offers) == 0 {
-		return 0
-	}
-	content, err := offers[len(offers)-1].Open(0)
-	if err != nil {
-		return 0
-	}
-	defer content.Close()
-	header, _, err := txfile.Open(content, func(txfile.Address) (txfile.Key, error) { return key, nil })
-	if err != nil {
-		return 0
-	}
-	return header.Ack.Number
 }

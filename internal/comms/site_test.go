@@ -44,6 +44,7 @@ type site struct {
 	got      map[string][]byte
 	whole    map[string]bool
 	segments []string
+	reached  uint64
 	diskFull bool
 }
 
@@ -81,20 +82,22 @@ func (s *site) offer(size int) string {
 
 // note adds or replaces the note, which acknowledges a cycle.
 func (s *site) note(cycle uint64) string {
+	s.reached = cycle
 	return s.add(txfile.Header{Address: s.address, Ack: txfile.Position{Number: cycle, ID: 0xabcdef01}}, 30)
 }
 
 func (s *site) Identity() (txfile.Address, txfile.Key) { return s.address, s.key }
+func (s *site) Reached() uint64                        { return s.reached }
 func (s *site) Offers() ([]comms.Offer, error)         { return s.offers, nil }
 func (s *site) Wants(name string) (int64, bool)        { return int64(len(s.got[name])), !s.whole[name] }
 
-func (s *site) Segments() (lacking []string, _ error) {
+func (s *site) Segments() (lacking []string) {
 	for _, name := range s.segments {
 		if !s.whole[name] {
 			lacking = append(lacking, name)
 		}
 	}
-	return lacking, nil
+	return lacking
 }
 
 var errDiskFull = errors.New("disk full")

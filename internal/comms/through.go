@@ -52,11 +52,7 @@ func (v *visit) receive(ctx context.Context) error {
 			return err
 		}
 	}
-	segments, err := v.site.Segments()
-	if err != nil {
-		return err
-	}
-	for _, name := range segments {
+	for _, name := range v.site.Segments() {
 		size, err := v.box.Size(ctx, name)
 		if err == nil {
 			err = v.fetch(ctx, name, size)

@@ -29,6 +29,18 @@ func counted(h *hub) (url string, requests *atomic.Int64) {
 	return s.URL, requests
 }
 
+func TestADaysWorkTakesOneRoundTrip(t *testing.T) {
+	h, s := newHub(t), newSite(t, "ann")
+	url, requests := counted(h)
+	s.offer(3000)
+	down := append(h.leave(s, 1, 900, 100, 20_000), h.leave(s, 2, 3000, 2000)...)
+	s.sync(dial(t, url))
+	h.inStep(s, down...)
+	if requests.Load() != 1 {
+		t.Errorf("%d round trips", requests.Load())
+	}
+}
+
 func TestAnOrdinarySyncTakesTwoRoundTrips(t *testing.T) {
 	h, s := newHub(t), newSite(t, "ann")
 	url, requests := counted(h)

@@ -42,13 +42,28 @@ func (n *Node) addressed(name string) bool {
 		at.Number > n.state.Cycle.Number
 }
 
-// open reads a file's header, and gives its own changes to use, which may be nil.
-func (n *Node) open(file string, use func(io.Reader) error) (*download, error) {
+// withFile gives use the content of a file.
+func withFile(file string, use func(io.Reader) error) error {
 	content, err := os.Open(file)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer content.Close()
+	return use(content)
+}
+
+// open is readFile for a file in the inbox.
+func (n *Node) open(file string, use func(io.Reader) error) (d *download, err error) {
+	err = withFile(file, func(content io.Reader) (err error) {
+		d, err = n.readFile(file, content, use)
+		return err
+	})
+	return d, err
+}
+
+// readFile reads the header of what belongs in that file of the inbox, and gives its
+// own changes to use, which may be nil.
+func (n *Node) readFile(file string, content io.Reader, use func(io.Reader) error) (*download, error) {
 	mine := n.state.Address
 	mine.Direction = txfile.Down
 	header, body, err := txfile.Open(content, func(to txfile.Address) (txfile.Key, error) {
@@ -61,7 +76,7 @@ func (n *Node) open(file string, use func(io.Reader) error) (*download, error) {
 		return nil, err
 	}
 	d := &download{Header: header, path: file}
-	if name := path.Base(mailbox.Name(mine, header.Position)); name != strings.TrimSuffix(filepath.Base(file), unfinished) {
+	if name := path.Base(mailbox.Name(mine, header.Position)); name != filepath.Base(file) {
 		return nil, fmt.Errorf("%w: it is really %s", txfile.ErrDamaged, name)
 	}
 	if err := protocol.Decode(header.Control, &d.control); err != nil || use == nil {
@@ -70,12 +85,7 @@ func (n *Node) open(file string, use func(io.Reader) error) (*download, error) {
 	return d, use(body)
 }
 
-func openSegment(file string, s txfile.Segment, use func(io.Reader) error) error {
-	content, err := os.Open(file)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
+func readSegment(content io.Reader, s txfile.Segment, use func(io.Reader) error) error {
 	body, err := txfile.OpenSegment(content, s)
 	if err != nil {
 		return err
@@ -91,7 +101,7 @@ func (n *Node) changes(d *download, each func(txfile.Change) error) error {
 	_, err := n.open(file, read)
 	for i := 0; err == nil && i < len(d.Segments); i++ {
 		file = n.local(mailbox.SegmentName(d.Segments[i]))
-		err = openSegment(file, d.Segments[i], read)
+		err = withFile(file, func(content io.Reader) error { return readSegment(content, d.Segments[i], read) })
 	}
 	if errors.Is(err, txfile.ErrDamaged) {
 		return errors.Join(n.drop(file, err), errAgain)
@@ -101,7 +111,7 @@ func (n *Node) changes(d *download, each func(txfile.Change) error) error {
 
 // drop removes a file that cannot be used, and warns of it.
 func (n *Node) drop(file string, why error) error {
-	n.Warn(fmt.Errorf("%s: %w", strings.TrimSuffix(filepath.Base(file), unfinished), why))
+	n.Warn(fmt.Errorf("%s: %w", filepath.Base(file), why))
 	return os.Remove(file)
 }
 
@@ -136,10 +146,10 @@ func (n *Node) downloads() (found []*download, newer error) {
 // chain returns the downloads that follow on from the node's last cycle. Where a
 // restored hub has started again from one of them, it takes the later branch,
 // unless that lacks segments: the hub may no longer have those.
-func (n *Node) chain(downloads []*download) (chain []*download) {
+func (n *Node) chain(downloads []*download, complete func(*download) bool) (chain []*download) {
 	after := map[txfile.Position]*download{}
 	for _, d := range downloads {
-		if after[d.Previous] == nil || n.complete(d) || !n.complete(after[d.Previous]) {
+		if after[d.Previous] == nil || complete(d) || !complete(after[d.Previous]) {
 			after[d.Previous] = d
 		}
 	}

@@ -61,7 +61,7 @@ func (n *Node) postComms(ctx context.Context, learned *lessons) (Applied, error)
 	if newer != nil && !errors.Is(newer, txfile.ErrNewer) {
 		return Applied{}, newer
 	}
-	chain := n.chain(downloads)
+	chain := n.chain(downloads, n.complete)
 	for _, d := range downloads {
 		if strange, err := n.strange(d, len(chain) > 0 && d == chain[len(chain)-1]); err != nil {
 			return Applied{}, err

@@ -126,7 +126,7 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	if problem != nil && !errors.Is(problem, txfile.ErrNewer) {
 		return status, problem
 	}
-	for _, d := range n.chain(downloads) {
+	for _, d := range n.chain(downloads, n.complete) {
 		if status.Waiting++; n.holdsBack(d) {
 			status.Offered = d.Schema
 		}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -107,10 +108,8 @@ func (c *reply) write(ctx context.Context, q wire.Request, answers []wire.Answer
 		}
 	}
 	if q.List {
-		for _, file := range c.list(q, waiting) {
-			if err := c.send(ctx, file.Name, file.Size, 0); err != nil {
-				return refuse(c.w, err)
-			}
+		if err := c.push(ctx, c.list(q, waiting)); err != nil {
+			return refuse(c.w, err)
 		}
 	}
 	for _, want := range q.Wants {
@@ -151,13 +150,51 @@ func (c *reply) list(q wire.Request, waiting []mailbox.Entry) (push []mailbox.En
 			return push
 		}
 		c.w.Answer(wire.Answer{Kind: wire.Listed, Name: file.Name, Size: file.Size})
-		if q.Push && a.Incarnation == caller.Incarnation && (p.Number > q.Applied || p == txfile.Position{}) && file.Size <= room {
+		if q.Push && a.Incarnation == caller.Incarnation && (p.Number > q.Reached || p == txfile.Position{}) && file.Size <= room {
 			push = append(push, file)
 			room -= file.Size
 		}
 	}
 	c.w.Answer(wire.Answer{Kind: wire.ListDone})
 	return push
+}
+
+// push sends files, and then those of their segments that there is still room for.
+func (c *reply) push(ctx context.Context, files []mailbox.Entry) error {
+	var segments []txfile.Segment
+	room := int64(wire.PushBytes)
+	for _, file := range files {
+		content, err := c.sendSmall(ctx, file.Name, file.Size)
+		if err != nil {
+			return err
+		}
+		// What is wrong with a file is for the node to find.
+		header, _, _ := txfile.Open(bytes.NewReader(content), func(txfile.Address) (txfile.Key, error) { return c.session.Key, nil })
+		segments, room = append(segments, header.Segments...), room-file.Size
+	}
+	for _, segment := range segments {
+		if segment.Size > room {
+			continue
+		}
+		if _, err := c.sendSmall(ctx, mailbox.SegmentName(segment), segment.Size); err != nil {
+			return err
+		}
+		room -= segment.Size
+	}
+	return nil
+}
+
+// sendSmall sends and returns a file, if it has that size. The node asks for any other.
+func (c *reply) sendSmall(ctx context.Context, name string, size int64) ([]byte, error) {
+	content, err := readUpTo(ctx, c.Mailbox, name, size+1)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil || int64(len(content)) != size {
+		return nil, err
+	}
+	c.w.Answer(wire.Answer{Kind: wire.File, Name: name, Size: size})
+	_, err = c.w.Write(content)
+	return content, err
 }
 
 func (c *reply) sendWanted(ctx context.Context, want wire.Want) error {
@@ -168,10 +205,7 @@ func (c *reply) sendWanted(ctx context.Context, want wire.Want) error {
 	if want.Offset >= size {
 		want.Offset = 0 // the node's part is of another copy
 	}
-	return c.send(ctx, want.Name, size, want.Offset)
-}
-
-func (c *reply) send(ctx context.Context, name string, size, offset int64) error {
+	name, offset := want.Name, want.Offset
 	content, err := c.Mailbox.Get(ctx, name, offset)
 	if err != nil {
 		return c.gone(name, err)

@@ -84,7 +84,7 @@ func (s *store) takeNote(ctx context.Context, node string, u wire.Upload, conten
 	account := s.account(node)
 	account.notes.Lock()
 	defer account.notes.Unlock()
-	old, err := s.readNote(ctx, u.Name)
+	old, err := readUpTo(ctx, s.box, u.Name, wire.MaxNote)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		err = s.admit(ctx, node, load{notes: 1}, load{notes: 1})
@@ -100,13 +100,13 @@ func (s *store) takeNote(ctx context.Context, node string, u wire.Upload, conten
 	return stored, s.deliver(ctx, node, u, bytes.NewReader(note))
 }
 
-func (s *store) readNote(ctx context.Context, name string) ([]byte, error) {
-	content, err := s.box.Get(ctx, name, 0)
+func readUpTo(ctx context.Context, box mailbox.Mailbox, name string, limit int64) ([]byte, error) {
+	content, err := box.Get(ctx, name, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer content.Close()
-	return io.ReadAll(io.LimitReader(content, wire.MaxNote))
+	return io.ReadAll(io.LimitReader(content, limit))
 }
 
 func (s *store) takeData(ctx context.Context, node string, u wire.Upload, content io.Reader, whole bool) (wire.Answer, error) {

@@ -24,9 +24,10 @@ type Request struct {
 	// List asks for a page of the down folder: the names that follow After.
 	List  bool
 	After string
-	// Push asks for the small files on that page whose number is above Applied.
+	// Push asks for the small files on that page whose number is above Reached, and
+	// for their small segments.
 	Push    bool
-	Applied uint64
+	Reached uint64
 	// Damaged names what the node could not read.
 	Damaged []string
 	Wants   []Want
@@ -59,7 +60,7 @@ func (w *Writer) Request(q Request) {
 	w.flag(q.List)
 	w.name(q.After)
 	w.flag(q.Push)
-	w.number(q.Applied)
+	w.number(q.Reached)
 	w.number(uint64(len(q.Damaged)))
 	for _, name := range q.Damaged {
 		w.name(name)
@@ -81,7 +82,7 @@ func (w *Writer) Request(q Request) {
 
 // Request reads a Request.
 func (r *Reader) Request() (Request, error) {
-	q := Request{List: r.flag(), After: r.name(txfile.Down), Push: r.flag(), Applied: r.number(math.MaxUint64)}
+	q := Request{List: r.flag(), After: r.name(txfile.Down), Push: r.flag(), Reached: r.number(math.MaxUint64)}
 	for range r.number(MaxItems) {
 		q.Damaged = append(q.Damaged, r.requiredName(txfile.Down))
 	}

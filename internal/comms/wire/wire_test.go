@@ -35,7 +35,7 @@ func sample() Request {
 	fork := txfile.Address{Node: "ann", Incarnation: 7<<32 | 9, Direction: txfile.Down}
 	down := mailbox.Name(fork, txfile.Position{Number: 1 << 40, ID: 1 << 31})
 	return Request{
-		List: true, After: down, Push: true, Applied: 9, Damaged: []string{down},
+		List: true, After: down, Push: true, Reached: 9, Damaged: []string{down},
 		Wants:   []Want{{Name: mailbox.SegmentName(txfile.Segment{SHA256: [32]byte{0xab}}), Offset: 5}},
 		Uploads: []Upload{{Name: mailbox.Name(ann, txfile.Position{}), Size: 9, Offset: 2, Length: 7, Replaces: NoteDigest(nil)}},
 	}
