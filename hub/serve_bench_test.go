@@ -3,6 +3,7 @@ package hub_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -27,8 +28,9 @@ const (
 )
 
 // BenchmarkServeRush has 2,000 real nodes call one `satchel hub serve` process on
-// loopback, 200 at a time, while it runs the cycles that their calls start. Each
-// has a transaction to send and a cycle to fetch. It times only the line.
+// loopback, 200 at a time. Each has a transaction to send and a cycle to fetch.
+// They start as a cycle does that has a new price for all, and their calls start
+// further ones. It times only the line.
 func BenchmarkServeRush(b *testing.B) {
 	if runtime.GOOS != "linux" {
 		b.Skip("the server's peak memory is read from /proc")
@@ -42,13 +44,20 @@ func BenchmarkServeRush(b *testing.B) {
 		server := startServer(f, program)
 		r := &rush{seats: make(chan struct{}, rushAtOnce), server: server}
 		r.run(b, nodes)
-		f.Await("all the work to be applied", func() bool { return f.HQ.Text("SELECT count(*) FROM visit") == strconv.Itoa(rushNodes) })
+		f.Await("all the work to be applied", func() bool {
+			applied := 0
+			for _, cycle := range server.logged("cycle") {
+				applied += cycle.Transactions
+			}
+			return applied == rushNodes && f.HQ.Text("SELECT count(*) FROM visit") == strconv.Itoa(rushNodes)
+		})
 		slices.Sort(r.times)
 		b.ReportMetric(float64(r.failures.Load()), "failures")
 		b.ReportMetric(r.times[len(r.times)/2].Seconds()*1000, "median-ms")
 		b.ReportMetric(r.times[len(r.times)*99/100].Seconds()*1000, "p99-ms")
 		b.ReportMetric((r.after.server-r.before.server)/rushNodes, "server-cpu-ms/call")
 		b.ReportMetric((r.after.nodes-r.before.nodes)/rushNodes, "node-cpu-ms/call")
+		b.ReportMetric(100*server.cycling(r.before.at, r.after.at).Seconds()/r.after.at.Sub(r.before.at).Seconds(), "%-in-cycles")
 		b.ReportMetric(server.peakMemory(), "server-MiB")
 		b.ReportMetric(0, "ns/op")
 		for _, n := range nodes {
@@ -63,7 +72,7 @@ func rushFleet(b *testing.B) (*fleettest.Fleet, []*client.Node) {
 		CREATE TABLE price (id INTEGER PRIMARY KEY, amount INTEGER);
 		CREATE TABLE visit (id INTEGER PRIMARY KEY, rep TEXT NOT NULL, note TEXT);
 		CREATE INDEX visit_rep ON visit (rep)`,
-		"tables:\n  price: {send: all, accept: none}\n  visit: {send: {param: name, by: rep}}")
+		"hooks: {before_cycle: ': > cycling'}\ntables:\n  price: {send: all, accept: none}\n  visit: {send: {param: name, by: rep}}")
 	for i := range rushNodes {
 		f.Names = append(f.Names, fmt.Sprint("rep", i))
 	}
@@ -98,7 +107,10 @@ type rush struct {
 }
 
 // processorTime is in milliseconds. The server's includes its cycles.
-type processorTime struct{ server, nodes float64 }
+type processorTime struct {
+	at            time.Time
+	server, nodes float64
+}
 
 func (r *rush) spent() processorTime {
 	read := func(pid int) float64 {
@@ -108,7 +120,7 @@ func (r *rush) spent() processorTime {
 		system, _ := strconv.ParseFloat(string(fields[13]), 64)
 		return 10 * (user + system)
 	}
-	return processorTime{read(r.server.pid), read(os.Getpid())}
+	return processorTime{time.Now(), read(r.server.pid), read(os.Getpid())}
 }
 
 func (r *rush) run(b *testing.B, nodes []*client.Node) {
@@ -130,7 +142,10 @@ func (r *rush) Exchange(ctx context.Context, call *client.Call) error {
 	line, err := client.HTTP(r.server.url, client.HTTPOptions{})
 	r.ready.Done()
 	await(ctx, &r.ready)
-	r.start.Do(func() { r.before = r.spent() })
+	r.start.Do(func() {
+		r.server.startCycle()
+		r.before = r.spent()
+	})
 	r.seats <- struct{}{}
 	began := time.Now()
 	if err == nil {
@@ -156,29 +171,68 @@ func await(ctx context.Context, group *sync.WaitGroup) {
 
 type serverProcess struct {
 	*fleettest.Fleet
-	pid int
-	url string
+	pid      int
+	url, log string
 }
 
 func startServer(f *fleettest.Fleet, program string) *serverProcess {
 	log, err := os.Create(filepath.Join(f.Dir, "serve.log"))
 	f.Must(err)
 	defer log.Close()
-	cmd := exec.Command(program, "hub", "serve", "--config", f.Config(), "--listen", "127.0.0.1:0", "--console", "off")
-	cmd.Stderr = log
+	cmd := exec.Command(program, "hub", "serve", "--config", f.Config(), "--listen", "127.0.0.1:0", "--console", "off", "--json")
+	cmd.Dir, cmd.Stderr = f.Dir, log
 	f.Must(cmd.Start())
 	f.T.Cleanup(func() {
 		f.Must(cmd.Process.Signal(syscall.SIGTERM))
 		f.Must(cmd.Wait())
 	})
-	s := &serverProcess{Fleet: f, pid: cmd.Process.Pid}
+	s := &serverProcess{Fleet: f, pid: cmd.Process.Pid, log: log.Name()}
 	f.Await("the server", func() bool {
-		text, err := os.ReadFile(log.Name())
-		f.Must(err)
-		s.url = string(bytes.TrimSpace(regexp.MustCompile(`http://\S+ `).Find(text)))
+		for _, line := range s.logged("serving") {
+			s.url = line.URL
+		}
 		return s.url != ""
 	})
 	return s
+}
+
+type logLine struct {
+	Time         time.Time
+	Msg, URL     string
+	Duration     time.Duration
+	Transactions int
+}
+
+func (s *serverProcess) logged(message string) (lines []logLine) {
+	text, err := os.ReadFile(s.log)
+	s.Must(err)
+	for text := range bytes.Lines(text) {
+		var line logLine
+		if json.Unmarshal(text, &line) == nil && line.Msg == message {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// startCycle changes a price, and returns as the cycle for it begins.
+func (s *serverProcess) startCycle() {
+	sign := filepath.Join(s.Dir, "cycling")
+	begun := func() bool { return os.Remove(sign) == nil }
+	s.Await("the server's first cycle", begun)
+	time.Sleep(time.Second) // for that one to end
+	begun()
+	s.HQ.Write("UPDATE price SET amount = 0 WHERE id = 1")
+	s.Await("the cycle of the new price", begun)
+}
+
+// cycling returns for how much of a period a cycle was running.
+func (s *serverProcess) cycling(from, to time.Time) (total time.Duration) {
+	for _, cycle := range s.logged("cycle") {
+		ended := cycle.Time.Sub(from)
+		total += max(0, min(ended, to.Sub(from))-max(ended-cycle.Duration, 0))
+	}
+	return total
 }
 
 // peakMemory is in MiB.
