@@ -21,7 +21,6 @@ const (
 var (
 	nodeName   = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@+-]*$`)
 	deviceName = regexp.MustCompile(`(?i)^(con|prn|aux|nul|com\d|lpt\d)(\.|$)`)
-	fileName   = regexp.MustCompile(`^(.+)\.([0-9a-f]{16})\.(\d{10,19})\.([0-9a-f]{8})\.sat$`)
 )
 
 // CheckNodeName refuses a name that could not be a file's name on every system.
@@ -53,19 +52,21 @@ func SegmentName(s txfile.Segment) string {
 // Parse reverses Name, but for the hub. It fails on anyone else's file. A name
 // is only a hint: the file's header is what counts.
 func Parse(name string) (a txfile.Address, p txfile.Position, ok bool) {
-	parts := fileName.FindStringSubmatch(path.Base(name))
-	if parts == nil || CheckNodeName(parts[1]) != nil {
+	parts := strings.Split(path.Base(name), ".")
+	dots := len(parts) - 4 // a node's name may have some
+	if dots < 1 {
 		return a, p, false
 	}
-	incarnation, _ := strconv.ParseUint(parts[2], 16, 64)
-	number, _ := strconv.ParseUint(parts[3], 10, 64)
-	id, _ := strconv.ParseUint(parts[4], 16, 32)
-	a = txfile.Address{Node: parts[1], Incarnation: txfile.Incarnation(incarnation), Direction: txfile.Down}
+	// A part that is no number gives another name than this one.
+	incarnation, _ := strconv.ParseUint(parts[dots], 16, 64)
+	number, _ := strconv.ParseUint(parts[dots+1], 10, 63)
+	id, _ := strconv.ParseUint(parts[dots+2], 16, 32)
+	a = txfile.Address{Node: strings.Join(parts[:dots], "."), Incarnation: txfile.Incarnation(incarnation), Direction: txfile.Down}
 	if path.Dir(name) == UpFolder {
 		a.Direction = txfile.Up
 	}
 	p = txfile.Position{Number: number, ID: uint32(id)}
-	return a, p, Name(a, p) == name
+	return a, p, Name(a, p) == name && CheckNodeName(a.Node) == nil
 }
 
 // FoldName returns the same for names that some disks take for one.
