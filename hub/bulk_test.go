@@ -2,6 +2,7 @@ package hub_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/satchel/satchel/internal/fleettest"
@@ -52,4 +53,35 @@ func TestManyInsertsShareStatements(t *testing.T) {
 			t.Error(warnings)
 		}
 	})
+}
+
+// A transaction that rolls back the database's own, by a trigger or by outgrowing
+// its savepoint, costs no other, before it or after.
+func TestRollbacksAmongManyTransactions(t *testing.T) {
+	f := fleettest.New(t, fleettest.SQLite, `
+		CREATE TABLE tally (id INTEGER PRIMARY KEY, total INTEGER);
+		CREATE TABLE entry (id INTEGER PRIMARY KEY, note TEXT);
+		CREATE TRIGGER spoil BEFORE INSERT ON entry WHEN new.note = 'rollback' BEGIN SELECT RAISE(ROLLBACK, 'no'); END;
+		CREATE TRIGGER refuse BEFORE INSERT ON entry WHEN new.note = 'abort' BEGIN SELECT RAISE(ABORT, 'no'); END;
+		INSERT INTO tally VALUES (1, 0)`,
+		"tables:\n  tally: {send: all, merge: {total: add}}\n  entry: {send: all}")
+	f.Add("a")
+	var script strings.Builder
+	for i := 1; i <= 3000; i++ {
+		script.WriteString("BEGIN; INSERT INTO satchel_begin VALUES (NULL); UPDATE tally SET total = total + 1;")
+		if i%1000 == 700 {
+			fmt.Fprintf(&script, `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 2500)
+				INSERT INTO entry SELECT %d * 10000 + i, iif(i = 2500, 'abort', 'fine') FROM n;`, i)
+		} else if i%1000 == 1 || i >= 2990 {
+			fmt.Fprintf(&script, "INSERT INTO entry VALUES (%d, 'rollback');", i)
+		}
+		script.WriteString("COMMIT;\n")
+	}
+	f.Node("a").Script(script.String())
+	f.Settle(1)
+	f.Same("a", "tally", "SELECT * FROM tally")
+	f.HQ.Expect("SELECT total, (SELECT count(*) FROM entry) FROM tally", "2983|0")
+	if found := f.Rejects(); len(found) != 17 {
+		t.Errorf("there are %d rejects", len(found))
+	}
 }

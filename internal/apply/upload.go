@@ -33,16 +33,16 @@ var (
 
 // Take applies an upload, or what is left of it, and notes what it acknowledges.
 // A nil error means that the file is needed no more, once the session has
-// finished. With alone, each transaction commits by itself.
-func (s *Session) Take(u *Upload, alone bool) error {
+// finished.
+func (s *Session) Take(u *Upload, caution *Caution) error {
 	w, i, err := s.identify(u.Address)
 	if err != nil {
 		return err
 	}
-	in := &intake{Work: w, incarnation: i, upload: u, span: maxSpan}
+	in := &intake{Work: w, incarnation: i, upload: u, caution: caution, span: maxSpan}
 	next, err := in.hear()
 	if err == nil && next {
-		err = in.apply(alone)
+		err = in.apply()
 	}
 	if err != nil && !errors.Is(err, ErrWait) {
 		return err
@@ -58,6 +58,7 @@ type intake struct {
 	*Work
 	incarnation *ledger.Incarnation
 	upload      *Upload
+	caution     *Caution
 	// digests are those of the last transactions, not yet saved.
 	digests []ledger.Digest
 	// span is how many transactions to try together. It shrinks with each failure
@@ -85,7 +86,7 @@ func (in *intake) count(t ledger.Tally) {
 	in.tally.Add(t)
 }
 
-func (in *intake) apply(alone bool) error {
+func (in *intake) apply() error {
 	i := in.incarnation
 	recalled := uint64(math.MaxUint64)
 	number := in.upload.Txs
@@ -108,7 +109,7 @@ func (in *intake) apply(alone bool) error {
 			}
 			recalled = earliest
 		}
-		if err := in.group(group, alone); err != nil {
+		if err := in.group(group); err != nil {
 			return err
 		}
 		if in.Due() {
@@ -143,10 +144,10 @@ func (in *intake) recallRejects(base uint64) error {
 
 // group applies transactions: together as far as they are ordinary and all goes
 // well, and else one by one.
-func (in *intake) group(txs []*Transaction, alone bool) error {
+func (in *intake) group(txs []*Transaction) error {
 	for len(txs) > 0 {
 		run := 0
-		for !alone && in.span >= minSpan && run < min(len(txs), in.span) && in.ordinary(txs[run]) {
+		for in.span >= minSpan && run < min(len(txs), in.span) && !in.caution.alone(txs[run]) && in.ordinary(txs[run]) {
 			run++
 		}
 		if run > 1 && in.node.PausedBy == 0 {
@@ -155,7 +156,7 @@ func (in *intake) group(txs []*Transaction, alone bool) error {
 			}
 			err := in.try(txs[:run], false, false)
 			if f := asFailure(err); f != nil && f.ended {
-				return errors.Join(ErrRedo, engine.ErrEnded)
+				return in.caution.ended(txs[:run]...)
 			} else if f == nil && err != nil {
 				return err
 			} else if err == nil {
@@ -169,7 +170,7 @@ func (in *intake) group(txs []*Transaction, alone bool) error {
 			continue
 		}
 		rejected := in.incarnation.Tally.Rejects
-		if err := in.single(txs[0], alone); err != nil {
+		if err := in.single(txs[0], in.caution.alone(txs[0])); err != nil {
 			return err
 		}
 		if txs, in.span = txs[1:], min(in.span+1, maxSpan); in.incarnation.Tally.Rejects > rejected {
@@ -258,7 +259,7 @@ func (in *intake) single(tx *Transaction, alone bool) error {
 		if f, err = in.settle(tx); err != nil {
 			return err
 		} else if f != nil && f.ended {
-			return errors.Join(ErrRedo, engine.ErrEnded)
+			return in.caution.ended(tx)
 		}
 		alone = f != nil && f.order
 	} else if f != nil {

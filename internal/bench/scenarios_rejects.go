@@ -13,6 +13,23 @@ func refused(t *trial, count, every int) {
 	t.rejected(count / every)
 }
 
+// largeRefused has a large transaction, which fails at its end, before each fifth of many small ones.
+func largeRefused(t *trial, count int) {
+	const large, rows = 5, 3000
+	t.found([]string{accountsSchema, fill("account", large, "i, 2, 'L' || i, 0")}, accountsRules, "ana")
+	every := max(count/large, 1)
+	t.node("ana").transact(large*every, func(i int) (changes []statement) {
+		if (i-1)%every > 0 {
+			return []statement{insert("account", newKey(i), 1, fmt.Sprint("A", i), 0)}
+		}
+		for row := range rows {
+			changes = append(changes, insert("account", newKey(large*every+i*rows+row), 1, fmt.Sprint("B", i, "/", row), 0))
+		}
+		return append(changes, insert("account", newKey(i), 1, fmt.Sprint("L", (i-1)/every+1), 0))
+	})
+	t.rejected(large)
+}
+
 // halfDenied has every other new account stand in another's territory, while the hub's log is long.
 func halfDenied(t *trial, count int) {
 	t.accounts(count, "ana")

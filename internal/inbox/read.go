@@ -29,7 +29,9 @@ type file struct {
 	mailbox.Entry
 	from     txfile.Address
 	position txfile.Position
-	sharing  sharing
+	// apart is set if it shares no commit with other files.
+	apart   bool
+	caution apply.Caution
 }
 
 // open gives a file's header and changes.

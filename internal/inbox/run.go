@@ -14,16 +14,6 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// sharing is how much a file shares its commit. It falls when a transaction
-// takes others with it: by a deferred constraint, or by rolling back.
-type sharing int
-
-const (
-	withOthers sharing = iota
-	byFile
-	byTransaction
-)
-
 // run is one session's way through some files.
 type run struct {
 	ctx     context.Context
@@ -70,7 +60,7 @@ func (r *run) apply(files []*file) (again []*file, err error) {
 	first, last := 0, 0
 	for last = range files {
 		f, commits := files[last], r.session.Commits
-		if f.sharing != withOthers {
+		if f.apart {
 			if err = r.session.Commit(); err != nil {
 				break
 			}
@@ -79,7 +69,7 @@ func (r *run) apply(files []*file) (again []*file, err error) {
 		if err = r.take(f, <-uploads); r.session.Commits != commits {
 			first = last
 		}
-		if err == nil && (f.sharing != withOthers || r.session.Due() || r.beside && last-first >= filesPerCommit) {
+		if err == nil && (f.apart || r.session.Due() || r.beside && last-first >= filesPerCommit) {
 			if err = r.session.Commit(); err == nil {
 				first = last + 1
 			}
@@ -102,16 +92,15 @@ func (r *run) apply(files []*file) (again []*file, err error) {
 		r.skipped = append(r.skipped, err)
 		return again, nil
 	}
-	if !errors.Is(err, apply.ErrRedo) || first == last && files[last].sharing == byTransaction {
+	if !errors.Is(err, apply.ErrRedo) || first == last && files[last].caution.All {
 		return nil, err
 	}
 	r.session.Close()
 	for _, f := range files[first : last+1] {
 		delete(r.spent, f)
-		if f == files[last] && (first == last || errors.Is(err, engine.ErrEnded)) {
-			f.sharing = byTransaction
-		} else if !errors.Is(err, engine.ErrEnded) {
-			f.sharing = max(f.sharing, byFile)
+		// A refused commit is narrowed down to a file, and then to a transaction.
+		if !errors.Is(err, engine.ErrEnded) {
+			f.apart, f.caution.All = true, f.caution.All || first == last
 		}
 	}
 	return files[first:], nil
@@ -160,7 +149,7 @@ func (r *run) take(f *file, read reading) error {
 		r.warn(fmt.Errorf("%s: %w", name, err))
 		return nil
 	}
-	switch err := r.session.Take(read.upload, f.sharing == byTransaction); {
+	switch err := r.session.Take(read.upload, &f.caution); {
 	case errors.Is(err, apply.ErrWait), errors.Is(err, apply.ErrClaimed):
 	case errors.Is(err, apply.ErrRefused):
 		r.warn(fmt.Errorf("%s: %w", name, err))

@@ -12,12 +12,8 @@ import (
 	"github.com/satchel/satchel/internal/postgres/pgvalue"
 )
 
-const (
-	// mostPrepared bounds the statements that one session reuses.
-	mostPrepared = 512
-	// replanAfter is the fewest rows written that call for new plans.
-	replanAfter = 10_000
-)
+// mostPrepared bounds the statements that one session reuses.
+const mostPrepared = 512
 
 var errOver = errors.New("the transaction is over")
 
@@ -29,11 +25,9 @@ type session struct {
 	// queued statements go with the next request, to save a round trip.
 	queued []string
 	// prepared has each statement that may be reused: nil after its first use,
-	// prepared from its second. None outlives the session, and so no stale plan.
+	// prepared from its second. None outlives the session.
 	prepared map[string]*pgconn.StatementDescription
 	names    int
-	// written counts the rows changed, and planned those when prepared was last emptied.
-	written, planned int64
 	// streaming is the result that is being read off the connection.
 	streaming *stream
 	// spoiled is set where the next user must not get the connection's state.
@@ -133,12 +127,8 @@ func (s *session) perform(requests ...request) ([]pgconn.CommandTag, error) {
 	tags := make([]pgconn.CommandTag, 0, len(requests))
 	for results.NextResult() {
 		if tag, err := results.ResultReader().Close(); err == nil {
-			tags, s.written = append(tags, tag), s.written+tag.RowsAffected()
+			tags = append(tags, tag)
 		}
-	}
-	if s.written > 2*s.planned+replanAfter { // a plan that scans a small table must not outlast its growth
-		s.planned = s.written
-		clear(s.prepared)
 	}
 	return tags, classify(s.ctx, results.Close())
 }

@@ -45,6 +45,7 @@ func (tx *transaction) write(writes []engine.Write) error {
 			requests, counts, writes = append(requests, r), append(counts, int64(len(g.writes))), writes[len(g.writes):]
 		}
 	}
+	tx.replan()
 	tags, err := tx.perform(requests...)
 	for i, tag := range tags {
 		if tag.RowsAffected() != counts[i] && (err == nil || refused(err)) {

@@ -68,7 +68,7 @@ func ColumnDefinition(c *schema.Column) string {
 		sql += " NOT NULL" + clause(" ON CONFLICT ", c.OnConflict)
 	}
 	if c.Collation != "" {
-		sql += collateClause(c.Collation)
+		sql += Collate(c.Collation)
 	}
 	if c.Expression == "" {
 		return sql + clause(" DEFAULT ", c.Default)
@@ -124,7 +124,7 @@ func termList(t *schema.Table, terms []schema.Term) string {
 			implied = t.Columns[c].Collation
 		}
 		if term.Collation != implied {
-			parts[i] += collateClause(term.Collation)
+			parts[i] += Collate(term.Collation)
 		}
 		if term.Descending {
 			parts[i] += " DESC"
@@ -141,7 +141,8 @@ func nameList(names []string) string {
 	return "(" + strings.Join(quoted, ", ") + ")"
 }
 
-func collateClause(collation string) string {
+// Collate writes the COLLATE clause for a collation of package schema.
+func Collate(collation string) string {
 	switch collation {
 	case "":
 		return " COLLATE BINARY"

@@ -189,9 +189,6 @@ func (c *Conn) Highest(t *schema.Table, from, to int64) (int64, bool, error) {
 	return row[0].(int64), true, nil
 }
 
-// Collate writes the COLLATE clause for a collation of package schema.
-func Collate(collation string) string { return collateClause(collation) }
-
 // Balanced joins one or more expressions with an operator, nested so that the
 // widest table stays within SQLite's limit of depth.
 func Balanced(parts []string, operator string) string {

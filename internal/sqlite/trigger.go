@@ -88,11 +88,11 @@ func clashesIn(t *schema.Table, index schema.Index) string {
 	var tests []string
 	for _, term := range index.Terms {
 		if term.Expression != "" {
-			tests = append(tests, bracket(term.Expression)+collateClause(term.Collation)+" = "+overNewRow(t, term.Expression, 0))
+			tests = append(tests, bracket(term.Expression)+Collate(term.Collation)+" = "+overNewRow(t, term.Expression, 0))
 			continue
 		}
 		c := &t.Columns[t.Column(term.Column)]
-		tests = append(tests, Quote(t.Name)+"."+Quote(c.Name)+collateClause(term.Collation)+" = "+incomingValue(t, c, 0))
+		tests = append(tests, Quote(t.Name)+"."+Quote(c.Name)+Collate(term.Collation)+" = "+incomingValue(t, c, 0))
 	}
 	if index.Where != "" {
 		tests = append(tests, bracket(index.Where))

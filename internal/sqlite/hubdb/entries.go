@@ -19,10 +19,14 @@ func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(en
 	if err := tx.usable(); err != nil {
 		return err
 	}
-	log, keys, err := tx.entriesOf(c)
-	if err != nil {
-		return err
+	parts, err := tx.partsOf(c)
+	for i := 0; err == nil && i < len(parts); i++ {
+		err = tx.entries(c, parts[i].from, parts[i].args, only, each)
 	}
+	return err
+}
+
+func (tx *transaction) entries(c engine.Captured, log string, keys []any, only engine.Mask, each func(engine.Entry) error) error {
 	late, err := tx.lateInserts(c.Table, log, keys)
 	if err != nil {
 		return err

@@ -2,12 +2,15 @@ package hubdb
 
 import (
 	"fmt"
+	"maps"
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -15,8 +18,9 @@ import (
 // again and again does not cost all of it each time, a reader goes on from a cursor,
 // and a log that is often searched by key gets an index until it is consumed.
 const (
-	// maxKeys is the most keys that are worth a test of each entry.
-	maxKeys = 1024
+	// For more than maxKeys, reading all the log is quicker than searching it.
+	keysAtOnce = 512
+	maxKeys    = 32 * keysAtOnce
 	// An index pays after indexAfter searches of a log with longLog entries.
 	indexAfter = 16
 	longLog    = 2000
@@ -31,26 +35,43 @@ type reading struct {
 	began engine.Cursor
 }
 
-// entriesOf returns what to select the entries of c from, and its arguments,
-// which are the first parameters of the statement.
-func (tx *transaction) entriesOf(c engine.Captured) (from string, args []any, err error) {
+// part is what to select entries from, and its arguments, which are the first
+// parameters of the statement.
+type part struct {
+	from string
+	args []any
+}
+
+// partsOf returns the parts of a log that have the entries which c asks for.
+func (tx *transaction) partsOf(c engine.Captured) (parts []part, err error) {
 	log := logName(c.Table.ID)
 	if c.Since != nil {
 		after, err := tx.advance(c.Since, c.Table.ID)
-		return "(SELECT * FROM " + log + " WHERE id > ?1)", []any{int64(after)}, err
-	} else if len(c.Keys) == 0 || len(c.Keys) > maxKeys {
-		return log, nil, nil
+		return []part{{"(SELECT * FROM " + log + " WHERE id > ?1)", []any{int64(after)}}}, err
 	}
-	if tx.conn.searches[log]++; tx.conn.searches[log] >= indexAfter && tx.writing {
-		tx.searched = c.Table
+	kind, firsts := c.Table.Columns[c.Table.Key[0]].Kind(), map[value.Key]any{}
+	for _, key := range c.Keys {
+		if key[0] == nil {
+			return []part{{from: log}}, nil
+		}
+		firsts[kind.Key(key[0])] = key[0]
 	}
-	args = make([]any, 1<<bits.Len(uint(len(c.Keys)-1))) // few sizes, so that statements are reused
-	marks := make([]string, len(args))
-	for i := range args {
-		args[i], marks[i] = c.Keys[min(i, len(c.Keys)-1)][0], fmt.Sprint("?", i+1)
+	if len(firsts) == 0 || len(firsts) > maxKeys {
+		return []part{{from: log}}, nil
 	}
-	return fmt.Sprintf("(SELECT * FROM %[1]s WHERE id IN (SELECT id FROM %[1]s WHERE %[2]s IN (%[3]s) OR %[2]s IS NULL))",
-		log, firstKey(c.Table), strings.Join(marks, ",")), args, nil
+	for keys := range slices.Chunk(slices.Collect(maps.Values(firsts)), keysAtOnce) {
+		if tx.conn.searches[log]++; tx.conn.searches[log] >= indexAfter && tx.writing {
+			tx.searched = c.Table
+		}
+		args := make([]any, 1<<bits.Len(uint(len(keys)-1))) // few sizes, so that statements are reused
+		marks := make([]string, len(args))
+		for i := range args {
+			args[i], marks[i] = keys[min(i, len(keys)-1)], fmt.Sprint("?", i+1)
+		}
+		parts = append(parts, part{fmt.Sprintf("(SELECT * FROM %[1]s WHERE id IN (SELECT id FROM %[1]s WHERE %[2]s IN (%[3]s)))",
+			log, firstKey(c.Table), strings.Join(marks, ",")), args})
+	}
+	return parts, nil
 }
 
 // advance moves a cursor to the end of a log, and returns where it stood.
