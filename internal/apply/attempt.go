@@ -58,6 +58,8 @@ type attempt struct {
 	stale     map[schema.Row]bool
 	// doomed has the keys that checkDoomed must look for in the log.
 	doomed map[*table][][]any
+	// suspects has the rows that checkSuspects must look at.
+	suspects []suspects
 	// conflicts are the entries for the conflict log.
 	conflicts []ledger.Conflict
 
@@ -119,6 +121,9 @@ func (a *attempt) run(txs []*Transaction, renumber bool) error {
 		return err
 	}
 	if err := a.checkDoomed(); err != nil {
+		return err
+	}
+	if err := a.checkSuspects(); err != nil {
 		return err
 	}
 	return a.ledger.SaveConflicts(a.conflicts)

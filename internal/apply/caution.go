@@ -6,18 +6,32 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 )
 
-// Caution says which of an upload's transactions commit by themselves, since they
-// may take others with them. It lasts from one Take of the upload to the next.
+// Level is how far an upload is kept from sharing a commit that may be refused. A
+// refusal names no transaction, so each one raises the level of all that it took.
+type Level int
+
+// The levels. Each includes those before it.
+const (
+	Trusting Level = iota
+	// Wary checks the deferred foreign keys between listed tables as it goes.
+	Wary
+	// ByFile shares no commit with other uploads.
+	ByFile
+	// ByTransaction commits each by itself.
+	ByTransaction
+)
+
+// Caution keeps an upload's transactions from taking others with them. It lasts from
+// one Take of the upload to the next.
 type Caution struct {
-	// All is set where a commit was refused, which names no transaction.
-	All bool
-	// Those from first to last are around the latest rollback.
+	Level Level
+	// Those from first to last, around the latest rollback, commit by themselves.
 	first, last uint64
 	rollbacks   int
 }
 
 func (c *Caution) alone(tx *Transaction) bool {
-	return c.All || c.first <= tx.Number && tx.Number <= c.last
+	return c.Level == ByTransaction || c.first <= tx.Number && tx.Number <= c.last
 }
 
 // ended notes that one of the transactions rolled back the database's own, and

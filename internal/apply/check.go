@@ -2,7 +2,6 @@ package apply
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/engine"
@@ -26,7 +25,7 @@ type written struct {
 
 func (a *attempt) wrote(t *table, key []any, c txfile.Change) {
 	w := written{table: t, key: key, number: a.number, deleted: c.Op == txfile.Delete}
-	if a.stepwise {
+	if a.stepwise || a.wary {
 		links := t.parents
 		if w.deleted {
 			links = t.children
@@ -36,6 +35,10 @@ func (a *attempt) wrote(t *table, key []any, c txfile.Change) {
 				w.links = append(w.links, l)
 			}
 		}
+	}
+	if !a.stepwise {
+		a.putOff(w)
+		w.links = nil
 	}
 	if a.tx.probe && !w.deleted {
 		w.outward = t.outward(c)
@@ -95,33 +98,6 @@ func (a *attempt) test(t *table, key []any, condition string, f *failure) error 
 	sql := fmt.Sprintf("SELECT 1 FROM %s WHERE %s AND %s", from, strings.Join(tests, " AND "), condition)
 	_, err := a.ledger.Run(sql, args, func([]any) error { return f })
 	return refused(err, t, key)
-}
-
-// checkLink finds what the commit would refuse, while it can still name the row.
-func (a *attempt) checkLink(w written, l schema.Link) error {
-	child, parent := a.tables[l.Child.ID], a.tables[l.Parent.ID]
-	first := func(t *table, columns, by []int, values []any) (found []any, err error) {
-		s := engine.Selection{Table: t.Table.Table, Columns: columns, By: by, Values: [][]any{values}}
-		err = a.ledger.Select(s, func(row []any) error { found = row; return nil })
-		return found, err
-	}
-	by, values := child.Key, w.key
-	if w.deleted {
-		by = l.Columns
-	}
-	refers, err := first(child, l.Columns, by, values)
-	if refers == nil || slices.Contains(refers, nil) {
-		return err
-	}
-	if target, err := first(parent, l.Targets, l.Targets, refers); target != nil || err != nil {
-		return err
-	}
-	if w.deleted {
-		return w.table.fail(rejects.Constraint, w.key, "rows of %s at the hub still refer to it", child.nodeName)
-	}
-	f := w.table.fail(rejects.Constraint, w.key, "it refers to a row of %s that the hub does not have", parent.nodeName)
-	f.columns = child.Names(l.Columns)
-	return f
 }
 
 // validate asks the embedding program.

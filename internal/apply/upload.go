@@ -39,6 +39,7 @@ func (s *Session) Take(u *Upload, caution *Caution) error {
 	if err != nil {
 		return err
 	}
+	w.wary = caution.Level >= Wary
 	in := &intake{Work: w, incarnation: i, upload: u, caution: caution, span: maxSpan}
 	next, err := in.hear()
 	if err == nil && next {

@@ -28,6 +28,8 @@ type Work struct {
 	claimed int
 	// news is set once all its incarnations are owed a file.
 	news bool
+	// wary is set if attempts in sets check deferred foreign keys too.
+	wary bool
 
 	authority   *routing.Authority
 	renumbering *rejects.Renumbering

@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 func halfRefused(t *trial, count int) { refused(t, count, 2) }
 
@@ -10,6 +13,17 @@ func fewRefused(t *trial, count int) { refused(t, count, min(count, 2500)) }
 func refused(t *trial, count, every int) {
 	t.found([]string{accountsSchema, fill("account", count/every, fmt.Sprintf("i, 2, 'A' || (%d * i), 0", every))}, accountsRules, "ana")
 	t.node("ana").transact(count, func(i int) []statement { return []statement{insert("account", newKey(i), 1, fmt.Sprint("A", i), 0)} })
+	t.rejected(count / every)
+}
+
+// fewOrphans has one new note in every 2,500 belong to an account that the hub has
+// deleted, under a foreign key that is checked only at the commit.
+func fewOrphans(t *trial, count int) {
+	every := min(count, 2500)
+	schema := strings.Replace(accountsSchema, "ON DELETE CASCADE", "DEFERRABLE INITIALLY DEFERRED", 1)
+	t.found([]string{schema, fill("account", count, "i, 1, 'A' || i, 0")}, accountsRules, "ana")
+	t.hub.write(fmt.Sprintf("DELETE FROM account WHERE id %% %d = 0", every))
+	t.node("ana").transact(count, func(i int) []statement { return []statement{insert("note", newKey(i), i, "Called")} })
 	t.rejected(count / every)
 }
 

@@ -31,6 +31,7 @@ var allScenarios = []scenario{
 	{name: "catalogue", title: "%d new prices, sent to a node for every 200", size: 10_000, play: catalogue},
 	{name: "refused", title: "%d transactions, of which half break a constraint", size: 4_000, play: halfRefused},
 	{name: "strays", title: "%d transactions, of which one in 2,500 breaks a constraint", size: 25_000, play: fewRefused},
+	{name: "orphans", title: "%d transactions, of which one in 2,500 breaks a deferred foreign key", size: 25_000, play: fewOrphans},
 	{name: "boulders", title: "%d transactions, of which five have 3,000 rows and break a constraint", size: 50_000, play: largeRefused},
 	{name: "denied", title: "%d transactions, of which half are denied", size: 4_000, play: halfDenied},
 	{name: "crowd", title: "%d nodes, each with 500 new rows and a denial", size: 100, play: crowd, hubOnly: true},

@@ -29,9 +29,7 @@ type file struct {
 	mailbox.Entry
 	from     txfile.Address
 	position txfile.Position
-	// apart is set if it shares no commit with other files.
-	apart   bool
-	caution apply.Caution
+	caution  apply.Caution
 }
 
 // open gives a file's header and changes.

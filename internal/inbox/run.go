@@ -60,7 +60,7 @@ func (r *run) apply(files []*file) (again []*file, err error) {
 	first, last := 0, 0
 	for last = range files {
 		f, commits := files[last], r.session.Commits
-		if f.apart {
+		if f.caution.Level >= apply.ByFile {
 			if err = r.session.Commit(); err != nil {
 				break
 			}
@@ -69,7 +69,7 @@ func (r *run) apply(files []*file) (again []*file, err error) {
 		if err = r.take(f, <-uploads); r.session.Commits != commits {
 			first = last
 		}
-		if err == nil && (f.apart || r.session.Due() || r.beside && last-first >= filesPerCommit) {
+		if err == nil && (f.caution.Level >= apply.ByFile || r.session.Due() || r.beside && last-first >= filesPerCommit) {
 			if err = r.session.Commit(); err == nil {
 				first = last + 1
 			}
@@ -92,15 +92,14 @@ func (r *run) apply(files []*file) (again []*file, err error) {
 		r.skipped = append(r.skipped, err)
 		return again, nil
 	}
-	if !errors.Is(err, apply.ErrRedo) || first == last && files[last].caution.All {
+	if !errors.Is(err, apply.ErrRedo) || first == last && files[last].caution.Level == apply.ByTransaction {
 		return nil, err
 	}
 	r.session.Close()
 	for _, f := range files[first : last+1] {
 		delete(r.spent, f)
-		// A refused commit is narrowed down to a file, and then to a transaction.
-		if !errors.Is(err, engine.ErrEnded) {
-			f.apart, f.caution.All = true, f.caution.All || first == last
+		if c := &f.caution; !errors.Is(err, engine.ErrEnded) && c.Level < apply.ByTransaction {
+			c.Level++
 		}
 	}
 	return files[first:], nil

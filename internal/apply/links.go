@@ -1,0 +1,81 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/rejects"
+)
+
+// A deferred foreign key fails only the commit, which many transactions share. These
+// checks find what the commit would refuse, while that can still be told from the rest.
+
+// suspects are rows that may have broken a foreign key: children that were written,
+// or parents that were deleted.
+type suspects struct {
+	link    schema.Link
+	deleted bool
+	keys    [][]any
+}
+
+// checkLink fails if one row has broken a foreign key.
+func (a *attempt) checkLink(w written, l schema.Link) error {
+	child, parent := a.tables[l.Child.ID], a.tables[l.Parent.ID]
+	if sought, found, err := a.targets(suspects{l, w.deleted, [][]any{w.key}}); sought == 0 || found > 0 || err != nil {
+		return err
+	}
+	if w.deleted {
+		return w.table.fail(rejects.Constraint, w.key, "rows of %s at the hub still refer to it", child.nodeName)
+	}
+	f := w.table.fail(rejects.Constraint, w.key, "it refers to a row of %s that the hub does not have", parent.nodeName)
+	f.columns = child.Names(l.Columns)
+	return f
+}
+
+// putOff leaves a row's foreign keys to checkSuspects.
+func (a *attempt) putOff(w written) {
+	for _, l := range w.links {
+		at := slices.IndexFunc(a.suspects, func(s suspects) bool {
+			return s.deleted == w.deleted && s.link.Child == l.Child && s.link.Parent == l.Parent && slices.Equal(s.link.Columns, l.Columns)
+		})
+		if at < 0 {
+			at, a.suspects = len(a.suspects), append(a.suspects, suspects{link: l, deleted: w.deleted})
+		}
+		a.suspects[at].keys = append(a.suspects[at].keys, w.key)
+	}
+}
+
+// checkSuspects fails an attempt in sets if any row may have broken a foreign key.
+func (a *attempt) checkSuspects() error {
+	for _, s := range a.suspects {
+		if sought, found, err := a.targets(s); err != nil {
+			return err
+		} else if found < sought {
+			return &failure{}
+		}
+	}
+	return nil
+}
+
+// targets counts the parents that are referred to, by the suspects or as the
+// suspects, and those of them that are there.
+func (a *attempt) targets(s suspects) (sought, found int, err error) {
+	l := s.link
+	children := engine.Selection{Table: a.tables[l.Child.ID].Table.Table, Columns: l.Columns, By: l.Child.Key, Values: s.keys}
+	if s.deleted {
+		children.By = l.Columns
+	}
+	parents, seen := engine.Selection{Table: a.tables[l.Parent.ID].Table.Table, Columns: l.Targets, By: l.Targets}, map[value.Key]bool{}
+	err = a.ledger.Select(children, func(refers []any) error {
+		if key := l.Parent.Identify(l.Targets, refers); !slices.Contains(refers, nil) && !seen[key] {
+			seen[key], parents.Values = true, append(parents.Values, refers)
+		}
+		return nil
+	})
+	if err == nil && len(seen) > 0 {
+		err = a.ledger.Select(parents, func([]any) error { found++; return nil })
+	}
+	return len(seen), found, err
+}
