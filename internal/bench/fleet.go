@@ -113,12 +113,17 @@ func (f *fleet) save(name, content string) {
 	f.fail(os.WriteFile(f.path(name), []byte(content), 0o600))
 }
 
-// found makes the hub out of scripts and rules, and adds nodes.
-func (f *fleet) found(scripts []string, rules string, nodes ...string) {
+// configure makes a hub that has yet to be set up.
+func (f *fleet) configure(scripts []string, rules string) {
 	f.hub.write(scripts...)
 	f.analyze()
 	// The schedule keeps `hub serve` from running cycles beside the measured ones.
 	f.save("satchel.yaml", fmt.Sprintf("database: %q\ncycles: \"0 0 29 2 *\"\n%s", f.address, rules))
+}
+
+// found makes the hub out of scripts and rules, and adds nodes.
+func (f *fleet) found(scripts []string, rules string, nodes ...string) {
+	f.configure(scripts, rules)
 	f.command(nil, "hub", "setup")
 	if len(nodes) > 0 {
 		f.command(nil, append([]string{"node", "add"}, nodes...)...)

@@ -187,11 +187,14 @@ func (t *trial) rejects() (found []rejects.Reject) {
 	return found
 }
 
-// preferNode retries every conflict in the node's favour.
-func (t *trial) preferNode() {
-	t.atHub(nil, []string{"rejects", "retry", "--kind", "conflict", "--prefer", "node", "--with-held"}, func(h *hub.Hub) error {
-		order := hub.Order{Correction: rejects.Correction{Prefer: rejects.PreferNode}, WithHeld: true}
-		_, err := h.Settle(t.ctx, rejects.Filter{Kind: rejects.Conflict}, order)
+// retry retries every reject of a kind. In a conflict the node's values win.
+func (t *trial) retry(kind rejects.Kind) {
+	args, order := []string{"rejects", "retry", "--kind", string(kind), "--with-held"}, hub.Order{WithHeld: true}
+	if kind == rejects.Conflict {
+		args, order.Correction.Prefer = append(args, "--prefer", "node"), rejects.PreferNode
+	}
+	t.atHub(nil, args, func(h *hub.Hub) error {
+		_, err := h.Settle(t.ctx, rejects.Filter{Kind: kind}, order)
 		return err
 	})
 }
@@ -205,6 +208,13 @@ func (t *trial) repair(node string) {
 
 func (t *trial) refresh(node string) {
 	t.atHub(nil, []string{"node", "refresh", node}, func(h *hub.Hub) error { return h.Refresh(t.ctx, node) })
+}
+
+func (t *trial) setup() {
+	t.atHub(nil, []string{"hub", "setup"}, func(h *hub.Hub) error {
+		_, err := h.Setup(t.ctx, hub.SetupOptions{})
+		return err
+	})
 }
 
 func (t *trial) migrate(script string) {

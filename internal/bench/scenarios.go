@@ -23,10 +23,14 @@ tables:
   note: {send: {follow: account}}
 `
 
-// accounts founds a hub with that many in territory 1, each with three notes.
+// accountsScripts make that many in territory 1, each with three notes.
+func accountsScripts(count int) []string {
+	return []string{accountsSchema, fill("account", count, "i, 1, 'A' || i, 0"),
+		fill("note", 3*count, "i, (i + 2) / 3, 'Spoke about order ' || (i % 9973 * 7919)")}
+}
+
 func (f *fleet) accounts(count int, nodes ...string) {
-	f.found([]string{accountsSchema, fill("account", count, "i, 1, 'A' || i, 0"),
-		fill("note", 3*count, "i, (i + 2) / 3, 'Spoke about order ' || (i % 9973 * 7919)")}, accountsRules, nodes...)
+	f.found(accountsScripts(count), accountsRules, nodes...)
 }
 
 // newKey is a key that no scenario's hub starts with.
@@ -217,58 +221,4 @@ func addNodes(t *trial, count int) {
 	t.hub.write("UPDATE product SET price = 110 WHERE id = 1")
 	t.expect("files", t.cycle().FilesDown, count)
 	t.expect("nodes", len(t.status().Nodes), count)
-}
-
-// garble changes one note in a hundred behind Satchel's back, and counts them.
-func (f *fleet) garble(node string) int {
-	var drop, restore string
-	f.node(node).scan(`SELECT group_concat('DROP TRIGGER "' || name || '"', ';'), group_concat(sql, ';')
-		FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = 'note'`, &drop, &restore)
-	f.node(node).write(drop, "UPDATE note SET body = 'Garbled' WHERE id % 100 = 1", restore)
-	return f.node(node).number("SELECT count(*) FROM note WHERE body = 'Garbled'")
-}
-
-func verify(t *trial, rows int) {
-	t.accounts(max(1, rows/4), "ana")
-	garbled := t.garble("ana")
-	t.repair("ana")
-	found := -1
-	for round := 0; round < 8 && found < 0 && t.err == nil; round++ {
-		t.cycle()
-		for _, node := range t.status().Nodes {
-			if node.Verify != nil && !node.Verify.Finished.IsZero() {
-				found = node.Verify.Differences
-			}
-		}
-		t.sync("ana")
-	}
-	t.expect("differences", found, garbled)
-	t.expectAll("ana", "account", "note")
-}
-
-func migrate(t *trial, rows int) {
-	t.accounts(max(1, rows/4), "ana")
-	t.migrate(`ALTER TABLE note ADD COLUMN length INTEGER; UPDATE note SET length = length(body);
-		ALTER TABLE account RENAME COLUMN rating TO grade`)
-	t.cycle()
-	t.sync("ana")
-	t.expectAll("ana", "account", "note")
-}
-
-func refresh(t *trial, rows int) {
-	t.accounts(max(1, rows/4), "ana")
-	t.garble("ana")
-	t.refresh("ana")
-	t.cycle()
-	t.sync("ana")
-	t.expectAll("ana", "account", "note")
-}
-
-func idleSyncs(t *trial, rows int) {
-	t.accounts(max(1, rows/4), "ana")
-	t.fleet.sync("ana")
-	for range 10 {
-		t.sync("ana")
-	}
-	t.expectAll("ana", "account")
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"strings"
+
+	"github.com/satchel/satchel/rejects"
 )
 
 func halfRefused(t *trial, count int) { refused(t, count, 2) }
@@ -88,9 +90,49 @@ func openRejects(t *trial, count int) {
 	t.sync("ana")
 	t.expect("further rejects", t.cycle().Rejects, 0)
 	t.expect("open rejects", len(t.rejects()), count)
-	t.preferNode()
+	t.retry(rejects.Conflict)
 	t.cycle()
 	t.sync("ana")
 	t.expect("settled accounts", t.node("ana").number("SELECT count(*) FROM account WHERE rating = 2"), count)
+	t.expectAll("ana", "account", "note")
+}
+
+// halfDangling has every other new note belong to an account that the hub has deleted.
+func halfDangling(t *trial, count int) {
+	t.found([]string{accountsSchema, fill("account", count, "i, 1, 'A' || i, 0")}, accountsRules, "ana")
+	t.hub.write("DELETE FROM account WHERE id % 2 = 0")
+	t.node("ana").transact(count, func(i int) []statement { return []statement{insert("note", newKey(i), i, "Called")} })
+	t.rejected(count / 2)
+}
+
+// held has each transaction build on the one before, and the first fail.
+func held(t *trial, count int) {
+	t.accounts(1, "ana")
+	t.hub.write("UPDATE account SET rating = -1")
+	t.node("ana").transact(count, func(i int) []statement { return []statement{rate(1, i), insert("note", newKey(i), 1, "Called")} })
+	t.rejected(count)
+	t.retry(rejects.Conflict)
+	t.cycle()
+	t.sync("ana")
+	t.expect("the rating", t.node("ana").number("SELECT rating FROM account"), count)
+	t.expectAll("ana", "note")
+}
+
+// setAside has a node's own index refuse a cycle, and further cycles touch its rows.
+func setAside(t *trial, count int) {
+	t.accounts(count, "ana")
+	t.node("ana").write("CREATE UNIQUE INDEX one_best ON account (rating) WHERE rating = 9")
+	t.hub.write("UPDATE account SET rating = 9")
+	t.cycle()
+	t.sync("ana")
+	t.hub.write("UPDATE note SET body = 'Checked'")
+	t.cycle()
+	t.sync("ana")
+	t.cycle()
+	t.expect("accounts that the node took", t.node("ana").number("SELECT count(*) FROM account WHERE rating = 9"), 0)
+	t.node("ana").write("DROP INDEX one_best")
+	t.retry(rejects.Constraint)
+	t.cycle()
+	t.sync("ana")
 	t.expectAll("ana", "account", "note")
 }
