@@ -2,6 +2,7 @@ package hub_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -83,5 +84,44 @@ func TestRollbacksAmongManyTransactions(t *testing.T) {
 	f.HQ.Expect("SELECT total, (SELECT count(*) FROM entry) FROM tally", "2983|0")
 	if found := f.Rejects(); len(found) != 17 {
 		t.Errorf("there are %d rejects", len(found))
+	}
+}
+
+// Of many transactions that share a commit, only those whose rows dangle are rejected,
+// and each names its column.
+func TestDanglingRowsAmongManyTransactions(t *testing.T) {
+	for name, clause := range map[string]string{"immediate": "", "deferred": "DEFERRABLE INITIALLY DEFERRED"} {
+		t.Run(name, func(t *testing.T) {
+			fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+				f := fleettest.New(t, engine, `CREATE TABLE parent (id INTEGER PRIMARY KEY); INSERT INTO parent VALUES (1), (2), (3);
+					CREATE TABLE child (id INTEGER PRIMARY KEY, parent_id INTEGER REFERENCES parent (id) `+clause+")",
+					"tables: {parent: {send: all}, child: {send: all}}")
+				var script strings.Builder
+				for i := 1; i <= 300; i++ {
+					change := fmt.Sprintf("INSERT INTO child VALUES (%d, %d)", i, 1+i/100*100/i)
+					if i == 150 {
+						change = "DELETE FROM parent WHERE id = 3"
+					}
+					script.WriteString("BEGIN; INSERT INTO satchel_begin VALUES (NULL); " + change + "; COMMIT;")
+				}
+				f.Add("a").Script(script.String())
+				f.HQ.Write("DELETE FROM parent WHERE id = 2", "INSERT INTO child VALUES (1000, 3)")
+				f.Settle(1)
+				var causes []string
+				for _, r := range f.Rejects() {
+					causes = append(causes, fmt.Sprint(r.Message, r.Columns))
+				}
+				const missing = ": it refers to a row of parent that the hub does not have[parent_id]"
+				want := []string{"child 100" + missing, "parent 3: rows of child at the hub still refer to it[]", "child 200" + missing, "child 300" + missing}
+				if engine != fleettest.SQLite && clause == "" {
+					want[1] = "parent 3: it breaks a foreign key at the hub[]"
+				}
+				if !slices.Equal(causes, want) {
+					t.Errorf("the rejects are %q", causes)
+				}
+				f.HQ.Expect("SELECT count(*) FROM child", "297")
+				f.Same("a", "child", "SELECT * FROM child")
+			})
+		})
 	}
 }

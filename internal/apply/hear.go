@@ -179,7 +179,7 @@ func (in *intake) overlapping(tx *Transaction) (others []*ledger.Incarnation) {
 // doubt, and only if it starts with the same row in both.
 func (in *intake) compare(tx *Transaction) (repeat bool, doubt *failure, err error) {
 	for _, other := range in.overlapping(tx) {
-		digest, kept, err := in.ledger.Digest(other, tx.Number)
+		digest, kept, err := in.digestOf(other, tx.Number)
 		switch {
 		case err != nil:
 			return false, nil, err
@@ -201,6 +201,25 @@ func (in *intake) compare(tx *Transaction) (repeat bool, doubt *failure, err err
 		doubt = &failure{kind: rejects.Fork, message: cause, cause: cause}
 	}
 	return repeat, doubt, nil
+}
+
+// storedDigests are those of an incarnation's transactions from number first on.
+type storedDigests struct {
+	first   uint64
+	digests []ledger.Digest
+}
+
+// digestOf returns that of another incarnation's transaction, unless it is purged.
+func (in *intake) digestOf(other *ledger.Incarnation, tx uint64) (_ ledger.Digest, kept bool, err error) {
+	read := in.theirs[other.ID]
+	if tx < read.first || tx-read.first >= uint64(len(read.digests)) {
+		read.first = tx
+		if read.digests, err = in.ledger.Digests(other, tx); len(read.digests) == 0 || err != nil {
+			return ledger.Digest{}, false, err
+		}
+		in.theirs[other.ID] = read
+	}
+	return read.digests[tx-read.first], true, nil
 }
 
 // outlived reports whether a transaction was written before new keys that the hub

@@ -36,18 +36,41 @@ type pastEdit struct {
 // hub is taken to have changed everything. An edit of the node's own that the
 // transaction may not have seen has the node's id negated.
 func (a *attempt) editsSinceBase(t *table, keys [][]any) ([][]routing.Edit, error) {
-	if err := a.flush(); err != nil {
-		return nil, err
-	}
-	recent, err := a.router.Undistributed(t.Table, keys)
+	recent, err := a.undistributed(t, keys)
 	if err != nil {
 		return nil, err
 	}
 	return a.withPast(t, keys, recent)
 }
 
+// undistributed searches the log. Asked about a row that was read ahead, it searches
+// for all such at once: they are locked, and a write replaces a row's record.
+func (a *attempt) undistributed(t *table, keys [][]any) (map[value.Key][]routing.Edit, error) {
+	name := t.Row(keys[0])
+	first := a.rows[name]
+	if len(keys) == 1 && first != nil && first.searched {
+		return map[value.Key][]routing.Edit{name.Key: first.edits}, nil
+	}
+	ahead := map[value.Key]*row{}
+	if keys = slices.Clone(keys); len(keys) == 1 && first != nil {
+		for name, r := range a.rows {
+			if name.Table == t.ID && r != nil && !r.searched {
+				ahead[name.Key], keys = r, append(keys, r.pick(t.Key))
+			}
+		}
+	}
+	if err := a.flush(); err != nil {
+		return nil, err
+	}
+	recent, err := a.router.Undistributed(t.Table, keys)
+	for key, r := range ahead {
+		r.edits, r.searched = recent[key], err == nil
+	}
+	return recent, err
+}
+
 // editsOfDoomed is editsSinceBase for locked rows that a delete is about to take,
-// and may leave out the node's own. The log has no index, so an attempt in sets
+// and may leave out the node's own. A search of the log is slow, so an attempt in sets
 // takes it that no one else is in it, and checkDoomed reads it once at the end.
 func (a *attempt) editsOfDoomed(t *table, keys [][]any) ([][]routing.Edit, error) {
 	if a.stepwise || a.tx.correction.Prefer != "" || a.ownUnseen() > a.State.Cycle {

@@ -7,6 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
 )
 
 // A deferred foreign key fails only the commit, which many transactions share. These
@@ -22,16 +23,58 @@ type suspects struct {
 
 // checkLink fails if one row has broken a foreign key.
 func (a *attempt) checkLink(w written, l schema.Link) error {
-	child, parent := a.tables[l.Child.ID], a.tables[l.Parent.ID]
 	if sought, found, err := a.targets(suspects{l, w.deleted, [][]any{w.key}}); sought == 0 || found > 0 || err != nil {
 		return err
 	}
 	if w.deleted {
-		return w.table.fail(rejects.Constraint, w.key, "rows of %s at the hub still refer to it", child.nodeName)
+		return w.table.fail(rejects.Constraint, w.key, "rows of %s at the hub still refer to it", a.tables[l.Child.ID].nodeName)
 	}
-	f := w.table.fail(rejects.Constraint, w.key, "it refers to a row of %s that the hub does not have", parent.nodeName)
+	return a.dangles(l, w.key)
+}
+
+func (s *Session) dangles(l schema.Link, key []any) *failure {
+	child := s.tables[l.Child.ID]
+	f := child.fail(rejects.Constraint, key, "it refers to a row of %s that the hub does not have", s.tables[l.Parent.ID].nodeName)
 	f.columns = child.Names(l.Columns)
 	return f
+}
+
+// hopeless spares a transaction that a foreign key has refused its try in another
+// order, where the change refers to a missing row and no other change could make one.
+func (w *Work) hopeless(tx *Transaction, refusal *failure) (*failure, error) {
+	var failed txfile.Change
+	touched := map[txfile.TableID]bool{}
+	err := w.each(tx, func(number int, c txfile.Change) error {
+		if number == refusal.change {
+			failed = c
+		}
+		// SQL of the user's may write to any table.
+		if t := w.tables[c.Table]; c.Op == txfile.Request || t == nil || len(t.Instead) > 0 {
+			touched[0] = true
+		}
+		touched[c.Table] = true
+		return nil
+	})
+	t := w.tables[failed.Table]
+	if err != nil || touched[0] || t == nil || failed.Op == txfile.Delete {
+		return refusal, err
+	}
+	for _, l := range t.parents {
+		refers, known := t.After(failed, l.Columns)
+		if l.Undeclared || touched[l.Parent.ID] || !known || !t.Writes(failed, l.Columns) || slices.Contains(refers, nil) {
+			continue
+		}
+		found := false
+		parents := engine.Selection{Table: w.tables[l.Parent.ID].Table.Table, Columns: l.Targets, By: l.Targets, Values: [][]any{refers}}
+		if err := w.ledger.Select(parents, func([]any) error { found = true; return nil }); err != nil {
+			return nil, err
+		} else if !found {
+			f := w.dangles(l, failed.Key)
+			f.change, f.detail = refusal.change, refusal.detail
+			return f, nil
+		}
+	}
+	return refusal, nil
 }
 
 // putOff leaves a row's foreign keys to checkSuspects.

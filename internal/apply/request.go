@@ -80,7 +80,7 @@ func (a *attempt) authorise(c txfile.Change, request *plan.Request, args map[str
 		}
 		holds := false
 		if err == nil && key[0] != nil {
-			if holds, err = a.authority.HoldsKey(t.Table, key); err != nil {
+			if holds, err = a.authority.HoldsKey(t.Table, key, true); err != nil {
 				return err
 			}
 		}

@@ -48,9 +48,6 @@ type Change struct {
 	Old, New map[string]any
 }
 
-// stretch is how long a session holds its locks, for which the hub's applications wait.
-const stretch = time.Second
-
 // ErrRedo says that all since the last commit was rolled back because of one
 // transaction, and must be applied again with less sharing.
 var ErrRedo = errors.New("a transaction took others with it")
@@ -130,7 +127,7 @@ func (s *Session) noticeLists() error {
 }
 
 // Due reports whether the open transaction has lasted long enough.
-func (s *Session) Due() bool { return s.ledger.Tx != nil && time.Since(s.began) > stretch }
+func (s *Session) Due() bool { return s.ledger.Tx != nil && time.Since(s.began) > s.DB.Stretch() }
 
 // Commit ends the open transaction, if there is one. It may return ErrRedo.
 func (s *Session) Commit() error {

@@ -88,6 +88,9 @@ type row struct {
 	values []any
 	has    []int
 	tests  []any
+	// edits has those of its entries in the log, if searched is set.
+	edits    []routing.Edit
+	searched bool
 }
 
 func (t *table) selection(columns []int) engine.Selection {

@@ -40,7 +40,7 @@ func (s *Session) Take(u *Upload, caution *Caution) error {
 		return err
 	}
 	w.wary = caution.Level >= Wary
-	in := &intake{Work: w, incarnation: i, upload: u, caution: caution, span: maxSpan}
+	in := &intake{Work: w, incarnation: i, upload: u, caution: caution, theirs: map[txfile.Incarnation]storedDigests{}, span: maxSpan}
 	next, err := in.hear()
 	if err == nil && next {
 		err = in.apply()
@@ -62,6 +62,8 @@ type intake struct {
 	caution     *Caution
 	// digests are those of the last transactions, not yet saved.
 	digests []ledger.Digest
+	// theirs has what has been read of other incarnations' digests.
+	theirs map[txfile.Incarnation]storedDigests
 	// span is how many transactions to try together. It shrinks with each failure
 	// and grows with each success, so that a stray reject sends few others step by
 	// step, and many rejects waste few tries.

@@ -165,10 +165,14 @@ func (w *Work) settleOnce(tx *Transaction) (*failure, error) {
 		}
 	}
 	err := w.try([]*Transaction{tx}, true, renumber)
-	if f := asFailure(err); f != nil {
+	switch f := asFailure(err); {
+	case f == nil:
+		return nil, err
+	case f.order && !f.ended && w.mode == engine.Durable:
+		return w.hopeless(tx, f)
+	default:
 		return f, nil
 	}
-	return nil, err
 }
 
 // settleAlone is settle in a transaction of the database's own, in which foreign

@@ -29,7 +29,7 @@ var allScenarios = []scenario{
 	{name: "follow", title: "%d rows moved through a five-deep `follow`", size: 30_000, play: deepFollow},
 	{name: "list", title: "a list of %d pairs, frozen and then changed", size: 1_000_000, play: longList},
 	{name: "catalogue", title: "%d new prices, sent to a node for every 200", size: 10_000, play: catalogue},
-	{name: "tables", title: "%d tables, set up and written to", size: 500, play: manyTables},
+	{name: "tables", title: "%d tables, set up and written to", size: 200, play: manyTables},
 	{name: "merge", title: "%d rows changed at three sites, merged by `add` and `priority`", size: 10_000, play: merged},
 	{name: "counter", title: "%d transactions that add to one row", size: 50_000, play: counter},
 	{name: "check", title: "%d rows under a `check` that reads another table", size: 20_000, play: checked},

@@ -5,6 +5,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqltext"
@@ -26,6 +27,9 @@ type DB interface {
 
 	// Writers is how many transactions can usefully write at once.
 	Writers() int
+
+	// Stretch is about how long a transaction that writes should last.
+	Stretch() time.Duration
 
 	// Dialect is that of the user's SQL.
 	Dialect() sqltext.Dialect

@@ -182,17 +182,19 @@ func (l Ledger) SaveDigests(i *Incarnation, last, cycle uint64, digests []Digest
 		i.Node, int64(i.ID), last, cycle, stored)
 }
 
-// Digest returns that of an incarnation's transaction, unless it is purged.
-func (l Ledger) Digest(i *Incarnation, tx uint64) (digest Digest, kept bool, err error) {
+// Digests returns those of an incarnation's transactions from number tx on, as far
+// as they were stored together; or none, if that one is purged.
+func (l Ledger) Digests(i *Incarnation, tx uint64) (digests []Digest, err error) {
 	err = l.Query("SELECT last, digests FROM satchel_digests WHERE node = ? AND incarnation = ? AND last >= ? ORDER BY last LIMIT 1",
 		func(row []any) error {
-			stored := row[1].([]byte)
-			at := len(stored) - int(uint64(row[0].(int64))-tx+1)*binary.Size(digest)
-			if kept = at >= 0; !kept {
+			stored, count := row[1].([]byte), int(uint64(row[0].(int64))-tx+1)
+			at := len(stored) - count*binary.Size(Digest{})
+			if at < 0 {
 				return nil
 			}
-			_, err := binary.Decode(stored[at:], binary.LittleEndian, &digest)
+			digests = make([]Digest, count)
+			_, err := binary.Decode(stored[at:], binary.LittleEndian, digests)
 			return err
 		}, i.Node, int64(i.ID), tx)
-	return digest, kept, err
+	return digests, err
 }

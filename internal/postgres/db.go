@@ -63,6 +63,10 @@ type database struct {
 	locks   sync.Map // the set of each *lock that is held
 	// unflushed is set from a Hasty commit until the next lasting one.
 	unflushed atomic.Bool
+
+	// searches has the time that those of each log have taken.
+	searching sync.Mutex
+	searches  map[logKey]time.Duration
 }
 
 // Open connects to the hub at a postgres:// URL. No error shows its password.
@@ -84,7 +88,7 @@ func Open(ctx context.Context, url string) (engine.DB, error) {
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = poolSize
 	}
-	db := &database{url: url}
+	db := &database{url: url, searches: map[logKey]time.Duration{}}
 	for _, pool := range []**pgxpool.Pool{&db.work, &db.locking, &db.asking} {
 		if *pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config.Copy()); err != nil {
 			break
@@ -144,6 +148,10 @@ func connect(ctx context.Context, pool *pgxpool.Pool, first func(*session) error
 func (db *database) Writers() int {
 	return max(min(runtime.GOMAXPROCS(0)+1, 8, int(db.work.Config().MaxConns)/2), 1)
 }
+
+// Stretch is short, since each version of a row that a transaction writes slows its
+// further writes to that row.
+func (db *database) Stretch() time.Duration { return 200 * time.Millisecond }
 
 func (db *database) Dialect() sqltext.Dialect { return sqltext.Postgres }
 

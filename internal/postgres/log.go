@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/postgres/pgvalue"
@@ -111,9 +112,11 @@ func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(en
 		}
 		return each(e)
 	}}
-	keys, ofKeys, err := tx.ofKeys(c)
+	keys, ofKeys, by, err := tx.ofKeys(c)
 	if err != nil {
 		return err
+	} else if began := time.Now(); by != nil && tx.mode != engine.Read {
+		defer func() { tx.db.searched(*by, time.Since(began)) }()
 	}
 	recent, err := tx.since(c.Since, &keys.request)
 	if err != nil {
@@ -131,42 +134,6 @@ func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(en
 		return err
 	}
 	return sorter.flush()
-}
-
-// ofKeys returns a test of the log l that passes at least the entries of c.Keys,
-// and the request that brings them.
-func (tx *transaction) ofKeys(c engine.Captured) (*set, string, error) {
-	keys, first := newSet(len(c.Keys)), &c.Table.Columns[c.Table.Key[0]]
-	keys.once = len(c.Keys) > 0 // a plan made while the log was short would not do
-	t, err := tx.typeOf(first)
-	if err != nil || len(c.Keys) == 0 || !t.Ordered() || first.Collation != "" {
-		return keys, "true", err
-	}
-	logged, err := tx.loggedValue(first)
-	if err != nil {
-		return nil, "", err
-	}
-	given, err := keys.column(t, func(row int) any { return c.Keys[row][0] })
-	return keys, fmt.Sprintf("(%[1]s IN (SELECT %[2]s FROM %[3]s) OR %[1]s IS NULL)", logged, given, keys.relation()), err
-}
-
-// since returns a test of the log l for what a cursor has not seen, and moves the
-// cursor. That holds the oldest transaction which was running at the last reading,
-// since entries are not numbered in the order of commits.
-func (tx *transaction) since(cursor *engine.Cursor, r *request) (string, error) {
-	if cursor == nil {
-		return "true", nil
-	}
-	row, err := tx.row("SELECT txid_snapshot_xmin(txid_current_snapshot())")
-	if err != nil {
-		return "", err
-	}
-	oldest := *cursor
-	if *cursor = engine.Cursor(integer(row[0])); oldest == 0 {
-		return "true", nil
-	}
-	return fmt.Sprintf("CASE l.op WHEN %d THEN l.writer = %s ELSE age(l.xmin) <= age(%s::text::xid) END",
-		txfile.Insert, r.addBinary(tx.writer), r.addBinary(int64(uint32(oldest)))), nil
 }
 
 func (tx *transaction) Consume(c engine.Captured) error {

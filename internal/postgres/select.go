@@ -31,11 +31,16 @@ func (s *set) column(t *pgvalue.Type, at func(row int) any) (string, error) {
 		return "", &engine.Refusal{Cause: engine.BadValue, Detail: t.Declared + " cannot hold the value: it is not of that type"}
 	}
 	placeholder := s.add(carrier.OID, array)
-	if !s.once {
-		placeholder = "(SELECT " + placeholder + ")"
+	switch {
+	case s.count == 1: // for the ten rows that it takes a set to have, the planner would scan a smallish table
+		placeholder = "(" + placeholder + ")[1]"
+	case s.once:
+		placeholder = "unnest(" + placeholder + ")"
+	default:
+		placeholder = "unnest((SELECT " + placeholder + "))"
 	}
 	name := numbered("v", len(s.arrays))
-	s.arrays = append(s.arrays, "unnest("+placeholder+") AS "+name)
+	s.arrays = append(s.arrays, placeholder+" AS "+name)
 	return "satchel_set." + name + cast, nil
 }
 

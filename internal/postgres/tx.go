@@ -46,6 +46,9 @@ var beginnings = map[engine.Mode][]string{
 }
 
 func (db *database) Begin(ctx context.Context, mode engine.Mode) (engine.Tx, error) {
+	if mode == engine.Durable {
+		db.indexLogs(ctx)
+	}
 	s, err := connect(ctx, db.work, func(s *session) error { return s.exec(beginnings[mode]...) })
 	if err != nil {
 		return nil, err

@@ -170,11 +170,17 @@ func (a *Authority) Holds(planned *plan.Table, key []any, row Row, rights Rights
 	return a.heldBeforeLog(t, id.Key, row, rights)
 }
 
-// HoldsKey is Holds with any rights, for a row that the caller has not read.
-func (a *Authority) HoldsKey(planned *plan.Table, key []any) (bool, error) {
+// HoldsKey is Holds with any rights, for a row that the caller has not read. With
+// moving, it also does what Moving does.
+func (a *Authority) HoldsKey(planned *plan.Table, key []any, moving bool) (bool, error) {
+	if a.owns(planned.Row(key)) {
+		return true, nil
+	}
 	row, err := a.r.current(a.r.tables[planned.ID], key)
 	if err != nil {
 		return false, err
+	} else if moving && row != nil {
+		a.Moving(planned, row)
 	}
 	return a.Holds(planned, key, row, 0)
 }
@@ -313,7 +319,7 @@ func (a *Authority) holdsTarget(from, to *link, row Row) (bool, error) {
 			return false, err
 		}
 	}
-	return a.HoldsKey(to.table.Table, keys[0])
+	return a.HoldsKey(to.table.Table, keys[0], false)
 }
 
 // point checks the references by which a row would bring others to the node.

@@ -65,6 +65,9 @@ func Open(path string, extend sqlite.Extend) (engine.DB, error) {
 
 func (db *database) Writers() int { return 1 }
 
+// Stretch is how long the hub's applications may have to wait.
+func (db *database) Stretch() time.Duration { return time.Second }
+
 func (db *database) Dialect() sqltext.Dialect { return sqltext.SQLite }
 
 // Close leaves the connections of open transactions to close when those end.
