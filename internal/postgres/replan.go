@@ -4,8 +4,8 @@ import "time"
 
 // A connection keeps the plans of its statements, triggers and foreign keys until
 // their tables are next analysed. One that scans a small table would make filling
-// that table cost the square of its rows. So a connection that writes plans anew:
-// soon at first, and then at growing intervals for as long as it is busy.
+// that table cost the square of its rows. So a connection that writes to one
+// plans anew: soon at first, and then at growing intervals for as long as it is busy.
 const (
 	firstReplan = 25 * time.Millisecond
 	lastReplan  = time.Second

@@ -55,6 +55,8 @@ type shapes struct {
 	// inserted has the tables that the list inserts into, and all has every one.
 	inserted, all []*schema.Table
 	byTable       map[*schema.Table][]*shape
+	// small is set if any of the tables is.
+	small bool
 }
 
 func newShapes(tx *transaction, writes []engine.Write) *shapes {
@@ -93,7 +95,7 @@ func (s *shapes) of(w *engine.Write) (*shape, error) {
 	if made.types, err = s.tx.typesOf(t, columns); err != nil {
 		return nil, err
 	}
-	made.freedom = made.judge(target)
+	made.freedom, s.small = made.judge(target), s.small || target.Small
 	if w.Op == txfile.Insert {
 		for place, c := range columns {
 			if !t.Columns[c].NotNull && slices.Contains(target.Defaulted, t.Columns[c].Name) {

@@ -41,6 +41,8 @@ type target struct {
 	Contended bool
 	// Defaulted lists the NOT NULL columns that have a default.
 	Defaulted []string
+	// Small is set where the planner may think it best to scan some of the table.
+	Small bool
 }
 
 var targetSQL = `
@@ -58,6 +60,7 @@ SELECT json_build_object(
 		WHERE attnum = ANY (indkey) OR indexprs IS NOT NULL OR indpred IS NOT NULL OR EXISTS (
 			SELECT FROM pg_attribute g WHERE g.attrelid = indrelid AND g.attnum = ANY (indkey) AND g.attgenerated <> '')),
 	'Contended', EXISTS (SELECT FROM uniques WHERE NOT indisprimary),
+	'Small', EXISTS (SELECT FROM members m WHERE pg_relation_size(m.oid) < 256 * 1024),
 	'Defaulted', ARRAY(SELECT attname FROM pg_attribute a WHERE attrelid = $1::regclass AND attnum > 0 AND ` + required + ` AND ` + defaulted + `))`
 
 func (tx *transaction) target(t *schema.Table) (*target, error) {

@@ -45,7 +45,9 @@ func (tx *transaction) write(writes []engine.Write) error {
 			requests, counts, writes = append(requests, r), append(counts, int64(len(g.writes))), writes[len(g.writes):]
 		}
 	}
-	tx.replan()
+	if shapes.small {
+		tx.replan()
+	}
 	tags, err := tx.perform(requests...)
 	for i, tag := range tags {
 		if tag.RowsAffected() != counts[i] && (err == nil || refused(err)) {
