@@ -15,11 +15,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/sqltext"
+	"github.com/satchel/satchel/internal/steps"
 )
 
 const (
@@ -61,6 +61,8 @@ type database struct {
 	// targets has each table's *target by its qualified name, since the last lock was taken.
 	targets sync.Map
 	locks   sync.Map // the set of each *lock that is held
+	// tenure counts the locks taken and the migrations begun.
+	tenure atomic.Int64
 	// unflushed is set from a Hasty commit until the next lasting one.
 	unflushed atomic.Bool
 
@@ -105,7 +107,7 @@ func Open(ctx context.Context, url string) (engine.DB, error) {
 
 func (db *database) findHome(ctx context.Context) error {
 	var row []any
-	s, err := connect(ctx, db.work, func(s *session) (err error) {
+	s, err := connect(ctx, db.work, 0, func(s *session) (err error) {
 		row, err = s.row(`SELECT current_setting('server_version_num')::int, coalesce((
 			SELECT nspname FROM pg_namespace n JOIN pg_class c ON relnamespace = n.oid WHERE c.oid = to_regclass('satchel_meta')
 		), current_schema())`)
@@ -126,14 +128,14 @@ func (db *database) findHome(ctx context.Context) error {
 
 // connect takes a connection and runs first on it. A pooled connection may have
 // died unnoticed, and its fellows with it, so a failure there is tried afresh.
-func connect(ctx context.Context, pool *pgxpool.Pool, first func(*session) error) (*session, error) {
+func connect(ctx context.Context, pool *pgxpool.Pool, tenure int64, first func(*session) error) (*session, error) {
 	for again := true; ; again = false {
 		pooled, err := pool.Acquire(ctx)
 		if err != nil {
 			return nil, classify(ctx, err)
 		}
-		s := &session{ctx: ctx, pooled: pooled, conn: pooled.Conn().PgConn(), prepared: map[string]*pgconn.StatementDescription{}}
-		if err = first(s); err == nil {
+		s := &session{ctx: ctx, pooled: pooled, conn: pooled.Conn().PgConn(), statements: statementsOf(pooled.Conn().PgConn())}
+		if err = steps.Run(func() error { return s.enter(tenure) }, func() error { return first(s) }); err == nil {
 			return s, nil
 		}
 		lost := s.conn.IsClosed() && ctx.Err() == nil

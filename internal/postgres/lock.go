@@ -42,7 +42,8 @@ func (db *database) locked() bool {
 
 func (db *database) lock(ctx context.Context, function string) (func(), error) {
 	defer db.targets.Clear()
-	s, err := connect(ctx, db.locking, func(s *session) error {
+	defer db.tenure.Add(1)
+	s, err := connect(ctx, db.locking, 0, func(s *session) error {
 		return s.exec(
 			"SELECT set_config(name, '0', false) FROM unnest('{lock_timeout,statement_timeout,idle_session_timeout,transaction_timeout}'::text[]) name "+
 				"WHERE current_setting(name, true) <> '0'",

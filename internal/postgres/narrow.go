@@ -61,7 +61,7 @@ func (db *database) indexLogs(ctx context.Context) {
 	}
 	db.searching.Unlock()
 	for _, by := range due {
-		s, err := connect(ctx, db.asking, func(s *session) error {
+		s, err := connect(ctx, db.asking, 0, func(s *session) error {
 			// A hash index takes keys of any length.
 			index := by.log + "_" + by.column
 			if row, err := s.row("SELECT to_regclass($1)", db.own(index)); err != nil || row[0] != nil {

@@ -12,9 +12,6 @@ import (
 	"github.com/satchel/satchel/internal/postgres/pgvalue"
 )
 
-// mostPrepared bounds the statements that one session reuses.
-const mostPrepared = 512
-
 var errOver = errors.New("the transaction is over")
 
 // session is a connection while it is out of its pool.
@@ -24,10 +21,7 @@ type session struct {
 	conn   *pgconn.PgConn
 	// queued statements go with the next request, to save a round trip.
 	queued []string
-	// prepared has each statement that may be reused: nil after its first use,
-	// prepared from its second. None outlives the session.
-	prepared map[string]*pgconn.StatementDescription
-	names    int
+	*statements
 	// streaming is the result that is being read off the connection.
 	streaming *stream
 	// spoiled is set where the next user must not get the connection's state.
@@ -77,35 +71,6 @@ func (s *session) send(requests ...request) (*pgconn.MultiResultReader, error) {
 	}
 	s.queued = s.queued[:0]
 	return results, nil
-}
-
-func (s *session) reuse(r *request) (*pgconn.StatementDescription, error) {
-	if r.once {
-		return nil, nil
-	}
-	key := append(make([]byte, 0, len(r.sql)+len(r.oids)), r.sql...)
-	for _, oid := range r.oids {
-		key = append(key, byte(oid)) // enough to tell apart those that are used
-	}
-	statement, seen := s.prepared[string(key)]
-	if !seen && len(s.prepared) < mostPrepared {
-		s.prepared[string(key)] = nil
-	}
-	if !seen || statement != nil {
-		return statement, nil
-	}
-	s.names++
-	statement, err := s.prepare(numbered("satchel_", s.names), r.sql, r.oids)
-	s.prepared[string(key)] = statement
-	return statement, err
-}
-
-func (s *session) prepare(name, sql string, oids []uint32) (*pgconn.StatementDescription, error) {
-	if err := s.flush(); err != nil { // a queued savepoint must catch its failure
-		return nil, err
-	}
-	statement, err := s.conn.Prepare(s.ctx, name, sql, oids)
-	return statement, classify(s.ctx, err)
 }
 
 func (s *session) queue(statements ...string) { s.queued = append(s.queued, statements...) }
@@ -198,8 +163,7 @@ func (s *session) close() {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), patience)
 	defer cancel()
-	if s.conn.IsBusy() || s.conn.TxStatus() != 'I' && s.conn.Exec(ctx, "ROLLBACK").Close() != nil ||
-		s.names > 0 && s.conn.Exec(ctx, "DEALLOCATE ALL").Close() != nil || s.spoiled {
+	if s.conn.IsBusy() || s.conn.TxStatus() != 'I' && s.conn.Exec(ctx, "ROLLBACK").Close() != nil || s.spoiled {
 		_ = s.conn.Close(ctx) // the pool drops a closed connection
 	}
 	s.pooled.Release()

@@ -46,16 +46,20 @@ var beginnings = map[engine.Mode][]string{
 }
 
 func (db *database) Begin(ctx context.Context, mode engine.Mode) (engine.Tx, error) {
+	var tenure int64
+	if mode == engine.Migrate {
+		db.tenure.Add(1)
+	} else if (mode == engine.Durable || mode == engine.Hasty) && db.locked() {
+		tenure = db.tenure.Load()
+	}
 	if mode == engine.Durable {
 		db.indexLogs(ctx)
 	}
-	s, err := connect(ctx, db.work, func(s *session) error { return s.exec(beginnings[mode]...) })
+	s, err := connect(ctx, db.work, tenure, func(s *session) error { return s.exec(beginnings[mode]...) })
 	if err != nil {
 		return nil, err
 	}
-	tx := &transaction{session: s, db: db, mode: mode, crowded: map[string]bool{}}
-	tx.forget()
-	return tx, nil
+	return &transaction{session: s, db: db, mode: mode, crowded: map[string]bool{}, targets: map[string]*target{}, bindings: map[string]binding{}}, nil
 }
 
 // forget must follow a change of schema.

@@ -28,7 +28,7 @@ func native(c *schema.Column) string {
 func (db *database) ask(sql string, args ...any) (rows [][]any, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	s, err := connect(ctx, db.asking, func(s *session) (err error) {
+	s, err := connect(ctx, db.asking, 0, func(s *session) (err error) {
 		rows, err = s.rows(sql, args...)
 		return err
 	})

@@ -45,9 +45,7 @@ func (tx *transaction) write(writes []engine.Write) error {
 			requests, counts, writes = append(requests, r), append(counts, int64(len(g.writes))), writes[len(g.writes):]
 		}
 	}
-	if shapes.small {
-		tx.replan()
-	}
+	tx.replan(shapes.small)
 	tags, err := tx.perform(requests...)
 	for i, tag := range tags {
 		if tag.RowsAffected() != counts[i] && (err == nil || refused(err)) {
