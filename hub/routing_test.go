@@ -40,6 +40,8 @@ var choices = map[string][]choice{
 		{"[{list: zones, by: zone, where: open = 1}, {param: name, by: owner}]", inZone + " AND open = 1 OR owner = :node"},
 		{"{param: zone, by: zone}", "CAST(zone AS TEXT) IN (SELECT value FROM satchel_params WHERE node = :node AND name = 'zone')"},
 		{"[{where: open = 0}, {list: bosses}]", "open = 0 OR :node IN (SELECT who FROM beat WHERE zone = 0)"},
+		{"[{where: 'zone BETWEEN 1 AND 2 AND :node = firm.owner AND (open = 1 OR open IS NULL)'}, {where: 'name = :node'}]",
+			"zone BETWEEN 1 AND 2 AND owner = :node AND (open = 1 OR open IS NULL) OR name = :node"},
 		{"all", "1 = 1"},
 	},
 	"job": {

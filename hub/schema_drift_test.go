@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -48,6 +49,19 @@ func TestDriftAtTheHubStopsTheCycle(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAColumnDroppedByAnotherToolAtASQLiteHub(t *testing.T) {
+	f := newFarms(t, fleettest.SQLite, farmRules)
+	f.Node("a").Write("UPDATE farm SET phone = 'mine' WHERE id = 1")
+	const drop = "ALTER TABLE farm DROP COLUMN fax"
+	trigger := regexp.MustCompile(`satchel_hub_log_\d+_update`).FindString(fmt.Sprint(f.HQ.Try(drop)))
+	f.HQ.Write("DROP TRIGGER "+trigger, drop, "UPDATE farm SET name = 'unlogged' WHERE id = 2")
+	f.Setup(farmRules)
+	f.Settle(1)
+	f.Expect()
+	f.HQ.Expect("SELECT phone FROM farm WHERE id = 1", "mine")
+	f.Same("a", "farm", "SELECT * FROM farm WHERE vet = 'a'")
 }
 
 func TestCycleMendsALapseOfCapture(t *testing.T) {

@@ -11,60 +11,32 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Status is where a node stands.
+// Status is where a node stands. Package client explains its fields, and those of
+// Pending and Reject.
 type Status struct {
-	Node string `json:"node"`
-	// Via is where it reaches its hub unless told otherwise.
-	Via string `json:"via"`
-	// Filled is false for a node that has joined and not yet had its rows.
-	Filled   bool      `json:"filled"`
-	Cycle    uint64    `json:"cycle"`
-	LastSync time.Time `json:"last_sync,omitzero"`
-	Schema   uint32    `json:"schema"`
-	// Hold is the highest schema version that it takes, or 0 for any. Offered is a
-	// higher one that waits.
-	Hold    uint32 `json:"hold,omitempty"`
-	Offered uint32 `json:"offered_schema,omitempty"`
-	// Pending counts transactions without a verdict. Unpacked of them are in no
-	// file yet, and Unfit no longer fit, and so are not in the tables.
-	Pending  int `json:"pending"`
-	Unpacked int `json:"unpacked"`
-	Unfit    int `json:"unfit"`
-	// Waiting counts files that it has received and not applied.
-	Waiting int `json:"waiting"`
-	// Rejects counts the open and the held.
-	Rejects int `json:"rejects"`
-	// Refused counts the rows whose changes the node itself refused, and Refusal
-	// says why. It lacks them until they are retried, or it is refreshed.
-	Refused int    `json:"refused"`
-	Refusal string `json:"refusal,omitempty"`
-	// Keys has the number in hand, by table.
-	Keys map[string]int64 `json:"keys"`
-	// Problem says why it cannot sync, if it cannot.
-	Problem string `json:"problem,omitempty"`
+	Node, Via                                           string
+	Filled                                              bool
+	Cycle                                               uint64
+	LastSync                                            time.Time
+	Schema, Hold, Offered                               uint32
+	Pending, Unpacked, Unfit, Waiting, Rejects, Refused int
+	Refusal                                             string
+	Keys                                                map[string]int64
+	Problem                                             string
 }
 
 // Pending is a transaction that has no verdict.
 type Pending struct {
-	Number  uint64 `json:"number"`
-	Label   string `json:"label"`
-	Changes int    `json:"changes"`
-	// Packed is set once it is in a file.
-	Packed bool `json:"packed"`
-	// Unfit is set if it is not in the tables, because what has come down leaves
-	// no room for it. It still goes to the hub.
-	Unfit bool `json:"unfit"`
+	Number        uint64
+	Label         string
+	Changes       int
+	Packed, Unfit bool
 }
 
 // Reject is a row of satchel_rejects.
 type Reject struct {
-	ID      int64  `json:"id"`
-	State   string `json:"state"`
-	Kind    string `json:"kind"`
-	Label   string `json:"label"`
-	Message string `json:"message"`
-	// Changes is JSON.
-	Changes string `json:"changes"`
+	ID                                   int64
+	State, Kind, Label, Message, Changes string
 }
 
 // Pending cuts the log, and returns the transactions that have no verdict.

@@ -62,7 +62,7 @@ func (b *binder) defineQueries() {
 		if d.Query == nil || b.failure != nil {
 			continue
 		}
-		d.indexRoutes()
+		b.indexRoutes(d)
 		if !d.continues() || d.Name != d.past.Name || !sameJSON(d.Columns, d.past.Columns) || !sameJSON(d.Indexes, d.past.Indexes) {
 			d.Reload = true
 			b.failure = b.tx.DefineQuery(d.Table.Table)
@@ -71,8 +71,9 @@ func (b *binder) defineQueries() {
 }
 
 // indexRoutes indexes the `by` columns of a query's table, which the user cannot.
-func (d *draft) indexRoutes() {
+func (b *binder) indexRoutes(d *draft) {
 	for _, rule := range d.rule.Send {
+		rule = b.byName(d, rule)
 		by := collect(rule.By, d.Column)
 		if rule.ReferencedBy == "" && len(by) > 0 && !slices.Contains(by, -1) && !indexed(d.Table.Table, by) {
 			name := fmt.Sprintf("satchel_by_%d_%d", d.ID, len(d.Indexes))

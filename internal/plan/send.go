@@ -12,7 +12,7 @@ import (
 func (b *binder) bindSend(d *draft) {
 	for _, written := range d.rule.Send {
 		rule := Rule{Text: written.String(), Accept: written.Accept, Test: -1}
-		switch {
+		switch written = b.byName(d, written); {
 		case written.Follow != "":
 			if parent := b.held(written.Follow, written.Line); parent != nil {
 				rule.Via, rule.Follow = parent.ID, true

@@ -169,7 +169,7 @@ func (b *binder) ofRow(use usage, sql string, test bool) (string, bool) {
 	remedy := "send a `query` for that"
 	switch node := errors.Is(err, errNode); {
 	case node && test:
-		remedy = "to give each node the rows that name it, write {param: name, by: COLUMN}, or use a list, which may use :node"
+		remedy = "only a `where` that is a rule by itself may have one test COLUMN = :node; write several rules in place of an OR, or use a list, which may use :node"
 	case node:
 		remedy = "all nodes get the same value, so for one of each node's own, send a `query` with {param: name, by: COLUMN}"
 	case test:
