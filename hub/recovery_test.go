@@ -112,6 +112,26 @@ func TestUnloggedRowsSurviveAReload(t *testing.T) {
 	}
 }
 
+func TestUnloggedEditsSurviveTheHubsOwn(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	a := f.Node("a")
+	a.Write("UPDATE shop SET phone = 'logged' WHERE id = 11")
+	dropCapture(f, a, "shop")
+	a.Write("UPDATE shop SET phone = 'over my own', town = 'overwritten' WHERE id = 11", "UPDATE shop SET town = 'removed' WHERE id = 12")
+	f.HQ.Write("UPDATE shop SET town = 'theirs' WHERE id = 11", "DELETE FROM shop WHERE id = 12")
+	f.Cycle()
+	f.Settle(3)
+	f.Converged()
+	a.Expect("SELECT DISTINCT name, key, col, value FROM satchel_overwritten WHERE value IN ('over my own', 'overwritten', 'removed') ORDER BY 2, 3",
+		"shop|11|phone|over my own", "shop|11|town|overwritten", "shop|12|town|removed")
+
+	f.Pass(31 * 24 * time.Hour)
+	f.HQ.Write("UPDATE shop SET town = 'later' WHERE id = 11")
+	f.Settle(2)
+	a.Expect("SELECT count(*) FROM satchel_overwritten", "0")
+}
+
 func TestNoKeyIsGivenTwiceAfterALapse(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		const insert = "INSERT INTO visit SELECT id, 11, 'new' FROM satchel_next_id WHERE name = 'visit'"

@@ -243,7 +243,7 @@ func (n *Node) look() error {
 		return err
 	}
 	n.Warn(errors.New("capture had lapsed, and is mended; the next syncs compare the node's rows with the hub's, " +
-		"and keep any that differ as a reject"))
+		"and keep any that differ as a reject; what the hub replaces before then is kept in satchel_overwritten"))
 	return steps.Run(n.passTakenKeys, n.askComparison)
 }
 

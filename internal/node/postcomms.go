@@ -143,7 +143,7 @@ func (p *postComms) run(chain []*download) (err error) {
 			return err
 		}
 	}
-	return steps.Run(p.tables.unfence, p.passTakenKeys, func() error { return p.db.Capture(p.schema) })
+	return steps.Run(p.tables.unfence, p.forgetOverwritten, p.passTakenKeys, func() error { return p.db.Capture(p.schema) })
 }
 
 // cycle applies one file.

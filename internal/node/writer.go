@@ -107,6 +107,11 @@ func (w *writer) write(t *table, change engine.Write) error {
 	if slices.Contains(change.Columns, -1) {
 		return fmt.Errorf("%w: the hub has sent a column that %s lacks; ask for `satchel node refresh`", ErrSchema, t.Name)
 	}
+	if w.node.state.Lapsed && change.Op != txfile.Insert {
+		if err := w.keepOverwritten(t, change); err != nil {
+			return err
+		}
+	}
 	change.Table, w.wrote[t.Name] = t.Table, true
 	w.before()
 	return w.node.conn.Write([]engine.Write{change})
