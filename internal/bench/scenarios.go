@@ -149,6 +149,26 @@ func pending(t *trial, count int) {
 	t.expect("pending notes", t.node("ana").number("SELECT count(*) FROM note WHERE body = 'Called'"), count)
 }
 
+// unfit has the hub delete the rows of every other pending transaction.
+func unfit(t *trial, count int) {
+	t.accounts(count, "ana")
+	t.hub.write("DELETE FROM account WHERE id % 2 = 0")
+	t.command(nil, "hub", "cycle")
+	t.node("ana").transact(count, func(i int) []statement { return []statement{insert("note", newKey(i), i, "Called"), rate(i, 1)} })
+	t.sync("ana")
+	t.expect("pending notes", t.node("ana").number("SELECT count(*) FROM note WHERE body = 'Called'"), (count+1)/2)
+}
+
+// backlog has a node send a file at a time, and the hub apply them all at once.
+func backlog(t *trial, files int) {
+	t.accounts(100, "ana", "ben")
+	for i := 1; i <= files; i++ {
+		t.node("ana").write(script(insert("note", newKey(i), i%100+1, "Called")))
+		t.command(nil, "sync", "ana.db", "--only", "precomms")
+	}
+	t.round(files, "note")
+}
+
 func territory(t *trial, count int) {
 	t.accounts(count, "ana", "cho")
 	t.hub.write("UPDATE holder SET person = 'cho' WHERE person = 'ana'")

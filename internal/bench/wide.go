@@ -25,6 +25,8 @@ var allScenarios = []scenario{
 	{name: "deletes", title: "%d accounts deleted, with their notes", size: 10_000, play: deletes},
 	{name: "cascades", title: "%d deletes that cascade at the hub, one in 100 rejected", size: 5_000, play: cascades},
 	{name: "pending", title: "%d pending transactions at a sync", size: 10_000, play: pending},
+	{name: "unfit", title: "%d pending transactions, of which half no longer fit", size: 10_000, play: unfit},
+	{name: "backlog", title: "%d files from one node in one call", size: 1_000, play: backlog},
 	{name: "territory", title: "a territory of %d accounts reassigned", size: 10_000, play: territory},
 	{name: "follow", title: "%d rows moved through a five-deep `follow`", size: 30_000, play: deepFollow},
 	{name: "list", title: "a list of %d pairs, frozen and then changed", size: 1_000_000, play: longList},
