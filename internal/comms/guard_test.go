@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -256,5 +258,21 @@ func TestBadRequests(t *testing.T) {
 		if response.Body.Close(); response.StatusCode != c.want {
 			t.Errorf("%s: %s", name, response.Status)
 		}
+	}
+}
+
+func TestALinkInTheMailboxIsNotFollowed(t *testing.T) {
+	h, s, dir := newHub(t), newSite(t, "ann"), t.TempDir()
+	var err error
+	h.Mailbox, err = mailbox.Folder(dir)
+	must(t, err)
+	segment := h.leave(s, 1, 100, 200)[1]
+	outside := filepath.Join(t.TempDir(), "secret")
+	must(t, os.Rename(filepath.Join(dir, segment), outside))
+	if err := os.Symlink(outside, filepath.Join(dir, segment)); err != nil {
+		t.Skip(err)
+	}
+	if s.sync(dial(t, h.serve().URL)); len(s.got[segment]) > 0 {
+		t.Error("the hub sent a file from outside its mailbox")
 	}
 }

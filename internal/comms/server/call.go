@@ -176,7 +176,12 @@ func (c *reply) push(ctx context.Context, files []mailbox.Entry) error {
 		if segment.Size > room {
 			continue
 		}
-		if _, err := c.sendSmall(ctx, mailbox.SegmentName(segment), segment.Size); err != nil {
+		// Size, unlike Get, follows no link that someone has put in a shared folder.
+		name := mailbox.SegmentName(segment)
+		if _, err := c.Mailbox.Size(ctx, name); err != nil {
+			continue
+		}
+		if _, err := c.sendSmall(ctx, name, segment.Size); err != nil {
 			return err
 		}
 		room -= segment.Size
