@@ -350,6 +350,26 @@ func TestARestoredHubAsksAgainForAMissingFile(t *testing.T) {
 	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "2")
 }
 
+func TestARestoredHubHearsACopyWhoseOnlyFileMustWait(t *testing.T) {
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	restore := hubBackup(f)
+	owe(f.Node("a"))
+	f.Settle(2)
+	cloneNode(f, "a", "twin")
+	f.HQ.Write("UPDATE shop SET town = 'forgotten' WHERE id = 11")
+	f.Settle(2)
+	f.Cycle() // so that no note is left in the mailbox
+	restore()
+	// The twin's second file is the first to show the hub a gap, and the twin never calls again.
+	f.Node("twin").Write("UPDATE visit SET note = 'twin' WHERE id = 110")
+	f.Sync("twin")
+	f.Cycle()
+	owe(f.Node("a"))
+	f.Settle(6)
+	f.Converged()
+	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "2")
+}
+
 func TestALateCopyAttachesNothingByAForgottenKey(t *testing.T) {
 	f := fleettest.Shops(t, fleettest.SQLite, "", strings.Replace(fleettest.ShopRules, "visit: {", "visit: {ids: {renumber: true}, ", 1))
 	f.HQ.Write("INSERT INTO visit VALUES (1, 11, 'the hub''s')")

@@ -27,7 +27,11 @@ func (n *Node) Comms(ctx context.Context, line comms.Line, progress func(comms.P
 	if err = errors.Join(err, in.store()); err != nil {
 		return traffic, err
 	}
-	return traffic, n.update(ctx, "node comms", func() error { n.state.LastSync = n.Now(); return nil })
+	return traffic, n.update(ctx, "node comms", func() error {
+		// The hub reads a file's word once, so from now on a note must go with it.
+		n.state.LastSync, n.state.Said = n.Now(), ""
+		return nil
+	})
 }
 
 // site is the node as a comms.Site, for one exchange.

@@ -67,7 +67,7 @@ type state struct {
 
 	// Cycle is the last that it has applied.
 	Cycle txfile.Position
-	// Last is its last file, and Said what that file said beside transactions.
+	// Last is its last file, and Said what that file says beside transactions, until it has been sent.
 	Last txfile.Position
 	Said string `json:",omitempty"`
 	// Acked is the number of the last file that the hub has.
