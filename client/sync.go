@@ -137,6 +137,8 @@ func (s *syncer) run(ctx context.Context) error {
 		if err = s.turn(ctx, limited); errors.Is(err, ErrOffline) && limited.Err() == nil {
 			s.warn(err)
 			err = nil
+		} else if errors.Is(err, context.DeadlineExceeded) && limited.Err() != nil {
+			err = nil // it is the waiting that has timed out, whatever it was doing just then
 		}
 	}
 	return err
@@ -246,7 +248,7 @@ func (s *syncer) comms(ctx context.Context) error {
 	s.result.FilesReceived += traffic.FilesReceived
 	s.result.BytesReceived += traffic.BytesReceived
 	if err != nil && errors.As(context.Cause(ctx), new(timedOut)) {
-		return offline{fmt.Errorf("comms %w; the next sync goes on from where this one stopped", context.Cause(ctx))}
+		return offline{fmt.Errorf("comms %w; nothing is lost, and the next sync goes on from where this one stopped", context.Cause(ctx))}
 	}
 	return err
 }

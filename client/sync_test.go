@@ -86,7 +86,7 @@ func TestATimeoutEndsCommsAlone(t *testing.T) {
 	mustSync(f, n, client.SyncOptions{Only: client.Comms})
 	hungUp := false
 	_, err := n.Sync(t.Context(), client.SyncOptions{
-		Timeout:   50 * time.Millisecond,
+		Timeout:   500 * time.Millisecond,
 		Transport: transportFunc(func(ctx context.Context, _ *client.Call) error { <-ctx.Done(); return ctx.Err() }),
 		After: func(ctx context.Context, phase client.Phase, _ client.Result, _ error) error {
 			hungUp = hungUp || phase == client.Comms && ctx.Err() == nil
@@ -98,8 +98,16 @@ func TestATimeoutEndsCommsAlone(t *testing.T) {
 		t.Fatal("it did not hang up")
 	}
 	mustExec(f, n, visit)
-	_, err = n.Sync(t.Context(), client.SyncOptions{Wait: true, Timeout: 300 * time.Millisecond})
+	calls := 0
+	_, err = n.Sync(t.Context(), client.SyncOptions{Wait: true, Timeout: time.Second, Transport: transportFunc(func(ctx context.Context, _ *client.Call) error {
+		if calls++; calls == 1 {
+			return nil
+		}
+		<-ctx.Done()
+		return ctx.Err()
+	})})
 	expectError(t, err, context.DeadlineExceeded)
+	expectText(t, err, "has not answered yet")
 }
 
 func TestHooks(t *testing.T) {
