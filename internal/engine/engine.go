@@ -127,6 +127,8 @@ type Ledger interface {
 	// Installed reports whether satchel_meta exists.
 	Installed() (bool, error)
 	Exec(sql string, args ...any) (changed int64, err error)
+	// Post is Exec, but may leave the statement, and its error, to the next call or to Commit.
+	Post(sql string, args ...any) error
 	Query(sql string, each Each, args ...any) error
 	// Insert adds many rows to a table.
 	Insert(table string, columns []string, rows [][]any) error

@@ -20,11 +20,11 @@ type File struct {
 // SaveFile stores a file for an incarnation.
 func (l Ledger) SaveFile(i *Incarnation, f File) error {
 	for _, segment := range f.Segments {
-		if err := l.exec("INSERT INTO satchel_segment_uses (file, segment) VALUES (?, ?)", f.Name, segment); err != nil {
+		if err := l.Post("INSERT INTO satchel_segment_uses (file, segment) VALUES (?, ?)", f.Name, segment); err != nil {
 			return err
 		}
 	}
-	return l.exec("INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content) VALUES (?, ?, ?, ?, ?, ?, 0, ?)",
+	return l.Post("INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content) VALUES (?, ?, ?, ?, ?, ?, 0, ?)",
 		i.Node, int64(i.ID), f.Position.Number, f.Position.ID, f.Name, f.Notice, f.Content)
 }
 
@@ -49,7 +49,7 @@ func (l Ledger) dropFiles(where string, args ...any) error {
 		"DELETE FROM satchel_segment_uses WHERE file IN (" + files + ")",
 		"DELETE FROM satchel_files WHERE " + where,
 	} {
-		if err := l.exec(sql, args...); err != nil {
+		if err := l.Post(sql, args...); err != nil {
 			return err
 		}
 	}
@@ -100,7 +100,7 @@ func (l Ledger) File(w Waiting) (content []byte, segments []string, err error) {
 // MarkDelivered records that every file has been put in the mailbox, but for
 // those of paused nodes.
 func (l Ledger) MarkDelivered() error {
-	return l.exec(`UPDATE satchel_files SET delivered = 1 WHERE delivered = 0
+	return l.Post(`UPDATE satchel_files SET delivered = 1 WHERE delivered = 0
 		AND (SELECT state FROM satchel_nodes n WHERE n.id = satchel_files.node) <> 'paused'`)
 }
 
@@ -108,11 +108,11 @@ func (l Ledger) MarkDelivered() error {
 // file uses it.
 func (l Ledger) SaveSegmentPart(name string, part int, content []byte) error {
 	if part == 0 {
-		if err := l.exec("INSERT INTO satchel_litter (name) VALUES (?)", name); err != nil {
+		if err := l.Post("INSERT INTO satchel_litter (name) VALUES (?)", name); err != nil {
 			return err
 		}
 	}
-	return l.exec("INSERT INTO satchel_segments (name, part, content) VALUES (?, ?, ?)", name, part, content)
+	return l.Post("INSERT INTO satchel_segments (name, part, content) VALUES (?, ?, ?)", name, part, content)
 }
 
 // SegmentSize returns the size of a segment, or 0 if there is none.
@@ -139,11 +139,11 @@ func (l Ledger) Litter() (names []string, some bool, err error) {
 
 // ClearLitter forgets what Litter listed, once it has left the mailbox.
 func (l Ledger) ClearLitter(names []string) error {
-	err := inChunks(names, "DELETE FROM satchel_segments WHERE name IN (%s)", func(sql string, args []any) error { return l.exec(sql, args...) })
+	err := inChunks(names, "DELETE FROM satchel_segments WHERE name IN (%s)", func(sql string, args []any) error { return l.Post(sql, args...) })
 	if err != nil {
 		return err
 	}
-	return l.exec("DELETE FROM satchel_litter")
+	return l.Post("DELETE FROM satchel_litter")
 }
 
 // parts reads content that is stored in numbered rows, a row at a time.

@@ -26,7 +26,7 @@ type Cycle struct {
 
 // SaveCycle stores it.
 func (l Ledger) SaveCycle(c *Cycle) error {
-	return l.exec("INSERT INTO satchel_cycles (number, at, data) VALUES (?, ?, ?)", c.Number, c.At.UnixMilli(), encode(c))
+	return l.Post("INSERT INTO satchel_cycles (number, at, data) VALUES (?, ?, ?)", c.Number, c.At.UnixMilli(), encode(c))
 }
 
 // Cycle returns the one with that number, or nil.
@@ -55,11 +55,11 @@ func (l Ledger) Purge(horizon uint64, before time.Time) error {
 		"DELETE FROM satchel_losses WHERE cycle <= ?",
 		"DELETE FROM satchel_edits WHERE cycle <= ?",
 	} {
-		if err := l.exec(sql, horizon); err != nil {
+		if err := l.Post(sql, horizon); err != nil {
 			return err
 		}
 	}
-	return l.exec("DELETE FROM satchel_conflicts WHERE rule = 'add' AND at < ?", before.UnixMilli())
+	return l.Post("DELETE FROM satchel_conflicts WHERE rule = 'add' AND at < ?", before.UnixMilli())
 }
 
 // Pairs implements routing.Source.
@@ -137,7 +137,7 @@ func (l Ledger) savePairs(list string, cycle uint64, changed []storedPairing, is
 		}
 	}
 	err := inChunks(gone, "DELETE FROM satchel_pairs WHERE list = ? AND value IN (%s)",
-		func(sql string, args []any) error { return l.exec(sql, args...) }, list)
+		func(sql string, args []any) error { return l.Post(sql, args...) }, list)
 	if err == nil {
 		err = l.insert("satchel_pairs", []string{"list", "value", "nodes"}, now)
 	}
@@ -149,7 +149,7 @@ func (l Ledger) savePairs(list string, cycle uint64, changed []storedPairing, is
 
 // DropList forgets a list that the rules no longer have.
 func (l Ledger) DropList(list string) error {
-	return l.exec("DELETE FROM satchel_pairs WHERE list = ?", list)
+	return l.Post("DELETE FROM satchel_pairs WHERE list = ?", list)
 }
 
 // Loss is access that ended in a cycle.
@@ -194,7 +194,7 @@ func (e *Edits) Add(key value.Key, edit routing.Edit) {
 // SaveEdits stores those of a table and a cycle.
 func (l Ledger) SaveEdits(cycle uint64, table txfile.TableID, edits Edits) error {
 	for part, content := range edits {
-		if err := l.exec("INSERT INTO satchel_edits (cycle, tbl, part, edits) VALUES (?, ?, ?, ?)", cycle, table, part, content); err != nil {
+		if err := l.Post("INSERT INTO satchel_edits (cycle, tbl, part, edits) VALUES (?, ?, ?, ?)", cycle, table, part, content); err != nil {
 			return err
 		}
 	}

@@ -149,7 +149,7 @@ func (l Ledger) DueIncarnations() ([]*Incarnation, error) {
 
 // SaveIncarnation stores it.
 func (l Ledger) SaveIncarnation(i *Incarnation) error {
-	return l.exec(`INSERT INTO satchel_incarnations (node, id, due, data) VALUES (?, ?, ?, ?)
+	return l.Post(`INSERT INTO satchel_incarnations (node, id, due, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (node, id) DO UPDATE SET due = excluded.due, data = excluded.data`,
 		i.Node, int64(i.ID), flag(i.Owed && !i.Dormant || i.Lacking), encode(i))
 }
@@ -159,7 +159,7 @@ func (l Ledger) DropIncarnations(node int64) error {
 	if err := l.dropFiles("node = ?", node); err != nil {
 		return err
 	}
-	return l.exec("DELETE FROM satchel_incarnations WHERE node = ?", node)
+	return l.Post("DELETE FROM satchel_incarnations WHERE node = ?", node)
 }
 
 // Digest is what the hub remembers of a transaction, to know it again.
@@ -178,7 +178,7 @@ func (l Ledger) SaveDigests(i *Incarnation, last, cycle uint64, digests []Digest
 	if err != nil {
 		return err
 	}
-	return l.exec("INSERT INTO satchel_digests (node, incarnation, last, cycle, digests) VALUES (?, ?, ?, ?, ?)",
+	return l.Post("INSERT INTO satchel_digests (node, incarnation, last, cycle, digests) VALUES (?, ?, ?, ?, ?)",
 		i.Node, int64(i.ID), last, cycle, stored)
 }
 

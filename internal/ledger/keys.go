@@ -53,18 +53,18 @@ func (l Ledger) Blocks() (map[txfile.TableID][]sequence.Block, error) {
 
 // AddBlock gives the hub a block, and drops those that it has used up.
 func (l Ledger) AddBlock(t *plan.Table, b sequence.Block) error {
-	if err := l.exec("DELETE FROM satchel_blocks WHERE tbl = ? AND next >= stop", t.ID); err != nil {
+	if err := l.Post("DELETE FROM satchel_blocks WHERE tbl = ? AND next >= stop", t.ID); err != nil {
 		return err
 	}
-	return l.exec("INSERT INTO satchel_blocks (tbl, name, next, stop) VALUES (?, ?, ?, ?)", t.ID, t.Label, b.Next, b.Stop)
+	return l.Post("INSERT INTO satchel_blocks (tbl, name, next, stop) VALUES (?, ?, ?, ?)", t.ID, t.Label, b.Next, b.Stop)
 }
 
 // DropBlocks takes away the hub's own blocks of a table.
 func (l Ledger) DropBlocks(table txfile.TableID) error {
-	return l.exec("DELETE FROM satchel_blocks WHERE tbl = ?", table)
+	return l.Post("DELETE FROM satchel_blocks WHERE tbl = ?", table)
 }
 
 // RenameBlocks files the hub's own blocks under the table's present name.
 func (l Ledger) RenameBlocks(t *plan.Table) error {
-	return l.exec("UPDATE satchel_blocks SET name = ? WHERE tbl = ? AND name <> ?", t.Label, t.ID, t.Label)
+	return l.Post("UPDATE satchel_blocks SET name = ? WHERE tbl = ? AND name <> ?", t.Label, t.ID, t.Label)
 }

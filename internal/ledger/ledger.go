@@ -150,7 +150,7 @@ func (l Ledger) Plan() (*plan.Plan, error) {
 func (l Ledger) SavePlan(p *plan.Plan) error { return l.saveMeta("plan", p) }
 
 func (l Ledger) saveMeta(name string, v any) error {
-	return l.exec("INSERT INTO satchel_meta (name, data) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data", name, encode(v))
+	return l.Post("INSERT INTO satchel_meta (name, data) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data", name, encode(v))
 }
 
 // Count adds to a counter, which starts at 0, and returns its new value. The
@@ -163,11 +163,6 @@ func (l Ledger) Count(name string, by int64) (int64, error) {
 // Counter returns the value of a counter.
 func (l Ledger) Counter(name string) (int64, error) {
 	return l.integer("SELECT n FROM satchel_counters WHERE name = ?", name)
-}
-
-func (l Ledger) exec(sql string, args ...any) error {
-	_, err := l.Exec(sql, args...)
-	return err
 }
 
 // integer returns the one value of a query, or 0 for NULL or no row.

@@ -15,7 +15,7 @@ type newKey struct {
 
 // SaveNewKey stores a renumbered key of a node.
 func (l Ledger) SaveNewKey(node int64, k rejects.NewKey) error {
-	return l.exec("INSERT INTO satchel_new_keys (node, cycle, data) VALUES (?, ?, ?)",
+	return l.Post("INSERT INTO satchel_new_keys (node, cycle, data) VALUES (?, ?, ?)",
 		node, k.Until, encode(newKey{k.Mark, k.Table, rejects.Literal{Value: k.Old}, rejects.Literal{Value: k.New}}))
 }
 

@@ -92,17 +92,17 @@ func (l Ledger) SaveNode(n *Node) (err error) {
 			return err
 		}
 	}
-	return l.exec(`INSERT INTO satchel_nodes (id, name, state, data) VALUES (?, ?, ?, ?)
+	return l.Post(`INSERT INTO satchel_nodes (id, name, state, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (id) DO UPDATE SET state = excluded.state, data = excluded.data`, n.ID, n.Name, n.State, encode(n))
 }
 
 // ForgetNode drops all that belongs to a node's earlier database, but for its
 // rejects and the new keys that those may need.
 func (l Ledger) ForgetNode(n *Node) error {
-	if err := l.exec("DELETE FROM satchel_params WHERE node = ?", n.Name); err != nil {
+	if err := l.Post("DELETE FROM satchel_params WHERE node = ?", n.Name); err != nil {
 		return err
 	}
-	if err := l.exec("DELETE FROM satchel_notices WHERE node = ?", n.ID); err != nil {
+	if err := l.Post("DELETE FROM satchel_notices WHERE node = ?", n.ID); err != nil {
 		return err
 	}
 	return l.DropIncarnations(n.ID)
@@ -124,11 +124,11 @@ func (l Ledger) Params() (map[string]map[string][]string, error) {
 // SetParams replaces the values of the named parameters. One with none goes.
 func (l Ledger) SetParams(node string, params map[string][]string) error {
 	for name, values := range params {
-		if err := l.exec("DELETE FROM satchel_params WHERE node = ? AND name = ?", node, name); err != nil {
+		if err := l.Post("DELETE FROM satchel_params WHERE node = ? AND name = ?", node, name); err != nil {
 			return err
 		}
 		for _, v := range values {
-			err := l.exec("INSERT INTO satchel_params (node, name, value) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", node, name, v)
+			err := l.Post("INSERT INTO satchel_params (node, name, value) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", node, name, v)
 			if err != nil {
 				return err
 			}

@@ -25,7 +25,7 @@ type Notice struct {
 // incarnations as owed.
 func (l Ledger) Notify(n *Node, notice Notice) error {
 	n.Notices++
-	return l.exec("INSERT INTO satchel_notices (node, id, cycle, data) VALUES (?, ?, 0, ?)", n.ID, n.Notices, encode(notice))
+	return l.Post("INSERT INTO satchel_notices (node, id, cycle, data) VALUES (?, ?, 0, ?)", n.ID, n.Notices, encode(notice))
 }
 
 // Notices returns those of a node after the given one.
@@ -39,12 +39,12 @@ func (l Ledger) Notices(node, after int64) (notices []Notice, err error) {
 
 // MarkTold records the cycle that first tells a node of its news.
 func (l Ledger) MarkTold(node int64, name string, cycle uint64) error {
-	err := l.exec("UPDATE satchel_notices SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
+	err := l.Post("UPDATE satchel_notices SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
 	if err == nil {
-		err = l.exec("UPDATE satchel_new_keys SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
+		err = l.Post("UPDATE satchel_new_keys SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
 	}
 	if err == nil {
-		err = l.exec("UPDATE satchel_rejects SET cycle = ? WHERE node = ? AND cycle = 0", cycle, name)
+		err = l.Post("UPDATE satchel_rejects SET cycle = ? WHERE node = ? AND cycle = 0", cycle, name)
 	}
 	return err
 }
@@ -52,7 +52,7 @@ func (l Ledger) MarkTold(node int64, name string, cycle uint64) error {
 // PurgeNotices drops those that a node has had, from cycles up to horizon. Its
 // new keys go too, unless a reject of its own may yet need them. The caller saves the node.
 func (l Ledger) PurgeNotices(n *Node, horizon uint64) error {
-	err := l.exec("DELETE FROM satchel_notices WHERE node = ? AND id <= ? AND cycle BETWEEN 1 AND ?", n.ID, n.Noticed, horizon)
+	err := l.Post("DELETE FROM satchel_notices WHERE node = ? AND id <= ? AND cycle BETWEEN 1 AND ?", n.ID, n.Noticed, horizon)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (l Ledger) Requests(unsent bool) (requests []Request, err error) {
 // MarkCalled records the random number under which a request goes to its node.
 // Ids would not do: they repeat after a restore.
 func (l Ledger) MarkCalled(id, call int64) error {
-	return l.exec("UPDATE satchel_requests SET call = ? WHERE id = ?", call, id)
+	return l.Post("UPDATE satchel_requests SET call = ? WHERE id = ?", call, id)
 }
 
 // SaveResult stores a node's answer to a call.
@@ -103,6 +103,6 @@ func (l Ledger) SaveResult(node string, r protocol.Result) error {
 	if r.State != protocol.Done {
 		r.State = protocol.Rejected
 	}
-	return l.exec("UPDATE satchel_requests SET state = ?, result = ? WHERE call = ? AND node = ? AND state = 'pending'",
+	return l.Post("UPDATE satchel_requests SET state = ?, result = ? WHERE call = ? AND node = ? AND state = 'pending'",
 		r.State, strings.ReplaceAll(r.Result, "\x00", ""), r.ID, node)
 }

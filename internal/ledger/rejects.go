@@ -75,7 +75,7 @@ func (l Ledger) AddReject(r *Reject, ids *RejectIDs, changes Changes) (err error
 	if err := encoder.Flush(); err != nil {
 		return err
 	}
-	return l.exec("INSERT INTO satchel_rejects (id, node, state, kind, created, cycle, data) VALUES (?, ?, ?, ?, ?, 0, ?)",
+	return l.Post("INSERT INTO satchel_rejects (id, node, state, kind, created, cycle, data) VALUES (?, ?, ?, ?, ?, 0, ?)",
 		r.ID, r.Node, r.State, r.Kind, r.Created.UnixMilli(), encode(r))
 }
 
@@ -87,12 +87,12 @@ type partWriter struct {
 
 func (w *partWriter) Write(content []byte) (int, error) {
 	w.part++
-	return len(content), w.ledger.exec("INSERT INTO satchel_reject_parts (reject, part, content) VALUES (?, ?, ?)", w.reject, w.part-1, content)
+	return len(content), w.ledger.Post("INSERT INTO satchel_reject_parts (reject, part, content) VALUES (?, ?, ?)", w.reject, w.part-1, content)
 }
 
 // SaveReject stores what has become of a reject.
 func (l Ledger) SaveReject(r *Reject) error {
-	return l.exec("UPDATE satchel_rejects SET state = ?, kind = ?, data = ? WHERE id = ?", r.State, r.Kind, encode(r), r.ID)
+	return l.Post("UPDATE satchel_rejects SET state = ?, kind = ?, data = ? WHERE id = ?", r.State, r.Kind, encode(r), r.ID)
 }
 
 // RejectChanges returns those of a reject, as its node wrote them.

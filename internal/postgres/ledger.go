@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
@@ -73,6 +74,29 @@ func (tx *transaction) Exec(sql string, args ...any) (int64, error) {
 		return 0, err
 	}
 	return tags[0].RowsAffected(), nil
+}
+
+// mostPosted bounds the statements that wait for a round trip, and smallPost the bytes of each.
+const (
+	mostPosted = 64
+	smallPost  = 16 << 10
+)
+
+func (tx *transaction) Post(sql string, args ...any) error {
+	if tx.pooled == nil || tx.mode == engine.Migrate || len(tx.queued) >= mostPosted || value.Size(args) > smallPost {
+		_, err := tx.Exec(sql, args...)
+		return err
+	}
+	r, err := ledgerRequest(sql, args)
+	if err == nil {
+		r.prepared, err = tx.reuse(&r)
+	}
+	if err != nil {
+		return err
+	}
+	r.values = mapped(r.values, bytes.Clone) // the caller may use its own again
+	tx.queued = append(tx.queued, r)
+	return nil
 }
 
 func (tx *transaction) Query(sql string, each engine.Each, args ...any) error {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
@@ -31,6 +32,8 @@ type request struct {
 	textual bool
 	// once is set where the statement is not worth preparing.
 	once bool
+	// prepared is set, before it is sent, if the connection has it so.
+	prepared *pgconn.StatementDescription
 }
 
 func (r *request) add(oid uint32, value []byte) (placeholder string) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -20,7 +21,7 @@ type session struct {
 	pooled *pgxpool.Conn
 	conn   *pgconn.PgConn
 	// queued statements go with the next request, to save a round trip.
-	queued []string
+	queued []request
 	*statements
 	// streaming is the result that is being read off the connection.
 	streaming *stream
@@ -45,20 +46,16 @@ func (s *session) send(requests ...request) (*pgconn.MultiResultReader, error) {
 	if err := s.free(); err != nil {
 		return nil, err
 	}
-	statements := make([]*pgconn.StatementDescription, len(requests))
 	for i := range requests {
 		var err error
-		if statements[i], err = s.reuse(&requests[i]); err != nil {
+		if requests[i].prepared, err = s.reuse(&requests[i]); err != nil {
 			return nil, err
 		}
 	}
 	var batch pgconn.Batch
-	for _, sql := range s.queued {
-		batch.ExecParams(sql, nil, nil, nil, nil)
-	}
-	for i, r := range requests {
-		if statements[i] != nil {
-			batch.ExecPrepared(statements[i].Name, r.values, r.formats(), nil)
+	for _, r := range slices.Concat(s.queued, requests) {
+		if r.prepared != nil {
+			batch.ExecPrepared(r.prepared.Name, r.values, r.formats(), nil)
 		} else {
 			batch.ExecParams(r.sql, r.values, r.oids, r.formats(), nil)
 		}
@@ -73,7 +70,11 @@ func (s *session) send(requests ...request) (*pgconn.MultiResultReader, error) {
 	return results, nil
 }
 
-func (s *session) queue(statements ...string) { s.queued = append(s.queued, statements...) }
+func (s *session) queue(statements ...string) {
+	for _, sql := range statements {
+		s.queued = append(s.queued, request{sql: sql, textual: true})
+	}
+}
 
 func (s *session) flush() error {
 	if len(s.queued) == 0 {

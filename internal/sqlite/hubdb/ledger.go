@@ -43,6 +43,11 @@ func (tx *transaction) Exec(sql string, args ...any) (int64, error) {
 	return tx.conn.Exec(sql, args...)
 }
 
+func (tx *transaction) Post(sql string, args ...any) error {
+	_, err := tx.Exec(sql, args...)
+	return err
+}
+
 func (tx *transaction) Query(sql string, each engine.Each, args ...any) error {
 	if err := tx.usable(); err != nil {
 		return err
