@@ -43,20 +43,20 @@ func (s *Session) dangles(l schema.Link, key []any) *failure {
 // order, where the change refers to a missing row and no other change could make one.
 func (w *Work) hopeless(tx *Transaction, refusal *failure) (*failure, error) {
 	var failed txfile.Change
-	touched := map[txfile.TableID]bool{}
+	touched, anyTable := map[txfile.TableID]bool{}, false
 	err := w.each(tx, func(number int, c txfile.Change) error {
 		if number == refusal.change {
 			failed = c
 		}
 		// SQL of the user's may write to any table.
 		if t := w.tables[c.Table]; c.Op == txfile.Request || t == nil || len(t.Instead) > 0 {
-			touched[0] = true
+			anyTable = true
 		}
 		touched[c.Table] = true
 		return nil
 	})
 	t := w.tables[failed.Table]
-	if err != nil || touched[0] || t == nil || failed.Op == txfile.Delete {
+	if err != nil || anyTable || t == nil || failed.Op == txfile.Delete {
 		return refusal, err
 	}
 	for _, l := range t.parents {
@@ -64,11 +64,9 @@ func (w *Work) hopeless(tx *Transaction, refusal *failure) (*failure, error) {
 		if l.Undeclared || touched[l.Parent.ID] || !known || !t.Writes(failed, l.Columns) || slices.Contains(refers, nil) {
 			continue
 		}
-		found := false
-		parents := engine.Selection{Table: w.tables[l.Parent.ID].Table.Table, Columns: l.Targets, By: l.Targets, Values: [][]any{refers}}
-		if err := w.ledger.Select(parents, func([]any) error { found = true; return nil }); err != nil {
+		if found, err := w.parents(l, [][]any{refers}); err != nil {
 			return nil, err
-		} else if !found {
+		} else if found == 0 {
 			f := w.dangles(l, failed.Key)
 			f.change, f.detail = refusal.change, refusal.detail
 			return f, nil
@@ -110,15 +108,23 @@ func (a *attempt) targets(s suspects) (sought, found int, err error) {
 	if s.deleted {
 		children.By = l.Columns
 	}
-	parents, seen := engine.Selection{Table: a.tables[l.Parent.ID].Table.Table, Columns: l.Targets, By: l.Targets}, map[value.Key]bool{}
+	var referred [][]any
+	seen := map[value.Key]bool{}
 	err = a.ledger.Select(children, func(refers []any) error {
 		if key := l.Parent.Identify(l.Targets, refers); !slices.Contains(refers, nil) && !seen[key] {
-			seen[key], parents.Values = true, append(parents.Values, refers)
+			seen[key], referred = true, append(referred, refers)
 		}
 		return nil
 	})
-	if err == nil && len(seen) > 0 {
-		err = a.ledger.Select(parents, func([]any) error { found++; return nil })
+	if err == nil && len(referred) > 0 {
+		found, err = a.parents(l, referred)
 	}
-	return len(seen), found, err
+	return len(referred), found, err
+}
+
+// parents counts the rows that a foreign key finds by these values.
+func (s *Session) parents(l schema.Link, values [][]any) (found int, err error) {
+	selection := engine.Selection{Table: s.tables[l.Parent.ID].Table.Table, Columns: l.Targets, By: l.Targets, Values: values}
+	err = s.ledger.Select(selection, func([]any) error { found++; return nil })
+	return found, err
 }

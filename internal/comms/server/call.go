@@ -203,14 +203,14 @@ func (c *reply) sendSmall(ctx context.Context, name string, size int64) ([]byte,
 }
 
 func (c *reply) sendWanted(ctx context.Context, want wire.Want) error {
-	size, err := c.Mailbox.Size(ctx, want.Name)
-	if err != nil {
-		return c.gone(want.Name, err)
-	}
-	if want.Offset >= size {
-		want.Offset = 0 // the node's part is of another copy
-	}
 	name, offset := want.Name, want.Offset
+	size, err := c.Mailbox.Size(ctx, name)
+	if err != nil {
+		return c.gone(name, err)
+	}
+	if offset >= size {
+		offset = 0 // the node's part is of another copy
+	}
 	content, err := c.Mailbox.Get(ctx, name, offset)
 	if err != nil {
 		return c.gone(name, err)

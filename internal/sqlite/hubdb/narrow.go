@@ -14,13 +14,13 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// A log has no index, which every write would pay for. So that reading parts of it
+// A log starts with no index, which every write would pay for. So that reading parts of it
 // again and again does not cost all of it each time, a reader goes on from a cursor,
 // and a log that is often searched by key gets an index until it is consumed.
 const (
-	// For more than maxKeys, reading all the log is quicker than searching it.
 	keysAtOnce = 512
-	maxKeys    = 32 * keysAtOnce
+	// For more than maxKeys, reading all the log is quicker than searching it.
+	maxKeys = 32 * keysAtOnce
 	// An index pays after indexAfter searches of a log with longLog entries.
 	indexAfter = 16
 	longLog    = 2000
