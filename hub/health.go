@@ -21,10 +21,10 @@ type Health struct {
 
 // Failures are the cycles that have failed since the last one that did not.
 type Failures struct {
-	Count int
-	Since time.Time
+	Count int       `json:"Count"`
+	Since time.Time `json:"Since"`
 	// Last is the error of the latest.
-	Last string
+	Last string `json:"Last"`
 }
 
 // Table is one that the installed rules list.

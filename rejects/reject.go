@@ -102,21 +102,21 @@ type Filter struct {
 // Mark places a node's transaction whose effects the node has, and the hub has
 // not, or not as they were written.
 type Mark struct {
-	Incarnation uint64
-	Tx          uint64
+	Incarnation uint64 `json:"Incarnation"`
+	Tx          uint64 `json:"Tx"`
 	// Until is the cycle that brought the node its verdict, or 0 if none has yet.
-	Until uint64
+	Until uint64 `json:"Until"`
 }
 
 // Writer places a transaction in its node's history.
 type Writer struct {
-	Incarnation uint64
-	Tx          uint64
-	Base        uint64
+	Incarnation uint64 `json:"Incarnation"`
+	Tx          uint64 `json:"Tx"`
+	Base        uint64 `json:"Base"`
 	// Floor is the base by which it is authorised, if that is higher: bases never decrease.
-	Floor uint64 `json:",omitempty"`
+	Floor uint64 `json:"Floor,omitempty"`
 	// Out lists earlier transactions that were not in the tables at the time.
-	Out []uint64 `json:",omitempty"`
+	Out []uint64 `json:"Out,omitempty"`
 	// Parted has, for another incarnation, the first transaction not shared with it.
 	Parted map[uint64]uint64 `json:"-"`
 }

@@ -13,7 +13,8 @@ var ErrNoKeys = errors.New("not enough keys")
 
 // Block is the keys from Next up to, but not including, Stop.
 type Block struct {
-	Next, Stop int64
+	Next int64 `json:"Next"`
+	Stop int64 `json:"Stop"`
 }
 
 // Size is the number of keys in the block.

@@ -23,16 +23,16 @@ const (
 // files; going down, a cycle. Numbers repeat after a restore, so each comes
 // with a random ID. The zero Position is the start.
 type Position struct {
-	Number uint64
-	ID     uint32
+	Number uint64 `json:"Number"`
+	ID     uint32 `json:"ID"`
 }
 
 // Address is the part of a header that can be read without the key.
 type Address struct {
-	Hub         HubID
-	Node        string
-	Incarnation Incarnation
-	Direction   Direction
+	Hub         HubID       `json:"Hub"`
+	Node        string      `json:"Node"`
+	Incarnation Incarnation `json:"Incarnation"`
+	Direction   Direction   `json:"Direction"`
 }
 
 // Header opens every file.

@@ -15,13 +15,14 @@ import (
 // Cycle is the record of one.
 type Cycle struct {
 	txfile.Position
-	At       time.Time
-	Duration time.Duration
-	Up       Tally
+	At       time.Time     `json:"At"`
+	Duration time.Duration `json:"Duration"`
+	Up       Tally         `json:"Up"`
 	// Rows counts the changes routed, Files those written, and Bytes their size
 	// with that of their segments.
-	Rows, Files int
-	Bytes       int64
+	Rows  int   `json:"Rows"`
+	Files int   `json:"Files"`
+	Bytes int64 `json:"Bytes"`
 }
 
 // SaveCycle stores it.

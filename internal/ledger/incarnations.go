@@ -12,84 +12,93 @@ import (
 // Incarnation is the hub's end of the exchange with one database of a node. A
 // node has more than one after it is restored or copied.
 type Incarnation struct {
-	Node int64
-	Name string
-	ID   txfile.Incarnation
+	Node int64              `json:"Node"`
+	Name string             `json:"Name"`
+	ID   txfile.Incarnation `json:"ID"`
 	// Heard is when a file of its own last arrived.
-	Heard time.Time `json:",omitzero"`
+	Heard time.Time `json:"Heard,omitzero"`
 
 	// Up is its last file that is applied, and Partial the next, if some of it is.
-	Up, Partial txfile.Position `json:",omitzero"`
+	Up      txfile.Position `json:"Up,omitzero"`
+	Partial txfile.Position `json:"Partial,omitzero"`
 	// Early is a file that came before its turn, and has been noted.
-	Early txfile.Position `json:",omitzero"`
+	Early txfile.Position `json:"Early,omitzero"`
 	// Txs counts the node's transactions with a verdict. The first First of them
 	// came from earlier incarnations.
-	Txs, First uint64 `json:",omitempty"`
+	Txs   uint64 `json:"Txs,omitempty"`
+	First uint64 `json:"First,omitempty"`
 	// Wrote is the cycle that carries its last work.
-	Wrote uint64 `json:",omitempty"`
+	Wrote uint64 `json:"Wrote,omitempty"`
 	// Retried is the cycle that carries its last reject to be applied. It had taken
 	// such work out of its tables from cycle Undone on.
-	Retried, Undone uint64 `json:",omitempty"`
+	Retried uint64 `json:"Retried,omitempty"`
+	Undone  uint64 `json:"Undone,omitempty"`
 	// Base is the lowest that its next transaction can have.
-	Base uint64 `json:",omitempty"`
+	Base uint64 `json:"Base,omitempty"`
 	// Bases below LostBefore name cycles that a restore of the hub took away, and
 	// count as LostTo at most.
-	LostBefore, LostTo uint64 `json:",omitempty"`
+	LostBefore uint64 `json:"LostBefore,omitempty"`
+	LostTo     uint64 `json:"LostTo,omitempty"`
 	// Out is from its last such report.
-	Out []uint64 `json:",omitempty"`
+	Out []uint64 `json:"Out,omitempty"`
 
 	// Acked is the last cycle that it has applied, and Last the last sent to it.
-	Acked, Last txfile.Position `json:",omitzero"`
+	Acked txfile.Position `json:"Acked,omitzero"`
+	Last  txfile.Position `json:"Last,omitzero"`
 	// Told is the id of the last notice sent to it.
-	Told int64 `json:",omitempty"`
+	Told int64 `json:"Told,omitempty"`
 	// Schema is the version that it has, and SentSchema the last sent to it.
-	Schema, SentSchema uint32 `json:",omitempty"`
+	Schema     uint32 `json:"Schema,omitempty"`
+	SentSchema uint32 `json:"SentSchema,omitempty"`
 
 	// Retain is the last that it was told.
-	Retain time.Duration `json:",omitempty"`
+	Retain time.Duration `json:"Retain,omitempty"`
 
 	// Dormant is set while it gets no files: until it calls in, after a ticket or
 	// a long silence.
-	Dormant bool `json:",omitempty"`
+	Dormant bool `json:"Dormant,omitempty"`
 	// Owed is set when the next cycle must send it a file, rows or no rows.
-	Owed bool `json:",omitempty"`
+	Owed bool `json:"Owed,omitempty"`
 	// Lacking is set when it may have missed files that it was sent.
-	Lacking bool `json:",omitempty"`
+	Lacking bool `json:"Lacking,omitempty"`
 	// Refresh is set when it needs all its rows anew. They go once its file
 	// numbered Await is applied, so that they hold its work.
-	Refresh bool   `json:",omitempty"`
-	Await   uint64 `json:",omitempty"`
+	Refresh bool   `json:"Refresh,omitempty"`
+	Await   uint64 `json:"Await,omitempty"`
 	// Restored is set when it has shown that the hub was, until leases have skipped.
-	Restored bool `json:",omitempty"`
+	Restored bool `json:"Restored,omitempty"`
 	// Next is what its next file will carry beside rows and notices.
-	Next protocol.Down `json:",omitzero"`
+	Next protocol.Down `json:"Next,omitzero"`
 	// Verify is set to send it digests. Check is the comparison under way.
-	Verify bool   `json:",omitempty"`
-	Check  *Check `json:",omitempty"`
+	Verify bool   `json:"Verify,omitempty"`
+	Check  *Check `json:"Check,omitempty"`
 	// Refusal is the open reject for the changes that it has set aside.
-	Refusal int64 `json:",omitempty"`
+	Refusal int64 `json:"Refusal,omitempty"`
 
-	Wants []protocol.Want `json:",omitempty"`
+	Wants []protocol.Want `json:"Wants,omitempty"`
 	// Granted has the end of the highest block leased to it, by table.
-	Granted map[txfile.TableID]int64 `json:",omitempty"`
+	Granted map[txfile.TableID]int64 `json:"Granted,omitempty"`
 	// Keys is the fewest that it last had in hand for a table.
-	Keys *int64 `json:",omitempty"`
+	Keys *int64 `json:"Keys,omitempty"`
 	// Tally counts its work since the last cycle.
-	Tally Tally `json:",omitzero"`
+	Tally Tally `json:"Tally,omitzero"`
 }
 
 // Check is a comparison of a node's rows with the hub's.
 type Check struct {
-	Repair   bool `json:",omitempty"`
-	Started  time.Time
-	Finished time.Time `json:",omitzero"`
+	Repair   bool      `json:"Repair,omitempty"`
+	Started  time.Time `json:"Started"`
+	Finished time.Time `json:"Finished,omitzero"`
 	protocol.Compared
 }
 
 // Tally counts work that has come up.
 type Tally struct {
-	Files, Transactions, Changes, Rejects int   `json:",omitempty"`
-	Bytes                                 int64 `json:",omitempty"`
+	Files        int   `json:"Files,omitempty"`
+	Transactions int   `json:"Transactions,omitempty"`
+	Changes      int   `json:"Changes,omitempty"`
+	Rejects      int   `json:"Rejects,omitempty"`
+	Bytes        int64 `json:"Bytes,omitempty"`
 }
 
 // Add adds another to it.

@@ -73,27 +73,28 @@ type Ledger struct {
 
 // State is the hub's identity, and how far it has got.
 type State struct {
-	Format int
-	Hub    txfile.HubID
-	Secret []byte
+	Format int          `json:"Format"`
+	Hub    txfile.HubID `json:"Hub"`
+	Secret []byte       `json:"Secret"`
 	// Cycle is the number of the last one. Horizon is the last whose history is purged.
-	Cycle, Horizon uint64
+	Cycle   uint64 `json:"Cycle"`
+	Horizon uint64 `json:"Horizon"`
 	// Fingerprint is that of the schema, when capture was last found whole.
-	Fingerprint string
+	Fingerprint string `json:"Fingerprint"`
 	// Rules is a digest of the rules that were installed.
-	Rules string
+	Rules string `json:"Rules"`
 	// Stale lists tables that have changed since the lists that read them ran.
-	Stale []string `json:",omitempty"`
+	Stale []string `json:"Stale,omitempty"`
 	// Registry is the value of that counter when the lists last ran.
-	Registry int64
+	Registry int64 `json:"Registry"`
 	// Frozen has the cycle in which each list first was.
-	Frozen map[string]uint64 `json:",omitempty"`
+	Frozen map[string]uint64 `json:"Frozen,omitempty"`
 	// Reloaded has the last cycle in which a table's changes were not all known.
-	Reloaded map[txfile.TableID]uint64 `json:",omitempty"`
+	Reloaded map[txfile.TableID]uint64 `json:"Reloaded,omitempty"`
 	// SkippedAt is the cycle at which leases last skipped ahead, after a restore.
-	SkippedAt uint64 `json:",omitempty"`
+	SkippedAt uint64 `json:"SkippedAt,omitempty"`
 	// Swept is when the mailbox was last searched for stray segments.
-	Swept int64 `json:",omitempty"`
+	Swept int64 `json:"Swept,omitempty"`
 }
 
 // Key returns the key of an incarnation of a node. Since it is derived, a hub

@@ -9,8 +9,9 @@ import (
 
 type newKey struct {
 	rejects.Mark
-	Table    txfile.TableID
-	Old, New rejects.Literal
+	Table txfile.TableID  `json:"Table"`
+	Old   rejects.Literal `json:"Old"`
+	New   rejects.Literal `json:"New"`
 }
 
 // SaveNewKey stores a renumbered key of a node.

@@ -16,30 +16,31 @@ const (
 
 // Node is an entry of the registry.
 type Node struct {
-	ID    int64
-	Name  string
-	State string
-	Added time.Time
+	ID    int64     `json:"ID"`
+	Name  string    `json:"Name"`
+	State string    `json:"State"`
+	Added time.Time `json:"Added"`
 	// KeyID selects its key, and Ended lists those that it had before.
-	KeyID uint32
-	Ended []uint32 `json:",omitempty"`
+	KeyID uint32   `json:"KeyID"`
+	Ended []uint32 `json:"Ended,omitempty"`
 	// Unfinished is set until `node add` has put its database in place.
-	Unfinished bool    `json:",omitempty"`
-	Ticket     *Ticket `json:",omitempty"`
+	Unfinished bool    `json:"Unfinished,omitempty"`
+	Ticket     *Ticket `json:"Ticket,omitempty"`
 	// PausedBy is a reject whose table has `on_reject: pause`.
-	PausedBy int64 `json:",omitempty"`
+	PausedBy int64 `json:"PausedBy,omitempty"`
 	// Notices is the id of its last notice, and Noticed of the last that it has had.
-	Notices, Noticed int64 `json:",omitempty"`
+	Notices int64 `json:"Notices,omitempty"`
+	Noticed int64 `json:"Noticed,omitempty"`
 	// Forgotten is the last cycle whose new keys for it have been purged.
-	Forgotten uint64 `json:",omitempty"`
+	Forgotten uint64 `json:"Forgotten,omitempty"`
 	// Leased counts the keys that it has been given, by table.
-	Leased map[txfile.TableID]int64 `json:",omitempty"`
+	Leased map[txfile.TableID]int64 `json:"Leased,omitempty"`
 	// Skipped counts, by table, those passed over on its word that the hub was restored.
-	Skipped map[txfile.TableID]int64 `json:",omitempty"`
+	Skipped map[txfile.TableID]int64 `json:"Skipped,omitempty"`
 	// Parted has, for two incarnations, the first transaction that they do not share.
-	Parted map[uint64]map[uint64]uint64 `json:",omitempty"`
+	Parted map[uint64]map[uint64]uint64 `json:"Parted,omitempty"`
 	// Forked is when a restore or a copy of it was last noticed.
-	Forked time.Time `json:",omitzero"`
+	Forked time.Time `json:"Forked,omitzero"`
 }
 
 // Stored returns what SaveNode would write.
@@ -47,10 +48,10 @@ func (n *Node) Stored() string { return encode(n) }
 
 // Ticket lets one caller become the node.
 type Ticket struct {
-	ID      uint32
-	Expires time.Time
+	ID      uint32    `json:"ID"`
+	Expires time.Time `json:"Expires"`
 	// Joiner is the caller that used it.
-	Joiner []byte `json:",omitempty"`
+	Joiner []byte `json:"Joiner,omitempty"`
 }
 
 // Part records where two incarnations went different ways.

@@ -12,10 +12,10 @@ import (
 type Notice struct {
 	protocol.Notice
 	// RejectID stands for that reject, as it is when the notice goes out.
-	RejectID int64 `json:",omitempty"`
+	RejectID int64 `json:"RejectID,omitempty"`
 	// About is the transaction that it concerns, if it is only for the
 	// incarnations that share it.
-	About *rejects.Mark `json:",omitempty"`
+	About *rejects.Mark `json:"About,omitempty"`
 	ID    int64         `json:"-"`
 	// Cycle first carried it, or is 0.
 	Cycle uint64 `json:"-"`

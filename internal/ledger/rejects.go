@@ -14,17 +14,17 @@ import (
 // Reject is a rejects.Reject with what the hub needs to try it again.
 type Reject struct {
 	rejects.Reject
-	Writer rejects.Writer
+	Writer rejects.Writer `json:"Writer"`
 	// Until is the cycle that first told the node of it, or 0.
 	Until uint64 `json:"-"`
 	// Dropped numbers the changes that its correction left out.
-	Dropped []int `json:",omitempty"`
+	Dropped []int `json:"Dropped,omitempty"`
 	// Oversized is set if NULL stands in it for values that were too large to send.
-	Oversized bool `json:",omitempty"`
+	Oversized bool `json:"Oversized,omitempty"`
 	// Apart is set if the node's later work never built on it.
-	Apart bool `json:",omitempty"`
+	Apart bool `json:"Apart,omitempty"`
 	// Scope is what a node has set aside, if Site is the node.
-	Scope []protocol.Reload `json:",omitempty"`
+	Scope []protocol.Reload `json:"Scope,omitempty"`
 }
 
 // Mark returns the reject's place in its node's history.

@@ -50,15 +50,15 @@ var allClear = map[Kind]string{
 // book is what one receiver has been told, and has yet to be.
 type book struct {
 	// At is the time of the last report that changed it.
-	At time.Time
+	At time.Time `json:"At"`
 	// Told has the subjects of each condition that the receiver takes to hold.
-	Told map[Kind][]string `json:",omitempty"`
+	Told map[Kind][]string `json:"Told,omitempty"`
 	// Rested is when each kind and state has its whole burst again.
-	Rested map[string]time.Time `json:",omitempty"`
-	Unsent []Alert              `json:",omitempty"`
+	Rested map[string]time.Time `json:"Rested,omitempty"`
+	Unsent []Alert              `json:"Unsent,omitempty"`
 	// Sender is the process that is delivering, until Lease at the latest.
-	Sender string    `json:",omitempty"`
-	Lease  time.Time `json:",omitzero"`
+	Sender string    `json:"Sender,omitempty"`
+	Lease  time.Time `json:"Lease,omitzero"`
 }
 
 // note queues alerts for what is new in a report, about the given kinds. What

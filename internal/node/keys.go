@@ -16,11 +16,11 @@ import (
 // usage is what a node knows of its keys for one table.
 type usage struct {
 	// Had is how many it had at its last sync, with those leased since.
-	Had int64
+	Had int64 `json:"Had"`
 	// Used is how many it has lately needed between two syncs.
-	Used int64 `json:",omitempty"`
+	Used int64 `json:"Used,omitempty"`
 	// Stop is the end of the highest block that it has ever had.
-	Stop int64
+	Stop int64 `json:"Stop"`
 }
 
 func (n *Node) usage(table txfile.TableID) *usage {

@@ -53,51 +53,53 @@ type Node struct {
 
 // state is the node's identity, and how far it has got.
 type state struct {
-	Format int
+	Format int `json:"Format"`
 	// Address is that of its own files.
-	Address txfile.Address
-	Key     []byte
+	Address txfile.Address `json:"Address"`
+	Key     []byte         `json:"Key"`
 	// Via is the hub's URL or mailbox folder.
-	Via string
+	Via string `json:"Via"`
 	// Retain is how long it keeps files after their acknowledgement.
-	Retain time.Duration
-	Schema uint32
+	Retain time.Duration `json:"Retain"`
+	Schema uint32        `json:"Schema"`
 	// Hold is the highest schema version that the application takes, or 0 for any.
-	Hold uint32 `json:",omitempty"`
+	Hold uint32 `json:"Hold,omitempty"`
 
 	// Cycle is the last that it has applied.
-	Cycle txfile.Position
+	Cycle txfile.Position `json:"Cycle"`
 	// Last is its last file, and Said what that file says beside transactions, until it has been sent.
-	Last txfile.Position
-	Said string `json:",omitempty"`
+	Last txfile.Position `json:"Last"`
+	Said string          `json:"Said,omitempty"`
 	// Acked is the number of the last file that the hub has.
-	Acked uint64
+	Acked uint64 `json:"Acked"`
 	// Packed counts its transactions that are in files, and Verdicts those settled.
-	Packed, Verdicts uint64
+	Packed   uint64 `json:"Packed"`
+	Verdicts uint64 `json:"Verdicts"`
 	// Outs has what it has reported to be out of its tables, oldest first.
-	Outs []out `json:",omitempty"`
+	Outs []out `json:"Outs,omitempty"`
 
-	Keys map[txfile.TableID]*usage `json:",omitempty"`
+	Keys map[txfile.TableID]*usage `json:"Keys,omitempty"`
 	// Restored is set until a restored hub has been told which keys it leased.
-	Restored bool `json:",omitempty"`
+	Restored bool `json:"Restored,omitempty"`
 	// Refused describes the changes that are set aside, and Forsaken counts the
 	// rows of those that an operator has discarded.
-	Refused  *protocol.Refused `json:",omitempty"`
-	Forsaken int               `json:",omitempty"`
+	Refused  *protocol.Refused `json:"Refused,omitempty"`
+	Forsaken int               `json:"Forsaken,omitempty"`
 	// Lapsed is set from a lapse of capture until its rows have been compared, and
 	// Surveyed once it has told the hub where they differ.
-	Lapsed, Surveyed bool `json:",omitempty"`
+	Lapsed   bool `json:"Lapsed,omitempty"`
+	Surveyed bool `json:"Surveyed,omitempty"`
 	// Adopt is set until the first fill of a database that has rows of its own.
-	Adopt bool `json:",omitempty"`
+	Adopt bool `json:"Adopt,omitempty"`
 	// Joiner is the secret by which a join that was cut off can be run again.
-	Joiner   []byte    `json:",omitempty"`
-	LastSync time.Time `json:",omitzero"`
+	Joiner   []byte    `json:"Joiner,omitempty"`
+	LastSync time.Time `json:"LastSync,omitzero"`
 }
 
 // out says which transactions those after After were not written on top of.
 type out struct {
-	After uint64
-	Txs   []uint64
+	After uint64   `json:"After"`
+	Txs   []uint64 `json:"Txs"`
 }
 
 func (s *state) key() txfile.Key { return txfile.Key(s.Key) }
@@ -227,47 +229,4 @@ func (n *Node) update(ctx context.Context, point string, work func() error) erro
 func (n *Node) exec(sql string, args ...any) error {
 	_, err := n.conn.Exec(sql, args...)
 	return err
-}
-
-// look cuts the log, as Satchel does whenever it looks, and mends capture. If
-// changes may have gone unlogged, it has the hub compare the node's rows.
-func (n *Node) look() error {
-	lapsed, err := n.db.Check(n.schema)
-	if err == nil {
-		err = n.db.Cut(n.schema, n.state.Cycle.Number)
-	}
-	if err == nil {
-		err = n.db.Capture(n.schema)
-	}
-	if err != nil || !lapsed || n.schema.Version == 0 {
-		return err
-	}
-	n.Warn(errors.New("capture had lapsed, and is mended; the next syncs compare the node's rows with the hub's, " +
-		"and keep any that differ as a reject; what the hub replaces before then is kept in satchel_overwritten"))
-	return steps.Run(n.passTakenKeys, n.askComparison)
-}
-
-func (n *Node) askComparison() error {
-	n.state.Lapsed, n.state.Surveyed = true, false
-	return n.report(protocol.Report{Lapsed: true})
-}
-
-// report queues a word to the hub, followed by any changes that go with it.
-func (n *Node) report(r protocol.Report, changes ...txfile.Change) error {
-	return n.db.Append(n.schema, n.state.Cycle.Number, func(add func(txfile.Change) error) error {
-		err := add(r.Change())
-		for i := 0; err == nil && i < len(changes); i++ {
-			err = add(changes[i])
-		}
-		return err
-	})
-}
-
-// Mark ends a transaction at the end of the log, and reports whether the
-// application had written anything since the last.
-func (n *Node) Mark(ctx context.Context) (bool, error) {
-	if uncut, err := n.db.Uncut(); err != nil || !uncut {
-		return false, err
-	}
-	return true, n.update(ctx, "node mark", n.look)
 }

@@ -14,16 +14,16 @@ import (
 // Plan is stored in the hub as JSON.
 type Plan struct {
 	// Tables are in routing order: each comes after those that its Rules go Via.
-	Tables   []*Table
-	Lists    []*List             `json:",omitempty"`
-	Requests map[string]*Request `json:",omitempty"`
+	Tables   []*Table            `json:"Tables"`
+	Lists    []*List             `json:"Lists,omitempty"`
+	Requests map[string]*Request `json:"Requests,omitempty"`
 	// Watched are the user's tables that Lists and queries read.
-	Watched []*schema.Table `json:",omitempty"`
-	Node    *schema.Node
+	Watched []*schema.Table `json:"Watched,omitempty"`
+	Node    *schema.Node    `json:"Node"`
 	// LastTable is the highest id that any table has had.
-	LastTable txfile.TableID
+	LastTable txfile.TableID `json:"LastTable"`
 	// Fresh is set from `hub setup` until the next cycle has moved the rows.
-	Fresh bool `json:",omitempty"`
+	Fresh bool `json:"Fresh,omitempty"`
 }
 
 // Table is a table that the rules list. The schema.Table is the hub's, omitted
@@ -32,58 +32,58 @@ type Table struct {
 	*schema.Table
 	// Label is the table's name in the rules' terms: its FullName, or for a
 	// query, the name that the rules give it.
-	Label string
+	Label string `json:"Label"`
 	// Fields are the columns that travel, other than the key's.
-	Fields []Field
+	Fields []Field `json:"Fields"`
 	// KeyFields holds the same for the columns of the key, in its order.
-	KeyFields []Field
+	KeyFields []Field `json:"KeyFields"`
 	// LastColumn is the highest id that any column of the table has had.
-	LastColumn txfile.ColumnID
+	LastColumn txfile.ColumnID `json:"LastColumn"`
 
 	// Rules is empty for an upload-only table.
-	Rules []Rule
+	Rules []Rule `json:"Rules"`
 	// Routing lists the columns that Rules and Was read, of this table or of
 	// another that goes Via it. It starts with the key.
-	Routing []int
+	Routing []int `json:"Routing"`
 	// Tests holds each `where` of Rules and Was.
-	Tests []string `json:",omitempty"`
+	Tests []string `json:"Tests,omitempty"`
 
-	Accept   rules.Accept
-	Check    string `json:",omitempty"`
-	Pause    bool   `json:",omitempty"`
-	Renumber bool   `json:",omitempty"`
+	Accept   rules.Accept `json:"Accept"`
+	Check    string       `json:"Check,omitempty"`
+	Pause    bool         `json:"Pause,omitempty"`
+	Renumber bool         `json:"Renumber,omitempty"`
 	// Bits is 32 or 64 if keys are leased, and otherwise 0.
-	Bits    int                  `json:",omitempty"`
-	Instead map[txfile.Op]string `json:",omitempty"`
+	Bits    int                  `json:"Bits,omitempty"`
+	Instead map[txfile.Op]string `json:"Instead,omitempty"`
 	// Query is set for a table that Satchel fills.
-	Query *Query `json:",omitempty"`
+	Query *Query `json:"Query,omitempty"`
 
 	// What the next cycle owes the nodes, while the plan is Fresh:
 
 	// Was holds the rules by which nodes hold their rows, in this plan's indexes.
 	// It equals Rules if they have not changed.
-	Was []Rule `json:",omitempty"`
+	Was []Rule `json:"Was,omitempty"`
 	// Reload is set where what nodes hold cannot be worked out, or will not
 	// survive the change of schema: they get the table anew. It is also set for
 	// a new table, and for each table that goes, or went, Via one that has it.
-	Reload bool `json:",omitempty"`
+	Reload bool `json:"Reload,omitempty"`
 	// Resend lists Fields that nodes lack, in rows that they hold.
-	Resend []txfile.ColumnID `json:",omitempty"`
+	Resend []txfile.ColumnID `json:"Resend,omitempty"`
 }
 
 // Field is a column as nodes get it.
 type Field struct {
-	ID txfile.ColumnID
+	ID txfile.ColumnID `json:"ID"`
 	// Name is the name at nodes.
-	Name string
+	Name string `json:"Name"`
 	// Column is the index in the hub's table, or -1 for a Compute.
-	Column  int
-	Compute string `json:",omitempty"`
+	Column  int    `json:"Column"`
+	Compute string `json:"Compute,omitempty"`
 	// Mask has the columns whose change may change this field.
-	Mask engine.Mask
+	Mask engine.Mask `json:"Mask"`
 	// Readonly is also set for what the hub computes or generates.
-	Readonly bool `json:",omitempty"`
-	Merge    rules.Merge
+	Readonly bool        `json:"Readonly,omitempty"`
+	Merge    rules.Merge `json:"Merge"`
 }
 
 // Rule gives rows to nodes: to those that a List pairs with the value By, to
@@ -91,52 +91,52 @@ type Field struct {
 // neither, to all.
 type Rule struct {
 	// Text is the rule as the user would write it.
-	Text   string
-	Accept rules.Accept
+	Text   string       `json:"Text"`
+	Accept rules.Accept `json:"Accept"`
 	// Test is an index in Tests, or -1.
-	Test int
+	Test int `json:"Test"`
 	// List is the ID of a List. By is empty for a list of nodes alone.
-	List   string         `json:",omitempty"`
-	By     []int          `json:",omitempty"`
-	Via    txfile.TableID `json:",omitempty"`
-	Theirs []int          `json:",omitempty"`
+	List   string         `json:"List,omitempty"`
+	By     []int          `json:"By,omitempty"`
+	Via    txfile.TableID `json:"Via,omitempty"`
+	Theirs []int          `json:"Theirs,omitempty"`
 	// Follow is set if the rows of Via are the parents, and not the referrers.
-	Follow bool `json:",omitempty"`
+	Follow bool `json:"Follow,omitempty"`
 }
 
 // List is a list or a parameter, in the type of the column that it is compared
 // with. One list of the rules may so give several.
 type List struct {
 	// ID is the same in two plans if the name and the type are.
-	ID string
+	ID string `json:"ID"`
 	// Name is as in the rules, or "param NAME".
-	Name string
+	Name string `json:"Name"`
 	// Query gives (node, value), or (node) if Column is nil. A parameter's query
 	// reads satchel_params, or for `name`, satchel_nodes.
 	Query
-	Column *schema.Column `json:",omitempty"`
+	Column *schema.Column `json:"Column,omitempty"`
 }
 
 // Query is the user's SQL, and when it must run again.
 type Query struct {
-	SQL string
+	SQL string `json:"SQL"`
 	// Reads is as in engine.Statement.
-	Reads    []string `json:",omitempty"`
-	Volatile bool     `json:",omitempty"`
+	Reads    []string `json:"Reads,omitempty"`
+	Volatile bool     `json:"Volatile,omitempty"`
 	// PerNode is set for a list that uses :node, and so runs for each node.
-	PerNode bool `json:",omitempty"`
+	PerNode bool `json:"PerNode,omitempty"`
 }
 
 // Request is a procedure, at the hub or at nodes.
 type Request struct {
-	Args []string `json:",omitempty"`
+	Args []string `json:"Args,omitempty"`
 	// Holds gives, for an argument, the table in which the caller must hold the
 	// row with that key. The key has one column.
-	Holds map[string]txfile.TableID `json:",omitempty"`
+	Holds map[string]txfile.TableID `json:"Holds,omitempty"`
 	// Allow is a query, or empty where Holds or `all` decides.
-	Allow  string `json:",omitempty"`
-	SQL    string
-	AtNode bool `json:",omitempty"`
+	Allow  string `json:"Allow,omitempty"`
+	SQL    string `json:"SQL"`
+	AtNode bool   `json:"AtNode,omitempty"`
 }
 
 // Table returns the table with that id, or nil.

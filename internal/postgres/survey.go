@@ -9,34 +9,36 @@ import (
 // two of them, Lapsed and Alter tell whether it may have changed unlogged.
 type survey struct {
 	// OID is 0 if there is no such table.
-	OID  int64
-	Name string
+	OID  int64  `json:"OID"`
+	Name string `json:"Name"`
 	// Members are the table and its partitions or heirs, and Elders those that
 	// it inherits from.
-	Members []member
-	Elders  []string
-	Columns []surveyed
+	Members []member   `json:"Members"`
+	Elders  []string   `json:"Elders"`
+	Columns []surveyed `json:"Columns"`
 	// Triggers has the version of each trigger that runs Satchel's function.
-	Triggers []string
+	Triggers []string `json:"Triggers"`
 	// PerRow is set where one statement's trigger would not see every change, or
 	// could see several changes of one row, or see them out of order.
-	PerRow bool
+	PerRow bool `json:"PerRow"`
 	// Digest is that of the statements that installed capture.
-	Digest string `json:",omitempty"`
+	Digest string `json:"Digest,omitempty"`
 }
 
 type member struct {
-	Name string
+	Name string `json:"Name"`
 	// Version changes when it is attached, and File when it is rewritten.
-	Version string
-	File    int64
-	Leaf    bool
+	Version string `json:"Version"`
+	File    int64  `json:"File"`
+	Leaf    bool   `json:"Leaf"`
 }
 
 type surveyed struct {
-	Name, Type, Version string
-	Number              int
-	Labels              []string
+	Name    string   `json:"Name"`
+	Type    string   `json:"Type"`
+	Version string   `json:"Version"`
+	Number  int      `json:"Number"`
+	Labels  []string `json:"Labels"`
 }
 
 var surveySQL = `

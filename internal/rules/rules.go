@@ -33,15 +33,15 @@ type File struct {
 
 // At is a setting with its line. Line is 0 where the file does not give it.
 type At[T any] struct {
-	Value T
-	Line  int
+	Value T   `json:"Value"`
+	Line  int `json:"Line"`
 }
 
 // Entry is one item of a map whose keys are the user's names.
 type Entry[T any] struct {
-	Name  string
-	Value T
-	Line  int
+	Name  string `json:"Name"`
+	Value T      `json:"Value"`
+	Line  int    `json:"Line"`
 }
 
 // List is a named query.
@@ -49,32 +49,32 @@ type List = Entry[string]
 
 // Table is an entry of `tables`.
 type Table struct {
-	Name string
-	Line int
+	Name string `json:"Name"`
+	Line int    `json:"Line"`
 	// Send is empty for upload-only. `all` is one Rule with nothing set.
-	Send []Rule
+	Send []Rule `json:"Send"`
 	// Accept has Line 0 if neither the table nor `defaults` states it.
-	Accept     At[Accept]
-	Omit       []Column
-	Readonly   []Column
-	Key        []Column
-	References []Entry[string]
-	Merge      []Entry[Merge]
-	Check      At[string]
+	Accept     At[Accept]      `json:"Accept"`
+	Omit       []Column        `json:"Omit"`
+	Readonly   []Column        `json:"Readonly"`
+	Key        []Column        `json:"Key"`
+	References []Entry[string] `json:"References"`
+	Merge      []Entry[Merge]  `json:"Merge"`
+	Check      At[string]      `json:"Check"`
 	// Pause is `on_reject: pause`.
-	Pause bool
+	Pause bool `json:"Pause"`
 	// Bits is 32 or 64.
-	Bits     int
-	Renumber At[bool]
+	Bits     int      `json:"Bits"`
+	Renumber At[bool] `json:"Renumber"`
 	// Instead is by "insert", "update" or "delete".
-	Instead []Entry[string]
-	As      At[string]
-	Rename  []Entry[string]
-	Compute []Entry[string]
-	Query   At[string]
+	Instead []Entry[string] `json:"Instead"`
+	As      At[string]      `json:"As"`
+	Rename  []Entry[string] `json:"Rename"`
+	Compute []Entry[string] `json:"Compute"`
+	Query   At[string]      `json:"Query"`
 	// Inherited holds the lines of what came from `defaults`. A column named
 	// there need not be in every table.
-	Inherited map[int]bool
+	Inherited map[int]bool `json:"Inherited"`
 }
 
 // Column is the name of a column.
@@ -83,16 +83,16 @@ type Column = At[string]
 // Rule is one way for a node to hold a row. At most one of List, Param, Follow
 // and ReferencedBy is set.
 type Rule struct {
-	Line         int
-	List         string
-	Param        string
-	Follow       string
-	ReferencedBy string
+	Line         int    `json:"Line"`
+	List         string `json:"List"`
+	Param        string `json:"Param"`
+	Follow       string `json:"Follow"`
+	ReferencedBy string `json:"ReferencedBy"`
 	// By has one column, or for Follow and ReferencedBy one or more.
-	By    []string
-	Where string
+	By    []string `json:"By"`
+	Where string   `json:"Where"`
 	// Accept is All unless the rule narrows it.
-	Accept Accept
+	Accept Accept `json:"Accept"`
 }
 
 // Accept is a set of things that a node may do.
@@ -109,20 +109,20 @@ const (
 // Merge says what happens when both sides changed a column.
 type Merge struct {
 	// Rule is reject, hub, node, max, min, priority, add or sql.
-	Rule string
-	SQL  string `json:",omitempty"`
+	Rule string `json:"Rule"`
+	SQL  string `json:"SQL,omitempty"`
 }
 
 // Request is an entry of `requests`.
 type Request struct {
-	Name  string
-	Line  int
-	Args  []string
-	Holds []Entry[string]
+	Name  string          `json:"Name"`
+	Line  int             `json:"Line"`
+	Args  []string        `json:"Args"`
+	Holds []Entry[string] `json:"Holds"`
 	// Allow is a query, "all", or empty.
-	Allow  At[string]
-	SQL    At[string]
-	AtNode bool
+	Allow  At[string] `json:"Allow"`
+	SQL    At[string] `json:"SQL"`
+	AtNode bool       `json:"AtNode"`
 }
 
 // Error is a fault in the file. Its Message ends with the remedy.

@@ -5,22 +5,22 @@ import "github.com/satchel/satchel/txfile"
 // Node is the schema that all nodes get: the sent tables and columns under
 // their names at the node, and nothing that names anything else.
 type Node struct {
-	Version uint32
-	Tables  []*Table
-	Views   []View `json:",omitempty"`
+	Version uint32   `json:"Version"`
+	Tables  []*Table `json:"Tables"`
+	Views   []View   `json:"Views,omitempty"`
 	// SQL is the content of the node_sql file.
-	SQL string `json:",omitempty"`
+	SQL string `json:"SQL,omitempty"`
 	// Requests are those that run at nodes.
-	Requests map[string]Request `json:",omitempty"`
+	Requests map[string]Request `json:"Requests,omitempty"`
 	// Leased lists the tables whose keys come in blocks.
-	Leased []txfile.TableID `json:",omitempty"`
+	Leased []txfile.TableID `json:"Leased,omitempty"`
 }
 
 // Request is a procedure that the hub may call at a node.
 type Request struct {
-	Args  []string `json:",omitempty"`
-	Allow string   `json:",omitempty"`
-	SQL   string
+	Args  []string `json:"Args,omitempty"`
+	Allow string   `json:"Allow,omitempty"`
+	SQL   string   `json:"SQL"`
 }
 
 // Table returns the table with that id, or nil.

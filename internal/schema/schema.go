@@ -17,119 +17,119 @@ type Database struct {
 
 // View is a view, with its whole CREATE VIEW statement.
 type View struct {
-	Name string
-	SQL  string
+	Name string `json:"Name"`
+	SQL  string `json:"SQL"`
 }
 
 // Table is a table of the hub, or of a node.
 type Table struct {
 	// ID is 0 until the table is in a plan.
-	ID txfile.TableID `json:",omitempty"`
+	ID txfile.TableID `json:"ID,omitempty"`
 	// Name is the name without a namespace.
-	Name string
+	Name string `json:"Name"`
 	// Namespace is the PostgreSQL schema, and Qualified is set where Name alone
 	// does not find the table on the search path.
-	Namespace string `json:",omitempty"`
-	Qualified bool   `json:",omitempty"`
-	Columns   []Column
+	Namespace string   `json:"Namespace,omitempty"`
+	Qualified bool     `json:"Qualified,omitempty"`
+	Columns   []Column `json:"Columns"`
 	// Key holds the indexes in Columns that identify a row. It is empty where
 	// the table has no primary key.
-	Key []int
+	Key []int `json:"Key"`
 	// KeyUndeclared is set where Key comes from the rules alone.
-	KeyUndeclared bool        `json:",omitempty"`
-	References    []Reference `json:",omitempty"`
+	KeyUndeclared bool        `json:"KeyUndeclared,omitempty"`
+	References    []Reference `json:"References,omitempty"`
 	// Indexes has all but the primary key.
-	Indexes []Index `json:",omitempty"`
+	Indexes []Index `json:"Indexes,omitempty"`
 	// Checks has each CHECK constraint's expression.
-	Checks []Check `json:",omitempty"`
+	Checks []Check `json:"Checks,omitempty"`
 	// RowID is set where the key is SQLite's rowid: INTEGER PRIMARY KEY.
-	RowID        bool `json:",omitempty"`
-	WithoutRowID bool `json:",omitempty"`
-	Strict       bool `json:",omitempty"`
+	RowID        bool `json:"RowID,omitempty"`
+	WithoutRowID bool `json:"WithoutRowID,omitempty"`
+	Strict       bool `json:"Strict,omitempty"`
 	// Generator is set where the key comes from a generator that can be moved:
 	// AUTOINCREMENT, or a PostgreSQL sequence.
-	Generator bool `json:",omitempty"`
+	Generator bool `json:"Generator,omitempty"`
 	// OnConflict is set where a constraint has an ON CONFLICT clause.
-	OnConflict bool `json:",omitempty"`
+	OnConflict bool `json:"OnConflict,omitempty"`
 	// Unusable says why the table cannot be sent, and the way in, if any.
-	Unusable string `json:",omitempty"`
+	Unusable string `json:"Unusable,omitempty"`
 }
 
 // Column is a column of a Table.
 type Column struct {
-	ID   txfile.ColumnID
-	Name string
+	ID   txfile.ColumnID `json:"ID"`
+	Name string          `json:"Name"`
 	// Type is the declared type at nodes, and Native the type in the hub's own
 	// dialect, where that is another.
-	Type     string
-	Native   string `json:",omitempty"`
-	Affinity value.Affinity
+	Type     string         `json:"Type"`
+	Native   string         `json:"Native,omitempty"`
+	Affinity value.Affinity `json:"Affinity"`
 	// Collation is in upper case, and empty for BINARY.
-	Collation string `json:",omitempty"`
-	NotNull   bool   `json:",omitempty"`
+	Collation string `json:"Collation,omitempty"`
+	NotNull   bool   `json:"NotNull,omitempty"`
 	// Default is an expression that may follow the word DEFAULT.
-	Default string `json:",omitempty"`
+	Default string `json:"Default,omitempty"`
 	// Generated is set where the database computes the column. Expression and
 	// Stored say how, if a node can do the same; if not, it is sent the values.
-	Generated  bool   `json:",omitempty"`
-	Expression string `json:",omitempty"`
-	Stored     bool   `json:",omitempty"`
+	Generated  bool   `json:"Generated,omitempty"`
+	Expression string `json:"Expression,omitempty"`
+	Stored     bool   `json:"Stored,omitempty"`
 	// OnConflict is the clause of its NOT NULL constraint, such as REPLACE.
-	OnConflict string `json:",omitempty"`
+	OnConflict string `json:"OnConflict,omitempty"`
 	// Decimal is set where the hub holds exact numbers that travel as text.
-	Decimal bool `json:",omitempty"`
+	Decimal bool `json:"Decimal,omitempty"`
 	// MaxInteger is the highest integer that the hub can hold, if below 2^63-1.
-	MaxInteger int64 `json:",omitempty"`
+	MaxInteger int64 `json:"MaxInteger,omitempty"`
 	// Unusable says why the column cannot be sent.
-	Unusable string `json:",omitempty"`
+	Unusable string `json:"Unusable,omitempty"`
 	// Merge is the column's merge rule, where redoing pending work needs it:
 	// add, max or min.
-	Merge string `json:",omitempty"`
+	Merge string `json:"Merge,omitempty"`
 }
 
 // Reference is a foreign key, or an entry of a table's `references`.
 type Reference struct {
-	Columns []int
+	Columns []int `json:"Columns"`
 	// Table is the FullName of the table referred to, and To its columns, always
 	// spelled out.
-	Table string
-	To    []string
+	Table string   `json:"Table"`
+	To    []string `json:"To"`
 	// OnDelete and OnUpdate are as in SQL, and empty for NO ACTION.
-	OnDelete string `json:",omitempty"`
-	OnUpdate string `json:",omitempty"`
-	Deferred bool   `json:",omitempty"`
+	OnDelete string `json:"OnDelete,omitempty"`
+	OnUpdate string `json:"OnUpdate,omitempty"`
+	Deferred bool   `json:"Deferred,omitempty"`
 	// Undeclared is set where the database does not enforce it for every row, as
 	// when it comes from the rules alone.
-	Undeclared bool `json:",omitempty"`
+	Undeclared bool `json:"Undeclared,omitempty"`
 	// Loose is set at nodes where Table is upload-only: the row referred to leaves,
 	// and the reference stays good. It is also Undeclared.
-	Loose bool `json:",omitempty"`
+	Loose bool `json:"Loose,omitempty"`
 }
 
 // Index is an index, or a UNIQUE constraint.
 type Index struct {
 	// Name is empty for a UNIQUE constraint in the table's definition.
-	Name   string `json:",omitempty"`
-	Unique bool   `json:",omitempty"`
-	Terms  []Term
-	Where  string `json:",omitempty"`
+	Name   string `json:"Name,omitempty"`
+	Unique bool   `json:"Unique,omitempty"`
+	Terms  []Term `json:"Terms"`
+	Where  string `json:"Where,omitempty"`
 	// OnConflict is the clause of a UNIQUE constraint, such as REPLACE.
-	OnConflict string `json:",omitempty"`
+	OnConflict string `json:"OnConflict,omitempty"`
 }
 
 // Term is one part of an index: the name of a column, or an expression.
 type Term struct {
-	Column     string `json:",omitempty"`
-	Expression string `json:",omitempty"`
+	Column     string `json:"Column,omitempty"`
+	Expression string `json:"Expression,omitempty"`
 	// Collation is the one in force, in upper case, and empty for BINARY.
-	Collation  string `json:",omitempty"`
-	Descending bool   `json:",omitempty"`
+	Collation  string `json:"Collation,omitempty"`
+	Descending bool   `json:"Descending,omitempty"`
 }
 
 // Check is a CHECK constraint.
 type Check struct {
-	Name       string `json:",omitempty"`
-	Expression string
+	Name       string `json:"Name,omitempty"`
+	Expression string `json:"Expression"`
 }
 
 // FullName is the name by which the rules and the operator know the table.

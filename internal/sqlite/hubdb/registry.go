@@ -28,11 +28,11 @@ func watchOwner(id int64) string { return fmt.Sprint(watchPrefix, id) }
 // record is in terms that a rename, for which SQLite rewrites triggers and
 // indexes, does not change. Table alone is as it was then.
 type record struct {
-	Table string
+	Table string `json:"Table"`
 	// Triggers has the outline of each trigger, by name.
-	Triggers map[string]string `json:",omitempty"`
+	Triggers map[string]string `json:"Triggers,omitempty"`
 	// Uniques has the unique indexes that the triggers know of.
-	Uniques []string `json:",omitempty"`
+	Uniques []string `json:"Uniques,omitempty"`
 }
 
 func (tx *transaction) register(owner string, r record) error {

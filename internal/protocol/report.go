@@ -1,0 +1,65 @@
+package protocol
+
+import (
+	"fmt"
+
+	"github.com/satchel/satchel/txfile"
+)
+
+// Report is the body of a txfile.Report. One field is set.
+type Report struct {
+	// Out lists the pending transactions that are not in the node's tables, so
+	// that what follows does not build on them.
+	Out *[]uint64 `json:"Out,omitempty"`
+	// Refused tells of changes that the node set aside, and Settled that none
+	// are left.
+	Refused *Refused `json:"Refused,omitempty"`
+	Settled bool     `json:"Settled,omitempty"`
+	// Lapsed says that changes may have gone unlogged.
+	Lapsed bool `json:"Lapsed,omitempty"`
+	// Differs answers Digests with the buckets that differ, and Compared answers
+	// the rows that were then sent.
+	Differs  *[]Reload `json:"Differs,omitempty"`
+	Compared *Compared `json:"Compared,omitempty"`
+	// Oversized says that the rest of the transaction lacks values that were too
+	// large to send, and so must not be applied.
+	Oversized bool `json:"Oversized,omitempty"`
+	// Differences says that the rest of the transaction is no work of the
+	// application's, but what the node had where it differed from the hub.
+	Differences bool    `json:"Differences,omitempty"`
+	Result      *Result `json:"Result,omitempty"`
+}
+
+// Refused describes all that a node has set aside.
+type Refused struct {
+	Table   txfile.TableID `json:"Table"`
+	Message string         `json:"Message"`
+	Rows    int            `json:"Rows"`
+	Scope   []Reload       `json:"Scope"`
+	// Retried is set if a retry was refused too, and Outgrown if it did not cover
+	// all that had been set aside by then.
+	Retried  bool `json:"Retried,omitempty"`
+	Outgrown bool `json:"Outgrown,omitempty"`
+}
+
+// Compared counts the rows that differed, and names the first few.
+type Compared struct {
+	Rows   int      `json:"Rows"`
+	Sample []string `json:"Sample,omitempty"`
+}
+
+var reportColumns = []txfile.ColumnID{0}
+
+// Change returns the record that carries the report.
+func (r Report) Change() txfile.Change {
+	return txfile.Change{Op: txfile.Report, Key: []any{int64(0)}, Columns: reportColumns, New: []any{string(Encode(r))}}
+}
+
+// ReadReport reverses Report.Change.
+func ReadReport(c txfile.Change) (r Report, err error) {
+	if len(c.New) != 1 {
+		return r, fmt.Errorf("%w: a report has no body", txfile.ErrDamaged)
+	}
+	body, _ := c.New[0].(string)
+	return r, Decode([]byte(body), &r)
+}
