@@ -88,7 +88,11 @@ func Open(ctx context.Context, config string, options Options) (*Hub, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Hub{options: options, rules: file, db: db}, nil
+	h := &Hub{options: options, rules: file, db: db}
+	if err := h.upgrade(ctx); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return h, nil
 }
 
 func isPostgres(database string) bool {

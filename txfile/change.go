@@ -51,6 +51,9 @@ type Change struct {
 	Old     []Value
 	New     []Value
 	Tx      *Tx
+	// KeyChosen, on an Insert going up, says that the node's database chose the
+	// key. The row is then a new one, even if its transaction deleted that key.
+	KeyChosen bool
 }
 
 // Tx describes a node's transaction.

@@ -80,6 +80,7 @@ func (e *Encoder) shapeOf(c *Change) *shape {
 	if len(e.shapes) >= scannedShapes {
 		// Shapes that collide evict each other, which only repeats a shape.
 		hash := uint64(c.Table)<<32 | uint64(len(c.Key)+len(c.Old)+2*len(c.New))<<8 | uint64(c.Op)
+		hash ^= uint64(c.marks()) << 4
 		for _, id := range c.Columns {
 			hash = hash*0x9e3779b97f4a7c15 + uint64(id)
 		}
@@ -92,7 +93,7 @@ func (e *Encoder) shapeOf(c *Change) *shape {
 		e.byHash[hash] = len(e.shapes)
 	}
 	s := &shape{
-		op: c.Op, table: c.Table, keys: len(c.Key), columns: slices.Clone(c.Columns),
+		op: c.Op, marks: c.marks(), table: c.Table, keys: len(c.Key), columns: slices.Clone(c.Columns),
 		hasOld: c.Old != nil, hasNew: c.New != nil, hasTx: c.Tx != nil,
 	}
 	s.at, s.values = make([]int32, 0, 4), make([]Value, 0, s.width())

@@ -2,6 +2,7 @@ package txfile
 
 import (
 	"bytes"
+	"errors"
 	"reflect"
 	"testing"
 )
@@ -19,6 +20,9 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, numbers, text, blobs []byte) {
 		changes, err := decodeBlock(sections{numbers, text, blobs}, 1<<18)
+		if errors.Is(err, ErrNewer) {
+			return
+		}
 		if err != nil {
 			wantDamaged(t, err, "a refused block")
 			return
@@ -44,7 +48,7 @@ func FuzzPlaintext(f *testing.F) {
 			}
 			_, err = decode(r)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, ErrNewer) {
 			wantDamaged(t, err, "refused plaintext")
 		}
 	})

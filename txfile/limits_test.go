@@ -123,7 +123,7 @@ func TestAnUnsealedStreamThatIsSpoiltNeverPanics(t *testing.T) {
 		for bit := range 8 {
 			bad := bytes.Clone(stream)
 			bad[i] ^= 1 << bit
-			if _, err := decode(bytes.NewReader(bad)); err != nil {
+			if _, err := decode(bytes.NewReader(bad)); err != nil && !errors.Is(err, ErrNewer) {
 				wantDamaged(t, err, "bit %d of byte %d", bit, i)
 			}
 		}

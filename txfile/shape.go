@@ -1,6 +1,7 @@
 package txfile
 
 import (
+	"fmt"
 	"math"
 	"slices"
 )
@@ -8,10 +9,31 @@ import (
 // txWidth is the number of values that stand for a Tx: Base, Digest, Label.
 const txWidth = 3
 
+// extendedOp stands in a shape in place of its op, and says that the op and the
+// marks follow as numbers.
+const extendedOp = 7
+
+// marks is a set of facts about a change, a bit for each.
+type marks uint64
+
+const (
+	markKeyChosen marks = 1 << iota
+
+	knownMarks = markKeyChosen
+)
+
+func (c *Change) marks() marks {
+	if c.KeyChosen {
+		return markKeyChosen
+	}
+	return 0
+}
+
 // shape is all of a change but its values. The changes of one shape in a block
 // are its rows, each laid out as Key, Old, New, Tx.
 type shape struct {
 	op                    Op
+	marks                 marks
 	table                 TableID
 	keys                  int
 	columns               []ColumnID
@@ -23,7 +45,8 @@ type shape struct {
 
 func (s *shape) matches(c *Change) bool {
 	return s.op == c.Op && s.table == c.Table && s.keys == len(c.Key) && s.hasOld == (c.Old != nil) &&
-		s.hasNew == (c.New != nil) && s.hasTx == (c.Tx != nil) && slices.Equal(s.columns, c.Columns)
+		s.hasNew == (c.New != nil) && s.hasTx == (c.Tx != nil) && s.marks == c.marks() &&
+		slices.Equal(s.columns, c.Columns)
 }
 
 // width is the number of values in a row.
@@ -59,6 +82,7 @@ func (s *shape) assemble(changes []Change) error {
 	for row, place := range s.at {
 		c := &changes[place]
 		c.Op, c.Table, c.Columns = s.op, s.table, s.columns
+		c.KeyChosen = s.marks&markKeyChosen != 0
 		if s.keys > 0 {
 			c.Key = take(s.keys)
 		}
@@ -84,7 +108,13 @@ func (s *shape) assemble(changes []Change) error {
 }
 
 func (w *seriesWriter) shape(s *shape) {
-	w.bits(uint64(s.op), 3)
+	if s.marks == 0 {
+		w.bits(uint64(s.op), 3)
+	} else {
+		w.bits(extendedOp, 3)
+		w.number(uint64(s.op))
+		w.number(uint64(s.marks))
+	}
 	w.number(uint64(s.table))
 	w.count(s.keys)
 	w.flag(s.hasOld)
@@ -99,7 +129,14 @@ func (w *seriesWriter) shape(s *shape) {
 }
 
 func (r *seriesReader) shape(s *shape) {
-	s.op = Op(r.index(int64(r.bits(3)), int(Report)+1))
+	op := r.bits(3)
+	if op == extendedOp {
+		op, s.marks = r.number(), marks(r.number())
+	}
+	if op > uint64(Report) || s.marks&^knownMarks != 0 {
+		r.fail(fmt.Errorf("a change has op %d and marks %d: %w", op, s.marks, ErrNewer))
+	}
+	s.op = Op(op)
 	table := r.number()
 	if table > math.MaxUint32 {
 		r.fail(errMalformed)

@@ -1,0 +1,47 @@
+package node
+
+import (
+	"context"
+	"fmt"
+)
+
+// migrationStep is a part of the way from one format to the next. It runs in a
+// write transaction, with the state and the schema loaded. What it changes in
+// the state is saved.
+type migrationStep func(*Node) error
+
+// loadAndMigrate is load for a node that has just been connected to, and that an
+// earlier release may have left. Each format is reached in one transaction.
+func (n *Node) loadAndMigrate(ctx context.Context) error {
+	if err := n.load(); err != nil {
+		return err
+	}
+	if n.state.Format == format {
+		return nil
+	}
+	unlock, err := n.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	for n.state.Format < format {
+		if err := n.update(ctx, "node migrate", n.migrateOnce); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// migrateOnce takes the node to its next format, unless another process has.
+func (n *Node) migrateOnce() error {
+	if n.state.Format == format {
+		return nil
+	}
+	n.state.Format++
+	for _, step := range migrations[n.state.Format] {
+		if err := step(n); err != nil {
+			return fmt.Errorf("migrate the node to format %d: %w", n.state.Format, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,7 @@
+package node
+
+// migrations has, for each format after the first, the steps that lead to it
+// from the format before. They must leave the tables that install would make.
+var migrations = map[int][]migrationStep{
+	2: {},
+}
