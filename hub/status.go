@@ -3,12 +3,12 @@ package hub
 import (
 	"context"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/mailbox"
 	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -189,7 +189,7 @@ func describeNodes(v *view) ([]Node, error) {
 			}
 		}
 	}
-	files, err := v.WaitingSince(math.MaxInt64)
+	files, err := v.WaitingSince(protocol.UpgradeCycle - 1)
 	for _, f := range files {
 		if latest[f.Node].ID == f.Incarnation {
 			byID[f.Node].Lag++

@@ -8,8 +8,11 @@ import (
 	"io"
 )
 
-// Version is the version of the format that this package reads and writes.
-const Version = 1
+// Version is the latest version of the format. This package reads every version up to it.
+const Version = 2
+
+// segmentVersion is that of every segment, so that nodes of any version can share one.
+const segmentVersion = 1
 
 const (
 	fileMagic    = "\x89ST"

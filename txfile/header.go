@@ -38,6 +38,9 @@ type Address struct {
 // Header opens every file.
 type Header struct {
 	Address
+	// Version is that of the file's format. Seal takes 0 for the latest. It does not
+	// check that the content is something which readers of an earlier one know.
+	Version int
 	// Position is this file's place in its chain. It is zero in a note: a file
 	// that only acknowledges, and is not itself acknowledged.
 	Position Position

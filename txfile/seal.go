@@ -1,6 +1,7 @@
 package txfile
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -13,7 +14,8 @@ func Seal(w io.Writer, key Key, h Header) (io.WriteCloser, error) {
 	if err := h.check(); err != nil {
 		return nil, err
 	}
-	chunks, err := startChunks(w, key, clearPart(fileMagic, Version, saltedAddress(h.Address)))
+	version := byte(cmp.Or(h.Version, Version))
+	chunks, err := startChunks(w, key, clearPart(fileMagic, version, saltedAddress(h.Address)))
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +51,7 @@ func Open(r io.Reader, keyFor func(Address) (Key, error)) (Header, io.Reader, er
 	if err != nil {
 		return Header{}, nil, err
 	}
+	h.Version = int(whole[len(fileMagic)])
 	return h, chunks, nil
 }
 
@@ -67,6 +70,8 @@ func (h *Header) check() error {
 	switch {
 	case !h.Direction.valid():
 		return fmt.Errorf("seal a file: direction %d is neither Up nor Down", h.Direction)
+	case h.Version < 0 || h.Version > Version:
+		return fmt.Errorf("seal a file: there is no version %d", h.Version)
 	case len(h.Node) > MaxNodeName:
 		return tooLarge("bytes in the node's name", uint64(len(h.Node)), MaxNodeName)
 	case uint64(len(h.Control)) > maxControl(h.Direction):

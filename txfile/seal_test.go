@@ -18,7 +18,7 @@ var (
 	testHeader = Header{
 		Address:  Address{Hub: 0xdeadbeef, Node: "rep0001", Incarnation: 0x0123456789abcdef, Direction: Up},
 		Position: Position{31, 0xf1f2f3f4}, Previous: Position{30, 0xe1e2e3e4}, Ack: Position{900, 0xd1d2d3d4},
-		Txs: 1200, Schema: 1,
+		Txs: 1200, Schema: 1, Version: Version,
 	}
 )
 
@@ -79,7 +79,7 @@ func openSegment(r io.Reader, s Segment) ([]byte, error) {
 func noise(n int) []byte { return randomBytes(rand.New(rand.NewPCG(uint64(n), 0)), n) }
 
 func TestHeadersComeBack(t *testing.T) {
-	note, full, short := Header{Address: testHeader.Address, Previous: Position{7, 7}}, testHeader, testHeader
+	note, full, short := Header{Address: testHeader.Address, Version: 1, Previous: Position{7, 7}}, testHeader, testHeader
 	full.Direction, full.Txs, full.Schema = Down, math.MaxUint64, math.MaxUint32
 	full.Control = slices.Concat(noise(3*chunkSize), make([]byte, chunkSize))
 	full.Segments = []Segment{{Key{9}, [32]byte{8}, math.MaxInt64}, {}}

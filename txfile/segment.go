@@ -21,7 +21,7 @@ type SegmentWriter struct {
 func SealSegment(w io.Writer) *SegmentWriter {
 	s := &SegmentWriter{sum: tally{hash: sha256.New()}}
 	rand.Read(s.key[:])
-	s.chunks, s.err = startChunks(io.MultiWriter(w, &s.sum), s.key, clearPart(segmentMagic, Version, nil))
+	s.chunks, s.err = startChunks(io.MultiWriter(w, &s.sum), s.key, clearPart(segmentMagic, segmentVersion, nil))
 	return s
 }
 

@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/satchel/satchel/internal/protocol"
 )
 
 func (c *call) help(to io.Writer, cmd *command) {
@@ -59,14 +60,7 @@ func describe(f cli.Flag) (spelling, meaning string) {
 	return spelling + " " + name, meaning
 }
 
-// release is set by the script that builds an archive.
-var release string
-
 // version is what the build recorded: a release, or a commit.
 func version() string {
-	module := release
-	if info, ok := debug.ReadBuildInfo(); ok && module == "" {
-		module = info.Main.Version
-	}
-	return fmt.Sprintf("%s %s %s/%s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("%s %s %s/%s", protocol.Release(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -15,6 +15,8 @@ const (
 	maxIncarnations = 64
 	// maxLostCycles bounds how far ahead of a restored hub a node can be.
 	maxLostCycles = 1 << 28
+	// maxRelease bounds the bytes of a release's name.
+	maxRelease = 100
 )
 
 // identify finds the node and the incarnation behind an authentic file. A
@@ -96,6 +98,11 @@ func (in *intake) hear() (next bool, err error) {
 	} else if err := in.acknowledge(); err != nil {
 		return false, err
 	}
+	if note || next {
+		if err := in.recordRelease(); err != nil {
+			return false, err
+		}
+	}
 	if u.Ack == i.Acked {
 		i.Schema, i.Wants = u.Schema, u.Up.Wants
 		if i.Owed = i.Owed || len(i.Wants) > 0; u.Up.Keys != nil {
@@ -113,6 +120,25 @@ func (in *intake) hear() (next bool, err error) {
 		return false, ErrWait
 	}
 	return next, nil
+}
+
+// recordRelease takes in which Satchel wrote the upload. The node is owed an answer
+// to any change: its release repeated, or the word to upgrade.
+func (in *intake) recordRelease() error {
+	i, u := in.incarnation, in.upload
+	if reported := u.Up.Release; reported != "" {
+		release := clip(reported[:min(len(reported), maxRelease)])
+		i.Owed = i.Owed || release != i.Release
+		i.Release, i.Next.Release = release, release
+	}
+	if u.Version == i.Format {
+		return nil
+	}
+	i.Format, i.Owed = u.Version, true
+	if i.Format < txfile.Version {
+		return nil
+	}
+	return in.ledger.DropUpgradeFile(i)
 }
 
 // acknowledge takes in the cycle that the node says it has applied.

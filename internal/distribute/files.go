@@ -32,6 +32,7 @@ func (cy *cycle) writeFiles() error {
 	for _, i := range cy.Seeds.Incarnations {
 		i.Dormant, i.Next, i.Acked, i.Last = false, protocol.Down{}, cy.record.Position, cy.record.Position
 		i.Base, i.Retain, i.Schema, i.SentSchema = cy.record.Number, cy.Retain, cy.Plan.Node.Version, cy.Plan.Node.Version
+		i.Format, i.Release = txfile.Version, protocol.Release()
 		if err := cy.ledger.SaveIncarnation(i); err != nil {
 			return err
 		}
@@ -41,6 +42,7 @@ func (cy *cycle) writeFiles() error {
 
 func (cy *cycle) writeFile(r *recipient, reloads []protocol.Reload) error {
 	header := txfile.Header{Address: r.Address(cy.state.Hub), Position: cy.record.Position, Previous: r.Last, Ack: r.Up}
+	header.Version = max(r.Format, 1)
 	// Until its refresh, a node hears only how far its files have got. A verdict
 	// without its rows would take the node's work out of its tables.
 	control := protocol.Down{Restored: r.Next.Restored}
@@ -82,7 +84,28 @@ func (cy *cycle) writeFile(r *recipient, reloads []protocol.Reload) error {
 	if err := cy.ledger.SaveFile(r.Incarnation, file); err != nil {
 		return err
 	}
+	if header.Version < txfile.Version {
+		if err := cy.writeUpgradeFile(r); err != nil {
+			return err
+		}
+	}
 	return cy.ledger.SaveIncarnation(r.Incarnation)
+}
+
+// writeUpgradeFile has a recipient of an earlier format tell its user to upgrade.
+func (cy *cycle) writeUpgradeFile(r *recipient) error {
+	at := txfile.Position{Number: protocol.UpgradeCycle, ID: cy.record.ID}
+	header := txfile.Header{Address: r.Address(cy.state.Hub), Position: at, Previous: at}
+	var content bytes.Buffer
+	sealer, err := txfile.Seal(&content, cy.state.Key(r.Name, r.ID), header)
+	if err != nil {
+		return err
+	}
+	if err := sealer.Close(); err != nil {
+		return err
+	}
+	file := ledger.File{Name: mailbox.Name(header.Address, at), Position: at, Content: content.Bytes()}
+	return cy.ledger.SaveUpgradeFile(r.Incarnation, file)
 }
 
 // control gathers all that a recipient is to hear beside rows.
@@ -94,6 +117,7 @@ func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down
 	if r.Refresh {
 		// Whatever was in files that it never got must go again.
 		r.Next.Refresh, r.Next.Reloads, r.Told, r.SentSchema = true, nil, 0, 0
+		r.Next.Release = r.Release
 		if r.LostBefore == math.MaxUint64 {
 			r.LostBefore = cy.record.Number
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -26,6 +27,18 @@ func (l Ledger) SaveFile(i *Incarnation, f File) error {
 	}
 	return l.Post("INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content) VALUES (?, ?, ?, ?, ?, ?, 0, ?)",
 		i.Node, int64(i.ID), f.Position.Number, f.Position.ID, f.Name, f.Notice, f.Content)
+}
+
+// SaveUpgradeFile stores the file of protocol.UpgradeCycle, unless the incarnation has one.
+func (l Ledger) SaveUpgradeFile(i *Incarnation, f File) error {
+	return l.Post(`INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content)
+		VALUES (?, ?, ?, ?, ?, 0, 0, ?) ON CONFLICT DO NOTHING`,
+		i.Node, int64(i.ID), f.Position.Number, f.Position.ID, f.Name, f.Content)
+}
+
+// DropUpgradeFile forgets an incarnation's file of protocol.UpgradeCycle. It becomes litter.
+func (l Ledger) DropUpgradeFile(i *Incarnation) error {
+	return l.dropFiles("node = ? AND incarnation = ? AND cycle = ?", i.Node, int64(i.ID), int64(protocol.UpgradeCycle))
 }
 
 // Sent reports whether a file at that position waits for the incarnation, and

@@ -51,6 +51,11 @@ type Incarnation struct {
 	Schema     uint32 `json:"Schema,omitempty"`
 	SentSchema uint32 `json:"SentSchema,omitempty"`
 
+	// Format is the version of its own files, and so the latest that it reads. It
+	// is 0 until this Satchel has had one. Release is the last that it reported.
+	Format  int    `json:"Format,omitempty"`
+	Release string `json:"Release,omitempty"`
+
 	// Retain is the last that it was told.
 	Retain time.Duration `json:"Retain,omitempty"`
 

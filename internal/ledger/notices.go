@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -32,7 +33,7 @@ func (l Ledger) Notify(n *Node, notice Notice) error {
 func (l Ledger) Notices(node, after int64) (notices []Notice, err error) {
 	err = l.Query("SELECT id, cycle, data FROM satchel_notices WHERE node = ? AND id > ? ORDER BY id", func(row []any) error {
 		notices = append(notices, Notice{ID: row[0].(int64), Cycle: uint64(row[1].(int64))})
-		return protocol.Decode([]byte(row[2].(string)), &notices[len(notices)-1])
+		return json.Unmarshal([]byte(row[2].(string)), &notices[len(notices)-1])
 	}, node, after)
 	return notices, err
 }

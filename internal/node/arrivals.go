@@ -198,7 +198,7 @@ func (a *arrivals) verify(name string, content io.Reader) (d *download, err erro
 		a.node.Warn(fmt.Errorf("%s: %w", path.Base(name), err))
 		return nil, txfile.ErrDamaged
 	case errors.Is(err, txfile.ErrNewer):
-		return d, nil
+		return nil, nil // it waits in the inbox for an upgrade
 	}
 	return d, err
 }

@@ -39,7 +39,7 @@ type download struct {
 func (n *Node) addressed(name string) bool {
 	to, at, ok := mailbox.Parse(name)
 	return ok && to.Direction == txfile.Down && to.Node == n.Name() && to.Incarnation == n.state.Address.Incarnation &&
-		at.Number > n.state.Cycle.Number
+		at.Number > n.state.Cycle.Number && at.Number != protocol.UpgradeCycle
 }
 
 // withFile gives use the content of a file.
@@ -79,8 +79,11 @@ func (n *Node) readFile(file string, content io.Reader, use func(io.Reader) erro
 	if name := path.Base(mailbox.Name(mine, header.Position)); name != filepath.Base(file) {
 		return nil, fmt.Errorf("%w: it is really %s", txfile.ErrDamaged, name)
 	}
-	if err := protocol.Decode(header.Control, &d.control); err != nil || use == nil {
-		return d, err
+	if err := protocol.Decode(header.Control, &d.control); err != nil {
+		return nil, err
+	}
+	if use == nil {
+		return d, nil
 	}
 	return d, use(body)
 }
@@ -96,7 +99,14 @@ func readSegment(content io.Reader, s txfile.Segment, use func(io.Reader) error)
 // changes gives all the changes of a download, its segments' too. A file that
 // has been damaged in the inbox is dropped.
 func (n *Node) changes(d *download, each func(txfile.Change) error) error {
-	read := func(body io.Reader) error { return txfile.Each(txfile.Read(body), each) }
+	known := func(c txfile.Change) error {
+		switch c.Op {
+		case txfile.Insert, txfile.Update, txfile.Delete, txfile.Copy:
+			return each(c)
+		}
+		return fmt.Errorf("the hub has sent a %s: %w", c.Op, txfile.ErrNewer)
+	}
+	read := func(body io.Reader) error { return txfile.Each(txfile.Read(body), known) }
 	file := d.path
 	_, err := n.open(file, read)
 	for i := 0; err == nil && i < len(d.Segments); i++ {

@@ -1,5 +1,8 @@
 // Package protocol holds what hub and nodes tell each other beside rows: the
 // control part of a file, and a node's reports. Both are JSON.
+//
+// A member of Up, Down or Report whose name starts in lower case is a hint, which
+// a reader may ignore. It must understand all else, or leave the whole file.
 package protocol
 
 import (
@@ -15,6 +18,11 @@ import (
 // MaxLabel is how many bytes of a label travel.
 const MaxLabel = 1000
 
+// UpgradeCycle is the number of the file that tells a node of format 1 to upgrade.
+// The file is empty, and its version is one that such a node names to its user as
+// newer. No real cycle gets so far, so the node goes on doing that.
+const UpgradeCycle = 999_999_999_999_999_999
+
 // Up is the control part of a node's file or note.
 type Up struct {
 	Wants []Want `json:"Wants,omitempty"`
@@ -24,6 +32,8 @@ type Up struct {
 	// Keys is the fewest that the node has in hand for any table. To save bytes it
 	// comes only in a note, or with Wants.
 	Keys *int64 `json:"Keys,omitempty"`
+	// Release is the node's, and comes until the hub has repeated it.
+	Release string `json:"release,omitempty"`
 }
 
 // Want asks for keys. Stop is the end of the node's highest block, by which the
@@ -62,6 +72,10 @@ type Down struct {
 	NewBlocks bool     `json:"NewBlocks,omitempty"`
 	Leases    []Lease  `json:"Leases,omitempty"`
 	Notices   []Notice `json:"Notices,omitempty"`
+
+	// Release is the node's as the hub has it on record. It comes when that has
+	// changed, and with Refresh.
+	Release string `json:"release,omitempty"`
 }
 
 // Reload says that the cycle holds every row of the node's subset in these
@@ -82,7 +96,20 @@ const (
 	Overwrite Compare = iota // take the hub's
 	Count                    // keep its own, and report them
 	Repair                   // take the hub's, and send its own as a reject
+
+	compareCount
 )
+
+// UnmarshalJSON refuses a way to compare that only a later release knows.
+func (c *Compare) UnmarshalJSON(data []byte) error {
+	if err := json.Unmarshal(data, (*int)(c)); err != nil {
+		return err
+	}
+	if *c < 0 || *c >= compareCount {
+		return fmt.Errorf("unknown way to compare %d: %w", *c, txfile.ErrNewer)
+	}
+	return nil
+}
 
 // Lease is a block of keys.
 type Lease struct {
@@ -145,27 +172,4 @@ type Renumbered struct {
 	New   json.RawMessage `json:"New"`
 	Tx    uint64          `json:"Tx"`
 	Until uint64          `json:"Until"`
-}
-
-// Encode writes one of this package's types. One with nothing set takes no bytes.
-func Encode(message any) []byte {
-	data, err := json.Marshal(message)
-	if err != nil {
-		panic(err) // these types always marshal
-	}
-	if string(data) == "{}" {
-		return nil
-	}
-	return data
-}
-
-// Decode reverses Encode.
-func Decode(data []byte, message any) error {
-	if len(data) == 0 {
-		return nil
-	}
-	if err := json.Unmarshal(data, message); err != nil {
-		return fmt.Errorf("%w: %w", txfile.ErrDamaged, err)
-	}
-	return nil
 }
