@@ -137,7 +137,7 @@ func (s *Session) Commit() error {
 	defer s.Close()
 	err := s.rejectIDs.Save(*s.ledger)
 	if err == nil {
-		err = s.ledger.Attribute(0)
+		err = s.ledger.Attribute(engine.Writer{})
 	}
 	if err == nil {
 		err = s.ledger.Commit()

@@ -70,7 +70,7 @@ func (w *Work) claim(load bool) error {
 		return ErrClaimed
 	}
 	w.claimed = w.Commits
-	return w.ledger.Attribute(node.ID)
+	return w.ledger.Attribute(engine.Writer{Node: node.ID})
 }
 
 func totalTxs(incarnations []*ledger.Incarnation) (total uint64) {

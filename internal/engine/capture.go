@@ -2,7 +2,6 @@ package engine
 
 import (
 	"github.com/satchel/satchel/internal/schema"
-	"github.com/satchel/satchel/txfile"
 )
 
 // Catalog reads and changes the hub's schema.
@@ -62,50 +61,3 @@ type Captured struct {
 	// cursor, and from then on the inserts of all but the attributed writer.
 	Since *Cursor
 }
-
-// Cursor is how far a table's log has been read. The zero value is its start.
-// It holds across transactions, until the log is consumed.
-type Cursor int64
-
-// Log is what capture has noticed since the last cycle.
-type Log interface {
-	// Attribute names the node that this transaction writes for from now on,
-	// until the next call. It must be set back to 0, the hub, before Commit.
-	Attribute(node int64) error
-	// Logged returns the tables that have entries.
-	Logged(c Capture) ([]txfile.TableID, error)
-	// Entries gives the entries of a table, those of one key oldest first. With
-	// only != 0, it may leave out updates that changed none of those columns.
-	Entries(c Captured, only Mask, each func(Entry) error) error
-	// Consume deletes, by the time of Commit, exactly the entries of a table
-	// that a Snapshot transaction saw. It is called before Upgrade.
-	Consume(c Captured) error
-	// Touched returns the watched tables, by FullName, that changed since it was
-	// last called in a transaction that committed. In a Snapshot it is called
-	// before Upgrade. With peek, it forgets nothing.
-	Touched(peek bool) ([]string, error)
-}
-
-// Entry is one change to one key. A change of key is a Delete and an Insert.
-type Entry struct {
-	// Op is Insert if there was no such row just before, and otherwise Update or
-	// Delete. A row that a statement only might have deleted is logged as a
-	// Delete too, so the table alone says whether a row is still there.
-	Op txfile.Op
-	// Writer is the node that was attributed, or 0.
-	Writer int64
-	// Changed has at least the columns that an Update changed.
-	Changed Mask
-	// Row holds the values of Captured.Columns just before, then the results of
-	// the Tests. For an Insert only the key counts.
-	Row []any
-}
-
-// Mask is a set of columns. In a table of over 63, columns share bits.
-type Mask int64
-
-// Every is the Mask of all columns.
-const Every Mask = 1<<63 - 1
-
-// Bit returns the Mask of one column.
-func Bit(id txfile.ColumnID) Mask { return 1 << (id % 63) }

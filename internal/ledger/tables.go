@@ -50,5 +50,5 @@ CREATE INDEX satchel_requests_call ON satchel_requests (call);
 // migrations has, for each format after the first, the steps that lead to it
 // from the format before.
 var migrations = map[int][]migrationStep{
-	2: {},
+	2: {addRevokedTable},
 }

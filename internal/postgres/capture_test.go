@@ -252,10 +252,10 @@ func TestApplicationsWriteAndSeeNothingOfSatchels(t *testing.T) {
 		UNION ALL SELECT proname FROM pg_proc WHERE proname LIKE 'satchel%' AND has_function_privilege(oid, 'EXECUTE')`), "satchel_next_id satchel_next_id")
 	s.in(engine.Durable, func(tx engine.Tx) {
 		check(tx.Savepoint())
-		check(tx.Attribute(7))
+		check(tx.Attribute(engine.Writer{Node: 7}))
 		check(tx.Undo())
 		check(tx.Write([]engine.Write{remove(leased.Table, 1)}))
-		check(tx.Attribute(0))
+		check(tx.Attribute(engine.Writer{}))
 	})
 	s.equal(s.cycle(), []string{"D[1 10]@7", "I[100]"})
 

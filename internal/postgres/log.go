@@ -107,7 +107,7 @@ func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(en
 		only = engine.Every
 	}
 	sorter := sorter{table: t, each: func(e engine.Entry) error {
-		if e.Changed&only == 0 {
+		if e.Changed.Mask&only == 0 {
 			return nil
 		}
 		return each(e)
@@ -127,7 +127,8 @@ func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(en
 		WHERE (l.op <> %[1]d OR l.changed & %[5]d <> 0 OR l.xact IS NOT NULL) AND %[7]s ORDER BY %[6]s, l.seq, l.op DESC`,
 		txfile.Update, engine.Every, commas(results), tx.db.own(logName(t.ID)), only, commas(order), ofKeys+" AND "+recent)
 	_, err = tx.query(keys.request, pgvalue.Decode, func(row []any) error {
-		entry := engine.Entry{Op: txfile.Op(integer(row[0])), Writer: integer(row[1]), Changed: engine.Mask(integer(row[2])), Row: row[6:]}
+		entry := engine.Entry{Op: txfile.Op(integer(row[0])), Row: row[6:]}
+		entry.Writer.Node, entry.Changed.Mask = integer(row[1]), engine.Mask(integer(row[2]))
 		return sorter.add(logged{entry, integer(row[3]), text(row[4]), text(row[5])})
 	})
 	if err != nil {

@@ -69,10 +69,10 @@ func (tx *transaction) forget() {
 }
 
 // Attribute is believed by capture only in a session of Satchel's own role.
-func (tx *transaction) Attribute(node int64) error {
-	if tx.writer != node {
-		tx.writer = node
-		tx.queue(numbered("SET LOCAL "+writerSetting+" = ", node))
+func (tx *transaction) Attribute(w engine.Writer) error {
+	if tx.writer != w.Node {
+		tx.writer = w.Node
+		tx.queue(numbered("SET LOCAL "+writerSetting+" = ", w.Node))
 	}
 	return tx.ctx.Err()
 }
@@ -116,7 +116,7 @@ func (tx *transaction) Undo() error {
 	}
 	writer := tx.writer
 	tx.writer = earlier
-	return tx.Attribute(writer)
+	return tx.Attribute(engine.Writer{Node: writer})
 }
 
 func (tx *transaction) CheckDeferred() error {

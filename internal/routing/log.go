@@ -45,11 +45,11 @@ type Edit struct {
 func editOf(e engine.Entry) Edit {
 	switch e.Op {
 	case txfile.Insert:
-		return Edit{e.Writer, engine.Every, true}
+		return Edit{e.Writer.Node, engine.Every, true}
 	case txfile.Delete:
-		return Edit{Writer: e.Writer}
+		return Edit{Writer: e.Writer.Node}
 	}
-	return Edit{Writer: e.Writer, Changed: e.Changed}
+	return Edit{Writer: e.Writer.Node, Changed: e.Changed.Mask}
 }
 
 // load reads what is new in the table's log, unless that is current.
@@ -72,7 +72,7 @@ func (r *Router) load(t *table, only engine.Mask) error {
 			}
 		}
 		edit := editOf(e)
-		if last := len(c.edits) - 1; last >= 0 && c.edits[last].Writer == e.Writer {
+		if last := len(c.edits) - 1; last >= 0 && c.edits[last].Writer == e.Writer.Node {
 			c.edits[last].Changed |= edit.Changed
 			c.edits[last].Inserted = c.edits[last].Inserted || edit.Inserted
 		} else {

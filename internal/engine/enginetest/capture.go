@@ -58,7 +58,7 @@ func masks(h *Hub) {
 		h.Fatalf("the log has %v", logged)
 	}
 	both := engine.Bit(1) | engine.Bit(3)
-	h.Equal("changed", []engine.Mask{logged[0].Changed & both, logged[2].Changed & engine.Bit(2)}, []engine.Mask{both, engine.Bit(2)})
+	h.Equal("changed", []engine.Mask{logged[0].Changed.Mask & both, logged[2].Changed.Mask & engine.Bit(2)}, []engine.Mask{both, engine.Bit(2)})
 	seen := map[any]txfile.Op{}
 	h.Must(h.Begin(engine.Read).Entries(account, engine.Bit(2), func(e engine.Entry) error {
 		seen[e.Row[0]] = e.Op
@@ -70,15 +70,15 @@ func masks(h *Hub) {
 func attribute(h *Hub) {
 	account, visit := h.capture()
 	h.In(engine.Hasty, func(tx engine.Tx) {
-		h.Must(tx.Attribute(7))
+		h.Must(tx.Attribute(engine.Writer{Node: 7}))
 		h.Must(tx.Write(Delete(account.Table, 2)))
 		h.Must(tx.Savepoint())
-		h.Must(tx.Attribute(8))
+		h.Must(tx.Attribute(engine.Writer{Node: 8}))
 		h.Must(tx.Write(Insert(account.Table, 6, "Undone")))
 		h.Must(tx.Undo())
-		h.Must(tx.Attribute(8))
+		h.Must(tx.Attribute(engine.Writer{Node: 8}))
 		h.Must(tx.Write(Insert(account.Table, 4, "Dogwood")))
-		h.Must(tx.Attribute(0))
+		h.Must(tx.Attribute(engine.Writer{}))
 		h.Must(tx.Write(Insert(account.Table, 5, "Elm")))
 	})
 	h.App("DELETE FROM account WHERE id = 3")
@@ -106,7 +106,7 @@ func cursor(h *Hub) {
 	h.App("INSERT INTO account (id, name) VALUES (9, 'Yew')")
 	abandoned := h.Begin(engine.Durable)
 	expect(abandoned, 9)
-	h.Must(abandoned.Attribute(7))
+	h.Must(abandoned.Attribute(engine.Writer{Node: 7}))
 	h.Must(abandoned.Savepoint())
 	h.Must(abandoned.Write(Insert(account.Table, 4, "Undone")))
 	expect(abandoned, 4)
@@ -119,9 +119,9 @@ func cursor(h *Hub) {
 	h.In(engine.Durable, func(tx engine.Tx) { expect(tx, 3) })
 	h.App("DELETE FROM account WHERE id = 2")
 	h.In(engine.Durable, func(tx engine.Tx) {
-		h.Must(tx.Attribute(7))
+		h.Must(tx.Attribute(engine.Writer{Node: 7}))
 		keys := read(tx)
-		h.Must(tx.Attribute(0))
+		h.Must(tx.Attribute(engine.Writer{}))
 		h.Equal("new and old entries", []bool{slices.Contains(keys, 2), slices.Contains(keys, 9)}, []bool{true, false})
 	})
 }

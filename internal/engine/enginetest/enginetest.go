@@ -201,8 +201,8 @@ func (h *Hub) Log(c engine.Captured) string {
 			e.Row = e.Row[:len(c.Table.Key)]
 		}
 		text := map[txfile.Op]string{txfile.Insert: "+", txfile.Update: "~", txfile.Delete: "-"}[e.Op] + value.ShowKey(e.Row)
-		if e.Writer != 0 {
-			text += fmt.Sprint("@", e.Writer)
+		if e.Writer.Node != 0 {
+			text += fmt.Sprint("@", e.Writer.Node)
 		}
 		shown = append(shown, text)
 	}

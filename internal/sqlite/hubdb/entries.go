@@ -82,10 +82,10 @@ func entriesSQL(c engine.Captured, log string, parameters int) string {
 
 func entryOf(row []any) engine.Entry {
 	op, _ := row[1].(int64)
-	e := engine.Entry{Op: txfile.Op(op), Changed: engine.Every, Row: row[4:]}
-	e.Writer, _ = row[2].(int64)
+	e := engine.Entry{Op: txfile.Op(op), Changed: engine.AllColumns, Row: row[4:]}
+	e.Writer.Node, _ = row[2].(int64)
 	if mask, ok := row[3].(int64); ok && e.Op == txfile.Update {
-		e.Changed = engine.Mask(mask)
+		e.Changed.Mask = engine.Mask(mask)
 	}
 	return e
 }

@@ -41,12 +41,12 @@ func (tx *transaction) logs() ([]string, error) {
 	return slices.DeleteFunc(names, func(name string) bool { return !isLog(name) }), err
 }
 
-func (tx *transaction) Attribute(node int64) error {
-	if err := tx.writable(); err != nil || node == 0 && !tx.attributed {
+func (tx *transaction) Attribute(w engine.Writer) error {
+	if err := tx.writable(); err != nil || w.Node == 0 && !tx.attributed {
 		return err
 	}
 	tx.attributed = true
-	_, err := tx.conn.Exec("INSERT OR REPLACE INTO satchel_writer VALUES (1, ?)", node)
+	_, err := tx.conn.Exec("INSERT OR REPLACE INTO satchel_writer VALUES (1, ?)", w.Node)
 	return err
 }
 

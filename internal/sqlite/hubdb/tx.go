@@ -189,7 +189,7 @@ func (tx *transaction) Commit() error {
 
 // settle does what must come last in a transaction.
 func (tx *transaction) settle() error {
-	if err := errors.Join(tx.Attribute(0), tx.restore(), tx.indexLog()); err != nil {
+	if err := errors.Join(tx.Attribute(engine.Writer{}), tx.restore(), tx.indexLog()); err != nil {
 		return err
 	}
 	for sql, args := range tx.atCommit {
