@@ -79,7 +79,7 @@ func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (Cycle, error) {
 	}
 	if err == nil && options.Only != Distribute {
 		err = h.applying(ctx, h.db.Share, &report, func(c apply.Config) error {
-			tally, err := inbox.Apply(ctx, c, boxes, h.options.Warn)
+			tally, err := h.applyUploads(ctx, c, boxes)
 			report.addUp(tally)
 			return err
 		})

@@ -119,18 +119,6 @@ func (h *Hub) Resume(ctx context.Context, nodes ...string) error {
 		func(i *ledger.Incarnation) { i.Lacking = i.Last != i.Acked })
 }
 
-// Revoke ends the keys of nodes for good. Work of theirs that is not yet applied
-// never will be. Their rejects stay.
-func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
-	return h.write(ctx, func(v *view) error {
-		_, err := v.Count(ledger.Registry, 1)
-		return errors.Join(err, v.change(nodes, func(n *ledger.Node) error {
-			n.State, n.Ticket = ledger.Revoked, nil
-			return v.DropIncarnations(n.ID)
-		}))
-	})
-}
-
 // Verify has nodes, or with no names all, compare their rows with the hub's over
 // their next syncs. Status shows what they found. With repair the hub's rows
 // win, and what a node had becomes one conflict reject. It returns the nodes asked.

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/mod/semver"
+
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/mailbox"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Status is the state of the fleet.
@@ -19,8 +22,11 @@ type Status struct {
 	CycleAt time.Time `json:"cycle_at,omitzero"`
 	// Schema is the version of the nodes' schema.
 	Schema uint32 `json:"schema"`
-	Open   int    `json:"open_rejects"`
-	Held   int    `json:"held_rejects"`
+	// Release is that of this Satchel, and Format the latest version of file that it reads.
+	Release string `json:"release"`
+	Format  int    `json:"format"`
+	Open    int    `json:"open_rejects"`
+	Held    int    `json:"held_rejects"`
 	// Drift says how the hub's schema has changed so that cycles must stop, if it has.
 	Drift string `json:"drift,omitempty"`
 	// RulesChanged is set if satchel.yaml has been edited since Setup.
@@ -55,6 +61,14 @@ type Node struct {
 	Held         int    `json:"held_rejects"`
 	// Schema is the version that it has.
 	Schema uint32 `json:"schema"`
+	// Format is the latest version of file that it reads, or 0 if that is not known
+	// yet. Release is its Satchel, which a node of format 1 does not report.
+	Format  int    `json:"format"`
+	Release string `json:"release"`
+	// Behind is set if its Satchel is older than the hub's.
+	Behind bool `json:"behind"`
+	// Unreadable says why its work waits, if that needs a later Satchel at the hub.
+	Unreadable string `json:"unreadable,omitempty"`
 	// Keys is the fewest that it had in hand for any table, if it has said.
 	Keys *int64 `json:"keys"`
 	// Refresh is set while it waits for all its rows anew.
@@ -84,6 +98,7 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 			return err
 		}
 		status = Status{Cycle: v.state.Cycle, Schema: p.Node.Version, RulesChanged: v.state.Rules != h.rules.Digest()}
+		status.Release, status.Format = protocol.Release(), txfile.Version
 		if last, err := v.Cycle(v.state.Cycle); err != nil {
 			return err
 		} else if last != nil {
@@ -146,6 +161,16 @@ func keysLeft(v *view, p *plan.Plan) (map[string]int64, error) {
 	return left, nil
 }
 
+func (n *Node) describeRelease(i *ledger.Incarnation) {
+	n.Format = i.Format
+	if i.Format > 1 {
+		n.Release = i.Release
+	}
+	// A build that has no version, such as "(devel)", is neither older nor newer.
+	older := semver.IsValid(n.Release) && semver.Compare(n.Release, protocol.Release()) < 0
+	n.Behind = older || i.Format != 0 && i.Format < txfile.Version
+}
+
 func describeNodes(v *view) ([]Node, error) {
 	nodes, err := v.Nodes()
 	if err != nil {
@@ -160,6 +185,10 @@ func describeNodes(v *view) ([]Node, error) {
 		return nil, err
 	}
 	incarnations, err := v.AllIncarnations()
+	if err != nil {
+		return nil, err
+	}
+	unreadable, err := v.unreadable()
 	if err != nil {
 		return nil, err
 	}
@@ -182,7 +211,9 @@ func describeNodes(v *view) ([]Node, error) {
 		} else if n.State == ledger.Active && n.Ticket != nil && n.Ticket.Joiner == nil {
 			d.State = "invited"
 		}
+		d.Unreadable = unreadable[n.Name]
 		if i := latest[n.ID]; i != nil {
+			d.describeRelease(i)
 			d.LastContact, d.Cycle, d.Transactions, d.Schema, d.Keys, d.Refresh = i.Heard, i.Acked.Number, i.Txs, i.Schema, i.Keys, i.Detached()
 			if c := i.Check; c != nil {
 				d.Verify = &Verification{c.Repair, c.Started, c.Finished, c.Rows, c.Sample}

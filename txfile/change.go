@@ -35,7 +35,7 @@ const (
 	// Request is a disconnected call: Key is its id, and New its name and its
 	// arguments. Table is 0 and Columns is {0, 1}.
 	Request
-	// Report is a node's word to the hub: Key is its kind, and New its body.
+	// Report is a node's word to the hub: Key is 0, and New its body.
 	// Table is 0 and Columns is {0}.
 	Report
 )
@@ -54,6 +54,9 @@ type Change struct {
 	// KeyChosen, on an Insert going up, says that the node's database chose the
 	// key. The row is then a new one, even if its transaction deleted that key.
 	KeyChosen bool
+	// Deliberate, on an Update or a Delete going up, says that no foreign key's action
+	// made the change. Without it, one may have.
+	Deliberate bool
 }
 
 // Tx describes a node's transaction.

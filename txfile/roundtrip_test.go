@@ -63,7 +63,8 @@ func wantChanges(t testing.TB, stream []byte, want []Change) {
 	for i, w := range want {
 		g := got[i]
 		if g.Op != w.Op || g.Table != w.Table || !slices.Equal(g.Columns, w.Columns) || !reflect.DeepEqual(g.Tx, w.Tx) ||
-			g.KeyChosen != w.KeyChosen || !sameValues(g.Key, w.Key) || !sameValues(g.Old, w.Old) || !sameValues(g.New, w.New) {
+			g.KeyChosen != w.KeyChosen || g.Deliberate != w.Deliberate ||
+			!sameValues(g.Key, w.Key) || !sameValues(g.Old, w.Old) || !sameValues(g.New, w.New) {
 			t.Fatalf("change %d:\n got %#v\nwant %#v", i, g, w)
 		}
 	}
@@ -160,6 +161,7 @@ func randomShape(rng *rand.Rand, recent *[4]Value) func() Change {
 	key, before, after := part(keys, keys > 0), part(len(c.Columns), rng.IntN(2) == 0), part(len(c.Columns), rng.IntN(4) > 0)
 	return func() Change {
 		c.KeyChosen = c.Op == Insert && rng.IntN(2) == 0
+		c.Deliberate = (c.Op == Update || c.Op == Delete) && rng.IntN(2) == 0
 		if c.Key, c.Old, c.New = key(), before(), after(); c.Op == Begin {
 			label, _ := pick(rng, awkward).(string)
 			c.Tx = &Tx{Base: rng.Uint64() >> rng.IntN(65), Digest: rng.Uint32(), Label: label}

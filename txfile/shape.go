@@ -18,15 +18,20 @@ type marks uint64
 
 const (
 	markKeyChosen marks = 1 << iota
+	markDeliberate
 
-	knownMarks = markKeyChosen
+	knownMarks = markKeyChosen | markDeliberate
 )
 
 func (c *Change) marks() marks {
+	var m marks
 	if c.KeyChosen {
-		return markKeyChosen
+		m |= markKeyChosen
 	}
-	return 0
+	if c.Deliberate {
+		m |= markDeliberate
+	}
+	return m
 }
 
 // shape is all of a change but its values. The changes of one shape in a block
@@ -83,6 +88,7 @@ func (s *shape) assemble(changes []Change) error {
 		c := &changes[place]
 		c.Op, c.Table, c.Columns = s.op, s.table, s.columns
 		c.KeyChosen = s.marks&markKeyChosen != 0
+		c.Deliberate = s.marks&markDeliberate != 0
 		if s.keys > 0 {
 			c.Key = take(s.keys)
 		}

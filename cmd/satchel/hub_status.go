@@ -15,7 +15,7 @@ func init() {
 		about: `CONTACT is when a cycle last found a file from the node, and CYCLE the last that it
 is known to have applied: it tells the hub one sync later. LAG counts the files sent
 to it since; BACKLOG, its files that wait for a cycle. KEYS is the fewest that it has
-in hand for any table.`,
+in hand for any table. RELEASE is the Satchel that it runs.`,
 		example: "satchel hub status\nsatchel hub status --json\nsatchel hub status --check --overdue 2d",
 		flags:   hubFlags(checkFlag(), overdueFlag(), jsonFlag()),
 		run: onHub(func(c *call, h *hub.Hub) error {
@@ -47,15 +47,19 @@ func printFleet(c *call, status hub.Status, tables []hub.Table) {
 		last += ", " + ago(status.CycleAt)
 	}
 	c.printf("%s; %s; schema version %d.", count(len(status.Nodes), "node"), last, status.Schema)
-	var notes []string
+	var notes, behind []string
 	backlog := 0
-	t := newTable("NODE", "STATE", "CONTACT", "CYCLE>", "LAG>", "BACKLOG>", "SCHEMA>", "KEYS>", "REJECTS")
+	t := newTable("NODE", "STATE", "CONTACT", "CYCLE>", "LAG>", "BACKLOG>", "SCHEMA>", "KEYS>", "REJECTS", "RELEASE")
 	for _, n := range status.Nodes {
 		keys := "-"
 		if n.Keys != nil {
 			keys = comma(*n.Keys)
 		}
-		t.add(n.Name, n.State, ago(n.LastContact), orDash(n.Cycle), orDash(n.Lag), orDash(n.Backlog), orDash(n.Schema), keys, openAndHeld(n.Open, n.Held))
+		t.add(n.Name, n.State, ago(n.LastContact), orDash(n.Cycle), orDash(n.Lag), orDash(n.Backlog), orDash(n.Schema), keys,
+			openAndHeld(n.Open, n.Held), spellRelease(n))
+		if n.Behind {
+			behind = append(behind, n.Name)
+		}
 		if notes = append(notes, nodeNotes(n)...); n.State == "active" {
 			backlog += n.Backlog
 		}
@@ -63,6 +67,9 @@ func printFleet(c *call, status hub.Status, tables []hub.Table) {
 	if len(status.Nodes) > 0 {
 		c.printf("")
 		c.printTable(t)
+	}
+	if len(behind) > 0 {
+		notes = append(notes, fmt.Sprintf("The hub runs Satchel %s; upgrade it at %s.", status.Release, some(behind, 8)))
 	}
 	for _, table := range tables {
 		if left := status.KeysLeft[table.Name]; monitor.LowOnKeys(table, left) {
@@ -114,6 +121,9 @@ func nodeNotes(n hub.Node) (notes []string) {
 	add := func(format string, args ...any) { notes = append(notes, n.Name+fmt.Sprintf(format, args...)) }
 	if n.PausedBy != 0 {
 		add(" is paused until reject %d is closed.", n.PausedBy)
+	}
+	if n.Unreadable != "" {
+		add(" has work that waits: %s.", n.Unreadable)
 	}
 	if n.Refresh && n.State != "invited" {
 		add(" waits for all its rows anew.")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,7 +12,7 @@ import (
 func init() {
 	register(command{
 		name:    "node list",
-		summary: "List the nodes and their parameters",
+		summary: "List the nodes, with their releases and parameters",
 		example: "satchel node list",
 		flags:   hubFlags(jsonFlag()),
 		run:     onHub(nodeList),
@@ -30,12 +31,27 @@ func nodeList(c *call, h *hub.Hub) error {
 		c.next("run `%s` to make one.", c.hubCommand("node add NAME"))
 		return nil
 	}
-	t := newTable("NODE", "STATE", "ADDED", "CONTACT", "PARAMETERS")
+	t := newTable("NODE", "STATE", "ADDED", "CONTACT", "RELEASE", "PARAMETERS")
 	for _, n := range status.Nodes {
-		t.add(n.Name, n.State, clock(n.Added), ago(n.LastContact), spellParams(n.Params))
+		t.add(n.Name, n.State, clock(n.Added), ago(n.LastContact), spellRelease(n), spellParams(n.Params))
 	}
 	c.printTable(t)
 	return nil
+}
+
+// spellRelease names a node's Satchel, as far as the hub knows it.
+func spellRelease(n hub.Node) string {
+	release := n.Release
+	switch {
+	case n.Format == 0:
+		return "-"
+	case release == "":
+		release = fmt.Sprint("format ", n.Format)
+	}
+	if n.Behind {
+		return release + " (behind)"
+	}
+	return release
 }
 
 // spellParams writes parameters as `node set` takes them.

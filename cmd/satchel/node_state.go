@@ -29,15 +29,6 @@ func init() {
 		flags:   hubFlags(),
 		run:     onNodes((*hub.Hub).Resume, "Resumed %s.", "hub cycle", "catches up"),
 	})
-	register(command{
-		name: "node revoke", args: "NAME…",
-		summary: "End a node's key for good",
-		about: `For a lost or stolen device. Work of the node's that is not yet applied never will
-be, and its rejects stay. To stop a node for a while, pause it instead.`,
-		example: "satchel node revoke ana",
-		flags:   hubFlags(),
-		run:     onNodes((*hub.Hub).Revoke, "Revoked %s, for good.", "node add NAME", "gives the name a new database and key"),
-	})
 }
 
 // onNodes runs change on the nodes named, and says what it did and which command follows.

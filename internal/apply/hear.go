@@ -37,15 +37,20 @@ func (s *Session) identify(from txfile.Address) (*Work, *ledger.Incarnation, err
 		return nil, nil, err
 	}
 	node := w.node
+	if revocation := node.Revocation(key); revocation != nil {
+		return w, revocation.Incarnation(from.Incarnation), nil
+	}
 	switch {
 	case node.State == ledger.Revoked && node.KeyID == key, slices.Contains(node.Ended, key):
 		return nil, nil, fmt.Errorf("%w: the key of %s is revoked", ErrRefused, node.Name)
 	case node.KeyID != key:
 		// Only the hub makes keys, so this one was given after the backup.
-		node.Ended, node.KeyID, node.State, w.incarnations = append(node.Ended, node.KeyID), key, ledger.Active, nil
-		if err := s.ledger.DropIncarnations(node.ID); err != nil {
-			return nil, nil, err
+		if node.State != ledger.Revoked {
+			if _, err := s.ledger.EndKey(node); err != nil {
+				return nil, nil, err
+			}
 		}
+		node.Ended, node.KeyID, node.State, w.incarnations = append(node.Ended, node.KeyID), key, ledger.Active, nil
 		if _, err := s.ledger.Count(ledger.Registry, 1); err != nil {
 			return nil, nil, err
 		}
@@ -77,6 +82,9 @@ func (s *Session) identify(from txfile.Address) (*Work, *ledger.Incarnation, err
 // hear takes in the upload's header, and reports whether the file is the next to apply.
 func (in *intake) hear() (next bool, err error) {
 	i, u := in.incarnation, in.upload
+	if revocation := in.node.Revocation(ledger.KeyID(i.ID)); revocation != nil {
+		return false, in.keepRevoked(revocation)
+	}
 	note, early := u.Position.Number == 0, u.Position.Number > i.Up.Number+1
 	if early && i.Early.Number >= u.Position.Number && i.Early.Number > i.Up.Number && !i.Dormant {
 		if in.Now().Sub(i.Heard) > in.Retain {

@@ -108,6 +108,9 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 	budget := maxRejectBytes
 	for i := 0; err == nil && i < len(found); i++ {
 		reject := found[i]
+		if ledger.KeyID(txfile.Incarnation(reject.Writer.Incarnation)) != node.KeyID {
+			continue // it is the work of whoever had the name before
+		}
 		notice := &protocol.Reject{
 			ID: reject.ID, State: string(reject.State), Kind: string(reject.Kind), Label: reject.Label, Message: reject.Message,
 			AtNode: reject.Site == rejects.AtNode,

@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -22,6 +23,16 @@ const (
 	// inMemory is the most bytes of values that a file or a transaction keeps there.
 	inMemory = 4 << 20
 )
+
+// NewerError says that an upload needs a later Satchel. The file waits in its
+// mailbox, and the node's later files behind it.
+type NewerError struct {
+	Node string
+	Err  error
+}
+
+func (e *NewerError) Error() string { return e.Err.Error() }
+func (e *NewerError) Unwrap() error { return e.Err }
 
 // file is an upload in a mailbox.
 type file struct {
@@ -66,6 +77,9 @@ func (f *file) read(ctx context.Context, state *ledger.State) (*apply.Upload, er
 			if size == 0 && len(block) > 0 && block[0].Op != txfile.Begin {
 				return fmt.Errorf("%w: it has changes outside any transaction", txfile.ErrDamaged)
 			}
+			if err := checkReports(block); err != nil {
+				return err
+			}
 			for i := 0; i < len(block) && size <= inMemory; i++ {
 				size += sizeOf(block[i])
 			}
@@ -75,6 +89,9 @@ func (f *file) read(ctx context.Context, state *ledger.State) (*apply.Upload, er
 		}
 		return protocol.Decode(header.Control, &u.Up)
 	})
+	if errors.Is(err, txfile.ErrNewer) {
+		return nil, &NewerError{Node: f.from.Node, Err: err}
+	}
 	u.Groups = groups(func(yield func([]txfile.Change, error) bool) {
 		if size <= inMemory {
 			for _, block := range blocks {
@@ -96,6 +113,20 @@ func (f *file) read(ctx context.Context, state *ledger.State) (*apply.Upload, er
 		}
 	})
 	return u, err
+}
+
+// checkReports fails if a block has a report that only a later Satchel understands.
+// One that is merely malformed becomes a reject, like any other such change.
+func checkReports(block []txfile.Change) error {
+	for i := range block {
+		if block[i].Op != txfile.Report {
+			continue
+		}
+		if _, err := protocol.ReadReport(block[i]); errors.Is(err, txfile.ErrNewer) {
+			return err
+		}
+	}
+	return nil
 }
 
 func sizeOf(c txfile.Change) int {

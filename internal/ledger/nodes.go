@@ -23,6 +23,8 @@ type Node struct {
 	// KeyID selects its key, and Ended lists those that it had before.
 	KeyID uint32   `json:"KeyID"`
 	Ended []uint32 `json:"Ended,omitempty"`
+	// Revocations has one for each key that was ended while it may have had work.
+	Revocations []*Revocation `json:"Revocations,omitempty"`
 	// Unfinished is set until `node add` has put its database in place.
 	Unfinished bool    `json:"Unfinished,omitempty"`
 	Ticket     *Ticket `json:"Ticket,omitempty"`

@@ -1,5 +1,12 @@
 package ledger
 
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/txfile"
+)
+
 // revokedTable has the transactions of ended keys that have been kept as rejects.
 // Their nodes never hear of that, and so go on offering them.
 const revokedTable = `
@@ -8,3 +15,73 @@ CREATE TABLE satchel_revoked_txs (node BIGINT NOT NULL, key_id BIGINT NOT NULL, 
 `
 
 func addRevokedTable(l Ledger, _ *State) error { return l.Define(revokedTable) }
+
+// Revocation is what the hub needs to keep an ended key's work as rejects.
+type Revocation struct {
+	KeyID uint32 `json:"KeyID"`
+	// Incarnations are those of the key, as far as they had got.
+	Incarnations []*Incarnation `json:"Incarnations,omitempty"`
+	// Delivered has the files that were in the mailbox then, until each is read.
+	// Unlisted is set if the mailbox could not be asked.
+	Delivered []Delivery `json:"Delivered,omitempty"`
+	Unlisted  bool       `json:"Unlisted,omitempty"`
+	// Late counts the Transactions and the Bytes that have been kept from other files.
+	Late Tally `json:"Late,omitzero"`
+}
+
+// Delivery identifies an upload.
+type Delivery struct {
+	Incarnation txfile.Incarnation `json:"Incarnation"`
+	Position    txfile.Position    `json:"Position"`
+	Size        int64              `json:"Size"`
+}
+
+// Revocation returns that of one of the node's keys, or nil if it has no record of one.
+func (n *Node) Revocation(key uint32) *Revocation {
+	at := slices.IndexFunc(n.Revocations, func(r *Revocation) bool { return r.KeyID == key })
+	if at < 0 {
+		return nil
+	}
+	return n.Revocations[at]
+}
+
+// Incarnation returns the one with that id, which has sent nothing if the hub never knew it.
+func (r *Revocation) Incarnation(id txfile.Incarnation) *Incarnation {
+	at := slices.IndexFunc(r.Incarnations, func(i *Incarnation) bool { return i.ID == id })
+	if at < 0 {
+		return &Incarnation{ID: id, Dormant: true}
+	}
+	return r.Incarnations[at]
+}
+
+// EndKey moves a node's incarnations into a new Revocation, and drops their files.
+// The caller changes the node's state or key, and saves it.
+func (l Ledger) EndKey(n *Node) (*Revocation, error) {
+	incarnations, err := l.Incarnations(n.ID)
+	if err != nil {
+		return nil, err
+	}
+	for _, i := range incarnations {
+		i.Dormant = true
+		i.Next, i.Check, i.Wants, i.Granted = protocol.Down{}, nil, nil, nil
+	}
+	revocation := &Revocation{KeyID: n.KeyID, Incarnations: incarnations}
+	n.Revocations = append(n.Revocations, revocation)
+	return revocation, l.DropIncarnations(n.ID)
+}
+
+// HasRevokedTx reports whether SaveRevokedTx has been called for a transaction.
+func (l Ledger) HasRevokedTx(node int64, key uint32, number uint64, d Digest) (bool, error) {
+	found, err := l.integer(
+		"SELECT count(*) FROM satchel_revoked_txs WHERE node = ? AND key_id = ? AND number = ? AND digest = ?",
+		node, key, int64(number), d.packed())
+	return found > 0, err
+}
+
+// SaveRevokedTx records that a transaction of an ended key has been kept as a reject.
+func (l Ledger) SaveRevokedTx(node int64, key uint32, number uint64, d Digest) error {
+	return l.Post("INSERT INTO satchel_revoked_txs (node, key_id, number, digest) VALUES (?, ?, ?, ?)",
+		node, key, int64(number), d.packed())
+}
+
+func (d Digest) packed() int64 { return int64(d.Tags)<<32 | int64(d.Changes) }

@@ -38,13 +38,14 @@ const (
 )
 
 var allClear = map[Kind]string{
-	Drift:     "The hub's schema fits the rules again",
-	Failures:  "Cycles work again",
-	Rejects:   "No reject is open",
-	Overdue:   "No longer overdue",
-	TableKeys: "No longer running out of keys",
-	NodeKeys:  "No longer low on keys",
-	Fork:      "Not restored or copied in the last day",
+	Drift:      "The hub's schema fits the rules again",
+	Failures:   "Cycles work again",
+	Unreadable: "The hub can read their files again",
+	Rejects:    "No reject is open",
+	Overdue:    "No longer overdue",
+	TableKeys:  "No longer running out of keys",
+	NodeKeys:   "No longer low on keys",
+	Fork:       "Not restored or copied in the last day",
 }
 
 // book is what one receiver has been told, and has yet to be.

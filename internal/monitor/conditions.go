@@ -24,17 +24,18 @@ type Kind string
 
 // The kinds.
 const (
-	Drift     Kind = "drift"
-	Failures  Kind = "failures"
-	Rejects   Kind = "rejects"
-	Overdue   Kind = "overdue"
-	TableKeys Kind = "table-keys"
-	NodeKeys  Kind = "node-keys"
-	Fork      Kind = "fork"
+	Drift      Kind = "drift"
+	Failures   Kind = "failures"
+	Unreadable Kind = "unreadable"
+	Rejects    Kind = "rejects"
+	Overdue    Kind = "overdue"
+	TableKeys  Kind = "table-keys"
+	NodeKeys   Kind = "node-keys"
+	Fork       Kind = "fork"
 )
 
 // kinds lists them, the gravest first.
-var kinds = []Kind{Drift, Failures, Rejects, Overdue, TableKeys, NodeKeys, Fork}
+var kinds = []Kind{Drift, Failures, Unreadable, Rejects, Overdue, TableKeys, NodeKeys, Fork}
 
 // DefaultOverdue lets a node rest from Friday morning to Monday morning.
 const DefaultOverdue = 72 * time.Hour
@@ -121,7 +122,7 @@ func (r *Report) decide(overdue time.Duration, mailbox error) {
 	} else if mailbox != nil {
 		r.Conditions = append(r.Conditions, failing("The mailbox cannot be read", mailbox.Error()))
 	}
-	var ids, silent, tables, short, forked []string
+	var ids, newer, silent, tables, short, forked []string
 	for _, id := range r.Health.OpenRejects {
 		ids = append(ids, strconv.FormatInt(id, 10))
 	}
@@ -139,6 +140,9 @@ func (r *Report) decide(overdue time.Duration, mailbox error) {
 		if n.State == "revoked" {
 			continue
 		}
+		if n.Unreadable != "" {
+			newer = append(newer, n.Name)
+		}
 		if n.State == "active" && overdue > 0 && r.At.Sub(SilentSince(n)) > overdue {
 			silent = append(silent, n.Name)
 		}
@@ -149,6 +153,8 @@ func (r *Report) decide(overdue time.Duration, mailbox error) {
 			forked = append(forked, n.Name)
 		}
 	}
+	r.add(Unreadable, newer, "node sends", "nodes send", "files that need a later Satchel",
+		"Upgrade Satchel at the hub. The work waits in the mailbox.")
 	r.add(Rejects, ids, "reject is", "rejects are", "open", "Correct and retry, or discard. Until then the work is not in the hub's tables.")
 	r.add(Overdue, silent, "node has", "nodes have", "not called in for over "+span(overdue),
 		"Have them sync; their work is accepted however late. Pause a node that is meant to be away.")

@@ -1,0 +1,184 @@
+package hub_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/satchel/satchel/client"
+	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/fault"
+	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+const newNotes = "SELECT note FROM visit WHERE note <> 'first' ORDER BY 1"
+
+// logVisit commits a labelled transaction at node a.
+func logVisit(f *fleettest.Fleet, note string) {
+	f.Node("a").Write(fmt.Sprintf("INSERT INTO satchel_begin VALUES ('%s')", note),
+		fmt.Sprintf("INSERT INTO visit SELECT id, 11, '%s' FROM satchel_next_id WHERE name = 'visit'", note))
+}
+
+// expectKept fails unless the open rejects of a cause have these labels.
+func expectKept(f *fleettest.Fleet, cause string, want ...string) {
+	f.T.Helper()
+	var got []string
+	for _, r := range f.Rejects() {
+		if r.Cause == cause && r.State == rejects.Open {
+			got = append(got, r.Label)
+		}
+	}
+	if !slices.Equal(got, want) {
+		f.T.Fatalf("%q: kept %q, want %q", cause, got, want)
+	}
+}
+
+func retryAllOf(f *fleettest.Fleet, node string, correction rejects.Correction) {
+	f.T.Helper()
+	_, err := f.Hub.Settle(f.T.Context(), rejects.Filter{Node: node}, hub.Order{Correction: correction})
+	f.Must(err)
+}
+
+// uploadsOf returns the paths of a node's files in the mailbox, without its note.
+func uploadsOf(f *fleettest.Fleet, node string) []string {
+	paths, err := filepath.Glob(filepath.Join(f.Mailbox(), "up", node+".*"))
+	f.Must(err)
+	return slices.DeleteFunc(paths, func(path string) bool { return strings.Contains(path, ".0000000000.") })
+}
+
+func TestDeliveredWorkOutlivesARevocation(t *testing.T) {
+	ways := map[string]func(f *fleettest.Fleet){
+		"by folder": func(f *fleettest.Fleet) { f.Sync("a") },
+		"over HTTP": func(f *fleettest.Fleet) {
+			server := httptest.NewServer(f.Hub.Handler())
+			defer server.Close()
+			_, err := f.Client("a").Sync(f.T.Context(), client.SyncOptions{Via: server.URL})
+			f.Must(err)
+		},
+		"while paused": func(f *fleettest.Fleet) {
+			f.Must(f.Hub.Pause(f.T.Context(), "a"))
+			f.Sync("a")
+			f.Cycle()
+		},
+	}
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		for name, deliver := range ways {
+			t.Run(name, func(t *testing.T) {
+				f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+				logVisit(f, "applied")
+				f.Sync("a")
+				f.Cycle()
+				// The node has not heard of that, and so delivers it again.
+				f.Must(os.RemoveAll(filepath.Join(f.Mailbox(), "down")))
+				logVisit(f, "morning")
+				f.Node("a").Write("INSERT INTO satchel_begin VALUES ('noon')", "UPDATE visit SET note = 'noon' WHERE note = 'morning'")
+				deliver(f)
+
+				f.Must(f.Hub.Revoke(t.Context(), "a"))
+				expectKept(f, rejects.CauseRevoked, "morning", "noon")
+				f.Cycle()
+				f.HQ.Expect(newNotes, "applied")
+				retryAllOf(f, "a", rejects.Correction{})
+				f.HQ.Expect(newNotes, "applied", "noon")
+				f.Expect()
+			})
+		}
+	})
+}
+
+func TestARevokedNodesFilesNeedNotComeInOrder(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		for _, note := range []string{"lost on the way", "waits its turn"} {
+			logVisit(f, note)
+			f.Sync("a")
+		}
+		f.Must(os.Remove(uploadsOf(f, "a")[0]))
+		f.Cycle()
+		f.Must(f.Hub.Revoke(t.Context(), "a"))
+		expectKept(f, rejects.CauseRevoked, "waits its turn")
+
+		// The node offers both files at every sync, however much later.
+		for range 2 {
+			f.Sync("a")
+			f.Cycle()
+			f.Pass(40 * 24 * time.Hour)
+			f.HQ.Write("UPDATE item SET price = price + 1")
+			f.Cycle()
+		}
+		expectKept(f, rejects.CauseRevoked, "waits its turn")
+		expectKept(f, rejects.CauseAfterRevocation, "lost on the way")
+		if left := uploadsOf(f, "a"); len(left) > 0 {
+			t.Errorf("the mailbox still has %q", left)
+		}
+	})
+}
+
+func TestWorkIsKeptIfTheHubStopsJustAfterRevoking(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	logVisit(f, "delivered")
+	f.Sync("a")
+	commits := 0
+	ctx := fault.With(t.Context(), func(point string) error {
+		if point == "hub commit:before" {
+			commits++
+		}
+		if commits > 1 {
+			return errors.New("the disk is full")
+		}
+		return nil
+	})
+	f.Must(f.Hub.Revoke(ctx, "a"))
+	f.Expect()
+	f.Cycle()
+	expectKept(f, rejects.CauseRevoked, "delivered")
+}
+
+func TestARevokedKeyCannotFillTheHub(t *testing.T) {
+	t.Parallel()
+	for name, flood := range map[string]struct{ transactions, bytes, kept int }{
+		"many":  {transactions: 1500, bytes: 1, kept: 2000},
+		"large": {transactions: 4, bytes: 5 << 20, kept: 6},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+			g := newForger(f)
+			header := g.honest()
+			f.Must(f.Hub.Revoke(t.Context(), "a"))
+			var changes []txfile.Change
+			for range flood.transactions {
+				changes = append(changes, txfile.Change{Op: txfile.Begin, Tx: &txfile.Tx{}}, txfile.Change{
+					Op: txfile.Insert, Table: 1, Key: []any{int64(1)},
+					Columns: []txfile.ColumnID{1}, New: []any{make([]byte, flood.bytes)},
+				})
+			}
+			for range 3 {
+				g.send(header, changes)
+				f.Cycle()
+				header.Txs += uint64(flood.transactions)
+			}
+			if got := len(f.Rejects()); got != flood.kept || len(uploadsOf(f, "a")) > 0 {
+				t.Errorf("%d rejects, want %d; the mailbox has %q", got, flood.kept, uploadsOf(f, "a"))
+			}
+			if warnings := f.Warnings(); len(warnings) != 2 || !strings.Contains(warnings[0], "the key of a is revoked") {
+				t.Errorf("warnings: %q", warnings)
+			}
+
+			f.Must(f.Hub.Revoke(t.Context(), "a"))
+			g.send(header, changes)
+			f.Cycle()
+			if got, want := len(f.Rejects()), flood.kept+flood.transactions; got != want {
+				t.Errorf("%d rejects after a second revocation, want %d", got, want)
+			}
+		})
+	}
+}
