@@ -78,6 +78,9 @@ func (tx *transaction) Alter(statement string, c engine.Capture) ([]engine.Renam
 	if tx.migration == nil {
 		return nil, nil, errors.New("a migration needs a transaction of its own kind")
 	}
+	if err := tx.forgetUserTriggers(); err != nil {
+		return nil, nil, err
+	}
 	if tx.migration.tables == nil {
 		tx.migration.follow(c)
 	}

@@ -149,5 +149,5 @@ func TestWidestTable(t *testing.T) {
 	h := newHub(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, "+strings.Join(columns, ", ")+"); INSERT INTO t (id) VALUES (1)")
 	c := h.capture()
 	h.App(`UPDATE t SET "c 1199" = 1`)
-	h.Equal("entries", h.Entries(c), []engine.Entry{{Op: txfile.Update, Changed: engine.Columns{Mask: engine.Bit(1200)}, Row: []any{1}}})
+	h.Equal("entries", h.Entries(c), []engine.Entry{{Op: txfile.Update, Changed: engine.ColumnsOf(1200), Row: []any{1}}})
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/mattn/go-sqlite3"
@@ -12,41 +14,68 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
+
+// part is some of a log's entries: what to select them from, and its arguments,
+// which are the first parameters of the statement.
+type part struct {
+	from string
+	args []any
+}
 
 func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error {
 	if err := tx.usable(); err != nil {
 		return err
 	}
-	parts, err := tx.partsOf(c)
-	for i := 0; err == nil && i < len(parts); i++ {
-		err = tx.entries(c, parts[i].from, parts[i].args, only, each)
+	p, found, err := tx.partOf(c)
+	if err != nil || !found {
+		return err
 	}
-	return err
-}
-
-func (tx *transaction) entries(c engine.Captured, log string, keys []any, only engine.Mask, each func(engine.Entry) error) error {
-	late, err := tx.lateInserts(c.Table, log, keys)
+	late, err := tx.lateInserts(c.Table, p)
 	if err != nil {
 		return err
 	}
-	sql := entriesSQL(c, log, len(keys))
-	read := func(from int64, tested bool, limit int, each engine.Each) error {
-		return tx.Query(sql, each, append(keys, from, cmp.Or(only, engine.Every), tested, limit)...)
-	}
-	for _, id := range late {
-		if err := read(id, false, 1, func(row []any) error { return each(entryOf(row)) }); err != nil {
+	if len(late) > 0 {
+		if err := tx.readPart(c, partByIDs(c.Table, late), 0, nil, each); err != nil {
 			return err
 		}
+	}
+	return tx.readPart(c, p, only, late, each)
+}
+
+// partOf returns the part of a log that has the entries which c asks for, unless it has none.
+func (tx *transaction) partOf(c engine.Captured) (p part, found bool, err error) {
+	log := logName(c.Table.ID)
+	switch {
+	case c.Since != nil:
+		after, err := tx.advance(c.Since, c.Table.ID)
+		return part{"(SELECT * FROM " + log + " WHERE id > ?1)", []any{int64(after)}}, after < *c.Since, err
+	case len(c.Keys) > 0:
+		return tx.search(c.Table, c.Keys)
+	}
+	return part{from: log}, true, nil
+}
+
+// readPart gives the entries of a part in the order of their ids, but for those in skip, which is sorted.
+func (tx *transaction) readPart(c engine.Captured, p part, only engine.Mask, skip []int64, each func(engine.Entry) error) error {
+	sql := entriesSQL(c, p.from, len(p.args))
+	only = cmp.Or(only, engine.Every)
+	read := func(from int64, tested bool, limit int, each engine.Each) error {
+		return tx.Query(sql, each, append(p.args, from, only, tested, limit)...)
 	}
 	var last int64
 	var stopped error
 	give := func(row []any) error {
-		if last = row[0].(int64); len(late) > 0 && last == late[0] {
-			late = late[1:]
-		} else {
-			stopped = each(entryOf(row))
+		last = row[0].(int64)
+		if len(skip) > 0 && last == skip[0] {
+			skip = skip[1:]
+			return nil
+		}
+		e := entryOf(row)
+		if e.Op != txfile.Update || e.Changed.Mask&only != 0 {
+			stopped = each(e)
 		}
 		return stopped
 	}
@@ -75,42 +104,57 @@ func entriesSQL(c engine.Captured, log string, parameters int) string {
 	}
 	return fmt.Sprintf(`SELECT satchel_id, satchel_op, satchel_writer, satchel_mask, %s
 		FROM (SELECT id AS satchel_id, op AS satchel_op, writer AS satchel_writer, mask AS satchel_mask, %s FROM %s) AS %s
-		WHERE satchel_id >= ?%d AND (satchel_op <> %d OR satchel_mask & ?%d) ORDER BY satchel_id LIMIT ?%d`,
+		WHERE satchel_id >= ?%d AND (satchel_op <> %d OR satchel_mask & ?%d OR typeof(satchel_mask) = 'text')
+		ORDER BY satchel_id LIMIT ?%d`,
 		strings.Join(results, ", "), strings.Join(named, ", "), log, sqlite.Quote(c.Table.Name),
 		parameters+1, txfile.Update, parameters+2, parameters+4)
-}
-
-func entryOf(row []any) engine.Entry {
-	op, _ := row[1].(int64)
-	e := engine.Entry{Op: txfile.Op(op), Changed: engine.AllColumns, Row: row[4:]}
-	e.Writer.Node, _ = row[2].(int64)
-	if mask, ok := row[3].(int64); ok && e.Op == txfile.Update {
-		e.Changed.Mask = engine.Mask(mask)
-	}
-	return e
 }
 
 // lateInserts returns, in order, the ids of Inserts that belong first among the
 // entries of their key. A cascade or a user's trigger that changes a new row is
 // logged before the row's Insert is. That shows as updates of a row that is then
 // inserted with no Delete between, or as an Insert of a row that is not there.
-func (tx *transaction) lateInserts(t *schema.Table, log string, args []any) (ids []int64, err error) {
+func (tx *transaction) lateInserts(t *schema.Table, p part) (ids []int64, err error) {
 	possible, err := tx.conn.Int(fmt.Sprintf(`SELECT 1 FROM %[1]s WHERE op = %[2]d
-		AND id > (SELECT id FROM %[1]s WHERE op <> %[2]d ORDER BY id LIMIT 1) LIMIT 1`, log, txfile.Insert), args...)
+		AND id > (SELECT id FROM %[1]s WHERE op <> %[2]d ORDER BY id LIMIT 1) LIMIT 1`, p.from, txfile.Insert), p.args...)
 	if possible == 0 {
 		return nil, err
 	}
+	// A Delete and then an Insert are in their true order if the row is there.
+	var doubtfulKeys [][]any
+	doubtful := map[value.Key]int64{}
 	key := mapped(t.Key, func(i int) string { return logColumn(t, i) })
-	groups := mapped(t.Key, func(i int) string { return logColumn(t, i) + sqlite.Collate(t.Columns[i].Collation) })
-	err = tx.conn.Query(fmt.Sprintf(`SELECT inserted FROM (
+	err = tx.conn.Query(fmt.Sprintf(`SELECT inserted, deletes = 0 OR deleted > inserted AS late, %[1]s FROM (
 			SELECT %[1]s, min(id) AS first, max(id) AS last, min(id) FILTER (WHERE op = %[4]d) AS inserted,
 				min(id) FILTER (WHERE op = %[5]d) AS deleted, count(*) FILTER (WHERE op = %[5]d) AS deletes
-			FROM %[2]s WHERE id > 0 GROUP BY %[3]s HAVING inserted > first) AS entry
-		WHERE deletes = 0 OR deleted > inserted OR deletes = 1 AND inserted = last AND NOT EXISTS (SELECT 1%[6]s)
-		ORDER BY 1`, strings.Join(key, ", "), log, strings.Join(groups, ", "), txfile.Insert, txfile.Delete, rowOfEntry(t)),
+			FROM %[2]s WHERE id > 0 GROUP BY %[3]s HAVING inserted > first)
+		WHERE late OR deletes = 1 AND inserted = last`, strings.Join(key, ", "), p.from, logKey(t), txfile.Insert, txfile.Delete),
 		func(row []any) error {
-			ids = append(ids, row[0].(int64))
+			id, late, key := row[0].(int64), row[1] == int64(1), row[2:]
+			if late {
+				ids = append(ids, id)
+			} else {
+				doubtful[t.Identify(t.Key, key)] = id
+				doubtfulKeys = append(doubtfulKeys, key)
+			}
 			return nil
-		}, args...)
+		}, p.args...)
+	if err != nil {
+		return nil, err
+	}
+	err = tx.selectByKey(t, t.Key, doubtfulKeys, func(key []any) error {
+		delete(doubtful, t.Identify(t.Key, key))
+		return nil
+	})
+	ids = slices.AppendSeq(ids, maps.Values(doubtful))
+	slices.Sort(ids)
 	return ids, err
+}
+
+// selectByKey gives columns of the rows of t that have any of the keys.
+func (tx *transaction) selectByKey(t *schema.Table, columns []int, keys [][]any, each engine.Each) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	return tx.Select(engine.Selection{Table: t, Columns: columns, By: t.Key, Values: keys}, each)
 }

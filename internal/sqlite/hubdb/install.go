@@ -29,6 +29,9 @@ func (tx *transaction) Install(c engine.Capture) error {
 	if err := tx.writable(); err != nil {
 		return err
 	}
+	if err := tx.forgetUserTriggers(); err != nil {
+		return err
+	}
 	if err := tx.dropAll("trigger", triggerPrefix+"*"); err != nil {
 		return err
 	}
@@ -90,25 +93,34 @@ func (tx *transaction) dropUncaptured(c engine.Capture) error {
 func (tx *transaction) installLog(s source) error {
 	log := logName(s.Table.ID)
 	columns := mapped(s.Columns, func(i int) string { return logColumn(s.Table, i) + storage(s.column(i)) })
+	columns = append(columns, mapped(s.keepable(), func(i int) string { return oldColumn(s.Table, i) })...)
 	create := "CREATE TABLE " + log + " (id INTEGER PRIMARY KEY, op, writer, mask, " + strings.Join(columns, ", ") + ")"
-	sentinel := "INSERT OR IGNORE INTO " + log + " (id) VALUES (0)"
 	was, err := tx.texts("SELECT sql FROM sqlite_master WHERE type = 'table' AND name = ?", log)
 	switch {
 	case err != nil:
-		return err
 	case was == nil:
-		return tx.script(create, sentinel)
-	case was[0] == create:
-		return tx.script(sentinel)
+		err = tx.script(create)
+	case was[0] != create:
+		err = tx.rebuildLog(s, create)
 	}
-	had, err := tx.texts("SELECT name FROM pragma_table_info(?, 'main')", log)
 	if err != nil {
 		return err
 	}
-	lacks := func(i int) bool { return !slices.Contains(had, logColumn(s.Table, i)) }
+	return tx.script("INSERT OR IGNORE INTO "+log+" (id) VALUES (0)",
+		"CREATE INDEX IF NOT EXISTS "+log+deletesSuffix+" ON "+log+" (op) WHERE "+isDelete)
+}
+
+// rebuildLog replaces the log of s by the one that create makes.
+func (tx *transaction) rebuildLog(s source, create string) error {
+	log := logName(s.Table.ID)
+	had, err := tx.logColumns(s.Table.ID)
+	if err != nil {
+		return err
+	}
+	lacks := func(i int) bool { return !had[logColumn(s.Table, i)] }
 	if slices.ContainsFunc(s.Table.Key, lacks) {
 		// Under another key the entries name no row.
-		return tx.script("DROP TABLE "+log, create, sentinel)
+		return tx.script("DROP TABLE "+log, create)
 	}
 	values := mapped(s.Columns, func(i int) string {
 		if lacks(i) {
@@ -116,14 +128,28 @@ func (tx *transaction) installLog(s source) error {
 		}
 		return logColumn(s.Table, i)
 	})
+	for _, i := range s.keepable() {
+		old := oldColumn(s.Table, i)
+		if !had[old] {
+			old = "CASE WHEN " + isDelete + " THEN " + sqlite.Literal(notKept) + " END"
+		}
+		values = append(values, old)
+	}
 	// A copy, because SQLite renames no table while any view is broken.
 	return tx.script("CREATE TABLE satchel_relog AS SELECT * FROM "+log, "DROP TABLE "+log, create,
 		"INSERT INTO "+log+" SELECT id, op, writer, mask, "+strings.Join(values, ", ")+" FROM satchel_relog AS entry WHERE id > 0",
-		"DROP TABLE satchel_relog", sentinel)
+		"DROP TABLE satchel_relog")
 }
 
-func (tx *transaction) installTriggers(s source) error {
-	return tx.create(logOwner(s.Table.ID), s.triggers(), record{Table: s.actual.Name, Uniques: s.uniques})
+// installTriggers makes triggers that fit the log as it is, which in the course of a
+// migration may be as an earlier release made it.
+func (tx *transaction) installTriggers(s source) (err error) {
+	s.kept, err = tx.keptColumns(s.Table)
+	if err != nil {
+		return err
+	}
+	r := record{Table: s.actual.Name, Uniques: s.uniques, Version: captureVersion}
+	return tx.create(logOwner(s.Table.ID), s.triggers(), r)
 }
 
 // create makes an owner's triggers, and records them.
@@ -157,6 +183,9 @@ func (tx *transaction) installWatches(tables []*schema.Table) error {
 
 func (tx *transaction) Uninstall() error {
 	if err := tx.writable(); err != nil {
+		return err
+	}
+	if err := tx.forgetUserTriggers(); err != nil {
 		return err
 	}
 	for _, kind := range []string{"trigger", "view", "index", "table"} {

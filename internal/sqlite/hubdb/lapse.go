@@ -13,7 +13,8 @@ import (
 )
 
 // Fingerprint digests the schema's text, since its version number is changed by
-// VACUUM and repeated after a restore, and the rows whose loss is a lapse.
+// VACUUM and repeated after a restore, and the rows whose loss is a lapse. It also
+// changes with the release, if that must renew the triggers.
 func (tx *transaction) Fingerprint() (string, error) {
 	if err := tx.usable(); err != nil {
 		return "", err
@@ -23,7 +24,7 @@ func (tx *transaction) Fingerprint() (string, error) {
 		_, err := fmt.Fprint(digest, row[0], "\x00")
 		return err
 	}
-	var queries []string
+	queries := []string{fmt.Sprint("SELECT ", captureVersion)}
 	// Of the order of objects, only that of the user's triggers among all matters,
 	// and VACUUM keeps it.
 	err := tx.conn.Query(`SELECT sql, name, type FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB 'sqlite_*'
@@ -95,7 +96,9 @@ func (tx *transaction) Outranked(c engine.Capture) (bool, error) {
 		return false, err
 	}
 	for _, captured := range c.Tables {
-		if len(s.newer(logOwner(captured.Table.ID))) > 0 {
+		owner := logOwner(captured.Table.ID)
+		r, recorded := s.records[owner]
+		if recorded && r.Version != captureVersion || len(s.newer(owner)) > 0 {
 			return true, nil
 		}
 	}

@@ -81,7 +81,7 @@ func (tx *transaction) liftable(t *schema.Table) (*lifting, error) {
 	if err != nil {
 		return nil, err
 	}
-	inLog, err := tx.texts("SELECT name FROM pragma_table_info(?)", logName(t.ID))
+	inLog, err := tx.logColumns(t.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (tx *transaction) liftable(t *schema.Table) (*lifting, error) {
 	if actions == 0 {
 		events = append(events, "_update")
 		for i := range t.Columns {
-			if slices.Contains(inLog, logColumn(t, i)) {
+			if inLog[logColumn(t, i)] {
 				l.logged = append(l.logged, i)
 			}
 		}
@@ -129,10 +129,7 @@ func (tx *transaction) restore() error {
 	return nil
 }
 
-// restoreFor is restore, unless the user's SQL is one query.
-func (tx *transaction) restoreFor(sql string) error {
-	if len(tx.bulk.lifted) == 0 || strings.HasPrefix(sql, "SELECT ") && (!strings.Contains(sql, ";") || len(sqltext.SQLite.Statements(sql)) == 1) {
-		return nil
-	}
-	return tx.restore()
+// isQuery reports whether the user's SQL is plainly one query.
+func isQuery(sql string) bool {
+	return strings.HasPrefix(sql, "SELECT ") && (!strings.Contains(sql, ";") || len(sqltext.SQLite.Statements(sql)) == 1)
 }

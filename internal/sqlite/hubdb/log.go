@@ -13,8 +13,18 @@ import (
 )
 
 // A table's log has its entries from id 1, in the order written. Row 0 is a
-// sentinel, which only someone who wipes the log takes away.
+// sentinel, which only someone who wipes the log takes away. Its columns are:
+//
+//	op      the txfile.Op
+//	writer  what satchel_writer held: see encodeWriter
+//	mask    for an Update, the changed columns: see encodeChanged;
+//	        for an Insert or a Delete, its marks; for the sentinel, see noteKey
+//	c1, …   the old values of Captured.Columns
+//	o1, …   for a Delete, the old row
 const logPrefix = "satchel_log_"
+
+// deletesSuffix ends the name of the index of a log's Deletes.
+const deletesSuffix = "_deletes"
 
 func logName(id txfile.TableID) string { return fmt.Sprint(logPrefix, id) }
 
@@ -26,6 +36,13 @@ func isLog(name string) bool {
 
 // logColumn names a column by its id, so that a rename leaves the log alone.
 func logColumn(t *schema.Table, i int) string { return fmt.Sprint("c", t.Columns[i].ID) }
+
+// logKey lists the log's columns for a table's key, each as it compares.
+func logKey(t *schema.Table) string {
+	return strings.Join(mapped(t.Key, func(i int) string {
+		return logColumn(t, i) + sqlite.Collate(t.Columns[i].Collation)
+	}), ", ")
+}
 
 func countSentinel(log string) string { return "SELECT count(*) FROM " + log + " WHERE id = 0" }
 
@@ -41,12 +58,22 @@ func (tx *transaction) logs() ([]string, error) {
 	return slices.DeleteFunc(names, func(name string) bool { return !isLog(name) }), err
 }
 
+// logColumns returns the set of the names of a log's columns.
+func (tx *transaction) logColumns(id txfile.TableID) (map[string]bool, error) {
+	names, err := tx.texts("SELECT name FROM pragma_table_info(?, 'main')", logName(id))
+	set := map[string]bool{}
+	for _, name := range names {
+		set[name] = true
+	}
+	return set, err
+}
+
 func (tx *transaction) Attribute(w engine.Writer) error {
 	if err := tx.writable(); err != nil || w.Node == 0 && !tx.attributed {
 		return err
 	}
 	tx.attributed = true
-	_, err := tx.conn.Exec("INSERT OR REPLACE INTO satchel_writer VALUES (1, ?)", w.Node)
+	_, err := tx.conn.Exec("INSERT OR REPLACE INTO satchel_writer VALUES (1, ?)", encodeWriter(w))
 	return err
 }
 
@@ -61,18 +88,42 @@ func (tx *transaction) Logged(c engine.Capture) (ids []txfile.TableID, err error
 	return ids, nil
 }
 
+func (tx *transaction) WithDeletes(tables []txfile.TableID) (ids []txfile.TableID, err error) {
+	if err := tx.usable(); err != nil {
+		return nil, err
+	}
+	for _, id := range tables {
+		found, err := tx.conn.Int("SELECT 1 FROM " + logName(id) + " WHERE " + isDelete + " LIMIT 1")
+		if err != nil {
+			return nil, err
+		}
+		if found != 0 {
+			ids = append(ids, id)
+		}
+	}
+	return ids, nil
+}
+
+// isDelete is the condition of the index of a log's Deletes. A query must spell it so to use that.
+var isDelete = "op = " + opCode(txfile.Delete)
+
 func (tx *transaction) lastEntry(id txfile.TableID) (int64, error) {
 	if err := tx.usable(); err != nil {
 		return 0, err
 	}
-	return tx.conn.Int("SELECT max(id) FROM " + logName(id))
+	return tx.lastRow(logName(id))
+}
+
+func (tx *transaction) lastRow(log string) (int64, error) {
+	return tx.conn.Int("SELECT max(id) FROM " + log)
 }
 
 func (tx *transaction) Consume(c engine.Captured) error {
 	last, err := tx.lastEntry(c.Table.ID)
 	if log := logName(c.Table.ID); last > 0 {
-		tx.atCommit["DROP INDEX IF EXISTS "+log+keysSuffix] = nil
+		tx.atCommit[dropKeyIndex(log)] = nil
 		tx.atCommit["DELETE FROM "+log+" WHERE id BETWEEN 1 AND ?"] = []any{last}
+		tx.atCommit[forgetKey(log)] = nil
 	}
 	return err
 }

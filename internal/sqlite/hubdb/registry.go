@@ -33,6 +33,8 @@ type record struct {
 	Triggers map[string]string `json:"Triggers,omitempty"`
 	// Uniques has the unique indexes that the triggers know of.
 	Uniques []string `json:"Uniques,omitempty"`
+	// Version is the captureVersion of a log's triggers.
+	Version int `json:"Version,omitempty"`
 }
 
 func (tx *transaction) register(owner string, r record) error {

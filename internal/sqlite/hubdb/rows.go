@@ -30,7 +30,7 @@ func (tx *transaction) Write(writes []engine.Write) error {
 	if err := tx.lift(); err != nil {
 		return err
 	}
-	return tx.write(writes)
+	return tx.writeAndMark(writes)
 }
 
 func (tx *transaction) Highest(t *schema.Table, from, to int64) (int64, bool, error) {
@@ -55,10 +55,13 @@ func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) ([
 	if err := ready(); err != nil {
 		return nil, err
 	}
-	if err := tx.restoreFor(sql); err != nil {
+	if !tx.writing || isQuery(sql) {
+		return tx.conn.Run(sql, args, tx.cancellable(each))
+	}
+	if err := tx.restore(); err != nil {
 		return nil, err
 	}
-	return tx.conn.Run(sql, args, tx.cancellable(each))
+	return tx.runAndMark(sql, args, tx.cancellable(each))
 }
 
 func (tx *transaction) Reserve(t *schema.Table, floor, count int64) (int64, error) {

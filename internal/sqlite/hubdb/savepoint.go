@@ -35,7 +35,7 @@ func (tx *transaction) Savepoint() error {
 	if err := tx.usable(); err != nil {
 		return err
 	}
-	if err := errors.Join(tx.lift(), tx.indexLog()); err != nil {
+	if err := errors.Join(tx.lift(), tx.indexLogs()); err != nil {
 		return err
 	}
 	if err := tx.conn.Savepoint(); err != nil {
@@ -50,8 +50,15 @@ func (tx *transaction) Savepoint() error {
 }
 
 func (tx *transaction) Release() error {
-	if lost, err := tx.leaveSavepoint(); lost || err != nil {
+	lost, err := tx.leaveSavepoint()
+	if err != nil {
 		return err
+	}
+	if tx.watch != nil {
+		tx.watch.depth = min(tx.watch.depth, tx.savepoints.open)
+	}
+	if lost {
+		return nil
 	}
 	return tx.conn.Release()
 }
@@ -71,7 +78,7 @@ func (tx *transaction) Undo() error {
 	if err := tx.conn.Undo(); err != nil {
 		return err
 	}
-	return tx.rewind()
+	return errors.Join(tx.rewind(), tx.rewindWatch())
 }
 
 func (tx *transaction) leaveSavepoint() (lost bool, err error) {

@@ -114,7 +114,7 @@ func (tx *transaction) insertSet(set []engine.Write) error {
 			keys = append(keys, w.Values[slices.Index(w.Columns, column)])
 		}
 	}
-	return tx.conn.InsertValues(logInto(t, t.Key, txfile.Insert, every)+", * FROM (", ")", len(t.Key), keys)
+	return tx.conn.InsertValues(logInto(t, t.Key, txfile.Insert, noMarks)+", * FROM (", ")", len(t.Key), keys)
 }
 
 // logInto starts the statement that writes entries with the given columns.
@@ -133,10 +133,10 @@ func (tx *transaction) update(updates []engine.Write) error {
 	}
 	for _, set := range sets {
 		t, logged := set[0].Table, tx.bulk.lifted[set[0].Table.ID].logged
-		var mask engine.Mask
+		var changed []txfile.ColumnID
 		for i, c := range t.Columns {
 			if c.Generated || slices.Contains(set[0].Columns, i) {
-				mask |= engine.Bit(c.ID)
+				changed = append(changed, c.ID)
 			}
 		}
 		keys := make([]any, 0, len(set)*len(t.Key))
@@ -147,7 +147,7 @@ func (tx *transaction) update(updates []engine.Write) error {
 		matches := mapped(t.Key, func(i int) string {
 			return fmt.Sprintf("%s IS v.column%d%s", column(i), slices.Index(t.Key, i)+1, sqlite.Collate(t.Columns[i].Collation))
 		})
-		before := logInto(t, logged, txfile.Update, fmt.Sprint(int64(mask))) + ", " + strings.Join(mapped(logged, column), ", ") + " FROM ("
+		before := logInto(t, logged, txfile.Update, encodeChanged(t, changed)) + ", " + strings.Join(mapped(logged, column), ", ") + " FROM ("
 		after := ") v CROSS JOIN " + sqlite.Quote(t.Name) + " t WHERE " + sqlite.Balanced(matches, "AND")
 		if err := tx.conn.InsertValues(before, after, len(t.Key), keys); err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -17,6 +18,10 @@ import (
 // row. Only an Insert, which says that there was no row, must wait for AFTER.
 
 const triggerPrefix = "satchel_hub_"
+
+// captureVersion goes up whenever a log or its triggers must be made in another way.
+// Release 1 recorded none.
+const captureVersion = 2
 
 // triggerSet writes the triggers of one owner on one table.
 type triggerSet struct {
@@ -49,6 +54,8 @@ type source struct {
 	engine.Captured
 	actual  *schema.Table
 	uniques []string
+	// kept lists the columns that the log's Deletes have room for.
+	kept []int
 }
 
 // source fails unless the database has every column of c.
@@ -65,7 +72,7 @@ func (tx *transaction) source(c engine.Captured) (source, error) {
 			return source{}, fmt.Errorf("there is no column %s.%s to capture; run `satchel hub setup`", c.Table.Name, column.Name)
 		}
 	}
-	return source{c, actual, uniques(actual)}, nil
+	return source{Captured: c, actual: actual, uniques: uniques(actual)}, nil
 }
 
 // column returns the actual column for an index in the captured table.
@@ -75,70 +82,134 @@ func (s source) column(i int) *schema.Column {
 
 func (s source) triggers() []sqlite.Trigger {
 	set := triggerSet{owner: logOwner(s.Table.ID), table: s.actual.Name}
-	inserted := []string{s.entry(s.Table.Key, "new", opCode(txfile.Insert), every)}
-	if s.Leased {
-		inserted = append(inserted, sqlite.AdvanceKey(s.Table))
-	}
-	rekeyed := sqlite.Balanced(mapped(s.Table.Key, func(i int) string { return sqlite.Changed(s.column(i)) }), "OR")
-	op := fmt.Sprintf("CASE WHEN %s THEN %d ELSE %d END", rekeyed, txfile.Delete, txfile.Update)
+	ofKey := s.updateOf(s.Table.Names(s.Table.Key))
+	rekeyed := s.anyOfKey(sqlite.Changed)
+	rekeyMarks := fmt.Sprintf("CASE WHEN %s THEN %d ELSE %d END", s.anyOfKey(movedValue), markRekeyed|markMoved, markRekeyed)
 	changed, mask := s.changes()
+	beforeInsert, insertMarks := s.atRisk(false), noMarks
+	if s.choosesKey() {
+		beforeInsert, insertMarks = append(beforeInsert, s.noteKey()), s.chosenMark()
+	}
 
-	set.add("displace", "BEFORE INSERT", "", s.atRisk(false)...)
-	set.add("insert", "AFTER INSERT", "", inserted...)
+	set.add("displace", "BEFORE INSERT", "", beforeInsert...)
+	set.add("insert", "AFTER INSERT", "", s.inserted(insertMarks)...)
 	set.add("evict", "BEFORE "+s.updateOf(s.uniqueColumns()), "", s.atRisk(true)...)
-	set.add("update", "BEFORE UPDATE", changed, s.entry(s.Columns, "old", op, mask))
-	set.add("rekey", "AFTER "+s.updateOf(s.Table.Names(s.Table.Key)), rekeyed, inserted...)
-	set.add("delete", "BEFORE DELETE", "", s.entry(s.Columns, "old", opCode(txfile.Delete), every))
+	set.add("update", "BEFORE UPDATE", changed+" AND NOT "+s.anyOfKey(rewrittenValue),
+		s.entry(s.Columns, "old", txfile.Update, mask))
+	set.add("leave", "BEFORE "+ofKey, rekeyed, s.deleted(s.isOldRow(), rekeyMarks))
+	set.add("rekey", "AFTER "+ofKey, rekeyed, s.inserted(rekeyMarks)...)
+	set.add("delete", "BEFORE DELETE", "", s.deleted(s.isOldRow(), noMarks))
 	return set.triggers
 }
 
-// every stands in the log for engine.Every, and is shorter.
-const every = "NULL"
+// anyOfKey returns the condition that a test holds for some column of the key.
+func (s source) anyOfKey(test func(*schema.Column) string) string {
+	return sqlite.Balanced(mapped(s.Table.Key, func(i int) string { return test(s.column(i)) }), "OR")
+}
+
+// rewrittenValue is sqlite.Changed, but holds only if the statement set the column.
+func rewrittenValue(c *schema.Column) string {
+	test := "old.%[1]s IS NOT new.%[1]s COLLATE BINARY"
+	if c.Affinity == value.None {
+		test += " OR typeof(old.%[1]s) <> typeof(new.%[1]s)"
+	}
+	return fmt.Sprintf(test, sqlite.Quote(c.Name))
+}
+
+// movedValue returns the test that the new value of c is more than another spelling of the old.
+func movedValue(c *schema.Column) string {
+	collation := ""
+	if builtIn(c.Collation) {
+		collation = c.Collation
+	}
+	return fmt.Sprintf("old.%[1]s IS NOT new.%[1]s%[2]s", sqlite.Quote(c.Name), sqlite.Collate(collation))
+}
+
+// builtIn reports whether every application's SQLite has the collation.
+func builtIn(collation string) bool {
+	return collation == "" || collation == "NOCASE" || collation == "RTRIM"
+}
 
 func opCode(op txfile.Op) string { return fmt.Sprint(uint8(op)) }
 
-// entry returns the statement that logs columns of the row old or new.
-func (s source) entry(columns []int, row, op, mask string) string {
-	into, values := s.entryParts(columns, row, op, mask)
-	return into + " VALUES (" + values + ")"
+// inserted returns the statements that follow the arrival of the row new under its key.
+func (s source) inserted(marks string) []string {
+	statements := []string{s.entry(s.Table.Key, "new", txfile.Insert, marks)}
+	if s.Leased {
+		statements = append(statements, sqlite.AdvanceKey(s.Table))
+	}
+	return statements
 }
 
-func (s source) entryParts(columns []int, row, op, mask string) (into, values string) {
-	into = fmt.Sprintf("INSERT INTO %s (op, writer, mask", logName(s.Table.ID))
-	values = op + ", (SELECT node FROM satchel_writer), " + mask
+// entry returns the statement that logs columns of the row old or new.
+func (s source) entry(columns []int, row string, op txfile.Op, mask string) string {
+	names, values := s.entryParts(columns, row, op, mask)
+	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)",
+		logName(s.Table.ID), strings.Join(names, ", "), strings.Join(values, ", "))
+}
+
+func (s source) entryParts(columns []int, row string, op txfile.Op, mask string) (names, values []string) {
+	names = []string{"op", "writer", "mask"}
+	values = []string{opCode(op), "(SELECT node FROM satchel_writer)", mask}
 	for _, i := range columns {
-		into += ", " + logColumn(s.Table, i)
-		values += ", " + row + "." + sqlite.Quote(s.column(i).Name)
+		names = append(names, logColumn(s.Table, i))
+		values = append(values, row+"."+sqlite.Quote(s.column(i).Name))
 	}
-	return into + ")", values
+	return names, values
 }
 
 // atRisk returns the statements that log the rows which OR REPLACE would delete.
 func (s source) atRisk(update bool) []string {
-	table := sqlite.Quote(s.actual.Name)
-	into, values := s.entryParts(s.Columns, table, opCode(txfile.Delete), every)
-	return mapped(sqlite.AtRisk(s.actual, update), func(condition string) string {
-		return into + " SELECT " + values + " FROM " + table + " WHERE " + condition
-	})
+	return mapped(sqlite.AtRisk(s.actual, update), func(condition string) string { return s.deleted(condition, noMarks) })
 }
 
-// changes returns the test that an update changes something, and its Mask. A
-// BEFORE trigger cannot rely on generated columns, so their bits are always set.
+// isOldRow returns the condition that finds the row old in the table.
+func (s source) isOldRow() string {
+	table := sqlite.Quote(s.actual.Name)
+	return sqlite.Balanced(mapped(identity(s.actual), func(c schema.Column) string {
+		return fmt.Sprintf("%s.%[2]s IS old.%[2]s%s", table, c.Name, sqlite.Collate(c.Collation))
+	}), "AND")
+}
+
+// identity returns columns that tell the rows of t apart, with their names as SQL.
+func identity(t *schema.Table) []schema.Column {
+	if rowid := sqlite.RowIDName(t); rowid != "" && !t.RowID {
+		return []schema.Column{{Name: rowid, Affinity: value.Integer}}
+	}
+	var columns []schema.Column
+	for i, c := range t.Columns {
+		if len(t.Key) == 0 || slices.Contains(t.Key, i) {
+			c.Name = sqlite.Quote(c.Name)
+			columns = append(columns, c)
+		}
+	}
+	return columns
+}
+
+// changes returns the test that an update changes something, and the expression for
+// what, as encodeChanged has it. A BEFORE trigger cannot rely on generated columns,
+// so those always count.
 func (s source) changes() (test, mask string) {
-	var tests, bits []string
-	var generated engine.Mask
+	operator, nothing := "|", "0"
+	literal := func(id txfile.ColumnID) string { return fmt.Sprint(int64(engine.Bit(id))) }
+	if engine.SharesBits(s.Table) {
+		operator, nothing = "||", "''"
+		literal = func(id txfile.ColumnID) string { return sqlite.Literal(listID(id)) }
+	}
+	var tests []string
+	parts := []string{nothing}
 	for i, c := range s.Table.Columns {
 		if s.column(i).Generated {
-			generated |= engine.Bit(c.ID)
+			parts = append(parts, literal(c.ID))
 			continue
 		}
 		changed := sqlite.Changed(s.column(i))
-		tests, bits = append(tests, changed), append(bits, fmt.Sprintf("CASE WHEN %s THEN %d ELSE 0 END", changed, engine.Bit(c.ID)))
+		tests = append(tests, changed)
+		if !slices.Contains(s.Table.Key, i) {
+			parts = append(parts, fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", changed, literal(c.ID), nothing))
+		}
 	}
-	if generated != 0 {
-		bits = append(bits, fmt.Sprint(int64(generated)))
-	}
-	return sqlite.Balanced(tests, "OR"), sqlite.Balanced(bits, "|")
+	return sqlite.Balanced(tests, "OR"), sqlite.Balanced(parts, operator)
 }
 
 // uniqueColumns names the columns on which some uniqueness depends.

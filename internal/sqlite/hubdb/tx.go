@@ -30,8 +30,11 @@ type transaction struct {
 	// atCommit has the statements that forget what the transaction saw, with their arguments.
 	atCommit map[string][]any
 	readings map[*engine.Cursor]reading
-	// searched is a table whose log needs an index, or nil.
-	searched *schema.Table
+	searches map[*schema.Table]*logSearch
+	// userTriggers is nil until they have been read.
+	userTriggers *userTriggers
+	// watch is nil unless one is under way.
+	watch *deleteWatch
 	// migration is nil until a Migrate transaction touches the user's tables.
 	migration *migration
 }
@@ -49,7 +52,10 @@ func (db *database) begin(ctx context.Context, mode engine.Mode) (*transaction, 
 	if err != nil {
 		return nil, err
 	}
-	tx := &transaction{db: db, ctx: ctx, conn: conn, mode: mode, atCommit: map[string][]any{}, readings: map[*engine.Cursor]reading{}}
+	tx := &transaction{
+		db: db, ctx: ctx, conn: conn, mode: mode,
+		atCommit: map[string][]any{}, readings: map[*engine.Cursor]reading{}, searches: map[*schema.Table]*logSearch{},
+	}
 	if err := tx.start(); err != nil {
 		tx.Rollback()
 		return nil, err
@@ -152,6 +158,9 @@ func (tx *transaction) Pause() error {
 	if err := tx.writable(); err != nil || tx.mode != engine.Snapshot || tx.savepoints.open > 0 || tx.attributed {
 		return err
 	}
+	if err := tx.forgetUserTriggers(); err != nil {
+		return err
+	}
 	if err := tx.conn.Commit(tx.ctx, "hub pause"); err != nil {
 		return err
 	}
@@ -189,7 +198,7 @@ func (tx *transaction) Commit() error {
 
 // settle does what must come last in a transaction.
 func (tx *transaction) settle() error {
-	if err := errors.Join(tx.Attribute(engine.Writer{}), tx.restore(), tx.indexLog()); err != nil {
+	if err := errors.Join(tx.Attribute(engine.Writer{}), tx.restore(), tx.indexLogs(), tx.forgetUserTriggers()); err != nil {
 		return err
 	}
 	for sql, args := range tx.atCommit {
