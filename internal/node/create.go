@@ -66,6 +66,7 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 	}
 	seed.Header.Direction = txfile.Up
 	s := &state{Address: seed.Header.Address, Key: seed.Key[:], Via: seed.Via, Cycle: seed.Header.Position, Retain: seed.Control.Retain}
+	s.learnVersions(seed.Header, &seed.Control)
 	fill := func() error {
 		return steps.Run(
 			func() error { return n.install(s) },

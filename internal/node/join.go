@@ -27,7 +27,8 @@ func Prepare(ctx context.Context, path string, adopt bool, options Options) (n *
 	if n, err = connect(path, options); err != nil {
 		return nil, joiner, err
 	}
-	if err = n.load(); errors.Is(err, errNotNode) {
+	err = n.loadAndMigrate(ctx)
+	if errors.Is(err, errNotNode) {
 		err = n.installToJoin(ctx, adopt)
 	} else if err == nil && n.state.Joiner == nil {
 		err = fmt.Errorf("it is node %s already; sync it, or join into another file", n.Name())

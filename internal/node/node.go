@@ -20,7 +20,7 @@ import (
 )
 
 // format is the version of a node's own tables.
-const format = 1
+const format = 2
 
 // errNotNode says that a database has no node in it.
 var errNotNode = errors.New("it is not a Satchel node; make one with `satchel node add` at the hub, or `satchel join`")
@@ -54,6 +54,7 @@ type Node struct {
 // state is the node's identity, and how far it has got.
 type state struct {
 	Format int `json:"Format"`
+	versions
 	// Address is that of its own files.
 	Address txfile.Address `json:"Address"`
 	Key     []byte         `json:"Key"`
@@ -110,7 +111,8 @@ func Open(path string, options Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = n.load(); err == nil && n.state.Key == nil {
+	err = n.loadAndMigrate(context.Background())
+	if err == nil && n.state.Key == nil {
 		err = errors.New("its join was cut off; run `satchel join` again with the same ticket")
 	}
 	if err != nil {

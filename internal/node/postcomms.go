@@ -149,6 +149,7 @@ func (p *postComms) run(chain []*download) (err error) {
 // cycle applies one file.
 func (p *postComms) cycle(d *download) error {
 	s, control := p.state, &d.control
+	s.learnVersions(d.Header, control)
 	p.applied.Cycles++
 	p.applied.Urgent = p.applied.Urgent || d.Ack.Number < s.Acked || control.Restored
 	s.Cycle, s.Verdicts, s.Restored = d.Position, max(s.Verdicts, d.Txs), s.Restored || control.Restored
