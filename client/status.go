@@ -41,6 +41,11 @@ type Status struct {
 	Keys map[string]int64 `json:"keys"`
 	// Problem says why it cannot sync, if it cannot.
 	Problem string `json:"problem,omitempty"`
+	// Release is that of this Satchel.
+	Release string `json:"release"`
+	// HubFormat is the latest version of file that the hub has shown that it reads.
+	// While it is below txfile.Version, the node's work may wait for the hub's upgrade.
+	HubFormat int `json:"hub_format"`
 }
 
 // Pending is a transaction whose verdict has not come back.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -45,6 +46,16 @@ func TestRealAccidents(t *testing.T) {
 		})
 	})
 
+	for _, engine := range []fleettest.Engine{fleettest.SQLite, fleettest.Postgres} {
+		t.Run("kill during an upgrade on "+string(engine), func(t *testing.T) {
+			f, rules := fullSample(t, engine)
+			writeConfig(f, rules)
+			killUntilMigrated(t, f.HQ, hubState, satchel, "hub", "status", "--config", f.Config())
+			killUntilMigrated(t, f.Node("busy"), nodeState, satchel, "status", f.Node("busy").Address)
+			expectLogsKept(f, rules)
+		})
+	}
+
 	t.Run("limit on file size", func(t *testing.T) {
 		endure(t, func(_ *fleettest.Fleet, args []string) bool {
 			script := fmt.Sprintf(`ulimit -f %d; exec "$0" "$@"`, random.IntN(800))
@@ -72,6 +83,29 @@ func TestRealAccidents(t *testing.T) {
 			return failsCleanly(t, exec.Command(satchel, args...))
 		})
 	})
+}
+
+// killUntilMigrated runs a command again and again, and kills it a little later each
+// time. Until the database has its new format, it must be as it was.
+func killUntilMigrated(t *testing.T, db *fleettest.DB, stateQuery, program string, args ...string) {
+	before := ownObjects(db)
+	for delay := time.Duration(0); ; delay += time.Millisecond + delay/16 {
+		command := exec.Command(program, args...)
+		if err := command.Start(); err != nil {
+			t.Fatal(err)
+		}
+		timer := time.AfterFunc(delay, func() { _ = command.Process.Kill() })
+		err := command.Wait()
+		timer.Stop()
+		// The format is read last, since a server may yet commit for a client that is dead.
+		objects := ownObjects(db)
+		if !strings.Contains(db.Text(stateQuery), `"Format":1,`) {
+			return
+		}
+		if command.ProcessState.Exited() || !slices.Equal(objects, before) {
+			t.Fatalf("%v, killed after %v, left format 1 with other tables, or ended without migrating: %v", args, delay, err)
+		}
+	}
 }
 
 // failsCleanly reports whether a command failed, which it may only do by saying why.

@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
@@ -11,10 +12,13 @@ import (
 // upgrade migrates a hub that an earlier release has left.
 func (h *Hub) upgrade(ctx context.Context) error {
 	err := h.read(ctx, func(*view) error { return nil })
+	if errors.Is(err, engine.ErrTransient) {
+		return err
+	}
 	if !errors.Is(err, ledger.ErrOldFormat) {
 		return nil // any other fault is for the method that meets it to report
 	}
-	return h.alone(ctx, func() error {
+	err = h.alone(ctx, func() error {
 		for {
 			format, err := h.migrateOnce(ctx)
 			if err != nil || format == ledger.Format {
@@ -22,6 +26,10 @@ func (h *Hub) upgrade(ctx context.Context) error {
 			}
 		}
 	})
+	if err != nil {
+		return fmt.Errorf("upgrade the hub's tables: %w; nothing is lost, and the next command tries again", err)
+	}
+	return nil
 }
 
 // migrateOnce takes the hub to its next format, in one transaction.

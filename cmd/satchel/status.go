@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/satchel/satchel/client"
+	"github.com/satchel/satchel/txfile"
 )
 
 func init() {
@@ -24,6 +25,8 @@ func init() {
 
 // shownRejects is how many of a node's rejects its status lists.
 const shownRejects = 20
+
+const oldHub = "the hub has not answered this Satchel yet; if it runs an earlier one, the node's work waits for the hub's upgrade"
 
 func statusOfNode(c *call, n *client.Node) error {
 	s, err := n.Status(c.ctx)
@@ -52,6 +55,7 @@ func statusOfNode(c *call, n *client.Node) error {
 		{s.Hold != 0, "Hold:", heldBack(c, s)},
 		{s.Unfit > 0, "Unfit:", count(s.Unfit, "pending transaction") + " left out of the tables until the hub has decided"},
 		{s.Refused > 0, "Refused:", count(s.Refused, "row") + " from the hub: " + cmp.Or(s.Refusal, "discarded there")},
+		{s.HubFormat < txfile.Version, "Format:", oldHub},
 		{s.Problem != "", "Problem:", s.Problem},
 	} {
 		if line.shown {

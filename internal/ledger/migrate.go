@@ -9,7 +9,7 @@ import (
 const Format = 2
 
 // ErrOldFormat says that the hub's tables must be migrated before they are used.
-var ErrOldFormat = errors.New("the hub's tables are those of an earlier Satchel")
+var ErrOldFormat = errors.New("the hub's tables are those of an earlier Satchel; start Satchel again to migrate them")
 
 // migrationStep is a part of the way from one format to the next. What it
 // changes in the state is saved.

@@ -48,6 +48,7 @@ func (n *Node) fork(ctx context.Context) error {
 		s := n.state
 		s.Address.Incarnation = s.Address.Incarnation>>32<<32 | txfile.Incarnation(rand.Uint32())
 		s.Last, s.Said, s.Acked = txfile.Position{}, "", 0
+		s.Announced = "" // the hub keeps a release for each incarnation
 		kept, err := n.conn.Rows("SELECT number FROM satchel_files ORDER BY number")
 		for i := 0; err == nil && i < len(kept); i++ {
 			err = n.reseal(kept[i][0].(int64))

@@ -60,8 +60,9 @@ func (n *Node) header(note bool) (txfile.Header, string, error) {
 	if !note && len(up.Wants) == 0 {
 		up.Keys = nil
 	}
+	up.Release = n.state.unannounced()
 	h := txfile.Header{Address: n.state.Address, Previous: n.state.Last, Ack: n.state.Cycle, Schema: n.state.Schema, Control: protocol.Encode(up)}
-	return h, fmt.Sprint(h.Ack, up.Wants), err
+	return h, fmt.Sprint(h.Ack, up.Wants, up.Release), err
 }
 
 // pack makes one file of the first transactions, and returns how many it took.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
 	"github.com/satchel/satchel/sequence"
@@ -23,6 +24,8 @@ type Status struct {
 	Refusal                                             string
 	Keys                                                map[string]int64
 	Problem                                             string
+	Release                                             string
+	HubFormat                                           int
 }
 
 // Pending is a transaction that has no verdict.
@@ -82,6 +85,7 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	status := Status{
 		Node: n.Name(), Via: s.Via, Filled: s.Schema != 0, Cycle: s.Cycle.Number, LastSync: s.LastSync, Schema: s.Schema, Hold: s.Hold,
 		Pending: len(pending), Refused: s.Forsaken, Keys: map[string]int64{},
+		Release: protocol.Release(), HubFormat: max(s.HubFormat, 1),
 	}
 	for _, tx := range pending {
 		if !tx.Packed {

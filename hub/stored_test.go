@@ -1,0 +1,11 @@
+package hub
+
+import (
+	"testing"
+
+	"github.com/satchel/satchel/internal/storedtest"
+)
+
+func TestStoredNames(t *testing.T) {
+	storedtest.Check(t, "hub.Failures", Failures{})
+}
