@@ -8,12 +8,13 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/engine/enginetest"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite"
 )
 
 const benchRows = 100_000
 
 // benchHub has a captured table of benchRows rows.
-func benchHub(b *testing.B) (engine.DB, *schema.Table) {
+func benchHub(b *testing.B) (engine.DB, *schema.Table, *sqlite.Conn) {
 	_, app, db := create(b)
 	must(b, app.Script(fmt.Sprintf(`CREATE TABLE account (id INTEGER PRIMARY KEY); INSERT INTO account VALUES (1);
 		CREATE TABLE satchel_blocks (tbl INTEGER, name TEXT, next INTEGER, stop INTEGER);
@@ -28,7 +29,7 @@ func benchHub(b *testing.B) (engine.DB, *schema.Table) {
 	must(b, err)
 	must(b, tx.Install(engine.Capture{Tables: []engine.Captured{{Table: t, Columns: []int{0, 1}, Leased: true}}}))
 	must(b, tx.Commit())
-	return db, t
+	return db, t, app
 }
 
 // BenchmarkWrite makes three inserts to one update of a random row, with a
@@ -36,7 +37,7 @@ func benchHub(b *testing.B) (engine.DB, *schema.Table) {
 func BenchmarkWrite(b *testing.B) {
 	for _, perSavepoint := range []int{10, 200, 5000} {
 		b.Run(fmt.Sprint(perSavepoint), func(b *testing.B) {
-			db, t := benchHub(b)
+			db, t, _ := benchHub(b)
 			random := rand.New(rand.NewPCG(1, 1))
 			b.ResetTimer()
 			for i := 0; i < b.N; {
@@ -65,7 +66,7 @@ func BenchmarkWrite(b *testing.B) {
 
 // BenchmarkSelect reads whole rows by so many values at once.
 func BenchmarkSelect(b *testing.B) {
-	db, t := benchHub(b)
+	db, t, _ := benchHub(b)
 	for _, c := range []struct {
 		name          string
 		column, count int
@@ -85,6 +86,41 @@ func BenchmarkSelect(b *testing.B) {
 				}
 			}
 			b.ReportMetric(float64(rows)/b.Elapsed().Seconds(), "rows/s")
+		})
+	}
+}
+
+// BenchmarkApplication makes an application's writes in one transaction, with statements
+// that it keeps, and with ones that it compiles each time.
+func BenchmarkApplication(b *testing.B) {
+	const values = "1, '2020-01-02', 1, 2.5, 'some more words')"
+	for _, c := range []struct{ name, sql string }{
+		{"named", "INSERT INTO t VALUES (1000000 + ?, " + values},
+		{"chosen", "INSERT INTO t VALUES (? + NULL, " + values},
+		{"update", "UPDATE t SET n = n + 1 WHERE id = ?"},
+		{"replace", "REPLACE INTO t VALUES (?, " + values},
+		{"delete", "DELETE FROM t WHERE id = ?"},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			_, _, app := benchHub(b)
+			for _, kept := range []bool{true, false} {
+				b.Run(fmt.Sprint("kept=", kept), func(b *testing.B) {
+					must(b, app.Script("BEGIN"))
+					defer app.Rollback()
+					for i := 0; b.Loop(); i++ {
+						if i == benchRows {
+							i = 0
+							must(b, app.Script("ROLLBACK; BEGIN"))
+						}
+						if !kept {
+							app.Forget()
+						}
+						if _, err := app.Exec(c.sql, i); err != nil {
+							b.Fatal(err)
+						}
+					}
+				})
+			}
 		})
 	}
 }
