@@ -35,7 +35,8 @@ func (s source) noteKey() string {
 
 // chosenMark returns the expression for the marks of the AFTER trigger's entry.
 func (s source) chosenMark() string {
-	return fmt.Sprintf("(SELECT %d FROM %s WHERE id = 0 AND mask <> %s)", markKeyChosen, logName(s.Table.ID), s.newRowID())
+	return fmt.Sprintf("(SELECT %d FROM %s WHERE id = 0 AND mask <> %s)",
+		markKeyChosen, logName(s.Table.ID), s.newRowID())
 }
 
 // forgetKey returns the statement that puts the sentinel back to NULL.

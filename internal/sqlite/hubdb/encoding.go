@@ -12,14 +12,13 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// The marks of an Insert or a Delete.
+// The marks of an Insert or a Delete. The two entries of an update of the key have one
+// of the first two alone. For its Delete, release 1 logged a Mask, which is never 0.
 const (
-	// markRekeyed is on both entries that an update of the key makes.
-	markRekeyed = 1 << iota
-	// markMoved is there too, unless the key was only spelled in another way.
-	markMoved
-	markKeyChosen
-	markTriggered
+	markRespelled = 0
+	markMoved     = 1
+	markKeyChosen = 2
+	markTriggered = 4
 )
 
 // noMarks is the SQL for an entry that has none.
@@ -84,7 +83,11 @@ func entryOf(row []any) engine.Entry {
 		return e
 	}
 	marks, _ := row[3].(int64)
-	e.Moved = marks&markMoved != 0
+	if e.Op == txfile.Delete {
+		e.Moved = marks != markRespelled
+		return e
+	}
+	e.Moved = marks == markMoved
 	e.KeyChosen = marks&markKeyChosen != 0
 	e.Triggered = marks&markTriggered != 0
 	return e

@@ -59,7 +59,9 @@ func (tx *transaction) partOf(c engine.Captured) (p part, found bool, err error)
 }
 
 // readPart gives the entries of a part in the order of their ids, but for those in skip, which is sorted.
-func (tx *transaction) readPart(c engine.Captured, p part, only engine.Mask, skip []int64, each func(engine.Entry) error) error {
+func (tx *transaction) readPart(
+	c engine.Captured, p part, only engine.Mask, skip []int64, each func(engine.Entry) error,
+) error {
 	sql := entriesSQL(c, p.from, len(p.args))
 	only = cmp.Or(only, engine.Every)
 	read := func(from int64, tested bool, limit int, each engine.Each) error {
@@ -116,7 +118,8 @@ func entriesSQL(c engine.Captured, log string, parameters int) string {
 // inserted with no Delete between, or as an Insert of a row that is not there.
 func (tx *transaction) lateInserts(t *schema.Table, p part) (ids []int64, err error) {
 	possible, err := tx.conn.Int(fmt.Sprintf(`SELECT 1 FROM %[1]s WHERE op = %[2]d
-		AND id > (SELECT id FROM %[1]s WHERE op <> %[2]d ORDER BY id LIMIT 1) LIMIT 1`, p.from, txfile.Insert), p.args...)
+		AND id > (SELECT id FROM %[1]s WHERE op <> %[2]d ORDER BY id LIMIT 1) LIMIT 1`,
+		p.from, txfile.Insert), p.args...)
 	if possible == 0 {
 		return nil, err
 	}
@@ -128,7 +131,8 @@ func (tx *transaction) lateInserts(t *schema.Table, p part) (ids []int64, err er
 			SELECT %[1]s, min(id) AS first, max(id) AS last, min(id) FILTER (WHERE op = %[4]d) AS inserted,
 				min(id) FILTER (WHERE op = %[5]d) AS deleted, count(*) FILTER (WHERE op = %[5]d) AS deletes
 			FROM %[2]s WHERE id > 0 GROUP BY %[3]s HAVING inserted > first)
-		WHERE late OR deletes = 1 AND inserted = last`, strings.Join(key, ", "), p.from, logKey(t), txfile.Insert, txfile.Delete),
+		WHERE late OR deletes = 1 AND inserted = last`,
+		strings.Join(key, ", "), p.from, logKey(t), txfile.Insert, txfile.Delete),
 		func(row []any) error {
 			id, late, key := row[0].(int64), row[1] == int64(1), row[2:]
 			if late {

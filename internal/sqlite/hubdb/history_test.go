@@ -258,6 +258,13 @@ func TestInstallRenewsWhatRelease1Made(t *testing.T) {
 	h.Equal("put back", h.PutBack(c, enginetest.Values(1), enginetest.Values(2)), "1[id v w] 2[w]")
 }
 
+func TestAKeyThatMovedUnderRelease1(t *testing.T) {
+	h, c := release1(t)
+	h.App("UPDATE t SET id = 3, w = 0 WHERE id = 2")
+	h.Equal("moved", h.Marked(c, func(e engine.Entry) bool { return e.Moved }), "delete 2")
+	h.Equal("other marks", h.Marked(c, func(e engine.Entry) bool { return e.KeyChosen || e.Triggered }), "")
+}
+
 func TestAMigrationMayBeTheFirstToMeetWhatRelease1Made(t *testing.T) {
 	h, _ := release1(t)
 	_, unlogged, err := h.Migrate("ALTER TABLE t DROP w", "REPLACE INTO t VALUES (2, 'b')")

@@ -69,7 +69,8 @@ func (s source) deleted(condition, marks string) string {
 		case builtIn(c.Collation) && len(joined) < maxJoined:
 			joined = append(joined, "NULL AS "+name)
 		default:
-			old = fmt.Sprintf("(SELECT (SELECT %s FROM %s WHERE %s) FROM (SELECT NULL AS %s))", old, table, condition, name)
+			old = fmt.Sprintf("(SELECT (SELECT %s FROM %s WHERE %s) FROM (SELECT NULL AS %s))",
+				old, table, condition, name)
 		}
 		names, values = append(names, oldColumn(s.Table, i)), append(values, old)
 	}
@@ -147,7 +148,7 @@ func (tx *transaction) PutBack(c engine.Captured, each func(key []any, differ en
 }
 
 // oldRows reads from a part of the log the Deletes of c.Keys, and also returns the keys that have any.
-func (tx *transaction) oldRows(c engine.Captured, p part, kept []int) (olds map[value.Key]oldRow, keys [][]any, err error) {
+func (tx *transaction) oldRows(c engine.Captured, p part, kept []int) (map[value.Key]oldRow, [][]any, error) {
 	t := c.Table
 	sought := make(map[value.Key][]any, len(c.Keys))
 	for _, key := range c.Keys {
@@ -157,8 +158,9 @@ func (tx *transaction) oldRows(c engine.Captured, p part, kept []int) (olds map[
 	columns = append(columns, mapped(kept, func(i int) string { return oldColumn(t, i) })...)
 	// The plus keeps SQLite from walking all the log's Deletes for the sake of a few.
 	sql := "SELECT " + strings.Join(columns, ", ") + " FROM " + p.from + " WHERE +" + isDelete
-	olds = map[value.Key]oldRow{}
-	err = tx.Query(sql, func(row []any) error {
+	olds := map[value.Key]oldRow{}
+	var keys [][]any
+	err := tx.Query(sql, func(row []any) error {
 		id := t.Identify(t.Key, row[:len(t.Key)])
 		if sought[id] == nil {
 			return nil
@@ -169,11 +171,11 @@ func (tx *transaction) oldRows(c engine.Captured, p part, kept []int) (olds map[
 			olds[id], keys = old, append(keys, sought[id])
 		}
 		for i, v := range row[len(t.Key):] {
-			if d := digestOf(v); !seen {
-				old[i] = d
-			} else if old[i] != d {
-				old[i] = unknown
+			d := digestOf(v)
+			if seen && old[i] != d {
+				d = unknown
 			}
+			old[i] = d
 		}
 		return nil
 	}, p.args...)

@@ -1,7 +1,6 @@
 package hubdb
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,7 +88,7 @@ func (tx *transaction) indexLog(t *schema.Table, s *logSearch) error {
 	if slices.ContainsFunc(t.Key, func(i int) bool { return !builtIn(t.Columns[i].Collation) }) {
 		tx.atCommit[dropKeyIndex(log)] = nil
 	}
-	_, err := tx.conn.Exec(fmt.Sprintf("CREATE INDEX IF NOT EXISTS %[1]s%[2]s ON %[1]s (%[3]s)", log, keysSuffix, logKey(t)))
+	_, err := tx.conn.Exec("CREATE INDEX IF NOT EXISTS " + log + keysSuffix + " ON " + log + " (" + logKey(t) + ")")
 	return err
 }
 

@@ -147,7 +147,8 @@ func (tx *transaction) update(updates []engine.Write) error {
 		matches := mapped(t.Key, func(i int) string {
 			return fmt.Sprintf("%s IS v.column%d%s", column(i), slices.Index(t.Key, i)+1, sqlite.Collate(t.Columns[i].Collation))
 		})
-		before := logInto(t, logged, txfile.Update, encodeChanged(t, changed)) + ", " + strings.Join(mapped(logged, column), ", ") + " FROM ("
+		before := logInto(t, logged, txfile.Update, encodeChanged(t, changed)) + ", " +
+			strings.Join(mapped(logged, column), ", ") + " FROM ("
 		after := ") v CROSS JOIN " + sqlite.Quote(t.Name) + " t WHERE " + sqlite.Balanced(matches, "AND")
 		if err := tx.conn.InsertValues(before, after, len(t.Key), keys); err != nil {
 			return err

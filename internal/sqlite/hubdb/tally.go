@@ -39,7 +39,8 @@ func (tx *transaction) createTally(tally string, t *schema.Table) error {
 		return fmt.Sprintf("old.%[1]s IS NOT new.%[1]s COLLATE BINARY", c.Name)
 	}), "OR")
 
-	script := []string{"CREATE TEMP TABLE " + tally + " (id INTEGER PRIMARY KEY, was_there, " + strings.Join(definitions, ", ") + ")"}
+	script := []string{fmt.Sprintf("CREATE TEMP TABLE %s (id INTEGER PRIMARY KEY, was_there, %s)",
+		tally, strings.Join(definitions, ", "))}
 	trigger := func(event string, statements ...string) {
 		if len(statements) > 0 {
 			script = append(script, fmt.Sprintf("CREATE TEMP TRIGGER %s_%d %s ON main.%s BEGIN %s; END",

@@ -86,7 +86,7 @@ func (tx *transaction) runAndMark(sql string, args map[string]any, each engine.E
 }
 
 // isNewRow holds for a node's Inserts, but for those that a change of key makes.
-var isNewRow = fmt.Sprintf("op = %d AND writer <> 0 AND NOT coalesce(mask, 0) & %d", txfile.Insert, markRekeyed)
+var isNewRow = fmt.Sprintf("op = %d AND writer <> 0 AND (mask IS NULL OR mask = %d)", txfile.Insert, markKeyChosen)
 
 // markTriggered marks the Inserts past the ends that none of the writes asked for.
 func (tx *transaction) markTriggered(ends logEnds, writes []engine.Write) error {

@@ -84,7 +84,7 @@ func (s source) triggers() []sqlite.Trigger {
 	set := triggerSet{owner: logOwner(s.Table.ID), table: s.actual.Name}
 	ofKey := s.updateOf(s.Table.Names(s.Table.Key))
 	rekeyed := s.anyOfKey(sqlite.Changed)
-	rekeyMarks := fmt.Sprintf("CASE WHEN %s THEN %d ELSE %d END", s.anyOfKey(movedValue), markRekeyed|markMoved, markRekeyed)
+	rekeyMarks := fmt.Sprintf("CASE WHEN %s THEN %d ELSE %d END", s.anyOfKey(movedValue), markMoved, markRespelled)
 	changed, mask := s.changes()
 	beforeInsert, insertMarks := s.atRisk(false), noMarks
 	if s.choosesKey() {
@@ -160,7 +160,9 @@ func (s source) entryParts(columns []int, row string, op txfile.Op, mask string)
 
 // atRisk returns the statements that log the rows which OR REPLACE would delete.
 func (s source) atRisk(update bool) []string {
-	return mapped(sqlite.AtRisk(s.actual, update), func(condition string) string { return s.deleted(condition, noMarks) })
+	return mapped(sqlite.AtRisk(s.actual, update), func(condition string) string {
+		return s.deleted(condition, noMarks)
+	})
 }
 
 // isOldRow returns the condition that finds the row old in the table.

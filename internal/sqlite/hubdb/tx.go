@@ -198,7 +198,8 @@ func (tx *transaction) Commit() error {
 
 // settle does what must come last in a transaction.
 func (tx *transaction) settle() error {
-	if err := errors.Join(tx.Attribute(engine.Writer{}), tx.restore(), tx.indexLogs(), tx.forgetUserTriggers()); err != nil {
+	err := errors.Join(tx.Attribute(engine.Writer{}), tx.restore(), tx.indexLogs(), tx.forgetUserTriggers())
+	if err != nil {
 		return err
 	}
 	for sql, args := range tx.atCommit {

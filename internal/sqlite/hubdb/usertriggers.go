@@ -119,7 +119,8 @@ func (tx *transaction) losers() ([]*schema.Table, error) {
 		return u.losers, nil
 	}
 	reached := map[string]bool{}
-	err = tx.conn.Query("SELECT name, sql FROM sqlite_master WHERE type = 'table' AND rootpage > 0", func(row []any) error {
+	const notVirtual = "SELECT name, sql FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
+	err = tx.conn.Query(notVirtual, func(row []any) error {
 		name := value.Fold(row[0].(string))
 		if u.deleted[name] || u.written[name] && (u.replaces || replacesOnConflict(row[1].(string))) {
 			reached[name] = true

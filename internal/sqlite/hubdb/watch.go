@@ -94,12 +94,13 @@ func (watch *deleteWatch) Unforeseen(foreseen map[string]int) (deleted []engine.
 // unforeseenDeletes returns the Deletes after an entry, unless they are just as many as
 // foreseen. Fewer are suspect too: a trigger has spared some rows, and may have taken others.
 // A change of key loses no row.
-func (tx *transaction) unforeseenDeletes(c engine.Captured, after int64, foreseen int) (entries []engine.Entry, err error) {
+func (tx *transaction) unforeseenDeletes(c engine.Captured, after int64, foreseen int) ([]engine.Entry, error) {
 	deletes := part{"(SELECT * FROM " + logName(c.Table.ID) + " WHERE id > ?1 AND " + isDelete + ")", []any{after}}
-	count, err := tx.conn.Int(fmt.Sprintf("SELECT count(*) FROM %s WHERE NOT coalesce(mask, 0) & %d", deletes.from, markRekeyed), after)
+	count, err := tx.conn.Int("SELECT count(*) FROM "+deletes.from+" WHERE mask IS "+noMarks, after)
 	if err != nil || count == 0 || count == int64(foreseen) {
 		return nil, err
 	}
+	var entries []engine.Entry
 	err = tx.readPart(c, deletes, 0, nil, func(e engine.Entry) error {
 		entries = append(entries, e)
 		return nil
