@@ -145,11 +145,12 @@ func (tx *transaction) follow(f *followed) error {
 	if !changed || f.unlogged {
 		return nil
 	}
-	definition, err := tx.captureFunction(*f.captured, f.perRow)
+	definition, err := tx.captureFunction(*f.captured, f.perRow, &found)
 	if err != nil {
 		return err
 	}
-	return tx.exec(definition)
+	tx.createLog(t.ID) // an earlier release may have installed capture
+	return tx.exec(tx.db.defineTextFunction(), definition)
 }
 
 // successor returns the name that f has left, if a table that the script made now has it.

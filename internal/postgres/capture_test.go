@@ -312,26 +312,3 @@ func TestEntriesOfSomeKeys(t *testing.T) {
 		})
 	}
 }
-
-func TestALogThatIsOftenSearchedGetsAnIndex(t *testing.T) {
-	s := newSite(t, "CREATE TABLE page (path text NOT NULL, hits int); CREATE UNIQUE INDEX ON page (md5(path)); ALTER TABLE page ADD id int PRIMARY KEY")
-	page := s.captured("page")
-	page.Table.Key, page.Columns = []int{0}, []int{0} // a key of the rules' own, which may be of any length
-	s.install(page)
-	s.do("INSERT INTO page SELECT '/' || i, 0, i FROM generate_series(1, 20000) i")
-	search := func(path string) (found []any) {
-		s.in(engine.Durable, func(tx engine.Tx) {
-			page.Keys = [][]any{{path}}
-			check(tx.Entries(page, 0, func(e engine.Entry) error { found = append(found, e.Row[0]); return nil }))
-		})
-		return found
-	}
-	for searches := 0; s.do("SELECT count(*) FROM pg_indexes WHERE tablename LIKE 'satchel_log_%'") == "0"; searches++ {
-		if s.equal(search("/7"), []any{"/7"}); searches > 100_000 || t.Failed() {
-			t.Fatal("the log has no index")
-		}
-	}
-	long := s.do("INSERT INTO page SELECT string_agg(md5(i::text), ''), 0, 0 FROM generate_series(1, 1000) i RETURNING path")
-	s.equal(search(long), []any{long})
-	s.equal(search("/8"), []any{"/8"})
-}

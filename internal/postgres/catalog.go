@@ -9,6 +9,9 @@ const (
 		` AND n.nspname NOT IN ('pg_catalog', 'information_schema')`
 )
 
+// bareNextval matches, after ~, a default that is nothing but a sequence's next value.
+const bareNextval = `'^nextval\(''([^'']|'''')*''::regclass\)$'`
+
 // generatorOf gives, as SQL, the sequence of the pg_attribute a, if the column
 // takes its values straight from one that rises, never wraps, and can be moved.
 const generatorOf = `(SELECT seqrelid::regclass::text FROM pg_sequence WHERE seqincrement > 0 AND NOT seqcycle AND seqrelid IN (
@@ -16,7 +19,7 @@ const generatorOf = `(SELECT seqrelid::regclass::text FROM pg_sequence WHERE seq
 			AND refobjid = a.attrelid AND refobjsubid = a.attnum AND deptype = 'i'
 		UNION ALL
 		SELECT refobjid FROM pg_attrdef d JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid
-			WHERE adrelid = a.attrelid AND adnum = a.attnum AND pg_get_expr(adbin, adrelid) ~ '^nextval\(''([^'']|'''')*''::regclass\)$'
+			WHERE adrelid = a.attrelid AND adnum = a.attnum AND pg_get_expr(adbin, adrelid) ~ ` + bareNextval + `
 	) AND has_sequence_privilege(seqrelid, 'UPDATE') AND has_sequence_privilege(seqrelid, 'SELECT'))`
 
 // relation is a table or a view as the catalog has it. Its SQL is PostgreSQL's.

@@ -60,15 +60,13 @@ type database struct {
 	types sync.Map // Column.Native → *pgvalue.Type
 	// targets has each table's *target by its qualified name, since the last lock was taken.
 	targets sync.Map
+	// reached is the database's reach, likewise.
+	reached atomic.Pointer[reach]
 	locks   sync.Map // the set of each *lock that is held
 	// tenure counts the locks taken and the migrations begun.
 	tenure atomic.Int64
 	// unflushed is set from a Hasty commit until the next lasting one.
 	unflushed atomic.Bool
-
-	// searches has the time that those of each log have taken.
-	searching sync.Mutex
-	searches  map[logKey]time.Duration
 }
 
 // Open connects to the hub at a postgres:// URL. No error shows its password.
@@ -90,7 +88,7 @@ func Open(ctx context.Context, url string) (engine.DB, error) {
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = poolSize
 	}
-	db := &database{url: url, searches: map[logKey]time.Duration{}}
+	db := &database{url: url}
 	for _, pool := range []**pgxpool.Pool{&db.work, &db.locking, &db.asking} {
 		if *pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config.Copy()); err != nil {
 			break

@@ -140,9 +140,9 @@ func (tx *transaction) Fingerprint() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	capture := ""
+	capture := " UNION ALL SELECT " + literal(captureVersion)
 	if installed {
-		capture = " UNION ALL SELECT DISTINCT name FROM " + tx.db.own(lapsesTable) + " UNION ALL SELECT md5(state) FROM " + tx.db.own(stateTable)
+		capture += " UNION ALL SELECT DISTINCT name FROM " + tx.db.own(lapsesTable) + " UNION ALL SELECT md5(state) FROM " + tx.db.own(stateTable)
 	}
 	row, err := tx.row(`
 		WITH tables AS (SELECT c.oid, c.xmin, n.xmin AS home FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE ` + usersRelation + `)

@@ -14,11 +14,13 @@ import (
 // The SQLSTATE codes that are handled by name.
 const (
 	serializationFailure  = "40001"
+	deadlockDetected      = "40P01"
 	insufficientPrivilege = "42501"
 	syntaxError           = "42601"
 	undefinedFunction     = "42883"
 	undetermined          = "42P18"
 	lockNotAvailable      = "55P03"
+	queryCanceled         = "57014"
 )
 
 var causes = map[string]engine.Cause{

@@ -21,6 +21,10 @@ const (
 	logSequence  = "satchel_log_seq"
 )
 
+// captureVersion must change whenever what Install makes does. It is part of the
+// Fingerprint, so that a new release looks at capture, and renews it.
+const captureVersion = "2"
+
 // post is a table that triggers report on: captured, or else watched.
 type post struct {
 	table    *schema.Table
@@ -52,22 +56,23 @@ func (tx *transaction) Install(c engine.Capture) error {
 		"CREATE TABLE IF NOT EXISTS "+own(stateTable)+" (name text PRIMARY KEY, state text NOT NULL)",
 		"CREATE TABLE IF NOT EXISTS "+own(lapsesTable)+" (name text NOT NULL)",
 		"CREATE TABLE IF NOT EXISTS "+own(touchedTable)+" (name text NOT NULL)",
-		"CREATE SEQUENCE IF NOT EXISTS "+own(logSequence))
-	installed, err := tx.installedState()
+		"CREATE SEQUENCE IF NOT EXISTS "+own(logSequence),
+		tx.db.defineTextFunction())
+	changes, err := tx.changes(c)
 	if err != nil {
+		return err
+	}
+	if err := tx.lockChanged(changes); err != nil {
 		return err
 	}
 	tx.queue("DELETE FROM " + own(stateTable))
 	var wanted []string
-	for _, p := range posts(c) {
-		if slices.Contains(wanted, p.function) { // it is listed twice
-			continue
+	for _, ch := range changes {
+		if err := tx.installPost(ch); err != nil {
+			return fmt.Errorf("install capture on %s: %w", ch.table.FullName(), err)
 		}
-		if err := tx.installPost(p, installed); err != nil {
-			return fmt.Errorf("install capture on %s: %w", p.table.FullName(), err)
-		}
-		if wanted = append(wanted, p.function, p.table.Name); p.captured != nil {
-			wanted = append(wanted, logName(p.table.ID), counterName(p.table.ID))
+		if wanted = append(wanted, ch.function, ch.table.Name); ch.captured != nil {
+			wanted = append(wanted, logName(ch.table.ID), counterName(ch.table.ID))
 		}
 	}
 	tx.queue("DELETE FROM " + own(lapsesTable))
@@ -80,67 +85,146 @@ func (tx *transaction) Install(c engine.Capture) error {
 	return tx.seal()
 }
 
+// change is how a post's capture differs from what it should be.
+type change struct {
+	post
+	found survey
+	// definition is the statement that makes its function.
+	definition string
+	triggers   []trigger
+	// digest is that of all the statements that install it.
+	digest string
+	// outdated is set if Install last ran other statements, and lapsed if changes may have gone unlogged.
+	outdated, lapsed bool
+	// anew is set unless the triggers that are there can stay.
+	anew bool
+}
+
+func (ch *change) due() bool { return ch.outdated || ch.lapsed }
+
+// changes returns one for each post, even if that is listed twice.
+func (tx *transaction) changes(c engine.Capture) ([]change, error) {
+	var changes []change
+	err := tx.review(c, func(p post, installed state, found *survey) {
+		if slices.ContainsFunc(changes, func(ch change) bool { return ch.function == p.function }) {
+			return
+		}
+		recorded, lapsed := installed.surveys[p.function], installed.lapsed(p, found)
+		changes = append(changes, change{
+			post: p, found: *found, triggers: p.triggers(found), digest: recorded.Digest,
+			lapsed: lapsed, anew: lapsed || p.captured != nil && p.perRow(found) != p.perRow(&recorded),
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i := range changes {
+		ch := &changes[i]
+		if ch.found.OID == 0 {
+			continue
+		}
+		if ch.definition, err = tx.postFunction(ch.post, &ch.found); err != nil {
+			return nil, fmt.Errorf("install capture on %s: %w", ch.table.FullName(), err)
+		}
+		recorded := ch.digest
+		ch.digest = digest(captureVersion, ch.definition, fmt.Sprint(ch.triggers))
+		ch.outdated = recorded != "" && recorded != ch.digest
+	}
+	return changes, nil
+}
+
+func (tx *transaction) postFunction(p post, found *survey) (string, error) {
+	if p.captured != nil {
+		return tx.captureFunction(*p.captured, p.perRow(found), found)
+	}
+	body := "BEGIN INSERT INTO " + tx.db.own(touchedTable) + " VALUES (" + literal(p.table.FullName()) + "); RETURN NULL; END"
+	return "CREATE OR REPLACE FUNCTION " + tx.db.own(p.function) + "() RETURNS trigger " + definer + " AS " + literal(body), nil
+}
+
 // installPost leaves alone, and unlocked, a table whose capture is as it should be.
-func (tx *transaction) installPost(p post, installed state) error {
-	found, err := tx.survey(qualified(p.table), p.function)
-	if err != nil {
-		return err
-	}
+func (tx *transaction) installPost(ch change) (err error) {
+	found := ch.found
 	if found.OID == 0 {
-		return fmt.Errorf("there is no table %s", qualified(p.table))
+		return fmt.Errorf("there is no table %s", qualified(ch.table))
 	}
-	statements, err := tx.triggers(p, &found)
-	if err != nil {
-		return err
-	}
-	if installed.surveys[p.function].Digest != digest(statements...) || installed.lapsed(p, &found) {
-		tx.queue("DROP FUNCTION IF EXISTS " + tx.db.own(p.function) + " CASCADE")
-		if err := tx.exec(statements...); err != nil {
+	if ch.due() {
+		if err := tx.installTriggers(ch); err != nil {
 			return err
 		}
-		if p.captured != nil { // now that the table's writers are shut out
-			if err := tx.fitLog(*p.captured); err != nil {
+		if ch.captured != nil { // now that the table's writers are shut out
+			if err := tx.fitLog(*ch.captured); err != nil {
 				return err
 			}
 		}
-		if found, err = tx.survey(found.OID, p.function); err != nil {
+		if found, err = tx.survey(found.OID, ch.function); err != nil {
 			return err
 		}
 	}
-	found.Digest = digest(statements...)
+	found.Digest = ch.digest
 	encoded, err := json.Marshal(found)
 	if err == nil {
-		_, err = tx.rows("INSERT INTO "+tx.db.own(stateTable)+" VALUES ($1, $2)", p.function, string(encoded))
+		_, err = tx.rows("INSERT INTO "+tx.db.own(stateTable)+" VALUES ($1, $2)", ch.function, string(encoded))
 	}
 	return err
 }
 
-// triggers returns the statements that define a post's function and triggers.
-// They fire ALWAYS: so in a replica's session too, and so that it shows if they
-// were disabled and enabled again.
-func (tx *transaction) triggers(p post, found *survey) (statements []string, err error) {
-	function := tx.db.own(p.function)
+// installTriggers keeps those that can stay, since dropping one shuts out the table's
+// readers too. They fire ALWAYS: so in a replica's session too, and so that it shows
+// if they were disabled and enabled again.
+func (tx *transaction) installTriggers(ch change) error {
+	function := tx.db.own(ch.function)
+	if ch.anew {
+		tx.queue("DROP FUNCTION IF EXISTS " + function + " CASCADE")
+	}
+	tx.queue(ch.definition)
+	present, err := tx.list(`SELECT format('%s ON %s.%I', tgname, relnamespace::regnamespace, relname)
+		FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid WHERE tgfoid = $1::regproc`, function)
+	if err != nil {
+		return err
+	}
+	unwanted := map[string]bool{}
+	for _, name := range present {
+		unwanted[name] = true
+	}
+	for _, t := range ch.triggers {
+		if unwanted[t.name+" ON "+t.table] {
+			delete(unwanted, t.name+" ON "+t.table)
+			continue
+		}
+		tx.queue(fmt.Sprintf("CREATE TRIGGER %s %s ON %s %s EXECUTE FUNCTION %s()", t.name, t.when, t.table, t.how, function),
+			"ALTER TABLE ONLY "+t.table+" ENABLE ALWAYS TRIGGER "+t.name)
+	}
+	for name := range unwanted {
+		tx.queue("DROP TRIGGER " + name)
+	}
+	return tx.flush()
+}
+
+// trigger is one that runs a post's function. Its name stands for its when and how.
+type trigger struct{ table, name, when, how string }
+
+func (p post) triggers(found *survey) (triggers []trigger) {
 	add := func(table, suffix, when, how string) {
-		name := p.function + suffix
-		statements = append(statements, fmt.Sprintf("CREATE TRIGGER %s %s ON %s %s EXECUTE FUNCTION %s()", name, when, table, how, function),
-			"ALTER TABLE ONLY "+table+" ENABLE ALWAYS TRIGGER "+name)
+		triggers = append(triggers, trigger{table, p.function + suffix, when, how})
 	}
 	if p.captured == nil {
-		statements = []string{"CREATE FUNCTION " + function + "() RETURNS trigger " + definer + " AS " +
-			literal("BEGIN INSERT INTO "+tx.db.own(touchedTable)+" VALUES ("+literal(p.table.FullName())+"); RETURN NULL; END")}
 		for _, table := range append(mapped(found.Members, func(m member) string { return m.Name }), found.Elders...) {
 			add(table, "", "AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE", "")
 		}
-		return statements, nil
+		return triggers
 	}
-	perRow := p.perRow(found)
-	definition, err := tx.captureFunction(*p.captured, perRow)
-	statements = []string{definition}
+	_, drawn := found.drawnKey(p.table)
 	for _, m := range found.Members {
+		if drawn != nil {
+			add(m.Name, "_inserting", "BEFORE INSERT", "")
+		}
 		if !m.Leaf {
+			add(m.Name, "_updating", "BEFORE UPDATE", "")
+			add(m.Name, "_updated", "AFTER UPDATE", "")
 			continue
 		}
-		if add(m.Name, "_truncate", "BEFORE TRUNCATE", ""); perRow {
+		add(m.Name, "_truncate", "BEFORE TRUNCATE", "")
+		if p.perRow(found) {
 			add(m.Name, "", "AFTER INSERT OR UPDATE OR DELETE", "FOR EACH ROW")
 			continue
 		}
@@ -148,7 +232,7 @@ func (tx *transaction) triggers(p post, found *survey) (statements []string, err
 		add(m.Name, "_update", "AFTER UPDATE", "REFERENCING OLD TABLE satchel_old NEW TABLE satchel_new")
 		add(m.Name, "_delete", "AFTER DELETE", "REFERENCING OLD TABLE satchel_old")
 	}
-	return statements, err
+	return triggers
 }
 
 func (p post) perRow(found *survey) bool { return found.PerRow || p.table.KeyUndeclared }

@@ -66,11 +66,13 @@ func (tx *transaction) Lapsed(c engine.Capture) (names []string, err error) {
 	return names, err
 }
 
-// Outranked finds tables that now need triggers for each row, or no longer do.
-func (tx *transaction) Outranked(c engine.Capture) (outranked bool, err error) {
-	err = tx.review(c, func(p post, installed state, found *survey) {
-		recorded, ok := installed.surveys[p.function]
-		outranked = outranked || ok && p.captured != nil && found.OID != 0 && p.perRow(found) != p.perRow(&recorded)
-	})
-	return outranked, err
+// Outranked finds capture that is not as Install would now make it: an earlier
+// release installed it, or a table now needs triggers for each row or no longer
+// does, or its key comes from another sequence.
+func (tx *transaction) Outranked(c engine.Capture) (bool, error) {
+	changes, err := tx.changes(c)
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(changes, func(ch change) bool { return ch.outdated }), nil
 }

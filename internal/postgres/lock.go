@@ -42,6 +42,7 @@ func (db *database) locked() bool {
 
 func (db *database) lock(ctx context.Context, function string) (func(), error) {
 	defer db.targets.Clear()
+	defer db.reached.Store(nil)
 	defer db.tenure.Add(1)
 	s, err := connect(ctx, db.locking, 0, func(s *session) error {
 		return s.exec(

@@ -2,9 +2,6 @@ package postgres
 
 import (
 	"fmt"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/postgres/pgvalue"
@@ -14,44 +11,6 @@ import (
 
 // The log has no position. A cycle reads, and deletes, the rows that its
 // snapshot shows, so a transaction that commits late is in a later cycle.
-
-// fitLog gives a table's log the columns that are now logged, and keeps its entries.
-func (tx *transaction) fitLog(c engine.Captured) error {
-	t, log := c.Table, tx.db.own(logName(c.Table.ID))
-	tx.queue("CREATE TABLE IF NOT EXISTS " + log +
-		" (seq bigint NOT NULL, writer bigint NOT NULL, changed bigint, xact bigint, op smallint NOT NULL, was text, became text)")
-	had, err := tx.list(`SELECT attname FROM pg_attribute WHERE attrelid = $1::regclass AND attname ~ '^c\d'`, log)
-	if err != nil {
-		return err
-	}
-	var sameKey []string
-	for place, i := range c.Columns {
-		column := &t.Columns[i]
-		name := logColumn(column)
-		value, err := tx.loggedValue(column)
-		if err != nil {
-			return err
-		}
-		usable := slices.Contains(had, name)
-		if had = slices.DeleteFunc(had, func(other string) bool { return other == name }); !usable {
-			tx.queue("ALTER TABLE " + log + " ADD " + name + ` text COLLATE "C"`)
-		} else if err := tx.aside(func() error { return tx.exec("SELECT count(" + value + ") FROM " + log + " l") }); refused(err) {
-			usable = false // its type has changed, and the old values are not of the new one
-		} else if err != nil {
-			return err
-		}
-		switch {
-		case place < len(t.Key):
-			if sameKey = append(sameKey, "t."+quote(column.Name)+" = "+value); !usable {
-				tx.queue("DELETE FROM " + log) // they name no row any more
-			}
-		case !usable:
-			tx.queue("UPDATE "+log+" SET "+name+" = NULL WHERE "+name+" IS NOT NULL",
-				fmt.Sprintf("UPDATE %s l SET %s = t.%s::text FROM %s t WHERE %s", log, name, quote(column.Name), qualified(t), strings.Join(sameKey, " AND ")))
-		}
-	}
-	return tx.exec(mapped(had, func(name string) string { return "ALTER TABLE " + log + " DROP " + name })...)
-}
 
 // loggedValue gives, as SQL over the log l, a column's value in its own type.
 func (tx *transaction) loggedValue(c *schema.Column) (string, error) {
@@ -77,6 +36,30 @@ func (tx *transaction) Logged(c engine.Capture) (ids []txfile.TableID, err error
 }
 
 func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error {
+	if only == 0 {
+		only = engine.Every
+	}
+	r, ofKeys, err := tx.ofKeys(c)
+	if err != nil {
+		return err
+	}
+	recent, err := tx.since(c.Since, &r)
+	if err != nil {
+		return err
+	}
+	// In capture by row, every Update is a link in the chain of a row's versions.
+	test := fmt.Sprintf("(l.op <> %d OR l.changed & %d <> 0 OR l.xact IS NOT NULL) AND %s AND %s",
+		txfile.Update, only, ofKeys, recent)
+	return tx.readLog(c, r, test, func(e engine.Entry) error {
+		if e.Changed.Mask&only == 0 {
+			return nil
+		}
+		return each(e)
+	})
+}
+
+// readLog gives the entries that pass a test of the log l, whose parameters r has.
+func (tx *transaction) readLog(c engine.Captured, r request, test string, each func(engine.Entry) error) error {
 	t := c.Table
 	collations := map[string]string{}
 	if len(c.Tests) > 0 {
@@ -103,38 +86,43 @@ func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(en
 		results = append(results, fmt.Sprintf("CASE l.op WHEN %d THEN 0 ELSE (SELECT %s FROM (SELECT %s) AS %s) END",
 			txfile.Insert, truth(test), commas(values), quote(t.Name)))
 	}
-	if only == 0 {
-		only = engine.Every
-	}
-	sorter := sorter{table: t, each: func(e engine.Entry) error {
-		if e.Changed.Mask&only == 0 {
-			return nil
-		}
-		return each(e)
-	}}
-	keys, ofKeys, by, err := tx.ofKeys(c)
-	if err != nil {
-		return err
-	} else if began := time.Now(); by != nil && tx.mode != engine.Read {
-		defer func() { tx.db.searched(*by, time.Since(began)) }()
-	}
-	recent, err := tx.since(c.Since, &keys.request)
-	if err != nil {
-		return err
-	}
-	keys.sql = fmt.Sprintf(`
-		SELECT l.op, l.writer, CASE l.op WHEN %[1]d THEN l.changed ELSE %[2]d END, l.xact, l.was, l.became, %[3]s FROM %[4]s l
-		WHERE (l.op <> %[1]d OR l.changed & %[5]d <> 0 OR l.xact IS NOT NULL) AND %[7]s ORDER BY %[6]s, l.seq, l.op DESC`,
-		txfile.Update, engine.Every, commas(results), tx.db.own(logName(t.ID)), only, commas(order), ofKeys+" AND "+recent)
-	_, err = tx.query(keys.request, pgvalue.Decode, func(row []any) error {
-		entry := engine.Entry{Op: txfile.Op(integer(row[0])), Row: row[6:]}
-		entry.Writer.Node, entry.Changed.Mask = integer(row[1]), engine.Mask(integer(row[2]))
-		return sorter.add(logged{entry, integer(row[3]), text(row[4]), text(row[5])})
-	})
+	r.sql = fmt.Sprintf("SELECT %s, %s FROM %s l WHERE %s ORDER BY %s, l.seq, l.op DESC",
+		loggedFields, commas(results), tx.db.own(logName(t.ID)), test, commas(order))
+	sorter := sorter{table: t, each: each}
+	_, err := tx.query(r, pgvalue.Decode, func(row []any) error { return sorter.add(readLogged(row)) })
 	if err != nil {
 		return err
 	}
 	return sorter.flush()
+}
+
+// loggedFields starts each row that readLogged takes. The values of Entry.Row follow.
+const loggedFields = `l.op, l.writer, l.stamp, l.changed, l.listed, l.triggered, l.chosen,
+	l.seq, l.move, l.xact, l.was, l.became, l.sequence_file, l.sequence_at`
+
+func readLogged(row []any) logged {
+	l := logged{
+		Entry: engine.Entry{
+			Op:      txfile.Op(integer(row[0])),
+			Writer:  engine.Writer{Node: integer(row[1]), Stamp: engine.Stamp(integer(row[2]))},
+			Changed: engine.AllColumns,
+			Moved:   row[8] != nil,
+			Row:     row[14:],
+		},
+		seq: integer(row[7]), move: integer(row[8]),
+		xact: integer(row[9]), was: text(row[10]), became: text(row[11]),
+		sequence: position{known: row[13] != nil, file: integer(row[12]), at: integer(row[13])},
+	}
+	switch l.Op {
+	case txfile.Insert:
+		l.Triggered, l.KeyChosen = flag(row[5]), flag(row[6])
+	case txfile.Update:
+		l.Changed.Mask = engine.Mask(integer(row[3]))
+		for _, id := range integers(row[4], 0) {
+			l.Changed.Listed = append(l.Changed.Listed, txfile.ColumnID(id))
+		}
+	}
+	return l
 }
 
 func (tx *transaction) Consume(c engine.Captured) error {

@@ -1,79 +1,69 @@
 package postgres
 
 import (
-	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/postgres/pgvalue"
+	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/txfile"
 )
 
-// A log starts with no index, which every write would pay for. It gets one, for
-// good, once searching it by key has taken indexAfter.
-const indexAfter = 500 * time.Millisecond
-
-// spelledOnce has the kinds of which equal values have equal text.
-var spelledOnce = []pgvalue.Kind{pgvalue.Integer, pgvalue.UUID, pgvalue.Text}
-
-// logKey is a log's column for the first of its table's key.
-type logKey struct{ log, column string }
-
-// ofKeys returns a test of the log l that passes at least the entries of c.Keys, and
-// the request that brings them. If an index would serve, it says on what.
-func (tx *transaction) ofKeys(c engine.Captured) (keys *set, test string, by *logKey, err error) {
-	keys, first := newSet(len(c.Keys)), &c.Table.Columns[c.Table.Key[0]]
-	keys.once = len(c.Keys) > 0 // a plan made while the log was short would not do
-	t, err := tx.typeOf(first)
-	if err != nil || len(c.Keys) == 0 || !t.Ordered() || first.Collation != "" ||
-		slices.ContainsFunc(c.Keys, func(key []any) bool { return key[0] == nil }) {
-		return keys, "true", nil, err
+// searchTerm gives, as SQL, what a log is indexed and searched by, from the text
+// of each column of the key. Equal keys have equal terms. It works on any text,
+// and is short enough for an index, so it cannot fail an application's write.
+func searchTerm(t *schema.Table, types []*pgvalue.Type, texts []string) string {
+	if len(texts) == 1 && !t.KeyUndeclared && (types[0].Kind == pgvalue.Integer || types[0].Kind == pgvalue.UUID) {
+		return texts[0] // which is cheaper, and fits where the table's own index does
 	}
-	logged, err := tx.loggedValue(first)
+	term := "0"
+	for place, text := range texts {
+		switch kind := types[place].Kind; {
+		case kind == pgvalue.Numeric: // 1.5 is 1.50
+			text = "rtrim(" + text + ", '0.')"
+		case kind == pgvalue.Real || kind == pgvalue.Double: // -0 is 0
+			text = "ltrim(" + text + ", '-')"
+		case t.Columns[t.Key[place]].Collation != "":
+			text = "lower(" + text + ")"
+		}
+		term = "hashtextextended(coalesce(" + text + ", ''), " + term + ")"
+	}
+	return term
+}
+
+// loggedTerm gives the searchTerm of an entry.
+func loggedTerm(t *schema.Table, types []*pgvalue.Type) string {
+	return searchTerm(t, types, mapped(t.Key, func(i int) string { return logColumn(&t.Columns[i]) }))
+}
+
+// ofKeys returns a test of a log that passes at least the entries of c.Keys, and
+// the request that brings them.
+func (tx *transaction) ofKeys(c engine.Captured) (r request, test string, err error) {
+	t := c.Table
+	if len(c.Keys) == 0 {
+		return r, "true", nil
+	}
+	types, err := tx.typesOf(t, t.Key)
 	if err != nil {
-		return nil, "", nil, err
+		return r, "", err
 	}
-	given, err := keys.column(t, func(row int) any { return c.Keys[row][0] })
-	if slices.Contains(spelledOnce, t.Kind) {
-		logged, given, by = "l."+logColumn(first), given+"::text", &logKey{logName(c.Table.ID), logColumn(first)}
-	}
-	return keys, fmt.Sprintf("%s IN (SELECT %s FROM %s)", logged, given, keys.relation()), by, err
-}
-
-// searched adds to the time that searches of a log have taken.
-func (db *database) searched(by logKey, took time.Duration) {
-	db.searching.Lock()
-	defer db.searching.Unlock()
-	db.searches[by] += took
-}
-
-// indexLogs indexes those that need it, between two transactions. Applications wait
-// behind it, so it gives up after a stretch, and is tried again after more searches.
-func (db *database) indexLogs(ctx context.Context) {
-	db.searching.Lock()
-	var due []logKey
-	for by, took := range db.searches {
-		if took >= indexAfter {
-			due, db.searches[by] = append(due, by), 0
+	keys := newSet(len(c.Keys))
+	keys.byIndex = true
+	var texts []string
+	for place, typ := range types {
+		given, err := keys.column(typ, func(row int) any { return c.Keys[row][place] })
+		if err != nil {
+			return r, "", err
 		}
-	}
-	db.searching.Unlock()
-	for _, by := range due {
-		s, err := connect(ctx, db.asking, 0, func(s *session) error {
-			// A hash index takes keys of any length.
-			index := by.log + "_" + by.column
-			if row, err := s.row("SELECT to_regclass($1)", db.own(index)); err != nil || row[0] != nil {
-				return err
-			}
-			return s.exec("BEGIN", numbered("SET LOCAL lock_timeout = ", 2*db.Stretch().Milliseconds()),
-				fmt.Sprintf("CREATE INDEX %s ON %s USING hash (%s)", index, db.own(by.log), by.column), "COMMIT")
-		})
-		if err == nil {
-			s.close()
+		if !slices.Contains(exactKinds, typ.Kind) {
+			given = tx.db.own(textFunction) + "(" + given + ")"
 		}
+		texts = append(texts, "("+given+`::text COLLATE "C")`)
 	}
+	test = fmt.Sprintf("%s = ANY (ARRAY(SELECT %s FROM %s))",
+		loggedTerm(t, types), searchTerm(t, types, texts), keys.relation())
+	return keys.request, test, nil
 }
 
 // since returns a test of the log l for what a cursor has not seen, and moves the
@@ -92,5 +82,5 @@ func (tx *transaction) since(cursor *engine.Cursor, r *request) (string, error) 
 		return "true", nil
 	}
 	return fmt.Sprintf("CASE l.op WHEN %d THEN l.writer = %s ELSE age(l.xmin) <= age(%s::text::xid) END",
-		txfile.Insert, r.addBinary(tx.writer), r.addBinary(int64(uint32(oldest)))), nil
+		txfile.Insert, r.addBinary(tx.writer.Node), r.addBinary(int64(uint32(oldest)))), nil
 }

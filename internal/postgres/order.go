@@ -14,8 +14,31 @@ import (
 // versions of the row before and after.
 type logged struct {
 	engine.Entry
+	seq, move   int64
 	xact        int64
 	was, became string
+	sequence    position
+}
+
+// position is where the sequence of a table's key stood.
+type position struct {
+	known    bool
+	file, at int64
+}
+
+// setBackSince reports whether the sequence has been restarted or lowered.
+func (p position) setBackSince(earlier position) bool {
+	return p.known && earlier.known && (p.file != earlier.file || p.at < earlier.at)
+}
+
+// move names one change of key.
+type move struct{ seq, number int64 }
+
+func (l *logged) moveOf() move {
+	if l.xact != 0 { // two calls of a trigger may have logged it
+		return move{number: l.move}
+	}
+	return move{l.seq, l.move}
 }
 
 // sorter takes entries by key, in the order in which they were logged, and
@@ -29,6 +52,8 @@ type sorter struct {
 	run  []logged
 	key  value.Key
 	size int
+	// deleted is the position of the sequence at that key's latest Delete.
+	deleted position
 }
 
 func (s *sorter) add(l logged) error {
@@ -37,6 +62,9 @@ func (s *sorter) add(l logged) error {
 		if err := s.flush(); err != nil {
 			return err
 		}
+	}
+	if key != s.key {
+		s.deleted = position{}
 	}
 	s.run, s.key, s.size = append(s.run, l), key, s.size+value.Size(l.Row)
 	return nil
@@ -50,12 +78,36 @@ func (s *sorter) flush() error {
 	} else {
 		insertsFirst(run)
 	}
+	clearIdleMoves(run)
 	for _, l := range run {
+		if l.Op == txfile.Delete {
+			s.deleted = l.sequence
+		} else if l.sequence.setBackSince(s.deleted) {
+			l.KeyChosen = true // an earlier statement may have drawn it
+		}
 		if err := s.each(l.Entry); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// clearIdleMoves takes Moved off a Delete and its own Insert in the entries of one
+// key: the row has only gone to another partition, or had its key respelled.
+func clearIdleMoves(run []logged) {
+	var left map[move]int
+	for i := range run {
+		if !run[i].Moved {
+			continue
+		}
+		if left == nil {
+			left = map[move]int{}
+		}
+		if other, ok := left[run[i].moveOf()]; ok {
+			run[other].Moved, run[i].Moved = false, false
+		}
+		left[run[i].moveOf()] = i
+	}
 }
 
 // inOrder follows the versions of each life of a row. The life that was there

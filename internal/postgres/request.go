@@ -32,6 +32,11 @@ type request struct {
 	textual bool
 	// once is set where the statement is not worth preparing.
 	once bool
+	// byIndex is set where it must use an index, whatever the statistics say. Those of
+	// a log are always wrong, since it fills and empties between two analyses.
+	byIndex bool
+	// receive, if set, gets the rows of a queued request that succeeds.
+	receive func(rows [][]any)
 	// prepared is set, before it is sent, if the connection has it so.
 	prepared *pgconn.StatementDescription
 }

@@ -23,6 +23,8 @@ type userStatement struct {
 	sql        string
 	query      bool
 	parameters []parameter
+	// inserts names the tables that it says it inserts into.
+	inserts []string
 }
 
 type parameter struct {
@@ -53,7 +55,7 @@ func parseScript(script string) ([]userStatement, error) {
 		if err := refuseControl(solid); err != nil {
 			return nil, err
 		}
-		s := userStatement{query: solid[0].Is("SELECT", "VALUES")}
+		s := userStatement{query: solid[0].Is("SELECT", "VALUES"), inserts: insertedInto(solid)}
 		operator := func(i int) bool { return 0 <= i && i < len(solid) && solid[i].Is("+", "-", "*", "/", "%", "<", ">") }
 		position, seen := 1, 0
 		for i, token := range tokens {
@@ -81,6 +83,14 @@ func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) (c
 		if err != nil {
 			return nil, err
 		}
+		if err := tx.watch.beforeRun(); err != nil {
+			return nil, err
+		}
+		notes, err := tx.noteRules(s.inserts...)
+		if err != nil {
+			return nil, err
+		}
+		tx.queued = append(tx.queued, notes...)
 		var receiver engine.Each
 		if i == len(statements)-1 {
 			receiver = each

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/satchel/satchel/internal/engine"
@@ -52,6 +53,10 @@ func (s *session) send(requests ...request) (*pgconn.MultiResultReader, error) {
 			return nil, err
 		}
 	}
+	byIndex := slices.ContainsFunc(requests, func(r request) bool { return r.byIndex })
+	if byIndex {
+		s.queue("SET LOCAL enable_seqscan = off", "SET LOCAL enable_bitmapscan = off")
+	}
 	var batch pgconn.Batch
 	for _, r := range slices.Concat(s.queued, requests) {
 		if r.prepared != nil {
@@ -61,13 +66,31 @@ func (s *session) send(requests ...request) (*pgconn.MultiResultReader, error) {
 		}
 	}
 	results := s.conn.ExecBatch(s.ctx, &batch)
-	for range s.queued {
+	for _, r := range s.queued {
 		if results.NextResult() {
-			_, _ = results.ResultReader().Close() // results has the error too
+			r.deliver(results.ResultReader())
 		}
 	}
 	s.queued = s.queued[:0]
+	if byIndex {
+		s.queue("SET LOCAL enable_seqscan TO DEFAULT", "SET LOCAL enable_bitmapscan TO DEFAULT")
+	}
 	return results, nil
+}
+
+// deliver reads the result of a queued request, whose columns are integers. The
+// reader of all the results has any error too.
+func (r *request) deliver(result *pgconn.ResultReader) {
+	var rows [][]any
+	for r.receive != nil && result.NextRow() {
+		rows = append(rows, mapped(result.Values(), func(raw []byte) any {
+			n, _ := pgvalue.Decode(pgtype.Int8OID, raw)
+			return n
+		}))
+	}
+	if _, err := result.Close(); err == nil && r.receive != nil {
+		r.receive(rows)
+	}
 }
 
 func (s *session) queue(statements ...string) {

@@ -161,7 +161,7 @@ func (s *site) cycle() (entries []string) {
 				if e.Op == txfile.Insert {
 					e.Row = e.Row[:len(c.Table.Key)]
 				}
-				entries = append(entries, strings.TrimSuffix(fmt.Sprintf("%c%v@%d", " IUD"[e.Op], e.Row, e.Writer), "@0"))
+				entries = append(entries, strings.TrimSuffix(fmt.Sprintf("%c%v@%d", " IUD"[e.Op], e.Row, e.Writer.Node), "@0"))
 				return nil
 			}))
 			check(tx.Consume(c))

@@ -3,6 +3,8 @@ package postgres
 import (
 	"slices"
 	"strings"
+
+	"github.com/satchel/satchel/internal/schema"
 )
 
 // survey is what the catalog says of a table that is captured or watched. By
@@ -39,7 +41,23 @@ type surveyed struct {
 	Version string   `json:"Version"`
 	Number  int      `json:"Number"`
 	Labels  []string `json:"Labels"`
+	// Sequence is one that the column's default draws from, and that Satchel may read.
+	// Direct is set if the column takes its rising numbers as they are.
+	Sequence string `json:"Sequence,omitempty"`
+	Direct   bool   `json:"Direct,omitempty"`
 }
+
+// drawnSQL gives the Sequence and Direct of the pg_attribute a.
+const drawnSQL = `
+SELECT format('%s.%I', s.relnamespace::regnamespace, s.relname) AS name, direct AND seqincrement > 0 AS direct FROM (
+	SELECT objid, true FROM pg_depend WHERE a.attidentity <> '' AND classid = 'pg_class'::regclass AND refclassid = classid
+		AND refobjid = a.attrelid AND refobjsubid = a.attnum AND deptype = 'i'
+	UNION ALL
+	SELECT refobjid, pg_get_expr(adbin, adrelid) ~ ` + bareNextval + `
+	FROM pg_attrdef d JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid
+	WHERE adrelid = a.attrelid AND adnum = a.attnum AND refclassid = 'pg_class'::regclass
+) sources (oid, direct) JOIN pg_sequence ON seqrelid = sources.oid JOIN pg_class s ON s.oid = seqrelid
+WHERE has_table_privilege(seqrelid, 'SELECT') ORDER BY seqrelid LIMIT 1`
 
 var surveySQL = `
 WITH RECURSIVE members AS ` + family("$1::regclass::oid") + `,
@@ -55,8 +73,10 @@ SELECT (SELECT json_build_object(
 	'Elders', ARRAY(SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid IN (TABLE elders) ORDER BY oid),
 	'Columns', (SELECT json_agg(json_build_object(
 		'Name', attname, 'Number', attnum, 'Type', format_type(atttypid, NULL), 'Version', concat_ws(' ', a.xmin, a.cmin),
-		'Labels', ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid IN (t.oid, t.typelem, t.typbasetype) ORDER BY enumsortorder)
-	) ORDER BY attnum) FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
+		'Labels', ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid IN (t.oid, t.typelem, t.typbasetype) ORDER BY enumsortorder),
+		'Sequence', drawn.name, 'Direct', drawn.direct
+	) ORDER BY attnum) FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid LEFT JOIN LATERAL (` + drawnSQL + `) drawn ON true
+		WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
 	'Triggers', ARRAY(SELECT concat_ws(' ', oid, xmin) FROM pg_trigger WHERE tgfoid = to_regproc($2) AND tgenabled = 'A'
 		AND tgrelid IN (TABLE members UNION TABLE elders) ORDER BY oid),
 	'PerRow', relkind = 'p' OR (SELECT count(*) FROM members) > 1 OR EXISTS (TABLE elders) OR ` + reactive("c.oid") + `
@@ -77,6 +97,23 @@ func (tx *transaction) survey(table any, function string) (found survey, err err
 	}
 	err = tx.unmarshal(&found, surveySQL, table, tx.db.own(function))
 	return found, err
+}
+
+// partitioned reports whether the table has partitions, or could have.
+func (s *survey) partitioned() bool {
+	return slices.ContainsFunc(s.Members, func(m member) bool { return !m.Leaf })
+}
+
+// drawnKey returns the first column of the table's key that a sequence fills, if any, and its index.
+func (s *survey) drawnKey(t *schema.Table) (int, *surveyed) {
+	for _, i := range t.Key {
+		for j, c := range s.Columns {
+			if c.Name == t.Columns[i].Name && c.Sequence != "" {
+				return i, &s.Columns[j]
+			}
+		}
+	}
+	return 0, nil
 }
 
 // column returns what has become of a column of the earlier survey, or nil.

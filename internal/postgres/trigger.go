@@ -11,191 +11,195 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// A capture function names the table's columns in its body, where the server
-// tracks no dependency, and logs them as text, so that it stands in the way of
-// no migration. It first tries what reads those columns in a block that catches
-// errors. If a column that it only compares has gone, it logs that every column
-// changed; if one that it logs has gone, it notes a lapse. The block writes
-// nothing, and so takes none of the application's subtransaction ids.
-
 // definer is how every function of Satchel's runs.
 const definer = "LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp"
 
-// exactText keeps the text of a logged value from depending on the application's settings.
-const exactText = " SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3"
+// exactText lets a logged value be read back whatever the application's settings.
+// With singleText too, a value has only one text.
+const (
+	exactText  = " SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 3"
+	singleText = " SET TimeZone = 'UTC' SET bytea_output = hex"
+)
 
-// attributed gives the writer. Only a role with Satchel's own rights is believed.
-const attributed = `CASE WHEN current_setting('` + writerSetting + `', true) ~ '^[0-9]{1,18}$' AND pg_has_role(session_user, current_user, 'MEMBER')
-		THEN current_setting('` + writerSetting + `')::bigint ELSE 0 END`
-
-const byStatement = `DECLARE
-	satchel_writer bigint := {writer};
-	satchel_seq bigint := nextval({sequence});
-BEGIN
-	IF TG_OP = 'INSERT' THEN
-		BEGIN
-			PERFORM FROM satchel_new new WHERE false AND ROW({new key}) IS NULL;
-		EXCEPTION WHEN OTHERS THEN {lapse}
-		END;
-		INSERT INTO {log} (seq, op, writer, {key}) SELECT satchel_seq, {insert}, satchel_writer, {new key} FROM satchel_new new;
-	ELSIF TG_OP = 'UPDATE' THEN
-		BEGIN
-			PERFORM FROM satchel_old old, satchel_new new WHERE false AND {same key} AND ROW({old values}, {mask}) IS NULL;
-		EXCEPTION WHEN OTHERS THEN
-			BEGIN
-				PERFORM FROM satchel_old old, satchel_new new WHERE false AND {same key} AND ROW({old values}) IS NULL;
-			EXCEPTION WHEN OTHERS THEN {lapse}
-			END;
-			{log updates, of every column};
-			RETURN NULL;
-		END;
-		{log updates};
-	ELSIF TG_OP = 'DELETE' THEN
-		BEGIN
-			PERFORM FROM satchel_old old WHERE false AND ROW({old values}) IS NULL;
-		EXCEPTION WHEN OTHERS THEN {lapse}
-		END;
-		INSERT INTO {log} (seq, op, writer, {logged}) SELECT satchel_seq, {delete}, satchel_writer, {old values} FROM satchel_old old;
-	ELSE
-		{truncate}
-	END IF;
-	RETURN NULL;
-END`
-
-// logUpdates pairs old rows with new by a full join, which finds changes of key,
-// and which no cached plan can turn into a nested loop.
-const logUpdates = `INSERT INTO {log} (seq, op, writer, changed, {logged})
-			SELECT * FROM (
-				SELECT satchel_seq, CASE WHEN {no old row} THEN {insert} WHEN {no new row} THEN {delete} ELSE {update} END AS op,
-					satchel_writer, {changed} AS changed, {either values}
-				FROM satchel_old old FULL JOIN satchel_new new ON {same key} OFFSET 0
-			) entry WHERE entry.op <> {update} OR entry.changed <> 0`
-
-// byRow also logs the versions of the row, by which inOrder sorts the entries.
-const byRow = `DECLARE
-	satchel_writer bigint := {writer};
-	satchel_seq bigint := nextval({sequence});
-	satchel_changed bigint := {every};
-	satchel_old text[];
-	satchel_new text[];
-	satchel_was text;
-	satchel_is text;
-BEGIN
-	IF TG_OP = 'TRUNCATE' THEN
-		{truncate}
-		RETURN NULL;
-	END IF;
-	BEGIN
-		IF TG_OP <> 'INSERT' THEN
-			satchel_old := ARRAY[{old values}];
-			satchel_was := TG_RELID::text || old.ctid::text;
-		END IF;
-		IF TG_OP <> 'DELETE' THEN
-			satchel_new := ARRAY[{new key}];
-			satchel_is := TG_RELID::text || new.ctid::text;
-		END IF;
-	EXCEPTION WHEN OTHERS THEN {lapse}
-	END;
-	IF satchel_old[1:{key length}] = satchel_new THEN
-		BEGIN
-			satchel_changed := {mask};
-		EXCEPTION WHEN OTHERS THEN NULL;
-		END;
-		INSERT INTO {log} (seq, op, writer, changed, xact, was, became, {logged})
-		VALUES (satchel_seq, {update}, satchel_writer, satchel_changed, txid_current(), satchel_was, satchel_is, {old elements});
-		RETURN NULL;
-	END IF;
-	IF TG_OP <> 'INSERT' THEN
-		INSERT INTO {log} (seq, op, writer, xact, was, {logged})
-		VALUES (satchel_seq, {delete}, satchel_writer, txid_current(), satchel_was, {old elements});
-	END IF;
-	IF TG_OP <> 'DELETE' THEN
-		INSERT INTO {log} (seq, op, writer, xact, became, {key})
-		VALUES (satchel_seq, {insert}, satchel_writer, txid_current(), satchel_is, {new elements});
-	END IF;
-	RETURN NULL;
-END`
-
-// logTruncate notes a lapse where its snapshot may not show every row that goes.
-const logTruncate = `BEGIN
-			EXECUTE {truncated rows} || TG_RELID::regclass::text || ' old' USING satchel_seq, satchel_writer;
-		EXCEPTION WHEN syntax_error_or_access_rule_violation THEN {lapse}
-		END;
-		IF current_setting('transaction_isolation') <> 'read committed' THEN {lapse}
-		END IF;`
+// plainKinds have one text under all settings, and exactKinds under exactText.
+var (
+	plainKinds = []pgvalue.Kind{
+		pgvalue.Integer, pgvalue.Boolean, pgvalue.Numeric, pgvalue.Text, pgvalue.Padded, pgvalue.Caseless,
+		pgvalue.UUID, pgvalue.Enum, pgvalue.JSON, pgvalue.JSONB,
+	}
+	exactKinds = append([]pgvalue.Kind{pgvalue.Real, pgvalue.Double, pgvalue.Date, pgvalue.Time, pgvalue.Timestamp},
+		plainKinds...)
+)
 
 func logName(id txfile.TableID) string     { return numbered("satchel_log_", id) }
 func captureName(id txfile.TableID) string { return numbered("satchel_capture_", id) }
 func logColumn(c *schema.Column) string    { return numbered("c", c.ID) }
 
+// captureParts is the SQL that captureSource puts together for one table. It
+// calls the row before a change old, and the row after it new.
+type captureParts struct {
+	Log, LogSequence       string
+	Insert, Update, Delete int
+	// Lapse notes one, and returns.
+	Lapse string
+
+	// Logged names the log's columns for the table's, and Key the first KeyLength of those.
+	Logged, Key string
+	KeyLength   int
+	// These are values for them: from the rows, from old or else new, and from arrays.
+	OldValues, NewKey, EitherValues, OldElements, NewElements string
+	SameKey                                                   string
+
+	// Mask and Listed say what an update changed. Listed is NULL unless the table is Wide.
+	Mask, Listed string
+	Wide         bool
+	Hashes       string
+	// The statements that log a TRUNCATE each end in FROM ONLY.
+	TruncateHashed, TruncateUnhashed string
+
+	// Sequence is the one that fills a column of the key, if any. Chosen tests whether
+	// this statement drew the new key from it. Reached is the sequence's position, if
+	// that is at the new key or beyond it.
+	Sequence, Chosen, Reached string
+	Partitioned               bool
+	// These name the settings in which one trigger leaves word for another.
+	DrawnSetting, UpdatingSetting, LeftSetting string
+}
+
+// Blind returns the parts that serve once a column which is not logged has gone.
+func (p captureParts) Blind() captureParts {
+	p.Mask, p.Listed, p.Hashes = numbered("", engine.Every), "NULL::int[]", "NULL::bigint[]"
+	return p
+}
+
 // captureFunction returns the statement that defines the table's trigger
 // function. A column with no name has been dropped, and is logged as NULL.
-func (tx *transaction) captureFunction(c engine.Captured, perRow bool) (string, error) {
-	t, keyLength := c.Table, len(c.Table.Key)
-	var logged, olds, news, eithers, oldElements, newElements, sameKey, bits []string
-	settings := definer
+func (tx *transaction) captureFunction(c engine.Captured, perRow bool, found *survey) (string, error) {
+	t := c.Table
+	types, err := tx.columnTypes(t)
+	if err != nil {
+		return "", err
+	}
+	parts := captureParts{
+		Log:         tx.db.own(logName(t.ID)),
+		LogSequence: literal(tx.db.own(logSequence)),
+		Insert:      int(txfile.Insert), Update: int(txfile.Update), Delete: int(txfile.Delete),
+		Lapse:           "INSERT INTO " + tx.db.own(lapsesTable) + " VALUES (" + literal(captureName(t.ID)) + "); RETURN NULL;",
+		Hashes:          tx.db.hashes("old", t, types),
+		Partitioned:     found.partitioned(),
+		DrawnSetting:    literal(numbered("satchel.drawn_", t.ID) + "_"),
+		UpdatingSetting: literal(numbered("satchel.updating_", t.ID)),
+		LeftSetting:     literal(numbered("satchel.left_", t.ID) + "_"),
+	}
+	parts.setValues(c)
+	parts.setComparisons(t, types)
+	parts.setSequence(t, types, found)
+	parts.TruncateHashed = parts.truncate(perRow)
+	parts.TruncateUnhashed = parts.Blind().truncate(perRow)
+
+	source := "by statement"
+	if perRow {
+		source = "by row"
+	}
+	var body strings.Builder
+	if err := captureSource.ExecuteTemplate(&body, source, parts); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("CREATE OR REPLACE FUNCTION %s() RETURNS trigger %s AS %s",
+		tx.db.own(captureName(t.ID)), definer+textSettings(c, types), literal(body.String())), nil
+}
+
+// textSettings returns as few as will do, since every call pays for each. A key
+// needs a single text, by which the log is sorted and searched.
+func textSettings(c engine.Captured, types []*pgvalue.Type) string {
+	allOf := func(columns []int, kinds []pgvalue.Kind) bool {
+		return !slices.ContainsFunc(columns, func(i int) bool { return !slices.Contains(kinds, types[i].Kind) })
+	}
+	switch {
+	case !allOf(c.Table.Key, exactKinds):
+		return exactText + singleText
+	case !allOf(c.Columns, plainKinds):
+		return exactText
+	}
+	return ""
+}
+
+func (p *captureParts) setValues(c engine.Captured) {
+	p.KeyLength = len(c.Table.Key)
+	var logged, olds, news, eithers, oldElements, newElements []string
+	for place, i := range c.Columns {
+		column := &c.Table.Columns[i]
+		old := "old." + quote(column.Name) + "::text"
+		if column.Name == "" {
+			old = "NULL::text"
+		}
+		either := old
+		if place < p.KeyLength {
+			news = append(news, "new."+quote(column.Name)+"::text")
+			newElements = append(newElements, fmt.Sprintf("satchel_new[%d]", place+1))
+			either = "coalesce(" + old + ", " + news[place] + ")"
+		}
+		logged = append(logged, logColumn(column))
+		olds = append(olds, old)
+		eithers = append(eithers, either+" AS "+logColumn(column))
+		oldElements = append(oldElements, fmt.Sprintf("satchel_old[%d]", place+1))
+	}
+	p.Logged, p.Key = commas(logged), commas(logged[:p.KeyLength])
+	p.OldValues, p.NewKey, p.EitherValues = commas(olds), commas(news), commas(eithers)
+	p.OldElements, p.NewElements = commas(oldElements), commas(newElements)
+}
+
+func (p *captureParts) setComparisons(t *schema.Table, types []*pgvalue.Type) {
+	var bits, ids, sameKey []string
 	for i := range t.Columns {
 		column := &t.Columns[i]
 		if column.Name == "" {
 			continue
 		}
-		typ, err := tx.typeOf(column)
-		if err != nil {
-			return "", err
+		changed := differs(column, types[i])
+		bits = append(bits, fmt.Sprintf("CASE WHEN %s THEN %d ELSE 0 END::bigint", changed, engine.Bit(column.ID)))
+		ids = append(ids, fmt.Sprintf("CASE WHEN %s THEN %d END", changed, column.ID))
+		if !slices.Contains(t.Key, i) {
+			continue
 		}
-		bits = append(bits, fmt.Sprintf("CASE WHEN %s THEN %d ELSE 0 END::bigint", differs(column, typ), engine.Bit(column.ID)))
-		if slices.Contains(c.Columns, i) && !slices.Contains(plainKinds, typ.Kind) {
-			settings = definer + exactText
-		}
-		if slices.Contains(t.Key, i) {
-			sameKey = append(sameKey, fmt.Sprintf("old.%[1]s = new.%[1]s", quote(column.Name)))
-			if typ.Kind != pgvalue.Integer {
-				sameKey = append(sameKey, identical("old."+quote(column.Name), "new."+quote(column.Name)))
-			}
+		was, is := "old."+quote(column.Name), "new."+quote(column.Name)
+		sameKey = append(sameKey, was+" = "+is)
+		if types[i].Kind != pgvalue.Integer {
+			sameKey = append(sameKey, identical(was, is))
 		}
 	}
-	for place, i := range c.Columns {
-		name := quote(t.Columns[i].Name)
-		old := "old." + name + "::text"
-		if t.Columns[i].Name == "" {
-			old = "NULL::text"
-		}
-		logged, olds, oldElements = append(logged, logColumn(&t.Columns[i])), append(olds, old), append(oldElements, numbered("satchel_old[", place+1)+"]")
-		if place < keyLength {
-			news, newElements = append(news, "new."+name+"::text"), append(newElements, numbered("satchel_new[", place+1)+"]")
-			old = "coalesce(" + old + ", " + news[place] + ")"
-		}
-		eithers = append(eithers, old+" AS "+logged[place])
+	p.SameKey = strings.Join(sameKey, " AND ")
+	p.Mask = "(" + strings.Join(bits, " | ") + ")"
+	p.Wide, p.Listed = engine.SharesBits(t), "NULL::int[]"
+	if p.Wide {
+		p.Listed = "array_remove(ARRAY[" + commas(ids) + "], NULL)"
 	}
-
-	log, mask, every := tx.db.own(logName(t.ID)), "("+strings.Join(bits, " | ")+")", numbered("", engine.Every)
-	template, versions := byStatement, "NULL::bigint, NULL"
-	if perRow {
-		template, versions = byRow, "txid_current(), old.tableoid::text || old.ctid::text"
-	}
-	template = strings.NewReplacer("{truncate}", logTruncate,
-		"{log updates}", strings.Replace(logUpdates, "{changed}", "{mask}", 1),
-		"{log updates, of every column}", strings.Replace(logUpdates, "{changed}", "{every}", 1)).Replace(template)
-	first := quote(t.Columns[t.Key[0]].Name)
-	body := strings.NewReplacer(
-		"{writer}", attributed, "{sequence}", literal(tx.db.own(logSequence)), "{log}", log,
-		"{lapse}", "INSERT INTO "+tx.db.own(lapsesTable)+" VALUES ("+literal(captureName(t.ID))+"); RETURN NULL;",
-		"{insert}", numbered("", int(txfile.Insert)), "{update}", numbered("", int(txfile.Update)), "{delete}", numbered("", int(txfile.Delete)),
-		"{key}", commas(logged[:keyLength]), "{logged}", commas(logged), "{key length}", numbered("", keyLength),
-		"{new key}", commas(news), "{old values}", commas(olds), "{either values}", commas(eithers),
-		"{old elements}", commas(oldElements), "{new elements}", commas(newElements),
-		"{same key}", strings.Join(sameKey, " AND "), "{no old row}", "old."+first+" IS NULL", "{no new row}", "new."+first+" IS NULL",
-		"{mask}", mask, "{every}", every,
-		"{truncated rows}", literal(fmt.Sprintf("INSERT INTO %s (seq, op, writer, xact, was, %s) SELECT $1, %d, $2, %s, %s FROM ONLY ",
-			log, commas(logged), txfile.Delete, versions, commas(olds))),
-	).Replace(template)
-	return "CREATE OR REPLACE FUNCTION " + tx.db.own(captureName(t.ID)) + "() RETURNS trigger " + settings +
-		" AS " + literal("#variable_conflict use_column\n"+body), nil
 }
 
-// plainKinds have one text under all settings.
-var plainKinds = []pgvalue.Kind{
-	pgvalue.Integer, pgvalue.Boolean, pgvalue.Numeric, pgvalue.Text, pgvalue.Padded, pgvalue.Caseless, pgvalue.UUID, pgvalue.Enum,
+func (p *captureParts) setSequence(t *schema.Table, types []*pgvalue.Type, found *survey) {
+	p.Chosen, p.Reached = "NULL::boolean", "NULL::bigint"
+	i, column := found.drawnKey(t)
+	if column == nil {
+		return
+	}
+	p.Sequence = column.Sequence
+	if !column.Direct || types[i].Kind != pgvalue.Integer { // the key does not show which number it was made of
+		p.Chosen = "(satchel_before <> satchel_at)"
+		return
+	}
+	key := "new." + quote(column.Name)
+	p.Chosen = fmt.Sprintf("(%[1]s > satchel_before AND %[1]s <= satchel_at)", key)
+	p.Reached = fmt.Sprintf("(CASE WHEN %s <= satchel_at THEN satchel_at END)", key)
+}
+
+// truncate returns, as a literal, the start of the statement that logs a table's rows as deleted.
+func (p captureParts) truncate(perRow bool) string {
+	versions := "NULL::bigint, NULL"
+	if perRow {
+		versions = "txid_current(), old.tableoid::text || old.ctid::text"
+	}
+	return literal(fmt.Sprintf(`INSERT INTO %s (seq, writer, stamp, sequence_file, sequence_at, op, xact, was, hashes, %s)
+		SELECT $1, $2, $3, $4, $5, %d, %s, %s, %s FROM ONLY `, p.Log, p.Logged, p.Delete, versions, p.Hashes, p.OldValues))
 }
 
 // differs tests whether an update changed a column's bits. The type's own = is

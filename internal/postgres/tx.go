@@ -9,20 +9,30 @@ import (
 	"github.com/satchel/satchel/internal/fault"
 )
 
-// writerSetting names the node that a transaction of Satchel's writes for.
-const writerSetting = "satchel.writer"
+// The settings by which a transaction of Satchel's speaks to capture.
+const (
+	// writerSetting and stampSetting have the engine.Writer.
+	writerSetting = "satchel.writer"
+	stampSetting  = "satchel.stamp"
+	// ruledSetting has, between spaces, the OIDs of the tables that the running
+	// statement can insert into only through a rule.
+	ruledSetting = "satchel.ruled"
+)
 
 type transaction struct {
 	*session
 	db   *database
 	mode engine.Mode
 
-	writer int64
+	writer engine.Writer
 	// savepoints has, for each that is open, the writer when it began.
-	savepoints []int64
+	savepoints []engine.Writer
+	// watch is nil unless one lasts.
+	watch *watch
 	// What has been learned of the schema, until forget.
 	targets  map[string]*target
 	bindings map[string]binding
+	reached  *reach
 	// migration lasts from Alter until Install.
 	migration *migration
 	// crowded has the sequences that could not be locked.
@@ -52,9 +62,6 @@ func (db *database) Begin(ctx context.Context, mode engine.Mode) (engine.Tx, err
 	} else if (mode == engine.Durable || mode == engine.Hasty) && db.locked() {
 		tenure = db.tenure.Load()
 	}
-	if mode == engine.Durable {
-		db.indexLogs(ctx)
-	}
 	s, err := connect(ctx, db.work, tenure, func(s *session) error { return s.exec(beginnings[mode]...) })
 	if err != nil {
 		return nil, err
@@ -65,28 +72,36 @@ func (db *database) Begin(ctx context.Context, mode engine.Mode) (engine.Tx, err
 // forget must follow a change of schema.
 func (tx *transaction) forget() {
 	tx.targets, tx.bindings = map[string]*target{}, map[string]binding{}
+	tx.reached = nil
+	tx.db.reached.Store(nil)
 	clear(tx.prepared)
 }
 
 // Attribute is believed by capture only in a session of Satchel's own role.
 func (tx *transaction) Attribute(w engine.Writer) error {
-	if tx.writer != w.Node {
-		tx.writer = w.Node
-		tx.queue(numbered("SET LOCAL "+writerSetting+" = ", w.Node))
+	if tx.writer.Node != w.Node {
+		tx.queue(numbered("SET LOCAL "+writerSetting+" = '", w.Node) + "'")
 	}
+	if tx.writer.Stamp != w.Stamp {
+		tx.queue(numbered("SET LOCAL "+stampSetting+" = '", w.Stamp) + "'")
+	}
+	tx.writer = w
 	return tx.ctx.Err()
 }
 
 func (tx *transaction) Savepoint() error {
+	if err := tx.watch.beforeSavepoint(); err != nil {
+		return err
+	}
 	tx.savepoints = append(tx.savepoints, tx.writer)
 	tx.queue("SAVEPOINT satchel")
 	return tx.ctx.Err()
 }
 
-func (tx *transaction) pop() (writer int64, err error) {
+func (tx *transaction) pop() (writer engine.Writer, err error) {
 	last := len(tx.savepoints) - 1
 	if last < 0 {
-		return 0, errors.New("no savepoint is open")
+		return writer, errors.New("no savepoint is open")
 	}
 	writer, tx.savepoints = tx.savepoints[last], tx.savepoints[:last]
 	return writer, tx.ctx.Err()
@@ -96,6 +111,7 @@ func (tx *transaction) Release() error {
 	_, err := tx.pop()
 	if err == nil {
 		tx.queue("RELEASE satchel")
+		tx.watch = tx.watch.afterSavepoint(false)
 	}
 	return err
 }
@@ -114,9 +130,10 @@ func (tx *transaction) Undo() error {
 	if err := tx.exec("ROLLBACK TO satchel", "RELEASE satchel"); err != nil {
 		return err
 	}
+	tx.watch = tx.watch.afterSavepoint(true)
 	writer := tx.writer
 	tx.writer = earlier
-	return tx.Attribute(engine.Writer{Node: writer})
+	return tx.Attribute(writer)
 }
 
 func (tx *transaction) CheckDeferred() error {

@@ -146,6 +146,22 @@ func (tx *transaction) describeColumn(name, declared string) (schema.Column, *pg
 	return c, t, err
 }
 
+// columnTypes returns the type of each of a table's columns. One with no name has
+// been dropped, perhaps with its type, and passes for text.
+func (tx *transaction) columnTypes(t *schema.Table) (types []*pgvalue.Type, err error) {
+	types = make([]*pgvalue.Type, len(t.Columns))
+	for i := range t.Columns {
+		if t.Columns[i].Name == "" {
+			types[i] = pgvalue.Builtin("text")
+			continue
+		}
+		if types[i], err = tx.typeOf(&t.Columns[i]); err != nil {
+			return nil, err
+		}
+	}
+	return types, nil
+}
+
 // typesOf returns the types of some of a table's columns.
 func (tx *transaction) typesOf(t *schema.Table, columns []int) ([]*pgvalue.Type, error) {
 	types := slices.Grow([]*pgvalue.Type(nil), len(columns))

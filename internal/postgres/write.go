@@ -36,6 +36,20 @@ func (tx *transaction) write(writes []engine.Write) error {
 	var requests []request
 	var counts []int64
 	for _, whole := range plan.groups {
+		if err := tx.watch.beforeWrite(whole.shape); err != nil {
+			return err
+		}
+		var own []string
+		if whole.op == txfile.Insert {
+			own = []string{whole.table.Name}
+		}
+		notes, err := tx.noteRules(own...)
+		if err != nil {
+			return err
+		}
+		for _, note := range notes {
+			requests, counts = append(requests, note), append(counts, 1)
+		}
 		for writes := whole.writes; len(writes) > 0; {
 			g := group{whole.shape, writes[:whole.alike(writes)]}
 			r, err := g.request()

@@ -119,7 +119,7 @@ func BenchmarkWrite(b *testing.B) {
 			}
 			writes, keys = append(writes, update(customer, who, "owed", id)), append(keys, []any{int64(who)})
 		}
-		check(errors.Join(tx.Attribute(engine.Writer{Node: int64(file+1)}), tx.Savepoint()))
+		check(errors.Join(tx.Attribute(engine.Writer{Node: int64(file + 1)}), tx.Savepoint()))
 		selected(tx, engine.Selection{Table: customer, Columns: everyColumn(customer), By: customer.Key, Values: keys, Lock: true})
 		check(errors.Join(tx.Write(writes), tx.Release()))
 		if changes += len(writes); file%50 == 49 {

@@ -98,6 +98,10 @@ type Reference struct {
 	OnDelete string `json:"OnDelete,omitempty"`
 	OnUpdate string `json:"OnUpdate,omitempty"`
 	Deferred bool   `json:"Deferred,omitempty"`
+	// OnDeleteSets has the columns that a delete of the parent changes, where the
+	// action names them, as in PostgreSQL's ON DELETE SET NULL (column). SQLite has no
+	// such action, so OnDelete is then empty, and nodes are not sent this field.
+	OnDeleteSets []int `json:"OnDeleteSets,omitempty"`
 	// Undeclared is set where the database does not enforce it for every row, as
 	// when it comes from the rules alone.
 	Undeclared bool `json:"Undeclared,omitempty"`
