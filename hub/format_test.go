@@ -23,7 +23,8 @@ func TestStoredFormatsOpen(t *testing.T) {
 	f.Names = []string{"a", "b"}
 
 	open := f.Expect("a open conflict", "a held conflict")
-	_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{open[0].ID}}, hub.Order{Correction: rejects.Correction{Prefer: rejects.PreferNode}})
+	order := hub.Order{Correction: rejects.Correction{Prefer: rejects.PreferNode}}
+	_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{open[0].ID}}, order)
 	f.Must(err)
 	if cycle := f.Cycle(); cycle.Transactions != 1 {
 		t.Errorf("the file in the mailbox gave %+v", cycle)

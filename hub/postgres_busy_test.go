@@ -231,4 +231,9 @@ func TestMailboxInABucket(t *testing.T) {
 	if _, err := os.Stat(f.Mailbox()); err == nil {
 		t.Error("the hub made a folder too")
 	}
+
+	a.Write("INSERT INTO drug VALUES ('delivered', 3)")
+	sync("a", other)
+	f.Must(f.Hub.Revoke(t.Context(), "a"))
+	f.Expect("a open denied")
 }

@@ -56,7 +56,8 @@ func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
 		unread = h.readDelivered(ctx, delivered)
 	}
 	if unread != nil {
-		h.options.Warn(fmt.Errorf("the revocation holds, and a later cycle makes rejects of any work that was delivered: %w", unread))
+		const holds = "the revocation holds, and a later cycle makes rejects of any work that was delivered"
+		h.options.Warn(fmt.Errorf("%s: %w", holds, unread))
 	}
 	return nil
 }

@@ -47,10 +47,9 @@ func retryAllOf(f *fleettest.Fleet, node string, correction rejects.Correction) 
 	f.Must(err)
 }
 
-// uploadsOf returns the paths of a node's files in the mailbox, without its note.
-func uploadsOf(f *fleettest.Fleet, node string) []string {
-	paths, err := filepath.Glob(filepath.Join(f.Mailbox(), "up", node+".*"))
-	f.Must(err)
+// uploadsOfA returns the paths of node a's files in the mailbox, without its note.
+func uploadsOfA(f *fleettest.Fleet) []string {
+	paths := inMailbox(f, "up/a.*")
 	return slices.DeleteFunc(paths, func(path string) bool { return strings.Contains(path, ".0000000000.") })
 }
 
@@ -79,7 +78,8 @@ func TestDeliveredWorkOutlivesARevocation(t *testing.T) {
 				// The node has not heard of that, and so delivers it again.
 				f.Must(os.RemoveAll(filepath.Join(f.Mailbox(), "down")))
 				logVisit(f, "morning")
-				f.Node("a").Write("INSERT INTO satchel_begin VALUES ('noon')", "UPDATE visit SET note = 'noon' WHERE note = 'morning'")
+				f.Node("a").Write("INSERT INTO satchel_begin VALUES ('noon')",
+					"UPDATE visit SET note = 'noon' WHERE note = 'morning'")
 				deliver(f)
 
 				f.Must(f.Hub.Revoke(t.Context(), "a"))
@@ -94,6 +94,22 @@ func TestDeliveredWorkOutlivesARevocation(t *testing.T) {
 	})
 }
 
+func TestARevocationHoldsWithoutTheMailbox(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	logVisit(f, "delivered")
+	f.Sync("a")
+	away := f.Mailbox() + "-away"
+	f.Must(errors.Join(os.Rename(f.Mailbox(), away), os.WriteFile(f.Mailbox(), nil, 0o600)))
+	f.Must(f.Hub.Revoke(t.Context(), "a"))
+	if warnings := f.Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], "the revocation holds") {
+		t.Errorf("warnings: %q", warnings)
+	}
+	f.Must(errors.Join(os.Remove(f.Mailbox()), os.Rename(away, f.Mailbox())))
+	f.Cycle()
+	expectKept(f, rejects.CauseAfterRevocation, "delivered")
+}
+
 func TestARevokedNodesFilesNeedNotComeInOrder(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
@@ -101,7 +117,7 @@ func TestARevokedNodesFilesNeedNotComeInOrder(t *testing.T) {
 			logVisit(f, note)
 			f.Sync("a")
 		}
-		f.Must(os.Remove(uploadsOf(f, "a")[0]))
+		f.Must(os.Remove(uploadsOfA(f)[0]))
 		f.Cycle()
 		f.Must(f.Hub.Revoke(t.Context(), "a"))
 		expectKept(f, rejects.CauseRevoked, "waits its turn")
@@ -116,7 +132,7 @@ func TestARevokedNodesFilesNeedNotComeInOrder(t *testing.T) {
 		}
 		expectKept(f, rejects.CauseRevoked, "waits its turn")
 		expectKept(f, rejects.CauseAfterRevocation, "lost on the way")
-		if left := uploadsOf(f, "a"); len(left) > 0 {
+		if left := uploadsOfA(f); len(left) > 0 {
 			t.Errorf("the mailbox still has %q", left)
 		}
 	})
@@ -166,8 +182,8 @@ func TestARevokedKeyCannotFillTheHub(t *testing.T) {
 				f.Cycle()
 				header.Txs += uint64(flood.transactions)
 			}
-			if got := len(f.Rejects()); got != flood.kept || len(uploadsOf(f, "a")) > 0 {
-				t.Errorf("%d rejects, want %d; the mailbox has %q", got, flood.kept, uploadsOf(f, "a"))
+			if got := len(f.Rejects()); got != flood.kept || len(uploadsOfA(f)) > 0 {
+				t.Errorf("%d rejects, want %d; the mailbox has %q", got, flood.kept, uploadsOfA(f))
 			}
 			if warnings := f.Warnings(); len(warnings) != 2 || !strings.Contains(warnings[0], "the key of a is revoked") {
 				t.Errorf("warnings: %q", warnings)

@@ -163,12 +163,15 @@ func keysLeft(v *view, p *plan.Plan) (map[string]int64, error) {
 
 func (n *Node) describeRelease(i *ledger.Incarnation) {
 	n.Format = i.Format
-	if i.Format > 1 {
+	if n.Format == 0 && i.Last.Number > 0 {
+		n.Format = 1 // it has not called since the hub was upgraded
+	}
+	if n.Format > 1 {
 		n.Release = i.Release
 	}
 	// A build that has no version, such as "(devel)", is neither older nor newer.
 	older := semver.IsValid(n.Release) && semver.Compare(n.Release, protocol.Release()) < 0
-	n.Behind = older || i.Format != 0 && i.Format < txfile.Version
+	n.Behind = older || n.Format != 0 && n.Format < txfile.Version
 }
 
 func describeNodes(v *view) ([]Node, error) {

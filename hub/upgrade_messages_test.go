@@ -34,24 +34,25 @@ func inMailbox(f *fleettest.Fleet, pattern string) []string {
 	return paths
 }
 
-// unseal opens one of a node's files, in either direction.
-func unseal(f *fleettest.Fleet, node, path string) (txfile.Header, []byte, txfile.Key) {
+// unseal opens one of node a's files, in either direction.
+func unseal(f *fleettest.Fleet, path string) (txfile.Header, []byte, txfile.Key) {
 	f.T.Helper()
-	n := f.Open(node)
+	n := f.Open("a")
 	defer n.Close()
 	_, key, _ := n.Keys()
-	header, body, err := txfile.Open(strings.NewReader(readText(f, path)), func(txfile.Address) (txfile.Key, error) { return key, nil })
+	content := strings.NewReader(readText(f, path))
+	header, body, err := txfile.Open(content, func(txfile.Address) (txfile.Key, error) { return key, nil })
 	f.Must(err)
 	stream, err := io.ReadAll(body)
 	f.Must(err)
 	return header, stream, key
 }
 
-// rewrite makes a file into what another release might have written: control
-// gets these members, and the changes follow its own.
-func rewrite(f *fleettest.Fleet, node, path, members string, changes ...txfile.Change) {
+// rewrite makes a file of node a's into what another release might have written:
+// control gets these members, and the changes follow its own.
+func rewrite(f *fleettest.Fleet, path, members string, changes ...txfile.Change) {
 	f.T.Helper()
-	header, stream, key := unseal(f, node, path)
+	header, stream, key := unseal(f, path)
 	if members != "" && len(header.Control) > 0 {
 		members += ","
 	}
@@ -92,15 +93,15 @@ func TestTheHubLeavesAnUploadThatItDoesNotUnderstand(t *testing.T) {
 			logVisit(f, "waits")
 			f.Node("b").Write("UPDATE visit SET note = 'goes on'")
 			f.Sync()
-			path := uploadsOf(f, "a")[0]
-			rewrite(f, "a", path, later.members, later.changes...)
+			path := uploadsOfA(f)[0]
+			rewrite(f, path, later.members, later.changes...)
 			f.Cycle()
 
 			f.HQ.Expect(newNotes, "goes on", "goes on")
 			report, err := monitor.Check(t.Context(), f.Hub, 0)
 			f.Must(err)
-			if got := report.Subjects(monitor.Unreadable); !slices.Equal(got, []string{"a"}) || len(uploadsOf(f, "a")) != 1 {
-				t.Errorf("unreadable: %q; in the mailbox: %q", got, uploadsOf(f, "a"))
+			if got := report.Subjects(monitor.Unreadable); !slices.Equal(got, []string{"a"}) || len(uploadsOfA(f)) != 1 {
+				t.Errorf("unreadable: %q; in the mailbox: %q", got, uploadsOfA(f))
 			}
 			if warnings := f.Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], "upgrade Satchel") {
 				t.Errorf("warnings: %q", warnings)
@@ -108,7 +109,7 @@ func TestTheHubLeavesAnUploadThatItDoesNotUnderstand(t *testing.T) {
 
 			// The node offers the file again, now with nothing but a hint in it.
 			f.Sync("a")
-			rewrite(f, "a", path, `"lineSpeed":{"Down":9600}`)
+			rewrite(f, path, `"lineSpeed":{"Down":9600}`)
 			f.Cycle()
 			f.HQ.Expect(newNotes, "goes on", "goes on", "waits")
 			if why := statusOf(f, "a").Unreadable; why != "" {
@@ -135,7 +136,7 @@ func TestANodeLeavesADownloadThatItDoesNotUnderstand(t *testing.T) {
 			f.Cycle()
 			path := slices.Max(inMailbox(f, "down/a/*"))
 			original := readText(f, path)
-			rewrite(f, "a", path, later.members, later.changes...)
+			rewrite(f, path, later.members, later.changes...)
 
 			logVisit(f, "goes up")
 			if err := f.SyncVia("a", f.Mailbox()); !errors.Is(err, txfile.ErrNewer) {
@@ -151,7 +152,7 @@ func TestANodeLeavesADownloadThatItDoesNotUnderstand(t *testing.T) {
 
 			// The same file with nothing but a hint in it is applied.
 			f.Must(errors.Join(os.WriteFile(path, []byte(original), 0o600), os.RemoveAll(f.Node("a").Address+"-inbox")))
-			rewrite(f, "a", path, `"backedUpTo":7`)
+			rewrite(f, path, `"backedUpTo":7`)
 			f.Sync()
 			f.Converged()
 		})
@@ -163,13 +164,13 @@ func TestANodeReportsItsReleaseUntilTheHubHasIt(t *testing.T) {
 	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
 	reports := func() bool {
 		f.Sync("a")
-		header, _, _ := unseal(f, "a", inMailbox(f, "up/a.*")[0])
+		header, _, _ := unseal(f, inMailbox(f, "up/a.*")[0])
 		return bytes.Contains(header.Control, []byte(protocol.Release()))
 	}
 	if reports() {
 		t.Error("a node that this release made reports it")
 	}
-	rewrite(f, "a", inMailbox(f, "up/a.*")[0], `"release":"v0.1.0\u001b"`)
+	rewrite(f, inMailbox(f, "up/a.*")[0], `"release":"v0.1.0\u001b"`)
 	f.Cycle()
 	if got := statusOf(f, "a").Release; !strings.HasPrefix(got, "v0.1.0") || strings.Contains(got, "\x1b") {
 		t.Errorf("the hub has %q", got)
@@ -177,8 +178,10 @@ func TestANodeReportsItsReleaseUntilTheHubHasIt(t *testing.T) {
 
 	// The node learns what the hub has, and corrects it for as long as that takes.
 	f.Sync("a")
-	if !reports() || !reports() {
-		t.Error("it does not report its release")
+	for range 2 {
+		if !reports() {
+			t.Error("it does not report its release")
+		}
 	}
 	f.Settle(1)
 	if n := statusOf(f, "a"); reports() || n.Release != protocol.Release() || n.Behind || n.Format != txfile.Version {

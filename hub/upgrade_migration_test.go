@@ -26,11 +26,13 @@ const (
 // ownObjects describes Satchel's tables and indexes in a database, with their columns.
 func ownObjects(db *fleettest.DB) []string {
 	if strings.HasPrefix(db.Address, "postgres") {
-		return db.Lines(`SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable) FROM information_schema.columns
-			WHERE table_name LIKE 'satchel%' UNION SELECT indexdef FROM pg_indexes WHERE tablename LIKE 'satchel%' ORDER BY 1`)
+		return db.Lines(`SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable)
+			FROM information_schema.columns WHERE table_name LIKE 'satchel%'
+			UNION SELECT indexdef FROM pg_indexes WHERE tablename LIKE 'satchel%' ORDER BY 1`)
 	}
 	return db.Lines(`SELECT m.name, c.name, c.type, c."notnull", c.pk FROM sqlite_master m, pragma_table_info(m.name) c
-		WHERE m.name LIKE 'satchel%' UNION SELECT type, name, tbl_name, '', '' FROM sqlite_master WHERE name LIKE 'satchel%' ORDER BY 1, 2`)
+		WHERE m.name LIKE 'satchel%'
+		UNION SELECT type, name, tbl_name, '', '' FROM sqlite_master WHERE name LIKE 'satchel%' ORDER BY 1, 2`)
 }
 
 // loggedValue matches a log's column for one of the user's. Those go by what a table once had.
@@ -40,8 +42,9 @@ func expectSameObjects(t *testing.T, migrated, made *fleettest.DB) {
 	t.Helper()
 	got, want := ownObjects(migrated), ownObjects(made)
 	for _, line := range slices.Concat(got, want) {
-		if !loggedValue.MatchString(line) && slices.Contains(got, line) != slices.Contains(want, line) {
-			t.Errorf("%s: after a migration %v, in a new database %v", line, slices.Contains(got, line), slices.Contains(want, line))
+		inMigrated, inMade := slices.Contains(got, line), slices.Contains(want, line)
+		if inMigrated != inMade && !loggedValue.MatchString(line) {
+			t.Errorf("%s: after a migration %v, in a new database %v", line, inMigrated, inMade)
 		}
 	}
 }

@@ -12,7 +12,8 @@ import (
 )
 
 // sampleNodes are the nodes of the full samples that can sync. Each is named for its state.
-var sampleNodes = strings.Fields("rejected busy copied lapsed refusing paused stopped silent ahead behind replaced adopted")
+var sampleNodes = strings.Fields(
+	"rejected busy copied lapsed refusing paused stopped silent ahead behind replaced adopted")
 
 // openRejects describes the open and held rejects, in order.
 func openRejects(f *fleettest.Fleet) (lines []string) {
@@ -109,7 +110,8 @@ func expectSampleStatus(f *fleettest.Fleet) {
 			inactive = append(inactive, n.Name+" "+n.State)
 		}
 	}
-	if want := []string{"invited invited", "paused paused", "revoked revoked", "stopped paused"}; !slices.Equal(inactive, want) {
+	want := []string{"invited invited", "paused paused", "revoked revoked", "stopped paused"}
+	if !slices.Equal(inactive, want) {
 		f.T.Errorf("nodes are %q, want %q", inactive, want)
 	}
 	health, err := f.Hub.Health(f.T.Context())
@@ -155,7 +157,8 @@ func expectSampleRows(f *fleettest.Fleet) {
 	f.HQ.Expect("SELECT note FROM ping ORDER BY 1", "found", "renumbered lately", "renumbered long ago", "the hub's")
 	f.HQ.Expect("SELECT id, name, price FROM item WHERE id < 100 OR id = 299 ORDER BY id", "1|rye|8", "2|milk|4", "3|eggs|5")
 	f.HQ.Expect("SELECT node, state FROM satchel_requests ORDER BY id", "busy|done", "busy|done", "copied|done")
-	f.Node("rejected").Expect("SELECT state, result FROM satchel_requests ORDER BY id", `done|[{"owed":917}]`, `done|[{"owed":907}]`)
+	f.Node("rejected").Expect("SELECT state, result FROM satchel_requests ORDER BY id",
+		`done|[{"owed":917}]`, `done|[{"owed":907}]`)
 	f.Node("busy").Expect("SELECT code, title FROM rate WHERE CAST(thrice AS INTEGER) = 12", "a|day")
 	f.Node("adopted").Expect("SELECT * FROM diary", "its own")
 }

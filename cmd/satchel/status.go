@@ -26,7 +26,8 @@ func init() {
 // shownRejects is how many of a node's rejects its status lists.
 const shownRejects = 20
 
-const oldHub = "the hub has not answered this Satchel yet; if it runs an earlier one, the node's work waits for the hub's upgrade"
+const oldHub = "the hub has not answered this Satchel yet; " +
+	"if it runs an earlier one, the node's work waits for the hub's upgrade"
 
 func statusOfNode(c *call, n *client.Node) error {
 	s, err := n.Status(c.ctx)

@@ -186,6 +186,9 @@ func (d *dialogue) statusError(response *http.Response, body io.Reader) error {
 func (d *dialogue) readAnswers(r *wire.Reader, take func(wire.Answer, *wire.Reader) error) error {
 	for {
 		a, err := r.Answer()
+		if errors.Is(err, wire.ErrNewer) {
+			return err
+		}
 		if errors.Is(err, wire.ErrForged) {
 			err = errNotHub
 		}

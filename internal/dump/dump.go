@@ -62,6 +62,8 @@ type File struct {
 	Schema   uint32          `json:"schema"`
 	Control  json.RawMessage `json:"control,omitempty"`
 	Segments []Segment       `json:"segments,omitempty"`
+	// Format is the version of the file's.
+	Format int `json:"format"`
 	// Transactions and Changes count what it and the segments found hold.
 	Transactions int `json:"transactions"`
 	Changes      int `json:"changes"`
@@ -122,6 +124,7 @@ func (f *File) read(content io.Reader, keys Keys, each func(Record)) error {
 		return err
 	}
 	f.Node, f.Incarnation, f.Control = h.Node, fmt.Sprintf("%016x", uint64(h.Incarnation)), h.Control
+	f.Format = h.Version
 	f.Number, f.Previous, f.Ack, f.Txs, f.Schema = h.Position.Number, h.Previous.Number, h.Ack.Number, h.Txs, h.Schema
 	if h.Direction == txfile.Up {
 		f.Direction, err = "up", protocol.Decode(h.Control, &protocol.Up{})
@@ -167,6 +170,9 @@ func (f *File) segment(s txfile.Segment, names *schema.Node, each func(Record)) 
 
 func (f *File) stream(body io.Reader, names *schema.Node, each func(Record)) error {
 	return txfile.Each(txfile.Read(body), func(change txfile.Change) error {
+		if err := protocol.CheckUnderstood(&change); err != nil {
+			return err
+		}
 		if change.Op == txfile.Begin {
 			f.Transactions++
 		} else {

@@ -22,6 +22,9 @@ type Record struct {
 	Table   string            `json:"table,omitempty"`
 	Key     []rejects.Literal `json:"key,omitempty"`
 	Columns []Column          `json:"columns,omitempty"`
+	// KeyChosen and Deliberate are as in a txfile.Change.
+	KeyChosen  bool `json:"key_chosen,omitempty"`
+	Deliberate bool `json:"deliberate,omitempty"`
 }
 
 // Column has the values that travel for one. Those that do not are nil.
@@ -38,7 +41,7 @@ var parts = map[txfile.Op][]schema.Column{
 }
 
 func record(c txfile.Change, names *schema.Node, tx uint64) Record {
-	r := Record{Op: c.Op.String()}
+	r := Record{Op: c.Op.String(), KeyChosen: c.KeyChosen, Deliberate: c.Deliberate}
 	if c.Op == txfile.Begin {
 		r.Tx, r.Base, r.Label = tx, c.Tx.Base, c.Tx.Label
 		return r

@@ -77,8 +77,10 @@ func (f *file) read(ctx context.Context, state *ledger.State) (*apply.Upload, er
 			if size == 0 && len(block) > 0 && block[0].Op != txfile.Begin {
 				return fmt.Errorf("%w: it has changes outside any transaction", txfile.ErrDamaged)
 			}
-			if err := checkReports(block); err != nil {
-				return err
+			for i := range block {
+				if err := protocol.CheckUnderstood(&block[i]); err != nil {
+					return err
+				}
 			}
 			for i := 0; i < len(block) && size <= inMemory; i++ {
 				size += sizeOf(block[i])
@@ -113,20 +115,6 @@ func (f *file) read(ctx context.Context, state *ledger.State) (*apply.Upload, er
 		}
 	})
 	return u, err
-}
-
-// checkReports fails if a block has a report that only a later Satchel understands.
-// One that is merely malformed becomes a reject, like any other such change.
-func checkReports(block []txfile.Change) error {
-	for i := range block {
-		if block[i].Op != txfile.Report {
-			continue
-		}
-		if _, err := protocol.ReadReport(block[i]); errors.Is(err, txfile.ErrNewer) {
-			return err
-		}
-	}
-	return nil
 }
 
 func sizeOf(c txfile.Change) int {

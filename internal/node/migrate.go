@@ -3,7 +3,12 @@ package node
 import (
 	"context"
 	"fmt"
+	"time"
 )
+
+// migrationPatience bounds the wait for a sync, which may itself be waiting for
+// this process, as its hook.
+const migrationPatience = 2 * time.Minute
 
 // migrationStep is a part of the way from one format to the next. It runs in a
 // write transaction, with the state and the schema loaded. What it changes in
@@ -19,9 +24,11 @@ func (n *Node) loadAndMigrate(ctx context.Context) error {
 	if n.state.Format == format {
 		return nil
 	}
-	unlock, err := n.Lock(ctx)
+	waiting, cancel := context.WithTimeout(ctx, migrationPatience)
+	defer cancel()
+	unlock, err := n.Lock(waiting)
 	if err != nil {
-		return err
+		return fmt.Errorf("upgrade the node's tables: %w; stop the earlier Satchel that is syncing it, and try again", err)
 	}
 	defer unlock()
 	for n.state.Format < format {

@@ -52,6 +52,18 @@ func Decode(data []byte, message any) error {
 	return nil
 }
 
+// CheckUnderstood returns txfile.ErrNewer for a report that only a later Satchel
+// understands. One that is merely malformed passes, like any other such change.
+func CheckUnderstood(c *txfile.Change) error {
+	if c.Op != txfile.Report {
+		return nil
+	}
+	if _, err := ReadReport(*c); errors.Is(err, txfile.ErrNewer) {
+		return err
+	}
+	return nil
+}
+
 func decodeStrictly(data []byte, message any) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()

@@ -75,7 +75,7 @@ type Down struct {
 
 	// Release is the node's as the hub has it on record. It comes when that has
 	// changed, and with Refresh.
-	Release string `json:"release,omitempty"`
+	Release string `json:"release,omitempty" format1:"a hint"`
 }
 
 // Reload says that the cycle holds every row of the node's subset in these

@@ -31,7 +31,23 @@ func Check(t testing.TB, root string, value any) {
 	}
 	now, name := checkTags(t, value)
 	c := comparison{old: old, now: now, retired: parse(retired), seen: map[[2]string]bool{}}
+	c.gone = " of format 1 is gone; keep it, or migrate it and add it to retired.txt"
 	for _, fault := range c.compare(root, root, name) {
+		t.Error(fault)
+	}
+}
+
+// CheckAdditions is for a type that nodes of format 1 are sent, since they ignore
+// names that they do not know. It fails at each field that format 1 lacks, unless
+// a tag `format1:"…"` says why that does no harm.
+func CheckAdditions(t testing.TB, root string, value any) {
+	t.Helper()
+	d := describer{structs: structs{}, skip: "format1"}
+	name := d.describe(reflect.TypeOf(value))
+	// What is gone on the way from today to format 1 has been added since.
+	c := comparison{old: d.structs, now: parse(format1), seen: map[[2]string]bool{}}
+	c.gone = " is ignored by nodes of format 1; give a file that has it version 2, and say so in a tag `format1:\"…\"`"
+	for _, fault := range c.compare(root, name, root) {
 		t.Error(fault)
 	}
 }
@@ -56,6 +72,8 @@ func checkTags(t testing.TB, value any) (described structs, name string) {
 type comparison struct {
 	old, now, retired structs
 	seen              map[[2]string]bool
+	// gone follows the name of a field that only old has.
+	gone string
 }
 
 // compare returns the faults of the type is, which a field has in place of was.
@@ -80,7 +98,7 @@ func (c comparison) compare(field, was, is string) (faults []string) {
 		if kept {
 			faults = append(faults, c.compare(f.String(), f.kind, kind)...)
 		} else if c.retired[f.owner][f.name] == "" {
-			faults = append(faults, f.String()+" of format 1 is gone; keep it, or migrate it and add it to retired.txt")
+			faults = append(faults, f.String()+c.gone)
 		}
 	}
 	return faults

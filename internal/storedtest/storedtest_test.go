@@ -42,3 +42,15 @@ func TestCheck(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckAdditions(t *testing.T) {
+	r := &recorder{TB: t}
+	CheckAdditions(r, "txfile.Position", struct {
+		Number   uint64 `json:"Number"`
+		Epoch    int    `json:"Epoch"`
+		Harmless int    `json:"Harmless" format1:"they can do without it"`
+	}{})
+	if got := r.faults.String(); !strings.Contains(got, ".Epoch is ignored") || strings.Count(got, "\n") != 1 {
+		t.Errorf("got %q", got)
+	}
+}

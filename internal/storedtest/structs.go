@@ -59,6 +59,8 @@ func split(kind string) (wrapping, base string) {
 type describer struct {
 	structs  structs
 	untagged []string
+	// skip is the key of a tag that leaves a field out, if it is set.
+	skip string
 }
 
 func (d *describer) describe(t reflect.Type) string {
@@ -87,7 +89,7 @@ func (d *describer) describe(t reflect.Type) string {
 func (d *describer) addField(owner string, f reflect.StructField) {
 	name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 	switch {
-	case name == "-", !f.IsExported() && !f.Anonymous:
+	case name == "-", !f.IsExported() && !f.Anonymous, d.skip != "" && f.Tag.Get(d.skip) != "":
 		return
 	case name == "" && f.Anonymous:
 		name = embedded + f.Name

@@ -1,6 +1,14 @@
 package wire
 
-import "github.com/satchel/satchel/txfile"
+import (
+	"errors"
+	"math"
+
+	"github.com/satchel/satchel/txfile"
+)
+
+// ErrNewer says that an authentic answer is of a kind that only a later Satchel knows.
+var ErrNewer = errors.New("the hub's answer needs a newer version of Satchel; upgrade Satchel here")
 
 // Kind says what an Answer is, and which of its fields count.
 type Kind uint8
@@ -66,7 +74,10 @@ func (w *Writer) Answer(a Answer) {
 
 // Answer reads an Answer.
 func (r *Reader) Answer() (Answer, error) {
-	a := Answer{Kind: Kind(r.number(uint64(Later)))}
+	a := Answer{Kind: Kind(r.number(math.MaxUint8))}
+	if a.Kind > Later {
+		return a, ErrNewer
+	}
 	name, size, offset, text := a.Kind.fields()
 	if name {
 		a.Name = r.requiredName(txfile.Down)
