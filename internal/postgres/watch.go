@@ -191,7 +191,6 @@ func (w *watch) Unforeseen(foreseen map[string]int) ([]engine.Deleted, error) {
 		return nil, errors.New("the watch for deleted rows has ended")
 	}
 	if w.tally.further {
-		w.runDeferred()
 		if err := w.update(); err != nil {
 			return nil, err
 		}
@@ -230,13 +229,19 @@ func (w *watch) Unforeseen(foreseen map[string]int) ([]engine.Deleted, error) {
 	return lost, nil
 }
 
-// runDeferred fires the user's triggers that would otherwise delete at the commit, unseen.
-func (w *watch) runDeferred() {
-	if len(w.reach.Deferred) == 0 || w.tx.mode != engine.Hasty {
-		return
+// RunDeferred fires the user's triggers that would otherwise delete at the commit,
+// unseen. They expect whole transactions, so it is only for the end of one. A
+// refusal of theirs comes from the next call of Unforeseen.
+func (w *watch) RunDeferred() error {
+	if len(w.reach.Deferred) == 0 {
+		return nil
+	}
+	if err := w.beforeRun(); err != nil {
+		return err
 	}
 	names := commas(w.reach.Deferred)
 	w.tx.queue("SET CONSTRAINTS "+names+" IMMEDIATE", "SET CONSTRAINTS "+names+" DEFERRED")
+	return nil
 }
 
 // byName sums the counts of partitions, and those of a captured table's heirs.
