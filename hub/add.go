@@ -138,6 +138,12 @@ func (h *Hub) register(v *view, params Params, names []string, adjust func(*ledg
 		case n.State != ledger.Revoked && !n.Unfinished && (n.Ticket == nil || n.Ticket.Joiner != nil):
 			return fmt.Errorf("there is a node %s already; to replace its database, run `satchel node revoke %[1]s` first", name)
 		default:
+			// An add that was cut off may have left a database that has been put to work.
+			if n.Unfinished && n.State != ledger.Revoked {
+				if _, err := v.EndKey(n); err != nil {
+					return err
+				}
+			}
 			n.Ended, n.Noticed = append(n.Ended, n.KeyID), n.Notices
 			if err := v.ForgetNode(n); err != nil {
 				return err

@@ -94,6 +94,45 @@ func TestDeliveredWorkOutlivesARevocation(t *testing.T) {
 	})
 }
 
+// Of these nodes of format 1, one has a file behind a missing one, one is paused, and
+// one is paused by a reject in the middle of a file.
+func TestRevokingKeepsOnlyWhatWasNotApplied(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, rules := fullSample(t, engine)
+		f.Load(rules)
+		before := len(openRejects(f))
+		f.Must(f.Hub.Revoke(t.Context(), "busy", "paused", "stopped"))
+		want := []string{"busy open denied visit", "paused open denied visit", "stopped open denied visit"}
+		if got := openRejects(f)[before:]; !slices.Equal(got, want) {
+			t.Fatalf("kept %q, want %q", got, want)
+		}
+		_, err := f.Hub.Settle(t.Context(), rejects.Filter{Cause: rejects.CauseRevoked}, hub.Order{})
+		f.Must(err)
+		f.HQ.Expect("SELECT note FROM visit WHERE shop_id IN (21, 61, 71) AND note LIKE '%:%' ORDER BY 1",
+			"busy: applied", "busy: early", "paused: in the mailbox", "stopped: before", "stopped: behind the reject")
+	})
+}
+
+func TestWorkIsKeptIfAnAddThatWasCutOffIsRunAgain(t *testing.T) {
+	t.Parallel()
+	f := fleettest.New(t, fleettest.SQLite, fleettest.ShopSchema, fleettest.ShopRules)
+	ctx := fault.With(t.Context(), func(point string) error {
+		if point == "node place:after" {
+			return errors.New("killed")
+		}
+		return nil
+	})
+	if _, err := f.Hub.AddNodes(ctx, f.Dir, nil, "a"); err == nil {
+		t.Fatal("it was not cut off")
+	}
+	logVisit(f, "delivered")
+	f.Sync("a")
+	_, err := f.Hub.AddNodes(t.Context(), t.TempDir(), nil, "a")
+	f.Must(err)
+	f.Cycle()
+	expectKept(f, rejects.CauseAfterRevocation, "delivered")
+}
+
 func TestARevocationHoldsWithoutTheMailbox(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)

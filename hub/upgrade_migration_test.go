@@ -69,6 +69,28 @@ func TestMigratedTablesAreThoseOfNewOnes(t *testing.T) {
 	})
 }
 
+func TestAnUpgradeRenewsTheTriggers(t *testing.T) {
+	const sqliteTriggers = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' ORDER BY 1"
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, rules := fullSample(t, engine)
+		query, drop := sqliteTriggers, "SELECT 'DROP TRIGGER ' || name FROM sqlite_master WHERE type = 'trigger'"
+		if engine == fleettest.Postgres {
+			const functions = " FROM pg_proc WHERE proname LIKE 'satchel%' AND prorettype = 'trigger'::regtype ORDER BY 1"
+			query, drop = "SELECT proname, prosrc"+functions, "SELECT 'DROP FUNCTION ' || proname || ' CASCADE'"+functions
+		}
+		expectLogsKept(f, rules)
+		if f.Node("busy").Text(sqliteTriggers) != f.Add("new").Text(sqliteTriggers) {
+			t.Error("the node's triggers are not those of a new node")
+		}
+		renewed := f.HQ.Text(query)
+		f.HQ.Write(f.HQ.Lines(drop)...)
+		f.Cycle()
+		if f.HQ.Text(query) != renewed {
+			t.Error("the hub's triggers were not those that it makes anew")
+		}
+	})
+}
+
 // expectLogsKept settles a full sample's node that has work at every stage, and looks for
 // what was only in its log or the hub's.
 func expectLogsKept(f *fleettest.Fleet, rules string) {
