@@ -26,19 +26,14 @@ var historyTests = []test{
 	{"WatchUncaptured", watchUncaptured},
 }
 
-// Deletes returns the transaction's side of that name, or skips the test.
+// Deletes returns the transaction's side of that name.
 func (h *Hub) Deletes(tx engine.Tx) engine.Deletes {
 	h.Helper()
 	deletes, ok := tx.(engine.Deletes)
 	if !ok {
-		h.Skip("the engine lacks engine.Deletes")
+		h.Fatal("the engine lacks engine.Deletes")
 	}
 	return deletes
-}
-
-func (h *Hub) needsDeletes() {
-	h.Helper()
-	h.In(engine.Read, func(tx engine.Tx) { h.Deletes(tx) })
 }
 
 // trigger makes a row trigger of the user's. The event includes its table.
@@ -118,7 +113,6 @@ func (h *Hub) Watch(tx engine.Tx) engine.DeleteWatch {
 }
 
 func stamps(h *Hub) {
-	h.needsDeletes()
 	account, visit := h.capture()
 	first, second := engine.Writer{Node: 7, Stamp: 1<<59 - 1}, engine.Writer{Node: 7, Stamp: 2}
 	h.In(engine.Hasty, func(tx engine.Tx) {
@@ -145,7 +139,6 @@ func stamps(h *Hub) {
 
 // wideTable changes columns that share a bit, by an application, by one write, and by very many.
 func wideTable(h *Hub) {
-	h.needsDeletes()
 	var columns []string
 	for i := 1; i <= 70; i++ {
 		columns = append(columns, fmt.Sprintf("f%d BIGINT", i))
@@ -179,7 +172,6 @@ func wideTable(h *Hub) {
 }
 
 func moved(h *Hub) {
-	h.needsDeletes()
 	account, _ := h.capture()
 	h.App("UPDATE account SET id = id, region = 'east' WHERE id = 1")
 	h.App("UPDATE account SET id = 4 WHERE id = 3")
@@ -191,7 +183,6 @@ func moved(h *Hub) {
 }
 
 func triggered(h *Hub) {
-	h.needsDeletes()
 	h.trigger("welcome", "AFTER INSERT ON account", "INSERT INTO visit VALUES (new.id * 10, new.id, 'welcome')")
 	h.trigger("follow_up", "AFTER INSERT ON visit", "INSERT INTO visit SELECT new.id + 100, new.account, NULL WHERE new.note = 'again'")
 	account, visit := h.capture()
