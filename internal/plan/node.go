@@ -220,6 +220,7 @@ func (b *binder) shapeReferences(d *draft) {
 			d.dangling = append(d.dangling, d.Label+"("+strings.Join(d.Names(r.Columns), ", ")+") → "+parent.Label)
 		}
 		r.Columns, r.Table, r.To = from, parent.node.Name, parent.node.Names(to)
+		r.OnDeleteSets = nil // the hub's own business, and no part of a node's schema
 		d.node.References = append(d.node.References, r)
 	}
 }
