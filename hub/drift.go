@@ -67,6 +67,7 @@ func (h *Hub) mend(ctx context.Context) (*plan.Plan, error) {
 	return p, err
 }
 
+// drift fails unless the schema still fits the plan, and brings the plan's actions up to date.
 func drift(v *view, p *plan.Plan) error {
 	described, err := v.Describe()
 	if err != nil {
@@ -75,5 +76,6 @@ func drift(v *view, p *plan.Plan) error {
 	if err := plan.Drift(p, described); err != nil {
 		return fmt.Errorf("%w: %w", ErrDrift, err)
 	}
+	p.NoteActions(described)
 	return nil
 }

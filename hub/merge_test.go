@@ -3,6 +3,7 @@ package hub_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +15,7 @@ func TestMergeRules(t *testing.T) {
 	const schema = `CREATE TABLE t (id INTEGER PRIMARY KEY, same TEXT, h TEXT, n TEXT, hi INTEGER, lo INTEGER, sum INTEGER, joined TEXT, rest TEXT);
 		INSERT INTO t VALUES (1, '', '', '', 5, 5, 100, 'base', '')`
 	const rules = `tables:
-  t: {send: all, merge: {same: reject, h: hub, n: node, hi: max, lo: min, sum: add, "*": node,
+  t: {send: all, merge: {same: hub, h: hub, n: node, hi: max, lo: min, sum: add, "*": node,
       joined: {sql: ":base || '/' || :hub || '/' || :incoming || '/' || :node"}}}`
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.New(t, engine, schema, rules)
@@ -186,7 +187,7 @@ func TestDeleteCascadesOnlyOverWhatWasSeen(t *testing.T) {
 		for _, keys := range []string{"ON", "OFF"} {
 			t.Run(what+" with foreign keys "+keys, func(t *testing.T) {
 				fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-					f := fleettest.Shops(t, engine, sharedShop, fleettest.ShopRules)
+					f := fleettest.Shops(t, engine, sharedShop, shopRulesWith("cascade: [cover]"))
 					f.Node("a").Write("INSERT INTO visit VALUES (800, 11, 'its own')")
 					f.Node("a").Script("PRAGMA foreign_keys = " + keys + "; DELETE FROM shop WHERE id = 11")
 					if sql != "" {
@@ -197,7 +198,9 @@ func TestDeleteCascadesOnlyOverWhatWasSeen(t *testing.T) {
 						f.Expect("a open conflict")
 						f.HQ.Expect("SELECT count(*) FROM visit WHERE id IN (110, 800)", "2")
 						retried(f, 1, preferNode, "1 applied")
-						if log, _ := f.Hub.Conflicts(t.Context(), f.Now().AddDate(0, 0, -1)); len(log) != 1 || !strings.Contains(fmt.Sprint(log[0].Lost), "00") {
+						log, _ := f.Hub.Conflicts(t.Context(), f.Now().AddDate(0, 0, -1))
+						log = slices.DeleteFunc(log, func(c hub.Conflict) bool { return c.Rule == "cascade" })
+						if len(log) != 1 || !strings.Contains(fmt.Sprint(log[0].Lost), "00") {
 							t.Errorf("the log must keep the unseen row: %v", log)
 						}
 					}

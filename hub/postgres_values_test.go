@@ -53,7 +53,7 @@ func TestPostgresComparesInItsOwnTypes(t *testing.T) {
 	f := fleettest.New(t, fleettest.Postgres, `CREATE TYPE grade AS ENUM ('low', 'high');
 		CREATE TABLE t (day date PRIMARY KEY, at timestamptz, price numeric(8,2), ok bool, seen timestamptz, top numeric, owed numeric(30,2), wait interval, grade grade);
 		INSERT INTO t VALUES ('2030-01-31', NULL, 1, false, '2030-01-01Z', 1, 10000000000000000000.10, '1 hour', NULL)`,
-		"tables: {t: {send: all, merge: {seen: max, top: max, owed: add, wait: max, grade: max}}}")
+		"tables: {t: {send: all, merge: {at: hub, price: hub, ok: hub, seen: max, top: max, owed: add, wait: max, grade: max}}}")
 	a, b := f.Add("a"), f.Add("b")
 	a.Write(`UPDATE t SET at = '2030-02-01T10:00:00+01:00', price = 12.5, ok = 'true', seen = '2030-03-01 12:00+05:00', top = 10,
 		owed = '10000000000000000000.30', wait = '10 hours', grade = 'high'`, "INSERT INTO t (day, price) VALUES ('2030/2/1', 1e1)")
@@ -67,6 +67,9 @@ func TestPostgresComparesInItsOwnTypes(t *testing.T) {
 			"2030-01-31|2030-02-01 09:00:00+00:00|12.50|1|2030-03-01 08:00:00+00:00|10|10000000000000000000.31|10:00:00|high|2030-03-01 08:00:00",
 			"2030-02-01|NULL|11.00|NULL|NULL|NULL|NULL|NULL|NULL|NULL")
 	}
+	// Two spellings of one value lose nothing.
+	expectLog(f, "b price hub '12.50' []", "b ok hub 1 []", "b seen max '2030-03-01 08:00:00+00:00' ['2030-03-01 07:00:00+00:00']",
+		"b top max '10' ['9.5']", "b owed add '10000000000000000000.31' []", "b wait max '10:00:00' ['09:00:00']", "b grade max 'high' ['low']")
 }
 
 func TestPostgresPartitionsIdentitiesAndRoles(t *testing.T) {

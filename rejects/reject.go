@@ -80,7 +80,8 @@ type Event struct {
 	At time.Time `json:"at"`
 	// By names the operator.
 	By string `json:"by"`
-	// Action is "applied", "discarded", "released", "opened" or "sent again".
+	// Action is "applied", "discarded", "released", "opened", "sent again", "refused again"
+	// or "rejected again".
 	Action     string      `json:"action"`
 	Note       string      `json:"note,omitempty"`
 	Correction *Correction `json:"correction,omitempty"`
@@ -115,6 +116,8 @@ type Writer struct {
 	Base        uint64 `json:"Base"`
 	// Floor is the base by which it is authorised, if that is higher: bases never decrease.
 	Floor uint64 `json:"Floor,omitempty"`
+	// Quiet is a later cycle up to which the hub had nothing for the node, if one is known.
+	Quiet uint64 `json:"Quiet,omitempty"`
 	// Out lists earlier transactions that were not in the tables at the time.
 	Out []uint64 `json:"Out,omitempty"`
 	// Parted has, for another incarnation, the first transaction not shared with it.

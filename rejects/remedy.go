@@ -12,6 +12,10 @@ import (
 const (
 	// CauseOrphaned is that of a transaction that uses a row which will never be inserted.
 	CauseOrphaned = "it builds on a row that was not applied"
+	// CauseKeyReused ends that of a transaction that uses a key which now names another row.
+	CauseKeyReused = "was deleted or moved at the hub, and its key has gone to another row"
+	// CauseAdopted is that of a row of an adopted database that has the key of one of the hub's, and other values.
+	CauseAdopted = "the adopted database's rows differed from the hub's"
 	// CauseDiffered is that of what a node had before a repair replaced it.
 	CauseDiffered = "the node's rows differed from the hub's"
 )
@@ -49,8 +53,21 @@ func Remedies(r Reject, changes []Change, held int) []Remedy {
 		discard.Purpose = "let the node do without those rows"
 		return []Remedy{retry("send the rows again, once they or the node's constraint are put right", Correction{}), discard}
 	case r.Cause == CauseOrphaned && r.Kind != Fork:
+	case r.Cause == CauseAdopted:
+		remedies = []Remedy{
+			retry("it is the same row: keep what the hub has", Correction{Prefer: PreferHub}),
+			retry("it is the same row: take what the node had", Correction{Prefer: PreferNode}),
+			retry("it is another row: give it a new key", Correction{Renumber: true}),
+		}
+		remedies[2].WithHeld = held > 0
 	case r.Cause == CauseDiffered:
 		remedies = []Remedy{retry("bring back what the node had", Correction{Prefer: PreferNode})}
+	case r.Cause == CauseRevoked:
+		remedies = []Remedy{retry("apply it, if it is the node's own user's work", Correction{})}
+	case r.Cause == CauseAfterRevocation:
+		remedies = []Remedy{retry("apply it, if you are sure that no thief wrote it", Correction{Approve: true})}
+	case strings.HasSuffix(r.Cause, CauseKeyReused):
+		remedies = []Remedy{retry("apply it, if the row that has the key now is the same one", Correction{Approve: true})}
 	case r.Kind == Conflict:
 		remedies = []Remedy{
 			retry("let the node's change win", Correction{Prefer: PreferNode}),

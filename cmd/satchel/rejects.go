@@ -126,7 +126,10 @@ func (c *call) printOutcomes(outcomes []hub.Outcome, dryRun bool) {
 			} else if totals[o.Action]++; totals[o.Action] > mostOutcomes {
 				continue
 			}
-			if r := o.Reject; o.Failed() || o.Action == "opened" {
+			if r := o.Reject; o.Uncovered && !dryRun {
+				c.printf("Reject %d of %s: rejected again, and now open for a further cause: %s: %s", r.ID, r.Node, r.Kind, r.Message)
+				c.printDetail("  ", r.Detail)
+			} else if o.Failed() || o.Action == "opened" {
 				c.printf("Reject %d of %s: %s: %s: %s", r.ID, r.Node, said, r.Kind, r.Message)
 				c.printDetail("  ", r.Detail)
 			} else {

@@ -7,6 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -24,12 +25,12 @@ type Transaction struct {
 	writer     rejects.Writer
 	correction rejects.Correction
 	patch      *rejects.Patch
-	// seen is the last cycle up to which the node had missed no change to its rows.
-	seen uint64
-	// until is the Until of the reject that it is a retry of.
-	until uint64
-	// kept numbers its deletes that gave way to the hub's rows.
-	kept map[int]bool
+	// retried is set if it is a reject, and until is then the reject's Until.
+	retried bool
+	until   uint64
+	// approved has the causes that an operator sets aside.
+	approved []string
+	revision revision
 	// probe is set if it will not be committed, and doomed if a commit has refused it.
 	probe  bool
 	doomed *failure
@@ -56,8 +57,15 @@ type attempt struct {
 	// postponed are writes that came too early for a foreign key, and stale their rows.
 	postponed []postponed
 	stale     map[schema.Row]bool
-	// doomed has the keys that checkDoomed must look for in the log.
-	doomed map[*table][][]any
+	// stamp marks its writes in the log.
+	stamp engine.Stamp
+	// assumed is for checkAssumptions, pointers for checkPointers, and watch, if there
+	// is one, for checkTriggers.
+	assumed  map[*table][]assumption
+	pointers []pointer
+	watch    *deleteWatch
+	// foundUntouched lists the rows that it has added to Work.untouched.
+	foundUntouched []schema.Row
 	// suspects has the rows that checkSuspects must look at.
 	suspects []suspects
 	// conflicts are the entries for the conflict log.
@@ -74,6 +82,15 @@ type attempt struct {
 	credited int
 	// spared numbers its changes that only followed from a delete that is not applied.
 	spared map[int]bool
+	// changed is set once it has written, and agreed is its first change that another
+	// writer had made already.
+	changed bool
+	agreed  *failure
+	// saves numbers its changes that save a row, once that is needed. saving has the
+	// deletes whose insert is yet to come, and removed those of their rows that are really gone.
+	saves   map[int]bool
+	saving  map[schema.Row]txfile.Change
+	removed map[schema.Row]*row
 }
 
 // try applies the transactions within a savepoint. With renumber, it first gives
@@ -83,10 +100,18 @@ func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
 		return err
 	}
 	made, renumbered := w.authority.Mark(), w.renumbering.Len()
-	a := &attempt{Work: w, stepwise: stepwise, rows: map[schema.Row]*row{}}
+	a := &attempt{Work: w, stepwise: stepwise, rows: map[schema.Row]*row{}, stamp: stampOf(txs), pointers: w.pointers}
+	// What one transaction has seen, the next has too, unless some work is out of order.
+	if first := txs[0]; w.untouched == nil || first.retried || len(first.writer.Out) > 0 {
+		w.untouched = map[schema.Row]bool{}
+	}
 	err := a.run(txs, renumber)
+	w.pointers = a.pointers[:0]
 	if err == nil {
 		return w.ledger.Release()
+	}
+	for _, name := range a.foundUntouched {
+		delete(w.untouched, name) // its lock is released
 	}
 	w.authority.Rewind(made)
 	w.renumbering.Truncate(renumbered)
@@ -97,6 +122,9 @@ func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
 	if f.change == 0 {
 		f.change = a.number
 	}
+	if stepwise && f.displaced && len(a.saves) > 0 && !a.tx.revision.removes {
+		a.tx.revise().removes = true
+	}
 	err = w.ledger.Undo()
 	if f.ended = errors.Is(err, engine.ErrEnded); f.ended || err == nil {
 		return f
@@ -105,6 +133,12 @@ func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
 }
 
 func (a *attempt) run(txs []*Transaction, renumber bool) error {
+	if err := a.attribute(0); err != nil {
+		return err
+	}
+	if err := a.watchDeletes(); err != nil {
+		return err
+	}
 	if err := a.readAhead(txs, nil); err != nil {
 		return err
 	}
@@ -117,13 +151,7 @@ func (a *attempt) run(txs []*Transaction, renumber bool) error {
 			return err
 		}
 	}
-	if err := a.flush(); err != nil {
-		return err
-	}
-	if err := a.checkDoomed(); err != nil {
-		return err
-	}
-	if err := a.checkSuspects(); err != nil {
+	if err := steps.Run(a.flush, a.checkAllTriggers, a.checkPointers, a.checkAssumptions, a.checkSuspects); err != nil {
 		return err
 	}
 	return a.ledger.SaveConflicts(a.conflicts)
@@ -131,7 +159,8 @@ func (a *attempt) run(txs []*Transaction, renumber bool) error {
 
 func (a *attempt) transaction() error {
 	a.written, a.makes, a.credited = a.written[:0], nil, 0
-	kept := len(a.tx.kept)
+	a.changed, a.agreed, a.saves = false, nil, nil
+	findings := a.tx.revision.count
 	if err := a.findSpared(); err != nil {
 		return err
 	}
@@ -140,25 +169,62 @@ func (a *attempt) transaction() error {
 		if err == nil && a.tx.Stream != nil {
 			err = a.readAhead(nil, block)
 		}
-		for i := 0; err == nil && i < len(block); i++ {
-			if a.number++; !a.tx.patch.Skips(a.number) && !a.spared[a.number] {
-				err = a.change(a.corrected(a.tx, a.number, block[i]))
-			}
+		if err == nil {
+			err = a.block(block)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if a.number = 0; len(a.tx.kept) > kept {
-		return &failure{} // it starts again, and spares their cascades
-	}
-	if debts := a.authority.Debts(); len(debts) > 0 && !a.tx.correction.Approve {
-		return a.unpaid(debts[0])
-	}
 	if err := a.catchUp(); err != nil {
 		return err
 	}
+	if a.stepwise {
+		if err := a.checkAllTriggers(); err != nil {
+			return err
+		}
+	}
+	a.number = 0
+	switch {
+	case a.tx.revision.count > findings:
+		return &failure{} // it starts again
+	case a.agreed != nil && a.changed:
+		return a.agreed
+	}
+	for _, debt := range a.authority.Debts() {
+		if err := a.unpaid(debt); err != nil {
+			return err
+		}
+	}
+	if a.stepwise {
+		if err := a.checkPointers(); err != nil {
+			return err
+		}
+	}
 	return a.checkWritten()
+}
+
+// block applies the next changes of the transaction in hand.
+func (a *attempt) block(changes []txfile.Change) error {
+	for i := range changes {
+		a.number++
+		if a.tx.patch.Skips(a.number) || a.spared[a.number] || a.tx.revision.kept[a.number] {
+			continue
+		}
+		if err := a.change(a.corrected(a.tx, a.number, changes[i])); err != nil {
+			return err
+		}
+		if !a.stepwise {
+			continue
+		}
+		if err := a.checkTriggers(); err != nil {
+			return err
+		}
+	}
+	if len(a.pointers) < maxPointers {
+		return nil
+	}
+	return a.checkPointers()
 }
 
 // corrected returns a change with new keys for old, and the operator's edits.
@@ -189,20 +255,48 @@ func (a *attempt) change(c txfile.Change) error {
 	case t == nil || len(c.Key) != len(t.Key):
 		const cause = "it changes a table that is no longer sent, or now has another key"
 		return &failure{kind: rejects.Schema, message: cause, cause: cause}
-	case t.Accept&rights[c.Op] == 0 && !a.tx.correction.Approve || t.Query != nil:
-		return t.fail(rejects.Denied, c.Key, "nodes may not %s rows of this table", c.Op)
+	case t.Query != nil:
+		return t.fail(rejects.Denied, c.Key, causeNotAccepted, c.Op)
+	}
+	if c.Op == txfile.Delete {
+		if err := a.findSaves(); err != nil {
+			return err
+		}
+	}
+	saves := a.saves[a.number]
+	if !saves {
+		if err := a.checkAccept(t, c); err != nil {
+			return err
+		}
 	}
 	key, err := a.canonicalKey(t, c.Key)
 	if err != nil {
 		return refused(err, t, c.Key)
 	}
-	switch c.Op {
-	case txfile.Insert:
+	if err := a.logRows(t, key, a.tx.revision.taken[a.number]); err != nil {
+		return err
+	}
+	switch {
+	case saves && c.Op == txfile.Delete:
+		return a.beginSave(t, key, c)
+	case saves:
+		return a.endSave(t, key, c)
+	case c.Op == txfile.Insert:
 		return a.insert(t, key, c)
-	case txfile.Update:
+	case c.Op == txfile.Update:
 		return a.update(t, key, c)
 	}
 	return a.delete(t, key, c)
+}
+
+const causeNotAccepted = "nodes may not %s rows of this table"
+
+// checkAccept fails a kind of change that the table takes from no node.
+func (a *attempt) checkAccept(t *table, c txfile.Change) error {
+	if t.Accept&rights[c.Op] != 0 {
+		return nil
+	}
+	return a.deny(t, c.Key, causeNotAccepted, c.Op)
 }
 
 // wellFormed reports whether a change to a row has the parts that its Op calls

@@ -26,7 +26,7 @@ type written struct {
 func (a *attempt) wrote(t *table, key []any, c txfile.Change) {
 	w := written{table: t, key: key, number: a.number, deleted: c.Op == txfile.Delete}
 	if a.stepwise || a.wary {
-		links := t.parents
+		links := t.links()
 		if w.deleted {
 			links = t.children
 		}

@@ -4,7 +4,6 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/routing"
 	"github.com/satchel/satchel/internal/schema"
-	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -13,7 +12,7 @@ import (
 // tell the node whether that row exists.
 func (a *attempt) checkCredit() error {
 	owed := a.authority.Owed()[a.credited:]
-	if len(owed) == 0 || a.tx.correction.Approve {
+	if len(owed) == 0 {
 		return nil
 	}
 	if a.makes == nil {
@@ -34,14 +33,17 @@ func (a *attempt) checkCredit() error {
 		}
 	}
 	for _, debt := range owed {
-		if a.credited++; !a.makes[debt.Row] {
-			return a.unpaid(debt)
+		if a.credited++; a.makes[debt.Row] {
+			continue
+		}
+		if err := a.unpaid(debt); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 func (a *attempt) unpaid(debt routing.Debt) error {
-	return a.tables[debt.Table.ID].fail(rejects.Denied, debt.Key,
+	return a.deny(a.tables[debt.Table.ID], debt.Key,
 		"it refers to a row of %s that this node does not hold", a.tables[debt.Target.ID].nodeName)
 }

@@ -24,6 +24,10 @@ type failure struct {
 	// columns are those at fault in it, where they are known.
 	columns []string
 	blocker *rejects.Blocker
+	// approval names the cause, if an operator can set it aside.
+	approval string
+	// displaced is set if it may come of a row that the transaction had deleted for a while.
+	displaced bool
 	// order is set if the transaction might pass with foreign keys checked at its end.
 	order bool
 	// ended is set if the database rolled back more than the transaction.
@@ -71,6 +75,7 @@ func refused(err error, t *table, key []any) error {
 		f = t.fail(rejects.Constraint, key, "%s", f.message)
 	}
 	f.detail, f.order = refusal.Detail, refusal.Cause == engine.ForeignKey
+	f.displaced = refusal.Cause == engine.Unique
 	f.cause, _, _ = strings.Cut(refusal.Detail, "\n")
 	switch refusal.Cause {
 	case engine.BadValue:

@@ -1,10 +1,13 @@
 package apply
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/history"
 	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -26,20 +29,22 @@ func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 		return err
 	}
 	_, replaced := t.Instead[txfile.Insert]
-	notOwn := func() error { return t.fail(rejects.Denied, key, "the new row would not be this node's own") }
-	if !own && !a.tx.correction.Approve && (!t.blind || replaced) {
-		return notOwn()
+	if !own && (!t.blind || replaced) {
+		if err := a.deny(t, key, causeNotOwn); err != nil {
+			return err
+		}
 	}
 	if err := a.validate(t, txfile.Insert, key, r.has, nil, r); err != nil {
 		return err
 	}
+	a.pointAt(t, key, r, r.has)
 	if replaced {
 		return a.instead(t, txfile.Insert, key, nil, r)
 	}
 	// A key that the rules alone declare has no index to refuse its twin.
 	if a.stepwise || t.KeyUndeclared || slices.Contains(key, nil) {
 		if err := a.checkFree(t, key, nil); err != nil {
-			return err
+			return a.insertedAlready(t, key, r, err)
 		}
 	}
 	values := r.values
@@ -49,23 +54,53 @@ func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 	if err := a.write(t, key, engine.Write{Op: txfile.Insert, Columns: r.has, Values: values}); err != nil {
 		return err
 	}
-	if t.blind && !a.tx.correction.Approve {
-		if r, err = a.reread(t, key); err != nil {
+	if t.blind {
+		if err := a.checkWrittenOwn(t, key, own); err != nil {
 			return err
 		}
-		if r != nil {
-			if own, err = a.authority.MayInsert(t.Table, t.routed(r)); err != nil {
-				return err
-			}
-		}
-		if !own {
-			return notOwn()
-		}
 	} else if _, wanted := a.rows[t.Row(key)]; wanted {
+		a.noteWritten(t, r, history.Inserted, nil)
 		a.rows[t.Row(key)] = r
 	}
 	a.authority.Made(t.Table, key)
 	a.wrote(t, key, c)
+	return nil
+}
+
+const causeNotOwn = "the new row would not be this node's own"
+
+// checkWrittenOwn authorises a new row once the hub has filled in what routes it. own
+// stands if a trigger has taken the row away.
+func (a *attempt) checkWrittenOwn(t *table, key []any, own bool) error {
+	r, err := a.reread(t, key)
+	if r != nil {
+		own, err = a.authority.MayInsert(t.Table, t.routed(r))
+	}
+	if own || err != nil {
+		return err
+	}
+	return a.deny(t, key, causeNotOwn)
+}
+
+// insertedAlready takes an insert that collides, and returns that failure unless the hub
+// has the very same row. Two rows with a generated key, or with numbers in them, may
+// be alike and yet be two.
+func (a *attempt) insertedAlready(t *table, key []any, r *row, collision error) error {
+	f := asFailure(collision)
+	if f == nil || history.GeneratesKeys(t.Table.Table) {
+		return collision
+	}
+	taken, err := a.get(t, key, t.columnIDs())
+	if taken == nil {
+		return cmp.Or(err, collision)
+	}
+	for _, column := range r.has {
+		v := r.values[column]
+		if !value.Same(v, taken.values[column]) || !slices.Contains(t.Key, column) && t.isNumber(column, v) {
+			return collision
+		}
+	}
+	a.agree(f)
 	return nil
 }
 
@@ -96,8 +131,11 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 	for i, id := range c.Columns {
 		f, v := t.field(id), c.New[i]
 		if f == nil || slices.Contains(t.Key, f.Column) {
-			if v != nil && !a.tx.correction.Approve {
-				return nil, t.fail(rejects.Schema, key, "it has a value for a column that is no longer sent")
+			if v == nil {
+				continue
+			}
+			if err := a.tx.unlessApproved(t.fail(rejects.Schema, key, causeInsertsGone)); err != nil {
+				return nil, err
 			}
 			continue
 		}
@@ -110,8 +148,9 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 				return nil, err
 			} else if unset {
 				continue
-			} else if !a.tx.correction.Approve {
-				return nil, t.fail(rejects.Denied, key, "nodes may not set %s", f.Name)
+			}
+			if err := a.deny(t, key, "nodes may not set %s", f.Name); err != nil {
+				return nil, err
 			}
 		}
 		var err error

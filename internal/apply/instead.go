@@ -5,6 +5,10 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/history"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/routing"
+	"github.com/satchel/satchel/internal/rules"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
@@ -38,33 +42,41 @@ func (a *attempt) instead(t *table, op txfile.Op, key []any, changed []int, r *r
 			return collision
 		}
 	}
-	if _, err := a.ledger.Run(t.Instead[op], args, nil); err != nil {
+	err := a.runSQL(history.Replaced, func() error {
+		_, err := a.ledger.Run(t.Instead[op], args, nil)
 		if refusal := new(engine.Refusal); collision != nil && errors.As(err, &refusal) && refusal.Cause == engine.Unique {
 			return collision
 		}
 		return refused(err, t, key)
-	}
-	clear(a.rows)
-	if op == txfile.Insert {
-		// Only a row that the SQL has just made is the node's own.
-		edits, err := a.router.Undistributed(t.Table, [][]any{key})
-		if mine := edits[t.Row(key).Key]; len(mine) > 0 && mine[len(mine)-1].Inserted && mine[len(mine)-1].Writer == a.node.ID {
-			a.authority.Made(t.Table, key)
-		}
+	})
+	if err != nil || op != txfile.Insert {
 		return err
 	}
-	return nil
+	return a.claimInserted(t, key)
+}
+
+// claimInserted gives a node the row with the key that it inserted, if the SQL that
+// stood in for the insert has just made that row. Others that the SQL made are not the node's.
+func (a *attempt) claimInserted(t *table, key []any) error {
+	recent, err := a.searchLog(t, [][]any{key})
+	made := func(e history.Edit) bool {
+		return e.Kind == history.Inserted && e.Writer == engine.Writer{Node: a.node.ID, Stamp: a.stamp | history.Replaced}
+	}
+	if err != nil || !slices.ContainsFunc(recent[t.Row(key).Key], made) {
+		return err
+	}
+	a.authority.Made(t.Table, key)
+	// It may change the row until it hears that the row is not its own.
+	own := ledger.Loss{
+		Subject: routing.TableSubject(t.ID), Key: t.Row(key).Key,
+		Nodes: &routing.Audience{Nodes: []int64{a.node.ID}}, Rights: rules.All,
+	}
+	return a.ledger.SaveLosses(a.State.Cycle+1, []ledger.Loss{own})
 }
 
 // whole returns every column of the hub's row that can be read.
 func (a *attempt) whole(t *table, key []any) (*row, error) {
-	var ids []txfile.ColumnID
-	for _, c := range t.Columns {
-		if c.Unusable == "" {
-			ids = append(ids, c.ID)
-		}
-	}
-	r, err := a.get(t, key, ids)
+	r, err := a.get(t, key, t.columnIDs())
 	if r == nil {
 		r = &row{values: make([]any, len(t.Columns))}
 	}
@@ -76,40 +88,43 @@ func (a *attempt) whole(t *table, key []any) (*row, error) {
 // delete, so it takes a look ahead.
 func (a *attempt) findSpared() error {
 	a.spared = nil
-	if !a.replacesDeletes && len(a.tx.kept) == 0 && !a.tx.correction.Particular() {
+	if !a.replacesDeletes && len(a.tx.revision.kept) == 0 && !a.tx.correction.Particular() {
 		return nil
+	}
+	if err := a.findSaves(); err != nil {
+		return err
 	}
 	// target is a row, as one foreign key refers to it.
 	type target struct {
 		link *schema.Reference
 		key  value.Key
 	}
-	type cascade struct {
+	type cascaded struct {
 		number  int
 		deletes []target
 	}
-	below := map[target][]cascade{}
+	below := map[target][]cascaded{}
 	var replaced []target
 	whole := *a.tx
 	whole.patch = nil
 	err := a.each(&whole, func(number int, c txfile.Change) error {
 		t := a.tables[c.Table]
-		if t == nil || len(c.Key) != len(t.Key) || c.Op == txfile.Insert || !wellFormed(c) {
+		if t == nil || len(c.Key) != len(t.Key) || c.Op == txfile.Insert || !wellFormed(c) || a.saves[number] {
 			return nil
 		}
-		this := cascade{number: number}
+		this := cascaded{number: number}
 		for _, l := range t.children {
 			if values, ok := t.Before(c, l.Targets); ok && c.Op == txfile.Delete && l.Cascades() {
 				this.deletes = append(this.deletes, target{referenceOf(l), t.Identify(l.Targets, values)})
 			}
 		}
-		if _, ok := t.Instead[txfile.Delete]; ok || a.tx.kept[number] || a.tx.patch.Skips(number) {
+		if _, ok := t.Instead[txfile.Delete]; ok || a.tx.revision.kept[number] || a.tx.patch.Skips(number) {
 			replaced = append(replaced, this.deletes...)
 		}
 		for _, l := range t.parents {
 			values, ok := t.Before(c, l.Columns)
-			if ok && l.Cascades() && (l.OnDelete == "CASCADE") == (c.Op == txfile.Delete) && (c.Op == txfile.Delete || t.Writes(c, l.Columns)) {
-				parent := target{referenceOf(l), l.Parent.Identify(l.Targets, values)}
+			if ok && !c.Deliberate && l.Cascades() && (l.OnDelete == "CASCADE") == (c.Op == txfile.Delete) && (c.Op == txfile.Delete || t.Writes(c, l.Columns)) {
+				parent := target{referenceOf(l.Link), l.Parent.Identify(l.Targets, values)}
 				below[parent] = append(below[parent], this)
 			}
 		}

@@ -64,10 +64,10 @@ func (w *Work) hopeless(tx *Transaction, refusal *failure) (*failure, error) {
 		if l.Undeclared || touched[l.Parent.ID] || !known || !t.Writes(failed, l.Columns) || slices.Contains(refers, nil) {
 			continue
 		}
-		if found, err := w.parents(l, [][]any{refers}); err != nil {
+		if found, err := w.parents(l.Link, [][]any{refers}); err != nil {
 			return nil, err
 		} else if found == 0 {
-			f := w.dangles(l, failed.Key)
+			f := w.dangles(l.Link, failed.Key)
 			f.change, f.detail = refusal.change, refusal.detail
 			return f, nil
 		}

@@ -27,7 +27,7 @@ type postponed struct {
 func (a *attempt) writeOrPostpone(t *table, key []any, w engine.Write) error {
 	immediate := func(l schema.Link) bool { return !l.Deferred }
 	if a.mode != engine.Hasty || a.DB.Dialect() != sqltext.Postgres ||
-		!slices.ContainsFunc(t.parents, immediate) && !slices.ContainsFunc(t.children, immediate) {
+		!slices.ContainsFunc(t.links(), immediate) && !slices.ContainsFunc(t.children, immediate) {
 		return refused(a.ledger.Write([]engine.Write{w}), t, key)
 	}
 	p := postponed{t, key, w, a.number}

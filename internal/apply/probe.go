@@ -20,7 +20,7 @@ import (
 // rules do not list.
 func (t *table) outward(c txfile.Change) (references []schema.Reference) {
 	for _, r := range t.References {
-		listed := slices.ContainsFunc(t.parents, func(l schema.Link) bool { return l.Table == r.Table })
+		listed := slices.ContainsFunc(t.parents, func(l parentLink) bool { return l.Table == r.Table })
 		if !listed && !r.Undeclared && t.Writes(c, r.Columns) {
 			references = append(references, r)
 		}

@@ -40,7 +40,7 @@ func (w *Work) findBlocker(tx *Transaction) (*failure, error) {
 			b := w.index.Find(tx.writer, use, chosen)
 			// Only the rows of a discarded repeat may be at the hub all the same. Any
 			// other row with such a key is a stranger's.
-			if b != nil && b.Final && b.Kind == rejects.Fork && tx.correction.Approve {
+			if b != nil && b.Final && b.Kind == rejects.Fork && tx.unlessApproved(blocked(b, "")) == nil {
 				continue
 			}
 			if b = rejects.Prefer(blocker, b); b != blocker {
@@ -54,12 +54,15 @@ func (w *Work) findBlocker(tx *Transaction) (*failure, error) {
 	}
 	f := blocked(blocker, table)
 	f.change = at
+	if blocker.Final && blocker.Kind == rejects.Fork {
+		f.approval = approvalOf(f.kind, f.table, f.cause)
+	}
 	return f, err
 }
 
 // transactionOf returns a reject as a transaction, uncorrected.
 func (w *Work) transactionOf(r *ledger.Reject) *Transaction {
-	tx := &Transaction{Number: r.Writer.Tx, Count: r.Changes, writer: r.Writer, until: r.Until}
+	tx := &Transaction{Number: r.Writer.Tx, Count: r.Changes, writer: r.Writer, retried: true, until: r.Until}
 	// The session may be in another transaction by the time they are read. A
 	// reject of a single block, as most are, is read once.
 	var whole []txfile.Change
@@ -84,7 +87,11 @@ func (w *Work) transactionOf(r *ledger.Reject) *Transaction {
 
 // remember lets later transactions find what they build on in a reject.
 func (w *Work) remember(r *ledger.Reject, tx *Transaction) error {
-	if r.Apart || r.State == rejects.Applied && len(r.Dropped) == 0 {
+	if r.Apart {
+		return nil
+	}
+	w.verdicts[rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx}] = r.Until
+	if r.State == rejects.Applied && len(r.Dropped) == 0 {
 		return nil
 	}
 	blocker := &rejects.Blocker{Mark: r.Mark(), ID: r.ID, Kind: r.Kind, Final: r.State.Closed()}

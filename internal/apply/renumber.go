@@ -17,7 +17,7 @@ import (
 // A key that is also a foreign key takes its new value from its parent alone.
 func (t *table) mayRenumber(tx *Transaction) bool {
 	return t.Bits != 0 && (t.Renumber || tx.correction.Renumber) &&
-		!slices.ContainsFunc(t.parents, func(l schema.Link) bool { return slices.Contains(l.Columns, t.Key[0]) })
+		!slices.ContainsFunc(t.parents, func(l parentLink) bool { return slices.Contains(l.Columns, t.Key[0]) })
 }
 
 // giveKeys records the keys that the operator chose for the transaction in hand

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/history"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/value"
@@ -56,15 +57,19 @@ func (a *attempt) request(c txfile.Change) error {
 	if err == nil {
 		err = a.forget()
 	}
-	if err == nil && !a.tx.correction.Approve {
+	if err == nil {
 		err = a.authorise(c, request, args)
 	}
 	if err != nil {
 		return err
 	}
-	result, err := protocol.Perform(a.ledger, request.SQL, args)
-	if err != nil {
+	var result string
+	err = a.runSQL(history.Requested, func() (err error) {
+		result, err = protocol.Perform(a.ledger, request.SQL, args)
 		return requestRefused(err, c)
+	})
+	if err != nil {
+		return err
 	}
 	a.authority.Refresh()
 	id, _ := c.Key[0].(int64)
@@ -73,29 +78,58 @@ func (a *attempt) request(c txfile.Change) error {
 
 func (a *attempt) authorise(c txfile.Change, request *plan.Request, args map[string]any) error {
 	for _, arg := range slices.Sorted(maps.Keys(request.Holds)) {
-		t := a.tables[request.Holds[arg]]
-		key, err := a.canonicalKey(t, []any{args[arg]})
-		if engine.Trouble(err) != nil {
+		if err := a.checkHolds(c, a.tables[request.Holds[arg]], arg, args); err != nil {
 			return err
 		}
-		holds := false
-		if err == nil && key[0] != nil {
-			if holds, err = a.authority.HoldsKey(t.Table, key, true); err != nil {
-				return err
-			}
-		}
-		if !holds {
-			f := failRequest(rejects.Denied, c, fmt.Sprintf("this node does not hold the row of %s that its argument %s names", t.nodeName, arg))
-			f.table = t.Label
-			return f
-		}
-		args[arg] = key[0] // the SQL gets the very key that was checked
 	}
 	allowed, err := protocol.Allowed(a.ledger, request.Allow, args)
 	if err == nil && !allowed {
-		return failRequest(rejects.Denied, c, "this node is not allowed it")
+		return a.tx.unlessApproved(failRequest(rejects.Denied, c, "this node is not allowed it"))
 	}
 	return requestRefused(err, c)
+}
+
+// checkHolds fails a request unless an argument names a row that the node holds, and
+// that is still the row which it meant.
+func (a *attempt) checkHolds(c txfile.Change, t *table, arg string, args map[string]any) error {
+	fail := func(kind rejects.Kind, format string) *failure {
+		f := failRequest(kind, c, fmt.Sprintf(format, fmt.Sprintf("the row of %s that its argument %s names", t.nodeName, arg)))
+		f.table = t.Label
+		return f
+	}
+	key, err := a.canonicalKey(t, []any{args[arg]})
+	if engine.Trouble(err) != nil {
+		return err
+	}
+	holds := false
+	if err == nil && key[0] != nil {
+		args[arg] = key[0] // the SQL gets the very key that was checked
+		if holds, err = a.authority.HoldsKey(t.Table, key, true); err != nil {
+			return err
+		}
+	}
+	if !holds {
+		return a.tx.unlessApproved(fail(rejects.Denied, "this node does not hold %s"))
+	}
+	if a.tx.patch.SetsArgument(a.number, arg) {
+		return nil
+	}
+	r, err := a.get(t, key, nil) // the lock keeps the row what it is
+	if err != nil {
+		return err
+	}
+	n, err := a.endNews(t, key)
+	switch {
+	case err != nil:
+		return err
+	case n.ended && r == nil:
+		return a.tx.unlessApproved(fail(rejects.Conflict, "%s was deleted at the hub"))
+	case n.ended:
+		return a.tx.unlessApproved(fail(rejects.Conflict, "%s "+rejects.CauseKeyReused))
+	case n.mayHaveEnded && a.tx.correction.Prefer == "":
+		return fail(rejects.Conflict, causeUnknown)
+	}
+	return nil
 }
 
 func requestRefused(err error, c txfile.Change) error {

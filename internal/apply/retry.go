@@ -24,12 +24,15 @@ type Order struct {
 
 // Outcome is what became, or in a dry run would become, of a reject.
 type Outcome struct {
-	// Reject is as the order leaves it. One that fails again is stored unchanged,
-	// but shown here with the new reason.
+	// Reject is as the order leaves it. One that fails again is shown here with the new
+	// reason, but unless that is Uncovered, is stored unchanged.
 	Reject rejects.Reject `json:"reject"`
 	// Action is "applied", "discarded", "sent again" (to the node that refused it)
 	// or "failed"; and for one that was held, "released" or "opened".
 	Action string `json:"action"`
+	// Uncovered is set if it failed for a cause that had not been shown, and that can be
+	// approved. The reject then has that cause.
+	Uncovered bool `json:"uncovered,omitempty"`
 }
 
 // Failed reports whether the reject was ordered applied, and was not.
@@ -91,7 +94,7 @@ func (t *settling) visit(r *ledger.Reject) (err error) {
 }
 
 func (t *settling) report(r *ledger.Reject, action string) {
-	t.outcomes = append(t.outcomes, Outcome{r.Reject, action})
+	t.outcomes = append(t.outcomes, Outcome{Reject: r.Reject, Action: action})
 	if r.State.Closed() {
 		t.moved[r.ID] = r.State
 	}
@@ -104,20 +107,51 @@ func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event)
 		return fmt.Errorf("reject %d: %w", r.ID, err)
 	}
 	if c := tx.correction; r.Oversized && len(c.Set)+len(c.Skip) == 0 {
-		shown := r.Reject
-		shown.Message += "; give them smaller values with --set or --null, or --skip their rows"
-		t.outcomes = append(t.outcomes, Outcome{shown, "failed"})
-		return nil
+		return t.refuse(r, "give them smaller values with --set or --null, or --skip their rows")
+	}
+	if r.Cause == rejects.CauseAfterRevocation && !tx.correction.Approve {
+		return t.refuse(r, "if you trust it, retry it with --approve")
+	}
+	if tx.correction.Approve {
+		tx.approved = shownCauses(r)
+		t.approved = append(t.approved, slices.DeleteFunc(shownCauses(r), func(s string) bool { return slices.Contains(t.approved, s) })...)
 	}
 	if !tx.correction.Empty() {
 		event.Correction = &tx.patch.Correction
 	}
 	return t.run(r, tx, event, "applied", func(r *ledger.Reject, f *failure) (string, error) {
+		if f.approval != "" && !slices.Contains(shownCauses(r), f.approval) {
+			return "", t.uncover(r, tx, f, event)
+		}
 		shown := *r
 		describe(&shown, f)
-		t.outcomes = append(t.outcomes, Outcome{shown.Reject, "failed"})
+		t.outcomes = append(t.outcomes, Outcome{Reject: shown.Reject, Action: "failed"})
 		return "", nil
 	})
+}
+
+// refuse fails a retry that lacks something, without trying it.
+func (t *settling) refuse(r *ledger.Reject, remedy string) error {
+	shown := r.Reject
+	shown.Message += "; " + remedy
+	t.outcomes = append(t.outcomes, Outcome{Reject: shown, Action: "failed"})
+	return nil
+}
+
+// uncover gives a reject the further cause at which its retry failed, so that this can be
+// approved in its turn. What has been approved so far stays so.
+func (t *settling) uncover(r *ledger.Reject, tx *Transaction, f *failure, event rejects.Event) error {
+	if tx.correction.Approve {
+		r.Approved = tx.approved
+	}
+	event.At, event.Action = t.Now(), "rejected again"
+	r.History = append(slices.Clip(r.History), event)
+	describe(r, f)
+	t.outcomes = append(t.outcomes, Outcome{Reject: r.Reject, Action: "failed", Uncovered: true})
+	if err := t.ledger.SaveReject(r); err != nil {
+		return err
+	}
+	return t.announce(r, tx)
 }
 
 // release lets a held reject go on, now that what it waited behind is closed.
@@ -136,7 +170,7 @@ func (t *settling) release(r *ledger.Reject, tx *Transaction) error {
 	if t.moved[*r.HeldBy] == rejects.Applied {
 		event := rejects.Event{By: t.order.By, Action: "released"}
 		if general := t.order.Correction.General(); t.order.WithHeld && !general.Empty() {
-			tx.correction, event.Correction = general, &general
+			tx.correction, tx.approved, event.Correction = general, t.approved, &general
 		}
 		return t.run(r, tx, event, "released", reopen)
 	}
@@ -164,7 +198,6 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 		if f != nil {
 			action, err = failed(r, f)
 		} else if err = t.dropSkipped(r, tx); err == nil {
-			t.noteRetried(r)
 			err = t.close(r, rejects.Applied, event)
 		}
 		if err != nil {

@@ -109,6 +109,9 @@ func (a *attempt) read(t *table, columns, by []int, values [][]any, each func(*r
 // get returns the hub's row with at least the columns of the given ids, or nil.
 func (a *attempt) get(t *table, key []any, ids []txfile.ColumnID) (found *row, err error) {
 	name := t.Row(key)
+	if removed := a.removed[name]; removed != nil {
+		return removed, nil
+	}
 	if a.stale[name] {
 		if err := a.catchUp(); err != nil {
 			return nil, err
@@ -137,7 +140,10 @@ func (a *attempt) get(t *table, key []any, ids []txfile.ColumnID) (found *row, e
 
 // write makes a change: at once step by step, and else at the next flush.
 func (a *attempt) write(t *table, key []any, w engine.Write) error {
-	w.Table = t.Table.Table
+	w.Table, a.changed = t.Table.Table, true
+	if a.watch != nil {
+		a.watch.table, a.watch.key, a.watch.unchecked = t, key, true
+	}
 	if a.stepwise {
 		w.Expect = nil
 		return a.writeOrPostpone(t, key, w)

@@ -68,7 +68,11 @@ type Session struct {
 	router  *routing.Router
 	shape   *rejects.Shape
 	tables  map[txfile.TableID]*table
-	history history
+	capture engine.Capture
+	// priorities has each node's, once they are needed.
+	priorities map[int64]string
+	// pointers is room for an attempt's.
+	pointers []pointer
 	// rejectIDs are those of the open transaction.
 	rejectIDs ledger.RejectIDs
 	// replacesDeletes is set if any table has `instead: {delete: …}`.
@@ -77,7 +81,7 @@ type Session struct {
 
 // NewSession begins no transaction yet. Close it.
 func NewSession(ctx context.Context, c Config) *Session {
-	s := &Session{Config: c, ctx: ctx, ledger: &ledger.Ledger{}}
+	s := &Session{Config: c, ctx: ctx, ledger: &ledger.Ledger{}, capture: c.Plan.Capture()}
 	s.router = routing.New(c.Plan, c.DB, s.ledger)
 	s.tables, s.shape = prepareTables(c.Plan)
 	s.replacesDeletes = slices.ContainsFunc(c.Plan.Tables, func(t *plan.Table) bool { return t.Instead[txfile.Delete] != "" })

@@ -37,6 +37,8 @@ type settling struct {
 	*Work
 	order  Order
 	chosen map[int64]bool
+	// approved has the causes that the order has set aside so far.
+	approved []string
 	// alone is set if each retry commits by itself.
 	alone bool
 	// moved has the new state of each reject that others may have waited behind.

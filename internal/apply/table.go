@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/history"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/routing"
 	"github.com/satchel/satchel/internal/schema"
@@ -25,13 +26,29 @@ type table struct {
 	// always lists the columns that every read of a row includes.
 	always []int
 	// children has the references to it, and parents its own.
-	children, parents []schema.Link
+	children []schema.Link
+	parents  []parentLink
+	// actions are the foreign keys that a change to it sets off.
+	actions []action
+	// partners has, for a column, the others in its `together` groups.
+	partners map[txfile.ColumnID][]txfile.ColumnID
+	// omits is set if it has columns that nodes lack.
+	omits bool
+	// unlisted is set for a table that only an action reaches.
+	unlisted bool
+	history  tableHistory
 	// blind is set where the hub fills in a column that routes the row, so that
 	// the row can be authorised only once it is written.
 	blind bool
 	// insertColumns are those of the last insert, for the next to share.
 	insertColumns []int
 	defaults      map[int]any
+}
+
+// parentLink is a reference of a table's.
+type parentLink struct {
+	schema.Link
+	parent *table
 }
 
 func prepareTables(p *plan.Plan) (map[txfile.TableID]*table, *rejects.Shape) {
@@ -55,14 +72,60 @@ func prepareTables(p *plan.Plan) (map[txfile.TableID]*table, *rejects.Shape) {
 				return f == nil || f.Readonly && !slices.Contains(t.Key, column)
 			})
 		}
+		t.omits = slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return t.field(c.ID) == nil && !c.Generated })
+		t.partners = partnersOf(t.Together)
 		tables[t.ID], described = t, append(described, &merging)
 	}
 	for _, l := range schema.Links(described) {
 		parent, child := tables[l.Parent.ID], tables[l.Child.ID]
-		parent.children, child.parents = append(parent.children, l), append(child.parents, l)
+		parent.children, child.parents = append(parent.children, l), append(child.parents, parentLink{l, parent})
 		parent.always = with(parent.always, l.Targets...)
+		if len(l.Columns) > 1 {
+			child.always = with(child.always, l.Columns...) // a change may set only a part of it
+		}
 	}
+	prepareActions(p, tables)
 	return tables, rejects.NewShape(described)
+}
+
+func partnersOf(groups [][]txfile.ColumnID) map[txfile.ColumnID][]txfile.ColumnID {
+	var partners map[txfile.ColumnID][]txfile.ColumnID
+	for _, group := range groups {
+		if partners == nil {
+			partners = map[txfile.ColumnID][]txfile.ColumnID{}
+		}
+		for i, id := range group {
+			partners[id] = slices.Concat(partners[id], group[:i], group[i+1:])
+		}
+	}
+	return partners
+}
+
+// columnIDs returns those of the columns that can be read.
+func (t *table) columnIDs() (ids []txfile.ColumnID) {
+	for _, c := range t.Columns {
+		if c.Unusable == "" {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids
+}
+
+// mask returns that of some columns.
+func (t *table) mask(columns []int) (mask engine.Mask) {
+	for _, column := range columns {
+		mask |= engine.Bit(t.Columns[column].ID)
+	}
+	return mask
+}
+
+// links returns its references.
+func (t *table) links() []schema.Link {
+	links := make([]schema.Link, len(t.parents))
+	for i, l := range t.parents {
+		links[i] = l.Link
+	}
+	return links
 }
 
 // field returns the one with that id, or nil if nodes have none.
@@ -89,7 +152,7 @@ type row struct {
 	has    []int
 	tests  []any
 	// edits has those of its entries in the log, if searched is set.
-	edits    []routing.Edit
+	edits    []history.Edit
 	searched bool
 }
 

@@ -1,15 +1,12 @@
 package apply
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/history"
 	"github.com/satchel/satchel/internal/merge"
-	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -18,36 +15,87 @@ import (
 // A node without that right does not learn whether the row exists.
 func (a *attempt) held(t *table, key []any, c txfile.Change) (*row, error) {
 	r, err := a.get(t, key, c.Columns)
-	if err != nil || a.tx.correction.Approve {
-		return r, err
+	if err != nil {
+		return nil, err
 	}
 	holds, err := a.authority.Holds(t.Table, key, t.routed(r), rights[c.Op])
 	if err == nil && !holds {
-		return nil, t.fail(rejects.Denied, key, "this node may not %s that row", c.Op)
+		err = a.deny(t, key, "this node may not %s that row", c.Op)
 	}
 	return r, err
 }
 
 func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 	before, err := a.held(t, key, c)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case before == nil && a.tx.correction.Prefer == rejects.PreferHub:
-		for i, id := range c.Columns {
-			if column := t.ColumnByID(id); column >= 0 && c.Old[i] != (rejects.Unseen{}) {
-				a.logConflict(t, key, t.Columns[column].Name, "prefer hub", merge.Values{Base: c.Old[i], Incoming: c.New[i]}, nil)
-			}
-		}
-		return nil
-	case before == nil:
-		return t.fail(rejects.Conflict, key, "the row was deleted at the hub")
 	}
-	after := &row{values: slices.Clone(before.values), has: before.has, tests: before.tests}
-	columns, err := a.mergeRow(t, key, c, after)
+	var room [8]cell
+	cells, err := a.cells(room[:0], t, key, c, before)
+	if err != nil || len(cells) == 0 {
+		return err
+	}
+	if before == nil {
+		return a.updateGone(t, key, cells, t.failDeleted(key))
+	}
+	n, err := a.updateNews(t, key, before, cells)
+	if err != nil {
+		return err
+	}
+	if err := a.tx.checkSame(t, key, n, "the row"); err != nil {
+		return a.updateGone(t, key, cells, err)
+	} else if n.ended {
+		n = news{reloaded: true} // an operator says that it is the same row
+	}
+	after := *before
+	after.values = slices.Clone(before.values)
+	columns, err := a.mergeRow(t, key, cells, n, &after)
 	if err != nil || len(columns) == 0 {
 		return err
 	}
+	return a.writeUpdate(t, key, c, columns, before, &after)
+}
+
+func (t *table) failDeleted(key []any) *failure {
+	f := t.fail(rejects.Conflict, key, "the row was deleted at the hub")
+	f.displaced = true
+	return f
+}
+
+// updateGone fails the update of a row that the hub no longer has, unless the operator
+// prefers the hub.
+func (a *attempt) updateGone(t *table, key []any, cells []cell, why error) error {
+	if a.tx.correction.Prefer != rejects.PreferHub {
+		return why
+	}
+	for _, c := range cells {
+		if c.Base != (rejects.Unseen{}) {
+			a.logConflict(t, key, t.Columns[c.field.Column].Name, "prefer hub", merge.Values{Base: c.Base, Incoming: c.Incoming}, nil)
+		}
+	}
+	return nil
+}
+
+// updateNews returns as much of a row's news as judging the cells takes.
+func (a *attempt) updateNews(t *table, key []any, r *row, cells []cell) (news, error) {
+	needed, withOwn := false, false
+	for i := range cells {
+		if cells[i].needsHistory(t) {
+			needed, withOwn = true, withOwn || cells[i].differs()
+		}
+	}
+	if needed {
+		return a.rowNews(t, key, r, withOwn)
+	}
+	if a.stepwise {
+		return a.endNews(t, key)
+	}
+	a.pointers = append(a.pointers, pointer{tx: a.tx, number: a.number, table: t, key: key})
+	return news{}, nil
+}
+
+// writeUpdate makes a merged update, which changes those columns.
+func (a *attempt) writeUpdate(t *table, key []any, c txfile.Change, columns []int, before, after *row) error {
 	if err := a.checkMove(t, key, columns, before, after); err != nil {
 		return err
 	}
@@ -58,13 +106,25 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 	if replaced || t.blind || t.routedBy(columns) {
 		a.authority.Moving(t.Table, t.routed(before))
 	}
+	a.pointAt(t, key, after, columns)
 	if replaced {
 		return a.instead(t, txfile.Update, key, columns, after)
+	}
+	if a.removed[t.Row(key)] != nil {
+		a.wrote(t, key, c)
+		*before = *after // putBack writes it
+		return nil
 	}
 	newKey := after.pick(t.Key)
 	rekeyed := t.Row(newKey) != t.Row(key)
 	if rekeyed {
 		if err := a.checkFree(t, newKey, key); err != nil {
+			return err
+		}
+	}
+	acts := slices.ContainsFunc(t.actions, func(l action) bool { return l.onUpdate != "" && overlaps(l.targets, columns) })
+	if acts {
+		if kept, err := a.judgeActions(t, key, effect{before, after}, columns, nil); kept || err != nil {
 			return err
 		}
 	}
@@ -75,22 +135,46 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 	a.wrote(t, newKey, c)
 	if rekeyed {
 		a.authority.Made(t.Table, newKey)
-		return a.forget() // the new key may have cascaded
+	}
+	if rekeyed || acts {
+		return a.forget() // the new values may have cascaded
 	}
 	if !t.blind {
+		a.noteWritten(t, after, history.Updated, columns)
 		*before = *after
 		return nil
 	}
-	if after, err = a.reread(t, key); after == nil {
+	after, err := a.reread(t, key)
+	if after == nil {
 		return err
 	}
 	return a.checkMove(t, key, t.Routing, before, after)
 }
 
+// noteWritten keeps the edits of a row that was read ahead up to date with a write.
+func (a *attempt) noteWritten(t *table, r *row, kind history.Kind, columns []int) {
+	if !r.searched && kind != history.Inserted {
+		return
+	}
+	e := history.Edit{Kind: kind, Writer: engine.Writer{Node: a.node.ID, Stamp: a.stamp}}
+	if kind == history.Updated {
+		ids := make([]txfile.ColumnID, len(columns))
+		for i, column := range columns {
+			ids[i] = t.Columns[column].ID
+		}
+		e.Changed = engine.ColumnsOf(ids...)
+	}
+	if last := len(r.edits) - 1; last >= 0 && r.edits[last].Kind == kind && r.edits[last].Writer == e.Writer {
+		r.edits[last].Changed = r.edits[last].Changed.Union(e.Changed)
+		return
+	}
+	r.edits, r.searched = append(r.edits, e), true
+}
+
 // checkMove fails if changing the columns would take the row from someone, or
 // hand it to someone.
 func (a *attempt) checkMove(t *table, key []any, columns []int, before, after *row) error {
-	if a.tx.correction.Approve || !t.routedBy(columns) {
+	if !t.routedBy(columns) {
 		return nil
 	}
 	by, err := a.authority.MayMove(t.Table, t.routed(before), t.routed(after))
@@ -109,136 +193,5 @@ func (a *attempt) checkMove(t *table, key []any, columns []int, before, after *r
 	if len(names) > 0 {
 		what = "changing " + strings.Join(names, ", ")
 	}
-	return t.fail(rejects.Denied, key, "%s would move the row between nodes, which takes a request", what)
-}
-
-// mergeRow merges a change into the hub's row, and returns the columns that it changed.
-func (a *attempt) mergeRow(t *table, key []any, c txfile.Change, r *row) (columns []int, err error) {
-	var undecided []string
-	for i, id := range c.Columns {
-		f := t.field(id)
-		switch {
-		case f == nil && a.tx.correction.Approve:
-			continue
-		case f == nil:
-			return nil, t.fail(rejects.Schema, key, "it changes a column that is no longer sent")
-		case f.Column < 0 || t.Columns[f.Column].Generated, f.Readonly && !a.tx.correction.Approve && !a.tx.patch.Sets(a.number, id):
-			return nil, t.fail(rejects.Denied, key, "nodes may not set %s", f.Name)
-		}
-		values := merge.Values{Hub: r.values[f.Column]}
-		if values.Base, err = a.base(t, f, c.Old[i]); err != nil {
-			return nil, err
-		}
-		if values.Incoming, err = a.canonical(t, key, f.Column, c.New[i]); err != nil {
-			return nil, err
-		}
-		result := values.Incoming
-		if values.Clashes(f.Merge.Rule) {
-			if result, err = a.decide(t, key, f, values); errors.Is(err, merge.ErrUndecided) {
-				undecided = append(undecided, f.Name)
-				continue
-			} else if err != nil {
-				return nil, err
-			}
-		}
-		if !value.Same(result, values.Hub) {
-			r.values[f.Column], columns = result, append(columns, f.Column)
-		}
-	}
-	if len(undecided) > 0 {
-		return nil, t.fail(rejects.Conflict, key, "%s was changed at the hub too", strings.Join(undecided, ", "))
-	}
-	return columns, nil
-}
-
-// base returns what a node saw, in the hub's spelling if the hub has one.
-func (s *Session) base(t *table, f *plan.Field, seen any) (any, error) {
-	if seen == (rejects.Unseen{}) {
-		return seen, nil
-	}
-	canonical, err := s.DB.Canonical(&t.Columns[f.Column], seen)
-	if err != nil {
-		return seen, engine.Trouble(err)
-	}
-	return canonical, nil
-}
-
-// decide settles a clash, and logs how. The column's rule has the first word,
-// then the embedding program, then the operator.
-func (a *attempt) decide(t *table, key []any, f *plan.Field, v merge.Values) (result any, err error) {
-	rule, unseen := f.Merge.Rule, v.Base == rejects.Unseen{}
-	if unseen {
-		v.Base = v.Hub
-	}
-	if a.tx.patch.Sets(a.number, f.ID) && (rule != merge.Add || unseen) {
-		rule, result = "set", v.Incoming
-	} else {
-		result, err = a.byRule(t, key, f, v)
-	}
-	if errors.Is(err, merge.ErrUndecided) && a.Resolve != nil {
-		if resolved, decided := a.Resolve(Clash{a.node.Name, t.Label, t.Columns[f.Column].Name, key, v.Base, v.Hub, v.Incoming}); decided {
-			rule = "handler"
-			if result, err = value.Of(resolved); err != nil {
-				return nil, refused(&engine.Refusal{Detail: "the conflict handler: " + err.Error()}, t, key)
-			}
-		}
-	}
-	if side := a.tx.correction.Prefer; side != "" && (errors.Is(err, merge.ErrUndecided) || asFailure(err) != nil && rule == merge.Add) {
-		rule = "prefer " + string(side)
-		result, err = v.Decide(string(side), nil)
-	}
-	if err == nil {
-		result, err = a.canonical(t, key, f.Column, result)
-	}
-	if err == nil {
-		a.logConflict(t, key, t.Columns[f.Column].Name, rule, v, result)
-	}
-	return result, err
-}
-
-func (a *attempt) byRule(t *table, key []any, f *plan.Field, v merge.Values) (result any, err error) {
-	switch f.Merge.Rule {
-	case merge.Priority:
-		winner, err := a.outranks(t, key, f)
-		if err != nil {
-			return nil, err
-		}
-		return v.Decide(winner, nil)
-	case merge.SQL:
-		args := map[string]any{"base": v.Base, "hub": v.Hub, "incoming": v.Incoming, "node": a.node.Name}
-		if err := a.flush(); err != nil {
-			return nil, err
-		}
-		_, err = a.ledger.Run("SELECT ("+f.Merge.SQL+"\n)", args, func(row []any) error { result = row[0]; return nil })
-		return result, refused(err, t, key)
-	}
-	var unordered error
-	result, err = v.Decide(f.Merge.Rule, func(x, y any) (order int) {
-		order, unordered = a.DB.Compare(&t.Columns[f.Column], x, y)
-		return order
-	})
-	if unordered != nil {
-		return nil, refused(unordered, t, key)
-	}
-	if err != nil && !errors.Is(err, merge.ErrUndecided) {
-		return nil, t.fail(rejects.Conflict, key, "%s was changed at the hub too, and %v", f.Name, err)
-	}
-	return result, err
-}
-
-func (a *attempt) logConflict(t *table, key []any, column, rule string, v merge.Values, result any) {
-	literal := func(v any) rejects.Literal { return rejects.Literal{Value: v} }
-	entry := ledger.Conflict{
-		At: a.Now(), Node: a.node.Name, Table: t.Label, Column: column, Rule: rule,
-		Base: literal(v.Base), Hub: literal(v.Hub), Incoming: literal(v.Incoming), Result: literal(result), Lost: []rejects.Literal{},
-	}
-	for _, part := range key {
-		entry.Key = append(entry.Key, literal(part))
-	}
-	for _, side := range []any{v.Hub, v.Incoming} {
-		if rule != merge.Add && !value.Same(side, result) {
-			entry.Lost = append(entry.Lost, literal(side))
-		}
-	}
-	a.conflicts = append(a.conflicts, entry)
+	return a.deny(t, key, "%s would move the row between nodes, which takes a request", what)
 }

@@ -41,6 +41,9 @@ func (s *Session) Take(u *Upload, caution *Caution) error {
 	}
 	w.wary = caution.Level >= Wary
 	in := &intake{Work: w, incarnation: i, upload: u, caution: caution, theirs: map[txfile.Incarnation]storedDigests{}, span: maxSpan}
+	if err := in.noteQuiet(); err != nil {
+		return err
+	}
 	next, err := in.hear()
 	if err == nil && next {
 		err = in.apply()
@@ -64,6 +67,8 @@ type intake struct {
 	digests []ledger.Digest
 	// theirs has what has been read of other incarnations' digests.
 	theirs map[txfile.Incarnation]storedDigests
+	// The hub had nothing for the incarnation in the cycles after quietFrom, up to quietTo.
+	quietFrom, quietTo uint64
 	// span is how many transactions to try together. It shrinks with each failure
 	// and grows with each success, so that a stray reject sends few others step by
 	// step, and many rejects waste few tries.
@@ -75,6 +80,20 @@ const (
 	minSpan = 8
 	maxSpan = 1 << 12
 )
+
+// noteQuiet finds how long the hub had nothing for the incarnation after its last
+// acknowledgement, if that is older than history. It must come before the next one.
+func (in *intake) noteQuiet() error {
+	i := in.incarnation
+	if i.Acked.Number >= in.State.Horizon || i.Acked == i.Last {
+		return nil
+	}
+	next, err := in.ledger.NextFile(i)
+	if next > 0 {
+		in.quietFrom, in.quietTo = i.Acked.Number, next-1
+	}
+	return err
+}
 
 func (in *intake) save() error {
 	err := in.ledger.SaveDigests(in.incarnation, in.incarnation.Txs, in.State.Cycle+1, in.digests)
@@ -198,8 +217,12 @@ func (in *intake) place(tx *Transaction) {
 	i := in.incarnation
 	base := in.baseOf(tx)
 	tx.writer = rejects.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Floor: i.Base, Out: i.Out, Parted: in.node.Parted[uint64(i.ID)]}
-	if base == i.Last.Number && !i.Detached() {
-		tx.seen = in.State.Cycle // no later cycle had anything for it
+	switch {
+	case i.Detached():
+	case base == i.Last.Number:
+		tx.writer.Quiet = in.State.Cycle
+	case base == in.quietFrom:
+		tx.writer.Quiet = in.quietTo
 	}
 }
 
@@ -224,7 +247,6 @@ func (in *intake) done(tx *Transaction, isReport bool) {
 	i.Txs, i.Base, i.Partial, i.Owed = tx.Number, max(i.Base, tx.writer.Base), in.upload.Position, true
 	in.digests = append(in.digests, ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)})
 	if !isReport {
-		i.Wrote = in.State.Cycle + 1
 		in.count(ledger.Tally{Transactions: 1, Changes: tx.Count})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/routing"
+	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -34,6 +35,11 @@ type Work struct {
 	authority   *routing.Authority
 	renumbering *rejects.Renumbering
 	index       *rejects.Index
+	// verdicts has the Until of each reject that the transactions in hand may have been
+	// written on top of, by its mark without that.
+	verdicts map[rejects.Mark]uint64
+	// untouched has rows that are locked, and of which there is no news.
+	untouched map[schema.Row]bool
 }
 
 // open starts on a node, in a transaction. It returns nil if there is no such node.
@@ -69,7 +75,7 @@ func (w *Work) claim(load bool) error {
 	} else if node.Notices != w.savedNotices || totalTxs(incarnations) != w.savedTxs {
 		return ErrClaimed
 	}
-	w.claimed = w.Commits
+	w.claimed, w.untouched = w.Commits, nil
 	return w.ledger.Attribute(engine.Writer{Node: node.ID})
 }
 
@@ -114,6 +120,7 @@ func (w *Work) tell(about rejects.Writer, n protocol.Notice) error {
 // recall loads the new keys that transactions written after a cycle may need.
 func (w *Work) recall(base uint64) error {
 	w.renumbering, w.index = rejects.NewRenumbering(w.shape), rejects.NewIndex(w.shape)
+	w.verdicts = map[rejects.Mark]uint64{}
 	if w.node.Notices == 0 {
 		return nil // it has never had a reject or a new key
 	}
@@ -129,13 +136,11 @@ func (w *Work) settle(tx *Transaction) (*failure, error) {
 	if f, err := w.findBlocker(tx); f != nil || err != nil {
 		return f, err
 	}
-	if tx.correction.Prefer == rejects.PreferHub {
-		tx.kept = map[int]bool{}
-	}
+	tx.revision = revision{}
 	for {
-		kept := len(tx.kept)
+		findings := tx.revision.count
 		f, err := w.settleOnce(tx)
-		if f == nil || len(tx.kept) == kept {
+		if f == nil || tx.revision.count == findings {
 			return f, err
 		} else if f.ended {
 			if err := w.restart(); err != nil {
@@ -156,7 +161,7 @@ func (w *Work) restart() error {
 
 func (w *Work) settleOnce(tx *Transaction) (*failure, error) {
 	renumber := tx.correction.Renumber || slices.ContainsFunc(w.Plan.Tables, renumbers)
-	if tx.Count > smallTransaction && w.mode != engine.Hasty {
+	if tx.Count > smallTransaction && w.mode != engine.Hasty && !tx.revision.removes {
 		err := w.try([]*Transaction{tx}, false, renumber)
 		if f := asFailure(err); f == nil {
 			return nil, err

@@ -78,6 +78,12 @@ func (v *visit) settleOne() error {
 	} else if page.Result = v.order([]int64{page.ID}, order); page.Result.Done() {
 		return v.redirect(v.r.URL.EscapedPath(), page.Result.Summary())
 	}
+	if result := page.Result; result.Uncovered > 0 && !result.Trial {
+		if page, err = v.loadReject(); err != nil { // it has another cause now
+			return err
+		}
+		page.Result = result
+	}
 	return v.render(page.Result.status(), "reject", fmt.Sprint("Reject ", page.ID), page)
 }
 

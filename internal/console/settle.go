@@ -23,6 +23,8 @@ type result struct {
 	More     int
 	// Counts has them all, by action.
 	Counts map[string]int
+	// Uncovered counts those that fail for a further cause, which they then have.
+	Uncovered int
 	Error  string
 }
 
@@ -35,6 +37,9 @@ func (v *visit) order(ids []int64, order hub.Order) *result {
 	}
 	for _, o := range outcomes {
 		r.Counts[o.Action]++
+		if o.Uncovered {
+			r.Uncovered++
+		}
 	}
 	rank := func(o hub.Outcome) int { return slices.Index([]string{"opened", "failed"}, o.Action) }
 	slices.SortStableFunc(outcomes, func(a, b hub.Outcome) int { return cmp.Compare(rank(b), rank(a)) })
@@ -45,8 +50,10 @@ func (v *visit) order(ids []int64, order hub.Order) *result {
 // Good reports whether all that was ordered works.
 func (r *result) Good() bool { return r.Error == "" && r.Counts["failed"] == 0 }
 
-// Useful reports whether any of it does.
-func (r *result) Useful() bool { return r.Error == "" && r.Counts["failed"] < len(r.Outcomes)+r.More }
+// Useful reports whether any of it does, or brings a reject on to its next cause.
+func (r *result) Useful() bool {
+	return r.Error == "" && r.Counts["failed"]-r.Uncovered < len(r.Outcomes)+r.More
+}
 
 // Done reports whether all of it has taken effect.
 func (r *result) Done() bool { return r.Good() && !r.Trial }

@@ -140,14 +140,6 @@ func (cy *cycle) number() {
 	for _, r := range cy.recipients {
 		last = max(last, r.Last.Number)
 	}
-	// What has been applied expected the next number, which may so be passed over.
-	for _, r := range cy.recipients {
-		for _, cycle := range []*uint64{&r.Wrote, &r.Retried} {
-			if *cycle > cy.state.Cycle {
-				*cycle = last + 1
-			}
-		}
-	}
 	cy.record = &ledger.Cycle{Position: txfile.Position{Number: last + 1, ID: rand.Uint32()}, At: cy.Now(), Rows: cy.outbox.rows}
 }
 
@@ -160,7 +152,7 @@ func (cy *cycle) saveHistory() error {
 		}
 	}
 	for table, edits := range cy.outbox.edits {
-		if err := cy.ledger.SaveEdits(number, table, *edits); err != nil {
+		if err := cy.ledger.SaveEdits(number, table, edits); err != nil {
 			return err
 		}
 	}

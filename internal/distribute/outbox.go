@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/satchel/satchel/internal/history"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/mailbox"
 	"github.com/satchel/satchel/internal/routing"
@@ -40,7 +41,7 @@ type outbox struct {
 	buffered      int
 	rows          int
 	losses        []ledger.Loss
-	edits         map[txfile.TableID]*ledger.Edits
+	edits         map[txfile.TableID]*history.Record
 }
 
 // piece is a stream of changes for some recipients.
@@ -61,7 +62,7 @@ type piece struct {
 type span struct{ offset, length int64 }
 
 func newOutbox() *outbox {
-	return &outbox{byAudience: map[*routing.Audience]*piece{}, edits: map[txfile.TableID]*ledger.Edits{}}
+	return &outbox{byAudience: map[*routing.Audience]*piece{}, edits: map[txfile.TableID]*history.Record{}}
 }
 
 func (o *outbox) close() {
@@ -104,9 +105,9 @@ func (o *outbox) Lose(subject routing.Subject, key value.Key, nodes *routing.Aud
 }
 
 // Note implements routing.Sink.
-func (o *outbox) Note(table txfile.TableID, key value.Key, e routing.Edit) {
+func (o *outbox) Note(table txfile.TableID, key value.Key, e history.Edit) {
 	if o.edits[table] == nil {
-		o.edits[table] = &ledger.Edits{}
+		o.edits[table] = &history.Record{}
 	}
 	o.edits[table].Add(key, e)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/history"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/routing"
@@ -79,4 +80,4 @@ func (c counter) Send(to *routing.Audience, change txfile.Change) error {
 
 func (counter) Bring(*routing.Audience)                                            {}
 func (counter) Lose(routing.Subject, value.Key, *routing.Audience, routing.Rights) {}
-func (counter) Note(txfile.TableID, value.Key, routing.Edit)                       {}
+func (counter) Note(txfile.TableID, value.Key, history.Edit)                       {}

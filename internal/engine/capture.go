@@ -19,8 +19,8 @@ type Catalog interface {
 	// Lapsed lists the tables, by FullName, that c captures or watches and
 	// whose changes may have gone unnoticed since Install.
 	Lapsed(c Capture) ([]string, error)
-	// Outranked reports whether Install should run again although nothing has
-	// lapsed, as when a user's trigger would fire before Satchel's.
+	// Outranked reports whether Install should run again although nothing has lapsed:
+	// a user's trigger would fire before Satchel's, or another release made the triggers.
 	Outranked(c Capture) (bool, error)
 	// Alter runs one statement of a migration script, lifting whatever capture
 	// is in its way; Install must follow the last. It returns the renames that

@@ -8,6 +8,7 @@ type Cursor int64
 
 // Log is what capture has noticed since the last cycle.
 type Log interface {
+	Deletes
 	// Attribute names the writer of this transaction's changes from now on, until
 	// the next call. It must be set back to the zero Writer, the hub, before Commit.
 	Attribute(w Writer) error
@@ -48,6 +49,13 @@ type DeleteWatch interface {
 	// of, since the watch began or this was last called. foreseen counts, by
 	// FullName, the rows that the caller deleted itself or knew to cascade.
 	Unforeseen(foreseen map[string]int) ([]Deleted, error)
+}
+
+// DeferredWatch is a DeleteWatch of an engine whose triggers can wait for the commit.
+type DeferredWatch interface {
+	// RunDeferred runs those that wait, so that Unforeseen sees what they delete. It
+	// returns a *Refusal as Write does.
+	RunDeferred() error
 }
 
 // Deleted is what one table has lost.

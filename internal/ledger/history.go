@@ -2,11 +2,9 @@ package ledger
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
 	"time"
 
-	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/routing"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
@@ -54,13 +52,15 @@ func (l Ledger) Purge(horizon uint64, before time.Time) error {
 		"DELETE FROM satchel_digests WHERE cycle <= ?",
 		"DELETE FROM satchel_past_pairs WHERE cycle <= ?",
 		"DELETE FROM satchel_losses WHERE cycle <= ?",
-		"DELETE FROM satchel_edits WHERE cycle <= ?",
 	} {
 		if err := l.Post(sql, horizon); err != nil {
 			return err
 		}
 	}
-	return l.Post("DELETE FROM satchel_conflicts WHERE rule = 'add' AND at < ?", before.UnixMilli())
+	if err := l.purgeEdits(horizon); err != nil {
+		return err
+	}
+	return l.Post("DELETE FROM satchel_conflicts WHERE rule IN ('add', 'cascade') AND at < ?", before.UnixMilli())
 }
 
 // Pairs implements routing.Source.
@@ -176,45 +176,6 @@ func (l Ledger) Losses(subject routing.Subject, key value.Key, after uint64, eac
 		each(row[0].([]byte), routing.Rights(row[1].(int64)))
 		return nil
 	}, string(subject), key.Bytes(), after)
-}
-
-// Edits packs who changed which rows of a table in a cycle. They are seldom
-// read, so they are stored for quick writing.
-type Edits [][]byte
-
-// Add appends one.
-func (e *Edits) Add(key value.Key, edit routing.Edit) {
-	if len(*e) == 0 || len((*e)[len(*e)-1]) > 1<<20 {
-		*e = append(*e, nil)
-	}
-	last := &(*e)[len(*e)-1]
-	// Adding 1 turns Every, the commonest mask, into one byte.
-	*last = binary.AppendUvarint(binary.AppendVarint(key.Append(*last), edit.Writer), uint64((edit.Changed+1)&engine.Every))
-}
-
-// SaveEdits stores those of a table and a cycle.
-func (l Ledger) SaveEdits(cycle uint64, table txfile.TableID, edits Edits) error {
-	for part, content := range edits {
-		if err := l.Post("INSERT INTO satchel_edits (cycle, tbl, part, edits) VALUES (?, ?, ?, ?)", cycle, table, part, content); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Edits gives those of a table in the cycles (after, through], oldest first.
-func (l Ledger) Edits(table txfile.TableID, after, through uint64, each func(cycle uint64, key value.Key, edit routing.Edit)) error {
-	return l.Query("SELECT cycle, edits FROM satchel_edits WHERE cycle > ? AND cycle <= ? AND tbl = ? ORDER BY cycle, part", func(row []any) error {
-		for rest := row[1].([]byte); len(rest) > 0; {
-			var key value.Key
-			key, rest = value.ReadKey(rest)
-			writer, size := binary.Varint(rest)
-			mask, maskSize := binary.Uvarint(rest[size:])
-			rest = rest[size+maskSize:]
-			each(uint64(row[0].(int64)), key, routing.Edit{Writer: writer, Changed: engine.Mask(mask-1) & engine.Every})
-		}
-		return nil
-	}, after, through, table)
 }
 
 func (l Ledger) insert(table string, columns []string, rows [][]any) error {

@@ -19,6 +19,10 @@ type Reject struct {
 	Until uint64 `json:"-"`
 	// Dropped numbers the changes that its correction left out.
 	Dropped []int `json:"Dropped,omitempty"`
+	// Approved has the causes that an operator set aside before its present one was found.
+	Approved []string `json:"Approved,omitempty"`
+	// Adopted is set if it holds rows of an adopted database that have the keys of the hub's.
+	Adopted bool `json:"Adopted,omitempty"`
 	// Oversized is set if NULL stands in it for values that were too large to send.
 	Oversized bool `json:"Oversized,omitempty"`
 	// Apart is set if the node's later work never built on it.

@@ -22,7 +22,6 @@ CREATE TABLE satchel_past_pairs (cycle BIGINT NOT NULL, list TEXT NOT NULL, valu
 CREATE TABLE satchel_losses (subject TEXT NOT NULL, key BLOB NOT NULL, cycle BIGINT NOT NULL, rights BIGINT NOT NULL, nodes BLOB NOT NULL);
 CREATE INDEX satchel_losses_key ON satchel_losses (subject, key);
 CREATE INDEX satchel_losses_cycle ON satchel_losses (cycle);
-CREATE TABLE satchel_edits (cycle BIGINT NOT NULL, tbl BIGINT NOT NULL, part BIGINT NOT NULL, edits BLOB NOT NULL, PRIMARY KEY (cycle, tbl, part));
 CREATE TABLE satchel_files (node BIGINT NOT NULL, incarnation BIGINT NOT NULL, cycle BIGINT NOT NULL, id BIGINT NOT NULL,
   name TEXT NOT NULL, notice BIGINT NOT NULL, delivered BIGINT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (node, incarnation, cycle));
 CREATE INDEX satchel_files_waiting ON satchel_files (delivered) WHERE delivered = 0;
@@ -45,10 +44,10 @@ CREATE TABLE satchel_blocks (tbl BIGINT NOT NULL, name TEXT NOT NULL, next BIGIN
 CREATE TABLE satchel_requests (id BIGSERIAL PRIMARY KEY, node TEXT NOT NULL, name TEXT NOT NULL, args TEXT,
   state TEXT NOT NULL DEFAULT 'pending', result TEXT, call BIGINT);
 CREATE INDEX satchel_requests_call ON satchel_requests (call);
-`
+` + historyTables
 
 // migrations has, for each format after the first, the steps that lead to it
 // from the format before.
 var migrations = map[int][]migrationStep{
-	2: {addRevokedTable},
+	2: {addRevokedTable, convertEdits},
 }

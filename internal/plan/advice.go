@@ -28,6 +28,7 @@ func (b *binder) advise() {
 	for _, d := range b.tables {
 		b.adviseInserts(d)
 		b.adviseGenerated(d)
+		b.adviseCascade(d)
 		dangling = append(dangling, d.dangling...)
 		borrowed := slices.ContainsFunc(d.References, func(r schema.Reference) bool { return slices.Equal(r.Columns, d.Key) })
 		if d.Bits != 0 && d.RowID && !d.Generator && !d.Renumber && !borrowed {

@@ -102,6 +102,8 @@ func (b *binder) bindRules() {
 	for _, d := range b.tables {
 		b.bindFields(d)
 		b.bindWrites(d)
+		b.bindTogether(d)
+		b.bindCascade(d)
 		b.bindSend(d)
 	}
 	for _, d := range b.tables {
@@ -110,6 +112,7 @@ func (b *binder) bindRules() {
 	b.order()
 	b.guardLists()
 	b.watch()
+	b.plan.NoteActions(b.db)
 	b.bindRequests()
 }
 

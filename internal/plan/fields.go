@@ -127,6 +127,25 @@ func (b *binder) bindMerges(d *draft) {
 	}
 }
 
+// bindTogether finds the columns of each group. They may be omitted ones.
+func (b *binder) bindTogether(d *draft) {
+	for _, group := range d.rule.Together {
+		columns := collect(group, func(name rules.Column) int { return b.column(d, name.Value, name.Line) })
+		var ids []txfile.ColumnID
+		for i, c := range d.Columns {
+			switch named := slices.Index(columns, i); {
+			case c.Generated && named >= 0:
+				b.Add(group[named].Line, "%s.%s is generated; in `together`, name the columns that it comes from", d.Label, c.Name)
+			case named >= 0, len(group) == 0 && !c.Generated:
+				ids = append(ids, c.ID)
+			}
+		}
+		if len(ids) > 1 {
+			d.Together = append(d.Together, ids)
+		}
+	}
+}
+
 func (b *binder) bindCompute(d *draft, e rules.Entry[string]) {
 	called := func(f Field) bool { return sameName(f.Name, e.Name) }
 	if slices.ContainsFunc(d.Fields, called) || slices.ContainsFunc(d.KeyFields, called) {

@@ -20,6 +20,10 @@ type Plan struct {
 	// Watched are the user's tables that Lists and queries read.
 	Watched []*schema.Table `json:"Watched,omitempty"`
 	Node    *schema.Node    `json:"Node"`
+	// Actions are the foreign keys that a change to a listed table can set off. Unlisted
+	// describes the tables that they reach and Tables lacks, or has without their columns.
+	Actions  []Action        `json:"Actions,omitempty"`
+	Unlisted []*schema.Table `json:"Unlisted,omitempty"`
 	// LastTable is the highest id that any table has had.
 	LastTable txfile.TableID `json:"LastTable"`
 	// Fresh is set from `hub setup` until the next cycle has moved the rows.
@@ -55,6 +59,11 @@ type Table struct {
 	// Bits is 32 or 64 if keys are leased, and otherwise 0.
 	Bits    int                  `json:"Bits,omitempty"`
 	Instead map[txfile.Op]string `json:"Instead,omitempty"`
+	// Together has groups of columns within which changes by two writers clash.
+	Together [][]txfile.ColumnID `json:"Together,omitempty"`
+	// Cascade has the tables, by FullName, whose rows a node's change to this one may
+	// take or change unasked.
+	Cascade []string `json:"Cascade,omitempty"`
 	// Query is set for a table that Satchel fills.
 	Query *Query `json:"Query,omitempty"`
 

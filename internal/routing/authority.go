@@ -158,7 +158,7 @@ func (a *Authority) Holds(planned *plan.Table, key []any, row Row, rights Rights
 			return held, err
 		}
 	}
-	if held, err := a.lost(tableSubject(t.ID), id.Key, rights); held || err != nil {
+	if held, err := a.lost(TableSubject(t.ID), id.Key, rights); held || err != nil {
 		return held, err
 	}
 	held, err := a.heldBeforeLog(t, id.Key, row, rights)
@@ -219,7 +219,7 @@ func (a *Authority) heldBeforeLog(t *table, key value.Key, row Row, rights Right
 		return false, err
 	}
 	if c := t.log.changes[key]; c != nil {
-		if slices.ContainsFunc(c.edits, func(e Edit) bool { return e.Inserted && e.Writer == a.node }) {
+		if slices.Contains(c.makers, a.node) {
 			return true, nil
 		}
 		row = c.before

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/history"
 	"github.com/satchel/satchel/internal/rules"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
@@ -20,9 +21,8 @@ type Sink interface {
 	// Lose records that nodes no longer have these rights to a row, or to a
 	// value of a list.
 	Lose(subject Subject, key value.Key, nodes *Audience, rights Rights)
-	// Note records a change to a row. An Edit that changed nothing says that the
-	// row reached a node that did not hold it.
-	Note(table txfile.TableID, key value.Key, e Edit)
+	// Note records an edit of a row.
+	Note(table txfile.TableID, key value.Key, e history.Edit)
 }
 
 // A chunk of rows shares its look-ups, and bounds the memory that they take.
@@ -40,6 +40,14 @@ func (r *Router) Distribute(logged []txfile.TableID, apart []int64, sink Sink) e
 		t.log = log{current: !slices.Contains(logged, id) || t.Reload}
 		if err := r.load(t, 0); err != nil {
 			return err
+		}
+		if err := r.compareReloaded(t, t.log.changes, t.log.inOrder); err != nil {
+			return err
+		}
+		if t.Reload && slices.Contains(logged, id) {
+			if err := r.noteAll(t, sink); err != nil {
+				return err
+			}
 		}
 	}
 	moved := map[*link]*tuples{}
@@ -224,9 +232,7 @@ func (p *pass) send(i int, had, has *Audience) error {
 	t, keys := p.table, len(p.table.Key)
 	var changed engine.Mask
 	if c := p.logged[i]; c != nil {
-		for _, edit := range c.edits {
-			changed |= edit.Changed
-		}
+		changed = c.changed
 	}
 	newcomers, stayers := p.sets.combine(has, minus, had), p.sets.combine(has, intersect, had)
 	// An Insert replaces a row, and so also sets a key that is spelled anew.
@@ -264,17 +270,18 @@ func (p *pass) record(i int, had, has *Audience) {
 	t, key := p.table, p.key(i)
 	if newcomers := p.sets.combine(has, minus, had); !t.Reload && p.before[i] != nil && newcomers != nil {
 		p.sink.Bring(newcomers)
-		p.sink.Note(t.ID, key, Edit{})
+		p.sink.Note(t.ID, key, history.Edit{Kind: history.Arrived})
 	}
-	if p.logged[i] == nil {
+	c := p.logged[i]
+	if c == nil {
 		return
 	}
-	for _, edit := range p.logged[i].edits {
-		if edit.Changed != 0 {
-			p.sink.Note(t.ID, key, edit)
-		}
-		if edit.Inserted && edit.Writer != 0 && !has.Has(edit.Writer) {
-			p.sink.Lose(tableSubject(t.ID), key, p.sets.of(edit.Writer), rules.All)
+	for _, edit := range c.trail.Edits(p.now[i] != nil) {
+		p.sink.Note(t.ID, key, edit)
+	}
+	for _, node := range c.makers {
+		if !has.Has(node) {
+			p.sink.Lose(TableSubject(t.ID), key, p.sets.of(node), rules.All)
 		}
 	}
 }
@@ -313,7 +320,7 @@ func (p *pass) recordLosses(had, has []*Audience) error {
 	lose := func(had, has []*Audience, rights Rights) {
 		for i := range had {
 			if lost := p.sets.combine(had[i], minus, has[i]); lost != nil {
-				p.sink.Lose(tableSubject(t.ID), p.key(i), lost, rights)
+				p.sink.Lose(TableSubject(t.ID), p.key(i), lost, rights)
 			}
 		}
 	}

@@ -1,8 +1,10 @@
 package routing
 
 import (
+	"slices"
+
 	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/history"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -28,28 +30,29 @@ type change struct {
 	key []any
 	// before is the row as of the last cycle, or nil.
 	before Row
-	// edits has who changed what, oldest first. It is empty for a row that is only recalled.
-	edits []Edit
+	// logged is set unless the row is only recalled.
+	logged bool
+	// changed has the columns that nodes must be sent again.
+	changed engine.Mask
+	trail   history.Trail
+	// makers are the nodes that inserted the row themselves.
+	makers []int64
 	// done is set once a cycle has routed the row.
 	done bool
 }
 
-// Edit is a writer's change to some columns of a row. Writer 0 is the hub.
-type Edit struct {
-	Writer  int64
-	Changed engine.Mask
-	// Inserted is set if the writer made the row.
-	Inserted bool
-}
-
-func editOf(e engine.Entry) Edit {
-	switch e.Op {
-	case txfile.Insert:
-		return Edit{e.Writer.Node, engine.Every, true}
-	case txfile.Delete:
-		return Edit{Writer: e.Writer.Node}
+// add takes the next entry of the key.
+func (c *change) add(t *table, e engine.Entry) {
+	c.logged = true
+	c.trail.Add(t.Table.Table, e)
+	if e.Op != txfile.Delete {
+		c.changed |= e.Changed.Mask
 	}
-	return Edit{Writer: e.Writer.Node, Changed: e.Changed.Mask}
+	// What the hub's own SQL made in the course of a node's work may be anyone's.
+	byNode := e.Writer.Node != 0 && !e.Triggered && !history.Has(e.Writer.Stamp, history.BySQL)
+	if e.Op == txfile.Insert && byNode && !slices.Contains(c.makers, e.Writer.Node) {
+		c.makers = append(c.makers, e.Writer.Node)
+	}
 }
 
 // load reads what is new in the table's log, unless that is current.
@@ -66,18 +69,12 @@ func (r *Router) load(t *table, only engine.Mask) error {
 	err := r.source.Entries(captured, only, func(e engine.Entry) error {
 		key := t.keyOf(e.Row)
 		c := g.changes[key]
-		if c == nil || len(c.edits) == 0 {
+		if c == nil || !c.logged {
 			if c = t.start(key, e.Row); e.Op != txfile.Insert {
 				g.setBefore(c, e.Row)
 			}
 		}
-		edit := editOf(e)
-		if last := len(c.edits) - 1; last >= 0 && c.edits[last].Writer == e.Writer.Node {
-			c.edits[last].Changed |= edit.Changed
-			c.edits[last].Inserted = c.edits[last].Inserted || edit.Inserted
-		} else {
-			c.edits = append(c.edits, edit)
-		}
+		c.add(t, e)
 		return nil
 	})
 	if err != nil {
@@ -161,17 +158,4 @@ func (r *Router) catchUp() {
 		t.log.current = false
 	}
 	r.then = r.newView(true)
-}
-
-// Undistributed returns who has changed these rows since the last cycle, oldest first.
-func (r *Router) Undistributed(t *plan.Table, keys [][]any) (map[value.Key][]Edit, error) {
-	edits := map[value.Key][]Edit{}
-	captured := t.Captured()
-	captured.Keys = keys
-	err := r.source.Entries(captured, 0, func(e engine.Entry) error {
-		key := t.Identify(t.Key, e.Row)
-		edits[key] = append(edits[key], editOf(e))
-		return nil
-	})
-	return edits, err
 }

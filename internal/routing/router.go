@@ -15,6 +15,7 @@ import (
 type Source interface {
 	Select(s engine.Selection, each engine.Each) error
 	Entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error
+	PutBack(c engine.Captured, each func(key []any, differ engine.Columns) error) error
 	// Pairs gives the stored audiences of a list as the last cycle froze it: of
 	// these values, or with nil, of all.
 	Pairs(list string, values []value.Key, each func(value.Key, []byte)) error
@@ -28,8 +29,10 @@ type Source interface {
 // Subject is a table or a list, in a record of lost access.
 type Subject string
 
-func tableSubject(id txfile.TableID) Subject { return Subject(fmt.Sprint(id)) }
-func listSubject(id string) Subject          { return Subject("list " + id) }
+// TableSubject returns the subject of a table.
+func TableSubject(id txfile.TableID) Subject { return Subject(fmt.Sprint(id)) }
+
+func listSubject(id string) Subject { return Subject("list " + id) }
 
 // Rights are what a rule lets its nodes do.
 type Rights = rules.Accept

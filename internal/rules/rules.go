@@ -61,6 +61,10 @@ type Table struct {
 	References []Entry[string] `json:"References"`
 	Merge      []Entry[Merge]  `json:"Merge"`
 	Check      At[string]      `json:"Check"`
+	// Together has groups of columns. An empty group stands for all.
+	Together [][]Column `json:"Together,omitempty"`
+	// Cascade names tables.
+	Cascade []At[string] `json:"Cascade,omitempty"`
 	// Pause is `on_reject: pause`.
 	Pause bool `json:"Pause"`
 	// Bits is 32 or 64.

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -62,6 +63,8 @@ func (r *reader) table(t *Table, of entry) (sends bool) {
 		"key":        func(e entry) { t.Key = r.names(e) },
 		"references": func(e entry) { t.References = overlay(t.References, named(r, e, r.text)) },
 		"merge":      func(e entry) { t.Merge = overlay(t.Merge, named(r, e, r.merge)) },
+		"together":   func(e entry) { t.Together = slices.Concat(t.Together, r.together(e)) },
+		"cascade":    func(e entry) { t.Cascade = slices.Concat(t.Cascade, r.names(e)) },
 		"check":      func(e entry) { t.Check = r.textAt(e) },
 		"on_reject":  func(e entry) { t.Pause = r.word(e, "continue", "pause") == "pause" },
 		"ids":        func(e entry) { r.ids(t, e) },
@@ -179,6 +182,26 @@ func (r *reader) merge(e entry) Merge {
 		r.Add(e.Line, `%s is empty; write {sql: "EXPRESSION"}`, e.Name)
 	}
 	return merge
+}
+
+// together reads `all`, one group of columns, or a list of groups.
+func (r *reader) together(e entry) (groups [][]Column) {
+	const remedy = "write all, or groups of columns, as in [[amount, currency], [latitude, longitude]]"
+	if e.Value.kind == scalar && strings.EqualFold(e.Value.text, "all") {
+		return [][]Column{{}}
+	}
+	lists := []*node{e.Value}
+	if slices.ContainsFunc(e.Value.items, func(item *node) bool { return item.kind == sequence }) {
+		lists = e.Value.items
+	}
+	for _, list := range lists {
+		if len(list.items) < 2 {
+			r.Add(cmp.Or(list.line, e.Line), "a group in `together` needs two columns or more; %s", remedy)
+			continue
+		}
+		groups = append(groups, r.names(entry{e.Name, list, list.line}))
+	}
+	return groups
 }
 
 func (r *reader) ids(t *Table, of entry) {

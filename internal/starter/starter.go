@@ -23,9 +23,10 @@ database: %s
 # retain: 30d                     # how long history is kept for absent nodes
 
 # Every node gets every row below, and may change it.
-#   accept: all, none, or some of [insert, update, delete]
-#   omit:   columns that never leave the hub
-#   merge:  what happens when both sides change a column (by default, a reject)
+#   accept:   all, none, or some of [insert, update, delete]
+#   omit:     columns that never leave the hub
+#   merge:    what happens when both sides change a column (by default, a reject)
+#   together: groups of columns within which any two changes clash
 tables:
 `
 
@@ -79,6 +80,7 @@ func writeTable(out *bytes.Buffer, t *schema.Table, nodeName string) {
 		fmt.Fprintf(out, "    %s: %s\n", key, text)
 	}
 	var omit, reasons, needed, merges, renames []string
+	var written []int
 	key, columns := keyOf(t), names{}
 	for i, c := range t.Columns {
 		if reason := withhold(t, i); reason != "" {
@@ -91,9 +93,16 @@ func writeTable(out *bytes.Buffer, t *schema.Table, nodeName string) {
 		if name := columns.claim(c.Name, ""); name != c.Name {
 			renames = append(renames, rules.Quote(c.Name)+": "+asValue(name))
 		}
-		if isStamp(c) && !slices.Contains(key, i) {
-			merges = append(merges, rules.Quote(c.Name)+": max")
+		switch {
+		case c.Generated || slices.Contains(key, i):
+			continue
+		case isStamp(c):
+			merges = append(merges, rules.Quote(c.Name)+": max  # the later stamp wins")
+			continue
+		case isCount(t, i):
+			merges = append(merges, "# "+rules.Quote(c.Name)+": add  # if sites add to it and take from it, and all of that is to count")
 		}
+		written = append(written, i)
 	}
 
 	fmt.Fprintf(out, "  %s:\n", rules.Quote(t.FullName()))
@@ -104,11 +113,7 @@ func writeTable(out *bytes.Buffer, t *schema.Table, nodeName string) {
 		setting("accept", "all", "")
 	}
 	if len(t.Key) == 0 {
-		columns := t.Names(key)
-		for i, name := range columns {
-			columns[i] = asValue(name)
-		}
-		setting("key", "["+strings.Join(columns, ", ")+"]", "there is no primary key, and this is unique")
+		setting("key", list(t, key), "there is no primary key, and this is unique")
 	}
 	if nodeName != t.Name {
 		setting("as", asValue(nodeName), "its own name is taken at nodes")
@@ -120,8 +125,24 @@ func writeTable(out *bytes.Buffer, t *schema.Table, nodeName string) {
 		setting("rename", "{"+strings.Join(renames, ", ")+"}", "nodes do not tell names apart by case")
 	}
 	if len(merges) > 0 {
-		setting("merge", "{"+strings.Join(merges, ", ")+"}", "the later stamp wins")
+		fmt.Fprintf(out, "    merge:\n      %s\n", strings.Join(merges, "\n      "))
 	}
+	var together []string
+	for _, group := range groups(t, written) {
+		together = append(together, list(t, group))
+	}
+	if len(together) > 0 {
+		setting("together", "["+strings.Join(together, ", ")+"]", "one site's half and another's would make no sense")
+	}
+}
+
+// list writes the names of some columns.
+func list(t *schema.Table, columns []int) string {
+	names := t.Names(columns)
+	for i, name := range names {
+		names[i] = asValue(name)
+	}
+	return "[" + strings.Join(names, ", ") + "]"
 }
 
 func asValue(name string) string { return rules.Quote(rules.Escape(name)) }

@@ -3,6 +3,7 @@ package starter_test
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -104,6 +105,38 @@ func TestCredentialsAndStamps(t *testing.T) {
 	same(t, sent, strings.Fields("password_changed_at max_tokens is_secret basalt secretary token_id created_at updated_by last_name"))
 	same(t, stamps, strings.Fields("updated_at last_update ModifiedDate lastModified date_modified"))
 	same(t, user.Accept, rules.Update|rules.Delete)
+}
+
+func TestGroupsAndCounts(t *testing.T) {
+	text, p := start(t, `CREATE TABLE lot (id INTEGER PRIMARY KEY,
+		amount INT, tax REAL, currency TEXT, deposit NUMERIC, deposit_currency TEXT, weight REAL, weightUnit TEXT,
+		lat REAL, lng REAL, starts_at DATETIME, ends_at DATETIME, valid_from DATE, valid_until DATE, from_name TEXT, price_list TEXT,
+		UnitsInStock INT, view_count INT, account TEXT, discount INT, is_available INT, sold BOOLEAN, updated_at)`)
+	var together []string
+	for _, group := range p.Tables[0].Together {
+		var names []string
+		for _, id := range group {
+			names = append(names, p.Tables[0].Field(id).Name)
+		}
+		together = append(together, strings.Join(names, " "))
+	}
+	same(t, together, []string{
+		"amount tax currency", "deposit deposit_currency", "weight weightUnit", "lat lng", "starts_at ends_at", "valid_from valid_until",
+	})
+	// A suggestion takes effect once its # is gone, and not before.
+	suggestion := regexp.MustCompile(`# (\w+: add)`)
+	for text, want := range map[string][]string{
+		text:                                    {"updated_at"},
+		suggestion.ReplaceAllString(text, "$1"): {"UnitsInStock", "view_count", "updated_at"},
+	} {
+		file, err := rules.Parse("satchel.yaml", []byte(text))
+		must(t, err)
+		var merged []string
+		for _, e := range file.Tables[0].Merge {
+			merged = append(merged, e.Name)
+		}
+		same(t, merged, want)
+	}
 }
 
 func TestNamesThatOnlyTheHubTellsApart(t *testing.T) {

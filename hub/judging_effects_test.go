@@ -1,0 +1,161 @@
+package hub_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/satchel/satchel/internal/fleettest"
+)
+
+// Fields have plots, and a plot has a keeper. Only the hub has surveys; only node b has their bills.
+const (
+	estateSchema = `
+CREATE TABLE field (code TEXT PRIMARY KEY, name TEXT);
+CREATE TABLE plot (id TEXT PRIMARY KEY, field TEXT REFERENCES field ON DELETE CASCADE ON UPDATE CASCADE, keeper TEXT, crop TEXT);
+CREATE TABLE survey (id TEXT PRIMARY KEY, field TEXT REFERENCES field ON DELETE CASCADE ON UPDATE CASCADE);
+CREATE TABLE bill (id TEXT PRIMARY KEY, survey TEXT REFERENCES survey ON DELETE CASCADE);
+CREATE TABLE gate (id TEXT PRIMARY KEY, field TEXT);
+CREATE TABLE memo (field TEXT, body TEXT);
+INSERT INTO field VALUES ('n', 'North'), ('s', 'South');
+INSERT INTO plot VALUES ('n1', 'n', 'a', 'rye'), ('s1', 's', 'b', 'oats');
+INSERT INTO gate VALUES ('g1', 'n')`
+	estateRules = `tables:
+  field: {send: all}
+  plot: {send: {param: name, by: keeper}}
+  bill: {send: {param: clerk}, accept: none}
+  gate: {send: all}`
+	plots = "SELECT id, field FROM plot ORDER BY id"
+)
+
+func fieldRules(keys string) string {
+	return strings.Replace(estateRules, "field: {send: all", "field: {send: all, "+keys, 1)
+}
+
+func TestForeignKeysActionsAreJudged(t *testing.T) {
+	const (
+		drop     = "a off: DELETE FROM field WHERE code = 'n'"
+		rename   = "a off: UPDATE field SET code = 'x' WHERE code = 'n'"
+		surveyed = "hq: INSERT INTO survey VALUES ('v', 'n')"
+	)
+	untouched := rows("n1|n", "s1|s")
+	tell(t, estateSchema, estateRules, []story{
+		{name: "a delete of what it holds", steps: []string{drop}, query: plots, rows: rows("s1|s")},
+		{
+			name: "a delete into an unlisted table", steps: []string{surveyed, drop}, rejects: aConflict, why: "only the hub has", query: plots, rows: untouched,
+			then: func(f *fleettest.Fleet) {
+				neverTold(f, "a", "survey")
+				retried(f, 1, preferNode, "1 applied")
+				expectLog(f, `a * prefer node NULL ['{"field":"n","id":"v"}']`)
+			},
+		},
+		{
+			name: "a table that is made after set-up",
+			steps: []string{
+				"hq: CREATE TABLE map (field TEXT REFERENCES field ON DELETE SET NULL); INSERT INTO map VALUES ('n')", drop,
+			},
+			rejects: aConflict, query: "SELECT * FROM map", rows: rows("n"),
+		},
+		{
+			name: "rows that may just go", rules: fieldRules("cascade: [survey]"), steps: []string{surveyed, drop}, query: "SELECT * FROM survey",
+			then: func(f *fleettest.Fleet) { expectLog(f, "a * cascade NULL ['rows of survey: 1']") },
+		},
+		{
+			name: "through them into a listed table", rules: fieldRules("cascade: [survey]"), steps: []string{surveyed + "; INSERT INTO bill VALUES ('due', 'v')", drop},
+			rejects: aDenied, query: "SELECT id FROM bill", rows: rows("due"),
+		},
+		{name: "a new key for what it holds", steps: []string{rename}, query: plots, rows: rows("n1|x", "s1|s")},
+		{name: "the same with foreign keys on", steps: []string{"a: UPDATE field SET code = 'x' WHERE code = 'n'"}, query: plots, rows: rows("n1|x", "s1|s")},
+		{
+			name: "a new key for another's rows", steps: []string{"a: UPDATE field SET code = 'x' WHERE code = 's'"}, rejects: aDenied, query: plots, rows: untouched,
+			then: func(f *fleettest.Fleet) {
+				retried(f, 1, approved, "1 applied")
+				f.HQ.Expect(plots, "n1|n", "s1|x")
+			},
+		},
+		{
+			name: "a new key for rows that it may not change", rules: strings.Replace(estateRules, "by: keeper}", "by: keeper}, accept: [insert, delete]", 1),
+			steps: []string{rename}, rejects: aDenied, query: plots, rows: untouched,
+		},
+		{
+			name: "a new key that moves rows", rules: strings.Replace(estateRules, "{param: name, by: keeper}", "[{param: name, by: keeper}, {param: name, by: field}]", 1),
+			steps: []string{"a off: UPDATE field SET code = 'b' WHERE code = 'n'", "b: SELECT 1"}, rejects: aDenied, why: "would move", query: plots, rows: untouched,
+		},
+		{
+			name: "a new key for unseen rows", steps: []string{"hq: INSERT INTO plot VALUES ('n2', 'n', 'a', 'hops')", rename},
+			rejects: aConflict, query: plots, rows: rows("n1|n", "n2|n", "s1|s"),
+		},
+		{name: "a new key for rows with other news", steps: []string{"hq: UPDATE plot SET crop = 'hops'", rename}, query: plots, rows: rows("n1|x", "s1|s")},
+		{name: "a new key for unlisted rows", steps: []string{surveyed, rename}, rejects: aConflict, query: plots, rows: untouched},
+	})
+}
+
+func TestWhatTriggersDeleteIsJudged(t *testing.T) {
+	const (
+		drop  = "a: DELETE FROM field WHERE code = 'n'"
+		gates = "SELECT id FROM gate ORDER BY id"
+		memos = "SELECT body FROM memo"
+	)
+	tidyGates := trigger("tidy", "BEFORE DELETE ON field", "DELETE FROM gate WHERE field = old.code")
+	tidyMemos := trigger("tidy", "AFTER DELETE ON field", "DELETE FROM memo WHERE field = old.code")
+	newGate := []string{"b: INSERT INTO gate VALUES ('g2', 'n')", "sync b", "cycle", drop, "a: UPDATE field SET name = 'Sud'"}
+	memo := []string{"hq: INSERT INTO memo VALUES ('n', 'wet')", drop}
+	tell(t, estateSchema, estateRules, []story{
+		{name: "rows that it had seen", triggers: tidyGates, steps: []string{"a: INSERT INTO gate VALUES ('g2', 'n')", drop}, query: gates},
+		{
+			name: "rows that it had not, and the node wins", triggers: tidyGates, steps: newGate, rejects: aConflict, why: "a trigger", query: gates, rows: rows("g1", "g2"),
+			then: func(f *fleettest.Fleet) {
+				retried(f, 1, preferNode, "1 applied")
+				f.HQ.Expect(gates)
+				expectLog(f, `a * prefer node NULL ['{"field":"n","id":"g2"}']`)
+			},
+		},
+		{
+			name: "rows that it had not, and the hub wins", triggers: tidyGates, steps: newGate, rejects: aConflict, query: gates, rows: rows("g1", "g2"),
+			then: func(f *fleettest.Fleet) {
+				retried(f, 1, preferHub, "1 applied")
+				f.HQ.Expect("SELECT (SELECT count(*) FROM gate), (SELECT count(*) FROM field), (SELECT count(*) FROM plot)", "2|2|2")
+			},
+		},
+		{
+			name: "on an update", triggers: trigger("tidy", "AFTER UPDATE ON field", "DELETE FROM plot WHERE field = old.code"),
+			steps: []string{"a: UPDATE field SET name = 'sold' WHERE code = 's'"}, rejects: aConflict, query: plots, rows: rows("n1|n", "s1|s"),
+		},
+		{name: "unlisted rows", triggers: tidyMemos, steps: memo, rejects: aConflict, why: "only the hub has", query: memos, rows: rows("wet")},
+		{name: "unlisted rows that may just go", rules: fieldRules("cascade: [memo]"), triggers: tidyMemos, steps: memo, query: memos},
+		{
+			name: "rows that it works out anew",
+			triggers: trigger("sum", "AFTER UPDATE ON plot", `DELETE FROM memo; INSERT INTO memo VALUES (new.field, new.crop);
+				DELETE FROM gate WHERE id = 'g1'; INSERT INTO gate VALUES ('g1', new.crop)`),
+			steps: []string{"hq: UPDATE plot SET crop = 'flax' WHERE id = 's1'", "a: UPDATE plot SET crop = 'hops'", "a: UPDATE plot SET crop = 'kale'"},
+			query: memos, rows: rows("kale"),
+		},
+	})
+}
+
+func TestRowsThatTheHubMakesAreNotTheNodes(t *testing.T) {
+	const (
+		requests = `
+requests:
+  sow: {args: [p], holds: {p: plot}, sql: "UPDATE plot SET crop = 'weeds' WHERE id = :p"}
+  give: {allow: all, sql: "INSERT INTO plot VALUES ('gift', 's', 'b', 'rye')"}`
+		sow   = `a: INSERT INTO satchel_requests (name, args) VALUES ('sow', '{"p": "gift"}')`
+		plant = "a: INSERT INTO plot VALUES ('n2', 'n', 'a', 'rye')"
+		gift  = "SELECT crop FROM plot WHERE id = 'gift'"
+	)
+	share := trigger("share", "AFTER INSERT ON plot", "INSERT INTO plot SELECT 'gift', 's', 'b', 'rye' WHERE new.keeper = 'a'")
+	tell(t, estateSchema, estateRules+requests, []story{
+		{name: "by a trigger", triggers: share, steps: []string{plant, sow}, rejects: aDenied, query: gift, rows: rows("rye")},
+		{
+			name: "by a trigger, a cycle earlier", triggers: share, steps: []string{plant, "sync a", "cycle", sow},
+			rejects: aDenied, query: gift, rows: rows("rye"),
+		},
+		{name: "by a request", steps: []string{"a: INSERT INTO satchel_requests (name) VALUES ('give')", sow}, rejects: aDenied, query: gift, rows: rows("rye")},
+		{
+			name: "in place of its insert",
+			rules: strings.Replace(estateRules, "by: keeper}", `by: keeper},
+    instead: {insert: "INSERT INTO plot VALUES (:new.id, 'n', 'b', 'rye'), ('gift', 's', 'b', 'rye')"}`, 1) + requests,
+			steps:   []string{plant, "sync a", "cycle", "a: UPDATE plot SET crop = 'hops' WHERE id = 'n2'", sow},
+			rejects: aDenied, query: "SELECT crop FROM plot WHERE id IN ('gift', 'n2') ORDER BY id", rows: rows("rye", "hops"),
+		},
+	})
+}

@@ -1,0 +1,48 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/rejects"
+)
+
+// An operator's --approve sets aside only causes that have been shown: the one that
+// the reject has, and those that were approved before it. A retry that meets another
+// makes that the reject's cause.
+
+// The causes of work on a column that is gone. One approval drops all such values.
+const (
+	causeInsertsGone = "it has a value for a column that is no longer sent"
+	causeUpdatesGone = "it changes a column that is no longer sent"
+)
+
+// approvalOf names what approving a cause sets aside. It is stored.
+func approvalOf(kind rejects.Kind, table, cause string) string {
+	switch {
+	case kind == rejects.Fork:
+		return "fork"
+	case cause == causeInsertsGone || cause == causeUpdatesGone:
+		return "columns that are gone"
+	}
+	return table + ": " + cause
+}
+
+// shownCauses returns the approvals that --approve gives a reject.
+func shownCauses(r *ledger.Reject) []string {
+	return append(slices.Clone(r.Approved), approvalOf(r.Kind, r.Table, r.Cause))
+}
+
+// unlessApproved returns a failure that an operator may set aside, or nil if one has.
+func (tx *Transaction) unlessApproved(f *failure) error {
+	f.approval = approvalOf(f.kind, f.table, f.cause)
+	if slices.Contains(tx.approved, f.approval) {
+		return nil
+	}
+	return f
+}
+
+// deny fails the change in hand for want of a right, unless that is approved.
+func (a *attempt) deny(t *table, key []any, cause string, args ...any) error {
+	return a.tx.unlessApproved(t.fail(rejects.Denied, key, cause, args...))
+}

@@ -1,0 +1,170 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/steps"
+)
+
+// What a trigger of the hub's deletes cannot be foreseen, so it is judged afterwards.
+
+// deleteWatch notes what an attempt's writes delete beside the rows that it has judged.
+type deleteWatch struct {
+	engine.DeleteWatch
+	// counts has the rows that are foreseen by table, and rows those of listed tables.
+	counts map[string]int
+	rows   map[schema.Row]bool
+	// table and key are those of the last write, and unchecked is set until that is judged.
+	table     *table
+	key       []any
+	unchecked bool
+}
+
+// watchDeletes starts a watch, or starts it anew after SQL that is not to be judged.
+func (a *attempt) watchDeletes() error {
+	watch, err := a.ledger.WatchDeletes(a.capture)
+	if a.watch = nil; watch != nil {
+		a.watch = &deleteWatch{DeleteWatch: watch, counts: map[string]int{}, rows: map[schema.Row]bool{}}
+	}
+	return err
+}
+
+// foresee notes a row that has been judged, and is about to be deleted.
+func (a *attempt) foresee(t *table, key []any) {
+	if a.watch == nil {
+		return
+	}
+	a.watch.counts[t.FullName()]++
+	if !t.unlisted {
+		a.watch.rows[t.Row(key)] = true
+	}
+}
+
+// checkTriggers judges what triggers have deleted since it was last called. In sets it
+// cannot know which change did that, and so fails if there is anything.
+func (a *attempt) checkTriggers() error {
+	w := a.watch
+	if w == nil || !w.unchecked || len(a.postponed) > 0 {
+		return nil
+	}
+	if err := a.flush(); err != nil {
+		return err
+	}
+	deleted, err := w.Unforeseen(w.counts)
+	if err != nil {
+		return err
+	}
+	var losses []loss
+	for _, d := range deleted {
+		some, err := a.lossesIn(d)
+		if err != nil {
+			return err
+		}
+		losses = append(losses, some...)
+	}
+	w.unchecked = false
+	clear(w.counts)
+	clear(w.rows)
+	_, err = a.decideLosses(w.table, w.key, losses)
+	return err
+}
+
+// checkAllTriggers is checkTriggers at the end of a transaction, when those that wait
+// for the commit can run too.
+func (a *attempt) checkAllTriggers() error {
+	if a.watch == nil || a.watch.table == nil {
+		return nil
+	}
+	if deferred, defers := a.watch.DeleteWatch.(engine.DeferredWatch); defers {
+		if err := a.flush(); err != nil {
+			return err
+		}
+		if err := deferred.RunDeferred(); err != nil {
+			return refused(err, nil, nil)
+		}
+		a.watch.unchecked = true
+	}
+	return a.checkTriggers()
+}
+
+// lossesIn returns what triggers deleted of one table that the node had not seen.
+func (a *attempt) lossesIn(d engine.Deleted) (losses []loss, err error) {
+	const does = "a trigger at the hub would delete"
+	w := a.watch
+	at := slices.IndexFunc(a.Plan.Tables, func(t *plan.Table) bool { return t.FullName() == d.Table })
+	if at < 0 {
+		if !a.stepwise {
+			return nil, &failure{}
+		}
+		t := &table{Table: &plan.Table{Table: &schema.Table{Name: d.Table}, Label: d.Table}, unlisted: true}
+		return []loss{{table: t, count: d.Count, why: w.table.failUnseen(w.key, does, t)}}, nil
+	}
+	t := a.tables[a.Plan.Tables[at].ID]
+	rows, keys, err := a.goneRows(t, d.Entries)
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	} else if !a.stepwise {
+		return nil, &failure{}
+	}
+	all, err := a.searchNews(t, keys)
+	if err != nil {
+		return nil, err
+	}
+	why := w.table.failUnseen(w.key, does, t)
+	for i, r := range rows {
+		holds, err := a.authority.Holds(t.Table, keys[i], t.routed(r), 0)
+		if err != nil {
+			return nil, err
+		}
+		// A row that is only being saved takes nothing with it at the node.
+		if !holds && !all[i].made || all[i].any() || len(a.removed) > 0 {
+			losses = append(losses, loss{table: t, row: r, gone: true, why: why})
+		}
+	}
+	return losses, nil
+}
+
+// goneRows returns, as they were, the rows of some Deletes that were not foreseen and
+// have not been put back.
+func (a *attempt) goneRows(t *table, deletes []engine.Entry) (rows []*row, keys [][]any, err error) {
+	candidates := map[schema.Row]bool{}
+	for _, e := range deletes {
+		r := t.spread(t.Routing, e.Row)
+		key := r.pick(t.Key)
+		if name := t.Row(key); !e.Moved && !a.watch.rows[name] && !candidates[name] {
+			candidates[name] = true
+			rows, keys = append(rows, r), append(keys, key)
+		}
+	}
+	err = a.read(t, t.Key, t.Key, keys, func(r *row) error {
+		delete(candidates, t.Row(r.pick(t.Key)))
+		return nil
+	})
+	rows = slices.DeleteFunc(rows, func(r *row) bool { return !candidates[t.Row(r.pick(t.Key))] })
+	keys = slices.DeleteFunc(keys, func(key []any) bool { return !candidates[t.Row(key)] })
+	return rows, keys, err
+}
+
+// runSQL runs SQL that the rules give, with flags that say so in the log. What it deletes
+// is the rules' decision.
+func (a *attempt) runSQL(flags engine.Stamp, run func() error) error {
+	if err := steps.Run(a.forget, a.checkTriggers, a.checkPointers); err != nil {
+		return err
+	}
+	if err := a.attribute(flags); err != nil {
+		return err
+	}
+	if err := run(); err != nil {
+		return err
+	}
+	a.changed = true
+	clear(a.rows)
+	clear(a.untouched)
+	if err := a.attribute(0); err != nil {
+		return err
+	}
+	return a.watchDeletes()
+}

@@ -1,0 +1,63 @@
+package history
+
+import (
+	"math/bits"
+
+	"github.com/satchel/satchel/internal/engine"
+)
+
+// A stamp says which of a node's transactions made an edit, and how. From its low
+// end it has the flags, the size of the group of transactions that were applied
+// together, part of the incarnation, and part of the first transaction's number.
+const (
+	flagBits        = 5
+	sizeBits        = 4
+	incarnationBits = 16
+	numberBits      = 34
+
+	sizeShift        = flagBits
+	incarnationShift = sizeShift + sizeBits
+	numberShift      = incarnationShift + incarnationBits
+)
+
+// The flags of a stamp. The numbers are stored.
+const (
+	// Retried marks the work of a reject, which its node may have taken back meanwhile.
+	Retried engine.Stamp = 1
+	// Corrected marks a retry with an operator's values.
+	Corrected engine.Stamp = 2
+	// Requested marks the work of a request.
+	Requested engine.Stamp = 4
+	// Replaced marks the work of a table's `instead`.
+	Replaced engine.Stamp = 8
+	// Saved marks an insert that puts back the row which its transaction deleted.
+	Saved engine.Stamp = 16
+
+	// BySQL marks what the hub's own SQL wrote for a node.
+	BySQL = Requested | Replaced
+)
+
+// NewStamp returns the stamp of count transactions of an incarnation, from number
+// first on. It is never 0. count is from 1 to 2^14.
+func NewStamp(incarnation, first uint64, count int) engine.Stamp {
+	size := uint64(bits.Len(uint(count-1)) + 1)
+	return engine.Stamp(low(first, numberBits)<<numberShift | low(incarnation, incarnationBits)<<incarnationShift | size<<sizeShift)
+}
+
+// Has reports whether a stamp has any of the flags.
+func Has(stamp, flags engine.Stamp) bool { return stamp&flags != 0 }
+
+// IsOf reports whether a stamp is one of the incarnation's.
+func IsOf(stamp engine.Stamp, incarnation uint64) bool {
+	return low(uint64(stamp)>>incarnationShift, incarnationBits) == low(incarnation, incarnationBits)
+}
+
+// Transactions returns the number of a stamp's first transaction, and one that its
+// last does not pass.
+func Transactions(stamp engine.Stamp) (first, last uint64) {
+	first = uint64(stamp) >> numberShift
+	size := low(uint64(stamp)>>sizeShift, sizeBits)
+	return first, first + 1<<(size-1) - 1
+}
+
+func low(n uint64, count int) uint64 { return n & (1<<count - 1) }

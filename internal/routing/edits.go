@@ -1,0 +1,88 @@
+package routing
+
+import (
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/history"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/value"
+)
+
+// Undistributed returns the edits that the log has of the rows with these keys, or
+// with nil, of all rows.
+func (r *Router) Undistributed(planned *plan.Table, keys [][]any) (map[value.Key][]history.Edit, error) {
+	t := r.tables[planned.ID]
+	changes := map[value.Key]*change{}
+	var inOrder []*change
+	captured := t.Captured()
+	captured.Keys, captured.Tests = keys, nil
+	err := r.source.Entries(captured, 0, func(e engine.Entry) error {
+		key := t.keyOf(e.Row)
+		if changes[key] == nil {
+			changes[key] = &change{key: e.Row[:len(t.Key)]}
+			inOrder = append(inOrder, changes[key])
+		}
+		changes[key].trail.Add(t.Table.Table, e)
+		return nil
+	})
+	if err != nil || len(changes) == 0 {
+		return nil, err
+	}
+	if err := r.compareReloaded(t, changes, inOrder); err != nil {
+		return nil, err
+	}
+	survivors, err := r.survivors(t, inOrder)
+	edits := make(map[value.Key][]history.Edit, len(changes))
+	for key, c := range changes {
+		edits[key] = c.trail.Edits(survivors[key])
+	}
+	return edits, err
+}
+
+// compareReloaded tells the trail of each row that was put back how the row differs.
+func (r *Router) compareReloaded(t *table, changes map[value.Key]*change, inOrder []*change) error {
+	captured := t.Captured()
+	for _, c := range inOrder {
+		if c.trail.PutBack() {
+			captured.Keys = append(captured.Keys, c.key)
+			c.trail.Differs(engine.AllColumns) // unless the engine knows better
+		}
+	}
+	if len(captured.Keys) == 0 {
+		return nil
+	}
+	return r.source.PutBack(captured, func(key []any, differ engine.Columns) error {
+		if c := changes[t.keyOf(key)]; c != nil {
+			c.trail.Differs(differ)
+		}
+		return nil
+	})
+}
+
+// survivors finds the rows that the log only may have deleted, and that are still there.
+func (r *Router) survivors(t *table, changes []*change) (map[value.Key]bool, error) {
+	s := engine.Selection{Table: t.Table.Table, Columns: t.Key, By: t.Key}
+	for _, c := range changes {
+		if c.trail.MayBeGone() {
+			s.Values = append(s.Values, c.key)
+		}
+	}
+	if len(s.Values) == 0 {
+		return nil, nil
+	}
+	found := map[value.Key]bool{}
+	return found, r.source.Select(s, func(key []any) error {
+		found[t.keyOf(key)] = true
+		return nil
+	})
+}
+
+// noteAll records the edits of a table whose rows are sent anew, whatever its log says.
+func (r *Router) noteAll(t *table, sink Sink) error {
+	edits, err := r.Undistributed(t.Table, nil)
+	for key, ofRow := range edits {
+		for _, e := range ofRow {
+			sink.Note(t.ID, key, e)
+		}
+	}
+	return err
+}
