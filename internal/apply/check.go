@@ -25,7 +25,7 @@ type written struct {
 
 func (a *attempt) wrote(t *table, key []any, c txfile.Change) {
 	w := written{table: t, key: key, number: a.number, deleted: c.Op == txfile.Delete}
-	if a.stepwise || a.wary {
+	if a.stepwise || a.caution.level >= wary {
 		links := t.links()
 		if w.deleted {
 			links = t.children

@@ -56,15 +56,3 @@ func (a *attempt) endProbe() error {
 	}
 	return nil
 }
-
-// locate returns a refused commit's failure in the row that caused it, if a
-// probe finds that. It leaves the database as it was, or ends its transaction.
-func (w *Work) locate(tx *Transaction, atCommit *failure) (*failure, error) {
-	probe := *tx
-	probe.probe, probe.doomed = true, atCommit
-	f, err := w.settle(&probe)
-	if err == nil && f.columns == nil {
-		atCommit.ended, f = f.ended, atCommit
-	}
-	return f, err
-}

@@ -94,7 +94,7 @@ func (t *settling) visit(r *ledger.Reject) (err error) {
 }
 
 func (t *settling) report(r *ledger.Reject, action string) {
-	t.outcomes = append(t.outcomes, Outcome{Reject: r.Reject, Action: action})
+	t.add(Outcome{Reject: r.Reject, Action: action})
 	if r.State.Closed() {
 		t.moved[r.ID] = r.State
 	}
@@ -125,7 +125,7 @@ func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event)
 		}
 		shown := *r
 		describe(&shown, f)
-		t.outcomes = append(t.outcomes, Outcome{Reject: shown.Reject, Action: "failed"})
+		t.add(Outcome{Reject: shown.Reject, Action: "failed"})
 		return "", nil
 	})
 }
@@ -134,7 +134,7 @@ func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event)
 func (t *settling) refuse(r *ledger.Reject, remedy string) error {
 	shown := r.Reject
 	shown.Message += "; " + remedy
-	t.outcomes = append(t.outcomes, Outcome{Reject: shown, Action: "failed"})
+	t.add(Outcome{Reject: shown, Action: "failed"})
 	return nil
 }
 
@@ -147,7 +147,7 @@ func (t *settling) uncover(r *ledger.Reject, tx *Transaction, f *failure, event 
 	event.At, event.Action = t.Now(), "rejected again"
 	r.History = append(slices.Clip(r.History), event)
 	describe(r, f)
-	t.outcomes = append(t.outcomes, Outcome{Reject: r.Reject, Action: "failed", Uncovered: true})
+	t.add(Outcome{Reject: r.Reject, Action: "failed", Uncovered: true})
 	if err := t.ledger.SaveReject(r); err != nil {
 		return err
 	}
@@ -192,7 +192,7 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 ) error {
 	original, outcomes := *r, len(t.outcomes)
 	record := func(f *failure) (err error) {
-		*r, t.outcomes = original, t.outcomes[:outcomes]
+		*r, t.outcomes, t.commits = original, t.outcomes[:outcomes], t.commits[:outcomes]
 		delete(t.moved, r.ID)
 		action := applied
 		if f != nil {
@@ -209,21 +209,12 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 		return nil
 	}
 	if !t.order.DryRun {
-		return t.inEarnest(tx, record)
+		return t.climb(tx, t.firstRung(tx), record)
 	}
 	if err := t.save(); err != nil {
 		return err
 	}
-	tx.probe = true
-	f, err := t.settle(tx)
-	if err == nil && f != nil && f.ended {
-		// The rest of the trial goes on without what came before.
-		err = t.restart()
-	}
-	if err != nil {
-		return err
-	}
-	return record(f)
+	return t.climb(tx, trial, record)
 }
 
 // dropSkipped records what a correction left out, and refuses the requests among it.

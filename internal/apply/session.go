@@ -48,10 +48,6 @@ type Change struct {
 	Old, New map[string]any
 }
 
-// ErrRedo says that all since the last commit was rolled back because of one
-// transaction, and must be applied again with less sharing.
-var ErrRedo = errors.New("a transaction took others with it")
-
 // Session applies the work of many nodes, which share commits.
 type Session struct {
 	Config
@@ -133,7 +129,7 @@ func (s *Session) noticeLists() error {
 // Due reports whether the open transaction has lasted long enough.
 func (s *Session) Due() bool { return s.ledger.Tx != nil && time.Since(s.began) > s.DB.Stretch() }
 
-// Commit ends the open transaction, if there is one. It may return ErrRedo.
+// Commit ends the open transaction, if there is one. It may return errRedo.
 func (s *Session) Commit() error {
 	if s.ledger.Tx == nil {
 		return nil
@@ -147,7 +143,7 @@ func (s *Session) Commit() error {
 		err = s.ledger.Commit()
 	}
 	if refusal := new(engine.Refusal); errors.As(err, &refusal) {
-		return errors.Join(ErrRedo, err)
+		return errors.Join(errRedo, err)
 	} else if err != nil {
 		return err
 	}

@@ -3,130 +3,113 @@ package apply
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/rejects"
 )
 
 // Settle carries out an order on some of one node's rejects, oldest first, and
 // then lets go of what they held. The caller finishes the session, or after a
-// dry run closes it.
-//
-// The rejects share commits. If one takes others with it, those since the last
-// commit and all the rest are done with a commit each.
+// dry run closes it. The outcomes that come with an error have taken effect.
 func (s *Session) Settle(node string, ids []int64, order Order) ([]Outcome, error) {
-	chosen := map[int64]bool{}
+	job := &orderJob{name: node, order: order, chosen: map[int64]bool{}}
 	for _, id := range ids {
-		chosen[id] = true
+		job.chosen[id] = true
 	}
-	outcomes, err := s.pass(node, &settling{order: order, chosen: chosen})
-	if !errors.Is(err, ErrRedo) {
-		return outcomes, err
+	if order.DryRun {
+		err := job.Do(s, &Caution{})
+		return job.outcomes, err
 	}
-	s.Close()
-	for _, o := range outcomes {
-		delete(chosen, o.Reject.ID)
+	skipped, err := s.Run([]Job{job}, 1)
+	return job.outcomes, errors.Join(append(skipped, err)...)
+}
+
+// orderJob is an order on one node's rejects, as a Job.
+type orderJob struct {
+	name  string
+	order Order
+	// chosen has the rejects that are still to do, and outcomes those of the rest.
+	chosen   map[int64]bool
+	outcomes []Outcome
+	// approved has the causes that the order has set aside so far.
+	approved []string
+}
+
+func (j *orderJob) Node() string { return j.name }
+
+// Undone has nothing to take back, since Do keeps only the outcomes that are committed.
+func (j *orderJob) Undone() {}
+
+// Do makes a pass over the node's rejects. They share commits until one has taken
+// others with it.
+func (j *orderJob) Do(s *Session, caution *Caution) error {
+	if *caution != (Caution{}) {
+		caution.level = byTransaction
 	}
-	rest, err := s.pass(node, &settling{order: order, chosen: chosen, alone: true})
-	return slices.Concat(outcomes, rest), err
+	t := &settling{orderJob: j, moved: map[int64]rejects.State{}}
+	err := t.pass(s, caution)
+	for i, o := range t.outcomes {
+		if err == nil || t.commits[i] < s.Commits {
+			j.outcomes = append(j.outcomes, o)
+			delete(j.chosen, o.Reject.ID)
+		}
+	}
+	return err
 }
 
 // settling is one pass over a node's rejects.
 type settling struct {
 	*Work
-	order  Order
-	chosen map[int64]bool
-	// approved has the causes that the order has set aside so far.
-	approved []string
-	// alone is set if each retry commits by itself.
-	alone bool
+	*orderJob
 	// moved has the new state of each reject that others may have waited behind.
-	moved    map[int64]rejects.State
+	moved map[int64]rejects.State
+	// commits has, for each of outcomes, how many commits came before it.
 	outcomes []Outcome
-	// committed counts the outcomes that are.
-	committed int
+	commits  []int
 }
 
-// pass returns, with an error, only the outcomes that have taken effect.
-func (s *Session) pass(node string, t *settling) (outcomes []Outcome, err error) {
-	if t.Work, err = s.openIn(t.wantedMode(), node); err != nil {
-		return nil, err
+func (t *settling) add(o Outcome) {
+	t.outcomes, t.commits = append(t.outcomes, o), append(t.commits, t.Commits)
+}
+
+func (t *settling) pass(s *Session, caution *Caution) (err error) {
+	node := t.name
+	if t.Work, err = s.openIn(t.modeUnder(caution), node); err != nil {
+		return err
 	} else if t.Work == nil {
-		return nil, fmt.Errorf("node %s is missing from satchel_nodes; restore the hub from a backup", node)
+		return fmt.Errorf("node %s is missing from satchel_nodes; restore the hub from a backup", node)
 	}
-	t.moved = map[int64]rejects.State{}
+	t.caution = caution
+	// Until the pass has ended, the ledger says so, in case the process dies.
+	t.saveJob = func() error { return errors.Join(t.save(), t.ledger.BeginSettling(node)) }
 	all, err := t.load()
-	for i := 0; err == nil && i < len(all); i++ {
-		if err = t.visit(all[i]); err == nil && t.Due() && !t.order.DryRun {
-			err = t.checkpoint()
+	if err != nil {
+		return err
+	}
+	for _, r := range all {
+		if err := t.visit(r); err != nil {
+			return err
+		}
+		if t.Due() && !t.order.DryRun {
+			if err := t.commit(); err != nil {
+				return err
+			}
 		}
 	}
-	if err == nil {
-		err = t.proceed()
+	err = steps.Run(t.proceed, t.save, func() error { return t.ledger.EndSettling(node) })
+	if err != nil || t.order.DryRun {
+		return err
 	}
-	if err == nil {
-		err = errors.Join(t.save(), t.ledger.EndSettling(node))
-	}
-	if err == nil && !t.order.DryRun {
-		err = t.Commit()
-	}
-	if err != nil {
-		return t.outcomes[:t.committed], err
-	}
-	return t.outcomes, nil
+	return t.Commit()
 }
 
-func (t *settling) wantedMode() engine.Mode {
-	if t.alone || t.order.DryRun {
+func (t *settling) modeUnder(caution *Caution) engine.Mode {
+	if caution.level == byTransaction || t.order.DryRun {
 		return engine.Hasty // foreign keys are checked last
 	}
 	return engine.Durable
 }
 
 // proceed makes sure of a transaction.
-func (t *settling) proceed() error { return t.resume(t.wantedMode()) }
-
-// saveMidway stores the node, and that the pass has yet to end.
-func (t *settling) saveMidway() error {
-	return errors.Join(t.save(), t.ledger.BeginSettling(t.node.Name))
-}
-
-// checkpoint commits the pass so far.
-func (t *settling) checkpoint() error {
-	err := t.saveMidway()
-	if err == nil {
-		err = t.Commit()
-	}
-	if err == nil {
-		t.committed = len(t.outcomes)
-	}
-	return err
-}
-
-// inEarnest tries a transaction, and has record store the outcome.
-func (t *settling) inEarnest(tx *Transaction, record func(*failure) error) error {
-	if !t.alone {
-		f, err := t.settle(tx)
-		if restarted := t.mode != engine.Durable; err == nil && (restarted || f != nil && f.ended) {
-			return ErrRedo
-		} else if err != nil {
-			return err
-		} else if f == nil || !f.order {
-			return record(f)
-		}
-	}
-	err := t.checkpoint()
-	if err == nil {
-		err = t.settleAlone(tx, func(f *failure) error {
-			if err := record(f); err != nil {
-				return err
-			}
-			return t.saveMidway()
-		})
-	}
-	if err == nil {
-		t.committed = len(t.outcomes)
-	}
-	return err
-}
+func (t *settling) proceed() error { return t.resume(t.modeUnder(t.caution)) }

@@ -39,8 +39,8 @@ func (s *Session) Take(u *Upload, caution *Caution) error {
 	if err != nil {
 		return err
 	}
-	w.wary = caution.Level >= Wary
-	in := &intake{Work: w, incarnation: i, upload: u, caution: caution, theirs: map[txfile.Incarnation]storedDigests{}, span: maxSpan}
+	in := &intake{Work: w, incarnation: i, upload: u, theirs: map[txfile.Incarnation]storedDigests{}, span: maxSpan}
+	w.caution, w.saveJob = caution, in.save
 	if err := in.noteQuiet(); err != nil {
 		return err
 	}
@@ -62,7 +62,6 @@ type intake struct {
 	*Work
 	incarnation *ledger.Incarnation
 	upload      *Upload
-	caution     *Caution
 	// digests are those of the last transactions, not yet saved.
 	digests []ledger.Digest
 	// theirs has what has been read of other incarnations' digests.
@@ -135,9 +134,7 @@ func (in *intake) apply() error {
 			return err
 		}
 		if in.Due() {
-			if err = in.save(); err == nil {
-				err = in.Commit()
-			}
+			err = in.commit()
 		}
 		if err == nil {
 			err = in.resume(engine.Durable)
@@ -192,7 +189,7 @@ func (in *intake) group(txs []*Transaction) error {
 			continue
 		}
 		rejected := in.incarnation.Tally.Rejects
-		if err := in.single(txs[0], in.caution.alone(txs[0])); err != nil {
+		if err := in.single(txs[0]); err != nil {
 			return err
 		}
 		if txs, in.span = txs[1:], min(in.span+1, maxSpan); in.incarnation.Tally.Rejects > rejected {
@@ -251,7 +248,7 @@ func (in *intake) done(tx *Transaction, isReport bool) {
 	}
 }
 
-func (in *intake) single(tx *Transaction, alone bool) error {
+func (in *intake) single(tx *Transaction) error {
 	if in.ledger.Tx == nil {
 		if err := in.resume(engine.Hasty); err != nil {
 			return err
@@ -277,19 +274,6 @@ func (in *intake) single(tx *Transaction, alone bool) error {
 		in.done(tx, isReport)
 		return err
 	}
-	if f == nil && !alone {
-		if err := in.resume(engine.Durable); err != nil {
-			return err
-		}
-		if f, err = in.settle(tx); err != nil {
-			return err
-		} else if f != nil && f.ended {
-			return in.caution.ended(tx)
-		}
-		alone = f != nil && f.order
-	} else if f != nil {
-		alone = false
-	}
 	record := func(f *failure) error {
 		if f != nil {
 			if _, err := in.reject(tx, f, nil); err != nil {
@@ -300,23 +284,8 @@ func (in *intake) single(tx *Transaction, alone bool) error {
 		in.done(tx, false)
 		return nil
 	}
-	if !alone {
+	if f != nil {
 		return record(f)
 	}
-	if err := in.save(); err != nil {
-		return err
-	}
-	if err := in.Commit(); err != nil {
-		return err
-	}
-	first := f
-	return in.settleAlone(tx, func(f *failure) error {
-		if f != nil && f.order && f.change == 0 && first != nil {
-			f = first // it names the change
-		}
-		if err := record(f); err != nil {
-			return err
-		}
-		return in.save()
-	})
+	return in.climb(tx, in.firstRung(tx), record)
 }

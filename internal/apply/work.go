@@ -9,6 +9,7 @@ import (
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/routing"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -29,8 +30,9 @@ type Work struct {
 	claimed int
 	// news is set once all its incarnations are owed a file.
 	news bool
-	// wary is set if attempts in sets check deferred foreign keys too.
-	wary bool
+	// caution is that of the job in hand, and saveJob stores how far that has got.
+	caution *Caution
+	saveJob func() error
 
 	authority   *routing.Authority
 	renumbering *rejects.Renumbering
@@ -86,8 +88,16 @@ func totalTxs(incarnations []*ledger.Incarnation) (total uint64) {
 	return total
 }
 
-// resume goes on with the node in a transaction of that mode. All before it is saved.
+// commit stores how far the job has got, and ends the open transaction.
+func (w *Work) commit() error { return steps.Run(w.saveJob, w.Commit) }
+
+// resume goes on with the node in a transaction of that mode.
 func (w *Work) resume(mode engine.Mode) error {
+	if w.ledger.Tx != nil && w.mode != mode {
+		if err := w.commit(); err != nil {
+			return err
+		}
+	}
 	open := w.ledger.Tx != nil && w.mode == mode && w.claimed == w.Commits
 	if err := w.begin(mode); err != nil || open {
 		return err
@@ -125,94 +135,6 @@ func (w *Work) recall(base uint64) error {
 		return nil // it has never had a reject or a new key
 	}
 	return w.ledger.NewKeys(w.node.ID, base, w.renumbering.Add)
-}
-
-// smallTransaction is the size up to which going step by step costs no more than
-// another try in sets.
-const smallTransaction = 16
-
-// settle applies one transaction, or returns why it cannot be.
-func (w *Work) settle(tx *Transaction) (*failure, error) {
-	if f, err := w.findBlocker(tx); f != nil || err != nil {
-		return f, err
-	}
-	tx.revision = revision{}
-	for {
-		findings := tx.revision.count
-		f, err := w.settleOnce(tx)
-		if f == nil || tx.revision.count == findings {
-			return f, err
-		} else if f.ended {
-			if err := w.restart(); err != nil {
-				return nil, err
-			}
-		}
-	}
-}
-
-// restart goes on from the last commit, in a transaction like those of settleAlone.
-func (w *Work) restart() error {
-	w.Close()
-	if err := w.begin(engine.Hasty); err != nil {
-		return err
-	}
-	return w.reload()
-}
-
-func (w *Work) settleOnce(tx *Transaction) (*failure, error) {
-	renumber := tx.correction.Renumber || slices.ContainsFunc(w.Plan.Tables, renumbers)
-	if tx.Count > smallTransaction && w.mode != engine.Hasty && !tx.revision.removes {
-		err := w.try([]*Transaction{tx}, false, renumber)
-		if f := asFailure(err); f == nil {
-			return nil, err
-		} else if f.ended {
-			return f, nil
-		}
-	}
-	err := w.try([]*Transaction{tx}, true, renumber)
-	switch f := asFailure(err); {
-	case f == nil:
-		return nil, err
-	case f.order && !f.ended && w.mode == engine.Durable:
-		return w.hopeless(tx, f)
-	default:
-		return f, nil
-	}
-}
-
-// settleAlone is settle in a transaction of the database's own, in which foreign
-// keys are checked at the end, and a rollback takes nothing else with it. record
-// stores the outcome. It is called again if the commit is refused.
-func (w *Work) settleAlone(tx *Transaction, record func(*failure) error) error {
-	if err := w.resume(engine.Hasty); err != nil {
-		return err
-	}
-	made, renumbered := w.authority.Mark(), w.renumbering.Len()
-	f, err := w.settle(tx)
-	if err == nil && (f == nil || !f.ended) {
-		if err = record(f); err == nil {
-			err = w.Commit()
-		}
-		if f = asFailure(refused(err, nil, nil)); f == nil {
-			return err
-		}
-	} else if err != nil {
-		return err
-	}
-	w.authority.Rewind(made)
-	w.renumbering.Truncate(renumbered)
-	if err = w.restart(); err == nil && f.order && f.table == "" && !f.ended {
-		if f, err = w.locate(tx, f); err == nil && f.ended {
-			err = w.restart()
-		}
-	}
-	if err == nil {
-		err = record(f)
-	}
-	if err != nil {
-		return err
-	}
-	return w.Commit()
 }
 
 // reload takes the node's records back to their last commit, in place.

@@ -23,12 +23,8 @@ import (
 // with the hub. They wait in the mailbox, and all others have been applied.
 var ErrSkipped = errors.New("its node's work waits, and other nodes go on")
 
-const (
-	// maxSkipped is how many files may fail before it is the hub itself that has.
-	maxSkipped = 8
-	// filesPerWriter is the fewest that are worth a connection of their own.
-	filesPerWriter = 8
-)
+// filesPerWriter is the fewest that are worth a connection of their own.
+const filesPerWriter = 8
 
 // Apply applies the files in the mailboxes, and removes those that are done
 // with. A file that cannot be used is a warning, and stops no other.
@@ -42,14 +38,14 @@ func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, warn fu
 	runAll := func(shares [][]*file) (again []*file, err error) {
 		var group errgroup.Group
 		for _, share := range shares {
-			r := &run{ctx: ctx, session: apply.NewSession(ctx, c), spent: map[*file]bool{}, beside: len(shares) > 1}
+			r := &run{ctx: ctx, session: apply.NewSession(ctx, c), files: share, spent: map[*file]bool{}, beside: len(shares) > 1}
 			r.warn = func(err error) {
 				mutex.Lock()
 				defer mutex.Unlock()
 				warn(err)
 			}
 			work := func() error {
-				err := r.all(share)
+				err := r.all()
 				mutex.Lock()
 				defer mutex.Unlock()
 				total.Add(r.session.Tally)

@@ -40,7 +40,6 @@ type file struct {
 	mailbox.Entry
 	from     txfile.Address
 	position txfile.Position
-	caution  apply.Caution
 }
 
 // open gives a file's header and changes.
