@@ -30,7 +30,7 @@ func Format(r Reject, changes []Change) []byte {
 reject = %d
 prefer = none  # hub or node settles the clashes that are left
 renumber = no  # yes gives colliding rows new keys
-approve = no   # yes allows what the node may not do
+approve = no   # yes sets aside the cause shown
 `, instructions, r.ID)
 	for _, c := range changes {
 		out = fmt.Appendf(out, "\n@%d %s", c.Number, heading(&c))

@@ -55,7 +55,8 @@ func (a *attempt) checkTriggers() error {
 	}
 	deleted, err := w.Unforeseen(w.counts)
 	if err != nil {
-		return err
+		a.number = 0 // only a deferred trigger can refuse here, and it names no change
+		return refused(err, nil, nil)
 	}
 	var losses []loss
 	for _, d := range deleted {

@@ -53,8 +53,8 @@ type DeleteWatch interface {
 
 // DeferredWatch is a DeleteWatch of an engine whose triggers can wait for the commit.
 type DeferredWatch interface {
-	// RunDeferred runs those that wait, so that Unforeseen sees what they delete. It
-	// returns a *Refusal as Write does.
+	// RunDeferred runs those that wait, so that Unforeseen sees what they delete. Their
+	// *Refusal comes from either call.
 	RunDeferred() error
 }
 

@@ -111,13 +111,13 @@ func (t *Trail) append(e Edit) {
 func (t *Trail) MayBeGone() bool { return t.deletion != nil }
 
 // PutBack reports whether the row was reloaded, and so needs Differs.
-func (t *Trail) PutBack() bool {
-	for _, e := range t.edits {
-		if e.Kind == Reloaded {
-			return true
-		}
-	}
-	return false
+func (t *Trail) PutBack() bool { return t.has(Reloaded) }
+
+// Replaced reports whether another row has taken the key of one that was deleted.
+func (t *Trail) Replaced() bool { return t.has(Deleted) }
+
+func (t *Trail) has(kind Kind) bool {
+	return slices.ContainsFunc(t.edits, func(e Edit) bool { return e.Kind == kind })
 }
 
 // Differs takes the columns in which the row now differs from what was deleted.

@@ -14,7 +14,8 @@ import (
 
 // Sink takes the outcome of a cycle's routing.
 type Sink interface {
-	// Send gives a change to the nodes. A node gets at most one for a row.
+	// Send gives a change to the nodes. A node gets at most one for a row, or where
+	// another row has taken its key, a Delete and then an Insert.
 	Send(to *Audience, c txfile.Change) error
 	// Bring says that what the nodes were just sent is a row that others had before.
 	Bring(to *Audience)
@@ -229,12 +230,22 @@ func (p *pass) flush() error {
 
 // send gives newcomers the row, leavers a removal, and the rest what changed.
 func (p *pass) send(i int, had, has *Audience) error {
-	t, keys := p.table, len(p.table.Key)
+	keys := len(p.table.Key)
 	var changed engine.Mask
+	replaced := false
 	if c := p.logged[i]; c != nil {
-		changed = c.changed
+		changed, replaced = c.changed, c.trail.Replaced()
 	}
 	newcomers, stayers := p.sets.combine(has, minus, had), p.sets.combine(has, intersect, had)
+	// What a node keeps beside a row must not pass to another that has taken its key.
+	if stayers != nil && replaced {
+		for _, c := range []txfile.Change{p.removal(i), p.wide.whole(txfile.Insert, p.values[i])} {
+			if err := p.sink.Send(stayers, c); err != nil {
+				return err
+			}
+		}
+		stayers = nil
+	}
 	// An Insert replaces a row, and so also sets a key that is spelled anew.
 	if stayers != nil && !slices.EqualFunc(p.before[i][:keys], p.now[i][:keys], value.Same) {
 		newcomers, stayers = has, nil
@@ -252,9 +263,14 @@ func (p *pass) send(i int, had, has *Audience) error {
 		}
 	}
 	if leavers := p.sets.combine(had, minus, has); leavers != nil {
-		return p.sink.Send(leavers, txfile.Change{Op: txfile.Delete, Table: t.ID, Key: p.before[i][:keys:keys]})
+		return p.sink.Send(leavers, p.removal(i))
 	}
 	return nil
+}
+
+func (p *pass) removal(i int) txfile.Change {
+	keys := len(p.table.Key)
+	return txfile.Change{Op: txfile.Delete, Table: p.table.ID, Key: p.before[i][:keys:keys]}
 }
 
 func (p *pass) key(i int) value.Key {
