@@ -177,6 +177,36 @@ func TestARevokedNodesFilesNeedNotComeInOrder(t *testing.T) {
 	})
 }
 
+func TestANamesNextHolderIsApartFromTheRevokedOne(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		logVisit(f, "the owner''s")
+		f.Sync("a")
+		f.Must(f.Hub.Revoke(t.Context(), "a"))
+		logVisit(f, "a thief''s")
+		f.Must(os.Rename(f.Node("a").Address, f.Node("stolen").Address))
+		f.Names = []string{"b", "c"}
+		f.Add("a")
+
+		logVisit(f, "on the new laptop")
+		f.Sync("stolen")
+		f.Settle(1)
+		expectKept(f, rejects.CauseRevoked, "the owner's")
+		expectKept(f, rejects.CauseAfterRevocation, "a thief's")
+
+		// A retry of all that is open does not let the thief's work in.
+		retryAllOf(f, "a", rejects.Correction{})
+		f.Must(f.Hub.Refresh(t.Context(), "a"))
+		f.Settle(2)
+		f.HQ.Expect(newNotes, "on the new laptop", "the owner's")
+		f.Node("a").Expect("SELECT count(*) FROM satchel_rejects", "0")
+		f.Converged()
+
+		retryAllOf(f, "a", rejects.Correction{Approve: true})
+		f.HQ.Expect(newNotes, "a thief's", "on the new laptop", "the owner's")
+	})
+}
+
 func TestWorkIsKeptIfTheHubStopsJustAfterRevoking(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)

@@ -27,12 +27,6 @@ type Incarnation struct {
 	// came from earlier incarnations.
 	Txs   uint64 `json:"Txs,omitempty"`
 	First uint64 `json:"First,omitempty"`
-	// Wrote is the cycle that carries its last work.
-	Wrote uint64 `json:"Wrote,omitempty"`
-	// Retried is the cycle that carries its last reject to be applied. It had taken
-	// such work out of its tables from cycle Undone on.
-	Retried uint64 `json:"Retried,omitempty"`
-	Undone  uint64 `json:"Undone,omitempty"`
 	// Base is the lowest that its next transaction can have.
 	Base uint64 `json:"Base,omitempty"`
 	// Bases below LostBefore name cycles that a restore of the hub took away, and

@@ -9,7 +9,6 @@ SET xmloption = content;
 SET client_min_messages = warning;
 SET row_security = off;
 CREATE SCHEMA books;
-COMMENT ON SCHEMA public IS '';
 CREATE TYPE public.band AS ENUM (
     'low',
     'high'

@@ -445,7 +445,7 @@ func (s *story) backUp() string {
 	s.Must(err)
 	dump, err := exec.Command(program, "--rows-per-insert=1000", "--no-owner", "--no-privileges", s.HQ.Address).Output()
 	s.Must(err)
-	return regexp.MustCompile(`(?m)^(--.*|\\(un)?restrict .*|)\n`).ReplaceAllString(string(dump), "")
+	return regexp.MustCompile(`(?m)^(--.*|COMMENT ON SCHEMA .*|\\(un)?restrict .*|)\n`).ReplaceAllString(string(dump), "")
 }
 
 func (s *story) restore(backup string) {
