@@ -84,6 +84,10 @@ func (in *intake) report(tx *Transaction, r protocol.Report) error {
 		in.count(ledger.Tally{Transactions: 1, Rejects: 1})
 		_, err := in.reject(rest(tx), &failure{kind: rejects.Constraint, message: cause, cause: cause}, func(r *ledger.Reject) { r.Oversized = true })
 		return err
+	case r.Unlogged != nil:
+		return in.unlogged(rest(tx), r.Unlogged)
+	case r.Adopted:
+		return in.adopted(rest(tx))
 	case r.Differences:
 		return in.differences(rest(tx))
 	}
@@ -116,7 +120,7 @@ func (in *intake) differs(reloads []protocol.Reload) {
 	switch scope := in.scope(reloads, compare); {
 	case len(scope) == 0:
 		i.Check.Finished = in.Now()
-	case i.Next.Retry:
+	case i.Next.Retry || len(i.Next.Reloads) > 0:
 		i.Verify = true // the rows that are about to go out will change the answer
 	default:
 		i.Next.Reloads = scope
@@ -124,28 +128,18 @@ func (in *intake) differs(reloads []protocol.Reload) {
 }
 
 // onlySpelled reports whether differences are all in how values are spelled.
-func (in *intake) onlySpelled(tx *Transaction) (bool, error) {
-	for block, err := range tx.changes {
-		if err != nil {
-			return false, err
+func (s *Session) onlySpelled(tx *Transaction) (bool, error) {
+	same := true
+	err := txfile.Each(tx.changes, func(c txfile.Change) error {
+		if !same || s.tables[c.Table] == nil || c.Op != txfile.Update || !wellFormed(c) {
+			same = false
+			return nil
 		}
-		for _, c := range block {
-			t := in.tables[c.Table]
-			if t == nil || c.Op != txfile.Update || !wellFormed(c) {
-				return false, nil
-			}
-			for i, id := range c.Columns {
-				f := t.field(id)
-				if f == nil || f.Column < 0 {
-					return false, nil
-				}
-				if had, err := in.base(t, f, c.New[i]); err != nil || !value.Same(had, c.Old[i]) {
-					return false, err
-				}
-			}
-		}
-	}
-	return true, nil
+		c, err := s.differing(c)
+		same = len(c.Columns) == 0
+		return err
+	})
+	return same, err
 }
 
 func (in *intake) differences(tx *Transaction) error {

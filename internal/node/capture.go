@@ -5,26 +5,64 @@ import (
 	"errors"
 
 	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
 // look cuts the log, as Satchel does whenever it looks, and mends capture. If
-// changes may have gone unlogged, it has the hub compare the node's rows.
-func (n *Node) look() error {
+// changes may have gone unlogged, it finds and keeps them.
+func (n *Node) look() error { return n.cutAndMend(true) }
+
+// cutAndMend is look. Any change of the schema may have hidden a lapse, but only if
+// thorough is set is that alone a reason to read all the tables.
+func (n *Node) cutAndMend(thorough bool) error {
 	lapsed, err := n.db.Check(n.schema)
-	if err == nil {
-		err = n.db.Cut(n.schema, n.state.Cycle.Number)
-	}
-	if err == nil {
-		err = n.db.Capture(n.schema)
-	}
-	if err != nil || !lapsed || n.schema.Version == 0 {
+	if err != nil {
 		return err
 	}
-	n.Warn(errors.New("capture had lapsed, and is mended; the next syncs compare the node's rows with the hub's, " +
-		"and keep any that differ as a reject; what the hub replaces before then is kept in satchel_overwritten"))
-	return steps.Run(n.passTakenKeys, n.askComparison)
+	verified, err := n.db.Verified()
+	if err != nil {
+		return err
+	}
+	if lapsed && !verified.Checksums {
+		if err := n.noteSuspects(); err != nil {
+			return err
+		}
+	}
+	last, err := n.db.Last()
+	if err != nil {
+		return err
+	}
+	if err := n.db.Cut(n.schema, n.state.Cycle.Number); err != nil {
+		return err
+	}
+	if err := n.db.Capture(n.schema); err != nil {
+		return err
+	}
+	switch {
+	case !verified.Checksums && lapsed && n.schema.Version != 0:
+		n.Warn(errors.New("capture had lapsed, and is mended; the next syncs compare the node's rows with the hub's, " +
+			"and keep any that differ as a reject"))
+		return steps.Run(n.passTakenKeys, n.askComparison)
+	case !verified.Checksums:
+		return nil
+	case lapsed || verified.SchemaChanged && thorough:
+		keep := func() error { return n.keepUnlogged(last+1, verified.Request) }
+		return steps.Run(keep, n.passTakenKeys, n.db.SetVerified)
+	case verified.SchemaChanged:
+		return nil
+	}
+	return n.db.SetVerified()
+}
+
+// noteSuspects records which tables a lapse concerns. After a second, it may be any.
+func (n *Node) noteSuspects() (err error) {
+	n.state.Suspects = nil
+	if !n.state.Lapsed {
+		n.state.Suspects, err = n.db.Uncaptured(n.schema)
+	}
+	return err
 }
 
 func (n *Node) askComparison() error {
@@ -43,11 +81,24 @@ func (n *Node) report(r protocol.Report, changes ...txfile.Change) error {
 	})
 }
 
+// queue makes a pending transaction of the changes that write adds, which must be
+// one or more, and returns its number.
+func (n *Node) queue(state nodedb.State, write func(add func(txfile.Change) error) error) (uint64, error) {
+	if err := n.db.Append(n.schema, n.state.Cycle.Number, write); err != nil {
+		return 0, err
+	}
+	number, err := n.db.Last()
+	if err != nil {
+		return 0, err
+	}
+	return number, n.db.SetState(number, state)
+}
+
 // Mark ends a transaction at the end of the log, and reports whether the
 // application had written anything since the last.
 func (n *Node) Mark(ctx context.Context) (bool, error) {
 	if uncut, err := n.db.Uncut(); err != nil || !uncut {
 		return false, err
 	}
-	return true, n.update(ctx, "node mark", n.look)
+	return true, n.update(ctx, "node mark", func() error { return n.cutAndMend(false) })
 }

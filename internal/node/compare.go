@@ -24,6 +24,8 @@ type comparison struct {
 	found         protocol.Compared
 	// differences are the changes that would turn the hub's rows into the node's.
 	differences *spool.Changes
+	// adoption takes the differences instead, at the first fill of an adopted database.
+	adoption *adoption
 }
 
 type reload struct {
@@ -39,6 +41,9 @@ type reload struct {
 
 func newComparison(p *postComms, reloads []protocol.Reload) *comparison {
 	c := &comparison{postComms: p, reloads: map[txfile.TableID][]*reload{}, sent: map[schema.Row]bool{}, differences: spool.NewChanges()}
+	if p.state.Adopt {
+		c.adoption = newAdoption(p)
+	}
 	for _, r := range reloads {
 		asked := r.Compare != protocol.Overwrite
 		if p.state.Adopt || p.state.Lapsed {
@@ -50,7 +55,20 @@ func newComparison(p *postComms, reloads []protocol.Reload) *comparison {
 	return c
 }
 
-func (c *comparison) close() { c.differences.Close() }
+func (c *comparison) close() {
+	c.differences.Close()
+	if c.adoption != nil {
+		c.adoption.stash.Close()
+	}
+}
+
+// replaces reports whether the reloads leave a row as the hub has it.
+func (c *comparison) replaces(row schema.Row) bool {
+	if c.schema.Table(row.Table) == nil {
+		return true
+	}
+	return slices.ContainsFunc(c.reloads[row.Table], func(r *reload) bool { return r.covers(row.Key) && r.compare != protocol.Count })
+}
 
 // reloadOf returns the first reload that covers a row, or nil.
 func (c *comparison) reloadOf(t *table, key []any) *reload {
@@ -78,8 +96,10 @@ func (c *comparison) take(t *table, r *reload, theirs txfile.Change) error {
 	compare := (theirs.Op == txfile.Copy || there && c.state.Lapsed) && r.compare != protocol.Overwrite
 	if _, waits := c.tables.waiting[t.Row(theirs.Key)]; compare && !there && !waits && !c.state.Adopt && !r.salvage {
 		err = c.differs(t, r, txfile.Change{Op: txfile.Delete, Table: t.ID, Key: theirs.Key, Columns: theirs.Columns, Old: theirs.New})
+	} else if compare && there && c.adoption != nil {
+		err = c.adoption.meet(t, theirs, mine)
 	} else if compare && there {
-		if update := t.difference(theirs, c.asFound(t, mine)); len(update.Columns) > 0 {
+		if update := t.difference(theirs, mine); len(update.Columns) > 0 {
 			err = c.differs(t, r, update)
 		}
 	}
@@ -105,6 +125,9 @@ func (c *comparison) isAside(t *table, r *reload, key []any) (bool, error) {
 func (c *comparison) differs(t *table, r *reload, change txfile.Change) error {
 	if aside, err := c.isAside(t, r, change.Key); aside || err != nil {
 		return err
+	}
+	if r.compare == protocol.Repair && c.tables.unlogged[t.Row(change.Key)] {
+		return nil // it has its reject
 	}
 	if c.found.Rows++; len(c.found.Sample) < sampleSize {
 		how := map[txfile.Op]string{txfile.Insert: "is only at the node", txfile.Update: "differs", txfile.Delete: "is missing at the node"}
@@ -153,6 +176,9 @@ func (c *comparison) extra(t *table, key []any) error {
 	if aside, err := c.isAside(t, r, key); aside && r.asked || err != nil {
 		return err
 	}
+	if c.adoption != nil {
+		return c.adoption.takeOut(t, key)
+	}
 	if r.compare != protocol.Overwrite {
 		mine, there, err := c.tables.whole(t, key)
 		if there {
@@ -162,7 +188,7 @@ func (c *comparison) extra(t *table, key []any) error {
 			return err
 		}
 	}
-	return c.tables.remove(t, key)
+	return c.remove(t, key)
 }
 
 // parentsFirst orders tables so that each follows those it refers to, but for circles.
@@ -190,19 +216,14 @@ func parentsFirst(tables []*schema.Table) (ordered []*schema.Table) {
 
 // report sends the hub what was found.
 func (c *comparison) report() error {
-	if c.state.Adopt {
-		return c.adopt()
+	if c.adoption != nil {
+		return c.adoption.offer()
 	} else if !c.asked && c.differences.Len() == 0 {
 		return nil
 	}
 	c.state.Lapsed, c.applied.Urgent = c.state.Lapsed && (!c.repair || !c.state.Surveyed), true
 	if c.differences.Len() > 0 {
-		err := c.db.Append(c.schema, c.state.Cycle.Number, func(add func(txfile.Change) error) error {
-			if err := add(protocol.Report{Differences: true}.Change()); err != nil {
-				return err
-			}
-			return c.eachDifference(add)
-		})
+		err := c.reportDifferences(c.differences)
 		if err != nil || !c.asked {
 			return err
 		}
@@ -210,6 +231,12 @@ func (c *comparison) report() error {
 	return c.Node.report(protocol.Report{Compared: &c.found})
 }
 
-func (c *comparison) eachDifference(each func(txfile.Change) error) error {
-	return txfile.Each(c.differences.Read, each)
+// reportDifferences sends the changes that would bring back what the node had.
+func (n *Node) reportDifferences(differences *spool.Changes) error {
+	return n.db.Append(n.schema, n.state.Cycle.Number, func(add func(txfile.Change) error) error {
+		if err := add(protocol.Report{Differences: true}.Change()); err != nil {
+			return err
+		}
+		return txfile.Each(differences.Read, add)
+	})
 }

@@ -74,6 +74,7 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 			func() error { return n.adoptSchema(seed.Control.Schema) },
 			func() error { return n.addLeases(seed.Control) },
 			func() error { return n.db.Capture(n.schema) },
+			n.db.SetVerified,
 			func() error { return n.write("state", s, "") },
 		)
 	}
@@ -91,17 +92,23 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 
 func (n *Node) fill(seed Seed) error {
 	var writes []engine.Write
+	sums := n.db.Checksums()
 	for batch := range seed.Rows {
 		for len(batch) > 0 {
 			t := seed.Control.Schema.Table(batch[0].Table)
 			columns := slices.Concat(t.Key, places(t, batch[0].Columns))
 			for writes = writes[:0]; len(batch) > 0 && batch[0].Table == t.ID; batch = batch[1:] {
 				writes = append(writes, engine.Write{Op: txfile.Insert, Table: t, Columns: columns, Values: slices.Concat(batch[0].Key, batch[0].New)})
+				row := batch[0]
+				row.Op = txfile.Insert
+				if err := sums.Apply(t, row); err != nil {
+					return err
+				}
 			}
 			if err := n.conn.InsertAll(writes); err != nil {
 				return err
 			}
 		}
 	}
-	return nil
+	return sums.Save()
 }

@@ -79,6 +79,10 @@ type state struct {
 	// Outs has what it has reported to be out of its tables, oldest first.
 	Outs []out `json:"Outs,omitempty"`
 
+	// Stranded lists the pending transactions that use a row which the hub has since
+	// removed. They stay out of the tables, since the key may go to another row.
+	Stranded []uint64 `json:"Stranded,omitempty"`
+
 	Keys map[txfile.TableID]*usage `json:"Keys,omitempty"`
 	// Restored is set until a restored hub has been told which keys it leased.
 	Restored bool `json:"Restored,omitempty"`
@@ -86,10 +90,13 @@ type state struct {
 	// rows of those that an operator has discarded.
 	Refused  *protocol.Refused `json:"Refused,omitempty"`
 	Forsaken int               `json:"Forsaken,omitempty"`
-	// Lapsed is set from a lapse of capture until its rows have been compared, and
+	// Lapsed is set while it waits for its rows to be compared with the hub's, and
 	// Surveyed once it has told the hub where they differ.
 	Lapsed   bool `json:"Lapsed,omitempty"`
 	Surveyed bool `json:"Surveyed,omitempty"`
+	// Suspects has the tables that a lapse concerns while there are no checksums, or
+	// none if it may concern any.
+	Suspects []txfile.TableID `json:"Suspects,omitempty"`
 	// Adopt is set until the first fill of a database that has rows of its own.
 	Adopt bool `json:"Adopt,omitempty"`
 	// Joiner is the secret by which a join that was cut off can be run again.

@@ -13,13 +13,14 @@ func (p *postComms) hear(control *protocol.Down) error {
 			return err
 		}
 	}
+	keys := rejects.NewRenumbering(rejects.NewShape(p.schema.Tables))
 	for _, notice := range control.Notices {
 		var err error
 		switch {
 		case notice.Reject != nil:
 			err = p.hearReject(notice.Reject, control.Refresh)
 		case notice.Renumbered != nil:
-			err = p.hearNewKey(notice.Renumbered)
+			err = p.hearNewKey(notice.Renumbered, keys)
 		case notice.Result != nil:
 			r := notice.Result
 			err = p.exec("UPDATE satchel_requests SET state = ?, result = ? WHERE id = ?", r.State, r.Result, r.ID)
@@ -30,7 +31,10 @@ func (p *postComms) hear(control *protocol.Down) error {
 			return err
 		}
 	}
-	return nil
+	if keys.Len() == 0 {
+		return nil
+	}
+	return p.own.renumber(keys)
 }
 
 func (p *postComms) hearReject(r *protocol.Reject, repeated bool) error {
@@ -55,7 +59,8 @@ func (p *postComms) hearReject(r *protocol.Reject, repeated bool) error {
 		r.ID, r.State, r.Kind, r.Label, r.Message, r.Changes, r.Tx, r.Until)
 }
 
-func (p *postComms) hearNewKey(r *protocol.Renumbered) error {
+// hearNewKey records a new key, and adds it to keys if it is news.
+func (p *postComms) hearNewKey(r *protocol.Renumbered, keys *rejects.Renumbering) error {
 	t := p.schema.Table(r.Table)
 	if t == nil || len(t.Key) != 1 {
 		return nil
@@ -70,9 +75,8 @@ func (p *postComms) hearNewKey(r *protocol.Renumbered) error {
 	}
 	added, err := p.conn.Exec("INSERT OR IGNORE INTO satchel_renumbered (name, old_id, new_id, tbl, tx, until) VALUES (?, ?, ?, ?, ?, ?)",
 		t.Name, old, key, t.ID, r.Tx, r.Until)
-	if own, kept := p.tables.own[t.Row([]any{old})]; kept && added > 0 {
-		delete(p.tables.own, t.Row([]any{old}))
-		p.tables.own[t.Row([]any{key})] = own
+	if added > 0 {
+		keys.Add(rejects.NewKey{Mark: rejects.Mark{Tx: r.Tx, Until: r.Until}, Table: t.ID, Old: old, New: key})
 	}
 	return err
 }

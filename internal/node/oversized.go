@@ -23,6 +23,9 @@ func (n *Node) packOversized(tx nodedb.Tx, encoder *txfile.Encoder) error {
 	}
 	prefix, number := fmt.Sprintf("%s-tx%d-", n.path, tx.Number), 0
 	err := n.db.Changes(tx, false, func(c txfile.Change) error {
+		if c.Op == txfile.Report {
+			return nil // a transaction has only one
+		}
 		if number++; value.Size(c.Key)+value.Size(c.Old)+value.Size(c.New) <= txfile.MaxValueSize {
 			return encoder.Write(c)
 		}

@@ -8,7 +8,9 @@ import (
 
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/spool"
 	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
@@ -33,7 +35,7 @@ var errAgain = errors.New("post-comms must start again")
 // cycle, in one transaction: it takes back all that is pending, applies the
 // hub's cycles, and redoes what still has no verdict. Then it runs the hub's requests.
 func (n *Node) PostComms(ctx context.Context) (applied Applied, err error) {
-	learned := &lessons{refused: map[uint64]*refusal{}, unfit: map[uint64]bool{}}
+	learned := &lessons{refused: map[uint64]*refusal{}, unfit: map[uint64]bool{}, quiet: map[txfile.TableID]bool{}}
 	for err = errAgain; errors.Is(err, errAgain); {
 		applied, err = n.postComms(ctx, learned)
 	}
@@ -51,6 +53,8 @@ type lessons struct {
 	// refused has the cycles to set aside, and unfit the transactions to leave out.
 	refused map[uint64]*refusal
 	unfit   map[uint64]bool
+	// quiet has the tables whose triggers roll back the taking back or redoing of work.
+	quiet map[txfile.TableID]bool
 }
 
 func (n *Node) postComms(ctx context.Context, learned *lessons) (Applied, error) {
@@ -72,7 +76,7 @@ func (n *Node) postComms(ctx context.Context, learned *lessons) (Applied, error)
 	if stop := slices.IndexFunc(chain, func(d *download) bool { return n.holdsBack(d) || len(n.missing(d)) > 0 }); stop >= 0 {
 		chain = chain[:stop]
 	}
-	p := &postComms{Node: n, ctx: ctx, lessons: learned}
+	p := &postComms{Node: n, ctx: ctx, lessons: learned, made: map[schema.Row]bool{}, removed: map[schema.Row]bool{}}
 	if len(chain) > 0 {
 		if err := n.update(ctx, "node apply", func() error { return p.run(chain) }); err != nil {
 			return Applied{}, err
@@ -95,40 +99,52 @@ type postComms struct {
 	tables   *writer
 	applied  Applied
 	warnings []error
-	// guards names the node's own triggers that only refuse.
-	guards []string
+	own      *keeper
+	// made has the rows that pending work had inserted, and removed those that the hub
+	// has removed, if work is still pending after it.
+	made, removed map[schema.Row]bool
+	// unlogged has the rows of unlogged changes that get their verdict now, until a
+	// reload has brought the hub's.
+	unlogged map[schema.Row]bool
+	// resum is set if the checksums must be made anew from the tables.
+	resum bool
+	// salvaged, if it is not nil, has what may have been unlogged edits.
+	salvaged *spool.Changes
 	// lacking has, by table, the columns that adoption has added.
 	lacking map[txfile.TableID][]txfile.ColumnID
 }
 
-func (p *postComms) run(chain []*download) (err error) {
-	if err := steps.Run(p.look, p.findGuards); err != nil {
+func (p *postComms) run(chain []*download) error {
+	if err := p.look(); err != nil {
 		return err
 	}
 	before, err := p.pending()
 	if err != nil {
 		return err
 	}
-	if p.tables, err = newWriter(p.Node); err != nil {
-		return err
-	}
-	defer p.tables.close()
 	verdicts := p.state.Verdicts
 	for _, d := range chain {
 		verdicts = max(verdicts, d.Txs)
 	}
-	if len(before) > 0 && before[len(before)-1].Number > verdicts {
-		p.tables.moved = map[schema.Row]bool{}
+	if err := p.start(before, verdicts); err != nil {
+		return err
 	}
-	if err := p.unguarded(func() error { return p.takeBack(before) }); err != nil {
+	verified, err := p.db.Verified()
+	if err != nil {
+		return err
+	}
+	p.resum = !verified.Checksums
+	if !verified.Checksums && p.state.Lapsed {
+		p.salvaged = spool.NewChanges()
+		defer p.salvaged.Close()
+	}
+	if err := p.tables.replay(func() error { return p.takeBack(before) }); err != nil {
 		return fmt.Errorf("take back pending work: %w", err)
 	}
-	for _, d := range chain {
-		if err := p.cycle(d); err != nil {
-			return err
-		}
+	if err := p.cycles(chain); err != nil {
+		return err
 	}
-	if err := p.unguarded(p.redo); err != nil {
+	if err := p.tables.replay(p.redo); err != nil {
 		return fmt.Errorf("redo pending work: %w", err)
 	}
 	for _, tx := range before {
@@ -136,14 +152,69 @@ func (p *postComms) run(chain []*download) (err error) {
 			p.applied.Verdicts++
 		}
 	}
+	return p.finish()
+}
+
+// start makes ready to write, given the pending transactions and how many get their verdict.
+func (p *postComms) start(pending []nodedb.Tx, verdicts uint64) (err error) {
+	if p.own, err = newKeeper(p.Node); err != nil {
+		return err
+	}
+	replays := len(pending) > 0 || len(p.own.byTx) > 0 || p.state.Adopt
+	if p.tables, err = newWriter(p.Node, replays, p.lessons.quiet); err != nil {
+		return err
+	}
+	p.own.tables = p.tables
+	if len(pending) > 0 && pending[len(pending)-1].Number > verdicts {
+		p.tables.moved = map[schema.Row]bool{}
+	}
+	return p.findUnlogged(pending, verdicts)
+}
+
+// cycles applies the files, and keeps the checksums up to date with them.
+func (p *postComms) cycles(chain []*download) error {
+	sums := p.db.Checksums()
+	for _, d := range chain {
+		p.resum = p.resum || d.control.Schema != nil
+	}
+	if !p.resum {
+		p.tables.sums = sums
+	}
+	for _, d := range chain {
+		if err := p.cycle(d); err != nil {
+			return err
+		}
+	}
+	p.tables.sums = nil
+	if p.resum {
+		return sums.Rebuild(p.schema)
+	}
+	return sums.Save()
+}
+
+func (p *postComms) finish() error {
 	p.applied.Tables = p.tables.written()
-	if p.tables.missed && !p.state.Lapsed && p.state.Forsaken == 0 {
-		p.warnings = append(p.warnings, errors.New("the hub changed rows that this node lacks; the next syncs compare all its rows"))
+	for _, name := range p.applied.Tables {
+		p.warnings = append(p.warnings, p.tables.skipped[name]...)
+	}
+	if err := p.reportSalvaged(); err != nil {
+		return err
+	}
+	if (p.tables.missed || len(p.unlogged) > 0) && !p.state.Lapsed && p.state.Forsaken == 0 {
+		p.warnings = append(p.warnings, errors.New("some of this node's rows may not be as the hub has them; the next syncs compare them all"))
 		if err := p.askComparison(); err != nil {
 			return err
 		}
 	}
-	return steps.Run(p.tables.unfence, p.forgetOverwritten, p.passTakenKeys, func() error { return p.db.Capture(p.schema) })
+	capture := func() error { return p.db.Capture(p.schema) }
+	if err := steps.Run(p.tables.unfence, p.forgetOverwritten, p.passTakenKeys, capture); err != nil {
+		return err
+	}
+	if p.salvaged != nil && p.state.Lapsed {
+		return nil // the checksums may still take unlogged edits for the hub's values
+	}
+	p.state.Suspects = nil
+	return p.db.SetVerified()
 }
 
 // cycle applies one file.
@@ -171,7 +242,7 @@ func (p *postComms) cycle(d *download) error {
 		func() error { return p.acknowledged(d.Ack.Number) },
 		func() error { return p.addLeases(*control) },
 		func() error { return p.hear(control) },
-		func() error { return p.rows(d) },
+		func() error { return p.own.during(func() (bool, error) { return p.rows(d) }) },
 		func() error { return p.checkDigests(control.Digests) },
 	)
 	if control.Refresh {

@@ -26,6 +26,8 @@ type redoing struct {
 	links       []schema.Link
 	// checks are the references that the transaction in hand must leave whole.
 	checks []check
+	// tx is the number of the transaction in hand.
+	tx uint64
 }
 
 // check is a reference by these values: one that was written, or whose target was deleted.
@@ -47,6 +49,7 @@ func (p *postComms) redo() error {
 		base = kept[first].Base
 	}
 	rejected, err := r.recall(base)
+	s.Stranded = slices.DeleteFunc(s.Stranded, func(tx uint64) bool { return tx <= s.Verdicts })
 	forget, outs := s.Verdicts, []uint64{}
 	for i := 0; err == nil && i < len(kept); i++ {
 		switch tx := kept[i]; {
@@ -125,11 +128,52 @@ func (r *redoing) leaveOut(tx nodedb.Tx, until uint64) error {
 	return r.db.SetState(tx.Number, nodedb.Out)
 }
 
+// strands reports whether a transaction uses a row that the hub has removed since it
+// was written. A row that has that key now, or later, is another.
+func (r *redoing) strands(tx nodedb.Tx) (bool, error) {
+	at, stranded := slices.BinarySearch(r.state.Stranded, tx.Number)
+	if stranded || len(r.removed) == 0 {
+		return stranded, nil
+	}
+	err := r.each(tx, func(c txfile.Change) error {
+		t := r.schema.Table(c.Table)
+		if t == nil || len(c.Key) != len(t.Key) {
+			return nil
+		}
+		stranded = stranded || c.Op != txfile.Insert && r.removed[t.Row(c.Key)] || r.refersToRemoved(t, c)
+		if t.Writes(c, t.Key) {
+			key, _ := t.After(c, t.Key)
+			delete(r.removed, t.Row(key)) // what follows means this row
+		}
+		return nil
+	})
+	if stranded {
+		r.state.Stranded = slices.Insert(r.state.Stranded, at, tx.Number)
+	}
+	return stranded, err
+}
+
+func (r *redoing) refersToRemoved(t *schema.Table, c txfile.Change) bool {
+	return slices.ContainsFunc(r.links, func(l schema.Link) bool {
+		if l.Child != t || !l.ToKey || l.Loose || !t.Writes(c, l.Columns) {
+			return false
+		}
+		values, known := t.After(c, l.Columns)
+		return known && r.removed[l.Parent.Row(values)]
+	})
+}
+
 // transaction redoes one, whole or not at all.
 func (r *redoing) transaction(tx nodedb.Tx) (fits bool, err error) {
-	if r.lessons.unfit[tx.Number] {
+	stranded, err := r.strands(tx)
+	if err != nil {
+		return false, err
+	}
+	if stranded || r.lessons.unfit[tx.Number] {
 		return false, r.leaveOut(tx, 0)
 	}
+	r.tx = tx.Number
+	r.tables.owe(r.own.byTx[tx.Number])
 	if err := r.conn.Savepoint(); err != nil {
 		return false, err
 	}
@@ -155,7 +199,7 @@ func (r *redoing) transaction(tx nodedb.Tx) (fits bool, err error) {
 	}
 	var refused *engine.Refusal
 	if err == nil {
-		return true, r.conn.Release()
+		return true, errors.Join(r.own.redone(tx.Number), r.conn.Release())
 	} else if !errors.Is(err, errUnfit) && !errors.Is(err, engine.ErrMissed) && !errors.As(err, &refused) {
 		return false, err
 	}
@@ -188,27 +232,65 @@ func (r *redoing) change(c txfile.Change) error {
 	}
 	switch c.Op {
 	case txfile.Insert:
-		err = r.tables.insert(t, c)
-		c.Columns, c.New = nil, nil // taking it back needs only its key
+		return r.insert(t, c)
 	case txfile.Update:
-		if len(c.Columns) == 0 {
-			return nil
-		}
-		if c, err = r.merged(t, c); err == nil {
-			err = r.tables.write(t, engine.Write{Op: txfile.Update, Key: c.Key, Columns: places(t.Table, c.Columns), Values: c.New})
-		}
-	default:
-		row, there, failed := r.tables.whole(t, c.Key)
-		if !there {
-			return failed
-		}
-		c.Key, c.Columns, c.Old = row.Key, row.Columns, row.New
-		err = r.tables.remove(t, c.Key)
+		return r.update(t, c)
 	}
+	return r.delete(t, c.Key)
+}
+
+// longValue is the size from which the undo record has only the checksum of an inserted value.
+const longValue = 64
+
+func (r *redoing) insert(t *table, c txfile.Change) error {
+	if err := r.tables.insert(t, c); err != nil {
+		return err
+	}
+	c, err := r.tables.withDefaults(t, c)
 	if err != nil {
 		return err
 	}
-	return r.db.Remember(r.schema, c)
+	c.New = slices.Clone(c.New)
+	for i, id := range c.Columns {
+		if value.Size(c.New[i:i+1]) >= longValue {
+			c.New[i] = protocol.Unknown(protocol.Checksum(&t.sent.Columns[t.sent.ColumnByID(id)], c.New[i]))
+		}
+	}
+	return r.db.Remember(r.tx, c)
+}
+
+func (r *redoing) update(t *table, c txfile.Change) error {
+	if len(c.Columns) == 0 {
+		return nil
+	}
+	c, err := r.merged(t, c)
+	if err != nil {
+		return err
+	}
+	if err := r.tables.set(t, c); err != nil {
+		return err
+	}
+	return r.db.Remember(r.tx, c)
+}
+
+func (r *redoing) delete(t *table, key []any) error {
+	row, there, err := r.tables.whole(t, key)
+	if !there {
+		return err
+	}
+	own, err := r.tables.ownValues(t, key)
+	if err != nil {
+		return err
+	}
+	for i, name := range own.Names {
+		if err := r.db.KeepDeleted(r.tx, t.Row(key), name, own.Values[i]); err != nil {
+			return err
+		}
+	}
+	if err := r.tables.remove(t, row.Key); err != nil {
+		return err
+	}
+	return r.db.Remember(r.tx, txfile.Change{Op: txfile.Delete, Table: t.ID, Key: row.Key, Columns: row.Columns, Old: row.New})
 }
 
 // carried returns a change without the columns that have gone since it was

@@ -13,6 +13,7 @@ import (
 // own triggers see them go and its own columns keep their values.
 func (p *postComms) reshape(to *schema.Node) error {
 	from := p.schema
+	replays := p.tables.replays
 	if from.Version == 0 {
 		from = nil
 	}
@@ -25,8 +26,10 @@ func (p *postComms) reshape(to *schema.Node) error {
 	if err == nil && len(misfits) == 0 {
 		err = p.conn.Release()
 	} else if err == nil {
-		remove := func() error { return p.unguarded(func() error { return p.removeMisfits(misfits) }) }
+		remove := func() error { return p.tables.replay(func() error { return p.removeMisfits(misfits) }) }
+		p.tables.replays = true
 		err = steps.Run(p.conn.Undo, p.tables.open, remove, p.tables.unfence, change)
+		p.tables.replays = replays
 	}
 	if err == nil {
 		err = steps.Run(func() error { return p.adoptSchema(to) }, p.tables.open)
@@ -41,12 +44,14 @@ func (p *postComms) removeMisfits(misfits nodedb.Misfits) error {
 	for _, sent := range p.schema.Tables {
 		for _, key := range misfits[sent.ID] {
 			t, err := p.tables.table(sent.ID)
-			if err == nil {
-				err = p.tables.remove(t, key)
-			}
 			if err != nil {
 				return err
 			}
+			own, err := p.tables.takeOut(t, key)
+			if err != nil {
+				return err
+			}
+			p.tables.arriving[t.Row(key)] = own
 		}
 	}
 	return nil

@@ -3,19 +3,26 @@ package node
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
 
-// rows applies a cycle's changes, or sets them aside whole.
-func (p *postComms) rows(d *download) error {
+// rows applies a cycle's changes, or sets them aside whole, and reports whether it applied them.
+func (p *postComms) rows(d *download) (bool, error) {
 	if aside, err := p.setAside(d); aside || err != nil {
-		return err
+		return false, err
 	}
+	return true, p.applyRows(d)
+}
+
+func (p *postComms) applyRows(d *download) error {
 	c := newComparison(p, d.control.Reloads)
 	defer c.close()
 	var current txfile.Change
@@ -42,6 +49,7 @@ func (p *postComms) rows(d *download) error {
 	} else if err != nil {
 		return err
 	}
+	maps.DeleteFunc(p.unlogged, func(row schema.Row, _ bool) bool { return c.replaces(row) })
 	return steps.Run(c.report, func() error { return p.madeUp(&d.control) })
 }
 
@@ -52,11 +60,16 @@ func (p *postComms) change(c *comparison, change txfile.Change) error {
 	} else if t == nil || len(change.Key) != len(t.Key) {
 		return fmt.Errorf("%w: the hub has sent rows of a table that the node lacks; ask for `satchel node refresh`", ErrSchema)
 	}
+	if change.Op == txfile.Update || change.Op == txfile.Delete {
+		if err := p.salvage(t, change); err != nil {
+			return err
+		}
+	}
 	switch change.Op {
 	case txfile.Update:
 		return p.tables.update(t, change)
 	case txfile.Delete:
-		return p.tables.removeAsSpelled(t, change.Key)
+		return p.removeAsSpelled(t, change.Key)
 	}
 	if r := c.reloadOf(t, change.Key); r != nil {
 		return c.take(t, r, change)
@@ -64,6 +77,28 @@ func (p *postComms) change(c *comparison, change txfile.Change) error {
 		return c.take(t, &reload{compare: protocol.Repair, salvage: true}, change)
 	}
 	return p.tables.put(t, change)
+}
+
+// removeAsSpelled is remove for a Delete. Under an application's collation, a key that
+// is spelled anew comes as an insert and a removal, in either order, and both find the same row.
+func (p *postComms) removeAsSpelled(t *table, key []any) error {
+	if slices.ContainsFunc(t.Key, func(c int) bool { return t.Columns[c].Kind().Foreign() }) {
+		if found, err := p.tables.read(t, key, nil); err != nil || found != nil && t.Row(found) != t.Row(key) {
+			return err
+		}
+	}
+	return p.remove(t, key)
+}
+
+// remove deletes a row that is no longer in the node's subset.
+func (p *postComms) remove(t *table, key []any) error {
+	if p.tables.moved != nil && !p.made[t.Row(key)] {
+		p.removed[t.Row(key)] = true
+	}
+	if err := p.tables.noteDeparture(t, key); err != nil {
+		return err
+	}
+	return p.tables.remove(t, key)
 }
 
 // checkDigests tells the hub in which buckets the node's rows differ from its own.

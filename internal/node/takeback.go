@@ -3,11 +3,11 @@ package node
 import (
 	"errors"
 	"slices"
-	"strings"
 
-	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
-	"github.com/satchel/satchel/internal/sqltext"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -21,71 +21,148 @@ func (n *Node) pending() ([]nodedb.Tx, error) {
 // the application has written since the last post-comms goes first, and then
 // what that post-comms redid.
 func (p *postComms) takeBack(pending []nodedb.Tx) error {
+	bases := map[uint64]uint64{}
 	for _, tx := range slices.Backward(pending) {
-		if tx.State != nodedb.Live {
-			continue
-		}
-		if err := p.db.Changes(tx, true, p.undo); err != nil && !errors.Is(err, nodedb.ErrLogDamaged) {
+		bases[tx.Number] = tx.Base
+		if err := p.takeBackWritten(tx); errors.Is(err, nodedb.ErrLogDamaged) {
+			p.resum = true
+		} else if err != nil {
 			return err
 		}
 	}
-	if err := p.db.Undo(p.undo); err != nil {
+	err := p.db.Undo(func(tx uint64, c txfile.Change) error { return p.undo(tx, bases[tx], c) })
+	if err != nil {
 		return err
 	}
-	_, err := p.tables.settle()
-	return err
+	if err := p.tables.settleOrRevert(p.leaveAsItIs); err != nil {
+		return err
+	}
+	return errors.Join(p.db.ForgetDeleted(), p.own.findReplacing())
 }
 
-func (p *postComms) undo(c txfile.Change) error {
+// takeBackWritten takes back a transaction that is in the tables as the application wrote it.
+func (p *postComms) takeBackWritten(tx nodedb.Tx) error {
+	switch tx.State {
+	case nodedb.Live:
+		return p.db.Changes(tx, true, func(c txfile.Change) error { return p.undo(tx.Number, tx.Base, c) })
+	case nodedb.Unlogged:
+		p.resum = true
+		return p.db.Changes(tx, true, func(c txfile.Change) error {
+			if c.Op != txfile.Insert {
+				return nil // the hub sends those rows with its verdict
+			}
+			return p.undo(tx.Number, tx.Base, c)
+		})
+	}
+	return nil
+}
+
+func (p *postComms) undo(tx, base uint64, c txfile.Change) error {
 	t, err := p.tables.table(c.Table)
 	if t == nil {
 		return err // a request leaves nothing to take back
 	}
+	inverse := txfile.Change{Op: c.Op, Table: c.Table, Key: c.Key, Columns: c.Columns, Old: c.New, New: c.Old}
+	if c.Op == txfile.Update {
+		inverse.Key, _ = t.After(c, t.Key)
+	}
+	p.tables.takenBack[t.Row(c.Key)], p.tables.takenBack[t.Row(inverse.Key)] = true, true
+	if t.Writes(c, t.Key) {
+		p.made[t.Row(inverse.Key)] = true
+	}
+	made := &nodedb.Kept{Tx: tx, Base: base, Table: t.ID, Key: inverse.Key}
 	switch c.Op {
 	case txfile.Insert:
-		return p.tables.remove(t, c.Key)
+		inverse.Op = txfile.Delete
+		err = p.undoInsert(t, inverse, made)
 	case txfile.Delete:
-		c.New = c.Old
-		return p.tables.put(t, c)
+		inverse.Op = txfile.Insert
+		err = p.undoDelete(t, inverse, tx)
+	default:
+		err = p.undoUpdate(t, inverse, made)
 	}
-	c.Key, _ = t.After(c, t.Key)
-	c.New = c.Old
-	return p.tables.update(t, c)
-}
-
-// unguarded runs work without the node's own triggers that do nothing but
-// refuse. Taking back an insert is no delete of the application's, and work that
-// has passed them once need not again.
-func (p *postComms) unguarded(work func() error) error {
-	if len(p.guards) == 0 {
-		return work()
-	}
-	triggers, err := p.conn.Triggers()
-	triggers = slices.DeleteFunc(triggers, func(t sqlite.Trigger) bool { return !slices.Contains(p.guards, t.Name) })
-	for i := 0; err == nil && i < len(triggers); i++ {
-		err = p.conn.Script("DROP TRIGGER " + sqlite.Quote(triggers[i].Name))
-	}
-	if err == nil {
-		err = work()
-	}
-	for i := 0; err == nil && i < len(triggers); i++ {
-		err = p.conn.Script(triggers[i].SQL)
+	if err != nil && engine.Trouble(err) == nil {
+		p.leaveAsItIs()
+		return nil
 	}
 	return err
 }
 
-// findGuards names the triggers that unguarded lifts.
-func (p *postComms) findGuards() error {
-	triggers, err := p.conn.Triggers()
-	for _, trigger := range triggers {
-		if p.schema.Named(trigger.Table) == nil || strings.HasPrefix(trigger.Name, "satchel_") {
+// leaveAsItIs goes on without taking back a change, because a constraint that the
+// node has added since refuses the old row. If the hub accepts the change, all is
+// as it should be. If not, a comparison finds the row.
+func (p *postComms) leaveAsItIs() { p.resum, p.tables.missed = true, true }
+
+func (p *postComms) undoInsert(t *table, removal txfile.Change, made *nodedb.Kept) error {
+	if removal.Old != nil { // an undo record of format 1 has only the key
+		if err := p.salvage(t, removal); err != nil {
+			return err
+		}
+	}
+	own, err := p.tables.takeOut(t, removal.Key)
+	if err != nil {
+		return err
+	}
+	return p.own.keep(made, own)
+}
+
+func (p *postComms) undoDelete(t *table, insert txfile.Change, tx uint64) error {
+	if len(t.own) > 0 {
+		own, err := p.db.Deleted(tx, t.Row(insert.Key))
+		if err != nil {
+			return err
+		}
+		p.tables.arriving[t.Row(insert.Key)] = own
+	}
+	return p.tables.put(t, insert)
+}
+
+func (p *postComms) undoUpdate(t *table, update txfile.Change, made *nodedb.Kept) error {
+	if err := p.salvage(t, update); err != nil {
+		return err
+	}
+	if err := p.tables.update(t, update); err != nil || !t.Writes(update, t.Key) {
+		return err
+	}
+	// Once the hub has accepted the new key, it may send the row as another.
+	key, _ := t.After(update, t.Key)
+	own, err := p.tables.ownOf(t, key)
+	if err != nil {
+		return err
+	}
+	return p.own.keep(made, own)
+}
+
+// findUnlogged notes the rows of the pending transactions that capture missed.
+func (p *postComms) findUnlogged(pending []nodedb.Tx, verdicts uint64) error {
+	p.unlogged = map[schema.Row]bool{}
+	for _, tx := range pending {
+		if tx.State != nodedb.Unlogged && tx.State != nodedb.Out {
 			continue
 		}
-		tokens := sqltext.SQLite.Tokens(trigger.SQL)
-		body := tokens[max(slices.IndexFunc(tokens, func(t sqltext.Token) bool { return t.Is("BEGIN") }), 0):]
-		if !slices.ContainsFunc(body, func(t sqltext.Token) bool { return t.Is("INSERT", "UPDATE", "DELETE", "INTO") }) {
-			p.guards = append(p.guards, trigger.Name)
+		unlogged := false
+		err := p.db.Changes(tx, false, func(c txfile.Change) error {
+			if c.Op == txfile.Report {
+				report, err := protocol.ReadReport(c)
+				unlogged = err == nil && report.Unlogged != nil
+			}
+			if !unlogged {
+				return errLogged
+			}
+			if t := p.schema.Table(c.Table); t != nil && len(c.Key) == len(t.Key) && c.Op != txfile.Insert {
+				row := t.Row(c.Key)
+				p.tables.unlogged[row], p.tables.takenBack[row] = true, true
+				if tx.Number <= verdicts {
+					p.unlogged[row] = true
+				}
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errLogged) && !errors.Is(err, nodedb.ErrLogDamaged) {
+			return err
 		}
 	}
-	return err
+	return nil
 }
+
+var errLogged = errors.New("the transaction was logged")

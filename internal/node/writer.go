@@ -3,10 +3,12 @@ package node
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -15,26 +17,42 @@ import (
 type writer struct {
 	node   *Node
 	tables map[txfile.TableID]*table
-	// before and lift are those of the fence round the node's own triggers.
-	before func()
-	lift   func() error
-	// own has the values of the node's own columns in rows that have been
-	// deleted, in case they come back.
-	own map[schema.Row]map[string]any
+	fence  *nodedb.Fence
+	attachments
+	// replays is set if there is work of the application's to take back or to repeat,
+	// which the node's triggers may not stop. That is every write while replaying is
+	// set, and else those to the rows in takenBack.
+	replays, replaying bool
+	takenBack          map[schema.Row]bool
+	// quiet has the tables whose triggers must not fire for such writes.
+	quiet map[txfile.TableID]bool
+	// sums is kept up to date with the writes, if it is not nil.
+	sums *nodedb.Checksums
 	// waiting has the rows that are out of their tables until the end of the
 	// cycle, because another row still has one of their unique values.
-	waiting map[schema.Row]txfile.Change
+	waiting map[schema.Row]waitingRow
 	order   []schema.Row
 	// moved has the rows that came or went, if it is not nil.
 	moved map[schema.Row]bool
-	// missed is set if a row to be updated was not there.
-	missed bool
-	wrote  map[string]bool
+	// missed is set if a row to be updated was not there, and is not in unlogged, which
+	// has the rows that are known to differ from the hub's.
+	missed   bool
+	unlogged map[schema.Row]bool
+	wrote    map[string]bool
+	// skipped has the triggers that could not run, by their tables.
+	skipped map[string][]error
+}
+
+// waitingRow is a whole row, and if an update made it so, the row as it was before.
+type waitingRow struct {
+	row txfile.Change
+	was *txfile.Change
 }
 
 // table is a sent table, as it really is at the node.
 type table struct {
 	*schema.Table
+	sent *schema.Table
 	// fields has the ids of the columns that travel beside the key.
 	fields []txfile.ColumnID
 	own    []int
@@ -43,27 +61,38 @@ type table struct {
 	columns []int
 }
 
-func newWriter(n *Node) (*writer, error) {
-	w := &writer{node: n, own: map[schema.Row]map[string]any{}, waiting: map[schema.Row]txfile.Change{}, wrote: map[string]bool{}}
+func newWriter(n *Node, replays bool, quiet map[txfile.TableID]bool) (*writer, error) {
+	w := &writer{
+		node: n, replays: replays, quiet: quiet, takenBack: map[schema.Row]bool{}, waiting: map[schema.Row]waitingRow{},
+		unlogged: map[schema.Row]bool{}, wrote: map[string]bool{}, skipped: map[string][]error{},
+	}
+	w.arriving, w.returned, w.departed = map[schema.Row]*nodedb.Own{}, map[*nodedb.Kept]bool{}, map[schema.Row]departure{}
 	return w, w.open()
 }
 
 // open starts on the node's present schema.
 func (w *writer) open() (err error) {
 	w.tables = map[txfile.TableID]*table{}
-	w.before, w.lift, err = w.node.db.Fence(w.node.schema)
-	return err
-}
-
-func (w *writer) unfence() error {
-	lift := w.lift
-	if w.lift = nil; lift == nil {
-		return nil
+	if w.links, err = w.node.db.OwnLinks(w.node.schema); err != nil {
+		return err
 	}
-	return lift()
+	if w.fence, err = w.node.db.Fence(w.node.schema, w.replays); err != nil {
+		return err
+	}
+	maps.Copy(w.skipped, w.fence.Skipped)
+	return nil
 }
 
-func (w *writer) close() { _ = w.unfence() } // after a failure, the rollback removes the fence
+// unfence must come before a change of schema, and before the commit. After a
+// failure, the rollback removes the fence.
+func (w *writer) unfence() error { return w.fence.Lift() }
+
+// replay runs work that only takes back or repeats the application's own.
+func (w *writer) replay(work func() error) error {
+	w.replaying = true
+	defer func() { w.replaying = false }()
+	return work()
+}
 
 func (w *writer) written() (names []string) {
 	for _, t := range w.node.schema.Tables {
@@ -84,7 +113,7 @@ func (w *writer) table(id txfile.TableID) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &table{Table: real, own: own}
+	t := &table{Table: real, sent: sent, own: own}
 	for i, c := range sent.Columns {
 		if !c.Generated && !slices.Contains(sent.Key, i) {
 			t.fields = append(t.fields, c.ID)
@@ -103,18 +132,55 @@ func places(t *schema.Table, ids []txfile.ColumnID) []int {
 	return columns
 }
 
-func (w *writer) write(t *table, change engine.Write) error {
-	if slices.Contains(change.Columns, -1) {
+// write makes a change by a statement, and keeps the checksums up to date.
+func (w *writer) write(t *table, c txfile.Change, statement engine.Write) error {
+	if slices.Contains(statement.Columns, -1) {
 		return fmt.Errorf("%w: the hub has sent a column that %s lacks; ask for `satchel node refresh`", ErrSchema, t.Name)
 	}
-	if w.node.state.Lapsed && change.Op != txfile.Insert {
-		if err := w.keepOverwritten(t, change); err != nil {
+	if err := w.execute(t, c.Key, statement); err != nil {
+		return err
+	}
+	return w.sum(t, c)
+}
+
+func (w *writer) sum(t *table, c txfile.Change) (err error) {
+	if w.sums == nil {
+		return nil
+	}
+	if c.Op == txfile.Insert {
+		if c, err = w.withDefaults(t, c); err != nil {
 			return err
 		}
 	}
-	change.Table, w.wrote[t.Name] = t.Table, true
-	w.before()
-	return w.node.conn.Write([]engine.Write{change})
+	return w.sums.Apply(t.sent, c)
+}
+
+// withDefaults returns an Insert that has been made, with the columns that it left out.
+func (w *writer) withDefaults(t *table, insert txfile.Change) (txfile.Change, error) {
+	if len(insert.Columns) == len(t.fields) {
+		return insert, nil
+	}
+	whole, there, err := w.whole(t, insert.Key)
+	if !there {
+		return insert, err
+	}
+	return whole, nil
+}
+
+// execute runs a statement on the row with that key, through the fence.
+func (w *writer) execute(t *table, key []any, statement engine.Write) error {
+	statement.Table, w.wrote[t.Name] = t.Table, true
+	run := func() error { return w.node.conn.Write([]engine.Write{statement}) }
+	replay := w.replaying || w.node.state.Adopt || len(w.takenBack) > 0 && w.takenBack[t.Row(key)]
+	if !replay {
+		return w.fence.Write(run)
+	}
+	err := w.fence.Replay(t.sent, w.quiet[t.ID], run)
+	if errors.Is(err, engine.ErrEnded) && !w.quiet[t.ID] {
+		w.quiet[t.ID] = true
+		return errAgain
+	}
+	return err
 }
 
 // read returns a row's key as it is spelled, then the given columns, or nil.
@@ -137,18 +203,20 @@ func (t *table) insertOf(row []any) txfile.Change {
 	return txfile.Change{Op: txfile.Insert, Table: t.ID, Key: row[:len(t.Key):len(t.Key)], Columns: t.fields, New: row[len(t.Key):]}
 }
 
-// insert adds a row, with what the node's own columns had if it was there before.
+// insert adds a row, with what the node had attached to it if it was there before.
 func (w *writer) insert(t *table, c txfile.Change) error {
 	if t.columns == nil || !slices.Equal(t.ids, c.Columns) {
 		t.ids, t.columns = c.Columns, slices.Concat(t.Key, places(t.Table, c.Columns))
 	}
-	change := engine.Write{Op: txfile.Insert, Columns: t.columns, Values: slices.Concat(c.Key, c.New)}
-	if len(t.own) > 0 {
-		for _, column := range t.own {
-			if v, kept := w.own[t.Row(c.Key)][t.Columns[column].Name]; kept {
-				change.Columns, change.Values = append(slices.Clip(change.Columns), column), append(change.Values, v)
-			}
-		}
+	c.Op = txfile.Insert
+	statement := engine.Write{Op: txfile.Insert, Columns: t.columns, Values: slices.Concat(c.Key, c.New)}
+	own, kept, err := w.ownFor(t, c)
+	if err != nil {
+		return err
+	}
+	if own != nil {
+		columns, values := t.ownColumns(own)
+		statement.Columns, statement.Values = slices.Concat(statement.Columns, columns), append(statement.Values, values...)
 	}
 	if slices.Contains(c.Key, nil) { // no index refuses a second NULL
 		if row, err := w.read(t, c.Key, nil); err != nil {
@@ -160,45 +228,30 @@ func (w *writer) insert(t *table, c txfile.Change) error {
 	if w.moved != nil {
 		w.moved[t.Row(c.Key)] = true
 	}
-	return w.write(t, change)
+	if err := w.write(t, c, statement); err != nil || own == nil {
+		return err
+	}
+	delete(w.arriving, t.Row(c.Key))
+	if kept != nil {
+		w.returned[kept] = true
+	}
+	return w.attach(t, c.Key, own)
 }
 
 // remove deletes a row, if it is there.
 func (w *writer) remove(t *table, key []any) error {
-	if len(w.waiting) > 0 {
+	if len(w.waiting)+len(w.arriving) > 0 {
 		delete(w.waiting, t.Row(key))
-	}
-	if len(t.own) > 0 {
-		row, err := w.read(t, key, t.own)
-		if row == nil {
-			return err
-		}
-		values := map[string]any{}
-		for i, name := range t.Names(t.own) {
-			values[name] = row[len(t.Key)+i]
-		}
-		w.own[t.Row(key)] = values
+		delete(w.arriving, t.Row(key))
 	}
 	if w.moved != nil {
 		w.moved[t.Row(key)] = true
 	}
-	err := w.write(t, engine.Write{Op: txfile.Delete, Key: key})
+	err := w.write(t, txfile.Change{Op: txfile.Delete, Key: key}, engine.Write{Op: txfile.Delete, Key: key})
 	if errors.Is(err, engine.ErrMissed) {
 		return w.unlessThere(t, key)
 	}
 	return err
-}
-
-// removeAsSpelled is remove for the hub's removals. Under an application's
-// collation, a key that is spelled anew comes as an insert and a removal, in
-// either order, and both find the same row.
-func (w *writer) removeAsSpelled(t *table, key []any) error {
-	if slices.ContainsFunc(t.Key, func(c int) bool { return t.Columns[c].Kind().Foreign() }) {
-		if found, err := w.read(t, key, nil); err != nil || found != nil && t.Row(found) != t.Row(key) {
-			return err
-		}
-	}
-	return w.remove(t, key)
 }
 
 // unlessThere returns a refusal if the row exists, although a write missed it.
@@ -230,8 +283,13 @@ func (w *writer) put(t *table, c txfile.Change) error {
 	if err != nil {
 		return err
 	} else if !there {
-		w.wait(t, c)
+		w.wait(t, waitingRow{row: c})
 		return nil
+	}
+	delete(w.arriving, t.Row(c.Key))
+	// The row may be the one just inserted, if a trigger failed and left it there.
+	if err := w.sum(t, has); err != nil {
+		return err
 	}
 	return w.update(t, t.difference(has, c))
 }
@@ -261,29 +319,68 @@ func (w *writer) update(t *table, c txfile.Change) error {
 	if len(c.Columns) == 0 {
 		return nil
 	}
-	err := w.write(t, engine.Write{Op: txfile.Update, Key: c.Key, Columns: places(t.Table, c.Columns), Values: c.New})
+	err := w.set(t, c)
 	if errors.Is(err, engine.ErrMissed) {
-		if row, waits := w.waiting[t.Row(c.Key)]; waits {
-			delete(w.waiting, t.Row(c.Key))
-			w.wait(t, t.overlay(row, c))
-			return nil
-		}
-		w.missed = true
-		return w.unlessThere(t, c.Key)
+		return w.updateAbsent(t, c)
 	} else if !clashes(err) {
 		return err
 	}
-	row, _, err := w.whole(t, c.Key)
-	if err == nil {
-		err = w.remove(t, c.Key)
+	was, _, err := w.whole(t, c.Key)
+	if err != nil {
+		return err
 	}
-	w.wait(t, t.overlay(row, c))
-	return err
+	own, err := w.takeOut(t, c.Key)
+	if err != nil {
+		return err
+	}
+	row := t.overlay(was, c)
+	w.arriving[t.Row(row.Key)] = own
+	w.wait(t, waitingRow{row, &was})
+	return nil
+}
+
+// set runs an update. If it changes the key, the node's own references follow.
+func (w *writer) set(t *table, c txfile.Change) (err error) {
+	own := &nodedb.Own{Key: c.Key}
+	if w.links.Lead(t.sent) && t.Writes(c, t.Key) {
+		if own.Referrers, err = w.links.Referrers(t.sent, c.Key); err != nil {
+			return err
+		}
+	}
+	statement := engine.Write{Op: txfile.Update, Key: c.Key, Columns: places(t.Table, c.Columns), Values: c.New}
+	if err := w.write(t, c, statement); err != nil || own.Empty() {
+		return err
+	}
+	for i := range own.Referrers {
+		own.Referrers[i].Stayed = true
+	}
+	key, _ := t.After(c, t.Key)
+	return w.attach(t, key, own)
+}
+
+// updateAbsent deals with an update that found no row.
+func (w *writer) updateAbsent(t *table, c txfile.Change) error {
+	name := t.Row(c.Key)
+	waiting, waits := w.waiting[name]
+	if !waits {
+		w.missed = w.missed || !w.unlogged[name]
+		return w.unlessThere(t, c.Key)
+	}
+	own := w.arriving[name]
+	delete(w.waiting, name)
+	delete(w.arriving, name)
+	waiting.row = t.overlay(waiting.row, c)
+	if own != nil {
+		w.arriving[t.Row(waiting.row.Key)] = own
+	}
+	w.wait(t, waiting)
+	return nil
 }
 
 // overlay returns a whole row with an update made to it.
 func (t *table) overlay(row, update txfile.Change) txfile.Change {
 	row.Key, _ = t.After(update, t.Key)
+	row.New = slices.Clone(row.New)
 	for i, id := range update.Columns {
 		if at := slices.Index(row.Columns, id); at >= 0 {
 			row.New[at] = update.New[i]
@@ -292,21 +389,52 @@ func (t *table) overlay(row, update txfile.Change) txfile.Change {
 	return row
 }
 
-func (w *writer) wait(t *table, row txfile.Change) {
-	w.waiting[t.Row(row.Key)], w.order = row, append(w.order, t.Row(row.Key))
+func (w *writer) wait(t *table, waiting waitingRow) {
+	name := t.Row(waiting.row.Key)
+	w.waiting[name], w.order = waiting, append(w.order, name)
 }
 
-// settle puts the waiting rows in, and returns the one that still does not fit.
-func (w *writer) settle() (txfile.Change, error) {
+// eachWaiting gives the waiting rows, which then wait no more.
+func (w *writer) eachWaiting(each func(*table, waitingRow) error) error {
 	order := w.order
 	w.order = nil
 	for _, name := range order {
-		if row, waits := w.waiting[name]; waits {
-			delete(w.waiting, name)
-			if err := w.insert(w.tables[row.Table], row); err != nil {
-				return row, err
-			}
+		waiting, waits := w.waiting[name]
+		if !waits {
+			continue
+		}
+		delete(w.waiting, name)
+		if err := each(w.tables[name.Table], waiting); err != nil {
+			return err
 		}
 	}
-	return txfile.Change{}, nil
+	return nil
+}
+
+// settle puts the waiting rows in, and returns the one that still does not fit.
+func (w *writer) settle() (unfit txfile.Change, err error) {
+	err = w.eachWaiting(func(t *table, waiting waitingRow) error {
+		unfit = waiting.row
+		return w.insert(t, waiting.row)
+	})
+	return unfit, err
+}
+
+// settleOrRevert is settle, but for each row that does not fit it calls unfit, and puts
+// back what the row was before, if it can.
+func (w *writer) settleOrRevert(unfit func()) error {
+	return w.eachWaiting(func(t *table, waiting waitingRow) error {
+		err := w.insert(t, waiting.row)
+		if err == nil || engine.Trouble(err) != nil {
+			return err
+		}
+		unfit()
+		own := w.arriving[t.Row(waiting.row.Key)]
+		delete(w.arriving, t.Row(waiting.row.Key))
+		if waiting.was == nil {
+			return nil
+		}
+		w.arriving[t.Row(waiting.was.Key)] = own
+		return engine.Trouble(w.insert(t, *waiting.was))
+	})
 }

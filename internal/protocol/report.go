@@ -26,8 +26,15 @@ type Report struct {
 	Oversized bool `json:"Oversized,omitempty"`
 	// Differences says that the rest of the transaction is no work of the
 	// application's, but what the node had where it differed from the hub.
-	Differences bool    `json:"Differences,omitempty"`
-	Result      *Result `json:"Result,omitempty"`
+	Differences bool `json:"Differences,omitempty"`
+	// Unlogged says that the rest of the transaction is what the application wrote
+	// while capture had lapsed. Its old values may be Unknown.
+	Unlogged *Unlogged `json:"Unlogged,omitempty"`
+	// Adopted says that the rest of the transaction is rows of an adopted database
+	// that may or may not be the hub's rows of the same keys. Each is an Update of
+	// all its columns, from the hub's values to the node's.
+	Adopted bool    `json:"Adopted,omitempty"`
+	Result  *Result `json:"Result,omitempty"`
 }
 
 // Refused describes all that a node has set aside.
@@ -40,6 +47,15 @@ type Refused struct {
 	// all that had been set aside by then.
 	Retried  bool `json:"Retried,omitempty"`
 	Outgrown bool `json:"Outgrown,omitempty"`
+}
+
+// Unlogged describes changes that capture missed.
+type Unlogged struct {
+	// Scope covers their rows, which the node cannot take back by itself.
+	Scope []Reload `json:"Scope"`
+	// Emptied is set if all that they do is empty whole columns or tables, as when
+	// one was dropped and put back.
+	Emptied bool `json:"Emptied,omitempty"`
 }
 
 // Compared counts the rows that differed, and names the first few.

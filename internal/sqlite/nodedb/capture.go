@@ -12,11 +12,14 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/txfile"
 )
 
 // survey is how capture stands, and what would put it right.
 type survey struct {
 	lapsed bool
+	// uncaptured has the tables whose triggers are to blame for that.
+	uncaptured []txfile.TableID
 	// slots is the width that the log needs, or 0 if it is known to have it.
 	slots         int
 	stale, wanted []object
@@ -37,6 +40,29 @@ func (d *DB) Check(s *schema.Node) (lapsed bool, err error) {
 	if _, ok := objects.find("table", "satchel_log"); !ok || found.lapsed {
 		return true, nil
 	}
+	return d.logDamaged()
+}
+
+// Uncaptured returns the tables that a lapse concerns, or nil if it may concern any.
+func (d *DB) Uncaptured(s *schema.Node) ([]txfile.TableID, error) {
+	objects, err := d.catalog()
+	if err != nil {
+		return nil, err
+	}
+	if _, ok := objects.find("table", "satchel_log"); !ok {
+		return nil, nil
+	}
+	if damaged, err := d.logDamaged(); err != nil || damaged {
+		return nil, err
+	}
+	found, err := d.survey(s, objects)
+	if err != nil {
+		return nil, err
+	}
+	return found.uncaptured, nil
+}
+
+func (d *DB) logDamaged() (bool, error) {
 	if intact, err := d.logIntact(); err != nil || !intact {
 		return err == nil, err
 	}
@@ -86,6 +112,9 @@ func (d *DB) Capture(s *schema.Node) error {
 			return err
 		}
 	}
+	if err := d.exec("UPDATE satchel_captured SET version = ?1 WHERE version <> ?1", captureVersion); err != nil {
+		return err
+	}
 	return d.endLapse()
 }
 
@@ -131,6 +160,7 @@ func keyIndexName(t *schema.Table) string { return fmt.Sprintf("satchel_key_%d",
 // fingerprint stands for all that a survey looks at.
 func fingerprint(s *schema.Node, objects *catalog) []byte {
 	sum := sha256.New()
+	fmt.Fprint(sum, captureVersion)
 	_ = json.NewEncoder(sum).Encode(s) // neither a schema nor a hash can fail
 	for _, o := range objects.all {
 		fmt.Fprint(sum, o.sql, "\x00")
@@ -161,7 +191,7 @@ func (d *DB) survey(s *schema.Node, objects *catalog) (*survey, error) {
 		}
 	}
 	for _, t := range s.Tables {
-		local, _, err := d.Local(t)
+		local, own, err := d.Local(t)
 		if err != nil {
 			return nil, err
 		}
@@ -169,9 +199,13 @@ func (d *DB) survey(s *schema.Node, objects *catalog) (*survey, error) {
 		if len(shape.slots) > maxSlots {
 			return nil, fmt.Errorf("table %s has %d columns, and a node can capture %d; leave some out with `omit`", t.Name, len(shape.slots), maxSlots)
 		}
-		found.slots = max(found.slots, 2*len(shape.slots))
+		found.slots = max(found.slots, shape.width())
 		triggers := shape.triggers(local, slices.Contains(s.Leased, t.ID))
-		found.compare(triggers, objects)
+		triggers = append(triggers, shape.signalTriggers(s, local, own)...)
+		if !found.compare(triggers, objects) {
+			found.lapsed, found.uncaptured = true, append(found.uncaptured, t.ID)
+		}
+		found.compareGuard(blobGuard(t, local), objects)
 		for _, trigger := range triggers {
 			names[trigger.name] = true
 		}
@@ -184,13 +218,24 @@ func (d *DB) survey(s *schema.Node, objects *catalog) (*survey, error) {
 	return found, nil
 }
 
-// compare adds one table's triggers to the survey.
-func (found *survey) compare(triggers []trigger, objects *catalog) {
-	renew := false
+// compareGuard adds one table's guard against blob writes to the survey.
+func (found *survey) compareGuard(guard object, objects *catalog) {
+	if installed, _ := objects.find(guard.kind, guard.name); installed.sql == guard.sql {
+		return
+	}
+	found.stale = append(found.stale, guard)
+	if guard.sql != "" {
+		found.wanted = append(found.wanted, guard)
+	}
+}
+
+// compare adds one table's triggers to the survey, and reports whether they have logged everything.
+func (found *survey) compare(triggers []trigger, objects *catalog) bool {
+	renew, whole := false, true
 	for _, t := range triggers {
 		installed, _ := objects.find(t.kind, t.name)
 		renew = renew || installed.sql != t.sql
-		found.lapsed = found.lapsed || !t.coveredBy(installed)
+		whole = whole && t.coveredBy(installed)
 	}
 	newer := false
 	for _, o := range objects.attached(triggers[0].table) {
@@ -200,7 +245,7 @@ func (found *survey) compare(triggers []trigger, objects *catalog) {
 			newer = true
 		case newer:
 			renew = true
-			found.lapsed = found.lapsed || readTrigger(o.sql).silences
+			whole = whole && !readTrigger(o.sql).silences
 		}
 	}
 	if renew {
@@ -208,4 +253,5 @@ func (found *survey) compare(triggers []trigger, objects *catalog) {
 			found.stale, found.wanted = append(found.stale, t.object), append(found.wanted, t.object)
 		}
 	}
+	return whole
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// A stored change is its op, table and column ids, then Key, Old and New, each
+// A stored change is its op with its flags, its table and column ids, then Key, Old and New, each
 // a count and that many values. A value is one of these classes and its bytes.
 const (
 	classNull = iota
@@ -19,15 +19,33 @@ const (
 	classBlob
 )
 
+// The flags of a stored change lie above its op.
+const (
+	flagKeyChosen = 16 << iota
+	flagDeliberate
+)
+
 func encode(c txfile.Change) ([]byte, error) {
 	b := make([]byte, 0, 32+2*len(c.Columns)+value.Size(c.Key)+value.Size(c.Old)+value.Size(c.New))
-	b = binary.AppendUvarint(b, uint64(c.Op))
+	op := uint64(c.Op)
+	if c.KeyChosen {
+		op |= flagKeyChosen
+	}
+	if c.Deliberate {
+		op |= flagDeliberate
+	}
+	b = binary.AppendUvarint(b, op)
 	b = binary.AppendUvarint(b, uint64(c.Table))
 	b = binary.AppendUvarint(b, uint64(2*len(c.Columns)))
 	for _, id := range c.Columns {
 		b = binary.BigEndian.AppendUint16(b, uint16(id))
 	}
-	for _, values := range [][]any{c.Key, c.Old, c.New} {
+	return appendLists(b, c.Key, c.Old, c.New)
+}
+
+// appendLists stores lists of values, for decoder.values to read.
+func appendLists(b []byte, lists ...[]any) ([]byte, error) {
+	for _, values := range lists {
 		b = binary.AppendUvarint(b, uint64(len(values)))
 		for _, v := range values {
 			switch v := v.(type) {
@@ -58,10 +76,16 @@ type decoder struct {
 
 const maxShared = 4096
 
-func (r *decoder) decode(stored any) (txfile.Change, error) {
+func (r *decoder) start(stored any) {
 	r.rest, _ = stored.([]byte)
 	r.bad = false
-	c := txfile.Change{Op: txfile.Op(r.number()), Table: txfile.TableID(r.number()), Columns: r.columns()}
+}
+
+func (r *decoder) decode(stored any) (txfile.Change, error) {
+	r.start(stored)
+	op := r.number()
+	c := txfile.Change{Op: txfile.Op(op % flagKeyChosen), Table: txfile.TableID(r.number()), Columns: r.columns()}
+	c.KeyChosen, c.Deliberate = op&flagKeyChosen != 0, op&flagDeliberate != 0
 	c.Key, c.Old, c.New = r.values(), r.values(), r.values()
 	fits := func(values []any) bool { return values == nil || len(values) == len(c.Columns) }
 	if r.bad || len(r.rest) > 0 || !fits(c.Old) || !fits(c.New) {

@@ -27,7 +27,11 @@ func (d *DB) Cut(s *schema.Node, base uint64) error {
 	if err != nil {
 		return err
 	}
-	c := &cutter{d: d, w: w, order: newOrder(w), lapsed: !intact}
+	version, err := d.installedVersion()
+	if err != nil {
+		return err
+	}
+	c := &cutter{d: d, w: w, order: newOrder(w), causes: newCauses(s, version > 1), lapsed: !intact}
 	width, err := c.prepare(s)
 	if err != nil {
 		return err
@@ -43,6 +47,7 @@ type cutter struct {
 	d      *DB
 	w      *writer
 	order  *order
+	causes *causes
 	shapes map[int64]*shape
 	// id and total are those of the previous row.
 	id, total int64
@@ -64,9 +69,9 @@ func (c *cutter) prepare(s *schema.Node) (int, error) {
 	width := len(requestShape.slots)
 	for _, t := range s.Tables {
 		shape := shapeOf(t)
-		for k := inserted; k < kinds; k++ {
+		for k := range kinds {
 			if used[shape.what(k)] {
-				c.shapes[shape.code], width = shape, max(width, 2*len(shape.slots))
+				c.shapes[shape.code], width = shape, max(width, shape.width())
 			}
 		}
 		if used[shape.what(notedByInsert)] || used[shape.what(notedByUpdate)] {
@@ -75,7 +80,8 @@ func (c *cutter) prepare(s *schema.Node) (int, error) {
 			}
 		}
 	}
-	return width, nil
+	has, err := c.d.logWidth() // triggers of version 1 needed fewer
+	return min(width, has), err
 }
 
 // resolveNotes turns the notes of rows that were really deleted into evictions:
@@ -129,6 +135,7 @@ func (c *cutter) take(row []any) error {
 		if err := c.w.next(); err != nil {
 			return err
 		}
+		c.causes.endTransaction()
 	}
 	c.id, c.total = id, total
 	if begins {
@@ -137,9 +144,12 @@ func (c *cutter) take(row []any) error {
 	}
 	k := kind(what % int64(kinds))
 	s := c.shapes[what-int64(k)]
-	known := s != nil && k != began && (s.table != nil || k == inserted)
+	known := s != nil && (s.table != nil || k == inserted)
 	if c.damage(hole || !known); !known {
 		return nil
+	}
+	if k == signalled {
+		return c.signal(s, slots)
 	}
 	e := event{shape: s, tag: tag}
 	switch n := len(s.slots); k {
@@ -155,7 +165,18 @@ func (c *cutter) take(row []any) error {
 			return err
 		}
 	}
+	if s.table != nil {
+		c.causes.explain(k, &e)
+	}
 	return c.order.take(k, e)
+}
+
+func (c *cutter) signal(s *shape, slots []any) error {
+	if signal := integer(slots[0]); signal != ownValue {
+		c.causes.signal(s.table.ID, signal)
+		return nil
+	}
+	return c.d.KeepDeleted(c.w.tx.Number, s.table.Row(slots[3:3+s.keys]), text(slots[1]), slots[2])
 }
 
 func large(v any) bool {
@@ -181,7 +202,7 @@ func (c *cutter) finish() error {
 			return err
 		}
 	}
-	if err := c.d.exec("DELETE FROM satchel_log"); err != nil {
+	if err := c.d.conn.Script("DELETE FROM satchel_log; DELETE FROM satchel_choosing"); err != nil {
 		return err
 	}
 	return c.d.exec(restoreSentinel)

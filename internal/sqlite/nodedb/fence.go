@@ -1,114 +1,274 @@
 package nodedb
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
-	"github.com/satchel/satchel/internal/sqltext"
 	"github.com/satchel/satchel/internal/value"
 )
 
-// gate is an SQL function that is true once after each opening.
-type gate struct {
-	function string
-	open     bool
+// switches are what the SQL functions of a fence return.
+type switches struct {
+	// gate is true once after each opening: for the statement's own row.
+	gate bool
+	// lenient turns the triggers' RAISE off.
+	lenient bool
+	// off is the number of the trigger that does not fire, or one of the two below.
+	off int64
 }
 
-func (g *gate) pass() bool {
-	open := g.open
-	g.open = false
+const (
+	noTrigger    = 0
+	everyTrigger = -1
+)
+
+func (s *switches) pass() bool {
+	open := s.gate
+	s.gate = false
 	return open
 }
 
-// Fence keeps the node's own triggers from changing what the hub sends, or
-// queueing requests, until lift is called. All else that they do still happens,
-// to the node's own columns too. Meanwhile every statement on a sent table must
-// write one row and follow a call of before, and there must be no Reshape.
-func (d *DB) Fence(s *schema.Node) (before func(), lift func() error, err error) {
-	tables, err := d.fenced(s)
-	if len(tables) == 0 {
-		return func() {}, func() error { return nil }, err
+func (d *DB) registerSwitches() error {
+	if d.switches != nil {
+		return nil
 	}
-	if d.gate == nil {
-		g := &gate{}
-		g.function = fmt.Sprintf("satchel_gate_%p", g)
-		if err := d.conn.Raw().RegisterFunc(g.function, g.pass, false); err != nil {
-			return nil, nil, err
+	s := &switches{}
+	functions := map[string]any{
+		"satchel_gate":   s.pass,
+		"satchel_raises": func() bool { return !s.lenient },
+		"satchel_fires":  func(trigger int64) bool { return s.off != trigger && s.off != everyTrigger },
+	}
+	for name, function := range functions {
+		if err := d.conn.Raw().RegisterFunc(name, function, false); err != nil {
+			return err
 		}
-		d.gate = g
 	}
-	var drops strings.Builder
-	for _, t := range tables {
-		update := "CASE WHEN " + d.gate.function + "() THEN 0"
+	d.switches = s
+	return d.conn.Script("PRAGMA trusted_schema = ON") // or no trigger may call them
+}
+
+// Fence stands between post-comms and the node's own triggers. It keeps them from
+// changing what the hub sends, and from queueing requests. All else that they do
+// still happens, to the node's own columns too. While it stands, every write to a
+// sent table must go through it, and there must be no Reshape.
+type Fence struct {
+	d *DB
+	// Skipped has an error for each trigger that Satchel's SQLite cannot run, and
+	// that so does not fire, by the name of its table.
+	Skipped map[string][]error
+	// switched has the numbers of the triggers that can be turned off, by their table.
+	switched map[string][]int64
+	// lift is the script that takes the fence away.
+	lift strings.Builder
+}
+
+// Fence sets one up. Replay works only with replays set. Capture must follow Lift.
+func (d *DB) Fence(s *schema.Node, replays bool) (*Fence, error) {
+	f := &Fence{d: d, Skipped: map[string][]error{}, switched: map[string][]int64{}}
+	if err := d.registerSwitches(); err != nil {
+		return nil, err
+	}
+	*d.switches = switches{}
+	objects, err := d.catalog()
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range s.Tables {
+		if err := f.replaceTriggers(t, ownTriggers(objects.attached(t.Name)), replays); err != nil {
+			return nil, err
+		}
+	}
+	for _, t := range fenced(s, ownTriggers(objects.all)) {
+		if err := f.shut(t); err != nil {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+// Lift takes the fence away, and puts the node's triggers back as they were.
+func (f *Fence) Lift() error {
+	script := f.lift.String()
+	f.lift.Reset()
+	if script == "" {
+		return nil
+	}
+	return f.d.conn.Script(script)
+}
+
+// Write runs a statement that writes one row of a sent table. The node's triggers
+// may refuse it.
+func (f *Fence) Write(write func() error) error {
+	f.d.switches.gate = true
+	err := write()
+	f.d.switches.gate = false
+	if engine.Trouble(err) == nil && err != nil && f.d.conn.Raw().AutoCommit() {
+		return &engine.Refusal{Detail: err.Error()} // all is rolled back, so no clash can be put off
+	}
+	return err
+}
+
+// Replay is Write for a change that takes back or repeats the application's own
+// work, which no trigger may stop. The triggers run without their RAISE, and one
+// that fails even so does not fire for this change. If one rolls back the whole
+// transaction, the error is engine.ErrEnded; then start again, and set quiet.
+func (f *Fence) Replay(t *schema.Table, quiet bool, write func() error) error {
+	triggers := f.switched[value.Fold(t.Name)]
+	if len(triggers) == 0 {
+		return f.Write(write)
+	}
+	defer func() { *f.d.switches = switches{} }()
+	if quiet {
+		return f.try(everyTrigger, true, write)
+	}
+	if err := f.try(noTrigger, true, write); !stopped(err) {
+		return err
+	}
+	if err := f.try(everyTrigger, false, write); err != nil {
+		return err // no trigger is to blame
+	}
+	for _, trigger := range triggers {
+		if err := f.try(trigger, true, write); !stopped(err) {
+			return err
+		}
+	}
+	return f.try(everyTrigger, true, write)
+}
+
+func stopped(err error) bool { return refused(err) || errors.Is(err, engine.ErrMissed) }
+
+// try writes with a trigger turned off, and leaves no trace unless it succeeds and keep is set.
+func (f *Fence) try(off int64, keep bool, write func() error) error {
+	if err := f.d.conn.Savepoint(); err != nil {
+		return err
+	}
+	*f.d.switches = switches{lenient: true, off: off}
+	err := f.Write(write)
+	if err == nil && keep {
+		return f.d.conn.Release()
+	}
+	if failed := f.d.conn.Undo(); failed != nil {
+		return failed
+	}
+	return err
+}
+
+func ownTriggers(objects []object) []object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o object) bool { return o.kind != "trigger" || o.satchels() })
+}
+
+// replaceTriggers leaves out the triggers on t that cannot run, and with replays,
+// gives the others their switches. Their order stays.
+func (f *Fence) replaceTriggers(t *schema.Table, triggers []object, replays bool) error {
+	if len(triggers) == 0 {
+		return nil
+	}
+	sound := f.d.compileWrites(t) == nil
+	if sound && !replays {
+		return nil
+	}
+	for _, o := range triggers {
+		if err := f.d.drop(o); err != nil {
+			return err
+		}
+		fmt.Fprintf(&f.lift, "DROP TRIGGER IF EXISTS main.%s; %s\n;", sqlite.Quote(o.name), o.sql)
+	}
+	// If the table cannot be written even now, the first write to it says why.
+	suspect := !sound && f.d.compileWrites(t) == nil
+	table := value.Fold(t.Name)
+	for i, o := range triggers {
+		number := int64(i + 1)
+		if err := f.d.conn.Script(withSwitches(o.sql, number)); err != nil {
+			return fmt.Errorf("set the node's trigger %s aside: %w", o.name, err)
+		}
+		f.switched[table] = append(f.switched[table], number)
+		if suspect {
+			if err := f.skipIfBroken(t, o); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (f *Fence) skipIfBroken(t *schema.Table, trigger object) error {
+	err := f.d.compileWrites(t)
+	if !refused(err) {
+		return err
+	}
+	f.Skipped[t.Name] = append(f.Skipped[t.Name], fmt.Errorf(
+		"the node's trigger %s cannot run, so it did not fire for what this sync wrote to %s: %w",
+		trigger.name, t.Name, sqlite.WithRemedy(err)))
+	return f.d.drop(trigger)
+}
+
+// compileWrites reports why SQLite cannot compile a write to t, with all its triggers.
+func (d *DB) compileWrites(t *schema.Table) error {
+	var set []string
+	for _, c := range t.Columns {
+		if c.Expression == "" {
+			set = append(set, c.Name)
+		}
+	}
+	table := inMain(t.Name)
+	for _, sql := range []string{
+		"INSERT INTO " + table + " DEFAULT VALUES", "UPDATE " + table + " SET " + list(set, " = NULL", ", "), "DELETE FROM " + table,
+	} {
+		statement, err := d.conn.Raw().Prepare(sql)
+		if err != nil {
+			return err
+		}
+		if err := statement.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// shut makes a table ignore what triggers write to it, but for the node's own columns.
+func (f *Fence) shut(t *schema.Table) error {
+	const nested = "NOT satchel_gate()"
+	conditions := map[string]string{"insert": nested}
+	if t.ID != 0 {
+		update := "CASE WHEN satchel_gate() THEN 0"
 		for i := range t.Columns {
 			if t.Columns[i].Expression == "" {
 				update += " WHEN " + sqlite.Changed(&t.Columns[i]) + " THEN 1"
 			}
 		}
-		nested := "NOT " + d.gate.function + "()"
-		for _, fence := range [][2]string{{"insert", nested}, {"update", update + " END"}, {"delete", nested}} {
-			name := fmt.Sprintf("satchel_fence_%d_%s", t.ID, fence[0])
-			drop := "DROP TRIGGER IF EXISTS temp." + name + ";"
-			drops.WriteString(drop)
-			if t.ID == 0 && fence[0] != "insert" {
-				continue
-			}
-			err := d.conn.Script(fmt.Sprintf("%s CREATE TEMP TRIGGER %s BEFORE %s ON main.%s WHEN %s BEGIN SELECT RAISE(IGNORE); END",
-				drop, name, fence[0], sqlite.Quote(t.Name), fence[1]))
-			if err != nil {
-				return nil, nil, err
-			}
+		conditions["update"], conditions["delete"] = update+" END", nested
+	}
+	for event, condition := range conditions {
+		name := fmt.Sprintf("satchel_fence_%d_%s", t.ID, event)
+		drop := "DROP TRIGGER IF EXISTS temp." + name + ";"
+		f.lift.WriteString(drop)
+		err := f.d.conn.Script(fmt.Sprintf("%s CREATE TEMP TRIGGER %s BEFORE %s ON %s WHEN %s BEGIN SELECT RAISE(IGNORE); END",
+			drop, name, event, inMain(t.Name), condition))
+		if err != nil {
+			return err
 		}
 	}
-	d.gate.open = false
-	return func() { d.gate.open = true }, func() error { return d.conn.Script(drops.String()) }, nil
+	return nil
 }
 
 // fenced returns the tables that the node's triggers write to, if any, and with
 // them those that have triggers: there, the statement's own row shuts the gate.
-func (d *DB) fenced(s *schema.Node) ([]*schema.Table, error) {
+func fenced(s *schema.Node, triggers []object) []*schema.Table {
 	written, watched := map[string]bool{}, map[string]bool{}
-	err := d.conn.Query(`SELECT tbl_name, sql FROM main.sqlite_master WHERE type = 'trigger' AND name NOT LIKE 'satchel\_%' ESCAPE '\'`,
-		func(row []any) error {
-			watched[value.Fold(text(row[0]))] = true
-			for _, name := range readTrigger(text(row[1])).writes {
-				written[value.Fold(name)] = true
-			}
-			return nil
-		})
-	tables := append(slices.Clone(s.Tables), &schema.Table{Name: "satchel_requests"})
-	if err != nil || !slices.ContainsFunc(tables, func(t *schema.Table) bool { return written[value.Fold(t.Name)] }) {
-		return nil, err
-	}
-	return slices.DeleteFunc(tables, func(t *schema.Table) bool { return !written[value.Fold(t.Name)] && !watched[value.Fold(t.Name)] }), nil
-}
-
-// effects is what one of the node's own triggers may do.
-type effects struct {
-	// writes names the tables that it writes to.
-	writes []string
-	// silences is set if it can keep a change and yet stop the triggers after it.
-	silences bool
-}
-
-func readTrigger(sql string) (e effects) {
-	tokens := sqltext.Solid(sqltext.SQLite.Tokens(sql))
-	after, body := false, false
-	for i := 1; i+3 < len(tokens); i++ {
-		switch t, next := tokens[i], tokens[i+1]; {
-		case t.Is("RAISE") && next.Is("("):
-			e.silences = e.silences || after && tokens[i+2].Is("IGNORE", "FAIL")
-		case !body:
-			after = after || t.Is("AFTER")
-			body = t.Is("BEGIN")
-		case t.Is("UPDATE") && next.Is("OR"):
-			e.writes = append(e.writes, tokens[i+3].Name())
-		case t.Is("INTO", "UPDATE"), t.Is("FROM") && tokens[i-1].Is("DELETE"):
-			e.writes = append(e.writes, next.Name())
+	for _, o := range triggers {
+		watched[value.Fold(o.table)] = true
+		for _, name := range readTrigger(o.sql).writes {
+			written[value.Fold(name)] = true
 		}
 	}
-	return e
+	tables := append(slices.Clone(s.Tables), &schema.Table{Name: "satchel_requests"})
+	if !slices.ContainsFunc(tables, func(t *schema.Table) bool { return written[value.Fold(t.Name)] }) {
+		return nil
+	}
+	return slices.DeleteFunc(tables, func(t *schema.Table) bool { return !written[value.Fold(t.Name)] && !watched[value.Fold(t.Name)] })
 }

@@ -38,6 +38,9 @@ const (
 	evictedByInsert
 	evictedByUpdate
 	kinds
+
+	// With the code of a table, the kind began is a signal.
+	signalled = began
 )
 
 // shape is how the rows of one table lie in the slots: the key, the rowid if
@@ -79,6 +82,9 @@ func shapeOf(t *schema.Table) *shape {
 }
 
 func (s *shape) what(k kind) int64 { return s.code + int64(k) }
+
+// width is how many slots its rows may use.
+func (s *shape) width() int { return max(2*len(s.slots), 3+s.keys) }
 
 // identify returns what tells a row from the others of its table.
 func (s *shape) identify(row []any) value.Key {

@@ -34,7 +34,7 @@ var (
 type DB struct {
 	conn      *sqlite.Conn
 	decoder   decoder
-	gate      *gate
+	switches  *switches
 	described map[string]description
 }
 
@@ -59,7 +59,7 @@ CREATE TABLE satchel_requests (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT N
 // Create makes Satchel's own tables and views, but for satchel_blocks, which
 // must exist.
 func (d *DB) Create() error {
-	if err := d.conn.Script(tables); err != nil {
+	if err := d.conn.Script(tables + tablesOfFormat2); err != nil {
 		return err
 	}
 	if err := d.prepareLog(len(requestShape.slots)); err != nil {

@@ -12,6 +12,8 @@ type event struct {
 	shape         *shape
 	tag           uint32
 	before, after []any
+	// chosen and deliberate become the change's KeyChosen and Deliberate.
+	chosen, deliberate bool
 	// id is that of the change written for it, if any.
 	id int64
 }
@@ -187,7 +189,7 @@ func (o *order) makeWay(k kind, e *event, name rowName, earlier []*event) error 
 			d.catchUp(o.recall(d.name))
 		}
 		var err error
-		switch replaced := k == inserted && d.by == inserted && d.name == name; {
+		switch replaced := k == inserted && d.by == inserted && d.name == name && !e.chosen; {
 		case replaced:
 			if e.before = d.before; d.id != 0 {
 				err = o.w.cancel(d.id)
@@ -238,6 +240,7 @@ func (o *order) flush() error {
 
 func (o *order) write(e *event) (err error) {
 	if c, differs := e.shape.change(e.before, e.after); differs {
+		c.KeyChosen, c.Deliberate = e.chosen, e.deliberate
 		e.id, err = o.w.add(c, e.tag)
 	}
 	return err

@@ -94,6 +94,9 @@ func (r *reshaping) lift() error {
 		if err := r.Lift(t); err != nil {
 			return err
 		}
+		if err := r.drop(object{kind: "index", name: blobGuardName(t)}); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -111,7 +114,9 @@ func (r *reshaping) checkColumns() error {
 		}
 		for _, c := range local.Columns {
 			if old.Column(c.Name) < 0 && t.Column(c.Name) >= 0 {
-				return drift("the hub now sends a column %s.%s, and the node has one of its own by that name; rename it (ALTER TABLE %s RENAME COLUMN %s TO …), and sync again",
+				return drift("the hub now sends a column %s.%s, and the node has one of its own by that name; "+
+					"rename it (ALTER TABLE %s RENAME COLUMN %s TO …), and sync again; "+
+					"if it was meant to be the hub's, then copy over the values that the hub lacks, and drop it",
 					t.Name, c.Name, sqlite.Quote(old.Name), sqlite.Quote(c.Name))
 			}
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // triggerRoles end the names of a table's triggers.
-var triggerRoles = [...]string{"note_insert", "note_update", "insert", "update", "delete"}
+var triggerRoles = [...]string{"note_insert", "note_update", "insert", "update", "delete", "choice", "note_delete"}
 
 func triggerName(table txfile.TableID, role string) string {
 	return fmt.Sprintf("satchel_log_%d_%s", table, role)
@@ -23,6 +23,8 @@ type trigger struct {
 	object
 	// notes holds the statements of a BEFORE trigger, one for each unique index.
 	notes []string
+	// signals is set if no change goes unlogged without it.
+	signals bool
 }
 
 func newTrigger(name, event, table string, statements ...string) object {
@@ -59,7 +61,7 @@ func (s *shape) triggers(local *schema.Table, leased bool) []trigger {
 	var triggers []trigger
 	add := func(event string, notes []string, statements ...string) {
 		name := triggerName(s.table.ID, triggerRoles[len(triggers)])
-		triggers = append(triggers, trigger{newTrigger(name, event, s.table.Name, slices.Concat(notes, statements)...), notes})
+		triggers = append(triggers, trigger{object: newTrigger(name, event, s.table.Name, slices.Concat(notes, statements)...), notes: notes})
 	}
 	notes := func(k kind) (statements []string) {
 		table := sqlite.Quote(local.Name)
@@ -139,12 +141,22 @@ func uniqueColumns(t *schema.Table) []string {
 // coveredBy reports whether an installed trigger logs all that t would. One
 // that also looks through an index since dropped has missed nothing.
 func (t trigger) coveredBy(installed object) bool {
-	if installed.sql == t.sql {
+	if installed.sql == t.sql || t.signals {
 		return true
 	}
 	return t.notes != nil && strings.Contains(installed.sql, " ON "+sqlite.Quote(t.table)+triggerBegin) &&
 		!slices.ContainsFunc(t.notes, func(note string) bool { return !strings.Contains(installed.sql, note+";") })
 }
+
+// blobGuard returns the index that refuses incremental blob writes to a table,
+// which has no SQL if the table needs none.
+func blobGuard(t, local *schema.Table) object {
+	name := blobGuardName(t)
+	sent := func(column int) bool { return t.Column(local.Columns[column].Name) >= 0 }
+	return object{"index", name, t.Name, sqlite.BlobGuard(name, local, sent)}
+}
+
+func blobGuardName(t *schema.Table) string { return fmt.Sprintf("satchel_guard_%d", t.ID) }
 
 // Lift drops the triggers on t, until the next Capture.
 func (d *DB) Lift(t *schema.Table) error {

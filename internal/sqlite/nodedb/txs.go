@@ -14,10 +14,11 @@ type State uint8
 
 // The states.
 const (
-	Live   State = iota // as the application wrote it: its own changes take it back
-	Redone              // done again after a download: the undo record takes it back
-	Out                 // not in the tables
-	Word                // Satchel's own, with no effect on the tables
+	Live     State = iota // as the application wrote it: its own changes take it back
+	Redone                // done again after a download: the undo record takes it back
+	Out                   // not in the tables
+	Word                  // Satchel's own, with no effect on the tables
+	Unlogged              // found in the tables, with old values unknown: only its inserts can be taken back
 )
 
 // Tx is a transaction that the node keeps.
@@ -126,6 +127,23 @@ func (d *DB) Append(s *schema.Node, base uint64, write func(add func(txfile.Chan
 	return w.close()
 }
 
+// MoveLast gives the last transaction another number, and moves up those from there
+// on. None of them may have been seen outside the caller's transaction.
+func (d *DB) MoveLast(to uint64) error {
+	last, err := d.Last()
+	if err != nil || to >= last {
+		return err
+	}
+	// Negative numbers keep the rows out of each other's way.
+	return d.conn.Script(fmt.Sprintf(`
+		UPDATE satchel_txs SET number = -iif(number = %[2]d, %[1]d, number + 1) WHERE number >= %[1]d;
+		UPDATE satchel_txs SET number = -number WHERE number < 0;
+		UPDATE satchel_own_deleted SET tx = -(tx + 1) WHERE tx >= %[1]d;
+		UPDATE satchel_own_deleted SET tx = -tx WHERE tx < 0;
+		UPDATE satchel_changes SET id = -(id + (iif(id >> %[3]d = %[2]d, %[1]d - %[2]d, 1) << %[3]d)) WHERE id >= %[1]d << %[3]d;
+		UPDATE satchel_changes SET id = -id WHERE id < 0`, to, last, orderBits))
+}
+
 // Forget drops the transactions up to that number.
 func (d *DB) Forget(through uint64) error {
 	through = min(through, math.MaxInt64>>orderBits-1)
@@ -134,26 +152,6 @@ func (d *DB) Forget(through uint64) error {
 		return err
 	}
 	return d.exec("DELETE FROM satchel_txs WHERE number <= ?", through)
-}
-
-// Remember pushes a change that a redo made onto the undo record.
-func (d *DB) Remember(_ *schema.Node, c txfile.Change) error {
-	stored, err := encode(c)
-	if err != nil {
-		return err
-	}
-	return d.exec("INSERT INTO satchel_undo (change) VALUES (?)", stored)
-}
-
-// Undo streams the undo record, newest first, and empties it. each may write
-// to the database, but not Remember.
-func (d *DB) Undo(each func(txfile.Change) error) error {
-	err := d.scan("SELECT id, change FROM satchel_undo WHERE id < ? ORDER BY id DESC",
-		func(row []any) error { return d.give(row[1], each) }, math.MaxInt64)
-	if err != nil {
-		return err
-	}
-	return d.exec("DELETE FROM satchel_undo WHERE id > 0")
 }
 
 // writer stores new transactions, one after another.

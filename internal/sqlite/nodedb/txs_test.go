@@ -41,13 +41,13 @@ func TestUndo(t *testing.T) {
 	want := slices.Repeat(samples, batchRows)
 	check(t, n.transact(func() (err error) {
 		for _, c := range slices.Backward(want) {
-			err = errors.Join(err, n.Remember(n.s, c))
+			err = errors.Join(err, n.Remember(1, c))
 		}
 		return err
 	}))
 	for range 2 {
 		var got []txfile.Change
-		check(t, n.Undo(func(c txfile.Change) error { got = append(got, c); return nil }))
+		check(t, n.Undo(func(_ uint64, c txfile.Change) error { got = append(got, c); return nil }))
 		equal(t, got, want)
 		want = nil
 	}
@@ -113,13 +113,11 @@ func TestFence(t *testing.T) {
 		END`)
 	for _, id := range []int{6, 7} {
 		check(t, n.transact(func() error {
-			before, lift, err := n.Fence(n.s)
+			fence, err := n.Fence(n.s, id == 7)
 			check(t, errors.Join(err, n.Lift(n.s.Named("c")), n.Lift(n.s.Named("p"))))
-			before()
-			check(t, n.exec("INSERT INTO c (id) VALUES (?)", id))
-			before()
-			check(t, n.exec("UPDATE p SET x = ? WHERE id = 1", id))
-			return errors.Join(lift(), n.Capture(n.s))
+			check(t, fence.Write(func() error { return n.exec("INSERT INTO c (id) VALUES (?)", id) }))
+			check(t, fence.Write(func() error { return n.exec("UPDATE p SET x = ? WHERE id = 1", id) }))
+			return errors.Join(fence.Lift(), n.Capture(n.s))
 		}))
 	}
 	n.expect("SELECT * FROM p", "1,ann,7", "2,bob,2")

@@ -1,0 +1,107 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/spool"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// unlogged keeps what a node's application wrote while capture had lapsed, and sends
+// the node the hub's rows in its place. Where its transactions began and ended is not
+// known, so a person decides.
+func (in *intake) unlogged(tx *Transaction, u *protocol.Unlogged) error {
+	known := spool.NewChanges()
+	defer known.Close()
+	in.authority.Base = max(tx.writer.Base, tx.writer.Floor)
+	f := &failure{kind: rejects.Conflict, cause: rejects.CauseDiffered}
+	f.message = fmt.Sprintf("the node's application made these changes while capture had lapsed (changes: %d)", tx.Count)
+	if u.Emptied {
+		f.message = "whole columns or tables were emptied at the node while capture had lapsed; " +
+			"if they were only dropped and put back, discard this"
+	}
+	err := txfile.Each(tx.changes, func(c txfile.Change) error {
+		if t := in.tables[c.Table]; t != nil && f.table == "" {
+			f.table = t.Label
+		}
+		c, err := in.withOldValues(c)
+		if err != nil {
+			return err
+		}
+		return known.Write(c)
+	})
+	if err != nil {
+		return err
+	}
+	tx.Stream = known.Read
+	in.sendRows(u.Scope)
+	in.count(ledger.Tally{Rejects: 1})
+	_, err = in.reject(tx, f, nil)
+	return err
+}
+
+// withOldValues puts the hub's values in the place of the unknown old ones that they
+// match. The rest have been changed at the hub too. A node reads its rejects, so this
+// is done only for a row that it may change.
+func (in *intake) withOldValues(c txfile.Change) (txfile.Change, error) {
+	t, atNode := in.tables[c.Table], in.Plan.Node.Table(c.Table)
+	if t == nil || atNode == nil || c.Op == txfile.Insert || !wellFormed(c) || len(c.Key) != len(t.Key) {
+		return c, nil
+	}
+	key, err := in.canonicalKey(t, c.Key)
+	if err != nil {
+		return c, engine.Trouble(err)
+	}
+	reader := &attempt{Work: in.Work, stepwise: true}
+	columns := slices.Clone(t.always)
+	for _, id := range c.Columns {
+		columns = with(columns, t.ColumnByID(id))
+	}
+	var found *row
+	err = reader.read(t, columns, t.Key, [][]any{key}, func(r *row) error { found = r; return nil })
+	if err != nil || found == nil {
+		return c, err
+	}
+	if holds, err := in.authority.Holds(t.Table, key, t.routed(found), rights[c.Op]); err != nil || !holds {
+		return c, err
+	}
+	c.Old = slices.Clone(c.Old)
+	for i, id := range c.Columns {
+		sum, unknown := protocol.UnknownSum(c.Old[i])
+		f, column := t.field(id), atNode.ColumnByID(id)
+		if unknown && f != nil && f.Column >= 0 && column >= 0 && protocol.Checksum(&atNode.Columns[column], found.values[f.Column]) == sum {
+			c.Old[i] = found.values[f.Column]
+		}
+	}
+	return c, nil
+}
+
+// sendRows has the next cycle send a node the rows in a scope. A retry of what the node
+// set aside comes first; the node then sees that they have not come, and asks.
+func (in *intake) sendRows(wanted []protocol.Reload) {
+	i := in.incarnation
+	if i.Next.Retry {
+		return
+	}
+	scope := in.scope(wanted, protocol.Overwrite)
+	for _, planned := range i.Next.Reloads {
+		at := slices.IndexFunc(scope, func(r protocol.Reload) bool { return r.Table == planned.Table })
+		switch {
+		case planned.Compare != protocol.Overwrite:
+			i.Verify = true // a comparison gives way, and starts again
+		case at < 0:
+			scope = append(scope, planned)
+		case planned.Of == scope[at].Of:
+			scope[at].Buckets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(planned.Buckets, scope[at].Buckets))))
+			scope[at].Buckets = scope[at].Buckets[:min(len(scope[at].Buckets), protocol.MaxBuckets)]
+		default:
+			scope[at] = protocol.Reload{Table: planned.Table}
+		}
+	}
+	i.Next.Reloads = scope
+}

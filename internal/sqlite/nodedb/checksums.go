@@ -1,0 +1,337 @@
+package nodedb
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"hash/crc32"
+	"maps"
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Checksums has four bytes for each value of the node's subset as of its last cycle.
+// With the pending work on top, they say what the tables should hold, and so tell
+// a write that capture missed from a row that is merely out of date.
+//
+// A row's entry is the length of its key, its key, and the checksum of each column
+// in the order of Summed. Entries are stored many to a page. Changes stay in
+// memory until Save.
+type Checksums struct {
+	d      *DB
+	pages  map[pageID]*page
+	size   int
+	tables map[*schema.Table][]int
+	key    []byte
+	// scratch is set if the changes will never be saved.
+	scratch bool
+}
+
+type pageID struct {
+	table  txfile.TableID
+	number int64
+}
+
+type page struct {
+	entries []byte
+	changed bool
+}
+
+const (
+	// Integer keys share a page with their neighbours, and others by a hash.
+	neighbourBits = 6
+	hashedPages   = 1024
+	// maxCached is how many bytes of pages may wait for Save.
+	maxCached = 32 << 20
+)
+
+// Sums are the checksums of one row, in the order of Summed.
+type Sums []byte
+
+// At returns the checksum of one column.
+func (s Sums) At(i int) uint32 { return binary.LittleEndian.Uint32(s[4*i:]) }
+
+func (s Sums) set(i int, sum uint32) { binary.LittleEndian.PutUint32(s[4*i:], sum) }
+
+// Checksums returns the node's, to be kept up to date.
+func (d *DB) Checksums() *Checksums {
+	return &Checksums{d: d, pages: map[pageID]*page{}, tables: map[*schema.Table][]int{}}
+}
+
+// ScratchChecksums returns a copy of the node's, whose changes are never stored.
+func (d *DB) ScratchChecksums() *Checksums {
+	c := d.Checksums()
+	c.scratch = true
+	return c
+}
+
+// Summed returns the columns of a sent table that have checksums: its key, and
+// then the others that travel.
+func (c *Checksums) Summed(t *schema.Table) []int {
+	columns, known := c.tables[t]
+	if !known {
+		columns = slices.DeleteFunc(shapeOf(t).slots, func(column int) bool { return column == rowidSlot })
+		c.tables[t] = columns
+	}
+	return columns
+}
+
+// Place returns where a column is in Summed, or -1. guess is tried first.
+func (c *Checksums) Place(t *schema.Table, id txfile.ColumnID, guess int) int {
+	columns := c.Summed(t)
+	if guess < len(columns) && t.Columns[columns[guess]].ID == id {
+		return guess
+	}
+	return slices.Index(columns, t.ColumnByID(id))
+}
+
+// Apply makes a change to the checksums of a sent table. An Insert must have all
+// columns. An Update or a Delete of a row that has none does nothing.
+func (c *Checksums) Apply(t *schema.Table, change txfile.Change) error {
+	var sums Sums
+	var err error
+	// Any number of rows may share a key that holds a NULL.
+	if change.Op != txfile.Insert || !slices.Contains(change.Key, nil) {
+		if sums, err = c.Take(t, change.Key); err != nil {
+			return err
+		}
+	}
+	columns, key := c.Summed(t), change.Key
+	switch {
+	case change.Op == txfile.Insert:
+		sums = make(Sums, 4*len(columns))
+		for i, v := range key {
+			sums.set(i, protocol.Checksum(&t.Columns[columns[i]], v))
+		}
+	case change.Op == txfile.Delete || sums == nil:
+		return nil
+	default:
+		key, _ = t.After(change, t.Key)
+	}
+	for i, id := range change.Columns {
+		if at := c.Place(t, id, len(key)+i); at >= 0 {
+			sums.set(at, protocol.Checksum(&t.Columns[columns[at]], change.New[i]))
+		}
+	}
+	return c.add(t, key, sums)
+}
+
+// Get returns the checksums of a row, until the next change, or nil.
+func (c *Checksums) Get(t *schema.Table, key []any) (Sums, error) {
+	p, err := c.pageOf(t, key)
+	if err != nil {
+		return nil, err
+	}
+	_, sums, _ := c.find(t, p)
+	return sums, nil
+}
+
+// Take is Get, and removes them.
+func (c *Checksums) Take(t *schema.Table, key []any) (Sums, error) {
+	p, err := c.pageOf(t, key)
+	if err != nil {
+		return nil, err
+	}
+	start, sums, end := c.find(t, p)
+	if sums == nil {
+		return nil, nil
+	}
+	sums = slices.Clone(sums)
+	p.entries, p.changed = slices.Delete(p.entries, start, end), true
+	return sums, nil
+}
+
+func (c *Checksums) add(t *schema.Table, key []any, sums Sums) error {
+	p, err := c.pageOf(t, key)
+	if err != nil {
+		return err
+	}
+	p.entries = binary.AppendUvarint(p.entries, uint64(len(c.key)))
+	p.entries = append(append(p.entries, c.key...), sums...)
+	p.changed = true
+	c.size += len(c.key) + len(sums)
+	if c.size > maxCached && !c.scratch {
+		return c.Save()
+	}
+	return nil
+}
+
+// find looks in a page for the key that pageOf was last given.
+func (c *Checksums) find(t *schema.Table, p *page) (start int, sums Sums, end int) {
+	width := 4 * len(c.Summed(t))
+	for start < len(p.entries) {
+		key, sums, size := firstEntry(p.entries[start:], width)
+		if bytes.Equal(key, c.key) {
+			return start, sums, start + size
+		}
+		start += size
+	}
+	return 0, nil, 0
+}
+
+// firstEntry reads the entry that a page starts with. One that is cut short has no key.
+func firstEntry(entries []byte, width int) (key []byte, sums Sums, size int) {
+	length, n := binary.Uvarint(entries)
+	if n <= 0 || length > uint64(len(entries)) || n+int(length)+width > len(entries) {
+		return nil, nil, len(entries)
+	}
+	end := n + int(length)
+	return entries[n:end], entries[end : end+width], end + width
+}
+
+// pageOf returns the page for a key, and leaves the key's stored form in c.key.
+func (c *Checksums) pageOf(t *schema.Table, key []any) (*page, error) {
+	c.key = c.key[:0]
+	for i, column := range t.Key {
+		c.key = t.Columns[column].Kind().Key(key[i]).Append(c.key)
+	}
+	if len(key) == 1 {
+		if n, ok := t.Identify(t.Key, key).Value().(int64); ok {
+			return c.page(pageID{t.ID, n >> neighbourBits})
+		}
+	}
+	return c.page(pageID{t.ID, int64(crc32.ChecksumIEEE(c.key) % hashedPages)})
+}
+
+func (c *Checksums) page(id pageID) (*page, error) {
+	if p := c.pages[id]; p != nil {
+		return p, nil
+	}
+	row, err := c.d.conn.Row("SELECT entries FROM satchel_checksums WHERE tbl = ? AND page = ?", id.table, id.number)
+	if err != nil {
+		return nil, err
+	}
+	p := &page{}
+	if row != nil {
+		p.entries, _ = row[0].([]byte)
+	}
+	c.pages[id] = p
+	c.size += len(p.entries)
+	return p, nil
+}
+
+// Each gives the rows of a table that have checksums. A key comes as its columns
+// compare it, which under NOCASE is in lower case.
+func (c *Checksums) Each(t *schema.Table, each func(key []any, sums Sums)) error {
+	stored, err := c.d.conn.Rows("SELECT page FROM satchel_checksums WHERE tbl = ?", t.ID)
+	if err != nil {
+		return err
+	}
+	for _, row := range stored {
+		if _, err := c.page(pageID{t.ID, integer(row[0])}); err != nil {
+			return err
+		}
+	}
+	for _, id := range c.cached() {
+		if id.table != t.ID {
+			continue
+		}
+		for rest := c.pages[id].entries; len(rest) > 0; {
+			key, sums, size := firstEntry(rest, 4*len(c.Summed(t)))
+			if rest = rest[size:]; key != nil {
+				each(readKey(t, key), sums)
+			}
+		}
+	}
+	return nil
+}
+
+func readKey(t *schema.Table, stored []byte) []any {
+	key := make([]any, len(t.Key))
+	for i, column := range t.Key {
+		var part value.Key
+		part, stored = value.ReadKey(stored)
+		key[i] = t.Columns[column].Affinity.Convert(part.Value())
+	}
+	return key
+}
+
+// cached returns the pages in memory, in order.
+func (c *Checksums) cached() []pageID {
+	return slices.SortedFunc(maps.Keys(c.pages), func(a, b pageID) int {
+		return cmp.Or(cmp.Compare(a.table, b.table), cmp.Compare(a.number, b.number))
+	})
+}
+
+// Rebuild makes and stores all checksums anew, from the rows that the tables hold.
+func (c *Checksums) Rebuild(s *schema.Node) error {
+	clear(c.pages)
+	if err := c.d.exec("DELETE FROM satchel_checksums"); err != nil {
+		return err
+	}
+	for _, t := range s.Tables {
+		if err := c.Scan(t, func(row txfile.Change) error { return c.Apply(t, row) }); err != nil {
+			return err
+		}
+	}
+	return c.Save()
+}
+
+// Scan gives each row that a sent table holds, as an Insert in the order of Summed.
+func (c *Checksums) Scan(t *schema.Table, each func(txfile.Change) error) error {
+	local, _, err := c.d.Local(t)
+	if err != nil {
+		return err
+	}
+	selection, keys, ids := engine.Selection{Table: local}, len(t.Key), shapeOf(t).columns
+	for _, column := range c.Summed(t) {
+		selection.Columns = append(selection.Columns, local.ColumnByID(t.Columns[column].ID))
+	}
+	return c.d.conn.Select(selection, func(row []any) error {
+		return each(txfile.Change{Op: txfile.Insert, Table: t.ID, Key: row[:keys:keys], Columns: ids, New: row[keys:]})
+	})
+}
+
+// Save stores the changes.
+func (c *Checksums) Save() error {
+	for _, id := range c.cached() {
+		var err error
+		switch p := c.pages[id]; {
+		case !p.changed:
+		case len(p.entries) == 0:
+			err = c.d.exec("DELETE FROM satchel_checksums WHERE tbl = ? AND page = ?", id.table, id.number)
+		default:
+			err = c.d.exec(`INSERT INTO satchel_checksums VALUES (?, ?, ?)
+				ON CONFLICT (tbl, page) DO UPDATE SET entries = excluded.entries`, id.table, id.number, p.entries)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	clear(c.pages)
+	c.size = 0
+	return nil
+}
+
+// Verified is the moment up to which all writes are known to have been captured.
+type Verified struct {
+	// Checksums is set if the node has them. One of format 1 gets them at its next post-comms.
+	Checksums bool
+	// SchemaChanged is set if anyone has altered the schema since. Triggers may then
+	// have been dropped and put back.
+	SchemaChanged bool
+	// Request is the highest id that satchel_requests had.
+	Request int64
+}
+
+// Verified returns what SetVerified last recorded.
+func (d *DB) Verified() (Verified, error) {
+	row, err := d.conn.Row("SELECT schema_version, (SELECT * FROM pragma_schema_version), request FROM satchel_captured")
+	if row == nil {
+		return Verified{}, err
+	}
+	return Verified{Checksums: row[0] != nil, SchemaChanged: row[0] != row[1], Request: integer(row[2])}, nil
+}
+
+// SetVerified records that the checksums and the pending work account for the tables.
+// It must follow the transaction's last change of the schema.
+func (d *DB) SetVerified() error {
+	return d.exec(`UPDATE satchel_captured SET schema_version = now.schema_version, request = now.request
+		FROM (SELECT schema_version, (SELECT coalesce(max(id), 0) FROM satchel_requests) AS request FROM pragma_schema_version) AS now
+		WHERE satchel_captured.schema_version IS NOT now.schema_version OR satchel_captured.request <> now.request`)
+}

@@ -1,0 +1,77 @@
+package nodedb
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/satchel/satchel/internal/sqltext"
+)
+
+// withSwitches returns one of the node's own triggers, made to obey those of a fence.
+// RAISE(IGNORE) in an AFTER trigger stays, since it stops only the trigger.
+func withSwitches(sql string, number int64) string {
+	var out strings.Builder
+	fires := fmt.Sprintf("WHEN satchel_fires(%d) ", number)
+	var after, named, conditional, body bool
+	depth, raiseDepth := 0, -1
+	tokens := sqltext.SQLite.Tokens(sql)
+	for i, token := range tokens {
+		text := token.Text
+		header := !body && depth == 0 && (i == 0 || !tokens[i-1].Is("."))
+		switch {
+		case token.Is("("):
+			depth++
+		case token.Is(")"):
+			depth--
+			if depth == raiseDepth {
+				text, raiseDepth = ") END", -1
+			}
+		case token.Is("RAISE") && raiseDepth < 0 && stopsWrite(tokens[i+1:], after):
+			text, raiseDepth = " CASE WHEN satchel_raises() THEN RAISE", depth
+		case !header:
+		case !named:
+			after, named = after || token.Is("AFTER"), token.Is("ON")
+		case token.Is("WHEN") && !conditional:
+			text, conditional = fires+"AND (", true
+		case token.Is("BEGIN") && conditional:
+			text, body = ") BEGIN", true
+		case token.Is("BEGIN"):
+			text, body = fires+"BEGIN", true
+		}
+		out.WriteString(text)
+	}
+	return out.String()
+}
+
+// stopsWrite reports whether the tokens that follow the word RAISE stop the write.
+func stopsWrite(rest []sqltext.Token, after bool) bool {
+	solid := sqltext.Solid(rest)
+	return len(solid) > 1 && solid[0].Is("(") && (!after || !solid[1].Is("IGNORE"))
+}
+
+// effects is what one of the node's own triggers may do.
+type effects struct {
+	// writes names the tables that it writes to.
+	writes []string
+	// silences is set if it can keep a change and yet stop the triggers after it.
+	silences bool
+}
+
+func readTrigger(sql string) (e effects) {
+	tokens := sqltext.Solid(sqltext.SQLite.Tokens(sql))
+	after, body := false, false
+	for i := 1; i+3 < len(tokens); i++ {
+		switch t, next := tokens[i], tokens[i+1]; {
+		case t.Is("RAISE") && next.Is("("):
+			e.silences = e.silences || after && tokens[i+2].Is("IGNORE", "FAIL")
+		case !body:
+			after = after || t.Is("AFTER")
+			body = t.Is("BEGIN")
+		case t.Is("UPDATE") && next.Is("OR"):
+			e.writes = append(e.writes, tokens[i+3].Name())
+		case t.Is("INTO", "UPDATE"), t.Is("FROM") && tokens[i-1].Is("DELETE"):
+			e.writes = append(e.writes, next.Name())
+		}
+	}
+	return e
+}

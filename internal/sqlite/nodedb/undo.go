@@ -1,0 +1,35 @@
+package nodedb
+
+import (
+	"math"
+
+	"github.com/satchel/satchel/txfile"
+)
+
+// Remember pushes a change that the redo of a transaction made onto the undo record.
+// Transactions must come in order.
+func (d *DB) Remember(tx uint64, c txfile.Change) error {
+	stored, err := encode(c)
+	if err != nil {
+		return err
+	}
+	below, _ := bounds(tx)
+	return d.exec("INSERT INTO satchel_undo VALUES (max(?, (SELECT coalesce(max(id), 0) FROM satchel_undo)) + 1, ?)", below, stored)
+}
+
+// Remembered streams the undo record, oldest first.
+func (d *DB) Remembered(each func(txfile.Change) error) error {
+	return d.scan("SELECT id, change FROM satchel_undo WHERE id > ? ORDER BY id", func(row []any) error { return d.give(row[1], each) }, 0)
+}
+
+// Undo streams the undo record, newest first, and empties it. each may write
+// to the database, but not Remember.
+func (d *DB) Undo(each func(tx uint64, c txfile.Change) error) error {
+	err := d.scan("SELECT id, change FROM satchel_undo WHERE id < ? ORDER BY id DESC", func(row []any) error {
+		return d.give(row[1], func(c txfile.Change) error { return each(uint64(integer(row[0])>>orderBits), c) })
+	}, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	return d.exec("DELETE FROM satchel_undo WHERE id > 0")
+}
