@@ -113,6 +113,20 @@ func TestRevokingKeepsOnlyWhatWasNotApplied(t *testing.T) {
 	})
 }
 
+func TestUnloggedWorkOutlivesARevocation(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		a := f.Node("a")
+		a.Write(a.Lines("SELECT 'DROP TRIGGER ' || name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'visit'")...)
+		a.Write("UPDATE visit SET note = 'unlogged' WHERE id = 110")
+		f.Sync("a")
+		f.Must(f.Hub.Revoke(t.Context(), "a"))
+		f.Expect("a open denied")
+		retryAllOf(f, "a", rejects.Correction{Prefer: rejects.PreferNode})
+		f.HQ.Expect(newNotes, "unlogged")
+	})
+}
+
 func TestWorkIsKeptIfAnAddThatWasCutOffIsRunAgain(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, fleettest.SQLite, fleettest.ShopSchema, fleettest.ShopRules)

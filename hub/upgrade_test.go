@@ -76,7 +76,7 @@ func TestFullSamplesAreTakenUp(t *testing.T) {
 		// The retry of what one node had set aside was under way, and so was another's repair.
 		want := slices.DeleteFunc(found, func(line string) bool { return line == "refusing open constraint" })
 		// Format 1 had purged the history that could tell whether the silent node's shop is still the same row.
-		want = append(want, "silent open conflict visit", "lapsed open conflict")
+		want = append(want, "silent open conflict visit", "lapsed open conflict", "lapsed open conflict")
 		if got := openRejects(f); !slices.Equal(got, want) {
 			t.Fatalf("rejects are %q, want %q", got, want)
 		}
@@ -140,6 +140,7 @@ func settleSampleRejects(f *fleettest.Fleet) {
 	settleLabelled(f, "copied", "", discard)
 	settleLabelled(f, "silent", "visit", preferNode)
 	settleLabelled(f, "lapsed", "", preferNode)
+	settleLabelled(f, "lapsed", "", discard) // values that cycles replaced, which were only out of date
 	settleLabelled(f, "stopped", "", preferNode)
 	settleLabelled(f, "stopped", "till", discard)
 }

@@ -102,7 +102,7 @@ func (r revokedUpload) keep(tx *Transaction) error {
 			return err
 		}
 		tx = rest(tx)
-		reject.Oversized, reject.Apart = report.Oversized, !report.Oversized
+		reject.Oversized, reject.Apart, reject.Adopted = report.Oversized, report.Differences, report.Adopted
 	}
 	// What follows a refusal is the hub's own change, and no work of the node's.
 	if tx.Count == 0 || report != nil && report.Refused != nil {
