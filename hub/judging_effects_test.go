@@ -117,6 +117,10 @@ func TestWhatTriggersDeleteIsJudged(t *testing.T) {
 			},
 		},
 		{
+			name: "rows that were reloaded as they were", triggers: tidyGates,
+			steps: []string{"hq: DELETE FROM gate; INSERT INTO gate VALUES ('g1', 'n')", drop}, query: gates,
+		},
+		{
 			name: "on an update", triggers: trigger("tidy", "AFTER UPDATE ON field", "DELETE FROM plot WHERE field = old.code"),
 			steps: []string{"a: UPDATE field SET name = 'sold' WHERE code = 's'"}, rejects: aConflict, query: plots, rows: rows("n1|n", "s1|s"),
 		},

@@ -2,6 +2,7 @@ package hub_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -151,6 +152,19 @@ func TestClashesGoByHistory(t *testing.T) {
 				if o := retried(f, 1, asItIs, "1 failed"); o[0].Reject.Kind != rejects.Conflict {
 					f.T.Errorf("it failed with %+v", o[0].Reject)
 				}
+			},
+		},
+		{
+			name:    "the work of its name's next holder",
+			steps:   []string{"hq: " + lend, "a: " + retitle + "; " + lend},
+			rejects: aConflict, query: books, rows: rows("Tides|2|10|EUR"),
+			then: func(f *fleettest.Fleet) {
+				f.Must(f.Hub.Revoke(f.T.Context(), "a"))
+				f.Must(os.Remove(f.Node("a").Address))
+				f.Add("a")
+				play(f, "a: UPDATE book SET title = 'Bays' WHERE code = 'b1'", "sync a", "cycle")
+				retried(f, 1, preferHub, "1 applied")
+				f.HQ.Expect(books, "Bays|2|10|EUR")
 			},
 		},
 		{

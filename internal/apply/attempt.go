@@ -273,7 +273,7 @@ func (a *attempt) change(c txfile.Change) error {
 	if err != nil {
 		return refused(err, t, c.Key)
 	}
-	if err := a.logRows(t, key, a.tx.revision.taken[a.number]); err != nil {
+	if kept, err := a.judgeDoomed(t, key); kept || err != nil {
 		return err
 	}
 	switch {

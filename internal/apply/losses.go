@@ -19,9 +19,7 @@ type loss struct {
 	// how many there are, if that is.
 	row   *row
 	count int
-	// gone is set if the row has been deleted already.
-	gone bool
-	why  *failure
+	why   *failure
 }
 
 // failUnseen is the failure of a change to the row with that key, which does something
@@ -80,26 +78,14 @@ func (a *attempt) logCounts(t *table, key []any, rule string, losses []loss) {
 	}
 }
 
-// logRows keeps, in the conflict log, the rows that an operator lets a change take. For
-// those that are gone already, the transaction starts again, and reads them first.
+// logRows keeps, in the conflict log, the rows that an operator lets a change take.
 func (a *attempt) logRows(t *table, key []any, losses []loss) error {
-	if len(losses) == 0 {
-		return nil
-	}
 	var counted []loss
-	_, logged := a.tx.revision.taken[a.number]
 	for _, l := range losses {
-		switch {
-		case l.row == nil || len(l.table.Key) == 0:
+		if l.row == nil || len(l.table.Key) == 0 {
 			counted = append(counted, l)
-		case l.gone && !logged:
-			l.gone = false
-			taken := a.tx.revise().taken
-			taken[a.number] = append(taken[a.number], l)
-		case !l.gone:
-			if err := a.logRow(l.table, l.row.pick(l.table.Key)); err != nil {
-				return err
-			}
+		} else if err := a.logRow(l.table, l.row.pick(l.table.Key)); err != nil {
+			return err
 		}
 	}
 	a.logCounts(t, key, "prefer node", counted)

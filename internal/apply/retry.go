@@ -208,6 +208,15 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 		}
 		return nil
 	}
+	if r.Adopted {
+		decided, f, err := t.asDecided(tx, t.chosen[r.ID])
+		if err != nil {
+			return err
+		} else if f != nil {
+			return record(f)
+		}
+		tx = decided
+	}
 	if !t.order.DryRun {
 		return t.climb(tx, t.firstRung(tx), record)
 	}

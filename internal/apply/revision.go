@@ -7,9 +7,9 @@ type revision struct {
 	count int
 	// kept numbers the changes that give way to the hub's rows.
 	kept map[int]bool
-	// taken has, by the number of a change, the rows that triggers delete with it,
-	// to be logged before they go.
-	taken map[int][]loss
+	// doomed has, by the number of a change, rows that triggers delete with it, and
+	// that must be judged while they are still there.
+	doomed map[int][]doomedRows
 	// removes is set if the rows that it saves must really be deleted meanwhile.
 	removes bool
 }
@@ -18,7 +18,7 @@ type revision struct {
 func (tx *Transaction) revise() *revision {
 	r := &tx.revision
 	if r.count == 0 {
-		r.kept, r.taken = map[int]bool{}, map[int][]loss{}
+		r.kept, r.doomed = map[int]bool{}, map[int][]doomedRows{}
 	}
 	r.count++
 	return r

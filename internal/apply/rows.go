@@ -142,7 +142,7 @@ func (a *attempt) get(t *table, key []any, ids []txfile.ColumnID) (found *row, e
 func (a *attempt) write(t *table, key []any, w engine.Write) error {
 	w.Table, a.changed = t.Table.Table, true
 	if a.watch != nil {
-		a.watch.table, a.watch.key, a.watch.unchecked = t, key, true
+		a.watch.number, a.watch.table, a.watch.key, a.watch.unchecked = a.number, t, key, true
 	}
 	if a.stepwise {
 		w.Expect = nil

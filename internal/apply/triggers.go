@@ -9,7 +9,9 @@ import (
 	"github.com/satchel/satchel/internal/steps"
 )
 
-// What a trigger of the hub's deletes cannot be foreseen, so it is judged afterwards.
+// What a trigger of the hub's deletes cannot be foreseen, so it is found afterwards. If
+// the node may not have seen those rows, its transaction starts again, and they are judged
+// before the change that takes them, like the rows of a cascade.
 
 // deleteWatch notes what an attempt's writes delete beside the rows that it has judged.
 type deleteWatch struct {
@@ -17,7 +19,8 @@ type deleteWatch struct {
 	// counts has the rows that are foreseen by table, and rows those of listed tables.
 	counts map[string]int
 	rows   map[schema.Row]bool
-	// table and key are those of the last write, and unchecked is set until that is judged.
+	// number, table and key are those of the last write, and unchecked is set until that is judged.
+	number    int
 	table     *table
 	key       []any
 	unchecked bool
@@ -58,6 +61,8 @@ func (a *attempt) checkTriggers() error {
 		a.number = 0 // only a deferred trigger can refuse here, and it names no change
 		return refused(err, nil, nil)
 	}
+	defer func(number int) { a.number = number }(a.number)
+	a.number = w.number
 	var losses []loss
 	for _, d := range deleted {
 		some, err := a.lossesIn(d)
@@ -70,6 +75,9 @@ func (a *attempt) checkTriggers() error {
 	clear(w.counts)
 	clear(w.rows)
 	_, err = a.decideLosses(w.table, w.key, losses)
+	if f := asFailure(err); f != nil {
+		f.change = w.number
+	}
 	return err
 }
 
@@ -91,9 +99,17 @@ func (a *attempt) checkAllTriggers() error {
 	return a.checkTriggers()
 }
 
-// lossesIn returns what triggers deleted of one table that the node had not seen.
-func (a *attempt) lossesIn(d engine.Deleted) (losses []loss, err error) {
-	const does = "a trigger at the hub would delete"
+const triggerDeletes = "a trigger at the hub would delete"
+
+// doomedRows are some of one table's that a trigger will delete.
+type doomedRows struct {
+	table *table
+	keys  [][]any
+}
+
+// lossesIn returns what triggers deleted of an unlisted table. Of a listed one, it notes
+// the rows that the next try must judge.
+func (a *attempt) lossesIn(d engine.Deleted) ([]loss, error) {
 	w := a.watch
 	at := slices.IndexFunc(a.Plan.Tables, func(t *plan.Table) bool { return t.FullName() == d.Table })
 	if at < 0 {
@@ -101,37 +117,85 @@ func (a *attempt) lossesIn(d engine.Deleted) (losses []loss, err error) {
 			return nil, &failure{}
 		}
 		t := &table{Table: &plan.Table{Table: &schema.Table{Name: d.Table}, Label: d.Table}, unlisted: true}
-		return []loss{{table: t, count: d.Count, why: w.table.failUnseen(w.key, does, t)}}, nil
+		return []loss{{table: t, count: d.Count, why: w.table.failUnseen(w.key, triggerDeletes, t)}}, nil
 	}
 	t := a.tables[a.Plan.Tables[at].ID]
-	rows, keys, err := a.goneRows(t, d.Entries)
-	if err != nil || len(rows) == 0 {
+	rows, err := a.goneRows(t, d.Entries)
+	switch {
+	case err != nil || len(rows) == 0:
 		return nil, err
-	} else if !a.stepwise {
+	case !a.stepwise:
 		return nil, &failure{}
+	case len(a.removed) > 0: // a row that is only being saved takes nothing with it at the node
+		return nil, w.table.failUnseen(w.key, triggerDeletes, t)
+	}
+	unseen, err := a.unseenRows(t, rows)
+	if err != nil || len(unseen) == 0 {
+		return nil, err
+	}
+	doomed := doomedRows{table: t}
+	for _, r := range unseen {
+		doomed.keys = append(doomed.keys, r.pick(t.Key))
+	}
+	revision := a.tx.revise()
+	revision.doomed[a.number] = append(revision.doomed[a.number], doomed)
+	return nil, nil
+}
+
+// unseenRows returns those of some rows that the node neither holds nor caused, or of
+// which there is news.
+func (a *attempt) unseenRows(t *table, rows []*row) (unseen []*row, err error) {
+	keys := make([][]any, len(rows))
+	for i, r := range rows {
+		keys[i] = r.pick(t.Key)
 	}
 	all, err := a.searchNews(t, keys)
 	if err != nil {
 		return nil, err
 	}
-	why := w.table.failUnseen(w.key, does, t)
 	for i, r := range rows {
 		holds, err := a.authority.Holds(t.Table, keys[i], t.routed(r), 0)
 		if err != nil {
 			return nil, err
 		}
-		// A row that is only being saved takes nothing with it at the node.
-		if !holds && !all[i].made || all[i].any() || len(a.removed) > 0 {
-			losses = append(losses, loss{table: t, row: r, gone: true, why: why})
+		if !holds && !all[i].made || all[i].any() {
+			unseen = append(unseen, r)
 		}
 	}
-	return losses, nil
+	return unseen, nil
+}
+
+// judgeDoomed judges the rows that an earlier try saw triggers delete with the change in
+// hand, which is to the row with that key. It reports whether an operator wants that left out.
+func (a *attempt) judgeDoomed(t *table, key []any) (kept bool, err error) {
+	var losses []loss
+	for _, d := range a.tx.revision.doomed[a.number] {
+		var rows []*row
+		err := a.read(d.table, d.table.always, d.table.Key, d.keys, func(r *row) error { rows = append(rows, r); return nil })
+		if err == nil && len(rows) > 0 {
+			rows, err = a.unseenRows(d.table, rows)
+		}
+		if err != nil {
+			return false, err
+		}
+		why := t.failUnseen(key, triggerDeletes, d.table)
+		for _, r := range rows {
+			losses = append(losses, loss{table: d.table, row: r, why: why})
+		}
+	}
+	return a.decideLosses(t, key, losses)
 }
 
 // goneRows returns, as they were, the rows of some Deletes that were not foreseen and
 // have not been put back.
-func (a *attempt) goneRows(t *table, deletes []engine.Entry) (rows []*row, keys [][]any, err error) {
+func (a *attempt) goneRows(t *table, deletes []engine.Entry) (rows []*row, err error) {
+	var keys [][]any
 	candidates := map[schema.Row]bool{}
+	for _, d := range a.tx.revision.doomed[a.number] {
+		for _, key := range d.keys {
+			a.watch.rows[d.table.Row(key)] = true // they have been judged
+		}
+	}
 	for _, e := range deletes {
 		r := t.spread(t.Routing, e.Row)
 		key := r.pick(t.Key)
@@ -145,8 +209,7 @@ func (a *attempt) goneRows(t *table, deletes []engine.Entry) (rows []*row, keys 
 		return nil
 	})
 	rows = slices.DeleteFunc(rows, func(r *row) bool { return !candidates[t.Row(r.pick(t.Key))] })
-	keys = slices.DeleteFunc(keys, func(key []any) bool { return !candidates[t.Row(key)] })
-	return rows, keys, err
+	return rows, err
 }
 
 // runSQL runs SQL that the rules give, with flags that say so in the log. What it deletes

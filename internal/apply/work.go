@@ -51,11 +51,11 @@ func (s *Session) openIn(mode engine.Mode, name string) (*Work, error) {
 	if err := s.begin(mode); err != nil {
 		return nil, err
 	}
-	node, err := s.ledger.Node(name)
-	if node == nil {
+	id, err := s.ledger.NodeID(name)
+	if id == 0 {
 		return nil, err
 	}
-	w := &Work{Session: s, node: node, authority: s.router.Authority(node.ID)}
+	w := &Work{Session: s, node: &ledger.Node{ID: id}, authority: s.router.Authority(id)}
 	return w, w.claim(true)
 }
 
@@ -78,7 +78,7 @@ func (w *Work) claim(load bool) error {
 		return ErrClaimed
 	}
 	w.claimed, w.untouched = w.Commits, nil
-	return w.ledger.Attribute(engine.Writer{Node: node.ID})
+	return nil
 }
 
 func totalTxs(incarnations []*ledger.Incarnation) (total uint64) {

@@ -47,6 +47,8 @@ func (e Edit) mayEnd() bool { return e.Kind == Deleted || e.Kind == Unclear }
 // value has none.
 type Trail struct {
 	edits []Edit
+	// first is room for the one edit that most rows have. So a Trail must not be copied.
+	first [1]Edit
 	// deletion is the last Delete that no Insert has followed. The row may have survived it.
 	deletion *deletion
 }
@@ -97,7 +99,9 @@ func namesKey(table *schema.Table, e engine.Entry) bool {
 
 // append adds an edit, or joins it to the last if that is of its kind and writer.
 func (t *Trail) append(e Edit) {
-	if len(t.edits) > 0 {
+	if t.edits == nil {
+		t.edits = t.first[:0]
+	} else {
 		last := &t.edits[len(t.edits)-1]
 		if last.Kind == e.Kind && last.Writer == e.Writer {
 			last.Changed = last.Changed.Union(e.Changed)

@@ -72,7 +72,7 @@ func TestStampsKeepTheirParts(t *testing.T) {
 		stamp := NewStamp(incarnation, first, count) | Saved
 		from, to := Transactions(stamp)
 		spans := from == first && to >= first+uint64(count)-1 && to < first+2*uint64(count)-1
-		if !spans || !IsOf(stamp, incarnation) || IsOf(stamp, incarnation+1) || Has(stamp, Retried|Corrected|BySQL) || stamp >= 1<<59 {
+		if !spans || !IsOf(stamp, incarnation) || IsOf(stamp, incarnation^1) || IsOf(stamp, incarnation^1<<40) || Has(stamp, Retried|Corrected|BySQL) || stamp >= 1<<59 {
 			t.Fatalf("%d transactions of %x from %d have the stamp %x, of %d to %d", count, incarnation, first, stamp, from, to)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 // A stamp says which of a node's transactions made an edit, and how. From its low
 // end it has the flags, the size of the group of transactions that were applied
-// together, part of the incarnation, and part of the first transaction's number.
+// together, a digest of the incarnation, and part of the first transaction's number.
 const (
 	flagBits        = 5
 	sizeBits        = 4
@@ -41,7 +41,7 @@ const (
 // first on. It is never 0. count is from 1 to 2^14.
 func NewStamp(incarnation, first uint64, count int) engine.Stamp {
 	size := uint64(bits.Len(uint(count-1)) + 1)
-	return engine.Stamp(low(first, numberBits)<<numberShift | low(incarnation, incarnationBits)<<incarnationShift | size<<sizeShift)
+	return engine.Stamp(low(first, numberBits)<<numberShift | digest(incarnation)<<incarnationShift | size<<sizeShift)
 }
 
 // Has reports whether a stamp has any of the flags.
@@ -49,7 +49,7 @@ func Has(stamp, flags engine.Stamp) bool { return stamp&flags != 0 }
 
 // IsOf reports whether a stamp is one of the incarnation's.
 func IsOf(stamp engine.Stamp, incarnation uint64) bool {
-	return low(uint64(stamp)>>incarnationShift, incarnationBits) == low(incarnation, incarnationBits)
+	return low(uint64(stamp)>>incarnationShift, incarnationBits) == digest(incarnation)
 }
 
 // Transactions returns the number of a stamp's first transaction, and one that its
@@ -61,3 +61,8 @@ func Transactions(stamp engine.Stamp) (first, last uint64) {
 }
 
 func low(n uint64, count int) uint64 { return n & (1<<count - 1) }
+
+// digest takes in all of an incarnation: a fork changes its low half, and a new key its high half.
+func digest(incarnation uint64) uint64 {
+	return low(incarnation^incarnation>>16^incarnation>>32^incarnation>>48, incarnationBits)
+}

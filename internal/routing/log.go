@@ -37,6 +37,8 @@ type change struct {
 	trail   history.Trail
 	// makers are the nodes that inserted the row themselves.
 	makers []int64
+	// firstMaker is room for the one that most rows have.
+	firstMaker [1]int64
 	// done is set once a cycle has routed the row.
 	done bool
 }
@@ -51,6 +53,9 @@ func (c *change) add(t *table, e engine.Entry) {
 	// What the hub's own SQL made in the course of a node's work may be anyone's.
 	byNode := e.Writer.Node != 0 && !e.Triggered && !history.Has(e.Writer.Stamp, history.BySQL)
 	if e.Op == txfile.Insert && byNode && !slices.Contains(c.makers, e.Writer.Node) {
+		if c.makers == nil {
+			c.makers = c.firstMaker[:0]
+		}
 		c.makers = append(c.makers, e.Writer.Node)
 	}
 }
