@@ -27,6 +27,7 @@ type relation struct {
 	Name, Namespace string
 	Qualified       bool
 	Unusable        string
+	Extension       string
 	// Query is set for a view.
 	Query      string
 	Reactive   bool
@@ -34,7 +35,7 @@ type relation struct {
 	Key        []string
 	References []struct {
 		schema.Reference
-		From []string
+		From, Sets []string
 		// Own is set unless a partition declares it. Leaves are then those that it binds.
 		Own    bool
 		Leaves []string
@@ -60,6 +61,10 @@ func columnNames(table, numbers string) string {
 		" AND attnum = num ORDER BY place)"
 }
 
+// deleteSets gives, as SQL, the numbers of the columns that the ON DELETE of the
+// pg_constraint k names. Before PostgreSQL 15 there is no such column to ask for.
+const deleteSets = `translate(to_jsonb(k) ->> 'confdelsetcols', '[]', '{}')::smallint[]`
+
 func leaves(table string) string {
 	return "ARRAY(SELECT relid::text FROM pg_partition_tree(" + table + ") WHERE isleaf)"
 }
@@ -72,6 +77,8 @@ var relationsSQL = `
 SELECT json_agg(json_build_object(
 	'Name', relname, 'Namespace', nspname, 'Qualified', NOT pg_table_is_visible(c.oid),
 	'Query', CASE relkind WHEN 'v' THEN pg_get_viewdef(c.oid) END,
+	'Extension', (SELECT extname FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
+		WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'),
 	'Reactive', ` + reactive("c.oid") + `,
 	'Unusable', CASE
 		WHEN relkind = 'm' THEN 'it is a materialised view, whose changes cannot be captured: send it with query'
@@ -94,6 +101,7 @@ SELECT json_agg(json_build_object(
 		'Table', (SELECT ` + fullName + ` FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 			WHERE c.oid = coalesce(pg_partition_root(confrelid), confrelid)),
 		'OnDelete', CASE WHEN pg_get_constraintdef(k.oid) !~ 'ON DELETE SET \w+ \(' THEN ` + action("confdeltype") + ` END,
+		'Sets', ` + columnNames("conrelid", deleteSets) + `,
 		'OnUpdate', ` + action("confupdtype") + `, 'Deferred', condeferred, 'Own', conrelid = c.oid, 'Leaves', ` + leaves("conrelid") + `
 	) ORDER BY conrelid <> c.oid, CASE conrelid WHEN c.oid THEN conkey END, conname) FROM pg_constraint k
 		WHERE conrelid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))) AND contype = 'f' AND conparentid = 0),

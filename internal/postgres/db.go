@@ -1,5 +1,5 @@
 // Package postgres is the engine for a hub in PostgreSQL 13 or later. It needs
-// no superuser, extension or server setting. docs/postgresql.md describes it.
+// no superuser or extension. docs/postgresql.md describes it.
 package postgres
 
 import (

@@ -19,8 +19,8 @@ var _ engine.Deletes = (*transaction)(nil)
 const textFunction = "satchel_text"
 
 func (db *database) defineTextFunction() string {
-	return "CREATE OR REPLACE FUNCTION " + db.own(textFunction) + "(anyelement) RETURNS text LANGUAGE plpgsql STABLE STRICT" +
-		" SET search_path = pg_catalog, pg_temp SET lc_monetary = 'C'" + exactText + singleText +
+	return "CREATE OR REPLACE FUNCTION " + db.own(textFunction) + "(anyelement) RETURNS text" +
+		" LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET lc_monetary = 'C'" + exactText + singleText +
 		" AS 'BEGIN RETURN $1::text; END'"
 }
 

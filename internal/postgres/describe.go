@@ -45,6 +45,7 @@ func (tx *transaction) Describe() (*schema.Database, error) {
 
 func (tx *transaction) describeTable(r relation, utc bool) (*schema.Table, translate.Columns, error) {
 	t := &schema.Table{Name: r.Name, Namespace: r.Namespace, Qualified: r.Qualified, Unusable: r.Unusable}
+	t.Extension = r.Extension
 	kinds := translate.Columns{}
 	for i, a := range r.Columns {
 		c, typ, err := tx.describeColumn(a.Name, a.Type)
@@ -55,6 +56,9 @@ func (tx *transaction) describeTable(r relation, utc bool) (*schema.Table, trans
 			kinds[a.Name] = pgvalue.Opaque
 		}
 		c.ID, c.NotNull, c.Generated = txfile.ColumnID(i), a.Required, a.Generated
+		if a.Generated {
+			c.Source = a.Default
+		}
 		if sql, ok := translate.Default(a.Default, typ, utc); ok && !a.Generated {
 			c.Default = sql
 		}
@@ -97,13 +101,17 @@ func (tx *transaction) describeTable(r relation, utc bool) (*schema.Table, trans
 func references(r relation, t *schema.Table) (found []schema.Reference) {
 	for _, k := range r.References {
 		k.Columns = mapped(k.From, t.Column)
+		if len(k.Sets) > 0 {
+			k.OnDeleteSets = mapped(k.Sets, t.Column)
+		}
 		alike := func(o schema.Reference) bool { return o.Table == k.Table && slices.Equal(o.To, k.To) }
 		if !k.Own && slices.ContainsFunc(found, func(o schema.Reference) bool { return alike(o) && slices.Equal(o.Columns, k.Columns) }) {
 			continue
 		}
 		bound := map[string]bool{}
 		for _, o := range r.References {
-			if alike(o.Reference) && slices.Equal(o.From, k.From) && o.OnDelete == k.OnDelete && o.OnUpdate == k.OnUpdate && o.Deferred == k.Deferred {
+			sameActions := o.OnDelete == k.OnDelete && slices.Equal(o.Sets, k.Sets) && o.OnUpdate == k.OnUpdate
+			if alike(o.Reference) && slices.Equal(o.From, k.From) && sameActions && o.Deferred == k.Deferred {
 				for _, leaf := range o.Leaves {
 					bound[leaf] = true
 				}

@@ -137,8 +137,10 @@ func (tx *transaction) postFunction(p post, found *survey) (string, error) {
 	if p.captured != nil {
 		return tx.captureFunction(*p.captured, p.perRow(found), found)
 	}
-	body := "BEGIN INSERT INTO " + tx.db.own(touchedTable) + " VALUES (" + literal(p.table.FullName()) + "); RETURN NULL; END"
-	return "CREATE OR REPLACE FUNCTION " + tx.db.own(p.function) + "() RETURNS trigger " + definer + " AS " + literal(body), nil
+	body := "BEGIN INSERT INTO " + tx.db.own(touchedTable) +
+		" VALUES (" + literal(p.table.FullName()) + "); RETURN NULL; END"
+	return "CREATE OR REPLACE FUNCTION " + tx.db.own(p.function) + "() RETURNS trigger " + definer +
+		" AS " + literal(body), nil
 }
 
 // installPost leaves alone, and unlocked, a table whose capture is as it should be.

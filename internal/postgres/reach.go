@@ -23,8 +23,12 @@ type reach struct {
 		// Name is that of its root, without a namespace.
 		Name string
 	}
-	// Deferred names the user's triggers that may wait for the commit.
-	Deferred []string
+	// Deferrable has the user's triggers that may wait for the commit.
+	Deferrable []struct {
+		Name string
+		// Deferred is set if it does so by default.
+		Deferred bool
+	}
 	// Counting is the setting track_counts.
 	Counting bool
 
@@ -43,7 +47,8 @@ type storedTable struct {
 
 // fullNameOf gives, as SQL, the FullName of the table with an OID.
 func fullNameOf(oid string) string {
-	return "(SELECT " + fullName + " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = " + oid + ")"
+	return "(SELECT " + fullName + " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace" +
+		" WHERE c.oid = " + oid + ")"
 }
 
 // reachSQL goes from each source of such writes to the tables whose own writes
@@ -77,8 +82,10 @@ named AS (
 )
 SELECT CASE WHEN EXISTS (TABLE sources) THEN json_build_object(
 	'Tables', (SELECT json_agg(json_build_object(
-		'OID', t.oid::bigint, 'File', relfilenode::bigint, 'Name', ` + fullNameOf("coalesce(pg_partition_root(t.oid), t.oid)") + `,
-		'Elders', CASE WHEN NOT relispartition THEN ARRAY(SELECT ` + fullNameOf("elders.oid") + ` FROM elders WHERE heir = t.oid) END
+		'OID', t.oid::bigint, 'File', relfilenode::bigint,
+		'Name', ` + fullNameOf("coalesce(pg_partition_root(t.oid), t.oid)") + `,
+		'Elders', CASE WHEN NOT relispartition
+			THEN ARRAY(SELECT ` + fullNameOf("elders.oid") + ` FROM elders WHERE heir = t.oid) END
 	)) FROM pg_class t WHERE relkind = 'r' AND relpersistence <> 't' AND relname NOT LIKE ` + ours + `
 		AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)),
 	'ByInsert', ARRAY(SELECT ` + fullNameOf("causes.oid") + ` FROM causes WHERE by_insert),
@@ -86,9 +93,11 @@ SELECT CASE WHEN EXISTS (TABLE sources) THEN json_build_object(
 	'Ruled', (SELECT json_agg(json_build_object('OID', t.oid::bigint, 'Name', root.relname))
 		FROM pg_class t JOIN pg_class root ON root.oid = coalesce(pg_partition_root(t.oid), t.oid)
 		WHERE t.oid IN (TABLE named UNION SELECT heir FROM elders WHERE oid IN (TABLE named))),
-	'Deferred', ARRAY(SELECT DISTINCT format('%s.%I', connamespace::regnamespace, conname)
-		FROM triggers JOIN pg_constraint k ON k.oid = tgconstraint
-		WHERE tgdeferrable AND has_schema_privilege(connamespace, 'USAGE')),
+	'Deferrable', (SELECT json_agg(json_build_object('Name', name, 'Deferred', deferred)) FROM (
+		SELECT format('%s.%I', connamespace::regnamespace, conname), bool_and(condeferred) FROM pg_constraint
+		WHERE has_schema_privilege(connamespace, 'USAGE') GROUP BY connamespace, conname
+		HAVING bool_or(contype = 't') AND bool_and(condeferrable)
+	) constraints (name, deferred)),
 	'Counting', current_setting('track_counts')::boolean
 ) END`
 

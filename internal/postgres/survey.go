@@ -75,7 +75,8 @@ SELECT (SELECT json_build_object(
 		'Name', attname, 'Number', attnum, 'Type', format_type(atttypid, NULL), 'Version', concat_ws(' ', a.xmin, a.cmin),
 		'Labels', ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid IN (t.oid, t.typelem, t.typbasetype) ORDER BY enumsortorder),
 		'Sequence', drawn.name, 'Direct', drawn.direct
-	) ORDER BY attnum) FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid LEFT JOIN LATERAL (` + drawnSQL + `) drawn ON true
+	) ORDER BY attnum) FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid
+		LEFT JOIN LATERAL (` + drawnSQL + `) drawn ON true
 		WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
 	'Triggers', ARRAY(SELECT concat_ws(' ', oid, xmin) FROM pg_trigger WHERE tgfoid = to_regproc($2) AND tgenabled = 'A'
 		AND tgrelid IN (TABLE members UNION TABLE elders) ORDER BY oid),

@@ -184,11 +184,11 @@ func (p *captureParts) setSequence(t *schema.Table, types []*pgvalue.Type, found
 	}
 	p.Sequence = column.Sequence
 	if !column.Direct || types[i].Kind != pgvalue.Integer { // the key does not show which number it was made of
-		p.Chosen = "(satchel_before <> satchel_at)"
+		p.Chosen = "(satchel_drawn[1] <> satchel_at)"
 		return
 	}
 	key := "new." + quote(column.Name)
-	p.Chosen = fmt.Sprintf("(%[1]s > satchel_before AND %[1]s <= satchel_at)", key)
+	p.Chosen = fmt.Sprintf("(%[1]s > satchel_drawn[1] AND %[1]s <= satchel_at)", key)
 	p.Reached = fmt.Sprintf("(CASE WHEN %s <= satchel_at THEN satchel_at END)", key)
 }
 

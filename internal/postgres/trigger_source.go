@@ -21,8 +21,9 @@ var captureSource = template.Must(template.New("").Parse(sharedSource + byStatem
 // "read sequence" leaves its block by an error, which releases its lock on the
 // sequence. It gives up rather than wait, and the position is then unknown.
 //
-// "before statement" keeps the position at which an INSERT found the sequence.
-// The keys between that and the position afterwards are the ones that it drew.
+// "before statement" keeps the position at which an INSERT found the sequence, and
+// "recall sequence" makes that satchel_drawn[1]. The keys between it and the
+// position afterwards are the ones that the statement drew.
 //
 // "truncate" notes a lapse where its snapshot may not show every row that goes.
 const sharedSource = `
@@ -33,7 +34,7 @@ DECLARE
 	satchel_triggered boolean;
 	satchel_seq bigint;
 	satchel_file oid;
-	satchel_before bigint;
+	satchel_drawn bigint[];
 	satchel_at bigint;
 	satchel_ignored text;
 {{- end}}
@@ -53,9 +54,8 @@ DECLARE
 {{define "read sequence"}}{{if .Sequence}}
 	BEGIN
 		satchel_ignored := set_config('lock_timeout', '1', true);
-		SELECT pg_relation_filenode(s.tableoid), s.last_value - (NOT s.is_called)::int,
-			nullif(current_setting({{.DrawnSetting}} || pg_trigger_depth()::text, true), '')::bigint
-		INTO satchel_file, satchel_at, satchel_before FROM {{.Sequence}} s;
+		SELECT pg_relation_filenode(s.tableoid), s.last_value - (NOT s.is_called)::int
+		INTO satchel_file, satchel_at FROM {{.Sequence}} s;
 		RAISE SQLSTATE 'SA001';
 	EXCEPTION WHEN OTHERS THEN NULL;
 	END;
@@ -64,9 +64,13 @@ DECLARE
 {{define "before statement"}}{{if .Sequence}}
 	IF TG_WHEN = 'BEFORE' AND TG_OP = 'INSERT' THEN
 		{{- template "read sequence" .}}
-		satchel_ignored := set_config({{.DrawnSetting}} || pg_trigger_depth()::text, coalesce(satchel_at::text, ''), true);
+		satchel_ignored := set_config({{.DrawnSetting}} || pg_trigger_depth()::text, ARRAY[satchel_at]::text, true);
 		RETURN NULL;
 	END IF;
+{{- end}}{{end}}
+
+{{define "recall sequence"}}{{if .Sequence}}
+	satchel_drawn := nullif(current_setting({{.DrawnSetting}} || pg_trigger_depth()::text, true), '')::bigint[];
 {{- end}}{{end}}
 
 {{define "truncate"}}
@@ -132,6 +136,7 @@ BEGIN
 	END IF;
 	{{- template "read sequence" .}}
 	IF TG_OP = 'INSERT' THEN
+		{{- template "recall sequence" .}}
 		BEGIN
 			PERFORM FROM satchel_new new WHERE false AND ROW({{.NewKey}}, {{.Chosen}}, {{.Reached}}) IS NULL;
 		EXCEPTION WHEN OTHERS THEN {{.Lapse}}
@@ -160,6 +165,8 @@ END{{end}}`
 
 // byRowSource also logs the versions of the row, by which inOrder sorts the entries.
 //
+// Only a statement's first row reads the sequence, and adds to satchel_drawn what it found.
+//
 // The server reports a row that an UPDATE moves to another partition as deleted,
 // and straight afterwards as inserted. So UpdatingSetting has a letter for each
 // UPDATE of the table that is under way, and meanwhile such a Delete leaves its
@@ -170,6 +177,7 @@ const byRowSource = `
 	satchel_listed int[];
 	satchel_hashes bigint[];
 	satchel_move bigint;
+	satchel_command bigint;
 	satchel_chosen boolean;
 	satchel_old text[];
 	satchel_new text[];
@@ -188,7 +196,16 @@ BEGIN
 	{{- template "attribute" .}}
 	{{- if .Sequence}}
 	IF TG_OP <> 'UPDATE' THEN
-		{{- template "read sequence" .}}
+		{{- template "recall sequence" .}}
+		satchel_command := CASE TG_OP WHEN 'INSERT' THEN new.cmin::text::bigint ELSE -1 - old.cmax::text::bigint END;
+		IF satchel_drawn[2] = satchel_command THEN
+			satchel_file := satchel_drawn[3]::oid;
+			satchel_at := satchel_drawn[4];
+		ELSE
+			{{- template "read sequence" .}}
+			satchel_ignored := set_config({{.DrawnSetting}} || pg_trigger_depth()::text,
+				ARRAY[satchel_drawn[1], satchel_command, satchel_file::bigint, satchel_at]::text, true);
+		END IF;
 	END IF;
 	{{- end}}
 	IF TG_OP = 'TRUNCATE' THEN

@@ -233,14 +233,19 @@ func (w *watch) Unforeseen(foreseen map[string]int) ([]engine.Deleted, error) {
 // unseen. They expect whole transactions, so it is only for the end of one. A
 // refusal of theirs comes from the next call of Unforeseen.
 func (w *watch) RunDeferred() error {
-	if len(w.reach.Deferred) == 0 {
+	var deferred []string
+	for _, trigger := range w.reach.Deferrable {
+		if trigger.Deferred || w.tx.mode == engine.Hasty {
+			deferred = append(deferred, trigger.Name)
+		}
+	}
+	if len(deferred) == 0 {
 		return nil
 	}
 	if err := w.beforeRun(); err != nil {
 		return err
 	}
-	names := commas(w.reach.Deferred)
-	w.tx.queue("SET CONSTRAINTS "+names+" IMMEDIATE", "SET CONSTRAINTS "+names+" DEFERRED")
+	w.tx.queue("SET CONSTRAINTS "+commas(deferred)+" IMMEDIATE", "SET CONSTRAINTS "+commas(deferred)+" DEFERRED")
 	return nil
 }
 

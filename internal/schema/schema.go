@@ -53,6 +53,8 @@ type Table struct {
 	OnConflict bool `json:"OnConflict,omitempty"`
 	// Unusable says why the table cannot be sent, and the way in, if any.
 	Unusable string `json:"Unusable,omitempty"`
+	// Extension names the extension of the database that the table belongs to, if any.
+	Extension string `json:"-"`
 }
 
 // Column is a column of a Table.
@@ -74,6 +76,9 @@ type Column struct {
 	Generated  bool   `json:"Generated,omitempty"`
 	Expression string `json:"Expression,omitempty"`
 	Stored     bool   `json:"Stored,omitempty"`
+	// Source is a generated column's expression in the hub's own dialect, where that is
+	// another. Plans do not keep it.
+	Source string `json:"-"`
 	// OnConflict is the clause of its NOT NULL constraint, such as REPLACE.
 	OnConflict string `json:"OnConflict,omitempty"`
 	// Decimal is set where the hub holds exact numbers that travel as text.
@@ -101,7 +106,7 @@ type Reference struct {
 	// OnDeleteSets has the columns that a delete of the parent changes, where the
 	// action names them, as in PostgreSQL's ON DELETE SET NULL (column). SQLite has no
 	// such action, so OnDelete is then empty, and nodes are not sent this field.
-	OnDeleteSets []int `json:"OnDeleteSets,omitempty"`
+	OnDeleteSets []int `json:"OnDeleteSets,omitempty" format1:"nodes are never sent it"`
 	// Undeclared is set where the database does not enforce it for every row, as
 	// when it comes from the rules alone.
 	Undeclared bool `json:"Undeclared,omitempty"`
