@@ -53,6 +53,9 @@ type Table struct {
 	OnConflict bool `json:"OnConflict,omitempty"`
 	// Unusable says why the table cannot be sent, and the way in, if any.
 	Unusable string `json:"Unusable,omitempty"`
+	// Unwritable says, for each kind of write that Satchel cannot make to the table, why not,
+	// and the way in. It depends on the program that is running, so it is never stored.
+	Unwritable map[txfile.Op]string `json:"-"`
 	// Extension names the extension of the database that the table belongs to, if any.
 	Extension string `json:"-"`
 }
