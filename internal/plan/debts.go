@@ -23,7 +23,7 @@ func (b *binder) settleDebts() {
 		d.Reload = !b.carriesOn(d) || d.Reload
 	}
 	for _, d := range b.tables {
-		if d.Reload {
+		if d.Reload && !d.Logged {
 			b.plan.MarkReload(d.Table)
 		}
 	}

@@ -76,6 +76,8 @@ type Table struct {
 	// survive the change of schema: they get the table anew. It is also set for
 	// a new table, and for each table that goes, or went, Via one that has it.
 	Reload bool `json:"Reload,omitempty"`
+	// Logged is set beside Reload where the log still has all the table's changes.
+	Logged bool `json:"Logged,omitempty"`
 	// Resend lists Fields that nodes lack, in rows that they hold.
 	Resend []txfile.ColumnID `json:"Resend,omitempty"`
 }
@@ -197,17 +199,23 @@ func (p *Plan) Capture() engine.Capture {
 func (p *Plan) Settle() {
 	p.Fresh = false
 	for _, t := range p.Tables {
-		t.Was, t.Reload, t.Resend = t.Rules, false, nil
+		t.Was, t.Reload, t.Logged, t.Resend = t.Rules, false, false, nil
 	}
 }
 
-// MarkReload sets Reload for t and for each table that goes, or went, Via it.
+// MarkReload sets Reload for t, whose log is not to be trusted, and for each table
+// that goes, or went, Via it.
 func (p *Plan) MarkReload(t *Table) {
-	p.Fresh, t.Reload = true, true
+	p.Fresh, t.Reload, t.Logged = true, true, false
+	p.reloadVia(t)
+}
+
+func (p *Plan) reloadVia(t *Table) {
 	for _, other := range p.Tables {
 		via := func(r Rule) bool { return r.Via == t.ID }
 		if !other.Reload && (slices.ContainsFunc(other.Rules, via) || slices.ContainsFunc(other.Was, via)) {
-			p.MarkReload(other)
+			other.Reload, other.Logged = true, true
+			p.reloadVia(other)
 		}
 	}
 }
