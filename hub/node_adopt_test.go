@@ -40,10 +40,10 @@ func TestAdoptedRowsFollowTheRowThatTheyMeant(t *testing.T) {
 		correction    rejects.Correction
 		pupil, pupils string
 	}{
-		"another row":          {rejects.Correction{Renumber: true}, "Ivy", "Ada\nIvy\nMax"},
+		"another row":          {withNewKeys, "Ivy", "Ada\nIvy\nMax"},
 		"another, by hand":     {rejects.Correction{Typed: rejects.Typed{Set: []string{"pupil.id=50"}}}, "Ivy", "Ada\nIvy\nMax"},
-		"the same, the node's": {takeTheNodes, "Ivy", "Ada\nIvy"},
-		"the same, the hub's":  {keepTheHubs, "Max", "Ada\nMax"},
+		"the same, the node's": {preferNode, "Ivy", "Ada\nIvy"},
+		"the same, the hub's":  {preferHub, "Max", "Ada\nMax"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
@@ -72,7 +72,7 @@ func TestDiscardingAnAdoptedRowAttachesNothing(t *testing.T) {
 		_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{differs.ID}}, hub.Order{Discard: true})
 		f.Must(err)
 		f.Settle(1)
-		f.Expect("a open conflict", "a open conflict", "a held conflict")
+		f.Expect("a open conflict", "a held conflict", "a open conflict")
 		f.HQ.Expect("SELECT topic FROM lesson", "scales")
 	})
 }
@@ -83,8 +83,8 @@ func TestAnAdoptedRowThatDiffersIsNeverReleasedUnasked(t *testing.T) {
 		existing(f, hives+"; UPDATE hive SET queen = 'mine' WHERE id = 1; UPDATE visit SET note = 'mine'")
 		f.Must(invite(t, f, "a", true)())
 		f.Settle(1)
-		mustRetry(f, f.Expect("a open conflict", "a held conflict")[0], rejects.Correction{Renumber: true})
-		mustRetry(f, f.Expect("a open conflict")[0], rejects.Correction{Renumber: true})
+		mustRetry(f, f.Expect("a open conflict", "a held conflict")[0], withNewKeys)
+		mustRetry(f, f.Expect("a open conflict")[0], withNewKeys)
 		f.HQ.Expect("SELECT queen, note FROM visit JOIN hive ON hive.id = hive_id ORDER BY 1", "mine|mine", "red|calm")
 	})
 }

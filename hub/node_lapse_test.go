@@ -22,11 +22,6 @@ tables:
   visit: {send: {follow: hive}}
 `
 
-var (
-	takeTheNodes = rejects.Correction{Prefer: rejects.PreferNode}
-	keepTheHubs  = rejects.Correction{Prefer: rejects.PreferHub}
-)
-
 func newHives(t *testing.T, engine fleettest.Engine) (*fleettest.Fleet, *fleettest.DB) {
 	f := fleettest.New(t, engine, hives, hiveRules)
 	return f, f.Add("a")
@@ -126,7 +121,7 @@ func TestEveryKindOfLapseKeepsEveryKindOfWrite(t *testing.T) {
 				expectWritten(f, r, "update hive 1 jars=15", "insert hive 7 keeper=a site=lane queen=new jars=1", "delete hive 3")
 				hivesConverged(f)
 				f.HQ.Write("UPDATE hive SET jars = jars + 100 WHERE id = 1")
-				mustRetry(f, r, rejects.Correction{})
+				mustRetry(f, r, asItIs)
 				f.Settle(1)
 				a.Expect("SELECT id, jars FROM hive", "1|115", "2|20", "7|1")
 				verified(f)
@@ -168,8 +163,8 @@ func TestUnloggedEditsOnTopOfPendingWork(t *testing.T) {
 		expectWritten(f, found[0], "update hive 1 queen=first", "update hive 7 queen=first")
 		expectWritten(f, found[1], "update hive 2 site=second")
 		a.Expect("SELECT id FROM hive WHERE queen = 'logged'", "1", "7")
-		mustRetry(f, found[0], rejects.Correction{})
-		mustRetry(f, found[1], rejects.Correction{})
+		mustRetry(f, found[0], asItIs)
+		mustRetry(f, found[1], asItIs)
 		f.Settle(1)
 		a.Expect("SELECT id FROM hive WHERE queen = 'first' OR site = 'second'", "1", "2", "7")
 	})
@@ -186,7 +181,7 @@ func TestLoggedWorkWaitsBehindTheUnloggedRowThatItUses(t *testing.T) {
 		f.Sync()
 		a.Expect("SELECT count(*) FROM visit WHERE hive_id = 7", "0")
 		f.Settle(1)
-		mustRetry(f, f.Expect("a open conflict", "a held conflict")[0], rejects.Correction{Renumber: true})
+		mustRetry(f, f.Expect("a open conflict", "a held conflict")[0], withNewKeys)
 		f.Settle(1)
 		f.Expect()
 		a.Expect("SELECT queen, note FROM visit JOIN hive ON hive.id = hive_id ORDER BY 1", "mine|logged", "red|before")

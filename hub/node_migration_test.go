@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/rejects"
 )
 
 func TestANodeAddsTheHubsNewColumnItself(t *testing.T) {
@@ -20,7 +19,7 @@ func TestANodeAddsTheHubsNewColumnItself(t *testing.T) {
 		wantError(t, f.SyncVia("a", f.Mailbox()), "hive.breed", "RENAME COLUMN")
 		a.Script("ALTER TABLE hive RENAME COLUMN breed TO mine")
 		f.Settle(1)
-		mustRetry(f, f.Expect("a open conflict")[0], rejects.Correction{})
+		mustRetry(f, f.Expect("a open conflict")[0], asItIs)
 		f.Settle(1)
 		a.Script("UPDATE hive SET breed = mine WHERE mine NOT NULL; ALTER TABLE hive DROP COLUMN mine")
 		f.Settle(1)
@@ -41,7 +40,7 @@ func TestANodeRenamesAColumnByRebuilding(t *testing.T) {
 		wantError(t, f.SyncVia("a", f.Mailbox()), "hive.site", "put it back")
 		a.Script("ALTER TABLE hive RENAME COLUMN place TO site")
 		f.Settle(1)
-		mustRetry(f, f.Expect("a open conflict")[0], rejects.Correction{})
+		mustRetry(f, f.Expect("a open conflict")[0], asItIs)
 		f.Settle(1)
 		a.Expect("SELECT place FROM hive", "before", "after", "roof")
 	})
@@ -57,7 +56,7 @@ func TestAColumnThatIsPutBackEmptyIsARejectOfItsOwn(t *testing.T) {
 		f.Settle(1)
 		found := f.Expect("a open conflict", "a open conflict")
 		expectWritten(f, found[0], "update hive 2 site=after")
-		mustRetry(f, found[0], rejects.Correction{})
+		mustRetry(f, found[0], asItIs)
 		f.Settle(1)
 		a.Expect("SELECT site, queen FROM hive", "orchard|red", "after|blue", "roof|green")
 	})
@@ -115,7 +114,7 @@ with db.blobopen("scan", sys.argv[2], 1) as blob: blob.write(b"data")`
 	a.Script("DROP INDEX satchel_guard_1")
 	expect("image", false)
 	f.Settle(1)
-	mustRetry(f, f.Expect("a open conflict")[0], rejects.Correction{})
+	mustRetry(f, f.Expect("a open conflict")[0], asItIs)
 	f.HQ.Expect("SELECT CAST(image AS TEXT) FROM scan", "data")
 	expect("image", true)
 }

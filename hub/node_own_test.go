@@ -5,7 +5,6 @@ import (
 
 	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/rejects"
 )
 
 // newOwnHives gives the node a column of its own, a table whose rows stay when their
@@ -55,7 +54,7 @@ func TestWhatANodeAttachesStaysWithItsRow(t *testing.T) {
 			f.HQ.Write("UPDATE hive SET site = 'theirs' WHERE id = 1")
 			addOwnHive(a, "7", "UPDATE hive SET site = 'clash' WHERE id = 1")
 			f.Settle(2)
-			mustRetry(f, f.Expect("a open conflict")[0], keepTheHubs)
+			mustRetry(f, f.Expect("a open conflict")[0], preferHub)
 		},
 		"renumbered": func(f *fleettest.Fleet, a *fleettest.DB) {
 			addOwnHive(a, "7")
@@ -63,7 +62,7 @@ func TestWhatANodeAttachesStaysWithItsRow(t *testing.T) {
 			redoAtNode(f)
 			f.Settle(1)
 			a.Expect("SELECT queen, photo FROM hive WHERE id = 7", "a stranger|NULL")
-			mustRetry(f, f.Expect("a open collision")[0], rejects.Correction{Renumber: true})
+			mustRetry(f, f.Expect("a open collision")[0], withNewKeys)
 		},
 		"given another key": func(f *fleettest.Fleet, a *fleettest.DB) {
 			addOwnHive(a, "7")

@@ -66,7 +66,7 @@ func (w *writer) takeOut(t *table, key []any) (*nodedb.Own, error) {
 	if err := w.remove(t, key); err != nil {
 		return nil, err
 	}
-	return own, w.links.NoteStayed(own)
+	return own, w.links.NoteFates(own)
 }
 
 // noteDeparture remembers the own columns of a row that the hub is about to remove. If

@@ -2,7 +2,6 @@ package node
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -77,7 +76,13 @@ func (k *keeper) findReplacing() error {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(k.tables.attach(t, kept.Key, own), k.db.SaveKept(kept)); err != nil {
+		if err := k.db.SaveKept(kept); err != nil {
+			return err
+		}
+		if t.Row(own.Key) != t.Row(kept.Key) {
+			continue // its key was changed, and it has taken its referrers back with it
+		}
+		if err := k.tables.attach(t, kept.Key, own); err != nil {
 			return err
 		}
 	}
@@ -241,7 +246,7 @@ func (k *keeper) placeOrCopy(kept *nodedb.Kept, place bool) error {
 	if err := k.copyRow(name, kept.Key, own.Names, own.Values); err != nil {
 		return err
 	}
-	return k.copyReferrers(slices.DeleteFunc(own.Referrers, func(r nodedb.Referrer) bool { return r.Stayed }))
+	return k.copyReferrers(slices.DeleteFunc(own.Referrers, func(r nodedb.Referrer) bool { return r.Fate != nodedb.Gone }))
 }
 
 // redone ends the entries of a transaction that is back in the tables.

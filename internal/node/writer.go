@@ -352,7 +352,7 @@ func (w *writer) set(t *table, c txfile.Change) (err error) {
 		return err
 	}
 	for i := range own.Referrers {
-		own.Referrers[i].Stayed = true
+		own.Referrers[i].Fate = nodedb.Stayed
 	}
 	key, _ := t.After(c, t.Key)
 	return w.attach(t, key, own)

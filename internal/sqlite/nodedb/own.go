@@ -44,11 +44,7 @@ type Kept struct {
 func (d *DB) Keep(k *Kept, own *Own) error {
 	lists := [][]any{toValues(own.Names), own.Values, own.Key}
 	for _, r := range own.Referrers {
-		stayed := int64(0)
-		if r.Stayed {
-			stayed = 1
-		}
-		lists = append(lists, []any{r.Table, stayed}, toValues(r.By), toValues(r.Names), r.Values)
+		lists = append(lists, []any{r.Table, int64(r.Fate)}, toValues(r.By), toValues(r.Names), r.Values)
 	}
 	content, err := appendLists(nil, lists...)
 	if err != nil {
@@ -94,7 +90,7 @@ func (d *DB) OwnOf(k *Kept) (*Own, error) {
 	own := &Own{Names: toNames(r.values()), Values: r.values(), Key: r.values()}
 	for len(r.rest) > 0 && !r.bad {
 		if head := r.values(); len(head) == 2 {
-			referrer := Referrer{Table: text(head[0]), Stayed: head[1] == int64(1)}
+			referrer := Referrer{Table: text(head[0]), Fate: Fate(integer(head[1]))}
 			referrer.By, referrer.Names, referrer.Values = toNames(r.values()), toNames(r.values()), r.values()
 			own.Referrers = append(own.Referrers, referrer)
 		}

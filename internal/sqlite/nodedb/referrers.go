@@ -17,9 +17,18 @@ type Referrer struct {
 	// Names and Values are the whole row.
 	Names  []string
 	Values []any
-	// Stayed is set if it was still in its table when the sent row had left.
-	Stayed bool
+	Fate   Fate
 }
+
+// Fate is what became of a referrer when the row that it refers to left its table.
+type Fate int64
+
+// The fates.
+const (
+	Undecided Fate = iota // that row has not left yet
+	Stayed                // nothing
+	Gone                  // a trigger deleted it, or cleared its reference
+)
 
 // OwnLinks are the foreign keys that the node has declared for itself, and that lead
 // to the keys of sent tables: those of its own tables, and of its own columns.
@@ -99,9 +108,8 @@ func (o *OwnLinks) Referrers(to *schema.Table, key []any) (found []Referrer, err
 	return found, nil
 }
 
-// NoteStayed sets Stayed in the referrers of a row that has just been deleted.
-// The node's triggers may have deleted them too, or cleared their references.
-func (o *OwnLinks) NoteStayed(own *Own) error {
+// NoteFates sets those of the referrers of a row that has just been deleted.
+func (o *OwnLinks) NoteFates(own *Own) error {
 	for i := range own.Referrers {
 		r := &own.Referrers[i]
 		where, args := r.find(o.tables[r.Table], own.Key)
@@ -109,7 +117,10 @@ func (o *OwnLinks) NoteStayed(own *Own) error {
 		if err != nil {
 			return err
 		}
-		r.Stayed = found > 0
+		r.Fate = Gone
+		if found > 0 {
+			r.Fate = Stayed
+		}
 	}
 	return nil
 }
@@ -118,7 +129,11 @@ func (o *OwnLinks) NoteStayed(own *Own) error {
 // Those that a trigger deleted with it take the place of any that a trigger has
 // just made for it. Attach returns the referrers that no longer fit their tables.
 func (o *OwnLinks) Attach(own *Own, key []any) (unfit []Referrer, err error) {
+	// A link by which any row stayed is not cleared.
 	cleared := map[string]bool{}
+	for _, r := range own.Referrers {
+		cleared[r.link()] = cleared[r.link()] || r.Fate == Stayed
+	}
 	for _, r := range own.Referrers {
 		child := o.tables[r.Table]
 		if child == nil || !r.hasAll(identity(child)) {
@@ -136,24 +151,28 @@ func (o *OwnLinks) Attach(own *Own, key []any) (unfit []Referrer, err error) {
 }
 
 func (o *OwnLinks) attach(child *schema.Table, r *Referrer, from, to []any, cleared map[string]bool) error {
-	if r.Stayed && sameValues(from, to) {
-		return nil
-	}
-	sent, link := o.schema.Named(r.Table) != nil, r.Table+"\x00"+list(r.By, "", ",")
-	if moved, err := o.repoint(child, r, from, to); err != nil || r.Stayed || moved && !sameValues(from, to) {
-		return err
-	}
-	if moved, err := o.repoint(child, r, make([]any, len(from)), to); err != nil || moved || sent {
-		return err
-	}
-	if !cleared[link] {
-		cleared[link] = true
+	sent := o.schema.Named(r.Table) != nil
+	if !sent && !cleared[r.link()] {
+		cleared[r.link()] = true
 		if err := o.d.exec("DELETE FROM "+inMain(r.Table)+" WHERE "+list(r.By, " = ?", " AND "), to...); err != nil {
 			return err
 		}
 	}
+	if r.Fate != Gone && !sameValues(from, to) {
+		if moved, err := o.repoint(child, r, from, to); err != nil || moved {
+			return err
+		}
+	}
+	if r.Fate == Stayed {
+		return nil // if it is not there now, the application has deleted it
+	}
+	if moved, err := o.repoint(child, r, make([]any, len(from)), to); err != nil || moved || sent {
+		return err
+	}
 	return o.insert(child, r, to)
 }
+
+func (r *Referrer) link() string { return list(append([]string{r.Table}, r.By...), "", ",") }
 
 // repoint changes a referrer's reference, and reports whether it had the old one.
 func (o *OwnLinks) repoint(child *schema.Table, r *Referrer, from, to []any) (bool, error) {
