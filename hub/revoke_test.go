@@ -41,9 +41,9 @@ func expectKept(f *fleettest.Fleet, cause string, want ...string) {
 	}
 }
 
-func retryAllOf(f *fleettest.Fleet, node string, correction rejects.Correction) {
+func retryAllOfA(f *fleettest.Fleet, correction rejects.Correction) {
 	f.T.Helper()
-	_, err := f.Hub.Settle(f.T.Context(), rejects.Filter{Node: node}, hub.Order{Correction: correction})
+	_, err := f.Hub.Settle(f.T.Context(), rejects.Filter{Node: "a"}, hub.Order{Correction: correction})
 	f.Must(err)
 }
 
@@ -86,7 +86,7 @@ func TestDeliveredWorkOutlivesARevocation(t *testing.T) {
 				expectKept(f, rejects.CauseRevoked, "morning", "noon")
 				f.Cycle()
 				f.HQ.Expect(newNotes, "applied")
-				retryAllOf(f, "a", rejects.Correction{})
+				retryAllOfA(f, rejects.Correction{})
 				f.HQ.Expect(newNotes, "applied", "noon")
 				f.Expect()
 			})
@@ -122,7 +122,7 @@ func TestUnloggedWorkOutlivesARevocation(t *testing.T) {
 		f.Sync("a")
 		f.Must(f.Hub.Revoke(t.Context(), "a"))
 		f.Expect("a open denied")
-		retryAllOf(f, "a", rejects.Correction{Prefer: rejects.PreferNode})
+		retryAllOfA(f, rejects.Correction{Prefer: rejects.PreferNode})
 		f.HQ.Expect(newNotes, "unlogged")
 	})
 }
@@ -209,14 +209,14 @@ func TestANamesNextHolderIsApartFromTheRevokedOne(t *testing.T) {
 		expectKept(f, rejects.CauseAfterRevocation, "a thief's")
 
 		// A retry of all that is open does not let the thief's work in.
-		retryAllOf(f, "a", rejects.Correction{})
+		retryAllOfA(f, rejects.Correction{})
 		f.Must(f.Hub.Refresh(t.Context(), "a"))
 		f.Settle(2)
 		f.HQ.Expect(newNotes, "on the new laptop", "the owner's")
 		f.Node("a").Expect("SELECT count(*) FROM satchel_rejects", "0")
 		f.Converged()
 
-		retryAllOf(f, "a", rejects.Correction{Approve: true})
+		retryAllOfA(f, rejects.Correction{Approve: true})
 		f.HQ.Expect(newNotes, "a thief's", "on the new laptop", "the owner's")
 	})
 }
