@@ -163,3 +163,44 @@ requests:
 		},
 	})
 }
+
+func TestATriggerMaySwallowAWrite(t *testing.T) {
+	// instead returns a trigger that runs some SQL in place of a write.
+	instead := func(event, when, sql string) [2]string {
+		return [2]string{
+			"CREATE TRIGGER divert BEFORE " + event + " WHEN " + when + " BEGIN " + sql + "; SELECT raise(IGNORE); END",
+			"CREATE FUNCTION divert() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN " + sql + "; RETURN NULL; END $$;" +
+				"CREATE TRIGGER divert BEFORE " + event + " FOR EACH ROW WHEN (" + when + ") EXECUTE FUNCTION divert()",
+		}
+	}
+	tell(t, estateSchema, estateRules, []story{
+		{
+			name: "a delete", triggers: instead("DELETE ON field", "old.code = 'n'", "UPDATE field SET name = 'sold' WHERE code = old.code"),
+			steps: []string{"a: DELETE FROM gate; DELETE FROM field WHERE code = 'n'"},
+			query: "SELECT name, plot.id, (SELECT count(*) FROM gate) FROM field JOIN plot ON field = code WHERE code = 'n'", rows: rows("sold|n1|0"),
+			then: func(f *fleettest.Fleet) {
+				f.Node("a").Expect("SELECT name, id FROM field JOIN plot ON field = code", "sold|n1")
+			},
+		},
+		{
+			name: "an insert", triggers: instead("INSERT ON gate", "new.field = 's'", "INSERT INTO memo VALUES (new.field, new.id)"),
+			steps: []string{"a: INSERT INTO gate VALUES ('g2', 's'), ('g3', 'n')"},
+			query: "SELECT id FROM gate UNION ALL SELECT 'memo ' || body FROM memo ORDER BY 1", rows: rows("g1", "g3", "memo g2"),
+			then: func(f *fleettest.Fleet) {
+				f.Same("a", "gate", "SELECT * FROM gate")
+				expectLog(f, `a * trigger NULL ['{"insert":{"field":"s","id":"g2"}}']`)
+			},
+		},
+		{
+			name: "an update", triggers: instead("UPDATE ON plot", "new.crop = 'weeds'", "INSERT INTO memo VALUES (old.field, new.crop)"),
+			steps: []string{"a: UPDATE plot SET crop = 'weeds'; UPDATE gate SET field = 's'"},
+			query: "SELECT crop, gate.field FROM plot, gate WHERE keeper = 'a'", rows: rows("rye|s"),
+			then: func(f *fleettest.Fleet) { f.Node("a").Expect("SELECT crop FROM plot", "rye") },
+		},
+		{
+			name: "no trigger, but two rows with one key", rules: estateRules + "\n  memo: {send: all, key: [field]}",
+			steps:   []string{"hq: INSERT INTO memo VALUES ('n', 'wet')", "cycle", "sync a", "hq: INSERT INTO memo VALUES ('n', 'wet')", "a: DELETE FROM memo"},
+			rejects: aConflict, query: "SELECT count(*) FROM memo", rows: rows("2"),
+		},
+	})
+}

@@ -33,7 +33,6 @@ func TestARefusalCostsOneTransaction(t *testing.T) {
 		"raise fail":  {trigger("INSERT INTO kind VALUES (5); SELECT RAISE(FAIL, 'SECRET')"), ""},
 		"raise rollback": {trigger("SELECT RAISE(ROLLBACK, 'SECRET')"),
 			function("CONSTRAINT TRIGGER guard AFTER INSERT ON t INITIALLY DEFERRED", "RAISE 'SECRET'")},
-		"skipped": {trigger("SELECT RAISE(IGNORE)"), function("TRIGGER guard BEFORE INSERT ON t", "RETURN NULL")},
 	}
 	for name, schemas := range hubs {
 		t.Run(name, func(t *testing.T) {
@@ -43,7 +42,7 @@ func TestARefusalCostsOneTransaction(t *testing.T) {
 					return // the engine has no such thing
 				}
 				f := fleettest.New(t, engine, schema, "tables: {t: {send: {param: name, by: owner}}}")
-				if name != "raise abort" && name != "raise fail" && name != "raise rollback" && name != "skipped" {
+				if name != "raise abort" && name != "raise fail" && name != "raise rollback" {
 					f.HQ.Write("INSERT INTO t VALUES (99, 'SECRET', 'bad', NULL)")
 				}
 				a, b := f.Add("a"), f.Add("b")

@@ -116,7 +116,9 @@ func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
 	w.authority.Rewind(made)
 	w.renumbering.Truncate(renumbered)
 	f := asFailure(err)
-	if f == nil {
+	if errors.Is(err, engine.ErrLocked) {
+		f = &failure{locked: err}
+	} else if f == nil {
 		return err
 	}
 	if f.change == 0 {

@@ -28,8 +28,11 @@ type failure struct {
 	approval string
 	// displaced is set if it may come of a row that the transaction had deleted for a while.
 	displaced bool
-	// order is set if the transaction might pass with foreign keys checked at its end.
+	// order is set if the transaction might pass with constraints checked at its end.
 	order bool
+	// locked is the engine's error if it is no failure of the transaction's, which only
+	// needs a row that someone else has locked.
+	locked error
 	// ended is set if the database rolled back more than the transaction.
 	ended bool
 }
@@ -74,8 +77,8 @@ func refused(err error, t *table, key []any) error {
 	if t != nil {
 		f = t.fail(rejects.Constraint, key, "%s", f.message)
 	}
-	f.detail, f.order = refusal.Detail, refusal.Cause == engine.ForeignKey
-	f.displaced = refusal.Cause == engine.Unique
+	f.detail, f.order = refusal.Detail, refusal.Cause == engine.ForeignKey || refusal.Reorder
+	f.displaced = refusal.Cause == engine.Unique && !refusal.Reorder
 	f.cause, _, _ = strings.Cut(refusal.Detail, "\n")
 	switch refusal.Cause {
 	case engine.BadValue:

@@ -84,11 +84,11 @@ func (a *attempt) whole(t *table, key []any) (*row, error) {
 }
 
 // findSpared finds the changes that cascaded at the node from a delete that the
-// hub replaces, or that an operator has skipped or overruled. They come before that
+// hub replaces or swallows, or that an operator has skipped or overruled. They come before that
 // delete, so it takes a look ahead.
 func (a *attempt) findSpared() error {
 	a.spared = nil
-	if !a.replacesDeletes && len(a.tx.revision.kept) == 0 && !a.tx.correction.Particular() {
+	if !a.replacesDeletes && len(a.tx.revision.kept)+len(a.tx.revision.swallowed) == 0 && !a.tx.correction.Particular() {
 		return nil
 	}
 	if err := a.findSaves(); err != nil {
@@ -118,7 +118,8 @@ func (a *attempt) findSpared() error {
 				this.deletes = append(this.deletes, target{referenceOf(l), t.Identify(l.Targets, values)})
 			}
 		}
-		if _, ok := t.Instead[txfile.Delete]; ok || a.tx.revision.kept[number] || a.tx.patch.Skips(number) {
+		_, instead := t.Instead[txfile.Delete]
+		if instead || a.tx.revision.kept[number] || a.tx.revision.swallowed[number] || a.tx.patch.Skips(number) {
 			replaced = append(replaced, this.deletes...)
 		}
 		for _, l := range t.parents {

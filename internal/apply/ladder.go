@@ -3,7 +3,9 @@ package apply
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/steps"
@@ -20,6 +22,9 @@ import (
 //
 // A failure that takes the whole commit with it has Session.Run do all its work again,
 // with a Caution that starts that work further down.
+//
+// Work that needs a row which an application has locked is no failure. Its node stops
+// there, and Session.Run comes back to it once the other nodes are done.
 
 // errRedo says that all since the last commit was rolled back because of one transaction.
 var errRedo = errors.New("a transaction took others with it")
@@ -36,38 +41,90 @@ type Job interface {
 // maxSkipped is how many nodes' work may fail before it is the hub itself that has.
 const maxSkipped = 8
 
-// Run does the jobs in order, at most perCommit to a commit, and commits. If one fails
-// for a reason that lies with the hub, its node's jobs are skipped, and the others go on.
-func (s *Session) Run(jobs []Job, perCommit int) (skipped []error, err error) {
-	pending := make([]*pendingJob, len(jobs))
-	for i, job := range jobs {
-		pending[i] = &pendingJob{Job: job}
+// lockedPauses are those before each further try at the work that has met a lock.
+var lockedPauses = []time.Duration{0, 20 * time.Millisecond, 100 * time.Millisecond, 400 * time.Millisecond}
+
+// StalledError says why a node's work is left for a later cycle.
+type StalledError struct {
+	Node string
+	Err  error
+}
+
+func (e *StalledError) Error() string { return e.Err.Error() }
+func (e *StalledError) Unwrap() error { return e.Err }
+
+// Run does the jobs in order, at most perCommit to a commit, and commits. If one meets a
+// lock that lasts, or fails for a reason that lies with the hub, its node's jobs are left,
+// and the others go on.
+func (s *Session) Run(jobs []Job, perCommit int) ([]*StalledError, error) {
+	q := &queue{perCommit: perCommit, locked: map[string]error{}}
+	for _, job := range jobs {
+		q.pending = append(q.pending, &pendingJob{Job: job})
 	}
-	for {
-		first, last, err := s.runUntilFailure(pending, perCommit)
-		if err == nil {
-			return skipped, nil
-		}
-		s.Close()
-		undone := pending[first : last+1]
-		for _, job := range undone {
-			job.Undone()
-		}
-		culprit := pending[last]
-		pending = pending[first:]
+	for pauses := lockedPauses; ; {
+		first, last, err := s.runUntilFailure(q)
 		switch {
-		case errors.Is(err, errRedo) && errors.Is(err, engine.ErrEnded): // its Caution knows where
-		case errors.Is(err, errRedo) && (len(undone) > 1 || culprit.caution.level < byTransaction):
-			for _, job := range undone {
-				job.caution.level = min(job.caution.level+1, byTransaction)
+		case err != nil:
+			s.Close()
+			if !q.takeBack(first, last, err, s.ctx.Err() == nil) {
+				return q.stalled, err
 			}
-		case errors.As(err, new(jobError)) && s.isFaultOfJob(err) && len(skipped) < maxSkipped:
-			skipped = append(skipped, err)
-			pending = slices.DeleteFunc(pending, func(job *pendingJob) bool { return job.Node() == culprit.Node() })
+		case len(q.locked) > 0 && len(pauses) > 0:
+			time.Sleep(pauses[0])
+			pauses = pauses[1:]
+			q.pending, q.waiting = q.waiting, nil
+			clear(q.locked)
 		default:
-			return skipped, err
+			for _, node := range slices.Sorted(maps.Keys(q.locked)) {
+				q.stalled = append(q.stalled, &StalledError{node, q.locked[node]})
+			}
+			return q.stalled, nil
 		}
 	}
+}
+
+// queue is the jobs of one Run.
+type queue struct {
+	perCommit int
+	pending   []*pendingJob
+	// locked has why some nodes have stopped, and waiting their jobs from there on.
+	locked  map[string]error
+	waiting []*pendingJob
+	stalled []*StalledError
+}
+
+// takeBack follows a rollback of the pending jobs from first to last, and reports whether
+// it is worth going on.
+func (q *queue) takeBack(first, last int, err error, running bool) bool {
+	undone := q.pending[first : last+1]
+	for _, job := range undone {
+		job.Undone()
+		// A job that had stopped at a lock has lost what it did before that.
+		if at := slices.Index(q.waiting, job); at >= 0 {
+			q.waiting = slices.Delete(q.waiting, at, at+1)
+			if !slices.ContainsFunc(q.waiting, func(other *pendingJob) bool { return other.Node() == job.Node() }) {
+				delete(q.locked, job.Node())
+			}
+		}
+	}
+	culprit := q.pending[last]
+	q.pending = q.pending[first:]
+	redo, locked := errors.Is(err, errRedo), errors.Is(err, engine.ErrLocked)
+	switch {
+	case redo && errors.Is(err, engine.ErrEnded): // its Caution knows where
+	case redo && (len(undone) > 1 || culprit.caution.level < byTransaction):
+		for _, job := range undone {
+			job.caution.level = min(job.caution.level+1, byTransaction)
+		}
+	case locked:
+		q.locked[culprit.Node()] = engine.ErrLocked
+	case errors.As(err, new(jobError)) && !redo && !errors.Is(err, engine.ErrTransient) && running && len(q.stalled) < maxSkipped:
+		q.stalled = append(q.stalled, &StalledError{culprit.Node(), err})
+		q.pending = slices.DeleteFunc(q.pending, func(job *pendingJob) bool { return job.Node() == culprit.Node() })
+	default:
+		return false
+	}
+	return true
 }
 
 type pendingJob struct {
@@ -80,28 +137,35 @@ type jobError struct{ error }
 
 func (e jobError) Unwrap() error { return e.error }
 
-func (s *Session) isFaultOfJob(err error) bool {
-	return !errors.Is(err, errRedo) && !errors.Is(err, engine.ErrTransient) && s.ctx.Err() == nil
-}
+// stopped is the error of a job that has stopped at a lock, with all its work before that saved.
+type stopped struct{ error }
 
-// runUntilFailure does the jobs and commits. After an error, those from first to last
-// have work that is not committed.
-func (s *Session) runUntilFailure(jobs []*pendingJob, perCommit int) (first, last int, err error) {
-	for i, job := range jobs {
-		byItself := job.caution.level >= byJob
-		if byItself || s.Due() || i-first >= perCommit || i > 0 && jobs[last].caution.level >= byJob {
+func (e stopped) Unwrap() error { return e.error }
+
+// runUntilFailure does the pending jobs and commits. After an error, those from first to
+// last have work that is not committed.
+func (s *Session) runUntilFailure(q *queue) (first, last int, err error) {
+	for i, job := range q.pending {
+		byItself := job.caution.level >= byJob || i > 0 && q.pending[last].caution.level >= byJob
+		if byItself || s.Due() || i-first >= q.perCommit {
 			if err := s.Commit(); err != nil {
 				return first, last, err
 			}
 			first = i
 		}
 		last = i
+		if q.locked[job.Node()] != nil {
+			q.waiting = append(q.waiting, job)
+			continue
+		}
 		commits := s.Commits
 		err := job.Do(s, &job.caution)
 		if s.Commits != commits {
 			first = i
 		}
-		if err != nil {
+		if errors.As(err, new(stopped)) {
+			q.locked[job.Node()], q.waiting = err, append(q.waiting, job)
+		} else if err != nil {
 			return first, last, jobError{err}
 		}
 	}
@@ -195,6 +259,8 @@ func (w *Work) climb(tx *Transaction, at rung, record func(*failure) error) erro
 		case f == nil:
 		case f.ended && at < ownCommit:
 			return w.caution.ended(tx)
+		case f.locked != nil:
+			return stopped{f.locked}
 		case tx.revision.count > findings:
 			if at == inSets && tx.revision.removes {
 				at = stepByStep

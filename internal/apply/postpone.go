@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
@@ -8,10 +9,10 @@ import (
 	"github.com/satchel/satchel/internal/sqltext"
 )
 
-// A node checks a foreign key when a statement ends, so one that inserts or
-// deletes a tree logs its rows in any order. PostgreSQL cannot defer a foreign key
-// that is not declared so. There, a write that one refuses waits for the
-// rest of its transaction.
+// A node checks a foreign key when a statement ends, so one that inserts or deletes a
+// tree logs its rows in any order, and it does not check an exclusion constraint at all.
+// PostgreSQL cannot defer a constraint that is not declared so. There, a write that one
+// refuses waits for the rest of its transaction.
 
 // maxPasses bounds the tries of each. Rows in order, or in reverse, need two.
 const maxPasses = 32
@@ -25,10 +26,8 @@ type postponed struct {
 
 // writeOrPostpone makes a write, now or by catchUp.
 func (a *attempt) writeOrPostpone(t *table, key []any, w engine.Write) error {
-	immediate := func(l schema.Link) bool { return !l.Deferred }
-	if a.mode != engine.Hasty || a.DB.Dialect() != sqltext.Postgres ||
-		!slices.ContainsFunc(t.links(), immediate) && !slices.ContainsFunc(t.children, immediate) {
-		return refused(a.ledger.Write([]engine.Write{w}), t, key)
+	if a.mode != engine.Hasty || a.DB.Dialect() != sqltext.Postgres {
+		return a.writeNow(t, key, w)
 	}
 	p := postponed{t, key, w, a.number}
 	early, err := a.tryWrite(p)
@@ -41,12 +40,21 @@ func (a *attempt) writeOrPostpone(t *table, key []any, w engine.Write) error {
 	return err
 }
 
-// tryWrite returns a foreign key's refusal apart, and then has changed nothing.
+// writeNow makes a write by itself.
+func (a *attempt) writeNow(t *table, key []any, w engine.Write) error {
+	err := a.ledger.Write([]engine.Write{w})
+	if errors.Is(err, engine.ErrMissed) {
+		return a.swallowed(t, key, w)
+	}
+	return refused(err, t, key)
+}
+
+// tryWrite returns a refusal that another order might avoid apart, and then has changed nothing.
 func (a *attempt) tryWrite(p postponed) (early *failure, err error) {
 	if err := a.ledger.Savepoint(); err != nil {
 		return nil, err
 	}
-	err = refused(a.ledger.Write([]engine.Write{p.write}), p.table, p.key)
+	err = a.writeNow(p.table, p.key, p.write)
 	f := asFailure(err)
 	if err == nil {
 		return nil, a.ledger.Release()

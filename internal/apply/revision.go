@@ -7,6 +7,8 @@ type revision struct {
 	count int
 	// kept numbers the changes that give way to the hub's rows.
 	kept map[int]bool
+	// swallowed numbers the deletes that a trigger does not let happen.
+	swallowed map[int]bool
 	// doomed has, by the number of a change, rows that triggers delete with it, and
 	// that must be judged while they are still there.
 	doomed map[int][]doomedRows
@@ -18,7 +20,7 @@ type revision struct {
 func (tx *Transaction) revise() *revision {
 	r := &tx.revision
 	if r.count == 0 {
-		r.kept, r.doomed = map[int]bool{}, map[int][]doomedRows{}
+		r.kept, r.swallowed, r.doomed = map[int]bool{}, map[int]bool{}, map[int][]doomedRows{}
 	}
 	r.count++
 	return r

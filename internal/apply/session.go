@@ -105,6 +105,9 @@ func (s *Session) begin(mode engine.Mode) error {
 		return err
 	}
 	s.ledger.Tx, s.mode, s.began = tx, mode, time.Now()
+	if yielder, locksRows := tx.(engine.Yielder); locksRows {
+		yielder.GiveWay()
+	}
 	if mode == engine.Durable || s.Commits == 0 {
 		err = s.noticeLists()
 	}
@@ -142,7 +145,7 @@ func (s *Session) Commit() error {
 	if err == nil {
 		err = s.ledger.Commit()
 	}
-	if refusal := new(engine.Refusal); errors.As(err, &refusal) {
+	if refusal := new(engine.Refusal); errors.As(err, &refusal) || errors.Is(err, engine.ErrLocked) {
 		return errors.Join(errRedo, err)
 	} else if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -21,8 +22,11 @@ func (s *Session) Settle(node string, ids []int64, order Order) ([]Outcome, erro
 		err := job.Do(s, &Caution{})
 		return job.outcomes, err
 	}
-	skipped, err := s.Run([]Job{job}, 1)
-	return job.outcomes, errors.Join(append(skipped, err)...)
+	stalled, err := s.Run([]Job{job}, 1)
+	if len(stalled) > 0 {
+		err = stalled[0]
+	}
+	return job.outcomes, err
 }
 
 // orderJob is an order on one node's rejects, as a Job.
@@ -88,7 +92,10 @@ func (t *settling) pass(s *Session, caution *Caution) (err error) {
 		return err
 	}
 	for _, r := range all {
-		if err := t.visit(r); err != nil {
+		err := t.visit(r)
+		if errors.As(err, new(stopped)) && !t.order.DryRun {
+			return cmp.Or(t.commit(), fmt.Errorf("reject %d: %w; try again when that has ended", r.ID, err))
+		} else if err != nil {
 			return err
 		}
 		if t.Due() && !t.order.DryRun {

@@ -48,7 +48,7 @@ func (s *Session) Take(u *Upload, caution *Caution) error {
 	if err == nil && next {
 		err = in.apply()
 	}
-	if err != nil && !errors.Is(err, ErrWait) {
+	if err != nil && !errors.Is(err, ErrWait) && !errors.As(err, new(stopped)) {
 		return err
 	}
 	if failed := in.save(); failed != nil {

@@ -111,6 +111,14 @@ type Tx interface {
 	Rollback()
 }
 
+// Yielder is a Tx of an engine in which applications can lock single rows or tables.
+type Yielder interface {
+	// GiveWay has the transaction, from now on, wait only briefly for an application's
+	// locks, and never so that the application could be the victim of a deadlock. Any call
+	// may then return ErrLocked, Commit too.
+	GiveWay()
+}
+
 // EarlyChecker is a Tx of an engine that can test deferred constraints before Commit.
 type EarlyChecker interface {
 	// CheckDeferred returns the *Refusal that Commit would. The Tx must be Hasty.

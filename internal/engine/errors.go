@@ -11,6 +11,8 @@ var (
 	// ErrTransient marks a failure that the same work may well not meet again:
 	// a deadlock, a serialisation failure, a lost connection, a busy database.
 	ErrTransient = errors.New("the database is busy or out of reach")
+	// ErrLocked says that a transaction gave way, as GiveWay asks. It can go on from a savepoint.
+	ErrLocked = errors.New("another transaction at the hub has locked a row or table that it needs")
 )
 
 // Cause is why a database refused a change.
@@ -33,6 +35,10 @@ type Refusal struct {
 	// Detail is the engine's own text. It can quote any row, so it is for the
 	// operator and never for a node.
 	Detail string
+	// Reorder is set on a Unique refusal that may not be met if the same writes are made in
+	// a Hasty transaction, or in another order: the constraint can be deferred, or is one
+	// that nodes do not have.
+	Reorder bool
 }
 
 func (r *Refusal) Error() string { return r.Detail }

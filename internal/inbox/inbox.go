@@ -27,7 +27,8 @@ var ErrSkipped = errors.New("its node's work waits, and other nodes go on")
 const filesPerWriter = 8
 
 // Apply applies the files in the mailboxes, and removes those that are done
-// with. A file that cannot be used is a warning, and stops no other.
+// with. A file that cannot be used is a warning, and stops no other. So is work that
+// waits for a lock, as an *apply.StalledError; ErrSkipped comes with one for each node too.
 func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, warn func(error)) (total ledger.Tally, err error) {
 	files, err := collect(ctx, boxes)
 	if err != nil {
@@ -49,8 +50,17 @@ func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, warn fu
 				mutex.Lock()
 				defer mutex.Unlock()
 				total.Add(r.session.Tally)
-				if skipped = append(skipped, r.skipped...); r.beside && errors.Is(err, engine.ErrTransient) {
-					again, err = append(again, share...), nil // nodes that share rows have met
+				met := func(e *apply.StalledError) bool { return errors.Is(e, engine.ErrLocked) }
+				if r.beside && (errors.Is(err, engine.ErrTransient) || err == nil && slices.ContainsFunc(r.stalled, met)) {
+					again = append(again, share...) // nodes that share rows may have met
+					return nil
+				}
+				for _, stalled := range r.stalled {
+					if met(stalled) {
+						warn(stalled)
+					} else {
+						skipped = append(skipped, stalled)
+					}
 				}
 				return err
 			}

@@ -23,7 +23,7 @@ type run struct {
 	beside bool
 	// spent has the files that are needed no more, once the session has finished.
 	spent   map[*file]bool
-	skipped []error
+	stalled []*apply.StalledError
 	// readings gives the files from the one at next on, until stopReading.
 	readings    <-chan reading
 	next        int
@@ -45,7 +45,7 @@ func (r *run) all() (err error) {
 	if r.beside {
 		perCommit = filesPerCommit
 	}
-	if r.skipped, err = r.session.Run(jobs, perCommit); err != nil {
+	if r.stalled, err = r.session.Run(jobs, perCommit); err != nil {
 		return err
 	}
 	if err := r.session.Finish(); err != nil {
