@@ -148,7 +148,7 @@ func (tx *transaction) installTriggers(s source) (err error) {
 	if err != nil {
 		return err
 	}
-	r := record{Table: s.actual.Name, Uniques: s.uniques, Version: captureVersion}
+	r := record{Table: s.actual.Name, Columns: plainColumns(s.actual), Uniques: s.uniques, Version: captureVersion}
 	return tx.create(logOwner(s.Table.ID), s.triggers(), r)
 }
 

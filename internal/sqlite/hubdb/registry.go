@@ -26,9 +26,11 @@ func logOwner(id txfile.TableID) string { return fmt.Sprint("log_", id) }
 func watchOwner(id int64) string { return fmt.Sprint(watchPrefix, id) }
 
 // record is in terms that a rename, for which SQLite rewrites triggers and
-// indexes, does not change. Table alone is as it was then.
+// indexes, does not change. Table and Columns alone are as they were then.
 type record struct {
 	Table string `json:"Table"`
+	// Columns has the plainColumns of a log's table.
+	Columns []string `json:"Columns,omitempty"`
 	// Triggers has the outline of each trigger, by name.
 	Triggers map[string]string `json:"Triggers,omitempty"`
 	// Uniques has the unique indexes that the triggers know of.
@@ -93,4 +95,14 @@ func uniques(t *schema.Table) (spelled []string) {
 		}
 	}
 	return spelled
+}
+
+// plainColumns names the columns that are not generated, in order.
+func plainColumns(t *schema.Table) (names []string) {
+	for _, c := range t.Columns {
+		if !c.Generated {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }
