@@ -123,6 +123,7 @@ func (h *Hub) register(v *view, params Params, names []string, adjust func(*ledg
 	for _, n := range all {
 		known[mailbox.FoldName(n.Name)] = n
 	}
+	passed := false
 	for at, name := range names {
 		n := known[mailbox.FoldName(name)]
 		switch err := mailbox.CheckNodeName(name); {
@@ -144,16 +145,17 @@ func (h *Hub) register(v *view, params Params, names []string, adjust func(*ledg
 					return err
 				}
 			}
-			n.Ended, n.Noticed = append(n.Ended, n.KeyID), n.Notices
-			if err := v.ForgetNode(n); err != nil {
+			if err := v.PassName(n, v.state.Cycle); err != nil {
 				return err
 			}
+			passed = true
 		}
-		n.State, n.Added, n.KeyID, n.Ticket, n.PausedBy, n.Parted = ledger.Active, h.options.Now(), 1+rand.Uint32N(1<<32-1), nil, 0, nil
+		n.State, n.Added, n.KeyID, n.Ticket = ledger.Active, h.options.Now(), 1+rand.Uint32N(1<<32-1), nil
 		if err := errors.Join(v.SaveNode(n), v.SetParams(name, params)); err != nil {
 			return err
 		}
 		i := &ledger.Incarnation{Node: n.ID, Name: name, ID: txfile.Incarnation(n.KeyID) << 32, Dormant: true, Told: n.Notices}
+		i.Base = n.Floor
 		if err := adjust(n, i); err != nil {
 			return err
 		}
@@ -161,8 +163,16 @@ func (h *Hub) register(v *view, params Params, names []string, adjust func(*ledg
 			return err
 		}
 	}
-	_, err = v.Count(ledger.Registry, 1)
-	return err
+	if _, err := v.Count(ledger.Registry, 1); err != nil || !passed {
+		return err
+	}
+	// No work is applied under a fresh plan, so the last holder's rows move first.
+	p, err := v.Ledger.Plan()
+	if err != nil {
+		return err
+	}
+	p.Fresh = true
+	return v.SavePlan(p)
 }
 
 // batchBytes is about how many bytes of rows cross to a node's writer at once.

@@ -50,7 +50,10 @@ func (s *Session) identify(from txfile.Address) (*Work, *ledger.Incarnation, err
 				return nil, nil, err
 			}
 		}
-		node.Ended, node.KeyID, node.State, w.incarnations = append(node.Ended, node.KeyID), key, ledger.Active, nil
+		if err := s.ledger.PassName(node, s.State.Cycle); err != nil {
+			return nil, nil, err
+		}
+		node.KeyID, node.State, w.incarnations = key, ledger.Active, nil
 		if _, err := s.ledger.Count(ledger.Registry, 1); err != nil {
 			return nil, nil, err
 		}
@@ -74,7 +77,7 @@ func (s *Session) identify(from txfile.Address) (*Work, *ledger.Incarnation, err
 	if len(w.incarnations) > 0 {
 		node.Forked = s.Now()
 	}
-	i := &ledger.Incarnation{Node: node.ID, Name: node.Name, ID: from.Incarnation, Dormant: true}
+	i := &ledger.Incarnation{Node: node.ID, Name: node.Name, ID: from.Incarnation, Dormant: true, Base: node.Floor}
 	w.incarnations = append(w.incarnations, i)
 	return w, i, nil
 }
@@ -159,6 +162,12 @@ func (in *intake) acknowledge() error {
 	if err != nil {
 		return err
 	}
+	// Only a node that reads Skips can go on from a withdrawn file.
+	if !sent && i.Format > 1 && !i.Dormant && slices.Contains(i.Withdrawn, ack) {
+		i.Acked = ack
+		return nil
+	}
+	i.Withdrawn = nil
 	if !sent {
 		return in.rejoin()
 	}
@@ -187,7 +196,7 @@ func (in *intake) rejoin() error {
 		}
 		i.LostBefore, i.Restored, i.Next.Restored = math.MaxUint64, true, true
 	}
-	i.Acked, i.Last = u.Ack, u.Ack
+	i.Acked, i.Last, i.Next.Skips = u.Ack, u.Ack, nil
 	i.Dormant, i.Owed, i.Refresh, i.Next.NewBlocks = false, true, true, true
 	i.Await = max(u.Position.Number, u.Previous.Number)
 	return in.ledger.DropFiles(i, math.MaxInt64)

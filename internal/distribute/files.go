@@ -45,7 +45,7 @@ func (cy *cycle) writeFile(r *recipient, reloads []protocol.Reload) error {
 	header.Version = max(r.Format, 1)
 	// Until its refresh, a node hears only how far its files have got. A verdict
 	// without its rows would take the node's work out of its tables.
-	control := protocol.Down{Restored: r.Next.Restored}
+	control := protocol.Down{Restored: r.Next.Restored, Skips: r.Next.Skips}
 	if !r.Refresh || r.Refreshing() {
 		var err error
 		if control, err = cy.control(r, reloads); err != nil {

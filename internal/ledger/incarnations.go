@@ -39,6 +39,8 @@ type Incarnation struct {
 	// Acked is the last cycle that it has applied, and Last the last sent to it.
 	Acked txfile.Position `json:"Acked,omitzero"`
 	Last  txfile.Position `json:"Last,omitzero"`
+	// Withdrawn has the files after Acked that a refresh has replaced. It may have applied some.
+	Withdrawn []txfile.Position `json:"Withdrawn,omitempty"`
 	// Told is the id of the last notice sent to it.
 	Told int64 `json:"Told,omitempty"`
 	// Schema is the version that it has, and SentSchema the last sent to it.

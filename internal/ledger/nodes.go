@@ -23,6 +23,9 @@ type Node struct {
 	// KeyID selects its key, and Ended lists those that it had before.
 	KeyID uint32   `json:"KeyID"`
 	Ended []uint32 `json:"Ended,omitempty"`
+	// Floor is the first Base of its incarnations, if the name has had another holder.
+	// What that one lost up to this cycle gives them no authority.
+	Floor uint64 `json:"Floor,omitempty"`
 	// Revocations has one for each key that was ended while it may have had work.
 	Revocations []*Revocation `json:"Revocations,omitempty"`
 	// Unfinished is set until `node add` has put its database in place.

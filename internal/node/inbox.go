@@ -154,16 +154,21 @@ func (n *Node) downloads() (found []*download, newer error) {
 }
 
 // chain returns the downloads that follow on from the node's last cycle. Where a
-// restored hub has started again from one of them, it takes the later branch,
-// unless that lacks segments: the hub may no longer have those.
+// hub has started again from one of them, after a restore or a withdrawal, it takes
+// the later branch, unless that lacks segments: the hub may no longer have those.
 func (n *Node) chain(downloads []*download, complete func(*download) bool) (chain []*download) {
 	after := map[txfile.Position]*download{}
 	for _, d := range downloads {
-		if after[d.Previous] == nil || complete(d) || !complete(after[d.Previous]) {
-			after[d.Previous] = d
+		for _, from := range append([]txfile.Position{d.Previous}, d.control.Skips...) {
+			if from.Number >= d.Position.Number {
+				continue
+			}
+			if after[from] == nil || complete(d) || !complete(after[from]) {
+				after[from] = d
+			}
 		}
 	}
-	for d := after[n.state.Cycle]; d != nil && d.Position.Number > d.Previous.Number; d = after[d.Position] {
+	for d := after[n.state.Cycle]; d != nil; d = after[d.Position] {
 		chain = append(chain, d)
 	}
 	return chain

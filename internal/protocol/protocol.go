@@ -61,6 +61,9 @@ type Down struct {
 	// node's rejects.
 	Refresh bool     `json:"Refresh,omitempty"`
 	Reloads []Reload `json:"Reloads,omitempty"`
+	// Skips has the positions of files that the hub has withdrawn. This file follows
+	// on from each of them, as it does from the header's Previous.
+	Skips []txfile.Position `json:"skips,omitempty" format1:"a hint"`
 	// Brings says that the cycle moves rows to the node that earlier cycles wrote.
 	Brings bool `json:"Brings,omitempty"`
 	// Retry says that Reloads make up for the changes that the node set aside.
