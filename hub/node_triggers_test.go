@@ -90,3 +90,32 @@ func TestATriggerThatCannotRunIsSkippedAndNamed(t *testing.T) {
 		})
 	}
 }
+
+func TestNoTriggerOnSatchelsTablesStopsASync(t *testing.T) {
+	for _, statement := range []string{
+		"SELECT RAISE(ABORT, 'no')", "SELECT RAISE(ROLLBACK, 'no')", "SELECT ring_bell()", "DELETE FROM visit",
+		"INSERT OR ROLLBACK INTO hive (id, jars) VALUES (9, NULL); INSERT OR ROLLBACK INTO seen VALUES (NULL)",
+	} {
+		t.Run(statement, func(t *testing.T) {
+			t.Parallel()
+			f, a := newHives(t, fleettest.SQLite)
+			a.Script("CREATE TABLE seen (id NOT NULL); CREATE TRIGGER told BEFORE INSERT ON satchel_rejects BEGIN " + statement + "; END")
+			a.Write("UPDATE hive SET site = 'mine' WHERE id = 1")
+			f.HQ.Write("UPDATE hive SET site = 'theirs' WHERE id = 1")
+			f.Settle(1)
+			a.Expect("SELECT state FROM satchel_rejects", "open")
+			hivesConverged(f)
+		})
+	}
+}
+
+func TestAGuardOnAnOwnRowThatMustMoveStopsNoSync(t *testing.T) {
+	t.Parallel()
+	f, a := newOwnHives(t, fleettest.SQLite)
+	a.Write("INSERT INTO memo VALUES (2, 'sealed')", "UPDATE hive SET id = 8 WHERE id = 2")
+	a.Script("CREATE TRIGGER sealed BEFORE UPDATE ON memo BEGIN SELECT RAISE(ROLLBACK, 'no'); END")
+	f.Settle(1)
+	f.Expect()
+	hivesConverged(f)
+	a.Expect("SELECT photo, text FROM hive JOIN memo ON hive_id = id", "photo 2|sealed")
+}

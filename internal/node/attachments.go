@@ -1,6 +1,8 @@
 package node
 
 import (
+	"slices"
+
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
@@ -125,9 +127,12 @@ func (w *writer) attach(t *table, key []any, own *nodedb.Own) error {
 			return err
 		}
 	}
+	if w.quiet[t.ID] { // moving them has rolled everything back, or may
+		return w.node.copyReferrers(slices.DeleteFunc(own.Referrers, func(r nodedb.Referrer) bool { return r.Fate != nodedb.Gone }))
+	}
 	unfit, err := w.links.Attach(own, key)
 	if err != nil {
-		return err
+		return w.unlessEnded(t.ID, err)
 	}
 	return w.node.copyReferrers(unfit)
 }

@@ -9,7 +9,7 @@ import (
 // hear takes in the news of a cycle.
 func (p *postComms) hear(control *protocol.Down) error {
 	if control.Refresh {
-		if err := p.exec("DELETE FROM satchel_rejects"); err != nil {
+		if _, err := p.notify("satchel_rejects", "DELETE FROM satchel_rejects"); err != nil {
 			return err
 		}
 	}
@@ -23,7 +23,7 @@ func (p *postComms) hear(control *protocol.Down) error {
 			err = p.hearNewKey(notice.Renumbered, keys)
 		case notice.Result != nil:
 			r := notice.Result
-			err = p.exec("UPDATE satchel_requests SET state = ?, result = ? WHERE id = ?", r.State, r.Result, r.ID)
+			_, err = p.notify("satchel_requests", "UPDATE satchel_requests SET state = ?, result = ? WHERE id = ?", r.State, r.Result, r.ID)
 		case notice.Call != nil:
 			err = p.exec("INSERT OR IGNORE INTO satchel_calls (id, name, args) VALUES (?, ?, ?)", notice.Call.ID, notice.Call.Name, notice.Call.Args)
 		}
@@ -35,6 +35,18 @@ func (p *postComms) hear(control *protocol.Down) error {
 		return nil
 	}
 	return p.own.renumber(keys)
+}
+
+// notify writes to a table that the application reads, and may have put triggers on. It
+// returns how many rows it changed.
+func (p *postComms) notify(table, sql string, args ...any) (changed int64, err error) {
+	const satchels = 0 // the id of no sent table
+	p.tables.wrote[table] = true
+	err = p.tables.fence.Notify(table, p.lessons.quiet[satchels], func() (err error) {
+		changed, err = p.conn.Exec(sql, args...)
+		return err
+	})
+	return changed, p.tables.unlessEnded(satchels, err)
 }
 
 func (p *postComms) hearReject(r *protocol.Reject, repeated bool) error {
@@ -53,10 +65,12 @@ func (p *postComms) hearReject(r *protocol.Reject, repeated bool) error {
 			return err
 		}
 	}
-	return p.exec(`INSERT INTO satchel_rejects (id, state, kind, label, message, changes, tx, until) VALUES (?, ?, ?, nullif(?, ''), ?, ?, ?, ?)
+	_, err = p.notify("satchel_rejects",
+		`INSERT INTO satchel_rejects (id, state, kind, label, message, changes, tx, until) VALUES (?, ?, ?, nullif(?, ''), ?, ?, ?, ?)
 		ON CONFLICT (id) DO UPDATE SET state = excluded.state, kind = excluded.kind, label = excluded.label, message = excluded.message,
 		changes = excluded.changes, tx = excluded.tx, until = excluded.until`,
 		r.ID, r.State, r.Kind, r.Label, r.Message, r.Changes, r.Tx, r.Until)
+	return err
 }
 
 // hearNewKey records a new key, and adds it to keys if it is news.
@@ -73,7 +87,8 @@ func (p *postComms) hearNewKey(r *protocol.Renumbered, keys *rejects.Renumbering
 	if err != nil {
 		return err
 	}
-	added, err := p.conn.Exec("INSERT OR IGNORE INTO satchel_renumbered (name, old_id, new_id, tbl, tx, until) VALUES (?, ?, ?, ?, ?, ?)",
+	added, err := p.notify("satchel_renumbered",
+		"INSERT OR IGNORE INTO satchel_renumbered (name, old_id, new_id, tbl, tx, until) VALUES (?, ?, ?, ?, ?, ?)",
 		t.Name, old, key, t.ID, r.Tx, r.Until)
 	if added > 0 {
 		keys.Add(rejects.NewKey{Mark: rejects.Mark{Tx: r.Tx, Until: r.Until}, Table: t.ID, Old: old, New: key})

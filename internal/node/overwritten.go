@@ -29,28 +29,35 @@ func (p *postComms) forgetOverwritten() error {
 	return p.exec("DELETE FROM satchel_overwritten WHERE at < datetime(?, 'unixepoch')", p.Now().Add(-p.state.Retain).Unix())
 }
 
-// salvage keeps what a change is about to replace, while capture has lapsed at a
-// node that has no checksums yet. Any value may then be an unlogged edit, unless it
-// is the one in Old, which only the taking back of pending work knows.
-func (p *postComms) salvage(t *table, c txfile.Change) error {
-	if suspects := p.state.Suspects; p.salvaged == nil || suspects != nil && !slices.Contains(suspects, t.ID) {
+// salvagePending keeps the unlogged edits in a row that a change is about to take back,
+// at a node that has no checksums yet. The change's Old is what the row should hold.
+func (p *postComms) salvagePending(t *table, c txfile.Change) error {
+	if p.salvaged == nil || c.Old == nil { // an undo record of format 1 has only an insert's key
 		return nil
 	}
+	return p.salvage(t, txfile.Change{Op: txfile.Update, Key: c.Key, Columns: c.Columns, New: c.Old})
+}
+
+// salvageSent keeps what an Update or a Delete of the hub's is about to replace, after a
+// lapse at a node that has no checksums yet. Any value may then be an unlogged edit.
+func (p *postComms) salvageSent(t *table, c txfile.Change) error {
+	suspects := p.state.Suspects
+	if p.salvaged == nil || !p.state.Lapsed || suspects != nil && !slices.Contains(suspects, t.ID) {
+		return nil
+	}
+	return p.salvage(t, c)
+}
+
+// salvage keeps the change that would reverse an Update or a Delete, if it has any effect.
+func (p *postComms) salvage(t *table, c txfile.Change) error {
 	mine, there, err := p.tables.whole(t, c.Key)
 	if err != nil || !there {
 		return err
 	}
-	expected := txfile.Change{Key: mine.Key, Columns: c.Columns, New: c.Old}
-	if c.Old == nil {
-		expected.New = c.New
-	}
-	if c.Op == txfile.Update || c.Old != nil {
-		update := t.difference(expected, mine)
-		if update.Columns == nil {
+	if c.Op == txfile.Update {
+		mine = t.difference(txfile.Change{Key: mine.Key, Columns: c.Columns, New: c.New}, mine)
+		if mine.Columns == nil {
 			return nil
-		}
-		if c.Op == txfile.Update {
-			mine = update
 		}
 	}
 	if err := p.copyValues(t.Table, mine); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/satchel/satchel/internal/protocol"
@@ -108,7 +109,7 @@ type postComms struct {
 	unlogged map[schema.Row]bool
 	// resum is set if the checksums must be made anew from the tables.
 	resum bool
-	// salvaged, if it is not nil, has what may have been unlogged edits.
+	// salvaged has what may have been unlogged edits. It is nil if there are checksums.
 	salvaged *spool.Changes
 	// lacking has, by table, the columns that adoption has added.
 	lacking map[txfile.TableID][]txfile.ColumnID
@@ -134,7 +135,7 @@ func (p *postComms) run(chain []*download) error {
 		return err
 	}
 	p.resum = !verified.Checksums
-	if !verified.Checksums && p.state.Lapsed {
+	if !verified.Checksums {
 		p.salvaged = spool.NewChanges()
 		defer p.salvaged.Close()
 	}
@@ -194,7 +195,7 @@ func (p *postComms) cycles(chain []*download) error {
 
 func (p *postComms) finish() error {
 	p.applied.Tables = p.tables.written()
-	for _, name := range p.applied.Tables {
+	for _, name := range slices.Sorted(maps.Keys(p.tables.wrote)) {
 		p.warnings = append(p.warnings, p.tables.skipped[name]...)
 	}
 	if err := p.reportSalvaged(); err != nil {

@@ -61,7 +61,7 @@ func (p *postComms) change(c *comparison, change txfile.Change) error {
 		return fmt.Errorf("%w: the hub has sent rows of a table that the node lacks; ask for `satchel node refresh`", ErrSchema)
 	}
 	if change.Op == txfile.Update || change.Op == txfile.Delete {
-		if err := p.salvage(t, change); err != nil {
+		if err := p.salvageSent(t, change); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -37,7 +38,7 @@ func (p *postComms) takeBack(pending []nodedb.Tx) error {
 	if err := p.tables.settleOrRevert(p.leaveAsItIs); err != nil {
 		return err
 	}
-	return errors.Join(p.db.ForgetDeleted(), p.own.findReplacing())
+	return steps.Run(p.db.ForgetDeleted, p.own.findReplacing)
 }
 
 // takeBackWritten takes back a transaction that is in the tables as the application wrote it.
@@ -94,10 +95,8 @@ func (p *postComms) undo(tx, base uint64, c txfile.Change) error {
 func (p *postComms) leaveAsItIs() { p.resum, p.tables.missed = true, true }
 
 func (p *postComms) undoInsert(t *table, removal txfile.Change, made *nodedb.Kept) error {
-	if removal.Old != nil { // an undo record of format 1 has only the key
-		if err := p.salvage(t, removal); err != nil {
-			return err
-		}
+	if err := p.salvagePending(t, removal); err != nil {
+		return err
 	}
 	own, err := p.tables.takeOut(t, removal.Key)
 	if err != nil {
@@ -118,7 +117,7 @@ func (p *postComms) undoDelete(t *table, insert txfile.Change, tx uint64) error 
 }
 
 func (p *postComms) undoUpdate(t *table, update txfile.Change, made *nodedb.Kept) error {
-	if err := p.salvage(t, update); err != nil {
+	if err := p.salvagePending(t, update); err != nil {
 		return err
 	}
 	if err := p.tables.update(t, update); err != nil || !t.Writes(update, t.Key) {

@@ -175,12 +175,20 @@ func (w *writer) execute(t *table, key []any, statement engine.Write) error {
 	if !replay {
 		return w.fence.Write(run)
 	}
-	err := w.fence.Replay(t.sent, w.quiet[t.ID], run)
-	if errors.Is(err, engine.ErrEnded) && !w.quiet[t.ID] {
-		w.quiet[t.ID] = true
-		return errAgain
+	return w.unlessEnded(t.ID, w.fence.Replay(t.sent, w.quiet[t.ID], run))
+}
+
+// unlessEnded returns the error of a write that no trigger may stop. If one has rolled
+// back the whole transaction, post-comms starts again without that table's triggers.
+func (w *writer) unlessEnded(table txfile.TableID, err error) error {
+	if err == nil || !w.node.conn.Raw().AutoCommit() {
+		return err
 	}
-	return err
+	if w.quiet[table] || engine.Trouble(err) != nil {
+		return fmt.Errorf("%w: %s", engine.ErrEnded, err.Error())
+	}
+	w.quiet[table] = true
+	return errAgain
 }
 
 // read returns a row's key as it is spelled, then the given columns, or nil.

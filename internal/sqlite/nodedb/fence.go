@@ -67,6 +67,14 @@ type Fence struct {
 	lift strings.Builder
 }
 
+// noticeTables are those of Satchel's on which an application may well put triggers, each
+// with the columns that post-comms updates.
+var noticeTables = []*schema.Table{
+	{Name: "satchel_rejects", Columns: []schema.Column{{Name: "state"}, {Name: "kind"}, {Name: "label"}, {Name: "message"}, {Name: "changes"}}},
+	{Name: "satchel_requests", Columns: []schema.Column{{Name: "state"}, {Name: "result"}}},
+	{Name: "satchel_renumbered", Columns: []schema.Column{{Name: "new_id"}}},
+}
+
 // Fence sets one up. Replay works only with replays set. Capture must follow Lift.
 func (d *DB) Fence(s *schema.Node, replays bool) (*Fence, error) {
 	f := &Fence{d: d, Skipped: map[string][]error{}, switched: map[string][]int64{}}
@@ -80,6 +88,11 @@ func (d *DB) Fence(s *schema.Node, replays bool) (*Fence, error) {
 	}
 	for _, t := range s.Tables {
 		if err := f.replaceTriggers(t, ownTriggers(objects.attached(t.Name)), replays); err != nil {
+			return nil, err
+		}
+	}
+	for _, t := range noticeTables {
+		if err := f.replaceTriggers(t, ownTriggers(objects.attached(t.Name)), true); err != nil {
 			return nil, err
 		}
 	}
@@ -116,7 +129,7 @@ func (f *Fence) Write(write func() error) error {
 // Replay is Write for a change that takes back or repeats the application's own
 // work, which no trigger may stop. The triggers run without their RAISE, and one
 // that fails even so does not fire for this change. If one rolls back the whole
-// transaction, the error is engine.ErrEnded; then start again, and set quiet.
+// transaction, start again, and set quiet.
 func (f *Fence) Replay(t *schema.Table, quiet bool, write func() error) error {
 	triggers := f.switched[value.Fold(t.Name)]
 	if len(triggers) == 0 {
@@ -126,21 +139,32 @@ func (f *Fence) Replay(t *schema.Table, quiet bool, write func() error) error {
 	if quiet {
 		return f.try(everyTrigger, true, write)
 	}
-	if err := f.try(noTrigger, true, write); !stopped(err) {
+	if err := f.try(noTrigger, true, write); !f.stopped(err) {
 		return err
 	}
 	if err := f.try(everyTrigger, false, write); err != nil {
 		return err // no trigger is to blame
 	}
 	for _, trigger := range triggers {
-		if err := f.try(trigger, true, write); !stopped(err) {
+		if err := f.try(trigger, true, write); !f.stopped(err) {
 			return err
 		}
 	}
 	return f.try(everyTrigger, true, write)
 }
 
-func stopped(err error) bool { return refused(err) || errors.Is(err, engine.ErrMissed) }
+// Notify is Replay for a statement on satchel_rejects, satchel_requests or satchel_renumbered.
+func (f *Fence) Notify(table string, quiet bool, write func() error) error {
+	return f.Replay(&schema.Table{Name: table}, quiet, func() error {
+		f.d.switches.gate = false // it writes no sent row
+		return write()
+	})
+}
+
+// stopped reports whether a trigger may have stopped a write, and left the transaction open.
+func (f *Fence) stopped(err error) bool {
+	return (refused(err) || errors.Is(err, engine.ErrMissed)) && !f.d.conn.Raw().AutoCommit()
+}
 
 // try writes with a trigger turned off, and leaves no trace unless it succeeds and keep is set.
 func (f *Fence) try(off int64, keep bool, write func() error) error {
@@ -151,6 +175,9 @@ func (f *Fence) try(off int64, keep bool, write func() error) error {
 	err := f.Write(write)
 	if err == nil && keep {
 		return f.d.conn.Release()
+	}
+	if err != nil && f.d.conn.Raw().AutoCommit() {
+		return err
 	}
 	if failed := f.d.conn.Undo(); failed != nil {
 		return failed

@@ -142,6 +142,10 @@ func (r *reshaping) claim(kind, name string) error {
 			return err
 		}
 	}
+	if o.kind == "table" {
+		return drift("the hub now sends the %s %s, and the node has its own table of that name; rename it, and sync again; "+
+			"if it was meant to be the hub's, then copy over the rows that the hub lacks, and drop it", kind, name)
+	}
 	return drift("the hub now sends the %s %s, and the node has its own %s of that name; rename or drop it, and sync again", kind, name, o.kind)
 }
 
