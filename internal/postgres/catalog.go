@@ -28,14 +28,21 @@ type relation struct {
 	Qualified       bool
 	Unusable        string
 	Extension       string
-	// Query is set for a view.
-	Query      string
-	Reactive   bool
+	// Query is set for a view, and Materialized too for one that holds rows.
+	Query        string
+	Materialized bool
+	// OfExtension is set where an extension made it.
+	OfExtension bool
+	// Triggers are those of the user's that run before a row is inserted or updated.
+	Triggers []beforeTrigger
+	// Ruled is set where a rule replaces inserts or updates.
+	Ruled      bool
 	Columns    []attribute
 	Key        []string
 	References []struct {
 		schema.Reference
 		From, Sets []string
+		Enforced   bool
 		// Own is set unless a partition declares it. Leaves are then those that it binds.
 		Own    bool
 		Leaves []string
@@ -43,7 +50,13 @@ type relation struct {
 	// Leaves are the table's partitions that hold rows.
 	Leaves  []string
 	Checks  []schema.Check
-	Indexes []schema.Index
+	Indexes []index
+}
+
+type index struct {
+	schema.Index
+	// CaseSensitive is set where it tells apart the cases of a column whose own = may not.
+	CaseSensitive bool
 }
 
 type attribute struct {
@@ -51,8 +64,8 @@ type attribute struct {
 	Required, Defaulted, Generated bool
 	// Default is also the expression of a generated column.
 	Default, Sequence string
-	// Loose is set where the collation holds different text equal.
-	Loose bool
+	// Loose names the collation, if it holds different text equal.
+	Loose string
 }
 
 // columnNames gives, as SQL, the names of a table's columns with these numbers.
@@ -64,6 +77,20 @@ func columnNames(table, numbers string) string {
 // deleteSets gives, as SQL, the numbers of the columns that the ON DELETE of the
 // pg_constraint k names. Before PostgreSQL 15 there is no such column to ask for.
 const deleteSets = `translate(to_jsonb(k) ->> 'confdelsetcols', '[]', '{}')::smallint[]`
+
+// These are SQL over the pg_constraint k, for columns that came with PostgreSQL 18.
+const (
+	enforced = `coalesce((to_jsonb(k) -> 'conenforced')::boolean, true)`
+	// A temporal foreign key is met by rows whose periods cover its own, and equals none.
+	temporal = `coalesce((to_jsonb(k) -> 'conperiod')::boolean, false)`
+)
+
+// mayHoldNull tests, in SQL, whether some rows of the pg_class c are not bound by the
+// NOT NULL of its pg_attribute a: because that is NOT VALID, or an heir lacks it.
+var mayHoldNull = `(EXISTS (SELECT FROM pg_constraint
+		WHERE conrelid = c.oid AND contype = 'n' AND conkey[1] = a.attnum AND NOT convalidated)
+	OR c.relhassubclass AND a.attnotnull AND EXISTS (SELECT FROM pg_attribute heir
+		WHERE heir.attrelid IN ` + family("c.oid") + ` AND heir.attname = a.attname AND NOT heir.attnotnull))`
 
 func leaves(table string) string {
 	return "ARRAY(SELECT relid::text FROM pg_partition_tree(" + table + ") WHERE isleaf)"
@@ -79,7 +106,11 @@ SELECT json_agg(json_build_object(
 	'Query', CASE relkind WHEN 'v' THEN pg_get_viewdef(c.oid) END,
 	'Extension', (SELECT extname FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
 		WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'),
-	'Reactive', ` + reactive("c.oid") + `,
+	'Materialized', relkind = 'm',
+	'OfExtension', relkind = 'v' AND EXISTS (
+		SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'),
+	'Triggers', ` + beforeTriggersSQL + `,
+	'Ruled', EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND is_instead AND ev_type IN ('2', '3')),
 	'Unusable', CASE
 		WHEN relkind = 'm' THEN 'it is a materialised view, whose changes cannot be captured: send it with query'
 		WHEN EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid IN ` + family("c.oid") + `)
@@ -89,9 +120,10 @@ SELECT json_agg(json_build_object(
 		WHEN row_security_active(c.oid) THEN 'row security hides its rows from Satchel: run ALTER TABLE … NO FORCE ROW LEVEL SECURITY'
 	END,
 	'Columns', (SELECT json_agg(json_build_object(
-		'Name', attname, 'Type', format_type(atttypid, atttypmod), 'Required', ` + required + `, 'Defaulted', ` + defaulted + `,
+		'Name', attname, 'Type', format_type(atttypid, atttypmod), 'Defaulted', ` + defaulted + `,
+		'Required', ` + required + ` AND NOT ` + mayHoldNull + `,
 		'Generated', attgenerated <> '', 'Sequence', ` + generatorOf + `,
-		'Loose', (SELECT NOT collisdeterministic FROM pg_collation WHERE oid = attcollation),
+		'Loose', (SELECT oid::regcollation::text FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic),
 		'Default', coalesce((SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum),
 			(SELECT pg_get_expr(typdefaultbin, 0) FROM pg_type WHERE oid = atttypid))
 	) ORDER BY attnum) FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
@@ -102,9 +134,12 @@ SELECT json_agg(json_build_object(
 			WHERE c.oid = coalesce(pg_partition_root(confrelid), confrelid)),
 		'OnDelete', CASE WHEN pg_get_constraintdef(k.oid) !~ 'ON DELETE SET \w+ \(' THEN ` + action("confdeltype") + ` END,
 		'Sets', ` + columnNames("conrelid", deleteSets) + `,
-		'OnUpdate', ` + action("confupdtype") + `, 'Deferred', condeferred, 'Own', conrelid = c.oid, 'Leaves', ` + leaves("conrelid") + `
+		'OnUpdate', ` + action("confupdtype") + `, 'Deferred', condeferred,
+		'Undeclared', NOT convalidated, 'Enforced', ` + enforced + `,
+		'Own', conrelid = c.oid, 'Leaves', ` + leaves("conrelid") + `
 	) ORDER BY conrelid <> c.oid, CASE conrelid WHEN c.oid THEN conkey END, conname) FROM pg_constraint k
-		WHERE conrelid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))) AND contype = 'f' AND conparentid = 0),
+		WHERE conrelid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))) AND contype = 'f' AND conparentid = 0
+			AND NOT ` + temporal + `),
 	'Leaves', ` + leaves("c.oid") + `,
 	'Checks', (SELECT json_agg(json_build_object('Name', conname, 'Expression', pg_get_expr(conbin, conrelid)) ORDER BY conname)
 		FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c' AND convalidated AND NOT connoinherit),
@@ -112,6 +147,13 @@ SELECT json_agg(json_build_object(
 		'Name', CASE WHEN NOT (indisunique AND indimmediate AND EXISTS (
 			SELECT FROM pg_constraint WHERE conindid = indexrelid AND contype = 'u')) THEN i.relname END,
 		'Unique', indisunique AND indimmediate, 'Where', pg_get_expr(indpred, indrelid),
+		'CaseSensitive', EXISTS (SELECT FROM generate_series(0, indnkeyatts - 1) place
+			JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[place]
+			JOIN pg_type ON pg_type.oid = atttypid
+			JOIN pg_collation ON pg_collation.oid = attcollation
+			JOIN pg_opclass ON pg_opclass.oid = indclass[place]
+			WHERE NOT collisdeterministic AND indcollation[place] <> attcollation
+				OR typname = 'citext' AND opcintype <> atttypid),
 		'Terms', (SELECT json_agg(json_build_object(
 			'Column', (SELECT attname FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[place]),
 			'Expression', CASE indkey[place] WHEN 0 THEN pg_get_indexdef(indexrelid, place + 1, false) END,

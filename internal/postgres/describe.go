@@ -1,7 +1,9 @@
 package postgres
 
 import (
+	"errors"
 	"slices"
+	"strings"
 
 	"github.com/satchel/satchel/internal/postgres/pgvalue"
 	"github.com/satchel/satchel/internal/postgres/translate"
@@ -9,95 +11,194 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
+// describer turns the catalog's relations into a schema.
+type describer struct {
+	tx *transaction
+	// constants has the value of each expression that the server has been asked for.
+	constants map[string]any
+	// utc is set where the server's time zone is UTC all year.
+	utc bool
+}
+
+const isUTC = `(SELECT bool_and(extract(timezone FROM now() + months * interval '1 month') = 0)
+	FROM generate_series(0, 11) months)`
+
 func (tx *transaction) Describe() (*schema.Database, error) {
 	tx.db.types.Clear()
 	var relations []relation
 	if err := tx.unmarshal(&relations, relationsSQL); err != nil {
 		return nil, err
 	}
-	zone, err := tx.row("SELECT bool_and(extract(timezone FROM now() + months * interval '1 month') = 0) FROM generate_series(0, 11) months")
+	zone, err := tx.row("SELECT " + isUTC)
 	if err != nil {
 		return nil, err
 	}
+	d := describer{tx: tx, constants: map[string]any{}, utc: flag(zone[0])}
 	found, visible := &schema.Database{}, map[string]translate.Columns{}
 	for _, r := range relations {
 		if r.Query != "" {
 			continue
 		}
-		t, kinds, err := tx.describeTable(r, flag(zone[0]))
+		t, types, err := d.table(r)
 		if err != nil {
 			return nil, err
 		}
-		if found.Tables = append(found.Tables, t); !t.Qualified {
-			visible[t.Name] = kinds
+		found.Tables = append(found.Tables, t)
+		if !t.Qualified {
+			visible[t.Name] = types
 		}
 	}
 	for _, r := range relations {
-		if r.Query == "" || r.Qualified {
+		if r.Query == "" && !r.Materialized || r.OfExtension {
 			continue
 		}
-		if sql, ok := translate.View(r.Name, mapped(r.Columns, func(a attribute) string { return a.Name }), r.Query, visible); ok {
+		sql, err := translateView(r, visible)
+		if err == nil {
 			found.Views = append(found.Views, schema.View{Name: r.Name, SQL: sql})
+			continue
 		}
+		name := (&schema.Table{Name: r.Name, Namespace: r.Namespace, Qualified: r.Qualified}).FullName()
+		found.Untranslated = append(found.Untranslated, schema.UntranslatedView{Name: name, Why: err.Error()})
 	}
 	return found, nil
 }
 
-func (tx *transaction) describeTable(r relation, utc bool) (*schema.Table, translate.Columns, error) {
+func translateView(r relation, tables map[string]translate.Columns) (string, error) {
+	switch {
+	case r.Materialized:
+		return "", errors.New("it is materialised")
+	case r.Qualified:
+		return "", errors.New("it is not on the search path")
+	}
+	return translate.View(r.Name, mapped(r.Columns, func(a attribute) string { return a.Name }), r.Query, tables)
+}
+
+// constant has the server evaluate an expression. It gives nil for one that fails.
+func (d *describer) constant(sql string) (any, error) {
+	if v, known := d.constants[sql]; known {
+		return v, nil
+	}
+	var v any
+	err := d.tx.aside(func() error {
+		row, err := d.tx.row("SELECT " + sql)
+		if err == nil {
+			v = row[0]
+		}
+		return err
+	})
+	if err != nil && !badInput(err) {
+		return nil, err
+	}
+	d.constants[sql] = v
+	return v, nil
+}
+
+// table also returns the types by which expressions over the table are translated.
+func (d *describer) table(r relation) (*schema.Table, translate.Columns, error) {
 	t := &schema.Table{Name: r.Name, Namespace: r.Namespace, Qualified: r.Qualified, Unusable: r.Unusable}
-	t.Extension = r.Extension
-	kinds := translate.Columns{}
+	types, byTriggers := translate.Columns{}, setBeforeWrite(r)
 	for i, a := range r.Columns {
-		c, typ, err := tx.describeColumn(a.Name, a.Type)
+		c, typ, err := d.column(a)
 		if err != nil {
 			return nil, nil, err
 		}
-		if kinds[a.Name] = typ.Kind; a.Loose {
-			kinds[a.Name] = pgvalue.Opaque
-		}
-		c.ID, c.NotNull, c.Generated = txfile.ColumnID(i), a.Required, a.Generated
-		if a.Generated {
-			c.Source = a.Default
-		}
-		if sql, ok := translate.Default(a.Default, typ, utc); ok && !a.Generated {
-			c.Default = sql
-		}
-		// A node must be able to leave out what only the hub can fill in.
-		filled := a.Defaulted && c.Default == "" || typ.Base == "tsvector" && r.Reactive
-		if filled && !slices.Contains(r.Key, a.Name) {
-			c.NotNull = false
+		c.ID, types[a.Name] = txfile.ColumnID(i), typ
+		// A node leaves NULL where it lacks the default, and the hub then gives it.
+		byDefault := c.NotNull && a.Defaulted && !a.Generated && c.Default == ""
+		if (byDefault || byTriggers[a.Name]) && !slices.Contains(r.Key, a.Name) {
+			t.Filled = append(t.Filled, a.Name)
+			c.NotNull = c.NotNull && !byDefault
 		}
 		t.Columns = append(t.Columns, c)
 	}
 	for i, a := range r.Columns {
-		exact := slices.Contains([]pgvalue.Kind{pgvalue.Integer, pgvalue.Boolean, pgvalue.Double, pgvalue.Text}, kinds[a.Name])
-		if sql, ok := translate.Expression(a.Default, kinds); a.Generated && ok && exact && !slices.Contains(r.Key, a.Name) {
+		if !a.Generated || slices.Contains(r.Key, a.Name) {
+			continue
+		}
+		if sql, ok := translate.Generated(a.Default, types, types[a.Name]); ok {
 			t.Columns[i].Expression, t.Columns[i].Stored = sql, true
 		}
 	}
 	if len(r.Key) > 0 {
 		t.Key = mapped(r.Key, t.Column)
 	}
-	if t.RowID = len(r.Key) == 1 && kinds[r.Key[0]] == pgvalue.Integer; t.RowID {
-		t.Generator = r.Columns[t.Key[0]].Sequence != ""
-	}
+	t.RowID = len(r.Key) == 1 && types[r.Key[0]].Kind == pgvalue.Integer
+	t.Generator = t.RowID && r.Columns[t.Key[0]].Sequence != ""
 	t.References = references(r, t)
 	for _, check := range r.Checks {
-		if sql, ok := translate.Expression(check.Expression, kinds); ok {
+		if sql, ok := translate.Expression(check.Expression, types); ok {
 			t.Checks = append(t.Checks, schema.Check{Name: check.Name, Expression: sql})
 		}
 	}
 	for _, index := range r.Indexes {
-		if translateIndex(&index, t, kinds) {
-			t.Indexes = append(t.Indexes, index)
+		if translateIndex(&index, t, types) {
+			t.Indexes = append(t.Indexes, index.Index)
 		}
 	}
-	return t, kinds, nil
+	return t, types, nil
+}
+
+// column also returns the type by which expressions over the column are translated.
+func (d *describer) column(a attribute) (schema.Column, *pgvalue.Type, error) {
+	c, t, err := d.tx.describeColumn(a.Name, a.Type)
+	if err != nil {
+		return c, nil, err
+	}
+	c.NotNull, c.Generated = a.Required, a.Generated
+	if c.Default, err = d.translateDefault(a, t); err != nil {
+		return c, nil, err
+	}
+	if c.Collation, err = d.collation(a, t); err != nil {
+		return c, nil, err
+	}
+	if a.Loose != "" {
+		t = &pgvalue.Type{Kind: pgvalue.Opaque}
+	}
+	return c, t, nil
+}
+
+// translateDefault returns "" where nodes get no default.
+func (d *describer) translateDefault(a attribute, t *pgvalue.Type) (string, error) {
+	if a.Generated {
+		return "", nil
+	}
+	sql, ok := translate.Default(a.Default, t, d.utc)
+	if translate.IsConstant(a.Default) {
+		v, err := d.constant(enclosed(a.Default) + "::" + a.Type)
+		if err != nil {
+			return "", err
+		}
+		sql, ok = translate.Literal(v)
+	}
+	if !ok {
+		return "", nil
+	}
+	return sql, nil
+}
+
+// collation returns NOCASE if the hub holds equal all that NOCASE does. Not every
+// comparison that ignores case does: in Turkish, I is not the capital of i.
+func (d *describer) collation(a attribute, t *pgvalue.Type) (string, error) {
+	textual := t.Kind == pgvalue.Text || t.Kind == pgvalue.Padded
+	if t.Kind != pgvalue.Caseless && (a.Loose == "" || !textual) {
+		return "", nil
+	}
+	const letters = "'abcdefghijklmnopqrstuvwxyz'"
+	test := "lower(" + strings.ToUpper(letters) + ") = " + letters
+	if textual {
+		test = strings.ToUpper(letters) + " = " + letters + " COLLATE " + a.Loose
+	}
+	equal, err := d.constant(test)
+	if !flag(equal) {
+		return "", err
+	}
+	return "NOCASE", nil
 }
 
 // references returns the table's foreign keys, and once each, those of its
 // partitions. One that some partition lacks is Undeclared: rules may follow it,
-// and nothing may count on it.
+// and nothing may count on it. So is one that is NOT VALID, which keeps its actions,
+// and one that is NOT ENFORCED, which has none.
 func references(r relation, t *schema.Table) (found []schema.Reference) {
 	for _, k := range r.References {
 		k.Columns = mapped(k.From, t.Column)
@@ -111,13 +212,13 @@ func references(r relation, t *schema.Table) (found []schema.Reference) {
 		bound := map[string]bool{}
 		for _, o := range r.References {
 			sameActions := o.OnDelete == k.OnDelete && slices.Equal(o.Sets, k.Sets) && o.OnUpdate == k.OnUpdate
-			if alike(o.Reference) && slices.Equal(o.From, k.From) && sameActions && o.Deferred == k.Deferred {
+			if alike(o.Reference) && slices.Equal(o.From, k.From) && sameActions && o.Deferred == k.Deferred && !o.Undeclared {
 				for _, leaf := range o.Leaves {
 					bound[leaf] = true
 				}
 			}
 		}
-		if !k.Own && len(bound) < len(r.Leaves) {
+		if !k.Enforced || !k.Own && len(bound) < len(r.Leaves) {
 			k.Reference = schema.Reference{Columns: k.Columns, Table: k.Table, To: k.To, Undeclared: true}
 		}
 		found = append(found, k.Reference)
@@ -125,17 +226,20 @@ func references(r relation, t *schema.Table) (found []schema.Reference) {
 	return found
 }
 
-func translateIndex(index *schema.Index, t *schema.Table, kinds translate.Columns) (ok bool) {
+func translateIndex(index *index, t *schema.Table, types translate.Columns) (ok bool) {
 	if index.Where != "" {
-		if index.Where, ok = translate.Expression(index.Where, kinds); !ok {
+		if index.Where, ok = translate.Expression(index.Where, types); !ok {
 			return false
 		}
 	}
 	for i := range index.Terms {
-		if term := &index.Terms[i]; term.Column != "" {
+		term := &index.Terms[i]
+		if term.Column == "" {
+			if term.Expression, ok = translate.Expression(term.Expression, types); !ok {
+				return false
+			}
+		} else if !index.CaseSensitive {
 			term.Collation = t.Columns[t.Column(term.Column)].Collation
-		} else if term.Expression, ok = translate.Expression(term.Expression, kinds); !ok {
-			return false
 		}
 	}
 	return true
@@ -166,6 +270,7 @@ func (tx *transaction) Fingerprint() (string, error) {
 			UNION ALL SELECT concat_ws(' ', seqrelid, xmin) FROM pg_sequence WHERE seqrelid = ANY (ARRAY(SELECT oid FROM tables))
 			UNION ALL SELECT concat_ws(' ', oid, xmin) FROM pg_trigger WHERE NOT tgisinternal
 			UNION ALL SELECT concat_ws(' ', oid, xmin) FROM pg_type WHERE typtype IN ('d', 'e')
+			UNION ALL SELECT concat_ws(' ', attrelid, a.xmin) FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid WHERE relkind = 'c'
 			UNION ALL SELECT concat_ws(' ', oid, xmin) FROM pg_enum` + capture + `
 		) versions (version)`)
 	if err != nil {

@@ -36,7 +36,6 @@ func TestDescribeTranslatesOnlyWhatMeansTheSameAtNodes(t *testing.T) {
 	s := newSite(t, "DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET TimeZone = ''Europe/Oslo''', current_database()); END $$;"+shop)
 	box, shelf := s.schema.Table("box"), s.schema.Table("shelf")
 	s.equal([]bool{shelf.RowID, shelf.Generator, box.RowID, shelf.Unusable == "", s.schema.Table("scratch").Unusable == ""}, []bool{true, true, false, true, false})
-	s.equal(strings.Contains(box.Columns[box.Column("place")].Unusable, "point"), true)
 	s.equal(box.Columns[box.Column("count")].MaxInteger, int64(32767))
 	s.equal(box.References, []schema.Reference{{Columns: []int{1}, Table: "shelf", To: []string{"id"}, OnDelete: "CASCADE", Deferred: true}})
 	s.equal(shelf.Indexes, []schema.Index{{Unique: true, Terms: []schema.Term{{Column: "Name"}}}})

@@ -137,10 +137,10 @@ tuples:
 
 // equatable returns what makes an operand of the type fit for =.
 func equatable(t *pgvalue.Type) func(operand string) string {
-	if t.Ordered() {
-		return func(operand string) string { return operand }
+	if t.Unordered {
+		return func(operand string) string { return operand + "::text" }
 	}
-	return func(operand string) string { return operand + "::text" }
+	return func(operand string) string { return operand }
 }
 
 // collated is equatable, under one of SQLite's collations.

@@ -3,6 +3,8 @@ package postgres
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -63,26 +65,63 @@ func (db *database) lookUp(name string, ask asker) (*pgvalue.Type, error) {
 	if t := pgvalue.Builtin(name); t != nil {
 		return t, nil
 	}
-	rows, err := ask(`SELECT typtype, typname, format_type(typbasetype, typtypmod),
-		to_json(ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder))
-		FROM pg_type t WHERE oid = $1::regtype`, name)
+	rows, err := ask(typeSQL, name)
 	if err != nil {
 		return nil, err
 	}
-	t := &pgvalue.Type{Base: name, Declared: name}
+	var found catalogType
 	for _, row := range rows {
-		switch {
-		case row[0] == "d":
-			return db.resolve(text(row[2]), ask)
-		case row[0] == "e":
-			t.Kind = pgvalue.Enum
-			err = json.Unmarshal([]byte(text(row[3])), &t.Labels)
-		case row[0] == "b" && row[1] == "citext":
-			t.Kind = pgvalue.Caseless
+		if err := json.Unmarshal([]byte(text(row[0])), &found); err != nil {
+			return nil, err
 		}
 	}
-	return t, err
+	t := &pgvalue.Type{Kind: pgvalue.Opaque, Base: name, Declared: name}
+	switch found.Class {
+	case "d":
+		return db.resolve(found.Beneath, ask)
+	case "e":
+		t.Kind, t.Labels = pgvalue.Enum, found.Labels
+	case "b":
+		t.Unordered = !found.Ordered
+		if found.Name == "citext" {
+			t.Kind, t.Unordered = pgvalue.Caseless, false
+		}
+	case "c":
+		t.Composite = true
+		for _, name := range found.Fields {
+			field, err := db.resolve(name, ask)
+			if err != nil {
+				return nil, err
+			}
+			t.Unordered = t.Unordered || field.Unordered
+		}
+	case "r", "m": // ranges and multiranges
+	default:
+		t.Kind, t.Unordered = pgvalue.Unsupported, true
+	}
+	return t, nil
 }
+
+// catalogType is what typeSQL says of a type.
+type catalogType struct {
+	// Class is its typtype, and Beneath the type of a domain.
+	Class, Name, Beneath string
+	// Labels are those of an enum, and Fields the types of a composite's.
+	Labels, Fields []string
+	// Ordered is set where a B-tree can hold it, by operators on the search path.
+	Ordered bool
+}
+
+const typeSQL = `SELECT json_build_object(
+	'Class', typtype, 'Name', typname, 'Beneath', format_type(typbasetype, typtypmod),
+	'Labels', ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder),
+	'Fields', ARRAY(SELECT format_type(atttypid, atttypmod) FROM pg_attribute
+		WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped),
+	'Ordered', EXISTS (SELECT FROM pg_opclass JOIN pg_am ON pg_am.oid = opcmethod
+		JOIN pg_amop ON amopfamily = opcfamily AND amoplefttype = t.oid AND amoprighttype = t.oid
+		JOIN pg_operator ON pg_operator.oid = amopopr
+		WHERE opcintype = t.oid AND opcdefault AND amname = 'btree' AND oprname = '=' AND pg_operator_is_visible(amopopr))
+) FROM pg_type t WHERE oid = $1::regtype`
 
 func (tx *transaction) typeOf(c *schema.Column) (*pgvalue.Type, error) {
 	return tx.db.resolve(native(c), tx.rows)
@@ -106,17 +145,38 @@ func (db *database) Canonical(c *schema.Column, v any) (any, error) {
 
 // respell is the pgvalue.Server.
 func (db *database) respell(t *pgvalue.Type, spelling string) (string, error) {
-	rows, err := db.ask("SELECT $1::"+t.Declared+", $1::"+t.Base, spelling)
-	if code(err) == syntaxError { // text search calls a bad value a syntax error
+	exact := "true"
+	switch {
+	case t.Kind == pgvalue.Opaque && t.Declared != t.Base && t.Element == nil:
+		exact = "$1::" + t.Declared + "::text = $1::" + t.Base + "::text"
+	case t.Base == "name":
+		exact = "$1::name::text = $1"
+	case t.Base == "money" && plainDecimal.MatchString(spelling):
+		exact = "$1::money::numeric = $1::numeric"
+	}
+	rows, err := db.ask("SELECT $1::"+t.Declared+", "+exact, spelling)
+	if badInput(err) && !refused(err) {
 		err = &engine.Refusal{Cause: engine.BadValue, Detail: err.Error()}
 	}
 	if err != nil {
 		return "", err
 	}
-	if t.Kind == pgvalue.Opaque && rows[0][0] != rows[0][1] {
-		return "", &engine.Refusal{Cause: engine.BadValue, Detail: t.Declared + " cannot hold the value: it would be cut or padded"}
+	if !flag(rows[0][1]) {
+		detail := t.Declared + " cannot hold the value: it would be cut, padded or rounded"
+		return "", &engine.Refusal{Cause: engine.BadValue, Detail: detail}
 	}
 	return text(rows[0][0]), nil
+}
+
+var plainDecimal = regexp.MustCompile(`^-?\d*\.\d+$`)
+
+// badInput reports whether an error in reading a constant is that constant's fault. An
+// extension's type may call a bad value a syntax error, an internal error or anything else.
+func badInput(err error) bool {
+	const insufficientResources, systemError = "53", "58"
+	state := code(err)
+	return refused(err) || state != "" && !errors.Is(err, engine.ErrTransient) &&
+		!strings.HasPrefix(state, insufficientResources) && !strings.HasPrefix(state, systemError)
 }
 
 func (db *database) Compare(c *schema.Column, a, b any) (int, error) {

@@ -18,7 +18,10 @@ const awkward = `DO $$ DECLARE setting text; BEGIN
 		'bytea_output = escape', 'IntervalStyle = sql_standard'] LOOP
 		EXECUTE format('ALTER DATABASE %I SET %s; SET %2$s', current_database(), setting);
 	END LOOP; END $$;
-	CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad'); CREATE DOMAIN price AS numeric(6,2) CHECK (VALUE > 0); CREATE EXTENSION citext;`
+	CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad'); CREATE DOMAIN price AS numeric(6,2) CHECK (VALUE > 0); CREATE EXTENSION citext;
+	CREATE EXTENSION hstore; CREATE EXTENSION ltree; CREATE SCHEMA far; CREATE EXTENSION cube SCHEMA far;
+	CREATE TYPE pair AS (n int, word varchar(3)); CREATE TYPE pin AS (at point, note json);
+	CREATE TYPE span AS RANGE (subtype = float8); CREATE DOMAIN route AS int[];`
 
 var typeCases = []struct {
 	declared string
@@ -59,6 +62,21 @@ var typeCases = []struct {
 	{"tsvector", []any{"b a:1", "'a':1 'b'"}, []any{"a:"}},
 	{"inet", []any{"192.0.2.1/32", "192.0.2.1"}, []any{"x"}},
 	{"bit(3)", []any{"101", "101"}, []any{"1", "1010"}},
+	{"oid", []any{"0", 0, math.MaxUint32, math.MaxUint32}, []any{-1, math.MaxUint32 + 1}},
+	{"name", []any{"a", "a"}, []any{strings.Repeat("a", 64)}},
+	{"money", []any{9, "$9.00", "1000.5", "$1,000.50"}, []any{"1.005", "much"}},
+	{"point", []any{"0.1, 2", "(0.1,2)", "(0.30000000000000004,1)", "(0.30000000000000004,1)"}, []any{"(1)"}},
+	{"box", []any{"(0,0),(1,2)", "(1,2),(0,0)", "(0,0),(2,1)", "(2,1),(0,0)"}, []any{"1"}},
+	{"box[]", []any{"{(0,0),(1,1);(0,0),(2,2)}", "{(1,1),(0,0);(2,2),(0,0)}"}, []any{"{1}"}},
+	{"hstore", []any{"b=>NULL, a=>1", `"a"=>"1", "b"=>NULL`}, []any{"a=>", "a"}},
+	{"ltree", []any{"a.b", "a.b", "a.b.c", "a.b.c"}, []any{"a..b"}},
+	{"far.cube", []any{"1,2", "(1, 2)"}, []any{"("}},
+	{"pair", []any{"( 2,a b)", `(2,"a b")`, "(10,)", "(10,)", "(,)", "(,)"}, []any{"(1)", "(1,long)"}},
+	{"pair[]", []any{`{"(1,a)",NULL}`, `{"(1,a)",NULL}`}, []any{"{1}"}},
+	{"pin", []any{`("1,2",[1])`, `("(1,2)",[1])`}, []any{"(,{)"}},
+	{"span", []any{"[1.50,2)", "[1.5,2)", "[10,)", "[10,)"}, []any{"[2,1]"}},
+	{"route[]", []any{`{"{1, 2}"}`, `{"{1,2}"}`}, []any{"{1}"}},
+	{"regclass", []any{"PG_CLASS", "pg_class"}, []any{"nowhere"}},
 }
 
 func TestTypes(t *testing.T) {

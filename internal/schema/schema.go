@@ -13,6 +13,13 @@ import (
 type Database struct {
 	Tables []*Table
 	Views  []View
+	// Untranslated has the views that cannot be written in SQLite's dialect.
+	Untranslated []UntranslatedView
+}
+
+// UntranslatedView is a view that stays at the hub, and the reason.
+type UntranslatedView struct {
+	Name, Why string
 }
 
 // View is a view, with its whole CREATE VIEW statement.
@@ -42,6 +49,9 @@ type Table struct {
 	Indexes []Index `json:"Indexes,omitempty"`
 	// Checks has each CHECK constraint's expression.
 	Checks []Check `json:"Checks,omitempty"`
+	// Filled names the columns in which the hub may store another value than was
+	// written, by a trigger or by a default that nodes lack. It is not stored.
+	Filled []string `json:"-"`
 	// RowID is set where the key is SQLite's rowid: INTEGER PRIMARY KEY.
 	RowID        bool `json:"RowID,omitempty"`
 	WithoutRowID bool `json:"WithoutRowID,omitempty"`

@@ -1,6 +1,9 @@
 // Package pgtest gives tests databases on a throwaway PostgreSQL server. There
 // is one server for each test process. It listens on loopback, trusts every
 // role, and is stopped and removed when the process ends, however it ends.
+//
+// $SATCHEL_TEST_POSTGRES names the folder of the programs to use, for another
+// version than the one installed.
 package pgtest
 
 import (
@@ -84,9 +87,9 @@ type server struct {
 }
 
 func launch() (*server, error) {
-	pgctl, err := pgbin.Find("pg_ctl")
+	pgctl, err := findControl()
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errAbsent, err)
+		return nil, err
 	}
 	s := &server{pgctl: pgctl}
 	if s.dir, err = os.MkdirTemp("", "satchel-postgres-"); err != nil {
@@ -107,6 +110,20 @@ func launch() (*server, error) {
 		}
 	}
 	return nil, err
+}
+
+// findControl returns the path of pg_ctl. A chosen version goes first on PATH, so
+// that the code under test finds its pg_dump.
+func findControl() (string, error) {
+	if folder := os.Getenv("SATCHEL_TEST_POSTGRES"); folder != "" {
+		path := folder + string(filepath.ListSeparator) + os.Getenv("PATH")
+		return filepath.Join(folder, "pg_ctl"), os.Setenv("PATH", path)
+	}
+	pgctl, err := pgbin.Find("pg_ctl")
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", errAbsent, err)
+	}
+	return pgctl, nil
 }
 
 func (s *server) guard() (err error) {

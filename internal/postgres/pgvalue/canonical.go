@@ -93,7 +93,11 @@ func (t *Type) convert(v any, server Server) (any, error) {
 // Storable reports whether PostgreSQL's text can hold s.
 func Storable(s string) bool { return utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 }
 
-var subMicrosecond = regexp.MustCompile(`\.\d{6}0*[1-9]`)
+var (
+	// timedType matches the Opaque types that hold times, which the server rounds in silence.
+	timedType      = regexp.MustCompile(`^(interval|time with time zone|ts(tz)?(multi)?range)(\[])?$`)
+	subMicrosecond = regexp.MustCompile(`\.\d{6}0*[1-9]`)
+)
 
 func (t *Type) text(text string, server Server) (string, error) {
 	switch t.Kind {
@@ -129,8 +133,7 @@ func (t *Type) text(text string, server Server) (string, error) {
 	case Array:
 		return t.array(text, server)
 	case Opaque:
-		timed := t.Base == "interval" || strings.HasPrefix(t.Base, "time") || strings.HasPrefix(t.Base, "ts") && strings.HasSuffix(t.Base, "range")
-		if timed && subMicrosecond.MatchString(text) {
+		if timedType.MatchString(t.Base) && subMicrosecond.MatchString(text) {
 			return "", errRounded
 		}
 		if server == nil {
@@ -158,7 +161,7 @@ func (t *Type) integer(v any) (any, error) {
 	case []byte:
 		return nil, errForm
 	}
-	if n, ok := v.(int64); !ok || n > t.highest || n < -t.highest-1 {
+	if n, ok := v.(int64); !ok || n > t.highest || n < t.lowest {
 		return nil, errRange
 	}
 	return v, nil
@@ -247,7 +250,7 @@ func (t *Type) Compare(a, b any) (order int, sure bool) {
 	case Caseless:
 		return strings.Compare(strings.ToLower(x), strings.ToLower(y)), true
 	case JSONB, Array, Opaque:
-		return strings.Compare(x, y), !t.Ordered()
+		return strings.Compare(x, y), t.Unordered
 	}
 	return strings.Compare(x, y), true
 }

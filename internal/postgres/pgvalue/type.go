@@ -17,7 +17,8 @@ import (
 type Kind int
 
 // The kinds of type. Opaque values travel as the text that the server writes,
-// and only the server can check them.
+// and only the server can check them. Unsupported is for pseudo-types, such as
+// record, which no table can hold.
 const (
 	Unsupported Kind = iota
 	Integer
@@ -53,15 +54,20 @@ type Type struct {
 	Element   *Type
 	// Labels are those of an Enum, in order.
 	Labels []string
+	// Composite is set for a row type, of which IS NULL asks about the fields.
+	Composite bool
+	// Unordered is set where the server has no = and < that tell values apart.
+	Unordered bool
 
-	oid     uint32
-	highest int64
+	oid             uint32
+	lowest, highest int64
 }
 
 var builtins = map[string]Type{
-	"smallint":                    {Kind: Integer, oid: pgtype.Int2OID, highest: math.MaxInt16},
-	"integer":                     {Kind: Integer, oid: pgtype.Int4OID, highest: math.MaxInt32},
-	"bigint":                      {Kind: Integer, oid: pgtype.Int8OID, highest: math.MaxInt64},
+	"smallint":                    {Kind: Integer, oid: pgtype.Int2OID, lowest: math.MinInt16, highest: math.MaxInt16},
+	"integer":                     {Kind: Integer, oid: pgtype.Int4OID, lowest: math.MinInt32, highest: math.MaxInt32},
+	"bigint":                      {Kind: Integer, oid: pgtype.Int8OID, lowest: math.MinInt64, highest: math.MaxInt64},
+	"oid":                         {Kind: Integer, oid: pgtype.OIDOID, highest: math.MaxUint32},
 	"boolean":                     {Kind: Boolean, oid: pgtype.BoolOID},
 	"real":                        {Kind: Real, oid: pgtype.Float4OID},
 	"double precision":            {Kind: Double, oid: pgtype.Float8OID},
@@ -76,7 +82,7 @@ var builtins = map[string]Type{
 	"time without time zone":      {Kind: Time, oid: pgtype.TimeOID},
 	"timestamp without time zone": {Kind: Timestamp, oid: pgtype.TimestampOID},
 	"timestamp with time zone":    {Kind: Instant, oid: pgtype.TimestamptzOID},
-	"json":                        {Kind: JSON, oid: pgtype.JSONOID},
+	"json":                        {Kind: JSON, oid: pgtype.JSONOID, Unordered: true},
 	"jsonb":                       {Kind: JSONB, oid: pgtype.JSONBOID},
 	"bit":                         {Kind: Opaque, Base: "bit varying"},
 	"bit varying":                 {Kind: Opaque},
@@ -88,7 +94,7 @@ var builtins = map[string]Type{
 	"macaddr8":                    {Kind: Opaque},
 	"tsvector":                    {Kind: Opaque},
 	"tsquery":                     {Kind: Opaque},
-	"xml":                         {Kind: Opaque},
+	"xml":                         {Kind: Opaque, Unordered: true},
 	"int4range":                   {Kind: Opaque},
 	"int8range":                   {Kind: Opaque},
 	"numrange":                    {Kind: Opaque},
@@ -97,8 +103,8 @@ var builtins = map[string]Type{
 	"tstzrange":                   {Kind: Opaque},
 }
 
-// Builtin returns the supported type of PostgreSQL's own that format_type
-// spells so, or nil. Arrays are made by ArrayOf.
+// Builtin returns the type that format_type spells so, or nil if only the catalog
+// can describe it. Arrays are made by ArrayOf.
 func Builtin(declared string) *Type {
 	name, rest, _ := strings.Cut(declared, "(")
 	modifiers, rest, _ := strings.Cut(rest, ")")
@@ -137,21 +143,17 @@ func ByOID(oid uint32) *Type { return byOID[oid] }
 // the given name, which differs from its own for a domain.
 func ArrayOf(element *Type, name string) *Type {
 	t := &Type{Kind: Array, Base: element.Base + "[]", Declared: name + "[]", Element: element}
+	t.Unordered = element.Unordered
 	if name != element.Declared {
 		t.Base = t.Declared // no operator takes an array of a domain with one of its base
 	}
-	if element.Kind == Unsupported || element.Kind == Array {
+	switch {
+	case element.Kind == Unsupported:
 		t.Kind = Unsupported
+	case element.Kind == Array, element.Kind == Opaque && Builtin(element.Declared) == nil:
+		t.Kind = Opaque // its elements may have another delimiter, as boxes do
 	}
 	return t
-}
-
-// Ordered reports whether the server has = and < for the type.
-func (t *Type) Ordered() bool {
-	if t.Kind == Array {
-		return t.Element.Ordered()
-	}
-	return t.Kind != JSON && t.Kind != Unsupported && t.Base != "xml"
 }
 
 // Describe says in c how nodes hold values of the type.
@@ -174,6 +176,6 @@ func (t *Type) Describe(c *schema.Column) {
 	case Caseless:
 		c.Collation = "NOCASE"
 	case Unsupported:
-		c.Unusable = "its type, " + c.Native + ", is not supported: omit the column, and to send it as text, add a compute that casts it"
+		c.Unusable = "no table can hold its type, " + c.Native + ": cast it to text"
 	}
 }

@@ -39,7 +39,8 @@ func Decode(oid uint32, text []byte) (any, error) {
 		return string(bytes.TrimRight(text, " ")), nil
 	case pgtype.TimestamptzOID:
 		return byOID[oid].timestamp(string(text))
-	case pgtype.TimestamptzArrayOID, pgtype.TstzrangeOID, pgtype.TstzrangeArrayOID:
+	case pgtype.TimestamptzArrayOID, pgtype.TstzrangeOID, pgtype.TstzrangeArrayOID,
+		pgtype.TstzmultirangeOID, pgtype.TstzmultirangeArrayOID:
 		return inUTC(string(text)), nil
 	}
 	return string(text), nil

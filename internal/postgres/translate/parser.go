@@ -1,6 +1,8 @@
 package translate
 
 import (
+	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/satchel/satchel/internal/sqltext"
@@ -11,7 +13,8 @@ import (
 // no more tokens.
 type parser struct {
 	tokens []sqltext.Token
-	failed bool
+	// obstacle names the first such thing.
+	obstacle string
 	// scope has the columns of each table by its alias, which is empty outside a view.
 	scope map[string]Columns
 }
@@ -31,13 +34,30 @@ func newParser(sql string) *parser {
 	return &parser{tokens: sqltext.Solid(tokens), scope: map[string]Columns{}}
 }
 
-func (p *parser) require(condition bool) {
-	if !condition {
-		p.failed, p.tokens = true, nil
+// require gives up unless the condition holds. what completes "it uses".
+func (p *parser) require(condition bool, what string) {
+	if !condition && p.obstacle == "" {
+		p.obstacle, p.tokens = what, nil
 	}
 }
 
-func (p *parser) done() bool { return !p.failed && len(p.tokens) == 0 }
+// expect is require, where the next token is what is in the way.
+func (p *parser) expect(condition bool) {
+	what := p.peek().Text
+	if p.peek().Is("GROUP", "ORDER") {
+		what += " BY"
+	}
+	p.require(condition, cmp.Or(what, "a form of SQL"))
+}
+
+// finish returns an error unless all was read and translated.
+func (p *parser) finish() error {
+	p.expect(len(p.tokens) == 0)
+	if p.obstacle == "" {
+		return nil
+	}
+	return errors.New("it uses " + p.obstacle + ", which Satchel does not translate for SQLite")
+}
 
 func (p *parser) peek() sqltext.Token {
 	if len(p.tokens) == 0 {
@@ -48,7 +68,8 @@ func (p *parser) peek() sqltext.Token {
 
 func (p *parser) next() sqltext.Token {
 	t := p.peek()
-	if p.require(len(p.tokens) > 0); !p.failed {
+	p.expect(len(p.tokens) > 0)
+	if len(p.tokens) > 0 {
 		p.tokens = p.tokens[1:]
 	}
 	return t
@@ -65,7 +86,7 @@ func (p *parser) take(words ...string) bool {
 	return true
 }
 
-func (p *parser) need(words ...string) { p.require(p.take(words...)) }
+func (p *parser) need(words ...string) { p.expect(p.take(words...)) }
 
 // atName reports whether a name comes next. The server writes keywords in upper case.
 func (p *parser) atName() bool {
@@ -74,23 +95,25 @@ func (p *parser) atName() bool {
 }
 
 func (p *parser) name() string {
-	p.require(p.atName())
+	p.expect(p.atName())
 	return p.next().Name()
 }
 
-// typeName reads what follows ::. It refuses modifiers, which may cut a value.
+// typeName reads what follows ::, as format_type spells it. It refuses modifiers,
+// which may cut a value.
 func (p *parser) typeName() string {
-	name := p.name()
+	p.expect(p.atName())
+	name := p.next().Text
 	for p.atName() {
-		name += " " + p.name()
+		name += " " + p.next().Text
 	}
 	if p.take(".") {
-		name += "." + p.name()
+		name += "." + p.next().Text
 	}
 	if p.take("[", "]") {
 		name += "[]"
 	}
-	p.require(!p.peek().Is("("))
+	p.require(!p.peek().Is("("), "a cast to "+name+"(…)")
 	return name
 }
 

@@ -9,12 +9,14 @@ import (
 
 // View translates what pg_get_viewdef gives into a CREATE VIEW statement, if it
 // only joins and filters tables on the search path. columns names its columns.
-func View(name string, columns []string, query string, tables map[string]Columns) (string, bool) {
+// The error says what stands in the way.
+func View(name string, columns []string, query string, tables map[string]Columns) (string, error) {
 	p := newParser(strings.TrimSuffix(query, ";"))
 	p.need("SELECT")
 	from := slices.IndexFunc(p.tokens, func(t sqltext.Token) bool { return t.Is("FROM") })
-	if from < 0 {
-		return "", false
+	p.require(from >= 0, "a SELECT without FROM")
+	if p.obstacle != "" {
+		return "", p.finish()
 	}
 	list := p.tokens[:from]
 
@@ -31,8 +33,8 @@ func View(name string, columns []string, query string, tables map[string]Columns
 	if p.take("WHERE") {
 		source += " WHERE " + p.scalar().sql
 	}
-	if !p.done() {
-		return "", false
+	if err := p.finish(); err != nil {
+		return "", err
 	}
 
 	p.tokens = list
@@ -42,18 +44,20 @@ func View(name string, columns []string, query string, tables map[string]Columns
 			p.need(",")
 		}
 		t := p.scalar()
-		if p.require(t.class != decimal); p.take("AS") {
+		p.require(t.class != decimal, "a numeric constant")
+		if p.take("AS") {
 			p.name()
 		}
 		results[i] = t.sql + " AS " + quote(column)
 	}
-	return "CREATE VIEW " + quote(name) + " AS SELECT " + strings.Join(results, ", ") + " FROM " + source, p.done()
+	return "CREATE VIEW " + quote(name) + " AS SELECT " + strings.Join(results, ", ") + " FROM " + source, p.finish()
 }
 
 func (p *parser) source(tables map[string]Columns) string {
 	if !p.take("(") {
 		return p.table(tables)
 	}
+	p.require(!p.peek().Is("SELECT"), "a subquery")
 	left, join := p.source(tables), " JOIN "
 	if p.take("LEFT") {
 		join = " LEFT JOIN "
@@ -68,12 +72,14 @@ func (p *parser) source(tables map[string]Columns) string {
 
 func (p *parser) table(tables map[string]Columns) string {
 	name := p.name()
+	p.require(!p.peek().Is("."), "the schema "+name)
+	p.require(!p.peek().Is("("), "the function "+name)
+	p.require(tables[name] != nil, "the view "+name)
 	alias, sql := name, quote(name)
 	if p.atName() {
 		alias = p.name()
 		sql += " AS " + quote(alias)
 	}
 	p.scope[alias] = tables[name]
-	p.require(tables[name] != nil)
 	return sql
 }
