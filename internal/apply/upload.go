@@ -84,7 +84,7 @@ const (
 // acknowledgement, if that is older than history. It must come before the next one.
 func (in *intake) noteQuiet() error {
 	i := in.incarnation
-	if i.Acked.Number >= in.State.Horizon || i.Acked == i.Last {
+	if i.Acked.Number >= in.State.Horizon || i.Acked == i.Last || len(i.Withdrawn) > 0 {
 		return nil
 	}
 	next, err := in.ledger.NextFile(i)

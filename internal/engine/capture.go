@@ -19,6 +19,9 @@ type Catalog interface {
 	// Lapsed lists the tables, by FullName, that c captures or watches and
 	// whose changes may have gone unnoticed since Install.
 	Lapsed(c Capture) ([]string, error)
+	// Displaced lists the columns of captured tables that have been renamed since
+	// Install, and whose names other columns have taken.
+	Displaced(c Capture) ([]Rename, error)
 	// Outranked reports whether Install should run again although nothing has lapsed:
 	// a user's trigger would fire before Satchel's, or another release made the triggers.
 	Outranked(c Capture) (bool, error)
