@@ -41,7 +41,7 @@ func TestAdoptedRowsFollowTheRowThatTheyMeant(t *testing.T) {
 		pupil, pupils string
 	}{
 		"another row":          {withNewKeys, "Ivy", "Ada\nIvy\nMax"},
-		"another, by hand":     {rejects.Correction{Typed: rejects.Typed{Set: []string{"pupil.id=50"}}}, "Ivy", "Ada\nIvy\nMax"},
+		"another, by hand":     {typedSet("pupil.id=50"), "Ivy", "Ada\nIvy\nMax"},
 		"the same, the node's": {preferNode, "Ivy", "Ada\nIvy"},
 		"the same, the hub's":  {preferHub, "Max", "Ada\nMax"},
 	} {

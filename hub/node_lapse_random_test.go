@@ -15,11 +15,12 @@ import (
 	"github.com/satchel/satchel/rejects"
 )
 
-// Every table has the columns k, u and v, so that one statement fits all.
+// Every table but visit has the columns k, u and v, so that one statement fits all.
 const mixedTables = `
 CREATE TABLE numbered (k INTEGER PRIMARY KEY, u TEXT UNIQUE, v);
 CREATE TABLE named (k TEXT COLLATE NOCASE PRIMARY KEY NOT NULL, u TEXT, v REAL);
-CREATE TABLE paired (k INTEGER, u TEXT, v NUMERIC, twice AS (k * 2), PRIMARY KEY (k, u)) WITHOUT ROWID`
+CREATE TABLE paired (k INTEGER, u TEXT, v NUMERIC, twice AS (k * 2), PRIMARY KEY (k, u)) WITHOUT ROWID;
+CREATE TABLE visit (id INTEGER PRIMARY KEY, note TEXT); INSERT INTO visit VALUES (1, '')`
 
 func mixedStatement(random *rand.Rand) string {
 	choices := map[string][]string{
@@ -27,12 +28,15 @@ func mixedStatement(random *rand.Rand) string {
 		"$v": {"1", "2.5", "'7'", "'x'", "x'78'", "NULL", "hex(zeroblob(50))"},
 		"$any": {
 			"REPLACE INTO $t (k, u, v) VALUES ($k, $u, $v)", "INSERT OR IGNORE INTO $t (k, u, v) VALUES ($k, $u, $v)",
-			"UPDATE $t SET v = $v WHERE k = $k", "UPDATE OR IGNORE $t SET k = $k, u = $u WHERE k = $k", "DELETE FROM $t WHERE k = $k",
+			"UPDATE $t SET v = $v WHERE k = $k", "UPDATE OR IGNORE $t SET k = $k, u = $u WHERE k = $k",
+			"DELETE FROM $t WHERE k = $k",
 		},
 	}
 	sql := "$any"
 	for mixedChoice.MatchString(sql) {
-		sql = mixedChoice.ReplaceAllStringFunc(sql, func(name string) string { return choices[name][random.IntN(len(choices[name]))] })
+		sql = mixedChoice.ReplaceAllStringFunc(sql, func(name string) string {
+			return choices[name][random.IntN(len(choices[name]))]
+		})
 	}
 	return sql
 }
@@ -56,7 +60,7 @@ func TestUnloggedWritesAreFoundExactly(t *testing.T) {
 				t.Log(statements)
 				db.Write(statements...)
 			}
-			f := fleettest.New(t, fleettest.SQLite, mixedTables+"; CREATE TABLE visit (id INTEGER PRIMARY KEY, note TEXT); INSERT INTO visit VALUES (1, '')",
+			f := fleettest.New(t, fleettest.SQLite, mixedTables,
 				"tables: {numbered: {send: all}, named: {send: all}, paired: {send: all}, visit: {send: all}}")
 			work(f.HQ, 15)
 			a := f.Add("a")
@@ -101,7 +105,9 @@ func TestUnloggedWritesAreFoundExactly(t *testing.T) {
 }
 
 func TestALapseIsKeptOnceWhereverASyncIsCutOff(t *testing.T) {
-	for _, point := range []string{"node cut:before", "node cut:after", "node pack:before", "node apply:before", "node apply:after"} {
+	for _, point := range []string{
+		"node cut:before", "node cut:after", "node pack:before", "node apply:before", "node apply:after",
+	} {
 		t.Run(point, func(t *testing.T) {
 			t.Parallel()
 			f, a := newHives(t, fleettest.SQLite)

@@ -39,7 +39,8 @@ func hivesConverged(f *fleettest.Fleet) {
 // rebuildHives is an application's migration, which drops the table's triggers.
 func rebuildHives(columns, values string) string {
 	return fmt.Sprintf(`PRAGMA foreign_keys = OFF; BEGIN; CREATE TABLE next (id INTEGER PRIMARY KEY, keeper TEXT, %s);
-		INSERT INTO next SELECT id, keeper, %s FROM hive; DROP TABLE hive; ALTER TABLE next RENAME TO hive; COMMIT`, columns, values)
+		INSERT INTO next SELECT id, keeper, %s FROM hive;
+		DROP TABLE hive; ALTER TABLE next RENAME TO hive; COMMIT`, columns, values)
 }
 
 var sameHives = rebuildHives("site TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0", "site, queen, jars")
@@ -135,7 +136,8 @@ func TestALapseWithoutWritesCostsNothing(t *testing.T) {
 		f, a := newHives(t, engine)
 		f.HQ.Write("UPDATE hive SET queen = 'theirs' WHERE id = 3", "DELETE FROM visit")
 		f.Cycle()
-		a.Write("INSERT INTO hive VALUES (7, 'a', '"+strings.Repeat("long ", 40)+"', NULL, 1)", "UPDATE hive SET id = 8 WHERE id = 2")
+		a.Write("INSERT INTO hive VALUES (7, 'a', '"+strings.Repeat("long ", 40)+"', NULL, 1)",
+			"UPDATE hive SET id = 8 WHERE id = 2")
 		f.Sync() // redone
 		a.Write("UPDATE hive SET jars = 11 WHERE id = 1")
 		a.Script(sameHives)

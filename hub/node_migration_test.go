@@ -12,7 +12,8 @@ func TestANodeAddsTheHubsNewColumnItself(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f, a := newHives(t, engine)
 		a.Write("UPDATE hive SET queen = 'before' WHERE id = 1")
-		a.Script(rebuildHives("site TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0, breed TEXT", "site, queen, jars, NULL"))
+		a.Script(rebuildHives("site TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0, breed TEXT",
+			"site, queen, jars, NULL"))
 		a.Write("INSERT INTO hive VALUES (7, 'a', 'lane', 'after', 1, 'buckfast')")
 		f.Migrate("ALTER TABLE hive ADD COLUMN breed TEXT", hiveRules)
 		f.Cycle()
@@ -64,8 +65,9 @@ func TestAColumnThatIsPutBackEmptyIsARejectOfItsOwn(t *testing.T) {
 
 func TestANewConstraintThatRefusesTheOldRowsStopsNoSync(t *testing.T) {
 	for name, migration := range map[string]string{
-		"unique after a delete":  "DELETE FROM hive WHERE id = 3; CREATE UNIQUE INDEX one ON hive (jars > 15)",
-		"unique after an update": "UPDATE hive SET jars = 31 WHERE id = 3; UPDATE hive SET jars = 0 WHERE id = 2; CREATE UNIQUE INDEX one ON hive (jars % 20)",
+		"unique after a delete": "DELETE FROM hive WHERE id = 3; CREATE UNIQUE INDEX one ON hive (jars > 15)",
+		"unique after an update": "UPDATE hive SET jars = 31 WHERE id = 3; UPDATE hive SET jars = 0 WHERE id = 2;" +
+			"CREATE UNIQUE INDEX one ON hive (jars % 20)",
 		"check": "UPDATE hive SET jars = 15 WHERE id = 1;" +
 			rebuildHives("site TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0 CHECK (jars > 10)", "site, queen, jars"),
 	} {

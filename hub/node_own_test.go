@@ -28,7 +28,8 @@ func addOwnHive(a *fleettest.DB, id string, more ...string) {
 // expectOwnHive fails unless all that addOwnHive attached is with its row, and no other.
 func expectOwnHive(a *fleettest.DB) {
 	a.Expect(`SELECT queen, photo, memo.text, card.text FROM hive LEFT JOIN memo ON memo.hive_id = hive.id
-		LEFT JOIN card ON card.hive_id = hive.id WHERE queen = 'mine' OR photo = 'my photo' OR memo.text NOT NULL OR card.text <> 'blank'`,
+		LEFT JOIN card ON card.hive_id = hive.id
+		WHERE queen = 'mine' OR photo = 'my photo' OR memo.text NOT NULL OR card.text <> 'blank'`,
 		"mine|my photo|my memo|my card")
 	a.Expect("SELECT count(*) FROM satchel_own", "0")
 }
@@ -126,7 +127,8 @@ func TestADiscardedRowLeavesACopyOfItsOwnColumns(t *testing.T) {
 		discarded(f, f.Expect("a open collision")[0].ID, "1 discarded")
 		f.Settle(1)
 		a.Expect("SELECT photo FROM hive WHERE id = 7", "NULL")
-		a.Expect("SELECT name, col, value FROM satchel_overwritten WHERE value LIKE 'my %'", "hive|photo|my photo", "card|text|my card")
+		a.Expect("SELECT name, col, value FROM satchel_overwritten WHERE value LIKE 'my %'",
+			"hive|photo|my photo", "card|text|my card")
 	})
 }
 

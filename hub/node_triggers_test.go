@@ -15,7 +15,8 @@ func TestNoTriggerStopsTheNodesOwnWork(t *testing.T) {
 			CREATE TRIGGER kept BEFORE DELETE ON hive BEGIN INSERT INTO audit VALUES (old.id); SELECT $raise; END;
 			CREATE TRIGGER stepwise BEFORE UPDATE OF jars ON hive WHEN new.jars <> old.jars + 1 -- one at a time
 			BEGIN INSERT INTO audit VALUES (old.id); SELECT $raise; END;
-			CREATE TRIGGER starts_empty BEFORE INSERT ON hive BEGIN SELECT CASE WHEN new.jars > 0 THEN $raise END; END`, "$raise", raise)
+			CREATE TRIGGER starts_empty BEFORE INSERT ON hive
+			BEGIN SELECT CASE WHEN new.jars > 0 THEN $raise END; END`, "$raise", raise)
 	}
 	for name, triggers := range map[string]string{
 		"abort": guards("RAISE(ABORT, 'no')"), "fail": guards("RAISE(FAIL, 'no')"),
@@ -25,7 +26,8 @@ func TestNoTriggerStopsTheNodesOwnWork(t *testing.T) {
 		"guarded audit": `CREATE TRIGGER sealed BEFORE DELETE ON audit BEGIN SELECT RAISE(ABORT, 'no'); END;
 			CREATE TRIGGER first AFTER INSERT ON hive BEGIN INSERT INTO audit VALUES (new.id); END;
 			CREATE TRIGGER last AFTER DELETE ON hive BEGIN DELETE FROM audit WHERE id = old.id; END`,
-		"writes a sent table": `CREATE TRIGGER visited AFTER INSERT ON hive BEGIN INSERT INTO visit VALUES (new.id, new.id, 'auto'); END;
+		"writes a sent table": `CREATE TRIGGER visited AFTER INSERT ON hive
+			BEGIN INSERT INTO visit VALUES (new.id, new.id, 'auto'); END;
 			CREATE TRIGGER wipes AFTER DELETE ON hive BEGIN DELETE FROM visit; END`,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -72,7 +74,9 @@ func TestATriggerThatRollsBackFromAnotherTableStopsNoSync(t *testing.T) {
 }
 
 func TestATriggerThatCannotRunIsSkippedAndNamed(t *testing.T) {
-	for lack, statement := range map[string]string{"slugify": "SELECT slugify(new.site)", "gone": "INSERT INTO gone VALUES (1)"} {
+	for lack, statement := range map[string]string{
+		"slugify": "SELECT slugify(new.site)", "gone": "INSERT INTO gone VALUES (1)",
+	} {
 		t.Run(lack, func(t *testing.T) {
 			t.Parallel()
 			f, a := newHives(t, fleettest.SQLite)
@@ -84,7 +88,8 @@ func TestATriggerThatCannotRunIsSkippedAndNamed(t *testing.T) {
 			f.Expect()
 			hivesConverged(f)
 			a.Expect("SELECT id FROM audit UNION ALL SELECT name FROM sqlite_master WHERE name = 'broken'", "2", "broken")
-			if warnings := fmt.Sprint(f.Warnings()); !strings.Contains(warnings, "trigger broken") || !strings.Contains(warnings, lack) {
+			warnings := fmt.Sprint(f.Warnings())
+			if !strings.Contains(warnings, "trigger broken") || !strings.Contains(warnings, lack) {
 				t.Errorf("the warnings are %s", warnings)
 			}
 		})
@@ -99,7 +104,8 @@ func TestNoTriggerOnSatchelsTablesStopsASync(t *testing.T) {
 		t.Run(statement, func(t *testing.T) {
 			t.Parallel()
 			f, a := newHives(t, fleettest.SQLite)
-			a.Script("CREATE TABLE seen (id NOT NULL); CREATE TRIGGER told BEFORE INSERT ON satchel_rejects BEGIN " + statement + "; END")
+			a.Script("CREATE TABLE seen (id NOT NULL);" +
+				"CREATE TRIGGER told BEFORE INSERT ON satchel_rejects BEGIN " + statement + "; END")
 			a.Write("UPDATE hive SET site = 'mine' WHERE id = 1")
 			f.HQ.Write("UPDATE hive SET site = 'theirs' WHERE id = 1")
 			f.Settle(1)

@@ -36,7 +36,7 @@ func (w *Work) inDoubt(tx *Transaction) (*failure, error) {
 	return f, txfile.Each(tx.changes, func(c txfile.Change) error {
 		if t := w.tables[c.Table]; t != nil && f.table == "" {
 			f.table, f.change = t.Label, 1
-			f.message = fmt.Sprintf("%s %s in the adopted database differs from the hub's row with that key, and may be another row",
+			f.message = fmt.Sprintf("%s %s in the adopted database differs from the hub's, and may be another row",
 				t.nodeName, value.ShowKey(c.Key))
 		}
 		return nil
@@ -98,8 +98,8 @@ func (t *settling) rekeyed(tx *Transaction) (newKey, newParent bool, err error) 
 			return nil
 		}
 		now := t.renumbering.Apply(tx.writer, c)
-		set := slices.ContainsFunc(table.Key, func(column int) bool { return tx.patch.Sets(number, table.Columns[column].ID) })
-		newKey = newKey || set || !slices.EqualFunc(now.Key, c.Key, value.Same)
+		isSet := func(column int) bool { return tx.patch.Sets(number, table.Columns[column].ID) }
+		newKey = newKey || slices.ContainsFunc(table.Key, isSet) || !slices.EqualFunc(now.Key, c.Key, value.Same)
 		newParent = newParent || !slices.EqualFunc(now.New, c.New, value.Same)
 		return nil
 	})
@@ -146,7 +146,7 @@ func (s *Session) differing(c txfile.Change) (txfile.Change, error) {
 }
 
 // converted returns changes as convert makes them, less those that it does not keep.
-func converted(changes ledger.Changes, convert func(txfile.Change) (c txfile.Change, keep bool, err error)) ledger.Changes {
+func converted(changes ledger.Changes, convert func(txfile.Change) (txfile.Change, bool, error)) ledger.Changes {
 	return func(yield func([]txfile.Change, error) bool) {
 		for block, err := range changes {
 			var kept []txfile.Change

@@ -74,7 +74,10 @@ func (in *intake) withOldValues(c txfile.Change) (txfile.Change, error) {
 	for i, id := range c.Columns {
 		sum, unknown := protocol.UnknownSum(c.Old[i])
 		f, column := t.field(id), atNode.ColumnByID(id)
-		if unknown && f != nil && f.Column >= 0 && column >= 0 && protocol.Checksum(&atNode.Columns[column], found.values[f.Column]) == sum {
+		if !unknown || f == nil || f.Column < 0 || column < 0 {
+			continue
+		}
+		if protocol.Checksum(&atNode.Columns[column], found.values[f.Column]) == sum {
 			c.Old[i] = found.values[f.Column]
 		}
 	}

@@ -95,7 +95,8 @@ func (a *adoption) meet(t *table, theirs, mine txfile.Change) error {
 
 // sideBySide returns an Update of all the columns of mine, from the values in theirs.
 func (t *table) sideBySide(theirs, mine txfile.Change) txfile.Change {
-	update := txfile.Change{Op: txfile.Update, Table: t.ID, Key: theirs.Key, Old: slices.Clone(theirs.Key), New: slices.Concat(mine.Key, mine.New)}
+	update := txfile.Change{Op: txfile.Update, Table: t.ID, Key: theirs.Key}
+	update.Old, update.New = slices.Clone(theirs.Key), slices.Concat(mine.Key, mine.New)
 	for _, column := range t.Key {
 		update.Columns = append(update.Columns, t.Columns[column].ID)
 	}
@@ -135,7 +136,8 @@ func (a *adoption) add(t *table, row adoptedRow, mine, change txfile.Change) (er
 	for i, id := range mine.Columns {
 		column := t.sent.ColumnByID(id)
 		linked := slices.ContainsFunc(a.links, func(l schema.Link) bool {
-			return l.Child == t.sent && slices.Contains(l.Columns, column) || l.Parent == t.sent && slices.Contains(l.Targets, column)
+			return l.Child == t.sent && slices.Contains(l.Columns, column) ||
+				l.Parent == t.sent && slices.Contains(l.Targets, column)
 		})
 		if linked {
 			row.outline.Columns, row.outline.New = append(row.outline.Columns, id), append(row.outline.New, mine.New[i])

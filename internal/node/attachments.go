@@ -1,8 +1,6 @@
 package node
 
 import (
-	"slices"
-
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
@@ -128,7 +126,7 @@ func (w *writer) attach(t *table, key []any, own *nodedb.Own) error {
 		}
 	}
 	if w.quiet[t.ID] { // moving them has rolled everything back, or may
-		return w.node.copyReferrers(slices.DeleteFunc(own.Referrers, func(r nodedb.Referrer) bool { return r.Fate != nodedb.Gone }))
+		return w.node.copyReferrers(own.Gone())
 	}
 	unfit, err := w.links.Attach(own, key)
 	if err != nil {

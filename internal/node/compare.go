@@ -67,7 +67,9 @@ func (c *comparison) replaces(row schema.Row) bool {
 	if c.schema.Table(row.Table) == nil {
 		return true
 	}
-	return slices.ContainsFunc(c.reloads[row.Table], func(r *reload) bool { return r.covers(row.Key) && r.compare != protocol.Count })
+	return slices.ContainsFunc(c.reloads[row.Table], func(r *reload) bool {
+		return r.covers(row.Key) && r.compare != protocol.Count
+	})
 }
 
 // reloadOf returns the first reload that covers a row, or nil.

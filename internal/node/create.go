@@ -99,9 +99,7 @@ func (n *Node) fill(seed Seed) error {
 			columns := slices.Concat(t.Key, places(t, batch[0].Columns))
 			for writes = writes[:0]; len(batch) > 0 && batch[0].Table == t.ID; batch = batch[1:] {
 				writes = append(writes, engine.Write{Op: txfile.Insert, Table: t, Columns: columns, Values: slices.Concat(batch[0].Key, batch[0].New)})
-				row := batch[0]
-				row.Op = txfile.Insert
-				if err := sums.Apply(t, row); err != nil {
+				if err := sums.Add(t, batch[0]); err != nil {
 					return err
 				}
 			}

@@ -23,7 +23,8 @@ func (p *postComms) hear(control *protocol.Down) error {
 			err = p.hearNewKey(notice.Renumbered, keys)
 		case notice.Result != nil:
 			r := notice.Result
-			_, err = p.notify("satchel_requests", "UPDATE satchel_requests SET state = ?, result = ? WHERE id = ?", r.State, r.Result, r.ID)
+			_, err = p.notify("satchel_requests", "UPDATE satchel_requests SET state = ?, result = ? WHERE id = ?",
+				r.State, r.Result, r.ID)
 		case notice.Call != nil:
 			err = p.exec("INSERT OR IGNORE INTO satchel_calls (id, name, args) VALUES (?, ?, ?)", notice.Call.ID, notice.Call.Name, notice.Call.Args)
 		}
@@ -66,7 +67,8 @@ func (p *postComms) hearReject(r *protocol.Reject, repeated bool) error {
 		}
 	}
 	_, err = p.notify("satchel_rejects",
-		`INSERT INTO satchel_rejects (id, state, kind, label, message, changes, tx, until) VALUES (?, ?, ?, nullif(?, ''), ?, ?, ?, ?)
+		`INSERT INTO satchel_rejects (id, state, kind, label, message, changes, tx, until)
+		VALUES (?, ?, ?, nullif(?, ''), ?, ?, ?, ?)
 		ON CONFLICT (id) DO UPDATE SET state = excluded.state, kind = excluded.kind, label = excluded.label, message = excluded.message,
 		changes = excluded.changes, tx = excluded.tx, until = excluded.until`,
 		r.ID, r.State, r.Kind, r.Label, r.Message, r.Changes, r.Tx, r.Until)

@@ -10,7 +10,7 @@ import (
 
 // copyValue puts a value that is about to leave the node's tables into satchel_overwritten.
 func (n *Node) copyValue(table string, key []any, column string, v any) error {
-	return n.exec("INSERT INTO satchel_overwritten (at, name, key, col, value) VALUES (datetime(?, 'unixepoch'), ?, ?, ?, ?)",
+	return n.exec("INSERT INTO satchel_overwritten VALUES (datetime(?, 'unixepoch'), ?, ?, ?, ?)",
 		n.Now().Unix(), table, value.ShowKey(key), column, v)
 }
 

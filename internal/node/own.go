@@ -246,7 +246,7 @@ func (k *keeper) placeOrCopy(kept *nodedb.Kept, place bool) error {
 	if err := k.copyRow(name, kept.Key, own.Names, own.Values); err != nil {
 		return err
 	}
-	return k.copyReferrers(slices.DeleteFunc(own.Referrers, func(r nodedb.Referrer) bool { return r.Fate != nodedb.Gone }))
+	return k.copyReferrers(own.Gone())
 }
 
 // redone ends the entries of a transaction that is back in the tables.

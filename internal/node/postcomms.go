@@ -202,7 +202,8 @@ func (p *postComms) finish() error {
 		return err
 	}
 	if (p.tables.missed || len(p.unlogged) > 0) && !p.state.Lapsed && p.state.Forsaken == 0 {
-		p.warnings = append(p.warnings, errors.New("some of this node's rows may not be as the hub has them; the next syncs compare them all"))
+		p.warnings = append(p.warnings,
+			errors.New("some of this node's rows may not be as the hub has them; the next syncs compare them all"))
 		if err := p.askComparison(); err != nil {
 			return err
 		}

@@ -290,7 +290,8 @@ func (r *redoing) delete(t *table, key []any) error {
 	if err := r.tables.remove(t, row.Key); err != nil {
 		return err
 	}
-	return r.db.Remember(r.tx, txfile.Change{Op: txfile.Delete, Table: t.ID, Key: row.Key, Columns: row.Columns, Old: row.New})
+	row.Op, row.Old, row.New = txfile.Delete, row.New, nil
+	return r.db.Remember(r.tx, row)
 }
 
 // carried returns a change without the columns that have gone since it was

@@ -62,7 +62,8 @@ func (n *Node) keepUnlogged(fresh uint64, lastRequest int64) error {
 	if count == 0 {
 		return nil
 	}
-	n.Warn(fmt.Errorf("capture had lapsed, and is mended; what was written meanwhile goes to the hub as a reject (changes: %d)", count))
+	n.Warn(fmt.Errorf("capture had lapsed, and is mended; "+
+		"what was written meanwhile goes to the hub as a reject (changes: %d)", count))
 	if err := s.findBuiltOn(fresh); err != nil {
 		return err
 	}
@@ -234,7 +235,8 @@ func (s *search) compare(t *schema.Table) error {
 }
 
 func (s *search) findRequests(after int64) error {
-	return s.conn.Query("SELECT id, name, args FROM satchel_requests WHERE id > ? AND state = 'pending' ORDER BY id", func(row []any) error {
+	const sql = "SELECT id, name, args FROM satchel_requests WHERE id > ? AND state = 'pending' ORDER BY id"
+	return s.conn.Query(sql, func(row []any) error {
 		if s.requests[row[0].(int64)] {
 			return nil
 		}

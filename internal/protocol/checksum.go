@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"math"
@@ -17,9 +16,6 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // Checksum stands for a value as a column of the node's schema would store it.
 // Nodes store checksums, so this must never change. The checksum of Unknown(sum) is sum.
 func Checksum(c *schema.Column, v any) uint32 {
-	if sum, unknown := UnknownSum(v); unknown {
-		return sum
-	}
 	switch v := c.Affinity.Convert(v).(type) {
 	case int64:
 		return sumOfNumber(1, uint64(v))
@@ -28,6 +24,9 @@ func Checksum(c *schema.Column, v any) uint32 {
 			return sumOfNumber(2, math.Float64bits(v+0))
 		}
 	case string:
+		if sum, unknown := unknownSum(v); unknown {
+			return sum
+		}
 		return crc32.Update(3, castagnoli, unsafe.Slice(unsafe.StringData(v), len(v)))
 	case []byte:
 		return crc32.Update(4, castagnoli, v)
@@ -35,8 +34,14 @@ func Checksum(c *schema.Column, v any) uint32 {
 	return 0
 }
 
+// sumOfNumber is crc32.Update of the eight bytes, low first, without allocating them.
 func sumOfNumber(class uint32, bits uint64) uint32 {
-	return crc32.Update(class, castagnoli, binary.LittleEndian.AppendUint64(nil, bits))
+	sum := ^class
+	for range 8 {
+		sum = castagnoli[byte(sum)^byte(bits)] ^ sum>>8
+		bits >>= 8
+	}
+	return ^sum
 }
 
 const unknownPrefix = "(not logged; checksum "
@@ -47,6 +52,10 @@ func Unknown(sum uint32) string { return fmt.Sprintf("%s%08x)", unknownPrefix, s
 // UnknownSum reverses Unknown, and reports whether v came from it.
 func UnknownSum(v any) (uint32, bool) {
 	text, _ := v.(string)
+	return unknownSum(text)
+}
+
+func unknownSum(text string) (uint32, bool) {
 	digits, ok := strings.CutPrefix(text, unknownPrefix)
 	if !ok {
 		return 0, false

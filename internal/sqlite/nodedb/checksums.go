@@ -27,7 +27,10 @@ type Checksums struct {
 	pages  map[pageID]*page
 	size   int
 	tables map[*schema.Table][]int
-	key    []byte
+	// key and last are the stored key and the page of the row in hand, and sums is room for its checksums.
+	key  []byte
+	last *page
+	sums Sums
 	// scratch is set if the changes will never be saved.
 	scratch bool
 }
@@ -38,6 +41,7 @@ type pageID struct {
 }
 
 type page struct {
+	id      pageID
 	entries []byte
 	changed bool
 }
@@ -83,7 +87,10 @@ func (c *Checksums) Summed(t *schema.Table) []int {
 
 // Place returns where a column is in Summed, or -1. guess is tried first.
 func (c *Checksums) Place(t *schema.Table, id txfile.ColumnID, guess int) int {
-	columns := c.Summed(t)
+	return placeAmong(t, c.Summed(t), id, guess)
+}
+
+func placeAmong(t *schema.Table, columns []int, id txfile.ColumnID, guess int) int {
 	if guess < len(columns) && t.Columns[columns[guess]].ID == id {
 		return guess
 	}
@@ -93,32 +100,41 @@ func (c *Checksums) Place(t *schema.Table, id txfile.ColumnID, guess int) int {
 // Apply makes a change to the checksums of a sent table. An Insert must have all
 // columns. An Update or a Delete of a row that has none does nothing.
 func (c *Checksums) Apply(t *schema.Table, change txfile.Change) error {
-	var sums Sums
-	var err error
-	// Any number of rows may share a key that holds a NULL.
-	if change.Op != txfile.Insert || !slices.Contains(change.Key, nil) {
-		if sums, err = c.Take(t, change.Key); err != nil {
-			return err
-		}
+	if change.Op == txfile.Insert && slices.Contains(change.Key, nil) {
+		return c.Add(t, change) // any number of rows may share such a key
 	}
-	columns, key := c.Summed(t), change.Key
+	sums, err := c.Take(t, change.Key)
 	switch {
+	case err != nil:
+		return err
 	case change.Op == txfile.Insert:
-		sums = make(Sums, 4*len(columns))
-		for i, v := range key {
-			sums.set(i, protocol.Checksum(&t.Columns[columns[i]], v))
-		}
+		return c.Add(t, change)
 	case change.Op == txfile.Delete || sums == nil:
 		return nil
-	default:
-		key, _ = t.After(change, t.Key)
 	}
+	c.set(t, sums, change)
+	key, _ := t.After(change, t.Key)
+	return c.add(t, key, sums)
+}
+
+// Add is Apply for a whole row that is known to have no checksums.
+func (c *Checksums) Add(t *schema.Table, row txfile.Change) error {
+	c.sums = append(c.sums[:0], make(Sums, 4*len(c.Summed(t)))...)
+	for i, column := range t.Key {
+		c.sums.set(i, protocol.Checksum(&t.Columns[column], row.Key[i]))
+	}
+	c.set(t, c.sums, row)
+	return c.add(t, row.Key, c.sums)
+}
+
+// set gives sums those of the values that a change writes.
+func (c *Checksums) set(t *schema.Table, sums Sums, change txfile.Change) {
+	columns := c.Summed(t)
 	for i, id := range change.Columns {
-		if at := c.Place(t, id, len(key)+i); at >= 0 {
+		if at := placeAmong(t, columns, id, len(t.Key)+i); at >= 0 {
 			sums.set(at, protocol.Checksum(&t.Columns[columns[at]], change.New[i]))
 		}
 	}
-	return c.add(t, key, sums)
 }
 
 // Get returns the checksums of a row, until the next change, or nil.
@@ -187,26 +203,30 @@ func firstEntry(entries []byte, width int) (key []byte, sums Sums, size int) {
 // pageOf returns the page for a key, and leaves the key's stored form in c.key.
 func (c *Checksums) pageOf(t *schema.Table, key []any) (*page, error) {
 	c.key = c.key[:0]
+	var part value.Key
 	for i, column := range t.Key {
-		c.key = t.Columns[column].Kind().Key(key[i]).Append(c.key)
+		part = t.Columns[column].Kind().Key(key[i])
+		c.key = part.Append(c.key)
 	}
-	if len(key) == 1 {
-		if n, ok := t.Identify(t.Key, key).Value().(int64); ok {
-			return c.page(pageID{t.ID, n >> neighbourBits})
-		}
+	if n, ok := part.Value().(int64); ok && len(key) == 1 {
+		return c.page(pageID{t.ID, n >> neighbourBits})
 	}
 	return c.page(pageID{t.ID, int64(crc32.ChecksumIEEE(c.key) % hashedPages)})
 }
 
 func (c *Checksums) page(id pageID) (*page, error) {
+	if c.last != nil && c.last.id == id {
+		return c.last, nil
+	}
 	if p := c.pages[id]; p != nil {
+		c.last = p
 		return p, nil
 	}
 	row, err := c.d.conn.Row("SELECT entries FROM satchel_checksums WHERE tbl = ? AND page = ?", id.table, id.number)
 	if err != nil {
 		return nil, err
 	}
-	p := &page{}
+	p := &page{id: id}
 	if row != nil {
 		p.entries, _ = row[0].([]byte)
 	}
@@ -260,12 +280,12 @@ func (c *Checksums) cached() []pageID {
 
 // Rebuild makes and stores all checksums anew, from the rows that the tables hold.
 func (c *Checksums) Rebuild(s *schema.Node) error {
-	clear(c.pages)
+	c.forget()
 	if err := c.d.exec("DELETE FROM satchel_checksums"); err != nil {
 		return err
 	}
 	for _, t := range s.Tables {
-		if err := c.Scan(t, func(row txfile.Change) error { return c.Apply(t, row) }); err != nil {
+		if err := c.Scan(t, func(row txfile.Change) error { return c.Add(t, row) }); err != nil {
 			return err
 		}
 	}
@@ -303,9 +323,13 @@ func (c *Checksums) Save() error {
 			return err
 		}
 	}
-	clear(c.pages)
-	c.size = 0
+	c.forget()
 	return nil
+}
+
+func (c *Checksums) forget() {
+	clear(c.pages)
+	c.last, c.size = nil, 0
 }
 
 // Verified is the moment up to which all writes are known to have been captured.
@@ -332,6 +356,7 @@ func (d *DB) Verified() (Verified, error) {
 // It must follow the transaction's last change of the schema.
 func (d *DB) SetVerified() error {
 	return d.exec(`UPDATE satchel_captured SET schema_version = now.schema_version, request = now.request
-		FROM (SELECT schema_version, (SELECT coalesce(max(id), 0) FROM satchel_requests) AS request FROM pragma_schema_version) AS now
+		FROM (SELECT schema_version, (SELECT coalesce(max(id), 0) FROM satchel_requests) AS request
+			FROM pragma_schema_version) AS now
 		WHERE satchel_captured.schema_version IS NOT now.schema_version OR satchel_captured.request <> now.request`)
 }

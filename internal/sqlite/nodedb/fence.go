@@ -70,7 +70,9 @@ type Fence struct {
 // noticeTables are those of Satchel's on which an application may well put triggers, each
 // with the columns that post-comms updates.
 var noticeTables = []*schema.Table{
-	{Name: "satchel_rejects", Columns: []schema.Column{{Name: "state"}, {Name: "kind"}, {Name: "label"}, {Name: "message"}, {Name: "changes"}}},
+	{Name: "satchel_rejects", Columns: []schema.Column{
+		{Name: "state"}, {Name: "kind"}, {Name: "label"}, {Name: "message"}, {Name: "changes"},
+	}},
 	{Name: "satchel_requests", Columns: []schema.Column{{Name: "state"}, {Name: "result"}}},
 	{Name: "satchel_renumbered", Columns: []schema.Column{{Name: "new_id"}}},
 }
@@ -244,7 +246,9 @@ func (d *DB) compileWrites(t *schema.Table) error {
 	}
 	table := inMain(t.Name)
 	for _, sql := range []string{
-		"INSERT INTO " + table + " DEFAULT VALUES", "UPDATE " + table + " SET " + list(set, " = NULL", ", "), "DELETE FROM " + table,
+		"INSERT INTO " + table + " DEFAULT VALUES",
+		"UPDATE " + table + " SET " + list(set, " = NULL", ", "),
+		"DELETE FROM " + table,
 	} {
 		statement, err := d.conn.Raw().Prepare(sql)
 		if err != nil {
@@ -274,7 +278,8 @@ func (f *Fence) shut(t *schema.Table) error {
 		name := fmt.Sprintf("satchel_fence_%d_%s", t.ID, event)
 		drop := "DROP TRIGGER IF EXISTS temp." + name + ";"
 		f.lift.WriteString(drop)
-		err := f.d.conn.Script(fmt.Sprintf("%s CREATE TEMP TRIGGER %s BEFORE %s ON %s WHEN %s BEGIN SELECT RAISE(IGNORE); END",
+		err := f.d.conn.Script(fmt.Sprintf(
+			"%s CREATE TEMP TRIGGER %s BEFORE %s ON %s WHEN %s BEGIN SELECT RAISE(IGNORE); END",
 			drop, name, event, inMain(t.Name), condition))
 		if err != nil {
 			return err
@@ -297,5 +302,7 @@ func fenced(s *schema.Node, triggers []object) []*schema.Table {
 	if !slices.ContainsFunc(tables, func(t *schema.Table) bool { return written[value.Fold(t.Name)] }) {
 		return nil
 	}
-	return slices.DeleteFunc(tables, func(t *schema.Table) bool { return !written[value.Fold(t.Name)] && !watched[value.Fold(t.Name)] })
+	return slices.DeleteFunc(tables, func(t *schema.Table) bool {
+		return !written[value.Fold(t.Name)] && !watched[value.Fold(t.Name)]
+	})
 }

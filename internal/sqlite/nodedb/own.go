@@ -2,6 +2,7 @@ package nodedb
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/txfile"
@@ -19,6 +20,11 @@ type Own struct {
 
 // Empty reports whether there is nothing attached.
 func (o *Own) Empty() bool { return len(o.Names)+len(o.Referrers) == 0 }
+
+// Gone returns the referrers that are no longer in their tables.
+func (o *Own) Gone() []Referrer {
+	return slices.DeleteFunc(slices.Clone(o.Referrers), func(r Referrer) bool { return r.Fate != Gone })
+}
 
 // Standing says what is at the key of a kept row meanwhile.
 type Standing uint8
@@ -63,7 +69,8 @@ func (d *DB) SaveKept(k *Kept) error {
 	if err != nil {
 		return err
 	}
-	return d.exec("UPDATE satchel_own SET tx = ?, base = ?, standing = ?, key = ? WHERE id = ?", k.Tx, k.Base, k.Standing, key, k.ID)
+	return d.exec("UPDATE satchel_own SET tx = ?, base = ?, standing = ?, key = ? WHERE id = ?",
+		k.Tx, k.Base, k.Standing, key, k.ID)
 }
 
 // AllKept returns all that Keep has stored, oldest first.
@@ -107,13 +114,15 @@ func (d *DB) DropKept(k *Kept) error { return d.exec("DELETE FROM satchel_own WH
 // KeepDeleted stores a value of the node's own from a row that a transaction
 // deletes. Of several rows with one key, the first is the one that was there before.
 func (d *DB) KeepDeleted(tx uint64, row schema.Row, name string, v any) error {
-	return d.exec("INSERT OR IGNORE INTO satchel_own_deleted VALUES (?, ?, ?, ?, ?)", tx, row.Table, row.Key.Bytes(), name, v)
+	return d.exec("INSERT OR IGNORE INTO satchel_own_deleted VALUES (?, ?, ?, ?, ?)",
+		tx, row.Table, row.Key.Bytes(), name, v)
 }
 
 // Deleted returns what KeepDeleted has for a row.
 func (d *DB) Deleted(tx uint64, row schema.Row) (*Own, error) {
 	own := &Own{}
-	err := d.conn.Query("SELECT col, value FROM satchel_own_deleted WHERE tx = ? AND tbl = ? AND key = ?", func(found []any) error {
+	const sql = "SELECT col, value FROM satchel_own_deleted WHERE tx = ? AND tbl = ? AND key = ?"
+	err := d.conn.Query(sql, func(found []any) error {
 		own.Names, own.Values = append(own.Names, text(found[0])), append(own.Values, found[1])
 		return nil
 	}, tx, row.Table, row.Key.Bytes())

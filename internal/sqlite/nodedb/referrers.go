@@ -96,7 +96,8 @@ func (o *OwnLinks) Referrers(to *schema.Table, key []any) (found []Referrer, err
 				names = append(names, c.Name)
 			}
 		}
-		sql := "SELECT " + list(names, "", ", ") + " FROM " + inMain(link.child.Name) + " WHERE " + list(link.by, " = ?", " AND ")
+		sql := "SELECT " + list(names, "", ", ") + " FROM " + inMain(link.child.Name) +
+			" WHERE " + list(link.by, " = ?", " AND ")
 		err := o.d.conn.Query(sql, func(row []any) error {
 			found = append(found, Referrer{Table: link.child.Name, By: link.by, Names: names, Values: row})
 			return nil

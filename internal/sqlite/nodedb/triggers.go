@@ -61,7 +61,8 @@ func (s *shape) triggers(local *schema.Table, leased bool) []trigger {
 	var triggers []trigger
 	add := func(event string, notes []string, statements ...string) {
 		name := triggerName(s.table.ID, triggerRoles[len(triggers)])
-		triggers = append(triggers, trigger{object: newTrigger(name, event, s.table.Name, slices.Concat(notes, statements)...), notes: notes})
+		o := newTrigger(name, event, s.table.Name, slices.Concat(notes, statements)...)
+		triggers = append(triggers, trigger{object: o, notes: notes})
 	}
 	notes := func(k kind) (statements []string) {
 		table := sqlite.Quote(local.Name)

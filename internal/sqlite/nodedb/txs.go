@@ -140,7 +140,8 @@ func (d *DB) MoveLast(to uint64) error {
 		UPDATE satchel_txs SET number = -number WHERE number < 0;
 		UPDATE satchel_own_deleted SET tx = -(tx + 1) WHERE tx >= %[1]d;
 		UPDATE satchel_own_deleted SET tx = -tx WHERE tx < 0;
-		UPDATE satchel_changes SET id = -(id + (iif(id >> %[3]d = %[2]d, %[1]d - %[2]d, 1) << %[3]d)) WHERE id >= %[1]d << %[3]d;
+		UPDATE satchel_changes SET id = -(id + (iif(id >> %[3]d = %[2]d, %[1]d - %[2]d, 1) << %[3]d))
+			WHERE id >= %[1]d << %[3]d;
 		UPDATE satchel_changes SET id = -id WHERE id < 0`, to, last, orderBits))
 }
 

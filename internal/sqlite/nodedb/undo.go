@@ -14,12 +14,14 @@ func (d *DB) Remember(tx uint64, c txfile.Change) error {
 		return err
 	}
 	below, _ := bounds(tx)
-	return d.exec("INSERT INTO satchel_undo VALUES (max(?, (SELECT coalesce(max(id), 0) FROM satchel_undo)) + 1, ?)", below, stored)
+	return d.exec("INSERT INTO satchel_undo VALUES (max(?, (SELECT coalesce(max(id), 0) FROM satchel_undo)) + 1, ?)",
+		below, stored)
 }
 
 // Remembered streams the undo record, oldest first.
 func (d *DB) Remembered(each func(txfile.Change) error) error {
-	return d.scan("SELECT id, change FROM satchel_undo WHERE id > ? ORDER BY id", func(row []any) error { return d.give(row[1], each) }, 0)
+	give := func(row []any) error { return d.give(row[1], each) }
+	return d.scan("SELECT id, change FROM satchel_undo WHERE id > ? ORDER BY id", give, 0)
 }
 
 // Undo streams the undo record, newest first, and empties it. each may write
