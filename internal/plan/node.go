@@ -101,6 +101,7 @@ func (b *binder) shapeTable(d *draft, model *sqlite.Conn) {
 			}
 		}
 	}
+	d.relaxConstraints()
 	for _, index := range d.Indexes {
 		if index, sent := d.translateIndex(index); sent && !reserved(index.Name) {
 			trial := schema.Table{Name: t.Name, Columns: t.Columns, Indexes: []schema.Index{index}}
