@@ -8,6 +8,7 @@ import (
 	"github.com/satchel/satchel/internal/postgres/pgvalue"
 	"github.com/satchel/satchel/internal/postgres/translate"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -148,7 +149,8 @@ func (d *describer) column(a attribute) (schema.Column, *pgvalue.Type, error) {
 	if c.Default, err = d.translateDefault(a, t); err != nil {
 		return c, nil, err
 	}
-	if c.Collation, err = d.collation(a, t); err != nil {
+	c.Collation = ""
+	if err := d.describeCase(&c, a, t); err != nil {
 		return c, nil, err
 	}
 	if a.Loose != "" {
@@ -176,23 +178,29 @@ func (d *describer) translateDefault(a attribute, t *pgvalue.Type) (string, erro
 	return sql, nil
 }
 
-// collation returns NOCASE if the hub holds equal all that NOCASE does. Not every
-// comparison that ignores case does: in Turkish, I is not the capital of i.
-func (d *describer) collation(a attribute, t *pgvalue.Type) (string, error) {
-	textual := t.Kind == pgvalue.Text || t.Kind == pgvalue.Padded
-	if t.Kind != pgvalue.Caseless && (a.Loose == "" || !textual) {
-		return "", nil
+// describeCase says which letters' case the column ignores, by trying them. It depends on
+// the locale: in C only ASCII has case, and in Turkish I is not the capital of i.
+func (d *describer) describeCase(c *schema.Column, a attribute, t *pgvalue.Type) error {
+	collated := a.Loose != "" && (t.Kind == pgvalue.Text || t.Kind == pgvalue.Padded)
+	if !collated && t.Kind != pgvalue.Caseless {
+		return nil
 	}
-	const letters = "'abcdefghijklmnopqrstuvwxyz'"
-	test := "lower(" + strings.ToUpper(letters) + ") = " + letters
-	if textual {
-		test = strings.ToUpper(letters) + " = " + letters + " COLLATE " + a.Loose
+	ignores := func(upper, lower string) (bool, error) {
+		test := "lower(" + literal(upper) + ") = lower(" + literal(lower) + ")" // as citext compares
+		if collated {
+			test = literal(upper) + " = " + literal(lower) + " COLLATE " + a.Loose
+		}
+		equal, err := d.constant(test)
+		return flag(equal), err
 	}
-	equal, err := d.constant(test)
-	if !flag(equal) {
-		return "", err
+	const ascii = "abcdefghijklmnopqrstuvwxyz"
+	nocase, err := ignores(strings.ToUpper(ascii), ascii)
+	if !nocase {
+		return err
 	}
-	return "NOCASE", nil
+	c.Collation = "NOCASE"
+	c.Caseless, err = ignores(value.CasedLetters())
+	return err
 }
 
 // references returns the table's foreign keys, and once each, those of its

@@ -8,6 +8,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/postgres/pgvalue"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/value"
 )
 
 // fewRows is the most rows for which a set's size is kept from the planner. It
@@ -81,7 +82,7 @@ func (tx *transaction) Select(s engine.Selection, each engine.Each) error {
 				return err
 			}
 			collate := equatable(types[i])
-			if i < len(s.Collations) && s.Collations[i] != s.Table.Columns[c].Collation {
+			if i < len(s.Collations) && !comparesSo(&s.Table.Columns[c], s.Collations[i]) {
 				collate = collated(types[i], s.Collations[i])
 			}
 			held, sought = append(held, collate(column(c))), append(sought, collate(given))
@@ -143,10 +144,21 @@ func equatable(t *pgvalue.Type) func(operand string) string {
 	return func(operand string) string { return operand }
 }
 
-// collated is equatable, under one of SQLite's collations.
+// comparesSo reports whether the column's own = serves for a collation of package value.
+func comparesSo(c *schema.Column, collation string) bool {
+	return collation == c.Collation || collation == c.RuleKind().Collation
+}
+
+// collated is equatable, under a collation of package value.
 func collated(t *pgvalue.Type, collation string) func(operand string) string {
 	if t.Kind != pgvalue.Text && t.Kind != pgvalue.Padded && t.Kind != pgvalue.Caseless {
 		return equatable(t)
+	}
+	if collation == value.Caseless {
+		upper, lower := value.CasedLetters()
+		return func(operand string) string {
+			return "translate(" + operand + `::text COLLATE "C", ` + literal(upper) + ", " + literal(lower) + ")"
+		}
 	}
 	function := map[string]string{"NOCASE": "lower", "RTRIM": "rtrim"}[collation]
 	return func(operand string) string { return function + "(" + operand + `::text COLLATE "C")` }

@@ -81,7 +81,9 @@ type Column struct {
 	Affinity value.Affinity `json:"Affinity"`
 	// Collation is in upper case, and empty for BINARY.
 	Collation string `json:"Collation,omitempty"`
-	NotNull   bool   `json:"NotNull,omitempty"`
+	// Caseless is set where the hub also ignores the case of letters beyond ASCII.
+	Caseless bool `json:"Caseless,omitempty"`
+	NotNull  bool `json:"NotNull,omitempty"`
 	// Default is an expression that may follow the word DEFAULT.
 	Default string `json:"Default,omitempty"`
 	// Generated is set where the database computes the column. Expression and
@@ -200,6 +202,14 @@ func (t *Table) Identify(columns []int, values []any) value.Key {
 // Kind returns how the column compares.
 func (c *Column) Kind() value.Kind {
 	return value.Kind{Affinity: c.Affinity, Collation: c.Collation}
+}
+
+// RuleKind returns how rules match the column's values.
+func (c *Column) RuleKind() value.Kind {
+	if c.Caseless {
+		return value.Kind{Affinity: c.Affinity, Collation: value.Caseless}
+	}
+	return c.Kind()
 }
 
 // Table returns the table with that FullName, or nil.

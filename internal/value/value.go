@@ -182,6 +182,8 @@ func (k Kind) collate(text string) string {
 			text = text[:end] + strings.Repeat("\x00", len(text)-end)
 		}
 		return Fold(text)
+	case Caseless:
+		return strings.Map(lowerLetter, text)
 	case "RTRIM":
 		return strings.TrimRight(text, " ")
 	}

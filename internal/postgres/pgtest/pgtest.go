@@ -38,9 +38,15 @@ var (
 // $SATCHEL_TEST_ALL is set.
 func Start(t testing.TB) (url string) {
 	t.Helper()
+	return StartWith(t, "")
+}
+
+// StartWith is Start, with options of CREATE DATABASE.
+func StartWith(t testing.TB, options string) (url string) {
+	t.Helper()
 	s := running(t)
 	name := fmt.Sprint("hub", databases.Add(1))
-	if err := s.exec("CREATE DATABASE " + name + " OWNER " + Owner); err != nil {
+	if err := s.exec("CREATE DATABASE " + name + " OWNER " + Owner + " " + options); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
