@@ -2,11 +2,13 @@ package postgres_test
 
 import (
 	"database/sql"
+	"fmt"
 	"strings"
 	"testing"
 
 	_ "github.com/mattn/go-sqlite3"
 
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 )
 
@@ -68,4 +70,95 @@ func TestDescribeTranslatesOnlyWhatMeansTheSameAtNodes(t *testing.T) {
 	s.equal(rest, `["it's!",-1,0.5,"4.00","s",1,"{}",null]`)
 	s.equal(must(s.db.Canonical(&box.Columns[0], id)), id)
 	s.equal(must(s.db.Canonical(&box.Columns[box.Column("made")], made)), made+"+00:00")
+}
+
+// since skips a test on a server older than a major version.
+func (a *app) since(version int) {
+	a.Helper()
+	if a.do(fmt.Sprint("SELECT current_setting('server_version_num')::int / 10000 < ", version)) == "t" {
+		a.Skip("it needs PostgreSQL", version)
+	}
+}
+
+func TestNodesAreNotBoundByWhatTheHubsRowsMayBreak(t *testing.T) {
+	s := newSite(t, `CREATE EXTENSION citext; CREATE TABLE room (id int PRIMARY KEY);
+		CREATE TABLE stay (id int PRIMARY KEY, room int, turn int UNIQUE DEFERRABLE, bed int, during int4range, guest citext,
+			n int NOT NULL, EXCLUDE (bed WITH =) DEFERRABLE, EXCLUDE USING gist (during WITH &&));
+		CREATE UNIQUE INDEX exactly ON stay (guest text_ops);
+		CREATE TABLE old_stay () INHERITS (stay);
+		ALTER TABLE stay ADD FOREIGN KEY (room) REFERENCES room ON DELETE CASCADE NOT VALID, ADD CHECK (turn > 0) NOT VALID`)
+	dropped := s.try("ALTER TABLE old_stay ALTER n DROP NOT NULL") == nil // PostgreSQL 18 refuses
+	s.describe()
+	stay := s.schema.Table("stay")
+	s.equal(stay.Columns[stay.Column("n")].NotNull, !dropped)
+	s.equal(len(stay.Checks), 0)
+	s.equal(stay.References, []schema.Reference{
+		{Columns: []int{1}, Table: "room", To: []string{"id"}, OnDelete: "CASCADE", Undeclared: true},
+	})
+	s.equal(stay.Indexes, []schema.Index{
+		{Name: "exactly", Unique: true, Terms: []schema.Term{{Column: "guest"}}},
+		{Name: "stay_bed_excl", Terms: []schema.Term{{Column: "bed"}}},
+		{Name: "stay_turn_key", Terms: []schema.Term{{Column: "turn"}}},
+	})
+}
+
+func TestTheConstraintsOfPostgreSQL18(t *testing.T) {
+	s := newSite(t, "")
+	s.since(18)
+	s.do(`CREATE EXTENSION btree_gist; CREATE TABLE room (id int PRIMARY KEY);
+		CREATE TABLE rate (room int, valid daterange, code int,
+			PRIMARY KEY (room, valid WITHOUT OVERLAPS), UNIQUE (code, valid WITHOUT OVERLAPS));
+		CREATE TABLE stay (id int PRIMARY KEY, room int REFERENCES room ON DELETE CASCADE NOT ENFORCED, valid daterange,
+			guest text, n int NOT NULL CHECK (n > 0) NOT ENFORCED,
+			FOREIGN KEY (room, PERIOD valid) REFERENCES rate (room, PERIOD valid));
+		ALTER TABLE stay ADD NOT NULL guest NOT VALID`)
+	s.describe()
+	rate, stay := s.schema.Table("rate"), s.schema.Table("stay")
+	s.equal([]any{rate.Key, len(rate.Indexes), len(stay.Checks)}, []any{[]int{0, 1}, 0, 0})
+	s.equal(stay.References, []schema.Reference{{Columns: []int{1}, Table: "room", To: []string{"id"}, Undeclared: true}})
+	s.equal([]bool{stay.Columns[3].NotNull, stay.Columns[4].NotNull}, []bool{false, true})
+}
+
+func TestWhichColumnsATriggerFills(t *testing.T) {
+	all := []string{"a", "B", "c", "words"}
+	cases := map[string][]string{
+		`NEW.a := 1; new."B" = NEW.c; RETURN NEW;`:                                              {"a", "B"},
+		`IF NEW.a = 1 THEN NEW.C = CASE WHEN true THEN NEW.a END; END IF; RETURN NEW;`:          {"c"},
+		`SELECT NEW.a, 2 INTO STRICT NEW."B", NEW.c FROM pg_class WHERE NEW.a = 1; RETURN NEW;`: {"B", "c"},
+		`INSERT INTO t0 (id) VALUES (NEW.a); RETURN coalesce(NEW, OLD); -- ; NEW.a := 1`:        nil,
+		`NEW := jsonb_populate_record(NEW, '{}'); RETURN NEW;`:                                  all,
+		`EXECUTE 'SELECT 1' INTO NEW; RETURN NEW;`:                                              all,
+		`RETURN jsonb_populate_record(NEW, '{}');`:                                              all,
+		`DECLARE r ALIAS FOR NEW; BEGIN r.a := 1; END; RETURN NEW;`:                             all,
+	}
+	s := newSite(t, "")
+	want := map[string][]string{}
+	add := func(trigger string, filled []string) {
+		name := fmt.Sprint("t", len(want))
+		want[name] = filled
+		s.do(fmt.Sprintf(`CREATE TABLE %s (id int PRIMARY KEY, a int, "B" int, c text, words tsvector);`, name) +
+			strings.ReplaceAll(trigger, "NAME", name))
+	}
+	const before = "CREATE TRIGGER fill BEFORE INSERT ON NAME FOR EACH ROW EXECUTE FUNCTION "
+	function := func(body string) string {
+		return "CREATE FUNCTION NAME() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN " + body + "\nEND$$;"
+	}
+	for body, filled := range cases {
+		add(function(body)+before+"NAME()", filled)
+	}
+	add(function("NEW.a := 1; RETURN NEW;")+strings.Replace(before, "BEFORE", "AFTER", 1)+"NAME()", nil)
+	add(before+"tsvector_update_trigger(words, 'pg_catalog.simple', c)", []string{"words"})
+	s.describe()
+	for name, filled := range want {
+		s.equal(map[string][]string{name: s.schema.Table(name).Filled}, map[string][]string{name: filled})
+	}
+}
+
+func TestAMultirangeOfInstantsIsInUTC(t *testing.T) {
+	s := newSite(t, awkward)
+	s.since(14)
+	column := &schema.Column{Native: "tstzmultirange"}
+	s.equal(must(s.db.Canonical(column, "{[2030-01-02 03:00+01,)}")), `{["2030-01-02 02:00:00+00:00",)}`)
+	_, err := s.db.Canonical(column, "{[2030-01-02 03:00:00.0000001Z,)}")
+	s.refused(err, engine.BadValue)
 }
