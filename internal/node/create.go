@@ -10,6 +10,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
@@ -90,23 +91,43 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 	return file.Sync()
 }
 
+// fill writes the seed's rows, and meanwhile works out their checksums.
 func (n *Node) fill(seed Seed) error {
+	s, sums := seed.Control.Schema, n.db.FirstChecksums()
 	var writes []engine.Write
-	sums := n.db.Checksums()
 	for batch := range seed.Rows {
-		for len(batch) > 0 {
-			t := seed.Control.Schema.Table(batch[0].Table)
-			columns := slices.Concat(t.Key, places(t, batch[0].Columns))
-			for writes = writes[:0]; len(batch) > 0 && batch[0].Table == t.ID; batch = batch[1:] {
-				writes = append(writes, engine.Write{Op: txfile.Insert, Table: t, Columns: columns, Values: slices.Concat(batch[0].Key, batch[0].New)})
-				if err := sums.Add(t, batch[0]); err != nil {
-					return err
-				}
-			}
-			if err := n.conn.InsertAll(writes); err != nil {
-				return err
-			}
+		summed := make(chan error, 1)
+		go func() { summed <- addChecksums(sums, s, batch) }()
+		var err error
+		writes, err = n.insertBatch(s, batch, writes)
+		if err := errors.Join(err, <-summed); err != nil {
+			return err
 		}
 	}
 	return sums.Save()
+}
+
+func addChecksums(sums *nodedb.Checksums, s *schema.Node, rows []txfile.Change) error {
+	for _, row := range rows {
+		if err := sums.Add(s.Table(row.Table), row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// insertBatch inserts rows. It uses writes as room, and returns that for the next call.
+func (n *Node) insertBatch(s *schema.Node, batch []txfile.Change, writes []engine.Write) ([]engine.Write, error) {
+	for len(batch) > 0 {
+		t := s.Table(batch[0].Table)
+		columns := slices.Concat(t.Key, places(t, batch[0].Columns))
+		for writes = writes[:0]; len(batch) > 0 && batch[0].Table == t.ID; batch = batch[1:] {
+			values := slices.Concat(batch[0].Key, batch[0].New)
+			writes = append(writes, engine.Write{Op: txfile.Insert, Table: t, Columns: columns, Values: values})
+		}
+		if err := n.conn.InsertAll(writes); err != nil {
+			return nil, err
+		}
+	}
+	return writes, nil
 }

@@ -31,8 +31,8 @@ type Checksums struct {
 	key  []byte
 	last *page
 	sums Sums
-	// scratch is set if the changes will never be saved.
-	scratch bool
+	// inMemory is set if nothing is stored before Save, and first if nothing was before.
+	inMemory, first bool
 }
 
 type pageID struct {
@@ -70,7 +70,15 @@ func (d *DB) Checksums() *Checksums {
 // ScratchChecksums returns a copy of the node's, whose changes are never stored.
 func (d *DB) ScratchChecksums() *Checksums {
 	c := d.Checksums()
-	c.scratch = true
+	c.inMemory = true
+	return c
+}
+
+// FirstChecksums returns those of a new node. Until Save they do not use the
+// database, so another goroutine may Add to them.
+func (d *DB) FirstChecksums() *Checksums {
+	c := d.Checksums()
+	c.inMemory, c.first = true, true
 	return c
 }
 
@@ -171,7 +179,7 @@ func (c *Checksums) add(t *schema.Table, key []any, sums Sums) error {
 	p.entries = append(append(p.entries, c.key...), sums...)
 	p.changed = true
 	c.size += len(c.key) + len(sums)
-	if c.size > maxCached && !c.scratch {
+	if c.size > maxCached && !c.inMemory {
 		return c.Save()
 	}
 	return nil
@@ -222,13 +230,15 @@ func (c *Checksums) page(id pageID) (*page, error) {
 		c.last = p
 		return p, nil
 	}
-	row, err := c.d.conn.Row("SELECT entries FROM satchel_checksums WHERE tbl = ? AND page = ?", id.table, id.number)
-	if err != nil {
-		return nil, err
-	}
 	p := &page{id: id}
-	if row != nil {
-		p.entries, _ = row[0].([]byte)
+	if !c.first {
+		row, err := c.d.conn.Row("SELECT entries FROM satchel_checksums WHERE tbl = ? AND page = ?", id.table, id.number)
+		if err != nil {
+			return nil, err
+		}
+		if row != nil {
+			p.entries, _ = row[0].([]byte)
+		}
 	}
 	c.pages[id] = p
 	c.size += len(p.entries)
