@@ -19,6 +19,8 @@ type Reject struct {
 	Until uint64 `json:"-"`
 	// Dropped numbers the changes that its correction left out.
 	Dropped []int `json:"Dropped,omitempty"`
+	// Approval names what approving its cause sets aside, where that can be approved.
+	Approval string `json:"Approval,omitempty"`
 	// Approved has the causes that an operator set aside before its present one was found.
 	Approved []string `json:"Approved,omitempty"`
 	// Adopted is set if it holds rows of an adopted database that have the keys of the hub's.
