@@ -87,15 +87,16 @@ func (r *reader) file(root *node) *File {
 	f := &File{Path: r.Path, Mailbox: r.absolute("mailbox"), Cycles: OnChange, Retain: 30 * day}
 	tables, defaults := entry{Value: &node{}}, entry{Value: &node{}}
 	r.fields(entry{"the file", root, root.line}, keys{
-		"database": func(e entry) { f.Database = r.place(e, "a SQLite file", "postgres", "postgresql") },
-		"mailbox":  func(e entry) { f.Mailbox = r.place(e, "a folder", "s3") },
-		"url":      func(e entry) { f.URL = r.address(e) },
-		"cycles":   func(e entry) { f.Cycles = r.cycles(e) },
-		"retain":   func(e entry) { f.Retain = r.duration(e) },
-		"lists":    func(e entry) { f.Lists = named(r, e, r.text) },
-		"tables":   func(e entry) { tables = e },
-		"defaults": func(e entry) { defaults = e },
-		"node_sql": func(e entry) { f.NodeSQL = At[string]{r.include(e), e.Line} },
+		"database":    func(e entry) { f.Database = r.place(e, "a SQLite file", "postgres", "postgresql") },
+		"mailbox":     func(e entry) { f.Mailbox = r.place(e, "a folder", "s3") },
+		"url":         func(e entry) { f.URL = r.address(e) },
+		"cycles":      func(e entry) { f.Cycles = r.cycles(e) },
+		"retain":      func(e entry) { f.Retain = r.duration(e) },
+		"lists":       func(e entry) { f.Lists = named(r, e, r.text) },
+		"tables":      func(e entry) { tables = e },
+		"defaults":    func(e entry) { defaults = e },
+		"node_sql":    func(e entry) { f.NodeSQL = At[string]{r.include(e), e.Line} },
+		"node_sqlite": func(e entry) { f.NodeSQLite = r.sqliteVersion(e) },
 		"requests": func(e entry) {
 			for _, request := range named(r, e, r.request) {
 				f.Requests = append(f.Requests, request.Value)
@@ -113,6 +114,19 @@ func (r *reader) file(root *node) *File {
 		r.Add(0, "the file names no database; add `database: FILE`, or start anew with `satchel hub init DATABASE`")
 	}
 	return f
+}
+
+var sqliteVersion = regexp.MustCompile(`^3\.(\d{1,2})(\.\d+)?$`)
+
+// sqliteVersion returns the second number of a version of SQLite.
+func (r *reader) sqliteVersion(e entry) At[int] {
+	match := sqliteVersion.FindStringSubmatch(r.text(e))
+	if match == nil {
+		r.Add(e.Line, "`node_sqlite` is no version of SQLite; write the oldest that nodes' applications have, such as 3.38")
+		return At[int]{}
+	}
+	minor, _ := strconv.Atoi(match[1]) // it is one or two digits
+	return At[int]{minor, e.Line}
 }
 
 func (r *reader) absolute(path string) string {

@@ -25,6 +25,8 @@ type File struct {
 	Requests []Request
 	// NodeSQL is the content of the node_sql file.
 	NodeSQL At[string]
+	// NodeSQLite is the N of `node_sqlite: 3.N`, or 0.
+	NodeSQLite At[int]
 	// BeforeCycle and AfterCycle are the commands of `hooks`, as written: their
 	// ${…} is left to the shell.
 	BeforeCycle string
