@@ -143,7 +143,7 @@ func (b *binder) adviseInserts(d *draft) {
 	for i, c := range d.Columns {
 		f := d.Field(c.ID)
 		routes := slices.ContainsFunc(d.Rules, func(r Rule) bool { return (r.Via == 0 || r.Follow) && slices.Contains(r.By, i) })
-		required := c.NotNull && c.Default == "" && i != d.assigned
+		required := c.NotNull && c.Default == "" && i != d.assigned && !slices.Contains(d.Filled, c.Name)
 		if c.Generated || f != nil && !f.Readonly || !routes && !required {
 			continue
 		}

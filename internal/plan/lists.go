@@ -68,7 +68,7 @@ func (b *binder) bindList(rule rules.Rule, column *schema.Column) string {
 	if column != nil {
 		list.Column = &schema.Column{
 			Name: column.Name, Type: column.Type, Native: column.Native, Affinity: column.Affinity,
-			Collation: column.Collation, Decimal: column.Decimal, MaxInteger: column.MaxInteger,
+			Collation: column.Collation, Caseless: column.Caseless, Decimal: column.Decimal, MaxInteger: column.MaxInteger,
 		}
 	}
 	if !slices.ContainsFunc(b.plan.Lists, func(l *List) bool { return l.ID == list.ID }) {
@@ -83,7 +83,7 @@ func typeID(c *schema.Column) string {
 		return ""
 	}
 	affinity := [...]string{"any", "text", "numeric", "integer", "real"}[c.Affinity]
-	return strings.TrimSpace(cmp.Or(c.Native, affinity) + " " + c.Collation)
+	return strings.TrimSpace(cmp.Or(c.Native, affinity) + " " + c.RuleKind().Collation)
 }
 
 func parameter(name string, values bool) Query {

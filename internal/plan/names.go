@@ -42,7 +42,8 @@ func (b *binder) hubTable(name string, line int) *schema.Table {
 		b.Add(line, "table %s was renamed to %s; write the new name here, with `as: %[1]s` if nodes are to keep the old one", name, p.name)
 	case p != nil:
 		b.Add(line, "table %s was dropped from the database; remove it here, or if it was renamed, write the new name and run `satchel hub setup --renamed %[1]s=NEW`", name)
-	case schema.Find(b.db.Views, name, func(v schema.View) string { return v.Name }) >= 0:
+	case schema.Find(b.db.Views, name, func(v schema.View) string { return v.Name }) >= 0,
+		schema.Find(b.db.Untranslated, name, func(v schema.UntranslatedView) string { return v.Name }) >= 0:
 		b.Add(line, "%s is a view; to send its rows, list a table with `query: SELECT * FROM %s` and a `key`", name, sqlite.Quote(name))
 	default:
 		known := slices.Concat(collect(b.db.Tables, (*schema.Table).FullName), collect(b.tables, func(d *draft) string { return d.Label }))

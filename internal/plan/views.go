@@ -55,6 +55,12 @@ func (b *binder) shapeViews(model *sqlite.Conn) {
 			b.failure = err
 		}
 	}
+	for _, view := range b.db.Untranslated {
+		if b.plan.Node.Named(view.Name) == nil {
+			b.warn("nodes do not get view %s: %s; write one for them in node_sql, or send its rows with `query`",
+				view.Name, view.Why)
+		}
+	}
 	if len(lacking) > 0 {
 		b.warn("nodes do not get these views, which read what is not sent: %s", strings.Join(lacking, ", "))
 	}
