@@ -189,7 +189,8 @@ func (in *intake) refusedAtNode(tx *Transaction, refused *protocol.Refused) erro
 	}
 	describe(r, f)
 	adjust(r)
-	if refused.Retried && !refused.Outgrown {
+	repeats := len(r.History) > 0 && r.History[len(r.History)-1].Action == "refused again"
+	if refused.Retried && !refused.Outgrown && !repeats {
 		r.History = append(r.History, rejects.Event{At: in.Now(), By: in.node.Name, Action: "refused again"})
 	}
 	return in.ledger.SaveReject(r)

@@ -66,8 +66,37 @@ type Compared struct {
 
 var reportColumns = []txfile.ColumnID{0}
 
+// maxReportBuckets is the most that one report lists, so that the hub can read it.
+const maxReportBuckets = 1 << 19
+
+// bounded returns a scope as it is, or if it lists too many buckets, its whole tables.
+func bounded(scope []Reload) []Reload {
+	buckets, whole := 0, make([]Reload, len(scope))
+	for i, reload := range scope {
+		buckets += len(reload.Buckets)
+		whole[i] = Reload{Table: reload.Table, Compare: reload.Compare}
+	}
+	if buckets > maxReportBuckets {
+		return whole
+	}
+	return scope
+}
+
 // Change returns the record that carries the report.
 func (r Report) Change() txfile.Change {
+	switch {
+	case r.Differs != nil:
+		scope := bounded(*r.Differs)
+		r.Differs = &scope
+	case r.Refused != nil:
+		refused := *r.Refused
+		refused.Scope = bounded(refused.Scope)
+		r.Refused = &refused
+	case r.Unlogged != nil:
+		unlogged := *r.Unlogged
+		unlogged.Scope = bounded(unlogged.Scope)
+		r.Unlogged = &unlogged
+	}
 	return txfile.Change{Op: txfile.Report, Key: []any{int64(0)}, Columns: reportColumns, New: []any{string(Encode(r))}}
 }
 
