@@ -13,7 +13,7 @@ CREATE TABLE maker (id INTEGER PRIMARY KEY, hidden_code TEXT UNIQUE);
 CREATE TABLE item (
   id INTEGER PRIMARY KEY, maker_id INTEGER REFERENCES maker, code TEXT REFERENCES maker (hidden_code),
   low INTEGER, high INTEGER, "end" INTEGER, hidden_cost INTEGER,
-  span INTEGER AS (high - low), gain INTEGER NOT NULL AS (span - "hidden_cost"),
+  span INTEGER AS (high - low), gain INTEGER NOT NULL AS (span - hub_only(low)),
   CHECK (CASE WHEN end > 0 THEN item.low <= "HIGH" ELSE 1 END), CHECK ("hidden_cost" > 0), UNIQUE (low, hidden_cost)
 ) STRICT;
 CREATE UNIQUE INDEX item_low ON item (abs(low)) WHERE high > 0;
@@ -35,7 +35,7 @@ func TestNodeGetsWhatItIsSentUnderItsOwnNames(t *testing.T) {
 	item := h.plan.Named("part")
 	h.same(columnNames(h.plan.Node.Named("part")), words("id maker_id code high low last span gain twice"))
 	h.same(fieldNames(item), words("maker_id code high low last gain twice"))
-	h.same([]any{item.Fields[5].Readonly, item.Fields[5].Mask}, []any{true, engine.Bit(3) | engine.Bit(4) | engine.Bit(6) | engine.Bit(7) | engine.Bit(8)})
+	h.same([]any{item.Fields[5].Readonly, item.Fields[5].Mask}, []any{true, engine.Bit(3) | engine.Bit(4) | engine.Bit(7) | engine.Bit(8)})
 	if sent, _ := json.Marshal(h.plan.Node); strings.Contains(string(sent), "hidden") {
 		t.Errorf("nodes learn of an omitted column: %s", sent)
 	}
