@@ -243,7 +243,7 @@ func translateIndex(index *index, t *schema.Table, types translate.Columns) (ok 
 	for i := range index.Terms {
 		term := &index.Terms[i]
 		if term.Column == "" {
-			if term.Expression, ok = translate.Expression(term.Expression, types); !ok {
+			if term.Expression, ok = translate.IndexTerm(term.Expression, types); !ok {
 				return false
 			}
 		} else if !index.CaseSensitive {

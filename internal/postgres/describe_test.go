@@ -29,6 +29,7 @@ const shop = `CREATE TYPE size AS ENUM ('s', 'l');
 		place point);
 	CREATE INDEX by_count ON box (shelf, count DESC) INCLUDE (note) WHERE open;
 	CREATE UNIQUE INDEX by_note ON box (lower(note));
+	CREATE INDEX by_constant ON box (('note'::text));
 	CREATE INDEX by_tag ON box USING gin (tags);
 	CREATE VIEW stock AS SELECT b.id, s."Name" || '!' AS shout FROM box b LEFT JOIN shelf s ON s.id = b.shelf WHERE b.count < 0;
 	CREATE VIEW totals AS SELECT sum(price) FROM box;

@@ -52,7 +52,7 @@ type term struct {
 	class class
 	// list is set for an array of terms of the class.
 	list bool
-	// constant is set for a number that is written out.
+	// constant is set for a number or a string that is written out.
 	constant bool
 	// inputs is set while sql is arithmetic of doubles that has yet to be guarded.
 	// It has the operands that are no constants.
@@ -61,11 +61,17 @@ type term struct {
 
 func (t term) number() bool { return t.class == whole || t.class == floating }
 
-// Expression translates a check, or a term or the predicate of an index, as
-// pg_get_expr gives it for a table with these columns.
+// Expression translates a check or the predicate of an index, as pg_get_expr gives it
+// for a table with these columns.
 func Expression(sql string, columns Columns) (string, bool) {
 	t, ok := parse(sql, columns)
 	return t.sql, ok && t.class >= label
+}
+
+// IndexTerm is Expression for a term of an index, where SQLite takes a lone string for a name.
+func IndexTerm(sql string, columns Columns) (string, bool) {
+	t, ok := parse(sql, columns)
+	return t.sql, ok && t.class >= label && (t.number() || !t.constant)
 }
 
 // Generated translates the expression of a generated column of type to. The server
@@ -222,7 +228,7 @@ func (p *parser) primary() term {
 	case token.Kind == sqltext.Number:
 		return term{sql: p.next().Text, class: whole, constant: true}
 	case token.Kind == sqltext.String && token.Text[0] == '\'':
-		return term{sql: p.next().Text, class: literal}
+		return term{sql: p.next().Text, class: literal, constant: true}
 	case len(p.tokens) > 1 && p.tokens[1].Is("("):
 		return p.call()
 	}
