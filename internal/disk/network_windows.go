@@ -1,0 +1,17 @@
+package disk
+
+import (
+	"path/filepath"
+
+	"golang.org/x/sys/windows"
+)
+
+// Network returns the kind of network disk that a file is on, or "" for a local one.
+// The path is absolute.
+func Network(path string) (string, error) {
+	root, err := windows.UTF16PtrFromString(filepath.VolumeName(path) + `\`)
+	if err != nil || windows.GetDriveType(root) != windows.DRIVE_REMOTE {
+		return "", err
+	}
+	return "a share", nil
+}
