@@ -26,7 +26,7 @@ type connector struct {
 	extend sqlite.Extend
 }
 
-func (c connector) Driver() driver.Driver { return &sqlite3.SQLiteDriver{ConnectHook: c.extend} }
+func (c connector) Driver() driver.Driver { return sqlite.Driver(c.extend) }
 
 func (c connector) Connect(context.Context) (driver.Conn, error) {
 	opened, err := c.Driver().Open(sqlite.DSN(c.path) + "&_sync=FULL&_foreign_keys=on&_txlock=immediate")

@@ -75,8 +75,19 @@ func DSN(path string) string {
 	return "file://" + (&url.URL{Path: path}).EscapedPath() + "?mode=rw&_busy_timeout=60000"
 }
 
+// Driver returns the one whose connections have the functions of common builds of
+// SQLite, and then what extend registers. extend may be nil.
+func Driver(extend Extend) *sqlite3.SQLiteDriver {
+	return &sqlite3.SQLiteDriver{ConnectHook: func(conn *sqlite3.SQLiteConn) error {
+		if err := addFunctions(conn); err != nil || extend == nil {
+			return err
+		}
+		return extend(conn)
+	}}
+}
+
 func connect(dsn string, extend Extend) (*Conn, error) {
-	raw, err := (&sqlite3.SQLiteDriver{ConnectHook: extend}).Open(dsn)
+	raw, err := Driver(extend).Open(dsn)
 	if err != nil {
 		return nil, classify(err)
 	}

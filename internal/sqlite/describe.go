@@ -1,12 +1,9 @@
 package sqlite
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/mattn/go-sqlite3"
 
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
@@ -32,7 +29,7 @@ func (c *Conn) Describe() (*schema.Database, error) {
 			db.Tables = append(db.Tables, t)
 		}
 	}
-	return db, nil
+	return db, c.describeFilled(db)
 }
 
 // relation is a table or a view.
@@ -91,7 +88,7 @@ func (c *Conn) DescribeTable(name string) (*schema.Table, error) {
 			return nil, fmt.Errorf("read the definition of %s: %w", t.Name, err)
 		}
 	}
-	t.Unusable = c.whyUnusable(t)
+	c.describeLacks(t)
 	return t, nil
 }
 
@@ -191,58 +188,6 @@ func (c *Conn) describeReferences(t *schema.Table, text *tableText) error {
 	// A foreign key to the key of a table that has none refers to nothing.
 	t.References = slices.DeleteFunc(t.References, func(r schema.Reference) bool { return slices.Contains(r.To, "") })
 	return nil
-}
-
-// whyUnusable compiles, without running them, statements that need all that
-// the table's checks, indexes, defaults and triggers do.
-func (c *Conn) whyUnusable(t *schema.Table) string {
-	var set, read []string
-	for _, column := range t.Columns {
-		name := Quote(column.Name)
-		read = append(read, name+" < ''")
-		if !column.Generated {
-			set = append(set, name+" = "+name)
-		}
-	}
-	table := "main." + Quote(t.Name)
-	for _, sql := range []string{
-		"SELECT " + strings.Join(read, ", ") + " FROM " + table,
-		"INSERT INTO " + table + " DEFAULT VALUES",
-		"UPDATE " + table + " SET " + strings.Join(set, ", "),
-		"DELETE FROM " + table,
-	} {
-		if lack := lackOf(c.compiles(sql)); lack != "" {
-			return lack
-		}
-	}
-	return ""
-}
-
-// WithRemedy adds the remedy to an error that comes of a missing function, collation or module.
-func WithRemedy(err error) error {
-	if failure, ok := errors.AsType[sqlite3.Error](err); ok && lackOf(failure) != "" {
-		return fmt.Errorf("%w: %s", err, lackOf(failure))
-	}
-	return err
-}
-
-func lackOf(err error) string {
-	for i := 0; err != nil && i < len(lacks); i++ {
-		if _, name, ok := strings.Cut(err.Error(), lacks[i].message); ok {
-			return fmt.Sprintf("it needs the %s %s, which Satchel's SQLite lacks; %s", lacks[i].kind, strings.TrimSuffix(name, "()"), lacks[i].remedy)
-		}
-	}
-	return ""
-}
-
-const registerRemedy = "register it from a Go program that embeds Satchel"
-
-// lacks are SQLite's messages for what only another connection has.
-var lacks = []struct{ message, kind, remedy string }{
-	{"no such function: ", "function", registerRemedy + ", or for a math function, build with -tags sqlite_math_functions"},
-	{"unknown function: ", "function", registerRemedy + ", or for a math function, build with -tags sqlite_math_functions"},
-	{"no such collation sequence: ", "collation", registerRemedy},
-	{"no such module: ", "module", registerRemedy + ", or for fts5, build with -tags sqlite_fts5"},
 }
 
 // collationName spells a collation as package schema does.

@@ -1,8 +1,10 @@
 package sqlite
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -100,10 +102,12 @@ func TestDescribeSaysWhatItCannotUse(t *testing.T) {
 	bare, err := Open(path, nil)
 	s.must(err)
 	defer bare.Close()
-	want := map[string]string{
-		"plain": "", "search": "virtual table", "search_history": "", "checked": "function own,", "generated": "function own,",
-		"defaulted": "function own,", "indexed": "function own,", "triggered": "function own,",
-		"collated": "collation ours,", "sorted": "collation ours,", "keyed": "collation ours,",
+	// What keeps each table from being read, and from being written.
+	const function, collation = "function own,", "collation ours,"
+	want := map[string][2]string{
+		"plain": {}, "search": {"virtual table"}, "search_history": {}, "checked": {1: function}, "generated": {1: function},
+		"defaulted": {1: function}, "indexed": {1: function}, "triggered": {1: function},
+		"collated": {}, "sorted": {1: collation}, "keyed": {"collation OURS,", collation},
 	}
 	for _, c := range []*Conn{bare, app} {
 		db, err := c.Describe()
@@ -112,12 +116,15 @@ func TestDescribeSaysWhatItCannotUse(t *testing.T) {
 			t.Errorf("there are %d tables and %d views", len(db.Tables), len(db.Views))
 		}
 		for _, table := range db.Tables {
-			reason := want[table.Name]
+			reasons := want[table.Name]
 			if c == app && table.Name != "search" {
-				reason = ""
+				reasons = [2]string{}
 			}
-			if !strings.Contains(table.Unusable, reason) || (reason == "") != (table.Unusable == "") {
-				t.Errorf("%s is unusable for %q, want %q", table.Name, table.Unusable, reason)
+			unwritable := strings.Join(slices.Collect(maps.Values(table.Unwritable)), "; ")
+			for i, got := range []string{table.Unusable, unwritable} {
+				if !strings.Contains(got, reasons[i]) || (reasons[i] == "") != (got == "") {
+					t.Errorf("%s is held back by %q, want %q", table.Name, got, reasons[i])
+				}
 			}
 		}
 	}

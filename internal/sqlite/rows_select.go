@@ -108,7 +108,7 @@ func (c *Conn) selectGroup(s *engine.Selection, tuples [][]any, each engine.Each
 	most := maxParameters / len(s.By)
 	longest := min(keptList, most)
 	if len(tuples) > longest {
-		plan, err := c.explain("QUERY PLAN " + selectSQL(s, tuples[0], 1))
+		plan, err := c.explain("QUERY PLAN " + c.selectSQL(s, tuples[0], 1))
 		if err != nil {
 			return err
 		}
@@ -134,7 +134,7 @@ func (c *Conn) selectGroup(s *engine.Selection, tuples [][]any, each engine.Each
 func (c *Conn) selectSome(s *engine.Selection, tuples [][]any, size int, each engine.Each) error {
 	var sql string
 	if size > keptList {
-		sql = selectSQL(s, tuples[0], size)
+		sql = c.selectSQL(s, tuples[0], size)
 		defer c.release(sql)
 	} else {
 		c.shapes.start('s')
@@ -147,7 +147,7 @@ func (c *Conn) selectSome(s *engine.Selection, tuples [][]any, size int, each en
 		for _, v := range tuples[0] {
 			c.shapes.flag(v == nil)
 		}
-		sql = c.shapes.get(s.Table, func() string { return selectSQL(s, tuples[0], size) })
+		sql = c.shapes.get(s.Table, func() string { return c.selectSQL(s, tuples[0], size) })
 	}
 	args := c.values[:0]
 	for _, tuple := range tuples {
@@ -167,7 +167,7 @@ func (c *Conn) selectSome(s *engine.Selection, tuples [][]any, size int, each en
 
 // selectSQL has parameters for size tuples, but for where sample holds NULL.
 // Columns are qualified, or SQLite would read a missing one as a string.
-func selectSQL(s *engine.Selection, sample []any, size int) string {
+func (c *Conn) selectSQL(s *engine.Selection, sample []any, size int) string {
 	table := Quote(s.Table.Name)
 	var results, tests, columns, listed []string
 	for _, name := range quotedColumns(s.Table, s.Columns) {
@@ -186,9 +186,7 @@ func selectSQL(s *engine.Selection, sample []any, size int) string {
 			tests = append(tests, name+" IS NULL")
 			continue
 		}
-		if collate = Collate(s.Table.Columns[s.By[i]].Collation); s.Collations != nil {
-			collate = Collate(s.Collations[i])
-		}
+		collate = Collate(c.selectCollation(s, i))
 		if size == 1 {
 			tests = append(tests, name+" = ?"+collate)
 		} else {
@@ -206,6 +204,20 @@ func selectSQL(s *engine.Selection, sample []any, size int) string {
 		sql += " WHERE " + strings.Join(tests, " AND ")
 	}
 	return sql
+}
+
+// selectCollation returns the one that compares a column of s.By. Outside the key, a column
+// whose collation only the application has is compared letter for letter, as rules do anyway.
+func (c *Conn) selectCollation(s *engine.Selection, at int) string {
+	own := s.Table.Columns[s.By[at]].Collation
+	collation := own
+	if s.Collations != nil {
+		collation = s.Collations[at]
+	}
+	if collation == own && slices.Contains(s.Table.Key, s.By[at]) {
+		return collation
+	}
+	return c.UsableCollation(collation)
 }
 
 // Passes writes an expression that is 1 where the user's test holds, and

@@ -111,7 +111,7 @@ func (a *alteration) run(statement string) error {
 	if err != nil {
 		return err
 	}
-	if err := a.tx.script(statement); err != nil {
+	if err := a.tx.runGuarded(statement); err != nil {
 		return err
 	}
 	if err := a.note(); err != nil || !lifted || a.subject.captured == nil {

@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 
+	"github.com/satchel/satchel/internal/disk"
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/fault"
 	"github.com/satchel/satchel/internal/sqlite"
@@ -35,10 +35,10 @@ func (db *database) Backup(ctx context.Context, path string) error {
 		if err := vacant(path); err != nil {
 			return err
 		}
-		if err := os.Rename(file.Name(), path); err != nil || runtime.GOOS == "windows" {
+		if err := os.Rename(file.Name(), path); err != nil {
 			return err
 		}
-		return syncFile(filepath.Dir(path), os.O_RDONLY)
+		return disk.FlushFolder(filepath.Dir(path))
 	})
 }
 
@@ -70,12 +70,4 @@ func (db *database) copyTo(ctx context.Context, path string) (err error) {
 		}
 	}
 	return errors.Join(err, backup.Finish())
-}
-
-func syncFile(path string, flag int) error {
-	file, err := os.OpenFile(path, flag, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }

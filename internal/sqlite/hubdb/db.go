@@ -12,6 +12,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/sqlite"
 	"github.com/satchel/satchel/internal/sqltext"
+	"github.com/satchel/satchel/internal/steps"
 )
 
 const (
@@ -48,6 +49,7 @@ type connection struct {
 	deferred bool
 	// searches counts those of each log by key.
 	searches map[string]int
+	unstable unstableIndexes
 }
 
 // Open opens a hub's database, which must exist, and changes nothing in it.
@@ -99,9 +101,11 @@ func (db *database) take() (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = c.Script(readSchema); err == nil {
-		err = c.Script(settings)
-	}
+	err = steps.Run(
+		func() error { return sqlite.AddTrialFunctions(c.Raw()) },
+		func() error { return c.Script(readSchema) },
+		func() error { return c.Script(settings) },
+	)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", db.path, err), c.Close())
 	}
@@ -142,8 +146,12 @@ func (c *connection) prepare(ctx context.Context, mode engine.Mode) error {
 		return nil
 	}
 	// A set-up that is refused, or only tried, leaves the journal as it found it.
-	if !c.wal && mode != engine.Migrate {
-		if err := patiently(ctx, c.useWAL); err != nil {
+	if !c.wal {
+		step := c.useWAL
+		if mode == engine.Migrate {
+			step = c.checkDisk
+		}
+		if err := patiently(ctx, step); err != nil {
 			return err
 		}
 	}
@@ -158,7 +166,22 @@ func (c *connection) prepare(ctx context.Context, mode engine.Mode) error {
 	return c.Script(pragmas)
 }
 
+// checkDisk refuses a database that WAL may not be turned on for. Without WAL, a cycle would
+// keep the hub's applications from writing for as long as it reads.
+func (c *connection) checkDisk() error {
+	network, err := c.BarsWAL()
+	if err != nil || network == "" {
+		return err
+	}
+	return fmt.Errorf("the hub's database is on a network disk (%s), where SQLite's WAL corrupts a database that two "+
+		"machines open; move it to a local disk, or if only this machine ever opens it, run PRAGMA journal_mode = WAL on it",
+		network)
+}
+
 func (c *connection) useWAL() error {
+	if err := c.checkDisk(); err != nil {
+		return err
+	}
 	row, err := c.Row("PRAGMA journal_mode = WAL")
 	if err != nil {
 		return fmt.Errorf("turn on SQLite's WAL: %w", err)

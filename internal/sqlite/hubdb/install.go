@@ -92,7 +92,7 @@ func (tx *transaction) dropUncaptured(c engine.Capture) error {
 // installLog makes the log of s, and carries over the entries of an earlier one.
 func (tx *transaction) installLog(s source) error {
 	log := logName(s.Table.ID)
-	columns := mapped(s.Columns, func(i int) string { return logColumn(s.Table, i) + storage(s.column(i)) })
+	columns := mapped(s.Columns, func(i int) string { return logColumn(s.Table, i) + tx.storage(*s.column(i)) })
 	columns = append(columns, mapped(s.keepable(), func(i int) string { return oldColumn(s.Table, i) })...)
 	create := "CREATE TABLE " + log + " (id INTEGER PRIMARY KEY, op, writer, mask, " + strings.Join(columns, ", ") + ")"
 	was, err := tx.texts("SELECT sql FROM sqlite_master WHERE type = 'table' AND name = ?", log)

@@ -24,6 +24,14 @@ func (tx *transaction) Define(ddl string) error {
 	return tx.conn.Script(sqltext.Join(tokens))
 }
 
+// Rebuild gives one of Satchel's tables the definition ddl, and keeps its rows.
+func (tx *transaction) Rebuild(table, ddl string) error {
+	if err := tx.writable(); err != nil {
+		return err
+	}
+	return tx.conn.Rebuild(table, func() error { return tx.Define(ddl) })
+}
+
 func (tx *transaction) Installed() (bool, error) {
 	if err := tx.usable(); err != nil {
 		return false, err

@@ -4,16 +4,11 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
-	"github.com/gofrs/flock"
+	"github.com/satchel/satchel/internal/disk"
 )
 
-const (
-	lockSuffix = "-satchel.lock"
-	// lockPoll is how often a process asks for a lock that another one holds.
-	lockPoll = 5 * time.Millisecond
-)
+const lockSuffix = "-satchel.lock"
 
 // Share admits one applier at a time, as SQLite would.
 func (db *database) Share(ctx context.Context) (func(), error) { return db.Exclude(ctx) }
@@ -24,14 +19,13 @@ func (db *database) Exclude(ctx context.Context) (func(), error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	// The file is empty, and whoever may run the hub must be able to open it.
-	file := flock.New(db.path+lockSuffix, flock.SetPermissions(0o644))
-	if _, err := file.TryLockContext(ctx, lockPoll); err != nil {
+	unlock, err := disk.Lock(ctx, db.path+lockSuffix, db.path)
+	if err != nil {
 		<-db.turn
 		return nil, fmt.Errorf("take the hub's lock: %w", err)
 	}
 	return sync.OnceFunc(func() {
-		_ = file.Close() // the lock ends with the process in any case
+		unlock()
 		<-db.turn
 	}), nil
 }

@@ -30,7 +30,7 @@ func (tx *transaction) Write(writes []engine.Write) error {
 	if err := tx.lift(); err != nil {
 		return err
 	}
-	return tx.writeAndMark(writes)
+	return tx.blameUser(writes, tx.writeAndMark(writes))
 }
 
 func (tx *transaction) Highest(t *schema.Table, from, to int64) (int64, bool, error) {
@@ -61,7 +61,11 @@ func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) ([
 	if err := tx.restore(); err != nil {
 		return nil, err
 	}
-	return tx.runAndMark(sql, args, tx.cancellable(each))
+	columns, err := tx.runAndMark(sql, args, tx.cancellable(each))
+	if tx.attributed {
+		err = refuseUnrunnable(err)
+	}
+	return columns, err
 }
 
 func (tx *transaction) Reserve(t *schema.Table, floor, count int64) (int64, error) {
@@ -113,7 +117,7 @@ func (tx *transaction) Materialize(t *schema.Table, query string) error {
 	if len(statements) != 1 {
 		return fmt.Errorf("the query of %s must be one statement", t.Name)
 	}
-	columns := mapped(t.Columns, func(c schema.Column) string { return sqlite.Quote(c.Name) + storage(&c) })
+	columns := mapped(t.Columns, func(c schema.Column) string { return sqlite.Quote(c.Name) + tx.storage(c) })
 	if err := tx.script("CREATE TEMP TABLE satchel_fresh (" + strings.Join(columns, ", ") + ")"); err != nil {
 		return err
 	}
@@ -159,5 +163,8 @@ var affinityTypes = [...]string{
 }
 
 // storage is the definition, after its name, of a column that stores and
-// compares values as c does, and refuses none.
-func storage(c *schema.Column) string { return affinityTypes[c.Affinity] + sqlite.Collate(c.Collation) }
+// compares values as c does, and refuses none. If only the application has
+// the collation, it compares them letter for letter.
+func (tx *transaction) storage(c schema.Column) string {
+	return affinityTypes[c.Affinity] + sqlite.Collate(tx.conn.UsableCollation(c.Collation))
+}

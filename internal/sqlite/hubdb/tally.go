@@ -24,7 +24,7 @@ func (tx *transaction) createTally(tally string, t *schema.Table) error {
 	table, columns := sqlite.Quote(t.Name), identity(t)
 	definitions := make([]string, len(columns))
 	for i := range columns {
-		definitions[i] = fmt.Sprint("k", i, storage(&columns[i]))
+		definitions[i] = fmt.Sprint("k", i, tx.storage(columns[i]))
 	}
 	note := func(row string, wasThere int) string {
 		values := mapped(columns, func(c schema.Column) string { return row + "." + c.Name })

@@ -82,7 +82,7 @@ func (s source) column(i int) *schema.Column {
 
 func (s source) triggers() []sqlite.Trigger {
 	set := triggerSet{owner: logOwner(s.Table.ID), table: s.actual.Name}
-	ofKey := s.updateOf(s.Table.Names(s.Table.Key))
+	ofKey := updateOf(s.actual, s.Table.Names(s.Table.Key))
 	rekeyed := s.anyOfKey(sqlite.Changed)
 	rekeyMarks := fmt.Sprintf("CASE WHEN %s THEN %d ELSE %d END", s.anyOfKey(movedValue), markMoved, markRespelled)
 	changed, mask := s.changes()
@@ -93,7 +93,7 @@ func (s source) triggers() []sqlite.Trigger {
 
 	set.add("displace", "BEFORE INSERT", "", beforeInsert...)
 	set.add("insert", "AFTER INSERT", "", s.inserted(insertMarks)...)
-	set.add("evict", "BEFORE "+s.updateOf(s.uniqueColumns()), "", s.atRisk(true)...)
+	set.add("evict", "BEFORE "+updateOf(s.actual, uniqueColumns(s.actual)), "", s.atRisk(true)...)
 	set.add("update", "BEFORE UPDATE", changed+" AND NOT "+s.anyOfKey(rewrittenValue),
 		s.entry(s.Columns, "old", txfile.Update, mask))
 	set.add("leave", "BEFORE "+ofKey, rekeyed, s.deleted(s.isOldRow(), rekeyMarks))
@@ -215,28 +215,31 @@ func (s source) changes() (test, mask string) {
 }
 
 // uniqueColumns names the columns on which some uniqueness depends.
-func (s source) uniqueColumns() []string {
-	t := s.actual
+func uniqueColumns(t *schema.Table) []string {
 	names := t.Names(t.Key)
 	for _, index := range t.Indexes {
-		if !index.Unique {
-			continue
+		if index.Unique {
+			names = append(names, indexedColumns(t, index)...)
 		}
-		names = append(names, t.Names(sqlite.Mentioned(t, index.Where))...)
-		for _, term := range index.Terms {
-			if term.Column != "" {
-				names = append(names, term.Column)
-			}
-			names = append(names, t.Names(sqlite.Mentioned(t, term.Expression))...)
+	}
+	return names
+}
+
+// indexedColumns names the columns on which the entries of an index depend.
+func indexedColumns(t *schema.Table, index schema.Index) []string {
+	names := t.Names(sqlite.Mentioned(t, index.Where))
+	for _, term := range index.Terms {
+		if term.Column != "" {
+			names = append(names, term.Column)
 		}
+		names = append(names, t.Names(sqlite.Mentioned(t, term.Expression))...)
 	}
 	return names
 }
 
 // updateOf returns the event of an update that may change the named columns, so
 // that other updates do not pay for the trigger.
-func (s source) updateOf(names []string) string {
-	t := s.actual
+func updateOf(t *schema.Table, names []string) string {
 	if slices.ContainsFunc(names, func(name string) bool { return t.Columns[t.Column(name)].Generated }) {
 		return "UPDATE"
 	}

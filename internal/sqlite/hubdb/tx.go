@@ -3,8 +3,8 @@ package hubdb
 import (
 	"context"
 	"errors"
-	"os"
 
+	"github.com/satchel/satchel/internal/disk"
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 )
@@ -33,6 +33,8 @@ type transaction struct {
 	searches map[*schema.Table]*logSearch
 	// userTriggers is nil until they have been read.
 	userTriggers *userTriggers
+	// indexGuards counts the temporary triggers that guard unstable indexes.
+	indexGuards int
 	// watch is nil unless one is under way.
 	watch *deleteWatch
 	// migration is nil until a Migrate transaction touches the user's tables.
@@ -103,7 +105,10 @@ func (tx *transaction) lock() error {
 	if err := tx.conn.Script(after); err != nil {
 		return err
 	}
-	return tx.look()
+	if err := tx.look(); err != nil || tx.mode != engine.Durable && tx.mode != engine.Hasty {
+		return err
+	}
+	return tx.guardIndexes()
 }
 
 // usable says why the transaction cannot go on, if it cannot. Once SQLite has
@@ -193,12 +198,13 @@ func (tx *transaction) Commit() error {
 	}
 	// SQLite syncs nothing for a commit that changed no page, which would leave
 	// earlier Hasty ones at risk. It holds no lock on this file to be lost here.
-	return syncFile(tx.db.path+"-wal", os.O_RDWR)
+	return disk.Flush(tx.db.path + "-wal")
 }
 
 // settle does what must come last in a transaction.
 func (tx *transaction) settle() error {
-	err := errors.Join(tx.Attribute(engine.Writer{}), tx.restore(), tx.indexLogs(), tx.forgetUserTriggers())
+	err := errors.Join(tx.Attribute(engine.Writer{}), tx.restore(), tx.indexLogs(), tx.forgetUserTriggers(),
+		tx.dropIndexGuards())
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,112 @@
+package sqlite_test
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/sqlite/oldtest"
+)
+
+func memory(t *testing.T) *sqlite.Conn {
+	t.Helper()
+	c, err := sqlite.Memory(sqlite.AddTrialFunctions)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { c.Close() })
+	return c
+}
+
+func TestWhichIndexesAreUnstable(t *testing.T) {
+	c := memory(t)
+	err := c.Script(`CREATE TABLE t (name TEXT, n INTEGER, x REAL, price DECIMAL(9, 2), day DATE, doc JSON, loose,
+		near AS (round(x, 1)), via AS (near + 1), kept AS (round(x, 1)) STORED, shown TEXT AS (x));
+		INSERT INTO t (name, n, x, price, doc) VALUES ('a', 1, 2.0, 3, '{}')`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for definition, want := range map[string]bool{
+		"(x)": false, "(lower(name))": false, "(name || '-' || n)": false, "(x * 1.1)": false, "(round(x))": false,
+		"(CAST(x * 100 AS INTEGER))": false, "(substr(day, 1, 7))": false, "(json_extract(doc, '$.a'))": false,
+		"(n) WHERE x > 0.5": false, "(kept)": false, "(printf('%05d', n))": false, "(sqrt(x))": false,
+
+		"(round(x, 2))": true, "(abs(ROUND(price, 1)) DESC)": true, "(x || '')": true, "(CAST(price AS TEXT))": true,
+		"(length(n / 3.0))": true, "(lower(coalesce(x, 0)))": true, "(printf('%.2f', x))": true, "(loose || 'a')": true,
+		"(n) WHERE round(t.x, 1) > 0": true, "(near)": true, "(via)": true, "(shown)": true, "(ln(x))": true,
+		"(CAST(name AS REAL))": true, "(CASE WHEN n IN (1, 2) THEN x END || 'a')": true,
+	} {
+		if err := c.Script("DROP INDEX IF EXISTS i; CREATE INDEX i ON t " + definition); err != nil {
+			t.Fatal(err)
+		}
+		table, err := c.DescribeTable("t")
+		if err != nil {
+			t.Fatal(err)
+		}
+		trial := sqlite.IndexTrial(table, table.Indexes[0])
+		if (trial != "") != want {
+			t.Errorf("%s: the trial is %q", definition, trial)
+		}
+		if trial == "" || definition == "(ln(x))" || definition == "(length(n / 3.0))" {
+			continue
+		}
+		if _, err := c.Rows("SELECT " + trial + " FROM t"); err != nil {
+			t.Errorf("%s: a plain row fails its trial: %v", definition, err)
+		}
+	}
+}
+
+func TestNeedsAgreeWithOlderVersions(t *testing.T) {
+	for _, version := range []sqlite.Version{sqlite.Oldest, sqlite.Common, 40} {
+		shell := oldtest.Find(t, version)
+		for _, sql := range []string{
+			"SELECT 1 - -1 > 0, 'a->b', coalesce(1, 2)", "SELECT iif(1, 2, 3)", "SELECT iif(1, 2)", "SELECT '{}' ->> 'a'",
+			"SELECT 1 IS DISTINCT FROM 2", "SELECT 1_000", "SELECT unixepoch()", "SELECT concat(1, 2)", "SELECT floor(1.5)",
+			"SELECT 1 ORDER BY 1 NULLS LAST", "SELECT count(*) FILTER (WHERE 1)", "SELECT count(*) FILTER (WHERE 1) OVER ()",
+			"SELECT * FROM (SELECT 1) FULL JOIN (SELECT 2)", "WITH a AS MATERIALIZED (SELECT 1) SELECT * FROM a",
+			"SELECT group_concat(1 ORDER BY 1)", "CREATE TABLE t (a INT) STRICT", "CREATE TABLE t (strict, b)",
+			"CREATE TABLE t (a, b GENERATED ALWAYS AS (a))", "SELECT sum(1) OVER (ORDER BY 1 GROUPS CURRENT ROW)",
+		} {
+			output, err := shell.Try(":memory:", sql)
+			if needs := sqlite.NeedsOf(sql).Version(); (needs <= version) != (err == nil) {
+				t.Errorf("%s is said to need %s, and %s gives %q", sql, needs, version, output)
+			}
+		}
+	}
+}
+
+func TestMathFunctionsAreThoseOfOtherBuilds(t *testing.T) {
+	shell, c := oldtest.Find(t, 40), memory(t)
+	calls := []string{"pi()", "log(2, 8)", "log(1, 8)", "pow(2, '10')", "pow(NULL, 0)", "mod(7, 0)", "mod(-7.5, 2)", "atan2(1, 2)"}
+	for name := range strings.FieldsSeq("ceil floor trunc ln log log2 exp sqrt sin acos tanh atanh radians degrees") {
+		for argument := range strings.FieldsSeq("2 2.0 -1.5 0.25 0 1000 '7' '2.5' 'x' x'31' NULL") {
+			calls = append(calls, name+"("+argument+")")
+		}
+	}
+	var script strings.Builder
+	for _, call := range calls {
+		fmt.Fprintf(&script, "SELECT typeof(%s), %[1]s;\n", call)
+	}
+	for i, line := range strings.Split(shell.Run(":memory:", script.String()), "\n") {
+		row, err := c.Row(fmt.Sprintf("SELECT typeof(%s), coalesce(%[1]s, 0) * 1.0", calls[i]))
+		if err != nil {
+			t.Fatal(err)
+		}
+		class, text, _ := strings.Cut(line, "|")
+		want, _ := strconv.ParseFloat(text, 64) // NULL counts as 0
+		if row[0] != class || math.Abs(row[1].(float64)-want) > 1e-13*math.Abs(want) {
+			t.Errorf("%s is %v, and elsewhere %s", calls[i], row, line)
+		}
+	}
+}
+
+func TestSoundex(t *testing.T) {
+	row, err := memory(t).Row(`SELECT soundex('Robert'), soundex(' tymczak'), soundex('Ashcraft'), soundex('Pfister'),
+		soundex('Lee'), soundex(12), soundex(NULL)`)
+	if got := fmt.Sprint(row); err != nil || got != "[R163 T522 A226 P236 L000 ?000 ?000]" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
