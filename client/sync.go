@@ -99,7 +99,7 @@ func (o SyncOptions) check(site *node.Node) (comms.Line, error) {
 		return nil, nil
 	}
 	transport, err := o.transport(site.Name(), site.Via())
-	return asLine{transport}, err
+	return asLine{transport, site.Warn}, err
 }
 
 // syncer is one Sync.

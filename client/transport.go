@@ -10,6 +10,7 @@ import (
 
 	"github.com/satchel/satchel/internal/comms"
 	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Transport moves a node's files to and from the hub's mailbox. The files are
@@ -28,6 +29,16 @@ type Call struct {
 	site     comms.Site
 	progress func(comms.Progress)
 	traffic  comms.Traffic
+	warn     func(error)
+}
+
+// keyFor returns the node's key for a file of its own, or one that is sent to it.
+func (c *Call) keyFor(address txfile.Address) (txfile.Key, error) {
+	own, key := c.site.Identity()
+	if !mailbox.SameNode(address, own) {
+		return txfile.Key{}, txfile.ErrForeign
+	}
+	return key, nil
 }
 
 // Folder returns the one in which files wait for this node.
@@ -81,20 +92,23 @@ func (c *Call) count(t comms.Traffic) {
 }
 
 // asLine is a Transport as the node sees it.
-type asLine struct{ Transport }
+type asLine struct {
+	Transport
+	warn func(error)
+}
 
 func (l asLine) Exchange(ctx context.Context, site comms.Site, progress func(comms.Progress)) (comms.Traffic, error) {
-	call := &Call{site: site, progress: progress}
+	call := &Call{site: site, progress: progress, warn: l.warn}
 	err := l.Transport.Exchange(ctx, call)
 	return call.traffic, err
 }
 
 // opener is a Transport of Satchel's own. It opens its line at each exchange,
 // since a hook may just have mounted the folder.
-type opener func() (comms.Line, error)
+type opener func(*Call) (comms.Line, error)
 
 func (open opener) Exchange(ctx context.Context, call *Call) error {
-	line, err := open()
+	line, err := open(call)
 	if err != nil {
 		return err
 	}
@@ -105,9 +119,10 @@ func (open opener) Exchange(ctx context.Context, call *Call) error {
 
 // Folder returns the transport through a folder: the hub's mailbox, or one that
 // is carried to it. While the folder is not there, the node is offline.
+// When an exchange returns, what it has written is on the disk.
 func Folder(dir string) Transport {
-	return opener(func() (comms.Line, error) {
-		box, err := mailbox.Folder(dir)
+	return opener(func(call *Call) (comms.Line, error) {
+		box, err := mailbox.Carried(dir, call.keyFor, call.warn)
 		if err != nil {
 			return nil, offline{err}
 		}
@@ -138,7 +153,7 @@ func HTTP(url string, options HTTPOptions) (Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	return opener(func() (comms.Line, error) { return line, nil }), nil
+	return opener(func(*Call) (comms.Line, error) { return line, nil }), nil
 }
 
 // transport returns the one that the options name, or else the node's own.

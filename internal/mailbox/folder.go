@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/satchel/satchel/internal/disk"
 	"github.com/satchel/satchel/internal/fault"
 )
 
@@ -27,15 +28,25 @@ var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 type folder struct {
 	root string
-	// mode is the root's. What is made below gets it whatever the umask, so
-	// that all who share the root share its contents.
-	mode          fs.FileMode
+	// durable is set if changes wait for the disk.
+	durable       bool
 	sweepSegments sync.Once
 }
 
 // Folder returns the mailbox in dir, which must exist. It does not wait for
 // the disk: a sender offers a file again until it is acknowledged.
+//
+// What is made in it gets the permissions and the owner of dir, whatever the user
+// and the umask, so that all who share dir share its contents.
 func Folder(dir string) (Mailbox, error) {
+	f, err := openFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func openFolder(dir string) (*folder, error) {
 	info, err := os.Stat(dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -49,8 +60,10 @@ func Folder(dir string) (Mailbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &folder{root: root, mode: info.Mode() & (fs.ModePerm | fs.ModeSetgid)}, nil
+	return &folder{root: root}, nil
 }
+
+func (f *folder) path(name string) string { return filepath.Join(f.root, filepath.FromSlash(name)) }
 
 // locate opens every operation: it returns the path of a name.
 func (f *folder) locate(ctx context.Context, name string) (string, error) {
@@ -60,7 +73,7 @@ func (f *folder) locate(ctx context.Context, name string) (string, error) {
 	if err := CheckName(name); err != nil {
 		return "", err
 	}
-	return filepath.Join(f.root, filepath.FromSlash(name)), nil
+	return f.path(name), nil
 }
 
 // present tells a missing subfolder, which is empty, from a missing root.
@@ -162,7 +175,11 @@ func (f *folder) Put(ctx context.Context, name string, size int64, content io.Re
 	if err != nil {
 		return fmt.Errorf("put %s: %w", name, err)
 	}
-	err = errors.Join(fill(temp, size, content), temp.Close())
+	err = fill(temp, size, content)
+	if err == nil && f.durable {
+		err = temp.Sync()
+	}
+	err = errors.Join(err, temp.Close())
 	if err == nil {
 		err = fault.Around(ctx, "mailbox put", func() error { return os.Rename(temp.Name(), at) })
 	}
@@ -170,7 +187,15 @@ func (f *folder) Put(ctx context.Context, name string, size int64, content io.Re
 		_ = os.Remove(temp.Name())
 		return fmt.Errorf("put %s: %w", name, err)
 	}
-	return nil
+	return f.flushFolderOf(at)
+}
+
+// flushFolderOf follows a change to the name at a path.
+func (f *folder) flushFolderOf(at string) error {
+	if !f.durable {
+		return nil
+	}
+	return disk.FlushFolder(filepath.Dir(at))
 }
 
 func fill(file io.Writer, size int64, content io.Reader) error {
@@ -186,18 +211,14 @@ func fill(file io.Writer, size int64, content io.Reader) error {
 
 func (f *folder) createTemp(folder string) (*os.File, error) {
 	at := filepath.Join(f.root, folder, fmt.Sprintf("%s%016x", tempPrefix, rand.Uint64()))
-	mode := f.mode&0o666 | 0o600
-	file, err := os.OpenFile(at, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = f.mkdir(folder); err == nil {
-			file, err = os.OpenFile(at, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-		}
+	file, err := disk.Create(at, f.root)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return file, err
 	}
-	if err != nil {
+	if err := f.mkdir(folder); err != nil {
 		return nil, err
 	}
-	_ = file.Chmod(mode) // FAT has no modes
-	return file, nil
+	return disk.Create(at, f.root)
 }
 
 // mkdir never makes the root: that would hide the absence of a stick.
@@ -208,14 +229,10 @@ func (f *folder) mkdir(folder string) error {
 	if err := f.mkdir(path.Dir(folder)); err != nil {
 		return err
 	}
-	at := filepath.Join(f.root, folder)
-	err := os.Mkdir(at, f.mode.Perm())
-	if err == nil {
-		_ = os.Chmod(at, f.mode) // FAT has no modes
-	} else if !errors.Is(err, fs.ErrExist) {
+	if err := disk.Mkdir(f.path(folder), f.root); err != nil {
 		return err
 	}
-	return nil
+	return f.flushFolderOf(f.path(folder))
 }
 
 func (f *folder) Remove(ctx context.Context, name string) error {
@@ -224,9 +241,13 @@ func (f *folder) Remove(ctx context.Context, name string) error {
 		return err
 	}
 	return fault.Around(ctx, "mailbox remove", func() error {
-		if err := os.Remove(at); !errors.Is(err, fs.ErrNotExist) {
+		err := os.Remove(at)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if err != nil {
 			return err
 		}
-		return nil
+		return f.flushFolderOf(at)
 	})
 }
