@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -68,7 +69,10 @@ func newHTTPLine(address string, o HTTPOptions) (*httpLine, error) {
 	var transport *http.Transport
 	switch given := l.client.Transport.(type) {
 	case nil:
-		transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10}
+		transport = &http.Transport{
+			Proxy: http.ProxyFromEnvironment, DialContext: dialer{lookup: net.DefaultResolver.LookupHost}.dial,
+			DisableCompression: true, MaxResponseHeaderBytes: 64 << 10,
+		}
 	case *http.Transport:
 		transport = given.Clone()
 	default:
