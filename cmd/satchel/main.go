@@ -36,11 +36,16 @@ const (
 	exitFailed = 1
 	exitUsage  = 2
 	exitFound  = 3
+	// exitRevoked tells a service manager that starting a watch again is of no use.
+	exitRevoked = 4
 )
 
 // errFound ends a command whose check found something, or whose retry was
 // rejected again. Alone it prints nothing: the command has said what it found.
 var errFound = errors.New("found something")
+
+// revokedError ends the watch of a node that has been revoked.
+type revokedError struct{ error }
 
 // usageError is a mistake in the command line itself.
 type usageError struct{ error }
@@ -58,6 +63,9 @@ func (c *call) exit(err error) int {
 		c.complain("", err)
 		c.notef("\nUsage: %s\nRun `%s --help` for more.", c.command.usage(), c.command.fullName())
 		return exitUsage
+	case errors.As(err, new(revokedError)):
+		c.complain("", err)
+		return exitRevoked
 	case c.ctx.Err() != nil && errors.Is(err, context.Canceled):
 		c.notef("satchel: interrupted; nothing is lost, so run the command again when you like")
 	default:

@@ -35,7 +35,7 @@ func watchNode(c *call, n *client.Node) error {
 	}
 	options.Wait = c.Bool("wait")
 	c.notef("Watching %s, on the schedule %s. Stop with Ctrl-C.", c.args[0], c.String("schedule"))
-	return n.Watch(c.ctx, client.WatchOptions{
+	err = n.Watch(c.ctx, client.WatchOptions{
 		SyncOptions: options, Schedule: c.String("schedule"), OnCommit: c.Bool("on-commit"),
 		OnSync: func(r client.Result, err error) {
 			if err == nil {
@@ -46,4 +46,8 @@ func watchNode(c *call, n *client.Node) error {
 			}
 		},
 	})
+	if errors.Is(err, client.ErrRevoked) {
+		return revokedError{err}
+	}
+	return err
 }
