@@ -52,8 +52,13 @@ func (tx *transaction) Alter(statement string, c engine.Capture) (renames []engi
 		return nil, nil, err
 	}
 	// The script's search path holds for its statements, and not for Satchel's.
-	err = tx.exec("SELECT set_config('search_path', current_setting('satchel.path'), true) WHERE current_setting('satchel.path', true) <> ''",
-		statement, "SELECT set_config('satchel.path', current_setting('search_path') || ' ', true)", "SET LOCAL search_path TO DEFAULT")
+	tx.queue("SELECT set_config('search_path', current_setting('satchel.path'), true) "+
+		"WHERE current_setting('satchel.path', true) <> ''", statement)
+	if solid[0].Is("SET", "RESET") {
+		tx.queue(tx.restoreSettings())
+	}
+	err = tx.exec("SELECT set_config('satchel.path', current_setting('search_path') || ' ', true)", tx.db.ownSearchPath())
+	tx.waits.setting = "" // the script may have set lock_timeout
 	if err != nil || solid[0].Is("INSERT", "UPDATE", "DELETE", "MERGE") {
 		return nil, nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/postgres/pgbin"
@@ -49,7 +50,9 @@ func (db *database) forLibpq() (address string, environment []string, err error)
 	config := db.work.Config().ConnConfig
 	options := parsed.Query()
 	for name := range options {
-		if _, setting := config.RuntimeParams[name]; setting && name != "options" || name == "password" || strings.HasPrefix(name, "pool_") {
+		lower := strings.ToLower(name)
+		setting := lower == "timezone" || slices.Contains(db.stated, lower)
+		if setting || name == "password" || name == "client_encoding" || strings.HasPrefix(name, "pool_") {
 			options.Del(name)
 		}
 	}

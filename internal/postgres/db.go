@@ -6,11 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"regexp"
+	"math/rand/v2"
 	"runtime"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,27 +28,18 @@ const (
 	patience = 15 * time.Second
 )
 
-// settings make the server write values as pgvalue reads them. The time zone is
-// left alone, since the user's triggers and defaults go by it.
-var settings = map[string]string{
-	"client_encoding":             "UTF8",
-	"DateStyle":                   "ISO",
-	"IntervalStyle":               "postgres",
-	"extra_float_digits":          "3",
-	"bytea_output":                "hex",
-	"standard_conforming_strings": "on",
-	"jit":                         "off",
-}
-
-// defaults give way to the URL.
-var defaults = map[string]string{"application_name": "satchel", "lock_timeout": "10s"}
-
-// cutPassword finds a password with bare punctuation, parts of which would be
-// taken for a host or a database, and shown.
-var cutPassword = regexp.MustCompile(`^\w+://[^/?#:]*:([^@=]*[/?#][^@=]*@|[^@/?]*@[^=]*@)`)
-
 type database struct {
 	url string
+	// settings are those of each session, and stated names those that the URL gave.
+	settings map[string]string
+	stated   []string
+	// patientSetting sets lock_timeout for a write to the ledger.
+	patientSetting string
+	// encoding is the database's, and characters has whether it holds each rune that was asked about.
+	encoding   string
+	characters sync.Map
+	// token tells this process's transactions from another's.
+	token int32
 	// home is the schema that holds Satchel's objects.
 	home string
 	// Transactions use work. Locks and questions about types have pools of their
@@ -62,7 +51,11 @@ type database struct {
 	targets sync.Map
 	// reached is the database's reach, likewise.
 	reached atomic.Pointer[reach]
-	locks   sync.Map // the set of each *lock that is held
+	// deferrable has, likewise, whether each unique index that has refused a write is.
+	deferrable sync.Map
+	// lost is the time.Duration that transactions have waited before they gave way, likewise.
+	lost  atomic.Int64
+	locks sync.Map // the set of each *lock that is held
 	// tenure counts the locks taken and the migrations begun.
 	tenure atomic.Int64
 	// unflushed is set from a Hasty commit until the next lasting one.
@@ -71,24 +64,11 @@ type database struct {
 
 // Open connects to the hub at a postgres:// URL. No error shows its password.
 func Open(ctx context.Context, url string) (engine.DB, error) {
-	config, err := pgxpool.ParseConfig(url)
-	if err != nil || cutPassword.MatchString(url) { // the driver's text may quote the URL
-		return nil, errors.New("cannot use the database's URL: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
-			"with %-escapes for punctuation in the password, and check its options and the files that they name")
+	db := &database{url: url, token: rand.Int32()}
+	config, err := db.configure()
+	if err != nil {
+		return nil, err
 	}
-	conn := config.ConnConfig
-	given := conn.RuntimeParams
-	conn.RuntimeParams = maps.Clone(defaults)
-	maps.Copy(conn.RuntimeParams, given)
-	maps.Copy(conn.RuntimeParams, settings)
-	if conn.ConnectTimeout == 0 {
-		conn.ConnectTimeout = patience
-	}
-	conn.OnNotice = noteTree
-	if !strings.Contains(url, "pool_max_conns") {
-		config.MaxConns = poolSize
-	}
-	db := &database{url: url}
 	for _, pool := range []**pgxpool.Pool{&db.work, &db.locking, &db.asking} {
 		if *pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config.Copy()); err != nil {
 			break
@@ -98,7 +78,7 @@ func Open(ctx context.Context, url string) (engine.DB, error) {
 		err = db.findHome(ctx)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("open the PostgreSQL database %q: %w", conn.Database, err), db.Close())
+		return nil, errors.Join(fmt.Errorf("open the PostgreSQL database %q: %w", config.ConnConfig.Database, err), db.Close())
 	}
 	return db, nil
 }
@@ -108,7 +88,7 @@ func (db *database) findHome(ctx context.Context) error {
 	s, err := connect(ctx, db.work, 0, func(s *session) (err error) {
 		row, err = s.row(`SELECT current_setting('server_version_num')::int, coalesce((
 			SELECT nspname FROM pg_namespace n JOIN pg_class c ON relnamespace = n.oid WHERE c.oid = to_regclass('satchel_meta')
-		), current_schema())`)
+		), current_schema()), current_setting('server_encoding')`)
 		return err
 	})
 	if err != nil {
@@ -118,14 +98,16 @@ func (db *database) findHome(ctx context.Context) error {
 	if version := integer(row[0]); version < oldestServer {
 		return fmt.Errorf("the server is PostgreSQL %d, and Satchel needs 13 or later", version/10000)
 	}
-	if db.home = text(row[1]); db.home == "" {
+	db.home, db.encoding = text(row[1]), text(row[2])
+	if db.home == "" {
 		return errors.New("no schema on the search path exists: create one for Satchel's tables, or put search_path in the URL")
 	}
 	return nil
 }
 
 // connect takes a connection and runs first on it. A pooled connection may have
-// died unnoticed, and its fellows with it, so a failure there is tried afresh.
+// died unnoticed, or be left from a spell of read-only, and its fellows with it, so
+// such a failure is tried afresh.
 func connect(ctx context.Context, pool *pgxpool.Pool, tenure int64, first func(*session) error) (*session, error) {
 	for again := true; ; again = false {
 		pooled, err := pool.Acquire(ctx)
@@ -136,7 +118,7 @@ func connect(ctx context.Context, pool *pgxpool.Pool, tenure int64, first func(*
 		if err = steps.Run(func() error { return s.enter(tenure) }, func() error { return first(s) }); err == nil {
 			return s, nil
 		}
-		lost := s.conn.IsClosed() && ctx.Err() == nil
+		lost := s.conn.IsClosed() && ctx.Err() == nil || errors.Is(err, errReadOnly)
 		if s.close(); !lost || !again {
 			return nil, err
 		}

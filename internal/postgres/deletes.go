@@ -81,7 +81,7 @@ func (tx *transaction) WithDeletes(tables []txfile.TableID) (ids []txfile.TableI
 	}
 	newest := mapped(tables, func(id txfile.TableID) string {
 		return fmt.Sprintf("(%d, (SELECT seq FROM %s WHERE op = %d ORDER BY seq DESC LIMIT 1))",
-			id, tx.db.own(logName(id)), txfile.Delete)
+			id, tx.db.own(tx.logName(id)), txfile.Delete)
 	})
 	r := request{sql: "SELECT id FROM (VALUES " + commas(newest) + ") logs (id, seq) WHERE seq IS NOT NULL", byIndex: true}
 	_, err = tx.query(r, pgvalue.Decode, func(row []any) error {
@@ -148,7 +148,7 @@ func (tx *transaction) deletedHashes(c engine.Captured) (map[value.Key][]int64, 
 	}
 	// A test of op that the planner could read would let it choose the index of all Deletes.
 	r.sql = fmt.Sprintf("SELECT l.hashes, %s FROM %s l WHERE l.op + 0 = %d AND %s",
-		commas(key), tx.db.own(logName(t.ID)), txfile.Delete, ofKeys)
+		commas(key), tx.db.own(tx.logName(t.ID)), txfile.Delete, ofKeys)
 	deleted := map[value.Key][]int64{}
 	_, err = tx.query(r, pgvalue.Decode, func(row []any) error {
 		identity, hashes := t.Identify(t.Key, row[1:]), integers(row[0], noHash)

@@ -14,6 +14,8 @@ import (
 // The SQLSTATE codes that are handled by name.
 const (
 	serializationFailure  = "40001"
+	uniqueViolation       = "23505"
+	exclusionViolation    = "23P01"
 	deadlockDetected      = "40P01"
 	insufficientPrivilege = "42501"
 	syntaxError           = "42601"
@@ -24,7 +26,7 @@ const (
 )
 
 var causes = map[string]engine.Cause{
-	"23505": engine.Unique, "23P01": engine.Unique,
+	uniqueViolation: engine.Unique, exclusionViolation: engine.Unique,
 	"23503": engine.ForeignKey, "23001": engine.ForeignKey,
 	"23514": engine.Check, "44": engine.Check,
 	"23502": engine.NotNull,
@@ -37,6 +39,50 @@ var causes = map[string]engine.Cause{
 // passing has the codes and classes of lost connections, deadlocks and
 // serialisation failures, restarts and time-outs, and a server that is full.
 var passing = []string{"08", "40", "57", lockNotAvailable, "25P03", "25P04", "53300"}
+
+// errReadOnly says that a transaction could not write.
+var errReadOnly = errors.New("the database is read-only, as a standby is, or by default_transaction_read_only; " +
+	"nothing is lost, so try again once it takes writes")
+
+// classify is the function of that name, with what only the session's transaction knows.
+func (s *session) classify(err error) error {
+	verdict, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || s.waits == nil || s.ctx.Err() != nil {
+		return classify(s.ctx, err)
+	}
+	if verdict.Code == lockNotAvailable || verdict.Code == deadlockDetected {
+		return s.gaveWay(err)
+	}
+	err = classify(s.ctx, err)
+	if refusal, ok := errors.AsType[*engine.Refusal](err); ok {
+		reorder, trouble := s.waits.db.reorderable(verdict)
+		if trouble != nil {
+			return trouble
+		}
+		refusal.Reorder = reorder
+	}
+	return err
+}
+
+// reorderable reports whether the constraint that has refused a write is one that nodes lack,
+// and that another order, or a later check, may satisfy.
+func (db *database) reorderable(verdict *pgconn.PgError) (bool, error) {
+	if verdict.Code != uniqueViolation {
+		return verdict.Code == exclusionViolation, nil
+	}
+	index := [2]string{verdict.SchemaName, verdict.ConstraintName}
+	if known, ok := db.deferrable.Load(index); ok {
+		return known.(bool), nil
+	}
+	rows, err := db.ask(`SELECT 1 FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+		JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = $2 AND NOT indimmediate`,
+		index[0], index[1])
+	if err != nil {
+		return false, err
+	}
+	db.deferrable.Store(index, len(rows) > 0)
+	return len(rows) > 0, nil
+}
 
 // classify gives an error of the driver's its meaning for the hub.
 func classify(ctx context.Context, err error) error {

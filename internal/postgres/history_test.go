@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/txfile"
@@ -356,17 +355,11 @@ func TestTheCaptureOfRelease1IsRenewed(t *testing.T) {
 func TestRenewalGivesWayToApplications(t *testing.T) {
 	s := releasedSite(t)
 	s.do("BEGIN; DELETE FROM reading")
-	installed := make(chan struct{})
-	go func() {
-		defer close(installed)
-		s.install(s.capture.Tables...)
-	}()
-	observer := connect(t, s.url)
-	for observer.do("SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'reading'::regclass") == "0" {
-		time.Sleep(10 * time.Millisecond)
-	}
-	s.do("DELETE FROM item WHERE id = 2; COMMIT") // Install has item, and wants reading
-	<-installed
+	tx := s.begin(engine.Migrate)
+	s.is(tx.Install(s.capture), engine.ErrTransient) // it has item, and wants reading
+	s.do("DELETE FROM item WHERE id = 2; COMMIT")
+	tx.Rollback()
+	s.install(s.capture.Tables...)
 	s.equal([]any{s.outranked(), s.lapsed(), len(s.cycle())}, []any{false, []string{}, 6})
 }
 

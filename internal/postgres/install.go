@@ -23,7 +23,7 @@ const (
 
 // captureVersion must change whenever what Install makes does. It is part of the
 // Fingerprint, so that a new release looks at capture, and renews it.
-const captureVersion = "2"
+const captureVersion = "3"
 
 // post is a table that triggers report on: captured, or else watched.
 type post struct {
@@ -48,8 +48,9 @@ func digest(parts ...string) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-func (tx *transaction) Install(c engine.Capture) error {
-	tx.migration = nil
+// beginInstall makes the objects that all capture shares, and finds what else is to change.
+func (tx *transaction) beginInstall(c engine.Capture) ([]change, error) {
+	tx.migration, tx.staged = nil, nil
 	tx.forget()
 	own := tx.db.own
 	tx.queue("SET CONSTRAINTS ALL IMMEDIATE", // a table with checks outstanding cannot be altered
@@ -58,18 +59,26 @@ func (tx *transaction) Install(c engine.Capture) error {
 		"CREATE TABLE IF NOT EXISTS "+own(touchedTable)+" (name text NOT NULL)",
 		"CREATE SEQUENCE IF NOT EXISTS "+own(logSequence),
 		tx.db.defineTextFunction())
-	changes, err := tx.changes(c)
+	return tx.changes(c)
+}
+
+func (tx *transaction) Install(c engine.Capture) error {
+	changes, err := tx.beginInstall(c)
 	if err != nil {
 		return err
 	}
 	if err := tx.lockChanged(changes); err != nil {
 		return err
 	}
+	if err := tx.identifyRows(); err != nil {
+		return err
+	}
+	own := tx.db.own
 	tx.queue("DELETE FROM " + own(stateTable))
 	var wanted []string
 	for _, ch := range changes {
 		if err := tx.installPost(ch); err != nil {
-			return fmt.Errorf("install capture on %s: %w", ch.table.FullName(), err)
+			return ch.failed(err)
 		}
 		if wanted = append(wanted, ch.function, ch.table.Name); ch.captured != nil {
 			wanted = append(wanted, logName(ch.table.ID), counterName(ch.table.ID))
@@ -79,7 +88,7 @@ func (tx *transaction) Install(c engine.Capture) error {
 	if err := tx.installNextID(c); err != nil {
 		return err
 	}
-	if err := tx.drop("^satchel_(capture|watch|log|counter)_[0-9a-f]+$", wanted); err != nil {
+	if err := tx.drop("^satchel_(capture|watch|log|staged|counter)_[0-9a-f]+$", wanted); err != nil {
 		return err
 	}
 	return tx.seal()
@@ -101,6 +110,10 @@ type change struct {
 }
 
 func (ch *change) due() bool { return ch.outdated || ch.lapsed }
+
+func (ch *change) failed(err error) error {
+	return fmt.Errorf("install capture on %s: %w", ch.table.FullName(), err)
+}
 
 // changes returns one for each post, even if that is listed twice.
 func (tx *transaction) changes(c engine.Capture) ([]change, error) {
@@ -124,7 +137,7 @@ func (tx *transaction) changes(c engine.Capture) ([]change, error) {
 			continue
 		}
 		if ch.definition, err = tx.postFunction(ch.post, &ch.found); err != nil {
-			return nil, fmt.Errorf("install capture on %s: %w", ch.table.FullName(), err)
+			return nil, ch.failed(err)
 		}
 		recorded := ch.digest
 		ch.digest = digest(captureVersion, ch.definition, fmt.Sprint(ch.triggers))
@@ -165,7 +178,8 @@ func (tx *transaction) installPost(ch change) (err error) {
 	found.Digest = ch.digest
 	encoded, err := json.Marshal(found)
 	if err == nil {
-		_, err = tx.rows("INSERT INTO "+tx.db.own(stateTable)+" VALUES ($1, $2)", ch.function, string(encoded))
+		_, err = tx.rows("INSERT INTO "+tx.db.own(stateTable)+" VALUES ($1, $2) "+
+			"ON CONFLICT (name) DO UPDATE SET state = excluded.state", ch.function, string(encoded))
 	}
 	return err
 }
@@ -212,6 +226,11 @@ func (p post) triggers(found *survey) (triggers []trigger) {
 	if p.captured == nil {
 		for _, table := range append(mapped(found.Members, func(m member) string { return m.Name }), found.Elders...) {
 			add(table, "", "AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE", "")
+		}
+		for _, m := range found.Members {
+			if m.Subscribed && m.Leaf {
+				add(m.Name, "_row", "AFTER INSERT OR UPDATE OR DELETE", "FOR EACH ROW")
+			}
 		}
 		return triggers
 	}
@@ -263,5 +282,14 @@ func (tx *transaction) drop(pattern string, spared []string) error {
 
 func (tx *transaction) Uninstall() error {
 	tx.forget()
+	statements, err := tx.list(`SELECT DISTINCT format('LOCK ONLY %s;', tgrelid::regclass)
+		FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
+		WHERE proname LIKE `+ours+` AND pronamespace = $1::regnamespace`, quote(tx.db.home))
+	if err != nil {
+		return err
+	}
+	if err := tx.lockAll(statements, "capture cannot be removed while open transactions use its tables"); err != nil {
+		return err
+	}
 	return tx.drop("^satchel_", nil)
 }

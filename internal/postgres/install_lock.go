@@ -4,22 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/satchel/satchel/internal/engine"
 )
 
-// Applications queue behind a statement that waits for a table's lock. So Install
-// asks for all its locks at once, and lets go of them unless it has them all within
-// lockTry. That is below the default deadlock_timeout, so that no application is
-// made the victim of a deadlock.
-const (
-	lockTry  = 400 * time.Millisecond
-	lockRest = 200 * time.Millisecond
-)
-
-// lockChanged locks the tables whose capture is to change, and their logs. It goes
-// on trying for as long as lock_timeout.
+// lockChanged locks the tables whose capture is to change, and their logs.
 func (tx *transaction) lockChanged(changes []change) error {
 	var statements, names []string
 	for _, ch := range changes {
@@ -32,32 +21,23 @@ func (tx *transaction) lockChanged(changes []change) error {
 	if len(statements) == 0 {
 		return nil
 	}
-	settings, err := tx.row(`SELECT (SELECT setting::bigint FROM pg_settings WHERE name = 'lock_timeout'),
-		current_setting('statement_timeout')`)
+	return tx.lockAll(statements, "capture cannot be installed while open transactions use "+commas(names))
+}
+
+// lockAll runs PL/pgSQL that takes locks. Applications queue behind each lock from when it
+// is asked for, so it fails unless it has them all within the time of one wait.
+func (tx *transaction) lockAll(statements []string, failure string) error {
+	timeout, err := tx.row("SELECT current_setting('statement_timeout')")
 	if err != nil {
 		return err
 	}
-	patience, began := time.Duration(integer(settings[0]))*time.Millisecond, time.Now()
-	for {
-		tx.queue("SAVEPOINT satchel_lock", numbered("SET LOCAL statement_timeout = ", lockTry.Milliseconds()))
-		tx.queue("DO " + literal("BEGIN "+strings.Join(statements, "\n")+" END"))
-		err := tx.exec("SET LOCAL statement_timeout = "+literal(text(settings[1])), "RELEASE satchel_lock")
-		if !slices.Contains([]string{queryCanceled, lockNotAvailable, deadlockDetected}, code(err)) {
-			return err
-		}
-		if err := tx.exec("ROLLBACK TO satchel_lock", "RELEASE satchel_lock"); err != nil {
-			return err
-		}
-		if patience > 0 && time.Since(began) >= patience {
-			return fmt.Errorf("%w: capture cannot be installed while open transactions use %s: "+
-				"try again once they have ended", engine.ErrTransient, commas(names))
-		}
-		select {
-		case <-time.After(lockRest):
-		case <-tx.ctx.Done():
-			return tx.ctx.Err()
-		}
+	err = tx.exec(numbered("SET LOCAL statement_timeout = ", longestWait.Milliseconds()),
+		"DO "+literal("BEGIN "+strings.Join(statements, "\n")+" END"),
+		"SET LOCAL statement_timeout = "+literal(text(timeout[0])))
+	if slices.Contains([]string{queryCanceled, lockNotAvailable, deadlockDetected}, code(err)) {
+		return fmt.Errorf("%w: %s: try again once they have ended", engine.ErrTransient, failure)
 	}
+	return err
 }
 
 // lockStatements returns PL/pgSQL that takes the locks for one change.

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -36,7 +35,23 @@ func (tx *transaction) Define(ddl string) error {
 	if err := tx.exec(append(statements, "SELECT set_config('search_path', "+literal(text(path[0]))+", true)")...); err != nil {
 		return err
 	}
+	if err := tx.identifyRows(); err != nil {
+		return err
+	}
 	return tx.seal()
+}
+
+// identifyRows lets rows be deleted from those of Satchel's tables that have no key, even
+// if a publication of all tables takes them in. A log is left to createLog, which has its lock.
+func (tx *transaction) identifyRows() error {
+	statements, err := tx.list(`SELECT format('ALTER TABLE %s REPLICA IDENTITY FULL', oid::regclass) FROM pg_class c
+		WHERE relname LIKE `+ours+` AND relname !~ '^satchel_log_' AND relnamespace = $1::regnamespace
+			AND relkind = 'r' AND relreplident = 'd'
+			AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)`, quote(tx.db.home))
+	if err != nil {
+		return err
+	}
+	return tx.exec(statements...)
 }
 
 // seal takes away the rights that others have to Satchel's objects, which they
@@ -65,7 +80,7 @@ func (tx *transaction) exists(name string) (bool, error) {
 }
 
 func (tx *transaction) Exec(sql string, args ...any) (int64, error) {
-	r, err := ledgerRequest(sql, args)
+	r, err := tx.db.ledgerRequest(sql, args)
 	if err != nil {
 		return 0, err
 	}
@@ -87,7 +102,7 @@ func (tx *transaction) Post(sql string, args ...any) error {
 		_, err := tx.Exec(sql, args...)
 		return err
 	}
-	r, err := ledgerRequest(sql, args)
+	r, err := tx.db.ledgerRequest(sql, args)
 	if err == nil {
 		r.prepared, err = tx.reuse(&r)
 	}
@@ -100,9 +115,9 @@ func (tx *transaction) Post(sql string, args ...any) error {
 }
 
 func (tx *transaction) Query(sql string, each engine.Each, args ...any) error {
-	r, err := ledgerRequest(sql, args)
+	r, err := tx.db.ledgerRequest(sql, args)
 	if err == nil {
-		_, err = tx.query(r, decodeLedger, each)
+		_, err = tx.query(r, tx.db.decodeLedger, each)
 	}
 	return err
 }
@@ -110,7 +125,7 @@ func (tx *transaction) Query(sql string, each engine.Each, args ...any) error {
 func (tx *transaction) Insert(table string, columns []string, rows [][]any) error {
 	for len(rows) > 0 {
 		count := fitting(len(rows), func(i int) int { return value.Size(rows[i]) })
-		r, err := ledgerInsert(table, columns, rows[:count])
+		r, err := tx.db.ledgerInsert(table, columns, rows[:count])
 		if err == nil {
 			_, err = tx.perform(r)
 		}
@@ -128,11 +143,11 @@ var ledgerTypes = map[uint32]*pgvalue.Type{
 }
 
 // ledgerInsert sends an array for each column, of the type of its first value.
-func ledgerInsert(table string, columns []string, rows [][]any) (r request, err error) {
+func (db *database) ledgerInsert(table string, columns []string, rows [][]any) (r request, err error) {
 	terms, values := make([]string, len(columns)), make([]any, len(rows))
 	for c := range columns {
 		for i, row := range rows {
-			if values[i], err = ledgerValue(row[c]); err != nil {
+			if values[i], err = db.ledgerValue(row[c]); err != nil {
 				return r, err
 			}
 		}
@@ -157,7 +172,7 @@ func ledgerInsert(table string, columns []string, rows [][]any) (r request, err 
 // ledgerSQL has the ledger's short statements, with their parameters numbered.
 var ledgerSQL sync.Map
 
-func ledgerRequest(sql string, args []any) (request, error) {
+func (db *database) ledgerRequest(sql string, args []any) (request, error) {
 	numberedSQL, ok := ledgerSQL.Load(sql)
 	if !ok {
 		tokens, count := sqltext.Postgres.Tokens(sql), 0
@@ -171,9 +186,9 @@ func ledgerRequest(sql string, args []any) (request, error) {
 			ledgerSQL.Store(sql, numberedSQL)
 		}
 	}
-	r := request{sql: numberedSQL.(string)}
+	r := request{sql: numberedSQL.(string), patient: !strings.HasPrefix(sql, "SELECT")}
 	for _, arg := range args {
-		v, err := ledgerValue(arg)
+		v, err := db.ledgerValue(arg)
 		if err != nil {
 			return r, err
 		}
@@ -182,30 +197,15 @@ func ledgerRequest(sql string, args []any) (request, error) {
 	return r, nil
 }
 
-// The ledger keeps what nodes wrote, such as labels, in TEXT. A byte that text
-// cannot hold is stored as escapes + that byte, in Unicode's last private plane.
-const escapes = 0x10FE00
-
-func escaped(r rune) bool { return r&^0xFF == escapes }
-
-func ledgerValue(arg any) (any, error) {
+func (db *database) ledgerValue(arg any) (any, error) {
 	v, err := plain(arg)
-	s, ok := v.(string)
-	if !ok || pgvalue.Storable(s) && !strings.ContainsFunc(s, escaped) {
-		return v, err
+	if s, ok := v.(string); ok {
+		return db.escape(s)
 	}
-	var out []byte
-	for len(s) > 0 {
-		r, size := utf8.DecodeRuneInString(s)
-		if r == 0 || r == utf8.RuneError && size == 1 || escaped(r) {
-			r, size = escapes+rune(s[0]), 1
-		}
-		out, s = utf8.AppendRune(out, r), s[size:]
-	}
-	return string(out), nil
+	return v, err
 }
 
-func decodeLedger(oid uint32, raw []byte) (any, error) {
+func (db *database) decodeLedger(oid uint32, raw []byte) (any, error) {
 	v, err := pgvalue.Decode(oid, raw)
 	s, ok := v.(string)
 	switch {
@@ -214,16 +214,8 @@ func decodeLedger(oid uint32, raw []byte) (any, error) {
 			return n, nil
 		}
 		return strconv.ParseFloat(s, 64)
-	case ok && strings.ContainsFunc(s, escaped):
-		var out []byte
-		for _, r := range s {
-			if escaped(r) {
-				out = append(out, byte(r))
-			} else {
-				out = utf8.AppendRune(out, r)
-			}
-		}
-		return string(out), nil
+	case ok:
+		return db.unescape(s), err
 	}
 	return v, err
 }

@@ -26,7 +26,7 @@ func (tx *transaction) Logged(c engine.Capture) (ids []txfile.TableID, err error
 		return nil, nil
 	}
 	tests := mapped(c.Tables, func(c engine.Captured) string {
-		return fmt.Sprintf("(%d, EXISTS (TABLE %s))", c.Table.ID, tx.db.own(logName(c.Table.ID)))
+		return fmt.Sprintf("(%d, EXISTS (TABLE %s))", c.Table.ID, tx.db.own(tx.logName(c.Table.ID)))
 	})
 	err = tx.each("SELECT id FROM (VALUES "+commas(tests)+") logs (id, filled) WHERE filled", func(row []any) error {
 		ids = append(ids, txfile.TableID(integer(row[0])))
@@ -87,7 +87,7 @@ func (tx *transaction) readLog(c engine.Captured, r request, test string, each f
 			txfile.Insert, truth(test), commas(values), quote(t.Name)))
 	}
 	r.sql = fmt.Sprintf("SELECT %s, %s FROM %s l WHERE %s ORDER BY %s, l.seq, l.op DESC",
-		loggedFields, commas(results), tx.db.own(logName(t.ID)), test, commas(order))
+		loggedFields, commas(results), tx.db.own(tx.logName(t.ID)), test, commas(order))
 	sorter := sorter{table: t, each: each}
 	_, err := tx.query(r, pgvalue.Decode, func(row []any) error { return sorter.add(readLogged(row)) })
 	if err != nil {
@@ -131,7 +131,7 @@ func (tx *transaction) Consume(c engine.Captured) error {
 			return err
 		}
 	}
-	return tx.exec("DELETE FROM " + tx.db.own(logName(c.Table.ID)))
+	return tx.exec("DELETE FROM " + tx.db.own(tx.logName(c.Table.ID)))
 }
 
 func (tx *transaction) Touched(peek bool) ([]string, error) {

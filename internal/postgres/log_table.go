@@ -32,14 +32,14 @@ var entryColumns = []string{
 
 // createLog makes sure that a table has a log with the entryColumns.
 func (tx *transaction) createLog(id txfile.TableID) {
-	log := tx.db.own(logName(id))
+	log := tx.db.own(tx.logName(id))
 	additions := mapped(entryColumns, func(column string) string { return "ADD IF NOT EXISTS " + column })
-	tx.queue("CREATE TABLE IF NOT EXISTS "+log+" ()", "ALTER TABLE "+log+" "+commas(additions))
+	tx.queue("CREATE TABLE IF NOT EXISTS "+log+" ()", "ALTER TABLE "+log+" "+commas(additions)+", REPLICA IDENTITY FULL")
 }
 
 // fitLog gives a table's log the columns that are now logged, and keeps its entries.
 func (tx *transaction) fitLog(c engine.Captured) error {
-	t, log := c.Table, tx.db.own(logName(c.Table.ID))
+	t, log := c.Table, tx.db.own(tx.logName(c.Table.ID))
 	tx.createLog(t.ID)
 	had, err := tx.list(`SELECT attname FROM pg_attribute WHERE attrelid = $1::regclass AND attname ~ '^c\d'`, log)
 	if err != nil {
@@ -90,8 +90,8 @@ func (tx *transaction) indexLog(t *schema.Table) error {
 	if err != nil {
 		return err
 	}
-	log, term := tx.db.own(logName(t.ID)), loggedTerm(t, types)
-	ofDeletes, byKey := logName(t.ID)+"_deletes", logName(t.ID)+"_key_"+digest(term)
+	log, term := tx.db.own(tx.logName(t.ID)), loggedTerm(t, types)
+	ofDeletes, byKey := tx.logName(t.ID)+"_deletes", tx.logName(t.ID)+"_key_"+digest(term)
 	others, err := tx.list(`SELECT 'DROP INDEX ' || oid::regclass FROM pg_index JOIN pg_class ON oid = indexrelid
 		WHERE indrelid = $1::regclass AND relname NOT IN ($2, $3)`, log, ofDeletes, byKey)
 	if err != nil {

@@ -54,11 +54,19 @@ func (tx *transaction) installNextID(c engine.Capture) error {
 			names += fmt.Sprintf(" UNION ALL SELECT %[1]d, %[2]s WHERE NOT EXISTS (SELECT FROM %[3]s WHERE tbl = %[1]d)", t.ID, literal(t.Name), blocks)
 		}
 	}
-	return tx.exec(
-		"CREATE OR REPLACE FUNCTION "+view+"(satchel_table bigint) RETURNS bigint "+definer+" AS "+
-			literal("DECLARE satchel_id bigint;\nBEGIN\n"+body.String()+"RETURN NULL;\nEND"),
-		"CREATE OR REPLACE VIEW "+view+" AS SELECT * FROM (SELECT name, "+view+"(tbl) AS id FROM ("+names+") tables) ids WHERE id IS NOT NULL",
-		"GRANT EXECUTE ON FUNCTION "+view+" TO PUBLIC", "GRANT SELECT ON "+view+" TO PUBLIC")
+	tx.queue("CREATE OR REPLACE FUNCTION " + view + "(satchel_table bigint) RETURNS bigint " + definer + " AS " +
+		literal("DECLARE satchel_id bigint;\nBEGIN\n"+body.String()+"RETURN NULL;\nEND"))
+	// Replacing the view shuts out its readers, so its comment tells whether that is needed.
+	query := "SELECT * FROM (SELECT name, " + view + "(tbl) AS id FROM (" + names + ") tables) ids WHERE id IS NOT NULL"
+	comment := "The next key of each table. Version " + digest(query)
+	row, err := tx.row("SELECT obj_description(to_regclass($1), 'pg_class')", view)
+	if err != nil {
+		return err
+	}
+	if text(row[0]) != comment {
+		tx.queue("CREATE OR REPLACE VIEW "+view+" AS "+query, "COMMENT ON VIEW "+view+" IS "+literal(comment))
+	}
+	return tx.exec("GRANT EXECUTE ON FUNCTION "+view+" TO PUBLIC", "GRANT SELECT ON "+view+" TO PUBLIC")
 }
 
 // noteInserted has Commit move each block of a table past the keys in its log.

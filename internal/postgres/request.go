@@ -32,6 +32,8 @@ type request struct {
 	textual bool
 	// once is set where the statement is not worth preparing.
 	once bool
+	// patient is set on a write to the ledger, whose rows only Satchel locks.
+	patient bool
 	// byIndex is set where it must use an index, whatever the statistics say. Those of
 	// a log are always wrong, since it fills and empties between two analyses.
 	byIndex bool

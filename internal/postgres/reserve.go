@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/satchel/satchel/internal/schema"
 )
@@ -40,6 +41,8 @@ const (
 	drawsPerMicrosecond = 20
 	// firstGap is how many draws are left to applications when they cannot be shut out.
 	firstGap = 10_000
+	// sequenceWait bounds the wait for the lock that shuts them out.
+	sequenceWait = 50 * time.Millisecond
 )
 
 // Reserve shuts nextval out for an instant. Where an open transaction has used
@@ -68,12 +71,14 @@ func (tx *transaction) Reserve(t *schema.Table, floor, count int64) (first int64
 		if err != nil {
 			return 0, err
 		}
+		tx.waits.most = sequenceWait
 		err = tx.aside(func() error { // which releases the lock, and does not take back setval
 			// No statement only locks a sequence, but this one changes nothing.
-			tx.queue("SET LOCAL lock_timeout = '50ms'", "ALTER SEQUENCE "+sequence+" OWNER TO "+text(owner[0]))
+			tx.queue("ALTER SEQUENCE " + sequence + " OWNER TO " + text(owner[0]))
 			_, err := advance(0)
 			return err
 		})
+		tx.waits.most = 0
 		if c := code(err); c != lockNotAvailable && c != insufficientPrivilege {
 			return first, err
 		}

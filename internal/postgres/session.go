@@ -28,6 +28,8 @@ type session struct {
 	streaming *stream
 	// spoiled is set where the next user must not get the connection's state.
 	spoiled bool
+	// waits is nil unless the session is that of a transaction.
+	waits *waits
 }
 
 // free makes the connection ready for a request.
@@ -52,6 +54,9 @@ func (s *session) send(requests ...request) (*pgconn.MultiResultReader, error) {
 		if requests[i].prepared, err = s.reuse(&requests[i]); err != nil {
 			return nil, err
 		}
+	}
+	if err := s.limitWaits(requests); err != nil {
+		return nil, err
 	}
 	byIndex := slices.ContainsFunc(requests, func(r request) bool { return r.byIndex })
 	if byIndex {
@@ -119,7 +124,7 @@ func (s *session) perform(requests ...request) ([]pgconn.CommandTag, error) {
 			tags = append(tags, tag)
 		}
 	}
-	return tags, classify(s.ctx, results.Close())
+	return tags, s.classify(results.Close())
 }
 
 // exec runs statements that have no parameters.

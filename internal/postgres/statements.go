@@ -28,6 +28,8 @@ type statements struct {
 	// planned is when plans were last discarded, and life how long they serve for a small table.
 	planned time.Time
 	life    time.Duration
+	// waiters outlasts the statements.
+	waiters waiters
 }
 
 func statementsOf(conn *pgconn.PgConn) *statements {
@@ -89,9 +91,10 @@ func (s *session) reuse(r *request) (*pgconn.StatementDescription, error) {
 }
 
 func (s *session) prepare(name, sql string, oids []uint32) (*pgconn.StatementDescription, error) {
+	s.limitParsing()
 	if err := s.flush(); err != nil { // a queued savepoint must catch its failure
 		return nil, err
 	}
 	statement, err := s.conn.Prepare(s.ctx, name, sql, oids)
-	return statement, classify(s.ctx, err)
+	return statement, s.classify(err)
 }

@@ -44,7 +44,7 @@ func (s *session) query(r request, decode decoder, each engine.Each) (names []st
 		return nil, err
 	}
 	if !results.NextResult() {
-		return nil, classify(s.ctx, results.Close())
+		return nil, s.classify(results.Close())
 	}
 	st := &stream{session: s, results: results, reader: results.ResultReader(), decode: decode}
 	for _, field := range st.reader.FieldDescriptions() {
@@ -104,7 +104,7 @@ func (st *stream) finish() {
 	}
 	_, _ = st.reader.Close() // results has the error too
 	if err := st.results.Close(); st.err == nil {
-		st.err = classify(st.session.ctx, err)
+		st.err = st.session.classify(err)
 	}
 	st.results, st.session.streaming = nil, nil
 }

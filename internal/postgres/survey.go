@@ -33,6 +33,8 @@ type member struct {
 	Version string `json:"Version"`
 	File    int64  `json:"File"`
 	Leaf    bool   `json:"Leaf"`
+	// Subscribed is set if logical replication writes to it, which fires no trigger for a statement.
+	Subscribed bool `json:"Subscribed,omitempty"`
 }
 
 type surveyed struct {
@@ -62,12 +64,15 @@ WHERE has_table_privilege(seqrelid, 'SELECT') ORDER BY seqrelid LIMIT 1`
 var surveySQL = `
 WITH RECURSIVE members AS ` + family("$1::regclass::oid") + `,
 elders(oid) AS (SELECT inhparent FROM pg_inherits WHERE inhrelid = $1::regclass UNION SELECT inhparent FROM pg_inherits JOIN elders ON inhrelid = elders.oid),
+subscribed(oid) AS (SELECT oid FROM members WHERE EXISTS (
+	SELECT FROM pg_subscription_rel WHERE srrelid IN (TABLE members UNION TABLE elders))),
 actions AS (SELECT * FROM pg_constraint WHERE contype = 'f' AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'))),
 causes(oid) AS (SELECT confrelid FROM actions WHERE conrelid = $1::regclass UNION SELECT confrelid FROM actions JOIN causes ON conrelid = causes.oid)
 SELECT (SELECT json_build_object(
 	'OID', c.oid::bigint, 'Name', ` + fullName + `,
 	'Members', (SELECT json_agg(json_build_object(
 		'Name', format('%s.%I', m.relnamespace::regnamespace, m.relname), 'File', m.relfilenode::bigint, 'Leaf', m.relkind = 'r',
+		'Subscribed', m.oid IN (TABLE subscribed),
 		'Version', concat(m.oid, ARRAY(SELECT xmin::text FROM pg_inherits WHERE inhrelid = m.oid ORDER BY inhparent))
 	) ORDER BY m.oid) FROM pg_class m WHERE m.oid IN (TABLE members) AND m.relkind IN ('r', 'p')),
 	'Elders', ARRAY(SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid IN (TABLE elders) ORDER BY oid),
@@ -81,6 +86,7 @@ SELECT (SELECT json_build_object(
 	'Triggers', ARRAY(SELECT concat_ws(' ', oid, xmin) FROM pg_trigger WHERE tgfoid = to_regproc($2) AND tgenabled = 'A'
 		AND tgrelid IN (TABLE members UNION TABLE elders) ORDER BY oid),
 	'PerRow', relkind = 'p' OR (SELECT count(*) FROM members) > 1 OR EXISTS (TABLE elders) OR ` + reactive("c.oid") + `
+		OR EXISTS (TABLE subscribed)
 		OR NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indimmediate)
 		OR EXISTS (SELECT FROM causes WHERE causes.oid = c.oid OR ` + reactive("causes.oid") + `)
 		OR (SELECT count(*) > 1 AND bool_or(confdeltype IN ('n', 'd') OR confupdtype NOT IN ('a', 'r')) FROM actions WHERE conrelid = c.oid)
@@ -103,6 +109,10 @@ func (tx *transaction) survey(table any, function string) (found survey, err err
 // partitioned reports whether the table has partitions, or could have.
 func (s *survey) partitioned() bool {
 	return slices.ContainsFunc(s.Members, func(m member) bool { return !m.Leaf })
+}
+
+func (s *survey) subscribed() bool {
+	return slices.ContainsFunc(s.Members, func(m member) bool { return m.Subscribed })
 }
 
 // drawnKey returns the first column of the table's key that a sequence fills, if any, and its index.
@@ -139,6 +149,9 @@ func (s *survey) missed(earlier *survey) bool {
 	version, file := func(m member) string { return m.Version }, func(m member) int64 { return m.File }
 	if len(s.Members) != len(earlier.Members) || len(s.Elders) != len(earlier.Elders) || len(s.Triggers) != len(earlier.Triggers) ||
 		same && (!slices.Equal(s.Triggers, earlier.Triggers) || !slices.Equal(mapped(s.Members, version), mapped(earlier.Members, version))) {
+		return true
+	}
+	if s.subscribed() && !earlier.subscribed() {
 		return true
 	}
 	rewritten := same && !slices.Equal(mapped(s.Members, file), mapped(earlier.Members, file))

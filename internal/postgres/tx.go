@@ -7,6 +7,8 @@ import (
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/fault"
+	"github.com/satchel/satchel/internal/postgres/pgvalue"
+	"github.com/satchel/satchel/txfile"
 )
 
 // The settings by which a transaction of Satchel's speaks to capture.
@@ -35,6 +37,8 @@ type transaction struct {
 	reached  *reach
 	// migration lasts from Alter until Install.
 	migration *migration
+	// staged has the tables whose logs are copies, from Stage until Install.
+	staged map[txfile.TableID]bool
 	// crowded has the sequences that could not be locked.
 	crowded map[string]bool
 	// settlements bring satchel_blocks up to date, at Commit.
@@ -62,11 +66,29 @@ func (db *database) Begin(ctx context.Context, mode engine.Mode) (engine.Tx, err
 	} else if (mode == engine.Durable || mode == engine.Hasty) && db.locked() {
 		tenure = db.tenure.Load()
 	}
-	s, err := connect(ctx, db.work, tenure, func(s *session) error { return s.exec(beginnings[mode]...) })
+	s, err := connect(ctx, db.work, tenure, func(s *session) error { return db.begin(s, mode) })
 	if err != nil {
 		return nil, err
 	}
+	s.waits = &waits{db: db}
 	return &transaction{session: s, db: db, mode: mode, crowded: map[string]bool{}, targets: map[string]*target{}, bindings: map[string]binding{}}, nil
+}
+
+func (db *database) begin(s *session, mode engine.Mode) error {
+	s.queue(beginnings[mode]...)
+	if mode == engine.Read {
+		return s.flush()
+	}
+	if db.locked() {
+		s.queue(db.mark(writerRole))
+	}
+	_, err := s.query(request{sql: "SHOW transaction_read_only", once: true}, pgvalue.Decode, func(row []any) error {
+		if row[0] == "on" {
+			return errReadOnly
+		}
+		return nil
+	})
+	return err
 }
 
 // forget must follow a change of schema.

@@ -1,0 +1,4 @@
+package postgres
+
+// Lease lets a test shorten it.
+var Lease = &lease

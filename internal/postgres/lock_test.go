@@ -1,0 +1,65 @@
+//go:build unix
+
+package postgres_test
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/postgres"
+)
+
+const holderVariable = "SATCHEL_TEST_HOLDER"
+
+// hold is the other process: it takes the lock, writes, and commits when it is told to.
+func hold(ctx context.Context, url string) {
+	*postgres.Lease = time.Second
+	db := must(postgres.Open(ctx, url))
+	must(db.Exclude(ctx))
+	tx := must(db.Begin(ctx, engine.Durable))
+	must(tx.Run("UPDATE tally SET n = n + 1", nil, nil))
+	must(tx.Claim(1))
+	fmt.Println("written")
+	must(bufio.NewReader(os.Stdin).ReadString('\n'))
+	fmt.Println("refused:", errors.Is(tx.Commit(), engine.ErrTransient))
+}
+
+func TestAFrozenProcessLosesTheLockAndASlowOneDoesNot(t *testing.T) {
+	if url := os.Getenv(holderVariable); url != "" {
+		hold(t.Context(), url)
+		return
+	}
+	s := newSite(t, "CREATE TABLE tally (n int); INSERT INTO tally VALUES (0)")
+	holder := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	holder.Env, holder.Stderr = append(os.Environ(), holderVariable+"="+s.url), os.Stderr
+	orders, replies := must(holder.StdinPipe()), bufio.NewReader(must(holder.StdoutPipe()))
+	check(holder.Start())
+	s.equal(must(replies.ReadString('\n')), "written\n")
+
+	twoLeases, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+	defer cancel()
+	_, err := s.db.Exclude(twoLeases)
+	s.is(err, context.DeadlineExceeded)
+
+	check(holder.Process.Signal(syscall.SIGSTOP))
+	release := must(s.db.Exclude(t.Context()))
+	s.in(engine.Durable, func(tx engine.Tx) {
+		s.equal(must(tx.Claim(1)), true)
+		must(tx.Run("UPDATE tally SET n = n + 10", nil, nil))
+	})
+	release()
+
+	check(holder.Process.Signal(syscall.SIGCONT))
+	must(fmt.Fprintln(orders))
+	s.equal(must(replies.ReadString('\n')), "refused: true\n")
+	check(holder.Wait())
+	s.equal(s.do("TABLE tally"), "10")
+}

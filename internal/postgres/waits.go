@@ -1,0 +1,190 @@
+package postgres
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/satchel/satchel/internal/engine"
+)
+
+// No transaction of Satchel's waits long for a lock, since applications queue behind it.
+//
+// The victim of a deadlock is the session that finds it, and a session looks only once:
+// when it has waited for deadlock_timeout. So a transaction keeps an eye on the other
+// sessions' waits, and ends its own before any of them is that old.
+
+const (
+	// longestWait bounds every wait. Half of deadlock_timeout does too.
+	longestWait = 400 * time.Millisecond
+	// shortestWait is the least that lock_timeout can be.
+	shortestWait = time.Millisecond
+	// A transaction that gives way starts at firstWait, and waits longer as its process
+	// loses time to locks: up to quietWait, or longestWait if others are queueing too,
+	// as they do for a row that is in demand.
+	firstWait = 50 * time.Millisecond
+	quietWait = 100 * time.Millisecond
+	// Once mostLost has gone in one tenure of the hub's lock, it waits for lastWait, so
+	// that many nodes behind one lock do not delay the cycle by a wait each.
+	mostLost = 1500 * time.Millisecond
+	lastWait = 10 * time.Millisecond
+)
+
+// waitersSQL gives deadlock_timeout, and the age of the oldest wait in this database
+// whose deadlock check may be yet to come, in milliseconds. PostgreSQL 13 does not say
+// when a wait began, so there it is taken to be as old as this transaction.
+const waitersSQL = `
+WITH locks AS MATERIALIZED (TABLE pg_locks),
+waits(age) AS (
+	SELECT coalesce(clock_timestamp() - (to_jsonb(l) ->> 'waitstart')::timestamptz,
+		least(clock_timestamp() - now(), current_setting('deadlock_timeout')::interval))
+	FROM locks l WHERE NOT granted AND (locktype, classid, objsubid) IS DISTINCT FROM ('advisory', $1::oid, 1)
+		AND pid IN (SELECT pid FROM locks
+			WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())))
+SELECT (extract(epoch FROM timeout) * 1000)::bigint,
+	(SELECT extract(epoch FROM max(age)) * 1000 FROM waits WHERE age < timeout * 1.5)::bigint
+FROM CAST(current_setting('deadlock_timeout') AS interval) timeout`
+
+// waiters is what a connection last saw of the other sessions' waits.
+type waiters struct {
+	// stale is when it must look again.
+	stale time.Time
+	// queueing is set if any were waiting.
+	queueing bool
+	// safe is how long a wait may last that begins before stale.
+	safe time.Duration
+}
+
+// waits is how a transaction waits for locks.
+type waits struct {
+	db *database
+	// most, if set, lowers longestWait.
+	most time.Duration
+	// yielding is set by GiveWay.
+	yielding bool
+	// setting is the statement that last set lock_timeout, if it still holds.
+	setting string
+}
+
+// GiveWay makes the transaction an engine.Yielder.
+func (tx *transaction) GiveWay() { tx.waits.yielding = true }
+
+// lookAtWaiters renews what the connection knows of them, if that is due.
+func (s *session) lookAtWaiters() error {
+	seen := &s.waiters
+	if s.conn.TxStatus() != 'T' || time.Now().Before(seen.stale) {
+		return nil
+	}
+	queued, waits := s.queued, s.waits
+	s.queued, s.waits = nil, nil
+	row, err := s.row(waitersSQL, waits.db.lockKey("hub")>>32)
+	s.queued, s.waits = queued, waits
+	if err != nil {
+		return err
+	}
+	timeout, oldest := time.Duration(integer(row[0]))*time.Millisecond, time.Duration(integer(row[1]))*time.Millisecond
+	// The last quarter is for the time until the next look, and for statements that run before they wait.
+	seen.safe = max(min(timeout*3/4-oldest, timeout/2, longestWait), shortestWait)
+	seen.stale, seen.queueing = time.Now().Add(min(timeout/10, quietWait)), row[1] != nil
+	return nil
+}
+
+// wait returns how long the next statement may wait for each lock.
+func (s *session) wait() time.Duration {
+	wait := s.waiters.safe
+	if s.waits.most > 0 {
+		wait = min(wait, s.waits.most)
+	}
+	lost := time.Duration(s.waits.db.lost.Load())
+	switch {
+	case !s.waits.yielding:
+		return wait
+	case lost > mostLost:
+		return min(wait, lastWait)
+	case s.waiters.queueing:
+		return min(wait, firstWait+lost)
+	}
+	return min(wait, firstWait+lost, quietWait)
+}
+
+// lockingClause ends a query that locks the rows of a table.
+func (s *session) lockingClause(alias string) (string, error) {
+	if err := s.free(); err != nil {
+		return "", err
+	}
+	if err := s.lookAtWaiters(); err != nil {
+		return "", err
+	}
+	if s.wait() == shortestWait {
+		return " FOR UPDATE OF " + alias + " NOWAIT", nil
+	}
+	return " FOR UPDATE OF " + alias, nil
+}
+
+// limitWaits sets lock_timeout as each queued statement needs it, and then the requests.
+func (s *session) limitWaits(requests []request) error {
+	if s.waits == nil {
+		return nil
+	}
+	if err := s.lookAtWaiters(); err != nil {
+		return err
+	}
+	brief := s.briefSetting()
+	queued := s.queued
+	s.queued = make([]request, 0, len(queued)+2)
+	for _, r := range queued {
+		s.limitWait(r, brief)
+		s.queued = append(s.queued, r)
+	}
+	if len(requests) > 0 { // they are all of one kind
+		s.limitWait(requests[0], brief)
+	}
+	return nil
+}
+
+func (s *session) briefSetting() string {
+	return numbered("SET LOCAL lock_timeout = ", s.wait().Milliseconds())
+}
+
+func (s *session) limitWait(r request, brief string) {
+	setting := brief
+	switch {
+	case strings.HasPrefix(r.sql, "ROLLBACK TO "):
+		s.waits.setting = ""
+		return
+	case strings.HasPrefix(r.sql, "SAVEPOINT "), strings.HasPrefix(r.sql, "RELEASE "):
+		return
+	case r.patient:
+		setting = s.waits.db.patientSetting
+	}
+	if setting != s.waits.setting {
+		s.waits.setting = setting
+		s.queue(setting)
+	}
+}
+
+// limitParsing sets lock_timeout for a statement that is to be prepared, which locks its tables.
+func (s *session) limitParsing() {
+	if s.waits != nil && (len(s.queued) > 0 || s.waits.setting != s.briefSetting()) {
+		s.queue("SELECT")
+	}
+}
+
+// gaveWay returns the error of a statement that did not get a lock.
+func (s *session) gaveWay(verdict error) error {
+	if s.waits == nil || !s.waits.yielding {
+		return fmt.Errorf("%w: another transaction has locked a table or row that Satchel needs: %w",
+			engine.ErrTransient, verdict)
+	}
+	s.waits.db.lost.Add(int64(s.wait()))
+	return lockedError{verdict}
+}
+
+// lockedError is ErrLocked, and also ErrTransient for a caller with no other work to turn to.
+type lockedError struct{ verdict error }
+
+func (e lockedError) Error() string { return engine.ErrLocked.Error() }
+func (e lockedError) Unwrap() error {
+	return errors.Join(engine.ErrLocked, engine.ErrTransient, e.verdict)
+}
