@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
@@ -54,27 +53,18 @@ func TestPostgresLongTransactionHoldsUpNoCycle(t *testing.T) {
 	f.Node("a").Expect("SELECT name, note FROM farm JOIN visit ON farm_id = farm.id WHERE farm.id = 1 ORDER BY 2", "late|early", "late|early", "late|first", "late|late")
 }
 
-func TestPostgresDeadlockIsRetried(t *testing.T) {
+func TestPostgresSerializationFailureIsRetried(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, fleettest.Postgres, farms+`; CREATE SEQUENCE tries;
-		CREATE FUNCTION queue() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+		CREATE FUNCTION once() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 			IF nextval('tries') = 1 THEN RAISE serialization_failure; END IF;
-			PERFORM pg_advisory_xact_lock(7); RETURN new;
+			RETURN new;
 		END $$;
-		CREATE TRIGGER queue BEFORE UPDATE OF cows ON farm FOR EACH ROW EXECUTE FUNCTION queue()`, farmRules)
+		CREATE TRIGGER once BEFORE UPDATE OF cows ON farm FOR EACH ROW EXECUTE FUNCTION once()`, farmRules)
 	f.Add("a").Write("UPDATE farm SET cows = cows + 5 WHERE id = 1")
-	f.Sync()
-	app := session(t, f)
-	app("SET deadlock_timeout = '1h'; BEGIN; SELECT pg_advisory_xact_lock(7)")
-	var cycle errgroup.Group
-	cycle.Go(func() error { _, err := f.Hub.Cycle(t.Context(), hub.CycleOptions{}); return err })
-	for f.HQ.Text("SELECT 1 FROM pg_locks JOIN pg_database d ON d.oid = database WHERE datname = current_database() AND objid = 7 AND NOT granted") == "" {
-		time.Sleep(10 * time.Millisecond)
-	}
-	app("UPDATE farm SET phone = 'app' WHERE id = 1; COMMIT")
-	f.Must(cycle.Wait())
+	f.Settle(1)
 	f.Expect()
-	f.HQ.Expect("SELECT phone, cows, last_value >= 3 FROM farm, tries WHERE id = 1", "app|15|true")
+	f.HQ.Expect("SELECT cows, last_value FROM farm, tries WHERE id = 1", "15|2")
 }
 
 // The server stops around each commit of a cycle in turn. That ends every

@@ -256,7 +256,9 @@ func (p post) triggers(found *survey) (triggers []trigger) {
 	return triggers
 }
 
-func (p post) perRow(found *survey) bool { return found.PerRow || p.table.KeyUndeclared }
+func (p post) perRow(found *survey) bool {
+	return found.PerRow || p.table.KeyUndeclared || found.logsVirtual(p.captured)
+}
 
 // drop removes the tables of queries, and those of Satchel's objects whose names
 // match, but for some.

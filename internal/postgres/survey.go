@@ -47,6 +47,10 @@ type surveyed struct {
 	// Direct is set if the column takes its rising numbers as they are.
 	Sequence string `json:"Sequence,omitempty"`
 	Direct   bool   `json:"Direct,omitempty"`
+	// Virtual is the expression of a virtual generated column.
+	Virtual string `json:"Virtual,omitempty"`
+	// Definition changes when the column's values do without a write.
+	Definition string `json:"Definition,omitempty"`
 }
 
 // drawnSQL gives the Sequence and Direct of the pg_attribute a.
@@ -79,7 +83,8 @@ SELECT (SELECT json_build_object(
 	'Columns', (SELECT json_agg(json_build_object(
 		'Name', attname, 'Number', attnum, 'Type', format_type(atttypid, NULL), 'Version', concat_ws(' ', a.xmin, a.cmin),
 		'Labels', ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid IN (t.oid, t.typelem, t.typbasetype) ORDER BY enumsortorder),
-		'Sequence', drawn.name, 'Direct', drawn.direct
+		'Sequence', drawn.name, 'Direct', drawn.direct,
+		'Virtual', ` + virtualSQL + `, 'Definition', ` + definitionSQL + `
 	) ORDER BY attnum) FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid
 		LEFT JOIN LATERAL (` + drawnSQL + `) drawn ON true
 		WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
@@ -162,6 +167,9 @@ func (s *survey) missed(earlier *survey) bool {
 			if slices.ContainsFunc(s.Columns, func(c surveyed) bool { return c.Name == was.Name }) {
 				return true
 			}
+		}
+		if is != nil && same && was.Definition != "" && is.Definition != "" && is.Definition != was.Definition {
+			return true
 		}
 		return is != nil && (textual(is.Type) != textual(was.Type) || rewritten && is.Version != was.Version ||
 			slices.ContainsFunc(was.Labels, func(label string) bool { return !slices.Contains(is.Labels, label) }))

@@ -91,8 +91,8 @@ func (tx *transaction) captureFunction(c engine.Captured, perRow bool, found *su
 		UpdatingSetting: literal(numbered("satchel.updating_", t.ID)),
 		LeftSetting:     literal(numbered("satchel.left_", t.ID) + "_"),
 	}
-	parts.setValues(c)
-	parts.setComparisons(t, types)
+	parts.setValues(c, found)
+	parts.setComparisons(t, types, found)
 	parts.setSequence(t, types, found)
 	parts.TruncateHashed = parts.truncate(perRow)
 	parts.TruncateUnhashed = parts.Blind().truncate(perRow)
@@ -124,12 +124,12 @@ func textSettings(c engine.Captured, types []*pgvalue.Type) string {
 	return ""
 }
 
-func (p *captureParts) setValues(c engine.Captured) {
+func (p *captureParts) setValues(c engine.Captured, found *survey) {
 	p.KeyLength = len(c.Table.Key)
 	var logged, olds, news, eithers, oldElements, newElements []string
 	for place, i := range c.Columns {
 		column := &c.Table.Columns[i]
-		old := "old." + quote(column.Name) + "::text"
+		old := found.field("old", column.Name) + "::text"
 		if column.Name == "" {
 			old = "NULL::text"
 		}
@@ -149,11 +149,11 @@ func (p *captureParts) setValues(c engine.Captured) {
 	p.OldElements, p.NewElements = commas(oldElements), commas(newElements)
 }
 
-func (p *captureParts) setComparisons(t *schema.Table, types []*pgvalue.Type) {
+func (p *captureParts) setComparisons(t *schema.Table, types []*pgvalue.Type, found *survey) {
 	var bits, ids, sameKey []string
 	for i := range t.Columns {
 		column := &t.Columns[i]
-		if column.Name == "" {
+		if column.Name == "" || found.virtual(column.Name) != "" {
 			continue
 		}
 		changed := differs(column, types[i])
@@ -163,7 +163,9 @@ func (p *captureParts) setComparisons(t *schema.Table, types []*pgvalue.Type) {
 			continue
 		}
 		was, is := "old."+quote(column.Name), "new."+quote(column.Name)
-		sameKey = append(sameKey, was+" = "+is)
+		if types[i].Kind != pgvalue.Opaque { // whose = may not be on the function's search path
+			sameKey = append(sameKey, was+" = "+is)
+		}
 		if types[i].Kind != pgvalue.Integer {
 			sameKey = append(sameKey, identical(was, is))
 		}
