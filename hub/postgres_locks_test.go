@@ -58,7 +58,10 @@ func TestPostgresLockDelaysOnlyTheWorkThatNeedsIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := fleettest.New(t, fleettest.Postgres, bins, binRules)
-			f.Add("a").Write("UPDATE bin SET count = count + 100 WHERE id = 4", work, "UPDATE bin SET count = 1000 WHERE id = 5")
+			a := f.Add("a")
+			a.Write("UPDATE bin SET count = count + 100 WHERE id = 4")
+			a.Write(work)
+			a.Write("UPDATE bin SET count = 1000 WHERE id = 5")
 			f.Add("b").Write("UPDATE bin SET count = count + 10 WHERE id = 2")
 			application := session(t, f)
 			application("BEGIN; SELECT FROM bin WHERE id = 1 FOR UPDATE")
@@ -90,7 +93,8 @@ func TestPostgresOrderedApplicationsMeetNoDeadlock(t *testing.T) {
 	})
 	const rounds = 8
 	for range rounds {
-		a.Write(increments(random.Perm(12)[:4]), increments(random.Perm(12)[:4]))
+		a.Write(increments(random.Perm(12)[:4]))
+		a.Write(increments(random.Perm(12)[:4]))
 		f.Settle(1)
 	}
 	transactions := stop()
@@ -120,7 +124,8 @@ func TestPostgresCommandsLetReadersThrough(t *testing.T) {
 	for name, command := range map[string]func(context.Context, *hub.Hub) error{
 		"uninstall": func(ctx context.Context, h *hub.Hub) error { return h.Uninstall(ctx) },
 		"migrate": func(ctx context.Context, h *hub.Hub) error {
-			_, err := h.Setup(ctx, hub.SetupOptions{Migration: "CREATE INDEX ON pick (bin); ALTER TABLE bin SET (fillfactor = 90); LOCK bin"})
+			const script = "SET lock_timeout = 0; ALTER TABLE pick ADD note text; ALTER TABLE bin ADD note text"
+			_, err := h.Setup(ctx, hub.SetupOptions{Migration: script})
 			return err
 		},
 		"mend": func(ctx context.Context, h *hub.Hub) error {

@@ -52,10 +52,10 @@ func TestPostgresNarrowEncoding(t *testing.T) {
 	t.Parallel()
 	f := newEncoded(t, "LATIN1")
 	const label = "für 東京 \x1a41"
-	f.Add("a", "city=Kraków", "city=東京").Write(
-		"INSERT INTO satchel_begin VALUES ('"+label+"'); INSERT INTO memo VALUES ('n', '東京')",
-		"INSERT INTO memo VALUES ('東', 'key')",
-		"INSERT INTO memo VALUES ('ü', 'für')")
+	a := f.Add("a", "city=Kraków", "city=東京")
+	a.Write("INSERT INTO satchel_begin VALUES ('" + label + "'); INSERT INTO memo VALUES ('n', '東京')")
+	a.Write("INSERT INTO memo VALUES ('東', 'key')")
+	a.Write("INSERT INTO memo VALUES ('ü', 'für')")
 	f.Settle(2)
 	if found := f.Rejects(); len(found) != 2 || found[0].Label != label && found[1].Label != label {
 		t.Errorf("the rejects are %+v", found)
@@ -68,7 +68,7 @@ func TestPostgresNarrowEncoding(t *testing.T) {
 func TestPostgresWithoutAnEncoding(t *testing.T) {
 	t.Parallel()
 	f := newEncoded(t, "SQL_ASCII")
-	f.Add("a").Write("INSERT INTO memo VALUES ('東', '東京')", "INSERT INTO memo VALUES ('long', '東京都')")
+	f.Add("a").Script("INSERT INTO memo VALUES ('東', '東京'); INSERT INTO memo VALUES ('long', '東京都')")
 	f.HQ.Write(`UPDATE memo SET body = E'f\xfcr' WHERE id = 'm'`)
 	f.Settle(2)
 	f.Expect("a open constraint") // its length is in bytes

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/schema"
 )
 
 // No transaction of Satchel's waits long for a lock, since applications queue behind it.
@@ -108,18 +109,25 @@ func (s *session) wait() time.Duration {
 	return min(wait, firstWait+lost, quietWait)
 }
 
-// lockingClause ends a query that locks the rows of a table.
-func (s *session) lockingClause(alias string) (string, error) {
+// lockingClause ends a query that locks rows of a table, which goes by its name. It takes
+// them in the order of their keys, as applications do that avoid deadlocks.
+func (s *session) lockingClause(t *schema.Table) (string, error) {
 	if err := s.free(); err != nil {
 		return "", err
 	}
 	if err := s.lookAtWaiters(); err != nil {
 		return "", err
 	}
-	if s.wait() == shortestWait {
-		return " FOR UPDATE OF " + alias + " NOWAIT", nil
+	alias := quote(t.Name)
+	clause := " FOR UPDATE OF " + alias
+	if len(t.Key) > 0 && !t.KeyUndeclared { // its types may have no order
+		key := mapped(t.Names(t.Key), func(name string) string { return alias + "." + quote(name) })
+		clause = " ORDER BY " + commas(key) + clause
 	}
-	return " FOR UPDATE OF " + alias, nil
+	if s.wait() == shortestWait {
+		clause += " NOWAIT"
+	}
+	return clause, nil
 }
 
 // limitWaits sets lock_timeout as each queued statement needs it, and then the requests.
