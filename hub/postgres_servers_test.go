@@ -68,7 +68,8 @@ func TestPostgresNarrowEncoding(t *testing.T) {
 func TestPostgresWithoutAnEncoding(t *testing.T) {
 	t.Parallel()
 	f := newEncoded(t, "SQL_ASCII")
-	f.Add("a").Script("INSERT INTO memo VALUES ('東', '東京'); INSERT INTO memo VALUES ('long', '東京都')")
+	f.Add("a").Write("INSERT INTO memo VALUES ('東', '東京')")
+	f.Node("a").Write("INSERT INTO memo VALUES ('long', '東京都')")
 	f.HQ.Write(`UPDATE memo SET body = E'f\xfcr' WHERE id = 'm'`)
 	f.Settle(2)
 	f.Expect("a open constraint") // its length is in bytes
