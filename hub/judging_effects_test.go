@@ -27,6 +27,15 @@ INSERT INTO gate VALUES ('g1', 'n')`
 	plots = "SELECT id, field FROM plot ORDER BY id"
 )
 
+// Beds and their sowings have their field's key in their own.
+const (
+	beds = `;
+CREATE TABLE bed (field TEXT REFERENCES field ON UPDATE CASCADE, n INTEGER, PRIMARY KEY (field, n));
+CREATE TABLE sowing (field TEXT, n INTEGER, year INTEGER, PRIMARY KEY (field, n, year), FOREIGN KEY (field, n) REFERENCES bed ON UPDATE CASCADE);
+INSERT INTO bed VALUES ('n', 1); INSERT INTO sowing VALUES ('n', 1, 1)`
+	bedRules = "\n  bed: {send: all}\n  sowing: {send: all}"
+)
+
 func fieldRules(keys string) string {
 	return strings.Replace(estateRules, "field: {send: all", "field: {send: all, "+keys, 1)
 }
@@ -85,6 +94,22 @@ func TestForeignKeysActionsAreJudged(t *testing.T) {
 			rejects: aConflict, query: plots, rows: rows("n1|n", "n2|n", "s1|s"),
 		},
 		{name: "a new key for rows with other news", steps: []string{"hq: UPDATE plot SET crop = 'hops'", rename}, query: plots, rows: rows("n1|x", "s1|s")},
+		{
+			name: "read-only rows that may just go, with foreign keys on", steps: []string{"hq: UPDATE plot SET crop = 'hops'", "a: DELETE FROM field WHERE code = 'n'"},
+			rules: strings.Replace(fieldRules("cascade: [plot]"), "by: keeper}", "by: keeper}, accept: none", 1), query: plots, rows: rows("s1|s"),
+		},
+		{
+			name:  "children that move away after the delete",
+			steps: []string{drop + "; UPDATE plot SET field = 's'"}, query: plots, rows: rows("n1|s", "s1|s"),
+		},
+		{
+			name: "a new key through two levels", schema: estateSchema + beds, rules: estateRules + bedRules,
+			steps: []string{"a: UPDATE field SET code = 'x' WHERE code = 'n'"}, query: "SELECT * FROM sowing", rows: rows("x|1|1"),
+		},
+		{
+			name: "the same by hand", schema: estateSchema + beds, rules: estateRules + bedRules,
+			steps: []string{rename + "; UPDATE bed SET field = 'x'", "a off: UPDATE sowing SET field = 'x'"}, query: "SELECT * FROM sowing", rows: rows("x|1|1"),
+		},
 		{name: "a new key for unlisted rows", steps: []string{surveyed, rename}, rejects: aConflict, query: plots, rows: untouched},
 	})
 }
@@ -123,6 +148,11 @@ func TestWhatTriggersDeleteIsJudged(t *testing.T) {
 		{
 			name: "on an update", triggers: trigger("tidy", "AFTER UPDATE ON field", "DELETE FROM plot WHERE field = old.code"),
 			steps: []string{"a: UPDATE field SET name = 'sold' WHERE code = 's'"}, rejects: aConflict, query: plots, rows: rows("n1|n", "s1|s"),
+		},
+		{
+			name: "what their foreign keys set off", triggers: tidyGates, rules: estateRules + "\n  lock: {send: all, accept: none}",
+			schema: estateSchema + "; CREATE TABLE lock (id TEXT PRIMARY KEY, gate TEXT REFERENCES gate ON DELETE SET NULL); INSERT INTO lock VALUES ('k', 'g1')",
+			steps:  []string{drop}, rejects: aDenied, query: "SELECT gate FROM lock", rows: rows("g1"),
 		},
 		{name: "unlisted rows", triggers: tidyMemos, steps: memo, rejects: aConflict, why: "only the hub has", query: memos, rows: rows("wet")},
 		{name: "unlisted rows that may just go", rules: fieldRules("cascade: [memo]"), triggers: tidyMemos, steps: memo, query: memos},

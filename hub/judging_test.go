@@ -76,6 +76,10 @@ func TestClashesGoByHistory(t *testing.T) {
 			rejects: aConflict, query: books, rows: rows("Seas|3|10|EUR"),
 		},
 		{
+			name: "filling in a row that both inserted", query: "SELECT row_no FROM shelf", rows: rows("4"),
+			steps: []string{"hq: INSERT INTO shelf VALUES ('b1', 'hall', NULL)", "a: INSERT INTO shelf VALUES ('b1', 'hall', NULL)", "a: UPDATE shelf SET row_no = 4"},
+		},
+		{
 			name:    "equal text beside other work",
 			steps:   []string{"a: " + retitle, "b: " + retitle + "; INSERT INTO loan VALUES ('l2', 1, '')"},
 			rejects: bConflict, query: "SELECT ref FROM loan", rows: rows("l1"),
@@ -187,6 +191,16 @@ func TestColumnsThatGoTogether(t *testing.T) {
 				f.HQ.Expect(books, "Tides|3|12|USD")
 			},
 		},
+		{
+			name:    "after the node's own reject",
+			steps:   []string{"hq: UPDATE book SET title = 'Seas'", "a: UPDATE book SET title = 'Bays', currency = 'JPY' WHERE code = 'b1'", reprice},
+			rejects: []string{"a open conflict", "a held conflict"}, query: books, rows: rows("Seas|3|10|EUR"),
+			then: func(f *fleettest.Fleet) {
+				discarded(f, 1, "1 discarded", "2 opened")
+				retried(f, 2, asItIs, "2 failed")
+				retried(f, 2, preferNode, "2 applied")
+			},
+		},
 		{name: "outside it", steps: []string{"hq: UPDATE book SET title = 'Seas'", reprice}, query: books, rows: rows("Seas|3|12|EUR")},
 		{
 			name: "all", rules: bookRules("together: all"), steps: []string{"hq: UPDATE book SET title = 'Seas'", reprice},
@@ -263,6 +277,31 @@ func TestAKeyMayNameAnotherRow(t *testing.T) {
 				retried(f, 1, preferNode, "1 failed")
 				retried(f, 1, typedSet("loan.member=1"), "1 applied")
 			},
+		},
+		{
+			name:    "an approval is for one row",
+			steps:   []string{"hq: DELETE FROM member", "cycle", "hq: INSERT INTO member (id, name, state) VALUES (1, 'Ida', 'ok'), (2, 'Kim', 'ok')", "a: UPDATE member SET state = 'barred'"},
+			rejects: aConflict, query: members, rows: kim,
+			then: func(f *fleettest.Fleet) {
+				retried(f, 1, approved, "1 failed")
+				f.HQ.Expect(members, "2|Kim|ok|0")
+				retried(f, 1, approved, "1 applied")
+			},
+		},
+		{
+			name: "a child that holds its parent's key", only: fleettest.SQLite, rules: libraryRules + "\n  fine: {send: all, merge: {cents: add}}",
+			schema: librarySchema + `; CREATE TABLE fine (member INTEGER REFERENCES member ON DELETE CASCADE, n INTEGER, cents INTEGER, PRIMARY KEY (member, n));
+				INSERT INTO fine VALUES (2, 1, 10), (2, 2, 10)`,
+			steps: []string{
+				leave + "; INSERT INTO member (name) VALUES ('Kim'); INSERT INTO fine VALUES (2, 1, 10), (2, 2, 10)",
+				"a: UPDATE fine SET cents = 50 WHERE n = 1", "a: DELETE FROM fine WHERE n = 2",
+			},
+			rejects: aConflict, why: reused, query: "SELECT cents FROM fine", rows: rows("10", "10"),
+		},
+		{
+			name:  "a reference of another type",
+			rules: strings.Replace(libraryRules, "shelf: {send: all", "shelf: {send: all, references: {room: member}", 1),
+			steps: []string{leave, "a: INSERT INTO shelf VALUES ('b1', '1', 1), ('b1', 'hall', 1)"}, query: "SELECT count(*) FROM shelf", rows: rows("2"),
 		},
 		{
 			name:   "a reference by another column",
@@ -350,6 +389,7 @@ func TestWorkThatIsOlderThanHistory(t *testing.T) {
 			name:    "a table that has lost rows",
 			steps:   []string{"hq: DELETE FROM member WHERE id = 2", "cycle", "hq: INSERT INTO member (id, name) VALUES (2, 'Kim')", "cycle", "month", lend},
 			rejects: aConflict, why: unknown, query: "SELECT ref FROM loan", rows: rows("l1"),
+			then: func(f *fleettest.Fleet) { retried(f, 1, preferHub, "1 failed") },
 		},
 		{
 			name:  "nothing that it could have missed",
@@ -414,6 +454,39 @@ func TestDeleteAndInsertSaveARow(t *testing.T) {
 			name:  "where deletes are replaced",
 			rules: strings.Replace(libraryRules, "omit:", `instead: {delete: "UPDATE member SET state = 'gone' WHERE id = :old.id"}, omit:`, 1),
 			steps: []string{"a off: " + save}, query: members, rows: rows("Ada|c1|ok|5|1", joe),
+		},
+	})
+}
+
+func TestACorrectionAttachesNothingToAStranger(t *testing.T) {
+	const (
+		stranger = "hq: INSERT INTO book (code, title) VALUES ('new', 'Other')"
+		rename   = "a: UPDATE book SET code = 'new' WHERE code = 'b1'"
+		shelve   = "INSERT INTO shelf VALUES ('new', 'hall', 1)"
+		shelved  = "SELECT title FROM shelf JOIN book USING (code)"
+	)
+	rules := strings.Replace(libraryRules, "shelf: {send: all", "shelf: {send: all, references: {code: book}", 1)
+	tell(t, librarySchema, rules, []story{
+		{
+			name: "another key for a renamed row", steps: []string{stranger, rename, "a: " + shelve},
+			rejects: []string{"a open collision", "a held collision"}, query: shelved,
+			then: func(f *fleettest.Fleet) {
+				retried(f, 1, typedSet("book.code=b9"), "1 applied", "2 released")
+				f.HQ.Expect(shelved, "Tides")
+			},
+		},
+		{
+			name: "a rename that gives way", steps: []string{stranger + "; DELETE FROM book WHERE code = 'b1'", rename, "a: " + shelve},
+			rejects: []string{"a open conflict", "a held conflict"}, query: shelved,
+			then: func(f *fleettest.Fleet) { retried(f, 1, preferHub, "1 applied", "2 opened") },
+		},
+		{
+			name: "an insert that is skipped", steps: []string{stranger, "a: INSERT INTO book (code, title) VALUES ('new', 'Mine'); " + shelve},
+			rejects: []string{"a open collision"}, query: shelved,
+			then: func(f *fleettest.Fleet) {
+				retried(f, 1, typedSkip("book:new"), "1 failed")
+				retried(f, 1, typedSkip("book:new", "@2"), "1 applied")
+			},
 		},
 	})
 }

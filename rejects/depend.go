@@ -14,11 +14,16 @@ type Shape struct {
 	tables map[txfile.TableID]*schema.Table
 	// from has each table's references, and to those that lead to it.
 	from, to map[txfile.TableID][]schema.Link
+	partners map[txfile.TableID]map[txfile.ColumnID][]txfile.ColumnID
 }
 
 // NewShape indexes the tables.
 func NewShape(tables []*schema.Table) *Shape {
-	s := &Shape{map[txfile.TableID]*schema.Table{}, map[txfile.TableID][]schema.Link{}, map[txfile.TableID][]schema.Link{}}
+	s := &Shape{
+		tables: map[txfile.TableID]*schema.Table{},
+		from:   map[txfile.TableID][]schema.Link{}, to: map[txfile.TableID][]schema.Link{},
+		partners: map[txfile.TableID]map[txfile.ColumnID][]txfile.ColumnID{},
+	}
 	for _, t := range tables {
 		s.tables[t.ID] = t
 	}
@@ -26,6 +31,12 @@ func NewShape(tables []*schema.Table) *Shape {
 		s.from[l.Child.ID], s.to[l.Parent.ID] = append(s.from[l.Child.ID], l), append(s.to[l.Parent.ID], l)
 	}
 	return s
+}
+
+// SetPartners gives, for columns of a table, the others that go together with each. A
+// change to one builds on earlier changes to those.
+func (s *Shape) SetPartners(table txfile.TableID, partners map[txfile.ColumnID][]txfile.ColumnID) {
+	s.partners[table] = partners
 }
 
 // table returns that of a change to a row, if the change still fits its key.
@@ -43,6 +54,8 @@ type Blocker struct {
 	Kind Kind
 	// Final is set if it never will be, so that nothing can wait for it.
 	Final bool
+	// Values is set on a final one of which only values count, that go together with later ones.
+	Values bool
 }
 
 // thing is what one transaction can leave for another to build on: a row, found
@@ -53,6 +66,8 @@ type thing struct {
 	by value.Key
 	// column is the id of the value's column plus 1, or 0 for the row itself.
 	column int
+	// partner is set for a value as the partner of that column.
+	partner bool
 }
 
 // Index finds the blocker that a change depends on.
@@ -88,6 +103,9 @@ func (x *Index) Add(b *Blocker, c txfile.Change) {
 			add(target(l, values))
 		}
 	}
+	if c.Op == txfile.Update {
+		x.addPartners(b, t, c)
+	}
 	switch {
 	case b.Final:
 	case c.Op == txfile.Delete, c.Op == txfile.Update && t.Writes(c, t.Key):
@@ -95,6 +113,26 @@ func (x *Index) Add(b *Blocker, c txfile.Change) {
 	case c.Op == txfile.Update:
 		for _, th := range values(t, c) {
 			add(th)
+		}
+	}
+}
+
+// addPartners records that changes to the partners of an update's columns build on it.
+func (x *Index) addPartners(b *Blocker, t *schema.Table, c txfile.Change) {
+	partners := x.shape.partners[t.ID]
+	if len(partners) > 0 && b.Final {
+		values := *b
+		values.Values, b = true, &values
+	}
+	commutes := func(id txfile.ColumnID) bool {
+		column := t.ColumnByID(id)
+		return column >= 0 && merge.Commutes(t.Columns[column].Merge)
+	}
+	for _, id := range c.Columns {
+		for _, partner := range partners[id] {
+			if th := (thing{row: t.Row(c.Key), column: int(partner) + 1, partner: true}); !commutes(id) || !commutes(partner) {
+				x.things[th] = append(x.things[th], b)
+			}
 		}
 	}
 }
@@ -110,6 +148,11 @@ func (x *Index) Find(w Writer, c txfile.Change, chosen func(txfile.ColumnID) boo
 	uses := []thing{{row: t.Row(c.Key)}}
 	if c.Op != txfile.Insert {
 		uses = append(uses, values(t, c)...)
+	}
+	if c.Op == txfile.Update && len(x.shape.partners[t.ID]) > 0 {
+		for _, id := range c.Columns {
+			uses = append(uses, thing{row: t.Row(c.Key), column: int(id) + 1, partner: true})
+		}
 	}
 	for _, l := range x.shape.from[t.ID] {
 		if values, ok := t.After(c, l.Columns); ok && t.Writes(c, l.Columns) &&
@@ -130,6 +173,12 @@ func (x *Index) Find(w Writer, c txfile.Change, chosen func(txfile.ColumnID) boo
 
 // Prefer returns the one of two blockers, either of them nil, that Find would.
 func Prefer(a, b *Blocker) *Blocker {
+	if a != nil && b != nil && a.Values != b.Values { // no flag gets past the other
+		if a.Values {
+			return b
+		}
+		return a
+	}
 	if a == nil || b != nil && (a.Final && !b.Final || a.Final == b.Final && b.Tx > a.Tx) {
 		return b
 	}

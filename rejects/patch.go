@@ -35,7 +35,7 @@ type Patch struct {
 	skip map[int]bool
 	set  map[int]map[txfile.ColumnID]any
 	args map[int]map[string]any
-	// Rekeyed has the inserts that were given another key, if it has one column.
+	// Rekeyed has the rows that were given another key than the node gave them, if it has one column.
 	Rekeyed []NewKey
 	// Dropped numbers the changes whose keys nothing may build on any more, in order.
 	Dropped []int
@@ -124,9 +124,9 @@ func (p *Patch) edit(e Edit, names Names, picked []outline) error {
 	if _, text := v.(string); text && (t.Columns[column].Affinity == value.Integer || t.Columns[column].Affinity == value.Real) {
 		return fmt.Errorf("%s.%s holds numbers, and %s is not one", t.Name, e.Column, value.Show(v))
 	}
-	if chosen.change.Op == txfile.Insert && slices.Contains(t.Key, column) {
+	if chosen.key != nil && slices.Contains(t.Key, column) {
 		if len(t.Key) == 1 {
-			p.Rekeyed = append(p.Rekeyed, NewKey{Table: t.ID, Old: chosen.change.Key[0], New: v})
+			p.Rekeyed = append(p.Rekeyed, NewKey{Table: t.ID, Old: chosen.key[0], New: v})
 			return nil
 		}
 		p.Dropped = append(p.Dropped, chosen.number)

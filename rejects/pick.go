@@ -21,6 +21,8 @@ type picker struct {
 type outline struct {
 	number int
 	change txfile.Change
+	// key is the one that it gives its row, if it gives one.
+	key []any
 }
 
 func (o outline) isRequest() bool { return o.change.Op == txfile.Request }
@@ -45,8 +47,11 @@ func newPicker(shape *Shape, names Names, changes iter.Seq2[[]txfile.Change, err
 		if c.Op == txfile.Request && len(c.New) == 2 {
 			s.request = fmt.Sprint(c.New[0])
 		}
-		c.Old, c.New = nil, nil
-		o := outline{len(p.outlines) + 1, c}
+		o := outline{number: len(p.outlines) + 1, change: c}
+		if t := shape.table(c); t != nil && len(c.New) == len(c.Columns) && t.Writes(c, t.Key) {
+			o.key, _ = t.After(c, t.Key)
+		}
+		o.change.Old, o.change.New = nil, nil
 		t := p.subjects[s]
 		if t == nil {
 			t = &touched{byKey: map[string][]outline{}}

@@ -3,6 +3,7 @@ package rejects
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/satchel/satchel/internal/value"
@@ -12,6 +13,8 @@ import (
 const (
 	// CauseOrphaned is that of a transaction that uses a row which will never be inserted.
 	CauseOrphaned = "it builds on a row that was not applied"
+	// CauseDeleted is that of an update of a row that the hub no longer has.
+	CauseDeleted = "the row was deleted at the hub"
 	// CauseKeyReused ends that of a transaction that uses a key which now names another row.
 	CauseKeyReused = "was deleted or moved at the hub, and its key has gone to another row"
 	// CauseAdopted is that of a row of an adopted database that has the key of one of the hub's, and other values.
@@ -68,11 +71,14 @@ func Remedies(r Reject, changes []Change, held int) []Remedy {
 		remedies = []Remedy{retry("apply it, if you are sure that no thief wrote it", Correction{Approve: true})}
 	case strings.HasSuffix(r.Cause, CauseKeyReused):
 		remedies = []Remedy{retry("apply it, if the row that has the key now is the same one", Correction{Approve: true})}
+	case r.Cause == CauseDeleted:
+		remedies = []Remedy{retry("do without that update, and apply the rest", Correction{Prefer: PreferHub})}
 	case r.Kind == Conflict:
 		remedies = []Remedy{
 			retry("let the node's change win", Correction{Prefer: PreferNode}),
 			retry("keep what the hub has, and apply the rest", Correction{Prefer: PreferHub}),
 		}
+	case r.Kind == Collision && !renumbers(changes):
 	case r.Kind == Collision:
 		remedies = []Remedy{retry("give the node's rows new keys", Correction{Renumber: true})}
 		remedies[0].WithHeld = held > 0 // their keys come from the same source
@@ -95,6 +101,17 @@ func Remedies(r Reject, changes []Change, held int) []Remedy {
 	return remedies
 }
 
+// renumbers reports whether a new key may mend the change that failed: it is not known,
+// or inserts a row whose key is one integer.
+func renumbers(changes []Change) bool {
+	at := slices.IndexFunc(changes, func(c Change) bool { return c.Failed })
+	if at < 0 {
+		return true
+	}
+	_, err := strconv.ParseInt(changes[at].Key, 10, 64)
+	return changes[at].Op == "insert" && err == nil
+}
+
 // particular returns the remedies that name the change that failed.
 func particular(r Reject, changes []Change) (remedies []Remedy) {
 	if at := slices.IndexFunc(changes, func(c Change) bool { return c.Failed }); at >= 0 {
@@ -104,6 +121,9 @@ func particular(r Reject, changes []Change) (remedies []Remedy) {
 			target = Target{Table: failed.Table, Key: &failed.Key}
 		}
 		culprit := slices.IndexFunc(failed.Columns, func(c Column) bool { return c.Clash && c.Wrote != nil && !c.Gone })
+		if strings.HasSuffix(r.Cause, CauseKeyReused) && len(r.Columns) == 0 {
+			culprit = -1 // it is the row that is wrong, and no value
+		}
 		if culprit >= 0 && value.Printable(failed.Columns[culprit].Name) == failed.Columns[culprit].Name {
 			edit := Edit{Target: target, Column: failed.Columns[culprit].Name, Value: Literal{"VALUE"}}
 			remedies = append(remedies, Remedy{Purpose: "apply it with another value", Verb: "retry", Correction: Correction{Set: []Edit{edit}}, Blank: true})

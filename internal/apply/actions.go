@@ -6,6 +6,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -89,11 +90,8 @@ type visit struct {
 // are left are news to it. With them off, it may have seen them all.
 func (a *attempt) judgeActions(t *table, key []any, e effect, changed []int, losses []loss) (kept bool, err error) {
 	if len(t.actions) > 0 {
-		w := &walk{attempt: a, root: t, key: key, verb: "changing", visited: map[visit]bool{}, losses: losses}
-		if e.after == nil {
-			w.verb = "deleting"
-			w.visited[visit{table: t, key: t.Row(key).Key}] = true
-		}
+		w := a.newWalk(t, key, e.after == nil)
+		w.losses = losses
 		if err := w.follow(t, []effect{e}, changed); err != nil {
 			return false, err
 		}
@@ -103,6 +101,16 @@ func (a *attempt) judgeActions(t *table, key []any, e effect, changed []int, los
 		a.foresee(t, key)
 	}
 	return kept, err
+}
+
+// newWalk starts from a change to the row with that key.
+func (a *attempt) newWalk(t *table, key []any, deletes bool) *walk {
+	w := &walk{attempt: a, root: t, key: key, verb: "changing", visited: map[visit]bool{}}
+	if deletes {
+		w.verb = "deleting"
+		w.visited[visit{table: t, key: t.Row(key).Key}] = true
+	}
+	return w
 }
 
 // follow judges what the effects on some rows of a table do to the rows that refer to
@@ -217,6 +225,12 @@ func (w *walk) judge(parent *table, l *action, children []effect, sets []int) er
 			return child.failDeleted(keys[i])
 		}
 		delete(w.rows, child.Row(keys[i]))
+		if sets == nil {
+			if w.cascadedBy == nil {
+				w.cascadedBy = map[schema.Row]int{}
+			}
+			w.cascadedBy[child.Row(keys[i])] = w.number
+		}
 	}
 	if child.unlisted {
 		return nil

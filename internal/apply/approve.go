@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/satchel/satchel/internal/ledger"
@@ -17,11 +18,13 @@ const (
 	causeUpdatesGone = "it changes a column that is no longer sent"
 )
 
+const approvalOfForks = "fork"
+
 // approvalOf names what approving a cause sets aside. It is stored.
 func approvalOf(kind rejects.Kind, table, cause string) string {
 	switch {
 	case kind == rejects.Fork:
-		return "fork"
+		return approvalOfForks
 	case cause == causeInsertsGone || cause == causeUpdatesGone:
 		return "columns that are gone"
 	}
@@ -30,12 +33,12 @@ func approvalOf(kind rejects.Kind, table, cause string) string {
 
 // shownCauses returns the approvals that --approve gives a reject.
 func shownCauses(r *ledger.Reject) []string {
-	return append(slices.Clone(r.Approved), approvalOf(r.Kind, r.Table, r.Cause))
+	return append(slices.Clone(r.Approved), cmp.Or(r.Approval, approvalOf(r.Kind, r.Table, r.Cause)))
 }
 
 // unlessApproved returns a failure that an operator may set aside, or nil if one has.
 func (tx *Transaction) unlessApproved(f *failure) error {
-	f.approval = approvalOf(f.kind, f.table, f.cause)
+	f.approval = cmp.Or(f.approval, approvalOf(f.kind, f.table, f.cause))
 	if slices.Contains(tx.approved, f.approval) {
 		return nil
 	}

@@ -82,6 +82,10 @@ type attempt struct {
 	credited int
 	// spared numbers its changes that only followed from a delete that is not applied.
 	spared map[int]bool
+	// cascadedBy numbers the delete that took each row with it, and late has the deletes
+	// that wait for its end.
+	cascadedBy map[schema.Row]int
+	late       []numbered
 	// changed is set once it has written, and agreed is its first change that another
 	// writer had made already.
 	changed bool
@@ -115,7 +119,7 @@ func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
 	}
 	w.authority.Rewind(made)
 	w.renumbering.Truncate(renumbered)
-	f := asFailure(err)
+	f := asFailure(refused(err, nil, nil))
 	if errors.Is(err, engine.ErrLocked) {
 		f = &failure{locked: err}
 	} else if f == nil {
@@ -163,7 +167,8 @@ func (a *attempt) transaction() error {
 	a.written, a.makes, a.credited = a.written[:0], nil, 0
 	a.changed, a.agreed, a.saves = false, nil, nil
 	findings := a.tx.revision.count
-	if err := a.findSpared(); err != nil {
+	a.late, a.cascadedBy = nil, nil
+	if err := steps.Run(a.findSpared, a.checkLeftOut); err != nil {
 		return err
 	}
 	a.number = 0
@@ -175,6 +180,12 @@ func (a *attempt) transaction() error {
 			err = a.block(block)
 		}
 		if err != nil {
+			return err
+		}
+	}
+	for _, late := range a.late {
+		a.number = late.number
+		if err := a.applyChange(late.change); err != nil {
 			return err
 		}
 	}
@@ -213,13 +224,10 @@ func (a *attempt) block(changes []txfile.Change) error {
 		if a.tx.patch.Skips(a.number) || a.spared[a.number] || a.tx.revision.kept[a.number] {
 			continue
 		}
-		if err := a.change(a.corrected(a.tx, a.number, changes[i])); err != nil {
-			return err
-		}
-		if !a.stepwise {
-			continue
-		}
-		if err := a.checkTriggers(); err != nil {
+		c := a.corrected(a.tx, a.number, changes[i])
+		if a.tx.revision.late[a.number] {
+			a.late = append(a.late, numbered{a.number, c})
+		} else if err := a.applyChange(c); err != nil {
 			return err
 		}
 	}
@@ -227,6 +235,20 @@ func (a *attempt) block(changes []txfile.Change) error {
 		return nil
 	}
 	return a.checkPointers()
+}
+
+// numbered is a change with its number.
+type numbered struct {
+	number int
+	change txfile.Change
+}
+
+// applyChange applies the change in hand and, step by step, judges what triggers made of it.
+func (a *attempt) applyChange(c txfile.Change) error {
+	if err := a.change(c); err != nil || !a.stepwise {
+		return err
+	}
+	return a.checkTriggers()
 }
 
 // corrected returns a change with new keys for old, and the operator's edits.
@@ -275,7 +297,7 @@ func (a *attempt) change(c txfile.Change) error {
 	if err != nil {
 		return refused(err, t, c.Key)
 	}
-	if kept, err := a.judgeDoomed(t, key); kept || err != nil {
+	if kept, err := a.judgeDoomed(t, key, c.Op == txfile.Delete); kept || err != nil {
 		return err
 	}
 	switch {

@@ -119,10 +119,10 @@ func (t *table) clashOf(c *cell, cells []cell, n news) clash {
 		if n.changed.Has(partner) && !merge.Commutes(rule) {
 			return sameColumn
 		}
-		doubt = doubt || n.unlogged || n.forgotten&engine.Bit(partner) != 0
+		doubt = doubt || n.unlogged || n.unsure.Has(partner) && !n.made || n.forgotten&engine.Bit(partner) != 0
 	}
 	switch {
-	case c.differs() && (ruled || !n.explains(id)), n.changed.Has(id) && (rule != merge.Add || c.differs()):
+	case c.differs() && (ruled || !n.explains(id)), rule != merge.Add && (n.changed.Has(id) || n.inserted && c.Hub != nil):
 		return sameColumn
 	case doubt, n.forgotten&engine.Bit(id) != 0 && rule != merge.Node && !merge.Commutes(rule):
 		return unknown
@@ -173,6 +173,8 @@ func (a *attempt) mergeRow(t *table, key []any, cells []cell, n news, r *row) (c
 			case err != nil:
 				return nil, err
 			}
+		} else if c.differs() && t.isNumber(c.field.Column, c.Hub) && !value.Same(result, c.Hub) {
+			a.logConflict(t, key, t.Columns[c.field.Column].Name, "own", c.Values, result) // a trigger may have been counting
 		}
 		if !value.Same(result, c.Hub) {
 			r.values[c.field.Column], columns = result, append(columns, c.field.Column)
@@ -232,6 +234,7 @@ func (a *attempt) failClash(t *table, key []any, fields []*plan.Field, worst cla
 	case sameGroup:
 		f = t.fail(rejects.Conflict, key, "%s goes together with what was changed at the hub", names)
 		f.detail, err = a.showChanged(t, key, n.changed)
+		f.detail += "; --prefer node leaves those of them that the node did not change, unless --set gives them values"
 	}
 	if f.columns = columns; err != nil {
 		return err

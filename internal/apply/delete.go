@@ -24,7 +24,8 @@ func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 		a.deletedAlready(t, key, n)
 		return nil
 	}
-	if err := a.tx.checkSame(t, key, n, "the row"); err != nil {
+	if err := a.tx.checkSame(t, key, n); err != nil {
+		_, err := a.decideLosses(t, key, []loss{{table: t, row: r, why: asFailure(err)}})
 		return err
 	}
 	if err := a.validate(t, txfile.Delete, key, r.has, r, nil); err != nil {
@@ -79,7 +80,7 @@ func (a *attempt) judgeDeleted(t *table, key []any, differs bool, n news) (f *fa
 	// What the hub made of the node's own changes is not news to it.
 	explained := n.own.Mask != 0 && n.unsure.Mask == 0 && !n.reloaded && !n.unlogged
 	switch {
-	case n.changed.Mask != 0 || differs && !explained:
+	case n.changed.Mask != 0 || n.inserted || differs && !explained:
 		f = t.fail(rejects.Conflict, key, "the row was changed at the hub before this node deleted it")
 		f.detail, err = a.showChanged(t, key, n.changed)
 	case n.mayHaveEnded || n.forgotten != 0 || n.unlogged && t.omits:

@@ -93,7 +93,10 @@ func refused(err error, t *table, key []any) error {
 func blocked(b *rejects.Blocker, table string) *failure {
 	f := &failure{kind: b.Kind, table: table, blocker: b, cause: "it waits behind another reject"}
 	f.message = fmt.Sprintf("it builds on reject %d, and waits until that is settled", b.ID)
-	if b.Final {
+	if b.Values {
+		f.kind, f.cause = rejects.Conflict, "it goes together with changes that were not applied"
+		f.message = fmt.Sprintf("it goes together with changes in reject %d that were not applied", b.ID)
+	} else if b.Final {
 		f.message, f.cause = fmt.Sprintf("it builds on a row in reject %d that was not applied", b.ID), rejects.CauseOrphaned
 		if f.kind != rejects.Fork {
 			f.kind = rejects.Conflict

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -192,6 +193,14 @@ func (a *attempt) targetKeys(pointers []pointer) ([][]any, error) {
 		} else if values := p.row.pick(l.Columns); !slices.Contains(values, nil) {
 			keys[i] = values
 		}
+		if l == nil || !l.ToKey || keys[i] == nil {
+			continue
+		}
+		// The column that refers may be of another type, and hold what no key can.
+		var err error
+		if keys[i], err = a.canonicalKey(l.parent, keys[i]); engine.Trouble(err) != nil {
+			return nil, err
+		}
 	}
 	if l == nil || l.ToKey {
 		return keys, nil
@@ -228,7 +237,7 @@ func (a *attempt) targetKeys(pointers []pointer) ([][]any, error) {
 // checkPointer judges one pointer by the news of the row with the key that it leads to.
 func (a *attempt) checkPointer(p pointer, key []any, n news) error {
 	if p.link == nil {
-		return p.tx.checkSame(p.table, p.key, n, "the row")
+		return p.tx.checkSame(p.table, p.key, n)
 	}
 	parent := p.link.parent
 	if !p.link.ToKey {
@@ -236,7 +245,7 @@ func (a *attempt) checkPointer(p pointer, key []any, n news) error {
 		n.ended, n.mayHaveEnded = false, n.mayHaveEnded && !n.made
 		for _, column := range p.link.Targets {
 			id := parent.Columns[column].ID
-			n.ended = n.ended || n.changed.Has(id)
+			n.ended = n.ended || n.inserted || n.changed.Has(id)
 			n.mayHaveEnded = n.mayHaveEnded || n.forgotten&engine.Bit(id) != 0
 		}
 	}
@@ -248,7 +257,10 @@ func (a *attempt) checkPointer(p pointer, key []any, n news) error {
 	case err != nil:
 		return err
 	case found > 0:
-		err = p.tx.checkSame(p.table, p.key, n, "the row of "+parent.nodeName+" that it refers to")
+		fail := func(cause string) *failure {
+			return p.table.fail(rejects.Conflict, p.key, cause, "the row of "+parent.nodeName+" that it refers to")
+		}
+		err = p.tx.checkMeant(parent, key, n, fail)
 	case p.link.Undeclared && n.ended: // the database judges the others
 		err = p.tx.unlessApproved(p.table.fail(rejects.Conflict, p.key, "the row of %s that it refers to was deleted at the hub", parent.nodeName))
 	}
@@ -258,14 +270,22 @@ func (a *attempt) checkPointer(p pointer, key []any, n news) error {
 	return err
 }
 
-// checkSame fails a change to the row of t with that key, unless the news shows that the
-// row which it means, and calls what, is the one that the hub has under the same key.
-func (tx *Transaction) checkSame(t *table, key []any, n news, what string) error {
+// checkSame fails a change to the row with that key, unless the news shows that it is the
+// row which its node knew.
+func (tx *Transaction) checkSame(t *table, key []any, n news) error {
+	return tx.checkMeant(t, key, n, func(cause string) *failure { return t.fail(rejects.Conflict, key, cause, "the row") })
+}
+
+// checkMeant is checkSame for any use of the row. fail makes the failure, of a cause with
+// a %s for the row. An operator vouches for one row at a time.
+func (tx *Transaction) checkMeant(t *table, key []any, n news, fail func(cause string) *failure) error {
 	switch {
 	case n.ended:
-		return tx.unlessApproved(t.fail(rejects.Conflict, key, "%s %s", what, rejects.CauseKeyReused))
-	case n.mayHaveEnded && tx.correction.Prefer == "":
-		return t.failUnknown(key, what)
+		f := fail("%s " + rejects.CauseKeyReused)
+		f.approval = fmt.Sprintf("the same row: %d %x", t.ID, t.Row(key).Key.Bytes())
+		return tx.unlessApproved(f)
+	case n.mayHaveEnded && tx.correction.Prefer != rejects.PreferNode:
+		return fail(causeUnknown)
 	}
 	return nil
 }

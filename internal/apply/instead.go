@@ -9,8 +9,6 @@ import (
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/routing"
 	"github.com/satchel/satchel/internal/rules"
-	"github.com/satchel/satchel/internal/schema"
-	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -81,71 +79,4 @@ func (a *attempt) whole(t *table, key []any) (*row, error) {
 		r = &row{values: make([]any, len(t.Columns))}
 	}
 	return r, err
-}
-
-// findSpared finds the changes that cascaded at the node from a delete that the
-// hub replaces or swallows, or that an operator has skipped or overruled. They come before that
-// delete, so it takes a look ahead.
-func (a *attempt) findSpared() error {
-	a.spared = nil
-	if !a.replacesDeletes && len(a.tx.revision.kept)+len(a.tx.revision.swallowed) == 0 && !a.tx.correction.Particular() {
-		return nil
-	}
-	if err := a.findSaves(); err != nil {
-		return err
-	}
-	// target is a row, as one foreign key refers to it.
-	type target struct {
-		link *schema.Reference
-		key  value.Key
-	}
-	type cascaded struct {
-		number  int
-		deletes []target
-	}
-	below := map[target][]cascaded{}
-	var replaced []target
-	whole := *a.tx
-	whole.patch = nil
-	err := a.each(&whole, func(number int, c txfile.Change) error {
-		t := a.tables[c.Table]
-		if t == nil || len(c.Key) != len(t.Key) || c.Op == txfile.Insert || !wellFormed(c) || a.saves[number] {
-			return nil
-		}
-		this := cascaded{number: number}
-		for _, l := range t.children {
-			if values, ok := t.Before(c, l.Targets); ok && c.Op == txfile.Delete && l.Cascades() {
-				this.deletes = append(this.deletes, target{referenceOf(l), t.Identify(l.Targets, values)})
-			}
-		}
-		_, instead := t.Instead[txfile.Delete]
-		if instead || a.tx.revision.kept[number] || a.tx.revision.swallowed[number] || a.tx.patch.Skips(number) {
-			replaced = append(replaced, this.deletes...)
-		}
-		for _, l := range t.parents {
-			values, ok := t.Before(c, l.Columns)
-			if ok && !c.Deliberate && l.Cascades() && (l.OnDelete == "CASCADE") == (c.Op == txfile.Delete) && (c.Op == txfile.Delete || t.Writes(c, l.Columns)) {
-				parent := target{referenceOf(l.Link), l.Parent.Identify(l.Targets, values)}
-				below[parent] = append(below[parent], this)
-			}
-		}
-		return nil
-	})
-	a.spared = map[int]bool{}
-	for i := 0; i < len(replaced); i++ {
-		for _, c := range below[replaced[i]] {
-			if !a.spared[c.number] {
-				a.spared[c.number], replaced = true, append(replaced, c.deletes...)
-			}
-		}
-	}
-	return err
-}
-
-// referenceOf returns a pointer that is the same for every copy of a link.
-func referenceOf(l schema.Link) *schema.Reference {
-	references := l.Child.References
-	return &references[slices.IndexFunc(references, func(r schema.Reference) bool {
-		return r.Table == l.Table && slices.Equal(r.Columns, l.Columns)
-	})]
 }

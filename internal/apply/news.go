@@ -17,6 +17,8 @@ type news struct {
 	ended, mayHaveEnded bool
 	// made and deleted are set if work that the transaction was written on top of did that.
 	made, deleted bool
+	// inserted is set if someone else made the row, and so the node can have made only its like.
+	inserted bool
 	// mayBeNew is set if the row may have reached the node only since.
 	mayBeNew bool
 	// changed has the columns that others changed.
@@ -62,8 +64,9 @@ func (n *news) add(e history.Edit, s standing) {
 	case e.Kind == history.Unclear:
 		n.mayHaveEnded = n.mayHaveEnded || s == unseen
 		n.unsure = engine.AllColumns
+	case s == unseen && e.Kind == history.Inserted:
+		n.ended, n.inserted = n.ended || n.deleted, true
 	case s == unseen:
-		n.ended = n.ended || e.Kind == history.Inserted && n.deleted
 		n.reloaded = n.reloaded || e.Kind == history.Reloaded
 		n.changed = n.changed.Union(changed)
 	case s == unsure:
@@ -92,13 +95,13 @@ func (n news) any() bool { return n.anyIn(engine.Every) }
 
 // anyIn is any for some of the columns.
 func (n news) anyIn(columns engine.Mask) bool {
-	return n.ended || n.mayHaveEnded || n.mayBeNew || n.unlogged || (n.changed.Mask|n.unsure.Mask|n.forgotten)&columns != 0
+	return n.ended || n.mayHaveEnded || n.mayBeNew || n.inserted || n.unlogged || (n.changed.Mask|n.unsure.Mask|n.forgotten)&columns != 0
 }
 
 // explains reports whether the node's own earlier work accounts for a column that is
 // not as the node left it, as when a trigger of the hub's has tidied it.
 func (n news) explains(id txfile.ColumnID) bool {
-	return n.own.Has(id) && !n.unsure.Has(id) && !n.reloaded && !n.unlogged && n.forgotten&engine.Bit(id) == 0
+	return n.own.Has(id) && !n.unsure.Has(id) && !n.inserted && !n.reloaded && !n.unlogged && n.forgotten&engine.Bit(id) == 0
 }
 
 // standing says whether a transaction was written on top of what a writer did.

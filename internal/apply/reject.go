@@ -43,6 +43,9 @@ func (w *Work) findBlocker(tx *Transaction) (*failure, error) {
 			if b != nil && b.Final && b.Kind == rejects.Fork && tx.unlessApproved(blocked(b, "")) == nil {
 				continue
 			}
+			if b != nil && b.Values && tx.correction.Prefer == rejects.PreferNode {
+				continue
+			}
 			if b = rejects.Prefer(blocker, b); b != blocker {
 				blocker, table, at = b, w.tables[use.Table].Label, number
 			}
@@ -109,6 +112,7 @@ func (w *Work) remember(r *ledger.Reject, tx *Transaction) error {
 func describe(r *ledger.Reject, f *failure) {
 	r.State, r.Kind, r.Table, r.HeldBy = rejects.Open, f.kind, f.table, nil
 	r.Message, r.Cause, r.Detail, r.Failed, r.Columns = f.message, f.cause, f.detail, f.change, f.columns
+	r.Approval = f.approval
 	if f.blocker != nil && !f.blocker.Final {
 		r.State, r.HeldBy = rejects.Held, &f.blocker.ID
 	}

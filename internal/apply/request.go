@@ -124,12 +124,8 @@ func (a *attempt) checkHolds(c txfile.Change, t *table, arg string, args map[str
 		return err
 	case n.ended && r == nil:
 		return a.tx.unlessApproved(fail(rejects.Conflict, "%s was deleted at the hub"))
-	case n.ended:
-		return a.tx.unlessApproved(fail(rejects.Conflict, "%s "+rejects.CauseKeyReused))
-	case n.mayHaveEnded && a.tx.correction.Prefer == "":
-		return fail(rejects.Conflict, causeUnknown)
 	}
-	return nil
+	return a.tx.checkMeant(t, key, n, func(cause string) *failure { return fail(rejects.Conflict, cause) })
 }
 
 func requestRefused(err error, c txfile.Change) error {

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/satchel/satchel/internal/ledger"
@@ -228,10 +229,14 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 
 // dropSkipped records what a correction left out, and refuses the requests among it.
 func (t *settling) dropSkipped(r *ledger.Reject, tx *Transaction) error {
-	if tx.patch == nil || len(tx.patch.Dropped) == 0 {
+	r.Dropped = slices.Collect(maps.Keys(tx.revision.kept))
+	if tx.patch != nil {
+		r.Dropped = append(r.Dropped, tx.patch.Dropped...)
+	}
+	if len(r.Dropped) == 0 {
 		return nil
 	}
-	r.Dropped = tx.patch.Dropped
+	slices.Sort(r.Dropped)
 	return t.each(t.transactionOf(r), func(number int, c txfile.Change) error {
 		if c.Op == txfile.Request && tx.patch.Skips(number) {
 			return t.refuseRequest(tx, c, "an operator left it out")

@@ -9,6 +9,8 @@ type revision struct {
 	kept map[int]bool
 	// swallowed numbers the deletes that a trigger does not let happen.
 	swallowed map[int]bool
+	// late numbers the deletes that must come last, since it goes on to use rows that they cascade to.
+	late map[int]bool
 	// doomed has, by the number of a change, rows that triggers delete with it, and
 	// that must be judged while they are still there.
 	doomed map[int][]doomedRows
@@ -20,7 +22,8 @@ type revision struct {
 func (tx *Transaction) revise() *revision {
 	r := &tx.revision
 	if r.count == 0 {
-		r.kept, r.swallowed, r.doomed = map[int]bool{}, map[int]bool{}, map[int][]doomedRows{}
+		r.kept, r.swallowed, r.late = map[int]bool{}, map[int]bool{}, map[int]bool{}
+		r.doomed = map[int][]doomedRows{}
 	}
 	r.count++
 	return r

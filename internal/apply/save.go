@@ -27,6 +27,8 @@ func (a *attempt) findSaves() error {
 	}
 	a.saves = map[int]bool{}
 	deletes := map[schema.Row]int{}
+	// replaced has the keys that it gives to new rows.
+	replaced := map[schema.Row]bool{}
 	return a.each(a.tx, func(number int, c txfile.Change) error {
 		t := a.tables[c.Table]
 		if t == nil || len(c.Key) != len(t.Key) || !wellFormed(c) || slices.Contains(c.Key, nil) {
@@ -40,11 +42,22 @@ func (a *attempt) findSaves() error {
 			return nil
 		}
 		key, _ := t.After(c, t.Key)
-		if deleted, found := deletes[t.Row(key)]; found && c.Op == txfile.Insert && !c.KeyChosen {
+		deleted, found := deletes[t.Row(key)]
+		if found && c.Op == txfile.Insert && !c.KeyChosen && !t.belongsTo(c, replaced) {
 			a.saves[deleted], a.saves[number] = true, true
+		} else if found {
+			replaced[t.Row(key)] = true
 		}
 		delete(deletes, t.Row(key))
 		return nil
+	})
+}
+
+// belongsTo reports whether the key of an insert holds that of one of the rows.
+func (t *table) belongsTo(c txfile.Change, rows map[schema.Row]bool) bool {
+	return len(rows) > 0 && slices.ContainsFunc(t.parents, func(l parentLink) bool {
+		key, _ := t.After(c, l.Columns)
+		return l.Identifies() && rows[l.Parent.Row(key)]
 	})
 }
 

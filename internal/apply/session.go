@@ -71,8 +71,9 @@ type Session struct {
 	pointers []pointer
 	// rejectIDs are those of the open transaction.
 	rejectIDs ledger.RejectIDs
-	// replacesDeletes is set if any table has `instead: {delete: …}`.
-	replacesDeletes bool
+	// sparesDeletes is set if any table does, and cascadesKeys if any foreign key between
+	// listed tables has ON UPDATE CASCADE.
+	sparesDeletes, cascadesKeys bool
 }
 
 // NewSession begins no transaction yet. Close it.
@@ -80,7 +81,10 @@ func NewSession(ctx context.Context, c Config) *Session {
 	s := &Session{Config: c, ctx: ctx, ledger: &ledger.Ledger{}, capture: c.Plan.Capture()}
 	s.router = routing.New(c.Plan, c.DB, s.ledger)
 	s.tables, s.shape = prepareTables(c.Plan)
-	s.replacesDeletes = slices.ContainsFunc(c.Plan.Tables, func(t *plan.Table) bool { return t.Instead[txfile.Delete] != "" })
+	for _, t := range s.tables {
+		s.sparesDeletes = s.sparesDeletes || t.sparesDeletes()
+		s.cascadesKeys = s.cascadesKeys || slices.ContainsFunc(t.children, cascadesUpdates)
+	}
 	return s
 }
 

@@ -85,7 +85,11 @@ func prepareTables(p *plan.Plan) (map[txfile.TableID]*table, *rejects.Shape) {
 		}
 	}
 	prepareActions(p, tables)
-	return tables, rejects.NewShape(described)
+	shape := rejects.NewShape(described)
+	for id, t := range tables {
+		shape.SetPartners(id, t.partners)
+	}
+	return tables, shape
 }
 
 func partnersOf(groups [][]txfile.ColumnID) map[txfile.ColumnID][]txfile.ColumnID {
@@ -117,6 +121,11 @@ func (t *table) mask(columns []int) (mask engine.Mask) {
 		mask |= engine.Bit(t.Columns[column].ID)
 	}
 	return mask
+}
+
+// isTarget reports whether a foreign key refers to the column.
+func (t *table) isTarget(column int) bool {
+	return slices.ContainsFunc(t.children, func(l schema.Link) bool { return slices.Contains(l.Targets, column) })
 }
 
 // links returns its references.

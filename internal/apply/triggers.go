@@ -129,12 +129,13 @@ func (a *attempt) lossesIn(d engine.Deleted) ([]loss, error) {
 	case len(a.removed) > 0: // a row that is only being saved takes nothing with it at the node
 		return nil, w.table.failUnseen(w.key, triggerDeletes, t)
 	}
-	unseen, err := a.unseenRows(t, rows)
-	if err != nil || len(unseen) == 0 {
-		return nil, err
+	if len(t.actions) == 0 { // else what they set off is judged too
+		if rows, err = a.unseenRows(t, rows); err != nil || len(rows) == 0 {
+			return nil, err
+		}
 	}
 	doomed := doomedRows{table: t}
-	for _, r := range unseen {
+	for _, r := range rows {
 		doomed.keys = append(doomed.keys, r.pick(t.Key))
 	}
 	revision := a.tx.revise()
@@ -167,23 +168,45 @@ func (a *attempt) unseenRows(t *table, rows []*row) (unseen []*row, err error) {
 
 // judgeDoomed judges the rows that an earlier try saw triggers delete with the change in
 // hand, which is to the row with that key. It reports whether an operator wants that left out.
-func (a *attempt) judgeDoomed(t *table, key []any) (kept bool, err error) {
-	var losses []loss
-	for _, d := range a.tx.revision.doomed[a.number] {
-		var rows []*row
-		err := a.read(d.table, d.table.always, d.table.Key, d.keys, func(r *row) error { rows = append(rows, r); return nil })
-		if err == nil && len(rows) > 0 {
-			rows, err = a.unseenRows(d.table, rows)
-		}
-		if err != nil {
-			return false, err
-		}
-		why := t.failUnseen(key, triggerDeletes, d.table)
-		for _, r := range rows {
-			losses = append(losses, loss{table: d.table, row: r, why: why})
+func (a *attempt) judgeDoomed(t *table, key []any, deletes bool) (kept bool, err error) {
+	doomed := a.tx.revision.doomed[a.number]
+	if len(doomed) == 0 {
+		return false, nil
+	}
+	w := a.newWalk(t, key, deletes)
+	w.verb = "deleting"
+	for _, d := range doomed {
+		for _, key := range d.keys {
+			w.visited[visit{table: d.table, key: d.table.Row(key).Key}] = true
 		}
 	}
-	return a.decideLosses(t, key, losses)
+	for _, d := range doomed {
+		if err := w.followDoomed(d); err != nil {
+			return false, err
+		}
+	}
+	return a.decideLosses(t, key, w.losses)
+}
+
+func (w *walk) followDoomed(d doomedRows) error {
+	var rows []*row
+	var effects []effect
+	err := w.read(d.table, d.table.always, d.table.Key, d.keys, func(r *row) error {
+		rows, effects = append(rows, r), append(effects, effect{before: r})
+		return nil
+	})
+	if err != nil || len(rows) == 0 {
+		return err
+	}
+	unseen, err := w.unseenRows(d.table, rows)
+	if err != nil {
+		return err
+	}
+	why := w.root.failUnseen(w.key, triggerDeletes, d.table)
+	for _, r := range unseen {
+		w.lose(loss{table: d.table, row: r, why: why})
+	}
+	return w.follow(d.table, effects, nil)
 }
 
 // goneRows returns, as they were, the rows of some Deletes that were not foreseen and

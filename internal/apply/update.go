@@ -30,6 +30,11 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 	if err != nil {
 		return err
 	}
+	if before == nil {
+		if key, before, err = a.followOwn(t, key, c); err != nil {
+			return err
+		}
+	}
 	var room [8]cell
 	cells, err := a.cells(room[:0], t, key, c, before)
 	if err != nil || len(cells) == 0 {
@@ -42,7 +47,7 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 	if err != nil {
 		return err
 	}
-	if err := a.tx.checkSame(t, key, n, "the row"); err != nil {
+	if err := a.tx.checkSame(t, key, n); err != nil {
 		return a.updateGone(t, key, cells, err)
 	} else if n.ended {
 		n = news{reloaded: true} // an operator says that it is the same row
@@ -57,9 +62,36 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 }
 
 func (t *table) failDeleted(key []any) *failure {
-	f := t.fail(rejects.Conflict, key, "the row was deleted at the hub")
+	f := t.fail(rejects.Conflict, key, rejects.CauseDeleted)
 	f.displaced = true
 	return f
+}
+
+// followOwn looks for a row that is not at its key because of what the node's own work set
+// off at the hub, with foreign keys off at the node. It returns the key and the row, or nil.
+func (a *attempt) followOwn(t *table, key []any, c txfile.Change) ([]any, *row, error) {
+	if by, cascaded := a.cascadedBy[t.Row(key)]; cascaded && !a.tx.revision.late[by] {
+		a.tx.revise().late[by] = true
+		return key, nil, &failure{} // it starts again
+	}
+	if !t.Writes(c, t.Key) {
+		return key, nil, nil
+	}
+	// The update may be moving the row to where ON UPDATE CASCADE has moved it already.
+	moved, _ := t.After(c, t.Key)
+	moved, err := a.canonicalKey(t, moved)
+	if err != nil {
+		return key, nil, engine.Trouble(err)
+	}
+	all, err := a.searchNews(t, [][]any{key, moved})
+	if err != nil || !all[0].deleted || all[0].ended || all[0].changed.Mask != 0 || !all[1].made {
+		return key, nil, err
+	}
+	r, err := a.get(t, moved, c.Columns)
+	if r == nil {
+		return key, nil, err
+	}
+	return moved, r, nil
 }
 
 // updateGone fails the update of a row that the hub no longer has, unless the operator
@@ -71,6 +103,10 @@ func (a *attempt) updateGone(t *table, key []any, cells []cell, why error) error
 	for _, c := range cells {
 		if c.Base != (rejects.Unseen{}) {
 			a.logConflict(t, key, t.Columns[c.field.Column].Name, "prefer hub", merge.Values{Base: c.Base, Incoming: c.Incoming}, nil)
+		}
+		// Nothing may build on values that other rows would have referred to.
+		if slices.Contains(t.Key, c.field.Column) || t.isTarget(c.field.Column) {
+			a.tx.revise().kept[a.number] = true
 		}
 	}
 	return nil

@@ -124,6 +124,19 @@ func (t *Trail) has(kind Kind) bool {
 	return slices.ContainsFunc(t.edits, func(e Edit) bool { return e.Kind == kind })
 }
 
+// Replace says that what was put back is another row after all.
+func (t *Trail) Replace() {
+	var edits []Edit
+	for _, e := range t.edits {
+		if e.Kind == Reloaded {
+			edits = append(edits, Edit{Kind: Deleted, Writer: e.Writer})
+			e = Edit{Kind: Inserted, Writer: e.Writer}
+		}
+		edits = append(edits, e)
+	}
+	t.edits = edits
+}
+
 // Differs takes the columns in which the row now differs from what was deleted.
 // Those that updates changed stay the doing of the updates' writers.
 func (t *Trail) Differs(columns engine.Columns) {

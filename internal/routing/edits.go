@@ -1,10 +1,13 @@
 package routing
 
 import (
+	"slices"
+
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/history"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Undistributed returns the edits that the log has of the rows with these keys, or
@@ -50,12 +53,63 @@ func (r *Router) compareReloaded(t *table, changes map[value.Key]*change, inOrde
 	if len(captured.Keys) == 0 {
 		return nil
 	}
+	if err := r.followParents(t, changes, captured.Keys); err != nil {
+		return err
+	}
 	return r.source.PutBack(captured, func(key []any, differ engine.Columns) error {
 		if c := changes[t.keyOf(key)]; c != nil {
 			c.trail.Differs(differ)
 		}
 		return nil
 	})
+}
+
+// followParents finds, among the rows with these keys, which were put back, those whose
+// parent's key has gone to another row. They are new rows too.
+func (r *Router) followParents(t *table, changes map[value.Key]*change, keys [][]any) error {
+	if t.following {
+		return nil // keys that hold each other go round in a circle
+	}
+	t.following = true
+	defer func() { t.following = false }()
+	for _, l := range t.identifying {
+		parent, parents := r.tables[l.Parent.ID], make([][]any, len(keys))
+		var sought [][]any
+		for i, key := range keys {
+			values, _ := t.Before(txfile.Change{Key: key}, l.Columns)
+			var err error
+			if parents[i], err = r.canonical(parent, values); err == nil {
+				sought = append(sought, parents[i])
+			} else if engine.Trouble(err) != nil {
+				return err
+			}
+		}
+		if len(sought) == 0 {
+			continue
+		}
+		edits, err := r.Undistributed(parent.Table, sought)
+		if err != nil {
+			return err
+		}
+		deleted := func(e history.Edit) bool { return e.Kind == history.Deleted }
+		for i, key := range keys {
+			if parents[i] != nil && slices.ContainsFunc(edits[parent.keyOf(parents[i])], deleted) {
+				changes[t.keyOf(key)].trail.Replace()
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Router) canonical(t *table, key []any) ([]any, error) {
+	canonical := make([]any, len(key))
+	for i, column := range t.Key {
+		var err error
+		if canonical[i], err = r.types.Canonical(&t.Columns[column], key[i]); err != nil {
+			return nil, err
+		}
+	}
+	return canonical, nil
 }
 
 // survivors finds the rows that the log only may have deleted, and that are still there.

@@ -7,6 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -68,6 +69,10 @@ type table struct {
 	links []*link
 	// referred has, for such a link, the rows that are `referenced_by` it.
 	referred map[*link][]*link
+	// identifying has its references that are a part of its key. following is set while
+	// they are being followed.
+	identifying []schema.Link
+	following   bool
 	// routingMask has the columns that decide who holds a row.
 	routingMask engine.Mask
 	log         log
@@ -102,8 +107,14 @@ func New(p *plan.Plan, types engine.Types, source Source) *Router {
 		asked:  map[string]int{},
 		whole:  map[string]bool{},
 	}
-	for _, t := range p.Tables {
-		r.tables[t.ID] = &table{Table: t, referred: map[*link][]*link{}}
+	described := make([]*schema.Table, len(p.Tables))
+	for i, t := range p.Tables {
+		r.tables[t.ID], described[i] = &table{Table: t, referred: map[*link][]*link{}}, t.Table
+	}
+	for _, l := range schema.Links(described) {
+		if child := r.tables[l.Child.ID]; l.Identifies() {
+			child.identifying = append(child.identifying, l)
+		}
 	}
 	for _, t := range r.tables {
 		t.rules = r.compile(t, t.Rules)
