@@ -220,7 +220,8 @@ func references(r relation, t *schema.Table) (found []schema.Reference) {
 		bound := map[string]bool{}
 		for _, o := range r.References {
 			sameActions := o.OnDelete == k.OnDelete && slices.Equal(o.Sets, k.Sets) && o.OnUpdate == k.OnUpdate
-			if alike(o.Reference) && slices.Equal(o.From, k.From) && sameActions && o.Deferred == k.Deferred && !o.Undeclared {
+			if alike(o.Reference) && slices.Equal(o.From, k.From) && sameActions &&
+				o.Deferred == k.Deferred && !o.Undeclared {
 				for _, leaf := range o.Leaves {
 					bound[leaf] = true
 				}
@@ -278,7 +279,8 @@ func (tx *transaction) Fingerprint() (string, error) {
 			UNION ALL SELECT concat_ws(' ', seqrelid, xmin) FROM pg_sequence WHERE seqrelid = ANY (ARRAY(SELECT oid FROM tables))
 			UNION ALL SELECT concat_ws(' ', oid, xmin) FROM pg_trigger WHERE NOT tgisinternal
 			UNION ALL SELECT concat_ws(' ', oid, xmin) FROM pg_type WHERE typtype IN ('d', 'e')
-			UNION ALL SELECT concat_ws(' ', attrelid, a.xmin) FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid WHERE relkind = 'c'
+			UNION ALL SELECT concat_ws(' ', attrelid, a.xmin) FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid
+				WHERE relkind = 'c'
 			UNION ALL SELECT concat_ws(' ', oid, xmin) FROM pg_enum` + capture + `
 		) versions (version)`)
 	if err != nil {

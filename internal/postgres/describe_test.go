@@ -83,11 +83,12 @@ func (a *app) since(version int) {
 
 func TestNodesAreNotBoundByWhatTheHubsRowsMayBreak(t *testing.T) {
 	s := newSite(t, `CREATE EXTENSION citext; CREATE TABLE room (id int PRIMARY KEY);
-		CREATE TABLE stay (id int PRIMARY KEY, room int, turn int UNIQUE DEFERRABLE, bed int, during int4range, guest citext,
-			n int NOT NULL, EXCLUDE (bed WITH =) DEFERRABLE, EXCLUDE USING gist (during WITH &&));
+		CREATE TABLE stay (id int PRIMARY KEY, room int, turn int UNIQUE DEFERRABLE, bed int, during int4range,
+			guest citext, n int NOT NULL, EXCLUDE (bed WITH =) DEFERRABLE, EXCLUDE USING gist (during WITH &&));
 		CREATE UNIQUE INDEX exactly ON stay (guest text_ops);
 		CREATE TABLE old_stay () INHERITS (stay);
-		ALTER TABLE stay ADD FOREIGN KEY (room) REFERENCES room ON DELETE CASCADE NOT VALID, ADD CHECK (turn > 0) NOT VALID`)
+		ALTER TABLE stay ADD FOREIGN KEY (room) REFERENCES room ON DELETE CASCADE NOT VALID,
+			ADD CHECK (turn > 0) NOT VALID`)
 	dropped := s.try("ALTER TABLE old_stay ALTER n DROP NOT NULL") == nil // PostgreSQL 18 refuses
 	s.describe()
 	stay := s.schema.Table("stay")

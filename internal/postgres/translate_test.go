@@ -119,7 +119,8 @@ func (g generator) createSamples(rows int) string {
 	for i := range values {
 		values[i] = fmt.Sprintf("(%d%s)", i, values[i])
 	}
-	return "CREATE TABLE sample (" + strings.Join(columns, ", ") + "); INSERT INTO sample VALUES " + strings.Join(values, ", ")
+	return "CREATE TABLE sample (" + strings.Join(columns, ", ") + ");" +
+		"INSERT INTO sample VALUES " + strings.Join(values, ", ")
 }
 
 // copySamples puts into a table each sample that it takes, and lists those that its check refuses.
@@ -141,10 +142,14 @@ func TestTranslationsGiveWhatTheServerGives(t *testing.T) {
 	s := newSite(t, awkward+copySamples+g.createSamples(40))
 	var trials []trial
 	for i := range 150 {
-		of := g.pick("int", "int", "int8", "float8", "float8", "float8", "text", "text", "bool", "bool", "timestamp", "numeric")
-		c := trial{table: fmt.Sprint("t", i), expression: g.expression(of, 1+g.IntN(3)), check: g.expression("bool", 1+g.IntN(2))}
-		err := s.try(fmt.Sprintf(`CREATE TABLE %[1]s (LIKE sample, made %[2]s GENERATED ALWAYS AS (%[3]s) STORED, CHECK (%[4]s));
-			CREATE INDEX ON %[1]s ((%[3]s)) WHERE %[4]s; CREATE VIEW %[1]s_view AS SELECT id, %[3]s AS x FROM %[1]s WHERE %[4]s`,
+		of := g.pick("int", "int", "int8", "float8", "float8", "float8",
+			"text", "text", "bool", "bool", "timestamp", "numeric")
+		c := trial{table: fmt.Sprint("t", i)}
+		c.expression, c.check = g.expression(of, 1+g.IntN(3)), g.expression("bool", 1+g.IntN(2))
+		err := s.try(fmt.Sprintf(`
+			CREATE TABLE %[1]s (LIKE sample, made %[2]s GENERATED ALWAYS AS (%[3]s) STORED, CHECK (%[4]s));
+			CREATE INDEX ON %[1]s ((%[3]s)) WHERE %[4]s;
+			CREATE VIEW %[1]s_view AS SELECT id, %[3]s AS x FROM %[1]s WHERE %[4]s`,
 			c.table, g.pick(columnTypes[of]...), c.expression, c.check))
 		if err == nil { // its constants may be divided by zero
 			c.refused = strings.Fields(s.do("SELECT copy_samples('" + c.table + "')"))
@@ -208,7 +213,8 @@ func (c trial) compare(s *site, tx engine.Tx, node *sqlite.Conn, compared map[st
 		same("generated column", "SELECT id, made"+from, "SELECT id, made"+from)
 	}
 	for _, index := range table.Indexes {
-		same("index term", "SELECT id, "+c.expression+from, "SELECT id, "+index.Terms[0].Expression+index.Terms[0].Column+from)
+		term := index.Terms[0].Expression + index.Terms[0].Column
+		same("index term", "SELECT id, "+c.expression+from, "SELECT id, "+term+from)
 		if index.Where != "" {
 			same("index predicate", "SELECT id"+from+" WHERE "+c.check, "SELECT id"+from+" WHERE "+index.Where)
 		}
@@ -230,7 +236,8 @@ func TestDefaultsGiveWhatTheServerGives(t *testing.T) {
 	}
 	columns = append(columns, "int DEFAULT 1.5", "numeric DEFAULT 1.5::int", "text DEFAULT 'abc'::varchar(2)",
 		"timestamptz DEFAULT '2030-01-02'::date", "timestamp DEFAULT '2030-01-02 03:04Z'::timestamptz",
-		"timestamptz[] DEFAULT '{2030-01-02}'", "int[] DEFAULT ARRAY[]::int[]", "interval(0) DEFAULT '1.6 s'", "price DEFAULT 2")
+		"timestamptz[] DEFAULT '{2030-01-02}'", "int[] DEFAULT ARRAY[]::int[]",
+		"interval(0) DEFAULT '1.6 s'", "price DEFAULT 2")
 	s := newSite(t, awkward)
 	s.do("CREATE TABLE made (id int PRIMARY KEY)")
 	s.do("INSERT INTO made VALUES (1)")

@@ -120,7 +120,8 @@ const typeSQL = `SELECT json_build_object(
 	'Ordered', EXISTS (SELECT FROM pg_opclass JOIN pg_am ON pg_am.oid = opcmethod
 		JOIN pg_amop ON amopfamily = opcfamily AND amoplefttype = t.oid AND amoprighttype = t.oid
 		JOIN pg_operator ON pg_operator.oid = amopopr
-		WHERE opcintype = t.oid AND opcdefault AND amname = 'btree' AND oprname = '=' AND pg_operator_is_visible(amopopr))
+		WHERE opcintype = t.oid AND opcdefault AND amname = 'btree' AND oprname = '='
+			AND pg_operator_is_visible(amopopr))
 ) FROM pg_type t WHERE oid = $1::regtype`
 
 func (tx *transaction) typeOf(c *schema.Column) (*pgvalue.Type, error) {
