@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/mattn/go-sqlite3"
 
 	"github.com/satchel/satchel/internal/apply"
+	"github.com/satchel/satchel/internal/disk"
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/mailbox"
@@ -116,7 +116,7 @@ func (h *Hub) mailbox(ctx context.Context) (box mailbox.Mailbox, err error) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if !h.inBucket() {
-		if err := os.MkdirAll(h.rules.Mailbox, 0o777); err != nil {
+		if err := disk.MkdirAll(h.rules.Mailbox); err != nil {
 			return nil, fmt.Errorf("make the mailbox: %w", err)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -100,7 +101,8 @@ func classify(ctx context.Context, err error) error {
 	if !refused {
 		cause, refused = causes[verdict.Code[:2]]
 	}
-	if !refused && verdict.Routine != "exec_stmt_raise" { // a trigger may raise any code
+	raised := verdict.Routine == "exec_stmt_raise" // a trigger may raise any code
+	if !refused && !raised && !unrunnable(verdict) {
 		return err
 	}
 	detail := verdict.Message
@@ -108,6 +110,13 @@ func classify(ctx context.Context, err error) error {
 		detail += "\n" + verdict.Detail // the first line is the same for every row
 	}
 	return &engine.Refusal{Cause: cause, Detail: detail}
+}
+
+// unrunnable reports whether a function of the user's, such as a trigger's, names what is not
+// there. Trying again would fail again, and hold up all of a node's later work.
+func unrunnable(verdict *pgconn.PgError) bool {
+	badSQL := verdict.Code[:2] == "42" && verdict.Code != insufficientPrivilege || verdict.Code == "3F000"
+	return badSQL && verdict.Where != "" && !strings.Contains(verdict.Where, "satchel_")
 }
 
 // code returns the SQLSTATE of an error that is no Refusal, if it has one.
