@@ -40,14 +40,13 @@ CREATE TABLE satchel_new_keys (node BIGINT NOT NULL, cycle BIGINT NOT NULL, data
 CREATE INDEX satchel_new_keys_node ON satchel_new_keys (node, cycle);
 CREATE TABLE satchel_conflicts (at BIGINT NOT NULL, node TEXT NOT NULL, rule TEXT NOT NULL, data TEXT NOT NULL);
 CREATE INDEX satchel_conflicts_at ON satchel_conflicts (at);
-CREATE TABLE satchel_blocks (tbl BIGINT NOT NULL, name TEXT NOT NULL, next BIGINT NOT NULL, stop BIGINT NOT NULL, PRIMARY KEY (tbl, stop)) WITHOUT ROWID;
 CREATE TABLE satchel_requests (id BIGSERIAL PRIMARY KEY, node TEXT NOT NULL, name TEXT NOT NULL, args TEXT,
   state TEXT NOT NULL DEFAULT 'pending', result TEXT, call BIGINT);
 CREATE INDEX satchel_requests_call ON satchel_requests (call);
-` + historyTables
+` + blocksTable + historyTables
 
 // migrations has, for each format after the first, the steps that lead to it
 // from the format before.
 var migrations = map[int][]migrationStep{
-	2: {addRevokedTable, convertEdits},
+	2: {addRevokedTable, convertEdits, reorderBlocks, mendNodes},
 }

@@ -31,7 +31,7 @@ func (r *Router) Freeze(l *plan.List, sink Sink, run func(pair func(node int64, 
 			if trouble = engine.Trouble(err); err != nil || canonical == nil {
 				return
 			}
-			key = l.Column.Kind().Key(canonical)
+			key = l.Column.RuleKind().Key(canonical)
 		}
 		paired[key] = append(paired[key], node)
 	})

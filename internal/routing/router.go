@@ -147,7 +147,7 @@ func (r *Router) compile(t *table, written []plan.Rule) []rule {
 		}
 		kinds := make([]value.Kind, len(columns))
 		for j, column := range columns {
-			kinds[j] = parent.Columns[column].Kind()
+			kinds[j] = parent.Columns[column].RuleKind()
 		}
 		compiled[i] = rule{Rule: w, mine: t.newLink(w.By, kinds)}
 		if via != nil {
@@ -212,18 +212,21 @@ func (l *link) choose(s engine.Selection, values [][]any) engine.Selection {
 	return s
 }
 
-// finds reports whether a row that choose gave has one of the wanted keys. An
-// application's collation may hold more text equal than keys do.
+// finds reports whether a row that choose gave has one of the wanted keys. The
+// database may hold more values equal than keys do.
 func (l *link) finds(row Row, wanted *tuples) bool {
-	if !slices.ContainsFunc(l.kinds, value.Kind.Foreign) {
+	if !slices.ContainsFunc(l.kinds, func(k value.Kind) bool { return k.Foreign() || k.Affinity == value.Text }) {
 		return true
 	}
 	key, _ := l.key(row)
 	return wanted.seen[key]
 }
 
-// isKey reports whether the link's columns are its table's key.
-func (l *link) isKey() bool { return slices.Equal(l.columns, l.table.Key) }
+// isKey reports whether the link's keys are those of its table's rows.
+func (l *link) isKey() bool {
+	caseless := func(k value.Kind) bool { return k.Collation == value.Caseless }
+	return slices.Equal(l.columns, l.table.Key) && !slices.ContainsFunc(l.kinds, caseless)
+}
 
 // narrow selects Rows.
 func (t *table) narrow() engine.Selection {
