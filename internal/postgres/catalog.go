@@ -115,9 +115,9 @@ SELECT json_agg(json_build_object(
 		WHEN relkind = 'm' THEN 'it is a materialised view, whose changes cannot be captured: send it with query'
 		WHEN EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid IN ` + family("c.oid") + `)
 			THEN 'its rows are in a foreign table, whose changes cannot be captured: send it with query'
-		WHEN relpersistence = 'u' THEN 'it is unlogged, and a crash would empty it unnoticed: run ALTER TABLE … SET LOGGED'
+		WHEN relpersistence = 'u' THEN 'it is unlogged, and a crash would empty it unnoticed: run ALTER TABLE with SET LOGGED'
 		WHEN NOT pg_has_role(relowner, 'USAGE') THEN format('it belongs to the role %1$s: run GRANT %1$s TO %2$I', relowner::regrole, current_user)
-		WHEN row_security_active(c.oid) THEN 'row security hides its rows from Satchel: run ALTER TABLE … NO FORCE ROW LEVEL SECURITY'
+		WHEN row_security_active(c.oid) THEN 'row security hides its rows from Satchel: run ALTER TABLE with NO FORCE ROW LEVEL SECURITY'
 	END,
 	'Columns', (SELECT json_agg(json_build_object(
 		'Name', attname, 'Type', format_type(atttypid, atttypmod), 'Defaulted', ` + defaulted + `,

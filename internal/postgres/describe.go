@@ -19,6 +19,8 @@ type describer struct {
 	constants map[string]any
 	// utc is set where the server's time zone is UTC all year.
 	utc bool
+	// bytewise is set where the server takes each byte of text for a character.
+	bytewise bool
 }
 
 const isUTC = `(SELECT bool_and(extract(timezone FROM now() + months * interval '1 month') = 0)
@@ -30,11 +32,11 @@ func (tx *transaction) Describe() (*schema.Database, error) {
 	if err := tx.unmarshal(&relations, relationsSQL); err != nil {
 		return nil, err
 	}
-	zone, err := tx.row("SELECT " + isUTC)
+	server, err := tx.row("SELECT " + isUTC + ", current_setting('server_encoding') = 'SQL_ASCII'")
 	if err != nil {
 		return nil, err
 	}
-	d := describer{tx: tx, constants: map[string]any{}, utc: flag(zone[0])}
+	d := describer{tx: tx, constants: map[string]any{}, utc: flag(server[0]), bytewise: flag(server[1])}
 	found, visible := &schema.Database{}, map[string]translate.Columns{}
 	for _, r := range relations {
 		if r.Query != "" {
@@ -153,7 +155,7 @@ func (d *describer) column(a attribute) (schema.Column, *pgvalue.Type, error) {
 	if err := d.describeCase(&c, a, t); err != nil {
 		return c, nil, err
 	}
-	if a.Loose != "" {
+	if a.Loose != "" || d.bytewise && t.Kind == pgvalue.Text {
 		t = &pgvalue.Type{Kind: pgvalue.Opaque}
 	}
 	return c, t, nil
@@ -281,6 +283,7 @@ func (tx *transaction) Fingerprint() (string, error) {
 			UNION ALL SELECT concat_ws(' ', oid, xmin) FROM pg_type WHERE typtype IN ('d', 'e')
 			UNION ALL SELECT concat_ws(' ', attrelid, a.xmin) FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid
 				WHERE relkind = 'c'
+			UNION ALL SELECT concat_ws(' ', srsubid, srrelid) FROM pg_subscription_rel
 			UNION ALL SELECT concat_ws(' ', oid, xmin) FROM pg_enum` + capture + `
 		) versions (version)`)
 	if err != nil {

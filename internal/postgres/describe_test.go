@@ -9,6 +9,8 @@ import (
 	_ "github.com/mattn/go-sqlite3"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/postgres"
+	"github.com/satchel/satchel/internal/postgres/pgtest"
 	"github.com/satchel/satchel/internal/schema"
 )
 
@@ -163,4 +165,16 @@ func TestAMultirangeOfInstantsIsInUTC(t *testing.T) {
 	s.equal(must(s.db.Canonical(column, "{[2030-01-02 03:00+01,)}")), `{["2030-01-02 02:00:00+00:00",)}`)
 	_, err := s.db.Canonical(column, "{[2030-01-02 03:00:00.0000001Z,)}")
 	s.refused(err, engine.BadValue)
+}
+
+func TestTextIsDescribedInOtherEncodings(t *testing.T) {
+	for encoding, checks := range map[string]int{"LATIN1": 1, "SQL_ASCII": 0} { // the second counts bytes
+		url := pgtest.StartWith(t, "TEMPLATE template0 ENCODING "+encoding)
+		s := &site{app: connect(t, url), db: must(postgres.Open(t.Context(), url))}
+		t.Cleanup(func() { check(s.db.Close()) })
+		s.do("CREATE EXTENSION citext; CREATE TABLE t (id citext PRIMARY KEY, word text CHECK (length(word) > 1))")
+		s.describe()
+		table := s.schema.Table("t")
+		s.equal([]any{table.Columns[0].Collation, table.Columns[0].Caseless, len(table.Checks)}, []any{"NOCASE", false, checks})
+	}
 }

@@ -54,7 +54,10 @@ func (tx *transaction) Select(s engine.Selection, each engine.Each) error {
 		" FROM " + qualified(s.Table) + " AS " + alias
 	tail := ""
 	if s.Lock {
-		tail = " FOR UPDATE OF " + alias
+		var err error
+		if tail, err = tx.lockingClause(s.Table); err != nil {
+			return err
+		}
 	}
 	if len(s.By) == 0 {
 		_, err := tx.query(request{sql: head + tail}, pgvalue.Decode, each)

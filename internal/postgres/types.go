@@ -129,6 +129,17 @@ func (tx *transaction) typeOf(c *schema.Column) (*pgvalue.Type, error) {
 }
 
 func (db *database) Canonical(c *schema.Column, v any) (any, error) {
+	canonical, err := db.canonical(c, v)
+	if err != nil {
+		return nil, err
+	}
+	if err := db.checkEncoding(canonical); err != nil {
+		return nil, err
+	}
+	return canonical, nil
+}
+
+func (db *database) canonical(c *schema.Column, v any) (any, error) {
 	t, err := db.resolve(native(c), db.ask)
 	if err != nil {
 		return nil, err
