@@ -148,6 +148,9 @@ func (d *describer) column(a attribute) (schema.Column, *pgvalue.Type, error) {
 		return c, nil, err
 	}
 	c.NotNull, c.Generated = a.Required, a.Generated
+	if a.Generated {
+		c.Source = a.Default
+	}
 	if c.Default, err = d.translateDefault(a, t); err != nil {
 		return c, nil, err
 	}

@@ -149,6 +149,7 @@ func TestWhatOnlyTheHubCanFillIn(t *testing.T) {
 		author text NOT NULL DEFAULT current_user, twice int GENERATED ALWAYS AS (id * 2) STORED)`)
 	doc := s.schema.Table("doc")
 	s.equal([]any{doc.Generator, doc.Columns[1].NotNull, doc.Columns[2].NotNull, doc.Columns[3].Expression}, []any{true, false, false, `("id" * 2)`})
+	s.equal([]string{doc.Columns[2].Source, doc.Columns[3].Source}, []string{"", "(id * 2)"})
 	s.in(engine.Durable, func(tx engine.Tx) {
 		check(tx.Write([]engine.Write{insert(doc, 5, nil, nil, 0), insert(doc, 6, 1, "ann", nil), insert(doc, 8, nil, "bo", nil)}))
 	})

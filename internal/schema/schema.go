@@ -82,7 +82,7 @@ type Column struct {
 	// Collation is in upper case, and empty for BINARY.
 	Collation string `json:"Collation,omitempty"`
 	// Caseless is set where the hub also ignores the case of letters beyond ASCII.
-	Caseless bool `json:"Caseless,omitempty"`
+	Caseless bool `json:"Caseless,omitempty" format1:"only the hub reads it"`
 	NotNull  bool `json:"NotNull,omitempty"`
 	// Default is an expression that may follow the word DEFAULT.
 	Default string `json:"Default,omitempty"`
