@@ -31,8 +31,6 @@ type relation struct {
 	// Query is set for a view, and Materialized too for one that holds rows.
 	Query        string
 	Materialized bool
-	// OfExtension is set where an extension made it.
-	OfExtension bool
 	// Triggers are those of the user's that run before a row is inserted or updated.
 	Triggers []beforeTrigger
 	// Ruled is set where a rule replaces inserts or updates.
@@ -107,8 +105,6 @@ SELECT json_agg(json_build_object(
 	'Extension', (SELECT extname FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
 		WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'),
 	'Materialized', relkind = 'm',
-	'OfExtension', relkind = 'v' AND EXISTS (
-		SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'),
 	'Triggers', ` + beforeTriggersSQL + `,
 	'Ruled', EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND is_instead AND ev_type IN ('2', '3')),
 	'Unusable', CASE

@@ -52,7 +52,7 @@ func (tx *transaction) Describe() (*schema.Database, error) {
 		}
 	}
 	for _, r := range relations {
-		if r.Query == "" && !r.Materialized || r.OfExtension {
+		if r.Query == "" && !r.Materialized || r.Extension != "" {
 			continue
 		}
 		sql, err := translateView(r, visible)
@@ -99,6 +99,7 @@ func (d *describer) constant(sql string) (any, error) {
 // table also returns the types by which expressions over the table are translated.
 func (d *describer) table(r relation) (*schema.Table, translate.Columns, error) {
 	t := &schema.Table{Name: r.Name, Namespace: r.Namespace, Qualified: r.Qualified, Unusable: r.Unusable}
+	t.Extension = r.Extension
 	types, byTriggers := translate.Columns{}, setBeforeWrite(r)
 	for i, a := range r.Columns {
 		c, typ, err := d.column(a)
