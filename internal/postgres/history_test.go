@@ -131,6 +131,11 @@ func TestKeysThatASequenceGivesAgainAreChosen(t *testing.T) {
 				s.do("DELETE FROM item;" + named + ahead)
 				s.cycle()
 				s.marks(chosen, story[0], story[1])
+
+				// A session that has just drawn a key reads the sequence in another way.
+				s.do("DELETE FROM item;" + named + ahead + "INSERT INTO item DEFAULT VALUES; DELETE FROM item WHERE id > 2;" + ahead)
+				s.cycle()
+				s.marks(chosen, story[0], story[1])
 			}
 		})
 	}
@@ -155,6 +160,8 @@ func TestKeysThatAreMadeOfASequenceAreChosen(t *testing.T) {
 func TestCaptureNeitherWaitsForASequenceNorHoldsIt(t *testing.T) {
 	eachCapture(t, "CREATE TABLE item (id serial PRIMARY KEY)", func(s *site) {
 		other := connect(s, s.url)
+		s.do("INSERT INTO item DEFAULT VALUES; INSERT INTO item VALUES (9); DELETE FROM item")
+		s.cycle()
 		s.do("BEGIN; SET LOCAL lock_timeout = '1min'; INSERT INTO item VALUES (1); DELETE FROM item")
 		other.do("BEGIN; SET LOCAL lock_timeout = '5s'; ALTER TABLE item_id_seq RENAME TO locked")
 		s.do("SET LOCAL statement_timeout = '5s'; INSERT INTO item VALUES (2); DELETE FROM item")

@@ -21,7 +21,7 @@ const holderVariable = "SATCHEL_TEST_HOLDER"
 
 // hold is the other process: it takes the lock, writes, and commits when it is told to.
 func hold(ctx context.Context, url string) {
-	*postgres.Lease = time.Second
+	*postgres.Lease = 2 * time.Second
 	db := must(postgres.Open(ctx, url))
 	must(db.Exclude(ctx))
 	tx := must(db.Begin(ctx, engine.Durable))
@@ -37,6 +37,7 @@ func TestAFrozenProcessLosesTheLockAndASlowOneDoesNot(t *testing.T) {
 		hold(t.Context(), url)
 		return
 	}
+	t.Parallel()
 	s := newSite(t, "CREATE TABLE tally (n int); INSERT INTO tally VALUES (0)")
 	holder := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 	holder.Env, holder.Stderr = append(os.Environ(), holderVariable+"="+s.url), os.Stderr
@@ -44,9 +45,9 @@ func TestAFrozenProcessLosesTheLockAndASlowOneDoesNot(t *testing.T) {
 	check(holder.Start())
 	s.equal(must(replies.ReadString('\n')), "written\n")
 
-	twoLeases, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+	overALease, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 	defer cancel()
-	_, err := s.db.Exclude(twoLeases)
+	_, err := s.db.Exclude(overALease)
 	s.is(err, context.DeadlineExceeded)
 
 	check(holder.Process.Signal(syscall.SIGSTOP))
@@ -62,4 +63,11 @@ func TestAFrozenProcessLosesTheLockAndASlowOneDoesNot(t *testing.T) {
 	s.equal(must(replies.ReadString('\n')), "refused: true\n")
 	check(holder.Wait())
 	s.equal(s.do("TABLE tally"), "10")
+}
+
+func TestTheLockDoesNotHoldBackVacuum(t *testing.T) {
+	s := newSite(t, "")
+	defer must(s.db.Exclude(t.Context()))()
+	s.await(`SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction'
+		AND backend_xmin IS NULL AND backend_xid IS NULL AND query = 'SELECT'`)
 }

@@ -61,9 +61,11 @@ type captureParts struct {
 	// this statement drew the new key from it. Reached is the sequence's position, if
 	// that is at the new key or beyond it.
 	Sequence, Chosen, Reached string
-	Partitioned               bool
+	// SequenceID is its OID.
+	SequenceID  string
+	Partitioned bool
 	// These name the settings in which one trigger leaves word for another.
-	DrawnSetting, UpdatingSetting, LeftSetting string
+	DrawnSetting, DrawingSetting, UpdatingSetting, LeftSetting string
 }
 
 // Blind returns the parts that serve once a column which is not logged has gone.
@@ -88,6 +90,7 @@ func (tx *transaction) captureFunction(c engine.Captured, perRow bool, found *su
 		Hashes:          tx.db.hashes("old", t, types),
 		Partitioned:     found.partitioned(),
 		DrawnSetting:    literal(numbered("satchel.drawn_", t.ID) + "_"),
+		DrawingSetting:  literal(numbered("satchel.drawing_", t.ID)),
 		UpdatingSetting: literal(numbered("satchel.updating_", t.ID)),
 		LeftSetting:     literal(numbered("satchel.left_", t.ID) + "_"),
 	}
@@ -184,7 +187,7 @@ func (p *captureParts) setSequence(t *schema.Table, types []*pgvalue.Type, found
 	if column == nil {
 		return
 	}
-	p.Sequence = column.Sequence
+	p.Sequence, p.SequenceID = column.Sequence, literal(column.Sequence)+"::regclass"
 	if !column.Direct || types[i].Kind != pgvalue.Integer { // the key does not show which number it was made of
 		p.Chosen = "(satchel_drawn[1] <> satchel_at)"
 		return

@@ -19,7 +19,9 @@ var captureSource = template.Must(template.New("").Parse(sharedSource + byStatem
 // "attribute" believes only a role with Satchel's own rights.
 //
 // "read sequence" leaves its block by an error, which releases its lock on the
-// sequence. It gives up rather than wait, and the position is then unknown.
+// sequence. It gives up rather than wait, and the position is then unknown. That is
+// slow. So where the sequence moved during the session's last INSERT, as "note drawing"
+// records, the next reads it under the lock that it is about to take by drawing.
 //
 // "before statement" keeps the position at which an INSERT found the sequence, and
 // "recall sequence" makes that satchel_drawn[1]. The keys between it and the
@@ -52,13 +54,28 @@ DECLARE
 {{- end}}
 
 {{define "read sequence"}}{{if .Sequence}}
-	BEGIN
-		satchel_ignored := set_config('lock_timeout', '1', true);
-		SELECT pg_relation_filenode(s.tableoid), s.last_value - (NOT s.is_called)::int
-		INTO satchel_file, satchel_at FROM {{.Sequence}} s;
-		RAISE SQLSTATE 'SA001';
-	EXCEPTION WHEN OTHERS THEN NULL;
-	END;
+	IF TG_OP = 'INSERT' AND current_setting({{.DrawingSetting}}, true) = 'true' THEN
+		BEGIN
+			satchel_at := pg_sequence_last_value({{.SequenceID}});
+			satchel_file := pg_relation_filenode({{.SequenceID}});
+		EXCEPTION WHEN OTHERS THEN NULL;
+		END;
+	END IF;
+	IF satchel_at IS NULL THEN
+		BEGIN
+			satchel_ignored := set_config('lock_timeout', '1', true);
+			SELECT pg_relation_filenode(s.tableoid), s.last_value - (NOT s.is_called)::int
+			INTO satchel_file, satchel_at FROM {{.Sequence}} s;
+			RAISE SQLSTATE 'SA001';
+		EXCEPTION WHEN OTHERS THEN NULL;
+		END;
+	END IF;
+{{- end}}{{end}}
+
+{{define "note drawing"}}{{if .Sequence}}
+	IF TG_OP = 'INSERT' AND satchel_writer = 0 THEN
+		satchel_ignored := set_config({{.DrawingSetting}}, (satchel_at <> satchel_drawn[1])::text, false);
+	END IF;
 {{- end}}{{end}}
 
 {{define "before statement"}}{{if .Sequence}}
@@ -137,6 +154,7 @@ BEGIN
 	{{- template "read sequence" .}}
 	IF TG_OP = 'INSERT' THEN
 		{{- template "recall sequence" .}}
+		{{- template "note drawing" .}}
 		BEGIN
 			PERFORM FROM satchel_new new WHERE false AND ROW({{.NewKey}}, {{.Chosen}}, {{.Reached}}) IS NULL;
 		EXCEPTION WHEN OTHERS THEN {{.Lapse}}
@@ -203,6 +221,7 @@ BEGIN
 			satchel_at := satchel_drawn[4];
 		ELSE
 			{{- template "read sequence" .}}
+			{{- template "note drawing" .}}
 			satchel_ignored := set_config({{.DrawnSetting}} || pg_trigger_depth()::text,
 				ARRAY[satchel_drawn[1], satchel_command, satchel_file::bigint, satchel_at]::text, true);
 		END IF;

@@ -14,7 +14,8 @@ import (
 //
 // The victim of a deadlock is the session that finds it, and a session looks only once:
 // when it has waited for deadlock_timeout. So a transaction keeps an eye on the other
-// sessions' waits, and ends its own before any of them is that old.
+// sessions' waits, ends its own before any of them is that old, and starts nothing
+// while one is about to be.
 
 const (
 	// longestWait bounds every wait. Half of deadlock_timeout does too.
@@ -30,21 +31,31 @@ const (
 	// that many nodes behind one lock do not delay the cycle by a wait each.
 	mostLost = 1500 * time.Millisecond
 	lastWait = 10 * time.Millisecond
+	// mostPauses bounds how often in a row it stands still to let deadlock checks pass.
+	mostPauses = 4
 )
 
-// waitersSQL gives deadlock_timeout, and the age of the oldest wait in this database
-// whose deadlock check may be yet to come, in milliseconds. PostgreSQL 13 does not say
-// when a wait began, so there it is taken to be as old as this transaction.
+// waitersSQL gives three times, in milliseconds:
+//
+//   - deadlock_timeout;
+//   - the age of the oldest wait in this database whose deadlock check may be yet to come;
+//   - if this transaction is in anyone's way, how long until the checks that are about due have passed.
+//
+// PostgreSQL 13 does not say when a wait began, so there it is taken to be as old as this
+// transaction, and the third is unknown. Waits for the hub's lock ($1) do not count.
 const waitersSQL = `
 WITH locks AS MATERIALIZED (TABLE pg_locks),
-waits(age) AS (
-	SELECT coalesce(clock_timestamp() - (to_jsonb(l) ->> 'waitstart')::timestamptz,
-		least(clock_timestamp() - now(), current_setting('deadlock_timeout')::interval))
+waits(pid, age) AS MATERIALIZED (
+	SELECT pid, clock_timestamp() - (to_jsonb(l) ->> 'waitstart')::timestamptz
 	FROM locks l WHERE NOT granted AND (locktype, classid, objsubid) IS DISTINCT FROM ('advisory', $1::oid, 1)
 		AND pid IN (SELECT pid FROM locks
 			WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())))
 SELECT (extract(epoch FROM timeout) * 1000)::bigint,
-	(SELECT extract(epoch FROM max(age)) * 1000 FROM waits WHERE age < timeout * 1.5)::bigint
+	(SELECT extract(epoch FROM max(coalesce(age, least(clock_timestamp() - now(), timeout)))) * 1000 FROM waits
+		WHERE age IS NULL OR age < timeout * 1.5)::bigint,
+	(SELECT extract(epoch FROM timeout * 1.1 - min(age)) * 1000 FROM waits
+		WHERE age BETWEEN timeout * 0.8 AND timeout * 1.1
+			AND EXISTS (SELECT FROM waits WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))))::bigint
 FROM CAST(current_setting('deadlock_timeout') AS interval) timeout`
 
 // waiters is what a connection last saw of the other sessions' waits.
@@ -77,19 +88,30 @@ func (s *session) lookAtWaiters() error {
 	if s.conn.TxStatus() != 'T' || time.Now().Before(seen.stale) {
 		return nil
 	}
-	queued, waits := s.queued, s.waits
-	s.queued, s.waits = nil, nil
-	row, err := s.row(waitersSQL, waits.db.lockKey("hub")>>32)
-	s.queued, s.waits = queued, waits
+	row, err := s.askAboutWaiters()
+	for pauses := 0; err == nil && row[2] != nil && pauses < mostPauses; pauses++ {
+		time.Sleep(min(milliseconds(row[2]), longestWait))
+		row, err = s.askAboutWaiters()
+	}
 	if err != nil {
 		return err
 	}
-	timeout, oldest := time.Duration(integer(row[0]))*time.Millisecond, time.Duration(integer(row[1]))*time.Millisecond
+	timeout, oldest := milliseconds(row[0]), milliseconds(row[1])
 	// The last quarter is for the time until the next look, and for statements that run before they wait.
 	seen.safe = max(min(timeout*3/4-oldest, timeout/2, longestWait), shortestWait)
 	seen.stale, seen.queueing = time.Now().Add(min(timeout/10, quietWait)), row[1] != nil
 	return nil
 }
+
+// askAboutWaiters runs waitersSQL ahead of what is queued.
+func (s *session) askAboutWaiters() ([]any, error) {
+	queued, waits := s.queued, s.waits
+	defer func() { s.queued, s.waits = queued, waits }()
+	s.queued, s.waits = nil, nil
+	return s.row(waitersSQL, waits.db.lockKey("hub")>>32)
+}
+
+func milliseconds(v any) time.Duration { return time.Duration(integer(v)) * time.Millisecond }
 
 // wait returns how long the next statement may wait for each lock.
 func (s *session) wait() time.Duration {

@@ -17,13 +17,19 @@ func (s *site) yielding(mode engine.Mode) engine.Tx {
 	return tx
 }
 
+// await returns once a query gives a row.
+func (s *site) await(query string) {
+	s.Helper()
+	for began := time.Now(); s.do(query) == ""; time.Sleep(5 * time.Millisecond) {
+		if time.Since(began) > time.Minute {
+			s.Fatalf("no row came of %s", query)
+		}
+	}
+}
+
 // awaitWaiter returns once a session has waited that long for a lock.
 func (s *site) awaitWaiter(age time.Duration) {
-	observer := connect(s, s.url)
-	const waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
-	for observer.do(waiting) == "" {
-		time.Sleep(5 * time.Millisecond)
-	}
+	s.await("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
 	time.Sleep(age)
 }
 
@@ -65,10 +71,13 @@ func TestATransactionGivesWayAtEachKindOfLock(t *testing.T) {
 }
 
 func TestAnApplicationIsNeverTheVictimOfADeadlock(t *testing.T) {
-	for _, age := range []time.Duration{0, 700 * time.Millisecond, 960 * time.Millisecond} {
+	for _, age := range []time.Duration{0, 500 * time.Millisecond, 960 * time.Millisecond} {
 		t.Run(age.String(), func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, crates)
+			if age > 900*time.Millisecond && s.do("SELECT current_setting('server_version_num')::int < 140000") == "t" {
+				t.Skip("this server does not say when a wait began")
+			}
 			crate := s.schema.Table("crate")
 			tx := s.begin(engine.Durable)
 			check(tx.Write([]engine.Write{remove(crate, 2)}))
