@@ -48,6 +48,23 @@ func newEncoded(t *testing.T, encoding string) *fleettest.Fleet {
 	return f
 }
 
+func TestPostgresNarrowEncoding(t *testing.T) {
+	t.Parallel()
+	f := newEncoded(t, "LATIN1")
+	const label = "für 東京 \x1a41"
+	a := f.Add("a", "city=Kraków", "city=東京")
+	a.Write("INSERT INTO satchel_begin VALUES ('" + label + "'); INSERT INTO memo VALUES ('n', '東京')")
+	a.Write("INSERT INTO memo VALUES ('東', 'key')")
+	a.Write("INSERT INTO memo VALUES ('ü', 'für')")
+	f.Settle(2)
+	if found := f.Rejects(); len(found) != 2 || found[0].Label != label && found[1].Label != label {
+		t.Errorf("the rejects are %+v", found)
+	}
+	f.HQ.Expect("SELECT id, body FROM memo ORDER BY id", "m|first", "ü|für")
+	f.HQ.Expect("SELECT node FROM satchel_params WHERE value = 'Kraków'", "a")
+	f.Same("a", "memo", "SELECT * FROM memo")
+}
+
 func TestPostgresWithoutAnEncoding(t *testing.T) {
 	t.Parallel()
 	f := newEncoded(t, "SQL_ASCII")

@@ -56,6 +56,8 @@ type database struct {
 	// lost is the time.Duration that transactions have waited before they gave way, likewise.
 	lost  atomic.Int64
 	locks sync.Map // the set of each *lock that is held
+	// tookOver is set when a lock is taken while another process's transactions linger.
+	tookOver atomic.Bool
 	// tenure counts the locks taken and the migrations begun.
 	tenure atomic.Int64
 	// unflushed is set from a Hasty commit until the next lasting one.

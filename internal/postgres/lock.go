@@ -125,8 +125,12 @@ func (db *database) endOrphans(s *session) error {
 		if err != nil || len(orphans) == 0 {
 			return err
 		}
+		db.tookOver.Store(true)
 	}
 }
+
+// TookOver makes the database an engine.Successor.
+func (db *database) TookOver() bool { return db.tookOver.Swap(false) }
 
 // ping reports false if the connection has gone, and the lock with it.
 func (l *lock) ping() bool {

@@ -73,7 +73,8 @@ DECLARE
 {{- end}}{{end}}
 
 {{define "note drawing"}}{{if .Sequence}}
-	IF TG_OP = 'INSERT' AND satchel_writer = 0 THEN
+	IF TG_OP = 'INSERT' AND satchel_writer = 0
+		AND (satchel_at <> satchel_drawn[1])::text IS DISTINCT FROM current_setting({{.DrawingSetting}}, true) THEN
 		satchel_ignored := set_config({{.DrawingSetting}}, (satchel_at <> satchel_drawn[1])::text, false);
 	END IF;
 {{- end}}{{end}}
