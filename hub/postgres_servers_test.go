@@ -209,7 +209,8 @@ func TestPostgresSwapsUnderConstraintsThatNodesLack(t *testing.T) {
 
 func TestPostgresWritesThatAreSentElsewhere(t *testing.T) {
 	t.Parallel()
-	const tables = "CREATE TABLE event (id int PRIMARY KEY, note text); CREATE TABLE recent (PRIMARY KEY (id)) INHERITS (event);"
+	const tables = `CREATE TABLE event (id int PRIMARY KEY, note text);
+		CREATE TABLE recent (PRIMARY KEY (id)) INHERITS (event);`
 	for name, story := range map[string]struct{ script, want string }{
 		"to an heir by a trigger": {`CREATE FUNCTION route() RETURNS trigger LANGUAGE plpgsql AS
 			$$ BEGIN INSERT INTO recent VALUES (new.*); RETURN NULL; END $$;
