@@ -62,6 +62,8 @@ type cycle struct {
 	// recipients are the incarnations that may get a file.
 	recipients []*recipient
 	calls      []ledger.Request
+	// withdrawn has those whose waiting files a refresh replaces.
+	withdrawn []*ledger.Incarnation
 }
 
 func run(ctx context.Context, c Config, strict bool) (*ledger.Cycle, error) {
@@ -95,7 +97,8 @@ func run(ctx context.Context, c Config, strict bool) (*ledger.Cycle, error) {
 		return nil, steps.Run(tx.Upgrade, func() error { return cy.ledger.SaveState(cy.state) }, tx.Commit)
 	}
 	cy.number()
-	err = steps.Run(cy.readSubsets, cy.sealSegments, tx.Upgrade, cy.saveSegments, cy.queueCalls, cy.writeFiles, cy.saveHistory)
+	err = steps.Run(cy.findWithdrawals, cy.readSubsets, cy.sealSegments,
+		tx.Upgrade, cy.saveSegments, cy.dropWithdrawn, cy.queueCalls, cy.writeFiles, cy.saveHistory)
 	if err != nil {
 		return nil, err
 	}
@@ -188,7 +191,7 @@ func (cy *cycle) settlePlan() error {
 		}
 	}
 	for _, t := range cy.Plan.Tables {
-		if reloaded[t.ID] = cy.state.Reloaded[t.ID]; t.Reload {
+		if reloaded[t.ID] = cy.state.Reloaded[t.ID]; t.Reload && !t.Logged {
 			reloaded[t.ID] = cy.record.Number
 		}
 	}
