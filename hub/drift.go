@@ -41,14 +41,16 @@ func (h *Hub) mend(ctx context.Context) (*plan.Plan, error) {
 			return err
 		}
 		outranked, err := v.Outranked(p.Capture())
-		if err == nil {
-			lapsed, err = v.Lapsed(p.Capture())
-		}
-		if err == nil && (outranked || len(lapsed) > 0) {
-			err = v.Install(p.Capture())
-		}
 		if err != nil {
 			return err
+		}
+		if lapsed, _, err = lapses(v.Tx, p.Capture()); err != nil {
+			return err
+		}
+		if outranked || len(lapsed) > 0 {
+			if err := v.Install(p.Capture()); err != nil {
+				return err
+			}
 		}
 		for _, t := range p.Tables {
 			if slices.Contains(lapsed, t.FullName()) {
@@ -67,7 +69,23 @@ func (h *Hub) mend(ctx context.Context) (*plan.Plan, error) {
 	return p, err
 }
 
-// drift fails unless the schema still fits the plan, and brings the plan's actions up to date.
+// lapses returns the tables whose changes may have gone unlogged. Among them are
+// those with a displaced column: capture has followed it to its new name.
+func lapses(tx engine.Tx, capture engine.Capture) (tables []string, displaced []engine.Rename, err error) {
+	if tables, err = tx.Lapsed(capture); err != nil {
+		return nil, nil, err
+	}
+	displaced, err = tx.Displaced(capture)
+	for _, rename := range displaced {
+		if !slices.Contains(tables, rename.Table) {
+			tables = append(tables, rename.Table)
+		}
+	}
+	return tables, displaced, err
+}
+
+// drift fails unless the schema still fits the plan, and brings the plan up to date
+// with what needs no Setup.
 func drift(v *view, p *plan.Plan) error {
 	described, err := v.Describe()
 	if err != nil {
@@ -75,6 +93,20 @@ func drift(v *view, p *plan.Plan) error {
 	}
 	if err := plan.Drift(p, described); err != nil {
 		return fmt.Errorf("%w: %w", ErrDrift, err)
+	}
+	displaced, err := v.Displaced(p.Capture())
+	if err != nil {
+		return err
+	}
+	if err := plan.DriftOfColumns(p, displaced); err != nil {
+		return fmt.Errorf("%w: %w", ErrDrift, err)
+	}
+	change, err := plan.DriftOfQueries(p, v.Tx)
+	if err != nil {
+		return err
+	}
+	if change != "" {
+		return fmt.Errorf("%w: %s", ErrDrift, change)
 	}
 	p.NoteActions(described)
 	return nil

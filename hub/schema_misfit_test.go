@@ -1,7 +1,6 @@
 package hub_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -80,9 +79,8 @@ func TestRenameThatSetupIsNotToldOf(t *testing.T) {
 			_, err := f.Hub.Setup(t.Context(), hub.SetupOptions{Renamed: []hub.Rename{mistyped}})
 			wantError(t, err, says, "--renamed")
 		}
-		if warnings := f.Setup(farmRules).Warnings; !strings.Contains(fmt.Sprint(warnings), "--renamed farm.phone=mobile") {
-			t.Errorf("the warnings are %q", warnings)
-		}
+		wantError(t, trySetup(f, farmRules, hub.SetupOptions{}), "--renamed farm.phone=mobile")
+		f.Must(trySetup(f, farmRules, hub.SetupOptions{Dropped: []hub.Drop{{Table: "farm", Column: "phone"}}}))
 		f.Settle(1)
 		f.Expect("a open schema")
 		f.Same("a", "farm", "SELECT * FROM farm WHERE vet = 'a'")
@@ -95,7 +93,7 @@ func TestAddedColumnWaitsForSetupAndTravelsAlone(t *testing.T) {
 		noise := onEngine(engine, "hex(randomblob(20000))", "(SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 1250))")
 		f.HQ.Write("UPDATE farm SET fax = " + noise)
 		f.Settle(2)
-		f.HQ.Write("ALTER TABLE farm ADD COLUMN secret TEXT", "UPDATE farm SET secret = 's' || id", "UPDATE farm SET phone = 'new' WHERE id = 1")
+		f.HQ.Write("ALTER TABLE farm ADD COLUMN breed TEXT", "UPDATE farm SET breed = 's' || id", "UPDATE farm SET phone = 'new' WHERE id = 1")
 		f.Node("a").Write("INSERT INTO farm (id, vet, name) VALUES (5, 'a', 'elm')")
 		f.Settle(1)
 		f.Expect()

@@ -7,18 +7,20 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/satchel/satchel/internal/distribute"
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/rules"
 	"github.com/satchel/satchel/txfile"
 )
 
 // Rename is a new name for a table or, if Column is set, for its column.
 type Rename = engine.Rename
+
+// Drop names a table or, if Column is set, its column.
+type Drop = plan.Drop
 
 // Move is what the next cycle does to one table of one node.
 type Move = distribute.Move
@@ -29,6 +31,9 @@ type SetupOptions struct {
 	DryRun bool
 	// Renamed lists, in order, what another tool has renamed since the last Setup.
 	Renamed []Rename
+	// Dropped lists what is gone, and was not renamed to something that is new.
+	// What Migration drops need not be among them.
+	Dropped []Drop
 	// Migration is a script to run first, in the same transaction.
 	Migration string
 }
@@ -69,6 +74,9 @@ func (h *Hub) Setup(ctx context.Context, options SetupOptions) (report SetupRepo
 	return report, err
 }
 
+const noTables = "no table is chosen; under `tables`, take the # from the lines of those that nodes are to have, " +
+	"or delete the file and run `satchel hub init DATABASE TABLE…`, or `satchel hub init DATABASE --all`"
+
 func (h *Hub) setup(l ledger.Ledger, options SetupOptions) (report SetupReport, err error) {
 	state, err := l.State()
 	if report.First = errors.Is(err, ErrNotSetUp); report.First {
@@ -77,14 +85,20 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions) (report SetupReport, 
 	if err != nil {
 		return report, err
 	}
-	in := plan.Input{Rules: h.rules, Renames: options.Renamed, Stated: len(options.Renamed), Dialect: h.db.Dialect(), Extend: h.options.Extend}
+	if report.First && len(h.rules.Tables)+len(h.rules.Requests) == 0 {
+		return report, &rules.Error{Path: h.rules.Path, Message: noTables}
+	}
+	in := plan.Input{
+		Rules: h.rules, Renames: options.Renamed, Stated: len(options.Renamed), Dropped: options.Dropped,
+		Dialect: h.db.Dialect(), Extend: h.options.Extend,
+	}
 	var capture engine.Capture
 	if in.Previous, err = l.Plan(); err == nil && in.Previous != nil {
 		capture = in.Previous.Capture()
-		in.Lapsed, err = l.Lapsed(capture)
+		in.Lapsed, in.Displaced, err = lapses(l.Tx, capture)
 	}
 	if err == nil {
-		err = h.migrate(l, options.Migration, capture, &in)
+		err = runMigration(l, options.Migration, capture, &in)
 	}
 	if err != nil {
 		return report, err
@@ -95,7 +109,13 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions) (report SetupReport, 
 	}
 	report.Warnings, report.Schema = warnings, p.Node.Version
 	report.SchemaChanged = in.Previous != nil && in.Previous.Node.Version != p.Node.Version
-	if err := l.Install(p.Capture()); err != nil {
+	// Install holds up applications, so it comes last where the engine allows that.
+	prepare := l.Install
+	stager, staged := l.Tx.(engine.Stager)
+	if staged {
+		prepare = stager.Stage
+	}
+	if err := prepare(p.Capture()); err != nil {
 		return report, err
 	}
 	for _, t := range p.Tables {
@@ -108,6 +128,14 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions) (report SetupReport, 
 	}
 	if report.Moves, err = distribute.Preview(l, p, h.db); err != nil {
 		return report, err
+	}
+	if staged && options.DryRun {
+		return report, nil
+	}
+	if staged {
+		if err := l.Install(p.Capture()); err != nil {
+			return report, err
+		}
 	}
 	if err := keepBlocks(l, in.Previous, p); err != nil {
 		return report, err
@@ -136,21 +164,6 @@ func saveInstalled(l ledger.Ledger, state *ledger.State, p *plan.Plan) (err erro
 		return err
 	}
 	return errors.Join(l.SavePlan(p), l.SaveState(state))
-}
-
-// migrate runs a script, and notes what it renames and what it changes unlogged.
-func (h *Hub) migrate(l ledger.Ledger, script string, capture engine.Capture, in *plan.Input) error {
-	for i, statement := range h.db.Dialect().Statements(script) {
-		renames, unlogged, err := l.Alter(statement, capture)
-		if errors.Is(err, engine.ErrTransient) {
-			return err
-		} else if err != nil {
-			start, _, _ := strings.Cut(statement, "\n")
-			return fmt.Errorf("statement %d of the migration (%s) failed, and nothing has changed: %w", i+1, value.Printable(start), err)
-		}
-		in.Renames, in.Lapsed = append(slices.Clip(in.Renames), renames...), append(in.Lapsed, unlogged...)
-	}
-	return nil
 }
 
 // keepBlocks drops the hub's own keys for tables whose keys now come from

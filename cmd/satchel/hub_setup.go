@@ -16,8 +16,10 @@ func init() {
 		about: `Run it again after each edit of the rules or the schema. It says who gains and
 loses rows, and the next cycle moves them. If anything is wrong, nothing changes.
 
-An old name with a dot of its own stands in double quotes: --renamed '"a.b"=c'.`,
-		example: "satchel hub setup --dry-run\nsatchel hub setup --renamed customer.phone=mobile",
+Where one column or table is gone and another is new, it stops until --renamed or
+--dropped says which it was. An old name with a dot of its own stands in double quotes:
+--renamed '"a.b"=c'.`,
+		example: "satchel hub setup --dry-run\nsatchel hub setup --renamed customer.phone=mobile\nsatchel hub setup --dropped customer.fax",
 		flags:   setupFlags(),
 		run:     onHub(func(c *call, h *hub.Hub) error { return setUp(c, h, "") }),
 	})
@@ -27,6 +29,7 @@ func setupFlags() []cli.Flag {
 	return hubFlags(
 		&cli.BoolFlag{Name: "dry-run", Usage: "check and report, and change nothing"},
 		&cli.StringSliceFlag{Name: "renamed", Usage: "another tool renamed a column (`TABLE.OLD=NEW`) or a table (OLD=NEW)"},
+		&cli.StringSliceFlag{Name: "dropped", Usage: "a column (`TABLE.COLUMN`) or a table that is gone was not renamed to the one that is new"},
 		jsonFlag())
 }
 
@@ -38,6 +41,13 @@ func setUp(c *call, h *hub.Hub, migration string) error {
 			return err
 		}
 		options.Renamed = append(options.Renamed, rename)
+	}
+	for _, word := range c.StringSlice("dropped") {
+		table, column := splitName(word)
+		if table == "" || strings.HasSuffix(word, ".") {
+			return usagef("--dropped %q is neither TABLE.COLUMN nor TABLE", word)
+		}
+		options.Dropped = append(options.Dropped, hub.Drop{Table: table, Column: column})
 	}
 	report, err := h.Setup(c.ctx, options)
 	if err != nil {
@@ -78,19 +88,25 @@ func setUp(c *call, h *hub.Hub, migration string) error {
 	return nil
 }
 
-// renamed reads TABLE.OLD=NEW or OLD=NEW. A name with a dot in it stands in double quotes.
-func renamed(word string) (hub.Rename, error) {
-	old, to, _ := strings.Cut(word, "=")
-	rename := hub.Rename{Table: old, To: to}
+// splitName reads TABLE.COLUMN or TABLE. A name with a dot in it stands in double quotes.
+func splitName(word string) (table, column string) {
+	table = word
 	quoted := false
-	for i, r := range old {
-		if quoted = quoted != (r == '"'); r == '.' && !quoted {
-			rename.Table, rename.Column = old[:i], old[i+1:]
+	for i, r := range word {
+		if r == '"' {
+			quoted = !quoted
+		} else if r == '.' && !quoted {
+			table, column = word[:i], word[i+1:]
 		}
 	}
-	for _, name := range []*string{&rename.Table, &rename.Column, &rename.To} {
-		*name = strings.ReplaceAll(*name, `"`, "")
-	}
+	return strings.ReplaceAll(table, `"`, ""), strings.ReplaceAll(column, `"`, "")
+}
+
+// renamed reads TABLE.OLD=NEW or OLD=NEW.
+func renamed(word string) (hub.Rename, error) {
+	old, to, _ := strings.Cut(word, "=")
+	rename := hub.Rename{To: strings.ReplaceAll(to, `"`, "")}
+	rename.Table, rename.Column = splitName(old)
 	if rename.Table == "" || rename.To == "" || strings.HasSuffix(old, ".") {
 		return rename, usagef("--renamed %q is neither TABLE.OLD=NEW, for a column, nor OLD=NEW, for a table", word)
 	}

@@ -1,14 +1,12 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/rules"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
-	"github.com/satchel/satchel/internal/sqltext"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -17,7 +15,6 @@ func (b *binder) advise() {
 	if len(b.tables) == 0 {
 		b.warn("no table is sent; list some under `tables`")
 	}
-	b.suspectRenames()
 	b.suspectDefaults()
 	for _, list := range b.lists {
 		if !list.used {
@@ -27,7 +24,6 @@ func (b *binder) advise() {
 	var dangling, rowids []string
 	for _, d := range b.tables {
 		b.adviseInserts(d)
-		b.adviseGenerated(d)
 		b.adviseCascade(d)
 		dangling = append(dangling, d.dangling...)
 		borrowed := slices.ContainsFunc(d.References, func(r schema.Reference) bool { return slices.Equal(r.Columns, d.Key) })
@@ -56,52 +52,6 @@ func (b *binder) advise() {
 	}
 }
 
-const renameAdvice = "%s is gone and %s is new, so nodes will drop one and get the other, and their unsent work on the old one will be rejected; " +
-	"if it was renamed, say so with `satchel hub setup --renamed %[1]s=%[3]s`"
-
-// suspectRenames warns where a drop and an addition look like one rename.
-func (b *binder) suspectRenames() {
-	added := slices.DeleteFunc(slices.Clone(b.tables), func(d *draft) bool { return d.past != nil || d.Query != nil })
-	for _, p := range b.past {
-		if p.Query == nil && p.now == nil && b.db.Table(p.name) == nil && len(added) > 0 {
-			alike := cmp.Or(first(added, func(d *draft) bool { return len(d.Columns) == len(p.Columns) }), added[0])
-			b.warn("table "+renameAdvice, p.Label, alike.Label, alike.Label)
-		}
-	}
-	for _, d := range b.tables {
-		if d.past != nil && d.Query == nil {
-			b.suspectColumns(d)
-		}
-	}
-}
-
-// suspectColumns also warns where an omitted column may have come out under another name.
-func (b *binder) suspectColumns(d *draft) {
-	var added []int
-	for i := range d.Columns {
-		if !slices.Contains(d.past.now, i) {
-			added = append(added, i)
-		}
-	}
-	node := b.Previous.Node.Table(d.past.ID)
-	for was, c := range d.past.Columns {
-		now := d.past.now[was]
-		guessed := now < 0 && len(added) > 0
-		if guessed {
-			now, added = added[0], added[1:]
-		}
-		if now < 0 || sameName(c.Name, d.Columns[now].Name) {
-			continue
-		}
-		name := d.Columns[now].Name
-		if sent := node.ColumnByID(c.ID) >= 0; sent && guessed {
-			b.warn("column "+renameAdvice, d.Label+"."+c.Name, d.Label+"."+name, name)
-		} else if !sent && d.atNode[now] != "" {
-			b.warn("nodes will get %s.%s, which may be the omitted column %s under a new name; if they are not to, add it to `omit`", d.Label, name, c.Name)
-		}
-	}
-}
-
 // suspectDefaults warns of a column that `defaults` guards and no table has: if
 // it is misspelled, the column that was meant is open to nodes.
 func (b *binder) suspectDefaults() {
@@ -121,20 +71,6 @@ func (b *binder) suspectDefaults() {
 	}
 }
 
-// adviseGenerated warns of each generated column that may give an omitted one away.
-func (b *binder) adviseGenerated(d *draft) {
-	for i, c := range d.Columns {
-		if !c.Generated || d.atNode[i] == "" {
-			continue
-		}
-		read := mentioned(sqltext.SQLite, d.Table.Table, c.Expression)
-		if at := slices.IndexFunc(read, func(column int) bool { return d.atNode[column] == "" }); at >= 0 {
-			b.warn("nodes get %s.%s, which is computed from the omitted column %s; if that gives too much away, add it to `omit`",
-				d.Label, c.Name, d.Columns[read[at]].Name)
-		}
-	}
-}
-
 // adviseInserts warns of each column that an insert needs and a node cannot give.
 func (b *binder) adviseInserts(d *draft) {
 	if !d.takesInserts() || d.Instead[txfile.Insert] != "" {
@@ -147,14 +83,14 @@ func (b *binder) adviseInserts(d *draft) {
 		if c.Generated || f != nil && !f.Readonly || !routes && !required {
 			continue
 		}
-		why, setting := "is NOT NULL and has no default", "omit"
+		why, remedy := "is NOT NULL and has no default", "send it"
 		if routes {
 			why = "decides who holds a row"
 		}
 		if f != nil {
-			setting = "readonly"
+			remedy = "take it out of `readonly`"
 		}
-		b.warn("nodes cannot set %s.%s, which %s, so their inserts may be rejected; take it out of `%s`, or set `accept: [update, delete]`", d.Label, c.Name, why, setting)
+		b.warn("nodes cannot set %s.%s, which %s, so their inserts may be rejected; %s, or set `accept: [update, delete]`", d.Label, c.Name, why, remedy)
 	}
 }
 

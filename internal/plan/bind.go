@@ -25,6 +25,10 @@ type Input struct {
 	Renames []engine.Rename
 	// Stated counts the first of them, which the operator typed, and may have mistyped.
 	Stated int
+	// Displaced has the columns that had lost their names to others before any script ran.
+	Displaced []engine.Rename
+	// Dropped has what the operator says was not renamed, and ScriptDropped what a script dropped.
+	Dropped, ScriptDropped []Drop
 	// Lapsed lists the tables, by FullName, whose log is incomplete.
 	Lapsed  []string
 	Dialect sqltext.Dialect
@@ -50,7 +54,7 @@ func Bind(tx engine.Tx, in Input) (*Plan, []string, error) {
 		plan: &Plan{LastTable: in.Previous.LastTable, Fresh: true},
 	}
 	// Each step builds on those before it, so a fault ends the work with its step.
-	for _, step := range []func(){b.findTables, b.bindRules, b.shapeNode, b.settleDebts, b.advise} {
+	for _, step := range []func(){b.findTables, b.bindRules, b.explainDrops, b.guardOmissions, b.shapeNode, b.settleDebts, b.advise} {
 		step()
 		if err := cmp.Or(b.failure, b.Err()); err != nil {
 			return nil, nil, err
@@ -132,10 +136,15 @@ func (b *binder) try(work func() error) error {
 	}
 	err := work()
 	b.failure = b.tx.Undo()
-	if errors.Is(err, engine.ErrTransient) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+	if isPassing(err) {
 		b.failure = err
 	}
 	return err
+}
+
+// isPassing reports whether an error says nothing of the SQL that met it.
+func isPassing(err error) bool {
+	return errors.Is(err, engine.ErrTransient) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // byID returns the table with that id, or nil.

@@ -204,7 +204,7 @@ func TestWarningsOfWhatOmitDoesNotHide(t *testing.T) {
 	h.warned(true, `names the column pirce, which no listed table has; did you mean "price"?`)
 	h.warned(true, "names the column prize")
 	h.warned(false, "names the column cost")
-	h.warned(true, "nodes get part.gain, which is computed from the omitted column cost")
+	h.warned(true, "part.gain is generated from cost, which nodes do not get, so it stays at the hub too")
 	h.warned(false, "part.twice")
 
 	h.setup("tables: {part: {send: all, omit: [cost, gain]}}")

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -75,9 +76,13 @@ func TestDroppedIdsAreNotReused(t *testing.T) {
 	h.exec("ALTER TABLE farm DROP phone; ALTER TABLE farm ADD mobile TEXT; ALTER TABLE visit RENAME TO trip")
 	h.refuses(usual, 4, "table visit was dropped")
 	h.refuses(strings.Replace(farmWith("readonly: phone"), "visit", "trip", 1), 5, "column farm.phone was dropped")
+	h.refuses(edit("visit", "trip"), 4, "`--renamed visit=trip`, and if not, with `--dropped visit`")
+	h.dropped = []plan.Drop{{Table: "visit"}, {Table: "farm", Column: "name"}}
+	h.refuses(edit("visit", "trip"), 5, "`--renamed farm.phone=mobile`, and if not, with `--dropped farm.phone`")
+	h.dropped = append(h.dropped, plan.Drop{Table: "FARM", Column: "Phone"})
 	h.setup(edit("visit", "trip"))
-	h.warned(true, "--renamed farm.phone=mobile")
-	h.warned(true, "--renamed visit=trip")
+	h.warned(true, "--dropped farm.name changes nothing")
+	h.warned(false, "--dropped visit")
 	farm := h.plan.Named("farm")
 	h.same([]any{farm.Columns[7].ID, h.plan.Named("trip").ID, h.reloads()}, []any{txfile.ColumnID(8), txfile.TableID(4), words("trip")})
 
@@ -94,8 +99,7 @@ func TestAnOmittedColumnDoesNotSlipOutUnderANewName(t *testing.T) {
 			if h.renames = renames; renames != nil {
 				h.exec("ALTER TABLE farm ADD margin")
 			}
-			h.setup(text)
-			h.warned(true, "nodes will get farm.gain")
+			h.refuses(text, 5, "farm.gain is ")
 		})
 	}
 }

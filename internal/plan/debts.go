@@ -136,7 +136,7 @@ func addable(c schema.Column) bool {
 
 // definition is what a node cannot change of a column in place.
 func definition(t *schema.Table, c schema.Column) schema.Column {
-	c.Name, c.Default, c.Merge = "", "", ""
+	c.Name, c.Default, c.Merge, c.Source = "", "", "", ""
 	c.Expression = canonical(sqltext.SQLite, t, c.Expression)
 	return c
 }

@@ -3,7 +3,9 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqltext"
 )
@@ -75,4 +77,83 @@ func (t *Table) changeTo(now *schema.Table) string {
 		}
 	}
 	return ""
+}
+
+// DriftOfColumns takes the columns that have lost their names to others. It fails
+// if one is omitted: under its new name it would pass for another, or for a new one.
+func DriftOfColumns(p *Plan, displaced []engine.Rename) error {
+	for _, rename := range displaced {
+		t := p.Named(rename.Table)
+		if t == nil {
+			continue
+		}
+		if c := t.Column(rename.Column); c >= 0 && !p.sends(t, c) {
+			return fmt.Errorf("the omitted column %s.%s is now called %s, and another has its name; "+
+				"bring the rules up to date and run `satchel hub setup`", t.Label, rename.Column, rename.To)
+		}
+	}
+	return nil
+}
+
+// sends reports whether nodes have a column of one of the plan's tables.
+func (p *Plan) sends(t *Table, column int) bool {
+	return p.Node.Table(t.ID).ColumnByID(t.Columns[column].ID) >= 0
+}
+
+// DriftOfQueries compiles the lists and queries again, since a view that they read may
+// have been redefined. It says how one no longer fits the plan, and the command to run.
+// If all fit, it has the next cycle run them.
+func DriftOfQueries(p *Plan, tx engine.Tx) (change string, err error) {
+	for _, l := range p.Lists {
+		if !strings.HasPrefix(l.ID, listPrefix) {
+			continue // a parameter
+		}
+		width := 2
+		if l.Column == nil {
+			width = 1
+		}
+		fits := func(columns []schema.Column) bool { return len(columns) == width }
+		if change, err := p.reinspect(tx, "list "+l.Name, &l.Query, fits); change != "" || err != nil {
+			return change, err
+		}
+	}
+	for _, t := range p.Tables {
+		if t.Query == nil {
+			continue
+		}
+		fits := func(columns []schema.Column) bool {
+			return slices.EqualFunc(columns, t.Columns, func(a, b schema.Column) bool { return sameName(a.Name, b.Name) })
+		}
+		if change, err := p.reinspect(tx, "the query of "+t.Label, t.Query, fits); change != "" || err != nil {
+			return change, err
+		}
+	}
+	return "", nil
+}
+
+func (p *Plan) reinspect(tx engine.Tx, what string, q *Query, fits func([]schema.Column) bool) (change string, err error) {
+	if err := tx.Savepoint(); err != nil {
+		return "", err
+	}
+	statement, err := tx.Inspect(q.SQL)
+	if failed := tx.Undo(); failed != nil {
+		return "", failed
+	}
+	if isPassing(err) {
+		return "", err
+	}
+	if err != nil {
+		return fmt.Sprintf("%s no longer compiles: %v; correct it, and run `satchel hub setup`", what, err), nil
+	}
+	for _, name := range statement.Reads {
+		if !slices.Contains(q.Reads, name) { // nothing watches it, or keeps nodes from writing to it
+			return fmt.Sprintf("%s has come to read table %s; run `satchel hub setup`", what, name), nil
+		}
+	}
+	if !fits(statement.Columns) {
+		return what + " has come to give other columns; run `satchel hub setup`", nil
+	}
+	q.Volatile = q.Volatile || statement.Volatile
+	p.Fresh = true
+	return "", nil
 }

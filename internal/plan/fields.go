@@ -48,13 +48,7 @@ func (b *binder) nameColumns(d *draft) {
 			d.atNode[c], lines[c] = e.Value, e.Line
 		}
 	}
-	for _, name := range d.rule.Omit {
-		if c := b.column(d, name.Value, name.Line); slices.Contains(d.Key, c) {
-			b.Add(name.Line, "%s.%s is in the key, which nodes need; take it out of `omit`, or identify rows by another `key`", d.Label, name.Value)
-		} else if c >= 0 {
-			d.atNode[c] = ""
-		}
-	}
+	b.omitColumns(d)
 	taken := map[string]int{}
 	for i, name := range d.atNode {
 		if name == "" {

@@ -52,8 +52,9 @@ type hub struct {
 	dir      string
 	plan     *plan.Plan
 	warnings string
-	// renames and lapsed go to the next set-up that succeeds.
+	// renames, dropped and lapsed go to the next set-up that succeeds.
 	renames []engine.Rename
+	dropped []plan.Drop
 	lapsed  []string
 }
 
@@ -113,7 +114,7 @@ func (h *hub) try(text string) error {
 	h.must(err)
 	before, _ := json.Marshal(h.plan)
 	return h.transact(func(tx engine.Tx) error {
-		p, warnings, err := plan.Bind(tx, plan.Input{Rules: file, Previous: h.plan, Renames: h.renames, Lapsed: h.lapsed, Dialect: h.db.Dialect()})
+		p, warnings, err := plan.Bind(tx, plan.Input{Rules: file, Previous: h.plan, Renames: h.renames, Dropped: h.dropped, Lapsed: h.lapsed, Dialect: h.db.Dialect()})
 		after, _ := json.Marshal(h.plan)
 		h.same(string(after), string(before))
 		if err != nil {
@@ -121,6 +122,7 @@ func (h *hub) try(text string) error {
 		}
 		stored, _ := json.Marshal(p)
 		h.plan, h.warnings, h.renames, h.lapsed = nil, strings.Join(warnings, "\n"), nil, nil
+		h.dropped = nil
 		return json.Unmarshal(stored, &h.plan)
 	})
 }

@@ -17,6 +17,9 @@ const (
 	paramsTable = "satchel_params"
 )
 
+// listPrefix starts the ID of a List that is no parameter.
+const listPrefix = "list "
+
 // source is an entry of `lists`.
 type source struct {
 	name string
@@ -57,7 +60,7 @@ func (b *binder) bindList(rule rules.Rule, column *schema.Column) string {
 			return ""
 		}
 		from.used = true
-		list = &List{ID: "list " + from.name, Name: from.name, Query: from.Query}
+		list = &List{ID: listPrefix + from.name, Name: from.name, Query: from.Query}
 		if from.width == 1 && column != nil {
 			b.Add(rule.Line, "list %s gives nodes alone, with no value to compare; remove `by`, or select a second column", from.name)
 		} else if from.width == 2 && column == nil {
@@ -100,10 +103,13 @@ func parameter(name string, values bool) Query {
 // guardLists refuses to let nodes write, by default, to what grants them rows.
 func (b *binder) guardLists() {
 	for _, d := range b.tables {
-		if d.Query != nil || d.rule.Accept.Line != 0 {
-			continue
-		}
-		if list := first(b.lists, func(s *source) bool { return s.used && slices.Contains(s.Reads, d.FullName()) }); list != nil {
+		list := first(b.lists, func(s *source) bool { return s.used && slices.Contains(s.Reads, d.FullName()) })
+		switch {
+		case list == nil || d.Accept == 0:
+		case d.rule.Accept.Line != 0:
+			b.warn("list %s reads %s, which nodes may write, so a node can give itself rows; unless that is meant, give the table `accept: none`",
+				list.name, d.Label)
+		default:
 			b.Add(d.rule.Line, "list %s reads %s, so a node that writes there can give itself rows; state `accept: none` for the table, or `accept: all` if nodes may",
 				list.name, d.Label)
 		}

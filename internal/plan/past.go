@@ -21,12 +21,29 @@ type past struct {
 	replaced bool
 	// now has each column's index in the table of this plan, or -1.
 	now []int
+	// sent says of each column whether nodes have it.
+	sent []bool
+	// aside has the present name of each column that lost its own to another, unstated; or "".
+	aside []string
+}
+
+func (b *binder) newPast(t *Table) *past {
+	p := &past{Table: t, name: t.FullName(), names: collect(t.Columns, columnName), aside: make([]string, len(t.Columns))}
+	for i := range t.Columns {
+		p.sent = append(p.sent, b.Previous.sends(t, i))
+	}
+	for _, rename := range b.Displaced {
+		if c := t.Column(rename.Column); c >= 0 && rename.Table == t.FullName() {
+			p.aside[c], p.replaced = rename.To, true
+		}
+	}
+	return p
 }
 
 // recall plays the renames over the previous plan.
 func (b *binder) recall() {
 	for _, t := range b.Previous.Tables {
-		b.past = append(b.past, &past{Table: t, name: t.FullName(), names: collect(t.Columns, columnName)})
+		b.past = append(b.past, b.newPast(t))
 	}
 	called := func(name string) *past { return lookup(b.past, name, func(p *past) string { return p.name }) }
 	for i, rename := range b.Renames {
@@ -37,6 +54,9 @@ func (b *binder) recall() {
 		if rename.Column != "" {
 			if p != nil {
 				p.renameColumn(rename.Column, rename.To)
+				if c := slices.Index(p.aside, rename.Column); c >= 0 && i >= b.Stated {
+					p.aside[c] = rename.To
+				}
 			}
 			continue
 		}

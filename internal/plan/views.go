@@ -12,13 +12,11 @@ import (
 
 // shapeViews gives nodes the hub's views that work there, and leaves those in the model.
 func (b *binder) shapeViews(model *sqlite.Conn) {
-	omitted := nameSet{}
-	for _, d := range b.tables {
-		for i, name := range d.atNode {
-			if name == "" {
-				omitted.add(d.Columns[i].Name)
-			}
-		}
+	omitted := b.omittedNames()
+	dependent, err := b.viewsOfOmitted()
+	if err != nil {
+		b.failure = err
+		return
 	}
 	var created []schema.View
 	var lacking []string
@@ -35,7 +33,7 @@ func (b *binder) shapeViews(model *sqlite.Conn) {
 		}
 		sql, sent := b.translateView(view.SQL)
 		view.SQL = sql
-		if !sent {
+		if !sent || dependent.has(view.Name) {
 			lacking = append(lacking, view.Name)
 		} else if err := model.Script(strictly(view.SQL, omitted)); err != nil {
 			refuse(view, err)

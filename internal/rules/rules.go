@@ -63,6 +63,8 @@ type Table struct {
 	References []Entry[string] `json:"References"`
 	Merge      []Entry[Merge]  `json:"Merge"`
 	Check      At[string]      `json:"Check"`
+	// Columns, unless it is empty, has the only ones that are sent.
+	Columns []Column `json:"Columns,omitempty"`
 	// Together has groups of columns. An empty group stands for all.
 	Together [][]Column `json:"Together,omitempty"`
 	// Cascade names tables.

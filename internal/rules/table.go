@@ -15,6 +15,9 @@ func (r *reader) tables(of, defaults entry) []Table {
 			r.Add(own.Line, "`as` and `query` belong to one table; move this from `defaults` to it")
 		}
 	}
+	if len(base.Columns) > 0 {
+		r.Add(base.Columns[0].Line, "`columns` belongs to one table; move it from `defaults` to that, or use `omit` here")
+	}
 	if defaults.Value.kind == mapping {
 		base.Inherited = map[int]bool{}
 		markLines(base.Inherited, defaults.Value)
@@ -59,6 +62,7 @@ func (r *reader) table(t *Table, of entry) (sends bool) {
 		"send":       func(e entry) { t.Send, sends = r.send(e), true },
 		"accept":     func(e entry) { t.Accept = At[Accept]{r.accept(e), e.Line} },
 		"omit":       func(e entry) { t.Omit = slices.Concat(t.Omit, r.names(e)) },
+		"columns":    func(e entry) { t.Columns = r.columns(e) },
 		"readonly":   func(e entry) { t.Readonly = slices.Concat(t.Readonly, r.names(e)) },
 		"key":        func(e entry) { t.Key = r.names(e) },
 		"references": func(e entry) { t.References = overlay(t.References, named(r, e, r.text)) },
@@ -182,6 +186,14 @@ func (r *reader) merge(e entry) Merge {
 		r.Add(e.Line, `%s is empty; write {sql: "EXPRESSION"}`, e.Name)
 	}
 	return merge
+}
+
+// columns refuses an empty list, which would otherwise send every column.
+func (r *reader) columns(e entry) []Column {
+	if len(e.Value.list()) == 0 {
+		r.Add(e.Line, "columns is empty; name those that nodes get, with the key's among them")
+	}
+	return r.names(e)
 }
 
 // together reads `all`, one group of columns, or a list of groups.

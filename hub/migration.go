@@ -1,0 +1,71 @@
+package hub
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqltext"
+	"github.com/satchel/satchel/internal/value"
+)
+
+// runMigration runs a script, and notes what it renames, what it drops, and what it changes unlogged.
+func runMigration(l ledger.Ledger, script string, capture engine.Capture, in *plan.Input) error {
+	for i, statement := range in.Dialect.Statements(script) {
+		err := alter(l, statement, capture, in)
+		if errors.Is(err, engine.ErrTransient) {
+			return err
+		} else if err != nil {
+			start, _, _ := strings.Cut(statement, "\n")
+			return fmt.Errorf("statement %d of the migration (%s) failed, and nothing has changed: %w", i+1, value.Printable(start), err)
+		}
+	}
+	return nil
+}
+
+func alter(l ledger.Ledger, statement string, capture engine.Capture, in *plan.Input) (err error) {
+	var before *schema.Database
+	if slices.ContainsFunc(in.Dialect.Tokens(statement), func(t sqltext.Token) bool { return t.Is("DROP") }) {
+		if before, err = l.Describe(); err != nil {
+			return err
+		}
+	}
+	renames, unlogged, err := l.Alter(statement, capture)
+	if err != nil {
+		return err
+	}
+	in.Renames = append(slices.Clip(in.Renames), renames...)
+	in.Lapsed = append(in.Lapsed, unlogged...)
+	if before == nil {
+		return nil
+	}
+	after, err := l.Describe()
+	if err != nil {
+		return err
+	}
+	in.ScriptDropped = append(in.ScriptDropped, dropped(before, after)...)
+	return nil
+}
+
+// dropped returns the tables that are gone, and the columns that are gone from the others.
+// So a script that rebuilds a table has not said what became of its columns.
+func dropped(before, after *schema.Database) (drops []Drop) {
+	for _, was := range before.Tables {
+		t := after.Table(was.FullName())
+		if t == nil {
+			drops = append(drops, Drop{Table: was.FullName()})
+			continue
+		}
+		for _, c := range was.Columns {
+			if t.Column(c.Name) < 0 {
+				drops = append(drops, Drop{Table: was.FullName(), Column: c.Name})
+			}
+		}
+	}
+	return drops
+}

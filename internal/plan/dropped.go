@@ -1,0 +1,109 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Drop names a table or, if Column is set, its column, that is gone and was not renamed.
+type Drop struct {
+	Table, Column string
+}
+
+// String writes it as `--dropped` takes it.
+func (d Drop) String() string {
+	if d.Column == "" {
+		return d.Table
+	}
+	return d.Table + "." + d.Column
+}
+
+// explainDrops refuses a drop beside an addition, which may be a rename, unless it is
+// known to be none. Taken for a drop, a rename would cost nodes their unsent work on
+// the old name, and send what was omitted under it.
+func (b *binder) explainDrops() {
+	for _, drop := range b.Dropped {
+		if !slices.ContainsFunc(b.past, func(p *past) bool { return b.isGone(p, drop) }) {
+			b.warn("--dropped %s changes nothing, since nothing of that name has gone since the last `hub setup`", drop)
+		}
+	}
+	for _, p := range b.past {
+		if p.Query != nil || p.now != nil || b.db.Table(p.name) != nil || b.isDropped(p, -1) {
+			continue
+		}
+		if d := first(b.tables, func(d *draft) bool { return d.past == nil && d.Query == nil && p.resembles(d) }); d != nil {
+			b.askWhetherRenamed(d, "table "+p.Label, d.Label, p.Label+"="+d.Label, p.Label)
+		}
+	}
+	for _, d := range b.tables {
+		if d.past != nil && d.Query == nil {
+			b.explainColumns(d)
+		}
+	}
+}
+
+func (b *binder) explainColumns(d *draft) {
+	var added []int
+	for i := range d.Columns {
+		if d.isNew(i) {
+			added = append(added, i)
+		}
+	}
+	for was, c := range d.past.Columns {
+		if d.past.now[was] >= 0 || b.isDropped(d.past, was) {
+			continue
+		}
+		// Nodes are none the wiser if they neither had the old column nor get the new.
+		likely := slices.DeleteFunc(slices.Clone(added), func(i int) bool { return !d.past.sent[was] && d.atNode[i] == "" })
+		if len(likely) == 0 {
+			continue
+		}
+		// A renamed column keeps its place.
+		now := likely[max(slices.Index(likely, was), 0)]
+		old, name := d.Label+"."+cmp.Or(d.past.names[was], c.Name), d.Columns[now].Name
+		b.askWhetherRenamed(d, "column "+old, d.Label+"."+name, old+"="+name, old)
+	}
+}
+
+func (b *binder) askWhetherRenamed(d *draft, gone, added, renamed, dropped string) {
+	b.Add(d.rule.Line, "%s is gone and %s is new; if that was a rename, run the command again with `--renamed %s`, and if not, with `--dropped %s`",
+		gone, added, renamed, dropped)
+}
+
+// resembles reports whether a table has as many columns as p, or most of their names.
+func (p *past) resembles(d *draft) bool {
+	shared := 0
+	for _, c := range p.Columns {
+		if d.Column(c.Name) >= 0 {
+			shared++
+		}
+	}
+	return len(d.Columns) == len(p.Columns) || 2*shared > len(p.Columns)
+}
+
+// isDropped reports whether the operator or a script has said so of a column of p, or with -1, of p.
+func (b *binder) isDropped(p *past, column int) bool {
+	return slices.ContainsFunc(slices.Concat(b.Dropped, b.ScriptDropped), func(drop Drop) bool { return p.isMeantBy(drop, column) })
+}
+
+// isMeantBy takes the names as they were in the previous plan, or as they were last.
+func (p *past) isMeantBy(drop Drop, column int) bool {
+	if column < 0 {
+		return sameName(drop.String(), p.Label) || sameName(drop.String(), p.name)
+	}
+	table := sameName(drop.Table, p.Label) || sameName(drop.Table, p.name)
+	return table && drop.Column != "" && (sameName(drop.Column, p.Columns[column].Name) || sameName(drop.Column, p.names[column]))
+}
+
+// isGone reports whether a drop names p, or a column of it, and the database bears that out.
+func (b *binder) isGone(p *past, drop Drop) bool {
+	if p.isMeantBy(drop, -1) {
+		return b.db.Table(p.name) == nil
+	}
+	for column, now := range p.now {
+		if now < 0 && p.isMeantBy(drop, column) {
+			return true
+		}
+	}
+	return false
+}
