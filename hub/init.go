@@ -14,10 +14,20 @@ import (
 	"github.com/satchel/satchel/internal/starter"
 )
 
-// Init reads a database's schema, and writes a commented satchel.yaml that sends
-// every table that can be sent to all nodes. It changes nothing in the database,
-// and never replaces a file. A password in a URL is left out of the file.
-func Init(ctx context.Context, database, config string, options Options) error {
+// Init reads a database's schema, and writes a commented satchel.yaml that sends the
+// named tables to all nodes; the others stand commented out. It changes nothing in the
+// database, and never replaces a file. A password in a URL is left out of the file.
+func Init(ctx context.Context, database, config string, options Options, tables ...string) error {
+	return writeRules(ctx, database, config, options, starter.Choice{Tables: tables})
+}
+
+// InitAll is Init for every table that can be sent. Those that look private, such as
+// sessions and tokens, stand commented out unless they are named.
+func InitAll(ctx context.Context, database, config string, options Options, tables ...string) error {
+	return writeRules(ctx, database, config, options, starter.Choice{Tables: tables, All: true})
+}
+
+func writeRules(ctx context.Context, database, config string, options Options, choice starter.Choice) error {
 	db, err := connect(ctx, database, options)
 	if err != nil {
 		return err
@@ -38,13 +48,17 @@ func Init(ctx context.Context, database, config string, options Options) error {
 	if database, err = asWritten(database, config, options.Warn); err != nil {
 		return err
 	}
+	text, err := starter.Write(described, rules.Escape(database), choice)
+	if err != nil {
+		return err
+	}
 	file, err := os.OpenFile(config, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists already; edit it and run `satchel hub setup`, or name another with --config", config)
 	} else if err != nil {
 		return err
 	}
-	_, err = file.Write(starter.Write(described, rules.Escape(database)))
+	_, err = file.Write(text)
 	return errors.Join(err, file.Close())
 }
 

@@ -1,23 +1,44 @@
 package main
 
-import "github.com/satchel/satchel/hub"
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/satchel/satchel/hub"
+)
 
 func init() {
 	register(command{
-		name: "hub init", args: "DATABASE",
+		name: "hub init", args: "DATABASE [TABLE…]",
 		summary: "Write a commented satchel.yaml for an existing database",
-		about: `DATABASE is a SQLite file or a postgres:// URL, and is only read. The rules work
-as they are: each table that can be sent goes to all nodes.`,
-		example: "satchel hub init shop.db\nsatchel hub init postgres://satchel@db.example.com/shop",
-		flags:   hubFlags(),
-		run: func(c *call) error {
-			if err := hub.Init(c.ctx, c.args[0], c.config(), hub.Options{Warn: c.warn}); err != nil {
-				return err
-			}
-			c.printf("Wrote %s. It sends every table that can be sent to all nodes.", c.config())
-			c.printf("The database is unchanged.")
-			c.next("edit the file to say who gets what, then run `%s`.", c.hubCommand("hub setup"))
-			return nil
-		},
+		about: `DATABASE is a SQLite file or a postgres:// URL, and is only read. Each table that
+you name goes to all nodes, with the columns that the file lists. The others stand
+commented out. What looks like a secret is omitted, and nodes cannot write to what
+looks like accounts or permissions; those are guesses, so read the file.`,
+		example: "satchel hub init shop.db customer invoice\nsatchel hub init postgres://satchel@db.example.com/shop --all",
+		flags:   hubFlags(&cli.BoolFlag{Name: "all", Usage: "choose every table but those that look private, such as sessions and tokens"}),
+		run:     initRules,
 	})
+}
+
+func initRules(c *call) error {
+	write, tables := hub.Init, c.args[1:]
+	if c.Bool("all") {
+		write = hub.InitAll
+	}
+	if err := write(c.ctx, c.args[0], c.config(), hub.Options{Warn: c.warn}, tables...); err != nil {
+		return err
+	}
+	next := "check that nodes may have each of its `columns`, say who gets which rows"
+	switch {
+	case c.Bool("all"):
+		c.printf("Wrote %s. It sends every table to all nodes, but for those that it has commented out or left out.", c.config())
+	case len(tables) > 0:
+		c.printf("Wrote %s. It sends %s to all nodes.", c.config(), some(tables, 12))
+	default:
+		c.printf("Wrote %s, with every table commented out.", c.config())
+		next = "take the # from the lines of the tables that nodes are to have"
+	}
+	c.printf("The database is unchanged.")
+	c.next("%s, then run `%s`.", next, c.hubCommand("hub setup"))
+	return nil
 }

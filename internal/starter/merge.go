@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
 )
@@ -35,7 +36,7 @@ func isNumeric(c schema.Column) bool {
 // isCount reports whether a column looks like a number that sites add to and take from.
 func isCount(t *schema.Table, column int) bool {
 	c := t.Columns[column]
-	name := words(c.Name)
+	name := plan.Words(c.Name)
 	refers := slices.ContainsFunc(t.References, func(r schema.Reference) bool { return slices.Contains(r.Columns, column) })
 	return isNumeric(c) && !c.Generated && !refers && count.MatchString(name) && !question.MatchString(name)
 }
@@ -45,10 +46,10 @@ func isCount(t *schema.Table, column int) bool {
 func groups(t *schema.Table, columns []int) (found [][]int) {
 	byName := map[string]int{}
 	for _, c := range columns {
-		byName[words(t.Columns[c].Name)] = c
+		byName[plan.Words(t.Columns[c].Name)] = c
 	}
 	for _, c := range columns {
-		name := words(t.Columns[c].Name)
+		name := plan.Words(t.Columns[c].Name)
 		if group := qualified(t, columns, c, name); group != nil {
 			found = append(found, group)
 		}
@@ -79,7 +80,7 @@ func qualified(t *schema.Table, columns []int, column int, name string) (group [
 	}
 	prefix := match[1]
 	for _, c := range columns {
-		other := words(t.Columns[c].Name)
+		other := plan.Words(t.Columns[c].Name)
 		goes := prefix == "" && numbers.MatchString(other) || prefix != "" && strings.HasPrefix(other+"_", prefix)
 		if c != column && goes && isNumeric(t.Columns[c]) {
 			group = append(group, c)

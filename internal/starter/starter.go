@@ -22,9 +22,12 @@ database: %s
 # url: https://hub.example.com    # where nodes reach "satchel hub serve"
 # retain: 30d                     # how long history is kept for absent nodes
 
-# Every node gets every row below, and may change it.
+# A table goes to nodes once its lines have no # before them. Every node then gets
+# all its rows, and may change them unless "accept" says otherwise. Read each
+# "columns": the omissions are guesses from names, and will have missed some.
+#   columns:  the only ones that leave the hub
+#   omit:     columns that never do
 #   accept:   all, none, or some of [insert, update, delete]
-#   omit:     columns that never leave the hub
 #   merge:    what happens when both sides change a column (by default, a reject)
 #   together: groups of columns within which any two changes clash
 tables:
@@ -44,32 +47,85 @@ const example = `
 #   regions: SELECT login, region_id FROM assignment
 `
 
-// Write returns commented rules that send every table that can be sent to all
-// nodes, and list the rest with the way in. database becomes the value of that
-// key, and so may hold ${NAME}.
-func Write(db *schema.Database, database string) []byte {
-	var out bytes.Buffer
+// Choice says which tables are to be sent.
+type Choice struct {
+	Tables []string
+	// All chooses every table that can be sent and does not look private.
+	All bool
+}
+
+// Write returns commented rules that send the chosen tables to all nodes. The other
+// tables stand commented out, or if they cannot be sent, are listed with the way in.
+// database becomes the value of that key, and so may hold ${NAME}.
+//
+// The rules never allow writes in so many words, since a table that a list reads
+// must have that from its user.
+func Write(db *schema.Database, database string, choice Choice) ([]byte, error) {
+	named, err := findTables(db, choice.Tables)
+	if err != nil {
+		return nil, err
+	}
+	var out, unchosen bytes.Buffer
 	fmt.Fprintf(&out, preamble, rules.Quote(database))
 	var left []string
-	tables := names{}
-	// Where two namespaces share a name, the table on the search path keeps it.
-	for _, qualified := range []bool{false, true} {
-		for _, t := range db.Tables {
-			if t.Qualified != qualified {
-				continue
-			}
-			if reason := obstacle(t); reason != "" {
-				left = append(left, value.Printable(t.FullName()+": "+reason))
-			} else {
-				writeTable(&out, t, tables.claim(t.Name, t.Namespace))
-			}
+	taken := names{}
+	for _, t := range searchPathFirst(db.Tables) {
+		if reason := obstacle(t); reason != "" {
+			left = append(left, value.Printable(t.FullName()+": "+reason))
+			continue
+		}
+		var entry bytes.Buffer
+		writeTable(&entry, t, taken.claim(t.Name, t.Namespace))
+		if named[t] || choice.All && whyPrivate(t) == "" {
+			out.Write(entry.Bytes())
+			continue
+		}
+		for line := range strings.Lines(entry.String()) {
+			unchosen.WriteString("# " + line)
 		}
 	}
+	out.Write(unchosen.Bytes())
 	if len(left) > 0 {
 		fmt.Fprintf(&out, "\n# Left out:\n#   %s\n", strings.Join(left, "\n#   "))
 	}
 	out.WriteString(example)
-	return out.Bytes()
+	return out.Bytes(), nil
+}
+
+// findTables fails unless every name is that of a table which can be sent.
+func findTables(db *schema.Database, names []string) (map[*schema.Table]bool, error) {
+	var known []string
+	for _, t := range db.Tables {
+		known = append(known, t.FullName())
+	}
+	found := map[*schema.Table]bool{}
+	for _, name := range names {
+		t := db.Table(name)
+		switch {
+		case t == nil && schema.Find(db.Views, name, func(v schema.View) string { return v.Name }) >= 0:
+			return nil, fmt.Errorf("%s is a view; name the tables that it reads, and nodes get it with them", name)
+		case t == nil:
+			return nil, fmt.Errorf("the database has no table %q; %s", name, rules.Suggest(name, known))
+		case obstacle(t) != "":
+			return nil, fmt.Errorf("table %s needs rules by hand, so run the command without it: %s", name, obstacle(t))
+		}
+		found[t] = true
+	}
+	return found, nil
+}
+
+// searchPathFirst orders tables so that, where two namespaces share a name, the
+// table on the search path keeps it.
+func searchPathFirst(tables []*schema.Table) []*schema.Table {
+	var plain, qualified []*schema.Table
+	for _, t := range tables {
+		if t.Qualified {
+			qualified = append(qualified, t)
+		} else {
+			plain = append(plain, t)
+		}
+	}
+	return append(plain, qualified...)
 }
 
 func writeTable(out *bytes.Buffer, t *schema.Table, nodeName string) {
@@ -80,7 +136,7 @@ func writeTable(out *bytes.Buffer, t *schema.Table, nodeName string) {
 		fmt.Fprintf(out, "    %s: %s\n", key, text)
 	}
 	var omit, reasons, needed, merges, renames []string
-	var written []int
+	var sent, written []int
 	key, columns := keyOf(t), names{}
 	for i, c := range t.Columns {
 		if reason := withhold(t, i); reason != "" {
@@ -90,6 +146,7 @@ func writeTable(out *bytes.Buffer, t *schema.Table, nodeName string) {
 			}
 			continue
 		}
+		sent = append(sent, i)
 		if name := columns.claim(c.Name, ""); name != c.Name {
 			renames = append(renames, rules.Quote(c.Name)+": "+asValue(name))
 		}
@@ -107,11 +164,12 @@ func writeTable(out *bytes.Buffer, t *schema.Table, nodeName string) {
 
 	fmt.Fprintf(out, "  %s:\n", rules.Quote(t.FullName()))
 	setting("send", "all", "")
-	if len(needed) > 0 {
-		setting("accept", "[update, delete]", "an insert needs "+strings.Join(needed, ", ")+", which nodes do not have")
-	} else {
-		setting("accept", "all", "")
+	if reason := whyReadOnly(t); reason != "" {
+		setting("accept", "none", reason)
+	} else if len(needed) > 0 {
+		setting("# accept", "[update, delete]", "an insert needs "+strings.Join(needed, ", ")+", which nodes do not have")
 	}
+	setting("columns", list(t, sent), "")
 	if len(t.Key) == 0 {
 		setting("key", list(t, key), "there is no primary key, and this is unique")
 	}

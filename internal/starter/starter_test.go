@@ -47,7 +47,8 @@ func start(t *testing.T, ddl string) (string, *plan.Plan) {
 	must(t, err)
 	described, err := tx.Describe()
 	must(t, err)
-	text := starter.Write(described, path)
+	text, err := starter.Write(described, path, starter.Choice{All: true})
+	must(t, err)
 	t.Logf("%s", text)
 	file, err := rules.Parse("satchel.yaml", text)
 	must(t, err)
@@ -104,7 +105,91 @@ func TestCredentialsAndStamps(t *testing.T) {
 	}
 	same(t, sent, strings.Fields("password_changed_at max_tokens is_secret basalt secretary token_id created_at updated_by last_name"))
 	same(t, stamps, strings.Fields("updated_at last_update ModifiedDate lastModified date_modified"))
-	same(t, user.Accept, rules.Update|rules.Delete)
+	same(t, user.Accept, rules.Accept(0))
+}
+
+const application = `
+CREATE TABLE auth_user (id INTEGER PRIMARY KEY, username TEXT, password TEXT NOT NULL, is_superuser BOOL);
+CREATE TABLE auth_group (id INTEGER PRIMARY KEY, name TEXT);
+CREATE TABLE auth_user_groups (id INTEGER PRIMARY KEY, user_id INT, group_id INT);
+CREATE TABLE django_migrations (id INTEGER PRIMARY KEY, app TEXT);
+CREATE TABLE authtoken_token (key TEXT PRIMARY KEY, user_id INT);
+CREATE TABLE oauth2_provider_grant (id INTEGER PRIMARY KEY, code TEXT);
+CREATE TABLE wp_users (ID INTEGER PRIMARY KEY, user_login TEXT, user_pass TEXT, user_activation_key TEXT);
+CREATE TABLE wp_options (option_id INTEGER PRIMARY KEY, option_name TEXT, option_value TEXT);
+CREATE TABLE wp_usermeta (umeta_id INTEGER PRIMARY KEY, meta_key TEXT, meta_value TEXT);
+CREATE TABLE "Account" (id TEXT PRIMARY KEY, provider TEXT, id_token TEXT, session_state TEXT, token_type TEXT);
+CREATE TABLE "Session" (id TEXT PRIMARY KEY, userId TEXT);
+CREATE TABLE "_TeamToUser" (A INT REFERENCES driver, B INT REFERENCES auth_user, PRIMARY KEY (A, B));
+CREATE TABLE spatial_ref_sys (srid INTEGER PRIMARY KEY, proj4text TEXT);
+CREATE TABLE driver (id INTEGER PRIMARY KEY, name TEXT, isAdmin INT);
+CREATE TABLE training_sessions (id INTEGER PRIMARY KEY, topic TEXT);
+CREATE TABLE client (id INTEGER PRIMARY KEY, name TEXT, card_number INT NOT NULL, IBAN TEXT, ssn TEXT, tail AS (card_number % 10000))`
+
+func TestAllErrsTowardsKeepingBack(t *testing.T) {
+	text, p := start(t, application)
+	got := map[string]string{}
+	for _, table := range p.Tables {
+		got[table.Label] = table.Accept.String() + ":"
+		for _, c := range p.Node.Table(table.ID).Columns {
+			got[table.Label] += " " + c.Name
+		}
+	}
+	same(t, got, map[string]string{
+		"auth_user":         "none: id username is_superuser",
+		"auth_group":        "none: id name",
+		"auth_user_groups":  "none: id user_id group_id",
+		"django_migrations": "none: id app",
+		"wp_users":          "none: ID user_login",
+		"Account":           "none: id provider token_type",
+		"_TeamToUser":       "none: A B",
+		"driver":            "none: id name isAdmin",
+		"training_sessions": "all: id topic",
+		"client":            "all: id name",
+	})
+	file, err := rules.Parse("satchel.yaml", []byte(text))
+	must(t, err)
+	for _, table := range file.Tables {
+		if table.Accept.Line != 0 && table.Accept.Value != 0 {
+			t.Errorf("%s allows writes in so many words, which would satisfy the guard on lists", table.Name)
+		}
+	}
+}
+
+func TestOnlyChosenTablesAreSent(t *testing.T) {
+	columns := []schema.Column{{Name: "id"}, {Name: "data"}}
+	db := &schema.Database{Views: []schema.View{{Name: "busy"}}, Tables: []*schema.Table{
+		{Name: "depot", Columns: columns, Key: []int{0}},
+		{Name: "settings", Columns: columns, Key: []int{0}},
+		{Name: "job", Extension: "pg_cron", Columns: columns, Key: []int{0}},
+		{Name: "heap", Columns: columns},
+	}}
+	listed := func(text []byte) (names []string) {
+		file, err := rules.Parse("satchel.yaml", text)
+		must(t, err)
+		for _, table := range file.Tables {
+			names = append(names, table.Name+" "+table.Accept.Value.String())
+			same(t, len(table.Columns), 2)
+		}
+		return names
+	}
+	write := func(choice starter.Choice) []byte {
+		text, err := starter.Write(db, "hub.db", choice)
+		must(t, err)
+		return text
+	}
+	same(t, listed(write(starter.Choice{})), []string(nil))
+	same(t, listed(write(starter.Choice{Tables: []string{"Settings"}})), []string{"settings none"})
+	same(t, listed(write(starter.Choice{All: true})), []string{"depot all"})
+	uncommented := regexp.MustCompile(`(?m)^# (  \w+:$|    \w+: .*)`).ReplaceAll(write(starter.Choice{}), []byte("$1"))
+	same(t, listed(uncommented), []string{"depot all", "settings none", "job none"})
+
+	for name, want := range map[string]string{"depto": `did you mean "depot"`, "busy": "is a view", "heap": "no primary key"} {
+		_, err := starter.Write(db, "hub.db", starter.Choice{Tables: []string{name}})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want %q", name, err, want)
+		}
+	}
 }
 
 func TestGroupsAndCounts(t *testing.T) {
@@ -141,10 +226,12 @@ func TestGroupsAndCounts(t *testing.T) {
 
 func TestNamesThatOnlyTheHubTellsApart(t *testing.T) {
 	columns := []schema.Column{{Name: "id"}, {Name: "ID"}, {Name: "shape", Unusable: "it has no form at nodes"}}
-	file, err := rules.Parse("satchel.yaml", starter.Write(&schema.Database{Tables: []*schema.Table{
+	text, err := starter.Write(&schema.Database{Tables: []*schema.Table{
 		{Name: "t", Namespace: "old", Qualified: true, Columns: columns, Key: []int{0}},
 		{Name: "t", Namespace: "public", Columns: columns, Key: []int{0}},
-	}}, "postgres:///hub"))
+	}}, "postgres:///hub", starter.Choice{All: true})
+	must(t, err)
+	file, err := rules.Parse("satchel.yaml", text)
 	must(t, err)
 	plain, old := file.Tables[0], file.Tables[1]
 	same(t, []string{plain.Name, plain.As.Value, old.Name, old.As.Value, old.Rename[0].Name, old.Rename[0].Value, old.Omit[0].Value},
