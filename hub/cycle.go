@@ -70,38 +70,88 @@ func (c *Cycle) addDown(record *ledger.Cycle) {
 
 // Cycle collects and applies the files that have arrived, distributes what has
 // changed, and delivers it. It waits its turn if another is running.
-func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (Cycle, error) {
+func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (report Cycle, err error) {
 	started := time.Now()
-	report := Cycle{At: h.options.Now()}
+	report.At = h.options.Now()
+	defer func() { report.Duration = time.Since(started) }()
 	boxes, err := h.boxesFor(ctx, options)
-	if err == nil && options.Only != Distribute {
-		err = h.finishSettling(ctx, &report)
+	if err != nil {
+		return report, err
 	}
-	if err == nil && options.Only != Distribute {
-		err = h.applying(ctx, h.db.Share, &report, func(c apply.Config) error {
-			tally, err := h.applyUploads(ctx, c, boxes)
-			report.addUp(tally)
-			return err
-		})
-	}
-	var skipped error
-	if errors.Is(err, inbox.ErrSkipped) {
-		skipped, err = err, nil
+	c := &cycle{Hub: h, CycleOptions: options, boxes: boxes, report: &report, progress: h.track(stepWaiting)}
+	defer func() { c.progress.end(err) }()
+	c.progress.write("")
+	if options.Only != Distribute {
+		err = c.applyHalf(ctx)
 	}
 	if err == nil && options.Only != Apply {
-		err = h.alone(ctx, func() error {
-			c, err := h.distribute(ctx, &report, nil)
-			if err == nil {
-				err = distribute.Deliver(ctx, c, boxes[0])
-			}
-			if err == nil && options.Via != "" {
-				err = distribute.Carry(ctx, h.db, boxes[1], options.For)
-			}
-			return err
-		})
+		err = c.distributeHalf(ctx)
 	}
-	report.Duration = time.Since(started)
-	return report, errors.Join(skipped, err)
+	left := errors.Join(c.skipped, c.undelivered)
+	if err == nil && left != nil {
+		return report, partialError{left}
+	}
+	return report, errors.Join(left, err)
+}
+
+// partialError is that of a cycle which failed for some nodes, and served the others.
+type partialError struct{ error }
+
+func (e partialError) Unwrap() error { return e.error }
+
+const stepWaiting = "waiting for the hub's lock, which another cycle or command holds"
+
+// cycle is one under way.
+type cycle struct {
+	*Hub
+	CycleOptions
+	boxes    []mailbox.Mailbox
+	report   *Cycle
+	progress *progress
+	// skipped and undelivered are failures of some nodes alone.
+	skipped, undelivered error
+}
+
+func (c *cycle) applyHalf(ctx context.Context) error {
+	if err := c.finishSettling(ctx, c.report); err != nil {
+		return err
+	}
+	return c.applying(ctx, c.db.Share, c.report, func(config apply.Config) error {
+		c.progress.enter("applying the nodes' files")
+		before, err := c.readStalls(ctx, Apply)
+		if err != nil {
+			return err
+		}
+		result, err := inbox.Apply(ctx, config, c.boxes, before, c.options.Warn)
+		c.report.addUp(result.Tally)
+		if err != nil && !errors.Is(err, inbox.ErrSkipped) {
+			return err
+		}
+		c.skipped = err
+		return c.recordStalls(ctx, Apply, result.Stalls)
+	})
+}
+
+func (c *cycle) distributeHalf(ctx context.Context) error {
+	c.progress.enter(stepWaiting)
+	return c.alone(ctx, func() error {
+		c.progress.enter("distributing changes")
+		config, err := c.distribute(ctx, c.report, nil)
+		if err != nil {
+			return err
+		}
+		c.progress.enter("delivering to the mailbox")
+		stalls, err := distribute.Deliver(ctx, config, c.boxes[0])
+		if err != nil && !errors.Is(err, distribute.ErrUndelivered) {
+			return err
+		}
+		c.undelivered = err
+		if err := c.recordStalls(ctx, Distribute, stalls); err != nil || c.Via == "" {
+			return err
+		}
+		c.progress.enter("delivering to the carried folder")
+		return distribute.Carry(ctx, c.db, c.boxes[1], c.For)
+	})
 }
 
 // boxesFor checks the options, and returns the mailbox and any carried folder.
@@ -111,7 +161,9 @@ func (h *Hub) boxesFor(ctx context.Context, options CycleOptions) ([]mailbox.Mai
 	} else if len(options.For) > 0 && options.Via == "" {
 		return nil, errors.New("only a carried folder can be limited to some nodes; name one")
 	}
+	var state *ledger.State
 	err := h.read(ctx, func(v *view) error {
+		state = v.state
 		_, err := v.nodes(options.For)
 		return err
 	})
@@ -122,7 +174,7 @@ func (h *Hub) boxesFor(ctx context.Context, options CycleOptions) ([]mailbox.Mai
 	if err != nil || options.Via == "" {
 		return []mailbox.Mailbox{own}, err
 	}
-	carried, err := mailbox.Folder(options.Via)
+	carried, err := mailbox.Carried(options.Via, state.KeyFor, h.options.Warn)
 	return []mailbox.Mailbox{own, carried}, err
 }
 

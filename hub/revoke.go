@@ -91,7 +91,7 @@ func (h *Hub) readDelivered(ctx context.Context, names map[string]bool) error {
 		if err != nil {
 			return err
 		}
-		_, err = inbox.Apply(ctx, h.applyConfig(p, state), []mailbox.Mailbox{someFiles{box, names}}, h.options.Warn)
+		_, err = inbox.Apply(ctx, h.applyConfig(p, state), []mailbox.Mailbox{someFiles{box, names}}, nil, h.options.Warn)
 		return err
 	})
 }

@@ -53,7 +53,7 @@ func (h *Hub) Serve(ctx context.Context, options ServeOptions) error {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
 	s := &service{Hub: h, ServeOptions: options, kicks: make(chan struct{}, 1)}
-	s.handler = h.newHandler(func(string, bool) { s.kick() }, s.observe)
+	s.handler = h.newHandler(func(string, bool) { kick(s.kicks) }, s.observe)
 	if _, err := s.handler.open(ctx); err != nil {
 		return err
 	}
@@ -95,9 +95,9 @@ type service struct {
 	kicks chan struct{}
 }
 
-func (s *service) kick() {
+func kick(kicks chan<- struct{}) {
 	select {
-	case s.kicks <- struct{}{}:
+	case kicks <- struct{}{}:
 	default:
 	}
 }

@@ -2,9 +2,11 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,7 +24,7 @@ const (
 	heartbeat = "@every 1m"
 	// glance is the least time between two looks for changes.
 	glance = 250 * time.Millisecond
-	// The pauses after a failed cycle.
+	// The pauses after a cycle that failed, or left work.
 	firstRetry = time.Second
 	lastRetry  = time.Minute
 )
@@ -42,11 +44,36 @@ func (s *service) runCycles(ctx context.Context) error {
 		defer watching.Wait()
 		watching.Go(func() { s.watch(ctx) })
 	}
-	s.runCycle(ctx)
-	return schedule.Run(ctx, due, options, s.runCycle)
+	return s.runOn(ctx, due, options)
 }
 
-// runCycle tries until one succeeds.
+// runOn runs cycles when they are due, and again with growing pauses while one has left
+// work that another try may get done. Those pauses delay no other cycle.
+func (s *service) runOn(ctx context.Context, due schedule.Schedule, options schedule.Options) error {
+	kicks := s.kicks
+	if options.Kick == nil {
+		kicks = make(chan struct{}, 1)
+		options.Kick = kicks
+	}
+	again := time.AfterFunc(lastRetry, func() { kick(kicks) })
+	defer again.Stop()
+	pause := firstRetry
+	run := func(ctx context.Context) {
+		again.Stop()
+		s.runCycle(ctx)
+		stalls, err := s.readStalls(ctx, Apply, Distribute)
+		if err == nil && !slices.ContainsFunc(stalls, func(s ledger.Stall) bool { return s.Reason.Passes() }) {
+			pause = firstRetry
+			return
+		}
+		again.Reset(pause)
+		pause = min(2*pause, lastRetry)
+	}
+	run(ctx)
+	return schedule.Run(ctx, due, options, run)
+}
+
+// runCycle tries until one succeeds, at least for some nodes.
 func (s *service) runCycle(ctx context.Context) {
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
 		cycle, err := s.RunCycle(ctx, CycleOptions{}, s.HookOutput)
@@ -54,15 +81,19 @@ func (s *service) runCycle(ctx context.Context) {
 			return
 		}
 		wait := pause/2 + rand.N(pause/2)
-		if err == nil {
+		partial := errors.As(err, new(partialError))
+		switch {
+		case err == nil:
 			s.logCycle(ctx, cycle)
-		} else {
+		case partial:
+			s.Logger.Error("cycle failed for some nodes", "error", err)
+		default:
 			s.Logger.Error("cycle failed", "error", err, "retry_in", wait.Round(time.Millisecond))
 		}
 		if s.OnCycle != nil {
 			s.OnCycle(cycle, err)
 		}
-		if err == nil || !sleep(ctx, wait) {
+		if err == nil || partial || !sleep(ctx, wait) {
 			return
 		}
 	}
@@ -103,7 +134,7 @@ func (s *service) watch(ctx context.Context) {
 		}
 		// A cycle will say what is wrong, or mend it.
 		if found || err != nil && !l.failing {
-			s.kick()
+			kick(s.kicks)
 		}
 		l.failing, pause = err != nil, min(20*time.Since(began), 5*time.Second)
 	}

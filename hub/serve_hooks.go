@@ -14,7 +14,7 @@ import (
 // fails there is no cycle. The second runs after a cycle that failed, too.
 func (h *Hub) RunCycle(ctx context.Context, options CycleOptions, hookOutput io.Writer) (Cycle, error) {
 	facts := map[string]string{"SATCHEL_HOOK": "before_cycle", "SATCHEL_ONLY": string(options.Only), "SATCHEL_VIA": options.Via}
-	if err := hook.Run(ctx, h.rules.BeforeCycle, facts, hookOutput); err != nil {
+	if err := h.runHook(ctx, h.rules.BeforeCycle, facts, hookOutput); err != nil {
 		return Cycle{At: h.options.Now()}, fmt.Errorf("the cycle was skipped, as before_cycle failed: %w", err)
 	}
 	cycle, err := h.Cycle(ctx, options)
@@ -28,8 +28,14 @@ func (h *Hub) RunCycle(ctx context.Context, options CycleOptions, hookOutput io.
 		facts["SATCHEL_ERROR"] = err.Error()
 	}
 	// It may have to undo what before_cycle did, so it runs even if ctx has ended.
-	if failed := hook.Run(context.WithoutCancel(ctx), h.rules.AfterCycle, facts, hookOutput); failed != nil {
+	if failed := h.runHook(context.WithoutCancel(ctx), h.rules.AfterCycle, facts, hookOutput); failed != nil {
 		err = errors.Join(err, fmt.Errorf("after_cycle failed: %w", failed))
 	}
 	return cycle, err
+}
+
+// runHook leaves a mark only if the hook takes long, since it may be what mounts the mailbox.
+func (h *Hub) runHook(ctx context.Context, command string, facts map[string]string, output io.Writer) error {
+	defer h.track("running " + facts["SATCHEL_HOOK"]).end(nil)
+	return hook.Run(ctx, command, facts, output)
 }

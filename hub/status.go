@@ -29,6 +29,8 @@ type Status struct {
 	Held    int    `json:"held_rejects"`
 	// Drift says how the hub's schema has changed so that cycles must stop, if it has.
 	Drift string `json:"drift,omitempty"`
+	// Stalled is set while a cycle hangs, in any process.
+	Stalled *Stall `json:"stalled,omitempty"`
 	// RulesChanged is set if satchel.yaml has been edited since Setup.
 	RulesChanged bool `json:"rules_changed"`
 	// KeysLeft has, by table, how many keys have not been leased.
@@ -67,8 +69,8 @@ type Node struct {
 	Release string `json:"release"`
 	// Behind is set if its Satchel is older than the hub's.
 	Behind bool `json:"behind"`
-	// Unreadable says why its work waits, if that needs a later Satchel at the hub.
-	Unreadable string `json:"unreadable,omitempty"`
+	// Stalls say why work from it or for it waits, as the last cycle found.
+	Stalls []Stall `json:"stalls,omitempty"`
 	// Keys is the fewest that it had in hand for any table, if it has said.
 	Keys *int64 `json:"keys"`
 	// Refresh is set while it waits for all its rows anew.
@@ -131,12 +133,21 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 		return status, err
 	}
 	waiting, err := box.List(ctx, mailbox.UpFolder)
+	if err != nil {
+		return status, err
+	}
 	for _, entry := range waiting {
 		if from, at, ok := mailbox.Parse(entry.Name); ok && at.Number > 0 && byName[from.Node] != nil {
 			byName[from.Node].Backlog++
 			byName[from.Node].BytesUp += entry.Size
 		}
 	}
+	for _, n := range byName {
+		if n.PausedBy != 0 && n.Backlog > 0 {
+			n.Stalls = append(n.Stalls, pausedByReject(n.PausedBy))
+		}
+	}
+	status.Stalled, err = hangingCycle(ctx, box, h.options.Now())
 	return status, err
 }
 
@@ -191,7 +202,7 @@ func describeNodes(v *view) ([]Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	unreadable, err := v.unreadable()
+	stalls, err := describeStalls(v, nodes)
 	if err != nil {
 		return nil, err
 	}
@@ -214,7 +225,7 @@ func describeNodes(v *view) ([]Node, error) {
 		} else if n.State == ledger.Active && n.Ticket != nil && n.Ticket.Joiner == nil {
 			d.State = "invited"
 		}
-		d.Unreadable = unreadable[n.Name]
+		d.Stalls = stalls[n.Name]
 		if i := latest[n.ID]; i != nil {
 			d.describeRelease(i)
 			d.LastContact, d.Cycle, d.Transactions, d.Schema, d.Keys, d.Refresh = i.Heard, i.Acked.Number, i.Txs, i.Schema, i.Keys, i.Detached()

@@ -112,7 +112,7 @@ func TestTheHubLeavesAnUploadThatItDoesNotUnderstand(t *testing.T) {
 			rewrite(f, path, `"lineSpeed":{"Down":9600}`)
 			f.Cycle()
 			f.HQ.Expect(newNotes, "goes on", "goes on", "waits")
-			if why := statusOf(f, "a").Unreadable; why != "" {
+			if why := statusOf(f, "a").Stalls; why != nil {
 				t.Error(why)
 			}
 		})

@@ -39,6 +39,10 @@ func decodeBlock(parts sections, budget int) ([]Change, error) {
 	if (b.pos+7)/8 != uint64(len(b.buf)) || len(b.text) > 0 || len(b.blobs) > 0 {
 		b.fail(errMalformed)
 	}
+	// Text that no value uses would stay in memory with those that share it, and weigh nothing.
+	if len(parts[1]) > b.weight {
+		b.fail(errMalformed)
+	}
 	if b.err != nil {
 		return nil, b.err
 	}

@@ -4,8 +4,21 @@ import (
 	"bytes"
 	"errors"
 	"reflect"
+	"runtime"
 	"testing"
 )
+
+// withinMemory fails the test if work allocates more than limit, and the buffers of any reading.
+func withinMemory(t *testing.T, limit int, work func()) {
+	const buffers = 16 << 20
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	work()
+	runtime.ReadMemStats(&after)
+	if used := int(after.TotalAlloc - before.TotalAlloc); used > limit+buffers {
+		t.Errorf("decoding took %d bytes, and may take %d", used, limit+buffers)
+	}
+}
 
 // FuzzRead plays a node with a valid key, below the seal and below zstd.
 // Whatever is accepted must survive being passed on.
@@ -19,7 +32,10 @@ func FuzzRead(f *testing.F) {
 		f.Add(parts[0], parts[1], parts[2])
 	}
 	f.Fuzz(func(t *testing.T, numbers, text, blobs []byte) {
-		changes, err := decodeBlock(sections{numbers, text, blobs}, 1<<18)
+		const budget = 1 << 18
+		var changes []Change
+		var err error
+		withinMemory(t, 16*budget+2*len(text), func() { changes, err = decodeBlock(sections{numbers, text, blobs}, budget) })
 		if errors.Is(err, ErrNewer) {
 			return
 		}
@@ -46,7 +62,7 @@ func FuzzPlaintext(f *testing.F) {
 			if again, err := readHeader(bytes.NewReader(headerBytes(h)), h.Address); err != nil || !reflect.DeepEqual(again, h) {
 				t.Fatalf("the header does not survive being written again: %v", err)
 			}
-			_, err = decode(r)
+			withinMemory(t, 16*MaxExpansion*len(plaintext), func() { _, err = decode(r) })
 		}
 		if err != nil && !errors.Is(err, ErrNewer) {
 			wantDamaged(t, err, "refused plaintext")

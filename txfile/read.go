@@ -73,5 +73,9 @@ func readBlock(r io.Reader, length uint64) ([]Change, error) {
 	if len(bytes.TrimLeft(rest.Bytes(), "\x00")) > 0 {
 		return nil, errMalformed
 	}
+	// Blobs share their section's memory, and must not keep a padded block alive.
+	if len(parts[2]) < len(block)/2 {
+		parts[2] = bytes.Clone(parts[2])
+	}
 	return decodeBlock(parts, int(budget))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/comms/server"
 	"github.com/satchel/satchel/internal/console"
 	"github.com/satchel/satchel/internal/monitor"
 )
@@ -124,17 +125,18 @@ func onLoopback(listener net.Listener) bool { return listener.Addr().(*net.TCPAd
 
 // serveUntil serves until ctx ends, and then gives the requests under way a moment to finish.
 func serveUntil(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+	web := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn)}
-	defer server.Close()
+	server.LimitStrangers(web)
+	defer web.Close()
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- web.Serve(listener) }()
 	select {
 	case err := <-failed:
 		log.Error("stopped serving", "address", listener.Addr().String(), "error", err)
 	case <-ctx.Done():
 		grace, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 		defer cancel()
-		_ = server.Shutdown(grace) // Close ends what is left
+		_ = web.Shutdown(grace) // Close ends what is left
 	}
 }

@@ -60,7 +60,7 @@ func printFleet(c *call, status hub.Status, tables []hub.Table) {
 		if n.Behind {
 			behind = append(behind, n.Name)
 		}
-		if notes = append(notes, nodeNotes(n)...); n.State == "active" {
+		if notes = append(notes, nodeNotes(n)...); n.State == "active" && len(n.Stalls) == 0 {
 			backlog += n.Backlog
 		}
 	}
@@ -78,6 +78,9 @@ func printFleet(c *call, status hub.Status, tables []hub.Table) {
 	}
 	if status.Drift != "" {
 		notes = append(notes, strings.Split("Cycles are stopped: "+status.Drift, "\n")...)
+	}
+	if stall := status.Stalled; stall != nil {
+		notes = append(notes, fmt.Sprintf("A cycle that began %s hangs: %s.", ago(stall.Since), stall.Cause), "  "+stall.Advice)
 	}
 	if status.RulesChanged {
 		notes = append(notes, c.rulesChanged()+".")
@@ -119,11 +122,12 @@ func openAndHeld(open, held int) string {
 // nodeNotes has what is too rare, or too long, for a column.
 func nodeNotes(n hub.Node) (notes []string) {
 	add := func(format string, args ...any) { notes = append(notes, n.Name+fmt.Sprintf(format, args...)) }
-	if n.PausedBy != 0 {
+	if n.PausedBy != 0 && n.Backlog == 0 { // else it is among the stalls
 		add(" is paused until reject %d is closed.", n.PausedBy)
 	}
-	if n.Unreadable != "" {
-		add(" has work that waits: %s.", n.Unreadable)
+	for _, stall := range n.Stalls {
+		add(" has work that waits: %s.", stall.Cause)
+		notes = append(notes, "  "+stall.Advice)
 	}
 	if n.Refresh && n.State != "invited" {
 		add(" waits for all its rows anew.")

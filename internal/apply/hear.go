@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -88,6 +89,9 @@ func (in *intake) hear() (next bool, err error) {
 	if revocation := in.node.Revocation(ledger.KeyID(i.ID)); revocation != nil {
 		return false, in.keepRevoked(revocation)
 	}
+	if err := in.checkResends(); err != nil {
+		return false, err
+	}
 	note, early := u.Position.Number == 0, u.Position.Number > i.Up.Number+1
 	if early && i.Early.Number >= u.Position.Number && i.Early.Number > i.Up.Number && !i.Dormant {
 		if in.Now().Sub(i.Heard) > in.Retain {
@@ -95,7 +99,7 @@ func (in *intake) hear() (next bool, err error) {
 		}
 		// The node may be waiting for the hub's word that a file is missing, and send no note.
 		i.Lacking = i.Last != i.Acked
-		return false, ErrWait
+		return false, in.missingFile()
 	}
 	next = u.Position.Number == i.Up.Number+1 && u.Previous == i.Up &&
 		(i.Partial == u.Position || i.Partial.Number == 0 && (u.Txs == i.Txs || i.Up.Number == 0 && u.Txs < math.MaxInt64/2))
@@ -115,7 +119,7 @@ func (in *intake) hear() (next bool, err error) {
 		}
 	}
 	if u.Ack == i.Acked {
-		i.Schema, i.Wants = u.Schema, u.Up.Wants
+		i.Schema, i.Wants = u.Schema, in.knownWants()
 		if i.Owed = i.Owed || len(i.Wants) > 0; u.Up.Keys != nil {
 			i.Keys = u.Up.Keys
 		}
@@ -128,9 +132,24 @@ func (in *intake) hear() (next bool, err error) {
 	i.Lacking = i.Last != i.Acked
 	if early {
 		i.Early = u.Position
-		return false, ErrWait
+		return false, in.missingFile()
 	}
-	return next, nil
+	if !next {
+		return false, nil
+	}
+	return true, in.checkTurn()
+}
+
+// knownWants keeps a node's last Want for each table that exists.
+func (in *intake) knownWants() (wants []protocol.Want) {
+	seen := map[txfile.TableID]bool{}
+	for _, want := range slices.Backward(in.upload.Up.Wants) {
+		if in.tables[want.Table] != nil && !seen[want.Table] {
+			wants = append(wants, want)
+			seen[want.Table] = true
+		}
+	}
+	return wants
 }
 
 // recordRelease takes in which Satchel wrote the upload. The node is owed an answer
@@ -240,7 +259,7 @@ func (in *intake) compare(tx *Transaction) (repeat bool, doubt *failure, err err
 		doubt = &failure{kind: rejects.Fork, message: cause, cause: cause}
 	}
 	if in.place(tx); doubt == nil && in.outlived(tx) {
-		const cause = "the node was restored or copied, and this may use keys that were renumbered more than `retain` ago"
+		const cause = "the node was restored or copied, and this may use keys that were renumbered or discarded more than `retain` ago"
 		doubt = &failure{kind: rejects.Fork, message: cause, cause: cause}
 	}
 	return repeat, doubt, nil

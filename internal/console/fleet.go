@@ -19,9 +19,12 @@ type nodeRow struct {
 	OldSchema bool
 }
 
+// Stalled reports whether work from the node or for it stands still.
+func (n *nodeRow) Stalled() bool { return n.State != "revoked" && len(n.Stalls) > 0 }
+
 // rank puts first the nodes that most need a look.
 func (n *nodeRow) rank() int {
-	return slices.Index([]bool{n.Overdue, n.State != "revoked" && (n.LowKeys || n.Fork || n.Open > 0), n.State != "revoked", true}, true)
+	return slices.Index([]bool{n.Overdue, n.State != "revoked" && (n.Stalled() || n.LowKeys || n.Fork || n.Open > 0), n.State != "revoked", true}, true)
 }
 
 func nodeRows(r *monitor.Report) []*nodeRow {
@@ -59,6 +62,8 @@ func (n *nodeRow) is(view string) bool {
 		return n.Fork
 	case monitor.Rejects:
 		return n.Open > 0
+	case monitor.Stalled:
+		return n.Stalled()
 	}
 	return view == "" || view == n.State
 }
@@ -130,7 +135,7 @@ func (v *visit) node() error {
 	}
 	page := nodePage{nodeRow: rows[at], Report: report, Rejects: pageOf(v, "page", perPage, unclosed)}
 	for _, c := range report.Conditions {
-		if c.Kind != monitor.Rejects && page.is(string(c.Kind)) {
+		if c.Kind != monitor.Rejects && c.Kind != monitor.Stalled && page.is(string(c.Kind)) {
 			page.Conditions = append(page.Conditions, c)
 		}
 	}

@@ -23,6 +23,10 @@ const (
 	// file maxRejectBytes. The hub's own is whole.
 	maxChanges     = 1 << 20
 	maxRejectBytes = 4 << 20
+	// Once the notices of rejects in one file take maxRejectNotices, the rest go without their texts.
+	maxRejectNotices = 8 << 20
+	// noticeBytes is what a notice takes beside its texts.
+	noticeBytes = 64
 )
 
 // queueCalls turns the requests in the snapshot into notices, so that each
@@ -92,9 +96,9 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 			r.Told = min(r.Told, n.ID-1)
 			continue
 		case n.Result != nil:
-			size += 2 * len(n.Result.Result)
+			size += noticeBytes + 2*len(n.Result.Result)
 		case n.Call != nil:
-			size += 2 * len(n.Call.Args)
+			size += noticeBytes + 2*len(n.Call.Args)
 		}
 		told = append(told, n.Notice)
 	}
@@ -105,7 +109,7 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 		return told, nil
 	}
 	found, err := cy.ledger.Rejects(filter)
-	budget := maxRejectBytes
+	budget, room := maxRejectBytes, maxRejectNotices
 	for i := 0; err == nil && i < len(found); i++ {
 		reject := found[i]
 		if ledger.KeyID(txfile.Incarnation(reject.Writer.Incarnation)) != node.KeyID {
@@ -118,7 +122,12 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 		if !reject.Apart && sharer.Saw(rejects.Mark{Incarnation: reject.Writer.Incarnation, Tx: reject.Writer.Tx}) {
 			notice.Tx, notice.Until = reject.Writer.Tx, reject.Until
 		}
-		notice.Changes, err = changesJSON(cy.Plan.Node, cy.ledger.RejectChanges(reject.ID), min(budget, maxChanges))
+		if room > 0 {
+			notice.Changes, err = changesJSON(cy.Plan.Node, cy.ledger.RejectChanges(reject.ID), min(budget, maxChanges))
+			room -= len(protocol.Encode(notice))
+		} else {
+			notice.Label, notice.Message, notice.Changes = "", "", fmt.Sprintf(`[{"more":%d}]`, reject.Changes)
+		}
 		budget, told = max(budget-len(notice.Changes), 1024), append(told, protocol.Notice{Reject: notice})
 	}
 	return told, err
@@ -129,7 +138,7 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 func changesJSON(s *schema.Node, changes ledger.Changes, budget int) (string, error) {
 	items, more := []map[string]any{}, 0
 	err := txfile.Each(changes, func(c txfile.Change) error {
-		if budget -= value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New); budget < 0 {
+		if budget -= 8 + value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New); budget < 0 {
 			more++
 			budget = math.MinInt / 2
 		} else {

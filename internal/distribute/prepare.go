@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
@@ -33,7 +34,7 @@ func prepare(ctx context.Context, c Config) error {
 	if u.state, err = u.ledger.State(); err != nil {
 		return err
 	}
-	if err := steps.Run(u.purge, u.skipLeases, u.renewBlocks, u.fillQueries); err != nil || !u.wrote {
+	if err := steps.Run(u.purge, u.purgeRejects, u.countResends, u.skipLeases, u.renewBlocks, u.fillQueries); err != nil || !u.wrote {
 		return err
 	}
 	return steps.Run(func() error { return u.ledger.SaveState(u.state) }, tx.Commit)
@@ -69,6 +70,46 @@ func (u *upkeep) purge() error {
 		return err
 	}
 	return u.ledger.Purge(horizon, before)
+}
+
+// keepClosed is how long a closed reject is kept, unless `retain` is longer.
+const keepClosed = 90 * 24 * time.Hour
+
+// purgeRejects drops old closed rejects, as often as the mailbox is swept.
+func (u *upkeep) purgeRejects() error {
+	if !sweepDue(u.state, u.Now()) {
+		return nil
+	}
+	purged, err := u.ledger.PurgeRejects(u.Now().Add(-max(keepClosed, u.Retain)))
+	u.wrote = u.wrote || purged
+	return err
+}
+
+// countResends charges the nodes whose rows this cycle will read, to send or to compare.
+func (u *upkeep) countResends() error {
+	due, err := u.ledger.DueIncarnations()
+	if err != nil {
+		return err
+	}
+	for _, i := range due {
+		compares := !i.Detached() && (i.Verify || len(i.Next.Reloads) > 0)
+		if !i.Refreshing() && !compares {
+			continue
+		}
+		node, err := u.ledger.Node(i.Name)
+		if err != nil {
+			return err
+		}
+		if node.State == ledger.Paused {
+			continue
+		}
+		node.Resends.Add(u.Now())
+		if err := u.ledger.SaveNode(node); err != nil {
+			return err
+		}
+		u.wrote = true
+	}
+	return nil
 }
 
 // skipLeases passes over the keys that the hub may have leased, or used itself,

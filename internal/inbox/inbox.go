@@ -26,20 +26,30 @@ var ErrSkipped = errors.New("its node's work waits, and other nodes go on")
 // filesPerWriter is the fewest that are worth a connection of their own.
 const filesPerWriter = 8
 
-// Apply applies the files in the mailboxes, and removes those that are done
-// with. A file that cannot be used is a warning, and stops no other. So is work that
-// waits for a lock, as an *apply.StalledError; ErrSkipped comes with one for each node too.
-func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, warn func(error)) (total ledger.Tally, err error) {
+// Result is what Apply did, and why it left the rest.
+type Result struct {
+	ledger.Tally
+	// Stalls is complete unless Apply failed with another error than ErrSkipped.
+	Stalls []ledger.Stall
+}
+
+// Apply applies the files in the mailboxes, and removes those that are done with. A file
+// that cannot be used is a warning, and stops no other. So is work that waits for a lock.
+// before has the Stalls of the last call, whose files are not read again without need.
+func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, before []ledger.Stall,
+	warn func(error),
+) (total Result, err error) {
 	files, err := collect(ctx, boxes)
 	if err != nil {
 		return total, err
 	}
+	slow := recall(files, before)
 	var mutex sync.Mutex
 	var skipped []error
 	runAll := func(shares [][]*file) (again []*file, err error) {
 		var group errgroup.Group
 		for _, share := range shares {
-			r := &run{ctx: ctx, session: apply.NewSession(ctx, c), files: share, spent: map[*file]bool{}, beside: len(shares) > 1}
+			r := &run{ctx: ctx, session: apply.NewSession(ctx, c), files: share, slow: slow, beside: len(shares) > 1}
 			r.warn = func(err error) {
 				mutex.Lock()
 				defer mutex.Unlock()
@@ -56,11 +66,14 @@ func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, warn fu
 					return nil
 				}
 				for _, stalled := range r.stalled {
+					stall := ledger.Stall{Node: stalled.Node, Reason: ledger.StallFault, Cause: stalled.Error()}
 					if met(stalled) {
+						stall.Reason = ledger.StallLocked
 						warn(stalled)
 					} else {
 						skipped = append(skipped, stalled)
 					}
+					total.Stalls = append(total.Stalls, stall)
 				}
 				return err
 			}
@@ -76,6 +89,7 @@ func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, warn fu
 	if err == nil && len(again) > 0 {
 		_, err = runAll([][]*file{again})
 	}
+	total.Stalls = stallsOf(files, total.Stalls)
 	if err == nil && len(skipped) > 0 {
 		err = fmt.Errorf("%w; %w", errors.Join(skipped...), ErrSkipped)
 	}
@@ -111,5 +125,8 @@ func collect(ctx context.Context, boxes []mailbox.Mailbox) (files []*file, err e
 	slices.SortStableFunc(files, func(a, b *file) int {
 		return cmp.Or(strings.Compare(a.from.Node, b.from.Node), cmp.Compare(a.from.Incarnation, b.from.Incarnation), cmp.Compare(turn(a), turn(b)))
 	})
+	for i, f := range files {
+		f.last = i+1 == len(files) || files[i+1].from != f.from || files[i+1].position.Number == 0
+	}
 	return files, nil
 }

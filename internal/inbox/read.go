@@ -2,7 +2,6 @@ package inbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -24,22 +23,20 @@ const (
 	inMemory = 4 << 20
 )
 
-// NewerError says that an upload needs a later Satchel. The file waits in its
-// mailbox, and the node's later files behind it.
-type NewerError struct {
-	Node string
-	Err  error
-}
-
-func (e *NewerError) Error() string { return e.Err.Error() }
-func (e *NewerError) Unwrap() error { return e.Err }
-
 // file is an upload in a mailbox.
 type file struct {
 	box mailbox.Mailbox
 	mailbox.Entry
+	// from and position are by its name, which is only a hint.
 	from     txfile.Address
 	position txfile.Position
+	// last is set for a note, and for the last other file of a chain.
+	last bool
+	// unusable is why an earlier cycle could not use it, if one could not.
+	unusable *ledger.Stall
+	// stall is why this cycle leaves it, and blocks is set if the rest of its chain must wait too.
+	stall  *ledger.Stall
+	blocks bool
 }
 
 // open gives a file's header and changes.
@@ -61,14 +58,36 @@ func (f *file) open(ctx context.Context, state *ledger.State, use func(txfile.He
 	return use(header, body)
 }
 
-// read checks a whole file, so that nothing from a damaged one is applied. A
-// small one stays in memory, and a large one is read again.
+// readHeader returns an upload without its Groups. After an error, the upload has its
+// header if that is authentic.
+func (f *file) readHeader(ctx context.Context, state *ledger.State) (*apply.Upload, error) {
+	u := &apply.Upload{Size: f.Size}
+	err := f.open(ctx, state, func(header txfile.Header, _ io.Reader) error {
+		u.Header = header
+		return protocol.Decode(header.Control, &u.Up)
+	})
+	return u, err
+}
+
+// sameAs fails unless the file still has the header that it had.
+func (f *file) sameAs(was, is txfile.Header) error {
+	if is.Address != was.Address || is.Position != was.Position {
+		return fmt.Errorf("%s was replaced while it was read: %w", f.Name, os.ErrNotExist)
+	}
+	return nil
+}
+
+// read is readHeader with Groups. It checks the whole file, so that nothing from a damaged
+// one is applied. A small one stays in memory, and a large one is read again.
 func (f *file) read(ctx context.Context, state *ledger.State) (*apply.Upload, error) {
 	u := &apply.Upload{Size: f.Size}
 	var blocks [][]txfile.Change
 	size := 0
 	err := f.open(ctx, state, func(header txfile.Header, body io.Reader) error {
 		u.Header = header
+		if err := protocol.Decode(header.Control, &u.Up); err != nil {
+			return err
+		}
 		for block, err := range txfile.Read(body) {
 			if err != nil {
 				return err
@@ -88,10 +107,10 @@ func (f *file) read(ctx context.Context, state *ledger.State) (*apply.Upload, er
 				blocks = nil
 			}
 		}
-		return protocol.Decode(header.Control, &u.Up)
+		return nil
 	})
-	if errors.Is(err, txfile.ErrNewer) {
-		return nil, &NewerError{Node: f.from.Node, Err: err}
+	if err != nil {
+		return u, err
 	}
 	u.Groups = groups(func(yield func([]txfile.Change, error) bool) {
 		if size <= inMemory {
@@ -103,8 +122,8 @@ func (f *file) read(ctx context.Context, state *ledger.State) (*apply.Upload, er
 			return
 		}
 		err := f.open(ctx, state, func(header txfile.Header, body io.Reader) error {
-			if header.Address != u.Address || header.Position != u.Position {
-				return fmt.Errorf("%s was replaced while it was read: %w", f.Name, os.ErrNotExist)
+			if err := f.sameAs(u.Header, header); err != nil {
+				return err
 			}
 			txfile.Read(body)(yield)
 			return nil
@@ -113,11 +132,15 @@ func (f *file) read(ctx context.Context, state *ledger.State) (*apply.Upload, er
 			yield(nil, err)
 		}
 	})
-	return u, err
+	return u, nil
 }
 
 func sizeOf(c txfile.Change) int {
-	return 128 + value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New)
+	size := 128 + 2*len(c.Columns) + value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New)
+	if c.Tx != nil {
+		size += len(c.Tx.Label)
+	}
+	return size
 }
 
 // groups cuts changes into transactions. A group is valid until the next is asked for.
@@ -155,6 +178,7 @@ type grouper struct {
 func (g *grouper) add(c txfile.Change) error {
 	g.changes++
 	if c.Op == txfile.Begin {
+		g.size += len(c.Tx.Label)
 		g.group, g.memory = append(g.group, &apply.Transaction{Tx: *c.Tx}), g.memory[len(g.memory):]
 		return nil
 	}

@@ -1,10 +1,12 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync/atomic"
 
 	"github.com/satchel/satchel/internal/apply"
 	"github.com/satchel/satchel/internal/ledger"
@@ -24,6 +26,11 @@ type run struct {
 	// spent has the files that are needed no more, once the session has finished.
 	spent   map[*file]bool
 	stalled []*apply.StalledError
+	// accounts has each node's, and slow is shared with the other runs.
+	accounts map[string]*account
+	slow     *slowNodes
+	// unreachable counts the files that the mailbox did not give.
+	unreachable atomic.Int32
 	// readings gives the files from the one at next on, until stopReading.
 	readings    <-chan reading
 	next        int
@@ -34,9 +41,12 @@ type run struct {
 // that another has locked.
 const filesPerCommit = 32
 
+// maxUnreachable is how many files may each keep a run waiting for the mailbox.
+const maxUnreachable = 3
+
 func (r *run) all() (err error) {
 	defer r.session.Close()
-	r.stopReading = func() {}
+	r.spent, r.accounts, r.stopReading = map[*file]bool{}, map[string]*account{}, func() {}
 	defer func() { r.stopReading() }()
 	jobs, perCommit := make([]apply.Job, len(r.files)), len(r.files)
 	for i := range jobs {
@@ -67,25 +77,29 @@ type reading struct {
 	err    error
 }
 
-// read returns one of the run's files, and decodes the next ones while that is applied.
-func (r *run) read(index int) reading {
+// readAhead returns one of the run's files, and decodes the next ones while that is
+// applied. It reads none of a slow node.
+func (r *run) readAhead(index int) reading {
 	if r.readings == nil || index != r.next {
 		r.stopReading()
 		ctx, stop := context.WithCancel(r.ctx)
-		r.readings, r.stopReading = readAhead(ctx, r.session.State, r.files[index:]), stop
+		r.readings, r.stopReading = r.readAll(ctx, r.files[index:]), stop
 	}
 	r.next = index + 1
 	return <-r.readings
 }
 
-func readAhead(ctx context.Context, state *ledger.State, files []*file) <-chan reading {
+func (r *run) readAll(ctx context.Context, files []*file) <-chan reading {
 	readings := make(chan reading, 2)
 	go func() {
 		defer close(readings)
 		for _, f := range files {
-			upload, err := f.read(ctx, state)
+			var next reading
+			if !r.slow.has(f.from.Node) && r.unreachable.Load() < maxUnreachable {
+				next.upload, next.err = f.read(ctx, r.session.State)
+			}
 			select {
-			case readings <- reading{upload, err}:
+			case readings <- next:
 			case <-ctx.Done():
 				return
 			}
@@ -102,34 +116,120 @@ type job struct {
 
 func (j job) Node() string { return j.files[j.index].from.Node }
 
-func (j job) Undone() { delete(j.spent, j.files[j.index]) }
+func (j job) account() *account {
+	if j.accounts[j.Node()] == nil {
+		j.accounts[j.Node()] = &account{}
+	}
+	return j.accounts[j.Node()]
+}
+
+func (j job) Undone() {
+	delete(j.spent, j.files[j.index])
+	j.account().forget(j.files[j.index])
+}
 
 func (j job) Do(session *apply.Session, caution *apply.Caution) error {
-	f, read := j.files[j.index], j.read(j.index)
+	f, account := j.files[j.index], j.account()
+	began := session.Now()
+	defer func() { account.took += session.Now().Sub(began) }()
+	read := j.readAhead(j.index)
 	if err := j.ctx.Err(); err != nil {
 		return err
 	}
-	name := value.Printable(f.Name)
-	switch err := read.err; {
-	case errors.Is(err, fs.ErrNotExist): // another process has taken it
+	account.forget(f)
+	switch {
+	case account.passesOver(f):
+	case f.unusable != nil:
+		j.warn(errors.New(f.unusable.Cause))
+		j.leave(*f.unusable, false)
+	case j.unreachable.Load() >= maxUnreachable:
+		j.leave(ledger.Stall{Node: j.Node(), Reason: ledger.StallFault, Cause: mailbox.ErrUnreachable.Error()}, true)
+	case account.took > nodeShare:
+		if !f.last {
+			j.warn(fmt.Errorf("%s has had its share of this cycle, and its other files wait for the next", j.Node()))
+		}
+		j.leave(ledger.Stall{Node: j.Node(), Reason: ledger.StallBusy}, true)
+	case j.slow.has(j.Node()):
+		return j.takeByHeader(caution)
+	case read.err != nil:
+		j.unread(read.upload, read.err)
+	default:
+		return j.conclude(read.upload, session.Take(read.upload, caution))
+	}
+	return nil
+}
+
+// takeByHeader reads the body of the file only if its transactions are asked for.
+func (j job) takeByHeader(caution *apply.Caution) error {
+	f, state := j.files[j.index], j.session.State
+	upload, unread := f.readHeader(j.ctx, state)
+	if unread != nil {
+		j.unread(upload, unread)
 		return nil
+	}
+	upload.Groups = func(yield func([]*apply.Transaction, error) bool) {
+		var whole *apply.Upload
+		whole, unread = f.read(j.ctx, state)
+		if unread == nil {
+			unread = f.sameAs(upload.Header, whole.Header)
+		}
+		if unread != nil {
+			yield(nil, apply.ErrWait)
+			return
+		}
+		whole.Groups(yield)
+	}
+	err := j.session.Take(upload, caution)
+	if unread != nil && errors.Is(err, apply.ErrWait) {
+		j.unread(upload, unread)
+		return nil
+	}
+	return j.conclude(upload, err)
+}
+
+// unread deals with a file that could not be read.
+func (j job) unread(upload *apply.Upload, err error) {
+	f := j.files[j.index]
+	name := value.Printable(f.Name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist): // another process has taken it
 	case errors.Is(err, txfile.ErrDamaged):
 		j.warn(fmt.Errorf("%s: %w", name, err))
 		j.spent[f] = true // once it is missing, its node offers it again
-		return nil
-	case err != nil:
+	case errors.Is(err, txfile.ErrForeign):
 		j.warn(fmt.Errorf("%s: %w", name, err))
-		return nil
+	default:
+		if errors.Is(err, mailbox.ErrUnreachable) {
+			j.unreachable.Add(1)
+		}
+		stall := unusable(f, cmp.Or(upload.Node, f.from.Node), name, err)
+		j.warn(errors.New(stall.Cause))
+		j.leave(stall, false)
 	}
-	switch err := session.Take(read.upload, caution); {
-	case errors.Is(err, apply.ErrWait), errors.Is(err, apply.ErrClaimed):
+}
+
+// conclude deals with what the session made of a file.
+func (j job) conclude(upload *apply.Upload, err error) error {
+	f := j.files[j.index]
+	switch {
+	case errors.Is(err, apply.ErrClaimed):
+	case errors.Is(err, apply.ErrWait):
+		j.leave(waiting(upload.Node, err), mailbox.Name(upload.Address, upload.Position) == f.Name)
 	case errors.Is(err, apply.ErrRefused):
-		j.warn(fmt.Errorf("%s: %w", name, err))
+		j.warn(fmt.Errorf("%s: %w", value.Printable(f.Name), err))
 		j.spent[f] = true
 	case err != nil:
-		return fmt.Errorf("apply %s: %w", name, err)
+		return fmt.Errorf("apply %s: %w", value.Printable(f.Name), err)
 	default:
 		j.spent[f] = true
 	}
 	return nil
+}
+
+// leave records why the file stays in the mailbox.
+func (j job) leave(stall ledger.Stall, blocks bool) {
+	f, account := j.files[j.index], j.account()
+	f.stall, f.blocks = &stall, blocks
+	account.left = append(account.left, f)
+	j.slow.add(j.Node())
 }

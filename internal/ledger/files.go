@@ -100,14 +100,16 @@ func (l Ledger) waiting(where string, args ...any) (files []Waiting, err error) 
 	return files, err
 }
 
-// File returns the content of a waiting file, and the names of its segments.
-func (l Ledger) File(w Waiting) (content []byte, segments []string, err error) {
+// File returns the content of a waiting file.
+func (l Ledger) File(w Waiting) (content []byte, err error) {
 	err = l.Query("SELECT content FROM satchel_files WHERE node = ? AND incarnation = ? AND cycle = ?",
 		func(row []any) error { content = row[0].([]byte); return nil }, w.Node, int64(w.Incarnation), w.Cycle)
-	if err == nil {
-		segments, err = l.texts("SELECT segment FROM satchel_segment_uses WHERE file = ?", w.Name)
-	}
-	return content, segments, err
+	return content, err
+}
+
+// SegmentsOf returns the names of a waiting file's segments.
+func (l Ledger) SegmentsOf(w Waiting) ([]string, error) {
+	return l.texts("SELECT segment FROM satchel_segment_uses WHERE file = ?", w.Name)
 }
 
 // MarkDelivered records that every file has been put in the mailbox, but for
@@ -115,6 +117,12 @@ func (l Ledger) File(w Waiting) (content []byte, segments []string, err error) {
 func (l Ledger) MarkDelivered() error {
 	return l.Post(`UPDATE satchel_files SET delivered = 1 WHERE delivered = 0
 		AND (SELECT state FROM satchel_nodes n WHERE n.id = satchel_files.node) <> 'paused'`)
+}
+
+// MarkUndelivered takes MarkDelivered back for one file.
+func (l Ledger) MarkUndelivered(w Waiting) error {
+	return l.Post("UPDATE satchel_files SET delivered = 0 WHERE node = ? AND incarnation = ? AND cycle = ?",
+		w.Node, int64(w.Incarnation), w.Cycle)
 }
 
 // SaveSegmentPart stores a piece of a segment. The segment is litter until a

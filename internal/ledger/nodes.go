@@ -36,7 +36,7 @@ type Node struct {
 	// Notices is the id of its last notice, and Noticed of the last that it has had.
 	Notices int64 `json:"Notices,omitempty"`
 	Noticed int64 `json:"Noticed,omitempty"`
-	// Forgotten is the last cycle whose new keys for it have been purged.
+	// Forgotten is the last cycle whose new keys for it, or discarded rejects, have been purged.
 	Forgotten uint64 `json:"Forgotten,omitempty"`
 	// Leased counts the keys that it has been given, by table.
 	Leased map[txfile.TableID]int64 `json:"Leased,omitempty"`
@@ -44,6 +44,8 @@ type Node struct {
 	Skipped map[txfile.TableID]int64 `json:"Skipped,omitempty"`
 	// Parted has, for two incarnations, the first transaction that they do not share.
 	Parted map[uint64]map[uint64]uint64 `json:"Parted,omitempty"`
+	// Resends counts how often its rows have lately been read for it.
+	Resends Resends `json:"Resends,omitzero"`
 	// Forked is when a restore or a copy of it was last noticed.
 	Forked time.Time `json:"Forked,omitzero"`
 }

@@ -2,11 +2,13 @@ package ledger
 
 import (
 	"encoding/json"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -31,6 +33,8 @@ type Reject struct {
 	Apart bool `json:"Apart,omitempty"`
 	// Scope is what a node has set aside, if Site is the node.
 	Scope []protocol.Reload `json:"Scope,omitempty"`
+	// Weight stands for its memory when it is read. It is 0 once it is closed.
+	Weight int64 `json:"Weight,omitempty"`
 }
 
 // Mark returns the reject's place in its node's history.
@@ -43,9 +47,47 @@ type Changes = iter.Seq2[[]txfile.Change, error]
 
 // RejectIDs hands out the ids of one transaction's rejects. Taking the first locks
 // the counter, so the rest need be counted only once, by Save.
-type RejectIDs struct{ first, last int64 }
+// It also sums up their weights.
+type RejectIDs struct {
+	first, last int64
+	// stored and added have, by counter, the weights from before the transaction, and from it.
+	stored, added map[string]int64
+}
 
 const rejectCounter = "rejects"
+
+// The weight of a reject is rejectWeight, its record's bytes, and for each change
+// changeWeight and the size of its values.
+const (
+	rejectWeight = 8 << 10
+	changeWeight = 128
+)
+
+// weightCounter names the sum of the weights of the rejects under one key of a node.
+func weightCounter(node string, incarnation uint64) string {
+	return fmt.Sprintf("rejected %08x %s", KeyID(txfile.Incarnation(incarnation)), node)
+}
+
+// Weight returns that of the open and held rejects under an incarnation's key.
+func (ids *RejectIDs) Weight(l Ledger, node string, incarnation txfile.Incarnation) (int64, error) {
+	counter := weightCounter(node, uint64(incarnation))
+	if _, known := ids.stored[counter]; !known {
+		stored, err := l.Counter(counter)
+		if err != nil {
+			return 0, err
+		}
+		if ids.stored == nil {
+			ids.stored = map[string]int64{}
+		}
+		ids.stored[counter] = stored
+	}
+	return ids.stored[counter] + ids.added[counter], nil
+}
+
+func (l Ledger) addWeight(counter string, weight int64) error {
+	return l.Post(`INSERT INTO satchel_counters (name, n) VALUES (?, ?)
+		ON CONFLICT (name) DO UPDATE SET n = satchel_counters.n + excluded.n`, counter, weight)
+}
 
 func (ids *RejectIDs) next(l Ledger) (id int64, err error) {
 	if ids.first == 0 {
@@ -58,6 +100,11 @@ func (ids *RejectIDs) next(l Ledger) (id int64, err error) {
 
 // Save must come once, just before the commit.
 func (ids *RejectIDs) Save(l Ledger) (err error) {
+	for counter, weight := range ids.added {
+		if err := l.addWeight(counter, weight); err != nil {
+			return err
+		}
+	}
 	if ids.last > ids.first {
 		_, err = l.Count(rejectCounter, ids.last-ids.first)
 	}
@@ -70,9 +117,11 @@ func (l Ledger) AddReject(r *Reject, ids *RejectIDs, changes Changes) (err error
 	if r.ID, err = ids.next(l); err != nil {
 		return err
 	}
+	r.Weight = int64(rejectWeight + len(encode(r)))
 	encoder := txfile.NewEncoder(&partWriter{ledger: l, reject: r.ID})
 	err = txfile.Each(changes, func(c txfile.Change) error {
 		r.Changes++
+		r.Weight += int64(changeWeight + value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New))
 		return encoder.Write(c)
 	})
 	if err != nil {
@@ -81,6 +130,10 @@ func (l Ledger) AddReject(r *Reject, ids *RejectIDs, changes Changes) (err error
 	if err := encoder.Flush(); err != nil {
 		return err
 	}
+	if ids.added == nil {
+		ids.added = map[string]int64{}
+	}
+	ids.added[weightCounter(r.Node, r.Writer.Incarnation)] += r.Weight
 	return l.Post("INSERT INTO satchel_rejects (id, node, state, kind, created, cycle, data) VALUES (?, ?, ?, ?, ?, 0, ?)",
 		r.ID, r.Node, r.State, r.Kind, r.Created.UnixMilli(), encode(r))
 }
@@ -98,6 +151,12 @@ func (w *partWriter) Write(content []byte) (int, error) {
 
 // SaveReject stores what has become of a reject.
 func (l Ledger) SaveReject(r *Reject) error {
+	if r.State.Closed() && r.Weight != 0 {
+		if err := l.addWeight(weightCounter(r.Node, r.Writer.Incarnation), -r.Weight); err != nil {
+			return err
+		}
+		r.Weight = 0
+	}
 	return l.Post("UPDATE satchel_rejects SET state = ?, kind = ?, data = ? WHERE id = ?", r.State, r.Kind, encode(r), r.ID)
 }
 

@@ -23,6 +23,7 @@ func TestStoredNames(t *testing.T) {
 	storedtest.Check(t, "ledger.Conflict", Conflict{})
 	storedtest.Check(t, "ledger.newKey", newKey{})
 	storedtest.Check(t, "plan.Plan", plan.Plan{})
+	storedtest.CheckNew(t, Stall{})
 }
 
 // TestStoredNumbers pins the constants that are stored or sent by their values.

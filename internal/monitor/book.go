@@ -40,6 +40,7 @@ const (
 var allClear = map[Kind]string{
 	Drift:      "The hub's schema fits the rules again",
 	Failures:   "Cycles work again",
+	Stalled:    "No longer stalled",
 	Unreadable: "The hub can read their files again",
 	Rejects:    "No reject is open",
 	Overdue:    "No longer overdue",
@@ -123,7 +124,7 @@ func (b *book) queue(r *Report, kind Kind, state, text string, subjects []string
 		alert.Advice = r.Condition(kind).Advice
 	}
 	if state == firing || kind != Rejects {
-		alert.Text = Condition{Text: text, Subjects: subjects}.String()
+		alert.Text = Condition{Text: text, Subjects: subjects, Causes: r.Condition(kind).Causes}.String()
 	}
 	b.At, b.Unsent = r.At, append(b.Unsent[max(len(b.Unsent)+1-maxUnsent, 0):], alert)
 }

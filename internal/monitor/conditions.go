@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/sequence"
 )
@@ -26,6 +27,7 @@ type Kind string
 const (
 	Drift      Kind = "drift"
 	Failures   Kind = "failures"
+	Stalled    Kind = "stalled"
 	Unreadable Kind = "unreadable"
 	Rejects    Kind = "rejects"
 	Overdue    Kind = "overdue"
@@ -35,7 +37,7 @@ const (
 )
 
 // kinds lists them, the gravest first.
-var kinds = []Kind{Drift, Failures, Unreadable, Rejects, Overdue, TableKeys, NodeKeys, Fork}
+var kinds = []Kind{Drift, Failures, Stalled, Unreadable, Rejects, Overdue, TableKeys, NodeKeys, Fork}
 
 // DefaultOverdue lets a node rest from Friday morning to Monday morning.
 const DefaultOverdue = 72 * time.Hour
@@ -59,6 +61,8 @@ type Condition struct {
 	Advice string `json:"advice"`
 	// Subjects are the nodes, the tables or the ids of the rejects that it is about.
 	Subjects []string `json:"subjects,omitempty"`
+	// Causes has what is wrong with each subject, where that differs between them.
+	Causes map[string]string `json:"causes,omitempty"`
 }
 
 // String is Text with the first few subjects.
@@ -66,7 +70,13 @@ func (c Condition) String() string {
 	if len(c.Subjects) == 0 {
 		return c.Text
 	}
-	return c.Text + ": " + some(c.Subjects)
+	subjects := slices.Clone(c.Subjects)
+	for i, subject := range subjects {
+		if cause := c.Causes[subject]; cause != "" {
+			subjects[i] += " (" + cause + ")"
+		}
+	}
+	return c.Text + ": " + some(subjects)
 }
 
 func some(subjects []string) string {
@@ -122,6 +132,7 @@ func (r *Report) decide(overdue time.Duration, mailbox error) {
 	} else if mailbox != nil {
 		r.Conditions = append(r.Conditions, failing("The mailbox cannot be read", mailbox.Error()))
 	}
+	r.addStalled()
 	var ids, newer, silent, tables, short, forked []string
 	for _, id := range r.Health.OpenRejects {
 		ids = append(ids, strconv.FormatInt(id, 10))
@@ -140,7 +151,7 @@ func (r *Report) decide(overdue time.Duration, mailbox error) {
 		if n.State == "revoked" {
 			continue
 		}
-		if n.Unreadable != "" {
+		if slices.ContainsFunc(n.Stalls, needsUpgrade) {
 			newer = append(newer, n.Name)
 		}
 		if n.State == "active" && overdue > 0 && r.At.Sub(SilentSince(n)) > overdue {
@@ -164,12 +175,49 @@ func (r *Report) decide(overdue time.Duration, mailbox error) {
 		"After a restore, settle any fork rejects. If two machines share a database, give one a node of its own.")
 }
 
+// theCycle is the subject that stands for a cycle that hangs. No node can have this name.
+const theCycle = "the cycle"
+
+func needsUpgrade(s hub.Stall) bool { return s.Reason == string(ledger.StallNewer) }
+
+// addStalled adds all that stands still, but for what Unreadable has.
+func (r *Report) addStalled() {
+	c := Condition{Kind: Stalled, Text: "Work stands still", Causes: map[string]string{}}
+	var advice []string
+	add := func(subject string, stall hub.Stall) {
+		if c.Causes[subject] == "" {
+			c.Subjects = append(c.Subjects, subject)
+		} else {
+			c.Causes[subject] += "; "
+		}
+		c.Causes[subject] += stall.Cause
+		if !slices.Contains(advice, stall.Advice) {
+			advice = append(advice, stall.Advice)
+		}
+	}
+	if r.Stalled != nil {
+		add(theCycle, *r.Stalled)
+	}
+	for _, n := range r.Nodes {
+		for _, stall := range n.Stalls {
+			if n.State != "revoked" && !needsUpgrade(stall) {
+				add(n.Name, stall)
+			}
+		}
+	}
+	if len(c.Subjects) > 0 {
+		c.Advice = strings.Join(advice, " ")
+		r.Conditions = append(r.Conditions, c)
+	}
+}
+
 // LowOnKeys reports whether a table with that many keys left to lease is running out.
 func LowOnKeys(t hub.Table, left int64) bool { return left < sequence.Block(t.Space).Size()/lowShare }
 
 func (r *Report) add(kind Kind, subjects []string, one, many, what, advice string) {
 	if len(subjects) > 0 {
-		r.Conditions = append(r.Conditions, Condition{kind, humanize.Comma(int64(len(subjects))) + " " + english.PluralWord(len(subjects), one, many) + " " + what, advice, subjects})
+		text := humanize.Comma(int64(len(subjects))) + " " + english.PluralWord(len(subjects), one, many) + " " + what
+		r.Conditions = append(r.Conditions, Condition{Kind: kind, Text: text, Advice: advice, Subjects: subjects})
 	}
 }
 

@@ -23,10 +23,14 @@ func Encode(message any) []byte {
 }
 
 // Decode reverses Encode. It passes over a hint that it does not know, and fails
-// with txfile.ErrNewer at any other unknown name, however deep.
+// with txfile.ErrNewer at any other unknown name, however deep. It fails with
+// ErrOverLimit at a node's message that is too large.
 func Decode(data []byte, message any) error {
 	if len(data) == 0 {
 		return nil
+	}
+	if err := checkLimits(data, message); err != nil {
+		return err
 	}
 	if !json.Valid(data) {
 		return fmt.Errorf("a message is not JSON: %w", txfile.ErrDamaged)
@@ -53,10 +57,17 @@ func Decode(data []byte, message any) error {
 }
 
 // CheckUnderstood returns txfile.ErrNewer for a report that only a later Satchel
-// understands. One that is merely malformed passes, like any other such change.
+// understands, and ErrOverLimit for one that is too large. One that is merely
+// malformed passes, like any other such change.
 func CheckUnderstood(c *txfile.Change) error {
 	if c.Op != txfile.Report {
 		return nil
+	}
+	for _, v := range c.New {
+		body, _ := v.(string)
+		if err := checkLimits(body, new(Report)); err != nil {
+			return err
+		}
 	}
 	if _, err := ReadReport(*c); errors.Is(err, txfile.ErrNewer) {
 		return err

@@ -15,8 +15,13 @@ import (
 // MaxResult is the most bytes of values that a request may return.
 const MaxResult = 8 << 20
 
+// maxResultText bounds a result as a message spells it, so that it fits in a file.
+const maxResultText = 32 << 20
+
 // errResultTooLarge is the refusal of a request whose result is past MaxResult.
 var errResultTooLarge = &engine.Refusal{Detail: "its result is over 8 MiB; have it return fewer rows"}
+
+var errResultTextTooLarge = &engine.Refusal{Detail: "its result is over 32 MiB as JSON; have it return fewer rows"}
 
 // EncodeArgs writes the arguments of a request as a JSON object.
 func EncodeArgs(args map[string]any) (string, error) {
@@ -36,12 +41,20 @@ func EncodeArgs(args map[string]any) (string, error) {
 func DecodeArgs(text any) (map[string]any, error) {
 	var object map[string]json.RawMessage
 	if text != nil && text != "" {
-		if json.Unmarshal(fmt.Appendf(nil, "%s", text), &object) != nil {
+		data := fmt.Appendf(nil, "%s", text)
+		if _, count := countValues(data); count > MaxArgs {
+			return nil, fmt.Errorf("it has %d arguments, and may have %d", count, MaxArgs)
+		}
+		if json.Unmarshal(data, &object) != nil {
 			return nil, errors.New(`its arguments are not a JSON object; write them as {"NAME": VALUE}`)
 		}
 	}
 	args := make(map[string]any, len(object)+1)
 	for name, raw := range object {
+		if count, _ := countValues([]byte(raw)); count > 1 {
+			args[name] = string(raw) // as FromJSON would have it, without decoding all that is inside
+			continue
+		}
 		v, err := value.FromJSON(raw)
 		if err != nil {
 			return nil, fmt.Errorf("its argument %s cannot be read: %w", value.Show(name), err)
@@ -113,5 +126,12 @@ func Perform(db Runner, sql string, args map[string]any) (string, error) {
 		}
 	}
 	result, err := json.Marshal(objects)
-	return string(result), err
+	if err != nil {
+		return "", err
+	}
+	text := string(result)
+	if len(text)+strings.Count(text, `"`)+strings.Count(text, `\`) > maxResultText {
+		return "", errResultTextTooLarge
+	}
+	return text, nil
 }

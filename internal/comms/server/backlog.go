@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/satchel/satchel/internal/mailbox"
 )
@@ -34,7 +35,8 @@ func pieceCost(size int64) int64 { return max(size, 4<<10) }
 
 // account is what a server remembers of a node. Losing it does no harm.
 type account struct {
-	notes sync.Mutex // held to compare and replace a note
+	notes sync.Mutex   // held to compare and replace a note
+	calls atomic.Int32 // requests under way
 
 	mu   sync.Mutex
 	room load // left before the next count

@@ -37,7 +37,13 @@ func (s *server) call(ctx context.Context, l *line) error {
 	if errors.Is(r.Authenticate(), wire.ErrForged) {
 		return stranger()
 	}
+	calls := &s.store.account(l.node).calls
+	defer calls.Add(-1)
+	if calls.Add(1) > maxCalls {
+		return l.later(fmt.Errorf("%w: %s has %d requests under way", comms.ErrLimit, l.node, maxCalls))
+	}
 	l.trusted = true
+	vouch(ctx)
 	q, err := r.Request()
 	if err != nil {
 		return l.unreadable(err)

@@ -36,6 +36,7 @@ func (s *server) join(ctx context.Context, l *line) error {
 	if err != nil {
 		return l.unreadable(err)
 	}
+	vouch(ctx)
 	w := l.respond(session)
 	var grant comms.Grant
 	err = l.working(w, func() (err error) {

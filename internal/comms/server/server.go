@@ -94,17 +94,19 @@ func New(c Config) http.Handler {
 	return &server{Config: c, store: &store{box: c.Mailbox, limits: c.Limits, arrived: c.Arrived}}
 }
 
-// HTTPServer returns a server for h that drops idle connections and large
-// headers. It bounds no whole request, which on a slow line may take hours: the
-// handler watches that each keeps moving. It logs nothing until ErrorLog is replaced.
+// HTTPServer returns a server for h that limits strangers, and drops idle connections
+// and large headers. It bounds no whole request, which on a slow line may take hours:
+// the handler watches that each keeps moving. It logs nothing until ErrorLog is replaced.
 func HTTPServer(h http.Handler) *http.Server {
-	return &http.Server{
+	s := &http.Server{
 		Handler:           h,
 		ReadHeaderTimeout: defaultIdle / 2,
 		IdleTimeout:       defaultIdle,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          log.New(io.Discard, "", 0),
 	}
+	LimitStrangers(s)
+	return s
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {

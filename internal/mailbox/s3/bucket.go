@@ -41,7 +41,9 @@ func (b *bucket) explain(ctx context.Context, verb, name string, err error) erro
 		err = ctx.Err()
 	case response.Code == minio.NoSuchKey:
 		err = fs.ErrNotExist
-	case errors.As(err, new(*net.OpError)), response.StatusCode >= http.StatusInternalServerError:
+	case response.StatusCode == http.StatusInsufficientStorage: // a smaller file may fit
+	case errors.As(err, new(*net.OpError)), errors.Is(err, context.DeadlineExceeded),
+		response.StatusCode >= http.StatusInternalServerError:
 		err = fmt.Errorf("%w: %w", mailbox.ErrUnreachable, err)
 	}
 	return fmt.Errorf("%s s3://%s/%s%s: %w", verb, b.name, b.prefix, name, err)

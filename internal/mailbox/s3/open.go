@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -20,7 +21,9 @@ import (
 // parameters endpoint and region default to AWS_ENDPOINT_URL and AWS_REGION, and
 // then to Amazon's. Credentials come from AWS_ACCESS_KEY_ID and its companions,
 // their MINIO_ equivalents, or AWS's credentials file. No metadata service is asked.
-func Open(ctx context.Context, url string) (mailbox.Mailbox, error) {
+func Open(ctx context.Context, url string) (mailbox.Mailbox, error) { return open(ctx, url, idleLimit) }
+
+func open(ctx context.Context, url string, idle time.Duration) (mailbox.Mailbox, error) {
 	at, err := parse(url)
 	if err != nil {
 		return nil, fmt.Errorf("mailbox URL: %w; write it as s3://BUCKET/PREFIX?endpoint=https://HOST&region=REGION", err)
@@ -38,7 +41,7 @@ func Open(ctx context.Context, url string) (mailbox.Mailbox, error) {
 	}
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
 	client, err := minio.NewCore(at.endpoint.Host, &minio.Options{
-		Creds: keys, Secure: secure, Region: at.region, Transport: transport, MaxRetries: 4,
+		Creds: keys, Secure: secure, Region: at.region, Transport: watchful(transport, idle), MaxRetries: 4,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("mailbox endpoint %s: %w", at.endpoint.Host, err)

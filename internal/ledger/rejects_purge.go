@@ -1,0 +1,89 @@
+package ledger
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// PurgeRejects drops the rejects that were closed before a time, unless work that may
+// yet be applied was written on top of them. It reports whether it dropped any.
+func (l Ledger) PurgeRejects(before time.Time) (purged bool, err error) {
+	names, err := l.texts("SELECT DISTINCT node FROM satchel_rejects WHERE "+closedAndCreatedBefore, before.UnixMilli())
+	if err != nil {
+		return false, err
+	}
+	for _, name := range names {
+		some, err := l.purgeRejectsOf(name, before)
+		if err != nil {
+			return false, err
+		}
+		purged = purged || some
+	}
+	return purged, nil
+}
+
+const closedAndCreatedBefore = "state IN ('applied', 'discarded') AND created < ?"
+
+func (l Ledger) purgeRejectsOf(name string, before time.Time) (purged bool, err error) {
+	node, err := l.Node(name)
+	if node == nil {
+		return false, err
+	}
+	incarnations, err := l.Incarnations(node.ID)
+	if err != nil {
+		return false, err
+	}
+	base, err := l.lowestBase(name, incarnations)
+	if err != nil {
+		return false, err
+	}
+	closed, err := l.rejects("node = ? AND cycle <= ? AND "+closedAndCreatedBefore, name, base, before.UnixMilli())
+	if err != nil {
+		return false, err
+	}
+	var ids []int64
+	for _, r := range closed {
+		// A revoked key's rejects are told to nobody.
+		current := node.State != Revoked && KeyID(txfile.Incarnation(r.Writer.Incarnation)) == node.KeyID
+		recent := slices.ContainsFunc(r.History, func(e rejects.Event) bool { return !e.At.Before(before) })
+		awaited := slices.ContainsFunc(incarnations, func(i *Incarnation) bool { return i.Refusal == r.ID })
+		if recent || awaited || r.Until == 0 && (current || base != math.MaxInt64) {
+			continue
+		}
+		ids = append(ids, r.ID)
+		// An old copy of the node may still have work on top of rows that the hub never got.
+		if current && !r.Apart && (r.State == rejects.Discarded || len(r.Dropped) > 0) {
+			node.Forgotten = max(node.Forgotten, r.Until)
+		}
+	}
+	if len(ids) == 0 {
+		return false, nil
+	}
+	for _, sql := range []string{
+		"DELETE FROM satchel_reject_parts WHERE reject IN (%s)",
+		"DELETE FROM satchel_rejects WHERE id IN (%s)",
+	} {
+		if err := inChunks(ids, sql, func(sql string, args []any) error { return l.Post(sql, args...) }); err != nil {
+			return false, err
+		}
+	}
+	return true, l.SaveNode(node)
+}
+
+// lowestBase returns the lowest base of a node's work to come, and of its rejects that
+// are not closed. Work to come is that of the incarnation that was last heard from.
+func (l Ledger) lowestBase(name string, incarnations []*Incarnation) (uint64, error) {
+	base := uint64(math.MaxInt64)
+	if len(incarnations) > 0 {
+		base = slices.MaxFunc(incarnations, func(a, b *Incarnation) int { return a.Heard.Compare(b.Heard) }).Base
+	}
+	unclosed, err := l.Rejects(rejects.Filter{Node: name})
+	for _, r := range unclosed {
+		base = min(base, r.Writer.Base)
+	}
+	return base, err
+}

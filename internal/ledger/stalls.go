@@ -1,0 +1,74 @@
+package ledger
+
+import "time"
+
+// StallReason is the kind of thing that a node's work waits for.
+type StallReason string
+
+// The reasons.
+const (
+	StallNewer       StallReason = "newer"       // a file needs a later Satchel
+	StallSetAside    StallReason = "set-aside"   // a file is past a limit
+	StallMissing     StallReason = "missing"     // an earlier file has not come
+	StallLocked      StallReason = "locked"      // an application has locked a row
+	StallFault       StallReason = "fault"       // the hub cannot read or run the work
+	StallRejects     StallReason = "rejects"     // rejects must be settled first
+	StallResends     StallReason = "resends"     // it has asked for its rows too often
+	StallUndelivered StallReason = "undelivered" // the mailbox does not take its files
+
+	// StallPaused and StallBusy are for work that waits as it should: the node is paused,
+	// or has had its share of a cycle.
+	StallPaused StallReason = "paused"
+	StallBusy   StallReason = "busy"
+)
+
+// Passes reports whether the reason may end with nothing to show for it in the hub's
+// tables or the mailbox, so that only another try can tell.
+func (r StallReason) Passes() bool {
+	return r == StallLocked || r == StallFault || r == StallResends || r == StallUndelivered || r == StallBusy
+}
+
+// Stall says why a cycle left some of a node's work.
+type Stall struct {
+	Node   string      `json:"Node"`
+	Reason StallReason `json:"Reason"`
+	Cause  string      `json:"Cause"`
+	// Since is when a cycle first left it for that reason.
+	Since time.Time `json:"Since"`
+	// File is set if one file is at fault, and need not be read again.
+	File LeftFile `json:"File,omitzero"`
+}
+
+// LeftFile identifies the content of an upload, and the release that could not use it.
+type LeftFile struct {
+	Name     string `json:"Name"`
+	Size     int64  `json:"Size"`
+	Modified int64  `json:"Modified"`
+	Release  string `json:"Release"`
+}
+
+// The most times that a node's rows are read for it, to be sent anew or compared, in one
+// ResendWindow.
+const (
+	MaxResends   = 100
+	ResendWindow = 10 * time.Minute
+)
+
+// Resends counts those times.
+type Resends struct {
+	Since time.Time `json:"Since"`
+	Count int       `json:"Count"`
+}
+
+// Add counts one.
+func (r *Resends) Add(now time.Time) {
+	if r.over(now) {
+		*r = Resends{Since: now}
+	}
+	r.Count++
+}
+
+// Exhausted reports whether the node has had all that it may for now.
+func (r *Resends) Exhausted(now time.Time) bool { return r.Count >= MaxResends && !r.over(now) }
+
+func (r *Resends) over(now time.Time) bool { return now.Sub(r.Since).Abs() > ResendWindow }
