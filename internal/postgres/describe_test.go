@@ -178,3 +178,11 @@ func TestTextIsDescribedInOtherEncodings(t *testing.T) {
 		s.equal([]any{table.Columns[0].Collation, table.Columns[0].Caseless, len(table.Checks)}, []any{"NOCASE", false, checks})
 	}
 }
+
+func TestAnExtensionsOwnTablesAndViews(t *testing.T) {
+	s := newSite(t, `CREATE EXTENSION hstore; CREATE TABLE own (id int); CREATE TABLE theirs (id int);
+		CREATE VIEW total AS SELECT sum(id) FROM theirs;
+		ALTER EXTENSION hstore ADD TABLE theirs; ALTER EXTENSION hstore ADD VIEW total`)
+	s.equal([]string{s.schema.Table("own").Extension, s.schema.Table("theirs").Extension}, []string{"", "hstore"})
+	s.equal(len(s.schema.Untranslated), 0)
+}
