@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mattn/go-sqlite3"
 
@@ -283,7 +284,7 @@ func (r *reshaping) createIndexes() error {
 
 func (r *reshaping) createIndex(t *schema.Table, index object, kept bool) error {
 	o, taken, err := r.lookup("index", index.name)
-	if err != nil || taken && (kept || o.sql == index.sql || r.adopt && value.Fold(o.table) == value.Fold(t.Name)) {
+	if err != nil || taken && (kept || strings.TrimSpace(o.sql) == index.sql || r.adopt && value.Fold(o.table) == value.Fold(t.Name)) {
 		return err
 	}
 	if err := r.claim("index", index.name); err != nil {
