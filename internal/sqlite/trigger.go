@@ -88,14 +88,14 @@ func clashesIn(t *schema.Table, index schema.Index) string {
 	var tests []string
 	for _, term := range index.Terms {
 		if term.Expression != "" {
-			tests = append(tests, bracket(term.Expression)+Collate(term.Collation)+" = "+overNewRow(t, term.Expression, 0))
+			tests = append(tests, bracket(singleQuoted(t, term.Expression))+Collate(term.Collation)+" = "+overNewRow(t, term.Expression, 0))
 			continue
 		}
 		c := &t.Columns[t.Column(term.Column)]
 		tests = append(tests, Quote(t.Name)+"."+Quote(c.Name)+Collate(term.Collation)+" = "+incomingValue(t, c, 0))
 	}
 	if index.Where != "" {
-		tests = append(tests, bracket(index.Where))
+		tests = append(tests, bracket(singleQuoted(t, index.Where)))
 	}
 	return strings.Join(tests, " AND ")
 }
@@ -124,6 +124,7 @@ func defaultValue(sql string) string {
 }
 
 func overNewRow(t *schema.Table, expression string, depth int) string {
+	expression = singleQuoted(t, expression)
 	var columns []string
 	for _, i := range Mentioned(t, expression) {
 		columns = append(columns, incomingValue(t, &t.Columns[i], depth)+" AS "+Quote(t.Columns[i].Name))

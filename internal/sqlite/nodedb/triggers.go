@@ -145,8 +145,11 @@ func (t trigger) coveredBy(installed object) bool {
 	if installed.sql == t.sql || t.signals {
 		return true
 	}
+	// Release 1 kept an index's double-quoted strings.
+	oneQuote := strings.NewReplacer("'", `"`).Replace
+	lacks := func(note string) bool { return !strings.Contains(oneQuote(installed.sql), oneQuote(note)+";") }
 	return t.notes != nil && strings.Contains(installed.sql, " ON "+sqlite.Quote(t.table)+triggerBegin) &&
-		!slices.ContainsFunc(t.notes, func(note string) bool { return !strings.Contains(installed.sql, note+";") })
+		!slices.ContainsFunc(t.notes, lacks)
 }
 
 // blobGuard returns the index that refuses incremental blob writes to a table,
