@@ -11,6 +11,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/satchel/satchel/internal/disk"
 	"github.com/satchel/satchel/internal/fault"
 	"github.com/satchel/satchel/internal/mailbox"
 	"github.com/satchel/satchel/txfile"
@@ -155,10 +156,14 @@ func (a *arrivals) receiveToDisk(name string, size, offset int64, content io.Rea
 
 // write puts bytes into the unfinished file of a name, and keeps those that came.
 func (a *arrivals) write(name string, offset, length int64, content io.Reader) error {
-	if err := os.MkdirAll(a.node.inbox(), 0o700); err != nil {
+	if err := disk.Mkdir(a.node.inbox(), a.node.path); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(a.node.local(name)+unfinished, os.O_WRONLY|os.O_CREATE, 0o600)
+	at := a.node.local(name) + unfinished
+	file, err := disk.Create(at, a.node.path)
+	if errors.Is(err, fs.ErrExist) {
+		file, err = os.OpenFile(at, os.O_WRONLY, 0)
+	}
 	if err != nil {
 		return err
 	}

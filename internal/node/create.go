@@ -17,18 +17,24 @@ import (
 
 const tables = `
 CREATE TABLE satchel_node (name TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE satchel_blocks (tbl INTEGER NOT NULL, name TEXT NOT NULL, next INTEGER NOT NULL, stop INTEGER NOT NULL,
-  PRIMARY KEY (tbl, stop)) WITHOUT ROWID;
 CREATE TABLE satchel_files (number INTEGER PRIMARY KEY, id INTEGER NOT NULL, size INTEGER NOT NULL, packed INTEGER NOT NULL, acked INTEGER);
 CREATE TABLE satchel_file_parts (part INTEGER PRIMARY KEY, content BLOB NOT NULL);
 CREATE TABLE satchel_rejects (id INTEGER PRIMARY KEY, state TEXT NOT NULL, kind TEXT NOT NULL, label TEXT, message TEXT NOT NULL,
   changes TEXT NOT NULL, tx INTEGER NOT NULL, until INTEGER NOT NULL);
-CREATE TABLE satchel_renumbered (name TEXT NOT NULL, old_id NOT NULL, new_id NOT NULL, tbl INTEGER NOT NULL, tx INTEGER NOT NULL,
-  until INTEGER NOT NULL, PRIMARY KEY (until, tbl, tx, old_id, new_id)) WITHOUT ROWID;
 CREATE TABLE satchel_refused (tbl INTEGER NOT NULL, key BLOB NOT NULL, PRIMARY KEY (tbl, key)) WITHOUT ROWID;
 CREATE TABLE satchel_overwritten (at TEXT NOT NULL, name TEXT NOT NULL, key TEXT NOT NULL, col TEXT NOT NULL, value);
 CREATE TABLE satchel_calls (id INTEGER NOT NULL UNIQUE, name TEXT, args TEXT);
-`
+` + blocksTable + renumberedTable
+
+// A table without a rowid has its key first, or the integrity_check of SQLite 3.40 would report NULLs in it.
+const (
+	blocksTable = `
+CREATE TABLE satchel_blocks (tbl INTEGER NOT NULL, stop INTEGER NOT NULL, name TEXT NOT NULL, next INTEGER NOT NULL,
+  PRIMARY KEY (tbl, stop)) WITHOUT ROWID;`
+	renumberedTable = `
+CREATE TABLE satchel_renumbered (name TEXT NOT NULL, old_id NOT NULL, new_id NOT NULL, tbl INTEGER NOT NULL,
+  tx INTEGER NOT NULL, until INTEGER NOT NULL, PRIMARY KEY (until, tbl, tx, old_id, new_id));`
+)
 
 // install makes the node's own tables.
 func (n *Node) install(s *state) error {
@@ -83,7 +89,7 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 	err = steps.Run(
 		func() error { return n.conn.Script("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF") },
 		func() error { return n.conn.Transact(ctx, "node create", fill) },
-		func() error { return n.conn.Script("PRAGMA journal_mode = WAL") },
+		n.conn.PreferWAL,
 	)
 	if err = errors.Join(err, n.Close()); err != nil {
 		return fmt.Errorf("fill node %s: %w", seed.Header.Node, err)

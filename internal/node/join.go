@@ -53,7 +53,7 @@ func (n *Node) installToJoin(ctx context.Context, adopt bool) error {
 	}
 	s := &state{Adopt: adopt, Joiner: make([]byte, 16)}
 	rand.Read(s.Joiner)
-	if err := n.conn.Script("PRAGMA journal_mode = WAL"); err != nil {
+	if err := n.conn.PreferWAL(); err != nil {
 		return err
 	}
 	return n.conn.Transact(ctx, "node prepare", func() error { return n.install(s) })

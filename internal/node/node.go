@@ -9,8 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"github.com/satchel/satchel/internal/disk"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
@@ -167,11 +166,11 @@ func (n *Node) Via() string { return n.state.Via }
 // Lock waits until no other sync of this database runs. The three phases, and
 // Uninstall, are called under it.
 func (n *Node) Lock(ctx context.Context) (unlock func(), err error) {
-	lock := flock.New(n.path + "-lock")
-	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+	unlock, err = disk.Lock(ctx, n.path+"-lock", n.path)
+	if err != nil {
 		return nil, fmt.Errorf("wait for another sync of %s: %w", n.path, err)
 	}
-	return func() { _ = lock.Unlock() }, nil // the lock ends with the process anyway
+	return unlock, nil
 }
 
 // load reads the state, and the schema if that has changed.

@@ -27,9 +27,7 @@ const (
 // PreComms packs the node's new transactions into files, and returns how many
 // of the application's there were.
 func (n *Node) PreComms(ctx context.Context) (packed int, err error) {
-	// A database restored from VACUUM INTO or a dump has lost its WAL, without which
-	// a sync would keep the application from reading.
-	if err := n.conn.Script("PRAGMA journal_mode = WAL"); err != nil {
+	if err := n.chooseJournal(); err != nil {
 		return 0, err
 	}
 	if err := n.update(ctx, "node cut", func() error { return steps.Run(n.look, n.measureUsage) }); err != nil {
