@@ -26,9 +26,11 @@ func (b *binder) shapeNode() {
 	b.plan.Node = node
 	// In the order of their ids, so that reordering the rules is no new version.
 	tables := slices.SortedFunc(slices.Values(b.tables), func(a, b *draft) int { return cmp.Compare(a.ID, b.ID) })
+	oldest := b.target()
 	for _, d := range tables {
+		b.checkWritable(d)
 		b.nameTable(d)
-		b.shapeTable(d, model)
+		b.shapeTable(d, model, oldest)
 		node.Tables = append(node.Tables, d.node)
 		if d.Bits != 0 {
 			node.Leased = append(node.Leased, d.ID)
@@ -73,30 +75,31 @@ func (b *binder) nameTable(d *draft) {
 
 // shapeTable gives the node's table all but its foreign keys. Each part is
 // tried by itself on the model, which is left empty.
-func (b *binder) shapeTable(d *draft, model *sqlite.Conn) {
+func (b *binder) shapeTable(d *draft, model *sqlite.Conn, oldest target) {
 	t := d.node
 	d.shapeColumns()
+	b.fitTable(d, model, oldest)
 	if err := tryTable(model, t); err != nil {
 		b.Add(d.rule.Line, "a node cannot create table %s: %v; `omit` the column at fault, or register what it needs", d.Label, err)
 		return
 	}
 	fits := func(what string, err error) bool {
 		if err != nil {
-			b.warn("nodes do not get %s of %s, which does not compile there: %v", what, d.Label, err)
+			b.warn("nodes do not get %s of %s, which does not work there: %v", what, d.Label, err)
 		}
 		return err == nil
 	}
 	for i := range t.Columns {
-		if c := &t.Columns[i]; c.Default != "" && !fits("the default for column "+c.Name, tryDefault(model, c.Default)) {
+		if c := &t.Columns[i]; c.Default != "" && !fits("the default for column "+c.Name, oldest.tryDefault(model, c.Default)) {
 			c.Default = ""
 		}
 	}
-	d.generateColumns(model)
+	d.generateColumns(model, oldest)
 	for _, check := range d.Checks {
 		if sql, sent := d.translate(check.Expression); sent {
 			check.Expression = sql
 			trial := schema.Table{Name: t.Name, Columns: t.Columns, Checks: []schema.Check{check}}
-			if fits("the check ("+sql+")", tryTable(model, &trial)) {
+			if fits("the check ("+sql+")", oldest.tryTable(model, &trial)) {
 				t.Checks = append(t.Checks, check)
 			}
 		}
@@ -105,7 +108,7 @@ func (b *binder) shapeTable(d *draft, model *sqlite.Conn) {
 	for _, index := range d.Indexes {
 		if index, sent := d.translateIndex(index); sent && !reserved(index.Name) {
 			trial := schema.Table{Name: t.Name, Columns: t.Columns, Indexes: []schema.Index{index}}
-			if fits(indexLabel(index), tryTable(model, &trial)) {
+			if fits(indexLabel(index), oldest.tryTable(model, &trial)) {
 				t.Indexes = append(t.Indexes, index)
 			}
 		}
@@ -148,7 +151,7 @@ func (d *draft) shapeColumns() {
 }
 
 // generateColumns leaves to nodes the generated columns that they can compute.
-func (d *draft) generateColumns(model *sqlite.Conn) {
+func (d *draft) generateColumns(model *sqlite.Conn, oldest target) {
 	for i, hub := range d.Columns {
 		sql, sent := d.translate(hub.Expression)
 		if sql == "" || !sent || d.atNode[i] == "" || slices.Contains(d.Key, i) {
@@ -157,7 +160,7 @@ func (d *draft) generateColumns(model *sqlite.Conn) {
 		c := &d.node.Columns[d.node.ColumnByID(hub.ID)]
 		plain := *c
 		c.Generated, c.Expression, c.Stored, c.NotNull = true, sql, hub.Stored, hub.NotNull
-		if tryTable(model, d.node) != nil {
+		if oldest.tryTable(model, d.node) != nil {
 			*c = plain
 			continue
 		}
