@@ -199,7 +199,7 @@ func (co *courier) put(p parcel, sizes map[string]int64, errands *mailbox.Errand
 		co.note(p.Waiting, err)
 		return nil
 	}
-	content, err := co.ledger.File(p.Waiting)
+	content, err := co.ledger.ContentOf(p.Waiting)
 	if err != nil {
 		return err
 	}

@@ -100,8 +100,17 @@ func (l Ledger) waiting(where string, args ...any) (files []Waiting, err error) 
 	return files, err
 }
 
-// File returns the content of a waiting file.
-func (l Ledger) File(w Waiting) (content []byte, err error) {
+// File returns the content of a waiting file, and the names of its segments.
+func (l Ledger) File(w Waiting) (content []byte, segments []string, err error) {
+	if content, err = l.ContentOf(w); err != nil {
+		return nil, nil, err
+	}
+	segments, err = l.SegmentsOf(w)
+	return content, segments, err
+}
+
+// ContentOf returns that of a waiting file.
+func (l Ledger) ContentOf(w Waiting) (content []byte, err error) {
 	err = l.Query("SELECT content FROM satchel_files WHERE node = ? AND incarnation = ? AND cycle = ?",
 		func(row []any) error { content = row[0].([]byte); return nil }, w.Node, int64(w.Incarnation), w.Cycle)
 	return content, err
