@@ -151,3 +151,17 @@ func TestPostgresCommandsLetReadersThrough(t *testing.T) {
 		})
 	}
 }
+
+func TestPostgresDryRunWaitsForNoApplication(t *testing.T) {
+	t.Parallel()
+	f := fleettest.New(t, fleettest.Postgres, bins+"; CREATE TABLE aisle (id int PRIMARY KEY); INSERT INTO aisle VALUES (1)", binRules)
+	f.Add("a", "count=0")
+	f.HQ.Write("UPDATE bin SET count = 1 WHERE id = 1")
+	session(t, f)("BEGIN; UPDATE bin SET count = 2 WHERE id = 2; DELETE FROM pick; DELETE FROM aisle; TABLE satchel_next_id")
+	f.Load("tables: {bin: {send: {param: count, by: count}}, aisle: {send: all}}")
+	report, err := f.Hub.Setup(t.Context(), hub.SetupOptions{DryRun: true})
+	f.Must(err)
+	if len(report.Moves) != 2 || report.Moves[0].Gains != 1 || report.Moves[1].Loses != 1 {
+		t.Errorf("the moves are %+v", report.Moves)
+	}
+}
