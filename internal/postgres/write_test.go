@@ -82,10 +82,7 @@ func TestWhatIsRefusedAndWhatIsNot(t *testing.T) {
 	s.refused(write(update(item, 1, "owner", 1)), engine.Other)
 	s.is(write(update(item, 1, "owner", 2)), engine.ErrMissed)
 	s.is(write(update(item, 1, "owner", 4)), engine.ErrTransient)
-	err := write(update(item, 1, "owner", 3))
-	if _, refused := errors.AsType[*engine.Refusal](err); err == nil || refused || errors.Is(err, engine.ErrTransient) {
-		t.Errorf("a missing table gave %#v", err)
-	}
+	s.refused(write(update(item, 1, "owner", 3)), engine.Other)
 
 	s.refused(write(insert(part, 1, 3)), engine.ForeignKey)
 	s.in(engine.Hasty, func(tx engine.Tx) { check(tx.Write([]engine.Write{insert(part, 1, 3), insert(item, 3, 0, nil)})) })
