@@ -8,6 +8,7 @@ import (
 
 	"github.com/satchel/satchel/internal/apply"
 	"github.com/satchel/satchel/internal/distribute"
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/inbox"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/mailbox"
@@ -81,17 +82,20 @@ func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (report Cycle, er
 	c := &cycle{Hub: h, CycleOptions: options, boxes: boxes, report: &report, progress: h.track(stepWaiting)}
 	defer func() { c.progress.end(err) }()
 	c.progress.write("")
-	if options.Only != Distribute {
-		err = c.applyHalf(ctx)
-	}
-	if err == nil && options.Only != Apply {
-		err = c.distributeHalf(ctx)
+	err = c.run(ctx)
+	if err == nil && options.Only == "" && h.tookOver() { // it has passed over the nodes that a frozen process had
+		err = c.run(ctx)
 	}
 	left := errors.Join(c.skipped, c.undelivered)
 	if err == nil && left != nil {
 		return report, partialError{left}
 	}
 	return report, errors.Join(left, err)
+}
+
+func (h *Hub) tookOver() bool {
+	successor, ok := h.db.(engine.Successor)
+	return ok && successor.TookOver()
 }
 
 // partialError is that of a cycle which failed for some nodes, and served the others.
@@ -110,6 +114,18 @@ type cycle struct {
 	progress *progress
 	// skipped and undelivered are failures of some nodes alone.
 	skipped, undelivered error
+}
+
+func (c *cycle) run(ctx context.Context) error {
+	if c.Only != Distribute {
+		if err := c.applyHalf(ctx); err != nil {
+			return err
+		}
+	}
+	if c.Only == Apply {
+		return nil
+	}
+	return c.distributeHalf(ctx)
 }
 
 func (c *cycle) applyHalf(ctx context.Context) error {
