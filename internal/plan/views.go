@@ -35,7 +35,7 @@ func (b *binder) shapeViews(model *sqlite.Conn) {
 		view.SQL = sql
 		if !sent || dependent.has(view.Name) {
 			lacking = append(lacking, view.Name)
-		} else if err := model.Script(strictly(view.SQL, omitted)); err != nil {
+		} else if err := b.createView(model, strictly(view.SQL, omitted)); err != nil {
 			refuse(view, err)
 		} else {
 			created = append(created, view)
