@@ -43,7 +43,7 @@ func TestStrangersMakeRoomAndCutOffNoNode(t *testing.T) {
 			break
 		}
 		defer conn.Close()
-		io.WriteString(conn, "POST / HTTP/1.1\r\n")
+		_, _ = io.WriteString(conn, "POST / HTTP/1.1\r\n")
 		conns = append(conns, conn)
 	}
 	if err := call("/"); err != nil {
@@ -55,7 +55,7 @@ func TestStrangersMakeRoomAndCutOffNoNode(t *testing.T) {
 	}
 	deadline := time.Now().Add(20 * time.Second)
 	for i, conn := range conns[:len(conns)-limit] {
-		conn.SetReadDeadline(deadline)
+		_ = conn.SetReadDeadline(deadline)
 		if _, err := io.ReadAll(conn); errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Fatalf("stranger %d is still connected", i)
 		}

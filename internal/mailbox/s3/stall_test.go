@@ -24,10 +24,10 @@ func stallingStore(t *testing.T) mailbox.Mailbox {
 		case strings.Contains(name, "full"):
 			w.WriteHeader(http.StatusInsufficientStorage)
 		case !strings.Contains(name, "stall"):
-			io.WriteString(w, "<ListBucketResult></ListBucketResult>")
+			_, _ = io.WriteString(w, "<ListBucketResult></ListBucketResult>")
 		case r.Method == http.MethodGet:
 			w.Header().Set("Content-Length", "1000")
-			io.WriteString(w, "<ListBucketResult>")
+			_, _ = io.WriteString(w, "<ListBucketResult>")
 			http.NewResponseController(w).Flush()
 			<-ended
 		default:
