@@ -16,9 +16,10 @@ const (
 	Oldest Version = 26
 	// Common is the oldest that nodes are made for, unless the rules name another.
 	Common Version = 32
-	// WithGenerated is the first that has generated columns, and WithStrict STRICT tables.
+	// WithGenerated is the first that has generated columns.
 	WithGenerated Version = 31
-	WithStrict    Version = 37
+	// WithStrict is the first that has STRICT tables.
+	WithStrict Version = 37
 )
 
 func (v Version) String() string { return fmt.Sprint("3.", int(v)) }
