@@ -8,203 +8,228 @@ import (
 	"github.com/satchel/satchel/rejects"
 )
 
-// checkHub holds the hub's tables against the model, and notes who may have what.
+// checkHub reads the hub's verdicts and tables, and moves the model on by an order of those verdicts that the
+// promises allow.
 func (w *world) checkHub() {
-	before := w.atHub.tally
-	w.atHub = w.office.tables("the hub")
-	w.noteSubsets()
-	visits, lines := w.checkRows("the hub", w.atHub)
-	for _, t := range w.txs[1:] {
-		switch n := w.atHub.tally[t.mark]; {
+	events := w.readRejects()
+	events = append(events, w.readTally(events)...)
+	slices.SortStableFunc(events, func(a, b event) int { return a.first.mark - b.first.mark })
+	tables := make(contents, len(w.schema))
+	for _, t := range w.schema {
+		tables[t.index] = w.office.read(t)
+		for _, r := range tables[t.index] {
+			w.surfaced = w.surfaced.union(tokensIn(r["note"])).union(tokensIn(r["bytes"]))
+		}
+	}
+	var lost []any
+	w.state, lost = w.explain(events, tables)
+	if len(lost) > 0 {
+		w.checkConflictLog(lost)
+	}
+	w.checkOnce()
+}
+
+// readTally returns an event for each transaction that the hub has applied since the last look, beside some events
+// that its rejects have shown.
+func (w *world) readTally(known []event) (events []event) {
+	counted := w.office.wholeTally("the hub")
+	var explained, arrived marks
+	for _, e := range known {
+		explained = explained.union(e.txs)
+		if !e.retried {
+			arrived = arrived.union(e.txs)
+		}
+	}
+	fresh := counted.marks().minus(w.state.applied).minus(explained)
+	arrived = arrived.union(fresh)
+	for _, tx := range w.txs {
+		n, applied := counted[tx.mark], w.state.applied.has(tx.mark)
+		switch {
 		case n > 1:
-			fail("exactly once: the hub has applied %s %d times", t, n)
-		case n < before[t.mark]:
-			fail("nothing is lost: the hub no longer has %s", t)
-		case t.handsOver != 0 && strings.Count(w.atHub.accounts[t.handsOver-1].text("history"), token(t.mark)) != n:
-			fail("exactly once: %s is applied %d times, and its request is not", t, n)
-		case n == 1:
-			w.checkEffects(t, visits, lines)
+			fail("exactly once: the hub has applied %s %d times", tx, n)
+		case n == 0 && applied && tx.counted():
+			fail("nothing is lost: the hub no longer has %s", tx)
+		case fresh.has(tx.mark), tx.bare && arrived.has(tx.mark+1) && !applied && !w.rejectedAlone(tx):
+			events = append(events, event{txs: marks{}.with(tx.mark), first: tx})
 		}
 	}
+	for _, e := range known {
+		if missing := e.txs.minus(w.bare()).minus(counted.marks()); e.retried && !missing.empty() {
+			fail("exactly once: a reject is applied, and the hub lacks %s", missing)
+		}
+	}
+	return events
 }
 
-func (w *world) noteSubsets() {
-	assignments := w.office.rows("SELECT login, region FROM assignment")
-	for _, node := range nodeNames {
-		held := set{}
-		for _, account := range w.atHub.accounts {
-			assigned := slices.ContainsFunc(assignments, func(r row) bool { return r["login"] == node && r["region"] == account["region"] })
-			if id := account.int("id"); w.gives(node, id, assigned) {
-				held[id], w.ever[node][id] = true, true
-			}
+// rejectedAlone reports whether a bare transaction is in a reject, other than as a fork's copy of it and the next.
+func (m *model) rejectedAlone(bare *transaction) bool {
+	var certain, doubtful marks
+	for _, r := range m.rejects {
+		if r.doubt {
+			doubtful = doubtful.union(r.marks)
+		} else {
+			certain = certain.union(r.marks)
 		}
-		w.entitled[node], w.subsets[node][w.atHub.subset(held).brief()] = held, true
 	}
+	return certain.has(bare.mark) || doubtful.has(bare.mark) && !doubtful.has(bare.mark+1)
 }
 
-// checkEffects looks at the hub for all that an applied transaction did.
-func (w *world) checkEffects(t *transaction, visits, lines map[int]row) {
-	logged := strings.Contains(w.conflictLog, token(t.mark))
-	switch {
-	case t.trespass && !t.approved && !w.ever[t.node][t.visits] && !w.handedOver(t.visits):
-		fail("need to know: %s has landed, though %s never held that account", t, t.node)
-	case t.retitles != 0 && !logged && !strings.Contains(w.atHub.accounts[t.retitles-1].text("title"), token(t.mark)),
-		t.visits != 0 && visits[t.mark] == nil && !w.excused(t, t.mark),
-		t.lineOn != 0 && lines[t.mark] == nil && !w.excused(t, t.lineOn),
-		t.notes != 0 && !logged && !strings.Contains(visits[t.notes].text("notes"), token(t.mark)) && !w.excused(t, t.notes) && !w.keyReused(t.notes, visits) &&
-			(!w.hubRestored || !w.txs[t.notes].collides):
-		fail("no silent overwrite: %s was applied, and has left no trace", t)
-	case t.lineOn != 0 && lines[t.mark] != nil && lines[t.mark]["visit_id"] != visits[t.lineOn]["id"] && !w.adrift(t):
-		fail("%s is attached to a stranger's row, %v", t, lines[t.mark]["visit_id"])
-	}
-}
-
-// checkRows checks what must hold at any site, and returns its visits and lines by mark.
-func (w *world) checkRows(site string, held tables) (visits, lines map[int]row) {
-	byMark := func(rows []row) map[int]row {
-		found := map[int]row{}
-		for _, r := range rows {
-			t := w.txs[r.int("mark")]
-			if found[t.mark] != nil {
-				fail("exactly once: %s has two rows of %s", site, t)
-			} else if held.tally[t.mark] == 0 && !t.unlogged {
-				fail("no pieces: %s has a row of %s, and not the rest of it", site, t)
-			}
-			found[t.mark] = r
-		}
-		return found
-	}
-	for _, r := range held.visits {
-		got, want := []any{r.words(), r["fraction"], r["whole"], r["bytes"]}, payload(r.int("mark"))
-		for i := range got {
-			if exact(got[i]) != exact(want[i]) {
-				fail("exact values: visit %v at %s has %.60s for %.60s", r["mark"], site, exact(got[i]), exact(want[i]))
-			}
-		}
-	}
-	return byMark(held.visits), byMark(held.lines)
-}
-
-// checkSite holds a node's tables against the model, and returns them.
-func (w *world) checkSite(s *site) tables {
-	held := s.app.tables(s.file)
-	w.checkRows(s.file, held)
-	ever := w.ever[s.name]
-	for _, r := range held.accounts {
-		if _, leaked := r["secret"]; leaked || !ever[r.int("id")] {
-			fail("need to know: %s holds %v", s.file, r)
-		}
-	}
-	for _, r := range slices.Concat(held.visits, held.lines) {
-		t := w.txs[r.int("mark")]
-		if _, isLine := r["visit_id"]; isLine && w.adrift(t) {
+// checkOnce fails the run if a transaction is in two places.
+func (w *world) checkOnce() {
+	var rejected marks
+	counted := w.office.wholeTally("the hub")
+	for _, r := range w.sortedRejects() {
+		switch {
+		case r.doubt:
 			continue
-		} else if isLine {
-			t = w.txs[t.lineOn]
+		case r.state != "applied" && r.marks.meets(w.state.applied.union(counted.marks())):
+			fail("exactly once: reject %d is %s, and the hub has applied some of %s", r.id, r.state, r.marks)
+		case r.marks.meets(rejected):
+			fail("exactly once: some of %s are in reject %d and in another", r.marks, r.id)
 		}
-		if !ever[t.visits] && t.node != s.name {
-			fail("need to know: %s holds a row under %s", s.file, t)
-		}
+		rejected = rejected.union(r.marks)
 	}
-	// A copy's pending work goes on top of the hub's rows, even if its twin has sent the same.
-	for mark, n := range held.tally {
-		if n > 2 || n > 1 && (!w.forked[s.name] || !s.marks[mark]) {
-			fail("exactly once: %s shows %s %d times", s.file, w.txs[mark], n)
-		}
-	}
-	return held
 }
 
-// checkRejects reads the hub's rejects and conflict log, and then checks its tables.
-func (w *world) checkRejects() {
+// checkConflictLog fails the run unless the log keeps each of some values.
+func (w *world) checkConflictLog(lost []any) {
+	var logged []any
 	for _, conflict := range get(w.hub.Conflicts(w.ctx, time.Time{})) {
-		for _, lost := range conflict.Lost {
-			if text, _ := lost.Value.(string); !strings.Contains(w.conflictLog, text) {
-				w.conflictLog += text
-			}
+		for _, loser := range conflict.Lost {
+			logged = append(logged, loser.Value)
+			w.surfaced = w.surfaced.union(tokensIn(loser.Value))
 		}
 	}
-	w.checkHub()
-	listed := get(w.hub.Rejects(w.ctx, rejects.Filter{Closed: true}))
-	for _, now := range listed {
-		r := w.rejected[now.ID]
-		if r == nil {
-			r = w.readReject(now)
-			w.rejected[r.id] = r
-		}
-		if r.state != string(now.State) || r.kind != string(now.Kind) {
-			r.state, r.kind = string(now.State), string(now.Kind)
-			w.trace("    reject %d of %s %v is %s, %s: %s", r.id, r.node, r.marks, r.state, r.kind, now.Message)
-		}
-		if now.State == rejects.Held && !w.cutOff && w.rejected[*now.HeldBy].closed() {
-			fail("no blocking: reject %d is held behind a closed one", r.id)
-		}
-	}
-	certain := map[int]int64{}
-	for _, r := range w.rejected {
-		for _, mark := range r.marks {
-			if applied := w.atHub.tally[mark] > 0; r.repair {
-				continue
-			} else if r.state == "applied" && !applied || r.state != "applied" && applied && !r.doubt {
-				fail("exactly once: reject %d is %s, and the hub has applied %s %d times", r.id, r.state, w.txs[mark], w.atHub.tally[mark])
-			}
-			if other := certain[mark]; other != 0 && !r.doubt {
-				fail("exactly once: %s is in rejects %d and %d", w.txs[mark], other, r.id)
-			} else if !r.doubt {
-				certain[mark] = r.id
-			}
+	for _, value := range lost {
+		if !slices.ContainsFunc(logged, func(kept any) bool { return equal(kept, value) }) {
+			fail("no silent overwrite: a decision is not in the conflict log, against %s", literal(value))
 		}
 	}
 }
 
-func (r *reject) closed() bool { return r.state == "applied" || r.state == "discarded" }
+// readRejects brings the model's rejects up to date, and returns an event for each that is new or newly applied.
+func (w *world) readRejects() (events []event) {
+	if len(w.snapshots) == 0 {
+		return nil
+	}
+	for _, listed := range get(w.hub.Rejects(w.ctx, rejects.Filter{Closed: true})) {
+		r := w.rejects[listed.ID]
+		isNew := r == nil
+		if isNew {
+			r = w.readReject(listed)
+			w.rejects[r.id] = r
+		}
+		state, shown := string(listed.State), cause{string(listed.Kind), listed.Table}
+		if r.state == state && r.cause == shown {
+			continue
+		}
+		r.state, r.cause = state, shown
+		w.trace("    reject %d of %s %s is %s, %s: %s", r.id, r.node, r.marks, r.state, r.kind, listed.Message)
+		e := event{txs: r.marks}
+		for mark := range r.marks.all() {
+			e.first = w.txs[mark]
+			break
+		}
+		switch {
+		case e.first == nil:
+		case r.state == "applied":
+			e.retried, e.ruling = true, r.ruling
+			events = append(events, e)
+		case isNew && !r.doubt:
+			e.rejectedAs = r.kind + ": " + listed.Message
+			events = append(events, e)
+		}
+	}
+	w.checkHeld()
+	return events
+}
 
-// readReject finds the transactions in a new reject, and checks that it has a cause.
+func (w *world) checkHeld() {
+	if w.cutOff {
+		return
+	}
+	for _, listed := range get(w.hub.Rejects(w.ctx, rejects.Filter{})) {
+		if listed.State == rejects.Held && w.rejects[*listed.HeldBy].closed() {
+			fail("no blocking: reject %d is held behind a closed one", listed.ID)
+		}
+	}
+}
+
+// readReject finds the transactions in a new reject, and checks that it holds them whole.
 func (w *world) readReject(listed rejects.Reject) *reject {
 	w.count("reject: " + string(listed.Kind))
-	r := &reject{id: listed.ID, node: listed.Node, doubt: listed.Kind == rejects.Fork, repair: strings.Contains(listed.Cause, "rows differed")}
-	if r.atNode = listed.Site == rejects.AtNode; r.atNode {
-		if w.count("reject: at a node"); !w.lapsed[r.node] {
+	r := &reject{id: listed.ID, node: listed.Node}
+	r.doubt, r.atNode = listed.Kind == rejects.Fork, listed.Site == rejects.AtNode
+	if r.atNode {
+		w.count("reject: at a node")
+		if !w.lapsed.has(r.node) {
 			fail("%s has refused the hub's changes, for no reason of its own: %s", r.node, listed.Message)
 		}
 		return r
 	}
-	ends, inserted := map[string]*tally{"opening": {}, "closing": {}}, set{}
-	for _, change := range get(w.hub.Reject(w.ctx, r.id, 0, listed.Changes)).Shown {
-		for _, c := range change.Columns {
-			if end := ends[change.Table]; end != nil && c.Name == "n" && c.Saw != nil && c.Wrote != nil {
-				end.add(int(change.Key[0]-'0'), c.Wrote.Value.(int64)-c.Saw.Value.(int64))
-			} else if c.Name == "mark" && change.Op == "insert" {
-				inserted[int(c.Wrote.Value.(int64))] = true
+	changes := get(w.hub.Reject(w.ctx, r.id, 0, listed.Changes)).Shown
+	var opened, closed tally
+	// A comparison finds counters that are out of date, too.
+	if !strings.Contains(listed.Cause, "rows differed") {
+		opened, closed = countedIn(changes, "opening"), countedIn(changes, "closing")
+	}
+	r.marks = opened.marks()
+	if label := tokensIn(listed.Label); label.within(w.bare()) {
+		r.marks = r.marks.union(label)
+	}
+	r.repair = r.marks.empty()
+	for _, c := range changes {
+		for _, column := range c.Columns {
+			for _, value := range []*rejects.Literal{column.Saw, column.Wrote} {
+				if value != nil {
+					w.surfaced = w.surfaced.union(tokensIn(value.Value))
+				}
 			}
 		}
 	}
-	if r.repair {
-		r.marks = slices.DeleteFunc(inserted.sorted(), func(mark int) bool { return !w.txs[mark].unlogged })
-		if !w.lapsed[r.node] {
-			fail("convergence: a comparison found that %s differed from the hub: %s", r.node, listed.Message)
-		}
-		return r
-	}
-	cause, chosenKey := r.doubt, w.forked[r.node] || w.hubRestored
-	for _, t := range w.txs[1:] {
-		if ends["opening"][t.mark] == 0 {
-			continue
-		}
-		r.marks, cause, chosenKey = append(r.marks, t.mark), cause || !t.onlyCounts(), chosenKey || t.collides
-		if t.visits+t.lineOn != 0 && !inserted[t.mark] {
-			fail("no pieces: reject %d lacks the rows of %s", r.id, t)
-		}
-	}
 	switch {
-	case *ends["opening"] != *ends["closing"] || len(r.marks) == 0:
+	case r.repair && !w.lapsed.has(r.node):
+		fail("convergence: a comparison found that %s differed from the hub: %s", r.node, listed.Message)
+	case opened != closed || !w.holdsChanges(changes, r.marks):
 		fail("no pieces: reject %d is not whole: %s", r.id, listed.Message)
-	case !cause:
-		fail("no blocking: %v only add, and are in reject %d: %s", r.marks, r.id, listed.Message)
-	case r.doubt && !w.forked[r.node]:
+	case r.doubt && !w.forked.has(r.node):
 		fail("reject %d is a fork, though %s was neither restored nor copied", r.id, r.node)
-	case listed.Kind == rejects.Collision && listed.State == rejects.Open && !chosenKey && !strings.Contains(listed.Message, "discarded"):
-		fail("a key was given twice: reject %d %v: %s", r.id, r.marks, listed.Message)
 	}
 	return r
+}
+
+// countedIn returns what the changes of a reject add to the counters of a table.
+func countedIn(changes []rejects.Change, table string) (counted tally) {
+	for _, c := range changes {
+		for _, column := range c.Columns {
+			if c.Table == table && column.Name == "n" && column.Saw != nil && column.Wrote != nil {
+				counted.add(int(c.Key[0]-'0'), column.Wrote.Value.(int64)-column.Saw.Value.(int64))
+			}
+		}
+	}
+	return counted
+}
+
+// holdsChanges reports whether a reject has at least as many changes to each table as some transactions made.
+func (m *model) holdsChanges(changes []rejects.Change, txs marks) bool {
+	left := map[string]int{}
+	for _, c := range changes {
+		if c.Op == "request" {
+			c.Table = ""
+		}
+		left[c.Table]++
+	}
+	for mark := range txs.all() {
+		for _, c := range flatten(m.txs[mark].changes) {
+			name := c.table.name
+			if c.op == request {
+				name = ""
+			}
+			left[name]--
+			if left[name] < 0 {
+				return false
+			}
+		}
+	}
+	return true
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -23,12 +22,16 @@ func (w *world) heal() {
 		w.trace("healing, round %d", w.result.Rounds)
 		for _, s := range w.sites {
 			w.sync(s, "mailbox", "", nil)
+			if w.Portable {
+				w.cycle(hub.CycleOptions{Only: hub.Apply}, nil)
+			}
 		}
 		amiss := w.amiss()
 		if amiss == "" {
 			break
-		} else if w.result.Rounds == maxRounds {
-			fail("after %d rounds of healing, %s", maxRounds, amiss)
+		}
+		if w.result.Rounds == maxRounds {
+			fail("%s, after %d rounds of healing", amiss, maxRounds)
 		}
 		w.cycle(hub.CycleOptions{}, nil)
 		w.closeRejects()
@@ -37,6 +40,7 @@ func (w *world) heal() {
 	w.checkGuest()
 }
 
+// closeRejects gives each open reject, and each that it lets go, up to two remedies, and then discards it.
 func (w *world) closeRejects() {
 	tried := map[*reject]bool{}
 	for {
@@ -45,59 +49,97 @@ func (w *world) closeRejects() {
 			return
 		}
 		r := open[0]
-		// A node's refusal closes once it has answered, unless that database is no more.
-		if tried[r] = true; !w.settle(r, w.remedy(r), nil) && (!r.atNode || w.forked[r.node] && w.result.Rounds > 3) {
-			if w.settle(r, hub.Order{Discard: true}, nil); r.atNode {
-				must(w.hub.Refresh(w.ctx, r.node))
+		tried[r] = true
+		w.settle(r, w.remedy(r), nil)
+		switch {
+		case r.closed():
+		case !r.atNode:
+			w.settle(r, w.remedy(r), nil)
+			if !r.closed() {
+				w.settle(r, hub.Order{Discard: true}, nil)
 			}
+		// A node's refusal closes once it has answered, unless that database is no more.
+		case w.forked.has(r.node) && w.result.Rounds > 3:
+			w.settle(r, hub.Order{Discard: true}, nil)
+			must(w.hub.Refresh(w.ctx, r.node))
 		}
 	}
 }
 
 // amiss says how the fleet has yet to converge.
 func (w *world) amiss() string {
-	for _, t := range w.txs[1:] {
-		if w.atHub.tally[t.mark] == 0 && !t.forfeit && !w.inReject(t.mark) {
-			return fmt.Sprintf("nothing is lost: %s of %s is neither applied nor in a reject", t, t.node)
+	judged := w.judged()
+	for _, tx := range w.txs {
+		switch {
+		case tx.forfeit:
+		case tx.unlogged && !w.surfaced.has(tx.mark):
+			return fmt.Sprintf("nothing is lost: a write past capture has not reached the hub, %s of %s", tx, tx.node)
+		case !tx.unlogged && !judged.has(tx.mark):
+			return fmt.Sprintf("nothing is lost: work is neither applied nor in a reject, %s of %s", tx, tx.node)
 		}
 	}
-	for _, r := range w.rejected {
+	for _, r := range w.sortedRejects() {
 		if !r.closed() {
-			return fmt.Sprintf("reject %d is %s", r.id, r.state)
+			return fmt.Sprintf("no blocking: reject %d is %s", r.id, r.state)
 		}
 	}
 	for _, s := range w.sites {
-		if s.pending > 0 {
-			return fmt.Sprintf("convergence: %s has %d transactions pending", s.file, s.pending)
-		}
-		if got, want := s.holds.full(), w.atHub.subset(w.entitled[s.name]).full(); got != want {
-			return fmt.Sprintf("convergence: %s differs from its subset:%s", s.file, difference(got, want))
-		}
-		if left := s.app.texts(`SELECT 'reject ' || id AS text FROM satchel_rejects WHERE state IN ('open', 'held')`); len(left) > 0 {
-			return fmt.Sprintf("%s has not heard the end of %s", s.file, left)
+		if amiss := w.amissAt(s); amiss != "" {
+			return "convergence: " + s.file + amiss
 		}
 	}
 	return ""
 }
 
-var keys = regexp.MustCompile(`(?m) id \d+|^(line.*) of \d+`)
-
-// outcome spells how the run ended, without the keys, which engines lease differently.
-func (w *world) outcome() string {
-	var fates []string
-	for _, r := range w.rejected {
-		fates = append(fates, fmt.Sprint("reject of ", r.marks, " ", r.kind, " ", r.state))
+func (w *world) amissAt(s *site) string {
+	if pending := len(get(s.node.Pending(w.ctx))); pending > 0 {
+		return fmt.Sprintf(" has %d transactions pending", pending)
 	}
-	slices.Sort(fates)
-	return keys.ReplaceAllString(keys.ReplaceAllString(w.atHub.brief(), "$1"), "$1") + "\n" + strings.Join(fates, "\n")
+	if s.app.wholeTally(s.file) != w.office.wholeTally("the hub") {
+		return " has other transactions than the hub"
+	}
+	present := standing{base: snapshot{state: w.state}}
+	if differs := w.schema.difference(w.siteContents(s, present, marks{})); differs != "" {
+		return " differs from its subset; it:" + differs
+	}
+	migrating := w.schema.migrating()
+	if got, want := s.app.columnNames(migrating)["words"], w.state.columnName("words"); got != want {
+		return fmt.Sprintf(" has the column %s for %s", got, want)
+	}
+	left := s.app.texts(`SELECT 'reject ' || id AS text FROM satchel_rejects WHERE state IN ('open', 'held')`)
+	if len(left) > 0 {
+		return fmt.Sprintf(" has not heard the end of %s", left)
+	}
+	return ""
+}
+
+// outcome spells how the run ended, with identities for keys, which engines lease differently.
+func (w *world) outcome() string {
+	lines := []string{fmt.Sprint("applied ", w.state.applied)}
+	for _, r := range w.rejects {
+		lines = append(lines, fmt.Sprint("reject of ", r.marks, " ", r.kind, " ", r.state))
+	}
+	for _, t := range w.schema {
+		for _, r := range w.state.live(t) {
+			values := r.values().without("id")
+			if r.value("parent") != nil {
+				values["parent"] = w.state.parentOf(r).ids[0]
+			}
+			lines = append(lines, fmt.Sprint(t, " ", r.ids[0], " ", values))
+		}
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "\n")
 }
 
 // objects lists what is in the hub's schema.
 func (w *world) objects() []string {
 	if w.Postgres == "" {
-		return w.office.texts("SELECT name || ' ' || coalesce(sql, '') AS text FROM sqlite_master WHERE name <> 'sqlite_sequence' ORDER BY name")
+		return w.office.texts(`SELECT name || ' ' || coalesce(sql, '') AS text FROM sqlite_master
+			WHERE name <> 'sqlite_sequence' ORDER BY name`)
 	}
-	return w.office.texts(`SELECT relname || ' ' || attname || ' ' || atttypid AS text FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+	return w.office.texts(`SELECT relname || ' ' || attname || ' ' || atttypid AS text
+		FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
 		WHERE relnamespace = 'public'::regnamespace AND attnum > 0 AND NOT attisdropped
 		UNION SELECT tgname FROM pg_trigger WHERE NOT tgisinternal
 		UNION SELECT proname FROM pg_proc WHERE pronamespace = 'public'::regnamespace ORDER BY 1`)
@@ -106,7 +148,8 @@ func (w *world) objects() []string {
 // checkGuest looks at what Satchel has left in each database.
 func (w *world) checkGuest() {
 	for _, s := range w.sites {
-		if own := s.app.texts("SELECT text FROM own UNION ALL SELECT name FROM sqlite_master WHERE name = 'own_index'"); len(own) != 2 {
+		own := s.app.texts("SELECT text FROM own UNION SELECT name FROM sqlite_master WHERE name = 'own_index'")
+		if len(own) != 2 {
 			fail("a guest: of its own objects, %s has kept only %v", s.file, own)
 		}
 		s.close()
@@ -114,12 +157,12 @@ func (w *world) checkGuest() {
 			fail("need to know: the file %s holds an omitted value", s.file)
 		}
 	}
-	want := string(get(os.ReadFile(w.path("objects"))))
+	want := w.objectsFound
 	if w.migrated {
-		want = strings.Join(slices.DeleteFunc(w.objects(), func(o string) bool { return strings.Contains(o, "satchel_") }), "\n")
+		want = slices.DeleteFunc(w.objects(), func(object string) bool { return strings.Contains(object, "satchel_") })
 	}
 	must(w.hub.Uninstall(w.ctx))
-	if got := strings.Join(w.objects(), "\n"); got != want {
-		fail("a guest: after uninstall, the hub's schema differs:%s", difference(got, want))
+	if differs := lineDifference(strings.Join(w.objects(), "\n"), strings.Join(want, "\n")); differs != "" {
+		fail("a guest: after uninstall, the hub's schema differs:%s", differs)
 	}
 }

@@ -3,7 +3,6 @@ package sim
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,28 +11,28 @@ import (
 )
 
 func (w *world) openRejects() []*reject {
-	open := slices.DeleteFunc(slices.Collect(maps.Values(w.rejected)), func(r *reject) bool { return r.state != "open" })
-	slices.SortFunc(open, func(a, b *reject) int { return int(a.id - b.id) })
-	return open
+	return slices.DeleteFunc(w.sortedRejects(), func(r *reject) bool { return r.state != "open" })
 }
 
 func (w *world) operate() {
-	if r := pick(w, w.openRejects()...); r != nil {
+	if r := pick(w.dice, w.openRejects()...); r != nil {
 		w.settle(r, w.remedy(r), w.someFault())
 	}
 }
 
-// remedy returns what an operator might order. One who is asked about a possible
-// repeat looks first.
+// remedy returns what an operator might order. One who is asked about a possible repeat looks first, and one who
+// retries again keeps to what was decided before.
 func (w *world) remedy(r *reject) (order hub.Order) {
 	c := &order.Correction
-	switch roll := w.rand.IntN(100); {
+	c.Prefer, c.Renumber = rejects.Side(r.ruling.prefer), r.ruling.renumber
+	roll, side := w.IntN(100), pick(w.dice, rejects.PreferHub, rejects.PreferNode)
+	switch {
 	case r.atNode:
-	case roll < 25 || r.repair || r.doubt && w.elsewhere(r):
-		order.Discard = true
-	case roll < 35:
+	case roll < 20 || r.repair || r.doubt && w.elsewhere(r):
+		return hub.Order{Discard: true}
+	case roll < 30:
 	case r.kind == "conflict":
-		c.Prefer = pick(w, rejects.PreferHub, rejects.PreferNode)
+		c.Prefer = side
 	case r.kind == "collision":
 		c.Renumber = true
 	default:
@@ -42,23 +41,23 @@ func (w *world) remedy(r *reject) (order hub.Order) {
 	return order
 }
 
-// settle gives an order, and reports whether that closed the reject.
-func (w *world) settle(r *reject, order hub.Order, f *plannedFault) bool {
-	w.trace("the operator orders for reject %d: discard %v, prefer %q, renumber %v, approve %v",
-		r.id, order.Discard, order.Correction.Prefer, order.Correction.Renumber, order.Correction.Approve)
-	for _, mark := range r.marks {
-		t := w.txs[mark]
-		t.approved, t.forced = t.approved || order.Correction.Approve, t.forced || order.Correction.Prefer != ""
+// settle gives an order for a reject.
+func (w *world) settle(r *reject, order hub.Order, f *plannedFault) {
+	c := order.Correction
+	w.trace("the operator orders for reject %d: discard %v %s", r.id, order.Discard, strings.Join(c.Flags(), " "))
+	r.ruling.prefer, r.ruling.renumber = string(c.Prefer), c.Renumber
+	if c.Approve {
+		r.ruling.approved = append(slices.Clip(r.ruling.approved), r.cause)
 	}
-	whole := w.atTheHub(f, func(ctx context.Context) error {
+	whole := w.mayDistribute(f, func(ctx context.Context) error {
 		_, err := w.hub.Settle(ctx, rejects.Filter{IDs: []int64{r.id}}, order)
 		return err
 	})
 	w.cutOff = w.cutOff || !whole
-	if w.checkRejects(); order.Discard && f == nil && !r.closed() {
+	w.noteDistribution(false)
+	if order.Discard && whole && !r.closed() {
 		fail("reject %d cannot be discarded", r.id)
 	}
-	return r.closed()
 }
 
 // insist runs a command that may be repeated, until it has succeeded.
@@ -69,19 +68,26 @@ func (w *world) insist(command func(context.Context) error) {
 	w.checkHub()
 }
 
+// reroute changes what decides who holds an account, in the model.
+func (w *world) reroute(change func(*routes)) {
+	w.state = w.state.clone()
+	change(&w.state.routes)
+	w.state.noteHolders()
+}
+
 func (w *world) setDesk() {
-	node, account := pick(w, nodeNames...), 1+w.rand.IntN(accounts)
-	w.trace("%s gets the desk of account %d", node, account)
-	w.desks = maps.Clone(w.desks)
-	w.desks[node] = account
+	node, account := w.IntN(len(nodeNames)), 1+w.IntN(accounts)
+	w.trace("%s gets the desk of account %d", nodeNames[node], account)
+	w.reroute(func(r *routes) { r.desks[node] = account })
 	w.insist(func(ctx context.Context) error {
-		return w.hub.SetParams(ctx, node, hub.Params{"desk": {fmt.Sprint(account)}})
+		return w.hub.SetParams(ctx, nodeNames[node], hub.Params{"desk": {fmt.Sprint(account)}})
 	})
 }
 
 func (w *world) changeRules() {
-	w.rules = w.rand.IntN(len(accountRules))
-	w.trace("accounts are now sent by %s", accountRules[w.rules])
+	rule := w.IntN(len(accountRules))
+	w.trace("accounts are now sent by %s", accountRules[rule])
+	w.reroute(func(r *routes) { r.rule = rule })
 	w.closeHub()
 	w.openHub()
 	w.insist(func(ctx context.Context) error {
@@ -91,7 +97,7 @@ func (w *world) changeRules() {
 }
 
 func (w *world) verify() {
-	node, repair := pick(w, nodeNames...), w.chance(70)
+	node, repair := pick(w.dice, nodeNames...), w.chance(70)
 	w.trace("verify %s, repair %v", node, repair)
 	w.insist(func(ctx context.Context) error {
 		_, err := w.hub.Verify(ctx, repair, node)
@@ -100,28 +106,16 @@ func (w *world) verify() {
 }
 
 func (w *world) refresh() {
-	node := pick(w, nodeNames...)
+	node := pick(w.dice, nodeNames...)
 	w.trace("refresh %s", node)
 	w.insist(func(ctx context.Context) error { return w.hub.Refresh(ctx, node) })
 }
 
 func (w *world) migrate() {
-	var script string
-	switch roll := w.rand.IntN(4); {
-	case roll == 0:
-		name := fmt.Sprint("words", w.step)
-		script, w.words = fmt.Sprintf("ALTER TABLE visit RENAME COLUMN %s TO %s;", w.words, name), name
-	case roll == 1 && w.Postgres == "":
-		script = w.visitTable("rebuilt") + "INSERT INTO rebuilt SELECT * FROM visit; DROP TABLE visit; ALTER TABLE rebuilt RENAME TO visit;"
-	case roll == 1:
-		script = "ALTER TABLE visit ALTER COLUMN whole TYPE BIGINT USING whole + 0;"
-	case roll == 2 && len(w.extras) > 0:
-		script, w.extras = fmt.Sprintf("ALTER TABLE visit DROP COLUMN %s;", w.extras[0]), w.extras[1:]
-	default:
-		name := fmt.Sprint("extra", w.step)
-		script, w.extras = fmt.Sprintf("ALTER TABLE visit ADD COLUMN %s TEXT DEFAULT 'none';", name), append(slices.Clip(w.extras), name)
-	}
-	w.trace("migrate: %s", strings.Join(strings.Fields(script), " "))
+	w.state = w.state.clone()
+	migration := pick(w.dice, w.renameColumn, w.rebuildTable, w.dropColumn, w.dropColumn, w.addColumn)
+	script := migration(w.schema.migrating())
+	w.trace("migrate: %.200s", strings.Join(strings.Fields(script), " "))
 	// The script also makes a table, by which to tell whether a run that failed took effect.
 	table := fmt.Sprint("migration", w.step)
 	w.migrated = true
@@ -131,4 +125,48 @@ func (w *world) migrate() {
 		}
 		return err
 	})
+}
+
+// The migrations each change the model, and return their script.
+
+func (w *world) renameColumn(t *table) string {
+	old := w.state.columnName("words")
+	w.state.renamed = w.step
+	return fmt.Sprintf("ALTER TABLE %s RENAME COLUMN %s TO %s;", t, old, w.state.columnName("words"))
+}
+
+// rebuildTable ends an era, since capture cannot see what the script does to the rows.
+func (w *world) rebuildTable(t *table) string {
+	w.era++
+	if w.Postgres != "" {
+		return fmt.Sprintf("ALTER TABLE %s ALTER COLUMN whole TYPE BIGINT USING whole + 0;", t)
+	}
+	var drops, creates strings.Builder
+	for _, trigger := range w.triggers() {
+		fmt.Fprintf(&drops, "DROP TRIGGER %s;", trigger.name)
+		creates.WriteString(w.triggerSQL(trigger))
+	}
+	return drops.String() + w.tableSQL(t, "rebuilt") + fmt.Sprintf(`INSERT INTO rebuilt SELECT * FROM %[1]s;
+		DROP TABLE %[1]s; ALTER TABLE rebuilt RENAME TO %[1]s;`, t) + creates.String()
+}
+
+func (w *world) dropColumn(t *table) string {
+	if len(w.state.extras) == 0 {
+		return w.addColumn(t)
+	}
+	name := w.state.extras[0]
+	w.state.extras = w.state.extras[1:]
+	for _, r := range w.state.rows[t.index] {
+		delete(w.state.edit(r).cells, name)
+	}
+	return fmt.Sprintf("ALTER TABLE %s DROP COLUMN %s;", t, name)
+}
+
+func (w *world) addColumn(t *table) string {
+	name := fmt.Sprint("extra", w.step)
+	w.state.extras = append(slices.Clip(w.state.extras), name)
+	for _, r := range w.state.rows[t.index] {
+		w.state.edit(r).cells[name] = cell{value: extraKind.initial}
+	}
+	return fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s;", t, name, extraKind.sql)
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -11,105 +12,294 @@ var nodeNames = []string{"ann", "bob", "cy"}
 const (
 	regions  = 4
 	accounts = 6
-	// A counter holds this many marks, as digits in base 4.
-	digits   = 30
-	counters = 8
-	maxMark  = digits*counters - 1
-	// secret is in a column that never leaves the hub.
+	// secret starts every value of the omitted column, so that a search of a node's file finds a leak.
 	secret = "top-secret"
-	// Applications that choose keys by themselves use those from here on, and collide.
-	chosenKeys = 2_000_000_000
+	// reviewer is the node that gets the rows which triggers make.
+	reviewer = "bob"
 )
 
-// layout is the hub's schema and rules, as far as they change.
-type layout struct {
-	// words is the present name of that column of visit, and extras are added ones.
-	words  string
-	extras []string
-	rules  int
-	// desks has each node's parameter: an account that it holds wherever that is.
-	desks map[string]int
+// keyKind is how a table's rows are keyed.
+type keyKind int
+
+const (
+	plainKey  keyKind = iota // INTEGER PRIMARY KEY, whose newest value is given again once its row is deleted
+	serialKey                // AUTOINCREMENT, or an identity
+	textKey                  // one of a few codes, which applications reuse and change
+	linkKey                  // the parent's key and a label
+	parentKey                // the parent's key alone; a trigger on the parent inserts the row
+)
+
+// onDelete is what becomes of a table's rows when their parent is deleted.
+type onDelete int
+
+const (
+	restrict onDelete = iota
+	cascade
+	setNull
+	sweep // a trigger at the hub deletes them
+)
+
+// sendRule is who gets a table's rows.
+type sendRule int
+
+const (
+	unlisted sendRule = iota
+	toAll
+	withParent
+	toOwner
+	byRegion // see accountRules
+)
+
+// table is one of the application's, with its rules.
+type table struct {
+	index    int
+	name     string
+	key      keyKind
+	columns  []string
+	parent   *table
+	children []*table
+	onDelete onDelete
+	// followsKey is ON UPDATE CASCADE.
+	followsKey bool
+	// tidied tables have a trigger that puts code in upper case.
+	tidied bool
+	// counted tables have a trigger that adds each new row to the parent's total.
+	counted bool
+
+	send sendRule
+	// accept is all, none or update.
+	accept string
+	merge  map[string]string
+	// together lists the columns of the table's one group, or is everyColumn.
+	together []string
+	renumber bool
+	// archived tables have an `instead` rule that sets closed in place of a node's delete.
+	archived bool
+	// expendable tables are unlisted, and named by their parent's `cascade` rule.
+	expendable bool
 }
 
-func (l layout) visitTable(name string) string {
-	var extras strings.Builder
-	for _, column := range l.extras {
-		fmt.Fprintf(&extras, ", %s TEXT DEFAULT 'none'", column)
-	}
-	return fmt.Sprintf(`CREATE TABLE %s (id INTEGER PRIMARY KEY, account_id INTEGER NOT NULL REFERENCES account (id),
-  mark INTEGER NOT NULL, notes TEXT NOT NULL, %s TEXT, fraction DOUBLE PRECISION, whole BIGINT, bytes BLOB%s);`, name, l.words, &extras)
+var everyColumn = []string{"all"}
+
+// columnKind is what a column of some name is, in every table that has it.
+type columnKind struct {
+	sql string
+	// initial is its default.
+	initial  any
+	readonly bool
 }
 
-func hubSchema() string {
-	var sql strings.Builder
-	sql.WriteString(`
-CREATE TABLE opening (id INTEGER PRIMARY KEY, n BIGINT NOT NULL);
-CREATE TABLE closing (id INTEGER PRIMARY KEY, n BIGINT NOT NULL);
-CREATE TABLE assignment (login TEXT NOT NULL, region INTEGER NOT NULL, PRIMARY KEY (login, region));
-CREATE TABLE account (id INTEGER PRIMARY KEY, region INTEGER NOT NULL, title TEXT NOT NULL, history TEXT NOT NULL, secret TEXT);
-` + layout{words: "words"}.visitTable("visit") + `
-CREATE TABLE line (id INTEGER PRIMARY KEY, visit_id INTEGER NOT NULL REFERENCES visit (id) ON DELETE CASCADE, mark INTEGER NOT NULL);
-INSERT INTO assignment VALUES ('ann', 1), ('ann', 2), ('bob', 2), ('bob', 3), ('cy', 1);
-`)
-	for id := range counters {
-		fmt.Fprintf(&sql, "INSERT INTO opening VALUES (%d, 0); INSERT INTO closing VALUES (%[1]d, 0);\n", id)
-	}
-	for id := 1; id <= accounts; id++ {
-		fmt.Fprintf(&sql, "INSERT INTO account VALUES (%d, %d, '', '', '%s');\n", id, (id-1)%regions+1, secret)
-	}
-	return sql.String()
+var columnKinds = map[string]columnKind{
+	"label":    {sql: "TEXT NOT NULL"},
+	"owner":    {sql: "TEXT NOT NULL"},
+	"region":   {sql: "INTEGER NOT NULL"},
+	"note":     {sql: "TEXT NOT NULL DEFAULT ''", initial: ""},
+	"stock":    {sql: "INTEGER NOT NULL DEFAULT 4 CHECK (stock >= 0)", initial: int64(4)},
+	"seat":     {sql: "TEXT"},
+	"state":    {sql: "TEXT NOT NULL DEFAULT 'open'", initial: "open"},
+	"amount":   {sql: "INTEGER NOT NULL DEFAULT 100", initial: int64(100)},
+	"currency": {sql: "TEXT NOT NULL DEFAULT 'EUR'", initial: "EUR"},
+	"code":     {sql: "TEXT"},
+	"fee":      {sql: "NUMERIC(10, 2)"},
+	"secret":   {sql: "TEXT"},
+	"history":  {sql: "TEXT NOT NULL DEFAULT ''", initial: "", readonly: true},
+	"total":    {sql: "INTEGER NOT NULL DEFAULT 0", initial: int64(0), readonly: true},
+	"closed":   {sql: "INTEGER NOT NULL DEFAULT 0", initial: int64(0)},
+	"words":    {sql: "TEXT"},
+	"fraction": {sql: "DOUBLE PRECISION"},
+	"whole":    {sql: "BIGINT"},
+	"bytes":    {sql: "BLOB"},
 }
 
-func (w *world) dialect(sql string) string {
-	if w.Postgres == "" {
-		return sql
-	}
-	return strings.ReplaceAll(sql, "BLOB", "bytea")
-}
+// extraKind is that of the columns which migrations add.
+var extraKind = columnKind{sql: "TEXT DEFAULT 'none'", initial: "none"}
 
-// accountRules are the ways in which accounts are sent. layout.gives says the same in Go.
-var accountRules = []string{
-	"[{list: regions, by: region}, {param: desk, by: id}]",
-	"{list: regions, by: region}",
-	"[{list: regions, by: region, where: id > 2}, {param: desk, by: id}]",
-}
+func isExtra(column string) bool { return strings.HasPrefix(column, "extra") }
 
-func (l layout) gives(node string, account int, assigned bool) bool {
-	return assigned && (l.rules != 2 || account > 2) || l.rules != 1 && l.desks[node] == account
-}
-
-func (l layout) yaml(database string) string {
-	return fmt.Sprintf(`database: %s
-retain: 30d
-lists:
-  regions: SELECT login, region FROM assignment
-tables:
-  opening: {send: all, accept: [update], merge: {n: add}}
-  closing: {send: all, accept: [update], merge: {n: add}}
-  account:
-    send: %s
-    accept: [update]
-    omit: [secret]
-    readonly: [history]
-  visit: {send: {follow: account}}
-  line: {send: {follow: visit}}
-requests:
-  hand_over:
-    args: [account, region, token]
-    holds: {account: account}
-    sql: UPDATE account SET region = :region, history = history || :token WHERE id = :account
-`, database, accountRules[l.rules])
-}
-
-// token is what a transaction appends to a text, so that a value tells whose
-// writes it was made on top of.
-func token(mark int) string { return fmt.Sprintf("(%d)", mark) }
-
-// payload returns a visit's awkward values: words, fraction, whole and bytes.
-func payload(mark int) []any {
+// awkward returns values that are easily spoilt on the way, by column.
+func awkward(mark int) row {
 	words := []any{nil, "", "007", "it's \"so\"\r\n", "ж😀\u202e", " 1.50 ", strings.Repeat("long ", 900)}
 	fractions := []any{nil, 0.1 + float64(mark), 1.0, math.MaxFloat64, math.SmallestNonzeroFloat64, math.Inf(-1)}
 	wholes := []any{nil, int64(0), int64(math.MaxInt64), int64(math.MinInt64), int64(1<<53 + 1)}
 	bytes := []any{nil, []byte{}, []byte{0, 255, 0, byte(mark)}, []byte("text")}
-	return []any{words[mark%len(words)], fractions[mark%len(fractions)], wholes[mark%len(wholes)], bytes[mark%len(bytes)]}
+	return row{
+		"words":    words[mark%len(words)],
+		"fraction": fractions[mark%len(fractions)],
+		"whole":    wholes[mark%len(wholes)],
+		"bytes":    bytes[mark%len(bytes)],
+	}
+}
+
+func (t *table) String() string         { return t.name }
+func (t *table) has(column string) bool { return slices.Contains(t.columns, column) }
+func (t *table) listed() bool           { return t.send != unlisted }
+func (t *table) numbered() bool         { return t.key == plainKey || t.key == serialKey }
+
+// accepts reports whether nodes may make a kind of change to the table.
+func (t *table) accepts(op operation) bool {
+	return t.accept == "all" || t.accept == "update" && op == update
+}
+
+// open reports whether nodes get the table, and may do anything to it.
+func (t *table) open() bool { return t.listed() && t.accept == "all" }
+
+func (t *table) keyColumns() []string {
+	switch t.key {
+	case linkKey:
+		return []string{"parent", "label"}
+	case parentKey:
+		return []string{"parent"}
+	default:
+		return []string{"id"}
+	}
+}
+
+// keyOf spells the key of a row.
+func (t *table) keyOf(r row) string {
+	if t.key == linkKey {
+		return fmt.Sprint(r["parent"], "/", r["label"])
+	}
+	return fmt.Sprint(r[t.keyColumns()[0]])
+}
+
+// schema has the application's tables, each after its parent.
+type schema []*table
+
+// account is the table that lists and parameters route.
+func (s schema) account() *table { return s[0] }
+
+// migrating is the table that migrations change. It has the awkward values.
+func (s schema) migrating() *table { return s[1] }
+
+func (s schema) where(test func(*table) bool) schema {
+	return slices.DeleteFunc(slices.Clone(s), func(t *table) bool { return !test(t) })
+}
+
+func (s *schema) add(t *table) {
+	t.index = len(*s)
+	if t.name == "" {
+		t.name = fmt.Sprint("t", t.index)
+	}
+	if t.parent != nil {
+		t.parent.children = append(t.parent.children, t)
+	}
+	*s = append(*s, t)
+}
+
+// generateSchema draws the tables of a run.
+func generateSchema(d dice) schema {
+	var s schema
+	s.add(&table{
+		name: "account", send: byRegion, accept: "update",
+		columns: []string{"id", "region", "note", "history", "secret"},
+	})
+	s.add(generateTable(d, pick(d, s.account(), s.account(), nil), true))
+	s.migrating().columns = append(s.migrating().columns, "words", "fraction", "whole", "bytes")
+	for range 2 + d.IntN(3) {
+		parent := pick(d, s[1:].where(func(t *table) bool { return t.has("id") })...)
+		if d.chance(20) {
+			parent = nil
+		}
+		s.add(generateTable(d, parent, parent == nil))
+	}
+	if d.chance(30) {
+		s.add(reviewTable(d, pick(d, s[1:].where(func(t *table) bool { return t.has("id") && t.listed() })...)))
+	}
+	return s
+}
+
+// generateTable draws a table. An open one has a key of its own, and nodes may do anything to it.
+func generateTable(d dice, parent *table, open bool) *table {
+	t := &table{parent: parent, accept: "all", merge: map[string]string{}}
+	t.key = pick(d, plainKey, plainKey, serialKey, textKey)
+	t.send = pick(d, toAll, toAll, toAll, toOwner)
+	if parent != nil {
+		t.drawReference(d, open)
+	}
+	t.drawColumns(d)
+	if t.listed() {
+		t.drawRules(d)
+	}
+	return t
+}
+
+func (t *table) drawReference(d dice, open bool) {
+	if t.parent.listed() && (t.parent.send != toAll || d.chance(50)) && (open || d.chance(80)) {
+		t.send = withParent
+	}
+	if !open {
+		switch {
+		case d.chance(22):
+			t.send = unlisted
+			t.expendable = t.parent.listed() && d.chance(50)
+		case !t.parent.listed() || d.chance(15):
+			t.accept = "none"
+		case d.chance(25):
+			t.key = linkKey
+		}
+	}
+	t.onDelete = pick(d, restrict, cascade, cascade, cascade, sweep, setNull)
+	if t.onDelete == setNull && (t.send == withParent || t.key == linkKey) || t.expendable {
+		t.onDelete = cascade
+	}
+	t.followsKey = t.parent.key == textKey && d.chance(75)
+	t.counted = t.listed() && d.chance(15)
+	if t.counted && !t.parent.has("total") {
+		t.parent.columns = append(t.parent.columns, "total")
+	}
+}
+
+func (t *table) drawColumns(d dice) {
+	t.columns = t.keyColumns()
+	if t.parent != nil && !t.has("parent") {
+		t.columns = append(t.columns, "parent")
+	}
+	if t.send == toOwner {
+		t.columns = append(t.columns, "owner")
+	}
+	if t.key == linkKey {
+		return
+	}
+	t.columns = append(t.columns, "note")
+	for _, columns := range [][]string{
+		{"stock"}, {"seat"}, {"state"}, {"amount", "currency"}, {"code"}, {"fee"}, {"secret"}, {"history"},
+	} {
+		if d.chance(50) {
+			t.columns = append(t.columns, columns...)
+		}
+	}
+	t.tidied = t.has("code") && d.chance(70)
+}
+
+func (t *table) drawRules(d dice) {
+	t.renumber = t.numbered() && t.accept == "all" && d.chance(25)
+	t.archived = t.numbered() && t.parent == nil && t.send == toAll && d.chance(20)
+	if t.archived {
+		t.columns = append(t.columns, "closed")
+	}
+	if t.key != linkKey && d.chance(8) {
+		t.together = everyColumn
+		return
+	}
+	if t.has("stock") && d.chance(30) {
+		t.merge["stock"] = "add"
+	}
+	if t.has("note") && d.chance(20) {
+		t.merge["note"] = pick(d, "hub", "node")
+	}
+	switch {
+	case t.has("amount") && d.chance(60):
+		t.together = []string{"amount", "currency"}
+	case t.has("amount") && d.chance(50):
+		t.merge["amount"] = "max"
+	}
+}
+
+// reviewTable draws a table in which a trigger makes a row for the reviewer, for each new row of the parent.
+func reviewTable(d dice, parent *table) *table {
+	return &table{
+		key: parentKey, columns: []string{"parent", "owner", "note", "history"},
+		parent: parent, onDelete: pick(d, cascade, sweep), followsKey: parent.key == textKey,
+		send: toOwner, accept: "update",
+	}
 }

@@ -1,22 +1,24 @@
-// Package sim tries to break Satchel's promises. From one seed it drives a real
-// hub and real nodes through work, corrections and accidents, checks each promise
-// against records of its own after every step, then heals and demands convergence.
+// Package sim tries to break Satchel's promises. From one seed it generates a schema, and drives a real hub and real
+// nodes through work, corrections and accidents. After every step it holds them against a model of its own. Then it
+// stops the accidents, and demands convergence.
 //
-// Every transaction has a number, its mark. Its first statement adds one to the
-// mark's digit in the table opening, and its last does the same in closing. So
-// plain SQL shows at any site how often each has been applied, and whether whole.
+// Every transaction has a number, its mark. Its first statement adds one to the mark's digit in the table opening,
+// and its last does the same in closing. So plain SQL shows at any site which transactions it has, and whether whole.
+// That is also how the model knows what a transaction saw.
+//
+// The model imports nothing of Satchel's: state.go has its rows, judge.go and judge_changes.go the promises,
+// effects.go the hub's foreign keys and triggers, and explain.go the search for an order of verdicts that keeps
+// the promises.
 package sim
 
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,14 +33,15 @@ type Config struct {
 	// Only, if set, lists the steps to take. Each draws its choices from the seed
 	// and its own number, so leaving one out changes the others little.
 	Only []int
-	// Dir is a folder for the run's files. Runs that share it, one after another,
-	// share the cost of setting up a SQLite hub.
+	// Dir is a folder for the run's files. Runs may share it, one after another.
 	Dir string
 	// Postgres is the URL of an empty database for the hub, which is else SQLite.
 	Postgres string
 	// Portable leaves out the accidents whose outcome depends on Satchel's own
 	// random numbers or on the engine, so that runs can be compared.
 	Portable bool
+	// Without lists table keys to leave out of satchel.yaml, for a build that refuses them. The model keeps them.
+	Without []string
 }
 
 // Result is what happened in a run.
@@ -58,8 +61,8 @@ type Result struct {
 type world struct {
 	Config
 	model
+	dice
 	ctx  context.Context
-	rand *rand.Rand
 	step int
 	// clock is the time of day at every site, in Unix seconds.
 	clock atomic.Int64
@@ -68,6 +71,8 @@ type world struct {
 	office *application
 	server *httptest.Server
 	sites  []*site
+	// objectsFound is the hub's schema before Satchel came.
+	objectsFound []string
 	// hubBackup is the last, while it is younger than `retain`.
 	hubBackup *hubBackup
 	// strayFiles are those that will turn up later, in the order they left.
@@ -91,7 +96,8 @@ type action struct {
 
 var everyday = []action{
 	{"node writes", 60, true, (*world).nodeWrites},
-	{"hub writes", 20, true, (*world).hubWrites},
+	{"sites write alike", 10, true, (*world).sitesWriteAlike},
+	{"office writes", 20, true, (*world).officeWrites},
 	{"sync", 50, true, (*world).someSync},
 	{"cycle", 36, true, (*world).someCycle},
 	{"operator", 14, true, (*world).operate},
@@ -105,8 +111,10 @@ var accidents = []action{
 	{"refresh", 3, true, (*world).refresh},
 	{"clock jump", 3, true, (*world).jump},
 	{"node lapse", 3, true, (*world).nodeLapse},
+	{"blob write", 2, true, (*world).blobWrite},
 	{"hub lapse", 3, true, (*world).hubLapse},
 	{"node refuses", 3, true, (*world).refuse},
+	{"node replaced", 2, true, (*world).replaceNode},
 	{"files", 16, false, (*world).harmFiles},
 	{"node backup or restore", 10, false, (*world).restoreNode},
 	{"node copy", 3, false, (*world).copyNode},
@@ -114,36 +122,45 @@ var accidents = []action{
 }
 
 // Run plays one seed.
-func Run(ctx context.Context, c Config) (result Result) {
-	w := &world{Config: c, model: newModel(), ctx: ctx, result: Result{Counts: map[string]int{}}}
+func Run(ctx context.Context, c Config) Result {
+	w := &world{Config: c, ctx: ctx, result: Result{Counts: map[string]int{}}}
+	defer w.close()
+	w.result.Failure = catch(w.play)
+	return w.result
+}
+
+// catch runs a function, and returns the failure with which it ended the run, if any.
+func catch(run func()) (failure error) {
 	defer func() {
 		switch stop := recover().(type) {
 		case nil:
 		case broken:
-			w.result.Failure = stop.error
+			failure = stop.error
 		default:
-			w.result.Failure = fmt.Errorf("panic: %v\n%s", stop, debug.Stack())
+			failure = fmt.Errorf("panic: %v\n%s", stop, debug.Stack())
 		}
-		w.close()
-		result = w.result
 	}()
+	run()
+	return nil
+}
+
+func (w *world) play() {
 	w.start()
 	// Each run has only some kinds of accident, so that those come up often.
 	actions := slices.Clone(everyday)
 	for _, a := range accidents {
-		if w.chance(45) && (a.portable || !c.Portable) {
+		if w.chance(45) && (a.portable || !w.Portable) {
 			actions = append(actions, a)
 		}
 	}
-	for step := 1; step <= c.Steps; step++ {
-		if c.Only == nil || slices.Contains(c.Only, step) {
+	for step := 1; step <= w.Steps; step++ {
+		if w.Only == nil || slices.Contains(w.Only, step) {
 			w.enter(step)
-			w.take(actions)
+			w.take(weighted(w.dice, actions, func(a action) int { return a.weight }))
 		}
 	}
-	w.enter(c.Steps + 1)
+	w.enter(w.Steps + 1)
 	w.heal()
-	return w.result
 }
 
 // Shrink returns as few steps as it can find with which a run still fails.
@@ -154,7 +171,8 @@ func Shrink(c Config, fails func(Config) bool) []int {
 	}
 	for _, size := range []int{16, 8, 4, 2, 1, 1} {
 		for end := len(steps); end > 0; end -= size {
-			if c.Only = slices.Delete(slices.Clone(steps), max(end-size, 0), end); fails(c) {
+			c.Only = slices.Delete(slices.Clone(steps), max(end-size, 0), end)
+			if fails(c) {
 				steps = c.Only
 			}
 		}
@@ -169,33 +187,13 @@ func (w *world) now() time.Time { return dawn.Add(time.Duration(w.clock.Load()) 
 func (w *world) enter(step int) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	w.step, w.rand = step, rand.New(rand.NewPCG(w.Seed, uint64(step)))
+	w.step, w.dice = step, newDice(w.Seed, uint64(step))
 	w.clock.Add(60)
 }
 
-func (w *world) take(actions []action) {
-	total := 0
-	for _, a := range actions {
-		total += a.weight
-	}
-	left := w.rand.IntN(total)
-	for _, a := range actions {
-		if left -= a.weight; left < 0 {
-			w.count("step: " + a.name)
-			a.take(w)
-			return
-		}
-	}
-}
-
-func (w *world) chance(percent int) bool { return w.rand.IntN(100) < percent }
-
-// pick returns one of some choices, or the zero value if there are none.
-func pick[T any](w *world, choices ...T) (choice T) {
-	if at := w.rand.Float64(); len(choices) > 0 {
-		choice = choices[int(at*float64(len(choices)))]
-	}
-	return choice
+func (w *world) take(a action) {
+	w.count("step: " + a.name)
+	a.take(w)
 }
 
 func (w *world) trace(format string, args ...any) {
@@ -229,43 +227,27 @@ func get[T any](v T, err error) T {
 // path names a file of this run.
 func (w *world) path(name string) string { return filepath.Join(w.Dir, "run", name) }
 
-// start sets up the hub and its nodes, or for SQLite, copies those of an earlier run.
+// start generates a schema, and sets up the hub and its nodes.
 func (w *world) start() {
 	w.enter(0)
+	w.model = newModel(generateSchema(w.dice))
+	w.trace("the schema:\n%s%s", w.schemaSQL(), w.tablesYAML())
 	must(os.RemoveAll(w.path("")))
 	must(os.MkdirAll(w.path("stick"), 0o700))
-	template := filepath.Join(w.Dir, "template")
-	if _, err := os.Stat(template); err == nil && w.Postgres == "" {
-		must(os.CopyFS(w.path(""), os.DirFS(template)))
-	} else {
-		w.build()
-		if w.Postgres == "" {
-			must(os.CopyFS(template, os.DirFS(w.path(""))))
-		}
-	}
-	w.openHub()
-	for _, name := range nodeNames {
-		s := &site{name: name, file: name + ".db", marks: set{}}
-		w.sites = append(w.sites, s)
-		w.openSite(s)
-	}
-	w.checkHub()
-}
-
-func (w *world) build() {
 	if w.Postgres == "" {
 		must(os.WriteFile(w.path("hub.db"), nil, 0o600))
 	}
 	w.openHub()
-	defer w.closeHub()
-	w.office.exec(w.dialect(hubSchema()))
-	found := w.objects()
-	must(os.WriteFile(w.path("objects"), []byte(strings.Join(found, "\n")), 0o600))
+	w.office.exec("BEGIN;" + w.createSQL() + "COMMIT")
+	w.officeWriter().commit(false, (*writer).populate)
+	w.checkHub()
+	w.objectsFound = w.objects()
 	get(w.hub.Setup(w.ctx, hub.SetupOptions{}))
-	for _, path := range get(w.hub.AddNodes(w.ctx, w.path(""), nil, nodeNames...)) {
-		app := connect("sqlite3", path)
-		app.exec("CREATE TABLE own (text TEXT); INSERT INTO own VALUES ('kept'); CREATE INDEX own_index ON visit (mark)")
-		app.close()
+	get(w.hub.AddNodes(w.ctx, w.path(""), nil, nodeNames...))
+	w.snapshots = []snapshot{{}}
+	w.noteDistribution(true)
+	for _, name := range nodeNames {
+		w.sites = append(w.sites, w.addSite(name, name+".db"))
 	}
 }
 

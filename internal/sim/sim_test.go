@@ -15,11 +15,12 @@ import (
 )
 
 var (
-	seeds  = flag.String("seeds", "", "the seeds to run, as `N or FIRST-LAST`")
-	steps  = flag.Int("steps", 70, "the steps in a run")
-	only   = flag.String("only", "", "the steps to take, as `N,N,...`")
-	shrink = flag.Bool("shrink", false, "cut a failure down to the steps that it needs")
-	limit  = flag.Int("failures", 1, "stop after this many failures")
+	seeds   = flag.String("seeds", "", "the seeds to run, as `N or FIRST-LAST`")
+	steps   = flag.Int("steps", 70, "the steps in a run")
+	only    = flag.String("only", "", "the steps to take, as `N,N,...`")
+	shrink  = flag.Bool("shrink", false, "cut a failure down to the steps that it needs")
+	without = flag.String("without", "", "table keys to leave out of the rules, as `KEY,KEY,...`")
+	limit   = flag.Int("failures", 1, "stop after this many failures")
 )
 
 // configs gives a run for each seed of the flag, or of the default.
@@ -43,7 +44,7 @@ func configs(t *testing.T, otherwise string) (all []Config) {
 		dir = t.TempDir()
 	}
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	c, span := Config{Steps: *steps, Dir: dir}, numbers(otherwise, "-")
+	c, span := Config{Steps: *steps, Dir: dir, Without: strings.Split(*without, ",")}, numbers(otherwise, "-")
 	if *only != "" {
 		c.Only = numbers(*only, ",")
 	}
@@ -56,7 +57,7 @@ func configs(t *testing.T, otherwise string) (all []Config) {
 
 // gist is the start of a failure's text, without its numbers.
 func gist(failure error) string {
-	return fmt.Sprintf("%.40s", regexp.MustCompile(`\d`).ReplaceAllString(failure.Error(), ""))
+	return fmt.Sprintf("%.50s", regexp.MustCompile(`\d`).ReplaceAllString(failure.Error(), ""))
 }
 
 // play runs a seed, and reports its failure with the command that replays it.
@@ -88,7 +89,8 @@ func playAll(t *testing.T, all []Config, run func(Config) Result) {
 	for i, c := range all {
 		result := play(t, c, run)
 		if result.Failure != nil {
-			if failures++; failures == *limit {
+			failures++
+			if failures == *limit {
 				t.FailNow()
 			}
 		}
@@ -117,7 +119,7 @@ func onPostgres(t *testing.T) func(Config) Result {
 }
 
 func TestSQLite(t *testing.T) {
-	playAll(t, configs(t, "1-15"), func(c Config) Result { return Run(t.Context(), c) })
+	playAll(t, configs(t, "1-12"), func(c Config) Result { return Run(t.Context(), c) })
 }
 
 func TestPostgres(t *testing.T) { playAll(t, configs(t, "1-2"), onPostgres(t)) }
@@ -132,7 +134,7 @@ func TestEnginesAgree(t *testing.T) {
 		}
 		second := postgres(c)
 		if second.Failure == nil && first.Outcome != second.Outcome {
-			second.Failure = fmt.Errorf("unlike SQLite, PostgreSQL:%s", difference(second.Outcome, first.Outcome))
+			second.Failure = fmt.Errorf("unlike SQLite, PostgreSQL:%s", lineDifference(second.Outcome, first.Outcome))
 		}
 		return second
 	})

@@ -1,214 +1,110 @@
 package sim
 
-import (
-	"fmt"
-	"slices"
-	"strings"
-)
-
-// writer is an application about to write a transaction.
-type writer struct {
-	*world
-	app *application
-	tx  *transaction
-	// sees is what its tables held when it began.
-	sees tables
+// task is something that an application does in a transaction. It reads first, and does nothing if no row suits it.
+type task struct {
+	weight int
+	do     func(*writer)
+	// namesKey is set if it may insert a key that the last transaction deleted. At a node it then has a label,
+	// since the two would else travel as one, and so save the row.
+	namesKey bool
 }
 
-// transact commits one transaction, and enters it in the model. node is empty for the hub.
-func (w *world) transact(app *application, node, prelude string, body func(*writer)) *transaction {
-	tx := w.begin(node)
-	if tx == nil {
-		return nil
-	}
-	wr := &writer{w, app, tx, app.tables(node)}
-	count := func(table string) {
-		app.exec(fmt.Sprintf("UPDATE %s SET n = n + $1 WHERE id = $2", table), int64(1)<<(2*(tx.mark%digits)), tx.mark/digits)
-	}
-	app.exec("BEGIN;" + prelude)
-	count("opening")
-	body(wr)
-	count("closing")
-	app.exec("COMMIT")
-	w.trace("%s writes %s", strings.TrimSpace(node+" application"), tx)
-	return tx
+var commonTasks = []task{
+	{weight: 14, do: (*writer).addRow},
+	{weight: 6, do: (*writer).addNamedRow, namesKey: true},
+	{weight: 8, do: (*writer).annotate},
+	{weight: 8, do: (*writer).sell},
+	{weight: 4, do: (*writer).takeSeat},
+	{weight: 6, do: (*writer).toggle},
+	{weight: 6, do: (*writer).reprice},
+	{weight: 3, do: (*writer).recode},
+	{weight: 2, do: (*writer).fillExtra},
+	{weight: 3, do: (*writer).reparent},
+	{weight: 4, do: (*writer).moveKey},
+	{weight: 9, do: (*writer).deleteRow},
+	{weight: 4, do: (*writer).replaceNewest},
+}
+
+var nodeTasks = append([]task{
+	{weight: 2, do: func(*writer) {}},
+	{weight: 4, do: (*writer).saveRow},
+	{weight: 4, do: (*writer).stamp},
+	{weight: 3, do: (*writer).handOver},
+	{weight: 4, do: (*writer).trespass},
+}, commonTasks...)
+
+var officeTasks = append([]task{
+	{weight: 8, do: (*writer).reload},
+	{weight: 6, do: (*writer).changeSecret},
+	{weight: 2, do: (*writer).changeFee},
+	{weight: 6, do: (*writer).replaceNewest},
+	{weight: 8, do: (*writer).moveAccount},
+	{weight: 8, do: (*writer).assign},
+}, commonTasks...)
+
+// bareTasks are those that two sites may well do alike.
+var bareTasks = []task{
+	{weight: 4, do: (*writer).toggle},
+	{weight: 3, do: (*writer).sell},
+	{weight: 1, do: (*writer).reprice},
+	{weight: 3, do: (*writer).addStandardRow},
+	{weight: 3, do: (*writer).deleteRow},
+}
+
+func (w *world) someTask(tasks []task) task {
+	return weighted(w.dice, tasks, func(t task) int { return t.weight })
 }
 
 func (w *world) nodeWrites() {
-	s := pick(w, w.sites...)
+	if !w.marksLeft() {
+		return
+	}
+	s := pick(w.dice, w.sites...)
 	if w.chance(15) {
 		s.app.close()
 		s.app = connect("sqlite3", w.path(s.file))
 	}
-	foreignKeys, marked := w.chance(50), w.chance(70)
-	s.app.exec(fmt.Sprint("PRAGMA foreign_keys = ", foreignKeys))
-	for range 1 + w.rand.IntN(3) {
-		prelude := ""
-		if marked {
-			prelude = "INSERT INTO satchel_begin (label) VALUES ('work')"
-		}
-		tx := w.transact(s.app, s.name, prelude, func(wr *writer) {
-			if !foreignKeys && w.chance(8) {
-				wr.trespass()
-				return
+	foreignKeys, labelled := w.chance(50), w.chance(75)
+	for range 1 + w.IntN(3) {
+		first, second := w.someTask(nodeTasks), w.someTask(nodeTasks)
+		w.siteWriter(s, foreignKeys).commit(labelled || first.namesKey, func(wr *writer) {
+			first.do(wr)
+			if w.chance(25) && !second.namesKey {
+				second.do(wr)
 			}
-			pick(w, (*writer).nothing, (*writer).retitle, (*writer).addVisit, (*writer).addVisit, (*writer).collide,
-				(*writer).addLine, (*writer).addLine, (*writer).note, (*writer).note, (*writer).remove, (*writer).handOver)(wr)
 		})
-		if tx != nil {
-			s.marks[tx.mark] = true
-			w.trace("    in %s, foreign keys %v, marked %v", s.file, foreignKeys, marked)
-		}
 	}
 }
 
-func (w *world) hubWrites() {
-	w.transact(w.office, "", "", pick(w, (*writer).retitle, (*writer).addVisit, (*writer).addLine, (*writer).note,
-		(*writer).remove, (*writer).move, (*writer).assign))
-	w.checkHub()
-}
-
-func (wr *writer) nothing() {}
-
-func (wr *writer) someAccount() int { return pick(wr.world, wr.sees.accounts...).int("id") }
-
-// someVisit returns one that was written in the ordinary way, or nil.
-func (wr *writer) someVisit() row {
-	return pick(wr.world, slices.DeleteFunc(slices.Clone(wr.sees.visits), func(r row) bool {
-		origin := wr.txs[r.int("mark")]
-		return origin.unlogged || origin.trespass
-	})...)
-}
-
-func (wr *writer) nextID(table string) int {
-	found := wr.app.rows("SELECT id FROM satchel_next_id WHERE name = $1", table)
-	if len(found) != 1 || found[0]["id"] == nil {
-		fail("the site has no key for %s", table)
-	}
-	id := found[0].int("id")
-	// While its triggers are gone, the hub's next key stays where it is.
-	for wr.tx.node == "" && len(wr.hubTriggers(table)) == 0 && len(wr.app.rows("SELECT id FROM "+table+" WHERE id = $1", id)) > 0 {
-		id++
-	}
-	return id
-}
-
-func (wr *writer) retitle() {
-	if account := wr.someAccount(); account != 0 {
-		wr.app.exec("UPDATE account SET title = title || $1 WHERE id = $2", token(wr.tx.mark), account)
-		wr.tx.retitles = account
-	}
-}
-
-func (wr *writer) addVisit() {
-	if account := wr.someAccount(); account != 0 {
-		id := wr.nextID("visit")
-		if wr.insertVisit(id, account); wr.chance(50) {
-			wr.insertLine(id, wr.tx.mark)
-		}
-	}
-}
-
-// collide inserts a visit under a key that other nodes may choose too.
-func (wr *writer) collide() {
-	id, account := chosenKeys+wr.rand.IntN(2), wr.someAccount()
-	if account != 0 && !slices.ContainsFunc(wr.sees.visits, func(r row) bool { return r.int("id") == id }) {
-		wr.tx.collides = true
-		wr.insertVisit(id, account)
-		wr.insertLine(id, wr.tx.mark)
-	}
-}
-
-// trespass inserts a visit to an account that the node has never held.
-func (wr *writer) trespass() {
-	var foreign []int
-	for account := 1; account <= accounts; account++ {
-		if !wr.ever[wr.tx.node][account] {
-			foreign = append(foreign, account)
-		}
-	}
-	if account := pick(wr.world, foreign...); account != 0 {
-		wr.tx.trespass = true
-		wr.insertVisit(wr.nextID("visit"), account)
-	}
-}
-
-func (wr *writer) insertVisit(id, account int) {
-	mark := wr.tx.mark
-	columns, values := "", append([]any{id, account, mark, token(mark)}, payload(mark)...)
-	empty := get(wr.app.conn.QueryContext(wr.ctx, "SELECT * FROM visit LIMIT 0"))
-	names := get(empty.Columns())
-	empty.Close()
-	for _, name := range names {
-		if strings.HasPrefix(name, "words") {
-			columns = "id, account_id, mark, notes, " + name + ", fraction, whole, bytes" + columns
-		} else if strings.HasPrefix(name, "extra") && mark%2 == 0 {
-			columns, values = columns+", "+name, append(values, token(mark))
-		}
-	}
-	places := make([]string, len(values))
-	for i := range places {
-		places[i] = fmt.Sprint("$", i+1)
-	}
-	wr.app.exec(fmt.Sprintf("INSERT INTO visit (%s) VALUES (%s)", columns, strings.Join(places, ", ")), values...)
-	wr.tx.visits, wr.tx.key = account, id
-}
-
-func (wr *writer) addLine() {
-	if visit := wr.someVisit(); visit != nil {
-		wr.insertLine(visit.int("id"), visit.int("mark"))
-	}
-}
-
-func (wr *writer) insertLine(id, visit int) {
-	wr.app.exec("INSERT INTO line (id, visit_id, mark) VALUES ($1, $2, $3)", wr.nextID("line"), id, wr.tx.mark)
-	wr.tx.lineOn = visit
-}
-
-func (wr *writer) note() {
-	if visit := wr.someVisit(); visit != nil {
-		wr.app.exec("UPDATE visit SET notes = notes || $1 WHERE id = $2", token(wr.tx.mark), visit["id"])
-		wr.tx.notes = visit.int("mark")
-	}
-}
-
-// remove deletes a visit, and records what of it the writer has seen. One with a
-// chosen key stays, since nothing could tell it from the next row with that key.
-func (wr *writer) remove() {
-	visit := wr.someVisit()
-	if visit == nil || visit.int("id") >= chosenKeys {
+// sitesWriteAlike has one to three sites make the same choices, each in a transaction that does nothing else.
+func (w *world) sitesWriteAlike() {
+	if !w.marksLeft() {
 		return
 	}
-	wr.tx.deletes, wr.tx.saw = visit.int("mark"), visit.text("notes")
-	for _, line := range wr.sees.lines {
-		if line["visit_id"] == visit["id"] {
-			wr.tx.saw += token(line.int("mark"))
+	chosen, choices, foreignKeys := w.someTask(bareTasks), w.Uint64(), w.chance(50)
+	alike := func(wr *writer) {
+		usual := w.dice
+		w.dice = newDice(w.Seed, choices)
+		chosen.do(wr)
+		w.dice = usual
+	}
+	if w.chance(30) {
+		w.officeWriter().commit(false, alike)
+		w.checkHub()
+	}
+	for _, at := range w.Perm(len(w.sites))[:1+w.IntN(2)] {
+		wr := w.siteWriter(w.sites[at], foreignKeys)
+		wr.tx.bare = true
+		wr.commit(true, alike)
+		w.siteWriter(w.sites[at], foreignKeys).commit(true, func(*writer) {})
+	}
+}
+
+func (w *world) officeWrites() {
+	for range 1 + w.IntN(2) {
+		if w.marksLeft() {
+			w.officeWriter().commit(false, w.someTask(officeTasks).do)
+			w.checkHub()
 		}
 	}
-	if wr.tx.node == "" || wr.chance(50) {
-		wr.app.exec("DELETE FROM line WHERE visit_id = $1", visit["id"])
-	}
-	wr.app.exec("DELETE FROM visit WHERE id = $1", visit["id"])
-}
-
-func (wr *writer) handOver() {
-	if account := wr.someAccount(); account != 0 {
-		args := fmt.Sprintf(`{"account": %d, "region": %d, "token": %q}`, account, 1+wr.rand.IntN(regions), token(wr.tx.mark))
-		wr.app.exec("INSERT INTO satchel_requests (name, args) VALUES ('hand_over', $1)", args)
-		wr.tx.handsOver = account
-	}
-}
-
-func (wr *writer) move() {
-	account, region := wr.someAccount(), 1+wr.rand.IntN(regions)
-	wr.app.exec("UPDATE account SET region = $1 WHERE id = $2", region, account)
-	wr.trace("account %d moves to region %d", account, region)
-}
-
-func (wr *writer) assign() {
-	node, region := pick(wr.world, nodeNames...), 1+wr.rand.IntN(regions)
-	if len(wr.app.rows("DELETE FROM assignment WHERE login = $1 AND region = $2 RETURNING region", node, region)) == 0 {
-		wr.app.exec("INSERT INTO assignment VALUES ($1, $2)", node, region)
-	}
-	wr.trace("%s gains or loses region %d", node, region)
 }

@@ -1,0 +1,267 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// ruling is what an operator has decided about a reject. The zero value decides nothing.
+type ruling struct {
+	// prefer is hub, node or empty.
+	prefer   string
+	renumber bool
+	// approved has the causes that the operator was shown, and approved.
+	approved []cause
+}
+
+// cause is the kind of a reject, and the table or request in which it failed.
+type cause struct{ kind, table string }
+
+// verdict is what the promises say of some transactions at some state of the hub.
+type verdict struct {
+	// objection is why they must not be applied, if there is a reason.
+	objection string
+	// doubtful is set if they may be applied and may be rejected: Satchel cannot know what the model knows.
+	doubtful bool
+	// state is the hub once they are applied.
+	state *state
+	// lost has the values that a rule or an operator decided against, which the conflict log must keep.
+	lost []any
+}
+
+// attempt applies transactions to a state of the model, and judges them on the way.
+type attempt struct {
+	verdict
+	model  *model
+	tx     *transaction
+	ruling ruling
+	// choose picks one of two outcomes that the promises both allow. The caller tries each.
+	choose func() bool
+
+	// change is the statement being applied.
+	change change
+	// mistaken is set if the change has been excused for meeting another row than it meant.
+	mistaken bool
+	// changed is set once the transaction has changed anything.
+	changed bool
+	// agreement describes a change that another writer has made too. That is a conflict if changed is set.
+	agreement string
+}
+
+// judge returns a verdict for each way in which some transactions, which stand or fall together, may be applied.
+func (m *model) judge(s *state, txs marks, r ruling) (verdicts []verdict) {
+	// Each attempt follows a script of choices, and chooses false beyond its end.
+	for scripts := [][]bool{nil}; len(scripts) > 0; scripts = scripts[1:] {
+		var made []bool
+		a := &attempt{verdict: verdict{state: s.clone()}, model: m, ruling: r}
+		a.choose = func() bool {
+			if len(made) < len(scripts[0]) {
+				made = append(made, scripts[0][len(made)])
+			} else {
+				scripts = append(scripts, append(slices.Clone(made), true))
+				made = append(made, false)
+			}
+			return made[len(made)-1]
+		}
+		for mark := range txs.all() {
+			a.begin(m.txs[mark])
+			for _, c := range a.tx.changes {
+				a.apply(c)
+			}
+			a.commit()
+		}
+		verdicts = append(verdicts, a.verdict)
+	}
+	return verdicts
+}
+
+func (a *attempt) begin(tx *transaction) {
+	a.tx, a.changed, a.agreement = tx, tx.counted(), ""
+	a.doubtIf(tx.revoked || a.historyEnds())
+	for mark := range tx.own.minus(a.state.applied).all() {
+		a.doubtIf(mark != tx.mark && tx.buildsOn(a.model.txs[mark]))
+	}
+}
+
+func (a *attempt) commit() {
+	if a.agreement != "" && a.changed && a.ruling.prefer == "" {
+		a.object("no silent overwrite: %s", a.agreement)
+	}
+	for _, t := range a.model.schema {
+		for _, r := range a.state.live(t) {
+			if r.value("parent") != nil && a.state.parentOf(r) == nil {
+				a.object("a foreign key: it leaves %s without its parent", r)
+			}
+		}
+	}
+	a.state.applied = a.state.applied.with(a.tx.mark)
+	a.state.noteHolders()
+}
+
+// historyEnds reports whether the hub may have lost track of what has happened since the transaction's base.
+func (a *attempt) historyEnds() bool { return a.tx.era != a.model.era }
+
+func (a *attempt) doubtIf(unprovable bool) { a.doubtful = a.doubtful || unprovable }
+
+func (a *attempt) object(format string, args ...any) {
+	if a.objection == "" {
+		a.objection = fmt.Sprintf(format, args...) + fmt.Sprintf("; yet %s of %s was applied", a.tx, a.tx.node)
+	}
+}
+
+// conflict objects, unless an operator has preferred the node.
+func (a *attempt) conflict(format string, args ...any) {
+	if a.ruling.prefer != "node" {
+		a.object("no silent overwrite: "+format, args...)
+	}
+}
+
+// deny objects to a node's change of a table, unless an operator has approved that.
+func (a *attempt) deny(t *table, format string, args ...any) {
+	if a.tx.node != "" && !a.approved("denied", t) {
+		a.object("need to know: "+format, args...)
+	}
+}
+
+// approved reports whether an operator has approved a kind of reject, shown for a table or for the present change.
+func (a *attempt) approved(kind string, t *table) bool {
+	shown := []string{"", t.name, "stamp_" + t.name, a.change.table.name}
+	return slices.ContainsFunc(a.ruling.approved, func(c cause) bool {
+		return c.kind == kind && slices.Contains(shown, c.table)
+	})
+}
+
+func (a *attempt) apply(c change) {
+	a.change, a.mistaken = c, false
+	if c.op != request && !c.table.accepts(c.op) {
+		a.deny(c.table, "%s accepts no %s", c.table, c.op)
+	}
+	switch c.op {
+	case insert:
+		a.insert(c)
+	case update, save:
+		a.update(c)
+	case remove:
+		a.remove(c)
+	case request:
+		a.request(c)
+	}
+}
+
+// same returns the row of an identity, if it is still the one that the transaction knew by a key.
+func (a *attempt) same(t *table, id identity, key string) *record {
+	r := a.state.byIdentity(t, id)
+	if stranger := a.excusedStranger(t, r, key); stranger != nil {
+		a.mistaken = true
+		return stranger
+	}
+	if r == nil || r.deleted {
+		return nil
+	}
+	for _, column := range t.keyColumns() {
+		c := r.cells[column]
+		if r.key != key && !c.sources.within(a.tx.saw) {
+			return nil
+		}
+		a.doubtIf(!c.writers.within(a.tx.saw) || r.key != key && c.indirect())
+	}
+	a.doubtIf(!r.putBack.within(a.tx.saw))
+	return r
+}
+
+// excusedStranger may return a row that Satchel is excused for taking for the one that is meant: after a restore,
+// the hub does not know who had a key that was taken, or given by renumbering, since its backup.
+func (a *attempt) excusedStranger(t *table, meant *record, key string) *record {
+	if a.tx.era >= a.model.restoredIn || meant != nil && meant.key == key {
+		return nil
+	}
+	for _, r := range a.state.live(t) {
+		if r != meant && (r.key == key || r.awaitsKey()) && a.choose() {
+			return r
+		}
+	}
+	return nil
+}
+
+// locate returns the row that the transaction means by a key, for some use. It returns nil if the use is left out.
+func (a *attempt) locate(t *table, id identity, key, use string) *record {
+	holder := a.state.byKey(t, key)
+	if id == 0 {
+		a.doubtful = true
+		if holder == nil || !holder.everHeld.has(a.tx.node) {
+			a.deny(t, "%s of a row that the node never held, %s %s", use, t, key)
+		}
+		return holder
+	}
+	r, meant := a.same(t, id, key), a.state.byIdentity(t, id)
+	switch {
+	case a.ruling.prefer == "hub" && (r == nil || a.doubtful && a.choose()):
+		return nil
+	case r != nil:
+		return r
+	// With foreign keys off, a node can still write to a row that its own delete takes along at the hub.
+	case use == "an update" && meant != nil && meant.deleted && a.tx.own.has(meant.deletedBy):
+		a.doubtful = true
+		return nil
+	case holder == nil && a.change.op == request:
+		a.conflict("%s of a row that is gone, %s %s", use, t, key)
+	case holder == nil:
+		a.object("no silent overwrite: %s of a row that is gone, %s %s", use, t, key)
+	default:
+		a.conflict("%s of a key that has gone to another row, %s", use, holder)
+	}
+	return holder
+}
+
+// reference returns the key of the row that a change points at, and whether the change goes on.
+func (a *attempt) reference(c change) (key any, found bool) {
+	if c.after["parent"] == nil {
+		return nil, true
+	}
+	if c.parent == 0 && c.table.send != withParent {
+		a.doubtful = true
+		return c.after["parent"], true
+	}
+	parent := a.locate(c.table.parent, c.parent, fmt.Sprint(c.after["parent"]), "a reference")
+	if parent == nil {
+		return nil, false
+	}
+	return parent.value("id"), true
+}
+
+// knows reports whether a cell holds what the transaction saw there, or what the node's own work has made of that.
+func (a *attempt) knows(r *record, column string, before row) bool {
+	if a.tx.node == "" {
+		return true
+	}
+	c := r.cells[column]
+	if !c.sources.within(a.tx.saw) && !a.mistaken {
+		return false
+	}
+	a.doubtIf(!c.writers.within(a.tx.saw) || c.how&requested != 0 && c.sources.meets(a.tx.own))
+	saw, sent := before[column]
+	// A key may be renumbered, and a fee spelled in another way.
+	comparable := sent && column != "id" && column != "parent" && column != "fee"
+	return !comparable || equal(c.value, saw) || c.indirect() && c.sources.meets(a.tx.own)
+}
+
+// unseen returns a column of a row with a change that the transaction has not seen, if there is one. A value that
+// the node saw earlier, and then overwrote in work that was not applied, only raises a doubt.
+func (a *attempt) unseen(r *record, before row) string {
+	for _, column := range slices.Sorted(maps.Keys(r.cells)) {
+		if !a.knows(r, column, nil) {
+			return column
+		}
+		a.doubtIf(!a.knows(r, column, before))
+	}
+	return ""
+}
+
+// dropped judges a value for a column that a migration has dropped.
+func (a *attempt) dropped(t *table, column string, value any) {
+	a.doubtful = true
+	if value != extraKind.initial && !a.approved("schema", t) {
+		a.object("nothing is lost: it has a value for %s of %s, which is gone", column, t)
+	}
+}

@@ -1,0 +1,53 @@
+package sim
+
+import "context"
+
+// snapshot is the hub as a cycle may have distributed it. The table clock goes to every node, and so tells on which
+// snapshot a site's tables rest.
+type snapshot struct {
+	*state
+	// judged has the transactions that had a verdict.
+	judged marks
+	era    int
+}
+
+func (m *model) snapshot() snapshot { return snapshot{m.state, m.judged(), m.era} }
+
+// advanceClock gives the hub's present state a number of its own.
+func (w *world) advanceClock() {
+	w.office.exec("UPDATE clock SET n = $1", len(w.snapshots))
+	w.snapshots = append(w.snapshots, w.snapshot())
+}
+
+// mayDistribute runs a command that may distribute the hub before it applies anything, or after, or both. The clock
+// stands still if nothing has changed, so that a cycle can be idle. The caller goes on with noteDistribution.
+func (w *world) mayDistribute(f *plannedFault, run func(context.Context) error) (whole bool) {
+	if w.snapshots[len(w.snapshots)-1] != w.snapshot() {
+		w.advanceClock()
+	}
+	before, advanced := w.office.wholeTally("the hub"), false
+	return w.watchingHub(f, func(now tally) {
+		if now != before && !advanced {
+			w.advanceClock()
+			advanced = true
+		}
+	}, run)
+}
+
+// noteDistribution checks the hub, and records its state under the clock's number.
+func (w *world) noteDistribution(certain bool) {
+	w.checkHub()
+	w.state = w.state.clone()
+	w.state.perhapsDistributed = w.state.applied
+	if certain {
+		w.state.distributed = w.state.applied
+	}
+	// Otherwise the clock has not advanced, and nodes may hold the snapshot that it names.
+	last := &w.snapshots[len(w.snapshots)-1]
+	if certain || !w.state.applied.within(last.applied.union(w.bare())) {
+		*last = w.snapshot()
+	}
+	for _, s := range w.sites {
+		w.forgetLeavers(s)
+	}
+}

@@ -1,0 +1,295 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+)
+
+// This file has the tasks of any application.
+
+// tables returns those that pass a test, and that the writer may change in some way.
+func (wr *writer) tables(op operation, test func(*table) bool) schema {
+	return wr.schema.where(func(t *table) bool { return test(t) && (wr.site == nil || t.listed() && t.accepts(op)) })
+}
+
+func having(column string) func(*table) bool {
+	return func(t *table) bool { return t.has(column) }
+}
+
+// someRow returns a row of one of some tables that passes a test, which may be nil. It favours the oldest and the
+// newest, so that sites meet on them.
+func (wr *writer) someRow(tables schema, test func(row) bool) (h heldRow, found bool) {
+	t := pick(wr.dice, tables...)
+	if t == nil {
+		return h, false
+	}
+	rows := slices.DeleteFunc(wr.held(t), func(h heldRow) bool { return test != nil && !test(h.row) })
+	if len(rows) == 0 {
+		return h, false
+	}
+	return pick(wr.dice, rows[0], rows[len(rows)-1], pick(wr.dice, rows...), pick(wr.dice, rows...)), true
+}
+
+var (
+	codes  = []any{"a", "b", "c", "d", "e", "f"}
+	labels = []any{"red", "blue"}
+)
+
+// newRow returns values for a row of a table, without a numbered key. It returns nil if there is no parent for it.
+func (wr *writer) newRow(t *table) row {
+	mark := wr.tx.mark
+	offered := awkward(mark).with(row{
+		"label": pick(wr.dice, labels...), "owner": pick(wr.dice, nodeNames...),
+		"note": token(mark), "code": fmt.Sprint("c", mark), "fee": "12.50", "secret": secret, ownColumn: token(mark),
+	})
+	if wr.site != nil {
+		offered["owner"] = wr.site.name
+	}
+	if code := pick(wr.dice, codes...); t.key == textKey {
+		offered["id"] = code
+	}
+	if t.parent != nil {
+		parent, found := wr.someRow(schema{t.parent}, nil)
+		if !found {
+			return nil
+		}
+		offered["parent"] = parent.row["id"]
+	}
+	values := row{}
+	for column := range wr.app.columnNames(t) {
+		if value, isOffered := offered[column]; isOffered {
+			values[column] = value
+		} else if isExtra(column) && mark%2 == 0 {
+			values[column] = token(mark)
+		}
+	}
+	return values
+}
+
+// insertable reports whether applications insert rows into a table.
+func insertable(t *table) bool { return t.key != parentKey && t.send != byRegion }
+
+// keyFor returns a numbered key, or nil if the database is to choose it.
+func (wr *writer) keyFor(t *table, preferChosen bool) any {
+	switch {
+	case wr.site == nil && t.key == serialKey:
+		return nil
+	case wr.Portable && wr.site == nil:
+		return namedKeys + 100 + int64(wr.lastIdentity)
+	case wr.Portable || wr.site != nil && !preferChosen:
+		return wr.leasedKey(t)
+	case wr.site == nil && !preferChosen && t.listed() && t.accepts(insert) && len(wr.captureTriggers(t.name)) > 0:
+		return wr.leasedKey(t)
+	case wr.site == nil && wr.Postgres != "":
+		return wr.app.rows("SELECT coalesce(max(id), 0) + 1 AS id FROM " + t.name)[0]["id"]
+	default:
+		return nil
+	}
+}
+
+func (wr *writer) leasedKey(t *table) any {
+	found := wr.app.rows("SELECT id FROM satchel_next_id WHERE name = $1", t.name)
+	if len(found) != 1 || found[0]["id"] == nil {
+		fail("the site has no key for %s", t)
+	}
+	return found[0]["id"]
+}
+
+// add inserts a new row into a table, if it can.
+func (wr *writer) add(t *table, values row, preferChosen bool) (h heldRow, added bool) {
+	if values == nil {
+		return h, false
+	}
+	var key any
+	if t.numbered() {
+		key = wr.keyFor(t, preferChosen)
+	}
+	if key != nil {
+		values["id"] = key
+	}
+	h, added = wr.insert(t, values)
+	if added && key != nil && wr.site != nil {
+		wr.checkLease(rowKey{t, h.key()})
+	}
+	return h, added
+}
+
+// checkLease fails the run if a node was given a key that another has had, and no restore or copy explains that.
+func (wr *writer) checkLease(key rowKey) {
+	if wr.leased[key] && !wr.forked.has(wr.site.name) && wr.restoredIn == 0 {
+		fail("a key was given twice: %s %s", key.table, key.key)
+	}
+	wr.leased[key] = true
+}
+
+// addRow inserts a row with a numbered key, and perhaps corrects it or gives it a child.
+func (wr *writer) addRow() {
+	t := pick(wr.dice, wr.tables(insert, func(t *table) bool { return insertable(t) && t.numbered() })...)
+	if t == nil {
+		return
+	}
+	if h, added := wr.add(t, wr.newRow(t), wr.chance(25) || t.renumber); added {
+		wr.elaborate(h)
+	}
+}
+
+func (wr *writer) elaborate(h heldRow) {
+	if h.table.has("code") && wr.chance(30) {
+		wr.update(h, row{"code": fmt.Sprint("fixed", wr.tx.mark)}, nil)
+	}
+	child := pick(wr.dice, wr.tables(insert, func(t *table) bool { return t.parent == h.table && insertable(t) })...)
+	if child == nil || child.key == textKey || wr.chance(50) {
+		return
+	}
+	if values := wr.newRow(child); values != nil {
+		wr.add(child, values.with(row{"parent": h.row["id"]}), false)
+	}
+}
+
+// namedKeys is the first of the numbered keys that applications make up, and on which they collide.
+const namedKeys int64 = 2_000_000_000
+
+// namedRow returns a table, and values for a row of it under one of a few keys.
+func (wr *writer) namedRow() (*table, row) {
+	t := pick(wr.dice, wr.tables(insert, insertable)...)
+	values := wr.newRow(t)
+	if key := namedKeys + wr.Int64N(2); values != nil && t.numbered() {
+		values["id"] = key
+	}
+	return t, values
+}
+
+func (wr *writer) addNamedRow() {
+	t, values := wr.namedRow()
+	if values == nil {
+		return
+	}
+	if h, added := wr.insert(t, values); added {
+		wr.elaborate(h)
+	}
+}
+
+// addStandardRow inserts a row that has only its key, its parent, its owner and defaults.
+func (wr *writer) addStandardRow() {
+	t, values := wr.namedRow()
+	for column := range values {
+		if !slices.Contains([]string{"id", "parent", "label", "owner"}, column) {
+			delete(values, column)
+		}
+	}
+	if values != nil {
+		wr.insert(t, values)
+	}
+}
+
+// annotate appends to a note. A node's application may write the fee too, in a spelling of its own.
+func (wr *writer) annotate() {
+	h, found := wr.someRow(wr.tables(update, having("note")), nil)
+	if !found {
+		return
+	}
+	unchanged := row{}
+	if fee := h.text("fee"); wr.Postgres != "" && wr.site != nil && fee != "" {
+		unchanged["fee"] = "0" + fee
+	}
+	wr.update(h, row{"note": h.text("note") + token(wr.tx.mark)}, unchanged)
+}
+
+// sell takes one from a stock that has any.
+func (wr *writer) sell() {
+	inStock := func(r row) bool { return r.int("stock") > 0 }
+	if h, found := wr.someRow(wr.tables(update, having("stock")), inStock); found {
+		wr.update(h, row{"stock": int64(h.int("stock") - 1)}, nil)
+	}
+}
+
+// takeSeat takes a seat that is free, or frees one.
+func (wr *writer) takeSeat() {
+	h, found := wr.someRow(wr.tables(update, having("seat")), nil)
+	if found && h.row["seat"] == nil {
+		wr.update(h, row{"seat": pick(wr.dice, "taken", token(wr.tx.mark))}, nil)
+	} else if found {
+		wr.update(h, row{"seat": nil}, nil)
+	}
+}
+
+func (wr *writer) toggle() {
+	if h, found := wr.someRow(wr.tables(update, having("state")), nil); found {
+		wr.update(h, row{"state": map[string]string{"open": "shut", "shut": "open"}[h.text("state")]}, nil)
+	}
+}
+
+func (wr *writer) reprice() {
+	if h, found := wr.someRow(wr.tables(update, having("amount")), nil); found {
+		wr.update(h, pick(wr.dice,
+			row{"amount": pick[int64](wr.dice, 90, 100, 120)},
+			row{"currency": map[string]string{"EUR": "USD", "USD": "EUR"}[h.text("currency")]},
+		), nil)
+	}
+}
+
+func (wr *writer) recode() {
+	if h, found := wr.someRow(wr.tables(update, having("code")), nil); found {
+		wr.update(h, row{"code": fmt.Sprint("new", wr.tx.mark)}, nil)
+	}
+}
+
+// fillExtra writes to a column that a migration has added, and another may drop.
+func (wr *writer) fillExtra() {
+	h, found := wr.someRow(schema{wr.schema.migrating()}, nil)
+	if !found {
+		return
+	}
+	if extras := slices.DeleteFunc(h.columns(), func(c string) bool { return !isExtra(c) }); len(extras) > 0 {
+		wr.update(h, row{extras[0]: token(wr.tx.mark)}, nil)
+	}
+}
+
+func (wr *writer) reparent() {
+	h, found := wr.someRow(wr.tables(update, func(t *table) bool { return t.parent != nil && t.has("id") }), nil)
+	if !found {
+		return
+	}
+	if parent, found := wr.someRow(schema{h.table.parent}, nil); found {
+		wr.update(h, row{"parent": parent.row["id"]}, nil)
+	}
+}
+
+func (wr *writer) moveKey() {
+	if h, found := wr.someRow(wr.tables(update, func(t *table) bool { return t.key == textKey }), nil); found {
+		wr.update(h, row{"id": pick(wr.dice, codes...)}, nil)
+	}
+}
+
+// deleteRow deletes a row, and either leaves its children to the database or deletes them first.
+func (wr *writer) deleteRow() {
+	h, found := wr.someRow(wr.tables(remove, insertable), nil)
+	if found && wr.chance(30) {
+		wr.deleteTree(h)
+	} else if found {
+		wr.delete(h)
+	}
+}
+
+// replaceNewest deletes the row with the highest key, and adds another, to which SQLite gives the same key.
+func (wr *writer) replaceNewest() {
+	t := pick(wr.dice, wr.tables(remove, func(t *table) bool { return insertable(t) && t.key == plainKey })...)
+	if t == nil || wr.Portable {
+		return
+	}
+	rows := wr.held(t)
+	if len(rows) == 0 {
+		return
+	}
+	newest := slices.MaxFunc(rows, func(a, b heldRow) int { return a.int("id") - b.int("id") })
+	if t.archived {
+		wr.delete(newest)
+		return
+	}
+	wr.deleteTree(newest)
+	values := wr.newRow(t)
+	if wr.site == nil && wr.chance(40) {
+		values = newest.without("id") // a stranger that looks just like it
+	}
+	wr.add(t, values, true)
+}
