@@ -201,9 +201,10 @@ func (a *attempt) locate(t *table, id identity, key, use string) *record {
 	case r != nil:
 		return r
 	// With foreign keys off, a node can still write to a row that its own delete takes along at the hub.
-	case use == "an update" && meant != nil && meant.deleted && a.tx.own.has(meant.deletedBy):
+	case use != "a reference" && meant != nil && meant.deleted && a.tx.own.has(meant.deletedBy):
 		a.doubtful = true
 		return nil
+	case holder == nil && a.change.op == request && a.approved("denied", t):
 	case holder == nil && a.change.op == request:
 		a.conflict("%s of a row that is gone, %s %s", use, t, key)
 	case holder == nil:
@@ -243,7 +244,12 @@ func (a *attempt) knows(r *record, column string, before row) bool {
 	saw, sent := before[column]
 	// A key may be renumbered, and a fee spelled in another way.
 	comparable := sent && column != "id" && column != "parent" && column != "fee"
-	return !comparable || equal(c.value, saw) || c.indirect() && c.sources.meets(a.tx.own)
+	if !comparable || equal(c.value, saw) {
+		return true
+	}
+	// Unless a trigger made it, the node wrote this value, and then another in work that was not applied.
+	a.doubtIf(!c.indirect())
+	return c.sources.meets(a.tx.own)
 }
 
 // unseen returns a column of a row with a change that the transaction has not seen, if there is one. A value that
