@@ -2,7 +2,6 @@ package apply
 
 import (
 	"errors"
-	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -254,8 +253,8 @@ func (in *intake) single(tx *Transaction) error {
 			return err
 		}
 	}
-	if in.node.PausedBy != 0 {
-		return fmt.Errorf("%w until reject %d is closed", ErrWait, in.node.PausedBy)
+	if err := in.checkTurn(); err != nil {
+		return err
 	}
 	in.place(tx)
 	repeat, f, err := in.compare(tx)
