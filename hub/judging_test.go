@@ -271,6 +271,23 @@ func TestAKeyMayNameAnotherRow(t *testing.T) {
 		},
 		{name: "a delete", steps: []string{leave, "cycle", join, "a: DELETE FROM member WHERE id = 2"}, query: members, rows: kim},
 		{
+			name:    "a delete of a row that was moved",
+			steps:   []string{"hq: UPDATE member SET id = 5 WHERE id = 2", "a: DELETE FROM member WHERE id = 2"},
+			rejects: aConflict, why: "another key", query: members, rows: rows("5|Joe|ok|0"),
+			then: func(f *fleettest.Fleet) {
+				retried(f, 1, preferNode, "1 failed")
+				retried(f, 1, preferHub, "1 applied")
+			},
+		},
+		{
+			name: "a sale after the node's own move",
+			steps: []string{
+				"hq: UPDATE book SET copies = 77 WHERE code = 'b1'",
+				"a: UPDATE book SET code = 'b9' WHERE code = 'b1'", "a: UPDATE book SET copies = 77 WHERE code = 'b9'",
+			},
+			rejects: aConflict, query: "SELECT copies FROM book WHERE code = 'b9'", rows: rows("77"),
+		},
+		{
 			name: "a reference", steps: []string{leave, "cycle", join, "cycle", lend, "a: INSERT INTO loan VALUES ('l3', 1, '')"},
 			rejects: aConflict, why: reused, query: members, rows: kim,
 			then: func(f *fleettest.Fleet) {

@@ -15,6 +15,8 @@ const (
 	CauseOrphaned = "it builds on a row that was not applied"
 	// CauseDeleted is that of an update of a row that the hub no longer has.
 	CauseDeleted = "the row was deleted at the hub"
+	// CauseMoved is that of a delete of a row that lives on under another key.
+	CauseMoved = "the row was given another key at the hub"
 	// CauseKeyReused ends that of a transaction that uses a key which now names another row.
 	CauseKeyReused = "was deleted or moved at the hub, and its key has gone to another row"
 	// CauseAdopted is that of a row of an adopted database that has the key of one of the hub's, and other values.
@@ -73,6 +75,8 @@ func Remedies(r Reject, changes []Change, held int) []Remedy {
 		remedies = []Remedy{retry("apply it, if the row that has the key now is the same one", Correction{Approve: true})}
 	case r.Cause == CauseDeleted:
 		remedies = []Remedy{retry("do without that update, and apply the rest", Correction{Prefer: PreferHub})}
+	case r.Cause == CauseMoved:
+		remedies = []Remedy{retry("do without that delete, and apply the rest", Correction{Prefer: PreferHub})}
 	case r.Kind == Conflict:
 		remedies = []Remedy{
 			retry("let the node's change win", Correction{Prefer: PreferNode}),

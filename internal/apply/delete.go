@@ -20,6 +20,9 @@ func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 	if err != nil {
 		return err
 	}
+	if n.moved && a.tx.correction.Prefer != rejects.PreferHub {
+		return t.fail(rejects.Conflict, key, rejects.CauseMoved)
+	}
 	if r == nil || n.ended {
 		a.deletedAlready(t, key, n)
 		return nil

@@ -15,6 +15,8 @@ type news struct {
 	// ended is set if someone else deleted the row that the node knew, or moved it. A
 	// row that has the key now is another. mayHaveEnded is set where history cannot say.
 	ended, mayHaveEnded bool
+	// moved is set if the row that the node knew ended by getting another key.
+	moved bool
 	// made and deleted are set if work that the transaction was written on top of did that.
 	made, deleted bool
 	// inserted is set if someone else made the row, and so the node can have made only its like.
@@ -29,7 +31,7 @@ type news struct {
 	own engine.Columns
 	// unsure has the columns that its own work changed, which it may not have seen.
 	unsure engine.Columns
-	// forgotten has the columns that may have changed in history that is purged.
+	// forgotten has the columns that may have changed in history that is out of reach.
 	forgotten engine.Mask
 	// reloaded is set if someone else deleted the row and put it back. unlogged is set
 	// if the whole table was sent anew, so that only values can show what changed.
@@ -57,7 +59,8 @@ func (n *news) add(e history.Edit, s standing) {
 	switch {
 	case e.Kind == history.Arrived:
 		n.mayBeNew = true
-	case e.Kind == history.Deleted:
+	case e.Ends():
+		n.moved = n.moved || s == unseen && !n.ended && e.Kind == history.Moved
 		n.ended = n.ended || s == unseen
 		n.mayHaveEnded = n.mayHaveEnded || s == unsure
 		n.deleted = n.deleted || s != unseen
@@ -74,6 +77,10 @@ func (n *news) add(e history.Edit, s standing) {
 	default:
 		if e.Kind == history.Inserted {
 			*n = news{made: true}
+		}
+		// What others did to a row before the node moved it is recorded under its old key.
+		if e.Kind == history.Inserted && history.Has(e.Writer.Stamp, history.Unaware) {
+			n.forgotten = engine.Every
 		}
 		n.own = n.own.Union(changed)
 		if s == seenInPart {

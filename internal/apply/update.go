@@ -58,7 +58,25 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 	if err != nil || len(columns) == 0 {
 		return err
 	}
+	if n.any() && overlaps(columns, t.Key) {
+		return a.moveUnaware(t, key, c, columns, before, &after)
+	}
 	return a.writeUpdate(t, key, c, columns, before, &after)
+}
+
+// moveUnaware is writeUpdate for a new key of a row that has news. The log says so, since
+// the node's next changes name only the new key.
+func (a *attempt) moveUnaware(t *table, key []any, c txfile.Change, columns []int, before, after *row) error {
+	if !a.stepwise {
+		return &failure{} // it starts again
+	}
+	if err := a.attribute(history.Unaware); err != nil {
+		return err
+	}
+	if err := a.writeUpdate(t, key, c, columns, before, after); err != nil {
+		return err
+	}
+	return a.attribute(0)
 }
 
 func (t *table) failDeleted(key []any) *failure {

@@ -20,7 +20,7 @@ const (
 	Updated Kind = 0
 	// Inserted made a row, or moved one to the key.
 	Inserted Kind = 1
-	// Deleted ended a row, or moved it from the key. A row that has the key later is another.
+	// Deleted ended a row. A row that has the key later is another.
 	Deleted Kind = 2
 	// Reloaded deleted a row and put it back. It is the same row, and some columns may differ.
 	Reloaded Kind = 3
@@ -28,6 +28,8 @@ const (
 	Arrived Kind = 4
 	// Unclear is any of the first four, from history of format 1.
 	Unclear Kind = 5
+	// Moved gave the row another key. A row that has this key later is another.
+	Moved Kind = 6
 )
 
 // Edit is one writer's change to the row with some key.
@@ -40,8 +42,11 @@ type Edit struct {
 	Cycle uint64
 }
 
-// mayEnd reports whether the row may have ended with the edit.
-func (e Edit) mayEnd() bool { return e.Kind == Deleted || e.Kind == Unclear }
+// Ends reports whether the key stopped naming its row with the edit.
+func (e Edit) Ends() bool { return e.Kind == Deleted || e.Kind == Moved }
+
+// mayEnd is Ends, or doubt of it.
+func (e Edit) mayEnd() bool { return e.Ends() || e.Kind == Unclear }
 
 // Trail turns the log's entries for one key, oldest first, into edits. The zero
 // value has none.
@@ -58,6 +63,13 @@ type deletion struct {
 	moved  bool
 }
 
+func (d *deletion) edit() Edit {
+	if d.moved {
+		return Edit{Kind: Moved, Writer: d.writer}
+	}
+	return Edit{Kind: Deleted, Writer: d.writer}
+}
+
 // Add takes the next entry of a table's log.
 func (t *Trail) Add(table *schema.Table, e engine.Entry) {
 	switch {
@@ -66,7 +78,7 @@ func (t *Trail) Add(table *schema.Table, e engine.Entry) {
 	case e.Op == txfile.Insert:
 		t.insert(table, e)
 	case e.Moved:
-		t.edits = append(t.edits, Edit{Kind: Deleted, Writer: e.Writer}, Edit{Kind: Inserted, Writer: e.Writer})
+		t.edits = append(t.edits, Edit{Kind: Moved, Writer: e.Writer}, Edit{Kind: Inserted, Writer: e.Writer})
 	default:
 		t.append(Edit{Kind: Updated, Writer: e.Writer, Changed: e.Changed})
 	}
@@ -82,7 +94,7 @@ func (t *Trail) insert(table *schema.Table, e engine.Entry) {
 	case !deleted.moved && namesKey(table, e):
 		t.append(Edit{Kind: Reloaded, Writer: e.Writer})
 	default:
-		t.edits = append(t.edits, Edit{Kind: Deleted, Writer: deleted.writer}, Edit{Kind: Inserted, Writer: e.Writer})
+		t.edits = append(t.edits, deleted.edit(), Edit{Kind: Inserted, Writer: e.Writer})
 	}
 }
 
@@ -115,14 +127,12 @@ func (t *Trail) append(e Edit) {
 func (t *Trail) MayBeGone() bool { return t.deletion != nil }
 
 // PutBack reports whether the row was reloaded, and so needs Differs.
-func (t *Trail) PutBack() bool { return t.has(Reloaded) }
+func (t *Trail) PutBack() bool {
+	return slices.ContainsFunc(t.edits, func(e Edit) bool { return e.Kind == Reloaded })
+}
 
 // Replaced reports whether another row has taken the key of one that was deleted.
-func (t *Trail) Replaced() bool { return t.has(Deleted) }
-
-func (t *Trail) has(kind Kind) bool {
-	return slices.ContainsFunc(t.edits, func(e Edit) bool { return e.Kind == kind })
-}
+func (t *Trail) Replaced() bool { return slices.ContainsFunc(t.edits, Edit.Ends) }
 
 // Replace says that what was put back is another row after all.
 func (t *Trail) Replace() {
@@ -157,7 +167,7 @@ func (t *Trail) Edits(exists bool) []Edit {
 	if exists || t.deletion == nil {
 		return t.edits
 	}
-	return append(t.edits, Edit{Kind: Deleted, Writer: t.deletion.writer})
+	return append(t.edits, t.deletion.edit())
 }
 
 // GeneratesKeys reports whether a table's key is a number that says nothing of its

@@ -29,7 +29,7 @@ func TestTrail(t *testing.T) {
 		"node's":   {Op: txfile.Insert, Writer: node},
 		"saved":    {Op: txfile.Insert, Writer: engine.Writer{Node: 7, Stamp: node.Stamp | Saved}},
 	}
-	kinds := map[Kind]string{Updated: "updated", Inserted: "inserted", Deleted: "deleted", Reloaded: "reloaded"}
+	kinds := map[Kind]string{Updated: "updated", Inserted: "inserted", Deleted: "deleted", Reloaded: "reloaded", Moved: "moved"}
 	for _, c := range []struct {
 		table  *schema.Table
 		log    string
@@ -45,7 +45,7 @@ func TestTrail(t *testing.T) {
 		{numbered, "delete insert delete", false, "reloaded/6 deleted/0"},
 		{numbered, "delete chosen", true, "deleted/0 inserted/0"},
 		{numbered, "delete move-in", true, "deleted/0 inserted/0"},
-		{numbered, "move-out insert", true, "deleted/0 inserted/0"},
+		{numbered, "move-out insert", true, "moved/0 inserted/0"},
 		{numbered, "delete node's", true, "deleted/0 inserted/0"},
 		{numbered, "delete saved", true, "reloaded/6"},
 		{named, "delete node's", true, "reloaded/6"},
@@ -96,7 +96,7 @@ func TestRecordsComeBack(t *testing.T) {
 			e.Changed = engine.ColumnsOf(txfile.ColumnID(random.IntN(2000)), 62)
 		}
 		record.Add(value.Kind{}.Key(key), e)
-		if all = append(all, keyed{key, e}); e.Kind == Deleted || e.Kind == Unclear {
+		if all = append(all, keyed{key, e}); e.Kind == Deleted || e.Kind == Moved || e.Kind == Unclear {
 			ends = append(ends, keyed{key, e})
 		}
 	}

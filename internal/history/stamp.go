@@ -10,10 +10,10 @@ import (
 // end it has the flags, the size of the group of transactions that were applied
 // together, a digest of the incarnation, and part of the first transaction's number.
 const (
-	flagBits        = 5
+	flagBits        = 6
 	sizeBits        = 4
 	incarnationBits = 16
-	numberBits      = 34
+	numberBits      = 33
 
 	sizeShift        = flagBits
 	incarnationShift = sizeShift + sizeBits
@@ -32,6 +32,8 @@ const (
 	Replaced engine.Stamp = 8
 	// Saved marks an insert that puts back the row which its transaction deleted.
 	Saved engine.Stamp = 16
+	// Unaware marks the move of a row to a new key by a node that had not seen all of it.
+	Unaware engine.Stamp = 32
 
 	// BySQL marks what the hub's own SQL wrote for a node.
 	BySQL = Requested | Replaced

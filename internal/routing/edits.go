@@ -91,9 +91,8 @@ func (r *Router) followParents(t *table, changes map[value.Key]*change, keys [][
 		if err != nil {
 			return err
 		}
-		deleted := func(e history.Edit) bool { return e.Kind == history.Deleted }
 		for i, key := range keys {
-			if parents[i] != nil && slices.ContainsFunc(edits[parent.keyOf(parents[i])], deleted) {
+			if parents[i] != nil && slices.ContainsFunc(edits[parent.keyOf(parents[i])], history.Edit.Ends) {
 				changes[t.keyOf(key)].trail.Replace()
 			}
 		}
