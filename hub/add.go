@@ -167,7 +167,7 @@ func (h *Hub) register(v *view, params Params, names []string, adjust func(*ledg
 		return err
 	}
 	// No work is applied under a fresh plan, so the last holder's rows move first.
-	p, err := v.Ledger.Plan()
+	p, err := v.Plan()
 	if err != nil {
 		return err
 	}

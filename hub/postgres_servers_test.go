@@ -21,13 +21,13 @@ const (
 )
 
 // exchange checks that a change goes each way.
-func exchange(f *fleettest.Fleet, id string) {
+func exchange(f *fleettest.Fleet) {
 	f.T.Helper()
-	f.Node("a").Write("INSERT INTO memo VALUES ('" + id + "', 'up')")
-	f.HQ.Write("UPDATE memo SET body = '" + id + "' WHERE id = 'm'")
+	f.Node("a").Write("INSERT INTO memo VALUES ('one', 'up')")
+	f.HQ.Write("UPDATE memo SET body = 'down' WHERE id = 'm'")
 	f.Settle(2)
-	f.HQ.Expect("SELECT body FROM memo WHERE id = '"+id+"'", "up")
-	f.Node("a").Expect("SELECT body FROM memo WHERE id = 'm'", id)
+	f.HQ.Expect("SELECT body FROM memo WHERE id = 'one'", "up")
+	f.Node("a").Expect("SELECT body FROM memo WHERE id = 'm'", "down")
 }
 
 // alterDatabase changes what its new sessions start with.
@@ -84,7 +84,7 @@ func TestPostgresPublicationOfAllTables(t *testing.T) {
 	f.Setup("lists: {read: 'SELECT node, memo FROM reader'}\ntables: {memo: {send: {list: read, by: id}}}")
 	f.HQ.Write("INSERT INTO reader VALUES ('a', 'm'), ('a', 'one')")
 	f.Add("a")
-	exchange(f, "one")
+	exchange(f)
 	f.HQ.Expect(`SELECT relname FROM pg_class c WHERE relname ~ '^satchel_' AND relkind = 'r' AND relreplident <> 'f'
 		AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)`)
 }
@@ -114,7 +114,7 @@ func TestPostgresSpellOfReadOnly(t *testing.T) {
 	}
 	f.Expect()
 	alter("RESET ALL")
-	exchange(f, "one")
+	exchange(f)
 	f.HQ.Expect("SELECT body FROM memo WHERE id = 'n'", "waited")
 }
 
@@ -127,7 +127,7 @@ func TestPostgresOptionsOfLibpq(t *testing.T) {
 	f.Setup(memoRules)
 	f.HQ.Address = plain
 	f.Add("a")
-	exchange(f, "one")
+	exchange(f)
 	f.Must(f.Hub.Backup(t.Context(), filepath.Join(f.Dir, "backup")))
 
 	f.Must(os.WriteFile(f.Config(), fmt.Appendf(nil, "database: %q\n%s", plain+"&sslcrl=x", memoRules), 0o600))
@@ -178,7 +178,7 @@ func TestPostgresThroughPgBouncer(t *testing.T) {
 	f.Migrate("RESET search_path; CREATE INDEX ON memo (body)", memoRules)
 	f.HQ.Address = direct
 	f.Add("a")
-	exchange(f, "one")
+	exchange(f)
 }
 
 func TestPostgresSwapsUnderConstraintsThatNodesLack(t *testing.T) {

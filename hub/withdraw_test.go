@@ -42,9 +42,10 @@ func newClinic(t *testing.T, engine fleettest.Engine) *fleettest.Fleet {
 	return f
 }
 
-// waiting returns the values in the mailbox's files for a node and in their segments, and
+// waiting returns the values in the mailbox's files for node a and in their segments, and
 // how many of those files are refreshes. It fails if the mailbox has any other segment.
-func waiting(f *fleettest.Fleet, name string) (values string, refreshes int) {
+func waiting(f *fleettest.Fleet) (values string, refreshes int) {
+	const name = "a"
 	f.T.Helper()
 	n := f.Open(name)
 	defer n.Close()
@@ -114,12 +115,12 @@ func TestWhatIsWithdrawnLeavesTheWaitingFiles(t *testing.T) {
 					}
 					f.Cycle()
 				}
-				if values, _ := waiting(f, "a"); !strings.Contains(values, "PRIVATE") {
+				if values, _ := waiting(f); !strings.Contains(values, "PRIVATE") {
 					t.Fatalf("at first the files hold %q", values)
 				}
 				c.withdraw(f)
 				f.Cycle()
-				if values, refreshes := waiting(f, "a"); strings.Contains(values, "PRIVATE") || refreshes != 1 {
+				if values, refreshes := waiting(f); strings.Contains(values, "PRIVATE") || refreshes != 1 {
 					t.Errorf("the files hold %q, in %d refreshes", values, refreshes)
 				}
 				f.HQ.Expect("SELECT count(*) FROM satchel_files", "1")
@@ -151,13 +152,13 @@ func TestANodeGoesOnFromAWithdrawnFile(t *testing.T) {
 		f.Sync()
 		a.Expect("SELECT id FROM patient", "3")
 		f.Cycle()
-		if _, refreshes := waiting(f, "a"); refreshes != 1 {
+		if _, refreshes := waiting(f); refreshes != 1 {
 			t.Errorf("there are %d refreshes, and one is enough", refreshes)
 		}
 		f.Settle(1)
 		f.Expect()
 		f.HQ.Expect("SELECT patient_id FROM chart WHERE entry = 'mine'", "2")
-		if _, refreshes := waiting(f, "a"); refreshes != 0 {
+		if _, refreshes := waiting(f); refreshes != 0 {
 			t.Errorf("%d refreshes follow", refreshes)
 		}
 		verified(f)
@@ -172,7 +173,7 @@ func TestFilesThatHoldNothingWithdrawnStay(t *testing.T) {
 		f.HQ.Write("DELETE FROM rota WHERE ward = 'west'")
 		f.Setup(strings.Replace(clinicRules, "patient: {", "patient: {omit: diagnosis, ", 1))
 		f.Cycle()
-		if values, refreshes := waiting(f, "a"); values != "Eva\n\n\n" || refreshes != 0 {
+		if values, refreshes := waiting(f); values != "Eva\n\n\n" || refreshes != 0 {
 			t.Errorf("the files hold %q, in %d refreshes", values, refreshes)
 		}
 	})

@@ -176,11 +176,10 @@ func (s *Session) runUntilFailure(q *queue) (first, last int, err error) {
 // names no transaction, so each one raises the level of all that it took.
 type level int
 
-// The levels. Each includes those before it.
+// The levels above zero, where a job starts. Each includes those before it.
 const (
-	trusting level = iota
 	// wary checks the deferred foreign keys between listed tables as it goes.
-	wary
+	wary level = iota + 1
 	// byJob shares no commit with other jobs.
 	byJob
 	// byTransaction commits each by itself.

@@ -25,7 +25,7 @@ type result struct {
 	Counts map[string]int
 	// Uncovered counts those that fail for a further cause, which they then have.
 	Uncovered int
-	Error  string
+	Error     string
 }
 
 // order has the hub settle some rejects. There must be one: an empty filter selects them all.

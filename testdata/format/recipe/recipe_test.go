@@ -133,7 +133,7 @@ func (s *story) rejectsOfEveryKind() {
 	key := "11"
 	s.settle(name, "corrected", hub.Order{Note: "by phone", Correction: rejects.Correction{
 		Prefer: rejects.PreferNode, Skip: []rejects.Target{{Change: 2}},
-		Set:    []rejects.Edit{{Target: rejects.Target{Table: "shop", Key: &key}, Column: "name", Value: rejects.Literal{Value: "Dairy"}}},
+		Set: []rejects.Edit{{Target: rejects.Target{Table: "shop", Key: &key}, Column: "name", Value: rejects.Literal{Value: "Dairy"}}},
 	}})
 	s.settle(name, "discarded", hub.Order{Discard: true})
 	s.settle(name, "renumbered", hub.Order{Correction: rejects.Correction{Renumber: true}})
