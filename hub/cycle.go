@@ -13,6 +13,7 @@ import (
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/mailbox"
 	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/sqlite"
 )
 
 // Half is one of the two halves of a cycle.
@@ -143,7 +144,7 @@ func (c *cycle) applyHalf(ctx context.Context) error {
 		if err != nil && !errors.Is(err, inbox.ErrSkipped) {
 			return err
 		}
-		c.skipped = err
+		c.skipped = sqlite.WithRemedy(err)
 		return c.recordStalls(ctx, Apply, result.Stalls)
 	})
 }

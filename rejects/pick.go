@@ -3,6 +3,7 @@ package rejects
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/value"
@@ -49,7 +50,9 @@ func newPicker(shape *Shape, names Names, changes iter.Seq2[[]txfile.Change, err
 		}
 		o := outline{number: len(p.outlines) + 1, change: c}
 		if t := shape.table(c); t != nil && len(c.New) == len(c.Columns) && t.Writes(c, t.Key) {
-			o.key, _ = t.After(c, t.Key)
+			if key, _ := t.After(c, t.Key); c.Op == txfile.Insert || !slices.EqualFunc(key, c.Key, value.Same) {
+				o.key = key
+			}
 		}
 		o.change.Old, o.change.New = nil, nil
 		t := p.subjects[s]

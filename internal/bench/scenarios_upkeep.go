@@ -1,13 +1,18 @@
 package main
 
-import "os"
+import (
+	"fmt"
+	"os"
+)
 
 // garble changes one note in a hundred behind Satchel's back, and counts them.
 func (f *fleet) garble(node string) int {
 	var drop, restore string
 	f.node(node).scan(`SELECT group_concat('DROP TRIGGER "' || name || '"', ';'), group_concat(sql, ';')
 		FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = 'note'`, &drop, &restore)
-	f.node(node).write(drop, "UPDATE note SET body = 'Garbled' WHERE id % 100 = 1", restore)
+	// A new schema version would tell the node that its capture had lapsed.
+	hide := fmt.Sprintf("PRAGMA schema_version = %d", f.node(node).number("PRAGMA schema_version"))
+	f.node(node).write(drop, "UPDATE note SET body = 'Garbled' WHERE id % 100 = 1", restore, hide)
 	return f.node(node).number("SELECT count(*) FROM note WHERE body = 'Garbled'")
 }
 
