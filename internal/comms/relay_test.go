@@ -33,7 +33,12 @@ func (r *relay) start(t testing.TB, targets ...string) (url string) {
 			if err != nil {
 				return
 			}
-			running.Go(func() { r.carry(near, strings.TrimPrefix(targets[i%len(targets)], "http://")) })
+			target := strings.TrimPrefix(targets[i%len(targets)], "http://")
+			if r.cutAfter > 0 {
+				r.carry(near, target) // a redial takes longer than the server needs for what it got
+			} else {
+				running.Go(func() { r.carry(near, target) })
+			}
 		}
 	})
 	t.Cleanup(func() {
@@ -49,6 +54,11 @@ func (r *relay) carry(near net.Conn, target string) {
 	if err != nil {
 		return
 	}
+	if r.cutAfter > 0 {
+		line := halfClosing{far.(*net.TCPConn)}
+		defer line.awaitServer()
+		far = line
+	}
 	left := r.budget
 	if left == nil {
 		left = new(atomic.Int64)
@@ -58,6 +68,16 @@ func (r *relay) carry(near net.Conn, target string) {
 	}
 	go r.pump(far, near, left, &r.up)
 	r.pump(near, far, left, &r.down)
+}
+
+// halfClosing is a connection that can still hear its server hang up once it is closed.
+type halfClosing struct{ *net.TCPConn }
+
+func (c halfClosing) Close() error { return c.CloseWrite() }
+
+func (c halfClosing) awaitServer() {
+	_, _ = io.Copy(io.Discard, c.TCPConn)
+	c.TCPConn.Close()
 }
 
 func (r *relay) pump(to, from io.ReadWriteCloser, left, count *atomic.Int64) {
