@@ -3,7 +3,6 @@
 package sqltext
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -37,64 +36,16 @@ type Token struct {
 	Text string
 }
 
-const (
-	word   = `[\pL_\x{80}-\x{10FFFF}][\pL\pN_$\x{80}-\x{10FFFF}]*`
-	quoted = `"(?:[^"]|"")*"`
-	text   = `'(?:[^']|'')*'`
-)
-
-// patterns has a group for each of groups.
-var patterns = [...]*regexp.Regexp{
-	SQLite:   pattern(quoted+"|`(?:[^`]|``)*`"+`|\[[^\]]*\]`, `[xX]?`+text),
-	Postgres: pattern(quoted, `[eE]'(?:[^'\\]|''|\\.)*'|`+text+`|\$(?:[\pL_][\pL\pN_]*)?\$`),
-}
-
-func pattern(names, strings string) *regexp.Regexp {
-	return regexp.MustCompile(`(?s)^(?:([\s\x{FEFF}]+|--[^\n]*|/\*.*?(?:\*/|$))|(` + strings + `)|(` + word + `)|(` + names +
-		`)|(0[xX][0-9a-fA-F_]+|(?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:[eE][-+]?\d[\d_]*)?)|(:` + word + `(?:\.(?:` + word + `|` + quoted + `))?)|(::|.))`)
-}
-
-var groups = [...]Kind{Space, String, Word, Quoted, Number, Parameter, Symbol}
-
 // Tokens splits sql. What does not end, such as an open string, comes out as
 // symbols and words, for the database to refuse.
 func (d Dialect) Tokens(sql string) []Token {
 	var tokens []Token
 	for sql != "" {
-		match := patterns[d].FindStringSubmatchIndex(sql)
-		group := 0
-		for match[2*group+2] < 0 {
-			group++
-		}
-		end := match[1]
-		if groups[group] == String && sql[0] == '$' {
-			if length := strings.Index(sql[end:], sql[:end]); length >= 0 {
-				end += length + end
-			}
-		}
-		if d == Postgres && strings.HasPrefix(sql, "/*") {
-			end = nestedComment(sql)
-		}
-		tokens = append(tokens, Token{groups[group], sql[:end]})
-		sql = sql[end:]
+		kind, length := d.scan(sql)
+		tokens = append(tokens, Token{kind, sql[:length]})
+		sql = sql[length:]
 	}
 	return tokens
-}
-
-// nestedComment returns the length of the comment that starts sql, and may hold others.
-func nestedComment(sql string) int {
-	depth := 0
-	for i := 0; i+1 < len(sql); i++ {
-		switch sql[i : i+2] {
-		case "/*":
-			depth, i = depth+1, i+1
-		case "*/":
-			if depth, i = depth-1, i+1; depth == 0 {
-				return i + 1
-			}
-		}
-	}
-	return len(sql)
 }
 
 // Join is the text of tokens.
