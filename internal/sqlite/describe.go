@@ -9,8 +9,22 @@ import (
 	"github.com/satchel/satchel/internal/value"
 )
 
-// Describe lists the user's tables and views, oldest first.
+// Describe is Definitions, with what this connection cannot do to each table, and what triggers fill.
 func (c *Conn) Describe() (*schema.Database, error) {
+	db, err := c.Definitions()
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range db.Tables {
+		if t.Unusable == "" {
+			c.describeLacks(t)
+		}
+	}
+	return db, c.describeFilled(db)
+}
+
+// Definitions lists the user's tables and views, oldest first.
+func (c *Conn) Definitions() (*schema.Database, error) {
 	objects, err := c.tablesAndViews()
 	if err != nil {
 		return nil, err
@@ -29,7 +43,7 @@ func (c *Conn) Describe() (*schema.Database, error) {
 			db.Tables = append(db.Tables, t)
 		}
 	}
-	return db, c.describeFilled(db)
+	return db, nil
 }
 
 // relation is a table or a view.
@@ -88,7 +102,6 @@ func (c *Conn) DescribeTable(name string) (*schema.Table, error) {
 			return nil, fmt.Errorf("read the definition of %s: %w", t.Name, err)
 		}
 	}
-	c.describeLacks(t)
 	return t, nil
 }
 

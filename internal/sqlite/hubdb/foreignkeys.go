@@ -33,7 +33,7 @@ func (v violations) refuseNew(c *sqlite.Conn) error {
 }
 
 func eachViolation(c *sqlite.Conn, each func(id value.Key, describe func() string) error) error {
-	db, err := c.Describe()
+	db, err := c.Definitions()
 	if err != nil {
 		return err
 	}

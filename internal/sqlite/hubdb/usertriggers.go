@@ -131,7 +131,7 @@ func (tx *transaction) losers() ([]*schema.Table, error) {
 		return nil, err
 	}
 	if len(reached) > 0 {
-		db, err := tx.conn.Describe()
+		db, err := tx.conn.Definitions()
 		if err != nil {
 			return nil, err
 		}
