@@ -342,6 +342,29 @@ func TestAKeyMayNameAnotherRow(t *testing.T) {
 			rejects: aConflict, why: reused, query: members, rows: kim,
 		},
 		{
+			name: "holds, of a row that the node never had", rules: `tables: {member: {send: {where: "name <> 'Joe' AND name <> 'Kim'"}}}
+requests: {owes: {args: [m], holds: {m: member}, sql: UPDATE member SET state = 'asked' WHERE id = :m}}`,
+			steps:   []string{leave, "cycle", join, `a: INSERT INTO satchel_requests (name, args) VALUES ('owes', '{"m": 2}')`},
+			rejects: aDenied, query: members, rows: kim,
+			then: func(f *fleettest.Fleet) {
+				retried(f, 1, approved, "1 failed")
+				f.Expect(aConflict...)
+				f.HQ.Expect(members, kim...)
+			},
+		},
+		{
+			name: "moved by a node that has a reject for it",
+			steps: []string{
+				"hq: UPDATE book SET copies = 9", "a: UPDATE book SET copies = 2, title = 'Seas' WHERE code = 'b1'",
+				"a: UPDATE book SET code = 'b3' WHERE code = 'b1'",
+			},
+			rejects: []string{"a open conflict", "a held conflict"}, query: books, rows: rows("Tides|9|10|EUR"),
+			then: func(f *fleettest.Fleet) {
+				ordered(f, byID(1), hub.Order{Correction: preferNode, WithHeld: true}, "1 applied", "2 released")
+				f.HQ.Expect("SELECT title, copies FROM book WHERE code = 'b3'", "Seas|2")
+			},
+		},
+		{
 			name: "chosen again at once", only: fleettest.SQLite,
 			steps:   []string{leave + "; INSERT INTO member (name, card, state) VALUES ('Kim', 'c2', 'ok')", lend},
 			rejects: aConflict, why: reused, query: members, rows: kim,

@@ -146,7 +146,13 @@ func (x *Index) Find(w Writer, c txfile.Change, chosen func(txfile.ColumnID) boo
 		return nil
 	}
 	uses := []thing{{row: t.Row(c.Key)}}
-	if c.Op != txfile.Insert {
+	switch {
+	case c.Op == txfile.Update && t.Writes(c, t.Key):
+		// Once the row has another key, a retry would not find it, and later work would not be seen to build on it.
+		for _, column := range t.Columns {
+			uses = append(uses, thing{row: t.Row(c.Key), column: int(column.ID) + 1})
+		}
+	case c.Op != txfile.Insert:
 		uses = append(uses, values(t, c)...)
 	}
 	if c.Op == txfile.Update && len(x.shape.partners[t.ID]) > 0 {

@@ -38,6 +38,7 @@ func TestWhatDependsOnAReject(t *testing.T) {
 		"a sum":            {update(visit, one, 2, one), update(visit, one, 2, two), false, false},
 		"a changed parent": {update(visit, one, 1, "a"), insert(extra, one, 1, "b"), false, false},
 		"a freed key":      {gone, insert(visit, one, 1, "b"), true, false},
+		"a move":           {update(visit, one, 1, "a"), update(visit, one, 0, two), true, false},
 		"a new key":        {update(visit, one, 0, two), insert(extra, two, 1, "b"), true, true},
 	} {
 		for final, want := range map[bool]bool{false: c.open, true: c.final} {

@@ -102,16 +102,19 @@ func (a *attempt) checkHolds(c txfile.Change, t *table, arg string, args map[str
 		return err
 	}
 	holds := false
-	if err == nil && key[0] != nil {
+	isKey := err == nil && key[0] != nil
+	if isKey {
 		args[arg] = key[0] // the SQL gets the very key that was checked
 		if holds, err = a.authority.HoldsKey(t.Table, key, true); err != nil {
 			return err
 		}
 	}
 	if !holds {
-		return a.tx.unlessApproved(fail(rejects.Denied, "this node does not hold %s"))
+		if err := a.tx.unlessApproved(fail(rejects.Denied, "this node does not hold %s")); err != nil {
+			return err
+		}
 	}
-	if a.tx.patch.SetsArgument(a.number, arg) {
+	if !isKey || a.tx.patch.SetsArgument(a.number, arg) {
 		return nil
 	}
 	r, err := a.get(t, key, nil) // the lock keeps the row what it is
