@@ -200,7 +200,7 @@ func (a *attempt) transaction() error {
 	a.number = 0
 	switch {
 	case a.tx.revision.count > findings:
-		return &failure{} // it starts again
+		return startAgain()
 	case a.agreed != nil && a.changed:
 		return a.agreed
 	}

@@ -39,6 +39,10 @@ type failure struct {
 
 func (f *failure) Error() string { return f.message }
 
+// startAgain returns the failure of an attempt that has shown nothing against its transaction, which Work.climb
+// tries again: with what the attempt has added to its revision, or else step by step.
+func startAgain() *failure { return &failure{} }
+
 func asFailure(err error) *failure {
 	var f *failure
 	errors.As(err, &f)

@@ -206,7 +206,7 @@ func (a *attempt) checkAssumptions() error {
 				return err
 			}
 			if slices.ContainsFunc(all, news.any) {
-				return &failure{}
+				return startAgain()
 			}
 		}
 	}

@@ -94,7 +94,7 @@ func (a *attempt) checkSuspects() error {
 		if sought, found, err := a.targets(s); err != nil {
 			return err
 		} else if found < sought {
-			return &failure{}
+			return startAgain()
 		}
 	}
 	return nil

@@ -188,6 +188,17 @@ func stampOf(txs []*Transaction) engine.Stamp {
 	return stamp
 }
 
+// flagged does some writes, which the log records with further flags.
+func (a *attempt) flagged(flags engine.Stamp, write func() error) error {
+	if err := a.attribute(flags); err != nil {
+		return err
+	}
+	if err := write(); err != nil {
+		return err
+	}
+	return a.attribute(0)
+}
+
 // attribute has the log put the writes that follow down to this attempt, with further flags.
 func (a *attempt) attribute(flags engine.Stamp) error {
 	return a.ledger.Attribute(engine.Writer{Node: a.node.ID, Stamp: a.stamp | flags})

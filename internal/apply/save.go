@@ -178,11 +178,6 @@ func (a *attempt) difference(t *table, deleted, inserted txfile.Change) (txfile.
 func (a *attempt) putBack(t *table, key []any, r *row) error {
 	delete(a.removed, t.Row(key))
 	columns := slices.DeleteFunc(slices.Clone(r.has), func(column int) bool { return t.Columns[column].Generated })
-	if err := a.attribute(history.Saved); err != nil {
-		return err
-	}
-	if err := a.write(t, key, engine.Write{Op: txfile.Insert, Columns: columns, Values: r.pick(columns)}); err != nil {
-		return err
-	}
-	return a.attribute(0)
+	insert := engine.Write{Op: txfile.Insert, Columns: columns, Values: r.pick(columns)}
+	return a.flagged(history.Saved, func() error { return a.write(t, key, insert) })
 }

@@ -114,7 +114,7 @@ func (a *attempt) lossesIn(d engine.Deleted) ([]loss, error) {
 	at := slices.IndexFunc(a.Plan.Tables, func(t *plan.Table) bool { return t.FullName() == d.Table })
 	if at < 0 {
 		if !a.stepwise {
-			return nil, &failure{}
+			return nil, startAgain()
 		}
 		t := &table{Table: &plan.Table{Table: &schema.Table{Name: d.Table}, Label: d.Table}, unlisted: true}
 		return []loss{{table: t, count: d.Count, why: w.table.failUnseen(w.key, triggerDeletes, t)}}, nil
@@ -125,7 +125,7 @@ func (a *attempt) lossesIn(d engine.Deleted) ([]loss, error) {
 	case err != nil || len(rows) == 0:
 		return nil, err
 	case !a.stepwise:
-		return nil, &failure{}
+		return nil, startAgain()
 	case len(a.removed) > 0: // a row that is only being saved takes nothing with it at the node
 		return nil, w.table.failUnseen(w.key, triggerDeletes, t)
 	}
@@ -241,17 +241,11 @@ func (a *attempt) runSQL(flags engine.Stamp, run func() error) error {
 	if err := steps.Run(a.forget, a.checkTriggers, a.checkPointers); err != nil {
 		return err
 	}
-	if err := a.attribute(flags); err != nil {
-		return err
-	}
-	if err := run(); err != nil {
+	if err := a.flagged(flags, run); err != nil {
 		return err
 	}
 	a.changed = true
 	clear(a.rows)
 	clear(a.untouched)
-	if err := a.attribute(0); err != nil {
-		return err
-	}
 	return a.watchDeletes()
 }

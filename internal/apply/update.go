@@ -68,15 +68,9 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 // the node's next changes name only the new key.
 func (a *attempt) moveUnaware(t *table, key []any, c txfile.Change, columns []int, before, after *row) error {
 	if !a.stepwise {
-		return &failure{} // it starts again
+		return startAgain()
 	}
-	if err := a.attribute(history.Unaware); err != nil {
-		return err
-	}
-	if err := a.writeUpdate(t, key, c, columns, before, after); err != nil {
-		return err
-	}
-	return a.attribute(0)
+	return a.flagged(history.Unaware, func() error { return a.writeUpdate(t, key, c, columns, before, after) })
 }
 
 func (t *table) failDeleted(key []any) *failure {
@@ -90,7 +84,7 @@ func (t *table) failDeleted(key []any) *failure {
 func (a *attempt) followOwn(t *table, key []any, c txfile.Change) ([]any, *row, error) {
 	if by, cascaded := a.cascadedBy[t.Row(key)]; cascaded && !a.tx.revision.late[by] {
 		a.tx.revise().late[by] = true
-		return key, nil, &failure{} // it starts again
+		return key, nil, startAgain()
 	}
 	if !t.Writes(c, t.Key) {
 		return key, nil, nil
