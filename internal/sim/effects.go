@@ -16,7 +16,6 @@ const (
 	indirect  manner = 1 << iota // by a trigger or a foreign key
 	requested                    // by the SQL of a request, or of an `instead` rule
 	merged                       // on top of the old value, which so is not lost
-	confirmed                    // by a decision between two equal values
 )
 
 // newKey stands for the key of a renumbered row, until the hub's tables show it.
@@ -47,15 +46,12 @@ func (a *attempt) defaults(t *table) row {
 func (a *attempt) write(r *record, column string, value any, how manner) {
 	r = a.state.byIdentity(r.table, r.ids[0])
 	old := r.cells[column]
-	if equal(old.value, value) && how != confirmed {
+	if equal(old.value, value) {
 		return
 	}
-	next := cell{value: value, writers: old.writers.with(a.tx.mark), how: how}
-	switch {
-	case how&merged != 0:
+	next := cell{value: value, sources: marks{}.with(a.tx.mark), writers: old.writers.with(a.tx.mark), how: how}
+	if how&merged != 0 {
 		next.sources = old.sources.with(a.tx.mark)
-	case how != confirmed:
-		next.sources = marks{}.with(a.tx.mark)
 	}
 	key := r.table.keyOf(r.values().with(row{column: value}))
 	if holder := a.state.byKey(r.table, key); holder != nil && holder != r {
@@ -73,6 +69,14 @@ func (a *attempt) write(r *record, column string, value any, how manner) {
 	case "id":
 		a.moveChildren(r.table, old.value, value)
 	}
+}
+
+// confirm notes that the transaction wrote the value that a column has. The tables do not show which of its writers
+// came first, so the value rests on neither alone.
+func (a *attempt) confirm(r *record, column string) {
+	r = a.state.edit(a.state.byIdentity(r.table, r.ids[0]))
+	old := r.cells[column]
+	r.cells[column] = cell{value: old.value, writers: old.writers.with(a.tx.mark)}
 }
 
 func (a *attempt) tidy(r *record) {

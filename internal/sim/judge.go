@@ -195,6 +195,9 @@ func (a *attempt) locate(t *table, id identity, key, use string) *record {
 		return holder
 	}
 	r, meant := a.same(t, id, key), a.state.byIdentity(t, id)
+	if meant != nil && t.numbered() && meant.cells["id"].sources.within(a.tx.saw) {
+		holder = a.state.byKey(t, meant.key) // the hub may have renumbered the row
+	}
 	switch {
 	case a.ruling.prefer == "hub" && (r == nil || a.doubtful && a.choose()):
 		return nil

@@ -114,6 +114,7 @@ func (a *attempt) updateColumn(r *record, c change, column string) {
 		a.decide(r, c, column, value, rule)
 	case equal(hub.value, value) && !isNumber:
 		a.agreement = fmt.Sprintf("an update to the text that another writer wrote too, %s of %s", column, r)
+		a.confirm(r, column)
 	case equal(hub.value, value):
 		a.conflict("an update to the number that another writer wrote too, %s of %s", column, r)
 	case clash != column:
@@ -151,7 +152,8 @@ func (a *attempt) decide(r *record, c change, column string, value any, rule str
 	nodeWins := rule == "node" || rule == "max" && value.(int64) > hub.(int64)
 	switch {
 	case equal(hub, value) && nodeWins:
-		a.write(r, column, value, confirmed)
+		a.confirm(r, column)
+		a.changed = true
 	case equal(hub, value):
 	case nodeWins:
 		a.write(r, column, value, direct)
