@@ -105,7 +105,7 @@ func (h *Hub) SetParams(ctx context.Context, node string, params Params) error {
 
 // Refresh has the next cycle send nodes all their rows anew. Their pending work is kept.
 func (h *Hub) Refresh(ctx context.Context, nodes ...string) error {
-	return h.changeLive(ctx, nodes, nil, func(i *ledger.Incarnation) { i.Refresh, i.Owed = true, true })
+	return h.changeLive(ctx, nodes, nil, (*ledger.Incarnation).AskRefresh)
 }
 
 // Pause stops the exchange of nodes, and loses nothing.
@@ -116,7 +116,7 @@ func (h *Hub) Pause(ctx context.Context, nodes ...string) error {
 // Resume restarts the exchange of nodes, whether Pause or a reject stopped it.
 func (h *Hub) Resume(ctx context.Context, nodes ...string) error {
 	return h.changeLive(ctx, nodes, func(_ *view, n *ledger.Node) error { n.State, n.PausedBy = ledger.Active, 0; return nil },
-		func(i *ledger.Incarnation) { i.Lacking = i.Last != i.Acked })
+		(*ledger.Incarnation).Restock)
 }
 
 // Verify has nodes, or with no names all, compare their rows with the hub's over
@@ -133,7 +133,5 @@ func (h *Hub) Verify(ctx context.Context, repair bool, nodes ...string) ([]strin
 			return nil, err
 		}
 	}
-	return nodes, h.changeLive(ctx, nodes, nil, func(i *ledger.Incarnation) {
-		i.Verify, i.Owed, i.Check = true, true, &ledger.Check{Repair: repair, Started: h.options.Now()}
-	})
+	return nodes, h.changeLive(ctx, nodes, nil, func(i *ledger.Incarnation) { i.AskCheck(repair, h.options.Now()) })
 }

@@ -98,18 +98,19 @@ func (in *intake) hear() (next bool, err error) {
 			return false, nil // it belongs to a copy that has gone its own way
 		}
 		// The node may be waiting for the hub's word that a file is missing, and send no note.
-		i.Lacking = i.Last != i.Acked
+		i.Restock()
 		return false, in.missingFile()
 	}
-	next = u.Position.Number == i.Up.Number+1 && u.Previous == i.Up &&
-		(i.Partial == u.Position || i.Partial.Number == 0 && (u.Txs == i.Txs || i.Up.Number == 0 && u.Txs < math.MaxInt64/2))
-	if next && i.Up.Number == 0 && i.Partial.Number == 0 {
-		i.First, i.Txs = u.Txs, u.Txs
+	next = i.IsNext(u.Header)
+	if next {
+		i.BeginFile(u.Header)
 	}
 	i.Heard = in.Now()
 	if u.Ack.Number < i.Acked.Number && !i.Dormant {
 		// It is old, or its node has been restored. A fresh header lets the node tell.
-		i.Owed = i.Owed || !next
+		if !next {
+			i.Owe()
+		}
 	} else if err := in.acknowledge(); err != nil {
 		return false, err
 	}
@@ -119,17 +120,12 @@ func (in *intake) hear() (next bool, err error) {
 		}
 	}
 	if u.Ack == i.Acked {
-		i.Schema, i.Wants = u.Schema, in.knownWants()
-		if i.Owed = i.Owed || len(i.Wants) > 0; u.Up.Keys != nil {
-			i.Keys = u.Up.Keys
-		}
+		i.Ask(u.Schema, in.knownWants(), u.Up.Keys)
 		if note && u.Previous == i.Up && u.Txs == i.Txs {
-			i.Base = max(i.Base, in.trusted(u.Ack.Number))
-			// It has no further files. Any that were awaited are from before its own restore.
-			i.Owed, i.Await = i.Owed || i.Await > i.Up.Number, min(i.Await, i.Up.Number)
+			i.CatchUp(in.trusted(u.Ack.Number))
 		}
 	}
-	i.Lacking = i.Last != i.Acked
+	i.Restock()
 	if early {
 		i.Early = u.Position
 		return false, in.missingFile()
@@ -157,15 +153,10 @@ func (in *intake) knownWants() (wants []protocol.Want) {
 func (in *intake) recordRelease() error {
 	i, u := in.incarnation, in.upload
 	if reported := u.Up.Release; reported != "" {
-		release := clip(reported[:min(len(reported), maxRelease)])
-		i.Owed = i.Owed || release != i.Release
-		i.Release, i.Next.Release = release, release
+		i.Announce(clip(reported[:min(len(reported), maxRelease)]))
 	}
-	if u.Version == i.Format {
-		return nil
-	}
-	i.Format, i.Owed = u.Version, true
-	if i.Format < txfile.Version {
+	changed := i.UseFormat(u.Version)
+	if !changed || i.Format < txfile.Version {
 		return nil
 	}
 	return in.ledger.DropUpgradeFile(i)
@@ -181,16 +172,13 @@ func (in *intake) acknowledge() error {
 	if err != nil {
 		return err
 	}
-	// Only a node that reads Skips can go on from a withdrawn file.
-	if !sent && i.Format > 1 && !i.Dormant && slices.Contains(i.Withdrawn, ack) {
-		i.Acked = ack
-		return nil
-	}
-	i.Withdrawn = nil
 	if !sent {
+		if i.AcknowledgeWithdrawn(ack) {
+			return nil
+		}
 		return in.rejoin()
 	}
-	i.Acked = ack
+	i.Acknowledge(ack)
 	if err := in.ledger.DropFiles(i, ack.Number); err != nil || in.node.Notices == 0 {
 		return err
 	}
@@ -210,14 +198,9 @@ func (in *intake) rejoin() error {
 		return err
 	}
 	if u.Ack.Number > in.State.Horizon && (cycle == nil || cycle.Position != u.Ack) {
-		if i.LostBefore != math.MaxUint64 {
-			i.LostTo = i.Acked.Number
-		}
-		i.LostBefore, i.Restored, i.Next.Restored = math.MaxUint64, true, true
+		i.Lose()
 	}
-	i.Acked, i.Last, i.Next.Skips = u.Ack, u.Ack, nil
-	i.Dormant, i.Owed, i.Refresh, i.Next.NewBlocks = false, true, true, true
-	i.Await = max(u.Position.Number, u.Previous.Number)
+	i.Rejoin(u.Header)
 	return in.ledger.DropFiles(i, math.MaxInt64)
 }
 

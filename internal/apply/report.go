@@ -63,22 +63,21 @@ func (in *intake) report(tx *Transaction, r protocol.Report) error {
 	case r.Refused != nil:
 		return in.refusedAtNode(rest(tx), r.Refused)
 	case r.Settled && i.Refusal != 0:
-		// The rows of a comparison may have been among those set aside.
-		i.Verify = i.Verify || i.Check != nil && i.Check.Finished.IsZero()
-		reject, err := in.ledger.Reject(i.Refusal)
-		if i.Refusal = 0; err != nil || reject.State.Closed() {
+		reject, err := in.ledger.Reject(i.EndRefusal())
+		if err != nil || reject.State.Closed() {
 			return err
 		}
 		return in.close(reject, rejects.Applied, rejects.Event{By: in.node.Name})
 	case r.Lapsed:
-		i.Verify, i.Check = true, &ledger.Check{Repair: true, Started: in.Now()}
+		i.AskCheck(true, in.Now())
 	case r.Differs != nil && i.Check != nil:
 		in.differs(*r.Differs)
 	case r.Compared != nil && i.Check != nil:
-		i.Check.Finished, i.Check.Rows, i.Check.Sample = in.Now(), r.Compared.Rows, nil
+		found := protocol.Compared{Rows: r.Compared.Rows}
 		for _, row := range r.Compared.Sample[:min(len(r.Compared.Sample), maxSample)] {
-			i.Check.Sample = append(i.Check.Sample, clip(row))
+			found.Sample = append(found.Sample, clip(row))
 		}
+		i.FinishCheck(found, in.Now())
 	case r.Oversized:
 		const cause = "it had values too large to send, which the node has saved beside its database; they are NULL here"
 		in.count(ledger.Tally{Transactions: 1, Rejects: 1})
@@ -117,14 +116,7 @@ func (in *intake) differs(reloads []protocol.Reload) {
 	if i.Check.Repair {
 		compare = protocol.Repair
 	}
-	switch scope := in.scope(reloads, compare); {
-	case len(scope) == 0:
-		i.Check.Finished = in.Now()
-	case i.Next.Retry || len(i.Next.Reloads) > 0:
-		i.Verify = true // the rows that are about to go out will change the answer
-	default:
-		i.Next.Reloads = scope
-	}
+	i.Differ(in.scope(reloads, compare), in.Now())
 }
 
 // onlySpelled reports whether differences are all in how values are spelled.
@@ -171,7 +163,7 @@ func (in *intake) refusedAtNode(tx *Transaction, refused *protocol.Refused) erro
 		f.table = t.Label
 	}
 	if refused.Outgrown && i.Refusal != 0 {
-		i.Refresh = true
+		i.AskRefresh()
 	}
 	adjust := func(r *ledger.Reject) {
 		r.Site, r.Apart, r.Scope = rejects.AtNode, true, in.scope(refused.Scope, protocol.Overwrite)

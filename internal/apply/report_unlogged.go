@@ -39,7 +39,7 @@ func (in *intake) unlogged(tx *Transaction, u *protocol.Unlogged) error {
 		return err
 	}
 	tx.Stream = known.Read
-	in.sendRows(u.Scope)
+	in.incarnation.Reload(in.scope(u.Scope, protocol.Overwrite))
 	in.count(ledger.Tally{Rejects: 1})
 	_, err = in.reject(tx, f, nil)
 	return err
@@ -82,29 +82,4 @@ func (in *intake) withOldValues(c txfile.Change) (txfile.Change, error) {
 		}
 	}
 	return c, nil
-}
-
-// sendRows has the next cycle send a node the rows in a scope. A retry of what the node
-// set aside comes first; the node then sees that they have not come, and asks.
-func (in *intake) sendRows(wanted []protocol.Reload) {
-	i := in.incarnation
-	if i.Next.Retry {
-		return
-	}
-	scope := in.scope(wanted, protocol.Overwrite)
-	for _, planned := range i.Next.Reloads {
-		at := slices.IndexFunc(scope, func(r protocol.Reload) bool { return r.Table == planned.Table })
-		switch {
-		case planned.Compare != protocol.Overwrite:
-			i.Verify = true // a comparison gives way, and starts again
-		case at < 0:
-			scope = append(scope, planned)
-		case planned.Of == scope[at].Of:
-			scope[at].Buckets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(planned.Buckets, scope[at].Buckets))))
-			scope[at].Buckets = scope[at].Buckets[:min(len(scope[at].Buckets), protocol.MaxBuckets)]
-		default:
-			scope[at] = protocol.Reload{Table: planned.Table}
-		}
-	}
-	i.Next.Reloads = scope
 }

@@ -266,9 +266,7 @@ func (t *settling) sendAgain(r *ledger.Reject, event rejects.Event) error {
 	if at < 0 {
 		return fmt.Errorf("reject %d: its node's database has been revoked or replaced; discard it", r.ID)
 	}
-	i := t.incarnations[at]
-	i.Verify = i.Verify || len(i.Next.Reloads) > 0 && !i.Next.Retry // a comparison gives way, and starts again
-	i.Next.Reloads, i.Next.Retry, i.Owed = r.Scope, true, true
+	t.incarnations[at].RetryRefused(r.Scope)
 	event.At, event.Action = t.Now(), "sent again"
 	r.History = append(r.History, event)
 	t.report(r, event.Action)

@@ -142,8 +142,7 @@ func (in *intake) apply() error {
 			return err
 		}
 	}
-	i.Up, i.Partial, i.Owed = in.upload.Position, txfile.Position{}, true
-	i.Base = max(i.Base, in.trusted(in.upload.Ack.Number))
+	i.FinishFile(in.upload.Position, in.trusted(in.upload.Ack.Number))
 	in.count(ledger.Tally{Files: 1, Bytes: in.upload.Size})
 	return nil
 }
@@ -231,16 +230,12 @@ func (in *intake) baseOf(tx *Transaction) uint64 {
 
 // trusted returns the last cycle up to the one named that this hub has a record of.
 func (in *intake) trusted(cycle uint64) uint64 {
-	if cycle < in.incarnation.LostBefore {
-		cycle = min(cycle, in.incarnation.LostTo)
-	}
-	return min(cycle, in.State.Cycle)
+	return min(in.incarnation.Trusted(cycle), in.State.Cycle)
 }
 
 // done records that a transaction has its verdict.
 func (in *intake) done(tx *Transaction, isReport bool) {
-	i := in.incarnation
-	i.Txs, i.Base, i.Partial, i.Owed = tx.Number, max(i.Base, tx.writer.Base), in.upload.Position, true
+	in.incarnation.Decide(in.upload.Position, tx.Number, tx.writer.Base)
 	in.digests = append(in.digests, ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)})
 	if !isReport {
 		in.count(ledger.Tally{Transactions: 1, Changes: tx.Count})

@@ -108,7 +108,9 @@ func (w *Work) resume(mode engine.Mode) error {
 // save stores the node and its incarnations.
 func (w *Work) save() error {
 	for _, i := range w.incarnations {
-		i.Owed = i.Owed || w.news
+		if w.news {
+			i.Owe()
+		}
 		if err := w.ledger.SaveIncarnation(i); err != nil {
 			return err
 		}

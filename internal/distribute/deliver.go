@@ -106,7 +106,7 @@ func (co *courier) record(db engine.DB, due []*ledger.Incarnation, litter []stri
 	defer tx.Rollback()
 	l := ledger.Ledger{Tx: tx}
 	for _, i := range due {
-		i.Lacking = false
+		i.Restocked()
 		if err := l.SaveIncarnation(i); err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package distribute
 
 import (
 	"bytes"
-	"math"
 	"slices"
 
 	"github.com/satchel/satchel/internal/ledger"
@@ -30,9 +29,7 @@ func (cy *cycle) writeFiles() error {
 		return nil
 	}
 	for _, i := range cy.Seeds.Incarnations {
-		i.Dormant, i.Next, i.Acked, i.Last = false, protocol.Down{}, cy.record.Position, cy.record.Position
-		i.Base, i.Retain, i.Schema, i.SentSchema = cy.record.Number, cy.Retain, cy.Plan.Node.Version, cy.Plan.Node.Version
-		i.Format, i.Release = txfile.Version, protocol.Release()
+		i.Seed(cy.record.Position, cy.Plan.Node.Version, cy.Retain)
 		if err := cy.ledger.SaveIncarnation(i); err != nil {
 			return err
 		}
@@ -80,7 +77,7 @@ func (cy *cycle) writeFile(r *recipient, reloads []protocol.Reload) error {
 	cy.record.Files++
 	cy.record.Bytes += int64(content.Len())
 	cy.record.Up.Add(r.Tally)
-	r.Last, r.Owed, r.Tally = header.Position, r.untold, ledger.Tally{}
+	r.Send(header.Position, r.untold)
 	if err := cy.ledger.SaveFile(r.Incarnation, file); err != nil {
 		return err
 	}
@@ -115,12 +112,7 @@ func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down
 		return protocol.Down{}, err
 	}
 	if r.Refresh {
-		// Whatever was in files that it never got must go again.
-		r.Next.Refresh, r.Next.Reloads, r.Told, r.SentSchema = true, nil, 0, 0
-		r.Next.Release = r.Release
-		if r.LostBefore == math.MaxUint64 {
-			r.LostBefore = cy.record.Number
-		}
+		r.BeginRefresh(cy.record.Number, cy.Now())
 	}
 	if err := Grant(cy.ledger, cy.Plan, node, r.Incarnation, cy.Warn); err != nil {
 		return protocol.Down{}, err
@@ -128,8 +120,6 @@ func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down
 	control := r.Next
 	if !r.Refresh {
 		control.Reloads = slices.Concat(reloads, control.Reloads)
-	} else if r.Check != nil && r.Check.Finished.IsZero() && !r.Verify {
-		r.Check.Finished = cy.Now() // the refresh leaves nothing to compare
 	}
 	if r.Verify {
 		control.Digests = r.digests
@@ -137,8 +127,8 @@ func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down
 	if r.SentSchema != cy.Plan.Node.Version {
 		control.Schema = cy.Plan.Node
 	}
-	if r.Retain != cy.Retain || r.Refresh {
-		control.Retain, r.Retain = cy.Retain, cy.Retain
+	if r.Retain != cy.Retain {
+		control.Retain = cy.Retain
 	}
 	if r.Told < node.Notices {
 		if control.Notices, err = cy.notices(node, r); err != nil {
@@ -146,6 +136,6 @@ func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down
 		}
 		r.untold = r.Told < node.Notices
 	}
-	r.Next, r.Refresh, r.Await, r.Verify, r.SentSchema = protocol.Down{}, false, 0, false, cy.Plan.Node.Version
+	r.Tell(cy.Plan.Node.Version, cy.Retain)
 	return control, nil
 }

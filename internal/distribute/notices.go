@@ -64,7 +64,9 @@ func (cy *cycle) queueCalls() error {
 		}
 	}
 	for _, r := range cy.recipients {
-		r.Owed = r.Owed || called[r.Node]
+		if called[r.Node] {
+			r.Owe()
+		}
 	}
 	return nil
 }

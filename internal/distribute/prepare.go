@@ -62,7 +62,7 @@ func (u *upkeep) purge() error {
 	incarnations, err := u.ledger.Incarnations(slices.Compact(nodes)...)
 	for _, i := range incarnations {
 		if err == nil && silent[i.ID] {
-			i.Dormant, i.Lacking = true, false
+			i.Sleep()
 			err = errors.Join(u.ledger.DropFiles(i, math.MaxInt64), u.ledger.SaveIncarnation(i))
 		}
 	}

@@ -100,12 +100,8 @@ func narrowedTables(p *plan.Plan, shortened map[string]bool) map[txfile.TableID]
 
 // withdraw starts a recipient's chain of files again from its last acknowledgement.
 func (cy *cycle) withdraw(r *recipient, waiting *queue) {
-	r.Withdrawn = append(r.Withdrawn, waiting.positions...)
-	r.Last, r.Refresh, r.Owed = r.Acked, true, true
-	r.Next.Skips = r.Withdrawn
+	r.Withdraw(waiting.positions, waiting.leases)
 	r.Next.Restored = r.Next.Restored || waiting.restored
-	// The same leases cannot go again, since the node may be using them.
-	r.Next.NewBlocks = r.Next.NewBlocks || waiting.leases
 	cy.withdrawn = append(cy.withdrawn, r.Incarnation)
 	if !slices.Contains(cy.recipients, r) {
 		cy.recipients = append(cy.recipients, r)

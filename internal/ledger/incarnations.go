@@ -10,7 +10,8 @@ import (
 )
 
 // Incarnation is the hub's end of the exchange with one database of a node. A
-// node has more than one after it is restored or copied.
+// node has more than one after it is restored or copied. transitions.go and loss.go
+// have the ways in which it changes.
 type Incarnation struct {
 	Node int64              `json:"Node"`
 	Name string             `json:"Name"`

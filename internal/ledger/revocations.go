@@ -3,7 +3,6 @@ package ledger
 import (
 	"slices"
 
-	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -62,8 +61,7 @@ func (l Ledger) EndKey(n *Node) (*Revocation, error) {
 		return nil, err
 	}
 	for _, i := range incarnations {
-		i.Dormant = true
-		i.Next, i.Check, i.Wants, i.Granted = protocol.Down{}, nil, nil, nil
+		i.End()
 	}
 	revocation := &Revocation{KeyID: n.KeyID, Incarnations: incarnations}
 	n.Revocations = append(n.Revocations, revocation)
