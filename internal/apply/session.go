@@ -74,6 +74,8 @@ type Session struct {
 	// sparesDeletes is set if any table does, and cascadesKeys if any foreign key between
 	// listed tables has ON UPDATE CASCADE.
 	sparesDeletes, cascadesKeys bool
+	// rewrites is what movedLater has last read.
+	rewrites *rewrites
 }
 
 // NewSession begins no transaction yet. Close it.

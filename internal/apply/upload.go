@@ -20,6 +20,9 @@ type Upload struct {
 	Size int64
 	// Groups gives its transactions, a few thousand changes at a time.
 	Groups iter.Seq2[[]*Transaction, error]
+	// Next, if set, reads the next of its node's waiting files. It returns nil unless there
+	// is one, and it is whole.
+	Next func() *Upload
 }
 
 // Errors about one upload, which stop nothing else.
@@ -38,8 +41,8 @@ func (s *Session) Take(u *Upload, caution *Caution) error {
 	if err != nil {
 		return err
 	}
-	in := &intake{Work: w, incarnation: i, upload: u, theirs: map[txfile.Incarnation]storedDigests{}, span: maxSpan}
-	w.caution, w.saveJob = caution, in.save
+	in := &intake{Work: w, incarnation: i, theirs: map[txfile.Incarnation]storedDigests{}, span: maxSpan}
+	w.upload, w.caution, w.saveJob = u, caution, in.save
 	if err := in.noteQuiet(); err != nil {
 		return err
 	}
@@ -60,7 +63,6 @@ func (s *Session) Take(u *Upload, caution *Caution) error {
 type intake struct {
 	*Work
 	incarnation *ledger.Incarnation
-	upload      *Upload
 	// digests are those of the last transactions, not yet saved.
 	digests []ledger.Digest
 	// theirs has what has been read of other incarnations' digests.

@@ -33,6 +33,8 @@ type Work struct {
 	// caution is that of the job in hand, and saveJob stores how far that has got.
 	caution *Caution
 	saveJob func() error
+	// upload is the file that the job applies, if any.
+	upload *Upload
 
 	authority   *routing.Authority
 	renumbering *rejects.Renumbering

@@ -154,9 +154,26 @@ func (j job) Do(session *apply.Session, caution *apply.Caution) error {
 	case read.err != nil:
 		j.unread(read.upload, read.err)
 	default:
+		read.upload.Next = j.after(j.index)
 		return j.conclude(read.upload, session.Take(read.upload, caution))
 	}
 	return nil
+}
+
+// after returns the Next of the upload at that index. What is wrong with the next file is
+// reported in its own turn.
+func (r *run) after(index int) func() *apply.Upload {
+	return func() *apply.Upload {
+		if r.files[index].last {
+			return nil
+		}
+		next, err := r.files[index+1].read(r.ctx, r.session.State)
+		if err != nil {
+			return nil
+		}
+		next.Next = r.after(index + 1)
+		return next
+	}
 }
 
 // takeByHeader reads the body of the file only if its transactions are asked for.
@@ -179,6 +196,7 @@ func (j job) takeByHeader(caution *apply.Caution) error {
 		}
 		whole.Groups(yield)
 	}
+	upload.Next = j.after(j.index)
 	err := j.session.Take(upload, caution)
 	if unread != nil && errors.Is(err, apply.ErrWait) {
 		j.unread(upload, unread)
