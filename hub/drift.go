@@ -101,7 +101,7 @@ func drift(v *view, p *plan.Plan) error {
 	if err := plan.DriftOfColumns(p, displaced); err != nil {
 		return fmt.Errorf("%w: %w", ErrDrift, err)
 	}
-	change, err := plan.DriftOfQueries(p, v.Tx)
+	change, err := plan.DriftOfDefinitions(p, plan.Hub{Tx: v.Tx, Schema: described})
 	if err != nil {
 		return err
 	}

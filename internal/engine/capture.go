@@ -8,7 +8,12 @@ import (
 type Catalog interface {
 	// Describe lists the user's tables and views.
 	Describe() (*schema.Database, error)
-	// Fingerprint changes whenever Describe or Lapsed might. It is quick.
+	// ViewSQL returns a CREATE VIEW statement in the hub's own dialect, for the view with
+	// that FullName. FunctionSQL returns the bodies of the user's functions with that
+	// name. Either returns "" if there is none.
+	ViewSQL(name string) (string, error)
+	FunctionSQL(name string) (string, error)
+	// Fingerprint changes whenever any of those or Lapsed might. It is quick.
 	Fingerprint() (string, error)
 	// Install makes capture exactly as given, and may be run again. Entries of
 	// the log are kept, by the ids of tables and columns; a column that they

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -20,7 +21,8 @@ func (t *Table) RulesChanged() bool {
 // settleDebts works out what the next cycle owes the nodes: Was, Reload and Resend.
 func (b *binder) settleDebts() {
 	for _, d := range b.tables {
-		d.Reload = !b.carriesOn(d) || d.Reload
+		redefined := b.functionsRedefined(d)
+		d.Reload = !b.carriesOn(d) || d.Reload || redefined
 	}
 	for _, d := range b.tables {
 		if d.Reload && !d.Logged {
@@ -33,6 +35,17 @@ func (b *binder) settleDebts() {
 		}
 	}
 	b.bindRouting()
+}
+
+// functionsRedefined sets Functions, and reports whether the previous plan had others.
+func (b *binder) functionsRedefined(d *draft) bool {
+	was := ""
+	if d.past != nil {
+		was = d.past.Functions
+	}
+	redefined, err := b.hub().noteFunctions(d.Table, was)
+	b.failure = cmp.Or(b.failure, err)
+	return redefined
 }
 
 // carriesOn sets Was and Resend, and reports whether nodes can keep the rows that they hold.

@@ -100,10 +100,20 @@ func (p *Plan) sends(t *Table, column int) bool {
 	return p.Node.Table(t.ID).ColumnByID(t.Columns[column].ID) >= 0
 }
 
-// DriftOfQueries compiles the lists and queries again, since a view that they read may
-// have been redefined. It says how one no longer fits the plan, and the command to run.
-// If all fit, it has the next cycle run them.
-func DriftOfQueries(p *Plan, tx engine.Tx) (change string, err error) {
+// DriftOfDefinitions looks again at the views and functions that the rules use, since any
+// may have been redefined. It says how one no longer fits the plan, and the command to run.
+// If all fit, it has the next cycle run the lists and queries, and send anew each table
+// whose `where` or `compute` calls a function that has changed.
+func DriftOfDefinitions(p *Plan, h Hub) (change string, err error) {
+	for _, t := range p.Tables {
+		redefined, err := h.noteFunctions(t, t.Functions)
+		if err != nil {
+			return "", err
+		}
+		if redefined {
+			p.MarkReload(t)
+		}
+	}
 	for _, l := range p.Lists {
 		if !strings.HasPrefix(l.ID, listPrefix) {
 			continue // a parameter
@@ -113,7 +123,7 @@ func DriftOfQueries(p *Plan, tx engine.Tx) (change string, err error) {
 			width = 1
 		}
 		fits := func(columns []schema.Column) bool { return len(columns) == width }
-		if change, err := p.reinspect(tx, "list "+l.Name, &l.Query, fits); change != "" || err != nil {
+		if change, err := p.reinspect(h.Tx, "list "+l.Name, &l.Query, fits); change != "" || err != nil {
 			return change, err
 		}
 	}
@@ -124,7 +134,10 @@ func DriftOfQueries(p *Plan, tx engine.Tx) (change string, err error) {
 		fits := func(columns []schema.Column) bool {
 			return slices.EqualFunc(columns, t.Columns, func(a, b schema.Column) bool { return sameName(a.Name, b.Name) })
 		}
-		if change, err := p.reinspect(tx, "the query of "+t.Label, t.Query, fits); change != "" || err != nil {
+		if change, err := p.reinspect(h.Tx, "the query of "+t.Label, t.Query, fits); change != "" || err != nil {
+			return change, err
+		}
+		if change, err := p.newlyRevealed(h, t); change != "" || err != nil {
 			return change, err
 		}
 	}

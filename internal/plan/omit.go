@@ -87,47 +87,94 @@ func Sources(t *schema.Table, column int) []int {
 	return columns[1:]
 }
 
+// omits reports whether the table has that column, and nodes do not get it.
+func (d *draft) omits(column string) bool {
+	c := d.Column(column)
+	return c >= 0 && d.atNode[c] == ""
+}
+
 // guardOmissions refuses to start sending, unasked, what seems not meant for nodes.
 func (b *binder) guardOmissions() {
 	for _, d := range b.tables {
-		var known []string
-		for i, c := range d.Columns {
-			if d.atNode[i] == "" {
-				continue
-			}
-			secret := SecretIn(c)
-			switch was := b.omittedAs(d, i); {
-			case was != "":
-				b.refuseColumn(d, i, was)
-			case secret == "" || d.names(i):
-			case d.isNew(i):
-				b.refuseColumn(d, i, "is new, and looks like "+string(secret))
-			default:
-				known = append(known, c.Name)
-			}
+		if d.Query != nil {
+			b.guardQuery(d)
+		} else {
+			b.guardRenamed(d)
 		}
-		if len(known) > 0 {
-			b.warn("nodes get these columns of %s, which look like secrets: %s; add them to `omit`, or name them in `columns` if nodes may have them",
-				d.Label, strings.Join(known, ", "))
+		b.guardSecrets(d)
+	}
+}
+
+// guardRenamed refuses each sent column that seems to be an omitted one under another name.
+func (b *binder) guardRenamed(d *draft) {
+	for i := range d.Columns {
+		why := d.omittedAs(i)
+		switch {
+		case why == "" || d.atNode[i] == "":
+		case d.tookSentName(i):
+			b.refuseListed(d, i, why)
+		case !d.names(i):
+			b.refuseUnlisted(d, i, why)
 		}
 	}
 }
 
-// refuseColumn records a fault whose remedy is to say whether a column is sent.
-func (b *binder) refuseColumn(d *draft, column int, why string) {
-	remedy := "if nodes may have it, run `satchel hub setup` once with it omitted, and then again without"
-	if len(d.rule.Columns) == 0 {
-		var sent []string
-		for i, c := range d.Columns {
-			if d.atNode[i] != "" {
-				sent = append(sent, rules.Quote(rules.Escape(c.Name)))
-			}
-		}
-		if !d.tookSentName(column) {
-			remedy = "if nodes may have it, give the table `columns: [" + strings.Join(sent, ", ") + "]`"
+// guardSecrets refuses each sent column that looks like a secret, unless the rules name
+// it. Of those that nodes have already, it only warns.
+func (b *binder) guardSecrets(d *draft) {
+	if len(d.Rules) == 0 {
+		return // no row of an upload-only table leaves the hub
+	}
+	var known []string
+	for i, c := range d.Columns {
+		secret := SecretIn(c)
+		selected := d.Query != nil && namesIn(b.Dialect, d.Query.SQL).has(c.Name)
+		switch {
+		case secret == "" || d.atNode[i] == "" || d.names(i) || selected:
+		case d.wasSent(i):
+			known = append(known, c.Name)
+		default:
+			b.refuseUnlisted(d, i, "looks like "+string(secret))
 		}
 	}
-	b.Add(d.rule.Line, "column %s.%s %s; add it to the table's `omit`, or %s", d.Label, d.Columns[column].Name, why, remedy)
+	if len(known) > 0 {
+		b.warn("nodes get these columns of %s, which look like secrets: %s; add them to `omit`, "+
+			"or name them in `columns` if nodes may have them", d.Label, strings.Join(known, ", "))
+	}
+}
+
+// wasSent reports whether the previous plan gave nodes the column's values.
+func (d *draft) wasSent(column int) bool {
+	if d.past == nil || len(d.past.Rules) == 0 {
+		return false
+	}
+	was := slices.Index(d.past.now, column)
+	return was >= 0 && d.past.sent[was]
+}
+
+// refuseUnlisted records a fault whose remedy is to say whether a column is sent.
+func (b *binder) refuseUnlisted(d *draft, column int, why string) {
+	var sent []string
+	for i, c := range d.Columns {
+		if d.atNode[i] != "" {
+			sent = append(sent, rules.Quote(rules.Escape(c.Name)))
+		}
+	}
+	b.refuseColumn(d, column, why, "give the table `columns: ["+strings.Join(sent, ", ")+"]`")
+}
+
+// refuseListed is refuseUnlisted for a name that meant another column when it was last sent.
+func (b *binder) refuseListed(d *draft, column int, why string) {
+	b.refuseColumn(d, column, why, "run `satchel hub setup` once with it omitted, and then with it in `columns`")
+}
+
+func (b *binder) refuseColumn(d *draft, column int, why, toSend string) {
+	toKeep := "add it to the table's `omit`"
+	if slices.Contains(d.Key, column) {
+		toKeep = "identify rows by another `key` and " + toKeep
+	}
+	b.Add(d.rule.Line, "column %s.%s %s; %s, or if nodes may have it, %s",
+		d.Label, d.Columns[column].Name, why, toKeep, toSend)
 }
 
 // tookSentName reports whether a column has the name of one that the previous plan sent.
@@ -144,13 +191,7 @@ func (d *draft) tookSentName(column int) bool {
 var copyAffix = regexp.MustCompile(`^(old|new|tmp|temp|orig|prev|legacy)_|_(old|new|tmp|temp|orig|prev|legacy|bak|backup|copy)$|_?v?\d$`)
 
 // omittedAs says how a column seems to be an omitted one under another name, or "".
-func (b *binder) omittedAs(d *draft, column int) string {
-	if d.names(column) && !d.tookSentName(column) {
-		return ""
-	}
-	if d.Query != nil {
-		return b.omittedInQuery(d, column)
-	}
+func (d *draft) omittedAs(column int) string {
 	if d.past == nil {
 		return ""
 	}
@@ -166,44 +207,4 @@ func (b *binder) omittedAs(d *draft, column int) string {
 		}
 	}
 	return ""
-}
-
-// omittedInQuery is omittedAs for what a query gets through * or a view. A column
-// that the query's own SQL names is meant.
-func (b *binder) omittedInQuery(d *draft, column int) string {
-	name := d.Columns[column].Name
-	stated := namesIn(b.Dialect, d.Query.SQL)
-	if stated.has(name) {
-		return ""
-	}
-	origins := b.aliasesInViews(name)
-	for _, source := range b.tables {
-		if !slices.Contains(d.Query.Reads, source.FullName()) {
-			continue
-		}
-		for i, c := range source.Columns {
-			if source.atNode[i] == "" && origins.has(c.Name) {
-				return "looks like the omitted column " + source.Label + "." + c.Name
-			}
-		}
-	}
-	return ""
-}
-
-// aliasesInViews returns a name, and each that a view turns into it with AS.
-func (b *binder) aliasesInViews(name string) nameSet {
-	origins := nameSet{}
-	origins.add(name)
-	for before := 0; before < len(origins); {
-		before = len(origins)
-		for _, view := range b.db.Views {
-			tokens := sqltext.Solid(sqltext.SQLite.Tokens(view.SQL))
-			for i := 2; i < len(tokens); i++ {
-				if tokens[i-1].Is("AS") && isName(tokens[i-2]) && origins.has(tokens[i].Name()) {
-					origins.add(tokens[i-2].Name())
-				}
-			}
-		}
-	}
-	return origins
 }

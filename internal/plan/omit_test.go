@@ -45,6 +45,20 @@ func TestANewCredentialStopsSetup(t *testing.T) {
 	h.warned(true, "which look like secrets: resetToken")
 }
 
+func TestACredentialThatNodesDoNotHaveYetStopsSetup(t *testing.T) {
+	h := newHub(t, "CREATE TABLE login (id INTEGER PRIMARY KEY, password TEXT)")
+	login := func(keys string) string { return "tables: {login: {" + keys + "}}" }
+	const stop = "login.password looks like a credential"
+	h.refuses(login("send: all"), 2, stop)
+	for _, withheld := range []string{"send: upload-only", "send: all, omit: password"} {
+		h.setup(login(withheld))
+		h.refuses(login("send: all"), 2, stop)
+	}
+	h.refuses("tables: {q: {send: all, key: id, query: SELECT * FROM login}}", 2, "q.password looks like a credential")
+	h.setup("tables: {q: {send: all, key: id, query: 'SELECT id, password FROM login'}}")
+	h.setup(login("send: all, columns: [id, password]"))
+}
+
 func TestOmissionsFollowTheirColumns(t *testing.T) {
 	swap := []engine.Rename{
 		{Table: "part", Column: "cost", To: "x"}, {Table: "part", Column: "price", To: "cost"}, {Table: "part", Column: "x", To: "price"},
@@ -93,10 +107,13 @@ func TestOmissionsFollowIntoViews(t *testing.T) {
 	h.same(strings.Join(slices.Sorted(slices.Values(views)), " "), "dear_jobs everything")
 
 	query := func(sql string) string { return tables + "  q: {send: all, key: id, query: '" + sql + "'}" }
-	h.refuses(query("SELECT * FROM everything"), 5, "q.cost looks like the omitted column part.cost")
-	h.refuses(query("SELECT * FROM outlays"), 5, "q.outlay looks like the omitted column part.cost")
-	h.setup(query("SELECT id, outlay FROM outlays"))
-	h.sends("q", "id outlay")
+	h.refuses(query("SELECT * FROM everything"), 5, "q.cost is made from the omitted column part.cost")
+	h.refuses(query("SELECT * FROM outlays"), 5, "q.outlay is made from the omitted column part.cost")
+	h.refuses(query("SELECT id, outlay FROM outlays"), 5, "give the table `columns: [id, outlay]`")
+	for range 2 {
+		h.setup(strings.Replace(query("SELECT * FROM outlays"), "key: id", "key: id, columns: [id, outlay]", 1))
+		h.sends("q", "id outlay")
+	}
 }
 
 func TestSecretIn(t *testing.T) {

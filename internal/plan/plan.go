@@ -66,6 +66,10 @@ type Table struct {
 	Cascade []string `json:"Cascade,omitempty"`
 	// Query is set for a table that Satchel fills.
 	Query *Query `json:"Query,omitempty"`
+	// Reveals is set beside Query, except in a plan of format 1.
+	Reveals *Reveals `json:"Reveals,omitempty"`
+	// Functions is a digest of the user's functions that Rules and Fields call.
+	Functions string `json:"Functions,omitempty"`
 
 	// What the next cycle owes the nodes, while the plan is Fresh:
 
@@ -80,6 +84,14 @@ type Table struct {
 	Logged bool `json:"Logged,omitempty"`
 	// Resend lists Fields that nodes lack, in rows that they hold.
 	Resend []txfile.ColumnID `json:"Resend,omitempty"`
+}
+
+// Reveals is what the user has let a query send of omitted columns.
+type Reveals struct {
+	// Listed is set if the query's table has `columns`.
+	Listed bool `json:"Listed,omitempty"`
+	// Columns names its sent columns that are made from omitted ones.
+	Columns []string `json:"Columns,omitempty"`
 }
 
 // Field is a column as nodes get it.

@@ -23,15 +23,9 @@ func (b *binder) viewsOfOmitted() (nameSet, error) {
 	defer whole.Close()
 	// What cannot be made here does not work at a node either, and is refused there.
 	for _, d := range b.tables {
-		columns := collect(d.Columns, func(c schema.Column) string { return sqlite.Quote(c.Name) })
-		if d.Query == nil && !d.Qualified {
-			_ = whole.Script(fmt.Sprintf("CREATE TABLE %s (%s)", sqlite.Quote(d.Name), strings.Join(columns, ", ")))
-		}
-	}
-	for _, d := range b.tables {
-		if d.Query != nil && b.isView(d.node.Name) { // it stands in for that view
+		if name := b.nameInViews(d); name != "" {
 			columns := collect(d.Columns, func(c schema.Column) string { return sqlite.Quote(c.Name) })
-			_ = whole.Script(fmt.Sprintf("CREATE TABLE %s (%s)", sqlite.Quote(d.node.Name), strings.Join(columns, ", ")))
+			_ = whole.Script(fmt.Sprintf("CREATE TABLE %s (%s)", sqlite.Quote(name), strings.Join(columns, ", ")))
 		}
 	}
 	for _, view := range b.db.Views {
@@ -46,8 +40,17 @@ func (b *binder) viewsOfOmitted() (nameSet, error) {
 	return found, nil
 }
 
-func (b *binder) isView(name string) bool {
-	return slices.ContainsFunc(b.db.Views, func(v schema.View) bool { return sameName(v.Name, name) })
+// nameInViews returns the name by which the hub's views can read a table, or "".
+// A query has one if it stands in for a view.
+func (b *binder) nameInViews(d *draft) string {
+	standsIn := func(v schema.View) bool { return sameName(v.Name, d.node.Name) }
+	switch {
+	case d.Query == nil && !d.Qualified:
+		return d.Name
+	case d.Query != nil && slices.ContainsFunc(b.db.Views, standsIn):
+		return d.node.Name
+	}
+	return ""
 }
 
 // dependsOnOmitted passes over what a view reads only through *, which at a node gives fewer columns.
@@ -65,10 +68,8 @@ func (b *binder) dependsOnOmitted(whole *sqlite.Conn, view schema.View) (depends
 }
 
 func (b *binder) omits(table, column string) bool {
-	d := first(b.tables, func(d *draft) bool {
-		return d.Query == nil && !d.Qualified && sameName(d.Name, table) || d.Query != nil && sameName(d.node.Name, table)
-	})
-	return d != nil && d.Column(column) >= 0 && d.atNode[d.Column(column)] == ""
+	d := first(b.tables, func(d *draft) bool { return sameName(b.nameInViews(d), table) })
+	return d != nil && d.omits(column)
 }
 
 // joinsByOmitted reports whether two of the named tables and views share the name of an

@@ -8,6 +8,7 @@ import (
 	"github.com/satchel/satchel/internal/postgres/pgvalue"
 	"github.com/satchel/satchel/internal/postgres/translate"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqltext"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -37,7 +38,7 @@ func (tx *transaction) Describe() (*schema.Database, error) {
 		return nil, err
 	}
 	d := describer{tx: tx, constants: map[string]any{}, utc: flag(server[0]), bytewise: flag(server[1])}
-	found, visible := &schema.Database{}, map[string]translate.Columns{}
+	found, visible := &schema.Database{Dialect: sqltext.Postgres}, map[string]translate.Columns{}
 	for _, r := range relations {
 		if r.Query != "" {
 			continue
@@ -287,6 +288,7 @@ func (tx *transaction) Fingerprint() (string, error) {
 			UNION ALL SELECT concat_ws(' ', oid, xmin) FROM pg_type WHERE typtype IN ('d', 'e')
 			UNION ALL SELECT concat_ws(' ', attrelid, a.xmin) FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid
 				WHERE relkind = 'c'
+			UNION ALL SELECT concat_ws(' ', oid, xmin) FROM pg_proc p WHERE ` + usersFunction + `
 			UNION ALL SELECT concat_ws(' ', srsubid, srrelid) FROM pg_subscription_rel
 			UNION ALL SELECT concat_ws(' ', oid, xmin) FROM pg_enum` + capture + `
 		) versions (version)`)

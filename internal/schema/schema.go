@@ -5,14 +5,17 @@ package schema
 import (
 	"slices"
 
+	"github.com/satchel/satchel/internal/sqltext"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
 
 // Database is what an engine found in the hub, less Satchel's own objects.
 type Database struct {
-	Tables []*Table
-	Views  []View
+	// Dialect is the hub's own.
+	Dialect sqltext.Dialect
+	Tables  []*Table
+	Views   []View
 	// Untranslated has the views that cannot be written in SQLite's dialect.
 	Untranslated []UntranslatedView
 }
