@@ -18,7 +18,11 @@ const (
 	causeUpdatesGone = "it changes a column that is no longer sent"
 )
 
-const approvalOfForks = "fork"
+const (
+	approvalOfForks = "fork"
+	// approvalOfDoubt takes rows for those that their node meant, where history cannot tell.
+	approvalOfDoubt = "the same rows"
+)
 
 // approvalOf names what approving a cause sets aside. It is stored.
 func approvalOf(kind rejects.Kind, table, cause string) string {
@@ -34,6 +38,19 @@ func approvalOf(kind rejects.Kind, table, cause string) string {
 // shownCauses returns the approvals that --approve gives a reject.
 func shownCauses(r *ledger.Reject) []string {
 	return append(slices.Clone(r.Approved), cmp.Or(r.Approval, approvalOf(r.Kind, r.Table, r.Cause)))
+}
+
+// approvals returns the causes that a correction of a reject sets aside. Preferring the node
+// answers a doubt about its rows, once that has been shown.
+func approvals(r *ledger.Reject, c rejects.Correction) []string {
+	shown := shownCauses(r)
+	switch {
+	case c.Approve:
+		return shown
+	case c.Prefer == rejects.PreferNode && slices.Contains(shown, approvalOfDoubt):
+		return []string{approvalOfDoubt}
+	}
+	return nil
 }
 
 // unlessApproved returns a failure that an operator may set aside, or nil if one has.

@@ -11,6 +11,7 @@ import (
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/merge"
 	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
@@ -257,6 +258,9 @@ func (a *attempt) showChanged(t *table, key []any, changed engine.Columns) (stri
 	return "others changed the row to " + strings.Join(shown, ", "), err
 }
 
+const causeNoDifference = "%s was changed at the hub too, and how much the node added while capture had lapsed " +
+	"is not known; give the right sum with --set"
+
 // decide settles a clash, and logs how. The column's rule has the first word,
 // then the embedding program, then the operator.
 func (a *attempt) decide(t *table, key []any, c *cell, how clash, n news) (result any, err error) {
@@ -265,11 +269,14 @@ func (a *attempt) decide(t *table, key []any, c *cell, how clash, n news) (resul
 	if unseen {
 		v.Base = v.Hub
 	}
+	_, unlogged := protocol.UnknownSum(v.Base)
 	switch {
 	case a.losesNothing(t, c, how):
 		return v.Hub, nil
-	case c.chosen && (rule != merge.Add || unseen):
+	case c.chosen && (rule != merge.Add || unseen || unlogged):
 		rule, result = "set", v.Incoming
+	case rule == merge.Add && unlogged:
+		err = t.fail(rejects.Conflict, key, causeNoDifference, f.Name)
 	case how == sameColumn:
 		result, err = a.byRule(t, key, f, v, n)
 	default:

@@ -58,6 +58,7 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 	if err != nil || len(columns) == 0 {
 		return err
 	}
+	n.mayBeNew = false // the node had the row, or it could not have moved it
 	if n.any() && overlaps(columns, t.Key) {
 		return a.moveUnaware(t, key, c, columns, before, &after)
 	}

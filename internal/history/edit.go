@@ -26,7 +26,7 @@ const (
 	Reloaded Kind = 3
 	// Arrived changed nothing: the row reached a node that did not hold it.
 	Arrived Kind = 4
-	// Unclear is any of the first four, from history of format 1.
+	// Unclear is any of the first four, from the history or the log of format 1.
 	Unclear Kind = 5
 	// Moved gave the row another key. A row that has this key later is another.
 	Moved Kind = 6
@@ -45,8 +45,8 @@ type Edit struct {
 // Ends reports whether the key stopped naming its row with the edit.
 func (e Edit) Ends() bool { return e.Kind == Deleted || e.Kind == Moved }
 
-// mayEnd is Ends, or doubt of it.
-func (e Edit) mayEnd() bool { return e.Ends() || e.Kind == Unclear }
+// MayEnd is Ends, or doubt of it.
+func (e Edit) MayEnd() bool { return e.Ends() || e.Kind == Unclear }
 
 // Trail turns the log's entries for one key, oldest first, into edits. The zero
 // value has none.
@@ -145,6 +145,15 @@ func (t *Trail) Replace() {
 		edits = append(edits, e)
 	}
 	t.edits = edits
+}
+
+// Doubt says that what was put back may be another row.
+func (t *Trail) Doubt() {
+	for i := range t.edits {
+		if t.edits[i].Kind == Reloaded {
+			t.edits[i].Kind = Unclear
+		}
+	}
 }
 
 // Differs takes the columns in which the row now differs from what was deleted.

@@ -21,7 +21,7 @@ type Record struct {
 func (r *Record) Add(key value.Key, e Edit) {
 	r.All.add(key, e)
 	r.Changed |= e.Changed.Mask
-	if e.mayEnd() {
+	if e.MayEnd() {
 		r.Ends.add(key, e)
 	}
 }

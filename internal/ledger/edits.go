@@ -99,7 +99,26 @@ func convertEdits(l Ledger, state *State) error {
 	if err := forgetUpTo(l, state.Horizon); err != nil {
 		return err
 	}
+	if _, err := l.Count(unmarkedUntil, int64(state.Cycle)+1); err != nil {
+		return err
+	}
 	return l.Post("DROP TABLE satchel_edits")
+}
+
+// unmarkedUntil names the counter with the cycle that distributes the last of a log of format 1.
+const unmarkedUntil = "unmarked until"
+
+// LogIsUnmarked implements routing.Source.
+func (l Ledger) LogIsUnmarked() (bool, error) {
+	until, err := l.Counter(unmarkedUntil)
+	if err != nil || until == 0 {
+		return false, err
+	}
+	state, err := l.State()
+	if err != nil {
+		return false, err
+	}
+	return state.Cycle < uint64(until), nil
 }
 
 // convertRecord reads edits of format 1: a key, a node, and a Mask plus 1. An empty

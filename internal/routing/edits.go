@@ -53,6 +53,16 @@ func (r *Router) compareReloaded(t *table, changes map[value.Key]*change, inOrde
 	if len(captured.Keys) == 0 {
 		return nil
 	}
+	unmarked, err := r.source.LogIsUnmarked()
+	if err != nil {
+		return err
+	}
+	if unmarked {
+		for _, c := range inOrder {
+			c.trail.Doubt()
+		}
+		return nil
+	}
 	if err := r.followParents(t, changes, captured.Keys); err != nil {
 		return err
 	}

@@ -25,6 +25,9 @@ type Source interface {
 	// Losses gives the access to a row, or to a value of a list, that ended after
 	// a cycle.
 	Losses(subject Subject, key value.Key, after uint64, each func(nodes []byte, rights Rights)) error
+	// LogIsUnmarked reports whether the log may have entries of format 1, which do not say
+	// whether a key was chosen or moved.
+	LogIsUnmarked() (bool, error)
 }
 
 // Subject is a table or a list, in a record of lost access.

@@ -165,6 +165,8 @@ func (a *attempt) same(t *table, id identity, key string) *record {
 			return nil
 		}
 		a.doubtIf(!c.writers.within(a.tx.saw) || r.key != key && c.indirect())
+		// The hub's history does not follow a row that the node has moved back to its old key.
+		a.doubtIf(r.moved(column, a.tx.own) && a.unseen(r, nil) != "")
 	}
 	a.doubtIf(!r.putBack.within(a.tx.saw))
 	return r

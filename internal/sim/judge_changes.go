@@ -36,6 +36,8 @@ func (a *attempt) insert(c change) {
 		a.create(c, values)
 	case t.numbered() || !equalRows(holder.sent(), holder.sent().with(values).without("secret")):
 		a.object("no silent overwrite: an insert of a key that another row has, %s", holder)
+	case slices.ContainsFunc(holder.sent().columns(), holder.counts):
+		a.object("no silent overwrite: an insert of the numbers that another writer inserted too, %s", holder)
 	default:
 		a.agreement = fmt.Sprintf("an insert of a row that another writer has inserted too, %s", holder)
 		a.state.edit(holder).ids = append(slices.Clip(holder.ids), c.row)
@@ -70,6 +72,10 @@ func (a *attempt) update(c change) {
 	}
 	r := a.locate(c.table, c.row, c.key, "an update")
 	if r == nil {
+		return
+	}
+	// An operator may keep what a new key would change in other rows.
+	if c.keyAfter() != c.key && a.ruling.prefer == "hub" && len(c.table.children) > 0 && a.choose() {
 		return
 	}
 	if c.op == save {

@@ -55,6 +55,18 @@ func (r *record) String() string { return r.table.name + " " + r.key }
 
 func (r *record) value(column string) any { return r.cells[column].value }
 
+// moved reports whether one of some transactions has changed a column of the key since the row was made.
+func (r *record) moved(column string, txs marks) bool {
+	c := r.cells[column]
+	return c.sources.meets(txs) && c.writers != c.sources
+}
+
+// counts reports whether a column holds a number that is no part of the key.
+func (r *record) counts(column string) bool {
+	_, isNumber := r.value(column).(int64)
+	return isNumber && !slices.Contains(r.table.keyColumns(), column)
+}
+
 func (r *record) values() row {
 	values := make(row, len(r.cells))
 	for column, c := range r.cells {
