@@ -54,7 +54,7 @@ func TestForeignKeysActionsAreJudged(t *testing.T) {
 			then: func(f *fleettest.Fleet) {
 				neverTold(f, "a", "survey")
 				retried(f, 1, preferNode, "1 applied")
-				expectLog(f, `a * prefer node NULL ['{"field":"n","id":"v"}']`)
+				expectLog(f, orphanLogged, `a * prefer node NULL ['{"field":"n","id":"v"}']`)
 			},
 		},
 		{
@@ -66,7 +66,7 @@ func TestForeignKeysActionsAreJudged(t *testing.T) {
 		},
 		{
 			name: "rows that may just go", rules: fieldRules("cascade: [survey]"), steps: []string{surveyed, drop}, query: "SELECT * FROM survey",
-			then: func(f *fleettest.Fleet) { expectLog(f, "a * cascade NULL ['rows of survey: 1']") },
+			then: func(f *fleettest.Fleet) { expectLog(f, "a * cascade NULL ['rows of survey: 1']", orphanLogged) },
 		},
 		{
 			name: "through them into a listed table", rules: fieldRules("cascade: [survey]"), steps: []string{surveyed + "; INSERT INTO bill VALUES ('due', 'v')", drop},

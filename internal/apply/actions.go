@@ -72,6 +72,8 @@ type walk struct {
 	// visited has the rows that are deleted, and with an action, those that it changes.
 	visited map[visit]bool
 	losses  []loss
+	// orphans are the rows that it deletes, and that the node had seen and left.
+	orphans []loss
 	// unseenIn has the failure for each table that loses rows.
 	unseenIn map[*table]*failure
 }
@@ -89,18 +91,22 @@ type visit struct {
 // With foreign keys on, the node's own changes to the children came first, so any that
 // are left are news to it. With them off, it may have seen them all.
 func (a *attempt) judgeActions(t *table, key []any, e effect, changed []int, losses []loss) (kept bool, err error) {
+	var orphans []loss
 	if len(t.actions) > 0 {
 		w := a.newWalk(t, key, e.after == nil)
 		w.losses = losses
 		if err := w.follow(t, []effect{e}, changed); err != nil {
 			return false, err
 		}
-		losses = w.losses
+		losses, orphans = w.losses, w.orphans
 	}
-	if kept, err = a.decideLosses(t, key, losses); !kept && e.after == nil {
+	if kept, err = a.decideLosses(t, key, losses); kept || err != nil {
+		return kept, err
+	}
+	if e.after == nil {
 		a.foresee(t, key)
 	}
-	return kept, err
+	return false, a.logOrphans(t, orphans)
 }
 
 // newWalk starts from a change to the row with that key.
@@ -266,6 +272,8 @@ func (w *walk) judgeRow(parent *table, l *action, e effect, sets []int, n news) 
 	}
 	if holds && n.anyIn(columns) || !holds && (w.verb == "deleting" || slices.Contains(w.root.Cascade, child.FullName())) {
 		w.lose(loss{table: child, row: e.before, why: w.failUnseen(child)})
+	} else if sets == nil {
+		return w.judgeOrphan(l, e.before)
 	}
 	return nil
 }

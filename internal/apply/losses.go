@@ -84,7 +84,7 @@ func (a *attempt) logRows(t *table, key []any, losses []loss) error {
 	for _, l := range losses {
 		if l.row == nil || len(l.table.Key) == 0 {
 			counted = append(counted, l)
-		} else if err := a.logRow(l.table, l.row.pick(l.table.Key)); err != nil {
+		} else if err := a.logRow(l.table, l.row.pick(l.table.Key), "prefer node"); err != nil {
 			return err
 		}
 	}
@@ -92,7 +92,7 @@ func (a *attempt) logRows(t *table, key []any, losses []loss) error {
 	return nil
 }
 
-func (a *attempt) logRow(t *table, key []any) error {
+func (a *attempt) logRow(t *table, key []any, rule string) error {
 	var columns []int
 	for i, c := range t.Columns {
 		if c.Unusable == "" {
@@ -109,7 +109,7 @@ func (a *attempt) logRow(t *table, key []any) error {
 			object[name] = value.JSON(values[i])
 		}
 		text, err := json.Marshal(object)
-		a.logConflict(t, key, "*", "prefer node", merge.Values{Hub: string(text)}, nil)
+		a.logConflict(t, key, "*", rule, merge.Values{Hub: string(text)}, nil)
 		return err
 	})
 }

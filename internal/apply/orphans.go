@@ -1,0 +1,42 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/rejects"
+)
+
+// With foreign keys off, a node's delete leaves the rows that refer to the deleted one,
+// and the hub's ON DELETE CASCADE takes these orphans. That is what the schema asks for,
+// unless the node goes on to give them another parent. Where its waiting files show
+// that, the delete is a reject. Since such work may also be yet to come, the orphans
+// are kept in the conflict log.
+
+// judgeOrphan judges a row that the node holds, and that its delete cascades to.
+func (w *walk) judgeOrphan(l *action, r *row) error {
+	child, key := l.child, r.pick(l.child.Key)
+	moved, err := w.movedLater(child, key, l.columns)
+	if err != nil {
+		return err
+	}
+	if !moved {
+		w.orphans = append(w.orphans, loss{table: child, row: r})
+		return nil
+	}
+	const cause = "deleting it would take rows of %s that this node moves later; retry it once they have moved"
+	w.lose(loss{table: child, row: r, why: w.root.fail(rejects.Conflict, w.key, cause, child.nodeName)})
+	return nil
+}
+
+// logOrphans keeps them whole in the conflict log, unless the rules say what may just go.
+func (a *attempt) logOrphans(parent *table, orphans []loss) error {
+	for _, l := range orphans {
+		if slices.Contains(parent.Cascade, l.table.FullName()) {
+			continue
+		}
+		if err := a.logRow(l.table, l.row.pick(l.table.Key), "cascade"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
