@@ -556,3 +556,18 @@ func TestApprovalIsForTheCauseShown(t *testing.T) {
 		f.HQ.Expect(state, "9|q|1|3")
 	})
 }
+
+func TestWhatWasAddedDuringALapseTakesASum(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, a := newHives(t, engine)
+		a.Script(sameHives)
+		a.Write("UPDATE hive SET jars = jars + 5 WHERE id = 1")
+		f.HQ.Write("UPDATE hive SET jars = jars + 100")
+		f.Settle(2)
+		if failed := retried(f, 1, asItIs, "1 failed")[0].Reject; !strings.Contains(failed.Message, "with --set") {
+			t.Errorf("the retry says %q", failed.Message)
+		}
+		retried(f, 1, typedSet("hive.jars=115"), "1 applied")
+		f.HQ.Expect("SELECT jars FROM hive WHERE id = 1", "115")
+	})
+}

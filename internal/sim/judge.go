@@ -79,7 +79,12 @@ func (m *model) judge(s *state, txs marks, r ruling) (verdicts []verdict) {
 func (a *attempt) begin(tx *transaction) {
 	a.tx, a.changed, a.agreement = tx, tx.counted(), ""
 	a.doubtIf(tx.revoked || a.historyEnds())
-	for mark := range tx.own.minus(a.state.applied).all() {
+	// A node's copy may have sent the earlier work, together with work that this transaction has not seen.
+	unproven := tx.own
+	if tx.node == "" || !a.model.forked.has(tx.node) {
+		unproven = tx.own.minus(a.state.applied)
+	}
+	for mark := range unproven.all() {
 		a.doubtIf(mark != tx.mark && tx.buildsOn(a.model.txs[mark]))
 	}
 }
