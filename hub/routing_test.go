@@ -19,7 +19,7 @@ var routingSeeds = flag.Int("routing-seeds", 3, "how many random workloads TestS
 const routedSchema = `
 CREATE TABLE beat (who TEXT NOT NULL, zone INTEGER NOT NULL, PRIMARY KEY (who, zone));
 CREATE TABLE place (code TEXT PRIMARY KEY, name TEXT);
-CREATE TABLE firm (id INTEGER PRIMARY KEY, zone INTEGER, owner TEXT, place TEXT, open INTEGER, name TEXT, secret TEXT);
+CREATE TABLE firm (id INTEGER PRIMARY KEY, zone INTEGER, owner TEXT, place TEXT, open INTEGER, name TEXT, remark TEXT);
 CREATE TABLE job (firm INTEGER NOT NULL, n INTEGER NOT NULL, open INTEGER, name TEXT, PRIMARY KEY (firm, n));
 CREATE TABLE part (id INTEGER PRIMARY KEY, firm INTEGER, n INTEGER, place TEXT, name TEXT)`
 
@@ -100,7 +100,7 @@ func (w *workload) chooseRules(tables ...string) {
 	rules := "lists: {zones: 'SELECT who, zone FROM beat', bosses: 'SELECT who FROM beat WHERE zone = 0'}\ntables:\n"
 	for _, table := range routedTables {
 		if rules += fmt.Sprintf("  %s:\n    send: %s\n", table, w.chosen[table].send); table == "firm" && w.omit {
-			rules += "    omit: [secret]\n"
+			rules += "    omit: [remark]\n"
 		}
 	}
 	w.T.Log(rules)
@@ -115,7 +115,7 @@ func (w *workload) statement() string {
 		"INSERT INTO firm VALUES (ID, SMALL, WHO, CODE, FLAG, NAME, NAME) ON CONFLICT DO NOTHING",
 		"INSERT INTO firm VALUES (ID, SMALL, NULL, NULL, 1, NAME, NULL) ON CONFLICT (id) DO UPDATE SET zone = excluded.zone",
 		"DELETE FROM firm WHERE id = ID", "UPDATE firm SET zone = SMALL WHERE id = ID", "UPDATE firm SET owner = WHO, name = NAME WHERE id = ID",
-		"UPDATE firm SET place = CODE WHERE zone = SMALL", "UPDATE firm SET open = FLAG, secret = NAME WHERE id = ID",
+		"UPDATE firm SET place = CODE WHERE zone = SMALL", "UPDATE firm SET open = FLAG, remark = NAME WHERE id = ID",
 		"UPDATE firm SET id = 7 WHERE id = ID AND 7 NOT IN (SELECT id FROM firm)", "DELETE FROM firm WHERE id = 7",
 		"INSERT INTO job VALUES (ID, SMALL, FLAG, NAME) ON CONFLICT DO NOTHING", "INSERT INTO job SELECT id, SMALL, 1, NAME FROM firm WHERE 1 = 1 ON CONFLICT DO NOTHING",
 		"DELETE FROM job WHERE firm = ID", "UPDATE job SET open = FLAG WHERE n = SMALL", "UPDATE job SET name = NAME WHERE firm = ID",
