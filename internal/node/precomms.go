@@ -30,10 +30,15 @@ func (n *Node) PreComms(ctx context.Context) (packed int, err error) {
 	if err := n.chooseJournal(); err != nil {
 		return 0, err
 	}
-	if err := n.update(ctx, "node cut", func() error { return steps.Run(n.look, n.measureUsage) }); err != nil {
+	// What another connection cuts after this look may yet be joined to unlogged writes.
+	var txs []nodedb.Tx
+	list := func() (err error) {
+		txs, err = n.db.Txs(n.state.Packed)
+		return err
+	}
+	if err := n.update(ctx, "node cut", func() error { return steps.Run(n.look, n.measureUsage, list) }); err != nil {
 		return 0, err
 	}
-	txs, err := n.db.Txs(n.state.Packed)
 	oversized := map[uint64]bool{}
 	for len(txs) > 0 && err == nil {
 		var count int
