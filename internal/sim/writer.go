@@ -91,12 +91,23 @@ func (wr *writer) commit(labelled bool, body func(*writer)) {
 // held returns the rows of a table whose identity is known, oldest first.
 func (wr *writer) held(t *table) (rows []heldRow) {
 	for _, r := range wr.app.read(t) {
-		if id := wr.view[rowKey{t, t.keyOf(r)}]; id != 0 {
-			rows = append(rows, heldRow{t, id, r})
+		if h := (heldRow{t, wr.view[rowKey{t, t.keyOf(r)}], r}); h.id != 0 && !wr.hasTwoParents(h) {
+			rows = append(rows, h)
 		}
 	}
 	slices.SortFunc(rows, func(a, b heldRow) int { return cmp.Compare(a.id, b.id) })
 	return rows
+}
+
+// hasTwoParents reports whether a row refers to a row of the hub's that the node lacks, and whose key the node has
+// given to a row of its own. Nobody can say which of the two a change to it means.
+func (wr *writer) hasTwoParents(h heldRow) bool {
+	r := wr.state.byIdentity(h.table, h.id)
+	if wr.site == nil || r == nil || r.value("parent") == nil || r.value("parent") != h.row["parent"] {
+		return false
+	}
+	atNode, atHub := wr.parentOf(h.table, h.row), wr.state.parentOf(r)
+	return atNode != 0 && atHub != nil && !slices.Contains(atHub.ids, atNode)
 }
 
 // children returns the rows that refer to one, whether their identity is known or not.
@@ -251,6 +262,11 @@ func (wr *writer) insert(t *table, values row) (inserted heldRow, ok bool) {
 		values = values.with(wr.app.rows(lastKey)[0])
 		wr.trace("      -- which gets the key %v", values["id"])
 	}
+	for column := range wr.app.columnNames(t) {
+		if _, isSet := values[column]; !isSet && strings.HasPrefix(column, "extra") {
+			values = values.with(row{column: extraKind.initial})
+		}
+	}
 	c.key, c.after = t.keyOf(values), values
 	wr.record(c)
 	if own, isSet := values[ownColumn].(string); isSet {
@@ -291,7 +307,9 @@ func (wr *writer) delete(h heldRow) {
 func (wr *writer) deleteTree(h heldRow) []heldRow {
 	deleted := []heldRow{h}
 	for _, child := range wr.children(h) {
-		deleted = append(deleted, wr.deleteTree(child)...)
+		if !wr.hasTwoParents(child) {
+			deleted = append(deleted, wr.deleteTree(child)...)
+		}
 	}
 	wr.delete(h)
 	return deleted
