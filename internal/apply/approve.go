@@ -53,6 +53,10 @@ func approvals(r *ledger.Reject, c rejects.Correction) []string {
 	return nil
 }
 
+func joinApprovals(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
 // unlessApproved returns a failure that an operator may set aside, or nil if one has.
 func (tx *Transaction) unlessApproved(f *failure) error {
 	f.approval = cmp.Or(f.approval, approvalOf(f.kind, f.table, f.cause))

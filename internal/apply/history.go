@@ -4,7 +4,10 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/history"
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
 )
 
 // pastEdits holds what has been read of one table's edits in past cycles.
@@ -211,4 +214,17 @@ func (a *attempt) checkAssumptions() error {
 		}
 	}
 	return nil
+}
+
+// withRefused adds the cycle that a node has set aside, which is the base of its report.
+func withRefused(missed rejects.Missed, report rejects.Writer, scope []protocol.Reload) rejects.Missed {
+	after := max(report.Base, 1) - 1
+	var tables []txfile.TableID
+	for _, reload := range scope {
+		tables = append(tables, reload.Table)
+		if reload.Of == 0 { // a whole table may have come in the place of many cycles
+			after = min(after, report.Floor)
+		}
+	}
+	return missed.With(after, report.Base, tables)
 }
