@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/satchel/satchel/internal/distribute"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/rules"
 )
@@ -57,24 +58,33 @@ func (v *view) change(names []string, edit func(*ledger.Node) error) error {
 	return err
 }
 
-// changeLive edits the named nodes and their incarnations, unless one is revoked.
-func (h *Hub) changeLive(ctx context.Context, names []string, edit func(*view, *ledger.Node) error, each func(*ledger.Incarnation)) error {
+// changeLive edits the named nodes, unless one is revoked.
+func (h *Hub) changeLive(ctx context.Context, names []string, edit func(*view, *ledger.Node) error) error {
 	return h.write(ctx, func(v *view) error {
 		return v.change(names, func(n *ledger.Node) error {
 			if n.State == ledger.Revoked {
 				return fmt.Errorf("%s is revoked; `satchel node add %[1]s` gives it a new database", n.Name)
 			}
-			incarnations, err := v.Incarnations(n.ID)
-			for i := 0; err == nil && each != nil && i < len(incarnations); i++ {
-				each(incarnations[i])
-				err = v.SaveIncarnation(incarnations[i])
-			}
-			if err != nil || edit == nil {
-				return err
-			}
 			return edit(v, n)
 		})
 	})
+}
+
+// changeIncarnations edits those of a node.
+func (v *view) changeIncarnations(n *ledger.Node, edit func(*ledger.Incarnation) error) error {
+	incarnations, err := v.Incarnations(n.ID)
+	if err != nil {
+		return err
+	}
+	for _, i := range incarnations {
+		if err := edit(i); err != nil {
+			return err
+		}
+		if err := v.SaveIncarnation(i); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func checkParams(params Params) error {
@@ -92,31 +102,59 @@ func checkParams(params Params) error {
 }
 
 // SetParams replaces the values of the given parameters of a node. One with no
-// values goes. The next cycle moves the rows.
+// values goes. Waiting files that hold what the node loses are withdrawn at once, and
+// the next cycle moves the rows.
 func (h *Hub) SetParams(ctx context.Context, node string, params Params) error {
 	if err := checkParams(params); err != nil {
 		return err
 	}
-	return h.changeLive(ctx, []string{node}, func(v *view, n *ledger.Node) error {
-		_, err := v.Count(ledger.Registry, 1)
-		return errors.Join(err, v.SetParams(n.Name, params))
-	}, nil)
+	err := h.changeLive(ctx, []string{node}, func(v *view, n *ledger.Node) error {
+		if _, err := v.Count(ledger.Registry, 1); err != nil {
+			return err
+		}
+		if err := v.SetParams(n.Name, params); err != nil {
+			return err
+		}
+		return h.withdrawOutdated(v, n)
+	})
+	if err == nil {
+		h.removeWithdrawn(ctx)
+	}
+	return err
 }
 
-// Refresh has the next cycle send nodes all their rows anew. Their pending work is kept.
+// Refresh withdraws the files that wait for nodes, and has the next cycle send them all
+// their rows anew. Their pending work is kept.
 func (h *Hub) Refresh(ctx context.Context, nodes ...string) error {
-	return h.changeLive(ctx, nodes, nil, (*ledger.Incarnation).AskRefresh)
+	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
+		return v.changeIncarnations(n, func(i *ledger.Incarnation) error {
+			i.AskRefresh()
+			return distribute.WithdrawAll(v.Ledger, v.state, i)
+		})
+	})
+	if err == nil {
+		h.removeWithdrawn(ctx)
+	}
+	return err
 }
 
 // Pause stops the exchange of nodes, and loses nothing.
 func (h *Hub) Pause(ctx context.Context, nodes ...string) error {
-	return h.changeLive(ctx, nodes, func(_ *view, n *ledger.Node) error { n.State = ledger.Paused; return nil }, nil)
+	return h.changeLive(ctx, nodes, func(_ *view, n *ledger.Node) error {
+		n.State = ledger.Paused
+		return nil
+	})
 }
 
 // Resume restarts the exchange of nodes, whether Pause or a reject stopped it.
 func (h *Hub) Resume(ctx context.Context, nodes ...string) error {
-	return h.changeLive(ctx, nodes, func(_ *view, n *ledger.Node) error { n.State, n.PausedBy = ledger.Active, 0; return nil },
-		(*ledger.Incarnation).Restock)
+	return h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
+		n.State, n.PausedBy = ledger.Active, 0
+		return v.changeIncarnations(n, func(i *ledger.Incarnation) error {
+			i.Restock()
+			return nil
+		})
+	})
 }
 
 // Verify has nodes, or with no names all, compare their rows with the hub's over
@@ -133,5 +171,10 @@ func (h *Hub) Verify(ctx context.Context, repair bool, nodes ...string) ([]strin
 			return nil, err
 		}
 	}
-	return nodes, h.changeLive(ctx, nodes, nil, func(i *ledger.Incarnation) { i.AskCheck(repair, h.options.Now()) })
+	return nodes, h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
+		return v.changeIncarnations(n, func(i *ledger.Incarnation) error {
+			i.AskCheck(repair, h.options.Now())
+			return nil
+		})
+	})
 }

@@ -51,6 +51,9 @@ func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
 	if err != nil {
 		return err
 	}
+	if unlisted == nil {
+		h.removeWithdrawn(ctx)
+	}
 	unread := unlisted
 	if len(delivered) > 0 {
 		unread = h.readDelivered(ctx, delivered)

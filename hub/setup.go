@@ -51,7 +51,8 @@ type SetupReport struct {
 }
 
 // Setup checks the rules against the database and installs them. If anything
-// fails, nothing has changed. The next cycle moves the rows.
+// fails, nothing has changed. Waiting files that hold what the new rules take from a
+// node are withdrawn at once, and the next cycle moves the rows.
 func (h *Hub) Setup(ctx context.Context, options SetupOptions) (report SetupReport, err error) {
 	err = h.alone(ctx, func() error {
 		tx, err := h.db.Begin(ctx, engine.Migrate)
@@ -68,10 +69,16 @@ func (h *Hub) Setup(ctx context.Context, options SetupOptions) (report SetupRepo
 		}
 		return err
 	})
-	if err == nil && !options.DryRun {
-		_, err = h.mailbox(ctx)
+	if err != nil || options.DryRun {
+		return report, err
 	}
-	return report, err
+	if _, err := h.mailbox(ctx); err != nil {
+		return report, err
+	}
+	if !report.First {
+		h.removeWithdrawn(ctx)
+	}
+	return report, nil
 }
 
 const noTables = "no table is chosen; under `tables`, take the # from the lines of those that nodes are to have, " +
@@ -126,7 +133,12 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions) (report SetupReport, 
 			return report, fmt.Errorf("run the query of %s: %w; correct it or its `key`", t.Label, err)
 		}
 	}
-	if report.Moves, err = distribute.Preview(l, p, h.db); err != nil {
+	preview, err := distribute.NewPreview(l, p, h.db)
+	if err != nil {
+		return report, err
+	}
+	report.Moves = preview.Moves()
+	if err := preview.Withdraw(state); err != nil {
 		return report, err
 	}
 	if staged && options.DryRun {

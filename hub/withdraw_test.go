@@ -135,6 +135,41 @@ func TestWhatIsWithdrawnLeavesTheWaitingFiles(t *testing.T) {
 	}
 }
 
+func TestCommandsWithdrawFilesAtOnce(t *testing.T) {
+	for name, command := range map[string]func(*fleettest.Fleet){
+		"setup": func(f *fleettest.Fleet) {
+			f.Setup(strings.Replace(clinicRules, "patient: {", "patient: {omit: diagnosis, ", 1))
+		},
+		"set":     func(f *fleettest.Fleet) { f.Must(f.Hub.SetParams(f.T.Context(), "a", hub.Params{"ward": nil})) },
+		"refresh": func(f *fleettest.Fleet) { f.Must(f.Hub.Refresh(f.T.Context(), "a")) },
+		"revoke":  func(f *fleettest.Fleet) { f.Must(f.Hub.Revoke(f.T.Context(), "a")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+				f := newClinic(t, engine)
+				f.HQ.Write("UPDATE patient SET name = 'Eva' WHERE id = 1")
+				f.Cycle()
+				f.Sync() // the hub does not hear that this file is applied
+				f.HQ.Write("UPDATE patient SET diagnosis = 'PRIVATE' WHERE id = 3")
+				f.Cycle()
+				command(f)
+				if values, _ := waiting(f); values != "" {
+					t.Errorf("the files hold %q", values)
+				}
+				if name == "revoke" {
+					return
+				}
+				f.Node("a").Write("UPDATE patient SET name = 'mine' WHERE id = 1")
+				f.Settle(1)
+				f.Expect()
+				f.HQ.Expect("SELECT name FROM patient WHERE id = 1", "mine")
+				f.Node("a").Expect("SELECT name FROM patient WHERE id = 1", "mine")
+				verified(f)
+			})
+		})
+	}
+}
+
 func TestANodeGoesOnFromAWithdrawnFile(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := newClinic(t, engine)

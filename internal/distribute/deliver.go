@@ -75,6 +75,21 @@ func Deliver(ctx context.Context, c Config, box mailbox.Mailbox) ([]ledger.Stall
 	return nil, nil
 }
 
+// RemoveLitter takes from the mailbox what is needed no more, ahead of the next Deliver.
+func RemoveLitter(ctx context.Context, db engine.DB, box mailbox.Mailbox) error {
+	tx, err := db.Begin(ctx, engine.Read)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	co := newCourier(ctx, tx, box)
+	litter, _, err := co.ledger.Litter()
+	if err != nil {
+		return err
+	}
+	return co.removeAll(litter)
+}
+
 // deliver returns the files that were new, and the incarnations that were Lacking.
 func (co *courier) deliver() (files []ledger.Waiting, due []*ledger.Incarnation, err error) {
 	if files, err = co.ledger.Undelivered(); err != nil {

@@ -24,32 +24,73 @@ type Move struct {
 	Anew bool `json:"anew,omitempty"`
 }
 
-// Preview works out who would gain and lose rows in a cycle under the plan. It
-// changes nothing.
-func Preview(l ledger.Ledger, p *plan.Plan, types engine.Types) ([]Move, error) {
-	ids, err := l.NodeIDs()
-	if err != nil || len(ids) == 0 {
-		return nil, err
+// Preview is the routing that a cycle would do now.
+type Preview struct {
+	ledger    ledger.Ledger
+	nodes     map[string]int64
+	counts    map[sending]int
+	narrowing narrowing
+}
+
+// NewPreview routes under the plan, and changes nothing.
+func NewPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, error) {
+	nodes, err := l.NodeIDs()
+	if err != nil || len(nodes) == 0 {
+		return &Preview{ledger: l}, err
 	}
-	router, counts := routing.New(p, types, l), counter{}
-	if _, err := freeze(l, router, p.Lists, counts); err != nil {
+	router, sink := routing.New(p, types, l), &counter{counts: map[sending]int{}}
+	frozen, err := freeze(l, router, p.Lists, sink)
+	if err != nil {
 		return nil, err
 	}
 	logged, err := l.Logged(p.Capture())
-	if err == nil {
-		err = router.Distribute(logged, nil, counts)
+	if err != nil {
+		return nil, err
 	}
+	if err := router.Distribute(logged, nil, sink); err != nil {
+		return nil, err
+	}
+	return &Preview{l, nodes, sink.counts, newNarrowing(p, frozen, sink.losses)}, nil
+}
+
+// Withdraw withdraws now the waiting files that the cycle would. They become litter, and
+// the next cycle sends their refreshes.
+func (p *Preview) Withdraw(state *ledger.State) error {
+	if len(p.nodes) == 0 {
+		return nil
+	}
+	all, err := p.ledger.AllIncarnations()
+	if err != nil {
+		return err
+	}
+	withdrawn, err := p.narrowing.withdrawOutdated(p.ledger, state, all)
+	if err != nil {
+		return err
+	}
+	for _, i := range withdrawn {
+		if err := dropFiles(p.ledger, i); err != nil {
+			return err
+		}
+		if err := p.ledger.SaveIncarnation(i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Moves says who would gain and lose rows.
+func (p *Preview) Moves() []Move {
 	type place struct {
 		node  string
 		table txfile.TableID
 	}
 	moves := map[place]Move{}
-	for sent, count := range counts {
-		for name, id := range ids {
+	for sent, count := range p.counts {
+		for name, id := range p.nodes {
 			if sent.op == txfile.Update || !sent.to.Has(id) {
 				continue
 			}
-			t, move := p.Table(sent.table), moves[place{name, sent.table}]
+			t, move := p.narrowing.plan.Table(sent.table), moves[place{name, sent.table}]
 			move.Node, move.Table, move.Anew = name, t.Label, t.Reload
 			if sent.op == txfile.Insert {
 				move.Gains += count
@@ -61,7 +102,7 @@ func Preview(l ledger.Ledger, p *plan.Plan, types engine.Types) ([]Move, error) 
 	}
 	return slices.SortedFunc(maps.Values(moves), func(a, b Move) int {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Table, b.Table))
-	}), err
+	})
 }
 
 type sending struct {
@@ -70,14 +111,20 @@ type sending struct {
 	op    txfile.Op
 }
 
-// counter is a routing.Sink that only counts.
-type counter map[sending]int
+// counter is a routing.Sink that only counts changes, and keeps losses.
+type counter struct {
+	counts map[sending]int
+	losses []ledger.Loss
+}
 
-func (c counter) Send(to *routing.Audience, change txfile.Change) error {
-	c[sending{to, change.Table, change.Op}]++
+func (c *counter) Send(to *routing.Audience, change txfile.Change) error {
+	c.counts[sending{to, change.Table, change.Op}]++
 	return nil
 }
 
-func (counter) Bring(*routing.Audience)                                            {}
-func (counter) Lose(routing.Subject, value.Key, *routing.Audience, routing.Rights) {}
-func (counter) Note(txfile.TableID, value.Key, history.Edit)                       {}
+func (c *counter) Lose(subject routing.Subject, key value.Key, nodes *routing.Audience, rights routing.Rights) {
+	c.losses = append(c.losses, ledger.Loss{Subject: subject, Key: key, Nodes: nodes, Rights: rights})
+}
+
+func (*counter) Bring(*routing.Audience)                      {}
+func (*counter) Note(txfile.TableID, value.Key, history.Edit) {}

@@ -28,10 +28,12 @@ type queue struct {
 	rows map[txfile.TableID]map[value.Key]bool
 }
 
-// queueReader reads waiting files, and holds them against the cycle's plan and losses.
+// queueReader reads waiting files, and holds them against a narrowing.
 type queueReader struct {
-	*cycle
-	// losers has the nodes that lose a row in this cycle.
+	narrowing
+	ledger ledger.Ledger
+	state  *ledger.State
+	// losers has the nodes that lose a row.
 	losers map[lostRow][]*routing.Audience
 	// tablesIn has the tables in each segment that was read to its end.
 	tablesIn map[string]map[txfile.TableID]bool
@@ -45,17 +47,18 @@ type lostRow struct {
 // errOutdated ends the reading of a queue's changes.
 var errOutdated = errors.New("a waiting file holds what its node may no longer have")
 
-func newQueueReader(cy *cycle) *queueReader {
-	return &queueReader{cycle: cy, tablesIn: map[string]map[txfile.TableID]bool{}}
+func newQueueReader(l ledger.Ledger, state *ledger.State, n narrowing) *queueReader {
+	return &queueReader{narrowing: n, ledger: l, state: state, tablesIn: map[string]map[txfile.TableID]bool{}}
 }
 
-// read goes through an incarnation's waiting files. It looks at the rows of the narrowed tables only.
-func (r *queueReader) read(i *ledger.Incarnation, narrowed map[txfile.TableID]bool) (*queue, error) {
+// read goes through an incarnation's waiting files. It looks at the rows of the narrowed
+// tables only, and at none once the queue is outdated, as it may be from the start.
+func (r *queueReader) read(i *ledger.Incarnation, narrowed map[txfile.TableID]bool, outdated bool) (*queue, error) {
 	files, err := waitingFiles(r.ledger, i)
 	if err != nil {
 		return nil, err
 	}
-	q := &queue{node: i.Node, rows: map[txfile.TableID]map[value.Key]bool{}}
+	q := &queue{node: i.Node, outdated: outdated, rows: map[txfile.TableID]map[value.Key]bool{}}
 	for table := range narrowed {
 		q.rows[table] = map[value.Key]bool{}
 	}
@@ -76,7 +79,7 @@ func (r *queueReader) read(i *ledger.Incarnation, narrowed map[txfile.TableID]bo
 }
 
 func (r *queueReader) readFile(q *queue, f ledger.Waiting, key txfile.Key) error {
-	content, _, err := r.ledger.File(f)
+	content, err := r.ledger.ContentOf(f)
 	if err != nil {
 		return err
 	}
@@ -143,7 +146,7 @@ func (r *queueReader) readChanges(q *queue, body io.Reader) (map[txfile.TableID]
 	var columns []txfile.ColumnID
 	return tables, txfile.Each(txfile.Read(body), func(c txfile.Change) error {
 		if t == nil || t.ID != c.Table || !slices.Equal(columns, c.Columns) {
-			t, columns = r.Plan.Table(c.Table), c.Columns
+			t, columns = r.plan.Table(c.Table), c.Columns
 			if t == nil || !stillSends(t, columns) {
 				return errOutdated
 			}
@@ -178,7 +181,7 @@ func stillSends(t *plan.Table, columns []txfile.ColumnID) bool {
 func (r *queueReader) loses(node int64, table txfile.TableID, key value.Key) bool {
 	if r.losers == nil {
 		r.losers = map[lostRow][]*routing.Audience{}
-		for _, loss := range r.outbox.losses {
+		for _, loss := range r.losses {
 			row := lostRow{loss.Subject, loss.Key}
 			r.losers[row] = append(r.losers[row], loss.Nodes)
 		}

@@ -1,54 +1,34 @@
 package distribute
 
 import (
-	"maps"
 	"slices"
 
+	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/routing"
 	"github.com/satchel/satchel/txfile"
 )
 
 // A file that waits for a node may hold what the rules, a list or a parameter have
-// since taken from that node. The cycle that takes it then withdraws all the node's
-// waiting files, and sends a refresh in their place. The node may have applied some
-// of them without the hub having heard yet, so the refresh follows on from any.
+// since taken from that node. All the node's waiting files are then withdrawn, and a
+// refresh takes their place. The node may have applied some of them without the hub
+// having heard yet, so the refresh follows on from any.
+//
+// A row that leaves a node by its own values withdraws nothing. That is everyday work,
+// and a node's last file is nearly always unacknowledged, so it would cost most cycles
+// a reading of the waiting files, and many nodes a refresh.
 
-// findWithdrawals turns to a refresh each recipient whose waiting files must be withdrawn.
-func (cy *cycle) findWithdrawals() error {
-	shortened := cy.shortenedLists()
-	if !cy.Plan.Fresh && len(shortened) == 0 {
-		return nil
-	}
-	candidates, err := cy.candidates(slices.Sorted(maps.Keys(shortened)))
-	if err != nil {
-		return err
-	}
-	resends := slices.ContainsFunc(cy.Plan.Tables, func(t *plan.Table) bool { return len(t.Resend) > 0 })
-	reader := newQueueReader(cy)
-	for _, r := range candidates {
-		narrowed := narrowedTables(cy.Plan, shortened[r.Node])
-		reshaped := resends || r.SentSchema != cy.Plan.Node.Version
-		if r.Last == r.Acked || len(narrowed) == 0 && !reshaped {
-			continue
-		}
-		waiting, err := reader.read(r.Incarnation, narrowed)
-		if err != nil {
-			return err
-		}
-		if waiting.outdated {
-			cy.withdraw(r, waiting)
-		}
-	}
-	for _, p := range cy.outbox.pieces {
-		p.recipients = slices.DeleteFunc(p.recipients, func(r *recipient) bool { return r.Detached() })
-	}
-	return nil
+// narrowing is what routing has taken from the nodes.
+type narrowing struct {
+	plan *plan.Plan
+	// shortened has, by node, the lists that pair it with fewer values than before.
+	shortened map[int64]map[string]bool
+	losses    []ledger.Loss
 }
 
-// shortenedLists returns, by node, the lists that pair it with fewer values than before.
-func (cy *cycle) shortenedLists() map[int64]map[string]bool {
-	shortened := map[int64]map[string]bool{}
-	for list, changed := range cy.frozen {
+func newNarrowing(p *plan.Plan, frozen map[string][]routing.Pairing, losses []ledger.Loss) narrowing {
+	n := narrowing{plan: p, shortened: map[int64]map[string]bool{}, losses: losses}
+	for list, changed := range frozen {
 		for _, pairing := range changed {
 			if pairing.Before == nil {
 				continue
@@ -57,40 +37,23 @@ func (cy *cycle) shortenedLists() map[int64]map[string]bool {
 				if pairing.Now.Has(node) {
 					continue
 				}
-				if shortened[node] == nil {
-					shortened[node] = map[string]bool{}
+				if n.shortened[node] == nil {
+					n.shortened[node] = map[string]bool{}
 				}
-				shortened[node][list] = true
+				n.shortened[node][list] = true
 			}
 		}
 	}
-	return shortened
+	return n
 }
 
-// candidates returns the recipients, and the other incarnations of the given nodes.
-func (cy *cycle) candidates(nodes []int64) ([]*recipient, error) {
-	addressed := map[int64]bool{}
-	for _, r := range cy.recipients {
-		addressed[r.Node] = true
-	}
-	others, err := cy.ledger.Incarnations(slices.DeleteFunc(nodes, func(node int64) bool { return addressed[node] })...)
-	candidates := slices.Clone(cy.recipients)
-	for _, i := range others {
-		if !i.Dormant {
-			candidates = append(candidates, &recipient{Incarnation: i})
-		}
-	}
-	return candidates, err
-}
-
-// narrowedTables returns those of which a node may lose rows that have not changed.
-// shortened has the lists that give it fewer values.
-func narrowedTables(p *plan.Plan, shortened map[string]bool) map[txfile.TableID]bool {
+// tables returns those of which a node may lose rows that have not changed.
+func (n narrowing) tables(node int64) map[txfile.TableID]bool {
 	narrowed := map[txfile.TableID]bool{}
-	narrows := func(r plan.Rule) bool { return shortened[r.List] || narrowed[r.Via] }
-	for _, t := range p.Tables {
+	narrows := func(r plan.Rule) bool { return n.shortened[node][r.List] || narrowed[r.Via] }
+	for _, t := range n.plan.Tables {
 		// The plan does not say whether a query is the one that it was.
-		rewritten := p.Fresh && (t.RulesChanged() || t.Query != nil || t.Reload && len(t.Was) == 0)
+		rewritten := n.plan.Fresh && (t.RulesChanged() || t.Query != nil || t.Reload && len(t.Was) == 0)
 		if rewritten || slices.ContainsFunc(t.Was, narrows) {
 			narrowed[t.ID] = true
 		}
@@ -98,20 +61,102 @@ func narrowedTables(p *plan.Plan, shortened map[string]bool) map[txfile.TableID]
 	return narrowed
 }
 
-// withdraw starts a recipient's chain of files again from its last acknowledgement.
-func (cy *cycle) withdraw(r *recipient, waiting *queue) {
-	r.Withdraw(waiting.positions, waiting.leases)
-	r.Next.Restored = r.Next.Restored || waiting.restored
-	cy.withdrawn = append(cy.withdrawn, r.Incarnation)
-	if !slices.Contains(cy.recipients, r) {
-		cy.recipients = append(cy.recipients, r)
+// withdrawOutdated turns to a refresh, and returns, each candidate whose waiting files
+// hold what it may no longer have. It stores nothing.
+func (n narrowing) withdrawOutdated(l ledger.Ledger, state *ledger.State, candidates []*ledger.Incarnation) (
+	withdrawn []*ledger.Incarnation, err error,
+) {
+	resends := slices.ContainsFunc(n.plan.Tables, func(t *plan.Table) bool { return len(t.Resend) > 0 })
+	reader := newQueueReader(l, state, n)
+	for _, i := range candidates {
+		narrowed := n.tables(i.Node)
+		reshaped := resends || i.SentSchema != n.plan.Node.Version
+		if !hasWaitingFiles(i) || len(narrowed) == 0 && !reshaped {
+			continue
+		}
+		waiting, err := reader.read(i, narrowed, false)
+		if err != nil {
+			return nil, err
+		}
+		if waiting.outdated {
+			waiting.withdrawFrom(i)
+			withdrawn = append(withdrawn, i)
+		}
 	}
+	return withdrawn, nil
 }
 
-// dropWithdrawn makes litter of the files that findWithdrawals has withdrawn.
+func hasWaitingFiles(i *ledger.Incarnation) bool { return !i.Dormant && i.Last != i.Acked }
+
+// withdrawFrom starts an incarnation's chain of files again from its last acknowledgement.
+func (q *queue) withdrawFrom(i *ledger.Incarnation) {
+	i.Withdraw(q.positions, q.leases)
+	i.Next.Restored = i.Next.Restored || q.restored
+}
+
+// WithdrawAll withdraws an incarnation's waiting files, whatever they hold. They become
+// litter. The caller saves the incarnation.
+func WithdrawAll(l ledger.Ledger, state *ledger.State, i *ledger.Incarnation) error {
+	if !hasWaitingFiles(i) {
+		return nil
+	}
+	waiting, err := newQueueReader(l, state, narrowing{}).read(i, nil, true)
+	if err != nil {
+		return err
+	}
+	waiting.withdrawFrom(i)
+	return dropFiles(l, i)
+}
+
+// dropFiles makes litter of the files that have been withdrawn from an incarnation.
+func dropFiles(l ledger.Ledger, i *ledger.Incarnation) error {
+	if len(i.Withdrawn) == 0 {
+		return nil
+	}
+	return l.DropFiles(i, i.Withdrawn[len(i.Withdrawn)-1].Number)
+}
+
+// findWithdrawals makes a recipient of a refresh of each incarnation whose files are outdated.
+func (cy *cycle) findWithdrawals() error {
+	n := newNarrowing(cy.Plan, cy.frozen, cy.outbox.losses)
+	if !cy.Plan.Fresh && len(n.shortened) == 0 {
+		return nil
+	}
+	var candidates []*ledger.Incarnation
+	addressed := map[int64]bool{}
+	for _, r := range cy.recipients {
+		candidates = append(candidates, r.Incarnation)
+		addressed[r.Node] = true
+	}
+	var unaddressed []int64
+	for node := range n.shortened {
+		if !addressed[node] {
+			unaddressed = append(unaddressed, node)
+		}
+	}
+	slices.Sort(unaddressed)
+	others, err := cy.ledger.Incarnations(unaddressed...)
+	if err != nil {
+		return err
+	}
+	cy.withdrawn, err = n.withdrawOutdated(cy.ledger, cy.state, append(candidates, others...))
+	if err != nil {
+		return err
+	}
+	for _, i := range cy.withdrawn {
+		if !addressed[i.Node] {
+			cy.recipients = append(cy.recipients, &recipient{Incarnation: i})
+		}
+	}
+	for _, p := range cy.outbox.pieces {
+		p.recipients = slices.DeleteFunc(p.recipients, func(r *recipient) bool { return r.Detached() })
+	}
+	return nil
+}
+
 func (cy *cycle) dropWithdrawn() error {
 	for _, i := range cy.withdrawn {
-		if err := cy.ledger.DropFiles(i, cy.record.Number); err != nil {
+		if err := dropFiles(cy.ledger, i); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,52 @@
+package hub
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/satchel/satchel/internal/distribute"
+	"github.com/satchel/satchel/internal/ledger"
+)
+
+// withdrawOutdated withdraws the waiting files that hold what a change to a node's
+// parameters has taken away, so that they cannot be fetched before the next cycle.
+func (h *Hub) withdrawOutdated(v *view, n *ledger.Node) error {
+	waiting, err := v.WaitingFor(n.ID)
+	if err != nil || len(waiting) == 0 {
+		return err
+	}
+	p, err := v.plan()
+	if err != nil {
+		return err
+	}
+	// While the schema has drifted the rules may not run, and the change must still be made.
+	if err := v.Savepoint(); err != nil {
+		return err
+	}
+	preview, failure := distribute.NewPreview(v.Ledger, p, h.db)
+	if failure != nil {
+		h.options.Warn(fmt.Errorf("the files that wait for %s stay until the next cycle: %w", n.Name, failure))
+		return v.Undo()
+	}
+	if err := v.Release(); err != nil {
+		return err
+	}
+	return preview.Withdraw(v.state)
+}
+
+// removeWithdrawn takes from the mailbox the files that the hub has dropped. A failure
+// is a warning, since the change that dropped them stands.
+func (h *Hub) removeWithdrawn(ctx context.Context) {
+	err := h.alone(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, listPatience)
+		defer cancel()
+		box, err := h.mailbox(ctx)
+		if err != nil {
+			return err
+		}
+		return distribute.RemoveLitter(ctx, h.db, box)
+	})
+	if err != nil {
+		h.options.Warn(fmt.Errorf("withdrawn files may stay in the mailbox until the next cycle: %w", err))
+	}
+}
