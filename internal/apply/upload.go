@@ -254,15 +254,18 @@ func (in *intake) single(tx *Transaction) error {
 		return err
 	}
 	in.place(tx)
-	repeat, f, err := in.compare(tx)
-	if err != nil {
-		return err
-	}
 	report, err := firstReport(tx)
 	if err != nil {
 		return err
 	}
 	isReport := report != nil
+	if isReport && report.Joined != nil {
+		tx.Count = *report.Joined // as a copy of the node would send it
+	}
+	repeat, f, err := in.compare(tx)
+	if err != nil {
+		return err
+	}
 	if isReport && (!repeat || report.Out != nil) {
 		err = in.report(tx, *report)
 	}
