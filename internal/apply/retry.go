@@ -113,10 +113,8 @@ func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event)
 	if r.Cause == rejects.CauseAfterRevocation && !tx.correction.Approve {
 		return t.refuse(r, "if you trust it, retry it with --approve")
 	}
-	if tx.correction.Approve {
-		tx.approved = shownCauses(r)
-		t.approved = append(t.approved, slices.DeleteFunc(shownCauses(r), func(s string) bool { return slices.Contains(t.approved, s) })...)
-	}
+	tx.approved = approvals(r, tx.correction)
+	t.approved = slices.Compact(slices.Sorted(slices.Values(append(t.approved, tx.approved...))))
 	if !tx.correction.Empty() {
 		event.Correction = &tx.patch.Correction
 	}
@@ -142,9 +140,7 @@ func (t *settling) refuse(r *ledger.Reject, remedy string) error {
 // uncover gives a reject the further cause at which its retry failed, so that this can be
 // approved in its turn. What has been approved so far stays so.
 func (t *settling) uncover(r *ledger.Reject, tx *Transaction, f *failure, event rejects.Event) error {
-	if tx.correction.Approve {
-		r.Approved = tx.approved
-	}
+	r.Approved = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Approved, tx.approved))))
 	event.At, event.Action = t.Now(), "rejected again"
 	r.History = append(slices.Clip(r.History), event)
 	describe(r, f)
