@@ -13,6 +13,7 @@ import (
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/mailbox"
 	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/sqlite"
 )
 
@@ -118,6 +119,9 @@ type cycle struct {
 }
 
 func (c *cycle) run(ctx context.Context) error {
+	if err := c.heedWitnesses(ctx, true); err != nil {
+		return err
+	}
 	if c.Only != Distribute {
 		if err := c.applyHalf(ctx); err != nil {
 			return err
@@ -133,7 +137,20 @@ func (c *cycle) applyHalf(ctx context.Context) error {
 	if err := c.finishSettling(ctx, c.report); err != nil {
 		return err
 	}
-	return c.applying(ctx, c.db.Share, c.report, func(config apply.Config) error {
+	found, err := c.applyFiles(ctx)
+	if err != nil || !found.Claimed {
+		return err
+	}
+	if err := c.heedNodes(ctx); err != nil {
+		return err
+	}
+	_, err = c.applyFiles(ctx)
+	return err
+}
+
+func (c *cycle) applyFiles(ctx context.Context) (found apply.Findings, err error) {
+	var epoch protocol.Epoch
+	err = c.applying(ctx, c.db.Share, c.report, func(config apply.Config) error {
 		c.progress.enter("applying the nodes' files")
 		before, err := c.readStalls(ctx, Apply)
 		if err != nil {
@@ -141,17 +158,22 @@ func (c *cycle) applyHalf(ctx context.Context) error {
 		}
 		result, err := inbox.Apply(ctx, config, c.boxes, before, c.options.Warn)
 		c.report.addUp(result.Tally)
+		found, epoch = result.Findings, config.State.Epoch()
 		if err != nil && !errors.Is(err, inbox.ErrSkipped) {
 			return err
 		}
 		c.skipped = sqlite.WithRemedy(err)
 		return c.recordStalls(ctx, Apply, result.Stalls)
 	})
+	if found.Successor.After(epoch) {
+		err = errors.Join(err, c.fence(ctx, found.Successor))
+	}
+	return found, err
 }
 
 func (c *cycle) distributeHalf(ctx context.Context) error {
 	c.progress.enter(stepWaiting)
-	return c.alone(ctx, func() error {
+	return c.exclusively(ctx, func() error {
 		c.progress.enter("distributing changes")
 		config, err := c.distribute(ctx, c.report, nil)
 		if err != nil {
@@ -229,7 +251,11 @@ func (h *Hub) applying(ctx context.Context, lock func(context.Context) (func(), 
 			p, state, whole, err := h.inspect(ctx)
 			if err != nil {
 				return err
-			} else if !whole || p.Fresh {
+			}
+			if err := checkFence(state); err != nil {
+				return err
+			}
+			if !whole || p.Fresh {
 				return errUnsettled
 			}
 			return work(h.applyConfig(p, state))
@@ -257,6 +283,9 @@ func (h *Hub) applyConfig(p *plan.Plan, state *ledger.State) apply.Config {
 
 // distribute runs that half of a cycle, short of delivery. The caller holds the lock alone.
 func (h *Hub) distribute(ctx context.Context, report *Cycle, seeds *distribute.Seeds) (distribute.Config, error) {
+	if err := h.transact(ctx, engine.Read, func(v *view) error { return checkFence(v.state) }); err != nil {
+		return distribute.Config{}, err
+	}
 	p, err := h.mend(ctx)
 	c := distribute.Config{DB: h.db, Plan: p, Now: h.options.Now, Retain: h.rules.Retain, Warn: h.options.Warn, Seeds: seeds}
 	if err != nil {

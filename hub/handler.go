@@ -2,8 +2,8 @@ package hub
 
 import (
 	"context"
+	"fmt"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -68,7 +68,20 @@ func (d *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the hub is not ready; try again later", http.StatusServiceUnavailable)
 		return
 	}
+	if r.Method == http.MethodHead {
+		d.showLife(w, r)
+		return
+	}
 	served.ServeHTTP(w, r)
+}
+
+// showLife tells a standby whether this hub is at work.
+func (d *handler) showLife(w http.ResponseWriter, r *http.Request) {
+	if err := d.look(r.Context(), func(v *view) error { return checkFence(v.state) }); err != nil {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
+	w.Header().Set(hubHeader, fmt.Sprint(d.config.Hub))
 }
 
 func (d *handler) open(ctx context.Context) (_ http.Handler, err error) {
@@ -89,37 +102,31 @@ func (d *handler) open(ctx context.Context) (_ http.Handler, err error) {
 
 // look runs work once, on a snapshot, or fails quickly.
 func (d *handler) look(ctx context.Context, work func(*view) error) error {
-	return d.lookUp(ctx, func(ctx context.Context) error { return d.hub.transact(ctx, engine.Read, work) })
-}
-
-func (d *handler) lookUp(ctx context.Context, work func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
 	if err := d.lookups.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer d.lookups.Release(1)
-	return work(ctx)
+	return d.hub.transact(ctx, engine.Read, work)
 }
 
-// key lets in a node or a key that the registry lacks, if the caller proves that
-// it has that key: a hub that was restored must take back the nodes added since.
+// key lets a key that the registry lacks deliver its files, so that a cycle can show it
+// to the operator of a restored hub. A fenced hub sends every caller away.
 func (d *handler) key(ctx context.Context, caller txfile.Address) (key txfile.Key, err error) {
 	var n *ledger.Node
 	key = d.identity.Key(caller.Node, caller.Incarnation)
-	err = d.lookUp(ctx, func(ctx context.Context) error {
-		tx, err := d.hub.db.Begin(ctx, engine.Read)
-		if err != nil {
+	err = d.look(ctx, func(v *view) (err error) {
+		if err := checkFence(v.state); err != nil {
 			return err
 		}
-		defer tx.Rollback()
-		n, err = ledger.Ledger{Tx: tx}.Node(caller.Node)
+		n, err = v.Node(caller.Node)
 		return err
 	})
 	switch id := ledger.KeyID(caller.Incarnation); {
 	case err != nil || n == nil:
 		return key, err
-	case slices.Contains(n.Ended, id), id == n.KeyID && n.State == ledger.Revoked:
+	case n.HasEnded(id):
 		return key, comms.ErrRevoked
 	case id == n.KeyID && n.State == ledger.Paused:
 		return key, comms.ErrPaused

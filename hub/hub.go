@@ -74,6 +74,21 @@ type Hub struct {
 // goes by the rules that Setup last installed, and takes only `database`,
 // `mailbox`, `url`, `cycles`, `retain` and `hooks` straight from the file.
 func Open(ctx context.Context, config string, options Options) (*Hub, error) {
+	h, err := configure(config, options)
+	if err != nil {
+		return nil, err
+	}
+	if h.db, err = connect(ctx, h.rules.Database, options); err != nil {
+		return nil, err
+	}
+	if err := h.upgrade(ctx); err != nil {
+		return nil, errors.Join(err, h.db.Close())
+	}
+	return h, nil
+}
+
+// configure returns a Hub that has no database yet.
+func configure(config string, options Options) (*Hub, error) {
 	file, err := rules.Load(config)
 	if err != nil {
 		return nil, err
@@ -84,15 +99,7 @@ func Open(ctx context.Context, config string, options Options) (*Hub, error) {
 	if options.Warn == nil {
 		options.Warn = func(error) {}
 	}
-	db, err := connect(ctx, file.Database, options)
-	if err != nil {
-		return nil, err
-	}
-	h := &Hub{options: options, rules: file, db: db}
-	if err := h.upgrade(ctx); err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return h, nil
+	return &Hub{options: options, rules: file}, nil
 }
 
 func isPostgres(database string) bool {
@@ -177,7 +184,19 @@ func (h *Hub) write(ctx context.Context, work func(*view) error) error {
 
 // alone runs work under the hub's lock, with no one else. It may run work again.
 func (h *Hub) alone(ctx context.Context, work func() error) error {
-	return locked(ctx, h.db.Exclude, work)
+	err := h.heedWitnesses(ctx, false)
+	if err != nil && !errors.Is(err, ErrNotSetUp) && !errors.Is(err, ledger.ErrOldFormat) {
+		return err
+	}
+	return h.exclusively(ctx, work)
+}
+
+// exclusively is alone for a caller that has heeded the witnesses itself.
+func (h *Hub) exclusively(ctx context.Context, work func() error) error {
+	return locked(ctx, h.db.Exclude, func() error {
+		defer h.updateWitnesses(ctx)
+		return work()
+	})
 }
 
 func locked(ctx context.Context, lock func(context.Context) (func(), error), work func() error) error {

@@ -150,6 +150,9 @@ func (h *Hub) Settle(ctx context.Context, filter rejects.Filter, order Order) (o
 		return nil, fmt.Errorf("cannot prefer %q; prefer hub or node", side)
 	}
 	filter.Closed = false
+	if err := h.heedWitnesses(ctx, false); err != nil {
+		return nil, err
+	}
 	err = h.applying(ctx, h.db.Exclude, &Cycle{}, func(c apply.Config) error {
 		session := apply.NewSession(ctx, c)
 		defer session.Close()

@@ -17,7 +17,8 @@ const listPatience = 10 * time.Second
 // Revoke ends the keys of nodes for good. Their rejects stay. What they have
 // delivered, and the hub has not applied, becomes rejects of rejects.CauseRevoked.
 // Of what arrives later, a limited amount becomes rejects of
-// rejects.CauseAfterRevocation; revoking a node again renews that limit.
+// rejects.CauseAfterRevocation; revoking a node again renews that limit, and ends
+// the keys that wait to be admitted under its name.
 func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
 	uploads, unlisted := h.listUploads(ctx)
 	var delivered map[string]bool
@@ -29,6 +30,7 @@ func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
 		return v.change(nodes, func(n *ledger.Node) error {
 			if n.State == ledger.Revoked {
 				renewLimit(n)
+				n.RefuseApplicants()
 				return nil
 			}
 			revocation, err := v.EndKey(n)

@@ -122,7 +122,7 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *service) ready(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
-	if err := s.handler.look(ctx, func(*view) error { return nil }); err != nil {
+	if err := s.handler.look(ctx, func(v *view) error { return checkFence(v.state) }); err != nil {
 		return err
 	}
 	// No node has this name, so the answer is short.

@@ -14,8 +14,9 @@ import (
 
 // Stall says why work stands still. Its texts are printable, on one line.
 type Stall struct {
-	// Reason is "cycle" for a cycle that hangs. For a node's work it is "newer", "set-aside",
-	// "missing", "locked", "fault", "rejects", "resends" or "undelivered".
+	// Reason is "cycle" for a cycle that hangs, and "fenced" for a hub that another has replaced.
+	// For a node's work it is "newer", "set-aside", "missing", "locked", "fault", "rejects", "resends",
+	// "unknown-key" or "undelivered".
 	Reason string `json:"reason"`
 	// Cause says what is wrong, and Advice what to do.
 	Cause  string    `json:"cause"`

@@ -9,5 +9,11 @@ import (
 // Uninstall takes Satchel out of the database, rejects and the nodes' keys
 // included, and leaves the schema as it was found.
 func (h *Hub) Uninstall(ctx context.Context) error {
-	return h.alone(ctx, func() error { return h.transact(ctx, engine.Migrate, func(v *view) error { return v.Uninstall() }) })
+	err := h.exclusively(ctx, func() error {
+		return h.transact(ctx, engine.Migrate, func(v *view) error { return v.Uninstall() })
+	})
+	if err == nil {
+		h.removeWitnesses(ctx)
+	}
+	return err
 }

@@ -79,7 +79,9 @@ func printFleet(c *call, status hub.Status, tables []hub.Table) {
 	if status.Drift != "" {
 		notes = append(notes, strings.Split("Cycles are stopped: "+status.Drift, "\n")...)
 	}
-	if stall := status.Stalled; stall != nil {
+	if stall := status.Stalled; stall != nil && stall.Reason == "fenced" {
+		notes = append(notes, "This hub is fenced: "+stall.Cause+".", "  "+stall.Advice)
+	} else if stall != nil {
 		notes = append(notes, fmt.Sprintf("A cycle that began %s hangs: %s.", ago(stall.Since), stall.Cause), "  "+stall.Advice)
 	}
 	if status.RulesChanged {

@@ -20,48 +20,33 @@ const (
 	maxRelease = 100
 )
 
-// identify finds the node and the incarnation behind an authentic file. A
-// restored hub may have forgotten either, and takes them back.
+// identify finds the node and the incarnation behind an authentic file. A restored
+// hub may have forgotten either. It takes back an incarnation, but no key.
 func (s *Session) identify(from txfile.Address) (*Work, *ledger.Incarnation, error) {
-	w, err := s.open(from.Node)
-	key := ledger.KeyID(from.Incarnation)
-	if w == nil && err == nil {
-		node := &ledger.Node{Name: from.Node, State: ledger.Active, Added: s.Now(), KeyID: key}
-		if err = s.ledger.SaveNode(node); err == nil {
-			_, err = s.ledger.Count(ledger.Registry, 1)
-		}
-		if err == nil {
-			w, err = s.open(from.Node)
-		}
-	}
+	w, err := s.openOrEnter(from.Node)
 	if err != nil {
 		return nil, nil, err
 	}
-	node := w.node
+	node, key := w.node, ledger.KeyID(from.Incarnation)
 	if revocation := node.Revocation(key); revocation != nil {
 		return w, revocation.Incarnation(from.Incarnation), nil
 	}
 	switch {
-	case node.State == ledger.Revoked && node.KeyID == key, slices.Contains(node.Ended, key):
+	case node.HasEnded(key):
 		return nil, nil, fmt.Errorf("%w: the key of %s is revoked", ErrRefused, node.Name)
 	case node.KeyID != key:
-		// Only the hub makes keys, so this one was given after the backup.
-		if node.State != ledger.Revoked {
-			if _, err := s.ledger.EndKey(node); err != nil {
-				return nil, nil, err
-			}
-		}
-		if err := s.ledger.PassName(node, s.State.Cycle); err != nil {
+		node.Apply(key, s.Now())
+		if err := w.save(); err != nil {
 			return nil, nil, err
 		}
-		node.KeyID, node.State, w.incarnations = key, ledger.Active, nil
-		if _, err := s.ledger.Count(ledger.Registry, 1); err != nil {
-			return nil, nil, err
-		}
+		return nil, nil, &WaitError{ledger.StallUnknownKey, "its key waits to be admitted"}
 	case node.State == ledger.Paused:
 		return nil, nil, fmt.Errorf("%w until %s is resumed", ErrWait, node.Name)
 	}
 	node.Unfinished = false
+	if node.Ticket != nil && node.Ticket.Joiner == nil {
+		node.Ticket = nil // it was used after the backup
+	}
 	live := 0
 	for _, i := range w.incarnations {
 		if i.ID == from.Incarnation {
@@ -81,6 +66,18 @@ func (s *Session) identify(from txfile.Address) (*Work, *ledger.Incarnation, err
 	i := &ledger.Incarnation{Node: node.ID, Name: node.Name, ID: from.Incarnation, Dormant: true, Base: node.Floor}
 	w.incarnations = append(w.incarnations, i)
 	return w, i, nil
+}
+
+// openOrEnter is open, but gives a name that the hub does not know an entry without a key.
+func (s *Session) openOrEnter(name string) (*Work, error) {
+	w, err := s.open(name)
+	if w != nil || err != nil {
+		return w, err
+	}
+	if err := s.ledger.SaveNode(ledger.Vacancy(name, s.Now())); err != nil {
+		return nil, err
+	}
+	return s.open(name)
 }
 
 // hear takes in the upload's header, and reports whether the file is the next to apply.
@@ -106,6 +103,7 @@ func (in *intake) hear() (next bool, err error) {
 		i.BeginFile(u.Header)
 	}
 	i.Heard = in.Now()
+	i.HearEpoch(u.Up.Epoch)
 	if u.Ack.Number < i.Acked.Number && !i.Dormant {
 		// It is old, or its node has been restored. A fresh header lets the node tell.
 		if !next {
@@ -132,6 +130,9 @@ func (in *intake) hear() (next bool, err error) {
 	}
 	if !next {
 		return false, nil
+	}
+	if i.Restored {
+		return false, fmt.Errorf("%w until an epoch has begun", ErrWait)
 	}
 	return true, in.checkTurn()
 }
@@ -197,8 +198,13 @@ func (in *intake) rejoin() error {
 	if err != nil {
 		return err
 	}
-	if u.Ack.Number > in.State.Horizon && (cycle == nil || cycle.Position != u.Ack) {
-		i.Lose()
+	branch, epoch := in.State.BranchFrom(u.Up.Epoch), in.State.Epoch()
+	lost := cycle == nil || cycle.Position != u.Ack
+	if u.Ack.Number <= in.State.Horizon {
+		lost = i.Format > 1 && u.Ack != i.Acked && u.Ack.Number > branch.MaybeShared // the record of its cycle is purged
+	}
+	if lost {
+		i.Lose(branch, u.Up.Epoch.Number() >= epoch.Number())
 	}
 	i.Rejoin(u.Header)
 	return in.ledger.DropFiles(i, math.MaxInt64)

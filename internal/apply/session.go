@@ -11,6 +11,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/routing"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
@@ -48,12 +49,28 @@ type Change struct {
 	Old, New map[string]any
 }
 
+// Findings are what uploads have shown about the hub itself, for its caller to act on.
+type Findings struct {
+	// Successor is the latest epoch that any has named. If it is after the hub's, the hub is to be fenced.
+	Successor protocol.Epoch
+	// Claimed is set if a node has shown a restore that the hub did not know of. Its work
+	// waits until an epoch has begun.
+	Claimed bool
+}
+
+// Merge takes in those of another session.
+func (f *Findings) Merge(other Findings) {
+	f.Successor = f.Successor.Later(other.Successor)
+	f.Claimed = f.Claimed || other.Claimed
+}
+
 // Session applies the work of many nodes, which share commits.
 type Session struct {
 	Config
 	// Commits counts them, and Tally the work in them.
 	Commits int
 	Tally   ledger.Tally
+	Findings
 
 	ctx     context.Context
 	ledger  *ledger.Ledger // its Tx is nil between transactions

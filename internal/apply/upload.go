@@ -37,6 +37,11 @@ var (
 // A nil error means that the file is needed no more, once the session has
 // finished.
 func (s *Session) Take(u *Upload, caution *Caution) error {
+	u.Up.Epoch = s.State.Authentic(u.Up.Epoch)
+	s.Successor = s.Successor.Later(u.Up.Epoch)
+	if s.Successor.After(s.State.Epoch()) {
+		return ErrWait // for the hub that has taken this one's place
+	}
 	w, i, err := s.identify(u.Address)
 	if err != nil {
 		return err
@@ -47,6 +52,7 @@ func (s *Session) Take(u *Upload, caution *Caution) error {
 		return err
 	}
 	next, err := in.hear()
+	s.Claimed = s.Claimed || i.Restored
 	if err == nil && next {
 		err = in.apply()
 	}

@@ -29,6 +29,7 @@ func (cy *cycle) writeFiles() error {
 		return nil
 	}
 	for _, i := range cy.Seeds.Incarnations {
+		i.HearEpoch(cy.state.Epoch())
 		i.Seed(cy.record.Position, cy.Plan.Node.Version, cy.Retain)
 		if err := cy.ledger.SaveIncarnation(i); err != nil {
 			return err
@@ -49,6 +50,9 @@ func (cy *cycle) writeFile(r *recipient, reloads []protocol.Reload) error {
 			return err
 		}
 		header.Txs, header.Schema = r.Txs, cy.Plan.Node.Version
+	}
+	if r.Format > 1 && r.Epoch != cy.state.Epoch() {
+		control.Epoch = cy.state.Epoch()
 	}
 	control.Heard, control.Partial = r.Acked.Number, r.Partial
 	control.Brings = slices.ContainsFunc(r.pieces, func(p *piece) bool { return p.brings })

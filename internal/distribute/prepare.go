@@ -34,7 +34,7 @@ func prepare(ctx context.Context, c Config) error {
 	if u.state, err = u.ledger.State(); err != nil {
 		return err
 	}
-	if err := steps.Run(u.purge, u.purgeRejects, u.countResends, u.skipLeases, u.renewBlocks, u.fillQueries); err != nil || !u.wrote {
+	if err := steps.Run(u.purge, u.purgeRejects, u.countResends, u.renewBlocks, u.fillQueries); err != nil || !u.wrote {
 		return err
 	}
 	return steps.Run(func() error { return u.ledger.SaveState(u.state) }, tx.Commit)
@@ -110,59 +110,6 @@ func (u *upkeep) countResends() error {
 		u.wrote = true
 	}
 	return nil
-}
-
-// skipLeases passes over the keys that the hub may have leased, or used itself,
-// between its backup and its restore.
-func (u *upkeep) skipLeases() error {
-	due, err := u.ledger.DueIncarnations()
-	for _, i := range due {
-		if err != nil || !i.Restored {
-			continue
-		}
-		i.Restored, u.wrote = false, true
-		// All nodes that the same restore left behind share one skip.
-		if err = u.ledger.SaveIncarnation(i); err == nil && (u.state.SkippedAt == 0 || i.LostTo > u.state.SkippedAt) {
-			err = u.skipFor(i.Name)
-		}
-	}
-	return err
-}
-
-// skipFor skips on a node's word. That may be false, so each can use up only so many keys.
-func (u *upkeep) skipFor(name string) error {
-	node, err := u.ledger.Node(name)
-	if err != nil {
-		return err
-	}
-	nodes, err := u.ledger.Counter(ledger.NodeCount)
-	if node.Skipped == nil {
-		node.Skipped = map[txfile.TableID]int64{}
-	}
-	whole := true
-	for _, t := range u.Plan.Tables {
-		if err != nil || t.Bits == 0 {
-			continue
-		}
-		space := ledger.Space(t)
-		count := min(2*(nodes+1)*space.Need(0, 0), space.Most())
-		if node.Skipped[t.ID]+count > space.Most() {
-			whole = false // another node's word may do
-			continue
-		}
-		node.Skipped[t.ID] += count
-		if _, err = u.ledger.Lease(t, 0, count); err == nil || errors.Is(err, sequence.ErrNoKeys) {
-			err = u.ledger.DropBlocks(t.ID)
-		}
-	}
-	if err != nil {
-		return err
-	} else if whole {
-		u.state.SkippedAt = u.state.Cycle + 1
-	}
-	u.Warn(fmt.Errorf("%s has seen cycles that this hub has not, so the hub was restored from a backup; "+
-		"such nodes send their work again and are refreshed", name))
-	return u.ledger.SaveNode(node)
 }
 
 // renewBlocks keeps keys in the hub's own hand.

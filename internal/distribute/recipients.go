@@ -120,6 +120,7 @@ func (cy *cycle) readSubsets() error {
 	for _, i := range cy.Seeds.Incarnations {
 		header := txfile.Header{Address: i.Address(cy.state.Hub), Version: txfile.Version, Position: cy.record.Position}
 		control := protocol.Down{Retain: cy.Retain, Schema: cy.Plan.Node, Leases: i.Next.Leases, Release: protocol.Release()}
+		control.Epoch = cy.state.Epoch()
 		err := cy.Seeds.Fill(header, control, func(each func(txfile.Change) error) error {
 			return subsets.Each(i.Node, func(_ *plan.Table, _ value.Key, c txfile.Change) error { return each(c) })
 		})

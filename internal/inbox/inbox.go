@@ -29,6 +29,7 @@ const filesPerWriter = 8
 // Result is what Apply did, and why it left the rest.
 type Result struct {
 	ledger.Tally
+	apply.Findings
 	// Stalls is complete unless Apply failed with another error than ErrSkipped.
 	Stalls []ledger.Stall
 }
@@ -60,6 +61,7 @@ func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, before 
 				mutex.Lock()
 				defer mutex.Unlock()
 				total.Add(r.session.Tally)
+				total.Merge(r.session.Findings)
 				met := func(e *apply.StalledError) bool { return errors.Is(e, engine.ErrLocked) }
 				if r.beside && (errors.Is(err, engine.ErrTransient) || err == nil && slices.ContainsFunc(r.stalled, met)) {
 					again = append(again, share...) // nodes that share rows may have met

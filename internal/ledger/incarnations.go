@@ -10,7 +10,7 @@ import (
 )
 
 // Incarnation is the hub's end of the exchange with one database of a node. A
-// node has more than one after it is restored or copied. transitions.go and loss.go
+// node has more than one after it is restored or copied. transitions.go and recovery.go
 // have the ways in which it changes.
 type Incarnation struct {
 	Node int64              `json:"Node"`
@@ -67,8 +67,10 @@ type Incarnation struct {
 	// numbered Await is applied, so that they hold its work.
 	Refresh bool   `json:"Refresh,omitempty"`
 	Await   uint64 `json:"Await,omitempty"`
-	// Restored is set when it has shown that the hub was, until leases have skipped.
+	// Restored is set when it has shown that the hub was, until an epoch has begun.
 	Restored bool `json:"Restored,omitempty"`
+	// Epoch is the latest that it has named.
+	Epoch protocol.Epoch `json:"Epoch,omitzero"`
 	// Next is what its next file will carry beside rows and notices.
 	Next protocol.Down `json:"Next,omitzero"`
 	// Verify is set to send it digests. Check is the comparison under way.

@@ -17,6 +17,17 @@ func leaseCounter(t *plan.Table) string { return fmt.Sprint("keys ", t.ID) }
 
 // Lease takes count keys of a table, none below floor, that no site has been given.
 func (l Ledger) Lease(t *plan.Table, floor, count int64) (sequence.Block, error) {
+	next, err := l.NextLease(t)
+	if err == nil && next == 0 {
+		err = l.skipLostLeases(t)
+	}
+	if err != nil {
+		return sequence.Block{}, err
+	}
+	return l.lease(t, floor, count)
+}
+
+func (l Ledger) lease(t *plan.Table, floor, count int64) (sequence.Block, error) {
 	next, err := l.Count(leaseCounter(t), 0)
 	if err != nil {
 		return sequence.Block{}, err

@@ -3,6 +3,7 @@
 package ledger
 
 import (
+	"bytes"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/json"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -43,8 +45,12 @@ type State struct {
 	Frozen map[string]uint64 `json:"Frozen,omitempty"`
 	// Reloaded has the last cycle in which a table's changes were not all known.
 	Reloaded map[txfile.TableID]uint64 `json:"Reloaded,omitempty"`
-	// SkippedAt is the cycle at which leases last skipped ahead, after a restore.
-	SkippedAt uint64 `json:"SkippedAt,omitempty"`
+	// Branches has the starts of its latest epochs, oldest first.
+	Branches []Branch `json:"Branches,omitempty"`
+	// Successor is a later epoch that another hub has begun, if this one knows of any.
+	Successor protocol.Epoch `json:"Successor,omitzero"`
+	// Witnessed is the digest of the witness that it has last caught up with.
+	Witnessed string `json:"Witnessed,omitempty"`
 	// Swept is when the mailbox was last searched for stray segments.
 	Swept int64 `json:"Swept,omitempty"`
 }
@@ -76,7 +82,7 @@ func (l Ledger) Create() error { return l.Define(tables + revokedTable) }
 
 // State returns the hub's state, or ErrNotSetUp, or ErrOldFormat.
 func (l Ledger) State() (*State, error) {
-	s, err := l.storedState()
+	s, err := l.StoredState()
 	if err != nil {
 		return nil, err
 	}
@@ -86,8 +92,8 @@ func (l Ledger) State() (*State, error) {
 	return s, nil
 }
 
-// storedState returns the state of a hub of this format or an earlier one.
-func (l Ledger) storedState() (*State, error) {
+// StoredState returns the state of a hub of this format or an earlier one.
+func (l Ledger) StoredState() (*State, error) {
 	installed, err := l.Installed()
 	if err != nil {
 		return nil, err
@@ -95,16 +101,33 @@ func (l Ledger) storedState() (*State, error) {
 	if !installed {
 		return nil, ErrNotSetUp
 	}
-	s, err := first[State](l, "SELECT data FROM satchel_meta WHERE name = 'state'")
-	switch {
-	case err != nil:
+	stored, err := l.texts("SELECT data FROM satchel_meta WHERE name = 'state'")
+	if err != nil {
 		return nil, err
-	case s == nil || s.Format < 1:
+	}
+	if len(stored) == 0 {
 		return nil, errors.New("the hub's table satchel_meta has been emptied; restore the hub from a backup")
+	}
+	return DecodeState(stored[0])
+}
+
+// DecodeState reads a state as it is stored, of this format or an earlier one.
+func DecodeState(stored string) (*State, error) {
+	s := &State{}
+	switch {
+	case stored == "":
+		return nil, errors.New("it holds no hub; name a file that `satchel hub backup` wrote")
+	case json.Unmarshal([]byte(stored), s) != nil || s.Format < 1:
+		return nil, errors.New("the hub's table satchel_meta has been emptied or edited; restore the hub from a backup")
 	case s.Format > Format:
 		return nil, fmt.Errorf("this hub has format %d, and this Satchel reads %d; upgrade Satchel", s.Format, Format)
 	}
 	return s, nil
+}
+
+// SameHub reports whether two states are of one hub, at any times.
+func (s *State) SameHub(other *State) bool {
+	return s.Hub == other.Hub && bytes.Equal(s.Secret, other.Secret)
 }
 
 // SaveState stores it.

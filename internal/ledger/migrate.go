@@ -18,7 +18,7 @@ type migrationStep func(Ledger, *State) error
 // Migrate takes the hub to the next format, if there is one, and returns the
 // format that it then has. The caller holds the hub's lock alone.
 func (l Ledger) Migrate() (format int, err error) {
-	state, err := l.storedState()
+	state, err := l.StoredState()
 	if err != nil {
 		return 0, err
 	}

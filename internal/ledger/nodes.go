@@ -28,6 +28,8 @@ type Node struct {
 	Floor uint64 `json:"Floor,omitempty"`
 	// Revocations has one for each key that was ended while it may have had work.
 	Revocations []*Revocation `json:"Revocations,omitempty"`
+	// Applicants are the unknown keys that wait to be admitted under its name.
+	Applicants []Applicant `json:"Applicants,omitempty"`
 	// Unfinished is set until `node add` has put its database in place.
 	Unfinished bool    `json:"Unfinished,omitempty"`
 	Ticket     *Ticket `json:"Ticket,omitempty"`
@@ -40,8 +42,10 @@ type Node struct {
 	Forgotten uint64 `json:"Forgotten,omitempty"`
 	// Leased counts the keys that it has been given, by table.
 	Leased map[txfile.TableID]int64 `json:"Leased,omitempty"`
-	// Skipped counts, by table, those passed over on its word that the hub was restored.
-	Skipped map[txfile.TableID]int64 `json:"Skipped,omitempty"`
+	// Claims counts the epochs that began on its word that the hub was restored, and Skipped
+	// the keys that those passed over.
+	Claims  int       `json:"Claims,omitempty"`
+	Skipped KeyCounts `json:"Skipped,omitempty"`
 	// Parted has, for two incarnations, the first transaction that they do not share.
 	Parted map[uint64]map[uint64]uint64 `json:"Parted,omitempty"`
 	// Resends counts how often its rows have lately been read for it.
@@ -49,6 +53,9 @@ type Node struct {
 	// Forked is when a restore or a copy of it was last noticed.
 	Forked time.Time `json:"Forked,omitzero"`
 }
+
+// KeyCounts has a number of keys for each table.
+type KeyCounts = map[txfile.TableID]int64
 
 // Stored returns what SaveNode would write.
 func (n *Node) Stored() string { return encode(n) }

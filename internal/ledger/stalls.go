@@ -15,6 +15,7 @@ const (
 	StallRejects     StallReason = "rejects"     // rejects must be settled first
 	StallResends     StallReason = "resends"     // it has asked for its rows too often
 	StallUndelivered StallReason = "undelivered" // the mailbox does not take its files
+	StallUnknownKey  StallReason = "unknown-key" // its key waits to be admitted
 
 	// StallPaused and StallBusy are for work that waits as it should: the node is paused,
 	// or has had its share of a cycle.

@@ -77,7 +77,7 @@ func (n *Node) reseal(number int64) error {
 	}
 	header.Address, header.Previous = s.Address, s.Last
 	header.Position = txfile.Position{Number: s.Last.Number + 1, ID: rand.Uint32()}
-	header.Control = protocol.Encode(protocol.Up{Settled: s.Verdicts})
+	header.Control = protocol.Encode(protocol.Up{Settled: s.Verdicts, Epoch: s.Epoch})
 	var file spool.Spool
 	defer file.Close()
 	sealer, err := txfile.Seal(&file, s.key(), header)

@@ -156,11 +156,15 @@ func (n *Node) downloads() (found []*download, newer error) {
 // chain returns the downloads that follow on from the node's last cycle. Where a
 // hub has started again from one of them, after a restore or a withdrawal, it takes
 // the later branch, unless that lacks segments: the hub may no longer have those.
+// It never leaves an epoch for an earlier one.
 func (n *Node) chain(downloads []*download, complete func(*download) bool) (chain []*download) {
 	after := map[txfile.Position]*download{}
 	for _, d := range downloads {
+		if n.state.Epoch.After(n.epochOf(d)) {
+			continue
+		}
 		for _, from := range append([]txfile.Position{d.Previous}, d.control.Skips...) {
-			if from.Number >= d.Position.Number {
+			if from.Number >= d.Position.Number || after[from] != nil && after[from].control.Epoch.After(n.epochOf(d)) {
 				continue
 			}
 			if after[from] == nil || complete(d) || !complete(after[from]) {
@@ -173,6 +177,9 @@ func (n *Node) chain(downloads []*download, complete func(*download) bool) (chai
 	}
 	return chain
 }
+
+// epochOf returns that of a download. The hub leaves it out once the node has it.
+func (n *Node) epochOf(d *download) protocol.Epoch { return cmp.Or(d.control.Epoch, n.state.Epoch) }
 
 func (n *Node) complete(d *download) bool { return len(n.missing(d)) == 0 }
 

@@ -5,17 +5,20 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// versions is what the node and its hub know of each other's Satchel.
+// versions is what the node and its hub know of each other's Satchel, and of the hub's epoch.
 type versions struct {
 	// HubFormat is the highest version of any file that it has had from the hub.
 	HubFormat int `json:"HubFormat,omitempty"`
 	// Announced is the release that the hub has on record for it.
 	Announced string `json:"Announced,omitempty"`
+	// Epoch is the hub's latest that the node has had a file of.
+	Epoch protocol.Epoch `json:"Epoch,omitzero"`
 }
 
 // learnVersions takes in the header of a file from the hub.
 func (v *versions) learnVersions(header txfile.Header, control *protocol.Down) {
 	v.HubFormat = max(v.HubFormat, header.Version)
+	v.Epoch = v.Epoch.Later(control.Epoch)
 	// A refresh always says what the hub has on record, which after a restore may be nothing.
 	if control.Release != "" || control.Refresh {
 		v.Announced = control.Release

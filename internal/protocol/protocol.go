@@ -34,6 +34,8 @@ type Up struct {
 	Keys *int64 `json:"Keys,omitempty"`
 	// Release is the node's, and comes until the hub has repeated it.
 	Release string `json:"release,omitempty"`
+	// Epoch is the latest that the node has had a file of.
+	Epoch Epoch `json:"epoch,omitzero"`
 }
 
 // Want asks for keys. Stop is the end of the node's highest block, by which the
@@ -76,6 +78,8 @@ type Down struct {
 	Leases    []Lease  `json:"Leases,omitempty"`
 	Notices   []Notice `json:"Notices,omitempty"`
 
+	// Epoch is the hub's, and comes until the node has repeated it.
+	Epoch Epoch `json:"epoch,omitzero" format1:"a hint"`
 	// Release is the node's as the hub has it on record. It comes when that has
 	// changed, and with Refresh.
 	Release string `json:"release,omitempty" format1:"a hint"`

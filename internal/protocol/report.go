@@ -28,8 +28,11 @@ type Report struct {
 	// application's, but what the node had where it differed from the hub.
 	Differences bool `json:"Differences,omitempty"`
 	// Unlogged says that the rest of the transaction is what the application wrote
-	// while capture had lapsed. Its old values may be Unknown.
+	// while capture had lapsed, logged or not. Its old values may be Unknown.
 	Unlogged *Unlogged `json:"Unlogged,omitempty"`
+	// Joined stands for a logged transaction whose changes go with the Unlogged ones that
+	// follow, and counts them. By that and its digest, the hub knows a copy's repeat of it.
+	Joined *int `json:"Joined,omitempty"`
 	// Adopted says that the rest of the transaction is rows of an adopted database
 	// that may or may not be the hub's rows of the same keys. Each is an Update of
 	// all its columns, from the hub's values to the node's.

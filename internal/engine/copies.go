@@ -1,0 +1,28 @@
+package engine
+
+import "context"
+
+// Backup is a file that DB.Backup wrote, read to its end and found whole.
+type Backup interface {
+	// State returns the row of that name in its satchel_meta.
+	State() string
+	// Replace gives the hub's database the backup's content, wholly or not at all.
+	Replace(ctx context.Context) error
+	// Open makes a scratch database of the backup, which lasts until Close.
+	Open(ctx context.Context) (DB, error)
+	Close() error
+}
+
+// Standby is a DB whose server may be following another.
+type Standby interface {
+	// Following reports whether it is in touch with its primary.
+	Following(ctx context.Context) (bool, error)
+	// Promote has it accept writes, if it does not yet.
+	Promote(ctx context.Context) error
+}
+
+// Original is a Tx of an engine that can tell a restored backup from a standby.
+type Original interface {
+	// Origin is the same in a primary and its standbys, and another once a backup is restored.
+	Origin() (string, error)
+}

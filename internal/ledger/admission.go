@@ -1,0 +1,94 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+)
+
+// Applicant is a key that has called under a node's name, and that the hub does not know.
+// Only the hub makes keys, so it was given after a backup. It may have been revoked since.
+type Applicant struct {
+	KeyID uint32    `json:"KeyID"`
+	Since time.Time `json:"Since"`
+}
+
+// maxApplicants bounds those of one name.
+const maxApplicants = 32
+
+// HasEnded reports whether a key of the node's is revoked or replaced.
+func (n *Node) HasEnded(key uint32) bool {
+	return key == n.KeyID && n.State == Revoked || slices.Contains(n.Ended, key)
+}
+
+// Apply notes a call under an unknown key.
+func (n *Node) Apply(key uint32, now time.Time) {
+	known := slices.ContainsFunc(n.Applicants, func(a Applicant) bool { return a.KeyID == key })
+	if !known && len(n.Applicants) < maxApplicants {
+		n.Applicants = append(n.Applicants, Applicant{key, now})
+	}
+}
+
+// DropApplicant forgets that a key has called.
+func (n *Node) DropApplicant(key uint32) {
+	n.Applicants = slices.DeleteFunc(n.Applicants, func(a Applicant) bool { return a.KeyID == key })
+}
+
+// RefuseApplicants ends all their keys.
+func (n *Node) RefuseApplicants() {
+	for len(n.Applicants) > 0 {
+		n.endUnknown(n.Applicants[0].KeyID)
+	}
+}
+
+func (n *Node) endUnknown(key uint32) {
+	n.Ended = append(n.Ended, key)
+	n.Revocations = append(n.Revocations, &Revocation{KeyID: key})
+	n.DropApplicant(key)
+}
+
+// EndedKey is a key that no restore may bring back.
+type EndedKey struct {
+	Node  string `json:"Node"`
+	KeyID uint32 `json:"KeyID"`
+}
+
+// EndedKeys returns those of all nodes.
+func (l Ledger) EndedKeys() (ended []EndedKey, err error) {
+	nodes, err := l.Nodes()
+	for _, n := range nodes {
+		for _, key := range slices.Concat(n.Ended, []uint32{n.KeyID}) {
+			if key != 0 && n.HasEnded(key) {
+				ended = append(ended, EndedKey{n.Name, key})
+			}
+		}
+	}
+	return ended, err
+}
+
+// Vacancy returns a new entry for a name that no key holds.
+func Vacancy(name string, now time.Time) *Node { return &Node{Name: name, State: Revoked, Added: now} }
+
+// End ends a key, whether or not the hub knows it or its node, and reports whether that is news.
+func (l Ledger) End(ended EndedKey, now time.Time) (bool, error) {
+	n, err := l.Node(ended.Node)
+	switch {
+	case err != nil:
+		return false, err
+	case n == nil:
+		n = Vacancy(ended.Node, now)
+	case n.HasEnded(ended.KeyID):
+		return false, nil
+	}
+	if n.KeyID == ended.KeyID {
+		if _, err := l.EndKey(n); err != nil {
+			return false, err
+		}
+		n.State, n.Ticket = Revoked, nil
+	} else {
+		n.endUnknown(ended.KeyID)
+	}
+	if _, err := l.Count(Registry, 1); err != nil {
+		return false, err
+	}
+	return true, l.SaveNode(n)
+}

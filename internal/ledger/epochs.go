@@ -1,0 +1,251 @@
+package ledger
+
+import (
+	"crypto/hmac"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Branch is where an epoch began: the point at which the hub's history parts from the
+// one that a restore took away.
+type Branch struct {
+	Epoch protocol.Epoch `json:"Epoch"`
+	// Both histories have the changes of the cycles up to Shared, and none after MaybeShared.
+	Shared      uint64 `json:"Shared,omitempty"`
+	MaybeShared uint64 `json:"MaybeShared,omitempty"`
+	// Hearsay is set if the hub has only a node's word that it was restored.
+	Hearsay bool `json:"Hearsay,omitempty"`
+}
+
+// maxBranches is how many the state keeps.
+const maxBranches = 32
+
+// Epoch returns the hub's present one.
+func (s *State) Epoch() protocol.Epoch {
+	if len(s.Branches) == 0 {
+		return protocol.Epoch{}
+	}
+	return s.Branches[len(s.Branches)-1].Epoch
+}
+
+// Fenced reports whether the hub has learned of a later epoch, and so must do no more work.
+func (s *State) Fenced() bool { return s.Successor.After(s.Epoch()) }
+
+// BranchFrom returns where the hub's history left that of an earlier epoch. For any other
+// epoch it returns a branch that tells nothing.
+func (s *State) BranchFrom(e protocol.Epoch) Branch {
+	at := slices.IndexFunc(s.Branches, func(b Branch) bool { return b.Epoch.After(e) })
+	if at < 0 {
+		return Branch{MaybeShared: s.Cycle, Hearsay: true}
+	}
+	branch := s.Branches[at]
+	if at == 0 && e != (protocol.Epoch{}) || at > 0 && s.Branches[at-1].Epoch != e {
+		branch.Shared = 0 // that epoch itself was lost, and may have branched off earlier
+	}
+	return branch
+}
+
+func (s *State) proveEpoch(name []byte) []byte {
+	proof := s.derive(fmt.Sprintf("satchel epoch %x", name))
+	return proof[:]
+}
+
+// Authentic returns an epoch that this hub has made, and for any other the first.
+func (s *State) Authentic(e protocol.Epoch) protocol.Epoch {
+	if e == s.Epoch() || e == (protocol.Epoch{}) {
+		return e
+	}
+	made := protocol.NewEpoch(e.Number(), e.Began(), s.proveEpoch)
+	if !hmac.Equal(made[:], e[:]) {
+		return protocol.Epoch{}
+	}
+	return e
+}
+
+// WitnessKey returns the key that seals what the hub records outside its database.
+func (s *State) WitnessKey() txfile.Key { return s.derive("satchel witness") }
+
+// Used is what is known to have been given out in histories that the hub has lost.
+type Used struct {
+	// Epoch is the latest, and Number the highest that any has had.
+	Epoch  protocol.Epoch `json:"Epoch,omitzero"`
+	Number uint16         `json:"Number,omitempty"`
+	// Table is the highest id of a table, and Columns has that of each table's columns.
+	Table   txfile.TableID                     `json:"Table,omitempty"`
+	Columns map[txfile.TableID]txfile.ColumnID `json:"Columns,omitempty"`
+	// Keys has, by table, a key above all that were used.
+	Keys map[string]int64 `json:"Keys,omitempty"`
+	// Reject is the highest id of one.
+	Reject int64 `json:"Reject,omitempty"`
+}
+
+// AddEpoch takes in one.
+func (u *Used) AddEpoch(e protocol.Epoch) {
+	u.Epoch = u.Epoch.Later(e)
+	u.Number = max(u.Number, e.Number())
+}
+
+// AddPlan takes in the ids of a plan's tables and columns.
+func (u *Used) AddPlan(p *plan.Plan) {
+	columns := map[txfile.TableID]txfile.ColumnID{}
+	for _, t := range p.Tables {
+		columns[t.ID] = max(t.LastColumn, u.Columns[t.ID])
+	}
+	u.Table, u.Columns = max(u.Table, p.LastTable), columns
+}
+
+// AddCounters takes in the keys and the rejects of a hub that is about to be replaced.
+// Finding a generator's next key uses one up.
+func (u *Used) AddCounters(l Ledger, p *plan.Plan) (err error) {
+	if u.Reject, err = l.Counter(rejectCounter); err != nil {
+		return err
+	}
+	u.Keys = map[string]int64{}
+	for _, t := range p.Tables {
+		if !givesKeys(t) {
+			continue
+		}
+		if u.Keys[t.Label], err = l.skipKeys(t, 0, 1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// epochCounter holds the number of the present epoch.
+const epochCounter = "epoch"
+
+// rejectsPerEpoch is the step from one epoch's first reject to the next one's.
+const rejectsPerEpoch = 1_000_000
+
+// BeginEpoch starts one that is later than all in used, and moves every counter past
+// what they may have given out. It saves the state and the plan. The caller holds the
+// hub's lock alone, and renews the hub's own blocks.
+func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now time.Time, warn func(error)) error {
+	used.AddEpoch(s.Epoch())
+	used.AddEpoch(s.Successor)
+	if used.Number == math.MaxUint16 {
+		return errors.New("the hub has had as many epochs as it can; set it up anew")
+	}
+	if !now.After(used.Epoch.Began().Add(time.Millisecond)) {
+		now = used.Epoch.Began().Add(time.Millisecond)
+	}
+	branch.Epoch = protocol.NewEpoch(used.Number+1, now, s.proveEpoch)
+	// Each epoch that was lost has had its own stretch of every counter.
+	steps := int64(branch.Epoch.Number() - s.Epoch().Number())
+	s.Branches = append(s.Branches, branch)
+	s.Branches = s.Branches[max(len(s.Branches)-maxBranches, 0):]
+	s.Successor = protocol.Epoch{}
+
+	used.AddPlan(p)
+	p.LastTable = used.Table
+	for _, t := range p.Tables {
+		t.LastColumn = used.Columns[t.ID]
+		if err := l.leaveKeys(t, used.Keys[t.Label], steps, warn); err != nil {
+			return err
+		}
+	}
+	if err := l.leaveRejectIDs(used.Reject, steps); err != nil {
+		return err
+	}
+	if _, err := l.Count(epochCounter, steps); err != nil {
+		return err
+	}
+	if err := l.OweAll(); err != nil {
+		return err
+	}
+	return errors.Join(l.SavePlan(p), l.SaveState(s))
+}
+
+func (l Ledger) leaveRejectIDs(highest, steps int64) error {
+	last, err := l.Counter(rejectCounter)
+	if err != nil {
+		return err
+	}
+	next := max(last/rejectsPerEpoch+steps, highest/rejectsPerEpoch+1) * rejectsPerEpoch
+	_, err = l.Count(rejectCounter, next-last)
+	return err
+}
+
+// OweAll has the next cycle send every incarnation a file.
+func (l Ledger) OweAll() error {
+	all, err := l.AllIncarnations()
+	if err != nil {
+		return err
+	}
+	for _, i := range all {
+		i.Owe()
+		if err := l.SaveIncarnation(i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// givesKeys reports whether the hub can move the source of a table's keys.
+func givesKeys(t *plan.Table) bool { return t.Bits != 0 || t.Generator && t.Query == nil }
+
+// EpochKeys returns how many keys of a table an epoch leaves to the one before it: more
+// than the hub's applications and its nodes are likely to have taken since a backup.
+func (l Ledger) EpochKeys(t *plan.Table) (int64, error) {
+	if !givesKeys(t) {
+		return 0, nil
+	}
+	nodes, err := l.Counter(NodeCount)
+	space := Space(t)
+	share := min((space.Stop-space.Next)/1024, 1<<32)
+	return min(max(share, 2*(nodes+1)*space.Need(0, 0), 1), space.Most()), err
+}
+
+// leaveKeys passes over the keys of lost epochs. A table that has too few is a warning.
+func (l Ledger) leaveKeys(t *plan.Table, floor, epochs int64, warn func(error)) error {
+	count, err := l.EpochKeys(t)
+	if err != nil || count == 0 {
+		return err
+	}
+	if err := l.Savepoint(); err != nil {
+		return err
+	}
+	_, err = l.skipKeys(t, floor, count*epochs)
+	if errors.Is(err, engine.ErrTransient) {
+		return err
+	}
+	if err != nil {
+		warn(fmt.Errorf("keys of %s that were used after the backup may be given again: %w", t.Label, err))
+		return l.Undo()
+	}
+	return errors.Join(l.DropBlocks(t.ID), l.Release())
+}
+
+// skipKeys gives count keys, none below floor, to nobody, and returns the key after them.
+func (l Ledger) skipKeys(t *plan.Table, floor, count int64) (int64, error) {
+	if t.Bits == 0 {
+		first, err := l.Reserve(t.Table, floor, count)
+		return first + count, err
+	}
+	block, err := l.lease(t, floor, count)
+	return block.Stop, err
+}
+
+// skipLostLeases comes before a table's first lease. An epoch that the hub has lost may
+// have sent that table too, and leased its first keys.
+func (l Ledger) skipLostLeases(t *plan.Table) error {
+	epochs, err := l.Counter(epochCounter)
+	if err != nil || epochs == 0 {
+		return err
+	}
+	count, err := l.EpochKeys(t)
+	if err != nil {
+		return err
+	}
+	_, err = l.lease(t, 0, min(count*epochs, Space(t).Most()))
+	return err
+}
