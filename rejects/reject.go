@@ -118,6 +118,8 @@ type Writer struct {
 	Floor uint64 `json:"Floor,omitempty"`
 	// Quiet is a later cycle up to which the hub had nothing for the node, if one is known.
 	Quiet uint64 `json:"Quiet,omitempty"`
+	// Missed has the cycles up to Base that the node had set aside.
+	Missed Missed `json:"Missed,omitzero"`
 	// Out lists earlier transactions that were not in the tables at the time.
 	Out []uint64 `json:"Out,omitempty"`
 	// Parted has, for another incarnation, the first transaction not shared with it.

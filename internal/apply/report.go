@@ -162,6 +162,7 @@ func (in *intake) refusedAtNode(tx *Transaction, refused *protocol.Refused) erro
 	if t := in.tables[refused.Table]; t != nil {
 		f.table = t.Label
 	}
+	i.Missed = withRefused(i.Missed, tx.writer, in.scope(refused.Scope, protocol.Overwrite))
 	if refused.Outgrown && i.Refusal != 0 {
 		i.AskRefresh()
 	}

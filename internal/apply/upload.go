@@ -220,6 +220,7 @@ func (in *intake) place(tx *Transaction) {
 	i := in.incarnation
 	base := in.baseOf(tx)
 	tx.writer = rejects.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Floor: i.Base, Out: i.Out, Parted: in.node.Parted[uint64(i.ID)]}
+	tx.writer.Missed = i.Missed
 	switch {
 	case i.Detached():
 	case base == i.Last.Number:

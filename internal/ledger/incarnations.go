@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -78,6 +79,8 @@ type Incarnation struct {
 	Check  *Check `json:"Check,omitempty"`
 	// Refusal is the open reject for the changes that it has set aside.
 	Refusal int64 `json:"Refusal,omitempty"`
+	// Missed has the cycles of those changes.
+	Missed rejects.Missed `json:"Missed,omitzero"`
 
 	Wants []protocol.Want `json:"Wants,omitempty"`
 	// Granted has the end of the highest block leased to it, by table.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -225,6 +226,7 @@ func (i *Incarnation) EndRefusal() (reject int64) {
 	if i.Checking() {
 		i.Verify = true // the rows of the comparison may have been among those set aside
 	}
+	i.Missed = rejects.Missed{}
 	reject, i.Refusal = i.Refusal, 0
 	return reject
 }
