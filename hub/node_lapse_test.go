@@ -155,6 +155,7 @@ func TestUnloggedEditsOnTopOfPendingWork(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f, a := newHives(t, engine)
 		a.Write("INSERT INTO hive VALUES (7, 'a', 'lane', 'logged', 1)", "UPDATE hive SET queen = 'logged' WHERE id = 1")
+		f.Sync()
 		a.Script(sameHives)
 		a.Write("UPDATE hive SET queen = 'first' WHERE id IN (1, 7)")
 		f.Sync()
@@ -172,10 +173,61 @@ func TestUnloggedEditsOnTopOfPendingWork(t *testing.T) {
 	})
 }
 
-func TestLoggedWorkWaitsBehindTheUnloggedRowThatItUses(t *testing.T) {
+func TestNoPartOfATransactionIsAppliedWithoutItsUnloggedRest(t *testing.T) {
+	const (
+		begin   = "INSERT INTO satchel_begin VALUES ('')"
+		note    = "UPDATE visit SET note = 'before' WHERE id = 1"
+		logged  = "INSERT INTO visit VALUES (70, 1, 'took five jars')"
+		missed  = "UPDATE hive SET jars = jars - 5 WHERE id = 1"
+		outcome = "SELECT jars, note FROM hive JOIN visit ON hive.id = hive_id ORDER BY visit.id"
+	)
+	for name, story := range map[string]func(*fleettest.Fleet, *fleettest.DB){
+		"after a sync": func(f *fleettest.Fleet, a *fleettest.DB) {
+			a.Write(note)
+			f.Sync()
+			a.Script(sameHives)
+			a.Write(logged, missed)
+		},
+		"after marked work": func(_ *fleettest.Fleet, a *fleettest.DB) {
+			a.Write(begin, note)
+			a.Write(begin, "UPDATE visit SET hive_id = 1")
+			a.Script(sameHives)
+			a.Write(begin, logged, missed)
+			a.Write(begin)
+		},
+		"within the migration": func(_ *fleettest.Fleet, a *fleettest.DB) {
+			a.Write(note)
+			a.Script(strings.NewReplacer("BEGIN;", "BEGIN; UPDATE hive SET site = 'lane' WHERE id = 2;"+logged+";",
+				"COMMIT", missed+"; COMMIT").Replace(sameHives))
+		},
+		"with triggers put back, and cut by status": func(f *fleettest.Fleet, a *fleettest.DB) {
+			a.Write(note)
+			f.Sync()
+			triggers := a.Lines("SELECT sql FROM sqlite_master WHERE tbl_name = 'hive' AND name LIKE 'satchel%' ORDER BY rowid")
+			a.Script(sameHives)
+			a.Write(append([]string{logged, missed}, triggers...)...)
+			_, err := f.Client("a").Status(f.T.Context())
+			f.Must(err)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+				f, a := newHives(t, engine)
+				story(f, a)
+				f.Settle(1)
+				f.HQ.Expect(outcome, "10|before")
+				hivesConverged(f)
+				mustRetry(f, f.Expect("a open conflict")[0], asItIs)
+				f.Settle(1)
+				a.Expect(outcome, "5|before", "5|took five jars")
+			})
+		})
+	}
+}
+
+func TestLoggedWorkFollowsTheUnloggedRowThatItUses(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f, a := newHives(t, engine)
-		a.Write("UPDATE visit SET note = 'before' WHERE id = 1")
 		a.Script(sameHives)
 		a.Write("INSERT INTO hive VALUES (7, 'a', 'lane', 'mine', 1)", "INSERT INTO visit VALUES (70, 7, 'logged')")
 		f.HQ.Write("INSERT INTO hive VALUES (7, 'a', 'yard', 'a stranger', 0)")
@@ -183,10 +235,10 @@ func TestLoggedWorkWaitsBehindTheUnloggedRowThatItUses(t *testing.T) {
 		f.Sync()
 		a.Expect("SELECT count(*) FROM visit WHERE hive_id = 7", "0")
 		f.Settle(1)
-		mustRetry(f, f.Expect("a open conflict", "a held conflict")[0], withNewKeys)
+		mustRetry(f, f.Expect("a open conflict")[0], withNewKeys)
 		f.Settle(1)
 		f.Expect()
-		a.Expect("SELECT queen, note FROM visit JOIN hive ON hive.id = hive_id ORDER BY 1", "mine|logged", "red|before")
+		a.Expect("SELECT queen, note FROM visit JOIN hive ON hive.id = hive_id ORDER BY 1", "mine|logged", "red|calm")
 	})
 }
 
@@ -197,11 +249,11 @@ func TestLoggedWorkAfterAWipedLog(t *testing.T) {
 			"INSERT INTO satchel_requests (name, args) VALUES ('order_jars', '{}')", "DELETE FROM satchel_log")
 		a.Write("UPDATE hive SET jars = jars + 2 WHERE id IN (1, 7)")
 		f.Settle(1)
-		r := f.Expect("a open conflict", "a held conflict")[0]
-		if r.Changes != 3 {
+		r := f.Expect("a open conflict")[0]
+		if r.Changes != 5 {
 			t.Fatalf("the reject is %+v", r)
 		}
-		mustRetry(f, r, rejects.Correction{Skip: []rejects.Target{{Change: 3}}}) // the rules have no such request
+		mustRetry(f, r, rejects.Correction{Skip: []rejects.Target{{Change: 5}}}) // the rules have no such request
 		f.Settle(1)
 		f.Expect()
 		a.Expect("SELECT id, jars FROM hive WHERE id IN (1, 7)", "1|13", "7|3")

@@ -30,9 +30,11 @@ func (n *Node) cutAndMend(thorough bool) error {
 			return err
 		}
 	}
-	last, err := n.db.Last()
-	if err != nil {
-		return err
+	var dropped map[txfile.TableID]bool
+	if lapsed {
+		if dropped, err = n.db.Dropped(n.schema); err != nil {
+			return err
+		}
 	}
 	if err := n.db.Cut(n.schema, n.state.Cycle.Number); err != nil {
 		return err
@@ -48,7 +50,7 @@ func (n *Node) cutAndMend(thorough bool) error {
 	case !verified.Checksums:
 		return nil
 	case lapsed || verified.SchemaChanged && thorough:
-		keep := func() error { return n.keepUnlogged(last+1, verified.Request) }
+		keep := func() error { return n.keepUnlogged(dropped) }
 		return steps.Run(keep, n.passTakenKeys, n.db.SetVerified)
 	case verified.SchemaChanged:
 		return nil

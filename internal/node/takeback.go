@@ -49,13 +49,18 @@ func (p *postComms) takeBackWritten(tx nodedb.Tx) error {
 	case nodedb.Unlogged:
 		p.resum = true
 		return p.db.Changes(tx, true, func(c txfile.Change) error {
-			if c.Op != txfile.Insert {
+			if slices.ContainsFunc(c.Old, unknown) {
 				return nil // the hub sends those rows with its verdict
 			}
 			return p.undo(tx.Number, tx.Base, c)
 		})
 	}
 	return nil
+}
+
+func unknown(v any) bool {
+	_, unknown := protocol.UnknownSum(v)
+	return unknown
 }
 
 func (p *postComms) undo(tx, base uint64, c txfile.Change) error {

@@ -9,7 +9,6 @@ import (
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/spool"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
-	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -18,19 +17,32 @@ import (
 type search struct {
 	*Node
 	sums *nodedb.Checksums
-	// found has the unlogged inserts and updates, and deletes the unlogged deletes.
+	// priors has the unlogged writes that logged changes started from, in the order of those.
+	priors []prior
+	// found has the other unlogged inserts, updates and requests, and deletes the other deletes.
 	found   *spool.Changes
 	deletes []txfile.Change
-	// origins has, by their present keys, the rows that logged work changed although
-	// no logged work made them: as much of each one's Insert as is known so far.
+	// origins has, by their present keys, the priors that insert a row and may still lack
+	// some of its values.
 	origins map[schema.Row]*txfile.Change
-	// vacated has the rows that logged work deleted, and requests those it queued.
-	vacated  map[schema.Row]bool
-	requests map[int64]bool
+	// requests has those that logged work queued, and lastLogged the last transaction
+	// that logged a change to each table.
+	requests   map[int64]bool
+	lastLogged map[txfile.TableID]uint64
 	// intact has the columns in which a value other than NULL is as it was.
 	intact map[column]bool
-	// builtOn is the first transaction known to have followed an unlogged write, or 0.
-	builtOn uint64
+}
+
+// prior is an unlogged write that came before a logged change to its row.
+type prior struct {
+	before place
+	change *txfile.Change
+}
+
+// place is that of a change in the pending work.
+type place struct {
+	tx    uint64
+	index int
 }
 
 type column struct {
@@ -39,44 +51,50 @@ type column struct {
 }
 
 // keepUnlogged makes a pending transaction of all that was written past capture,
-// for the hub to keep as a reject. Requests above lastRequest should be in the log.
-// The transactions from fresh on have only just been cut.
-func (n *Node) keepUnlogged(fresh uint64, lastRequest int64) error {
+// for the hub to keep as a reject. dropped has the tables that had lost their triggers.
+func (n *Node) keepUnlogged(dropped map[txfile.TableID]bool) error {
+	verified, err := n.db.Verified()
+	if err != nil {
+		return err
+	}
 	s := &search{
 		Node: n, sums: n.db.ScratchChecksums(), found: spool.NewChanges(), origins: map[schema.Row]*txfile.Change{},
-		vacated: map[schema.Row]bool{}, requests: map[int64]bool{}, intact: map[column]bool{},
+		requests: map[int64]bool{}, lastLogged: map[txfile.TableID]uint64{}, intact: map[column]bool{},
 	}
 	defer s.found.Close()
+	if err := s.run(verified.Request); err != nil {
+		return err
+	}
+	count := len(s.priors) + s.found.Len() + len(s.deletes)
+	if count == 0 {
+		return nil
+	}
+	joined, err := s.inseparable(verified, dropped)
+	if err != nil {
+		return err
+	}
+	n.Warn(fmt.Errorf("capture had lapsed, and is mended; what was written meanwhile goes to the hub as a reject "+
+		"(changes not logged: %d; logged transactions that they may belong to: %d)", count, len(joined)))
+	return s.keep(joined)
+}
+
+// run searches. Requests above lastRequest should be in the log.
+func (s *search) run(lastRequest int64) error {
 	if err := s.followPending(); err != nil {
 		return err
 	}
-	for _, t := range parentsFirst(n.schema.Tables) {
+	for _, t := range parentsFirst(s.schema.Tables) {
 		if err := s.compare(t); err != nil {
 			return err
 		}
 	}
-	if err := s.findRequests(lastRequest); err != nil {
-		return err
+	// A row that was both made and deleted unlogged cannot be told whole.
+	partial := map[*txfile.Change]bool{}
+	for _, origin := range s.origins {
+		partial[origin] = true
 	}
-	count := s.found.Len() + len(s.deletes)
-	if count == 0 {
-		return nil
-	}
-	n.Warn(fmt.Errorf("capture had lapsed, and is mended; "+
-		"what was written meanwhile goes to the hub as a reject (changes: %d)", count))
-	if err := s.findBuiltOn(fresh); err != nil {
-		return err
-	}
-	if kept, err := s.keep(false); err != nil {
-		return err
-	} else if kept && s.builtOn != 0 {
-		// The hub holds what builds on a reject only if that comes first.
-		if err := n.db.MoveLast(max(s.builtOn, fresh)); err != nil {
-			return err
-		}
-	}
-	_, err := s.keep(true)
-	return err
+	s.priors = slices.DeleteFunc(s.priors, func(p prior) bool { return partial[p.change] })
+	return s.findRequests(lastRequest)
 }
 
 // followPending brings the checksums up to what the tables should hold.
@@ -92,7 +110,11 @@ func (s *search) followPending() error {
 		var err error
 		switch tx.State {
 		case nodedb.Live:
-			err = s.db.Changes(tx, false, func(c txfile.Change) error { return s.follow(tx.Number, c) })
+			at := place{tx: tx.Number}
+			err = s.db.Changes(tx, false, func(c txfile.Change) error {
+				at.index++
+				return s.follow(at, c)
+			})
 		case nodedb.Unlogged:
 			err = s.db.Changes(tx, false, s.apply)
 		}
@@ -115,7 +137,7 @@ func (s *search) apply(c txfile.Change) error {
 }
 
 // follow applies a logged change, and finds the unlogged write that it started from, if any.
-func (s *search) follow(tx uint64, c txfile.Change) error {
+func (s *search) follow(at place, c txfile.Change) error {
 	t := s.schema.Table(c.Table)
 	if t == nil {
 		return s.apply(c)
@@ -124,43 +146,39 @@ func (s *search) follow(tx uint64, c txfile.Change) error {
 	if err != nil {
 		return err
 	}
-	before := s.found.Len() + len(s.origins)
+	var earlier *txfile.Change
 	switch {
 	case c.Op == txfile.Insert:
 		if sums != nil && !slices.Contains(c.Key, nil) {
-			err = s.found.Write(s.deletion(t, c.Key, sums))
+			earlier = s.deletion(t, c.Key, sums)
 		}
 	case sums == nil:
-		err = s.followUnknown(t, c)
+		earlier = s.followUnknown(t, c)
 	default:
-		err = s.noteUpdate(t, sums, txfile.Change{Key: c.Key, Columns: c.Columns, New: c.Old})
+		earlier = s.update(t, sums, txfile.Change{Key: c.Key, Columns: c.Columns, New: c.Old})
 	}
-	if err != nil {
-		return err
+	if earlier != nil {
+		s.priors = append(s.priors, prior{at, earlier})
 	}
-	if s.builtOn == 0 && s.found.Len()+len(s.origins) > before {
-		s.builtOn = tx
-	}
-	if c.Op == txfile.Delete || c.Op == txfile.Update && t.Writes(c, t.Key) {
-		s.vacated[t.Row(c.Key)] = true
-	}
+	s.lastLogged[t.ID] = at.tx
 	return s.sums.Apply(t, c)
 }
 
-// followUnknown learns, from a logged update or delete, how an unlogged insert made its row.
-func (s *search) followUnknown(t *schema.Table, c txfile.Change) error {
+// followUnknown learns, from a logged update or delete, how an unlogged insert made its
+// row. It returns that insert, unless an earlier change has shown it.
+func (s *search) followUnknown(t *schema.Table, c txfile.Change) (first *txfile.Change) {
 	origin := s.origins[t.Row(c.Key)]
 	if origin == nil {
 		origin = &txfile.Change{Op: txfile.Insert, Table: t.ID, Key: c.Key}
+		first = origin
 	}
 	delete(s.origins, t.Row(c.Key))
 	complete(t, origin, c.Columns, c.Old)
-	if c.Op == txfile.Delete {
-		return s.found.Write(*origin)
+	if c.Op == txfile.Update {
+		key, _ := t.After(c, t.Key)
+		s.origins[t.Row(key)] = origin
 	}
-	key, _ := t.After(c, t.Key)
-	s.origins[t.Row(key)] = origin
-	return nil
+	return first
 }
 
 // complete gives an Insert those of the values that it lacks.
@@ -172,8 +190,9 @@ func complete(t *schema.Table, insert *txfile.Change, columns []txfile.ColumnID,
 	}
 }
 
-// noteUpdate finds an unlogged update where a row's values, in New, are not as its checksums say.
-func (s *search) noteUpdate(t *schema.Table, sums nodedb.Sums, row txfile.Change) error {
+// update returns the unlogged update of those of a row's values, in New, that are not as
+// its checksums say, or nil.
+func (s *search) update(t *schema.Table, sums nodedb.Sums, row txfile.Change) *txfile.Change {
 	update := txfile.Change{Op: txfile.Update, Table: t.ID, Key: row.Key}
 	summed := s.sums.Summed(t)
 	compare := func(at int, v any) {
@@ -199,11 +218,12 @@ func (s *search) noteUpdate(t *schema.Table, sums nodedb.Sums, row txfile.Change
 	if update.Columns == nil {
 		return nil
 	}
-	return s.found.Write(update)
+	return &update
 }
 
-func (s *search) deletion(t *schema.Table, key []any, sums nodedb.Sums) txfile.Change {
-	c := txfile.Change{Op: txfile.Delete, Table: t.ID, Key: key}
+// deletion returns the unlogged delete of a row.
+func (s *search) deletion(t *schema.Table, key []any, sums nodedb.Sums) *txfile.Change {
+	c := &txfile.Change{Op: txfile.Delete, Table: t.ID, Key: key}
 	for at, column := range s.sums.Summed(t) {
 		if at >= len(key) {
 			c.Columns, c.Old = append(c.Columns, t.Columns[column].ID), append(c.Old, protocol.Unknown(sums.At(at)))
@@ -220,18 +240,23 @@ func (s *search) compare(t *schema.Table) error {
 			return err
 		}
 		if sums != nil {
-			return s.noteUpdate(t, sums, row)
+			if update := s.update(t, sums, row); update != nil {
+				return s.found.Write(*update)
+			}
+			return nil
 		}
-		if origin := s.origins[t.Row(row.Key)]; origin != nil {
-			complete(t, origin, row.Columns, row.New)
-			row = *origin
+		origin := s.origins[t.Row(row.Key)]
+		if origin == nil {
+			return s.found.Write(row)
 		}
-		return s.found.Write(row)
+		complete(t, origin, row.Columns, row.New)
+		delete(s.origins, t.Row(row.Key))
+		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return s.sums.Each(t, func(key []any, sums nodedb.Sums) { s.deletes = append(s.deletes, s.deletion(t, key, sums)) })
+	return s.sums.Each(t, func(key []any, sums nodedb.Sums) { s.deletes = append(s.deletes, *s.deletion(t, key, sums)) })
 }
 
 func (s *search) findRequests(after int64) error {
@@ -242,116 +267,4 @@ func (s *search) findRequests(after int64) error {
 		}
 		return s.found.Write(txfile.Change{Op: txfile.Request, Key: row[:1], Columns: []txfile.ColumnID{0, 1}, New: row[1:]})
 	}, after)
-}
-
-// findBuiltOn looks, among the fresh transactions, for one that refers to an unlogged insert.
-func (s *search) findBuiltOn(fresh uint64) error {
-	index, blocker := rejects.NewIndex(rejects.NewShape(s.schema.Tables)), &rejects.Blocker{}
-	err := txfile.Each(s.found.Read, func(c txfile.Change) error {
-		if c.Op == txfile.Insert && !s.vacated[s.schema.Table(c.Table).Row(c.Key)] {
-			index.Add(blocker, c)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	txs, err := s.db.Txs(fresh - 1)
-	if err != nil {
-		return err
-	}
-	for _, tx := range txs {
-		if s.builtOn != 0 && s.builtOn <= tx.Number {
-			break
-		}
-		err := s.db.Changes(tx, false, func(c txfile.Change) error {
-			if index.Find(rejects.Writer{Tx: tx.Number}, c, nil) != nil {
-				s.builtOn = tx.Number
-			}
-			return nil
-		})
-		if err != nil && !errors.Is(err, nodedb.ErrLogDamaged) {
-			return err
-		}
-	}
-	return nil
-}
-
-// keep stores a transaction of the changes that empty whole columns and tables, or
-// of the others, and reports whether there were any. They are kept apart so that an
-// operator can apply the edits, and not the effects of a migration that was undone.
-func (s *search) keep(emptied bool) (bool, error) {
-	rows := aside{rows: map[schema.Row]bool{}}
-	count := 0
-	err := s.each(emptied, func(c txfile.Change) error {
-		count++
-		if t := s.schema.Table(c.Table); t != nil {
-			rows.rows[t.Row(c.Key)] = true
-			return s.copyValues(t, c)
-		}
-		return nil
-	})
-	if err != nil || count == 0 {
-		return false, err
-	}
-	report := protocol.Report{Unlogged: &protocol.Unlogged{Scope: rows.scope(), Emptied: emptied}}
-	_, err = s.queue(nodedb.Unlogged, func(add func(txfile.Change) error) error {
-		if err := add(report.Change()); err != nil {
-			return err
-		}
-		return s.each(emptied, add)
-	})
-	return true, err
-}
-
-// each gives the changes for keep, in an order in which the hub can apply them: a
-// delete may free a unique value, but must not cascade to rows that were moved away.
-func (s *search) each(emptied bool, give func(txfile.Change) error) error {
-	parents := map[txfile.TableID]bool{}
-	for _, l := range schema.Links(s.schema.Tables) {
-		parents[l.Parent.ID] = true
-	}
-	pick := func(c txfile.Change) error {
-		if c, ok := s.part(c, emptied); ok {
-			return give(c)
-		}
-		return nil
-	}
-	deletes := func(ofParents bool) error {
-		for _, c := range slices.Backward(s.deletes) {
-			if parents[c.Table] != ofParents {
-				continue
-			}
-			if err := pick(c); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	if err := deletes(false); err != nil {
-		return err
-	}
-	if err := txfile.Each(s.found.Read, pick); err != nil {
-		return err
-	}
-	return deletes(true)
-}
-
-// part returns the part of a change that empties a column or a table, or the rest.
-func (s *search) part(c txfile.Change, emptied bool) (txfile.Change, bool) {
-	switch c.Op {
-	case txfile.Delete:
-		t := s.schema.Table(c.Table)
-		return c, s.intact[column{t.ID, t.Columns[t.Key[0]].ID}] != emptied
-	case txfile.Update:
-		part := txfile.Change{Op: c.Op, Table: c.Table, Key: c.Key}
-		for i, id := range c.Columns {
-			if empties := c.New[i] == nil && !s.intact[column{c.Table, id}]; empties == emptied {
-				part.Columns = append(part.Columns, id)
-				part.Old, part.New = append(part.Old, c.Old[i]), append(part.New, c.New[i])
-			}
-		}
-		return part, part.Columns != nil
-	}
-	return c, !emptied
 }

@@ -37,10 +37,10 @@ func (d *DB) Check(s *schema.Node) (lapsed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if _, ok := objects.find("table", "satchel_log"); !ok || found.lapsed {
+	if found.lapsed {
 		return true, nil
 	}
-	return d.logDamaged()
+	return d.logDamaged(objects)
 }
 
 // Uncaptured returns the tables that a lapse concerns, or nil if it may concern any.
@@ -49,10 +49,7 @@ func (d *DB) Uncaptured(s *schema.Node) ([]txfile.TableID, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, ok := objects.find("table", "satchel_log"); !ok {
-		return nil, nil
-	}
-	if damaged, err := d.logDamaged(); err != nil || damaged {
+	if damaged, err := d.logDamaged(objects); err != nil || damaged {
 		return nil, err
 	}
 	found, err := d.survey(s, objects)
@@ -62,7 +59,29 @@ func (d *DB) Uncaptured(s *schema.Node) ([]txfile.TableID, error) {
 	return found.uncaptured, nil
 }
 
-func (d *DB) logDamaged() (bool, error) {
+// Dropped returns the tables that have lost all their triggers, as in a rebuild. It returns
+// none if the log is damaged, since that then says nothing of when they lost them.
+func (d *DB) Dropped(s *schema.Node) (map[txfile.TableID]bool, error) {
+	objects, err := d.catalog()
+	if err != nil {
+		return nil, err
+	}
+	if damaged, err := d.logDamaged(objects); err != nil || damaged {
+		return nil, err
+	}
+	dropped := map[txfile.TableID]bool{}
+	for _, t := range s.Tables {
+		dropped[t.ID] = !slices.ContainsFunc(objects.attached(t.Name), func(o object) bool {
+			return o.kind == "trigger" && o.satchels()
+		})
+	}
+	return dropped, nil
+}
+
+func (d *DB) logDamaged(objects *catalog) (bool, error) {
+	if _, found := objects.find("table", "satchel_log"); !found {
+		return true, nil
+	}
 	if intact, err := d.logIntact(); err != nil || !intact {
 		return err == nil, err
 	}

@@ -341,32 +341,3 @@ func (c *Checksums) forget() {
 	clear(c.pages)
 	c.last, c.size = nil, 0
 }
-
-// Verified is the moment up to which all writes are known to have been captured.
-type Verified struct {
-	// Checksums is set if the node has them. One of format 1 gets them at its next post-comms.
-	Checksums bool
-	// SchemaChanged is set if anyone has altered the schema since. Triggers may then
-	// have been dropped and put back.
-	SchemaChanged bool
-	// Request is the highest id that satchel_requests had.
-	Request int64
-}
-
-// Verified returns what SetVerified last recorded.
-func (d *DB) Verified() (Verified, error) {
-	row, err := d.conn.Row("SELECT schema_version, (SELECT * FROM pragma_schema_version), request FROM satchel_captured")
-	if row == nil {
-		return Verified{}, err
-	}
-	return Verified{Checksums: row[0] != nil, SchemaChanged: row[0] != row[1], Request: integer(row[2])}, nil
-}
-
-// SetVerified records that the checksums and the pending work account for the tables.
-// It must follow the transaction's last change of the schema.
-func (d *DB) SetVerified() error {
-	return d.exec(`UPDATE satchel_captured SET schema_version = now.schema_version, request = now.request
-		FROM (SELECT schema_version, (SELECT coalesce(max(id), 0) FROM satchel_requests) AS request
-			FROM pragma_schema_version) AS now
-		WHERE satchel_captured.schema_version IS NOT now.schema_version OR satchel_captured.request <> now.request`)
-}

@@ -32,6 +32,9 @@ func (d *DB) Cut(s *schema.Node, base uint64) error {
 		return err
 	}
 	c := &cutter{d: d, w: w, order: newOrder(w), causes: newCauses(s, version > 1), lapsed: !intact}
+	if c.catalog, err = d.conn.Int("SELECT catalog FROM satchel_captured"); err != nil {
+		return err
+	}
 	width, err := c.prepare(s)
 	if err != nil {
 		return err
@@ -52,6 +55,9 @@ type cutter struct {
 	// id and total are those of the previous row.
 	id, total int64
 	lapsed    bool
+	// catalog is the catalogMark of the last SetVerified, and begun is for Verified.
+	catalog int64
+	begun   uint64
 }
 
 // prepare finds the shapes in the log, resolves their notes, and returns how
@@ -140,6 +146,9 @@ func (c *cutter) take(row []any) error {
 	c.id, c.total = id, total
 	if begins {
 		c.w.tx.Label = cmp.Or(c.w.tx.Label, text(slots[0]))
+		if slots[1] == c.catalog {
+			c.begun = c.w.tx.Number
+		}
 		return nil
 	}
 	k := kind(what % int64(kinds))
@@ -195,6 +204,9 @@ func (c *cutter) finish() error {
 		return err
 	}
 	if err := c.w.close(); err != nil {
+		return err
+	}
+	if err := c.d.exec("UPDATE satchel_captured SET begun = ?1 WHERE begun < ?1", c.begun); err != nil {
 		return err
 	}
 	if c.lapsed {

@@ -39,7 +39,8 @@ func fixtures() []object {
 	return []object{
 		{"view", "satchel_next_id", "satchel_next_id", sqlite.NextIDView},
 		{"view", "satchel_begin", "satchel_begin", "CREATE VIEW satchel_begin(label) AS SELECT NULL WHERE 0"},
-		newTrigger("satchel_log_begin", "INSTEAD OF INSERT", "satchel_begin", logRow(int64(began), []string{"CAST(new.label AS TEXT)"}, "")),
+		newTrigger("satchel_log_begin", "INSTEAD OF INSERT", "satchel_begin",
+			logRow(int64(began), []string{"CAST(new.label AS TEXT)", catalogMark}, "")),
 		newTrigger("satchel_log_request", "AFTER INSERT", "satchel_requests",
 			logRow(requestShape.what(inserted), []string{"new.id", "new.name", "new.args"}, "")),
 	}

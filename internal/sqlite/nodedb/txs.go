@@ -18,7 +18,7 @@ const (
 	Redone                // done again after a download: the undo record takes it back
 	Out                   // not in the tables
 	Word                  // Satchel's own, with no effect on the tables
-	Unlogged              // found in the tables, with old values unknown: only its inserts can be taken back
+	Unlogged              // at least partly found in the tables: changes with unknown old values cannot be taken back
 )
 
 // Tx is a transaction that the node keeps.
@@ -127,22 +127,24 @@ func (d *DB) Append(s *schema.Node, base uint64, write func(add func(txfile.Chan
 	return w.close()
 }
 
-// MoveLast gives the last transaction another number, and moves up those from there
-// on. None of them may have been seen outside the caller's transaction.
-func (d *DB) MoveLast(to uint64) error {
-	last, err := d.Last()
-	if err != nil || to >= last {
+// Join records that a later transaction has taken in the changes of one that is not yet
+// in a file. That keeps its number and digest, and becomes a Word of just the report.
+func (d *DB) Join(tx, into uint64, report txfile.Change) error {
+	stored, err := encode(report)
+	if err != nil {
 		return err
 	}
-	// Negative numbers keep the rows out of each other's way.
-	return d.conn.Script(fmt.Sprintf(`
-		UPDATE satchel_txs SET number = -iif(number = %[2]d, %[1]d, number + 1) WHERE number >= %[1]d;
-		UPDATE satchel_txs SET number = -number WHERE number < 0;
-		UPDATE satchel_own_deleted SET tx = -(tx + 1) WHERE tx >= %[1]d;
-		UPDATE satchel_own_deleted SET tx = -tx WHERE tx < 0;
-		UPDATE satchel_changes SET id = -(id + (iif(id >> %[3]d = %[2]d, %[1]d - %[2]d, 1) << %[3]d))
-			WHERE id >= %[1]d << %[3]d;
-		UPDATE satchel_changes SET id = -id WHERE id < 0`, to, last, orderBits))
+	below, above := bounds(tx)
+	if err := d.exec("DELETE FROM satchel_changes WHERE id > ? AND id < ?", below, above); err != nil {
+		return err
+	}
+	if err := d.exec("INSERT INTO satchel_changes VALUES (?, ?)", below+1, stored); err != nil {
+		return err
+	}
+	if err := d.exec("UPDATE OR IGNORE satchel_own_deleted SET tx = ? WHERE tx = ?", into, tx); err != nil {
+		return err
+	}
+	return d.exec("UPDATE satchel_txs SET state = ?, changes = 1, damaged = 0 WHERE number = ?", Word, tx)
 }
 
 // Forget drops the transactions up to that number.

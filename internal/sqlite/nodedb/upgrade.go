@@ -16,12 +16,12 @@ import (
 const captureVersion = 2
 
 // tablesOfFormat2 are those that format 1 lacked. In satchel_captured, version is
-// that of the installed triggers; the rest is as of the last comparison with the
-// checksums: PRAGMA schema_version, or NULL while there are no checksums, and the
-// highest id in satchel_requests.
+// that of the installed triggers; the rest is for Verified, with a schema_version of NULL
+// while there are no checksums.
 const tablesOfFormat2 = `
-CREATE TABLE satchel_captured (version INTEGER NOT NULL, schema_version INTEGER, request INTEGER NOT NULL);
-INSERT INTO satchel_captured VALUES (1, NULL, 0);
+CREATE TABLE satchel_captured (version INTEGER NOT NULL, schema_version INTEGER, request INTEGER NOT NULL,
+  tx INTEGER NOT NULL, catalog INTEGER NOT NULL, begun INTEGER NOT NULL);
+INSERT INTO satchel_captured VALUES (1, NULL, 0, 0, 0, 0);
 CREATE TABLE satchel_choosing (tbl INTEGER PRIMARY KEY);
 CREATE TABLE satchel_checksums (tbl INTEGER NOT NULL, page INTEGER NOT NULL, entries BLOB NOT NULL, UNIQUE (tbl, page));
 CREATE TABLE satchel_own (id INTEGER PRIMARY KEY, tx INTEGER NOT NULL, base INTEGER NOT NULL, standing INTEGER NOT NULL,
