@@ -54,6 +54,9 @@ type Change struct {
 	// KeyChosen, on an Insert going up, says that the node's database chose the
 	// key. The row is then a new one, even if its transaction deleted that key.
 	KeyChosen bool
+	// KeyNamed, on an Insert going up, says that the application named the key. It may be left
+	// out unless the transaction has deleted that key. Format 1 has neither this nor KeyChosen.
+	KeyNamed bool
 	// Deliberate, on an Update or a Delete going up, says that no foreign key's action
 	// made the change. Without it, one may have.
 	Deliberate bool

@@ -63,7 +63,7 @@ func wantChanges(t testing.TB, stream []byte, want []Change) {
 	for i, w := range want {
 		g := got[i]
 		if g.Op != w.Op || g.Table != w.Table || !slices.Equal(g.Columns, w.Columns) || !reflect.DeepEqual(g.Tx, w.Tx) ||
-			g.KeyChosen != w.KeyChosen || g.Deliberate != w.Deliberate ||
+			g.KeyChosen != w.KeyChosen || g.Deliberate != w.Deliberate || g.KeyNamed != w.KeyNamed ||
 			!sameValues(g.Key, w.Key) || !sameValues(g.Old, w.Old) || !sameValues(g.New, w.New) {
 			t.Fatalf("change %d:\n got %#v\nwant %#v", i, g, w)
 		}
@@ -161,6 +161,7 @@ func randomShape(rng *rand.Rand, recent *[4]Value) func() Change {
 	key, before, after := part(keys, keys > 0), part(len(c.Columns), rng.IntN(2) == 0), part(len(c.Columns), rng.IntN(4) > 0)
 	return func() Change {
 		c.KeyChosen = c.Op == Insert && rng.IntN(2) == 0
+		c.KeyNamed = c.Op == Insert && !c.KeyChosen && rng.IntN(2) == 0
 		c.Deliberate = (c.Op == Update || c.Op == Delete) && rng.IntN(2) == 0
 		if c.Key, c.Old, c.New = key(), before(), after(); c.Op == Begin {
 			label, _ := pick(rng, awkward).(string)

@@ -19,8 +19,9 @@ type marks uint64
 const (
 	markKeyChosen marks = 1 << iota
 	markDeliberate
+	markKeyNamed
 
-	knownMarks = markKeyChosen | markDeliberate
+	knownMarks = markKeyChosen | markDeliberate | markKeyNamed
 )
 
 func (c *Change) marks() marks {
@@ -30,6 +31,9 @@ func (c *Change) marks() marks {
 	}
 	if c.Deliberate {
 		m |= markDeliberate
+	}
+	if c.KeyNamed {
+		m |= markKeyNamed
 	}
 	return m
 }
@@ -88,6 +92,7 @@ func (s *shape) assemble(changes []Change) error {
 		c := &changes[place]
 		c.Op, c.Table, c.Columns = s.op, s.table, s.columns
 		c.KeyChosen = s.marks&markKeyChosen != 0
+		c.KeyNamed = s.marks&markKeyNamed != 0
 		c.Deliberate = s.marks&markDeliberate != 0
 		if s.keys > 0 {
 			c.Key = take(s.keys)

@@ -29,6 +29,9 @@ func (a *attempt) giveKeys(renumber bool) error {
 				return err
 			}
 		}
+		if err := a.tellCorrectedKeys(); err != nil {
+			return err
+		}
 	}
 	if !renumber {
 		return nil
@@ -88,6 +91,28 @@ func (a *attempt) giveKeys(renumber bool) error {
 		}
 	}
 	return nil
+}
+
+// tellCorrectedKeys tells the node which keys of several columns the operator has changed,
+// so that its own columns find their rows.
+func (a *attempt) tellCorrectedKeys() error {
+	number := 0
+	return txfile.Each(a.tx.changes, func(c txfile.Change) error {
+		number++
+		t := a.tables[c.Table]
+		if t == nil || len(t.Key) < 2 || len(c.Key) != len(t.Key) || !wellFormed(c) || !t.Writes(c, t.Key) {
+			return nil
+		}
+		c = a.renumbering.Apply(a.tx.writer, c)
+		old, _ := t.After(c, t.Key)
+		key, _ := t.After(a.tx.patch.Apply(number, c), t.Key)
+		if slices.EqualFunc(old, key, value.Same) {
+			return nil
+		}
+		return a.tell(a.tx.writer, protocol.Notice{Renumbered: &protocol.Renumbered{
+			Table: t.ID, Old: protocol.EncodeKey(old), New: protocol.EncodeKey(key), Tx: a.tx.writer.Tx, Until: a.tx.until,
+		}})
+	})
 }
 
 func (a *attempt) giveKey(table txfile.TableID, old, key any) error {

@@ -22,8 +22,9 @@ type Record struct {
 	Table   string            `json:"table,omitempty"`
 	Key     []rejects.Literal `json:"key,omitempty"`
 	Columns []Column          `json:"columns,omitempty"`
-	// KeyChosen and Deliberate are as in a txfile.Change.
+	// KeyChosen, KeyNamed and Deliberate are as in a txfile.Change.
 	KeyChosen  bool `json:"key_chosen,omitempty"`
+	KeyNamed   bool `json:"key_named,omitempty"`
 	Deliberate bool `json:"deliberate,omitempty"`
 }
 
@@ -41,7 +42,7 @@ var parts = map[txfile.Op][]schema.Column{
 }
 
 func record(c txfile.Change, names *schema.Node, tx uint64) Record {
-	r := Record{Op: c.Op.String(), KeyChosen: c.KeyChosen, Deliberate: c.Deliberate}
+	r := Record{Op: c.Op.String(), KeyChosen: c.KeyChosen, KeyNamed: c.KeyNamed, Deliberate: c.Deliberate}
 	if c.Op == txfile.Begin {
 		r.Tx, r.Base, r.Label = tx, c.Tx.Base, c.Tx.Label
 		return r

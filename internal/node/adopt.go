@@ -294,7 +294,7 @@ func (a *adoption) keepOwn(tx uint64, row adoptedRow) error {
 	if err != nil {
 		return err
 	}
-	if err := a.tables.links.NoteFates(own); err != nil {
+	if err := a.tables.links.NoteFates(t.sent, own); err != nil {
 		return err
 	}
 	return a.own.keep(&nodedb.Kept{Tx: tx, Base: base, Standing: nodedb.Shared, Table: t.ID, Key: row.outline.Key}, own)

@@ -69,6 +69,9 @@ func (p *postComms) setAside(d *download) (bool, error) {
 	report.Retried, report.Outgrown = retried, retried && refused == nil
 	var shown []txfile.Change
 	if refused != nil {
+		if t := p.schema.Table(refused.change.Table); t != nil {
+			touched = append(touched, t.Row(refused.change.Key)) // it may be only a Copy
+		}
 		report.Table, report.Message, shown = refused.change.Table, refused.detail, []txfile.Change{upward(refused.change)}
 		p.warnings = append(p.warnings, fmt.Errorf("the node refused cycle %d, whose changes are set aside until an operator retries them: %s",
 			d.Position.Number, value.Printable(refused.detail)))
@@ -88,6 +91,8 @@ func upward(c txfile.Change) txfile.Change {
 		c.Op = txfile.Insert
 	case txfile.Update:
 		c.Old = make([]any, len(c.Columns))
+	case txfile.Delete:
+		c.Old, c.New = nil, nil
 	}
 	return c
 }

@@ -1,9 +1,12 @@
 package node
 
 import (
+	"slices"
+
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
+	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -17,13 +20,26 @@ type attachments struct {
 	// those whose rows have been.
 	owed     map[schema.Row]*nodedb.Kept
 	returned map[*nodedb.Kept]bool
-	// departed has the rows with columns of the node's own that the hub has removed.
-	departed map[schema.Row]departure
+	// departed has the rows with attachments that the hub has removed.
+	departed map[schema.Row]*departure
+	// traces has the rows whose own columns a trigger may change only because the
+	// application's work is taken back and repeated.
+	traces map[schema.Row]*trace
+	// copied counts the values that have gone to satchel_overwritten.
+	copied int
 }
 
 type departure struct {
-	row txfile.Change
-	own *nodedb.Own
+	table *table
+	row   txfile.Change
+	own   *nodedb.Own
+}
+
+func newAttachments() attachments {
+	return attachments{
+		arriving: map[schema.Row]*nodedb.Own{}, returned: map[*nodedb.Kept]bool{},
+		departed: map[schema.Row]*departure{}, traces: map[schema.Row]*trace{},
+	}
 }
 
 func (a *attachments) owe(owed map[schema.Row]*nodedb.Kept) {
@@ -31,17 +47,33 @@ func (a *attachments) owe(owed map[schema.Row]*nodedb.Kept) {
 	clear(a.returned)
 }
 
-// ownValues reads the node's own columns of a row.
+// attachable reports whether the node can have attached anything to the table's rows.
+func (w *writer) attachable(t *table) bool { return len(t.own) > 0 || w.links.Lead(t.sent) }
+
+// ownValues returns the node's own columns of a row, as the application left them.
 func (w *writer) ownValues(t *table, key []any) (*nodedb.Own, error) {
 	own := &nodedb.Own{Key: key}
+	values, err := w.readOwn(t, key)
+	if values == nil {
+		return own, err
+	}
+	own.Names, own.Values = t.Names(t.own), values
+	if trace := w.traces[t.Row(key)]; trace != nil {
+		own.Values, own.Row = trace.overlay(t, values), trace.was.Row
+	}
+	return own, nil
+}
+
+// readOwn returns the node's own columns of a row as they are, or nil.
+func (w *writer) readOwn(t *table, key []any) ([]any, error) {
 	if len(t.own) == 0 {
-		return own, nil
+		return nil, nil
 	}
 	row, err := w.read(t, key, t.own)
-	if row != nil {
-		own.Names, own.Values = t.Names(t.own), row[len(t.Key):]
+	if row == nil {
+		return nil, err
 	}
-	return own, err
+	return row[len(t.Key):], err
 }
 
 // ownOf reads all that is attached to a row.
@@ -52,6 +84,13 @@ func (w *writer) ownOf(t *table, key []any) (*nodedb.Own, error) {
 	own, err := w.ownValues(t, key)
 	if err != nil {
 		return nil, err
+	}
+	if own.Row == nil && t.triggered && w.attachable(t) {
+		row, there, err := w.whole(t, key)
+		if !there {
+			return own, err
+		}
+		own.Row = &row
 	}
 	own.Referrers, err = w.links.Referrers(t.sent, key)
 	return own, err
@@ -66,22 +105,7 @@ func (w *writer) takeOut(t *table, key []any) (*nodedb.Own, error) {
 	if err := w.remove(t, key); err != nil {
 		return nil, err
 	}
-	return own, w.links.NoteFates(own)
-}
-
-// noteDeparture remembers the own columns of a row that the hub is about to remove. If
-// a later cycle of this post-comms brings it back as it was, it has only been away.
-func (w *writer) noteDeparture(t *table, key []any) error {
-	if len(t.own) == 0 {
-		return nil
-	}
-	row, there, err := w.whole(t, key)
-	if err != nil || !there {
-		return err
-	}
-	own, err := w.ownValues(t, key)
-	w.departed[t.Row(key)] = departure{row, own}
-	return err
+	return own, w.links.NoteFates(t.sent, own)
 }
 
 // ownFor returns what belongs to a row that is about to be inserted, or nil, and the
@@ -98,10 +122,37 @@ func (w *writer) ownFor(t *table, insert txfile.Change) (*nodedb.Own, *nodedb.Ke
 		own, err := w.node.db.OwnOf(kept)
 		return own, kept, err
 	}
-	if d, left := w.departed[row]; left && t.difference(d.row, insert).Columns == nil {
+	// A row that a later cycle of this post-comms brings back as it was has only been away.
+	if d := w.departed[row]; d != nil && t.difference(d.row, insert).Columns == nil {
 		return d.own, nil, nil
 	}
 	return nil, nil, nil
+}
+
+// insertWithOwn makes an insert that brings back what the node had attached to its row.
+func (w *writer) insertWithOwn(t *table, c txfile.Change, statement engine.Write, own *nodedb.Own) error {
+	columns, values := t.ownColumns(own)
+	statement.Columns, statement.Values = slices.Concat(statement.Columns, columns), append(statement.Values, values...)
+	resets := own.Row != nil && !w.quiet[t.ID]
+	var before []nodedb.Referrer
+	if resets {
+		var err error
+		if before, err = w.links.Naming(t.sent, c.Key); err != nil {
+			return err
+		}
+	}
+	if err := w.write(t, c, statement); err != nil {
+		return err
+	}
+	if resets {
+		if err := w.links.Reset(t.sent, c.Key, own, before); err != nil {
+			return w.unlessEnded(t.ID, err)
+		}
+	}
+	if err := w.traceInsert(t, c.Key, own); err != nil {
+		return err
+	}
+	return w.attach(t, c.Key, own)
 }
 
 // ownColumns returns those of the values that still have a column, and these columns.
@@ -121,26 +172,92 @@ func (w *writer) attach(t *table, key []any, own *nodedb.Own) error {
 		if t.Column(name) >= 0 && t.sent.Column(name) < 0 {
 			continue
 		}
-		if err := w.node.copyRow(t.Name, key, own.Names[i:i+1], own.Values[i:i+1]); err != nil {
+		if err := w.copyRow(t.Name, key, own.Names[i:i+1], own.Values[i:i+1]); err != nil {
 			return err
 		}
 	}
 	if w.quiet[t.ID] { // moving them has rolled everything back, or may
-		return w.node.copyReferrers(own.Gone())
+		return w.copyReferrers(own.Gone())
 	}
-	unfit, err := w.links.Attach(own, key)
+	if len(own.Referrers) == 0 {
+		return nil
+	}
+	other, err := w.read(t, own.Key, nil)
+	if err != nil {
+		return err
+	}
+	unfit, err := w.links.Attach(own, key, other != nil)
 	if err != nil {
 		return w.unlessEnded(t.ID, err)
 	}
-	return w.node.copyReferrers(unfit)
+	return w.copyReferrers(unfit)
 }
 
-// setOwn writes the node's own columns of a row.
+// setOwn writes the node's own columns of a row. Its triggers see that, but if they change
+// any of those columns again, that is put right without them.
 func (w *writer) setOwn(t *table, key []any, own *nodedb.Own) error {
 	columns, values := t.ownColumns(own)
 	if columns == nil {
 		return nil
 	}
-	w.takenBack[t.Row(key)] = true
-	return w.execute(t, key, engine.Write{Op: txfile.Update, Key: key, Columns: columns, Values: values})
+	delete(w.traces, t.Row(key))
+	for _, quiet := range []bool{false, true} {
+		row, err := w.read(t, key, columns)
+		if row == nil {
+			return err
+		}
+		update := engine.Write{Op: txfile.Update, Key: key}
+		for i, v := range row[len(t.Key):] {
+			if !value.Same(v, values[i]) {
+				update.Columns, update.Values = append(update.Columns, columns[i]), append(update.Values, values[i])
+			}
+		}
+		if update.Columns == nil {
+			return nil
+		}
+		if err := w.executeReplay(t, update, quiet); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// setOwnOrCopy is setOwn, but copies the values if the node's schema refuses them.
+func (w *writer) setOwnOrCopy(t *table, key []any, own *nodedb.Own) error {
+	err := w.setOwn(t, key, own)
+	if err == nil || engine.Trouble(err) != nil {
+		return err
+	}
+	return w.copyRow(t.Name, key, own.Names, own.Values)
+}
+
+// copyOwn puts what has left the tables with a row into satchel_overwritten.
+func (w *writer) copyOwn(table string, key []any, own *nodedb.Own) error {
+	if err := w.copyRow(table, key, own.Names, own.Values); err != nil {
+		return err
+	}
+	return w.copyReferrers(own.Gone())
+}
+
+func (w *writer) copyReferrers(referrers []nodedb.Referrer) error {
+	for _, r := range referrers {
+		if err := w.copyRow(r.Table, r.Values[:1], r.Names, r.Values); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyRow copies the values that are not NULL.
+func (w *writer) copyRow(table string, key []any, names []string, values []any) error {
+	for i, v := range values {
+		if v == nil {
+			continue
+		}
+		w.copied++
+		if err := w.node.copyValue(table, key, names[i], v); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
@@ -25,19 +26,19 @@ func (n *Node) cutAndMend(thorough bool) error {
 	if err != nil {
 		return err
 	}
-	if lapsed && !verified.Checksums {
-		if err := n.noteSuspects(); err != nil {
-			return err
-		}
-	}
 	var dropped map[txfile.TableID]bool
 	if lapsed {
-		if dropped, err = n.db.Dropped(n.schema); err != nil {
+		if dropped, err = n.surveyLapse(verified); err != nil {
 			return err
 		}
 	}
 	if err := n.db.Cut(n.schema, n.state.Cycle.Number); err != nil {
 		return err
+	}
+	if lapsed {
+		if err := n.retype(); err != nil {
+			return err
+		}
 	}
 	if err := n.db.Capture(n.schema); err != nil {
 		return err
@@ -58,11 +59,25 @@ func (n *Node) cutAndMend(thorough bool) error {
 	return n.db.SetVerified()
 }
 
-// noteSuspects records which tables a lapse concerns. After a second, it may be any.
-func (n *Node) noteSuspects() (err error) {
+// surveyLapse finds which tables a lapse concerns, before it is mended. With checksums, it
+// returns those that have lost their triggers. Without, it records the suspects, which
+// after a second lapse may be any.
+func (n *Node) surveyLapse(verified nodedb.Verified) (dropped map[txfile.TableID]bool, err error) {
+	if verified.Checksums {
+		return n.db.Dropped(n.schema)
+	}
 	n.state.Suspects = nil
 	if !n.state.Lapsed {
 		n.state.Suspects, err = n.db.Uncaptured(n.schema)
+	}
+	return nil, err
+}
+
+func (n *Node) retype() error {
+	names, err := n.db.Retype(n.schema)
+	for _, name := range names {
+		n.Warn(fmt.Errorf("table %s was rebuilt with a type that would alter the hub's values; "+
+			"it has the hub's types and constraints again", name))
 	}
 	return err
 }

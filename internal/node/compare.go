@@ -190,7 +190,7 @@ func (c *comparison) extra(t *table, key []any) error {
 			return err
 		}
 	}
-	return c.remove(t, key)
+	return c.sweepOut(t, key)
 }
 
 // parentsFirst orders tables so that each follows those it refers to, but for circles.

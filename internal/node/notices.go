@@ -4,6 +4,7 @@ import (
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
 )
 
 // hear takes in the news of a cycle.
@@ -14,11 +15,14 @@ func (p *postComms) hear(control *protocol.Down) error {
 		}
 	}
 	keys := rejects.NewRenumbering(rejects.NewShape(p.schema.Tables))
+	var corrected []*protocol.Renumbered
 	for _, notice := range control.Notices {
 		var err error
 		switch {
 		case notice.Reject != nil:
 			err = p.hearReject(notice.Reject, control.Refresh)
+		case notice.Renumbered != nil && p.hasSeveralKeyColumns(notice.Renumbered.Table):
+			corrected = append(corrected, notice.Renumbered)
 		case notice.Renumbered != nil:
 			err = p.hearNewKey(notice.Renumbered, keys)
 		case notice.Result != nil:
@@ -32,10 +36,22 @@ func (p *postComms) hear(control *protocol.Down) error {
 			return err
 		}
 	}
-	if keys.Len() == 0 {
-		return nil
+	if keys.Len() > 0 {
+		if err := p.own.renumber(keys); err != nil {
+			return err
+		}
 	}
-	return p.own.renumber(keys)
+	for _, r := range corrected { // they start from the renumbered keys
+		if err := p.hearCorrectedKey(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *postComms) hasSeveralKeyColumns(id txfile.TableID) bool {
+	t := p.schema.Table(id)
+	return t != nil && len(t.Key) > 1
 }
 
 // notify writes to a table that the application reads, and may have put triggers on. It
@@ -78,7 +94,7 @@ func (p *postComms) hearReject(r *protocol.Reject, repeated bool) error {
 // hearNewKey records a new key, and adds it to keys if it is news.
 func (p *postComms) hearNewKey(r *protocol.Renumbered, keys *rejects.Renumbering) error {
 	t := p.schema.Table(r.Table)
-	if t == nil || len(t.Key) != 1 {
+	if t == nil {
 		return nil
 	}
 	old, err := value.FromJSON(r.Old)
@@ -96,4 +112,19 @@ func (p *postComms) hearNewKey(r *protocol.Renumbered, keys *rejects.Renumbering
 		keys.Add(rejects.NewKey{Mark: rejects.Mark{Tx: r.Tx, Until: r.Until}, Table: t.ID, Old: old, New: key})
 	}
 	return err
+}
+
+// hearCorrectedKey takes in a new key of several columns. It holds for one transaction
+// only, so just what the node had attached to the row follows it.
+func (p *postComms) hearCorrectedKey(r *protocol.Renumbered) error {
+	t := p.schema.Table(r.Table)
+	old, err := protocol.DecodeKey(r.Old)
+	if err != nil {
+		return err
+	}
+	key, err := protocol.DecodeKey(r.New)
+	if err != nil || len(old) != len(t.Key) || len(key) != len(t.Key) {
+		return err
+	}
+	return p.own.correctKey(r.Tx, t.Row(old), key)
 }

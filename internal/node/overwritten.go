@@ -35,6 +35,10 @@ func (p *postComms) salvagePending(t *table, c txfile.Change) error {
 	if p.salvaged == nil || c.Old == nil { // an undo record of format 1 has only an insert's key
 		return nil
 	}
+	key, _ := t.After(c, t.Key)
+	for _, id := range c.Columns {
+		p.restored[cell{t.Row(key), id}] = true
+	}
 	return p.salvage(t, txfile.Change{Op: txfile.Update, Key: c.Key, Columns: c.Columns, New: c.Old})
 }
 
@@ -45,7 +49,24 @@ func (p *postComms) salvageSent(t *table, c txfile.Change) error {
 	if p.salvaged == nil || !p.state.Lapsed || suspects != nil && !slices.Contains(suspects, t.ID) {
 		return nil
 	}
-	return p.salvage(t, c)
+	// What taking back has just written is no edit.
+	row := t.Row(c.Key)
+	if p.ended[row] {
+		return nil
+	}
+	others := txfile.Change{Op: c.Op, Table: c.Table, Key: c.Key}
+	for i, id := range c.Columns {
+		if !p.restored[cell{row, id}] {
+			others.Columns, others.New = append(others.Columns, id), append(others.New, c.New[i])
+		}
+	}
+	return p.salvage(t, others)
+}
+
+// cell is one column of a row.
+type cell struct {
+	row    schema.Row
+	column txfile.ColumnID
 }
 
 // salvage keeps the change that would reverse an Update or a Delete, if it has any effect.

@@ -24,6 +24,8 @@ type keeper struct {
 	byTx   map[uint64]map[schema.Row]*nodedb.Kept
 	// added has those that this post-comms has stored.
 	added []*nodedb.Kept
+	// moving has the rows whose change of key by the node comes back with the cycle in hand.
+	moving map[schema.Row]bool
 }
 
 func newKeeper(n *Node) (*keeper, error) {
@@ -33,6 +35,31 @@ func newKeeper(n *Node) (*keeper, error) {
 		k.index(kept)
 	}
 	return k, err
+}
+
+// start gives the keeper its writer, and reserves the referrers of the rows that are out.
+func (k *keeper) start(tables *writer) error {
+	k.tables = tables
+	for _, rows := range k.byTx {
+		for _, kept := range rows {
+			t := k.schema.Table(kept.Table)
+			if t == nil || !tables.links.Lead(t) {
+				continue
+			}
+			own, err := k.db.OwnOf(kept)
+			if err != nil {
+				return err
+			}
+			k.reserve(kept, own)
+		}
+	}
+	return nil
+}
+
+func (k *keeper) reserve(kept *nodedb.Kept, own *nodedb.Own) {
+	if kept.Standing == nodedb.Vacant && !own.Moved {
+		k.tables.links.Reserve(own)
+	}
 }
 
 // row names the row of an entry. If its table has gone, or has another key, no row has that name.
@@ -58,24 +85,27 @@ func (k *keeper) keep(kept *nodedb.Kept, own *nodedb.Own) error {
 		return nil
 	}
 	k.index(kept)
+	k.reserve(kept, own)
 	k.added = append(k.added, kept)
 	return k.db.Keep(kept, own)
 }
 
 // findReplacing notes, once all is taken back, the rows that were deleted and saved again.
-func (k *keeper) findReplacing() error {
+// ended has those that pending work had deleted.
+func (k *keeper) findReplacing(ended map[schema.Row]bool) error {
 	for _, kept := range k.added {
 		t, there, err := k.find(kept)
 		if err != nil {
 			return err
-		} else if !there {
+		}
+		if !there || !ended[t.Row(kept.Key)] {
 			continue
 		}
-		kept.Standing = nodedb.Replacing
 		own, err := k.db.OwnOf(kept)
 		if err != nil {
 			return err
 		}
+		kept.Standing = nodedb.Replacing
 		if err := k.db.SaveKept(kept); err != nil {
 			return err
 		}
@@ -87,6 +117,40 @@ func (k *keeper) findReplacing() error {
 		}
 	}
 	return nil
+}
+
+// catchUp reads an entry anew if only its row's change of key was out, since the
+// application may have gone on writing to that row.
+func (k *keeper) catchUp(kept *nodedb.Kept) error {
+	t, _, err := k.find(kept)
+	if t == nil {
+		return err
+	}
+	was, err := k.db.OwnOf(kept)
+	if err != nil || !was.Moved || k.isOut(t.Row(was.Key), kept.Tx) {
+		return err
+	}
+	row, err := k.tables.read(t, was.Key, nil)
+	if row == nil {
+		return err
+	}
+	k.moving[t.Row(was.Key)] = true
+	own, err := k.tables.ownOf(t, was.Key)
+	if err != nil {
+		return err
+	}
+	own.Moved = true
+	return k.db.SaveOwn(kept, own)
+}
+
+// isOut reports whether a transaction up to that one made the row, and has not returned.
+func (k *keeper) isOut(row schema.Row, upTo uint64) bool {
+	for tx, rows := range k.byTx {
+		if tx <= upTo && rows[row] != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // find returns the table of an entry, and whether that has a row with its key.
@@ -104,29 +168,56 @@ func (k *keeper) find(kept *nodedb.Kept) (*table, bool, error) {
 
 // renumber gives the entries the new keys of their rows.
 func (k *keeper) renumber(keys *rejects.Renumbering) error {
-	var moved []*nodedb.Kept
+	var all []*nodedb.Kept
 	for _, rows := range k.byTx {
-		for row, kept := range rows {
-			insert := txfile.Change{Op: txfile.Insert, Table: kept.Table, Key: kept.Key}
-			key := keys.Apply(rejects.Writer{Tx: kept.Tx, Base: kept.Base}, insert).Key
-			if slices.EqualFunc(key, kept.Key, value.Same) {
-				continue
-			}
-			if err := k.unshare(kept); err != nil {
+		all = slices.AppendSeq(all, maps.Values(rows))
+	}
+	// Keys may swap, so all the entries leave before any is filed anew.
+	clear(k.byTx)
+	for _, kept := range all {
+		renumbered := func(key []any) []any {
+			insert := txfile.Change{Op: txfile.Insert, Table: kept.Table, Key: key}
+			return keys.Apply(rejects.Writer{Tx: kept.Tx, Base: kept.Base}, insert).Key
+		}
+		own, err := k.db.OwnOf(kept)
+		if err != nil {
+			return err
+		}
+		if own.Moved {
+			own.Key = renumbered(own.Key)
+			if err := k.db.SaveOwn(kept, own); err != nil {
 				return err
 			}
-			kept.Key, kept.Standing = key, nodedb.Vacant
-			delete(rows, row)
-			moved = append(moved, kept)
 		}
-	}
-	for _, kept := range moved {
-		k.index(kept)
-		if err := k.db.SaveKept(kept); err != nil {
+		if err := k.rekey(kept, renumbered(kept.Key)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// correctKey follows an operator's correction of a key of several columns.
+func (k *keeper) correctKey(tx uint64, row schema.Row, key []any) error {
+	kept := k.byTx[tx][row]
+	if kept == nil {
+		return nil
+	}
+	delete(k.byTx[tx], row)
+	return k.rekey(kept, key)
+}
+
+// rekey files an entry under a key, which may be the one that it has.
+func (k *keeper) rekey(kept *nodedb.Kept, key []any) error {
+	if slices.EqualFunc(key, kept.Key, value.Same) {
+		k.index(kept)
+		return nil
+	}
+	if err := k.unshare(kept); err != nil {
+		return err
+	}
+	kept.Key, kept.Standing = key, nodedb.Vacant
+	k.index(kept)
+	return k.db.SaveKept(kept)
 }
 
 // unshare takes the values of an adopted row off the hub's, which has proved to be another.
@@ -181,10 +272,16 @@ func (k *keeper) during(apply func() (applied bool, err error)) error {
 		return err
 	}
 	owed := map[schema.Row]*nodedb.Kept{}
+	k.moving = map[schema.Row]bool{}
 	for _, d := range all {
 		for _, kept := range k.byTx[d.tx] {
-			if row, _ := k.row(kept); d.state != rejects.Discarded && kept.Standing != nodedb.Shared {
-				owed[row], k.tables.takenBack[row] = kept, true
+			if d.state == rejects.Discarded || kept.Standing == nodedb.Shared {
+				continue
+			}
+			row, _ := k.row(kept)
+			owed[row], k.tables.takenBack[row] = kept, true
+			if err := k.catchUp(kept); err != nil {
+				return err
 			}
 		}
 	}
@@ -235,18 +332,16 @@ func (k *keeper) placeOrCopy(kept *nodedb.Kept, place bool) error {
 		return err
 	}
 	if place && there {
-		if err := k.tables.setOwn(t, kept.Key, own); err == nil || engine.Trouble(err) != nil {
-			return err
-		}
+		return k.tables.setOwnOrCopy(t, kept.Key, own)
+	}
+	if own.Moved && (t == nil || !k.moving[t.Row(own.Key)]) {
+		return nil // the row has kept its key, and all that it had
 	}
 	name := fmt.Sprint("#", kept.Table)
 	if t != nil {
 		name = t.Name
 	}
-	if err := k.copyRow(name, kept.Key, own.Names, own.Values); err != nil {
-		return err
-	}
-	return k.copyReferrers(own.Gone())
+	return k.tables.copyOwn(name, kept.Key, own)
 }
 
 // redone ends the entries of a transaction that is back in the tables.
@@ -257,27 +352,5 @@ func (k *keeper) redone(tx uint64) error {
 		}
 	}
 	delete(k.byTx, tx)
-	return nil
-}
-
-// copyRow puts the values that are not NULL into satchel_overwritten.
-func (n *Node) copyRow(table string, key []any, names []string, values []any) error {
-	for i, v := range values {
-		if v == nil {
-			continue
-		}
-		if err := n.copyValue(table, key, names[i], v); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (n *Node) copyReferrers(referrers []nodedb.Referrer) error {
-	for _, r := range referrers {
-		if err := n.copyRow(r.Table, r.Values[:1], r.Names, r.Values); err != nil {
-			return err
-		}
-	}
 	return nil
 }

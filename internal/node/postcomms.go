@@ -77,7 +77,10 @@ func (n *Node) postComms(ctx context.Context, learned *lessons) (Applied, error)
 	if stop := slices.IndexFunc(chain, func(d *download) bool { return n.holdsBack(d) || len(n.missing(d)) > 0 }); stop >= 0 {
 		chain = chain[:stop]
 	}
-	p := &postComms{Node: n, ctx: ctx, lessons: learned, made: map[schema.Row]bool{}, removed: map[schema.Row]bool{}}
+	p := &postComms{
+		Node: n, ctx: ctx, lessons: learned,
+		made: map[schema.Row]bool{}, removed: map[schema.Row]bool{}, ended: map[schema.Row]bool{},
+	}
 	if len(chain) > 0 {
 		if err := n.update(ctx, "node apply", func() error { return p.run(chain) }); err != nil {
 			return Applied{}, err
@@ -104,6 +107,13 @@ type postComms struct {
 	// made has the rows that pending work had inserted, and removed those that the hub
 	// has removed, if work is still pending after it.
 	made, removed map[schema.Row]bool
+	// ended has the rows that pending work had deleted.
+	ended map[schema.Row]bool
+	departures
+	// replaced has the rows of the tables that the hub has given another key.
+	replaced []replacedTable
+	// dangling counts the node's own rows that have lost the row that they refer to.
+	dangling int
 	// unlogged has the rows of unlogged changes that get their verdict now, until a
 	// reload has brought the hub's.
 	unlogged map[schema.Row]bool
@@ -111,6 +121,8 @@ type postComms struct {
 	resum bool
 	// salvaged has what may have been unlogged edits. It is nil if there are checksums.
 	salvaged *spool.Changes
+	// restored has, while there are no checksums, the values that were taken back.
+	restored map[cell]bool
 	// lacking has, by table, the columns that adoption has added.
 	lacking map[txfile.TableID][]txfile.ColumnID
 }
@@ -127,16 +139,17 @@ func (p *postComms) run(chain []*download) error {
 	for _, d := range chain {
 		verdicts = max(verdicts, d.Txs)
 	}
-	if err := p.start(before, verdicts); err != nil {
+	reshapes := slices.ContainsFunc(chain, func(d *download) bool { return d.control.Schema != nil })
+	if err := p.start(before, verdicts, reshapes); err != nil {
 		return err
 	}
 	verified, err := p.db.Verified()
 	if err != nil {
 		return err
 	}
-	p.resum = !verified.Checksums
+	p.resum = !verified.Checksums || reshapes
 	if !verified.Checksums {
-		p.salvaged = spool.NewChanges()
+		p.salvaged, p.restored = spool.NewChanges(), map[cell]bool{}
 		defer p.salvaged.Close()
 	}
 	if err := p.tables.replay(func() error { return p.takeBack(before) }); err != nil {
@@ -157,15 +170,17 @@ func (p *postComms) run(chain []*download) error {
 }
 
 // start makes ready to write, given the pending transactions and how many get their verdict.
-func (p *postComms) start(pending []nodedb.Tx, verdicts uint64) (err error) {
+func (p *postComms) start(pending []nodedb.Tx, verdicts uint64, reshapes bool) (err error) {
 	if p.own, err = newKeeper(p.Node); err != nil {
 		return err
 	}
-	replays := len(pending) > 0 || len(p.own.byTx) > 0 || p.state.Adopt
+	replays := len(pending) > 0 || len(p.own.byTx) > 0 || p.state.Adopt || reshapes
 	if p.tables, err = newWriter(p.Node, replays, p.lessons.quiet); err != nil {
 		return err
 	}
-	p.own.tables = p.tables
+	if err := p.own.start(p.tables); err != nil {
+		return err
+	}
 	if len(pending) > 0 && pending[len(pending)-1].Number > verdicts {
 		p.tables.moved = map[schema.Row]bool{}
 	}
@@ -175,9 +190,6 @@ func (p *postComms) start(pending []nodedb.Tx, verdicts uint64) (err error) {
 // cycles applies the files, and keeps the checksums up to date with them.
 func (p *postComms) cycles(chain []*download) error {
 	sums := p.db.Checksums()
-	for _, d := range chain {
-		p.resum = p.resum || d.control.Schema != nil
-	}
 	if !p.resum {
 		p.tables.sums = sums
 	}
@@ -194,6 +206,10 @@ func (p *postComms) cycles(chain []*download) error {
 }
 
 func (p *postComms) finish() error {
+	if err := steps.Run(p.followTables, p.tables.endTraces); err != nil {
+		return err
+	}
+	p.warnOfLosses()
 	p.applied.Tables = p.tables.written()
 	for _, name := range slices.Sorted(maps.Keys(p.tables.wrote)) {
 		p.warnings = append(p.warnings, p.tables.skipped[name]...)

@@ -13,7 +13,6 @@ import (
 // own triggers see them go and its own columns keep their values.
 func (p *postComms) reshape(to *schema.Node) error {
 	from := p.schema
-	replays := p.tables.replays
 	if from.Version == 0 {
 		from = nil
 	}
@@ -22,14 +21,15 @@ func (p *postComms) reshape(to *schema.Node) error {
 		misfits, err = p.db.Reshape(from, to, p.state.Adopt)
 		return err
 	}
+	if err := p.leaveTables(to); err != nil {
+		return fmt.Errorf("change to schema version %d: %w", to.Version, err)
+	}
 	err := steps.Run(p.tables.unfence, func() error { return p.findLacking(to) }, p.conn.Savepoint, change)
 	if err == nil && len(misfits) == 0 {
 		err = p.conn.Release()
 	} else if err == nil {
 		remove := func() error { return p.tables.replay(func() error { return p.removeMisfits(misfits) }) }
-		p.tables.replays = true
 		err = steps.Run(p.conn.Undo, p.tables.open, remove, p.tables.unfence, change)
-		p.tables.replays = replays
 	}
 	if err == nil {
 		err = steps.Run(func() error { return p.adoptSchema(to) }, p.tables.open)

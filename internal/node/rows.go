@@ -50,7 +50,7 @@ func (p *postComms) applyRows(d *download) error {
 		return err
 	}
 	maps.DeleteFunc(p.unlogged, func(row schema.Row, _ bool) bool { return c.replaces(row) })
-	return steps.Run(c.report, func() error { return p.madeUp(&d.control) })
+	return steps.Run(p.followRekeyed, c.report, func() error { return p.madeUp(&d.control) })
 }
 
 func (p *postComms) change(c *comparison, change txfile.Change) error {
@@ -69,7 +69,10 @@ func (p *postComms) change(c *comparison, change txfile.Change) error {
 	case txfile.Update:
 		return p.tables.update(t, change)
 	case txfile.Delete:
-		return p.removeAsSpelled(t, change.Key)
+		return p.removeAsSpelled(t, change.Key, protocol.RemovalOf(change))
+	}
+	if change.Op == txfile.Insert {
+		p.noteInserted(t, change.Key)
 	}
 	if r := c.reloadOf(t, change.Key); r != nil {
 		return c.take(t, r, change)
@@ -81,24 +84,13 @@ func (p *postComms) change(c *comparison, change txfile.Change) error {
 
 // removeAsSpelled is remove for a Delete. Under an application's collation, a key that
 // is spelled anew comes as an insert and a removal, in either order, and both find the same row.
-func (p *postComms) removeAsSpelled(t *table, key []any) error {
+func (p *postComms) removeAsSpelled(t *table, key []any, why protocol.Removal) error {
 	if slices.ContainsFunc(t.Key, func(c int) bool { return t.Columns[c].Kind().Foreign() }) {
 		if found, err := p.tables.read(t, key, nil); err != nil || found != nil && t.Row(found) != t.Row(key) {
 			return err
 		}
 	}
-	return p.remove(t, key)
-}
-
-// remove deletes a row that is no longer in the node's subset.
-func (p *postComms) remove(t *table, key []any) error {
-	if p.tables.moved != nil && !p.made[t.Row(key)] {
-		p.removed[t.Row(key)] = true
-	}
-	if err := p.tables.noteDeparture(t, key); err != nil {
-		return err
-	}
-	return p.tables.remove(t, key)
+	return p.remove(t, key, why)
 }
 
 // checkDigests tells the hub in which buckets the node's rows differ from its own.

@@ -8,7 +8,6 @@ import (
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
-	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -38,7 +37,10 @@ func (p *postComms) takeBack(pending []nodedb.Tx) error {
 	if err := p.tables.settleOrRevert(p.leaveAsItIs); err != nil {
 		return err
 	}
-	return steps.Run(p.db.ForgetDeleted, p.own.findReplacing)
+	if err := p.db.ForgetDeleted(); err != nil {
+		return err
+	}
+	return p.own.findReplacing(p.ended)
 }
 
 // takeBackWritten takes back a transaction that is in the tables as the application wrote it.
@@ -111,6 +113,7 @@ func (p *postComms) undoInsert(t *table, removal txfile.Change, made *nodedb.Kep
 }
 
 func (p *postComms) undoDelete(t *table, insert txfile.Change, tx uint64) error {
+	p.ended[t.Row(insert.Key)] = true
 	if len(t.own) > 0 {
 		own, err := p.db.Deleted(tx, t.Row(insert.Key))
 		if err != nil {
@@ -125,6 +128,9 @@ func (p *postComms) undoUpdate(t *table, update txfile.Change, made *nodedb.Kept
 	if err := p.salvagePending(t, update); err != nil {
 		return err
 	}
+	if err := p.tables.startTrace(t, update.Key); err != nil {
+		return err
+	}
 	if err := p.tables.update(t, update); err != nil || !t.Writes(update, t.Key) {
 		return err
 	}
@@ -134,7 +140,9 @@ func (p *postComms) undoUpdate(t *table, update txfile.Change, made *nodedb.Kept
 	if err != nil {
 		return err
 	}
-	return p.own.keep(made, own)
+	moved := *own
+	moved.Moved = true
+	return p.own.keep(made, &moved)
 }
 
 // findUnlogged notes the rows of the pending transactions that capture missed.

@@ -2,33 +2,55 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+
+	"github.com/satchel/satchel/internal/steps"
 )
 
 // Uninstall takes Satchel out of the database, and leaves its tables and rows.
-// Unless forced, it refuses while work is pending.
+// Unless forced, it refuses while work is pending, or values of the node's own wait for a reject.
 func (n *Node) Uninstall(ctx context.Context, force bool) error {
 	err := n.conn.Transact(ctx, "node uninstall", func() error {
 		if err := n.load(); err != nil {
 			return err
 		}
-		if !force {
-			if err := n.look(); err != nil {
-				return err
-			}
-			if pending, err := n.pending(); err != nil {
-				return err
-			} else if len(pending) > 0 {
-				return fmt.Errorf("work is pending (transactions: %d), and would never reach the hub; "+
-					"run `satchel sync --wait` first, or give them up with --force", len(pending))
-			}
+		if force {
+			return n.db.Uninstall()
 		}
-		return n.db.Uninstall()
+		return steps.Run(n.look, n.checkNonePending, n.checkNoneKept, n.db.Uninstall)
 	})
 	if err != nil {
 		return err
 	}
 	_ = os.Remove(n.path + "-lock") // it is empty, and where it is still open it does no harm
 	return os.RemoveAll(n.inbox())
+}
+
+func (n *Node) checkNonePending() error {
+	pending, err := n.pending()
+	if err != nil || len(pending) == 0 {
+		return err
+	}
+	return fmt.Errorf("work is pending (transactions: %d), and would never reach the hub; "+
+		"run `satchel sync --wait` first, or give them up with --force", len(pending))
+}
+
+func (n *Node) checkNoneKept() error {
+	all, err := n.db.AllKept()
+	if err != nil {
+		return err
+	}
+	for _, kept := range all {
+		own, err := n.db.OwnOf(kept)
+		if err != nil {
+			return err
+		}
+		if own.Unique() {
+			return errors.New("rows in this node's rejects have values of its own, which the hub lacks; " +
+				"settle those rejects and sync first, or give the values up with --force")
+		}
+	}
+	return nil
 }

@@ -29,6 +29,8 @@ type search struct {
 	// that logged a change to each table.
 	requests   map[int64]bool
 	lastLogged map[txfile.TableID]uint64
+	// former has the keys from which pending work has moved rows, by where it moved them.
+	former map[schema.Row][]schema.Row
 	// intact has the columns in which a value other than NULL is as it was.
 	intact map[column]bool
 }
@@ -60,6 +62,7 @@ func (n *Node) keepUnlogged(dropped map[txfile.TableID]bool) error {
 	s := &search{
 		Node: n, sums: n.db.ScratchChecksums(), found: spool.NewChanges(), origins: map[schema.Row]*txfile.Change{},
 		requests: map[int64]bool{}, lastLogged: map[txfile.TableID]uint64{}, intact: map[column]bool{},
+		former: map[schema.Row][]schema.Row{},
 	}
 	defer s.found.Close()
 	if err := s.run(verified.Request); err != nil {
@@ -130,10 +133,15 @@ func (s *search) apply(c txfile.Change) error {
 		id, _ := c.Key[0].(int64)
 		s.requests[id] = true
 	}
-	if t := s.schema.Table(c.Table); t != nil {
-		return s.sums.Apply(t, c)
+	t := s.schema.Table(c.Table)
+	if t == nil {
+		return nil
 	}
-	return nil
+	if c.Op == txfile.Update && t.Writes(c, t.Key) {
+		key, _ := t.After(c, t.Key)
+		s.former[t.Row(key)] = append(s.former[t.Row(key)], t.Row(c.Key))
+	}
+	return s.sums.Apply(t, c)
 }
 
 // follow applies a logged change, and finds the unlogged write that it started from, if any.
@@ -161,7 +169,7 @@ func (s *search) follow(at place, c txfile.Change) error {
 		s.priors = append(s.priors, prior{at, earlier})
 	}
 	s.lastLogged[t.ID] = at.tx
-	return s.sums.Apply(t, c)
+	return s.apply(c)
 }
 
 // followUnknown learns, from a logged update or delete, how an unlogged insert made its

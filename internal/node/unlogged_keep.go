@@ -70,7 +70,7 @@ func (s *search) queueUnlogged(emptied bool, each func(func(txfile.Change) error
 		if t == nil {
 			return nil
 		}
-		rows.rows[t.Row(c.Key)] = true
+		s.cover(rows.rows, t.Row(c.Key))
 		return s.copyValues(t, c)
 	})
 	if err != nil || count == 0 {
@@ -83,6 +83,17 @@ func (s *search) queueUnlogged(emptied bool, each func(func(txfile.Change) error
 		}
 		return each(add)
 	})
+}
+
+// cover adds a row to a scope, with the keys that it gets back if its moves are rejected.
+func (s *search) cover(scope map[schema.Row]bool, row schema.Row) {
+	if scope[row] {
+		return
+	}
+	scope[row] = true
+	for _, former := range s.former[row] {
+		s.cover(scope, former)
+	}
 }
 
 // eachLogged gives the changes of some logged transactions, with all the priors in their places.

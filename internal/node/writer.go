@@ -49,7 +49,9 @@ type table struct {
 	sent *schema.Table
 	// fields has the ids of the columns that travel beside the key.
 	fields []txfile.ColumnID
-	own    []int
+	// own has the node's own columns, and triggered is set if it has triggers here.
+	own       []int
+	triggered bool
 	// ids and columns are the shape of the last insert.
 	ids     []txfile.ColumnID
 	columns []int
@@ -59,15 +61,15 @@ func newWriter(n *Node, replays bool, quiet map[txfile.TableID]bool) (*writer, e
 	w := &writer{
 		node: n, replays: replays, quiet: quiet, takenBack: map[schema.Row]bool{}, waiting: map[schema.Row]waitingRow{},
 		unlogged: map[schema.Row]bool{}, wrote: map[string]bool{}, skipped: map[string][]error{},
+		attachments: newAttachments(),
 	}
-	w.arriving, w.returned, w.departed = map[schema.Row]*nodedb.Own{}, map[*nodedb.Kept]bool{}, map[schema.Row]departure{}
 	return w, w.open()
 }
 
 // open starts on the node's present schema.
 func (w *writer) open() (err error) {
 	w.tables = map[txfile.TableID]*table{}
-	if w.links, err = w.node.db.OwnLinks(w.node.schema); err != nil {
+	if w.links, err = w.node.db.OwnLinks(w.node.schema, w.links); err != nil {
 		return err
 	}
 	if w.fence, err = w.node.db.Fence(w.node.schema, w.replays); err != nil {
@@ -107,7 +109,7 @@ func (w *writer) table(id txfile.TableID) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &table{Table: real, sent: sent, own: own}
+	t := &table{Table: real, sent: sent, own: own, triggered: w.fence.Triggered(sent)}
 	for i, c := range sent.Columns {
 		if !c.Generated && !slices.Contains(sent.Key, i) {
 			t.fields = append(t.fields, c.ID)
@@ -163,13 +165,20 @@ func (w *writer) withDefaults(t *table, insert txfile.Change) (txfile.Change, er
 
 // execute runs a statement on the row with that key, through the fence.
 func (w *writer) execute(t *table, key []any, statement engine.Write) error {
-	statement.Table, w.wrote[t.Name] = t.Table, true
-	run := func() error { return w.node.conn.Write([]engine.Write{statement}) }
-	replay := w.replaying || w.node.state.Adopt || len(w.takenBack) > 0 && w.takenBack[t.Row(key)]
-	if !replay {
-		return w.fence.Write(run)
+	if w.replaying || w.node.state.Adopt || len(w.takenBack) > 0 && w.takenBack[t.Row(key)] {
+		return w.executeReplay(t, statement, false)
 	}
-	return w.unlessEnded(t.ID, w.fence.Replay(t.sent, w.quiet[t.ID], run))
+	return w.fence.Write(w.prepare(t, statement))
+}
+
+// executeReplay runs a statement that no trigger may stop, and with quiet, that none sees.
+func (w *writer) executeReplay(t *table, statement engine.Write, quiet bool) error {
+	return w.unlessEnded(t.ID, w.fence.Replay(t.sent, quiet || w.quiet[t.ID], w.prepare(t, statement)))
+}
+
+func (w *writer) prepare(t *table, statement engine.Write) (run func() error) {
+	statement.Table, w.wrote[t.Name] = t.Table, true
+	return func() error { return w.node.conn.Write([]engine.Write{statement}) }
 }
 
 // unlessEnded returns the error of a write that no trigger may stop. If one has rolled
@@ -212,14 +221,6 @@ func (w *writer) insert(t *table, c txfile.Change) error {
 	}
 	c.Op = txfile.Insert
 	statement := engine.Write{Op: txfile.Insert, Columns: t.columns, Values: slices.Concat(c.Key, c.New)}
-	own, kept, err := w.ownFor(t, c)
-	if err != nil {
-		return err
-	}
-	if own != nil {
-		columns, values := t.ownColumns(own)
-		statement.Columns, statement.Values = slices.Concat(statement.Columns, columns), append(statement.Values, values...)
-	}
 	if slices.Contains(c.Key, nil) { // no index refuses a second NULL
 		if row, err := w.read(t, c.Key, nil); err != nil {
 			return err
@@ -230,21 +231,29 @@ func (w *writer) insert(t *table, c txfile.Change) error {
 	if w.moved != nil {
 		w.moved[t.Row(c.Key)] = true
 	}
-	if err := w.write(t, c, statement); err != nil || own == nil {
+	own, kept, err := w.ownFor(t, c)
+	if err != nil {
+		return err
+	}
+	if own == nil {
+		return w.write(t, c, statement)
+	}
+	if err := w.insertWithOwn(t, c, statement, own); err != nil {
 		return err
 	}
 	delete(w.arriving, t.Row(c.Key))
 	if kept != nil {
 		w.returned[kept] = true
 	}
-	return w.attach(t, c.Key, own)
+	return nil
 }
 
 // remove deletes a row, if it is there.
 func (w *writer) remove(t *table, key []any) error {
-	if len(w.waiting)+len(w.arriving) > 0 {
+	if len(w.waiting)+len(w.arriving)+len(w.traces) > 0 {
 		delete(w.waiting, t.Row(key))
 		delete(w.arriving, t.Row(key))
+		delete(w.traces, t.Row(key))
 	}
 	if w.moved != nil {
 		w.moved[t.Row(key)] = true
@@ -350,7 +359,8 @@ func (w *writer) set(t *table, c txfile.Change) (err error) {
 		}
 	}
 	statement := engine.Write{Op: txfile.Update, Key: c.Key, Columns: places(t.Table, c.Columns), Values: c.New}
-	if err := w.write(t, c, statement); err != nil || own.Empty() {
+	err = w.traceUpdate(t, c, func() error { return w.write(t, c, statement) })
+	if err != nil || own.Empty() {
 		return err
 	}
 	for i := range own.Referrers {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/history"
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/rules"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
@@ -269,8 +270,19 @@ func (p *pass) send(i int, had, has *Audience) error {
 }
 
 func (p *pass) removal(i int) txfile.Change {
+	why := protocol.Left
+	if c := p.logged[i]; c != nil {
+		edits := c.trail.Edits(p.now[i] != nil)
+		switch end := slices.IndexFunc(edits, history.Edit.Ends); {
+		case end < 0:
+		case edits[end].Kind == history.Moved:
+			why = protocol.Rekeyed
+		default:
+			why = protocol.Deleted
+		}
+	}
 	keys := len(p.table.Key)
-	return txfile.Change{Op: txfile.Delete, Table: p.table.ID, Key: p.before[i][:keys:keys]}
+	return why.Change(p.table.ID, p.before[i][:keys:keys])
 }
 
 func (p *pass) key(i int) value.Key {

@@ -110,6 +110,11 @@ func (d *DB) Capture(s *schema.Node) error {
 	if err != nil {
 		return err
 	}
+	if found.stale != nil {
+		if err := d.followRenames(s, objects); err != nil {
+			return err
+		}
+	}
 	for _, o := range found.stale {
 		if err := d.drop(o); err != nil {
 			return err
@@ -135,6 +140,22 @@ func (d *DB) Capture(s *schema.Node) error {
 		return err
 	}
 	return d.endLapse()
+}
+
+// followRenames lets the kept values of the node's own columns follow these. It must
+// come between the Cut and the renewal of the triggers.
+func (d *DB) followRenames(s *schema.Node, objects *catalog) error {
+	for _, t := range s.Tables {
+		trigger, _ := objects.find("trigger", triggerName(t.ID, "note_delete"))
+		names := renamedOwn(trigger.sql)
+		if len(names) == 0 {
+			continue
+		}
+		if err := d.renameKept(t.ID, names); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d *DB) endLapse() error {

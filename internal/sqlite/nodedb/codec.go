@@ -23,6 +23,7 @@ const (
 const (
 	flagKeyChosen = 16 << iota
 	flagDeliberate
+	flagKeyNamed
 )
 
 func encode(c txfile.Change) ([]byte, error) {
@@ -30,6 +31,9 @@ func encode(c txfile.Change) ([]byte, error) {
 	op := uint64(c.Op)
 	if c.KeyChosen {
 		op |= flagKeyChosen
+	}
+	if c.KeyNamed {
+		op |= flagKeyNamed
 	}
 	if c.Deliberate {
 		op |= flagDeliberate
@@ -85,7 +89,7 @@ func (r *decoder) decode(stored any) (txfile.Change, error) {
 	r.start(stored)
 	op := r.number()
 	c := txfile.Change{Op: txfile.Op(op % flagKeyChosen), Table: txfile.TableID(r.number()), Columns: r.columns()}
-	c.KeyChosen, c.Deliberate = op&flagKeyChosen != 0, op&flagDeliberate != 0
+	c.KeyChosen, c.KeyNamed, c.Deliberate = op&flagKeyChosen != 0, op&flagKeyNamed != 0, op&flagDeliberate != 0
 	c.Key, c.Old, c.New = r.values(), r.values(), r.values()
 	fits := func(values []any) bool { return values == nil || len(values) == len(c.Columns) }
 	if r.bad || len(r.rest) > 0 || !fits(c.Old) || !fits(c.New) {

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
 	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
 )
 
 // switches are what the SQL functions of a fence return.
@@ -63,6 +64,8 @@ type Fence struct {
 	Skipped map[string][]error
 	// switched has the numbers of the triggers that can be turned off, by their table.
 	switched map[string][]int64
+	// triggered has the sent tables on which the node has triggers.
+	triggered map[txfile.TableID]bool
 	// lift is the script that takes the fence away.
 	lift strings.Builder
 }
@@ -77,9 +80,10 @@ var noticeTables = []*schema.Table{
 	{Name: "satchel_renumbered", Columns: []schema.Column{{Name: "new_id"}}},
 }
 
-// Fence sets one up. Replay works only with replays set. Capture must follow Lift.
+// Fence sets one up. Replay works only with replays set, or on a table with columns of
+// the node's own. Capture must follow Lift.
 func (d *DB) Fence(s *schema.Node, replays bool) (*Fence, error) {
-	f := &Fence{d: d, Skipped: map[string][]error{}, switched: map[string][]int64{}}
+	f := &Fence{d: d, Skipped: map[string][]error{}, switched: map[string][]int64{}, triggered: map[txfile.TableID]bool{}}
 	if err := d.registerSwitches(); err != nil {
 		return nil, err
 	}
@@ -89,7 +93,16 @@ func (d *DB) Fence(s *schema.Node, replays bool) (*Fence, error) {
 		return nil, err
 	}
 	for _, t := range s.Tables {
-		if err := f.replaceTriggers(t, ownTriggers(objects.attached(t.Name)), replays); err != nil {
+		triggers := ownTriggers(objects.attached(t.Name))
+		if len(triggers) == 0 {
+			continue
+		}
+		_, own, err := d.Local(t)
+		if err != nil {
+			return nil, err
+		}
+		f.triggered[t.ID] = true
+		if err := f.replaceTriggers(t, triggers, replays || len(own) > 0); err != nil {
 			return nil, err
 		}
 	}
@@ -105,6 +118,9 @@ func (d *DB) Fence(s *schema.Node, replays bool) (*Fence, error) {
 	}
 	return f, nil
 }
+
+// Triggered reports whether the node has triggers on a sent table.
+func (f *Fence) Triggered(t *schema.Table) bool { return f.triggered[t.ID] }
 
 // Lift takes the fence away, and puts the node's triggers back as they were.
 func (f *Fence) Lift() error {

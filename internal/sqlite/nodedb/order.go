@@ -12,8 +12,8 @@ type event struct {
 	shape         *shape
 	tag           uint32
 	before, after []any
-	// chosen and deliberate become the change's KeyChosen and Deliberate.
-	chosen, deliberate bool
+	// chosen, named and deliberate become the change's KeyChosen, KeyNamed and Deliberate.
+	chosen, named, deliberate bool
 	// id is that of the change written for it, if any.
 	id int64
 }
@@ -240,7 +240,7 @@ func (o *order) flush() error {
 
 func (o *order) write(e *event) (err error) {
 	if c, differs := e.shape.change(e.before, e.after); differs {
-		c.KeyChosen, c.Deliberate = e.chosen, e.deliberate
+		c.KeyChosen, c.KeyNamed, c.Deliberate = e.chosen, e.named && e.before == nil, e.deliberate
 		e.id, err = o.w.add(c, e.tag)
 	}
 	return err

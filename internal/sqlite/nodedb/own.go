@@ -1,6 +1,7 @@
 package nodedb
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -16,10 +17,20 @@ type Own struct {
 	// Key is the key by which the Referrers were left referring to the row.
 	Key       []any
 	Referrers []Referrer
+	// Row has the row's sent values, as an Insert, if the node has triggers on its table.
+	// They then must not take the row's return for the making of a new one.
+	Row *txfile.Change
+	// Moved is set if the row itself has stayed at Key, and its change of key is what is out.
+	Moved bool
 }
 
-// Empty reports whether there is nothing attached.
-func (o *Own) Empty() bool { return len(o.Names)+len(o.Referrers) == 0 }
+// Empty reports whether there is nothing to keep.
+func (o *Own) Empty() bool { return len(o.Names)+len(o.Referrers) == 0 && o.Row == nil }
+
+// Unique reports whether it has values that the tables lack while its row is out.
+func (o *Own) Unique() bool {
+	return !o.Moved && (len(o.Gone()) > 0 || slices.ContainsFunc(o.Values, func(v any) bool { return v != nil }))
+}
 
 // Gone returns the referrers that are no longer in their tables.
 func (o *Own) Gone() []Referrer {
@@ -47,8 +58,31 @@ type Kept struct {
 }
 
 // Keep stores an Own, and gives k its ID.
-func (d *DB) Keep(k *Kept, own *Own) error {
-	lists := [][]any{toValues(own.Names), own.Values, own.Key}
+func (d *DB) Keep(k *Kept, own *Own) (err error) {
+	k.ID, err = d.conn.Int("INSERT INTO satchel_own VALUES (NULL, 0, 0, 0, ?, x'', x'') RETURNING id", k.Table)
+	if err != nil {
+		return err
+	}
+	if err := d.SaveOwn(k, own); err != nil {
+		return err
+	}
+	return d.SaveKept(k)
+}
+
+// SaveOwn replaces what is kept under k.
+func (d *DB) SaveOwn(k *Kept, own *Own) error {
+	var row, moved []any
+	if own.Row != nil {
+		stored, err := encode(*own.Row)
+		if err != nil {
+			return err
+		}
+		row = []any{stored}
+	}
+	if own.Moved {
+		moved = []any{int64(1)}
+	}
+	lists := [][]any{toValues(own.Names), own.Values, own.Key, moved, row}
 	for _, r := range own.Referrers {
 		lists = append(lists, []any{r.Table, int64(r.Fate)}, toValues(r.By), toValues(r.Names), r.Values)
 	}
@@ -56,11 +90,7 @@ func (d *DB) Keep(k *Kept, own *Own) error {
 	if err != nil {
 		return err
 	}
-	k.ID, err = d.conn.Int("INSERT INTO satchel_own VALUES (NULL, 0, 0, 0, ?, x'', ?) RETURNING id", k.Table, content)
-	if err != nil {
-		return err
-	}
-	return d.SaveKept(k)
+	return d.exec("UPDATE satchel_own SET content = ? WHERE id = ?", content, k.ID)
 }
 
 // SaveKept stores a change to k.
@@ -94,7 +124,8 @@ func (d *DB) OwnOf(k *Kept) (*Own, error) {
 	}
 	r := &d.decoder
 	r.start(row[0])
-	own := &Own{Names: toNames(r.values()), Values: r.values(), Key: r.values()}
+	own := &Own{Names: toNames(r.values()), Values: r.values(), Key: r.values(), Moved: r.values() != nil}
+	sent := r.values()
 	for len(r.rest) > 0 && !r.bad {
 		if head := r.values(); len(head) == 2 {
 			referrer := Referrer{Table: text(head[0]), Fate: Fate(integer(head[1]))}
@@ -105,7 +136,47 @@ func (d *DB) OwnOf(k *Kept) (*Own, error) {
 	if r.bad {
 		return nil, fmt.Errorf("row %d of satchel_own cannot be read; delete it: %w", k.ID, ErrLogDamaged)
 	}
-	return own, nil
+	if sent == nil {
+		return own, nil
+	}
+	insert, err := r.decode(sent[0])
+	own.Row = &insert
+	return own, err
+}
+
+// renameKept gives the node's own columns of a table their new names in all that is kept.
+func (d *DB) renameKept(table txfile.TableID, names map[string]string) error {
+	all, err := d.AllKept()
+	if err != nil {
+		return err
+	}
+	for _, k := range all {
+		if k.Table != table {
+			continue
+		}
+		own, err := d.OwnOf(k)
+		if err != nil {
+			return err
+		}
+		for i, name := range own.Names {
+			own.Names[i] = cmp.Or(names[name], name)
+		}
+		if err := d.SaveOwn(k, own); err != nil {
+			return err
+		}
+	}
+	// Names may swap, so the rows are made anew.
+	deleted, err := d.conn.Rows("DELETE FROM satchel_own_deleted WHERE tbl = ? RETURNING *", table)
+	if err != nil {
+		return err
+	}
+	for _, row := range deleted {
+		row[3] = cmp.Or(names[text(row[3])], text(row[3]))
+		if err := d.exec("INSERT OR IGNORE INTO satchel_own_deleted VALUES (?, ?, ?, ?, ?)", row...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // DropKept forgets what is kept under k.

@@ -156,7 +156,11 @@ func (r *reshaping) rebuild(now, t *schema.Table) error {
 	} else if err != nil {
 		return err
 	}
-	if columns != nil {
+	rows, err := r.conn.Int("SELECT EXISTS (SELECT 1 FROM satchel_aside)")
+	if err != nil {
+		return err
+	}
+	if rows != 0 {
 		if err := r.moveBack("INSERT OR IGNORE INTO " + table + " (" + list + ") SELECT" + slotList(len(columns))[1:] + " FROM satchel_aside"); err != nil {
 			return err
 		}

@@ -9,10 +9,10 @@ import (
 	"github.com/satchel/satchel/internal/value"
 )
 
-// Referrer is a row that refers to a sent row by a foreign key of the node's own.
+// Referrer is a row that refers to another by a foreign key of the node's own.
 type Referrer struct {
 	Table string
-	// By names the foreign key's columns, in the order of the sent row's key.
+	// By names the foreign key's columns, for a sent row in the order of its key.
 	By []string
 	// Names and Values are the whole row.
 	Names  []string
@@ -28,25 +28,37 @@ const (
 	Undecided Fate = iota // that row has not left yet
 	Stayed                // nothing
 	Gone                  // a trigger deleted it, or cleared its reference
+	Changed               // a trigger changed it in another way
 )
 
-// OwnLinks are the foreign keys that the node has declared for itself, and that lead
-// to the keys of sent tables: those of its own tables, and of its own columns.
+// OwnLinks are the foreign keys that the node has declared for itself, in its own tables
+// and on its own columns. Post-comms runs with foreign keys off, so it keeps them by hand.
 type OwnLinks struct {
 	d      *DB
 	schema *schema.Node
-	to     map[*schema.Table][]ownLink
+	// to has them by the folded name of the parent. Those to a sent table lead to its key.
+	to     map[string][]ownLink
 	tables map[string]*schema.Table
+	// reserved has the referrers of rows that are out. They belong to no other row with that key.
+	reserved map[value.Key]bool
 }
 
 type ownLink struct {
 	child *schema.Table
-	by    []string
+	// by names the child's columns, and targets the parent's.
+	by, targets []string
+	onDelete    string
 }
 
-// OwnLinks finds them, for as long as the schema stays as it is.
-func (d *DB) OwnLinks(s *schema.Node) (*OwnLinks, error) {
-	links := &OwnLinks{d: d, schema: s, to: map[*schema.Table][]ownLink{}, tables: map[string]*schema.Table{}}
+// OwnLinks finds them, for as long as the schema stays as it is. They take over what is
+// reserved in former, which may be nil.
+func (d *DB) OwnLinks(s *schema.Node, former *OwnLinks) (*OwnLinks, error) {
+	links := &OwnLinks{
+		d: d, schema: s, to: map[string][]ownLink{}, tables: map[string]*schema.Table{}, reserved: map[value.Key]bool{},
+	}
+	if former != nil {
+		links.reserved = former.reserved
+	}
 	rows, err := d.conn.Rows("SELECT name FROM main.sqlite_master WHERE type = 'table' AND sql LIKE '%REFERENCES%'")
 	if err != nil {
 		return nil, err
@@ -65,13 +77,16 @@ func (d *DB) OwnLinks(s *schema.Node) (*OwnLinks, error) {
 }
 
 func (o *OwnLinks) add(child *schema.Table, reference schema.Reference) {
-	parent, sent := o.schema.Named(reference.Table), o.schema.Named(child.Name)
-	if parent == nil || len(reference.To) != len(parent.Key) {
+	link := ownLink{child: child, targets: reference.To, onDelete: reference.OnDelete}
+	if parent := o.schema.Named(reference.Table); parent != nil {
+		link.targets = parent.Names(parent.Key)
+	}
+	if len(link.targets) != len(reference.Columns) {
 		return
 	}
-	link := ownLink{child: child}
-	for _, column := range parent.Key {
-		at := slices.IndexFunc(reference.To, func(name string) bool { return parent.Column(name) == column })
+	sent := o.schema.Named(child.Name)
+	for _, target := range link.targets {
+		at := findName(reference.To, target)
 		if at < 0 {
 			return
 		}
@@ -81,135 +96,137 @@ func (o *OwnLinks) add(child *schema.Table, reference schema.Reference) {
 		}
 		link.by = append(link.by, name)
 	}
+	parent := value.Fold(reference.Table)
 	o.to[parent] = append(o.to[parent], link)
 }
 
 // Lead reports whether any lead to the table.
-func (o *OwnLinks) Lead(to *schema.Table) bool { return len(o.to[to]) > 0 }
+func (o *OwnLinks) Lead(to *schema.Table) bool { return len(o.to[value.Fold(to.Name)]) > 0 }
 
-// Referrers returns the rows that refer to the row with that key.
-func (o *OwnLinks) Referrers(to *schema.Table, key []any) (found []Referrer, err error) {
-	for _, link := range o.to[to] {
-		names := identity(link.child)
-		for _, c := range link.child.Columns {
-			if !c.Generated && !slices.Contains(names, c.Name) {
-				names = append(names, c.Name)
-			}
+// Reserve keeps the referrers of a row that is out for that row, until Attach.
+func (o *OwnLinks) Reserve(own *Own) {
+	for _, r := range own.Referrers {
+		if r.Fate != Gone {
+			o.reserved[o.name(&r)] = true
 		}
-		sql := "SELECT " + list(names, "", ", ") + " FROM " + inMain(link.child.Name) +
-			" WHERE " + list(link.by, " = ?", " AND ")
-		err := o.d.conn.Query(sql, func(row []any) error {
-			found = append(found, Referrer{Table: link.child.Name, By: link.by, Names: names, Values: row})
-			return nil
-		}, key...)
+	}
+}
+
+// Referrers returns those of the sent row with that key.
+func (o *OwnLinks) Referrers(to *schema.Table, key []any) ([]Referrer, error) {
+	all, err := o.Naming(to, key)
+	return o.unreserved(all), err
+}
+
+func (o *OwnLinks) unreserved(all []Referrer) []Referrer {
+	return slices.DeleteFunc(all, func(r Referrer) bool { return len(o.reserved) > 0 && o.reserved[o.name(&r)] })
+}
+
+// Naming returns all rows that name that key, whichever row they mean.
+func (o *OwnLinks) Naming(to *schema.Table, key []any) (found []Referrer, err error) {
+	for _, link := range o.to[value.Fold(to.Name)] {
+		rows, err := o.referrers(link, key)
 		if err != nil {
 			return nil, err
 		}
+		found = append(found, rows...)
 	}
 	return found, nil
 }
 
+func (o *OwnLinks) referrers(link ownLink, values []any) (found []Referrer, err error) {
+	names := identity(link.child)
+	for _, c := range link.child.Columns {
+		if !c.Generated && !slices.Contains(names, c.Name) {
+			names = append(names, c.Name)
+		}
+	}
+	sql := "SELECT " + list(names, "", ", ") + " FROM " + inMain(link.child.Name) +
+		" WHERE " + list(link.by, " = ?", " AND ")
+	err = o.d.conn.Query(sql, func(row []any) error {
+		found = append(found, Referrer{Table: link.child.Name, By: link.by, Names: names, Values: row})
+		return nil
+	}, values...)
+	return found, err
+}
+
+// byName indexes referrers by their links, identities and references.
+func (o *OwnLinks) byName(referrers []Referrer) map[value.Key]*Referrer {
+	named := map[value.Key]*Referrer{}
+	for i := range referrers {
+		named[o.name(&referrers[i])] = &referrers[i]
+	}
+	return named
+}
+
+func (o *OwnLinks) name(r *Referrer) value.Key {
+	parts := []value.Key{value.Kind{}.Key(r.link())}
+	if child := o.tables[r.Table]; child != nil {
+		values, _ := r.pick(slices.Concat(identity(child), r.By))
+		for _, v := range values {
+			parts = append(parts, value.Kind{}.Key(v))
+		}
+	}
+	return value.Join(parts)
+}
+
 // NoteFates sets those of the referrers of a row that has just been deleted.
-func (o *OwnLinks) NoteFates(own *Own) error {
+func (o *OwnLinks) NoteFates(to *schema.Table, own *Own) error {
+	if len(own.Referrers) == 0 {
+		return nil
+	}
+	left, err := o.Referrers(to, own.Key)
+	if err != nil {
+		return err
+	}
+	named := o.byName(left)
 	for i := range own.Referrers {
 		r := &own.Referrers[i]
-		where, args := r.find(o.tables[r.Table], own.Key)
-		found, err := o.d.conn.Int("SELECT count(*) FROM "+inMain(r.Table)+" WHERE "+where, args...)
-		if err != nil {
-			return err
-		}
-		r.Fate = Gone
-		if found > 0 {
+		switch now := named[o.name(r)]; {
+		case now == nil:
+			r.Fate = Gone
+		case sameValues(now.Values, r.Values):
 			r.Fate = Stayed
+		default:
+			r.Fate = Changed
 		}
 	}
 	return nil
 }
 
-// Attach makes the referrers refer to their row, which is back, now with that key.
-// Those that a trigger deleted with it take the place of any that a trigger has
-// just made for it. Attach returns the referrers that no longer fit their tables.
-func (o *OwnLinks) Attach(own *Own, key []any) (unfit []Referrer, err error) {
-	// A link by which any row stayed is not cleared.
-	cleared := map[string]bool{}
-	for _, r := range own.Referrers {
-		cleared[r.link()] = cleared[r.link()] || r.Fate == Stayed
-	}
-	for _, r := range own.Referrers {
-		child := o.tables[r.Table]
-		if child == nil || !r.hasAll(identity(child)) {
-			unfit = append(unfit, r)
-			continue
-		}
-		err := o.attach(child, &r, own.Key, key, cleared)
-		if refused(err) && !o.d.conn.Raw().AutoCommit() {
-			unfit = append(unfit, r)
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return unfit, nil
-}
-
-func (o *OwnLinks) attach(child *schema.Table, r *Referrer, from, to []any, cleared map[string]bool) error {
-	sent := o.schema.Named(r.Table) != nil
-	if !sent && !cleared[r.link()] {
-		cleared[r.link()] = true
-		if err := o.d.exec("DELETE FROM "+inMain(r.Table)+" WHERE "+list(r.By, " = ?", " AND "), to...); err != nil {
-			return err
-		}
-	}
-	if r.Fate != Gone && !sameValues(from, to) {
-		if moved, err := o.repoint(child, r, from, to); err != nil || moved {
-			return err
-		}
-	}
-	if r.Fate == Stayed {
-		return nil // if it is not there now, the application has deleted it
-	}
-	if moved, err := o.repoint(child, r, make([]any, len(from)), to); err != nil || moved || sent {
-		return err
-	}
-	return o.insert(child, r, to)
-}
-
 func (r *Referrer) link() string { return list(append([]string{r.Table}, r.By...), "", ",") }
 
-// repoint changes a referrer's reference, and reports whether it had the old one.
-func (o *OwnLinks) repoint(child *schema.Table, r *Referrer, from, to []any) (bool, error) {
-	where, args := r.find(child, from)
-	sql := "UPDATE OR ABORT " + inMain(r.Table) + " SET " + list(r.By, " = ?", ", ") + " WHERE " + where
-	changed, err := o.d.conn.Exec(sql, slices.Concat(to, args)...)
-	return changed > 0, err
-}
-
-// insert puts a referrer back, with another rowid if its own has been given again.
-func (o *OwnLinks) insert(child *schema.Table, r *Referrer, key []any) error {
-	values := slices.Clone(r.Values)
-	for i, name := range r.By {
-		values[slices.Index(r.Names, name)] = key[i]
-	}
-	sql := "INSERT OR ABORT INTO " + inMain(r.Table) + " (" + list(r.Names, "", ", ") + ") VALUES (?" +
-		strings.Repeat(", ?", len(values)-1) + ")"
-	err := o.d.exec(sql, values...)
-	if byRowID := child.RowID || len(child.Key) == 0; !refused(err) || !byRowID || slices.Contains(r.By, r.Names[0]) {
-		return err
-	}
-	values[0] = nil
-	return o.d.exec(sql, values...)
-}
-
-// find returns the condition that finds the referrer if it refers to that key.
-func (r *Referrer) find(child *schema.Table, key []any) (where string, args []any) {
-	names := slices.DeleteFunc(identity(child), func(name string) bool { return slices.Contains(r.By, name) })
+// pick returns the values of those columns, and whether the referrer has them all.
+func (r *Referrer) pick(names []string) (values []any, all bool) {
 	for _, name := range names {
-		args = append(args, r.Values[slices.Index(r.Names, name)])
+		at := findName(r.Names, name)
+		if at < 0 {
+			return nil, false
+		}
+		values = append(values, r.Values[at])
 	}
-	return list(append(names, r.By...), " IS ?", " AND "), append(args, key...)
+	return values, true
 }
 
-func (r *Referrer) hasAll(names []string) bool {
-	return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(r.Names, name) })
+// referringTo returns the referrer with that reference.
+func (r *Referrer) referringTo(key []any) *Referrer {
+	moved := *r
+	moved.Values = slices.Clone(r.Values)
+	for i, name := range r.By {
+		moved.Values[slices.Index(r.Names, name)] = key[i]
+	}
+	return &moved
+}
+
+// where returns the condition that finds the referrer by its identity and its reference.
+func (r *Referrer) where(child *schema.Table) (where string, args []any) {
+	names := slices.Concat(identity(child), r.By)
+	args, _ = r.pick(names)
+	return list(names, " IS ?", " AND "), args
+}
+
+func findName(names []string, name string) int {
+	return schema.Find(names, name, func(name string) string { return name })
 }
 
 // identity names the columns that tell a table's rows apart.

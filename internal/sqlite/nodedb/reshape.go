@@ -3,6 +3,7 @@ package nodedb
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -105,7 +106,7 @@ func (r *reshaping) lift() error {
 // checkColumns refuses a column of the node's own under a name that the hub now uses.
 func (r *reshaping) checkColumns() error {
 	for _, t := range r.to.Tables {
-		old := r.from.Table(t.ID)
+		old := r.predecessor(t)
 		if old == nil {
 			continue
 		}
@@ -157,10 +158,48 @@ func viewNamed(s *schema.Node, name string) *schema.View {
 	return nil
 }
 
+// Heir returns the new table that takes the name of one which is no longer sent, as when
+// its key has other columns, or nil. It gets the node's own columns, indexes and triggers.
+func Heir(from, to *schema.Node, old *schema.Table) *schema.Table {
+	heir := to.Named(old.Name)
+	if heir == nil || to.Table(old.ID) != nil || from.Table(heir.ID) != nil {
+		return nil
+	}
+	return heir
+}
+
+// predecessor returns the table of the old schema that t is, or is the Heir of, or nil.
+func (r *reshaping) predecessor(t *schema.Table) *schema.Table {
+	if old := r.from.Named(t.Name); old != nil && Heir(r.from, r.to, old) == t {
+		return old
+	}
+	return r.from.Table(t.ID)
+}
+
+// inherit makes a table out of the one that it is the Heir of, without the rows.
+func (r *reshaping) inherit(old, t *schema.Table) error {
+	if err := r.exec("DELETE FROM " + inMain(old.Name)); err != nil {
+		return err
+	}
+	// No column is carried over by its id. Those of the same name are not dropped, though.
+	now, named := &schema.Table{Name: t.Name}, &schema.Table{Name: t.Name}
+	for _, c := range old.Columns {
+		c.ID = math.MaxUint16
+		now.Columns = append(now.Columns, c)
+		if t.Column(c.Name) < 0 {
+			named.Columns = append(named.Columns, c)
+		}
+	}
+	if err := r.dropOwnIndexes(named, t); err != nil {
+		return err
+	}
+	return r.rebuild(now, t)
+}
+
 // dropTables drops the tables that are no longer sent, unless rename has.
 func (r *reshaping) dropTables() error {
 	for _, old := range r.from.Tables {
-		if r.to.Table(old.ID) == nil {
+		if r.to.Table(old.ID) == nil && Heir(r.from, r.to, old) == nil {
 			if err := r.drop(object{kind: "table", name: r.currentName(old)}); err != nil {
 				return err
 			}
@@ -178,6 +217,8 @@ func (r *reshaping) createTables() error {
 		o, _, err := r.lookup("table", t.Name)
 		switch {
 		case err != nil:
+		case r.predecessor(t) != nil:
+			err = r.inherit(r.predecessor(t), t)
 		case r.adopt && o.kind == "table":
 			err = r.adoptTable(t)
 		default:
@@ -213,12 +254,41 @@ func (r *reshaping) adoptTable(t *schema.Table) error {
 	if local, _, err = r.Local(t); err != nil {
 		return err
 	}
-	// A column of another affinity would alter the hub's values as it stored them.
-	alters := func(c schema.Column) bool {
-		affinity := local.Columns[local.Column(c.Name)].Affinity
-		return affinity != c.Affinity && affinity != value.None
+	return r.retype(t, local)
+}
+
+// Retype gives the hub's types and constraints to the tables that the application has rebuilt
+// with a type which would alter the hub's values, and returns their names. The log must have
+// been cut, and Capture must follow.
+func (d *DB) Retype(s *schema.Node) (names []string, err error) {
+	r := &reshaping{DB: d, from: s, to: s, adopt: true, misfits: Misfits{}}
+	for _, t := range s.Tables {
+		local, _, err := d.Local(t)
+		if err != nil {
+			return nil, err
+		}
+		if !alters(t, local) {
+			continue
+		}
+		if err := r.retype(t, local); err != nil {
+			return nil, err
+		}
+		names = append(names, t.Name)
 	}
-	if !slices.ContainsFunc(t.Columns, alters) {
+	return names, nil
+}
+
+// alters reports whether a table as it is at the node would alter the hub's values as it stored them.
+func alters(t, local *schema.Table) bool {
+	numeric := func(a value.Affinity) bool { return a == value.Integer || a == value.Numeric } // they store alike
+	return slices.ContainsFunc(t.Columns, func(c schema.Column) bool {
+		affinity := local.Columns[local.Column(c.Name)].Affinity
+		return affinity != c.Affinity && affinity != value.None && (!numeric(affinity) || !numeric(c.Affinity))
+	})
+}
+
+func (r *reshaping) retype(t, local *schema.Table) error {
+	if !alters(t, local) {
 		return nil
 	}
 	if err := r.rebuild(t, t); err != nil || r.misfits[t.ID] == nil {

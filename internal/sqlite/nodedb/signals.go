@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/sqltext"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -66,6 +67,24 @@ func (s *shape) ownValueOfOldRow(local *schema.Table, name string) string {
 		sqlite.Quote(name), sqlite.Quote(local.Name), strings.Join(same, " AND "))
 }
 
+// renamedOwn returns the new names of the node's own columns that have been renamed since
+// a table's note_delete trigger was made. SQLite rewrites the name that ownValueOfOldRow
+// selects, and not the literal before it.
+func renamedOwn(trigger string) map[string]string {
+	renamed := map[string]string{}
+	tokens := sqltext.Solid(sqltext.SQLite.Tokens(trigger))
+	for i := 0; i+6 < len(tokens); i++ {
+		literal, selected := tokens[i], tokens[i+6]
+		if literal.Kind != sqltext.String || !tokens[i+3].Is("SELECT") || !tokens[i+5].Is("SELECT") {
+			continue
+		}
+		if literal.Text != sqlite.Literal(selected.Name()) {
+			renamed[literal.Name()] = selected.Name()
+		}
+	}
+	return renamed
+}
+
 // cascades returns the foreign keys that have an ON DELETE action.
 func cascades(s *schema.Node) []schema.Link {
 	return slices.DeleteFunc(schema.Links(s.Tables), func(l schema.Link) bool { return !l.Cascades() })
@@ -76,6 +95,10 @@ type causes struct {
 	// cascades is by the child's table. It is empty if the triggers wrote no signals.
 	cascades map[txfile.TableID][]schema.Link
 	choosing map[txfile.TableID]bool
+	// signals is set if the triggers wrote them, and deleted has the tables that have lost
+	// a row in this transaction.
+	signals bool
+	deleted map[txfile.TableID]bool
 	// deleting counts a table's deletes that have begun and not ended, and evicting
 	// is set while a REPLACE may be deleting its rows.
 	deleting map[txfile.TableID]int
@@ -86,6 +109,7 @@ func newCauses(s *schema.Node, signals bool) *causes {
 	c := &causes{
 		cascades: map[txfile.TableID][]schema.Link{}, choosing: map[txfile.TableID]bool{},
 		deleting: map[txfile.TableID]int{}, evicting: map[txfile.TableID]bool{},
+		signals: signals, deleted: map[txfile.TableID]bool{},
 	}
 	if signals {
 		for _, l := range cascades(s) {
@@ -107,6 +131,7 @@ func (c *causes) signal(table txfile.TableID, signal int64) {
 func (c *causes) endTransaction() {
 	clear(c.deleting)
 	clear(c.evicting)
+	clear(c.deleted)
 }
 
 // explain fills in how an event came about.
@@ -115,14 +140,15 @@ func (c *causes) explain(k kind, e *event) {
 	switch k {
 	case inserted:
 		e.chosen = c.choosing[table] && e.after[0] != int64(-1)
+		e.named = c.signals && c.deleted[table] && !e.chosen
 		delete(c.evicting, table)
 	case evictedByInsert, evictedByUpdate:
-		c.evicting[table] = true
+		c.evicting[table], c.deleted[table] = true, true
 	case deleted:
+		c.deleted[table] = true
 		c.deleting[table] = max(c.deleting[table]-1, 0)
 		e.deliberate = len(c.cascades[table]) > 0 && !c.cascading(table)
 	case updated:
-
 		e.deliberate = slices.ContainsFunc(c.cascades[table], e.resets) && !c.cascading(table)
 	}
 }
