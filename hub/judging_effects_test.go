@@ -50,6 +50,14 @@ func TestForeignKeysActionsAreJudged(t *testing.T) {
 	tell(t, estateSchema, estateRules, []story{
 		{name: "a delete of what it holds", steps: []string{drop}, query: plots, rows: rows("s1|s")},
 		{
+			name: "an unseen child whose key the node goes on to use",
+			steps: []string{
+				"hq: INSERT INTO plot VALUES ('n2', 'n', 'a', 'flax')", "a: DELETE FROM field WHERE code = 'n'",
+				"a: INSERT INTO plot VALUES ('n2', 's', 'a', 'hops')",
+			},
+			rejects: []string{"a open conflict", "a open collision"}, query: plots, rows: rows("n1|n", "n2|n", "s1|s"),
+		},
+		{
 			name: "a delete into an unlisted table", steps: []string{surveyed, drop}, rejects: aConflict, why: "only the hub has", query: plots, rows: untouched,
 			then: func(f *fleettest.Fleet) {
 				neverTold(f, "a", "survey")

@@ -409,6 +409,48 @@ requests: {owes: {args: [m], holds: {m: member}, sql: UPDATE member SET state = 
 	})
 }
 
+func TestACycleThatWasSetAsideIsUnseen(t *testing.T) {
+	const loans = "SELECT ref FROM loan ORDER BY 1"
+	refusing := func(atHub string, later ...string) []string {
+		return append([]string{
+			"a: CREATE UNIQUE INDEX own ON book (title)", "hq: UPDATE book SET title = 'Tides'; " + atHub, "cycle", "sync a",
+		}, later...)
+	}
+	refusedAndConflict := []string{"a open constraint", "a open conflict"}
+	tell(t, librarySchema, libraryRules, []story{
+		{
+			name: "a key that went to another row",
+			steps: refusing("UPDATE member SET id = 9 WHERE id = 2; INSERT INTO member (id, name) VALUES (2, 'Kim')",
+				"a: INSERT INTO loan VALUES ('l2', 2, '')"),
+			rejects: refusedAndConflict, query: loans, rows: rows("l1"),
+		},
+		{
+			name:    "a new child",
+			steps:   refusing("INSERT INTO loan VALUES ('l2', 2, '')", "a: DELETE FROM member WHERE id = 2"),
+			rejects: refusedAndConflict, query: loans, rows: rows("l1", "l2"),
+		},
+		{
+			name: "a later cycle is seen",
+			steps: refusing("UPDATE member SET state = 'new' WHERE id = 1", "hq: UPDATE member SET state = 'new' WHERE id = 2",
+				"cycle", "sync a", "a: UPDATE member SET state = 'barred' WHERE id = 2"),
+			rejects: refusedAndConflict[:1], query: "SELECT state FROM member ORDER BY id", rows: rows("new", "barred"),
+		},
+	})
+}
+
+func TestAdoptedCountsAreNotAdded(t *testing.T) {
+	const stock = "CREATE TABLE stock (id INTEGER PRIMARY KEY, jars INTEGER); INSERT INTO stock VALUES "
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.New(t, engine, stock+"(1, 10)", "tables: {stock: {send: all, merge: {jars: add}}}")
+		existing(f, stock+"(1, 15)")
+		f.Must(invite(t, f, "a", true)())
+		f.Settle(1)
+		f.HQ.Write("UPDATE stock SET jars = 12")
+		retried(f, 1, preferNode, "1 applied")
+		f.HQ.Expect("SELECT jars FROM stock", "15")
+	})
+}
+
 func TestWorkThatIsOlderThanHistory(t *testing.T) {
 	const (
 		retitle = "a: UPDATE book SET title = 'Seas' WHERE code = 'b1'"
@@ -430,6 +472,21 @@ func TestWorkThatIsOlderThanHistory(t *testing.T) {
 			steps:   []string{"hq: DELETE FROM member WHERE id = 2", "cycle", "hq: INSERT INTO member (id, name) VALUES (2, 'Kim')", "cycle", "month", lend},
 			rejects: aConflict, why: unknown, query: "SELECT ref FROM loan", rows: rows("l1"),
 			then: func(f *fleettest.Fleet) { retried(f, 1, preferHub, "1 failed") },
+		},
+		{
+			name: "a reject that outlasts history",
+			steps: []string{
+				"hq: UPDATE member SET state = 'hq'", "a: UPDATE member SET state = 'a' WHERE id = 2", "sync a", "cycle",
+				"hq: DELETE FROM member WHERE id = 2", "cycle", "hq: INSERT INTO member (id, name, state) VALUES (2, 'Kim', 'new')",
+				"cycle", "month",
+			},
+			rejects: aConflict, why: "state was changed", query: "SELECT state FROM member WHERE id = 2", rows: rows("new"),
+			then: func(f *fleettest.Fleet) {
+				if o := retried(f, 1, preferNode, "1 failed")[0]; !o.Uncovered || !strings.Contains(o.Reject.Message, unknown) {
+					f.T.Errorf("the outcome is %+v", o)
+				}
+				retried(f, 1, preferNode, "1 applied")
+			},
 		},
 		{
 			name:  "nothing that it could have missed",

@@ -1,6 +1,8 @@
 package rejects
 
 import (
+	"slices"
+
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -20,4 +22,17 @@ func (m Missed) With(after, last uint64, tables []txfile.TableID) Missed {
 		after = min(after, m.After)
 	}
 	return Missed{after, max(last, m.Last), tables}
+}
+
+// HadAll returns the cycle up to which the writer's node had all changes to a table.
+func (w Writer) HadAll(table txfile.TableID) uint64 {
+	if slices.Contains(w.Missed.Tables, table) {
+		return min(w.Base, w.Missed.After)
+	}
+	return w.Base
+}
+
+// Had reports whether the writer's node had a cycle's changes to a table.
+func (w Writer) Had(table txfile.TableID, cycle uint64) bool {
+	return cycle <= w.HadAll(table) || w.Missed.Last < cycle && cycle <= w.Base
 }

@@ -31,6 +31,8 @@ type Transaction struct {
 	// approved has the causes that an operator sets aside.
 	approved []string
 	revision revision
+	// adopted is set if its values are those of another database, and not made from the hub's.
+	adopted bool
 	// probe is set if it will not be committed, and doomed if a commit has refused it.
 	probe  bool
 	doomed *failure

@@ -273,8 +273,10 @@ func (a *attempt) decide(t *table, key []any, c *cell, how clash, n news) (resul
 	switch {
 	case a.losesNothing(t, c, how):
 		return v.Hub, nil
-	case c.chosen && (rule != merge.Add || unseen || unlogged):
+	case c.chosen && (rule != merge.Add || unseen || unlogged || a.tx.adopted):
 		rule, result = "set", v.Incoming
+	case rule == merge.Add && a.tx.adopted:
+		err = merge.ErrUndecided
 	case rule == merge.Add && unlogged:
 		err = t.fail(rejects.Conflict, key, causeNoDifference, f.Name)
 	case how == sameColumn:

@@ -56,9 +56,8 @@ func (s *Session) past(t *table, onlyEnds bool, after uint64) (*pastEdits, error
 	return past, nil
 }
 
-// forgottenBy returns what purged history may have held that a transaction has not seen.
-func (s *Session) forgottenBy(tx *Transaction, t *table) (n news, err error) {
-	seen := max(tx.writer.Base, tx.writer.Quiet)
+// forgottenSince returns what purged history may have held of a table after the cycle that was seen.
+func (s *Session) forgottenSince(t *table, seen uint64) (n news, err error) {
 	if seen >= s.State.Horizon {
 		return n, nil
 	}
@@ -87,19 +86,23 @@ func (a *attempt) newsOf(tx *Transaction, t *table, keys [][]any, recent map[val
 }
 
 func (a *attempt) newsWith(tx *Transaction, t *table, key value.Key, recent []history.Edit) (news, error) {
-	base := tx.writer.Base
+	base := tx.writer.HadAll(t.ID)
 	past, err := a.past(t, false, base)
 	if err != nil {
 		return news{}, err
 	}
-	n, err := a.forgottenBy(tx, t)
+	seen := base
+	if base == tx.writer.Base {
+		seen = max(base, tx.writer.Quiet)
+	}
+	n, err := a.forgottenSince(t, seen)
 	if err != nil {
 		return news{}, err
 	}
 	reloaded := a.State.Reloaded[t.ID]
 	n.unlogged = base < reloaded
 	for _, e := range past.rows[key] {
-		if e.Cycle > base {
+		if !tx.writer.Had(t.ID, e.Cycle) {
 			n.add(e, a.standing(tx, e.Writer))
 			n.unlogged = n.unlogged || e.Cycle <= reloaded
 		}
@@ -202,6 +205,10 @@ func (a *attempt) checkAssumptions() error {
 		recent, err := a.searchLog(t, keys)
 		if err != nil {
 			return err
+		}
+		// A later transaction of this attempt may have made a new row of the key, which would hide the old one's news.
+		for key, edits := range recent {
+			recent[key] = slices.DeleteFunc(edits, a.made)
 		}
 		for _, assumed := range assumptions {
 			all, err := a.newsOf(assumed.tx, t, assumed.keys, recent)

@@ -69,22 +69,19 @@ func (a *attempt) checkPointers() error {
 	a.pointers = a.pointers[:0]
 	var targets []*table
 	base := a.State.Cycle
-	var oldest *Transaction
 	byValues := false
 	for i := range pointers {
 		p := &pointers[i]
 		if !slices.Contains(targets, p.target()) {
 			targets = append(targets, p.target())
 		}
-		if oldest == nil || p.tx.writer.Base < base {
-			oldest, base = p.tx, p.tx.writer.Base
-		}
+		base = min(base, p.tx.writer.HadAll(p.target().ID))
 		byValues = byValues || p.link != nil && !p.link.ToKey
 	}
 	if len(targets) == 0 {
 		return nil
 	}
-	suspect, err := a.withEnds(oldest, targets)
+	suspect, err := a.withEnds(base, targets)
 	if err != nil || len(suspect) == 0 && !byValues {
 		return err
 	}
@@ -108,20 +105,19 @@ func (a *attempt) checkPointers() error {
 	return nil
 }
 
-// withEnds returns those of the tables in which a row may have ended since a transaction's base.
-func (a *attempt) withEnds(tx *Transaction, tables []*table) (found []*table, err error) {
+// withEnds returns those of the tables in which a row may have ended since a cycle.
+func (a *attempt) withEnds(base uint64, tables []*table) (found []*table, err error) {
 	var unknown []txfile.TableID
 	for _, t := range tables {
-		ends, err := a.past(t, true, tx.writer.Base)
+		ends, err := a.past(t, true, base)
 		if err != nil {
 			return nil, err
 		}
-		// Another transaction's base may be later, and yet less is known to have been quiet after it.
-		forgotten, err := a.forgottenBy(&Transaction{writer: rejects.Writer{Base: tx.writer.Base}}, t)
+		forgotten, err := a.forgottenSince(t, base)
 		if err != nil {
 			return nil, err
 		}
-		if ends.last > tx.writer.Base || forgotten.mayHaveEnded {
+		if ends.last > base || forgotten.mayHaveEnded {
 			found = append(found, t)
 		} else {
 			unknown = append(unknown, t.ID)
@@ -179,7 +175,7 @@ func (a *attempt) checkGroup(pointers []pointer) error {
 
 // mayHaveEnds spares the reading of a table's whole history, once withEnds has read its ends.
 func (a *attempt) mayHaveEnds(tx *Transaction, t *table, key value.Key, recent []history.Edit) bool {
-	return len(t.history.ends.rows[key]) > 0 || tx.writer.Base < a.State.Horizon ||
+	return len(t.history.ends.rows[key]) > 0 || tx.writer.HadAll(t.ID) < a.State.Horizon ||
 		slices.ContainsFunc(recent, history.Edit.MayEnd)
 }
 
@@ -284,8 +280,10 @@ func (tx *Transaction) checkMeant(t *table, key []any, n news, fail func(cause s
 		f := fail("%s " + rejects.CauseKeyReused)
 		f.approval = fmt.Sprintf("the same row: %d %x", t.ID, t.Row(key).Key.Bytes())
 		return tx.unlessApproved(f)
-	case n.mayHaveEnded && tx.correction.Prefer != rejects.PreferNode:
-		return fail(causeUnknown)
+	case n.mayHaveEnded:
+		f := fail(causeUnknown)
+		f.approval = approvalOfDoubt
+		return tx.unlessApproved(f)
 	}
 	return nil
 }
@@ -299,7 +297,7 @@ const causeUnknown = "the hub's history cannot tell what has happened to %s sinc
 
 // endNews returns the news of a row, if it may have ended, and otherwise none.
 func (a *attempt) endNews(t *table, key []any) (news, error) {
-	suspect, err := a.withEnds(a.tx, []*table{t})
+	suspect, err := a.withEnds(a.tx.writer.HadAll(t.ID), []*table{t})
 	if err != nil || len(suspect) == 0 {
 		return news{}, err
 	}

@@ -188,6 +188,11 @@ func stampOf(txs []*Transaction) engine.Stamp {
 	return stamp
 }
 
+// made reports whether an edit is this attempt's.
+func (a *attempt) made(e history.Edit) bool {
+	return e.Writer.Node == a.node.ID && history.SameWork(e.Writer.Stamp, a.stamp)
+}
+
 // flagged does some writes, which the log records with further flags.
 func (a *attempt) flagged(flags engine.Stamp, write func() error) error {
 	if err := a.attribute(flags); err != nil {

@@ -59,6 +59,7 @@ func (t *settling) asDecided(stored *Transaction, ordered bool) (*Transaction, *
 		return nil, nil, err
 	}
 	tx := *stored
+	tx.adopted = true
 	switch {
 	// Rows that are alike on both sides are others exactly if what they refer to is.
 	case newKey, same && newParent, !same && tx.correction.Renumber:

@@ -49,6 +49,9 @@ func NewStamp(incarnation, first uint64, count int) engine.Stamp {
 // Has reports whether a stamp has any of the flags.
 func Has(stamp, flags engine.Stamp) bool { return stamp&flags != 0 }
 
+// SameWork reports whether two stamps differ in no more than their flags.
+func SameWork(a, b engine.Stamp) bool { return a>>flagBits == b>>flagBits }
+
 // IsOf reports whether a stamp is one of the incarnation's.
 func IsOf(stamp engine.Stamp, incarnation uint64) bool {
 	return low(uint64(stamp)>>incarnationShift, incarnationBits) == digest(incarnation)

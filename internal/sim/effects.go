@@ -199,7 +199,7 @@ func (a *attempt) reach(r *record, op operation, through string) {
 	switch {
 	case t.expendable:
 		a.doubtful = true
-	case !held && !made && overruled:
+	case (!held && !made || !t.listed()) && overruled:
 	case !t.listed():
 		a.object("no silent overwrite: %s reaches a row of an unlisted table, %s", through, r)
 	case !held && !made:

@@ -223,6 +223,8 @@ func (a *attempt) applyImplied(c change) {
 			a.doubtIf(!a.tx.saw.has(r.deletedBy) || a.state.byKey(r.table, r.key) != nil)
 			a.applyImplied(implied)
 		case r != nil && implied.op == update && r.cells["parent"].followed(a.tx):
+		// Another writer has given the row another parent, and so it need not follow this one to a new key.
+		case r != nil && c.op == update && !a.knows(r, "parent", nil) && a.choose():
 		// The row is the child of another, whose key the node gave to a row of its own.
 		case r != nil && c.op != save && a.knows(r, "parent", nil) && a.choose():
 		default:
