@@ -126,10 +126,13 @@ func TestWhatTriggersDeleteIsJudged(t *testing.T) {
 	const (
 		drop  = "a: DELETE FROM field WHERE code = 'n'"
 		gates = "SELECT id FROM gate ORDER BY id"
-		memos = "SELECT body FROM memo"
+		memos = "SELECT body FROM memo ORDER BY 1"
 	)
 	tidyGates := trigger("tidy", "BEFORE DELETE ON field", "DELETE FROM gate WHERE field = old.code")
 	tidyMemos := trigger("tidy", "AFTER DELETE ON field", "DELETE FROM memo WHERE field = old.code")
+	newMemos := trigger("make", "AFTER INSERT ON field", "INSERT INTO memo VALUES (new.code, 'new')")
+	newGates := trigger("make", "AFTER INSERT ON field", "INSERT INTO gate VALUES (new.code, new.code)")
+	both := func(a, b [2]string) [2]string { return [2]string{a[0] + ";" + b[0], a[1] + ";" + b[1]} }
 	newGate := []string{"b: INSERT INTO gate VALUES ('g2', 'n')", "sync b", "cycle", drop, "a: UPDATE field SET name = 'Sud'"}
 	memo := []string{"hq: INSERT INTO memo VALUES ('n', 'wet')", drop}
 	tell(t, estateSchema, estateRules, []story{
@@ -164,6 +167,15 @@ func TestWhatTriggersDeleteIsJudged(t *testing.T) {
 		},
 		{name: "unlisted rows", triggers: tidyMemos, steps: memo, rejects: aConflict, why: "only the hub has", query: memos, rows: rows("wet")},
 		{name: "unlisted rows that may just go", rules: fieldRules("cascade: [memo]"), triggers: tidyMemos, steps: memo, query: memos},
+		{
+			name: "unlisted rows, and others are made", triggers: both(tidyMemos, newMemos), rejects: aConflict, query: memos, rows: rows("new", "wet"),
+			steps: []string{"hq: INSERT INTO memo VALUES ('n', 'wet')", drop, "a: INSERT INTO field VALUES ('e', 'East')"},
+		},
+		{
+			name: "rows that it had not, and their keys are used again", triggers: both(tidyGates, newGates),
+			steps:   []string{"hq: UPDATE gate SET field = 's'; INSERT INTO gate VALUES ('e', 'n')", drop + "; INSERT INTO field VALUES ('e', 'East')"},
+			rejects: aConflict, why: "a trigger", query: "SELECT field FROM gate WHERE id = 'e'", rows: rows("n"),
+		},
 		{
 			name: "rows that it works out anew",
 			triggers: trigger("sum", "AFTER UPDATE ON plot", `DELETE FROM memo; INSERT INTO memo VALUES (new.field, new.crop);

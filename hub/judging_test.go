@@ -126,6 +126,14 @@ func TestClashesGoByHistory(t *testing.T) {
 			},
 		},
 		{
+			name: "its own trigger after a reload", triggers: tidyTitles, query: books, rows: rows("GULFS|3|10|EUR"),
+			steps: []string{
+				"hq: UPDATE book SET title = 'tides'", "cycle", "sync a",
+				"hq: DELETE FROM book WHERE code = 'b1'; INSERT INTO book VALUES ('b1', 'TIDES', 3, 10, 'EUR')",
+				"a: " + retitle, "sync a", "cycle", "a: UPDATE book SET title = 'gulfs' WHERE code = 'b1'",
+			},
+		},
+		{
 			name: "its own trigger in a retry", triggers: tidyTitles,
 			steps: []string{
 				"hq: " + lend, "a: " + lend + "; " + retitle + "; UPDATE book SET title = 'bays' WHERE code = 'b1'",

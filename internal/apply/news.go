@@ -27,7 +27,7 @@ type news struct {
 	changed engine.Columns
 	// edits has who changed which columns, the node too, oldest first.
 	edits []history.Edit
-	// own has the columns that the node's earlier work changed, itself or by triggers.
+	// own has the columns that the node's earlier work changed, itself or by triggers, since any reload.
 	own engine.Columns
 	// unsure has the columns that its own work changed, which it may not have seen.
 	unsure engine.Columns
@@ -69,8 +69,10 @@ func (n *news) add(e history.Edit, s standing) {
 		n.unsure = engine.AllColumns
 	case s == unseen && e.Kind == history.Inserted:
 		n.ended, n.inserted = n.ended || n.deleted, true
+	case s == unseen && e.Kind == history.Reloaded:
+		n.reloaded, n.own = true, engine.Columns{}
+		n.changed = n.changed.Union(changed)
 	case s == unseen:
-		n.reloaded = n.reloaded || e.Kind == history.Reloaded
 		n.changed = n.changed.Union(changed)
 	case s == unsure:
 		n.unsure = n.unsure.Union(changed)
@@ -108,7 +110,7 @@ func (n news) anyIn(columns engine.Mask) bool {
 // explains reports whether the node's own earlier work accounts for a column that is
 // not as the node left it, as when a trigger of the hub's has tidied it.
 func (n news) explains(id txfile.ColumnID) bool {
-	return n.own.Has(id) && !n.unsure.Has(id) && !n.inserted && !n.reloaded && !n.unlogged && n.forgotten&engine.Bit(id) == 0
+	return n.own.Has(id) && !n.unsure.Has(id) && !n.inserted && !n.unlogged && n.forgotten&engine.Bit(id) == 0
 }
 
 // standing says whether a transaction was written on top of what a writer did.

@@ -47,7 +47,7 @@ func (a *attempt) foresee(t *table, key []any) {
 }
 
 // checkTriggers judges what triggers have deleted since it was last called. In sets it
-// cannot know which change did that, and so fails if there is anything.
+// cannot know which change did that, nor which made up for it, and so fails if there is anything.
 func (a *attempt) checkTriggers() error {
 	w := a.watch
 	if w == nil || !w.unchecked || len(a.postponed) > 0 {
@@ -60,6 +60,9 @@ func (a *attempt) checkTriggers() error {
 	if err != nil {
 		a.number = 0 // only a deferred trigger can refuse here, and it names no change
 		return refused(err, nil, nil)
+	}
+	if len(deleted) > 0 && !a.stepwise {
+		return startAgain()
 	}
 	defer func(number int) { a.number = number }(a.number)
 	a.number = w.number
@@ -112,10 +115,10 @@ type doomedRows struct {
 func (a *attempt) lossesIn(d engine.Deleted) ([]loss, error) {
 	w := a.watch
 	at := slices.IndexFunc(a.Plan.Tables, func(t *plan.Table) bool { return t.FullName() == d.Table })
+	if at < 0 && d.Count == 0 {
+		return nil, nil
+	}
 	if at < 0 {
-		if !a.stepwise {
-			return nil, startAgain()
-		}
 		t := &table{Table: &plan.Table{Table: &schema.Table{Name: d.Table}, Label: d.Table}, unlisted: true}
 		return []loss{{table: t, count: d.Count, why: w.table.failUnseen(w.key, triggerDeletes, t)}}, nil
 	}
@@ -124,8 +127,6 @@ func (a *attempt) lossesIn(d engine.Deleted) ([]loss, error) {
 	switch {
 	case err != nil || len(rows) == 0:
 		return nil, err
-	case !a.stepwise:
-		return nil, startAgain()
 	case len(a.removed) > 0: // a row that is only being saved takes nothing with it at the node
 		return nil, w.table.failUnseen(w.key, triggerDeletes, t)
 	}

@@ -45,7 +45,7 @@ type Deletes interface {
 
 // DeleteWatch notes what a transaction's writes delete.
 type DeleteWatch interface {
-	// Unforeseen returns the tables that have lost other rows than the caller knows
+	// Unforeseen returns the tables that may have lost other rows than the caller knows
 	// of, since the watch began or this was last called. foreseen counts, by
 	// FullName, the rows that the caller deleted itself or knew to cascade.
 	Unforeseen(foreseen map[string]int) ([]Deleted, error)
@@ -66,7 +66,7 @@ type Deleted struct {
 	// among them. The table may have any of those keys again, or still.
 	Entries []Entry
 	// Count is, for any other table, how many more rows it lost than were foreseen,
-	// less those that it gained.
+	// less those that it gained. It is 0 where those make up for the loss.
 	Count int
 }
 

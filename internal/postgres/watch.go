@@ -222,9 +222,7 @@ func (w *watch) Unforeseen(foreseen map[string]int) ([]engine.Deleted, error) {
 		if truncated {
 			beyond = max(beyond, 1) // how many it had is not known
 		}
-		if beyond > sum.inserted {
-			lost = append(lost, engine.Deleted{Table: name, Count: beyond - sum.inserted})
-		}
+		lost = append(lost, engine.Deleted{Table: name, Count: max(beyond-sum.inserted, 0)})
 	}
 	return lost, nil
 }

@@ -174,7 +174,9 @@ func (a *attempt) erase(r *record) {
 				a.erase(child)
 			case sweep:
 				a.reach(child, remove, "a trigger")
+				a.triggers++
 				a.erase(child)
+				a.triggers--
 			case setNull:
 				a.reach(child, update, "ON DELETE")
 				a.write(child, "parent", nil, indirect)
@@ -211,6 +213,8 @@ func (a *attempt) reach(r *record, op operation, through string) {
 	}
 	switch {
 	case !t.listed() || through == "a trigger":
+	case a.triggers > 0: // the hub's own SQL set it off, which the node's rights need not bind
+		a.doubtIf(!t.accepts(op) || !held)
 	case !t.accepts(op):
 		a.deny(t, "%s reaches a table that accepts no %s, %s", through, op, r)
 	case !held && made && !r.everHeld.has(a.tx.node) && !overruled:

@@ -43,6 +43,8 @@ type attempt struct {
 	change change
 	// mistaken is set if the change has been excused for meeting another row than it meant.
 	mistaken bool
+	// triggers counts the deleting triggers that are running.
+	triggers int
 	// changed is set once the transaction has changed anything.
 	changed bool
 	// agreement describes a change that another writer has made too. That is a conflict if changed is set.

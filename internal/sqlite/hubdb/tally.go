@@ -55,8 +55,12 @@ func (tx *transaction) createTally(tally string, t *schema.Table) error {
 	return tx.script(script...)
 }
 
-// netLoss returns how many more rows t has lost than gained after a row of its tally.
-func (tx *transaction) netLoss(tally string, t *schema.Table, after int64) (int, error) {
+// loss returns how many rows t may have lost after a row of its tally, and how many more it has lost than gained.
+func (tx *transaction) loss(tally string, t *schema.Table, after int64) (gross, net int, err error) {
+	atRisk, err := tx.conn.Int("SELECT sum(was_there) FROM "+tally+" WHERE id > ?", after)
+	if err != nil || atRisk == 0 {
+		return 0, 0, err
+	}
 	var keys, matches []string
 	for i, c := range identity(t) {
 		keys = append(keys, fmt.Sprint("k", i))
@@ -66,7 +70,7 @@ func (tx *transaction) netLoss(tally string, t *schema.Table, after int64) (int,
 	loss, err := tx.conn.Int(fmt.Sprintf(`SELECT sum(was_there - EXISTS (SELECT 1 FROM main.%s AS t WHERE %s))
 		FROM (SELECT min(id), was_there, %[3]s FROM %[4]s WHERE id > ? GROUP BY %[3]s) AS noted`,
 		sqlite.Quote(t.Name), sqlite.Balanced(matches, "AND"), strings.Join(keys, ", "), tally), after)
-	return int(loss), err
+	return int(atRisk), int(loss), err
 }
 
 func (tx *transaction) dropTallies() error {

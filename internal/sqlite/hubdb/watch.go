@@ -75,16 +75,17 @@ func (watch *deleteWatch) Unforeseen(foreseen map[string]int) (deleted []engine.
 			continue
 		}
 		d := engine.Deleted{Table: w.table.FullName()}
+		var gross, net int
 		if w.captured != nil {
 			d.Entries, err = tx.unforeseenDeletes(*w.captured, after, foreseen[d.Table])
 		} else {
-			d.Count, err = tx.netLoss(w.log, w.table, after)
-			d.Count -= foreseen[d.Table]
+			gross, net, err = tx.loss(w.log, w.table, after)
+			d.Count = max(net-foreseen[d.Table], 0)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if len(d.Entries) > 0 || d.Count > 0 {
+		if len(d.Entries) > 0 || gross > foreseen[d.Table] {
 			deleted = append(deleted, d)
 		}
 	}
