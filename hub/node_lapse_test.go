@@ -2,6 +2,7 @@ package hub_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -258,6 +259,22 @@ func TestLoggedWorkAfterAWipedLog(t *testing.T) {
 		f.Expect()
 		a.Expect("SELECT id, jars FROM hive WHERE id IN (1, 7)", "1|13", "7|3")
 	})
+}
+
+func TestARestoredNodeDoesNotRepeatWhatWentWithUnloggedWork(t *testing.T) {
+	t.Parallel()
+	f, a := newHives(t, fleettest.SQLite)
+	a.Write("UPDATE hive SET jars = jars + 1 WHERE id IN (1, 2)")
+	a.Write("UPDATE hive SET jars = jars + 1 WHERE id IN (1, 2)")
+	backup, err := os.ReadFile(a.Address)
+	f.Must(err)
+	a.Script("DROP TRIGGER satchel_log_1_update; UPDATE hive SET queen = 'unlogged' WHERE id = 3")
+	f.Settle(1)
+	mustRetry(f, f.Expect("a open conflict")[0], asItIs)
+	f.Must(os.WriteFile(a.Address, backup, 0o600))
+	f.Settle(4)
+	f.Expect()
+	a.Expect("SELECT jars FROM hive", "12", "22", "30")
 }
 
 func TestAnUnloggedEditShowsNoRowOfAnothers(t *testing.T) {
