@@ -98,19 +98,20 @@ func (k *keeper) findReplacing(ended map[schema.Row]bool) error {
 		if err != nil {
 			return err
 		}
-		if !there || !ended[t.Row(kept.Key)] {
+		if !ended[t.Row(kept.Key)] {
 			continue
-		}
-		own, err := k.db.OwnOf(kept)
-		if err != nil {
-			return err
 		}
 		kept.Standing = nodedb.Replacing
 		if err := k.db.SaveKept(kept); err != nil {
 			return err
 		}
-		if t.Row(own.Key) != t.Row(kept.Key) {
-			continue // its key was changed, and it has taken its referrers back with it
+		own, err := k.db.OwnOf(kept)
+		if err != nil {
+			return err
+		}
+		// The deleted row may be pending too. A moved one has taken its referrers back with it.
+		if !there || own.Moved {
+			continue
 		}
 		if err := k.tables.attach(t, kept.Key, own); err != nil {
 			return err
@@ -215,7 +216,7 @@ func (k *keeper) rekey(kept *nodedb.Kept, key []any) error {
 	if err := k.unshare(kept); err != nil {
 		return err
 	}
-	kept.Key, kept.Standing = key, nodedb.Vacant
+	kept.Key = key
 	k.index(kept)
 	return k.db.SaveKept(kept)
 }
@@ -225,6 +226,7 @@ func (k *keeper) unshare(kept *nodedb.Kept) error {
 	if kept.Standing != nodedb.Shared {
 		return nil
 	}
+	kept.Standing = nodedb.Vacant
 	t, there, err := k.find(kept)
 	if err != nil || !there {
 		return err
@@ -311,7 +313,7 @@ func (k *keeper) close(d decided, row schema.Row, kept *nodedb.Kept, owed bool) 
 	if !returned && owed && k.state.Refused != nil && kept.Standing == nodedb.Vacant {
 		return nil // its row may be among those set aside
 	}
-	if !returned && (d.state != "" || kept.Standing == nodedb.Replacing) {
+	if !returned && (d.state != "" || kept.Standing == nodedb.Replacing && owed) {
 		if err := k.placeOrCopy(kept, owed && kept.Standing == nodedb.Replacing); err != nil {
 			return err
 		}
