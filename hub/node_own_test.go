@@ -4,9 +4,7 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/comms"
 	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/mailbox"
 )
 
 // newOwnHives gives the node a column of its own, a table whose rows stay when their
@@ -34,21 +32,6 @@ func expectOwnHive(a *fleettest.DB) {
 		WHERE queen = 'mine' OR photo = 'my photo' OR memo.text NOT NULL OR card.text <> 'blank'`,
 		"mine|my photo|my memo|my card")
 	a.Expect("SELECT count(*) FROM satchel_own", "0")
-}
-
-// sendOnly is a sync of node a without post-comms.
-func sendOnly(f *fleettest.Fleet) error {
-	n := f.Open("a")
-	defer n.Close()
-	box, err := mailbox.Folder(f.Mailbox())
-	if err != nil {
-		return err
-	}
-	if _, err := n.PreComms(f.T.Context()); err != nil {
-		return err
-	}
-	_, err = n.Comms(f.T.Context(), comms.Through(box), nil)
-	return err
 }
 
 // redoAtNode has node a take back and redo its pending work.
@@ -107,7 +90,9 @@ func TestWhatANodeAttachesStaysWithItsRow(t *testing.T) {
 			f.Sync()
 			f.Cycle()
 			addOwnHive(a, "7", "DELETE FROM hive WHERE id = 7")
-			f.Must(sendOnly(f))
+			n := f.Open("a")
+			defer n.Close()
+			sendOnly(f, n)
 			f.Cycle()
 		},
 		"its key chosen again": func(f *fleettest.Fleet, a *fleettest.DB) {
