@@ -201,7 +201,7 @@ func (a *attempt) remove(c change) {
 // removeMissing judges the delete of a row that its key no longer names. It returns the row to delete instead, if any.
 func (a *attempt) removeMissing(c change) *record {
 	meant, holder := a.state.byIdentity(c.table, c.row), a.state.byKey(c.table, c.key)
-	a.doubtIf(meant == nil || holder != nil)
+	a.doubtIf(meant == nil || holder != nil || meant.key != c.key) // history does not follow a row to another key
 	switch {
 	case holder != nil && a.ruling.prefer == "node" && a.choose():
 		return holder

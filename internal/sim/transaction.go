@@ -43,6 +43,10 @@ func (c change) keyAfter() string {
 	return c.table.keyOf(c.before.with(c.after))
 }
 
+// refersToStranger reports whether the change names a parent that its writer did not hold. A later insert could
+// give that key to a row of its own.
+func (c change) refersToStranger() bool { return c.parent == 0 && c.after["parent"] != nil }
+
 // transaction is one that an application committed.
 type transaction struct {
 	mark int

@@ -1,5 +1,7 @@
 package sim
 
+import "slices"
+
 // task is something that an application does in a transaction. It reads first, and does nothing if no row suits it.
 type task struct {
 	weight int
@@ -69,7 +71,7 @@ func (w *world) nodeWrites() {
 		first, second := w.someTask(nodeTasks), w.someTask(nodeTasks)
 		w.siteWriter(s, foreignKeys).commit(labelled || first.namesKey, func(wr *writer) {
 			first.do(wr)
-			if w.chance(25) && !second.namesKey {
+			if w.chance(25) && !second.namesKey && !slices.ContainsFunc(wr.tx.changes, change.refersToStranger) {
 				second.do(wr)
 			}
 		})

@@ -218,7 +218,9 @@ func (wr *writer) run(statements ...statement) bool {
 
 // make runs the statements of a change and records it, unless it reaches a row whose identity is not known.
 func (wr *writer) make(c change, statements ...statement) bool {
-	unknown := slices.ContainsFunc(flatten(c.implied), func(implied change) bool { return implied.row == 0 })
+	unknown := slices.ContainsFunc(flatten(c.implied), func(implied change) bool {
+		return implied.row == 0 || wr.hasTwoParents(heldRow{implied.table, implied.row, implied.before})
+	})
 	if unknown || !wr.run(statements...) {
 		return false
 	}
