@@ -497,6 +497,19 @@ func TestWorkThatIsOlderThanHistory(t *testing.T) {
 			},
 		},
 		{
+			name: "a delete that outlasts history",
+			steps: []string{
+				"hq: UPDATE member SET state = 'hq'", "a: DELETE FROM member WHERE id = 2", "sync a", "cycle",
+				"hq: DELETE FROM member WHERE id = 1", "cycle", "month",
+			},
+			rejects: aConflict, query: "SELECT id FROM member", rows: rows("2"),
+			then: func(f *fleettest.Fleet) {
+				retried(f, 1, preferNode, "1 failed")
+				retried(f, 1, preferNode, "1 applied")
+				f.HQ.Expect("SELECT id FROM member")
+			},
+		},
+		{
 			name:  "nothing that it could have missed",
 			steps: []string{"hq: UPDATE book SET fee = 11; INSERT INTO member (id, name) VALUES (7, 'Kim')", "cycle", "month", retitle, lend},
 			query: books, rows: rows("Seas|3|11|EUR"),

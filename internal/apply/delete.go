@@ -28,8 +28,11 @@ func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 		return nil
 	}
 	if err := a.tx.checkSame(t, key, n); err != nil {
-		_, err := a.decideLosses(t, key, []loss{{table: t, row: r, why: asFailure(err)}})
-		return err
+		if a.tx.correction.Prefer != rejects.PreferHub {
+			return err
+		}
+		a.tx.revise().kept[a.number] = true
+		return nil
 	}
 	if err := a.validate(t, txfile.Delete, key, r.has, r, nil); err != nil {
 		return err

@@ -102,7 +102,8 @@ func (a *attempt) newsWith(tx *Transaction, t *table, key value.Key, recent []hi
 	reloaded := a.State.Reloaded[t.ID]
 	n.unlogged = base < reloaded
 	for _, e := range past.rows[key] {
-		if !tx.writer.Had(t.ID, e.Cycle) {
+		reachedAnother := e.Kind == history.Arrived && e.Writer.Node != 0 && e.Writer.Node != a.node.ID
+		if !tx.writer.Had(t.ID, e.Cycle) && !reachedAnother {
 			n.add(e, a.standing(tx, e.Writer))
 			n.unlogged = n.unlogged || e.Cycle <= reloaded
 		}

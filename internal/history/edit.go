@@ -24,7 +24,7 @@ const (
 	Deleted Kind = 2
 	// Reloaded deleted a row and put it back. It is the same row, and some columns may differ.
 	Reloaded Kind = 3
-	// Arrived changed nothing: the row reached a node that did not hold it.
+	// Arrived changed nothing: the row reached the Writer's node, which did not hold it, or with none, any nodes.
 	Arrived Kind = 4
 	// Unclear is any of the first four, from the history or the log of format 1.
 	Unclear Kind = 5

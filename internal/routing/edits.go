@@ -149,3 +149,18 @@ func (r *Router) noteAll(t *table, sink Sink) error {
 	}
 	return err
 }
+
+// maxNamedArrivals is the most nodes that history names as a row's newcomers.
+const maxNamedArrivals = 4
+
+// arrivals returns the edits for a row that has reached some nodes.
+func arrivals(newcomers *Audience) []history.Edit {
+	if newcomers.Except || len(newcomers.Nodes) > maxNamedArrivals {
+		return []history.Edit{{Kind: history.Arrived}}
+	}
+	edits := make([]history.Edit, len(newcomers.Nodes))
+	for i, node := range newcomers.Nodes {
+		edits[i] = history.Edit{Kind: history.Arrived, Writer: engine.Writer{Node: node}}
+	}
+	return edits
+}

@@ -185,6 +185,7 @@ func (w *world) hubLapse() {
 		}
 	}
 	w.era++
+	w.lapsedIn[table] = w.era
 	w.officeWrites()
 }
 

@@ -86,6 +86,11 @@ func (a *attempt) begin(tx *transaction) {
 	if tx.node == "" || !a.model.forked.has(tx.node) {
 		unproven = tx.own.minus(a.state.applied)
 	}
+	for mark := range tx.earlier.all() {
+		if a.model.txs[mark].unlogged {
+			unproven = unproven.with(mark)
+		}
+	}
 	for mark := range unproven.all() {
 		a.doubtIf(mark != tx.mark && tx.buildsOn(a.model.txs[mark]))
 	}
@@ -98,7 +103,7 @@ func (a *attempt) commit() {
 	for _, t := range a.model.schema {
 		for _, r := range a.state.live(t) {
 			if r.value("parent") != nil && a.state.parentOf(r) == nil {
-				a.object("a foreign key: it leaves %s without its parent", r)
+				a.doubtful = true // later work must mend it, or the hub's tables cannot match
 			}
 		}
 	}
@@ -180,9 +185,10 @@ func (a *attempt) same(t *table, id identity, key string) *record {
 }
 
 // excusedStranger may return a row that Satchel is excused for taking for the one that is meant: after a restore,
-// the hub does not know who had a key that was taken, or given by renumbering, since its backup.
+// the hub does not know who had a key that was taken, or given by renumbering, since its backup. Nor does it know
+// who took one while its capture had lapsed.
 func (a *attempt) excusedStranger(t *table, meant *record, key string) *record {
-	if a.tx.era >= a.model.restoredIn || meant != nil && meant.key == key {
+	if a.tx.era >= max(a.model.restoredIn, a.model.lapsedIn[t.name]) || meant != nil && meant.key == key {
 		return nil
 	}
 	for _, r := range a.state.live(t) {

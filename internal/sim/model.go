@@ -19,6 +19,8 @@ type model struct {
 	era int
 	// restoredIn is the era that the last restore of the hub began, or 0.
 	restoredIn int
+	// lapsedIn has, by table, the era that the last lapse of the hub's capture began.
+	lapsedIn map[string]int
 
 	// rejects has the hub's, by id.
 	rejects map[int64]*reject
@@ -39,7 +41,7 @@ type model struct {
 func newModel(tables schema) model {
 	return model{
 		schema: tables, state: &state{rows: make([][]*record, len(tables))},
-		rejects: map[int64]*reject{}, leased: map[rowKey]bool{},
+		rejects: map[int64]*reject{}, leased: map[rowKey]bool{}, lapsedIn: map[string]int{},
 	}
 }
 
