@@ -24,12 +24,14 @@ type keeper struct {
 	byTx   map[uint64]map[schema.Row]*nodedb.Kept
 	// added has those that this post-comms has stored.
 	added []*nodedb.Kept
+	// named has those of them for which the application named the key of a row that it had deleted.
+	named map[*nodedb.Kept]bool
 	// moving has the rows whose change of key by the node comes back with the cycle in hand.
 	moving map[schema.Row]bool
 }
 
 func newKeeper(n *Node) (*keeper, error) {
-	k := &keeper{Node: n, byTx: map[uint64]map[schema.Row]*nodedb.Kept{}}
+	k := &keeper{Node: n, byTx: map[uint64]map[schema.Row]*nodedb.Kept{}, named: map[*nodedb.Kept]bool{}}
 	all, err := n.db.AllKept()
 	for _, kept := range all {
 		k.index(kept)
@@ -57,7 +59,7 @@ func (k *keeper) start(tables *writer) error {
 }
 
 func (k *keeper) reserve(kept *nodedb.Kept, own *nodedb.Own) {
-	if kept.Standing == nodedb.Vacant && !own.Moved {
+	if (kept.Standing == nodedb.Vacant || kept.Standing == nodedb.Succeeding) && !own.Moved {
 		k.tables.links.Reserve(own)
 	}
 }
@@ -101,7 +103,10 @@ func (k *keeper) findReplacing(ended map[schema.Row]bool) error {
 		if !ended[t.Row(kept.Key)] {
 			continue
 		}
-		kept.Standing = nodedb.Replacing
+		kept.Standing = nodedb.Succeeding
+		if there {
+			kept.Standing = nodedb.Replacing
+		}
 		if err := k.db.SaveKept(kept); err != nil {
 			return err
 		}
@@ -109,8 +114,7 @@ func (k *keeper) findReplacing(ended map[schema.Row]bool) error {
 		if err != nil {
 			return err
 		}
-		// The deleted row may be pending too. A moved one has taken its referrers back with it.
-		if !there || own.Moved {
+		if !there || own.Moved { // a moved row has taken its referrers back with it
 			continue
 		}
 		if err := k.tables.attach(t, kept.Key, own); err != nil {
@@ -142,6 +146,21 @@ func (k *keeper) catchUp(kept *nodedb.Kept) error {
 	}
 	own.Moved = true
 	return k.db.SaveOwn(kept, own)
+}
+
+// deleted returns the own values of a row that a transaction deleted. Capture lacks them until
+// the first sync after such a column was added; if the row was saved again, those stand in.
+func (k *keeper) deleted(tx uint64, row schema.Row) (*nodedb.Own, error) {
+	own, err := k.db.Deleted(tx, row)
+	saved := k.byTx[tx][row]
+	if err != nil || !own.Empty() || saved == nil || !k.named[saved] {
+		return own, err
+	}
+	now, err := k.db.OwnOf(saved)
+	if err != nil {
+		return nil, err
+	}
+	return &nodedb.Own{Names: now.Names, Values: now.Values}, nil
 }
 
 // isOut reports whether a transaction up to that one made the row, and has not returned.
@@ -313,8 +332,10 @@ func (k *keeper) close(d decided, row schema.Row, kept *nodedb.Kept, owed bool) 
 	if !returned && owed && k.state.Refused != nil && kept.Standing == nodedb.Vacant {
 		return nil // its row may be among those set aside
 	}
-	if !returned && (d.state != "" || kept.Standing == nodedb.Replacing && owed) {
-		if err := k.placeOrCopy(kept, owed && kept.Standing == nodedb.Replacing); err != nil {
+	// The hub sends a row that was saved again as an update.
+	saved := owed && (kept.Standing == nodedb.Replacing || kept.Standing == nodedb.Succeeding)
+	if !returned && (d.state != "" || saved) {
+		if err := k.placeOrCopy(kept, saved); err != nil {
 			return err
 		}
 	}
@@ -334,7 +355,10 @@ func (k *keeper) placeOrCopy(kept *nodedb.Kept, place bool) error {
 		return err
 	}
 	if place && there {
-		return k.tables.setOwnOrCopy(t, kept.Key, own)
+		if err := k.tables.setOwnOrCopy(t, kept.Key, own); err != nil || kept.Standing == nodedb.Replacing {
+			return err
+		}
+		return k.tables.attach(t, kept.Key, own)
 	}
 	if own.Moved && (t == nil || !k.moving[t.Row(own.Key)]) {
 		return nil // the row has kept its key, and all that it had

@@ -82,6 +82,9 @@ func (p *postComms) undo(tx, base uint64, c txfile.Change) error {
 	switch c.Op {
 	case txfile.Insert:
 		inverse.Op = txfile.Delete
+		if c.KeyNamed {
+			p.own.named[made] = true
+		}
 		err = p.undoInsert(t, inverse, made)
 	case txfile.Delete:
 		inverse.Op = txfile.Insert
@@ -115,7 +118,7 @@ func (p *postComms) undoInsert(t *table, removal txfile.Change, made *nodedb.Kep
 func (p *postComms) undoDelete(t *table, insert txfile.Change, tx uint64) error {
 	p.ended[t.Row(insert.Key)] = true
 	if len(t.own) > 0 {
-		own, err := p.db.Deleted(tx, t.Row(insert.Key))
+		own, err := p.own.deleted(tx, t.Row(insert.Key))
 		if err != nil {
 			return err
 		}

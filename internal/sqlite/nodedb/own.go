@@ -42,9 +42,10 @@ type Standing uint8
 
 // The standings.
 const (
-	Vacant    Standing = iota // nothing; a row that is found there later is another
-	Replacing                 // the row that its transaction deleted and saved again
-	Shared                    // the hub's row, with the same attachments; adoption could not tell them apart
+	Vacant     Standing = iota // nothing; a row that is found there later is another
+	Replacing                  // the row that its transaction deleted and saved again
+	Shared                     // the hub's row, with the same attachments; adoption could not tell them apart
+	Succeeding                 // as Replacing, but the deleted row is out too, and lacks the referrers
 )
 
 // Kept names the Own of a row that a transaction made, while that row is out of its table.
