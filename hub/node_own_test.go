@@ -72,6 +72,14 @@ func TestWhatANodeAttachesStaysWithItsRow(t *testing.T) {
 			redoAtNode(f)
 			expectOwnHive(a)
 		},
+		"given another key at the hub before it returns": func(f *fleettest.Fleet, a *fleettest.DB) {
+			addOwnHive(a, "7")
+			f.Sync()
+			_, err := f.Hub.Cycle(f.T.Context(), hub.CycleOptions{Only: hub.Apply})
+			f.Must(err)
+			f.HQ.Write("UPDATE hive SET id = 8 WHERE id = 7")
+			f.Cycle()
+		},
 		"its new key rejected": func(f *fleettest.Fleet, a *fleettest.DB) {
 			addOwnHive(a, "7")
 			f.Settle(1)

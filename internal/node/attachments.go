@@ -29,10 +29,12 @@ type attachments struct {
 	copied int
 }
 
+// departure is a row that has left its table. The row itself is in own.
 type departure struct {
 	table *table
-	row   txfile.Change
 	own   *nodedb.Own
+	// kept is set for a row of pending work that has not come back under its key.
+	kept *nodedb.Kept
 }
 
 func newAttachments() attachments {
@@ -85,14 +87,17 @@ func (w *writer) ownOf(t *table, key []any) (*nodedb.Own, error) {
 	if err != nil {
 		return nil, err
 	}
-	if own.Row == nil && t.triggered && w.attachable(t) {
-		row, there, err := w.whole(t, key)
-		if !there {
-			return own, err
-		}
+	if own.Referrers, err = w.links.Referrers(t.sent, key); err != nil {
+		return nil, err
+	}
+	// With triggers, it matters even that nothing refers to the row.
+	if own.Row != nil || own.Empty() && (!t.triggered || !w.attachable(t)) {
+		return own, nil
+	}
+	row, there, err := w.whole(t, key)
+	if there {
 		own.Row = &row
 	}
-	own.Referrers, err = w.links.Referrers(t.sent, key)
 	return own, err
 }
 
@@ -123,7 +128,7 @@ func (w *writer) ownFor(t *table, insert txfile.Change) (*nodedb.Own, *nodedb.Ke
 		return own, kept, err
 	}
 	// A row that a later cycle of this post-comms brings back as it was has only been away.
-	if d := w.departed[row]; d != nil && t.difference(d.row, insert).Columns == nil {
+	if d := w.departed[row]; d != nil && t.difference(*d.own.Row, insert).Columns == nil {
 		return d.own, nil, nil
 	}
 	return nil, nil, nil
@@ -133,7 +138,7 @@ func (w *writer) ownFor(t *table, insert txfile.Change) (*nodedb.Own, *nodedb.Ke
 func (w *writer) insertWithOwn(t *table, c txfile.Change, statement engine.Write, own *nodedb.Own) error {
 	columns, values := t.ownColumns(own)
 	statement.Columns, statement.Values = slices.Concat(statement.Columns, columns), append(statement.Values, values...)
-	resets := own.Row != nil && !w.quiet[t.ID]
+	resets := t.triggered && own.Row != nil && !w.quiet[t.ID]
 	var before []nodedb.Referrer
 	if resets {
 		var err error

@@ -2,8 +2,10 @@ package node
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -57,17 +59,13 @@ func (p *postComms) sweepOut(t *table, key []any) error {
 	return p.tables.copyOwn(t.Name, key, d.own)
 }
 
-// depart takes a row out, and returns nil if there was none.
+// depart takes a row out, and returns nil if there was none, or nothing attached to it.
 func (p *postComms) depart(t *table, key []any) (*departure, error) {
-	row, there, err := p.tables.whole(t, key)
-	if err != nil {
-		return nil, err
-	}
 	own, err := p.tables.takeOut(t, key)
-	if err != nil || !there {
+	if err != nil || own.Row == nil {
 		return nil, err
 	}
-	return &departure{t, row, own}, nil
+	return &departure{table: t, own: own}, nil
 }
 
 // cascade runs the ON DELETE actions of the node's own foreign keys.
@@ -85,7 +83,7 @@ func (p *postComms) cascade(t *table, key []any) error {
 
 // noteInserted notes a row of the hub's that may be a rekeyed one.
 func (p *postComms) noteInserted(t *table, key []any) {
-	if !p.tables.attachable(t) {
+	if !p.tables.attachable(t) || p.tables.owed[t.Row(key)] != nil {
 		return
 	}
 	if p.inserted == nil {
@@ -111,27 +109,53 @@ func contentsOf(row txfile.Change) contents {
 // followRekeyed ends a cycle. It gives the attachments of each rekeyed row to the one
 // inserted row that has its other values. Where there is no telling, it copies them.
 func (p *postComms) followRekeyed() error {
+	if err := p.addUnreturned(); err != nil {
+		return err
+	}
 	cycle := p.departures
 	p.departures = departures{}
 	left := map[contents]int{}
 	for _, d := range cycle.rekeyed {
-		left[contentsOf(d.row)]++
+		left[contentsOf(*d.own.Row)]++
 	}
 	came, err := p.findInserted(cycle, left)
 	if err != nil {
 		return err
 	}
 	for _, d := range cycle.rekeyed {
-		alike := contentsOf(d.row)
+		alike := contentsOf(*d.own.Row)
 		var err error
-		if left[alike] == 1 && len(came[alike]) == 1 {
+		switch {
+		case left[alike] == 1 && len(came[alike]) == 1:
 			err = p.carry(d, came[alike][0])
-		} else {
+		case d.kept == nil: // the keeper sees to the others
 			p.dangling += len(d.own.Referrers) - len(d.own.Gone())
-			err = p.tables.copyOwn(d.table.Name, d.row.Key, d.own)
+			err = p.tables.copyOwn(d.table.Name, d.own.Key, d.own)
 		}
 		if err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// addUnreturned takes the rows of accepted work that have not come back for rekeyed ones. The
+// hub may have moved them at once, as ON UPDATE CASCADE does where a key holds a parent's.
+func (p *postComms) addUnreturned() error {
+	for _, kept := range p.tables.owed {
+		if p.tables.returned[kept] || kept.Standing != nodedb.Vacant {
+			continue
+		}
+		t, _, err := p.own.find(kept)
+		if err != nil {
+			return err
+		}
+		own, err := p.db.OwnOf(kept)
+		if err != nil {
+			return err
+		}
+		if t != nil && own.Row != nil && !own.Moved && slices.ContainsFunc(own.Row.New, func(v any) bool { return v != nil }) {
+			p.rekeyed = append(p.rekeyed, &departure{t, own, kept})
 		}
 	}
 	return nil
@@ -159,6 +183,9 @@ func (p *postComms) findInserted(cycle departures, wanted map[contents]int) (map
 
 // carry gives what was attached to a row to the same row under its new key.
 func (p *postComms) carry(d *departure, key []any) error {
+	if d.kept != nil {
+		p.tables.returned[d.kept] = true
+	}
 	if err := p.tables.setOwnOrCopy(d.table, key, d.own); err != nil {
 		return err
 	}

@@ -17,8 +17,8 @@ type Own struct {
 	// Key is the key by which the Referrers were left referring to the row.
 	Key       []any
 	Referrers []Referrer
-	// Row has the row's sent values, as an Insert, if the node has triggers on its table.
-	// They then must not take the row's return for the making of a new one.
+	// Row has the row's sent values, as an Insert. It is nil where only the node's own
+	// columns are known.
 	Row *txfile.Change
 	// Moved is set if the row itself has stayed at Key, and its change of key is what is out.
 	Moved bool
