@@ -43,7 +43,8 @@ func (a *attempt) findSaves() error {
 		}
 		key, _ := t.After(c, t.Key)
 		deleted, found := deletes[t.Row(key)]
-		if found && c.Op == txfile.Insert && !c.KeyChosen && !t.belongsTo(c, replaced) {
+		another := c.KeyChosen || t.mayBeAnother(c) && a.tx.correction.Renumber
+		if found && c.Op == txfile.Insert && !another && !t.belongsTo(c, replaced) {
 			a.saves[deleted], a.saves[number] = true, true
 		} else if found {
 			replaced[t.Row(key)] = true
@@ -51,6 +52,34 @@ func (a *attempt) findSaves() error {
 		delete(deletes, t.Row(key))
 		return nil
 	})
+}
+
+// mayBeAnother reports whether the node has not said who chose the key of an insert, as
+// one of format 1 does not.
+func (t *table) mayBeAnother(insert txfile.Change) bool {
+	return !insert.KeyNamed && history.GeneratesKeys(t.Table.Table)
+}
+
+// checkSaved fails a save that may be a new row under a key that SQLite chose again, if
+// that row would so inherit omitted columns, or rows that refer to the old one.
+func (a *attempt) checkSaved(t *table, key []any, insert txfile.Change) error {
+	if !t.mayBeAnother(insert) {
+		return nil
+	}
+	r, err := a.get(t, key, t.columnIDs())
+	if r == nil {
+		return err
+	}
+	if err := a.flush(); err != nil {
+		return err
+	}
+	referred, err := a.referred(t, r)
+	if err != nil || !referred && !t.omits {
+		return err
+	}
+	f := t.fail(rejects.Conflict, key, "it was deleted and inserted again, by a release that does not say if it is the same row")
+	f.detail = "retry it with --approve if it is the same row, and with --renumber if it is a new one"
+	return a.tx.unlessApproved(f)
 }
 
 // belongsTo reports whether the key of an insert holds that of one of the rows.
@@ -128,6 +157,9 @@ func (a *attempt) endSave(t *table, key []any, insert txfile.Change) error {
 	}
 	if len(update.Columns) > 0 {
 		if err := a.checkAccept(t, update); err != nil {
+			return err
+		}
+		if err := a.checkSaved(t, key, insert); err != nil {
 			return err
 		}
 		if err := a.update(t, key, update); err != nil {
