@@ -32,8 +32,12 @@ func (h *Hub) inspect(ctx context.Context) (p *plan.Plan, state *ledger.State, w
 // gone unlogged go to the nodes anew. The caller holds the lock alone.
 func (h *Hub) mend(ctx context.Context) (*plan.Plan, error) {
 	p, _, whole, err := h.inspect(ctx)
-	if err != nil || whole {
-		return p, err
+	if err != nil {
+		return nil, err
+	}
+	h.warnOfFailingRows(p)
+	if whole {
+		return p, nil
 	}
 	var lapsed []string
 	err = h.transact(ctx, engine.Durable, func(v *view) error {

@@ -2,6 +2,7 @@ package hub_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -70,6 +71,27 @@ func TestAnOmittedColumnTakesASentOnesName(t *testing.T) {
 		f.HQ.Write("ALTER TABLE crate RENAME label TO x", "ALTER TABLE crate RENAME worth TO label", "ALTER TABLE crate RENAME x TO worth")
 		wantDrift(t, f, "crate.worth is now called label")
 		wantError(t, trySetup(f, stockroomRules, hub.SetupOptions{}), "crate.label is the omitted column worth")
+	})
+}
+
+func TestAnOmittedColumnTakesTheNameOfOneThatIsSetAsideOrDropped(t *testing.T) {
+	rules := strings.Replace(stockroomRules, "omit: worth", "columns: [id, aisle, label]", 1)
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		drop := "ALTER TABLE crate DROP label"
+		for _, away := range []string{"ALTER TABLE crate RENAME label TO former", drop} {
+			f := fleettest.New(t, engine, stockroom, rules)
+			if away == drop && engine == fleettest.SQLite {
+				f.HQ.Write(f.HQ.Lines("SELECT 'DROP TRIGGER ' || name FROM sqlite_master WHERE type = 'trigger'")...)
+			}
+			f.HQ.Write(away, "ALTER TABLE crate RENAME worth TO label")
+			wantError(t, trySetup(f, rules, hub.SetupOptions{}), "crate.worth is gone, and may have taken the place of label")
+			renamed := hub.SetupOptions{Renamed: []hub.Rename{{Table: "crate", Column: "worth", To: "label"}}}
+			if away != drop {
+				renamed.Renamed = slices.Insert(renamed.Renamed, 0, hub.Rename{Table: "crate", Column: "label", To: "former"})
+			}
+			wantError(t, trySetup(f, rules, renamed), "crate.label is the omitted column worth")
+			f.Must(trySetup(f, strings.Replace(rules, ", label]", "]", 1), renamed))
+		}
 	})
 }
 

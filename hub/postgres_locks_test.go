@@ -78,6 +78,36 @@ func TestPostgresLockDelaysOnlyTheWorkThatNeedsIt(t *testing.T) {
 	}
 }
 
+func TestPostgresLocksThatDelayNothing(t *testing.T) {
+	t.Parallel()
+	const scans = `; CREATE TABLE scan (id int PRIMARY KEY, bin int) PARTITION BY RANGE (id);
+		CREATE TABLE scan_early PARTITION OF scan FOR VALUES FROM (0) TO (10); INSERT INTO scan VALUES (1, 0)`
+	const partition = "CREATE TABLE scan_late PARTITION OF scan FOR VALUES FROM (10) TO (20); INSERT INTO scan VALUES (11, 0)"
+	for name, c := range map[string]struct{ before, held, scans string }{
+		"a row beside a new partition":     {partition, "UPDATE scan SET bin = 1 WHERE id = 1", "2"},
+		"a reader of a table with a lapse": {"ALTER TABLE scan_early DISABLE TRIGGER USER", "TABLE scan", "1"},
+		"a table without changes":          {"SELECT", "LOCK scan", "1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := fleettest.New(t, fleettest.Postgres, bins+scans, "tables: {bin: {send: all}, scan: {send: all}}")
+			a := f.Add("a")
+			f.HQ.Write(c.before)
+			application := session(t, f)
+			application("BEGIN; " + c.held)
+			a.Write("UPDATE bin SET count = 5 WHERE id = 1")
+			f.HQ.Write("UPDATE bin SET count = 7 WHERE id = 2")
+			f.Settle(1)
+			a.Expect("SELECT sum(count) FROM bin", "12")
+			a.Expect("SELECT count(*) FROM scan", c.scans)
+			application("COMMIT")
+			f.HQ.Write("UPDATE scan SET bin = 3")
+			f.Settle(1)
+			a.Expect("SELECT DISTINCT bin FROM scan", "3")
+		})
+	}
+}
+
 func TestPostgresOrderedApplicationsMeetNoDeadlock(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, fleettest.Postgres, bins, binRules)
@@ -138,7 +168,7 @@ func TestPostgresCommandsLetReadersThrough(t *testing.T) {
 			f := fleettest.New(t, fleettest.Postgres, bins, binRules)
 			f.HQ.Write("ALTER TABLE bin DISABLE TRIGGER USER")
 			report, reader := session(t, f), session(t, f)
-			report("BEGIN; TABLE bin")
+			report("BEGIN; UPDATE bin SET count = 1 WHERE id = 1")
 			outcome := make(chan error, 1)
 			go func() { outcome <- command(t.Context(), f.Hub) }()
 			f.Await("the command to wait", func() bool {

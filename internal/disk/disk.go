@@ -22,6 +22,14 @@ const lockPoll = 5 * time.Millisecond
 // Lock waits for the lock of the empty file at path. If it has to make that file, whoever can
 // open the file at model can open this one too, whatever user and umask it runs under.
 func Lock(ctx context.Context, path, model string) (unlock func(), err error) {
+	lock, err := lockFile(ctx, path, model)
+	if err != nil {
+		return nil, err
+	}
+	return func() { _ = lock.Close() }, nil // the lock ends with the process in any case
+}
+
+func lockFile(ctx context.Context, path, model string) (*flock.Flock, error) {
 	file, err := Create(path, model)
 	if err == nil {
 		err = file.Close()
@@ -34,10 +42,7 @@ func Lock(ctx context.Context, path, model string) (unlock func(), err error) {
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("%w; another user made that file, so remove it while Satchel is not running", err)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return func() { _ = lock.Close() }, nil // the lock ends with the process in any case
+	return lock, err
 }
 
 // Create makes a new file with the permissions of the one at model and, where the system lets

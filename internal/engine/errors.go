@@ -13,6 +13,9 @@ var (
 	ErrTransient = errors.New("the database is busy or out of reach")
 	// ErrLocked says that a transaction gave way, as GiveWay asks. It can go on from a savepoint.
 	ErrLocked = errors.New("another transaction at the hub has locked a row or table that it needs")
+	// ErrTrigger comes with ErrLocked where the cause is no lock, but a passing failure of the
+	// user's own SQL, such as another server that is down.
+	ErrTrigger = errors.New("a trigger or request at the hub cannot run for now")
 )
 
 // Cause is why a database refused a change.

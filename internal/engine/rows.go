@@ -41,6 +41,8 @@ type Selection struct {
 	Collations []string
 	// Lock keeps other writers from the rows until the transaction ends.
 	Lock bool
+	// KeepKeys, beside Lock, still lets them add rows that refer to these.
+	KeepKeys bool
 }
 
 // Write is one change to one row: an Insert of Columns, which include the key,

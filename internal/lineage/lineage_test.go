@@ -45,12 +45,14 @@ var views = map[string]string{
 
 // queries is the same for the SQL of the rules, which means an omitted column that it selects by name.
 var queries = map[string]string{
-	"SELECT id, price - cost AS gain FROM part": "",
-	"SELECT id, cost FROM everything":           "",
-	"SELECT * FROM part WHERE cost > 5":         "cost",
-	"SELECT p.* FROM part p":                    "cost",
-	"SELECT id, gain + 1 AS more FROM gains":    "more",
-	"SELECT id, price FROM gains":               "",
+	"SELECT id, price - cost AS gain FROM part":                          "",
+	"SELECT id, cost FROM everything":                                    "",
+	"SELECT * FROM part WHERE cost > 5":                                  "cost",
+	"SELECT id, cost AS c, 0 AS d FROM job UNION ALL SELECT * FROM part": "d",
+	"WITH x (id, a, b) AS (SELECT * FROM part) SELECT * FROM x":          "b",
+	"SELECT p.* FROM part p":                                             "cost",
+	"SELECT id, gain + 1 AS more FROM gains":                             "more",
+	"SELECT id, price FROM gains":                                        "",
 }
 
 const postgresObjects = `
@@ -62,8 +64,9 @@ CREATE FUNCTION price_of(int) RETURNS int LANGUAGE sql AS 'SELECT price FROM par
 CREATE FUNCTION gain_rows() RETURNS SETOF gains LANGUAGE plpgsql AS 'BEGIN RETURN QUERY SELECT * FROM gains; END';`
 
 var postgresQueries = map[string]string{
-	"SELECT * FROM books.outlays":                                     "outlay",
-	"TABLE kept":                                                      "was",
+	"SELECT * FROM books.outlays":                    "outlay",
+	"SELECT id, to_jsonb(part.*) AS whole FROM part": "whole",
+	"TABLE kept": "was",
 	"SELECT id, to_jsonb(p) AS whole FROM part p":                     "whole",
 	"SELECT id, ARRAY[id, gain] AS pair FROM gains":                   "pair",
 	"SELECT DISTINCT ON (gain) id, price FROM gains":                  "",

@@ -54,7 +54,10 @@ func Bind(tx engine.Tx, in Input) (*Plan, []string, error) {
 		plan: &Plan{LastTable: in.Previous.LastTable, Fresh: true},
 	}
 	// Each step builds on those before it, so a fault ends the work with its step.
-	for _, step := range []func(){b.findTables, b.bindRules, b.explainDrops, b.guardOmissions, b.shapeNode, b.settleDebts, b.advise} {
+	for _, step := range []func(){
+		b.findTables, b.bindRules, b.explainDrops, b.guardOmissions, b.shapeNode, b.settleDebts,
+		b.findFailingRows, b.advise,
+	} {
 		step()
 		if err := cmp.Or(b.failure, b.Err()); err != nil {
 			return nil, nil, err

@@ -53,6 +53,12 @@ func (b *binder) explainColumns(d *draft) {
 		if d.past.now[was] >= 0 || b.isDropped(d.past, was) {
 			continue
 		}
+		if heir := b.possibleHeir(d, was); heir != "" {
+			old := d.Label + "." + c.Name
+			b.Add(d.rule.Line, "the omitted column %s is gone, and may have taken the place of %s; if so, omit that "+
+				"and run the command again with `--renamed %[1]s=%[2]s`, and if not, with `--dropped %[1]s`", old, heir)
+			continue
+		}
 		// Nodes are none the wiser if they neither had the old column nor get the new.
 		likely := slices.DeleteFunc(slices.Clone(added), func(i int) bool { return !d.past.sent[was] && d.atNode[i] == "" })
 		if len(likely) == 0 {
@@ -63,6 +69,39 @@ func (b *binder) explainColumns(d *draft) {
 		old, name := d.Label+"."+cmp.Or(d.past.names[was], c.Name), d.Columns[now].Name
 		b.askWhetherRenamed(d, "column "+old, d.Label+"."+name, old+"="+name, old)
 	}
+}
+
+// possibleHeir returns the name of a sent column that an omitted one, which is gone, may now
+// bear; or "". That is one whose own column has another name, or may have been dropped unseen.
+func (b *binder) possibleHeir(d *draft, gone int) string {
+	p := d.past
+	if p.sent[gone] {
+		return ""
+	}
+	lapsed, heir := slices.Contains(b.Lapsed, p.FullName()), ""
+	for was, now := range p.now {
+		if now < 0 || d.atNode[now] == "" || slices.Contains(d.Key, now) {
+			continue
+		}
+		if p.aside[was] != "" {
+			return d.Columns[now].Name
+		}
+		if lapsed && d.Columns[now].Type == p.Columns[gone].Type && p.mayHaveMoved(was, gone) {
+			heir = d.Columns[now].Name
+		}
+	}
+	return heir
+}
+
+// mayHaveMoved reports whether the column that bears the name of one now stands where
+// another, which is gone, would: a renamed column keeps its place.
+func (p *past) mayHaveMoved(column, gone int) bool {
+	for other, now := range p.now {
+		if now >= 0 && other != column && (other < gone) != (now < p.now[column]) {
+			return false
+		}
+	}
+	return true
 }
 
 func (b *binder) askWhetherRenamed(d *draft, gone, added, renamed, dropped string) {

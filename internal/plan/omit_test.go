@@ -119,10 +119,12 @@ func TestOmissionsFollowIntoViews(t *testing.T) {
 func TestSecretIn(t *testing.T) {
 	for want, names := range map[plan.Secret]string{
 		plan.Credential: "user_pass password_bcrypt encrypted_password password_digest reset_password_token otp_secret " +
-			"two_factor_recovery_codes sessionToken session_data APIKey api_key_live key_hash SecurityStamp stripe_secret_key jwt",
-		plan.Identifier: "ssn card_number CreditCardNumber cvc iban bank_account_number routing_number sort_code national_id",
+			"two_factor_recovery_codes sessionToken session_data APIKey api_key_live key_hash SecurityStamp stripe_secret_key jwt " +
+			"remember_digest hmac_key bearer privkey user_actkey invite_key session_id",
+		plan.Identifier: "ssn card_number CreditCardNumber cvc iban bank_account_number routing_number sort_code national_id " +
+			"nhs_number tax_id",
 		"": "password_changed_at token_type token_id secretary passenger pass_mark compass pinned keyword company " +
-			"has_password card_type bank_account_id postal_code",
+			"has_password card_type bank_account_id postal_code contact_key",
 	} {
 		for _, name := range words(names) {
 			if got := plan.SecretIn(schema.Column{Name: name, Affinity: value.Text}); got != want {

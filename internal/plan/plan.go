@@ -68,6 +68,8 @@ type Table struct {
 	Query *Query `json:"Query,omitempty"`
 	// Reveals is set beside Query, except in a plan of format 1.
 	Reveals *Reveals `json:"Reveals,omitempty"`
+	// QueryFailure is why Query last failed, for as long as it does. Its table keeps the rows from before.
+	QueryFailure string `json:"QueryFailure,omitempty"`
 	// Functions is a digest of the user's functions that Rules and Fields call.
 	Functions string `json:"Functions,omitempty"`
 

@@ -23,16 +23,21 @@ var (
 	separator = regexp.MustCompile(`[^\pL\pN]+`)
 
 	credential = regexp.MustCompile(`password|passwd|passphrase|passcode|(secret|token|credential)s?(_|\d|$)|` +
-		`(^|_)(pwd|pw|salt|t?otp|hotp|jwt|cookie|bcrypt|scrypt|argon2|pbkdf2|ciphertext|encrypted|mnemonic)s?(_|\d|$)|` +
+		`(^|_)(pwd|pw|salt|t?otp|hotp|jwt|cookie|bcrypt|scrypt|argon2|pbkdf2|ciphertext|encrypted|mnemonic|bearer|nonce)s?(_|\d|$)|` +
 		`(^|_)pass(_?(hash|digest|enc|md5|sha\d*))?$|` +
-		`(api|access|private|secret|signing|encryption|session|auth|activation|reset|master|license|hashed)_?keys?(_|$)|` +
+		`(api|access|priv(ate)?|secret|signing|encryption|session|auth|activation|(^|_)act|reset|master|license|hashed|hmac|invite|` +
+		`invitation|confirm(ation)?|verification|login|app|consumer|client)_?keys?(_|$)|` +
+		`(remember|activation|reset|confirmation|session|auth|login|invit(e|ation))_?(digest|hash)$|` +
 		`(^|_)key_(hash|digest)$|(recovery|backup|reset|activation|verification|confirmation|auth|access)_?codes?(_|$)|` +
 		`session_?(data|state)|security_?(answer|stamp)|code_verifier|connection_?string|(mfa|2fa|two_factor)_(key|seed)`)
 	// These are secrets even as numbers.
 	pin        = regexp.MustCompile(`(^|_)(pin(_?(code|hash|digest))?|passcode|password)$`)
 	identifier = regexp.MustCompile(`(^|_)(ssn|iban|cvv2?|cvc2?|card_pan)(_|$)|^pan$|(credit|debit)_?card$|` +
-		`(^|_)(card|cc|credit_?card|account|acct|routing|passport|social_security|insurance)_?(number|num|no)(_|$)|` +
+		`(^|_)(card|cc|credit_?card|account|acct|routing|passport|social_security|insurance|nhs|ni|tax)_?(number|num|no)(_|$)|` +
 		`bank_?account$|sort_?code$|card_security_code|national_?id(_?number)?$`)
+	// These end as if they were about something else.
+	secretID  = regexp.MustCompile(`(^|_)(national|tax|taxpayer)_id$`)
+	sessionID = regexp.MustCompile(`(^|_)sess(ion)?_?id$`)
 
 	// A name that starts or ends so is about a secret: is_secret, password_changed_at.
 	question = regexp.MustCompile(`^(is|has|use|uses|needs|must|require|requires)_`)
@@ -51,9 +56,11 @@ func SecretIn(c schema.Column) Secret {
 	switch {
 	case question.MatchString(name), strings.HasPrefix(strings.ToUpper(c.Type), "BOOL"):
 		return ""
-	case identifier.MatchString(name) && (!about.MatchString(name) || strings.HasSuffix(name, "national_id")):
+	case identifier.MatchString(name) && !about.MatchString(name), secretID.MatchString(name) && !number:
 		return Identifier
-	case pin.MatchString(name), credential.MatchString(name) && !about.MatchString(name) && !number:
+	case pin.MatchString(name):
+		return Credential
+	case !number && (sessionID.MatchString(name) || credential.MatchString(name) && !about.MatchString(name)):
 		return Credential
 	}
 	return ""

@@ -56,6 +56,12 @@ type database struct {
 	// lost is the time.Duration that transactions have waited before they gave way, likewise.
 	lost  atomic.Int64
 	locks sync.Map // the set of each *lock that is held
+	// prompt is set, likewise, while statements that may run triggers have met their locks early.
+	prompt atomic.Bool
+	// overran is set, likewise, once a transaction has stood idle past its limit, and
+	// overruns counts the tenures in a row in which one has.
+	overran  atomic.Bool
+	overruns atomic.Int32
 	// tookOver is set when a lock is taken while another process's transactions linger.
 	tookOver atomic.Bool
 	// tenure counts the locks taken and the migrations begun.

@@ -14,6 +14,7 @@ import (
 
 // The SQLSTATE codes that are handled by name.
 const (
+	protocolViolation     = "08P01"
 	serializationFailure  = "40001"
 	uniqueViolation       = "23505"
 	exclusionViolation    = "23P01"
@@ -55,6 +56,9 @@ func (s *session) classify(err error) error {
 		return s.gaveWay(err)
 	}
 	err = classify(s.ctx, err)
+	if s.waits.yielding && errors.Is(err, engine.ErrTransient) && ofUsersSQL(verdict) {
+		return triggerError{verdict}
+	}
 	if refusal, ok := errors.AsType[*engine.Refusal](err); ok {
 		reorder, trouble := s.waits.db.reorderable(verdict)
 		if trouble != nil {
@@ -63,6 +67,13 @@ func (s *session) classify(err error) error {
 		refusal.Reorder = reorder
 	}
 	return err
+}
+
+// ofUsersSQL reports whether an error comes from within a function, or from a connection
+// that the server has made to another. Satchel's own connection is sound.
+func ofUsersSQL(verdict *pgconn.PgError) bool {
+	remote := strings.HasPrefix(verdict.Code, "08") && verdict.Code != protocolViolation
+	return verdict.SeverityUnlocalized == "ERROR" && (verdict.Where != "" || remote)
 }
 
 // reorderable reports whether the constraint that has refused a write is one that nodes lack,

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
@@ -23,7 +24,7 @@ const (
 
 // captureVersion must change whenever what Install makes does. It is part of the
 // Fingerprint, so that a new release looks at capture, and renews it.
-const captureVersion = "3"
+const captureVersion = "4"
 
 // post is a table that triggers report on: captured, or else watched.
 type post struct {
@@ -107,6 +108,10 @@ type change struct {
 	outdated, lapsed bool
 	// anew is set unless the triggers that are there can stay.
 	anew bool
+	// inPlace is set where only some triggers are amiss, as on a new partition. The function and the log stay.
+	inPlace bool
+	// present has, by its id, when each trigger that runs the function fires; or "" if that is amiss.
+	present map[string]string
 }
 
 func (ch *change) due() bool { return ch.outdated || ch.lapsed }
@@ -118,10 +123,12 @@ func (ch *change) failed(err error) error {
 // changes returns one for each post, even if that is listed twice.
 func (tx *transaction) changes(c engine.Capture) ([]change, error) {
 	var changes []change
+	var before state
 	err := tx.review(c, func(p post, installed state, found *survey) {
 		if slices.ContainsFunc(changes, func(ch change) bool { return ch.function == p.function }) {
 			return
 		}
+		before = installed
 		recorded, lapsed := installed.surveys[p.function], installed.lapsed(p, found)
 		changes = append(changes, change{
 			post: p, found: *found, triggers: p.triggers(found), digest: recorded.Digest,
@@ -142,8 +149,33 @@ func (tx *transaction) changes(c engine.Capture) ([]change, error) {
 		recorded := ch.digest
 		ch.digest = digest(captureVersion, ch.definition, fmt.Sprint(ch.triggers))
 		ch.outdated = recorded != "" && recorded != ch.digest
+		ch.inPlace = ch.lapsed && before.keepsFunction(ch)
+		ch.anew = ch.anew && !ch.inPlace
+		if ch.present, err = tx.presentTriggers(ch); err != nil {
+			return nil, ch.failed(err)
+		}
 	}
 	return changes, nil
+}
+
+// keepsFunction reports whether the function that Install last made is still the right one, and has not failed.
+func (s state) keepsFunction(ch *change) bool {
+	recorded := s.surveys[ch.function]
+	same := recorded.Digest == digest(captureVersion, ch.definition, fmt.Sprint(ch.post.triggers(&recorded)))
+	return same && recorded.OID == ch.found.OID && !slices.Contains(s.lapses, ch.function)
+}
+
+func (tx *transaction) presentTriggers(ch *change) (map[string]string, error) {
+	present := map[string]string{}
+	if !ch.due() || ch.anew {
+		return present, nil
+	}
+	return present, tx.each(`SELECT format('%s ON %s.%I', tgname, relnamespace::regnamespace, relname),
+			CASE tgenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END
+		FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid WHERE tgfoid = to_regproc($1)`, func(row []any) error {
+		present[text(row[0])] = text(row[1])
+		return nil
+	}, tx.db.own(ch.function))
 }
 
 func (tx *transaction) postFunction(p post, found *survey) (string, error) {
@@ -166,7 +198,7 @@ func (tx *transaction) installPost(ch change) (err error) {
 		if err := tx.installTriggers(ch); err != nil {
 			return err
 		}
-		if ch.captured != nil { // now that the table's writers are shut out
+		if ch.captured != nil && !ch.inPlace { // now that the table's writers are shut out
 			if err := tx.fitLog(*ch.captured); err != nil {
 				return err
 			}
@@ -193,22 +225,17 @@ func (tx *transaction) installTriggers(ch change) error {
 		tx.queue("DROP FUNCTION IF EXISTS " + function + " CASCADE")
 	}
 	tx.queue(ch.definition)
-	present, err := tx.list(`SELECT format('%s ON %s.%I', tgname, relnamespace::regnamespace, relname)
-		FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid WHERE tgfoid = $1::regproc`, function)
-	if err != nil {
-		return err
-	}
-	unwanted := map[string]bool{}
-	for _, name := range present {
-		unwanted[name] = true
-	}
+	unwanted := maps.Clone(ch.present)
 	for _, t := range ch.triggers {
-		if unwanted[t.name+" ON "+t.table] {
-			delete(unwanted, t.name+" ON "+t.table)
-			continue
+		delete(unwanted, t.id())
+		fires, present := ch.present[t.id()]
+		if !present {
+			tx.queue(fmt.Sprintf("CREATE TRIGGER %s %s ON %s %s EXECUTE FUNCTION %s()",
+				t.name, t.when, t.table, t.how, function))
 		}
-		tx.queue(fmt.Sprintf("CREATE TRIGGER %s %s ON %s %s EXECUTE FUNCTION %s()", t.name, t.when, t.table, t.how, function),
-			"ALTER TABLE ONLY "+t.table+" ENABLE ALWAYS TRIGGER "+t.name)
+		if fires != t.fires() {
+			tx.queue("ALTER TABLE ONLY " + t.table + " ENABLE " + t.fires() + " TRIGGER " + t.name)
+		}
 	}
 	for name := range unwanted {
 		tx.queue("DROP TRIGGER " + name)
@@ -219,6 +246,25 @@ func (tx *transaction) installTriggers(ch change) error {
 // trigger is one that runs a post's function. Its name stands for its when and how.
 type trigger struct{ table, name, when, how string }
 
+func (t trigger) id() string { return t.name + " ON " + t.table }
+
+// A subscription fires no trigger for a statement, and may come and go between two cycles.
+// So a table without row triggers has one that only a subscription's worker sets off:
+// that is a replica's session, and has no query.
+const (
+	subscribedSuffix = "_subscribed"
+	subscribedWhen   = "AFTER INSERT OR UPDATE OR DELETE"
+	subscribedHow    = "FOR EACH ROW WHEN (pg_catalog.current_query() IS NULL)"
+)
+
+// fires returns the sessions in which it does, as ENABLE names them.
+func (t trigger) fires() string {
+	if t.how == subscribedHow {
+		return "REPLICA"
+	}
+	return "ALWAYS"
+}
+
 func (p post) triggers(found *survey) (triggers []trigger) {
 	add := func(table, suffix, when, how string) {
 		triggers = append(triggers, trigger{table, p.function + suffix, when, how})
@@ -228,8 +274,8 @@ func (p post) triggers(found *survey) (triggers []trigger) {
 			add(table, "", "AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE", "")
 		}
 		for _, m := range found.Members {
-			if m.Subscribed && m.Leaf {
-				add(m.Name, "_row", "AFTER INSERT OR UPDATE OR DELETE", "FOR EACH ROW")
+			if m.Leaf {
+				add(m.Name, subscribedSuffix, subscribedWhen, subscribedHow)
 			}
 		}
 		return triggers
@@ -252,6 +298,7 @@ func (p post) triggers(found *survey) (triggers []trigger) {
 		add(m.Name, "_insert", "AFTER INSERT", "REFERENCING NEW TABLE satchel_new")
 		add(m.Name, "_update", "AFTER UPDATE", "REFERENCING OLD TABLE satchel_old NEW TABLE satchel_new")
 		add(m.Name, "_delete", "AFTER DELETE", "REFERENCING OLD TABLE satchel_old")
+		add(m.Name, subscribedSuffix, subscribedWhen, subscribedHow)
 	}
 	return triggers
 }

@@ -46,9 +46,16 @@ func (tx *transaction) lockStatements(ch change) (statements []string) {
 	if ch.anew && len(ch.found.Triggers) > 0 {
 		mode = "ACCESS EXCLUSIVE"
 	}
-	tables := slices.Compact(mapped(ch.triggers, func(t trigger) string { return "ONLY " + t.table }))
-	statements = append(statements, "LOCK "+commas(tables)+" IN "+mode+" MODE;")
-	if ch.captured != nil {
+	var tables []string
+	for _, t := range ch.triggers {
+		if !ch.inPlace || ch.present[t.id()] != t.fires() {
+			tables = append(tables, "ONLY "+t.table)
+		}
+	}
+	if len(tables) > 0 {
+		statements = append(statements, "LOCK "+commas(slices.Compact(tables))+" IN "+mode+" MODE;")
+	}
+	if ch.captured != nil && !ch.inPlace {
 		log := tx.db.own(logName(ch.table.ID))
 		statements = append(statements, "IF to_regclass("+literal(log)+") IS NOT NULL THEN LOCK "+log+"; END IF;")
 	}

@@ -25,6 +25,7 @@ var lease = 25 * time.Second
 
 const (
 	beatsPerLease = 10
+	mostOverruns  = 8
 	// orphanGrace lets a short write finish that only happened to begin under the lock.
 	orphanGrace = time.Second
 	orphanPoll  = 20 * time.Millisecond
@@ -81,6 +82,7 @@ func (db *database) lock(ctx context.Context, function string) (func(), error) {
 	defer db.reached.Store(nil)
 	defer db.tenure.Add(1)
 	defer db.lost.Store(0)
+	defer db.prompt.Store(false)
 	s, err := connect(ctx, db.locking, 0, func(s *session) error {
 		return s.exec(beginWriting,
 			"SELECT set_config(name, '0', true) "+
@@ -153,6 +155,31 @@ func (l *lock) release() {
 	l.heartbeat.Stop()
 	l.db.locks.Delete(l)
 	l.session.close()
+	if l.db.overran.Swap(false) {
+		l.db.overruns.Add(1)
+	} else {
+		l.db.overruns.Store(0)
+	}
+}
+
+// idleLimit is how long a transaction that may lock the applications' rows can stand idle,
+// before the server ends it. That is longer than a lease, so that a successor finds it and
+// knows of the work left. It doubles with each overrun, so that slow work gets through.
+func (db *database) idleLimit() time.Duration {
+	return lease * 8 / 5 << min(db.overruns.Load(), mostOverruns)
+}
+
+// limitIdleness returns the statement that sets idleLimit, unless the URL has set another.
+func (db *database) limitIdleness() string {
+	return fmt.Sprintf("SELECT set_config(name, '%d', true) FROM CAST('idle_in_transaction_session_timeout' AS text) name "+
+		"WHERE current_setting(name) = '0'", db.idleLimit().Milliseconds())
+}
+
+// noteIdleness comes before each round trip of a transaction.
+func (s *session) noteIdleness() {
+	if db := s.waits.db; time.Since(s.waits.sent) > db.idleLimit() {
+		db.overran.Store(true)
+	}
 }
 
 func (l *lock) lost() bool {

@@ -28,8 +28,17 @@ func hold(ctx context.Context, url string) {
 	must(tx.Run("UPDATE tally SET n = n + 1", nil, nil))
 	must(tx.Claim(1))
 	fmt.Println("written")
-	must(bufio.NewReader(os.Stdin).ReadString('\n'))
-	fmt.Println("refused:", errors.Is(tx.Commit(), engine.ErrTransient))
+	told, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		must(bufio.NewReader(os.Stdin).ReadString('\n'))
+	}()
+	var err error
+	for ; err == nil && told.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		_, err = tx.Run("SELECT", nil, nil)
+	}
+	<-told.Done()
+	fmt.Println("refused:", errors.Is(errors.Join(err, tx.Commit()), engine.ErrTransient))
 }
 
 func TestAFrozenProcessLosesTheLockAndASlowOneDoesNot(t *testing.T) {
@@ -65,6 +74,23 @@ func TestAFrozenProcessLosesTheLockAndASlowOneDoesNot(t *testing.T) {
 	s.equal(must(replies.ReadString('\n')), "refused: true\n")
 	check(holder.Wait())
 	s.equal(s.do("TABLE tally"), "10")
+}
+
+// It changes the lease, so it is not a parallel test.
+func TestAnIdleTransactionLetsGoOfRowsAndGetsLongerNextTime(t *testing.T) {
+	s := newSite(t, "CREATE TABLE tally (n int); INSERT INTO tally VALUES (0)")
+	defer func(was time.Duration) { *postgres.Lease = was }(*postgres.Lease)
+	*postgres.Lease = time.Second
+	work := func(idle func()) error {
+		defer must(s.db.Exclude(t.Context()))()
+		tx := s.begin(engine.Durable)
+		must(tx.Run("UPDATE tally SET n = n + 1", nil, nil))
+		idle()
+		return tx.Commit()
+	}
+	s.is(work(func() { s.do("UPDATE tally SET n = n + 10") }), engine.ErrTransient)
+	check(work(func() { time.Sleep(1700 * time.Millisecond) }))
+	s.equal(s.do("TABLE tally"), "11")
 }
 
 func TestTheLockDoesNotHoldBackVacuum(t *testing.T) {

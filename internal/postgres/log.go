@@ -36,6 +36,14 @@ func (tx *transaction) Logged(c engine.Capture) (ids []txfile.TableID, err error
 }
 
 func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error {
+	read := func(c engine.Captured, each func(engine.Entry) error) error { return tx.entries(c, only, each) }
+	typed := func(c *schema.Column, _ any, parameter string) string {
+		return "CAST(" + parameter + " AS " + c.Native + ")"
+	}
+	return engine.Evaluator{Tx: tx, Failure: failsForRow, Typed: typed}.Entries(c, each, read)
+}
+
+func (tx *transaction) entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error {
 	if only == 0 {
 		only = engine.Every
 	}

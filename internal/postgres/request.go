@@ -34,6 +34,8 @@ type request struct {
 	once bool
 	// patient is set on a write to the ledger, whose rows only Satchel locks.
 	patient bool
+	// locking is set on a query that locks rows, and so runs no trigger.
+	locking bool
 	// byIndex is set where it must use an index, whatever the statistics say. Those of
 	// a log are always wrong, since it fills and empties between two analyses.
 	byIndex bool

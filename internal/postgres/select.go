@@ -1,6 +1,8 @@
 package postgres
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -48,19 +50,37 @@ func (s *set) column(t *pgvalue.Type, at func(row int) any) (string, error) {
 func (s *set) relation() string { return "(SELECT " + commas(s.arrays) + ") satchel_set" }
 
 func (tx *transaction) Select(s engine.Selection, each engine.Each) error {
+	err := engine.Evaluator{Tx: tx, Failure: failsForRow}.Select(s, each, tx.selectRows)
+	if code(err) == lockNotAvailable && !s.Lock && !tx.waits.yielding {
+		return fmt.Errorf("read %s: %w", s.Table.FullName(), err)
+	}
+	return err
+}
+
+// failsForRow reports whether an error is that of an expression over some values.
+func failsForRow(err error) bool {
+	refusal, refused := errors.AsType[*engine.Refusal](err)
+	return refused && refusal.Cause == engine.BadValue
+}
+
+func (tx *transaction) selectRows(s engine.Selection, each engine.Each) error {
 	alias := quote(s.Table.Name)
 	column := func(c int) string { return alias + "." + quote(s.Table.Columns[c].Name) }
 	head := "SELECT " + commas(slices.Concat(mapped(s.Columns, column), mapped(s.Expressions, enclosed), mapped(s.Tests, truth))) +
 		" FROM " + qualified(s.Table) + " AS " + alias
 	tail := ""
 	if s.Lock {
+		strength := "UPDATE"
+		if s.KeepKeys {
+			strength = "NO KEY UPDATE"
+		}
 		var err error
-		if tail, err = tx.lockingClause(s.Table); err != nil {
+		if tail, err = tx.lockingClause(s.Table, strength); err != nil {
 			return err
 		}
 	}
 	if len(s.By) == 0 {
-		_, err := tx.query(request{sql: head + tail}, pgvalue.Decode, each)
+		_, err := tx.query(request{sql: head + tail, locking: s.Lock}, pgvalue.Decode, each)
 		return err
 	}
 	types, err := tx.typesOf(s.Table, s.By)
@@ -93,6 +113,7 @@ func (tx *transaction) Select(s engine.Selection, each engine.Each) error {
 		if len(held) > 0 {
 			conditions = append(conditions, "("+commas(held)+") IN (SELECT "+commas(sought)+" FROM "+values.relation()+")")
 		}
+		values.locking = s.Lock
 		values.sql = head + " WHERE " + strings.Join(conditions, " AND ") + tail
 		if _, err := tx.query(values.request, pgvalue.Decode, each); err != nil {
 			return err

@@ -134,6 +134,7 @@ const byStatementSource = `
 
 {{define "by statement"}}{{template "declare" .}}
 BEGIN
+	IF TG_LEVEL = 'ROW' THEN {{.Lapse}} END IF;
 	{{- template "before statement" .}}
 	{{- template "attribute" .}}
 	IF TG_OP = 'UPDATE' THEN

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/fault"
@@ -70,7 +71,7 @@ func (db *database) Begin(ctx context.Context, mode engine.Mode) (engine.Tx, err
 	if err != nil {
 		return nil, err
 	}
-	s.waits = &waits{db: db}
+	s.waits = &waits{db: db, sent: time.Now()}
 	return &transaction{session: s, db: db, mode: mode, crowded: map[string]bool{}, targets: map[string]*target{}, bindings: map[string]binding{}}, nil
 }
 
@@ -78,6 +79,9 @@ func (db *database) begin(s *session, mode engine.Mode) error {
 	s.queue(beginnings[mode]...)
 	if mode == engine.Read {
 		return s.flush()
+	}
+	if mode != engine.Snapshot {
+		s.queue(db.limitIdleness())
 	}
 	if db.locked() {
 		s.queue(db.mark(writerRole))

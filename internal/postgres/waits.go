@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
 )
@@ -16,6 +18,10 @@ import (
 // when it has waited for deadlock_timeout. So a transaction keeps an eye on the other
 // sessions' waits, ends its own before any of them is that old, and starts nothing
 // while one is about to be.
+//
+// It cannot look while a trigger runs, which may be for long. So where the database has
+// triggers, a statement that may run one does not wait at all, until such a statement has
+// been seen to reach its lock promptly.
 
 const (
 	// longestWait bounds every wait. Half of deadlock_timeout does too.
@@ -35,9 +41,10 @@ const (
 	mostPauses = 4
 )
 
-// waitersSQL gives three times, in milliseconds:
+// waitersSQL gives a row for this session's deadlock_timeout, and for any other that a role
+// or the database sets. It has three times, in milliseconds:
 //
-//   - deadlock_timeout;
+//   - that timeout;
 //   - the age of the oldest wait in this database whose deadlock check may be yet to come;
 //   - if this transaction is in anyone's way, how long until the checks that are about due have passed.
 //
@@ -45,18 +52,21 @@ const (
 // transaction, and the third is unknown. Waits for the hub's lock ($1) do not count.
 const waitersSQL = `
 WITH locks AS MATERIALIZED (TABLE pg_locks),
+here AS (SELECT oid FROM pg_database WHERE datname = current_database()),
+settings(value) AS (SELECT current_setting('deadlock_timeout') UNION
+	SELECT split_part(setting, '=', 2) FROM pg_db_role_setting, unnest(setconfig) setting
+	WHERE setdatabase IN (0, (TABLE here)) AND starts_with(setting, 'deadlock_timeout=')),
 waits(pid, age) AS MATERIALIZED (
 	SELECT pid, clock_timestamp() - (to_jsonb(l) ->> 'waitstart')::timestamptz
 	FROM locks l WHERE NOT granted AND (locktype, classid, objsubid) IS DISTINCT FROM ('advisory', $1::oid, 1)
-		AND pid IN (SELECT pid FROM locks
-			WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())))
+		AND pid IN (SELECT pid FROM locks WHERE database = (TABLE here)))
 SELECT (extract(epoch FROM timeout) * 1000)::bigint,
 	(SELECT extract(epoch FROM max(coalesce(age, least(clock_timestamp() - now(), timeout)))) * 1000 FROM waits
 		WHERE age IS NULL OR age < timeout * 1.5)::bigint,
 	(SELECT extract(epoch FROM timeout * 1.1 - min(age)) * 1000 FROM waits
 		WHERE age BETWEEN timeout * 0.8 AND timeout * 1.1
 			AND EXISTS (SELECT FROM waits WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))))::bigint
-FROM CAST(current_setting('deadlock_timeout') AS interval) timeout`
+FROM settings, CAST(value || CASE WHEN value ~ '\d\s*$' THEN 'ms' ELSE '' END AS interval) timeout`
 
 // waiters is what a connection last saw of the other sessions' waits.
 type waiters struct {
@@ -66,6 +76,10 @@ type waiters struct {
 	queueing bool
 	// safe is how long a wait may last that begins before stale.
 	safe time.Duration
+	// margin is how long a statement may run before it waits.
+	margin time.Duration
+	// pause is how long it should stand still, to let deadlock checks pass.
+	pause time.Duration
 }
 
 // waits is how a transaction waits for locks.
@@ -77,38 +91,55 @@ type waits struct {
 	yielding bool
 	// setting is the statement that last set lock_timeout, if it still holds.
 	setting string
+	// sent is when the last round trip began, and blind is set if that may have run a trigger.
+	sent  time.Time
+	blind bool
 }
 
 // GiveWay makes the transaction an engine.Yielder.
 func (tx *transaction) GiveWay() { tx.waits.yielding = true }
 
+// hasTriggers reports whether the database is known to have triggers or rules of the user's.
+func (db *database) hasTriggers() bool {
+	r := db.reached.Load()
+	return r != nil && len(r.Tables) > 0
+}
+
 // lookAtWaiters renews what the connection knows of them, if that is due.
 func (s *session) lookAtWaiters() error {
-	seen := &s.waiters
-	if s.conn.TxStatus() != 'T' || time.Now().Before(seen.stale) {
+	if s.conn.TxStatus() != 'T' || time.Now().Before(s.waiters.stale) {
 		return nil
 	}
-	row, err := s.askAboutWaiters()
-	for pauses := 0; err == nil && row[2] != nil && pauses < mostPauses; pauses++ {
-		time.Sleep(min(milliseconds(row[2]), longestWait))
-		row, err = s.askAboutWaiters()
+	for pauses := 0; ; pauses++ {
+		seen, err := s.askAboutWaiters()
+		if err != nil {
+			return err
+		}
+		if seen.pause == 0 || pauses == mostPauses {
+			s.waiters = seen
+			return nil
+		}
+		time.Sleep(min(seen.pause, longestWait))
 	}
-	if err != nil {
-		return err
-	}
-	timeout, oldest := milliseconds(row[0]), milliseconds(row[1])
-	// The last quarter is for the time until the next look, and for statements that run before they wait.
-	seen.safe = max(min(timeout*3/4-oldest, timeout/2, longestWait), shortestWait)
-	seen.stale, seen.queueing = time.Now().Add(min(timeout/10, quietWait)), row[1] != nil
-	return nil
 }
 
 // askAboutWaiters runs waitersSQL ahead of what is queued.
-func (s *session) askAboutWaiters() ([]any, error) {
+func (s *session) askAboutWaiters() (waiters, error) {
 	queued, waits := s.queued, s.waits
 	defer func() { s.queued, s.waits = queued, waits }()
 	s.queued, s.waits = nil, nil
-	return s.row(waitersSQL, waits.db.lockKey("hub")>>32)
+	rows, err := s.rows(waitersSQL, waits.db.lockKey("hub")>>32)
+	seen := waiters{safe: longestWait, margin: quietWait}
+	for _, row := range rows {
+		timeout, oldest := milliseconds(row[0]), milliseconds(row[1])
+		// The last quarter is for the time until the next look, and for statements that run before they wait.
+		seen.safe = max(min(seen.safe, timeout*3/4-oldest, timeout/2), shortestWait)
+		seen.margin = min(seen.margin, timeout/10)
+		seen.pause = max(seen.pause, milliseconds(row[2]))
+		seen.queueing = seen.queueing || row[1] != nil
+	}
+	seen.stale = time.Now().Add(seen.margin)
+	return seen, err
 }
 
 func milliseconds(v any) time.Duration { return time.Duration(integer(v)) * time.Millisecond }
@@ -133,7 +164,7 @@ func (s *session) wait() time.Duration {
 
 // lockingClause ends a query that locks rows of a table, which goes by its name. It takes
 // them in the order of their keys, as applications do that avoid deadlocks.
-func (s *session) lockingClause(t *schema.Table) (string, error) {
+func (s *session) lockingClause(t *schema.Table, strength string) (string, error) {
 	if err := s.free(); err != nil {
 		return "", err
 	}
@@ -141,7 +172,7 @@ func (s *session) lockingClause(t *schema.Table) (string, error) {
 		return "", err
 	}
 	alias := quote(t.Name)
-	clause := " FOR UPDATE OF " + alias
+	clause := " FOR " + strength + " OF " + alias
 	if len(t.Key) > 0 && !t.KeyUndeclared { // its types may have no order
 		key := mapped(t.Names(t.Key), func(name string) string { return alias + "." + quote(name) })
 		clause = " ORDER BY " + commas(key) + clause
@@ -157,10 +188,16 @@ func (s *session) limitWaits(requests []request) error {
 	if s.waits == nil {
 		return nil
 	}
+	s.noteIdleness()
 	if err := s.lookAtWaiters(); err != nil {
 		return err
 	}
+	s.waits.sent = time.Now()
+	s.waits.blind = s.waits.yielding && s.waits.db.hasTriggers() && (len(requests) == 0 || !requests[0].locking)
 	brief := s.briefSetting()
+	if s.waits.blind && !s.waits.db.prompt.Load() {
+		brief = numbered(setLockTimeout, shortestWait.Milliseconds())
+	}
 	queued := s.queued
 	s.queued = make([]request, 0, len(queued)+2)
 	for _, r := range queued {
@@ -173,8 +210,10 @@ func (s *session) limitWaits(requests []request) error {
 	return nil
 }
 
+const setLockTimeout = "SET LOCAL lock_timeout = "
+
 func (s *session) briefSetting() string {
-	return numbered("SET LOCAL lock_timeout = ", s.wait().Milliseconds())
+	return numbered(setLockTimeout, s.wait().Milliseconds())
 }
 
 func (s *session) limitWait(r request, brief string) {
@@ -207,7 +246,15 @@ func (s *session) gaveWay(verdict error) error {
 		return fmt.Errorf("%w: another transaction has locked a table or row that Satchel needs: %w",
 			engine.ErrTransient, verdict)
 	}
-	s.waits.db.lost.Add(int64(s.wait()))
+	took := time.Since(s.waits.sent)
+	waited := min(s.wait(), took)
+	if s.waits.blind {
+		if !s.waits.db.prompt.Load() {
+			waited = shortestWait
+		}
+		s.waits.db.prompt.Store(took-waited < s.waiters.margin)
+	}
+	s.waits.db.lost.Add(int64(waited))
 	return lockedError{verdict}
 }
 
@@ -218,3 +265,10 @@ func (e lockedError) Error() string { return engine.ErrLocked.Error() }
 func (e lockedError) Unwrap() error {
 	return errors.Join(engine.ErrLocked, engine.ErrTransient, e.verdict)
 }
+
+// triggerError is a failure that the user's SQL has met or raised, and may not meet again.
+// It is ErrLocked too, since the same is to be done: only that node's work waits.
+type triggerError struct{ verdict *pgconn.PgError }
+
+func (e triggerError) Error() string { return engine.ErrTrigger.Error() + ": " + e.verdict.Error() }
+func (e triggerError) Unwrap() error { return errors.Join(engine.ErrTrigger, lockedError{e.verdict}) }

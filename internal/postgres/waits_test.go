@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/postgres/pgtest"
 )
 
 const crates = `CREATE TABLE depot (id int PRIMARY KEY); INSERT INTO depot VALUES (1), (2);
@@ -90,6 +91,51 @@ func TestAnApplicationIsNeverTheVictimOfADeadlock(t *testing.T) {
 			s.is(<-outcome, nil)
 		})
 	}
+}
+
+func TestAnApplicationWithAShorterDeadlockTimeoutIsNoVictim(t *testing.T) {
+	s := newSite(t, crates)
+	crate := s.schema.Table("crate")
+	tx := s.begin(engine.Durable)
+	// Only later sessions get it.
+	connect(t, pgtest.As(s.url, "postgres")).do(
+		`DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET deadlock_timeout = 300', current_database()); END $$`)
+	time.Sleep(100 * time.Millisecond) // for as long, a connection goes by what it last saw
+	check(tx.Write([]engine.Write{remove(crate, 2)}))
+	outcome := make(chan error)
+	application := connect(t, s.url)
+	go func() { outcome <- application.try("DELETE FROM crate WHERE id = 1; DELETE FROM crate WHERE id = 2") }()
+	s.awaitWaiter(0)
+	s.is(tx.Write([]engine.Write{remove(crate, 1)}), engine.ErrTransient)
+	tx.Rollback()
+	s.is(<-outcome, nil)
+}
+
+func TestAnApplicationIsNoVictimOfASlowTrigger(t *testing.T) {
+	// The trigger goes for its lock just before the application looks for a deadlock.
+	s := newSite(t, crates+`;
+		CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))) LOOP
+				PERFORM pg_sleep(0.001);
+			END LOOP;
+			PERFORM pg_sleep(0.965);
+			DELETE FROM depot WHERE id = 2;
+			RETURN NULL;
+		END $$;
+		CREATE TRIGGER slow AFTER DELETE ON crate FOR EACH ROW EXECUTE FUNCTION slow()`)
+	s.install()
+	defer must(s.db.Share(t.Context()))()
+	tx := s.yielding(engine.Durable)
+	must(tx.WatchDeletes(engine.Capture{}))
+	crate := s.schema.Table("crate")
+	check(tx.Select(engine.Selection{Table: crate, Columns: crate.Key, Lock: true}, nil))
+	application := connect(t, s.url)
+	application.do("BEGIN; SELECT FROM depot WHERE id = 2 FOR UPDATE")
+	outcome := make(chan error)
+	go func() { outcome <- application.try("SELECT FROM crate FOR UPDATE") }()
+	s.is(tx.Write([]engine.Write{remove(crate, 1)}), engine.ErrLocked)
+	tx.Rollback()
+	s.is(<-outcome, nil)
 }
 
 func TestWritersOfTheLedgerWaitForEachOther(t *testing.T) {

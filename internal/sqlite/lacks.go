@@ -63,11 +63,13 @@ func (c *Conn) tryCollation(collation string) error {
 }
 
 // WithRemedy adds the remedy to an error that comes of a missing function, collation or module.
+// It adds none where a query within the failed one has.
 func WithRemedy(err error) error {
-	if failure, ok := errors.AsType[sqlite3.Error](err); ok && lackOf(failure) != "" {
-		return fmt.Errorf("%w: %s", err, lackOf(failure))
+	failure, ok := errors.AsType[sqlite3.Error](err)
+	if !ok || strings.Contains(err.Error(), lackOf(failure)) {
+		return err
 	}
-	return err
+	return fmt.Errorf("%w: %s", err, lackOf(failure))
 }
 
 func lackOf(err error) string {

@@ -37,7 +37,7 @@ func TestWhichIndexesAreUnstable(t *testing.T) {
 		"(round(x, 2))": true, "(abs(ROUND(price, 1)) DESC)": true, "(x || '')": true, "(CAST(price AS TEXT))": true,
 		"(length(n / 3.0))": true, "(lower(coalesce(x, 0)))": true, "(printf('%.2f', x))": true, "(loose || 'a')": true,
 		"(n) WHERE round(t.x, 1) > 0": true, "(near)": true, "(via)": true, "(shown)": true, "(ln(x))": true,
-		"(CAST(name AS REAL))": true, "(CASE WHEN n IN (1, 2) THEN x END || 'a')": true,
+		"(date(day))": true, "(strftime('%s', day, '+1 day'))": true, "(CAST(name AS REAL))": true, "(CASE WHEN n IN (1, 2) THEN x END || 'a')": true,
 	} {
 		if err := c.Script("DROP INDEX IF EXISTS i; CREATE INDEX i ON t " + definition); err != nil {
 			t.Fatal(err)
@@ -55,6 +55,51 @@ func TestWhichIndexesAreUnstable(t *testing.T) {
 		}
 		if _, err := c.Rows("SELECT " + trial + " FROM t"); err != nil {
 			t.Errorf("%s: a plain row fails its trial: %v", definition, err)
+		}
+	}
+}
+
+func TestDatesThatPassTheirTrialAreTheSameInOlderVersions(t *testing.T) {
+	values := strings.Fields(`NULL '' 'soon' 0 1893456000 1893456000.25 1893456000.9997 2462502.5 '2462502.93' -5 1e18
+		'2030-01-31' '2023-02-29' '2024-02-29' '2030-04-31T10:00' '2030-01-15T24:00' '2030-12-31T23:59:59.9996' '10:20'
+		'2030-01-15T10:20:30Z' '2030-01-15T10:20:30.5+02:00' '0000-01-01' '0200-03-01' '-0004-02-29' '9999-12-31T23:59:59'`)
+	for i := range 300 {
+		values = append(values, fmt.Sprintf("'2030-01-15 10:20:%02d.%06d'", i%60, i*7919%1000*1000+i%3*371))
+	}
+	var rows []string
+	for _, v := range values {
+		rows = append(rows, "("+v+")")
+	}
+	fill := "CREATE TABLE t (at); INSERT INTO t VALUES " + strings.Join(rows, ", ") + ";"
+	for call, everyday := range map[string]bool{
+		"date(at)": true, "time(at)": true, "datetime(at)": true, "strftime('%s', at)": true, "strftime('%Y-%W %j', at)": true,
+		"date(at, '+1 month')": true, "date(at, 'start of month', 'weekday 1')": true, "datetime(at, '-90 minutes')": true,
+		"date(at, 'unixepoch')": false, "datetime(at, 'unixepoch')": false, "strftime('%f', at)": false,
+		"CAST(julianday(at) * 86400000 + 0.5 AS INTEGER)": false, "strftime('%F', at)": false, "date(at, 'auto')": false,
+	} {
+		c := memory(t)
+		if err := c.Script(fill + "CREATE INDEX i ON t (" + call + ")"); err != nil {
+			t.Fatal(err)
+		}
+		table, err := c.DescribeTable("t")
+		if err != nil {
+			t.Fatal(err)
+		}
+		trial := sqlite.IndexTrial(table, table.Indexes[0])
+		for _, version := range []sqlite.Version{sqlite.Oldest, sqlite.Common, 40} {
+			theirs := strings.Split(oldtest.Find(t, version).Run(":memory:", fill+"SELECT quote("+call+") FROM t"), "\n")
+			refused := 0
+			for i, v := range values {
+				row, err := c.Row("SELECT quote("+call+"), "+trial+" FROM t WHERE rowid = ?", int64(i+1))
+				if err != nil {
+					refused++
+				} else if row[0] != theirs[i] {
+					t.Errorf("%s of %s is %s, and in %s %s", call, v, row[0], version, theirs[i])
+				}
+			}
+			if everyday && refused > 15 {
+				t.Errorf("%s refuses %d rows", call, refused)
+			}
 		}
 	}
 }

@@ -18,8 +18,9 @@ import (
 )
 
 // Versions of SQLite differ in how they round a real, write it as text and read it from
-// text, and machines in their math libraries. An index that depends on one of these is
-// unstable: an entry that one program made is missing for another, which calls the file corrupt.
+// text, and in how they take a date; and machines in their math libraries. An index that
+// depends on one of these is unstable: an entry that one program made is missing for another,
+// which calls the file corrupt.
 
 // Unstable reports whether programs may disagree on an entry of the index.
 func Unstable(t *schema.Table, index schema.Index) bool { return IndexTrial(t, index) != "" }
@@ -67,6 +68,9 @@ func IndexName(index schema.Index) string {
 func AddTrialFunctions(conn *sqlite3.SQLiteConn) error {
 	refuse := func(message string) (bool, error) { return false, errors.New(message) }
 	if err := conn.RegisterFunc("satchel_refuse", refuse, false); err != nil {
+		return err
+	}
+	if err := conn.RegisterFunc("satchel_misdated", misdated, true); err != nil {
 		return err
 	}
 	return conn.RegisterFunc("satchel_misread", misread, true)
@@ -194,6 +198,8 @@ func (g *guard) step(operand phrase) string {
 	switch {
 	case name.Is(libraryFunctions...):
 		return g.unless(operand.String()+" NOT NULL", call)
+	case name.Is(dateFunctions...) && len(arguments) > 0:
+		return g.unless("satchel_misdated("+Literal(value.Fold(name.Text))+", "+inside.String()+")", call)
 	case name.Is("round") && len(arguments) == 2 && arguments[1].String() != "0":
 		nearTie := sensitive(name, arguments, func(i int) bool { return i == 0 })
 		return g.unless(nearTie+" OR satchel_misread("+operand.String()+")", call)

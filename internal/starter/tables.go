@@ -15,7 +15,7 @@ import (
 var (
 	secretTable = regexp.MustCompile(`(^|_)(oauth\d?|openid|oidc|otp|totp|mfa|webauthn|jwks?|vault)(_|$)|` +
 		`(^|_)(token|secret|credential|password|passkey|authenticator|nonce|credit_?card|payment_?method|bank_?account)s?$|` +
-		`(access|refresh|social|auth|verification)tokens?$|password_?reset|` +
+		`(access|refresh|social|auth|verification)tokens?$|password_?reset|email_?(confirmation|verification)s?$|social_?apps?$|` +
 		`(api|access|private|signing|encryption|ssh|auth)_?keys?$|(recovery|backup|auth|verification)_?codes?$`)
 	sessionTable  = regexp.MustCompile(`(^|_)sessions?$`)
 	loginSessions = regexp.MustCompile(`^((django|user|auth|login|web|http|php|ci|spring|woocommerce)_)?sessions?$`)
@@ -24,7 +24,7 @@ var (
 	settingsTable = regexp.MustCompile(`(setting|option|config|configuration|preference|parameter|variable|usermeta|sitemeta|cache)s?$`)
 	valueColumn   = regexp.MustCompile(`(^|_)(value|val|data)$`)
 
-	accountTable = regexp.MustCompile(`(^|_)(users?|logins?|admins?|identity|identities|principals?|invitations?)$|^(django_)?auth_|^asp_net_`)
+	accountTable = regexp.MustCompile(`(^|_)(users?|logins?|admins?|administrators?|moderators?|identity|identities|principals?|invitations?)$|^(django_)?auth_|^asp_net_`)
 	rightsTable  = regexp.MustCompile(`(^|_)(role|permission|privilege|grant|acl|scope|membership|entitlement)s?(_|$)|` +
 		`(^|_)(users?_groups?|groups?_(users?|members?)|capabilities|casbin_rule)$`)
 	rightsColumn = regexp.MustCompile(`^(is_?|has_)?(admin|administrator|super_?admin|super_?user|root|moderator)$|^is_?staff$|` +

@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite"
 	"github.com/satchel/satchel/internal/value"
 )
 
@@ -87,7 +88,7 @@ func (tx *transaction) Alter(statement string, c engine.Capture) ([]engine.Renam
 	a := &alteration{migration: tx.migration, step: readStep(statement), tx: tx}
 	a.subject = a.tables[value.Fold(a.table)]
 	if err := a.run(statement); err != nil {
-		return nil, nil, err
+		return nil, nil, sqlite.WithRemedy(err)
 	}
 	return a.renames, a.unlogged, nil
 }

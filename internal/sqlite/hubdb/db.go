@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/satchel/satchel/internal/disk"
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/sqlite"
 	"github.com/satchel/satchel/internal/sqltext"
@@ -32,6 +33,8 @@ type database struct {
 	extend sqlite.Extend
 	// turn is held by the goroutine that has, or is next to get, the hub's lock.
 	turn chan struct{}
+	// held is the hub's lock, while this process believes that it has it.
+	held atomic.Pointer[disk.Lease]
 	// spill is set from the loss of a savepoint to the next commit.
 	spill atomic.Bool
 

@@ -26,6 +26,11 @@ type part struct {
 }
 
 func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error {
+	read := func(c engine.Captured, each func(engine.Entry) error) error { return tx.entries(c, only, each) }
+	return sqlite.WithRemedy(tx.evaluator().Entries(c, each, read))
+}
+
+func (tx *transaction) entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error {
 	if err := tx.usable(); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ func (tx *transaction) Select(s engine.Selection, each engine.Each) error {
 	if err := tx.usable(); err != nil {
 		return err
 	}
-	return tx.conn.Select(s, tx.cancellable(each))
+	return sqlite.WithRemedy(tx.evaluator().Select(s, tx.cancellable(each), tx.conn.Select))
 }
 
 func (tx *transaction) Write(writes []engine.Write) error {
@@ -56,7 +56,8 @@ func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) ([
 		return nil, err
 	}
 	if !tx.writing || isQuery(sql) {
-		return tx.conn.Run(sql, args, tx.cancellable(each))
+		columns, err := tx.conn.Run(sql, args, tx.cancellable(each))
+		return columns, sqlite.WithRemedy(err)
 	}
 	if err := tx.restore(); err != nil {
 		return nil, err
@@ -65,7 +66,7 @@ func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) ([
 	if tx.attributed {
 		err = refuseUnrunnable(err)
 	}
-	return columns, err
+	return columns, sqlite.WithRemedy(err)
 }
 
 func (tx *transaction) Reserve(t *schema.Table, floor, count int64) (int64, error) {
@@ -125,7 +126,7 @@ func (tx *transaction) Materialize(t *schema.Table, query string) error {
 	if err == nil {
 		err = tx.takeFresh(t)
 	}
-	return errors.Join(err, tx.script("DROP TABLE IF EXISTS temp.satchel_fresh"))
+	return errors.Join(sqlite.WithRemedy(err), tx.script("DROP TABLE IF EXISTS temp.satchel_fresh"))
 }
 
 // takeFresh makes the rows of t those of satchel_fresh.

@@ -102,6 +102,9 @@ func (tx *transaction) lock() error {
 		return err
 	}
 	tx.writing = true
+	if err := tx.db.checkLock(); err != nil {
+		return err
+	}
 	if err := tx.conn.Script(after); err != nil {
 		return err
 	}

@@ -1,0 +1,125 @@
+package disk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// Lease is a Lock that can be taken from a process which is frozen. Its holder keeps
+// writing a pulse into the file. One who sees that stand still removes the file, and
+// locks a new one. The first holder learns of it from Held.
+type Lease struct {
+	path string
+	lock *flock.Flock
+	// locked is the file that was at path.
+	locked     fs.FileInfo
+	stop, done chan struct{}
+}
+
+// LeaseOptions say when and how a Lease is taken from its holder.
+type LeaseOptions struct {
+	// Term is how long a pulse may stand still.
+	Term time.Duration
+	// Displace calls remove at a moment when the holder, a process id, can do no harm; or says why not.
+	Displace func(holder string, remove func() error) error
+}
+
+const pulsesPerTerm = 10
+
+// TakeLease waits for the lease of the file at path. model is as for Lock.
+func TakeLease(ctx context.Context, path, model string, o LeaseOptions) (*Lease, error) {
+	last, still := "", 0
+	for {
+		l, err := tryLease(ctx, path, model, o.Term/pulsesPerTerm)
+		if l != nil || err != nil {
+			return l, err
+		}
+		// Rounds are counted, and not time, which also passes while the machine sleeps.
+		pulse := readPulse(path)
+		if pulse != last || pulse == "" {
+			last, still = pulse, 0
+			continue
+		}
+		still++
+		if still < pulsesPerTerm {
+			continue
+		}
+		holder, _, _ := strings.Cut(pulse, " ")
+		err = o.Displace(holder, func() error {
+			if readPulse(path) != pulse {
+				return nil // it has woken, or another has displaced it
+			}
+			return os.Remove(path)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// readPulse returns "" if the holder keeps none.
+func readPulse(path string) string {
+	pulse, _ := os.ReadFile(path)
+	return string(pulse)
+}
+
+// tryLease waits for the time of one pulse. It returns nil if that was not enough.
+func tryLease(ctx context.Context, path, model string, interval time.Duration) (*Lease, error) {
+	round, cancel := context.WithTimeout(ctx, interval)
+	defer cancel()
+	lock, err := lockFile(round, path, model)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, ctx.Err()
+	}
+	if err != nil {
+		return nil, err
+	}
+	l := &Lease{path: path, lock: lock, stop: make(chan struct{}), done: make(chan struct{})}
+	l.locked, err = lock.Stat()
+	if err != nil || !l.Held() {
+		return nil, errors.Join(err, lock.Close())
+	}
+	// Where the file cannot be written there is no pulse, and the lease is a plain lock.
+	file, _ := os.OpenFile(path, os.O_WRONLY|noFollow, 0)
+	writePulse(file)
+	go l.beat(file, interval)
+	return l, nil
+}
+
+func writePulse(file *os.File) {
+	_, _ = file.WriteAt(fmt.Appendf(nil, "%-10d %020d\n", os.Getpid(), time.Now().UnixNano()), 0)
+}
+
+func (l *Lease) beat(file *os.File, interval time.Duration) {
+	defer close(l.done)
+	defer file.Close()
+	for {
+		select {
+		case <-l.stop:
+			_ = file.Truncate(0)
+			return
+		case <-time.After(interval):
+			writePulse(file)
+		}
+	}
+}
+
+// Held reports whether the lease has not been taken away.
+func (l *Lease) Held() bool {
+	now, err := os.Stat(l.path)
+	return err == nil && os.SameFile(l.locked, now)
+}
+
+// Release gives the lease up.
+func (l *Lease) Release() {
+	close(l.stop)
+	<-l.done
+	_ = l.lock.Close() // the lock ends with the process in any case
+}

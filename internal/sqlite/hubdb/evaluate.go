@@ -1,0 +1,45 @@
+package hubdb
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/mattn/go-sqlite3"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/value"
+)
+
+func (tx *transaction) evaluator() engine.Evaluator {
+	return engine.Evaluator{Tx: tx, Failure: failsForRow, Harmless: true, Typed: typed}
+}
+
+// failsForRow reports whether an error is that of an expression over some values, such as
+// malformed JSON. One that names what is missing would be the same for every row.
+func failsForRow(err error) bool {
+	if refusal, refused := errors.AsType[*engine.Refusal](err); refused {
+		return refusal.Cause == engine.BadValue
+	}
+	failure, ok := errors.AsType[sqlite3.Error](err)
+	if !ok || failure.Code != sqlite3.ErrError {
+		return false
+	}
+	return !strings.HasPrefix(failure.Error(), "no such ") && !strings.HasPrefix(failure.Error(), "unknown ")
+}
+
+// typed gives a parameter the column's affinity, by a cast that leaves its value alone.
+func typed(c *schema.Column, v any, parameter string) string {
+	switch v.(type) {
+	case string:
+		if c.Affinity == value.Text {
+			parameter = "CAST(" + parameter + " AS TEXT)"
+		}
+	case int64, float64:
+		if c.Affinity >= value.Numeric {
+			parameter = "CAST(" + parameter + " AS NUMERIC)"
+		}
+	}
+	return parameter + sqlite.Collate(c.Collation)
+}
