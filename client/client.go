@@ -49,7 +49,7 @@ type Options struct {
 	Warn func(error)
 	// Hold, unless it is 0, is passed to Node.Hold before anything else happens.
 	Hold uint32
-	// Now is the clock by which acknowledged files are kept and purged.
+	// Now is the clock by which the node dates what it keeps.
 	Now func() time.Time
 }
 
@@ -59,9 +59,9 @@ func (o Options) forNode() node.Options {
 
 // Node is an open node.
 type Node struct {
-	path, name, via string
-	options         Options
-	db              *sql.DB
+	path, name string
+	options    Options
+	db         *sql.DB
 
 	// closing ends with Close, which then waits for the users of connections.
 	closing context.Context
@@ -69,6 +69,8 @@ type Node struct {
 	users   sync.WaitGroup
 
 	mutex sync.Mutex
+	// via is as of the last call that has ended.
+	via string
 	// idle holds the connections that no call is using.
 	idle []*node.Node
 }
@@ -103,9 +105,13 @@ func start(site *node.Node, path string, options Options) (*Node, error) {
 // Name returns the node's name.
 func (n *Node) Name() string { return n.name }
 
-// Via returns the URL or folder by which the node reaches its hub unless told
-// otherwise. It is empty if the hub had neither to give.
-func (n *Node) Via() string { return n.via }
+// Via returns the URL or folder by which the node first tries to reach its hub
+// unless told otherwise. It is empty if the hub had neither to give.
+func (n *Node) Via() string {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	return n.via
+}
 
 // Close stops any Sync or Watch, waits for them, and closes DB. It must not be
 // called from one of their callbacks.
@@ -152,6 +158,7 @@ func (n *Node) use(ctx context.Context, work func(context.Context, *node.Node) e
 
 func (n *Node) release(site *node.Node) {
 	n.mutex.Lock()
+	n.via = site.Via()
 	keep := n.closing.Err() == nil && len(n.idle) < maxIdle
 	if keep {
 		n.idle = append(n.idle, site)

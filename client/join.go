@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +18,7 @@ type JoinOptions struct {
 	// Options are those of the Node.
 	Options
 	// SyncOptions are those of the syncs that fill it. Via is the hub's URL, by
-	// default the one in the ticket, and the node remembers it.
+	// default those in the ticket, and the node remembers it.
 	SyncOptions
 	// Adopt makes a node of a database that exists. Its other tables stay, rows
 	// that the hub lacks go up, and rows that differ become rejects.
@@ -29,16 +28,22 @@ type JoinOptions struct {
 // Join makes a node at path from a ticket, and returns it open once it is filled.
 // If it is cut off it can be called again, with the same ticket and path. A ticket
 // that is refused leaves no new file, and changes no database.
+//
+// With a ticket from a rekey, path is the node that gets the new key. Join then
+// syncs once, and waits for verdicts only if the options say so.
 func Join(ctx context.Context, ticket, path string, options JoinOptions) (*Node, error) {
 	t, err := comms.ParseTicket(ticket)
 	if err != nil {
 		return nil, err
 	}
-	if options.Via = cmp.Or(options.Via, t.URL); options.Via == "" {
-		return nil, errors.New("the ticket does not say where the hub is; give its URL with --via")
-	}
-	if _, err := HTTP(options.Via, options.HTTP); err != nil {
+	if _, err := overHTTP(options.urls(t), options.HTTP); err != nil {
 		return nil, err
+	}
+	if t.Rekey {
+		return rekey(ctx, t, path, options)
+	}
+	if len(options.urls(t)) == 0 {
+		return nil, errNoURL
 	}
 	site, err := redeem(ctx, t, path, options)
 	if err != nil {
@@ -63,6 +68,29 @@ func Join(ctx context.Context, ticket, path string, options JoinOptions) (*Node,
 	}
 	n.warn(fmt.Errorf("the node is filled, and its next sync does the rest: %w", err))
 	return n, nil
+}
+
+var errNoURL = errors.New("the ticket does not say where the hub is; give its URL with --via")
+
+// urls returns where to redeem a ticket.
+func (o JoinOptions) urls(t comms.Ticket) []string {
+	if o.Via != "" {
+		return []string{o.Via}
+	}
+	return t.URLs
+}
+
+// call redeems a ticket, between the hooks of comms.
+func (o JoinOptions) call(ctx context.Context, urls []string, t comms.Ticket, joiner [16]byte) (comms.Grant, error) {
+	limited, cancel := o.limit(ctx)
+	defer cancel()
+	var grant comms.Grant
+	s := &syncer{SyncOptions: SyncOptions{Before: o.Before, After: o.After}, result: &Result{}}
+	err := s.phase(limited, Comms, func() (err error) {
+		grant, err = comms.Join(limited, urls, comms.HTTPOptions(o.HTTP), t, joiner)
+		return err
+	})
+	return grant, err
 }
 
 func unfinished(err error) error {
@@ -90,16 +118,10 @@ func redeem(ctx context.Context, t comms.Ticket, path string, o JoinOptions) (*n
 			return nil, errors.Join(err, site.Close())
 		}
 	} else {
-		limited, cancel := o.limit(ctx)
-		defer cancel()
-		s := &syncer{SyncOptions: SyncOptions{Before: o.Before, After: o.After}, result: &Result{}}
-		err = s.phase(limited, Comms, func() (err error) {
-			grant, err = comms.Join(limited, o.Via, comms.HTTPOptions(o.HTTP), t, joiner)
-			return err
-		})
+		grant, err = o.call(ctx, o.urls(t), t, joiner)
 	}
 	if err == nil {
-		err = site.Grant(ctx, grant, o.Via)
+		err = site.Grant(ctx, grant, t.URLs, o.Via)
 	}
 	switch {
 	case err == nil:

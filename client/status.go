@@ -10,8 +10,12 @@ import (
 // Status is where a node stands.
 type Status struct {
 	Node string `json:"node"`
-	// Via is where it reaches its hub unless told otherwise.
-	Via string `json:"via"`
+	// Via is where it first tries to reach its hub unless told otherwise, and URLs
+	// are all the addresses that it knows.
+	Via  string   `json:"via"`
+	URLs []string `json:"urls,omitempty"`
+	// State is "active", "paused" or "revoked", as the hub last said.
+	State string `json:"state"`
 	// Filled is false for a node that has joined and not yet had its rows.
 	Filled bool `json:"filled"`
 	// Cycle is the hub's last that it has applied.

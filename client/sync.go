@@ -28,7 +28,8 @@ const (
 // SyncOptions adjust a sync. Each may be left out. The functions are called one
 // at a time, while no other sync can run, and may use the Node for all else.
 type SyncOptions struct {
-	// Via is the hub's URL, or a folder. The default is Node.Via.
+	// Via is the hub's URL, or a folder. The default is the quickest of the
+	// hub's URLs that answers, or else the folder that the node was given.
 	Via  string
 	HTTP HTTPOptions
 	// Transport, if set, takes the place of Via and HTTP.
@@ -98,7 +99,7 @@ func (o SyncOptions) check(site *node.Node) (comms.Line, error) {
 	case o.Only == PreComms || o.Only == PostComms:
 		return nil, nil
 	}
-	transport, err := o.transport(site.Name(), site.Via())
+	transport, err := o.transport(site)
 	return asLine{transport, site.Warn}, err
 }
 

@@ -3,13 +3,13 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"strings"
 
 	"github.com/satchel/satchel/internal/comms"
 	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/node"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -30,6 +30,8 @@ type Call struct {
 	progress func(comms.Progress)
 	traffic  comms.Traffic
 	warn     func(error)
+	// notice is any that Receive was given.
+	notice comms.Notice
 }
 
 // keyFor returns the node's key for a file of its own, or one that is sent to it.
@@ -54,6 +56,10 @@ func (c *Call) Segments() []string { return c.site.Segments() }
 // error wraps txfile.ErrDamaged, remove the mailbox's copy, and the hub will put
 // it there again.
 func (c *Call) Receive(name string, size int64, content io.Reader) error {
+	if address, _ := c.site.Identity(); name == comms.NoticeName(address) {
+		c.notice = comms.ReadNotice(c.site, content)
+		return nil
+	}
 	if _, wanted := c.site.Wants(name); !wanted {
 		return nil
 	}
@@ -100,7 +106,7 @@ type asLine struct {
 func (l asLine) Exchange(ctx context.Context, site comms.Site, progress func(comms.Progress)) (comms.Traffic, error) {
 	call := &Call{site: site, progress: progress, warn: l.warn}
 	err := l.Transport.Exchange(ctx, call)
-	return call.traffic, err
+	return call.traffic, errors.Join(call.notice.Err(site), err)
 }
 
 // opener is a Transport of Satchel's own. It opens its line at each exchange,
@@ -149,7 +155,11 @@ type HTTPOptions struct {
 
 // HTTP returns the transport to a hub that is served at url, which may have a path.
 func HTTP(url string, options HTTPOptions) (Transport, error) {
-	line, err := comms.HTTP(url, comms.HTTPOptions(options))
+	return overHTTP([]string{url}, options)
+}
+
+func overHTTP(urls []string, options HTTPOptions) (Transport, error) {
+	line, err := comms.HTTP(urls, comms.HTTPOptions(options))
 	if err != nil {
 		return nil, err
 	}
@@ -157,18 +167,14 @@ func HTTP(url string, options HTTPOptions) (Transport, error) {
 }
 
 // transport returns the one that the options name, or else the node's own.
-func (o SyncOptions) transport(name, own string) (Transport, error) {
-	via := o.Via
+func (o SyncOptions) transport(site *node.Node) (Transport, error) {
 	switch {
 	case o.Transport != nil:
 		return o.Transport, nil
-	case via == "" && own == "":
-		return nil, fmt.Errorf("node %s does not know where its hub is; give a URL or a folder with --via", name)
-	case via == "":
-		via = own
+	case o.Via == "":
+		return newOwnRoute(site, o.HTTP)
+	case strings.Contains(o.Via, "://"):
+		return HTTP(o.Via, o.HTTP)
 	}
-	if strings.Contains(via, "://") {
-		return HTTP(via, o.HTTP)
-	}
-	return Folder(via), nil
+	return Folder(o.Via), nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -136,7 +135,7 @@ func (h *Hub) register(v *view, params Params, names []string, adjust func(*ledg
 			return fmt.Errorf("%s and %s would share a folder on some disks; choose another name", name, n.Name)
 		case n.KeyID != 0 && slices.Contains(names[:at], name):
 			return fmt.Errorf("%s is named twice", name)
-		case n.State != ledger.Revoked && !n.Unfinished && (n.Ticket == nil || n.Ticket.Joiner != nil):
+		case n.State != ledger.Revoked && !n.AwaitsDatabase():
 			return fmt.Errorf("there is a node %s already; to replace its database, run `satchel node revoke %[1]s` first", name)
 		default:
 			// An add that was cut off may have left a database that has been put to work.
@@ -150,7 +149,7 @@ func (h *Hub) register(v *view, params Params, names []string, adjust func(*ledg
 			}
 			passed = true
 		}
-		n.State, n.Added, n.KeyID, n.Ticket = ledger.Active, h.options.Now(), 1+rand.Uint32N(1<<32-1), nil
+		n.State, n.Added, n.KeyID, n.Ticket = ledger.Active, h.options.Now(), n.KeyForNewHolder(), nil
 		if err := errors.Join(v.SaveNode(n), v.SetParams(name, params)); err != nil {
 			return err
 		}
@@ -183,14 +182,15 @@ const batchBytes = 256 << 10
 func (h *Hub) fill(ctx context.Context, seeds []*ledger.Incarnation, state *ledger.State, path func(string) string) error {
 	writers, stopped := errgroup.WithContext(ctx)
 	writers.SetLimit(min(runtime.GOMAXPROCS(0)+1, 8))
-	via := h.rules.URL
-	if !h.inBucket() {
-		via = cmp.Or(via, h.rules.Mailbox)
+	urls, via := h.urls(), ""
+	if len(urls) == 0 && !h.inBucket() {
+		via = h.rules.Mailbox
 	}
 	one := func(header txfile.Header, control protocol.Down, rows func(func(txfile.Change) error) error) error {
 		batches := make(chan []txfile.Change, 4)
 		defer close(batches)
-		seed := node.Seed{Header: header, Control: control, Key: state.Key(header.Node, header.Incarnation), Via: via}
+		seed := node.Seed{Header: header, Control: control, Key: state.Key(header.Node, header.Incarnation)}
+		seed.URLs, seed.Via = urls, via
 		seed.Rows = func(yield func([]txfile.Change) bool) {
 			for batch := range batches {
 				if !yield(batch) {

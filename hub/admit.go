@@ -21,7 +21,8 @@ type AdmitOptions struct {
 }
 
 // Admit lets in a key that has called under a node's name, and that the hub does not know
-// because it was restored to before that key. It fails while another key holds the name.
+// because it was restored to before that key. It fails while another database holds the
+// name. A key from a Rekey ends the one that it replaced, and the node keeps its parameters.
 func (h *Hub) Admit(ctx context.Context, name string, options AdmitOptions) error {
 	if err := checkParams(options.Params); err != nil {
 		return err
@@ -45,6 +46,8 @@ func (h *Hub) Admit(ctx context.Context, name string, options AdmitOptions) erro
 		case options.Refuse:
 			_, err := v.End(ledger.EndedKey{Node: name, KeyID: key}, h.options.Now())
 			return err
+		case ledger.SameHolder(key, n.KeyID):
+			return v.admitNewKey(n, key, options.Params)
 		case n.State != ledger.Revoked:
 			return fmt.Errorf("%s has a key that is in force; if the key %s is its replacement, "+
 				"run `satchel node revoke %[1]s` first, and otherwise add --refuse", name, keyName(key))

@@ -84,6 +84,7 @@ func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (report Cycle, er
 	c := &cycle{Hub: h, CycleOptions: options, boxes: boxes, report: &report, progress: h.track(stepWaiting)}
 	defer func() { c.progress.end(err) }()
 	c.progress.write("")
+	defer c.tellBarred(ctx, c.senders(ctx))
 	err = c.run(ctx)
 	if err == nil && options.Only == "" && h.tookOver() { // it has passed over the nodes that a frozen process had
 		err = c.run(ctx)
@@ -289,6 +290,9 @@ func (h *Hub) distribute(ctx context.Context, report *Cycle, seeds *distribute.S
 	p, err := h.mend(ctx)
 	c := distribute.Config{DB: h.db, Plan: p, Now: h.options.Now, Retain: h.rules.Retain, Warn: h.options.Warn, Seeds: seeds}
 	if err != nil {
+		return c, err
+	}
+	if err := h.publishURLs(ctx); err != nil {
 		return c, err
 	}
 	record, err := distribute.Run(ctx, c)

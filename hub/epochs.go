@@ -90,6 +90,9 @@ func (v *view) hear(local, shared []byte) (t testimony, err error) {
 
 // endKeys repeats the revocations that the database lacks, and returns their nodes.
 func (h *Hub) endKeys(v *view, record witness.Record) (nodes []string, err error) {
+	if err := v.RepeatRekeys(record.Ended); err != nil {
+		return nil, err
+	}
 	for _, ended := range record.Ended {
 		news, err := v.End(ended, h.options.Now())
 		if err != nil {

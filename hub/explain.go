@@ -53,28 +53,45 @@ func (h *Hub) Explain(ctx context.Context, table string, key ...any) (explanatio
 		t := p.Named(table)
 		if t == nil {
 			return unknownTable(p, table)
-		} else if len(key) != len(t.Key) {
-			return fmt.Errorf("the key of %s is (%s); give one value for each", t.Label, strings.Join(t.Names(t.Key), ", "))
+		}
+		converted, err := h.convertKey(t, key)
+		if err != nil {
+			return err
 		}
 		e := explainer{plan: p, router: routing.New(p, h.db, v.Ledger)}
 		if e.ids, err = v.NodeIDs(); err != nil {
 			return err
 		}
-		converted := make([]any, len(key))
-		for i, column := range t.Key {
-			if converted[i], err = value.Of(key[i]); err == nil {
-				if converted[i], err = h.db.Canonical(&t.Columns[column], converted[i]); engine.Trouble(err) != nil {
-					return err
-				}
-			}
-			if err != nil {
-				return fmt.Errorf("%s.%s cannot hold that value: %w", t.Label, t.Columns[column].Name, err)
-			}
-		}
 		explanation, err = e.explain(t, converted)
 		return err
 	})
 	return explanation, err
+}
+
+// convertKey converts a row's key by its columns' types.
+func (h *Hub) convertKey(t *plan.Table, key []any) ([]any, error) {
+	if len(key) != len(t.Key) {
+		return nil, fmt.Errorf("the key of %s is (%s); give one value for each", t.Label, strings.Join(t.Names(t.Key), ", "))
+	}
+	converted := make([]any, len(key))
+	for i, column := range t.Key {
+		v, err := value.Of(key[i])
+		if err == nil {
+			v, err = h.db.Canonical(&t.Columns[column], v)
+			if engine.Trouble(err) != nil {
+				return nil, err
+			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s.%s cannot hold that value: %w", t.Label, t.Columns[column].Name, err)
+		}
+		converted[i] = v
+	}
+	return converted, nil
+}
+
+func noSuchRow(t *plan.Table, key []any) error {
+	return notFound(fmt.Sprintf("the hub has no row %s %s", t.Label, value.ShowKey(key)))
 }
 
 func unknownTable(p *plan.Plan, name string) error {
@@ -106,7 +123,7 @@ func (e explainer) explain(t *plan.Table, key []any) (Explanation, error) {
 	explanation := Explanation{Table: t.Label, Key: rejects.KeyText(key), Nodes: []string{}, Reasons: []Reason{}}
 	reasons, found, err := e.router.Explain(t, key)
 	if err == nil && !found {
-		err = notFound(fmt.Sprintf("the hub has no row %s %s", t.Label, value.ShowKey(key)))
+		err = noSuchRow(t, key)
 	}
 	for _, r := range reasons {
 		reason := Reason{Rule: r.Rule.Text, Values: map[string]rejects.Literal{}, Excluded: !r.Passes, Nodes: namesOf(r.Nodes, e.ids)}

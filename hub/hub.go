@@ -62,9 +62,10 @@ type Options struct {
 
 // Hub is an open hub.
 type Hub struct {
-	options Options
-	rules   *rules.File
-	db      engine.DB
+	options   Options
+	rules     *rules.File
+	db        engine.DB
+	addresses addresses
 
 	mutex sync.Mutex
 	box   mailbox.Mailbox

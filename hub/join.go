@@ -25,18 +25,29 @@ type Ticket struct {
 // within the given time. A new ticket for a node that has not joined ends its last.
 func (h *Hub) IssueTickets(ctx context.Context, valid time.Duration, params Params, names ...string) (tickets []Ticket, err error) {
 	if valid <= 0 {
-		return nil, errors.New("a ticket must be valid for some time")
+		return nil, errNotValid
 	}
 	err = h.write(ctx, func(v *view) error {
 		tickets = nil
 		return h.register(v, params, names, func(n *ledger.Node, _ *ledger.Incarnation) error {
-			n.Unfinished, n.Ticket = false, &ledger.Ticket{ID: rand.Uint32(), Expires: h.options.Now().Add(valid)}
-			ticket := comms.Ticket{Hub: v.state.Hub, Node: n.Name, ID: n.Ticket.ID, Secret: v.state.TicketSecret(n.Name, n.Ticket.ID), URL: h.rules.URL}
-			tickets = append(tickets, Ticket{n.Name, ticket.String(), n.Ticket.Expires})
+			n.Unfinished = false
+			tickets = append(tickets, h.issue(v, n, rand.Uint32(), valid))
 			return nil
 		})
 	})
 	return tickets, err
+}
+
+var errNotValid = errors.New("a ticket must be valid for some time")
+
+// issue gives a node the ticket with that id. The caller saves the node.
+func (h *Hub) issue(v *view, n *ledger.Node, id uint32, valid time.Duration) Ticket {
+	n.Ticket = &ledger.Ticket{ID: id, Expires: h.options.Now().Add(valid)}
+	ticket := comms.Ticket{
+		Hub: v.state.Hub, Node: n.Name, ID: id, Secret: v.state.TicketSecret(n.Name, id),
+		URLs: h.urls(), Rekey: n.Rekeyed(),
+	}
+	return Ticket{n.Name, ticket.String(), n.Ticket.Expires}
 }
 
 func badTicket(reason string) error {

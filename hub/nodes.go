@@ -140,21 +140,30 @@ func (h *Hub) Refresh(ctx context.Context, nodes ...string) error {
 
 // Pause stops the exchange of nodes, and loses nothing.
 func (h *Hub) Pause(ctx context.Context, nodes ...string) error {
-	return h.changeLive(ctx, nodes, func(_ *view, n *ledger.Node) error {
+	err := h.changeLive(ctx, nodes, func(_ *view, n *ledger.Node) error {
 		n.State = ledger.Paused
 		return nil
 	})
+	if err == nil {
+		h.updateNotices(ctx, nodes)
+	}
+	return err
 }
 
 // Resume restarts the exchange of nodes, whether Pause or a reject stopped it.
 func (h *Hub) Resume(ctx context.Context, nodes ...string) error {
-	return h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
+	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		n.State, n.PausedBy = ledger.Active, 0
 		return v.changeIncarnations(n, func(i *ledger.Incarnation) error {
 			i.Restock()
+			i.Owe() // a later file shows that any notice of the pause is an old one
 			return nil
 		})
 	})
+	if err == nil {
+		h.updateNotices(ctx, nodes)
+	}
+	return err
 }
 
 // Verify has nodes, or with no names all, compare their rows with the hub's over

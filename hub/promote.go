@@ -71,16 +71,12 @@ func (h *Hub) checkVacant(ctx context.Context) error {
 			return errors.New("the primary is alive, and streams to this standby; stop it first")
 		}
 	}
-	for _, address := range h.addresses() {
+	for _, address := range h.urls() {
 		if answersAs(ctx, address, state.Hub) {
 			return fmt.Errorf("the hub is alive at %s; stop its `satchel hub serve` and its applications first", address)
 		}
 	}
 	return nil
-}
-
-func (h *Hub) addresses() []string {
-	return slices.DeleteFunc([]string{h.rules.URL}, func(address string) bool { return address == "" })
 }
 
 // hubHeader is in the answer to a HEAD request, from a hub that is at work. It has the hub's id,

@@ -55,6 +55,7 @@ func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
 	}
 	if unlisted == nil {
 		h.removeWithdrawn(ctx)
+		h.updateNotices(ctx, nodes)
 	}
 	unread := unlisted
 	if len(delivered) > 0 {

@@ -179,7 +179,7 @@ func TestARevokedNodesFilesNeedNotComeInOrder(t *testing.T) {
 		for range 2 {
 			f.Sync("a")
 			f.Cycle()
-			f.Pass(40 * 24 * time.Hour)
+			f.Idle(40 * 24 * time.Hour)
 			f.HQ.Write("UPDATE item SET price = price + 1")
 			f.Cycle()
 		}

@@ -142,7 +142,8 @@ func TestHeldNodeUploadsMeanwhile(t *testing.T) {
 		}
 
 		// A hold may outlast `retain`.
-		f.Pass(40 * 24 * time.Hour)
+		f.Idle(31 * 24 * time.Hour)
+		f.Pass(9 * 24 * time.Hour)
 		a.Write("UPDATE farm SET phone = 'late', cows = cows + 1 WHERE id = 1")
 		f.Settle(2)
 		f.HQ.Expect("SELECT mobile, cows FROM farm WHERE id = 1", "late|14")

@@ -20,6 +20,8 @@ type Status struct {
 	// Cycle is the number of the last, and CycleAt its time, if it is within `retain`.
 	Cycle   uint64    `json:"cycle"`
 	CycleAt time.Time `json:"cycle_at,omitzero"`
+	// Epoch counts the hub's restores and promotions.
+	Epoch int `json:"epoch"`
 	// Schema is the version of the nodes' schema.
 	Schema uint32 `json:"schema"`
 	// Release is that of this Satchel, and Format the latest version of file that it reads.
@@ -29,19 +31,22 @@ type Status struct {
 	Held    int    `json:"held_rejects"`
 	// Drift says how the hub's schema has changed so that cycles must stop, if it has.
 	Drift string `json:"drift,omitempty"`
-	// Stalled is set while a cycle hangs, in any process.
+	// Stalled is set while a cycle hangs, in any process, and once the hub is fenced.
 	Stalled *Stall `json:"stalled,omitempty"`
 	// RulesChanged is set if satchel.yaml has been edited since Setup.
 	RulesChanged bool `json:"rules_changed"`
 	// KeysLeft has, by table, how many keys have not been leased.
 	KeysLeft map[string]int64 `json:"keys_left"`
-	Nodes    []Node           `json:"nodes"`
+	// Backup is nil if none is on record.
+	Backup *LastBackup `json:"backup,omitempty"`
+	Nodes  []Node      `json:"nodes"`
 }
 
 // Node is the state of one.
 type Node struct {
 	Name string `json:"name"`
-	// State is "active", "invited" (its ticket is unused), "paused" or "revoked".
+	// State is "active", "invited" (its ticket is unused), "paused", "revoked", or
+	// "waiting" (for Admit).
 	State string `json:"state"`
 	// PausedBy is the reject that has paused it, if one has.
 	PausedBy int64     `json:"paused_by,omitempty"`
@@ -87,6 +92,8 @@ type Verification struct {
 	Started time.Time `json:"started"`
 	// Finished is zero while it is under way.
 	Finished time.Time `json:"finished,omitzero"`
+	// Overtaken is set if a refresh came first, so that nothing was compared.
+	Overtaken bool `json:"overtaken,omitempty"`
 	// Differences counts the rows that differed, and Sample names the first few.
 	Differences int      `json:"differences"`
 	Sample      []string `json:"sample,omitempty"`
@@ -101,6 +108,7 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 		}
 		status = Status{Cycle: v.state.Cycle, Schema: p.Node.Version, RulesChanged: v.state.Rules != h.rules.Digest()}
 		status.Release, status.Format = protocol.Release(), txfile.Version
+		status.Epoch = int(v.state.Epoch().Number())
 		if last, err := v.Cycle(v.state.Cycle); err != nil {
 			return err
 		} else if last != nil {
@@ -115,10 +123,16 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 				return err
 			}
 		}
+		if status.Backup, err = lastBackup(v); err != nil {
+			return err
+		}
 		if status.KeysLeft, err = keysLeft(v, p); err == nil {
 			status.Nodes, err = describeNodes(v)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return v.describeEpoch(&status)
 	})
 	if err != nil {
 		return status, err
@@ -147,7 +161,9 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 			n.Stalls = append(n.Stalls, pausedByReject(n.PausedBy))
 		}
 	}
-	status.Stalled, err = hangingCycle(ctx, box, h.options.Now())
+	if status.Stalled == nil {
+		status.Stalled, err = hangingCycle(ctx, box, h.options.Now())
+	}
 	return status, err
 }
 
@@ -207,12 +223,7 @@ func describeNodes(v *view) ([]Node, error) {
 		return nil, err
 	}
 	// A node is shown as the incarnation that it was last heard from.
-	latest := map[int64]*ledger.Incarnation{}
-	for _, i := range incarnations {
-		if latest[i.Node] == nil || i.Heard.After(latest[i.Node].Heard) {
-			latest[i.Node] = i
-		}
-	}
+	latest := latestIncarnations(incarnations)
 	described, byID := make([]Node, len(nodes)), map[int64]*Node{}
 	for at, n := range nodes {
 		d := &described[at]
@@ -228,9 +239,9 @@ func describeNodes(v *view) ([]Node, error) {
 		d.Stalls = stalls[n.Name]
 		if i := latest[n.ID]; i != nil {
 			d.describeRelease(i)
-			d.LastContact, d.Cycle, d.Transactions, d.Schema, d.Keys, d.Refresh = i.Heard, i.Acked.Number, i.Txs, i.Schema, i.Keys, i.Detached()
+			d.LastContact, d.Cycle, d.Transactions, d.Schema, d.Keys, d.Refresh = i.Heard, i.Acked.Number, i.Txs, i.Schema, i.Keys, i.Dormant || i.Refresh
 			if c := i.Check; c != nil {
-				d.Verify = &Verification{c.Repair, c.Started, c.Finished, c.Rows, c.Sample}
+				d.Verify = &Verification{c.Repair, c.Started, c.Finished, c.Overtaken, c.Rows, c.Sample}
 			}
 		}
 	}

@@ -81,7 +81,7 @@ func play(f *fleettest.Fleet, steps ...string) {
 		case first == "cycle":
 			f.Cycle()
 		case first == "month":
-			f.Pass(31 * 24 * time.Hour)
+			f.Idle(35 * 24 * time.Hour)
 			f.Cycle()
 		case first == "sync":
 			f.Sync(second)

@@ -5,6 +5,8 @@ package rejects
 import (
 	"slices"
 	"time"
+
+	"github.com/satchel/satchel/txfile"
 )
 
 // State is where a reject stands.
@@ -130,7 +132,7 @@ type Writer struct {
 func (w Writer) Saw(m Mark) bool {
 	parted, ok := w.Parted[m.Incarnation]
 	_, out := slices.BinarySearch(w.Out, m.Tx)
-	// A database that replaces a revoked one has another key, and shares nothing with it.
-	related := m.Incarnation>>32 == w.Incarnation>>32
+	// A database that replaces a revoked one is another holder of the name, and shares nothing with it.
+	related := m.Incarnation>>txfile.HolderShift == w.Incarnation>>txfile.HolderShift
 	return related && m.Tx <= w.Tx && (m.Until == 0 || w.Base < m.Until) && !out && (!ok || m.Tx < parted)
 }

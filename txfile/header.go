@@ -6,9 +6,13 @@ type Key [32]byte
 // HubID is drawn at random when a hub is set up.
 type HubID uint32
 
-// Incarnation names one life of a node's database. The high 32 bits are fixed
-// when the node is added, and select its key; a fork draws the low 32 anew.
+// Incarnation names one life of a node's database. The high 32 bits select its
+// key; a fork draws the low 32 anew.
 type Incarnation uint64
+
+// HolderShift is how many low bits of an Incarnation can change with a fork or a new
+// key. The others are fixed when the node is added.
+const HolderShift = 44
 
 // Direction says who sealed a file.
 type Direction uint8

@@ -84,6 +84,11 @@ func printFleet(c *call, status hub.Status, tables []hub.Table) {
 	} else if stall != nil {
 		notes = append(notes, fmt.Sprintf("A cycle that began %s hangs: %s.", ago(stall.Since), stall.Cause), "  "+stall.Advice)
 	}
+	if backup := status.Backup; backup != nil && backup.Old {
+		notes = append(notes,
+			fmt.Sprintf("The last backup was %s, and nodes keep all their work since.", ago(backup.At)),
+			"  Take another with `hub backup FILE`; or, if other means back the hub up, run `hub backup --forget`.")
+	}
 	if status.RulesChanged {
 		notes = append(notes, c.rulesChanged()+".")
 	}
@@ -141,6 +146,9 @@ func nodeNotes(n hub.Node) (notes []string) {
 	case v == nil:
 	case v.Finished.IsZero():
 		add(" is being verified; that started %s, and takes a few syncs and cycles.", ago(v.Started))
+	case v.Overtaken:
+		add(" was not verified: a refresh came first, %s. What it had written past capture becomes a reject.",
+			ago(v.Finished))
 	case v.Differences == 0:
 		add(" was verified %s: its rows match the hub's.", ago(v.Finished))
 	case v.Repair:

@@ -17,10 +17,12 @@ func init() {
 from ` + "`satchel node add NAME --ticket`" + ` at the hub.
 
 With --adopt, DB is a database that exists. Its other tables stay, rows that the
-hub lacks go up, and rows that differ become rejects.`,
+hub lacks go up, and rows that differ become rejects.
+
+With a ticket from ` + "`satchel node rekey`" + `, DB is that node, and gets a new key.`,
 		example: "satchel join TICKET ana.db --via https://hub.example.com\nsatchel join TICKET shop.db --adopt",
 		flags: lineFlags(
-			&cli.StringFlag{Name: "via", Usage: "the hub is served at `URL` (default: the one in the ticket)"},
+			&cli.StringFlag{Name: "via", Usage: "the hub is served at `URL` (default: those in the ticket)"},
 			&cli.BoolFlag{Name: "adopt", Usage: "make a node of a database that has tables"},
 			jsonFlag()),
 		run: joinHub,
@@ -35,7 +37,11 @@ func joinHub(c *call) error {
 	} else if err != nil {
 		return err
 	}
-	options, err := c.syncOptions(path, ticket.Node, ticket.URL)
+	firstURL := ""
+	if len(ticket.URLs) > 0 {
+		firstURL = ticket.URLs[0]
+	}
+	options, err := c.syncOptions(path, ticket.Node, firstURL)
 	if err != nil {
 		return err
 	} else if options.Via != "" && !strings.Contains(options.Via, "://") {
@@ -51,6 +57,11 @@ func joinHub(c *call) error {
 		return err
 	} else if c.wantsJSON() {
 		return c.printJSON(status)
+	}
+	if ticket.Rekey {
+		c.printf("%s has the new key of node %s, and all its work.", path, status.Node)
+		c.next("run `satchel sync %s` as before, and start any `satchel watch` again.", shellWord(path))
+		return nil
 	}
 	c.printf("%s is node %s, filled and ready.", path, status.Node)
 	if status.Rejects > 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/satchel/satchel/client"
+	"github.com/satchel/satchel/internal/comms"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -39,6 +40,12 @@ func statusOfNode(c *call, n *client.Node) error {
 	t := newTable()
 	t.add("Node:", s.Node)
 	t.add("Hub:", cmp.Or(s.Via, "not known; give --via to each sync"))
+	if others := slices.DeleteFunc(s.URLs, func(url string) bool { return url == s.Via }); len(others) > 0 {
+		t.add("Also at:", strings.Join(others, ", "))
+	}
+	if barred := comms.Bar(s.State).Err(s.Node); barred != nil {
+		t.add("State:", barred.Error())
+	}
 	t.add("Last sync:", fmt.Sprintf("%s; at cycle %d, schema version %d", ago(s.LastSync), s.Cycle, s.Schema))
 	t.add("Pending:", count(s.Pending, "transaction"))
 	t.add("Rejects:", comma(s.Rejects)+" open or held")

@@ -60,7 +60,7 @@ func (s *Session) identify(from txfile.Address) (*Work, *ledger.Incarnation, err
 		return nil, nil, fmt.Errorf("%w: %s has been restored or copied %d times within `retain`; revoke it and add it again",
 			ErrRefused, node.Name, live)
 	}
-	if len(w.incarnations) > 0 {
+	if slices.ContainsFunc(w.incarnations, func(i *ledger.Incarnation) bool { return ledger.KeyID(i.ID) == key }) {
 		node.Forked = s.Now()
 	}
 	i := &ledger.Incarnation{Node: node.ID, Name: node.Name, ID: from.Incarnation, Dormant: true, Base: node.Floor}
@@ -102,7 +102,8 @@ func (in *intake) hear() (next bool, err error) {
 	if next {
 		i.BeginFile(u.Header)
 	}
-	i.Heard = in.Now()
+	i.Hear(in.Now(), in.lastHeard != i.ID, u.Up.Speed)
+	in.lastHeard = i.ID
 	i.HearEpoch(u.Up.Epoch)
 	if u.Ack.Number < i.Acked.Number && !i.Dormant {
 		// It is old, or its node has been restored. A fresh header lets the node tell.

@@ -146,7 +146,7 @@ func (w *Work) announce(r *ledger.Reject, tx *Transaction) error {
 	if err := w.ledger.Notify(w.node, ledger.Notice{RejectID: r.ID}); err != nil || r.Apart || r.State == rejects.Applied {
 		return err
 	}
-	if ledger.KeyID(txfile.Incarnation(r.Writer.Incarnation)) != w.node.KeyID {
+	if !w.node.Holds(r.Writer.Incarnation) {
 		return nil // the name has gone to another holder
 	}
 	return w.each(tx, func(_ int, c txfile.Change) error {

@@ -67,6 +67,8 @@ func (f *Findings) Merge(other Findings) {
 // Session applies the work of many nodes, which share commits.
 type Session struct {
 	Config
+	// lastHeard is the incarnation whose file came last. The files of one come together.
+	lastHeard txfile.Incarnation
 	// Commits counts them, and Tally the work in them.
 	Commits int
 	Tally   ledger.Tally

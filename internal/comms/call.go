@@ -1,6 +1,7 @@
 package comms
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -17,28 +18,24 @@ const (
 	quickTrip   = 5 * time.Second
 )
 
-// call is one exchange over HTTP: round trips, until neither side lacks anything.
+// call is an exchange at one address: round trips, until neither side lacks anything.
 type call struct {
 	dialogue
-	meter
+	// others are the addresses that can help with a large segment.
+	others         addresses
 	window, widest int64
 	up             uploads
 	down           downloads
+	// firstTrip is how long the first round trip took.
+	firstTrip time.Duration
 }
 
-func (l *httpLine) Exchange(ctx context.Context, site Site, progress func(Progress)) (Traffic, error) {
-	defer l.hangUp()
-	address, key := site.Identity()
-	c := &call{
-		dialogue: dialogue{line: l, path: wire.CallPath, caller: address, key: key},
-		meter:    meter{report: progress},
-		window:   firstWindow,
-		widest:   maxWindow,
-	}
-	c.up = uploads{site: site, meter: &c.meter, known: map[string]*upload{}}
-	c.down = downloads{site: site, meter: &c.meter, settled: map[string]bool{}}
-	err := c.run(ctx)
-	return c.Traffic, err
+func newCall(line *httpLine, others addresses, site Site, m *meter) *call {
+	c := &call{dialogue: dialogueOf(site, line, wire.CallPath), others: others, window: firstWindow, widest: maxWindow}
+	c.hurried = len(others) > 0
+	c.up = uploads{site: site, meter: m, known: map[string]*upload{}}
+	c.down = downloads{site: site, meter: m, settled: map[string]bool{}, spreads: len(others) > 0}
+	return c
 }
 
 func (c *call) run(ctx context.Context) error {
@@ -48,13 +45,19 @@ func (c *call) run(ctx context.Context) error {
 			return err
 		}
 		if !q.List && len(q.Damaged)+len(q.Wants)+len(q.Uploads) == 0 {
-			return errors.Join(c.down.failed, c.up.refused)
+			if !c.down.spreads || c.down.failed != nil {
+				return errors.Join(c.down.failed, c.up.refused)
+			}
+			c.down.fetchLarge(ctx, append(addresses{c.line}, c.others...))
+			c.progressed()
+			continue
 		}
 		if c.up.doubts > 0 {
 			sleep(ctx, 2*time.Millisecond<<(2*c.up.doubts))
 		}
 		before, began := c.up.steps+c.down.steps, time.Now()
 		err = c.send(ctx, q)
+		c.firstTrip = cmp.Or(c.firstTrip, time.Since(began))
 		c.fitWindow(time.Since(began), err)
 		switch advanced := c.up.steps+c.down.steps > before; {
 		case advanced && ctx.Err() == nil && (err == nil || errors.As(err, new(lineError))):

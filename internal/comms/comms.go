@@ -52,6 +52,10 @@ type Site interface {
 	Receive(name string, size, offset int64, content io.Reader) error
 	// Segments lists those that the received files name, and the node lacks.
 	Segments() []string
+	// SegmentSize returns the size of one of those.
+	SegmentSize(name string) int64
+	// Findings returns what the node remembers of its line, for the line to update.
+	Findings() *Findings
 }
 
 // Offer is a file that a node has for the hub.

@@ -37,15 +37,25 @@ type dialogue struct {
 	path   string
 	caller txfile.Address
 	key    txfile.Key
+	// hurried is set if there are other addresses: one that has not answered gets no second try.
+	hurried bool
 
 	answered bool      // the hub has proved to be there
 	failures int       // since the last progress
 	stalled  time.Time // when the first round trip since then began
 }
 
+func dialogueOf(site Site, line *httpLine, path string) dialogue {
+	address, key := site.Identity()
+	return dialogue{line: line, path: path, caller: address, key: key}
+}
+
 func (d *dialogue) patience() patience {
 	if d.answered {
 		return d.line.answered
+	}
+	if d.hurried {
+		return patience{silence: d.line.unanswered.silence}
 	}
 	return d.line.unanswered
 }
@@ -201,9 +211,9 @@ func (d *dialogue) readAnswers(r *wire.Reader, take func(wire.Answer, *wire.Read
 			return nil
 		case wire.Working:
 		case wire.Revoked:
-			return fmt.Errorf("%w: ask the hub's operator to add %s again", ErrRevoked, d.caller.Node)
+			return Revoked.Err(d.caller.Node)
 		case wire.Paused:
-			return fmt.Errorf("%w: its work is kept until \"satchel node resume %s\" is run at the hub", ErrPaused, d.caller.Node)
+			return Paused.Err(d.caller.Node)
 		case wire.TicketRefused:
 			return ticketError(a.Text)
 		case wire.Later:

@@ -1,6 +1,7 @@
 package comms
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,23 @@ type downloads struct {
 	steps   int             // rises with all progress
 	more    bool            // the last plan left something out for want of room
 	failed  error           // the node could not store something, and asks for no more
+	spreads bool            // large segments wait for fetchLarge
+}
+
+func (s *downloads) isLarge(segment string) bool {
+	have, _ := s.site.Wants(segment)
+	return s.site.SegmentSize(segment)-have >= spreadFrom
+}
+
+// fetchLarge fetches the large segments from all the lines. What it fails to get is then
+// asked of the call's own address, which shows the cause if that lasts.
+func (s *downloads) fetchLarge(ctx context.Context, lines addresses) {
+	s.spreads = false
+	for _, name := range s.site.Segments() {
+		if s.isLarge(name) && fetchSpread(ctx, lines, s.site, s.meter, name) == nil {
+			s.meter.FilesReceived++
+		}
+	}
 }
 
 func (s *downloads) hasAllFiles() bool { return s.failed != nil || s.listed && len(s.files) == 0 }
@@ -52,7 +70,9 @@ func (s *downloads) plan(q *wire.Request, items int) {
 	}
 	s.files = slices.DeleteFunc(s.files, func(name string) bool { return !want(name) })
 	for _, name := range s.site.Segments() {
-		want(name)
+		if !s.spreads || !s.isLarge(name) {
+			want(name)
+		}
 	}
 }
 

@@ -4,7 +4,8 @@ import "time"
 
 // SetPatience shortens a line's waits.
 func SetPatience(l Line, silence, retry time.Duration) {
-	line := l.(*httpLine)
-	line.unanswered = patience{silence, retry}
-	line.answered = line.unanswered
+	for _, line := range l.(addresses) {
+		line.unanswered = patience{silence, retry}
+		line.answered = line.unanswered
+	}
 }

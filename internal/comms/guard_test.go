@@ -49,7 +49,7 @@ func (t *tape) holds(secret []byte) bool {
 }
 
 func (t *tape) dial(tb testing.TB, url string) comms.Line {
-	line, err := comms.HTTP(url, t.options())
+	line, err := comms.HTTP([]string{url}, t.options())
 	must(tb, err)
 	return line
 }

@@ -28,22 +28,15 @@ type HTTPOptions struct {
 // without progress.
 type patience struct{ silence, retry time.Duration }
 
+// httpLine is one of a hub's addresses.
 type httpLine struct {
+	url    string
 	base   *url.URL
 	client http.Client
 	// hangUp closes the connections that the line opened for itself.
 	hangUp func()
 	// A hub that has answered is worth more patience than one that has not.
 	unanswered, answered patience
-}
-
-// HTTP returns the line to a hub that is served at url, which may have a path.
-func HTTP(url string, o HTTPOptions) (Line, error) {
-	line, err := newHTTPLine(url, o)
-	if err != nil {
-		return nil, err
-	}
-	return line, nil
 }
 
 func newHTTPLine(address string, o HTTPOptions) (*httpLine, error) {
@@ -53,6 +46,7 @@ func newHTTPLine(address string, o HTTPOptions) (*httpLine, error) {
 		return nil, errors.New("the hub's URL is not valid: write it as https://host[:port][/path]")
 	}
 	l := &httpLine{
+		url:        address,
 		base:       base,
 		hangUp:     func() {},
 		unanswered: patience{silence: 6 * time.Second, retry: time.Second},

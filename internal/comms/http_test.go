@@ -68,7 +68,7 @@ func TestPrivateCAAndClientCertificate(t *testing.T) {
 			"client certificate":   {CAFile: certFile},
 			"":                     {CAFile: certFile, CertFile: certFile, KeyFile: keyFile, Client: client},
 		} {
-			line, err := comms.HTTP(secure.URL, o)
+			line, err := comms.HTTP([]string{secure.URL}, o)
 			if err == nil {
 				_, err = line.Exchange(t.Context(), s, nil)
 			}
@@ -82,7 +82,7 @@ func TestPrivateCAAndClientCertificate(t *testing.T) {
 
 func TestBadURLs(t *testing.T) {
 	for _, address := range []string{"", "hub.example", "ftp://hub.example", "http://", "http://me:hunter2@hub example"} {
-		if _, err := comms.HTTP(address, comms.HTTPOptions{}); err == nil || strings.Contains(err.Error(), "hunter2") {
+		if _, err := comms.HTTP([]string{address}, comms.HTTPOptions{}); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: %v", address, err)
 		}
 	}

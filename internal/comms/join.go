@@ -3,6 +3,7 @@ package comms
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -10,24 +11,48 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Join redeems a ticket at url, or at the ticket's own if that is empty. joiner
-// is random, secret, and kept until the grant is safe: a join that was cut off
-// can be run again with the same joiner, and with no other.
-func Join(ctx context.Context, url string, o HTTPOptions, t Ticket, joiner [16]byte) (Grant, error) {
-	if url = cmp.Or(url, t.URL); url == "" {
+// Join redeems a ticket at the first of the URLs that grants it. joiner is random,
+// secret, and kept until the grant is safe: a join that was cut off can be run again
+// with the same joiner, and with no other.
+func Join(ctx context.Context, urls []string, o HTTPOptions, t Ticket, joiner [16]byte) (Grant, error) {
+	if len(urls) == 0 {
 		return Grant{}, fmt.Errorf("the ticket for %s does not say where the hub is: give its URL", t.Node)
 	}
-	line, err := newHTTPLine(url, o)
+	lines, err := newAddresses(urls, o)
 	if err != nil {
 		return Grant{}, err
 	}
-	defer line.hangUp()
+	defer lines.hangUp()
+	var refusal error
+	var failures []error
+	for _, line := range lines {
+		grant, err := line.join(ctx, t, joiner)
+		switch {
+		case err == nil:
+			return grant, nil
+		case errors.Is(err, ErrTicket):
+			refusal = err
+		default:
+			failures = append(failures, err)
+		}
+	}
+	switch {
+	case len(failures) == 0:
+		return Grant{}, refusal
+	case refusal != nil:
+		// An address that failed may have bound the ticket to this joiner, so it is not ErrTicket.
+		failures = append(failures, errors.New(refusal.Error()))
+	}
+	return Grant{}, errors.Join(failures...)
+}
+
+func (l *httpLine) join(ctx context.Context, t Ticket, joiner [16]byte) (Grant, error) {
 	private, err := wire.JoinerKey(joiner, t.Secret)
 	if err != nil {
 		return Grant{}, err
 	}
 	d := dialogue{
-		line: line, path: wire.JoinPath, key: t.Secret,
+		line: l, path: wire.JoinPath, key: t.Secret,
 		caller: txfile.Address{Hub: t.Hub, Node: t.Node, Incarnation: txfile.Incarnation(t.ID)},
 	}
 	for {

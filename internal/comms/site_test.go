@@ -46,12 +46,14 @@ type site struct {
 	segments []string
 	reached  uint64
 	diskFull bool
+	sizes    map[string]int64 // of the segments
+	findings comms.Findings
 }
 
 func newSite(t testing.TB, node string) *site {
 	return &site{
 		t: t, address: txfile.Address{Hub: hubID, Node: node, Incarnation: 5<<32 | 1, Direction: txfile.Up}, key: keyOf(node),
-		sent: map[string][]byte{}, got: map[string][]byte{}, whole: map[string]bool{},
+		sent: map[string][]byte{}, got: map[string][]byte{}, whole: map[string]bool{}, sizes: map[string]int64{},
 	}
 }
 
@@ -91,6 +93,9 @@ func (s *site) Reached() uint64                        { return s.reached }
 func (s *site) Offers() ([]comms.Offer, error)         { return s.offers, nil }
 func (s *site) Wants(name string) (int64, bool)        { return int64(len(s.got[name])), !s.whole[name] }
 
+func (s *site) SegmentSize(name string) int64 { return s.sizes[name] }
+func (s *site) Findings() *comms.Findings     { return &s.findings }
+
 func (s *site) Segments() (lacking []string) {
 	for _, name := range s.segments {
 		if !s.whole[name] {
@@ -128,6 +133,7 @@ func (s *site) open(name string, file []byte) bool {
 	}
 	for _, segment := range header.Segments {
 		s.segments = append(s.segments, mailbox.SegmentName(segment))
+		s.sizes[mailbox.SegmentName(segment)] = segment.Size
 	}
 	return err == nil
 }
@@ -209,7 +215,7 @@ func (h *hub) inStep(s *site, down ...string) {
 }
 
 func dial(t testing.TB, url string) comms.Line {
-	line, err := comms.HTTP(url, comms.HTTPOptions{})
+	line, err := comms.HTTP([]string{url}, comms.HTTPOptions{})
 	must(t, err)
 	return line
 }

@@ -23,6 +23,7 @@ type visit struct {
 	box  mailbox.Mailbox
 	site Site
 	meter
+	notice Notice
 }
 
 func (t through) Exchange(ctx context.Context, site Site, progress func(Progress)) (Traffic, error) {
@@ -35,7 +36,7 @@ func (t through) Exchange(ctx context.Context, site Site, progress func(Progress
 	if errors.Is(err, mailbox.ErrUnreachable) {
 		err = fmt.Errorf("%w: %w", ErrOffline, err)
 	}
-	return v.Traffic, err
+	return v.Traffic, errors.Join(v.notice.Err(site), err)
 }
 
 func (v *visit) receive(ctx context.Context) error {
@@ -45,6 +46,10 @@ func (v *visit) receive(ctx context.Context) error {
 		return err
 	}
 	for _, file := range files {
+		if file.Name == NoticeName(address) {
+			v.readNotice(ctx, file.Name)
+			continue
+		}
 		if !mailbox.IsFor(file.Name, address, txfile.Down) {
 			continue
 		}
@@ -64,6 +69,15 @@ func (v *visit) receive(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (v *visit) readNotice(ctx context.Context, name string) {
+	content, err := v.box.Get(ctx, name, 0)
+	if err != nil {
+		return // the hub has just taken it back
+	}
+	defer content.Close()
+	v.notice = ReadNotice(v.site, content)
 }
 
 func (v *visit) fetch(ctx context.Context, name string, size int64) error {

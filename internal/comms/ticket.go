@@ -1,7 +1,6 @@
 package comms
 
 import (
-	"bytes"
 	"encoding/base32"
 	"encoding/binary"
 	"fmt"
@@ -17,6 +16,8 @@ import (
 const (
 	ticketPrefix = "satchel1"
 	ticketFixed  = 32 + 4 + 4 // bytes before the name
+	// rekeyMark is the third text of a ticket for a new key, after the name and the URLs.
+	rekeyMark = "rekey"
 )
 
 // ticketLetters has no pair that a reader could confuse, in either case.
@@ -28,8 +29,10 @@ type Ticket struct {
 	Node   string
 	ID     uint32
 	Secret txfile.Key
-	// URL is where the hub is served. It may be empty.
-	URL string
+	// URLs are where the hub is served. There may be none.
+	URLs []string
+	// Rekey is set if it gives a node that exists a new key. ID is then that key's.
+	Rekey bool
 }
 
 // Grant is what a ticket is redeemed for.
@@ -42,7 +45,10 @@ type Grant struct {
 func (t Ticket) String() string {
 	b := binary.BigEndian.AppendUint32(slices.Clone(t.Secret[:]), uint32(t.Hub))
 	b = binary.BigEndian.AppendUint32(b, t.ID)
-	b = append(b, t.Node+"\x00"+t.URL...)
+	b = append(b, t.Node+"\x00"+strings.Join(t.URLs, "\n")...)
+	if t.Rekey {
+		b = append(b, "\x00"+rekeyMark...)
+	}
 	return ticketPrefix + ticketLetters.EncodeToString(binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b)))
 }
 
@@ -60,14 +66,16 @@ func ParseTicket(text string) (Ticket, error) {
 	}
 	b, err := ticketLetters.DecodeString(word)
 	if end := len(b) - 4; err == nil && end > ticketFixed && crc32.ChecksumIEEE(b[:end]) == binary.BigEndian.Uint32(b[end:]) {
-		node, url, _ := bytes.Cut(b[ticketFixed:end], []byte{0})
-		if mailbox.CheckNodeName(string(node)) == nil {
+		node, rest, _ := strings.Cut(string(b[ticketFixed:end]), "\x00")
+		urls, mark, _ := strings.Cut(rest, "\x00")
+		if mailbox.CheckNodeName(node) == nil {
 			return Ticket{
 				Secret: txfile.Key(b),
 				Hub:    txfile.HubID(binary.BigEndian.Uint32(b[32:])),
 				ID:     binary.BigEndian.Uint32(b[36:]),
-				Node:   string(node),
-				URL:    string(url),
+				Node:   node,
+				URLs:   strings.FieldsFunc(urls, func(r rune) bool { return r == '\n' }),
+				Rekey:  mark == rekeyMark,
 			}, nil
 		}
 	}

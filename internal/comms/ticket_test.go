@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
+	"reflect"
 	"regexp"
 	"strings"
 	"sync"
@@ -17,7 +19,7 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-var ticket = comms.Ticket{Hub: hubID, Node: "Zoë", ID: 1 << 31, Secret: keyOf("ticket"), URL: "https://hub.example/a?b=c&d"}
+var ticket = comms.Ticket{Hub: hubID, Node: "Zoë", ID: 1 << 31, Secret: keyOf("ticket"), URLs: []string{"https://hub.example/a?b=c&d", "http://b"}}
 
 func TestTicketsSurviveMail(t *testing.T) {
 	word := ticket.String()
@@ -28,7 +30,7 @@ func TestTicketsSurviveMail(t *testing.T) {
 		word, "\ufeff " + word + "\r\n", "> " + word[:70] + "\r\n> " + word[70:], word[:75] + "=\r\n" + word[75:],
 		"“" + word + "”\u00a0", strings.ToUpper(word),
 	} {
-		if got, err := comms.ParseTicket(text); err != nil || got != ticket {
+		if got, err := comms.ParseTicket(text); err != nil || !reflect.DeepEqual(got, ticket) {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
@@ -54,11 +56,11 @@ func FuzzParseTicket(f *testing.F) {
 			if !errors.Is(err, comms.ErrTicket) {
 				t.Fatal(err)
 			}
-		} else if again, err := comms.ParseTicket(got.String()); err != nil || again != got {
+		} else if again, err := comms.ParseTicket(got.String()); err != nil || !reflect.DeepEqual(again, got) {
 			t.Fatalf("does not survive printing: %v", err)
 		}
-		made := comms.Ticket{Node: "a", URL: text}
-		if again, err := comms.ParseTicket(made.String()); err != nil || again != made {
+		made := comms.Ticket{Node: "a", URLs: []string{"http://b", url.PathEscape("/" + text)}, Rekey: len(text)%2 == 0}
+		if again, err := comms.ParseTicket(made.String()); err != nil || !reflect.DeepEqual(again, made) {
 			t.Fatalf("as a URL: %v", err)
 		}
 	})
@@ -92,7 +94,7 @@ func TestJoin(t *testing.T) {
 	joiner, recording := [16]byte(noise(16)), new(tape)
 	refused := func(bad comms.Ticket, joiner [16]byte, why string) {
 		t.Helper()
-		_, err := comms.Join(t.Context(), s.URL, comms.HTTPOptions{}, bad, joiner)
+		_, err := comms.Join(t.Context(), []string{s.URL}, comms.HTTPOptions{}, bad, joiner)
 		if !errors.Is(err, comms.ErrTicket) || !strings.HasPrefix(err.Error(), comms.ErrTicket.Error()+": "+why) {
 			t.Errorf("got %v, want %q", err, why)
 		}
@@ -105,9 +107,9 @@ func TestJoin(t *testing.T) {
 
 	loseAnswer.Store(true)
 	here := ticket
-	here.URL = s.URL
+	here.URLs = []string{s.URL}
 	for range 2 {
-		if got, err := comms.Join(t.Context(), "", recording.options(), here, joiner); err != nil || got != grant {
+		if got, err := comms.Join(t.Context(), here.URLs, recording.options(), here, joiner); err != nil || got != grant {
 			t.Fatalf("got %v, %v", got.Address, err)
 		}
 	}

@@ -130,8 +130,10 @@ func (co *courier) restock(name string, node int64) ([]ledger.Waiting, error) {
 	}
 	var strays []string
 	for _, name := range slices.Sorted(maps.Keys(there)) {
-		to, _, ok := mailbox.Parse(name)
-		if ok && slices.ContainsFunc(incarnations, func(i *ledger.Incarnation) bool { return i.ID == to.Incarnation }) {
+		to, at, ok := mailbox.Parse(name)
+		// A file with no position is a notice. That of a key which was replaced must stay.
+		outdated := func(i *ledger.Incarnation) bool { return i.ID == to.Incarnation && (at.Number > 0 || !i.Dormant) }
+		if ok && slices.ContainsFunc(incarnations, outdated) {
 			strays = append(strays, name)
 		}
 	}

@@ -169,7 +169,8 @@ func (cy *cycle) saveState() error {
 			return err
 		}
 	}
-	if err := cy.ledger.SaveCycle(cy.record); err != nil {
+	cy.state.Clock = cy.state.Clock.Read(cy.record.At, cy.Retain)
+	if err := cy.ledger.SaveCycle(cy.record, cy.state.Clock); err != nil {
 		return err
 	}
 	return cy.ledger.SaveState(cy.state)

@@ -116,15 +116,15 @@ func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down
 		return protocol.Down{}, err
 	}
 	if r.Refresh {
+		reloads = cy.refreshReloads(r, reloads)
 		r.BeginRefresh(cy.record.Number, cy.Now())
 	}
 	if err := Grant(cy.ledger, cy.Plan, node, r.Incarnation, cy.Warn); err != nil {
 		return protocol.Down{}, err
 	}
 	control := r.Next
-	if !r.Refresh {
-		control.Reloads = slices.Concat(reloads, control.Reloads)
-	}
+	control.Reloads = slices.Concat(reloads, control.Reloads)
+	cy.state.Bulletin.Tell(&control, r.Last.Number)
 	if r.Verify {
 		control.Digests = r.digests
 	}

@@ -114,7 +114,7 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 	budget, room := maxRejectBytes, maxRejectNotices
 	for i := 0; err == nil && i < len(found); i++ {
 		reject := found[i]
-		if ledger.KeyID(txfile.Incarnation(reject.Writer.Incarnation)) != node.KeyID {
+		if !node.Holds(reject.Writer.Incarnation) {
 			continue // it is the work of whoever had the name before
 		}
 		notice := &protocol.Reject{

@@ -34,7 +34,10 @@ func prepare(ctx context.Context, c Config) error {
 	if u.state, err = u.ledger.State(); err != nil {
 		return err
 	}
-	if err := steps.Run(u.purge, u.purgeRejects, u.countResends, u.renewBlocks, u.fillQueries); err != nil || !u.wrote {
+	if err := steps.Run(u.readClock, u.purge, u.reviewExpired, u.purgeRejects); err != nil {
+		return err
+	}
+	if err := steps.Run(u.countResends, u.renewBlocks, u.fillQueries); err != nil || !u.wrote {
 		return err
 	}
 	return steps.Run(func() error { return u.ledger.SaveState(u.state) }, tx.Commit)
@@ -43,8 +46,7 @@ func prepare(ctx context.Context, c Config) error {
 // purge drops the history that is past `retain`, and stops writing files for
 // nodes that have left theirs that long. They are refreshed when they call.
 func (u *upkeep) purge() error {
-	before := u.Now().Add(-u.Retain)
-	horizon, err := u.ledger.LastCycleBefore(before)
+	horizon, err := u.ledger.LastCycleBefore(u.state.Clock.Expiry(u.Retain))
 	if err != nil || horizon == 0 {
 		return err
 	}
@@ -69,7 +71,7 @@ func (u *upkeep) purge() error {
 	if err != nil {
 		return err
 	}
-	return u.ledger.Purge(horizon, before)
+	return u.ledger.Purge(horizon, u.state.Clock.Earliest().Add(-u.Retain))
 }
 
 // keepClosed is how long a closed reject is kept, unless `retain` is longer.
@@ -80,7 +82,7 @@ func (u *upkeep) purgeRejects() error {
 	if !sweepDue(u.state, u.Now()) {
 		return nil
 	}
-	purged, err := u.ledger.PurgeRejects(u.Now().Add(-max(keepClosed, u.Retain)))
+	purged, err := u.ledger.PurgeRejects(u.state.Clock.Earliest().Add(-max(keepClosed, u.Retain)))
 	u.wrote = u.wrote || purged
 	return err
 }

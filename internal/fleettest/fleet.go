@@ -177,14 +177,17 @@ func (f *Fleet) Open(name string) *node.Node {
 	return n
 }
 
-// Sync runs the three phases at the named nodes, or at all.
+// Sync runs the three phases at the named nodes, or at all. One that is told that it is
+// paused or revoked is no failure.
 func (f *Fleet) Sync(names ...string) {
 	f.T.Helper()
 	if len(names) == 0 {
 		names = f.Names
 	}
 	for _, name := range names {
-		f.Must(f.SyncVia(name, f.Mailbox()))
+		if err := f.SyncVia(name, f.Mailbox()); comms.BarIn(err) == "" {
+			f.Must(err)
+		}
 	}
 }
 

@@ -50,6 +50,8 @@ func (n *Node) endUnknown(key uint32) {
 type EndedKey struct {
 	Node  string `json:"Node"`
 	KeyID uint32 `json:"KeyID"`
+	// Successor is the key that the same database was given in its place, if any.
+	Successor uint32 `json:"Successor,omitempty"`
 }
 
 // EndedKeys returns those of all nodes.
@@ -58,7 +60,7 @@ func (l Ledger) EndedKeys() (ended []EndedKey, err error) {
 	for _, n := range nodes {
 		for _, key := range slices.Concat(n.Ended, []uint32{n.KeyID}) {
 			if key != 0 && n.HasEnded(key) {
-				ended = append(ended, EndedKey{n.Name, key})
+				ended = append(ended, EndedKey{n.Name, key, n.successor(key)})
 			}
 		}
 	}

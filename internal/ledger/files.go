@@ -195,3 +195,9 @@ func (p *parts) Read(buffer []byte) (int, error) {
 	}
 	return p.rest.Read(buffer)
 }
+
+// OldestFile returns the cycle of the oldest file that waits for any incarnation, or 0.
+func (l Ledger) OldestFile() (uint64, error) {
+	cycle, err := l.integer("SELECT min(cycle) FROM satchel_files")
+	return uint64(cycle), err
+}

@@ -23,9 +23,9 @@ type Cycle struct {
 	Bytes int64 `json:"Bytes"`
 }
 
-// SaveCycle stores it.
-func (l Ledger) SaveCycle(c *Cycle) error {
-	return l.Post("INSERT INTO satchel_cycles (number, at, data) VALUES (?, ?, ?)", c.Number, c.At.UnixMilli(), encode(c))
+// SaveCycle stores it, to expire by the clock's steady time.
+func (l Ledger) SaveCycle(c *Cycle, clock Clock) error {
+	return l.Post("INSERT INTO satchel_cycles (number, at, data) VALUES (?, ?, ?)", c.Number, clock.Steady, encode(c))
 }
 
 // Cycle returns the one with that number, or nil.
@@ -38,14 +38,14 @@ func (l Ledger) Cycles(limit int) ([]*Cycle, error) {
 	return all[Cycle](l, "SELECT data FROM satchel_cycles ORDER BY number DESC LIMIT ?", limit)
 }
 
-// LastCycleBefore returns the number of the last kept cycle before a time, or 0.
+// LastCycleBefore returns the number of the last kept cycle before a steady time, or 0.
 func (l Ledger) LastCycleBefore(t time.Time) (uint64, error) {
 	n, err := l.integer("SELECT number FROM satchel_cycles WHERE at < ? ORDER BY at DESC, number DESC LIMIT 1", t.UnixMilli())
 	return uint64(n), err
 }
 
-// Purge drops the history of the cycles up to horizon, which ran before the
-// given time. A decision that lost a value stays.
+// Purge drops the history of the cycles up to horizon, and the decisions from before
+// the given time. A decision that lost a value stays.
 func (l Ledger) Purge(horizon uint64, before time.Time) error {
 	for _, sql := range []string{
 		"DELETE FROM satchel_cycles WHERE number <= ?",

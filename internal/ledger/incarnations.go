@@ -18,7 +18,8 @@ type Incarnation struct {
 	Name string             `json:"Name"`
 	ID   txfile.Incarnation `json:"ID"`
 	// Heard is when a file of its own last arrived.
-	Heard time.Time `json:"Heard,omitzero"`
+	Heard   time.Time `json:"Heard,omitzero"`
+	Contact Contact   `json:"Contact,omitzero"`
 
 	// Up is its last file that is applied, and Partial the next, if some of it is.
 	Up      txfile.Position `json:"Up,omitzero"`
@@ -96,6 +97,8 @@ type Check struct {
 	Repair   bool      `json:"Repair,omitempty"`
 	Started  time.Time `json:"Started"`
 	Finished time.Time `json:"Finished,omitzero"`
+	// Overtaken is set if a refresh ended it before its result had come.
+	Overtaken bool `json:"Overtaken,omitempty"`
 	protocol.Compared
 }
 
@@ -118,7 +121,7 @@ func (t *Tally) Add(other Tally) {
 }
 
 // Detached reports whether a cycle's changes are of no use to it.
-func (i *Incarnation) Detached() bool { return i.Dormant || i.Refresh }
+func (i *Incarnation) Detached() bool { return i.Dormant || i.Refresh && !i.RefreshRepairs() }
 
 // Refreshing reports whether the next cycle sends it all its rows.
 func (i *Incarnation) Refreshing() bool { return i.Refresh && !i.Dormant && i.Up.Number >= i.Await }

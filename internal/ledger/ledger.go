@@ -51,6 +51,9 @@ type State struct {
 	Successor protocol.Epoch `json:"Successor,omitzero"`
 	// Witnessed is the digest of the witness that it has last caught up with.
 	Witnessed string `json:"Witnessed,omitempty"`
+
+	Clock    Clock    `json:"Clock,omitzero"`
+	Bulletin Bulletin `json:"Bulletin,omitzero"`
 	// Swept is when the mailbox was last searched for stray segments.
 	Swept int64 `json:"Swept,omitempty"`
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/rejects"
-	"github.com/satchel/satchel/txfile"
 )
 
 // PurgeRejects drops the rejects that were closed before a time, unless work that may
@@ -48,7 +47,7 @@ func (l Ledger) purgeRejectsOf(name string, before time.Time) (purged bool, err 
 	var ids []int64
 	for _, r := range closed {
 		// A revoked key's rejects are told to nobody.
-		current := node.State != Revoked && KeyID(txfile.Incarnation(r.Writer.Incarnation)) == node.KeyID
+		current := node.State != Revoked && node.Holds(r.Writer.Incarnation)
 		recent := slices.ContainsFunc(r.History, func(e rejects.Event) bool { return !e.At.Before(before) })
 		awaited := slices.ContainsFunc(incarnations, func(i *Incarnation) bool { return i.Refusal == r.ID })
 		if recent || awaited || r.Until == 0 && (current || base != math.MaxInt64) {

@@ -183,8 +183,13 @@ func (i *Incarnation) Differ(scope []protocol.Reload, now time.Time) {
 	}
 }
 
-// FinishCheck records what a comparison found.
+// FinishCheck records what a comparison found. One that follows the repair finds nothing,
+// and does not replace its result.
 func (i *Incarnation) FinishCheck(found protocol.Compared, now time.Time) {
+	if !i.Checking() && found.Rows == 0 {
+		return
+	}
+	i.Check.Overtaken = false
 	i.Check.Finished = now
 	i.Check.Compared = found
 }
@@ -234,12 +239,15 @@ func (i *Incarnation) EndRefusal() (reject int64) {
 // BeginRefresh readies the file that has all its rows. Whatever was in files that it
 // never got must go again.
 func (i *Incarnation) BeginRefresh(cycle uint64, now time.Time) {
+	switch {
+	case i.RefreshRepairs():
+		i.Verify = false // the rows themselves are compared
+	case i.Checking():
+		i.Check.Finished, i.Check.Overtaken = now, true
+	}
 	i.Next.Refresh, i.Next.Reloads = true, nil
 	i.Next.Release = i.Release
 	i.Told, i.SentSchema, i.Retain = 0, 0, 0
-	if i.Checking() && !i.Verify {
-		i.Check.Finished = now // the refresh leaves nothing to compare
-	}
 	i.endLoss(cycle)
 }
 

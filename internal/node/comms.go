@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -23,13 +24,33 @@ func (n *Node) Comms(ctx context.Context, line comms.Line, progress func(comms.P
 	if err != nil {
 		return comms.Traffic{}, err
 	}
-	traffic, err := line.Exchange(ctx, site{in, out}, progress)
-	if err = errors.Join(err, in.store()); err != nil {
-		return traffic, err
+	found := n.state.Line
+	traffic, err := line.Exchange(ctx, site{in, out, &found}, progress)
+	bar := comms.BarIn(err)
+	// A folder may have lost its notice, but only the hub's files show that a key works again.
+	if n.state.Barred == comms.Revoked && err == nil && traffic.FilesReceived == 0 {
+		bar = comms.Revoked
+		err = bar.Err(n.Name())
+	}
+	err = errors.Join(err, in.store())
+	if err != nil {
+		return traffic, errors.Join(err, n.recordFailure(ctx, found, cmp.Or(bar, n.state.Barred)))
 	}
 	return traffic, n.update(ctx, "node comms", func() error {
 		// The hub reads a file's word once, so from now on a note must go with it.
 		n.state.LastSync, n.state.Said = n.Now(), ""
+		n.state.Line, n.state.Barred = found, ""
+		return nil
+	})
+}
+
+// recordFailure stores what a failed exchange has shown, if anything.
+func (n *Node) recordFailure(ctx context.Context, found comms.Findings, bar comms.Bar) error {
+	if found == n.state.Line && bar == n.state.Barred {
+		return nil
+	}
+	return n.update(context.WithoutCancel(ctx), "node comms failed", func() error {
+		n.state.Line, n.state.Barred = found, bar
 		return nil
 	})
 }
@@ -37,8 +58,13 @@ func (n *Node) Comms(ctx context.Context, line comms.Line, progress func(comms.P
 // site is the node as a comms.Site, for one exchange.
 type site struct {
 	*arrivals
-	out *outgoing
+	out   *outgoing
+	found *comms.Findings
 }
+
+func (s site) Findings() *comms.Findings { return s.found }
+
+func (s site) SegmentSize(name string) int64 { return s.segments[name].Size }
 
 func (s site) Identity() (txfile.Address, txfile.Key) {
 	return s.node.state.Address, s.node.state.key()

@@ -53,7 +53,9 @@ type Seed struct {
 	Header  txfile.Header
 	Control protocol.Down
 	Key     txfile.Key
-	Via     string
+	// URLs are the hub's. Via is its folder, if it has no URL.
+	URLs []string
+	Via  string
 	// Rows gives its subset, a batch at a time.
 	Rows func(yield func([]txfile.Change) bool)
 }
@@ -74,6 +76,7 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 	seed.Header.Direction = txfile.Up
 	s := &state{Address: seed.Header.Address, Key: seed.Key[:], Via: seed.Via, Cycle: seed.Header.Position, Retain: seed.Control.Retain}
 	s.learnVersions(seed.Header, &seed.Control)
+	s.URLs = seed.URLs
 	fill := func() error {
 		return steps.Run(
 			func() error { return n.install(s) },

@@ -46,32 +46,39 @@ func (n *Node) fork(ctx context.Context) error {
 		"its own work is kept, and the hub will refresh it"))
 	return n.update(ctx, "node fork", func() error {
 		s := n.state
-		s.Address.Incarnation = s.Address.Incarnation>>32<<32 | txfile.Incarnation(rand.Uint32())
-		s.Last, s.Said, s.Acked = txfile.Position{}, "", 0
-		s.Announced = "" // the hub keeps a release for each incarnation
-		kept, err := n.conn.Rows("SELECT number FROM satchel_files ORDER BY number")
-		for i := 0; err == nil && i < len(kept); i++ {
-			err = n.reseal(kept[i][0].(int64))
-		}
-		if errors.Is(err, txfile.ErrDamaged) || err == nil && len(kept) == 0 {
-			// What is pending can still be packed again from the log.
-			s.Last, s.Packed = txfile.Position{}, s.Verdicts
-			err = n.conn.Script("DELETE FROM satchel_files; DELETE FROM satchel_file_parts")
-		}
-		if err != nil {
-			return err
-		}
-		// Until new blocks come, use the keys that the other copy reaches last.
-		return n.conn.Script(`DELETE FROM satchel_blocks WHERE stop < (SELECT max(stop) FROM satchel_blocks b WHERE b.tbl = satchel_blocks.tbl);
-			UPDATE satchel_blocks SET next = next + (stop - next) / 2`)
+		return n.startChain(s.Address.Incarnation>>32<<32|txfile.Incarnation(rand.Uint32()), s.key())
 	})
+}
+
+// startChain makes the node that incarnation, and seals its kept files anew with that key.
+func (n *Node) startChain(incarnation txfile.Incarnation, key txfile.Key) error {
+	s := n.state
+	oldKey := s.key()
+	s.Address.Incarnation, s.Key = incarnation, key[:]
+	s.Last, s.Said, s.Acked = txfile.Position{}, "", 0
+	s.Announced = "" // the hub keeps a release for each incarnation
+	kept, err := n.conn.Rows("SELECT number FROM satchel_files ORDER BY number")
+	for i := 0; err == nil && i < len(kept); i++ {
+		err = n.reseal(kept[i][0].(int64), oldKey)
+	}
+	if errors.Is(err, txfile.ErrDamaged) || err == nil && len(kept) == 0 {
+		// What is pending can still be packed again from the log.
+		s.Last, s.Packed = txfile.Position{}, s.Verdicts
+		err = n.conn.Script("DELETE FROM satchel_files; DELETE FROM satchel_file_parts")
+	}
+	if err != nil {
+		return err
+	}
+	// Until new blocks come, use the keys that the other copy reaches last.
+	return n.conn.Script(`DELETE FROM satchel_blocks WHERE stop < (SELECT max(stop) FROM satchel_blocks b WHERE b.tbl = satchel_blocks.tbl);
+		UPDATE satchel_blocks SET next = next + (stop - next) / 2`)
 }
 
 // reseal makes a kept file the next of the new chain, whose numbers are never
 // above the old ones.
-func (n *Node) reseal(number int64) error {
+func (n *Node) reseal(number int64, oldKey txfile.Key) error {
 	s := n.state
-	header, body, err := txfile.Open(&storedFile{node: n, number: number}, func(txfile.Address) (txfile.Key, error) { return s.key(), nil })
+	header, body, err := txfile.Open(&storedFile{node: n, number: number}, func(txfile.Address) (txfile.Key, error) { return oldKey, nil })
 	if err != nil {
 		return err
 	}

@@ -59,14 +59,16 @@ func (n *Node) installToJoin(ctx context.Context, adopt bool) error {
 	return n.conn.Transact(ctx, "node prepare", func() error { return n.install(s) })
 }
 
-// Grant gives a joining node its identity. Its next syncs fill it.
-func (n *Node) Grant(ctx context.Context, grant comms.Grant, via string) error {
+// Grant gives a joining node its identity, the URLs of its ticket, and any that it was told to use.
+// Its next syncs fill it.
+func (n *Node) Grant(ctx context.Context, grant comms.Grant, urls []string, via string) error {
 	return n.update(ctx, "node grant", func() error {
 		grant.Address.Direction = txfile.Up
 		if n.state.Key != nil && n.state.Address != grant.Address {
 			return fmt.Errorf("%s has begun to join as %s; go on with that ticket, or name a new file", n.path, n.Name())
 		}
 		n.state.Address, n.state.Key, n.state.Via = grant.Address, grant.Key[:], via
+		n.state.learnURLs(urls)
 		return nil
 	})
 }

@@ -54,12 +54,13 @@ type Node struct {
 type state struct {
 	Format int `json:"Format"`
 	versions
+	contact
 	// Address is that of its own files.
 	Address txfile.Address `json:"Address"`
 	Key     []byte         `json:"Key"`
-	// Via is the hub's URL or mailbox folder.
+	// Via is a URL or a mailbox folder that the node was given, beside the hub's own URLs.
 	Via string `json:"Via"`
-	// Retain is how long it keeps files after their acknowledgement.
+	// Retain is the hub's.
 	Retain time.Duration `json:"Retain"`
 	Schema uint32        `json:"Schema"`
 	// Hold is the highest schema version that the application takes, or 0 for any.
@@ -159,9 +160,6 @@ func (n *Node) Close() error { return n.conn.Close() }
 
 // Name returns the node's name.
 func (n *Node) Name() string { return n.state.Address.Node }
-
-// Via returns where the node reaches its hub unless told otherwise.
-func (n *Node) Via() string { return n.state.Via }
 
 // Lock waits until no other sync of this database runs. The three phases, and
 // Uninstall, are called under it.

@@ -63,7 +63,7 @@ func (n *Node) header(note bool) (txfile.Header, string, error) {
 	if !note && len(up.Wants) == 0 {
 		up.Keys = nil
 	}
-	up.Release = n.state.unannounced()
+	up.Release, up.Epoch, up.Speed = n.state.unannounced(), n.state.Epoch, n.state.unreportedSpeed()
 	h := txfile.Header{Address: n.state.Address, Previous: n.state.Last, Ack: n.state.Cycle, Schema: n.state.Schema, Control: protocol.Encode(up)}
 	return h, fmt.Sprint(h.Ack, up.Wants, up.Release), err
 }
@@ -165,31 +165,4 @@ func (f *storedFile) Read(buffer []byte) (int, error) {
 	count := copy(buffer, f.rest)
 	f.rest, f.offset = f.rest[count:], f.offset+int64(count)
 	return count, nil
-}
-
-// acknowledged records how far the hub has got, which after its restore is less
-// far than before. Files go once they have been acknowledged for `retain`, counted
-// not to now, as the hub's word may have lain since before a restore, but to the
-// packing of the last file that it names.
-func (n *Node) acknowledged(number uint64) error {
-	now := n.Now()
-	if number < n.state.Acked {
-		if err := n.exec("UPDATE satchel_files SET acked = NULL WHERE number > ?", number); err != nil {
-			return err
-		}
-	}
-	err := n.exec("UPDATE satchel_files SET acked = ? WHERE number > ? AND number <= ?", now.UnixMilli(), n.state.Acked, number)
-	if n.state.Acked = number; err != nil {
-		return err
-	}
-	// The last one stays, to be recognised in the hub's files.
-	oldest, err := n.conn.Int(`SELECT number FROM satchel_files WHERE acked IS NULL OR number >= ?1
-		OR acked >= (SELECT packed FROM satchel_files WHERE number = ?1) - ?2 ORDER BY number LIMIT 1`, number, n.state.Retain.Milliseconds())
-	if err == nil {
-		err = n.exec("DELETE FROM satchel_files WHERE number < ?", oldest)
-	}
-	if err != nil {
-		return err
-	}
-	return n.exec("DELETE FROM satchel_file_parts WHERE part < ?", oldest<<partBits)
 }

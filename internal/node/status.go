@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -16,6 +17,8 @@ import (
 // Pending and Reject.
 type Status struct {
 	Node, Via                                           string
+	URLs                                                []string
+	State                                               string
 	Filled                                              bool
 	Cycle                                               uint64
 	LastSync                                            time.Time
@@ -83,10 +86,12 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	}
 	s := n.state
 	status := Status{
-		Node: n.Name(), Via: s.Via, Filled: s.Schema != 0, Cycle: s.Cycle.Number, LastSync: s.LastSync, Schema: s.Schema, Hold: s.Hold,
+		Node: n.Name(), Via: n.Via(), Filled: s.Schema != 0, Cycle: s.Cycle.Number, LastSync: s.LastSync, Schema: s.Schema, Hold: s.Hold,
 		Pending: len(pending), Refused: s.Forsaken, Keys: map[string]int64{},
 		Release: protocol.Release(), HubFormat: max(s.HubFormat, 1),
 	}
+	status.URLs, _ = n.Route()
+	status.State = cmp.Or(string(s.Barred), "active")
 	for _, tx := range pending {
 		if !tx.Packed {
 			status.Unpacked++

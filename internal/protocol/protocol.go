@@ -36,6 +36,8 @@ type Up struct {
 	Release string `json:"release,omitempty"`
 	// Epoch is the latest that the node has had a file of.
 	Epoch Epoch `json:"epoch,omitzero"`
+	// Speed is that of the node's line in bytes a second, and comes until the hub has repeated it.
+	Speed int64 `json:"rate,omitempty"`
 }
 
 // Want asks for keys. Stop is the end of the node's highest block, by which the
@@ -83,6 +85,13 @@ type Down struct {
 	// Release is the node's as the hub has it on record. It comes when that has
 	// changed, and with Refresh.
 	Release string `json:"release,omitempty" format1:"a hint"`
+	// Speed repeats the node's.
+	Speed int64 `json:"rate,omitempty" format1:"a hint"`
+	// URLs are the hub's addresses. They come when they have changed.
+	URLs *[]string `json:"urls,omitempty" format1:"a hint"`
+	// Expired is the last cycle that is both past `retain` and in the hub's last backup.
+	// The node need not keep the files that it acknowledged. It comes now and then.
+	Expired uint64 `json:"expired,omitempty" format1:"a hint"`
 }
 
 // Reload says that the cycle holds every row of the node's subset in these

@@ -89,7 +89,7 @@ func (r *reader) file(root *node) *File {
 	r.fields(entry{"the file", root, root.line}, keys{
 		"database":    func(e entry) { f.Database = r.place(e, "a SQLite file", "postgres", "postgresql") },
 		"mailbox":     func(e entry) { f.Mailbox = r.place(e, "a folder", "s3") },
-		"url":         func(e entry) { f.URL = r.address(e) },
+		"url":         func(e entry) { f.URLs = r.addresses(e) },
 		"cycles":      func(e entry) { f.Cycles = r.cycles(e) },
 		"retain":      func(e entry) { f.Retain = r.duration(e) },
 		"lists":       func(e entry) { f.Lists = named(r, e, r.text) },
@@ -155,12 +155,30 @@ func (r *reader) place(e entry, local string, schemes ...string) string {
 	return text
 }
 
-func (r *reader) address(e entry) string {
-	text := r.text(e)
-	if u, err := url.Parse(text); text != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		r.Add(e.Line, "url is not an HTTP address; write it like https://hub.example.com:8443")
+// maxAddresses bounds `url`, since a node may call them all at once.
+const maxAddresses = 16
+
+// addresses reads one, or a list. A fault never quotes any, as they may hold a password.
+func (r *reader) addresses(e entry) (urls []string) {
+	for _, item := range e.Value.list() {
+		text := r.text(entry{e.Name, item, item.line})
+		u, err := url.Parse(text)
+		switch {
+		case text == "":
+		case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
+			r.Add(item.line, "url is not an HTTP address; write it like https://hub.example.com:8443")
+		case strings.Contains(text, ",http"), strings.Contains(text, " http"):
+			r.Add(item.line, "url has several addresses in one text; write them as a list, like [https://a, https://b]")
+		case slices.Contains(urls, text):
+			r.Add(item.line, "url has the same address twice; keep one")
+		default:
+			urls = append(urls, text)
+		}
 	}
-	return text
+	if len(urls) > maxAddresses {
+		r.Add(e.Line, "url has %d addresses; keep at most %d", len(urls), maxAddresses)
+	}
+	return urls
 }
 
 func (r *reader) cycles(e entry) string {

@@ -81,7 +81,7 @@ func TestEveryKey(t *testing.T) {
 	database, _ := filepath.Abs("data/hub.db")
 	unstated := rules.At[rules.Accept]{Value: rules.All}
 	same(t, parse(t, whole), &rules.File{
-		Path: "satchel.yaml", Database: database, Mailbox: "s3://bucket/files", URL: "https://hub.example.com",
+		Path: "satchel.yaml", Database: database, Mailbox: "s3://bucket/files", URLs: []string{"https://hub.example.com"},
 		Cycles: "*/5 * * * *", Retain: 14 * 24 * time.Hour, BeforeCycle: "echo ${UNSET_HERE}", AfterCycle: "./done",
 		Lists: pair("zones", "SELECT login, zone\nFROM staff", 8),
 		Tables: []rules.Table{{

@@ -16,7 +16,8 @@ type File struct {
 	Database string
 	// Mailbox is a folder, or an s3:// URL.
 	Mailbox string
-	URL     string
+	// URLs are where nodes reach the hub.
+	URLs []string
 	// Cycles is a cron expression, or "on-change".
 	Cycles   string
 	Retain   time.Duration

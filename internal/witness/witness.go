@@ -42,7 +42,7 @@ func (r *Record) Merge(other Record) {
 	r.Used.Number = max(r.Used.Number, other.Used.Number)
 	ended := slices.Concat(r.Ended, other.Ended)
 	slices.SortFunc(ended, func(a, b ledger.EndedKey) int {
-		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.KeyID, b.KeyID))
+		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.KeyID, b.KeyID), cmp.Compare(a.Successor, b.Successor))
 	})
 	r.Ended = slices.Compact(ended)
 }

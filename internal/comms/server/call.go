@@ -15,7 +15,7 @@ import (
 )
 
 // call serves one round trip of a node: it reads all of the request, then answers.
-func (s *server) call(ctx context.Context, l *line) error {
+func (s *server) call(ctx context.Context, l *line, path string) error {
 	envelope, err := l.envelope()
 	if err != nil {
 		return err
@@ -32,7 +32,7 @@ func (s *server) call(ctx context.Context, l *line) error {
 	case barred != nil && !errors.Is(barred, comms.ErrRevoked) && !errors.Is(barred, comms.ErrPaused):
 		return l.later(barred)
 	}
-	session := wire.Session{Envelope: envelope, Path: wire.CallPath, Key: key}
+	session := wire.Session{Envelope: envelope, Path: path, Key: key}
 	r := session.ReadRequest(l)
 	if errors.Is(r.Authenticate(), wire.ErrForged) {
 		return stranger()
@@ -223,7 +223,7 @@ func (c *reply) sendWanted(ctx context.Context, want wire.Want) error {
 	}
 	defer content.Close()
 	c.w.Answer(wire.Answer{Kind: wire.File, Name: name, Size: size, Offset: offset})
-	if err := c.w.Copy(content, size-offset); err != nil {
+	if err := c.w.Copy(content, want.Of(size-offset)); err != nil {
 		return fmt.Errorf("send %s: %w", name, err)
 	}
 	return nil

@@ -113,21 +113,31 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	began := time.Now()
 	l := newLine(w, r, s.Limits.Idle)
 	var err error
-	// A mount point's closing slash may have been stripped with it.
-	switch path := "/" + r.URL.Path; {
-	case !strings.HasSuffix(path, wire.CallPath) && !strings.HasSuffix(path, wire.JoinPath):
+	switch path := endpoint(r); {
+	case path == "":
 		err = l.turnAway(http.StatusNotFound, "", fmt.Errorf("%w: this is a Satchel hub, which speaks version 1 to nodes", wire.ErrMalformed))
 	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)
 		err = l.turnAway(http.StatusMethodNotAllowed, "", fmt.Errorf("%w: use POST", wire.ErrMalformed))
-	case strings.HasSuffix(path, wire.CallPath):
-		err = s.call(r.Context(), l)
-	default:
+	case path == wire.JoinPath:
 		err = s.join(r.Context(), l)
+	default:
+		err = s.call(r.Context(), l, path)
 	}
 	if s.Observe != nil {
 		s.Observe(Call{Node: l.node, Status: status(l, err), BytesIn: l.in, BytesOut: l.out, Duration: time.Since(began), Err: err})
 	}
+}
+
+// endpoint returns the one that a request's path ends in, or "".
+func endpoint(r *http.Request) string {
+	for _, path := range []string{wire.CallPath, wire.PartPath, wire.JoinPath} {
+		// A mount point's closing slash may have been stripped with it.
+		if strings.HasSuffix("/"+r.URL.Path, path) {
+			return path
+		}
+	}
+	return ""
 }
 
 func status(l *line, err error) string {

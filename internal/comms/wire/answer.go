@@ -26,7 +26,7 @@ const (
 
 	Listed   // Name, Size: a file in the down folder
 	ListDone // the listing has no further page
-	File     // Name, Size, Offset; the bytes from Offset to Size follow
+	File     // Name, Size, Offset; the bytes from Offset to Size follow, or as many as were wanted
 	Gone     // Name: a wanted file is not there
 
 	Granted // Text is the sealed grant

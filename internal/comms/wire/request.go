@@ -38,6 +38,16 @@ type Request struct {
 type Want struct {
 	Name   string
 	Offset int64
+	// Length, unless it is 0, is the most bytes to send. It travels only to PartPath.
+	Length int64
+}
+
+// Of returns how many bytes answer the want, if so many follow its offset.
+func (w Want) Of(rest int64) int64 {
+	if w.Length == 0 {
+		return rest
+	}
+	return min(w.Length, rest)
 }
 
 // Upload carries Length bytes of a file, from Offset on. With none, it asks how
@@ -69,6 +79,9 @@ func (w *Writer) Request(q Request) {
 	for _, want := range q.Wants {
 		w.name(want.Name)
 		w.size(want.Offset)
+		if w.parts {
+			w.size(want.Length)
+		}
 	}
 	w.number(uint64(len(q.Uploads)))
 	for _, u := range q.Uploads {
@@ -87,7 +100,11 @@ func (r *Reader) Request() (Request, error) {
 		q.Damaged = append(q.Damaged, r.requiredName(txfile.Down))
 	}
 	for range r.number(MaxItems) {
-		q.Wants = append(q.Wants, Want{Name: r.requiredName(txfile.Down), Offset: r.size()})
+		want := Want{Name: r.requiredName(txfile.Down), Offset: r.size()}
+		if r.parts {
+			want.Length = r.size()
+		}
+		q.Wants = append(q.Wants, want)
 	}
 	for range r.number(MaxItems) {
 		u := Upload{Name: r.requiredName(txfile.Up), Size: r.size(), Offset: r.size(), Length: r.size(), Replaces: r.text(digestSize)}

@@ -17,9 +17,10 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// The two endpoints, below the hub's URL.
+// The endpoints, below the hub's URL. A request to PartPath is a call whose wants each have a length.
 const (
 	CallPath = "/v1/call"
+	PartPath = "/v1/part"
 	JoinPath = "/v1/join"
 )
 
@@ -88,12 +89,14 @@ type Session struct {
 
 // WriteRequest starts a request's body with the envelope.
 func (s Session) WriteRequest(w io.Writer) *Writer {
-	return newWriter(w, s.raw, s.cipher(nil), s.Caller)
+	request := newWriter(w, s.raw, s.cipher(nil), s.Caller)
+	request.parts = s.Path == PartPath
+	return request
 }
 
 // ReadRequest reads what follows the envelope.
 func (s Session) ReadRequest(r io.Reader) *Reader {
-	return &Reader{from: r, aead: s.cipher(nil), caller: s.Caller}
+	return &Reader{from: r, aead: s.cipher(nil), caller: s.Caller, parts: s.Path == PartPath}
 }
 
 // WriteResponse starts a response's body. It has a salt of its own, or the

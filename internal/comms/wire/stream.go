@@ -31,6 +31,8 @@ type Writer struct {
 	plain  []byte
 	sealed []byte // at first, what precedes the records
 	err    error
+	// parts is set in a request to PartPath.
+	parts bool
 }
 
 func newWriter(to io.Writer, preamble []byte, aead cipher.AEAD, caller txfile.Address) *Writer {
@@ -91,6 +93,8 @@ type Reader struct {
 	buffer []byte
 	plain  []byte
 	err    error
+	// parts is set in a request to PartPath.
+	parts bool
 }
 
 // Err returns the error that stopped the Reader, if any.

@@ -1,0 +1,60 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/comms"
+	"github.com/satchel/satchel/internal/node"
+)
+
+// ownRoute is the Transport by which a node reaches its hub unless told otherwise. It asks
+// the node at each exchange, since the last may have brought other addresses.
+type ownRoute struct {
+	site    *node.Node
+	options HTTPOptions
+	// http leads to urls.
+	http Transport
+	urls []string
+}
+
+func newOwnRoute(site *node.Node, options HTTPOptions) (*ownRoute, error) {
+	r := &ownRoute{site: site, options: options}
+	_, err := r.update()
+	return r, err
+}
+
+// update follows the node's URLs, and returns its folder.
+func (r *ownRoute) update() (folder string, err error) {
+	urls, folder := r.site.Route()
+	if len(urls) == 0 && folder == "" {
+		return "", fmt.Errorf("node %s does not know where its hub is; give a URL or a folder with --via", r.site.Name())
+	}
+	if !slices.Equal(urls, r.urls) {
+		r.urls = urls
+		r.http, err = overHTTP(urls, r.options)
+	}
+	return folder, err
+}
+
+func (r *ownRoute) Exchange(ctx context.Context, call *Call) error {
+	folder, err := r.update()
+	if err != nil {
+		return err
+	}
+	if len(r.urls) == 0 {
+		return Folder(folder).Exchange(ctx, call)
+	}
+	overHTTP := r.http.Exchange(ctx, call)
+	if overHTTP == nil || folder == "" || comms.BarIn(overHTTP) != "" || ctx.Err() != nil {
+		return overHTTP
+	}
+	err = Folder(folder).Exchange(ctx, call)
+	if errors.Is(err, ErrOffline) {
+		return errors.Join(overHTTP, err)
+	}
+	call.warn(fmt.Errorf("%w; went through %s instead", overHTTP, folder))
+	return err
+}

@@ -1,0 +1,106 @@
+package comms
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Bar is why the hub takes no work under a node's key. Over HTTP the hub answers a call
+// with it. In a folder it leaves a notice: a file with no position and no changes.
+type Bar string
+
+// The bars. The words are stored.
+const (
+	Paused  Bar = "paused"
+	Revoked Bar = "revoked"
+)
+
+// BarIn returns the bar that an error tells of, or "".
+func BarIn(err error) Bar {
+	switch {
+	case errors.Is(err, ErrRevoked):
+		return Revoked
+	case errors.Is(err, ErrPaused):
+		return Paused
+	}
+	return ""
+}
+
+// Err returns what the bar means for the named node, or nil if there is none.
+func (b Bar) Err(node string) error {
+	switch b {
+	case Revoked:
+		return fmt.Errorf("%w: ask the hub's operator to add %s again; "+
+			"or, if it has a ticket for a new key, give that to \"satchel join\"", ErrRevoked, node)
+	case Paused:
+		return fmt.Errorf("%w: its work is kept until \"satchel node resume %s\" is run at the hub", ErrPaused, node)
+	}
+	return nil
+}
+
+// notice is the control part of a notice.
+type notice struct {
+	Bar Bar `json:"Bar"`
+}
+
+// noticeAddress is the same for all incarnations that share a key.
+func noticeAddress(node txfile.Address) txfile.Address {
+	node.Incarnation, node.Direction = node.Incarnation>>32<<32, txfile.Down
+	return node
+}
+
+// NoticeName returns where the notice for a node's key waits.
+func NoticeName(node txfile.Address) string {
+	return mailbox.Name(noticeAddress(node), txfile.Position{})
+}
+
+// SealNotice returns a notice that the bar holds as of the hub's last cycle.
+func SealNotice(node txfile.Address, key txfile.Key, bar Bar, cycle uint64) ([]byte, error) {
+	var content bytes.Buffer
+	sealer, err := txfile.Seal(&content, key, txfile.Header{
+		Address:  noticeAddress(node),
+		Previous: txfile.Position{Number: cycle},
+		Control:  protocol.Encode(notice{bar}),
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = sealer.Close()
+	return content.Bytes(), err
+}
+
+// Notice is a bar that a node has read of. The zero value is none.
+type Notice struct {
+	bar   Bar
+	cycle uint64
+}
+
+// ReadNotice reads the file of NoticeName. One that the hub has not sealed counts as none.
+func ReadNotice(site Site, content io.Reader) Notice {
+	address, key := site.Identity()
+	header, _, err := txfile.Open(content, func(txfile.Address) (txfile.Key, error) { return key, nil })
+	if err != nil || header.Address != noticeAddress(address) || header.Position != (txfile.Position{}) {
+		return Notice{}
+	}
+	var said notice
+	if protocol.Decode(header.Control, &said) != nil {
+		return Notice{}
+	}
+	return Notice{said.Bar, header.Previous.Number}
+}
+
+// Err returns the notice's error, unless the site has files of a later cycle. The hub
+// delivers none while a bar holds, so the notice is then an old one.
+func (n Notice) Err(site Site) error {
+	if site.Reached() > n.cycle {
+		return nil
+	}
+	address, _ := site.Identity()
+	return n.bar.Err(address.Node)
+}

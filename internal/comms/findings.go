@@ -1,0 +1,14 @@
+package comms
+
+import "time"
+
+// Findings are what a node remembers of its line from one exchange to the next.
+type Findings struct {
+	// URL is the address that answered first when they were last all asked, at Chosen.
+	URL    string    `json:"URL,omitempty"`
+	Chosen time.Time `json:"Chosen,omitzero"`
+	// Latency is how long its answer took.
+	Latency time.Duration `json:"Latency,omitempty"`
+	// Speed is that of the last large exchange, in bytes a second.
+	Speed int64 `json:"Speed,omitempty"`
+}
