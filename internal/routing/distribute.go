@@ -298,7 +298,9 @@ func (p *pass) record(i int, had, has *Audience) {
 	t, key := p.table, p.key(i)
 	if newcomers := p.sets.combine(has, minus, had); !t.Reload && p.before[i] != nil && newcomers != nil {
 		p.sink.Bring(newcomers)
-		p.sink.Note(t.ID, key, history.Edit{Kind: history.Arrived})
+		for _, e := range arrivals(newcomers) {
+			p.sink.Note(t.ID, key, e)
+		}
 	}
 	c := p.logged[i]
 	if c == nil {
