@@ -165,6 +165,11 @@ func TestWhatTriggersDeleteIsJudged(t *testing.T) {
 			schema: estateSchema + "; CREATE TABLE lock (id TEXT PRIMARY KEY, gate TEXT REFERENCES gate ON DELETE SET NULL); INSERT INTO lock VALUES ('k', 'g1')",
 			steps:  []string{drop}, rejects: aDenied, query: "SELECT gate FROM lock", rows: rows("g1"),
 		},
+		{
+			name: "rows that may just go with those that it deletes", triggers: tidyGates, steps: []string{drop}, query: "SELECT id FROM lock",
+			schema: estateSchema + "; CREATE TABLE lock (id TEXT PRIMARY KEY, gate TEXT REFERENCES gate ON DELETE CASCADE); INSERT INTO lock VALUES ('k', 'g1')",
+			rules:  strings.Replace(estateRules, "gate: {send: all", "gate: {send: all, cascade: [lock]", 1),
+		},
 		{name: "unlisted rows", triggers: tidyMemos, steps: memo, rejects: aConflict, why: "only the hub has", query: memos, rows: rows("wet")},
 		{name: "unlisted rows that may just go", rules: fieldRules("cascade: [memo]"), triggers: tidyMemos, steps: memo, query: memos},
 		{

@@ -153,7 +153,7 @@ func (w *walk) follow(t *table, effects []effect, changed []int) error {
 func (w *walk) children(t *table, l *action, parents []effect, does string, sets []int) (children []effect, err error) {
 	child := l.child
 	if child.unlisted && child.Unusable != "" {
-		w.lose(loss{table: child, why: w.failUnseen(child)}) // its rows cannot even be counted
+		w.lose(loss{table: child, parent: t, why: w.failUnseen(child)}) // its rows cannot even be counted
 		return nil, nil
 	}
 	columns := with(slices.Clone(child.always), l.columns...)
@@ -224,7 +224,7 @@ func (w *walk) judge(parent *table, l *action, children []effect, sets []int) er
 			w.foresee(child, keys[i])
 		}
 		if child.unlisted {
-			w.lose(loss{table: child, row: e.before, why: w.failUnseen(child)})
+			w.lose(loss{table: child, parent: parent, row: e.before, why: w.failUnseen(child)})
 			continue
 		}
 		if _, saving := w.saving[child.Row(keys[i])]; saving && sets == nil {
@@ -265,15 +265,16 @@ func (w *walk) judgeRow(parent *table, l *action, e effect, sets []int, n news) 
 	if entitled && sets == nil {
 		w.authority.Made(child.Table, key) // so that the node's own delete of it may follow
 	}
-	if !slices.Contains(w.root.Cascade, child.FullName()) {
+	expendable := child.goesWith(w.root, parent)
+	if !expendable {
 		if err := w.checkRights(parent, l, e, sets, holds, entitled && child.Accept&needs != 0); err != nil {
 			return err
 		}
 	}
-	if holds && n.anyIn(columns) || !holds && (w.verb == "deleting" || slices.Contains(w.root.Cascade, child.FullName())) {
-		w.lose(loss{table: child, row: e.before, why: w.failUnseen(child)})
+	if holds && n.anyIn(columns) || !holds && (w.verb == "deleting" || expendable) {
+		w.lose(loss{table: child, parent: parent, row: e.before, why: w.failUnseen(child)})
 	} else if sets == nil {
-		return w.judgeOrphan(l, e.before)
+		return w.judgeOrphan(parent, l, e.before)
 	}
 	return nil
 }

@@ -15,11 +15,20 @@ import (
 // loss is something that a change would destroy, although its node had not seen it.
 type loss struct {
 	table *table
+	// parent is the table whose foreign key's action reaches it, if one does.
+	parent *table
 	// row is the one concerned. It is nil where that is not known, and count then says
 	// how many there are, if that is.
 	row   *row
 	count int
 	why   *failure
+}
+
+// goesWith reports whether the rules let the table's rows just go with those of any of the others, which may be nil.
+func (t *table) goesWith(others ...*table) bool {
+	return slices.ContainsFunc(others, func(other *table) bool {
+		return other != nil && slices.Contains(other.Cascade, t.FullName())
+	})
 }
 
 // failUnseen is the failure of a change to the row with that key, which does something
@@ -44,7 +53,7 @@ func (a *attempt) decideLosses(t *table, key []any, losses []loss) (kept bool, e
 	var ruled, open []loss
 	for _, l := range losses {
 		itself := l.table == t && l.row != nil && t.Row(l.row.pick(t.Key)) == t.Row(key)
-		if !itself && slices.Contains(t.Cascade, l.table.FullName()) {
+		if !itself && l.table.goesWith(t, l.parent) {
 			ruled = append(ruled, l)
 		} else {
 			open = append(open, l)

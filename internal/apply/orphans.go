@@ -1,8 +1,6 @@
 package apply
 
 import (
-	"slices"
-
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -13,14 +11,14 @@ import (
 // are kept in the conflict log.
 
 // judgeOrphan judges a row that the node holds, and that its delete cascades to.
-func (w *walk) judgeOrphan(l *action, r *row) error {
+func (w *walk) judgeOrphan(parent *table, l *action, r *row) error {
 	child, key := l.child, r.pick(l.child.Key)
 	moved, err := w.movedLater(child, key, l.columns)
 	if err != nil {
 		return err
 	}
 	if !moved {
-		w.orphans = append(w.orphans, loss{table: child, row: r})
+		w.orphans = append(w.orphans, loss{table: child, parent: parent, row: r})
 		return nil
 	}
 	const cause = "deleting it would take rows of %s that this node moves later; retry it once they have moved"
@@ -29,9 +27,9 @@ func (w *walk) judgeOrphan(l *action, r *row) error {
 }
 
 // logOrphans keeps them whole in the conflict log, unless the rules say what may just go.
-func (a *attempt) logOrphans(parent *table, orphans []loss) error {
+func (a *attempt) logOrphans(root *table, orphans []loss) error {
 	for _, l := range orphans {
-		if slices.Contains(parent.Cascade, l.table.FullName()) {
+		if l.table.goesWith(root, l.parent) {
 			continue
 		}
 		if err := a.logRow(l.table, l.row.pick(l.table.Key), "cascade"); err != nil {

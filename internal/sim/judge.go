@@ -188,7 +188,9 @@ func (a *attempt) same(t *table, id identity, key string) *record {
 // the hub does not know who had a key that was taken, or given by renumbering, since its backup. Nor does it know
 // who took one while its capture had lapsed.
 func (a *attempt) excusedStranger(t *table, meant *record, key string) *record {
-	if a.tx.era >= max(a.model.restoredIn, a.model.lapsedIn[t.name]) || meant != nil && meant.key == key {
+	restored := a.tx.era < a.model.restoredIn && (meant == nil || meant.key != key)
+	lapsed := a.tx.era < a.model.lapsedIn[t.name] && meant != nil && (meant.deleted || meant.key != key)
+	if !restored && !lapsed {
 		return nil
 	}
 	for _, r := range a.state.live(t) {
