@@ -111,7 +111,7 @@ func (c *comparison) take(t *table, r *reload, theirs txfile.Change) error {
 	case there:
 		return c.tables.update(t, t.difference(mine, theirs))
 	}
-	return c.tables.put(t, theirs)
+	return c.put(t, theirs)
 }
 
 // isAside reports whether a repair must pass over a row that is set aside. It

@@ -81,15 +81,15 @@ func (p *postComms) cascade(t *table, key []any) error {
 	return p.tables.copyReferrers(orphans.Deleted)
 }
 
-// noteInserted notes a row of the hub's that may be a rekeyed one.
-func (p *postComms) noteInserted(t *table, key []any) {
-	if !p.tables.attachable(t) || p.tables.owed[t.Row(key)] != nil {
-		return
+// put makes a row of the hub's, and notes it if it may be a rekeyed one.
+func (p *postComms) put(t *table, row txfile.Change) error {
+	if p.tables.attachable(t) && p.tables.owed[t.Row(row.Key)] == nil {
+		if p.inserted == nil {
+			p.inserted = map[*table][][]any{}
+		}
+		p.inserted[t] = append(p.inserted[t], row.Key)
 	}
-	if p.inserted == nil {
-		p.inserted = map[*table][][]any{}
-	}
-	p.inserted[t] = append(p.inserted[t], key)
+	return p.tables.put(t, row)
 }
 
 // contents names the rows of a table that are alike but for their keys.

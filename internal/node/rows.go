@@ -71,15 +71,12 @@ func (p *postComms) change(c *comparison, change txfile.Change) error {
 	case txfile.Delete:
 		return p.removeAsSpelled(t, change.Key, protocol.RemovalOf(change))
 	}
-	if change.Op == txfile.Insert {
-		p.noteInserted(t, change.Key)
-	}
 	if r := c.reloadOf(t, change.Key); r != nil {
 		return c.take(t, r, change)
 	} else if p.state.Lapsed { // an unlogged insert may have taken the key
 		return c.take(t, &reload{compare: protocol.Repair, salvage: true}, change)
 	}
-	return p.tables.put(t, change)
+	return p.put(t, change)
 }
 
 // removeAsSpelled is remove for a Delete. Under an application's collation, a key that

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/value"
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -16,6 +17,9 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // Checksum stands for a value as a column of the node's schema would store it.
 // Nodes store checksums, so this must never change. The checksum of Unknown(sum) is sum.
 func Checksum(c *schema.Column, v any) uint32 {
+	if n, whole := v.(int64); whole && c.Affinity == value.Integer { // by far the most common
+		return sumOfNumber(1, uint64(n))
+	}
 	switch v := c.Affinity.Convert(v).(type) {
 	case int64:
 		return sumOfNumber(1, uint64(v))
@@ -34,14 +38,25 @@ func Checksum(c *schema.Column, v any) uint32 {
 	return 0
 }
 
-// sumOfNumber is crc32.Update of the eight bytes, low first, without allocating them.
-func sumOfNumber(class uint32, bits uint64) uint32 {
-	sum := ^class
-	for range 8 {
-		sum = castagnoli[byte(sum)^byte(bits)] ^ sum>>8
-		bits >>= 8
+// afterZeros has, for each count and byte, the CRC's state after that byte and so many zeros.
+var afterZeros = func() (tables [8]crc32.Table) {
+	tables[0] = *castagnoli
+	for count := 1; count < len(tables); count++ {
+		for b, sum := range tables[count-1] {
+			tables[count][b] = castagnoli[byte(sum)] ^ sum>>8
+		}
 	}
-	return ^sum
+	return tables
+}()
+
+// sumOfNumber is crc32.Update of the eight bytes, low first. It allocates nothing, and
+// looks up all the bytes at once.
+func sumOfNumber(class uint32, bits uint64) uint32 {
+	bits ^= uint64(^class)
+	t := &afterZeros
+	low := t[7][byte(bits)] ^ t[6][byte(bits>>8)] ^ t[5][byte(bits>>16)] ^ t[4][byte(bits>>24)]
+	high := t[3][byte(bits>>32)] ^ t[2][byte(bits>>40)] ^ t[1][byte(bits>>48)] ^ t[0][byte(bits>>56)]
+	return ^(low ^ high)
 }
 
 const unknownPrefix = "(not logged; checksum "

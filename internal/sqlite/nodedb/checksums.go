@@ -27,6 +27,9 @@ type Checksums struct {
 	pages  map[pageID]*page
 	size   int
 	tables map[*schema.Table][]int
+	// table and columns are the entry of tables that was last used.
+	table   *schema.Table
+	columns []int
 	// key and last are the stored key and the page of the row in hand, and sums is room for its checksums.
 	key  []byte
 	last *page
@@ -85,11 +88,15 @@ func (d *DB) FirstChecksums() *Checksums {
 // Summed returns the columns of a sent table that have checksums: its key, and
 // then the others that travel.
 func (c *Checksums) Summed(t *schema.Table) []int {
+	if t == c.table {
+		return c.columns
+	}
 	columns, known := c.tables[t]
 	if !known {
 		columns = slices.DeleteFunc(shapeOf(t).slots, func(column int) bool { return column == rowidSlot })
 		c.tables[t] = columns
 	}
+	c.table, c.columns = t, columns
 	return columns
 }
 
@@ -231,6 +238,9 @@ func (c *Checksums) page(id pageID) (*page, error) {
 		return p, nil
 	}
 	p := &page{id: id}
+	if c.first && c.last != nil && c.last.id.table == id.table {
+		p.entries = make([]byte, 0, len(c.last.entries)) // rows mostly come in order, and fill their pages alike
+	}
 	if !c.first {
 		row, err := c.d.conn.Row("SELECT entries FROM satchel_checksums WHERE tbl = ? AND page = ?", id.table, id.number)
 		if err != nil {
@@ -240,7 +250,7 @@ func (c *Checksums) page(id pageID) (*page, error) {
 			p.entries, _ = row[0].([]byte)
 		}
 	}
-	c.pages[id] = p
+	c.pages[id], c.last = p, p
 	c.size += len(p.entries)
 	return p, nil
 }

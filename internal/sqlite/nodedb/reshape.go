@@ -68,7 +68,22 @@ func (r *reshaping) run() error {
 // only then makes the indexes, views and node_sql objects.
 func (d *DB) Fill(to *schema.Node, load func() error) error {
 	r := &reshaping{DB: d, from: &schema.Node{}, to: to}
-	return steps.Run(r.createTables, load, r.createIndexes, r.replaceViews, r.runNodeSQL)
+	return steps.Run(r.createTables, r.createGuards, load, r.createIndexes, r.replaceViews, r.runNodeSQL)
+}
+
+// createGuards makes the indexes against blob writes while the tables are empty. They hold no
+// row, but making one reads all.
+func (r *reshaping) createGuards() error {
+	for _, t := range r.to.Tables {
+		guard := blobGuard(t, t)
+		if guard.sql == "" {
+			continue
+		}
+		if err := r.conn.Script(guard.sql); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // refused reports whether err is SQLite's verdict on a statement or on rows,
