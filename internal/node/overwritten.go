@@ -24,11 +24,6 @@ func (n *Node) copyValues(t *schema.Table, c txfile.Change) error {
 	return nil
 }
 
-// forgetOverwritten drops the copies that are older than `retain`.
-func (p *postComms) forgetOverwritten() error {
-	return p.exec("DELETE FROM satchel_overwritten WHERE at < datetime(?, 'unixepoch')", p.Now().Add(-p.state.Retain).Unix())
-}
-
 // salvagePending keeps the unlogged edits in a row that a change is about to take back,
 // at a node that has no checksums yet. The change's Old is what the row should hold.
 func (p *postComms) salvagePending(t *table, c txfile.Change) error {

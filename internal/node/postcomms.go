@@ -131,6 +131,9 @@ func (p *postComms) run(chain []*download) error {
 	if err := p.look(); err != nil {
 		return err
 	}
+	if err := p.keepBeforeRefresh(chain); err != nil {
+		return err
+	}
 	before, err := p.pending()
 	if err != nil {
 		return err
@@ -225,7 +228,7 @@ func (p *postComms) finish() error {
 		}
 	}
 	capture := func() error { return p.db.Capture(p.schema) }
-	if err := steps.Run(p.tables.unfence, p.forgetOverwritten, p.passTakenKeys, capture); err != nil {
+	if err := steps.Run(p.tables.unfence, p.passTakenKeys, capture); err != nil {
 		return err
 	}
 	if p.salvaged != nil && p.state.Lapsed {
@@ -251,13 +254,14 @@ func (p *postComms) cycle(d *download) error {
 		}
 	}
 	if control.Refresh {
-		control.Reloads = nil
+		// The first reload that covers a row counts, so any that compare stay in front.
 		for _, t := range p.schema.Tables {
 			control.Reloads = append(control.Reloads, protocol.Reload{Table: t.ID})
 		}
 	}
 	err := steps.Run(
 		func() error { return p.acknowledged(d.Ack.Number) },
+		func() error { return p.readBulletin(control) },
 		func() error { return p.addLeases(*control) },
 		func() error { return p.hear(control) },
 		func() error { return p.own.during(func() (bool, error) { return p.rows(d) }) },
