@@ -15,6 +15,10 @@ func (b *binder) advise() {
 	if len(b.tables) == 0 {
 		b.warn("no table is sent; list some under `tables`")
 	}
+	if len(b.db.Readers) > 0 && len(b.Previous.Tables) == 0 {
+		b.warn("these roles cannot read Satchel's tables, which hold the nodes' keys, so pg_dump fails under them: %s; "+
+			"grant a role that makes backups pg_read_all_data, or Satchel's role", strings.Join(b.db.Readers, ", "))
+	}
 	b.suspectDefaults()
 	for _, list := range b.lists {
 		if !list.used {

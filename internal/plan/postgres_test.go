@@ -3,9 +3,27 @@ package plan_test
 import (
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/satchel/satchel/internal/postgres"
 	"github.com/satchel/satchel/internal/postgres/pgtest"
 )
+
+func TestABackupRoleIsWarnedOf(t *testing.T) {
+	h, url := &hub{T: t, dir: t.TempDir()}, pgtest.Start(t)
+	var err error
+	h.db, err = postgres.Open(t.Context(), url)
+	h.must(err)
+	h.create("CREATE TABLE farm (id int PRIMARY KEY)")
+	admin, err := pgx.Connect(t.Context(), pgtest.As(url, "postgres"))
+	h.must(err)
+	defer admin.Close(t.Context())
+	role := "dump_" + admin.Config().Database
+	_, err = admin.Exec(t.Context(), "CREATE ROLE "+role+" LOGIN; GRANT SELECT ON farm TO "+role)
+	h.must(err)
+	h.setup("tables: {farm: {send: all}}")
+	h.warned(true, "pg_dump fails under them: "+role)
+}
 
 func TestPostgresHub(t *testing.T) {
 	h := &hub{T: t, dir: t.TempDir()}

@@ -64,8 +64,17 @@ func (tx *transaction) Describe() (*schema.Database, error) {
 		name := (&schema.Table{Name: r.Name, Namespace: r.Namespace, Qualified: r.Qualified}).FullName()
 		found.Untranslated = append(found.Untranslated, schema.UntranslatedView{Name: name, Why: err.Error()})
 	}
-	return found, nil
+	found.Readers, err = tx.list(readersSQL)
+	return found, err
 }
+
+const readersSQL = `
+SELECT rolname::text FROM pg_roles r, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE relkind IN ('r', 'p') AND ` + usersRelation + ` AND rolcanlogin AND NOT pg_has_role(r.oid, current_user, 'USAGE')
+	AND NOT EXISTS (SELECT FROM pg_roles p WHERE p.rolname = 'pg_read_all_data' AND pg_has_role(r.oid, p.oid, 'USAGE'))
+GROUP BY rolname
+HAVING bool_and(has_table_privilege(r.oid, c.oid, 'SELECT') AND NOT has_table_privilege(r.oid, c.oid, 'INSERT, UPDATE'))
+ORDER BY 1`
 
 func translateView(r relation, tables map[string]translate.Columns) (string, error) {
 	switch {

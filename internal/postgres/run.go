@@ -95,7 +95,11 @@ func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) (c
 		if i == len(statements)-1 {
 			receiver = each
 		}
-		if columns, err = tx.query(r, pgvalue.Decode, receiver); err != nil {
+		err = tx.limited(func() (err error) {
+			columns, err = tx.query(r, pgvalue.Decode, receiver)
+			return err
+		})
+		if err != nil {
 			return nil, err
 		}
 	}

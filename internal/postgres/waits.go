@@ -3,6 +3,7 @@ package postgres
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -261,7 +262,18 @@ func (s *session) gaveWay(verdict error) error {
 // lockedError is ErrLocked, and also ErrTransient for a caller with no other work to turn to.
 type lockedError struct{ verdict error }
 
-func (e lockedError) Error() string { return engine.ErrLocked.Error() }
+// lockedTable finds a table's name in the server's words about a lock.
+var lockedTable = regexp.MustCompile(`relation "([^"]+)"`)
+
+func (e lockedError) Error() string {
+	if verdict, ok := errors.AsType[*pgconn.PgError](e.verdict); ok {
+		if found := lockedTable.FindStringSubmatch(verdict.Message + verdict.Where); found != nil {
+			return engine.ErrLocked.Error() + ", in " + found[1]
+		}
+	}
+	return engine.ErrLocked.Error()
+}
+
 func (e lockedError) Unwrap() error {
 	return errors.Join(engine.ErrLocked, engine.ErrTransient, e.verdict)
 }

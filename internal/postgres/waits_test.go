@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/postgres"
 	"github.com/satchel/satchel/internal/postgres/pgtest"
 )
 
@@ -172,4 +173,22 @@ func TestStagingLocksNothingThatApplicationsUse(t *testing.T) {
 	s.capture = wider
 	s.equal(s.cycle(), []string{"U[1 1]", "U[2 2]"})
 	s.equal(s.do("SELECT relname FROM pg_class WHERE relname ~ 'staged'"), "")
+}
+
+// It changes the bound, so it is not a parallel test.
+func TestSQLThatRunsWithoutEndIsRefused(t *testing.T) {
+	s := newSite(t, crates+`;
+		CREATE FUNCTION endless() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(600); END $$;
+		CREATE TRIGGER endless AFTER DELETE ON crate FOR EACH ROW EXECUTE FUNCTION endless()`)
+	s.install()
+	defer func(was time.Duration) { *postgres.LongestStatement = was }(*postgres.LongestStatement)
+	*postgres.LongestStatement = 50 * time.Millisecond
+	defer must(s.db.Share(t.Context()))()
+	tx := s.yielding(engine.Durable)
+	must(tx.WatchDeletes(engine.Capture{}))
+	check(tx.Savepoint())
+	s.refused(tx.Write([]engine.Write{remove(s.schema.Table("crate"), 1)}), engine.Other)
+	check(tx.Undo())
+	_, err := tx.Run("SELECT pg_sleep(600)", nil, nil)
+	s.refused(err, engine.Other)
 }

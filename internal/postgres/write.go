@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
@@ -60,7 +62,17 @@ func (tx *transaction) write(writes []engine.Write) error {
 		}
 	}
 	tx.replan(shapes.small)
-	tags, err := tx.perform(requests...)
+	var tags []pgconn.CommandTag
+	perform := func() (err error) {
+		tags, err = tx.perform(requests...)
+		return err
+	}
+	var err error
+	if tx.db.hasTriggers() {
+		err = tx.limited(perform)
+	} else {
+		err = perform()
+	}
 	for i, tag := range tags {
 		if tag.RowsAffected() != counts[i] && (err == nil || refused(err)) {
 			return engine.ErrMissed

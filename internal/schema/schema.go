@@ -16,6 +16,9 @@ type Database struct {
 	Dialect sqltext.Dialect
 	Tables  []*Table
 	Views   []View
+	// Readers are the roles that may read every table and write none, as for a backup, and
+	// that cannot read Satchel's.
+	Readers []string
 	// Untranslated has the views that cannot be written in SQLite's dialect.
 	Untranslated []UntranslatedView
 }

@@ -30,8 +30,9 @@ type Extend func(*sqlite3.SQLiteConn) error
 type Conn struct {
 	raw *sqlite3.SQLiteConn
 	// idle holds the statements that are not running, by their SQL.
-	idle map[string]*sqlite3.SQLiteStmt
-	args []driver.NamedValue
+	idle  map[string]*sqlite3.SQLiteStmt
+	args  []driver.NamedValue
+	limit limit
 
 	shapes  shapes
 	scripts map[string][]userStatement
@@ -124,9 +125,11 @@ func (c *Conn) Exec(sql string, args ...any) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	result, err := stmt.ExecContext(context.Background(), c.bind(args))
+	ctx, cancel := c.limit.start()
+	defer cancel()
+	result, err := stmt.ExecContext(ctx, c.bind(args))
 	if err != nil {
-		return 0, classify(err)
+		return 0, c.limit.classify(err)
 	}
 	return result.RowsAffected()
 }
@@ -146,9 +149,11 @@ func (c *Conn) queryColumns(sql string, each engine.Each, args ...any) ([]string
 	}
 	delete(c.idle, sql)
 	defer c.keep(sql, stmt)
-	rows, err := stmt.QueryContext(context.Background(), c.bind(args))
+	ctx, cancel := c.limit.start()
+	defer cancel()
+	rows, err := stmt.QueryContext(ctx, c.bind(args))
 	if err != nil {
-		return nil, classify(err)
+		return nil, c.limit.classify(err)
 	}
 	defer rows.Close()
 	// The driver converts DATE and BOOLEAN columns, with loss, by this list.
@@ -159,7 +164,7 @@ func (c *Conn) queryColumns(sql string, each engine.Each, args ...any) ([]string
 		if err := rows.Next(read); errors.Is(err, io.EOF) {
 			return names, nil
 		} else if err != nil {
-			return nil, classify(err)
+			return nil, c.limit.classify(err)
 		}
 		if each == nil {
 			continue

@@ -14,6 +14,8 @@ func View(name string, columns []string, query string, tables map[string]Columns
 	p := newParser(strings.TrimSuffix(query, ";"))
 	p.need("SELECT")
 	from := slices.IndexFunc(p.tokens, func(t sqltext.Token) bool { return t.Is("FROM") })
+	p.require(from < 1 || !p.tokens[from-1].Is("DISTINCT"), "IS DISTINCT FROM")
+	p.require(depthAt(p.tokens, from) == 0, "a subquery, or a function with FROM")
 	p.require(from >= 0, "a SELECT without FROM")
 	if p.obstacle != "" {
 		return "", p.finish()
@@ -51,6 +53,18 @@ func View(name string, columns []string, query string, tables map[string]Columns
 		results[i] = t.sql + " AS " + quote(column)
 	}
 	return "CREATE VIEW " + quote(name) + " AS SELECT " + strings.Join(results, ", ") + " FROM " + source, p.finish()
+}
+
+// depthAt counts the brackets that are open before a token.
+func depthAt(tokens []sqltext.Token, at int) (depth int) {
+	for _, t := range tokens[:max(at, 0)] {
+		if t.Is("(") {
+			depth++
+		} else if t.Is(")") {
+			depth--
+		}
+	}
+	return depth
 }
 
 func (p *parser) source(tables map[string]Columns) string {

@@ -2,9 +2,6 @@ package hubdb
 
 import (
 	"errors"
-	"strings"
-
-	"github.com/mattn/go-sqlite3"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
@@ -17,16 +14,10 @@ func (tx *transaction) evaluator() engine.Evaluator {
 }
 
 // failsForRow reports whether an error is that of an expression over some values, such as
-// malformed JSON. One that names what is missing would be the same for every row.
+// malformed JSON. SQL that does not compile gives no Refusal.
 func failsForRow(err error) bool {
-	if refusal, refused := errors.AsType[*engine.Refusal](err); refused {
-		return refusal.Cause == engine.BadValue
-	}
-	failure, ok := errors.AsType[sqlite3.Error](err)
-	if !ok || failure.Code != sqlite3.ErrError {
-		return false
-	}
-	return !strings.HasPrefix(failure.Error(), "no such ") && !strings.HasPrefix(failure.Error(), "unknown ")
+	_, refused := errors.AsType[*engine.Refusal](err)
+	return refused
 }
 
 // typed gives a parameter the column's affinity, by a cast that leaves its value alone.

@@ -30,6 +30,13 @@ func (tx *transaction) Write(writes []engine.Write) error {
 	if err := tx.lift(); err != nil {
 		return err
 	}
+	triggered, err := tx.hasUserTriggers()
+	if err != nil {
+		return err
+	}
+	if triggered {
+		defer tx.limit()()
+	}
 	return tx.blameUser(writes, tx.writeAndMark(writes))
 }
 
@@ -55,6 +62,7 @@ func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) ([
 	if err := ready(); err != nil {
 		return nil, err
 	}
+	defer tx.limit()()
 	if !tx.writing || isQuery(sql) {
 		columns, err := tx.conn.Run(sql, args, tx.cancellable(each))
 		return columns, sqlite.WithRemedy(err)

@@ -31,8 +31,9 @@ type transaction struct {
 	atCommit map[string][]any
 	readings map[*engine.Cursor]reading
 	searches map[*schema.Table]*logSearch
-	// userTriggers is nil until they have been read.
+	// userTriggers and triggerCount are nil until they have been read.
 	userTriggers *userTriggers
+	triggerCount *int64
 	// indexGuards counts the temporary triggers that guard unstable indexes.
 	indexGuards int
 	// watch is nil unless one is under way.

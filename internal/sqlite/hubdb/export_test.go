@@ -1,0 +1,4 @@
+package hubdb
+
+// LongestStatement lets a test shorten it.
+var LongestStatement = &longestStatement
