@@ -57,6 +57,8 @@ type Reject struct {
 	State State  `json:"state"`
 	Kind  Kind   `json:"kind"`
 	Site  Site   `json:"site"`
+	// Survivor is set if it is no work of the node's, but a row that it had and a restored hub had lost.
+	Survivor bool `json:"survivor,omitempty"`
 	// Table is the one in which it failed, if any.
 	Table string `json:"table"`
 	Label string `json:"label"`
@@ -109,6 +111,8 @@ type Mark struct {
 	Tx          uint64 `json:"Tx"`
 	// Until is the cycle that brought the node its verdict, or 0 if none has yet.
 	Until uint64 `json:"Until"`
+	// Recalled is set if it had that verdict before, from a hub that has since been restored.
+	Recalled bool `json:"Recalled,omitempty"`
 }
 
 // Writer places a transaction in its node's history.
@@ -122,6 +126,11 @@ type Writer struct {
 	Quiet uint64 `json:"Quiet,omitempty"`
 	// Missed has the cycles up to Base that the node had set aside.
 	Missed Missed `json:"Missed,omitzero"`
+	// Lost is set if it was written in a past that the hub has lost, and Resent, until it is a
+	// reject, if it had a verdict there. The Recalled ones up to TakenBack had had theirs by then.
+	Lost      bool   `json:"Lost,omitempty"`
+	Resent    bool   `json:"-"`
+	TakenBack uint64 `json:"TakenBack,omitempty"`
 	// Out lists earlier transactions that were not in the tables at the time.
 	Out []uint64 `json:"Out,omitempty"`
 	// Parted has, for another incarnation, the first transaction not shared with it.
@@ -132,6 +141,7 @@ type Writer struct {
 func (w Writer) Saw(m Mark) bool {
 	parted, ok := w.Parted[m.Incarnation]
 	_, out := slices.BinarySearch(w.Out, m.Tx)
+	out = out || m.Recalled && m.Tx <= w.TakenBack
 	// A database that replaces a revoked one is another holder of the name, and shares nothing with it.
 	related := m.Incarnation>>txfile.HolderShift == w.Incarnation>>txfile.HolderShift
 	return related && m.Tx <= w.Tx && (m.Until == 0 || w.Base < m.Until) && !out && (!ok || m.Tx < parted)

@@ -57,6 +57,8 @@ func Remedies(r Reject, changes []Change, held int) []Remedy {
 	case r.Site == AtNode:
 		discard.Purpose = "let the node do without those rows"
 		return []Remedy{retry("send the rows again, once they or the node's constraint are put right", Correction{}), discard}
+	case remediesAfterRestore(r) != nil:
+		remedies = remediesAfterRestore(r)
 	case r.Cause == CauseOrphaned && r.Kind != Fork:
 	case r.Cause == CauseAdopted:
 		remedies = []Remedy{

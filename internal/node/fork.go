@@ -84,7 +84,14 @@ func (n *Node) reseal(number int64, oldKey txfile.Key) error {
 	}
 	header.Address, header.Previous = s.Address, s.Last
 	header.Position = txfile.Position{Number: s.Last.Number + 1, ID: rand.Uint32()}
-	header.Control = protocol.Encode(protocol.Up{Settled: s.Verdicts, Epoch: s.Epoch})
+	up := protocol.Up{Settled: s.Verdicts, Epoch: s.Epoch}
+	if header.Position.Number == 1 { // a restored hub gets these files without having asked
+		up.Account = &protocol.Account{}
+		if up.Account.Rejected, err = n.rejected(); err != nil {
+			return err
+		}
+	}
+	header.Control = protocol.Encode(up)
 	var file spool.Spool
 	defer file.Close()
 	sealer, err := txfile.Seal(&file, s.key(), header)

@@ -86,6 +86,8 @@ type state struct {
 	Keys map[txfile.TableID]*usage `json:"Keys,omitempty"`
 	// Restored is set until a restored hub has been told which keys it leased.
 	Restored bool `json:"Restored,omitempty"`
+	// LostAt is its last cycle from a past that the hub has lost, from the word of that until the refresh.
+	LostAt uint64 `json:"LostAt,omitempty"`
 	// Refused describes the changes that are set aside, and Forsaken counts the
 	// rows of those that an operator has discarded.
 	Refused  *protocol.Refused `json:"Refused,omitempty"`

@@ -36,11 +36,14 @@ func (n *Node) newOutgoing(acked uint64) (*outgoing, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := n.addAccount(&header); err != nil {
+		return nil, err
+	}
 	note, err := n.note(header)
 	if err != nil {
 		return nil, err
 	}
-	o := &outgoing{node: n, said: says == n.state.Said}
+	o := &outgoing{node: n, said: says == n.state.Said && n.state.LostAt == 0}
 	o.note = comms.Offer{Name: mailbox.Name(header.Address, header.Position), Size: int64(len(note)), Note: true, Open: fromMemory(note)}
 	return o, o.list(acked)
 }

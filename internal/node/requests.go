@@ -40,6 +40,7 @@ func (n *Node) runCalls(ctx context.Context) (ran bool, err error) {
 	defer func() { err = errors.Join(err, n.conn.Script("PRAGMA foreign_keys = OFF")) }()
 	for _, call := range calls {
 		result := protocol.Result{ID: call[0].(int64), State: protocol.Done}
+		announce := func() error { return n.report(protocol.Report{Running: &result.ID}) }
 		run := func() (err error) {
 			result.Result, err = n.runCall(call[1].(string), call[2])
 			return err
@@ -52,7 +53,7 @@ func (n *Node) runCalls(ctx context.Context) (ran bool, err error) {
 				func() error { return n.report(protocol.Report{Result: &result}) },
 			)
 		}
-		err := n.update(ctx, "node call", func() error { return steps.Run(n.look, run, n.look, answer) })
+		err := n.update(ctx, "node call", func() error { return steps.Run(n.look, announce, run, n.look, answer) })
 		if refused := new(engine.Refusal); errors.As(err, &refused) {
 			result.State, result.Result = protocol.Rejected, refused.Detail
 			err = n.update(ctx, "node call", func() error { return steps.Run(n.look, answer) })

@@ -36,6 +36,8 @@ type Up struct {
 	Release string `json:"release,omitempty"`
 	// Epoch is the latest that the node has had a file of.
 	Epoch Epoch `json:"epoch,omitzero"`
+	// Account comes in notes while a restored hub is owed it, and with the first file after a fork.
+	Account *Account `json:"account,omitempty"`
 	// Speed is that of the node's line in bytes a second, and comes until the hub has repeated it.
 	Speed int64 `json:"rate,omitempty"`
 }
@@ -55,8 +57,11 @@ type Down struct {
 	Heard uint64 `json:"Heard,omitempty"`
 	// Partial is the file after the header's Ack, if the hub has begun on it.
 	Partial txfile.Position `json:"Partial,omitzero"`
-	// Restored asks for a Want for every table, since the hub has lost leases.
+	// Restored says that the hub has lost cycles which the node has applied. It asks for a Want
+	// for every table, and for the Account; or with Refresh, for the Survivors.
 	Restored bool `json:"Restored,omitempty"`
+	// ByNames says that the hub has lost the node's schema too, so that Schema follows it by names.
+	ByNames bool `json:"ByNames,omitempty" format1:"it answers an Account, which such a node never gives"`
 
 	// Retain is the hub's, and comes when it has changed.
 	Retain time.Duration `json:"Retain,omitempty"`

@@ -36,7 +36,12 @@ type Report struct {
 	// Adopted says that the rest of the transaction is rows of an adopted database
 	// that may or may not be the hub's rows of the same keys. Each is an Update of
 	// all its columns, from the hub's values to the node's.
-	Adopted bool    `json:"Adopted,omitempty"`
+	Adopted bool `json:"Adopted,omitempty"`
+	// Survivors says that the rest of the transaction is what a restored hub's refresh replaced: an
+	// Insert for each row that it lacked or changed, and a Delete for each that it added.
+	Survivors bool `json:"Survivors,omitempty"`
+	// Running says that what follows, up to the next Result, is the work of that Call.
+	Running *int64  `json:"running,omitempty"`
 	Result  *Result `json:"Result,omitempty"`
 }
 

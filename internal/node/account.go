@@ -1,0 +1,88 @@
+package node
+
+import (
+	"encoding/json"
+
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// account returns what the node can tell a restored hub of the past that it has lost.
+func (n *Node) account() (*protocol.Account, error) {
+	rejected, err := n.rejected()
+	if err != nil {
+		return nil, err
+	}
+	names, err := n.lostNames()
+	return &protocol.Account{
+		Cycle: n.state.LostAt, Settled: n.state.Verdicts, Rejected: rejected,
+		Names: append(names, protocol.NamesOf(n.schema)),
+	}, err
+}
+
+// addAccount puts the account into a note, from the hub's word of a restore until the refresh.
+func (n *Node) addAccount(note *txfile.Header) (err error) {
+	if n.state.LostAt == 0 {
+		return nil
+	}
+	var up protocol.Up
+	if err := protocol.Decode(note.Control, &up); err != nil {
+		return err
+	}
+	up.Account, err = n.account()
+	note.Control = protocol.Encode(up)
+	return err
+}
+
+// rejected lists the node's transactions that were rejects in their own right. One that was
+// only held behind another is held again.
+func (n *Node) rejected() (all []protocol.PastReject, err error) {
+	const sql = `SELECT tx, state, kind, until FROM satchel_rejects
+		WHERE tx > 0 AND state <> 'held' AND NOT (state = 'applied' AND message LIKE ?) ORDER BY tx`
+	err = n.conn.Query(sql, func(row []any) error {
+		tx := uint64(row[0].(int64))
+		next := protocol.PastReject{First: tx, Last: tx, Until: uint64(row[3].(int64))}
+		next.State, _ = row[1].(string)
+		next.Kind, _ = row[2].(string)
+		if len(all) > 0 {
+			last := &all[len(all)-1]
+			if last.Last+1 == tx && last.State == next.State && last.Kind == next.Kind && last.Until == next.Until {
+				last.Last = tx
+				return nil
+			}
+		}
+		all = append(all, next)
+		return nil
+	}, rejects.WasHeld+"%")
+	if excess := len(all) - protocol.MaxRejected; excess > 0 {
+		// The oldest are summed up, and a person decides on all that lies between them.
+		all[excess] = protocol.PastReject{First: all[0].First, Last: all[excess].Last}
+		all = all[excess:]
+	}
+	return all, err
+}
+
+// maxLostNames is how many lost schemas a node remembers, for the files that it has kept.
+const maxLostNames = 4
+
+func (n *Node) lostNames() (names []protocol.Names, err error) {
+	row, err := n.conn.Row("SELECT data FROM satchel_node WHERE name = 'lost names'")
+	if row == nil {
+		return nil, err
+	}
+	stored, _ := row[0].(string)
+	return names, json.Unmarshal([]byte(stored), &names)
+}
+
+// keepLostNames remembers the node's schema, which it leaves at a cycle.
+func (n *Node) keepLostNames(cycle uint64) error {
+	all, err := n.lostNames()
+	if err != nil {
+		return err
+	}
+	names := protocol.NamesOf(n.schema)
+	names.Before = cycle
+	all = append(all, names)
+	return n.write("lost names", all[max(len(all)-maxLostNames, 0):], "")
+}
