@@ -48,8 +48,8 @@ type Replica struct {
 }
 
 // Replicas returns the nodes that hold something, best first: the current before the
-// others, and of those the fresher; then the active, the punctual, the faster and the more
-// regular. It goes by the rules as Explain does, and waits for no cycle.
+// others, and of those the fresher; then the active, the punctual, the fuller, the faster
+// and the more regular. It goes by the rules as Explain does, and waits for no cycle.
 func (h *Hub) Replicas(ctx context.Context, filter ReplicaFilter) (replicas []Replica, err error) {
 	switch {
 	case filter.Fresh < 0:
@@ -95,7 +95,7 @@ func (v *view) replicas(s *subject, now time.Time) ([]Replica, error) {
 		}
 		r := describeContact(n, i, now)
 		r.Rows = s.rows[n.ID]
-		if err := v.judgeFreshness(&r, s, i, cmp.Or(i.Heard, n.Added)); err != nil {
+		if err := v.judgeFreshness(&r, s, i); err != nil {
 			return nil, err
 		}
 		replicas = append(replicas, r)
@@ -131,8 +131,24 @@ func describeContact(n *ledger.Node, i *ledger.Incarnation, now time.Time) Repli
 	return r
 }
 
-// judgeFreshness sets Current and AsOf. seen is when the incarnation was last known to be there.
-func (v *view) judgeFreshness(r *Replica, s *subject, i *ledger.Incarnation, seen time.Time) error {
+// lastSeen returns when an incarnation last called, or else when it was filled, if that is within history.
+func (v *view) lastSeen(i *ledger.Incarnation) (time.Time, error) {
+	if !i.Heard.IsZero() {
+		return i.Heard, nil
+	}
+	filled, err := v.Cycle(i.Acked.Number)
+	if err != nil || filled == nil {
+		return time.Time{}, err
+	}
+	return filled.At, nil
+}
+
+// judgeFreshness sets Current and AsOf.
+func (v *view) judgeFreshness(r *Replica, s *subject, i *ledger.Incarnation) error {
+	seen, err := v.lastSeen(i)
+	if err != nil {
+		return err
+	}
 	lacks, err := v.firstLacked(s, i)
 	if err != nil {
 		return err
@@ -185,6 +201,7 @@ func compareReplicas(a, b Replica) int {
 		staleness,
 		trueFirst(a.State == ledger.Active, b.State == ledger.Active),
 		trueFirst(!a.Late, !b.Late),
+		cmp.Compare(b.Rows, a.Rows),
 		trueFirst(a.Calls > 0, b.Calls > 0),
 		cmp.Compare(b.Speed, a.Speed),
 		trueFirst(a.Interval > 0, b.Interval > 0),

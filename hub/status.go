@@ -132,6 +132,9 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 		if err != nil {
 			return err
 		}
+		if err := v.describeMirror(status.Nodes); err != nil {
+			return err
+		}
 		return v.describeEpoch(&status)
 	})
 	if err != nil {

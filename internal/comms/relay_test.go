@@ -14,9 +14,10 @@ import (
 // relay is a bad line: it passes TCP connections to its targets in turn, and
 // counts the bytes.
 type relay struct {
-	cutAfter int64         // bytes of a connection, both ways together; 0 for never
-	pause    time.Duration // after each 512 bytes
-	up, down atomic.Int64
+	cutAfter        int64         // bytes of a connection, both ways together; 0 for never
+	pause           time.Duration // after each 512 bytes
+	delay           time.Duration // before a connection carries anything
+	up, down, calls atomic.Int64
 	// budget, if set, is how many more bytes pass before the line is dead.
 	budget *atomic.Int64
 }
@@ -32,6 +33,11 @@ func (r *relay) start(t testing.TB, targets ...string) (url string) {
 			near, err := listener.Accept()
 			if err != nil {
 				return
+			}
+			r.calls.Add(1)
+			select {
+			case <-time.After(r.delay):
+			case <-t.Context().Done():
 			}
 			target := strings.TrimPrefix(targets[i%len(targets)], "http://")
 			if r.cutAfter > 0 {

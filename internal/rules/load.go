@@ -86,9 +86,11 @@ func decode(content []byte) (text string, line int, err error) {
 func (r *reader) file(root *node) *File {
 	f := &File{Path: r.Path, Mailbox: r.absolute("mailbox"), Cycles: OnChange, Retain: 30 * day}
 	tables, defaults := entry{Value: &node{}}, entry{Value: &node{}}
+	mirrorLine := 0
 	r.fields(entry{"the file", root, root.line}, keys{
 		"database":    func(e entry) { f.Database = r.place(e, "a SQLite file", "postgres", "postgresql") },
 		"mailbox":     func(e entry) { f.Mailbox = r.place(e, "a folder", "s3") },
+		"mirror":      func(e entry) { f.Mirror, mirrorLine = r.place(e, "a folder", "s3"), e.Line },
 		"url":         func(e entry) { f.URLs = r.addresses(e) },
 		"cycles":      func(e entry) { f.Cycles = r.cycles(e) },
 		"retain":      func(e entry) { f.Retain = r.duration(e) },
@@ -109,6 +111,9 @@ func (r *reader) file(root *node) *File {
 			})
 		},
 	})
+	if f.Mirror != "" && f.Mirror == f.Mailbox {
+		r.Add(mirrorLine, "mirror is the mailbox itself; name a folder or a bucket that outlives this machine")
+	}
 	f.Tables = r.tables(tables, defaults)
 	if f.Database == "" && r.Err() == nil {
 		r.Add(0, "the file names no database; add `database: FILE`, or start anew with `satchel hub init DATABASE`")

@@ -16,6 +16,8 @@ type File struct {
 	Database string
 	// Mailbox is a folder, or an s3:// URL.
 	Mailbox string
+	// Mirror is another such place, or empty.
+	Mirror string
 	// URLs are where nodes reach the hub.
 	URLs []string
 	// Cycles is a cron expression, or "on-change".
