@@ -102,41 +102,58 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 
 // fill writes the seed's rows, and meanwhile works out their checksums.
 func (n *Node) fill(seed Seed) error {
-	s, sums := seed.Control.Schema, n.db.FirstChecksums()
-	var writes []engine.Write
+	f := &filling{Node: n, sent: seed.Control.Schema, sums: n.db.FirstChecksums()}
 	for batch := range seed.Rows {
 		summed := make(chan error, 1)
-		go func() { summed <- addChecksums(sums, s, batch) }()
-		var err error
-		writes, err = n.insertBatch(s, batch, writes)
-		if err := errors.Join(err, <-summed); err != nil {
+		go func() { summed <- f.eachTable(batch, f.addChecksums) }()
+		inserted := f.eachTable(batch, f.insert)
+		if err := errors.Join(inserted, <-summed); err != nil {
 			return err
 		}
 	}
-	return sums.Save()
+	return f.sums.Save()
 }
 
-func addChecksums(sums *nodedb.Checksums, s *schema.Node, rows []txfile.Change) error {
-	for _, row := range rows {
-		if err := sums.Add(s.Table(row.Table), row); err != nil {
+type filling struct {
+	*Node
+	sent *schema.Node
+	sums *nodedb.Checksums
+	// writes and values are room for insert.
+	writes []engine.Write
+	values []any
+}
+
+// eachTable gives the runs of a batch that belong to one table.
+func (f *filling) eachTable(batch []txfile.Change, each func(*schema.Table, []txfile.Change) error) error {
+	for len(batch) > 0 {
+		end := 1
+		for end < len(batch) && batch[end].Table == batch[0].Table {
+			end++
+		}
+		if err := each(f.sent.Table(batch[0].Table), batch[:end]); err != nil {
+			return err
+		}
+		batch = batch[end:]
+	}
+	return nil
+}
+
+func (f *filling) addChecksums(t *schema.Table, rows []txfile.Change) error {
+	for i := range rows {
+		if err := f.sums.Add(t, rows[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// insertBatch inserts rows. It uses writes as room, and returns that for the next call.
-func (n *Node) insertBatch(s *schema.Node, batch []txfile.Change, writes []engine.Write) ([]engine.Write, error) {
-	for len(batch) > 0 {
-		t := s.Table(batch[0].Table)
-		columns := slices.Concat(t.Key, places(t, batch[0].Columns))
-		for writes = writes[:0]; len(batch) > 0 && batch[0].Table == t.ID; batch = batch[1:] {
-			values := slices.Concat(batch[0].Key, batch[0].New)
-			writes = append(writes, engine.Write{Op: txfile.Insert, Table: t, Columns: columns, Values: values})
-		}
-		if err := n.conn.InsertAll(writes); err != nil {
-			return nil, err
-		}
+func (f *filling) insert(t *schema.Table, rows []txfile.Change) error {
+	columns := slices.Concat(t.Key, places(t, rows[0].Columns))
+	f.writes, f.values = f.writes[:0], f.values[:0]
+	for i := range rows {
+		start := len(f.values)
+		f.values = append(append(f.values, rows[i].Key...), rows[i].New...)
+		f.writes = append(f.writes, engine.Write{Op: txfile.Insert, Table: t, Columns: columns, Values: f.values[start:]})
 	}
-	return writes, nil
+	return f.conn.InsertAll(f.writes)
 }
