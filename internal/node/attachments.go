@@ -163,7 +163,8 @@ func (w *writer) insertWithOwn(t *table, c txfile.Change, statement engine.Write
 // ownColumns returns those of the values that still have a column, and these columns.
 func (t *table) ownColumns(own *nodedb.Own) (columns []int, values []any) {
 	for _, column := range t.own {
-		if at := schema.Find(own.Names, t.Columns[column].Name, func(name string) string { return name }); at >= 0 {
+		at := schema.Find(own.Names, t.Columns[column].Name, func(name string) string { return name })
+		if at >= 0 {
 			columns, values = append(columns, column), append(values, own.Values[at])
 		}
 	}
@@ -171,7 +172,7 @@ func (t *table) ownColumns(own *nodedb.Own) (columns []int, values []any) {
 }
 
 // attach gives a row that is back its referrers. What no longer has a place, as after
-// the node has renamed a column, is copied to satchel_overwritten.
+// the node has dropped a column, is copied to satchel_overwritten.
 func (w *writer) attach(t *table, key []any, own *nodedb.Own) error {
 	for i, name := range own.Names {
 		if t.Column(name) >= 0 && t.sent.Column(name) < 0 {
@@ -234,35 +235,4 @@ func (w *writer) setOwnOrCopy(t *table, key []any, own *nodedb.Own) error {
 		return err
 	}
 	return w.copyRow(t.Name, key, own.Names, own.Values)
-}
-
-// copyOwn puts what has left the tables with a row into satchel_overwritten.
-func (w *writer) copyOwn(table string, key []any, own *nodedb.Own) error {
-	if err := w.copyRow(table, key, own.Names, own.Values); err != nil {
-		return err
-	}
-	return w.copyReferrers(own.Gone())
-}
-
-func (w *writer) copyReferrers(referrers []nodedb.Referrer) error {
-	for _, r := range referrers {
-		if err := w.copyRow(r.Table, r.Values[:1], r.Names, r.Values); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// copyRow copies the values that are not NULL.
-func (w *writer) copyRow(table string, key []any, names []string, values []any) error {
-	for i, v := range values {
-		if v == nil {
-			continue
-		}
-		w.copied++
-		if err := w.node.copyValue(table, key, names[i], v); err != nil {
-			return err
-		}
-	}
-	return nil
 }

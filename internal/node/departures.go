@@ -154,7 +154,11 @@ func (p *postComms) addUnreturned() error {
 		if err != nil {
 			return err
 		}
-		if t != nil && own.Row != nil && !own.Moved && slices.ContainsFunc(own.Row.New, func(v any) bool { return v != nil }) {
+		if t == nil || own.Row == nil || own.Moved {
+			continue
+		}
+		// The row may also have left the subset, so one without values would be mistaken too easily.
+		if slices.ContainsFunc(own.Row.New, func(v any) bool { return v != nil }) {
 			p.rekeyed = append(p.rekeyed, &departure{t, own, kept})
 		}
 	}
@@ -201,7 +205,8 @@ func (p *postComms) warnOfLosses() {
 	}
 	if p.dangling > 0 {
 		p.warnings = append(p.warnings, fmt.Errorf(
-			"rows of the node's own refer to keys that the hub has deleted or changed, and may give to other rows (rows: %d); "+
-				"give their foreign keys an ON DELETE action, or mend them by hand", p.dangling))
+			"rows of the node's own refer to keys that the hub has deleted or changed, "+
+				"and may give to other rows (rows: %d); mend them, or give their foreign keys an ON DELETE action",
+			p.dangling))
 	}
 }

@@ -172,7 +172,8 @@ func (p *postComms) run(chain []*download) error {
 	return p.finish()
 }
 
-// start makes ready to write, given the pending transactions and how many get their verdict.
+// start makes ready to write, given the pending transactions, how many get their verdict, and
+// whether the schema changes.
 func (p *postComms) start(pending []nodedb.Tx, verdicts uint64, reshapes bool) (err error) {
 	if p.own, err = newKeeper(p.Node); err != nil {
 		return err

@@ -108,16 +108,12 @@ func (r *redoing) writer(tx nodedb.Tx) rejects.Writer {
 // each gives the changes to rows of a transaction, with new keys for old.
 func (r *redoing) each(tx nodedb.Tx, visit func(txfile.Change) error) error {
 	w := r.writer(tx)
-	err := r.db.Changes(tx, false, func(c txfile.Change) error {
+	return r.db.Surviving(tx, func(c txfile.Change) error {
 		if c.Op == txfile.Request {
 			return nil
 		}
 		return visit(r.renumbering.Apply(w, c))
 	})
-	if errors.Is(err, nodedb.ErrLogDamaged) {
-		return nil
-	}
-	return err
 }
 
 func (r *redoing) leaveOut(tx nodedb.Tx, until uint64) error {

@@ -12,6 +12,23 @@ import (
 // same cycle. They are deleted first, as the hub's removals are, so that the node's
 // own triggers see them go and its own columns keep their values.
 func (p *postComms) reshape(to *schema.Node) error {
+	err := steps.Run(
+		func() error { return p.leaveTables(to) },
+		p.tables.unfence,
+		func() error { return p.findLacking(to) },
+		func() error { return p.changeTables(to) },
+		func() error { return p.adoptSchema(to) },
+		p.tables.open,
+	)
+	if err != nil {
+		return fmt.Errorf("change to schema version %d: %w", to.Version, err)
+	}
+	return nil
+}
+
+// changeTables changes them once if all rows fit. Else it takes that back, deletes the
+// misfits, and changes them again.
+func (p *postComms) changeTables(to *schema.Node) error {
 	from := p.schema
 	if from.Version == 0 {
 		from = nil
@@ -21,23 +38,14 @@ func (p *postComms) reshape(to *schema.Node) error {
 		misfits, err = p.db.Reshape(from, to, p.state.Adopt)
 		return err
 	}
-	if err := p.leaveTables(to); err != nil {
-		return fmt.Errorf("change to schema version %d: %w", to.Version, err)
+	if err := steps.Run(p.conn.Savepoint, change); err != nil {
+		return err
 	}
-	err := steps.Run(p.tables.unfence, func() error { return p.findLacking(to) }, p.conn.Savepoint, change)
-	if err == nil && len(misfits) == 0 {
-		err = p.conn.Release()
-	} else if err == nil {
-		remove := func() error { return p.tables.replay(func() error { return p.removeMisfits(misfits) }) }
-		err = steps.Run(p.conn.Undo, p.tables.open, remove, p.tables.unfence, change)
+	if len(misfits) == 0 {
+		return p.conn.Release()
 	}
-	if err == nil {
-		err = steps.Run(func() error { return p.adoptSchema(to) }, p.tables.open)
-	}
-	if err != nil {
-		return fmt.Errorf("change to schema version %d: %w", to.Version, err)
-	}
-	return nil
+	remove := func() error { return p.tables.replay(func() error { return p.removeMisfits(misfits) }) }
+	return steps.Run(p.conn.Undo, p.tables.open, remove, p.tables.unfence, change)
 }
 
 func (p *postComms) removeMisfits(misfits nodedb.Misfits) error {

@@ -156,7 +156,7 @@ func (p *postComms) findUnlogged(pending []nodedb.Tx, verdicts uint64) error {
 			continue
 		}
 		unlogged := false
-		err := p.db.Changes(tx, false, func(c txfile.Change) error {
+		err := p.db.Surviving(tx, func(c txfile.Change) error {
 			if c.Op == txfile.Report {
 				report, err := protocol.ReadReport(c)
 				unlogged = err == nil && report.Unlogged != nil
@@ -173,11 +173,12 @@ func (p *postComms) findUnlogged(pending []nodedb.Tx, verdicts uint64) error {
 			}
 			return nil
 		})
-		if err != nil && !errors.Is(err, errLogged) && !errors.Is(err, nodedb.ErrLogDamaged) {
+		if err != nil && !errors.Is(err, errLogged) {
 			return err
 		}
 	}
 	return nil
 }
 
+// errLogged ends the reading of a transaction that does not start with an Unlogged report.
 var errLogged = errors.New("the transaction was logged")

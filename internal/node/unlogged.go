@@ -114,14 +114,14 @@ func (s *search) followPending() error {
 		switch tx.State {
 		case nodedb.Live:
 			at := place{tx: tx.Number}
-			err = s.db.Changes(tx, false, func(c txfile.Change) error {
+			err = s.db.Surviving(tx, func(c txfile.Change) error {
 				at.index++
 				return s.follow(at, c)
 			})
 		case nodedb.Unlogged:
-			err = s.db.Changes(tx, false, s.apply)
+			err = s.db.Surviving(tx, s.apply)
 		}
-		if err != nil && !errors.Is(err, nodedb.ErrLogDamaged) {
+		if err != nil {
 			return err
 		}
 	}
@@ -273,6 +273,7 @@ func (s *search) findRequests(after int64) error {
 		if s.requests[row[0].(int64)] {
 			return nil
 		}
-		return s.found.Write(txfile.Change{Op: txfile.Request, Key: row[:1], Columns: []txfile.ColumnID{0, 1}, New: row[1:]})
+		request := txfile.Change{Op: txfile.Request, Key: row[:1], Columns: []txfile.ColumnID{0, 1}, New: row[1:]}
+		return s.found.Write(request)
 	}, after)
 }

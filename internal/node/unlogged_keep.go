@@ -1,7 +1,6 @@
 package node
 
 import (
-	"errors"
 	"math"
 	"slices"
 
@@ -109,14 +108,14 @@ func (s *search) eachLogged(logged []nodedb.Tx, give func(txfile.Change) error) 
 	}
 	for _, tx := range logged {
 		at := place{tx: tx.Number}
-		err := s.db.Changes(tx, false, func(c txfile.Change) error {
+		err := s.db.Surviving(tx, func(c txfile.Change) error {
 			at.index++
 			if err := givePriors(at); err != nil {
 				return err
 			}
 			return give(c)
 		})
-		if err != nil && !errors.Is(err, nodedb.ErrLogDamaged) {
+		if err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,8 @@ type wide struct {
 	// places has where each of the table's Fields is in a row.
 	places []int
 	ids    []txfile.ColumnID
+	// inOrder is set if they follow the key in their order, so that a whole row needs no copy.
+	inOrder bool
 	// shapes has the fields of an update, by the columns that changed.
 	shapes map[engine.Mask]shape
 }
@@ -24,7 +26,7 @@ type shape struct {
 }
 
 func newWide(t *table) *wide {
-	w := &wide{table: t, selection: t.narrow(), shapes: map[engine.Mask]shape{}}
+	w := &wide{table: t, selection: t.narrow(), shapes: map[engine.Mask]shape{}, inOrder: true}
 	s := &w.selection
 	s.Columns = slices.Clone(s.Columns)
 	for _, f := range t.Fields {
@@ -38,6 +40,7 @@ func newWide(t *table) *wide {
 			place = len(s.Columns) + len(s.Expressions)
 			s.Expressions = append(s.Expressions, f.Compute)
 		}
+		w.inOrder = w.inOrder && place == len(t.Key)+len(w.places)
 		w.places, w.ids = append(w.places, place), append(w.ids, f.ID)
 	}
 	return w
@@ -51,7 +54,11 @@ func (w *wide) narrowed(row []any) Row {
 
 // whole returns the change that gives a node the row.
 func (w *wide) whole(op txfile.Op, row []any) txfile.Change {
-	return w.change(op, row, shape{w.ids, w.places})
+	if !w.inOrder {
+		return w.change(op, row, shape{w.ids, w.places})
+	}
+	keys, end := len(w.Key), len(w.Key)+len(w.places)
+	return txfile.Change{Op: op, Table: w.ID, Key: row[:keys:keys], Columns: w.ids, New: row[keys:end:end]}
 }
 
 // update returns the change that sends the fields that may have changed, if any.

@@ -83,7 +83,9 @@ var noticeTables = []*schema.Table{
 // Fence sets one up. Replay works only with replays set, or on a table with columns of
 // the node's own. Capture must follow Lift.
 func (d *DB) Fence(s *schema.Node, replays bool) (*Fence, error) {
-	f := &Fence{d: d, Skipped: map[string][]error{}, switched: map[string][]int64{}, triggered: map[txfile.TableID]bool{}}
+	f := &Fence{
+		d: d, Skipped: map[string][]error{}, switched: map[string][]int64{}, triggered: map[txfile.TableID]bool{},
+	}
 	if err := d.registerSwitches(); err != nil {
 		return nil, err
 	}

@@ -161,9 +161,11 @@ func (o *OwnLinks) insert(r *Referrer) error {
 	return o.d.exec(sql, slices.Concat([]any{nil}, r.Values[1:])...)
 }
 
-func (o *OwnLinks) delete(r *Referrer) error {
+// delete removes a referrer, and reports whether it was there.
+func (o *OwnLinks) delete(r *Referrer) (bool, error) {
 	where, args := r.where(o.tables[r.Table])
-	return o.d.exec("DELETE FROM "+inMain(r.Table)+" WHERE "+where, args...)
+	deleted, err := o.d.conn.Exec("DELETE FROM "+inMain(r.Table)+" WHERE "+where, args...)
+	return deleted > 0, err
 }
 
 // overwrite gives the row with a referrer's identity that referrer's values.
@@ -191,7 +193,7 @@ func (o *OwnLinks) Reset(to *schema.Table, key []any, own *Own, before []Referre
 		switch {
 		case was == nil && is == nil, o.inSentTable(&r), taken[name] != nil && taken[name].Fate == Changed:
 		case was == nil:
-			err = o.delete(is)
+			_, err = o.delete(is)
 		case is == nil:
 			err = o.insert(was)
 		case !sameValues(was.Values, is.Values):
@@ -247,9 +249,8 @@ func (o *OwnLinks) cascade(link ownLink, values []any, orphans *Orphans) error {
 }
 
 func (o *OwnLinks) deleteWithReferrers(r *Referrer, orphans *Orphans) error {
-	where, args := r.where(o.tables[r.Table])
-	deleted, err := o.d.conn.Exec("DELETE FROM "+inMain(r.Table)+" WHERE "+where, args...)
-	if err != nil || deleted == 0 {
+	deleted, err := o.delete(r)
+	if !deleted {
 		return err
 	}
 	orphans.Deleted = append(orphans.Deleted, *r)

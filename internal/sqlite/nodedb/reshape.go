@@ -3,7 +3,6 @@ package nodedb
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -160,8 +159,9 @@ func (r *reshaping) claim(kind, name string) error {
 		}
 	}
 	if o.kind == "table" {
-		return drift("the hub now sends the %s %s, and the node has its own table of that name; rename it, and sync again; "+
-			"if it was meant to be the hub's, then copy over the rows that the hub lacks, and drop it", kind, name)
+		return drift("the hub now sends the %s %s, and the node has its own table of that name; "+
+			"rename it, and sync again; if it was meant to be the hub's, "+
+			"then copy over the rows that the hub lacks, and drop it", kind, name)
 	}
 	return drift("the hub now sends the %s %s, and the node has its own %s of that name; rename or drop it, and sync again", kind, name, o.kind)
 }
@@ -171,44 +171,6 @@ func viewNamed(s *schema.Node, name string) *schema.View {
 		return &s.Views[i]
 	}
 	return nil
-}
-
-// Heir returns the new table that takes the name of one which is no longer sent, as when
-// its key has other columns, or nil. It gets the node's own columns, indexes and triggers.
-func Heir(from, to *schema.Node, old *schema.Table) *schema.Table {
-	heir := to.Named(old.Name)
-	if heir == nil || to.Table(old.ID) != nil || from.Table(heir.ID) != nil {
-		return nil
-	}
-	return heir
-}
-
-// predecessor returns the table of the old schema that t is, or is the Heir of, or nil.
-func (r *reshaping) predecessor(t *schema.Table) *schema.Table {
-	if old := r.from.Named(t.Name); old != nil && Heir(r.from, r.to, old) == t {
-		return old
-	}
-	return r.from.Table(t.ID)
-}
-
-// inherit makes a table out of the one that it is the Heir of, without the rows.
-func (r *reshaping) inherit(old, t *schema.Table) error {
-	if err := r.exec("DELETE FROM " + inMain(old.Name)); err != nil {
-		return err
-	}
-	// No column is carried over by its id. Those of the same name are not dropped, though.
-	now, named := &schema.Table{Name: t.Name}, &schema.Table{Name: t.Name}
-	for _, c := range old.Columns {
-		c.ID = math.MaxUint16
-		now.Columns = append(now.Columns, c)
-		if t.Column(c.Name) < 0 {
-			named.Columns = append(named.Columns, c)
-		}
-	}
-	if err := r.dropOwnIndexes(named, t); err != nil {
-		return err
-	}
-	return r.rebuild(now, t)
 }
 
 // dropTables drops the tables that are no longer sent, unless rename has.
@@ -272,47 +234,6 @@ func (r *reshaping) adoptTable(t *schema.Table) error {
 	return r.retype(t, local)
 }
 
-// Retype gives the hub's types and constraints to the tables that the application has rebuilt
-// with a type which would alter the hub's values, and returns their names. The log must have
-// been cut, and Capture must follow.
-func (d *DB) Retype(s *schema.Node) (names []string, err error) {
-	r := &reshaping{DB: d, from: s, to: s, adopt: true, misfits: Misfits{}}
-	for _, t := range s.Tables {
-		local, _, err := d.Local(t)
-		if err != nil {
-			return nil, err
-		}
-		if !alters(t, local) {
-			continue
-		}
-		if err := r.retype(t, local); err != nil {
-			return nil, err
-		}
-		names = append(names, t.Name)
-	}
-	return names, nil
-}
-
-// alters reports whether a table as it is at the node would alter the hub's values as it stored them.
-func alters(t, local *schema.Table) bool {
-	numeric := func(a value.Affinity) bool { return a == value.Integer || a == value.Numeric } // they store alike
-	return slices.ContainsFunc(t.Columns, func(c schema.Column) bool {
-		affinity := local.Columns[local.Column(c.Name)].Affinity
-		return affinity != c.Affinity && affinity != value.None && (!numeric(affinity) || !numeric(c.Affinity))
-	})
-}
-
-func (r *reshaping) retype(t, local *schema.Table) error {
-	if !alters(t, local) {
-		return nil
-	}
-	if err := r.rebuild(t, t); err != nil || r.misfits[t.ID] == nil {
-		return err
-	}
-	return drift("table %s must take the hub's types and constraints, which its row %s does not fit; change or delete that row",
-		t.Name, value.ShowKey(r.misfits[t.ID][0]))
-}
-
 // indexesOf returns the named indexes of t, and that of its undeclared key.
 func indexesOf(t *schema.Table) (indexes []object) {
 	if t.KeyUndeclared {
@@ -369,8 +290,12 @@ func (r *reshaping) createIndexes() error {
 
 func (r *reshaping) createIndex(t *schema.Table, index object, kept bool) error {
 	o, taken, err := r.lookup("index", index.name)
-	if err != nil || taken && (kept || strings.TrimSpace(o.sql) == index.sql || r.adopt && value.Fold(o.table) == value.Fold(t.Name)) {
+	if err != nil {
 		return err
+	}
+	adopted := r.adopt && value.Fold(o.table) == value.Fold(t.Name)
+	if taken && (kept || adopted || strings.TrimSpace(o.sql) == index.sql) {
+		return nil
 	}
 	if err := r.claim("index", index.name); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package nodedb
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -95,6 +96,14 @@ func (d *DB) Changes(tx Tx, reverse bool, each func(txfile.Change) error) error 
 		return damaged()
 	}
 	return err
+}
+
+// Surviving is Changes, in order, for a caller to whom a transaction that is not whole has none.
+func (d *DB) Surviving(tx Tx, each func(txfile.Change) error) error {
+	if err := d.Changes(tx, false, each); !errors.Is(err, ErrLogDamaged) {
+		return err
+	}
+	return nil
 }
 
 func (d *DB) give(stored any, each func(txfile.Change) error) error {

@@ -1,8 +1,6 @@
 package nodedb
 
 import (
-	"errors"
-
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/txfile"
 )
@@ -26,8 +24,8 @@ CREATE TABLE satchel_choosing (tbl INTEGER PRIMARY KEY);
 CREATE TABLE satchel_checksums (tbl INTEGER NOT NULL, page INTEGER NOT NULL, entries BLOB NOT NULL, UNIQUE (tbl, page));
 CREATE TABLE satchel_own (id INTEGER PRIMARY KEY, tx INTEGER NOT NULL, base INTEGER NOT NULL, standing INTEGER NOT NULL,
   tbl INTEGER NOT NULL, key BLOB NOT NULL, content BLOB NOT NULL);
-CREATE TABLE satchel_own_deleted (tx INTEGER NOT NULL, tbl INTEGER NOT NULL, key BLOB NOT NULL, col TEXT NOT NULL, value,
-  UNIQUE (tx, tbl, key, col));
+CREATE TABLE satchel_own_deleted (tx INTEGER NOT NULL, tbl INTEGER NOT NULL, key BLOB NOT NULL,
+  col TEXT NOT NULL, value, UNIQUE (tx, tbl, key, col));
 `
 
 // UpgradeToFormat2 adds what format 1 lacked. The next Capture renews the triggers.
@@ -74,14 +72,14 @@ func (d *DB) redoneInserts(s *schema.Node) (map[schema.Row][]uint64, error) {
 		if tx.State != Redone {
 			continue
 		}
-		err := d.Changes(tx, false, func(c txfile.Change) error {
+		err := d.Surviving(tx, func(c txfile.Change) error {
 			if makesRow(s, c) {
 				name := s.Table(c.Table).Row(c.Key)
 				makers[name] = append(makers[name], tx.Number)
 			}
 			return nil
 		})
-		if err != nil && !errors.Is(err, ErrLogDamaged) {
+		if err != nil {
 			return nil, err
 		}
 	}
