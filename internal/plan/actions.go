@@ -38,7 +38,8 @@ func (p *Plan) NoteActions(db *schema.Database) {
 		for _, action := range byParent[parents[i]] {
 			p.Actions = append(p.Actions, action)
 			child := db.Table(action.Child)
-			if t := listed[action.Child]; t != nil && hasColumns(t.Table, action.Columns) || slices.Contains(p.Unlisted, child) {
+			t := listed[action.Child]
+			if t != nil && hasColumns(t.Table, action.Columns) || slices.Contains(p.Unlisted, child) {
 				continue
 			}
 			p.Unlisted = append(p.Unlisted, child)
@@ -103,7 +104,8 @@ func (b *binder) adviseCascade(d *draft) {
 			if action.Parent != reached[i] || action.OnDelete == "" {
 				continue
 			}
-			if b.byFullName(action.Child) == nil && !slices.Contains(d.Cascade, action.Child) && !slices.Contains(hidden, action.Child) {
+			allowed := b.byFullName(action.Child) != nil || slices.Contains(d.Cascade, action.Child)
+			if !allowed && !slices.Contains(hidden, action.Child) {
 				hidden = append(hidden, action.Child)
 			}
 			if action.OnDelete == "CASCADE" && !slices.Contains(reached, action.Child) {

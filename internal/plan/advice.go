@@ -94,7 +94,8 @@ func (b *binder) adviseInserts(d *draft) {
 		if f != nil {
 			remedy = "take it out of `readonly`"
 		}
-		b.warn("nodes cannot set %s.%s, which %s, so their inserts may be rejected; %s, or set `accept: [update, delete]`", d.Label, c.Name, why, remedy)
+		b.warn("nodes cannot set %s.%s, which %s, so their inserts may be rejected; %s, or set `accept: [update, delete]`",
+			d.Label, c.Name, why, remedy)
 	}
 }
 

@@ -31,7 +31,8 @@ func (b *binder) explainDrops() {
 		if p.Query != nil || p.now != nil || b.db.Table(p.name) != nil || b.isDropped(p, -1) {
 			continue
 		}
-		if d := first(b.tables, func(d *draft) bool { return d.past == nil && d.Query == nil && p.resembles(d) }); d != nil {
+		d := first(b.tables, func(d *draft) bool { return d.past == nil && d.Query == nil && p.resembles(d) })
+		if d != nil {
 			b.askWhetherRenamed(d, "table "+p.Label, d.Label, p.Label+"="+d.Label, p.Label)
 		}
 	}
@@ -105,8 +106,8 @@ func (p *past) mayHaveMoved(column, gone int) bool {
 }
 
 func (b *binder) askWhetherRenamed(d *draft, gone, added, renamed, dropped string) {
-	b.Add(d.rule.Line, "%s is gone and %s is new; if that was a rename, run the command again with `--renamed %s`, and if not, with `--dropped %s`",
-		gone, added, renamed, dropped)
+	b.Add(d.rule.Line, "%s is gone and %s is new; if that was a rename, run the command again with `--renamed %s`, "+
+		"and if not, with `--dropped %s`", gone, added, renamed, dropped)
 }
 
 // resembles reports whether a table has as many columns as p, or most of their names.
@@ -122,7 +123,8 @@ func (p *past) resembles(d *draft) bool {
 
 // isDropped reports whether the operator or a script has said so of a column of p, or with -1, of p.
 func (b *binder) isDropped(p *past, column int) bool {
-	return slices.ContainsFunc(slices.Concat(b.Dropped, b.ScriptDropped), func(drop Drop) bool { return p.isMeantBy(drop, column) })
+	means := func(drop Drop) bool { return p.isMeantBy(drop, column) }
+	return slices.ContainsFunc(b.Dropped, means) || slices.ContainsFunc(b.ScriptDropped, means)
 }
 
 // isMeantBy takes the names as they were in the previous plan, or as they were last.
@@ -131,7 +133,8 @@ func (p *past) isMeantBy(drop Drop, column int) bool {
 		return sameName(drop.String(), p.Label) || sameName(drop.String(), p.name)
 	}
 	table := sameName(drop.Table, p.Label) || sameName(drop.Table, p.name)
-	return table && drop.Column != "" && (sameName(drop.Column, p.Columns[column].Name) || sameName(drop.Column, p.names[column]))
+	named := sameName(drop.Column, p.Columns[column].Name) || sameName(drop.Column, p.names[column])
+	return table && drop.Column != "" && named
 }
 
 // isGone reports whether a drop names p, or a column of it, and the database bears that out.

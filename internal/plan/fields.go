@@ -129,7 +129,8 @@ func (b *binder) bindTogether(d *draft) {
 		for i, c := range d.Columns {
 			switch named := slices.Index(columns, i); {
 			case c.Generated && named >= 0:
-				b.Add(group[named].Line, "%s.%s is generated; in `together`, name the columns that it comes from", d.Label, c.Name)
+				b.Add(group[named].Line, "%s.%s is generated; in `together`, name the columns that it comes from",
+					d.Label, c.Name)
 			case named >= 0, len(group) == 0 && !c.Generated:
 				ids = append(ids, c.ID)
 			}

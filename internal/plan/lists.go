@@ -107,8 +107,8 @@ func (b *binder) guardLists() {
 		switch {
 		case list == nil || d.Accept == 0:
 		case d.rule.Accept.Line != 0:
-			b.warn("list %s reads %s, which nodes may write, so a node can give itself rows; unless that is meant, give the table `accept: none`",
-				list.name, d.Label)
+			b.warn("list %s reads %s, which nodes may write, so a node can give itself rows; "+
+				"unless that is meant, give the table `accept: none`", list.name, d.Label)
 		default:
 			b.Add(d.rule.Line, "list %s reads %s, so a node that writes there can give itself rows; state `accept: none` for the table, or `accept: all` if nodes may",
 				list.name, d.Label)

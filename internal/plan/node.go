@@ -90,7 +90,8 @@ func (b *binder) shapeTable(d *draft, model *sqlite.Conn, oldest target) {
 		return err == nil
 	}
 	for i := range t.Columns {
-		if c := &t.Columns[i]; c.Default != "" && !fits("the default for column "+c.Name, oldest.tryDefault(model, c.Default)) {
+		c := &t.Columns[i]
+		if c.Default != "" && !fits("the default for column "+c.Name, oldest.tryDefault(model, c.Default)) {
 			c.Default = ""
 		}
 	}

@@ -56,7 +56,8 @@ func (b *binder) omitGenerated(d *draft) {
 		if at < 0 || omitted[i] == "" {
 			continue
 		}
-		cause := fmt.Sprintf("%s.%s is generated from %s, which nodes do not get", d.Label, c.Name, d.Columns[sources[at]].Name)
+		cause := fmt.Sprintf("%s.%s is generated from %s, which nodes do not get",
+			d.Label, c.Name, d.Columns[sources[at]].Name)
 		const anyway = "to send its values all the same, write its expression under `compute`"
 		switch {
 		case slices.Contains(d.Key, i):
@@ -188,7 +189,8 @@ func (d *draft) tookSentName(column int) bool {
 }
 
 // copyAffix matches what tells a column's copy from the column, while its type is changed.
-var copyAffix = regexp.MustCompile(`^(old|new|tmp|temp|orig|prev|legacy)_|_(old|new|tmp|temp|orig|prev|legacy|bak|backup|copy)$|_?v?\d$`)
+var copyAffix = regexp.MustCompile(`^(old|new|tmp|temp|orig|prev|legacy)_|` +
+	`_(old|new|tmp|temp|orig|prev|legacy|bak|backup|copy)$|_?v?\d$`)
 
 // omittedAs says how a column seems to be an omitted one under another name, or "".
 func (d *draft) omittedAs(column int) string {

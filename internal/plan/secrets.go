@@ -22,27 +22,40 @@ var (
 	wordStart = regexp.MustCompile(`([\p{Ll}\pN])(\p{Lu})`)
 	separator = regexp.MustCompile(`[^\pL\pN]+`)
 
-	credential = regexp.MustCompile(`password|passwd|passphrase|passcode|(secret|token|credential)s?(_|\d|$)|` +
-		`(^|_)(pwd|pw|salt|t?otp|hotp|jwt|cookie|bcrypt|scrypt|argon2|pbkdf2|ciphertext|encrypted|mnemonic|bearer|nonce)s?(_|\d|$)|` +
-		`(^|_)pass(_?(hash|digest|enc|md5|sha\d*))?$|` +
-		`(api|access|priv(ate)?|secret|signing|encryption|session|auth|activation|(^|_)act|reset|master|license|hashed|hmac|invite|` +
-		`invitation|confirm(ation)?|verification|login|app|consumer|client)_?keys?(_|$)|` +
-		`(remember|activation|reset|confirmation|session|auth|login|invit(e|ation))_?(digest|hash)$|` +
-		`(^|_)key_(hash|digest)$|(recovery|backup|reset|activation|verification|confirmation|auth|access)_?codes?(_|$)|` +
-		`session_?(data|state)|security_?(answer|stamp)|code_verifier|connection_?string|(mfa|2fa|two_factor)_(key|seed)`)
+	credential = anyOf(
+		`password|passwd|passphrase|passcode`,
+		`(secret|token|credential)s?(_|\d|$)`,
+		`(^|_)(pwd|pw|salt|t?otp|hotp|jwt|cookie|bearer|nonce|mnemonic)s?(_|\d|$)`,
+		`(^|_)(bcrypt|scrypt|argon2|pbkdf2|ciphertext|encrypted)s?(_|\d|$)`,
+		`(^|_)pass(_?(hash|digest|enc|md5|sha\d*))?$`,
+		`(api|access|priv(ate)?|secret|signing|encryption|hmac|master|license|hashed|app|consumer|client)_?keys?(_|$)`,
+		`(`+purposes+`|(^|_)act)_?keys?(_|$)`,
+		`(`+purposes+`|remember|(^|_)key)_?(digest|hash)$`,
+		`(recovery|backup|reset|activation|verification|confirmation|auth|access)_?codes?(_|$)`,
+		`session_?(data|state)|security_?(answer|stamp)|code_verifier|connection_?string`,
+		`(mfa|2fa|two_factor)_(key|seed)`,
+	)
 	// These are secrets even as numbers.
-	pin        = regexp.MustCompile(`(^|_)(pin(_?(code|hash|digest))?|passcode|password)$`)
-	identifier = regexp.MustCompile(`(^|_)(ssn|iban|cvv2?|cvc2?|card_pan)(_|$)|^pan$|(credit|debit)_?card$|` +
-		`(^|_)(card|cc|credit_?card|account|acct|routing|passport|social_security|insurance|nhs|ni|tax)_?(number|num|no)(_|$)|` +
-		`bank_?account$|sort_?code$|card_security_code|national_?id(_?number)?$`)
-	// These end as if they were about something else.
-	secretID  = regexp.MustCompile(`(^|_)(national|tax|taxpayer)_id$`)
-	sessionID = regexp.MustCompile(`(^|_)sess(ion)?_?id$`)
+	pin        = anyOf(`(^|_)(pin(_?(code|hash|digest))?|passcode|password)$`)
+	identifier = anyOf(
+		`(^|_)(ssn|iban|cvv2?|cvc2?|card_pan)(_|$)|^pan$`,
+		`(credit|debit)_?card$|card_security_code|bank_?account$|sort_?code$|national_?id(_?number)?$`,
+		`(^|_)(card|cc|credit_?card|account|acct|routing)_?(number|num|no)(_|$)`,
+		`(^|_)(passport|social_security|insurance|nhs|ni|tax)_?(number|num|no)(_|$)`,
+	)
+	// These are secrets as text, though they end like a reference to another row.
+	taxID     = anyOf(`(^|_)tax(payer)?_id$`)
+	sessionID = anyOf(`(^|_)sess(ion)?_?id$`)
 
 	// A name that starts or ends so is about a secret: is_secret, password_changed_at.
 	question = regexp.MustCompile(`^(is|has|use|uses|needs|must|require|requires)_`)
-	about    = regexp.MustCompile(`_(at|on|date|time|id|type|count|length|expires|expiry|expiration|changed|required|enabled)$`)
+	about    = anyOf(`_(at|on|date|time|id|type|count|length)$`, `_(expires|expiry|expiration|changed|required|enabled)$`)
 )
+
+// purposes are what a key or a digest that lets someone in is named for.
+const purposes = `session|auth|login|activation|reset|invite|invitation|confirm(ation)?|verification`
+
+func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
 
 // Words spells a name in lower case, with _ between its words.
 func Words(name string) string {
@@ -56,7 +69,9 @@ func SecretIn(c schema.Column) Secret {
 	switch {
 	case question.MatchString(name), strings.HasPrefix(strings.ToUpper(c.Type), "BOOL"):
 		return ""
-	case identifier.MatchString(name) && !about.MatchString(name), secretID.MatchString(name) && !number:
+	case identifier.MatchString(name) && !about.MatchString(name), strings.HasSuffix(name, "national_id"):
+		return Identifier
+	case !number && taxID.MatchString(name):
 		return Identifier
 	case pin.MatchString(name):
 		return Credential

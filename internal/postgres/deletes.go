@@ -20,7 +20,8 @@ const textFunction = "satchel_text"
 
 func (db *database) defineTextFunction() string {
 	return "CREATE OR REPLACE FUNCTION " + db.own(textFunction) + "(anyelement) RETURNS text" +
-		" LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET lc_monetary = 'C'" + exactText + singleText +
+		" LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET lc_monetary = 'C'" +
+		exactText + singleText +
 		" AS 'BEGIN RETURN $1::text; END'"
 }
 

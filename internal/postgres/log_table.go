@@ -69,7 +69,8 @@ func (tx *transaction) fitLog(c engine.Captured) error {
 			tx.respellLogged(log, name, value)
 		case !usable:
 			tx.queue("UPDATE "+log+" SET "+name+" = NULL WHERE "+name+" IS NOT NULL",
-				fmt.Sprintf("UPDATE %s l SET %s = t.%s::text FROM %s t WHERE %s", log, name, quote(column.Name), qualified(t), strings.Join(sameKey, " AND ")))
+				fmt.Sprintf("UPDATE %s l SET %s = t.%s::text FROM %s t WHERE %s",
+					log, name, quote(column.Name), qualified(t), strings.Join(sameKey, " AND ")))
 		}
 	}
 	tx.queue(mapped(had, func(name string) string { return "ALTER TABLE " + log + " DROP " + name })...)

@@ -22,7 +22,8 @@ func obstacle(t *schema.Table) string {
 	}
 	for _, c := range key {
 		if reason := withhold(t, c); reason != "" {
-			return "its key is " + t.Columns[c].Name + " (" + reason + "); list it with another `key`, or with that column in `columns` if nodes may have it"
+			return "its key is " + t.Columns[c].Name + " (" + reason + "); " +
+				"list it with another `key`, or with that column in `columns` if nodes may have it"
 		}
 	}
 	return ""

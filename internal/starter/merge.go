@@ -11,7 +11,8 @@ import (
 )
 
 var (
-	count = regexp.MustCompile(`(^|_)(stock|on_hand|balance|count|counter|tally|points|credits|views|hits|likes|votes|remaining|available|` +
+	count = regexp.MustCompile(`(^|_)(stock|on_hand|balance|count|counter|tally|points|credits|views|` +
+		`hits|likes|votes|remaining|available|` +
 		`inventory|reserved|sold|owed)$|^(num|number_of|n)_.+s$`)
 	money = regexp.MustCompile(`(^|_)(amount|price|total|subtotal|cost|fee|balance|salary|tax|value|cents)(_|$)`)
 	// measure matches what a unit goes with.
@@ -29,7 +30,7 @@ var halves = [][2]string{
 
 func isNumeric(c schema.Column) bool {
 	declared := strings.ToUpper(c.Type)
-	other := slices.ContainsFunc([]string{"BOOL", "DATE", "TIME"}, func(word string) bool { return strings.Contains(declared, word) })
+	other := strings.Contains(declared, "BOOL") || strings.Contains(declared, "DATE") || strings.Contains(declared, "TIME")
 	return c.Decimal || !other && (c.Affinity == value.Integer || c.Affinity == value.Real || c.Affinity == value.Numeric)
 }
 

@@ -157,7 +157,8 @@ func writeTable(out *bytes.Buffer, t *schema.Table, nodeName string) {
 			merges = append(merges, rules.Quote(c.Name)+": max  # the later stamp wins")
 			continue
 		case isCount(t, i):
-			merges = append(merges, "# "+rules.Quote(c.Name)+": add  # if sites add to it and take from it, and all of that is to count")
+			const when = "if sites add to it and take from it, and all of that is to count"
+			merges = append(merges, "# "+rules.Quote(c.Name)+": add  # "+when)
 		}
 		written = append(written, i)
 	}

@@ -15,20 +15,24 @@ import (
 var (
 	secretTable = regexp.MustCompile(`(^|_)(oauth\d?|openid|oidc|otp|totp|mfa|webauthn|jwks?|vault)(_|$)|` +
 		`(^|_)(token|secret|credential|password|passkey|authenticator|nonce|credit_?card|payment_?method|bank_?account)s?$|` +
-		`(access|refresh|social|auth|verification)tokens?$|password_?reset|email_?(confirmation|verification)s?$|social_?apps?$|` +
+		`(access|refresh|social|auth|verification)tokens?$|password_?reset|` +
+		`email_?(confirmation|verification)s?$|social_?apps?$|` +
 		`(api|access|private|signing|encryption|ssh|auth)_?keys?$|(recovery|backup|auth|verification)_?codes?$`)
 	sessionTable  = regexp.MustCompile(`(^|_)sessions?$`)
 	loginSessions = regexp.MustCompile(`^((django|user|auth|login|web|http|php|ci|spring|woocommerce)_)?sessions?$`)
-	sessionColumn = regexp.MustCompile(`^(payload|data|sess|user_agent|ip_address|expires?(_at|_date)?|expiry|session_(key|value))$`)
+	sessionColumn = regexp.MustCompile(`^(payload|data|sess|user_agent|ip_address|` +
+		`expires?(_at|_date)?|expiry|session_(key|value))$`)
 	// A table of names and values may hold a secret in any row, which no column's name shows.
-	settingsTable = regexp.MustCompile(`(setting|option|config|configuration|preference|parameter|variable|usermeta|sitemeta|cache)s?$`)
-	valueColumn   = regexp.MustCompile(`(^|_)(value|val|data)$`)
+	settingsTable = regexp.MustCompile(`(setting|option|config|configuration|preference|parameter|` +
+		`variable|usermeta|sitemeta|cache)s?$`)
+	valueColumn = regexp.MustCompile(`(^|_)(value|val|data)$`)
 
-	accountTable = regexp.MustCompile(`(^|_)(users?|logins?|admins?|administrators?|moderators?|identity|identities|principals?|invitations?)$|^(django_)?auth_|^asp_net_`)
-	rightsTable  = regexp.MustCompile(`(^|_)(role|permission|privilege|grant|acl|scope|membership|entitlement)s?(_|$)|` +
+	accountTable = regexp.MustCompile(`(^|_)(users?|logins?|admins?|administrators?|moderators?|` +
+		`identity|identities|principals?|invitations?)$|^(django_)?auth_|^asp_net_`)
+	rightsTable = regexp.MustCompile(`(^|_)(role|permission|privilege|grant|acl|scope|membership|entitlement)s?(_|$)|` +
 		`(^|_)(users?_groups?|groups?_(users?|members?)|capabilities|casbin_rule)$`)
-	rightsColumn = regexp.MustCompile(`^(is_?|has_)?(admin|administrator|super_?admin|super_?user|root|moderator)$|^is_?staff$|` +
-		`(^|_)(role|permission|privilege)s?(_ids?|_mask)?$|^(scopes|capabilities|(user|access|admin)_level|user_type)$`)
+	rightsColumn = regexp.MustCompile(`^(is_?|has_)?(admin|administrator|super_?admin|super_?user|root|moderator)$|` +
+		`^is_?staff$|(^|_)(role|permission|privilege)s?(_ids?|_mask)?$|^(scopes|capabilities|(user|access|admin)_level|user_type)$`)
 	frameworkTable = regexp.MustCompile(`^_?(django|prisma|flyway|knex|alembic)_|(^|_)migrations?(_history)?$|` +
 		`^(ar_internal_metadata|databasechangelog(lock)?|sequelize_meta|goose_db_version|(failed|delayed)_jobs)$`)
 	// SQLite does not say which tables are an extension's. These are SpatiaLite's and GeoPackage's.

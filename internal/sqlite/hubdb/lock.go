@@ -54,7 +54,8 @@ func (db *database) displace(holder string, remove func() error) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("process %s has it, and seems frozen in the middle of a write; continue or kill it: %w", holder, err)
+		return fmt.Errorf("process %s has it, and seems frozen in the middle of a write; continue or kill it: %w",
+			holder, err)
 	}
 	defer c.Rollback()
 	return remove()
