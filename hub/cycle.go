@@ -84,12 +84,13 @@ func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (report Cycle, er
 	c := &cycle{Hub: h, CycleOptions: options, boxes: boxes, report: &report, progress: h.track(stepWaiting)}
 	defer func() { c.progress.end(err) }()
 	c.progress.write("")
+	unmirrored := c.tendMirror(ctx)
 	defer c.tellBarred(ctx, c.senders(ctx))
 	err = c.run(ctx)
 	if err == nil && options.Only == "" && h.tookOver() { // it has passed over the nodes that a frozen process had
 		err = c.run(ctx)
 	}
-	left := errors.Join(c.skipped, c.undelivered)
+	left := errors.Join(c.skipped, c.undelivered, unmirrored)
 	if err == nil && left != nil {
 		return report, partialError{left}
 	}

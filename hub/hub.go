@@ -73,7 +73,7 @@ type Hub struct {
 
 // Open reads a satchel.yaml, and connects to the database that it names. The hub
 // goes by the rules that Setup last installed, and takes only `database`,
-// `mailbox`, `url`, `cycles`, `retain` and `hooks` straight from the file.
+// `mailbox`, `mirror`, `url`, `cycles`, `retain` and `hooks` straight from the file.
 func Open(ctx context.Context, config string, options Options) (*Hub, error) {
 	h, err := configure(config, options)
 	if err != nil {
@@ -136,10 +136,11 @@ func (h *Hub) mailbox(ctx context.Context) (box mailbox.Mailbox, err error) {
 	} else {
 		box, err = mailbox.Folder(h.rules.Mailbox)
 	}
-	if err == nil {
-		h.box = box
+	if err != nil {
+		return nil, err
 	}
-	return box, err
+	h.box = h.withMirror(box)
+	return h.box, nil
 }
 
 // view is a transaction on a hub that is set up.

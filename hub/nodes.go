@@ -129,6 +129,9 @@ func (h *Hub) Refresh(ctx context.Context, nodes ...string) error {
 	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		return v.changeIncarnations(n, func(i *ledger.Incarnation) error {
 			i.AskRefresh()
+			if i.RefreshRepairs() {
+				return nil // the repair needs the node to have missed no file
+			}
 			return distribute.WithdrawAll(v.Ledger, v.state, i)
 		})
 	})

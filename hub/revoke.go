@@ -20,6 +20,7 @@ const listPatience = 10 * time.Second
 // rejects.CauseAfterRevocation; revoking a node again renews that limit, and ends
 // the keys that wait to be admitted under its name.
 func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
+	h.fetchMirrored(ctx, nodes)
 	uploads, unlisted := h.listUploads(ctx)
 	var delivered map[string]bool
 	err := h.write(ctx, func(v *view) error {

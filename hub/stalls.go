@@ -16,7 +16,7 @@ import (
 type Stall struct {
 	// Reason is "cycle" for a cycle that hangs, and "fenced" for a hub that another has replaced.
 	// For a node's work it is "newer", "set-aside", "missing", "locked", "fault", "rejects", "resends",
-	// "unknown-key" or "undelivered".
+	// "unknown-key", "mirrored" or "undelivered".
 	Reason string `json:"reason"`
 	// Cause says what is wrong, and Advice what to do.
 	Cause  string    `json:"cause"`
