@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"sync/atomic"
+	"time"
 
 	"github.com/satchel/satchel/internal/apply"
 	"github.com/satchel/satchel/internal/ledger"
@@ -78,15 +79,22 @@ type reading struct {
 }
 
 // readAhead returns one of the run's files, and decodes the next ones while that is
-// applied. It reads none of a slow node.
-func (r *run) readAhead(index int) reading {
+// applied. It reads none of a slow node. It commits rather than keep the hub's
+// applications waiting for the mailbox, and returns the error of that.
+func (r *run) readAhead(index int) (reading, error) {
 	if r.readings == nil || index != r.next {
 		r.stopReading()
 		ctx, stop := context.WithCancel(r.ctx)
 		r.readings, r.stopReading = r.readAll(ctx, r.files[index:]), stop
 	}
 	r.next = index + 1
-	return <-r.readings
+	select {
+	case read := <-r.readings:
+		return read, nil
+	case <-time.After(r.session.DB.Stretch()):
+	}
+	err := r.session.Commit()
+	return <-r.readings, err
 }
 
 func (r *run) readAll(ctx context.Context, files []*file) <-chan reading {
@@ -132,8 +140,8 @@ func (j job) Do(session *apply.Session, caution *apply.Caution) error {
 	f, account := j.files[j.index], j.account()
 	began := session.Now()
 	defer func() { account.took += session.Now().Sub(began) }()
-	read := j.readAhead(j.index)
-	if err := j.ctx.Err(); err != nil {
+	read, err := j.readAhead(j.index)
+	if err := cmp.Or(err, j.ctx.Err()); err != nil {
 		return err
 	}
 	account.forget(f)
