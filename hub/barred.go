@@ -66,7 +66,8 @@ func (h *Hub) leaveNotices(ctx context.Context, box mailbox.Mailbox, wanted func
 }
 
 func putNotice(ctx context.Context, box mailbox.Mailbox, state *ledger.State, to txfile.Address, bar comms.Bar) error {
-	content, err := comms.SealNotice(to, state.Key(to.Node, to.Incarnation), bar, state.Cycle)
+	notice := comms.Notice{Bar: bar, Epoch: state.Epoch(), Cycle: state.Cycle}
+	content, err := notice.Seal(to, state.Key(to.Node, to.Incarnation))
 	if err != nil {
 		return err
 	}

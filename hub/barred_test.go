@@ -60,3 +60,17 @@ func TestARevokedNodeIsToldThroughAFolder(t *testing.T) {
 		expectTold(f, f.Client("a"), f.Mailbox(), "active")
 	})
 }
+
+func TestANodeThatIsAheadOfARestoredHubIsToldToo(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	backup := takeBackup(f)
+	for range 5 {
+		owe(f.HQ)
+		f.Cycle()
+	}
+	f.Sync("a")
+	restoreFrom(f, backup)
+	f.Must(f.Hub.Pause(t.Context(), "a"))
+	expectTold(f, f.Client("a"), f.Mailbox(), "paused")
+}

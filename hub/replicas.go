@@ -184,11 +184,7 @@ func (v *view) firstLacked(s *subject, i *ledger.Incarnation) (uint64, error) {
 	if s.rows == nil {
 		return from, nil
 	}
-	at, _ := slices.BinarySearch(s.changed, from)
-	if at == len(s.changed) {
-		return 0, nil
-	}
-	return s.changed[at], nil
+	return s.firstChange(i.Node, from), nil
 }
 
 func compareReplicas(a, b Replica) int {

@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
@@ -16,10 +15,24 @@ import (
 type subject struct {
 	// rows counts, by node, the rows of it that the rules give. It is nil for everything.
 	rows map[int64]int64
-	// changed has the cycles that changed it or moved it to a node, in order.
-	changed []uint64
+	// changed has the cycles that changed it or moved it to a node, in order: by the id of
+	// the node, and under anyNode if they may concern any.
+	changed map[int64][]uint64
 	// undistributed is set if the next cycle may do so.
 	undistributed bool
+}
+
+const anyNode = 0
+
+// firstChange returns the first cycle from a given one on that changed it for a node, or 0.
+func (s *subject) firstChange(node int64, from uint64) (first uint64) {
+	for _, cycles := range [][]uint64{s.changed[anyNode], s.changed[node]} {
+		at, _ := slices.BinarySearch(cycles, from)
+		if at < len(cycles) && (first == 0 || cycles[at] < first) {
+			first = cycles[at]
+		}
+	}
+	return first
 }
 
 // subjectReader works out a subject from one snapshot.
@@ -151,12 +164,18 @@ func (r *subjectReader) readHistory(t *plan.Table, wanted func(value.Key) bool) 
 	if err != nil || oldest == 0 {
 		return err
 	}
-	cycles := map[uint64]bool{r.state.Reloaded[t.ID]: true}
+	r.changed = map[int64][]uint64{}
 	err = r.Edits(t.ID, false, oldest-1, r.state.Cycle, func(key value.Key, e history.Edit) {
-		if wanted(key) {
-			cycles[e.Cycle] = true
+		node := int64(anyNode)
+		if e.Kind == history.Arrived {
+			node = e.Writer.Node
+		}
+		cycles := r.changed[node]
+		if wanted(key) && (len(cycles) == 0 || cycles[len(cycles)-1] != e.Cycle) {
+			r.changed[node] = append(cycles, e.Cycle)
 		}
 	})
-	r.changed = slices.Sorted(maps.Keys(cycles))
+	r.changed[anyNode] = append(r.changed[anyNode], r.state.Reloaded[t.ID])
+	slices.Sort(r.changed[anyNode])
 	return err
 }

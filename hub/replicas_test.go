@@ -46,6 +46,12 @@ func TestReplicasOfARow(t *testing.T) {
 		expectReplicas(f, row("shop", 11), "b1* a1")
 		expectReplicas(f, row("shop", 12), "a1*")
 
+		f.HQ.Write("INSERT INTO cover VALUES ('b', 12)")
+		f.Cycle()
+		expectReplicas(f, row("shop", 12), "a1* b1")
+		f.HQ.Write("DELETE FROM cover WHERE shop_id = 12")
+		f.Cycle()
+
 		// A row that changes hands with its parent has not reached the new holder yet.
 		f.HQ.Write("UPDATE shop SET region_id = 3 WHERE id = 12")
 		expectReplicas(f, row("line", 1200), "c1")

@@ -44,9 +44,12 @@ func (b Bar) Err(node string) error {
 	return nil
 }
 
-// notice is the control part of a notice.
-type notice struct {
-	Bar Bar `json:"Bar"`
+// Notice is the control part of one: a bar that held as of the hub's last cycle. The
+// zero value is none.
+type Notice struct {
+	Bar   Bar            `json:"Bar"`
+	Epoch protocol.Epoch `json:"Epoch,omitzero"`
+	Cycle uint64         `json:"Cycle"`
 }
 
 // noticeAddress is the same for all incarnations that share a key.
@@ -60,25 +63,15 @@ func NoticeName(node txfile.Address) string {
 	return mailbox.Name(noticeAddress(node), txfile.Position{})
 }
 
-// SealNotice returns a notice that the bar holds as of the hub's last cycle.
-func SealNotice(node txfile.Address, key txfile.Key, bar Bar, cycle uint64) ([]byte, error) {
+// Seal returns the notice as a file for a node's key.
+func (n Notice) Seal(node txfile.Address, key txfile.Key) ([]byte, error) {
 	var content bytes.Buffer
-	sealer, err := txfile.Seal(&content, key, txfile.Header{
-		Address:  noticeAddress(node),
-		Previous: txfile.Position{Number: cycle},
-		Control:  protocol.Encode(notice{bar}),
-	})
+	sealer, err := txfile.Seal(&content, key, txfile.Header{Address: noticeAddress(node), Control: protocol.Encode(n)})
 	if err != nil {
 		return nil, err
 	}
 	err = sealer.Close()
 	return content.Bytes(), err
-}
-
-// Notice is a bar that a node has read of. The zero value is none.
-type Notice struct {
-	bar   Bar
-	cycle uint64
 }
 
 // ReadNotice reads the file of NoticeName. One that the hub has not sealed counts as none.
@@ -88,19 +81,20 @@ func ReadNotice(site Site, content io.Reader) Notice {
 	if err != nil || header.Address != noticeAddress(address) || header.Position != (txfile.Position{}) {
 		return Notice{}
 	}
-	var said notice
-	if protocol.Decode(header.Control, &said) != nil {
+	var notice Notice
+	if protocol.Decode(header.Control, &notice) != nil {
 		return Notice{}
 	}
-	return Notice{said.Bar, header.Previous.Number}
+	return notice
 }
 
-// Err returns the notice's error, unless the site has files of a later cycle. The hub
-// delivers none while a bar holds, so the notice is then an old one.
+// Err returns the notice's error, unless the site has later files. The hub delivers none
+// while a bar holds, so the notice is then an old one.
 func (n Notice) Err(site Site) error {
-	if site.Reached() > n.cycle {
+	epoch := site.Epoch()
+	if epoch.After(n.Epoch) || epoch == n.Epoch && site.Reached() > n.Cycle {
 		return nil
 	}
 	address, _ := site.Identity()
-	return n.bar.Err(address.Node)
+	return n.Bar.Err(address.Node)
 }

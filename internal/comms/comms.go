@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -39,6 +40,8 @@ type Site interface {
 	Identity() (txfile.Address, txfile.Key)
 	// Reached returns the last cycle that the node has all the files of.
 	Reached() uint64
+	// Epoch returns the hub's latest that the node has applied a file of.
+	Epoch() protocol.Epoch
 	// Offers lists the files that the hub has not acknowledged, oldest first. A
 	// file that Receive has taken can shorten the list.
 	Offers() ([]Offer, error)

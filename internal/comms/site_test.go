@@ -14,6 +14,7 @@ import (
 	"github.com/satchel/satchel/internal/comms"
 	"github.com/satchel/satchel/internal/comms/server"
 	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -93,6 +94,7 @@ func (s *site) Reached() uint64                        { return s.reached }
 func (s *site) Offers() ([]comms.Offer, error)         { return s.offers, nil }
 func (s *site) Wants(name string) (int64, bool)        { return int64(len(s.got[name])), !s.whole[name] }
 
+func (s *site) Epoch() protocol.Epoch         { return protocol.Epoch{} }
 func (s *site) SegmentSize(name string) int64 { return s.sizes[name] }
 func (s *site) Findings() *comms.Findings     { return &s.findings }
 

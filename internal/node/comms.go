@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/satchel/satchel/internal/comms"
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -61,6 +62,8 @@ type site struct {
 	out   *outgoing
 	found *comms.Findings
 }
+
+func (s site) Epoch() protocol.Epoch { return s.node.state.Epoch }
 
 func (s site) Findings() *comms.Findings { return s.found }
 
