@@ -122,6 +122,9 @@ func (a *attempt) newWalk(t *table, key []any, deletes bool) *walk {
 // follow judges what the effects on some rows of a table do to the rows that refer to
 // them. With no changed columns, the rows are deleted.
 func (w *walk) follow(t *table, effects []effect, changed []int) error {
+	if err := w.lockAgainstReferrers(t, effects, changed); err != nil {
+		return err
+	}
 	for i := range t.actions {
 		l := &t.actions[i]
 		does, sets := l.onDelete, l.cleared

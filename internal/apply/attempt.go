@@ -70,6 +70,8 @@ type attempt struct {
 	foundUntouched []schema.Row
 	// suspects has the rows that checkSuspects must look at.
 	suspects []suspects
+	// results counts the bytes that its requests have returned.
+	results int
 	// conflicts are the entries for the conflict log.
 	conflicts []ledger.Conflict
 

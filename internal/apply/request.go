@@ -14,6 +14,9 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
+// maxResults bounds the bytes of the results of one attempt, and so of one transaction.
+const maxResults = 64 << 20
+
 // bindRequest finds a node's request and its arguments, with new keys for old.
 func (w *Work) bindRequest(tx *Transaction, c txfile.Change) (*plan.Request, map[string]any, error) {
 	name, _ := c.New[0].(string)
@@ -70,6 +73,10 @@ func (a *attempt) request(c txfile.Change) error {
 	})
 	if err != nil {
 		return err
+	}
+	a.results += len(result)
+	if a.results > maxResults {
+		return failRequest(rejects.Request, c, "the results of its transaction's requests are over 64 MiB together")
 	}
 	a.authority.Refresh()
 	id, _ := c.Key[0].(int64)

@@ -102,7 +102,7 @@ func (a *attempt) read(t *table, columns, by []int, values [][]any, each func(*r
 		return nil
 	}
 	s := t.selection(columns)
-	s.By, s.Values = by, values
+	s.By, s.Values, s.KeepKeys = by, values, true
 	return a.ledger.Select(s, func(selected []any) error { return each(t.spread(columns, selected)) })
 }
 
@@ -169,4 +169,20 @@ func (a *attempt) forget() error {
 		return err
 	}
 	return a.flush()
+}
+
+// lockAgainstReferrers keeps new rows from referring to those whose referrers are about to be
+// read, since a foreign key's action would take them unjudged. Other locks let such rows in.
+// changed lists the columns of an update, and is nil for a delete.
+func (a *attempt) lockAgainstReferrers(t *table, effects []effect, changed []int) error {
+	_, locksRows := a.ledger.Tx.(engine.Yielder)
+	reached := func(l action) bool { return changed == nil || overlaps(changed, l.targets) }
+	if !locksRows || t.unlisted || !slices.ContainsFunc(t.actions, reached) {
+		return nil
+	}
+	s := engine.Selection{Table: t.Table.Table, Columns: t.Key, By: t.Key, Lock: true}
+	for _, e := range effects {
+		s.Values = append(s.Values, e.before.pick(t.Key))
+	}
+	return a.ledger.Select(s, nil)
 }
