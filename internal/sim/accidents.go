@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/satchel/satchel/hub"
 )
 
 // strayFile is a file that will turn up again.
@@ -165,10 +167,22 @@ func (w *world) restoreHub() {
 	w.checkHub()
 }
 
-// jump lets more than `retain` pass.
+const day = 24 * 60 * 60
+
+// jump sets every clock far ahead or back, which must change no verdict.
 func (w *world) jump() {
-	w.trace("31 days pass")
-	w.clock.Add(31 * 24 * 60 * 60)
+	days := pick(w.dice, 40, 400, -40)
+	w.trace("the clocks jump by %d days", days)
+	w.clock.Add(int64(days) * day)
+}
+
+// outlast lets more than `retain` pass, in cycles that distribute.
+func (w *world) outlast() {
+	w.trace("36 days pass")
+	for range 18 {
+		w.clock.Add(2 * day)
+		w.cycle(hub.CycleOptions{Only: hub.Distribute}, nil)
+	}
 	w.hubBackup = nil
 	w.era++
 }

@@ -119,6 +119,7 @@ var accidents = []action{
 	{"node backup or restore", 10, false, (*world).restoreNode},
 	{"node copy", 3, false, (*world).copyNode},
 	{"hub backup or restore", 8, false, (*world).restoreHub},
+	{"end of retain", 3, true, (*world).outlast},
 }
 
 // Run plays one seed.

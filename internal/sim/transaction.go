@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"maps"
+	"slices"
 )
 
 // operation is a kind of change.
@@ -43,10 +44,6 @@ func (c change) keyAfter() string {
 	return c.table.keyOf(c.before.with(c.after))
 }
 
-// refersToStranger reports whether the change names a parent that its writer did not hold. A later insert could
-// give that key to a row of its own.
-func (c change) refersToStranger() bool { return c.parent == 0 && c.after["parent"] != nil }
-
 // transaction is one that an application committed.
 type transaction struct {
 	mark int
@@ -76,6 +73,14 @@ type transaction struct {
 }
 
 func (t *transaction) String() string { return token(t.mark) }
+
+// namesStranger reports whether the transaction names a row that its writer did not hold. An insert that travelled
+// with it could give that key to another row, and nobody could then say which was meant.
+func (t *transaction) namesStranger() bool {
+	return slices.ContainsFunc(t.changes, func(c change) bool {
+		return c.row == 0 || c.parent == 0 && c.after["parent"] != nil
+	})
+}
 
 // counted reports whether the tally shows the transaction.
 func (t *transaction) counted() bool { return t.mark > 0 && !t.bare && !t.unlogged }

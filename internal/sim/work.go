@@ -1,7 +1,5 @@
 package sim
 
-import "slices"
-
 // task is something that an application does in a transaction. It reads first, and does nothing if no row suits it.
 type task struct {
 	weight int
@@ -71,7 +69,7 @@ func (w *world) nodeWrites() {
 		first, second := w.someTask(nodeTasks), w.someTask(nodeTasks)
 		w.siteWriter(s, foreignKeys).commit(labelled || first.namesKey, func(wr *writer) {
 			first.do(wr)
-			if w.chance(25) && !second.namesKey && !slices.ContainsFunc(wr.tx.changes, change.refersToStranger) {
+			if w.chance(25) && !second.namesKey && !wr.tx.namesStranger() {
 				second.do(wr)
 			}
 		})

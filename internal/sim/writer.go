@@ -63,6 +63,9 @@ func (w *world) siteWriter(s *site, foreignKeys bool) *writer {
 
 // commit runs the body of the transaction, between the statements that count its mark.
 func (wr *writer) commit(labelled bool, body func(*writer)) {
+	if earlier := slices.Collect(wr.tx.earlier.all()); len(earlier) > 0 {
+		labelled = labelled || wr.txs[earlier[len(earlier)-1]].namesStranger()
+	}
 	count := func(table string) {
 		if mark := wr.tx.mark; wr.tx.counted() {
 			wr.app.exec("UPDATE "+table+" SET n = n + $1 WHERE id = $2", int64(1)<<(2*(mark%digits)), mark/digits)
