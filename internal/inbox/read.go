@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"os"
+	"runtime"
 
 	"github.com/satchel/satchel/internal/apply"
 	"github.com/satchel/satchel/internal/ledger"
@@ -46,6 +47,10 @@ func (f *file) open(ctx context.Context, state *ledger.State, use func(txfile.He
 		return err
 	}
 	defer content.Close()
+	return unseal(content, state, use)
+}
+
+func unseal(content io.Reader, state *ledger.State, use func(txfile.Header, io.Reader) error) error {
 	header, body, err := txfile.Open(content, func(a txfile.Address) (txfile.Key, error) {
 		if a.Hub != state.Hub || a.Direction != txfile.Up || mailbox.CheckNodeName(a.Node) != nil {
 			return txfile.Key{}, txfile.ErrForeign
@@ -77,62 +82,80 @@ func (f *file) sameAs(was, is txfile.Header) error {
 	return nil
 }
 
-// read is readHeader with Groups. It checks the whole file, so that nothing from a damaged
-// one is applied. A small one stays in memory, and a large one is read again.
+// read is readHeader with Groups. It checks the whole file, so that nothing from a damaged one is applied. A small
+// one stays in memory, and a large one is decoded again from a copy, so that no lock is held while a mailbox is slow.
 func (f *file) read(ctx context.Context, state *ledger.State) (*apply.Upload, error) {
 	u := &apply.Upload{Size: f.Size}
+	content, err := f.box.Get(ctx, f.Name, 0)
+	if err != nil {
+		return u, err
+	}
+	defer content.Close()
+	copied := &spool.Spool{}
 	var blocks [][]txfile.Change
-	size := 0
-	err := f.open(ctx, state, func(header txfile.Header, body io.Reader) error {
+	var whole bool
+	err = unseal(io.TeeReader(content, copied), state, func(header txfile.Header, body io.Reader) (err error) {
 		u.Header = header
 		if err := protocol.Decode(header.Control, &u.Up); err != nil {
 			return err
 		}
-		for block, err := range txfile.Read(body) {
-			if err != nil {
-				return err
-			}
-			if size == 0 && len(block) > 0 && block[0].Op != txfile.Begin {
-				return fmt.Errorf("%w: it has changes outside any transaction", txfile.ErrDamaged)
-			}
-			for i := range block {
-				if err := protocol.CheckUnderstood(&block[i]); err != nil {
-					return err
-				}
-			}
-			for i := 0; i < len(block) && size <= inMemory; i++ {
-				size += sizeOf(block[i])
-			}
-			if blocks = append(blocks, block); size > inMemory {
-				blocks = nil
-			}
-		}
-		return nil
+		blocks, whole, err = check(body)
+		return err
 	})
-	if err != nil {
-		return u, err
+	if err != nil || whole {
+		copied.Close()
 	}
-	u.Groups = groups(func(yield func([]txfile.Change, error) bool) {
-		if size <= inMemory {
+	switch {
+	case err != nil:
+	case whole:
+		u.Groups = groups(func(yield func([]txfile.Change, error) bool) {
 			for _, block := range blocks {
 				if !yield(block, nil) {
-					break
+					return
 				}
 			}
-			return
-		}
-		err := f.open(ctx, state, func(header txfile.Header, body io.Reader) error {
-			if err := f.sameAs(u.Header, header); err != nil {
-				return err
-			}
-			txfile.Read(body)(yield)
-			return nil
 		})
+	default:
+		// An upload that was read ahead may be dropped unused, and so has no end at which to close its copy.
+		runtime.AddCleanup(u, (*spool.Spool).Close, copied)
+		u.Groups = groups(func(yield func([]txfile.Change, error) bool) {
+			defer runtime.KeepAlive(u)
+			err := unseal(copied.Section(0, copied.Size()), state, func(_ txfile.Header, body io.Reader) error {
+				txfile.Read(body)(yield)
+				return nil
+			})
+			if err != nil {
+				yield(nil, err)
+			}
+		})
+	}
+	return u, err
+}
+
+// check reads an upload's changes to their end. It returns them, and whole, unless they are too many for memory.
+func check(body io.Reader) (blocks [][]txfile.Change, whole bool, err error) {
+	size := 0
+	for block, err := range txfile.Read(body) {
 		if err != nil {
-			yield(nil, err)
+			return nil, false, err
 		}
-	})
-	return u, nil
+		if size == 0 && len(block) > 0 && block[0].Op != txfile.Begin {
+			return nil, false, fmt.Errorf("%w: it has changes outside any transaction", txfile.ErrDamaged)
+		}
+		for i := range block {
+			if err := protocol.CheckUnderstood(&block[i]); err != nil {
+				return nil, false, err
+			}
+		}
+		for i := 0; i < len(block) && size <= inMemory; i++ {
+			size += sizeOf(block[i])
+		}
+		blocks = append(blocks, block)
+		if size > inMemory {
+			blocks = nil
+		}
+	}
+	return blocks, size <= inMemory, nil
 }
 
 func sizeOf(c txfile.Change) int {

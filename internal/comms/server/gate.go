@@ -11,11 +11,12 @@ import (
 )
 
 const (
-	// maxStrangers bounds a server's connections that have shown no key, unless an eighth
+	// maxStrangers bounds a server's connections that have shown no key, unless a quarter
 	// of the process's descriptors is less.
 	maxStrangers = 4096
-	// strangerGrace is how long such a connection is safe from being closed for a newer one.
-	strangerGrace = time.Second
+	// strangerGrace is how long such a connection is safe from being closed for a newer one. Callers
+	// wait meanwhile, so the bound over the grace is how many strangers a second a node can get past.
+	strangerGrace = 500 * time.Millisecond
 	// maxCalls bounds the requests of one node that are under way.
 	maxCalls = 32
 )
@@ -23,7 +24,7 @@ const (
 // LimitStrangers bounds the connections of s on which no node is being served, so that they
 // leave the process its descriptors. Past the bound, each new one closes the oldest.
 func LimitStrangers(s *http.Server) {
-	newGate(min(maxStrangers, max(descriptors()/8, 1)), strangerGrace).guard(s)
+	newGate(min(maxStrangers, max(descriptors()/4, 1)), strangerGrace).guard(s)
 }
 
 // gate keeps a server's strangers.

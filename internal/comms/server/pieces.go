@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/satchel/satchel/internal/comms/wire"
@@ -104,7 +105,25 @@ func (p pieces) add(ctx context.Context, offset int64, data []byte) error {
 	if err := p.admit(ctx, p.node, need, used); err != nil {
 		return err
 	}
-	return p.box.Put(ctx, p.name(end), int64(len(data)), bytes.NewReader(data))
+	return p.giveUpIfFull(ctx, p.box.Put(ctx, p.name(end), int64(len(data)), bytes.NewReader(data)))
+}
+
+// giveUpIfFull refuses an upload that has filled the mailbox's disk, and removes its pieces, so that smaller files
+// still fit. It leaves word for the hub's status. Any other error passes.
+func (p pieces) giveUpIfFull(ctx context.Context, failure error) error {
+	if !errors.Is(failure, syscall.ENOSPC) && !errors.Is(failure, syscall.EDQUOT) {
+		return failure
+	}
+	all, err := p.box.ListPrefix(ctx, pieceFolder, p.prefix)
+	if err != nil {
+		return err
+	}
+	p.remove(ctx, all)
+	if err := p.box.Put(ctx, mailbox.UnstoredName(p.node), 0, strings.NewReader("")); err != nil {
+		return err
+	}
+	return overLimit(fmt.Sprintf("the hub's mailbox has no room for %s, of %d bytes; its operator must make some",
+		p.file.Name, p.file.Size))
 }
 
 // assemble delivers the file if no piece is missing, and returns how far they reach.
@@ -116,9 +135,9 @@ func (p pieces) assemble(ctx context.Context) (int64, error) {
 	content := &joined{ctx: ctx, box: p.box, rest: all}
 	defer content.close()
 	if err := p.deliver(ctx, p.node, p.file, content); err != nil {
-		return 0, err
+		return 0, p.giveUpIfFull(ctx, err)
 	}
-	p.remove(ctx, all)
+	p.remove(ctx, append(all, mailbox.Entry{Name: mailbox.UnstoredName(p.node)}))
 	return p.file.Size, nil
 }
 
