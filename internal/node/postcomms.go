@@ -241,6 +241,9 @@ func (p *postComms) finish() error {
 
 // cycle applies one file.
 func (p *postComms) cycle(d *download) error {
+	if err := p.followRestore(d); err != nil {
+		return err
+	}
 	s, control := p.state, &d.control
 	s.learnVersions(d.Header, control)
 	p.applied.Cycles++
