@@ -139,15 +139,23 @@ func (c *cycle) applyHalf(ctx context.Context) error {
 	if err := c.finishSettling(ctx, c.report); err != nil {
 		return err
 	}
-	found, err := c.applyFiles(ctx)
-	if err != nil || !found.Claimed {
-		return err
+	// After a restore, files may have waited for an epoch, and then for their node's account.
+	for range 3 {
+		found, err := c.applyFiles(ctx)
+		if err == nil && found.Claimed {
+			err = c.heedNodes(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		if !found.Claimed && !found.Accounted {
+			break
+		}
+		if err := c.finishSettling(ctx, c.report); err != nil {
+			return err
+		}
 	}
-	if err := c.heedNodes(ctx); err != nil {
-		return err
-	}
-	_, err = c.applyFiles(ctx)
-	return err
+	return c.reviewSurvivors(ctx, c.report)
 }
 
 func (c *cycle) applyFiles(ctx context.Context) (found apply.Findings, err error) {

@@ -51,6 +51,9 @@ func (h *Hub) beginEpoch(v *view, used ledger.Used, branch ledger.Branch) error 
 	if err != nil {
 		return err
 	}
+	if !branch.Hearsay {
+		branch.Schema = p.Node.Version
+	}
 	if err := v.BeginEpoch(v.state, p, used, branch, h.options.Now(), h.options.Warn); err != nil {
 		return err
 	}
@@ -88,8 +91,9 @@ func (v *view) hear(local, shared []byte) (t testimony, err error) {
 	return t, nil
 }
 
-// endKeys repeats the revocations that the database lacks, and returns their nodes.
-func (h *Hub) endKeys(v *view, record witness.Record) (nodes []string, err error) {
+// repeat does again the revocations and decisions that the database lacks, and returns the
+// nodes of the revocations.
+func (h *Hub) repeat(v *view, record witness.Record) (nodes []string, err error) {
 	if err := v.RepeatRekeys(record.Ended); err != nil {
 		return nil, err
 	}
@@ -101,6 +105,9 @@ func (h *Hub) endKeys(v *view, record witness.Record) (nodes []string, err error
 		if news {
 			nodes = append(nodes, ended.Node)
 		}
+	}
+	if err := v.RecallDecisions(record.Decided); err != nil {
+		return nil, err
 	}
 	v.state.Witnessed = record.Digest()
 	return nodes, v.SaveState(v.state)
@@ -140,7 +147,7 @@ func (h *Hub) heedWitnesses(ctx context.Context, shared bool) error {
 }
 
 func (h *Hub) catchUp(v *view, t testimony) error {
-	if _, err := h.endKeys(v, t.Record); err != nil {
+	if _, err := h.repeat(v, t.Record); err != nil {
 		return err
 	}
 	if !t.swapped {

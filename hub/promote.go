@@ -141,7 +141,7 @@ func (h *Hub) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
 	if last != nil {
 		epoch.CycleAt = last.At
 	}
-	revoked, err := h.endKeys(v, t.Record)
+	revoked, err := h.repeat(v, t.Record)
 	if err != nil {
 		return epoch, err
 	}

@@ -230,7 +230,7 @@ func TestNodeThatCallsLongAfterARestoreStillHasItsFiles(t *testing.T) {
 	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "2")
 }
 
-func TestDeleteHasNotSeenWhatTheLostHubRejected(t *testing.T) {
+func TestWhatTheLostHubRejectedDoesNotApplyItself(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
 	restore := hubBackup(f)
@@ -240,8 +240,8 @@ func TestDeleteHasNotSeenWhatTheLostHubRejected(t *testing.T) {
 	f.Node("a").Write("DELETE FROM visit WHERE id = 110")
 	restore()
 	f.Settle(3)
-	f.Expect("a open conflict")
-	f.HQ.Expect("SELECT visit_id FROM line WHERE id = 7", "110")
+	expectRows(f, "insert line 7", "update shop 11")
+	f.HQ.Expect("SELECT id FROM line WHERE visit_id = 110")
 }
 
 func TestUnloggedRowsSurviveARefusal(t *testing.T) {
@@ -294,9 +294,11 @@ func TestAForkedNodeStillServesARestoredHub(t *testing.T) {
 
 	restore()
 	f.Settle(4)
-	f.Expect()
 	f.Converged()
 	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "2")
+	expectRows(f, "update shop 11")
+	bringAllBack(f)
+	f.HQ.Expect("SELECT owed, town FROM shop WHERE id = 11", "2|later")
 }
 
 func TestAForkRepeatsNoWorkThatTheHubHasForgotten(t *testing.T) {

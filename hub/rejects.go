@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -136,73 +135,6 @@ func (h *Hub) Reject(ctx context.Context, id int64, skip, count int) (detail Rej
 		return err
 	})
 	return detail, err
-}
-
-// Settle retries or discards the open and held rejects that the filter selects,
-// each node's in order, and lets go of what was held behind them. A held reject
-// takes the correction only if it is named by its id.
-//
-// A reject that fails again is left as it was. If the correction does not fit
-// one of them, or one that is named by its id is closed, nothing is done. The
-// outcomes that come with an error have taken effect.
-func (h *Hub) Settle(ctx context.Context, filter rejects.Filter, order Order) (outcomes []Outcome, err error) {
-	if side := order.Correction.Prefer; side != "" && side != rejects.PreferHub && side != rejects.PreferNode {
-		return nil, fmt.Errorf("cannot prefer %q; prefer hub or node", side)
-	}
-	filter.Closed = false
-	if err := h.heedWitnesses(ctx, false); err != nil {
-		return nil, err
-	}
-	err = h.applying(ctx, h.db.Exclude, &Cycle{}, func(c apply.Config) error {
-		session := apply.NewSession(ctx, c)
-		defer session.Close()
-		byNode, err := h.choose(ctx, filter, order, c, outcomes)
-		for _, node := range slices.Sorted(maps.Keys(byNode)) {
-			if err == nil {
-				var settled []Outcome
-				settled, err = session.Settle(node, byNode[node], order)
-				outcomes = append(outcomes, settled...)
-			}
-		}
-		if err != nil && order.DryRun {
-			outcomes = nil // it may run again
-		}
-		if err != nil || order.DryRun {
-			return err
-		}
-		return session.Finish()
-	})
-	return outcomes, err
-}
-
-// choose returns the ids that an order concerns, by node, once it has checked
-// that the order fits each. done has the outcomes of a run that was cut off.
-func (h *Hub) choose(ctx context.Context, filter rejects.Filter, order Order, c apply.Config, done []Outcome) (byNode map[string][]int64, err error) {
-	err = h.read(ctx, func(v *view) error {
-		chosen, err := v.rejects(filter)
-		byNode = map[string][]int64{}
-		ours := map[int64]bool{}
-		for _, o := range done {
-			ours[o.Reject.ID], byNode[o.Reject.Node] = true, nil // it may have work left to release
-		}
-		check := apply.Checker(c, v.Ledger)
-		for i := 0; err == nil && i < len(chosen); i++ {
-			switch r := chosen[i]; {
-			case ours[r.ID]:
-			case r.State == rejects.Held && len(filter.IDs) == 0 && !order.Discard:
-				// The correction is meant for what holds it.
-			case !r.State.Closed():
-				if byNode[r.Node] = append(byNode[r.Node], r.ID); !order.Discard {
-					err = check(r, order.Correction)
-				}
-			default:
-				last := r.History[len(r.History)-1]
-				err = fmt.Errorf("reject %d is closed: it was %s by %s at %s", r.ID, r.State, last.By, last.At.Format(time.DateTime))
-			}
-		}
-		return err
-	})
-	return byNode, err
 }
 
 // ConflictsOf is Conflicts for one node and one table. Either may be empty, for all.

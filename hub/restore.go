@@ -1,7 +1,9 @@
 package hub
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -190,5 +192,13 @@ func (r *restoring) begin(ctx context.Context, config string) (Epoch, error) {
 		return Epoch{}, err
 	}
 	defer h.Close()
-	return h.takeOver(ctx, r.used, true)
+	epoch, err := h.takeOver(ctx, r.used, true)
+	if err != nil {
+		return epoch, err
+	}
+	// Nodes keep what they have sent until the last backup has it, and the file is that now.
+	return epoch, h.EditMemo(ctx, ledger.BackupMemo, func(string) (string, error) {
+		memo, err := json.Marshal(ledger.Backup{Cycle: epoch.Cycle, At: cmp.Or(epoch.CycleAt, h.options.Now())})
+		return string(memo), err
+	})
 }

@@ -142,7 +142,7 @@ func (v *view) testify(record *witness.Record) error {
 
 // updateWitnesses records what has been committed. The caller holds the lock alone. A failure
 // stops nothing, and is a warning only if it leaves something important unrecorded.
-func (h *Hub) updateWitnesses(ctx context.Context) {
+func (h *Hub) updateWitnesses(ctx context.Context, decided ...ledger.Decision) {
 	content := h.readLocalWitness()
 	var record witness.Record
 	var state *ledger.State
@@ -153,6 +153,7 @@ func (h *Hub) updateWitnesses(ctx context.Context) {
 			return ErrFenced // the witness knows better
 		}
 		before = record.Digest()
+		record.Merge(witness.Record{Decided: decided})
 		return v.testify(&record)
 	})
 	if err != nil {

@@ -118,6 +118,9 @@ func (in *intake) hear() (next bool, err error) {
 			return false, err
 		}
 	}
+	if err := in.takeAccount(); err != nil {
+		return false, err
+	}
 	if u.Ack == i.Acked {
 		i.Ask(u.Schema, in.knownWants(), u.Up.Keys)
 		if note && u.Previous == i.Up && u.Txs == i.Txs {
@@ -134,6 +137,9 @@ func (in *intake) hear() (next bool, err error) {
 	}
 	if i.Restored {
 		return false, fmt.Errorf("%w until an epoch has begun", ErrWait)
+	}
+	if i.NeedsAccount(u.Header) {
+		return false, waitForAccount()
 	}
 	return true, in.checkTurn()
 }
@@ -205,7 +211,7 @@ func (in *intake) rejoin() error {
 		lost = i.Format > 1 && u.Ack != i.Acked && u.Ack.Number > branch.MaybeShared // the record of its cycle is purged
 	}
 	if lost {
-		i.Lose(branch, u.Up.Epoch.Number() >= epoch.Number())
+		i.Lose(u.Ack.Number, branch, u.Up.Epoch.Number() >= epoch.Number())
 	}
 	i.Rejoin(u.Header)
 	return in.ledger.DropFiles(i, math.MaxInt64)

@@ -56,6 +56,7 @@ func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int
 		} else {
 			inspectOther(c, &change)
 		}
+		forgotten{s, r.Names}.name(c, &change)
 		if change.Failed && !r.State.Closed() {
 			blame(r, &change)
 		}
@@ -170,7 +171,7 @@ func Checker(c Config, l ledger.Ledger) func(*ledger.Reject, rejects.Correction)
 	return func(r *ledger.Reject, correction rejects.Correction) (err error) {
 		if r.Site == rejects.AtNode && correction.Particular() {
 			err = fmt.Errorf("%w: the node refused rows of the hub's, so correct them in the hub's tables, then retry", rejects.ErrCorrection)
-		} else if _, err = correction.Resolve(s.shape, names{s}, l.RejectChanges(r.ID)); err == nil {
+		} else if _, err = correction.Resolve(s.shape, names{s}, s.changesOf(r)); err == nil {
 			return nil
 		}
 		return fmt.Errorf("reject %d: %w", r.ID, err)

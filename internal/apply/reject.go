@@ -71,7 +71,7 @@ func (w *Work) transactionOf(r *ledger.Reject) *Transaction {
 	var whole []txfile.Change
 	tx.Stream = func(yield func([]txfile.Change, error) bool) {
 		if whole == nil {
-			for block, err := range w.ledger.RejectChanges(r.ID) {
+			for block, err := range w.changesOf(r) {
 				if err == nil && len(block) == r.Changes {
 					whole = block
 					break
@@ -90,6 +90,9 @@ func (w *Work) transactionOf(r *ledger.Reject) *Transaction {
 
 // remember lets later transactions find what they build on in a reject.
 func (w *Work) remember(r *ledger.Reject, tx *Transaction) error {
+	if r.Salvaged {
+		w.salvaged[rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx}] = r.Changes
+	}
 	if r.Apart {
 		return nil
 	}
@@ -119,13 +122,22 @@ func describe(r *ledger.Reject, f *failure) {
 }
 
 // reject stores a transaction whole, and tells its node.
-func (w *Work) reject(tx *Transaction, f *failure, adjust func(*ledger.Reject)) (*ledger.Reject, error) {
-	r := &ledger.Reject{Writer: tx.writer}
+func (in *intake) reject(tx *Transaction, f *failure, adjust func(*ledger.Reject)) (*ledger.Reject, error) {
+	return in.rejectBy(in.namesFor(tx), tx, f, adjust)
+}
+
+// rejectBy is reject for a transaction that those names have translated.
+func (w *Work) rejectBy(names forgotten, tx *Transaction, f *failure, adjust func(*ledger.Reject)) (*ledger.Reject, error) {
+	r := &ledger.Reject{Writer: tx.writer, WasApplied: tx.writer.Resent}
 	r.Node, r.Site, r.Created = w.node.Name, rejects.AtHub, w.Now()
 	r.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), protocol.MaxLabel)], "\uFFFD")
 	describe(r, f)
 	if adjust != nil {
 		adjust(r)
+	}
+	r.WasApplied = r.WasApplied && !r.Apart
+	if err := names.noteMissing(r, tx.changes); err != nil {
+		return nil, err
 	}
 	if err := w.ledger.AddReject(r, &w.rejectIDs, tx.changes); err != nil {
 		return nil, err
@@ -139,6 +151,9 @@ func (w *Work) reject(tx *Transaction, f *failure, adjust func(*ledger.Reject)) 
 // announce tells a node where its reject stands, and the requests in it. It
 // pauses the node for as long as a table asks it to.
 func (w *Work) announce(r *ledger.Reject, tx *Transaction) error {
+	if isSurvivor(r.Writer) {
+		return nil
+	}
 	w.news = true
 	if w.node.PausedBy == r.ID {
 		w.node.PausedBy = 0

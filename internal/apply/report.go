@@ -58,7 +58,12 @@ func (in *intake) report(tx *Transaction, r protocol.Report) error {
 	switch {
 	case r.Out != nil:
 		i.Out = slices.Sorted(slices.Values(*r.Out))
+	case r.Running != nil:
+		return in.beginCall(*r.Running)
+	case r.Survivors:
+		return in.takeSurvivors(rest(tx))
 	case r.Result != nil:
+		i.Rerun = false
 		return in.ledger.SaveResult(in.node.Name, *r.Result)
 	case r.Refused != nil:
 		return in.refusedAtNode(rest(tx), r.Refused)

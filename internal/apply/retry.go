@@ -34,6 +34,8 @@ type Outcome struct {
 	// Uncovered is set if it failed for a cause that had not been shown, and that can be
 	// approved. The reject then has that cause.
 	Uncovered bool `json:"uncovered,omitempty"`
+	// Decided places the node's transaction, if the order itself has closed one.
+	Decided rejects.Mark `json:"-"`
 }
 
 // Failed reports whether the reject was ordered applied, and was not.
@@ -95,7 +97,11 @@ func (t *settling) visit(r *ledger.Reject) (err error) {
 }
 
 func (t *settling) report(r *ledger.Reject, action string) {
-	t.add(Outcome{Reject: r.Reject, Action: action})
+	o := Outcome{Reject: r.Reject, Action: action}
+	if r.State.Closed() && !r.Apart && action != "released" {
+		o.Decided = r.Mark()
+	}
+	t.add(o)
 	if r.State.Closed() {
 		t.moved[r.ID] = r.State
 	}
@@ -110,11 +116,11 @@ func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event)
 	if c := tx.correction; r.Oversized && len(c.Set)+len(c.Skip) == 0 {
 		return t.refuse(r, "give them smaller values with --set or --null, or --skip their rows")
 	}
-	if r.Cause == rejects.CauseAfterRevocation && !tx.correction.Approve {
+	if (r.Cause == rejects.CauseAfterRevocation || r.Doubtful) && !tx.correction.Approve {
 		return t.refuse(r, "if you trust it, retry it with --approve")
 	}
 	tx.approved = approvals(r, tx.correction)
-	t.approved = slices.Compact(slices.Sorted(slices.Values(append(t.approved, tx.approved...))))
+	t.approved = joinApprovals(t.approved, tx.approved)
 	if !tx.correction.Empty() {
 		event.Correction = &tx.patch.Correction
 	}
@@ -140,7 +146,7 @@ func (t *settling) refuse(r *ledger.Reject, remedy string) error {
 // uncover gives a reject the further cause at which its retry failed, so that this can be
 // approved in its turn. What has been approved so far stays so.
 func (t *settling) uncover(r *ledger.Reject, tx *Transaction, f *failure, event rejects.Event) error {
-	r.Approved = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Approved, tx.approved))))
+	r.Approved = joinApprovals(r.Approved, tx.approved)
 	event.At, event.Action = t.Now(), "rejected again"
 	r.History = append(slices.Clip(r.History), event)
 	describe(r, f)
@@ -247,7 +253,7 @@ func (w *Work) close(r *ledger.Reject, state rejects.State, event rejects.Event)
 		event.Action = string(state)
 	}
 	if r.HeldBy != nil {
-		r.Message = fmt.Sprintf("it was held behind reject %d", *r.HeldBy)
+		r.Message = fmt.Sprint(rejects.WasHeld, *r.HeldBy)
 	}
 	r.State, r.HeldBy, r.History = state, nil, append(slices.Clip(r.History), event)
 	if err := w.ledger.SaveReject(r); err != nil {

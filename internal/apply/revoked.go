@@ -104,8 +104,8 @@ func (r revokedUpload) keep(tx *Transaction) error {
 		tx = rest(tx)
 		reject.Oversized, reject.Apart, reject.Adopted = report.Oversized, report.Differences, report.Adopted
 	}
-	// What follows a refusal is the hub's own change, and no work of the node's.
-	if tx.Count == 0 || report != nil && report.Refused != nil {
+	// What follows a refusal or survivors is the hub's own, and no work of the node's.
+	if tx.Count == 0 || report != nil && (report.Refused != nil || report.Survivors) {
 		return nil
 	}
 	if err := r.charge(tx); err != nil {
@@ -140,6 +140,9 @@ func (r revokedUpload) recognize(tx *Transaction, digest ledger.Digest) (known, 
 		case !kept || theirs.Tags>>16 == digest.Tags>>16:
 			doubtful = true
 		}
+	}
+	if r.revocation.Unrecorded && tx.Number <= in.upload.Up.Settled {
+		return true, false, nil
 	}
 	known, err = in.ledger.HasRevokedTx(in.node.ID, r.revocation.KeyID, tx.Number, digest)
 	return known, doubtful, err
@@ -184,7 +187,9 @@ func (r revokedUpload) reason(doubtful bool) *failure {
 		f.cause = rejects.CauseRevoked
 	}
 	f.message = f.cause
-	if doubtful {
+	if r.revocation.Unrecorded {
+		f.message += "; an earlier Satchel revoked the node, and some of this may have been applied before"
+	} else if doubtful {
 		f.message += "; the node had been restored or copied, and some of this may have been applied before"
 	}
 	return f

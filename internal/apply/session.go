@@ -56,12 +56,15 @@ type Findings struct {
 	// Claimed is set if a node has shown a restore that the hub did not know of. Its work
 	// waits until an epoch has begun.
 	Claimed bool
+	// Accounted is set if a node has given the account that its files were waiting for.
+	Accounted bool
 }
 
 // Merge takes in those of another session.
 func (f *Findings) Merge(other Findings) {
 	f.Successor = f.Successor.Later(other.Successor)
 	f.Claimed = f.Claimed || other.Claimed
+	f.Accounted = f.Accounted || other.Accounted
 }
 
 // Session applies the work of many nodes, which share commits.

@@ -125,6 +125,9 @@ func (in *intake) apply() error {
 		for _, tx := range group {
 			number++
 			tx.Number = number
+			if names := in.namesFor(tx); names.names != nil {
+				tx.convert(names.translate)
+			}
 		}
 		group = slices.DeleteFunc(slices.Clone(group), func(tx *Transaction) bool { return tx.Number <= i.Txs })
 		earliest := i.Base
@@ -152,6 +155,9 @@ func (in *intake) apply() error {
 	}
 	i.FinishFile(in.upload.Position, in.trusted(in.upload.Ack.Number))
 	in.count(ledger.Tally{Files: 1, Bytes: in.upload.Size})
+	if in.upload.Ack.Number < i.LostBefore {
+		return in.ledger.AskReview()
+	}
 	return nil
 }
 
@@ -208,6 +214,9 @@ func (in *intake) group(txs []*Transaction) error {
 // ordinary reports whether a transaction needs nothing but applying.
 func (in *intake) ordinary(tx *Transaction) bool {
 	in.place(tx)
+	if in.comesAgain(tx) {
+		return false
+	}
 	if report, err := firstReport(tx); report != nil || err != nil || len(in.overlapping(tx)) > 0 || in.outlived(tx) {
 		return false
 	}
@@ -221,6 +230,7 @@ func (in *intake) place(tx *Transaction) {
 	base := in.baseOf(tx)
 	tx.writer = rejects.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Floor: i.Base, Out: i.Out, Parted: in.node.Parted[uint64(i.ID)]}
 	tx.writer.Missed = i.Missed
+	in.placeAfterRestore(tx)
 	switch {
 	case i.Detached():
 	case base == i.Last.Number:
@@ -273,11 +283,16 @@ func (in *intake) single(tx *Transaction) error {
 	if err != nil {
 		return err
 	}
+	repeat = repeat || in.wasSalvaged(tx)
 	if isReport && (!repeat || report.Out != nil) {
 		err = in.report(tx, *report)
 	}
 	if repeat || isReport {
 		in.done(tx, isReport)
+		return err
+	}
+	if dealt, err := in.judgeAgain(tx); dealt || err != nil {
+		in.done(tx, false)
 		return err
 	}
 	record := func(f *failure) error {

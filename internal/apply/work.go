@@ -42,6 +42,8 @@ type Work struct {
 	// verdicts has the Until of each reject that the transactions in hand may have been
 	// written on top of, by its mark without that.
 	verdicts map[rejects.Mark]uint64
+	// salvaged has, in the same way, the count of changes of each that was copied from an old hub.
+	salvaged map[rejects.Mark]int
 	// untouched has rows that are locked, and of which there is no news.
 	untouched map[schema.Row]bool
 }
@@ -134,7 +136,7 @@ func (w *Work) tell(about rejects.Writer, n protocol.Notice) error {
 // recall loads the new keys that transactions written after a cycle may need.
 func (w *Work) recall(base uint64) error {
 	w.renumbering, w.index = rejects.NewRenumbering(w.shape), rejects.NewIndex(w.shape)
-	w.verdicts = map[rejects.Mark]uint64{}
+	w.verdicts, w.salvaged = map[rejects.Mark]uint64{}, map[rejects.Mark]int{}
 	if w.node.Notices == 0 {
 		return nil // it has never had a reject or a new key
 	}

@@ -198,6 +198,9 @@ func (cy *cycle) settlePlan() error {
 	}
 	cy.state.Frozen, cy.state.Reloaded = frozen, reloaded
 	cy.Plan.Settle()
+	if err := cy.ledger.AskReview(); err != nil { // survivors may have their tables and columns again
+		return err
+	}
 	return cy.ledger.SavePlan(cy.Plan)
 }
 

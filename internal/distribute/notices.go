@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"math/rand/v2"
 
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/protocol"
@@ -35,10 +34,10 @@ func (cy *cycle) queueCalls() error {
 	called := map[int64]bool{}
 	for _, request := range cy.calls {
 		node, err := cy.ledger.Node(request.Node)
-		call := rand.Int64()
-		if err == nil {
-			err = cy.ledger.MarkCalled(request.ID, call)
+		if err != nil {
+			return err
 		}
+		call, err := cy.ledger.MarkCalled(request)
 		if err != nil {
 			return err
 		}
@@ -83,7 +82,7 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 	// An incarnation hears of the transactions that it shares with the one that sent them.
 	sharer := rejects.Writer{Incarnation: uint64(r.ID), Tx: r.Txs, Parted: node.Parted[uint64(r.ID)]}
 	var ids []int64
-	size := 0
+	size, had := 0, map[int64]bool{}
 	r.Told = node.Notices
 	for _, n := range waiting {
 		switch {
@@ -101,12 +100,16 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 			size += noticeBytes + 2*len(n.Result.Result)
 		case n.Call != nil:
 			size += noticeBytes + 2*len(n.Call.Args)
+			had[n.Call.ID] = n.ID <= node.Noticed
 		}
 		told = append(told, n.Notice)
 	}
 	filter := rejects.Filter{IDs: ids}
 	if r.Refresh {
 		filter = rejects.Filter{Node: node.Name, Closed: true}
+		if told, err = cy.withoutAnswered(node, told, had); err != nil {
+			return nil, err
+		}
 	} else if len(ids) == 0 {
 		return told, nil
 	}
@@ -133,6 +136,25 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 		budget, told = max(budget-len(notice.Changes), 1024), append(told, protocol.Notice{Reject: notice})
 	}
 	return told, err
+}
+
+// withoutAnswered drops the calls that a restored or copied node must not run again. A request
+// that an application has deleted counts as answered, once the node has had its call.
+func (cy *cycle) withoutAnswered(node *ledger.Node, notices []protocol.Notice, had map[int64]bool) ([]protocol.Notice, error) {
+	var kept []protocol.Notice
+	for _, n := range notices {
+		if n.Call != nil {
+			state, err := cy.ledger.CallState(node.Name, n.Call.ID)
+			if err != nil {
+				return nil, err
+			}
+			if state != protocol.Pending && (state != "" || had[n.Call.ID]) {
+				continue
+			}
+		}
+		kept = append(kept, n)
+	}
+	return kept, nil
 }
 
 // changesJSON writes a node's own changes for its application, by its own names.

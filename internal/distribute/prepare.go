@@ -71,6 +71,9 @@ func (u *upkeep) purge() error {
 	if err != nil {
 		return err
 	}
+	if err := u.ledger.PurgeSurvivors(horizon); err != nil {
+		return err
+	}
 	return u.ledger.Purge(horizon, u.state.Clock.Earliest().Add(-u.Retain))
 }
 

@@ -21,6 +21,8 @@ type Branch struct {
 	// Both histories have the changes of the cycles up to Shared, and none after MaybeShared.
 	Shared      uint64 `json:"Shared,omitempty"`
 	MaybeShared uint64 `json:"MaybeShared,omitempty"`
+	// Schema is a version of the nodes' schema that both have.
+	Schema uint32 `json:"Schema,omitempty"`
 	// Hearsay is set if the hub has only a node's word that it was restored.
 	Hearsay bool `json:"Hearsay,omitempty"`
 }
@@ -48,7 +50,7 @@ func (s *State) BranchFrom(e protocol.Epoch) Branch {
 	}
 	branch := s.Branches[at]
 	if at == 0 && e != (protocol.Epoch{}) || at > 0 && s.Branches[at-1].Epoch != e {
-		branch.Shared = 0 // that epoch itself was lost, and may have branched off earlier
+		branch.Shared, branch.Schema = 0, 0 // that epoch itself was lost, and may have branched off earlier
 	}
 	return branch
 }

@@ -71,6 +71,12 @@ type Incarnation struct {
 	Await   uint64 `json:"Await,omitempty"`
 	// Restored is set when it has shown that the hub was, until an epoch has begun.
 	Restored bool `json:"Restored,omitempty"`
+	// Recovery is that of its last loss. Recalled has those of its transactions that were rejects
+	// in a past which the hub has lost.
+	Recovery Recovery              `json:"Recovery,omitzero"`
+	Recalled []protocol.PastReject `json:"Recalled,omitempty"`
+	// Rerun is set while its transactions are those of a request that a copy of it has run already.
+	Rerun bool `json:"Rerun,omitempty"`
 	// Epoch is the latest that it has named.
 	Epoch protocol.Epoch `json:"Epoch,omitzero"`
 	// Next is what its next file will carry beside rows and notices.
@@ -124,7 +130,9 @@ func (t *Tally) Add(other Tally) {
 func (i *Incarnation) Detached() bool { return i.Dormant || i.Refresh && !i.RefreshRepairs() }
 
 // Refreshing reports whether the next cycle sends it all its rows.
-func (i *Incarnation) Refreshing() bool { return i.Refresh && !i.Dormant && i.Up.Number >= i.Await }
+func (i *Incarnation) Refreshing() bool {
+	return i.Refresh && !i.Dormant && i.Up.Number >= i.Await && !i.awaitsAccount()
+}
 
 // Address returns that of the hub's files to it.
 func (i *Incarnation) Address(hub txfile.HubID) txfile.Address {

@@ -81,7 +81,12 @@ func (s *State) derive(purpose string) txfile.Key {
 func KeyID(incarnation txfile.Incarnation) uint32 { return uint32(incarnation >> 32) }
 
 // Create makes the tables.
-func (l Ledger) Create() error { return l.Define(tables + revokedTable) }
+func (l Ledger) Create() error {
+	if err := l.Define(tables + revokedTable); err != nil {
+		return err
+	}
+	return drawCalls(l, nil)
+}
 
 // State returns the hub's state, or ErrNotSetUp, or ErrOldFormat.
 func (l Ledger) State() (*State, error) {

@@ -2,8 +2,6 @@ package ledger
 
 import (
 	"encoding/json"
-	"fmt"
-	"strings"
 
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/rejects"
@@ -62,48 +60,4 @@ func (l Ledger) PurgeNotices(n *Node, horizon uint64) error {
 		n.Forgotten = max(n.Forgotten, uint64(row[0].(int64)))
 		return nil
 	}, n.ID, horizon, n.Name)
-}
-
-// Request is a row of the hub's satchel_requests: a call to a node.
-type Request struct {
-	ID     int64  `json:"id"`
-	Node   string `json:"node"`
-	Name   string `json:"name"`
-	Args   string `json:"args"`
-	State  string `json:"state"`
-	Result string `json:"result"`
-}
-
-// AddRequest queues one, and returns its id.
-func (l Ledger) AddRequest(node, name, args string) (int64, error) {
-	return l.integer("INSERT INTO satchel_requests (node, name, args) VALUES (?, ?, ?) RETURNING id", node, name, args)
-}
-
-// Requests returns them all, or only those that no cycle has taken up.
-func (l Ledger) Requests(unsent bool) (requests []Request, err error) {
-	sql := "SELECT id, node, name, coalesce(args, ''), state, coalesce(result, '') FROM satchel_requests"
-	if unsent {
-		sql += " WHERE call IS NULL"
-	}
-	err = l.Query(sql+" ORDER BY id", func(row []any) error {
-		text := func(i int) string { return fmt.Sprintf("%s", row[i]) }
-		requests = append(requests, Request{row[0].(int64), text(1), text(2), text(3), text(4), text(5)})
-		return nil
-	})
-	return requests, err
-}
-
-// MarkCalled records the random number under which a request goes to its node.
-// Ids would not do: they repeat after a restore.
-func (l Ledger) MarkCalled(id, call int64) error {
-	return l.Post("UPDATE satchel_requests SET call = ? WHERE id = ?", call, id)
-}
-
-// SaveResult stores a node's answer to a call.
-func (l Ledger) SaveResult(node string, r protocol.Result) error {
-	if r.State != protocol.Done {
-		r.State = protocol.Rejected
-	}
-	return l.Post("UPDATE satchel_requests SET state = ?, result = ? WHERE call = ? AND node = ? AND state = 'pending'",
-		r.State, strings.ReplaceAll(r.Result, "\x00", ""), r.ID, node)
 }

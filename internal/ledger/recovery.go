@@ -1,26 +1,73 @@
 package ledger
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/txfile"
 )
 
-// This file has the transitions of an Incarnation that has seen more than a restored hub.
+// This file has the transitions of an Incarnation that has seen more than a restored hub:
+//
+//	Lose          it names a cycle that the hub lacks, and is told so
+//	TakeAccount   it says what it knows of that past; then its work is taken again
+//	BeginRefresh  it gets the hub's rows
+//	TakeSurvivors it answers with those of its own that differed
+
+// Recovery is what the hub knows of the past that an incarnation had, and the hub lost.
+type Recovery struct {
+	// Branch is where that past left the hub's.
+	Branch Branch `json:"Branch,omitzero"`
+	// Cycle is the last that the incarnation had from it, and Settled counts its verdicts then.
+	Cycle   uint64 `json:"Cycle,omitempty"`
+	Settled uint64 `json:"Settled,omitempty"`
+	// Asked is set once it has been told of the loss, and Accounted once it has answered.
+	Asked     bool `json:"Asked,omitempty"`
+	Accounted bool `json:"Accounted,omitempty"`
+	// Names has the schemas that its work may be written under, and that the hub has forgotten.
+	Names []protocol.Names `json:"Names,omitempty"`
+	// Surveying is set from its refresh until its survivors have come.
+	Surveying bool `json:"Surveying,omitempty"`
+}
 
 // untilRefresh is LostBefore from when a loss is noticed until the refresh that ends it.
 const untilRefresh = math.MaxUint64
 
+// Recovering reports whether a loss has been noticed, and its refresh is yet to go.
+func (i *Incarnation) Recovering() bool { return i.LostBefore == untilRefresh }
+
+// awaitsAccount reports whether its refresh does. A node of format 1 gives none.
+func (i *Incarnation) awaitsAccount() bool {
+	return i.Recovering() && !i.Recovery.Accounted && i.Format > 1
+}
+
+// NeedsAccount reports whether a file must wait for the account. One that comes before the
+// node is asked has not been sent again, and its node may be gone.
+func (i *Incarnation) NeedsAccount(file txfile.Header) bool {
+	r := &i.Recovery
+	if !i.Recovering() || r.Accounted {
+		return false
+	}
+	return r.Asked && file.Version > 1 || file.Schema > r.Branch.Schema
+}
+
 // HearEpoch records an authentic epoch that it has named.
 func (i *Incarnation) HearEpoch(e protocol.Epoch) { i.Epoch = i.Epoch.Later(e) }
 
-// Lose records that it has applied cycles which a restore took from the hub. With claim,
-// the hub did not know of that restore. Rejoin follows.
-func (i *Incarnation) Lose(branch Branch, claim bool) {
-	if i.LostBefore != untilRefresh {
+// Lose records that it has applied cycles, up to one, which a restore took from the hub. With
+// claim, the hub did not know of that restore. Rejoin follows.
+func (i *Incarnation) Lose(cycle uint64, branch Branch, claim bool) {
+	if !i.Recovering() {
 		i.LostTo = max(i.Acked.Number, branch.Shared)
+		branch.Shared = i.LostTo
+		branch.MaybeShared = max(min(branch.MaybeShared, cycle-1), branch.Shared)
+		branch.Schema = max(branch.Schema, i.Schema)
+		i.Recovery = Recovery{Branch: branch}
 	}
 	i.LostBefore = untilRefresh
+	i.Recovery.Cycle, i.Recovery.Accounted = cycle, false
 	i.Restored = i.Restored || claim
 	i.Next.Restored = true
 }
@@ -31,10 +78,82 @@ func (i *Incarnation) TakeClaim() (claimed bool) {
 	return claimed
 }
 
-func (i *Incarnation) endLoss(cycle uint64) {
-	if i.LostBefore == untilRefresh {
-		i.LostBefore = cycle
+// TakeAccount takes in its account, and reports whether the hub was waiting for that.
+func (i *Incarnation) TakeAccount(account protocol.Account) bool {
+	r := &i.Recovery
+	if !i.Recovering() || r.Accounted {
+		return false
 	}
+	r.Accounted, r.Settled = true, account.Settled
+	r.Cycle = min(r.Cycle, cmp.Or(account.Cycle, r.Cycle))
+	r.Names = slices.DeleteFunc(slices.Clone(account.Names), func(names protocol.Names) bool {
+		return names.AtHub || names.Before == 0 && names.Version <= r.Branch.Schema
+	})
+	i.Owed = true
+	return true
+}
+
+// Recall records which of its transactions to come were rejects before a restore. Where
+// two entries overlap, the one that says more stands.
+func (i *Incarnation) Recall(rejected []protocol.PastReject) {
+	all := slices.Concat(i.Recalled, rejected)
+	slices.SortStableFunc(all, func(a, b protocol.PastReject) int {
+		return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(b.Until, a.Until))
+	})
+	i.Recalled = nil
+	var covered uint64
+	for _, r := range all {
+		if r.Last > covered && r.First <= r.Last && len(i.Recalled) < 2*protocol.MaxRejected {
+			r.First = max(r.First, covered+1)
+			i.Recalled, covered = append(i.Recalled, r), r.Last
+		}
+	}
+}
+
+// TakenBack returns the last of its recalled rejects that it had heard of at a cycle.
+func (i *Incarnation) TakenBack(cycle uint64) uint64 {
+	for _, r := range slices.Backward(i.Recalled) {
+		if r.Until != 0 && r.Until <= cycle {
+			return r.Last
+		}
+	}
+	return 0
+}
+
+// NamesFor returns those by which to read a transaction of a file, or nil if its ids hold.
+func (i *Incarnation) NamesFor(base uint64, file txfile.Header) *protocol.Names {
+	for at, names := range i.Recovery.Names {
+		if base >= cmp.Or(names.Before, i.LostBefore) {
+			continue
+		}
+		if names.Before == 0 && file.Ack.Number < i.LostBefore && file.Schema <= i.Recovery.Branch.Schema {
+			return nil
+		}
+		return &i.Recovery.Names[at]
+	}
+	return nil
+}
+
+func (i *Incarnation) endLoss(cycle uint64) {
+	if !i.Recovering() {
+		return
+	}
+	i.LostBefore = cycle
+	i.Recovery.Surveying = i.Recovery.Accounted
+	i.Next.ByNames = slices.ContainsFunc(i.Recovery.Names, func(names protocol.Names) bool { return names.Before == 0 })
+}
+
+// forgetRecalled drops the recalled rejects once no work to come can have been written before them.
+func (i *Incarnation) forgetRecalled() {
+	if last := len(i.Recalled) - 1; last >= 0 && i.Recalled[last].Last <= i.Txs && i.Base >= i.LostBefore {
+		i.Recalled = nil
+	}
+}
+
+// TakeSurvivors reports whether the hub is waiting for them, once.
+func (i *Incarnation) TakeSurvivors() (awaited bool) {
+	awaited, i.Recovery.Surveying = i.Recovery.Surveying, false
+	return awaited
 }
 
 // Trusted returns the last cycle, up to one that it names, which the hub has a record of.

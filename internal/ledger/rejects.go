@@ -31,6 +31,16 @@ type Reject struct {
 	Oversized bool `json:"Oversized,omitempty"`
 	// Apart is set if the node's later work never built on it.
 	Apart bool `json:"Apart,omitempty"`
+	// Recalled is set if it was a reject in a past that the hub has lost, and WasApplied if it was applied there.
+	Recalled   bool `json:"Recalled,omitempty"`
+	WasApplied bool `json:"WasApplied,omitempty"`
+	// Salvaged is set if it is copied from an old hub, before its node has sent it again.
+	Salvaged bool `json:"Salvaged,omitempty"`
+	// Restores is set if it is a Survivor's, to the kind of its change. Doubtful is set if that needs approval.
+	Restores txfile.Op `json:"Restores,omitempty"`
+	Doubtful bool      `json:"Doubtful,omitempty"`
+	// Names has those of the tables and columns in it that the hub had lost.
+	Names *protocol.Names `json:"Names,omitempty"`
 	// Scope is what a node has set aside, if Site is the node.
 	Scope []protocol.Reload `json:"Scope,omitempty"`
 	// Weight stands for its memory when it is read. It is 0 once it is closed.
@@ -39,7 +49,7 @@ type Reject struct {
 
 // Mark returns the reject's place in its node's history.
 func (r *Reject) Mark() rejects.Mark {
-	return rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx, Until: r.Until}
+	return rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx, Until: r.Until, Recalled: r.Recalled}
 }
 
 // Changes is a transaction's, block by block. It can be read more than once.
@@ -134,8 +144,8 @@ func (l Ledger) AddReject(r *Reject, ids *RejectIDs, changes Changes) (err error
 		ids.added = map[string]int64{}
 	}
 	ids.added[weightCounter(r.Node, r.Writer.Incarnation)] += r.Weight
-	return l.Post("INSERT INTO satchel_rejects (id, node, state, kind, created, cycle, data) VALUES (?, ?, ?, ?, ?, 0, ?)",
-		r.ID, r.Node, r.State, r.Kind, r.Created.UnixMilli(), encode(r))
+	return l.Post("INSERT INTO satchel_rejects (id, node, state, kind, created, cycle, data) VALUES (?, ?, ?, ?, ?, ?, ?)",
+		r.ID, r.Node, r.State, r.Kind, r.Created.UnixMilli(), r.Until, encode(r))
 }
 
 type partWriter struct {

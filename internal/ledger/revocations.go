@@ -15,6 +15,24 @@ CREATE TABLE satchel_revoked_txs (node BIGINT NOT NULL, key_id BIGINT NOT NULL, 
 
 func addRevokedTable(l Ledger, _ *State) error { return l.Define(revokedTable) }
 
+// addRevocations gives one to each node that format 1 revoked, and of which it kept nothing.
+func addRevocations(l Ledger, _ *State) error {
+	nodes, err := l.Nodes()
+	if err != nil {
+		return err
+	}
+	for _, n := range nodes {
+		if n.State != Revoked || n.Revocation(n.KeyID) != nil {
+			continue
+		}
+		n.Revocations = append(n.Revocations, &Revocation{KeyID: n.KeyID, Unrecorded: true})
+		if err := l.SaveNode(n); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Revocation is what the hub needs to keep an ended key's work as rejects.
 type Revocation struct {
 	KeyID uint32 `json:"KeyID"`
@@ -24,6 +42,8 @@ type Revocation struct {
 	// Unlisted is set if the mailbox could not be asked.
 	Delivered []Delivery `json:"Delivered,omitempty"`
 	Unlisted  bool       `json:"Unlisted,omitempty"`
+	// Unrecorded is set if the hub does not know which of the key's transactions it has had.
+	Unrecorded bool `json:"Unrecorded,omitempty"`
 	// Late counts the Transactions and the Bytes that have been kept from other files.
 	Late Tally `json:"Late,omitzero"`
 }

@@ -76,6 +76,7 @@ func (i *Incarnation) Decide(file txfile.Position, tx, base uint64) {
 func (i *Incarnation) FinishFile(file txfile.Position, base uint64) {
 	i.Up, i.Partial = file, txfile.Position{}
 	i.Base = max(i.Base, base)
+	i.forgetRecalled()
 	i.Owed = true
 }
 
@@ -83,6 +84,7 @@ func (i *Incarnation) FinishFile(file txfile.Position, base uint64) {
 // refresh awaited are from before its own restore.
 func (i *Incarnation) CatchUp(base uint64) {
 	i.Base = max(i.Base, base)
+	i.forgetRecalled()
 	if i.Await > i.Up.Number {
 		i.Await = i.Up.Number
 		i.Owed = true
@@ -262,5 +264,8 @@ func (i *Incarnation) Tell(schema uint32, retain time.Duration) {
 func (i *Incarnation) Send(cycle txfile.Position, more bool) {
 	i.Last = cycle
 	i.Owed = more
+	if i.Recovering() {
+		i.Recovery.Asked = true
+	}
 	i.Tally = Tally{}
 }

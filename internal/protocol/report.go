@@ -38,7 +38,8 @@ type Report struct {
 	// all its columns, from the hub's values to the node's.
 	Adopted bool `json:"Adopted,omitempty"`
 	// Survivors says that the rest of the transaction is what a restored hub's refresh replaced: an
-	// Insert for each row that it lacked or changed, and a Delete for each that it added.
+	// Insert for each row that it lacked or changed, and a Delete for each that it added. In place of
+	// an Insert, an Update of the whole row brings its sums up to the work that the refresh included.
 	Survivors bool `json:"Survivors,omitempty"`
 	// Running says that what follows, up to the next Result, is the work of that Call.
 	Running *int64  `json:"running,omitempty"`

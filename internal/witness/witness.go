@@ -1,5 +1,6 @@
 // Package witness is what a hub records outside its database, because a restore must not
-// take it back: its epoch, the ids that it has used, and the keys that it has ended.
+// take it back: its epoch, the ids that it has used, the keys that it has ended, and the
+// rejects that operators have lately closed.
 //
 // A record is sealed, so that only the hub can write one. It may be lost or out of date.
 // So it can show that the database is behind, and never that it is not.
@@ -29,11 +30,16 @@ type Record struct {
 	Source string `json:"Source,omitempty"`
 	// Ended is sorted.
 	Ended []ledger.EndedKey `json:"Ended,omitempty"`
+	// Decided has the latest, oldest first.
+	Decided []ledger.Decision `json:"Decided,omitempty"`
 }
+
+// maxDecided bounds a record, which every cycle writes.
+const maxDecided = 500
 
 // Shared returns the part that is true wherever the hub runs.
 func (r Record) Shared() Record {
-	return Record{Used: ledger.Used{Epoch: r.Used.Epoch, Number: r.Used.Number}, Ended: r.Ended}
+	return Record{Used: ledger.Used{Epoch: r.Used.Epoch, Number: r.Used.Number}, Ended: r.Ended, Decided: r.Decided}
 }
 
 // Merge takes in the shared part of another record.
@@ -45,11 +51,17 @@ func (r *Record) Merge(other Record) {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.KeyID, b.KeyID), cmp.Compare(a.Successor, b.Successor))
 	})
 	r.Ended = slices.Compact(ended)
+	decided := slices.Concat(r.Decided, other.Decided)
+	slices.SortFunc(decided, func(a, b ledger.Decision) int {
+		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Incarnation, b.Incarnation), cmp.Compare(a.First, b.First))
+	})
+	decided = slices.Compact(decided)
+	r.Decided = decided[max(len(decided)-maxDecided, 0):]
 }
 
 // Digest stands for the shared part. It is empty if that is.
 func (r Record) Digest() string {
-	if r.Used.Number == 0 && len(r.Ended) == 0 {
+	if r.Used.Number == 0 && len(r.Ended)+len(r.Decided) == 0 {
 		return ""
 	}
 	sum := sha256.Sum256(encode(r.Shared()))

@@ -1,0 +1,89 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/satchel/satchel/internal/apply"
+	"github.com/satchel/satchel/internal/engine"
+)
+
+// Salvage makes rejects of what a hub of an earlier epoch has, and this one lacks: rows of the
+// tables in its rules, and rejects. database is a SQLite file or a PostgreSQL URL, or a file that
+// Backup or Restore wrote. It returns how many rejects it has made. Running it again makes none.
+func (h *Hub) Salvage(ctx context.Context, database string) (made int, err error) {
+	if err := h.heedWitnesses(ctx, true); err != nil {
+		return 0, err
+	}
+	old, release, err := h.openOld(ctx, database)
+	if err != nil {
+		return 0, fmt.Errorf("the old hub cannot be read: %w", err)
+	}
+	defer func() { err = errors.Join(err, release()) }()
+	err = h.applying(ctx, h.db.Exclude, &Cycle{}, func(c apply.Config) error {
+		return old.transact(ctx, engine.Read, func(v *view) error {
+			switch {
+			case !v.state.SameHub(c.State):
+				return errors.New("that database is another hub's; name this hub's old one")
+			case !c.State.Epoch().After(v.state.Epoch()):
+				return errors.New("that database is of no earlier epoch than this hub; " +
+					"run this at the hub that took over, after `satchel hub promote`")
+			}
+			p, err := v.plan()
+			if err != nil {
+				return err
+			}
+			session := apply.NewSession(ctx, c)
+			defer session.Close()
+			if err := session.Salvage(apply.Old{Ledger: v.Ledger, Types: old.db, State: v.state, Plan: p}); err != nil {
+				return err
+			}
+			err = session.Review()
+			made += session.Tally.Rejects
+			return err
+		})
+	})
+	return made, err
+}
+
+// openOld opens another database of the hub. Of a file it opens a scratch copy.
+func (h *Hub) openOld(ctx context.Context, database string) (*Hub, func() error, error) {
+	old := &Hub{options: h.options, rules: h.rules}
+	var err error
+	if isPostgres(database) {
+		old.db, err = connect(ctx, database, h.options)
+		return old, old.Close, err
+	}
+	backup, _, err := h.openBackup(ctx, database)
+	if err != nil {
+		return nil, nil, err
+	}
+	if old.db, err = backup.Open(ctx); err != nil {
+		return nil, nil, errors.Join(err, backup.Close())
+	}
+	release := func() error { return errors.Join(old.Close(), backup.Close()) }
+	if _, err := old.migrateOnce(ctx); err != nil {
+		return nil, nil, errors.Join(err, release())
+	}
+	return old, release, nil
+}
+
+// reviewSurvivors makes and closes the rejects for rows that a restore took, if that is due.
+func (h *Hub) reviewSurvivors(ctx context.Context, report *Cycle) error {
+	var due bool
+	err := h.read(ctx, func(v *view) (err error) {
+		due, err = v.ReviewDue()
+		return err
+	})
+	if err != nil || !due {
+		return err
+	}
+	return h.applying(ctx, h.db.Exclude, report, func(c apply.Config) error {
+		session := apply.NewSession(ctx, c)
+		defer session.Close()
+		err := session.Review()
+		report.addUp(session.Tally)
+		return err
+	})
+}

@@ -1,0 +1,179 @@
+package apply
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/satchel/satchel/internal/history"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// This file has what sets apart the work that comes again after a restore, of the hub or of a node.
+
+// bySatchel is the author of what no operator did.
+const bySatchel = "satchel"
+
+// takeAccount takes in what a node says of a past that the hub has lost.
+func (in *intake) takeAccount() error {
+	i, account := in.incarnation, in.upload.Up.Account
+	if account == nil {
+		return nil
+	}
+	i.Recall(account.Rejected)
+	// Only a note has all of an account, and only the latest speaks of this loss.
+	if in.upload.Position.Number != 0 || in.upload.Ack != i.Acked || !i.TakeAccount(*account) {
+		return nil
+	}
+	in.Accounted = true
+	// The backup may have rejects that were discarded after it.
+	unclosed, err := in.ledger.Rejects(rejects.Filter{Node: in.node.Name})
+	if err != nil {
+		return err
+	}
+	if err := in.recall(i.Base); err != nil {
+		return err
+	}
+	for _, r := range unclosed {
+		was := protocol.FindRejected(account.Rejected, r.Writer.Tx)
+		if was == nil || was.State != string(rejects.Discarded) || r.Writer.Incarnation != uint64(i.ID) {
+			continue
+		}
+		if err := in.close(r, rejects.Discarded, rejects.Event{By: bySatchel, Note: discardedBefore}); err != nil {
+			return err
+		}
+		if err := in.ledger.BeginSettling(in.node.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const discardedBefore = "it was discarded before the hub was restored"
+
+// placeAfterRestore adds to a transaction's place what a restore of the hub means for it.
+func (in *intake) placeAfterRestore(tx *Transaction) {
+	i := in.incarnation
+	tx.writer.Lost = tx.Base < i.LostBefore
+	tx.writer.Resent = tx.writer.Lost && tx.Number <= i.Recovery.Settled
+	tx.writer.TakenBack = i.TakenBack(tx.Base)
+}
+
+// namesFor returns the reader of a transaction that was written under a forgotten schema. For
+// any other its names are nil.
+func (in *intake) namesFor(tx *Transaction) forgotten {
+	return forgotten{in.Session, in.incarnation.NamesFor(tx.Base, in.upload.Header)}
+}
+
+// comesAgain reports whether a transaction needs judgeAgain, or starts the work that the
+// lost hub never had. History tells that from the rest only if no group has both.
+func (in *intake) comesAgain(tx *Transaction) bool {
+	i := in.incarnation
+	return i.Rerun || protocol.FindRejected(i.Recalled, tx.Number) != nil || in.wasSalvaged(tx) ||
+		tx.writer.Lost && tx.Number == i.Recovery.Settled+1
+}
+
+func (in *intake) wasSalvaged(tx *Transaction) bool {
+	count, found := in.salvaged[rejects.Mark{Incarnation: tx.writer.Incarnation, Tx: tx.Number}]
+	return found && count == tx.Count
+}
+
+// judgeAgain deals with a transaction that must not apply itself, and reports whether it was one.
+func (in *intake) judgeAgain(tx *Transaction) (dealt bool, err error) {
+	was := protocol.FindRejected(in.incarnation.Recalled, tx.Number)
+	switch {
+	case in.incarnation.Rerun:
+		const cause = "a copy of the node had run this request already"
+		return true, in.rejectAgain(tx, &failure{kind: rejects.Fork, cause: cause, message: cause}, cause, nil)
+	case was == nil:
+		return false, nil
+	}
+	f := &failure{kind: rejects.Kind(was.Kind), cause: rejects.CauseRejectedBefore, message: rejects.CauseRejectedBefore}
+	if !slices.Contains(rejects.Kinds, f.kind) {
+		f.kind = rejects.Conflict
+	}
+	discarded := ""
+	switch rejects.State(was.State) {
+	case rejects.Discarded:
+		discarded = discardedBefore
+	case rejects.Applied:
+		f.message += ", and an operator had applied it, perhaps with a correction"
+	default:
+		f.message += ", and an operator may have settled it"
+	}
+	return true, in.rejectAgain(tx, f, discarded, was)
+}
+
+// rejectAgain makes a reject, which is closed at once if there is a reason to discard it.
+func (in *intake) rejectAgain(tx *Transaction, f *failure, discarded string, was *protocol.PastReject) error {
+	table, err := in.firstTable(tx)
+	if err != nil {
+		return err
+	}
+	f.table = table
+	r, err := in.reject(tx, f, func(r *ledger.Reject) {
+		if was != nil {
+			r.Recalled, r.WasApplied = true, was.State == string(rejects.Applied)
+		}
+		if discarded != "" {
+			r.State = rejects.Discarded
+			r.History = []rejects.Event{{At: in.Now(), By: bySatchel, Action: string(r.State), Note: discarded}}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if discarded == "" {
+		in.count(ledger.Tally{Rejects: 1})
+	}
+	return in.ledger.SaveReject(r)
+}
+
+// firstTable returns the label of the table that a transaction starts with, or "".
+func (s *Session) firstTable(tx *Transaction) (string, error) {
+	var first []txfile.Change
+	var err error
+	for first, err = range tx.changes {
+		break
+	}
+	if len(first) == 0 || s.tables[first[0].Table] == nil {
+		return "", err
+	}
+	return s.tables[first[0].Table].Label, err
+}
+
+// beginCall takes a node's word that the work which follows is that of one of the hub's requests.
+func (in *intake) beginCall(call int64) error {
+	state, err := in.ledger.CallState(in.node.Name, call)
+	in.incarnation.Rerun = cmp.Or(state, protocol.Pending) != protocol.Pending
+	return err
+}
+
+// mayBeLost reports whether work with that base may be from a past that the hub has lost.
+func (a *attempt) mayBeLost(base uint64) bool {
+	return a.tx.writer.Lost || slices.ContainsFunc(a.incarnations, func(i *ledger.Incarnation) bool { return i.LostBefore != 0 && base <= i.LostTo })
+}
+
+// addLost takes an edit, as add does, for a transaction that was written in a past which the hub
+// has lost. A key that the hub has generated since names another row than any of that past. And a
+// row that was brought back from a node may hold this very work already.
+func (n *news) addLost(tx *Transaction, t *table, e history.Edit, s standing) {
+	n.add(e, s)
+	if !tx.writer.Lost || s != unseen {
+		return
+	}
+	generated := e.Writer.Node == 0 || history.Has(e.Writer.Stamp, history.BySQL)
+	if e.Kind == history.Inserted && generated && history.GeneratesKeys(t.Table.Table) {
+		n.ended = true
+	}
+	if e.Kind == history.Updated && tx.writer.Resent && bySurvivor(e) {
+		n.mayHaveEnded = true
+	}
+}
+
+// waitForAccount is the error of a file that cannot be judged without its node's account.
+func waitForAccount() error {
+	return &WaitError{ledger.StallMissing, "the hub was restored, and its work waits until it has synced again"}
+}

@@ -1,0 +1,235 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/history"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// A survivor is a row as a node or an old hub had it, where that differs from a restored
+// hub's. This file takes survivors in, and applies their rejects. review.go makes those.
+
+// A survivor's reject is no work of any node's database, so its Writer has no incarnation.
+func isSurvivor(w rejects.Writer) bool { return w.Incarnation == 0 }
+
+// bySurvivor reports whether an edit is the retry of such a reject.
+func bySurvivor(e history.Edit) bool {
+	first, _ := history.Transactions(e.Writer.Stamp)
+	return history.Has(e.Writer.Stamp, history.Retried) && first == 0
+}
+
+// takeSurvivors keeps the rows that a node had, and that its refresh after a restore has replaced.
+func (in *intake) takeSurvivors(tx *Transaction) error {
+	i := in.incarnation
+	if !i.TakeSurvivors() {
+		return nil
+	}
+	from := ledger.Survivor{Node: in.node.Name, Seen: min(i.Recovery.Cycle, ledger.MaxSeen-1), Branch: i.Recovery.Branch}
+	names := in.namesFor(tx)
+	err := txfile.Each(tx.changes, func(c txfile.Change) error {
+		survivor := from
+		if c.Op == txfile.Update && wellFormed(c) {
+			for at := range c.Columns {
+				if !value.Same(c.Old[at], c.New[at]) {
+					survivor.Summed, survivor.Summer = append(survivor.Summed, at), in.node.ID
+				}
+			}
+			c.Op, c.Old = txfile.Insert, nil
+		}
+		survivor.Change = c
+		return in.offer(survivor, names)
+	})
+	if err != nil {
+		return err
+	}
+	return in.ledger.AskReview()
+}
+
+// offer stores a survivor whose change is translated already.
+func (s *Session) offer(survivor ledger.Survivor, f forgotten) (err error) {
+	c := survivor.Change
+	if !wellFormed(c) {
+		return nil
+	}
+	survivor.Names, _, err = f.missing((&Transaction{Memory: []txfile.Change{c}}).changes)
+	switch t := s.tables[c.Table]; {
+	case err != nil:
+		return err
+	case t != nil && t.Query == nil && len(c.Key) == len(t.Key):
+		survivor.Table = t.nodeName
+	case t == nil && survivor.Names != nil:
+		survivor.Table = clip(survivor.Names.Tables[0].Name)
+	default:
+		return nil // the hub works that table out, or has dropped it since
+	}
+	return s.ledger.OfferSurvivor(&survivor, s.State)
+}
+
+// restore applies the change of a survivor's reject. The hub's own applications wrote it, so it is
+// not merged, and needs no right to write. But a node can speak only of rows that it holds.
+func (a *attempt) restore(t *table, c txfile.Change) error {
+	key, err := a.canonicalKey(t, c.Key)
+	if err != nil {
+		return refused(err, t, c.Key)
+	}
+	if c.Op == txfile.Insert {
+		return a.restoreRow(t, key, c)
+	}
+	before, err := a.get(t, key, c.Columns)
+	switch {
+	case err != nil || before == nil && c.Op == txfile.Delete:
+		return err
+	case before == nil:
+		return t.failDeleted(key)
+	}
+	if err := a.checkUnchanged(t, key, c, before); err != nil {
+		return err
+	}
+	if err := a.checkHeld(t, key); err != nil {
+		return err
+	}
+	write := engine.Write{Op: c.Op, Key: key}
+	if c.Op == txfile.Delete {
+		err = a.checkChildless(t, key, before)
+	} else {
+		write.Columns, write.Values, err = a.restoredValues(t, key, c)
+		a.pointAt(t, key, before.with(write), write.Columns)
+	}
+	if err != nil || c.Op == txfile.Update && len(write.Columns) == 0 {
+		return err
+	}
+	return a.write(t, key, write)
+}
+
+func (a *attempt) restoreRow(t *table, key []any, c txfile.Change) error {
+	if err := a.checkFree(t, key, nil); err != nil {
+		return err
+	}
+	columns, values, err := a.restoredValues(t, key, c)
+	if err != nil {
+		return err
+	}
+	write := engine.Write{Op: txfile.Insert, Columns: slices.Concat(t.Key, columns), Values: slices.Concat(key, values)}
+	if err := a.write(t, key, write); err != nil {
+		return err
+	}
+	a.pointAt(t, key, t.spread(write.Columns, write.Values), write.Columns)
+	a.authority.Refresh()
+	return a.checkHeld(t, key)
+}
+
+// with returns a copy of a row as a write leaves it.
+func (r *row) with(w engine.Write) *row {
+	after := *r
+	after.values = slices.Clone(r.values)
+	for i, column := range w.Columns {
+		after.values[column] = w.Values[i]
+	}
+	return &after
+}
+
+// stored returns the index of a column that the hub can write, or -1.
+func (t *table) stored(id txfile.ColumnID) int {
+	column := t.ColumnByID(id)
+	if column < 0 || t.Columns[column].Generated || t.Columns[column].Unusable != "" || slices.Contains(t.Key, column) {
+		return -1
+	}
+	return column
+}
+
+func (a *attempt) restoredValues(t *table, key []any, c txfile.Change) (columns []int, values []any, err error) {
+	for i, id := range c.Columns {
+		column := t.stored(id)
+		if column < 0 && c.New[i] != nil && t.ColumnByID(id) < 0 && t.field(id) == nil {
+			err = a.tx.unlessApproved(t.fail(rejects.Schema, key, causeInsertsGone))
+		} else if column >= 0 {
+			var v any
+			v, err = a.DB.Canonical(&t.Columns[column], c.New[i])
+			columns, values = append(columns, column), append(values, v)
+		}
+		if err != nil {
+			return nil, nil, refused(err, t, key)
+		}
+	}
+	return columns, values, nil
+}
+
+func (a *attempt) checkHeld(t *table, key []any) error {
+	if a.node.Name == OldHub {
+		return nil
+	}
+	holds, err := a.authority.HoldsKey(t.Table, key, false)
+	if holds || err != nil {
+		return err
+	}
+	return a.deny(t, key, "the rules do not give this row to the node that had it")
+}
+
+// checkUnchanged fails if someone has changed what a survivor would overwrite, since its reject was made.
+func (a *attempt) checkUnchanged(t *table, key []any, c txfile.Change, before *row) error {
+	if a.tx.correction.Prefer == rejects.PreferNode {
+		return nil
+	}
+	recent, err := a.searchLog(t, [][]any{key})
+	if err != nil {
+		return err
+	}
+	edits, err := a.editsAfter(t, key, a.tx.until-1, recent)
+	if err != nil {
+		return err
+	}
+	for i, id := range c.Columns {
+		column := t.stored(id)
+		if column < 0 || value.Same(before.values[column], c.Old[i]) {
+			continue
+		}
+		changes := func(e history.Edit) bool { return !bySurvivor(e) && (e.Kind == history.Inserted || e.Changed.Has(id)) }
+		if a.tx.until <= a.State.Horizon || slices.ContainsFunc(edits, changes) {
+			f := t.fail(rejects.Conflict, key, "the hub has changed it since; to overwrite that, prefer the node")
+			f.columns = []string{t.Columns[column].Name}
+			return f
+		}
+	}
+	return nil
+}
+
+// editsAfter returns a row's edits in the cycles after one, and then those of the log.
+func (s *Session) editsAfter(t *table, key []any, cycle uint64, recent map[value.Key][]history.Edit) ([]history.Edit, error) {
+	past, err := s.past(t, false, cycle)
+	if err != nil {
+		return nil, err
+	}
+	id := t.Row(key).Key
+	edits := slices.DeleteFunc(slices.Clone(past.rows[id]), func(e history.Edit) bool { return e.Cycle <= cycle })
+	return append(edits, recent[id]...), nil
+}
+
+// checkChildless fails a delete that would take other rows with it. Those that were deleted
+// with it before have rejects of their own.
+func (a *attempt) checkChildless(t *table, key []any, r *row) error {
+	if a.tx.correction.Prefer == rejects.PreferNode {
+		return nil
+	}
+	for _, l := range t.children {
+		child, targets := a.tables[l.Child.ID], r.pick(l.Targets)
+		if slices.Contains(targets, nil) || l.Undeclared && len(child.Rules) == 0 {
+			continue
+		}
+		children := engine.Selection{Table: child.Table.Table, Columns: child.Key, By: l.Columns, Values: [][]any{targets}}
+		err := a.ledger.Select(children, func(childKey []any) error {
+			if child.Row(childKey) == t.Row(key) {
+				return nil
+			}
+			return t.fail(rejects.Conflict, key, "rows of %s refer to it", child.nodeName)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package ledger
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// survivorsTable has the best copy of each row that differed from a restored hub's. A row
+// is open while it has yet to be reviewed, or has a reject that is.
+const survivorsTable = `
+CREATE TABLE satchel_survivors (name TEXT NOT NULL, key BLOB NOT NULL, rank BIGINT NOT NULL, cycle BIGINT NOT NULL,
+  open BIGINT NOT NULL, reject BIGINT NOT NULL, data TEXT NOT NULL, change BLOB NOT NULL, PRIMARY KEY (name, key));
+`
+
+func addSurvivorsTable(l Ledger, _ *State) error { return l.Define(survivorsTable) }
+
+// Survivor is a row as it was in a past that the hub has lost, or word that it was gone.
+type Survivor struct {
+	// Table is the name of its table, and Change an Insert of the row, or a Delete.
+	Table  string        `json:"-"`
+	Change txfile.Change `json:"-"`
+	// Names has those of the ids in Change that the hub did not know.
+	Names *protocol.Names `json:"Names,omitempty"`
+	// Node had it as of the lost cycle Seen.
+	Node string `json:"Node"`
+	Seen uint64 `json:"Seen"`
+	// Branch is where that past left the hub's.
+	Branch Branch `json:"Branch"`
+	// Certain has the places in Change of columns that the hub's applications are known to have written.
+	Certain []int `json:"Certain,omitempty"`
+	// Summed has those of sums that include all that Node, whose id is Summer, has added since.
+	Summed []int `json:"Summed,omitempty"`
+	Summer int64 `json:"Summer,omitempty"`
+	// Reject is the last that was made for the row, or 0.
+	Reject int64 `json:"-"`
+}
+
+// MaxSeen is the Seen of an old hub, which has all of its past.
+const MaxSeen = 1<<44 - 1
+
+// rank orders the copies of one row: by epoch; then a row before word of none, since the row
+// may only have left that node; then the later; then one with its sums.
+func (s *Survivor) rank(epoch protocol.Epoch) int64 {
+	present := flag(s.Change.Op == txfile.Insert || s.Seen == MaxSeen)
+	return int64(epoch.Number())<<46 | present<<45 | int64(min(s.Seen, MaxSeen))<<1 | flag(len(s.Summed) > 0)
+}
+
+// Key names the row within its table, whether or not the hub has that table.
+func (s *Survivor) Key() []byte {
+	parts := make([]value.Key, len(s.Change.Key))
+	for i, v := range s.Change.Key {
+		parts[i] = value.Kind{Affinity: value.None}.Key(v)
+	}
+	return value.Join(parts).Bytes()
+}
+
+// OfferSurvivor stores one, unless a better copy of its row is there.
+func (l Ledger) OfferSurvivor(s *Survivor, state *State) error {
+	var change bytes.Buffer
+	encoder := txfile.NewEncoder(&change)
+	if err := encoder.Write(s.Change); err != nil {
+		return err
+	}
+	if err := encoder.Flush(); err != nil {
+		return err
+	}
+	return l.Post(`INSERT INTO satchel_survivors (name, key, rank, cycle, open, reject, data, change) VALUES (?, ?, ?, ?, 1, 0, ?, ?)
+		ON CONFLICT (name, key) DO UPDATE SET rank = excluded.rank, cycle = excluded.cycle, open = 1,
+		data = excluded.data, change = excluded.change WHERE excluded.rank > satchel_survivors.rank`,
+		s.Table, s.Key(), s.rank(state.Epoch()), state.Cycle, encode(s), change.Bytes())
+}
+
+// SurvivorTables names those with open survivors.
+func (l Ledger) SurvivorTables() ([]string, error) {
+	return l.texts("SELECT DISTINCT name FROM satchel_survivors WHERE open = 1 ORDER BY name")
+}
+
+// Survivors returns the next few of a table after a key: all, or only the open.
+func (l Ledger) Survivors(table string, after []byte, onlyOpen bool) (found []*Survivor, err error) {
+	const sql = "SELECT reject, data, change FROM satchel_survivors WHERE name = ? AND key > ? AND open >= ? ORDER BY key LIMIT 256"
+	err = l.Query(sql, func(row []any) error {
+		s := &Survivor{Table: table, Reject: row[0].(int64)}
+		found = append(found, s)
+		if err := json.Unmarshal([]byte(row[1].(string)), s); err != nil {
+			return err
+		}
+		return txfile.Each(txfile.Read(bytes.NewReader(row[2].([]byte))), func(c txfile.Change) error {
+			s.Change = c
+			return nil
+		})
+	}, table, append([]byte{}, after...), flag(onlyOpen))
+	return found, err
+}
+
+// SaveReview records a survivor's reject, and whether that is open.
+func (l Ledger) SaveReview(s *Survivor, open bool) error {
+	return l.Post("UPDATE satchel_survivors SET reject = ?, open = ? WHERE name = ? AND key = ?",
+		s.Reject, flag(open), s.Table, s.Key())
+}
+
+// PurgeSurvivors drops those that came by a cycle, and whose rejects are closed.
+func (l Ledger) PurgeSurvivors(horizon uint64) error {
+	return l.Post(`DELETE FROM satchel_survivors WHERE cycle <= ? AND (open = 0
+		OR reject > 0 AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE id = reject AND state = 'open'))`, horizon)
+}
+
+const reviewCounter = "review"
+
+// AskReview records that survivors may need rejects, or need them no more.
+func (l Ledger) AskReview() error {
+	return l.Post(`INSERT INTO satchel_counters (name, n) SELECT ?, 1
+		WHERE EXISTS (SELECT 1 FROM satchel_survivors WHERE open = 1) ON CONFLICT DO NOTHING`, reviewCounter)
+}
+
+// ReviewDue reports whether AskReview has been called since EndReview.
+func (l Ledger) ReviewDue() (bool, error) {
+	asked, err := l.Counter(reviewCounter)
+	return asked > 0, err
+}
+
+// EndReview records that all open survivors have been reviewed.
+func (l Ledger) EndReview() error {
+	return l.Post("DELETE FROM satchel_counters WHERE name = ?", reviewCounter)
+}
