@@ -118,6 +118,12 @@ func TestForeignKeysActionsAreJudged(t *testing.T) {
 			name: "the same by hand", schema: estateSchema + beds, rules: estateRules + bedRules,
 			steps: []string{rename + "; UPDATE bed SET field = 'x'", "a off: UPDATE sowing SET field = 'x'"}, query: "SELECT * FROM sowing", rows: rows("x|1|1"),
 		},
+		{
+			name: "a request for a row that has followed a new key", schema: estateSchema + "; CREATE TABLE deed (field TEXT PRIMARY KEY REFERENCES field ON UPDATE CASCADE, seal TEXT); INSERT INTO deed VALUES ('n', '')",
+			rules:   estateRules + "\n  deed: {send: all}\nrequests: {seal: {args: [f], holds: {f: deed}, sql: UPDATE deed SET seal = 'wax' WHERE field = :f}}",
+			steps:   []string{rename, `a: INSERT INTO satchel_requests (name, args) VALUES ('seal', '{"f": "n"}')`},
+			rejects: aConflict, why: "another key", query: "SELECT * FROM deed", rows: rows("x|"),
+		},
 		{name: "a new key for unlisted rows", steps: []string{surveyed, rename}, rejects: aConflict, query: plots, rows: untouched},
 	})
 }

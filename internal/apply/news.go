@@ -16,7 +16,8 @@ type news struct {
 	// row that has the key now is another. mayHaveEnded is set where history cannot say.
 	ended, mayHaveEnded bool
 	// moved is set if the row that the node knew ended by getting another key.
-	moved bool
+	// followed is set if work that the transaction was written on top of gave it one.
+	moved, followed bool
 	// made and deleted are set if work that the transaction was written on top of did that.
 	made, deleted bool
 	// inserted is set if someone else made the row, and so the node can have made only its like.
@@ -61,6 +62,7 @@ func (n *news) add(e history.Edit, s standing) {
 		n.mayBeNew = true
 	case e.Ends():
 		n.moved = n.moved || s == unseen && !n.ended && e.Kind == history.Moved
+		n.followed = s != unseen && e.Kind == history.Moved
 		n.ended = n.ended || s == unseen
 		n.mayHaveEnded = n.mayHaveEnded || s == unsure
 		n.deleted = n.deleted || s != unseen

@@ -132,6 +132,8 @@ func (a *attempt) checkHolds(c txfile.Change, t *table, arg string, args map[str
 	switch {
 	case err != nil:
 		return err
+	case (n.moved || n.followed) && r == nil:
+		return a.tx.unlessApproved(fail(rejects.Conflict, "%s was given another key at the hub"))
 	case n.ended && r == nil:
 		return a.tx.unlessApproved(fail(rejects.Conflict, "%s was deleted at the hub"))
 	}
