@@ -50,6 +50,11 @@ func TestForeignKeysActionsAreJudged(t *testing.T) {
 	tell(t, estateSchema, estateRules, []story{
 		{name: "a delete of what it holds", steps: []string{drop}, query: plots, rows: rows("s1|s")},
 		{
+			name: "a child that has since reached another node", rules: estateRules + "\n  survey: {send: [{param: name, by: id}, {follow: plot, by: plot}]}",
+			schema: estateSchema + "; ALTER TABLE survey ADD COLUMN plot TEXT; INSERT INTO survey VALUES ('a', 'n', 's1'); UPDATE plot SET keeper = 'c' WHERE id = 's1'",
+			steps:  []string{"b: SELECT 1", "hq: UPDATE plot SET keeper = 'b' WHERE id = 's1'", "cycle", drop}, query: "SELECT id FROM survey",
+		},
+		{
 			name: "an unseen child whose key the node goes on to use",
 			steps: []string{
 				"hq: INSERT INTO plot VALUES ('n2', 'n', 'a', 'flax')", "a: DELETE FROM field WHERE code = 'n'",

@@ -103,7 +103,11 @@ func (t *transaction) buildsOn(earlier *transaction) bool {
 			if names(c.table, c.row, c.key) || names(c.table, c.row, c.keyAfter()) {
 				return true
 			}
-			if parent, refers := c.after["parent"]; refers && names(c.table.parent, c.parent, fmt.Sprint(parent)) {
+			values := c.after
+			if c.op == save {
+				values = c.before.with(c.after)
+			}
+			if parent, refers := values["parent"]; refers && names(c.table.parent, c.parent, fmt.Sprint(parent)) {
 				return true
 			}
 		}
