@@ -14,13 +14,13 @@ func View(name string, columns []string, query string, tables map[string]Columns
 	p := newParser(strings.TrimSuffix(query, ";"))
 	p.need("SELECT")
 	from := slices.IndexFunc(p.tokens, func(t sqltext.Token) bool { return t.Is("FROM") })
-	p.require(from < 1 || !p.tokens[from-1].Is("DISTINCT"), "IS DISTINCT FROM")
-	p.require(depthAt(p.tokens, from) == 0, "a subquery, or a function with FROM")
+	list := p.tokens[:max(from, 0)]
+	p.require(len(list) == 0 || !list[len(list)-1].Is("DISTINCT"), "IS DISTINCT FROM")
+	p.require(openBrackets(list) == 0, "a subquery, or a function with FROM")
 	p.require(from >= 0, "a SELECT without FROM")
 	if p.obstacle != "" {
 		return "", p.finish()
 	}
-	list := p.tokens[:from]
 
 	p.tokens = p.tokens[from+1:] // first, since it says what the names mean
 	source := p.source(tables)
@@ -55,9 +55,9 @@ func View(name string, columns []string, query string, tables map[string]Columns
 	return "CREATE VIEW " + quote(name) + " AS SELECT " + strings.Join(results, ", ") + " FROM " + source, p.finish()
 }
 
-// depthAt counts the brackets that are open before a token.
-func depthAt(tokens []sqltext.Token, at int) (depth int) {
-	for _, t := range tokens[:max(at, 0)] {
+// openBrackets counts those that the tokens leave open.
+func openBrackets(tokens []sqltext.Token) (depth int) {
+	for _, t := range tokens {
 		if t.Is("(") {
 			depth++
 		} else if t.Is(")") {
