@@ -149,6 +149,9 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 	if err != nil {
 		return status, err
 	}
+	if err := noteUnstored(ctx, box, byName); err != nil {
+		return status, err
+	}
 	waiting, err := box.List(ctx, mailbox.UpFolder)
 	if err != nil {
 		return status, err
