@@ -47,14 +47,30 @@ func (r *ownRoute) Exchange(ctx context.Context, call *Call) error {
 	if len(r.urls) == 0 {
 		return Folder(folder).Exchange(ctx, call)
 	}
-	overHTTP := r.http.Exchange(ctx, call)
-	if overHTTP == nil || folder == "" || comms.BarIn(overHTTP) != "" || ctx.Err() != nil {
-		return overHTTP
+	failure := r.http.Exchange(ctx, call)
+	if former := r.site.FormerURLs(); len(former) > 0 {
+		transport, err := overHTTP(former, r.options)
+		if err != nil {
+			return errors.Join(failure, err)
+		}
+		failure = fallBack(ctx, call, failure, transport, "the hub's former address")
 	}
-	err = Folder(folder).Exchange(ctx, call)
-	if errors.Is(err, ErrOffline) {
-		return errors.Join(overHTTP, err)
+	if folder != "" {
+		failure = fallBack(ctx, call, failure, Folder(folder), folder)
 	}
-	call.warn(fmt.Errorf("%w; went through %s instead", overHTTP, folder))
+	return failure
+}
+
+// fallBack tries another transport after a failure that is not the hub's own word. It
+// returns the outcome, and warns of the failure if that is not among it.
+func fallBack(ctx context.Context, call *Call, failure error, other Transport, place string) error {
+	if failure == nil || comms.BarIn(failure) != "" || ctx.Err() != nil {
+		return failure
+	}
+	err := other.Exchange(ctx, call)
+	if err != nil && comms.BarIn(err) == "" {
+		return errors.Join(failure, err)
+	}
+	call.warn(fmt.Errorf("%w; went through %s instead", failure, place))
 	return err
 }

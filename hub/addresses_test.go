@@ -167,3 +167,26 @@ func TestAFirstCopyComesFromSeveralAddresses(t *testing.T) {
 		t.Errorf("the best replica is %+v", r)
 	}
 }
+
+func TestAWrongURLStrandsNoNode(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	old, wrong, right := newGateway(f, 0), newGateway(f, 0), newGateway(f, 0)
+	wrong.shut.Store(true)
+	listGateways(f, old)
+	f.Add("d")
+	n := f.Client("d")
+	for _, listed := range []*gateway{wrong, right} {
+		listGateways(f, listed)
+		f.Cycle()
+		syncOwnWay(f, n)
+	}
+	if warnings := f.Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], "former address") {
+		t.Errorf("warnings: %q", warnings)
+	}
+	syncOwnWay(f, n)
+	right.shut.Store(true)
+	if _, err := n.Sync(t.Context(), client.SyncOptions{}); !errors.Is(err, client.ErrOffline) {
+		t.Errorf("once the new address has answered the old one is forgotten, yet a sync gave %v", err)
+	}
+}

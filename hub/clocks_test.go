@@ -11,17 +11,15 @@ const aDay = 24 * time.Hour
 
 const keptFiles = "SELECT count(*) FROM satchel_files"
 
-// workFor has node a write once in every few days, for that long, and returns how often it did.
-func workFor(f *fleettest.Fleet, d time.Duration) (times int) {
+// workFor has node a write once in every few days, for that long.
+func workFor(f *fleettest.Fleet, d time.Duration) {
 	for ; d > 0; d -= 5 * aDay {
 		f.Idle(5 * aDay)
 		owe(f.Node("a"))
 		f.Sync("a")
 		f.Cycle()
 		f.Sync("a")
-		times++
 	}
-	return times
 }
 
 func TestANodesClockDropsNoFile(t *testing.T) {

@@ -103,6 +103,9 @@ func (x *exchange) call(ctx context.Context, line *httpLine) error {
 	before, began := x.BytesSent+x.BytesReceived, time.Now()
 	err := c.run(ctx)
 	found := x.site.Findings()
+	if err == nil {
+		found.Answered = line.url
+	}
 	if moved := x.BytesSent + x.BytesReceived - before; moved >= measurable {
 		found.Speed = int64(float64(moved) / max(time.Since(began), time.Millisecond).Seconds())
 	}

@@ -9,6 +9,8 @@ type Findings struct {
 	Chosen time.Time `json:"Chosen,omitzero"`
 	// Latency is how long its answer took.
 	Latency time.Duration `json:"Latency,omitempty"`
+	// Answered is the address of the last call that succeeded.
+	Answered string `json:"Answered,omitempty"`
 	// Speed is that of the last large exchange, in bytes a second.
 	Speed int64 `json:"Speed,omitempty"`
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/comms"
 	"github.com/satchel/satchel/internal/protocol"
 )
 
@@ -38,7 +39,23 @@ func (s *state) learnURLs(urls []string) {
 	if slices.Contains(urls, s.Via) {
 		s.Via = ""
 	}
-	s.URLs, s.Line.URL = urls, ""
+	if len(s.Former) == 0 {
+		s.Former = slices.Clone(s.URLs)
+	}
+	s.Former = slices.DeleteFunc(s.Former, func(url string) bool { return len(urls) == 0 || slices.Contains(urls, url) })
+	s.URLs, s.Line.URL, s.Line.Answered = urls, "", ""
+}
+
+// FormerURLs returns those that the hub has taken off its list, as long as none on it has
+// answered. So a list that is wrong can be corrected.
+func (n *Node) FormerURLs() []string { return n.state.Former }
+
+// learnLine takes what a successful exchange has found.
+func (c *contact) learnLine(found comms.Findings) {
+	c.Line, c.Barred = found, ""
+	if slices.Contains(c.URLs, found.Answered) {
+		c.Former = nil
+	}
 }
 
 // unreportedSpeed returns the speed of the line if the hub has none, or one that is

@@ -40,7 +40,7 @@ func (n *Node) Comms(ctx context.Context, line comms.Line, progress func(comms.P
 	return traffic, n.update(ctx, "node comms", func() error {
 		// The hub reads a file's word once, so from now on a note must go with it.
 		n.state.LastSync, n.state.Said = n.Now(), ""
-		n.state.Line, n.state.Barred = found, ""
+		n.state.learnLine(found)
 		return nil
 	})
 }

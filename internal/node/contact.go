@@ -6,6 +6,8 @@ import "github.com/satchel/satchel/internal/comms"
 type contact struct {
 	// URLs are the addresses that the hub has last named.
 	URLs []string `json:"URLs,omitempty"`
+	// Former has those that it no longer names, until one of the others has answered.
+	Former []string `json:"Former,omitempty"`
 	// Line is what comms has found out about them.
 	Line comms.Findings `json:"Line,omitzero"`
 	// KnownSpeed is the speed of the line that the hub has on record.
