@@ -14,7 +14,6 @@ import (
 	"github.com/satchel/satchel/internal/mailbox"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/protocol"
-	"github.com/satchel/satchel/internal/sqlite"
 )
 
 // Half is one of the two halves of a cycle.
@@ -86,7 +85,12 @@ func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (report Cycle, er
 	c.progress.write("")
 	unmirrored := c.tendMirror(ctx)
 	defer c.tellBarred(ctx, c.senders(ctx))
+	ctx = c.progress.within(ctx)
 	err = c.run(ctx)
+	for h.tolerate(ctx, errors.Join(err, c.skipped)) {
+		c.skipped = nil
+		err = c.run(ctx)
+	}
 	if err == nil && options.Only == "" && h.tookOver() { // it has passed over the nodes that a frozen process had
 		err = c.run(ctx)
 	}
@@ -116,7 +120,7 @@ type cycle struct {
 	boxes    []mailbox.Mailbox
 	report   *Cycle
 	progress *progress
-	// skipped and undelivered are failures of some nodes alone.
+	// skipped and undelivered are failures of some nodes or queries alone.
 	skipped, undelivered error
 }
 
@@ -172,7 +176,7 @@ func (c *cycle) applyFiles(ctx context.Context) (found apply.Findings, err error
 		if err != nil && !errors.Is(err, inbox.ErrSkipped) {
 			return err
 		}
-		c.skipped = sqlite.WithRemedy(err)
+		c.skipped = err
 		return c.recordStalls(ctx, Apply, result.Stalls)
 	})
 	if found.Successor.After(epoch) {
@@ -194,7 +198,7 @@ func (c *cycle) distributeHalf(ctx context.Context) error {
 		if err != nil && !errors.Is(err, distribute.ErrUndelivered) {
 			return err
 		}
-		c.undelivered = err
+		c.undelivered = errors.Join(err, config.Plan.QueryFailures())
 		if err := c.recordStalls(ctx, Distribute, stalls); err != nil || c.Via == "" {
 			return err
 		}
@@ -288,7 +292,10 @@ func (h *Hub) applying(ctx context.Context, lock func(context.Context) (func(), 
 
 func (h *Hub) applyConfig(p *plan.Plan, state *ledger.State) apply.Config {
 	o := h.options
-	return apply.Config{DB: h.db, Plan: p, State: state, Now: o.Now, Retain: h.rules.Retain, Resolve: o.Resolve, Validate: o.Validate}
+	return apply.Config{
+		DB: h.db, Plan: p, State: state, Now: o.Now, Retain: h.rules.Retain, MaxTransaction: o.MaxTransaction,
+		Resolve: o.Resolve, Validate: o.Validate,
+	}
 }
 
 // distribute runs that half of a cycle, short of delivery. The caller holds the lock alone.

@@ -23,7 +23,6 @@ import (
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/postgres"
 	"github.com/satchel/satchel/internal/rules"
-	"github.com/satchel/satchel/internal/sqlite"
 	"github.com/satchel/satchel/internal/sqlite/hubdb"
 )
 
@@ -56,6 +55,9 @@ type Options struct {
 	Extend func(*sqlite3.SQLiteConn) error
 	// Warn is told of trouble that stops nothing, such as a damaged file.
 	Warn func(error)
+	// MaxTransaction bounds the bytes of one of a node's transactions, counting 128 for each
+	// change beside its values. A file with a larger one is set aside. The default is 2 GiB.
+	MaxTransaction int64
 	// Now is the clock by which history is kept and purged.
 	Now func() time.Time
 }
@@ -208,7 +210,7 @@ func locked(ctx context.Context, lock func(context.Context) (func(), error), wor
 			return err
 		}
 		defer release()
-		return sqlite.WithRemedy(work())
+		return work()
 	})
 }
 
@@ -219,11 +221,14 @@ const patience = 2 * time.Minute
 func persist(ctx context.Context, work func() error) error {
 	var since time.Time
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		began := time.Now()
 		err := work()
 		if !errors.Is(err, engine.ErrTransient) {
 			return err
 		}
+		noteWait(ctx, err, time.Since(began))
 		if since.IsZero() {
+			defer noteWait(ctx, nil, 0)
 			since = time.Now()
 		} else if time.Since(since) > patience {
 			return fmt.Errorf("%w; nothing is lost, so try again later", err)

@@ -172,6 +172,7 @@ func (h *Hub) Resume(ctx context.Context, nodes ...string) error {
 // Verify has nodes, or with no names all, compare their rows with the hub's over
 // their next syncs. Status shows what they found. With repair the hub's rows
 // win, and what a node had becomes one conflict reject. It returns the nodes asked.
+// It fails, having asked them, if nodes compute another value for a generated column than the hub.
 func (h *Hub) Verify(ctx context.Context, repair bool, nodes ...string) ([]string, error) {
 	if len(nodes) == 0 {
 		err := h.read(ctx, func(v *view) error {
@@ -183,10 +184,14 @@ func (h *Hub) Verify(ctx context.Context, repair bool, nodes ...string) ([]strin
 			return nil, err
 		}
 	}
-	return nodes, h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
+	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		return v.changeIncarnations(n, func(i *ledger.Incarnation) error {
 			i.AskCheck(repair, h.options.Now())
 			return nil
 		})
 	})
+	if err != nil {
+		return nil, err
+	}
+	return nodes, h.verifyComputed(ctx)
 }

@@ -37,6 +37,8 @@ type mark struct {
 	Renewed time.Time `json:"Renewed"`
 	// Step completes "it is".
 	Step string `json:"Step"`
+	// Wait is set while it keeps trying the same work.
+	Wait *wait `json:"Wait,omitempty"`
 	// Failure is set if it has given up waiting for the database.
 	Failure string `json:"Failure,omitempty"`
 }
@@ -47,6 +49,9 @@ type progress struct {
 	name  string
 	began time.Time
 	step  atomic.Value
+	wait  atomic.Pointer[wait]
+	// warned is set once a long wait has been.
+	warned atomic.Bool
 	// marked is set once there may be a mark to remove.
 	marked     atomic.Bool
 	stop, done chan struct{}
@@ -87,7 +92,7 @@ func (p *progress) inMailbox(work func(context.Context, mailbox.Mailbox)) {
 
 func (p *progress) write(failure string) {
 	p.marked.Store(true)
-	content, _ := json.Marshal(mark{p.began, p.hub.options.Now(), p.step.Load().(string), failure})
+	content, _ := json.Marshal(mark{p.began, p.hub.options.Now(), p.step.Load().(string), p.wait.Load(), failure})
 	p.inMailbox(func(ctx context.Context, box mailbox.Mailbox) {
 		_ = box.Put(ctx, p.name, int64(len(content)), bytes.NewReader(content))
 	})
@@ -150,6 +155,9 @@ func (m mark) stall(now time.Time) *Stall {
 	case now.Sub(m.Renewed) > silentCycle:
 		stall.Cause = "its process has stopped in the middle of it, frozen or killed"
 		stall.Advice = "End that process if it is still there, and run `satchel hub cycle`. Nothing is lost."
+	case m.Wait != nil && m.Renewed.Sub(m.Wait.Since) >= longWait:
+		stall.Cause = "it waits for the database: " + m.Wait.Cause
+		stall.Advice = "End the transaction that holds the database's lock, or bring the database back."
 	case now.Sub(m.Began) > longCycle:
 		stall.Cause = fmt.Sprintf("it has run for %.0f minutes, and is %s", now.Sub(m.Began).Minutes(), m.Step)
 		stall.Advice = "Unless it has that much to do, find what it waits for. Stopping it loses nothing."

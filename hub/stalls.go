@@ -16,7 +16,7 @@ import (
 type Stall struct {
 	// Reason is "cycle" for a cycle that hangs, and "fenced" for a hub that another has replaced.
 	// For a node's work it is "newer", "set-aside", "missing", "locked", "fault", "rejects", "resends",
-	// "unknown-key", "mirrored" or "undelivered".
+	// "results", "damaged", "unknown-key", "mirrored" or "undelivered".
 	Reason string `json:"reason"`
 	// Cause says what is wrong, and Advice what to do.
 	Cause  string    `json:"cause"`
@@ -30,8 +30,10 @@ const maxCause = 500
 // stallAdvice has the reasons that need a person, with the next step for each.
 var stallAdvice = map[ledger.StallReason]string{
 	ledger.StallNewer: "Upgrade Satchel at the hub. The work waits in the mailbox.",
-	ledger.StallSetAside: "Satchel writes no such file. If the node's key may be stolen, run `satchel node revoke`; " +
-		"otherwise move the file out of the mailbox, and the node sends its own again.",
+	ledger.StallSetAside: "If the node's key may be stolen, run `satchel node revoke`. Otherwise raise the limit if the " +
+		"cause names one, or move the file out of the mailbox, and the node sends its own again.",
+	ledger.StallDamaged: "Find what damages them on the way; the node sends them again at each sync.",
+	ledger.StallResults: "Have the node sync: it fetches them, and a later cycle goes on with its work.",
 	ledger.StallMissing: "Have the node sync: it sends the missing file again.",
 	ledger.StallLocked:  "End the application's transaction that holds the lock; a later cycle then applies the work.",
 	ledger.StallFault:   "Remove the cause at the hub; a later cycle then applies the work.",

@@ -19,17 +19,10 @@ func (h *Hub) withdrawOutdated(v *view, n *ledger.Node) error {
 	if err != nil {
 		return err
 	}
-	// While the schema has drifted the rules may not run, and the change must still be made.
-	if err := v.Savepoint(); err != nil {
-		return err
-	}
-	preview, failure := distribute.NewPreview(v.Ledger, p, h.db)
-	if failure != nil {
-		h.options.Warn(fmt.Errorf("the files that wait for %s stay until the next cycle: %w", n.Name, failure))
-		return v.Undo()
-	}
-	if err := v.Release(); err != nil {
-		return err
+	preview, err := distribute.NewPreview(v.Ledger, p, h.db)
+	if err != nil { // while the schema has drifted the rules may not run, and the change must still be made
+		h.options.Warn(fmt.Errorf("the files that wait for %s stay until the next cycle: %w", n.Name, err))
+		return nil
 	}
 	return preview.Withdraw(v.state)
 }

@@ -57,7 +57,16 @@ func onHub(work func(*call, *hub.Hub) error) func(*call) error {
 }
 
 func (c *call) openHub() (*hub.Hub, error) {
-	return hub.Open(c.ctx, c.config(), hub.Options{Warn: c.warn})
+	return c.openHubWarning(c.warn)
+}
+
+func (c *call) openHubWarning(warn func(error)) (*hub.Hub, error) {
+	const variable = "SATCHEL_MAX_TRANSACTION_MIB"
+	mebibytes, err := strconv.ParseUint(cmp.Or(os.Getenv(variable), "0"), 10, 32)
+	if err != nil {
+		return nil, usagef("$%s must be a whole number, such as 4096", variable)
+	}
+	return hub.Open(c.ctx, c.config(), hub.Options{Warn: warn, MaxTransaction: int64(mebibytes) << 20})
 }
 
 // hubCommand spells a next step at the same hub, such as "hub cycle", ready to paste.

@@ -35,7 +35,7 @@ func hubServe(c *call) error {
 		return err
 	}
 	log := options.Logger
-	h, err := hub.Open(c.ctx, c.config(), hub.Options{Warn: func(err error) { log.Warn("warning", "error", err) }})
+	h, err := c.openHubWarning(func(err error) { log.Warn("warning", "error", err) })
 	if err != nil {
 		return err
 	}

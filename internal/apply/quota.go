@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/protocol"
 )
 
 const (
@@ -61,4 +62,40 @@ func (in *intake) missingFile() error {
 		return err // the earlier file may be here, and waiting
 	}
 	return &WaitError{ledger.StallMissing, fmt.Sprintf(format, in.incarnation.Up.Number+1)}
+}
+
+const (
+	// maxWaitingResults bounds the ledger.NoticesWeight of what a node has not acknowledged.
+	maxWaitingResults = 256 << 20
+	// weighEvery is how much more may be told before that is worked out again.
+	weighEvery = 16 << 20
+)
+
+// resultsTold says when a node's waiting results must be weighed: before its first
+// transaction in a job, and then after each weighEvery.
+type resultsTold struct{ allowance int }
+
+func (r *resultsTold) add(n protocol.Notice) {
+	if n.Result != nil {
+		r.allowance -= ledger.NoticeWeight + len(n.Result.Result)
+	}
+}
+
+// checkResults returns ErrWait while too many results wait for the node.
+func (in *intake) checkResults() error {
+	if in.results.allowance > 0 || in.node.Notices == in.node.Noticed {
+		return nil
+	}
+	if err := in.resume(in.mode); err != nil {
+		return err
+	}
+	weight, err := in.ledger.NoticesWeight(in.node.ID, in.node.Noticed)
+	if err != nil {
+		return err
+	}
+	if weight >= maxWaitingResults {
+		return &WaitError{ledger.StallResults, "it has as many results that it has not fetched as one node may"}
+	}
+	in.results.allowance = weighEvery
+	return nil
 }

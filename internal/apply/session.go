@@ -25,6 +25,8 @@ type Config struct {
 	State  *ledger.State
 	Now    func() time.Time
 	Retain time.Duration
+	// MaxTransaction bounds the size of a transaction in an upload, or is 0 for the default.
+	MaxTransaction int64
 	// Resolve and Validate are the embedding program's, or nil.
 	Resolve  func(Clash) (v any, decided bool)
 	Validate func(Change) error

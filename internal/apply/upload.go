@@ -177,6 +177,9 @@ func (in *intake) recallRejects(base uint64) error {
 // well, and else one by one.
 func (in *intake) group(txs []*Transaction) error {
 	for len(txs) > 0 {
+		if err := in.checkResults(); err != nil {
+			return err
+		}
 		run := 0
 		for in.span >= minSpan && run < min(len(txs), in.span) && !in.caution.alone(txs[run]) && in.ordinary(txs[run]) {
 			run++

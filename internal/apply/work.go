@@ -29,7 +29,8 @@ type Work struct {
 	// claimed is the value of Commits when the node was last claimed.
 	claimed int
 	// news is set once all its incarnations are owed a file.
-	news bool
+	news    bool
+	results resultsTold
 	// caution is that of the job in hand, and saveJob stores how far that has got.
 	caution *Caution
 	saveJob func() error
@@ -130,6 +131,7 @@ func (w *Work) save() error {
 // tell queues a notice about one of the node's transactions.
 func (w *Work) tell(about rejects.Writer, n protocol.Notice) error {
 	w.news = true
+	w.results.add(n)
 	return w.ledger.Notify(w.node, ledger.Notice{Notice: n, About: &rejects.Mark{Incarnation: about.Incarnation, Tx: about.Tx}})
 }
 

@@ -75,27 +75,24 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 	if err := cy.ledger.MarkTold(node.ID, node.Name, cy.record.Number); err != nil {
 		return nil, err
 	}
-	waiting, err := cy.ledger.Notices(node.ID, r.Told)
-	if err != nil {
-		return nil, err
-	}
 	// An incarnation hears of the transactions that it shares with the one that sent them.
 	sharer := rejects.Writer{Incarnation: uint64(r.ID), Tx: r.Txs, Parted: node.Parted[uint64(r.ID)]}
 	var ids []int64
 	size, had := 0, map[int64]bool{}
+	after := r.Told
 	r.Told = node.Notices
-	for _, n := range waiting {
+	err = cy.ledger.Notices(node.ID, after, func(n ledger.Notice) {
 		switch {
 		case n.RejectID != 0:
 			ids = append(ids, n.RejectID)
-			continue
+			return
 		case n.About != nil && !sharer.Saw(*n.About):
-			continue
+			return
 		case n.Renumbered != nil:
 			n.Renumbered.Until = cmp.Or(n.Renumbered.Until, n.Cycle)
 		case size > maxNotices:
 			r.Told = min(r.Told, n.ID-1)
-			continue
+			return
 		case n.Result != nil:
 			size += noticeBytes + 2*len(n.Result.Result)
 		case n.Call != nil:
@@ -103,6 +100,9 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 			had[n.Call.ID] = n.ID <= node.Noticed
 		}
 		told = append(told, n.Notice)
+	})
+	if err != nil {
+		return nil, err
 	}
 	filter := rejects.Filter{IDs: ids}
 	if r.Refresh {

@@ -173,14 +173,35 @@ func (u *upkeep) fillQueries() error {
 	u.state.Stale = slices.Compact(slices.Sorted(slices.Values(append(u.state.Stale, touched...))))
 	u.wrote = u.wrote || len(touched) > 0
 	for _, t := range u.Plan.Tables {
-		if q := t.Query; q != nil && (u.Plan.Fresh || q.Volatile || reads(*q, touched)) {
-			if err := u.ledger.Materialize(t.Table, q.SQL); err != nil {
-				return fmt.Errorf("run the query of %s: %w; correct it or its `key`, and run `satchel hub setup`", t.Label, err)
+		q := t.Query
+		if q != nil && (u.Plan.Fresh || q.Volatile || t.QueryFailure != "" || reads(*q, touched)) {
+			if err := u.fillQuery(t); err != nil {
+				return err
 			}
-			u.wrote = true
 		}
 	}
 	return nil
+}
+
+// fillQuery notes in the plan if the query fails, so that the other tables are still served.
+func (u *upkeep) fillQuery(t *plan.Table) error {
+	u.wrote = true
+	if err := u.ledger.Savepoint(); err != nil {
+		return err
+	}
+	failure, end := "", u.ledger.Release
+	err := u.ledger.Materialize(t.Table, t.Query.SQL)
+	if errors.Is(err, engine.ErrTransient) {
+		return err
+	}
+	if err != nil {
+		failure, end = err.Error(), u.ledger.Undo
+	}
+	if err := end(); err != nil || failure == t.QueryFailure {
+		return err
+	}
+	t.QueryFailure = failure
+	return u.ledger.SavePlan(u.Plan)
 }
 
 func hasQueries(p *plan.Plan) bool {

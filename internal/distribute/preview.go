@@ -2,6 +2,7 @@ package distribute
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 
@@ -32,8 +33,29 @@ type Preview struct {
 	narrowing narrowing
 }
 
-// NewPreview routes under the plan, and changes nothing.
+// NewPreview routes under the plan, and stores nothing. After an error the transaction can go on.
+// It marks as Failing each table of the plan whose log has values for which a `where` fails.
 func NewPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, error) {
+	for {
+		if err := l.Savepoint(); err != nil {
+			return nil, err
+		}
+		preview, err := tryPreview(l, p, types)
+		if err == nil {
+			return preview, l.Release()
+		}
+		if failed := l.Undo(); failed != nil {
+			return nil, errors.Join(err, failed)
+		}
+		failure, found := errors.AsType[*engine.ExpressionError](err)
+		if !found {
+			return nil, err
+		}
+		failure.Table.Failing = true
+	}
+}
+
+func tryPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, error) {
 	nodes, err := l.NodeIDs()
 	if err != nil || len(nodes) == 0 {
 		return &Preview{ledger: l}, err

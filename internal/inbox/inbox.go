@@ -17,6 +17,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/value"
 )
 
 // ErrSkipped says that some files could not be applied, for a reason that lies
@@ -40,7 +41,7 @@ type Result struct {
 func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, before []ledger.Stall,
 	warn func(error),
 ) (total Result, err error) {
-	files, err := collect(ctx, boxes)
+	files, err := collect(ctx, boxes, cmp.Or(c.MaxTransaction, defaultMaxTransaction), warn)
 	if err != nil {
 		return total, err
 	}
@@ -69,10 +70,13 @@ func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, before 
 				}
 				for _, stalled := range r.stalled {
 					stall := ledger.Stall{Node: stalled.Node, Reason: ledger.StallFault, Cause: stalled.Error()}
-					if met(stalled) {
+					switch {
+					case errors.Is(stalled, engine.ErrTrigger): // the cycle is not to be tried again for it
+						skipped = append(skipped, errors.New(stall.Cause))
+					case met(stalled):
 						stall.Reason = ledger.StallLocked
 						warn(stalled)
-					} else {
+					default:
 						skipped = append(skipped, stalled)
 					}
 					total.Stalls = append(total.Stalls, stall)
@@ -91,7 +95,11 @@ func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, before 
 	if err == nil && len(again) > 0 {
 		_, err = runAll([][]*file{again})
 	}
-	total.Stalls = stallsOf(files, total.Stalls)
+	unread := slices.IndexFunc(files, func(f *file) bool { return f.stall != nil && f.stall.Reason == ledger.StallFault })
+	if unread >= 0 {
+		skipped = append(skipped, errors.New(files[unread].stall.Cause))
+	}
+	total.Stalls = append(stallsOf(files, total.Stalls), damagedStalls(files, before, c.Now().Add(-c.Retain))...)
 	if err == nil && len(skipped) > 0 {
 		err = fmt.Errorf("%w; %w", errors.Join(skipped...), ErrSkipped)
 	}
@@ -111,7 +119,8 @@ func share(files []*file, runs int) (shares [][]*file) {
 }
 
 // collect lists the uploads in the order of their chains, each note after its files.
-func collect(ctx context.Context, boxes []mailbox.Mailbox) (files []*file, err error) {
+func collect(ctx context.Context, boxes []mailbox.Mailbox, maxTransaction int64, warn func(error)) (files []*file, err error) {
+	var strays []string
 	for _, box := range boxes {
 		entries, err := box.List(ctx, mailbox.UpFolder)
 		if err != nil {
@@ -119,9 +128,15 @@ func collect(ctx context.Context, boxes []mailbox.Mailbox) (files []*file, err e
 		}
 		for _, entry := range entries {
 			if from, position, ok := mailbox.Parse(entry.Name); ok {
-				files = append(files, &file{box: box, Entry: entry, from: from, position: position})
+				files = append(files, &file{box: box, Entry: entry, from: from, position: position, maxTransaction: maxTransaction})
+			} else if strings.Contains(strings.ToLower(entry.Name), ".sat") {
+				strays = append(strays, entry.Name)
 			}
 		}
+	}
+	if len(strays) > 0 {
+		warn(fmt.Errorf("%s is not named as Satchel names its files, and is not read; remove it, and its node sends it again",
+			value.Printable(strays[0])))
 	}
 	turn := func(f *file) uint64 { return cmp.Or(f.position.Number, math.MaxUint64) }
 	slices.SortStableFunc(files, func(a, b *file) int {

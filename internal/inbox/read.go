@@ -22,6 +22,8 @@ const (
 	groupChanges = 1024
 	// inMemory is the most bytes of values that a file or a transaction keeps there.
 	inMemory = 4 << 20
+	// defaultMaxTransaction bounds the sizeOf one transaction's changes, for each of which the hub needs memory.
+	defaultMaxTransaction = 2 << 30
 )
 
 // file is an upload in a mailbox.
@@ -38,6 +40,11 @@ type file struct {
 	// stall is why this cycle leaves it, and blocks is set if the rest of its chain must wait too.
 	stall  *ledger.Stall
 	blocks bool
+	// maxTransaction is the limit under which it is read.
+	maxTransaction int64
+	// damage is set if it is not whole, and taken once it has been applied.
+	damage error
+	taken  bool
 }
 
 // open gives a file's header and changes.
@@ -99,7 +106,7 @@ func (f *file) read(ctx context.Context, state *ledger.State) (*apply.Upload, er
 		if err := protocol.Decode(header.Control, &u.Up); err != nil {
 			return err
 		}
-		blocks, whole, err = check(body)
+		blocks, whole, err = check(body, f.maxTransaction)
 		return err
 	})
 	if err != nil || whole {
@@ -133,8 +140,8 @@ func (f *file) read(ctx context.Context, state *ledger.State) (*apply.Upload, er
 }
 
 // check reads an upload's changes to their end. It returns them, and whole, unless they are too many for memory.
-func check(body io.Reader) (blocks [][]txfile.Change, whole bool, err error) {
-	size := 0
+func check(body io.Reader, maxTransaction int64) (blocks [][]txfile.Change, whole bool, err error) {
+	var size, ofTransaction int64
 	for block, err := range txfile.Read(body) {
 		if err != nil {
 			return nil, false, err
@@ -146,9 +153,16 @@ func check(body io.Reader) (blocks [][]txfile.Change, whole bool, err error) {
 			if err := protocol.CheckUnderstood(&block[i]); err != nil {
 				return nil, false, err
 			}
-		}
-		for i := 0; i < len(block) && size <= inMemory; i++ {
-			size += sizeOf(block[i])
+			if block[i].Op == txfile.Begin {
+				ofTransaction = 0
+			}
+			added := int64(sizeOf(block[i]))
+			size += added
+			ofTransaction += added
+			if ofTransaction > maxTransaction {
+				const format = "%w: a transaction has more than %d MiB, which $SATCHEL_MAX_TRANSACTION_MIB can raise"
+				return nil, false, fmt.Errorf(format, protocol.ErrOverLimit, maxTransaction>>20)
+			}
 		}
 		blocks = append(blocks, block)
 		if size > inMemory {

@@ -221,6 +221,7 @@ func (j job) unread(upload *apply.Upload, err error) {
 	case errors.Is(err, fs.ErrNotExist): // another process has taken it
 	case errors.Is(err, txfile.ErrDamaged):
 		j.warn(fmt.Errorf("%s: %w", name, err))
+		f.damage = err
 		j.spent[f] = true // once it is missing, its node offers it again
 	case errors.Is(err, txfile.ErrForeign):
 		j.warn(fmt.Errorf("%s: %w", name, err))
@@ -247,7 +248,7 @@ func (j job) conclude(upload *apply.Upload, err error) error {
 	case err != nil:
 		return fmt.Errorf("apply %s: %w", value.Printable(f.Name), err)
 	default:
-		j.spent[f] = true
+		j.spent[f], f.taken = true, true
 	}
 	return nil
 }

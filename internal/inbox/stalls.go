@@ -72,7 +72,9 @@ func (a *account) passesOver(f *file) bool {
 
 // identity is what tells the file from one that takes its place.
 func (f *file) identity() ledger.LeftFile {
-	return ledger.LeftFile{Name: f.Name, Size: f.Size, Modified: f.Modified.UnixNano(), Release: protocol.Release()}
+	return ledger.LeftFile{
+		Name: f.Name, Size: f.Size, Modified: f.Modified.UnixNano(), Release: protocol.Release(), Limit: f.maxTransaction,
+	}
 }
 
 // unusable returns the stall of a file that cannot be read.

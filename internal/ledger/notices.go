@@ -27,13 +27,25 @@ func (l Ledger) Notify(n *Node, notice Notice) error {
 	return l.Post("INSERT INTO satchel_notices (node, id, cycle, data) VALUES (?, ?, 0, ?)", n.ID, n.Notices, encode(notice))
 }
 
-// Notices returns those of a node after the given one.
-func (l Ledger) Notices(node, after int64) (notices []Notice, err error) {
-	err = l.Query("SELECT id, cycle, data FROM satchel_notices WHERE node = ? AND id > ? ORDER BY id", func(row []any) error {
-		notices = append(notices, Notice{ID: row[0].(int64), Cycle: uint64(row[1].(int64))})
-		return json.Unmarshal([]byte(row[2].(string)), &notices[len(notices)-1])
+// Notices gives those of a node after the given one, one at a time, since results may be large.
+func (l Ledger) Notices(node, after int64, each func(Notice)) error {
+	return l.Query("SELECT id, cycle, data FROM satchel_notices WHERE node = ? AND id > ? ORDER BY id", func(row []any) error {
+		n := Notice{ID: row[0].(int64), Cycle: uint64(row[1].(int64))}
+		if err := json.Unmarshal([]byte(row[2].(string)), &n); err != nil {
+			return err
+		}
+		each(n)
+		return nil
 	}, node, after)
-	return notices, err
+}
+
+// NoticeWeight is what a notice counts for beside its text.
+const NoticeWeight = 1 << 10
+
+// NoticesWeight returns that of a node's notices after the given one.
+func (l Ledger) NoticesWeight(node, after int64) (int64, error) {
+	return l.integer(`SELECT CAST(sum(octet_length(data)) + count(*) * ? AS BIGINT) FROM satchel_notices
+		WHERE node = ? AND id > ?`, NoticeWeight, node, after)
 }
 
 // MarkTold records the cycle that first tells a node of its news.

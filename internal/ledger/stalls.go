@@ -1,6 +1,9 @@
 package ledger
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // StallReason is the kind of thing that a node's work waits for.
 type StallReason string
@@ -15,7 +18,12 @@ const (
 	StallRejects     StallReason = "rejects"     // rejects must be settled first
 	StallResends     StallReason = "resends"     // it has asked for its rows too often
 	StallUndelivered StallReason = "undelivered" // the mailbox does not take its files
+	StallDamaged     StallReason = "damaged"     // its files keep arriving damaged
+	StallResults     StallReason = "results"     // too many results wait for it
 	StallUnknownKey  StallReason = "unknown-key" // its key waits to be admitted
+
+	// StallDamagedOnce is no trouble yet.
+	StallDamagedOnce StallReason = "damaged-once"
 
 	// StallPaused and StallBusy are for work that waits as it should: the node is paused,
 	// or has had its share of a cycle.
@@ -26,7 +34,8 @@ const (
 // Passes reports whether the reason may end with nothing to show for it in the hub's
 // tables or the mailbox, so that only another try can tell.
 func (r StallReason) Passes() bool {
-	return r == StallLocked || r == StallFault || r == StallResends || r == StallUndelivered || r == StallBusy
+	passing := []StallReason{StallLocked, StallFault, StallResends, StallResults, StallUndelivered, StallBusy}
+	return slices.Contains(passing, r)
 }
 
 // Stall says why a cycle left some of a node's work.
@@ -40,12 +49,13 @@ type Stall struct {
 	File LeftFile `json:"File,omitzero"`
 }
 
-// LeftFile identifies the content of an upload, and the release that could not use it.
+// LeftFile identifies the content of an upload, and the release and limit that could not use it.
 type LeftFile struct {
 	Name     string `json:"Name"`
 	Size     int64  `json:"Size"`
 	Modified int64  `json:"Modified"`
 	Release  string `json:"Release"`
+	Limit    int64  `json:"Limit"`
 }
 
 // The most times that a node's rows are read for it, to be sent anew or compared, in one

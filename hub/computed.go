@@ -1,0 +1,81 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/value"
+)
+
+// verifyComputed compares the generated columns that nodes compute for themselves. Those
+// never travel, so nodes cannot compare them. The hub instead works them out as a node would.
+func (h *Hub) verifyComputed(ctx context.Context) error {
+	node, err := sqlite.Memory(h.options.Extend)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	return h.read(ctx, func(v *view) error {
+		p, err := v.plan()
+		if err != nil {
+			return err
+		}
+		var failures []error
+		for _, t := range p.Tables {
+			failures = append(failures, compareComputed(v.Tx, t, p.Node.Table(t.ID), node))
+		}
+		return errors.Join(failures...)
+	})
+}
+
+// compareComputed fails at the first row of t in which a node computes another value than the hub.
+func compareComputed(tx engine.Tx, t *plan.Table, atNode *schema.Table, node *sqlite.Conn) error {
+	if !slices.ContainsFunc(atNode.Columns, func(c schema.Column) bool { return c.Generated }) {
+		return nil
+	}
+	model := &schema.Table{Name: atNode.Name}
+	var given, computed []int
+	var names, results []string
+	for _, c := range atNode.Columns {
+		c.NotNull = false
+		model.Columns = append(model.Columns, c)
+		switch column := t.ColumnByID(c.ID); {
+		case c.Generated:
+			computed, results = append(computed, column), append(results, sqlite.Quote(c.Name))
+		case column >= 0:
+			given, names = append(given, column), append(names, sqlite.Quote(c.Name))
+		}
+	}
+	table := sqlite.Quote(model.Name)
+	if err := node.Script("DROP TABLE IF EXISTS " + table + "; " + sqlite.CreateTable(model)); err != nil {
+		return err
+	}
+	insert := fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)", table, strings.Join(names, ", "), strings.Repeat(", ?", len(names)-1))
+	take := fmt.Sprintf("DELETE FROM %s RETURNING %s", table, strings.Join(results, ", "))
+	s := engine.Selection{Table: t.Table, Columns: slices.Concat(given, computed, t.Key)}
+	return tx.Select(s, func(row []any) error {
+		values, wanted, key := row[:len(given)], row[len(given):][:len(computed)], row[len(row)-len(t.Key):]
+		if _, err := node.Exec(insert, values...); err != nil {
+			return fmt.Errorf("a node cannot compute the generated columns of %s %s: %w", t.Label, value.ShowKey(key), err)
+		}
+		got, err := node.Row(take)
+		if err != nil {
+			return err
+		}
+		for i, column := range computed {
+			if (value.Kind{}).Compare(got[i], wanted[i]) != 0 {
+				return fmt.Errorf("%s.%s of row %s is %s at the hub, and nodes compute %s; to send the hub's values, add the "+
+					"column to `omit` and name it under `compute`, and run `satchel hub setup`",
+					t.Label, t.Columns[column].Name, value.ShowKey(key), value.Show(wanted[i]), value.Show(got[i]))
+			}
+		}
+		return nil
+	})
+}
