@@ -191,7 +191,9 @@ func TestWorkUnderAForgottenSchemaGoesByItsNames(t *testing.T) {
 		f := lending(t, engine, lendingRules)
 		table := func(name string) string { return "CREATE TABLE " + name + " (code TEXT PRIMARY KEY, pence INTEGER);" }
 		column := func(name string) string { return "ALTER TABLE reader ADD " + name + " TEXT;" }
-		sent := func(names ...string) string { return lendingRules + "  " + strings.Join(names, ": {send: all}\n  ") + ": {send: all}\n" }
+		sent := func(names ...string) string {
+			return lendingRules + "  " + strings.Join(names, ": {send: all}\n  ") + ": {send: all}\n"
+		}
 		restore := backUp(f)
 		f.Migrate(table("fee")+table("gift")+table("waiver")+column("phone")+column("email"), sent("fee", "gift", "waiver"))
 		f.Settle(1)
