@@ -285,6 +285,8 @@ func (a *attempt) change(c txfile.Change) error {
 		return &failure{kind: rejects.Schema, message: cause, cause: cause}
 	case t.Query != nil:
 		return t.fail(rejects.Denied, c.Key, causeNotAccepted, c.Op)
+	case isSurvivor(a.tx.writer):
+		return a.restore(t, c)
 	}
 	if c.Op == txfile.Delete {
 		if err := a.findSaves(); err != nil {

@@ -117,7 +117,7 @@ func (a *attempt) withEnds(base uint64, tables []*table) (found []*table, err er
 		if err != nil {
 			return nil, err
 		}
-		if ends.last > base || forgotten.mayHaveEnded {
+		if ends.last > base || forgotten.mayHaveEnded || a.mayBeLost(base) {
 			found = append(found, t)
 		} else {
 			unknown = append(unknown, t.ID)
@@ -175,7 +175,7 @@ func (a *attempt) checkGroup(pointers []pointer) error {
 
 // mayHaveEnds spares the reading of a table's whole history, once withEnds has read its ends.
 func (a *attempt) mayHaveEnds(tx *Transaction, t *table, key value.Key, recent []history.Edit) bool {
-	return len(t.history.ends.rows[key]) > 0 || tx.writer.HadAll(t.ID) < a.State.Horizon ||
+	return len(t.history.ends.rows[key]) > 0 || tx.writer.HadAll(t.ID) < a.State.Horizon || tx.writer.Lost ||
 		slices.ContainsFunc(recent, history.Edit.MayEnd)
 }
 

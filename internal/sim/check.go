@@ -135,7 +135,7 @@ func (w *world) readRejects() (events []event) {
 		case r.state == "applied":
 			e.retried, e.ruling = true, r.ruling
 			events = append(events, e)
-		case isNew && !r.doubt:
+		case isNew && !r.doubt && listed.Cause != rejects.CauseRejectedBefore:
 			e.rejectedAs = r.kind + ": " + listed.Message
 			events = append(events, e)
 		}
@@ -160,6 +160,14 @@ func (w *world) readReject(listed rejects.Reject) *reject {
 	w.count("reject: " + string(listed.Kind))
 	r := &reject{id: listed.ID, node: listed.Node}
 	r.doubt, r.atNode = listed.Kind == rejects.Fork, listed.Site == rejects.AtNode
+	if listed.Survivor {
+		w.count("reject: a survivor")
+		if w.restoredIn == 0 {
+			fail("reject %d is a survivor, though the hub was not restored", r.id)
+		}
+		r.repair = true
+		return r
+	}
 	if r.atNode {
 		w.count("reject: at a node")
 		if !w.lapsed.has(r.node) {
