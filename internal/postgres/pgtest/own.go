@@ -27,6 +27,10 @@ func StartOwn(t testing.TB) *Server {
 	}
 	own := keep(t, s)
 	own.Exec("CREATE DATABASE " + Database + " OWNER " + Owner)
+	// A copy of the server gets its files, and not its command line.
+	for _, setting := range []string{"max_connections = 200", "unix_socket_directories = ''", "fsync = off"} {
+		own.Exec("ALTER SYSTEM SET " + setting)
+	}
 	return own
 }
 
@@ -88,6 +92,7 @@ func (s *Server) Shell(script string, env ...string) {
 		"PATH="+filepath.Dir(s.pgctl)+string(filepath.ListSeparator)+os.Getenv("PATH"),
 		"PGDATA="+filepath.Join(s.dir, "data"), "PGHOST=127.0.0.1", fmt.Sprint("PGPORT=", s.port))
 	if output, err := cmd.CombinedOutput(); err != nil {
-		s.t.Fatalf("%s: %v\n%s", script, err, output)
+		logs, _ := s.command("sh", "-c", "cat *.log").Output() // there may be none
+		s.t.Fatalf("%s: %v\n%s%s", script, err, output, logs)
 	}
 }
