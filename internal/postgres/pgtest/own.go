@@ -28,7 +28,7 @@ func StartOwn(t testing.TB) *Server {
 	own := keep(t, s)
 	own.Exec("CREATE DATABASE " + Database + " OWNER " + Owner)
 	// A copy of the server gets its files, and not its command line.
-	for _, setting := range []string{"max_connections = 200", "unix_socket_directories = ''", "fsync = off"} {
+	for _, setting := range []string{"max_connections = 200", "unix_socket_directories = '/tmp'", "fsync = off"} {
 		own.Exec("ALTER SYSTEM SET " + setting)
 	}
 	return own
