@@ -149,6 +149,9 @@ func (c *cycle) applyHalf(ctx context.Context) error {
 		if err == nil && found.Claimed {
 			err = c.heedNodes(ctx)
 		}
+		if err == nil && len(found.Ended) > 0 {
+			err = c.endAgain(ctx, found.Ended)
+		}
 		if err != nil {
 			return err
 		}

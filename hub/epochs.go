@@ -186,6 +186,25 @@ func (h *Hub) heedNodes(ctx context.Context) error {
 	})
 }
 
+// endAgain ends the keys that nodes remember the hub to have ended.
+func (h *Hub) endAgain(ctx context.Context, keys []uint32) error {
+	return h.exclusively(ctx, func() error {
+		return h.transact(ctx, engine.Durable, func(v *view) error {
+			inForce, err := v.InForce(keys)
+			if err != nil {
+				return err
+			}
+			for _, key := range inForce {
+				if _, err := v.End(key, h.options.Now()); err != nil {
+					return err
+				}
+				h.options.Warn(fmt.Errorf("a key of %s was ended before the hub was restored, and is ended again", key.Node))
+			}
+			return nil
+		})
+	})
+}
+
 // believe begins one epoch for all the claims, unless no node that makes one has credit left.
 func (h *Hub) believe(v *view, claims []*ledger.Incarnation) error {
 	p, err := v.plan()

@@ -199,6 +199,42 @@ func TestRestoreKeepsWhatItReplaces(t *testing.T) {
 	})
 }
 
+func TestRestoreReplacesAllOfAPostgreSQLDatabase(t *testing.T) {
+	t.Parallel()
+	f := fleettest.New(t, fleettest.Postgres, `
+		CREATE EXTENSION citext; CREATE SCHEMA annex; CREATE TYPE mood AS ENUM ('calm'); CREATE DOMAIN code AS citext;
+		CREATE TYPE pair AS (a int, b int); CREATE TYPE span AS RANGE (subtype = float8);
+		CREATE TABLE annex.shelf (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, mood mood, code code);
+		CREATE TABLE event (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE early PARTITION OF event DEFAULT;
+		CREATE VIEW shelves AS SELECT * FROM annex.shelf; CREATE MATERIALIZED VIEW counted AS SELECT count(*) FROM shelves;
+		CREATE FUNCTION one() RETURNS int LANGUAGE sql AS 'SELECT 1'; CREATE AGGREGATE total (int) (sfunc = int4pl, stype = int);
+		INSERT INTO annex.shelf (mood, code) VALUES ('calm', 'A')`, "tables: {annex.shelf: {send: all}, event: {send: all}}")
+	f.Add("a")
+	backup := takeBackup(f)
+	f.HQ.Write("ALTER TYPE mood ADD VALUE 'wild'", "CREATE TABLE later (mood mood, n int DEFAULT one())", "DELETE FROM shelves")
+	f.Serve(hub.ServeOptions{})
+	restoreFrom(f, backup)
+	f.HQ.Expect("SELECT enum_range(NULL::mood)::text, to_regclass('later')::text, count(*) FROM shelves WHERE code = 'a'", "{calm}|NULL|1")
+	f.Node("a").Write("INSERT INTO event VALUES (4)")
+	f.Await("the server that ran throughout", func() bool { f.Sync(); return f.HQ.Text("SELECT id FROM event") == "4" })
+}
+
+func TestPostgreSQLRestoredByHand(t *testing.T) {
+	t.Parallel()
+	f := lending(t, fleettest.Postgres, lendingRules)
+	backup := takeBackup(f)
+	for round := range 2 {
+		lend(f.Node("a"), "Ines", fmt.Sprint(round))
+		f.Settle(1)
+		f.HQ.Write("DROP SCHEMA public CASCADE", "CREATE SCHEMA public")
+		pgtest.Load(t, f.HQ.Address, backup)
+		reopen(f)
+		f.Settle(3)
+	}
+	f.HQ.Expect("SELECT note FROM loan ORDER BY note", "0", "1")
+	f.Expect()
+}
+
 func TestRestoreReplacesALostFile(t *testing.T) {
 	t.Parallel()
 	for name, lose := range map[string]func(string) error{
@@ -287,6 +323,25 @@ func TestARevocationOutlivesARestore(t *testing.T) {
 	})
 }
 
+func TestNodesRememberARevocation(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		old := lending(t, engine, lendingRules)
+		standby := standbyOf(old, lendingRules)
+		old.Must(old.Hub.Revoke(t.Context(), "b"))
+		old.Cycle()
+		old.Sync("a")
+		_, err := standby.Hub.Promote(t.Context(), hub.PromoteOptions{})
+		old.Must(err)
+		for range 3 {
+			old.Must(old.SyncVia("a", standby.Mailbox()))
+			standby.Cycle()
+		}
+		if a, b := statusOf(standby, "a").State, statusOf(standby, "b").State; a != "active" || b != "revoked" {
+			t.Errorf("a is %s, and b %s", a, b)
+		}
+	})
+}
+
 func TestAnUnknownKeyWaitsToBeAdmitted(t *testing.T) {
 	eachRestore(t, func(t *testing.T, engine fleettest.Engine, backUp func(*fleettest.Fleet) func()) {
 		f := lending(t, engine, lendingRules)
@@ -303,12 +358,6 @@ func TestAnUnknownKeyWaitsToBeAdmitted(t *testing.T) {
 		if late := statusOf(f, "late"); late.State != "waiting" || len(late.Stalls) != 1 {
 			t.Errorf("the late node is %+v", late)
 		}
-		if statusOf(f, "b").State == "active" { // no witness has kept the revocation
-			if err := f.Hub.Admit(t.Context(), "b", hub.AdmitOptions{}); err == nil {
-				t.Fatal("a key has displaced a live one")
-			}
-			f.Must(f.Hub.Revoke(t.Context(), "b"))
-		}
 		f.Must(f.Hub.Admit(t.Context(), "b", hub.AdmitOptions{}))
 		f.Must(f.Hub.Admit(t.Context(), "late", hub.AdmitOptions{}))
 		f.Settle(4)
@@ -316,4 +365,27 @@ func TestAnUnknownKeyWaitsToBeAdmitted(t *testing.T) {
 		f.Expect()
 		sameLending(f)
 	})
+}
+
+func TestAnUnknownKeyDisplacesNoLiveOne(t *testing.T) {
+	t.Parallel()
+	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE note (id TEXT PRIMARY KEY)", "tables: {note: {send: all}}")
+	restore := hubBackup(f)
+	f.Add("a").Write("INSERT INTO note VALUES ('forgotten')")
+	cloneNode(f, "a", "forgotten")
+	restore()
+	f.Must(os.Remove(f.Node("a").Address))
+	f.Add("a").Write("INSERT INTO note VALUES ('live')")
+	f.Names = []string{"forgotten", "a"}
+	f.Settle(2)
+	if err := f.Hub.Admit(t.Context(), "a", hub.AdmitOptions{}); err == nil {
+		t.Fatal("a key has displaced a live one")
+	}
+	f.Must(f.Hub.Admit(t.Context(), "a", hub.AdmitOptions{Refuse: true}))
+	f.Cycle()
+	f.HQ.Expect("SELECT id FROM note", "live")
+	f.Expect("a open denied")
+	if a := statusOf(f, "a"); a.State != "active" || len(a.Stalls) > 0 {
+		t.Errorf("the live node is %+v", a)
+	}
 }

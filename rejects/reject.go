@@ -100,6 +100,8 @@ type Filter struct {
 	// Cause is a reject's Cause, or its CauseCode.
 	Cause string
 	Since time.Time
+	// Survivors selects only those.
+	Survivors bool
 	// Closed takes in the applied and the discarded.
 	Closed bool
 }

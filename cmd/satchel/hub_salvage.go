@@ -27,6 +27,6 @@ func hubSalvage(c *call, h *hub.Hub) error {
 		return nil
 	}
 	c.printf("Made %s.", count(made, "reject"))
-	c.next("`%s` shows the command that brings the rows back.", c.hubCommand("rejects summary"))
+	c.next("`%s` brings the rows back.", c.hubCommand("rejects retry --survivors"))
 	return nil
 }

@@ -25,6 +25,7 @@ func filterFlags(own ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "kind", Usage: "only those of `KIND`: " + kindNames()},
 		&cli.StringFlag{Name: "table", Usage: "only those that failed in `TABLE`"},
 		&cli.StringFlag{Name: "cause", Usage: "only those of one cause, by its `CODE` in the summary"},
+		&cli.BoolFlag{Name: "survivors", Usage: "only those for rows that a restore took from the hub"},
 		sinceFlag(), jsonFlag())...)
 }
 
@@ -41,6 +42,7 @@ func (c *call) filter() (f rejects.Filter, err error) {
 		}
 	}
 	f = rejects.Filter{Node: c.String("node"), Kind: rejects.Kind(c.String("kind")), Table: c.String("table"), Cause: c.String("cause")}
+	f.Survivors = c.Bool("survivors")
 	if f.Kind != "" && !slices.Contains(rejects.Kinds, f.Kind) {
 		return f, usagef("there is no kind %q; the kinds are %s", f.Kind, kindNames())
 	}
@@ -75,7 +77,7 @@ func (c *call) settleSelected(order hub.Order) error {
 	filter, err := c.filter()
 	if err != nil {
 		return err
-	} else if len(filter.IDs) == 0 && !slices.ContainsFunc(filterNames, c.IsSet) {
+	} else if len(filter.IDs) == 0 && !filter.Survivors && !slices.ContainsFunc(filterNames, c.IsSet) {
 		return usagef("name the rejects: by ID, or by --cause, --node, --kind, --table or --since")
 	}
 	return onHub(func(c *call, h *hub.Hub) error { return c.settle(h, filter, order) })(c)

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/rejects"
 )
@@ -51,6 +53,9 @@ func summarizeRejects(c *call, h *hub.Hub) error {
 		c.printf("  %s open and %s held, from %s, since %s", comma(g.Open), comma(g.Held), count(g.Nodes, "node"), clock(g.Since))
 		remedies := append([]rejects.Remedy{{Purpose: "look at the oldest", Verb: "show", Of: g.First}}, g.Remedies...)
 		c.printRemedies(remedies, append([]string{"--cause", g.Code}, narrowed...)...)
+	}
+	if slices.ContainsFunc(groups, func(g rejects.Group) bool { return g.Cause == rejects.CauseSurvived }) {
+		c.next("once the nodes have synced, `%s` brings back the rows of all tables.", c.hubCommand("rejects retry --survivors"))
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ func (in *intake) takeAccount() error {
 	if in.upload.Position.Number != 0 || in.upload.Ack != i.Acked || !i.TakeAccount(*account) {
 		return nil
 	}
-	in.Accounted = true
+	in.Findings.Merge(Findings{Accounted: true, Ended: in.State.OpenEnded(account.Ended)})
 	// The backup may have rejects that were discarded after it.
 	unclosed, err := in.ledger.Rejects(rejects.Filter{Node: in.node.Name})
 	if err != nil {

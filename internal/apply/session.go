@@ -60,6 +60,8 @@ type Findings struct {
 	Claimed bool
 	// Accounted is set if a node has given the account that its files were waiting for.
 	Accounted bool
+	// Ended has the ids of keys that such accounts show to have been ended.
+	Ended []uint32
 }
 
 // Merge takes in those of another session.
@@ -67,6 +69,7 @@ func (f *Findings) Merge(other Findings) {
 	f.Successor = f.Successor.Later(other.Successor)
 	f.Claimed = f.Claimed || other.Claimed
 	f.Accounted = f.Accounted || other.Accounted
+	f.Ended = slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.Ended, other.Ended))))
 }
 
 // Session applies the work of many nodes, which share commits.

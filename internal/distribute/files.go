@@ -125,6 +125,9 @@ func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down
 	control := r.Next
 	control.Reloads = slices.Concat(reloads, control.Reloads)
 	cy.state.Bulletin.Tell(&control, r.Last.Number)
+	if r.Refresh || cy.state.LastEnded.At > r.Last.Number {
+		control.Ended = cy.state.SealedEnded()
+	}
 	if r.Verify {
 		control.Digests = r.digests
 	}

@@ -37,7 +37,7 @@ func prepare(ctx context.Context, c Config) error {
 	if err := steps.Run(u.readClock, u.purge, u.reviewExpired, u.purgeRejects); err != nil {
 		return err
 	}
-	if err := steps.Run(u.countResends, u.renewBlocks, u.fillQueries); err != nil || !u.wrote {
+	if err := steps.Run(u.countResends, u.announceEnded, u.renewBlocks, u.fillQueries); err != nil || !u.wrote {
 		return err
 	}
 	return steps.Run(func() error { return u.ledger.SaveState(u.state) }, tx.Commit)
@@ -115,6 +115,20 @@ func (u *upkeep) countResends() error {
 		u.wrote = true
 	}
 	return nil
+}
+
+// announceEnded has the cycle tell every node of the keys that have been ended.
+func (u *upkeep) announceEnded() error {
+	registry, err := u.ledger.Counter(ledger.Registry)
+	if err != nil || registry == u.state.Registry {
+		return err
+	}
+	news, err := u.ledger.NoteEnded(u.state)
+	if err != nil || !news {
+		return err
+	}
+	u.wrote = true
+	return u.ledger.OweAll()
 }
 
 // renewBlocks keeps keys in the hub's own hand.

@@ -49,6 +49,7 @@ type State struct {
 	Branches []Branch `json:"Branches,omitempty"`
 	// Successor is a later epoch that another hub has begun, if this one knows of any.
 	Successor protocol.Epoch `json:"Successor,omitzero"`
+	LastEnded LastEnded      `json:"LastEnded,omitzero"`
 	// Witnessed is the digest of the witness that it has last caught up with.
 	Witnessed string `json:"Witnessed,omitempty"`
 

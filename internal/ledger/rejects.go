@@ -209,7 +209,8 @@ func (l Ledger) Rejects(f rejects.Filter) ([]*Reject, error) {
 		err = inChunks(slices.Compact(slices.Sorted(slices.Values(f.IDs))), where+" AND id IN (%s)", read, args...)
 	}
 	return slices.DeleteFunc(found, func(r *Reject) bool {
-		return f.Kind != "" && r.Kind != f.Kind || f.Table != "" && !strings.EqualFold(r.Table, f.Table) || f.Cause != "" && r.Cause != f.Cause && r.CauseCode() != f.Cause
+		return f.Survivors && !r.Survivor || f.Kind != "" && r.Kind != f.Kind ||
+			f.Table != "" && !strings.EqualFold(r.Table, f.Table) || f.Cause != "" && r.Cause != f.Cause && r.CauseCode() != f.Cause
 	}), err
 }
 

@@ -16,7 +16,7 @@ func (n *Node) account() (*protocol.Account, error) {
 	}
 	names, err := n.lostNames()
 	return &protocol.Account{
-		Cycle: n.state.LostAt, Settled: n.state.Verdicts, Rejected: rejected,
+		Cycle: n.state.LostAt, Settled: n.state.Verdicts, Rejected: rejected, Ended: n.state.Ended,
 		Names: append(names, protocol.NamesOf(n.schema)),
 	}, err
 }

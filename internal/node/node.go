@@ -86,6 +86,8 @@ type state struct {
 	Keys map[txfile.TableID]*usage `json:"Keys,omitempty"`
 	// Restored is set until a restored hub has been told which keys it leased.
 	Restored bool `json:"Restored,omitempty"`
+	// Ended is the hub's last word of ended keys, which it keeps for a restore.
+	Ended []byte `json:"Ended,omitempty"`
 	// LostAt is its last cycle from a past that the hub has lost, from the word of that until the refresh.
 	LostAt uint64 `json:"LostAt,omitempty"`
 	// Refused describes the changes that are set aside, and Forsaken counts the

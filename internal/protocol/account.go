@@ -16,6 +16,8 @@ type Account struct {
 	Settled uint64 `json:"Settled,omitempty"`
 	// Rejected is in the order of the transactions.
 	Rejected []PastReject `json:"Rejected,omitempty"`
+	// Ended is the last Down.Ended.
+	Ended []byte `json:"Ended,omitempty"`
 	// Names has those of the schemas that earlier restores took away, and last the node's own.
 	Names []Names `json:"Names,omitempty"`
 }

@@ -85,6 +85,8 @@ type Down struct {
 	Leases    []Lease  `json:"Leases,omitempty"`
 	Notices   []Notice `json:"Notices,omitempty"`
 
+	// Ended has the ids of the keys that the hub last ended, sealed, for the node's Account.
+	Ended []byte `json:"ended,omitempty" format1:"a hint"`
 	// Epoch is the hub's, and comes until the node has repeated it.
 	Epoch Epoch `json:"epoch,omitzero" format1:"a hint"`
 	// Release is the node's as the hub has it on record. It comes when that has

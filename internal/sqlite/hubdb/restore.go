@@ -44,6 +44,9 @@ func OpenBackup(ctx context.Context, file, target string, extend sqlite.Extend) 
 }
 
 func (b *backup) load(ctx context.Context, file string) error {
+	if info, err := os.Stat(file); err == nil && info.IsDir() {
+		return errors.New("it is a folder; name the backup's file")
+	}
 	if err := copyFile(file, b.copy); err != nil {
 		return err
 	}

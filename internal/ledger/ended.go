@@ -1,0 +1,98 @@
+package ledger
+
+import (
+	"crypto/hmac"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"slices"
+)
+
+// Witnesses may be lost with the hub's machine. So nodes carry the ids of the keys that were last
+// ended, sealed, and give them back with their account of a restore.
+
+// LastEnded has those ids, oldest first, as they have been since the cycle At.
+type LastEnded struct {
+	Keys []uint32 `json:"Keys,omitempty"`
+	At   uint64   `json:"At,omitempty"`
+}
+
+const (
+	maxLastEnded = 64
+	endedSeal    = 16
+	// endedMemo has the ids of all ended keys that nodes have been told of.
+	endedMemo = "ended keys"
+)
+
+// NoteEnded adds to the state the keys that have been ended since it last ran, and reports
+// whether there are any. The caller saves the state.
+func (l Ledger) NoteEnded(s *State) (bool, error) {
+	ended, err := l.EndedKeys()
+	if err != nil || len(ended) == 0 {
+		return false, err
+	}
+	memo, err := l.Memo(endedMemo)
+	if err != nil {
+		return false, err
+	}
+	told := map[uint32]bool{}
+	if memo != "" {
+		if err := json.Unmarshal([]byte(memo), &told); err != nil {
+			return false, err
+		}
+	}
+	before, last := len(told), &s.LastEnded
+	for _, e := range ended {
+		if !told[e.KeyID] {
+			told[e.KeyID], last.Keys = true, append(last.Keys, e.KeyID)
+		}
+	}
+	if len(told) == before {
+		return false, nil
+	}
+	last.Keys, last.At = last.Keys[max(len(last.Keys)-maxLastEnded, 0):], s.Cycle+1
+	_, err = l.SwapMemo(endedMemo, memo, encode(told))
+	return true, err
+}
+
+func (s *State) sealEnded(ids []byte) []byte {
+	seal := s.derive(fmt.Sprintf("satchel ended %x", ids))
+	return seal[:endedSeal]
+}
+
+// SealedEnded returns LastEnded as nodes carry it, or nil if no key has been ended.
+func (s *State) SealedEnded() []byte {
+	var ids []byte
+	for _, key := range s.LastEnded.Keys {
+		ids = binary.BigEndian.AppendUint32(ids, key)
+	}
+	if ids == nil {
+		return nil
+	}
+	return append(s.sealEnded(ids), ids...)
+}
+
+// OpenEnded reverses SealedEnded. It returns none unless this hub sealed them.
+func (s *State) OpenEnded(sealed []byte) (keys []uint32) {
+	if len(sealed) < endedSeal || !hmac.Equal(sealed[:endedSeal], s.sealEnded(sealed[endedSeal:])) {
+		return nil
+	}
+	for id := range slices.Chunk(sealed[endedSeal:], 4) {
+		keys = append(keys, binary.BigEndian.Uint32(id))
+	}
+	return keys
+}
+
+// InForce returns those of some keys that a node holds, or that wait to be admitted.
+func (l Ledger) InForce(keys []uint32) (found []EndedKey, err error) {
+	nodes, err := l.Nodes()
+	for _, n := range nodes {
+		for _, key := range keys {
+			waits := slices.ContainsFunc(n.Applicants, func(a Applicant) bool { return a.KeyID == key })
+			if waits || key == n.KeyID && n.State != Revoked {
+				found = append(found, EndedKey{Node: n.Name, KeyID: key})
+			}
+		}
+	}
+	return found, err
+}
