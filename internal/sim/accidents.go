@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -125,62 +124,23 @@ func (w *world) copyNode() {
 	w.openSite(s)
 }
 
-type hubBackup struct {
-	image
-	state   *state
-	rejects map[int64]reject
-}
-
-// restoreHub takes the hub's backup, or puts it back.
-func (w *world) restoreHub() {
-	if w.Postgres != "" {
-		return
-	}
-	if w.hubBackup == nil || w.chance(20) {
-		w.trace("the hub is backed up")
-		w.insist(func(ctx context.Context) error {
-			return errors.Join(os.RemoveAll(w.path("backup.db")), w.hub.Backup(ctx, w.path("backup.db")))
-		})
-		w.hubBackup = &hubBackup{takeImage(w.path("backup.db")), w.state, map[int64]reject{}}
-		for id, r := range w.rejects {
-			w.hubBackup.rejects[id] = *r
-		}
-		return
-	}
-	w.count("hub restored")
-	w.trace("the hub is restored")
-	for _, t := range w.txs {
-		t.forfeit = t.forfeit || t.node == "" // the hub's own later writes are gone
-	}
-	for _, s := range w.sites {
-		clear(s.own)
-	}
-	w.closeHub()
-	w.hubBackup.put(w.path("hub.db"))
-	w.state, w.rejects = w.hubBackup.state, map[int64]*reject{}
-	for id, r := range w.hubBackup.rejects {
-		w.rejects[id] = &r
-	}
-	w.era++
-	w.restoredIn, w.cutOff = w.era, true
-	w.openHub()
-	w.checkHub()
-}
-
 const day = 24 * 60 * 60
 
-// jump sets every clock far ahead or back, which must change no verdict.
+// jump sets the clocks of the hub or of the nodes far ahead or back, which must change no verdict.
 func (w *world) jump() {
-	days := pick(w.dice, 40, 400, -40)
-	w.trace("the clocks jump by %d days", days)
-	w.clock.Add(int64(days) * day)
+	days, clock, whose := pick(w.dice, 40, 400, -40), &w.clock, "hub's"
+	if w.chance(50) {
+		clock, whose = &w.nodeClock, "nodes'"
+	}
+	w.trace("the %s clock jumps by %d days", whose, days)
+	clock.Add(int64(days) * day)
 }
 
 // outlast lets more than `retain` pass, in cycles that distribute.
 func (w *world) outlast() {
 	w.trace("36 days pass")
 	for range 18 {
-		w.clock.Add(2 * day)
+		w.pass(2 * day)
 		w.cycle(hub.CycleOptions{Only: hub.Distribute}, nil)
 	}
 	w.hubBackup = nil

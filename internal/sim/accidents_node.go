@@ -133,7 +133,7 @@ func (w *world) refuse() {
 func (w *world) replaceNode() {
 	at := w.IntN(len(nodeNames))
 	old := w.sites[at]
-	if (w.forked | w.lapsed).has(old.name) || w.restoredIn > 0 || !w.marksLeft() || !w.drain(old) {
+	if (w.forked | w.lapsed | w.everPaused).has(old.name) || w.restoredIn > 0 || !w.marksLeft() || !w.drain(old) {
 		return
 	}
 	if w.chance(60) {

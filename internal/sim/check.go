@@ -161,10 +161,7 @@ func (w *world) readReject(listed rejects.Reject) *reject {
 	r := &reject{id: listed.ID, node: listed.Node}
 	r.doubt, r.atNode = listed.Kind == rejects.Fork, listed.Site == rejects.AtNode
 	if listed.Survivor {
-		w.count("reject: a survivor")
-		if w.restoredIn == 0 {
-			fail("reject %d is a survivor, though the hub was not restored", r.id)
-		}
+		w.noteSurvivor(listed)
 		r.repair = true
 		return r
 	}

@@ -15,7 +15,7 @@ import (
 
 func (w *world) openHub() {
 	must(os.WriteFile(w.path("satchel.yaml"), []byte(w.rulesYAML()), 0o600))
-	w.hub = get(hub.Open(w.ctx, w.path("satchel.yaml"), hub.Options{Warn: w.warn, Now: w.now}))
+	w.hub = get(hub.Open(w.ctx, w.path("satchel.yaml"), w.hubOptions()))
 	if w.Postgres != "" {
 		// Migrations would make cached statements stale.
 		w.office = connect("pgx", w.Postgres+"&default_query_exec_mode=describe_exec")
@@ -23,6 +23,8 @@ func (w *world) openHub() {
 		w.office = connect("sqlite3", w.path("hub.db")+"?_foreign_keys=on")
 	}
 }
+
+func (w *world) hubOptions() hub.Options { return hub.Options{Warn: w.warn, Now: w.now} }
 
 func (w *world) closeHub() {
 	if w.server != nil {
@@ -144,6 +146,10 @@ func (w *world) sync(s *site, via string, only client.Phase, f *plannedFault) {
 	struck := w.command(f, func() { s.app.wholeTally("after a commit, " + s.file) }, func(ctx context.Context) error {
 		done, err := s.node.Sync(ctx, options)
 		w.trace("    %d files sent, %d received, %d cycles applied", done.FilesSent, done.FilesReceived, done.Cycles)
+		if errors.Is(err, client.ErrPaused) && w.everPaused.has(s.name) {
+			w.trace("    it is told that it is paused")
+			return nil
+		}
 		return err
 	})
 	if struck && f.crash {

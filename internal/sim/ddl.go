@@ -149,6 +149,7 @@ func (w *world) rulesYAML() string {
 	var yaml strings.Builder
 	fmt.Fprintf(&yaml, `database: %s
 retain: 30d
+node_sql: node.sql
 lists:
   regions: SELECT login, region FROM assignment
 tables:
@@ -156,6 +157,7 @@ tables:
   closing: {send: all, accept: [update], merge: {n: add}}
   clock: {send: all, accept: none}
 %srequests:
+  note_call: {at: node, args: [token], sql: "INSERT INTO calls VALUES (:token)"}
   hand_over:
     args: [key, region, token]
     holds: {key: account}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -18,6 +19,7 @@ func (w *world) heal() {
 	for _, s := range w.sites {
 		s.app.exec(dropGuard)
 	}
+	w.resumeAll()
 	for w.result.Rounds = 1; ; w.result.Rounds++ {
 		w.trace("healing, round %d", w.result.Rounds)
 		for _, s := range w.sites {
@@ -88,7 +90,7 @@ func (w *world) amiss() string {
 			return "convergence: " + s.file + amiss
 		}
 	}
-	return ""
+	return cmp.Or(w.missingSurvivor(), w.unansweredCall())
 }
 
 func (w *world) amissAt(s *site) string {

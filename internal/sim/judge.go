@@ -184,13 +184,10 @@ func (a *attempt) same(t *table, id identity, key string) *record {
 	return r
 }
 
-// excusedStranger may return a row that Satchel is excused for taking for the one that is meant: after a restore,
-// the hub does not know who had a key that was taken, or given by renumbering, since its backup. Nor does it know
-// who took one while its capture had lapsed.
+// excusedStranger may return a row that Satchel is excused for taking for the one that is meant: the hub does not
+// know who took a key while its capture had lapsed.
 func (a *attempt) excusedStranger(t *table, meant *record, key string) *record {
-	restored := a.tx.era < a.model.restoredIn && (meant == nil || meant.key != key)
-	lapsed := a.tx.era < a.model.lapsedIn[t.name] && meant != nil && (meant.deleted || meant.key != key)
-	if !restored && !lapsed {
+	if a.tx.era >= a.model.lapsedIn[t.name] || meant == nil || !meant.deleted && meant.key == key {
 		return nil
 	}
 	for _, r := range a.state.live(t) {

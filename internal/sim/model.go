@@ -32,6 +32,8 @@ type model struct {
 	// forked has the nodes that have been restored or copied, and lapsed those
 	// that have had a reason of their own to differ from the hub.
 	forked, lapsed nodes
+	// everPaused has the nodes that may be paused, or may not have heard that they are no longer.
+	everPaused nodes
 	// cutOff is set from an operator's order that a fault has struck until a whole cycle.
 	cutOff bool
 	// migrated is set once the hub has been.

@@ -64,8 +64,8 @@ type world struct {
 	dice
 	ctx  context.Context
 	step int
-	// clock is the time of day at every site, in Unix seconds.
-	clock atomic.Int64
+	// clock is the time at the hub and nodeClock that at the nodes, in seconds since dawn.
+	clock, nodeClock atomic.Int64
 
 	hub    *hub.Hub
 	office *application
@@ -75,6 +75,11 @@ type world struct {
 	objectsFound []string
 	// hubBackup is the last, while it is younger than `retain`.
 	hubBackup *hubBackup
+	// survivors are the rows that must come back as rejects, and returned those that have.
+	survivors []survivor
+	returned  map[rowKey]bool
+	// calls are the hub's requests to nodes.
+	calls []call
 	// strayFiles are those that will turn up later, in the order they left.
 	strayFiles []strayFile
 
@@ -120,11 +125,14 @@ var accidents = []action{
 	{"node copy", 3, false, (*world).copyNode},
 	{"hub backup or restore", 8, false, (*world).restoreHub},
 	{"end of retain", 3, true, (*world).outlast},
+	{"pause", 3, true, (*world).pause},
+	{"request to a node", 5, true, (*world).callNode},
+	{"new key", 2, false, (*world).rekey},
 }
 
 // Run plays one seed.
 func Run(ctx context.Context, c Config) Result {
-	w := &world{Config: c, ctx: ctx, result: Result{Counts: map[string]int{}}}
+	w := &world{Config: c, ctx: ctx, returned: map[rowKey]bool{}, result: Result{Counts: map[string]int{}}}
 	defer w.close()
 	w.result.Failure = catch(w.play)
 	return w.result
@@ -185,11 +193,18 @@ var dawn = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func (w *world) now() time.Time { return dawn.Add(time.Duration(w.clock.Load()) * time.Second) }
 
+func (w *world) nodeNow() time.Time { return dawn.Add(time.Duration(w.nodeClock.Load()) * time.Second) }
+
+func (w *world) pass(seconds int64) {
+	w.clock.Add(seconds)
+	w.nodeClock.Add(seconds)
+}
+
 func (w *world) enter(step int) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	w.step, w.dice = step, newDice(w.Seed, uint64(step))
-	w.clock.Add(60)
+	w.pass(60)
 }
 
 func (w *world) take(a action) {
@@ -238,6 +253,7 @@ func (w *world) start() {
 	if w.Postgres == "" {
 		must(os.WriteFile(w.path("hub.db"), nil, 0o600))
 	}
+	must(os.WriteFile(w.path("node.sql"), []byte(nodeSQL), 0o600))
 	w.openHub()
 	w.office.exec("BEGIN;" + w.createSQL() + "COMMIT")
 	w.officeWriter().commit(false, (*writer).populate)

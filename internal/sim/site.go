@@ -30,7 +30,7 @@ func (w *world) openSite(s *site) {
 	s.app = connect("sqlite3", w.path(s.file))
 }
 
-func (w *world) clientOptions() client.Options { return client.Options{Warn: w.warn, Now: w.now} }
+func (w *world) clientOptions() client.Options { return client.Options{Warn: w.warn, Now: w.nodeNow} }
 
 func (s *site) close() {
 	s.app.close()
@@ -103,6 +103,7 @@ func (w *world) checkSite(s *site) {
 	if settled && !w.lapsed.has(s.name) && !now.pending.within(w.bare()) {
 		fail("convergence: %s has nothing pending, and shows %s, which its cycle did not have", s.file, now.pending)
 	}
+	w.checkCallsAt(s)
 	touched := now.pending
 	if w.forked.has(s.name) && !settled {
 		touched = s.marks

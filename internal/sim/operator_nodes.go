@@ -1,0 +1,97 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/satchel/satchel/client"
+	"github.com/satchel/satchel/hub"
+)
+
+// This file has what operators do to nodes, beside revoking them.
+
+// pause stops a node's work, or lets it go on.
+func (w *world) pause() {
+	node, order, verb := pick(w.dice, nodeNames...), (*hub.Hub).Pause, "paused"
+	if w.everPaused.has(node) && w.chance(70) {
+		order, verb = (*hub.Hub).Resume, "resumed"
+	}
+	w.trace("%s is %s", node, verb)
+	w.everPaused |= nodeSet(node)
+	w.insist(func(ctx context.Context) error { return order(w.hub, ctx, node) })
+}
+
+func (w *world) resumeAll() {
+	for _, node := range nodeNames {
+		if w.everPaused.has(node) {
+			must(w.hub.Resume(w.ctx, node))
+		}
+	}
+}
+
+// rekey gives a site a new key. That is a fork without a copy.
+func (w *world) rekey() {
+	s := w.sites[w.IntN(len(nodeNames))]
+	if (w.forked | w.everPaused).has(s.name) {
+		return
+	}
+	w.trace("%s gets a new key", s.file)
+	ticket := get(w.hub.Rekey(w.ctx, time.Hour, s.name))
+	options := client.JoinOptions{Options: w.clientOptions()}
+	options.Via = w.url()
+	s.close()
+	must(get(client.Join(w.ctx, ticket.Text, w.path(s.file), options)).Close())
+	w.openSite(s)
+	w.forked |= nodeSet(s.name)
+	w.hubBackup = nil
+	w.checkSite(s)
+}
+
+// nodeSQL makes the table in which a node notes each request that it has run.
+const nodeSQL = "CREATE TABLE IF NOT EXISTS calls (token TEXT)"
+
+// call is a request of the hub's to a node.
+type call struct {
+	id    int64
+	token string
+	site  *site
+	// restoredIn is the model's, when the call was made.
+	restoredIn int
+}
+
+func (w *world) callNode() {
+	s, token := w.sites[w.IntN(len(nodeNames))], fmt.Sprint("call ", w.step)
+	w.trace("the hub makes %s to %s", token, s.name)
+	id := get(w.hub.Request(w.ctx, s.name, "note_call", map[string]any{"token": token}))
+	if slices.ContainsFunc(w.calls, func(c call) bool { return c.id == id }) {
+		fail("%s has the id of an earlier call, %d", token, id)
+	}
+	w.calls = append(w.calls, call{id, token, s, w.restoredIn})
+}
+
+func (w *world) checkCallsAt(s *site) {
+	if len(w.calls) == 0 {
+		return
+	}
+	if twice := s.app.texts("SELECT token AS text FROM calls GROUP BY token HAVING count(*) > 1"); len(twice) > 0 {
+		fail("exactly once: %s has run %s more than once", s.file, twice)
+	}
+}
+
+// unansweredCall names a call that the hub has no answer to, or that its site has not run, if there is one.
+func (w *world) unansweredCall() string {
+	for _, r := range get(w.hub.Requests(w.ctx)) {
+		if r.State == "pending" {
+			return fmt.Sprintf("no blocking: call %d has no answer", r.ID)
+		}
+	}
+	for _, c := range w.calls {
+		sound := slices.Contains(w.sites, c.site) && !w.forked.has(c.site.name) && c.restoredIn == w.restoredIn
+		if sound && !slices.Contains(c.site.app.texts("SELECT token AS text FROM calls"), c.token) {
+			return fmt.Sprintf("nothing is lost: %s has not run %s", c.site.file, c.token)
+		}
+	}
+	return ""
+}
