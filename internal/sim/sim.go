@@ -40,6 +40,8 @@ type Config struct {
 	// Portable leaves out the accidents whose outcome depends on Satchel's own
 	// random numbers or on the engine, so that runs can be compared.
 	Portable bool
+	// Often names a kind of accident that every run has, and three times as often.
+	Often string
 	// Without lists table keys to leave out of satchel.yaml, for a build that refuses them. The model keeps them.
 	Without []string
 }
@@ -158,7 +160,11 @@ func (w *world) play() {
 	// Each run has only some kinds of accident, so that those come up often.
 	actions := slices.Clone(everyday)
 	for _, a := range accidents {
-		if w.chance(45) && (a.portable || !w.Portable) {
+		chosen := w.chance(45)
+		if a.name == w.Often {
+			chosen, a.weight = true, 3*a.weight
+		}
+		if chosen && (a.portable || !w.Portable) {
 			actions = append(actions, a)
 		}
 	}

@@ -20,6 +20,7 @@ var (
 	only    = flag.String("only", "", "the steps to take, as `N,N,...`")
 	shrink  = flag.Bool("shrink", false, "cut a failure down to the steps that it needs")
 	without = flag.String("without", "", "table keys to leave out of the rules, as `KEY,KEY,...`")
+	often   = flag.String("often", "", "a kind of accident to have often, such as 'hub backup or restore'")
 	limit   = flag.Int("failures", 1, "stop after this many failures")
 )
 
@@ -44,7 +45,7 @@ func configs(t *testing.T, otherwise string) (all []Config) {
 		dir = t.TempDir()
 	}
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	c, span := Config{Steps: *steps, Dir: dir, Without: strings.Split(*without, ",")}, numbers(otherwise, "-")
+	c, span := Config{Steps: *steps, Dir: dir, Often: *often, Without: strings.Split(*without, ",")}, numbers(otherwise, "-")
 	if *only != "" {
 		c.Only = numbers(*only, ",")
 	}
@@ -67,6 +68,9 @@ func play(t *testing.T, c Config, run func(Config) Result) Result {
 		return result
 	}
 	replay := fmt.Sprintf("go test ./internal/sim -run '^%s$' -seeds %d -steps %d", t.Name(), c.Seed, c.Steps)
+	if c.Often != "" {
+		replay += fmt.Sprintf(" -often %q", c.Often)
+	}
 	if *shrink {
 		c.Only = Shrink(c, func(c Config) bool {
 			smaller := run(c)
