@@ -143,6 +143,7 @@ func (x *exchange) race(ctx context.Context) *httpLine {
 	outcomes := make(chan outcome, len(x.untried))
 	for at, line := range x.untried {
 		d := dialogueOf(x.site, line, wire.CallPath)
+		d.epoch = x.site.Epoch()
 		x.probes.Go(func() { outcomes <- outcome{at, d.probe(ctx)} })
 	}
 	failures := make([]error, len(x.untried))

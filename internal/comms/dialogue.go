@@ -17,6 +17,7 @@ import (
 	"unicode"
 
 	"github.com/satchel/satchel/internal/comms/wire"
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -39,6 +40,8 @@ type dialogue struct {
 	key    txfile.Key
 	// hurried is set if there are other addresses: one that has not answered gets no second try.
 	hurried bool
+	// epoch, unless it is the first, goes with each request.
+	epoch protocol.Epoch
 
 	answered bool      // the hub has proved to be there
 	failures int       // since the last progress
@@ -149,6 +152,10 @@ func (d *dialogue) post(ctx context.Context, body io.Reader) (*http.Response, er
 		return nil, err
 	}
 	request.Header.Set("User-Agent", "satchel")
+	if d.epoch != (protocol.Epoch{}) {
+		text, _ := d.epoch.MarshalText() // it cannot fail
+		request.Header.Set(wire.EpochHeader, string(text))
+	}
 	response, err := d.line.client.Do(request)
 	if err == nil {
 		return response, nil

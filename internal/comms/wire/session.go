@@ -24,6 +24,9 @@ const (
 	JoinPath = "/v1/join"
 )
 
+// EpochHeader has, in a node's search for the quickest address, the latest epoch that it knows.
+const EpochHeader = "Satchel-Epoch"
+
 // RefusalHeader marks a refusal that cannot be sealed, because the hub shares
 // no key with the caller. Its value is UnknownNode or BadTicket.
 const (
