@@ -63,6 +63,9 @@ func (h *Hub) newHandler(arrived func(node string, data bool), observe func(serv
 
 func (d *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	served, err := d.open(r.Context())
+	if err == nil {
+		err = d.heedEpoch(r)
+	}
 	if err != nil {
 		d.hub.options.Warn(err)
 		http.Error(w, "the hub is not ready; try again later", http.StatusServiceUnavailable)
@@ -91,6 +94,9 @@ func (d *handler) open(ctx context.Context) (_ http.Handler, err error) {
 		return d.server, nil
 	}
 	if err := d.look(ctx, func(v *view) error { d.config.Hub, d.identity = v.state.Hub, v.state; return nil }); err != nil {
+		return nil, err
+	}
+	if err := d.hub.checkNotStandby(ctx); err != nil {
 		return nil, err
 	}
 	if d.config.Mailbox, err = d.hub.mailbox(ctx); err != nil {

@@ -17,6 +17,8 @@ type Backup interface {
 type Standby interface {
 	// Following reports whether it is in touch with its primary.
 	Following(ctx context.Context) (bool, error)
+	// Recovering reports whether it has yet to be promoted.
+	Recovering(ctx context.Context) (bool, error)
 	// Promote has it accept writes, if it does not yet.
 	Promote(ctx context.Context) error
 }

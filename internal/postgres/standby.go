@@ -39,13 +39,19 @@ func (db *database) Following(ctx context.Context) (bool, error) {
 	return integer(first[0]) == integer(second[0]), nil
 }
 
+// Recovering reports whether the server is a standby.
+func (db *database) Recovering(ctx context.Context) (bool, error) {
+	row, err := db.askRow(ctx, "SELECT pg_is_in_recovery()")
+	return err == nil && flag(row[0]), err
+}
+
 // Promote ends recovery, once the standby has replayed all that it has received.
 func (db *database) Promote(ctx context.Context) error {
-	row, err := db.askRow(ctx, "SELECT pg_is_in_recovery()")
-	if err != nil || !flag(row[0]) {
+	recovering, err := db.Recovering(ctx)
+	if err != nil || !recovering {
 		return err
 	}
-	row, err = db.askRow(ctx, "SELECT pg_promote(true, 600)")
+	row, err := db.askRow(ctx, "SELECT pg_promote(true, 600)")
 	switch {
 	case code(err) == insufficientPrivilege:
 		return errors.New("the hub's role may not call pg_promote(); run `pg_ctl promote` on the standby, and then this again")
