@@ -7,8 +7,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -188,5 +190,43 @@ func TestAWrongURLStrandsNoNode(t *testing.T) {
 	right.shut.Store(true)
 	if _, err := n.Sync(t.Context(), client.SyncOptions{}); !errors.Is(err, client.ErrOffline) {
 		t.Errorf("once the new address has answered the old one is forgotten, yet a sync gave %v", err)
+	}
+}
+
+func TestAnOldHubThatRunsNoCycleKeepsNoNode(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	dir := t.TempDir()
+	f.Must(f.Hub.Backup(t.Context(), filepath.Join(dir, "old.db")))
+	config := filepath.Join(dir, "satchel.yaml")
+	f.Must(os.WriteFile(config, []byte("database: old.db"+fleettest.ShopRules), 0o600))
+	old, err := hub.Open(t.Context(), config, hub.Options{})
+	f.Must(err)
+	defer old.Close()
+	// The new hub answers only once the old one has, so the old one is the quicker.
+	answered := make(chan struct{})
+	once := sync.OnceFunc(func() { close(answered) })
+	oldServer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		old.Handler().ServeHTTP(w, r)
+		once()
+	}))
+	defer oldServer.Close()
+	newServer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		<-answered
+		f.Hub.Handler().ServeHTTP(w, r)
+	}))
+	defer newServer.Close()
+
+	_, err = f.Hub.Promote(t.Context(), hub.PromoteOptions{})
+	f.Must(err)
+	listGateways(f, &gateway{url: oldServer.URL}, &gateway{url: newServer.URL})
+	f.Settle(2)
+	owe(f.Node("a"))
+	syncOwnWay(f, f.Client("a"))
+	f.Cycle()
+	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "1")
+	status, err := old.Status(t.Context())
+	if f.Must(err); status.Stalled == nil || status.Stalled.Reason != "fenced" {
+		t.Errorf("the old hub is stalled by %+v", status.Stalled)
 	}
 }

@@ -206,6 +206,9 @@ func TestStandbyByStreamingReplication(t *testing.T) {
 	f.replicate = func() {
 		first.Shell(steps[0])
 		second.Shell(steps[1], "PRIMARY="+first.URL("replicator"))
+		if output, err := f.standby.try(serveScript); err == nil || !strings.Contains(output, "is a standby") {
+			t.Fatalf("serving the standby gave %v\n%s", err, output)
+		}
 	}
 	f.copied = func(notes int) bool { return f.standby.HQ.Text(countNotes) == fmt.Sprint(notes) }
 	f.lag = func() {
