@@ -123,7 +123,7 @@ func (w *world) readRejects() (events []event) {
 		if r.state == state && r.cause == shown {
 			continue
 		}
-		r.state, r.cause = state, shown
+		r.state, r.cause, r.forgotten = state, shown, listed.Cause == rejects.CauseForgottenSchema
 		w.trace("    reject %d of %s %s is %s, %s: %s", r.id, r.node, r.marks, r.state, r.kind, listed.Message)
 		e := event{txs: r.marks}
 		for mark := range r.marks.all() {

@@ -83,6 +83,8 @@ type reject struct {
 	doubt bool
 	// repair is set if it holds what a comparison of the node's rows found.
 	repair bool
+	// forgotten is set if it needs a migration that a restore has undone, and that nobody repeats.
+	forgotten bool
 	// atNode is set if it stands for changes that a node has refused.
 	atNode bool
 }

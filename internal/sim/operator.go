@@ -28,7 +28,7 @@ func (w *world) remedy(r *reject) (order hub.Order) {
 	roll, side := w.IntN(100), pick(w.dice, rejects.PreferHub, rejects.PreferNode)
 	switch {
 	case r.atNode:
-	case roll < 20 || r.repair || r.doubt && w.elsewhere(r):
+	case roll < 20 || r.repair || r.forgotten || r.doubt && w.elsewhere(r):
 		return hub.Order{Discard: true}
 	case roll < 30:
 	case r.kind == "conflict":

@@ -335,7 +335,7 @@ func watchUncaptured(h *Hub) {
 			h.Must(tx.Write(Delete(account, 2)))
 			h.Equal("a known cascade", h.Unforeseen(watch, map[string]int{"account": 1, "visit": 1}), "")
 			h.Must(tx.Write(Insert(price.Table, 9, "north", 1)))
-			h.Equal("a trigger", h.Unforeseen(watch, map[string]int{"visit": 1}), "account[] 1, visit[] 1")
+			h.Equal("a trigger", h.Unforeseen(watch, map[string]int{"visit": 1}), "account[] 1, total[] 0, visit[] 1")
 			h.Equal("nothing more", h.Unforeseen(watch, nil), "")
 			if keep {
 				h.Must(tx.Release())
