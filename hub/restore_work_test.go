@@ -78,6 +78,40 @@ func TestTheOfficesRowsComeBackFromNodes(t *testing.T) {
 	})
 }
 
+func TestSurvivorsOutliveASecondRestore(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := lending(t, engine, lendingRules)
+		backup := takeBackup(f)
+		f.HQ.Write("INSERT INTO title VALUES (1, 'lost twice')")
+		f.Settle(1)
+		for range 2 {
+			restoreFrom(f, backup)
+			f.Settle(4)
+			expectRows(f, "insert title 1")
+		}
+	})
+}
+
+func TestARefreshThatIsReplacedStillFollowsTheRestore(t *testing.T) {
+	t.Parallel()
+	f := lending(t, fleettest.SQLite, lendingRules)
+	restore := hubBackup(f)
+	f.Migrate("ALTER TABLE reader ADD phone TEXT", lendingRules)
+	f.HQ.Write("UPDATE reader SET phone = '555' WHERE id = 1")
+	f.Settle(1)
+	restore()
+	loseWitnesses(f)
+	f.Migrate("ALTER TABLE reader ADD email TEXT; ALTER TABLE reader ADD phone TEXT", lendingRules)
+	f.Node("a").Write("CREATE INDEX own ON reader (phone)")
+	f.Settle(1)
+	f.Cycle()
+	f.Setup(strings.Replace(lendingRules, "reader: {", "reader: {omit: [town], ", 1))
+	f.Cycle()
+	f.Settle(3)
+	f.Node("a").Expect("SELECT name FROM pragma_index_info('own')", "phone")
+	f.Expect("a open schema")
+}
+
 func TestWorkDoesNotAttachToAStranger(t *testing.T) {
 	t.Parallel()
 	f := lending(t, fleettest.SQLite, lendingRules)

@@ -34,7 +34,8 @@ func (h *Hub) localWitness() (path, model string) {
 		return database + "-satchel.witness", database
 	}
 	if parsed, err := url.Parse(database); err == nil {
-		database = parsed.Host + parsed.Path + parsed.Query().Get("host") + parsed.Query().Get("port")
+		query := parsed.Query()
+		database = parsed.Host + parsed.Path + query.Get("host") + query.Get("port") + query.Get("search_path")
 	}
 	sum := sha256.Sum256([]byte(database))
 	return filepath.Join(filepath.Dir(h.rules.Path), fmt.Sprintf(".satchel-%x.witness", sum[:4])), h.rules.Path

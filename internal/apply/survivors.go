@@ -29,7 +29,7 @@ func (in *intake) takeSurvivors(tx *Transaction) error {
 	if !i.TakeSurvivors() {
 		return nil
 	}
-	from := ledger.Survivor{Node: in.node.Name, Seen: min(i.Recovery.Cycle, ledger.MaxSeen-1), Branch: i.Recovery.Branch}
+	from := ledger.Survivor{Node: in.node.Name, Seen: min(i.Recovery.Cycle, tx.Base, ledger.MaxSeen-1), Branch: i.Recovery.Branch}
 	names := in.namesFor(tx)
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
 		survivor := from

@@ -134,12 +134,16 @@ func (i *Incarnation) NamesFor(base uint64, file txfile.Header) *protocol.Names 
 	return nil
 }
 
+// endLoss readies the refresh that follows a loss, or one that replaces such a refresh.
 func (i *Incarnation) endLoss(cycle uint64) {
-	if !i.Recovering() {
+	if i.Recovering() {
+		i.LostBefore = cycle
+		i.Recovery.Surveying = i.Recovery.Accounted
+	}
+	if i.Acked.Number >= i.LostBefore {
 		return
 	}
-	i.LostBefore = cycle
-	i.Recovery.Surveying = i.Recovery.Accounted
+	i.Next.Restored = true
 	i.Next.ByNames = slices.ContainsFunc(i.Recovery.Names, func(names protocol.Names) bool { return names.Before == 0 })
 }
 
@@ -150,10 +154,12 @@ func (i *Incarnation) forgetRecalled() {
 	}
 }
 
-// TakeSurvivors reports whether the hub is waiting for them, once.
-func (i *Incarnation) TakeSurvivors() (awaited bool) {
-	awaited, i.Recovery.Surveying = i.Recovery.Surveying, false
-	return awaited
+// TakeSurvivors reports whether the hub takes them: once after the refresh, and before it
+// those of an earlier restore, which come again with the rest of its work.
+func (i *Incarnation) TakeSurvivors() (taken bool) {
+	taken = i.Recovery.Surveying || i.Recovering()
+	i.Recovery.Surveying = false
+	return taken
 }
 
 // Trusted returns the last cycle, up to one that it names, which the hub has a record of.

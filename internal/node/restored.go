@@ -25,8 +25,9 @@ func (p *postComms) followRestore(d *download) error {
 		}
 		return nil
 	}
+	recovering := s.LostAt != 0
 	s.LostAt = 0
-	if !control.Restored || control.Schema == nil || s.Adopt {
+	if !recovering || control.Schema == nil || s.Adopt {
 		return nil
 	}
 	from := p.schema

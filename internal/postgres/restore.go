@@ -170,7 +170,7 @@ func (b *backup) Open(ctx context.Context) (engine.DB, error) {
 		return nil, errors.New("the database's URL cannot be read")
 	}
 	name := "satchel_salvage_" + strings.ToLower(rand.Text())
-	if _, err := b.db.askRow(ctx, "CREATE DATABASE "+name+" TEMPLATE template0 ENCODING "+literal(b.db.encoding)); err != nil {
+	if err := b.db.execAlone(ctx, "CREATE DATABASE "+name+" TEMPLATE template0 ENCODING "+literal(b.db.encoding)); err != nil {
 		return nil, fmt.Errorf("make a database to read it in: %w; load it with pg_restore, and name that database's URL", err)
 	}
 	b.scratch, address.Path = name, "/"+name
@@ -188,11 +188,17 @@ func (b *backup) Open(ctx context.Context) (engine.DB, error) {
 	return Open(ctx, address.String())
 }
 
+// execAlone runs a statement outside any transaction.
+func (db *database) execAlone(ctx context.Context, sql string) error {
+	_, err := db.asking.Exec(ctx, sql)
+	return err
+}
+
 func (b *backup) Close() (err error) {
 	if b.scratch != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), 4*patience)
 		defer cancel()
-		_, err = b.db.askRow(ctx, "DROP DATABASE "+b.scratch+" WITH (FORCE)")
+		err = b.db.execAlone(ctx, "DROP DATABASE "+b.scratch+" WITH (FORCE)")
 	}
 	return errors.Join(err, os.RemoveAll(b.folder), b.db.Close())
 }
