@@ -156,6 +156,9 @@ func (h *Hub) catchUp(v *view, t testimony) error {
 		}
 		return v.SaveState(v.state)
 	}
+	if err := v.PauseAgain(t.Paused); err != nil {
+		return err
+	}
 	h.options.Warn(errors.New("the hub was restored from a backup, and begins a new epoch; " +
 		"nodes send their work again and are refreshed"))
 	return h.beginEpoch(v, t.Used, ledger.Branch{Shared: v.state.Cycle, MaybeShared: v.state.Cycle})

@@ -143,9 +143,10 @@ func (h *Hub) Refresh(ctx context.Context, nodes ...string) error {
 
 // Pause stops the exchange of nodes, and loses nothing.
 func (h *Hub) Pause(ctx context.Context, nodes ...string) error {
-	err := h.changeLive(ctx, nodes, func(_ *view, n *ledger.Node) error {
+	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		n.State = ledger.Paused
-		return nil
+		_, err := v.Count(ledger.Registry, 1)
+		return err
 	})
 	if err == nil {
 		h.updateNotices(ctx, nodes)
@@ -157,6 +158,9 @@ func (h *Hub) Pause(ctx context.Context, nodes ...string) error {
 func (h *Hub) Resume(ctx context.Context, nodes ...string) error {
 	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		n.State, n.PausedBy = ledger.Active, 0
+		if _, err := v.Count(ledger.Registry, 1); err != nil {
+			return err
+		}
 		return v.changeIncarnations(n, func(i *ledger.Incarnation) error {
 			i.Restock()
 			i.Owe() // a later file shows that any notice of the pause is an old one

@@ -145,6 +145,9 @@ func (h *Hub) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
 	if err != nil {
 		return epoch, err
 	}
+	if err := v.PauseAgain(t.Paused); err != nil {
+		return epoch, err
+	}
 	epoch.Revoked = append([]string{}, slices.Compact(revoked)...)
 	err = h.beginEpoch(v, t.Used, ledger.Branch{Shared: epoch.Cycle, MaybeShared: epoch.Cycle})
 	epoch.Number = int(v.state.Epoch().Number())

@@ -109,7 +109,9 @@ func TestARefreshThatIsReplacedStillFollowsTheRestore(t *testing.T) {
 	f.Cycle()
 	f.Settle(3)
 	f.Node("a").Expect("SELECT name FROM pragma_index_info('own')", "phone")
-	f.Expect("a open schema")
+	if found := f.Rejects(); len(found) == 0 || !found[0].Survivor {
+		t.Errorf("the office's phone number is in none of %+v", found)
+	}
 }
 
 func TestWorkDoesNotAttachToAStranger(t *testing.T) {
@@ -135,7 +137,7 @@ func TestWorkDoesNotAttachToAStranger(t *testing.T) {
 
 func TestASumThatWasBroughtBackIsNotAddedAgain(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := lending(t, engine, strings.Replace(lendingRules, "reader: {", "reader: {merge: {fines: add}, ", 1))
+		f := lending(t, engine, lendingWithSums)
 		backup := takeBackup(f)
 		f.Node("b").Write("UPDATE reader SET fines = fines + 5 WHERE id = 1")
 		f.Settle(1)
@@ -150,9 +152,110 @@ func TestASumThatWasBroughtBackIsNotAddedAgain(t *testing.T) {
 	})
 }
 
+var lendingWithSums = strings.Replace(lendingRules, "reader: {", "reader: {merge: {fines: add}, ", 1)
+
+func TestResentWorkHidesNoLostSum(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := lending(t, engine, lendingWithSums+`requests:
+  fine: {allow: all, sql: "UPDATE reader SET fines = fines + 100 WHERE id = 1"}`)
+		backup := takeBackup(f)
+		f.HQ.Write("UPDATE reader SET fines = fines + 55", "UPDATE reader SET town = 'hub' WHERE id = 2")
+		f.Node("a").Write("INSERT INTO satchel_requests (name) VALUES ('fine')")
+		f.Node("b").Write("UPDATE reader SET fines = fines + 400, town = 'b' WHERE id = 2")
+		f.Settle(1)
+		corrected := rejects.Correction{Prefer: rejects.PreferNode, Typed: rejects.Typed{Set: []string{"reader.fines=40"}}}
+		_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, hub.Order{Correction: corrected})
+		f.Must(err)
+		f.Settle(1)
+		before := f.HQ.Lines("SELECT town, fines FROM reader ORDER BY id")
+
+		restoreFrom(f, backup)
+		f.Settle(4)
+		expectRows(f, "update reader 1", "update reader 2", "update reader 2")
+		bringAllBack(f)
+		f.HQ.Expect("SELECT town, fines FROM reader ORDER BY id", before...)
+	})
+}
+
+func TestALostSumGoesOnTopOfNewerWork(t *testing.T) {
+	t.Parallel()
+	f := lending(t, fleettest.SQLite, lendingWithSums)
+	backup := takeBackup(f)
+	f.HQ.Write("UPDATE reader SET fines = 55 WHERE id = 1", "UPDATE reader SET town = 'lost' WHERE id = 2")
+	f.Settle(1)
+	kept := restoreFrom(f, backup).Kept
+	f.HQ.Write("UPDATE reader SET town = 'newer' WHERE id = 2")
+	f.Names = []string{"a"}
+	f.Settle(4)
+	f.HQ.Write("UPDATE reader SET fines = fines + 200 WHERE id = 1")
+	f.Names = []string{"a", "b"}
+	f.Settle(4)
+	bringAllBack(f)
+	f.HQ.Expect("SELECT fines FROM reader WHERE id = 1", "255")
+
+	_, err := f.Hub.Salvage(t.Context(), kept)
+	f.Must(err)
+	_, err = f.Hub.Settle(t.Context(), rejects.Filter{Survivors: true}, hub.Order{})
+	f.Must(err)
+	f.HQ.Expect("SELECT town, fines FROM reader ORDER BY id", "Leeds|255", "newer|0")
+}
+
+func TestRowsKeepTheKeysThatTheLostHubGaveThem(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		for _, rules := range []string{lendingRules, strings.Replace(lendingRules, "loan: {", "loan: {ids: {renumber: true}, ", 1)} {
+			f := lending(t, engine, rules)
+			backup := takeBackup(f)
+			for _, name := range f.Names {
+				f.Node(name).Write("INSERT INTO loan VALUES (7, 1, '" + name + "')")
+			}
+			f.Settle(1)
+			_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, hub.Order{Correction: rejects.Correction{Renumber: true}})
+			f.Must(err)
+			f.Settle(1)
+			f.Node("b").Write("UPDATE loan SET reader_id = 2 WHERE id = 7", "UPDATE loan SET note = 'b again' WHERE note = 'b'")
+			f.Settle(1)
+			before := f.HQ.Lines("SELECT * FROM loan ORDER BY id")
+
+			restoreFrom(f, backup)
+			f.Settle(4)
+			bringAllBack(f)
+			f.HQ.Expect("SELECT * FROM loan ORDER BY id", before...)
+		}
+	})
+}
+
+func TestALostRenameMovesNoValue(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := lending(t, engine, lendingRules)
+		backup := takeBackup(f)
+		const renames = "ALTER TABLE reader RENAME name TO called; ALTER TABLE reader RENAME town TO name"
+		f.Migrate(renames, lendingRules)
+		f.Settle(1)
+		f.Node("a").Write("UPDATE reader SET name = 'York' WHERE id = 1")
+		f.Settle(1)
+		restoreFrom(f, backup)
+		f.Load(lendingRules)
+		f.Settle(4)
+		f.Expect()
+		f.HQ.Expect("SELECT name, town FROM reader WHERE id = 1", "Ines|York")
+		sameLending(f)
+	})
+}
+
+func TestAPauseOutlivesARestore(t *testing.T) {
+	t.Parallel()
+	f := lending(t, fleettest.SQLite, lendingRules)
+	backup := takeBackup(f)
+	f.Must(f.Hub.Pause(t.Context(), "b"))
+	restoreFrom(f, backup)
+	if state := statusOf(f, "b").State; state != "paused" {
+		t.Errorf("it is %s", state)
+	}
+}
+
 func TestPendingWorkHidesNoLostSum(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := lending(t, engine, strings.Replace(lendingRules, "reader: {", "reader: {merge: {fines: add}, ", 1))
+		f := lending(t, engine, lendingWithSums)
 		backup := takeBackup(f)
 		f.HQ.Write("UPDATE reader SET fines = fines + 100 WHERE id = 1")
 		f.Settle(1)
@@ -192,8 +295,8 @@ func TestDecisionsOutliveARestore(t *testing.T) {
 
 		restore()
 		f.Settle(4)
-		if r := f.Expect("a open conflict")[0]; r.Cause != rejects.CauseRejectedBefore {
-			t.Errorf("the corrected work is %+v", r)
+		if found := f.Expect("a open conflict", "a open conflict"); found[0].Survivor || !found[1].Survivor {
+			t.Errorf("want the corrected work and the office's town, got %+v", found)
 		}
 		f.HQ.Expect("SELECT note FROM loan")
 		f.HQ.Expect("SELECT name FROM reader WHERE id = 1", "later")

@@ -1,7 +1,9 @@
 package hub
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -167,13 +169,25 @@ func (s *settlement) decisions(now time.Time) (all []ledger.Decision) {
 		}
 		next := ledger.Decision{
 			Node: o.Reject.Node, Incarnation: txfile.Incarnation(o.Decided.Incarnation),
-			First: o.Decided.Tx, Last: o.Decided.Tx, At: now.Unix(),
+			First: o.Decided.Tx, Last: o.Decided.Tx, At: now.Unix(), Correction: correctionText(o.Reject),
 		}
-		if last := len(all) - 1; last >= 0 && all[last].Incarnation == next.Incarnation && all[last].Last+1 == next.First {
+		if last := len(all) - 1; last >= 0 && all[last].Precedes(next) {
 			all[last].Last = next.Last
 		} else {
 			all = append(all, next)
 		}
 	}
 	return all
+}
+
+// maxCorrection bounds one that the witness keeps.
+const maxCorrection = 2 << 10
+
+// correctionText returns the correction with which a reject was applied, as a Decision has it.
+func correctionText(r rejects.Reject) string {
+	text, err := json.Marshal(cmp.Or(r.History[len(r.History)-1].Correction, &rejects.Correction{}))
+	if r.State != rejects.Applied || err != nil || len(text) > maxCorrection {
+		return ""
+	}
+	return string(text)
 }

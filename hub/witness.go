@@ -87,7 +87,7 @@ func (h *Hub) readSharedWitness(ctx context.Context) []byte {
 func (h *Hub) shareWitness(ctx context.Context, record witness.Record, state *ledger.State) error {
 	shared := witness.Open(h.readSharedWitness(ctx), state)
 	before := shared.Digest()
-	shared.Merge(record)
+	shared.Merge(record.Shared())
 	if shared.Digest() == before {
 		return nil
 	}
@@ -136,6 +136,9 @@ func (v *view) testify(record *witness.Record) error {
 	now.Used.AddEpoch(v.state.Epoch())
 	record.Merge(now)
 	record.Used.AddPlan(p)
+	if record.Paused, err = v.PausedNodes(); err != nil {
+		return err
+	}
 	record.Source = source
 	record.Origin, err = v.origin()
 	return err

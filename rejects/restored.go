@@ -12,6 +12,8 @@ const (
 	CauseMayHaveSurvived = "a node's row differed from the hub's after what seems a restore"
 	// CauseRejectedBefore is that of a transaction which was a reject in the past that the hub lost.
 	CauseRejectedBefore = "it was a reject before the hub was restored"
+	// CauseCorrectedBefore is that of one which an operator had applied there, in a way that is not known.
+	CauseCorrectedBefore = "an operator had applied it before the hub was restored, perhaps with a correction"
 	// CauseForgottenSchema is that of work on a table or a column that only that past had.
 	CauseForgottenSchema = "it was written for a schema that the hub lost when it was restored"
 )
@@ -36,7 +38,9 @@ func remediesAfterRestore(r Reject) []Remedy {
 	case r.Cause == CauseMayHaveSurvived:
 		return retry("make the hub's row the node's, if you are sure", Correction{Approve: true, Renumber: r.Kind == Collision})
 	case r.Cause == CauseRejectedBefore:
-		return retry("try it again, with any correction that it had", Correction{})
+		return retry("try it again, with the correction that it shows, if any", Correction{})
+	case r.Cause == CauseCorrectedBefore:
+		return retry("apply it uncorrected, if you are sure that it needs none", Correction{Approve: true})
 	case r.Cause == CauseForgottenSchema:
 		return retry("apply it, once the migration or the change of rules is repeated", Correction{})
 	}

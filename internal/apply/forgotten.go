@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/rejects"
@@ -37,29 +38,44 @@ func (f forgotten) translate(c txfile.Change) txfile.Change {
 		return c // a request or a report
 	}
 	at := slices.IndexFunc(f.names.Tables, func(t protocol.TableNames) bool { return t.ID == c.Table })
-	c.Table = tablePlaceholder
-	if at >= 0 {
-		c.Table = placeholderOf(f.names.Tables[at])
-	}
+	shared := f.names.Shared
 	c.Columns = slices.Clone(c.Columns)
-	for i := range c.Columns {
-		c.Columns[i] |= columnPlaceholder
+	for i, id := range c.Columns {
+		if !shared.HasColumn(c.Table, id) {
+			c.Columns[i] |= columnPlaceholder
+		}
+	}
+	switch {
+	case shared.HasTable(c.Table):
+	case at >= 0:
+		c.Table = placeholderOf(f.names.Tables[at])
+	default:
+		c.Table = tablePlaceholder
 	}
 	return f.resolve(c)
 }
 
-// namesake returns the hub's table of a name and key, or nil.
+// namesake returns the hub's table that is the one of those names, or nil.
 func (f forgotten) namesake(names protocol.TableNames) *schema.Table {
-	var t *schema.Table
-	if !f.names.AtHub {
-		t = f.session.Plan.Node.Named(names.Name)
-	} else if planned := f.session.Plan.Named(names.Name); planned != nil {
-		t = planned.Table
+	p, shared := f.session.Plan, f.names.Shared
+	byID, byName := p.Node.Table(names.ID), p.Node.Named(names.Name)
+	if f.names.AtHub {
+		byID, byName = described(p.Table(names.ID)), described(p.Named(names.Name))
 	}
-	if !names.Fits(t) {
+	if shared.HasTable(names.ID) {
+		return byID
+	}
+	if !names.Fits(byName) || shared.HasTable(byName.ID) {
 		return nil
 	}
-	return t
+	return byName
+}
+
+func described(t *plan.Table) *schema.Table {
+	if t == nil {
+		return nil
+	}
+	return t.Table
 }
 
 // tableOf returns the names of a translated change's table, if it has any, and the hub's table of that name.
@@ -88,7 +104,7 @@ func (f forgotten) resolve(c txfile.Change) txfile.Change {
 	c.Table, c.Columns = t.ID, slices.Clone(c.Columns)
 	for i, id := range c.Columns {
 		name, known := names.Columns[id&^columnPlaceholder]
-		if at := t.Column(name); id&columnPlaceholder != 0 && known && at >= 0 {
+		if at := f.names.Shared.Namesake(t, name); id&columnPlaceholder != 0 && known && at >= 0 {
 			c.Columns[i] = t.Columns[at].ID
 		}
 	}
@@ -136,10 +152,13 @@ func (f forgotten) missing(changes ledger.Changes) (needed *protocol.Names, firs
 			return nil
 		}
 		if needed == nil {
-			needed = &protocol.Names{AtHub: f.names.AtHub}
+			needed = &protocol.Names{AtHub: f.names.AtHub, Shared: protocol.SharedIDs{}}
 		}
 		if !slices.ContainsFunc(needed.Tables, func(t protocol.TableNames) bool { return t.ID == names.ID }) {
 			needed.Tables = append(needed.Tables, *names)
+		}
+		if f.names.Shared.HasTable(names.ID) {
+			needed.Shared[names.ID] = f.names.Shared[names.ID]
 		}
 		if first == "" {
 			first = firstMissing(c, names)

@@ -24,8 +24,14 @@ func (in *intake) takeAccount() error {
 	}
 	i.Recall(account.Rejected)
 	// Only a note has all of an account, and only the latest speaks of this loss.
-	if in.upload.Position.Number != 0 || in.upload.Ack != i.Acked || !i.TakeAccount(*account) {
+	if in.upload.Position.Number != 0 || in.upload.Ack != i.Acked {
 		return nil
+	}
+	if !i.TakeAccount(*account, in.State.SharedAt(i.Recovery.Branch)) {
+		return nil
+	}
+	if err := in.keepNewKeys(account.NewKeys); err != nil {
+		return err
 	}
 	in.Findings.Merge(Findings{Accounted: true, Ended: in.State.OpenEnded(account.Ended)})
 	// The backup may have rejects that were discarded after it.
@@ -45,6 +51,28 @@ func (in *intake) takeAccount() error {
 			return err
 		}
 		if err := in.ledger.BeginSettling(in.node.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepNewKeys has rows that come again get the keys that the lost hub gave them, by which
+// their nodes, and others, have known them since.
+func (in *intake) keepNewKeys(keys []protocol.Renumbered) error {
+	i := in.incarnation
+	names := forgotten{in.Session, i.NamesFor(in.upload.Ack.Number, in.upload.Header)}
+	for _, k := range keys {
+		if names.names != nil {
+			k.Table = names.translate(txfile.Change{Table: k.Table}).Table
+		}
+		old, badOld := protocol.DecodeKey(k.Old)
+		key, badNew := protocol.DecodeKey(k.New)
+		if k.Tx <= i.Txs || in.tables[k.Table] == nil || badOld != nil || badNew != nil || len(old) != 1 || len(key) != 1 {
+			continue
+		}
+		mark := rejects.Mark{Incarnation: uint64(i.ID), Tx: k.Tx, Recalled: true}
+		if err := in.ledger.SaveNewKey(in.node.ID, rejects.NewKey{Mark: mark, Table: k.Table, Old: old[0], New: key[0]}); err != nil {
 			return err
 		}
 	}
@@ -99,7 +127,7 @@ func (in *intake) judgeAgain(tx *Transaction) (dealt bool, err error) {
 	case rejects.Discarded:
 		discarded = discardedBefore
 	case rejects.Applied:
-		f.message += ", and an operator had applied it, perhaps with a correction"
+		f.message += ", and an operator had applied it"
 	default:
 		f.message += ", and an operator may have settled it"
 	}
@@ -116,6 +144,7 @@ func (in *intake) rejectAgain(tx *Transaction, f *failure, discarded string, was
 	r, err := in.reject(tx, f, func(r *ledger.Reject) {
 		if was != nil {
 			r.Recalled, r.WasApplied = true, was.State == string(rejects.Applied)
+			recallCorrection(r, in.incarnation.CorrectionOf(tx.Number))
 		}
 		if discarded != "" {
 			r.State = rejects.Discarded
@@ -129,6 +158,34 @@ func (in *intake) rejectAgain(tx *Transaction, f *failure, discarded string, was
 		in.count(ledger.Tally{Rejects: 1})
 	}
 	return in.ledger.SaveReject(r)
+}
+
+// recallCorrection gives a reject the correction with which it was applied before. Where that
+// is not known, a retry needs a correction of its own, or approval.
+func recallCorrection(r *ledger.Reject, c *rejects.Correction) {
+	switch {
+	case c != nil && c.Empty():
+		r.Detail = "It had no correction."
+	case c != nil:
+		r.Corrected, r.Detail = c, "A retry repeats its correction: "+rejects.Shell(c.Flags()...)
+	case r.WasApplied:
+		r.Doubtful, r.Cause = true, rejects.CauseCorrectedBefore
+		r.Message += ", perhaps with a correction that is lost"
+	}
+}
+
+// withRecalled adds to an order's correction that which a reject had before a restore.
+func withRecalled(r *ledger.Reject, c rejects.Correction) rejects.Correction {
+	before := r.Corrected
+	if before == nil {
+		return c
+	}
+	if !c.Particular() {
+		c.Set, c.Skip = before.Set, before.Skip
+	}
+	c.Prefer = cmp.Or(c.Prefer, before.Prefer)
+	c.Renumber, c.Approve = c.Renumber || before.Renumber, c.Approve || before.Approve
+	return c
 }
 
 // firstTable returns the label of the table that a transaction starts with, or "".

@@ -109,14 +109,18 @@ func (t *settling) report(r *ledger.Reject, action string) {
 
 // retry applies a reject as corrected. If it fails again, nothing changes.
 func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event) (err error) {
-	tx.correction = t.order.Correction
+	tx.correction = withRecalled(r, t.order.Correction)
 	if tx.patch, err = tx.correction.Resolve(t.shape, names{t.Session}, tx.Stream); err != nil {
 		return fmt.Errorf("reject %d: %w", r.ID, err)
 	}
 	if c := tx.correction; r.Oversized && len(c.Set)+len(c.Skip) == 0 {
 		return t.refuse(r, "give them smaller values with --set or --null, or --skip their rows")
 	}
-	if (r.Cause == rejects.CauseAfterRevocation || r.Doubtful) && !tx.correction.Approve {
+	if r.Cause == rejects.CauseSurvivedClash && tx.correction.Prefer != rejects.PreferNode {
+		return t.refuse(r, "to overwrite those, retry it with --prefer node")
+	}
+	doubtful := r.Doubtful && (r.Survivor || tx.correction.Empty())
+	if (r.Cause == rejects.CauseAfterRevocation || doubtful) && !tx.correction.Approve {
 		return t.refuse(r, "if you trust it, retry it with --approve")
 	}
 	tx.approved = approvals(r, tx.correction)

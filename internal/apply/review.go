@@ -21,8 +21,8 @@ type review struct {
 	*Session
 	// recoveries has those of each node's incarnations.
 	recoveries map[int64][]*ledger.Incarnation
-	// rejected has what such rejects write: by row, the columns, or nil for all.
-	rejected  map[schema.Row]*engine.Columns
+	// rejected has what such rejects write.
+	rejected  map[schema.Row]*rejectedRow
 	described *schema.Database
 	// twins counts, by their values, the rows of the table in hand that work which came
 	// again has put under new keys.
@@ -34,7 +34,7 @@ func (s *Session) Review() error {
 	if err := s.begin(engine.Durable); err != nil {
 		return err
 	}
-	r := &review{Session: s, recoveries: map[int64][]*ledger.Incarnation{}, rejected: map[schema.Row]*engine.Columns{}}
+	r := &review{Session: s, recoveries: map[int64][]*ledger.Incarnation{}, rejected: map[schema.Row]*rejectedRow{}}
 	if err := r.load(); err != nil {
 		return err
 	}
@@ -68,19 +68,7 @@ func (r *review) load() error {
 	if r.described, err = r.ledger.Describe(); err != nil {
 		return err
 	}
-	all, err := r.ledger.Rejects(rejects.Filter{Closed: true})
-	if err != nil {
-		return err
-	}
-	for _, reject := range all {
-		if !reject.WasApplied {
-			continue
-		}
-		if err := txfile.Each(r.changesOf(reject), r.noteRejected); err != nil {
-			return err
-		}
-	}
-	return nil
+	return r.loadRejected()
 }
 
 // rowOf names the row of a change, whether or not the hub has its table.
@@ -90,28 +78,6 @@ func (s *Session) rowOf(c txfile.Change) schema.Row {
 	}
 	key, _ := value.ReadKey((&ledger.Survivor{Change: c}).Key())
 	return schema.Row{Table: c.Table, Key: key}
-}
-
-func (r *review) noteRejected(c txfile.Change) error {
-	if !wellFormed(c) {
-		return nil
-	}
-	row := r.rowOf(c)
-	columns, known := r.rejected[row]
-	t := r.tables[c.Table]
-	switch {
-	case c.Op != txfile.Update:
-		r.rejected[row] = nil
-	case t != nil && t.Writes(c, t.Key):
-		moved, _ := t.After(c, t.Key)
-		r.rejected[row], r.rejected[t.Row(moved)] = nil, nil
-	case !known:
-		written := engine.ColumnsOf(c.Columns...)
-		r.rejected[row] = &written
-	case columns != nil:
-		*columns = columns.Union(engine.ColumnsOf(c.Columns...))
-	}
-	return nil
 }
 
 // finding is a survivor beside what the hub has of its row.
@@ -217,8 +183,7 @@ func (r *review) cameAgain(f finding, e history.Edit) bool {
 func (r *review) newer(f finding) []history.Edit {
 	return slices.DeleteFunc(slices.Clone(f.edits), func(e history.Edit) bool {
 		shared := e.Cycle != 0 && e.Cycle <= f.Branch.MaybeShared
-		alike := r.cameAgain(f, e) && !history.Has(e.Writer.Stamp, history.Retried|history.BySQL)
-		return shared || alike || bySurvivor(e)
+		return shared || r.cameAgain(f, e) || bySurvivor(e)
 	})
 }
 
@@ -252,9 +217,9 @@ func (r *review) isStamp(t *table, id txfile.ColumnID, v any) bool {
 // lack returns the change that would give the hub what it lacks of a survivor, if there is any.
 func (r *review) lack(f finding) (c txfile.Change, lacks bool, err error) {
 	c = f.Change
-	rejected, isRejected := r.rejected[r.rowOf(c)]
+	rejected := r.rejected[r.rowOf(c)]
 	switch {
-	case isRejected && rejected == nil:
+	case rejected != nil && rejected.whole:
 		return c, false, nil
 	case f.table == nil:
 		return c, c.Op == txfile.Insert, nil
@@ -265,6 +230,11 @@ func (r *review) lack(f finding) (c txfile.Change, lacks bool, err error) {
 	}
 	if f.row == nil {
 		return c, !slices.ContainsFunc(newer, history.Edit.Ends) && !r.takeTwin(f), nil
+	}
+	if rejected != nil {
+		survivor := *f.Survivor
+		survivor.Change = rejected.without(f.table, c, f.row)
+		f.Survivor = &survivor
 	}
 	update, err := r.differences(f, func(int) bool { return true })
 	if err != nil || len(update.Columns) == 0 {
@@ -283,7 +253,7 @@ func (r *review) lack(f finding) (c txfile.Change, lacks bool, err error) {
 		switch {
 		case slices.Contains(f.Certain, at):
 			return true
-		case isRejected && rejected.Has(id), slices.ContainsFunc(newer, explains):
+		case slices.ContainsFunc(newer, explains):
 			return false
 		}
 		return f.table.stored(id) < 0 || !r.isStamp(f.table, id, c.New[at]) || !slices.ContainsFunc(f.edits, byNode)
@@ -313,7 +283,9 @@ func (r *review) lacksDelete(f finding, newer []history.Edit) (txfile.Change, bo
 // isStranger reports whether the hub's row is another than the survivor, and has only its key.
 func (r *review) isStranger(f finding, newer []history.Edit) bool {
 	inserts := func(e history.Edit) bool { return e.Kind == history.Inserted }
-	byHub := func(e history.Edit) bool { return inserts(e) && e.Writer.Node == 0 }
+	byHub := func(e history.Edit) bool {
+		return inserts(e) && (e.Writer.Node == 0 || history.Has(e.Writer.Stamp, history.BySQL))
+	}
 	byNodeThatHadIt := func(e history.Edit) bool {
 		return inserts(e) && e.Writer.Node != 0 && !history.Has(e.Writer.Stamp, history.BySQL)
 	}
@@ -356,11 +328,14 @@ func (r *review) differences(f finding, wanted func(at int) bool) (txfile.Change
 
 // judge leaves a survivor with the reject that it should have, or with none.
 func (r *review) judge(f finding) error {
-	change, lacks, err := r.lack(f)
+	before, err := r.ledger.Reject(f.Reject)
 	if err != nil {
 		return err
 	}
-	before, err := r.ledger.Reject(f.Reject)
+	if before != nil && r.stands(f, before) {
+		return nil
+	}
+	change, lacks, err := r.lack(f)
 	if err != nil {
 		return err
 	}
@@ -384,6 +359,16 @@ func (r *review) judge(f finding) error {
 		}
 	}
 	return r.ledger.SaveReview(f.Survivor, lacks)
+}
+
+// stands reports whether the open reject for a row's lost changes is still right. New work on
+// the row does not make up for them, though it would hide them from a fresh look.
+func (r *review) stands(f finding, reject *ledger.Reject) bool {
+	whole := f
+	whole.Survivor = &ledger.Survivor{Seen: ledger.MaxSeen}
+	resentSince := func(e history.Edit) bool { return (e.Cycle == 0 || e.Cycle >= reject.Until) && r.cameAgain(whole, e) }
+	return !f.Fresh && reject.State == rejects.Open && reject.Restores == txfile.Update && reject.Names == nil &&
+		r.rejected[r.rowOf(f.Change)] == nil && !slices.ContainsFunc(f.edits, resentSince)
 }
 
 // holds reports whether a survivor's reject would write what a change does.
@@ -412,9 +397,6 @@ func (r *review) addReject(f finding, c txfile.Change) (int64, error) {
 	reject.Survivor, reject.Restores = true, c.Op
 	why := r.reason(f, c)
 	reject.Doubtful = why.cause == rejects.CauseMayHaveSurvived
-	if why.cause == rejects.CauseSurvivedClash {
-		reject.Until = f.Branch.Shared + 1 // so that a retry meets the newer changes
-	}
 	describe(reject, why)
 	changes := (&Transaction{Memory: []txfile.Change{c}}).changes
 	if err := (forgotten{r.Session, f.Names}).noteMissing(reject, changes); err != nil {

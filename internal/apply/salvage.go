@@ -76,6 +76,10 @@ func (v *salvage) findShared() error {
 	return nil
 }
 
+func (v *salvage) sharedIDs() protocol.SharedIDs {
+	return v.State.SharedAt(v.State.BranchFrom(v.old.State.Epoch()))
+}
+
 // edited returns the old hub's edits of a table since the hubs parted, and whether other rows may have changed too.
 func (v *salvage) edited(t *plan.Table) (edits map[value.Key][]history.Edit, all bool, err error) {
 	edits, err = routing.New(v.old.Plan, v.old.Types, v.old.Ledger).Undistributed(t, nil)
@@ -105,7 +109,7 @@ func (v *salvage) table(t *plan.Table) error {
 	}
 	names := protocol.TableNamesOf(t.Table)
 	names.Name = t.Label
-	f := forgotten{v.Session, &protocol.Names{AtHub: true, Tables: []protocol.TableNames{names}}}
+	f := forgotten{v.Session, &protocol.Names{AtHub: true, Tables: []protocol.TableNames{names}, Shared: v.sharedIDs()}}
 	ours := f.namesake(names)
 	// A table or a column that was added since has values that no log has.
 	all = all || ours == nil || slices.ContainsFunc(t.Columns, func(c schema.Column) bool {
@@ -206,6 +210,7 @@ func (v *salvage) copyRejectsOf(name string, theirs []*ledger.Reject) error {
 		known[[2]uint64{r.Writer.Incarnation >> txfile.HolderShift, r.Writer.Tx}] = true
 	}
 	names := protocol.NamesOf(v.old.Plan.Node)
+	names.Shared = v.sharedIDs()
 	f := forgotten{v.Session, &names}
 	for _, r := range theirs {
 		had := func(i *ledger.Incarnation) bool { return uint64(i.ID) == r.Writer.Incarnation && r.Writer.Tx <= i.Txs }

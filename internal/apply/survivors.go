@@ -6,6 +6,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/history"
 	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/merge"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
@@ -33,6 +34,7 @@ func (in *intake) takeSurvivors(tx *Transaction) error {
 	names := in.namesFor(tx)
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
 		survivor := from
+		c = in.onlySent(c)
 		if c.Op == txfile.Update && wellFormed(c) {
 			for at := range c.Columns {
 				if !value.Same(c.Old[at], c.New[at]) {
@@ -48,6 +50,28 @@ func (in *intake) takeSurvivors(tx *Transaction) error {
 		return err
 	}
 	return in.ledger.AskReview()
+}
+
+// onlySent returns a change without the hub's columns that nodes lack, of which they cannot speak.
+func (s *Session) onlySent(c txfile.Change) txfile.Change {
+	t := s.tables[c.Table]
+	if t == nil || !wellFormed(c) {
+		return c
+	}
+	sent := txfile.Change{Op: c.Op, Table: c.Table, Key: c.Key}
+	for i, id := range c.Columns {
+		if t.field(id) == nil && id&columnPlaceholder == 0 {
+			continue
+		}
+		sent.Columns = append(sent.Columns, id)
+		if c.Op != txfile.Insert {
+			sent.Old = append(sent.Old, c.Old[i])
+		}
+		if c.Op != txfile.Delete {
+			sent.New = append(sent.New, c.New[i])
+		}
+	}
+	return sent
 }
 
 // offer stores a survivor whose change is translated already.
@@ -87,7 +111,7 @@ func (a *attempt) restore(t *table, c txfile.Change) error {
 	case before == nil:
 		return t.failDeleted(key)
 	}
-	if err := a.checkUnchanged(t, key, c, before); err != nil {
+	if c, err = a.overNewer(t, key, c, before); err != nil {
 		return err
 	}
 	if err := a.checkHeld(t, key); err != nil {
@@ -170,32 +194,47 @@ func (a *attempt) checkHeld(t *table, key []any) error {
 	return a.deny(t, key, "the rules do not give this row to the node that had it")
 }
 
-// checkUnchanged fails if someone has changed what a survivor would overwrite, since its reject was made.
-func (a *attempt) checkUnchanged(t *table, key []any, c txfile.Change, before *row) error {
-	if a.tx.correction.Prefer == rejects.PreferNode {
-		return nil
-	}
+// overNewer returns a survivor's change as it goes on top of what has been written since its reject
+// was made. A sum takes its difference. Any other clash fails, unless the operator prefers the node.
+func (a *attempt) overNewer(t *table, key []any, c txfile.Change, before *row) (txfile.Change, error) {
 	recent, err := a.searchLog(t, [][]any{key})
 	if err != nil {
-		return err
+		return c, err
 	}
 	edits, err := a.editsAfter(t, key, a.tx.until-1, recent)
 	if err != nil {
-		return err
+		return c, err
 	}
+	c.New = slices.Clone(c.New)
 	for i, id := range c.Columns {
 		column := t.stored(id)
-		if column < 0 || value.Same(before.values[column], c.Old[i]) {
+		if column < 0 {
 			continue
 		}
+		values := merge.Values{Base: c.Old[i], Hub: before.values[column]}
+		if c.Op == txfile.Update {
+			values.Incoming = c.New[i]
+		}
 		changes := func(e history.Edit) bool { return !bySurvivor(e) && (e.Kind == history.Inserted || e.Changed.Has(id)) }
-		if a.tx.until <= a.State.Horizon || slices.ContainsFunc(edits, changes) {
+		clashes := !value.Same(values.Hub, values.Base) && (a.tx.until <= a.State.Horizon || slices.ContainsFunc(edits, changes))
+		sum, noSum := values.Decide(merge.Add, nil)
+		switch {
+		case a.tx.correction.Prefer == rejects.PreferNode:
+			a.logConflict(t, key, t.Columns[column].Name, "prefer node", values, values.Incoming)
+		case !clashes:
+		case t.isSum(id) && noSum == nil:
+			c.New[i] = sum
+		default:
 			f := t.fail(rejects.Conflict, key, "the hub has changed it since; to overwrite that, prefer the node")
 			f.columns = []string{t.Columns[column].Name}
-			return f
+			return c, f
 		}
 	}
-	return nil
+	return c, nil
+}
+
+func (t *table) isSum(id txfile.ColumnID) bool {
+	return t.field(id) != nil && t.field(id).Merge.Rule == merge.Add
 }
 
 // editsAfter returns a row's edits in the cycles after one, and then those of the log.

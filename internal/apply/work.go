@@ -139,7 +139,7 @@ func (w *Work) tell(about rejects.Writer, n protocol.Notice) error {
 func (w *Work) recall(base uint64) error {
 	w.renumbering, w.index = rejects.NewRenumbering(w.shape), rejects.NewIndex(w.shape)
 	w.verdicts, w.salvaged = map[rejects.Mark]uint64{}, map[rejects.Mark]int{}
-	if w.node.Notices == 0 {
+	if w.node.Notices == 0 && !slices.ContainsFunc(w.incarnations, func(i *ledger.Incarnation) bool { return i.LostBefore != 0 }) {
 		return nil // it has never had a reject or a new key
 	}
 	return w.ledger.NewKeys(w.node.ID, base, w.renumbering.Add)

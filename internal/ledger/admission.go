@@ -94,3 +94,26 @@ func (l Ledger) End(ended EndedKey, now time.Time) (bool, error) {
 	}
 	return true, l.SaveNode(n)
 }
+
+// PausedNodes names those that an operator has paused.
+func (l Ledger) PausedNodes() ([]string, error) {
+	return l.texts("SELECT name FROM satchel_nodes WHERE state = ? ORDER BY name", Paused)
+}
+
+// PauseAgain pauses those of some nodes that are active.
+func (l Ledger) PauseAgain(names []string) error {
+	for _, name := range names {
+		n, err := l.Node(name)
+		if err != nil {
+			return err
+		}
+		if n == nil || n.State != Active {
+			continue
+		}
+		n.State = Paused
+		if err := l.SaveNode(n); err != nil {
+			return err
+		}
+	}
+	return nil
+}

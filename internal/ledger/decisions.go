@@ -1,7 +1,11 @@
 package ledger
 
 import (
+	"encoding/json"
+	"slices"
+
 	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -12,8 +16,27 @@ type Decision struct {
 	Incarnation txfile.Incarnation `json:"Incarnation"`
 	First       uint64             `json:"First"`
 	Last        uint64             `json:"Last"`
+	// Correction is the JSON of the one with which they were applied, or empty. It may hold values, and
+	// so stays out of the mailbox.
+	Correction string `json:"Correction,omitempty"`
 	// At is in Unix seconds.
 	At int64 `json:"At"`
+}
+
+// Precedes reports whether another decision only goes on from this one.
+func (d Decision) Precedes(next Decision) bool {
+	return d.Incarnation == next.Incarnation && d.Last+1 == next.First && d.Correction == next.Correction
+}
+
+// CorrectionOf returns that with which an operator applied one of its transactions before a restore, or nil.
+func (i *Incarnation) CorrectionOf(tx uint64) *rejects.Correction {
+	for _, d := range slices.Backward(i.Corrections) {
+		var c rejects.Correction
+		if d.First <= tx && tx <= d.Last && json.Unmarshal([]byte(d.Correction), &c) == nil {
+			return &c
+		}
+	}
+	return nil
 }
 
 // RecallDecisions keeps the transactions that the hub has yet to get from applying themselves.
@@ -45,6 +68,9 @@ func (l Ledger) recallDecisions(i *Incarnation, decisions []Decision) error {
 	for _, d := range decisions {
 		if d.Incarnation == i.ID && d.Last > i.Txs {
 			rejected = append(rejected, protocol.PastReject{First: d.First, Last: d.Last})
+			if d.Correction != "" && !slices.Contains(i.Corrections, d) {
+				i.Corrections = append(i.Corrections, d)
+			}
 		}
 	}
 	if len(rejected) == 0 {

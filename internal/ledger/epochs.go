@@ -55,6 +55,14 @@ func (s *State) BranchFrom(e protocol.Epoch) Branch {
 	return branch
 }
 
+// SharedAt returns the ids that are older than a branch, if they are known.
+func (s *State) SharedAt(b Branch) protocol.SharedIDs {
+	if b.Epoch != s.Epoch() || b.Schema == 0 || b.Shared == 0 {
+		return nil
+	}
+	return s.SharedIDs
+}
+
 func (s *State) proveEpoch(name []byte) []byte {
 	proof := s.derive(fmt.Sprintf("satchel epoch %x", name))
 	return proof[:]
@@ -147,6 +155,12 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	s.Branches = s.Branches[max(len(s.Branches)-maxBranches, 0):]
 	s.Successor = protocol.Epoch{}
 
+	s.SharedIDs = nil
+	if !branch.Hearsay {
+		var own Used
+		own.AddPlan(p)
+		s.SharedIDs = own.Columns
+	}
 	used.AddPlan(p)
 	p.LastTable = used.Table
 	for _, t := range p.Tables {

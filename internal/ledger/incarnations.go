@@ -75,6 +75,8 @@ type Incarnation struct {
 	// in a past which the hub has lost.
 	Recovery Recovery              `json:"Recovery,omitzero"`
 	Recalled []protocol.PastReject `json:"Recalled,omitempty"`
+	// Corrections has the decisions by which operators applied some of those.
+	Corrections []Decision `json:"Corrections,omitempty"`
 	// Rerun is set while its transactions are those of a request that a copy of it has run already.
 	Rerun bool `json:"Rerun,omitempty"`
 	// Epoch is the latest that it has named.

@@ -47,6 +47,8 @@ type State struct {
 	Reloaded map[txfile.TableID]uint64 `json:"Reloaded,omitempty"`
 	// Branches has the starts of its latest epochs, oldest first.
 	Branches []Branch `json:"Branches,omitempty"`
+	// SharedIDs are those from before the last of them, if it is no Hearsay.
+	SharedIDs protocol.SharedIDs `json:"SharedIDs,omitempty"`
 	// Successor is a later epoch that another hub has begun, if this one knows of any.
 	Successor protocol.Epoch `json:"Successor,omitzero"`
 	LastEnded LastEnded      `json:"LastEnded,omitzero"`

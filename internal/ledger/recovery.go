@@ -28,6 +28,8 @@ type Recovery struct {
 	Accounted bool `json:"Accounted,omitempty"`
 	// Names has the schemas that its work may be written under, and that the hub has forgotten.
 	Names []protocol.Names `json:"Names,omitempty"`
+	// Renumbered says when it had heard of the verdicts that brought it new keys.
+	Renumbered []protocol.PastReject `json:"Renumbered,omitempty"`
 	// Surveying is set from its refresh until its survivors have come.
 	Surveying bool `json:"Surveying,omitempty"`
 }
@@ -79,7 +81,7 @@ func (i *Incarnation) TakeClaim() (claimed bool) {
 }
 
 // TakeAccount takes in its account, and reports whether the hub was waiting for that.
-func (i *Incarnation) TakeAccount(account protocol.Account) bool {
+func (i *Incarnation) TakeAccount(account protocol.Account, shared protocol.SharedIDs) bool {
 	r := &i.Recovery
 	if !i.Recovering() || r.Accounted {
 		return false
@@ -89,6 +91,19 @@ func (i *Incarnation) TakeAccount(account protocol.Account) bool {
 	r.Names = slices.DeleteFunc(slices.Clone(account.Names), func(names protocol.Names) bool {
 		return names.AtHub || names.Before == 0 && names.Version <= r.Branch.Schema
 	})
+	for at := range r.Names {
+		r.Names[at].Shared = nil
+		if r.Names[at].Before == 0 {
+			r.Names[at].Shared = shared
+		}
+	}
+	r.Renumbered = nil
+	for _, k := range account.NewKeys {
+		if k.Tx > i.Txs {
+			r.Renumbered = append(r.Renumbered, protocol.PastReject{Last: k.Tx, Until: k.Until})
+		}
+	}
+	r.Renumbered = slices.Compact(r.Renumbered)
 	i.Owed = true
 	return true
 }
@@ -110,14 +125,18 @@ func (i *Incarnation) Recall(rejected []protocol.PastReject) {
 	}
 }
 
-// TakenBack returns the last of its recalled rejects that it had heard of at a cycle.
-func (i *Incarnation) TakenBack(cycle uint64) uint64 {
-	for _, r := range slices.Backward(i.Recalled) {
-		if r.Until != 0 && r.Until <= cycle {
-			return r.Last
+// TakenBack returns the last of its rejected or renumbered transactions whose verdict it had
+// heard, in the lost past, at a cycle.
+func (i *Incarnation) TakenBack(cycle uint64) (tx uint64) {
+	for _, verdicts := range [][]protocol.PastReject{i.Recalled, i.Recovery.Renumbered} {
+		for _, r := range slices.Backward(verdicts) {
+			if r.Until != 0 && r.Until <= cycle {
+				tx = max(tx, r.Last)
+				break
+			}
 		}
 	}
-	return 0
+	return tx
 }
 
 // NamesFor returns those by which to read a transaction of a file, or nil if its ids hold.
@@ -144,13 +163,17 @@ func (i *Incarnation) endLoss(cycle uint64) {
 		return
 	}
 	i.Next.Restored = true
-	i.Next.ByNames = slices.ContainsFunc(i.Recovery.Names, func(names protocol.Names) bool { return names.Before == 0 })
+	for _, names := range i.Recovery.Names {
+		if names.Before == 0 {
+			i.Next.ByNames, i.Next.Shared = true, names.Shared
+		}
+	}
 }
 
 // forgetRecalled drops the recalled rejects once no work to come can have been written before them.
 func (i *Incarnation) forgetRecalled() {
 	if last := len(i.Recalled) - 1; last >= 0 && i.Recalled[last].Last <= i.Txs && i.Base >= i.LostBefore {
-		i.Recalled = nil
+		i.Recalled, i.Corrections = nil, nil
 	}
 }
 

@@ -18,7 +18,7 @@ func TestTransitionsOfARecovery(t *testing.T) {
 	}
 	owed := func(i Incarnation) Incarnation { i.Owed = true; return i }
 	account := func(names ...protocol.Names) func(*Incarnation) {
-		return func(i *Incarnation) { i.TakeAccount(protocol.Account{Cycle: 8, Settled: 40, Names: names}) }
+		return func(i *Incarnation) { i.TakeAccount(protocol.Account{Cycle: 8, Settled: 40, Names: names}, nil) }
 	}
 	checkTransitions(t, []transition{
 		{"a known restore", Incarnation{}, func(i *Incarnation) { i.Lose(9, branch, false) }, lost(Recovery{Cycle: 9})},

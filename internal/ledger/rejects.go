@@ -34,9 +34,12 @@ type Reject struct {
 	// Recalled is set if it was a reject in a past that the hub has lost, and WasApplied if it was applied there.
 	Recalled   bool `json:"Recalled,omitempty"`
 	WasApplied bool `json:"WasApplied,omitempty"`
+	// Corrected is the correction that it had there, if that is known.
+	Corrected *rejects.Correction `json:"Corrected,omitempty"`
 	// Salvaged is set if it is copied from an old hub, before its node has sent it again.
 	Salvaged bool `json:"Salvaged,omitempty"`
-	// Restores is set if it is a Survivor's, to the kind of its change. Doubtful is set if that needs approval.
+	// Restores is set if it is a Survivor's, to the kind of its change. Doubtful is set if
+	// a plain retry of it needs approval.
 	Restores txfile.Op `json:"Restores,omitempty"`
 	Doubtful bool      `json:"Doubtful,omitempty"`
 	// Names has those of the tables and columns in it that the hub had lost.

@@ -9,8 +9,8 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// survivorsTable has the best copy of each row that differed from a restored hub's. A row
-// is open while it has yet to be reviewed, or has a reject that is.
+// survivorsTable has the best copy of each row that differed from a restored hub's. Its
+// open is 2 until it has been reviewed, and then 1 while it has a reject that is open.
 const survivorsTable = `
 CREATE TABLE satchel_survivors (name TEXT NOT NULL, key BLOB NOT NULL, rank BIGINT NOT NULL, cycle BIGINT NOT NULL,
   open BIGINT NOT NULL, reject BIGINT NOT NULL, data TEXT NOT NULL, change BLOB NOT NULL, PRIMARY KEY (name, key));
@@ -37,6 +37,8 @@ type Survivor struct {
 	Summer int64 `json:"Summer,omitempty"`
 	// Reject is the last that was made for the row, or 0.
 	Reject int64 `json:"-"`
+	// Fresh is set until this copy has been reviewed.
+	Fresh bool `json:"-"`
 }
 
 // MaxSeen is the Seen of an old hub, which has all of its past.
@@ -68,22 +70,22 @@ func (l Ledger) OfferSurvivor(s *Survivor, state *State) error {
 	if err := encoder.Flush(); err != nil {
 		return err
 	}
-	return l.Post(`INSERT INTO satchel_survivors (name, key, rank, cycle, open, reject, data, change) VALUES (?, ?, ?, ?, 1, 0, ?, ?)
-		ON CONFLICT (name, key) DO UPDATE SET rank = excluded.rank, cycle = excluded.cycle, open = 1,
+	return l.Post(`INSERT INTO satchel_survivors (name, key, rank, cycle, open, reject, data, change) VALUES (?, ?, ?, ?, 2, 0, ?, ?)
+		ON CONFLICT (name, key) DO UPDATE SET rank = excluded.rank, cycle = excluded.cycle, open = 2,
 		data = excluded.data, change = excluded.change WHERE excluded.rank > satchel_survivors.rank`,
 		s.Table, s.Key(), s.rank(state.Epoch()), state.Cycle, encode(s), change.Bytes())
 }
 
 // SurvivorTables names those with open survivors.
 func (l Ledger) SurvivorTables() ([]string, error) {
-	return l.texts("SELECT DISTINCT name FROM satchel_survivors WHERE open = 1 ORDER BY name")
+	return l.texts("SELECT DISTINCT name FROM satchel_survivors WHERE open > 0 ORDER BY name")
 }
 
 // Survivors returns the next few of a table after a key: all, or only the open.
 func (l Ledger) Survivors(table string, after []byte, onlyOpen bool) (found []*Survivor, err error) {
-	const sql = "SELECT reject, data, change FROM satchel_survivors WHERE name = ? AND key > ? AND open >= ? ORDER BY key LIMIT 256"
+	const sql = "SELECT reject, data, change, open FROM satchel_survivors WHERE name = ? AND key > ? AND open >= ? ORDER BY key LIMIT 256"
 	err = l.Query(sql, func(row []any) error {
-		s := &Survivor{Table: table, Reject: row[0].(int64)}
+		s := &Survivor{Table: table, Reject: row[0].(int64), Fresh: row[3] == int64(2)}
 		found = append(found, s)
 		if err := json.Unmarshal([]byte(row[1].(string)), s); err != nil {
 			return err
@@ -113,7 +115,7 @@ const reviewCounter = "review"
 // AskReview records that survivors may need rejects, or need them no more.
 func (l Ledger) AskReview() error {
 	return l.Post(`INSERT INTO satchel_counters (name, n) SELECT ?, 1
-		WHERE EXISTS (SELECT 1 FROM satchel_survivors WHERE open = 1) ON CONFLICT DO NOTHING`, reviewCounter)
+		WHERE EXISTS (SELECT 1 FROM satchel_survivors WHERE open > 0) ON CONFLICT DO NOTHING`, reviewCounter)
 }
 
 // ReviewDue reports whether AskReview has been called since EndReview.

@@ -2,6 +2,7 @@ package node
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/rejects"
@@ -14,10 +15,14 @@ func (n *Node) account() (*protocol.Account, error) {
 	if err != nil {
 		return nil, err
 	}
+	keys, err := n.newKeys()
+	if err != nil {
+		return nil, err
+	}
 	names, err := n.lostNames()
 	return &protocol.Account{
 		Cycle: n.state.LostAt, Settled: n.state.Verdicts, Rejected: rejected, Ended: n.state.Ended,
-		Names: append(names, protocol.NamesOf(n.schema)),
+		NewKeys: keys, Names: append(names, protocol.NamesOf(n.schema)),
 	}, err
 }
 
@@ -60,6 +65,20 @@ func (n *Node) rejected() (all []protocol.PastReject, err error) {
 		all[excess] = protocol.PastReject{First: all[0].First, Last: all[excess].Last}
 		all = all[excess:]
 	}
+	return all, err
+}
+
+// newKeys lists the latest that the hub has given to the node's rows, oldest first.
+func (n *Node) newKeys() (all []protocol.Renumbered, err error) {
+	const sql = "SELECT tbl, old_id, new_id, tx, until FROM satchel_renumbered WHERE typeof(new_id) = 'integer' ORDER BY tx DESC LIMIT ?"
+	err = n.conn.Query(sql, func(row []any) error {
+		all = append(all, protocol.Renumbered{
+			Table: txfile.TableID(row[0].(int64)), Old: protocol.EncodeKey(row[1:2]), New: protocol.EncodeKey(row[2:3]),
+			Tx: uint64(row[3].(int64)), Until: uint64(row[4].(int64)),
+		})
+		return nil
+	}, protocol.MaxNewKeys)
+	slices.Reverse(all)
 	return all, err
 }
 

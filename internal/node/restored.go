@@ -32,7 +32,7 @@ func (p *postComms) followRestore(d *download) error {
 	}
 	from := p.schema
 	if control.ByNames {
-		from = withIDsOf(control.Schema, p.schema)
+		from = withIDsOf(control.Schema, p.schema, control.Shared)
 	}
 	if err := p.reportSurvivors(d, from); err != nil {
 		return err
@@ -41,18 +41,21 @@ func (p *postComms) followRestore(d *download) error {
 }
 
 // withIDsOf returns a copy of a schema in which tables and columns have the ids of their
-// namesakes in another, or else ids that the other lacks.
-func withIDsOf(other, s *schema.Node) *schema.Node {
+// namesakes in another, or else ids that the other lacks. Those that are shared keep theirs.
+func withIDsOf(other, s *schema.Node, shared protocol.SharedIDs) *schema.Node {
 	relabelled := *s
 	relabelled.Tables, relabelled.Leased = nil, nil
 	for at, old := range s.Tables {
 		t := *old
 		t.Columns = slices.Clone(t.Columns)
 		namesake := other.Named(t.Name)
-		if protocol.TableNamesOf(old).Fits(namesake) {
+		switch {
+		case shared.HasTable(t.ID):
+			takeColumnIDs(&t, other.Table(t.ID), shared)
+		case protocol.TableNamesOf(old).Fits(namesake) && !shared.HasTable(namesake.ID):
 			t.ID = namesake.ID
-			takeColumnIDs(&t, namesake)
-		} else {
+			takeColumnIDs(&t, namesake, shared)
+		default:
 			t.ID = math.MaxInt32 - txfile.TableID(at)
 		}
 		relabelled.Tables = append(relabelled.Tables, &t)
@@ -63,10 +66,13 @@ func withIDsOf(other, s *schema.Node) *schema.Node {
 	return &relabelled
 }
 
-func takeColumnIDs(t, namesake *schema.Table) {
+func takeColumnIDs(t, namesake *schema.Table, shared protocol.SharedIDs) {
 	for i := range t.Columns {
+		if namesake == nil || shared.HasColumn(t.ID, t.Columns[i].ID) {
+			continue
+		}
 		t.Columns[i].ID = math.MaxUint16 - txfile.ColumnID(i)
-		if at := namesake.Column(t.Columns[i].Name); at >= 0 {
+		if at := shared.Namesake(namesake, t.Columns[i].Name); at >= 0 {
 			t.Columns[i].ID = namesake.Columns[at].ID
 		}
 	}

@@ -16,14 +16,19 @@ type Account struct {
 	Settled uint64 `json:"Settled,omitempty"`
 	// Rejected is in the order of the transactions.
 	Rejected []PastReject `json:"Rejected,omitempty"`
+	// NewKeys has the latest that the hub gave to the node's rows.
+	NewKeys []Renumbered `json:"NewKeys,omitempty"`
 	// Ended is the last Down.Ended.
 	Ended []byte `json:"Ended,omitempty"`
 	// Names has those of the schemas that earlier restores took away, and last the node's own.
 	Names []Names `json:"Names,omitempty"`
 }
 
-// MaxRejected bounds Account.Rejected.
-const MaxRejected = 4000
+// The bounds of an account's Rejected and NewKeys.
+const (
+	MaxRejected = 4000
+	MaxNewKeys  = 4000
+)
 
 // PastReject says that the transactions from First to Last were rejects.
 type PastReject struct {
@@ -52,6 +57,32 @@ type Names struct {
 	// AtHub is set if the names are the hub's own, and not those at nodes.
 	AtHub  bool         `json:"AtHub,omitempty"`
 	Tables []TableNames `json:"Tables,omitempty"`
+	// Shared is set by the hub, where it knows which ids are older than its restore.
+	Shared SharedIDs `json:"Shared,omitempty"`
+}
+
+// SharedIDs has, for each table that two histories of the hub share, the highest id of the columns that
+// they share. Such a table or column is the same in both, whatever either has renamed.
+type SharedIDs map[txfile.TableID]txfile.ColumnID
+
+// HasTable reports whether a table is shared.
+func (s SharedIDs) HasTable(table txfile.TableID) bool {
+	_, shared := s[table]
+	return shared
+}
+
+// HasColumn reports whether a column is shared.
+func (s SharedIDs) HasColumn(table txfile.TableID, column txfile.ColumnID) bool {
+	return s.HasTable(table) && column <= s[table]
+}
+
+// Namesake returns the index of the column that has a name in a table, unless that one is shared; or -1.
+func (s SharedIDs) Namesake(t *schema.Table, name string) int {
+	at := t.Column(name)
+	if at < 0 || s.HasColumn(t.ID, t.Columns[at].ID) {
+		return -1
+	}
+	return at
 }
 
 // TableNames are those of one table.

@@ -62,6 +62,8 @@ type Down struct {
 	Restored bool `json:"Restored,omitempty"`
 	// ByNames says that the hub has lost the node's schema too, so that Schema follows it by names.
 	ByNames bool `json:"ByNames,omitempty" format1:"it answers an Account, which such a node never gives"`
+	// Shared has the exceptions to that.
+	Shared SharedIDs `json:"Shared,omitempty" format1:"it comes only with ByNames"`
 
 	// Retain is the hub's, and comes when it has changed.
 	Retain time.Duration `json:"Retain,omitempty"`

@@ -28,6 +28,8 @@ type Record struct {
 	Origin string `json:"Origin,omitempty"`
 	// Source stands for what the record was made from, so that it is made again only at need.
 	Source string `json:"Source,omitempty"`
+	// Paused names those nodes.
+	Paused []string `json:"Paused,omitempty"`
 	// Ended is sorted.
 	Ended []ledger.EndedKey `json:"Ended,omitempty"`
 	// Decided has the latest, oldest first.
@@ -37,9 +39,14 @@ type Record struct {
 // maxDecided bounds a record, which every cycle writes.
 const maxDecided = 500
 
-// Shared returns the part that is true wherever the hub runs.
+// Shared returns the part that is true wherever the hub runs, and that nodes may read.
 func (r Record) Shared() Record {
-	return Record{Used: ledger.Used{Epoch: r.Used.Epoch, Number: r.Used.Number}, Ended: r.Ended, Decided: r.Decided}
+	shared := Record{Used: ledger.Used{Epoch: r.Used.Epoch, Number: r.Used.Number}, Ended: r.Ended}
+	for _, d := range r.Decided {
+		d.Correction = ""
+		shared.Decided = append(shared.Decided, d)
+	}
+	return shared
 }
 
 // Merge takes in the shared part of another record.
@@ -52,10 +59,13 @@ func (r *Record) Merge(other Record) {
 	})
 	r.Ended = slices.Compact(ended)
 	decided := slices.Concat(r.Decided, other.Decided)
-	slices.SortFunc(decided, func(a, b ledger.Decision) int {
+	slices.SortStableFunc(decided, func(a, b ledger.Decision) int {
 		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Incarnation, b.Incarnation), cmp.Compare(a.First, b.First))
 	})
-	decided = slices.Compact(decided)
+	decided = slices.CompactFunc(decided, func(a, b ledger.Decision) bool {
+		a.Correction, b.Correction = "", ""
+		return a == b
+	})
 	r.Decided = decided[max(len(decided)-maxDecided, 0):]
 }
 

@@ -1,0 +1,108 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/merge"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// rejectedRow is what some work wrote to a row, which the lost hub had applied, and which has
+// come back as rejects. That much of a survivor is no loss.
+type rejectedRow struct {
+	// whole is set if the work made the row, or ended it.
+	whole bool
+	// updates has the rest, less those whose sums the hub has again.
+	updates []txfile.Change
+}
+
+func (r *review) loadRejected() error {
+	all, err := r.ledger.Rejects(rejects.Filter{Closed: true})
+	if err != nil {
+		return err
+	}
+	byNode := map[string][]*ledger.Reject{}
+	for _, reject := range all {
+		if reject.WasApplied {
+			byNode[reject.Node] = append(byNode[reject.Node], reject)
+		}
+	}
+	for name, theirs := range byNode {
+		node, err := r.ledger.Node(name)
+		if err != nil {
+			return err
+		}
+		w := &Work{Session: r.Session, node: node}
+		if err := w.recall(0); err != nil {
+			return err
+		}
+		for _, reject := range theirs {
+			if err := r.noteRejected(w, reject); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *review) noteRejected(w *Work, reject *ledger.Reject) error {
+	tx := w.transactionOf(reject)
+	if reject.Corrected != nil {
+		tx.patch, _ = reject.Corrected.Resolve(r.shape, names{r.Session}, tx.Stream) // one that no longer fits is left out
+	}
+	return w.each(tx, func(_ int, c txfile.Change) error {
+		if !wellFormed(c) {
+			return nil
+		}
+		row, t := r.rejectedRowOf(c), r.tables[c.Table]
+		switch {
+		case c.Op != txfile.Update:
+			row.whole = true
+		case t != nil && t.Writes(c, t.Key):
+			c.Key, _ = t.After(c, t.Key)
+			row.whole, r.rejectedRowOf(c).whole = true, true
+		case reject.State == rejects.Applied:
+			c.Old = c.New
+			row.updates = append(row.updates, c)
+		default:
+			row.updates = append(row.updates, c)
+		}
+		return nil
+	})
+}
+
+func (r *review) rejectedRowOf(c txfile.Change) *rejectedRow {
+	name := r.rowOf(c)
+	if r.rejected[name] == nil {
+		r.rejected[name] = &rejectedRow{}
+	}
+	return r.rejected[name]
+}
+
+// without returns a survivor as it would be without the work: less what that added, and with the
+// hub's values for those that it wrote.
+func (w *rejectedRow) without(t *table, survivor txfile.Change, hubs *row) txfile.Change {
+	survivor.New = slices.Clone(survivor.New)
+	for _, c := range w.updates {
+		for i, id := range c.Columns {
+			at := slices.Index(survivor.Columns, id)
+			if at < 0 {
+				continue
+			}
+			less, noSum := merge.Values{Base: c.New[i], Hub: survivor.New[at], Incoming: c.Old[i]}.Decide(merge.Add, nil)
+			switch column := t.stored(id); {
+			case t.isSum(id) && noSum == nil:
+				survivor.New[at] = less
+			case !value.Same(survivor.New[at], c.New[i]):
+			case column >= 0:
+				survivor.New[at] = hubs.values[column]
+			default:
+				survivor.New[at] = nil
+			}
+		}
+	}
+	return survivor
+}
