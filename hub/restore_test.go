@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/fleettest"
 	"github.com/satchel/satchel/internal/postgres/pgtest"
@@ -321,6 +322,18 @@ func TestARevocationOutlivesARestore(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestARestoreEndsTickets(t *testing.T) {
+	t.Parallel()
+	f := lending(t, fleettest.SQLite, lendingRules)
+	ticket := f.Ticket("c")
+	restoreFrom(f, takeBackup(f))
+	url, _ := f.Serve(hub.ServeOptions{})
+	_, err := client.Join(t.Context(), ticket, f.Node("c").Address, client.JoinOptions{SyncOptions: client.SyncOptions{Via: url}})
+	if err == nil || !strings.Contains(err.Error(), "expired") {
+		t.Errorf("a ticket that may have been used gave %v", err)
+	}
 }
 
 func TestNodesRememberARevocation(t *testing.T) {

@@ -177,6 +177,31 @@ func TestResentWorkHidesNoLostSum(t *testing.T) {
 	})
 }
 
+func TestSurvivorsDoubleNothing(t *testing.T) {
+	t.Parallel()
+	for _, oneByOne := range []bool{false, true} {
+		f := lending(t, fleettest.SQLite, lendingWithSums)
+		f.HQ.Script(`CREATE TRIGGER fee AFTER INSERT ON loan BEGIN
+			UPDATE reader SET fines = fines + 7 WHERE id = new.reader_id; END`)
+		f.Cycle()
+		backup := takeBackup(f)
+		f.HQ.Write("INSERT INTO reader VALUES (9, 'Pia', 'York', 100)", "INSERT INTO loan VALUES (1, 1, ''), (2, 9, '')")
+		f.Settle(1)
+		f.Node("a").Write("UPDATE reader SET fines = fines + 10 WHERE id = 9")
+		f.Settle(1)
+		restoreFrom(f, backup)
+		f.Settle(4)
+		for _, r := range slices.Backward(f.Rejects()) {
+			if oneByOne {
+				_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{r.ID}}, hub.Order{})
+				f.Must(err)
+			}
+		}
+		bringAllBack(f)
+		f.HQ.Expect("SELECT fines FROM reader ORDER BY id", "7", "0", "117")
+	}
+}
+
 func TestALostSumGoesOnTopOfNewerWork(t *testing.T) {
 	t.Parallel()
 	f := lending(t, fleettest.SQLite, lendingWithSums)
@@ -212,7 +237,7 @@ func TestRowsKeepTheKeysThatTheLostHubGaveThem(t *testing.T) {
 			_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, hub.Order{Correction: rejects.Correction{Renumber: true}})
 			f.Must(err)
 			f.Settle(1)
-			f.Node("b").Write("UPDATE loan SET reader_id = 2 WHERE id = 7", "UPDATE loan SET note = 'b again' WHERE note = 'b'")
+			f.Node("b").Write("UPDATE loan SET note = 'b again' WHERE note = 'b'")
 			f.Settle(1)
 			before := f.HQ.Lines("SELECT * FROM loan ORDER BY id")
 

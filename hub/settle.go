@@ -107,13 +107,33 @@ func (s *settlement) run(chosen []*ledger.Reject) error {
 	for left := 0; left != len(chosen); {
 		left = len(chosen)
 		for _, op := range []txfile.Op{txfile.Insert, txfile.Update, txfile.Delete, 0} {
+			before := len(chosen)
 			var err error
 			if chosen, err = s.exhaust(chosen, op); err != nil {
+				return err
+			}
+			if op == 0 || len(chosen) == before || s.order.DryRun {
+				continue
+			}
+			if err := s.reassert(); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// reassert takes back what triggers have just done a second time.
+func (s *settlement) reassert() error {
+	made, err := s.session.Reassert()
+	if err != nil || len(made) == 0 {
+		return err
+	}
+	follow := &settlement{session: s.session, order: Order{By: s.order.By, Note: "a trigger had changed the row again"}}
+	follow.order.Correction.Approve = s.order.Correction.Approve
+	err = follow.pass(made)
+	s.outcomes = append(s.outcomes, follow.outcomes...)
+	return err
 }
 
 // exhaust tries the rejects that restore in one way until no more of them pass, and returns all that are left.

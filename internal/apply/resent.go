@@ -225,7 +225,8 @@ func (n *news) addLost(tx *Transaction, t *table, e history.Edit, s standing) {
 	if e.Kind == history.Inserted && generated && history.GeneratesKeys(t.Table.Table) {
 		n.ended = true
 	}
-	if e.Kind == history.Updated && tx.writer.Resent && bySurvivor(e) {
+	hasSums := func() bool { return slices.ContainsFunc(t.columnIDs(), t.isSum) }
+	if tx.writer.Resent && bySurvivor(e) && (e.Kind == history.Updated || hasSums()) {
 		n.mayHaveEnded = true
 	}
 }

@@ -31,14 +31,11 @@ type review struct {
 
 // Review makes and closes the rejects of survivors. Its caller holds the hub's lock alone.
 func (s *Session) Review() error {
-	if err := s.begin(engine.Durable); err != nil {
+	r, err := s.beginReview()
+	if err != nil {
 		return err
 	}
-	r := &review{Session: s, recoveries: map[int64][]*ledger.Incarnation{}, rejected: map[schema.Row]*rejectedRow{}}
-	if err := r.load(); err != nil {
-		return err
-	}
-	tables, err := s.ledger.SurvivorTables()
+	tables, err := s.ledger.SurvivorTables(true)
 	if err != nil {
 		return err
 	}
@@ -55,6 +52,53 @@ func (s *Session) Review() error {
 		return err
 	}
 	return s.Finish()
+}
+
+// Reassert makes a reject for each row that has been brought back, and that the hub's triggers have
+// changed as they followed other such rows. The row had their effects already.
+func (s *Session) Reassert() (made []*ledger.Reject, err error) {
+	r, err := s.beginReview()
+	if err != nil {
+		return nil, err
+	}
+	reassert := func(f finding) error {
+		triggered := func(e history.Edit) bool { return e.Kind == history.Updated && e.Cycle == 0 && bySurvivor(e) }
+		if f.row == nil || f.Change.Op != txfile.Insert || !slices.ContainsFunc(f.edits, triggered) {
+			return nil
+		}
+		before, err := r.ledger.Reject(f.Reject)
+		if err != nil || before == nil || before.State != rejects.Applied {
+			return err
+		}
+		if c := before.History[len(before.History)-1].Correction; c != nil && c.Particular() {
+			return nil // an operator wanted it otherwise
+		}
+		f.Certain = nil // what has been written since stands
+		change, lacks, err := r.lack(f)
+		if err != nil || !lacks || change.Op != txfile.Update || hasPlaceholder(change) {
+			return err
+		}
+		reject, err := r.addReject(f, change)
+		if err != nil {
+			return err
+		}
+		made, f.Reject = append(made, reject), reject.ID
+		return r.ledger.SaveReview(f.Survivor, true)
+	}
+	tables, err := s.ledger.SurvivorTables(false)
+	for i := 0; err == nil && i < len(tables); i++ {
+		err = r.each(tables[i], false, reassert)
+	}
+	return made, err
+}
+
+func (s *Session) beginReview() (*review, error) {
+	if err := s.begin(engine.Durable); err != nil {
+		return nil, err
+	}
+	r := &review{Session: s, recoveries: map[int64][]*ledger.Incarnation{}, twins: map[string]int{}}
+	r.rejected = map[schema.Row]*rejectedRow{}
+	return r, r.load()
 }
 
 func (r *review) load() error {
@@ -99,9 +143,6 @@ func (r *review) each(name string, onlyOpen bool, visit func(finding) error) err
 			return err
 		}
 		after = some[len(some)-1].Key()
-		if !onlyOpen {
-			some = slices.DeleteFunc(some, func(s *ledger.Survivor) bool { return s.Change.Op != txfile.Delete })
-		}
 		findings, err := r.find(some)
 		if err != nil {
 			return err
@@ -190,7 +231,7 @@ func (r *review) newer(f finding) []history.Edit {
 // noteTwin counts a row that the survivors lack, if work which came again has made it.
 func (r *review) noteTwin(f finding) error {
 	made := func(e history.Edit) bool { return e.Kind == history.Inserted && r.cameAgain(f, e) }
-	if f.row != nil && history.GeneratesKeys(f.table.Table.Table) && slices.ContainsFunc(f.edits, made) {
+	if f.Change.Op == txfile.Delete && f.row != nil && history.GeneratesKeys(f.table.Table.Table) && slices.ContainsFunc(f.edits, made) {
 		r.twins[r.content(f.table, f.Change.Columns, f.Change.Old)]++
 	}
 	return nil
@@ -229,6 +270,9 @@ func (r *review) lack(f finding) (c txfile.Change, lacks bool, err error) {
 		return r.lacksDelete(f, newer)
 	}
 	if f.row == nil {
+		if rejected != nil {
+			c = rejected.without(f.table, c, nil)
+		}
 		return c, !slices.ContainsFunc(newer, history.Edit.Ends) && !r.takeTwin(f), nil
 	}
 	if rejected != nil {
@@ -332,6 +376,9 @@ func (r *review) judge(f finding) error {
 	if err != nil {
 		return err
 	}
+	if before != nil && before.State.Closed() && !f.Fresh {
+		return r.ledger.SaveReview(f.Survivor, false)
+	}
 	if before != nil && r.stands(f, before) {
 		return nil
 	}
@@ -354,9 +401,11 @@ func (r *review) judge(f finding) error {
 		}
 	}
 	if lacks {
-		if f.Reject, err = r.addReject(f, change); err != nil {
+		reject, err := r.addReject(f, change)
+		if err != nil {
 			return err
 		}
+		f.Reject = reject.ID
 	}
 	return r.ledger.SaveReview(f.Survivor, lacks)
 }
@@ -391,7 +440,7 @@ func (r *review) withdraw(reject *ledger.Reject, replaced bool) error {
 	return r.ledger.SaveReject(reject)
 }
 
-func (r *review) addReject(f finding, c txfile.Change) (int64, error) {
+func (r *review) addReject(f finding, c txfile.Change) (*ledger.Reject, error) {
 	reject := &ledger.Reject{Writer: rejects.Writer{Base: f.Branch.Shared, Lost: true}, Until: r.State.Cycle + 1, Apart: true}
 	reject.Node, reject.Site, reject.Created = f.Node, rejects.AtHub, r.Now()
 	reject.Survivor, reject.Restores = true, c.Op
@@ -400,11 +449,10 @@ func (r *review) addReject(f finding, c txfile.Change) (int64, error) {
 	describe(reject, why)
 	changes := (&Transaction{Memory: []txfile.Change{c}}).changes
 	if err := (forgotten{r.Session, f.Names}).noteMissing(reject, changes); err != nil {
-		return 0, err
+		return nil, err
 	}
 	r.tally.Add(ledger.Tally{Rejects: 1})
-	err := r.ledger.AddReject(reject, &r.rejectIDs, changes)
-	return reject.ID, err
+	return reject, r.ledger.AddReject(reject, &r.rejectIDs, changes)
 }
 
 func (r *review) reason(f finding, c txfile.Change) *failure {

@@ -83,7 +83,7 @@ func (r *review) rejectedRowOf(c txfile.Change) *rejectedRow {
 }
 
 // without returns a survivor as it would be without the work: less what that added, and with the
-// hub's values for those that it wrote.
+// hub's values for those that it wrote, if the hub has the row.
 func (w *rejectedRow) without(t *table, survivor txfile.Change, hubs *row) txfile.Change {
 	survivor.New = slices.Clone(survivor.New)
 	for _, c := range w.updates {
@@ -96,7 +96,7 @@ func (w *rejectedRow) without(t *table, survivor txfile.Change, hubs *row) txfil
 			switch column := t.stored(id); {
 			case t.isSum(id) && noSum == nil:
 				survivor.New[at] = less
-			case !value.Same(survivor.New[at], c.New[i]):
+			case hubs == nil || !value.Same(survivor.New[at], c.New[i]):
 			case column >= 0:
 				survivor.New[at] = hubs.values[column]
 			default:

@@ -175,6 +175,9 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	if _, err := l.Count(epochCounter, steps); err != nil {
 		return err
 	}
+	if err := l.expireTickets(); err != nil {
+		return err
+	}
 	if err := l.OweAll(); err != nil {
 		return err
 	}
@@ -189,6 +192,24 @@ func (l Ledger) leaveRejectIDs(highest, steps int64) error {
 	next := max(last/rejectsPerEpoch+steps, highest/rejectsPerEpoch+1) * rejectsPerEpoch
 	_, err = l.Count(rejectCounter, next-last)
 	return err
+}
+
+// expireTickets ends those that are unused, since the lost epoch may have seen them used.
+func (l Ledger) expireTickets() error {
+	nodes, err := l.Nodes()
+	if err != nil {
+		return err
+	}
+	for _, n := range nodes {
+		if n.Ticket == nil || n.Ticket.Joiner != nil {
+			continue
+		}
+		n.Ticket.Expires = time.Unix(0, 0)
+		if err := l.SaveNode(n); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // OweAll has the next cycle send every incarnation a file.

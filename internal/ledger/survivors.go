@@ -76,9 +76,9 @@ func (l Ledger) OfferSurvivor(s *Survivor, state *State) error {
 		s.Table, s.Key(), s.rank(state.Epoch()), state.Cycle, encode(s), change.Bytes())
 }
 
-// SurvivorTables names those with open survivors.
-func (l Ledger) SurvivorTables() ([]string, error) {
-	return l.texts("SELECT DISTINCT name FROM satchel_survivors WHERE open > 0 ORDER BY name")
+// SurvivorTables names those with any, or only with open ones.
+func (l Ledger) SurvivorTables(onlyOpen bool) ([]string, error) {
+	return l.texts("SELECT DISTINCT name FROM satchel_survivors WHERE open >= ? ORDER BY name", flag(onlyOpen))
 }
 
 // Survivors returns the next few of a table after a key: all, or only the open.
