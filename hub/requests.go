@@ -21,6 +21,9 @@ func (h *Hub) Request(ctx context.Context, node, name string, args map[string]an
 	if err != nil {
 		return 0, err
 	}
+	if err := h.heedWitnesses(ctx, false); err != nil {
+		return 0, err
+	}
 	err = h.transact(ctx, engine.Durable, func(v *view) error {
 		p, err := v.plan()
 		if err != nil {

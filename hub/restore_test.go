@@ -130,7 +130,7 @@ func TestRestoreLosesNoWorkOfNodes(t *testing.T) {
 
 func TestNoIdIsUsedInTwoEpochs(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := lending(t, engine, lendingRules)
+		f := lending(t, engine, lendingRules+lendingRequests)
 		backup := takeBackup(f)
 		used := map[string]bool{}
 		for round := range 3 {
@@ -139,11 +139,14 @@ func TestNoIdIsUsedInTwoEpochs(t *testing.T) {
 			lend(f.Add(name), "Ines", "new")
 			f.Node(name).Write("INSERT INTO satchel_begin VALUES ('denied')", "INSERT INTO title VALUES (5, 'denied')")
 			f.Sync(name)
+			_, err := f.Hub.Request(t.Context(), "a", "remind", map[string]any{"note": "new"})
+			f.Must(err)
 			f.Cycle()
 			ids := f.HQ.Lines(`SELECT 'reader', id FROM reader WHERE name = 'new' UNION ALL SELECT 'title', id FROM title
-				UNION ALL SELECT 'loan', id FROM loan UNION ALL SELECT 'reject', id FROM satchel_rejects`)
+				UNION ALL SELECT 'loan', id FROM loan UNION ALL SELECT 'reject', id FROM satchel_rejects
+				UNION ALL SELECT 'request', id FROM satchel_requests`)
 			for _, id := range ids {
-				if used[id] || len(ids) != 4 {
+				if used[id] || len(ids) != 5 {
 					t.Fatalf("epoch %d gives %v, after %v", round, ids, used)
 				}
 				used[id] = true

@@ -78,6 +78,22 @@ func TestTheOfficesRowsComeBackFromNodes(t *testing.T) {
 	})
 }
 
+func TestTheOfficesDeleteOfANodesRowComesBack(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := lending(t, engine, lendingRules)
+		backup := takeBackup(f)
+		f.Node("a").Write("INSERT INTO loan VALUES (3, 1, 'returned')")
+		f.Settle(1)
+		f.HQ.Write("DELETE FROM loan")
+		f.Settle(1)
+		restoreFrom(f, backup)
+		f.Settle(4)
+		expectRows(f, "delete loan 3")
+		bringAllBack(f)
+		f.HQ.Expect("SELECT id FROM loan")
+	})
+}
+
 func TestSurvivorsOutliveASecondRestore(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := lending(t, engine, lendingRules)

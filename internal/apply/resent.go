@@ -34,7 +34,7 @@ func (in *intake) takeAccount() error {
 		return err
 	}
 	in.Findings.Merge(Findings{Accounted: true, Ended: in.State.OpenEnded(account.Ended)})
-	// The backup may have rejects that were discarded after it.
+	// The backup may have rejects that were settled after it.
 	unclosed, err := in.ledger.Rejects(rejects.Filter{Node: in.node.Name})
 	if err != nil {
 		return err
@@ -44,15 +44,28 @@ func (in *intake) takeAccount() error {
 	}
 	for _, r := range unclosed {
 		was := protocol.FindRejected(account.Rejected, r.Writer.Tx)
-		if was == nil || was.State != string(rejects.Discarded) || r.Writer.Incarnation != uint64(i.ID) {
+		if was == nil || r.Writer.Incarnation != uint64(i.ID) {
 			continue
 		}
-		if err := in.close(r, rejects.Discarded, rejects.Event{By: bySatchel, Note: discardedBefore}); err != nil {
+		if err := in.catchUpWith(r, rejects.State(was.State)); err != nil {
 			return err
 		}
-		if err := in.ledger.BeginSettling(in.node.Name); err != nil {
+	}
+	return nil
+}
+
+// catchUpWith takes in what became of a reject after the backup.
+func (in *intake) catchUpWith(r *ledger.Reject, state rejects.State) error {
+	switch {
+	case state == rejects.Discarded:
+		if err := in.close(r, state, rejects.Event{By: bySatchel, Note: discardedBefore}); err != nil {
 			return err
 		}
+		return in.ledger.BeginSettling(in.node.Name)
+	case state == rejects.Applied && !r.WasApplied:
+		r.WasApplied, r.Doubtful = true, true
+		r.Message += "; an operator had applied it before the hub was restored, perhaps with a correction that is lost"
+		return in.ledger.SaveReject(r)
 	}
 	return nil
 }
@@ -86,6 +99,9 @@ func (in *intake) placeAfterRestore(tx *Transaction) {
 	i := in.incarnation
 	tx.writer.Lost = tx.Base < i.LostBefore
 	tx.writer.Resent = tx.writer.Lost && tx.Number <= i.Recovery.Settled
+	if was := protocol.FindRejected(i.Recalled, tx.Number); was != nil && was.State == string(rejects.Held) {
+		tx.writer.Resent = false // it was never applied
+	}
 	tx.writer.TakenBack = i.TakenBack(tx.Base)
 }
 
@@ -115,7 +131,7 @@ func (in *intake) judgeAgain(tx *Transaction) (dealt bool, err error) {
 	case in.incarnation.Rerun:
 		const cause = "a copy of the node had run this request already"
 		return true, in.rejectAgain(tx, &failure{kind: rejects.Fork, cause: cause, message: cause}, cause, nil)
-	case was == nil:
+	case was == nil || was.State == string(rejects.Held): // what held it holds it again
 		return false, nil
 	}
 	f := &failure{kind: rejects.Kind(was.Kind), cause: rejects.CauseRejectedBefore, message: rejects.CauseRejectedBefore}

@@ -27,6 +27,10 @@ type review struct {
 	// twins counts, by their values, the rows of the table in hand that work which came
 	// again has put under new keys.
 	twins map[string]int
+	// originals counts in the same way the survivors that may be those rows, under their old keys.
+	originals map[string]int
+	// reapplied has the incarnations of the rejects in rejected, by the number of their transaction.
+	reapplied map[uint64][]uint64
 }
 
 // Review makes and closes the rejects of survivors. Its caller holds the hub's lock alone.
@@ -40,7 +44,7 @@ func (s *Session) Review() error {
 		return err
 	}
 	for _, name := range tables {
-		r.twins = map[string]int{}
+		r.twins, r.originals = map[string]int{}, map[string]int{}
 		if err := r.each(name, false, r.noteTwin); err != nil {
 			return err
 		}
@@ -97,7 +101,7 @@ func (s *Session) beginReview() (*review, error) {
 		return nil, err
 	}
 	r := &review{Session: s, recoveries: map[int64][]*ledger.Incarnation{}, twins: map[string]int{}}
-	r.rejected = map[schema.Row]*rejectedRow{}
+	r.rejected, r.originals, r.reapplied = map[schema.Row]*rejectedRow{}, map[string]int{}, map[uint64][]uint64{}
 	return r, r.load()
 }
 
@@ -215,8 +219,12 @@ func (r *review) readRows(t *table, keys [][]any) (map[schema.Row]*row, error) {
 // cameAgain reports whether an edit is a node's work that the survivor's past had too.
 func (r *review) cameAgain(f finding, e history.Edit) bool {
 	first, _ := history.Transactions(e.Writer.Stamp)
+	isOf := func(incarnation uint64) bool { return history.IsOf(e.Writer.Stamp, incarnation) }
+	if history.Has(e.Writer.Stamp, history.Retried) {
+		return slices.ContainsFunc(r.reapplied[first], isOf)
+	}
 	return e.Writer.Stamp != 0 && slices.ContainsFunc(r.recoveries[e.Writer.Node], func(i *ledger.Incarnation) bool {
-		return history.IsOf(e.Writer.Stamp, uint64(i.ID)) && first <= i.Recovery.Settled && i.Recovery.Cycle <= f.Seen
+		return isOf(uint64(i.ID)) && first <= i.Recovery.Settled && i.Recovery.Cycle <= f.Seen
 	})
 }
 
@@ -228,11 +236,18 @@ func (r *review) newer(f finding) []history.Edit {
 	})
 }
 
-// noteTwin counts a row that the survivors lack, if work which came again has made it.
+// noteTwin counts the rows that may be twins: one that the survivors lack and work which came again
+// has made, or a survivor that the hub lacks.
 func (r *review) noteTwin(f finding) error {
+	if f.table == nil || !history.GeneratesKeys(f.table.Table.Table) {
+		return nil
+	}
 	made := func(e history.Edit) bool { return e.Kind == history.Inserted && r.cameAgain(f, e) }
-	if f.Change.Op == txfile.Delete && f.row != nil && history.GeneratesKeys(f.table.Table.Table) && slices.ContainsFunc(f.edits, made) {
-		r.twins[r.content(f.table, f.Change.Columns, f.Change.Old)]++
+	switch c := f.Change; {
+	case c.Op == txfile.Delete && f.row != nil && slices.ContainsFunc(f.edits, made):
+		r.twins[r.content(f.table, c.Columns, c.Old)]++
+	case c.Op == txfile.Insert && (f.row == nil || r.isStranger(f, r.newer(f))):
+		r.originals[r.content(f.table, c.Columns, c.New)]++
 	}
 	return nil
 }
@@ -307,13 +322,14 @@ func (r *review) lack(f finding) (c txfile.Change, lacks bool, err error) {
 
 func (r *review) lacksDelete(f finding, newer []history.Edit) (txfile.Change, bool, error) {
 	c := txfile.Change{Op: txfile.Delete, Table: f.table.ID, Key: f.Change.Key}
-	made := func(e history.Edit) bool { return e.Kind == history.Inserted && e.Writer.Node != 0 }
-	// A row that was changed since may have been moved to the node. One that work which came again
-	// has made may have had another key.
-	explained := len(newer) > 0 && f.Node != OldHub ||
-		slices.ContainsFunc(newer, func(e history.Edit) bool { return e.Kind == history.Inserted }) ||
-		f.Node != OldHub && slices.ContainsFunc(f.edits, made) && history.GeneratesKeys(f.table.Table.Table)
-	if f.row == nil || explained {
+	inserts := func(e history.Edit) bool { return e.Kind == history.Inserted }
+	// A row that was changed since may have been moved to the node.
+	if f.row == nil || len(newer) > 0 && f.Node != OldHub || slices.ContainsFunc(newer, inserts) {
+		return c, false, nil
+	}
+	content := r.content(f.table, f.Change.Columns, f.Change.Old)
+	if r.originals[content] > 0 && slices.ContainsFunc(f.edits, inserts) {
+		r.originals[content]--
 		return c, false, nil
 	}
 	for _, id := range f.Change.Columns {

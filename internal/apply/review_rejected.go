@@ -28,6 +28,7 @@ func (r *review) loadRejected() error {
 	for _, reject := range all {
 		if reject.WasApplied {
 			byNode[reject.Node] = append(byNode[reject.Node], reject)
+			r.reapplied[reject.Writer.Tx] = append(r.reapplied[reject.Writer.Tx], reject.Writer.Incarnation)
 		}
 	}
 	for name, theirs := range byNode {

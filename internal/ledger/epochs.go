@@ -133,8 +133,8 @@ func (u *Used) AddCounters(l Ledger, p *plan.Plan) (err error) {
 // epochCounter holds the number of the present epoch.
 const epochCounter = "epoch"
 
-// rejectsPerEpoch is the step from one epoch's first reject to the next one's.
-const rejectsPerEpoch = 1_000_000
+// idsPerEpoch is the step from one epoch's first reject or request to the next one's.
+const idsPerEpoch = 1_000_000
 
 // BeginEpoch starts one that is later than all in used, and moves every counter past
 // what they may have given out. It saves the state and the plan. The caller holds the
@@ -172,6 +172,9 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	if err := l.leaveRejectIDs(used.Reject, steps); err != nil {
 		return err
 	}
+	if err := l.leaveRequestIDs(steps); err != nil {
+		return err
+	}
 	if _, err := l.Count(epochCounter, steps); err != nil {
 		return err
 	}
@@ -189,7 +192,7 @@ func (l Ledger) leaveRejectIDs(highest, steps int64) error {
 	if err != nil {
 		return err
 	}
-	next := max(last/rejectsPerEpoch+steps, highest/rejectsPerEpoch+1) * rejectsPerEpoch
+	next := max(last/idsPerEpoch+steps, highest/idsPerEpoch+1) * idsPerEpoch
 	_, err = l.Count(rejectCounter, next-last)
 	return err
 }

@@ -53,7 +53,38 @@ type Request struct {
 
 // AddRequest queues one, and returns its id.
 func (l Ledger) AddRequest(node, name, args string) (int64, error) {
-	return l.integer("INSERT INTO satchel_requests (node, name, args) VALUES (?, ?, ?) RETURNING id", node, name, args)
+	if _, isSQLite := l.Tx.(rebuilder); !isSQLite {
+		return l.integer("INSERT INTO satchel_requests (node, name, args) VALUES (?, ?, ?) RETURNING id", node, name, args)
+	}
+	last, err := l.Counter(requestFloor)
+	if err != nil {
+		return 0, err
+	}
+	return l.integer(`INSERT INTO satchel_requests (id, node, name, args)
+		SELECT max(coalesce(max(id), 0), ?) + 1, ?, ?, ? FROM satchel_requests RETURNING id`, last, node, name, args)
+}
+
+// requestFloor is the counter above which a SQLite hub gives ids. The table cannot have
+// AUTOINCREMENT, whose own table would outlast Uninstall.
+const requestFloor = "requests"
+
+// leaveRequestIDs passes over those that some lost epochs may have given.
+func (l Ledger) leaveRequestIDs(epochs int64) error {
+	if _, isSQLite := l.Tx.(rebuilder); !isSQLite {
+		_, err := l.integer(`SELECT setval(name, nextval(name) + ?)
+			FROM pg_get_serial_sequence('satchel_requests', 'id') name`, epochs*idsPerEpoch)
+		return err
+	}
+	highest, err := l.integer("SELECT max(id) FROM satchel_requests")
+	if err != nil {
+		return err
+	}
+	floor, err := l.Counter(requestFloor)
+	if err != nil {
+		return err
+	}
+	_, err = l.Count(requestFloor, max(highest-floor, 0)+epochs*idsPerEpoch)
+	return err
 }
 
 // Requests returns them all, or only those that no cycle has taken up.

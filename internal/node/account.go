@@ -40,11 +40,11 @@ func (n *Node) addAccount(note *txfile.Header) (err error) {
 	return err
 }
 
-// rejected lists the node's transactions that were rejects in their own right. One that was
-// only held behind another is held again.
+// rejected lists the node's transactions that were rejects, but for those that were only
+// held, and then applied.
 func (n *Node) rejected() (all []protocol.PastReject, err error) {
 	const sql = `SELECT tx, state, kind, until FROM satchel_rejects
-		WHERE tx > 0 AND state <> 'held' AND NOT (state = 'applied' AND message LIKE ?) ORDER BY tx`
+		WHERE tx > 0 AND NOT (state = 'applied' AND message LIKE ?) ORDER BY tx`
 	err = n.conn.Query(sql, func(row []any) error {
 		tx := uint64(row[0].(int64))
 		next := protocol.PastReject{First: tx, Last: tx, Until: uint64(row[3].(int64))}
