@@ -39,6 +39,7 @@ func (h *Hub) Admit(ctx context.Context, name string, options AdmitOptions) erro
 			return err
 		}
 		n := nodes[0]
+		n.KeyGiven = h.options.Now()
 		key, err := chooseApplicant(n, options.Key)
 		switch {
 		case err != nil:
@@ -103,7 +104,7 @@ func unknownKeyStall(n *ledger.Node) Stall {
 		Reason: string(ledger.StallUnknownKey),
 		Cause:  "a key that the hub does not know waits under its name: " + strings.Join(applicantNames(n), ", "),
 		Advice: "It was given after the backup. If it was not revoked since, run `satchel node admit NAME` " +
-			"with the node's parameters; otherwise add --refuse.",
+			"with the node's parameters; otherwise add --refuse. A key from before the backup is paused meanwhile.",
 		Since: n.Applicants[0].Since,
 	}
 }

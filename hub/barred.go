@@ -57,12 +57,33 @@ func (h *Hub) leaveNotices(ctx context.Context, box mailbox.Mailbox, wanted func
 	var failures []error
 	for _, n := range nodes {
 		for key, bar := range barsOf(n) {
-			if wanted(key) {
-				failures = append(failures, putNotice(ctx, box, state, key.address(state.Hub), bar))
+			if !wanted(key) {
+				continue
 			}
+			if bar == comms.Revoked {
+				failures = append(failures, removeFilesFor(ctx, box, key.address(state.Hub)))
+			}
+			failures = append(failures, putNotice(ctx, box, state, key.address(state.Hub), bar))
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// removeFilesFor removes all that waits for a key, even what the hub has forgotten in a restore.
+func removeFilesFor(ctx context.Context, box mailbox.Mailbox, to txfile.Address) error {
+	entries, err := box.List(ctx, mailbox.DownFolder(to.Node))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if !mailbox.IsFor(entry.Name, to, txfile.Down) || entry.Name == comms.NoticeName(to) {
+			continue
+		}
+		if err := box.Remove(ctx, entry.Name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func putNotice(ctx context.Context, box mailbox.Mailbox, state *ledger.State, to txfile.Address, bar comms.Bar) error {

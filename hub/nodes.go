@@ -144,7 +144,7 @@ func (h *Hub) Refresh(ctx context.Context, nodes ...string) error {
 // Pause stops the exchange of nodes, and loses nothing.
 func (h *Hub) Pause(ctx context.Context, nodes ...string) error {
 	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
-		n.State = ledger.Paused
+		n.Pause()
 		_, err := v.Count(ledger.Registry, 1)
 		return err
 	})

@@ -47,6 +47,11 @@ func Restore(ctx context.Context, config, file string, options Options) (Epoch, 
 }
 
 func (h *Hub) openBackup(ctx context.Context, file string) (backup engine.Backup, state *ledger.State, err error) {
+	named, _ := os.Stat(file) // opening it reports a failure
+	live, _ := os.Stat(h.rules.Database)
+	if os.SameFile(named, live) {
+		return nil, nil, errors.New("it is the hub's database itself; name a backup")
+	}
 	if isPostgres(h.rules.Database) {
 		backup, err = postgres.OpenBackup(ctx, file, h.rules.Database)
 	} else {

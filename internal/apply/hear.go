@@ -35,7 +35,7 @@ func (s *Session) identify(from txfile.Address) (*Work, *ledger.Incarnation, err
 	case node.HasEnded(key):
 		return nil, nil, fmt.Errorf("%w: the key of %s is revoked", ErrRefused, node.Name)
 	case node.KeyID != key:
-		node.Apply(key, s.Now())
+		node.Apply(key, s.Now(), s.State.Restored())
 		if err := w.save(); err != nil {
 			return nil, nil, err
 		}

@@ -10,6 +10,8 @@ import (
 type Applicant struct {
 	KeyID uint32    `json:"KeyID"`
 	Since time.Time `json:"Since"`
+	// Pauses is set if the node is paused until this key is admitted or refused.
+	Pauses bool `json:"Pauses,omitempty"`
 }
 
 // maxApplicants bounds those of one name.
@@ -20,17 +22,47 @@ func (n *Node) HasEnded(key uint32) bool {
 	return key == n.KeyID && n.State == Revoked || slices.Contains(n.Ended, key)
 }
 
-// Apply notes a call under an unknown key.
-func (n *Node) Apply(key uint32, now time.Time) {
+// Apply notes a call under an unknown key. A name gets a new key only when its last has ended,
+// so one that is in force since before the restore is paused until an operator has decided.
+// restored is the time of that restore, or zero if it is not known.
+func (n *Node) Apply(key uint32, now, restored time.Time) {
 	known := slices.ContainsFunc(n.Applicants, func(a Applicant) bool { return a.KeyID == key })
-	if !known && len(n.Applicants) < maxApplicants {
-		n.Applicants = append(n.Applicants, Applicant{key, now})
+	if known || len(n.Applicants) >= maxApplicants {
+		return
+	}
+	pauses := n.State == Active && n.Added.Before(restored) && n.KeyGiven.Before(restored)
+	if pauses {
+		n.State = Paused
+	}
+	n.Applicants = append(n.Applicants, Applicant{key, now, pauses})
+}
+
+// DropApplicant forgets that a key has called, and ends any pause for its sake.
+func (n *Node) DropApplicant(key uint32) {
+	at := slices.IndexFunc(n.Applicants, func(a Applicant) bool { return a.KeyID == key })
+	if at < 0 {
+		return
+	}
+	if n.Applicants[at].Pauses && n.State == Paused {
+		n.State = Active
+	}
+	n.Applicants = slices.Delete(n.Applicants, at, at+1)
+}
+
+// Pause stops the node until an operator resumes it, whatever becomes of its applicants.
+func (n *Node) Pause() {
+	n.State = Paused
+	for at := range n.Applicants {
+		n.Applicants[at].Pauses = false
 	}
 }
 
-// DropApplicant forgets that a key has called.
-func (n *Node) DropApplicant(key uint32) {
-	n.Applicants = slices.DeleteFunc(n.Applicants, func(a Applicant) bool { return a.KeyID == key })
+// Restored returns when the present epoch began, if the hub saw its restore or promotion itself.
+func (s *State) Restored() time.Time {
+	if len(s.Branches) == 0 || s.Branches[len(s.Branches)-1].Hearsay {
+		return time.Time{}
+	}
+	return s.Epoch().Began()
 }
 
 // RefuseApplicants ends all their keys.

@@ -1,0 +1,70 @@
+package hub_test
+
+import (
+	"errors"
+	"os"
+	"testing"
+
+	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/postgres/pgtest"
+)
+
+func TestARevocationTakesBackTheFilesOfALostEpoch(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	backup := takeBackup(f)
+	f.HQ.Write("UPDATE shop SET town = 'secret' WHERE id = 11")
+	f.Cycle()
+	restoreFrom(f, backup)
+	f.Must(f.Hub.Revoke(t.Context(), "a"))
+	expectTold(f, f.Client("a"), f.Mailbox(), "revoked")
+	f.Node("a").Expect("SELECT town FROM shop WHERE id = 11", "town")
+}
+
+func TestPostgreSQLSalvagesTheDumpThatARestoreKept(t *testing.T) {
+	t.Parallel()
+	f := fleettest.New(t, fleettest.Postgres, fleettest.ShopSchema, "")
+	f.HQ.Address = pgtest.As(f.HQ.Address, "postgres") // it may create databases
+	f.Setup(fleettest.ShopRules)
+	backup := takeBackup(f)
+	owe(f.HQ)
+	_, err := f.Hub.Salvage(t.Context(), restoreFrom(f, backup).Kept)
+	f.Must(err)
+	if found := f.Rejects(); len(found) != 1 {
+		t.Errorf("the rejects are %+v", found)
+	}
+	f.HQ.Expect("SELECT datname FROM pg_database WHERE datname LIKE 'satchel\\_salvage%'")
+}
+
+func TestTheLiveDatabaseIsNoBackup(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	_, err := hub.Restore(t.Context(), f.Config(), f.HQ.Address, f.Options)
+	expectError(f, err, "the hub's database itself")
+}
+
+func TestALaterKeyPausesTheOneThatItReplaced(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		old := lending(t, engine, lendingRules)
+		standby := standbyOf(old, lendingRules)
+		stolen := old.Node("stolen")
+		old.Must(errors.Join(old.Hub.Revoke(t.Context(), "a"), os.Rename(old.Node("a").Address, stolen.Address)))
+		old.Add("a")
+		_, err := standby.Hub.Promote(t.Context(), hub.PromoteOptions{})
+		old.Must(err)
+		standby.Cycle()
+		old.Must(old.SyncVia("a", standby.Mailbox()))
+		standby.Cycle()
+
+		lend(stolen, "Ines", "by the thief")
+		_ = old.SyncVia("stolen", standby.Mailbox()) // it may not have been told yet
+		standby.Cycle()
+		expectError(old, old.SyncVia("stolen", standby.Mailbox()), "paused")
+		standby.HQ.Expect("SELECT note FROM loan")
+		old.Must(standby.Hub.Admit(t.Context(), "a", hub.AdmitOptions{Refuse: true}))
+		if state := statusOf(standby, "a").State; state != "active" {
+			t.Errorf("once the later key is refused, the node is %s", state)
+		}
+	})
+}
