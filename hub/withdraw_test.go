@@ -65,7 +65,10 @@ func waiting(f *fleettest.Fleet) (values string, refreshes int) {
 		f.Must(err)
 		f.Must(txfile.Each(txfile.Read(body), show))
 		var control protocol.Down
-		if f.Must(protocol.Decode(header.Control, &control)); control.Refresh {
+		if header.Position.Number > 0 { // else it is a notice
+			f.Must(protocol.Decode(header.Control, &control))
+		}
+		if control.Refresh {
 			refreshes++
 		}
 		for _, segment := range header.Segments {

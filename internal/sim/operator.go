@@ -166,7 +166,12 @@ func (w *world) addColumn(t *table) string {
 	name := fmt.Sprint("extra", w.step)
 	w.state.extras = append(slices.Clip(w.state.extras), name)
 	for _, r := range w.state.rows[t.index] {
-		w.state.edit(r).cells[name] = cell{value: extraKind.initial}
+		r = w.state.edit(r)
+		r.cells[name] = cell{value: extraKind.initial}
+		// The log cannot say whether a row that was reloaded was put back with this column changed.
+		if len(r.ids) > 1 {
+			r.putBack = r.putBack.union(w.state.applied.minus(w.state.distributed))
+		}
 	}
 	return fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s;", t, name, extraKind.sql)
 }
