@@ -85,7 +85,7 @@ func TestServePauseResumeRevoke(t *testing.T) {
 	})
 }
 
-func TestServeTakesBackANodeAddedSinceTheBackup(t *testing.T) {
+func TestServeAdmitsANodeAddedSinceTheBackup(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, fleettest.SQLite, fleettest.ShopSchema, fleettest.ShopRules)
 	backup := filepath.Join(f.Dir, "backup.db")
@@ -94,6 +94,10 @@ func TestServeTakesBackANodeAddedSinceTheBackup(t *testing.T) {
 	f.HQ.Address = backup
 	f.Load(fleettest.ShopRules)
 	via, _ := f.Serve(hub.ServeOptions{})
+	_, err := f.Client("a").Sync(t.Context(), client.SyncOptions{Via: via})
+	f.Must(err)
+	f.Cycle()
+	f.Must(f.Hub.Admit(t.Context(), "a", hub.AdmitOptions{}))
 	f.Must(callHub(f, via, client.HTTPOptions{}))
 	f.Converged("a")
 }

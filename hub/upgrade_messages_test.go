@@ -83,7 +83,7 @@ func TestTheHubLeavesAnUploadThatItDoesNotUnderstand(t *testing.T) {
 		members string
 		changes []txfile.Change
 	}{
-		"control":            {members: `"Epoch":2`},
+		"control":            {members: `"Later":2`},
 		"a report":           {changes: reportOf(`{"Rewound":true}`)},
 		"within a report":    {changes: reportOf(`{"Compared":{"Rows":1,"sampled":true}}`)},
 		"a way of comparing": {changes: reportOf(`{"Differs":[{"Table":1,"Compare":99}]}`)},
@@ -125,7 +125,7 @@ func TestANodeLeavesADownloadThatItDoesNotUnderstand(t *testing.T) {
 		members string
 		changes []txfile.Change
 	}{
-		"control":  {members: `"Epoch":2`},
+		"control":  {members: `"Later":2`},
 		"a notice": {members: `"Notices":[{"Moved":{}}]`},
 		"a change": {changes: reportOf(`{}`)},
 	} {

@@ -63,7 +63,7 @@ func TestWhatAWriterSaw(t *testing.T) {
 		"while it was out":   {Writer{Incarnation: 1, Tx: 6, Out: []uint64{5}}, false},
 		"a copy made after":  {Writer{Incarnation: 2, Tx: 6, Parted: map[uint64]uint64{1: 6}}, true},
 		"a copy made before": {Writer{Incarnation: 2, Tx: 6, Parted: map[uint64]uint64{1: 5}}, false},
-		"a replacement":      {Writer{Incarnation: 1<<32 | 1, Tx: 6}, false},
+		"a replacement":      {Writer{Incarnation: 1<<44 | 1, Tx: 6}, false},
 	} {
 		if got := c.writer.Saw(mark); got != c.want {
 			t.Errorf("%s: %t", name, got)

@@ -53,7 +53,11 @@ func (w *world) restoreHub() {
 	w.restoredIn, w.cutOff = w.era, true
 	w.openHub()
 	if how == "by hand, and promoted" {
-		get(w.hub.Promote(w.ctx, hub.PromoteOptions{}))
+		w.mayDistribute(nil, func(ctx context.Context) error {
+			_, err := w.hub.Promote(ctx, hub.PromoteOptions{})
+			return err
+		})
+		w.noteDistribution(false)
 	}
 	w.checkHub()
 }
