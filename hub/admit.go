@@ -91,6 +91,10 @@ func (v *view) admit(n *ledger.Node, key uint32, params Params) error {
 	if _, err := v.Count(ledger.Registry, 1); err != nil {
 		return err
 	}
+	return v.saveAdmitted(n, params)
+}
+
+func (v *view) saveAdmitted(n *ledger.Node, params Params) error {
 	p, err := v.plan()
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package hub
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -55,10 +54,5 @@ func (v *view) admitNewKey(n *ledger.Node, key uint32, params Params) error {
 	if err := v.ReplaceKey(n, key); err != nil {
 		return err
 	}
-	p, err := v.plan()
-	if err != nil {
-		return err
-	}
-	p.Fresh = true // so that the lists have the node before its work is judged
-	return errors.Join(v.SaveNode(n), v.SetParams(n.Name, params), v.SavePlan(p))
+	return v.saveAdmitted(n, params)
 }
