@@ -99,6 +99,8 @@ func (r *reader) file(root *node) *File {
 		"defaults":    func(e entry) { defaults = e },
 		"node_sql":    func(e entry) { f.NodeSQL = At[string]{r.include(e), e.Line} },
 		"node_sqlite": func(e entry) { f.NodeSQLite = r.sqliteVersion(e) },
+		"framework":   func(e entry) { f.Framework = At[string]{r.word(e, "django", "rails", "prisma"), e.Line} },
+		"types":       func(e entry) { f.Types = named(r, e, r.text) },
 		"requests": func(e entry) {
 			for _, request := range named(r, e, r.request) {
 				f.Requests = append(f.Requests, request.Value)

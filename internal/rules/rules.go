@@ -30,6 +30,10 @@ type File struct {
 	NodeSQL At[string]
 	// NodeSQLite is the N of `node_sqlite: 3.N`, or 0.
 	NodeSQLite At[int]
+	// Framework is django, rails, prisma or empty.
+	Framework At[string]
+	// Types gives, by a type of the hub's, its form at nodes.
+	Types []Entry[string]
 	// BeforeCycle and AfterCycle are the commands of `hooks`, as written: their
 	// ${…} is left to the shell.
 	BeforeCycle string
@@ -56,8 +60,10 @@ type List = Entry[string]
 type Table struct {
 	Name string `json:"Name"`
 	Line int    `json:"Line"`
-	// Send is empty for upload-only. `all` is one Rule with nothing set.
+	// Send is empty for upload-only and local. `all` is one Rule with nothing set.
 	Send []Rule `json:"Send"`
+	// Local is `send: local`.
+	Local bool `json:"Local,omitempty"`
 	// Accept has Line 0 if neither the table nor `defaults` states it.
 	Accept     At[Accept]      `json:"Accept"`
 	Omit       []Column        `json:"Omit"`
@@ -74,6 +80,12 @@ type Table struct {
 	Cascade []At[string] `json:"Cascade,omitempty"`
 	// Pause is `on_reject: pause`.
 	Pause bool `json:"Pause"`
+	// Split is `on_reject: split`.
+	Split bool `json:"Split,omitempty"`
+	// Types gives, by column, its form at nodes.
+	Types []Entry[string] `json:"Types,omitempty"`
+	// Fill gives, by column, the SQL for inserts that were written before the column existed.
+	Fill []Entry[string] `json:"Fill,omitempty"`
 	// Bits is 32 or 64.
 	Bits     int      `json:"Bits"`
 	Renumber At[bool] `json:"Renumber"`

@@ -59,7 +59,7 @@ func markLines(lines map[int]bool, n *node) {
 // columns and maps add to what t has; all else replaces it.
 func (r *reader) table(t *Table, of entry) (sends bool) {
 	r.fields(of, keys{
-		"send":       func(e entry) { t.Send, sends = r.send(e), true },
+		"send":       func(e entry) { r.send(t, e); sends = true },
 		"accept":     func(e entry) { t.Accept = At[Accept]{r.accept(e), e.Line} },
 		"omit":       func(e entry) { t.Omit = slices.Concat(t.Omit, r.names(e)) },
 		"columns":    func(e entry) { t.Columns = r.columns(e) },
@@ -70,7 +70,9 @@ func (r *reader) table(t *Table, of entry) (sends bool) {
 		"together":   func(e entry) { t.Together = slices.Concat(t.Together, r.together(e)) },
 		"cascade":    func(e entry) { t.Cascade = slices.Concat(t.Cascade, r.names(e)) },
 		"check":      func(e entry) { t.Check = r.textAt(e) },
-		"on_reject":  func(e entry) { t.Pause = r.word(e, "continue", "pause") == "pause" },
+		"on_reject":  func(e entry) { r.onReject(t, e) },
+		"types":      func(e entry) { t.Types = overlay(t.Types, named(r, e, r.text)) },
+		"fill":       func(e entry) { t.Fill = overlay(t.Fill, named(r, e, r.text)) },
 		"ids":        func(e entry) { r.ids(t, e) },
 		"instead":    func(e entry) { t.Instead = overlay(t.Instead, r.instead(e)) },
 		"as":         func(e entry) { t.As = r.textAt(e) },
@@ -101,15 +103,30 @@ func (r *reader) consistent(t *Table, sends bool) {
 		r.Add(t.Query.Line, "table %s is a query, and has no `key`; add the columns that identify one of its rows", t.Name)
 	case query && t.Accept.Line != 0 && t.Accept.Value != 0 && !t.Inherited[t.Accept.Line]:
 		r.Add(t.Accept.Line, "table %s is a query, which nodes cannot write; remove `accept`", t.Name)
-	case uploadOnly && t.Accept.Value&Insert == 0:
+	case uploadOnly && !t.Local && t.Accept.Value&Insert == 0:
 		r.Add(t.Line, "table %s is upload-only, yet accepts no inserts; give it `accept: all`", t.Name)
 	}
 }
 
-func (r *reader) send(e entry) []Rule {
-	if e.Value.kind == scalar && strings.EqualFold(r.text(e), "upload-only") {
-		return nil
+func (r *reader) onReject(t *Table, e entry) {
+	word := r.word(e, "continue", "pause", "split")
+	t.Pause = word == "pause"
+	t.Split = word == "split"
+}
+
+func (r *reader) send(t *Table, e entry) {
+	word := ""
+	if e.Value.kind == scalar {
+		word = strings.ToLower(r.text(e))
 	}
+	t.Local = word == "local"
+	t.Send = nil
+	if word != "local" && word != "upload-only" {
+		t.Send = r.rules(e)
+	}
+}
+
+func (r *reader) rules(e entry) []Rule {
 	var all []Rule
 	for _, item := range e.Value.list() {
 		if item.kind == mapping {
@@ -117,7 +134,7 @@ func (r *reader) send(e entry) []Rule {
 			continue
 		}
 		if text := r.text(entry{e.Name, item, item.line}); text != "" && !strings.EqualFold(text, "all") {
-			r.Add(item.line, "send cannot be %q; write all, upload-only (by itself), or a rule such as {follow: TABLE}; leave out a table that is not to travel", text)
+			r.Add(item.line, "send cannot be %q; write all, upload-only or local (each by itself), or a rule such as {follow: TABLE}; leave out a table that is not to travel", text)
 		}
 		all = append(all, Rule{Line: item.line, Accept: All})
 	}
