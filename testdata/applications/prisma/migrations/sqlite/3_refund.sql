@@ -1,0 +1,8 @@
+-- CreateTable
+CREATE TABLE "Refund" (
+    "id" INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    "saleId" INTEGER NOT NULL,
+    "amount" DECIMAL NOT NULL,
+    CONSTRAINT "Refund_saleId_fkey" FOREIGN KEY ("saleId") REFERENCES "Sale" ("id") ON DELETE RESTRICT ON UPDATE CASCADE
+);
+

@@ -1,0 +1,3 @@
+require_relative "database"
+
+ActiveRecord::MigrationContext.new(File.join(__dir__, "migrations"), ActiveRecord::SchemaMigration).migrate(RELEASE)
