@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -13,6 +14,8 @@ func init() {
 	register(command{
 		name:    "rejects list",
 		summary: "List the open and held rejects, oldest first",
+		about: `After a restore, the lost changes and deletes of rows that the hub still has are only
+counted, unless you give a filter or --all.`,
 		example: "satchel rejects list\nsatchel rejects list --node ana --since 2d --all",
 		flags:   filterFlags(&cli.BoolFlag{Name: "all", Usage: "list the applied and the discarded too"}),
 		run:     onHub(listRejects),
@@ -20,27 +23,49 @@ func init() {
 }
 
 func listRejects(c *call, h *hub.Hub) error {
-	filter, err := c.filter()
-	if err != nil {
-		return err
-	}
-	filter.Closed = c.Bool("all")
-	found, err := h.Rejects(c.ctx, filter)
+	found, unlisted, err := c.rejectsToList(h)
 	switch {
 	case err != nil:
 		return err
 	case c.wantsJSON():
-		return c.printJSON(found)
-	case len(found) == 0:
+		err = c.printJSON(found)
+	case len(found) > 0:
+		c.printRejects(found)
+	case unlisted == 0:
 		c.printf("No rejects.")
-		return nil
 	}
+	if unlisted == 0 {
+		return err
+	}
+	say := c.printf
+	if c.wantsJSON() {
+		say = c.notef
+	}
+	say("Not listed: %s for changes and deletes that a restore took back. `%s` shows all survivors.",
+		count(unlisted, "open reject"), c.hubCommand("rejects list --survivors"))
+	return err
+}
+
+// rejectsToList returns those that the command line selects. With no filter, some are only counted.
+func (c *call) rejectsToList(h *hub.Hub) (found []rejects.Reject, unlisted int, err error) {
+	filter, err := c.filter()
+	if err != nil {
+		return nil, 0, err
+	}
+	filter.Closed = c.Bool("all")
+	if !filter.Closed && !filter.Survivors && !slices.ContainsFunc(filterNames, c.IsSet) {
+		return h.RejectsInBrief(c.ctx)
+	}
+	found, err = h.Rejects(c.ctx, filter)
+	return found, 0, err
+}
+
+func (c *call) printRejects(found []rejects.Reject) {
 	t := newTable("ID>", "NODE", "STATE", "KIND", "WHEN", "LABEL", "MESSAGE")
 	for _, r := range found {
 		t.add(r.ID, r.Node, stateOf(r), r.Kind, ago(r.Created), shorten(r.Label, 24), shorten(r.Message, 160))
 	}
 	c.printTable(t)
-	return nil
 }
 
 func stateOf(r rejects.Reject) string {

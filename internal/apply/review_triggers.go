@@ -1,0 +1,50 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/history"
+	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// The hub's triggers run again when survivors are brought back. This file takes back what they so do twice.
+
+// Reassert makes a reject for each row that has been brought back, and that the hub's triggers have
+// changed as they followed other such rows. The row had their effects already.
+func (s *Session) Reassert() (made []*ledger.Reject, err error) {
+	r, err := s.beginReview()
+	if err != nil {
+		return nil, err
+	}
+	reassert := func(f finding) error {
+		triggered := func(e history.Edit) bool { return e.Kind == history.Updated && e.Cycle == 0 && bySurvivor(e) }
+		if f.row == nil || f.Change.Op != txfile.Insert || !slices.ContainsFunc(f.edits, triggered) {
+			return nil
+		}
+		before, err := r.ledger.Reject(f.Reject)
+		if err != nil || before == nil || before.State != rejects.Applied {
+			return err
+		}
+		if c := before.History[len(before.History)-1].Correction; c != nil && c.Particular() {
+			return nil // an operator wanted it otherwise
+		}
+		f.Certain = nil // what has been written since stands
+		change, lacks, err := r.lack(f)
+		if err != nil || !lacks || change.Op != txfile.Update || hasPlaceholder(change) {
+			return err
+		}
+		reject, err := r.addReject(f, change)
+		if err != nil {
+			return err
+		}
+		made, f.Reject = append(made, reject), reject.ID
+		return r.ledger.SaveReview(f.Survivor, true)
+	}
+	tables, err := s.ledger.SurvivorTables(false)
+	for i := 0; err == nil && i < len(tables); i++ {
+		err = r.each(tables[i], false, reassert)
+	}
+	return made, err
+}
