@@ -50,6 +50,8 @@ func (s *Shape) table(c txfile.Change) *schema.Table {
 // Blocker is a transaction that was not applied.
 type Blocker struct {
 	Mark
+	// Part is as in its Writer.
+	Part int
 	ID   int64
 	Kind Kind
 	// Final is set if it never will be, so that nothing can wait for it.
@@ -57,6 +59,9 @@ type Blocker struct {
 	// Values is set on a final one of which only values count, that go together with later ones.
 	Values bool
 }
+
+// precedes reports whether it was written before that transaction, or that part of one.
+func (b *Blocker) precedes(tx uint64, part int) bool { return b.Tx < tx || b.Tx == tx && b.Part < part }
 
 // thing is what one transaction can leave for another to build on: a row, found
 // by its key or other unique columns, or one value of a row.
@@ -168,7 +173,7 @@ func (x *Index) Find(w Writer, c txfile.Change, chosen func(txfile.ColumnID) boo
 	}
 	for _, th := range uses {
 		for _, b := range slices.Backward(x.things[th]) {
-			if b.Tx < w.Tx && w.Saw(b.Mark) {
+			if b.precedes(w.Tx, w.Part) && w.Saw(b.Mark) {
 				found = Prefer(found, b)
 				break
 			}
@@ -185,7 +190,7 @@ func Prefer(a, b *Blocker) *Blocker {
 		}
 		return a
 	}
-	if a == nil || b != nil && (a.Final && !b.Final || a.Final == b.Final && b.Tx > a.Tx) {
+	if a == nil || b != nil && (a.Final && !b.Final || a.Final == b.Final && a.precedes(b.Tx, b.Part)) {
 		return b
 	}
 	return a

@@ -12,16 +12,18 @@ import (
 // State is where a reject stands.
 type State string
 
-// The states. Applied and Discarded are closed.
+// The states. Applied, Discarded and Split are closed.
 const (
 	Open      State = "open"
 	Held      State = "held"
 	Applied   State = "applied"
 	Discarded State = "discarded"
+	// Split is for one that was taken apart. Each part of it was applied, or is a reject of its own.
+	Split State = "split"
 )
 
 // Closed reports whether nothing more can be done with the reject.
-func (s State) Closed() bool { return s == Applied || s == Discarded }
+func (s State) Closed() bool { return s == Applied || s == Discarded || s == Split }
 
 // Kind is why a transaction was rejected. A held one has that of its blocker.
 type Kind string
@@ -76,7 +78,19 @@ type Reject struct {
 	Failed  int `json:"failed_change,omitempty"`
 	// Columns are those of that change at which it failed, where they are known.
 	Columns []string `json:"failed_columns,omitempty"`
-	History []Event  `json:"history,omitempty"`
+	// Parts is how many a split would make of it, if that is two or more.
+	Parts int `json:"parts,omitempty"`
+	// Part is set if it came of a split.
+	Part    *Part   `json:"part,omitempty"`
+	History []Event `json:"history,omitempty"`
+}
+
+// Part is what a node wrote between two pauses, within commits that travelled as one transaction.
+type Part struct {
+	// Of is the reject of the whole transaction. First and Last number changes of that one, from 1.
+	Of    int64 `json:"of"`
+	First int   `json:"first_change"`
+	Last  int   `json:"last_change"`
 }
 
 // Event is something that was done with a reject.
@@ -122,6 +136,8 @@ type Writer struct {
 	Incarnation uint64 `json:"Incarnation"`
 	Tx          uint64 `json:"Tx"`
 	Base        uint64 `json:"Base"`
+	// Part is the First of a Part, and otherwise 0.
+	Part int `json:"Part,omitempty"`
 	// Floor is the base by which it is authorised, if that is higher: bases never decrease.
 	Floor uint64 `json:"Floor,omitempty"`
 	// Quiet is a later cycle up to which the hub had nothing for the node, if one is known.

@@ -16,6 +16,8 @@ type Order struct {
 	// Discard closes them; otherwise they are tried again, with the Correction.
 	Discard    bool
 	Correction rejects.Correction
+	// Split takes each apart at its pauses, and tries the parts with the general part of the Correction.
+	Split bool
 	// WithHeld extends the order to all that is held behind them: it is discarded
 	// too, or released with the general part of the Correction.
 	WithHeld bool
@@ -174,7 +176,7 @@ func (t *settling) release(r *ledger.Reject, tx *Transaction) error {
 		}
 		return action, err
 	}
-	if t.moved[*r.HeldBy] == rejects.Applied {
+	if t.moved[*r.HeldBy] != rejects.Discarded {
 		event := rejects.Event{By: t.order.By, Action: "released"}
 		if general := t.order.Correction.General(); t.order.WithHeld && !general.Empty() {
 			tx.correction, tx.approved, event.Correction = general, t.approved, &general
