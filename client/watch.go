@@ -27,8 +27,11 @@ type WatchOptions struct {
 }
 
 const (
-	// glance is the time between two looks at the log.
-	glance = 50 * time.Millisecond
+	// glance is the time between two looks at the log, and busyGlance that within
+	// busySpell of a commit, when more are likely.
+	glance     = 50 * time.Millisecond
+	busyGlance = 5 * time.Millisecond
+	busySpell  = 5 * time.Second
 	// The pauses after a failed sync.
 	firstRetry = 5 * time.Second
 	lastRetry  = 30 * time.Minute
@@ -48,16 +51,13 @@ func (n *Node) Watch(ctx context.Context, options WatchOptions) error {
 		if _, err := options.check(site); err != nil {
 			return err
 		}
-		status, err := site.Status(ctx)
-		if err != nil && ctx.Err() == nil {
-			return err
-		}
 		w := &watcher{Node: n, WatchOptions: options, kicks: make(chan struct{}, 1)}
 		// For a node that has never synced, a sync is overdue.
-		last := cmp.Or(status.LastSync, time.Now().AddDate(-5, 0, 0))
+		last := cmp.Or(site.LastSync(), time.Now().AddDate(-5, 0, 0))
+		name := site.Name()
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error { w.mark(ctx, site); return nil })
-		group.Go(func() error { return w.run(ctx, due, last, status.Node) })
+		group.Go(func() error { return w.run(ctx, due, last, name) })
 		return group.Wait()
 	})
 }
@@ -75,33 +75,38 @@ func (w *watcher) kick() {
 	}
 }
 
-// mark cuts the log whenever it has grown. A look at an empty log takes no lock.
+// mark marks the end of the log whenever that has grown.
 func (w *watcher) mark(ctx context.Context, site *node.Node) {
-	ticker := time.NewTicker(glance)
-	defer ticker.Stop()
-	seen, trouble := site.Last(), ""
+	timer := time.NewTimer(glance)
+	defer timer.Stop()
+	var busyUntil time.Time
+	var trouble string
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-timer.C:
 		}
-		// Another call may have cut the log first, so the number is what counts.
-		_, err := site.Mark(ctx)
-		newest, failed := site.Newest()
-		if err = errors.Join(err, failed); err != nil {
+		fresh, err := site.Mark(ctx)
+		if fresh {
+			busyUntil = time.Now().Add(busySpell)
+		}
+		if fresh && w.OnCommit {
+			w.kick()
+		}
+		switch {
+		case err != nil:
 			if ctx.Err() == nil && err.Error() != trouble {
 				w.warn(err)
 			}
 			trouble = err.Error()
-			ticker.Reset(time.Second)
-			continue
+			timer.Reset(time.Second)
+		case time.Now().Before(busyUntil):
+			trouble = ""
+			timer.Reset(busyGlance)
+		default:
+			timer.Reset(glance)
 		}
-		if w.OnCommit && newest != seen {
-			w.kick()
-		}
-		seen, trouble = newest, ""
-		ticker.Reset(glance)
 	}
 }
 

@@ -30,8 +30,14 @@ func TestWatchMarksCommitsAndCatchesUpOnce(t *testing.T) {
 	f.Must(err)
 	defer app.Close()
 	mark := func() {
-		f.Must(app.Script(visit))
-		f.Await("a mark", func() bool { return f.Node("a").Text("SELECT count(*) FROM satchel_log WHERE id > 0") == "0" })
+		marksFile := f.Node("a").Address + "-marks"
+		before, _ := os.ReadFile(marksFile)
+		version, err := app.Int("PRAGMA data_version")
+		f.Must(errors.Join(err, app.Script(visit)))
+		f.Await("a mark", func() bool { now, _ := os.ReadFile(marksFile); return len(now) > len(before) })
+		if now, err := app.Int("PRAGMA data_version"); err != nil || now != version {
+			t.Fatalf("watch has written to the database (%v)", err)
+		}
 	}
 	mark()
 	mark()
@@ -60,7 +66,7 @@ func TestWatchSyncsAfterACommitUntilItIsRevoked(t *testing.T) {
 	syncs, ended := watch(n, client.WatchOptions{Schedule: "@every 8760h", OnCommit: true, SyncOptions: client.SyncOptions{Via: url}})
 	f.Must(<-syncs)
 	mustExec(f, n, visit)
-	expectPending(f, n, "1") // which cuts the log before the watch can
+	expectPending(f, n, "1") // which marks the commit before the watch can
 	f.Await("the visit", func() bool { return f.HQ.Text("SELECT count(*) FROM visit WHERE note = 'new'") == "1" })
 	f.Must(f.Hub.Revoke(t.Context(), "a"))
 	mustExec(f, n, visit)

@@ -106,7 +106,7 @@ func TestUnloggedWritesAreFoundExactly(t *testing.T) {
 
 func TestALapseIsKeptOnceWhereverASyncIsCutOff(t *testing.T) {
 	for _, point := range []string{
-		"node cut:before", "node cut:after", "node pack:before", "node apply:before", "node apply:after",
+		"node cut:before", "node cut:after", "node apply:before", "node apply:after",
 	} {
 		t.Run(point, func(t *testing.T) {
 			t.Parallel()

@@ -3,6 +3,8 @@
 // specifies the bytes.
 package txfile
 
+import "time"
+
 // Value is nil, an int64, a float64, a string or a []byte: SQLite's five
 // storage classes. A string may hold any bytes.
 type Value = any
@@ -60,6 +62,40 @@ type Change struct {
 	// Deliberate, on an Update or a Delete going up, says that no foreign key's action
 	// made the change. Without it, one may have.
 	Deliberate bool
+	// Pause, going up, says how long the application wrote nothing before this change.
+	// A commit may lie there.
+	Pause Pause
+	// Trigger, going up, is set if one of the node's triggers made the change.
+	Trigger Trigger
+}
+
+// Pause is 0 for none, 1 for ShortestPause or more, and one more for each factor of 4.
+type Pause uint8
+
+// ShortestPause is the least time that counts as a Pause.
+const ShortestPause = 8 * time.Millisecond
+
+// longestPause stands for about two seconds or more.
+const longestPause Pause = 5
+
+// PauseOf returns the Pause for a length of time.
+func PauseOf(length time.Duration) (p Pause) {
+	for ; length >= ShortestPause && p < longestPause; length /= 4 {
+		p++
+	}
+	return p
+}
+
+// Trigger points from the effect of a trigger to its cause: the change of the application's
+// that set it off, perhaps through other triggers. That is the nearest change to Table which
+// has no Trigger itself.
+type Trigger struct {
+	// Table is 0 if no trigger made the change.
+	Table TableID
+	// Early is set if the effect comes before its cause in the transaction.
+	Early bool
+	// Guessed is set if the change only looks like an effect, and may be the application's.
+	Guessed bool
 }
 
 // Tx describes a node's transaction.
@@ -67,7 +103,8 @@ type Tx struct {
 	// Base is the number of the cycle that the node had applied when it wrote.
 	Base uint64
 	// Digest tells the transaction from any other that a restored or copied
-	// node writes in its place. The high 16 bits come from its first change.
+	// node writes in its place. The high 16 bits come from the first change since
+	// the last commit that the node's log itself shows.
 	Digest uint32
 	// Label is what the application put into satchel_begin.
 	Label string

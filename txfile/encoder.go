@@ -93,8 +93,8 @@ func (e *Encoder) shapeOf(c *Change) *shape {
 		e.byHash[hash] = len(e.shapes)
 	}
 	s := &shape{
-		op: c.Op, marks: c.marks(), table: c.Table, keys: len(c.Key), columns: slices.Clone(c.Columns),
-		hasOld: c.Old != nil, hasNew: c.New != nil, hasTx: c.Tx != nil,
+		op: c.Op, marks: c.marks(), table: c.Table, cause: c.Trigger.Table,
+		keys: len(c.Key), columns: slices.Clone(c.Columns), hasOld: c.Old != nil, hasNew: c.New != nil, hasTx: c.Tx != nil,
 	}
 	s.at, s.values = make([]int32, 0, 4), make([]Value, 0, s.width())
 	e.shapes = append(e.shapes, s)

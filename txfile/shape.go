@@ -13,29 +13,45 @@ const txWidth = 3
 // marks follow as numbers.
 const extendedOp = 7
 
-// marks is a set of facts about a change, a bit for each.
+// marks is a set of facts about a change: a bit for each, and three for its Pause.
 type marks uint64
 
 const (
 	markKeyChosen marks = 1 << iota
 	markDeliberate
 	markKeyNamed
+	markPause
+	_
+	_
+	markEarly
+	markGuessed
+	// markTriggered is followed by the Table of the Trigger.
+	markTriggered
 
-	knownMarks = markKeyChosen | markDeliberate | markKeyNamed
+	knownMarks = 2*markTriggered - 1
+	pauseMarks = 7 * markPause
 )
 
+func markIf(fact bool, mark marks) marks {
+	if fact {
+		return mark
+	}
+	return 0
+}
+
 func (c *Change) marks() marks {
-	var m marks
-	if c.KeyChosen {
-		m |= markKeyChosen
-	}
-	if c.Deliberate {
-		m |= markDeliberate
-	}
-	if c.KeyNamed {
-		m |= markKeyNamed
-	}
-	return m
+	return markIf(c.KeyChosen, markKeyChosen) | markIf(c.Deliberate, markDeliberate) |
+		markIf(c.KeyNamed, markKeyNamed) | marks(c.Pause)*markPause&pauseMarks |
+		markIf(c.Trigger.Early, markEarly) | markIf(c.Trigger.Guessed, markGuessed) |
+		markIf(c.Trigger.Table != 0, markTriggered)
+}
+
+func (s *shape) mark(c *Change) {
+	c.KeyChosen = s.marks&markKeyChosen != 0
+	c.KeyNamed = s.marks&markKeyNamed != 0
+	c.Deliberate = s.marks&markDeliberate != 0
+	c.Pause = Pause(s.marks & pauseMarks / markPause)
+	c.Trigger = Trigger{Table: s.cause, Early: s.marks&markEarly != 0, Guessed: s.marks&markGuessed != 0}
 }
 
 // shape is all of a change but its values. The changes of one shape in a block
@@ -43,7 +59,7 @@ func (c *Change) marks() marks {
 type shape struct {
 	op                    Op
 	marks                 marks
-	table                 TableID
+	table, cause          TableID
 	keys                  int
 	columns               []ColumnID
 	hasOld, hasNew, hasTx bool
@@ -55,7 +71,7 @@ type shape struct {
 func (s *shape) matches(c *Change) bool {
 	return s.op == c.Op && s.table == c.Table && s.keys == len(c.Key) && s.hasOld == (c.Old != nil) &&
 		s.hasNew == (c.New != nil) && s.hasTx == (c.Tx != nil) && s.marks == c.marks() &&
-		slices.Equal(s.columns, c.Columns)
+		s.cause == c.Trigger.Table && slices.Equal(s.columns, c.Columns)
 }
 
 // width is the number of values in a row.
@@ -91,9 +107,7 @@ func (s *shape) assemble(changes []Change) error {
 	for row, place := range s.at {
 		c := &changes[place]
 		c.Op, c.Table, c.Columns = s.op, s.table, s.columns
-		c.KeyChosen = s.marks&markKeyChosen != 0
-		c.KeyNamed = s.marks&markKeyNamed != 0
-		c.Deliberate = s.marks&markDeliberate != 0
+		s.mark(c)
 		if s.keys > 0 {
 			c.Key = take(s.keys)
 		}
@@ -126,6 +140,9 @@ func (w *seriesWriter) shape(s *shape) {
 		w.number(uint64(s.op))
 		w.number(uint64(s.marks))
 	}
+	if s.marks&markTriggered != 0 {
+		w.number(uint64(s.cause))
+	}
 	w.number(uint64(s.table))
 	w.count(s.keys)
 	w.flag(s.hasOld)
@@ -139,6 +156,14 @@ func (w *seriesWriter) shape(s *shape) {
 	}
 }
 
+func (r *seriesReader) tableID() TableID {
+	id := r.number()
+	if id > math.MaxUint32 {
+		r.fail(errMalformed)
+	}
+	return TableID(id)
+}
+
 func (r *seriesReader) shape(s *shape) {
 	op := r.bits(3)
 	if op == extendedOp {
@@ -148,11 +173,10 @@ func (r *seriesReader) shape(s *shape) {
 		r.fail(fmt.Errorf("a change has op %d and marks %d: %w", op, s.marks, ErrNewer))
 	}
 	s.op = Op(op)
-	table := r.number()
-	if table > math.MaxUint32 {
-		r.fail(errMalformed)
+	if s.marks&markTriggered != 0 {
+		s.cause = r.tableID()
 	}
-	s.table = TableID(table)
+	s.table = r.tableID()
 	s.keys = r.atMost(MaxColumns, "values in a key")
 	s.hasOld, s.hasNew, s.hasTx = r.flag(), r.flag(), r.flag()
 	if s.hasTx != (s.op == Begin) {

@@ -11,6 +11,7 @@ import (
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
 )
 
 // ErrClaimed says that another process is applying the node's work.
@@ -45,6 +46,8 @@ type Work struct {
 	verdicts map[rejects.Mark]uint64
 	// salvaged has, in the same way, the count of changes of each that was copied from an old hub.
 	salvaged map[rejects.Mark]int
+	// alignments has how far the upload's transactions have been set against each other incarnation's.
+	alignments map[txfile.Incarnation]*alignment
 	// untouched has rows that are locked, and of which there is no news.
 	untouched map[schema.Row]bool
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/comms"
 	"github.com/satchel/satchel/internal/protocol"
 )
 
@@ -21,9 +20,10 @@ func (n *Node) Route() (urls []string, folder string) {
 // Via returns the place of the Route that the node tries first.
 func (n *Node) Via() string {
 	urls, folder := n.Route()
+	quickest := n.lastCall().Line.URL
 	switch {
-	case slices.Contains(urls, n.state.Line.URL):
-		return n.state.Line.URL
+	case slices.Contains(urls, quickest):
+		return quickest
 	case len(urls) > 0:
 		return urls[0]
 	}
@@ -43,26 +43,19 @@ func (s *state) learnURLs(urls []string) {
 		s.Former = slices.Clone(s.URLs)
 	}
 	s.Former = slices.DeleteFunc(s.Former, func(url string) bool { return len(urls) == 0 || slices.Contains(urls, url) })
-	s.URLs, s.Line.URL, s.Line.Answered = urls, "", ""
+	s.URLs = urls
 }
 
 // FormerURLs returns those that the hub has taken off its list, as long as none on it has
 // answered. So a list that is wrong can be corrected.
 func (n *Node) FormerURLs() []string { return n.state.Former }
 
-// learnLine takes what a successful exchange has found.
-func (c *contact) learnLine(found comms.Findings) {
-	c.Line, c.Barred = found, ""
-	if slices.Contains(c.URLs, found.Answered) {
-		c.Former = nil
-	}
-}
-
 // unreportedSpeed returns the speed of the line if the hub has none, or one that is
 // off by more than half; and otherwise 0.
-func (c *contact) unreportedSpeed() int64 {
-	if c.Line.Speed > 2*c.KnownSpeed || 2*c.Line.Speed < c.KnownSpeed {
-		return c.Line.Speed
+func (n *Node) unreportedSpeed() int64 {
+	speed, known := n.lastCall().Line.Speed, n.state.KnownSpeed
+	if speed > 2*known || 2*speed < known {
+		return speed
 	}
 	return 0
 }

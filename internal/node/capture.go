@@ -1,7 +1,6 @@
 package node
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -11,13 +10,9 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// look cuts the log, as Satchel does whenever it looks, and mends capture. If
-// changes may have gone unlogged, it finds and keeps them.
-func (n *Node) look() error { return n.cutAndMend(true) }
-
-// cutAndMend is look. Any change of the schema may have hidden a lapse, but only if
-// thorough is set is that alone a reason to read all the tables.
-func (n *Node) cutAndMend(thorough bool) error {
+// look cuts the log, as Satchel does before it writes, and mends capture. If changes may
+// have gone unlogged, it finds and keeps them. It only reads if there is nothing to do.
+func (n *Node) look() error {
 	lapsed, err := n.db.Check(n.schema)
 	if err != nil {
 		return err
@@ -50,11 +45,9 @@ func (n *Node) cutAndMend(thorough bool) error {
 		return steps.Run(n.passTakenKeys, n.askComparison)
 	case !verified.Checksums:
 		return nil
-	case lapsed || verified.SchemaChanged && thorough:
+	case lapsed || verified.SchemaChanged: // any change of the schema may have hidden a lapse
 		keep := func() error { return n.keepUnlogged(dropped) }
 		return steps.Run(keep, n.passTakenKeys, n.db.SetVerified)
-	case verified.SchemaChanged:
-		return nil
 	}
 	return n.db.SetVerified()
 }
@@ -109,13 +102,4 @@ func (n *Node) queue(state nodedb.State, write func(add func(txfile.Change) erro
 		return 0, err
 	}
 	return number, n.db.SetState(number, state)
-}
-
-// Mark ends a transaction at the end of the log, and reports whether the
-// application had written anything since the last.
-func (n *Node) Mark(ctx context.Context) (bool, error) {
-	if uncut, err := n.db.Uncut(); err != nil || !uncut {
-		return false, err
-	}
-	return true, n.update(ctx, "node mark", func() error { return n.cutAndMend(false) })
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/satchel/satchel/internal/comms"
 	"github.com/satchel/satchel/internal/protocol"
@@ -25,8 +26,8 @@ func (n *Node) Comms(ctx context.Context, line comms.Line, progress func(comms.P
 	if err != nil {
 		return comms.Traffic{}, err
 	}
-	found := n.state.Line
-	traffic, err := line.Exchange(ctx, site{in, out, &found}, progress)
+	call := n.lastCall()
+	traffic, err := line.Exchange(ctx, site{in, out, &call.Line}, progress)
 	bar := comms.BarIn(err)
 	// A folder may have lost its notice, but only the hub's files show that a key works again.
 	if n.state.Barred == comms.Revoked && err == nil && traffic.FilesReceived == 0 {
@@ -35,23 +36,22 @@ func (n *Node) Comms(ctx context.Context, line comms.Line, progress func(comms.P
 	}
 	err = errors.Join(err, in.store())
 	if err != nil {
-		return traffic, errors.Join(err, n.recordFailure(ctx, found, cmp.Or(bar, n.state.Barred)))
+		n.saveLastCall(call)
+		return traffic, errors.Join(err, n.recordAnswer(ctx, cmp.Or(bar, n.state.Barred), false))
 	}
-	return traffic, n.update(ctx, "node comms", func() error {
-		// The hub reads a file's word once, so from now on a note must go with it.
-		n.state.LastSync, n.state.Said = n.Now(), ""
-		n.state.learnLine(found)
-		return nil
-	})
+	call.At, call.Offered = n.Now(), n.state.Last
+	n.saveLastCall(call)
+	return traffic, n.recordAnswer(ctx, "", slices.Contains(n.state.URLs, call.Line.Answered))
 }
 
-// recordFailure stores what a failed exchange has shown, if anything.
-func (n *Node) recordFailure(ctx context.Context, found comms.Findings, bar comms.Bar) error {
-	if found == n.state.Line && bar == n.state.Barred {
-		return nil
-	}
-	return n.update(context.WithoutCancel(ctx), "node comms failed", func() error {
-		n.state.Line, n.state.Barred = found, bar
+// recordAnswer stores why the hub refuses the node, if it does. Once it has answered at a
+// listed address, the former ones go. It writes only if either is news.
+func (n *Node) recordAnswer(ctx context.Context, bar comms.Bar, listed bool) error {
+	return n.updateIfNeeded(context.WithoutCancel(ctx), "node comms", func() error {
+		n.state.Barred = bar
+		if listed {
+			n.state.Former = nil
+		}
 		return nil
 	})
 }

@@ -8,8 +8,6 @@ type contact struct {
 	URLs []string `json:"URLs,omitempty"`
 	// Former has those that it no longer names, until one of the others has answered.
 	Former []string `json:"Former,omitempty"`
-	// Line is what comms has found out about them.
-	Line comms.Findings `json:"Line,omitzero"`
 	// KnownSpeed is the speed of the line that the hub has on record.
 	KnownSpeed int64 `json:"KnownSpeed,omitempty"`
 	// Barred is why the hub last refused the node, if it did.

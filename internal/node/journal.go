@@ -11,7 +11,7 @@ import (
 // database restored from VACUUM INTO or a dump has lost it. On a network disk it instead turns
 // off the WAL that a new node was made with elsewhere, and after that leaves the choice to the user.
 func (n *Node) chooseJournal() error {
-	if !n.state.LastSync.IsZero() || n.state.Joiner != nil { // a node that joins is made where it is
+	if !n.LastSync().IsZero() || n.state.Joiner != nil { // a node that joins is made where it is
 		return n.conn.PreferWAL()
 	}
 	err := n.conn.FitJournal()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/disk"
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
@@ -48,6 +49,8 @@ type Node struct {
 	schema *schema.Node
 	// stored is the JSON that state was read from.
 	stored string
+	// looked is what Mark last found.
+	looked looked
 }
 
 // state is the node's identity, and how far it has got.
@@ -68,7 +71,7 @@ type state struct {
 
 	// Cycle is the last that it has applied.
 	Cycle txfile.Position `json:"Cycle"`
-	// Last is its last file, and Said what that file says beside transactions, until it has been sent.
+	// Last is its last file, and Said what that file says beside transactions.
 	Last txfile.Position `json:"Last"`
 	Said string          `json:"Said,omitempty"`
 	// Acked is the number of the last file that the hub has.
@@ -104,7 +107,8 @@ type state struct {
 	// Adopt is set until the first fill of a database that has rows of its own.
 	Adopt bool `json:"Adopt,omitempty"`
 	// Joiner is the secret by which a join that was cut off can be run again.
-	Joiner   []byte    `json:"Joiner,omitempty"`
+	Joiner []byte `json:"Joiner,omitempty"`
+	// LastSync is as of its last download. See lastCall for the latest.
 	LastSync time.Time `json:"LastSync,omitzero"`
 }
 
@@ -221,14 +225,42 @@ func (n *Node) write(name string, v any, unless string) error {
 }
 
 // update runs work in a write transaction, with the state as it then is, and
-// saves the state with it.
+// saves the state with it. Within another update, it is a part of that one.
 func (n *Node) update(ctx context.Context, point string, work func() error) error {
+	if !n.conn.Raw().AutoCommit() {
+		return work()
+	}
+	return n.withState(ctx, work, func(all func() error) error { return n.conn.Transact(ctx, point, all) })
+}
+
+// updateIfNeeded is update for work that often has nothing to write. It takes the write lock
+// only at its first write, since holding it fails the application's deferred transactions.
+// The work is run again if another connection has written by then.
+func (n *Node) updateIfNeeded(ctx context.Context, point string, work func() error) error {
+	commit := func() error { return n.conn.Commit(ctx, point) }
+	err := n.withState(ctx, work, func(all func() error) error { return n.deferred(all, commit) })
+	if errors.Is(err, engine.ErrTransient) {
+		return n.update(ctx, point, work)
+	}
+	return err
+}
+
+// deferred runs the steps in a transaction that starts as a reader, and that lasts only if they commit it.
+func (n *Node) deferred(all ...func() error) error {
+	if err := n.exec("BEGIN"); err != nil {
+		return err
+	}
+	defer n.conn.Rollback()
+	return steps.Run(all...)
+}
+
+// withState has transact run the work between the loading and the saving of the state.
+func (n *Node) withState(ctx context.Context, work func() error, transact func(all func() error) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	err := n.conn.Transact(ctx, point, func() error {
-		return steps.Run(n.load, work, func() error { return n.write("state", n.state, n.stored) })
-	})
+	save := func() error { return n.write("state", n.state, n.stored) }
+	err := transact(func() error { return steps.Run(n.load, work, save) })
 	if err != nil {
 		n.schema = nil // it may be one that was rolled back
 		return errors.Join(err, n.load())

@@ -214,6 +214,7 @@ func (p *postComms) finish() error {
 		return err
 	}
 	p.warnOfLosses()
+	p.state.LastSync = p.LastSync()
 	p.applied.Tables = p.tables.written()
 	for _, name := range slices.Sorted(maps.Keys(p.tables.wrote)) {
 		p.warnings = append(p.warnings, p.tables.skipped[name]...)

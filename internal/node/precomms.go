@@ -24,21 +24,43 @@ const (
 	partsPerCommit = 32
 )
 
+// smallWork is the most bytes of changes that are packed while the write lock is held.
+const smallWork = 256 << 10
+
 // PreComms packs the node's new transactions into files, and returns how many
-// of the application's there were.
+// of the application's there were. Each commit may fail a deferred transaction of
+// the application's, so it makes none if there is no work, and one if there is little.
 func (n *Node) PreComms(ctx context.Context) (packed int, err error) {
 	if err := n.chooseJournal(); err != nil {
 		return 0, err
 	}
 	// What another connection cuts after this look may yet be joined to unlogged writes.
 	var txs []nodedb.Tx
-	list := func() (err error) {
-		txs, err = n.db.Txs(n.state.Packed)
+	packLittle := func() (err error) {
+		packed = 0
+		if txs, err = n.db.Txs(n.state.Packed); err != nil {
+			return err
+		}
+		little, err := n.db.Within(n.state.Packed, smallWork)
+		if little {
+			packed, err = n.packAll(ctx, txs)
+			txs = nil
+		}
 		return err
 	}
-	if err := n.update(ctx, "node cut", func() error { return steps.Run(n.look, n.measureUsage, list) }); err != nil {
+	err = n.updateIfNeeded(ctx, "node cut", func() error { return steps.Run(n.look, n.measureUsage, packLittle) })
+	if err != nil {
 		return 0, err
 	}
+	if err := n.db.TrimMarks(); err != nil {
+		n.Warn(err)
+	}
+	rest, err := n.packAll(ctx, txs)
+	return packed + rest, err
+}
+
+// packAll makes files of the transactions, and returns how many of those were the application's.
+func (n *Node) packAll(ctx context.Context, txs []nodedb.Tx) (packed int, err error) {
 	oversized := map[uint64]bool{}
 	for len(txs) > 0 && err == nil {
 		var count int
@@ -63,13 +85,13 @@ func (n *Node) header(note bool) (txfile.Header, string, error) {
 	if !note && len(up.Wants) == 0 {
 		up.Keys = nil
 	}
-	up.Release, up.Epoch, up.Speed = n.state.unannounced(), n.state.Epoch, n.state.unreportedSpeed()
+	up.Release, up.Epoch, up.Speed = n.state.unannounced(), n.state.Epoch, n.unreportedSpeed()
 	h := txfile.Header{Address: n.state.Address, Previous: n.state.Last, Ack: n.state.Cycle, Schema: n.state.Schema, Control: protocol.Encode(up)}
 	return h, fmt.Sprint(h.Ack, up.Wants, up.Release), err
 }
 
 // pack makes one file of the first transactions, and returns how many it took.
-// It reads without the write lock, since a transaction that is cut never changes.
+// It needs no write lock to read, since a transaction that is cut never changes.
 func (n *Node) pack(ctx context.Context, txs []nodedb.Tx, oversized map[uint64]bool) (count int, err error) {
 	header, said, err := n.header(false)
 	if err != nil {

@@ -45,15 +45,21 @@ type Reject struct {
 	State, Kind, Label, Message, Changes string
 }
 
-// Pending cuts the log, and returns the transactions that have no verdict.
+// Pending marks the last commit, and returns the transactions that have no verdict.
 func (n *Node) Pending(ctx context.Context) ([]Pending, error) {
 	if _, err := n.Mark(ctx); err != nil && !errors.Is(err, ErrSchema) {
-		return nil, err
+		n.Warn(err)
 	}
-	if err := n.load(); err != nil {
-		return nil, err
-	}
-	txs, err := n.pending()
+	var txs []nodedb.Tx
+	err := n.deferred(n.load, func() error {
+		cut, err := n.pending()
+		if err != nil {
+			return err
+		}
+		uncut, err := n.db.Preview(n.schema)
+		txs = append(cut, uncut...)
+		return err
+	})
 	pending := make([]Pending, len(txs))
 	for i, tx := range txs {
 		pending[i] = Pending{tx.Number, tx.Label, tx.Changes, tx.Number <= n.state.Packed, tx.State == nodedb.Out}
@@ -78,7 +84,7 @@ func (n *Node) Rejects() (found []Reject, err error) {
 	return found, err
 }
 
-// Status cuts the log, and says where the node stands.
+// Status marks the last commit, and says where the node stands.
 func (n *Node) Status(ctx context.Context) (Status, error) {
 	pending, err := n.Pending(ctx)
 	if err != nil {
@@ -86,8 +92,8 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	}
 	s := n.state
 	status := Status{
-		Node: n.Name(), Via: n.Via(), Filled: s.Schema != 0, Cycle: s.Cycle.Number, LastSync: s.LastSync, Schema: s.Schema, Hold: s.Hold,
-		Pending: len(pending), Refused: s.Forsaken, Keys: map[string]int64{},
+		Node: n.Name(), Via: n.Via(), Filled: s.Schema != 0, Cycle: s.Cycle.Number, LastSync: n.LastSync(),
+		Schema: s.Schema, Hold: s.Hold, Pending: len(pending), Refused: s.Forsaken, Keys: map[string]int64{},
 		Release: protocol.Release(), HubFormat: max(s.HubFormat, 1),
 	}
 	status.URLs, _ = n.Route()
@@ -138,6 +144,3 @@ func (n *Node) Hold(ctx context.Context, version uint32) error {
 func (n *Node) Keys() (txfile.Address, txfile.Key, *schema.Node) {
 	return n.state.Address, n.state.key(), n.schema
 }
-
-// Newest returns the number of the last transaction that has been cut.
-func (n *Node) Newest() (uint64, error) { return n.db.Last() }

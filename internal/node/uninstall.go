@@ -25,7 +25,7 @@ func (n *Node) Uninstall(ctx context.Context, force bool) error {
 		return err
 	}
 	_ = os.Remove(n.path + "-lock") // it is empty, and where it is still open it does no harm
-	return os.RemoveAll(n.inbox())
+	return errors.Join(os.RemoveAll(n.inbox()), os.RemoveAll(n.db.MarksFile()), os.RemoveAll(n.lastCallFile()))
 }
 
 func (n *Node) checkNonePending() error {

@@ -97,7 +97,7 @@ func (d *DB) lostChanges() (bool, error) {
 }
 
 // Capture installs the triggers and views that are missing, changed, or older
-// than one of the node's own, and ends a lapse. It writes nothing when all is well.
+// than one of the node's own, and ends a lapse. It only reads when all is well.
 func (d *DB) Capture(s *schema.Node) error {
 	if err := d.restoreKeys(s); err != nil {
 		return err
@@ -136,10 +136,18 @@ func (d *DB) Capture(s *schema.Node) error {
 			return err
 		}
 	}
-	if err := d.exec("UPDATE satchel_captured SET version = ?1 WHERE version <> ?1", captureVersion); err != nil {
+	if err := d.recordVersion(); err != nil {
 		return err
 	}
 	return d.endLapse()
+}
+
+func (d *DB) recordVersion() error {
+	version, err := d.installedVersion()
+	if err != nil || version == captureVersion {
+		return err
+	}
+	return d.exec("UPDATE satchel_captured SET version = ?", captureVersion)
 }
 
 // followRenames lets the kept values of the node's own columns follow these. It must
@@ -159,7 +167,11 @@ func (d *DB) followRenames(s *schema.Node, objects *catalog) error {
 }
 
 func (d *DB) endLapse() error {
-	if err := d.exec(restoreSentinel); err != nil {
+	sentinels, err := d.conn.Int("SELECT count(*) FROM satchel_log WHERE id = 0")
+	if err == nil && sentinels == 0 {
+		err = d.exec(restoreSentinel)
+	}
+	if err != nil {
 		return err
 	}
 	if lost, err := d.lostChanges(); !lost {
@@ -227,7 +239,7 @@ func (d *DB) survey(s *schema.Node, objects *catalog) (*survey, error) {
 		installed, _ := objects.find(o.kind, o.name)
 		if installed.sql != o.sql || slices.ContainsFunc(found.stale, func(view object) bool { return view.name == o.table }) {
 			found.stale, found.wanted = append(found.stale, o), append(found.wanted, o)
-			found.lapsed = found.lapsed || o.table == "satchel_requests"
+			found.lapsed = found.lapsed || o.table == "satchel_requests" && timed(installed.sql) != o.sql
 		}
 	}
 	for _, t := range s.Tables {

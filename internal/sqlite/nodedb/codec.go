@@ -24,27 +24,37 @@ const (
 	flagKeyChosen = 16 << iota
 	flagDeliberate
 	flagKeyNamed
+	flagEarly
+	flagGuessed
+)
+
+// Above those lie its Pause, and the Table of its Trigger.
+const (
+	pauseShift = 9
+	causeShift = pauseShift + 8
 )
 
 func encode(c txfile.Change) ([]byte, error) {
 	b := make([]byte, 0, 32+2*len(c.Columns)+value.Size(c.Key)+value.Size(c.Old)+value.Size(c.New))
-	op := uint64(c.Op)
-	if c.KeyChosen {
-		op |= flagKeyChosen
-	}
-	if c.KeyNamed {
-		op |= flagKeyNamed
-	}
-	if c.Deliberate {
-		op |= flagDeliberate
-	}
-	b = binary.AppendUvarint(b, op)
+	b = binary.AppendUvarint(b, flaggedOp(&c))
 	b = binary.AppendUvarint(b, uint64(c.Table))
 	b = binary.AppendUvarint(b, uint64(2*len(c.Columns)))
 	for _, id := range c.Columns {
 		b = binary.BigEndian.AppendUint16(b, uint16(id))
 	}
 	return appendLists(b, c.Key, c.Old, c.New)
+}
+
+func flaggedOp(c *txfile.Change) uint64 {
+	flag := func(set bool, bit uint64) uint64 {
+		if set {
+			return bit
+		}
+		return 0
+	}
+	return uint64(c.Op) | flag(c.KeyChosen, flagKeyChosen) | flag(c.KeyNamed, flagKeyNamed) |
+		flag(c.Deliberate, flagDeliberate) | flag(c.Trigger.Early, flagEarly) | flag(c.Trigger.Guessed, flagGuessed) |
+		uint64(c.Pause)<<pauseShift | uint64(c.Trigger.Table)<<causeShift
 }
 
 // appendLists stores lists of values, for decoder.values to read.
@@ -90,6 +100,9 @@ func (r *decoder) decode(stored any) (txfile.Change, error) {
 	op := r.number()
 	c := txfile.Change{Op: txfile.Op(op % flagKeyChosen), Table: txfile.TableID(r.number()), Columns: r.columns()}
 	c.KeyChosen, c.KeyNamed, c.Deliberate = op&flagKeyChosen != 0, op&flagKeyNamed != 0, op&flagDeliberate != 0
+	c.Pause = txfile.Pause(op >> pauseShift)
+	c.Trigger.Table = txfile.TableID(op >> causeShift)
+	c.Trigger.Early, c.Trigger.Guessed = op&flagEarly != 0, op&flagGuessed != 0
 	c.Key, c.Old, c.New = r.values(), r.values(), r.values()
 	fits := func(values []any) bool { return values == nil || len(values) == len(c.Columns) }
 	if r.bad || len(r.rest) > 0 || !fits(c.Old) || !fits(c.New) {

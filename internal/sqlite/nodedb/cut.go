@@ -2,47 +2,58 @@ package nodedb
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/steps"
 )
 
 // Cut empties the log into numbered transactions in state Live. One ends only
 // where a commit certainly was: before a row from satchel_begin, where the
 // writer's total_changes() fails to rise, where the marks of MarkCommits change,
-// and at the end of the log. s is the schema of the last Capture. Cut writes
-// nothing if the log is empty.
+// at a Mark, and at the end of the log. s is the schema of the last Capture. Cut
+// writes nothing if the log is empty.
 func (d *DB) Cut(s *schema.Node, base uint64) error {
+	c, err := d.readLog(s, base, false)
+	if c == nil || err != nil {
+		return err
+	}
+	return c.emptyLog()
+}
+
+// Preview returns the transactions that Cut would make. It only reads, and
+// works even if the tables no longer fit s.
+func (d *DB) Preview(s *schema.Node) ([]Tx, error) {
+	c, err := d.readLog(s, 0, true)
+	if c == nil || err != nil {
+		return nil, err
+	}
+	return c.w.previewed, nil
+}
+
+// readLog makes the log's transactions. It returns nil if the log is empty.
+func (d *DB) readLog(s *schema.Node, base uint64, preview bool) (*cutter, error) {
 	if uncut, err := d.Uncut(); !uncut {
-		return err
+		return nil, err
 	}
-	intact, err := d.logIntact()
+	c, err := d.newCutter(s, base)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	w, err := d.newWriter(s, base, Live)
-	if err != nil {
-		return err
-	}
-	version, err := d.installedVersion()
-	if err != nil {
-		return err
-	}
-	c := &cutter{d: d, w: w, order: newOrder(w), causes: newCauses(s, version > 1), lapsed: !intact}
-	if c.catalog, err = d.conn.Int("SELECT catalog FROM satchel_captured"); err != nil {
-		return err
-	}
+	c.w.preview = preview
 	width, err := c.prepare(s)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := d.scan("SELECT id, what, tag, total"+slotList(width)+" FROM satchel_log WHERE id > ? ORDER BY id", c.take, 0); err != nil {
-		return err
+	sql := "SELECT id, what, tag, total" + slotList(width) + " FROM satchel_log WHERE id > ? ORDER BY id"
+	if err := d.scan(sql, c.take, 0); err != nil {
+		return nil, err
 	}
-	return c.finish()
+	return c, steps.Run(c.endTransaction, c.w.close)
 }
 
 // cutter reads the log from end to end.
@@ -52,12 +63,43 @@ type cutter struct {
 	order  *order
 	causes *causes
 	shapes map[int64]*shape
-	// id and total are those of the previous row.
-	id, total int64
-	lapsed    bool
+	// evicted has the ids of the notes whose rows were really deleted.
+	evicted map[int64]bool
+	marks   map[End]mark
+	// previous is the row before the one in hand, and total its total.
+	previous End
+	total    int64
+	// timed is set if the tags have times.
+	timed bool
+	// pauses are those of the open transaction. It has none if declared is set, since
+	// the application has said where it starts.
+	pauses   []pause
+	declared bool
+	lapsed   bool
 	// catalog is the catalogMark of the last SetVerified, and begun is for Verified.
 	catalog int64
 	begun   uint64
+}
+
+func (d *DB) newCutter(s *schema.Node, base uint64) (*cutter, error) {
+	intact, err := d.logIntact()
+	if err != nil {
+		return nil, err
+	}
+	w, err := d.newWriter(s, base, Live)
+	if err != nil {
+		return nil, err
+	}
+	version, err := d.installedVersion()
+	if err != nil {
+		return nil, err
+	}
+	c := &cutter{
+		d: d, w: w, order: newOrder(w), causes: newCauses(s, version > 1), timed: version > 1, lapsed: !intact,
+		evicted: map[int64]bool{}, marks: d.readMarks(w.before), previous: End{Tx: w.before},
+	}
+	c.catalog, err = d.conn.Int("SELECT catalog FROM satchel_captured")
+	return c, err
 }
 
 // prepare finds the shapes in the log, resolves their notes, and returns how
@@ -81,7 +123,8 @@ func (c *cutter) prepare(s *schema.Node) (int, error) {
 			}
 		}
 		if used[shape.what(notedByInsert)] || used[shape.what(notedByUpdate)] {
-			if err := c.d.resolveNotes(shape); err != nil {
+			err := c.resolveNotes(shape)
+			if err != nil && !(c.w.preview && errors.Is(err, ErrDrift)) {
 				return 0, err
 			}
 		}
@@ -90,12 +133,12 @@ func (c *cutter) prepare(s *schema.Node) (int, error) {
 	return min(width, has), err
 }
 
-// resolveNotes turns the notes of rows that were really deleted into evictions:
+// resolveNotes finds the notes of rows that were really deleted:
 // those after which the next thing heard of the key is that it was free, or
 // nothing is heard and the table lacks it. An update that keeps its key says
 // nothing, since a nested one may be logged ahead of the insert that made its row.
-func (d *DB) resolveNotes(s *shape) error {
-	local, _, err := d.Local(s.table)
+func (c *cutter) resolveNotes(s *shape) error {
+	local, _, err := c.d.Local(s.table)
 	if err != nil {
 		return err
 	}
@@ -111,39 +154,68 @@ func (d *DB) resolveNotes(s *shape) error {
 		kept = append(kept, fmt.Sprintf("v%d IS %s%s", i, after[i], collate))
 		held = append(held, fmt.Sprintf("%s IS heard.%s", column, keys[i]))
 	}
-	return d.conn.Script(strings.NewReplacer(
+	sql := strings.NewReplacer(
 		"$before", strings.Join(before, ", "), "$after", strings.Join(after, ", "), "$keys", strings.Join(keys, ", "),
 		"$kept", strings.Join(kept, " AND "), "$held", strings.Join(held, " AND "), "$table", sqlite.Quote(s.table.Name),
 		"$inserted", fmt.Sprint(s.what(inserted)), "$updated", fmt.Sprint(s.what(updated)),
 		"$notedByInsert", fmt.Sprint(s.what(notedByInsert)), "$notedByUpdate", fmt.Sprint(s.what(notedByUpdate)),
-		"$evicted", fmt.Sprint(int64(evictedByInsert-notedByInsert)),
 	).Replace(`
-		UPDATE satchel_log SET what = what + $evicted WHERE id IN (
-		  SELECT id FROM (
-		    SELECT *, lead(free) OVER (PARTITION BY $keys ORDER BY id) AS next FROM (
-		      SELECT id, what, what = $inserted AS free, $before FROM satchel_log
-		      WHERE what BETWEEN $inserted AND $notedByUpdate AND NOT (what = $updated AND $kept)
-		      UNION ALL
-		      SELECT id, what, 1, $after FROM satchel_log WHERE what = $updated AND NOT ($kept))) AS heard
-		  WHERE what >= $notedByInsert AND coalesce(next, NOT EXISTS (SELECT 1 FROM main.$table AS t WHERE $held)))`))
+		SELECT id FROM (
+		  SELECT *, lead(free) OVER (PARTITION BY $keys ORDER BY id) AS next FROM (
+		    SELECT id, what, what = $inserted AS free, $before FROM satchel_log
+		    WHERE what BETWEEN $inserted AND $notedByUpdate AND NOT (what = $updated AND $kept)
+		    UNION ALL
+		    SELECT id, what, 1, $after FROM satchel_log WHERE what = $updated AND NOT ($kept))) AS heard
+		WHERE what >= $notedByInsert AND coalesce(next, NOT EXISTS (SELECT 1 FROM main.$table AS t WHERE $held))`)
+	return c.d.conn.Query(sql, func(row []any) error {
+		c.evicted[integer(row[0])] = true
+		return nil
+	})
+}
+
+// advance moves on to the next row, past any commit or pause before it.
+func (c *cutter) advance(id, tag, total int64, begins bool) (err error) {
+	logged := committed(c.total, total, begins)
+	_, marked := c.marks[c.previous]
+	switch {
+	case logged || marked:
+		err = c.endTransaction()
+		// A copy of the database may lack the marks. Its transactions must yet start
+		// with the same digest, for the hub to see what the two share.
+		c.w.inherits = c.w.inherits && !logged
+		c.declared = begins || total < 0
+	case c.timed:
+		err = c.notePause(elapsed(c.previous.Tag, tag))
+	}
+	c.previous.Row, c.previous.Tag, c.total = id, tag, total
+	return err
+}
+
+func (c *cutter) endTransaction() error {
+	c.causes.endTransaction()
+	m, marked := c.marks[c.previous]
+	storePauses := func() error { return c.storePauses(m.unseen) }
+	if err := steps.Run(c.order.flush, storePauses, c.w.next); err != nil {
+		return err
+	}
+	if marked && m.catalog == c.catalog {
+		c.begun = c.w.tx.Number
+	}
+	return nil
 }
 
 func (c *cutter) take(row []any) error {
-	id, what, tag, total, slots := integer(row[0]), integer(row[1]), uint32(integer(row[2])), integer(row[3]), row[logColumns:]
+	id, what, tag, slots := integer(row[0]), integer(row[1]), integer(row[2]), row[logColumns:]
 	begins := row[1] == int64(began)
-	// What is missing may have belonged on either side of a hole.
-	hole := id != c.id+1
-	c.damage(hole)
-	if committed(c.total, total, begins) {
-		if err := c.order.flush(); err != nil {
-			return err
-		}
-		if err := c.w.next(); err != nil {
-			return err
-		}
-		c.causes.endTransaction()
+	if c.evicted[id] {
+		what += int64(evictedByInsert - notedByInsert)
 	}
-	c.id, c.total = id, total
+	// What is missing may have belonged on either side of a hole.
+	hole := id != c.previous.Row+1
+	c.damage(hole)
+	if err := c.advance(id, tag, integer(row[3]), begins); err != nil {
+		return err
+	}
 	if begins {
 		c.w.tx.Label = cmp.Or(c.w.tx.Label, text(slots[0]))
 		if slots[1] == c.catalog {
@@ -160,7 +232,7 @@ func (c *cutter) take(row []any) error {
 	if k == signalled {
 		return c.signal(s, slots)
 	}
-	e := event{shape: s, tag: tag}
+	e := event{shape: s, tag: uint32(tag)}
 	switch n := len(s.slots); k {
 	case inserted:
 		e.after = slots[:n]
@@ -170,7 +242,7 @@ func (c *cutter) take(row []any) error {
 		e.before = slots[:n]
 	}
 	if slices.ContainsFunc(slots, large) { // its pages can hold the changes that follow
-		if err := c.d.exec("DELETE FROM satchel_log WHERE id = ?", id); err != nil {
+		if err := c.w.exec("DELETE FROM satchel_log WHERE id = ?", id); err != nil {
 			return err
 		}
 	}
@@ -183,6 +255,9 @@ func (c *cutter) take(row []any) error {
 func (c *cutter) signal(s *shape, slots []any) error {
 	if signal := integer(slots[0]); signal != ownValue {
 		c.causes.signal(s.table.ID, signal)
+		return nil
+	}
+	if c.w.preview {
 		return nil
 	}
 	return c.d.KeepDeleted(c.w.tx.Number, s.table.Row(slots[3:3+s.keys]), text(slots[1]), slots[2])
@@ -199,13 +274,7 @@ func (c *cutter) damage(found bool) {
 	}
 }
 
-func (c *cutter) finish() error {
-	if err := c.order.flush(); err != nil {
-		return err
-	}
-	if err := c.w.close(); err != nil {
-		return err
-	}
+func (c *cutter) emptyLog() error {
 	if err := c.d.exec("UPDATE satchel_captured SET begun = ?1 WHERE begun < ?1", c.begun); err != nil {
 		return err
 	}

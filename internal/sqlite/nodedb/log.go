@@ -12,8 +12,8 @@ import (
 )
 
 // A row of satchel_log has an id, a `what` (its shape's code plus its kind), a
-// random tag, a total (the writer's total_changes(), or the mark of its commit),
-// and values in the slots v0, v1 ….
+// tag (its statement's time in milliseconds, above 32 random bits), a total (the
+// writer's total_changes(), or the mark of its commit), and values in the slots v0, v1 ….
 // Ids run on from a sentinel, row 0, without which the log has been wiped. The
 // table has no constraint, so no conflict clause can affect a write to it.
 const (
@@ -34,7 +34,7 @@ const (
 	// A row was noted because it stood in the way of an insert or an update.
 	notedByInsert
 	notedByUpdate
-	// Cut turns the note of a row that was really deleted into an eviction.
+	// Cut reads the note of a row that was really deleted as an eviction.
 	evictedByInsert
 	evictedByUpdate
 	kinds

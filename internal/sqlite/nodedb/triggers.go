@@ -46,11 +46,20 @@ func fixtures() []object {
 	}
 }
 
+// newTag is SQL for the tag of a row of the log. In version 1 it was untimedTag.
+const (
+	newTag     = "(julianday() * 864e5 << 32 | random() & 0xffffffff)"
+	untimedTag = "random() >> 32"
+)
+
+// timed returns a trigger's SQL as if it wrote the present kind of tag.
+func timed(sql string) string { return strings.ReplaceAll(sql, untimedTag, newTag) }
+
 // logRow returns the statement that logs the values, or those of the row that
 // source finds. Finding two would hide a rise of total_changes().
 func logRow(what int64, values []string, source string) string {
 	insert := "INSERT INTO satchel_log (what, tag, total" + slotList(len(values)) + ") "
-	list := fmt.Sprintf("%d, random() >> 32, total_changes(), %s", what, strings.Join(values, ", "))
+	list := fmt.Sprintf("%d, %s, total_changes(), %s", what, newTag, strings.Join(values, ", "))
 	if source == "" {
 		return insert + "VALUES (" + list + ")"
 	}
@@ -143,6 +152,7 @@ func uniqueColumns(t *schema.Table) []string {
 // coveredBy reports whether an installed trigger logs all that t would. One
 // that also looks through an index since dropped has missed nothing.
 func (t trigger) coveredBy(installed object) bool {
+	installed.sql = timed(installed.sql)
 	if installed.sql == t.sql || t.signals {
 		return true
 	}

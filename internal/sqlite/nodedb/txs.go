@@ -65,6 +65,21 @@ func (d *DB) Txs(after uint64) (txs []Tx, err error) {
 	return txs, err
 }
 
+// Within reports whether the transactions after that number take at most so many bytes.
+func (d *DB) Within(after uint64, size int64) (bool, error) {
+	_, start := bounds(after)
+	err := d.conn.Query("SELECT length(change) FROM satchel_changes WHERE id > ?", func(row []any) error {
+		if size -= integer(row[0]); size < 0 {
+			return errFull
+		}
+		return nil
+	}, start)
+	if errors.Is(err, errFull) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // Changes streams the changes of tx, under the ids that they were written with.
 // each may write to the database. If tx is not whole, each gets nothing and the
 // error wraps ErrLogDamaged.
@@ -164,70 +179,4 @@ func (d *DB) Forget(through uint64) error {
 		return err
 	}
 	return d.exec("DELETE FROM satchel_txs WHERE number <= ?", through)
-}
-
-// writer stores new transactions, one after another.
-type writer struct {
-	d *DB
-	// tx is the open transaction, and id that of its latest change.
-	tx         Tx
-	id         int64
-	first, mix uint32
-	// before is the number of the last transaction when the writer started.
-	before uint64
-}
-
-func (d *DB) newWriter(s *schema.Node, base uint64, state State) (*writer, error) {
-	last, err := d.Last()
-	w := &writer{d: d, before: last, tx: Tx{Number: last + 1, Tx: txfile.Tx{Base: base}, Schema: s.Version, State: state}}
-	w.id, _ = bounds(w.tx.Number)
-	return w, err
-}
-
-// add puts a change at the end of the open transaction, and returns its id.
-func (w *writer) add(c txfile.Change, tag uint32) (int64, error) {
-	stored, err := encode(c)
-	if err != nil {
-		return 0, err
-	}
-	if w.tx.Changes == 0 {
-		w.first, w.mix = tag, 0
-	}
-	w.mix = w.mix*0x9e3779b1 + tag
-	w.tx.Changes++
-	w.id++
-	return w.id, w.d.exec("INSERT INTO satchel_changes VALUES (?, ?)", w.id, stored)
-}
-
-// cancel takes a change out of the open transaction.
-func (w *writer) cancel(id int64) error {
-	w.tx.Changes--
-	return w.d.exec("DELETE FROM satchel_changes WHERE id = ?", id)
-}
-
-// postpone moves a change to the end of the open transaction, and returns its new id.
-func (w *writer) postpone(id int64) (int64, error) {
-	w.id++
-	return w.id, w.d.exec("UPDATE satchel_changes SET id = ? WHERE id = ?", w.id, id)
-}
-
-// next stores the open transaction, unless it is empty, and opens another.
-func (w *writer) next() (err error) {
-	tx := &w.tx
-	if tx.Changes > 0 {
-		digest := w.first&0xffff0000 | (w.mix^w.mix>>16)&0xffff
-		err = w.d.exec("INSERT INTO satchel_txs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-			tx.Number, tx.Base, digest, tx.Label, tx.Changes, tx.Schema, tx.State, tx.Damaged)
-		tx.Number++
-	}
-	tx.Label, tx.Changes, tx.Damaged = "", 0, false
-	w.id, _ = bounds(tx.Number)
-	return err
-}
-
-func (w *writer) close() error {
-	if err := w.next(); err != nil || w.tx.Number-1 == w.before {
-		return err
-	}
-	return w.d.exec("UPDATE satchel_capture SET last = ?", w.tx.Number-1)
 }

@@ -10,7 +10,7 @@ import (
 // wrote it, and they are renewed with no lapse.
 //
 //  1. Five triggers on each table.
-//  2. Also the signals, and the index that refuses incremental blob writes.
+//  2. Also the signals, the times, and the index that refuses incremental blob writes.
 const captureVersion = 2
 
 // tablesOfFormat2 are those that format 1 lacked. In satchel_captured, version is

@@ -10,7 +10,8 @@ type Verified struct {
 	// Request is the highest id that satchel_requests had, and Tx the last transaction.
 	Request int64
 	Tx      uint64
-	// Begun is the last transaction whose row in satchel_begin found the schema as it was.
+	// Begun is the last transaction at whose start the schema was seen to be as it was,
+	// by a row in satchel_begin or by a Mark.
 	Begun uint64
 }
 
@@ -32,11 +33,14 @@ func (d *DB) Verified() (Verified, error) {
 }
 
 // SetVerified records that the checksums and the pending work account for the tables.
-// It must follow the transaction's last change of the schema.
+// It must follow the transaction's last change of the schema. It only reads if that is on record.
 func (d *DB) SetVerified() error {
-	return d.exec(`UPDATE satchel_captured AS was
-		SET schema_version = now.schema_version, request = now.request, tx = now.tx, catalog = ` + catalogMark + `
-		FROM (SELECT schema_version, (SELECT coalesce(max(id), 0) FROM satchel_requests) AS request, last AS tx
+	now, err := d.conn.Row(`SELECT now.* FROM satchel_captured AS was,
+		(SELECT schema_version, (SELECT coalesce(max(id), 0) FROM satchel_requests) AS request, last AS tx
 			FROM pragma_schema_version, satchel_capture) AS now
 		WHERE (was.schema_version, was.request, was.tx) IS NOT (now.schema_version, now.request, now.tx)`)
+	if now == nil {
+		return err
+	}
+	return d.exec("UPDATE satchel_captured SET schema_version = ?, request = ?, tx = ?, catalog = "+catalogMark, now...)
 }
