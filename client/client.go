@@ -28,6 +28,8 @@ var (
 	ErrOffline = comms.ErrOffline
 	// ErrPaused says that the hub has stopped the node's exchange for now.
 	ErrPaused = comms.ErrPaused
+	// ErrUnadmitted says that a restored hub waits for `satchel node admit`. It is a warning, unless the sync waits for verdicts.
+	ErrUnadmitted = comms.ErrUnadmitted
 	// ErrRevoked says that the hub no longer takes the node's key.
 	ErrRevoked = comms.ErrRevoked
 	// ErrTicket says that a ticket is mistyped, unknown, used or expired.

@@ -14,7 +14,7 @@ type Status struct {
 	// are all the addresses that it knows.
 	Via  string   `json:"via"`
 	URLs []string `json:"urls,omitempty"`
-	// State is "active", "paused" or "revoked", as the hub last said.
+	// State is "active", "paused", "revoked" or "waiting" (to be admitted), as the hub last said.
 	State string `json:"state"`
 	// Filled is false for a node that has joined and not yet had its rows.
 	Filled bool `json:"filled"`
@@ -78,8 +78,8 @@ type Reject struct {
 	Changes string `json:"changes"`
 }
 
-// Status says where the node stands. Like Pending it writes, briefly, so it must
-// not be called inside a transaction of the application's.
+// Status says where the node stands. Like Pending it only reads, unless it finds
+// that capture has lapsed.
 func (n *Node) Status(ctx context.Context) (status Status, err error) {
 	err = n.use(ctx, func(ctx context.Context, site *node.Node) error {
 		found, err := site.Status(ctx)

@@ -125,6 +125,10 @@ func (s *syncer) run(ctx context.Context) error {
 	limited, cancel := s.limit(ctx)
 	defer cancel()
 	err := s.turn(ctx, limited)
+	if !s.Wait && isOnly(err, ErrUnadmitted) {
+		s.warn(err) // its files have been delivered
+		return nil
+	}
 	for pause := firstPoll; err == nil && s.Wait && s.site.Unsettled(s.last); pause = min(pause*3/2, lastPoll) {
 		if err := s.checkHold(ctx); err != nil {
 			return err
@@ -143,6 +147,17 @@ func (s *syncer) run(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// isOnly reports whether an error is target, with no other joined to it.
+func isOnly(err, target error) bool {
+	switch wrapper := err.(type) { //nolint:errorlint // it walks the tree itself
+	case interface{ Unwrap() []error }:
+		return !slices.ContainsFunc(wrapper.Unwrap(), func(part error) bool { return !isOnly(part, target) })
+	case interface{ Unwrap() error }:
+		return isOnly(wrapper.Unwrap(), target)
+	}
+	return errors.Is(err, target)
 }
 
 // limit returns a context that ends with the time-out, if there is one.

@@ -30,7 +30,7 @@ func (h *Hub) Admit(ctx context.Context, name string, options AdmitOptions) erro
 	if err := h.heedWitnesses(ctx, true); err != nil {
 		return err
 	}
-	return h.write(ctx, func(v *view) error {
+	err := h.write(ctx, func(v *view) error {
 		nodes, err := v.nodes([]string{name})
 		if errors.Is(err, ErrNotFound) {
 			return notFound(fmt.Sprintf("no key has called as %q; have the node sync, run a cycle, and try again", name))
@@ -39,7 +39,6 @@ func (h *Hub) Admit(ctx context.Context, name string, options AdmitOptions) erro
 			return err
 		}
 		n := nodes[0]
-		n.KeyGiven = h.options.Now()
 		key, err := chooseApplicant(n, options.Key)
 		switch {
 		case err != nil:
@@ -55,6 +54,11 @@ func (h *Hub) Admit(ctx context.Context, name string, options AdmitOptions) erro
 		}
 		return v.admit(n, key, options.Params)
 	})
+	if err != nil {
+		return err
+	}
+	h.updateNotices(ctx, []string{name})
+	return nil
 }
 
 func keyName(key uint32) string { return fmt.Sprintf("%08x", key) }

@@ -23,8 +23,9 @@ type LastBackup struct {
 // keep every file that this one lacks, even for longer than `retain`.
 func (h *Hub) Backup(ctx context.Context, path string) error {
 	backup := ledger.Backup{At: h.options.Now()}
+	var fenced error
 	err := h.read(ctx, func(v *view) error {
-		backup.Cycle = v.state.Cycle
+		backup.Cycle, fenced = v.state.Cycle, checkFence(v.state)
 		return nil
 	})
 	if err != nil {
@@ -32,6 +33,10 @@ func (h *Hub) Backup(ctx context.Context, path string) error {
 	}
 	if err := h.db.Backup(ctx, path); err != nil {
 		return err
+	}
+	if fenced != nil {
+		h.options.Warn(fmt.Errorf("the backup is written, but lacks all later work, so back up the new hub too: %w", fenced))
+		return nil
 	}
 	err = h.EditMemo(ctx, ledger.BackupMemo, func(string) (string, error) {
 		text, err := json.Marshal(backup)

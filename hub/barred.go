@@ -14,7 +14,7 @@ import (
 )
 
 // A node that syncs through a folder gets no answer there, so the hub leaves a notice
-// for each key that is paused or ended: when an operator bars it, and again whenever
+// for each key that is paused, ended or not yet admitted: when an operator bars it, and again whenever
 // that key's files turn up. Nothing depends on a notice, so a failure is a warning.
 
 // nodeKey names one key of a node.
@@ -32,6 +32,9 @@ func barsOf(n *ledger.Node) map[nodeKey]comms.Bar {
 	bars := map[nodeKey]comms.Bar{}
 	for _, id := range n.Ended {
 		bars[nodeKey{n.Name, id}] = comms.Revoked
+	}
+	for _, applicant := range n.Applicants {
+		bars[nodeKey{n.Name, applicant.KeyID}] = comms.Waiting
 	}
 	switch n.State {
 	case ledger.Paused:

@@ -20,9 +20,9 @@ var ErrFenced = errors.New("this hub is fenced")
 const fencedAdvice = "Stop its applications, and run `satchel hub salvage` on its database at the new hub. " +
 	"If it is to be the hub after all, stop the other, and run `satchel hub promote --force` here."
 
-func fencedCause(state *ledger.State) string {
+func fencedCause(successor protocol.Epoch) string {
 	return fmt.Sprintf("another hub took its place at %s, in epoch %d",
-		state.Successor.Began().Format(time.DateTime), state.Successor.Number())
+		successor.Began().Format(time.DateTime), successor.Number())
 }
 
 // checkFence returns ErrFenced if the hub is.
@@ -30,7 +30,7 @@ func checkFence(state *ledger.State) error {
 	if !state.Fenced() {
 		return nil
 	}
-	return fmt.Errorf("%w: %s. %s", ErrFenced, fencedCause(state), fencedAdvice)
+	return fmt.Errorf("%w: %s. %s", ErrFenced, fencedCause(state.Successor), fencedAdvice)
 }
 
 // fence records that there is a later epoch, and returns ErrFenced.
@@ -85,7 +85,8 @@ func (v *view) hear(local, shared []byte) (t testimony, err error) {
 	}
 	inMailbox := witness.Open(shared, v.state)
 	// An epoch that began elsewhere is another hub's, whatever has happened here.
-	t.swapped = t.swapped && !inMailbox.Used.Epoch.After(t.Used.Epoch)
+	t.swapped = t.swapped && !inMailbox.Used.Epoch.Later(t.Successor).After(t.Used.Epoch)
+	t.Used.AddEpoch(t.Successor)
 	t.Merge(inMailbox)
 	t.unshared = t.Digest() != inMailbox.Digest()
 	return t, nil
@@ -94,10 +95,23 @@ func (v *view) hear(local, shared []byte) (t testimony, err error) {
 // repeat does again the revocations and decisions that the database lacks, and returns the
 // nodes of the revocations.
 func (h *Hub) repeat(v *view, record witness.Record) (nodes []string, err error) {
-	if err := v.RepeatRekeys(record.Ended); err != nil {
+	nodes, err = h.endKeys(v, record.Ended)
+	if err != nil {
 		return nil, err
 	}
-	for _, ended := range record.Ended {
+	if err := v.RecallDecisions(record.Decided); err != nil {
+		return nil, err
+	}
+	v.state.Witnessed = record.Digest()
+	return nodes, v.SaveState(v.state)
+}
+
+// endKeys ends those that the database has not, and returns their nodes.
+func (h *Hub) endKeys(v *view, keys []ledger.EndedKey) (nodes []string, err error) {
+	if err := v.RepeatRekeys(keys); err != nil {
+		return nil, err
+	}
+	for _, ended := range keys {
 		news, err := v.End(ended, h.options.Now())
 		if err != nil {
 			return nil, err
@@ -106,11 +120,7 @@ func (h *Hub) repeat(v *view, record witness.Record) (nodes []string, err error)
 			nodes = append(nodes, ended.Node)
 		}
 	}
-	if err := v.RecallDecisions(record.Decided); err != nil {
-		return nil, err
-	}
-	v.state.Witnessed = record.Digest()
-	return nodes, v.SaveState(v.state)
+	return nodes, nil
 }
 
 // heedWitnesses catches up with what the witnesses know and the database does not: that it
@@ -267,7 +277,7 @@ func (v *view) chargeClaim(name string, p *plan.Plan) (bool, error) {
 func (v *view) describeEpoch(status *Status) error {
 	if v.state.Fenced() {
 		status.Stalled = &Stall{
-			Reason: "fenced", Cause: fencedCause(v.state), Advice: fencedAdvice, Since: v.state.Successor.Began(),
+			Reason: "fenced", Cause: fencedCause(v.state.Successor), Advice: fencedAdvice, Since: v.state.Successor.Began(),
 		}
 	}
 	nodes, err := v.Nodes()

@@ -11,8 +11,10 @@ import (
 
 	"github.com/satchel/satchel/internal/comms"
 	"github.com/satchel/satchel/internal/comms/server"
+	"github.com/satchel/satchel/internal/comms/wire"
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -78,13 +80,20 @@ func (d *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	served.ServeHTTP(w, r)
 }
 
-// showLife tells a standby whether this hub is at work.
+// showLife tells a standby whether this hub is at work, and in which epoch.
 func (d *handler) showLife(w http.ResponseWriter, r *http.Request) {
-	if err := d.look(r.Context(), func(v *view) error { return checkFence(v.state) }); err != nil {
+	var epoch protocol.Epoch
+	err := d.look(r.Context(), func(v *view) error {
+		epoch = v.state.Epoch()
+		return checkFence(v.state)
+	})
+	if err != nil {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
 	w.Header().Set(hubHeader, fmt.Sprint(d.config.Hub))
+	text, _ := epoch.MarshalText() // it cannot fail
+	w.Header().Set(wire.EpochHeader, string(text))
 }
 
 func (d *handler) open(ctx context.Context) (_ http.Handler, err error) {
@@ -130,11 +139,13 @@ func (d *handler) key(ctx context.Context, caller txfile.Address) (key txfile.Ke
 		return err
 	})
 	switch id := ledger.KeyID(caller.Incarnation); {
-	case err != nil || n == nil:
+	case err != nil:
 		return key, err
-	case n.HasEnded(id):
+	case n != nil && n.HasEnded(id):
 		return key, comms.ErrRevoked
-	case id == n.KeyID && n.State == ledger.Paused:
+	case n == nil || id != n.KeyID:
+		return key, comms.ErrUnadmitted
+	case n.State == ledger.Paused:
 		return key, comms.ErrPaused
 	}
 	return key, nil

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/txfile"
 )
 
 // PromoteOptions adjust Promote.
@@ -59,8 +57,11 @@ func (h *Hub) checkVacant(ctx context.Context) error {
 	if err := h.read(ctx, func(v *view) error { state = v.state; return nil }); err != nil {
 		return err
 	}
-	if state.Fenced() {
-		return fmt.Errorf("%w: %s; if that hub is gone for good, add --force", ErrFenced, fencedCause(state))
+	// A standby's copy may lag behind the start of its primary's epoch, so the copy alone makes no old hub.
+	m := h.recallMachine(ctx, state, nil)
+	m.epoch, m.successor = m.epoch.Later(state.Epoch()), m.successor.Later(state.Successor)
+	if state.Fenced() || m.replaced() {
+		return fmt.Errorf("%w: %s; if that hub is gone for good, add --force", ErrFenced, fencedCause(m.successor))
 	}
 	if standby, ok := h.db.(engine.Standby); ok {
 		following, err := standby.Following(ctx)
@@ -72,34 +73,11 @@ func (h *Hub) checkVacant(ctx context.Context) error {
 		}
 	}
 	for _, address := range h.urls() {
-		if answersAs(ctx, address, state.Hub) {
+		if _, alive := answersAs(ctx, address, state.Hub); alive {
 			return fmt.Errorf("the hub is alive at %s; stop its `satchel hub serve` and its applications first", address)
 		}
 	}
 	return nil
-}
-
-// hubHeader is in the answer to a HEAD request, from a hub that is at work. It has the hub's id,
-// which every file shows too.
-const hubHeader = "Satchel-Hub"
-
-// probeTime is how long a hub may take to show that it is alive.
-const probeTime = 5 * time.Second
-
-func answersAs(ctx context.Context, address string, hub txfile.HubID) bool {
-	ctx, cancel := context.WithTimeout(ctx, probeTime)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodHead, address, nil)
-	if err != nil {
-		return false
-	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return false
-	}
-	defer response.Body.Close()
-	return response.Header.Get(hubHeader) == fmt.Sprint(hub)
 }
 
 // takeOver begins an epoch on a copy of the hub. replaced has what is known of the database
@@ -117,6 +95,9 @@ func (h *Hub) takeOver(ctx context.Context, replaced ledger.Used, untouched bool
 			untouched = untouched || !t.swapped
 			t.Used.Keys, t.Used.Reject = replaced.Keys, replaced.Reject
 			t.Used.AddEpoch(replaced.Epoch)
+			if replaced.Branches != nil {
+				t.Used.Branches = replaced.Branches
+			}
 			epoch, err = h.beginOnCopy(v, t)
 			return err
 		})

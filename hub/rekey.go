@@ -27,7 +27,6 @@ func (h *Hub) Rekey(ctx context.Context, valid time.Duration, name string) (tick
 			if err := v.ReplaceKey(n, key); err != nil {
 				return err
 			}
-			n.KeyGiven = h.options.Now()
 			ticket = h.issue(v, n, key, valid)
 			return nil
 		})

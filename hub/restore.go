@@ -17,14 +17,22 @@ import (
 	"github.com/satchel/satchel/internal/witness"
 )
 
+// RestoreOptions adjust Restore.
+type RestoreOptions struct {
+	Options
+	// Force goes ahead although a hub on another machine has taken over, or is at work.
+	Force bool
+}
+
 // Restore puts a file that Backup wrote in the place of the hub's database, and begins a new
 // epoch. The hub's applications must be stopped, and may start once it returns. A SQLite
 // database may be missing or damaged; a PostgreSQL one must exist, and may be empty.
 //
-// A backup that is damaged, or another hub's, is refused before anything changes. What is
-// replaced is kept in a file, which Salvage reads. Open any Hub of that database anew.
-func Restore(ctx context.Context, config, file string, options Options) (Epoch, error) {
-	h, err := configure(config, options)
+// A backup that is damaged, or another hub's, is refused before anything changes. So is a restore
+// that would fence a hub on another machine. What is replaced is kept in a file, which Salvage reads.
+// Open any Hub of that database anew.
+func Restore(ctx context.Context, config, file string, options RestoreOptions) (Epoch, error) {
+	h, err := configure(config, options.Options)
 	if err != nil {
 		return Epoch{}, err
 	}
@@ -33,7 +41,7 @@ func Restore(ctx context.Context, config, file string, options Options) (Epoch, 
 		return Epoch{}, fmt.Errorf("%s cannot be restored, and nothing has changed: %w", file, err)
 	}
 	defer backup.Close()
-	r := &restoring{Hub: h, file: file, backup: backup, state: state}
+	r := &restoring{Hub: h, file: file, backup: backup, state: state, force: options.Force}
 	if err := r.replace(ctx); err != nil {
 		return Epoch{}, err
 	}
@@ -72,6 +80,7 @@ type restoring struct {
 	*Hub
 	file   string
 	backup engine.Backup
+	force  bool
 	// state is the backup's.
 	state *ledger.State
 	// kept names the copy of what was replaced, and used has what that had given out.
@@ -93,7 +102,7 @@ func (r *restoring) replace(ctx context.Context) (err error) {
 		return err
 	}
 	defer release()
-	if err := r.checkSameHub(ctx, r.presentState(ctx)); err != nil {
+	if err := r.check(ctx, r.presentState(ctx)); err != nil {
 		return err
 	}
 	r.kept = r.keptName()
@@ -109,7 +118,7 @@ func (r *restoring) replace(ctx context.Context) (err error) {
 
 // replaceLost is replace for a SQLite file that is missing, or that cannot be opened.
 func (r *restoring) replaceLost(ctx context.Context) error {
-	if err := r.checkSameHub(ctx, nil); err != nil {
+	if err := r.check(ctx, nil); err != nil {
 		return err
 	}
 	kept := r.keptName()
@@ -133,6 +142,14 @@ func (r *restoring) presentState(ctx context.Context) *ledger.State {
 	defer tx.Rollback()
 	state, _ := ledger.Ledger{Tx: tx}.StoredState()
 	return state
+}
+
+// check fails unless the backup may replace a database with that state, or with nil, one that is lost.
+func (r *restoring) check(ctx context.Context, present *ledger.State) error {
+	if err := r.checkSameHub(ctx, present); err != nil {
+		return err
+	}
+	return r.checkNoRival(ctx, present)
 }
 
 // checkSameHub refuses the backup of another hub than the present one, or if that is
@@ -186,6 +203,7 @@ func (r *restoring) learnFromReplaced(ctx context.Context) {
 		return
 	}
 	r.used.AddEpoch(state.Epoch().Later(state.Successor))
+	r.used.Branches = state.Branches
 	if p, _ := l.Plan(); p != nil {
 		_ = r.used.AddCounters(l, p) // an epoch leaves a wide gap in any case
 	}

@@ -40,7 +40,7 @@ func TestPostgreSQLSalvagesTheDumpThatARestoreKept(t *testing.T) {
 func TestTheLiveDatabaseIsNoBackup(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
-	_, err := hub.Restore(t.Context(), f.Config(), f.HQ.Address, f.Options)
+	_, err := hub.Restore(t.Context(), f.Config(), f.HQ.Address, hub.RestoreOptions{Options: f.Options})
 	expectError(f, err, "the hub's database itself")
 }
 

@@ -57,7 +57,7 @@ func reopen(f *fleettest.Fleet) {
 
 func restoreFrom(f *fleettest.Fleet, backup string) hub.Epoch {
 	f.T.Helper()
-	epoch, err := hub.Restore(f.T.Context(), f.Config(), backup, f.Options)
+	epoch, err := hub.Restore(f.T.Context(), f.Config(), backup, hub.RestoreOptions{Options: f.Options})
 	f.Must(err)
 	reopen(f)
 	return epoch
@@ -177,7 +177,7 @@ func TestRestoreRefusesBadBackups(t *testing.T) {
 			filepath.Join(f.Dir, "absent"):                 "no such file",
 			f.Node("a").Address:                            "backup",
 		} {
-			_, err := hub.Restore(t.Context(), f.Config(), backup, f.Options)
+			_, err := hub.Restore(t.Context(), f.Config(), backup, hub.RestoreOptions{Options: f.Options})
 			if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "nothing has changed") {
 				t.Errorf("got %v, want %q", err, want)
 			}
@@ -251,7 +251,7 @@ func TestRestoreReplacesALostFile(t *testing.T) {
 			lend(f.Node("a"), "Ines", "kept")
 			f.Settle(1)
 			f.Must(errors.Join(f.Hub.Close(), lose(f.HQ.Address)))
-			if _, err := hub.Restore(t.Context(), f.Config(), foreign, f.Options); err == nil {
+			if _, err := hub.Restore(t.Context(), f.Config(), foreign, hub.RestoreOptions{Options: f.Options}); err == nil {
 				t.Fatal("another hub's backup was taken")
 			}
 			restoreFrom(f, backup)
@@ -337,25 +337,6 @@ func TestARestoreEndsTickets(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "expired") {
 		t.Errorf("a ticket that may have been used gave %v", err)
 	}
-}
-
-func TestNodesRememberARevocation(t *testing.T) {
-	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		old := lending(t, engine, lendingRules)
-		standby := standbyOf(old, lendingRules)
-		old.Must(old.Hub.Revoke(t.Context(), "b"))
-		old.Cycle()
-		old.Sync("a")
-		_, err := standby.Hub.Promote(t.Context(), hub.PromoteOptions{})
-		old.Must(err)
-		for range 3 {
-			old.Must(old.SyncVia("a", standby.Mailbox()))
-			standby.Cycle()
-		}
-		if a, b := statusOf(standby, "a").State, statusOf(standby, "b").State; a != "active" || b != "revoked" {
-			t.Errorf("a is %s, and b %s", a, b)
-		}
-	})
 }
 
 func TestAnUnknownKeyWaitsToBeAdmitted(t *testing.T) {

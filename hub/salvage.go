@@ -7,10 +7,12 @@ import (
 
 	"github.com/satchel/satchel/internal/apply"
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/ledger"
 )
 
 // Salvage makes rejects of what a hub of an earlier epoch has, and this one lacks: rows of the
-// tables in its rules, and rejects. database is a SQLite file or a PostgreSQL URL, or a file that
+// tables in its rules, and rejects. It also takes over its requests to nodes, and its revocations.
+// database is a SQLite file or a PostgreSQL URL, or a file that
 // Backup or Restore wrote. It returns how many rejects it has made. Running it again makes none.
 func (h *Hub) Salvage(ctx context.Context, database string) (made int, err error) {
 	if err := h.heedWitnesses(ctx, true); err != nil {
@@ -21,15 +23,11 @@ func (h *Hub) Salvage(ctx context.Context, database string) (made int, err error
 		return 0, fmt.Errorf("the old hub cannot be read: %w", err)
 	}
 	defer func() { err = errors.Join(err, release()) }()
+	if err := h.salvageEnded(ctx, old); err != nil {
+		return 0, err
+	}
 	err = h.applying(ctx, h.db.Exclude, &Cycle{}, func(c apply.Config) error {
 		return old.transact(ctx, engine.Read, func(v *view) error {
-			switch {
-			case !v.state.SameHub(c.State):
-				return errors.New("that database is another hub's; name this hub's old one")
-			case !c.State.Epoch().After(v.state.Epoch()):
-				return errors.New("that database is of no earlier epoch than this hub; " +
-					"run this at the hub that took over, after `satchel hub promote`")
-			}
 			p, err := v.plan()
 			if err != nil {
 				return err
@@ -45,6 +43,34 @@ func (h *Hub) Salvage(ctx context.Context, database string) (made int, err error
 		})
 	})
 	return made, err
+}
+
+// salvageEnded checks that a database is an earlier one of this hub, and ends the keys that it has ended.
+func (h *Hub) salvageEnded(ctx context.Context, old *Hub) error {
+	var state *ledger.State
+	var ended []ledger.EndedKey
+	err := old.read(ctx, func(v *view) (err error) {
+		state = v.state
+		ended, err = v.EndedKeys()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return h.write(ctx, func(v *view) error {
+		switch {
+		case !state.SameHub(v.state):
+			return errors.New("that database is another hub's; name this hub's old one")
+		case !v.state.Epoch().After(state.Epoch()):
+			return errors.New("that database is of no earlier epoch than this hub; " +
+				"run this at the hub that took over, after `satchel hub promote`")
+		}
+		nodes, err := h.endKeys(v, ended)
+		for _, node := range nodes {
+			h.options.Warn(fmt.Errorf("the old hub had ended a key of %s, and it is ended here too", node))
+		}
+		return err
+	})
 }
 
 // openOld opens another database of the hub. Of a file it opens a scratch copy.

@@ -120,7 +120,7 @@ func (v *view) testify(record *witness.Record) error {
 	if err != nil {
 		return err
 	}
-	record.Cycle = v.state.Cycle
+	record.Cycle, record.Successor, record.Used.Branches = v.state.Cycle, v.state.Successor, v.state.Branches
 	source := fmt.Sprintf("%x", sha256.Sum224(fmt.Append(nil, v.state.Epoch(), v.state.Rules, v.state.Fingerprint, registry)))
 	if source == record.Source {
 		return nil

@@ -12,10 +12,13 @@ func init() {
 		summary: "Put a backup in the place of the hub's database",
 		about: `Stop the hub's applications first; they may start again as soon as it ends. It checks
 the backup, keeps a copy of what it replaces, and begins a new epoch. The nodes then
-send their work again by themselves.`,
+send their work again by themselves. It refuses if a hub on another machine has taken over.`,
 		example: "satchel hub restore monday.db --yes",
-		flags:   hubFlags(&cli.BoolFlag{Name: "yes", Usage: "do not ask"}, jsonFlag()),
-		run:     hubRestore,
+		flags: hubFlags(
+			&cli.BoolFlag{Name: "yes", Usage: "do not ask"},
+			&cli.BoolFlag{Name: "force", Usage: "take over although another hub seems to be at work"},
+			jsonFlag()),
+		run: hubRestore,
 	})
 }
 
@@ -26,7 +29,8 @@ func hubRestore(c *call) error {
 			return err
 		}
 	}
-	epoch, err := hub.Restore(c.ctx, c.config(), c.args[0], hub.Options{Warn: c.warn})
+	options := hub.RestoreOptions{Options: hub.Options{Warn: c.warn}, Force: c.Bool("force")}
+	epoch, err := hub.Restore(c.ctx, c.config(), c.args[0], options)
 	if err != nil {
 		return err
 	}

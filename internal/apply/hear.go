@@ -35,7 +35,7 @@ func (s *Session) identify(from txfile.Address) (*Work, *ledger.Incarnation, err
 	case node.HasEnded(key):
 		return nil, nil, fmt.Errorf("%w: the key of %s is revoked", ErrRefused, node.Name)
 	case node.KeyID != key:
-		node.Apply(key, s.Now(), s.State.Restored())
+		node.Apply(key, s.Now())
 		if err := w.save(); err != nil {
 			return nil, nil, err
 		}
@@ -232,10 +232,14 @@ func (in *intake) overlapping(tx *Transaction) (others []*ledger.Incarnation) {
 // compare tells a transaction that another incarnation has sent from a new one,
 // and fails one that may be partly both.
 //
-// Two copies of a log are cut alike for as long as they hold the same rows. So
-// the first transaction in which they differ is the only one that can be in
-// doubt, and only if it starts with the same row in both.
+// Two copies of a log are cut alike for as long as they hold the same rows and marks. So
+// the first transaction in which they differ is in doubt only if it starts with the same
+// row in both, and later ones only by sharesRun.
 func (in *intake) compare(tx *Transaction) (repeat bool, doubt *failure, err error) {
+	shared, err := in.sharesRun(tx)
+	if err != nil {
+		return false, nil, err
+	}
 	for _, other := range in.overlapping(tx) {
 		digest, kept, err := in.digestOf(other, tx.Number)
 		switch {
@@ -247,10 +251,13 @@ func (in *intake) compare(tx *Transaction) (repeat bool, doubt *failure, err err
 			continue
 		case kept:
 			in.node.Part(in.incarnation.ID, other.ID, tx.Number)
-			if digest.Tags>>16 != tx.Digest>>16 {
+			if runOf(digest.Tags) != runOf(tx.Digest) {
 				continue
 			}
 		}
+		shared = true
+	}
+	if shared {
 		const cause = "the node was restored or copied, and some of this may have been applied before"
 		doubt = &failure{kind: rejects.Fork, message: cause, cause: cause}
 	}

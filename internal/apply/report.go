@@ -64,6 +64,9 @@ func (in *intake) report(tx *Transaction, r protocol.Report) error {
 		return in.takeSurvivors(rest(tx))
 	case r.Result != nil:
 		i.Rerun = false
+		if err := in.ledger.RecallRequest(in.State, in.node.Name, r.Result.Call); err != nil {
+			return err
+		}
 		return in.ledger.SaveResult(in.node.Name, *r.Result)
 	case r.Refused != nil:
 		return in.refusedAtNode(rest(tx), r.Refused)

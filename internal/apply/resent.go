@@ -33,7 +33,7 @@ func (in *intake) takeAccount() error {
 	if err := in.keepNewKeys(account.NewKeys); err != nil {
 		return err
 	}
-	in.Merge(Findings{Accounted: true, Ended: in.State.OpenEnded(account.Ended)})
+	in.Merge(Findings{Accounted: true})
 	// The backup may have rejects that were settled after it.
 	unclosed, err := in.ledger.Rejects(rejects.Filter{Node: in.node.Name})
 	if err != nil {

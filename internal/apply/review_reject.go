@@ -45,7 +45,7 @@ func (r *review) judge(f finding) error {
 		}
 	}
 	if lacks {
-		reject, err := r.addReject(f, change)
+		reject, err := r.addReject(f, change, r.reason(f, change))
 		if err != nil {
 			return err
 		}
@@ -84,11 +84,10 @@ func (r *review) withdraw(reject *ledger.Reject, replaced bool) error {
 	return r.ledger.SaveReject(reject)
 }
 
-func (r *review) addReject(f finding, c txfile.Change) (*ledger.Reject, error) {
+func (r *review) addReject(f finding, c txfile.Change, why *failure) (*ledger.Reject, error) {
 	reject := &ledger.Reject{Writer: rejects.Writer{Base: f.Branch.Shared, Lost: true}, Until: r.State.Cycle + 1, Apart: true}
 	reject.Node, reject.Site, reject.Created = f.Node, rejects.AtHub, r.Now()
 	reject.Survivor, reject.Restores = true, c.Op
-	why := r.reason(f, c)
 	reject.Doubtful = why.cause == rejects.CauseMayHaveSurvived
 	describe(reject, why)
 	changes := (&Transaction{Memory: []txfile.Change{c}}).changes

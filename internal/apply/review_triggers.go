@@ -12,8 +12,9 @@ import (
 // The hub's triggers run again when survivors are brought back. This file takes back what they so do twice.
 
 // Reassert makes a reject for each row that has been brought back, and that the hub's triggers have
-// changed as they followed other such rows. The row had their effects already.
-func (s *Session) Reassert() (made []*ledger.Reject, err error) {
+// changed as they followed other such rows. The row had their effects already. It also makes one to
+// remove each copy of a survivor that they have inserted. outcomes are those of the order so far.
+func (s *Session) Reassert(outcomes []Outcome) (made []*ledger.Reject, err error) {
 	r, err := s.beginReview()
 	if err != nil {
 		return nil, err
@@ -35,7 +36,7 @@ func (s *Session) Reassert() (made []*ledger.Reject, err error) {
 		if err != nil || !lacks || change.Op != txfile.Update || hasPlaceholder(change) {
 			return err
 		}
-		reject, err := r.addReject(f, change)
+		reject, err := r.addReject(f, change, r.reason(f, change))
 		if err != nil {
 			return err
 		}
@@ -43,8 +44,19 @@ func (s *Session) Reassert() (made []*ledger.Reject, err error) {
 		return r.ledger.SaveReview(f.Survivor, true)
 	}
 	tables, err := s.ledger.SurvivorTables(false)
-	for i := 0; err == nil && i < len(tables); i++ {
-		err = r.each(tables[i], false, reassert)
+	if err != nil {
+		return nil, err
 	}
-	return made, err
+	blocked := blockedByAnotherRow(outcomes)
+	for _, name := range tables {
+		if err := r.each(name, false, reassert); err != nil {
+			return nil, err
+		}
+		drops, err := r.dropCopies(name, blocked)
+		if err != nil {
+			return nil, err
+		}
+		made = append(made, drops...)
+	}
+	return made, nil
 }

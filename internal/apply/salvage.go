@@ -36,7 +36,7 @@ type salvage struct {
 }
 
 // Salvage makes survivors of the rows that an old hub has changed since the two parted, and
-// copies the rejects that only it has. Review follows. The caller holds the hub's lock alone.
+// copies the rejects and requests that only it has. Review follows. The caller holds the hub's lock alone.
 func (s *Session) Salvage(old Old) error {
 	if err := s.begin(engine.Durable); err != nil {
 		return err
@@ -54,6 +54,9 @@ func (s *Session) Salvage(old Old) error {
 		}
 	}
 	if err := v.copyRejects(); err != nil {
+		return err
+	}
+	if err := s.ledger.SalvageRequests(old.Ledger, s.State.BranchFrom(old.State.Epoch())); err != nil {
 		return err
 	}
 	return s.ledger.AskReview()

@@ -60,7 +60,7 @@ type Findings struct {
 	Claimed bool
 	// Accounted is set if a node has given the account that its files were waiting for.
 	Accounted bool
-	// Ended has the ids of keys that such accounts show to have been ended.
+	// Ended has the ids of keys that nodes know to have been ended, and the hub may not.
 	Ended []uint32
 }
 

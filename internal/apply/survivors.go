@@ -102,6 +102,11 @@ func (a *attempt) restore(t *table, c txfile.Change) error {
 		return refused(err, t, c.Key)
 	}
 	if c.Op == txfile.Insert {
+		if c, err = a.overTriggersRow(t, key, c); err != nil {
+			return err
+		}
+	}
+	if c.Op == txfile.Insert {
 		return a.restoreRow(t, key, c)
 	}
 	before, err := a.get(t, key, c.Columns)
@@ -128,6 +133,39 @@ func (a *attempt) restore(t *table, c txfile.Change) error {
 		return err
 	}
 	return a.write(t, key, write)
+}
+
+// overTriggersRow turns a survivor's insert into an update, if its key names the row, and a trigger has
+// made that row again for another survivor.
+func (a *attempt) overTriggersRow(t *table, key []any, c txfile.Change) (txfile.Change, error) {
+	if history.GeneratesKeys(t.Table.Table) {
+		return c, nil
+	}
+	made, err := a.get(t, key, c.Columns)
+	if err != nil || made == nil {
+		return c, err
+	}
+	edits, err := a.editsSinceReject(t, key)
+	byOthers := func(e history.Edit) bool { return e.Kind != history.Arrived && !bySurvivor(e) }
+	if err != nil || !slices.ContainsFunc(edits, insertedForSurvivor) || slices.ContainsFunc(edits, byOthers) {
+		return c, err
+	}
+	c.Op, c.Old = txfile.Update, make([]any, len(c.Columns))
+	for i, id := range c.Columns {
+		if column := t.stored(id); column >= 0 {
+			c.Old[i] = made.values[column]
+		}
+	}
+	return c, nil
+}
+
+// editsSinceReject returns a row's since the reject in hand was made.
+func (a *attempt) editsSinceReject(t *table, key []any) ([]history.Edit, error) {
+	recent, err := a.searchLog(t, [][]any{key})
+	if err != nil {
+		return nil, err
+	}
+	return a.editsAfter(t, key, a.tx.until-1, recent)
 }
 
 func (a *attempt) restoreRow(t *table, key []any, c txfile.Change) error {
@@ -197,11 +235,7 @@ func (a *attempt) checkHeld(t *table, key []any) error {
 // overNewer returns a survivor's change as it goes on top of what has been written since its reject
 // was made. A sum takes its difference. Any other clash fails, unless the operator prefers the node.
 func (a *attempt) overNewer(t *table, key []any, c txfile.Change, before *row) (txfile.Change, error) {
-	recent, err := a.searchLog(t, [][]any{key})
-	if err != nil {
-		return c, err
-	}
-	edits, err := a.editsAfter(t, key, a.tx.until-1, recent)
+	edits, err := a.editsSinceReject(t, key)
 	if err != nil {
 		return c, err
 	}

@@ -46,6 +46,7 @@ func (s *Session) Take(u *Upload, caution *Caution) error {
 	if err != nil {
 		return err
 	}
+	s.Merge(Findings{Ended: s.State.UnknownEnded(u.Up.Ended)})
 	in := &intake{Work: w, incarnation: i, theirs: map[txfile.Incarnation]storedDigests{}, span: maxSpan}
 	w.upload, w.caution, w.saveJob = u, caution, in.save
 	if err := in.noteQuiet(); err != nil {
@@ -221,6 +222,9 @@ func (in *intake) ordinary(tx *Transaction) bool {
 		return false
 	}
 	if report, err := firstReport(tx); report != nil || err != nil || len(in.overlapping(tx)) > 0 || in.outlived(tx) {
+		return false
+	}
+	if shared, err := in.sharesRun(tx); shared || err != nil {
 		return false
 	}
 	f, err := in.findBlocker(tx)

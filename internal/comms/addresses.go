@@ -94,7 +94,7 @@ func (x *exchange) run(ctx context.Context) error {
 
 // isFinal reports whether an error is the hub's own word, which another address would repeat.
 func isFinal(err error) bool {
-	return errors.Is(err, ErrRevoked) || errors.Is(err, ErrPaused) || errors.Is(err, ErrLimit)
+	return BarIn(err) != "" || errors.Is(err, ErrLimit)
 }
 
 // call runs one at an address, and notes what that shows about the line.

@@ -19,6 +19,7 @@ type Bar string
 const (
 	Paused  Bar = "paused"
 	Revoked Bar = "revoked"
+	Waiting Bar = "waiting"
 )
 
 // BarIn returns the bar that an error tells of, or "".
@@ -28,6 +29,8 @@ func BarIn(err error) Bar {
 		return Revoked
 	case errors.Is(err, ErrPaused):
 		return Paused
+	case errors.Is(err, ErrUnadmitted):
+		return Waiting
 	}
 	return ""
 }
@@ -40,6 +43,8 @@ func (b Bar) Err(node string) error {
 			"or, if it has a ticket for a new key, give that to \"satchel join\"", ErrRevoked, node)
 	case Paused:
 		return fmt.Errorf("%w: its work is kept until \"satchel node resume %s\" is run at the hub", ErrPaused, node)
+	case Waiting:
+		return fmt.Errorf("%w: its work is kept until \"satchel node admit %s\" is run at the hub", ErrUnadmitted, node)
 	}
 	return nil
 }

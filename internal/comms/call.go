@@ -46,7 +46,7 @@ func (c *call) run(ctx context.Context) error {
 		}
 		if !q.List && len(q.Damaged)+len(q.Wants)+len(q.Uploads) == 0 {
 			if !c.down.spreads || c.down.failed != nil {
-				return errors.Join(c.down.failed, c.up.refused)
+				return errors.Join(c.bar.Err(c.caller.Node), c.down.failed, c.up.refused)
 			}
 			c.down.fetchLarge(ctx, append(addresses{c.line}, c.others...))
 			c.progressed()

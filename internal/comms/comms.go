@@ -17,6 +17,8 @@ var (
 	ErrRevoked = errors.New("the hub has revoked this node")
 	// ErrPaused says that the hub has stopped the node's exchange for now.
 	ErrPaused = errors.New("the hub has paused this node")
+	// ErrUnadmitted says that a restored hub has taken the node's files, and applies none until an operator admits its key.
+	ErrUnadmitted = errors.New("the hub has been restored, and does not know this node yet")
 	// ErrUnknown says that the hub knows no node of that name and key.
 	ErrUnknown = errors.New("the hub does not know this node or its key")
 	// ErrTicket says that a ticket is mistyped, unknown, used or expired.

@@ -43,6 +43,7 @@ type dialogue struct {
 	// epoch, unless it is the first, goes with each request.
 	epoch protocol.Epoch
 
+	bar      Bar       // one that the hub has named without refusing the call
 	answered bool      // the hub has proved to be there
 	failures int       // since the last progress
 	stalled  time.Time // when the first round trip since then began
@@ -217,6 +218,8 @@ func (d *dialogue) readAnswers(r *wire.Reader, take func(wire.Answer, *wire.Read
 		case wire.End:
 			return nil
 		case wire.Working:
+		case wire.Unadmitted:
+			d.bar = Waiting
 		case wire.Revoked:
 			return Revoked.Err(d.caller.Node)
 		case wire.Paused:

@@ -55,7 +55,8 @@ func (cy *cycle) queueCalls() error {
 			err = cy.ledger.SaveResult(request.Node, protocol.Result{ID: call, Result: why})
 		} else {
 			called[node.ID] = true
-			notice := ledger.Notice{Notice: protocol.Notice{Call: &protocol.Call{ID: call, Name: request.Name, Args: request.Args}}}
+			sent := &protocol.Call{ID: call, Name: request.Name, Args: request.Args, Receipt: cy.state.Receipt(request, call, cy.record.Number)}
+			notice := ledger.Notice{Notice: protocol.Notice{Call: sent}}
 			err = steps.Run(func() error { return cy.ledger.Notify(node, notice) }, func() error { return cy.ledger.SaveNode(node) })
 		}
 		if err != nil {

@@ -24,13 +24,12 @@ func (n *Node) HasEnded(key uint32) bool {
 
 // Apply notes a call under an unknown key. A name gets a new key only when its last has ended,
 // so one that is in force since before the restore is paused until an operator has decided.
-// restored is the time of that restore, or zero if it is not known.
-func (n *Node) Apply(key uint32, now, restored time.Time) {
+func (n *Node) Apply(key uint32, now time.Time) {
 	known := slices.ContainsFunc(n.Applicants, func(a Applicant) bool { return a.KeyID == key })
 	if known || len(n.Applicants) >= maxApplicants {
 		return
 	}
-	pauses := n.State == Active && n.Added.Before(restored) && n.KeyGiven.Before(restored)
+	pauses := n.State == Active && n.KeyID == n.Inherited
 	if pauses {
 		n.State = Paused
 	}
@@ -55,14 +54,6 @@ func (n *Node) Pause() {
 	for at := range n.Applicants {
 		n.Applicants[at].Pauses = false
 	}
-}
-
-// Restored returns when the present epoch began, if the hub saw its restore or promotion itself.
-func (s *State) Restored() time.Time {
-	if len(s.Branches) == 0 || s.Branches[len(s.Branches)-1].Hearsay {
-		return time.Time{}
-	}
-	return s.Epoch().Began()
 }
 
 // RefuseApplicants ends all their keys.

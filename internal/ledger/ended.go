@@ -9,7 +9,7 @@ import (
 )
 
 // Witnesses may be lost with the hub's machine. So nodes carry the ids of the keys that were last
-// ended, sealed, and give them back with their account of a restore.
+// ended, sealed, and give them back in their notes.
 
 // LastEnded has those ids, oldest first, as they have been since the cycle At.
 type LastEnded struct {
@@ -72,13 +72,16 @@ func (s *State) SealedEnded() []byte {
 	return append(s.sealEnded(ids), ids...)
 }
 
-// OpenEnded reverses SealedEnded. It returns none unless this hub sealed them.
-func (s *State) OpenEnded(sealed []byte) (keys []uint32) {
+// UnknownEnded opens what SealedEnded gave, and returns the keys that are not in LastEnded. It
+// returns none unless this hub sealed them.
+func (s *State) UnknownEnded(sealed []byte) (keys []uint32) {
 	if len(sealed) < endedSeal || !hmac.Equal(sealed[:endedSeal], s.sealEnded(sealed[endedSeal:])) {
 		return nil
 	}
 	for id := range slices.Chunk(sealed[endedSeal:], 4) {
-		keys = append(keys, binary.BigEndian.Uint32(id))
+		if key := binary.BigEndian.Uint32(id); !slices.Contains(s.LastEnded.Keys, key) {
+			keys = append(keys, key)
+		}
 	}
 	return keys
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/txfile"
@@ -25,6 +24,11 @@ type Branch struct {
 	Schema uint32 `json:"Schema,omitempty"`
 	// Hearsay is set if the hub has only a node's word that it was restored.
 	Hearsay bool `json:"Hearsay,omitempty"`
+	// Copy is how far the database had got from which the epoch went on.
+	Copy CopyPoint `json:"Copy,omitzero"`
+	// Rewound is set if the other history went on from an older copy, so that its nodes have
+	// given up rows which they had from this one.
+	Rewound bool `json:"Rewound,omitempty"`
 }
 
 // maxBranches is how many the state keeps.
@@ -49,6 +53,10 @@ func (s *State) BranchFrom(e protocol.Epoch) Branch {
 		return Branch{MaybeShared: s.Cycle, Hearsay: true}
 	}
 	branch := s.Branches[at]
+	if rewound := slices.IndexFunc(s.Rewound, func(r Rewound) bool { return r.Epoch == e }); rewound >= 0 {
+		shared := s.Rewound[rewound].Shared
+		return Branch{Epoch: branch.Epoch, Shared: shared, MaybeShared: shared, Hearsay: branch.Hearsay, Rewound: true}
+	}
 	if at == 0 && e != (protocol.Epoch{}) || at > 0 && s.Branches[at-1].Epoch != e {
 		branch.Shared, branch.Schema = 0, 0 // that epoch itself was lost, and may have branched off earlier
 	}
@@ -95,6 +103,8 @@ type Used struct {
 	Keys map[string]int64 `json:"Keys,omitempty"`
 	// Reject is the highest id of one.
 	Reject int64 `json:"Reject,omitempty"`
+	// Branches are those of the history that was replaced.
+	Branches []Branch `json:"Branches,omitempty"`
 }
 
 // AddEpoch takes in one.
@@ -133,9 +143,6 @@ func (u *Used) AddCounters(l Ledger, p *plan.Plan) (err error) {
 // epochCounter holds the number of the present epoch.
 const epochCounter = "epoch"
 
-// idsPerEpoch is the step from one epoch's first reject or request to the next one's.
-const idsPerEpoch = 1_000_000
-
 // BeginEpoch starts one that is later than all in used, and moves every counter past
 // what they may have given out. It saves the state and the plan. The caller holds the
 // hub's lock alone, and renews the hub's own blocks.
@@ -149,11 +156,17 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 		now = used.Epoch.Began().Add(time.Millisecond)
 	}
 	branch.Epoch = protocol.NewEpoch(used.Number+1, now, s.proveEpoch)
-	// Each epoch that was lost has had its own stretch of every counter.
 	steps := int64(branch.Epoch.Number() - s.Epoch().Number())
+	leap := leapTo(branch, steps-1)
+	copied, err := l.copyPoint(s, p)
+	if err != nil {
+		return err
+	}
+	branch.Copy = copied
 	s.Branches = append(s.Branches, branch)
 	s.Branches = s.Branches[max(len(s.Branches)-maxBranches, 0):]
 	s.Successor = protocol.Epoch{}
+	s.noteRewound(used.Branches)
 
 	s.SharedIDs = nil
 	if !branch.Hearsay {
@@ -165,20 +178,20 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	p.LastTable = used.Table
 	for _, t := range p.Tables {
 		t.LastColumn = used.Columns[t.ID]
-		if err := l.leaveKeys(t, used.Keys[t.Label], steps, warn); err != nil {
+		if err := l.leaveKeys(t, used.Keys[t.Label], leap, warn); err != nil {
 			return err
 		}
 	}
-	if err := l.leaveRejectIDs(used.Reject, steps); err != nil {
+	if err := l.leaveRejectIDs(used.Reject, leap); err != nil {
 		return err
 	}
-	if err := l.leaveRequestIDs(steps); err != nil {
+	if err := l.leaveRequestIDs(leap); err != nil {
 		return err
 	}
 	if _, err := l.Count(epochCounter, steps); err != nil {
 		return err
 	}
-	if err := l.expireTickets(); err != nil {
+	if err := l.inheritNodes(branch); err != nil {
 		return err
 	}
 	if err := l.OweAll(); err != nil {
@@ -187,27 +200,21 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	return errors.Join(l.SavePlan(p), l.SaveState(s))
 }
 
-func (l Ledger) leaveRejectIDs(highest, steps int64) error {
-	last, err := l.Counter(rejectCounter)
-	if err != nil {
-		return err
-	}
-	next := max(last/idsPerEpoch+steps, highest/idsPerEpoch+1) * idsPerEpoch
-	_, err = l.Count(rejectCounter, next-last)
-	return err
-}
-
-// expireTickets ends those that are unused, since the lost epoch may have seen them used.
-func (l Ledger) expireTickets() error {
+// inheritNodes ends the tickets that are unused, since the lost epoch may have seen them used.
+// And it marks the keys in force, which that epoch may have replaced.
+func (l Ledger) inheritNodes(branch Branch) error {
 	nodes, err := l.Nodes()
 	if err != nil {
 		return err
 	}
 	for _, n := range nodes {
-		if n.Ticket == nil || n.Ticket.Joiner != nil {
-			continue
+		if n.Ticket != nil && n.Ticket.Joiner == nil {
+			n.Ticket.Expires = time.Unix(0, 0)
 		}
-		n.Ticket.Expires = time.Unix(0, 0)
+		n.Inherited = n.KeyID
+		if branch.Hearsay {
+			n.Inherited = 0 // the hub may have given the key since its restore
+		}
 		if err := l.SaveNode(n); err != nil {
 			return err
 		}
@@ -228,64 +235,4 @@ func (l Ledger) OweAll() error {
 		}
 	}
 	return nil
-}
-
-// givesKeys reports whether the hub can move the source of a table's keys.
-func givesKeys(t *plan.Table) bool { return t.Bits != 0 || t.Generator && t.Query == nil }
-
-// EpochKeys returns how many keys of a table an epoch leaves to the one before it: more
-// than the hub's applications and its nodes are likely to have taken since a backup.
-func (l Ledger) EpochKeys(t *plan.Table) (int64, error) {
-	if !givesKeys(t) {
-		return 0, nil
-	}
-	nodes, err := l.Counter(NodeCount)
-	space := Space(t)
-	share := min((space.Stop-space.Next)/1024, 1<<32)
-	return min(max(share, 2*(nodes+1)*space.Need(0, 0), 1), space.Most()), err
-}
-
-// leaveKeys passes over the keys of lost epochs. A table that has too few is a warning.
-func (l Ledger) leaveKeys(t *plan.Table, floor, epochs int64, warn func(error)) error {
-	count, err := l.EpochKeys(t)
-	if err != nil || count == 0 {
-		return err
-	}
-	if err := l.Savepoint(); err != nil {
-		return err
-	}
-	_, err = l.skipKeys(t, floor, count*epochs)
-	if errors.Is(err, engine.ErrTransient) {
-		return err
-	}
-	if err != nil {
-		warn(fmt.Errorf("keys of %s that were used after the backup may be given again: %w", t.Label, err))
-		return l.Undo()
-	}
-	return errors.Join(l.DropBlocks(t.ID), l.Release())
-}
-
-// skipKeys gives count keys, none below floor, to nobody, and returns the key after them.
-func (l Ledger) skipKeys(t *plan.Table, floor, count int64) (int64, error) {
-	if t.Bits == 0 {
-		first, err := l.Reserve(t.Table, floor, count)
-		return first + count, err
-	}
-	block, err := l.lease(t, floor, count)
-	return block.Stop, err
-}
-
-// skipLostLeases comes before a table's first lease. An epoch that the hub has lost may
-// have sent that table too, and leased its first keys.
-func (l Ledger) skipLostLeases(t *plan.Table) error {
-	epochs, err := l.Counter(epochCounter)
-	if err != nil || epochs == 0 {
-		return err
-	}
-	count, err := l.EpochKeys(t)
-	if err != nil {
-		return err
-	}
-	_, err = l.lease(t, 0, min(count*epochs, Space(t).Most()))
-	return err
 }

@@ -47,6 +47,8 @@ type State struct {
 	Reloaded map[txfile.TableID]uint64 `json:"Reloaded,omitempty"`
 	// Branches has the starts of its latest epochs, oldest first.
 	Branches []Branch `json:"Branches,omitempty"`
+	// Rewound has the latest lost epochs of that kind.
+	Rewound []Rewound `json:"Rewound,omitempty"`
 	// SharedIDs are those from before the last of them, if it is no Hearsay.
 	SharedIDs protocol.SharedIDs `json:"SharedIDs,omitempty"`
 	// Successor is a later epoch that another hub has begun, if this one knows of any.

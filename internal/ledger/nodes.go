@@ -23,8 +23,8 @@ type Node struct {
 	// KeyID selects its key, and Ended lists those that it had before.
 	KeyID uint32   `json:"KeyID"`
 	Ended []uint32 `json:"Ended,omitempty"`
-	// KeyGiven is when an operator last replaced or admitted its key, if ever.
-	KeyGiven time.Time `json:"KeyGiven,omitzero"`
+	// Inherited is the key that it had in the copy from which the present epoch went on, if that is known.
+	Inherited uint32 `json:"Inherited,omitempty"`
 	// Floor is the first Base of its incarnations, if the name has had another holder.
 	// What that one lost up to this cycle gives them no authority.
 	Floor uint64 `json:"Floor,omitempty"`

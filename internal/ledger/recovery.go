@@ -62,8 +62,10 @@ func (i *Incarnation) HearEpoch(e protocol.Epoch) { i.Epoch = i.Epoch.Later(e) }
 // claim, the hub did not know of that restore. Rejoin follows.
 func (i *Incarnation) Lose(cycle uint64, branch Branch, claim bool) {
 	if !i.Recovering() {
-		i.LostTo = max(i.Acked.Number, branch.Shared)
-		branch.Shared = i.LostTo
+		if !branch.Rewound {
+			branch.Shared = max(i.Acked.Number, branch.Shared)
+		}
+		i.LostTo = branch.Shared
 		branch.MaybeShared = max(min(branch.MaybeShared, cycle-1), branch.Shared)
 		branch.Schema = max(branch.Schema, i.Schema)
 		i.Recovery = Recovery{Branch: branch}

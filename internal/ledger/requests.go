@@ -9,8 +9,8 @@ import (
 	"github.com/satchel/satchel/internal/protocol"
 )
 
-// A request goes to its node under a random number, its call; ids would not do, as they
-// repeat after a restore. The number is drawn when the row is inserted, so that a backup has
+// A request goes to its node under a random number, its call; ids would not do, as SQLite
+// gives them again. The number is drawn when the row is inserted, so that a backup has
 // it too, and is negative until a cycle takes the request up.
 
 // requestsInSQLite is the table of a new hub, with that default.
@@ -53,38 +53,7 @@ type Request struct {
 
 // AddRequest queues one, and returns its id.
 func (l Ledger) AddRequest(node, name, args string) (int64, error) {
-	if _, isSQLite := l.Tx.(rebuilder); !isSQLite {
-		return l.integer("INSERT INTO satchel_requests (node, name, args) VALUES (?, ?, ?) RETURNING id", node, name, args)
-	}
-	last, err := l.Counter(requestFloor)
-	if err != nil {
-		return 0, err
-	}
-	return l.integer(`INSERT INTO satchel_requests (id, node, name, args)
-		SELECT max(coalesce(max(id), 0), ?) + 1, ?, ?, ? FROM satchel_requests RETURNING id`, last, node, name, args)
-}
-
-// requestFloor is the counter above which a SQLite hub gives ids. The table cannot have
-// AUTOINCREMENT, whose own table would outlast Uninstall.
-const requestFloor = "requests"
-
-// leaveRequestIDs passes over those that some lost epochs may have given.
-func (l Ledger) leaveRequestIDs(epochs int64) error {
-	if _, isSQLite := l.Tx.(rebuilder); !isSQLite {
-		_, err := l.integer(`SELECT setval(name, nextval(name) + ?)
-			FROM pg_get_serial_sequence('satchel_requests', 'id') name`, epochs*idsPerEpoch)
-		return err
-	}
-	highest, err := l.integer("SELECT max(id) FROM satchel_requests")
-	if err != nil {
-		return err
-	}
-	floor, err := l.Counter(requestFloor)
-	if err != nil {
-		return err
-	}
-	_, err = l.Count(requestFloor, max(highest-floor, 0)+epochs*idsPerEpoch)
-	return err
+	return l.integer("INSERT INTO satchel_requests (node, name, args) VALUES (?, ?, ?) RETURNING id", node, name, args)
 }
 
 // Requests returns them all, or only those that no cycle has taken up.
@@ -94,11 +63,15 @@ func (l Ledger) Requests(unsent bool) (requests []Request, err error) {
 		sql += " WHERE call IS NULL UNION ALL " + sql + " WHERE call < 0 AND state = 'pending'"
 	}
 	err = l.Query(sql+" ORDER BY 1", func(row []any) error {
-		text := func(i int) string { return fmt.Sprintf("%s", row[i]) }
-		requests = append(requests, Request{row[0].(int64), text(1), text(2), text(3), text(4), text(5)})
+		requests = append(requests, requestOf(row))
 		return nil
 	})
 	return requests, err
+}
+
+func requestOf(row []any) Request {
+	text := func(i int) string { return fmt.Sprintf("%s", row[i]) }
+	return Request{row[0].(int64), text(1), text(2), text(3), text(4), text(5)}
 }
 
 // MarkCalled records that a cycle has taken a request up, and returns its call. A row

@@ -35,6 +35,8 @@ type Survivor struct {
 	// Summed has those of sums that include all that Node, whose id is Summer, has added since.
 	Summed []int `json:"Summed,omitempty"`
 	Summer int64 `json:"Summer,omitempty"`
+	// CopyDropped is set once a trigger has made the row a second time, and that copy has been removed.
+	CopyDropped bool `json:"CopyDropped,omitempty"`
 	// Reject is the last that was made for the row, or 0.
 	Reject int64 `json:"-"`
 	// Fresh is set until this copy has been reviewed.
@@ -102,6 +104,12 @@ func (l Ledger) Survivors(table string, after []byte, onlyOpen bool) (found []*S
 func (l Ledger) SaveReview(s *Survivor, open bool) error {
 	return l.Post("UPDATE satchel_survivors SET reject = ?, open = ? WHERE name = ? AND key = ?",
 		s.Reject, flag(open), s.Table, s.Key())
+}
+
+// NoteCopyDropped sets that field.
+func (l Ledger) NoteCopyDropped(s *Survivor) error {
+	s.CopyDropped = true
+	return l.Post("UPDATE satchel_survivors SET data = ? WHERE name = ? AND key = ?", encode(s), s.Table, s.Key())
 }
 
 // PurgeSurvivors drops those that came by a cycle, and whose rejects are closed.

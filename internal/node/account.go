@@ -1,8 +1,10 @@
 package node
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
+	"time"
 
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/rejects"
@@ -21,21 +23,48 @@ func (n *Node) account() (*protocol.Account, error) {
 	}
 	names, err := n.lostNames()
 	return &protocol.Account{
-		Cycle: n.state.LostAt, Settled: n.state.Verdicts, Rejected: rejected, Ended: n.state.Ended,
+		Cycle: n.state.LostAt, Settled: n.state.Verdicts, Rejected: rejected,
 		NewKeys: keys, Names: append(names, protocol.NamesOf(n.schema)),
 	}, err
 }
 
-// addAccount puts the account into a note, from the hub's word of a restore until the refresh.
+// endedNews is how long a node names newly ended keys in its notes. A standby that lags
+// so hears of them at the node's first call, before it sends anything more under them.
+const endedNews = 24 * time.Hour
+
+// hearEnded takes in what a file of the hub's says of the keys that it last ended.
+func (n *Node) hearEnded(ended []byte) {
+	s := n.state
+	switch {
+	case ended != nil && !bytes.Equal(ended, s.Ended):
+		s.Ended, s.EndedHeard = ended, n.Now()
+	case n.Now().Sub(s.EndedHeard).Abs() > endedNews:
+		s.EndedHeard = time.Time{}
+	}
+}
+
+// endedToTell returns those keys if the hub may not know of them.
+func (n *Node) endedToTell() []byte {
+	if n.state.EndedHeard.IsZero() && n.state.LostAt == 0 {
+		return nil
+	}
+	return n.state.Ended
+}
+
+// addAccount puts into a note what a restored hub needs: the ended keys, and from the hub's word
+// of a restore until the refresh, the account.
 func (n *Node) addAccount(note *txfile.Header) (err error) {
-	if n.state.LostAt == 0 {
+	if n.state.LostAt == 0 && n.endedToTell() == nil {
 		return nil
 	}
 	var up protocol.Up
 	if err := protocol.Decode(note.Control, &up); err != nil {
 		return err
 	}
-	up.Account, err = n.account()
+	up.Ended = n.endedToTell()
+	if n.state.LostAt != 0 {
+		up.Account, err = n.account()
+	}
 	note.Control = protocol.Encode(up)
 	return err
 }

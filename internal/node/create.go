@@ -23,8 +23,11 @@ CREATE TABLE satchel_rejects (id INTEGER PRIMARY KEY, state TEXT NOT NULL, kind 
   changes TEXT NOT NULL, tx INTEGER NOT NULL, until INTEGER NOT NULL);
 CREATE TABLE satchel_refused (tbl INTEGER NOT NULL, key BLOB NOT NULL, PRIMARY KEY (tbl, key)) WITHOUT ROWID;
 CREATE TABLE satchel_overwritten (at TEXT NOT NULL, name TEXT NOT NULL, key TEXT NOT NULL, col TEXT NOT NULL, value);
-CREATE TABLE satchel_calls (id INTEGER NOT NULL UNIQUE, name TEXT, args TEXT);
-` + blocksTable + renumberedTable
+` + callsTable + blocksTable + renumberedTable
+
+const callsTable = `
+CREATE TABLE satchel_calls (id INTEGER NOT NULL UNIQUE, name TEXT, args TEXT, receipt TEXT);
+`
 
 // A table without a rowid has its key first, or the integrity_check of SQLite 3.40 would report NULLs in it.
 const (
@@ -83,6 +86,7 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 			func() error { return n.db.Fill(seed.Control.Schema, func() error { return n.fill(seed) }) },
 			func() error { return n.adoptSchema(seed.Control.Schema) },
 			func() error { return n.addLeases(seed.Control) },
+			n.passTakenKeys,
 			func() error { return n.db.Capture(n.schema) },
 			n.db.SetVerified,
 			func() error { return n.write("state", s, "") },

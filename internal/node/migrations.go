@@ -7,6 +7,7 @@ var migrations = map[int][]migrationStep{
 		func(n *Node) error { return n.db.UpgradeToFormat2(n.schema) },
 		rebuild("satchel_blocks", blocksTable),
 		rebuild("satchel_renumbered", renumberedTable),
+		rebuild("satchel_calls", callsTable),
 		(*Node).countAcksInCycles,
 	},
 }

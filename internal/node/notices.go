@@ -30,7 +30,7 @@ func (p *postComms) hear(control *protocol.Down) error {
 			_, err = p.notify("satchel_requests", "UPDATE satchel_requests SET state = ?, result = ? WHERE id = ?",
 				r.State, r.Result, r.ID)
 		case notice.Call != nil:
-			err = p.exec("INSERT OR IGNORE INTO satchel_calls (id, name, args) VALUES (?, ?, ?)", notice.Call.ID, notice.Call.Name, notice.Call.Args)
+			err = p.keepCall(notice.Call)
 		}
 		if err != nil {
 			return err

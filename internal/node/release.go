@@ -1,6 +1,8 @@
 package node
 
 import (
+	"time"
+
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/txfile"
 )
@@ -13,6 +15,8 @@ type versions struct {
 	Announced string `json:"Announced,omitempty"`
 	// Epoch is the hub's latest that the node has had a file of.
 	Epoch protocol.Epoch `json:"Epoch,omitzero"`
+	// EndedHeard is when it heard of newly ended keys, for as long as that is news.
+	EndedHeard time.Time `json:"EndedHeard,omitzero"`
 }
 
 // learnVersions takes in the header of a file from the hub.

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -27,10 +28,27 @@ func (n *Node) Request(ctx context.Context, name string, args map[string]any) (i
 	return id, err
 }
 
+// keepCall stores a request of the hub's until it runs, unless the node has had it.
+func (n *Node) keepCall(c *protocol.Call) error {
+	return n.exec("INSERT OR IGNORE INTO satchel_calls (id, name, args, receipt) VALUES (?, ?, ?, ?)",
+		c.ID, c.Name, c.Args, string(protocol.Encode(c.Receipt)))
+}
+
+// withReceipt returns the call in a row of satchel_calls, or nil if it came without a receipt.
+func withReceipt(row []any) *protocol.Call {
+	c := &protocol.Call{ID: row[0].(int64), Name: row[1].(string)}
+	c.Args, _ = row[2].(string)
+	receipt, _ := row[3].(string)
+	if json.Unmarshal([]byte(receipt), &c.Receipt) != nil || c.Receipt == nil {
+		return nil
+	}
+	return c
+}
+
 // runCalls runs the hub's requests, in order, and reports whether there were any.
 // Each is captured like the application's own work, and commits with its result.
 func (n *Node) runCalls(ctx context.Context) (ran bool, err error) {
-	calls, err := n.conn.Rows("SELECT id, name, args FROM satchel_calls WHERE name IS NOT NULL ORDER BY rowid")
+	calls, err := n.conn.Rows("SELECT id, name, args, receipt FROM satchel_calls WHERE name IS NOT NULL ORDER BY rowid")
 	if err != nil || len(calls) == 0 {
 		return false, err
 	}
@@ -39,7 +57,7 @@ func (n *Node) runCalls(ctx context.Context) (ran bool, err error) {
 	}
 	defer func() { err = errors.Join(err, n.conn.Script("PRAGMA foreign_keys = OFF")) }()
 	for _, call := range calls {
-		result := protocol.Result{ID: call[0].(int64), State: protocol.Done}
+		result := protocol.Result{ID: call[0].(int64), State: protocol.Done, Call: withReceipt(call)}
 		announce := func() error { return n.report(protocol.Report{Running: &result.ID}) }
 		run := func() (err error) {
 			result.Result, err = n.runCall(call[1].(string), call[2])
@@ -48,7 +66,7 @@ func (n *Node) runCalls(ctx context.Context) (ran bool, err error) {
 		answer := func() error {
 			return steps.Run(
 				func() error {
-					return n.exec("UPDATE satchel_calls SET name = NULL, args = NULL WHERE id = ?", result.ID)
+					return n.exec("UPDATE satchel_calls SET name = NULL, args = NULL, receipt = NULL WHERE id = ?", result.ID)
 				},
 				func() error { return n.report(protocol.Report{Result: &result}) },
 			)

@@ -16,9 +16,7 @@ import (
 // copies of rows, so the node sends the hub those that differ.
 func (p *postComms) followRestore(d *download) error {
 	s, control := p.state, &d.control
-	if control.Ended != nil {
-		s.Ended = control.Ended
-	}
+	p.hearEnded(control.Ended)
 	if !control.Refresh {
 		if control.Restored {
 			s.LostAt = cmp.Or(s.LostAt, s.Cycle.Number)

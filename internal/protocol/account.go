@@ -18,8 +18,6 @@ type Account struct {
 	Rejected []PastReject `json:"Rejected,omitempty"`
 	// NewKeys has the latest that the hub gave to the node's rows.
 	NewKeys []Renumbered `json:"NewKeys,omitempty"`
-	// Ended is the last Down.Ended.
-	Ended []byte `json:"Ended,omitempty"`
 	// Names has those of the schemas that earlier restores took away, and last the node's own.
 	Names []Names `json:"Names,omitempty"`
 }

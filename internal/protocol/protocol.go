@@ -38,6 +38,8 @@ type Up struct {
 	Epoch Epoch `json:"epoch,omitzero"`
 	// Account comes in notes while a restored hub is owed it, and with the first file after a fork.
 	Account *Account `json:"account,omitempty"`
+	// Ended is the last Down.Ended. It comes in notes while that is new, and beside an Account.
+	Ended []byte `json:"ended,omitempty"`
 	// Speed is that of the node's line in bytes a second, and comes until the hub has repeated it.
 	Speed int64 `json:"rate,omitempty"`
 }
@@ -86,8 +88,10 @@ type Down struct {
 	NewBlocks bool     `json:"NewBlocks,omitempty"`
 	Leases    []Lease  `json:"Leases,omitempty"`
 	Notices   []Notice `json:"Notices,omitempty"`
+	// Raised has the node's new rising blocks.
+	Raised []Raised `json:"Raised,omitempty" format1:"such a node is sent Leases instead"`
 
-	// Ended has the ids of the keys that the hub last ended, sealed, for the node's Account.
+	// Ended has the ids of the keys that the hub last ended, sealed, for Up.Ended.
 	Ended []byte `json:"ended,omitempty" format1:"a hint"`
 	// Epoch is the hub's, and comes until the node has repeated it.
 	Epoch Epoch `json:"epoch,omitzero" format1:"a hint"`
@@ -172,6 +176,8 @@ type Result struct {
 	ID     int64  `json:"ID"`
 	State  string `json:"State"`
 	Result string `json:"Result"`
+	// Call is the one that a node answers, if it had a Receipt.
+	Call *Call `json:"call,omitempty" format1:"only nodes send it"`
 }
 
 // The states of a request.
@@ -183,9 +189,19 @@ const (
 
 // Call is a request that the node is to run, once.
 type Call struct {
-	ID   int64  `json:"ID"`
-	Name string `json:"Name"`
-	Args string `json:"Args"`
+	ID      int64    `json:"ID"`
+	Name    string   `json:"Name"`
+	Args    string   `json:"Args"`
+	Receipt *Receipt `json:"receipt,omitempty" format1:"a hint"`
+}
+
+// Receipt is the hub's proof that it made a Call. With it, a restored hub puts back the request's row.
+type Receipt struct {
+	// Row is that row's id. The call went out in this Cycle of this Epoch.
+	Row   int64  `json:"Row"`
+	Epoch Epoch  `json:"Epoch,omitzero"`
+	Cycle uint64 `json:"Cycle"`
+	Seal  []byte `json:"Seal"`
 }
 
 // Renumbered says that the hub gave another key to a row that the node's

@@ -41,7 +41,7 @@ func (w *world) restoreHub() {
 	}
 	w.closeHub()
 	if how == "by command" {
-		get(hub.Restore(w.ctx, w.path("satchel.yaml"), w.path(backupFile), w.hubOptions()))
+		get(hub.Restore(w.ctx, w.path("satchel.yaml"), w.path(backupFile), hub.RestoreOptions{Options: w.hubOptions()}))
 	} else {
 		w.swapHub()
 	}

@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -24,6 +25,8 @@ type Record struct {
 	// Used has the hub's epoch, and Cycle is its last in that epoch.
 	Used  ledger.Used `json:"Used"`
 	Cycle uint64      `json:"Cycle,omitempty"`
+	// Successor is a later epoch that has fenced the hub, if any has.
+	Successor protocol.Epoch `json:"Successor,omitzero"`
 	// Origin is the database's, if its engine tells one.
 	Origin string `json:"Origin,omitempty"`
 	// Source stands for what the record was made from, so that it is made again only at need.

@@ -29,7 +29,7 @@ func (s *server) call(ctx context.Context, l *line, path string) error {
 	switch {
 	case errors.Is(barred, comms.ErrUnknown):
 		return stranger()
-	case barred != nil && !errors.Is(barred, comms.ErrRevoked) && !errors.Is(barred, comms.ErrPaused):
+	case barred != nil && comms.BarIn(barred) == "":
 		return l.later(barred)
 	}
 	session := wire.Session{Envelope: envelope, Path: path, Key: key}
@@ -48,7 +48,8 @@ func (s *server) call(ctx context.Context, l *line, path string) error {
 	if err != nil {
 		return l.unreadable(err)
 	}
-	if barred != nil {
+	unadmitted := errors.Is(barred, comms.ErrUnadmitted)
+	if barred != nil && !unadmitted {
 		return refuse(l.respond(session), barred)
 	}
 
@@ -66,6 +67,9 @@ func (s *server) call(ctx context.Context, l *line, path string) error {
 	}
 	l.endRequest()
 	c := &reply{server: s, line: l, session: session, w: l.respond(session)}
+	if unadmitted {
+		c.w.Answer(wire.Answer{Kind: wire.Unadmitted})
+	}
 	return c.write(ctx, q, answers)
 }
 

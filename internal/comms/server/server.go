@@ -31,7 +31,7 @@ type Config struct {
 	Mailbox mailbox.Mailbox
 	Hub     txfile.HubID
 	// Key returns the key of a caller, who has proved nothing yet. It returns
-	// comms.ErrRevoked and comms.ErrPaused together with the key, which seals the
+	// the error of a comms.Bar together with the key, which seals the
 	// refusal. Any error but those and comms.ErrUnknown means "try later".
 	Key func(ctx context.Context, caller txfile.Address) (txfile.Key, error)
 	// Ticket returns a ticket's secret, also once it is redeemed; or comms.ErrTicket

@@ -36,6 +36,8 @@ const (
 	Paused
 	TicketRefused // Text says why
 	Later
+
+	Unadmitted // the caller's key waits to be admitted; the response goes on
 )
 
 // Answer is one item of a response.
@@ -75,7 +77,7 @@ func (w *Writer) Answer(a Answer) {
 // Answer reads an Answer.
 func (r *Reader) Answer() (Answer, error) {
 	a := Answer{Kind: Kind(r.number(math.MaxUint8))}
-	if a.Kind > Later {
+	if a.Kind > Unadmitted {
 		return a, ErrNewer
 	}
 	name, size, offset, text := a.Kind.fields()

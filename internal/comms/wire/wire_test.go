@@ -121,7 +121,7 @@ func FuzzRequest(f *testing.F) {
 
 func TestAnUnknownAnswerAsksForAnUpgrade(t *testing.T) {
 	s := session()
-	body := sealed(t, s, func(w *Writer) { w.Answer(Answer{Kind: Later + 1}) })
+	body := sealed(t, s, func(w *Writer) { w.Answer(Answer{Kind: Unadmitted + 1}) })
 	if _, err := s.ReadRequest(bytes.NewReader(body)).Answer(); !errors.Is(err, ErrNewer) {
 		t.Errorf("got %v", err)
 	}

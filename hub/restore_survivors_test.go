@@ -1,0 +1,182 @@
+package hub_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/rejects"
+)
+
+// afterInsert returns the script of a trigger, in an engine's dialect.
+func afterInsert(engine fleettest.Engine, table, body string) string {
+	if engine == fleettest.SQLite {
+		return "CREATE TRIGGER after_" + table + " AFTER INSERT ON " + table + " BEGIN " + body + "; END;"
+	}
+	return "CREATE FUNCTION after_" + table + "() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN " + body + "; RETURN NULL; END $$;" +
+		"CREATE TRIGGER after AFTER INSERT ON " + table + " FOR EACH ROW EXECUTE FUNCTION after_" + table + "();"
+}
+
+func TestRowsThatTriggersInsertComeBackOnce(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		now, plainKey := "strftime('%Y-%m-%d %H:%M:%f')", "INTEGER PRIMARY KEY"
+		if engine == fleettest.Postgres {
+			now, plainKey = "clock_timestamp()::text", "$serial"
+		}
+		f := fleettest.New(t, engine, withSerials(engine, `
+			CREATE TABLE loan (id $serial, note TEXT);
+			CREATE TABLE audit (id $serial, what TEXT, at TEXT);
+			CREATE TABLE slip (id `+plainKey+`, loan_id INTEGER UNIQUE REFERENCES loan (id));
+			CREATE TABLE review (loan_id INTEGER PRIMARY KEY REFERENCES loan (id), verdict TEXT);
+			CREATE TABLE private (id $serial, what TEXT);`)+afterInsert(engine, "loan", `
+			INSERT INTO audit (what, at) VALUES (new.note, `+now+`);
+			INSERT INTO slip (loan_id) VALUES (new.id);
+			INSERT INTO review VALUES (new.id, 'due');
+			INSERT INTO private (what) VALUES (new.note)`),
+			"tables: {loan: {send: all}, audit: {send: all, accept: none}, slip: {send: all, accept: none}, review: {send: all}}")
+		f.Add("a")
+		contents := func() (all []string) {
+			for _, table := range []string{"loan", "audit", "slip", "review"} {
+				all = append(all, f.HQ.Lines("SELECT * FROM "+table+" ORDER BY 1")...)
+			}
+			return append(all, f.HQ.Lines("SELECT what FROM private ORDER BY 1")...)
+		}
+		for _, oneByOne := range []bool{false, true} {
+			backup := takeBackup(f)
+			f.HQ.Write("INSERT INTO loan (note) VALUES ('alike'), ('alike'), ('other')", "UPDATE review SET verdict = 'seen'")
+			f.Settle(1)
+			before := contents()
+			restoreFrom(f, backup)
+			f.Settle(4)
+			for _, r := range f.Rejects() {
+				if oneByOne && r.Table == "loan" {
+					_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{r.ID}}, hub.Order{})
+					f.Must(err)
+					f.Settle(1)
+				}
+			}
+			bringAllBack(f)
+			if after := contents(); strings.Join(after, "\n") != strings.Join(before, "\n") {
+				t.Fatalf("the hub has %q, and had %q", after, before)
+			}
+			f.Settle(1)
+		}
+	})
+}
+
+func TestSurvivorsThatSwappedUniqueValuesComeBackTogether(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.New(t, engine, `
+			CREATE TABLE desk (id INTEGER PRIMARY KEY, place INTEGER NOT NULL UNIQUE CHECK (place > 0),
+				email VARCHAR(16) NOT NULL CHECK (email LIKE '%@%'), badge TEXT UNIQUE);
+			CREATE UNIQUE INDEX desk_email ON desk (lower(email));
+			INSERT INTO desk VALUES (1, 1, 'ines@example.com', NULL), (2, 2, 'omar@example.com', NULL), (3, 3, 'c@c', NULL),
+				(4, 4, 'd@d', 'red'), (5, 5, 'e@e', 'blue'), (6, 6, 'f@f', NULL), (7, 7, 'g@g', NULL)`, "tables: {desk: {send: all}}")
+		f.Add("a")
+		backup := takeBackup(f)
+		f.HQ.Write("UPDATE desk SET place = place + 100, email = id || '@' WHERE id <= 3",
+			"UPDATE desk SET place = id % 3 + 1, email = CASE id WHEN 1 THEN 'Omar@example.com' WHEN 2 THEN 'ines@example.com' ELSE 'c@c' END WHERE id <= 3",
+			"UPDATE desk SET badge = NULL", "UPDATE desk SET badge = CASE id WHEN 4 THEN 'blue' WHEN 5 THEN 'red' END",
+			"UPDATE desk SET place = 8 WHERE id = 7", "UPDATE desk SET place = 7 WHERE id = 6")
+		f.Settle(1)
+		before := f.HQ.Lines("SELECT * FROM desk WHERE id <= 5 ORDER BY id")
+		restoreFrom(f, backup)
+		f.Settle(4)
+		f.HQ.Write("INSERT INTO desk VALUES (8, 8, 'new@desk', NULL)") // it keeps out 7, and so 6
+
+		for _, dryRun := range []bool{true, false} {
+			f.HQ.Expect("SELECT place FROM desk WHERE id = 1", "1")
+			outcomes, err := f.Hub.Settle(t.Context(), rejects.Filter{Survivors: true}, hub.Order{DryRun: dryRun})
+			f.Must(err)
+			var actions []string
+			for _, o := range outcomes {
+				actions = append(actions, o.Action)
+			}
+			slices.Sort(actions)
+			if got := strings.Join(actions, " "); got != "applied applied applied applied applied failed failed" {
+				t.Fatalf("the outcomes are %+v", outcomes)
+			}
+		}
+		f.HQ.Expect("SELECT * FROM desk WHERE id <= 5 ORDER BY id", before...)
+		f.HQ.Expect("SELECT place FROM desk WHERE id > 5 ORDER BY id", "6", "7", "8")
+		f.Settle(1)
+		expectRows(f, "update desk 6", "update desk 7")
+		f.Same("a", "desk", "SELECT * FROM desk")
+	})
+}
+
+func TestUndoingARestoreMakesNoFalseSurvivor(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		for _, rounds := range []int{0, 2} {
+			f := lending(t, engine, lendingRules)
+			backup := takeBackup(f)
+			f.HQ.Write("INSERT INTO title VALUES (1, 'kept')", "UPDATE reader SET town = 'kept' WHERE id = 1", "DELETE FROM reader WHERE id = 2")
+			lend(f.Node("a"), "Ines", "first")
+			f.Settle(rounds)
+			kept := restoreFrom(f, backup).Kept
+			f.HQ.Write("INSERT INTO title VALUES (2, 'between')")
+			f.Settle(4)
+			lend(f.Node("a"), "Ines", "second")
+			f.Settle(1)
+
+			restoreFrom(f, kept)
+			f.Settle(4)
+			expectRows(f, "insert title 2")
+			f.HQ.Expect("SELECT note FROM loan ORDER BY note", "first", "second")
+			sameLending(f)
+		}
+	})
+}
+
+func TestRequestsThatWereQueuedAfterTheBackupComeBack(t *testing.T) {
+	eachRestore(t, func(t *testing.T, engine fleettest.Engine, backUp func(*fleettest.Fleet) func()) {
+		const requests = "SELECT id, node, name, args, state, result FROM satchel_requests ORDER BY id"
+		f := lending(t, engine, lendingRules+lendingRequests)
+		queue := func(note string) {
+			f.HQ.Write(`INSERT INTO satchel_requests (node, name, args) VALUES ('a', 'remind', '{"note": "` + note + `"}')`)
+		}
+		queue("withdrawn")
+		f.Cycle()
+		f.HQ.Write("UPDATE satchel_requests SET state = 'rejected'")
+		restore := backUp(f)
+		queue("answered")
+		f.Settle(3)
+		before := f.HQ.Lines(requests)
+		restore()
+		f.Settle(4)
+		f.Expect()
+		f.HQ.Expect(requests, before...)
+
+		f.HQ.Write("DELETE FROM satchel_requests")
+		queue("later")
+		f.HQ.Expect("SELECT count(*) FROM satchel_requests WHERE id > 1000000", "1")
+		f.HQ.Expect("SELECT count(*) FROM loan WHERE note = 'answered'", "1")
+	})
+}
+
+func TestSalvageTakesOverRequestsAndRevocations(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		rules := lendingRules + lendingRequests
+		old := lending(t, engine, rules)
+		standby := standbyOf(old, rules)
+		_, err := old.Hub.Request(t.Context(), "a", "remind", map[string]any{"note": "never sent"})
+		old.Must(err)
+		old.Must(old.Hub.Revoke(t.Context(), "b"))
+		promote(standby)
+		for range 2 {
+			_, err = standby.Hub.Salvage(t.Context(), old.HQ.Address)
+			old.Must(err)
+		}
+		if state := statusOf(standby, "b").State; state != "revoked" {
+			t.Errorf("b is %s", state)
+		}
+		for range 5 {
+			standby.Cycle()
+			old.Must(old.SyncVia("a", standby.Mailbox()))
+		}
+		standby.HQ.Expect("SELECT id, state FROM satchel_requests", "1|done")
+		standby.HQ.Expect("SELECT note FROM loan", "never sent")
+	})
+}
