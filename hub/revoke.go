@@ -31,7 +31,10 @@ func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
 		return v.change(nodes, func(n *ledger.Node) error {
 			if n.State == ledger.Revoked {
 				renewLimit(n)
-				n.RefuseApplicants()
+				// Otherwise this may repeat a revocation that the hub has heard of, and a key that waits is its replacement.
+				if n.KeyID == 0 && len(n.Ended) == 0 {
+					n.RefuseApplicants()
+				}
 				return nil
 			}
 			revocation, err := v.EndKey(n)
