@@ -89,6 +89,8 @@ type Table struct {
 	// Bits is 32 or 64.
 	Bits     int      `json:"Bits"`
 	Renumber At[bool] `json:"Renumber"`
+	// Rising has Line 0 if neither the table nor `defaults` states it.
+	Rising At[bool] `json:"Rising,omitzero"`
 	// Instead is by "insert", "update" or "delete".
 	Instead []Entry[string] `json:"Instead"`
 	As      At[string]      `json:"As"`

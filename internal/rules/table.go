@@ -235,12 +235,15 @@ func (r *reader) together(e entry) (groups [][]Column) {
 
 func (r *reader) ids(t *Table, of entry) {
 	r.fields(of, keys{
-		"bits": func(e entry) { t.Bits = map[string]int{"32": 32, "64": 64}[r.word(e, "32", "64")] },
-		"renumber": func(e entry) {
-			word := r.word(e, "true", "false", "yes", "no", "on", "off")
-			t.Renumber = At[bool]{word == "true" || word == "yes" || word == "on", e.Line}
-		},
+		"bits":     func(e entry) { t.Bits = map[string]int{"32": 32, "64": 64}[r.word(e, "32", "64")] },
+		"renumber": func(e entry) { t.Renumber = r.flag(e) },
+		"rising":   func(e entry) { t.Rising = r.flag(e) },
 	})
+}
+
+func (r *reader) flag(e entry) At[bool] {
+	word := r.word(e, "true", "false", "yes", "no", "on", "off")
+	return At[bool]{word == "true" || word == "yes" || word == "on", e.Line}
 }
 
 func (r *reader) instead(of entry) (all []Entry[string]) {
