@@ -1,0 +1,168 @@
+package form
+
+import (
+	"errors"
+	"math"
+	"math/bits"
+	"strconv"
+	"strings"
+)
+
+const (
+	// doubleDigits is how many digits of any decimal a double keeps, and doubleLimit the first
+	// number with more than that before its point.
+	doubleDigits = 15
+	doubleLimit  = 1e15
+	// integerDigits is how many digits always fit an integer of SQLite's.
+	integerDigits = 18
+)
+
+var errDigits = errors.New("it has more than 15 digits, so the node's SQLite may have rounded it")
+
+// whole reports whether the column has only whole numbers, of which SQLite keeps 64 bits.
+func (f Form) whole() bool { return f.Family == Decimal && f.Scale <= 0 }
+
+// significant counts the digits of a number, less the zeros at either end.
+func significant(text string) int {
+	count, zeros := 0, 0
+	for _, c := range []byte(text) {
+		switch {
+		case c == 'e' || c == 'E':
+			return count
+		case c == '0' && count > 0:
+			zeros++
+		case '1' <= c && c <= '9':
+			count, zeros = count+zeros+1, 0
+		}
+	}
+	return count
+}
+
+// fitsDouble reports whether the nearest double gives the decimal back.
+func fitsDouble(text string) bool {
+	nearest, _ := strconv.ParseFloat(text, 64) // beyond its range it gives infinity, which does not fit
+	return stands(nearest, text)
+}
+
+// stands reports whether a decimal's nearest double stands for no other decimal that fits.
+func stands(nearest float64, text string) bool {
+	digits, size := significant(text), math.Abs(nearest)
+	return digits == 0 || digits <= doubleDigits && 1e-300 < size && size < doubleLimit
+}
+
+// trimZeros takes the zeros off the end of a fraction.
+func trimZeros(text string) string {
+	if !strings.Contains(text, ".") {
+		return text
+	}
+	return strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+}
+
+func (f Form) spellNumeric(v any) (spelled any, fits bool) {
+	if f.Name == Text {
+		return f.numericText(v), true
+	}
+	text, isText := v.(string)
+	if !isText || text == "NaN" { // as text, NaN sorts above all numbers, as it does at the hub
+		return v, true
+	}
+	if f.whole() {
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return n, true
+		}
+	}
+	nearest, err := strconv.ParseFloat(text, 64)
+	switch {
+	case errors.Is(err, strconv.ErrSyntax):
+		return v, false
+	case stands(nearest, text):
+		return nearest, true
+	case f.Identifies:
+		return []byte(text), false // SQLite would round text too
+	}
+	return nearest, f.Name == Rounded
+}
+
+// numericText returns the hub's spelling of what was written under another form.
+func (f Form) numericText(v any) any {
+	if _, isText := v.(string); isText {
+		return v
+	}
+	read, err := f.readNumeric(v)
+	text, isText := read.(string)
+	if err != nil || !isText {
+		return v
+	}
+	whole, fraction, _ := strings.Cut(text, ".")
+	if len(fraction) >= f.Scale {
+		return text
+	}
+	return whole + "." + fraction + strings.Repeat("0", f.Scale-len(fraction))
+}
+
+func (f Form) readNumeric(v any) (any, error) {
+	if !f.Counted {
+		return v, nil
+	}
+	switch n := v.(type) {
+	case []byte:
+		if f.Identifies {
+			return string(n), nil
+		}
+	case int64:
+		if !f.whole() && f.Name != Rounded && math.Abs(float64(n)) >= doubleLimit {
+			return nil, errDigits
+		}
+		return strconv.FormatInt(n, 10), nil
+	case float64:
+		return f.readDouble(n)
+	}
+	return v, nil
+}
+
+func (f Form) readDouble(x float64) (any, error) {
+	if math.IsInf(x, 0) || math.IsNaN(x) {
+		return x, nil
+	}
+	text := strconv.FormatFloat(x, 'f', -1, 64)
+	if stands(x, text) {
+		return text, nil
+	}
+	if meant, found := f.withoutNoise(x); found {
+		return strconv.FormatFloat(meant, 'f', -1, 64), nil
+	}
+	if f.Name == Rounded {
+		return text, nil
+	}
+	return nil, errDigits
+}
+
+// withoutNoise returns the short decimal that binary arithmetic has just missed, as
+// 0.1 + 0.2 misses 0.3.
+func (f Form) withoutNoise(x float64) (meant float64, found bool) {
+	size := math.Abs(x)
+	if size >= doubleLimit {
+		return 0, false
+	}
+	step := math.Nextafter(size, math.Inf(1)) - size
+	if f.Family == Decimal && f.Scale >= 0 {
+		text := strconv.FormatFloat(x, 'f', f.Scale, 64)
+		meant, _ = strconv.ParseFloat(text, 64) // it reads all that it writes
+		if stands(meant, text) && math.Abs(x-meant) <= max(2*step, math.Pow10(-f.Scale-6)) {
+			return meant, true
+		}
+	}
+	// A difference keeps the error of its operands, whose size shows in its zero bits.
+	lowestBit := math.Ldexp(step, min(bits.TrailingZeros64(math.Float64bits(x)), 52))
+	noise := max(4*lowestBit, size*1e-12)
+	if size <= min(noise, 1e-9) {
+		return 0, true
+	}
+	for places := range 12 {
+		meant, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'e', places, 64), 64)
+		if math.Abs(x-meant) <= min(noise, size*math.Pow10(-places-4)) {
+			return meant, true
+		}
+	}
+	return 0, false
+}

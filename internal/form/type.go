@@ -1,0 +1,162 @@
+package form
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Type is what decides which forms a column of the hub's can have.
+type Type struct {
+	// Family is empty for a type that has only one form.
+	Family Family
+	// Base is the type's name in SQL, without its modifiers. That of a domain is the one beneath it.
+	Base string
+	// Modifiers holds the length, or the precision and the scale.
+	Modifiers []int
+}
+
+// names has the forms of each family. The first is its default.
+var names = map[Family][]Name{
+	Decimal:      {Number, Text, Rounded},
+	Unscaled:     {Number, Text, Rounded},
+	Boolean:      {Integer, Letter},
+	UUID:         {Text, Hex, Blob},
+	Date:         {Text, ISO, Milliseconds},
+	Time:         {Text, Padded, Dated, ISO, Milliseconds},
+	Timestamp:    {Text, Padded, ISO, Milliseconds},
+	Instant:      {Text, Padded, ISO, Milliseconds},
+	Interval:     {Text, Microseconds},
+	JSON:         {Text},
+	JSONB:        {Text, Compact, ASCII, HTMLSafe},
+	TextArray:    {Text, JSONArray},
+	NumberArray:  {Text, JSONArray},
+	BooleanArray: {Text, JSONArray},
+}
+
+// Names returns the forms that the family can have. The first is its default.
+func (f Family) Names() []Name { return names[f] }
+
+// Families has those that each word under `types` stands for.
+var Families = map[string][]Family{
+	"numeric": {Decimal, Unscaled}, "decimal": {Decimal, Unscaled},
+	"boolean": {Boolean}, "bool": {Boolean},
+	"uuid": {UUID}, "date": {Date}, "interval": {Interval}, "json": {JSON}, "jsonb": {JSONB},
+	"time": {Time}, "time without time zone": {Time},
+	"timestamp": {Timestamp}, "timestamp without time zone": {Timestamp},
+	"timestamptz": {Instant}, "timestamp with time zone": {Instant},
+	"array": {TextArray, NumberArray, BooleanArray},
+}
+
+// Form returns the type's form of that name.
+func (t Type) Form(name Name) Form {
+	f := Form{Family: t.Family, Name: name, Counted: name.Counts()}
+	if t.Family == Decimal {
+		f.Scale = t.Modifiers[1]
+	}
+	return f
+}
+
+// Wide reports whether it is a numeric with room for values that no number of SQLite's holds.
+func (t Type) Wide() bool {
+	if t.Family != Decimal {
+		return t.Family == Unscaled
+	}
+	precision, scale := t.Modifiers[0], t.Modifiers[1]
+	if scale <= 0 {
+		return precision-scale > integerDigits
+	}
+	return precision > doubleDigits || scale > 200
+}
+
+// MayMisfit reports whether the type has values that its form of that name cannot express.
+func (t Type) MayMisfit(name Name) bool {
+	switch t.Family {
+	case Decimal, Unscaled:
+		return t.Wide() && name != Text
+	case Date, Time, Timestamp, Instant, Interval, TextArray, NumberArray, BooleanArray:
+		return name != Text
+	}
+	return t.Family == JSON || t.Family == JSONB
+}
+
+// Framework is the value of `framework` in the rules. It may be empty.
+type Framework string
+
+// The frameworks.
+const (
+	Django Framework = "django"
+	Rails  Framework = "rails"
+	Prisma Framework = "prisma"
+)
+
+// written has the forms in which each framework's SQLite backend differs from the defaults.
+var written = map[Framework]map[Family]Name{
+	Django: {UUID: Hex, Time: Padded, Timestamp: Padded, Instant: Padded, Interval: Microseconds, JSONB: ASCII},
+	Rails:  {Time: Dated, Timestamp: Padded, Instant: Padded, JSONB: HTMLSafe},
+	Prisma: {Date: ISO, Time: ISO, Timestamp: ISO, Instant: ISO, JSONB: Compact},
+}
+
+// Writes returns the form that the framework gives a family.
+func (w Framework) Writes(family Family) Name { return cmp.Or(written[w][family], names[family][0]) }
+
+// declared has the types that each framework's migrations give columns in SQLite, by the
+// Base of those that they give them in PostgreSQL. Its driver reads values by these.
+var declared = map[Framework]map[string]string{
+	Django: {
+		"boolean": "bool", "bigint": "bigint", "numeric": "decimal", "character varying": "varchar(…)",
+		"uuid": "char(32)", "inet": "char(39)", "date": "date", "time without time zone": "time", "interval": "bigint",
+		"timestamp without time zone": "datetime", "timestamp with time zone": "datetime",
+	},
+	Rails: {
+		"boolean": "boolean", "bigint": "bigint", "numeric": "decimal(…)", "character varying": "varchar(…)",
+		"real": "float", "double precision": "float", "json": "json", "jsonb": "json",
+		"date": "date", "time without time zone": "time(…)",
+		"timestamp without time zone": "datetime(…)", "timestamp with time zone": "datetime(…)",
+	},
+	Prisma: {
+		"bigint": "BIGINT", "numeric": "DECIMAL", "json": "JSONB", "jsonb": "JSONB",
+		"date": "DATETIME", "time without time zone": "DATETIME",
+		"timestamp without time zone": "DATETIME", "timestamp with time zone": "DATETIME",
+	},
+}
+
+// Declares returns the declared type at nodes of a column in the named form, or "" where
+// that is the one which the hub's type has anyway.
+func (w Framework) Declares(t Type, name Name) string {
+	if own := declared[w][t.Base]; own != "" && w.reads(t.Family, name) {
+		return withModifiers(own, t.Modifiers)
+	}
+	switch {
+	case name == Milliseconds || name == Microseconds:
+		return "BIGINT"
+	case name.Counts() && t.Form(name).whole():
+		return "NUMERIC"
+	case name.Counts():
+		return "REAL" // NUMERIC would store 25.00 as an integer, and divide it as one
+	case name == Blob:
+		return "BLOB"
+	case name == Letter:
+		return "TEXT"
+	}
+	return ""
+}
+
+// reads reports whether the framework's own declared type can hold values in the named form.
+func (w Framework) reads(family Family, name Name) bool {
+	alwaysFit := []Family{"", Date, Time, Timestamp, Instant, JSON, JSONB}
+	return slices.Contains(alwaysFit, family) || name == w.Writes(family) || name == Rounded
+}
+
+// withModifiers fills in the (…) of a declared type, or leaves it out.
+func withModifiers(declared string, modifiers []int) string {
+	name, takes := strings.CutSuffix(declared, "(…)")
+	switch {
+	case !takes || len(modifiers) == 0:
+		return name
+	case len(modifiers) == 1:
+		return fmt.Sprintf("%s(%d)", name, modifiers[0])
+	}
+	return fmt.Sprintf("%s(%d,%d)", name, modifiers[0], modifiers[1])
+}
