@@ -152,7 +152,7 @@ const maxCorrection = 2 << 10
 // correctionText returns the correction with which a reject was applied, as a Decision has it.
 func correctionText(r rejects.Reject) string {
 	text, err := json.Marshal(cmp.Or(r.History[len(r.History)-1].Correction, &rejects.Correction{}))
-	if r.State != rejects.Applied || err != nil || len(text) > maxCorrection {
+	if r.State != rejects.Applied || r.Part != nil || err != nil || len(text) > maxCorrection {
 		return ""
 	}
 	return string(text)

@@ -125,6 +125,9 @@ func (a *attempt) standing(tx *Transaction, by engine.Writer) standing {
 	}
 	first, last := history.Transactions(by.Stamp)
 	itself := history.IsOf(by.Stamp, tx.writer.Incarnation) && first == tx.writer.Tx && last == first
+	// The parts of a transaction share its number. One that was retried apart is other work.
+	const apart = history.Retried | history.Corrected
+	itself = itself && (tx.writer.Part == 0 || by.Stamp&apart == a.stamp&apart)
 	s := seen
 	if !itself {
 		s = a.standingOfEarlier(tx.writer, by.Stamp)

@@ -105,7 +105,9 @@ func (i *Incarnation) TakeAccount(account protocol.Account, shared protocol.Shar
 			r.Renumbered = append(r.Renumbered, protocol.PastReject{Last: k.Tx, Until: k.Until})
 		}
 	}
-	r.Renumbered = slices.Compact(r.Renumbered)
+	r.Renumbered = slices.CompactFunc(r.Renumbered, func(a, b protocol.PastReject) bool {
+		return a.Last == b.Last && a.Until == b.Until
+	})
 	i.Owed = true
 	return true
 }

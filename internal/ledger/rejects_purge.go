@@ -25,7 +25,7 @@ func (l Ledger) PurgeRejects(before time.Time) (purged bool, err error) {
 	return purged, nil
 }
 
-const closedAndCreatedBefore = "state IN ('applied', 'discarded') AND created < ?"
+const closedAndCreatedBefore = "state IN ('applied', 'discarded', 'split') AND created < ?"
 
 func (l Ledger) purgeRejectsOf(name string, before time.Time) (purged bool, err error) {
 	node, err := l.Node(name)

@@ -73,13 +73,19 @@ func (n *Node) addAccount(note *txfile.Header) (err error) {
 // held, and then applied.
 func (n *Node) rejected() (all []protocol.PastReject, err error) {
 	const sql = `SELECT tx, state, kind, until FROM satchel_rejects
-		WHERE tx > 0 AND NOT (state = 'applied' AND message LIKE ?) ORDER BY tx`
+		WHERE tx > 0 AND NOT (state = 'applied' AND message LIKE ?) AND id NOT IN (SELECT reject FROM satchel_parts)
+		ORDER BY tx`
+	spans, err := n.rejectedSpans(0)
+	if err != nil {
+		return nil, err
+	}
 	err = n.conn.Query(sql, func(row []any) error {
 		tx := uint64(row[0].(int64))
 		next := protocol.PastReject{First: tx, Last: tx, Until: uint64(row[3].(int64))}
 		next.State, _ = row[1].(string)
 		next.Kind, _ = row[2].(string)
-		if len(all) > 0 {
+		next.Parts = pastParts(spans[tx])
+		if len(all) > 0 && next.State != string(rejects.Split) {
 			last := &all[len(all)-1]
 			if last.Last+1 == tx && last.State == next.State && last.Kind == next.Kind && last.Until == next.Until {
 				last.Last = tx

@@ -260,26 +260,26 @@ func (k *keeper) unshare(kept *nodedb.Kept) error {
 	return engine.Trouble(k.tables.setOwn(t, kept.Key, defaults))
 }
 
-// decided is a transaction that has entries, and that the hub has applied or discarded.
+// decided is an entry whose change the hub has applied or discarded.
 type decided struct {
-	tx uint64
+	row  schema.Row
+	kept *nodedb.Kept
 	// state is that of its reject, or empty if it had none.
 	state rejects.State
 }
 
-// decided lists them, oldest first.
+// decided lists them, those of the oldest transaction first.
 func (k *keeper) decided() (all []decided, err error) {
 	if len(k.byTx) == 0 {
 		return nil, nil
 	}
-	states := map[uint64]rejects.State{}
-	err = k.conn.Query("SELECT tx, state FROM satchel_rejects WHERE tx > 0", func(row []any) error {
-		states[uint64(row[0].(int64))] = rejects.State(row[1].(string))
-		return nil
-	})
+	spans, err := k.rejectedSpans(0)
 	for _, tx := range slices.Sorted(maps.Keys(k.byTx)) {
-		if state := states[tx]; tx <= k.state.Verdicts && (state == "" || state.Closed()) {
-			all = append(all, decided{tx, state})
+		for row, kept := range k.byTx[tx] {
+			state := stateOfChange(spans[tx], kept.Change)
+			if tx <= k.state.Verdicts && (state == "" || state.Closed()) {
+				all = append(all, decided{row, kept, state})
+			}
 		}
 	}
 	return all, err
@@ -295,15 +295,12 @@ func (k *keeper) during(apply func() (applied bool, err error)) error {
 	owed := map[schema.Row]*nodedb.Kept{}
 	k.moving = map[schema.Row]bool{}
 	for _, d := range all {
-		for _, kept := range k.byTx[d.tx] {
-			if d.state == rejects.Discarded || kept.Standing == nodedb.Shared {
-				continue
-			}
-			row, _ := k.row(kept)
-			owed[row], k.tables.takenBack[row] = kept, true
-			if err := k.catchUp(kept); err != nil {
-				return err
-			}
+		if d.state == rejects.Discarded || d.kept.Standing == nodedb.Shared {
+			continue
+		}
+		owed[d.row], k.tables.takenBack[d.row] = d.kept, true
+		if err := k.catchUp(d.kept); err != nil {
+			return err
 		}
 	}
 	k.tables.owe(owed)
@@ -312,13 +309,11 @@ func (k *keeper) during(apply func() (applied bool, err error)) error {
 		return err
 	}
 	for _, d := range all {
-		for row, kept := range k.byTx[d.tx] {
-			if err := k.close(d, row, kept, owed[row] == kept); err != nil {
-				return err
-			}
+		if err := k.close(d, owed[d.row] == d.kept); err != nil {
+			return err
 		}
-		if len(k.byTx[d.tx]) == 0 {
-			delete(k.byTx, d.tx)
+		if len(k.byTx[d.kept.Tx]) == 0 {
+			delete(k.byTx, d.kept.Tx)
 		}
 	}
 	k.tables.owe(nil)
@@ -327,7 +322,8 @@ func (k *keeper) during(apply func() (applied bool, err error)) error {
 
 // close ends the entry of a decided transaction. If the row of a reject has not come
 // back, its attachments are copied to satchel_overwritten.
-func (k *keeper) close(d decided, row schema.Row, kept *nodedb.Kept, owed bool) error {
+func (k *keeper) close(d decided, owed bool) error {
+	kept := d.kept
 	returned := k.tables.returned[kept] || kept.Standing == nodedb.Shared
 	if !returned && owed && k.state.Refused != nil && kept.Standing == nodedb.Vacant {
 		return nil // its row may be among those set aside
@@ -339,7 +335,7 @@ func (k *keeper) close(d decided, row schema.Row, kept *nodedb.Kept, owed bool) 
 			return err
 		}
 	}
-	delete(k.byTx[d.tx], row)
+	delete(k.byTx[kept.Tx], d.row)
 	return k.db.DropKept(kept)
 }
 

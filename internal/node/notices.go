@@ -82,6 +82,9 @@ func (p *postComms) hearReject(r *protocol.Reject, repeated bool) error {
 			return err
 		}
 	}
+	if err := p.hearPart(r); err != nil {
+		return err
+	}
 	_, err = p.notify("satchel_rejects",
 		`INSERT INTO satchel_rejects (id, state, kind, label, message, changes, tx, until)
 		VALUES (?, ?, ?, nullif(?, ''), ?, ?, ?, ?)

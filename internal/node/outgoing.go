@@ -45,7 +45,7 @@ func (n *Node) newOutgoing(acked uint64) (*outgoing, error) {
 	}
 	// The hub reads a file's word once, so a note goes with a file that has been offered before.
 	fresh := n.lastCall().Offered != n.state.Last
-	o := &outgoing{node: n, said: fresh && says == n.state.Said && n.state.LostAt == 0}
+	o := &outgoing{node: n, said: fresh && says == n.state.Said && n.state.LostAt == 0 && n.endedToTell() == nil}
 	o.note = comms.Offer{Name: mailbox.Name(header.Address, header.Position), Size: int64(len(note)), Note: true, Open: fromMemory(note)}
 	return o, o.list(acked)
 }

@@ -26,8 +26,9 @@ type redoing struct {
 	links       []schema.Link
 	// checks are the references that the transaction in hand must leave whole.
 	checks []check
-	// tx is the number of the transaction in hand.
-	tx uint64
+	// tx is the number of the transaction in hand, and number that of its change in hand.
+	tx     uint64
+	number int
 }
 
 // check is a reference by these values: one that was written, or whose target was deleted.
@@ -59,9 +60,9 @@ func (p *postComms) redo() error {
 			if fits, err = r.transaction(tx); !fits {
 				outs = append(outs, tx.Number)
 			}
-		case rejected[tx.Number] != 0:
+		case len(rejected[tx.Number]) > 0:
 			// It is kept for as long as pending work may have been written on top of it.
-			forget, err = min(forget, tx.Number-1), r.leaveOut(tx, rejected[tx.Number])
+			forget, err = min(forget, tx.Number-1), r.leaveOut(tx, rejected[tx.Number]...)
 		}
 	}
 	if err == nil {
@@ -74,11 +75,10 @@ func (p *postComms) redo() error {
 }
 
 // recall loads the new keys that work written after a cycle may need, and
-// returns when the node heard of each reject that such work may build on.
-func (r *redoing) recall(base uint64) (until map[uint64]uint64, err error) {
-	until = map[uint64]uint64{}
+// returns the rejects that such work may build on, by transaction.
+func (r *redoing) recall(base uint64) (rejected map[uint64][]rejectedSpan, err error) {
 	if base == r.state.Cycle.Number {
-		return until, nil
+		return nil, nil
 	}
 	err = r.conn.Query("SELECT tbl, old_id, new_id, tx, until FROM satchel_renumbered WHERE until > ?", func(row []any) error {
 		mark := rejects.Mark{Tx: uint64(row[3].(int64)), Until: uint64(row[4].(int64))}
@@ -88,10 +88,11 @@ func (r *redoing) recall(base uint64) (until map[uint64]uint64, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return until, r.conn.Query("SELECT tx, until FROM satchel_rejects WHERE until > ? AND state <> 'applied'", func(row []any) error {
-		until[uint64(row[0].(int64))] = uint64(row[1].(int64))
-		return nil
-	}, base)
+	rejected, err = r.rejectedSpans(base + 1)
+	for tx, spans := range rejected {
+		rejected[tx] = slices.DeleteFunc(spans, func(s rejectedSpan) bool { return s.state == rejects.Applied })
+	}
+	return rejected, err
 }
 
 // writer places a transaction in the node's history.
@@ -108,7 +109,9 @@ func (r *redoing) writer(tx nodedb.Tx) rejects.Writer {
 // each gives the changes to rows of a transaction, with new keys for old.
 func (r *redoing) each(tx nodedb.Tx, visit func(txfile.Change) error) error {
 	w := r.writer(tx)
+	r.number = 0
 	return r.db.Surviving(tx, func(c txfile.Change) error {
+		r.number++
 		if c.Op == txfile.Request {
 			return nil
 		}
@@ -116,9 +119,20 @@ func (r *redoing) each(tx nodedb.Tx, visit func(txfile.Change) error) error {
 	})
 }
 
-func (r *redoing) leaveOut(tx nodedb.Tx, until uint64) error {
-	blocker := &rejects.Blocker{Mark: rejects.Mark{Tx: tx.Number, Until: until}}
-	if err := r.each(tx, func(c txfile.Change) error { r.index.Add(blocker, c); return nil }); err != nil {
+// leaveOut keeps what builds on a transaction from being redone. Of one that has its
+// verdict, only the rejected changes count.
+func (r *redoing) leaveOut(tx nodedb.Tx, rejected ...rejectedSpan) error {
+	blocker := &rejects.Blocker{Mark: rejects.Mark{Tx: tx.Number}}
+	if rejected != nil {
+		blocker.Until = rejected[0].until
+	}
+	err := r.each(tx, func(c txfile.Change) error {
+		if rejected == nil || stateOfChange(rejected, r.number) != "" {
+			r.index.Add(blocker, c)
+		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	return r.db.SetState(tx.Number, nodedb.Out)
@@ -166,7 +180,7 @@ func (r *redoing) transaction(tx nodedb.Tx) (fits bool, err error) {
 		return false, err
 	}
 	if stranded || r.lessons.unfit[tx.Number] {
-		return false, r.leaveOut(tx, 0)
+		return false, r.leaveOut(tx)
 	}
 	r.tx = tx.Number
 	r.tables.owe(r.own.byTx[tx.Number])
@@ -201,7 +215,7 @@ func (r *redoing) transaction(tx nodedb.Tx) (fits bool, err error) {
 	}
 	if redone == 0 && errors.Is(err, errUnfit) {
 		// Nothing was written. With triggers lifted, an undo would make SQLite read the schema again.
-		return false, errors.Join(r.conn.Release(), r.leaveOut(tx, 0))
+		return false, errors.Join(r.conn.Release(), r.leaveOut(tx))
 	}
 	if err := r.conn.Undo(); errors.Is(err, engine.ErrEnded) {
 		r.lessons.unfit[tx.Number] = true
@@ -212,7 +226,7 @@ func (r *redoing) transaction(tx nodedb.Tx) (fits bool, err error) {
 	if len(r.tables.tables) > lifted {
 		clear(r.tables.tables) // the rollback has put back capture triggers
 	}
-	return false, r.leaveOut(tx, 0)
+	return false, r.leaveOut(tx)
 }
 
 // change redoes one, and remembers how to take it back. With errUnfit it has written nothing.
@@ -252,7 +266,7 @@ func (r *redoing) insert(t *table, c txfile.Change) error {
 			c.New[i] = protocol.Unknown(protocol.Checksum(&t.sent.Columns[t.sent.ColumnByID(id)], c.New[i]))
 		}
 	}
-	return r.db.Remember(r.tx, c)
+	return r.db.Remember(r.tx, r.number, c)
 }
 
 func (r *redoing) update(t *table, c txfile.Change) error {
@@ -266,7 +280,7 @@ func (r *redoing) update(t *table, c txfile.Change) error {
 	if err := r.tables.set(t, c); err != nil {
 		return err
 	}
-	return r.db.Remember(r.tx, c)
+	return r.db.Remember(r.tx, r.number, c)
 }
 
 func (r *redoing) delete(t *table, key []any) error {
@@ -287,7 +301,7 @@ func (r *redoing) delete(t *table, key []any) error {
 		return err
 	}
 	row.Op, row.Old, row.New = txfile.Delete, row.New, nil
-	return r.db.Remember(r.tx, row)
+	return r.db.Remember(r.tx, r.number, row)
 }
 
 // carried returns a change without the columns that have gone since it was

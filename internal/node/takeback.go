@@ -30,7 +30,7 @@ func (p *postComms) takeBack(pending []nodedb.Tx) error {
 			return err
 		}
 	}
-	err := p.db.Undo(func(tx uint64, c txfile.Change) error { return p.undo(tx, bases[tx], c) })
+	err := p.db.Undo(func(tx uint64, number int, c txfile.Change) error { return p.undo(tx, bases[tx], number, c) })
 	if err != nil {
 		return err
 	}
@@ -47,14 +47,18 @@ func (p *postComms) takeBack(pending []nodedb.Tx) error {
 func (p *postComms) takeBackWritten(tx nodedb.Tx) error {
 	switch tx.State {
 	case nodedb.Live:
-		return p.db.Changes(tx, true, func(c txfile.Change) error { return p.undo(tx.Number, tx.Base, c) })
+		number := tx.Changes + 1
+		return p.db.Changes(tx, true, func(c txfile.Change) error {
+			number--
+			return p.undo(tx.Number, tx.Base, number, c)
+		})
 	case nodedb.Unlogged:
 		p.resum = true
 		return p.db.Changes(tx, true, func(c txfile.Change) error {
 			if slices.ContainsFunc(c.Old, unknown) {
 				return nil // the hub sends those rows with its verdict
 			}
-			return p.undo(tx.Number, tx.Base, c)
+			return p.undo(tx.Number, tx.Base, 0, c)
 		})
 	}
 	return nil
@@ -65,7 +69,7 @@ func unknown(v any) bool {
 	return unknown
 }
 
-func (p *postComms) undo(tx, base uint64, c txfile.Change) error {
+func (p *postComms) undo(tx, base uint64, number int, c txfile.Change) error {
 	t, err := p.tables.table(c.Table)
 	if t == nil {
 		return err // a request leaves nothing to take back
@@ -78,7 +82,7 @@ func (p *postComms) undo(tx, base uint64, c txfile.Change) error {
 	if t.Writes(c, t.Key) {
 		p.made[t.Row(inverse.Key)] = true
 	}
-	made := &nodedb.Kept{Tx: tx, Base: base, Table: t.ID, Key: inverse.Key}
+	made := &nodedb.Kept{Tx: tx, Base: base, Change: number, Table: t.ID, Key: inverse.Key}
 	switch c.Op {
 	case txfile.Insert:
 		inverse.Op = txfile.Delete

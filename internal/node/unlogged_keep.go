@@ -113,6 +113,7 @@ func (s *search) eachLogged(logged []nodedb.Tx, give func(txfile.Change) error) 
 			if err := givePriors(at); err != nil {
 				return err
 			}
+			c.Pause = 0 // an unlogged write may belong on either side
 			return give(c)
 		})
 		if err != nil {

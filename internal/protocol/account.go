@@ -36,6 +36,23 @@ type PastReject struct {
 	State string `json:"State,omitempty"`
 	Kind  string `json:"Kind,omitempty"`
 	Until uint64 `json:"Until,omitempty"`
+	// Parts has, for one transaction that was split, those of its parts that were rejects.
+	Parts []PastPart `json:"Parts,omitempty"`
+}
+
+// Span numbers some changes of a transaction, from 1.
+type Span struct {
+	First int `json:"First"`
+	Last  int `json:"Last"`
+}
+
+// Has reports whether a change is among them.
+func (s Span) Has(number int) bool { return s.First <= number && number <= s.Last }
+
+// PastPart is a part that was a reject, and the state that the node last heard.
+type PastPart struct {
+	Span
+	State string `json:"State"`
 }
 
 // FindRejected returns the entry that has a transaction, or nil.

@@ -167,6 +167,8 @@ type Reject struct {
 	// did whose base is below Until.
 	Tx    uint64 `json:"Tx,omitempty"`
 	Until uint64 `json:"Until,omitempty"`
+	// Part has those of that transaction's changes that it holds, if it came of a split.
+	Part *Span `json:"Part,omitempty" format1:"such a node sends no pauses to split at"`
 	// AtNode is set if it is the node that refused.
 	AtNode bool `json:"AtNode,omitempty"`
 }

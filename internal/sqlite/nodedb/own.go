@@ -53,6 +53,8 @@ type Kept struct {
 	ID int64
 	// Tx is that transaction, and Base its base.
 	Tx, Base uint64
+	// Change numbers the change that made the row, from 1, or is 0 where that is not known.
+	Change   int
 	Standing Standing
 	Table    txfile.TableID
 	Key      []any
@@ -60,7 +62,7 @@ type Kept struct {
 
 // Keep stores an Own, and gives k its ID.
 func (d *DB) Keep(k *Kept, own *Own) (err error) {
-	k.ID, err = d.conn.Int("INSERT INTO satchel_own VALUES (NULL, 0, 0, 0, ?, x'', x'') RETURNING id", k.Table)
+	k.ID, err = d.conn.Int("INSERT INTO satchel_own VALUES (NULL, 0, 0, 0, ?, x'', x'', ?) RETURNING id", k.Table, k.Change)
 	if err != nil {
 		return err
 	}
@@ -106,10 +108,10 @@ func (d *DB) SaveKept(k *Kept) error {
 
 // AllKept returns all that Keep has stored, oldest first.
 func (d *DB) AllKept() (all []*Kept, err error) {
-	err = d.conn.Query("SELECT id, tx, base, standing, tbl, key FROM satchel_own ORDER BY id", func(row []any) error {
+	err = d.conn.Query("SELECT id, tx, base, standing, tbl, key, change FROM satchel_own ORDER BY id", func(row []any) error {
 		d.decoder.start(row[5])
 		all = append(all, &Kept{
-			ID: integer(row[0]), Tx: uint64(integer(row[1])), Base: uint64(integer(row[2])),
+			ID: integer(row[0]), Tx: uint64(integer(row[1])), Base: uint64(integer(row[2])), Change: int(integer(row[6])),
 			Standing: Standing(integer(row[3])), Table: txfile.TableID(integer(row[4])), Key: d.decoder.values(),
 		})
 		return nil

@@ -48,7 +48,7 @@ func fixtures() []object {
 
 // newTag is SQL for the tag of a row of the log. In version 1 it was untimedTag.
 const (
-	newTag     = "(julianday() * 864e5 << 32 | random() & 0xffffffff)"
+	newTag     = "julianday() * 864e5 << 32 | (random() & 0xffffffff)"
 	untimedTag = "random() >> 32"
 )
 

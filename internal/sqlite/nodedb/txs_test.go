@@ -40,14 +40,14 @@ func TestUndo(t *testing.T) {
 	n := newSite(t, people)
 	want := slices.Repeat(samples, batchRows)
 	check(t, n.transact(func() (err error) {
-		for _, c := range slices.Backward(want) {
-			err = errors.Join(err, n.Remember(1, c))
+		for i, c := range slices.Backward(want) {
+			err = errors.Join(err, n.Remember(1, len(want)-i, c))
 		}
 		return err
 	}))
 	for range 2 {
 		var got []txfile.Change
-		check(t, n.Undo(func(_ uint64, c txfile.Change) error { got = append(got, c); return nil }))
+		check(t, n.Undo(func(_ uint64, _ int, c txfile.Change) error { got = append(got, c); return nil }))
 		equal(t, got, want)
 		want = nil
 	}

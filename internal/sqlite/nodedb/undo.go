@@ -6,16 +6,15 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Remember pushes a change that the redo of a transaction made onto the undo record.
-// Transactions must come in order.
-func (d *DB) Remember(tx uint64, c txfile.Change) error {
+// Remember pushes onto the undo record what the redo of a transaction's change with that
+// number did. Changes must come in order.
+func (d *DB) Remember(tx uint64, number int, c txfile.Change) error {
 	stored, err := encode(c)
 	if err != nil {
 		return err
 	}
 	below, _ := bounds(tx)
-	return d.exec("INSERT INTO satchel_undo VALUES (max(?, (SELECT coalesce(max(id), 0) FROM satchel_undo)) + 1, ?)",
-		below, stored)
+	return d.exec("INSERT INTO satchel_undo VALUES (?, ?)", below+int64(number), stored)
 }
 
 // Remembered streams the undo record, oldest first.
@@ -26,9 +25,10 @@ func (d *DB) Remembered(each func(txfile.Change) error) error {
 
 // Undo streams the undo record, newest first, and empties it. each may write
 // to the database, but not Remember.
-func (d *DB) Undo(each func(tx uint64, c txfile.Change) error) error {
+func (d *DB) Undo(each func(tx uint64, number int, c txfile.Change) error) error {
 	err := d.scan("SELECT id, change FROM satchel_undo WHERE id < ? ORDER BY id DESC", func(row []any) error {
-		return d.give(row[1], func(c txfile.Change) error { return each(uint64(integer(row[0])>>orderBits), c) })
+		id := integer(row[0])
+		return d.give(row[1], func(c txfile.Change) error { return each(uint64(id>>orderBits), int(id&(1<<orderBits-1)), c) })
 	}, math.MaxInt64)
 	if err != nil {
 		return err

@@ -23,7 +23,8 @@ INSERT INTO satchel_captured VALUES (1, NULL, 0, 0, 0, 0);
 CREATE TABLE satchel_choosing (tbl INTEGER PRIMARY KEY);
 CREATE TABLE satchel_checksums (tbl INTEGER NOT NULL, page INTEGER NOT NULL, entries BLOB NOT NULL, UNIQUE (tbl, page));
 CREATE TABLE satchel_own (id INTEGER PRIMARY KEY, tx INTEGER NOT NULL, base INTEGER NOT NULL, standing INTEGER NOT NULL,
-  tbl INTEGER NOT NULL, key BLOB NOT NULL, content BLOB NOT NULL);
+  tbl INTEGER NOT NULL, key BLOB NOT NULL, content BLOB NOT NULL, change INTEGER NOT NULL DEFAULT 0);
+CREATE TABLE satchel_parts (reject INTEGER PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL);
 CREATE TABLE satchel_own_deleted (tx INTEGER NOT NULL, tbl INTEGER NOT NULL, key BLOB NOT NULL,
   col TEXT NOT NULL, value, UNIQUE (tx, tbl, key, col));
 `

@@ -41,14 +41,14 @@ func TestAnUndoRecordOfFormat1LearnsItsTransactions(t *testing.T) {
 		n.write(fmt.Sprintf("INSERT INTO p (id) VALUES (%d); UPDATE p SET x = 1", id))
 		tx := n.cut()[0]
 		check(t, n.SetState(tx.Number, Redone))
-		for _, c := range n.changes(tx, false) {
-			check(t, n.Remember(0, c))
+		for i, c := range n.changes(tx, false) {
+			check(t, n.Remember(0, 10*id+i, c))
 		}
 	}
 	n.downgrade()
 	check(t, n.transact(func() error { return n.UpgradeToFormat2(n.s) }))
 	var got []string
-	check(t, n.Undo(func(tx uint64, c txfile.Change) error {
+	check(t, n.Undo(func(tx uint64, _ int, c txfile.Change) error {
 		got = append(got, fmt.Sprint(tx, " ", c.Op, " ", c.Key))
 		return nil
 	}))
