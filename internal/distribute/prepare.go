@@ -11,6 +11,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/sqltext"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/sequence"
 	"github.com/satchel/satchel/txfile"
@@ -22,22 +23,38 @@ type upkeep struct {
 	ledger ledger.Ledger
 	state  *ledger.State
 	wrote  bool
+	// trial is set if it only finds out whether there is any to do. Its writes then fail.
+	trial bool
 }
 
 func prepare(ctx context.Context, c Config) error {
-	tx, err := c.DB.Begin(ctx, engine.Durable)
+	// Where one writer locks the whole database, taking that lock fails the applications'
+	// deferred transactions. So a hub with no upkeep to do finds that out by reading.
+	if c.DB.Dialect() == sqltext.SQLite {
+		trial := &upkeep{Config: c, trial: true}
+		trial.Warn = func(error) { trial.wrote = true }
+		if err := trial.run(ctx, engine.Read); err == nil && !trial.wrote {
+			return nil
+		}
+	}
+	return (&upkeep{Config: c}).run(ctx, engine.Durable)
+}
+
+func (u *upkeep) run(ctx context.Context, mode engine.Mode) error {
+	tx, err := u.DB.Begin(ctx, mode)
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback()
-	u := &upkeep{Config: c, ledger: ledger.Ledger{Tx: tx}}
+	u.ledger = ledger.Ledger{Tx: tx}
 	if u.state, err = u.ledger.State(); err != nil {
 		return err
 	}
 	if err := steps.Run(u.readClock, u.purge, u.reviewExpired, u.purgeRejects); err != nil {
 		return err
 	}
-	if err := steps.Run(u.countResends, u.announceEnded, u.renewBlocks, u.fillQueries); err != nil || !u.wrote {
+	err = steps.Run(u.countResends, u.announceEnded, u.renewBlocks, u.fillQueries)
+	if err != nil || !u.wrote || u.trial {
 		return err
 	}
 	return steps.Run(func() error { return u.ledger.SaveState(u.state) }, tx.Commit)
@@ -200,6 +217,9 @@ func (u *upkeep) fillQueries() error {
 // fillQuery notes in the plan if the query fails, so that the other tables are still served.
 func (u *upkeep) fillQuery(t *plan.Table) error {
 	u.wrote = true
+	if u.trial {
+		return nil
+	}
 	if err := u.ledger.Savepoint(); err != nil {
 		return err
 	}
