@@ -21,6 +21,8 @@ type Reject struct {
 	Until uint64 `json:"-"`
 	// Dropped numbers the changes that its correction left out.
 	Dropped []int `json:"Dropped,omitempty"`
+	// NewKeys has, by the number of a change, the key that its row got when it was applied, where that is another.
+	NewKeys map[int][]rejects.Literal `json:"NewKeys,omitempty"`
 	// Approval names what approving its cause sets aside, where that can be approved.
 	Approval string `json:"Approval,omitempty"`
 	// Approved has the causes that an operator set aside before its present one was found.
