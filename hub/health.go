@@ -34,6 +34,8 @@ type Table struct {
 	Key []string
 	// Space is all the keys that it can be leased. It is empty if it is leased none.
 	Space sequence.Space
+	// Misfits names, for each column with values that its form at nodes cannot express, one such row.
+	Misfits map[string]string
 }
 
 const failuresMemo = "failures"
@@ -47,7 +49,7 @@ func (h *Hub) Health(ctx context.Context) (health Health, err error) {
 		}
 		health = Health{}
 		for _, t := range p.Tables {
-			table := Table{Name: t.Label, Key: t.Names(t.Key)}
+			table := Table{Name: t.Label, Key: t.Names(t.Key), Misfits: t.Misfits}
 			if t.Bits != 0 {
 				table.Space = ledger.Space(t)
 			}

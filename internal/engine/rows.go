@@ -57,4 +57,7 @@ type Write struct {
 	// Expect, if given, has what an Update must find in Columns. The row was
 	// locked when they were read, but a trigger may have changed it since.
 	Expect []any
+	// AsIs is set on the Insert of a row that the hub has had. In any other, NULL stands
+	// for a default that nodes lack.
+	AsIs bool
 }

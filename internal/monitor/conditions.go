@@ -30,6 +30,7 @@ const (
 	Stalled    Kind = "stalled"
 	Unreadable Kind = "unreadable"
 	Rejects    Kind = "rejects"
+	Misfits    Kind = "misfits"
 	Overdue    Kind = "overdue"
 	TableKeys  Kind = "table-keys"
 	NodeKeys   Kind = "node-keys"
@@ -37,7 +38,7 @@ const (
 )
 
 // kinds lists them, the gravest first.
-var kinds = []Kind{Drift, Failures, Stalled, Unreadable, Rejects, Overdue, TableKeys, NodeKeys, Fork}
+var kinds = []Kind{Drift, Failures, Stalled, Unreadable, Rejects, Misfits, Overdue, TableKeys, NodeKeys, Fork}
 
 // DefaultOverdue lets a node rest from Friday morning to Monday morning.
 const DefaultOverdue = 72 * time.Hour
@@ -167,12 +168,24 @@ func (r *Report) decide(overdue time.Duration, mailbox error) {
 	r.add(Unreadable, newer, "node sends", "nodes send", "files that need a later Satchel",
 		"Upgrade Satchel at the hub. The work waits in the mailbox.")
 	r.add(Rejects, ids, "reject is", "rejects are", "open", "Correct and retry, or discard. Until then the work is not in the hub's tables.")
+	r.add(Misfits, r.misfits(), "column has", "columns have", "values that do not fit the form at nodes",
+		"Correct the values, or choose another form under `types`; then run `satchel hub setup`.")
 	r.add(Overdue, silent, "node has", "nodes have", "not called in for over "+span(overdue),
 		"Have them sync; their work is accepted however late. Pause a node that is meant to be away.")
 	r.add(TableKeys, tables, "table is", "tables are", "running out of keys", "Set `ids: {bits: 64}` in satchel.yaml, and run `satchel hub setup`.")
 	r.add(NodeKeys, short, "node is", "nodes are", "low on keys", "Have them sync: their next files bring more.")
 	r.add(Fork, forked, "node was", "nodes were", "restored or copied in the last day",
 		"After a restore, settle any fork rejects. If two machines share a database, give one a node of its own.")
+}
+
+func (r *Report) misfits() (columns []string) {
+	for _, t := range r.Health.Tables {
+		for column := range t.Misfits {
+			columns = append(columns, value.Printable(t.Name+"."+column))
+		}
+	}
+	slices.Sort(columns)
+	return columns
 }
 
 // theCycle is the subject that stands for a cycle that hangs. No node can have this name.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/form"
 	"github.com/satchel/satchel/internal/rules"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/txfile"
@@ -24,6 +25,8 @@ type Plan struct {
 	// describes the tables that they reach and Tables lacks, or has without their columns.
 	Actions  []Action        `json:"Actions,omitempty"`
 	Unlisted []*schema.Table `json:"Unlisted,omitempty"`
+	// Forms are those of requests' arguments and results.
+	Forms []form.Form `json:"Forms,omitempty"`
 	// LastTable is the highest id that any table has had.
 	LastTable txfile.TableID `json:"LastTable"`
 	// Fresh is set from `hub setup` until the next cycle has moved the rows.
@@ -70,6 +73,8 @@ type Table struct {
 	Reveals *Reveals `json:"Reveals,omitempty"`
 	// QueryFailure is why Query last failed, for as long as it does. Its table keeps the rows from before.
 	QueryFailure string `json:"QueryFailure,omitempty"`
+	// Misfits names, for each column with values that its form at nodes cannot express, one such row.
+	Misfits map[string]string `json:"Misfits,omitempty"`
 	// Functions is a digest of the user's functions that Rules and Fields call.
 	Functions string `json:"Functions,omitempty"`
 

@@ -5,6 +5,7 @@ package schema
 import (
 	"slices"
 
+	"github.com/satchel/satchel/internal/form"
 	"github.com/satchel/satchel/internal/sqltext"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
@@ -21,6 +22,13 @@ type Database struct {
 	Readers []string
 	// Untranslated has the views that cannot be written in SQLite's dialect.
 	Untranslated []UntranslatedView
+	Marks        Marks
+}
+
+// Marks are the numbers by which an application knows its SQLite file.
+type Marks struct {
+	UserVersion   int64 `json:"UserVersion,omitempty"`
+	ApplicationID int64 `json:"ApplicationID,omitempty"`
 }
 
 // UntranslatedView is a view that stays at the hub, and the reason.
@@ -106,6 +114,8 @@ type Column struct {
 	OnConflict string `json:"OnConflict,omitempty"`
 	// Decimal is set where the hub holds exact numbers that travel as text.
 	Decimal bool `json:"Decimal,omitempty"`
+	// Form is how nodes spell the values. In a table of the hub's, Affinity goes by the hub's spelling.
+	Form form.Form `json:"Form,omitzero" format1:"such a node only leaves pending work as it was written"`
 	// MaxInteger is the highest integer that the hub can hold, if below 2^63-1.
 	MaxInteger int64 `json:"MaxInteger,omitempty"`
 	// Unusable says why the column cannot be sent.
