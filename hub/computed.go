@@ -62,6 +62,9 @@ func compareComputed(tx engine.Tx, t *plan.Table, atNode *schema.Table, node *sq
 	s := engine.Selection{Table: t.Table, Columns: slices.Concat(given, computed, t.Key)}
 	return tx.Select(s, func(row []any) error {
 		values, wanted, key := row[:len(given)], row[len(given):][:len(computed)], row[len(row)-len(t.Key):]
+		for i, column := range given {
+			values[i] = atNode.Columns[atNode.ColumnByID(t.Columns[column].ID)].InForm(values[i])
+		}
 		if _, err := node.Exec(insert, values...); err != nil {
 			return fmt.Errorf("a node cannot compute the generated columns of %s %s: %w", t.Label, value.ShowKey(key), err)
 		}

@@ -91,7 +91,7 @@ func lapses(tx engine.Tx, capture engine.Capture) (tables []string, displaced []
 // drift fails unless the schema still fits the plan, and brings the plan up to date
 // with what needs no Setup.
 func drift(v *view, p *plan.Plan) error {
-	described, err := v.Describe()
+	described, err := p.Describe(v.Tx)
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func (in *intake) withOldValues(c txfile.Change) (txfile.Change, error) {
 		if !unknown || f == nil || f.Column < 0 || column < 0 {
 			continue
 		}
-		if protocol.Checksum(&atNode.Columns[column], found.values[f.Column]) == sum {
+		if sent := &atNode.Columns[column]; protocol.Checksum(sent, sent.InForm(found.values[f.Column])) == sum {
 			c.Old[i] = found.values[f.Column]
 		}
 	}

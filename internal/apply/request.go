@@ -33,6 +33,9 @@ func (w *Work) bindRequest(tx *Transaction, c txfile.Change) (*plan.Request, map
 		return nil, nil, failRequest(rejects.Request, c, err.Error())
 	}
 	for arg, table := range request.Holds {
+		if key, err := w.canonicalKey(w.tables[table], []any{args[arg]}); err == nil { // else checkHolds refuses it
+			args[arg] = key[0]
+		}
 		args[arg] = w.renumbering.Key(tx.writer, table, args[arg])
 	}
 	return request, args, nil
@@ -68,7 +71,7 @@ func (a *attempt) request(c txfile.Change) error {
 	}
 	var result string
 	err = a.runSQL(history.Requested, func() (err error) {
-		result, err = protocol.Perform(a.ledger, request.SQL, args)
+		result, err = protocol.Perform(a.requestRunner(), request.SQL, args)
 		return requestRefused(err, c)
 	})
 	if err != nil {
@@ -89,7 +92,7 @@ func (a *attempt) authorise(c txfile.Change, request *plan.Request, args map[str
 			return err
 		}
 	}
-	allowed, err := protocol.Allowed(a.ledger, request.Allow, args)
+	allowed, err := protocol.Allowed(a.requestRunner(), request.Allow, args)
 	if err == nil && !allowed {
 		return a.tx.unlessApproved(failRequest(rejects.Denied, c, "this node is not allowed it"))
 	}

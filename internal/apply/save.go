@@ -210,6 +210,6 @@ func (a *attempt) difference(t *table, deleted, inserted txfile.Change) (txfile.
 func (a *attempt) putBack(t *table, key []any, r *row) error {
 	delete(a.removed, t.Row(key))
 	columns := slices.DeleteFunc(slices.Clone(r.has), func(column int) bool { return t.Columns[column].Generated })
-	insert := engine.Write{Op: txfile.Insert, Columns: columns, Values: r.pick(columns)}
+	insert := engine.Write{Op: txfile.Insert, Columns: columns, Values: r.pick(columns), AsIs: true}
 	return a.flagged(history.Saved, func() error { return a.write(t, key, insert) })
 }

@@ -81,6 +81,18 @@ type Form struct {
 	Identifies bool `json:"Identifies,omitempty"`
 }
 
+// Plain reports whether nodes hold the values just as the hub spells them.
+func (f Form) Plain() bool {
+	return f.Family == "" || (f.Name == Text || f.Name == Integer) && !f.Merges()
+}
+
+// Joins reports whether equal values of two columns are equal at nodes too.
+func (f Form) Joins(other Form) bool {
+	plain := func(f Form) bool { return f.Plain() || f.Name == Text }
+	number := func(f Form) bool { return f.Family.Numeric() && f.Name.Counts() }
+	return f.Name == other.Name || plain(f) && plain(other) || number(f) && number(other)
+}
+
 // ToNode returns a value as a node's column of that affinity holds it. The value may be in
 // the hub's spelling, or in any form of the family. If the form cannot express it, the
 // result is the nearest number or the value as it was, and fits is false.

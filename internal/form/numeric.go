@@ -85,14 +85,15 @@ func (f Form) spellNumeric(v any) (spelled any, fits bool) {
 
 // numericText returns the hub's spelling of what was written under another form.
 func (f Form) numericText(v any) any {
-	if _, isText := v.(string); isText {
+	if _, isText := v.(string); isText && !f.Identifies {
 		return v
 	}
 	read, err := f.readNumeric(v)
 	text, isText := read.(string)
-	if err != nil || !isText {
+	if err != nil || !isText || strings.Trim(text, "-.0123456789") != "" {
 		return v
 	}
+	text = trimZeros(text)
 	whole, fraction, _ := strings.Cut(text, ".")
 	if len(fraction) >= f.Scale {
 		return text

@@ -49,6 +49,9 @@ var Families = map[string][]Family{
 	"array": {TextArray, NumberArray, BooleanArray},
 }
 
+// Scalars lists the families that a value can be told to have without its column.
+var Scalars = []Family{Unscaled, Boolean, UUID, Date, Time, Timestamp, Instant, Interval, JSONB}
+
 // Form returns the type's form of that name.
 func (t Type) Form(name Name) Form {
 	f := Form{Family: t.Family, Name: name, Counted: name.Counts()}
@@ -68,17 +71,6 @@ func (t Type) Wide() bool {
 		return precision-scale > integerDigits
 	}
 	return precision > doubleDigits || scale > 200
-}
-
-// MayMisfit reports whether the type has values that its form of that name cannot express.
-func (t Type) MayMisfit(name Name) bool {
-	switch t.Family {
-	case Decimal, Unscaled:
-		return t.Wide() && name != Text
-	case Date, Time, Timestamp, Instant, Interval, TextArray, NumberArray, BooleanArray:
-		return name != Text
-	}
-	return t.Family == JSON || t.Family == JSONB
 }
 
 // Framework is the value of `framework` in the rules. It may be empty.

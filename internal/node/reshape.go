@@ -12,6 +12,7 @@ import (
 // same cycle. They are deleted first, as the hub's removals are, so that the node's
 // own triggers see them go and its own columns keep their values.
 func (p *postComms) reshape(to *schema.Node) error {
+	from := p.schema
 	err := steps.Run(
 		func() error { return p.leaveTables(to) },
 		p.tables.unfence,
@@ -19,6 +20,7 @@ func (p *postComms) reshape(to *schema.Node) error {
 		func() error { return p.changeTables(to) },
 		func() error { return p.adoptSchema(to) },
 		p.tables.open,
+		func() error { return p.respellKeys(from) },
 	)
 	if err != nil {
 		return fmt.Errorf("change to schema version %d: %w", to.Version, err)

@@ -42,7 +42,7 @@ type Input struct {
 // queries, so the caller rolls tx back on an error; otherwise it goes on to
 // Install, and fills them.
 func Bind(tx engine.Tx, in Input) (*Plan, []string, error) {
-	db, err := tx.Describe()
+	db, err := formRules{in.Rules}.describe(tx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -56,7 +56,7 @@ func Bind(tx engine.Tx, in Input) (*Plan, []string, error) {
 	// Each step builds on those before it, so a fault ends the work with its step.
 	for _, step := range []func(){
 		b.findTables, b.bindRules, b.explainDrops, b.guardOmissions, b.shapeNode, b.settleDebts,
-		b.findFailingRows, b.advise,
+		b.findFailingRows, b.findMisfits, b.advise,
 	} {
 		step()
 		if err := cmp.Or(b.failure, b.Err()); err != nil {
@@ -97,17 +97,21 @@ type draft struct {
 	// implied holds the references that a `by` stands for.
 	implied []schema.Reference
 	node    *schema.Table
+	// computed has each `compute` that has a form, as a column.
+	computed []schema.Column
 	// dangling names the foreign keys whose parent row a node may lack.
 	dangling []string
 }
 
 func (b *binder) bindRules() {
+	b.bindTypes()
 	b.readLists()
 	for _, d := range b.tables {
 		b.bindReferences(d)
 	}
 	for _, d := range b.tables {
 		b.bindFields(d)
+		b.bindForms(d)
 		b.bindWrites(d)
 		b.bindTogether(d)
 		b.bindCascade(d)
@@ -115,6 +119,7 @@ func (b *binder) bindRules() {
 	}
 	for _, d := range b.tables {
 		d.References = append(d.References, d.implied...)
+		b.matchForms(d)
 	}
 	b.order()
 	b.guardLists()

@@ -72,6 +72,7 @@ func (b *binder) bindList(rule rules.Rule, column *schema.Column) string {
 		list.Column = &schema.Column{
 			Name: column.Name, Type: column.Type, Native: column.Native, Affinity: column.Affinity,
 			Collation: column.Collation, Caseless: column.Caseless, Decimal: column.Decimal, MaxInteger: column.MaxInteger,
+			Form: column.Form,
 		}
 	}
 	if !slices.ContainsFunc(b.plan.Lists, func(l *List) bool { return l.ID == list.ID }) {
@@ -86,7 +87,11 @@ func typeID(c *schema.Column) string {
 		return ""
 	}
 	affinity := [...]string{"any", "text", "numeric", "integer", "real"}[c.Affinity]
-	return strings.TrimSpace(cmp.Or(c.Native, affinity) + " " + c.RuleKind().Collation)
+	id := strings.TrimSpace(cmp.Or(c.Native, affinity) + " " + c.RuleKind().Collation)
+	if c.Form.Merges() {
+		id += " merged"
+	}
+	return id
 }
 
 func parameter(name string, values bool) Query {

@@ -202,7 +202,9 @@ func (d *draft) nextColumn() txfile.ColumnID {
 func (d *draft) continues() bool { return d.past != nil && d.past.ID == d.ID }
 
 // sameType reports whether two columns hold and compare values alike.
-func sameType(a, b *schema.Column) bool { return a.Kind() == b.Kind() && a.Native == b.Native }
+func sameType(a, b *schema.Column) bool {
+	return a.Kind() == b.Kind() && a.Native == b.Native && a.Form.Merges() == b.Form.Merges()
+}
 
 // carry returns where columns of the previous plan are now, if all are still there with their types.
 func (d *draft) carry(columns []int) (now []int, ok bool) {

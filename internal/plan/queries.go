@@ -63,11 +63,17 @@ func (b *binder) defineQueries() {
 			continue
 		}
 		b.indexRoutes(d)
-		if !d.continues() || d.Name != d.past.Name || !sameJSON(d.Columns, d.past.Columns) || !sameJSON(d.Indexes, d.past.Indexes) {
+		if !d.continues() || d.Name != d.past.Name || !slices.EqualFunc(d.Columns, d.past.Columns, sameAtHub) ||
+			!sameJSON(d.Indexes, d.past.Indexes) {
 			d.Reload = true
 			b.failure = b.tx.DefineQuery(d.Table.Table)
 		}
 	}
+}
+
+// sameAtHub reports whether two columns differ in no more than how nodes hold them.
+func sameAtHub(a, b schema.Column) bool {
+	return a.ID == b.ID && a.Name == b.Name && a.Kind() == b.Kind() && a.Native == b.Native
 }
 
 // indexRoutes indexes the `by` columns of a query's table, which the user cannot.

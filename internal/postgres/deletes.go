@@ -151,7 +151,7 @@ func (tx *transaction) deletedHashes(c engine.Captured) (map[value.Key][]int64, 
 	r.sql = fmt.Sprintf("SELECT l.hashes, %s FROM %s l WHERE l.op + 0 = %d AND %s",
 		commas(key), tx.db.own(tx.logName(t.ID)), txfile.Delete, ofKeys)
 	deleted := map[value.Key][]int64{}
-	_, err = tx.query(r, pgvalue.Decode, func(row []any) error {
+	_, err = tx.query(r, pgvalue.Decode, normalising(t, t.Key, 1, func(row []any) error {
 		identity, hashes := t.Identify(t.Key, row[1:]), integers(row[0], noHash)
 		if others, ok := deleted[identity]; ok {
 			for id := range hashes {
@@ -162,6 +162,6 @@ func (tx *transaction) deletedHashes(c engine.Captured) (map[value.Key][]int64, 
 		}
 		deleted[identity] = hashes
 		return nil
-	})
+	}))
 	return deleted, err
 }

@@ -86,6 +86,8 @@ func (tx *transaction) readLog(c engine.Captured, r request, test string, each f
 		results, values = append(results, value), append(values, value+collations[t.Columns[i].Name]+" AS "+quote(t.Columns[i].Name))
 		if key := "l." + logColumn(&t.Columns[i]); place < len(t.Key) && t.Columns[i].Collation != "" {
 			order = append(order, "lower("+key+")")
+		} else if place < len(t.Key) && t.Columns[i].Form.Merges() { // the spellings of one key stay together
+			order = append(order, value)
 		} else if place < len(t.Key) {
 			order = append(order, key)
 		}
@@ -97,7 +99,8 @@ func (tx *transaction) readLog(c engine.Captured, r request, test string, each f
 	r.sql = fmt.Sprintf("SELECT %s, %s FROM %s l WHERE %s ORDER BY %s, l.seq, l.op DESC",
 		loggedFields, commas(results), tx.db.own(tx.logName(t.ID)), test, commas(order))
 	sorter := sorter{table: t, each: each}
-	_, err := tx.query(r, pgvalue.Decode, func(row []any) error { return sorter.add(readLogged(row)) })
+	add := func(row []any) error { return sorter.add(readLogged(row)) }
+	_, err := tx.query(r, pgvalue.Decode, normalising(t, c.Columns, loggedFieldCount, add))
 	if err != nil {
 		return err
 	}
@@ -108,6 +111,8 @@ func (tx *transaction) readLog(c engine.Captured, r request, test string, each f
 const loggedFields = `l.op, l.writer, l.stamp, l.changed, l.listed, l.triggered, l.chosen,
 	l.seq, l.move, l.xact, l.was, l.became, l.sequence_file, l.sequence_at`
 
+const loggedFieldCount = 14
+
 func readLogged(row []any) logged {
 	l := logged{
 		Entry: engine.Entry{
@@ -115,7 +120,7 @@ func readLogged(row []any) logged {
 			Writer:  engine.Writer{Node: integer(row[1]), Stamp: engine.Stamp(integer(row[2]))},
 			Changed: engine.AllColumns,
 			Moved:   row[8] != nil,
-			Row:     row[14:],
+			Row:     row[loggedFieldCount:],
 		},
 		seq: integer(row[7]), move: integer(row[8]),
 		xact: integer(row[9]), was: text(row[10]), became: text(row[11]),

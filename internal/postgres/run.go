@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/form"
 	"github.com/satchel/satchel/internal/postgres/pgvalue"
 	"github.com/satchel/satchel/internal/sqltext"
 	"github.com/satchel/satchel/internal/value"
@@ -73,13 +74,19 @@ func parseScript(script string) ([]userStatement, error) {
 	return statements, nil
 }
 
-func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) (columns []string, err error) {
+func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) ([]string, error) {
+	return tx.RunIn(nil, sql, args, each)
+}
+
+func (tx *transaction) RunIn(
+	forms []form.Form, sql string, args map[string]any, each engine.Each,
+) (columns []string, err error) {
 	statements, err := parseScript(sql)
 	if err != nil {
 		return nil, err
 	}
 	for i, s := range statements {
-		r, err := tx.bindUser(s, args)
+		r, err := tx.bindUser(s, args, forms)
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +103,7 @@ func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) (c
 			receiver = each
 		}
 		err = tx.limited(func() (err error) {
-			columns, err = tx.query(r, pgvalue.Decode, receiver)
+			columns, err = tx.query(r, pgvalue.Forms(forms).Decode, receiver)
 			return err
 		})
 		if err != nil {
@@ -106,7 +113,7 @@ func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) (c
 	return columns, nil
 }
 
-func (tx *transaction) bindUser(s userStatement, args map[string]any) (r request, err error) {
+func (tx *transaction) bindUser(s userStatement, args map[string]any, forms pgvalue.Forms) (r request, err error) {
 	values := make([]any, len(s.parameters))
 	for i, p := range s.parameters {
 		arg, ok := args[p.name]
@@ -127,11 +134,7 @@ func (tx *transaction) bindUser(s userStatement, args map[string]any) (r request
 	}
 	r = request{sql: s.sql, textual: true, once: true}
 	for i, v := range values {
-		t := pgvalue.ByOID(oids[i])
-		if t == nil {
-			t = pgvalue.ByOID(pgtype.TextOID) // the server checks the rest
-		}
-		if v, err = t.Canonical(v, nil); err != nil {
+		if v, err = forms.Argument(oids[i], v); err != nil {
 			return r, err
 		}
 		if v == nil {

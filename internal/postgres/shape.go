@@ -28,6 +28,7 @@ type shape struct {
 	table   *schema.Table
 	columns []int
 	expects bool
+	asIs    bool
 	freedom freedom
 
 	// keyTypes and types are those of the table's key, and of columns.
@@ -79,7 +80,8 @@ func (s *shapes) of(w *engine.Write) (*shape, error) {
 		columns = nil
 	}
 	for _, known := range s.byTable[w.Table] {
-		if known.op == w.Op && known.expects == (w.Expect != nil) && slices.Equal(known.columns, columns) {
+		if known.op == w.Op && known.expects == (w.Expect != nil) && known.asIs == w.AsIs &&
+			slices.Equal(known.columns, columns) {
 			return known, nil
 		}
 	}
@@ -88,7 +90,7 @@ func (s *shapes) of(w *engine.Write) (*shape, error) {
 	if err != nil {
 		return nil, err
 	}
-	made := &shape{op: w.Op, table: t, columns: columns, expects: w.Expect != nil}
+	made := &shape{op: w.Op, table: t, columns: columns, expects: w.Expect != nil, asIs: w.AsIs}
 	if made.keyTypes, err = s.tx.typesOf(t, t.Key); err != nil {
 		return nil, err
 	}
@@ -98,7 +100,7 @@ func (s *shapes) of(w *engine.Write) (*shape, error) {
 	made.freedom, s.small = made.judge(target), s.small || target.Small
 	if w.Op == txfile.Insert {
 		for place, c := range columns {
-			if !t.Columns[c].NotNull && slices.Contains(target.Defaulted, t.Columns[c].Name) {
+			if column := &t.Columns[c]; target.fills(column) && (!w.AsIs || slices.Contains(target.Required, column.Name)) {
 				made.defaulted = append(made.defaulted, place)
 			}
 		}

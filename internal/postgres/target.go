@@ -3,6 +3,7 @@ package postgres
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/schema"
@@ -39,8 +40,8 @@ type target struct {
 	Unique []string
 	// Contended is set where one of those indexes is not the primary key.
 	Contended bool
-	// Defaulted lists the NOT NULL columns that have a default.
-	Defaulted []string
+	// Defaulted lists the columns that have a default, and Required those that refuse NULL.
+	Defaulted, Required []string
 	// Small is set where the planner may think it best to scan some of the table.
 	Small bool
 }
@@ -61,7 +62,14 @@ SELECT json_build_object(
 			SELECT FROM pg_attribute g WHERE g.attrelid = indrelid AND g.attnum = ANY (indkey) AND g.attgenerated <> '')),
 	'Contended', EXISTS (SELECT FROM uniques WHERE NOT indisprimary),
 	'Small', EXISTS (SELECT FROM members m WHERE pg_relation_size(m.oid) < 256 * 1024),
-	'Defaulted', ARRAY(SELECT attname FROM pg_attribute a WHERE attrelid = $1::regclass AND attnum > 0 AND ` + required + ` AND ` + defaulted + `))`
+	'Defaulted', ARRAY(SELECT attname FROM pg_attribute a WHERE attrelid = $1::regclass AND attnum > 0 AND ` + defaulted + `),
+	'Required', ARRAY(SELECT attname FROM pg_attribute a WHERE attrelid = $1::regclass AND attnum > 0 AND ` + required + `))`
+
+// fills reports whether a node's NULL stands for the column's default: nodes lack that
+// default, or they allow a NULL that the hub does not.
+func (t *target) fills(c *schema.Column) bool {
+	return !c.NotNull && slices.Contains(t.Defaulted, c.Name) && (c.Default == "" || slices.Contains(t.Required, c.Name))
+}
 
 func (tx *transaction) target(t *schema.Table) (*target, error) {
 	name := qualified(t)

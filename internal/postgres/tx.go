@@ -42,6 +42,8 @@ type transaction struct {
 	staged map[txfile.TableID]bool
 	// crowded has the sequences that could not be locked.
 	crowded map[string]bool
+	// chooseForm is set during DescribeIn.
+	chooseForm engine.ChooseForm
 	// settlements bring satchel_blocks up to date, at Commit.
 	settlements []string
 }

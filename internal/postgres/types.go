@@ -144,7 +144,7 @@ func (db *database) canonical(c *schema.Column, v any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	canonical, err := t.Canonical(v, db.respell)
+	canonical, err := t.CanonicalIn(c.Form, v, db.respell)
 	if err == nil || t.Kind != pgvalue.Enum && (t.Kind != pgvalue.Array || t.Element.Kind != pgvalue.Enum) {
 		return canonical, err
 	}
@@ -152,7 +152,7 @@ func (db *database) canonical(c *schema.Column, v any) (any, error) {
 	if t, err = db.resolve(native(c), db.ask); err != nil {
 		return nil, err
 	}
-	return t.Canonical(v, db.respell)
+	return t.CanonicalIn(c.Form, v, db.respell)
 }
 
 // respell is the pgvalue.Server.

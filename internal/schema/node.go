@@ -14,6 +14,8 @@ type Node struct {
 	Requests map[string]Request `json:"Requests,omitempty"`
 	// Leased lists the tables whose keys come in blocks.
 	Leased []txfile.TableID `json:"Leased,omitempty"`
+	// Marks are those of a SQLite hub.
+	Marks Marks `json:"Marks,omitzero" format1:"such a node keeps the marks that it has, as it always did"`
 }
 
 // Request is a procedure that the hub may call at a node.

@@ -20,6 +20,9 @@ func (c *Conn) Describe() (*schema.Database, error) {
 			c.describeLacks(t)
 		}
 	}
+	if db.Marks, err = c.Marks(); err != nil {
+		return nil, err
+	}
 	return db, c.describeFilled(db)
 }
 

@@ -13,7 +13,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/value"
 )
 
@@ -32,7 +31,13 @@ const (
 	errRounded reason = "it would be rounded"
 	errLong    reason = "it is too long"
 	errText    reason = "it has a NUL, or is not UTF-8"
+	errUnit    reason = "a bare number does not say its unit; if it is microseconds, set `types: {interval: microseconds}`"
 )
+
+// with adds the limit that the value broke.
+func (r reason) with(format string, args ...any) reason {
+	return r + reason(": "+fmt.Sprintf(format, args...))
+}
 
 // Canonical returns v as it reads back from a column of the type, or a
 // *engine.Refusal if the column cannot hold it exactly.
@@ -45,7 +50,7 @@ func (t *Type) Canonical(v any, server Server) (any, error) {
 		return canonical, nil
 	}
 	if why, ok := errors.AsType[reason](err); ok {
-		return nil, &engine.Refusal{Cause: engine.BadValue, Detail: fmt.Sprintf("%s cannot hold the value: %s", t.Declared, why)}
+		return nil, t.refuse(why)
 	}
 	return nil, err
 }
@@ -106,7 +111,7 @@ func (t *Type) text(text string, server Server) (string, error) {
 		fallthrough
 	case Text, Caseless:
 		if len(t.Modifiers) > 0 && len(text) > t.Modifiers[0] && utf8.RuneCountInString(text) > t.Modifiers[0] {
-			return "", errLong
+			return "", errLong.with("it has %d characters, and the limit is %d", utf8.RuneCountInString(text), t.Modifiers[0])
 		}
 		return text, nil
 	case Numeric:
@@ -133,6 +138,9 @@ func (t *Type) text(text string, server Server) (string, error) {
 	case Array:
 		return t.array(text, server)
 	case Opaque:
+		if t.Base == "interval" && isBareNumber(text) {
+			return "", errUnit
+		}
 		if timedType.MatchString(t.Base) && subMicrosecond.MatchString(text) {
 			return "", errRounded
 		}
@@ -142,6 +150,12 @@ func (t *Type) text(text string, server Server) (string, error) {
 		return server(t, text)
 	}
 	return "", reason("the type is not supported")
+}
+
+// isBareNumber reports whether text is a number, and not 0, which is the same in any unit.
+func isBareNumber(text string) bool {
+	d, ok := parseDecimal(strings.TrimPrefix(strings.TrimSpace(text), "@"))
+	return ok && d.digits != ""
 }
 
 func (t *Type) integer(v any) (any, error) {
@@ -162,7 +176,7 @@ func (t *Type) integer(v any) (any, error) {
 		return nil, errForm
 	}
 	if n, ok := v.(int64); !ok || n > t.highest || n < t.lowest {
-		return nil, errRange
+		return nil, errRange.with("the limits are %d and %d", t.lowest, t.highest)
 	}
 	return v, nil
 }

@@ -89,9 +89,9 @@ func (t *Type) numeric(text string) (string, error) {
 	}
 	switch {
 	case scale > mostScale || d.digits != "" && len(d.digits)-d.point > scale:
-		return "", errRounded
+		return "", errRounded.with("the limit is %d decimal places", min(scale, mostScale))
 	case d.digits != "" && d.point > whole:
-		return "", errRange
+		return "", errRange.with("the limit is %d digits before the point", whole)
 	}
 	d.scale = max(scale, 0)
 	return d.String(), nil

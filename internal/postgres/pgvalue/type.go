@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/satchel/satchel/internal/form"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
 )
@@ -58,6 +59,8 @@ type Type struct {
 	Composite bool
 	// Unordered is set where the server has no = and < that tell values apart.
 	Unordered bool
+	// Form is set where the type stands for one column, in the translation of its SQL.
+	Form form.Form
 
 	oid             uint32
 	lowest, highest int64
@@ -135,9 +138,6 @@ var byOID = func() map[uint32]*Type {
 	}
 	return types
 }()
-
-// ByOID returns the type with that OID if this package can check its values, or nil.
-func ByOID(oid uint32) *Type { return byOID[oid] }
 
 // ArrayOf returns the type of arrays of element. The element was declared under
 // the given name, which differs from its own for a domain.

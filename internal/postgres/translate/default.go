@@ -6,7 +6,9 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/satchel/satchel/internal/form"
 	"github.com/satchel/satchel/internal/postgres/pgvalue"
+	"github.com/satchel/satchel/internal/value"
 )
 
 var (
@@ -24,6 +26,13 @@ const randomUUID = `(lower(hex(randomblob(4)) || '-' || hex(randomblob(2)) || '-
 // IsConstant reports whether a default always gives one value. The server must say
 // which, since it does not show the cast to the column's type.
 func IsConstant(sql string) bool { return constant.MatchString(sql) }
+
+// Constant returns SQLite's constant for a value of the hub's in the form of its type, if it has one.
+func Constant(v any, t *pgvalue.Type) (string, bool) {
+	spelled, fits := t.Form.ToNode(v, value.None)
+	sql, ok := Literal(spelled)
+	return sql, ok && fits
+}
 
 // Literal returns SQLite's constant for a node's value, if it has one.
 func Literal(v any) (string, bool) {
@@ -43,13 +52,44 @@ func Literal(v any) (string, bool) {
 func Default(sql string, t *pgvalue.Type, utc bool) (string, bool) {
 	switch {
 	case now.MatchString(sql) && t.Kind == pgvalue.Date:
-		return "CURRENT_DATE", utc
+		return today(t.Form.Name), utc
 	case now.MatchString(sql) && sql != "CURRENT_DATE":
-		return "CURRENT_TIMESTAMP", t.Kind == pgvalue.Instant || t.Kind == pgvalue.Timestamp && utc
+		return present(t.Form.Name), t.Kind == pgvalue.Instant || t.Kind == pgvalue.Timestamp && utc
 	case nowInUTC.MatchString(sql):
-		return "CURRENT_TIMESTAMP", t.Kind == pgvalue.Timestamp || t.Kind == pgvalue.Instant && utc
+		return present(t.Form.Name), t.Kind == pgvalue.Timestamp || t.Kind == pgvalue.Instant && utc
 	case newUUID.MatchString(sql):
-		return randomUUID, t.Kind == pgvalue.UUID
+		return newKey(t.Form.Name), t.Kind == pgvalue.UUID
 	}
 	return "", false
+}
+
+// present, today and newKey return the defaults that give such values in a form.
+func present(in form.Name) string {
+	switch in {
+	case form.ISO:
+		return "(strftime('%Y-%m-%dT%H:%M:%f+00:00', 'now'))"
+	case form.Milliseconds:
+		return "(strftime('%s', 'now') * 1000 + substr(strftime('%f', 'now'), 4))"
+	}
+	return "CURRENT_TIMESTAMP"
+}
+
+func today(in form.Name) string {
+	switch in {
+	case form.ISO:
+		return "(strftime('%Y-%m-%dT00:00:00.000+00:00', 'now'))"
+	case form.Milliseconds:
+		return "(strftime('%s', 'now', 'start of day') * 1000)"
+	}
+	return "CURRENT_DATE"
+}
+
+func newKey(in form.Name) string {
+	switch in {
+	case form.Hex:
+		return strings.NewReplacer(" || '-'", "", "'-4'", "'4'").Replace(randomUUID)
+	case form.Blob:
+		return "(randomblob(16))" // SQL has no way to set the bits of a blob that give its version
+	}
+	return randomUUID
 }

@@ -1,6 +1,6 @@
 // Package translate turns PostgreSQL's defaults, expressions and simple views
 // into SQLite's dialect. It declines whatever might mean something else at a
-// node, where decimals and times are text and text is ordered by its bytes.
+// node, where decimals are floats or text, times are text, and text is ordered by its bytes.
 //
 // Where PostgreSQL raises an error, as for an overflow, a translation may give a
 // value. The hub then refuses the row.
@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/form"
 	"github.com/satchel/satchel/internal/postgres/pgvalue"
 	"github.com/satchel/satchel/internal/sqltext"
 )
@@ -41,6 +42,8 @@ func classOf(t *pgvalue.Type) class {
 	switch {
 	case t.Composite:
 		return composite
+	case t.Form.Name == form.Letter:
+		return opaque
 	case t.Base == "oid": // a cast to or from integer wraps
 		return opaque
 	}
@@ -50,6 +53,8 @@ func classOf(t *pgvalue.Type) class {
 type term struct {
 	sql   string
 	class class
+	// form is set for a label that nodes spell otherwise than its constants.
+	form form.Name
 	// list is set for an array of terms of the class.
 	list bool
 	// constant is set for a number or a string that is written out.
@@ -135,7 +140,7 @@ func (p *parser) nullTest(t term, test string) term {
 }
 
 // alike reports whether two terms can be tested for equality.
-func alike(a, b term) bool { return a.class == b.class && a.class >= label }
+func alike(a, b term) bool { return a.class == b.class && a.form == b.form && a.class >= label }
 
 func (p *parser) among(left term, operator string) term {
 	list := p.operand()
@@ -173,7 +178,7 @@ func (p *parser) cast(t term, name string) term {
 	name, array := strings.CutSuffix(name, "[]")
 	p.require(array == t.list, what)
 	switch to := p.classNamed(name); {
-	case t.class == literal && (to == label || to == text), t.class == label && to == text:
+	case t.class == literal && (to == label || to == text), t.class == label && t.form == "" && to == text:
 		t.class = to
 	case t.class == literal && (to == decimal || to == whole || to == floating):
 		return p.numeral(strings.Trim(t.sql, "'()"), to)
@@ -240,11 +245,11 @@ func (p *parser) terms(end string) term {
 	all := p.scalar()
 	for p.take(",") {
 		t := p.scalar()
-		p.require(t.class == all.class, "a list of several types")
+		p.require(t.class == all.class && t.form == all.form, "a list of several types")
 		all.sql += ", " + t.sql
 	}
 	p.need(end)
-	return term{sql: all.sql, class: all.class}
+	return term{sql: all.sql, class: all.class, form: all.form}
 }
 
 // functions has, for each that is translated, its name in SQLite and the classes that it takes.
@@ -275,7 +280,7 @@ func (p *parser) call() term {
 	case "abs":
 		return arithmetic(sql, arguments)
 	}
-	return term{sql: sql, class: arguments.class}
+	return term{sql: sql, class: arguments.class, form: arguments.form}
 }
 
 func (p *parser) column() term {
@@ -289,6 +294,9 @@ func (p *parser) column() term {
 	p.require(t != nil, name)
 	if t == nil {
 		return term{}
+	}
+	if classOf(t) == label && !t.Form.Plain() {
+		return term{sql: sql, class: label, form: t.Form.Name}
 	}
 	return term{sql: sql, class: classOf(t)}
 }

@@ -44,8 +44,10 @@ func (d *DB) Reshape(from, to *schema.Node, adopt bool) (Misfits, error) {
 		from = &schema.Node{}
 	}
 	r := &reshaping{DB: d, from: from, to: to, adopt: adopt, misfits: Misfits{}}
-	return r.misfits, r.run()
+	return r.misfits, steps.Run(r.run, r.followMarks)
 }
+
+func (r *reshaping) followMarks() error { return r.conn.FollowMarks(r.from.Marks, r.to.Marks) }
 
 func (r *reshaping) run() error {
 	if len(r.from.Tables)+len(r.from.Views) == 0 {
@@ -67,7 +69,7 @@ func (r *reshaping) run() error {
 // only then makes the indexes, views and node_sql objects.
 func (d *DB) Fill(to *schema.Node, load func() error) error {
 	r := &reshaping{DB: d, from: &schema.Node{}, to: to}
-	return steps.Run(r.createTables, r.createGuards, load, r.createIndexes, r.replaceViews, r.runNodeSQL)
+	return steps.Run(r.createTables, r.createGuards, load, r.createIndexes, r.replaceViews, r.runNodeSQL, r.followMarks)
 }
 
 // createGuards makes the indexes against blob writes while the tables are empty. They hold no
