@@ -131,6 +131,7 @@ func (in *intake) apply() error {
 			}
 		}
 		group = slices.DeleteFunc(slices.Clone(group), func(tx *Transaction) bool { return tx.Number <= i.Txs })
+		in.respell(group)
 		earliest := i.Base
 		for _, tx := range group {
 			earliest = min(earliest, in.baseOf(tx))

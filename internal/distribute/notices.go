@@ -167,7 +167,7 @@ func changesJSON(s *schema.Node, changes ledger.Changes, budget int) (string, er
 			more++
 			budget = math.MinInt / 2
 		} else {
-			items = append(items, changeJSON(s.Table(c.Table), c))
+			items = append(items, changeJSON(s.Table(c.Table), s.InForms(c)))
 		}
 		return nil
 	})

@@ -129,5 +129,5 @@ func (p *postComms) hearCorrectedKey(r *protocol.Renumbered) error {
 	if err != nil || len(old) != len(t.Key) || len(key) != len(t.Key) {
 		return err
 	}
-	return p.own.correctKey(r.Tx, t.Row(old), key)
+	return p.own.correctKey(r.Tx, t.Row(p.keyInForms(t.ID, old)), p.keyInForms(t.ID, key))
 }

@@ -115,7 +115,7 @@ func (r *redoing) each(tx nodedb.Tx, visit func(txfile.Change) error) error {
 		if c.Op == txfile.Request {
 			return nil
 		}
-		return visit(r.renumbering.Apply(w, c))
+		return visit(r.schema.InForms(r.renumbering.Apply(w, c))) // it may have been written in earlier forms
 	})
 }
 
