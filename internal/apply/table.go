@@ -234,5 +234,7 @@ func (t *table) isDefault(column int, v any) (bool, error) {
 		}
 		t.defaults[column] = c.Affinity.Convert(found[0])
 	}
-	return value.Same(v, t.defaults[column]), nil
+	atNode := *c
+	atNode.Affinity = value.AffinityOf(c.Type)
+	return value.Same(atNode.InForm(v), atNode.InForm(t.defaults[column])), nil
 }

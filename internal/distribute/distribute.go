@@ -52,11 +52,12 @@ func Run(ctx context.Context, c Config) (*ledger.Cycle, error) {
 // cycle is one distribution, from its snapshot to its commit.
 type cycle struct {
 	Config
-	ledger ledger.Ledger
-	state  *ledger.State
-	router *routing.Router
-	record *ledger.Cycle
-	outbox *outbox
+	ledger  ledger.Ledger
+	state   *ledger.State
+	router  *routing.Router
+	speller *speller
+	record  *ledger.Cycle
+	outbox  *outbox
 	// frozen has how each list that ran has changed.
 	frozen map[string][]routing.Pairing
 	// recipients are the incarnations that may get a file.
@@ -79,6 +80,7 @@ func run(ctx context.Context, c Config, strict bool) (*ledger.Cycle, error) {
 		return nil, err
 	}
 	cy.router = routing.New(c.Plan, c.DB, cy.ledger)
+	cy.speller = newSpeller(c.Plan)
 	ranLists, err := cy.freezeLists(strict)
 	if err != nil {
 		return nil, err
@@ -103,7 +105,7 @@ func run(ctx context.Context, c Config, strict bool) (*ledger.Cycle, error) {
 		return nil, err
 	}
 	cy.record.Duration = time.Since(started)
-	return cy.record, steps.Run(cy.saveState, tx.Commit)
+	return cy.record, steps.Run(cy.saveMisfits, cy.saveState, tx.Commit)
 }
 
 // route sends the logged changes, and what they and the lists move, to the outbox.
@@ -120,7 +122,7 @@ func (cy *cycle) route() (logged bool, err error) {
 		held = slices.ContainsFunc(all, func(i *ledger.Incarnation) bool { return i.Last.Number > 0 })
 	}
 	if err == nil && held {
-		err = cy.router.Distribute(tables, cy.Seeds.nodes(), cy.outbox)
+		err = cy.router.Distribute(tables, cy.Seeds.nodes(), spelledSink{cy.outbox, cy.speller})
 	}
 	if err != nil {
 		return false, err

@@ -122,7 +122,7 @@ func (cy *cycle) readSubsets() error {
 		control := protocol.Down{Retain: cy.Retain, Schema: cy.Plan.Node, Leases: i.Next.Leases, Release: protocol.Release()}
 		control.Epoch = cy.state.Epoch()
 		err := cy.Seeds.Fill(header, control, func(each func(txfile.Change) error) error {
-			return subsets.Each(i.Node, func(_ *plan.Table, _ value.Key, c txfile.Change) error { return each(c) })
+			return cy.speller.eachRow(subsets, i.Node, func(_ *plan.Table, _ value.Key, c txfile.Change) error { return each(c) })
 		})
 		if err != nil {
 			return err
@@ -144,7 +144,7 @@ func (cy *cycle) readSubset(subsets *routing.Subsets, r *recipient) error {
 	}
 	own := cy.outbox.newPiece(nil)
 	own.recipients = []*recipient{r}
-	err := subsets.Each(r.Node, func(t *plan.Table, key value.Key, c txfile.Change) error {
+	err := cy.speller.eachRow(subsets, r.Node, func(t *plan.Table, key value.Key, c txfile.Change) error {
 		if r.Verify {
 			digesters[t.ID].Add(key, c.Key, c.New)
 		}

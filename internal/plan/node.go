@@ -22,7 +22,7 @@ func (b *binder) shapeNode() {
 	}
 	defer model.Close()
 
-	node := &schema.Node{SQL: b.Rules.NodeSQL.Value}
+	node := &schema.Node{SQL: b.Rules.NodeSQL.Value, Marks: b.db.Marks}
 	b.plan.Node = node
 	// In the order of their ids, so that reordering the rules is no new version.
 	tables := slices.SortedFunc(slices.Values(b.tables), func(a, b *draft) int { return cmp.Compare(a.ID, b.ID) })
@@ -78,6 +78,7 @@ func (b *binder) nameTable(d *draft) {
 func (b *binder) shapeTable(d *draft, model *sqlite.Conn, oldest target) {
 	t := d.node
 	d.shapeColumns()
+	d.formColumns()
 	b.fitTable(d, model, oldest)
 	if err := tryTable(model, t); err != nil {
 		b.Add(d.rule.Line, "a node cannot create table %s: %v; `omit` the column at fault, or register what it needs", d.Label, err)

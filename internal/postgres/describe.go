@@ -112,13 +112,13 @@ func (d *describer) table(r relation) (*schema.Table, translate.Columns, error) 
 	t.Extension = r.Extension
 	types, byTriggers := translate.Columns{}, setBeforeWrite(r)
 	for i, a := range r.Columns {
-		c, typ, err := d.column(a)
+		c, typ, err := d.column(t, a)
 		if err != nil {
 			return nil, nil, err
 		}
 		c.ID, types[a.Name] = txfile.ColumnID(i), typ
 		// A node leaves NULL where it lacks the default, and the hub then gives it.
-		byDefault := c.NotNull && a.Defaulted && !a.Generated && c.Default == ""
+		byDefault := a.Defaulted && !a.Generated && c.Default == ""
 		if (byDefault || byTriggers[a.Name]) && !slices.Contains(r.Key, a.Name) {
 			t.Filled = append(t.Filled, a.Name)
 			c.NotNull = c.NotNull && !byDefault
@@ -153,11 +153,12 @@ func (d *describer) table(r relation) (*schema.Table, translate.Columns, error) 
 }
 
 // column also returns the type by which expressions over the column are translated.
-func (d *describer) column(a attribute) (schema.Column, *pgvalue.Type, error) {
+func (d *describer) column(table *schema.Table, a attribute) (schema.Column, *pgvalue.Type, error) {
 	c, t, err := d.tx.describeColumn(a.Name, a.Type)
 	if err != nil {
 		return c, nil, err
 	}
+	t = d.tx.giveForm(table, &c, t)
 	c.NotNull, c.Generated = a.Required, a.Generated
 	if a.Generated {
 		c.Source = a.Default
@@ -186,7 +187,7 @@ func (d *describer) translateDefault(a attribute, t *pgvalue.Type) (string, erro
 		if err != nil {
 			return "", err
 		}
-		sql, ok = translate.Literal(v)
+		sql, ok = translate.Constant(v, t)
 	}
 	if !ok {
 		return "", nil

@@ -50,6 +50,7 @@ func (s *set) column(t *pgvalue.Type, at func(row int) any) (string, error) {
 func (s *set) relation() string { return "(SELECT " + commas(s.arrays) + ") satchel_set" }
 
 func (tx *transaction) Select(s engine.Selection, each engine.Each) error {
+	each = normalising(s.Table, s.Columns, 0, each)
 	err := engine.Evaluator{Tx: tx, Failure: failsForRow}.Select(s, each, tx.selectRows)
 	if code(err) == lockNotAvailable && !s.Lock && !tx.waits.yielding {
 		return fmt.Errorf("read %s: %w", s.Table.FullName(), err)
