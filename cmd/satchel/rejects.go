@@ -116,7 +116,7 @@ func (c *call) printOutcomes(outcomes []hub.Outcome, dryRun bool) {
 		c.printf("No open reject matches; nothing was done.")
 		return
 	}
-	totals := map[string]int{}
+	totals, openParts := map[string]int{}, c.printSplits(outcomes, dryRun)
 	for _, words := range outcomeWords {
 		said := words.done
 		if dryRun {
@@ -142,11 +142,13 @@ func (c *call) printOutcomes(outcomes []hub.Outcome, dryRun bool) {
 			c.printf("… %s in all: %s.", count(n, "reject"), said)
 		}
 	}
-	switch left := totals["failed"] + totals["opened"]; {
+	switch left := totals["failed"] + totals["opened"] + openParts; {
 	case dryRun:
 		c.printf("This was a dry run; nothing has changed.")
 	case left == 1:
-		at := slices.IndexFunc(outcomes, func(o hub.Outcome) bool { return o.Failed() || o.Action == "opened" })
+		at := slices.IndexFunc(outcomes, func(o hub.Outcome) bool {
+			return o.Failed() || o.Action == "opened" || o.Action == "part rejected"
+		})
 		c.next("run `%s` for ways to settle it.", c.hubCommand(fmt.Sprint("rejects show ", outcomes[at].Reject.ID)))
 	case left > 1:
 		c.next("run `%s` to see what is left.", c.hubCommand("rejects summary"))

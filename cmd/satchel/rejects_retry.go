@@ -16,9 +16,14 @@ is left as it was, and the exit code is 3.
 
 KEY may be left out if the reject changes one row of TABLE. The parts of a key
 are joined by commas. @N, as in "rejects show", may stand for TABLE[:KEY], and a
-request's name for TABLE.`,
+request's name for TABLE.
+
+--split is for commits that travelled as one transaction. It takes them apart
+where the application paused, and applies each part that can be. The others
+become rejects of their own. With --dry-run it shows the parts.`,
 		example: `satchel rejects retry 7 --prefer node
 			satchel rejects retry 8 --set 'visit:12.note=Smith, John' --null visit:12.phone
+			satchel rejects retry 9 --split --dry-run
 			satchel rejects retry --kind collision --renumber --dry-run`,
 		flags: filterFlags(orderFlags(
 			&cli.StringSliceFlag{Name: "set", Usage: "write another value than the node did: `TABLE[:KEY].COLUMN=VALUE`"},
@@ -27,6 +32,7 @@ request's name for TABLE.`,
 			&cli.StringFlag{Name: "prefer", Usage: "settle conflicts for one `SIDE`: hub or node"},
 			&cli.BoolFlag{Name: "renumber", Usage: "give colliding rows new keys"},
 			&cli.BoolFlag{Name: "approve", Usage: "set aside the cause that the reject shows, such as a missing right"},
+			&cli.BoolFlag{Name: "split", Usage: "take apart commits that travelled as one, and apply those that can be"},
 			&cli.BoolFlag{Name: "with-held", Usage: "use --prefer, --renumber and --approve on what is held behind them too"},
 		)...),
 		run: retryRejects,
@@ -43,6 +49,10 @@ func retryRejects(c *call) error {
 		return usagef("--prefer takes hub or node, not %q", side)
 	} else if err := order.Correction.Typed.Check(); err != nil {
 		return usageError{err}
+	}
+	order.Split = c.Bool("split")
+	if order.Split && order.Correction.Particular() {
+		return usagef("--split does not go with --set, --null or --skip; split first, and then correct the parts that are left")
 	}
 	return c.settleSelected(order)
 }

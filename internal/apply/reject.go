@@ -90,17 +90,24 @@ func (w *Work) transactionOf(r *ledger.Reject) *Transaction {
 
 // remember lets later transactions find what they build on in a reject.
 func (w *Work) remember(r *ledger.Reject, tx *Transaction) error {
-	if r.Salvaged {
-		w.salvaged[rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx}] = r.Changes
+	whole := rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx}
+	if r.Salvaged && r.Writer.Part > 0 {
+		w.salvaged[whole] = salvagedInParts
+	} else if r.Salvaged {
+		w.salvaged[whole] = r.Changes
 	}
 	if r.Apart {
 		return nil
 	}
-	w.verdicts[rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx}] = r.Until
-	if r.State == rejects.Applied && len(r.Dropped) == 0 {
+	w.verdicts[whole] = r.Until
+	if r.Splitting != nil {
+		w.dueSplit = r
 		return nil
 	}
-	blocker := &rejects.Blocker{Mark: r.Mark(), ID: r.ID, Kind: r.Kind, Final: r.State.Closed()}
+	if r.State == rejects.Split || r.State == rejects.Applied && len(r.Dropped) == 0 {
+		return nil
+	}
+	blocker := &rejects.Blocker{Mark: r.Mark(), Part: r.Writer.Part, ID: r.ID, Kind: r.Kind, Final: r.State.Closed()}
 	uncorrected := *tx
 	uncorrected.patch = nil
 	return w.each(&uncorrected, func(number int, c txfile.Change) error {
@@ -142,7 +149,17 @@ func (w *Work) rejectBy(names forgotten, tx *Transaction, f *failure, adjust fun
 	if err := w.ledger.AddReject(r, &w.rejectIDs, tx.changes); err != nil {
 		return nil, err
 	}
-	if err := w.announce(r, tx); err != nil {
+	splits, err := w.splitsUnasked(r, tx)
+	if err != nil {
+		return nil, err
+	}
+	if splits {
+		r.Splitting, r.WasApplied = &ledger.Splitting{}, false
+		err = w.ledger.SaveReject(r)
+	} else {
+		err = w.announce(r, tx)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return r, w.remember(r, tx)
@@ -158,7 +175,8 @@ func (w *Work) announce(r *ledger.Reject, tx *Transaction) error {
 	if w.node.PausedBy == r.ID {
 		w.node.PausedBy = 0
 	}
-	if err := w.ledger.Notify(w.node, ledger.Notice{RejectID: r.ID}); err != nil || r.Apart || r.State == rejects.Applied {
+	err := w.ledger.Notify(w.node, ledger.Notice{RejectID: r.ID})
+	if err != nil || r.Apart || r.State == rejects.Applied || r.State == rejects.Split {
 		return err
 	}
 	if !w.node.Holds(r.Writer.Incarnation) {

@@ -47,7 +47,7 @@ func (in *intake) takeAccount() error {
 		if was == nil || r.Writer.Incarnation != uint64(i.ID) {
 			continue
 		}
-		if err := in.catchUpWith(r, rejects.State(was.State)); err != nil {
+		if err := in.catchUpWith(r, was); err != nil {
 			return err
 		}
 	}
@@ -55,8 +55,16 @@ func (in *intake) takeAccount() error {
 }
 
 // catchUpWith takes in what became of a reject after the backup.
-func (in *intake) catchUpWith(r *ledger.Reject, state rejects.State) error {
+func (in *intake) catchUpWith(r *ledger.Reject, was *protocol.PastReject) error {
+	state := rejects.State(was.State)
+	if r.Part != nil {
+		state = pastState(was.Parts, *r.Part)
+	}
 	switch {
+	case state == rejects.Split && !r.WasSplit && r.Splitting == nil:
+		r.WasApplied, r.WasSplit, r.PastParts = true, true, was.Parts
+		r.Message += "; it had been split before the hub was restored"
+		return in.ledger.SaveReject(r)
 	case state == rejects.Discarded:
 		if err := in.close(r, state, rejects.Event{By: bySatchel, Note: discardedBefore}); err != nil {
 			return err
@@ -115,13 +123,20 @@ func (in *intake) namesFor(tx *Transaction) forgotten {
 // lost hub never had. History tells that from the rest only if no group has both.
 func (in *intake) comesAgain(tx *Transaction) bool {
 	i := in.incarnation
-	return i.Rerun || protocol.FindRejected(i.Recalled, tx.Number) != nil || in.wasSalvaged(tx) ||
+	return i.Rerun || protocol.FindRejected(i.Recalled, tx.Number) != nil || in.salvagedOf(tx) != 0 ||
 		tx.writer.Lost && tx.Number == i.Recovery.Settled+1
 }
 
+// salvagedInParts stands for the count of changes of a transaction that an old hub had split.
+const salvagedInParts = -1
+
+// salvagedOf counts the changes of the reject that was copied from an old hub under a transaction's number.
+func (in *intake) salvagedOf(tx *Transaction) int {
+	return in.salvaged[rejects.Mark{Incarnation: tx.writer.Incarnation, Tx: tx.Number}]
+}
+
 func (in *intake) wasSalvaged(tx *Transaction) bool {
-	count, found := in.salvaged[rejects.Mark{Incarnation: tx.writer.Incarnation, Tx: tx.Number}]
-	return found && count == tx.Count
+	return tx.Count > 0 && in.salvagedOf(tx) == tx.Count
 }
 
 // judgeAgain deals with a transaction that must not apply itself, and reports whether it was one.
@@ -131,6 +146,9 @@ func (in *intake) judgeAgain(tx *Transaction) (dealt bool, err error) {
 	case in.incarnation.Rerun:
 		const cause = "a copy of the node had run this request already"
 		return true, in.rejectAgain(tx, &failure{kind: rejects.Fork, cause: cause, message: cause}, cause, nil)
+	case in.salvagedOf(tx) == salvagedInParts:
+		const cause = "an old hub had split it, and some of its parts have been salvaged as rejects"
+		return true, in.rejectAgain(tx, &failure{kind: rejects.Fork, cause: cause, message: cause}, "", nil)
 	case was == nil || was.State == string(rejects.Held): // what held it holds it again
 		return false, nil
 	}
@@ -144,6 +162,8 @@ func (in *intake) judgeAgain(tx *Transaction) (dealt bool, err error) {
 		discarded = discardedBefore
 	case rejects.Applied:
 		f.message += ", and an operator had applied it"
+	case rejects.Split:
+		f.message += ", and had been split"
 	default:
 		f.message += ", and an operator may have settled it"
 	}
@@ -161,10 +181,11 @@ func (in *intake) rejectAgain(tx *Transaction, f *failure, discarded string, was
 		if was != nil {
 			r.Recalled, r.WasApplied = true, was.State == string(rejects.Applied)
 			recallCorrection(r, in.incarnation.CorrectionOf(tx.Number))
+			r.WasSplit, r.PastParts = was.State == string(rejects.Split), was.Parts
+			r.WasApplied = r.WasApplied || r.WasSplit
 		}
 		if discarded != "" {
-			r.State = rejects.Discarded
-			r.History = []rejects.Event{{At: in.Now(), By: bySatchel, Action: string(r.State), Note: discarded}}
+			in.discardAgain(r, discarded)
 		}
 	})
 	if err != nil {
@@ -174,6 +195,12 @@ func (in *intake) rejectAgain(tx *Transaction, f *failure, discarded string, was
 		in.count(ledger.Tally{Rejects: 1})
 	}
 	return in.ledger.SaveReject(r)
+}
+
+// discardAgain closes a reject that is yet to be stored.
+func (s *Session) discardAgain(r *ledger.Reject, why string) {
+	r.State = rejects.Discarded
+	r.History = []rejects.Event{{At: s.Now(), By: bySatchel, Action: string(r.State), Note: why}}
 }
 
 // recallCorrection gives a reject the correction with which it was applied before. Where that

@@ -31,7 +31,8 @@ type Outcome struct {
 	// reason, but unless that is Uncovered, is stored unchanged.
 	Reject rejects.Reject `json:"reject"`
 	// Action is "applied", "discarded", "sent again" (to the node that refused it)
-	// or "failed"; and for one that was held, "released" or "opened".
+	// or "failed"; and for one that was held, "released" or "opened". One that is
+	// "split" follows its parts: each "part applied", "part rejected", "part held" or "part discarded".
 	Action string `json:"action"`
 	// Uncovered is set if it failed for a cause that had not been shown, and that can be
 	// approved. The reject then has that cause.
@@ -67,7 +68,7 @@ func (t *settling) load() ([]*ledger.Reject, error) {
 		return nil, err
 	}
 	all := append(unclosed, slices.DeleteFunc(unseen, func(r *ledger.Reject) bool { return !r.State.Closed() })...)
-	slices.SortFunc(all, func(a, b *ledger.Reject) int { return int(a.ID - b.ID) })
+	slices.SortFunc(all, inNodeOrder)
 	return all, t.recall(base)
 }
 
@@ -79,6 +80,8 @@ func (t *settling) visit(r *ledger.Reject) (err error) {
 	event := rejects.Event{By: t.order.By, Note: t.order.Note}
 	chosen, freed := t.chosen[r.ID] && !r.State.Closed(), r.State == rejects.Held && t.moved[*r.HeldBy] != ""
 	switch {
+	case t.splits(r, chosen):
+		err = t.split(r, event)
 	case t.order.Discard && (chosen || freed && t.order.WithHeld):
 		err = t.close(r, rejects.Discarded, event)
 		t.report(r, "discarded")
@@ -226,6 +229,11 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 		}
 		tx = decided
 	}
+	return t.tryTransaction(tx, record)
+}
+
+// tryTransaction is climb, from the rung that suits the order.
+func (t *settling) tryTransaction(tx *Transaction, record func(*failure) error) error {
 	if !t.order.DryRun {
 		return t.climb(tx, t.firstRung(tx), record)
 	}

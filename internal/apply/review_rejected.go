@@ -5,6 +5,7 @@ import (
 
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/merge"
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
@@ -54,8 +55,8 @@ func (r *review) noteRejected(w *Work, reject *ledger.Reject) error {
 	if reject.Corrected != nil {
 		tx.patch, _ = reject.Corrected.Resolve(r.shape, names{r.Session}, tx.Stream) // one that no longer fits is left out
 	}
-	return w.each(tx, func(_ int, c txfile.Change) error {
-		if !wellFormed(c) {
+	return w.each(tx, func(number int, c txfile.Change) error {
+		if !wellFormed(c) || wasLeftOut(reject, number) {
 			return nil
 		}
 		row, t := r.rejectedRowOf(c), r.tables[c.Table]
@@ -65,13 +66,20 @@ func (r *review) noteRejected(w *Work, reject *ledger.Reject) error {
 		case t != nil && t.Writes(c, t.Key):
 			c.Key, _ = t.After(c, t.Key)
 			row.whole, r.rejectedRowOf(c).whole = true, true
-		case reject.State == rejects.Applied:
+		case reject.State == rejects.Applied, reject.State == rejects.Split:
 			c.Old = c.New
 			row.updates = append(row.updates, c)
 		default:
 			row.updates = append(row.updates, c)
 		}
 		return nil
+	})
+}
+
+// wasLeftOut reports whether a change is in a part that the lost hub had not applied, or that is a reject again.
+func wasLeftOut(reject *ledger.Reject, number int) bool {
+	return slices.ContainsFunc(reject.PastParts, func(p protocol.PastPart) bool {
+		return p.Has(number) && (p.State != string(rejects.Applied) || reject.State == rejects.Split)
 	})
 }
 

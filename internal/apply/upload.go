@@ -178,6 +178,9 @@ func (in *intake) recallRejects(base uint64) error {
 // group applies transactions: together as far as they are ordinary and all goes
 // well, and else one by one.
 func (in *intake) group(txs []*Transaction) error {
+	if err := in.finishSplit(); err != nil {
+		return err
+	}
 	for len(txs) > 0 {
 		if err := in.checkResults(); err != nil {
 			return err
@@ -207,6 +210,9 @@ func (in *intake) group(txs []*Transaction) error {
 		}
 		rejected := in.incarnation.Tally.Rejects
 		if err := in.single(txs[0]); err != nil {
+			return err
+		}
+		if err := in.finishSplit(); err != nil {
 			return err
 		}
 		if txs, in.span = txs[1:], min(in.span+1, maxSpan); in.incarnation.Tally.Rejects > rejected {

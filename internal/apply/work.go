@@ -46,6 +46,8 @@ type Work struct {
 	verdicts map[rejects.Mark]uint64
 	// salvaged has, in the same way, the count of changes of each that was copied from an old hub.
 	salvaged map[rejects.Mark]int
+	// dueSplit is a reject that must be split before any later work is applied.
+	dueSplit *ledger.Reject
 	// alignments has how far the upload's transactions have been set against each other incarnation's.
 	alignments map[txfile.Incarnation]*alignment
 	// untouched has rows that are locked, and of which there is no news.

@@ -128,7 +128,12 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 		if !reject.Apart && sharer.Saw(rejects.Mark{Incarnation: reject.Writer.Incarnation, Tx: reject.Writer.Tx}) {
 			notice.Tx, notice.Until = reject.Writer.Tx, reject.Until
 		}
-		if room > 0 {
+		if part := reject.Part; part != nil {
+			notice.Part = &protocol.Span{First: part.First, Last: part.Last}
+		}
+		if reject.State == rejects.Split { // its changes are in the tables, or in its parts
+			notice.Changes = "[]"
+		} else if room > 0 {
 			notice.Changes, err = changesJSON(cy.Plan.Node, cy.ledger.RejectChanges(reject.ID), min(budget, maxChanges))
 			room -= len(protocol.Encode(notice))
 		} else {

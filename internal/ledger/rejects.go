@@ -48,6 +48,13 @@ type Reject struct {
 	Names *protocol.Names `json:"Names,omitempty"`
 	// Scope is what a node has set aside, if Site is the node.
 	Scope []protocol.Reload `json:"Scope,omitempty"`
+	// SplitAt is the shortest pause at which it would be split, and Splitting is set while it is.
+	SplitAt   txfile.Pause `json:"SplitAt,omitempty"`
+	Splitting *Splitting   `json:"Splitting,omitempty"`
+	// WasSplit is set if it had been in a past that the hub has lost, and PastParts has those
+	// of its parts that were rejects there.
+	WasSplit  bool                `json:"WasSplit,omitempty"`
+	PastParts []protocol.PastPart `json:"PastParts,omitempty"`
 	// Weight stands for its memory when it is read. It is 0 once it is closed.
 	Weight int64 `json:"Weight,omitempty"`
 }
@@ -134,7 +141,9 @@ func (l Ledger) AddReject(r *Reject, ids *RejectIDs, changes Changes) (err error
 	}
 	r.Weight = int64(rejectWeight + len(encode(r)))
 	encoder := txfile.NewEncoder(&partWriter{ledger: l, reject: r.ID})
+	found := pauses{}
 	err = txfile.Each(changes, func(c txfile.Change) error {
+		r.notePause(found, c)
 		r.Changes++
 		r.Weight += int64(changeWeight + value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New))
 		return encoder.Write(c)
@@ -145,6 +154,7 @@ func (l Ledger) AddReject(r *Reject, ids *RejectIDs, changes Changes) (err error
 	if err := encoder.Flush(); err != nil {
 		return err
 	}
+	r.findParts(found)
 	if ids.added == nil {
 		ids.added = map[string]int64{}
 	}

@@ -177,6 +177,7 @@ func (b *binder) bindWrites(d *draft) {
 		return
 	}
 	d.Accept, d.Pause, d.Renumber = rule.Accept.Value, rule.Pause, rule.Renumber.Value && integerKey
+	d.Split = rule.Split
 	if integerKey && d.takesInserts() {
 		d.Bits = rule.Bits
 		if key := d.Columns[d.Key[0]]; d.Bits == 64 && key.MaxInteger != 0 {

@@ -58,6 +58,7 @@ type Table struct {
 	Accept   rules.Accept `json:"Accept"`
 	Check    string       `json:"Check,omitempty"`
 	Pause    bool         `json:"Pause,omitempty"`
+	Split    bool         `json:"Split,omitempty"`
 	Renumber bool         `json:"Renumber,omitempty"`
 	// Bits is 32 or 64 if keys are leased, and otherwise 0.
 	Bits    int                  `json:"Bits,omitempty"`

@@ -1,0 +1,58 @@
+package ledger
+
+import (
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Splitting is how far a reject has been taken apart. That may take several commits.
+type Splitting struct {
+	// Done counts the changes whose parts are applied, or are rejects. Left counts the latter parts.
+	Done int `json:"Done"`
+	Left int `json:"Left"`
+	// Order is the operator's, or nil if the rules ask for the split.
+	Order *rejects.Event `json:"Order,omitempty"`
+}
+
+// pauses counts those between the changes of a transaction, by their length.
+type pauses map[txfile.Pause]int
+
+// from counts those of at least a length.
+func (p pauses) from(shortest txfile.Pause) (count int) {
+	for length, n := range p {
+		if length >= shortest {
+			count += n
+		}
+	}
+	return count
+}
+
+// splitAt returns the shortest that is taken for a commit. A transaction has pauses of its own,
+// as when it waits for the processor, and they are short beside those between commits. So the
+// measure is the length that a quarter of the pauses reach, and those far below it do not count.
+func (p pauses) splitAt() txfile.Pause {
+	usual := txfile.Pause(1)
+	for length := range p {
+		if 4*p.from(length) >= p.from(1) {
+			usual = max(usual, length)
+		}
+	}
+	return max(usual-1, 1)
+}
+
+// notePause takes the next change of a reject that is being stored.
+func (r *Reject) notePause(found pauses, c txfile.Change) {
+	if c.Pause > 0 && r.Changes > 0 {
+		found[c.Pause]++
+	}
+}
+
+// findParts works out how the reject would be split. One that holds anything but a node's
+// own commits, each whole, cannot be.
+func (r *Reject) findParts(found pauses) {
+	if len(found) == 0 || r.Apart || r.Adopted || r.Oversized || r.Survivor {
+		return
+	}
+	r.SplitAt = found.splitAt()
+	r.Parts = found.from(r.SplitAt) + 1
+}
