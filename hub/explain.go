@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/routing"
 	"github.com/satchel/satchel/internal/rules"
@@ -14,12 +12,12 @@ import (
 	"github.com/satchel/satchel/rejects"
 )
 
-// Explanation says who holds a row, and by which rule. It goes by the row's
-// values now, and by the lists as the last cycle froze them.
+// Explanation says whom the rules give a row to. It goes by the row's values now,
+// and by the lists as the last cycle froze them. Holders says who has got it.
 type Explanation struct {
 	Table string `json:"table"`
 	Key   string `json:"key"`
-	// Nodes hold the row. Everyone is set if any node added later will too.
+	// Nodes are due the row. Everyone is set if any node added later will be too.
 	Nodes    []string `json:"nodes"`
 	Everyone bool     `json:"everyone"`
 	// Reasons has one for each rule. An upload-only table has none.
@@ -42,8 +40,8 @@ type Reason struct {
 // maxThrough bounds the referrers that one Reason explains.
 const maxThrough = 5
 
-// Explain says who holds the row of a table with that key, whose values are
-// converted by their columns' types.
+// Explain says whom the rules give the row of a table with that key. The key is a value
+// for each column, converted by its type, or one text as Satchel prints a key.
 func (h *Hub) Explain(ctx context.Context, table string, key ...any) (explanation Explanation, err error) {
 	err = h.read(ctx, func(v *view) error {
 		p, err := v.plan()
@@ -54,7 +52,7 @@ func (h *Hub) Explain(ctx context.Context, table string, key ...any) (explanatio
 		if t == nil {
 			return unknownTable(p, table)
 		}
-		converted, err := h.convertKey(t, key)
+		converted, err := h.findKey(v, t, key)
 		if err != nil {
 			return err
 		}
@@ -66,28 +64,6 @@ func (h *Hub) Explain(ctx context.Context, table string, key ...any) (explanatio
 		return err
 	})
 	return explanation, err
-}
-
-// convertKey converts a row's key by its columns' types.
-func (h *Hub) convertKey(t *plan.Table, key []any) ([]any, error) {
-	if len(key) != len(t.Key) {
-		return nil, fmt.Errorf("the key of %s is (%s); give one value for each", t.Label, strings.Join(t.Names(t.Key), ", "))
-	}
-	converted := make([]any, len(key))
-	for i, column := range t.Key {
-		v, err := value.Of(key[i])
-		if err == nil {
-			v, err = h.db.Canonical(&t.Columns[column], v)
-			if engine.Trouble(err) != nil {
-				return nil, err
-			}
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s.%s cannot hold that value: %w", t.Label, t.Columns[column].Name, err)
-		}
-		converted[i] = v
-	}
-	return converted, nil
 }
 
 func noSuchRow(t *plan.Table, key []any) error {

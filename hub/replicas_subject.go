@@ -68,7 +68,7 @@ func (h *Hub) subjectOf(v *view, filter ReplicaFilter) (*subject, error) {
 	if len(filter.Key) == 0 {
 		return &r.subject, r.readTable(t, logged)
 	}
-	key, err := h.convertKey(t, filter.Key)
+	key, err := h.findKey(v, t, filter.Key)
 	if err != nil {
 		return nil, err
 	}

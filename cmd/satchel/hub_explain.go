@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/urfave/cli/v2"
+
 	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/value"
 )
@@ -13,11 +15,15 @@ func init() {
 	register(command{
 		name: "hub explain", args: "TABLE KEY…",
 		summary: "Say who holds a row, and by which rule",
-		about: `Give one KEY for each column of the table's key. The answer goes by the row as it
-is now, and by the lists and parameters as the last cycle froze them.`,
-		example: "satchel hub explain customer 42\nsatchel hub explain 'Order Details' 10248 11",
-		flags:   hubFlags(jsonFlag()),
-		run:     onHub(hubExplain),
+		about: `Give one KEY for each column of the table's key, or one as a reject prints it. The rules
+go by the row as it is now, and by the lists and parameters as the last cycle froze
+them. A node holds the row once it has confirmed that, one sync after it got it.
+
+With --cycle it says who held the row as of that cycle, even if the row is gone.`,
+		example: "satchel hub explain customer 42\nsatchel hub explain 'Order Details' 10248 11\n" +
+			"satchel hub explain customer 42 --cycle 310",
+		flags: hubFlags(&cli.Int64Flag{Name: "cycle", Usage: "as of the cycle with this `NUMBER`"}, jsonFlag()),
+		run:   onHub(hubExplain),
 	})
 }
 
@@ -26,18 +32,52 @@ func hubExplain(c *call, h *hub.Hub) error {
 	for _, word := range c.args[1:] {
 		key = append(key, word)
 	}
+	if c.IsSet("cycle") && c.Int64("cycle") <= 0 {
+		return usagef("--cycle must be a positive whole number")
+	}
+	holding, err := h.Holders(c.ctx, uint64(c.Int64("cycle")), c.args[0], key...)
+	if err != nil {
+		return err
+	}
+	if holding.Cycle != 0 {
+		return printPast(c, holding)
+	}
 	e, err := h.Explain(c.ctx, c.args[0], key...)
 	switch {
 	case err != nil:
 		return err
 	case c.wantsJSON():
-		return c.printJSON(e)
+		return c.printJSON(struct {
+			hub.Explanation
+			Holders []string `json:"holders"`
+			Awaited []string `json:"awaited"`
+			Leaving []string `json:"leaving"`
+		}{e, holding.Holders, holding.Awaited, holding.Leaving})
 	case len(e.Reasons) == 0:
 		c.printf("%s %s goes to no node: the table is upload-only.", e.Table, e.Key)
 	default:
 		printExplanation(c, e, "")
+		printUnconfirmed(c, holding)
 	}
 	return nil
+}
+
+func printPast(c *call, holding hub.Holding) error {
+	if c.wantsJSON() {
+		return c.printJSON(holding)
+	}
+	c.printf("As of cycle %d, %s %s was held by %s.", holding.Cycle, holding.Table, holding.Key, holders(holding.Holders))
+	printUnconfirmed(c, holding)
+	return nil
+}
+
+func printUnconfirmed(c *call, holding hub.Holding) {
+	if len(holding.Awaited) > 0 {
+		c.printf("It is due to, and not yet confirmed by, %s.", holders(holding.Awaited))
+	}
+	if len(holding.Leaving) > 0 {
+		c.printf("Its removal is not yet confirmed by %s.", holders(holding.Leaving))
+	}
 }
 
 func holders(nodes []string) string {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"slices"
+	"time"
 
 	"github.com/satchel/satchel/txfile"
 )
@@ -36,6 +37,9 @@ func addRevocations(l Ledger, _ *State) error {
 // Revocation is what the hub needs to keep an ended key's work as rejects.
 type Revocation struct {
 	KeyID uint32 `json:"KeyID"`
+	// Added is when the key's holder became the node, and Cycle the hub's last when it ceased to be.
+	Added time.Time `json:"Added,omitzero"`
+	Cycle uint64    `json:"Cycle,omitempty"`
 	// Incarnations are those of the key, as far as they had got.
 	Incarnations []*Incarnation `json:"Incarnations,omitempty"`
 	// Delivered has the files that were in the mailbox then, until each is read.
@@ -83,7 +87,11 @@ func (l Ledger) EndKey(n *Node) (*Revocation, error) {
 	for _, i := range incarnations {
 		i.End()
 	}
-	revocation := &Revocation{KeyID: n.KeyID, Incarnations: incarnations}
+	state, err := l.StoredState()
+	if err != nil {
+		return nil, err
+	}
+	revocation := &Revocation{KeyID: n.KeyID, Added: n.Added, Cycle: state.Cycle, Incarnations: incarnations}
 	n.Revocations = append(n.Revocations, revocation)
 	return revocation, l.DropIncarnations(n.ID)
 }

@@ -23,6 +23,8 @@ type Sink interface {
 	// Lose records that nodes no longer have these rights to a row, or to a
 	// value of a list.
 	Lose(subject Subject, key value.Key, nodes *Audience, rights Rights)
+	// Gain records what history does not, under an ArrivalSubject or a ReloadSubject.
+	Gain(subject Subject, key value.Key, nodes *Audience)
 	// Note records an edit of a row.
 	Note(table txfile.TableID, key value.Key, e history.Edit)
 }
@@ -45,6 +47,9 @@ func (r *Router) Distribute(logged []txfile.TableID, apart []int64, sink Sink) e
 		}
 		if err := r.compareReloaded(t, t.log.changes, t.log.inOrder); err != nil {
 			return err
+		}
+		if t.Reload {
+			sink.Gain(ReloadSubject(id), value.Key{}, r.sets.everyone())
 		}
 		if t.Reload && slices.Contains(logged, id) {
 			if err := r.noteAll(t, sink); err != nil {
@@ -300,6 +305,9 @@ func (p *pass) record(i int, had, has *Audience) {
 		p.sink.Bring(newcomers)
 		for _, e := range arrivals(newcomers) {
 			p.sink.Note(t.ID, key, e)
+			if e.Writer.Node == 0 {
+				p.sink.Gain(ArrivalSubject(t.ID), key, newcomers)
+			}
 		}
 	}
 	c := p.logged[i]
