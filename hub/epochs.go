@@ -99,6 +99,9 @@ func (h *Hub) repeat(v *view, record witness.Record) (nodes []string, err error)
 	if err != nil {
 		return nil, err
 	}
+	if err := h.retireAgain(v, record.Retired); err != nil {
+		return nil, err
+	}
 	if err := v.RecallDecisions(record.Decided); err != nil {
 		return nil, err
 	}

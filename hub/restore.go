@@ -86,6 +86,8 @@ type restoring struct {
 	// kept names the copy of what was replaced, and used has what that had given out.
 	kept string
 	used ledger.Used
+	// staff has its accounts and its audit log.
+	staff ledger.Staff
 }
 
 func (r *restoring) replace(ctx context.Context) (err error) {
@@ -207,6 +209,7 @@ func (r *restoring) learnFromReplaced(ctx context.Context) {
 	if p, _ := l.Plan(); p != nil {
 		_ = r.used.AddCounters(l, p) // an epoch leaves a wide gap in any case
 	}
+	r.staff, _ = l.Staff() // failing that, the backup's stand
 }
 
 func (r *restoring) begin(ctx context.Context, config string) (Epoch, error) {
@@ -215,6 +218,9 @@ func (r *restoring) begin(ctx context.Context, config string) (Epoch, error) {
 		return Epoch{}, err
 	}
 	defer h.Close()
+	if err := h.keepStaff(ctx, r.staff); err != nil {
+		return Epoch{}, err
+	}
 	epoch, err := h.takeOver(ctx, r.used, true)
 	if err != nil {
 		return epoch, err

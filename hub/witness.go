@@ -133,6 +133,9 @@ func (v *view) testify(record *witness.Record) error {
 	if now.Ended, err = v.EndedKeys(); err != nil {
 		return err
 	}
+	if now.Retired, err = v.RetiredAccounts(); err != nil {
+		return err
+	}
 	now.Used.AddEpoch(v.state.Epoch())
 	record.Merge(now)
 	record.Used.AddPlan(p)

@@ -43,10 +43,10 @@ CREATE INDEX satchel_conflicts_at ON satchel_conflicts (at);
 CREATE TABLE satchel_requests (id BIGSERIAL PRIMARY KEY, node TEXT NOT NULL, name TEXT NOT NULL, args TEXT,
   state TEXT NOT NULL DEFAULT 'pending', result TEXT, call BIGINT);
 CREATE INDEX satchel_requests_call ON satchel_requests (call);
-` + blocksTable + historyTables + survivorsTable
+` + blocksTable + historyTables + survivorsTable + operatorTables
 
 // migrations has, for each format after the first, the steps that lead to it
 // from the format before.
 var migrations = map[int][]migrationStep{
-	2: {addRevokedTable, convertEdits, reorderBlocks, mendNodes, addSurvivorsTable, drawCalls, addRevocations},
+	2: {addRevokedTable, convertEdits, reorderBlocks, mendNodes, addSurvivorsTable, drawCalls, addRevocations, addOperatorTables},
 }

@@ -1,5 +1,5 @@
 // Package witness is what a hub records outside its database, because a restore must not
-// take it back: its epoch, the ids that it has used, the keys that it has ended, and the
+// take it back: its epoch, the ids that it has used, the keys and accounts that it has ended, and the
 // rejects that operators have lately closed.
 //
 // A record is sealed, so that only the hub can write one. It may be lost or out of date.
@@ -35,6 +35,8 @@ type Record struct {
 	Paused []string `json:"Paused,omitempty"`
 	// Ended is sorted.
 	Ended []ledger.EndedKey `json:"Ended,omitempty"`
+	// Retired has the ids of the console's accounts that were removed or lost access, sorted.
+	Retired []string `json:"Retired,omitempty"`
 	// Decided has the latest, oldest first.
 	Decided []ledger.Decision `json:"Decided,omitempty"`
 }
@@ -44,7 +46,7 @@ const maxDecided = 500
 
 // Shared returns the part that is true wherever the hub runs, and that nodes may read.
 func (r Record) Shared() Record {
-	shared := Record{Used: ledger.Used{Epoch: r.Used.Epoch, Number: r.Used.Number}, Ended: r.Ended}
+	shared := Record{Used: ledger.Used{Epoch: r.Used.Epoch, Number: r.Used.Number}, Ended: r.Ended, Retired: r.Retired}
 	for _, d := range r.Decided {
 		d.Correction = ""
 		shared.Decided = append(shared.Decided, d)
@@ -61,6 +63,9 @@ func (r *Record) Merge(other Record) {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.KeyID, b.KeyID), cmp.Compare(a.Successor, b.Successor))
 	})
 	r.Ended = slices.Compact(ended)
+	retired := slices.Concat(r.Retired, other.Retired)
+	slices.Sort(retired)
+	r.Retired = slices.Compact(retired)
 	decided := slices.Concat(r.Decided, other.Decided)
 	slices.SortStableFunc(decided, func(a, b ledger.Decision) int {
 		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Incarnation, b.Incarnation), cmp.Compare(a.First, b.First))
@@ -74,7 +79,7 @@ func (r *Record) Merge(other Record) {
 
 // Digest stands for the shared part. It is empty if that is.
 func (r Record) Digest() string {
-	if r.Used.Number == 0 && len(r.Ended)+len(r.Decided) == 0 {
+	if r.Used.Number == 0 && len(r.Ended)+len(r.Retired)+len(r.Decided) == 0 {
 		return ""
 	}
 	sum := sha256.Sum256(encode(r.Shared()))

@@ -1,0 +1,55 @@
+package ledger
+
+import (
+	"strings"
+	"time"
+)
+
+// AuditEntry records one thing that a person did to the hub.
+type AuditEntry struct {
+	// ID tells apart the entries of one instant.
+	ID int32     `json:"id"`
+	At time.Time `json:"at"`
+	// Via is "console" or "command". Operator is the account, or the system's login, that acted.
+	Via      string `json:"via"`
+	Operator string `json:"operator"`
+	// From is the browser's address, or the name of the machine that ran the command.
+	From string `json:"from,omitempty"`
+	// Action is named as its command is, such as "node pause". Detail says what it was done to.
+	Action string `json:"action"`
+	Detail string `json:"detail,omitempty"`
+	// Outcome is empty while the action is under way, and stays so if it was cut off.
+	Outcome string `json:"outcome"`
+	Failed  bool   `json:"failed,omitempty"`
+}
+
+// AuditFilter selects entries of the audit log. The zero value selects all.
+type AuditFilter struct {
+	Operator string
+	Since    time.Time
+}
+
+// SaveAuditEntry stores an entry, or replaces it.
+func (l Ledger) SaveAuditEntry(e *AuditEntry) error {
+	return l.Post(`INSERT INTO satchel_audit (at, id, operator, data) VALUES (?, ?, ?, ?)
+		ON CONFLICT (at, id) DO UPDATE SET data = excluded.data`,
+		e.At.UnixMicro(), int64(e.ID), foldOperator(e.Operator), encode(e))
+}
+
+// foldOperator returns a name as the log is searched by it, fit for any engine's text.
+func foldOperator(name string) string { return encode(strings.ToLower(name)) }
+
+// AuditEntries returns count of those that a filter selects, newest first, after skipping some;
+// and how many it selects in all.
+func (l Ledger) AuditEntries(filter AuditFilter, skip, count int) (entries []*AuditEntry, total int64, err error) {
+	from, args := " FROM satchel_audit WHERE at >= ?", []any{filter.Since.UnixMicro()}
+	if filter.Operator != "" {
+		from, args = from+" AND operator = ?", append(args, foldOperator(filter.Operator))
+	}
+	if total, err = l.integer("SELECT count(*)"+from, args...); err != nil {
+		return nil, 0, err
+	}
+	sql := "SELECT data" + from + " ORDER BY at DESC, id LIMIT ? OFFSET ?"
+	entries, err = all[AuditEntry](l, sql, append(args, count, skip)...)
+	return entries, total, err
+}
