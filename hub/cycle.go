@@ -75,7 +75,11 @@ func (c *Cycle) addDown(record *ledger.Cycle) {
 func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (report Cycle, err error) {
 	started := time.Now()
 	report.At = h.options.Now()
-	defer func() { report.Duration = time.Since(started) }()
+	defer func() {
+		report.Duration = time.Since(started)
+		h.recordDuration(ctx, report)
+		h.noteDrift(ctx, err)
+	}()
 	boxes, err := h.boxesFor(ctx, options)
 	if err != nil {
 		return report, err
@@ -99,6 +103,17 @@ func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (report Cycle, er
 		return report, partialError{left}
 	}
 	return report, errors.Join(left, err)
+}
+
+// recordDuration gives a cycle's record the time of all of it, in place of that of its distribution.
+func (h *Hub) recordDuration(ctx context.Context, report Cycle) {
+	if report.Number == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	// The figure is not worth a wait or a failed cycle.
+	_ = h.transact(ctx, engine.Hasty, func(v *view) error { return v.SetCycleDuration(report.Number, report.Duration) })
 }
 
 func (h *Hub) tookOver() bool {
@@ -321,8 +336,7 @@ func (h *Hub) distribute(ctx context.Context, report *Cycle, seeds *distribute.S
 	return c, err
 }
 
-// Cycles returns the latest that are within `retain`, newest first. The
-// duration of each is that of its distribution.
+// Cycles returns the latest that are within `retain`, newest first.
 func (h *Hub) Cycles(ctx context.Context, limit int) (cycles []Cycle, err error) {
 	err = h.read(ctx, func(v *view) error {
 		records, err := v.Cycles(limit)

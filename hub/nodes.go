@@ -105,10 +105,15 @@ func checkParams(params Params) error {
 // values goes. Waiting files that hold what the node loses are withdrawn at once, and
 // the next cycle moves the rows.
 func (h *Hub) SetParams(ctx context.Context, node string, params Params) error {
+	return h.SetParamsOf(ctx, params, node)
+}
+
+// SetParamsOf is SetParams for several nodes, all of them or none.
+func (h *Hub) SetParamsOf(ctx context.Context, params Params, nodes ...string) error {
 	if err := checkParams(params); err != nil {
 		return err
 	}
-	err := h.changeLive(ctx, []string{node}, func(v *view, n *ledger.Node) error {
+	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		if _, err := v.Count(ledger.Registry, 1); err != nil {
 			return err
 		}
@@ -176,6 +181,7 @@ func (h *Hub) Resume(ctx context.Context, nodes ...string) error {
 // Verify has nodes, or with no names all, compare their rows with the hub's over
 // their next syncs. Status shows what they found. With repair the hub's rows
 // win, and what a node had becomes one conflict reject. It returns the nodes asked.
+// A repair that is under way stays one.
 // It fails, having asked them, if nodes compute another value for a generated column than the hub.
 func (h *Hub) Verify(ctx context.Context, repair bool, nodes ...string) ([]string, error) {
 	if len(nodes) == 0 {
@@ -190,7 +196,7 @@ func (h *Hub) Verify(ctx context.Context, repair bool, nodes ...string) ([]strin
 	}
 	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		return v.changeIncarnations(n, func(i *ledger.Incarnation) error {
-			i.AskCheck(repair, h.options.Now())
+			i.AskCheck(repair || i.Checking() && i.Check.Repair, h.options.Now())
 			return nil
 		})
 	})

@@ -52,6 +52,10 @@ type Node struct {
 	PausedBy int64     `json:"paused_by,omitempty"`
 	Params   Params    `json:"params"`
 	Added    time.Time `json:"added"`
+	// TicketExpires is the end of the ticket that it has yet to use, if it has one. TicketExpired
+	// is set once that has passed.
+	TicketExpires time.Time `json:"ticket_expires,omitzero"`
+	TicketExpired bool      `json:"ticket_expired,omitempty"`
 	// LastContact is when a cycle last found a file of its own.
 	LastContact time.Time `json:"last_contact,omitzero"`
 	// Cycle is the last that it is known to have applied. Lag counts the files
@@ -101,12 +105,12 @@ type Verification struct {
 
 // Status returns the state of the fleet, its nodes by name. It waits for no cycle.
 func (h *Hub) Status(ctx context.Context) (status Status, err error) {
-	err = h.read(ctx, func(v *view) error {
+	err = h.readStatus(ctx, func(v *view, limited bool) error {
 		p, err := v.plan()
 		if err != nil {
 			return err
 		}
-		status = Status{Cycle: v.state.Cycle, Schema: p.Node.Version, RulesChanged: v.state.Rules != h.rules.Digest()}
+		status = Status{Cycle: v.state.Cycle, Schema: p.Node.Version, RulesChanged: h.rulesDiffer(v)}
 		status.Release, status.Format = protocol.Release(), txfile.Version
 		status.Epoch = int(v.state.Epoch().Number())
 		if last, err := v.Cycle(v.state.Cycle); err != nil {
@@ -114,20 +118,14 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 		} else if last != nil {
 			status.CycleAt = last.At
 		}
-		if fingerprint, err := v.Fingerprint(); err != nil {
+		if status.Drift, err = v.describeDrift(p, limited); err != nil {
 			return err
-		} else if fingerprint != v.state.Fingerprint {
-			if err := drift(v, p); errors.Is(err, ErrDrift) {
-				status.Drift = err.Error()
-			} else if err != nil {
-				return err
-			}
 		}
 		if status.Backup, err = lastBackup(v); err != nil {
 			return err
 		}
 		if status.KeysLeft, err = keysLeft(v, p); err == nil {
-			status.Nodes, err = describeNodes(v)
+			status.Nodes, err = describeNodes(v, h.options.Now())
 		}
 		if err != nil {
 			return err
@@ -173,10 +171,19 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 	return status, err
 }
 
-// RulesChanged reports whether satchel.yaml has been edited since Setup.
-func (h *Hub) RulesChanged(ctx context.Context) (changed bool, err error) {
-	err = h.read(ctx, func(v *view) error { changed = v.state.Rules != h.rules.Digest(); return nil })
-	return changed, err
+// describeDrift says how the schema has changed so that cycles must stop, if it has.
+func (v *view) describeDrift(p *plan.Plan, limited bool) (string, error) {
+	if limited {
+		return v.notedDrift()
+	}
+	fingerprint, err := v.Fingerprint()
+	if err != nil || fingerprint == v.state.Fingerprint {
+		return "", err
+	}
+	if err = drift(v, p); errors.Is(err, ErrDrift) {
+		return err.Error(), nil
+	}
+	return "", err
 }
 
 func keysLeft(v *view, p *plan.Plan) (map[string]int64, error) {
@@ -207,7 +214,18 @@ func (n *Node) describeRelease(i *ledger.Incarnation) {
 	n.Behind = older || n.Format != 0 && n.Format < txfile.Version
 }
 
-func describeNodes(v *view) ([]Node, error) {
+// describeRevoked says where a node stood when it was revoked, if it is.
+func (n *Node) describeRevoked(stored *ledger.Node) {
+	revocation := stored.Revocation(stored.KeyID)
+	if revocation == nil {
+		return
+	}
+	if i := latestIncarnations(revocation.Incarnations)[stored.ID]; i != nil {
+		n.LastContact, n.Cycle, n.Transactions = i.Heard, i.Acked.Number, i.Txs
+	}
+}
+
+func describeNodes(v *view, now time.Time) ([]Node, error) {
 	nodes, err := v.Nodes()
 	if err != nil {
 		return nil, err
@@ -242,6 +260,10 @@ func describeNodes(v *view) ([]Node, error) {
 		} else if n.State == ledger.Active && n.Ticket != nil && n.Ticket.Joiner == nil {
 			d.State = "invited"
 		}
+		if n.Ticket != nil && n.Ticket.Joiner == nil {
+			d.TicketExpires, d.TicketExpired = n.Ticket.Expires, now.After(n.Ticket.Expires)
+		}
+		d.describeRevoked(n)
 		d.Stalls = stalls[n.Name]
 		if i := latest[n.ID]; i != nil {
 			d.describeRelease(i)

@@ -55,7 +55,7 @@ func printFleet(c *call, status hub.Status, tables []hub.Table) {
 		if n.Keys != nil {
 			keys = comma(*n.Keys)
 		}
-		t.add(n.Name, n.State, ago(n.LastContact), orDash(n.Cycle), orDash(n.Lag), orDash(n.Backlog), orDash(n.Schema), keys,
+		t.add(n.Name, spellState(n), ago(n.LastContact), orDash(n.Cycle), orDash(n.Lag), orDash(n.Backlog), orDash(n.Schema), keys,
 			openAndHeld(n.Open, n.Held), spellRelease(n))
 		if n.Behind {
 			behind = append(behind, n.Name)
@@ -144,6 +144,8 @@ func nodeNotes(n hub.Node) (notes []string) {
 	}
 	switch v := n.Verify; {
 	case v == nil:
+	case v.Finished.IsZero() && v.Repair:
+		add(" is being repaired; that started %s, and takes a few syncs and cycles.", ago(v.Started))
 	case v.Finished.IsZero():
 		add(" is being verified; that started %s, and takes a few syncs and cycles.", ago(v.Started))
 	case v.Overtaken:

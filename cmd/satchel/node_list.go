@@ -33,10 +33,21 @@ func nodeList(c *call, h *hub.Hub) error {
 	}
 	t := newTable("NODE", "STATE", "ADDED", "CONTACT", "RELEASE", "PARAMETERS")
 	for _, n := range status.Nodes {
-		t.add(n.Name, n.State, clock(n.Added), ago(n.LastContact), spellRelease(n), spellParams(n.Params))
+		t.add(n.Name, spellState(n), clock(n.Added), ago(n.LastContact), spellRelease(n), spellParams(n.Params))
 	}
 	c.printTable(t)
 	return nil
+}
+
+// spellState names a node's state, and says if its ticket is of no more use.
+func spellState(n hub.Node) string {
+	switch {
+	case n.TicketExpired && n.State == "invited":
+		return "ticket expired"
+	case n.TicketExpired:
+		return n.State + ", ticket expired"
+	}
+	return n.State
 }
 
 // spellRelease names a node's Satchel, as far as the hub knows it.

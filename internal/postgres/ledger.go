@@ -55,7 +55,8 @@ func (tx *transaction) identifyRows() error {
 }
 
 // seal takes away the rights that others have to Satchel's objects, which they
-// get by default or through ALTER DEFAULT PRIVILEGES. They keep satchel_next_id.
+// get by default or through ALTER DEFAULT PRIVILEGES. They keep satchel_next_id, and the
+// right to read the status views.
 func (tx *transaction) seal() error {
 	statements, err := tx.list(`
 		SELECT DISTINCT format('REVOKE ALL ON %s FROM %s CASCADE', object, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
@@ -64,7 +65,8 @@ func (tx *transaction) seal() error {
 			UNION ALL
 			SELECT proname, pronamespace, 'FUNCTION ' || oid::regprocedure, proowner, coalesce(proacl, acldefault('f', proowner)) FROM pg_proc
 		) objects, aclexplode(acl)
-		WHERE name LIKE `+ours+` AND namespace = $1::regnamespace AND grantee <> owner AND name <> 'satchel_next_id'`, quote(tx.db.home))
+		WHERE name LIKE `+ours+` AND namespace = $1::regnamespace AND grantee <> owner AND name <> 'satchel_next_id'
+			AND NOT (starts_with(name, $2) AND privilege_type = 'SELECT')`, quote(tx.db.home), statusPrefix)
 	if err != nil {
 		return err
 	}
