@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -27,13 +26,34 @@ import (
 // Params are a node's parameters. A name may have several values.
 type Params = map[string][]string
 
+// NewNode is one to add.
+type NewNode struct {
+	Name   string
+	Params Params
+}
+
+// alike returns nodes that all have the same parameters.
+func alike(params Params, names []string) []NewNode {
+	nodes := make([]NewNode, len(names))
+	for i, name := range names {
+		nodes[i] = NewNode{name, params}
+	}
+	return nodes
+}
+
 // AddNodes registers nodes, and writes the database of each, filled and ready,
 // as dir/NAME.db. It returns those paths. A revoked node's name can be used
 // again. The files hold the nodes' keys, and are private to their owner.
 func (h *Hub) AddNodes(ctx context.Context, dir string, params Params, names ...string) ([]string, error) {
+	return h.AddEach(ctx, dir, alike(params, names))
+}
+
+// AddEach is AddNodes for nodes with parameters of their own.
+func (h *Hub) AddEach(ctx context.Context, dir string, nodes []NewNode) ([]string, error) {
 	paths := map[string]string{}
-	var ordered []string
-	for _, name := range names {
+	var names, ordered []string
+	for _, n := range nodes {
+		name := n.Name
 		if err := mailbox.CheckNodeName(name); err != nil {
 			return nil, err
 		}
@@ -41,7 +61,7 @@ func (h *Hub) AddNodes(ctx context.Context, dir string, params Params, names ...
 		if _, err := os.Lstat(paths[name]); !errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%s is in the way; move it, or name another folder with --dir", paths[name])
 		}
-		ordered = append(ordered, paths[name])
+		names, ordered = append(names, name), append(ordered, paths[name])
 	}
 	if _, err := h.mailbox(ctx); err != nil {
 		return nil, err
@@ -53,7 +73,7 @@ func (h *Hub) AddNodes(ctx context.Context, dir string, params Params, names ...
 		}
 	}()
 	err := h.alone(ctx, func() error {
-		seeds, state, err := h.registerSeeds(ctx, params, names)
+		seeds, state, err := h.registerSeeds(ctx, nodes)
 		if err == nil {
 			err = os.MkdirAll(dir, 0o777)
 		}
@@ -91,14 +111,14 @@ func place(ctx context.Context, partial, path string) error {
 	return fault.Around(ctx, "node place", func() error { return os.Rename(partial, path) })
 }
 
-func (h *Hub) registerSeeds(ctx context.Context, params Params, names []string) (seeds []*ledger.Incarnation, state *ledger.State, err error) {
+func (h *Hub) registerSeeds(ctx context.Context, nodes []NewNode) (seeds []*ledger.Incarnation, state *ledger.State, err error) {
 	p, err := h.mend(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	err = h.transact(ctx, engine.Durable, func(v *view) error {
 		state = v.state
-		return h.register(v, params, names, func(n *ledger.Node, i *ledger.Incarnation) error {
+		return h.register(v, nodes, func(n *ledger.Node, i *ledger.Incarnation) error {
 			n.Unfinished, seeds = true, append(seeds, i)
 			return distribute.Grant(v.Ledger, p, n, i, h.options.Warn)
 		})
@@ -108,11 +128,9 @@ func (h *Hub) registerSeeds(ctx context.Context, params Params, names []string) 
 
 // register enters nodes, each with a new key and an incarnation that gets
 // nothing until it is filled or calls in.
-func (h *Hub) register(v *view, params Params, names []string, adjust func(*ledger.Node, *ledger.Incarnation) error) error {
-	if len(names) == 0 {
+func (h *Hub) register(v *view, nodes []NewNode, adjust func(*ledger.Node, *ledger.Incarnation) error) error {
+	if len(nodes) == 0 {
 		return errors.New("name at least one node")
-	} else if err := checkParams(params); err != nil {
-		return err
 	}
 	all, err := v.Nodes()
 	if err != nil {
@@ -122,10 +140,11 @@ func (h *Hub) register(v *view, params Params, names []string, adjust func(*ledg
 	for _, n := range all {
 		known[mailbox.FoldName(n.Name)] = n
 	}
-	passed := false
-	for at, name := range names {
+	passed, named := false, map[string]bool{}
+	for _, added := range nodes {
+		name, params := added.Name, added.Params
 		n := known[mailbox.FoldName(name)]
-		switch err := mailbox.CheckNodeName(name); {
+		switch err := cmp.Or(mailbox.CheckNodeName(name), checkParams(params)); {
 		case err != nil:
 			return err
 		case n == nil:
@@ -133,7 +152,7 @@ func (h *Hub) register(v *view, params Params, names []string, adjust func(*ledg
 			known[mailbox.FoldName(name)] = n
 		case n.Name != name:
 			return fmt.Errorf("%s and %s would share a folder on some disks; choose another name", name, n.Name)
-		case n.KeyID != 0 && slices.Contains(names[:at], name):
+		case named[name]:
 			return fmt.Errorf("%s is named twice", name)
 		case n.State != ledger.Revoked && !n.AwaitsDatabase():
 			return fmt.Errorf("there is a node %s already; to replace its database, run `satchel node revoke %[1]s` first", name)
@@ -149,6 +168,7 @@ func (h *Hub) register(v *view, params Params, names []string, adjust func(*ledg
 			}
 			passed = true
 		}
+		named[name] = true
 		n.State, n.Added, n.KeyID, n.Ticket = ledger.Active, h.options.Now(), n.KeyForNewHolder(), nil
 		if err := errors.Join(v.SaveNode(n), v.SetParams(name, params)); err != nil {
 			return err

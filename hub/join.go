@@ -23,13 +23,18 @@ type Ticket struct {
 
 // IssueTickets registers nodes that will join over HTTP. Each ticket works once,
 // within the given time. A new ticket for a node that has not joined ends its last.
-func (h *Hub) IssueTickets(ctx context.Context, valid time.Duration, params Params, names ...string) (tickets []Ticket, err error) {
+func (h *Hub) IssueTickets(ctx context.Context, valid time.Duration, params Params, names ...string) ([]Ticket, error) {
+	return h.InviteEach(ctx, valid, alike(params, names))
+}
+
+// InviteEach is IssueTickets for nodes with parameters of their own.
+func (h *Hub) InviteEach(ctx context.Context, valid time.Duration, nodes []NewNode) (tickets []Ticket, err error) {
 	if valid <= 0 {
 		return nil, errNotValid
 	}
 	err = h.write(ctx, func(v *view) error {
 		tickets = nil
-		return h.register(v, params, names, func(n *ledger.Node, _ *ledger.Incarnation) error {
+		return h.register(v, nodes, func(n *ledger.Node, _ *ledger.Incarnation) error {
 			n.Unfinished = false
 			tickets = append(tickets, h.issue(v, n, rand.Uint32(), valid))
 			return nil

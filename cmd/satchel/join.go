@@ -14,13 +14,14 @@ func init() {
 		name: "join", args: "TICKET DB",
 		summary: "Make a node from a ticket",
 		about: `Returns once the node is filled. If it is cut off, run it again. A ticket comes
-from ` + "`satchel node add NAME --ticket`" + ` at the hub.
+from ` + "`satchel node add NAME --ticket`" + ` at the hub. With - for TICKET it is read
+from standard input, and so stays out of the shell's history and the list of processes.
 
 With --adopt, DB is a database that exists. Its other tables stay, rows that the
 hub lacks go up, and rows that differ become rejects.
 
 With a ticket from ` + "`satchel node rekey`" + `, DB is that node, and gets a new key.`,
-		example: "satchel join TICKET ana.db --via https://hub.example.com\nsatchel join TICKET shop.db --adopt",
+		example: "satchel join TICKET ana.db --via https://hub.example.com\nsatchel join - shop.db --adopt < ticket.txt",
 		flags: lineFlags(
 			&cli.StringFlag{Name: "via", Usage: "the hub is served at `URL` (default: those in the ticket)"},
 			&cli.BoolFlag{Name: "adopt", Usage: "make a node of a database that has tables"},
@@ -29,8 +30,16 @@ With a ticket from ` + "`satchel node rekey`" + `, DB is that node, and gets a n
 	})
 }
 
-func joinHub(c *call) error {
+func joinHub(c *call) (err error) {
 	text, path := c.args[0], c.args[1]
+	if path == "-" {
+		return usagef("the ticket comes first, and then the database")
+	}
+	if text == "-" {
+		if text, err = c.readSecret("ticket"); err != nil {
+			return err
+		}
+	}
 	ticket, err := comms.ParseTicket(text)
 	if _, swapped := comms.ParseTicket(path); swapped == nil {
 		return usagef("the ticket comes first, and then the database")

@@ -1,48 +1,66 @@
 package main
 
 import (
+	"fmt"
+	"os"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/roster"
 	"github.com/satchel/satchel/internal/rules"
 )
 
 func init() {
 	register(command{
-		name: "node add", args: "NAME…",
+		name: "node add", args: "[NAME…]",
 		summary: "Make a node's database, or a ticket to join with",
 		about: `Writes NAME.db, filled with the node's rows and ready to use. The file holds the
 node's key, so hand it over as you would a password.
 
 With --ticket it prints a one-time ticket for each name instead, alone on a line.
-The node's owner gives that to ` + "`satchel join`.",
-		example: "satchel node add ana --param region=north --param region=west\nsatchel node add ben --ticket --expires 2d",
+The node's owner gives that to ` + "`satchel join`." + `
+
+With --from it adds the nodes of a CSV file, as spreadsheets save it: a column headed
+name, and one for each parameter. Repeat a column for several values. If anything in the
+file is wrong, no node is added.`,
+		example: "satchel node add ana --param region=north --param region=west\nsatchel node add ben --ticket --expires 2d\n" +
+			"satchel node add --from shops.csv --dir nodes",
 		flags: hubFlags(
 			&cli.StringSliceFlag{Name: "param", Usage: "give the nodes the parameter `K=V`"},
+			&cli.StringFlag{Name: "from", Usage: "add the nodes in the CSV `FILE`; - is standard input"},
+			&cli.StringFlag{Name: "encoding", Usage: "the file is in the encoding `NAME`, such as windows-1251"},
 			&cli.StringFlag{Name: "dir", Value: ".", Usage: "write the databases into `DIR`"},
 			&cli.BoolFlag{Name: "ticket", Usage: "print tickets, and write no database"},
 			&cli.StringFlag{Name: "expires", Value: "7d", Usage: "a ticket works for this `DURATION`"},
 			jsonFlag()),
-		run: onHub(nodeAdd),
+		run: func(c *call) error {
+			if len(c.args) == 0 && !c.IsSet("from") {
+				return usagef("NAME is missing; name the nodes, or a file of them with --from")
+			}
+			return onHub(nodeAdd)(c)
+		},
 	})
 }
 
 func nodeAdd(c *call, h *hub.Hub) error {
-	given, err := params(c.StringSlice("param"))
+	nodes, err := c.newNodes(h)
 	switch {
 	case err != nil:
 		return err
 	case c.Bool("ticket") && c.IsSet("dir"):
 		return usagef("--ticket writes no database, so leave out --dir")
 	case c.Bool("ticket"):
-		return issueTickets(c, h, given)
+		return issueTickets(c, h, nodes)
 	case c.IsSet("expires"):
 		return usagef("only a ticket expires; add --ticket, or leave out --expires")
 	}
-	paths, err := h.AddNodes(c.ctx, c.String("dir"), given, c.args...)
+	paths, err := h.AddEach(c.ctx, c.String("dir"), nodes)
 	if err != nil {
 		return err
-	} else if h.CheckParams(given, true); c.wantsJSON() {
+	}
+	c.warnAll(h.ParamWarnings(nodes, true))
+	if c.wantsJSON() {
 		return c.printJSON(paths)
 	}
 	c.printf("Added %s: %s.", count(len(paths), "node"), some(paths, 5))
@@ -50,15 +68,17 @@ func nodeAdd(c *call, h *hub.Hub) error {
 	return nil
 }
 
-func issueTickets(c *call, h *hub.Hub, given hub.Params) error {
+func issueTickets(c *call, h *hub.Hub, nodes []hub.NewNode) error {
 	valid, ok := rules.ParseDuration(c.String("expires"))
 	if !ok {
 		return usagef("--expires %q is not a duration such as 7d or 12h", c.String("expires"))
 	}
-	tickets, err := h.IssueTickets(c.ctx, valid, given, c.args...)
+	tickets, err := h.InviteEach(c.ctx, valid, nodes)
 	if err != nil {
 		return err
-	} else if h.CheckParams(given, true); c.wantsJSON() {
+	}
+	c.warnAll(h.ParamWarnings(nodes, true))
+	if c.wantsJSON() {
 		return c.printJSON(tickets)
 	}
 	for _, ticket := range tickets {
@@ -67,4 +87,44 @@ func issueTickets(c *call, h *hub.Hub, given hub.Params) error {
 	c.notef("A ticket works once, until %s. Keep it as secret as a password.", clock(tickets[0].Expires))
 	c.notef("Next: with `%s` running here, run `satchel join TICKET %s` at the node.", c.hubCommand("hub serve"), shellWord(tickets[0].Node+".db"))
 	return nil
+}
+
+// newNodes returns those of the file, and then those that are named.
+func (c *call) newNodes(h *hub.Hub) ([]hub.NewNode, error) {
+	given, err := params(c.StringSlice("param"))
+	if err != nil {
+		return nil, err
+	}
+	var list roster.Roster
+	if c.IsSet("from") {
+		list, err = readRoster(c.String("from"), roster.Options{Encoding: c.String("encoding"), Params: h.ParamNames()})
+	} else if c.IsSet("encoding") {
+		err = usagef("--encoding is that of a file; name one with --from")
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.warnAll(list.Warnings)
+	list.Add(c.args...)
+	return list.Nodes, list.GiveAll(given)
+}
+
+func readRoster(path string, options roster.Options) (list roster.Roster, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return list, err
+		}
+		defer file.Close()
+	}
+	if list, err = roster.Read(file, options); err != nil {
+		return list, fmt.Errorf("%s: %w; no node was added", file.Name(), err)
+	}
+	return list, nil
+}
+
+func (c *call) warnAll(warnings []error) {
+	for _, warning := range warnings {
+		c.warn(warning)
+	}
 }
