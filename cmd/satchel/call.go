@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/roster"
 	"github.com/satchel/satchel/internal/rules"
 )
 
@@ -22,7 +23,9 @@ type call struct {
 	ctx     context.Context
 	command *command
 	// args are as many as the command's args allows.
-	args   []string
+	args []string
+	// typed has its arguments and flags, as they were given.
+	typed  []string
 	stdout *output
 	stderr io.Writer
 }
@@ -52,7 +55,7 @@ func onHub(work func(*call, *hub.Hub) error) func(*call) error {
 			return err
 		}
 		defer h.Close()
-		return work(c, h)
+		return c.attend(h, work)
 	}
 }
 
@@ -129,17 +132,9 @@ func requestArgs(words []string) (map[string]any, error) {
 
 // params reads a node's parameters. A name may repeat, and "K=" gives it no value.
 func params(words []string) (hub.Params, error) {
-	all := hub.Params{}
-	for _, word := range words {
-		key, text, err := pair(word)
-		if err != nil {
-			return nil, err
-		}
-		values := all[key]
-		if text != "" {
-			values = append(values, text)
-		}
-		all[key] = values
+	all, err := roster.ParseParams(words)
+	if err != nil {
+		return nil, usageError{err}
 	}
 	return all, nil
 }

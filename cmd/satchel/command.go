@@ -55,9 +55,10 @@ func (cmd *command) child(word string) *command {
 }
 
 // firstUse is the order in which a new user meets the commands. The rest follow by name.
-var firstUse = []string{"demo", "hub", "node", "rejects", "sync", "watch", "join", "init", "setup", "cycle", "serve",
-	"add", "list", "summary", "show", "retry", "edit", "discard", "status", "set", "pause", "resume", "next-id", "request",
-	"requests", "hold", "conflicts", "explain", "dump", "verify", "migrate", "backup", "refresh", "revoke", "uninstall", "file"}
+var firstUse = []string{"demo", "hub", "node", "rejects", "operator", "sync", "watch", "join", "init", "setup",
+	"cycle", "serve", "add", "list", "summary", "show", "retry", "edit", "discard", "status", "set", "pause", "resume",
+	"next-id", "request", "requests", "hold", "conflicts", "explain", "dump", "verify", "migrate", "backup", "refresh",
+	"revoke", "uninstall", "file"}
 
 func (cmd *command) children() (children []*command) {
 	for _, other := range commands {

@@ -49,7 +49,7 @@ func dispatch(c *call, words []string) (err error) {
 			return usagef("%s", strings.NewReplacer("flag -", "--", "for -", "for --", "parse error", "see the flag's help for what it takes").Replace(err.Error()))
 		},
 		Action: func(parsed *cli.Context) error {
-			c.Context, c.args = parsed, args
+			c.Context, c.args, c.typed = parsed, args, words
 			return cmd.run(c)
 		},
 	}

@@ -34,6 +34,7 @@ func hubRestore(c *call) error {
 	if err != nil {
 		return err
 	}
+	c.auditDone()
 	if c.wantsJSON() {
 		return c.printJSON(epoch)
 	}
