@@ -26,6 +26,9 @@ func operatorFlags(own ...cli.Flag) []cli.Flag {
 	return append(own,
 		&cli.StringFlag{Name: "console", Value: "127.0.0.1:8471", Usage: "serve the web console at `ADDR`, or with off, not at all"},
 		&cli.StringFlag{Name: "console-url", Usage: "browsers reach the console at `URL`, through a proxy or by another name"},
+		&cli.StringFlag{Name: "oidc-issuer", Usage: "operators can sign in at the OpenID Connect provider at `URL`"},
+		&cli.StringFlag{Name: "oidc-client-id", Usage: "the provider knows the console by this `ID`"},
+		&cli.StringFlag{Name: "oidc-claim", Usage: "the claim `NAME` holds an account's name (default: a verified email)"},
 		&cli.StringFlag{Name: "metrics", Usage: "serve Prometheus metrics at `ADDR`/metrics, with no login"},
 		&cli.StringFlag{Name: "alert-webhook", Usage: "post alerts as JSON to `URL` (default $SATCHEL_ALERT_WEBHOOK)"},
 		&cli.StringFlag{Name: "alert-command", Usage: "run `COMMAND` for each alert, with the facts in its environment"},
@@ -66,15 +69,26 @@ func (c *call) serveAll(h *hub.Hub, options hub.ServeOptions) error {
 		if err != nil {
 			return err
 		}
-		pages, err := console.New(h, console.Options{URL: url, Overdue: watching.Overdue})
+		pages, err := console.New(h, console.Options{URL: url, Overdue: watching.Overdue, Provider: c.provider()})
 		if err != nil {
 			return usageError{errors.Join(err, listener.Close())}
 		}
 		host("console", listener, pages)
-		c.printf("Console: %s", pages.Link()) // not in the log: it is a secret
+		link, err := pages.Link(ctx)
+		if err != nil {
+			return err
+		}
+		c.printf("Console: %s", link) // not in the log: it may be a secret
 	}
 	running.Go(func() { m.Run(ctx) })
 	return h.Serve(ctx, options)
+}
+
+func (c *call) provider() console.Provider {
+	return console.Provider{
+		Issuer: c.String("oidc-issuer"), ClientID: c.String("oidc-client-id"), Claim: c.String("oidc-claim"),
+		ClientSecret: os.Getenv("SATCHEL_OIDC_CLIENT_SECRET"),
+	}
 }
 
 func (c *call) monitorOptions(log *slog.Logger) (options monitor.Options, err error) {

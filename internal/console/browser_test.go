@@ -2,18 +2,22 @@ package console
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/fleettest"
 )
 
@@ -24,29 +28,52 @@ type browser struct {
 	ctx context.Context
 }
 
-// launch starts a Chromium that can look up no name, and so reaches only the test's own servers.
-func launch(t *testing.T) context.Context {
+// chromium is the one browser of this process. It can look up no name, and so reaches only the tests' own servers.
+var chromium = sync.OnceValues(func() (context.Context, error) {
 	var path string
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
 		if found, err := exec.LookPath(name); err == nil && path == "" {
 			path = found
 		}
 	}
-	if path == "" && os.Getenv("SATCHEL_TEST_ALL") != "" {
-		t.Fatal("chromium is not on PATH, and SATCHEL_TEST_ALL is set")
-	} else if path == "" {
-		t.Skip("chromium is not on PATH")
+	if path == "" {
+		return nil, errNoChromium
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.WSURLReadTimeout(2*time.Minute))
+	ctx, quit := chromedp.NewExecAllocator(context.Background(), options...)
+	quitChromium = quit
+	ctx, _ = chromedp.NewContext(ctx)
+	return ctx, chromedp.Do(ctx)
+})
+
+var (
+	errNoChromium = errors.New("chromium is not on PATH")
+	quitChromium  = func() {}
+)
+
+func TestMain(m *testing.M) {
+	defer func() { quitChromium() }()
+	m.Run()
+}
+
+// newTab opens a window with cookies of its own, until the test ends.
+func newTab(t *testing.T) browser {
+	t.Helper()
+	ctx, err := chromium()
+	if errors.Is(err, errNoChromium) && os.Getenv("SATCHEL_TEST_ALL") == "" {
+		t.Skip(err)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
+	ctx, cancel = chromedp.NewContext(ctx, chromedp.WithNewBrowserContext())
 	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	return ctx
+	return browser{t, ctx}
 }
 
 func (b browser) do(steps ...step) {
@@ -71,21 +98,60 @@ func (b browser) load(s step, want string) {
 	if _, err := chromedp.RunResponse(b.ctx, s); err != nil {
 		b.Fatal(err)
 	}
-	if got := read(b, chromedp.Evaluate[string]("document.body.innerText")); !strings.Contains(got, want) {
-		b.Fatalf("the page lacks %q:\n%s", want, got)
+	b.has(want)
+}
+
+func (b browser) words() string {
+	b.Helper()
+	return read(b, chromedp.Evaluate[string]("document.body.innerText"))
+}
+
+func (b browser) has(texts ...string) {
+	b.Helper()
+	got := b.words()
+	for _, want := range texts {
+		if !strings.Contains(got, want) {
+			b.Fatalf("the page lacks %q:\n%s", want, got)
+		}
 	}
 }
 
+func (b browser) lacks(text string) {
+	b.Helper()
+	if got := b.words(); strings.Contains(got, text) {
+		b.Fatalf("the page has %q:\n%s", text, got)
+	}
+}
+
+// open loads one of a console's pages, which must have the text.
+func (b browser) open(s *site, path, want string) {
+	b.Helper()
+	b.load(chromedp.Navigate(s.url+path), want)
+}
+
+// enter gives a field a value.
+func enter(selector, text string) step { return chromedp.SetValue(chromedp.CSS(selector), text) }
+
 func press(selector string) step { return chromedp.Click(chromedp.CSS(selector)) }
 
-func (b browser) signIn(s *site) {
+// signIn is signInAs for an admin called "operator".
+func (b browser) signIn(s *site) { b.Helper(); b.signInAs(s, "operator", hub.RoleAdmin) }
+
+// signInAs gives the browser a session, and opens the first page.
+func (b browser) signInAs(s *site, name string, role hub.Role) {
 	b.Helper()
-	b.load(chromedp.Navigate(s.Link()), "Who is this?")
-	if got := read(b, chromedp.Evaluate[string]("location.href + document.referrer + document.cookie")); got != s.url+"/signin" {
-		b.Fatalf("address, referrer and cookies are %q", got)
+	b.holdSession(s, name, role)
+	b.open(s, "/", "Sign out")
+}
+
+func (b browser) holdSession(s *site, name string, role hub.Role) {
+	b.Helper()
+	cookie := s.sessionFor(name, role)
+	b.do(chromedp.Navigate("about:blank"))
+	params := network.SetCookieParams{Name: cookie.Name, Value: cookie.Value, URL: s.url}
+	if _, err := chromedp.Call(b.ctx, network.SetCookie, params); err != nil {
+		b.Fatal(err)
 	}
-	b.look("signin")
-	b.load(chromedp.SendKeys(chromedp.CSS("[name=name]"), "operator"+kb.Enter), "Sign out")
 }
 
 // look checks a page wide and narrow. With $SATCHEL_SCREENSHOTS it saves pictures in that folder.
@@ -116,15 +182,14 @@ func (b browser) look(name string) {
 }
 
 func TestInABrowser(t *testing.T) {
-	ctx := launch(t)
 	t.Run("a corrected reject reaches another node", func(t *testing.T) {
-		b, f := browser{t, ctx}, monday(t)
+		b, f := newTab(t), monday(t)
 		s := serve(f)
 		b.signIn(s)
 		b.look("fleet")
 		for _, page := range [][3]string{
 			{"node", "/nodes/van-01", "Where it stands"}, {"rejects", "/rejects", "By cause"}, {"held", "/rejects/2", "waits behind"},
-			{"cycles", "/cycles", "Time to distribute"}, {"lists", "/lists", "van-07"}, {"conflicts", "/conflicts", "owed"},
+			{"cycles", "/cycles", "Time taken"}, {"lists", "/lists", "van-07"}, {"conflicts", "/conflicts", "owed"},
 			{"explain", "/explain?table=line&key=1100", "van-04"}, {"missing", "/nodes/van-1", "did you mean"}, {"reject", "/rejects/1", "555 0100"},
 		} {
 			b.load(chromedp.Navigate(s.url+page[1]), page[2])
@@ -160,7 +225,7 @@ func TestInABrowser(t *testing.T) {
 			0.1 + 0.2, '007', '</textarea>"><img src=x>&amp; as long as it takes to need a box', 'x', NULL, 'a' || char(13, 10) || 'b')`)
 		want := node.Text(untouched)
 		f.Settle(1)
-		b, s := browser{t, ctx}, serve(f)
+		b, s := newTab(t), serve(f)
 		b.signIn(s)
 		b.load(chromedp.Navigate(s.url+"/rejects/1"), "<script>")
 		b.look("odd")

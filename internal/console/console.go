@@ -4,7 +4,8 @@
 package console
 
 import (
-	"crypto/rand"
+	"cmp"
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -27,53 +28,75 @@ type Options struct {
 	URL string
 	// Overdue is as monitor.Check takes it.
 	Overdue time.Duration
+	// Patience is how long a page waits for a database that answers nothing. The default is 5 seconds.
+	Patience time.Duration
+	// Provider, if it has an Issuer, lets operators sign in by OpenID Connect.
+	Provider Provider
 }
 
 // Console is an http.Handler.
 type Console struct {
-	hub     *hub.Hub
-	overdue time.Duration
-	base    *url.URL
-	// key is the secret of the sign-in link. It lasts as long as the process.
-	key      string
-	sessions sessions
+	hub      *hub.Hub
+	overdue  time.Duration
+	patience time.Duration
+	base     *url.URL
+	link     link
+	attempts attempts
+	// provider is nil unless there is one.
+	provider *provider
 	handler  http.Handler
 }
 
 // New returns the console of a hub.
 func New(h *hub.Hub, options Options) (*Console, error) {
 	base, err := url.Parse(strings.TrimSuffix(options.URL, "/"))
-	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || *base != (url.URL{Scheme: base.Scheme, Host: base.Host}) {
-		return nil, fmt.Errorf("%q cannot be the console's URL; give a scheme and a host with no path, such as https://satchel.example.com", options.URL)
+	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" ||
+		*base != (url.URL{Scheme: base.Scheme, Host: base.Host}) {
+		return nil, fmt.Errorf("%q cannot be the console's URL; give a scheme and a host with no path, "+
+			"such as https://satchel.example.com", options.URL)
 	}
-	c := &Console{hub: h, overdue: options.Overdue, base: base, key: rand.Text()}
+	c := &Console{hub: h, overdue: options.Overdue, patience: cmp.Or(options.Patience, 5*time.Second), base: base}
+	if c.provider, err = newProvider(options.Provider, base); err != nil {
+		return nil, err
+	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
-	mux.Handle("GET /signin", c.public((*visit).signInPage))
-	mux.Handle("POST /signin", c.public((*visit).signIn))
-	for pattern, page := range map[string]func(*visit) error{
-		"POST /signout":      (*visit).signOut,
-		"GET /{$}":           (*visit).fleet,
-		"GET /nodes/{name}":  (*visit).node,
-		"POST /nodes/{name}": (*visit).orderNode,
-		"GET /rejects":       (*visit).rejects,
-		"POST /rejects":      (*visit).settleSelection,
-		"GET /rejects/{id}":  (*visit).reject,
-		"POST /rejects/{id}": (*visit).settleOne,
-		"GET /conflicts":     (*visit).conflicts,
-		"GET /cycles":        (*visit).cycles,
-		"GET /lists":         (*visit).lists,
-		"GET /explain":       (*visit).explain,
-		"/":                  func(*visit) error { return problem{http.StatusNotFound, "There is no such page."} },
-	} {
-		mux.Handle(pattern, c.private(page))
+	for _, e := range endpoints {
+		mux.HandleFunc(e.pattern, func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, e) })
 	}
 	c.handler = OnlyAt(base.Hostname(), http.NewCrossOriginProtection().Handler(mux))
 	return c, nil
 }
 
-// Link returns the address that signs in whoever opens it. Keep it out of logs.
-func (c *Console) Link() string { return c.base.String() + "/signin?key=" + c.key }
+// endpoint is a page or a form, and the least role that may use it.
+type endpoint struct {
+	pattern string
+	role    hub.Role
+	page    func(*visit) error
+}
+
+// anyone is the role of an endpoint that needs no session.
+const anyone hub.Role = ""
+
+// endpoints has those that the files of this package have added from init.
+var endpoints []endpoint
+
+// route adds an endpoint: for operators if it is a POST, and otherwise for viewers.
+func route(pattern string, page func(*visit) error) {
+	role := hub.RoleViewer
+	if strings.HasPrefix(pattern, http.MethodPost) {
+		role = hub.RoleOperator
+	}
+	routeFor(role, pattern, page)
+}
+
+func routeFor(role hub.Role, pattern string, page func(*visit) error) {
+	endpoints = append(endpoints, endpoint{pattern, role, page})
+}
+
+func init() {
+	route("/", func(*visit) error { return problem{http.StatusNotFound, "There is no such page."} })
+}
 
 const (
 	// maxForm bounds a request's body. It has room for the ids of a million rejects.
@@ -121,6 +144,8 @@ type visit struct {
 	r *http.Request
 	// session is the zero value without one.
 	session session
+	// acting is set once it has begun to change the hub.
+	acting bool
 }
 
 // problem is an error that a page can explain, with its status.
@@ -135,49 +160,78 @@ func badForm(format string, args ...any) error {
 	return problem{http.StatusBadRequest, fmt.Sprintf(format, args...)}
 }
 
-// public serves a page with or without a session. Whatever is posted must carry a session's token.
-func (c *Console) public(page func(*visit) error) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{Console: c, w: w, r: r}
-		if cookie, err := r.Cookie(c.cookieName()); err == nil {
-			v.session = c.sessions.find(cookie.Value)
-		}
-		err := v.checkPost()
-		if err == nil {
-			err = page(v)
-		}
-		if err != nil {
-			v.fail(err)
-		}
-	})
+// slowPage is how long a page that only reads may take, whatever it waits for.
+const slowPage = 30 * time.Second
+
+var errSlow = problem{http.StatusServiceUnavailable,
+	"The hub's database or its mailbox has kept this page waiting for 30 seconds. Load it again in a while."}
+
+// serve answers a request, and gives up once the database has gone silent.
+func (c *Console) serve(w http.ResponseWriter, r *http.Request, e endpoint) {
+	ctx, stop := c.hub.WhileReachable(r.Context(), c.patience)
+	defer stop()
+	if r.Method != http.MethodPost {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, slowPage, errSlow)
+		defer cancel()
+	}
+	v := &visit{Console: c, w: w, r: r.WithContext(ctx)}
+	err := v.admit(e.role)
+	if err == nil {
+		err = e.page(v)
+	}
+	if err != nil {
+		v.fail(err)
+	}
 }
 
-// private serves a page to an operator who has signed in.
-func (c *Console) private(page func(*visit) error) http.Handler {
-	return c.public(func(v *visit) error {
-		if v.session.id == "" {
-			return errSignedOut
-		} else if v.session.name == "" {
-			return v.redirect("/signin", "")
-		}
-		return page(v)
-	})
-}
-
-func (v *visit) checkPost() error {
-	if v.r.Method != http.MethodPost {
-		return nil
-	} else if v.session.id == "" {
+// admit finds the request's session, and checks that it has a role. What a session posts must carry its token.
+func (v *visit) admit(role hub.Role) error {
+	if err := v.findSession(); err != nil {
+		return err
+	}
+	if role != anyone && v.session.name == "" {
 		return errSignedOut
 	}
-	if err := v.r.ParseForm(); errors.As(err, new(*http.MaxBytesError)) {
-		return problem{http.StatusRequestEntityTooLarge, "The form is over 10 MiB, so nothing was done. `satchel rejects edit` takes larger values."}
-	} else if err != nil {
-		return badForm("The form cannot be read (%v), so nothing was done.", err)
+	if role != anyone {
+		if err := v.need(role); err != nil {
+			return err
+		}
 	}
-	if !sameSecret(v.posted("token"), v.session.token) {
-		return problem{http.StatusForbidden, "That form is not from this session, so nothing was done. Go back, and load the page again."}
-	} else if utf8.RuneCountInString(v.posted("note")) > maxNote {
+	if v.r.Method != http.MethodPost {
+		return nil
+	}
+	if err := v.readForm(); err != nil {
+		return err
+	}
+	if v.session.id != "" && !sameSecret(v.posted("token"), v.session.token) {
+		return problem{http.StatusForbidden,
+			"That form is not from this session, so nothing was done. Go back, and load the page again."}
+	}
+	return nil
+}
+
+// need fails unless the session has a role.
+func (v *visit) need(role hub.Role) error {
+	if v.session.role.Includes(role) {
+		return nil
+	}
+	return problem{http.StatusForbidden,
+		fmt.Sprintf("That takes the role %s, and yours is %s, so nothing was done.", role, v.session.role)}
+}
+
+func (v *visit) readForm() error {
+	err := v.r.ParseForm()
+	if err == nil {
+		err = v.r.ParseMultipartForm(maxForm)
+	}
+	switch {
+	case errors.As(err, new(*http.MaxBytesError)):
+		return problem{http.StatusRequestEntityTooLarge,
+			"The form is over 10 MiB, so nothing was done. `satchel rejects edit` takes larger values."}
+	case err != nil && !errors.Is(err, http.ErrNotMultipart):
+		return badForm("The form cannot be read (%v), so nothing was done.", err)
+	case utf8.RuneCountInString(v.posted("note")) > maxNote:
 		return badForm("A note can have %d characters, so nothing was done.", maxNote)
 	}
 	return nil
@@ -189,7 +243,7 @@ func (v *visit) posted(name string) string { return v.r.PostForm.Get(name) }
 // redirect sends the browser to a page, which shows the notice once.
 func (v *visit) redirect(path, notice string) error {
 	if notice != "" {
-		v.sessions.edit(v.session.id, func(s *session) { s.notice = notice })
+		v.leaveNotice(notice)
 	}
 	http.Redirect(v.w, v.r, path, http.StatusSeeOther)
 	return nil

@@ -13,10 +13,13 @@ import (
 	"github.com/satchel/satchel/hub"
 )
 
-// A chart has slots side by side, each an equal stretch of time. The page's
-// viewBox is slots × slotWidth by chartHeight.
+func init() { route("GET /cycles", (*visit).cycles) }
+
+// A chart has slots side by side: one for each cycle or, with more than maxSlots cycles, for
+// each run of as many. The page's viewBox is the chart's Width by chartHeight.
 const (
-	slots       = 48
+	minSlots    = 24
+	maxSlots    = 100
 	slotWidth   = 10
 	chartHeight = 100
 )
@@ -36,8 +39,10 @@ type chart struct {
 
 	// Top is the value at full height. Legend has each series, with its total.
 	Top          string
-	From, To     time.Time
 	Bars, Legend []bar
+	// First and Last are its cycles at either end, and Each is how many a slot has.
+	First, Last hub.Cycle
+	Each, Width int
 }
 
 type bar struct {
@@ -51,52 +56,69 @@ func newCharts() []*chart {
 			{"up", "up", func(c hub.Cycle) int64 { return int64(c.Changes) }}, {"down", "down", func(c hub.Cycle) int64 { return int64(c.Rows) }}}},
 		{Title: "Bytes", format: size, series: []series{
 			{"up", "up", func(c hub.Cycle) int64 { return c.BytesUp }}, {"down", "down", func(c hub.Cycle) int64 { return c.BytesDown }}}},
-		{Title: "Time to distribute", peak: true, format: func(n int64) string { return took(time.Duration(n)) }, series: []series{
+		{Title: "Time taken", peak: true, format: func(n int64) string { return took(time.Duration(n)) }, series: []series{
 			{"at most", "down", func(c hub.Cycle) int64 { return int64(c.Duration) }}}},
 		{Title: "Rejects", format: humanize.Comma, series: []series{
 			{"rejected or held", "bad", func(c hub.Cycle) int64 { return int64(c.Rejects) }}}},
 	}
 }
 
-// draw stacks the series of some cycles, of which there is at least one.
-func (c *chart) draw(cycles []hub.Cycle) {
-	byTime := func(a, b hub.Cycle) int { return a.At.Compare(b.At) }
-	c.From, c.To = slices.MinFunc(cycles, byTime).At, slices.MaxFunc(cycles, byTime).At
-	step := c.To.Sub(c.From)/slots + 1
-	add := func(sum *int64, n int64) {
+// measure sums a series over some cycles or, for a chart of peaks, finds its highest.
+func (c *chart) measure(s series, cycles []hub.Cycle) (n int64) {
+	for _, cycle := range cycles {
 		if c.peak {
-			*sum = max(*sum, n)
+			n = max(n, s.of(cycle))
 		} else {
-			*sum += n
+			n += s.of(cycle)
 		}
 	}
-	values, stacked := make([][slots]int64, len(c.series)), make([]int64, slots)
-	for i, s := range c.series {
-		var total int64
-		for _, cycle := range cycles {
-			add(&values[i][cycle.At.Sub(c.From)/step], s.of(cycle))
-			add(&total, s.of(cycle))
-		}
-		for slot, n := range values[i] {
-			stacked[slot] += n
-		}
-		c.Legend = append(c.Legend, bar{Class: s.class, Title: c.format(total) + " " + s.name})
+	return n
+}
+
+// draw stacks the series of some cycles. There is at least one, and the newest comes first.
+func (c *chart) draw(cycles []hub.Cycle) {
+	cycles = slices.Clone(cycles)
+	slices.Reverse(cycles)
+	c.First, c.Last = cycles[0], cycles[len(cycles)-1]
+	c.Each = (len(cycles) + maxSlots - 1) / maxSlots
+	slots := slices.Collect(slices.Chunk(cycles, c.Each))
+	c.Width = max(len(slots), minSlots) * slotWidth
+	for _, s := range c.series {
+		c.Legend = append(c.Legend, bar{Class: s.class, Title: c.format(c.measure(s, cycles)) + " " + s.name})
 	}
-	top := slices.Max(stacked)
+	var top int64
+	for _, slot := range slots {
+		var stacked int64
+		for _, s := range c.series {
+			stacked += c.measure(s, slot)
+		}
+		top = max(top, stacked)
+	}
 	c.Top = c.format(top)
-	for slot := range slots {
-		var below int64
-		y := chartHeight
-		for i, s := range c.series {
-			if n := values[i][slot]; n > 0 {
-				below += n
-				// However small, a value has a bar.
-				height := max(y-chartHeight+int(math.Round(float64(below)/float64(top)*chartHeight)), 1)
-				y -= height
-				at := c.From.Add(time.Duration(slot) * step).Local().Format("2 Jan 15:04")
-				c.Bars = append(c.Bars, bar{slot*slotWidth + 1, y, height, s.class, fmt.Sprintf("%s: %s %s", at, c.format(n), s.name)})
-			}
+	for at, slot := range slots {
+		c.stack(at*c.Width/len(slots)+1, slot, top)
+	}
+}
+
+// stack draws the bars of one slot.
+func (c *chart) stack(x int, slot []hub.Cycle, top int64) {
+	name := fmt.Sprint("Cycle ", slot[0].Number)
+	if len(slot) > 1 {
+		name = fmt.Sprintf("Cycles %d to %d", slot[0].Number, slot[len(slot)-1].Number)
+	}
+	name += slot[0].At.Local().Format(", 2 Jan 15:04")
+	var below int64
+	y := chartHeight
+	for _, s := range c.series {
+		n := c.measure(s, slot)
+		if n == 0 {
+			continue
 		}
+		below += n
+		// However small, a value has a bar.
+		height := max(y-chartHeight+int(math.Round(float64(below)/float64(top)*chartHeight)), 1)
+		y -= height
+		c.Bars = append(c.Bars, bar{x, y, height, s.class, fmt.Sprintf("%s: %s %s", name, c.format(n), s.name)})
 	}
 }
 
@@ -108,9 +130,9 @@ type cyclesPage struct {
 }
 
 func (v *visit) cycles() error {
-	page := cyclesPage{Spans: []int{100, 1000, 10_000}}
+	page := cyclesPage{Spans: []int{maxSlots, 1000, 10_000}}
 	if page.Last, _ = strconv.Atoi(v.query("last")); !slices.Contains(page.Spans, page.Last) {
-		page.Last = 1000
+		page.Last = maxSlots
 	}
 	cycles, err := v.hub.Cycles(v.r.Context(), page.Last)
 	if err != nil {

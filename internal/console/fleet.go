@@ -2,14 +2,18 @@ package console
 
 import (
 	"cmp"
-	"fmt"
+	"context"
 	"net/http"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/monitor"
 	"github.com/satchel/satchel/rejects"
 )
+
+func init() { route("GET /{$}", (*visit).fleet) }
 
 // nodeRow is a node with the conditions that it is a subject of.
 type nodeRow struct {
@@ -21,6 +25,14 @@ type nodeRow struct {
 
 // Stalled reports whether work from the node or for it stands still.
 func (n *nodeRow) Stalled() bool { return n.State != "revoked" && len(n.Stalls) > 0 }
+
+// Live reports whether the node has a key, or a ticket for one.
+func (n *nodeRow) Live() bool { return n.State != "revoked" && n.State != "waiting" }
+
+// Repairing reports whether a repair of the node is under way.
+func (n *nodeRow) Repairing() bool {
+	return n.Verify != nil && n.Verify.Repair && n.Verify.Finished.IsZero()
+}
 
 // rank puts first the nodes that most need a look.
 func (n *nodeRow) rank() int {
@@ -64,6 +76,12 @@ func (n *nodeRow) is(view string) bool {
 		return n.Open > 0
 	case monitor.Stalled:
 		return n.Stalled()
+	case "behind":
+		return n.Behind
+	case "old-schema":
+		return n.OldSchema
+	case "expired":
+		return n.TicketExpired
 	}
 	return view == "" || view == n.State
 }
@@ -76,90 +94,70 @@ type fleetPage struct {
 	Overdue    []*nodeRow
 	Causes     []rejects.Group
 	MoreCauses int
-	Rows       paged[*nodeRow]
+	// Behind counts the nodes with an older Satchel than the hub's.
+	Behind int
+	Rows   paged[*nodeRow]
+	// Ticked has the nodes that are ticked on this page, and TickedElsewhere those on others.
+	Ticked          map[string]bool
+	TickedElsewhere []string
 }
 
 func (v *visit) fleet() error {
-	const fewNodes, fewCauses = 5, 3
-	report, err := monitor.Check(v.r.Context(), v.hub, v.overdue)
-	if err != nil {
+	const fewNodes = 5
+	page := fleetPage{Glance: v.query("q")+v.query("show")+v.query("page") == ""}
+	reading, ctx := errgroup.WithContext(v.r.Context())
+	reading.Go(func() (err error) {
+		page.Report, err = monitor.Check(ctx, v.hub, v.overdue)
+		return err
+	})
+	if page.Glance {
+		reading.Go(func() error { return page.readCauses(ctx, v.hub) })
+	}
+	if err := reading.Wait(); err != nil {
 		return err
 	}
-	page := fleetPage{Report: report}
-	page.Glance = v.query("q")+v.query("show")+v.query("page") == ""
-	if page.Glance && len(report.Subjects(monitor.Rejects)) > 0 {
-		unclosed, err := v.hub.Rejects(v.r.Context(), rejects.Filter{})
-		if err != nil {
-			return err
+	rows := nodeRows(page.Report)
+	page.Overdue = slices.Clone(rows[:min(len(page.Subjects(monitor.Overdue)), fewNodes)])
+	for _, n := range rows {
+		if n.Behind {
+			page.Behind++
 		}
-		all := rejects.Summarize(unclosed)
-		page.Causes, page.MoreCauses = all[:min(len(all), fewCauses)], max(len(all)-fewCauses, 0)
 	}
-	rows, matches, view := nodeRows(report), v.search(), v.query("show")
-	page.Overdue = slices.Clone(rows[:min(len(report.Subjects(monitor.Overdue)), fewNodes)])
-	rows = slices.DeleteFunc(rows, func(n *nodeRow) bool {
-		texts := []string{n.Name}
-		for name, values := range n.Params {
-			for _, value := range values {
-				texts = append(texts, name+"="+value)
-			}
-		}
-		return !n.is(view) || !matches(texts...)
-	})
-	page.Rows = pageOf(v, "page", perPage, rows)
+	page.Rows = pageOf(v, "page", perPage, v.matchingNodes(rows))
+	page.keepTicks(v.r.URL.Query()["node"])
 	return v.render(http.StatusOK, "fleet", "Fleet", page)
 }
 
-type nodePage struct {
-	*nodeRow
-	Report *monitor.Report
-	// Conditions are those that the node is a subject of.
-	Conditions []monitor.Condition
-	Rejects    paged[rejects.Reject]
+func (p *fleetPage) readCauses(ctx context.Context, h *hub.Hub) error {
+	const few = 3
+	all, err := h.RejectSummary(ctx, rejects.Filter{})
+	p.Causes, p.MoreCauses = all[:min(len(all), few)], max(len(all)-few, 0)
+	return err
 }
 
-func (v *visit) node() error {
-	name := v.r.PathValue("name")
-	unclosed, err := v.hub.Rejects(v.r.Context(), rejects.Filter{Node: name})
-	if err != nil {
-		return err
-	}
-	report, err := monitor.Check(v.r.Context(), v.hub, v.overdue)
-	if err != nil {
-		return err
-	}
-	rows := nodeRows(report)
-	at := slices.IndexFunc(rows, func(n *nodeRow) bool { return n.Name == name })
-	if at < 0 {
-		return hub.ErrNotFound
-	}
-	page := nodePage{nodeRow: rows[at], Report: report, Rejects: pageOf(v, "page", perPage, unclosed)}
-	for _, c := range report.Conditions {
-		if c.Kind != monitor.Rejects && c.Kind != monitor.Stalled && page.is(string(c.Kind)) {
-			page.Conditions = append(page.Conditions, c)
+// keepTicks carries the ticks of other pages of the table through this one.
+func (p *fleetPage) keepTicks(names []string) {
+	p.Ticked = map[string]bool{}
+	for _, name := range names {
+		if slices.ContainsFunc(p.Rows.Items, func(n *nodeRow) bool { return n.Name == name }) {
+			p.Ticked[name] = true
+		} else {
+			p.TickedElsewhere = append(p.TickedElsewhere, name)
 		}
 	}
-	return v.render(http.StatusOK, "node", name, page)
 }
 
-func (v *visit) orderNode() (err error) {
-	ctx, name := v.r.Context(), v.r.PathValue("name")
-	var notice string
-	switch order := v.posted("do"); order {
-	case "pause":
-		notice, err = "%s is paused. Its work waits, and nothing is lost.", v.hub.Pause(ctx, name)
-	case "resume":
-		notice, err = "%s is resumed.", v.hub.Resume(ctx, name)
-	case "refresh":
-		notice, err = "The next cycle sends %s all its rows anew.", v.hub.Refresh(ctx, name)
-	case "verify", "repair":
-		notice = "%s compares its rows with the hub's over its next syncs."
-		_, err = v.hub.Verify(ctx, order == "repair", name)
-	default:
-		return badForm("A node can be paused, resumed, refreshed, verified or repaired.")
-	}
+// matchingNodes removes those that the query's view and search leave out.
+func (v *visit) matchingNodes(rows []*nodeRow) []*nodeRow {
+	view, search := v.query("show"), parseNodeSearch(v.query("q"))
+	return slices.DeleteFunc(rows, func(n *nodeRow) bool { return !n.is(view) || !search.matches(&n.Node) })
+}
+
+// allNodes returns the whole fleet, in the order of its table.
+func (v *visit) allNodes() ([]*nodeRow, *monitor.Report, error) {
+	report, err := monitor.Check(v.r.Context(), v.hub, v.overdue)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	return v.redirect(v.r.URL.EscapedPath(), fmt.Sprintf(notice, name))
+	return nodeRows(report), report, nil
 }

@@ -1,18 +1,30 @@
 package console
 
 import (
-	"crypto/sha256"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/fleettest"
 )
 
-var pages = []string{"/", "/nodes/van-01", "/rejects", "/rejects/1", "/conflicts", "/cycles", "/lists", "/explain?table=shop&key=11"}
+var pages = []string{
+	"/", "/nodes/van-01", "/rejects", "/rejects/1", "/conflicts", "/cycles", "/lists", "/explain?table=shop&key=11",
+	"/audit", "/account", "/operators", "/enrol", "/selection?do=pause&of=all",
+}
+
+// newLink returns the path and query of a link that signs in.
+func (s *site) newLink() string {
+	s.Helper()
+	link, err := s.Link(s.Context())
+	if err != nil {
+		s.Fatal(err)
+	}
+	return strings.TrimPrefix(link, s.base.String())
+}
 
 func TestEveryPageNeedsALogin(t *testing.T) {
 	f := monday(t)
@@ -25,13 +37,14 @@ func TestEveryPageNeedsALogin(t *testing.T) {
 		s.post("/rejects", "id", "1", "how", "discard", "do", "confirm").is(http.StatusUnauthorized)
 		s.post("/signin", "name", "Eve").is(http.StatusUnauthorized)
 	}
-	enter := func() reply { return s.get("/signin?key=" + s.key).has("Who is this?") }
+	link := s.newLink()
+	key := strings.TrimPrefix(link, "/signin?key=")
 	shut()
 	s.get("/signin?key=").is(http.StatusUnauthorized)
-	s.get("/signin?key=" + s.key[1:]).is(http.StatusUnauthorized)
+	s.get("/signin?key=" + key[1:]).is(http.StatusUnauthorized)
 	shut()
 
-	if r := enter(); strings.Contains(r.Request.URL.String()+r.body, s.key) {
+	if r := s.get(link).has("Who is this?"); strings.Contains(r.Request.URL.String()+r.body, key) {
 		t.Error("the key is in the page or its address")
 	}
 	s.get("/rejects/1").has("Who is this?")
@@ -51,9 +64,10 @@ func TestEveryPageNeedsALogin(t *testing.T) {
 	s.client.Jar.SetCookies(base, kept)
 	shut()
 
-	enter()
-	s.post("/signin", "name", "operator")
-	s.sessions.byDigest[sha256.Sum256([]byte(s.client.Jar.Cookies(base)[0].Value))].ends = time.Now()
+	s.get(link).is(http.StatusUnauthorized)
+	s.get(s.newLink()).has("Who is this?")
+	s.post("/signin", "name", "operator").has("Sign out")
+	f.Pass(hub.SessionLasts)
 	shut()
 }
 
@@ -72,17 +86,15 @@ func TestOnlyTheConsolesOwnFormsChangeTheHub(t *testing.T) {
 	s.get("/nodes/a?do=pause&token=" + s.token)
 	s.post("/nodes/a", "do", "pause", "note", strings.Repeat("x", maxNote+1)).is(http.StatusBadRequest)
 	f.HQ.Expect("SELECT state FROM satchel_nodes WHERE name = 'a'", "active")
-	pause(s.token, "Sec-Fetch-Site", "same-origin").has("a is paused")
+	pause(s.token, "Sec-Fetch-Site", "same-origin").has("Paused a.")
 	f.HQ.Expect("SELECT state FROM satchel_nodes WHERE name = 'a'", "paused")
 }
 
 func TestBehindAProxy(t *testing.T) {
-	c, err := New(nil, Options{URL: "https://satchel.example/"})
-	if err != nil {
-		t.Fatal(err)
-	}
+	f := fleettest.New(t, fleettest.SQLite, fleettest.ShopSchema, fleettest.ShopRules)
+	s := serveWith(f, f.Config(), Options{URL: "https://satchel.example/"})
 	response := httptest.NewRecorder()
-	c.ServeHTTP(response, httptest.NewRequest(http.MethodGet, c.Link(), nil))
+	s.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "https://satchel.example"+s.newLink(), nil))
 	if cookies := response.Result().Cookies(); len(cookies) != 1 || !cookies[0].Secure || !cookies[0].HttpOnly || cookies[0].SameSite != http.SameSiteLaxMode {
 		t.Errorf("the cookies are %v", cookies)
 	}

@@ -28,7 +28,7 @@ func TestTheFleetPutsTheLongestSilenceFirst(t *testing.T) {
 	s := signedIn(f)
 	s.get("/").has("2 nodes have not called in", "5 rejects are open, and 1 held").
 		lists(nodeCell, "van-07", "van-06", "van-01", "van-02", "van-03", "van-04", "van-05")
-	s.get("/?q=+DEPOT=north+van").lists(nodeCell, "van-07", "van-01", "van-04")
+	s.get("/?q=+depot=north+VAN-*").lists(nodeCell, "van-07", "van-01", "van-04")
 	s.get("/?show=overdue&page=99").lists(nodeCell, "van-07", "van-06")
 	s.get("/nodes/van-07").has("It is overdue")
 	s.post("/nodes/van-07", "do", "pause").has("paused", "Resume")
@@ -119,7 +119,7 @@ func TestListsAreShownAsEachCycleFrozeThem(t *testing.T) {
 		f.HQ.Write("INSERT INTO cover VALUES ('b', 11)")
 		covered := f.Cycle().Number
 		s := signedIn(f)
-		s.get("/explain?table=visit&key=110").has("visit 110 is held by a, b", "{list: covers, by: id} with id = 11 gives it to b")
+		s.get("/explain?table=visit&key=110").has("visit 110 goes to a, b", "{list: covers, by: id} with id = 11 gives it to b")
 		f.HQ.Write("DELETE FROM cover")
 		f.Cycle()
 		s.get("/lists?list=covers").has("No entry matches")
@@ -133,7 +133,7 @@ func TestListsAreShownAsEachCycleFrozeThem(t *testing.T) {
 	})
 }
 
-func TestChartsStackCyclesByTime(t *testing.T) {
+func TestChartsGiveEachCycleABar(t *testing.T) {
 	start := time.Unix(0, 0)
 	c := newCharts()[0]
 	c.draw([]hub.Cycle{{At: start.Add(time.Hour), Changes: 1}, {At: start.Add(time.Second), Changes: 100}, {At: start, Changes: 200, Rows: 700}})
@@ -141,15 +141,16 @@ func TestChartsStackCyclesByTime(t *testing.T) {
 	for _, b := range c.Bars {
 		got = append(got, fmt.Sprint(b.Class, " ", b.X, b.Y, b.Height))
 	}
-	if want := []string{"up 1 70 30", "down 1 0 70", "up 471 99 1"}; !slices.Equal(got, want) || c.Top != "1,000" || c.Legend[0].Title != "301 up" {
+	want := []string{"up 1 78 22", "down 1 0 78", "up 81 89 11", "up 161 99 1"}
+	if !slices.Equal(got, want) || c.Top != "900" || c.Legend[0].Title != "301 up" {
 		t.Errorf("bars %q up to %s, legend %v", got, c.Top, c.Legend)
 	}
 }
 
 func TestLongListsHavePages(t *testing.T) {
 	s := signedIn(crowd(t, 60, 120))
-	last := s.get(s.get("/").has("1–50 of 60").all(`rel="next" href="(.*?)"`)[0]).has("51–60 of 60")
-	if got := last.all(nodeCell); len(got) != 10 {
+	s.get("/").has("1–50 of 60").lists(`name="page" value="(.*?)">Next`, "2")
+	if got := s.get("/?page=2").has("51–60 of 60").all(nodeCell); len(got) != 10 {
 		t.Errorf("the last page has %q", got)
 	}
 	s.get("/rejects?page=3").has("101–120 of 120")

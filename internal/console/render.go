@@ -2,6 +2,8 @@ package console
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"html/template"
 	"io/fs"
@@ -18,7 +20,7 @@ import (
 // run themselves: a request runs a clone that has its own functions.
 var templates = sync.OnceValue(func() map[string]*template.Template {
 	shared := template.Must(template.New("layout.html").Funcs(formats).Funcs(new(rendering).funcs()).
-		ParseFS(files, "pages/layout.html", "pages/parts.html"))
+		ParseFS(files, "pages/layout.html", "pages/*parts.html"))
 	names, _ := fs.Glob(files, "pages/*.html")
 	pages := map[string]*template.Template{}
 	for _, name := range names {
@@ -30,24 +32,35 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 // frame is what the layout shows around a page.
 type frame struct {
 	Title, Section, Operator, Notice string
+	Role                             hub.Role
+	Styles                           []string
 	Page                             any
 }
 
+var styles, _ = fs.Glob(files, "static/*.css") // only a bad pattern fails
+
 // sections has the tab of each page that is not its own.
-var sections = map[string]string{"node": "fleet", "reject": "rejects", "outcomes": "rejects"}
+var sections = map[string]string{
+	"node": "fleet", "selection": "fleet", "enrol": "fleet", "tickets": "fleet",
+	"reject": "rejects", "outcomes": "rejects", "password": "operators",
+}
 
 // render writes a page. If the request asks to download one of the values that
 // the page shows cut, it writes that instead.
 func (v *visit) render(status int, page, title string, data any) error {
+	// A page may hold the error of a request that was given up, in a driver's words.
+	if cause := context.Cause(v.r.Context()); cause != nil && status >= http.StatusBadRequest && page != "problem" {
+		return cause
+	}
 	t, err := templates()[page].Clone()
 	if err != nil {
 		return err
 	}
-	f := frame{Title: title, Section: page, Operator: v.session.name, Page: data}
+	f := frame{Title: title, Section: page, Operator: v.session.name, Role: v.session.role, Styles: styles, Page: data}
 	if section, ok := sections[page]; ok {
 		f.Section = section
 	}
-	v.sessions.edit(v.session.id, func(s *session) { f.Notice, s.notice = s.notice, "" })
+	f.Notice = v.takeNotice()
 	r := &rendering{visit: v, wanted: v.query("download")}
 	var out bytes.Buffer
 	if err := t.Funcs(r.funcs()).Execute(&out, f); err != nil {
@@ -69,15 +82,41 @@ func (v *visit) render(status int, page, title string, data any) error {
 	return nil
 }
 
+var problemTitles = map[int]string{
+	http.StatusForbidden:          "That is not allowed",
+	http.StatusNotFound:           "Not found",
+	http.StatusServiceUnavailable: "The hub does not answer",
+}
+
+// fail shows what went wrong.
 func (v *visit) fail(err error) {
-	status := statusOf(err)
-	title := map[int]string{http.StatusUnauthorized: "You are not signed in", http.StatusNotFound: "Not found"}[status]
-	if title == "" {
-		title = "That did not work"
+	if cause := context.Cause(v.r.Context()); errors.Is(cause, hub.ErrUnreachable) {
+		err = v.outage()
+	} else if cause != nil {
+		err = cause
 	}
+	if errors.Is(err, errSignedOut) {
+		if err = v.askToSignIn(); err == nil {
+			return
+		}
+	}
+	status := statusOf(err)
+	title := cmp.Or(problemTitles[status], "That did not work")
 	if err := v.render(status, "problem", title, struct{ Title, Text string }{title, err.Error()}); err != nil {
 		http.Error(v.w, err.Error(), http.StatusInternalServerError)
 	}
+}
+
+// outage explains a request that was given up because the database went silent.
+func (v *visit) outage() error {
+	next := "Nothing is lost: the nodes keep their work. Load this page again once the database is back."
+	switch {
+	case v.acting:
+		next = "What you asked for was under way, and may have been done. Look before you ask for it again."
+	case v.r.Method == http.MethodPost:
+		next = "Nothing was done. Once the database is back, reload this page to send the same form again."
+	}
+	return problem{http.StatusServiceUnavailable, sentence(hub.ErrUnreachable.Error()) + ". " + next}
 }
 
 func statusOf(err error) int {
@@ -100,6 +139,8 @@ type rendering struct {
 func (r *rendering) funcs() template.FuncMap {
 	return template.FuncMap{
 		"token":     func() string { return r.session.token },
+		"may":       func(role hub.Role) bool { return r.session.role.Includes(role) },
+		"searching": searchFor,
 		"query":     func(name string) string { return r.query(name) },
 		"posted":    func(name string) string { return r.posted(name) },
 		"selecting": r.selecting,

@@ -1,15 +1,20 @@
 package console
 
 import (
-	"encoding/csv"
+	"cmp"
+	"errors"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/rejects"
 )
+
+func init() {
+	route("GET /lists", (*visit).lists)
+	route("GET /explain", (*visit).explain)
+}
 
 type listsPage struct {
 	Lists []hub.List
@@ -22,14 +27,9 @@ type listRow struct {
 	hub.Pair
 }
 
-func (v *visit) lists() (err error) {
+func (v *visit) lists() error {
 	var page listsPage
-	var cycle uint64
-	if text := v.query("cycle"); text != "" {
-		if cycle, err = strconv.ParseUint(text, 10, 63); err != nil {
-			err = badForm("Give the number of a cycle, or none for the last.")
-		}
-	}
+	cycle, err := v.cycle()
 	if err == nil {
 		page.Lists, err = v.hub.Lists(v.r.Context(), cycle)
 	}
@@ -38,13 +38,14 @@ func (v *visit) lists() (err error) {
 		return v.render(statusOf(err), "lists", "Lists", page)
 	}
 	var rows []listRow
-	name, matches := v.query("list"), v.search()
+	name, sought := v.query("list"), v.query("q")
 	for _, list := range page.Lists {
 		if name != "" && name != list.Name {
 			continue
 		}
 		for _, p := range list.Pairs {
-			if matches(p.Node) || p.Value != nil && matches(p.Node, rejects.KeyText([]any{p.Value.Value})) {
+			hasValue := p.Value != nil && rejects.KeyText([]any{p.Value.Value}) == sought
+			if sought == "" || strings.EqualFold(p.Node, sought) || hasValue {
 				rows = append(rows, listRow{list.Name, p})
 			}
 		}
@@ -54,7 +55,9 @@ func (v *visit) lists() (err error) {
 }
 
 type explainPage struct {
-	Tables      []hub.Table
+	Tables  []hub.Table
+	Holding *hub.Holding
+	// Explanation is nil for an earlier cycle, and for a row that the hub no longer has.
 	Explanation *hub.Explanation
 	Error       string
 }
@@ -65,27 +68,41 @@ func (v *visit) explain() error {
 		return err
 	}
 	page, status := explainPage{Tables: health.Tables}, http.StatusOK
-	if table, text := v.query("table"), v.r.URL.Query().Get("key"); table != "" {
-		key := []any{text}
-		if slices.ContainsFunc(page.Tables, func(t hub.Table) bool { return t.Name == table && len(t.Key) > 1 }) {
-			key = splitKey(text)
-		}
-		if explanation, err := v.hub.Explain(v.r.Context(), table, key...); err != nil {
-			page.Error, status = err.Error(), min(statusOf(err), http.StatusUnprocessableEntity)
-		} else {
-			page.Explanation = &explanation
-		}
+	if v.query("table") != "" {
+		err = v.findRow(&page)
+	}
+	if err != nil {
+		page.Holding, page.Error, status = nil, err.Error(), min(statusOf(err), http.StatusUnprocessableEntity)
 	}
 	return v.render(status, "explain", "Who holds a row", page)
 }
 
-// splitKey reads values with commas between. One that has a comma stands in double quotes.
-func splitKey(text string) (key []any) {
-	reader := csv.NewReader(strings.NewReader(text))
-	reader.LazyQuotes, reader.TrimLeadingSpace = true, true
-	parts, _ := reader.Read() // Explain says how many values the key needs
-	for _, part := range parts {
-		key = append(key, part)
+// findRow fills in the page for the row that the query names.
+func (v *visit) findRow(page *explainPage) error {
+	ctx, table, key := v.r.Context(), v.query("table"), v.r.URL.Query().Get("key")
+	cycle, err := v.cycle()
+	if err != nil {
+		return err
 	}
-	return key
+	holding, err := v.hub.Holders(ctx, cycle, table, key)
+	page.Holding = &holding
+	if err != nil || cycle != 0 {
+		return err
+	}
+	explanation, err := v.hub.Explain(ctx, table, key)
+	if err == nil {
+		page.Explanation = &explanation
+	} else if errors.Is(err, hub.ErrNotFound) && len(holding.Leaving) > 0 {
+		return nil
+	}
+	return err
+}
+
+// cycle returns the one that the query names, or 0.
+func (v *visit) cycle() (uint64, error) {
+	cycle, err := strconv.ParseUint(cmp.Or(v.query("cycle"), "0"), 10, 63)
+	if err != nil {
+		return 0, badForm("Give the number of a cycle, or leave it empty.")
+	}
+	return cycle, nil
 }

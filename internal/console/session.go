@@ -1,126 +1,111 @@
 package console
 
 import (
-	"crypto/rand"
+	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/subtle"
-	"maps"
+	"encoding/base64"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
-	"unicode/utf8"
 
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/hub"
 )
 
-const (
-	sessionLasts = 12 * time.Hour
-	maxSessions  = 10_000
-	maxName      = 60
-)
-
-var errSignedOut = problem{http.StatusUnauthorized,
-	"Open the link that `satchel hub serve` printed when it started. Each start prints a new one, and a session lasts 12 hours."}
-
-// session is one browser's. It has no name until the operator gives one.
+// session is one browser's. The hub keeps it, so any of its servers can answer.
 type session struct {
-	id, token, name string
-	notice          string
-	ends            time.Time
+	// id is its secret, and token what its forms carry.
+	id, token string
+	// name is that of its account. A guest has none until they give one.
+	name  string
+	role  hub.Role
+	guest bool
 }
 
-type sessions struct {
-	mutex sync.Mutex
-	// byDigest keeps the time of a look-up from telling of any id.
-	byDigest map[[sha256.Size]byte]*session
-}
-
-func (all *sessions) start(name string) (session, error) {
-	all.mutex.Lock()
-	defer all.mutex.Unlock()
-	if all.byDigest == nil {
-		all.byDigest = map[[sha256.Size]byte]*session{}
+func sessionOf(s hub.Session) session {
+	if s.Secret == "" {
+		return session{}
 	}
-	maps.DeleteFunc(all.byDigest, func(_ [sha256.Size]byte, s *session) bool { return time.Now().After(s.ends) })
-	if len(all.byDigest) >= maxSessions {
-		return session{}, problem{http.StatusTooManyRequests, "There are too many sessions. Restart `satchel hub serve` to end them all."}
-	}
-	s := session{id: rand.Text(), token: rand.Text(), name: name, ends: time.Now().Add(sessionLasts)}
-	all.byDigest[sha256.Sum256([]byte(s.id))] = new(s)
-	return s, nil
+	return session{id: s.Secret, token: sign(s.Secret, "form"), name: s.Name, role: s.Role, guest: s.Guest}
 }
 
-// edit changes the session with that id, unless there is none or it has ended.
-func (all *sessions) edit(id string, change func(*session)) {
-	all.mutex.Lock()
-	defer all.mutex.Unlock()
-	if s := all.byDigest[sha256.Sum256([]byte(id))]; s != nil && time.Now().Before(s.ends) {
-		change(s)
-	}
-}
+var cookieText = base64.RawURLEncoding
 
-func (all *sessions) find(id string) (found session) {
-	all.edit(id, func(s *session) { found = *s })
-	return found
+// sign returns what only the holder of a secret can make of a text.
+func sign(secret, text string) string {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(text))
+	return cookieText.EncodeToString(mac.Sum(nil))
 }
-
-func (all *sessions) end(id string) { all.edit(id, func(s *session) { s.ends = time.Time{} }) }
 
 func sameSecret(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
-// cookieName has the port in it, since the ports of a host share their cookies.
-func (c *Console) cookieName() string { return "satchel" + c.base.Port() }
+// cookieKind tells the console's cookies apart.
+type cookieKind string
 
-// begin replaces the browser's session with a new one.
-func (v *visit) begin(name string) (err error) {
-	v.sessions.end(v.session.id)
-	if v.session, err = v.sessions.start(name); err == nil {
-		v.setCookie(v.session.id, sessionLasts)
+const (
+	sessionCookie  cookieKind = ""
+	noticeCookie   cookieKind = "-notice"
+	providerCookie cookieKind = "-oidc"
+)
+
+// cookieName has the port in it, since the ports of a host share their cookies.
+func (c *Console) cookieName(kind cookieKind) string { return "satchel" + c.base.Port() + string(kind) }
+
+func (v *visit) cookie(kind cookieKind) string {
+	cookie, err := v.r.Cookie(v.cookieName(kind))
+	if err != nil {
+		return ""
 	}
-	return err
+	return cookie.Value
 }
 
-// setCookie uses Lax, so that a link to a reject works from a mail. No GET changes the hub.
-func (v *visit) setCookie(id string, lasts time.Duration) {
-	http.SetCookie(v.w, &http.Cookie{Name: v.cookieName(), Value: id, Path: "/", MaxAge: int(lasts.Seconds()),
+// setCookie uses Lax, so that a link to a reject works from a mail. No GET changes the fleet.
+func (v *visit) setCookie(kind cookieKind, content string, lasts time.Duration) {
+	http.SetCookie(v.w, &http.Cookie{Name: v.cookieName(kind), Value: content, Path: "/", MaxAge: int(lasts.Seconds()),
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: v.base.Scheme == "https"})
 }
 
-// signInPage never renders under an address that holds the key, so that the key
-// stays out of the address bar and of any Referer.
-func (v *visit) signInPage() error {
-	if v.r.URL.RawQuery != "" {
-		if v.session.id == "" && sameSecret(v.query("key"), v.key) {
-			if err := v.begin(""); err != nil {
-				return err
-			}
+func (v *visit) dropCookie(kind cookieKind) { v.setCookie(kind, "", -time.Second) }
+
+func (v *visit) findSession() error {
+	secret := v.cookie(sessionCookie)
+	if secret == "" {
+		return nil
+	}
+	found, err := v.hub.FindSession(v.r.Context(), secret)
+	v.session = sessionOf(found)
+	return err
+}
+
+// adopt gives the browser a session that has just begun, in place of any that it had.
+func (v *visit) adopt(begun hub.Session) error {
+	if v.session.id != "" {
+		if err := v.hub.SignOut(v.r.Context(), v.session.id); err != nil {
+			return err
 		}
-		return v.redirect("/signin", "")
 	}
-	if v.session.id == "" {
-		return errSignedOut
-	} else if v.session.name != "" {
-		return v.redirect("/", "")
-	}
-	return v.render(http.StatusOK, "signin", "Sign in", "")
+	v.session = sessionOf(begun)
+	v.setCookie(sessionCookie, begun.Secret, hub.SessionLasts)
+	return nil
 }
 
-func (v *visit) signIn() error {
-	name := strings.Join(strings.Fields(v.posted("name")), " ")
-	if v.session.name != "" {
-		return v.redirect("/", "")
-	} else if name == "" || utf8.RuneCountInString(name) > maxName || value.Printable(name) != name {
-		return v.render(http.StatusBadRequest, "signin", "Sign in", "Give a name of 1 to 60 printable characters.")
-	}
-	if err := v.begin(name); err != nil {
-		return err
-	}
-	return v.redirect("/", "")
+// leaveNotice has the next page show a text, whichever server answers.
+func (v *visit) leaveNotice(notice string) {
+	content := cookieText.EncodeToString([]byte(text(notice)))
+	v.setCookie(noticeCookie, content+"."+sign(v.session.id, content), time.Minute)
 }
 
-func (v *visit) signOut() error {
-	v.sessions.end(v.session.id)
-	v.setCookie("", -time.Second)
-	return v.redirect("/signin", "")
+// takeNotice returns what leaveNotice left, once.
+func (v *visit) takeNotice() string {
+	content, signature, found := strings.Cut(v.cookie(noticeCookie), ".")
+	if !found || v.session.id == "" {
+		return ""
+	}
+	v.dropCookie(noticeCookie)
+	notice, err := cookieText.DecodeString(content)
+	if err != nil || !sameSecret(signature, sign(v.session.id, content)) {
+		return ""
+	}
+	return string(notice)
 }

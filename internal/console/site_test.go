@@ -1,6 +1,8 @@
 package console
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"html"
 	"io"
@@ -13,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/fleettest"
 	"github.com/satchel/satchel/internal/monitor"
 )
@@ -26,26 +29,57 @@ type site struct {
 	token  string
 }
 
-func serve(f *fleettest.Fleet) *site {
+// serve starts a console with a Hub of its own, as another process would.
+func serve(f *fleettest.Fleet) *site { return serveWith(f, f.Config(), Options{}) }
+
+func serveWith(f *fleettest.Fleet, config string, options Options) *site {
+	h, err := hub.Open(f.T.Context(), config, f.Options)
+	f.Must(err)
+	f.T.Cleanup(func() { f.Must(h.Close()) })
 	server := httptest.NewUnstartedServer(nil)
 	s := &site{TB: f.T, url: "http://" + server.Listener.Addr().String()}
-	var err error
-	s.Console, err = New(f.Hub, Options{URL: s.url, Overdue: monitor.DefaultOverdue})
+	options.URL, options.Overdue = cmp.Or(options.URL, s.url), monitor.DefaultOverdue
+	options.Patience = cmp.Or(options.Patience, time.Minute)
+	s.Console, err = New(h, options)
 	f.Must(err)
 	server.Config.Handler = s.Console
 	server.Start()
 	f.T.Cleanup(server.Close)
+	return s.stranger()
+}
+
+// stranger returns another client of the same console, with no cookies.
+func (s *site) stranger() *site {
 	jar, _ := cookiejar.New(nil)
-	s.client = &http.Client{Jar: jar}
+	return &site{TB: s.TB, Console: s.Console, url: s.url, client: &http.Client{Jar: jar}}
+}
+
+// sessionFor returns the cookie of a new session, and makes its account if there is none. It hashes no password.
+func (s *site) sessionFor(name string, role hub.Role) *http.Cookie {
+	s.Helper()
+	begun, err := s.hub.SignInByProvider(s.Context(), name, "test")
+	if errors.Is(err, hub.ErrRefused) {
+		if err = s.hub.AddOperator(s.Context(), name, role, ""); err == nil {
+			begun, err = s.hub.SignInByProvider(s.Context(), name, "test")
+		}
+	}
+	if err != nil {
+		s.Fatal(err)
+	}
+	return &http.Cookie{Name: s.cookieName(sessionCookie), Value: begun.Secret}
+}
+
+func (s *site) as(name string, role hub.Role) *site {
+	address, _ := url.Parse(s.url)
+	s.client.Jar.SetCookies(address, []*http.Cookie{s.sessionFor(name, role)})
+	s.get("/account").has("Sign out")
 	return s
 }
 
-func signedIn(f *fleettest.Fleet) *site {
-	s := serve(f)
-	s.get(strings.TrimPrefix(s.Link(), s.url))
-	s.post("/signin", "name", "operator").has("Sign out")
-	return s
-}
+// signedIn returns a console at which an admin called "operator" is signed in.
+func signedIn(f *fleettest.Fleet) *site { return signedInAs(f, "operator", hub.RoleAdmin) }
+
+func signedInAs(f *fleettest.Fleet, name string, role hub.Role) *site { return serve(f).as(name, role) }
 
 type reply struct {
 	testing.TB
@@ -130,8 +164,10 @@ func labelled(label string) string {
 
 // monday returns a fleet after a week's work. Two nodes have been silent for days.
 // Reject 1 is a conflict with 2 held behind it, 3 a collision, and 4 to 6 break a check.
-func monday(t testing.TB) *fleettest.Fleet {
-	f := fleettest.New(t, fleettest.SQLite, fleettest.ShopSchema+`;
+func monday(t testing.TB) *fleettest.Fleet { return mondayOn(t, fleettest.SQLite) }
+
+func mondayOn(t testing.TB, engine fleettest.Engine) *fleettest.Fleet {
+	f := fleettest.New(t, engine, fleettest.ShopSchema+`;
 		INSERT INTO route VALUES ('van-01', 1), ('van-02', 2), ('van-03', 3), ('van-04', 1), ('van-05', 2), ('van-06', 3), ('van-07', 1)`,
 		fleettest.ShopRules)
 	f.Pass(-7 * 24 * time.Hour)
@@ -150,7 +186,7 @@ func monday(t testing.TB) *fleettest.Fleet {
 	}
 	f.HQ.Write("UPDATE shop SET phone = '555 0100' WHERE id = 11", "INSERT INTO visit VALUES (900, 22, 'stock take')", "UPDATE shop SET credit = 100")
 	f.Node("van-01").Write(labelled("Morning round"), "UPDATE shop SET phone = '555 0199', town = 'Millbrook', owed = owed + 5 WHERE id = 11",
-		"INSERT INTO visit VALUES (700, 11, 'New phone number.' || char(10) || 'Ring before noon.')")
+		"INSERT INTO visit VALUES (700, 11, 'New phone number.\nRing before noon.')")
 	f.Node("van-01").Write(labelled("Order"), "INSERT INTO line VALUES (701, 700, 1, 12)")
 	f.Node("van-02").Write(labelled("Visit"), "INSERT INTO visit VALUES (900, 21, 'closed')")
 	for i, name := range f.Names[2:5] {
