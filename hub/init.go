@@ -14,44 +14,68 @@ import (
 	"github.com/satchel/satchel/internal/starter"
 )
 
-// Init reads a database's schema, and writes a commented satchel.yaml that sends the
-// named tables to all nodes; the others stand commented out. It changes nothing in the
-// database, and never replaces a file. A password in a URL is left out of the file.
+// InitOptions say what InitWith sends to nodes.
+type InitOptions struct {
+	Tables []string
+	// All adds every table that can be sent, but for those that look private, such as tokens.
+	All bool
+	// Logins sends each account, with its password, to the nodes that name it in the parameter `login`.
+	Logins bool
+}
+
+// InitReport says what InitWith found.
+type InitReport struct {
+	// Framework is the one that the database seems to belong to, or "".
+	Framework string `json:"framework"`
+	// Gaps says what the application will miss at nodes, and the remedy.
+	Gaps []string `json:"gaps"`
+}
+
+// Init is InitWith for the named tables.
 func Init(ctx context.Context, database, config string, options Options, tables ...string) error {
-	return writeRules(ctx, database, config, options, starter.Choice{Tables: tables})
+	_, err := InitWith(ctx, database, config, options, InitOptions{Tables: tables})
+	return err
 }
 
-// InitAll is Init for every table that can be sent. Those that look private, such as
-// sessions and tokens, stand commented out unless they are named.
-func InitAll(ctx context.Context, database, config string, options Options, tables ...string) error {
-	return writeRules(ctx, database, config, options, starter.Choice{Tables: tables, All: true})
+// InitWith reads a database, and writes a commented satchel.yaml that sends the chosen
+// tables to all nodes; the others stand commented out. It changes nothing in the
+// database, and never replaces a file. A password in a URL is left out of the file.
+func InitWith(ctx context.Context, database, config string, options Options, choice InitOptions) (InitReport, error) {
+	first, err := firstRules(ctx, database, config, options, starter.Choice(choice))
+	if err != nil {
+		return InitReport{}, err
+	}
+	return InitReport{Framework: first.Framework, Gaps: first.Gaps}, createRules(config, first.Text)
 }
 
-func writeRules(ctx context.Context, database, config string, options Options, choice starter.Choice) error {
+func firstRules(
+	ctx context.Context, database, config string, options Options, choice starter.Choice,
+) (first starter.File, err error) {
 	db, err := connect(ctx, database, options)
 	if err != nil {
-		return err
+		return first, err
 	}
 	defer db.Close()
 	tx, err := db.Begin(ctx, engine.Read)
 	if err != nil {
-		return err
+		return first, err
 	}
 	defer tx.Rollback()
 	described, err := tx.Describe()
 	if err != nil {
-		return err
+		return first, err
 	}
 	if len(described.Tables) == 0 {
-		return errors.New("the database has no tables; create the application's schema first")
+		return first, errors.New("the database has no tables; create the application's schema first")
 	}
-	if database, err = asWritten(database, config, options.Warn); err != nil {
-		return err
-	}
-	text, err := starter.Write(described, rules.Escape(database), choice)
+	written, err := asWritten(database, config, options.Warn)
 	if err != nil {
-		return err
+		return first, err
 	}
+	return starter.Write(described, tx, rules.Escape(written), choice)
+}
+
+func createRules(config string, text []byte) error {
 	file, err := os.OpenFile(config, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists already; edit it and run `satchel hub setup`, or name another with --config", config)

@@ -130,7 +130,7 @@ func TestWhatIsGeneratedFromAnOmittedColumnStaysAtTheHub(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.New(t, engine, `CREATE TABLE bolt (id INTEGER PRIMARY KEY, price NUMERIC, cost NUMERIC,
 			gain NUMERIC GENERATED ALWAYS AS (round(price - cost, 1)) STORED, vat NUMERIC GENERATED ALWAYS AS (round(price / 5, 1)) STORED)`,
-			"tables: {bolt: {send: all, omit: cost}}")
+			onEngine(engine, "", "types: {numeric: number}\n")+"tables: {bolt: {send: all, omit: cost}}")
 		f.Add("a").Expect("SELECT name FROM pragma_table_xinfo('bolt')", "id", "price", "vat")
 	})
 }

@@ -20,7 +20,7 @@ func TestPostgresRejectsOnlyTheAwkwardValue(t *testing.T) {
 		value       any
 	}{
 		{"words", "CAST(x'610062' AS TEXT)", "a\x00b"}, {"words", "CAST(x'61ff' AS TEXT)", "a\xff"}, {"code", "'abc '", "abc "},
-		{"price", "'1.005'", "1.005"}, {"price", "1000", "1000"}, {"small", "40000", int64(40000)},
+		{"price", "'1.005'", 1.005}, {"price", "1000", 1000.0}, {"small", "40000", int64(40000)},
 		{"at", "'2030-01-01 00:00:00.5'", "2030-01-01 00:00:00.5"}, {"host", "'nowhere'", "nowhere"},
 	}
 	for i, c := range awkward {
@@ -53,7 +53,8 @@ func TestPostgresComparesInItsOwnTypes(t *testing.T) {
 	f := fleettest.New(t, fleettest.Postgres, `CREATE TYPE grade AS ENUM ('low', 'high');
 		CREATE TABLE t (day date PRIMARY KEY, at timestamptz, price numeric(8,2), ok bool, seen timestamptz, top numeric, owed numeric(30,2), wait interval, grade grade);
 		INSERT INTO t VALUES ('2030-01-31', NULL, 1, false, '2030-01-01Z', 1, 10000000000000000000.10, '1 hour', NULL)`,
-		"tables: {t: {send: all, merge: {at: hub, price: hub, ok: hub, seen: max, top: max, owed: add, wait: max, grade: max}}}")
+		"types: {numeric: text}\n"+
+			"tables: {t: {send: all, merge: {at: hub, price: hub, ok: hub, seen: max, top: max, owed: add, wait: max, grade: max}}}")
 	a, b := f.Add("a"), f.Add("b")
 	a.Write(`UPDATE t SET at = '2030-02-01T10:00:00+01:00', price = 12.5, ok = 'true', seen = '2030-03-01 12:00+05:00', top = 10,
 		owed = '10000000000000000000.30', wait = '10 hours', grade = 'high'`, "INSERT INTO t (day, price) VALUES ('2030/2/1', 1e1)")
@@ -130,8 +131,9 @@ func TestFloatNoiseIsNoCut(t *testing.T) {
 	a := f.Add("a")
 	a.Write("UPDATE t SET money = money + 0.2 WHERE id = 1", "UPDATE t SET money = money - 100 WHERE id = 2")
 	a.Write("UPDATE t SET money = money / 3.0 WHERE id = 3")
-	a.Write("UPDATE t SET money = '1.000000000000000000001' WHERE id = 4")
+	a.Write("UPDATE t SET money = 1.000001 WHERE id = 4")
 	f.Settle(1)
 	f.Expect("a open constraint", "a open constraint")
-	a.Expect("SELECT money FROM t", "0.30", "0.10", "1.00", "1.00")
+	a.Expect("SELECT money FROM t", "0.3", "0.1", "1", "1")
+	f.HQ.Expect("SELECT money::text FROM t ORDER BY id", "0.30", "0.10", "1.00", "1.00")
 }

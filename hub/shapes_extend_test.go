@@ -47,7 +47,7 @@ func TestApplicationsFunctionsAndCollations(t *testing.T) {
 		CREATE TABLE road (id INTEGER PRIMARY KEY, town TEXT REFERENCES town ON UPDATE CASCADE);
 		INSERT INTO town VALUES ('Århus', 'ø', 1), ('Bø', 'Ø', 2), ('Éze', 'f', 3);
 		INSERT INTO road VALUES (1, 'Århus'), (2, 'århus'), (3, 'Éze')`)
-	f.Must(hub.InitAll(t.Context(), f.HQ.Address, f.Config(), hub.Options{}))
+	initWith(f, hub.InitOptions{All: true})
 	if text, _ := os.ReadFile(f.Config()); !strings.Contains(string(text), "town: it needs the ") {
 		t.Errorf("without them, the first rules are\n%s", text)
 	}
@@ -114,7 +114,7 @@ func TestStarterRulesWorkForOddTables(t *testing.T) {
 			CREATE TABLE heap (line TEXT);
 			CREATE VIEW heads AS SELECT team.id, boss FROM team JOIN person ON person.id = head;
 			INSERT INTO word VALUES ('old', 1)`, "")
-		f.Must(hub.InitAll(t.Context(), f.HQ.Address, f.Config(), hub.Options{}))
+		initWith(f, hub.InitOptions{All: true})
 		text, err := os.ReadFile(f.Config())
 		if f.Must(err); !strings.Contains(string(text), "heap: it has no primary key") {
 			t.Errorf("the first rules are\n%s", text)

@@ -13,32 +13,44 @@ func init() {
 		about: `DATABASE is a SQLite file or a postgres:// URL, and is only read. Each table that
 you name goes to all nodes, with the columns that the file lists. The others stand
 commented out. What looks like a secret is omitted, and nodes cannot write to what
-looks like accounts or permissions; those are guesses, so read the file.`,
+looks like accounts or permissions; those are guesses, so read the file. It detects
+Django, Rails and Prisma, and says what the application will miss at nodes.`,
 		example: "satchel hub init shop.db customer invoice\nsatchel hub init postgres://satchel@db.example.com/shop --all",
-		flags:   hubFlags(&cli.BoolFlag{Name: "all", Usage: "choose every table but those that look private, such as sessions and tokens"}),
-		run:     initRules,
+		flags: hubFlags(
+			&cli.BoolFlag{Name: "all", Usage: "choose every table but those that look private, such as tokens and settings"},
+			&cli.BoolFlag{Name: "logins", Usage: "send each account, with its password, only to nodes added with --param login=NAME"},
+		),
+		run: initRules,
 	})
 }
 
 func initRules(c *call) error {
-	write, tables := hub.Init, c.args[1:]
-	if c.Bool("all") {
-		write = hub.InitAll
-	}
-	if err := write(c.ctx, c.args[0], c.config(), hub.Options{Warn: c.warn}, tables...); err != nil {
+	tables := c.args[1:]
+	choice := hub.InitOptions{Tables: tables, All: c.Bool("all"), Logins: c.Bool("logins")}
+	report, err := hub.InitWith(c.ctx, c.args[0], c.config(), hub.Options{Warn: c.warn}, choice)
+	if err != nil {
 		return err
 	}
 	next := "check that nodes may have each of its `columns`, say who gets which rows"
 	switch {
 	case c.Bool("all"):
-		c.printf("Wrote %s. It sends every table to all nodes, but for those that it has commented out or left out.", c.config())
+		c.printf("Wrote %s. It has rules for every table, but for those that it has commented out or left out.", c.config())
 	case len(tables) > 0:
-		c.printf("Wrote %s. It sends %s to all nodes.", c.config(), some(tables, 12))
+		c.printf("Wrote %s. It has rules for %s.", c.config(), some(tables, 12))
 	default:
 		c.printf("Wrote %s, with every table commented out.", c.config())
 		next = "take the # from the lines of the tables that nodes are to have"
 	}
+	if report.Framework != "" {
+		c.printf("It is for an application on %s.", report.Framework)
+	}
 	c.printf("The database is unchanged.")
+	if len(report.Gaps) > 0 {
+		c.printf("\nAt nodes:")
+	}
+	for _, gap := range report.Gaps {
+		c.printf("- %s", gap)
+	}
 	c.next("%s, then run `%s`.", next, c.hubCommand("hub setup"))
 	return nil
 }

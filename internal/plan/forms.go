@@ -167,8 +167,11 @@ func (b *binder) bindForms(d *draft) {
 		return
 	}
 	for _, e := range d.rule.Types {
-		if !slices.ContainsFunc(d.Fields, func(f Field) bool { return f.Column < 0 && sameName(f.Name, e.Name) }) {
-			b.column(d, e.Name, e.Line)
+		if slices.ContainsFunc(d.Fields, func(f Field) bool { return f.Column < 0 && sameName(f.Name, e.Name) }) {
+			continue // a `compute` is checked once its type is known
+		}
+		if column := b.column(d, e.Name, e.Line); column >= 0 {
+			b.checkColumnForm(d, &d.Columns[column])
 		}
 	}
 	for i := range d.Columns {
@@ -203,16 +206,22 @@ func (b *binder) bindComputedForm(d *draft, f Field) {
 	}
 	c := statement.Columns[0]
 	c.ID, c.Name = f.ID, f.Name
-	if b.bindForm(d, &c, false); c.Form.Family != "" {
+	b.checkColumnForm(d, &c)
+	b.bindForm(d, &c, false)
+	if c.Form.Family != "" {
 		d.computed = append(d.computed, c)
+	}
+}
+
+// checkColumnForm checks what the table's `types` says of a column, if anything.
+func (b *binder) checkColumnForm(d *draft, c *schema.Column) {
+	if at := schema.Find(d.rule.Types, c.Name, func(e rules.Entry[string]) string { return e.Name }); at >= 0 {
+		b.checkForm(&d.rule.Types[at], d.Label+"."+c.Name, b.typeOf(c).Family)
 	}
 }
 
 func (b *binder) bindForm(d *draft, c *schema.Column, identifies bool) {
 	r, of := formRules{b.Rules}, b.typeOf(c)
-	if at := schema.Find(d.rule.Types, c.Name, func(e rules.Entry[string]) string { return e.Name }); at >= 0 {
-		b.checkForm(&d.rule.Types[at], d.Label+"."+c.Name, of.Family)
-	}
 	if of.Family == "" {
 		c.Type = cmp.Or(r.framework().Declares(of, ""), c.Type)
 		return

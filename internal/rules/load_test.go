@@ -207,6 +207,11 @@ defaults:
 	same(t, []bool{b.Inherited[9], b.Inherited[10], b.Inherited[4]}, []bool{true, true, false})
 }
 
+func TestWritableMakesTheOtherColumnsReadonly(t *testing.T) {
+	table := parse(t, "database: a\ntables:\n  t: {send: all, writable: SEEN, columns: [id, seen, role]}").Tables[0]
+	same(t, table.Readonly, []rules.Column{text("id", 3), text("role", 3)})
+}
+
 func TestFaults(t *testing.T) {
 	table := func(body string) string { return "database: a\ntables:\n  t: " + body }
 	request := func(body string) string { return "database: a\nrequests:\n  r: " + body }
@@ -221,6 +226,8 @@ func TestFaults(t *testing.T) {
 	}{
 		{"", 0, "names no database"},
 		{"- a", 1, "must be a map"},
+		{table("{send: all, writable: seen}"), 3, "give the table those"},
+		{table("{send: all, columns: [id, seen], writable: sean}"), 3, `did you mean "seen"`},
 		{"databse: a", 1, `did you mean "database"?`},
 		{"database: a\ndatabase: b", 2, "here and on line 1"},
 		{"database: mysql://u:secret@h", 1, "postgres://"},

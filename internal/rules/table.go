@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/satchel/satchel/internal/schema"
 )
 
 // tables reads each table on top of the defaults.
@@ -58,12 +60,14 @@ func markLines(lines map[int]bool, n *node) {
 // table reads keys into t, and reports whether `send` was among them. Lists of
 // columns and maps add to what t has; all else replaces it.
 func (r *reader) table(t *Table, of entry) (sends bool) {
+	var writable *entry
 	r.fields(of, keys{
 		"send":       func(e entry) { r.send(t, e); sends = true },
 		"accept":     func(e entry) { t.Accept = At[Accept]{r.accept(e), e.Line} },
 		"omit":       func(e entry) { t.Omit = slices.Concat(t.Omit, r.names(e)) },
 		"columns":    func(e entry) { t.Columns = r.columns(e) },
 		"readonly":   func(e entry) { t.Readonly = slices.Concat(t.Readonly, r.names(e)) },
+		"writable":   func(e entry) { writable = &e },
 		"key":        func(e entry) { t.Key = r.names(e) },
 		"references": func(e entry) { t.References = overlay(t.References, named(r, e, r.text)) },
 		"merge":      func(e entry) { t.Merge = overlay(t.Merge, named(r, e, r.merge)) },
@@ -80,7 +84,29 @@ func (r *reader) table(t *Table, of entry) (sends bool) {
 		"compute":    func(e entry) { t.Compute = overlay(t.Compute, named(r, e, r.text)) },
 		"query":      func(e entry) { t.Query = r.textAt(e) },
 	})
+	if writable != nil {
+		r.writable(t, *writable)
+	}
 	return sends
+}
+
+// writable makes all of a table's `columns` read-only, but for those that e names.
+func (r *reader) writable(t *Table, e entry) {
+	if len(t.Columns) == 0 {
+		r.Add(e.Line, "`writable` chooses among a table's `columns`; give the table those, or use `readonly`")
+		return
+	}
+	others := slices.Clone(t.Columns)
+	for _, name := range r.names(e) {
+		at := schema.Find(t.Columns, name.Value, func(c Column) string { return c.Value })
+		if at < 0 {
+			r.Add(name.Line, "`writable` names %s, which is not among the table's `columns`; %s",
+				name.Value, Suggest(name.Value, values(t.Columns)))
+			continue
+		}
+		others = slices.DeleteFunc(others, func(c Column) bool { return c == t.Columns[at] })
+	}
+	t.Readonly = slices.Concat(t.Readonly, others)
 }
 
 // overlay returns own, after the defaults that it does not replace.

@@ -56,7 +56,7 @@ func (a *application) rows(query string, args ...any) (found []row) {
 		r := make(row, len(columns))
 		for i, column := range columns {
 			if !strings.HasPrefix(column, retired) {
-				r[baseName(column)] = values[i]
+				r[baseName(column)] = asModelled(baseName(column), values[i])
 			}
 		}
 		found = append(found, r)

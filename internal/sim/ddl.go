@@ -150,7 +150,7 @@ func (w *world) rulesYAML() string {
 	fmt.Fprintf(&yaml, `database: %s
 retain: 30d
 node_sql: node.sql
-lists:
+%slists:
   regions: SELECT login, region FROM assignment
 tables:
   opening: {send: all, accept: [update], merge: {n: add}}
@@ -162,7 +162,7 @@ tables:
     args: [key, region, token]
     holds: {key: account}
     sql: UPDATE account SET region = :region, history = history || :token WHERE id = :key
-`, cmp.Or(w.Postgres, "hub.db"), w.tablesYAML())
+`, cmp.Or(w.Postgres, "hub.db"), w.typesYAML(), w.tablesYAML())
 	for _, t := range w.schema.where(stampable) {
 		fmt.Fprintf(&yaml, `  stamp_%[1]s:
     args: [key, token]

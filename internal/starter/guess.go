@@ -21,7 +21,7 @@ func obstacle(t *schema.Table) string {
 		return "it has no primary key; give it one, or list it with `key: [COLUMN, …]`, the columns that identify a row"
 	}
 	for _, c := range key {
-		if reason := withhold(t, c); reason != "" {
+		if reason := withhold(t, c); reason != "" && whyLocal(t) == "" {
 			return "its key is " + t.Columns[c].Name + " (" + reason + "); " +
 				"list it with another `key`, or with that column in `columns` if nodes may have it"
 		}

@@ -4,9 +4,9 @@ package starter
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/rules"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
@@ -21,7 +21,9 @@ database: %s
 # mailbox: mailbox                # where files wait: a folder, or an s3:// URL
 # url: https://hub.example.com    # where nodes reach "satchel hub serve"
 # retain: 30d                     # how long history is kept for absent nodes
+`
 
+const tablesHeading = `
 # A table goes to nodes once its lines have no # before them. Every node then gets
 # all its rows, and may change them unless "accept" says otherwise. Read each
 # "columns": the omissions are guesses from names, and will have missed some.
@@ -52,44 +54,92 @@ type Choice struct {
 	Tables []string
 	// All chooses every table that can be sent and does not look private.
 	All bool
+	// Logins sends each account, with its password, to the nodes that name it in the parameter `login`.
+	Logins bool
+}
+
+// File is a first satchel.yaml.
+type File struct {
+	Text []byte
+	// Framework is the one that the database seems to belong to, or "".
+	Framework string
+	// Gaps says what the application will miss at nodes, and the remedy, in a sentence or two each.
+	Gaps []string
 }
 
 // Write returns commented rules that send the chosen tables to all nodes. The other
 // tables stand commented out, or if they cannot be sent, are listed with the way in.
-// database becomes the value of that key, and so may hold ${NAME}.
+// It reads from rows the values that decide a column's form at nodes. database becomes
+// the value of that key, and so may hold ${NAME}.
 //
-// The rules never allow writes in so many words, since a table that a list reads
-// must have that from its user.
-func Write(db *schema.Database, database string, choice Choice) ([]byte, error) {
+// A table that a list reads must have its user's word that nodes may write to it. So the rules
+// state that only for what no list would read: the times of logging in, and a log of actions.
+func Write(db *schema.Database, rows engine.Tx, database string, choice Choice) (File, error) {
+	entries, err := newEntries(db, choice)
+	if err != nil {
+		return File{}, err
+	}
+	framework := detectFramework(db)
+	if err := chooseForms(rows, entries, framework); err != nil {
+		return File{}, err
+	}
+	if err := routeLogins(entries, choice); err != nil {
+		return File{}, err
+	}
+
+	var out bytes.Buffer
+	fmt.Fprintf(&out, preamble, rules.Quote(database))
+	writeFramework(&out, framework, db.Dialect)
+	out.WriteString(tablesHeading)
+	writeEntries(&out, entries)
+	writeLeftOut(&out, db)
+	out.WriteString(example)
+	return File{Text: out.Bytes(), Framework: string(framework), Gaps: gaps(db, entries, choice)}, nil
+}
+
+// newEntries returns one for each table that can be sent.
+func newEntries(db *schema.Database, choice Choice) (entries []*entry, err error) {
 	named, err := findTables(db, choice.Tables)
 	if err != nil {
 		return nil, err
 	}
-	var out, unchosen bytes.Buffer
-	fmt.Fprintf(&out, preamble, rules.Quote(database))
-	var left []string
 	taken := names{}
 	for _, t := range searchPathFirst(db.Tables) {
-		if reason := obstacle(t); reason != "" {
-			left = append(left, value.Printable(t.FullName()+": "+reason))
+		if obstacle(t) != "" {
 			continue
 		}
-		var entry bytes.Buffer
-		writeTable(&entry, t, taken.claim(t.Name, t.Namespace))
-		if named[t] || choice.All && whyPrivate(t) == "" {
-			out.Write(entry.Bytes())
+		e := &entry{Table: t, nodeName: taken.claim(t.Name, t.Namespace), local: whyLocal(t)}
+		e.chosen = named[t] || choice.All && (e.local != "" || whyPrivate(t) == "")
+		entries = append(entries, e)
+	}
+	return entries, nil
+}
+
+// writeEntries writes the chosen ones, and then the others as comments.
+func writeEntries(out *bytes.Buffer, entries []*entry) {
+	var unchosen bytes.Buffer
+	for _, e := range entries {
+		if e.chosen {
+			out.WriteString(e.String())
 			continue
 		}
-		for line := range strings.Lines(entry.String()) {
+		for line := range strings.Lines(e.String()) {
 			unchosen.WriteString("# " + line)
 		}
 	}
 	out.Write(unchosen.Bytes())
-	if len(left) > 0 {
-		fmt.Fprintf(&out, "\n# Left out:\n#   %s\n", strings.Join(left, "\n#   "))
+}
+
+func writeLeftOut(out *bytes.Buffer, db *schema.Database) {
+	var left []string
+	for _, t := range db.Tables {
+		if reason := obstacle(t); reason != "" {
+			left = append(left, value.Printable(t.FullName()+": "+reason))
+		}
 	}
-	out.WriteString(example)
-	return out.Bytes(), nil
+	if len(left) > 0 {
+		fmt.Fprintf(out, "\n# Left out:\n#   %s\n", strings.Join(left, "\n#   "))
+	}
 }
 
 // findTables fails unless every name is that of a table which can be sent.
@@ -126,73 +176,6 @@ func searchPathFirst(tables []*schema.Table) []*schema.Table {
 		}
 	}
 	return append(plain, qualified...)
-}
-
-func writeTable(out *bytes.Buffer, t *schema.Table, nodeName string) {
-	setting := func(key, text, comment string) {
-		if comment != "" {
-			text += "  # " + value.Printable(comment)
-		}
-		fmt.Fprintf(out, "    %s: %s\n", key, text)
-	}
-	var omit, reasons, needed, merges, renames []string
-	var sent, written []int
-	key, columns := keyOf(t), names{}
-	for i, c := range t.Columns {
-		if reason := withhold(t, i); reason != "" {
-			omit, reasons = append(omit, asValue(c.Name)), append(reasons, c.Name+": "+reason)
-			if c.NotNull && c.Default == "" && !c.Generated {
-				needed = append(needed, c.Name)
-			}
-			continue
-		}
-		sent = append(sent, i)
-		if name := columns.claim(c.Name, ""); name != c.Name {
-			renames = append(renames, rules.Quote(c.Name)+": "+asValue(name))
-		}
-		switch {
-		case c.Generated || slices.Contains(key, i):
-			continue
-		case isStamp(c):
-			merges = append(merges, rules.Quote(c.Name)+": max  # the later stamp wins")
-			continue
-		case isCount(t, i):
-			const when = "if sites add to it and take from it, and all of that is to count"
-			merges = append(merges, "# "+rules.Quote(c.Name)+": add  # "+when)
-		}
-		written = append(written, i)
-	}
-
-	fmt.Fprintf(out, "  %s:\n", rules.Quote(t.FullName()))
-	setting("send", "all", "")
-	if reason := whyReadOnly(t); reason != "" {
-		setting("accept", "none", reason)
-	} else if len(needed) > 0 {
-		setting("# accept", "[update, delete]", "an insert needs "+strings.Join(needed, ", ")+", which nodes do not have")
-	}
-	setting("columns", list(t, sent), "")
-	if len(t.Key) == 0 {
-		setting("key", list(t, key), "there is no primary key, and this is unique")
-	}
-	if nodeName != t.Name {
-		setting("as", asValue(nodeName), "its own name is taken at nodes")
-	}
-	if len(omit) > 0 {
-		setting("omit", "["+strings.Join(omit, ", ")+"]", strings.Join(reasons, "; "))
-	}
-	if len(renames) > 0 {
-		setting("rename", "{"+strings.Join(renames, ", ")+"}", "nodes do not tell names apart by case")
-	}
-	if len(merges) > 0 {
-		fmt.Fprintf(out, "    merge:\n      %s\n", strings.Join(merges, "\n      "))
-	}
-	var together []string
-	for _, group := range groups(t, written) {
-		together = append(together, list(t, group))
-	}
-	if len(together) > 0 {
-		setting("together", "["+strings.Join(together, ", ")+"]", "one site's half and another's would make no sense")
-	}
 }
 
 // list writes the names of some columns.

@@ -47,8 +47,9 @@ func start(t *testing.T, ddl string) (string, *plan.Plan) {
 	must(t, err)
 	described, err := tx.Describe()
 	must(t, err)
-	text, err := starter.Write(described, path, starter.Choice{All: true})
+	first, err := starter.Write(described, tx, path, starter.Choice{All: true})
 	must(t, err)
+	text := first.Text
 	t.Logf("%s", text)
 	file, err := rules.Parse("satchel.yaml", text)
 	must(t, err)
@@ -67,7 +68,7 @@ CREATE TABLE "two
 lines # ""x""" (code TEXT NOT NULL UNIQUE);
 CREATE TABLE "no
 key" (a UNIQUE);
-CREATE TABLE session (token TEXT PRIMARY KEY);
+CREATE TABLE invite (token TEXT PRIMARY KEY);
 CREATE VIRTUAL TABLE search USING fts4(body);
 CREATE VIEW everyone AS SELECT * FROM "007"`)
 	var labels []string
@@ -77,7 +78,7 @@ CREATE VIEW everyone AS SELECT * FROM "007"`)
 	slices.Sort(labels)
 	same(t, labels, []string{"007", "Order Lines", "null", "two\nlines # \"x\""})
 	same(t, []int{len(p.Named("Order Lines").Fields), len(p.Node.Views)}, []int{0, 1})
-	for _, want := range []string{`#   no\nkey: it has no primary key`, "#   session: its key is token", "#   search: "} {
+	for _, want := range []string{`#   no\nkey: it has no primary key`, "#   invite: its key is token", "#   search: "} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the file lacks %q", want)
 		}
@@ -113,6 +114,10 @@ CREATE TABLE auth_user (id INTEGER PRIMARY KEY, username TEXT, password TEXT NOT
 CREATE TABLE auth_group (id INTEGER PRIMARY KEY, name TEXT);
 CREATE TABLE auth_user_groups (id INTEGER PRIMARY KEY, user_id INT, group_id INT);
 CREATE TABLE django_migrations (id INTEGER PRIMARY KEY, app TEXT);
+CREATE TABLE bird_migrations (id INTEGER PRIMARY KEY, app TEXT);
+CREATE TABLE django_session (session_key TEXT PRIMARY KEY, session_data TEXT);
+CREATE TABLE delayed_jobs (id INTEGER PRIMARY KEY, handler TEXT);
+CREATE TABLE sessions (id INTEGER PRIMARY KEY, speaker TEXT);
 CREATE TABLE authtoken_token (key TEXT PRIMARY KEY, user_id INT);
 CREATE TABLE oauth2_provider_grant (id INTEGER PRIMARY KEY, code TEXT);
 CREATE TABLE wp_users (ID INTEGER PRIMARY KEY, user_login TEXT, user_pass TEXT, user_activation_key TEXT);
@@ -129,7 +134,20 @@ CREATE TABLE client (id INTEGER PRIMARY KEY, name TEXT, card_number INT NOT NULL
 func TestAllErrsTowardsKeepingBack(t *testing.T) {
 	text, p := start(t, application)
 	got := map[string]string{}
+	file, err := rules.Parse("satchel.yaml", []byte(text))
+	must(t, err)
+	var local []string
+	for _, table := range file.Tables {
+		if table.Local {
+			local = append(local, table.Name)
+		}
+	}
+	slices.Sort(local)
+	same(t, local, []string{"Session", "delayed_jobs", "django_migrations", "django_session"})
 	for _, table := range p.Tables {
+		if slices.Contains(local, table.Label) {
+			continue
+		}
 		got[table.Label] = table.Accept.String() + ":"
 		for _, c := range p.Node.Table(table.ID).Columns {
 			got[table.Label] += " " + c.Name
@@ -139,7 +157,7 @@ func TestAllErrsTowardsKeepingBack(t *testing.T) {
 		"auth_user":         "none: id username is_superuser",
 		"auth_group":        "none: id name",
 		"auth_user_groups":  "none: id user_id group_id",
-		"django_migrations": "none: id app",
+		"bird_migrations":   "none: id app",
 		"wp_users":          "none: ID user_login",
 		"Account":           "none: id provider token_type",
 		"_TeamToUser":       "none: A B",
@@ -147,8 +165,6 @@ func TestAllErrsTowardsKeepingBack(t *testing.T) {
 		"training_sessions": "all: id topic",
 		"client":            "all: id name",
 	})
-	file, err := rules.Parse("satchel.yaml", []byte(text))
-	must(t, err)
 	for _, table := range file.Tables {
 		if table.Accept.Line != 0 && table.Accept.Value != 0 {
 			t.Errorf("%s allows writes in so many words, which would satisfy the guard on lists", table.Name)
@@ -174,9 +190,9 @@ func TestOnlyChosenTablesAreSent(t *testing.T) {
 		return names
 	}
 	write := func(choice starter.Choice) []byte {
-		text, err := starter.Write(db, "hub.db", choice)
+		first, err := starter.Write(db, nil, "hub.db", choice)
 		must(t, err)
-		return text
+		return first.Text
 	}
 	same(t, listed(write(starter.Choice{})), []string(nil))
 	same(t, listed(write(starter.Choice{Tables: []string{"Settings"}})), []string{"settings none"})
@@ -185,7 +201,7 @@ func TestOnlyChosenTablesAreSent(t *testing.T) {
 	same(t, listed(uncommented), []string{"depot all", "settings none", "job none"})
 
 	for name, want := range map[string]string{"depto": `did you mean "depot"`, "busy": "is a view", "heap": "no primary key"} {
-		_, err := starter.Write(db, "hub.db", starter.Choice{Tables: []string{name}})
+		_, err := starter.Write(db, nil, "hub.db", starter.Choice{Tables: []string{name}})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %q", name, err, want)
 		}
@@ -226,12 +242,12 @@ func TestGroupsAndCounts(t *testing.T) {
 
 func TestNamesThatOnlyTheHubTellsApart(t *testing.T) {
 	columns := []schema.Column{{Name: "id"}, {Name: "ID"}, {Name: "shape", Unusable: "it has no form at nodes"}}
-	text, err := starter.Write(&schema.Database{Tables: []*schema.Table{
+	first, err := starter.Write(&schema.Database{Tables: []*schema.Table{
 		{Name: "t", Namespace: "old", Qualified: true, Columns: columns, Key: []int{0}},
 		{Name: "t", Namespace: "public", Columns: columns, Key: []int{0}},
-	}}, "postgres:///hub", starter.Choice{All: true})
+	}}, nil, "postgres:///hub", starter.Choice{All: true})
 	must(t, err)
-	file, err := rules.Parse("satchel.yaml", text)
+	file, err := rules.Parse("satchel.yaml", first.Text)
 	must(t, err)
 	plain, old := file.Tables[0], file.Tables[1]
 	same(t, []string{plain.Name, plain.As.Value, old.Name, old.As.Value, old.Rename[0].Name, old.Rename[0].Value, old.Omit[0].Value},

@@ -22,6 +22,7 @@ var (
 	loginSessions = regexp.MustCompile(`^((django|user|auth|login|web|http|php|ci|spring|woocommerce)_)?sessions?$`)
 	sessionColumn = regexp.MustCompile(`^(payload|data|sess|user_agent|ip_address|` +
 		`expires?(_at|_date)?|expiry|session_(key|value))$`)
+	bareSessionColumn = regexp.MustCompile(`^(s?id|(user|account)_id|(created|updated)_at)$`)
 	// A table of names and values may hold a secret in any row, which no column's name shows.
 	settingsTable = regexp.MustCompile(`(setting|option|config|configuration|preference|parameter|` +
 		`variable|usermeta|sitemeta|cache)s?$`)
@@ -33,8 +34,14 @@ var (
 		`(^|_)(users?_groups?|groups?_(users?|members?)|capabilities|casbin_rule)$`)
 	rightsColumn = regexp.MustCompile(`^(is_?|has_)?(admin|administrator|super_?admin|super_?user|root|moderator)$|` +
 		`^is_?staff$|(^|_)(role|permission|privilege)s?(_ids?|_mask)?$|^(scopes|capabilities|(user|access|admin)_level|user_type)$`)
-	frameworkTable = regexp.MustCompile(`^_?(django|prisma|flyway|knex|alembic)_|(^|_)migrations?(_history)?$|` +
-		`^(ar_internal_metadata|databasechangelog(lock)?|sequelize_meta|goose_db_version|(failed|delayed)_jobs)$`)
+	frameworkTable = regexp.MustCompile(`^_?(django|prisma|flyway|knex|alembic)_|(^|_)migrations?(_history)?$`)
+	journalTable   = regexp.MustCompile(`^_?(django|schema|data|prisma|knex|drizzle|sqlx|diesel_schema)_migrations(_lock)?$|` +
+		`^(ar_internal_metadata|flyway_schema_history|alembic_version|databasechangelog(lock)?|sequelize_meta)$|` +
+		`^(goose_db_version|_?efmigrations_history|doctrine_migration_versions)$`)
+	// journalColumn matches all the columns of a journal that is only called "migrations".
+	journalColumn = regexp.MustCompile(`^(id|name|migration|version|batch|timestamp|run_on|applied_at)$`)
+	queueTable    = regexp.MustCompile(`^((failed|delayed|que|good)_jobs|job_batches)$|` +
+		`^(solid_(queue|cache|cable)|good_job|django_q)_`)
 	// SQLite does not say which tables are an extension's. These are SpatiaLite's and GeoPackage's.
 	extensionTable = regexp.MustCompile(`^(spatial_ref_sys|spatialite_|gpkg_|sql_statements_log)|(^|_)geometry_columns`)
 )
@@ -47,6 +54,40 @@ func hasCredential(t *schema.Table) bool {
 	return slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return plan.SecretIn(c) == plan.Credential })
 }
 
+// whyLocal says why every site should keep its own rows of a table, or "".
+func whyLocal(t *schema.Table) string {
+	switch {
+	case t.Extension != "":
+		return ""
+	case isJournal(t):
+		return "each site records its own migrations"
+	case holdsSessions(t):
+		return "each site keeps its own sessions"
+	case queueTable.MatchString(plan.Words(t.Name)):
+		return "a job runs only at the site that queued it"
+	}
+	return ""
+}
+
+func isJournal(t *schema.Table) bool {
+	name := plan.Words(t.Name)
+	other := func(c schema.Column) bool { return !journalColumn.MatchString(plan.Words(c.Name)) }
+	return journalTable.MatchString(name) || name == "migrations" && !slices.ContainsFunc(t.Columns, other)
+}
+
+// holdsSessions reports whether a table has those of logging in, and not, say, those of a conference.
+func holdsSessions(t *schema.Table) bool {
+	name := plan.Words(t.Name)
+	if !sessionTable.MatchString(name) {
+		return false
+	}
+	if hasCredential(t) || hasColumn(t, sessionColumn) {
+		return true
+	}
+	other := func(c schema.Column) bool { return !bareSessionColumn.MatchString(plan.Words(c.Name)) }
+	return loginSessions.MatchString(name) && !slices.ContainsFunc(t.Columns, other)
+}
+
 // whyPrivate says why a table is sent only to those who name it, or "".
 func whyPrivate(t *schema.Table) string {
 	name := plan.Words(t.Name)
@@ -56,8 +97,6 @@ func whyPrivate(t *schema.Table) string {
 	case extensionTable.MatchString(name):
 		return "it looks like an extension's own"
 	case secretTable.MatchString(name), loginSessions.MatchString(name):
-		return "its rows look like secrets"
-	case sessionTable.MatchString(name) && (hasCredential(t) || hasColumn(t, sessionColumn)):
 		return "its rows look like secrets"
 	case settingsTable.MatchString(name) && hasColumn(t, valueColumn):
 		return "it looks like settings, any of which may be a secret"
@@ -72,6 +111,8 @@ func whyReadOnly(t *schema.Table) string {
 	switch {
 	case lack != "":
 		return lack
+	case isActionLog(t):
+		return ""
 	case whyPrivate(t) != "":
 		return whyPrivate(t)
 	case rightsTable.MatchString(name), hasColumn(t, rightsColumn), linksAccountsToGroups(t):
@@ -83,6 +124,9 @@ func whyReadOnly(t *schema.Table) string {
 	}
 	return ""
 }
+
+// isActionLog reports whether it is the table to which Django's admin adds a row with every save.
+func isActionLog(t *schema.Table) bool { return t.Name == "django_admin_log" }
 
 // linksAccountsToGroups reports whether a table does little else than join accounts to something.
 func linksAccountsToGroups(t *schema.Table) bool {
