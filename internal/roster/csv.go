@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -148,5 +149,11 @@ func (t *table) node(cells []string) (hub.NewNode, error) {
 	if node.Name == "" {
 		return node, errors.New("the row has no name; give it one, or remove the row")
 	}
+	if totalLabel.MatchString(node.Name) {
+		return node, fmt.Errorf("%q looks like a row of totals; remove the row, and if a node is meant, add it by name", node.Name)
+	}
 	return node, mailbox.CheckNodeName(node.Name)
 }
+
+// totalLabel matches what spreadsheets write before a row of totals.
+var totalLabel = regexp.MustCompile(`(?i)^((sub|grand )?total[es]?|totaal|sum|summe|gesamt|ergebnis|итого?|合計|合计)$`)
