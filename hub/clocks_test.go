@@ -1,6 +1,7 @@
 package hub_test
 
 import (
+	"os"
 	"testing"
 	"time"
 
@@ -95,4 +96,54 @@ func TestNodesDropWhatIsPastRetainAndInABackup(t *testing.T) {
 	takeBackup(f)
 	workFor(f, 5*aDay)
 	f.Node("a").Expect(keptFiles, "7") // those of the last 30 days, and today's
+}
+
+func TestARestoreUnderAWrongClockLosesNothing(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := lending(t, engine, lendingRules)
+		ahead := func(work func()) {
+			f.Pass(40 * aDay)
+			work()
+			f.Pass(-40 * aDay)
+		}
+		backup := takeBackup(f)
+		f.HQ.Write("INSERT INTO title (name) VALUES ('first')")
+		lend(f.Add("forgotten"), "Ines", "forgotten")
+		f.Names = []string{"a", "b"}
+		lend(f.Node("a"), "Ines", "first")
+		for range 2 {
+			ahead(func() { f.Sync("a") })
+			f.Cycle()
+		}
+		ahead(func() {
+			restoreFrom(f, backup)
+			f.Settle(1)
+		})
+		f.Settle(3)
+		bringAllBack(f)
+
+		// A key that is given after that restore is not taken for one from before it.
+		cloneNode(f, "forgotten", "former")
+		f.Must(os.Remove(f.Node("forgotten").Address))
+		f.Add("forgotten")
+		f.Sync("former")
+		f.Cycle()
+		if state := statusOf(f, "forgotten").State; state != "active" {
+			t.Errorf("the new node is %s", state)
+		}
+
+		// The next epoch is the later, though the clock says otherwise.
+		f.Names = []string{"a", "b"}
+		lend(f.Node("b"), "Omar", "second")
+		f.Settle(1)
+		restoreFrom(f, backup)
+		for range 4 {
+			ahead(func() { f.Sync() })
+			f.Cycle()
+		}
+		bringAllBack(f)
+		f.Settle(1)
+		f.HQ.Expect("SELECT name FROM title UNION ALL SELECT note FROM loan ORDER BY 1", "first", "first", "second")
+		sameLending(f)
+	})
 }

@@ -5,11 +5,13 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/mailbox/s3/s3test"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -37,31 +39,53 @@ func loseMachine(f *fleettest.Fleet, backup string) {
 func TestTheMirrorHasTheWorkOfADestroyedNode(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f, _ := mirroredShops(t, engine)
-		logVisit(f, "in the backup")
-		f.Settle(1)
-		backup := takeBackup(f)
-		logVisit(f, "applied")
-		f.Node("b").Write("UPDATE shop SET owed = owed + 1 WHERE id = 21")
-		f.Settle(1)
-		logVisit(f, "only uploaded")
-		server := httptest.NewServer(f.Hub.Handler())
-		_, err := f.Client("a").Sync(t.Context(), client.SyncOptions{Via: server.URL})
-		server.Close()
-		f.Must(err)
-
-		loseMachine(f, backup)
-		f.Names = []string{"b", "c"}
-		f.Settle(4)
-		expectStalled(f, "a", "that the mirror has: 2")
-		f.Must(f.Hub.Revoke(t.Context(), "a"))
-		expectKept(f, rejects.CauseRevoked, "applied", "only uploaded")
-		_, err = f.Hub.Settle(t.Context(), rejects.Filter{Node: "a"}, hub.Order{})
-		f.Must(err)
-		f.Settle(1)
-		expectNoStall(f)
-		f.HQ.Expect("SELECT note FROM visit WHERE note <> 'first' ORDER BY id", "in the backup", "applied", "only uploaded")
-		f.HQ.Expect("SELECT owed FROM shop WHERE id = 21", "1")
+		destroyNodeAndHub(f)
 	})
+}
+
+func TestABucketAsTheMirror(t *testing.T) {
+	bucket := s3test.Start(t)
+	for _, engine := range []fleettest.Engine{fleettest.SQLite, fleettest.Postgres} {
+		t.Run(string(engine), func(t *testing.T) {
+			mirror := strings.Replace(bucket, "?", "/"+string(engine)+"?", 1)
+			f := fleettest.Shops(t, engine, "", "mirror: "+mirror+fleettest.ShopRules)
+			backup := takeBackup(f)
+			destroyNodeAndHub(f)
+			loseMachine(f, backup)
+			if state := statusOf(f, "a").State; state != "revoked" {
+				t.Errorf("after a second restore, a is %s", state)
+			}
+		})
+	}
+}
+
+// destroyNodeAndHub loses both just after an upload, and finds all of the node's work in the mirror.
+func destroyNodeAndHub(f *fleettest.Fleet) {
+	t := f.T
+	logVisit(f, "in the backup")
+	f.Settle(1)
+	backup := takeBackup(f)
+	logVisit(f, "applied")
+	f.Node("b").Write("UPDATE shop SET owed = owed + 1 WHERE id = 21")
+	f.Settle(1)
+	logVisit(f, "only uploaded")
+	server := httptest.NewServer(f.Hub.Handler())
+	_, err := f.Client("a").Sync(t.Context(), client.SyncOptions{Via: server.URL})
+	server.Close()
+	f.Must(err)
+
+	loseMachine(f, backup)
+	f.Names = []string{"b", "c"}
+	f.Settle(4)
+	expectStalled(f, "a", "that the mirror has: 2")
+	f.Must(f.Hub.Revoke(t.Context(), "a"))
+	expectKept(f, rejects.CauseRevoked, "applied", "only uploaded")
+	_, err = f.Hub.Settle(t.Context(), rejects.Filter{Node: "a"}, hub.Order{})
+	f.Must(err)
+	f.Settle(1)
+	expectNoStall(f)
+	f.HQ.Expect("SELECT note FROM visit WHERE note <> 'first' ORDER BY id", "in the backup", "applied", "only uploaded")
+	f.HQ.Expect("SELECT owed FROM shop WHERE id = 21", "1")
 }
 
 func TestTheMirrorKnowsOfNodesThatTheBackupDoesNot(t *testing.T) {

@@ -56,6 +56,10 @@ func TestRealAccidents(t *testing.T) {
 		})
 	}
 
+	for _, engine := range []fleettest.Engine{fleettest.SQLite, fleettest.Postgres} {
+		t.Run("kill during a restore on "+string(engine), func(t *testing.T) { killRestores(t, engine, satchel) })
+	}
+
 	t.Run("limit on file size", func(t *testing.T) {
 		endure(t, func(_ *fleettest.Fleet, args []string) bool {
 			script := fmt.Sprintf(`ulimit -f %d; exec "$0" "$@"`, random.IntN(800))
@@ -106,6 +110,60 @@ func killUntilMigrated(t *testing.T, db *fleettest.DB, stateQuery, program strin
 			t.Fatalf("%v, killed after %v, left format 1 with other tables, or ended without migrating: %v", args, delay, err)
 		}
 	}
+}
+
+// killLaterAndLater runs a command again and again, and kills it with its children a little later each
+// time, until it ends by itself. It calls check after each kill.
+func killLaterAndLater(t *testing.T, check func(), program string, args ...string) {
+	for delay := 4 * time.Millisecond; ; delay += delay / 3 {
+		command := exec.Command(program, args...)
+		command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		var said strings.Builder
+		command.Stderr = &said
+		if err := command.Start(); err != nil {
+			t.Fatal(err)
+		}
+		timer := time.AfterFunc(delay, func() { _ = syscall.Kill(-command.Process.Pid, syscall.SIGKILL) })
+		err := command.Wait()
+		timer.Stop()
+		if err == nil {
+			return
+		}
+		if command.ProcessState.Exited() {
+			t.Fatalf("%v: %v\n%s", args, err, &said)
+		}
+		check()
+	}
+}
+
+// killRestores strikes `hub restore` and `hub promote`. The database is at all times the old one or the
+// backup, and once the commands have ended, nothing is lost.
+func killRestores(t *testing.T, engine fleettest.Engine, satchel string) {
+	f := lending(t, engine, lendingRules)
+	t.Setenv("TMPDIR", f.Dir)
+	backup := takeBackup(f)
+	f.HQ.Write("INSERT INTO title (name) VALUES ('by the office')", "UPDATE reader SET town = 'later'")
+	lend(f.Node("a"), "Ines", "by a")
+	f.Settle(1)
+	whole := func() {
+		const sql = "SELECT (SELECT count(*) FROM title), (SELECT count(*) FROM reader WHERE town = 'later'), count(*) FROM loan"
+		if got := f.HQ.Lines(sql)[0]; got != "1|2|1" && got != "0|0|0" {
+			t.Fatalf("the database is a mixture: %s", got)
+		}
+	}
+	killLaterAndLater(t, whole, satchel, "hub", "restore", backup, "--yes", "--config", f.Config())
+	killLaterAndLater(t, whole, satchel, "hub", "promote", "--config", f.Config())
+	if left, _ := filepath.Glob(filepath.Join(f.Dir, "*satchel-restore-*", "*.[ds]*")); len(left) > 0 {
+		t.Errorf("copies of the backup are left: %v", left)
+	}
+	reopen(f)
+	f.HQ.Write("INSERT INTO title (name) VALUES ('after')")
+	f.Settle(4)
+	bringAllBack(f)
+	f.Settle(1)
+	f.HQ.Expect("SELECT name FROM title UNION ALL SELECT note FROM loan ORDER BY 1", "after", "by a", "by the office")
+	f.HQ.Expect("SELECT DISTINCT town FROM reader", "later")
+	sameLending(f)
 }
 
 // failsCleanly reports whether a command failed, which it may only do by saying why.

@@ -68,3 +68,41 @@ func TestALaterKeyPausesTheOneThatItReplaced(t *testing.T) {
 		}
 	})
 }
+
+func TestPostgreSQLRestoresWithoutASuperuser(t *testing.T) {
+	t.Parallel()
+	f := fleettest.New(t, fleettest.Postgres, fleettest.ShopSchema, "")
+	admin := *f.HQ
+	admin.Address = pgtest.As(f.HQ.Address, "postgres")
+	admin.Write("CREATE ROLE restored_owner", "CREATE ROLE restored_reader", "GRANT restored_owner TO "+pgtest.Owner,
+		"GRANT CREATE ON SCHEMA public TO restored_owner", "ALTER TABLE shop OWNER TO restored_owner",
+		"GRANT SELECT ON shop TO restored_reader")
+	f.Setup(fleettest.ShopRules)
+	f.Add("a")
+	backup := takeBackup(f)
+	owe(f.Node("a"))
+	f.Settle(1)
+	const rights = `SELECT tableowner::text, has_table_privilege('restored_reader', 'shop', 'SELECT')::text,
+		has_table_privilege('restored_reader', 'satchel_meta', 'SELECT')::text,
+		(SELECT tableowner::text FROM pg_tables WHERE tablename = 'satchel_meta') FROM pg_tables WHERE tablename = 'shop'`
+	before := f.HQ.Lines(rights)
+	restoreFrom(f, backup)
+	promote(f)
+	f.HQ.Expect(rights, before...)
+
+	// A table of a role that the hub's is no member of needs more.
+	admin.Write("CREATE TABLE theirs (n int)", "GRANT SELECT ON theirs TO "+pgtest.Owner, "ALTER SCHEMA public OWNER TO postgres",
+		"GRANT ALL ON SCHEMA public TO "+pgtest.Owner)
+	_, err := hub.Restore(t.Context(), f.Config(), backup, hub.RestoreOptions{Options: f.Options})
+	expectError(f, err, "a member of every owner, or a superuser; nothing has changed")
+	own := f.HQ.Address
+	f.HQ.Address = admin.Address
+	f.Load(fleettest.ShopRules)
+	restoreFrom(f, backup)
+	f.HQ.Address = own
+	f.Load(fleettest.ShopRules)
+	f.HQ.Expect(rights, before...)
+	f.Settle(4)
+	f.Expect()
+	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "1")
+}

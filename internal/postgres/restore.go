@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/satchel/satchel/internal/disk"
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/postgres/pgbin"
 )
@@ -23,8 +24,9 @@ import (
 type backup struct {
 	db *database
 	// file is the archive, and folder has the scripts that are made of it.
-	file, folder string
-	state        string
+	file   string
+	folder *disk.Scratch
+	state  string
 	// scratch names the database that Open has made.
 	scratch string
 }
@@ -42,11 +44,12 @@ func OpenBackup(ctx context.Context, file, address string) (engine.Backup, error
 	if err != nil {
 		return nil, fmt.Errorf("%w; if the database is gone, create an empty one of that name", err)
 	}
-	b := &backup{db: db.(*database), file: file}
-	if b.folder, err = os.MkdirTemp("", "satchel-restore-*"); err == nil {
-		err = b.check(ctx)
-	}
+	folder, err := disk.NewScratch(os.TempDir(), "satchel-restore-")
 	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	b := &backup{db: db.(*database), file: file, folder: folder}
+	if err := b.check(ctx); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
@@ -117,13 +120,21 @@ LOOP EXECUTE statement; END LOOP;
 END $$;
 `
 
+// lacksRight matches the SQLSTATE of a missing privilege, as psql shows it.
+var lacksRight = regexp.MustCompile(`:  ` + insufficientPrivilege + `: `)
+
 // Replace runs one transaction, through psql.
 func (b *backup) Replace(ctx context.Context) error {
-	return b.load(ctx, b.db, "--clean", "--if-exists")
+	err := b.load(ctx, b.db, "--clean", "--if-exists")
+	if err != nil && lacksRight.MatchString(err.Error()) {
+		return fmt.Errorf("%w; a restore replaces the whole database, so for this command put into `database` "+
+			"a role that is a member of every owner, or a superuser", err)
+	}
+	return err
 }
 
 func (b *backup) load(ctx context.Context, db *database, options ...string) error {
-	list, script := filepath.Join(b.folder, "list"), filepath.Join(b.folder, "script.sql")
+	list, script := filepath.Join(b.folder.Path, "list"), filepath.Join(b.folder.Path, "script.sql")
 	if err := b.listMissing(ctx, db, list); err != nil {
 		return err
 	}
@@ -136,7 +147,8 @@ func (b *backup) load(ctx context.Context, db *database, options ...string) erro
 		return err
 	}
 	return runProgram(ctx, io.Discard, environment, "psql", "--no-psqlrc", "--no-password", "--quiet", "--dbname="+address,
-		"--single-transaction", "--set=ON_ERROR_STOP=1", "--command="+dropRelations, "--file="+script)
+		"--single-transaction", "--set=ON_ERROR_STOP=1", "--set=VERBOSITY=verbose", "--set=SHOW_CONTEXT=never",
+		"--command="+dropRelations, "--file="+script)
 }
 
 // container matches the entries of an archive's list that make or describe a schema or an extension.
@@ -200,5 +212,5 @@ func (b *backup) Close() (err error) {
 		defer cancel()
 		err = b.db.execAlone(ctx, "DROP DATABASE "+b.scratch+" WITH (FORCE)")
 	}
-	return errors.Join(err, os.RemoveAll(b.folder), b.db.Close())
+	return errors.Join(err, b.folder.Remove(), b.db.Close())
 }

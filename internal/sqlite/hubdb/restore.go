@@ -19,9 +19,10 @@ import (
 
 // backup is a scratch copy of a backup, beside the hub's database. The backup itself is only read.
 type backup struct {
-	folder, copy, target string
-	extend               sqlite.Extend
-	state                string
+	folder       *disk.Scratch
+	copy, target string
+	extend       sqlite.Extend
+	state        string
 }
 
 // IsLost reports whether an error of Open says that the file is missing or damaged.
@@ -32,11 +33,11 @@ func IsLost(err error) bool {
 
 // OpenBackup checks a copy of a hub, for the database at target, which need not exist.
 func OpenBackup(ctx context.Context, file, target string, extend sqlite.Extend) (engine.Backup, error) {
-	folder, err := os.MkdirTemp(filepath.Dir(target), ".satchel-restore-*")
+	folder, err := disk.NewScratch(filepath.Dir(target), ".satchel-restore-")
 	if err != nil {
 		return nil, err
 	}
-	b := &backup{folder: folder, copy: filepath.Join(folder, "hub.db"), target: target, extend: extend}
+	b := &backup{folder: folder, copy: filepath.Join(folder.Path, "hub.db"), target: target, extend: extend}
 	if err := b.load(ctx, file); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
@@ -113,7 +114,7 @@ func (b *backup) State() string { return b.state }
 
 func (b *backup) Open(context.Context) (engine.DB, error) { return Open(b.copy, b.extend) }
 
-func (b *backup) Close() error { return os.RemoveAll(b.folder) }
+func (b *backup) Close() error { return b.folder.Remove() }
 
 // Replace writes into a database that is there as one transaction, which every connection
 // to it sees, and which leaves the file its owner.
