@@ -180,3 +180,79 @@ func TestSalvageTakesOverRequestsAndRevocations(t *testing.T) {
 		standby.HQ.Expect("SELECT note FROM loan", "never sent")
 	})
 }
+
+func TestARequestThatASurvivorMayHoldNeedsApproval(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		for _, survivorsFirst := range []bool{true, false} {
+			f := lending(t, engine, lendingRules+`requests:
+  fine: {allow: "SELECT 1 FROM title", sql: "UPDATE reader SET fines = fines + 100 WHERE id = 1"}`)
+			backup := takeBackup(f)
+			f.HQ.Write("INSERT INTO title VALUES (1, 'allows it')")
+			f.Node("a").Write("INSERT INTO satchel_requests (name) VALUES ('fine')")
+			f.Settle(1)
+			restoreFrom(f, backup)
+			f.Settle(4)
+			retry := func(filter rejects.Filter) {
+				_, err := f.Hub.Settle(t.Context(), filter, hub.Order{})
+				f.Must(err)
+				f.Settle(1)
+			}
+			request := rejects.Filter{IDs: []int64{f.Rejects()[0].ID}}
+			if survivorsFirst {
+				retry(rejects.Filter{Survivors: true})
+				retry(request)
+				if left := f.Rejects(); len(left) != 1 || !strings.Contains(left[0].Message, "its request ran before") {
+					t.Errorf("the rejects are %+v", left)
+				}
+			} else {
+				f.HQ.Write("INSERT INTO title VALUES (2, 'allows it too')")
+				retry(request)
+				expectRows(f, "insert title 1")
+			}
+			f.HQ.Expect("SELECT fines FROM reader WHERE id = 1", "100")
+		}
+	})
+}
+
+func TestSurvivorsOfAnEarlierRestoreUndoNoLaterWork(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := lending(t, engine, lendingRules)
+		first := takeBackup(f)
+		f.HQ.Write("INSERT INTO title VALUES (1, 'lost')")
+		f.Settle(1)
+		restoreFrom(f, first)
+		f.HQ.Write("UPDATE reader SET town = 'newer'")
+		f.Cycle()
+		second := takeBackup(f)
+		f.Settle(4)
+		expectRows(f, "insert title 1")
+		restoreFrom(f, second)
+		f.Settle(4)
+		expectRows(f, "insert title 1")
+	})
+}
+
+func TestResentWorkThatMovesRowsHidesNoLostDelete(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.New(t, engine, `
+			CREATE TABLE shop (id INTEGER PRIMARY KEY, rep TEXT);
+			CREATE TABLE visit (id INTEGER PRIMARY KEY, shop_id INTEGER REFERENCES shop (id));
+			INSERT INTO shop VALUES (1, 'a'), (2, 'a');
+			INSERT INTO visit VALUES (1, 1), (2, 1), (3, 2)`, `
+tables:
+  shop: {send: {param: name, by: rep}}
+  visit: {send: {follow: shop}}
+requests:
+  hand_over: {allow: all, sql: "UPDATE shop SET rep = 'b' WHERE id = 1"}`)
+		f.Add("a")
+		f.Add("b")
+		backup := takeBackup(f)
+		f.HQ.Write("DELETE FROM visit WHERE id = 1")
+		f.Node("a").Write("INSERT INTO satchel_requests (name) VALUES ('hand_over')")
+		f.Settle(1)
+		restoreFrom(f, backup)
+		f.HQ.Write("UPDATE shop SET rep = 'b' WHERE id = 2") // b lacks its visit too, and rightly
+		f.Settle(4)
+		expectRows(f, "delete visit 1")
+	})
+}

@@ -104,12 +104,12 @@ func (a *attempt) newsWith(tx *Transaction, t *table, key value.Key, recent []hi
 	for _, e := range past.rows[key] {
 		reachedAnother := e.Kind == history.Arrived && e.Writer.Node != 0 && e.Writer.Node != a.node.ID
 		if !tx.writer.Had(t.ID, e.Cycle) && !reachedAnother {
-			n.addLost(tx, t, e, a.standing(tx, e.Writer))
+			a.addEdit(&n, tx, t, e)
 			n.unlogged = n.unlogged || e.Cycle <= reloaded
 		}
 	}
 	for _, e := range recent {
-		n.addLost(tx, t, e, a.standing(tx, e.Writer))
+		a.addEdit(&n, tx, t, e)
 	}
 	return n, nil
 }

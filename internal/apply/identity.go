@@ -176,7 +176,7 @@ func (a *attempt) checkGroup(pointers []pointer) error {
 // mayHaveEnds spares the reading of a table's whole history, once withEnds has read its ends.
 func (a *attempt) mayHaveEnds(tx *Transaction, t *table, key value.Key, recent []history.Edit) bool {
 	return len(t.history.ends.rows[key]) > 0 || tx.writer.HadAll(t.ID) < a.State.Horizon || tx.writer.Lost ||
-		slices.ContainsFunc(recent, history.Edit.MayEnd)
+		a.uploadIsEarlier() || slices.ContainsFunc(recent, history.Edit.MayEnd)
 }
 
 // targetKeys returns the key of the row that each pointer leads to, or nil for none.

@@ -253,23 +253,35 @@ func (in *intake) beginCall(call int64) error {
 
 // mayBeLost reports whether work with that base may be from a past that the hub has lost.
 func (a *attempt) mayBeLost(base uint64) bool {
-	return a.tx.writer.Lost || slices.ContainsFunc(a.incarnations, func(i *ledger.Incarnation) bool { return i.LostBefore != 0 && base <= i.LostTo })
+	lost := func(i *ledger.Incarnation) bool { return i.LostBefore != 0 && base <= i.LostTo }
+	return a.tx.writer.Lost || a.uploadIsEarlier() || slices.ContainsFunc(a.incarnations, lost)
 }
 
-// addLost takes an edit, as add does, for a transaction that was written in a past which the hub
+// uploadIsEarlier reports whether the file in hand was packed in an earlier epoch, and so may have reached the lost hub.
+func (w *Work) uploadIsEarlier() bool {
+	return w.upload != nil && w.State.Epoch().After(w.upload.Up.Epoch)
+}
+
+// addEdit adds one to the news for a transaction, which may have been written in a past that the hub
 // has lost. A key that the hub has generated since names another row than any of that past. And a
 // row that was brought back from a node may hold this very work already.
-func (n *news) addLost(tx *Transaction, t *table, e history.Edit, s standing) {
+func (a *attempt) addEdit(n *news, tx *Transaction, t *table, e history.Edit) {
+	s := a.standing(tx, e.Writer)
 	n.add(e, s)
-	if !tx.writer.Lost || s != unseen {
+	if s != unseen {
 		return
 	}
 	generated := e.Writer.Node == 0 || history.Has(e.Writer.Stamp, history.BySQL)
-	if e.Kind == history.Inserted && generated && history.GeneratesKeys(t.Table.Table) {
+	if tx.writer.Lost && e.Kind == history.Inserted && generated && history.GeneratesKeys(t.Table.Table) {
 		n.ended = true
 	}
-	hasSums := func() bool { return slices.ContainsFunc(t.columnIDs(), t.isSum) }
-	if tx.writer.Resent && bySurvivor(e) && (e.Kind == history.Updated || hasSums()) {
+	if !bySurvivor(e) {
+		return
+	}
+	summed := slices.ContainsFunc(t.columnIDs(), func(id txfile.ColumnID) bool {
+		return t.isSum(id) && (e.Kind != history.Updated || e.Changed.Has(id))
+	})
+	if tx.writer.Resent && (e.Kind == history.Updated || summed) || summed && a.uploadIsEarlier() {
 		n.mayHaveEnded = true
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
 )
 
 // review is one pass over the open survivors. Each has one open reject for as long as the hub
@@ -14,7 +16,11 @@ type review struct {
 	// recoveries has those of each node's incarnations.
 	recoveries map[int64][]*ledger.Incarnation
 	// rejected has what such rejects write.
-	rejected  map[schema.Row]*rejectedRow
+	rejected map[schema.Row]*rejectedRow
+	// requests has those of the rejects that hold a request.
+	requests []*ledger.Reject
+	// nodes is by name.
+	nodes     map[string]*ledger.Node
 	described *schema.Database
 	// twins counts, by their values, the rows of the table in hand that work which came
 	// again has put under new keys.
@@ -23,6 +29,8 @@ type review struct {
 	originals map[string]int
 	// reapplied has the incarnations of the rejects in rejected, by the number of their transaction.
 	reapplied map[uint64][]uint64
+	// sums has those that have been read, by the key of their row.
+	sums map[sumsSource]map[value.Key]txfile.Change
 }
 
 // Review makes and closes the rejects of survivors. Its caller holds the hub's lock alone.
@@ -56,6 +64,7 @@ func (s *Session) beginReview() (*review, error) {
 	}
 	r := &review{Session: s, recoveries: map[int64][]*ledger.Incarnation{}, twins: map[string]int{}}
 	r.rejected, r.originals, r.reapplied = map[schema.Row]*rejectedRow{}, map[string]int{}, map[uint64][]uint64{}
+	r.sums = map[sumsSource]map[value.Key]txfile.Change{}
 	return r, r.load()
 }
 
@@ -66,6 +75,14 @@ func (r *review) load() error {
 	}
 	for _, i := range incarnations {
 		r.recoveries[i.Node] = append(r.recoveries[i.Node], i)
+	}
+	nodes, err := r.ledger.Nodes()
+	if err != nil {
+		return err
+	}
+	r.nodes = map[string]*ledger.Node{}
+	for _, n := range nodes {
+		r.nodes[n.Name] = n
 	}
 	if r.described, err = r.ledger.Describe(); err != nil {
 		return err

@@ -29,7 +29,7 @@ func (r *review) cameAgain(f finding, e history.Edit) bool {
 func (r *review) newer(f finding) []history.Edit {
 	return slices.DeleteFunc(slices.Clone(f.edits), func(e history.Edit) bool {
 		shared := e.Cycle != 0 && e.Cycle <= f.Branch.MaybeShared
-		return shared || r.cameAgain(f, e) || bySurvivor(e)
+		return shared || r.isIdleArrival(f, e) || r.cameAgain(f, e) || bySurvivor(e)
 	})
 }
 
@@ -92,6 +92,9 @@ func (r *review) lack(f finding) (c txfile.Change, lacks bool, err error) {
 		survivor.Change = rejected.without(f.table, c, f.row)
 		f.Survivor = &survivor
 	}
+	if f, err = r.withOfficesAdditions(f); err != nil {
+		return c, false, err
+	}
 	update, err := r.differences(f, func(int) bool { return true })
 	if err != nil || len(update.Columns) == 0 {
 		return c, false, err
@@ -120,9 +123,13 @@ func (r *review) lack(f finding) (c txfile.Change, lacks bool, err error) {
 func (r *review) lacksDelete(f finding, newer []history.Edit) (txfile.Change, bool, error) {
 	c := txfile.Change{Op: txfile.Delete, Table: f.table.ID, Key: f.Change.Key}
 	inserts := func(e history.Edit) bool { return e.Kind == history.Inserted }
-	// A row that was changed since may have been moved to the node.
-	if f.row == nil || len(newer) > 0 && f.Node != OldHub || slices.ContainsFunc(newer, inserts) {
+	if f.row == nil {
 		return c, false, nil
+	}
+	newer, err := r.withoutRepeatedArrivals(f, newer)
+	// A row that was changed since may have been moved to the node.
+	if err != nil || len(newer) > 0 && f.Node != OldHub || slices.ContainsFunc(newer, inserts) {
+		return c, false, err
 	}
 	content := r.content(f.table, f.Change.Columns, f.Change.Old)
 	if r.originals[content] > 0 && slices.ContainsFunc(f.edits, inserts) {

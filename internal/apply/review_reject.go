@@ -24,7 +24,7 @@ func (r *review) judge(f finding) error {
 		return r.ledger.SaveReview(f.Survivor, false)
 	}
 	if before != nil && r.stands(f, before) {
-		return nil
+		return r.doubtSums(f, before)
 	}
 	change, lacks, err := r.lack(f)
 	if err != nil {

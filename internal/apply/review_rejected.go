@@ -56,6 +56,9 @@ func (r *review) noteRejected(w *Work, reject *ledger.Reject) error {
 		tx.patch, _ = reject.Corrected.Resolve(r.shape, names{r.Session}, tx.Stream) // one that no longer fits is left out
 	}
 	return w.each(tx, func(number int, c txfile.Change) error {
+		if c.Op == txfile.Request && !wasLeftOut(reject, number) {
+			r.requests = append(r.requests, reject)
+		}
 		if !wellFormed(c) || wasLeftOut(reject, number) {
 			return nil
 		}
@@ -114,4 +117,30 @@ func (w *rejectedRow) without(t *table, survivor txfile.Change, hubs *row) txfil
 		}
 	}
 	return survivor
+}
+
+// askReviewAfter has the survivors reviewed if the pass has applied work that the lost hub had applied
+// too. That work may explain more of them than its changes showed.
+func (t *settling) askReviewAfter(all []*ledger.Reject) error {
+	again := func(r *ledger.Reject) bool { return r.WasApplied && t.moved[r.ID] == rejects.Applied }
+	if !slices.ContainsFunc(all, again) {
+		return nil
+	}
+	return t.ledger.AskReview()
+}
+
+// doubtRequests follows the return of some survivors. They may hold what a request wrote, which the lost
+// hub ran and which has come back in a reject. So that reject now needs approval.
+func (r *review) doubtRequests() error {
+	for _, reject := range r.requests {
+		if reject.State.Closed() || reject.Doubtful {
+			continue
+		}
+		reject.Doubtful = true
+		reject.Message += "; its request ran before the hub was restored, and survivors may have brought back what that wrote"
+		if err := r.ledger.SaveReject(reject); err != nil {
+			return err
+		}
+	}
+	return nil
 }

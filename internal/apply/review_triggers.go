@@ -58,5 +58,5 @@ func (s *Session) Reassert(outcomes []Outcome) (made []*ledger.Reject, err error
 		}
 		made = append(made, drops...)
 	}
-	return made, nil
+	return made, r.doubtRequests()
 }

@@ -126,6 +126,7 @@ func (v *salvage) table(t *plan.Table) error {
 		return err
 	}
 	survivor := ledger.Survivor{Node: OldHub, Seen: ledger.MaxSeen, Branch: v.State.BranchFrom(v.old.State.Epoch())}
+	survivor.Found = v.State.Epoch()
 	survivor.Branch.Shared, survivor.Branch.Hearsay = max(survivor.Branch.Shared, v.shared), false
 
 	present := map[value.Key]bool{}

@@ -104,7 +104,8 @@ func (t *settling) pass(s *Session, caution *Caution) (err error) {
 			}
 		}
 	}
-	err = steps.Run(t.proceed, t.save, func() error { return t.ledger.EndSettling(node) })
+	askReview := func() error { return t.askReviewAfter(all) }
+	err = steps.Run(t.proceed, t.save, askReview, func() error { return t.ledger.EndSettling(node) })
 	if err != nil || t.order.DryRun {
 		return err
 	}

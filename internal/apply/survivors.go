@@ -30,7 +30,8 @@ func (in *intake) takeSurvivors(tx *Transaction) error {
 	if !i.TakeSurvivors() {
 		return nil
 	}
-	from := ledger.Survivor{Node: in.node.Name, Seen: min(i.Recovery.Cycle, tx.Base, ledger.MaxSeen-1), Branch: i.Recovery.Branch}
+	from := ledger.Survivor{Node: in.node.Name, Seen: min(i.Recovery.Cycle, tx.Base, ledger.MaxSeen-1), Branch: in.branchOfSurvivors()}
+	from.Found = in.upload.Up.Epoch
 	names := in.namesFor(tx)
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
 		survivor := from
@@ -50,6 +51,17 @@ func (in *intake) takeSurvivors(tx *Transaction) error {
 		return err
 	}
 	return in.ledger.AskReview()
+}
+
+// branchOfSurvivors returns where the past of the upload's survivors left the hub's history. Those of an
+// earlier restore, which come again after a later one, are older than the backup of the later.
+func (in *intake) branchOfSurvivors() ledger.Branch {
+	present, found := in.incarnation.Recovery.Branch, in.upload.Up.Epoch
+	at := slices.IndexFunc(in.State.Branches, func(b ledger.Branch) bool { return b.Epoch == found })
+	if at < 0 || !present.Epoch.After(found) {
+		return present
+	}
+	return in.State.Branches[at]
 }
 
 // onlySent returns a change without the hub's columns that nodes lack, of which they cannot speak.
@@ -253,6 +265,7 @@ func (a *attempt) overNewer(t *table, key []any, c txfile.Change, before *row) (
 		clashes := !value.Same(values.Hub, values.Base) && (a.tx.until <= a.State.Horizon || slices.ContainsFunc(edits, changes))
 		sum, noSum := values.Decide(merge.Add, nil)
 		switch {
+		case a.tx.patch.Sets(a.number, id): // the operator's value stands
 		case a.tx.correction.Prefer == rejects.PreferNode:
 			a.logConflict(t, key, t.Columns[column].Name, "prefer node", values, values.Incoming)
 		case !clashes:

@@ -157,7 +157,10 @@ func (in *intake) apply() error {
 	}
 	i.FinishFile(in.upload.Position, in.trusted(in.upload.Ack.Number))
 	in.count(ledger.Tally{Files: 1, Bytes: in.upload.Size})
-	if in.upload.Ack.Number < i.LostBefore {
+	if in.uploadIsEarlier() {
+		i.FinishEarlierFile()
+	}
+	if in.upload.Ack.Number < i.LostBefore || in.uploadIsEarlier() {
 		return in.ledger.AskReview()
 	}
 	return nil

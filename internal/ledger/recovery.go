@@ -32,6 +32,8 @@ type Recovery struct {
 	Renumbered []protocol.PastReject `json:"Renumbered,omitempty"`
 	// Surveying is set from its refresh until its survivors have come.
 	Surveying bool `json:"Surveying,omitempty"`
+	// PackedBefore is the last of its transactions that came in a file of an earlier epoch.
+	PackedBefore uint64 `json:"PackedBefore,omitempty"`
 }
 
 // untilRefresh is LostBefore from when a loss is noticed until the refresh that ends it.
@@ -68,7 +70,7 @@ func (i *Incarnation) Lose(cycle uint64, branch Branch, claim bool) {
 		i.LostTo = branch.Shared
 		branch.MaybeShared = max(min(branch.MaybeShared, cycle-1), branch.Shared)
 		branch.Schema = max(branch.Schema, i.Schema)
-		i.Recovery = Recovery{Branch: branch}
+		i.Recovery = Recovery{Branch: branch, PackedBefore: i.Recovery.PackedBefore}
 	}
 	i.LostBefore = untilRefresh
 	i.Recovery.Cycle, i.Recovery.Accounted = cycle, false
@@ -188,6 +190,9 @@ func (i *Incarnation) TakeSurvivors() (taken bool) {
 	i.Recovery.Surveying = false
 	return taken
 }
+
+// FinishEarlierFile records that the file which it has just finished was packed in an earlier epoch.
+func (i *Incarnation) FinishEarlierFile() { i.Recovery.PackedBefore = i.Txs }
 
 // Trusted returns the last cycle, up to one that it names, which the hub has a record of.
 func (i *Incarnation) Trusted(cycle uint64) uint64 {

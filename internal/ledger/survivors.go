@@ -14,7 +14,7 @@ import (
 const survivorsTable = `
 CREATE TABLE satchel_survivors (name TEXT NOT NULL, key BLOB NOT NULL, rank BIGINT NOT NULL, cycle BIGINT NOT NULL,
   open BIGINT NOT NULL, reject BIGINT NOT NULL, data TEXT NOT NULL, change BLOB NOT NULL, PRIMARY KEY (name, key));
-`
+` + sumsTable
 
 func addSurvivorsTable(l Ledger, _ *State) error { return l.Define(survivorsTable) }
 
@@ -30,6 +30,8 @@ type Survivor struct {
 	Seen uint64 `json:"Seen"`
 	// Branch is where that past left the hub's.
 	Branch Branch `json:"Branch"`
+	// Found is the epoch in which the row was found to differ.
+	Found protocol.Epoch `json:"-"`
 	// Certain has the places in Change of columns that the hub's applications are known to have written.
 	Certain []int `json:"Certain,omitempty"`
 	// Summed has those of sums that include all that Node, whose id is Summer, has added since.
@@ -48,9 +50,9 @@ const MaxSeen = 1<<44 - 1
 
 // rank orders the copies of one row: by epoch; then a row before word of none, since the row
 // may only have left that node; then the later; then one with its sums.
-func (s *Survivor) rank(epoch protocol.Epoch) int64 {
+func (s *Survivor) rank() int64 {
 	present := flag(s.Change.Op == txfile.Insert || s.Seen == MaxSeen)
-	return int64(epoch.Number())<<46 | present<<45 | int64(min(s.Seen, MaxSeen))<<1 | flag(len(s.Summed) > 0)
+	return int64(s.Found.Number())<<46 | present<<45 | int64(min(s.Seen, MaxSeen))<<1 | flag(len(s.Summed) > 0)
 }
 
 // Key names the row within its table, whether or not the hub has that table.
@@ -62,20 +64,28 @@ func (s *Survivor) Key() []byte {
 	return value.Join(parts).Bytes()
 }
 
+func encodeChanges(changes ...txfile.Change) ([]byte, error) {
+	var encoded bytes.Buffer
+	encoder := txfile.NewEncoder(&encoded)
+	for _, c := range changes {
+		if err := encoder.Write(c); err != nil {
+			return nil, err
+		}
+	}
+	err := encoder.Flush()
+	return encoded.Bytes(), err
+}
+
 // OfferSurvivor stores one, unless a better copy of its row is there.
 func (l Ledger) OfferSurvivor(s *Survivor, state *State) error {
-	var change bytes.Buffer
-	encoder := txfile.NewEncoder(&change)
-	if err := encoder.Write(s.Change); err != nil {
-		return err
-	}
-	if err := encoder.Flush(); err != nil {
+	change, err := encodeChanges(s.Change)
+	if err != nil {
 		return err
 	}
 	return l.Post(`INSERT INTO satchel_survivors (name, key, rank, cycle, open, reject, data, change) VALUES (?, ?, ?, ?, 2, 0, ?, ?)
 		ON CONFLICT (name, key) DO UPDATE SET rank = excluded.rank, cycle = excluded.cycle, open = 2,
 		data = excluded.data, change = excluded.change WHERE excluded.rank > satchel_survivors.rank`,
-		s.Table, s.Key(), s.rank(state.Epoch()), state.Cycle, encode(s), change.Bytes())
+		s.Table, s.Key(), s.rank(), state.Cycle, encode(s), change)
 }
 
 // SurvivorTables names those with any, or only with open ones.
@@ -114,6 +124,9 @@ func (l Ledger) NoteCopyDropped(s *Survivor) error {
 
 // PurgeSurvivors drops those that came by a cycle, and whose rejects are closed.
 func (l Ledger) PurgeSurvivors(horizon uint64) error {
+	if err := l.purgeSums(horizon); err != nil {
+		return err
+	}
 	return l.Post(`DELETE FROM satchel_survivors WHERE cycle <= ? AND (open = 0
 		OR reject > 0 AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE id = reject AND state = 'open'))`, horizon)
 }
