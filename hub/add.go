@@ -241,6 +241,22 @@ func (h *Hub) fill(ctx context.Context, seeds []*ledger.Incarnation, state *ledg
 		}
 		return send()
 	}
-	_, err := h.distribute(ctx, &Cycle{}, &distribute.Seeds{Incarnations: seeds, Fill: one, Wait: writers.Wait})
-	return cmp.Or(err, writers.Wait())
+	filled := &distribute.Seeds{Incarnations: seeds, Fill: one, Wait: writers.Wait}
+	_, err := h.distribute(ctx, &Cycle{}, filled)
+	if err := cmp.Or(err, writers.Wait()); err != nil {
+		return err
+	}
+	return h.raiseSeeds(ctx, filled.Raised, path)
+}
+
+// raiseSeeds gives new nodes their rising blocks.
+func (h *Hub) raiseSeeds(ctx context.Context, raised map[string][]protocol.Raised, path func(string) string) error {
+	var writers errgroup.Group
+	writers.SetLimit(8)
+	for name, blocks := range raised {
+		if len(blocks) > 0 {
+			writers.Go(func() error { return node.Raise(ctx, path(name), blocks, node.Options{Extend: h.options.Extend}) })
+		}
+	}
+	return writers.Wait()
 }

@@ -36,13 +36,15 @@ type Table struct {
 	Space sequence.Space
 	// Misfits names, for each column with values that its form at nodes cannot express, one such row.
 	Misfits map[string]string
+	// Rising is set if its nodes' blocks are kept above the keys that they hold.
+	Rising bool
 }
 
 const failuresMemo = "failures"
 
 // Health returns it. It waits for no cycle, and does not read the mailbox.
 func (h *Hub) Health(ctx context.Context) (health Health, err error) {
-	err = h.read(ctx, func(v *view) error {
+	err = h.readStatus(ctx, func(v *view, _ bool) error {
 		p, err := v.plan()
 		if err != nil {
 			return err
@@ -51,7 +53,7 @@ func (h *Hub) Health(ctx context.Context) (health Health, err error) {
 		for _, t := range p.Tables {
 			table := Table{Name: t.Label, Key: t.Names(t.Key), Misfits: t.Misfits}
 			if t.Bits != 0 {
-				table.Space = ledger.Space(t)
+				table.Space, table.Rising = ledger.Space(t), t.Rising
 			}
 			health.Tables = append(health.Tables, table)
 		}

@@ -393,7 +393,9 @@ requests: {owes: {args: [m], holds: {m: member}, sql: UPDATE member SET state = 
 		{
 			name: "chosen again by another node", only: fleettest.SQLite,
 			steps: []string{
-				"b: DELETE FROM member WHERE id = 2; INSERT INTO member (name, state) VALUES ('Kim', 'ok')", "sync b", "cycle", lend,
+				"b: DELETE FROM member WHERE id = 2; DELETE FROM sqlite_sequence WHERE name = 'member'; " +
+					"INSERT INTO member (name, state) VALUES ('Kim', 'ok')",
+				"sync b", "cycle", lend,
 				"b: INSERT INTO loan VALUES ('l3', 2, ''); UPDATE member SET state = 'new' WHERE id = 2",
 			},
 			rejects: aConflict, why: reused, query: "SELECT name, state, debt, ref FROM member JOIN loan ON member = id WHERE id = 2", rows: rows("Kim|new|0|l3"),

@@ -254,7 +254,7 @@ func TestKeysAreLeasedAndRenewed(t *testing.T) {
 			f.Settle(1)
 		}
 		f.Expect()
-		f.Node("a").Expect("SELECT (SELECT count(*) FROM auto), count(*), min(id) >= 4294967296 FROM wide", "18|18|1")
+		f.Node("a").Expect("SELECT (SELECT count(*) FROM auto), count(*), max(id) < 1 << 53 FROM wide", "18|18|1")
 	})
 }
 

@@ -190,12 +190,11 @@ func keysLeft(v *view, p *plan.Plan) (map[string]int64, error) {
 	left := map[string]int64{}
 	for _, t := range p.Tables {
 		if t.Bits != 0 {
-			next, err := v.NextLease(t)
+			count, err := v.KeysLeft(t)
 			if err != nil {
 				return nil, err
 			}
-			space := ledger.Space(t)
-			left[t.Label] = max(space.Stop-max(next, space.Next), 0)
+			left[t.Label] = count
 		}
 	}
 	return left, nil

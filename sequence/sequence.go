@@ -23,13 +23,15 @@ func (b Block) Size() int64 { return max(b.Stop-b.Next, 0) }
 // Space is all the keys that a table may be leased.
 type Space Block
 
-// SpaceOf returns the space of 32-bit or 64-bit keys. If the column can hold no
-// more than highest, and that is not 0, the space ends there. 64-bit keys start
-// above the 32-bit ones, so that a table can move from one space to the other.
+// exact is the end of the integers that a float64, and so JavaScript, holds exactly.
+const exact = 1 << 53
+
+// SpaceOf returns the space of 32-bit or 64-bit keys. The latter ends at 2⁵³. If the
+// column can hold no more than highest, and that is not 0, the space ends there.
 func SpaceOf(bits int, highest int64) Space {
 	space := Space{1, math.MaxInt32}
 	if bits == 64 {
-		space = Space{1 << 32, math.MaxInt64}
+		space = Space{1, exact}
 	}
 	if highest != 0 && highest < space.Stop {
 		space = Space{1, highest}

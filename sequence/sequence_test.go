@@ -32,7 +32,7 @@ func TestLease(t *testing.T) {
 		"above the rows":              {narrow, 0, []int64{-5, 7, 900}, 901},
 		"below a stray high key":      {narrow, 0, []int64{7, 2_000_000_000}, 8},
 		"past rows in the way":        {narrow, 1000, []int64{1050, 1120, 5000}, 1121},
-		"64 bits start above 32":      {sequence.SpaceOf(64, 0), 1000, []int64{7}, 1 << 32},
+		"64 bits go on from 32":       {sequence.SpaceOf(64, 0), 1000, []int64{7}, 1000},
 		"a narrow column has its own": {sequence.SpaceOf(64, math.MaxInt16), 0, []int64{7}, 8},
 	} {
 		got, err := c.space.Lease(c.next, 100, holding(c.keys...))

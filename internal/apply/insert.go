@@ -39,6 +39,9 @@ func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 	}
 	a.pointAt(t, key, r, r.has)
 	if replaced {
+		if err := a.admitKey(t, key, engine.Write{Op: txfile.Insert, Columns: t.Key, Values: key}); err != nil {
+			return err
+		}
 		return a.instead(t, txfile.Insert, key, nil, r)
 	}
 	// A key that the rules alone declare has no index to refuse its twin.
@@ -87,7 +90,7 @@ func (a *attempt) checkWrittenOwn(t *table, key []any, own bool) error {
 // be alike and yet be two.
 func (a *attempt) insertedAlready(t *table, key []any, r *row, collision error) error {
 	f := asFailure(collision)
-	if f == nil || history.GeneratesKeys(t.Table.Table) {
+	if f == nil || history.GeneratesKeys(t.Table.Table) || t.Serial != 0 {
 		return collision
 	}
 	taken, err := a.get(t, key, t.columnIDs())

@@ -140,6 +140,9 @@ func (a *attempt) get(t *table, key []any, ids []txfile.ColumnID) (found *row, e
 
 // write makes a change: at once step by step, and else at the next flush.
 func (a *attempt) write(t *table, key []any, w engine.Write) error {
+	if err := a.admitKey(t, key, w); err != nil {
+		return err
+	}
 	w.Table, a.changed = t.Table.Table, true
 	if a.watch != nil {
 		a.watch.number, a.watch.table, a.watch.key, a.watch.unchecked = a.number, t, key, true

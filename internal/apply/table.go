@@ -37,6 +37,7 @@ type table struct {
 	// unlisted is set for a table that only an action reaches.
 	unlisted bool
 	history  tableHistory
+	keys     keyGuard
 	// blind is set where the hub fills in a column that routes the row, so that
 	// the row can be authorised only once it is written.
 	blind bool

@@ -63,6 +63,12 @@ type cycle struct {
 	// recipients are the incarnations that may get a file.
 	recipients []*recipient
 	calls      []ledger.Request
+	// seeds has one for each of the Seeds.
+	seeds []*recipient
+	// inserts has the new values of Ledger.Inserts, and crowded the tables of which every node
+	// gets a new rising block.
+	inserts map[txfile.TableID]int64
+	crowded map[txfile.TableID]bool
 	// withdrawn has those whose waiting files a refresh replaces.
 	withdrawn []*ledger.Incarnation
 }
@@ -74,7 +80,7 @@ func run(ctx context.Context, c Config, strict bool) (*ledger.Cycle, error) {
 		return nil, err
 	}
 	defer tx.Rollback()
-	cy := &cycle{Config: c, ledger: ledger.Ledger{Tx: tx}, outbox: newOutbox(), frozen: map[string][]routing.Pairing{}}
+	cy := &cycle{Config: c, ledger: ledger.Ledger{Tx: tx}, outbox: newOutbox(c.Plan), frozen: map[string][]routing.Pairing{}}
 	defer cy.outbox.close()
 	if cy.state, err = cy.ledger.State(); err != nil {
 		return nil, err
@@ -87,7 +93,7 @@ func run(ctx context.Context, c Config, strict bool) (*ledger.Cycle, error) {
 	}
 	logged, err := cy.route()
 	if err == nil {
-		err = cy.address()
+		err = steps.Run(cy.findCrowded, cy.address)
 	}
 	if err != nil {
 		return nil, err
@@ -100,7 +106,8 @@ func run(ctx context.Context, c Config, strict bool) (*ledger.Cycle, error) {
 	}
 	cy.number()
 	err = steps.Run(cy.findWithdrawals, cy.readSubsets, cy.sealSegments,
-		tx.Upgrade, cy.saveSegments, cy.dropWithdrawn, cy.queueCalls, cy.writeFiles, cy.saveHistory)
+		tx.Upgrade, cy.saveSegments, cy.dropWithdrawn, cy.queueCalls,
+		cy.mendGenerators, cy.raiseBlocks, cy.writeFiles, cy.saveHistory)
 	if err != nil {
 		return nil, err
 	}

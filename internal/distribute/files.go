@@ -28,7 +28,9 @@ func (cy *cycle) writeFiles() error {
 	if cy.Seeds == nil {
 		return nil
 	}
+	cy.Seeds.Raised = map[string][]protocol.Raised{}
 	for _, i := range cy.Seeds.Incarnations {
+		cy.Seeds.Raised[i.Name] = i.Next.Raised
 		i.HearEpoch(cy.state.Epoch())
 		i.Seed(cy.record.Position, cy.Plan.Node.Version, cy.Retain)
 		if err := cy.ledger.SaveIncarnation(i); err != nil {

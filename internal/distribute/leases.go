@@ -13,7 +13,8 @@ import (
 
 // Grant leases an incarnation the keys that it has asked for, and a first block
 // of each table that it has had none of, for its next file. With Next.NewBlocks
-// it starts again. The caller saves the incarnation.
+// it starts again. It leaves out the tables of which the incarnation has a rising
+// block. The caller saves the incarnation.
 func Grant(l ledger.Ledger, p *plan.Plan, node *ledger.Node, i *ledger.Incarnation, warn func(error)) error {
 	if i.Granted == nil || i.Next.NewBlocks {
 		i.Granted, i.Next.Leases = map[txfile.TableID]int64{}, nil
@@ -21,17 +22,20 @@ func Grant(l ledger.Ledger, p *plan.Plan, node *ledger.Node, i *ledger.Incarnati
 	if node.Leased == nil {
 		node.Leased = map[txfile.TableID]int64{}
 	}
-	wants := map[txfile.TableID]protocol.Want{}
-	for _, want := range i.Wants {
-		wants[want.Table] = want
-	}
+	wants := wantsByTable(i.Wants)
 	i.Wants = nil
 	granted := false
 	for _, t := range p.Tables {
-		if t.Bits == 0 {
+		if !t.Rising {
+			delete(i.Rising, t.ID)
+		}
+		if _, rises := i.Rising[t.ID]; rises || t.Bits == 0 {
 			continue
 		}
-		space, want := ledger.Space(t), wants[t.ID]
+		if t.Serial != 0 && !i.ReadsRaised() {
+			continue // format 1 has blocks only for keys of one column
+		}
+		space, want := ledger.KeySpace(t), wants[t.ID]
 		if last := i.Granted[t.ID]; last == 0 {
 			want.Count = max(want.Count, space.Need(0, 0))
 		} else if want.Stop < last {
@@ -70,4 +74,25 @@ func Grant(l ledger.Ledger, p *plan.Plan, node *ledger.Node, i *ledger.Incarnati
 		return nil
 	}
 	return l.SaveNode(node)
+}
+
+func wantsByTable(wants []protocol.Want) map[txfile.TableID]protocol.Want {
+	byTable := map[txfile.TableID]protocol.Want{}
+	for _, want := range wants {
+		byTable[want.Table] = want
+	}
+	return byTable
+}
+
+// mendGenerators keeps those of the tables that have new rows above all leases.
+func (cy *cycle) mendGenerators() error {
+	for _, t := range cy.Plan.Tables {
+		if t.Bits == 0 || !t.Generator || cy.outbox.inserts[t.ID] == 0 {
+			continue
+		}
+		if err := cy.ledger.MendGenerator(t); err != nil {
+			return err
+		}
+	}
+	return nil
 }

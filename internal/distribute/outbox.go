@@ -10,6 +10,7 @@ import (
 	"github.com/satchel/satchel/internal/history"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/routing"
 	"github.com/satchel/satchel/internal/spool"
 	"github.com/satchel/satchel/internal/value"
@@ -42,6 +43,10 @@ type outbox struct {
 	rows          int
 	losses        []ledger.Loss
 	edits         map[txfile.TableID]*history.Record
+	// inserts counts each table's new rows.
+	inserts map[txfile.TableID]int64
+	// rising has the tables whose blocks are.
+	rising map[txfile.TableID]*plan.Table
 }
 
 // piece is a stream of changes for some recipients.
@@ -54,6 +59,7 @@ type piece struct {
 	size       int64
 	// brings is set if it has rows that earlier cycles wrote.
 	brings bool
+	top    topKeys
 	// segment is set once it is sealed, at sealedAt.
 	segment  *txfile.Segment
 	sealedAt int64
@@ -61,8 +67,11 @@ type piece struct {
 
 type span struct{ offset, length int64 }
 
-func newOutbox() *outbox {
-	return &outbox{byAudience: map[*routing.Audience]*piece{}, edits: map[txfile.TableID]*history.Record{}}
+func newOutbox(p *plan.Plan) *outbox {
+	return &outbox{
+		byAudience: map[*routing.Audience]*piece{}, edits: map[txfile.TableID]*history.Record{},
+		inserts: map[txfile.TableID]int64{}, rising: risingTables(p),
+	}
 }
 
 func (o *outbox) close() {
@@ -84,6 +93,7 @@ func (o *outbox) Send(to *routing.Audience, c txfile.Change) error {
 		o.byAudience[to] = p
 	}
 	o.rows++
+	p.top.note(o.rising, &c)
 	if o.buffered += 128 + value.Size(c.New); o.buffered > maxBuffered {
 		if err := o.flush(); err != nil {
 			return err
@@ -110,6 +120,9 @@ func (o *outbox) Note(table txfile.TableID, key value.Key, e history.Edit) {
 		o.edits[table] = &history.Record{}
 	}
 	o.edits[table].Add(key, e)
+	if e.Kind == history.Inserted {
+		o.inserts[table]++
+	}
 }
 
 func (o *outbox) flush() error {

@@ -182,7 +182,8 @@ func RenewBlocks(l ledger.Ledger, p *plan.Plan, warn func(error)) (changed bool,
 }
 
 func outOfKeys(err error) error {
-	return fmt.Errorf("%w; give the table `ids: {bits: 64}` and run `satchel hub setup`", err)
+	return fmt.Errorf("%w; make the key a BIGINT if it is narrower, give the table `ids: {bits: 64}`, "+
+		"and run `satchel hub setup`", err)
 }
 
 // fillQueries brings the tables that queries make up to date.

@@ -28,6 +28,9 @@ type Seeds struct {
 	Fill func(header txfile.Header, control protocol.Down, rows func(each func(txfile.Change) error) error) error
 	// Wait returns once all that Fill has begun is written.
 	Wait func() error
+	// Raised has, by node, the rising blocks that its database must be given once the cycle has
+	// committed. They are above the keys that it was filled with, and so cannot be leased before.
+	Raised map[string][]protocol.Raised
 }
 
 func (s *Seeds) nodes() (ids []int64) {
@@ -48,7 +51,7 @@ func (cy *cycle) address() (err error) {
 	if err != nil {
 		return err
 	}
-	everyone := cy.Plan.Fresh
+	everyone := cy.Plan.Fresh || len(cy.crowded) > 0
 	var nodes []int64
 	for _, p := range cy.outbox.pieces {
 		everyone, nodes = everyone || p.audience.Except, append(nodes, p.audience.Nodes...)
@@ -121,8 +124,13 @@ func (cy *cycle) readSubsets() error {
 		header := txfile.Header{Address: i.Address(cy.state.Hub), Version: txfile.Version, Position: cy.record.Position}
 		control := protocol.Down{Retain: cy.Retain, Schema: cy.Plan.Node, Leases: i.Next.Leases, Release: protocol.Release()}
 		control.Epoch = cy.state.Epoch()
+		rows := &piece{}
+		cy.seeds = append(cy.seeds, &recipient{Incarnation: i, pieces: []*piece{rows}})
 		err := cy.Seeds.Fill(header, control, func(each func(txfile.Change) error) error {
-			return cy.speller.eachRow(subsets, i.Node, func(_ *plan.Table, _ value.Key, c txfile.Change) error { return each(c) })
+			return cy.speller.eachRow(subsets, i.Node, func(_ *plan.Table, _ value.Key, c txfile.Change) error {
+				rows.top.note(cy.outbox.rising, &c)
+				return each(c)
+			})
 		})
 		if err != nil {
 			return err
@@ -149,6 +157,7 @@ func (cy *cycle) readSubset(subsets *routing.Subsets, r *recipient) error {
 			digesters[t.ID].Add(key, c.Key, c.New)
 		}
 		if covered := covers[t.ID]; r.Refresh || covered != nil && covered(key) {
+			own.top.note(cy.outbox.rising, &c)
 			return own.encoder.Write(c)
 		}
 		return nil

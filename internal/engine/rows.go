@@ -15,8 +15,10 @@ type Rows interface {
 	Write(writes []Write) error
 	// Highest returns the highest integer key of t in [from, to), if any.
 	Highest(t *schema.Table, from, to int64) (key int64, found bool, err error)
+	// NextKey returns the lowest key that the table's Generator has not given.
+	NextKey(t *schema.Table) (int64, error)
 	// Reserve takes count consecutive keys, none below floor, out of the table's
-	// Generator, and returns the first.
+	// Generator, and returns the first. With too few, the error wraps sequence.ErrNoKeys.
 	Reserve(t *schema.Table, floor, count int64) (int64, error)
 	// Materialize makes the rows of t, one of Satchel's tables, those of the
 	// query, by changing only the rows that differ.

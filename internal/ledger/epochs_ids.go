@@ -73,7 +73,7 @@ func (l Ledger) EpochKeys(t *plan.Table) (int64, error) {
 	nodes, err := l.Counter(NodeCount)
 	space := Space(t)
 	share := min((space.Stop-space.Next)/1024, 1<<32)
-	return min(max(share, 2*(nodes+1)*space.Need(0, 0), 1), space.Most()), err
+	return min(max(share, 2*(nodes+1)*space.Need(0, 0), lostRises(t, nodes), 1), space.Most()), err
 }
 
 // leaveKeys passes over the keys of lost epochs, and all below floor. A table that has too few is a warning.

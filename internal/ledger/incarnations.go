@@ -94,6 +94,8 @@ type Incarnation struct {
 	Wants []protocol.Want `json:"Wants,omitempty"`
 	// Granted has the end of the highest block leased to it, by table.
 	Granted map[txfile.TableID]int64 `json:"Granted,omitempty"`
+	// Rising has its last block of each table of which it gets rising ones instead.
+	Rising map[txfile.TableID]RisingBlock `json:"Rising,omitempty"`
 	// Keys is the fewest that it last had in hand for a table.
 	Keys *int64 `json:"Keys,omitempty"`
 	// Tally counts its work since the last cycle.

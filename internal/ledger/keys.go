@@ -1,16 +1,97 @@
 package ledger
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"math"
 
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/sequence"
 	"github.com/satchel/satchel/txfile"
 )
 
-// Space returns the keys that a table's blocks come from.
+// KeySpace returns the keys that a table's rules allow, or with none leased, its column.
+func KeySpace(t *plan.Table) sequence.Space {
+	return sequence.SpaceOf(cmp.Or(t.Bits, 64), t.SerialColumn().MaxInteger)
+}
+
+// Space returns the keys that a table's blocks come from, for as long as all is well.
 func Space(t *plan.Table) sequence.Space {
-	return sequence.SpaceOf(t.Bits, t.Columns[t.Key[0]].MaxInteger)
+	if t.Rising {
+		return KeySpace(t).Rising()
+	}
+	return sequence.SpaceOf(t.Bits, t.SerialColumn().MaxInteger)
+}
+
+// utmostSpace returns those that they can come from. The application's own keys may be past 2⁵³.
+func utmostSpace(t *plan.Table) sequence.Space {
+	space := KeySpace(t)
+	if space.Wide() {
+		space.Stop = math.MaxInt64
+	}
+	return space
+}
+
+// KeysLeft returns how many keys of a table's Space have not been leased.
+func (l Ledger) KeysLeft(t *plan.Table) (int64, error) {
+	next, err := l.NextLease(t)
+	space := Space(t)
+	if space.Wide() && next >= space.Stop {
+		space = utmostSpace(t)
+	}
+	return max(space.Stop-max(next, space.Next), 0), err
+}
+
+// HighestKey is Highest, but does not read a whole table for a serial that does not start its
+// key. Such a serial has a generator, which knows.
+func (l Ledger) HighestKey(t *plan.Table, from, to int64) (key int64, found bool, err error) {
+	if t.SerialPlace() > 0 || from >= to {
+		return 0, false, nil
+	}
+	return l.Highest(t.Table, from, to)
+}
+
+// PassKeys records that the table's generator gives none of the keys below stop any more.
+func (l Ledger) PassKeys(t *plan.Table, stop int64) error {
+	return l.Post("UPDATE satchel_counters SET n = ? WHERE name = ? AND n < ?", stop, leaseCounter(t), stop)
+}
+
+// lookAhead is more keys than the hub's applications draw between two cycles.
+const lookAhead = 1 << 22
+
+// PassesFarKeys reports whether MendGenerator looks ahead of a table's generator.
+func PassesFarKeys(t *plan.Table) bool {
+	return t.Bits != 0 && t.SerialPlace() == 0 && KeySpace(t).Stop >= math.MaxInt32
+}
+
+// MendGenerator moves a generator past all leases, if an application has set it back, as one does
+// that sets it to the table's highest key. It also moves it past the far keys that it has come near.
+func (l Ledger) MendGenerator(t *plan.Table) error {
+	floor, err := l.NextLease(t)
+	if err != nil {
+		return err
+	}
+	next, err := l.NextKey(t.Table)
+	if err != nil {
+		return err
+	}
+	near := min(next, math.MaxInt64-lookAhead) + lookAhead
+	if PassesFarKeys(t) && near > KeySpace(t).Reach(0, t.Rising) {
+		far, _, err := l.HighestKey(t, next, near)
+		if err != nil {
+			return err
+		}
+		floor = max(floor, far+1)
+	}
+	if next >= floor {
+		return nil
+	}
+	_, err = l.Reserve(t.Table, floor-1, 1)
+	if errors.Is(err, sequence.ErrNoKeys) {
+		return nil // the next lease says so
+	}
+	return err
 }
 
 func leaseCounter(t *plan.Table) string { return fmt.Sprint("keys ", t.ID) }
@@ -32,8 +113,12 @@ func (l Ledger) lease(t *plan.Table, floor, count int64) (sequence.Block, error)
 	if err != nil {
 		return sequence.Block{}, err
 	}
-	space := Space(t)
-	block, err := space.Lease(max(next, floor), count, func(from, to int64) (int64, bool, error) { return l.Highest(t.Table, from, to) })
+	space := utmostSpace(t)
+	if t.FallsFrom != nil && *t.FallsFrom < space.Stop/2 {
+		floor = max(floor, *t.FallsFrom+1)
+	}
+	highest := func(from, to int64) (int64, bool, error) { return l.HighestKey(t, from, to) }
+	block, err := space.Lease(max(next, floor), count, highest)
 	if err == nil && t.Generator {
 		block.Next, err = l.Reserve(t.Table, block.Next, count)
 		if block.Stop = block.Next + count; err == nil && block.Stop > space.Stop {

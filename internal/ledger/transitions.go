@@ -17,7 +17,7 @@ const maxFirstTxs = 1 << 62
 
 // Seed records a database that was filled on the spot, from a cycle's snapshot.
 func (i *Incarnation) Seed(at txfile.Position, schema uint32, retain time.Duration) {
-	i.Dormant = false
+	i.Dormant, i.Owed = false, false
 	i.Next = protocol.Down{}
 	i.Acked, i.Last, i.Base = at, at, at.Number
 	i.Schema, i.SentSchema = schema, schema
@@ -38,7 +38,8 @@ func (i *Incarnation) Sleep() {
 func (i *Incarnation) End() {
 	i.Dormant = true
 	i.Next = protocol.Down{}
-	i.Check, i.Wants, i.Granted = nil, nil, nil
+	i.Check, i.Wants = nil, nil
+	i.Granted, i.Rising = nil, nil
 }
 
 // Restock has the next delivery look for the files that it has not acknowledged.

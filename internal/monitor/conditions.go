@@ -141,7 +141,9 @@ func (r *Report) decide(overdue time.Duration, mailbox error) {
 	// A node reports only its lowest count, so the smallest reserve is the measure.
 	var reserves []int64
 	for _, t := range r.Health.Tables {
-		if sequence.Block(t.Space).Size() > 0 {
+		if t.Rising {
+			reserves = append(reserves, sequence.LeastRise/2)
+		} else if sequence.Block(t.Space).Size() > 0 {
 			reserves = append(reserves, t.Space.Need(0, 0)/2)
 		}
 		if LowOnKeys(t, r.KeysLeft[t.Name]) {
@@ -172,7 +174,8 @@ func (r *Report) decide(overdue time.Duration, mailbox error) {
 		"Correct the values, or choose another form under `types`; then run `satchel hub setup`.")
 	r.add(Overdue, silent, "node has", "nodes have", "not called in for over "+span(overdue),
 		"Have them sync; their work is accepted however late. Pause a node that is meant to be away.")
-	r.add(TableKeys, tables, "table is", "tables are", "running out of keys", "Set `ids: {bits: 64}` in satchel.yaml, and run `satchel hub setup`.")
+	r.add(TableKeys, tables, "table is", "tables are", "running out of keys",
+		"Make the key a BIGINT if it is narrower, set `ids: {bits: 64}` in satchel.yaml, and run `satchel hub setup`.")
 	r.add(NodeKeys, short, "node is", "nodes are", "low on keys", "Have them sync: their next files bring more.")
 	r.add(Fork, forked, "node was", "nodes were", "restored or copied in the last day",
 		"After a restore, settle any fork rejects. If two machines share a database, give one a node of its own.")

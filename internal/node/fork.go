@@ -70,8 +70,15 @@ func (n *Node) startChain(incarnation txfile.Incarnation, key txfile.Key) error 
 		return err
 	}
 	// Until new blocks come, use the keys that the other copy reaches last.
-	return n.conn.Script(`DELETE FROM satchel_blocks WHERE stop < (SELECT max(stop) FROM satchel_blocks b WHERE b.tbl = satchel_blocks.tbl);
+	err = n.conn.Script(`DELETE FROM satchel_blocks WHERE stop < (SELECT max(stop) FROM satchel_blocks b WHERE b.tbl = satchel_blocks.tbl);
 		UPDATE satchel_blocks SET next = next + (stop - next) / 2`)
+	if err != nil {
+		return err
+	}
+	for _, u := range s.Keys {
+		u.Had = 0 // the keys that it has skipped do not count as used
+	}
+	return n.pointCounters()
 }
 
 // reseal makes a kept file the next of the new chain, whose numbers are never

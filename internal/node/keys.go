@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/sequence"
 	"github.com/satchel/satchel/txfile"
 )
@@ -21,6 +23,12 @@ type usage struct {
 	Used int64 `json:"Used,omitempty"`
 	// Stop is the end of the highest block that it has ever had.
 	Stop int64 `json:"Stop"`
+	// Size is that of its block, if that is a rising one. Rooms counts the times that it has
+	// left keys of that block to the hub.
+	Size  int64 `json:"Size,omitempty"`
+	Rooms int64 `json:"Rooms,omitempty"`
+	// raised is set from the arrival of a rising block until the end of that post-comms.
+	raised bool
 }
 
 func (n *Node) usage(table txfile.TableID) *usage {
@@ -42,37 +50,72 @@ func (n *Node) blocks() (map[txfile.TableID][]sequence.Block, error) {
 	})
 }
 
+// measureUsage comes between a cut and the packing of its transactions.
 func (n *Node) measureUsage() error {
 	blocks, err := n.blocks()
+	if err != nil {
+		return err
+	}
+	roomLeft := false
 	for _, table := range n.schema.Leased {
 		u, inHand := n.usage(table), sequence.InHand(blocks[table])
-		if inHand < u.Had {
-			// A quiet spell lowers the estimate slowly, so that frequent syncs do not hide a busy day.
-			u.Used = max(u.Had-inHand, u.Used-(u.Had-inHand)/4)
-		}
+		taken := u.Had - inHand
 		u.Had = inHand
+		if taken <= 0 {
+			continue
+		}
+		// A quiet spell lowers the estimate slowly, so that frequent syncs do not hide a busy day.
+		u.Used = max(taken, u.Used-taken/4)
+		if u.Size == 0 || n.schema.Table(table).Generator {
+			continue
+		}
+		if err := n.leaveRoom(table, u); err != nil {
+			return err
+		}
+		roomLeft = true
 	}
-	return err
+	if !roomLeft {
+		return nil
+	}
+	return n.pointCounters()
+}
+
+// leaveRoom skips keys of a rising block. A hub without a generator continues above the
+// keys that it is about to be sent.
+func (n *Node) leaveRoom(table txfile.TableID, u *usage) error {
+	room := sequence.Room(u.Had, u.Size, u.Rooms)
+	u.Had -= room
+	u.Rooms++
+	return n.exec("UPDATE satchel_blocks SET next = next + ? WHERE tbl = ?", room, table)
 }
 
 // wishes returns what the node asks of the hub.
 func (n *Node) wishes() (up protocol.Up, err error) {
 	blocks, err := n.blocks()
 	for _, id := range n.schema.Leased {
-		t, u, inHand := n.schema.Table(id), n.usage(id), sequence.InHand(blocks[id])
-		bits := 32
-		if u.Stop > 1<<32 {
-			bits = 64
-		}
-		need := sequence.SpaceOf(bits, t.Columns[t.Key[0]].MaxInteger).Need(inHand, u.Used)
-		if need > 0 || n.state.Restored {
-			up.Wants = append(up.Wants, protocol.Want{Table: id, Count: need, Stop: u.Stop})
+		u, inHand := n.usage(id), sequence.InHand(blocks[id])
+		if count, needs := u.need(n.schema.Table(id), inHand); needs || n.state.Restored {
+			up.Wants = append(up.Wants, protocol.Want{Table: id, Count: count, Stop: u.Stop})
 		}
 		if up.Keys == nil || inHand < *up.Keys {
 			up.Keys = &inHand
 		}
 	}
 	return up, err
+}
+
+// need returns whether the node should ask for keys, and for how many.
+func (u *usage) need(t *schema.Table, inHand int64) (count int64, needs bool) {
+	if u.Size != 0 {
+		count, needs = sequence.NeedRise(inHand, u.Size, u.Used)
+		return count, needs || u.Rooms > 0 // the hub is to have the rest of that block
+	}
+	bits := 32
+	if u.Stop > math.MaxInt32 {
+		bits = 64
+	}
+	count = sequence.SpaceOf(bits, t.SerialColumn().MaxInteger).Need(inHand, u.Used)
+	return count, count > 0
 }
 
 func (n *Node) addLeases(control protocol.Down) error {
@@ -91,43 +134,135 @@ func (n *Node) addLeases(control protocol.Down) error {
 		}
 		u := n.usage(t.ID)
 		u.Had, u.Stop = u.Had+lease.Size(), max(u.Stop, lease.Stop)
+		u.Size, u.Rooms = 0, 0
 		if err := n.addBlock(t, lease.Block); err != nil {
+			return err
+		}
+	}
+	for _, raised := range control.Raised {
+		if err := n.raise(raised); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// raise takes a rising block in the place of the table's others.
+func (n *Node) raise(raised protocol.Raised) error {
+	t := n.schema.Table(raised.Table)
+	if t == nil {
+		return nil
+	}
+	if err := n.dropBlocks(t.ID, math.MaxInt64); err != nil {
+		return err
+	}
+	u := n.usage(t.ID)
+	u.Had, u.Stop = u.Had+raised.Size(), max(u.Stop, raised.Stop)
+	u.Size, u.Rooms, u.raised = raised.Size(), 0, true
+	return n.addBlock(t, raised.Block)
+}
+
+// dropBlocks gives up those of a table's blocks that end below a key. Their keys do not count as used.
+func (n *Node) dropBlocks(table txfile.TableID, below int64) error {
+	unused, err := n.conn.Int("SELECT sum(stop - next) FROM satchel_blocks WHERE tbl = ? AND stop < ?", table, below)
+	if err != nil {
+		return err
+	}
+	n.usage(table).Had -= unused
+	return n.exec("DELETE FROM satchel_blocks WHERE tbl = ? AND stop < ?", table, below)
+}
+
+// Raise gives rising blocks to a database that Create has written.
+func Raise(ctx context.Context, path string, blocks []protocol.Raised, options Options) error {
+	n, err := Open(path, options)
+	if err != nil {
+		return err
+	}
+	add := func() error { return n.addLeases(protocol.Down{Raised: blocks}) }
+	err = n.update(ctx, "node keys", func() error { return steps.Run(add, n.passTakenKeys, n.db.SetVerified) })
+	return errors.Join(err, n.Close())
+}
+
 func (n *Node) addBlock(t *schema.Table, b sequence.Block) error {
 	return n.exec("INSERT OR IGNORE INTO satchel_blocks (tbl, name, next, stop) VALUES (?, ?, ?, ?)", t.ID, t.Name, b.Next, b.Stop)
 }
 
-// passTakenKeys moves each block past the rows that have come down with keys in
-// it, and files the blocks under their tables' present names.
+// passTakenKeys moves each block past the rows that have come down with keys in it, files
+// the blocks under their tables' present names, and has SQLite choose its keys from them.
 func (n *Node) passTakenKeys() error {
 	blocks, err := n.blocks()
+	if err != nil {
+		return err
+	}
+	choosing, err := n.db.Choosing()
+	if err != nil {
+		return err
+	}
 	for table, held := range blocks {
-		t := n.schema.Table(table)
-		for _, b := range held {
-			var key int64
-			var taken bool
-			if err == nil && slices.Contains(n.schema.Leased, table) {
-				if key, taken, err = n.conn.Highest(t, b.Next, b.Stop); taken {
-					n.usage(table).Had -= key + 1 - b.Next
-					b.Next = key + 1
-				}
-			} else {
-				b.Next = b.Stop
-			}
-			if err == nil && b.Size() == 0 {
-				err = n.exec("DELETE FROM satchel_blocks WHERE tbl = ? AND stop = ?", table, b.Stop)
-			} else if err == nil {
-				err = n.exec("UPDATE satchel_blocks SET next = ?1, name = ?2 WHERE tbl = ?3 AND stop = ?4 AND (next <> ?1 OR name <> ?2)",
-					b.Next, t.Name, table, b.Stop)
+		if err := n.passKeysOf(table, held); err != nil {
+			return err
+		}
+		// SQLite never comes back to a lower block, whose keys would keep the node from asking in time.
+		if choosing[table] && len(held) > 1 {
+			if err := n.dropBlocks(table, held[len(held)-1].Stop); err != nil {
+				return err
 			}
 		}
 	}
-	return err
+	for _, u := range n.state.Keys {
+		if u.raised { // a large rising block is spent again and again, so a need for one fades
+			u.Used, u.raised = u.Used-u.Used/8, false
+		}
+	}
+	return n.declareCounters()
+}
+
+func (n *Node) passKeysOf(table txfile.TableID, held []sequence.Block) error {
+	if !slices.Contains(n.schema.Leased, table) {
+		return n.exec("DELETE FROM satchel_blocks WHERE tbl = ?", table)
+	}
+	t := n.schema.Table(table)
+	for _, b := range held {
+		key, taken, err := n.conn.Highest(t, b.Next, b.Stop)
+		if err != nil {
+			return err
+		}
+		if taken {
+			n.usage(table).Had -= key + 1 - b.Next
+			b.Next = key + 1
+		}
+		if b.Size() == 0 {
+			err = n.exec("DELETE FROM satchel_blocks WHERE tbl = ? AND stop = ?", table, b.Stop)
+		} else {
+			err = n.exec("UPDATE satchel_blocks SET next = ?1, name = ?2 WHERE tbl = ?3 AND stop = ?4 AND (next <> ?1 OR name <> ?2)",
+				b.Next, t.Name, table, b.Stop)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// declareCounters is pointCounters, and readies the schema for it. SetVerified must follow.
+func (n *Node) declareCounters() error {
+	if err := n.db.DeclareCounters(n.schema); err != nil {
+		return err
+	}
+	return n.pointCounters()
+}
+
+// pointCounters has SQLite choose each table's keys from its highest block.
+func (n *Node) pointCounters() error {
+	blocks, err := n.blocks()
+	if err != nil {
+		return err
+	}
+	next := map[txfile.TableID]int64{}
+	for table, held := range blocks {
+		next[table] = held[len(held)-1].Next
+	}
+	return n.db.PointCounters(n.schema, next)
 }
 
 // Reserve takes count keys of a table, which are never given again. If there are
@@ -148,6 +283,12 @@ func (n *Node) Reserve(ctx context.Context, table string, count int64) (taken []
 				table, strings.Join(names, ", "))
 		}
 		blocks, err := n.blocks()
+		if err == nil { // a table that has been rebuilt has no trigger to move its blocks
+			err = n.passKeysOf(t.ID, blocks[t.ID])
+		}
+		if err == nil {
+			blocks, err = n.blocks()
+		}
 		if err != nil {
 			return err
 		}
@@ -161,7 +302,10 @@ func (n *Node) Reserve(ctx context.Context, table string, count int64) (taken []
 		for i := 0; err == nil && i < len(left); i++ {
 			err = n.addBlock(t, left[i])
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return n.db.PassCounter(t, taken[len(taken)-1].Stop)
 	})
 	if err = errors.Join(err, short); err != nil {
 		return nil, err

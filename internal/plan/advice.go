@@ -30,8 +30,7 @@ func (b *binder) advise() {
 		b.adviseInserts(d)
 		b.adviseCascade(d)
 		dangling = append(dangling, d.dangling...)
-		borrowed := slices.ContainsFunc(d.References, func(r schema.Reference) bool { return slices.Equal(r.Columns, d.Key) })
-		if d.Bits != 0 && d.RowID && !d.Generator && !d.Renumber && !borrowed {
+		if d.Bits != 0 && ChoosesKeys(d.Table.Table) && !d.Generator && !d.Renumber && !d.Rising {
 			rowids = append(rowids, d.Label)
 		}
 	}
@@ -41,7 +40,7 @@ func (b *binder) advise() {
 	}
 	if len(rowids) > 0 {
 		b.warn("where an insert leaves the key to SQLite, it takes the next above the highest, which may be in another site's block, in: %s; "+
-			"take keys from satchel_next_id, declare the key AUTOINCREMENT at the hub, or set `ids: {renumber: true}`", strings.Join(rowids, ", "))
+			"set `ids: {bits: 64}`, or take keys from satchel_next_id at every site", strings.Join(rowids, ", "))
 	}
 	for _, d := range b.tables {
 		for _, rule := range d.Rules {

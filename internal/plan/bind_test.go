@@ -176,7 +176,7 @@ tables:
 func TestWarnings(t *testing.T) {
 	h := newHub(t, clinics)
 	h.setup(usual)
-	h.warned(true, "in: farm; take keys from satchel_next_id")
+	h.warned(true, "in: farm; set `ids: {bits: 64}`")
 	h.warned(false, "dangle")
 	h.warned(false, "no index")
 	h.warned(false, "cannot set")

@@ -178,13 +178,7 @@ func (b *binder) bindWrites(d *draft) {
 	}
 	d.Accept, d.Pause, d.Renumber = rule.Accept.Value, rule.Pause, rule.Renumber.Value && integerKey
 	d.Split = rule.Split
-	if integerKey && d.takesInserts() {
-		d.Bits = rule.Bits
-		if key := d.Columns[d.Key[0]]; d.Bits == 64 && key.MaxInteger != 0 {
-			d.Bits = 32
-			b.warn("%s.%s cannot hold 64-bit keys, so it gets 32-bit ones; make it a BIGINT", d.Label, key.Name)
-		}
-	}
+	b.bindKeys(d)
 	if rule.Check.Line != 0 {
 		use := usage{"the check of " + d.Label, rule.Check.Line, []string{"node"}, d}
 		d.Check = b.expression(use, "SELECT 1 FROM "+sqlName(d.Table.Table)+" WHERE", rule.Check.Value, "")

@@ -79,6 +79,7 @@ func (b *binder) shapeTable(d *draft, model *sqlite.Conn, oldest target) {
 	t := d.node
 	d.shapeColumns()
 	d.formColumns()
+	d.shapeSerial()
 	b.fitTable(d, model, oldest)
 	if err := tryTable(model, t); err != nil {
 		b.Add(d.rule.Line, "a node cannot create table %s: %v; `omit` the column at fault, or register what it needs", d.Label, err)

@@ -61,7 +61,9 @@ type Table struct {
 	Split    bool         `json:"Split,omitempty"`
 	Renumber bool         `json:"Renumber,omitempty"`
 	// Bits is 32 or 64 if keys are leased, and otherwise 0.
-	Bits    int                  `json:"Bits,omitempty"`
+	Bits int `json:"Bits,omitempty"`
+	// Rising is set where each node's block is kept above the keys that it holds.
+	Rising  bool                 `json:"Rising,omitempty"`
 	Instead map[txfile.Op]string `json:"Instead,omitempty"`
 	// Together has groups of columns within which changes by two writers clash.
 	Together [][]txfile.ColumnID `json:"Together,omitempty"`

@@ -54,7 +54,7 @@ func (b *binder) userTable(rule *rules.Table) *Table {
 
 func (b *binder) bindKey(d *draft) {
 	if d.RowID || d.Generator {
-		d.assigned = d.Key[0]
+		d.assigned = d.Key[d.SerialPlace()]
 	}
 	stated := d.rule.Key
 	if len(stated) == 0 || len(d.Key) > 0 && d.rule.Inherited[stated[0].Line] {
@@ -77,6 +77,7 @@ func (b *binder) bindKey(d *draft) {
 		d.Indexes = append(d.Indexes, schema.Index{Unique: true, Terms: terms(d.Table.Table, d.Key)})
 	}
 	d.Key, d.KeyUndeclared, d.RowID, d.Generator = key, d.Query == nil, false, false
+	d.Serial, d.FallsFrom = 0, nil
 	b.proveKey(d, line)
 }
 

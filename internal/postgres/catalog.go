@@ -13,14 +13,18 @@ const (
 const bareNextval = `'^nextval\(''([^'']|'''')*''::regclass\)$'`
 
 // generatorOf gives, as SQL, the sequence of the pg_attribute a, if the column
-// takes its values straight from one that rises, never wraps, and can be moved.
-const generatorOf = `(SELECT seqrelid::regclass::text FROM pg_sequence WHERE seqincrement > 0 AND NOT seqcycle AND seqrelid IN (
+// takes its values straight from one that rises, and can be moved.
+const generatorOf = `(SELECT seqrelid::regclass::text FROM ` + sequenceOf + ` AND seqincrement > 0
+	AND has_sequence_privilege(seqrelid, 'UPDATE') AND has_sequence_privilege(seqrelid, 'SELECT'))`
+
+// sequenceOf finds, after FROM, the pg_sequence that the pg_attribute a takes its values straight from.
+const sequenceOf = `pg_sequence WHERE seqrelid IN (
 		SELECT objid FROM pg_depend WHERE a.attidentity <> '' AND classid = 'pg_class'::regclass AND refclassid = classid
 			AND refobjid = a.attrelid AND refobjsubid = a.attnum AND deptype = 'i'
 		UNION ALL
 		SELECT refobjid FROM pg_attrdef d JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid
 			WHERE adrelid = a.attrelid AND adnum = a.attnum AND pg_get_expr(adbin, adrelid) ~ ` + bareNextval + `
-	) AND has_sequence_privilege(seqrelid, 'UPDATE') AND has_sequence_privilege(seqrelid, 'SELECT'))`
+	)`
 
 // relation is a table or a view as the catalog has it. Its SQL is PostgreSQL's.
 type relation struct {
@@ -62,6 +66,8 @@ type attribute struct {
 	Required, Defaulted, Generated bool
 	// Default is also the expression of a generated column.
 	Default, Sequence string
+	// Draws describes its sequence, whether or not that is a generator.
+	Draws *struct{ Start, Step, Most int64 }
 	// Loose names the collation, if it holds different text equal.
 	Loose string
 }
@@ -119,6 +125,7 @@ SELECT json_agg(json_build_object(
 		'Name', attname, 'Type', format_type(atttypid, atttypmod), 'Defaulted', ` + defaulted + `,
 		'Required', ` + required + ` AND NOT ` + mayHoldNull + `,
 		'Generated', attgenerated <> '', 'Sequence', ` + generatorOf + `,
+		'Draws', (SELECT json_build_object('Start', seqstart, 'Step', seqincrement, 'Most', seqmax) FROM ` + sequenceOf + `),
 		'Loose', (SELECT oid::regcollation::text FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic),
 		'Default', coalesce((SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum),
 			(SELECT pg_get_expr(typdefaultbin, 0) FROM pg_type WHERE oid = atttypid))

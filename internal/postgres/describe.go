@@ -137,7 +137,7 @@ func (d *describer) table(r relation) (*schema.Table, translate.Columns, error) 
 		t.Key = mapped(r.Key, t.Column)
 	}
 	t.RowID = len(r.Key) == 1 && types[r.Key[0]].Kind == pgvalue.Integer
-	t.Generator = t.RowID && r.Columns[t.Key[0]].Sequence != ""
+	describeGenerator(t, r, types)
 	t.References = references(r, t)
 	for _, check := range r.Checks {
 		if sql, ok := translate.Expression(check.Expression, types); ok {

@@ -46,7 +46,7 @@ func (tx *transaction) installNextID(c engine.Capture) error {
 		fmt.Fprintf(&body, "IF satchel_table = %d THEN", t.ID)
 		if counter := tx.db.own(counterName(t.ID)); sequence == "" {
 			tx.queue("CREATE SEQUENCE IF NOT EXISTS " + counter + " MINVALUE 0")
-			fmt.Fprintf(&body, giveFromBlock, tx.db.lockKey(counter), counter, quote(t.Columns[t.Key[0]].Name), qualified(t), blocks, literal(counter))
+			fmt.Fprintf(&body, giveFromBlock, tx.db.lockKey(counter), counter, quote(t.SerialColumn().Name), qualified(t), blocks, literal(counter))
 		} else {
 			fmt.Fprintf(&body, " RETURN nextval(%s::text);", literal(sequence))
 		}
@@ -75,7 +75,7 @@ func (tx *transaction) noteInserted(c engine.Captured) error {
 	t, blocks := c.Table, tx.db.own("satchel_blocks")
 	return tx.each(fmt.Sprintf(`
 		SELECT (SELECT max(%[1]s::bigint) FROM %[2]s WHERE %[1]s::bigint >= b.next AND %[1]s::bigint < b.stop) FROM %[3]s b WHERE tbl = %[4]d`,
-		logColumn(&t.Columns[t.Key[0]]), tx.db.own(logName(t.ID)), blocks, t.ID),
+		logColumn(t.SerialColumn()), tx.db.own(logName(t.ID)), blocks, t.ID),
 		func(row []any) error {
 			if row[0] != nil {
 				tx.settlements = append(tx.settlements,

@@ -1,10 +1,16 @@
 package postgres
 
 import (
+	"cmp"
 	"fmt"
+	"math"
+	"slices"
 	"time"
 
+	"github.com/satchel/satchel/internal/postgres/pgvalue"
+	"github.com/satchel/satchel/internal/postgres/translate"
 	"github.com/satchel/satchel/internal/schema"
+	blocks "github.com/satchel/satchel/sequence"
 )
 
 // generator returns the qualified name of the sequence of the table's key, if it has one.
@@ -14,11 +20,33 @@ func (tx *transaction) generator(t *schema.Table) (string, error) {
 	}
 	names, err := tx.list(`SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid = (
 		SELECT `+generatorOf+`::regclass FROM pg_attribute a WHERE attrelid = $1::regclass AND attname = $2)`,
-		qualified(t), t.Columns[t.Key[0]].Name)
+		qualified(t), t.SerialColumn().Name)
 	if len(names) == 0 {
 		return "", err
 	}
 	return names[0], err
+}
+
+func (tx *transaction) requireGenerator(t *schema.Table) (string, error) {
+	sequence, err := tx.generator(t)
+	if err == nil && sequence == "" {
+		err = fmt.Errorf("the key of %s no longer comes from a sequence that Satchel can move: run `satchel hub setup`", t.FullName())
+	}
+	return sequence, err
+}
+
+// NextKey counts as given the values that sessions have cached, and those up to the next step.
+func (tx *transaction) NextKey(t *schema.Table) (int64, error) {
+	sequence, err := tx.requireGenerator(t)
+	if err != nil {
+		return 0, err
+	}
+	row, err := tx.row(`SELECT least(last_value + is_called::int * seqincrement::numeric, 9223372036854775807)::bigint
+		FROM `+sequence+`, pg_sequence WHERE seqrelid = $1::regclass`, sequence)
+	if err != nil {
+		return 0, err
+	}
+	return integer(row[0]), nil
 }
 
 // advanceSQL moves the sequence %[1]s (named by $1) over a block of $3 keys that
@@ -47,14 +75,12 @@ const (
 
 // Reserve shuts nextval out for an instant. Where an open transaction has used
 // the sequence, that lock cannot be had: then it leaves a gap below the block,
-// wider than what can have been drawn while it moved the sequence.
+// wider than what can have been drawn while it moved the sequence. So it does for a
+// large block of 64-bit keys, which every cycle may need, and beside which a gap costs nothing.
 func (tx *transaction) Reserve(t *schema.Table, floor, count int64) (first int64, err error) {
-	sequence, err := tx.generator(t)
+	sequence, err := tx.requireGenerator(t)
 	if err != nil {
 		return 0, err
-	}
-	if sequence == "" {
-		return 0, fmt.Errorf("the key of %s no longer comes from a sequence that Satchel can move: run `satchel hub setup`", t.FullName())
 	}
 	advance := func(gap int64) (mostDrawn int64, err error) {
 		row, err := tx.row(fmt.Sprintf(advanceSQL, sequence), sequence, floor, count, gap)
@@ -62,11 +88,12 @@ func (tx *transaction) Reserve(t *schema.Table, floor, count int64) (first int64
 			return 0, err
 		}
 		if first = integer(row[0]); !flag(row[1]) {
-			return 0, fmt.Errorf("the sequence %s has no room for %d more keys: widen it, and the key of %s", sequence, count, t.FullName())
+			return 0, fmt.Errorf("%w: the sequence %s has no room for %d more: widen it, and the key of %s",
+				blocks.ErrNoKeys, sequence, count, t.FullName())
 		}
 		return integer(row[2]) * drawsPerMicrosecond, nil
 	}
-	if !tx.crowded[sequence] {
+	if large := count >= firstGap*10 && t.SerialColumn().MaxInteger == 0; !large && !tx.crowded[sequence] {
 		owner, err := tx.row("SELECT relowner::regrole FROM pg_class WHERE oid = $1::regclass", sequence)
 		if err != nil {
 			return 0, err
@@ -90,5 +117,27 @@ func (tx *transaction) Reserve(t *schema.Table, floor, count int64) (first int64
 			return first, err
 		}
 		gap = mostDrawn
+	}
+}
+
+// describeGenerator says which column of the key comes from a sequence, and how far that goes.
+func describeGenerator(t *schema.Table, r relation, types translate.Columns) {
+	place := slices.IndexFunc(t.Key, func(column int) bool {
+		a := r.Columns[column]
+		return a.Draws != nil && types[a.Name].Kind == pgvalue.Integer && (t.RowID || a.Sequence != "")
+	})
+	if place < 0 {
+		return
+	}
+	if !t.RowID {
+		t.Serial = place + 1
+	}
+	a, c := r.Columns[t.Key[place]], t.SerialColumn()
+	t.Generator = a.Sequence != ""
+	switch {
+	case a.Draws.Step < 0:
+		t.FallsFrom = &a.Draws.Start
+	case a.Draws.Most <= math.MaxInt32: // as when a serial's column has been widened, and not its sequence
+		c.MaxInteger = min(cmp.Or(c.MaxInteger, math.MaxInt32), a.Draws.Most)
 	}
 }

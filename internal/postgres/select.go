@@ -190,7 +190,7 @@ func collated(t *pgvalue.Type, collation string) func(operand string) string {
 }
 
 func (tx *transaction) Highest(t *schema.Table, from, to int64) (int64, bool, error) {
-	key := quote(t.Columns[t.Key[0]].Name)
+	key := quote(t.SerialColumn().Name)
 	row, err := tx.row("SELECT max("+key+") FROM "+qualified(t)+" WHERE "+key+" >= $1 AND "+key+" < $2", from, to)
 	if err != nil {
 		return 0, false, err

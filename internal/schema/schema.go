@@ -73,6 +73,11 @@ type Table struct {
 	// Generator is set where the key comes from a generator that can be moved:
 	// AUTOINCREMENT, or a PostgreSQL sequence.
 	Generator bool `json:"Generator,omitempty"`
+	// Serial is set where only one of the key's columns comes from a generator. It is
+	// that column's place in Key, from 1.
+	Serial int `json:"Serial,omitempty" format1:"such a node cannot take keys for a part of a key, and must upgrade"`
+	// FallsFrom is the first value of the key's sequence, if that descends.
+	FallsFrom *int64 `json:"FallsFrom,omitempty" format1:"nodes are never sent it"`
 	// OnConflict is set where a constraint has an ON CONFLICT clause.
 	OnConflict bool `json:"OnConflict,omitempty"`
 	// Unusable says why the table cannot be sent, and the way in, if any.
@@ -181,6 +186,12 @@ func (t *Table) FullName() string {
 	}
 	return t.Name
 }
+
+// SerialPlace returns the place in Key of the column whose values may be leased.
+func (t *Table) SerialPlace() int { return max(t.Serial-1, 0) }
+
+// SerialColumn returns that column.
+func (t *Table) SerialColumn() *Column { return &t.Columns[t.Key[t.SerialPlace()]] }
 
 // Column returns the index of the named column, or -1.
 func (t *Table) Column(name string) int {

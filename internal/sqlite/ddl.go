@@ -13,7 +13,7 @@ func CreateTable(t *schema.Table) string {
 	inline := inlineKey(t)
 	for i := range t.Columns {
 		part := ColumnDefinition(&t.Columns[i])
-		if inline != "" && i == t.Key[0] {
+		if inline != "" && i == t.Key[t.SerialPlace()] {
 			part += inline
 		}
 		parts = append(parts, part)
@@ -51,6 +51,8 @@ func CreateTable(t *schema.Table) string {
 // inlineKey returns the key's constraint where it must stand in the column's definition.
 func inlineKey(t *schema.Table) string {
 	switch {
+	case t.Serial != 0 && t.Generator && t.KeyUndeclared:
+		return " PRIMARY KEY AUTOINCREMENT"
 	case len(t.Key) != 1 || t.KeyUndeclared || t.WithoutRowID || !strings.EqualFold(t.Columns[t.Key[0]].Type, "INTEGER"):
 		return ""
 	case !t.RowID:

@@ -178,11 +178,11 @@ func insertInto(t *schema.Table, columns []int) string {
 
 // Highest is that of engine.Rows.
 func (c *Conn) Highest(t *schema.Table, from, to int64) (int64, bool, error) {
-	if len(t.Key) != 1 {
+	if len(t.Key) != 1 && t.Serial == 0 {
 		return 0, false, fmt.Errorf("the key of %s is not one column", t.Name)
 	}
 	row, err := c.Row(fmt.Sprintf("SELECT %[1]s FROM %[2]s WHERE %[1]s >= ? AND %[1]s < ? AND typeof(%[1]s) = 'integer' ORDER BY 1 DESC LIMIT 1",
-		Quote(t.Name)+"."+Quote(t.Columns[t.Key[0]].Name), Quote(t.Name)), from, to)
+		Quote(t.Name)+"."+Quote(t.SerialColumn().Name), Quote(t.Name)), from, to)
 	if row == nil {
 		return 0, false, err
 	}

@@ -10,16 +10,24 @@ import (
 	"github.com/satchel/satchel/internal/value"
 )
 
-// NextIDView gives the lowest unused key of each table that has blocks. It
-// names no table of the user's, so that it stands in the way of no migration.
+// NextIDView is a node's HubNextIDView. It also passes the keys that AUTOINCREMENT has counted,
+// since a table that the application has rebuilt has no trigger to move its blocks.
 const NextIDView = `CREATE VIEW satchel_next_id(name, id) AS
+SELECT name COLLATE NOCASE, id FROM (SELECT tbl, name, stop, max(next,
+  coalesce((SELECT seq + 1 FROM sqlite_sequence s WHERE s.name = b.name COLLATE NOCASE AND seq < stop), 0)) AS id
+  FROM satchel_blocks b) free
+WHERE id < stop AND NOT EXISTS (SELECT 1 FROM satchel_blocks b WHERE b.tbl = free.tbl AND b.stop < free.stop AND next < b.stop)`
+
+// HubNextIDView gives the lowest unused key of each table that has blocks. It
+// names no table of the user's, so that it stands in the way of no migration.
+const HubNextIDView = `CREATE VIEW satchel_next_id(name, id) AS
 SELECT name COLLATE NOCASE, min(next) FROM satchel_blocks WHERE next < stop GROUP BY name COLLATE NOCASE`
 
 // AdvanceKey returns the trigger statement that moves a block past the key of
-// the new row. t has one key column.
+// the new row.
 func AdvanceKey(t *schema.Table) string {
 	return fmt.Sprintf("UPDATE satchel_blocks SET next = %[1]s + 1 WHERE tbl = %[2]d AND %[1]s >= next AND %[1]s < stop",
-		"new."+Quote(t.Columns[t.Key[0]].Name), t.ID)
+		"new."+Quote(t.SerialColumn().Name), t.ID)
 }
 
 // Changed returns the test, for an UPDATE trigger, that the old and new values

@@ -38,7 +38,7 @@ func (tx *transaction) Install(c engine.Capture) error {
 	err := tx.script(createRegistry,
 		"CREATE TABLE IF NOT EXISTS satchel_writer (id INTEGER PRIMARY KEY, node INTEGER)",
 		"CREATE TABLE IF NOT EXISTS satchel_watched (id INTEGER PRIMARY KEY, name TEXT, changes INTEGER)",
-		"DROP VIEW IF EXISTS satchel_next_id", sqlite.NextIDView)
+		"DROP VIEW IF EXISTS satchel_next_id", sqlite.HubNextIDView)
 	if err != nil {
 		return err
 	}

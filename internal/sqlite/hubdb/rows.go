@@ -11,6 +11,7 @@ import (
 	"github.com/satchel/satchel/internal/sqlite"
 	"github.com/satchel/satchel/internal/sqltext"
 	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/sequence"
 )
 
 func (tx *transaction) Select(s engine.Selection, each engine.Each) error {
@@ -77,6 +78,21 @@ func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) ([
 	return columns, sqlite.WithRemedy(err)
 }
 
+func (tx *transaction) NextKey(t *schema.Table) (int64, error) {
+	if err := tx.usable(); err != nil {
+		return 0, err
+	}
+	last, err := tx.lastKey(t)
+	return min(last, math.MaxInt64-1) + 1, err
+}
+
+// lastKey returns the key above which AUTOINCREMENT continues.
+func (tx *transaction) lastKey(t *schema.Table) (int64, error) {
+	return tx.conn.Int(fmt.Sprintf(`SELECT max(n) FROM (SELECT 0 AS n UNION ALL SELECT max(t.%s) FROM %s t
+		UNION ALL SELECT CAST(seq AS INTEGER) FROM sqlite_sequence WHERE name = ? COLLATE NOCASE)`,
+		sqlite.Quote(t.SerialColumn().Name), sqlite.Quote(t.Name)), t.Name)
+}
+
 func (tx *transaction) Reserve(t *schema.Table, floor, count int64) (int64, error) {
 	if err := tx.writable(); err != nil {
 		return 0, err
@@ -84,9 +100,7 @@ func (tx *transaction) Reserve(t *schema.Table, floor, count int64) (int64, erro
 	if !t.Generator || count < 1 {
 		return 0, fmt.Errorf("cannot reserve %d keys of %s: that takes AUTOINCREMENT and a positive count", count, t.Name)
 	}
-	used, err := tx.conn.Int(fmt.Sprintf(`SELECT max(n) FROM (SELECT 0 AS n UNION ALL SELECT max(t.%s) FROM %s t
-		UNION ALL SELECT CAST(seq AS INTEGER) FROM sqlite_sequence WHERE name = ? COLLATE NOCASE)`,
-		sqlite.Quote(t.Columns[t.Key[0]].Name), sqlite.Quote(t.Name)), t.Name)
+	used, err := tx.lastKey(t)
 	if err != nil {
 		return 0, err
 	}
@@ -94,7 +108,7 @@ func (tx *transaction) Reserve(t *schema.Table, floor, count int64) (int64, erro
 		used = floor - 1
 	}
 	if used > math.MaxInt64-count {
-		return 0, fmt.Errorf("%s has fewer than %d keys left", t.Name, count)
+		return 0, fmt.Errorf("%w: %s has fewer than %d left", sequence.ErrNoKeys, t.Name, count)
 	}
 	moved, err := tx.conn.Exec("UPDATE sqlite_sequence SET seq = ? WHERE name = ? COLLATE NOCASE", used+count, t.Name)
 	if err == nil && moved == 0 {
