@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/satchel/satchel/internal/engine"
@@ -20,18 +21,29 @@ var ErrUnreachable = errors.New("the hub's database does not answer: it is stopp
 // a lock, goes on. The caller must call stop.
 func (h *Hub) WhileReachable(ctx context.Context, patience time.Duration) (watched context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	if server, ok := h.db.(engine.Remote); ok {
-		go func() {
-			silence := time.AfterFunc(patience, func() { cancel(ErrUnreachable) })
-			defer silence.Stop()
-			for sleep(ctx, patience/10) {
-				if server.Ping(ctx) == nil {
-					silence.Reset(patience)
-				}
-			}
-		}()
+	stop = func() { cancel(nil) }
+	server, ok := h.db.(engine.Remote)
+	if !ok {
+		return ctx, stop
 	}
-	return ctx, func() { cancel(nil) }
+	// Silence is counted in steps, so that a time for which this process was suspended is only one.
+	const steps = 10
+	var silent atomic.Int32
+	go func() {
+		for sleep(ctx, patience/steps) {
+			if server.Ping(ctx) == nil {
+				silent.Store(0)
+			}
+		}
+	}()
+	go func() {
+		for sleep(ctx, patience/steps) {
+			if silent.Add(1) >= steps {
+				cancel(ErrUnreachable)
+			}
+		}
+	}()
+	return ctx, stop
 }
 
 // GrantStatus lets a role of a PostgreSQL database call Status and Health, and nothing

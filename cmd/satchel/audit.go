@@ -16,15 +16,14 @@ import (
 
 // onlyReading lists the commands at the hub that change nothing. Any other goes into the audit log.
 var onlyReading = []string{
-	"file dump", "file verify", "hub audit", "hub changes", "hub conflicts", "hub explain", "hub history",
-	"hub replicas", "hub requests", "hub status", "node list", "operator list",
-	"rejects list", "rejects show", "rejects summary",
+	"hub audit", "hub conflicts", "hub explain", "hub replicas", "hub requests", "hub status",
+	"node list", "operator list", "rejects list", "rejects show", "rejects summary",
 }
 
 // attend runs a command's work on the open hub.
 func (c *call) attend(h *hub.Hub, work func(*call, *hub.Hub) error) error {
 	switch name := c.command.name; {
-	case name == "hub cycle", c.Bool("follow"): // these outlast an outage, and cycles have a record of their own
+	case name == "hub cycle": // cycles have a record of their own, and outlast an outage
 		return work(c, h)
 	case slices.Contains(onlyReading, name), c.Bool("dry-run"):
 		return c.whileReachable(h, work)
@@ -49,6 +48,9 @@ func (c *call) attend(h *hub.Hub, work func(*call, *hub.Hub) error) error {
 const silence = 10 * time.Second
 
 func (c *call) whileReachable(h *hub.Hub, work func(*call, *hub.Hub) error) error {
+	if c.command.name == "hub migrate" { // the application's own tool must not be cut off halfway
+		return work(c, h)
+	}
 	ctx, stop := h.WhileReachable(c.ctx, silence)
 	defer stop()
 	watched := *c
