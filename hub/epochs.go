@@ -276,14 +276,13 @@ func (v *view) chargeClaim(name string, p *plan.Plan) (bool, error) {
 	return true, v.SaveNode(node)
 }
 
-// describeEpoch adds to a status what restores have left for an operator to do.
-func (v *view) describeEpoch(status *Status) error {
+// describeEpoch adds to a status what restores have left for an operator to do. nodes are the status's.
+func (v *view) describeEpoch(status *Status, nodes []*ledger.Node) {
 	if v.state.Fenced() {
 		status.Stalled = &Stall{
 			Reason: "fenced", Cause: fencedCause(v.state.Successor), Advice: fencedAdvice, Since: v.state.Successor.Began(),
 		}
 	}
-	nodes, err := v.Nodes()
 	for at, n := range nodes {
 		if len(n.Applicants) == 0 {
 			continue
@@ -294,5 +293,4 @@ func (v *view) describeEpoch(status *Status) error {
 		}
 		described.Stalls = append(described.Stalls, unknownKeyStall(n))
 	}
-	return err
 }

@@ -124,16 +124,21 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 		if status.Backup, err = lastBackup(v); err != nil {
 			return err
 		}
-		if status.KeysLeft, err = keysLeft(v, p); err == nil {
-			status.Nodes, err = describeNodes(v, h.options.Now())
+		if status.KeysLeft, err = keysLeft(v, p); err != nil {
+			return err
 		}
+		nodes, err := v.Nodes()
 		if err != nil {
+			return err
+		}
+		if status.Nodes, err = describeNodes(v, nodes, h.options.Now()); err != nil {
 			return err
 		}
 		if err := v.describeMirror(status.Nodes); err != nil {
 			return err
 		}
-		return v.describeEpoch(&status)
+		v.describeEpoch(&status, nodes)
+		return nil
 	})
 	if err != nil {
 		return status, err
@@ -224,11 +229,7 @@ func (n *Node) describeRevoked(stored *ledger.Node) {
 	}
 }
 
-func describeNodes(v *view, now time.Time) ([]Node, error) {
-	nodes, err := v.Nodes()
-	if err != nil {
-		return nil, err
-	}
+func describeNodes(v *view, nodes []*ledger.Node, now time.Time) ([]Node, error) {
 	params, err := v.Params()
 	if err != nil {
 		return nil, err
