@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/satchel/satchel/hub"
@@ -79,6 +80,8 @@ func TestHoldersAtEarlierCyclesAreThoseThatHadTheRow(t *testing.T) {
 			switch round {
 			case 4:
 				f.Add("c", "kind=sheep")
+			case 7:
+				f.Setup(strings.NewReplacer(", where: closed = 0", "", "shown = 1", "shown = 0").Replace(everyKindOfRule))
 			case 10:
 				f.Sync("a") // it confirms what it has
 				f.Cycle()
