@@ -9,6 +9,7 @@ type Cursor int64
 // Log is what capture has noticed since the last cycle.
 type Log interface {
 	Deletes
+	Triggers
 	// Attribute names the writer of this transaction's changes from now on, until
 	// the next call. It must be set back to the zero Writer, the hub, before Commit.
 	Attribute(w Writer) error

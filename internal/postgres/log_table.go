@@ -85,7 +85,7 @@ func (tx *transaction) respellLogged(log, name, value string) {
 		"SET LOCAL TimeZone TO DEFAULT")
 }
 
-// indexLog leaves a log with two indexes: one of its Deletes, and one by key.
+// indexLog leaves a log with three indexes: of its Deletes, of its triggered Inserts, and by key.
 func (tx *transaction) indexLog(t *schema.Table) error {
 	types, err := tx.typesOf(t, t.Key)
 	if err != nil {
@@ -93,13 +93,15 @@ func (tx *transaction) indexLog(t *schema.Table) error {
 	}
 	log, term := tx.db.own(tx.logName(t.ID)), loggedTerm(t, types)
 	ofDeletes, byKey := tx.logName(t.ID)+"_deletes", tx.logName(t.ID)+"_key_"+digest(term)
+	ofTriggered := tx.logName(t.ID) + "_triggered"
 	others, err := tx.list(`SELECT 'DROP INDEX ' || oid::regclass FROM pg_index JOIN pg_class ON oid = indexrelid
-		WHERE indrelid = $1::regclass AND relname NOT IN ($2, $3)`, log, ofDeletes, byKey)
+		WHERE indrelid = $1::regclass AND relname NOT IN ($2, $3, $4)`, log, ofDeletes, ofTriggered, byKey)
 	if err != nil {
 		return err
 	}
 	tx.queue(others...)
 	return tx.exec(
 		fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s ON %s (seq) WHERE op = %d", ofDeletes, log, txfile.Delete),
+		fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s ON %s (seq) WHERE %s", ofTriggered, log, isTriggeredInsert),
 		fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s ON %s ((%s))", byKey, log, term))
 }

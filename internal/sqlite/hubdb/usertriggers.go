@@ -30,13 +30,13 @@ func (tx *transaction) readUserTriggers() (*userTriggers, error) {
 	if tx.userTriggers != nil {
 		return tx.userTriggers, nil
 	}
-	texts, err := tx.texts("SELECT sql FROM sqlite_master WHERE type = 'trigger' AND name NOT GLOB ?", triggerPrefix+"*")
+	triggers, err := tx.UserTriggers()
 	if err != nil {
 		return nil, err
 	}
 	u := &userTriggers{inserted: map[string]bool{}, deleted: map[string]bool{}, written: map[string]bool{}}
-	for _, sql := range texts {
-		u.read(sql)
+	for _, trigger := range triggers {
+		u.add(trigger)
 	}
 	if len(u.inserted) > 0 {
 		u.fed, err = tx.logsOf(u.inserted)
@@ -57,38 +57,14 @@ func (tx *transaction) forgetUserTriggers() error {
 	return tx.dropTallies()
 }
 
-// read notes the statements of one trigger.
-func (u *userTriggers) read(sql string) {
-	w := words(sqltext.Solid(sqltext.SQLite.Tokens(sql)))
-	for len(w) > 0 {
-		if w.take("BEGIN") || w.take(";") {
-			u.readStatement(&w)
-		} else {
-			w = w[1:]
-		}
-	}
-}
-
-// readStatement takes the words of a statement up to the name of the table that it writes.
-func (u *userTriggers) readStatement(w *words) {
-	if w.take("DELETE", "FROM") {
-		u.deleted[value.Fold(w.name())] = true
-		return
-	}
-	switch {
-	case w.take("REPLACE"), w.take("INSERT", "OR", "REPLACE"), w.take("UPDATE", "OR", "REPLACE"):
-		u.replaces = true
-	case w.take("INSERT", "OR"), w.take("UPDATE", "OR"):
-		w.name() // the conflict clause
-	case w.take("INSERT"), w.take("UPDATE"):
-	default:
-		return
-	}
-	inserts := w.take("INTO")
-	table := value.Fold(w.name())
-	u.written[table] = true
-	if inserts {
-		u.inserted[table] = true
+// add notes the statements of one trigger.
+func (u *userTriggers) add(trigger schema.Trigger) {
+	for _, w := range trigger.Writes {
+		table := value.Fold(w.Table)
+		u.inserted[table] = u.inserted[table] || w.Op == txfile.Insert
+		u.deleted[table] = u.deleted[table] || w.Op == txfile.Delete
+		u.written[table] = u.written[table] || w.Op != txfile.Delete
+		u.replaces = u.replaces || w.Replaces
 	}
 }
 
