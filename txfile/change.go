@@ -86,13 +86,16 @@ func PauseOf(length time.Duration) (p Pause) {
 	return p
 }
 
-// Trigger points from the effect of a trigger to its cause: the change of the application's
-// that set it off, perhaps through other triggers. That is the nearest change to Table which
-// has no Trigger itself.
+// Trigger points from the effect of a trigger to its cause. That is the nearest change in the
+// transaction with that Table and Op, and whose own Trigger has a Depth of one less.
 type Trigger struct {
 	// Table is 0 if no trigger made the change.
 	Table TableID
-	// Early is set if the effect comes before its cause in the transaction.
+	Op    Op
+	// Depth counts the causes, back to a change of the application's. It is 0 if the change was
+	// found in the tables, and any such write to Table may have been its cause.
+	Depth uint8
+	// Early is set if the effect comes before its cause.
 	Early bool
 	// Guessed is set if the change only looks like an effect, and may be the application's.
 	Guessed bool

@@ -93,7 +93,7 @@ func (e *Encoder) shapeOf(c *Change) *shape {
 		e.byHash[hash] = len(e.shapes)
 	}
 	s := &shape{
-		op: c.Op, marks: c.marks(), table: c.Table, cause: c.Trigger.Table,
+		op: c.Op, marks: c.marks(), table: c.Table, trigger: c.Trigger,
 		keys: len(c.Key), columns: slices.Clone(c.Columns), hasOld: c.Old != nil, hasNew: c.New != nil, hasTx: c.Tx != nil,
 	}
 	s.at, s.values = make([]int32, 0, 4), make([]Value, 0, s.width())

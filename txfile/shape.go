@@ -25,7 +25,7 @@ const (
 	_
 	markEarly
 	markGuessed
-	// markTriggered is followed by the Table of the Trigger.
+	// markTriggered is followed by the Table, Op and Depth of the Trigger.
 	markTriggered
 
 	knownMarks = 2*markTriggered - 1
@@ -51,7 +51,7 @@ func (s *shape) mark(c *Change) {
 	c.KeyNamed = s.marks&markKeyNamed != 0
 	c.Deliberate = s.marks&markDeliberate != 0
 	c.Pause = Pause(s.marks & pauseMarks / markPause)
-	c.Trigger = Trigger{Table: s.cause, Early: s.marks&markEarly != 0, Guessed: s.marks&markGuessed != 0}
+	c.Trigger = s.trigger
 }
 
 // shape is all of a change but its values. The changes of one shape in a block
@@ -59,7 +59,8 @@ func (s *shape) mark(c *Change) {
 type shape struct {
 	op                    Op
 	marks                 marks
-	table, cause          TableID
+	table                 TableID
+	trigger               Trigger
 	keys                  int
 	columns               []ColumnID
 	hasOld, hasNew, hasTx bool
@@ -71,7 +72,7 @@ type shape struct {
 func (s *shape) matches(c *Change) bool {
 	return s.op == c.Op && s.table == c.Table && s.keys == len(c.Key) && s.hasOld == (c.Old != nil) &&
 		s.hasNew == (c.New != nil) && s.hasTx == (c.Tx != nil) && s.marks == c.marks() &&
-		s.cause == c.Trigger.Table && slices.Equal(s.columns, c.Columns)
+		s.trigger == c.Trigger && slices.Equal(s.columns, c.Columns)
 }
 
 // width is the number of values in a row.
@@ -141,7 +142,9 @@ func (w *seriesWriter) shape(s *shape) {
 		w.number(uint64(s.marks))
 	}
 	if s.marks&markTriggered != 0 {
-		w.number(uint64(s.cause))
+		w.number(uint64(s.trigger.Table))
+		w.bits(uint64(s.trigger.Op), 3)
+		w.count(int(s.trigger.Depth))
 	}
 	w.number(uint64(s.table))
 	w.count(s.keys)
@@ -174,7 +177,9 @@ func (r *seriesReader) shape(s *shape) {
 	}
 	s.op = Op(op)
 	if s.marks&markTriggered != 0 {
-		s.cause = r.tableID()
+		s.trigger = Trigger{Table: r.tableID(), Early: s.marks&markEarly != 0, Guessed: s.marks&markGuessed != 0}
+		s.trigger.Op = Op(r.bits(3))
+		s.trigger.Depth = uint8(r.atMost(math.MaxUint8, "causes of a change"))
 	}
 	s.table = r.tableID()
 	s.keys = r.atMost(MaxColumns, "values in a key")

@@ -9,6 +9,7 @@ import (
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -59,7 +60,8 @@ type adoption struct {
 	rows  []adoptedRow
 	stash nodedb.Stash
 	// equal has the rows that both sides have alike, and that are not in rows.
-	equal map[schema.Row]bool
+	equal    map[schema.Row]bool
+	suspects *nodedb.Suspects
 }
 
 type adoptedRow struct {
@@ -195,13 +197,26 @@ func (a *adoption) doubtChildren(l schema.Link, targets [][]any) error {
 
 // offer queues the transactions.
 func (a *adoption) offer() error {
-	if err := a.spreadDoubt(); err != nil {
+	if err := steps.Run(a.spreadDoubt, a.findSuspects); err != nil {
 		return err
 	}
 	a.applied.Urgent = a.applied.Urgent || len(a.rows) > 0
 	for _, group := range a.groups() {
 		if err := a.offerGroup(group); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// findSuspects notes the inserts for which the hub will run its triggers. The site's may have run for them already.
+func (a *adoption) findSuspects() (err error) {
+	if a.suspects, err = a.db.Suspects(a.schema); err != nil {
+		return err
+	}
+	for _, row := range a.rows {
+		if row.kind == lackedByHub {
+			a.suspects.Note(row.outline)
 		}
 	}
 	return nil
@@ -258,6 +273,9 @@ func (a *adoption) offerGroup(group []int) error {
 			change, err := a.stash.Get(a.rows[row].change)
 			if err != nil {
 				return err
+			}
+			if change.Op == txfile.Insert { // a row that differs is in doubt anyway
+				change = a.suspects.Mark(change)
 			}
 			if err := add(change); err != nil {
 				return err

@@ -242,6 +242,7 @@ func (d *DB) survey(s *schema.Node, objects *catalog) (*survey, error) {
 			found.lapsed = found.lapsed || o.table == "satchel_requests" && timed(installed.sql) != o.sql
 		}
 	}
+	writing := findWritingTriggers(s, objects)
 	for _, t := range s.Tables {
 		local, own, err := d.Local(t)
 		if err != nil {
@@ -253,7 +254,7 @@ func (d *DB) survey(s *schema.Node, objects *catalog) (*survey, error) {
 		}
 		found.slots = max(found.slots, shape.width())
 		triggers := shape.triggers(local, slices.Contains(s.Leased, t.ID))
-		triggers = append(triggers, shape.signalTriggers(s, local, own)...)
+		triggers = slices.Concat(triggers, shape.signalTriggers(s, local, own), shape.brackets(writing[t.ID]))
 		if !found.compare(triggers, objects) {
 			found.lapsed, found.uncaptured = true, append(found.uncaptured, t.ID)
 		}
@@ -290,20 +291,20 @@ func (found *survey) compare(triggers []trigger, objects *catalog) bool {
 		whole = whole && t.coveredBy(installed)
 	}
 	newer := false
-	for _, o := range objects.attached(triggers[0].table) {
+	attached := objects.attached(triggers[0].table)
+	for _, o := range attached {
 		switch {
-		case o.kind != "trigger":
+		case o.kind != "trigger" || o.closes():
 		case o.satchels():
 			newer = true
 		case newer:
 			renew = true
-			whole = whole && !readTrigger(o.sql).silences
+			whole = whole && !silences(o.sql)
 		}
 	}
 	if renew {
-		for _, t := range triggers {
-			found.stale, found.wanted = append(found.stale, t.object), append(found.wanted, t.object)
-		}
+		renewed := renewal(triggers, attached)
+		found.stale, found.wanted = append(found.stale, renewed...), append(found.wanted, renewed...)
 	}
 	return whole
 }

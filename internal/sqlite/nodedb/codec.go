@@ -28,10 +28,12 @@ const (
 	flagGuessed
 )
 
-// Above those lie its Pause, and the Table of its Trigger.
+// Above those lie its Pause, and the Op, Depth and Table of its Trigger.
 const (
 	pauseShift = 9
-	causeShift = pauseShift + 8
+	opShift    = pauseShift + 8
+	depthShift = opShift + 8
+	causeShift = depthShift + 8
 )
 
 func encode(c txfile.Change) ([]byte, error) {
@@ -54,7 +56,8 @@ func flaggedOp(c *txfile.Change) uint64 {
 	}
 	return uint64(c.Op) | flag(c.KeyChosen, flagKeyChosen) | flag(c.KeyNamed, flagKeyNamed) |
 		flag(c.Deliberate, flagDeliberate) | flag(c.Trigger.Early, flagEarly) | flag(c.Trigger.Guessed, flagGuessed) |
-		uint64(c.Pause)<<pauseShift | uint64(c.Trigger.Table)<<causeShift
+		uint64(c.Pause)<<pauseShift | uint64(c.Trigger.Op)<<opShift | uint64(c.Trigger.Depth)<<depthShift |
+		uint64(c.Trigger.Table)<<causeShift
 }
 
 // appendLists stores lists of values, for decoder.values to read.
@@ -102,6 +105,7 @@ func (r *decoder) decode(stored any) (txfile.Change, error) {
 	c.KeyChosen, c.KeyNamed, c.Deliberate = op&flagKeyChosen != 0, op&flagKeyNamed != 0, op&flagDeliberate != 0
 	c.Pause = txfile.Pause(op >> pauseShift)
 	c.Trigger.Table = txfile.TableID(op >> causeShift)
+	c.Trigger.Op, c.Trigger.Depth = txfile.Op(op>>opShift), uint8(op>>depthShift)
 	c.Trigger.Early, c.Trigger.Guessed = op&flagEarly != 0, op&flagGuessed != 0
 	c.Key, c.Old, c.New = r.values(), r.values(), r.values()
 	fits := func(values []any) bool { return values == nil || len(values) == len(c.Columns) }

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
 	"github.com/satchel/satchel/internal/steps"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Cut empties the log into numbered transactions in state Live. One ends only
@@ -62,6 +63,7 @@ type cutter struct {
 	w      *writer
 	order  *order
 	causes *causes
+	tracer *tracer
 	shapes map[int64]*shape
 	// evicted has the ids of the notes whose rows were really deleted.
 	evicted map[int64]bool
@@ -94,9 +96,14 @@ func (d *DB) newCutter(s *schema.Node, base uint64) (*cutter, error) {
 	if err != nil {
 		return nil, err
 	}
+	objects, err := d.catalog()
+	if err != nil {
+		return nil, err
+	}
 	c := &cutter{
 		d: d, w: w, order: newOrder(w), causes: newCauses(s, version > 1), timed: version > 1, lapsed: !intact,
 		evicted: map[int64]bool{}, marks: d.readMarks(w.before), previous: End{Tx: w.before},
+		tracer: newTracer(w, s, objects),
 	}
 	c.catalog, err = d.conn.Int("SELECT catalog FROM satchel_captured")
 	return c, err
@@ -184,8 +191,8 @@ func (c *cutter) advance(id, tag, total int64, begins bool) (err error) {
 		// with the same digest, for the hub to see what the two share.
 		c.w.inherits = c.w.inherits && !logged
 		c.declared = begins || total < 0
-	case c.timed:
-		err = c.notePause(elapsed(c.previous.Tag, tag))
+	case c.timed && elapsed(c.previous.Tag, tag) != 0:
+		err = errors.Join(c.tracer.flush(), c.notePause(elapsed(c.previous.Tag, tag)))
 	}
 	c.previous.Row, c.previous.Tag, c.total = id, tag, total
 	return err
@@ -195,7 +202,7 @@ func (c *cutter) endTransaction() error {
 	c.causes.endTransaction()
 	m, marked := c.marks[c.previous]
 	storePauses := func() error { return c.storePauses(m.unseen) }
-	if err := steps.Run(c.order.flush, storePauses, c.w.next); err != nil {
+	if err := steps.Run(c.tracer.flush, c.order.flush, storePauses, c.w.next); err != nil {
 		return err
 	}
 	if marked && m.catalog == c.catalog {
@@ -232,7 +239,7 @@ func (c *cutter) take(row []any) error {
 	if k == signalled {
 		return c.signal(s, slots)
 	}
-	e := event{shape: s, tag: uint32(tag)}
+	e := &event{shape: s, tag: uint32(tag)}
 	switch n := len(s.slots); k {
 	case inserted:
 		e.after = slots[:n]
@@ -247,20 +254,24 @@ func (c *cutter) take(row []any) error {
 		}
 	}
 	if s.table != nil {
-		c.causes.explain(k, &e)
+		c.causes.explain(k, e)
+		c.tracer.take(k, e)
 	}
 	return c.order.take(k, e)
 }
 
 func (c *cutter) signal(s *shape, slots []any) error {
-	if signal := integer(slots[0]); signal != ownValue {
+	switch signal := integer(slots[0]); {
+	case signal == opened:
+		c.tracer.begin(tableOp{s.table.ID, txfile.Op(integer(slots[1]))})
+	case signal == closed:
+		return c.tracer.end(tableOp{s.table.ID, txfile.Op(integer(slots[1]))})
+	case signal != ownValue:
 		c.causes.signal(s.table.ID, signal)
-		return nil
+	case !c.w.preview:
+		return c.d.KeepDeleted(c.w.tx.Number, s.table.Row(slots[3:3+s.keys]), text(slots[1]), slots[2])
 	}
-	if c.w.preview {
-		return nil
-	}
-	return c.d.KeepDeleted(c.w.tx.Number, s.table.Row(slots[3:3+s.keys]), text(slots[1]), slots[2])
+	return nil
 }
 
 func large(v any) bool {

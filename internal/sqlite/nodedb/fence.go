@@ -312,8 +312,9 @@ func fenced(s *schema.Node, triggers []object) []*schema.Table {
 	written, watched := map[string]bool{}, map[string]bool{}
 	for _, o := range triggers {
 		watched[value.Fold(o.table)] = true
-		for _, name := range readTrigger(o.sql).writes {
-			written[value.Fold(name)] = true
+		trigger, _ := schema.ReadSQLiteTrigger(o.table, o.sql)
+		for _, w := range trigger.Writes {
+			written[value.Fold(w.Table)] = true
 		}
 	}
 	tables := append(slices.Clone(s.Tables), &schema.Table{Name: "satchel_requests"})

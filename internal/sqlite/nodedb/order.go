@@ -40,7 +40,7 @@ type rowName struct {
 
 // displaced is a row that gave way, or may have, to an insert or an update.
 type displaced struct {
-	event
+	*event
 	name rowName
 	by   kind
 }
@@ -76,12 +76,12 @@ func newOrder(w *writer) *order {
 	return &order{w: w, updates: [2]map[rowName][]*event{{}, {}}}
 }
 
-func (o *order) take(k kind, e event) error {
+func (o *order) take(k kind, e *event) error {
 	if e.shape.table == nil {
-		return o.write(&e)
+		return o.write(e)
 	}
 	if k == inserted || k == updated {
-		return o.arrive(k, &e)
+		return o.arrive(k, e)
 	}
 	name := rowName{e.shape, e.shape.identify(e.before)}
 	switch k {
@@ -92,7 +92,7 @@ func (o *order) take(k kind, e event) error {
 	case evictedByUpdate:
 		o.displaced = append(o.displaced, displaced{e, name, updated})
 	case deleted:
-		if err := o.write(&e); err != nil {
+		if err := o.write(e); err != nil {
 			return err
 		}
 		if i := slices.Index(o.noted, name); i >= 0 {
@@ -193,9 +193,10 @@ func (o *order) makeWay(k kind, e *event, name rowName, earlier []*event) error 
 		case replaced:
 			if e.before = d.before; d.id != 0 {
 				err = o.w.cancel(d.id)
+				d.id = 0
 			}
 		case d.id == 0:
-			err = o.write(&d.event)
+			err = o.write(d.event)
 		}
 		if err != nil {
 			return err
@@ -223,7 +224,7 @@ func (o *order) flush() error {
 	for _, d := range o.displaced {
 		if d.id == 0 {
 			d.catchUp(o.recall(d.name))
-			if err := o.write(&d.event); err != nil {
+			if err := o.write(d.event); err != nil {
 				return err
 			}
 		}

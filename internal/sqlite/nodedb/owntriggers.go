@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqltext"
 )
 
@@ -49,29 +50,14 @@ func stopsWrite(rest []sqltext.Token, after bool) bool {
 	return len(solid) > 1 && solid[0].Is("(") && (!after || !solid[1].Is("IGNORE"))
 }
 
-// effects is what one of the node's own triggers may do.
-type effects struct {
-	// writes names the tables that it writes to.
-	writes []string
-	// silences is set if it can keep a change and yet stop the triggers after it.
-	silences bool
-}
-
-func readTrigger(sql string) (e effects) {
+// silences reports whether one of the node's own triggers can keep a change, and yet stop the triggers after it.
+func silences(sql string) bool {
+	_, after := schema.ReadSQLiteTrigger("", sql)
 	tokens := sqltext.Solid(sqltext.SQLite.Tokens(sql))
-	after, body := false, false
-	for i := 1; i+3 < len(tokens); i++ {
-		switch t, next := tokens[i], tokens[i+1]; {
-		case t.Is("RAISE") && next.Is("("):
-			e.silences = e.silences || after && tokens[i+2].Is("IGNORE", "FAIL")
-		case !body:
-			after = after || t.Is("AFTER")
-			body = t.Is("BEGIN")
-		case t.Is("UPDATE") && next.Is("OR"):
-			e.writes = append(e.writes, tokens[i+3].Name())
-		case t.Is("INTO", "UPDATE"), t.Is("FROM") && tokens[i-1].Is("DELETE"):
-			e.writes = append(e.writes, next.Name())
+	for i := 0; after && i+2 < len(tokens); i++ {
+		if tokens[i].Is("RAISE") && tokens[i+1].Is("(") && tokens[i+2].Is("IGNORE", "FAIL") {
+			return true
 		}
 	}
-	return e
+	return false
 }

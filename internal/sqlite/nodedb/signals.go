@@ -23,6 +23,9 @@ const (
 	// The next slots hold the name and value of a column of the node's own, and the
 	// key of its row, which is about to be deleted.
 	ownValue
+	// The writing of a row begins, or has ended with all its triggers. The next slot holds the op.
+	opened
+	closed
 )
 
 // signalTriggers returns the triggers that write the signals of a table.

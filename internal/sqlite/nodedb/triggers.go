@@ -12,7 +12,11 @@ import (
 )
 
 // triggerRoles end the names of a table's triggers.
-var triggerRoles = [...]string{"note_insert", "note_update", "insert", "update", "delete", "choice", "note_delete"}
+var triggerRoles = [...]string{
+	"note_insert", "note_update", "insert", "update", "delete", "choice", "note_delete",
+	openRole + "insert", openRole + "update", openRole + "delete",
+	closeRole + "insert", closeRole + "update", closeRole + "delete",
+}
 
 func triggerName(table txfile.TableID, role string) string {
 	return fmt.Sprintf("satchel_log_%d_%s", table, role)
