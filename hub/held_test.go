@@ -44,7 +44,7 @@ func TestHeldWorkIsReleasedInOrder(t *testing.T) {
 		f.Expect("a open constraint", "a held constraint", "a held constraint", "a held constraint")
 		ordered(f, rejects.Filter{Node: "a"}, hub.Order{Correction: fix, Note: "agreed by phone"}, released...)
 		allSettled(f)
-		a.Expect("SELECT owed, note, quantity FROM shop, visit, line WHERE shop.id = 11 AND visit.id = 900 AND line.id = 901", "91|Smith, John=x|3")
+		a.Expect("SELECT owed, note, quantity FROM shop, visit, line WHERE shop.id = 11 AND visit.id = 900 AND line.id = 901", "90|Smith, John=x|3")
 		a.Expect("SELECT DISTINCT state FROM satchel_rejects", "applied")
 
 		kept, err := f.Hub.Reject(t.Context(), 1, 0, 10)
@@ -149,7 +149,7 @@ func TestABadCorrectionChangesNothing(t *testing.T) {
 		f.Node("b").Write("UPDATE shop SET town = 'B'")
 		inTurn(f, "a", "b")
 		for text, want := range map[string]string{
-			"shop.town=x": "reject 2: the correction does not fit: it changes 2 rows", "shop.village=x": `no column "village"`,
+			"shop.id=9": "reject 2: the correction does not fit: it changes 2 rows", "shop.village=x": `no column "village"`,
 			"shop:11.town=x": "does not change shop", "shops.town=x": "no table", "visit.note=x": "no row of visit", "shop.owed=lots": "holds numbers",
 		} {
 			_, err := f.Hub.Settle(t.Context(), byID(1, 2), hub.Order{Correction: typedSet(text)})

@@ -71,7 +71,7 @@ func TestMergeByAdding(t *testing.T) {
 		retried(f, 1, preferNode, "1 applied")
 		retried(f, 2, preferHub, "2 applied")
 		retried(f, 3, typedSet("t.x=-1e308"), "3 applied")
-		f.HQ.Expect("SELECT n, x FROM t WHERE id > 2 ORDER BY id", "2|0", "9223372036854775807|0", "0|0")
+		f.HQ.Expect("SELECT n, x FROM t WHERE id > 2 ORDER BY id", "2|0", "9223372036854775807|0", "0|-1e+308")
 	})
 }
 
@@ -114,7 +114,7 @@ func TestCheckSeesTheMergedRow(t *testing.T) {
 		retried(f, 1, typedSet("shop.owed=40"), "1 applied")
 		retried(f, 2, typedSet("shop:39.town=Bath"), "2 applied")
 		allSettled(f)
-		f.HQ.Expect("SELECT owed, town FROM shop WHERE id IN (11, 31, 39) ORDER BY id", "100|town", "0|NULL", "0|Bath")
+		f.HQ.Expect("SELECT owed, town FROM shop WHERE id IN (11, 31, 39) ORDER BY id", "40|town", "0|NULL", "0|Bath")
 	})
 }
 
@@ -223,7 +223,7 @@ func TestPreferHubKeepsADeletedRowsChildren(t *testing.T) {
 		inTurn(f, "a", "b", "c")
 		retried(f, 1, preferHub, "1 applied")
 		retried(f, 2, preferHub, "2 applied")
-		retried(f, 3, typedSkip("shop:31"), "3 applied")
+		retried(f, 3, typedSkip("shop:31"), "3 discarded")
 		allSettled(f)
 		f.HQ.Expect("SELECT id FROM line ORDER BY id", "900", "1100", "2100", "2200", "3100", "3200")
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +27,9 @@ type Conflict = ledger.Conflict
 func (h *Hub) Rejects(ctx context.Context, filter rejects.Filter) (found []rejects.Reject, err error) {
 	err = h.read(ctx, func(v *view) error {
 		stored, err := v.rejects(filter)
+		if err == nil {
+			err = v.markFixedKeys(stored)
+		}
 		found = make([]rejects.Reject, len(stored))
 		for i, r := range stored {
 			found[i] = r.Reject
@@ -33,6 +37,22 @@ func (h *Hub) Rejects(ctx context.Context, filter rejects.Filter) (found []rejec
 		return err
 	})
 	return found, err
+}
+
+// markFixedKeys sets FixedKey on the collisions that renumbering cannot mend.
+func (v *view) markFixedKeys(all []*ledger.Reject) error {
+	if !slices.ContainsFunc(all, func(r *ledger.Reject) bool { return r.Kind == rejects.Collision }) {
+		return nil
+	}
+	p, err := v.plan()
+	if err != nil {
+		return err
+	}
+	renumberable := apply.Renumberable(p)
+	for _, r := range all {
+		r.FixedKey = r.Kind == rejects.Collision && !renumberable[r.Table]
+	}
+	return nil
 }
 
 // rejects returns those that the filter selects, or says what it names that does not exist.
@@ -49,18 +69,34 @@ func (v *view) rejects(filter rejects.Filter) ([]*ledger.Reject, error) {
 	if filter.Table = table; err != nil {
 		return nil, err
 	}
-	for _, id := range filter.IDs {
-		if r, err := v.Reject(id); err != nil {
-			return nil, err
-		} else if r == nil {
-			return nil, notFound(fmt.Sprintf("there is no reject %d; `satchel rejects list --all` shows them", id))
+	found, err := v.Rejects(filter)
+	if err != nil {
+		return nil, err
+	}
+	if err := v.checkExist(filter.IDs, found); err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, unknown
+	}
+	return found, nil
+}
+
+// checkExist fails for an id of no reject. found has some of them, oldest first.
+func (v *view) checkExist(ids []int64, found []*ledger.Reject) error {
+	for _, id := range ids {
+		if _, listed := slices.BinarySearchFunc(found, id, func(r *ledger.Reject, id int64) int { return cmp.Compare(r.ID, id) }); listed {
+			continue
+		}
+		r, err := v.Reject(id)
+		if err != nil {
+			return err
+		}
+		if r == nil {
+			return notFound(fmt.Sprintf("there is no reject %d; `satchel rejects list --all` shows them", id))
 		}
 	}
-	found, err := v.Rejects(filter)
-	if err == nil && len(found) == 0 {
-		err = unknown
-	}
-	return found, err
+	return nil
 }
 
 // label returns the name under which a table stands in rejects and conflicts. If
@@ -86,7 +122,11 @@ func (h *Hub) RejectSummary(ctx context.Context, filter rejects.Filter) ([]rejec
 	if err != nil {
 		return nil, err
 	}
-	all, err := h.Rejects(ctx, rejects.Filter{Node: filter.Node})
+	ofNode := rejects.Filter{Node: filter.Node}
+	if reflect.DeepEqual(filter, ofNode) {
+		return rejects.Summarize(selected), nil
+	}
+	all, err := h.Rejects(ctx, ofNode)
 	all = slices.DeleteFunc(all, func(r rejects.Reject) bool {
 		_, found := slices.BinarySearchFunc(selected, r.ID, func(s rejects.Reject, id int64) int { return cmp.Compare(s.ID, id) })
 		return !found && r.State == rejects.Open
@@ -105,10 +145,14 @@ type RejectDetail struct {
 	Remedies []rejects.Remedy `json:"remedies"`
 }
 
-// Reject returns one, with count of its changes after skipping some.
-func (h *Hub) Reject(ctx context.Context, id int64, skip, count int) (detail RejectDetail, err error) {
+// Reject returns one, with count of its changes after skipping some, and also those with the given numbers.
+func (h *Hub) Reject(ctx context.Context, id int64, skip, count int, numbers ...int) (detail RejectDetail, err error) {
+	numbers = slices.Sorted(slices.Values(numbers))
 	err = h.read(ctx, func(v *view) error {
 		found, err := v.rejects(rejects.Filter{IDs: []int64{id}})
+		if err == nil {
+			err = v.markFixedKeys(found)
+		}
 		if err != nil {
 			return err
 		}
@@ -129,7 +173,8 @@ func (h *Hub) Reject(ctx context.Context, id int64, skip, count int) (detail Rej
 			return err
 		}
 		detail.Shown, err = apply.Inspect(h.applyConfig(p, v.state), v.Ledger, r, func(number int) bool {
-			return number > skip && number-skip <= count || number == r.Failed
+			_, named := slices.BinarySearch(numbers, number)
+			return number > skip && number-skip <= count || number == r.Failed || named
 		})
 		detail.Remedies = rejects.Remedies(r.Reject, detail.Shown, len(detail.Behind))
 		return err

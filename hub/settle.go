@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,9 +20,10 @@ import (
 // each node's in order, and lets go of what was held behind them. A held reject
 // takes the correction only if it is named by its id.
 //
-// A reject that fails again is left as it was. If the correction does not fit
-// one of them, or one that is named by its id is closed, nothing is done. The
-// outcomes that come with an error have taken effect.
+// A reject that fails again is left as it was. So is one that has changed since
+// the trial that the order confirms, with all that is held behind it. If the
+// correction does not fit one of them, or all that are named by their ids are
+// closed, nothing is done. The outcomes that come with an error have taken effect.
 func (h *Hub) Settle(ctx context.Context, filter rejects.Filter, order Order) ([]Outcome, error) {
 	if side := order.Correction.Prefer; side != "" && side != rejects.PreferHub && side != rejects.PreferNode {
 		return nil, fmt.Errorf("cannot prefer %q; prefer hub or node", side)
@@ -31,63 +33,111 @@ func (h *Hub) Settle(ctx context.Context, filter rejects.Filter, order Order) ([
 		return nil, err
 	}
 	s := &settlement{order: order}
-	err := h.applying(ctx, h.db.Exclude, &Cycle{}, func(c apply.Config) error {
-		s.session = apply.NewSession(ctx, c)
-		defer s.session.Close()
-		chosen, err := h.choose(ctx, filter, order, c, s.outcomes)
-		if err == nil {
-			err = s.run(chosen)
-		}
-		if order.DryRun {
-			if err != nil {
-				s.outcomes = nil // it may run again
-			}
+	var untouched []Outcome
+	err := h.applying(ctx, h.db.Exclude, &Cycle{}, func(c apply.Config) (err error) {
+		var chosen []*ledger.Reject
+		if chosen, untouched, err = h.choose(ctx, filter, order, c, s.outcomes); err != nil {
 			return err
 		}
-		if err == nil {
-			err = s.session.Finish()
+		if order.DryRun {
+			s.outcomes, err = dryRun(ctx, c, chosen, order)
+			return err
 		}
-		s.session.Close()
+		chosen, changed, err := asTried(ctx, c, chosen, order)
+		if err != nil {
+			return err
+		}
+		untouched = append(untouched, changed...)
+		err = s.commit(ctx, c, chosen)
 		h.updateWitnesses(ctx, s.decisions(h.options.Now())...)
+		if err == nil {
+			s.addFaults(ctx, c, chosen)
+		}
 		return err
 	})
-	return s.outcomes, err
+	if err != nil {
+		return s.outcomes, err
+	}
+	return append(s.outcomes, untouched...), nil
 }
 
-// choose returns the rejects that an order concerns, once it has checked that the
-// order fits each. done has the outcomes of a run that was cut off.
+// choose returns the rejects that an order concerns, once it has checked that the order fits each,
+// and an outcome for each that is closed already. done has the outcomes of a run that was cut off.
 func (h *Hub) choose(ctx context.Context, filter rejects.Filter, order Order, c apply.Config, done []Outcome,
-) (chosen []*ledger.Reject, err error) {
+) (chosen []*ledger.Reject, closed []Outcome, err error) {
 	ours := map[int64]bool{}
 	for _, o := range done {
 		ours[o.Reject.ID] = true
 	}
 	err = h.read(ctx, func(v *view) error {
-		chosen = nil
+		chosen, closed = nil, nil
 		selected, err := v.rejects(filter)
 		if err != nil {
 			return err
 		}
-		check := apply.Checker(c, v.Ledger)
 		for _, r := range selected {
 			switch {
 			case ours[r.ID]:
-				continue
-			case r.State == rejects.Held && len(filter.IDs) == 0 && !order.Discard:
-				continue // the correction is meant for what holds it
+			case r.State == rejects.Held && len(filter.IDs) == 0 && !order.Discard: // the correction is for what holds it
 			case r.State.Closed():
-				last := r.History[len(r.History)-1]
-				return fmt.Errorf("reject %d is closed: it was %s by %s at %s", r.ID, r.State, last.By, last.At.Format(time.DateTime))
-			case !order.Discard:
-				if err := check(r, order.Correction); err != nil {
-					return err
-				}
+				closed = append(closed, Outcome{Reject: r.Reject, Action: "closed", Origin: r.ID})
+			default:
+				chosen = append(chosen, r)
 			}
-			chosen = append(chosen, r)
 		}
-		return nil
+		if len(closed) > 0 && len(closed) == len(selected) {
+			return fmt.Errorf("reject %d is closed: %s", closed[0].Reject.ID, closed[0].Reject.Closure())
+		}
+		if order.Discard || len(chosen) == 0 {
+			return nil
+		}
+		return checkFit(apply.Checker(c, v.Ledger), chosen, order.Correction, len(done)+len(closed) == 0)
 	})
-	return chosen, err
+	return chosen, closed, err
+}
+
+// maxMisfits bounds the rejects that one error names.
+const maxMisfits = 10
+
+// checkFit says all that keeps a correction from fitting some rejects. If they are the whole
+// of an order, each of its edits must also concern one of them.
+func checkFit(check func(*ledger.Reject, rejects.Correction) (*rejects.Patch, error),
+	chosen []*ledger.Reject, correction rejects.Correction, whole bool,
+) error {
+	var misfits []error
+	var unused map[int]error
+	for _, r := range chosen {
+		patch, err := check(r, correction)
+		switch {
+		case errors.Is(err, rejects.ErrCorrection):
+			misfits = append(misfits, fmt.Errorf("reject %d: %w", r.ID, err))
+		case err != nil:
+			return fmt.Errorf("reject %d: %w", r.ID, err)
+		case unused == nil:
+			unused = patch.Unused
+		default:
+			maps.DeleteFunc(unused, func(edit int, _ error) bool { return patch.Unused[edit] == nil })
+		}
+	}
+	if len(misfits) == 0 && whole {
+		for _, edit := range slices.Sorted(maps.Keys(unused)) {
+			misfits = append(misfits, fmt.Errorf("reject %d: %w", chosen[0].ID, unused[edit]))
+		}
+	}
+	if more := len(misfits) - maxMisfits; more > 0 {
+		misfits = append(misfits[:maxMisfits], fmt.Errorf("and so for %d more", more))
+	}
+	return errors.Join(misfits...)
+}
+
+// commit carries out the order for good.
+func (s *settlement) commit(ctx context.Context, c apply.Config, chosen []*ledger.Reject) error {
+	s.session = apply.NewSession(ctx, c)
+	defer s.session.Close()
+	if err := s.run(chosen); err != nil {
+		return err
+	}
+	return s.session.Finish()
 }
 
 // settlement is the carrying out of one order.

@@ -9,9 +9,16 @@ type Change struct {
 	// Table is the name of a request, for one. Key is as a Target has it.
 	Table string `json:"table"`
 	Key   string `json:"key"`
+	// NewKey is the key that the row got at the hub, if the reject was applied and that is another.
+	NewKey string `json:"new_key,omitempty"`
+	// LeftOut is set if the reject was applied without it.
+	LeftOut bool `json:"left_out,omitempty"`
 	// Failed is set for the change at which the transaction failed.
 	Failed bool `json:"failed"`
-	// AtHub is set if the hub has a row with that key.
+	// BuiltOn is set for that change if later ones use its row, and so fail without it.
+	BuiltOn bool `json:"built_on,omitempty"`
+	// AtHub is set if the hub has a row with that key. Once the reject is closed, a row that only
+	// shares the key with one that it inserted does not count.
 	AtHub   bool     `json:"at_hub"`
 	Columns []Column `json:"columns"`
 }
@@ -19,6 +26,8 @@ type Change struct {
 // Column is one column of a Change, or one argument of a request.
 type Column struct {
 	Name string `json:"name"`
+	// Type is the declared one, if any.
+	Type string `json:"type,omitempty"`
 	// Saw and Wrote are the node's values before and after, and Hub is the hub's.
 	// Each is nil where there is none.
 	Saw   *Literal `json:"saw,omitempty"`

@@ -32,8 +32,11 @@ type Correction struct {
 
 // Target picks changes of a reject: the one numbered Change, from 1, or else
 // those of the row of Table with that Key. A Key is text, its parts joined by
-// commas. Without one, the reject must change only one row of the table. The
-// Table of a request is its name.
+// commas. The Table of a request is its name.
+//
+// To skip without a Key, the reject must change only one row of the table. An Edit without
+// one goes to every row that the reject inserts or in which it writes the column, or if there
+// is none, to every row that it updates. With the Key "*" it goes to all of those.
 type Target struct {
 	Change int     `json:"change,omitempty"`
 	Table  string  `json:"table,omitempty"`
@@ -41,11 +44,13 @@ type Target struct {
 }
 
 // Edit puts another value in place of the node's, in a column of an insert or an
-// update, or an argument of a request. The column's type converts it.
+// update, or an argument of a request. The column's type converts it, and no merge rule changes it.
 type Edit struct {
 	Target
 	Column string  `json:"column"`
 	Value  Literal `json:"value"`
+	// AsTyped is set if Value is text as a person typed it, which may spell a number, a blob or a boolean.
+	AsTyped bool `json:"as_typed,omitempty"`
 }
 
 // Literal is a value, of one of the types of txfile.Value, that JSON keeps exactly.

@@ -153,7 +153,7 @@ func (f *form) line(line string) error {
 	}
 	v, err := readValue(rest)
 	if err == nil && (was == nil || !value.Same(v, was.Value)) {
-		f.correction.Set = append(f.correction.Set, Edit{Target{Change: f.change.Number}, name, Literal{v}})
+		f.correction.Set = append(f.correction.Set, Edit{Target: Target{Change: f.change.Number}, Column: name, Value: Literal{v}})
 	}
 	return err
 }

@@ -39,11 +39,17 @@ type Patch struct {
 	Rekeyed []NewKey
 	// Dropped numbers the changes whose keys nothing may build on any more, in order.
 	Dropped []int
+	// Unused has, by its place among the edits, why each does not fit that is for all rows of a table
+	// which the reject does not write. It may be meant for another reject of the same order.
+	Unused map[int]error
 }
 
-// Resolve works out the correction, or says why it is unknown or ambiguous.
+// Resolve works out the correction, or says all that is wrong with it.
 func (c Correction) Resolve(shape *Shape, names Names, changes iter.Seq2[[]txfile.Change, error]) (*Patch, error) {
-	p := &Patch{Correction: c, shape: shape, skip: map[int]bool{}, set: map[int]map[txfile.ColumnID]any{}, args: map[int]map[string]any{}}
+	p := &Patch{
+		Correction: c, shape: shape, Unused: map[int]error{},
+		skip: map[int]bool{}, set: map[int]map[txfile.ColumnID]any{}, args: map[int]map[string]any{},
+	}
 	if !c.Particular() {
 		return p, nil
 	}
@@ -61,85 +67,47 @@ func (c Correction) Resolve(shape *Shape, names Names, changes iter.Seq2[[]txfil
 	return p, nil
 }
 
+// fill takes in the skips and the edits, and leaves the edits in Correction with their values converted.
 func (p *Patch) fill(picker *picker) error {
+	var faults []string
 	for _, target := range p.Correction.Skip {
-		picked, err := picker.pick(target)
+		picked, err := picker.pickRow(target)
 		if err != nil {
-			return err
+			faults = append(faults, err.Error())
 		}
 		for _, o := range picked {
 			p.skip[o.number], p.Dropped = true, append(p.Dropped, o.number)
 		}
 	}
-	for _, edit := range p.Correction.Set {
-		picked, err := picker.pick(edit.Target)
-		if err != nil {
-			return err
-		}
-		picked = slices.DeleteFunc(slices.Clone(picked), func(o outline) bool { return p.skip[o.number] })
-		if len(picked) == 0 {
-			return fmt.Errorf("%q is both skipped and given a value", edit.Target)
-		}
-		if err := p.edit(edit, picker.names, picked); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// edit sets the column in the last of a row's changes that writes it, or if
-// none does, in the last that writes anything.
-func (p *Patch) edit(e Edit, names Names, picked []outline) error {
-	if last := picked[len(picked)-1]; last.isRequest() {
-		if p.args[last.number] == nil {
-			p.args[last.number] = map[string]any{}
-		}
-		p.args[last.number][e.Column] = e.Value.Value
-		return nil
-	}
-	t := p.shape.table(picked[0].change)
-	if t == nil {
-		return fmt.Errorf("the table of change %d is no longer sent; skip it", picked[0].number)
-	}
-	column := names.Column(t, e.Column)
-	if column < 0 || t.Columns[column].Generated {
-		writable := slices.DeleteFunc(slices.Clone(t.Columns), func(c schema.Column) bool { return c.Generated })
-		known := make([]string, len(writable))
-		for i, c := range writable {
-			known[i] = c.Name
-		}
-		return fmt.Errorf("%s has no column %q that nodes write; it has %s", t.Name, e.Column, strings.Join(known, ", "))
-	}
-	picked = slices.DeleteFunc(picked, func(o outline) bool { return o.change.Op == txfile.Delete })
-	if len(picked) == 0 {
-		return fmt.Errorf("it deletes that row of %s, so there is no value to set; skip the row to keep it", t.Name)
-	}
-	chosen := picked[len(picked)-1]
-	for _, o := range picked {
-		if t.Writes(o.change, []int{column}) {
-			chosen = o
+	var used []Edit
+	for i, edit := range p.Correction.Set {
+		converted, err := p.edit(edit, picker)
+		switch {
+		case err == nil:
+			used = append(used, converted...)
+		case picker.concernsNoRow(edit.Target):
+			p.Unused[i] = fmt.Errorf("%w: %w", ErrCorrection, err)
+		default:
+			faults = append(faults, err.Error())
 		}
 	}
-	v := t.Columns[column].Affinity.Convert(e.Value.Value)
-	if _, text := v.(string); text && (t.Columns[column].Affinity == value.Integer || t.Columns[column].Affinity == value.Real) {
-		return fmt.Errorf("%s.%s holds numbers, and %s is not one", t.Name, e.Column, value.Show(v))
+	p.Correction.Set = used
+	if len(faults) > 0 {
+		return errors.New(strings.Join(faults, "; "))
 	}
-	if chosen.key != nil && slices.Contains(t.Key, column) {
-		if len(t.Key) == 1 {
-			p.Rekeyed = append(p.Rekeyed, NewKey{Table: t.ID, Old: chosen.key[0], New: v})
-			return nil
-		}
-		p.Dropped = append(p.Dropped, chosen.number)
-	}
-	if p.set[chosen.number] == nil {
-		p.set[chosen.number] = map[txfile.ColumnID]any{}
-	}
-	p.set[chosen.number][t.Columns[column].ID] = v
 	return nil
 }
 
 // Skips reports whether the change with that number is left out.
 func (p *Patch) Skips(number int) bool { return p != nil && p.skip[number] }
+
+// Alters reports whether the change with that number is left out, or given any value.
+func (p *Patch) Alters(number int) bool {
+	return p != nil && (p.skip[number] || p.set[number] != nil || p.args[number] != nil)
+}
+
+// SkipsAny reports whether any change is left out.
+func (p *Patch) SkipsAny() bool { return p != nil && len(p.skip) > 0 }
 
 // Sets reports whether the operator chose the column's value in that change.
 func (p *Patch) Sets(number int, column txfile.ColumnID) bool {

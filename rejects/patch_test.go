@@ -74,14 +74,18 @@ func TestTypedCorrections(t *testing.T) {
 		{Typed{Null: []string{"shop:7.town"}}, "2 NULL"},
 		{set("hr.Order Details:v1.2=a,b:c.unit price=2.50"), "4 '2.50'"},
 		{set("hr.Order Details:k.a=b=c"), "5 ('1', 'c')"},
+		{set("hr.Order Details.y=2"), "6 '2'"},
+		{set("hr.Order Details:*.y=2"), "4 ('1', '2'); 5 ('1', '2'); 6 '2'"},
 		{set("bill.amount=2=3"), `8 ('bill', '{"amount":"2=3","shop":7}')`},
 		{Typed{Skip: []string{"shop"}}, "skip 1; skip 2; skip 3"},
 		{Typed{Skip: []string{"pair:p,x'01'", "@2", "bill"}}, "skip 2; skip 7; skip 8"},
 
 		{set("hr.Order Details:k.x.y=1"), "error: can mean"},
-		{set("hr.Order Details.y=1"), "error: changes 3 rows"},
+		{set("hr.Order Details.code=1"), "error: changes 3 rows"},
+		{Typed{Skip: []string{"hr.Order Details"}}, "error: changes 3 rows"},
+		{Typed{Set: []string{"shop.region_id=2,75", "shop.village=1"}}, "error: write one as 1234.5; shop has no column"},
 		{set("hr.Order Details:j.y=1"), "error: does not change"},
-		{set("shop.village=a.b"), `error: no column "village" that nodes write; it has id, town, region_id`},
+		{set("shop.village=a.b"), `error: no column "village" that can be set; it has id, town, region_id`},
 		{set("shop.region_id=north"), "error: holds numbers"},
 		{set("shops.town=1"), `error: no table "shops"`},
 		{set("idle.v=1"), "error: no row of idle"},
@@ -94,6 +98,9 @@ func TestTypedCorrections(t *testing.T) {
 	} {
 		before := fmt.Sprint(changes)
 		p, err := Correction{Typed: c.typed}.Resolve(NewShape(all), all, func(yield func([]txfile.Change, error) bool) { yield(changes, nil) })
+		if err == nil {
+			err = p.Unused[0]
+		}
 		if want, fails := strings.CutPrefix(c.want, "error: "); fails || err != nil {
 			if !fails || !errors.Is(err, ErrCorrection) || !strings.Contains(err.Error(), want) {
 				t.Errorf("%q gives %v, want %s", c.typed, err, c.want)

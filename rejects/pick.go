@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -18,13 +19,26 @@ type picker struct {
 	subjects map[subject]*touched
 }
 
-// outline is a change without its values.
+// outline is a change without its values: those in New keep only their types.
 type outline struct {
 	number int
 	change txfile.Change
 	// key is the one that it gives its row, if it gives one.
 	key []any
+	// args has those of a request, in the same way.
+	args map[string]any
 }
+
+// replaced returns a value of the type that it writes to a column, or nil.
+func (o outline) replaced(column txfile.ColumnID) any {
+	if at := slices.Index(o.change.Columns, column); at >= 0 && at < len(o.change.New) {
+		return o.change.New[at]
+	}
+	return nil
+}
+
+// everyRow is the Key of an Edit of all the rows of a table.
+const everyRow = "*"
 
 func (o outline) isRequest() bool { return o.change.Op == txfile.Request }
 
@@ -54,7 +68,16 @@ func newPicker(shape *Shape, names Names, changes iter.Seq2[[]txfile.Change, err
 				o.key = key
 			}
 		}
-		o.change.Old, o.change.New = nil, nil
+		if s.request != "" {
+			o.args, _ = protocol.DecodeArgs(c.New[1]) // broken ones have no types
+			for name, v := range o.args {
+				o.args[name] = emptied(v)
+			}
+		}
+		o.change.Old, o.change.New = nil, make([]any, len(c.New))
+		for i, v := range c.New {
+			o.change.New[i] = emptied(v)
+		}
 		t := p.subjects[s]
 		if t == nil {
 			t = &touched{byKey: map[string][]outline{}}
@@ -91,15 +114,37 @@ func (p *picker) changesOf(target Target) []outline {
 	switch t := p.touching(target.Table); {
 	case t == nil:
 		return nil
-	case target.Key == nil:
+	case t.spans(target):
 		return t.all
 	default:
 		return t.byKey[*target.Key]
 	}
 }
 
-// pick returns the changes of the one row that a target means, or says why there is none.
-func (p *picker) pick(target Target) ([]outline, error) {
+// spans reports whether a target of this subject names no one row.
+func (t *touched) spans(target Target) bool {
+	return target.Key == nil || *target.Key == everyRow && t.byKey[everyRow] == nil
+}
+
+// pickRow returns the changes of the one row that a target means, or says why there is none.
+func (p *picker) pickRow(target Target) ([]outline, error) {
+	rows, err := p.pickRows(target)
+	if err != nil {
+		return nil, err
+	}
+	if len(rows) > 1 {
+		return nil, p.errSeveral(target)
+	}
+	return rows[0], nil
+}
+
+func (p *picker) errSeveral(target Target) error {
+	t := p.touching(target.Table)
+	return fmt.Errorf("it changes %d rows of %s (%s); pick one as %[2]s:KEY", len(t.keys), target.Table, t.someKeys())
+}
+
+// pickRows returns the changes of each row that a target means, or says why there is none.
+func (p *picker) pickRows(target Target) (rows [][]outline, err error) {
 	picked, t := p.changesOf(target), p.touching(target.Table)
 	switch {
 	case target.Change != 0 && len(picked) == 0:
@@ -111,10 +156,13 @@ func (p *picker) pick(target Target) ([]outline, error) {
 		return nil, fmt.Errorf("it changes no row of %s; `rejects show` lists its changes", target.Table)
 	case len(picked) == 0:
 		return nil, fmt.Errorf("it does not change %s %q, only %s", target.Table, *target.Key, t.someKeys())
-	case target.Key == nil && len(t.keys) > 1:
-		return nil, fmt.Errorf("it changes %d rows of %s (%s); pick one as %[2]s:KEY", len(t.keys), target.Table, t.someKeys())
+	case t.spans(target):
+		for _, key := range t.keys {
+			rows = append(rows, t.byKey[key])
+		}
+		return rows, nil
 	}
-	return picked, nil
+	return [][]outline{picked}, nil
 }
 
 func (t *touched) someKeys() string {

@@ -3,6 +3,7 @@
 package rejects
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -78,11 +79,22 @@ type Reject struct {
 	Failed  int `json:"failed_change,omitempty"`
 	// Columns are those of that change at which it failed, where they are known.
 	Columns []string `json:"failed_columns,omitempty"`
+	// FixedKey is set on a collision in a table whose rows cannot be renumbered. It is not stored.
+	FixedKey bool `json:"-"`
 	// Parts is how many a split would make of it, if that is two or more.
 	Parts int `json:"parts,omitempty"`
 	// Part is set if it came of a split.
 	Part    *Part   `json:"part,omitempty"`
 	History []Event `json:"history,omitempty"`
+}
+
+// Requires starts the line of a Detail that gives the condition of a named CHECK constraint.
+const Requires = "it requires "
+
+// Closure says how a closed reject came to be so.
+func (r Reject) Closure() string {
+	last := r.History[len(r.History)-1]
+	return fmt.Sprintf("it was %s by %s at %s", r.State, last.By, last.At.Local().Format(time.DateTime))
 }
 
 // Part is what a node wrote between two pauses, within commits that travelled as one transaction.
@@ -98,7 +110,7 @@ type Event struct {
 	At time.Time `json:"at"`
 	// By names the operator.
 	By string `json:"by"`
-	// Action is "applied", "discarded", "released", "opened", "sent again", "refused again"
+	// Action is "applied", "discarded", "split", "released", "opened", "sent again", "refused again"
 	// or "rejected again".
 	Action     string      `json:"action"`
 	Note       string      `json:"note,omitempty"`

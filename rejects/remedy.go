@@ -13,6 +13,13 @@ import (
 const (
 	// CauseOrphaned is that of a transaction that uses a row which will never be inserted.
 	CauseOrphaned = "it builds on a row that was not applied"
+	// CauseTogether is that of one whose columns go together with those of changes that will never be applied.
+	CauseTogether = "it goes together with changes that were not applied"
+	// CauseOversized is that of one in which NULL stands for values that the node could not send.
+	CauseOversized = "it had values too large to send, which the node has saved beside its database; they are NULL here"
+	// CauseTableGone and CauseMalformed are those of a change that can only be skipped.
+	CauseTableGone = "it changes a table that is no longer sent, or now has another key"
+	CauseMalformed = "it holds a change that Satchel never writes"
 	// CauseDeleted is that of an update of a row that the hub no longer has.
 	CauseDeleted = "the row was deleted at the hub"
 	// CauseMoved is that of a delete of a row that lives on under another key.
@@ -34,6 +41,8 @@ type Remedy struct {
 	Correction Correction `json:"correction,omitzero"`
 	// WithHeld extends it to the rejects that are held behind.
 	WithHeld bool `json:"with_held,omitempty"`
+	// Split takes the reject apart first.
+	Split bool `json:"split,omitempty"`
 	// Blank is set if the operator has yet to put a value in place of VALUE.
 	Blank bool `json:"blank,omitempty"`
 	// Of is the reject to act on, where that is another: the one that holds this.
@@ -43,12 +52,8 @@ type Remedy struct {
 // Remedies suggests how to settle a reject, the likeliest way first. changes
 // may be nil, for remedies that suit every reject of its cause, and held counts
 // the rejects behind it.
-func Remedies(r Reject, changes []Change, held int) []Remedy {
-	retry := func(purpose string, c Correction) Remedy {
-		return Remedy{Purpose: purpose, Verb: "retry", Correction: c}
-	}
+func Remedies(r Reject, changes []Change, held int) (remedies []Remedy) {
 	discard := Remedy{Purpose: "give it up", Verb: "discard"}
-	var remedies []Remedy
 	switch {
 	case r.State.Closed():
 		return nil
@@ -57,46 +62,18 @@ func Remedies(r Reject, changes []Change, held int) []Remedy {
 	case r.Site == AtNode:
 		discard.Purpose = "let the node do without those rows"
 		return []Remedy{retry("send the rows again, once they or the node's constraint are put right", Correction{}), discard}
-	case remediesAfterRestore(r) != nil:
-		remedies = remediesAfterRestore(r)
-	case r.Cause == CauseOrphaned && r.Kind != Fork:
-	case r.Cause == CauseAdopted:
-		remedies = []Remedy{
-			retry("it is the same row: keep what the hub has", Correction{Prefer: PreferHub}),
-			retry("it is the same row: take what the node had", Correction{Prefer: PreferNode}),
-			retry("it is another row: give it a new key", Correction{Renumber: true}),
-		}
-		remedies[2].WithHeld = held > 0
-	case r.Cause == CauseDiffered:
-		remedies = []Remedy{retry("bring back what the node had", Correction{Prefer: PreferNode})}
-	case r.Cause == CauseRevoked:
-		remedies = []Remedy{retry("apply it, if it is the node's own user's work", Correction{})}
-	case r.Cause == CauseAfterRevocation:
-		remedies = []Remedy{retry("apply it, if you are sure that no thief wrote it", Correction{Approve: true})}
-	case strings.HasSuffix(r.Cause, CauseKeyReused):
-		remedies = []Remedy{retry("apply it, if the row that has the key now is the same one", Correction{Approve: true})}
-	case r.Cause == CauseDeleted:
-		remedies = []Remedy{retry("do without that update, and apply the rest", Correction{Prefer: PreferHub})}
-	case r.Cause == CauseMoved:
-		remedies = []Remedy{retry("do without that delete, and apply the rest", Correction{Prefer: PreferHub})}
-	case r.Kind == Conflict:
-		remedies = []Remedy{
-			retry("let the node's change win", Correction{Prefer: PreferNode}),
-			retry("keep what the hub has, and apply the rest", Correction{Prefer: PreferHub}),
-		}
-	case r.Kind == Collision && !renumbers(changes):
-	case r.Kind == Collision:
-		remedies = []Remedy{retry("give the node's rows new keys", Correction{Renumber: true})}
-		remedies[0].WithHeld = held > 0 // their keys come from the same source
-	case r.Kind == Denied:
-		remedies = []Remedy{retry("allow it this once", Correction{Approve: true})}
-	case r.Kind == Schema:
-		remedies = []Remedy{retry("apply it without the columns that are gone", Correction{Approve: true})}
 	case r.Kind == Fork:
 		discard.Purpose = "close it, if the hub has all of it"
-		remedies = []Remedy{retry("apply it, if the hub has none of it", Correction{Approve: true})}
-	default:
-		remedies = []Remedy{retry("try again, once the hub's data or rules allow it", Correction{})}
+	}
+	for _, remedy := range general(r) {
+		if remedy.Correction.Renumber && (r.FixedKey || r.Kind == Collision && !renumbers(changes)) {
+			continue
+		}
+		remedy.WithHeld = remedy.Correction.Renumber && held > 0 // their keys come from the same source
+		remedies = append(remedies, remedy)
+	}
+	if r.Parts >= 2 && r.Kind != Fork {
+		remedies = append(remedies, Remedy{Purpose: "take its commits apart, and apply those that can be", Verb: "retry", Split: true})
 	}
 	if changes != nil {
 		remedies = append(remedies, particular(r, changes)...)
@@ -105,6 +82,72 @@ func Remedies(r Reject, changes []Change, held int) []Remedy {
 		remedies = append(remedies, Remedy{Purpose: "give it up, and all that is held behind it", Verb: "discard", WithHeld: true})
 	}
 	return remedies
+}
+
+func retry(purpose string, c Correction) Remedy {
+	return Remedy{Purpose: purpose, Verb: "retry", Correction: c}
+}
+
+// general returns the retries that can mend the reject's cause, whatever its changes are.
+func general(r Reject) []Remedy {
+	if remedies := remediesAfterRestore(r); remedies != nil {
+		return remedies
+	}
+	switch {
+	case r.Kind == Fork:
+		return []Remedy{retry("apply it, if the hub has none of it", Correction{Approve: true})}
+	case r.Cause == CauseOrphaned, r.Cause == CauseOversized, r.Cause == CauseTableGone, r.Cause == CauseMalformed:
+		return nil
+	case r.Cause == CauseAdopted:
+		return []Remedy{
+			retry("it is the same row: keep what the hub has", Correction{Prefer: PreferHub}),
+			retry("it is the same row: take what the node had", Correction{Prefer: PreferNode}),
+			retry("it is another row: give it a new key", Correction{Renumber: true}),
+		}
+	case r.Cause == CauseDiffered:
+		return []Remedy{retry("bring back what the node had", Correction{Prefer: PreferNode})}
+	case r.Cause == CauseRevoked:
+		return []Remedy{retry("apply it, if it is the node's own user's work", Correction{})}
+	case r.Cause == CauseAfterRevocation:
+		return []Remedy{retry("apply it, if you are sure that no thief wrote it", Correction{Approve: true})}
+	case r.Kind == Conflict:
+		return forConflict(r.Cause)
+	case r.Kind == Collision:
+		return []Remedy{retry("give the node's rows new keys", Correction{Renumber: true})}
+	case r.Kind == Denied:
+		return []Remedy{retry("allow it this once", Correction{Approve: true})}
+	case r.Kind == Schema:
+		return []Remedy{retry("apply it without the columns that are gone", Correction{Approve: true})}
+	}
+	return []Remedy{retry("try again, once the hub's data or rules allow it", Correction{})}
+}
+
+func forConflict(cause string) []Remedy {
+	// A cause that is about a row which the change only names has "the row of TABLE that …".
+	namesRow := strings.Contains(cause, "the row of ")
+	switch {
+	case strings.HasSuffix(cause, CauseKeyReused):
+		return []Remedy{retry("apply it, if the row that has the key now is the same one", Correction{Approve: true})}
+	case cause == CauseDeleted:
+		return []Remedy{retry("do without that update, and apply the rest", Correction{Prefer: PreferHub})}
+	case cause == CauseMoved:
+		return []Remedy{retry("do without that delete, and apply the rest", Correction{Prefer: PreferHub})}
+	case namesRow && strings.HasSuffix(cause, " at the hub"):
+		return []Remedy{retry("apply it, though the row that it names is gone", Correction{Approve: true})}
+	case namesRow:
+		return []Remedy{retry("apply it, if the row that it names is still the same one", Correction{Prefer: PreferNode})}
+	case strings.HasPrefix(cause, "it was deleted and inserted again"):
+		return []Remedy{
+			retry("it is the same row", Correction{Approve: true}),
+			retry("it is another row: give it a new key", Correction{Renumber: true}),
+		}
+	case cause == CauseTogether:
+		return []Remedy{retry("apply it without those changes", Correction{Prefer: PreferNode})}
+	}
+	return []Remedy{
+		retry("let the node's change win", Correction{Prefer: PreferNode}),
+		retry("keep what the hub has, and apply the rest", Correction{Prefer: PreferHub}),
+	}
 }
 
 // renumbers reports whether a new key may mend the change that failed: it is not known,
@@ -134,7 +177,7 @@ func particular(r Reject, changes []Change) (remedies []Remedy) {
 			edit := Edit{Target: target, Column: failed.Columns[culprit].Name, Value: Literal{"VALUE"}}
 			remedies = append(remedies, Remedy{Purpose: "apply it with another value", Verb: "retry", Correction: Correction{Set: []Edit{edit}}, Blank: true})
 		}
-		if r.Changes > 1 {
+		if r.Changes > 1 && !failed.BuiltOn {
 			remedies = append(remedies, Remedy{Purpose: "apply it without that change", Verb: "retry", Correction: Correction{Skip: []Target{target}}})
 		}
 	}
@@ -148,6 +191,9 @@ func (r Remedy) Command(selection ...string) string {
 		selection = []string{fmt.Sprint(r.Of)}
 	}
 	words := slices.Concat([]string{"satchel", "rejects", r.Verb}, selection, r.Correction.Flags())
+	if r.Split {
+		words = append(words, "--split")
+	}
 	if r.WithHeld {
 		words = append(words, "--with-held")
 	}

@@ -41,7 +41,7 @@ func Summarize(list []Reject) []Group {
 		node  string
 	}
 	groups, firsts := []Group{}, []Reject{}
-	byCode, byID, seen := map[string]int{}, map[int64]int{}, map[presence]bool{}
+	byCause, byID, seen := map[[4]string]int{}, map[int64]int{}, map[presence]bool{}
 	for _, r := range list {
 		if r.HeldBy != nil {
 			if at, listed := byID[*r.HeldBy]; listed {
@@ -52,13 +52,16 @@ func Summarize(list []Reject) []Group {
 		if r.State != Open {
 			continue
 		}
-		code := r.CauseCode()
-		at, known := byCode[code]
+		cause := [4]string{string(r.Site), string(r.Kind), r.Table, r.Cause}
+		at, known := byCause[cause]
 		if !known {
 			at, firsts = len(groups), append(firsts, r)
-			groups = append(groups, Group{Code: code, Kind: r.Kind, Site: r.Site, Table: r.Table, Cause: r.Cause, First: r.ID, Since: r.Created})
+			groups = append(groups, Group{
+				Code: r.CauseCode(), Kind: r.Kind, Site: r.Site, Table: r.Table, Cause: r.Cause, First: r.ID, Since: r.Created,
+			})
 		}
-		byCode[code], byID[r.ID] = at, at
+		firsts[at].Parts = max(firsts[at].Parts, r.Parts)
+		byCause[cause], byID[r.ID] = at, at
 		if groups[at].Open++; !seen[presence{at, r.Node}] {
 			seen[presence{at, r.Node}] = true
 			groups[at].Nodes++

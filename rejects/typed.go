@@ -44,7 +44,7 @@ func (t Typed) Check() error {
 // spell returns the correction with its typed text turned into edits and targets.
 func (p *picker) spell(c Correction) (Correction, error) {
 	typed := c.Typed
-	c.Typed, c.Set, c.Skip = Typed{}, slices.Clip(c.Set), slices.Clip(c.Skip)
+	c.Typed, c.Set, c.Skip = Typed{}, slices.Clone(c.Set), slices.Clip(c.Skip)
 	if err := typed.Check(); err != nil {
 		return c, err
 	}
@@ -121,7 +121,8 @@ func (p *picker) edits(text string, valued bool) (readings []Edit) {
 				continue
 			}
 			for _, equals := range cuts(rest, '=') {
-				readings = append(readings, Edit{target, rest[:equals], Literal{rest[equals+1:]}})
+				typed := Literal{rest[equals+1:]}
+				readings = append(readings, Edit{Target: target, Column: rest[:equals], Value: typed, AsTyped: true})
 			}
 		}
 	}

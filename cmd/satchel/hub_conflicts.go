@@ -48,9 +48,12 @@ func listConflicts(c *call, h *hub.Hub) error {
 	t := newTable("WHEN", "NODE", "ROW", "COLUMN", "RULE", "NODE SAW", "NODE WROTE", "HUB HAD", "RESULT", "LOST")
 	for _, e := range conflicts {
 		row := e.Table + " " + cell(e.Key...)
-		if e.Column == "*" {
+		switch {
+		case e.Column == "*":
 			t.add(clock(e.At), e.Node, row, e.Column, e.Rule, "-", "-", "-", "-", cell(e.Lost...))
-		} else {
+		case e.Untouched:
+			t.add(clock(e.At), e.Node, row, e.Column, e.Rule, "-", "-", cell(e.Hub), cell(e.Result), cell(e.Lost...))
+		default:
 			t.add(clock(e.At), e.Node, row, e.Column, e.Rule, cell(e.Base), cell(e.Incoming), cell(e.Hub), cell(e.Result), cell(e.Lost...))
 		}
 	}

@@ -92,7 +92,7 @@ func (c *call) settle(h *hub.Hub, filter rejects.Filter, order hub.Order) error 
 	default:
 		c.printOutcomes(outcomes, order.DryRun)
 	}
-	if err == nil && slices.ContainsFunc(outcomes, hub.Outcome.Failed) {
+	if err == nil && slices.ContainsFunc(outcomes, func(o hub.Outcome) bool { return o.Failed() || o.Action == "closed" }) {
 		return errFound
 	}
 	return err
@@ -105,6 +105,7 @@ var outcomeWords = []struct{ action, done, trial string }{
 	{"discarded", "discarded", "would be discarded"},
 	{"sent again", "queued for the node again", "would be queued for the node again"},
 	{"opened", "no longer held, and now open", "would no longer be held, and be open"},
+	{"closed", "closed already", "closed already"},
 	{"failed", "rejected again, and left unchanged", "would be rejected again"},
 }
 
@@ -128,15 +129,7 @@ func (c *call) printOutcomes(outcomes []hub.Outcome, dryRun bool) {
 			} else if totals[o.Action]++; totals[o.Action] > mostOutcomes {
 				continue
 			}
-			if r := o.Reject; o.Uncovered && !dryRun {
-				c.printf("Reject %d of %s: rejected again, and now open for a further cause: %s: %s", r.ID, r.Node, r.Kind, r.Message)
-				c.printDetail("  ", r.Detail)
-			} else if o.Failed() || o.Action == "opened" {
-				c.printf("Reject %d of %s: %s: %s: %s", r.ID, r.Node, said, r.Kind, r.Message)
-				c.printDetail("  ", r.Detail)
-			} else {
-				c.printf("Reject %d of %s: %s.", r.ID, r.Node, said)
-			}
+			c.printOutcome(o, said, dryRun)
 		}
 		if n := totals[words.action]; n > mostOutcomes {
 			c.printf("… %s in all: %s.", count(n, "reject"), said)
@@ -154,6 +147,38 @@ func (c *call) printOutcomes(outcomes []hub.Outcome, dryRun bool) {
 		c.next("run `%s` to see what is left.", c.hubCommand("rejects summary"))
 	default:
 		c.next("run `%s` to tell the nodes, unless `hub serve` is running.", c.hubCommand("hub cycle"))
+	}
+}
+
+func (c *call) printOutcome(o hub.Outcome, said string, dryRun bool) {
+	r := o.Reject
+	if o.Uncovered && !dryRun {
+		said = "rejected again, and now open for a further cause"
+	}
+	switch {
+	case o.Action == "closed":
+		c.printf("Reject %d of %s: %s: %s.", r.ID, r.Node, said, r.Closure())
+	case o.Failed() || o.Action == "opened":
+		c.printf("Reject %d of %s: %s: %s: %s", r.ID, r.Node, said, r.Kind, r.Message)
+		c.printDetail("  ", r.Detail)
+	default:
+		c.printf("Reject %d of %s: %s.", r.ID, r.Node, said)
+	}
+	for _, fault := range o.Faults {
+		c.printf("  Also @%d, %s: %s", fault.Change, fault.Kind, fault.Message)
+		c.printDetail("    ", fault.Detail)
+	}
+	c.printEffects(o.Effects)
+}
+
+// printEffects prints the first few, and any later ones that are not as the node wrote them.
+func (c *call) printEffects(effects []rejects.Effect) {
+	shown := rejects.Notable(effects, mostShown)
+	for _, e := range shown {
+		c.printf("  @%d %s", e.Change, shorten(e.String(), 600))
+	}
+	if len(shown) < len(effects) {
+		c.printf("  … and more, as the node wrote them.")
 	}
 }
 

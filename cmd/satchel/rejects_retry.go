@@ -12,11 +12,12 @@ func init() {
 		summary: "Apply rejects again under today's rules, corrected, and release what they held",
 		about: `Name the rejects by ID or by filters. A filter gives the correction to the open
 ones; what is held behind them follows uncorrected. One that is rejected again
-is left as it was, and the exit code is 3.
+is left as it was, with all its faults listed, and the exit code is 3. --dry-run
+shows the values that would result.
 
-KEY may be left out if the reject changes one row of TABLE. The parts of a key
-are joined by commas. @N, as in "rejects show", may stand for TABLE[:KEY], and a
-request's name for TABLE.
+Without KEY, --set and --null go to every row of TABLE in which the reject writes
+the column, or inserts. The parts of a key are joined by commas. @N, as in
+"rejects show", may stand for TABLE[:KEY], and a request's name for TABLE.
 
 --split is for commits that travelled as one transaction. It takes them apart
 where the application paused, and applies each part that can be. The others

@@ -68,7 +68,12 @@ func showReject(c *call, h *hub.Hub) error {
 
 func (c *call) printChange(change rejects.Change, site rejects.Site) {
 	note := ""
-	if !change.AtHub && change.Op != "insert" && change.Op != "request" {
+	switch {
+	case change.NewKey != "":
+		note = "  (now " + shorten(change.NewKey, 200) + ")"
+	case change.LeftOut:
+		note = "  (left out)"
+	case !change.AtHub && change.Op != "insert" && change.Op != "request":
 		note = "  (the hub has no such row)"
 	}
 	if change.Failed {

@@ -78,6 +78,8 @@ type attempt struct {
 	tx *Transaction
 	// number is that of the change in hand, from 1.
 	number int
+	// uncorrected is that change as its node wrote it.
+	uncorrected *txfile.Change
 	// written has the rows of the transaction in hand that are checked at its end.
 	written []written
 	// makes has the rows that it inserts or gives a key, once that is needed, and
@@ -154,14 +156,19 @@ func (a *attempt) run(txs []*Transaction, renumber bool) error {
 	}
 	for _, tx := range txs {
 		a.tx, a.authority.Base = tx, max(tx.writer.Base, tx.writer.Floor)
+		a.beginTrace()
 		if err := a.giveKeys(renumber); err != nil {
+			return err
+		}
+		if err := a.readBefore(); err != nil {
 			return err
 		}
 		if err := a.transaction(); err != nil {
 			return err
 		}
 	}
-	if err := steps.Run(a.flush, a.checkAllTriggers, a.checkPointers, a.checkAssumptions, a.checkSuspects); err != nil {
+	err := steps.Run(a.flush, a.checkAllTriggers, a.checkPointers, a.checkAssumptions, a.checkSuspects, a.endTrace)
+	if err != nil {
 		return err
 	}
 	return a.ledger.SaveConflicts(a.conflicts)
@@ -228,6 +235,7 @@ func (a *attempt) block(changes []txfile.Change) error {
 		if a.tx.patch.Skips(a.number) || a.spared[a.number] || a.tx.revision.kept[a.number] {
 			continue
 		}
+		a.uncorrected = &changes[i]
 		c := a.corrected(a.tx, a.number, changes[i])
 		if a.tx.revision.late[a.number] {
 			a.late = append(a.late, numbered{a.number, c})
@@ -278,11 +286,9 @@ func (a *attempt) change(c txfile.Change) error {
 	t := a.tables[c.Table]
 	switch {
 	case !wellFormed(c):
-		const cause = "it holds a change that Satchel never writes"
-		return &failure{kind: rejects.Schema, message: cause, cause: cause}
+		return &failure{kind: rejects.Schema, message: rejects.CauseMalformed, cause: rejects.CauseMalformed}
 	case t == nil || len(c.Key) != len(t.Key):
-		const cause = "it changes a table that is no longer sent, or now has another key"
-		return &failure{kind: rejects.Schema, message: cause, cause: cause}
+		return &failure{kind: rejects.Schema, message: rejects.CauseTableGone, cause: rejects.CauseTableGone}
 	case t.Query != nil:
 		return t.fail(rejects.Denied, c.Key, causeNotAccepted, c.Op)
 	case isSurvivor(a.tx.writer):

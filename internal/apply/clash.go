@@ -12,6 +12,7 @@ import (
 	"github.com/satchel/satchel/internal/merge"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/rules"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
@@ -51,7 +52,7 @@ func (c *cell) needsHistory(t *table) bool {
 // the node only spelled anew is no change, and is left out.
 func (a *attempt) cells(cells []cell, t *table, key []any, c txfile.Change, r *row) (_ []cell, err error) {
 	for i, id := range c.Columns {
-		f := t.field(id)
+		f := a.fieldOf(t, id)
 		if f == nil {
 			if err := a.tx.unlessApproved(t.fail(rejects.Schema, key, causeUpdatesGone)); err != nil {
 				return nil, err
@@ -82,6 +83,16 @@ func (a *attempt) cells(cells []cell, t *table, key []any, c txfile.Change, r *r
 		cells = append(cells, next)
 	}
 	return cells, nil
+}
+
+// fieldOf is table.field for the change in hand, in which an operator may have set a column that stays at the hub.
+func (a *attempt) fieldOf(t *table, id txfile.ColumnID) *plan.Field {
+	f := t.field(id)
+	if f == nil && a.tx.patch.Sets(a.number, id) {
+		column := t.ColumnByID(id)
+		f = &plan.Field{ID: id, Name: t.Columns[column].Name, Column: column, Merge: rules.Merge{Rule: merge.Reject}}
+	}
+	return f
 }
 
 // base returns what a node saw, in the hub's spelling if the hub has one.
@@ -175,7 +186,7 @@ func (a *attempt) mergeRow(t *table, key []any, cells []cell, n news, r *row) (c
 				return nil, err
 			}
 		} else if c.differs() && t.isNumber(c.field.Column, c.Hub) && !value.Same(result, c.Hub) {
-			a.logConflict(t, key, t.Columns[c.field.Column].Name, "own", c.Values, result) // a trigger may have been counting
+			a.logCell(t, key, c, "own", result) // a trigger may have been counting
 		}
 		if !value.Same(result, c.Hub) {
 			r.values[c.field.Column], columns = result, append(columns, c.field.Column)
@@ -265,15 +276,12 @@ const causeNoDifference = "%s was changed at the hub too, and how much the node 
 // then the embedding program, then the operator.
 func (a *attempt) decide(t *table, key []any, c *cell, how clash, n news) (result any, err error) {
 	f, v := c.field, c.Values
-	rule, unseen := f.Merge.Rule, v.Base == rejects.Unseen{}
-	if unseen {
-		v.Base = v.Hub
-	}
+	rule := f.Merge.Rule
 	_, unlogged := protocol.UnknownSum(v.Base)
 	switch {
 	case a.losesNothing(t, c, how):
 		return v.Hub, nil
-	case c.chosen && (rule != merge.Add || unseen || unlogged || a.tx.adopted):
+	case c.chosen:
 		rule, result = "set", v.Incoming
 	case rule == merge.Add && a.tx.adopted:
 		err = merge.ErrUndecided
@@ -303,7 +311,7 @@ func (a *attempt) decide(t *table, key []any, c *cell, how clash, n news) (resul
 	if result, err = a.canonical(t, key, f.Column, result); err != nil {
 		return nil, err
 	}
-	a.logConflict(t, key, t.Columns[f.Column].Name, rule, v, result)
+	a.logCell(t, key, c, rule, result)
 	return result, nil
 }
 
@@ -378,14 +386,27 @@ func (a *attempt) outranks(f *plan.Field, n news) (_ string, err error) {
 	return merge.Hub, nil
 }
 
+// logCell logs a decision over a cell with the value that the node wrote, and never the operator's in its place.
+func (a *attempt) logCell(t *table, key []any, c *cell, rule string, result any) {
+	v, untouched := c.Values, false
+	if c.chosen {
+		at := slices.Index(a.uncorrected.Columns, c.field.ID)
+		untouched = at < 0 || c.Base == rejects.Unseen{}
+		if untouched {
+			v.Base, v.Incoming = v.Hub, result
+		} else {
+			v.Incoming, _ = a.base(t, c.field, a.uncorrected.New[at]) // failing that, the node's spelling will do
+		}
+	}
+	a.logConflict(t, key, t.Columns[c.field.Column].Name, rule, v, result)
+	a.conflicts[len(a.conflicts)-1].Untouched = untouched
+}
+
 func (a *attempt) logConflict(t *table, key []any, column, rule string, v merge.Values, result any) {
 	literal := func(v any) rejects.Literal { return rejects.Literal{Value: v} }
 	entry := ledger.Conflict{
-		At: a.Now(), Node: a.node.Name, Table: t.Label, Column: column, Rule: rule,
+		At: a.Now(), Node: a.node.Name, Table: t.Label, Key: literals(key), Column: column, Rule: rule,
 		Base: literal(v.Base), Hub: literal(v.Hub), Incoming: literal(v.Incoming), Result: literal(result), Lost: []rejects.Literal{},
-	}
-	for _, part := range key {
-		entry.Key = append(entry.Key, literal(part))
 	}
 	for _, side := range []any{v.Hub, v.Incoming} {
 		if rule != merge.Add && !value.Same(side, result) {
@@ -393,4 +414,5 @@ func (a *attempt) logConflict(t *table, key []any, column, rule string, v merge.
 		}
 	}
 	a.conflicts = append(a.conflicts, entry)
+	a.traceDecision()
 }

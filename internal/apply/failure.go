@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -89,8 +90,48 @@ func refused(err error, t *table, key []any) error {
 		f.cause = refusals[refusal.Cause]
 	case engine.Other:
 		f.cause = figure.ReplaceAllString(f.cause, "N")
+	case engine.Check:
+		f.detail = t.withCondition(f.detail)
 	}
 	return f
+}
+
+// withCondition adds its condition to the error of a CHECK constraint that gives only a name. t may be nil.
+func (t *table) withCondition(detail string) string {
+	if t == nil {
+		return detail
+	}
+	said, _, _ := strings.Cut(detail, "\n")
+	for _, check := range t.Checks {
+		if check.Name != "" && (strings.HasSuffix(said, `"`+check.Name+`"`) || strings.HasSuffix(said, ": "+check.Name)) {
+			return said + "\n" + rejects.Requires + check.Expression + detail[len(said):]
+		}
+	}
+	return detail
+}
+
+// failValue is the failure of a value that a column cannot hold. Its message names the type, which is the limit.
+func (t *table) failValue(key []any, column int, refusal error) *failure {
+	name := t.Columns[column].Name
+	if f := t.field(t.Columns[column].ID); f != nil {
+		name = f.Name
+	}
+	f := t.fail(rejects.Constraint, key, "the hub's column cannot hold that value of %s", name)
+	f.detail, f.columns = refusal.Error(), []string{t.Columns[column].Name}
+	if declared := t.typeOf(column); declared != "" {
+		f.message += " (" + declared + ")"
+	}
+	// Only Satchel's own reasons follow these words. The database's are not for nodes.
+	if _, why, found := strings.Cut(f.detail, " cannot hold the value: "); found {
+		f.message += ": " + why
+	}
+	return f
+}
+
+// typeOf returns a column's type as the hub declares it, or "".
+func (t *table) typeOf(column int) string {
+	c := &t.Columns[column]
+	return strings.TrimPrefix(cmp.Or(c.Native, c.Type), "strict ")
 }
 
 // blocked returns the failure of a transaction that builds on another.
@@ -98,7 +139,7 @@ func blocked(b *rejects.Blocker, table string) *failure {
 	f := &failure{kind: b.Kind, table: table, blocker: b, cause: "it waits behind another reject"}
 	f.message = fmt.Sprintf("it builds on reject %d, and waits until that is settled", b.ID)
 	if b.Values {
-		f.kind, f.cause = rejects.Conflict, "it goes together with changes that were not applied"
+		f.kind, f.cause = rejects.Conflict, rejects.CauseTogether
 		f.message = fmt.Sprintf("it goes together with changes in reject %d that were not applied", b.ID)
 	} else if b.Final {
 		f.message, f.cause = fmt.Sprintf("it builds on a row in reject %d that was not applied", b.ID), rejects.CauseOrphaned

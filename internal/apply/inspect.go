@@ -11,6 +11,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/merge"
+	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
@@ -20,7 +21,7 @@ import (
 
 // Inspect sets some changes of a reject beside the hub's rows as they are now:
 // those for whose number, from 1, wanted is true. It only reads.
-func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int) bool) (shown []rejects.Change, err error) {
+func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int) bool) ([]rejects.Change, error) {
 	s := reader(c, l)
 	node, err := s.ledger.Node(r.Node)
 	if node == nil {
@@ -34,36 +35,93 @@ func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int
 	if r.State.Closed() {
 		w.renumbering.Truncate(0) // it is shown as it was written
 	}
-	// written has the rows that earlier changes of the reject have written, which
-	// the hub's can then not be held against.
-	written := map[schema.Row]bool{}
-	err = w.each(tx, func(number int, c txfile.Change) error {
-		t := s.tables[c.Table]
-		if t != nil && (len(c.Key) != len(t.Key) || !wellFormed(c)) {
-			t = nil
+	in := &inspection{Session: s, reject: r, wanted: wanted, written: map[schema.Row]bool{}, strangers: map[schema.Row]bool{}}
+	in.failed = rejects.NewIndex(s.shape)
+	if err := w.each(tx, in.add); err != nil {
+		return nil, err
+	}
+	for i := range in.shown {
+		in.shown[i].BuiltOn = in.shown[i].Failed && in.builtOn
+	}
+	return in.shown, nil
+}
+
+// inspection is the state of Inspect.
+type inspection struct {
+	*Session
+	reject *ledger.Reject
+	wanted func(number int) bool
+	shown  []rejects.Change
+	// written has the rows that earlier changes have written, which the hub's can then not be held against.
+	written map[schema.Row]bool
+	// strangers has the keys under which the hub has other rows than the reject inserted, if any.
+	strangers map[schema.Row]bool
+	// failed has the change that failed, and builtOn is set once a later one uses its row.
+	failed  *rejects.Index
+	builtOn bool
+}
+
+func (in *inspection) add(number int, c txfile.Change) (err error) {
+	r, t := in.reject, in.tables[c.Table]
+	if t != nil && (len(c.Key) != len(t.Key) || !wellFormed(c)) {
+		t = nil
+	}
+	change := rejects.Change{Number: number, Op: c.Op.String(), Table: fmt.Sprint("#", c.Table), Key: rejects.KeyText(c.Key)}
+	change.Failed = number == r.Failed
+	hubKey := valuesOf(r.NewKeys[number])
+	if len(hubKey) > 0 {
+		change.NewKey = rejects.KeyText(hubKey)
+	} else {
+		_, change.LeftOut = slices.BinarySearch(r.Dropped, number)
+		hubKey = c.Key
+	}
+	judge := false
+	if t != nil {
+		judge = !in.written[t.Row(c.Key)] && !r.State.Closed() && r.Site == rejects.AtHub
+		in.follow(t, c, change)
+		if in.strangers[t.Row(c.Key)] {
+			hubKey = nil
 		}
-		again := t != nil && written[t.Row(c.Key)]
-		if t != nil {
-			written[t.Row(c.Key)] = true
-		}
-		if !wanted(number) {
-			return nil
-		}
-		change := rejects.Change{Number: number, Op: c.Op.String(), Table: fmt.Sprint("#", c.Table), Key: rejects.KeyText(c.Key)}
-		var err error
-		if change.Failed = number == r.Failed; t != nil {
-			err = s.inspectRow(t, c, &change, !again && !r.State.Closed() && r.Site == rejects.AtHub)
-		} else {
-			inspectOther(c, &change)
-		}
-		forgotten{s, r.Names}.name(c, &change)
-		if change.Failed && !r.State.Closed() {
-			blame(r, &change)
-		}
-		shown = append(shown, change)
-		return err
-	})
-	return shown, err
+	}
+	if !in.wanted(number) {
+		return nil
+	}
+	if t != nil {
+		err = in.inspectRow(t, c, hubKey, &change, judge)
+	} else {
+		inspectOther(c, &change)
+	}
+	forgotten{in.Session, r.Names}.name(c, &change)
+	if change.Failed && !r.State.Closed() {
+		blame(r, &change)
+	}
+	in.shown = append(in.shown, change)
+	return err
+}
+
+// follow notes what a change to a row means for the later ones.
+func (in *inspection) follow(t *table, c txfile.Change, change rejects.Change) {
+	in.written[t.Row(c.Key)] = true
+	if change.Failed {
+		in.failed.Add(&rejects.Blocker{Final: true}, c)
+	} else if b := in.failed.Find(rejects.Writer{Tx: 1}, c, nil); b != nil && !b.Values {
+		in.builtOn = true
+	}
+	if c.Op == txfile.Insert && change.NewKey == "" && !keptItsKey(in.reject, change) {
+		in.strangers[t.Row(c.Key)] = true
+	}
+}
+
+// keptItsKey reports whether the hub's row with the key of an insert is worth showing beside it: it is
+// that row, or may be, or stands in its way.
+func keptItsKey(r *ledger.Reject, insert rejects.Change) bool {
+	if !r.State.Closed() || r.State == rejects.Split || r.Kind == rejects.Fork || r.Site == rejects.AtNode {
+		return true
+	}
+	// A reject of format 1 has no NewKeys, and a large one has only the first.
+	correction := r.History[len(r.History)-1].Correction
+	unrecorded := len(r.NewKeys) >= maxNewKeys || r.NewKeys == nil && r.Kind == rejects.Collision && correction != nil
+	return r.State == rejects.Applied && !insert.LeftOut && !unrecorded
 }
 
 // blame marks the columns that a refusal names.
@@ -109,7 +167,8 @@ func inspectOther(c txfile.Change, change *rejects.Change) {
 	}
 }
 
-func (s *Session) inspectRow(t *table, c txfile.Change, change *rejects.Change, judge bool) error {
+// inspectRow sets a change beside the hub's row with that key, which is nil for none.
+func (s *Session) inspectRow(t *table, c txfile.Change, key []any, change *rejects.Change, judge bool) error {
 	change.Table = t.Label
 	columns := slices.Clone(t.Key)
 	for _, id := range c.Columns {
@@ -118,14 +177,18 @@ func (s *Session) inspectRow(t *table, c txfile.Change, change *rejects.Change, 
 		}
 	}
 	var hub *row
-	selection := engine.Selection{Table: t.Table.Table, Columns: columns, By: t.Key, Values: [][]any{c.Key}}
-	if err := s.ledger.Select(selection, func(selected []any) error { hub = t.spread(columns, selected); return nil }); err != nil {
-		return err
+	if len(key) == len(t.Key) {
+		selection := engine.Selection{Table: t.Table.Table, Columns: columns, By: t.Key, Values: [][]any{key}}
+		err := s.ledger.Select(selection, func(selected []any) error { hub = t.spread(columns, selected); return nil })
+		if err != nil {
+			return err
+		}
 	}
 	change.AtHub = hub != nil
 	if c.Op == txfile.Insert {
 		for i, column := range t.Key {
 			shown := rejects.Column{Name: t.Columns[column].Name, Wrote: literal(c.Key, i), Clash: judge && hub != nil}
+			shown.Type = t.typeOf(column)
 			if hub != nil {
 				shown.Hub = literal(hub.values, column)
 			}
@@ -136,7 +199,7 @@ func (s *Session) inspectRow(t *table, c txfile.Change, change *rejects.Change, 
 		f := t.field(id)
 		shown := rejects.Column{Name: fmt.Sprint("#", id), Saw: literal(c.Old, i), Wrote: literal(c.New, i), Gone: f == nil}
 		if column := t.ColumnByID(id); column >= 0 {
-			shown.Name = t.Columns[column].Name
+			shown.Name, shown.Type = t.Columns[column].Name, t.typeOf(column)
 		} else if f != nil {
 			continue // the hub computes it
 		}
@@ -165,15 +228,25 @@ func reader(c Config, l ledger.Ledger) *Session {
 	return s
 }
 
-// Checker returns a test of whether a correction fits a reject. It only reads.
-func Checker(c Config, l ledger.Ledger) func(*ledger.Reject, rejects.Correction) error {
+// Checker returns a test of whether a correction fits a reject, whose result may have edits that are
+// Unused. It only reads.
+func Checker(c Config, l ledger.Ledger) func(*ledger.Reject, rejects.Correction) (*rejects.Patch, error) {
 	s := reader(c, l)
-	return func(r *ledger.Reject, correction rejects.Correction) (err error) {
+	return func(r *ledger.Reject, correction rejects.Correction) (*rejects.Patch, error) {
 		if r.Site == rejects.AtNode && correction.Particular() {
-			err = fmt.Errorf("%w: the node refused rows of the hub's, so correct them in the hub's tables, then retry", rejects.ErrCorrection)
-		} else if _, err = correction.Resolve(s.shape, names{s}, s.changesOf(r)); err == nil {
-			return nil
+			const why = "the node refused rows of the hub's, so correct them in the hub's tables, then retry"
+			return nil, fmt.Errorf("%w: %s", rejects.ErrCorrection, why)
 		}
-		return fmt.Errorf("reject %d: %w", r.ID, err)
+		return correction.Resolve(s.shape, names{s}, s.changesOf(r))
 	}
+}
+
+// Renumberable returns the labels of the tables whose rows can be given new keys.
+func Renumberable(p *plan.Plan) map[string]bool {
+	tables, _ := prepareTables(p)
+	labels := map[string]bool{}
+	for _, t := range tables {
+		labels[t.Label] = t.hasOwnKeys()
+	}
+	return labels
 }

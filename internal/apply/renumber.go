@@ -16,7 +16,12 @@ import (
 // mayRenumber reports whether the table's colliding rows get new keys in tx.
 // A key that is also a foreign key takes its new value from its parent alone.
 func (t *table) mayRenumber(tx *Transaction) bool {
-	return t.Bits != 0 && (t.Renumber || tx.correction.Renumber) &&
+	return (t.Renumber || tx.correction.Renumber) && t.hasOwnKeys()
+}
+
+// hasOwnKeys reports whether new keys can be leased for the table's rows.
+func (t *table) hasOwnKeys() bool {
+	return t.Bits != 0 &&
 		!slices.ContainsFunc(t.parents, func(l parentLink) bool { return slices.Contains(l.Columns, t.Key[0]) })
 }
 
@@ -87,6 +92,7 @@ func (a *attempt) giveKeys(renumber bool) error {
 			if err := a.giveKey(t.ID, row.written, free.Next); err != nil {
 				return err
 			}
+			a.traceLease(free.Next)
 			free.Next++
 		}
 	}

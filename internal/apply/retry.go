@@ -23,6 +23,9 @@ type Order struct {
 	WithHeld bool
 	By, Note string
 	DryRun   bool
+	// Tried has the Digest of each outcome of a dry run, if the order confirms that. A reject
+	// for which it would now do anything else is left alone.
+	Tried map[string]bool
 }
 
 // Outcome is what became, or in a dry run would become, of a reject.
@@ -33,7 +36,17 @@ type Outcome struct {
 	// Action is "applied", "discarded", "sent again" (to the node that refused it)
 	// or "failed"; and for one that was held, "released" or "opened". One that is
 	// "split" follows its parts: each "part applied", "part rejected", "part held" or "part discarded".
+	// A reject is left alone if it was "closed" already, or has "changed" since its trial.
 	Action string `json:"action"`
+	// Origin is the reject that the order chose: this one, or one that it was held behind or is a part of.
+	Origin int64 `json:"origin,omitempty"`
+	// Effects are what a dry run has found that it does to the hub's rows. A large order has only
+	// the first, and those that a correction or a rule decides.
+	Effects []rejects.Effect `json:"effects,omitempty"`
+	// Faults are what else is wrong with one that failed, beside the reason that Reject gives.
+	Faults []rejects.Fault `json:"further_faults,omitempty"`
+	// Digest stands for what an operator confirms of it, and starts with a reject's id and a colon.
+	Digest string `json:"-"`
 	// Uncovered is set if it failed for a cause that had not been shown, and that can be
 	// approved. The reject then has that cause.
 	Uncovered bool `json:"uncovered,omitempty"`
@@ -79,6 +92,9 @@ func (t *settling) visit(r *ledger.Reject) (err error) {
 	tx := t.transactionOf(r)
 	event := rejects.Event{By: t.order.By, Note: t.order.Note}
 	chosen, freed := t.chosen[r.ID] && !r.State.Closed(), r.State == rejects.Held && t.moved[*r.HeldBy] != ""
+	earlier := len(t.outcomes)
+	t.beginReject(r, chosen)
+	defer func() { t.tracer.inHand = nil }()
 	switch {
 	case t.splits(r, chosen):
 		err = t.split(r, event)
@@ -94,6 +110,9 @@ func (t *settling) visit(r *ledger.Reject) (err error) {
 	}
 	if err == nil {
 		err = t.proceed()
+	}
+	if err == nil {
+		err = t.endReject(t.outcomes[earlier:], r.Reject)
 	}
 	if err != nil {
 		return err
@@ -118,7 +137,7 @@ func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event)
 	if tx.patch, err = tx.correction.Resolve(t.shape, names{t.Session}, tx.Stream); err != nil {
 		return fmt.Errorf("reject %d: %w", r.ID, err)
 	}
-	if c := tx.correction; r.Oversized && len(c.Set)+len(c.Skip) == 0 {
+	if r.Oversized && !tx.patch.Correction.Particular() {
 		return t.refuse(r, "give them smaller values with --set or --null, or --skip their rows")
 	}
 	if r.Cause == rejects.CauseSurvivedClash && tx.correction.Prefer != rejects.PreferNode {
@@ -207,10 +226,16 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 		*r, t.outcomes, t.commits = original, t.outcomes[:outcomes], t.commits[:outcomes]
 		delete(t.moved, r.ID)
 		action := applied
-		if f != nil {
+		switch {
+		case f != nil:
 			action, err = failed(r, f)
-		} else if err = t.dropSkipped(r, tx); err == nil {
-			err = t.close(r, rejects.Applied, event)
+		case t.lastTrace().emptied:
+			action, err = "discarded", t.close(r, rejects.Discarded, event)
+		default:
+			r.NewKeys = t.lastTrace().newKeys
+			if err = t.dropSkipped(r, tx); err == nil {
+				err = t.close(r, rejects.Applied, event)
+			}
 		}
 		if err != nil {
 			return err
@@ -301,13 +326,17 @@ func (n names) Table(name string) *schema.Table {
 
 func (n names) Column(described *schema.Table, name string) int {
 	t := n.tables[described.ID]
-	if column := t.Column(name); column >= 0 && t.field(t.Columns[column].ID) != nil {
-		return column
+	atHub := t.Column(name)
+	if atHub >= 0 && t.field(t.Columns[atHub].ID) != nil {
+		return atHub
 	}
 	if atNode := n.Plan.Node.Table(t.ID); atNode != nil {
 		if column := atNode.Column(name); column >= 0 {
 			return t.ColumnByID(atNode.Columns[column].ID)
 		}
+	}
+	if atHub >= 0 && t.Columns[atHub].Unusable == "" {
+		return atHub // it stays at the hub, which may require it
 	}
 	return -1
 }

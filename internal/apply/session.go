@@ -103,6 +103,7 @@ type Session struct {
 	sparesDeletes, cascadesKeys bool
 	// rewrites is what movedLater has last read.
 	rewrites *rewrites
+	tracer   tracer
 }
 
 // NewSession begins no transaction yet. Close it.

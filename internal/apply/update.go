@@ -115,7 +115,7 @@ func (a *attempt) updateGone(t *table, key []any, cells []cell, why error) error
 	}
 	for _, c := range cells {
 		if c.Base != (rejects.Unseen{}) {
-			a.logConflict(t, key, t.Columns[c.field.Column].Name, "prefer hub", merge.Values{Base: c.Base, Incoming: c.Incoming}, nil)
+			a.logCell(t, key, &cell{c.field, merge.Values{Base: c.Base, Incoming: c.Incoming}, c.chosen}, "prefer hub", nil)
 		}
 		// Nothing may build on values that other rows would have referred to.
 		if slices.Contains(t.Key, c.field.Column) || t.isTarget(c.field.Column) {

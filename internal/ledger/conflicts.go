@@ -1,8 +1,10 @@
 package ledger
 
 import (
+	"slices"
 	"time"
 
+	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -21,6 +23,18 @@ type Conflict struct {
 	Result   rejects.Literal `json:"result"`
 	// Lost has those of Hub and Incoming that the result does not keep.
 	Lost []rejects.Literal `json:"lost"`
+	// Untouched is set if the node left the column alone, and an operator set it. Base and Incoming then say nothing.
+	Untouched bool `json:"untouched,omitempty"`
+}
+
+// HubLost reports whether the hub's value is among the Lost.
+func (c Conflict) HubLost() bool { return c.lost(c.Hub) }
+
+// NodeLost reports whether the node's value is among the Lost.
+func (c Conflict) NodeLost() bool { return !c.Untouched && c.lost(c.Incoming) }
+
+func (c Conflict) lost(side rejects.Literal) bool {
+	return slices.ContainsFunc(c.Lost, func(l rejects.Literal) bool { return value.Same(l.Value, side.Value) })
 }
 
 // SaveConflicts adds to the conflict log.

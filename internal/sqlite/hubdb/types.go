@@ -1,6 +1,7 @@
 package hubdb
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -48,7 +49,8 @@ func (db *database) Canonical(c *schema.Column, v any) (any, error) {
 }
 
 func cannotHold(c *schema.Column, v any) error {
-	return &engine.Refusal{Cause: engine.BadValue, Detail: fmt.Sprintf("column %s cannot hold %s", c.Name, value.Show(v))}
+	detail := fmt.Sprintf("column %s is %s, and cannot hold %s", c.Name, cmp.Or(c.Native, c.Type, "of no type"), value.Show(v))
+	return &engine.Refusal{Cause: engine.BadValue, Detail: detail}
 }
 
 func (db *database) Compare(c *schema.Column, a, b any) (int, error) {

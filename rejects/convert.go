@@ -1,0 +1,151 @@
+package rejects
+
+import (
+	"encoding/hex"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/value"
+)
+
+// content is what a column holds, as far as that decides how typed text is read.
+type content int
+
+const (
+	anything content = iota // it has no type
+	texts
+	integers
+	numbers
+	booleans
+	blobs
+	times
+)
+
+var (
+	numberType = regexp.MustCompile(`^(numeric|decimal|number|money)\b`)
+	timeType   = regexp.MustCompile(`^(date|datetime|time|timestamp)\b`)
+	// isoTime matches the forms that SQLite's date functions read.
+	isoTime = regexp.MustCompile(`^(\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([ T]|$))?` +
+		`(\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?$`)
+)
+
+// contentOf goes by the declared type, since SQLite's affinity is the same for a date as for a decimal.
+func contentOf(c *schema.Column) content {
+	switch declared := value.Fold(c.Type); {
+	case strings.HasPrefix(declared, "bool"), c.Native == "boolean":
+		return booleans
+	case c.Decimal, c.Affinity == value.Real, numberType.MatchString(declared):
+		return numbers
+	case c.Affinity == value.Integer:
+		return integers
+	case c.Affinity != value.Text && (strings.Contains(declared, "blob") || declared == "bytea"):
+		return blobs
+	case c.Affinity == value.None:
+		return anything
+	case c.Native == "" && timeType.MatchString(declared): // a hub with types of its own checks the form itself
+		return times
+	}
+	return texts
+}
+
+// convert returns an edit's value as the column takes it, or says why it cannot. replaced is
+// of the type of the node's value, or nil.
+func convert(e Edit, c *schema.Column, replaced any) (v any, err error) {
+	v, holds := e.Value.Value, contentOf(c)
+	if text, isText := v.(string); isText && e.AsTyped {
+		if v, err = readTyped(text, holds, replaced); err != nil {
+			return nil, err
+		}
+	}
+	text, isText := v.(string)
+	if isText && (holds == integers || holds == numbers) {
+		if _, err := readNumber(text); err != nil {
+			return nil, err
+		}
+		if c.Decimal {
+			return strings.TrimSpace(text), nil // a float would round it
+		}
+	}
+	return c.Affinity.Convert(v), nil
+}
+
+// readTyped reads text for a column. Where the type leaves a choice, it keeps the manner of the value replaced.
+func readTyped(text string, holds content, replaced any) (any, error) {
+	_, wasText := replaced.(string)
+	_, wasFloat := replaced.(float64)
+	blob, noBlob := readBlob(text)
+	number, noNumber := readNumber(text)
+	_, isFloat := value.Integer.Convert(number).(float64)
+	switch {
+	case (holds == blobs || holds == anything) && noBlob == nil:
+		return blob, nil
+	case holds == blobs && !wasText:
+		return nil, noBlob
+	case holds == anything && !wasText && noNumber == nil && value.Show(number) == strings.TrimSpace(text):
+		return number, nil
+	case holds == integers && isFloat && !wasFloat:
+		return nil, fmt.Errorf("holds whole numbers of 64 bits, and %s is not one", value.Show(text))
+	case holds == booleans:
+		return readBoolean(text)
+	case holds == times && noNumber != nil && (text == "" || !isoTime.MatchString(text)):
+		return nil, fmt.Errorf("holds times, and %s is not one; write it as 2027-01-31 or 2027-01-31 14:30:00", value.Show(text))
+	}
+	return text, nil
+}
+
+// readArgument reads text for an argument of a request, which has no type but that of the value replaced.
+func readArgument(text string, replaced any) (any, error) {
+	switch replaced.(type) {
+	case int64, float64:
+		return value.Numeric.Convert(text), nil
+	case []byte:
+		return readBlob(text)
+	}
+	return text, nil
+}
+
+func readNumber(text string) (any, error) {
+	number := value.Numeric.Convert(text)
+	_, isText := number.(string)
+	if f, _ := number.(float64); isText || math.IsInf(f, 0) {
+		return nil, fmt.Errorf("holds numbers, and %s is not one; write one as 1234.5", value.Show(text))
+	}
+	if _, whole := number.(int64); whole && strings.Contains(text, ".") {
+		return value.Real.Convert(text), nil
+	}
+	return number, nil
+}
+
+func readBlob(text string) ([]byte, error) {
+	digits, opened := strings.CutPrefix(value.Fold(strings.Join(strings.Fields(text), "")), "x'")
+	digits, closed := strings.CutSuffix(digits, "'")
+	blob, err := hex.DecodeString(digits)
+	if !opened || !closed || err != nil {
+		return nil, fmt.Errorf("holds bytes, and %s is not in hexadecimal; write them as x'00ff'", value.Show(text))
+	}
+	return blob, nil
+}
+
+func readBoolean(text string) (any, error) {
+	switch value.Fold(strings.TrimSpace(text)) {
+	case "1", "true", "t", "yes", "y", "on":
+		return int64(1), nil
+	case "0", "false", "f", "no", "n", "off":
+		return int64(0), nil
+	}
+	return nil, fmt.Errorf("holds true or false, and %s is neither", value.Show(text))
+}
+
+// emptied returns a value of the same type that takes no memory.
+func emptied(v any) any {
+	switch v.(type) {
+	case string:
+		return ""
+	case []byte:
+		return []byte(nil)
+	}
+	return v
+}

@@ -1,0 +1,144 @@
+package rejects
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// concernsNoRow reports whether a target is for all rows of a table that exists, and in which the reject writes no value.
+func (p *picker) concernsNoRow(target Target) bool {
+	spans := target.Change == 0 && (target.Key == nil || *target.Key == everyRow)
+	return spans && p.names.Table(target.Table) != nil && !slices.ContainsFunc(p.changesOf(target), outline.writes)
+}
+
+func (o outline) writes() bool { return o.change.Op != txfile.Delete }
+
+// edit takes in an edit, and returns it as the history is to have it.
+func (p *Patch) edit(e Edit, picker *picker) ([]Edit, error) {
+	rows, err := picker.pickRows(e.Target)
+	if err != nil {
+		return nil, err
+	}
+	several, first := len(rows) > 1, rows[0][0]
+	if rows = without(rows, func(o outline) bool { return p.skip[o.number] }); len(rows) == 0 {
+		return nil, fmt.Errorf("%q is both skipped and given a value", e.Target)
+	}
+	if first.isRequest() {
+		return setEach(e, slices.Concat(rows...), p.setArgument)
+	}
+	t := p.shape.table(first.change)
+	if t == nil {
+		return nil, fmt.Errorf("the table of change %d is no longer sent; skip it", first.number)
+	}
+	column, err := writableColumn(picker.names, t, e.Column)
+	if err != nil {
+		return nil, err
+	}
+	if several && len(t.Key) == 1 && t.Key[0] == column {
+		return nil, picker.errSeveral(e.Target)
+	}
+	if rows = without(rows, func(o outline) bool { return !o.writes() }); len(rows) == 0 {
+		return nil, fmt.Errorf("it deletes that row of %s, so there is no value to set; skip the row to keep it", t.Name)
+	}
+	return setEach(e, chooseChanges(rows, t, column, e.Key != nil), func(e Edit, o outline) (any, error) {
+		return p.setColumn(e, o, t, column)
+	})
+}
+
+// without returns the rows less some of their changes, and less the rows that then have none.
+func without(rows [][]outline, drop func(outline) bool) (kept [][]outline) {
+	for _, row := range rows {
+		if row = slices.DeleteFunc(slices.Clone(row), drop); len(row) > 0 {
+			kept = append(kept, row)
+		}
+	}
+	return kept
+}
+
+func writableColumn(names Names, t *schema.Table, name string) (int, error) {
+	if column := names.Column(t, name); column >= 0 && !t.Columns[column].Generated {
+		return column, nil
+	}
+	var known []string
+	for _, c := range t.Columns {
+		if !c.Generated && c.Unusable == "" {
+			known = append(known, c.Name)
+		}
+	}
+	return 0, fmt.Errorf("%s has no column %q that can be set; it has %s", t.Name, name, strings.Join(known, ", "))
+}
+
+// chooseChanges returns, of each row, the last change that writes the column. A row with no such
+// change gives its last, but only with all or if no row has one: the hub's value there is no fault.
+func chooseChanges(rows [][]outline, t *schema.Table, column int, all bool) []outline {
+	var writers, others []outline
+	for _, row := range rows {
+		writing := slices.DeleteFunc(slices.Clone(row), func(o outline) bool { return !t.Writes(o.change, []int{column}) })
+		if len(writing) > 0 {
+			writers = append(writers, writing[len(writing)-1])
+		} else {
+			others = append(others, row[len(row)-1])
+		}
+	}
+	if all || len(writers) == 0 {
+		return append(writers, others...)
+	}
+	return writers
+}
+
+// setEach makes an edit in some changes, and returns it with the value that it came to. If
+// that differs among them, it returns an edit for each.
+func setEach(e Edit, chosen []outline, set func(Edit, outline) (any, error)) ([]Edit, error) {
+	each, alike := make([]Edit, len(chosen)), true
+	for i, o := range chosen {
+		v, err := set(e, o)
+		if err != nil {
+			return nil, err
+		}
+		each[i] = Edit{Target: Target{Change: o.number}, Column: e.Column, Value: Literal{v}}
+		alike = alike && value.Same(v, each[0].Value.Value)
+	}
+	if alike {
+		return []Edit{{Target: e.Target, Column: e.Column, Value: each[0].Value}}, nil
+	}
+	return each, nil
+}
+
+func (p *Patch) setArgument(e Edit, o outline) (v any, err error) {
+	v = e.Value.Value
+	if text, isText := v.(string); isText && e.AsTyped {
+		if v, err = readArgument(text, o.args[e.Column]); err != nil {
+			return nil, fmt.Errorf("the argument %s %w", e.Column, err)
+		}
+	}
+	if p.args[o.number] == nil {
+		p.args[o.number] = map[string]any{}
+	}
+	p.args[o.number][e.Column] = v
+	return v, nil
+}
+
+func (p *Patch) setColumn(e Edit, o outline, t *schema.Table, column int) (any, error) {
+	c := &t.Columns[column]
+	v, err := convert(e, c, o.replaced(c.ID))
+	if err != nil {
+		return nil, fmt.Errorf("change %d: %s.%s %w", o.number, t.Name, e.Column, err)
+	}
+	if o.key != nil && slices.Contains(t.Key, column) {
+		if len(t.Key) == 1 {
+			p.Rekeyed = append(p.Rekeyed, NewKey{Table: t.ID, Old: o.key[0], New: v})
+			return v, nil
+		}
+		p.Dropped = append(p.Dropped, o.number)
+	}
+	if p.set[o.number] == nil {
+		p.set[o.number] = map[txfile.ColumnID]any{}
+	}
+	p.set[o.number][c.ID] = v
+	return v, nil
+}
