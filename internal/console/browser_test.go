@@ -200,7 +200,7 @@ func TestInABrowser(t *testing.T) {
 		b.load(chromedp.SendKeys(phone, kb.Enter), "1 would be applied, 1 would be released")
 		b.look("trial")
 		f.HQ.Expect("SELECT phone FROM shop WHERE id = 11", "555 0100")
-		b.load(press("[form=correction][value=retry]"), "set phone to '555 0142' in change 1")
+		b.load(press("[name=confirm]"), "set phone to '555 0142' in change 1")
 		b.look("applied")
 		f.Settle(1)
 		f.Node("van-04").Expect("SELECT phone, town, quantity FROM shop, line WHERE shop.id = 11 AND line.id = 701", "555 0142|Millbrook|12")
@@ -233,8 +233,8 @@ func TestInABrowser(t *testing.T) {
 			chromedp.SetValue(chromedp.CSS(`[aria-label="Value for edited"]`), "a\nb\nc"),
 			chromedp.SetValue(chromedp.CSS(`[aria-label="Or for to_null, use"]`), "null"),
 			chromedp.SetValue(chromedp.CSS(`[aria-label="Or for to_empty, use"]`), "empty"))
-		b.load(press("[value=trial]"), "1 would be applied")
-		b.load(press("[name=do][value=retry]"), "1 applied")
+		b.load(press("#trial"), "1 would be applied")
+		b.load(press("[name=confirm]"), "1 applied")
 		f.HQ.Expect(untouched, want)
 		f.HQ.Expect("SELECT quote(n), quote(to_null), quote(to_empty), hex(edited) FROM odd", "5|NULL|''|610D0A620D0A63")
 		detail, err := f.Hub.Reject(t.Context(), 1, 0, 0)

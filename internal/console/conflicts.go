@@ -10,9 +10,15 @@ import (
 	"github.com/satchel/satchel/rejects"
 )
 
+func init() { route("GET /conflicts", (*visit).conflicts) }
+
 type conflictRow struct {
 	hub.Conflict
 	Row string
+}
+
+func (c *conflictRow) entry() entry {
+	return entry{node: c.Node, table: c.Table, key: c.Row, column: c.Column, kind: c.Rule}
 }
 
 func (v *visit) conflicts() error {
@@ -22,20 +28,23 @@ func (v *visit) conflicts() error {
 	} else if v.query("days") == "all" {
 		since = time.Time{}
 	}
-	all, err := v.hub.Conflicts(v.r.Context(), since)
+	all, err := v.hub.ConflictsOf(v.r.Context(), since, v.query("node"), "")
 	if err != nil {
 		return err
 	}
-	var rows []conflictRow
-	matches, lostOnly := v.search(), v.query("lost") != ""
+	rows := make([]conflictRow, 0, len(all))
 	for _, c := range slices.Backward(all) {
 		key := make([]any, len(c.Key))
 		for i, part := range c.Key {
 			key[i] = part.Value
 		}
-		if row := rejects.KeyText(key); (!lostOnly || len(c.Lost) > 0) && matches(c.Node, c.Table, row, c.Column, c.Rule) {
-			rows = append(rows, conflictRow{c, row})
-		}
+		rows = append(rows, conflictRow{c, rejects.KeyText(key)})
+	}
+	if rows, err = searched(v, rows, (*conflictRow).entry); err != nil {
+		return err
+	}
+	if v.query("lost") != "" {
+		rows = slices.DeleteFunc(rows, func(c conflictRow) bool { return len(c.Lost) == 0 })
 	}
 	return v.render(http.StatusOK, "conflicts", "Conflict log", pageOf(v, "page", perPage, rows))
 }

@@ -2,8 +2,11 @@ package console
 
 import (
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -16,9 +19,13 @@ import (
 type changeForm struct {
 	rejects.Change
 	Fields []field
-	// Settable is set if values can be given to it.
-	Settable bool
+	// Extras are values for columns that the change does not write.
+	Extras []extra
+	// Faults are what the last trial found wrong with it.
+	Faults []string
 }
+
+type extra struct{ Column, Text string }
 
 // field is a column of a change. In a form it has three parts: the text, a
 // digest of the text as it was first shown, and a choice that stands in for
@@ -35,11 +42,17 @@ type field struct {
 	Lines int
 }
 
-func newChangeForm(c rejects.Change, editable bool, posted url.Values) changeForm {
-	form := changeForm{Change: c, Settable: editable && c.Op != "delete"}
+func newChangeForm(c rejects.Change, posted url.Values) changeForm {
+	form := changeForm{Change: c}
+	texts := posted[fmt.Sprint("value.", c.Number)]
+	for i, column := range posted[fmt.Sprint("column.", c.Number)] {
+		if i < len(texts) && column+texts[i] != "" {
+			form.Extras = append(form.Extras, extra{strings.TrimSpace(column), texts[i]})
+		}
+	}
 	for _, column := range c.Columns {
 		f := field{Column: column}
-		if form.Settable && !column.Gone && column.Wrote != nil {
+		if !column.Gone && column.Wrote != nil {
 			f.ID = fmt.Sprintf("%d.%s", c.Number, digest([]byte(column.Name)))
 			f.Text, f.Hint = typeable(column.Wrote.Value)
 			f.Was, f.Lines = digest([]byte(f.Text)), min(strings.Count(f.Text, "\n")+len(f.Text)/40+1, 8)
@@ -50,6 +63,23 @@ func newChangeForm(c rejects.Change, editable bool, posted url.Values) changeFor
 		form.Fields = append(form.Fields, f)
 	}
 	return form
+}
+
+// correctedChanges returns the numbers of those for which a form has anything typed, chosen or ticked.
+func correctedChanges(posted url.Values) (numbers []int) {
+	for name, values := range posted {
+		part, id, _ := strings.Cut(name, ".")
+		digits, _, _ := strings.Cut(id, ".")
+		number, err := strconv.Atoi(digits)
+		corrected := part != "was" && strings.Join(values, "") != ""
+		if part == "text" {
+			corrected = digest([]byte(lineFeeds.Replace(values[0]))) != posted.Get("was."+id)
+		}
+		if corrected && err == nil {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
 }
 
 var lineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -77,65 +107,63 @@ func typeable(v any) (text, hint string) {
 }
 
 // edit returns the value that the operator has given the field, or nil.
-func (f field) edit() (*rejects.Literal, error) {
+func (f field) edit() (*rejects.Edit, error) {
 	typed := f.ID != "" && digest([]byte(f.Text)) != f.Was
+	edit := &rejects.Edit{Column: f.Name}
 	switch {
 	case typed && f.Use != "" && f.Text != "":
 		return nil, fmt.Errorf("%s has both a typed value and another choice; keep one", f.Name)
 	case f.Use == "null":
-		return &rejects.Literal{}, nil
 	case f.Use == "empty":
-		return &rejects.Literal{Value: ""}, nil
+		edit.Value.Value = ""
 	case f.Use == "node":
-		return f.Wrote, nil
+		edit.Value = *f.Wrote
 	case f.Use == "hub" && f.Hub != nil:
-		return f.Hub, nil
+		edit.Value = *f.Hub
 	case f.Use != "":
 		return nil, fmt.Errorf("%s has no such value any more; choose again", f.Name)
 	case !typed:
 		return nil, nil
-	}
-	// What is typed keeps the manner of what it replaces.
-	switch wrote := f.Wrote.Value.(type) {
-	case int64, float64:
-		return &rejects.Literal{Value: value.Numeric.Convert(f.Text)}, nil
-	case []byte:
-		digits := strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(strings.Join(strings.Fields(f.Text), "")), "x'"), "'")
-		blob, err := hex.DecodeString(digits)
-		if err != nil {
-			return nil, fmt.Errorf("%s holds bytes; type them in hexadecimal, as x'00ff'", f.Name)
-		}
-		return &rejects.Literal{Value: blob}, nil
-	case string:
-		if strings.Contains(wrote, "\r\n") {
-			return &rejects.Literal{Value: strings.ReplaceAll(f.Text, "\n", "\r\n")}, nil
+	default:
+		edit.Value.Value, edit.AsTyped = f.Text, true
+		if wrote, _ := f.Wrote.Value.(string); strings.Contains(wrote, "\r\n") {
+			edit.Value.Value = strings.ReplaceAll(f.Text, "\n", "\r\n")
 		}
 	}
-	return &rejects.Literal{Value: f.Text}, nil
+	return edit, nil
 }
 
-// readCorrection returns what a posted form changes.
+// readCorrection returns what a posted form changes, or all that is wrong with it.
 func readCorrection(changes []changeForm, posted url.Values) (rejects.Correction, error) {
-	c := rejects.Correction{Prefer: rejects.Side(posted.Get("prefer")), Renumber: posted.Has("renumber"), Approve: posted.Has("approve")}
+	c := rejects.Correction{
+		Prefer: rejects.Side(posted.Get("prefer")), Renumber: posted.Has("renumber"), Approve: posted.Has("approve"),
+	}
+	// The order of the edits must not depend on the page, since a trial's digests have it.
+	slices.SortFunc(changes, func(a, b changeForm) int { return a.Number - b.Number })
+	var faults []string
 	for _, change := range changes {
 		target := rejects.Target{Change: change.Number}
-		part := func(name string) string { return posted.Get(fmt.Sprint(name, ".", change.Number)) }
-		if part("skip") != "" {
+		if posted.Has(fmt.Sprint("skip.", change.Number)) {
 			c.Skip = append(c.Skip, target)
-			continue
 		}
 		for _, f := range change.Fields {
-			if edited, err := f.edit(); err != nil {
-				return c, fmt.Errorf("change %d: %w", change.Number, err)
-			} else if edited != nil {
-				c.Set = append(c.Set, rejects.Edit{Target: target, Column: f.Name, Value: *edited})
+			edit, err := f.edit()
+			if err != nil {
+				faults = append(faults, fmt.Sprintf("change %d: %v", change.Number, err))
+			} else if edit != nil {
+				edit.Target = target
+				c.Set = append(c.Set, *edit)
 			}
 		}
-		if column := strings.TrimSpace(part("column")); column != "" {
-			c.Set = append(c.Set, rejects.Edit{Target: target, Column: column, Value: rejects.Literal{Value: part("value")}})
-		} else if part("value") != "" {
-			return c, fmt.Errorf("change %d: name the column that the extra value is for", change.Number)
+		for _, e := range change.Extras {
+			if e.Column == "" {
+				faults = append(faults, fmt.Sprintf("change %d: name the column that the extra value is for", change.Number))
+			}
+			c.Set = append(c.Set, rejects.Edit{Target: target, Column: e.Column, Value: rejects.Literal{Value: e.Text}, AsTyped: true})
 		}
+	}
+	if len(faults) > 0 {
+		return c, errors.New(strings.Join(faults, "; "))
 	}
 	return c, nil
 }

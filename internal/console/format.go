@@ -23,19 +23,22 @@ const (
 )
 
 var formats = template.FuncMap{
-	"text":      text,
-	"prose":     prose,
-	"comma":     func(n any) string { return humanize.Comma(integer(n)) },
-	"count":     func(n any, noun string) string { return count(integer(n), noun) },
-	"size":      size,
-	"took":      took,
-	"ago":       humanize.Time,
-	"stamp":     func(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") },
-	"join":      strings.Join,
-	"describe":  describe,
-	"treatment": treatmentOf,
-	"sentence":  sentence,
-	"list":      func(items ...any) []any { return items },
+	"text":     text,
+	"prose":    prose,
+	"comma":    func(n any) string { return humanize.Comma(integer(n)) },
+	"count":    func(n any, noun string) string { return count(integer(n), noun) },
+	"size":     size,
+	"took":     took,
+	"ago":      humanize.Time,
+	"stamp":    func(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") },
+	"join":     strings.Join,
+	"describe": describe,
+	"wordsOf":  wordsOf,
+	"action":   actionWords,
+	"ids":      spellIDs,
+	"limit":    limitIn,
+	"sentence": sentence,
+	"list":     func(items ...any) []any { return items },
 }
 
 func integer(n any) int64 {
@@ -68,6 +71,15 @@ func text(s string) string {
 		return value.Printable(cut(s, most)) + "…"
 	}
 	return value.Printable(s)
+}
+
+// limitIn returns the part of a database's refusal that names the limit, without any row that it quotes.
+func limitIn(detail string) string {
+	first, rest, _ := strings.Cut(detail, "\n")
+	if condition, _, _ := strings.Cut(rest, "\n"); strings.HasPrefix(condition, rejects.Requires) {
+		return condition
+	}
+	return first
 }
 
 // sentence gives a phrase of Satchel's own a capital letter.

@@ -43,42 +43,67 @@ func TestTheFleetPutsTheLongestSilenceFirst(t *testing.T) {
 	s.get("/").has("Cycles have stopped", "satchel hub setup")
 }
 
+// confirm posts the fields of a trial's page that a confirmation needs, and some more.
+func (s *site) confirm(trial reply, pairs ...string) reply {
+	s.Helper()
+	for _, name := range []string{"chosen", "tried", "how", "held"} {
+		for _, content := range trial.all(`type="hidden" name="` + name + `" value="(.*?)"`) {
+			pairs = append(pairs, name, content)
+		}
+	}
+	return s.post(trial.Request.URL.RequestURI(), pairs...)
+}
+
 func TestASelectionIsTriedAndThenSettled(t *testing.T) {
+	t.Parallel()
 	f := monday(t)
 	s := signedIn(f)
+	settle := func(pairs ...string) reply {
+		return s.confirm(s.post("/rejects", append(pairs, "do", "ticked")...), "do", "confirm")
+	}
 	checks := s.get("/rejects").all(`href="(/rejects\?cause=.*?)"`)[0]
 	s.get(checks).lists(rejectCell, "4", "5", "6")
 	s.post("/rejects", "how", "discard", "do", "confirm").has("No reject is selected")
+	s.post("/rejects", "chosen", "4", "how", "discard", "do", "confirm").has("changed after the trial")
 	s.post("/rejects?q=nothing+has+this", "how", "discard", "do", "all").has("No reject is selected")
 	s.post(checks, "how", "retry", "do", "all").has("3 would be rejected again", "owed <= credit")
 	f.HQ.Write("UPDATE shop SET credit = 1000 WHERE id <> 22")
-	ids := s.post(checks, "how", "retry", "do", "all").has("2 would be applied, 1 would be rejected again").all(`name="id" value="(.*?)"`)[0]
+	trial := s.post(checks, "how", "retry", "do", "all").has("2 would be applied, 1 would be rejected again")
 	if len(f.Rejects()) != 6 {
 		t.Fatal("a trial has settled something")
 	}
-	s.post("/rejects", "id", ids, "how", "retry", "do", "confirm", "note", "limit raised").has("2 applied, 1 rejected again")
-	s.post("/rejects", "id", ids, "how", "retry", "do", "confirm").is(http.StatusUnprocessableEntity).has("applied by operator")
+	s.confirm(trial, "do", "confirm", "note", "limit raised").has("2 applied, 1 rejected again")
+	s.confirm(trial, "do", "confirm").has("1 rejected again, 2 closed already", "applied by operator")
+	s.post("/rejects", "id", "4", "how", "retry", "do", "ticked").is(http.StatusUnprocessableEntity).has("applied by operator")
 	s.get("/rejects/4").has("operator", "limit raised")
-	s.post("/rejects", "id", "3", "how", "renumber", "do", "confirm").has("1 applied")
-	s.post("/rejects", "id", "6", "how", "skip", "do", "confirm").has("1 applied")
-	s.post("/rejects/1", "do", "discard").has("1 would be discarded, 1 would be moved from held to open")
-	s.post("/rejects", "id", "1", "held", "1", "how", "discard", "do", "confirm").has("2 discarded", "No reject is open or held")
-	s.get("/rejects?state=discarded").lists(rejectCell, "2", "1")
+	settle("id", "3", "how", "renumber").has("1 applied")
+	settle("id", "6", "how", "skip").has("1 discarded")
+	s.post("/rejects/1", "try", "discard").has("1 would be discarded, 1 would be moved from held to open")
+	settle("id", "1", "how", "discard held").has("2 discarded", "No reject is open or held")
+	s.get("/rejects?state=discarded").lists(rejectCell, "6", "2", "1")
 }
 
 func TestOneRejectKeepsWhatWasTypedUntilItWorks(t *testing.T) {
+	t.Parallel()
 	f := monday(t)
 	s := signedIn(f)
-	field := func(column, text, use string) []string {
+	field := func(column, text, use string, more ...string) []string {
 		id := "1." + digest([]byte(column))
-		return []string{"do", "retry", "was." + id, s.get("/rejects/1").all(`name="was.` + id + `" value="(.*?)"`)[0], "text." + id, text, "use." + id, use}
+		was := s.get("/rejects/1").all(`name="was.` + id + `" value="(.*?)"`)[0]
+		return append(more, "try", "retry", "was."+id, was, "text."+id, text, "use."+id, use)
 	}
 	s.post("/rejects/1", field("owed", "lots", "")...).is(http.StatusUnprocessableEntity).has("holds numbers").lists(`value="(lots)"`, "lots")
 	s.post("/rejects/1", field("phone", "555", "null")...).has("both a typed value and another choice")
-	s.post("/rejects/1", field("phone", "555 0199", "")...).has("1 rejected again")
-	s.post("/rejects/1", append(field("phone", "555 0199", "node"), "column.1", "name", "value.1", "Mill Stores", "skip.2", "on")...).has("1 applied")
+	s.post("/rejects/1", field("phone", "555", "", "skip.1", "on")...).has("both skipped and given a value")
+	s.post("/rejects/1", field("phone", "555 0199", "")...).has("1 would be rejected again")
+	form := field("phone", "555 0199", "node", "column.1", "name", "value.1", "Mill Stores", "skip.2", "on")
+	s.confirm(s.post("/rejects/1", form...), append(form, "confirm", "retry")...).has("1 applied", "left out")
 	f.HQ.Expect("SELECT phone, name, (SELECT count(*) FROM visit WHERE id = 700) FROM shop WHERE id = 11", "555 0199|Mill Stores|0")
-	s.get("/conflicts?lost=on&q=phone").has("555 0100", "555 0199")
+	s.get("/conflicts?lost=on&q=phone").has("555 0100 lost", "555 0199")
+	s.get("/conflicts?q=name").has("It left this column alone")
+	if viewer := s.stranger().as("vera", hub.RoleViewer); len(viewer.get("/rejects/3").all(`name="(try|text\..*?)"`)) > 0 {
+		t.Error("a viewer is offered a form")
+	}
 }
 
 func TestTextFromNodesStaysTextAndHugeValuesDownload(t *testing.T) {
@@ -109,7 +134,8 @@ func TestTextFromNodesStaysTextAndHugeValuesDownload(t *testing.T) {
 	for _, path := range []string{"/", "/nodes/a", "/rejects", "/lists", `/explain?table=<x-t>&key=<x-a>,+"b,+""c"""`} {
 		check(s.get(path)).has("<x-")
 	}
-	check(s.post("/rejects/1", "do", "retry", "prefer", "hub", "note", "<x-note>")).has("1 applied", "<x-note>")
+	trial := check(s.post("/rejects/1", "try", "hub")).has("<x-hub>")
+	check(s.confirm(trial, "confirm", "retry", "prefer", "hub", "note", "<x-note>")).has("1 applied", "<x-note>")
 	download("/conflicts")
 }
 
@@ -159,7 +185,11 @@ func TestLongListsHavePages(t *testing.T) {
 
 // crowd returns a fleet whose nodes have all called, and whose first ten have made some rejects.
 func crowd(t testing.TB, nodes, rejects int) *fleettest.Fleet {
-	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER)", "tables: {t: {send: all, check: n > 0}}")
+	return crowdOn(t, fleettest.SQLite, nodes, rejects)
+}
+
+func crowdOn(t testing.TB, engine fleettest.Engine, nodes, rejects int) *fleettest.Fleet {
+	f := fleettest.New(t, engine, "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER)", "tables: {t: {send: all, check: n > 0}}")
 	for i := range nodes {
 		f.Names = append(f.Names, fmt.Sprintf("n%04d", i))
 	}
@@ -177,9 +207,13 @@ func crowd(t testing.TB, nodes, rejects int) *fleettest.Fleet {
 	return f
 }
 
-func BenchmarkPages(b *testing.B) {
-	f := crowd(b, 2000, 10_000)
-	s := signedIn(f)
+func BenchmarkRejectPages(b *testing.B) {
+	for _, engine := range []fleettest.Engine{fleettest.SQLite, fleettest.Postgres} {
+		b.Run(string(engine), func(b *testing.B) { benchmarkRejectPages(b, signedIn(crowdOn(b, engine, 10, 10_000))) })
+	}
+}
+
+func benchmarkRejectPages(b *testing.B, s *site) {
 	measure := func(name string, load func() reply) {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
@@ -187,9 +221,10 @@ func BenchmarkPages(b *testing.B) {
 			}
 		})
 	}
-	s.get("/").has("2,000 nodes", "10,000 rejects are open")
-	for _, page := range [][2]string{{"fleet", "/"}, {"search", "/?q=n19"}, {"node", "/nodes/n0001"}, {"rejects", "/rejects"}, {"reject", "/rejects/1"}} {
+	s.get("/rejects").has("10,000 rejects")
+	for _, page := range [][2]string{{"rejects", "/rejects"}, {"search", "/rejects?q=t+3"}, {"reject", "/rejects/1"}} {
 		measure(page[0], func() reply { return s.get(page[1]) })
 	}
+	measure("trial of one", func() reply { return s.post("/rejects/1", "try", "retry") })
 	measure("trial of all", func() reply { return s.post("/rejects", "do", "all", "how", "retry") })
 }

@@ -1,9 +1,6 @@
 package console
 
-import (
-	"strconv"
-	"strings"
-)
+import "strconv"
 
 const perPage = 50
 
@@ -39,23 +36,4 @@ func (v *visit) pager(param string, total, size int) pager {
 func pageOf[T any](v *visit, param string, size int, all []T) paged[T] {
 	p := v.pager(param, len(all), size)
 	return paged[T]{p, all[p.First-1 : p.Last]}
-}
-
-// search returns a test of whether each word of the query's q is in one of some texts.
-func (v *visit) search() func(texts ...string) bool {
-	const most = 200
-	q := v.query("q")
-	words := strings.Fields(strings.ToLower(q[:min(len(q), most)]))
-	return func(texts ...string) bool {
-		if len(words) == 0 {
-			return true
-		}
-		all := strings.ToLower(strings.Join(texts, " "))
-		for _, word := range words {
-			if !strings.Contains(all, word) {
-				return false
-			}
-		}
-		return true
-	}
 }

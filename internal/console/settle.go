@@ -1,192 +1,108 @@
 package console
 
 import (
-	"cmp"
 	"fmt"
-	"net/http"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/rejects"
 )
 
-// result is what came of an order, or in a trial would.
-type result struct {
-	Trial      bool
-	Correction *rejects.Correction
-	// Outcomes are the first few, those that need a person before the others. More counts the rest.
-	Outcomes []hub.Outcome
-	More     int
-	// Counts has them all, by action.
-	Counts map[string]int
-	// Uncovered counts those that fail for a further cause, which they then have.
-	Uncovered int
-	Error     string
+// Nothing is settled without a trial. Its page carries the digests of its outcomes, and the hub
+// leaves alone any reject for which a confirmed order would do something else.
+
+// verbs has the words by which a form says how to settle rejects, and what each is called.
+// The word "held" extends any of them to what is held behind.
+var verbs = map[string]string{
+	"retry": "Retry %s", "node": "Prefer the node in %s", "hub": "Prefer the hub in %s", "renumber": "Renumber %s",
+	"approve": "Approve %s", "skip": "Skip the failed change of %s", "split": "Split %s", "discard": "Discard %s",
 }
 
-// order has the hub settle some rejects. There must be one: an empty filter selects them all.
-func (v *visit) order(ids []int64, order hub.Order) *result {
-	outcomes, err := v.hub.Settle(v.r.Context(), rejects.Filter{IDs: ids}, order)
-	r := &result{Trial: order.DryRun, Correction: &order.Correction, Counts: map[string]int{}}
-	if err != nil {
-		r.Error = err.Error()
-	}
-	for _, o := range outcomes {
-		r.Counts[o.Action]++
-		if o.Uncovered {
-			r.Uncovered++
-		}
-	}
-	rank := func(o hub.Outcome) int { return slices.Index([]string{"opened", "failed"}, o.Action) }
-	slices.SortStableFunc(outcomes, func(a, b hub.Outcome) int { return cmp.Compare(rank(b), rank(a)) })
-	r.Outcomes, r.More = outcomes[:min(len(outcomes), 2*perPage)], max(len(outcomes)-2*perPage, 0)
-	return r
-}
-
-// Good reports whether all that was ordered works.
-func (r *result) Good() bool { return r.Error == "" && r.Counts["failed"] == 0 }
-
-// Useful reports whether any of it does, or brings a reject on to its next cause.
-func (r *result) Useful() bool {
-	return r.Error == "" && r.Counts["failed"]-r.Uncovered < len(r.Outcomes)+r.More
-}
-
-// Done reports whether all of it has taken effect.
-func (r *result) Done() bool { return r.Good() && !r.Trial }
-
-func (r *result) status() int {
-	if r.Error != "" {
-		return http.StatusUnprocessableEntity
-	}
-	return http.StatusOK
-}
-
-// Summary counts the outcomes in a sentence.
-func (r *result) Summary() string {
-	var parts []string
-	for _, action := range [][2]string{
-		{"applied", "applied"}, {"discarded", "discarded"}, {"sent again", "sent to the node again"}, {"failed", "rejected again"},
-		{"released", "released from hold and applied"}, {"opened", "moved from held to open"},
-	} {
-		if n := r.Counts[action[0]]; n > 0 && r.Trial {
-			parts = append(parts, humanize.Comma(int64(n))+" would be "+action[1])
-		} else if n > 0 {
-			parts = append(parts, humanize.Comma(int64(n))+" "+action[1])
-		}
-	}
-	if len(parts) == 0 {
-		return "Nothing was done."
-	}
-	return strings.Join(parts, ", ") + "."
-}
-
-// treatments are what can be done with a selection, and what each is called.
-var treatments = map[string]struct {
-	verb  string
-	order hub.Order
-}{
-	"retry":    {"Retry %s", hub.Order{}},
-	"node":     {"Prefer the node in %s", hub.Order{Correction: rejects.Correction{Prefer: rejects.PreferNode}}},
-	"hub":      {"Prefer the hub in %s", hub.Order{Correction: rejects.Correction{Prefer: rejects.PreferHub}}},
-	"renumber": {"Renumber %s", hub.Order{Correction: rejects.Correction{Renumber: true}}},
-	"approve":  {"Approve %s", hub.Order{Correction: rejects.Correction{Approve: true}}},
-	"skip":     {"Skip the failed change of %s", hub.Order{}},
-	"discard":  {"Discard %s", hub.Order{Discard: true}},
-}
-
-// treatmentOf names the one that carries out a remedy, or is empty if that needs typing.
-func treatmentOf(r rejects.Remedy) string {
-	switch c := r.Correction; {
-	case r.Verb == "discard":
-		return "discard"
-	case r.Verb != "retry" || r.Blank:
+// wordsOf returns those that carry out a remedy, or "" if it needs typing.
+func wordsOf(r rejects.Remedy) string {
+	if r.Blank || r.Verb != "retry" && r.Verb != "discard" {
 		return ""
-	case c.Prefer != "":
-		return string(c.Prefer)
-	case c.Renumber:
-		return "renumber"
-	case c.Approve:
-		return "approve"
-	case len(c.Skip) > 0:
-		return "skip"
 	}
-	return "retry"
+	c := r.Correction
+	words := []string{string(c.Prefer)}
+	for word, wanted := range map[string]bool{
+		"approve": c.Approve, "renumber": c.Renumber, "skip": len(c.Skip) > 0, "split": r.Split,
+		"discard": r.Verb == "discard", "retry": r.Verb == "retry" && c.Empty() && !r.Split,
+	} {
+		if wanted {
+			words = append(words, word)
+		}
+	}
+	slices.Sort(words)
+	if r.WithHeld {
+		words = append(words, "held")
+	}
+	return strings.TrimSpace(strings.Join(words, " "))
 }
 
-type outcomesPage struct {
-	*result
-	Verb, How string
-	// IDs are what the trial was run on. Confirming settles just those, whatever has arrived since.
-	IDs string
+// orderOf returns the order that some words give, but for "skip", which needs the rejects.
+func (v *visit) orderOf(words []string) hub.Order {
+	has := func(word string) bool { return slices.Contains(words, word) }
+	order := hub.Order{
+		By: v.session.name, Note: strings.ToValidUTF8(strings.TrimSpace(v.posted("note")), "\uFFFD"),
+		Discard: has("discard"), Split: has("split"), WithHeld: has("held"),
+		Correction: rejects.Correction{Renumber: has("renumber"), Approve: has("approve")},
+	}
+	for _, side := range []rejects.Side{rejects.PreferHub, rejects.PreferNode} {
+		if has(string(side)) {
+			order.Correction.Prefer = side
+		}
+	}
+	return order
 }
 
-// settleSelection runs a trial on the ticked rejects, or on all that the query
-// matches, and once that is confirmed, settles them.
-func (v *visit) settleSelection() error {
-	var ids []int64
-	for text := range strings.FieldsSeq(strings.Join(v.r.PostForm["id"], " ")) {
-		id, err := strconv.ParseInt(text, 10, 64)
-		if err != nil {
-			return badForm("A reject's id is a number.")
-		}
-		ids = append(ids, id)
-	}
-	if v.posted("do") == "all" {
-		matched, _, err := v.matching()
-		if err != nil {
-			return err
-		}
-		ids = openIDs(matched)
-	}
-	if len(ids) == 0 {
-		return v.redirect(v.r.URL.RequestURI(), "No reject is selected. Tick some, or take all that match.")
-	}
-	return v.settle(ids, v.posted("how"), v.posted("do") != "confirm")
+// try runs a trial on some rejects. There must be one: an empty filter selects them all.
+func (v *visit) try(ids []int64, order hub.Order) *result {
+	order.DryRun = true
+	outcomes, err := v.hub.Settle(v.r.Context(), rejects.Filter{IDs: ids}, order)
+	return newResult(ids, order, outcomes, err)
 }
 
-func (v *visit) settle(ids []int64, how string, trial bool) error {
-	treatment, known := treatments[how]
-	if !known {
-		return badForm("Choose what to do with the rejects.")
+// confirm carries out the order that the posted trial was of. If some of its rejects have changed
+// since, it returns a new trial of those, which says what differs.
+func (v *visit) confirm(ids []int64, order hub.Order) *result {
+	order.Tried = map[string]bool{}
+	for digest := range strings.FieldsSeq(v.posted("tried")) {
+		order.Tried[digest] = true
 	}
-	order := treatment.order
-	order.By, order.Note, order.DryRun, order.WithHeld = v.session.name, v.note(), trial, v.posted("held") != ""
-	if how == "skip" {
-		number, err := v.failedChange(ids)
-		if err != nil {
-			return err
-		}
-		order.Correction.Skip = []rejects.Target{{Change: number}}
+	action, flags := "rejects retry", order.Correction.Flags()
+	if order.Discard {
+		action = "rejects discard"
 	}
-	verb := fmt.Sprintf(treatment.verb, count(int64(len(ids)), "reject"))
+	if order.Split {
+		flags = append(flags, "--split")
+	}
 	if order.WithHeld {
-		verb += ", and what is held behind"
+		flags = append(flags, "--with-held")
 	}
-	page := outcomesPage{v.order(ids, order), verb, how, strings.Trim(fmt.Sprint(ids), "[]")}
-	if page.Done() {
-		return v.redirect("/rejects", page.Summary())
-	}
-	return v.render(page.status(), "outcomes", page.Verb, page)
-}
-
-// failedChange returns the number of the change at which all the rejects failed.
-// One order has one correction, so they must agree.
-func (v *visit) failedChange(ids []int64) (int, error) {
-	chosen, err := v.hub.Rejects(v.r.Context(), rejects.Filter{IDs: ids})
-	if err != nil {
-		return 0, err
-	}
-	for _, r := range chosen {
-		if r.Failed == 0 {
-			return 0, badForm("Reject %d did not fail at any one change. Open it, and tick what to skip.", r.ID)
-		} else if r.Failed != chosen[0].Failed {
-			return 0, badForm("Reject %d failed at its change %d, and reject %d at its change %d. Select rejects that failed at the same place.",
-				chosen[0].ID, chosen[0].Failed, r.ID, r.Failed)
+	var outcomes []hub.Outcome
+	err := v.audited(action, strings.TrimSpace(spellIDs(ids)+" "+rejects.Shell(flags...)), func() (_ string, err error) {
+		outcomes, err = v.hub.Settle(v.r.Context(), rejects.Filter{IDs: ids}, order)
+		if len(outcomes) == 0 {
+			return "", err
+		}
+		return newResult(ids, order, outcomes, err).Summary(), err
+	})
+	var changed []int64
+	others := slices.DeleteFunc(slices.Clone(outcomes), func(o hub.Outcome) bool { return o.Action == "changed" })
+	for _, o := range outcomes {
+		if o.Action == "changed" {
+			changed = append(changed, o.Reject.ID)
 		}
 	}
-	return chosen[0].Failed, nil
+	if len(changed) == 0 || err != nil {
+		return newResult(ids, order, outcomes, err)
+	}
+	again := v.try(changed, order)
+	again.Before = newResult(ids, order, others, nil)
+	again.compare(order.Tried, v.r.PostForm["shown"])
+	return again
 }
+
+func spellIDs(ids []int64) string { return strings.Trim(fmt.Sprint(ids), "[]") }
