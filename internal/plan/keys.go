@@ -11,8 +11,7 @@ import (
 
 // bindKeys settles whether a table's keys are leased, and in what kind of blocks.
 func (b *binder) bindKeys(d *draft) {
-	integerKey := len(d.Key) == 1 && d.Columns[d.Key[0]].Affinity == value.Integer
-	if !integerKey && d.Serial == 0 || !d.takesInserts() {
+	if !HasIntegerKey(d.Table.Table) || !d.takesInserts() {
 		return
 	}
 	key := d.SerialColumn()
@@ -31,6 +30,11 @@ func (b *binder) bindKeys(d *draft) {
 	}
 	roomy := key.MaxInteger == 0 || key.MaxInteger >= math.MaxInt32
 	d.Rising = rising && roomy && ChoosesKeys(d.Table.Table) && (d.Serial == 0 || b.proveSerial(d))
+}
+
+// HasIntegerKey reports whether a table's key can be leased: it is one integer, or has a serial in it.
+func HasIntegerKey(t *schema.Table) bool {
+	return t.Serial != 0 || len(t.Key) == 1 && t.Columns[t.Key[0]].Affinity == value.Integer
 }
 
 // ChoosesKeys reports whether an insert may leave a table's key, or a part of it, to the

@@ -25,6 +25,8 @@ type entry struct {
 	passwords []int
 	// forms has those of the columns that `types` must name.
 	forms map[int]form.Name
+	// whyNarrow says why its keys must have fewer bits than the default, or is "".
+	whyNarrow string
 }
 
 // whyOmitted says why nodes do not get a column, or "".
@@ -82,6 +84,7 @@ func (e *entry) String() string {
 	if len(e.Key) == 0 {
 		out.set("key", list(e.Table, keyOf(e.Table)), "there is no primary key, and this is unique")
 	}
+	e.writeIDs(out)
 	e.writeOmit(out, omitted)
 	e.writeNames(out, sent)
 	e.writeTypes(out)

@@ -1,12 +1,15 @@
 package starter
 
 import (
+	"fmt"
+	"io"
 	"slices"
+	"strings"
 
+	"github.com/satchel/satchel/internal/form"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqltext"
-	"github.com/satchel/satchel/internal/value"
 )
 
 // The values of `ids` under which a plain INSERT takes a key that no other site takes.
@@ -15,45 +18,55 @@ const (
 	narrowIDs = "{bits: 32, rising: true}"
 )
 
-// keyRules works out `ids` for the tables of a database.
-type keyRules struct {
-	// narrow has, for each table whose keys must stay within 32 bits, the reason.
-	narrow map[*schema.Table]string
-	// allNarrow is set if that is so of every table whose keys can be leased.
-	allNarrow bool
-}
-
-func newKeyRules(db *schema.Database) keyRules {
-	// Prisma's client reads SQLite's INTEGER, and so any AUTOINCREMENT key, as 32 bits.
-	prisma := db.Dialect == sqltext.SQLite && db.Table("_prisma_migrations") != nil
-	leased := slices.DeleteFunc(slices.Clone(db.Tables), func(t *schema.Table) bool {
-		integerKey := len(t.Key) == 1 && t.Columns[t.Key[0]].Affinity == value.Integer
-		return !integerKey && t.Serial == 0 || whyReadOnly(t) != ""
-	})
-	k := keyRules{narrow: map[*schema.Table]string{}}
-	for _, t := range leased {
-		if holder, _ := plan.NarrowestHolder(db, t); holder != "" {
-			k.narrow[t] = holder + " is no BIGINT"
-		} else if prisma && t.RowID {
-			k.narrow[t] = "Prisma reads this key as an Int"
+// chooseIDs returns the default `ids`, and marks the entries that need narrower ones.
+func chooseIDs(db *schema.Database, entries []*entry, framework form.Framework) string {
+	narrow, wide := map[*entry]string{}, false
+	for _, e := range entries {
+		if !e.takesInserts() || !plan.HasIntegerKey(e.Table) {
+			continue
+		}
+		holder, _ := plan.NarrowestHolder(db, e.Table)
+		switch {
+		case holder != "":
+			narrow[e] = holder + " is no BIGINT"
+		case framework == form.Prisma && db.Dialect == sqltext.SQLite && e.RowID:
+			narrow[e] = "Prisma reads this key as an Int"
+		default:
+			wide = true
 		}
 	}
-	k.allNarrow = len(leased) > 0 && len(k.narrow) == len(leased)
-	return k
+	if len(narrow) > 0 && !wide {
+		return narrowIDs
+	}
+	for e, why := range narrow {
+		e.whyNarrow = why
+	}
+	return wideIDs
 }
 
-// defaults returns the value of `ids` under `defaults`, and its comment.
-func (k keyRules) defaults() (ids, comment string) {
-	if k.allNarrow {
-		return narrowIDs, "plain inserts never collide while these keys last; BIGINT keys and bits: 64 last for decades"
-	}
-	return wideIDs, "a plain INSERT at any site takes a key that no other site takes"
+func writeDefaults(out io.Writer, ids string) {
+	fmt.Fprintf(out, "\ndefaults:\n  ids: %s  # a plain INSERT at any site takes a key that no other site takes\n", ids)
 }
 
-// of returns the value of a table's own `ids`, and its comment. Both are empty if the default serves.
-func (k keyRules) of(t *schema.Table) (ids, comment string) {
-	if k.allNarrow || k.narrow[t] == "" {
-		return "", ""
+func (e *entry) writeIDs(out *settings) {
+	if e.whyNarrow != "" {
+		out.set("ids", narrowIDs, e.whyNarrow)
 	}
-	return narrowIDs, k.narrow[t] + ", so these keys run out sooner"
+}
+
+// keyGaps names the chosen tables whose keys will not last for decades. ids is the default.
+func keyGaps(entries []*entry, ids string) []string {
+	var names []string
+	for _, e := range entries {
+		narrow := ids == narrowIDs || e.whyNarrow != ""
+		if narrow && e.chosen && e.takesInserts() && plan.ChoosesKeys(e.Table) {
+			names = append(names, e.FullName())
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	slices.Sort(names)
+	return []string{"The keys of " + strings.Join(names, ", ") + " have 32 bits, which a busy fleet can use up within months; " +
+		"`satchel hub status` warns in time. Keys of 64 bits, with `ids: {bits: 64}`, last for decades."}
 }

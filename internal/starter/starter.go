@@ -86,15 +86,18 @@ func Write(db *schema.Database, rows engine.Tx, database string, choice Choice) 
 	if err := routeLogins(entries, choice); err != nil {
 		return File{}, err
 	}
+	ids := chooseIDs(db, entries, framework)
 
 	var out bytes.Buffer
 	fmt.Fprintf(&out, preamble, rules.Quote(database))
 	writeFramework(&out, framework, db.Dialect)
+	writeDefaults(&out, ids)
 	out.WriteString(tablesHeading)
 	writeEntries(&out, entries)
 	writeLeftOut(&out, db)
 	out.WriteString(example)
-	return File{Text: out.Bytes(), Framework: string(framework), Gaps: gaps(db, entries, choice)}, nil
+	missed := append(gaps(db, entries, choice), keyGaps(entries, ids)...)
+	return File{Text: out.Bytes(), Framework: string(framework), Gaps: missed}, nil
 }
 
 // newEntries returns one for each table that can be sent.
