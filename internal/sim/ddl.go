@@ -228,12 +228,19 @@ func (w *world) tableRules(t *table) map[string]string {
 	}
 	if t.renumber {
 		rules["ids"] = "{renumber: true}"
+	} else if w.rises(t) && w.Postgres == "" {
+		rules["ids"] = "{bits: 64}"
+	} else if w.rises(t) {
+		rules["ids"] = "{rising: true}"
 	}
 	if t.archived {
 		rules["instead"] = fmt.Sprintf("{delete: 'UPDATE %s SET closed = 1 WHERE id = :old.id'}", t)
 	}
 	return rules
 }
+
+// rises reports whether a table has rising blocks in this run. They differ between the engines.
+func (w *world) rises(t *table) bool { return t.rising() && !w.Portable }
 
 func (w *world) sendYAML(t *table) string {
 	switch {

@@ -26,7 +26,7 @@ type model struct {
 	rejects map[int64]*reject
 	// surfaced has the marks whose tokens have been seen at the hub: in a row, a reject or the conflict log.
 	surfaced marks
-	// leased has the keys that satchel_next_id has given.
+	// leased has the keys that nodes have taken from their blocks.
 	leased map[rowKey]bool
 
 	// forked has the nodes that have been restored or copied, and lapsed those

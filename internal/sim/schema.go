@@ -135,6 +135,9 @@ func (t *table) has(column string) bool { return slices.Contains(t.columns, colu
 func (t *table) listed() bool           { return t.send != unlisted }
 func (t *table) numbered() bool         { return t.key == plainKey || t.key == serialKey }
 
+// rising reports whether the table's blocks do, so that no two sites' databases choose the same key.
+func (t *table) rising() bool { return t.numbered() && !t.renumber && t.index%2 == 0 }
+
 // accepts reports whether nodes may make a kind of change to the table.
 func (t *table) accepts(op operation) bool {
 	return t.accept == "all" || t.accept == "update" && op == update

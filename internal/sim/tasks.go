@@ -108,7 +108,7 @@ func (wr *writer) add(t *table, values row, preferChosen bool) (h heldRow, added
 		values["id"] = key
 	}
 	h, added = wr.insert(t, values)
-	if added && key != nil && wr.site != nil {
+	if added && wr.site != nil && (key != nil || wr.rises(t)) {
 		wr.checkLease(rowKey{t, h.key()})
 	}
 	return h, added
@@ -128,7 +128,7 @@ func (wr *writer) addRow() {
 	if t == nil {
 		return
 	}
-	if h, added := wr.add(t, wr.newRow(t), wr.chance(25) || t.renumber); added {
+	if h, added := wr.add(t, wr.newRow(t), wr.chance(25) || t.renumber || wr.rises(t)); added {
 		wr.elaborate(h)
 	}
 }
@@ -151,7 +151,10 @@ const namedKeys int64 = 2_000_000_000
 
 // namedRow returns a table, and values for a row of it under one of a few keys.
 func (wr *writer) namedRow() (*table, row) {
-	t := pick(wr.dice, wr.tables(insert, insertable)...)
+	t := pick(wr.dice, wr.tables(insert, func(t *table) bool { return insertable(t) && !wr.rises(t) })...)
+	if t == nil {
+		return nil, nil
+	}
 	values := wr.newRow(t)
 	if key := namedKeys + wr.Int64N(2); values != nil && t.numbered() {
 		values["id"] = key
