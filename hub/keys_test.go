@@ -88,13 +88,13 @@ func TestPlainInsertsTakeKeysThatNoOtherSiteTakes(t *testing.T) {
 		columns, rules string
 		highest        int64
 	}{
-		"autoincrement":    {fleettest.SQLite, "id " + wideSerial[fleettest.SQLite], wideSales, 1 << 24},
-		"rowid":            {fleettest.SQLite, "id INTEGER PRIMARY KEY", wideSales, 1 << 24},
-		"rowid, uploaded":  {fleettest.SQLite, "id INTEGER, PRIMARY KEY (id)", uploaded, 1 << 24},
-		"identity":         {fleettest.Postgres, "id " + wideSerial[fleettest.Postgres], wideSales, 1 << 24},
+		"autoincrement":    {fleettest.SQLite, "id " + wideSerial[fleettest.SQLite], wideSales, 1 << 27},
+		"rowid":            {fleettest.SQLite, "id INTEGER PRIMARY KEY", wideSales, 1 << 27},
+		"rowid, uploaded":  {fleettest.SQLite, "id INTEGER, PRIMARY KEY (id)", uploaded, 1 << 27},
+		"identity":         {fleettest.Postgres, "id " + wideSerial[fleettest.Postgres], wideSales, 1 << 27},
 		"32-bit serial":    {fleettest.Postgres, "id SERIAL PRIMARY KEY", narrow, 1 << 20},
-		"part of a key":    {fleettest.Postgres, "day INT NOT NULL DEFAULT 1, id BIGSERIAL, PRIMARY KEY (day, id)", wideSales, 1 << 24},
-		"sequence by tens": {fleettest.Postgres, "id BIGINT GENERATED ALWAYS AS IDENTITY (INCREMENT 10) PRIMARY KEY", wideSales, 1 << 26},
+		"part of a key":    {fleettest.Postgres, "day INT NOT NULL DEFAULT 1, id BIGSERIAL, PRIMARY KEY (day, id)", wideSales, 1 << 27},
+		"sequence by tens": {fleettest.Postgres, "id BIGINT GENERATED ALWAYS AS IDENTITY (INCREMENT 10) PRIMARY KEY", wideSales, 1 << 29},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -220,14 +220,14 @@ func TestABusyNodeGetsLargerBlocks(t *testing.T) {
 	t.Parallel()
 	f := newSalesFleet(t, fleettest.SQLite, "id "+wideSerial[fleettest.SQLite], wideSales, "a")
 	node := f.Open("a")
-	_, err := node.Reserve(t.Context(), "sale", 90_000)
+	_, err := node.Reserve(t.Context(), "sale", 990_000)
 	f.Must(err)
 	f.Must(node.Close())
 	f.sell("a")
 	f.expectSales()
 	f.sell("hq")
 	f.expectSales()
-	f.Node("a").Expect("SELECT sum(stop - next) > 270000 FROM satchel_blocks", "1")
+	f.Node("a").Expect("SELECT sum(stop - next) > 3000000 FROM satchel_blocks", "1")
 }
 
 func TestNoKeyOfANodeMakesTheHubsInsertFail(t *testing.T) {

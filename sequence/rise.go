@@ -18,10 +18,12 @@ type Rise struct {
 const (
 	// LeastRise is the size of the smallest rising block.
 	LeastRise = 1_000
-	// The blocks of a 64-bit table with a generator share roundKeys, within these sizes.
+	// The blocks of a 64-bit table share roundKeys, within these sizes.
 	leastWideRise = 2 * reserve
-	mostWideRise  = 100_000
+	mostWideRise  = 1_000_000
 	roundKeys     = 48_000_000
+	// Without a generator they also hold the rooms for the hub, and are no smaller than this.
+	leastRoomyRise = 150_000
 	// narrowRounds is how many blocks for every node a 32-bit table should last.
 	narrowRounds = 1 << 15
 	// thrift divides the sizes once half of the space is spent.
@@ -51,7 +53,7 @@ func (s Space) Rise(next, nodes int64, generator bool) Rise {
 	case generator:
 		rise.Size = min(max(roundKeys/nodes, leastWideRise), mostWideRise)
 	default:
-		rise.Size = mostWideRise * 3 / 2
+		rise.Size = min(max(roundKeys/nodes, leastRoomyRise), mostWideRise)
 	}
 	if next > s.Stop/2 && next < s.Stop {
 		rise.Size /= thrift
