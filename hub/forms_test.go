@@ -70,6 +70,16 @@ func TestWideNumericsNeedAChoiceAndAreNeverRoundedUnnoticed(t *testing.T) {
 		t.Error("a choice to round leaves the misfit")
 	}
 	f.HQ.Expect("SELECT x::text FROM t WHERE id = 2", long)
+
+	// That the node saw a rounded value is no conflict.
+	f.HQ.Write("INSERT INTO t VALUES (3, " + long + "), (4, " + long + ")")
+	f.Settle(1)
+	a.Write("DELETE FROM t WHERE id = 3")
+	a.Write("UPDATE t SET id = 5 WHERE id = 4")
+	f.Settle(1)
+	f.Expect("a open constraint")
+	f.HQ.Expect("SELECT id, x::text FROM t WHERE id > 1 ORDER BY id", "2|"+long, "5|"+long)
+	verified(f)
 }
 
 func TestUnscaledKeysJoinHoweverTheyAreSpelled(t *testing.T) {

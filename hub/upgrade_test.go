@@ -92,12 +92,35 @@ func TestFullSamplesAreTakenUp(t *testing.T) {
 		expectSampleRows(f)
 		sampleConverged(f)
 
-		// PostgreSQL 16 and later spell the sample's view in another way, which is a change of schema.
-		report := f.Setup(rules)
-		if report.SchemaChanged && engine == fleettest.SQLite || len(report.Moves) > 0 {
+		if engine == fleettest.Postgres {
+			expectNumericsMigrated(f, rules)
+			return
+		}
+		if report := f.Setup(rules); report.SchemaChanged || len(report.Moves) > 0 {
 			t.Errorf("the same rules now give %+v", report)
 		}
 	})
+}
+
+// expectNumericsMigrated sets up a sample whose nodes hold a numeric as text, and have work pending on it.
+func expectNumericsMigrated(f *fleettest.Fleet, rules string) {
+	f.T.Helper()
+	const amounts = "SELECT code, amount, typeof(amount) FROM rate WHERE code IN ('m', 'n') ORDER BY amount"
+	ahead, behind := f.Node("ahead"), f.Node("behind")
+	ahead.Write("INSERT INTO rate (code, band, amount) VALUES ('m', 'low', '100.50')")
+	f.Sync("ahead")
+	writable := strings.Replace(rules, "accept: none\n    as: rate", "as: rate", 1)
+	for _, move := range f.Setup(writable).Moves {
+		if !strings.HasSuffix(move.Table, "tariff") {
+			f.T.Errorf("the same rules now move %+v", move)
+		}
+	}
+	f.Cycle()
+	behind.Write("INSERT INTO rate (code, band, amount) VALUES ('n', 'low', '9.25')")
+	f.Sync("behind")
+	behind.Expect(amounts, "n|9.25|real", "m|100.5|real")
+	f.Settle(1)
+	ahead.Expect(amounts, "n|9.25|real", "m|100.5|real")
 }
 
 func expectSampleStatus(f *fleettest.Fleet) {

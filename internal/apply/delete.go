@@ -73,8 +73,11 @@ func (a *attempt) differsFrom(t *table, c txfile.Change, r *row) (bool, error) {
 			continue
 		}
 		saw, err := a.base(t, f, c.Old[i])
-		if err != nil || !value.Same(saw, r.values[f.Column]) {
-			return err == nil, err
+		if err != nil {
+			return false, err
+		}
+		if held := r.values[f.Column]; !value.Same(saw, held) && !t.Columns[f.Column].Form.Approximates(saw, held) {
+			return true, nil
 		}
 	}
 	return false, nil

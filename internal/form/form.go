@@ -1,6 +1,6 @@
 // Package form spells the values of a PostgreSQL hub as an application expects them in
 // SQLite. The hub keeps to its own spelling, and converts only what it sends to nodes and
-// takes from them. docs/types.md lists the forms.
+// takes from them. docs/postgresql.md lists the forms.
 package form
 
 import (
@@ -141,6 +141,26 @@ func (f Form) ToHub(v any) (any, error) {
 		return f.readInterval(v), nil
 	}
 	return v, nil
+}
+
+// Approximates reports whether seen, a node's value, is the nearest that it could be
+// sent of a value of the hub's that no number holds.
+func (f Form) Approximates(seen, held any) bool {
+	_, isText := seen.(string)
+	if !f.Counted || f.Identifies || isText && f.Name == Text {
+		return false
+	}
+	switch {
+	case f.Family.Numeric():
+		f.Name = Number
+	case f.Family == Interval:
+		f.Name = Microseconds
+	default:
+		return false
+	}
+	nearest, fits := f.ToNode(held, value.Numeric)
+	sent, _ := f.ToNode(seen, value.Numeric)
+	return !fits && value.Same(nearest, sent)
 }
 
 // Merges reports whether the hub has several spellings for what is one value at nodes, as

@@ -127,7 +127,7 @@ func (f Form) readDouble(x float64) (any, error) {
 	}
 	text := strconv.FormatFloat(x, 'f', -1, 64)
 	if stands(x, text) {
-		return text, nil
+		return f.withinScale(x, text), nil
 	}
 	if meant, found := f.withoutNoise(x); found {
 		return strconv.FormatFloat(meant, 'f', -1, 64), nil
@@ -136,6 +136,29 @@ func (f Form) readDouble(x float64) (any, error) {
 		return text, nil
 	}
 	return nil, errDigits
+}
+
+// withinScale returns the text of a double, or if only noise takes that past the column's scale, the text
+// without it. Noise may happen to have few digits.
+func (f Form) withinScale(x float64, text string) string {
+	_, fraction, _ := strings.Cut(text, ".")
+	if f.Family != Decimal || f.Scale < 0 || len(fraction) <= f.Scale {
+		return text
+	}
+	scaled := strconv.FormatFloat(x, 'f', f.Scale, 64)
+	meant, _ := strconv.ParseFloat(scaled, 64) // it reads all that it writes
+	if math.Abs(x-meant) > min(4*lowestBit(x), math.Pow10(-f.Scale-6)) {
+		return text
+	}
+	return trimZeros(scaled)
+}
+
+// lowestBit returns the value of the last bit that is set in a double. A difference keeps
+// the error of its operands, which is of that size.
+func lowestBit(x float64) float64 {
+	size := math.Abs(x)
+	step := math.Nextafter(size, math.Inf(1)) - size
+	return math.Ldexp(step, min(bits.TrailingZeros64(math.Float64bits(x)), 52))
 }
 
 // withoutNoise returns the short decimal that binary arithmetic has just missed, as
@@ -153,9 +176,7 @@ func (f Form) withoutNoise(x float64) (meant float64, found bool) {
 			return meant, true
 		}
 	}
-	// A difference keeps the error of its operands, whose size shows in its zero bits.
-	lowestBit := math.Ldexp(step, min(bits.TrailingZeros64(math.Float64bits(x)), 52))
-	noise := max(4*lowestBit, size*1e-12)
+	noise := max(4*lowestBit(x), size*1e-12)
 	if size <= min(noise, 1e-9) {
 		return 0, true
 	}
