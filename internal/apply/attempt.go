@@ -31,6 +31,8 @@ type Transaction struct {
 	// approved has the causes that an operator sets aside.
 	approved []string
 	revision revision
+	// repeats has the effects of the node's triggers that the hub's make in their place.
+	repeats repeats
 	// adopted is set if its values are those of another database, and not made from the hub's.
 	adopted bool
 	// probe is set if it will not be committed, and doomed if a commit has refused it.
@@ -88,6 +90,8 @@ type attempt struct {
 	credited int
 	// spared numbers its changes that only followed from a delete that is not applied.
 	spared map[int]bool
+	// observed has, by the number of a change, the repeats to compare with what it sets off.
+	observed map[int][]*repeat
 	// cascadedBy numbers the delete that took each row with it, and late has the deletes
 	// that wait for its end.
 	cascadedBy map[schema.Row]int
@@ -157,6 +161,9 @@ func (a *attempt) run(txs []*Transaction, renumber bool) error {
 	for _, tx := range txs {
 		a.tx, a.authority.Base = tx, max(tx.writer.Base, tx.writer.Floor)
 		a.beginTrace()
+		if err := a.beginRepeats(); err != nil {
+			return err
+		}
 		if err := a.giveKeys(renumber); err != nil {
 			return err
 		}
@@ -232,7 +239,10 @@ func (a *attempt) transaction() error {
 func (a *attempt) block(changes []txfile.Change) error {
 	for i := range changes {
 		a.number++
-		if a.tx.patch.Skips(a.number) || a.spared[a.number] || a.tx.revision.kept[a.number] {
+		if err := a.passRepeat(); err != nil {
+			return err
+		}
+		if a.tx.skips(a.number) || a.spared[a.number] || a.tx.revision.kept[a.number] {
 			continue
 		}
 		a.uncorrected = &changes[i]
@@ -257,22 +267,22 @@ type numbered struct {
 
 // applyChange applies the change in hand and, step by step, judges what triggers made of it.
 func (a *attempt) applyChange(c txfile.Change) error {
-	if err := a.change(c); err != nil || !a.stepwise {
+	if err := a.changeObserved(c); err != nil || !a.stepwise {
 		return err
 	}
 	return a.checkTriggers()
 }
 
-// corrected returns a change with new keys for old, and the operator's edits.
+// corrected returns a change with new keys for old and the operator's edits, and without repeats.
 func (w *Work) corrected(tx *Transaction, number int, c txfile.Change) txfile.Change {
-	return tx.patch.Apply(number, w.renumbering.Apply(tx.writer, c))
+	return tx.repeats.trim(number, tx.patch.Apply(number, w.renumbering.Apply(tx.writer, c)))
 }
 
 // each gives the changes of a transaction that are to be applied, corrected.
 func (w *Work) each(tx *Transaction, visit func(number int, c txfile.Change) error) error {
 	number := 0
 	return txfile.Each(tx.changes, func(c txfile.Change) error {
-		if number++; tx.patch.Skips(number) {
+		if number++; tx.skips(number) {
 			return nil
 		}
 		return visit(number, w.corrected(tx, number, c))

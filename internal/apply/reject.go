@@ -18,10 +18,14 @@ func (w *Work) findBlocker(tx *Transaction) (*failure, error) {
 	if w.index.Empty() {
 		return nil, nil
 	}
+	tx, err := w.withoutRepeats(tx)
+	if err != nil {
+		return nil, err
+	}
 	var blocker *rejects.Blocker
 	var table string
 	var at int
-	err := w.each(tx, func(number int, c txfile.Change) error {
+	err = w.each(tx, func(number int, c txfile.Change) error {
 		uses := []txfile.Change{c}
 		if c.Op == txfile.Request && len(c.New) == 2 {
 			if request, args, err := w.bindRequest(tx, c); err == nil {
@@ -109,7 +113,7 @@ func (w *Work) remember(r *ledger.Reject, tx *Transaction) error {
 	}
 	blocker := &rejects.Blocker{Mark: r.Mark(), Part: r.Writer.Part, ID: r.ID, Kind: r.Kind, Final: r.State.Closed()}
 	uncorrected := *tx
-	uncorrected.patch = nil
+	uncorrected.patch, uncorrected.repeats = nil, nil
 	return w.each(&uncorrected, func(number int, c txfile.Change) error {
 		if _, dropped := slices.BinarySearch(r.Dropped, number); wellFormed(c) && (r.State != rejects.Applied || dropped) {
 			w.index.Add(blocker, c)

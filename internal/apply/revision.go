@@ -14,6 +14,8 @@ type revision struct {
 	// doomed has, by the number of a change, rows that triggers delete with it, and
 	// that must be judged while they are still there.
 	doomed map[int][]doomedRows
+	// unrepeated numbers the effects of the node's triggers that the hub's were not seen to make.
+	unrepeated map[int]bool
 	// removes is set if the rows that it saves must really be deleted meanwhile.
 	removes bool
 }
@@ -23,7 +25,7 @@ func (tx *Transaction) revise() *revision {
 	r := &tx.revision
 	if r.count == 0 {
 		r.kept, r.swallowed, r.late = map[int]bool{}, map[int]bool{}, map[int]bool{}
-		r.doomed = map[int][]doomedRows{}
+		r.doomed, r.unrepeated = map[int][]doomedRows{}, map[int]bool{}
 	}
 	r.count++
 	return r

@@ -101,6 +101,8 @@ type Session struct {
 	// sparesDeletes is set if any table does, and cascadesKeys if any foreign key between
 	// listed tables has ON UPDATE CASCADE.
 	sparesDeletes, cascadesKeys bool
+	// triggers are read once a transaction needs them.
+	triggers *hubTriggers
 	// rewrites is what movedLater has last read.
 	rewrites *rewrites
 	tracer   tracer

@@ -31,6 +31,11 @@ func (a *attempt) swallowed(t *table, key []any, w engine.Write) error {
 	case w.Op == txfile.Delete && len(t.actions) > 0 && !a.tx.revision.swallowed[a.number]:
 		a.tx.revise().swallowed[a.number] = true // what cascaded from it at the node must stay
 	}
+	return a.logUnwritten(t, key, w)
+}
+
+// logUnwritten keeps a write in the conflict log that the hub's triggers have decided against.
+func (a *attempt) logUnwritten(t *table, key []any, w engine.Write) error {
 	object := map[string]any{}
 	for i, name := range t.Names(w.Columns) {
 		object[name] = value.JSON(w.Values[i])
