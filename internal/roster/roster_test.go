@@ -72,7 +72,7 @@ func TestAWrongFileIsRefusedWithItsLine(t *testing.T) {
 		"name\nana\nANA":                 "line 3: ANA is on line 2 too",
 		"name,town\nana,York, UK":        `line 2: "UK" stands in column 3`,
 		"name,town\nana,\"York\nben,Ely": "line 2: \"York\\nben,Ely\" runs over several lines",
-		"name,n\nana,1\nTotal,1": `line 3: "Total" looks like a row of totals`,
+		"name,n\nana,1\nTotal,1":         `line 3: "Total" looks like a row of totals`,
 		"name\n../up":                    `line 2: "../up" cannot name a node`,
 		"PK\x03\x04":                     "save it as CSV",
 		"n\x00a\x00m\x00e\x00":           "--encoding",
