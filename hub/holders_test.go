@@ -14,7 +14,8 @@ import (
 const vetSchema = `
 CREATE TABLE duty (vet TEXT NOT NULL, region INTEGER NOT NULL, PRIMARY KEY (vet, region));
 CREATE TABLE address (id INTEGER PRIMARY KEY, street TEXT);
-CREATE TABLE farm (id INTEGER PRIMARY KEY, region INTEGER, kind TEXT, closed INTEGER, address_id INTEGER REFERENCES address (id));
+CREATE TABLE farm (id INTEGER PRIMARY KEY, region INTEGER, kind TEXT, closed INTEGER,
+  address_id INTEGER REFERENCES address (id));
 CREATE TABLE visit (id INTEGER PRIMARY KEY, farm_id INTEGER REFERENCES farm (id));
 CREATE TABLE notice (id INTEGER PRIMARY KEY, shown INTEGER);
 CREATE TABLE drug (id INTEGER PRIMARY KEY);

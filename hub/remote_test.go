@@ -49,7 +49,8 @@ func TestAReadOnlyRoleSeesTheStatusAndNothingElse(t *testing.T) {
 		return got
 	}
 	health, err := monitor.Hub.Health(ctx)
-	if status := sameStatus(); err != nil || status.Open != 1 || len(health.OpenRejects) != 1 || health.Failures.Count != 1 {
+	status := sameStatus()
+	if err != nil || status.Open != 1 || len(health.OpenRejects) != 1 || health.Failures.Count != 1 {
 		t.Errorf("the role sees %+v and %+v (%v)", status, health, err)
 	}
 

@@ -30,7 +30,8 @@ func hubAudit(c *call, h *hub.Hub) error {
 	if c.Int("limit") <= 0 {
 		return usagef("--limit must be a positive whole number")
 	}
-	entries, total, err := h.AuditLog(c.ctx, hub.AuditFilter{Operator: c.String("operator"), Since: since}, 0, c.Int("limit"))
+	filter := hub.AuditFilter{Operator: c.String("operator"), Since: since}
+	entries, total, err := h.AuditLog(c.ctx, filter, 0, c.Int("limit"))
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,8 @@ The node's owner gives that to ` + "`satchel join`." + `
 With --from it adds the nodes of a CSV file, as spreadsheets save it: a column headed
 name, and one for each parameter. Repeat a column for several values. If anything in the
 file is wrong, no node is added.`,
-		example: "satchel node add ana --param region=north --param region=west\nsatchel node add ben --ticket --expires 2d\n" +
+		example: "satchel node add ana --param region=north --param region=west\n" +
+			"satchel node add ben --ticket --expires 2d\n" +
 			"satchel node add --from shops.csv --dir nodes",
 		flags: hubFlags(
 			&cli.StringSliceFlag{Name: "param", Usage: "give the nodes the parameter `K=V`"},

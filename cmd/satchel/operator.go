@@ -23,8 +23,9 @@ enrols and revokes nodes, sets their parameters, and manages accounts.
 
 For OpenID Connect, NAME is the person's email address.`,
 		example: "satchel operator add ana --role admin\nsatchel operator add ben@example.com --no-password",
-		flags:   accountFlags(&cli.StringFlag{Name: "role", Value: "operator", Usage: "the `ROLE`: viewer, operator or admin"}),
-		run:     onHub(operatorAdd),
+		flags: accountFlags(
+			&cli.StringFlag{Name: "role", Value: "operator", Usage: "the `ROLE`: viewer, operator or admin"}),
+		run: onHub(operatorAdd),
 	})
 	register(command{
 		name: "operator set", args: "NAME",

@@ -131,8 +131,9 @@ func TestChangingAPasswordEndsTheOtherSessions(t *testing.T) {
 	f.Must(f.Hub.AddOperator(t.Context(), "ana", hub.RoleViewer, old))
 	s := serve(f)
 	other := s.stranger().as("ana", hub.RoleViewer)
-	if r := s.post("/signin", "name", "ana", "password", old, "next", "//elsewhere.invalid/"); r.Request.URL.String() != s.url+"/" {
-		t.Errorf("signing in leads to %s", r.Request.URL)
+	r := s.post("/signin", "name", "ana", "password", old, "next", s.url+"/cycles")
+	if r.Request.URL.String() != s.url+"/" {
+		t.Errorf("signing in follows a whole address, to %s", r.Request.URL)
 	}
 	s.post("/account", "password", fresh, "new", fresh, "again", fresh).has("not your present password")
 	s.post("/account", "password", old, "new", fresh, "again", fresh).has("Your password is changed", "Sign out")

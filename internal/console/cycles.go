@@ -53,9 +53,11 @@ type bar struct {
 func newCharts() []*chart {
 	return []*chart{
 		{Title: "Changes", format: humanize.Comma, series: []series{
-			{"up", "up", func(c hub.Cycle) int64 { return int64(c.Changes) }}, {"down", "down", func(c hub.Cycle) int64 { return int64(c.Rows) }}}},
+			{"up", "up", func(c hub.Cycle) int64 { return int64(c.Changes) }},
+			{"down", "down", func(c hub.Cycle) int64 { return int64(c.Rows) }}}},
 		{Title: "Bytes", format: size, series: []series{
-			{"up", "up", func(c hub.Cycle) int64 { return c.BytesUp }}, {"down", "down", func(c hub.Cycle) int64 { return c.BytesDown }}}},
+			{"up", "up", func(c hub.Cycle) int64 { return c.BytesUp }},
+			{"down", "down", func(c hub.Cycle) int64 { return c.BytesDown }}}},
 		{Title: "Time taken", peak: true, format: func(n int64) string { return took(time.Duration(n)) }, series: []series{
 			{"at most", "down", func(c hub.Cycle) int64 { return int64(c.Duration) }}}},
 		{Title: "Rejects", format: humanize.Comma, series: []series{

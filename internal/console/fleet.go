@@ -36,7 +36,15 @@ func (n *nodeRow) Repairing() bool {
 
 // rank puts first the nodes that most need a look.
 func (n *nodeRow) rank() int {
-	return slices.Index([]bool{n.Overdue, n.State != "revoked" && (n.Stalled() || n.LowKeys || n.Fork || n.Open > 0), n.State != "revoked", true}, true)
+	switch {
+	case n.Overdue:
+		return 0
+	case n.State == "revoked":
+		return 3
+	case n.Stalled() || n.LowKeys || n.Fork || n.Open > 0:
+		return 1
+	}
+	return 2
 }
 
 func nodeRows(r *monitor.Report) []*nodeRow {

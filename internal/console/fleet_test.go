@@ -78,7 +78,8 @@ func checkTook(b browser, s *site, f *fleettest.Fleet) {
 	_, err = slow.Cycle(b.Context(), hub.CycleOptions{})
 	f.Must(err)
 	b.open(s, "/cycles", "Time taken")
-	shown, err := time.ParseDuration(read(b, chromedp.Evaluate[string](`document.querySelector("[data-label=Took]").innerText`)))
+	cell := read(b, chromedp.Evaluate[string](`document.querySelector("[data-label=Took]").innerText`))
+	shown, err := time.ParseDuration(cell)
 	if err != nil || shown < applying {
 		b.Errorf("the cycle took %v (%v), and applying alone %v", shown, err, applying)
 	}
@@ -119,7 +120,7 @@ func checkResume(b browser, s *site, f *fleettest.Fleet) {
 	defer stop()
 	f.Await("the cycles that the waiting file starts", func() bool { return cycles.Load() >= 2 })
 	b.load(press("[value=resume]"), "Resumed a")
-	f.Await("the work that has waited", func() bool { return f.HQ.Text("SELECT phone FROM shop WHERE id = 12") == "waited" })
+	f.Await("its work", func() bool { return f.HQ.Text("SELECT phone FROM shop WHERE id = 12") == "waited" })
 }
 
 func checkRevoked(b browser, s *site, f *fleettest.Fleet) {

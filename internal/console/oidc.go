@@ -107,7 +107,8 @@ func (v *visit) returnFromProvider() error {
 	kept, _ := url.ParseQuery(v.cookie(providerCookie)) // a damaged one has no secret
 	h, next := handshake(kept.Get("secret")), ownPath(kept.Get("next"))
 	if h == "" || !sameSecret(v.query("state"), h.state()) {
-		return problem{http.StatusBadRequest, "That sign-in was not begun in this browser, or took over 10 minutes. Start again."}
+		return problem{http.StatusBadRequest,
+			"That sign-in was not begun in this browser, or took over 10 minutes. Start again."}
 	}
 	v.dropCookie(providerCookie)
 	name, subject, err := v.provider.identify(v.r.Context(), h, v.r.URL.Query())

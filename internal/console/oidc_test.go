@@ -82,7 +82,8 @@ func (p *identityProvider) issue(w http.ResponseWriter, r *http.Request) {
 	body, _ := json.Marshal(token)
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(claims{
-		"access_token": "unused", "token_type": "Bearer", "id_token": oidctest.SignIDToken(p.key, "1", oidc.EdDSA, string(body)),
+		"access_token": "unused", "token_type": "Bearer",
+		"id_token": oidctest.SignIDToken(p.key, "1", oidc.EdDSA, string(body)),
 	})
 }
 

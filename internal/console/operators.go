@@ -75,7 +75,9 @@ func (v *visit) manageOperator() error {
 func (v *visit) orderAccount(order, name string, role hub.Role, password string) error {
 	ctx := v.r.Context()
 	change := func(what string, change hub.OperatorChange) error {
-		return v.auditedPlainly("operator set", name+": "+what, func() error { return v.hub.ChangeOperator(ctx, name, change) })
+		return v.auditedPlainly("operator set", name+": "+what, func() error {
+			return v.hub.ChangeOperator(ctx, name, change)
+		})
 	}
 	switch {
 	case order == "add" && v.session.guest && role != hub.RoleAdmin:

@@ -24,7 +24,8 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 	names, _ := fs.Glob(files, "pages/*.html")
 	pages := map[string]*template.Template{}
 	for _, name := range names {
-		pages[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
+		page := template.Must(shared.Clone())
+		pages[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(page.ParseFS(files, name))
 	}
 	return pages
 })
@@ -73,7 +74,8 @@ func (v *visit) render(status int, page, title string, data any) error {
 		header.Set("Content-Type", "application/octet-stream")
 		header.Set("Content-Disposition", `attachment; filename="`+r.file+`"`)
 	case r.wanted != "" && status == http.StatusOK:
-		return problem{http.StatusNotFound, "That value has changed, or is no longer on this page. Go back, and load the page again."}
+		return problem{http.StatusNotFound,
+			"That value has changed, or is no longer on this page. Go back, and load the page again."}
 	default:
 		header.Set("Content-Type", "text/html; charset=utf-8")
 	}

@@ -20,7 +20,8 @@ import (
 
 // invited returns a fleet with tickets for the nodes n1 to n60. Node N has the region r(N mod 20).
 func invited(t *testing.T, engine fleettest.Engine) *fleettest.Fleet {
-	f := fleettest.New(t, engine, "CREATE TABLE shop (id INTEGER PRIMARY KEY, region TEXT); INSERT INTO shop VALUES (1, 'far north')",
+	f := fleettest.New(t, engine,
+		"CREATE TABLE shop (id INTEGER PRIMARY KEY, region TEXT); INSERT INTO shop VALUES (1, 'far north')",
 		"tables: {shop: {send: {param: region, by: region}}}")
 	var nodes []hub.NewNode
 	for n := 1; n <= 60; n++ {
@@ -115,7 +116,8 @@ func TestTicketsFromASpreadsheetJoinAndExpire(t *testing.T) {
 		f.Must(err)
 		f.Must(joined.Close())
 		f.Node("van-1").Expect("SELECT region FROM shop", "far north")
-		if log := strings.Join(auditOf(f), "\n"); strings.Contains(log, rows[1][1]) || !strings.Contains(log, "van-1 region=far north") {
+		log := strings.Join(auditOf(f), "\n")
+		if strings.Contains(log, rows[1][1]) || !strings.Contains(log, "van-1 region=far north") {
 			t.Errorf("the audit log has %s", log)
 		}
 

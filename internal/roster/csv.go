@@ -88,9 +88,10 @@ func newReader(text string, separator rune) *csv.Reader {
 
 // readCells reads a row, without the spaces and invisible marks around each cell.
 func readCells(reader *csv.Reader) ([]string, error) {
+	blank := func(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Cf, unicode.Cc) }
 	cells, err := reader.Read()
 	for i, cell := range cells {
-		cells[i] = strings.TrimFunc(cell, func(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Cf, unicode.Cc) })
+		cells[i] = strings.TrimFunc(cell, blank)
 	}
 	return cells, err
 }
@@ -150,7 +151,7 @@ func (t *table) node(cells []string) (hub.NewNode, error) {
 		return node, errors.New("the row has no name; give it one, or remove the row")
 	}
 	if totalLabel.MatchString(node.Name) {
-		return node, fmt.Errorf("%q looks like a row of totals; remove the row, and if a node is meant, add it by name", node.Name)
+		return node, fmt.Errorf("%q looks like a row of totals; remove it, or add such a node by name", node.Name)
 	}
 	return node, mailbox.CheckNodeName(node.Name)
 }
