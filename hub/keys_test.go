@@ -1,6 +1,7 @@
 package hub_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -128,6 +129,28 @@ func TestPlainInsertsUseAFixedBlockWhileItIsTheHighest(t *testing.T) {
 		f.trade(3)
 		f.expectSales()
 	})
+}
+
+func TestTheNextKeyComesFromTheLowerOfTwoBlocksThatTouch(t *testing.T) {
+	t.Parallel()
+	f := newSalesFleet(t, fleettest.SQLite, "id "+wideSerial[fleettest.SQLite], "tables: {sale: {send: all}}", "a")
+	node := f.Open("a")
+	taken, err := node.Reserve(t.Context(), "sale", 20_000)
+	f.Must(errors.Join(err, node.Close()))
+	f.Settle(1)
+	f.Node("a").Expect("SELECT count(*), min(stop) = max(next) FROM satchel_blocks", "2|1")
+	f.Node("a").Expect("SELECT id FROM satchel_next_id", fmt.Sprint(taken[0].Stop))
+}
+
+func TestASyncMendsACounterThatWasReset(t *testing.T) {
+	t.Parallel()
+	f := newSalesFleet(t, fleettest.SQLite, "id "+wideSerial[fleettest.SQLite], wideSales, "a", "b")
+	for _, name := range f.Names {
+		f.Node(name).Write("DELETE FROM sqlite_sequence WHERE name = 'sale'")
+	}
+	f.Sync()
+	f.sell("a", "b", "hq")
+	f.expectSales()
 }
 
 func TestASerialWithinAKeyIsLeased(t *testing.T) {
@@ -262,7 +285,8 @@ func TestNoKeyOfANodeMakesTheHubsInsertFail(t *testing.T) {
 func TestAKeyThatAnApplicationHasDrawnIsNotTheNodes(t *testing.T) {
 	t.Parallel()
 	for rules, want := range map[string][]string{
-		"tables: {sale: {send: all}}": {"a open collision"},
+		"tables: {sale: {send: all}}":                        {"a open collision"},
+		"tables: {sale: {send: all, ids: {renumber: true}}}": nil,
 	} {
 		f := newSalesFleet(t, fleettest.Postgres, "id SERIAL PRIMARY KEY", rules, "a")
 		drawn := f.HQ.Text("SELECT nextval('sale_id_seq')")

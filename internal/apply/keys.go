@@ -8,6 +8,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/history"
 	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/sequence"
 	"github.com/satchel/satchel/txfile"
@@ -133,17 +134,22 @@ func (t *table) toleratesFarKey(serial int64, drawsAhead bool) bool {
 	return !t.Rising && ledger.PassesFarKeys(t.Table)
 }
 
-// refusesKey reports whether a new row cannot have a key of one column, though no row has it.
-func (a *attempt) refusesKey(t *table, key any) (bool, error) {
-	serial, is := key.(int64)
-	if !is {
-		return false, nil
+// addRefusedKeys adds to taken those of some keys of one column that a new row cannot have,
+// though no row has them.
+func (a *attempt) addRefusedKeys(t *table, keys [][]any, taken map[schema.Row]bool) error {
+	for _, key := range keys {
+		serial, is := key[0].(int64)
+		if !is || taken[t.Row(key)] {
+			continue
+		}
+		_, err := a.judgeKey(t, key, serial)
+		if asFailure(err) != nil {
+			taken[t.Row(key)] = true
+		} else if err != nil {
+			return err
+		}
 	}
-	_, err := a.judgeKey(t, []any{key}, serial)
-	if asFailure(err) != nil {
-		return true, nil
-	}
-	return false, err
+	return nil
 }
 
 // refuseDrawn fails a row whose key an application may be about to insert. One that a row

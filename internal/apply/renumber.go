@@ -21,7 +21,7 @@ func (t *table) mayRenumber(tx *Transaction) bool {
 
 // hasOwnKeys reports whether new keys can be leased for the table's rows.
 func (t *table) hasOwnKeys() bool {
-	return t.Bits != 0 &&
+	return t.Bits != 0 && len(t.Key) == 1 &&
 		!slices.ContainsFunc(t.parents, func(l parentLink) bool { return slices.Contains(l.Columns, t.Key[0]) })
 }
 
@@ -71,6 +71,9 @@ func (a *attempt) giveKeys(renumber bool) error {
 		taken := map[schema.Row]bool{}
 		err := a.read(t, t.Key, t.Key, keys, func(r *row) error { taken[t.Row(r.pick(t.Key))] = true; return nil })
 		if err != nil {
+			return err
+		}
+		if err := a.addRefusedKeys(t, keys, taken); err != nil {
 			return err
 		}
 		var free sequence.Block

@@ -50,13 +50,13 @@ func (n *Node) blocks() (map[txfile.TableID][]sequence.Block, error) {
 	})
 }
 
-// measureUsage comes between a cut and the packing of its transactions.
+// measureUsage comes between a cut and the packing of its transactions. It also mends
+// the counters, which an application may have reset.
 func (n *Node) measureUsage() error {
 	blocks, err := n.blocks()
 	if err != nil {
 		return err
 	}
-	roomLeft := false
 	for _, table := range n.schema.Leased {
 		u, inHand := n.usage(table), sequence.InHand(blocks[table])
 		taken := u.Had - inHand
@@ -72,10 +72,6 @@ func (n *Node) measureUsage() error {
 		if err := n.leaveRoom(table, u); err != nil {
 			return err
 		}
-		roomLeft = true
-	}
-	if !roomLeft {
-		return nil
 	}
 	return n.pointCounters()
 }

@@ -18,7 +18,8 @@ func (b *binder) bindKeys(d *draft) {
 	d.Bits = d.rule.Bits
 	if d.Bits == 64 && key.MaxInteger != 0 {
 		d.Bits = 32
-		b.warn("%s.%s cannot hold 64-bit keys, so it gets 32-bit ones; make it a BIGINT", d.Label, key.Name)
+		b.warn("%s.%s cannot hold 64-bit keys, so it gets 32-bit ones; make it a BIGINT, and its sequence too",
+			d.Label, key.Name)
 	}
 	if name, _ := NarrowestHolder(b.db, d.Table.Table); d.Bits == 64 && name != "" {
 		b.warn("%s refers to %s, and cannot hold its 64-bit keys; make it a BIGINT, or set `ids: {bits: 32, rising: true}`",

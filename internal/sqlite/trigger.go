@@ -13,10 +13,9 @@ import (
 // NextIDView is a node's HubNextIDView. It also passes the keys that AUTOINCREMENT has counted,
 // since a table that the application has rebuilt has no trigger to move its blocks.
 const NextIDView = `CREATE VIEW satchel_next_id(name, id) AS
-SELECT name COLLATE NOCASE, id FROM (SELECT tbl, name, stop, max(next,
-  coalesce((SELECT seq + 1 FROM sqlite_sequence s WHERE s.name = b.name COLLATE NOCASE AND seq < stop), 0)) AS id
-  FROM satchel_blocks b) free
-WHERE id < stop AND NOT EXISTS (SELECT 1 FROM satchel_blocks b WHERE b.tbl = free.tbl AND b.stop < free.stop AND next < b.stop)`
+SELECT name COLLATE NOCASE, min(max(next,
+  coalesce((SELECT seq + 1 FROM sqlite_sequence s WHERE s.name = b.name COLLATE NOCASE AND seq + 1 < stop), 0)))
+FROM satchel_blocks b WHERE next < stop GROUP BY name COLLATE NOCASE`
 
 // HubNextIDView gives the lowest unused key of each table that has blocks. It
 // names no table of the user's, so that it stands in the way of no migration.
