@@ -220,7 +220,8 @@ func TestTheManualsExamplesBind(t *testing.T) {
 	if len(examples) == 0 {
 		t.Fatal("found no examples")
 	}
+	const accounts = "CREATE TABLE auth_user (id INTEGER PRIMARY KEY, username, password, last_login, is_staff);"
 	for _, example := range examples {
-		newHub(t, clinics).setup(example[1])
+		newHub(t, accounts+clinics).setup(example[1])
 	}
 }
