@@ -129,6 +129,10 @@ func (s *syncer) run(ctx context.Context) error {
 		s.warn(err) // its files have been delivered
 		return nil
 	}
+	if !s.Wait && isOnly(err, node.ErrAhead) {
+		s.warn(err) // it goes on by itself
+		return nil
+	}
 	for pause := firstPoll; err == nil && s.Wait && s.site.Unsettled(s.last); pause = min(pause*3/2, lastPoll) {
 		if err := s.checkHold(ctx); err != nil {
 			return err
@@ -210,7 +214,9 @@ func (s *syncer) round(ctx, limited context.Context) (urgent bool, err error) {
 		}
 		return err
 	})
-	if stopped != nil {
+	// Tables that do not fit may be waiting for a schema that comms will bring.
+	misfit := isOnly(packing, ErrSchema)
+	if stopped != nil && !misfit {
 		return false, packing
 	}
 	moving := s.phase(limited, Comms, func() error { return s.comms(limited) })
@@ -220,6 +226,9 @@ func (s *syncer) round(ctx, limited context.Context) (urgent bool, err error) {
 	applying := s.phase(ctx, PostComms, func() error {
 		applied, err := s.site.PostComms(ctx)
 		s.record(applied)
+		if misfit && (applied.CaughtUp || errors.Is(err, ErrSchema)) {
+			packing = nil
+		}
 		if urgent = applied.Urgent; urgent {
 			s.known = false // the answer is worth waiting for too
 		}

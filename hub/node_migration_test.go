@@ -8,45 +8,6 @@ import (
 	"github.com/satchel/satchel/internal/fleettest"
 )
 
-func TestANodeAddsTheHubsNewColumnItself(t *testing.T) {
-	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f, a := newHives(t, engine)
-		a.Write("UPDATE hive SET queen = 'before' WHERE id = 1")
-		a.Script(rebuildHives("site TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0, breed TEXT",
-			"site, queen, jars, NULL"))
-		a.Write("INSERT INTO hive VALUES (7, 'a', 'lane', 'after', 1, 'buckfast')")
-		f.Migrate("ALTER TABLE hive ADD COLUMN breed TEXT", hiveRules)
-		f.Cycle()
-		wantError(t, f.SyncVia("a", f.Mailbox()), "hive.breed", "RENAME COLUMN")
-		a.Script("ALTER TABLE hive RENAME COLUMN breed TO mine")
-		f.Settle(1)
-		mustRetry(f, f.Expect("a open conflict")[0], asItIs)
-		f.Settle(1)
-		a.Script("UPDATE hive SET breed = mine WHERE mine NOT NULL; ALTER TABLE hive DROP COLUMN mine")
-		f.Settle(1)
-		f.Expect()
-		f.HQ.Expect("SELECT queen, breed FROM hive WHERE id IN (1, 7) ORDER BY id", "before|NULL", "after|buckfast")
-		verified(f)
-	})
-}
-
-func TestANodeRenamesAColumnByRebuilding(t *testing.T) {
-	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f, a := newHives(t, engine)
-		a.Write("UPDATE hive SET site = 'before' WHERE id = 1")
-		a.Script(rebuildHives("place TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0", "site, queen, jars"))
-		a.Write("UPDATE hive SET place = 'after' WHERE id = 2")
-		f.Migrate("ALTER TABLE hive RENAME COLUMN site TO place", hiveRules)
-		f.Cycle()
-		wantError(t, f.SyncVia("a", f.Mailbox()), "hive.site", "put it back")
-		a.Script("ALTER TABLE hive RENAME COLUMN place TO site")
-		f.Settle(1)
-		mustRetry(f, f.Expect("a open conflict")[0], asItIs)
-		f.Settle(1)
-		a.Expect("SELECT place FROM hive", "before", "after", "roof")
-	})
-}
-
 func TestAColumnThatIsPutBackEmptyIsARejectOfItsOwn(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f, a := newHives(t, engine)

@@ -18,6 +18,9 @@ var (
 
 func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 	r, err := a.newRow(t, key, c)
+	if err == nil {
+		err = a.fill(t, key, r)
+	}
 	if err != nil {
 		return err
 	}
@@ -132,7 +135,7 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 		r.values[column] = key[i]
 	}
 	for i, id := range c.Columns {
-		f, v := t.field(id), c.New[i]
+		f, v := a.fieldOf(t, id), c.New[i]
 		if f == nil || slices.Contains(t.Key, f.Column) {
 			if v == nil {
 				continue
@@ -176,7 +179,5 @@ func (a *attempt) canonical(t *table, key []any, column int, v any) (any, error)
 	if err == nil || engine.Trouble(err) != nil {
 		return v, err
 	}
-	f := t.fail(rejects.Constraint, key, "the hub's column cannot hold that value of %s", t.field(c.ID).Name)
-	f.detail = err.Error()
-	return nil, f
+	return nil, t.failValue(key, column, err)
 }

@@ -18,7 +18,9 @@ import (
 func (in *intake) unlogged(tx *Transaction, u *protocol.Unlogged) error {
 	known := spool.NewChanges()
 	defer known.Close()
-	in.authority.Base = max(tx.writer.Base, tx.writer.Floor)
+	if err := in.findOldValues(tx, known); err != nil {
+		return err
+	}
 	f := &failure{kind: rejects.Conflict, cause: rejects.CauseDiffered}
 	f.message = fmt.Sprintf("the node's application made these changes while capture had lapsed (changes: %d)", tx.Count)
 	if u.Emptied {
@@ -29,19 +31,28 @@ func (in *intake) unlogged(tx *Transaction, u *protocol.Unlogged) error {
 		if t := in.tables[c.Table]; t != nil && f.table == "" {
 			f.table = t.Label
 		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	in.incarnation.Reload(in.scope(u.Scope, protocol.Overwrite))
+	in.count(ledger.Tally{Rejects: 1})
+	_, err = in.reject(tx, f, nil)
+	return err
+}
+
+// findOldValues has a transaction read its changes from known, after withOldValues.
+func (in *intake) findOldValues(tx *Transaction, known *spool.Changes) error {
+	in.authority.Base = max(tx.writer.Base, tx.writer.Floor)
+	err := txfile.Each(tx.changes, func(c txfile.Change) error {
 		c, err := in.withOldValues(c)
 		if err != nil {
 			return err
 		}
 		return known.Write(c)
 	})
-	if err != nil {
-		return err
-	}
 	tx.Stream = known.Read
-	in.incarnation.Reload(in.scope(u.Scope, protocol.Overwrite))
-	in.count(ledger.Tally{Rejects: 1})
-	_, err = in.reject(tx, f, nil)
 	return err
 }
 

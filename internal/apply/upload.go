@@ -301,6 +301,9 @@ func (in *intake) single(tx *Transaction) error {
 		return err
 	}
 	repeat = repeat || in.wasSalvaged(tx)
+	if isReport && !repeat && report.Migrated() {
+		return in.migrated(tx, report.Unlogged, f)
+	}
 	if isReport && (!repeat || report.Out != nil) {
 		err = in.report(tx, *report)
 	}

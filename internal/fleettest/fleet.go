@@ -197,12 +197,19 @@ func (f *Fleet) SyncVia(name, folder string) error {
 	n, ctx := f.Open(name), f.T.Context()
 	box, err := mailbox.Folder(folder)
 	for again := true; again && err == nil; {
-		if _, err = n.PreComms(ctx); err == nil {
+		var misfit error
+		if _, err = n.PreComms(ctx); errors.Is(err, node.ErrSchema) {
+			misfit, err = err, nil
+		}
+		if err == nil {
 			_, err = n.Comms(ctx, comms.Through(box), nil)
 		}
 		var applied node.Applied
 		if err == nil {
 			applied, err = n.PostComms(ctx)
+		}
+		if err == nil && !applied.CaughtUp {
+			err = misfit
 		}
 		again = applied.Urgent
 	}

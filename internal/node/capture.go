@@ -13,7 +13,7 @@ import (
 // look cuts the log, as Satchel does before it writes, and mends capture. If changes may
 // have gone unlogged, it finds and keeps them. It only reads if there is nothing to do.
 func (n *Node) look() error {
-	lapsed, err := n.db.Check(n.schema)
+	lapsed, err := n.checkCapture()
 	if err != nil {
 		return err
 	}

@@ -104,6 +104,10 @@ type state struct {
 	// Suspects has the tables that a lapse concerns while there are no checksums, or
 	// none if it may concern any.
 	Suspects []txfile.TableID `json:"Suspects,omitempty"`
+	// OwnMigrations names those in its journals for which it does not wait, and OwnColumns
+	// counts its own columns, as of its last search for unlogged writes.
+	OwnMigrations []string               `json:"OwnMigrations,omitempty"`
+	OwnColumns    map[txfile.TableID]int `json:"OwnColumns,omitempty"`
 	// Adopt is set until the first fill of a database that has rows of its own.
 	Adopt bool `json:"Adopt,omitempty"`
 	// Joiner is the secret by which a join that was cut off can be run again.

@@ -27,6 +27,8 @@ type Applied struct {
 	Tables []string
 	// Urgent is set if the hub waits for the node's next files.
 	Urgent bool
+	// CaughtUp is set if the hub's schema has caught up with the node's own migration.
+	CaughtUp bool
 }
 
 // errAgain says that post-comms has learned something that makes it start again.
@@ -128,7 +130,8 @@ type postComms struct {
 }
 
 func (p *postComms) run(chain []*download) error {
-	if err := p.look(); err != nil {
+	ahead, err := p.lookAhead(chain)
+	if err != nil {
 		return err
 	}
 	if err := p.keepBeforeRefresh(chain); err != nil {
@@ -160,6 +163,9 @@ func (p *postComms) run(chain []*download) error {
 	}
 	if err := p.cycles(chain); err != nil {
 		return err
+	}
+	if err := ahead.finish(); err != nil {
+		return fmt.Errorf("follow the node's own migration: %w", err)
 	}
 	if err := p.tables.replay(p.redo); err != nil {
 		return fmt.Errorf("redo pending work: %w", err)

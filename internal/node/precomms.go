@@ -49,6 +49,10 @@ func (n *Node) PreComms(ctx context.Context) (packed int, err error) {
 		return err
 	}
 	err = n.updateIfNeeded(ctx, "node cut", func() error { return steps.Run(n.look, n.measureUsage, packLittle) })
+	if errors.Is(err, ErrSchema) {
+		packed, failed := n.packCut(ctx)
+		return packed, errors.Join(err, failed)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -57,6 +61,15 @@ func (n *Node) PreComms(ctx context.Context) (packed int, err error) {
 	}
 	rest, err := n.packAll(ctx, txs)
 	return packed + rest, err
+}
+
+// packCut packs the transactions that were cut while the tables still fitted.
+func (n *Node) packCut(ctx context.Context) (int, error) {
+	txs, err := n.db.Txs(n.state.Packed)
+	if err != nil {
+		return 0, err
+	}
+	return n.packAll(ctx, txs)
 }
 
 // packAll makes files of the transactions, and returns how many of those were the application's.

@@ -24,7 +24,7 @@ func (n *Node) Request(ctx context.Context, name string, args map[string]any) (i
 		id, err = n.conn.Int("INSERT INTO satchel_requests (name, args) VALUES (?, ?) RETURNING id", name, text)
 		return err
 	}
-	err = n.update(ctx, "node request", func() error { return steps.Run(n.look, queue, n.look) })
+	err = n.update(ctx, "node request", func() error { return steps.Run(n.lookUnlessAhead, queue, n.lookUnlessAhead) })
 	return id, err
 }
 

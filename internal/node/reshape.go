@@ -19,6 +19,7 @@ func (p *postComms) reshape(to *schema.Node) error {
 		func() error { return p.findLacking(to) },
 		func() error { return p.changeTables(to) },
 		func() error { return p.adoptSchema(to) },
+		func() error { return p.noteFirstJournals(from) },
 		p.tables.open,
 		func() error { return p.respellKeys(from) },
 	)

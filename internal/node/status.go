@@ -9,6 +9,7 @@ import (
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/sequence"
 	"github.com/satchel/satchel/txfile"
 )
@@ -45,19 +46,31 @@ type Reject struct {
 	State, Kind, Label, Message, Changes string
 }
 
+// unseenWork is the label of the entry that stands for what cannot be counted while the tables do not fit.
+const unseenWork = "the node's migration, and what it has kept out of the log"
+
 // Pending marks the last commit, and returns the transactions that have no verdict.
 func (n *Node) Pending(ctx context.Context) ([]Pending, error) {
-	if _, err := n.Mark(ctx); err != nil && !errors.Is(err, ErrSchema) {
+	_, err := n.Mark(ctx)
+	if err == nil {
+		err = steps.Run(n.load, func() error { return n.mendLapse(ctx) }) // unlogged writes leave the log as it was
+	}
+	if err != nil && !errors.Is(err, ErrSchema) {
 		n.Warn(err)
 	}
 	var txs []nodedb.Tx
-	err := n.deferred(n.load, func() error {
+	err = n.deferred(n.load, func() error {
 		cut, err := n.pending()
 		if err != nil {
 			return err
 		}
 		uncut, err := n.db.Preview(n.schema)
 		txs = append(cut, uncut...)
+		if err != nil || !errors.Is(n.checkFit(), ErrSchema) {
+			return err
+		}
+		last, err := n.db.Last()
+		txs = append(txs, nodedb.Tx{Number: last + uint64(len(uncut)) + 1, Tx: txfile.Tx{Label: unseenWork}})
 		return err
 	})
 	pending := make([]Pending, len(txs))
@@ -118,7 +131,7 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 			status.Offered = d.Schema
 		}
 	}
-	if _, drift := n.db.Check(n.schema); drift != nil || problem != nil {
+	if drift := n.checkFit(); drift != nil || problem != nil {
 		status.Problem = errors.Join(drift, problem).Error()
 	}
 	blocks, err := n.blocks()

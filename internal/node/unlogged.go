@@ -33,6 +33,10 @@ type search struct {
 	former map[schema.Row][]schema.Row
 	// intact has the columns in which a value other than NULL is as it was.
 	intact map[column]bool
+	// migrated is set if the application's own migration has ended capture, and dropped tells
+	// the columns that it has dropped.
+	migrated bool
+	dropped  func(txfile.TableID, txfile.ColumnID) bool
 }
 
 // prior is an unlogged write that came before a logged change to its row.
@@ -59,26 +63,54 @@ func (n *Node) keepUnlogged(dropped map[txfile.TableID]bool) error {
 	if err != nil {
 		return err
 	}
-	s := &search{
-		Node: n, sums: n.db.ScratchChecksums(), found: spool.NewChanges(), origins: map[schema.Row]*txfile.Change{},
-		requests: map[int64]bool{}, lastLogged: map[txfile.TableID]uint64{}, intact: map[column]bool{},
-		former: map[schema.Row][]schema.Row{},
+	widened, err := n.countOwnColumns()
+	if err != nil {
+		return err
 	}
+	s := n.newSearch()
 	defer s.found.Close()
 	if err := s.run(verified.Request); err != nil {
 		return err
 	}
-	count := len(s.priors) + s.found.Len() + len(s.deletes)
-	if count == 0 {
+	if s.count() == 0 {
 		return nil
 	}
 	joined, err := s.inseparable(verified, dropped)
 	if err != nil {
 		return err
 	}
-	n.Warn(fmt.Errorf("capture had lapsed, and is mended; what was written meanwhile goes to the hub as a reject "+
-		"(changes not logged: %d; logged transactions that they may belong to: %d)", count, len(joined)))
+	// A table that has been rebuilt with a further column has had a migration.
+	s.migrated, err = s.onlyIn(func(table txfile.TableID) bool { return dropped[table] && widened[table] })
+	if err != nil {
+		return err
+	}
+	if !s.migrated {
+		n.Warn(fmt.Errorf("capture had lapsed, and is mended; what was written meanwhile goes to the hub as a reject "+
+			"(changes not logged: %d; logged transactions that they may belong to: %d)", s.count(), len(joined)))
+	}
 	return s.keep(joined)
+}
+
+// newSearch returns one whose found the caller closes.
+func (n *Node) newSearch() *search {
+	return &search{
+		Node: n, sums: n.db.ScratchChecksums(), found: spool.NewChanges(), origins: map[schema.Row]*txfile.Change{},
+		requests: map[int64]bool{}, lastLogged: map[txfile.TableID]uint64{}, intact: map[column]bool{},
+		former: map[schema.Row][]schema.Row{}, dropped: func(txfile.TableID, txfile.ColumnID) bool { return false },
+	}
+}
+
+// count returns how many changes it has found.
+func (s *search) count() int { return len(s.priors) + s.found.Len() + len(s.deletes) }
+
+// onlyIn reports whether all that it has found is in tables that pass the test.
+func (s *search) onlyIn(test func(txfile.TableID) bool) (bool, error) {
+	all := !slices.ContainsFunc(s.priors, func(p prior) bool { return !test(p.change.Table) })
+	err := s.eachFound(func(c txfile.Change) error {
+		all = all && test(c.Table)
+		return nil
+	})
+	return all, err
 }
 
 // run searches. Requests above lastRequest should be in the log.
@@ -210,7 +242,7 @@ func (s *search) update(t *schema.Table, sums nodedb.Sums, row txfile.Change) *t
 			if v != nil {
 				s.intact[column{t.ID, c.ID}] = true
 			}
-		case !slices.Contains(update.Columns, c.ID):
+		case !slices.Contains(update.Columns, c.ID) && !s.dropped(t.ID, c.ID):
 			update.Columns = append(update.Columns, c.ID)
 			update.Old, update.New = append(update.Old, protocol.Unknown(sums.At(at))), append(update.New, v)
 		}
@@ -242,6 +274,9 @@ func (s *search) deletion(t *schema.Table, key []any, sums nodedb.Sums) *txfile.
 
 // compare sets a table's rows against their checksums, which it uses up.
 func (s *search) compare(t *schema.Table) error {
+	if s.dropped(t.ID, t.Columns[t.Key[0]].ID) {
+		return nil
+	}
 	err := s.sums.Scan(t, func(row txfile.Change) error {
 		sums, err := s.sums.Take(t, row.Key)
 		if err != nil {

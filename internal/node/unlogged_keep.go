@@ -32,7 +32,12 @@ func (s *search) inseparable(verified nodedb.Verified, dropped map[txfile.TableI
 	if first <= verified.Tx || len(s.priors) > 0 {
 		first = verified.Tx + 1
 	}
-	txs, err := s.db.Txs(first - 1)
+	return s.liveAfter(first - 1)
+}
+
+// liveAfter returns the transactions after that number which are in the tables as they were logged.
+func (s *search) liveAfter(number uint64) ([]nodedb.Tx, error) {
+	txs, err := s.db.Txs(number)
 	return slices.DeleteFunc(txs, func(tx nodedb.Tx) bool { return tx.State != nodedb.Live }), err
 }
 
@@ -40,11 +45,21 @@ func (s *search) inseparable(verified nodedb.Verified, dropped map[txfile.TableI
 // that empty whole columns and tables get another, so that an operator can apply the
 // edits, and not the effects of a migration that was undone.
 func (s *search) keep(logged []nodedb.Tx) error {
-	edits, err := s.queueUnlogged(false, func(add func(txfile.Change) error) error {
+	each := func(add func(txfile.Change) error) error {
 		if err := s.eachLogged(logged, add); err != nil {
 			return err
 		}
 		return s.eachPart(false, add)
+	}
+	suspects, err := s.db.Suspects(s.schema)
+	if err != nil {
+		return err
+	}
+	if err := each(func(c txfile.Change) error { suspects.Note(c); return nil }); err != nil {
+		return err
+	}
+	edits, err := s.queueUnlogged(false, func(add func(txfile.Change) error) error {
+		return each(func(c txfile.Change) error { return add(suspects.Mark(c)) })
 	})
 	if err != nil {
 		return err
@@ -69,13 +84,19 @@ func (s *search) queueUnlogged(emptied bool, each func(func(txfile.Change) error
 		if t == nil {
 			return nil
 		}
+		if s.migrated && c.Op == txfile.Insert {
+			return nil // the node can take it back by itself
+		}
 		s.cover(rows.rows, t.Row(c.Key))
+		if s.migrated {
+			return nil
+		}
 		return s.copyValues(t, c)
 	})
 	if err != nil || count == 0 {
 		return 0, err
 	}
-	report := protocol.Report{Unlogged: &protocol.Unlogged{Scope: rows.scope(), Emptied: emptied}}
+	report := protocol.Report{Unlogged: &protocol.Unlogged{Scope: rows.scope(), Emptied: emptied, Migrated: s.migrated}}
 	return s.queue(nodedb.Unlogged, func(add func(txfile.Change) error) error {
 		if err := add(report.Change()); err != nil {
 			return err
@@ -165,6 +186,9 @@ func (s *search) eachPart(emptied bool, give func(txfile.Change) error) error {
 }
 
 func (s *search) part(c txfile.Change, emptied bool) (txfile.Change, bool) {
+	if s.migrated { // a migration puts nothing back empty
+		return c, !emptied
+	}
 	switch c.Op {
 	case txfile.Delete:
 		t := s.schema.Table(c.Table)

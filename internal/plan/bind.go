@@ -49,14 +49,16 @@ func Bind(tx engine.Tx, in Input) (*Plan, []string, error) {
 	if in.Previous == nil {
 		in.Previous = &Plan{Node: &schema.Node{}}
 	}
+	var localRules []rules.Table
+	in.Rules, localRules = splitLocal(in.Rules)
 	b := &binder{
-		Input: in, Faults: rules.Faults{Path: in.Rules.Path}, tx: tx, db: db,
+		Input: in, Faults: rules.Faults{Path: in.Rules.Path}, tx: tx, db: db, localRules: localRules,
 		plan: &Plan{LastTable: in.Previous.LastTable, Fresh: true},
 	}
 	// Each step builds on those before it, so a fault ends the work with its step.
 	for _, step := range []func(){
-		b.findTables, b.bindRules, b.explainDrops, b.guardOmissions, b.shapeNode, b.settleDebts,
-		b.findFailingRows, b.findMisfits, b.advise,
+		b.findTables, b.refuseNullKeys, b.findLocalTables, b.bindRules, b.explainDrops, b.guardOmissions,
+		b.shapeNode, b.settleDebts, b.findFailingRows, b.findMisfits, b.nameNewTables, b.advise,
 	} {
 		step()
 		if err := cmp.Or(b.failure, b.Err()); err != nil {
@@ -77,6 +79,9 @@ type binder struct {
 	tables []*draft
 	past   []*past
 	lists  []*source
+	// localRules are those with `send: local`, which Rules lacks, and local their tables.
+	localRules []rules.Table
+	local      []*draft
 
 	warnings []string
 	// failure is an error that is no fault of the rules.
@@ -113,6 +118,7 @@ func (b *binder) bindRules() {
 		b.bindFields(d)
 		b.bindForms(d)
 		b.bindWrites(d)
+		b.bindFill(d)
 		b.bindTogether(d)
 		b.bindCascade(d)
 		b.bindSend(d)

@@ -19,9 +19,13 @@ CREATE TABLE satchel_renumbered (name, old_id, new_id)`
 
 // build makes the empty model a node, and so proves what the nodes will be sent.
 func (b *binder) build(model *sqlite.Conn, tables []*draft) {
+	if b.shapeLocal(model); b.failure != nil || b.Err() != nil {
+		return
+	}
 	if b.failure = model.Script(publicObjects); b.failure != nil {
 		return
 	}
+	tables = slices.Concat(tables, b.local)
 	b.separateIndexes(tables)
 	for _, d := range tables {
 		b.shapeReferences(d)

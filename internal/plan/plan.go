@@ -29,6 +29,9 @@ type Plan struct {
 	Forms []form.Form `json:"Forms,omitempty"`
 	// LastTable is the highest id that any table has had.
 	LastTable txfile.TableID `json:"LastTable"`
+	// Others names the hub's tables that the rules did not list at the last `hub setup`.
+	// It is nil in a plan of format 1.
+	Others []string `json:"Others"`
 	// Fresh is set from `hub setup` until the next cycle has moved the rows.
 	Fresh bool `json:"Fresh,omitempty"`
 }
@@ -70,6 +73,8 @@ type Table struct {
 	// Cascade has the tables, by FullName, whose rows a node's change to this one may
 	// take or change unasked.
 	Cascade []string `json:"Cascade,omitempty"`
+	// Fill has the columns whose values the hub works out for an insert that lacks them.
+	Fill []Fill `json:"Fill,omitempty"`
 	// Query is set for a table that Satchel fills.
 	Query *Query `json:"Query,omitempty"`
 	// Reveals is set beside Query, except in a plan of format 1.
@@ -102,6 +107,12 @@ type Reveals struct {
 	Listed bool `json:"Listed,omitempty"`
 	// Columns names its sent columns that are made from omitted ones.
 	Columns []string `json:"Columns,omitempty"`
+}
+
+// Fill is a query for the value of one column. Its parameter :cN is the row's column N.
+type Fill struct {
+	Column int    `json:"Column"`
+	SQL    string `json:"SQL"`
 }
 
 // Field is a column as nodes get it.

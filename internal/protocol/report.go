@@ -65,7 +65,13 @@ type Unlogged struct {
 	// Emptied is set if all that they do is empty whole columns or tables, as when
 	// one was dropped and put back.
 	Emptied bool `json:"Emptied,omitempty"`
+	// Migrated is set if it was the application's own migration that ended capture. They
+	// are then judged as one ordinary transaction.
+	Migrated bool `json:"Migrated,omitempty"`
 }
+
+// Migrated reports whether it is Unlogged, and Migrated.
+func (r Report) Migrated() bool { return r.Unlogged != nil && r.Unlogged.Migrated }
 
 // Compared counts the rows that differed, and names the first few.
 type Compared struct {

@@ -14,6 +14,8 @@ type Node struct {
 	Requests map[string]Request `json:"Requests,omitempty"`
 	// Leased lists the tables whose keys come in blocks.
 	Leased []txfile.TableID `json:"Leased,omitempty"`
+	// Local has the tables whose rows never travel.
+	Local []Local `json:"Local,omitempty" format1:"such a node cannot make them, and must upgrade"`
 	// Marks are those of a SQLite hub.
 	Marks Marks `json:"Marks,omitzero" format1:"such a node keeps the marks that it has, as it always did"`
 }

@@ -158,10 +158,6 @@ func endOfPrimaryKey(tokens []sqltext.Token) int {
 	return last + 1
 }
 
-// journalName matches the tables in which migration tools note what they have done.
-var journalName = regexp.MustCompile(`(?i)(^|_)migrations$|^(alembic_version|flyway_schema_history|` +
-	`databasechangelog|goose_db_version|sequelizemeta|__efmigrationshistory)$`)
-
 // repoint moves each counter up to its table's highest block.
 const repoint = `INSERT INTO sqlite_sequence (name, seq) SELECT DISTINCT name, 0 FROM satchel_blocks
   WHERE name NOT IN (SELECT name FROM sqlite_sequence);
@@ -173,7 +169,7 @@ UPDATE sqlite_sequence SET seq = max(seq,
 // insert before Satchel next looks.
 func journalTriggers(objects *catalog) (missing []object) {
 	for _, o := range objects.all {
-		if o.kind != "table" || !journalName.MatchString(o.name) || isVirtual.MatchString(o.sql) {
+		if o.kind != "table" || !schema.IsJournal(o.name) || isVirtual.MatchString(o.sql) {
 			continue
 		}
 		for _, event := range []string{"insert", "update", "delete"} {

@@ -22,7 +22,7 @@ func (d *DB) Local(t *schema.Table) (*schema.Table, []int, error) {
 	for _, c := range t.Columns {
 		i := local.Column(c.Name)
 		if i < 0 {
-			return nil, nil, drift("column %s.%s is gone or has been renamed; put it back, and change the schema at the hub instead", t.Name, c.Name)
+			return nil, nil, goneColumn(t.Name, c.Name)
 		}
 		sent[i], local.Columns[i].ID, local.Columns[i].Merge = true, c.ID, c.Merge
 	}
@@ -60,7 +60,7 @@ func (d *DB) describe(name string) (*schema.Table, error) {
 		if known.table, err = d.conn.DescribeTable(name); err != nil {
 			return nil, err
 		} else if known.table == nil {
-			return nil, drift("table %s is gone or has been renamed; put it back, and change the schema at the hub instead", name)
+			return nil, goneTable(name)
 		}
 		known.sql = row[0]
 		d.described[name] = known
@@ -100,3 +100,10 @@ func uniqueOn(t *schema.Table, columns []int) schema.Index {
 	}
 	return index
 }
+
+const isGone = "is gone or has been renamed; the node keeps its work, and goes on once the hub has made " +
+	"the same change; if the hub is never to make it, put it back"
+
+func goneTable(name string) error { return drift("table %s "+isGone, name) }
+
+func goneColumn(table, name string) error { return drift("column %s.%s "+isGone, table, name) }

@@ -224,6 +224,9 @@ func (d *DB) moveBack(insert string) error {
 
 // noteMisfits finds the rows of satchel_aside, which has these columns, that did not move back.
 func (r *reshaping) noteMisfits(t *schema.Table, columns []string) error {
+	if len(t.Key) == 0 {
+		return nil // only a local table lacks a key
+	}
 	var key, same []string
 	for _, name := range t.Names(t.Key) {
 		slot := fmt.Sprint("a.v", slices.Index(columns, sqlite.Quote(name)))

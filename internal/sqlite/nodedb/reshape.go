@@ -12,7 +12,6 @@ import (
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
 	"github.com/satchel/satchel/internal/steps"
-	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -51,14 +50,14 @@ func (r *reshaping) followMarks() error { return r.conn.FollowMarks(r.from.Marks
 
 func (r *reshaping) run() error {
 	if len(r.from.Tables)+len(r.from.Views) == 0 {
-		return steps.Run(r.dropNodeSQL, r.createTables, r.createIndexes, r.replaceViews, r.runNodeSQL)
+		return steps.Run(r.dropNodeSQL, r.createTables, r.createIndexes, r.followLocal, r.replaceViews, r.runNodeSQL)
 	}
 	if err := steps.Run(r.lift, r.checkColumns); err != nil {
 		return err
 	}
 	sound := r.checkSound() == nil
 	err := steps.Run(r.dropIndexes, r.rename, r.dropNodeSQL, r.dropTables, r.replaceViews,
-		r.createTables, r.alterTables, r.createIndexes, r.runNodeSQL)
+		r.createTables, r.alterTables, r.createIndexes, r.followLocal, r.runNodeSQL)
 	if err != nil || !sound {
 		return err
 	}
@@ -69,7 +68,8 @@ func (r *reshaping) run() error {
 // only then makes the indexes, views and node_sql objects.
 func (d *DB) Fill(to *schema.Node, load func() error) error {
 	r := &reshaping{DB: d, from: &schema.Node{}, to: to}
-	return steps.Run(r.createTables, r.createGuards, load, r.createIndexes, r.replaceViews, r.runNodeSQL, r.followMarks)
+	return steps.Run(r.createTables, r.createGuards, load, r.createIndexes, r.followLocal,
+		r.replaceViews, r.runNodeSQL, r.followMarks)
 }
 
 // createGuards makes the indexes against blob writes while the tables are empty. They hold no
@@ -133,8 +133,7 @@ func (r *reshaping) checkColumns() error {
 		for _, c := range local.Columns {
 			if old.Column(c.Name) < 0 && t.Column(c.Name) >= 0 {
 				return drift("the hub now sends a column %s.%s, and the node has one of its own by that name; "+
-					"rename it (ALTER TABLE %s RENAME COLUMN %s TO …), and sync again; "+
-					"if it was meant to be the hub's, then copy over the values that the hub lacks, and drop it",
+					"rename it (ALTER TABLE %s RENAME COLUMN %s TO …), and sync again",
 					t.Name, c.Name, sqlite.Quote(old.Name), sqlite.Quote(c.Name))
 			}
 		}
@@ -295,9 +294,14 @@ func (r *reshaping) createIndex(t *schema.Table, index object, kept bool) error 
 	if err != nil {
 		return err
 	}
-	adopted := r.adopt && value.Fold(o.table) == value.Fold(t.Name)
-	if taken && (kept || adopted || strings.TrimSpace(o.sql) == index.sql) {
+	namesake := o.kind == "index" && sameName(o.table, t.Name)
+	if taken && (kept || r.adopt && namesake || strings.TrimSpace(o.sql) == index.sql) {
 		return nil
+	}
+	if namesake { // the node's own migration has made it, in other words
+		if err := r.drop(o); err != nil {
+			return err
+		}
 	}
 	if err := r.claim("index", index.name); err != nil {
 		return err

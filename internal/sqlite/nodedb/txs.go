@@ -171,6 +171,37 @@ func (d *DB) Join(tx, into uint64, report txfile.Change) error {
 	return d.exec("UPDATE satchel_txs SET state = ?, changes = 1, damaged = 0 WHERE number = ?", Word, tx)
 }
 
+// AppendOne makes a transaction of one change, which is not in the tables, and returns its number.
+func (d *DB) AppendOne(s *schema.Node, base uint64, c txfile.Change) (uint64, error) {
+	if err := d.Append(s, base, func(add func(txfile.Change) error) error { return add(c) }); err != nil {
+		return 0, err
+	}
+	number, err := d.Last()
+	if err != nil {
+		return 0, err
+	}
+	return number, d.SetState(number, Redone)
+}
+
+// Rewrite replaces the changes of a transaction that is in no file, and has been taken back.
+// Without any, it becomes a Word.
+func (d *DB) Rewrite(tx uint64, changes []txfile.Change) error {
+	below, above := bounds(tx)
+	if err := d.exec("DELETE FROM satchel_changes WHERE id > ? AND id < ?", below, above); err != nil {
+		return err
+	}
+	for i, c := range changes {
+		stored, err := encode(c)
+		if err != nil {
+			return err
+		}
+		if err := d.exec("INSERT INTO satchel_changes VALUES (?, ?)", below+int64(i)+1, stored); err != nil {
+			return err
+		}
+	}
+	return d.exec("UPDATE satchel_txs SET changes = ?1, state = iif(?1 = 0, ?2, state) WHERE number = ?3", len(changes), Word, tx)
+}
+
 // Forget drops the transactions up to that number.
 func (d *DB) Forget(through uint64) error {
 	through = min(through, math.MaxInt64>>orderBits-1)

@@ -1,0 +1,307 @@
+package hub_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/node"
+)
+
+const stall = `
+CREATE TABLE schema_migrations (version TEXT PRIMARY KEY);
+CREATE TABLE session (token TEXT PRIMARY KEY, who TEXT);
+CREATE TABLE item (id TEXT PRIMARY KEY, name TEXT NOT NULL, price INTEGER, fax TEXT);
+CREATE TABLE kind (id SERIAL, word TEXT UNIQUE);
+INSERT INTO schema_migrations VALUES ('1');
+INSERT INTO session VALUES ('t', 'office');
+INSERT INTO item VALUES ('a', 'apple', 10, '555'), ('b', 'bean', 20, NULL), ('c', 'corn', 30, NULL)`
+
+const stallRules = `
+tables:
+  schema_migrations: {send: local}
+  session: {send: local}
+  item: {send: all}
+  kind: {send: all}
+`
+
+// spell returns a script in the dialect of an engine.
+func spell(engine fleettest.Engine, script string) string {
+	serial := "INTEGER PRIMARY KEY AUTOINCREMENT"
+	if engine == fleettest.Postgres {
+		serial = "SERIAL PRIMARY KEY"
+	}
+	return strings.ReplaceAll(script, "SERIAL", serial)
+}
+
+func newStall(t *testing.T, engine fleettest.Engine) (*fleettest.Fleet, *fleettest.DB) {
+	f := fleettest.New(t, engine, spell(engine, stall), stallRules)
+	return f, f.Add("a")
+}
+
+const noteRelease = "; INSERT INTO schema_migrations VALUES ('2')"
+
+// rebuildItems is a migration as the frameworks write one for SQLite.
+func rebuildItems(columns, values string) string {
+	return fmt.Sprintf(`CREATE TABLE next (id TEXT PRIMARY KEY, %s); INSERT INTO next SELECT id, %s FROM item;
+		DROP TABLE item; ALTER TABLE next RENAME TO item`, columns, values)
+}
+
+// release is one migration, with what a node writes after it, and what all sites then have.
+type release struct {
+	// atNode is the migration as a node runs it, if that differs.
+	atHub, atNode, rules string
+	work                 string
+	query                string
+	want                 []string
+}
+
+var releases = map[string]release{
+	"a column added and one renamed": {
+		atHub: "ALTER TABLE item ADD tier TEXT; ALTER TABLE item RENAME name TO title",
+		work:  "INSERT INTO item VALUES ('n', 'nut', 5, NULL, 'gold'); UPDATE item SET tier = 'tin', title = 'bran' WHERE id = 'b'",
+		query: "SELECT id, title, tier FROM item ORDER BY id",
+		want:  []string{"a|apple|NULL", "b|bran|tin", "c|corn|NULL", "e|early|NULL", "n|nut|gold"},
+	},
+	"a rebuild with a required column": {
+		atHub:  "ALTER TABLE item ADD via TEXT NOT NULL DEFAULT 'till'; ALTER TABLE item RENAME name TO title",
+		atNode: rebuildItems("title TEXT NOT NULL, price INTEGER, fax TEXT, via TEXT NOT NULL", "name, price, fax, 'till'"),
+		work: "INSERT INTO item VALUES ('n', 'nut', 5, NULL, 'web'); UPDATE item SET price = 21, via = 'post' WHERE id = 'b';" +
+			"DELETE FROM item WHERE id = 'c'",
+		query: "SELECT id, title, price, via FROM item ORDER BY id",
+		want:  []string{"a|apple|10|till", "b|bean|21|post", "e|early|1|till", "n|nut|5|web"},
+	},
+	"a column dropped": {
+		atHub:  "ALTER TABLE item DROP COLUMN fax",
+		atNode: rebuildItems("name TEXT NOT NULL, price INTEGER", "name, price"),
+		work:   "INSERT INTO item VALUES ('n', 'nut', 5); UPDATE item SET name = 'apricot' WHERE id = 'a'",
+		query:  "SELECT * FROM item ORDER BY id",
+		want:   []string{"a|apricot|10", "b|bean|20", "c|corn|30", "e|early|1", "n|nut|5"},
+	},
+	"a table renamed and an index": {
+		atHub: "ALTER TABLE item RENAME TO ware; CREATE UNIQUE INDEX by_name ON ware (name)",
+		rules: strings.Replace(stallRules, "item:", "ware:", 1),
+		work:  "UPDATE ware SET name = 'bran' WHERE id = 'b'",
+		query: "SELECT name FROM ware ORDER BY id",
+		want:  []string{"apple", "bran", "corn", "early"},
+	},
+	"a table dropped": {
+		atHub: "DROP TABLE kind",
+		rules: strings.Replace(stallRules, "  kind: {send: all}\n", "", 1),
+		work:  "UPDATE item SET name = 'bran' WHERE id = 'b'",
+		query: "SELECT name FROM item ORDER BY id",
+		want:  []string{"apple", "bran", "corn", "early"},
+	},
+	"new tables with rows": {
+		atHub: `CREATE TABLE cause (id SERIAL, word TEXT); INSERT INTO cause (word) VALUES ('bruised');
+			CREATE TABLE refund (id SERIAL, cause INTEGER REFERENCES cause (id), item TEXT REFERENCES item (id))`,
+		rules: stallRules + "  cause: {send: all}\n  refund: {send: all}\n",
+		work: `INSERT INTO cause (word) VALUES ('late');
+			INSERT INTO refund (cause, item) SELECT id, CASE word WHEN 'late' THEN 'a' ELSE 'e' END FROM cause`,
+		query: "SELECT word, item FROM cause LEFT JOIN refund ON cause = cause.id ORDER BY word",
+		want:  []string{"bruised|e", "late|a"},
+	},
+	"a migration of data": {
+		atHub: "UPDATE item SET price = price * 100 WHERE id <> 'e'; DELETE FROM item WHERE id = 'c';" +
+			"INSERT INTO kind (word) VALUES ('fruit')",
+		work:  "INSERT INTO kind (word) VALUES ('seed')",
+		query: "SELECT id, price FROM item UNION ALL SELECT word, 0 FROM kind ORDER BY 1",
+		want:  []string{"a|1000", "b|2000", "e|1", "fruit|0", "seed|0"},
+	},
+}
+
+func (r release) migrateNode(db *fleettest.DB) {
+	script := r.atNode
+	if script == "" {
+		script = r.atHub
+	}
+	db.Script(spell(fleettest.SQLite, script) + noteRelease)
+}
+
+func (r release) migrateHub(f *fleettest.Fleet) {
+	rules := r.rules
+	if rules == "" {
+		rules = stallRules
+	}
+	f.Migrate(spell(f.Engine, r.atHub)+noteRelease, rules)
+	f.Cycle()
+}
+
+func TestAReleaseInEitherOrder(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		for name, r := range releases {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				f, first := newStall(t, engine)
+				last := f.Add("b")
+				first.Write("INSERT INTO item VALUES ('e', 'early', 1, NULL)")
+				r.migrateNode(first)
+				first.Write(r.work)
+				if err := f.SyncVia("a", f.Mailbox()); !errors.Is(err, node.ErrAhead) {
+					t.Fatalf("the sync gave %v, and should wait for the hub", err)
+				}
+				f.Cycle()
+				r.migrateHub(f)
+				f.Settle(2)
+				f.Expect()
+				for _, db := range []*fleettest.DB{f.HQ, first, last} {
+					db.Expect(r.query, r.want...)
+					db.Expect("SELECT version FROM schema_migrations ORDER BY 1", "1", "2")
+				}
+				expectPending(f, "a", 0)
+				verified(f)
+			})
+		}
+	})
+}
+
+func expectPending(f *fleettest.Fleet, name string, want int) node.Status {
+	f.T.Helper()
+	n := f.Open(name)
+	defer n.Close()
+	status, err := n.Status(f.T.Context())
+	if f.Must(err); status.Pending != want {
+		f.T.Fatalf("%s has %d pending, want %d", name, status.Pending, want)
+	}
+	return status
+}
+
+func TestAReleaseWithoutAJournal(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, a := newHives(t, engine)
+		a.Write("UPDATE hive SET queen = 'before' WHERE id = 1")
+		a.Script(rebuildHives("site TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0, breed TEXT", "site, queen, jars, NULL"))
+		a.Write("INSERT INTO hive VALUES (7, 'a', 'lane', 'after', 1, 'buckfast')", "UPDATE hive SET breed = 'mine' WHERE id = 3")
+		f.Settle(1)
+		f.HQ.Expect("SELECT queen FROM hive WHERE id IN (1, 7) ORDER BY id", "before", "after")
+		f.Migrate("ALTER TABLE hive ADD breed TEXT; UPDATE hive SET breed = 'theirs' WHERE id IN (2, 3)", hiveRules)
+		f.Settle(2)
+		clash := f.Expect("a open conflict")[0]
+		expectWritten(f, clash, "update hive 3 breed=mine")
+		a.Expect("SELECT breed FROM hive ORDER BY id", "NULL", "theirs", "theirs", "buckfast")
+
+		a.Script(rebuildHives("place TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0, breed TEXT", "site, queen, jars, breed"))
+		a.Write("UPDATE hive SET place = 'after' WHERE id = 2")
+		wantError(t, f.SyncVia("a", f.Mailbox()), "hive.site", "once the hub has made the same change")
+		expectPending(f, "a", 1)
+		f.Migrate("ALTER TABLE hive RENAME COLUMN site TO place", hiveRules)
+		f.Cycle()
+		f.Settle(1)
+		f.Expect("a open conflict")
+		f.HQ.Expect("SELECT place FROM hive ORDER BY id", "orchard", "after", "roof", "lane")
+		verified(f)
+	})
+}
+
+func TestWorkAfterAMigrationIsStillJudged(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, a := newStall(t, engine)
+		r := releases["a rebuild with a required column"]
+		r.migrateNode(a)
+		a.Write("UPDATE item SET price = 9 WHERE id = 'a'")
+		f.HQ.Write("UPDATE item SET price = 9 WHERE id = 'a'")
+		f.Cycle()
+		r.migrateHub(f)
+		f.Settle(2)
+		f.Expect("a open conflict")
+		verified(f)
+	})
+}
+
+func TestANodeWaitsForAllItsMigrationsButItsOwn(t *testing.T) {
+	t.Parallel()
+	f, a := newStall(t, fleettest.SQLite)
+	r := releases["a column added and one renamed"]
+	r.migrateNode(a)
+	a.Write("CREATE TABLE till (n)", "INSERT INTO schema_migrations VALUES ('mine')", r.work)
+	r.migrateHub(f)
+	wantError(t, f.SyncVia("a", f.Mailbox()), "(mine)", "--own")
+	if status := expectPending(f, "a", 2); !strings.Contains(status.Problem, "waits for the hub") {
+		t.Fatalf("the problem is %q", status.Problem)
+	}
+	n := f.Open("a")
+	f.Must(errors.Join(n.KeepMigrations(t.Context()), n.Close()))
+	f.Settle(1)
+	f.HQ.Expect("SELECT tier FROM item WHERE id = 'n'", "gold")
+}
+
+func TestStatusCountsWritesToARebuiltTable(t *testing.T) {
+	t.Parallel()
+	f, a := newHives(t, fleettest.SQLite)
+	a.Script(rebuildHives("site TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0", "site, queen, jars"))
+	a.Write("UPDATE hive SET site = 'after' WHERE id = 2")
+	expectPending(f, "a", 1)
+}
+
+func TestLocalTables(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, a := newStall(t, engine)
+		a.Write("INSERT INTO session VALUES ('u', 'shop')")
+		f.HQ.Write("INSERT INTO schema_migrations VALUES ('2')")
+		f.Add("b").Expect("SELECT version FROM schema_migrations", "1") // that which fits its schema
+		f.Migrate("ALTER TABLE session RENAME who TO person; ALTER TABLE session ADD seen INTEGER NOT NULL DEFAULT 0", stallRules)
+		f.Settle(1)
+		a.Expect("SELECT token, person, seen FROM session", "u|shop|0")
+		a.Expect("SELECT version FROM schema_migrations ORDER BY 1", "1", "2")
+		f.HQ.Expect("SELECT person FROM session", "office")
+
+		f.Migrate("DELETE FROM schema_migrations WHERE version = '2'", stallRules)
+		f.Settle(1)
+		a.Expect("SELECT version FROM schema_migrations", "1")
+	})
+}
+
+func TestFillServesLateInserts(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, a := newStall(t, engine)
+		a.Write("INSERT INTO item VALUES ('n', 'nut', 5, NULL)")
+		script := "ALTER TABLE item ADD code TEXT NOT NULL DEFAULT ''; ALTER TABLE item ALTER code DROP DEFAULT"
+		if engine == fleettest.SQLite {
+			script = rebuildItems("name TEXT NOT NULL, price INTEGER, fax TEXT, code TEXT NOT NULL", "name, price, fax, ''")
+		}
+		withFill := func(sql string) string {
+			return strings.Replace(stallRules, "item: {send: all", fmt.Sprintf("item: {send: all, fill: {code: %q}", sql), 1)
+		}
+		f.Load(withFill("till"))
+		_, err := f.Hub.Setup(t.Context(), hub.SetupOptions{Migration: script})
+		wantError(t, err, "the fill of item.code does not compile")
+		f.Migrate(script, withFill("upper(name) || (price + 1) || :node"))
+		f.Settle(2)
+		a.Write("INSERT INTO item VALUES ('o', 'oat', 5, NULL, 'given')")
+		f.Settle(1)
+		f.Expect()
+		a.Expect("SELECT code FROM item WHERE id > 'c' ORDER BY id", "NUT6a", "given")
+	})
+}
+
+func TestSetupNamesANewTableOnce(t *testing.T) {
+	t.Parallel()
+	f := fleettest.New(t, fleettest.SQLite, hives+"; CREATE TABLE old (n)", hiveRules)
+	named := func(script string) []string {
+		isOther := func(warning string) bool { return !strings.Contains(warning, "in no rule") }
+		return slices.DeleteFunc(f.Migrate(script, hiveRules).Warnings, isOther)
+	}
+	if got := named("CREATE TABLE swarm (id INTEGER PRIMARY KEY)"); len(got) != 1 || !strings.Contains(got[0], "swarm") {
+		t.Errorf("the warnings are %q", got)
+	}
+	if got := named(""); len(got) > 0 {
+		t.Errorf("the second setup warns %q", got)
+	}
+}
+
+func TestSetupRefusesAKeyThatIsAlwaysNull(t *testing.T) {
+	t.Parallel()
+	for _, script := range []string{
+		"CREATE TABLE t (id SERIAL PRIMARY KEY, n)",
+		"CREATE TABLE t (id INT PRIMARY KEY, n); INSERT INTO t (n) VALUES (1), (2)",
+	} {
+		f := fleettest.New(t, fleettest.SQLite, script, "")
+		f.Load("tables: {t: {send: all}}")
+		_, err := f.Hub.Setup(t.Context(), hub.SetupOptions{})
+		wantError(t, err, "the key of t (id) is always NULL", "INTEGER PRIMARY KEY")
+	}
+}

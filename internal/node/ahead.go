@@ -1,0 +1,143 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/txfile"
+)
+
+// A node is ahead while its application has run a migration that the hub's schema lacks. It then
+// packs no new work and applies no cycle, until one brings a schema that has the migration too.
+
+// ErrAhead is an ErrSchema which says that a journal shows the node to be ahead.
+var ErrAhead error = aheadError{}
+
+type aheadError struct{}
+
+func (aheadError) Error() string        { return "the node waits for the hub to migrate too" }
+func (aheadError) Is(target error) bool { return target == ErrSchema }
+
+// awaited returns the migrations that the node has run, and that the hub should but has not, as
+// far as the node's schema and some later ones show.
+func (n *Node) awaited(later ...*schema.Node) ([]string, error) {
+	names, err := n.db.Unreleased(n.schema, later...)
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(n.state.OwnMigrations, name) }), err
+}
+
+// checkJournals returns ErrAhead if any migration is awaited.
+func (n *Node) checkJournals(later ...*schema.Node) error {
+	names, err := n.awaited(later...)
+	if err != nil || len(names) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w (%s), and keeps its new work until then; if the hub is never to run that, "+
+		"say so with `satchel migrate DB --own`", ErrAhead, strings.Join(names, ", "))
+}
+
+// noteOwnMigrations has the node await none that it has run so far.
+func (n *Node) noteOwnMigrations() error {
+	names, err := n.awaited()
+	n.state.OwnMigrations = append(n.state.OwnMigrations, names...)
+	return err
+}
+
+// noteFirstJournals is noteOwnMigrations if the node's schema has a journal that the one before
+// lacked. An adopted database, say, may have a history of its own.
+func (n *Node) noteFirstJournals(before *schema.Node) error {
+	isFirst := func(l schema.Local) bool { return l.Journal != nil && before.LocalByID(l.Table.ID) == nil }
+	if !slices.ContainsFunc(n.schema.Local, isFirst) {
+		return nil
+	}
+	return n.noteOwnMigrations()
+}
+
+// KeepMigrations says that the hub is never to run those that the node has.
+func (n *Node) KeepMigrations(ctx context.Context) error {
+	return n.update(ctx, "node own migrations", n.noteOwnMigrations)
+}
+
+// Migrate runs the application's migration tool with capture out of its way. It is called under Lock.
+func (n *Node) Migrate(ctx context.Context, tool func() error) error {
+	if _, err := n.PreComms(ctx); err != nil && !errors.Is(err, ErrSchema) {
+		return err
+	}
+	var guard func() error
+	unguard := func() (err error) {
+		guard, err = n.db.Unguard(n.schema)
+		return err
+	}
+	if err := n.update(ctx, "node unguard", unguard); err != nil {
+		return err
+	}
+	failed := tool()
+	err := n.update(context.WithoutCancel(ctx), "node guard", guard)
+	if err == nil && failed == nil {
+		err = n.update(ctx, "node mark", n.lookUnlessAhead)
+	}
+	return errors.Join(failed, err)
+}
+
+// lookUnlessAhead is look for work that can stay in the log.
+func (n *Node) lookUnlessAhead() error {
+	if err := n.checkFit(); errors.Is(err, ErrSchema) {
+		return nil
+	}
+	return n.look()
+}
+
+// checkFit returns an ErrSchema if the node is ahead, or its tables do not fit for another reason. It only reads.
+func (n *Node) checkFit() error {
+	_, err := n.checkCapture()
+	return err
+}
+
+// checkCapture is checkFit, and reports whether capture has lapsed.
+func (n *Node) checkCapture() (lapsed bool, err error) {
+	if err := n.checkJournals(); err != nil {
+		return false, err
+	}
+	if lapsed, err = n.db.Check(n.schema); !lapsed {
+		return false, err
+	}
+	return true, n.checkRequiredColumns()
+}
+
+// checkRequiredColumns fails if a table has been given a column without which it takes no row of the hub's.
+func (n *Node) checkRequiredColumns() error {
+	for _, t := range n.schema.Tables {
+		local, own, err := n.db.Local(t)
+		if err != nil {
+			return err
+		}
+		for _, column := range own {
+			if c := local.Columns[column]; c.NotNull && c.Default == "" && len(own) > n.state.OwnColumns[t.ID] {
+				return fmt.Errorf("%w: column %s.%s is required, and the hub does not send it; the node goes on once "+
+					"the hub does, or the column has a default", ErrSchema, t.Name, c.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// countOwnColumns records how many each table has, and returns the tables that have gained one.
+func (n *Node) countOwnColumns() (widened map[txfile.TableID]bool, err error) {
+	widened = map[txfile.TableID]bool{}
+	counts := map[txfile.TableID]int{}
+	for _, t := range n.schema.Tables {
+		_, own, err := n.db.Local(t)
+		if err != nil {
+			return nil, err
+		}
+		if len(own) > 0 {
+			counts[t.ID] = len(own)
+		}
+		widened[t.ID] = len(own) > n.state.OwnColumns[t.ID]
+	}
+	n.state.OwnColumns = counts
+	return widened, nil
+}

@@ -1,0 +1,274 @@
+package node
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite/nodedb"
+	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// A migration may write rows as well, at each site that runs it. The hub's run is the one that
+// counts. A cycle that brings a schema has only what the hub itself wrote since the cycle before,
+// so a change of the node's that such a cycle makes too, its twin, is taken for the migration's.
+
+// release has what the cycles that bring a schema wrote, as far as the node's work is concerned.
+type release struct {
+	// base is the node's cycle before them, and schema the last that they bring.
+	base   uint64
+	schema *schema.Node
+	links  []schema.Link
+	// migrated is set if a journal shows a migration. Else equal numbers and generated rows may be chance.
+	migrated bool
+	// values has what they wrote, and earlier what other cycles did before.
+	values, earlier map[cell]any
+	// inserted has the new rows, and byContent indexes them by table and columns.
+	inserted  map[txfile.TableID][]txfile.Change
+	byContent map[string]map[value.Key][]txfile.Change
+	// gone has the rows that they deleted, and seen those that earlier cycles had.
+	gone, seen map[schema.Row]bool
+	// newKeys has the keys at the hub of rows that the node inserted under others.
+	newKeys map[schema.Row]any
+}
+
+// concern is what a release is read for.
+type concern struct {
+	rows, deletes map[schema.Row]bool
+	inserts       map[txfile.TableID]bool
+	columns       map[column]bool
+}
+
+func (c *catchUp) concern(s *schema.Node) concern {
+	all := concern{map[schema.Row]bool{}, map[schema.Row]bool{}, map[txfile.TableID]bool{}, map[column]bool{}}
+	for _, tx := range c.held {
+		for _, change := range tx.changes {
+			switch t := s.Table(change.Table); {
+			case t == nil:
+			case change.Op == txfile.Insert:
+				all.inserts[t.ID] = true
+			case change.Op == txfile.Delete:
+				all.deletes[t.Row(change.Key)] = true
+			default:
+				all.rows[t.Row(change.Key)] = true
+			}
+		}
+	}
+	for _, e := range c.match.Early() {
+		all.inserts[e.Table.ID] = all.inserts[e.Table.ID] || e.Whole
+		for _, id := range e.Columns {
+			all.columns[column{e.Table.ID, id}] = !e.Whole
+		}
+	}
+	return all
+}
+
+// readRelease must come before the cycles change the checksums.
+func (c *catchUp) readRelease(chain []*download, migrated bool) (*release, error) {
+	later := schemasIn(chain)
+	r := &release{
+		base: c.state.Cycle.Number, schema: later[len(later)-1], migrated: migrated,
+		values: map[cell]any{}, earlier: map[cell]any{}, gone: map[schema.Row]bool{}, seen: map[schema.Row]bool{},
+		inserted: map[txfile.TableID][]txfile.Change{}, byContent: map[string]map[value.Key][]txfile.Change{},
+		newKeys: map[schema.Row]any{},
+	}
+	r.links = schema.Links(r.schema.Tables)
+	reader := &releaseReader{r, c.concern(r.schema), c.schema, c.db.ScratchChecksums()}
+	for _, d := range chain {
+		read := reader.noteEarlier
+		if d.control.Schema != nil && !d.control.Refresh {
+			reader.noteReloads(d.control.Reloads)
+			read = reader.note
+		}
+		err := c.changes(d, func(change txfile.Change) error {
+			if t := r.schema.Table(change.Table); t != nil {
+				return read(t, change)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+type releaseReader struct {
+	*release
+	concern
+	// before is the node's schema, and sums its checksums.
+	before *schema.Node
+	sums   *nodedb.Checksums
+}
+
+func (r *releaseReader) noteEarlier(t *schema.Table, c txfile.Change) error {
+	row := t.Row(c.Key)
+	if r.inserts[t.ID] || r.deletes[row] {
+		r.seen[row] = true
+	}
+	for i := 0; r.rows[row] && i < len(c.New); i++ {
+		if _, released := r.values[cell{row, c.Columns[i]}]; !released {
+			r.earlier[cell{row, c.Columns[i]}] = c.New[i]
+		}
+	}
+	return nil
+}
+
+// noteReloads takes the rows of tables that come anew for gone, until note meets them.
+func (r *releaseReader) noteReloads(reloads []protocol.Reload) {
+	for row := range r.deletes {
+		whole := func(reload protocol.Reload) bool { return reload.Table == row.Table && reload.Buckets == nil }
+		if slices.ContainsFunc(reloads, whole) && !r.seen[row] {
+			r.gone[row] = true
+		}
+	}
+}
+
+func (r *releaseReader) note(t *schema.Table, c txfile.Change) error {
+	row := t.Row(c.Key)
+	if r.deletes[row] {
+		r.gone[row] = c.Op == txfile.Delete && protocol.RemovalOf(c) != protocol.Left
+	}
+	if c.Op == txfile.Delete {
+		return nil
+	}
+	for i, id := range c.Columns {
+		if _, known := r.values[cell{row, id}]; !known && r.columns[column{t.ID, id}] || r.rows[row] {
+			r.values[cell{row, id}] = c.New[i]
+		}
+	}
+	if c.Op == txfile.Update || !r.inserts[t.ID] || r.seen[row] {
+		return nil
+	}
+	r.seen[row] = true
+	if old := r.before.Table(t.ID); old != nil {
+		if had, err := r.sums.Get(old, c.Key); had != nil || err != nil {
+			return err
+		}
+	}
+	c.Key, c.New = slices.Clone(c.Key), slices.Clone(c.New)
+	r.inserted[t.ID] = append(r.inserted[t.ID], c)
+	return nil
+}
+
+// dropTwins takes from the held work all that has a twin.
+func (c *catchUp) dropTwins() error {
+	for _, tx := range c.held {
+		var kept []txfile.Change
+		for _, change := range tx.changes {
+			if rest, left := c.release.lessTwin(change); left {
+				kept = append(kept, rest)
+			}
+		}
+		tx.changes = kept
+	}
+	return nil
+}
+
+// lessTwin returns what is left of a change without its twin, if anything is. No twin counts twice.
+func (r *release) lessTwin(c txfile.Change) (rest txfile.Change, left bool) {
+	t := r.schema.Table(c.Table)
+	if t == nil {
+		return c, true
+	}
+	now := r.withNewKeys(r.schema.InForms(c))
+	row := t.Row(now.Key)
+	switch c.Op {
+	case txfile.Insert:
+		return c, !r.takeTwinRow(t, c.Key, now)
+	case txfile.Delete:
+		gone := r.gone[row]
+		delete(r.gone, row)
+		return c, !gone
+	}
+	if r.gone[row] { // both sites went on to delete it
+		return c, false
+	}
+	rest = withoutColumns(c, func(i int) bool { return r.takeTwinValue(cell{row, c.Columns[i]}, now.New[i]) })
+	return rest, len(rest.Columns) > 0
+}
+
+func (r *release) takeTwinValue(at cell, v any) bool {
+	theirs, written := r.values[at]
+	delete(r.values, at)
+	if before, changed := r.earlier[at]; !written || changed && value.Same(before, v) {
+		return false
+	}
+	return value.Same(theirs, v) && (r.migrated || !isNumber(v))
+}
+
+func isNumber(v any) bool {
+	switch v.(type) {
+	case int64, float64:
+		return true
+	}
+	return false
+}
+
+// takeTwinRow looks for a new row of the hub's with the values of an insert. Its key may be
+// another, if the database chose that.
+func (r *release) takeTwinRow(t *schema.Table, key []any, insert txfile.Change) bool {
+	columns := places(t, insert.Columns)
+	if slices.Contains(columns, -1) {
+		return false
+	}
+	anyKey := r.migrated && len(t.Key) == 1 && (t.Generator || insert.KeyChosen) && len(columns) > 0
+	if !anyKey {
+		columns = slices.Concat(t.Key, columns)
+	}
+	content := func(c txfile.Change) value.Key {
+		values, _ := t.After(c, columns)
+		return t.Identify(columns, values)
+	}
+	name := fmt.Sprint(t.ID, columns)
+	if r.byContent[name] == nil {
+		r.byContent[name] = map[value.Key][]txfile.Change{}
+		for _, theirs := range r.inserted[t.ID] {
+			r.byContent[name][content(theirs)] = append(r.byContent[name][content(theirs)], theirs)
+		}
+	}
+	twins := r.byContent[name][content(insert)]
+	if len(twins) == 0 {
+		return false
+	}
+	r.byContent[name][content(insert)] = twins[1:]
+	if len(key) == 1 {
+		r.newKeys[t.Row(key)] = twins[0].Key[0]
+	}
+	return true
+}
+
+// withNewKeys returns a change with the newKeys of its row, and of those that it refers to.
+func (r *release) withNewKeys(c txfile.Change) txfile.Change {
+	t := r.schema.Table(c.Table)
+	if t == nil || len(r.newKeys) == 0 {
+		return c
+	}
+	c.Key, c.Old, c.New = slices.Clone(c.Key), slices.Clone(c.Old), slices.Clone(c.New)
+	replace := func(parent *schema.Table, column int) {
+		at := slices.Index(c.Columns, t.Columns[column].ID)
+		r.replaceKey(parent, c.Key, slices.Index(t.Key, column))
+		r.replaceKey(parent, c.Old, at)
+		r.replaceKey(parent, c.New, at)
+	}
+	if len(t.Key) == 1 {
+		replace(t, t.Key[0])
+	}
+	for _, l := range r.links {
+		if l.Child == t && l.ToKey && len(l.Columns) == 1 {
+			replace(l.Parent, l.Columns[0])
+		}
+	}
+	return c
+}
+
+func (r *release) replaceKey(of *schema.Table, values []any, at int) {
+	if at < 0 || at >= len(values) {
+		return
+	}
+	if key, replaced := r.newKeys[of.Row(values[at:at+1])]; replaced {
+		values[at] = key
+	}
+}

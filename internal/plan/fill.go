@@ -1,0 +1,42 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/sqltext"
+)
+
+// bindFill makes a query of each entry of a table's `fill`.
+func (b *binder) bindFill(d *draft) {
+	for _, e := range d.rule.Fill {
+		column := b.column(d, e.Name, e.Line)
+		if column < 0 {
+			continue
+		}
+		if c := d.Columns[column]; c.Generated || d.Query != nil {
+			b.Add(e.Line, "nothing is inserted into %s.%s, which the hub works out; take it out of `fill`", d.Label, c.Name)
+			continue
+		}
+		use := usage{"the fill of " + d.Label + "." + e.Name, e.Line, []string{"node"}, d}
+		from := b.rowOfParameters(d, mentioned(b.Dialect, d.Table.Table, e.Value))
+		sql := b.expression(use, "SELECT", e.Value, from)
+		d.Fill = append(d.Fill, Fill{Column: column, SQL: "SELECT (" + sql + "\n) " + from})
+	}
+}
+
+// rowOfParameters returns a FROM clause with one row, whose columns come from the parameters of a Fill.
+func (b *binder) rowOfParameters(d *draft, columns []int) string {
+	if len(columns) == 0 {
+		return ""
+	}
+	terms := collect(columns, func(i int) string {
+		term := fmt.Sprint(":c", i)
+		if b.Dialect == sqltext.Postgres {
+			term = "CAST(" + term + " AS " + d.Columns[i].Native + ")"
+		}
+		return term + " AS " + sqlite.Quote(d.Columns[i].Name)
+	})
+	return "FROM (SELECT " + strings.Join(terms, ", ") + ") AS " + sqlite.Quote(d.Name)
+}
