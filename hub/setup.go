@@ -36,6 +36,9 @@ type SetupOptions struct {
 	Dropped []Drop
 	// Migration is a script to run first, in the same transaction.
 	Migration string
+	// Tool, if set, is the application's own migration. It is called first, with capture out of its
+	// way and while no cycle runs, and what it does is not taken back. It cannot go with DryRun.
+	Tool func(context.Context) error
 }
 
 // SetupReport says what Setup did.
@@ -48,27 +51,22 @@ type SetupReport struct {
 	SchemaChanged bool     `json:"schema_changed"`
 	Warnings      []string `json:"warnings"`
 	Moves         []Move   `json:"moves"`
+	// Renamed has what a migration was found to have renamed.
+	Renamed []Rename `json:"-"`
 }
 
 // Setup checks the rules against the database and installs them. If anything
 // fails, nothing has changed. Waiting files that hold what the new rules take from a
 // node are withdrawn at once, and the next cycle moves the rows.
 func (h *Hub) Setup(ctx context.Context, options SetupOptions) (report SetupReport, err error) {
-	err = h.alone(ctx, func() error {
-		tx, err := h.db.Begin(ctx, engine.Migrate)
-		if err != nil {
+	if options.Tool != nil {
+		report, err = h.setupAfterTool(ctx, options)
+	} else {
+		err = h.alone(ctx, func() (err error) {
+			report, err = h.commitSetup(ctx, options, nil)
 			return err
-		}
-		defer tx.Rollback()
-		if report, err = h.setup(ledger.Ledger{Tx: tx}, options); err != nil || options.DryRun {
-			return err
-		}
-		err = tx.Commit()
-		if refusal := new(engine.Refusal); errors.As(err, &refusal) {
-			return fmt.Errorf("the migration breaks a constraint, and nothing has changed: %w", err)
-		}
-		return err
-	})
+		})
+	}
 	if err != nil || options.DryRun {
 		return report, err
 	}
@@ -81,10 +79,28 @@ func (h *Hub) Setup(ctx context.Context, options SetupOptions) (report SetupRepo
 	return report, nil
 }
 
+// commitSetup is Setup's transaction. The caller holds the lock alone.
+func (h *Hub) commitSetup(ctx context.Context, options SetupOptions, tool *toolRun) (SetupReport, error) {
+	tx, err := h.db.Begin(ctx, engine.Migrate)
+	if err != nil {
+		return SetupReport{}, err
+	}
+	defer tx.Rollback()
+	report, err := h.setup(ledger.Ledger{Tx: tx}, options, tool)
+	if err != nil || options.DryRun {
+		return report, err
+	}
+	err = tx.Commit()
+	if refusal := new(engine.Refusal); errors.As(err, &refusal) {
+		return report, fmt.Errorf("the migration breaks a constraint, and nothing has changed: %w", err)
+	}
+	return report, err
+}
+
 const noTables = "no table is chosen; under `tables`, take the # from the lines of those that nodes are to have, " +
 	"or delete the file and run `satchel hub init DATABASE TABLE…`, or `satchel hub init DATABASE --all`"
 
-func (h *Hub) setup(l ledger.Ledger, options SetupOptions) (report SetupReport, err error) {
+func (h *Hub) setup(l ledger.Ledger, options SetupOptions, tool *toolRun) (report SetupReport, err error) {
 	state, err := l.State()
 	if report.First = errors.Is(err, ErrNotSetUp); report.First {
 		state, err = create(l)
@@ -105,6 +121,9 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions) (report SetupReport, 
 		in.Lapsed, in.Displaced, err = lapses(l.Tx, capture)
 	}
 	if err == nil {
+		err = tool.explain(l, &in)
+	}
+	if err == nil {
 		err = runMigration(l, options.Migration, capture, &in)
 	}
 	if err != nil {
@@ -115,6 +134,7 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions) (report SetupReport, 
 		return report, err
 	}
 	report.Warnings, report.Schema = warnings, p.Node.Version
+	report.Renamed = in.Renames[in.Stated:]
 	report.SchemaChanged = in.Previous != nil && in.Previous.Node.Version != p.Node.Version
 	// Install holds up applications, so it comes last where the engine allows that.
 	prepare := l.Install

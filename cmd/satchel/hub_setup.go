@@ -21,7 +21,7 @@ Where one column or table is gone and another is new, it stops until --renamed o
 --renamed '"a.b"=c'.`,
 		example: "satchel hub setup --dry-run\nsatchel hub setup --renamed customer.phone=mobile\nsatchel hub setup --dropped customer.fax",
 		flags:   setupFlags(),
-		run:     onHub(func(c *call, h *hub.Hub) error { return setUp(c, h, "") }),
+		run:     onHub(func(c *call, h *hub.Hub) error { return setUp(c, h, hub.SetupOptions{}) }),
 	})
 }
 
@@ -33,8 +33,9 @@ func setupFlags() []cli.Flag {
 		jsonFlag())
 }
 
-func setUp(c *call, h *hub.Hub, migration string) error {
-	options := hub.SetupOptions{DryRun: c.Bool("dry-run"), Migration: migration}
+func setUp(c *call, h *hub.Hub, options hub.SetupOptions) error {
+	options.DryRun = c.Bool("dry-run")
+	migrates := options.Migration != "" || options.Tool != nil
 	for _, word := range c.StringSlice("renamed") {
 		rename, err := renamed(word)
 		if err != nil {
@@ -63,14 +64,19 @@ func setUp(c *call, h *hub.Hub, migration string) error {
 	}
 	done := "Installed the rules"
 	switch {
-	case options.DryRun && migration != "":
+	case options.DryRun && migrates:
 		done = "The migration runs, and the rules are sound"
 	case options.DryRun:
 		done = "The rules are sound"
-	case migration != "":
+	case migrates:
 		done = "Ran the migration, and installed the rules"
 	}
 	c.printf("%s for %s: %s.", done, count(len(report.Tables), "table"), some(report.Tables, 12))
+	for _, rename := range report.Renamed {
+		if options.Tool != nil {
+			c.printf("Column %s.%s is now called %s.", rename.Table, rename.Column, rename.To)
+		}
+	}
 	if report.SchemaChanged {
 		c.printf("The nodes' schema changes, to version %d.", report.Schema)
 	}
