@@ -30,6 +30,7 @@ func (h *Hub) RejectsInBrief(ctx context.Context) (listed []rejects.Reject, coun
 // bringBack carries out an order that retries survivors. They depend on each other, and on other rejects,
 // in ways that only trying shows. New rows come first, since their triggers may do what the updates would.
 func (s *settlement) bringBack(chosen []*ledger.Reject) error {
+	chosen = slices.Clone(chosen) // what has passed is deleted from it
 	for left := 0; left != len(chosen); {
 		left = len(chosen)
 		for _, op := range []txfile.Op{txfile.Insert, txfile.Update, txfile.Delete, 0} {
