@@ -59,3 +59,29 @@ func TestAnAdditionWhoseVerdictWasLostIsNotMadeTwice(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatWasDiscardedAfterOneRestoreHasNoPartInTheNext(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := lending(t, engine, lendingWithSums)
+		backup := takeBackup(f)
+		f.HQ.Write("INSERT INTO title VALUES (1, 'lost')", "INSERT INTO reader VALUES (9, 'Pia', 'York', 0)")
+		f.Settle(1)
+		f.Node("a").Write("UPDATE reader SET fines = fines + 5 WHERE id IN (1, 9)")
+		f.Settle(1)
+		restoreFrom(f, backup)
+		f.Settle(4)
+		expectRows(f, "insert reader 9", "insert title 1", "update reader 1")
+		_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, hub.Order{Discard: true})
+		f.Must(err)
+		f.Settle(1)
+
+		backup = takeBackup(f)
+		f.HQ.Write("INSERT INTO title VALUES (1, 'lost')", "UPDATE reader SET fines = fines + 30 WHERE id = 1")
+		f.Settle(1)
+		restoreFrom(f, backup)
+		f.Settle(4)
+		expectRows(f, "insert title 1", "update reader 1")
+		bringAllBack(f)
+		f.HQ.Expect("SELECT fines FROM reader WHERE id = 1", "30")
+	})
+}

@@ -62,7 +62,8 @@ func (in *intake) catchUpWith(r *ledger.Reject, was *protocol.PastReject) error 
 	}
 	switch {
 	case state == rejects.Split && !r.WasSplit && r.Splitting == nil:
-		r.WasApplied, r.WasSplit, r.PastParts = true, true, was.Parts
+		r.NoteApplied()
+		r.WasSplit, r.PastParts = true, was.Parts
 		r.Message += "; it had been split before the hub was restored"
 		return in.ledger.SaveReject(r)
 	case state == rejects.Discarded:
@@ -70,8 +71,9 @@ func (in *intake) catchUpWith(r *ledger.Reject, was *protocol.PastReject) error 
 			return err
 		}
 		return in.ledger.BeginSettling(in.node.Name)
-	case state == rejects.Applied && !r.WasApplied:
-		r.WasApplied, r.Doubtful = true, true
+	case state == rejects.Applied && !r.AppliedInPastOf(in.State.Epoch()):
+		r.NoteApplied()
+		r.Doubtful = true
 		r.Message += "; an operator had applied it before the hub was restored, perhaps with a correction that is lost"
 		return in.ledger.SaveReject(r)
 	}

@@ -16,7 +16,7 @@ type review struct {
 	// recoveries has those of each node's incarnations.
 	recoveries map[int64][]*ledger.Incarnation
 	// rejected has what such rejects write.
-	rejected map[schema.Row]*rejectedRow
+	rejected map[schema.Row]rejectedRow
 	// requests has those of the rejects that hold a request.
 	requests []*ledger.Reject
 	// nodes is by name.
@@ -27,8 +27,8 @@ type review struct {
 	twins map[string]int
 	// originals counts in the same way the survivors that may be those rows, under their old keys.
 	originals map[string]int
-	// reapplied has the incarnations of the rejects in rejected, by the number of their transaction.
-	reapplied map[uint64][]uint64
+	// reapplied has the rejects in rejected, by the number of their transaction.
+	reapplied map[uint64][]*ledger.Reject
 	// sums has those that have been read, by the key of their row.
 	sums map[sumsSource]map[value.Key]txfile.Change
 }
@@ -62,9 +62,15 @@ func (s *Session) beginReview() (*review, error) {
 	if err := s.begin(engine.Durable); err != nil {
 		return nil, err
 	}
-	r := &review{Session: s, recoveries: map[int64][]*ledger.Incarnation{}, twins: map[string]int{}}
-	r.rejected, r.originals, r.reapplied = map[schema.Row]*rejectedRow{}, map[string]int{}, map[uint64][]uint64{}
-	r.sums = map[sumsSource]map[value.Key]txfile.Change{}
+	r := &review{
+		Session:    s,
+		recoveries: map[int64][]*ledger.Incarnation{},
+		rejected:   map[schema.Row]rejectedRow{},
+		twins:      map[string]int{},
+		originals:  map[string]int{},
+		reapplied:  map[uint64][]*ledger.Reject{},
+		sums:       map[sumsSource]map[value.Key]txfile.Change{},
+	}
 	return r, r.load()
 }
 

@@ -18,7 +18,9 @@ func (r *review) cameAgain(f finding, e history.Edit) bool {
 	first, _ := history.Transactions(e.Writer.Stamp)
 	isOf := func(incarnation uint64) bool { return history.IsOf(e.Writer.Stamp, incarnation) }
 	if history.Has(e.Writer.Stamp, history.Retried) {
-		return slices.ContainsFunc(r.reapplied[first], isOf)
+		return slices.ContainsFunc(r.reapplied[first], func(reject *ledger.Reject) bool {
+			return isOf(reject.Writer.Incarnation) && r.hadApplied(f, reject)
+		})
 	}
 	return e.Writer.Stamp != 0 && slices.ContainsFunc(r.recoveries[e.Writer.Node], func(i *ledger.Incarnation) bool {
 		return isOf(uint64(i.ID)) && first <= i.Recovery.Settled && i.Recovery.Cycle <= f.Seen
@@ -70,9 +72,9 @@ func (r *review) isStamp(t *table, id txfile.ColumnID, v any) bool {
 // lack returns the change that would give the hub what it lacks of a survivor, if there is any.
 func (r *review) lack(f finding) (c txfile.Change, lacks bool, err error) {
 	c = f.Change
-	rejected := r.rejected[r.rowOf(c)]
+	rejected := r.rejectedIn(f)
 	switch {
-	case rejected != nil && rejected.whole:
+	case rejected.isWhole():
 		return c, false, nil
 	case f.table == nil:
 		return c, c.Op == txfile.Insert, nil
@@ -82,16 +84,12 @@ func (r *review) lack(f finding) (c txfile.Change, lacks bool, err error) {
 		return r.lacksDelete(f, newer)
 	}
 	if f.row == nil {
-		if rejected != nil {
-			c = rejected.without(f.table, c, nil)
-		}
+		c = rejected.without(f.table, c, nil)
 		return c, !slices.ContainsFunc(newer, history.Edit.Ends) && !r.takeTwin(f), nil
 	}
-	if rejected != nil {
-		survivor := *f.Survivor
-		survivor.Change = rejected.without(f.table, c, f.row)
-		f.Survivor = &survivor
-	}
+	survivor := *f.Survivor
+	survivor.Change = rejected.without(f.table, c, f.row)
+	f.Survivor = &survivor
 	if f, err = r.withOfficesAdditions(f); err != nil {
 		return c, false, err
 	}

@@ -30,7 +30,7 @@ func (r *review) judge(f finding) error {
 	if err != nil {
 		return err
 	}
-	if before != nil && lacks {
+	if before != nil && lacks && !closedEarlier(f, before) {
 		same, err := r.holds(before, change)
 		if err != nil {
 			return err
@@ -54,14 +54,19 @@ func (r *review) judge(f finding) error {
 	return r.ledger.SaveReview(f.Survivor, lacks)
 }
 
+// closedEarlier reports whether a reject is closed, and was made for an earlier restore than the survivor's.
+func closedEarlier(f finding, reject *ledger.Reject) bool {
+	return reject.State.Closed() && reject.Writer.Base < f.Branch.Shared && reject.Until <= f.Branch.MaybeShared+1
+}
+
 // stands reports whether the open reject for a row's lost changes is still right. New work on
 // the row does not make up for them, though it would hide them from a fresh look.
 func (r *review) stands(f finding, reject *ledger.Reject) bool {
 	whole := f
-	whole.Survivor = &ledger.Survivor{Seen: ledger.MaxSeen}
+	whole.Survivor = &ledger.Survivor{Seen: ledger.MaxSeen, Branch: f.Branch}
 	resentSince := func(e history.Edit) bool { return (e.Cycle == 0 || e.Cycle >= reject.Until) && r.cameAgain(whole, e) }
 	return !f.Fresh && reject.State == rejects.Open && reject.Restores == txfile.Update && reject.Names == nil &&
-		r.rejected[r.rowOf(f.Change)] == nil && !slices.ContainsFunc(f.edits, resentSince)
+		len(r.rejectedIn(f)) == 0 && !slices.ContainsFunc(f.edits, resentSince)
 }
 
 // holds reports whether a survivor's reject would write what a change does.

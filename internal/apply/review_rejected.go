@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/satchel/satchel/internal/ledger"
@@ -11,13 +12,32 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// rejectedRow is what some work wrote to a row, which the lost hub had applied, and which has
-// come back as rejects. That much of a survivor is no loss.
-type rejectedRow struct {
-	// whole is set if the work made the row, or ended it.
+// rejectedWrite is a change to a row, which a lost hub had applied, and which has come back in a reject.
+type rejectedWrite struct {
+	reject *ledger.Reject
+	// whole is set if it made the row, or ended it.
 	whole bool
-	// updates has the rest, less those whose sums the hub has again.
-	updates []txfile.Change
+	// update is any other change. It adds nothing if the hub has its sums again.
+	update txfile.Change
+}
+
+// rejectedRow has such changes to one row. That much of a survivor is no loss.
+type rejectedRow []rejectedWrite
+
+func (writes rejectedRow) isWhole() bool {
+	return slices.ContainsFunc(writes, func(w rejectedWrite) bool { return w.whole })
+}
+
+// rejectedIn returns those that a survivor's past had.
+func (r *review) rejectedIn(f finding) rejectedRow {
+	return slices.DeleteFunc(slices.Clone(r.rejected[r.rowOf(f.Change)]), func(w rejectedWrite) bool {
+		return !r.hadApplied(f, w.reject)
+	})
+}
+
+// hadApplied reports whether a survivor's past had the work of a reject.
+func (r *review) hadApplied(f finding, reject *ledger.Reject) bool {
+	return reject.AppliedInPastOf(cmp.Or(f.Branch.Epoch, r.State.Epoch()))
 }
 
 func (r *review) loadRejected() error {
@@ -29,7 +49,7 @@ func (r *review) loadRejected() error {
 	for _, reject := range all {
 		if reject.WasApplied {
 			byNode[reject.Node] = append(byNode[reject.Node], reject)
-			r.reapplied[reject.Writer.Tx] = append(r.reapplied[reject.Writer.Tx], reject.Writer.Incarnation)
+			r.reapplied[reject.Writer.Tx] = append(r.reapplied[reject.Writer.Tx], reject)
 		}
 	}
 	for name, theirs := range byNode {
@@ -62,18 +82,18 @@ func (r *review) noteRejected(w *Work, reject *ledger.Reject) error {
 		if !wellFormed(c) || wasLeftOut(reject, number) {
 			return nil
 		}
-		row, t := r.rejectedRowOf(c), r.tables[c.Table]
-		switch {
+		switch t := r.tables[c.Table]; {
 		case c.Op != txfile.Update:
-			row.whole = true
+			r.noteWrite(c, rejectedWrite{reject: reject, whole: true})
 		case t != nil && t.Writes(c, t.Key):
+			r.noteWrite(c, rejectedWrite{reject: reject, whole: true})
 			c.Key, _ = t.After(c, t.Key)
-			row.whole, r.rejectedRowOf(c).whole = true, true
+			r.noteWrite(c, rejectedWrite{reject: reject, whole: true})
 		case reject.State == rejects.Applied, reject.State == rejects.Split:
 			c.Old = c.New
-			row.updates = append(row.updates, c)
+			r.noteWrite(c, rejectedWrite{reject: reject, update: c})
 		default:
-			row.updates = append(row.updates, c)
+			r.noteWrite(c, rejectedWrite{reject: reject, update: c})
 		}
 		return nil
 	})
@@ -86,19 +106,17 @@ func wasLeftOut(reject *ledger.Reject, number int) bool {
 	})
 }
 
-func (r *review) rejectedRowOf(c txfile.Change) *rejectedRow {
+func (r *review) noteWrite(c txfile.Change, w rejectedWrite) {
 	name := r.rowOf(c)
-	if r.rejected[name] == nil {
-		r.rejected[name] = &rejectedRow{}
-	}
-	return r.rejected[name]
+	r.rejected[name] = append(r.rejected[name], w)
 }
 
 // without returns a survivor as it would be without the work: less what that added, and with the
 // hub's values for those that it wrote, if the hub has the row.
-func (w *rejectedRow) without(t *table, survivor txfile.Change, hubs *row) txfile.Change {
+func (writes rejectedRow) without(t *table, survivor txfile.Change, hubs *row) txfile.Change {
 	survivor.New = slices.Clone(survivor.New)
-	for _, c := range w.updates {
+	for _, w := range writes {
+		c := w.update
 		for i, id := range c.Columns {
 			at := slices.Index(survivor.Columns, id)
 			if at < 0 {

@@ -194,6 +194,9 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	if err := l.inheritNodes(branch); err != nil {
 		return err
 	}
+	if err := l.outdateRejects(branch.Epoch); err != nil {
+		return err
+	}
 	if err := l.OweAll(); err != nil {
 		return err
 	}

@@ -36,6 +36,8 @@ type Reject struct {
 	// Recalled is set if it was a reject in a past that the hub has lost, and WasApplied if it was applied there.
 	Recalled   bool `json:"Recalled,omitempty"`
 	WasApplied bool `json:"WasApplied,omitempty"`
+	// OutdatedBy is the first epoch to begin after WasApplied was set.
+	OutdatedBy protocol.Epoch `json:"OutdatedBy,omitzero"`
 	// Corrected is the correction that it had there, if that is known.
 	Corrected *rejects.Correction `json:"Corrected,omitempty"`
 	// Salvaged is set if it is copied from an old hub, before its node has sent it again.
