@@ -10,8 +10,8 @@ import (
 	"github.com/satchel/satchel/internal/value"
 )
 
-func decimal(precision, scale int, name form.Name) form.Form {
-	return form.Type{Family: form.Decimal, Modifiers: []int{precision, scale}}.Form(name)
+func decimal(precision, scale int) form.Form {
+	return form.Type{Family: form.Decimal, Modifiers: []int{precision, scale}}.Form(form.Number)
 }
 
 func of(family form.Family, name form.Name) form.Form { return form.Type{Family: family}.Form(name) }
@@ -41,7 +41,7 @@ func TestValuesComeBackAsTheyWent(t *testing.T) {
 		form      form.Form
 		hub, node any
 	}{
-		{decimal(18, 0, form.Number), "-999999999999999999", int64(-999999999999999999)},
+		{decimal(18, 0), "-999999999999999999", int64(-999999999999999999)},
 		{of(form.Unscaled, form.Number), "0.000000000000000000012345", 1.2345e-20},
 		{of(form.Interval, form.Microseconds), "-1 days -00:00:00.000001", int64(-86400000001)},
 		{of(form.Interval, form.Microseconds), "00:00:00", int64(0)},
@@ -63,7 +63,7 @@ func TestEveryDecimalOfFifteenDigitsComesBack(t *testing.T) {
 		digits := strconv.FormatInt(random.Int64N(1e14)*10+1+random.Int64N(9), 10)
 		point := random.IntN(len(digits))
 		text := strings.TrimSuffix(digits[:point+1]+"."+digits[point+1:], ".")
-		for _, f := range []form.Form{of(form.Unscaled, form.Number), decimal(65, 30, form.Number)} {
+		for _, f := range []form.Form{of(form.Unscaled, form.Number), decimal(65, 30)} {
 			sent, fits := f.ToNode(text, value.Numeric)
 			if back, err := f.ToHub(sent); !fits || err != nil || back != text {
 				t.Fatalf("%s went as %v, and came back as %v (%v)", text, sent, back, err)
@@ -74,7 +74,7 @@ func TestEveryDecimalOfFifteenDigitsComesBack(t *testing.T) {
 
 func TestNoiseIsNoDigitAndAQuotientIs(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	forms := []form.Form{decimal(10, 2, form.Number), decimal(65, 30, form.Number), of(form.Unscaled, form.Number)}
+	forms := []form.Form{decimal(10, 2), decimal(65, 30), of(form.Unscaled, form.Number)}
 	for range 20000 {
 		a, b := random.Int64N(1e7), random.Int64N(1e7)
 		if random.IntN(2) == 0 {

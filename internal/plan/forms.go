@@ -175,7 +175,8 @@ func (b *binder) bindForms(d *draft) {
 		}
 	}
 	for i := range d.Columns {
-		if d.atNode[i] != "" && !(d.RowID && d.Key[0] == i) { // a rowid must be declared INTEGER
+		rowID := d.RowID && d.Key[0] == i // it must be declared INTEGER
+		if d.atNode[i] != "" && !rowID {
 			b.bindForm(d, &d.Columns[i], d.identifies(i))
 		}
 	}
