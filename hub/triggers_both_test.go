@@ -251,3 +251,20 @@ func TestAnAdoptedSiteHasRunItsTriggersAlready(t *testing.T) {
 		a.Expect(balances, "87|2|13")
 	})
 }
+
+func TestTheEffectsOfUnloggedWritesAreNotRetriedUnasked(t *testing.T) {
+	t.Parallel()
+	schema := strings.ReplaceAll(bookkeeping, "{key}", "INTEGER PRIMARY KEY") + ";" + booking[0]
+	f := fleettest.New(t, fleettest.SQLite, schema, bookkeepingRules)
+	a := f.Add("a")
+	a.Script("DROP TABLE sale; CREATE TABLE sale (id TEXT PRIMARY KEY, product INTEGER, qty INTEGER);" + booking[0])
+	play(f, sellTen)
+	f.Settle(1)
+	id := f.Expect("a open conflict")[0].ID
+	expectActions(f, id, hub.Order{}, "failed")
+	skip := rejects.Correction{Typed: rejects.Typed{Skip: []string{"entry", "product"}}}
+	expectActions(f, id, hub.Order{Correction: skip}, "applied")
+	f.Settle(2)
+	f.HQ.Expect(balances, "90|1|10")
+	a.Expect(balances, "90|1|10")
+}

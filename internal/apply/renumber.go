@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
@@ -49,7 +50,7 @@ func (a *attempt) giveKeys(renumber bool) error {
 	err := txfile.Each(a.tx.changes, func(c txfile.Change) error {
 		number++
 		t := a.tables[c.Table]
-		if t == nil || len(c.Key) != 1 || !t.mayRenumber(a.tx) || a.tx.patch.Skips(number) {
+		if t == nil || len(c.Key) != 1 || !t.mayRenumber(a.tx) || a.tx.skips(number) {
 			return nil
 		}
 		key := a.corrected(a.tx, number, c).Key
@@ -125,6 +126,11 @@ func (a *attempt) tellCorrectedKeys() error {
 }
 
 func (a *attempt) giveKey(table txfile.TableID, old, key any) error {
+	return a.giveKeyWith(ledger.Notice{}, table, old, key)
+}
+
+// giveKeyWith records a row's new key, and tells the node in that notice.
+func (a *attempt) giveKeyWith(notice ledger.Notice, table txfile.TableID, old, key any) error {
 	w := a.tx.writer
 	k := rejects.NewKey{Mark: rejects.Mark{Incarnation: w.Incarnation, Tx: w.Tx, Until: a.tx.until}, Table: table, Old: old, New: key}
 	a.renumbering.Add(k)
@@ -139,5 +145,6 @@ func (a *attempt) giveKey(table txfile.TableID, old, key any) error {
 	if told.New, err = json.Marshal(value.JSON(key)); err != nil {
 		return err
 	}
-	return a.tell(w, protocol.Notice{Renumbered: &told})
+	notice.Renumbered = &told
+	return a.notify(w, notice)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
@@ -301,5 +302,5 @@ func (a *attempt) followKey(mine nodeRow, counterpart *row) error {
 	if !holds {
 		return err
 	}
-	return a.giveKey(t.ID, mine.repeat.change.Key[0], key[0])
+	return a.giveKeyWith(ledger.Notice{ByTrigger: true}, t.ID, mine.repeat.change.Key[0], key[0])
 }

@@ -135,9 +135,14 @@ func (w *Work) save() error {
 
 // tell queues a notice about one of the node's transactions.
 func (w *Work) tell(about rejects.Writer, n protocol.Notice) error {
+	return w.notify(about, ledger.Notice{Notice: n})
+}
+
+func (w *Work) notify(about rejects.Writer, n ledger.Notice) error {
 	w.news = true
-	w.results.add(n)
-	return w.ledger.Notify(w.node, ledger.Notice{Notice: n, About: &rejects.Mark{Incarnation: about.Incarnation, Tx: about.Tx}})
+	w.results.add(n.Notice)
+	n.About = &rejects.Mark{Incarnation: about.Incarnation, Tx: about.Tx}
+	return w.ledger.Notify(w.node, n)
 }
 
 // recall loads the new keys that transactions written after a cycle may need.

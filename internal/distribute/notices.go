@@ -24,6 +24,9 @@ const (
 	maxRejectBytes = 4 << 20
 	// Once the notices of rejects in one file take maxRejectNotices, the rest go without their texts.
 	maxRejectNotices = 8 << 20
+	// maxTriggerKeys bounds the new keys in one file of rows that triggers inserted. A key cannot wait
+	// for the next file, so the node is not told of the rest. The hub still follows them.
+	maxTriggerKeys = 50_000
 	// noticeBytes is what a notice takes beside its texts.
 	noticeBytes = 64
 )
@@ -79,7 +82,7 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 	// An incarnation hears of the transactions that it shares with the one that sent them.
 	sharer := rejects.Writer{Incarnation: uint64(r.ID), Tx: r.Txs, Parted: node.Parted[uint64(r.ID)]}
 	var ids []int64
-	size, had := 0, map[int64]bool{}
+	size, triggerKeys, had := 0, 0, map[int64]bool{}
 	after := r.Told
 	r.Told = node.Notices
 	err = cy.ledger.Notices(node.ID, after, func(n ledger.Notice) {
@@ -89,7 +92,12 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 			return
 		case n.About != nil && !sharer.Saw(*n.About):
 			return
+		case n.ByTrigger && triggerKeys == maxTriggerKeys:
+			return
 		case n.Renumbered != nil:
+			if n.ByTrigger {
+				triggerKeys++
+			}
 			n.Renumbered.Until = cmp.Or(n.Renumbered.Until, n.Cycle)
 		case size > maxNotices:
 			r.Told = min(r.Told, n.ID-1)

@@ -12,6 +12,8 @@ type Notice struct {
 	protocol.Notice
 	// RejectID stands for that reject, as it is when the notice goes out.
 	RejectID int64 `json:"RejectID,omitempty"`
+	// ByTrigger is set on the new key of a row that triggers at both ends inserted.
+	ByTrigger bool `json:"ByTrigger,omitempty"`
 	// About is the transaction that it concerns, if it is only for the
 	// incarnations that share it.
 	About *rejects.Mark `json:"About,omitempty"`
