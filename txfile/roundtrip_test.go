@@ -64,6 +64,7 @@ func wantChanges(t testing.TB, stream []byte, want []Change) {
 		g := got[i]
 		if g.Op != w.Op || g.Table != w.Table || !slices.Equal(g.Columns, w.Columns) || !reflect.DeepEqual(g.Tx, w.Tx) ||
 			g.KeyChosen != w.KeyChosen || g.Deliberate != w.Deliberate || g.KeyNamed != w.KeyNamed ||
+			g.Pause != w.Pause || g.Trigger != w.Trigger ||
 			!sameValues(g.Key, w.Key) || !sameValues(g.Old, w.Old) || !sameValues(g.New, w.New) {
 			t.Fatalf("change %d:\n got %#v\nwant %#v", i, g, w)
 		}
@@ -163,6 +164,14 @@ func randomShape(rng *rand.Rand, recent *[4]Value) func() Change {
 		c.KeyChosen = c.Op == Insert && rng.IntN(2) == 0
 		c.KeyNamed = c.Op == Insert && !c.KeyChosen && rng.IntN(2) == 0
 		c.Deliberate = (c.Op == Update || c.Op == Delete) && rng.IntN(2) == 0
+		c.Pause, c.Trigger = 0, Trigger{}
+		if c.Op != Begin && rng.IntN(20) == 0 {
+			c.Pause = Pause(rng.IntN(int(longestPause) + 1))
+			c.Trigger = Trigger{
+				Table: TableID(1 + rng.IntN(300)), Op: Insert + Op(rng.IntN(3)), Depth: uint8(rng.IntN(256)),
+				Early: rng.IntN(2) == 0, Guessed: rng.IntN(2) == 0,
+			}
+		}
 		if c.Key, c.Old, c.New = key(), before(), after(); c.Op == Begin {
 			label, _ := pick(rng, awkward).(string)
 			c.Tx = &Tx{Base: rng.Uint64() >> rng.IntN(65), Digest: rng.Uint32(), Label: label}
