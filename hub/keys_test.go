@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/fleettest"
 	"github.com/satchel/satchel/rejects"
@@ -179,10 +180,11 @@ func TestASerialWithinAKeyIsLeased(t *testing.T) {
 	f.Node("b").Expect("SELECT count(DISTINCT id) FROM sale", "15")
 }
 
+const rebuildSales = `CREATE TABLE new_sale (who TEXT, id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT);
+	INSERT INTO new_sale SELECT * FROM sale; DROP TABLE sale; ALTER TABLE new_sale RENAME TO sale;`
+
 func TestKeysOutliveARebuildByTheApplication(t *testing.T) {
 	t.Parallel()
-	const rebuild = `CREATE TABLE new_sale (who TEXT, id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT);
-		INSERT INTO new_sale SELECT * FROM sale; DROP TABLE sale; ALTER TABLE new_sale RENAME TO sale;`
 	f := newSalesFleet(t, fleettest.SQLite, "id "+wideSerial[fleettest.SQLite], wideSales, "a", "b")
 	for _, name := range f.Names {
 		f.Node(name).Script("CREATE TABLE django_migrations (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT)")
@@ -192,7 +194,7 @@ func TestKeysOutliveARebuildByTheApplication(t *testing.T) {
 	f.expectSales()
 	for _, name := range f.Names {
 		node := f.Node(name)
-		node.Script(rebuild + "INSERT INTO django_migrations (name) VALUES ('0002')")
+		node.Script(rebuildSales + "INSERT INTO django_migrations (name) VALUES ('0002')")
 		f.sell(name)
 		const next = "SELECT id FROM satchel_next_id WHERE name = 'sale'"
 		node.Expect("SELECT max(id) + 1 FROM sale", node.Text(next))
@@ -205,9 +207,26 @@ func TestKeysOutliveARebuildByTheApplication(t *testing.T) {
 
 	// With no journal, the next sync mends the counter.
 	for _, name := range f.Names {
-		f.Node(name).Script(rebuild)
+		f.Node(name).Script(rebuildSales)
 	}
 	f.Sync()
+	f.trade(2)
+	f.expectSales()
+}
+
+func TestKeysOutliveARebuildAtTheHub(t *testing.T) {
+	t.Parallel()
+	f := newSalesFleet(t, fleettest.SQLite, "id "+wideSerial[fleettest.SQLite], "")
+	f.HQ.Write("CREATE TABLE schema_migrations (version TEXT PRIMARY KEY)")
+	f.Setup(wideSales)
+	f.Add("a")
+	f.sell("a")
+	f.expectSales()
+	f.HQ.Script(rebuildSales + "INSERT INTO schema_migrations VALUES ('2')")
+	f.sell("hq", "a")
+	f.Setup(wideSales)
+	f.Settle(2)
+	f.HQ.Expect("SELECT count(*) FROM sale WHERE who LIKE 'a%'", "2")
 	f.trade(2)
 	f.expectSales()
 }
@@ -305,4 +324,60 @@ func TestASequenceThatIsSetBackIsMovedPastTheBlocksAgain(t *testing.T) {
 	f.sell("hq")
 	f.Cycle()
 	f.HQ.Expect("SELECT last_value >= "+f.Node("a").Text("SELECT max(stop) - 1 FROM satchel_blocks")+" FROM sale_id_seq", "true")
+}
+
+func TestATableThatCanRiseNoFurtherSaysSoAndCanBeWidened(t *testing.T) {
+	t.Parallel()
+	const narrow = "tables: {sale: {send: all, ids: {rising: true}}}"
+	f := newSalesFleet(t, fleettest.Postgres, "id SERIAL PRIMARY KEY", narrow, "a", "b")
+	f.HQ.Write("SELECT setval('sale_id_seq', (1 << 30) - 10)")
+	f.sell("hq")
+	f.expectSales()
+	if warnings := strings.Join(f.Warnings(), "\n"); !strings.Contains(warnings, "can rise no further") {
+		t.Errorf("the warnings are %q", warnings)
+	}
+	status, err := f.Hub.Status(t.Context())
+	if err != nil || status.KeysLeft["sale"] != 0 {
+		t.Errorf("keys left: %v, %v", status.KeysLeft, err)
+	}
+	f.sell("a", "b") // from fixed blocks
+	f.expectSales()
+
+	f.Migrate("ALTER TABLE sale ALTER id TYPE BIGINT; ALTER SEQUENCE sale_id_seq AS BIGINT", wideSales)
+	f.Settle(1)
+	f.trade(3)
+	f.expectSales()
+}
+
+func TestANodeThatJoinsGetsARisingBlock(t *testing.T) {
+	t.Parallel()
+	f := newSalesFleet(t, fleettest.SQLite, "id "+wideSerial[fleettest.SQLite], wideSales, "a")
+	f.trade(1)
+	url, stop := f.Serve(hub.ServeOptions{})
+	options := client.JoinOptions{SyncOptions: client.SyncOptions{Via: url}}
+	joined, err := client.Join(t.Context(), f.Ticket("b"), f.Node("b").Address, options)
+	f.Must(err)
+	f.Must(joined.Close())
+	stop()
+	f.Names = append(f.Names, "b")
+	f.trade(2)
+	f.expectSales()
+}
+
+func TestAFleetOfFormat1MovesToRisingBlocks(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, rules := fullSample(t, engine)
+		f.Load(rules)
+		f.Cycle()
+		f.Setup(strings.Replace(rules, "visit: {", "visit: {ids: {rising: true}, ", 1))
+		f.Names = []string{"busy"}
+		f.Settle(3)
+		insert := "INSERT INTO visit (shop_id, note) VALUES (" + f.Node("busy").Text("SELECT min(id) FROM shop") + ", 'plain')"
+		for range 3 {
+			f.HQ.Write(insert)
+			f.Node("busy").Write(insert)
+			f.Settle(1)
+		}
+		f.HQ.Expect("SELECT count(*) FROM visit WHERE note = 'plain'", "6")
+	})
 }

@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"fmt"
+
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Catalog reads and changes the hub's schema.
@@ -69,3 +72,6 @@ type Captured struct {
 	// cursor, and from then on the inserts of all but the attributed writer.
 	Since *Cursor
 }
+
+// LeaseCounter returns the name of the row of satchel_counters(name, n) that has the end of a table's leases.
+func LeaseCounter(table txfile.TableID) string { return fmt.Sprint("keys ", table) }

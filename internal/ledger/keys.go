@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/sequence"
 	"github.com/satchel/satchel/txfile"
@@ -94,7 +95,7 @@ func (l Ledger) MendGenerator(t *plan.Table) error {
 	return err
 }
 
-func leaseCounter(t *plan.Table) string { return fmt.Sprint("keys ", t.ID) }
+func leaseCounter(t *plan.Table) string { return engine.LeaseCounter(t.ID) }
 
 // Lease takes count keys of a table, none below floor, that no site has been given.
 func (l Ledger) Lease(t *plan.Table, floor, count int64) (sequence.Block, error) {

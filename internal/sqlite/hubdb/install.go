@@ -45,6 +45,9 @@ func (tx *transaction) Install(c engine.Capture) error {
 	if err := tx.dropUncaptured(c); err != nil {
 		return err
 	}
+	if err := tx.installJournalTriggers(c); err != nil {
+		return err
+	}
 	for _, captured := range c.Tables {
 		s, err := tx.source(captured)
 		if err != nil {

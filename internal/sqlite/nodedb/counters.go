@@ -60,8 +60,12 @@ func (d *DB) DeclareCounters(s *schema.Node) error {
 			redefined = append(redefined, object{"table", table.name, table.name, sql})
 		}
 	}
-	return d.changeCatalog(s, objects, redefined, journalTriggers(objects))
+	return d.changeCatalog(s, objects, redefined, journalTriggers(s, objects))
 }
+
+// mostSkipped is how far a counter may run ahead of its block before that is worth a write.
+// An INSERT that is ignored, or becomes an update, moves the counter too.
+const mostSkipped = 100
 
 // PointCounters has SQLite choose these keys next, in the tables that hold none so high.
 // It writes nothing when all is well.
@@ -84,7 +88,8 @@ func (d *DB) PointCounters(s *schema.Node, next map[txfile.TableID]int64) error 
 	}
 	for _, t := range counted(s) {
 		name := names[value.Fold(t.Name)] // SQLite finds a counter only by the name as it was declared
-		if name == "" || next[t.ID] == 0 || counters[name] == next[t.ID]-1 {
+		skipped := counters[name] + 1 - next[t.ID]
+		if name == "" || next[t.ID] == 0 || 0 <= skipped && skipped < mostSkipped {
 			continue
 		}
 		highest, err := d.highestKey(t)
@@ -165,17 +170,15 @@ UPDATE sqlite_sequence SET seq = max(seq,
   coalesce((SELECT max(next) - 1 FROM satchel_blocks b WHERE b.name = sqlite_sequence.name AND next < stop), 0))`
 
 // journalTriggers returns the missing ones of the triggers that mend the counters after each of
-// the application's migrations. Rebuilding a table drops its counter, and the application may
-// insert before Satchel next looks.
-func journalTriggers(objects *catalog) (missing []object) {
+// the application's migrations. A table that the hub sends is not the node's journal.
+func journalTriggers(s *schema.Node, objects *catalog) (missing []object) {
 	for _, o := range objects.all {
-		if o.kind != "table" || !schema.IsJournal(o.name) || isVirtual.MatchString(o.sql) {
+		if o.kind != "table" || !schema.IsJournal(o.name) || s.Named(o.name) != nil || isVirtual.MatchString(o.sql) {
 			continue
 		}
-		for _, event := range []string{"insert", "update", "delete"} {
-			name := "satchel_keys_" + o.name + "_" + event
-			if _, found := objects.find("trigger", name); !found {
-				missing = append(missing, newTrigger(sqlite.Quote(name), "AFTER "+event, o.name, repoint))
+		for _, t := range sqlite.JournalTriggers(o.name, repoint) {
+			if _, found := objects.find("trigger", t.Name); !found {
+				missing = append(missing, object{"trigger", t.Name, t.Table, t.SQL})
 			}
 		}
 	}
