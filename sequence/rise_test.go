@@ -6,9 +6,9 @@ import (
 	"github.com/satchel/satchel/sequence"
 )
 
-// rounds counts the times that every node can be given a new block, to within a thousand.
+// rounds counts the times that every node can be given a new block, in steps.
 func rounds(space sequence.Space, nodes int64, generator bool) (count int64) {
-	const step = 1000
+	step := max(10, space.Stop>>40)
 	for next := space.Next; ; count += step {
 		rise := space.Rise(next, nodes, generator)
 		if next += step * nodes * (rise.Size + rise.Gap); next > space.Stop {
@@ -26,6 +26,7 @@ func TestHowLongRisingKeysLast(t *testing.T) {
 		"years without":             {rounds(wide, 2000, false) / minutesInYear, 180},
 		"32-bit rounds of 3 nodes":  {rounds(narrow, 3, true), 170_000},
 		"32-bit rounds of 20 nodes": {rounds(narrow, 20, true), 40_000},
+		"32-bit rounds of 2,000":    {rounds(narrow, 2000, true), 500},
 	} {
 		if c.got < c.want || c.got > c.want*11/10 {
 			t.Errorf("%s: %d, want a little over %d", name, c.got, c.want)

@@ -22,8 +22,8 @@ func (b *binder) bindKeys(d *draft) {
 			d.Label, key.Name)
 	}
 	if name, _ := NarrowestHolder(b.db, d.Table.Table); d.Bits == 64 && name != "" {
-		b.warn("%s refers to %s, and cannot hold its 64-bit keys; make it a BIGINT, or set `ids: {bits: 32, rising: true}`",
-			name, d.Label)
+		b.warn("%s refers to %s, and cannot hold its 64-bit keys; "+
+			"make it a BIGINT, or set `ids: {bits: 32, rising: true}`", name, d.Label)
 	}
 	rising := d.Bits == 64
 	if d.rule.Rising.Line != 0 {

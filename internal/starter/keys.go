@@ -9,7 +9,6 @@ import (
 	"github.com/satchel/satchel/internal/form"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/schema"
-	"github.com/satchel/satchel/internal/sqltext"
 )
 
 // The values of `ids` under which a plain INSERT takes a key that no other site takes.
@@ -29,8 +28,8 @@ func chooseIDs(db *schema.Database, entries []*entry, framework form.Framework) 
 		switch {
 		case holder != "":
 			narrow[e] = holder + " is no BIGINT"
-		case framework == form.Prisma && db.Dialect == sqltext.SQLite && e.RowID:
-			narrow[e] = "Prisma reads this key as an Int"
+		case framework == form.Prisma && e.RowID: // even a BigInt, since only an INTEGER can be SQLite's rowid
+			narrow[e] = "Prisma's Rust engine reads this key in SQLite as 32 bits"
 		default:
 			wide = true
 		}
@@ -67,6 +66,7 @@ func keyGaps(entries []*entry, ids string) []string {
 		return nil
 	}
 	slices.Sort(names)
-	return []string{"The keys of " + strings.Join(names, ", ") + " have 32 bits, which a busy fleet can use up within months; " +
-		"`satchel hub status` warns in time. Keys of 64 bits, with `ids: {bits: 64}`, last for decades."}
+	const gap = "The keys of %s have 32 bits, which a large or busy fleet soon uses up; `satchel hub status` warns of that. " +
+		"If the application can hold keys of 64 bits, those last for decades: see docs/keys.md."
+	return []string{fmt.Sprintf(gap, strings.Join(names, ", "))}
 }

@@ -205,7 +205,8 @@ func (d *DB) changeCatalog(s *schema.Node, before *catalog, tables, triggers []o
 	if err != nil {
 		return err
 	}
-	return d.exec("UPDATE satchel_capture SET fingerprint = ? WHERE fingerprint = ?", fingerprint(s, after), fingerprint(s, before))
+	const follow = "UPDATE satchel_capture SET fingerprint = ? WHERE fingerprint = ?"
+	return d.exec(follow, fingerprint(s, after), fingerprint(s, before))
 }
 
 // redefine edits the text of tables in place, as SQLite's manual describes for a change that
