@@ -256,3 +256,20 @@ requests:
 		expectRows(f, "delete visit 1")
 	})
 }
+
+func TestALostChangeOfKeyDeletesNothingUnasked(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.New(t, engine, `CREATE TABLE item (code TEXT PRIMARY KEY, name TEXT, cost INTEGER);
+			INSERT INTO item VALUES ('old', 'Kettle', 7), ('gone', 'Pan', 3)`, "tables: {item: {send: all, omit: [cost]}}")
+		f.Add("a")
+		backup := takeBackup(f)
+		f.HQ.Write("UPDATE item SET code = 'new' WHERE code = 'old'", "DELETE FROM item WHERE code = 'gone'")
+		f.Settle(1)
+		restoreFrom(f, backup)
+		f.Settle(4)
+		_, err := f.Hub.Settle(t.Context(), rejects.Filter{Survivors: true}, hub.Order{})
+		f.Must(err)
+		expectRows(f, "delete item old")
+		f.HQ.Expect("SELECT code, coalesce(cost, 0) FROM item ORDER BY code", "new|0", "old|7")
+	})
+}

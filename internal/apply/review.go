@@ -27,6 +27,8 @@ type review struct {
 	twins map[string]int
 	// originals counts in the same way the survivors that may be those rows, under their old keys.
 	originals map[string]int
+	// missing has the values of the survivors of the table in hand that the hub lacks altogether.
+	missing map[string]bool
 	// reapplied has the rejects in rejected, by the number of their transaction.
 	reapplied map[uint64][]*ledger.Reject
 	// sums has those that have been read, by the key of their row.
@@ -44,8 +46,8 @@ func (s *Session) Review() error {
 		return err
 	}
 	for _, name := range tables {
-		r.twins, r.originals = map[string]int{}, map[string]int{}
-		if err := r.each(name, false, r.noteTwin); err != nil {
+		r.twins, r.originals, r.missing = map[string]int{}, map[string]int{}, map[string]bool{}
+		if err := r.each(name, false, r.noteLikeness); err != nil {
 			return err
 		}
 		if err := r.each(name, true, r.judge); err != nil {

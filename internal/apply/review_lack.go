@@ -35,11 +35,28 @@ func (r *review) newer(f finding) []history.Edit {
 	})
 }
 
+// noteLikeness records a survivor's values, by which others may turn out to be the same row under another key.
+func (r *review) noteLikeness(f finding) error {
+	if f.table == nil {
+		return nil
+	}
+	if c := f.Change; c.Op == txfile.Insert && f.row == nil && len(c.Columns) > 0 {
+		r.missing[r.content(f.table, c.Columns, c.New)] = true
+	}
+	r.noteTwin(f)
+	return nil
+}
+
+// mayHaveMoved reports whether a row that nodes lack is just like one that the hub lacks.
+func (r *review) mayHaveMoved(f finding) bool {
+	return f.Change.Op == txfile.Delete && r.missing[r.content(f.table, f.Change.Columns, f.Change.Old)]
+}
+
 // noteTwin counts the rows that may be twins: one that the survivors lack and work which came again
 // has made, or a survivor that the hub lacks.
-func (r *review) noteTwin(f finding) error {
-	if f.table == nil || !history.GeneratesKeys(f.table.Table.Table) {
-		return nil
+func (r *review) noteTwin(f finding) {
+	if !history.GeneratesKeys(f.table.Table.Table) {
+		return
 	}
 	made := func(e history.Edit) bool { return e.Kind == history.Inserted && r.cameAgain(f, e) }
 	switch c := f.Change; {
@@ -48,7 +65,6 @@ func (r *review) noteTwin(f finding) error {
 	case c.Op == txfile.Insert && (f.row == nil || r.isStranger(f, r.newer(f))):
 		r.originals[r.content(f.table, c.Columns, c.New)]++
 	}
-	return nil
 }
 
 // content stands for the values of a row that nodes have, and that do not change from one try to the next.

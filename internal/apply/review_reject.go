@@ -120,6 +120,8 @@ func (r *review) reason(f finding, c txfile.Change) *failure {
 	case c.Op == txfile.Insert && f.row != nil:
 		why.kind = rejects.Collision
 		what += ", and another row has taken its key"
+	case r.mayHaveMoved(f):
+		why.cause, what = rejects.CauseMayHaveSurvived, "was deleted before the hub was restored, or only given another key"
 	case c.Op == txfile.Delete && (f.Node == OldHub || goesToAll(f.table)):
 		why.cause, what = rejects.CauseSurvivedDelete, "was deleted before the hub was restored"
 	case c.Op == txfile.Delete:

@@ -189,6 +189,7 @@ func (a *attempt) restoreRow(t *table, key []any, c txfile.Change) error {
 		return err
 	}
 	write := engine.Write{Op: txfile.Insert, Columns: slices.Concat(t.Key, columns), Values: slices.Concat(key, values)}
+	write.AsIs = true
 	if err := a.write(t, key, write); err != nil {
 		return err
 	}
