@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 
 	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/postgres/pgbin"
@@ -119,17 +120,22 @@ func (w *world) noteSurvivor(listed rejects.Reject) {
 	if w.restoredIn == 0 {
 		fail("reject %d is a survivor, though the hub was not restored", listed.ID)
 	}
-	for _, c := range get(w.hub.Reject(w.ctx, listed.ID, 0, listed.Changes)).Shown {
-		for _, t := range w.schema.where(func(t *table) bool { return t.name == c.Table }) {
-			key := row{}
-			for _, column := range c.Columns {
-				if column.Wrote != nil {
-					key[column.Name] = column.Wrote.Value
-				}
-			}
-			w.returned[rowKey{t, t.keyOf(key)}] = true
-		}
+	if name, op := w.survivorRow(listed); op == "insert" {
+		w.returned[name] = true
 	}
+}
+
+// keySpelling turns a key as a reject shows it into the model's.
+var keySpelling = strings.NewReplacer("'", "", "(", "", ")", "", ", ", "/")
+
+// survivorRow returns the row and the operation of a survivor's reject, if that is of a generated table.
+func (w *world) survivorRow(listed rejects.Reject) (name rowKey, op string) {
+	c := get(w.hub.Reject(w.ctx, listed.ID, 0, 1)).Shown[0]
+	at := slices.IndexFunc(w.schema, func(t *table) bool { return t.name == c.Table })
+	if at < 0 {
+		return name, ""
+	}
+	return rowKey{w.schema[at], keySpelling.Replace(c.Key)}, c.Op
 }
 
 // missingSurvivor names a row that has been undone in silence, if there is one.

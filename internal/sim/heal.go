@@ -38,8 +38,6 @@ func (w *world) heal() {
 		w.cycle(hub.CycleOptions{}, nil)
 		w.closeRejects()
 	}
-	w.result.Outcome = w.outcome()
-	w.checkGuest()
 }
 
 // closeRejects gives each open reject, and each that it lets go, up to two remedies, and then discards it.

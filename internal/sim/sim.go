@@ -110,6 +110,8 @@ var everyday = []action{
 	{"operator", 14, true, (*world).operate},
 }
 
+const hubRestores = "hub backup or restore"
+
 var accidents = []action{
 	{"parameters", 4, true, (*world).setDesk},
 	{"rules", 3, true, (*world).changeRules},
@@ -125,7 +127,7 @@ var accidents = []action{
 	{"files", 16, false, (*world).harmFiles},
 	{"node backup or restore", 10, false, (*world).restoreNode},
 	{"node copy", 3, false, (*world).copyNode},
-	{"hub backup or restore", 8, false, (*world).restoreHub},
+	{hubRestores, 8, false, (*world).restoreHub},
 	{"end of retain", 3, true, (*world).outlast},
 	{"pause", 3, true, (*world).pause},
 	{"request to a node", 5, true, (*world).callNode},
@@ -176,6 +178,12 @@ func (w *world) play() {
 	}
 	w.enter(w.Steps + 1)
 	w.heal()
+	w.result.Outcome = w.outcome()
+	if slices.ContainsFunc(actions, func(a action) bool { return a.name == hubRestores }) {
+		w.enter(w.Steps + 2)
+		w.loseAndRecover()
+	}
+	w.checkGuest()
 }
 
 // Shrink returns as few steps as it can find with which a run still fails.

@@ -1,5 +1,7 @@
 package sim
 
+import "slices"
+
 // task is something that an application does in a transaction. It reads first, and does nothing if no row suits it.
 type task struct {
 	weight int
@@ -7,6 +9,8 @@ type task struct {
 	// namesKey is set if it may insert a key that the last transaction deleted. At a node it then has a label,
 	// since the two would else travel as one, and so save the row.
 	namesKey bool
+	// movesKey is set if it may give a row another key.
+	movesKey bool
 }
 
 var commonTasks = []task{
@@ -20,7 +24,7 @@ var commonTasks = []task{
 	{weight: 3, do: (*writer).recode},
 	{weight: 2, do: (*writer).fillExtra},
 	{weight: 3, do: (*writer).reparent},
-	{weight: 4, do: (*writer).moveKey},
+	{weight: 4, do: (*writer).moveKey, movesKey: true},
 	{weight: 9, do: (*writer).deleteRow},
 	{weight: 4, do: (*writer).replaceNewest},
 }
@@ -33,14 +37,16 @@ var nodeTasks = append([]task{
 	{weight: 4, do: (*writer).trespass},
 }, commonTasks...)
 
-var officeTasks = append([]task{
+var officeTasks = slices.Concat(officeRowTasks, []task{{weight: 8, do: (*writer).assign}}, commonTasks)
+
+// officeRowTasks leave the lists alone.
+var officeRowTasks = []task{
 	{weight: 8, do: (*writer).reload},
 	{weight: 6, do: (*writer).changeSecret},
 	{weight: 2, do: (*writer).changeFee},
 	{weight: 6, do: (*writer).replaceNewest},
 	{weight: 8, do: (*writer).moveAccount},
-	{weight: 8, do: (*writer).assign},
-}, commonTasks...)
+}
 
 // bareTasks are those that two sites may well do alike.
 var bareTasks = []task{

@@ -63,7 +63,7 @@ func (w *world) siteWriter(s *site, foreignKeys bool) *writer {
 
 // commit runs the body of the transaction, between the statements that count its mark.
 func (wr *writer) commit(labelled bool, body func(*writer)) {
-	if earlier := slices.Collect(wr.tx.earlier.all()); len(earlier) > 0 {
+	if earlier := slices.Collect(wr.tx.earlier.all()); len(earlier) > 0 && !wr.tx.unlogged {
 		labelled = labelled || wr.txs[earlier[len(earlier)-1]].namesStranger()
 	}
 	count := func(table string) {
