@@ -74,11 +74,12 @@ func TestWideNumericsNeedAChoiceAndAreNeverRoundedUnnoticed(t *testing.T) {
 	// That the node saw a rounded value is no conflict.
 	f.HQ.Write("INSERT INTO t VALUES (3, " + long + "), (4, " + long + ")")
 	f.Settle(1)
+	a.Write("UPDATE t SET x = 5 WHERE id = 2")
 	a.Write("DELETE FROM t WHERE id = 3")
 	a.Write("UPDATE t SET id = 5 WHERE id = 4")
 	f.Settle(1)
 	f.Expect("a open constraint")
-	f.HQ.Expect("SELECT id, x::text FROM t WHERE id > 1 ORDER BY id", "2|"+long, "5|"+long)
+	f.HQ.Expect("SELECT id, x::text FROM t WHERE id > 1 ORDER BY id", "2|5", "5|"+long)
 	verified(f)
 }
 
@@ -187,6 +188,27 @@ func TestDefaultsThatStayAtTheHubFillNullableColumns(t *testing.T) {
 	for _, db := range []*fleettest.DB{f.HQ, a} {
 		db.Expect("SELECT * FROM t ORDER BY id", "1|1000|old", "2|7|NULL", "3|NULL|x")
 	}
+
+	// A row that the hub has had comes back with its NULL.
+	backup := takeBackup(f)
+	f.HQ.Write("INSERT INTO t VALUES (4, NULL, 'lost')")
+	f.Settle(1)
+	restoreFrom(f, backup)
+	f.Settle(4)
+	bringAllBack(f)
+	f.HQ.Expect("SELECT * FROM t WHERE id = 4", "4|NULL|lost")
+}
+
+func TestRequestsTakeAndGiveTheNodesForms(t *testing.T) {
+	t.Parallel()
+	const id = "00000000000000000000000000000abc"
+	f := fleettest.New(t, fleettest.Postgres, ofEveryForm, "framework: django"+everyFormRules+`
+requests:
+  delay: {args: [id, by], holds: {id: t}, sql: "UPDATE t SET at = at + :by::interval WHERE id = :id RETURNING id, at, price"}`)
+	a := f.Add("a")
+	a.Write(`INSERT INTO satchel_requests (name, args) VALUES ('delay', '{"id": "` + id + `", "by": 3600000000}')`)
+	f.Settle(1)
+	a.Expect("SELECT result FROM satchel_requests", `[{"at":"2030-01-31 10:05:00.250000","id":"`+id+`","price":12.5}]`)
 }
 
 func TestUserVersionAndApplicationIDTravel(t *testing.T) {

@@ -75,6 +75,9 @@ func (a *attempt) cells(cells []cell, t *table, key []any, c txfile.Change, r *r
 		if !next.chosen && value.Same(next.Base, next.Incoming) {
 			continue
 		}
+		if f.Merge.Rule != merge.Add && t.Columns[f.Column].Form.Approximates(next.Base, next.Hub) {
+			next.Base = next.Hub
+		}
 		if f.Readonly && !next.chosen {
 			if err := a.deny(t, key, "nodes may not set %s", f.Name); err != nil {
 				return nil, err
