@@ -45,7 +45,7 @@ func (w *world) rekey() {
 	must(get(client.Join(w.ctx, ticket.Text, w.path(s.file), options)).Close())
 	w.openSite(s)
 	w.forked |= nodeSet(s.name)
-	w.hubBackup = nil
+	w.hubBackup, s.backup = nil, nil // both have the key that is ended
 	w.checkSite(s)
 }
 

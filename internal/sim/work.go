@@ -102,6 +102,7 @@ func (w *world) sitesWriteAlike() {
 		wr := w.siteWriter(w.sites[at], foreignKeys)
 		wr.tx.bare = true
 		wr.commit(true, alike)
+		wr.tx.forfeit = len(wr.tx.changes) == 0 // it has left nothing to lose
 		w.siteWriter(w.sites[at], foreignKeys).commit(true, func(*writer) {})
 	}
 }
