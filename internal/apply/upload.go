@@ -92,7 +92,7 @@ const (
 // acknowledgement, if that is older than history. It must come before the next one.
 func (in *intake) noteQuiet() error {
 	i := in.incarnation
-	if i.Acked.Number >= in.State.Horizon || i.Acked == i.Last || len(i.Withdrawn) > 0 {
+	if i.Acked.Number >= in.State.Horizon || i.Acked == i.Last || len(i.Withdrawn) > 0 || i.Rejoined {
 		return nil
 	}
 	next, err := in.ledger.NextFile(i)

@@ -44,6 +44,8 @@ type Incarnation struct {
 	Last  txfile.Position `json:"Last,omitzero"`
 	// Withdrawn has the files after Acked that a refresh has replaced. It may have applied some.
 	Withdrawn []txfile.Position `json:"Withdrawn,omitempty"`
+	// Rejoined is set if files after Acked may have been dropped, and a new chain starts there.
+	Rejoined bool `json:"Rejoined,omitempty"`
 	// Told is the id of the last notice sent to it.
 	Told int64 `json:"Told,omitempty"`
 	// Schema is the version that it has, and SentSchema the last sent to it.

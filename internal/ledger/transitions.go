@@ -94,6 +94,7 @@ func (i *Incarnation) CatchUp(base uint64) {
 
 // Acknowledge records that it has applied a file which the hub still has.
 func (i *Incarnation) Acknowledge(cycle txfile.Position) {
+	i.Rejoined = i.Rejoined && cycle == i.Acked
 	i.Acked = cycle
 	i.Withdrawn = nil
 }
@@ -112,6 +113,7 @@ func (i *Incarnation) AcknowledgeWithdrawn(cycle txfile.Position) bool {
 // refresh awaits the files that the header speaks of. The caller drops those that wait.
 func (i *Incarnation) Rejoin(h txfile.Header) {
 	i.Acked, i.Last = h.Ack, h.Ack
+	i.Rejoined = true
 	i.Withdrawn, i.Next.Skips = nil, nil
 	i.Dormant = false
 	i.Next.NewBlocks = true
