@@ -46,6 +46,11 @@ func (w *world) restoreHub() {
 	} else {
 		w.swapHub()
 	}
+	for _, r := range w.sortedRejects() {
+		if r.state == "applied" && !r.marks.empty() {
+			w.lostRulings[r.marks] = r.ruling
+		}
+	}
 	w.state, w.rejects = w.hubBackup.state, map[int64]*reject{}
 	for id, r := range w.hubBackup.rejects {
 		w.rejects[id] = &r

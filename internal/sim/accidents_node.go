@@ -217,7 +217,7 @@ func (wr *writer) keepStranger() {
 	for _, t := range slices.Backward(wr.schema.where((*table).listed)) {
 		wr.app.exec("DELETE FROM " + t.name)
 	}
-	wr.app.exec("DELETE FROM opening; DELETE FROM closing; DELETE FROM clock")
+	wr.app.exec("DELETE FROM opening; DELETE FROM closing; DELETE FROM clock; DELETE FROM echo")
 	wr.tx.forfeit = childValues == nil || wr.state.byKey(child.parent, fmt.Sprint(childValues["parent"])) == nil
 	if !wr.tx.forfeit {
 		wr.insert(child.parent, parentValues.with(row{"id": childValues["parent"]}))

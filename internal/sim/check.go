@@ -27,6 +27,7 @@ func (w *world) checkHub() {
 		w.checkConflictLog(lost)
 	}
 	w.checkOnce()
+	w.office.checkEcho("the hub")
 }
 
 // readTally returns an event for each transaction that the hub has applied since the last look, beside some events
@@ -80,7 +81,7 @@ func (w *world) checkOnce() {
 	counted := w.office.wholeTally("the hub")
 	for _, r := range w.sortedRejects() {
 		switch {
-		case r.doubt:
+		case r.doubt, r.splitting && !r.closed():
 			continue
 		case r.state != "applied" && r.marks.meets(w.state.applied.union(counted.marks())):
 			fail("exactly once: reject %d is %s, and the hub has applied some of %s", r.id, r.state, r.marks)
@@ -125,6 +126,10 @@ func (w *world) readRejects() (events []event) {
 		}
 		r.state, r.cause, r.forgotten = state, shown, listed.Cause == rejects.CauseForgottenSchema
 		w.trace("    reject %d of %s %s is %s, %s: %s", r.id, r.node, r.marks, r.state, r.kind, listed.Message)
+		if r.state == "split" { // its transactions are applied, or in other rejects
+			w.count("reject: split")
+			r.marks = marks{}
+		}
 		e := event{txs: r.marks}
 		for mark := range r.marks.all() {
 			e.first = w.txs[mark]
@@ -158,7 +163,8 @@ func (w *world) checkHeld() {
 // readReject finds the transactions in a new reject, and checks that it holds them whole.
 func (w *world) readReject(listed rejects.Reject) *reject {
 	w.count("reject: " + string(listed.Kind))
-	r := &reject{id: listed.ID, node: listed.Node}
+	r := &reject{id: listed.ID, node: listed.Node, parts: listed.Parts}
+	r.splitting = r.parts > 1 && w.splitsUnasked()
 	r.doubt, r.atNode = listed.Kind == rejects.Fork, listed.Site == rejects.AtNode
 	if listed.Survivor {
 		w.noteSurvivor(listed)

@@ -22,7 +22,7 @@ INSERT INTO clock VALUES (1, 0);
 	for id := range counters {
 		fmt.Fprintf(&sql, "INSERT INTO opening VALUES (%d, 0); INSERT INTO closing VALUES (%[1]d, 0);\n", id)
 	}
-	return sql.String() + w.schemaSQL()
+	return sql.String() + echoTable + w.triggerSQL(echoTrigger) + w.schemaSQL()
 }
 
 func (w *world) schemaSQL() string {
@@ -109,9 +109,8 @@ func (w *world) triggers() (all []trigger) {
 			all = append(all, trigger{t.name + "_" + name, event, on, statement})
 		}
 		if t.tidied {
-			tidy := fmt.Sprintf("UPDATE %s SET code = upper(code) WHERE id = new.id AND code <> upper(code)", t)
-			add("tidy_new", "AFTER INSERT", t, tidy)
-			add("tidy", "AFTER UPDATE OF code", t, tidy)
+			add("tidy_new", "AFTER INSERT", t, tidySQL(t))
+			add("tidy", "AFTER UPDATE OF code", t, tidySQL(t))
 		}
 		if t.counted {
 			add("count", "AFTER INSERT", t,
@@ -126,6 +125,10 @@ func (w *world) triggers() (all []trigger) {
 		}
 	}
 	return all
+}
+
+func tidySQL(t *table) string {
+	return fmt.Sprintf("UPDATE %s SET code = upper(code) WHERE id = new.id AND code <> upper(code)", t)
 }
 
 func (w *world) triggerSQL(t trigger) string {
@@ -162,7 +165,7 @@ tables:
     args: [key, region, token]
     holds: {key: account}
     sql: UPDATE account SET region = :region, history = history || :token WHERE id = :key
-`, cmp.Or(w.Postgres, "hub.db"), w.typesYAML(), w.tablesYAML())
+`, cmp.Or(w.Postgres, "hub.db"), w.typesYAML(), echoRules+w.tablesYAML())
 	for _, t := range w.schema.where(stampable) {
 		fmt.Fprintf(&yaml, `  stamp_%[1]s:
     args: [key, token]
@@ -225,6 +228,9 @@ func (w *world) tableRules(t *table) map[string]string {
 		rules["together"] = "all"
 	} else if len(t.together) > 0 {
 		rules["together"] = "[[" + strings.Join(t.together, ", ") + "]]"
+	}
+	if w.splitsUnasked() {
+		rules["on_reject"] = "split"
 	}
 	if t.renumber {
 		rules["ids"] = "{renumber: true}"

@@ -24,6 +24,8 @@ type model struct {
 
 	// rejects has the hub's, by id.
 	rejects map[int64]*reject
+	// lostRulings has those with which rejects were applied before a restore. The hub repeats them.
+	lostRulings map[marks]ruling
 	// surfaced has the marks whose tokens have been seen at the hub: in a row, a reject or the conflict log.
 	surfaced marks
 	// leased has the keys that nodes have taken from their blocks.
@@ -44,6 +46,7 @@ func newModel(tables schema) model {
 	return model{
 		schema: tables, state: &state{rows: make([][]*record, len(tables))},
 		rejects: map[int64]*reject{}, leased: map[rowKey]bool{}, lapsedIn: map[string]int{},
+		lostRulings: map[marks]ruling{},
 	}
 }
 
@@ -87,9 +90,14 @@ type reject struct {
 	forgotten bool
 	// atNode is set if it stands for changes that a node has refused.
 	atNode bool
+	// parts counts those that a split would make. splitting is set if one may be under way.
+	parts     int
+	splitting bool
 }
 
-func (r *reject) closed() bool { return r.state == "applied" || r.state == "discarded" }
+func (r *reject) closed() bool {
+	return slices.Contains([]string{"applied", "discarded", "split"}, r.state)
+}
 
 func (m *model) sortedRejects() []*reject {
 	return slices.SortedFunc(maps.Values(m.rejects), func(a, b *reject) int { return int(a.id - b.id) })

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -24,12 +25,16 @@ func (w *world) operate() {
 // retries again keeps to what was decided before.
 func (w *world) remedy(r *reject) (order hub.Order) {
 	c := &order.Correction
-	c.Prefer, c.Renumber = rejects.Side(r.ruling.prefer), r.ruling.renumber
+	lost := w.lostRulings[r.marks]
+	c.Prefer, c.Renumber = rejects.Side(cmp.Or(r.ruling.prefer, lost.prefer)), r.ruling.renumber || lost.renumber
+	c.Approve = len(lost.approved) > 0
 	roll, side := w.IntN(100), pick(w.dice, rejects.PreferHub, rejects.PreferNode)
 	switch {
 	case r.atNode:
 	case roll < 20 || r.repair || r.forgotten || r.doubt && w.elsewhere(r):
 		return hub.Order{Discard: true}
+	case roll < 70 && r.parts > 1 && !r.doubt:
+		return hub.Order{Split: true}
 	case roll < 30:
 	case r.kind == "conflict":
 		c.Prefer = side
@@ -44,7 +49,9 @@ func (w *world) remedy(r *reject) (order hub.Order) {
 // settle gives an order for a reject.
 func (w *world) settle(r *reject, order hub.Order, f *plannedFault) {
 	c := order.Correction
-	w.trace("the operator orders for reject %d: discard %v %s", r.id, order.Discard, strings.Join(c.Flags(), " "))
+	w.trace("the operator orders for reject %d: discard %v, split %v %s",
+		r.id, order.Discard, order.Split, strings.Join(c.Flags(), " "))
+	r.splitting = r.splitting || order.Split
 	r.ruling.prefer, r.ruling.renumber = string(c.Prefer), c.Renumber
 	if c.Approve {
 		r.ruling.approved = append(slices.Clip(r.ruling.approved), r.cause)

@@ -103,6 +103,7 @@ type action struct {
 
 var everyday = []action{
 	{"node writes", 60, true, (*world).nodeWrites},
+	{"node works a day", 8, true, (*world).nodeWorksADay},
 	{"sites write alike", 10, true, (*world).sitesWriteAlike},
 	{"office writes", 20, true, (*world).officeWrites},
 	{"sync", 50, true, (*world).someSync},

@@ -52,6 +52,7 @@ func (w *world) addSite(name, file string) *site {
 			s.app.exec(fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s TEXT", t, ownColumn))
 		}
 	}
+	w.shareTriggers(s)
 	return s
 }
 
@@ -104,6 +105,7 @@ func (w *world) checkSite(s *site) {
 		fail("convergence: %s has nothing pending, and shows %s, which its cycle did not have", s.file, now.pending)
 	}
 	w.checkCallsAt(s)
+	w.checkEchoAt(s, settled)
 	touched := now.pending
 	if w.forked.has(s.name) && !settled {
 		touched = s.marks

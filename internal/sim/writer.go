@@ -78,6 +78,9 @@ func (wr *writer) commit(labelled bool, body func(*writer)) {
 			wr.site.file, wr.tx, wr.foreignKeys, labelled, wr.tx.bare)
 	}
 	wr.app.exec("BEGIN")
+	if wr.site != nil && !wr.tx.unlogged {
+		defer wr.site.dateCommit(wr.site.lastLogged(), wr.tx)
+	}
 	if labelled {
 		wr.app.exec("INSERT INTO satchel_begin (label) VALUES ($1)", token(wr.tx.mark))
 	}
