@@ -605,7 +605,7 @@ func TestACorrectionAttachesNothingToAStranger(t *testing.T) {
 			rejects: []string{"a open collision"}, query: shelved,
 			then: func(f *fleettest.Fleet) {
 				retried(f, 1, typedSkip("book:new"), "1 failed")
-				retried(f, 1, typedSkip("book:new", "@2"), "1 applied")
+				retried(f, 1, typedSkip("book:new", "@2"), "1 discarded")
 			},
 		},
 	})

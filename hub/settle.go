@@ -36,7 +36,8 @@ func (h *Hub) Settle(ctx context.Context, filter rejects.Filter, order Order) ([
 	var untouched []Outcome
 	err := h.applying(ctx, h.db.Exclude, &Cycle{}, func(c apply.Config) (err error) {
 		var chosen []*ledger.Reject
-		if chosen, untouched, err = h.choose(ctx, filter, order, c, s.outcomes); err != nil {
+		chosen, untouched, err = h.choose(ctx, filter, order, c, s.outcomes)
+		if err != nil {
 			return err
 		}
 		if order.DryRun {

@@ -13,6 +13,8 @@ type Change struct {
 	NewKey string `json:"new_key,omitempty"`
 	// LeftOut is set if the reject was applied without it.
 	LeftOut bool `json:"left_out,omitempty"`
+	// ByTrigger is set if one of the node's triggers made it. Where the hub's make it too, theirs counts.
+	ByTrigger bool `json:"by_trigger,omitempty"`
 	// Failed is set for the change at which the transaction failed.
 	Failed bool `json:"failed"`
 	// BuiltOn is set for that change if later ones use its row, and so fail without it.

@@ -141,6 +141,8 @@ func forConflict(cause string) []Remedy {
 			retry("it is the same row", Correction{Approve: true}),
 			retry("it is another row: give it a new key", Correction{Renumber: true}),
 		}
+	case strings.HasPrefix(cause, "a trigger on "):
+		return []Remedy{retry("apply it, if no trigger made that change", Correction{Approve: true})}
 	case cause == CauseTogether:
 		return []Remedy{retry("apply it without those changes", Correction{Prefer: PreferNode})}
 	}

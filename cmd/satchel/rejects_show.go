@@ -76,6 +76,9 @@ func (c *call) printChange(change rejects.Change, site rejects.Site) {
 	case !change.AtHub && change.Op != "insert" && change.Op != "request":
 		note = "  (the hub has no such row)"
 	}
+	if change.ByTrigger {
+		note += "  (by a trigger)"
+	}
 	if change.Failed {
 		note += "  <- failed here"
 	}

@@ -28,8 +28,8 @@ func (t *settling) furtherFaults(tx *Transaction, failed rejects.Reject) ([]reje
 		if err != nil {
 			return nil, err
 		}
-		faults = append(faults, inValues...)
-		if len(leftOut) == tx.Count || t.tracer.probed > maxProbed {
+		faults, leftOut[last.Change] = append(faults, inValues...), true
+		if len(leftOut) >= tx.Count || t.tracer.probed > maxProbed {
 			break
 		}
 		f, err := t.probe(*tx, leftOut)
@@ -62,7 +62,8 @@ func (t *settling) leaveOut(tx *Transaction, known rejects.Fault, leftOut map[in
 		if leftOut[number] || number != known.Change && !follows {
 			return nil
 		}
-		if leftOut[number] = true; !fits {
+		leftOut[number] = true
+		if !fits {
 			return nil
 		}
 		index.Add(blocker, c)

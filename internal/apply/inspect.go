@@ -67,7 +67,7 @@ func (in *inspection) add(number int, c txfile.Change) (err error) {
 		t = nil
 	}
 	change := rejects.Change{Number: number, Op: c.Op.String(), Table: fmt.Sprint("#", c.Table), Key: rejects.KeyText(c.Key)}
-	change.Failed = number == r.Failed
+	change.Failed, change.ByTrigger = number == r.Failed, c.Trigger.Depth > 0
 	hubKey := valuesOf(r.NewKeys[number])
 	if len(hubKey) > 0 {
 		change.NewKey = rejects.KeyText(hubKey)

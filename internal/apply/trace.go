@@ -198,7 +198,7 @@ func (a *attempt) traceChanges(tr *trace) (facts []string, err error) {
 			facts = append(facts, fmt.Sprint(c.number, " left out"))
 			return nil
 		}
-		tr.emptied = false
+		tr.emptied = tr.emptied && a.tx.skips(c.number)
 		if c.table == nil || sameKey(c.asWritten.Key, c.Key) {
 			return nil
 		}
@@ -224,7 +224,7 @@ type tracedChange struct {
 	table     *table
 }
 
-// eachTraced gives all the changes of the transaction in hand, skipped or not.
+// eachTraced gives all the changes of the transaction in hand, even those that are skipped or are repeats.
 func (a *attempt) eachTraced(visit func(tracedChange) error) error {
 	number := 0
 	return txfile.Each(a.tx.changes, func(written txfile.Change) error {
@@ -235,7 +235,7 @@ func (a *attempt) eachTraced(visit func(tracedChange) error) error {
 			c.table = t
 		}
 		if c.table != nil || c.Op == txfile.Request {
-			c.Change = a.corrected(a.tx, number, written)
+			c.Change = a.tx.patch.Apply(number, a.renumbering.Apply(a.tx.writer, written))
 		}
 		return visit(c)
 	})

@@ -166,7 +166,8 @@ func (d *describer) addChange(c tracedChange) error {
 	if leftOut {
 		return nil
 	}
-	if e.Renumbered = d.hasLeasedKey(c); !e.Renumbered && !sameKey(c.Key, c.asWritten.Key) {
+	e.Renumbered = d.hasLeasedKey(c)
+	if !e.Renumbered && !sameKey(c.Key, c.asWritten.Key) {
 		e.NewKey = rejects.KeyText(c.Key)
 	}
 	name := d.nameOf(t, c.Key)
@@ -181,7 +182,8 @@ func (d *describer) addChange(c tracedChange) error {
 func (e *rowEffect) describeOther(c txfile.Change) {
 	shown := rejects.Change{Table: fmt.Sprint("#", c.Table)}
 	inspectOther(c, &shown)
-	if e.Table = shown.Table; e.LeftOut {
+	e.Table = shown.Table
+	if e.LeftOut {
 		return
 	}
 	for _, argument := range shown.Columns {

@@ -106,6 +106,22 @@ func TestOneRejectKeepsWhatWasTypedUntilItWorks(t *testing.T) {
 	}
 }
 
+func TestASplitIsTriedPartByPart(t *testing.T) {
+	t.Parallel()
+	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER)", "tables: {t: {send: all, check: n > 0}}")
+	// The log's tags date the commits a minute apart.
+	f.Add("a").Script(`INSERT INTO t VALUES (1, 1); INSERT INTO t VALUES (2, 0); INSERT INTO t VALUES (3, 1);
+		UPDATE satchel_log SET tag = 60000 * id << 32 | (tag & 0xffffffff)`)
+	f.Settle(1)
+	s := signedIn(f)
+	s.get("/rejects/1").has("Take its commits apart")
+	trial := s.post("/rejects/1", "try", "split").
+		has("2 parts would be applied, 1 part would be rejected", "#1 change 2 a rejected t 2:", "Insert t 3 n is 1")
+	s.confirm(trial, "confirm", "split").has("1 split, 2 parts applied, 1 part rejected")
+	f.HQ.Expect("SELECT id FROM t ORDER BY id", "1", "3")
+	s.get("/rejects/2").has("a part of reject 1")
+}
+
 func TestTextFromNodesStaysTextAndHugeValuesDownload(t *testing.T) {
 	f := fleettest.New(t, fleettest.SQLite, `CREATE TABLE "<x-t>" (a TEXT, b TEXT, "<x-c>" TEXT, body, PRIMARY KEY (a, b))`,
 		`tables: {"<x-t>": {send: {param: p, by: a}, merge: {body: hub}}}`)

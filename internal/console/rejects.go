@@ -150,7 +150,8 @@ func (v *visit) settleSelection() error {
 	if page.Done() && page.Counts["closed"] == 0 {
 		return v.redirect("/rejects", page.Summary())
 	}
-	if page.Verb = fmt.Sprintf(verb, count(int64(len(page.IDs)), "reject")); order.WithHeld {
+	page.Verb = fmt.Sprintf(verb, count(int64(len(page.IDs)), "reject"))
+	if order.WithHeld {
 		page.Verb += ", and what is held behind"
 	}
 	v.keepForBack()

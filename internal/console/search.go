@@ -87,7 +87,8 @@ func parseEntrySearch(query string, entries []entry) entrySearch {
 	for _, term := range entryTerm.FindAllString(query, -1) {
 		word, field := unquote(term), ""
 		name, wanted, named := strings.Cut(term, "=")
-		switch named = named && word == term; {
+		named = named && word == term
+		switch {
 		case named && exactFields[value.Fold(name)] != nil:
 			field, word = value.Fold(name), unquote(wanted)
 		case named && name != "" && wanted != "", word == term && strings.Contains(term, "*") && term != "*":
@@ -105,7 +106,8 @@ func parseEntrySearch(query string, entries []entry) entrySearch {
 		default:
 			s.words = append(s.words, word)
 		}
-		if previous = field; field != "" {
+		previous = field
+		if field != "" {
 			s.fields[field] = append(s.fields[field], word)
 		}
 	}
