@@ -132,6 +132,27 @@ func TestAConfirmedAttemptIsHeldAgainstItsTrial(t *testing.T) {
 	f.HQ.Expect("SELECT town FROM shop WHERE id IN (11, 21) ORDER BY id", "N", "unseen")
 }
 
+func TestAConfirmationLooksPastWhatItsOwnTriggersWrite(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		stamping := onEngine(engine,
+			"CREATE TRIGGER stamp AFTER UPDATE OF town ON shop BEGIN UPDATE shop SET phone = random() WHERE id = new.id; END",
+			`CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN new.phone = random(); RETURN new; END $$;
+			CREATE TRIGGER stamp BEFORE UPDATE OF town ON shop FOR EACH ROW EXECUTE FUNCTION stamp()`)
+		f := fleettest.Shops(t, engine, stamping+";"+sharedShop, fleettest.ShopRules)
+		f.HQ.Write("UPDATE shop SET town = 'H' WHERE id = 11")
+		f.Node("a").Write("UPDATE shop SET town = 'A' WHERE id = 11", "UPDATE shop SET phone = 'a' WHERE id = 11",
+			"UPDATE shop SET town = 'A2' WHERE id = 11")
+		f.Node("b").Write("UPDATE shop SET phone = 'b' WHERE id = 11")
+		inTurn(f, "a", "b")
+		order, _ := tried(f, byID(1, 2), hub.Order{Correction: preferNode}, "1 applied", "2 applied")
+		f.HQ.Write("UPDATE shop SET phone = 'unseen' WHERE id = 11")
+		ordered(f, byID(1, 2), order, "1 changed", "2 changed")
+		order, _ = tried(f, byID(1, 2), hub.Order{Correction: preferNode}, "1 applied", "2 applied")
+		ordered(f, byID(1, 2), order, "1 applied", "2 applied")
+		f.HQ.Expect("SELECT town, phone FROM shop WHERE id = 11", "A2|b")
+	})
+}
+
 func TestARetrySaysAllThatIsWrong(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", shopRulesWith("check: phone <> 'none'"))

@@ -13,7 +13,8 @@ import (
 type Effect struct {
 	// Change numbers the first of its changes, from 1.
 	Change int `json:"change,omitempty"`
-	// Op, Table and Key are as in a Change. The Op "lose" is for what a change takes with it.
+	// Op, Table and Key are as in a Change. The Op "lose" is for what a change takes with it, and
+	// "write" for one that a trigger does not let happen.
 	Op    string `json:"op"`
 	Table string `json:"table"`
 	Key   string `json:"key"`

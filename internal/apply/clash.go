@@ -417,5 +417,5 @@ func (a *attempt) logConflict(t *table, key []any, column, rule string, v merge.
 		}
 	}
 	a.conflicts = append(a.conflicts, entry)
-	a.traceDecision()
+	a.traceDecision(t, key)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/merge"
+	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
@@ -25,6 +26,8 @@ type tracer struct {
 	origins map[int64]int64
 	// leased has the keys that renumbering has given.
 	leased map[int64]bool
+	// own has the rows that the order has written, if it is a trial or confirms one.
+	own map[schema.Row]ownRow
 	// described and probed count changes, against maxDescribed and maxProbed.
 	described, probed int
 	// inHand is nil between two rejects.
@@ -48,9 +51,11 @@ type tracedReject struct {
 // trace is what one attempt has done.
 type trace struct {
 	tx *Transaction
-	// decidedAt has the number of the change for each of the attempt's conflicts.
-	decidedAt []int
-	before    snapshot
+	// decisions places each of the attempt's conflicts.
+	decisions []decided
+	// found is for digests, and before for effects.
+	found  cellDigests
+	before snapshot
 	// The rest is set once the attempt has passed. emptied is set if a correction left all of it out.
 	passed, emptied bool
 	digest          string
@@ -70,6 +75,7 @@ func (t *settling) beginReject(r *ledger.Reject, chosen bool) {
 		o := t.order
 		settings, _ := json.Marshal([]any{o.Discard, o.Split, o.WithHeld, o.Correction, o.Correction.Typed}) // values always encode
 		tr.order, tr.origins, tr.leased = digestOf(string(settings)), map[int64]int64{}, map[int64]bool{}
+		tr.own = map[schema.Row]ownRow{}
 	}
 	if chosen {
 		tr.origins[r.ID] = r.ID
@@ -135,9 +141,21 @@ func (a *attempt) beginTrace() {
 	}
 }
 
-func (a *attempt) traceDecision() {
+// readBefore reads what the trace of a trial, or of its confirmation, needs of the hub's rows.
+func (a *attempt) readBefore() error {
+	r := a.tracer.inHand
+	if r == nil || r.probing || !r.order.DryRun && r.order.Tried == nil {
+		return nil
+	}
+	if err := a.findCells(r.last); err != nil || !r.order.DryRun {
+		return err
+	}
+	return a.takeSnapshot(r.last)
+}
+
+func (a *attempt) traceDecision(t *table, key []any) {
 	if tr := a.lastTrace(); tr != nil {
-		tr.decidedAt = append(tr.decidedAt, a.number)
+		tr.decisions = append(tr.decisions, decided{a.number, t, t.Row(key)})
 	}
 }
 
@@ -162,14 +180,18 @@ func (a *attempt) endTrace() error {
 	}
 	for i, c := range a.conflicts {
 		if answersFor(c.Rule, r.origin == r.id) {
-			overruled, _ := c.Hub.MarshalJSON() // values always encode
-			facts = append(facts, fmt.Sprintf("%d %q %q %q %s %t", tr.decidedAt[i], c.Table, c.Column, c.Rule, overruled, c.HubLost()))
+			facts = append(facts, tr.fact(tr.decisions[i], c))
 		}
 	}
 	slices.Sort(facts)
 	tr.digest = r.digest(a.tx.writer.Part, facts...)
 	if tried := r.order.Tried; tried != nil && r.origin != 0 && !tried[tr.digest] {
 		return &failure{kind: rejects.Conflict, message: causeChanged, cause: causeChanged}
+	}
+	if tr.found != nil {
+		if err := a.leaveCells(tr); err != nil {
+			return err
+		}
 	}
 	tr.passed = true
 	if r.order.DryRun {

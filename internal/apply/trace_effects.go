@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/merge"
 	"github.com/satchel/satchel/internal/schema"
@@ -32,15 +31,10 @@ type snapshot struct {
 	rows      map[schema.Row]*row
 }
 
-// readBefore takes the snapshot of a trial's attempt.
-func (a *attempt) readBefore() (err error) {
-	r, tr := a.tracer.inHand, a.lastTrace()
-	if tr == nil || !r.order.DryRun || r.probing {
-		return nil
-	}
+func (a *attempt) takeSnapshot(tr *trace) error {
 	room := min(maxDescribedEach, maxDescribed-a.tracer.described)
 	described, keys := map[int]bool{}, map[*table][][]any{}
-	err = a.eachTraced(func(c tracedChange) error {
+	err := a.eachTraced(func(c tracedChange) error {
 		if c.number > room && !a.tx.patch.Alters(c.number) {
 			return nil
 		}
@@ -53,37 +47,33 @@ func (a *attempt) readBefore() (err error) {
 	if err != nil {
 		return err
 	}
-	tr.before.described = described
-	tr.before.rows, err = a.readWhole(keys)
-	return err
+	tr.before = snapshot{described, map[schema.Row]*row{}}
+	return a.readWhole(keys, func(name schema.Row, r *row) { tr.before.rows[name] = r })
 }
 
-// readWhole returns the rows that the hub has of those keys.
-func (a *attempt) readWhole(keys map[*table][][]any) (map[schema.Row]*row, error) {
-	found := map[schema.Row]*row{}
-	for t, written := range keys {
-		s := engine.Selection{Table: t.Table.Table, By: t.Key}
-		for _, id := range t.columnIDs() {
-			s.Columns = append(s.Columns, t.ColumnByID(id))
-		}
-		for _, key := range written {
+// readWhole locks and gives the rows that the hub has of those keys.
+func (a *attempt) readWhole(keys map[*table][][]any, each func(schema.Row, *row)) error {
+	for _, planned := range a.Plan.Tables {
+		t := a.tables[planned.ID]
+		var canonical [][]any
+		for _, key := range keys[t] {
 			if key, err := a.canonicalKey(t, key); err == nil {
-				s.Values = append(s.Values, key)
+				canonical = append(canonical, key)
 			}
 		}
-		if len(s.Values) == 0 {
+		if len(canonical) == 0 {
 			continue
 		}
-		err := a.ledger.Select(s, func(selected []any) error {
-			r := t.spread(s.Columns, selected)
-			found[t.Row(r.pick(t.Key))] = r
-			return nil
-		})
+		var columns []int
+		for _, id := range t.columnIDs() {
+			columns = append(columns, t.ColumnByID(id))
+		}
+		err := a.read(t, columns, t.Key, canonical, func(r *row) error { each(t.Row(r.pick(t.Key)), r); return nil })
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return found, nil
+	return nil
 }
 
 // nameOf returns the name under which readWhole has a row.
@@ -122,7 +112,7 @@ func (a *attempt) describeEffects(tr *trace) ([]rejects.Effect, error) {
 		return nil, err
 	}
 	for i, c := range a.conflicts {
-		d.addDecision(tr.decidedAt[i], c)
+		d.addDecision(tr.decisions[i].number, c)
 	}
 	keys := map[*table][][]any{}
 	for _, e := range d.effects {
@@ -130,8 +120,8 @@ func (a *attempt) describeEffects(tr *trace) ([]rejects.Effect, error) {
 			keys[e.table] = append(keys[e.table], e.key)
 		}
 	}
-	after, err := a.readWhole(keys)
-	if err != nil {
+	after := map[schema.Row]*row{}
+	if err := a.readWhole(keys, func(name schema.Row, r *row) { after[name] = r }); err != nil {
 		return nil, err
 	}
 	effects := make([]rejects.Effect, len(d.effects))
@@ -235,7 +225,9 @@ func (d *describer) addDecision(number int, c ledger.Conflict) {
 	}
 	e := rejects.Effect{Change: number, Op: "update", Table: c.Table, Key: rejects.KeyText(valuesOf(c.Key))}
 	e.Results = []rejects.Result{{Column: c.Column, Before: &c.Hub, After: &c.Result, Rule: c.Rule}}
-	if c.Column == "*" {
+	if c.Column == "*" && c.NodeLost() {
+		e.Op, e.LeftOut, e.Results = "write", true, nil // a trigger has swallowed it
+	} else if c.Column == "*" {
 		e.Op, e.Results[0].After = "lose", nil
 	}
 	d.effects = append(d.effects, &rowEffect{Effect: e})

@@ -187,7 +187,11 @@ func describe(c *rejects.Correction) (parts []string) {
 		return t.Table
 	}
 	for _, edit := range c.Set {
-		parts = append(parts, fmt.Sprintf("set %s to %s in %s", edit.Column, value.Show(edit.Value.Value), target(edit.Target)))
+		shown := value.Show(edit.Value.Value)
+		if edit.AsTyped {
+			shown = fmt.Sprintf("“%s”", edit.Value.Value) // its type is yet to be known
+		}
+		parts = append(parts, fmt.Sprintf("set %s to %s in %s", edit.Column, shown, target(edit.Target)))
 	}
 	for _, skip := range c.Skip {
 		parts = append(parts, "skip "+target(skip))
