@@ -70,6 +70,7 @@ func (w *world) restoreHub() {
 
 func (w *world) backUpHub() {
 	w.trace("the hub is backed up")
+	w.updateClock() // a restore distributes the backup as it is
 	w.insist(func(ctx context.Context) error {
 		return errors.Join(os.RemoveAll(w.path(backupFile)), w.hub.Backup(ctx, w.path(backupFile)))
 	})

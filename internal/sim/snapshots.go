@@ -19,12 +19,17 @@ func (w *world) advanceClock() {
 	w.snapshots = append(w.snapshots, w.snapshot())
 }
 
-// mayDistribute runs a command that may distribute the hub before it applies anything, or after, or both. The clock
-// stands still if nothing has changed, so that a cycle can be idle. The caller goes on with noteDistribution.
-func (w *world) mayDistribute(f *plannedFault, run func(context.Context) error) (whole bool) {
+// updateClock advances it, unless it names the hub's present state.
+func (w *world) updateClock() {
 	if w.snapshots[len(w.snapshots)-1] != w.snapshot() {
 		w.advanceClock()
 	}
+}
+
+// mayDistribute runs a command that may distribute the hub before it applies anything, or after, or both. The clock
+// stands still if nothing has changed, so that a cycle can be idle. The caller goes on with noteDistribution.
+func (w *world) mayDistribute(f *plannedFault, run func(context.Context) error) (whole bool) {
+	w.updateClock()
 	before, advanced := w.office.wholeTally("the hub"), false
 	return w.watchingHub(f, func(now tally) {
 		if now != before && !advanced {
