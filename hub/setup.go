@@ -51,7 +51,7 @@ type SetupReport struct {
 	SchemaChanged bool     `json:"schema_changed"`
 	Warnings      []string `json:"warnings"`
 	Moves         []Move   `json:"moves"`
-	// Renamed has what a migration was found to have renamed.
+	// Renamed has what a migration was found to have renamed. It is also set beside ErrToolRan.
 	Renamed []Rename `json:"-"`
 }
 
@@ -129,12 +129,12 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions, tool *toolRun) (repor
 	if err != nil {
 		return report, err
 	}
+	report.Renamed = in.Renames[in.Stated:]
 	p, warnings, err := plan.Bind(l.Tx, in)
 	if err != nil {
 		return report, err
 	}
 	report.Warnings, report.Schema = warnings, p.Node.Version
-	report.Renamed = in.Renames[in.Stated:]
 	report.SchemaChanged = in.Previous != nil && in.Previous.Node.Version != p.Node.Version
 	// Install holds up applications, so it comes last where the engine allows that.
 	prepare := l.Install

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -46,11 +45,21 @@ func migrateHub(c *call, h *hub.Hub) error {
 	if err != nil {
 		return err
 	}
-	err = setUp(c, h, hub.SetupOptions{Tool: tool})
-	if errors.Is(err, hub.ErrToolRan) {
-		return fmt.Errorf("%w\nMend that, and go on with `%s`, which takes the same flags", err, c.hubCommand("hub setup"))
+	return setUp(c, h, hub.SetupOptions{Tool: tool})
+}
+
+// resumeAfterTool returns the command that installs the rules after a tool whose setup has failed.
+func resumeAfterTool(c *call, found []hub.Rename) string {
+	words := []string{"hub setup"}
+	for _, flag := range []string{"renamed", "dropped"} {
+		for _, word := range c.StringSlice(flag) {
+			words = append(words, "--"+flag, shellWord(word))
+		}
 	}
-	return err
+	for _, rename := range found {
+		words = append(words, "--renamed", shellWord(rename.Table+"."+rename.Column+"="+rename.To))
+	}
+	return c.hubCommand(strings.Join(words, " "))
 }
 
 // isScript tells a file of SQL from a program.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -51,7 +52,9 @@ func setUp(c *call, h *hub.Hub, options hub.SetupOptions) error {
 		options.Dropped = append(options.Dropped, hub.Drop{Table: table, Column: column})
 	}
 	report, err := h.Setup(c.ctx, options)
-	if err != nil {
+	if errors.Is(err, hub.ErrToolRan) {
+		return fmt.Errorf("%w\nmend that, and go on with `%s`", err, resumeAfterTool(c, report.Renamed))
+	} else if err != nil {
 		return err
 	} else if c.wantsJSON() {
 		return c.printJSON(report)
