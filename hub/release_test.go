@@ -1,6 +1,8 @@
 package hub_test
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -53,8 +55,9 @@ func rebuildItems(columns, values string) string {
 
 // release is one migration, with what a node writes after it, and what all sites then have.
 type release struct {
-	// atNode is the migration as a node runs it, if that differs.
+	// atNode is the migration as it is written for SQLite, if that differs.
 	atHub, atNode, rules string
+	renamed              []hub.Rename
 	work                 string
 	query                string
 	want                 []string
@@ -75,6 +78,14 @@ var releases = map[string]release{
 		query: "SELECT id, title, price, via FROM item ORDER BY id",
 		want:  []string{"a|apple|10|till", "b|bean|21|post", "e|early|1|till", "n|nut|5|web"},
 	},
+	"a rebuild that changes rows": {
+		atHub: "ALTER TABLE item ADD UNIQUE (name); UPDATE item SET price = price * 2; DELETE FROM item WHERE id = 'c'",
+		atNode: rebuildItems("name TEXT NOT NULL UNIQUE, price INTEGER, fax TEXT", "name, price * 2, fax") +
+			"; DELETE FROM item WHERE id = 'c'",
+		work:  "DELETE FROM item WHERE id = 'e'; UPDATE item SET name = 'bran' WHERE id = 'b'",
+		query: "SELECT id, name, price FROM item ORDER BY id",
+		want:  []string{"a|apple|20", "b|bran|40"},
+	},
 	"a column dropped": {
 		atHub:  "ALTER TABLE item DROP COLUMN fax",
 		atNode: rebuildItems("name TEXT NOT NULL, price INTEGER", "name, price"),
@@ -83,11 +94,12 @@ var releases = map[string]release{
 		want:   []string{"a|apricot|10", "b|bean|20", "c|corn|30", "e|early|1", "n|nut|5"},
 	},
 	"a table renamed and an index": {
-		atHub: "ALTER TABLE item RENAME TO ware; CREATE UNIQUE INDEX by_name ON ware (name)",
-		rules: strings.Replace(stallRules, "item:", "ware:", 1),
-		work:  "UPDATE ware SET name = 'bran' WHERE id = 'b'",
-		query: "SELECT name FROM ware ORDER BY id",
-		want:  []string{"apple", "bran", "corn", "early"},
+		atHub:   "ALTER TABLE item RENAME TO ware; CREATE UNIQUE INDEX by_name ON ware (name)",
+		rules:   strings.Replace(stallRules, "item:", "ware:", 1),
+		renamed: []hub.Rename{{Table: "item", To: "ware"}},
+		work:    "UPDATE ware SET name = 'bran' WHERE id = 'b'",
+		query:   "SELECT name FROM ware ORDER BY id",
+		want:    []string{"apple", "bran", "corn", "early"},
 	},
 	"a table dropped": {
 		atHub: "DROP TABLE kind",
@@ -115,19 +127,20 @@ var releases = map[string]release{
 }
 
 func (r release) migrateNode(db *fleettest.DB) {
-	script := r.atNode
-	if script == "" {
-		script = r.atHub
-	}
-	db.Script(spell(fleettest.SQLite, script) + noteRelease)
+	db.Script(spell(fleettest.SQLite, cmp.Or(r.atNode, r.atHub)) + noteRelease)
 }
 
 func (r release) migrateHub(f *fleettest.Fleet) {
-	rules := r.rules
-	if rules == "" {
-		rules = stallRules
+	script := r.atHub
+	if f.Engine == fleettest.SQLite {
+		script = cmp.Or(r.atNode, script)
 	}
-	f.Migrate(spell(f.Engine, r.atHub)+noteRelease, rules)
+	f.Load(cmp.Or(r.rules, stallRules))
+	_, err := f.Hub.Setup(f.T.Context(), hub.SetupOptions{
+		Renamed: r.renamed,
+		Tool:    func(context.Context) error { return f.HQ.Try(spell(f.Engine, script) + noteRelease) },
+	})
+	f.Must(err)
 	f.Cycle()
 }
 
@@ -146,6 +159,8 @@ func TestAReleaseInEitherOrder(t *testing.T) {
 				}
 				f.Cycle()
 				r.migrateHub(f)
+				f.Sync("a")
+				first.Expect(r.query, r.want...) // while its work is pending
 				f.Settle(2)
 				f.Expect()
 				for _, db := range []*fleettest.DB{f.HQ, first, last} {
@@ -210,6 +225,57 @@ func TestWorkAfterAMigrationIsStillJudged(t *testing.T) {
 		f.Expect("a open conflict")
 		verified(f)
 	})
+}
+
+func TestWorkThatLooksLikeTheReleaseIsKept(t *testing.T) {
+	t.Parallel()
+	f, a := newStall(t, fleettest.SQLite)
+	r := releases["a rebuild with a required column"]
+	r.rules = strings.Replace(stallRules, "item: {send: all", "item: {send: all, fill: {via: \"'till'\"}", 1)
+	a.Write("UPDATE item SET price = 11 WHERE id = 'a'", "INSERT INTO item VALUES ('n', 'nut', 5, NULL)")
+	n := f.Open("a")
+	_, err := n.PreComms(t.Context())
+	f.Must(errors.Join(err, n.Close()))
+	r.migrateNode(a)
+	// The table comes anew with that price, and without that row.
+	a.Write("UPDATE item SET price = 10 WHERE id = 'a'", "DELETE FROM item WHERE id = 'n'")
+	r.migrateHub(f)
+	f.Settle(2)
+	f.Expect()
+	f.HQ.Expect("SELECT id, price FROM item ORDER BY id", "a|10", "b|20", "c|30")
+	verified(f)
+}
+
+func TestANodeThatHasRunOnlyTheFirstOfTwoReleases(t *testing.T) {
+	t.Parallel()
+	f, a := newStall(t, fleettest.SQLite)
+	const first = "ALTER TABLE item ADD tier TEXT; CREATE TABLE memo (id TEXT PRIMARY KEY)"
+	a.Script(first + noteRelease)
+	a.Write("UPDATE item SET tier = 'gold' WHERE id = 'a'", "INSERT INTO memo VALUES ('m')")
+	f.Migrate(first+noteRelease, stallRules+"  memo: {send: all}")
+	f.Cycle()
+	f.Migrate("ALTER TABLE item RENAME tier TO grade; ALTER TABLE memo RENAME TO note",
+		stallRules+"  note: {send: all}")
+	f.Cycle()
+	f.Settle(1)
+	f.Expect()
+	f.HQ.Expect("SELECT grade, note.id FROM item, note WHERE item.id = 'a'", "gold|m")
+	verified(f)
+}
+
+func TestARebuildAfterTheHubsChangeHasCome(t *testing.T) {
+	t.Parallel()
+	f, a := newHives(t, fleettest.SQLite)
+	b := f.Add("b")
+	f.Migrate("ALTER TABLE hive ADD breed TEXT; INSERT INTO hive VALUES (4, 'b', 'lane', 'red', 0, 'carnica')", hiveRules)
+	f.Settle(1)
+	for _, db := range []*fleettest.DB{a, b} {
+		db.Script(rebuildHives("site TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0, breed TEXT", "site, queen, jars, NULL"))
+	}
+	a.Write("UPDATE hive SET jars = 11 WHERE id = 1")
+	f.Settle(1)
+	f.Expect("b open conflict") // its rebuild has wiped the hub's value
+	f.HQ.Expect("SELECT jars, breed FROM hive WHERE id IN (1, 4) ORDER BY id", "11|NULL", "0|carnica")
 }
 
 func TestANodeWaitsForAllItsMigrationsButItsOwn(t *testing.T) {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/sqlite"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -140,4 +142,39 @@ func (n *Node) countOwnColumns() (widened map[txfile.TableID]bool, err error) {
 	}
 	n.state.OwnColumns = counts
 	return widened, nil
+}
+
+// noteAltered records the tables that differ from those of the schema before.
+func (n *Node) noteAltered(before *schema.Node) {
+	for _, t := range n.schema.Tables {
+		old := before.Table(t.ID)
+		if old == nil || sqlite.CreateTable(old) == sqlite.CreateTable(t) {
+			continue
+		}
+		added := append([]txfile.ColumnID{}, n.state.Altered[t.ID]...)
+		for _, c := range t.Columns {
+			if old.ColumnByID(c.ID) < 0 {
+				added = append(added, c.ID)
+			}
+		}
+		if n.state.Altered == nil {
+			n.state.Altered = map[txfile.TableID][]txfile.ColumnID{}
+		}
+		n.state.Altered[t.ID] = added
+	}
+}
+
+// migrationTest returns the test of whether an unlogged change followed a migration that no journal
+// shows. That is so if its table was rebuilt with a further column, or after the hub had altered
+// it. The latter rebuild may have filled the hub's new columns again, which is no one's edit.
+func (n *Node) migrationTest(rebuilt map[txfile.TableID]bool) (func(txfile.Change) bool, error) {
+	widened, err := n.countOwnColumns()
+	altered := maps.Clone(n.state.Altered)
+	maps.DeleteFunc(n.state.Altered, func(table txfile.TableID, _ []txfile.ColumnID) bool { return rebuilt[table] })
+	return func(c txfile.Change) bool {
+		added, follows := altered[c.Table]
+		refills := c.Op == txfile.Update &&
+			slices.ContainsFunc(c.Columns, func(id txfile.ColumnID) bool { return slices.Contains(added, id) })
+		return rebuilt[c.Table] && (widened[c.Table] || follows && !refills)
+	}, err
 }

@@ -151,9 +151,7 @@ func (c *catchUp) tighten() error {
 		return err
 	}
 	c.warnings = append(c.warnings, lost...)
-	if _, err := c.countOwnColumns(); err != nil {
-		return err
-	}
+	c.state.Altered = nil // the application has run its migration
 	if misfits {
 		c.tables.missed = true
 		if err := c.db.Checksums().Rebuild(c.schema); err != nil {
@@ -204,20 +202,25 @@ func (c *catchUp) hold(changes []txfile.Change) error {
 	if len(changes) == 0 {
 		return nil
 	}
-	if last := len(c.held) - 1; last >= 0 && isMigrated(c.held[last].changes) {
+	if last := len(c.held) - 1; last >= 0 && slices.ContainsFunc(c.held[last].changes, isMigrated) {
 		c.held[last].changes = append(c.held[last].changes, changes...)
 		return nil
 	}
+	return c.holdAnother(changes)
+}
+
+func (c *catchUp) holdAnother(changes []txfile.Change) error {
 	number, err := c.db.AppendOne(c.schema, c.release.base, changes[0])
 	c.held = append(c.held, &heldTx{number, changes})
 	return err
 }
 
-func isMigrated(changes []txfile.Change) bool {
-	if len(changes) == 0 || changes[0].Op != txfile.Report {
+// isMigrated reports whether a change is the report that starts the work after a migration.
+func isMigrated(c txfile.Change) bool {
+	if c.Op != txfile.Report {
 		return false
 	}
-	report, err := protocol.ReadReport(changes[0])
+	report, err := protocol.ReadReport(c)
 	return err == nil && report.Migrated()
 }
 

@@ -209,8 +209,8 @@ func (c *catchUp) rekeyEarlyRows() error {
 			rekeyed++
 		}
 		if rekeyed > 0 {
-			c.warnings = append(c.warnings, fmt.Errorf("%d rows of %s were inserted before the node had keys for that table, "+
-				"and have new ones; satchel_renumbered lists them", rekeyed, t.Name))
+			c.warnings = append(c.warnings, fmt.Errorf("rows of %s that were inserted before the node had keys for it "+
+				"have new ones, which satchel_renumbered lists (rows: %d)", t.Name, rekeyed))
 		}
 	}
 	return nil

@@ -28,21 +28,25 @@ type release struct {
 	// inserted has the new rows, and byContent indexes them by table and columns.
 	inserted  map[txfile.TableID][]txfile.Change
 	byContent map[string]map[value.Key][]txfile.Change
-	// gone has the rows that they deleted, and seen those that earlier cycles had.
-	gone, seen map[schema.Row]bool
+	// gone has the rows that they deleted, and unsent those that they left out of a table that came anew.
+	gone, unsent map[schema.Row]bool
+	// seen has the rows that are no news to the node.
+	seen map[schema.Row]bool
 	// newKeys has the keys at the hub of rows that the node inserted under others.
 	newKeys map[schema.Row]any
 }
 
 // concern is what a release is read for.
 type concern struct {
-	rows, deletes map[schema.Row]bool
-	inserts       map[txfile.TableID]bool
-	columns       map[column]bool
+	rows map[schema.Row]bool
+	// deletes has the key of each deleted row.
+	deletes map[schema.Row][]any
+	inserts map[txfile.TableID]bool
+	columns map[column]bool
 }
 
 func (c *catchUp) concern(s *schema.Node) concern {
-	all := concern{map[schema.Row]bool{}, map[schema.Row]bool{}, map[txfile.TableID]bool{}, map[column]bool{}}
+	all := concern{map[schema.Row]bool{}, map[schema.Row][]any{}, map[txfile.TableID]bool{}, map[column]bool{}}
 	for _, tx := range c.held {
 		for _, change := range tx.changes {
 			switch t := s.Table(change.Table); {
@@ -50,7 +54,7 @@ func (c *catchUp) concern(s *schema.Node) concern {
 			case change.Op == txfile.Insert:
 				all.inserts[t.ID] = true
 			case change.Op == txfile.Delete:
-				all.deletes[t.Row(change.Key)] = true
+				all.deletes[t.Row(change.Key)] = change.Key
 			default:
 				all.rows[t.Row(change.Key)] = true
 			}
@@ -72,14 +76,19 @@ func (c *catchUp) readRelease(chain []*download, migrated bool) (*release, error
 		base: c.state.Cycle.Number, schema: later[len(later)-1], migrated: migrated,
 		values: map[cell]any{}, earlier: map[cell]any{}, gone: map[schema.Row]bool{}, seen: map[schema.Row]bool{},
 		inserted: map[txfile.TableID][]txfile.Change{}, byContent: map[string]map[value.Key][]txfile.Change{},
-		newKeys: map[schema.Row]any{},
+		unsent: map[schema.Row]bool{}, newKeys: map[schema.Row]any{},
 	}
 	r.links = schema.Links(r.schema.Tables)
 	reader := &releaseReader{r, c.concern(r.schema), c.schema, c.db.ScratchChecksums()}
+	if err := c.eachPacked(r.schema, func(row schema.Row) { r.seen[row] = true }); err != nil {
+		return nil, err
+	}
 	for _, d := range chain {
 		read := reader.noteEarlier
 		if d.control.Schema != nil && !d.control.Refresh {
-			reader.noteReloads(d.control.Reloads)
+			if err := reader.noteReloads(d.control.Reloads); err != nil {
+				return nil, err
+			}
 			read = reader.note
 		}
 		err := c.changes(d, func(change txfile.Change) error {
@@ -95,6 +104,23 @@ func (c *catchUp) readRelease(chain []*download, migrated bool) (*release, error
 	return r, nil
 }
 
+// eachPacked gives the rows that pending work which is already in files has written.
+func (c *catchUp) eachPacked(s *schema.Node, each func(schema.Row)) error {
+	pending, err := c.pending()
+	for _, tx := range pending {
+		if err != nil || tx.Number > c.state.Packed {
+			break
+		}
+		err = c.db.Surviving(tx, func(change txfile.Change) error {
+			if t := s.Table(change.Table); t != nil {
+				each(t.Row(change.Key))
+			}
+			return nil
+		})
+	}
+	return err
+}
+
 type releaseReader struct {
 	*release
 	concern
@@ -105,7 +131,7 @@ type releaseReader struct {
 
 func (r *releaseReader) noteEarlier(t *schema.Table, c txfile.Change) error {
 	row := t.Row(c.Key)
-	if r.inserts[t.ID] || r.deletes[row] {
+	if r.inserts[t.ID] || r.deletes[row] != nil {
 		r.seen[row] = true
 	}
 	for i := 0; r.rows[row] && i < len(c.New); i++ {
@@ -116,55 +142,103 @@ func (r *releaseReader) noteEarlier(t *schema.Table, c txfile.Change) error {
 	return nil
 }
 
-// noteReloads takes the rows of tables that come anew for gone, until note meets them.
-func (r *releaseReader) noteReloads(reloads []protocol.Reload) {
-	for row := range r.deletes {
-		whole := func(reload protocol.Reload) bool { return reload.Table == row.Table && reload.Buckets == nil }
-		if slices.ContainsFunc(reloads, whole) && !r.seen[row] {
-			r.gone[row] = true
-		}
+// baseSums returns the checksums of a row as of the node's last cycle, or nil if it lacked that row.
+func (r *releaseReader) baseSums(table txfile.TableID, key []any) (nodedb.Sums, error) {
+	old := r.before.Table(table)
+	if old == nil {
+		return nil, nil
 	}
+	return r.sums.Get(old, key)
+}
+
+// noteReloads takes the rows of tables that come anew for unsent, until note meets them.
+func (r *releaseReader) noteReloads(reloads []protocol.Reload) error {
+	for row, key := range r.deletes {
+		whole := func(reload protocol.Reload) bool { return reload.Table == row.Table && reload.Buckets == nil }
+		had, err := r.baseSums(row.Table, key)
+		if err != nil {
+			return err
+		}
+		r.unsent[row] = had != nil && !r.seen[row] && slices.ContainsFunc(reloads, whole)
+	}
+	return nil
 }
 
 func (r *releaseReader) note(t *schema.Table, c txfile.Change) error {
 	row := t.Row(c.Key)
-	if r.deletes[row] {
-		r.gone[row] = c.Op == txfile.Delete && protocol.RemovalOf(c) != protocol.Left
+	if r.deletes[row] != nil {
+		r.gone[row] = c.Op == txfile.Delete && protocol.RemovalOf(c) == protocol.Deleted
+		delete(r.unsent, row)
 	}
 	if c.Op == txfile.Delete {
 		return nil
 	}
+	had, err := r.baseSums(t.ID, c.Key)
+	if err != nil {
+		return err
+	}
 	for i, id := range c.Columns {
-		if _, known := r.values[cell{row, id}]; !known && r.columns[column{t.ID, id}] || r.rows[row] {
-			r.values[cell{row, id}] = c.New[i]
+		at := cell{row, id}
+		_, known := r.values[at]
+		if !known && r.columns[column{t.ID, id}] || r.rows[row] && r.changes(at, had, c.New[i]) {
+			r.values[at] = c.New[i]
 		}
 	}
-	if c.Op == txfile.Update || !r.inserts[t.ID] || r.seen[row] {
-		return nil
+	if c.Op != txfile.Update && r.inserts[t.ID] && !r.seen[row] && had == nil {
+		r.seen[row] = true
+		c.Key, c.New = slices.Clone(c.Key), slices.Clone(c.New)
+		r.inserted[t.ID] = append(r.inserted[t.ID], c)
 	}
-	r.seen[row] = true
-	if old := r.before.Table(t.ID); old != nil {
-		if had, err := r.sums.Get(old, c.Key); had != nil || err != nil {
-			return err
-		}
-	}
-	c.Key, c.New = slices.Clone(c.Key), slices.Clone(c.New)
-	r.inserted[t.ID] = append(r.inserted[t.ID], c)
 	return nil
 }
 
-// dropTwins takes from the held work all that has a twin.
+// changes reports whether the hub had another value before. A table that comes anew has all its values.
+func (r *releaseReader) changes(at cell, had nodedb.Sums, v any) bool {
+	if before, written := r.earlier[at]; written {
+		return !value.Same(before, v)
+	}
+	old := r.before.Table(at.row.Table)
+	if had == nil || old.ColumnByID(at.column) < 0 {
+		return false
+	}
+	place := r.sums.Place(old, at.column, 0)
+	return place >= 0 && had.At(place) != protocol.Checksum(&old.Columns[old.ColumnByID(at.column)], v)
+}
+
+// dropTwins takes from the held work all that has a twin. A row that is unsent may only have left
+// the subset, so its delete still goes to the hub, apart from the application's work.
 func (c *catchUp) dropTwins() error {
+	var apart []txfile.Change
 	for _, tx := range c.held {
 		var kept []txfile.Change
 		for _, change := range tx.changes {
-			if rest, left := c.release.lessTwin(change); left {
+			if c.release.concernsUnsent(change) {
+				if change.Op == txfile.Delete {
+					apart = append(apart, change)
+				}
+			} else if rest, left := c.release.lessTwin(change); left {
 				kept = append(kept, rest)
 			}
 		}
 		tx.changes = kept
 	}
-	return nil
+	if apart == nil {
+		return nil
+	}
+	report := protocol.Report{Unlogged: &protocol.Unlogged{Migrated: true}}
+	return c.holdAnother(append([]txfile.Change{report.Change()}, apart...))
+}
+
+// concernsUnsent reports whether a change deletes an unsent row, or updates it before that.
+func (r *release) concernsUnsent(c txfile.Change) bool {
+	t := r.schema.Table(c.Table)
+	if t == nil || c.Op == txfile.Insert || !r.migrated || !r.unsent[t.Row(c.Key)] {
+		return false
+	}
+	if c.Op == txfile.Delete {
+		delete(r.unsent, t.Row(c.Key))
+	}
+	return true
 }
 
 // lessTwin returns what is left of a change without its twin, if anything is. No twin counts twice.
@@ -193,10 +267,7 @@ func (r *release) lessTwin(c txfile.Change) (rest txfile.Change, left bool) {
 func (r *release) takeTwinValue(at cell, v any) bool {
 	theirs, written := r.values[at]
 	delete(r.values, at)
-	if before, changed := r.earlier[at]; !written || changed && value.Same(before, v) {
-		return false
-	}
-	return value.Same(theirs, v) && (r.migrated || !isNumber(v))
+	return written && value.Same(theirs, v) && (r.migrated || !isNumber(v))
 }
 
 func isNumber(v any) bool {

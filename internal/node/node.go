@@ -108,6 +108,11 @@ type state struct {
 	// counts its own columns, as of its last search for unlogged writes.
 	OwnMigrations []string               `json:"OwnMigrations,omitempty"`
 	OwnColumns    map[txfile.TableID]int `json:"OwnColumns,omitempty"`
+	// Altered has the tables that the hub has altered, and the application has not rebuilt since,
+	// each with its new columns.
+	Altered map[txfile.TableID][]txfile.ColumnID `json:"Altered,omitempty"`
+	// Migrated is its last transaction with unlogged work after a migration. Such work is redone.
+	Migrated uint64 `json:"Migrated,omitempty"`
 	// Adopt is set until the first fill of a database that has rows of its own.
 	Adopt bool `json:"Adopt,omitempty"`
 	// Joiner is the secret by which a join that was cut off can be run again.

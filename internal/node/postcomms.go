@@ -219,6 +219,11 @@ func (p *postComms) finish() error {
 	if err := steps.Run(p.followTables, p.tables.endTraces); err != nil {
 		return err
 	}
+	if p.resum {
+		if _, err := p.countOwnColumns(); err != nil {
+			return err
+		}
+	}
 	p.warnOfLosses()
 	p.state.LastSync = p.LastSync()
 	p.applied.Tables = p.tables.written()

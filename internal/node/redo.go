@@ -112,7 +112,7 @@ func (r *redoing) each(tx nodedb.Tx, visit func(txfile.Change) error) error {
 	r.number = 0
 	return r.db.Surviving(tx, func(c txfile.Change) error {
 		r.number++
-		if c.Op == txfile.Request {
+		if c.Op == txfile.Request || isMigrated(c) {
 			return nil
 		}
 		return visit(r.schema.InForms(r.renumbering.Apply(w, c))) // it may have been written in earlier forms
@@ -335,7 +335,7 @@ func (r *redoing) merged(t *table, c txfile.Change) (txfile.Change, error) {
 	now := txfile.Change{Op: c.Op, Table: c.Table, Key: row[:len(t.Key)], Columns: c.Columns, Old: row[len(t.Key):], New: slices.Clone(c.New)}
 	for i, id := range c.Columns {
 		column, v := &sent.Columns[sent.ColumnByID(id)], merge.Values{Base: c.Old[i], Hub: now.Old[i], Incoming: c.New[i]}
-		if !merge.Commutes(column.Merge) || !v.Clashes(column.Merge) {
+		if !merge.Commutes(column.Merge) || !v.Clashes(column.Merge) || unknown(v.Base) {
 			continue
 		}
 		kind := column.Kind()

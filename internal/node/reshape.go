@@ -26,6 +26,7 @@ func (p *postComms) reshape(to *schema.Node) error {
 	if err != nil {
 		return fmt.Errorf("change to schema version %d: %w", to.Version, err)
 	}
+	p.noteAltered(from)
 	return nil
 }
 

@@ -156,7 +156,7 @@ func (p *postComms) undoUpdate(t *table, update txfile.Change, made *nodedb.Kept
 func (p *postComms) findUnlogged(pending []nodedb.Tx, verdicts uint64) error {
 	p.unlogged = map[schema.Row]bool{}
 	for _, tx := range pending {
-		if tx.State != nodedb.Unlogged && tx.State != nodedb.Out {
+		if tx.State != nodedb.Unlogged && tx.State != nodedb.Out && tx.Number > p.state.Migrated {
 			continue
 		}
 		unlogged := false

@@ -63,7 +63,7 @@ func (n *Node) keepUnlogged(dropped map[txfile.TableID]bool) error {
 	if err != nil {
 		return err
 	}
-	widened, err := n.countOwnColumns()
+	followsMigration, err := n.migrationTest(dropped)
 	if err != nil {
 		return err
 	}
@@ -79,8 +79,7 @@ func (n *Node) keepUnlogged(dropped map[txfile.TableID]bool) error {
 	if err != nil {
 		return err
 	}
-	// A table that has been rebuilt with a further column has had a migration.
-	s.migrated, err = s.onlyIn(func(table txfile.TableID) bool { return dropped[table] && widened[table] })
+	s.migrated, err = s.allPass(followsMigration)
 	if err != nil {
 		return err
 	}
@@ -103,11 +102,11 @@ func (n *Node) newSearch() *search {
 // count returns how many changes it has found.
 func (s *search) count() int { return len(s.priors) + s.found.Len() + len(s.deletes) }
 
-// onlyIn reports whether all that it has found is in tables that pass the test.
-func (s *search) onlyIn(test func(txfile.TableID) bool) (bool, error) {
-	all := !slices.ContainsFunc(s.priors, func(p prior) bool { return !test(p.change.Table) })
+// allPass reports whether all that it has found passes a test.
+func (s *search) allPass(test func(txfile.Change) bool) (bool, error) {
+	all := !slices.ContainsFunc(s.priors, func(p prior) bool { return !test(*p.change) })
 	err := s.eachFound(func(c txfile.Change) error {
-		all = all && test(c.Table)
+		all = all && test(c)
 		return nil
 	})
 	return all, err

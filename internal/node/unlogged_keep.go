@@ -64,6 +64,9 @@ func (s *search) keep(logged []nodedb.Tx) error {
 	if err != nil {
 		return err
 	}
+	if s.migrated {
+		s.state.Migrated = max(s.state.Migrated, edits)
+	}
 	for _, tx := range logged {
 		if err := s.db.Join(tx.Number, edits, protocol.Report{Joined: &tx.Changes}.Change()); err != nil {
 			return err

@@ -47,6 +47,9 @@ func (b *binder) readJournal(d *draft) *schema.Journal {
 	b.failure = cmp.Or(b.failure, err)
 	slices.SortFunc(rows, func(x, y []any) int { return slices.CompareFunc(x, y, value.Kind{}.Compare) })
 	for _, row := range rows {
+		for i, column := range columns {
+			row[i] = d.node.Columns[d.node.ColumnByID(d.Columns[column].ID)].InForm(row[i])
+		}
 		journal.Rows = append(journal.Rows, collect(row, asJSON))
 	}
 	return journal

@@ -35,9 +35,11 @@ func (w *world) nodeLapse() {
 	t := pick(w.dice, w.schema.where((*table).open).where(having("note"))...)
 	w.sync(s, "", client.PreComms, nil)
 	how := pick(w.dice, "drops its triggers on", "rebuilds", "wipes its log after writing to")
+	if how == "rebuilds" && t == w.schema.migrating() && w.migrated {
+		return // that would be its own run of the hub's migration, as in nodeMigratesFirst
+	}
 	w.trace("%s %s %s", s.file, how, t)
 	wr := w.unloggedWriter(s)
-	var added []string
 	switch how {
 	case "drops its triggers on":
 		for _, name := range s.app.texts(sqliteCapture, t.name) {
@@ -47,7 +49,6 @@ func (w *world) nodeLapse() {
 		create := s.app.texts("SELECT sql AS text FROM sqlite_master WHERE name = $1", t.name)[0]
 		s.app.exec(fmt.Sprintf(`BEGIN; CREATE TABLE old AS SELECT * FROM %[1]s; DROP TABLE %[1]s; %[2]s;
 			INSERT INTO %[1]s SELECT * FROM old; DROP TABLE old; COMMIT`, t, create))
-		added = w.followMigration(s, t)
 	}
 	wr.commit(false, func(wr *writer) {
 		h, found := wr.someRow(schema{t}, nil)
@@ -62,23 +63,6 @@ func (w *world) nodeLapse() {
 		s.app.exec("DELETE FROM satchel_log")
 	}
 	w.sync(s, "", client.PreComms, nil)
-	// A sync would stop at such a column, and ask for this.
-	for _, column := range added {
-		s.app.exec(fmt.Sprintf("ALTER TABLE %s RENAME COLUMN %s TO %s%d_%[2]s", t, column, retired, w.step))
-	}
-}
-
-// followMigration has a node add the columns that the hub has added to a table, before Satchel brings them.
-// It returns their names.
-func (w *world) followMigration(s *site, t *table) (added []string) {
-	for _, column := range w.state.extras {
-		if t == w.schema.migrating() && s.app.columnNames(t)[column] == "" {
-			w.trace("%s adds %s itself", s.file, column)
-			s.app.exec(fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s", t, column, extraKind.sql))
-			added = append(added, column)
-		}
-	}
-	return added
 }
 
 // blobWrite has a node make room for a blob, and then fill that in place. The write must travel, or be refused.

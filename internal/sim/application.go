@@ -39,9 +39,6 @@ func (a *application) exec(statement string, args ...any) {
 	}
 }
 
-// retired starts the name of a column that an application has renamed out of the way, and no longer reads.
-const retired = "retired"
-
 // rows runs a query, and returns its rows by the base names of their columns.
 func (a *application) rows(query string, args ...any) (found []row) {
 	rows := get(a.conn.QueryContext(context.Background(), query, args...))
@@ -55,9 +52,7 @@ func (a *application) rows(query string, args ...any) (found []row) {
 		must(rows.Scan(pointers...))
 		r := make(row, len(columns))
 		for i, column := range columns {
-			if !strings.HasPrefix(column, retired) {
-				r[baseName(column)] = asModelled(baseName(column), values[i])
-			}
+			r[baseName(column)] = asModelled(baseName(column), values[i])
 		}
 		found = append(found, r)
 	}

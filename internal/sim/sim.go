@@ -133,6 +133,7 @@ var accidents = []action{
 	{"pause", 3, true, (*world).pause},
 	{"request to a node", 5, true, (*world).callNode},
 	{"new key", 2, false, (*world).rekey},
+	{"node migrates first", 3, true, (*world).nodeMigratesFirst},
 }
 
 // Run plays one seed.

@@ -170,12 +170,9 @@ func (m *Match) matchColumns(t *matchedTable) error {
 	}
 	last := m.last().Table(t.old.ID)
 	for i, c := range t.old.Columns {
-		renamedOnto := func(other int) bool {
-			return other != i && sameName(t.names[other], c.Name)
-		}
-		for other := range t.names {
-			if sameName(t.names[i], c.Name) && renamedOnto(other) {
-				t.names[i] = ""
+		for other, name := range t.names {
+			if other != i && sameName(name, c.Name) && sameName(t.names[i], c.Name) {
+				t.names[i] = "" // another has been renamed to its name
 			}
 		}
 		if t.names[i] == "" && (last == nil || last.ColumnByID(c.ID) >= 0) {
@@ -202,21 +199,38 @@ func (m *Match) findEarlyColumns(t *matchedTable) {
 	for _, column := range t.old.Key {
 		e.key = append(e.key, t.local.Column(t.names[column]))
 	}
-	for _, c := range e.Table.Columns {
-		at := m.placeOf(e.Table.ID, c.ID, t.local)
-		if t.old.ColumnByID(c.ID) >= 0 || at < 0 || t.asCalledNow().Column(t.local.Columns[at].Name) >= 0 {
+	sent := t.asCalledNow()
+	for _, c := range m.columnsOf(t.old.ID) {
+		at := m.placeOf(t.old.ID, c.ID, t.local)
+		if t.old.ColumnByID(c.ID) >= 0 || at < 0 {
 			continue
 		}
-		t.early = append(t.early, t.local.Columns[at].Name)
-		e.add(c, at)
+		if name := t.local.Columns[at].Name; sent.Column(name) < 0 && !slices.Contains(t.early, name) {
+			t.early = append(t.early, name)
+			e.add(c, at)
+		}
 	}
 	if t.early != nil {
 		m.early = append(m.early, e)
 	}
 }
 
+// columnsOf returns all that a table has in any of the later schemas, each as it was last.
+func (m *Match) columnsOf(table txfile.TableID) (columns []schema.Column) {
+	for _, version := range m.versions {
+		t := version.Table(table)
+		for i := 0; t != nil && i < len(t.Columns); i++ {
+			if !slices.ContainsFunc(columns, func(c schema.Column) bool { return c.ID == t.Columns[i].ID }) {
+				columns = append(columns, t.Columns[i])
+			}
+		}
+	}
+	return columns
+}
+
+// add takes a column's values, unless nodes compute them, or the hub has dropped it again.
 func (e *Early) add(c schema.Column, place int) {
-	if !c.Generated {
+	if !c.Generated && e.Table.ColumnByID(c.ID) >= 0 {
 		e.Columns, e.places = append(e.Columns, c.ID), append(e.places, place)
 	}
 }
@@ -238,11 +252,11 @@ func (m *Match) placeOf(table txfile.TableID, column txfile.ColumnID, local *sch
 // findEarlyTable takes a table of the node's for a new one of the hub's if it has that name and
 // key, and no column that the hub's lacks.
 func (m *Match) findEarlyTable(t *schema.Table) error {
-	isSent := func(other *matchedTable) bool { return other.local != nil && sameName(other.local.Name, t.Name) }
-	if m.from.Table(t.ID) != nil || !m.objects.hasTable(t.Name) || slices.ContainsFunc(m.tables, isSent) {
+	name := m.earlyName(t.ID)
+	if name == "" {
 		return nil
 	}
-	local, err := m.d.describe(t.Name)
+	local, err := m.d.describe(name)
 	if err != nil {
 		return err
 	}
@@ -251,8 +265,8 @@ func (m *Match) findEarlyTable(t *schema.Table) error {
 		e.key = append(e.key, m.placeOf(t.ID, t.Columns[column].ID, local))
 	}
 	known := len(e.key)
-	for i, c := range t.Columns {
-		if at := m.placeOf(t.ID, c.ID, local); at >= 0 && !slices.Contains(t.Key, i) {
+	for _, c := range m.columnsOf(t.ID) {
+		if at := m.placeOf(t.ID, c.ID, local); at >= 0 && !slices.Contains(e.key, at) && !slices.Contains(e.places, at) {
 			e.add(c, at)
 			known++
 		}
@@ -261,4 +275,19 @@ func (m *Match) findEarlyTable(t *schema.Table) error {
 		m.early = append(m.early, e)
 	}
 	return nil
+}
+
+// earlyName returns that of the node's own table which has a new one's name in a later schema, or "".
+func (m *Match) earlyName(table txfile.TableID) string {
+	for _, version := range m.versions {
+		t := version.Table(table)
+		if t == nil || m.from.Table(table) != nil || !m.objects.hasTable(t.Name) {
+			continue
+		}
+		isSent := func(other *matchedTable) bool { return other.local != nil && sameName(other.local.Name, t.Name) }
+		if !slices.ContainsFunc(m.tables, isSent) {
+			return t.Name
+		}
+	}
+	return ""
 }
