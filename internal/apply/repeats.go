@@ -210,7 +210,8 @@ func (w *Work) judgeEffect(tx *Transaction, e *linked) (*repeat, error) {
 			opaque = cause
 		}
 		if e.table != cause.table || e.row() != cause.row() {
-			effects.Writes = slices.DeleteFunc(slices.Clone(effects.Writes), func(w schema.Write) bool { return w.InPlace })
+			inPlace := func(w schema.Write) bool { return w.InPlace }
+			effects.Writes = slices.DeleteFunc(slices.Clone(effects.Writes), inPlace)
 		}
 		if e.isAmong(effects, e.change) {
 			r.unsure = guessed && (r.unsure || r.source == nil)
@@ -249,7 +250,7 @@ func (r *repeat) keepCorrected(tx *Transaction) error {
 	if len(r.rest) == 0 {
 		r.rest = nil
 	} else if r.change.Op != txfile.Update {
-		const cause = "a trigger at the hub makes this change in place of the node's, so correct the change that set it off"
+		const cause = "a trigger at the hub makes this change itself, so correct the change that set it off"
 		return r.table.fail(rejects.Constraint, r.change.Key, cause)
 	}
 	return nil

@@ -92,7 +92,8 @@ func (a *attempt) observe(expected []*repeat, write func() error) (all []*observ
 	var captured []engine.Captured
 	for _, r := range expected {
 		inserts := r.change.Op == txfile.Insert
-		at := slices.IndexFunc(all, func(o *observation) bool { return o.table == r.table && inserts == (o.inserts != nil) })
+		fits := func(o *observation) bool { return o.table == r.table && inserts == (o.inserts != nil) }
+		at := slices.IndexFunc(all, fits)
 		if at < 0 {
 			at = len(all)
 			all = append(all, &observation{table: r.table, entries: map[schema.Row][]engine.Entry{}})

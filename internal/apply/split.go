@@ -119,7 +119,9 @@ func (s *splitter) tryPart(tx *Transaction) error {
 	past := pastState(r.PastParts, part)
 	var outcome rejects.Reject
 	record := func(f *failure) error {
-		outcome = rejects.Reject{ID: r.ID, Node: r.Node, State: rejects.Applied, Site: r.Site, Changes: tx.Count, Part: &part}
+		outcome = rejects.Reject{
+			ID: r.ID, Node: r.Node, State: rejects.Applied, Site: r.Site, Changes: tx.Count, Part: &part,
+		}
 		r.Splitting.Done, r.Splitting.Left = before.Done+tx.Count, before.Left
 		if f != nil {
 			left, err := s.rejectPart(tx, f, part, past)
@@ -134,7 +136,8 @@ func (s *splitter) tryPart(tx *Transaction) error {
 	var err error
 	switch {
 	case past != "":
-		err = record(&failure{kind: r.Kind, table: r.Table, cause: rejects.CauseRejectedBefore, message: rejects.CauseRejectedBefore})
+		const cause = rejects.CauseRejectedBefore
+		err = record(&failure{kind: r.Kind, table: r.Table, cause: cause, message: cause})
 	case s.node.PausedBy > r.ID && r.Splitting.Order == nil:
 		err = record(blocked(&rejects.Blocker{ID: s.node.PausedBy, Kind: r.Kind}, r.Table))
 	default:
@@ -161,7 +164,9 @@ func pastState(past []protocol.PastPart, part rejects.Part) (state rejects.State
 	return state
 }
 
-func (s *splitter) rejectPart(tx *Transaction, f *failure, part rejects.Part, past rejects.State) (*ledger.Reject, error) {
+func (s *splitter) rejectPart(
+	tx *Transaction, f *failure, part rejects.Part, past rejects.State,
+) (*ledger.Reject, error) {
 	whole := s.whole
 	r, err := s.rejectBy(forgotten{s.Session, whole.Names}, tx, f, func(r *ledger.Reject) {
 		r.Part, r.Until, r.Recalled = &part, whole.Until, past != "" || whole.Recalled && tx.retried
@@ -230,7 +235,8 @@ func (in *intake) finishSplit() error {
 
 // partActions has the Action of a part's Outcome, by its state.
 var partActions = map[rejects.State]string{
-	rejects.Applied: "part applied", rejects.Open: "part rejected", rejects.Held: "part held", rejects.Discarded: "part discarded",
+	rejects.Applied: "part applied", rejects.Open: "part rejected",
+	rejects.Held: "part held", rejects.Discarded: "part discarded",
 }
 
 // splits reports whether the pass takes a reject apart, or goes on with that.

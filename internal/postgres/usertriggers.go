@@ -101,8 +101,9 @@ func (code *userCode) effectsOf(t userTrigger) (effects schema.Effects) {
 		return effects
 	}
 	if known && len(assigned) > 0 {
-		inPlace := schema.Write{Namespace: t.Namespace, Table: t.Table, Op: txfile.Update, Columns: assigned, InPlace: true}
-		effects.Writes = append(effects.Writes, inPlace)
+		effects.Writes = append(effects.Writes, schema.Write{
+			Namespace: t.Namespace, Table: t.Table, Op: txfile.Update, Columns: assigned, InPlace: true,
+		})
 	}
 	return effects
 }
@@ -118,7 +119,8 @@ func (code *userCode) read(language, source string, effects *schema.Effects, don
 	tokens := sqltext.Solid(sqltext.Postgres.Tokens(source))
 	for _, w := range schema.ReadWrites(tokens) {
 		effects.Writes = append(effects.Writes, w)
-		effects.Opaque = effects.Opaque || schema.Find(code.Views, w.Table, func(name string) string { return name }) >= 0
+		toView := schema.Find(code.Views, w.Table, func(name string) string { return name }) >= 0
+		effects.Opaque = effects.Opaque || toView
 	}
 	var calls []string
 	for i, token := range tokens {
@@ -151,7 +153,8 @@ func (tx *transaction) Observe(c []engine.Captured, write func() error, each fun
 		if len(captured.Keys) == 0 {
 			r.byIndex, test = true, isTriggeredInsert
 		}
-		test += fmt.Sprintf(" AND l.seq > %s AND l.writer = %s", r.addBinary(integer(start[0])), r.addBinary(tx.writer.Node))
+		test += fmt.Sprintf(" AND l.seq > %s AND l.writer = %s",
+			r.addBinary(integer(start[0])), r.addBinary(tx.writer.Node))
 		err = tx.readLog(captured, r, test, func(e engine.Entry) error {
 			each(i, e)
 			return nil

@@ -37,7 +37,8 @@ func ReadWrites(solid []sqltext.Token) (writes []Write) {
 	var inserted Write
 	for tokens := tokenList(solid); len(tokens) > 0; {
 		switch {
-		case tokens.take("REPLACE", "INTO"), tokens.take("INSERT", "OR", "REPLACE", "INTO"), tokens.take("MERGE", "INTO"):
+		case tokens.take("REPLACE", "INTO"), tokens.take("INSERT", "OR", "REPLACE", "INTO"),
+			tokens.take("MERGE", "INTO"):
 			table := tokens.table()
 			table.OneRow = tokens.givesOneRow()
 			writes = append(writes, table.as(txfile.Insert), table.as(txfile.Update), table.eviction())

@@ -11,7 +11,8 @@ import (
 // The table echo follows opening, by a trigger that the hub has, and some sites too. A change
 // that took effect twice, or not at all, makes the two differ.
 const (
-	echoTable = "CREATE TABLE echo (id INTEGER PRIMARY KEY, n BIGINT NOT NULL); INSERT INTO echo SELECT * FROM opening;\n"
+	echoTable = "CREATE TABLE echo (id INTEGER PRIMARY KEY, n BIGINT NOT NULL);\n" +
+		"INSERT INTO echo SELECT * FROM opening;\n"
 	echoRules = "  echo: {send: all, accept: [update], merge: {n: add}}\n"
 )
 
@@ -33,14 +34,16 @@ func (w *world) shareTriggers(s *site) {
 	for _, t := range shared {
 		if d.chance(60) {
 			w.trace("%s has the trigger %s too", s.file, t.name)
-			s.app.exec(fmt.Sprintf("CREATE TRIGGER IF NOT EXISTS %s %s ON %s BEGIN %s; END", t.name, t.event, t.on, t.statement))
+			s.app.exec(fmt.Sprintf("CREATE TRIGGER IF NOT EXISTS %s %s ON %s BEGIN %s; END",
+				t.name, t.event, t.on, t.statement))
 		}
 	}
 }
 
 // checkEcho fails the run unless the trigger has taken effect once for each transaction that a database shows.
 func (a *application) checkEcho(site string) {
-	const differing = "SELECT id, opening.n AS counted, echo.n AS echoed FROM opening JOIN echo USING (id) WHERE opening.n <> echo.n"
+	const differing = "SELECT id, opening.n AS counted, echo.n AS echoed " +
+		"FROM opening JOIN echo USING (id) WHERE opening.n <> echo.n"
 	for _, r := range a.rows(differing) {
 		fail("exactly once: at %s, a trigger has made %d of %d", site, r["echoed"], r["counted"])
 	}

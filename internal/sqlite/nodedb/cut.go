@@ -131,7 +131,7 @@ func (c *cutter) prepare(s *schema.Node) (int, error) {
 		}
 		if used[shape.what(notedByInsert)] || used[shape.what(notedByUpdate)] {
 			err := c.resolveNotes(shape)
-			if err != nil && !(c.w.preview && errors.Is(err, ErrDrift)) {
+			if err != nil && (!c.w.preview || !errors.Is(err, ErrDrift)) {
 				return 0, err
 			}
 		}
