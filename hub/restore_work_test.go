@@ -187,7 +187,7 @@ func TestResentWorkHidesNoLostSum(t *testing.T) {
 
 		restoreFrom(f, backup)
 		f.Settle(4)
-		expectRows(f, "update reader 1", "update reader 2", "update reader 2")
+		expectRows(f, "update reader 1", "update reader 2") // the operator's value had replaced the office's
 		bringAllBack(f)
 		f.HQ.Expect("SELECT town, fines FROM reader ORDER BY id", before...)
 	})
