@@ -105,7 +105,10 @@ func TestTransitionsOfDownloads(t *testing.T) {
 		{
 			"a call after it", Incarnation{Dormant: true, Last: at(5), Withdrawn: withdrawn},
 			func(i *Incarnation) { i.Rejoin(txfile.Header{Ack: at(3), Previous: at(8)}) },
-			Incarnation{Acked: at(3), Last: at(3), Await: 8, Refresh: true, Owed: true, Next: protocol.Down{NewBlocks: true}},
+			Incarnation{
+				Acked: at(3), Last: at(3), Rejoined: true, Await: 8, Refresh: true, Owed: true,
+				Next: protocol.Down{NewBlocks: true},
+			},
 		},
 		{
 			"a refresh repeats everything", Incarnation{Told: 3, SentSchema: 2, Retain: time.Hour, Release: "v2"},
