@@ -7,6 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/history"
 	"github.com/satchel/satchel/internal/merge"
+	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -55,6 +56,9 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 	after := *before
 	after.values = slices.Clone(before.values)
 	columns, err := a.mergeRow(t, key, cells, n, &after)
+	if err == nil && a.tx.correction.Prefer == rejects.PreferHub && t.keepsKey(cells, &after) {
+		return a.updateGone(t, key, cells, nil) // later work names the row by a key that it does not get
+	}
 	if err != nil || len(columns) == 0 {
 		return err
 	}
@@ -63,6 +67,13 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 		return a.moveUnaware(t, key, c, columns, before, &after)
 	}
 	return a.writeUpdate(t, key, c, columns, before, &after)
+}
+
+// keepsKey reports whether a merged row lacks a value that the cells gave its key.
+func (t *table) keepsKey(cells []cell, merged *row) bool {
+	return slices.ContainsFunc(cells, func(c cell) bool {
+		return slices.Contains(t.Key, c.field.Column) && !value.Same(merged.values[c.field.Column], c.Incoming)
+	})
 }
 
 // moveUnaware is writeUpdate for a new key of a row that has news. The log says so, since
