@@ -66,14 +66,17 @@ type release struct {
 var releases = map[string]release{
 	"a column added and one renamed": {
 		atHub: "ALTER TABLE item ADD tier TEXT; ALTER TABLE item RENAME name TO title",
-		work:  "INSERT INTO item VALUES ('n', 'nut', 5, NULL, 'gold'); UPDATE item SET tier = 'tin', title = 'bran' WHERE id = 'b'",
+		work: "INSERT INTO item VALUES ('n', 'nut', 5, NULL, 'gold');" +
+			"UPDATE item SET tier = 'tin', title = 'bran' WHERE id = 'b'",
 		query: "SELECT id, title, tier FROM item ORDER BY id",
 		want:  []string{"a|apple|NULL", "b|bran|tin", "c|corn|NULL", "e|early|NULL", "n|nut|gold"},
 	},
 	"a rebuild with a required column": {
-		atHub:  "ALTER TABLE item ADD via TEXT NOT NULL DEFAULT 'till'; ALTER TABLE item RENAME name TO title",
-		atNode: rebuildItems("title TEXT NOT NULL, price INTEGER, fax TEXT, via TEXT NOT NULL", "name, price, fax, 'till'"),
-		work: "INSERT INTO item VALUES ('n', 'nut', 5, NULL, 'web'); UPDATE item SET price = 21, via = 'post' WHERE id = 'b';" +
+		atHub: "ALTER TABLE item ADD via TEXT NOT NULL DEFAULT 'till'; ALTER TABLE item RENAME name TO title",
+		atNode: rebuildItems("title TEXT NOT NULL, price INTEGER, fax TEXT, via TEXT NOT NULL",
+			"name, price, fax, 'till'"),
+		work: "INSERT INTO item VALUES ('n', 'nut', 5, NULL, 'web');" +
+			"UPDATE item SET price = 21, via = 'post' WHERE id = 'b';" +
 			"DELETE FROM item WHERE id = 'c'",
 		query: "SELECT id, title, price, via FROM item ORDER BY id",
 		want:  []string{"a|apple|10|till", "b|bean|21|post", "e|early|1|till", "n|nut|5|web"},
@@ -167,30 +170,33 @@ func TestAReleaseInEitherOrder(t *testing.T) {
 					db.Expect(r.query, r.want...)
 					db.Expect("SELECT version FROM schema_migrations ORDER BY 1", "1", "2")
 				}
-				expectPending(f, "a", 0)
+				expectPending(f, 0)
 				verified(f)
 			})
 		}
 	})
 }
 
-func expectPending(f *fleettest.Fleet, name string, want int) node.Status {
+func expectPending(f *fleettest.Fleet, want int) node.Status {
 	f.T.Helper()
-	n := f.Open(name)
+	n := f.Open("a")
 	defer n.Close()
 	status, err := n.Status(f.T.Context())
 	if f.Must(err); status.Pending != want {
-		f.T.Fatalf("%s has %d pending, want %d", name, status.Pending, want)
+		f.T.Fatalf("node a has %d pending, want %d", status.Pending, want)
 	}
 	return status
 }
+
+const withBreed = "queen TEXT, jars INTEGER NOT NULL DEFAULT 0, breed TEXT"
 
 func TestAReleaseWithoutAJournal(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f, a := newHives(t, engine)
 		a.Write("UPDATE hive SET queen = 'before' WHERE id = 1")
-		a.Script(rebuildHives("site TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0, breed TEXT", "site, queen, jars, NULL"))
-		a.Write("INSERT INTO hive VALUES (7, 'a', 'lane', 'after', 1, 'buckfast')", "UPDATE hive SET breed = 'mine' WHERE id = 3")
+		a.Script(rebuildHives("site TEXT, "+withBreed, "site, queen, jars, NULL"))
+		a.Write("INSERT INTO hive VALUES (7, 'a', 'lane', 'after', 1, 'buckfast')",
+			"UPDATE hive SET breed = 'mine' WHERE id = 3")
 		f.Settle(1)
 		f.HQ.Expect("SELECT queen FROM hive WHERE id IN (1, 7) ORDER BY id", "before", "after")
 		f.Migrate("ALTER TABLE hive ADD breed TEXT; UPDATE hive SET breed = 'theirs' WHERE id IN (2, 3)", hiveRules)
@@ -199,10 +205,10 @@ func TestAReleaseWithoutAJournal(t *testing.T) {
 		expectWritten(f, clash, "update hive 3 breed=mine")
 		a.Expect("SELECT breed FROM hive ORDER BY id", "NULL", "theirs", "theirs", "buckfast")
 
-		a.Script(rebuildHives("place TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0, breed TEXT", "site, queen, jars, breed"))
+		a.Script(rebuildHives("place TEXT, "+withBreed, "site, queen, jars, breed"))
 		a.Write("UPDATE hive SET place = 'after' WHERE id = 2")
 		wantError(t, f.SyncVia("a", f.Mailbox()), "hive.site", "once the hub has made the same change")
-		expectPending(f, "a", 1)
+		expectPending(f, 1)
 		f.Migrate("ALTER TABLE hive RENAME COLUMN site TO place", hiveRules)
 		f.Cycle()
 		f.Settle(1)
@@ -246,6 +252,20 @@ func TestWorkThatLooksLikeTheReleaseIsKept(t *testing.T) {
 	verified(f)
 }
 
+func TestAMigrationOfSumsIsNotAddedTwice(t *testing.T) {
+	t.Parallel()
+	rules := strings.Replace(stallRules, "item: {send: all", "item: {send: all, merge: {price: add}", 1)
+	f := fleettest.New(t, fleettest.SQLite, spell(fleettest.SQLite, stall), rules)
+	r := release{atHub: "UPDATE item SET price = price * 100", rules: rules}
+	r.migrateNode(f.Add("a"))
+	f.HQ.Write("UPDATE item SET price = 11 WHERE id = 'a'")
+	r.migrateHub(f)
+	f.Settle(2)
+	f.Expect("a open conflict")
+	f.HQ.Expect("SELECT price FROM item ORDER BY id", "1100", "2000", "3000")
+	verified(f)
+}
+
 func TestANodeThatHasRunOnlyTheFirstOfTwoReleases(t *testing.T) {
 	t.Parallel()
 	f, a := newStall(t, fleettest.SQLite)
@@ -267,10 +287,11 @@ func TestARebuildAfterTheHubsChangeHasCome(t *testing.T) {
 	t.Parallel()
 	f, a := newHives(t, fleettest.SQLite)
 	b := f.Add("b")
-	f.Migrate("ALTER TABLE hive ADD breed TEXT; INSERT INTO hive VALUES (4, 'b', 'lane', 'red', 0, 'carnica')", hiveRules)
+	f.Migrate("ALTER TABLE hive ADD breed TEXT; INSERT INTO hive VALUES (4, 'b', 'lane', 'red', 0, 'carnica')",
+		hiveRules)
 	f.Settle(1)
 	for _, db := range []*fleettest.DB{a, b} {
-		db.Script(rebuildHives("site TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0, breed TEXT", "site, queen, jars, NULL"))
+		db.Script(rebuildHives("site TEXT, "+withBreed, "site, queen, jars, NULL"))
 	}
 	a.Write("UPDATE hive SET jars = 11 WHERE id = 1")
 	f.Settle(1)
@@ -286,7 +307,7 @@ func TestANodeWaitsForAllItsMigrationsButItsOwn(t *testing.T) {
 	a.Write("CREATE TABLE till (n)", "INSERT INTO schema_migrations VALUES ('mine')", r.work)
 	r.migrateHub(f)
 	wantError(t, f.SyncVia("a", f.Mailbox()), "(mine)", "--own")
-	if status := expectPending(f, "a", 2); !strings.Contains(status.Problem, "waits for the hub") {
+	if status := expectPending(f, 2); !strings.Contains(status.Problem, "waits for the hub") {
 		t.Fatalf("the problem is %q", status.Problem)
 	}
 	n := f.Open("a")
@@ -300,7 +321,7 @@ func TestStatusCountsWritesToARebuiltTable(t *testing.T) {
 	f, a := newHives(t, fleettest.SQLite)
 	a.Script(rebuildHives("site TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0", "site, queen, jars"))
 	a.Write("UPDATE hive SET site = 'after' WHERE id = 2")
-	expectPending(f, "a", 1)
+	expectPending(f, 1)
 }
 
 func TestLocalTables(t *testing.T) {
@@ -309,7 +330,8 @@ func TestLocalTables(t *testing.T) {
 		a.Write("INSERT INTO session VALUES ('u', 'shop')")
 		f.HQ.Write("INSERT INTO schema_migrations VALUES ('2')")
 		f.Add("b").Expect("SELECT version FROM schema_migrations", "1") // that which fits its schema
-		f.Migrate("ALTER TABLE session RENAME who TO person; ALTER TABLE session ADD seen INTEGER NOT NULL DEFAULT 0", stallRules)
+		f.Migrate("ALTER TABLE session RENAME who TO person; ALTER TABLE session ADD seen INTEGER NOT NULL DEFAULT 0",
+			stallRules)
 		f.Settle(1)
 		a.Expect("SELECT token, person, seen FROM session", "u|shop|0")
 		a.Expect("SELECT version FROM schema_migrations ORDER BY 1", "1", "2")
@@ -327,10 +349,12 @@ func TestFillServesLateInserts(t *testing.T) {
 		a.Write("INSERT INTO item VALUES ('n', 'nut', 5, NULL)")
 		script := "ALTER TABLE item ADD code TEXT NOT NULL DEFAULT ''; ALTER TABLE item ALTER code DROP DEFAULT"
 		if engine == fleettest.SQLite {
-			script = rebuildItems("name TEXT NOT NULL, price INTEGER, fax TEXT, code TEXT NOT NULL", "name, price, fax, ''")
+			script = rebuildItems("name TEXT NOT NULL, price INTEGER, fax TEXT, code TEXT NOT NULL",
+				"name, price, fax, ''")
 		}
 		withFill := func(sql string) string {
-			return strings.Replace(stallRules, "item: {send: all", fmt.Sprintf("item: {send: all, fill: {code: %q}", sql), 1)
+			return strings.Replace(stallRules, "item: {send: all",
+				fmt.Sprintf("item: {send: all, fill: {code: %q}", sql), 1)
 		}
 		f.Load(withFill("till"))
 		_, err := f.Hub.Setup(t.Context(), hub.SetupOptions{Migration: script})
@@ -341,6 +365,12 @@ func TestFillServesLateInserts(t *testing.T) {
 		f.Settle(1)
 		f.Expect()
 		a.Expect("SELECT code FROM item WHERE id > 'c' ORDER BY id", "NUT6a", "given")
+
+		a.Write("INSERT INTO item VALUES ('p', 'pea', 5, NULL, 'given')")
+		f.Migrate("ALTER TABLE item ADD via TEXT", strings.Replace(withFill("'till'"), "code:", "via:", 1))
+		f.Cycle()
+		f.Sync()
+		a.Expect("SELECT via FROM item WHERE id = 'p'", "till") // while it is pending
 	})
 }
 
@@ -351,7 +381,8 @@ func TestSetupNamesANewTableOnce(t *testing.T) {
 		isOther := func(warning string) bool { return !strings.Contains(warning, "in no rule") }
 		return slices.DeleteFunc(f.Migrate(script, hiveRules).Warnings, isOther)
 	}
-	if got := named("CREATE TABLE swarm (id INTEGER PRIMARY KEY)"); len(got) != 1 || !strings.Contains(got[0], "swarm") {
+	got := named("CREATE TABLE swarm (id INTEGER PRIMARY KEY)")
+	if len(got) != 1 || !strings.Contains(got[0], "swarm") {
 		t.Errorf("the warnings are %q", got)
 	}
 	if got := named(""); len(got) > 0 {

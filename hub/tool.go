@@ -22,7 +22,7 @@ type toolRun struct {
 
 func (h *Hub) setupAfterTool(ctx context.Context, options SetupOptions) (report SetupReport, err error) {
 	if options.DryRun {
-		return report, errors.New("what a migration tool does cannot be taken back, so it has no dry run; try it on a copy")
+		return report, errors.New("a tool's work cannot be taken back, so it has no dry run; try it on a copy")
 	}
 	// The work that has arrived is then migrated too, and the next cycle has only the tool's changes.
 	if _, err := h.Cycle(ctx, CycleOptions{}); err != nil && !errors.Is(err, ErrNotSetUp) && !errors.Is(err, ErrDrift) {

@@ -19,7 +19,8 @@ func TestAToolDropsAndRenamesColumns(t *testing.T) {
 		a.Write("UPDATE item SET name = 'apricot' WHERE id = 'a'")
 		script := "ALTER TABLE item DROP COLUMN fax; ALTER TABLE item RENAME name TO title"
 		if engine == fleettest.SQLite {
-			script = "ALTER TABLE item DROP COLUMN fax;" + rebuildItems("title TEXT NOT NULL, price INTEGER", "name, price")
+			script = "ALTER TABLE item DROP COLUMN fax;" +
+				rebuildItems("title TEXT NOT NULL, price INTEGER", "name, price")
 		}
 		report, err := runTool(f, script)
 		f.Must(err)

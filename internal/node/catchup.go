@@ -169,7 +169,8 @@ func (c *catchUp) withoutDropped(changes []txfile.Change) (kept []txfile.Change)
 			continue
 		}
 		if c.schema.Table(change.Table) != nil {
-			change = withoutColumns(change, func(i int) bool { return c.match.Dropped(change.Table, change.Columns[i]) })
+			dropped := func(i int) bool { return c.match.Dropped(change.Table, change.Columns[i]) }
+			change = withoutColumns(change, dropped)
 		}
 		if change.Op != txfile.Update || len(change.Columns) > 0 {
 			kept = append(kept, change)

@@ -59,7 +59,8 @@ func (c *catchUp) completeInserts(e *nodedb.Early) (others []txfile.Change) {
 			if !lasted { // it is deleted or moved later on, and until then needs some value where one is required
 				row = withoutColumns(e.Rows[0], func(i int) bool { return !isRequired(t, e.Columns[i]) })
 			}
-			row = withoutColumns(row, func(i int) bool { return row.New[i] == nil && t.Columns[t.ColumnByID(row.Columns[i])].NotNull })
+			unset := func(i int) bool { return row.New[i] == nil && t.Columns[t.ColumnByID(row.Columns[i])].NotNull }
+			row = withoutColumns(row, unset)
 			change.Columns, change.New = slices.Concat(change.Columns, row.Columns), slices.Concat(change.New, row.New)
 			tx.changes[i] = change
 		}
@@ -105,7 +106,9 @@ func (m *majority) add(v any) {
 func (m *majority) is(v any) bool { return 2*m.counts[value.Kind{}.Key(v)] > m.total }
 
 // compareEarly sets the early values of some rows against the hub's, which the tables hold.
-func (c *catchUp) compareEarly(e *nodedb.Early, rows []txfile.Change, clashes *spool.Changes) (updates []txfile.Change, err error) {
+func (c *catchUp) compareEarly(
+	e *nodedb.Early, rows []txfile.Change, clashes *spool.Changes,
+) (updates []txfile.Change, err error) {
 	t, err := c.tables.table(e.Table.ID)
 	if err != nil {
 		return nil, err
@@ -164,7 +167,9 @@ func tally(columns []*earlyColumn, mine, theirs []any) {
 
 // compareEarlyRow returns the values that only the node has set, and those that both sides have.
 // hubs is nil for a row that is still on its way to the hub.
-func (c *catchUp) compareEarlyRow(t *table, columns []*earlyColumn, row txfile.Change, hubs []any) (update, clash txfile.Change) {
+func (c *catchUp) compareEarlyRow(
+	t *table, columns []*earlyColumn, row txfile.Change, hubs []any,
+) (update, clash txfile.Change) {
 	update = txfile.Change{Op: txfile.Update, Table: t.ID, Key: row.Key}
 	clash = update
 	for i, column := range columns {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/satchel/satchel/internal/merge"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite/nodedb"
@@ -32,6 +33,10 @@ type release struct {
 	gone, unsent map[schema.Row]bool
 	// seen has the rows that are no news to the node.
 	seen map[schema.Row]bool
+	// twinned has the columns in which an update had a twin, and unlike the cells in which the
+	// release has another value than the node's first update.
+	twinned map[column]bool
+	unlike  map[cell]bool
 	// newKeys has the keys at the hub of rows that the node inserted under others.
 	newKeys map[schema.Row]any
 }
@@ -77,6 +82,7 @@ func (c *catchUp) readRelease(chain []*download, migrated bool) (*release, error
 		values: map[cell]any{}, earlier: map[cell]any{}, gone: map[schema.Row]bool{}, seen: map[schema.Row]bool{},
 		inserted: map[txfile.TableID][]txfile.Change{}, byContent: map[string]map[value.Key][]txfile.Change{},
 		unsent: map[schema.Row]bool{}, newKeys: map[schema.Row]any{},
+		twinned: map[column]bool{}, unlike: map[cell]bool{},
 	}
 	r.links = schema.Links(r.schema.Tables)
 	reader := &releaseReader{r, c.concern(r.schema), c.schema, c.db.ScratchChecksums()}
@@ -222,6 +228,9 @@ func (c *catchUp) dropTwins() error {
 		}
 		tx.changes = kept
 	}
+	for _, tx := range c.held {
+		c.release.doubtSums(tx.changes)
+	}
 	if apart == nil {
 		return nil
 	}
@@ -267,7 +276,34 @@ func (r *release) lessTwin(c txfile.Change) (rest txfile.Change, left bool) {
 func (r *release) takeTwinValue(at cell, v any) bool {
 	theirs, written := r.values[at]
 	delete(r.values, at)
-	return written && value.Same(theirs, v) && (r.migrated || !isNumber(v))
+	if !written || !r.migrated && isNumber(v) {
+		return false
+	}
+	if !value.Same(theirs, v) {
+		r.unlike[at] = true
+		return false
+	}
+	r.twinned[column{at.row.Table, at.column}] = true
+	return true
+}
+
+// doubtSums keeps the hub from adding, to a sum that its own migration has rewritten, what may be
+// the node's run of the same. Without its old value, such an update is left to a person.
+func (r *release) doubtSums(changes []txfile.Change) {
+	for _, c := range changes {
+		t := r.schema.Table(c.Table)
+		if t == nil || c.Op != txfile.Update {
+			continue
+		}
+		for i, id := range c.Columns {
+			if !r.unlike[cell{t.Row(c.Key), id}] || !r.twinned[column{t.ID, id}] {
+				continue
+			}
+			if sum := &t.Columns[t.ColumnByID(id)]; sum.Merge == merge.Add {
+				c.Old[i] = protocol.Unknown(protocol.Checksum(sum, c.Old[i]))
+			}
+		}
+	}
 }
 
 func isNumber(v any) bool {

@@ -253,11 +253,14 @@ func (r *redoing) change(c txfile.Change) error {
 const longValue = 64
 
 func (r *redoing) insert(t *table, c txfile.Change) error {
+	c, err := r.withFills(t, c)
+	if err != nil {
+		return err
+	}
 	if err := r.tables.insert(t, c); err != nil {
 		return err
 	}
-	c, err := r.tables.withDefaults(t, c)
-	if err != nil {
+	if c, err = r.tables.withDefaults(t, c); err != nil {
 		return err
 	}
 	c.New = slices.Clone(c.New)
@@ -267,6 +270,22 @@ func (r *redoing) insert(t *table, c txfile.Change) error {
 		}
 	}
 	return r.db.Remember(r.tx, r.number, c)
+}
+
+// withFills returns an insert with the values that the hub will give to the columns that it lacks.
+func (r *redoing) withFills(t *table, c txfile.Change) (txfile.Change, error) {
+	for _, fill := range r.schema.Fills {
+		if fill.Table != t.ID || slices.Contains(c.Columns, fill.Column) || !slices.Contains(t.fields, fill.Column) {
+			continue
+		}
+		row, err := r.conn.Row("SELECT " + fill.SQL)
+		if err != nil {
+			return c, err
+		}
+		v := t.sent.Columns[t.sent.ColumnByID(fill.Column)].InForm(row[0])
+		c.Columns, c.New = append(slices.Clip(c.Columns), fill.Column), append(slices.Clip(c.New), v)
+	}
+	return c, nil
 }
 
 func (r *redoing) update(t *table, c txfile.Change) error {

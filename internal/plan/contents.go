@@ -106,7 +106,9 @@ func hashOf(before uint64, v any) uint64 {
 // CompareContents reads tables again. It returns the columns whose values are now under a new
 // name, and the tables in which no row has come, gone, or changed in a column that it still has.
 // It takes the stated renames of columns as given.
-func CompareContents(tx engine.Tx, before []*Contents, stated []engine.Rename) (renames []engine.Rename, unchanged []string, err error) {
+func CompareContents(
+	tx engine.Tx, before []*Contents, stated []engine.Rename,
+) (renames []engine.Rename, unchanged []string, err error) {
 	if len(before) == 0 {
 		return nil, nil, nil
 	}

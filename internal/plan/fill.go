@@ -2,8 +2,10 @@ package plan
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
+	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
 	"github.com/satchel/satchel/internal/sqltext"
 )
@@ -16,7 +18,7 @@ func (b *binder) bindFill(d *draft) {
 			continue
 		}
 		if c := d.Columns[column]; c.Generated || d.Query != nil {
-			b.Add(e.Line, "nothing is inserted into %s.%s, which the hub works out; take it out of `fill`", d.Label, c.Name)
+			b.Add(e.Line, "the hub works out %s.%s itself; take it out of `fill`", d.Label, c.Name)
 			continue
 		}
 		use := usage{"the fill of " + d.Label + "." + e.Name, e.Line, []string{"node"}, d}
@@ -40,3 +42,18 @@ func (b *binder) rowOfParameters(d *draft, columns []int) string {
 	})
 	return "FROM (SELECT " + strings.Join(terms, ", ") + ") AS " + sqlite.Quote(d.Name)
 }
+
+// shareFills gives nodes the fills that are constants, of the columns that they have.
+func (b *binder) shareFills(d *draft) {
+	for _, e := range d.rule.Fill {
+		column := d.Column(e.Name)
+		if column < 0 || d.Field(d.Columns[column].ID) == nil || !literal.MatchString(e.Value) {
+			continue
+		}
+		fill := schema.Fill{Table: d.ID, Column: d.Columns[column].ID, SQL: e.Value}
+		b.plan.Node.Fills = append(b.plan.Node.Fills, fill)
+	}
+}
+
+// literal matches what means the same in both dialects.
+var literal = regexp.MustCompile(`(?i)^\s*('([^']|'')*'|-?\d+(\.\d+)?|true|false)\s*$`)

@@ -31,10 +31,10 @@ func (b *binder) readJournal(d *draft) *schema.Journal {
 	if len(identity) == 0 {
 		identity = columns
 	}
-	journal := &schema.Journal{Columns: collect(columns, func(c int) string { return d.atNode[c] }), Identity: len(identity)}
+	names := collect(columns, func(c int) string { return d.atNode[c] })
+	journal := &schema.Journal{Columns: names, Identity: len(identity)}
 	if slices.Contains(journal.Columns, "") {
-		b.Add(d.rule.Line, "%s is a journal of migrations, and nodes need the columns that name one; take them out of `omit`",
-			d.Label)
+		b.Add(d.rule.Line, "%s is a journal of migrations, so send the columns that name one", d.Label)
 		return nil
 	}
 	var rows [][]any

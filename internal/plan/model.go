@@ -29,6 +29,7 @@ func (b *binder) build(model *sqlite.Conn, tables []*draft) {
 	b.separateIndexes(tables)
 	for _, d := range tables {
 		b.shapeReferences(d)
+		b.shareFills(d)
 		if err := create(model, d.node); err != nil {
 			b.Add(d.rule.Line, "a node cannot create table %s: %v; `omit` the column at fault", d.Label, err)
 			return

@@ -21,7 +21,8 @@ func (b *binder) nameNewTables() {
 			continue
 		}
 		b.plan.Others = append(b.plan.Others, name)
-		known := slices.Contains(b.Previous.Others, name) || b.Previous.Named(name) != nil || b.localBefore(t.Name) != nil
+		known := slices.Contains(b.Previous.Others, name) || b.Previous.Named(name) != nil ||
+			b.localBefore(t.Name) != nil
 		if !known && b.Previous.Others != nil {
 			fresh = append(fresh, name)
 		}

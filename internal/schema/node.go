@@ -16,8 +16,17 @@ type Node struct {
 	Leased []txfile.TableID `json:"Leased,omitempty"`
 	// Local has the tables whose rows never travel.
 	Local []Local `json:"Local,omitempty" format1:"such a node cannot make them, and must upgrade"`
+	// Fills has each `fill` that is a constant, with which nodes redo their inserts from before its column.
+	Fills []Fill `json:"Fills,omitempty" format1:"such a node's hub has no fill"`
 	// Marks are those of a SQLite hub.
 	Marks Marks `json:"Marks,omitzero" format1:"such a node keeps the marks that it has, as it always did"`
+}
+
+// Fill is a literal in SQL, for one column.
+type Fill struct {
+	Table  txfile.TableID  `json:"Table"`
+	Column txfile.ColumnID `json:"Column"`
+	SQL    string          `json:"SQL"`
 }
 
 // Request is a procedure that the hub may call at a node.

@@ -135,5 +135,6 @@ func (r *reshaping) rebuildLocal(old, now, t *schema.Table) error {
 }
 
 func (d *DB) renameColumn(table, from, to string) error {
-	return d.conn.Script("ALTER TABLE " + inMain(table) + " RENAME COLUMN " + sqlite.Quote(from) + " TO " + sqlite.Quote(to))
+	const rename = "ALTER TABLE %s RENAME COLUMN %s TO %s"
+	return d.conn.Script(fmt.Sprintf(rename, inMain(table), sqlite.Quote(from), sqlite.Quote(to)))
 }

@@ -81,9 +81,8 @@ func (m *Match) Any() bool {
 }
 
 func (t *matchedTable) renamed() bool {
-	return !sameName(t.local.Name, t.old.Name) || !slices.EqualFunc(t.names, t.old.Columns, func(name string, c schema.Column) bool {
-		return name == "" || sameName(name, c.Name)
-	})
+	unrenamed := func(name string, c schema.Column) bool { return name == "" || sameName(name, c.Name) }
+	return !sameName(t.local.Name, t.old.Name) || !slices.EqualFunc(t.names, t.old.Columns, unrenamed)
 }
 
 // Dropped reports whether the node's migration has dropped a column, or its table, as the hub has.
@@ -108,8 +107,11 @@ func (m *Match) DroppedTable(table txfile.TableID) bool {
 func (m *Match) Early() []*Early { return m.early }
 
 // presentName returns what a table or a column is called at the node, or "". nameIn gives its
-// name in a later schema, if it has one there. taken says whether a name was another's before.
-func (m *Match) presentName(old string, nameIn func(*schema.Node) (name string, passedOn bool), has, taken func(string) bool) string {
+// name in a later schema, if it has one there, and whether another has the old name there. has says
+// whether the node has a name, and taken whether that was another's before.
+func (m *Match) presentName(
+	old string, nameIn func(*schema.Node) (name string, passedOn bool), has, taken func(string) bool,
+) string {
 	for _, version := range m.versions {
 		name, passedOn := nameIn(version)
 		if name == "" || sameName(name, old) || !has(name) {
@@ -133,7 +135,8 @@ func (m *Match) matchTable(old *schema.Table) (*matchedTable, error) {
 		}
 		return "", false
 	}
-	name := m.presentName(old.Name, nameIn, m.objects.hasTable, func(name string) bool { return m.from.Named(name) != nil })
+	taken := func(name string) bool { return m.from.Named(name) != nil }
+	name := m.presentName(old.Name, nameIn, m.objects.hasTable, taken)
 	dropped := m.last().Table(old.ID) == nil
 	if name == "" && dropped {
 		return &matchedTable{old: old}, nil
@@ -266,7 +269,8 @@ func (m *Match) findEarlyTable(t *schema.Table) error {
 	}
 	known := len(e.key)
 	for _, c := range m.columnsOf(t.ID) {
-		if at := m.placeOf(t.ID, c.ID, local); at >= 0 && !slices.Contains(e.key, at) && !slices.Contains(e.places, at) {
+		at := m.placeOf(t.ID, c.ID, local)
+		if at >= 0 && !slices.Contains(e.key, at) && !slices.Contains(e.places, at) {
 			e.add(c, at)
 			known++
 		}

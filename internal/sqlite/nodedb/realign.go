@@ -38,8 +38,9 @@ func (m *Match) takeEarly() error {
 		keys := len(e.key)
 		selection := engine.Selection{Table: e.local, Columns: slices.Concat(e.key, e.places)}
 		err := m.d.conn.Select(selection, func(row []any) error {
-			insert := txfile.Change{Op: txfile.Insert, Table: e.Table.ID, Key: row[:keys:keys], Columns: e.Columns, New: row[keys:]}
-			e.Rows = append(e.Rows, insert)
+			e.Rows = append(e.Rows, txfile.Change{
+				Op: txfile.Insert, Table: e.Table.ID, Key: row[:keys:keys], Columns: e.Columns, New: row[keys:],
+			})
 			return nil
 		})
 		if err != nil {
@@ -204,7 +205,8 @@ func (m *Match) restoreOwn() (lost []error, err error) {
 			continue
 		}
 		if err := m.d.conn.Script(o.sql); refused(err) {
-			lost = append(lost, drift("the node's own %s %s is gone, since it does not fit (%w); make it again", o.kind, o.name, err))
+			const gone = "the node's own %s %s is gone, since it does not fit (%w); make it again"
+			lost = append(lost, drift(gone, o.kind, o.name, err))
 		} else if err != nil {
 			return nil, err
 		}
