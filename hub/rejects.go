@@ -84,8 +84,9 @@ func (v *view) rejects(filter rejects.Filter) ([]*ledger.Reject, error) {
 
 // checkExist fails for an id of no reject. found has some of them, oldest first.
 func (v *view) checkExist(ids []int64, found []*ledger.Reject) error {
+	byID := func(r *ledger.Reject, id int64) int { return cmp.Compare(r.ID, id) }
 	for _, id := range ids {
-		if _, listed := slices.BinarySearchFunc(found, id, func(r *ledger.Reject, id int64) int { return cmp.Compare(r.ID, id) }); listed {
+		if _, listed := slices.BinarySearchFunc(found, id, byID); listed {
 			continue
 		}
 		r, err := v.Reject(id)

@@ -79,7 +79,8 @@ func (h *Hub) choose(ctx context.Context, filter rejects.Filter, order Order, c 
 		for _, r := range selected {
 			switch {
 			case ours[r.ID]:
-			case r.State == rejects.Held && len(filter.IDs) == 0 && !order.Discard: // the correction is for what holds it
+			case r.State == rejects.Held && len(filter.IDs) == 0 && !order.Discard:
+				continue // the correction is meant for what holds it
 			case r.State.Closed():
 				closed = append(closed, Outcome{Reject: r.Reject, Action: "closed", Origin: r.ID})
 			default:

@@ -91,7 +91,8 @@ func readTyped(text string, holds content, replaced any) (any, error) {
 	case holds == booleans:
 		return readBoolean(text)
 	case holds == times && noNumber != nil && (text == "" || !isoTime.MatchString(text)):
-		return nil, fmt.Errorf("holds times, and %s is not one; write it as 2027-01-31 or 2027-01-31 14:30:00", value.Show(text))
+		const forms = "2027-01-31 or 2027-01-31 14:30:00"
+		return nil, fmt.Errorf("holds times, and %s is not one; write it as %s", value.Show(text), forms)
 	}
 	return text, nil
 }
@@ -100,6 +101,9 @@ func readTyped(text string, holds content, replaced any) (any, error) {
 func readArgument(text string, replaced any) (any, error) {
 	switch replaced.(type) {
 	case int64, float64:
+		if only(text, "0123456789+-.,' ") { // it is meant as a number
+			return readNumber(text)
+		}
 		return value.Numeric.Convert(text), nil
 	case []byte:
 		return readBlob(text)

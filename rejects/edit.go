@@ -10,7 +10,8 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// concernsNoRow reports whether a target is for all rows of a table that exists, and in which the reject writes no value.
+// concernsNoRow reports whether a target is for all rows of a table that exists,
+// and in which the reject writes no value.
 func (p *picker) concernsNoRow(target Target) bool {
 	spans := target.Change == 0 && (target.Key == nil || *target.Key == everyRow)
 	return spans && p.names.Table(target.Table) != nil && !slices.ContainsFunc(p.changesOf(target), outline.writes)
@@ -43,7 +44,7 @@ func (p *Patch) edit(e Edit, picker *picker) ([]Edit, error) {
 		return nil, picker.errSeveral(e.Target)
 	}
 	if rows = without(rows, func(o outline) bool { return !o.writes() }); len(rows) == 0 {
-		return nil, fmt.Errorf("it deletes that row of %s, so there is no value to set; skip the row to keep it", t.Name)
+		return nil, fmt.Errorf("it deletes that row of %s, so there is no value to set; skip it to keep it", t.Name)
 	}
 	return setEach(e, chooseChanges(rows, t, column, e.Key != nil), func(e Edit, o outline) (any, error) {
 		return p.setColumn(e, o, t, column)
@@ -77,8 +78,9 @@ func writableColumn(names Names, t *schema.Table, name string) (int, error) {
 // change gives its last, but only with all or if no row has one: the hub's value there is no fault.
 func chooseChanges(rows [][]outline, t *schema.Table, column int, all bool) []outline {
 	var writers, others []outline
+	leavesAlone := func(o outline) bool { return !t.Writes(o.change, []int{column}) }
 	for _, row := range rows {
-		writing := slices.DeleteFunc(slices.Clone(row), func(o outline) bool { return !t.Writes(o.change, []int{column}) })
+		writing := slices.DeleteFunc(slices.Clone(row), leavesAlone)
 		if len(writing) > 0 {
 			writers = append(writers, writing[len(writing)-1])
 		} else {

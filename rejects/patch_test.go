@@ -87,6 +87,7 @@ func TestTypedCorrections(t *testing.T) {
 		{set("hr.Order Details:j.y=1"), "error: does not change"},
 		{set("shop.village=a.b"), `error: no column "village" that can be set; it has id, town, region_id`},
 		{set("shop.region_id=north"), "error: holds numbers"},
+		{set("bill.amount=2,75"), "error: the argument amount holds numbers"},
 		{set("shops.town=1"), `error: no table "shops"`},
 		{set("idle.v=1"), "error: no row of idle"},
 		{set("pair.c=1"), "error: it deletes that row"},

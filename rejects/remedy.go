@@ -61,7 +61,8 @@ func Remedies(r Reject, changes []Change, held int) (remedies []Remedy) {
 		return []Remedy{{Purpose: "settle what it waits behind", Verb: "show", Of: *r.HeldBy}, discard}
 	case r.Site == AtNode:
 		discard.Purpose = "let the node do without those rows"
-		return []Remedy{retry("send the rows again, once they or the node's constraint are put right", Correction{}), discard}
+		again := retry("send the rows again, once they or the node's constraint are put right", Correction{})
+		return []Remedy{again, discard}
 	case r.Kind == Fork:
 		discard.Purpose = "close it, if the hub has all of it"
 	}
@@ -73,13 +74,16 @@ func Remedies(r Reject, changes []Change, held int) (remedies []Remedy) {
 		remedies = append(remedies, remedy)
 	}
 	if r.Parts >= 2 && r.Kind != Fork {
-		remedies = append(remedies, Remedy{Purpose: "take its commits apart, and apply those that can be", Verb: "retry", Split: true})
+		split := Remedy{Purpose: "take its commits apart, and apply those that can be", Verb: "retry", Split: true}
+		remedies = append(remedies, split)
 	}
 	if changes != nil {
 		remedies = append(remedies, particular(r, changes)...)
 	}
-	if remedies = append(remedies, discard); held > 0 {
-		remedies = append(remedies, Remedy{Purpose: "give it up, and all that is held behind it", Verb: "discard", WithHeld: true})
+	remedies = append(remedies, discard)
+	if held > 0 {
+		discard.Purpose, discard.WithHeld = "give it up, and all that is held behind it", true
+		remedies = append(remedies, discard)
 	}
 	return remedies
 }
@@ -135,7 +139,7 @@ func forConflict(cause string) []Remedy {
 	case namesRow && strings.HasSuffix(cause, " at the hub"):
 		return []Remedy{retry("apply it, though the row that it names is gone", Correction{Approve: true})}
 	case namesRow:
-		return []Remedy{retry("apply it, if the row that it names is still the same one", Correction{Prefer: PreferNode})}
+		return []Remedy{retry("apply it, if the row that it names is the same one", Correction{Prefer: PreferNode})}
 	case strings.HasPrefix(cause, "it was deleted and inserted again"):
 		return []Remedy{
 			retry("it is the same row", Correction{Approve: true}),
@@ -177,10 +181,12 @@ func particular(r Reject, changes []Change) (remedies []Remedy) {
 		}
 		if culprit >= 0 && value.Printable(failed.Columns[culprit].Name) == failed.Columns[culprit].Name {
 			edit := Edit{Target: target, Column: failed.Columns[culprit].Name, Value: Literal{"VALUE"}}
-			remedies = append(remedies, Remedy{Purpose: "apply it with another value", Verb: "retry", Correction: Correction{Set: []Edit{edit}}, Blank: true})
+			another := retry("apply it with another value", Correction{Set: []Edit{edit}})
+			another.Blank = true
+			remedies = append(remedies, another)
 		}
 		if r.Changes > 1 && !failed.BuiltOn {
-			remedies = append(remedies, Remedy{Purpose: "apply it without that change", Verb: "retry", Correction: Correction{Skip: []Target{target}}})
+			remedies = append(remedies, retry("apply it without that change", Correction{Skip: []Target{target}}))
 		}
 	}
 	return append(remedies, Remedy{Purpose: "correct it in your editor", Verb: "edit"})

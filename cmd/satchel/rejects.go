@@ -92,7 +92,8 @@ func (c *call) settle(h *hub.Hub, filter rejects.Filter, order hub.Order) error 
 	default:
 		c.printOutcomes(outcomes, order.DryRun)
 	}
-	if err == nil && slices.ContainsFunc(outcomes, func(o hub.Outcome) bool { return o.Failed() || o.Action == "closed" }) {
+	notDone := func(o hub.Outcome) bool { return o.Failed() || o.Action == "closed" }
+	if err == nil && slices.ContainsFunc(outcomes, notDone) {
 		return errFound
 	}
 	return err

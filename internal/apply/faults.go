@@ -53,7 +53,8 @@ func (f *failure) fault() rejects.Fault {
 
 // leaveOut adds to leftOut the change of a fault, and those that build on it. It returns
 // their other faults that show without trying them.
-func (t *settling) leaveOut(tx *Transaction, known rejects.Fault, leftOut map[int]bool) (faults []rejects.Fault, err error) {
+func (t *settling) leaveOut(tx *Transaction, known rejects.Fault, leftOut map[int]bool,
+) (faults []rejects.Fault, err error) {
 	index, blocker := rejects.NewIndex(t.shape), &rejects.Blocker{}
 	err = t.each(tx, func(number int, c txfile.Change) error {
 		table := t.tables[c.Table]

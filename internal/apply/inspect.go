@@ -35,8 +35,8 @@ func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int
 	if r.State.Closed() {
 		w.renumbering.Truncate(0) // it is shown as it was written
 	}
-	in := &inspection{Session: s, reject: r, wanted: wanted, written: map[schema.Row]bool{}, strangers: map[schema.Row]bool{}}
-	in.failed = rejects.NewIndex(s.shape)
+	in := &inspection{Session: s, reject: r, wanted: wanted, failed: rejects.NewIndex(s.shape)}
+	in.written, in.strangers = map[schema.Row]bool{}, map[schema.Row]bool{}
 	if err := w.each(tx, in.add); err != nil {
 		return nil, err
 	}
@@ -66,8 +66,8 @@ func (in *inspection) add(number int, c txfile.Change) (err error) {
 	if t != nil && (len(c.Key) != len(t.Key) || !wellFormed(c)) {
 		t = nil
 	}
-	change := rejects.Change{Number: number, Op: c.Op.String(), Table: fmt.Sprint("#", c.Table), Key: rejects.KeyText(c.Key)}
-	change.Failed, change.ByTrigger = number == r.Failed, c.Trigger.Depth > 0
+	change := rejects.Change{Number: number, Op: c.Op.String(), Table: fmt.Sprint("#", c.Table)}
+	change.Key, change.Failed, change.ByTrigger = rejects.KeyText(c.Key), number == r.Failed, c.Trigger.Depth > 0
 	hubKey := valuesOf(r.NewKeys[number])
 	if len(hubKey) > 0 {
 		change.NewKey = rejects.KeyText(hubKey)

@@ -73,8 +73,9 @@ func (t *settling) beginReject(r *ledger.Reject, chosen bool) {
 	tr := &t.tracer
 	if tr.origins == nil {
 		o := t.order
-		settings, _ := json.Marshal([]any{o.Discard, o.Split, o.WithHeld, o.Correction, o.Correction.Typed}) // values always encode
-		tr.order, tr.origins, tr.leased = digestOf(string(settings)), map[int64]int64{}, map[int64]bool{}
+		settings := []any{o.Discard, o.Split, o.WithHeld, o.Correction, o.Correction.Typed}
+		text, _ := json.Marshal(settings) // values always encode
+		tr.order, tr.origins, tr.leased = digestOf(string(text)), map[int64]int64{}, map[int64]bool{}
 		tr.own = map[schema.Row]ownRow{}
 	}
 	if chosen {

@@ -157,9 +157,10 @@ func readCorrection(changes []changeForm, posted url.Values) (rejects.Correction
 		}
 		for _, e := range change.Extras {
 			if e.Column == "" {
-				faults = append(faults, fmt.Sprintf("change %d: name the column that the extra value is for", change.Number))
+				faults = append(faults, fmt.Sprintf("change %d: name the column for the extra value", change.Number))
 			}
-			c.Set = append(c.Set, rejects.Edit{Target: target, Column: e.Column, Value: rejects.Literal{Value: e.Text}, AsTyped: true})
+			typed := rejects.Literal{Value: e.Text}
+			c.Set = append(c.Set, rejects.Edit{Target: target, Column: e.Column, Value: typed, AsTyped: true})
 		}
 	}
 	if len(faults) > 0 {

@@ -78,7 +78,8 @@ func (v *visit) renderReject(status int, page *rejectPage) error {
 	if err != nil {
 		return err
 	}
-	if others := slices.DeleteFunc(health.OpenRejects, func(other int64) bool { return other == page.ID }); len(others) > 0 {
+	others := slices.DeleteFunc(health.OpenRejects, func(other int64) bool { return other == page.ID })
+	if len(others) > 0 {
 		at, _ := slices.BinarySearch(others, page.ID)
 		page.Next = others[at%len(others)]
 	}

@@ -32,7 +32,8 @@ func rejectEntry(r *rejects.Reject) entry {
 // causes of those that are open.
 func (v *visit) matching() (matched []rejects.Reject, causes []rejects.Group, err error) {
 	state, kind, code := rejects.State(v.query("state")), rejects.Kind(v.query("kind")), v.query("cause")
-	all, err := v.hub.Rejects(v.r.Context(), rejects.Filter{Node: v.query("node"), Closed: state.Closed() || state == "all"})
+	filter := rejects.Filter{Node: v.query("node"), Closed: state.Closed() || state == "all"}
+	all, err := v.hub.Rejects(v.r.Context(), filter)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -44,8 +45,8 @@ func (v *visit) matching() (matched []rejects.Reject, causes []rejects.Group, er
 			matched, isMatched[r.ID] = append(matched, r), true
 		}
 	}
-	counted := slices.DeleteFunc(all, func(r rejects.Reject) bool { return !isMatched[r.ID] && r.State != rejects.Held })
-	return matched, rejects.Summarize(counted), err
+	uncounted := func(r rejects.Reject) bool { return !isMatched[r.ID] && r.State != rejects.Held }
+	return matched, rejects.Summarize(slices.DeleteFunc(all, uncounted)), err
 }
 
 type rejectsPage struct {

@@ -82,7 +82,8 @@ func (v *visit) confirm(ids []int64, order hub.Order) *result {
 		flags = append(flags, "--with-held")
 	}
 	var outcomes []hub.Outcome
-	err := v.audited(action, strings.TrimSpace(spellIDs(ids)+" "+rejects.Shell(flags...)), func() (_ string, err error) {
+	detail := strings.TrimSpace(spellIDs(ids) + " " + rejects.Shell(flags...))
+	err := v.audited(action, detail, func() (_ string, err error) {
 		outcomes, err = v.hub.Settle(v.r.Context(), rejects.Filter{IDs: ids}, order)
 		if len(outcomes) == 0 {
 			return "", err

@@ -57,7 +57,11 @@ func (w *world) settle(r *reject, order hub.Order, f *plannedFault) {
 		r.ruling.approved = append(slices.Clip(r.ruling.approved), r.cause)
 	}
 	whole := w.mayDistribute(f, func(ctx context.Context) error {
-		_, err := w.hub.Settle(ctx, rejects.Filter{IDs: []int64{r.id}}, order)
+		chosen := rejects.Filter{IDs: []int64{r.id}}
+		if f == nil {
+			return w.tryAndConfirm(ctx, chosen, order)
+		}
+		_, err := w.hub.Settle(ctx, chosen, order)
 		return err
 	})
 	w.cutOff = w.cutOff || !whole
@@ -65,6 +69,31 @@ func (w *world) settle(r *reject, order hub.Order, f *plannedFault) {
 	if order.Discard && whole && !r.closed() {
 		fail("reject %d cannot be discarded", r.id)
 	}
+}
+
+// tryAndConfirm gives an order as the console does. Nothing happens in between, so it must do what its trial showed.
+func (w *world) tryAndConfirm(ctx context.Context, chosen rejects.Filter, order hub.Order) error {
+	order.DryRun = true
+	tried, err := w.hub.Settle(ctx, chosen, order)
+	if err != nil {
+		return err
+	}
+	order.DryRun, order.Tried = false, map[string]bool{}
+	for _, o := range tried {
+		order.Tried[o.Digest] = true
+	}
+	done, err := w.hub.Settle(ctx, chosen, order)
+	if err == nil && !slices.Equal(actionsOf(tried), actionsOf(done)) {
+		fail("the trial of reject %d showed %q, and its confirmation did %q", chosen.IDs[0], actionsOf(tried), actionsOf(done))
+	}
+	return err
+}
+
+func actionsOf(outcomes []hub.Outcome) (actions []string) {
+	for _, o := range outcomes {
+		actions = append(actions, o.Action)
+	}
+	return actions
 }
 
 // insist runs a command that may be repeated, until it has succeeded.
