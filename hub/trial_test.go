@@ -153,6 +153,27 @@ func TestAConfirmationLooksPastWhatItsOwnTriggersWrite(t *testing.T) {
 	})
 }
 
+func TestATrialFindsTheForeignKeysThatACommitWould(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.New(t, engine, `CREATE TABLE p (id INTEGER PRIMARY KEY, code TEXT UNIQUE);
+			CREATE TABLE unsent (by_key INTEGER REFERENCES p, by_code TEXT REFERENCES p (code) DEFERRABLE INITIALLY DEFERRED);
+			INSERT INTO p VALUES (1, 'a'), (2, 'b'), (3, 'c'), (4, 'd'); INSERT INTO unsent VALUES (1, 'b'), (3, 'd')`,
+			"tables: {p: {send: all}}")
+		a := f.Add("a")
+		for _, sql := range []string{
+			"DELETE FROM p WHERE id = 1", "DELETE FROM p WHERE id = 2", "UPDATE p SET id = 9 WHERE id = 3", "UPDATE p SET code = 'z' WHERE id = 4",
+		} {
+			a.Write(sql)
+		}
+		f.Settle(1)
+		order, _ := tried(f, byID(1, 2, 3, 4), hub.Order{}, "1 failed", "2 failed", "3 failed", "4 failed")
+		ordered(f, byID(1, 2, 3, 4), order, "1 failed", "2 failed", "3 failed", "4 failed")
+		f.HQ.Write("DELETE FROM unsent")
+		order, _ = tried(f, byID(1, 2, 3, 4), hub.Order{}, "1 applied", "2 applied", "3 applied", "4 applied")
+		ordered(f, byID(1, 2, 3, 4), order, "1 applied", "2 applied", "3 applied", "4 applied")
+	})
+}
+
 func TestARetrySaysAllThatIsWrong(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", shopRulesWith("check: phone <> 'none'"))

@@ -20,6 +20,8 @@ type written struct {
 	links []schema.Link
 	// outward are those to unlisted tables, for a probe.
 	outward []schema.Reference
+	// vacated is what others may have referred to, for a probe.
+	vacated []vacated
 	deleted bool
 }
 
@@ -61,6 +63,9 @@ func (a *attempt) checkWritten() error {
 		}
 		for i := 0; err == nil && i < len(w.outward); i++ {
 			err = a.checkOutward(w, w.outward[i])
+		}
+		for i := 0; err == nil && i < len(w.vacated); i++ {
+			err = a.checkVacated(w, w.vacated[i])
 		}
 		if err != nil {
 			return err

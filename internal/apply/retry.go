@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/rejects"
@@ -260,7 +261,21 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 // tryTransaction is climb, from the rung that suits the order.
 func (t *settling) tryTransaction(tx *Transaction, record func(*failure) error) error {
 	if !t.order.DryRun {
-		return t.climb(tx, t.firstRung(tx), record)
+		untried := false
+		err := t.climb(tx, t.firstRung(tx), func(f *failure) error {
+			untried = f != nil && f.cause == causeChanged
+			if untried {
+				return nil
+			}
+			return record(f)
+		})
+		if err != nil || !untried {
+			return err
+		}
+		// Its trial may have failed for what only a commit would find, so a trial says why it is not applied.
+		if err := t.resume(engine.Hasty); err != nil {
+			return err
+		}
 	}
 	if err := t.save(); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/merge"
 	"github.com/satchel/satchel/internal/schema"
@@ -28,6 +29,8 @@ type tracer struct {
 	leased map[int64]bool
 	// own has the rows that the order has written, if it is a trial or confirms one.
 	own map[schema.Row]ownRow
+	// referrers has what probes have read of the foreign keys.
+	referrers map[*table][]engine.Referrer
 	// described and probed count changes, against maxDescribed and maxProbed.
 	described, probed int
 	// inHand is nil between two rejects.

@@ -193,6 +193,9 @@ func (a *attempt) writeUpdate(t *table, key []any, c txfile.Change, columns []in
 		return err
 	}
 	a.wrote(t, newKey, c)
+	if err := a.noteVacated(t, key, before, columns); err != nil {
+		return err
+	}
 	if rekeyed {
 		a.authority.Made(t.Table, newKey)
 	}
