@@ -103,8 +103,9 @@ func TestWhatANodeAttachesStaysWithItsRow(t *testing.T) {
 			sendOnly(f, n)
 			f.Cycle()
 		},
-		"its key chosen again": func(f *fleettest.Fleet, a *fleettest.DB) {
-			a.Write("DELETE FROM hive WHERE id = 3", "INSERT INTO hive VALUES (NULL, 'a', 'lane', 'mine', 1, 'my photo')",
+		"its key computed again": func(f *fleettest.Fleet, a *fleettest.DB) {
+			a.Write("DELETE FROM hive WHERE id = 3",
+				"INSERT INTO hive SELECT max(id) + 1, 'a', 'lane', 'mine', 1, 'my photo' FROM hive",
 				"INSERT INTO memo VALUES (3, 'my memo')", "UPDATE card SET text = 'my card' WHERE hive_id = 3")
 		},
 	} {

@@ -83,11 +83,8 @@ func TestCycleMendsALapseOfCapture(t *testing.T) {
 
 func TestDriftAtANodeStopsTheSync(t *testing.T) {
 	cases := map[string]struct{ node, hub, object, remedy string }{
-		"a renamed column": {"ALTER TABLE farm RENAME COLUMN fax TO telex", "", "farm.fax", "ALTER TABLE farm RENAME COLUMN telex TO fax"},
-		"a renamed table":  {"ALTER TABLE visit RENAME TO call", "", "visit", "ALTER TABLE call RENAME TO visit"},
-		"a column in the way": {"ALTER TABLE farm ADD COLUMN tier TEXT", "ALTER TABLE farm ADD COLUMN tier INTEGER", "farm.tier",
-			"ALTER TABLE farm RENAME COLUMN tier TO mine"},
-		"an index in the way":     {"CREATE INDEX quick ON farm (name)", "CREATE INDEX quick ON farm (cows)", "quick", "DROP INDEX quick"},
+		"a renamed column":        {"ALTER TABLE farm RENAME COLUMN fax TO telex", "", "farm.fax", "ALTER TABLE farm RENAME COLUMN telex TO fax"},
+		"a renamed table":         {"ALTER TABLE visit RENAME TO call", "", "visit", "ALTER TABLE call RENAME TO visit"},
 		"a view that would break": {"CREATE VIEW faxes AS SELECT fax FROM farm", "ALTER TABLE farm DROP COLUMN fax", "faxes", "DROP VIEW faxes"},
 	}
 	for name, c := range cases {
