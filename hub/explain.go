@@ -48,11 +48,7 @@ func (h *Hub) Explain(ctx context.Context, table string, key ...any) (explanatio
 		if err != nil {
 			return err
 		}
-		t := p.Named(table)
-		if t == nil {
-			return unknownTable(p, table)
-		}
-		converted, err := h.findKey(v, t, key)
+		t, converted, err := h.findRow(v, p, table, key)
 		if err != nil {
 			return err
 		}

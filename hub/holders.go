@@ -33,11 +33,7 @@ func (h *Hub) Holders(ctx context.Context, cycle uint64, table string, key ...an
 		if err != nil {
 			return err
 		}
-		t := p.Named(table)
-		if t == nil {
-			return unknownTable(p, table)
-		}
-		found, err := h.findKey(v, t, key)
+		t, found, err := h.findRow(v, p, table, key)
 		if err != nil {
 			return err
 		}

@@ -15,6 +15,16 @@ import (
 	"github.com/satchel/satchel/internal/value"
 )
 
+// findRow returns the table and the key that an operator means.
+func (h *Hub) findRow(v *view, p *plan.Plan, table string, typed []any) (*plan.Table, []any, error) {
+	t := p.Named(table)
+	if t == nil {
+		return nil, nil, unknownTable(p, table)
+	}
+	key, err := h.findKey(v, t, typed)
+	return t, key, err
+}
+
 // findKey returns the key that an operator means: a value for each column, or one text as
 // Satchel prints a key, such as 7,a or (7, 'a') or x'00ff'. Of several readings it takes
 // the first that names a row, and failing that, the last that the columns can hold.
