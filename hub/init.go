@@ -19,7 +19,8 @@ type InitOptions struct {
 	Tables []string
 	// All adds every table that can be sent, but for those that look private, such as tokens.
 	All bool
-	// Logins sends each account, with its password, to the nodes that name it in the parameter `login`.
+	// Logins sends each account, with its password, to the nodes that name it in the parameter `login`,
+	// and to those whose rows refer to it.
 	Logins bool
 }
 

@@ -93,3 +93,25 @@ func TestInitSendsPasswordsOnlyWhereAsked(t *testing.T) {
 		f.Expect("a open denied", "b open denied")
 	})
 }
+
+func TestLoginsBringTheAccountsThatRowsReferTo(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.New(t, engine, `
+			CREATE TABLE users (id INTEGER PRIMARY KEY, username TEXT NOT NULL, password TEXT NOT NULL);
+			CREATE TABLE visit (id INTEGER PRIMARY KEY, note TEXT, vet INTEGER REFERENCES users,
+				nurse INTEGER REFERENCES users);
+			INSERT INTO users VALUES (1, 'ann', 'a'), (2, 'bob', 'b'), (3, 'cy', 'c'), (4, 'root', 'r');
+			INSERT INTO visit (id, vet) VALUES (1, 2)`, "")
+		rules, report := initWith(f, hub.InitOptions{All: true, Logins: true})
+		wantGap(t, report, "rows of visit refer to", "with their passwords")
+		f.Setup(rules)
+		a, c := f.Add("a", "login=ann"), f.Add("c", "login=cy")
+		a.Expect("SELECT username FROM users ORDER BY id", "ann", "bob")
+
+		c.Write("INSERT INTO visit (vet, nurse) VALUES (2, 3)")
+		f.Settle(1)
+		f.Expect()
+		a.Expect("SELECT username FROM users ORDER BY id", "ann", "bob", "cy")
+		c.Expect("SELECT username FROM users ORDER BY id", "bob", "cy")
+	})
+}

@@ -18,7 +18,7 @@ Django, Rails and Prisma, and says what the application will miss at nodes.`,
 		example: "satchel hub init shop.db customer invoice\nsatchel hub init postgres://satchel@db.example.com/shop --all",
 		flags: hubFlags(
 			&cli.BoolFlag{Name: "all", Usage: "choose every table but those that look private, such as tokens and settings"},
-			&cli.BoolFlag{Name: "logins", Usage: "send each account, with its password, only to nodes added with --param login=NAME"},
+			&cli.BoolFlag{Name: "logins", Usage: "send each account, with its password, to nodes that refer to it or have --param login=NAME"},
 		),
 		run: initRules,
 	})

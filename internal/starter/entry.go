@@ -23,6 +23,8 @@ type entry struct {
 	rule string
 	// passwords are the credentials that are sent, so that people can log in at nodes.
 	passwords []int
+	// referrers are the tables whose rows take the accounts that they refer to with them.
+	referrers []string
 	// forms has those of the columns that `types` must name.
 	forms map[int]form.Name
 	// whyNarrow says why its keys must have fewer bits than the default, or is "".

@@ -57,13 +57,18 @@ func (e *entry) loginGap() []string {
 		return nil
 	}
 	const naming = "`satchel node add NAME --param " + loginParameter + "=ann --param " + loginParameter + "=bob`"
+	if len(e.referrers) > 0 {
+		return []string{fmt.Sprintf("A node has the rows of %s that it names, as with %s. It also has those that its "+
+			"rows of %s refer to, since joins and migrations need them. All come with their passwords: to send fewer, "+
+			"narrow those tables' `send`.", e.FullName(), naming, some(slices.Compact(e.referrers)))}
+	}
 	if len(e.passwords) > 0 {
 		return []string{fmt.Sprintf("A node has only the rows of %s that it names, with their passwords, by `send: %s`. "+
 			"Name them with %s.", e.FullName(), e.rule, naming)}
 	}
 	columns := e.labels(func(i int) bool { return slices.Contains(passwords, i) })
 	return []string{fmt.Sprintf("Nobody can log in, since %s stays at the hub. To send each account, with its password, "+
-		"only to the nodes where it logs in, delete the file and run this command again with --logins. "+
+		"to the nodes where it logs in or is referred to, delete the file and run this command again with --logins. "+
 		"That writes `send: %s`; then name the accounts with %s.", some(columns), loginRule(e.Table), naming)}
 }
 

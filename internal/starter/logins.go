@@ -80,7 +80,7 @@ func loginRule(t *schema.Table) string {
 	return rules.Rule{Param: loginParameter, By: []string{rules.Escape(t.Columns[by].Name)}, Accept: rules.All}.String()
 }
 
-// routeLogins sends passwords if that was chosen, and then accounts only to their own nodes.
+// routeLogins sends passwords if that was chosen, and then accounts only to the nodes that need them.
 func routeLogins(entries []*entry, choice Choice) error {
 	if !choice.Logins {
 		return nil
@@ -100,7 +100,37 @@ func routeLogins(entries []*entry, choice Choice) error {
 			e.rule = followAccount(entries, e)
 		}
 	}
+	for _, e := range entries {
+		if len(e.passwords) > 0 {
+			sendReferenced(entries, e)
+		}
+	}
 	return nil
+}
+
+// sendReferenced also sends an account to the nodes whose rows refer to it. Without it, joins
+// there would leave those rows out, and Django would refuse to migrate.
+func sendReferenced(entries []*entry, accounts *entry) {
+	all := []string{accounts.rule}
+	for _, e := range entries {
+		if !e.chosen || e.local != "" || e.rule != "" {
+			continue
+		}
+		for _, r := range e.References {
+			if r.Table != accounts.FullName() {
+				continue
+			}
+			rule := rules.Rule{ReferencedBy: rules.Escape(e.FullName()), Accept: rules.All}
+			for _, name := range e.Names(r.Columns) {
+				rule.By = append(rule.By, rules.Escape(name))
+			}
+			all = append(all, rule.String())
+			accounts.referrers = append(accounts.referrers, e.FullName())
+		}
+	}
+	if len(all) > 1 {
+		accounts.rule = "[" + strings.Join(all, ", ") + "]"
+	}
 }
 
 // followAccount returns the rule by which rows go with their account, or "" unless each has exactly one.

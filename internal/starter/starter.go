@@ -54,7 +54,7 @@ type Choice struct {
 	Tables []string
 	// All chooses every table that can be sent and does not look private.
 	All bool
-	// Logins sends each account, with its password, to the nodes that name it in the parameter `login`.
+	// Logins sends each account, with its password, to the nodes that name it or refer to it.
 	Logins bool
 }
 
