@@ -61,6 +61,8 @@ type release struct {
 	work                 string
 	query                string
 	want                 []string
+	// refresh is set if it is to reach node a in one.
+	refresh bool
 }
 
 var releases = map[string]release{
@@ -144,6 +146,9 @@ func (r release) migrateHub(f *fleettest.Fleet) {
 		Tool:    func(context.Context) error { return f.HQ.Try(spell(f.Engine, script) + noteRelease) },
 	})
 	f.Must(err)
+	if r.refresh {
+		f.Must(f.Hub.Refresh(f.T.Context(), "a"))
+	}
 	f.Cycle()
 }
 
@@ -175,6 +180,38 @@ func TestAReleaseInEitherOrder(t *testing.T) {
 			})
 		}
 	})
+}
+
+func TestAReleaseThatComesInARefresh(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, a := newStall(t, engine)
+		const data = "; INSERT INTO kind (word) VALUES ('fruit'); DELETE FROM item WHERE id = 'c';" +
+			"UPDATE item SET name = 'bran' WHERE id = 'b'"
+		r := releases["a column dropped"]
+		r.atHub, r.atNode, r.refresh = r.atHub+data, r.atNode+data, true
+		r.migrateNode(a)
+		a.Write(r.work, "INSERT INTO kind (word) VALUES (NULL)")
+		f.HQ.Write("INSERT INTO kind (word) VALUES (NULL)")
+		r.migrateHub(f)
+		f.Settle(2)
+		f.Expect()
+		f.HQ.Expect("SELECT name FROM item ORDER BY id", "apricot", "bran", "nut")
+		f.HQ.Expect("SELECT count(*), count(word) FROM kind", "3|1")
+		verified(f)
+	})
+}
+
+func TestASumInARefreshIsNotAddedTwice(t *testing.T) {
+	t.Parallel()
+	rules := strings.Replace(stallRules, "item: {send: all", "item: {send: all, merge: {price: add}", 1)
+	f := fleettest.New(t, fleettest.SQLite, spell(fleettest.SQLite, stall), rules)
+	r := release{atHub: "UPDATE item SET price = price * 100", rules: rules, refresh: true}
+	r.migrateNode(f.Add("a"))
+	r.migrateHub(f)
+	f.Settle(2)
+	f.Expect("a open conflict")
+	f.HQ.Expect("SELECT price FROM item ORDER BY id", "1000", "2000", "3000")
+	verified(f)
 }
 
 func expectPending(f *fleettest.Fleet, want int) node.Status {

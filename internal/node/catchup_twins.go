@@ -15,6 +15,7 @@ import (
 // A migration may write rows as well, at each site that runs it. The hub's run is the one that
 // counts. A cycle that brings a schema has only what the hub itself wrote since the cycle before,
 // so a change of the node's that such a cycle makes too, its twin, is taken for the migration's.
+// A refresh that brings one has everybody's work too, so there a twin must be beyond doubt.
 
 // release has what the cycles that bring a schema wrote, as far as the node's work is concerned.
 type release struct {
@@ -24,6 +25,8 @@ type release struct {
 	links  []schema.Link
 	// migrated is set if a journal shows a migration. Else equal numbers and generated rows may be chance.
 	migrated bool
+	// mixed is set if one of them is a refresh.
+	mixed bool
 	// values has what they wrote, and earlier what other cycles did before.
 	values, earlier map[cell]any
 	// inserted has the new rows, and byContent indexes them by table and columns.
@@ -34,7 +37,7 @@ type release struct {
 	// seen has the rows that are no news to the node.
 	seen map[schema.Row]bool
 	// twinned has the columns in which an update had a twin, and unlike the cells in which the
-	// release has another value than the node's first update.
+	// release has another value than the node's first update, or may have its value by chance.
 	twinned map[column]bool
 	unlike  map[cell]bool
 	// newKeys has the keys at the hub of rows that the node inserted under others.
@@ -89,10 +92,13 @@ func (c *catchUp) readRelease(chain []*download, migrated bool) (*release, error
 	if err := c.eachPacked(r.schema, func(row schema.Row) { r.seen[row] = true }); err != nil {
 		return nil, err
 	}
+	version := c.schema.Version
 	for _, d := range chain {
 		read := reader.noteEarlier
-		if d.control.Schema != nil && !d.control.Refresh {
-			if err := reader.noteReloads(d.control.Reloads); err != nil {
+		if s := d.control.Schema; s != nil && s.Version != version {
+			version = s.Version
+			r.mixed = r.mixed || d.control.Refresh
+			if err := reader.noteReloads(&d.control); err != nil {
 				return nil, err
 			}
 			read = reader.note
@@ -158,14 +164,14 @@ func (r *releaseReader) baseSums(table txfile.TableID, key []any) (nodedb.Sums, 
 }
 
 // noteReloads takes the rows of tables that come anew for unsent, until note meets them.
-func (r *releaseReader) noteReloads(reloads []protocol.Reload) error {
+func (r *releaseReader) noteReloads(control *protocol.Down) error {
 	for row, key := range r.deletes {
 		whole := func(reload protocol.Reload) bool { return reload.Table == row.Table && reload.Buckets == nil }
 		had, err := r.baseSums(row.Table, key)
 		if err != nil {
 			return err
 		}
-		r.unsent[row] = had != nil && !r.seen[row] && slices.ContainsFunc(reloads, whole)
+		r.unsent[row] = had != nil && !r.seen[row] && (control.Refresh || slices.ContainsFunc(control.Reloads, whole))
 	}
 	return nil
 }
@@ -284,6 +290,10 @@ func (r *release) takeTwinValue(at cell, v any) bool {
 		return false
 	}
 	r.twinned[column{at.row.Table, at.column}] = true
+	if r.mixed && isNumber(v) { // two sales from one stock leave equal numbers too
+		r.unlike[at] = true
+		return false
+	}
 	return true
 }
 
@@ -322,7 +332,7 @@ func (r *release) takeTwinRow(t *schema.Table, key []any, insert txfile.Change) 
 		return false
 	}
 	anyKey := r.migrated && len(t.Key) == 1 && (t.Generator || insert.KeyChosen) && len(columns) > 0
-	if !anyKey {
+	if !anyKey || r.mixed && !isUnique(t, insert) {
 		columns = slices.Concat(t.Key, columns)
 	}
 	content := func(c txfile.Change) value.Key {
@@ -345,6 +355,21 @@ func (r *release) takeTwinRow(t *schema.Table, key []any, insert txfile.Change) 
 		r.newKeys[t.Row(key)] = twins[0].Key[0]
 	}
 	return true
+}
+
+// isUnique reports whether an index keeps any other row from having the values of an insert.
+func isUnique(t *schema.Table, insert txfile.Change) bool {
+	unset := func(term schema.Term) bool {
+		column := t.Column(term.Column)
+		if column < 0 || slices.Contains(t.Key, column) {
+			return true
+		}
+		values, written := t.After(insert, []int{column})
+		return !written || values[0] == nil
+	}
+	return slices.ContainsFunc(t.Indexes, func(index schema.Index) bool {
+		return index.Unique && index.Where == "" && !slices.ContainsFunc(index.Terms, unset)
+	})
 }
 
 // withNewKeys returns a change with the newKeys of its row, and of those that it refers to.

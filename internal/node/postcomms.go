@@ -134,8 +134,10 @@ func (p *postComms) run(chain []*download) error {
 	if err != nil {
 		return err
 	}
-	if err := p.keepBeforeRefresh(chain); err != nil {
-		return err
+	if ahead == nil { // catching up has searched already
+		if err := p.keepBeforeRefresh(chain); err != nil {
+			return err
+		}
 	}
 	before, err := p.pending()
 	if err != nil {
