@@ -137,10 +137,7 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 	for i, id := range c.Columns {
 		f, v := a.fieldOf(t, id), c.New[i]
 		if f == nil || slices.Contains(t.Key, f.Column) {
-			if v == nil {
-				continue
-			}
-			if err := a.tx.unlessApproved(t.fail(rejects.Schema, key, causeInsertsGone)); err != nil {
+			if err := a.checkGone(t, key, id, v); err != nil {
 				return nil, err
 			}
 			continue

@@ -221,7 +221,7 @@ func (a *attempt) restoredValues(t *table, key []any, c txfile.Change) (columns 
 	for i, id := range c.Columns {
 		column := t.stored(id)
 		if column < 0 && c.New[i] != nil && t.ColumnByID(id) < 0 && t.field(id) == nil {
-			err = a.tx.unlessApproved(t.fail(rejects.Schema, key, causeInsertsGone))
+			err = a.checkGone(t, key, id, c.New[i])
 		} else if column >= 0 {
 			var v any
 			v, err = a.DB.Canonical(&t.Columns[column], c.New[i])

@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/satchel/satchel/internal/engine"
@@ -9,8 +8,6 @@ import (
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/routing"
 	"github.com/satchel/satchel/internal/schema"
-	"github.com/satchel/satchel/internal/sqlite"
-	"github.com/satchel/satchel/internal/sqltext"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
@@ -43,7 +40,7 @@ type table struct {
 	blind bool
 	// insertColumns are those of the last insert, for the next to share.
 	insertColumns []int
-	defaults      map[int]any
+	defaults      map[txfile.ColumnID]any
 }
 
 // parentLink is a reference of a table's.
@@ -207,35 +204,3 @@ func (t *table) routedBy(columns []int) bool {
 
 // name is how a message speaks of a row.
 func (t *table) name(key []any) string { return t.nodeName + " " + value.ShowKey(key) }
-
-// isDefault reports whether a node's insert left a column to its default. One
-// that can differ from time to time, such as the time, is taken to be so.
-func (t *table) isDefault(column int, v any) (bool, error) {
-	c := &t.Columns[column]
-	if v == nil || c.Generated || c.Default == "" {
-		return v == nil || c.Generated, nil
-	}
-	if slices.ContainsFunc(sqltext.SQLite.Tokens(c.Default), func(token sqltext.Token) bool {
-		return token.Kind == sqltext.Word && !token.Is("TRUE", "FALSE", "NULL")
-	}) {
-		return true, nil
-	}
-	if _, known := t.defaults[column]; !known {
-		scratch, err := sqlite.Memory(nil)
-		if err != nil {
-			return false, err
-		}
-		defer scratch.Close()
-		found, err := scratch.Row("SELECT " + c.Default)
-		if err != nil {
-			return false, fmt.Errorf("work out the default of %s.%s: %w", t.Label, c.Name, err)
-		}
-		if t.defaults == nil {
-			t.defaults = map[int]any{}
-		}
-		t.defaults[column] = c.Affinity.Convert(found[0])
-	}
-	atNode := *c
-	atNode.Affinity = value.AffinityOf(c.Type)
-	return value.Same(atNode.InForm(v), atNode.InForm(t.defaults[column])), nil
-}

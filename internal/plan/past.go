@@ -184,6 +184,7 @@ func (b *binder) identify(d *draft) {
 		return
 	}
 	d.ID, d.LastColumn = p.ID, p.LastColumn
+	d.Dropped = slices.Concat(p.Dropped, p.droppedColumns())
 	for i := range d.Columns {
 		if was := slices.Index(p.now, i); was >= 0 {
 			d.Columns[i].ID = p.Columns[was].ID
@@ -191,6 +192,16 @@ func (b *binder) identify(d *draft) {
 			d.Columns[i].ID = d.nextColumn()
 		}
 	}
+}
+
+// droppedColumns returns the sent columns that the table has lost since the previous plan.
+func (p *past) droppedColumns() (dropped []schema.Column) {
+	for was, now := range p.now {
+		if now < 0 && p.sent[was] {
+			dropped = append(dropped, p.Columns[was])
+		}
+	}
+	return dropped
 }
 
 func (d *draft) nextColumn() txfile.ColumnID {

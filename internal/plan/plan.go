@@ -49,6 +49,8 @@ type Table struct {
 	KeyFields []Field `json:"KeyFields"`
 	// LastColumn is the highest id that any column of the table has had.
 	LastColumn txfile.ColumnID `json:"LastColumn"`
+	// Dropped has the columns that nodes were sent until the hub dropped them.
+	Dropped []schema.Column `json:"Dropped,omitempty"`
 
 	// Rules is empty for an upload-only table.
 	Rules []Rule `json:"Rules"`
