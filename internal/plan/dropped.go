@@ -31,8 +31,7 @@ func (b *binder) explainDrops() {
 		if p.Query != nil || p.now != nil || b.db.Table(p.name) != nil || b.isDropped(p, -1) {
 			continue
 		}
-		d := first(b.tables, func(d *draft) bool { return d.past == nil && d.Query == nil && p.resembles(d) })
-		if d != nil {
+		if d := b.likeliestHeir(p); d != nil {
 			b.askWhetherRenamed(d, "table "+p.Label, d.Label, p.Label+"="+d.Label, p.Label)
 		}
 	}
@@ -110,6 +109,16 @@ func (b *binder) askWhetherRenamed(d *draft, gone, added, renamed, dropped strin
 		"and if not, with `--dropped %s`", gone, added, renamed, dropped)
 }
 
+// likeliestHeir returns, of the new tables that resemble p, the one that differs least; or nil.
+func (b *binder) likeliestHeir(p *past) (heir *draft) {
+	for _, d := range b.tables {
+		if d.past == nil && d.Query == nil && p.resembles(d) && (heir == nil || p.distance(d) < p.distance(heir)) {
+			heir = d
+		}
+	}
+	return heir
+}
+
 // resembles reports whether a table has as many columns as p, or most of their names.
 func (p *past) resembles(d *draft) bool {
 	shared := 0
@@ -119,6 +128,21 @@ func (p *past) resembles(d *draft) bool {
 		}
 	}
 	return len(d.Columns) == len(p.Columns) || 2*shared > len(p.Columns)
+}
+
+// distance counts the columns that only one of two tables has. One with another type counts as well.
+func (p *past) distance(d *draft) int {
+	count := len(p.Columns) + len(d.Columns)
+	for _, c := range p.Columns {
+		switch now := d.Column(c.Name); {
+		case now < 0:
+		case d.Columns[now].Type == c.Type && d.Columns[now].Native == c.Native:
+			count -= 2
+		default:
+			count--
+		}
+	}
+	return count
 }
 
 // isDropped reports whether the operator or a script has said so of a column of p, or with -1, of p.
