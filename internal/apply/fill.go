@@ -5,10 +5,12 @@ import (
 	"slices"
 )
 
-// fill gives a new row the values of the table's `fill`, in those columns that it lacks.
+// fill gives a new row the values of the table's `fill`, in those columns that it lacks, and in
+// required ones where it has NULL.
 func (a *attempt) fill(t *table, key []any, r *row) error {
 	for _, f := range t.Fill {
-		if slices.Contains(r.has, f.Column) {
+		has := slices.Contains(r.has, f.Column)
+		if has && (r.values[f.Column] != nil || !t.Columns[f.Column].NotNull) {
 			continue
 		}
 		args := map[string]any{"node": a.node.Name}
@@ -27,7 +29,9 @@ func (a *attempt) fill(t *table, key []any, r *row) error {
 			return refused(err, t, key)
 		}
 		r.values[f.Column] = filled
-		r.has = append(slices.Clip(r.has), f.Column)
+		if !has {
+			r.has = append(slices.Clip(r.has), f.Column)
+		}
 	}
 	return nil
 }

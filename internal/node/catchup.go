@@ -139,7 +139,8 @@ func (c *catchUp) finish() error {
 	if err := c.hold(early); err != nil {
 		return err
 	}
-	return steps.Run(c.dropTwins, c.rekeyEarlyRows, c.store)
+	c.fillRequired()
+	return steps.Run(c.dropTwins, c.rekeyEarlyRows, c.followGeneric, c.store)
 }
 
 func (c *catchUp) tighten() error {
