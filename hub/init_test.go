@@ -72,7 +72,7 @@ func TestInitSendsPasswordsOnlyWhereAsked(t *testing.T) {
 			"omitted columns: auth_user.api_key.", "private: authtoken_token.", "in the file: heap.", "a reject: auth_user.")
 		f.Setup(rules)
 		a, b := f.Add("a", "login=ann"), f.Add("b", "login=ann", "login=bob")
-		wantError(t, a.Try("SELECT password FROM auth_user"), "no such column")
+		a.Expect("SELECT username, password FROM auth_user ORDER BY id", "ann|!", "bob|!")
 
 		rules, _ = initWith(f, hub.InitOptions{All: true, Logins: true})
 		f.Setup(rules)

@@ -11,6 +11,7 @@ import (
 
 // bindKeys settles whether a table's keys are leased, and in what kind of blocks.
 func (b *binder) bindKeys(d *draft) {
+	b.warnOfNarrowGeneric(d)
 	if !HasIntegerKey(d.Table.Table) || !d.takesInserts() {
 		return
 	}
@@ -31,6 +32,28 @@ func (b *binder) bindKeys(d *draft) {
 	}
 	roomy := key.MaxInteger == 0 || key.MaxInteger >= math.MaxInt32
 	d.Rising = rising && roomy && ChoosesKeys(d.Table.Table) && (d.Serial == 0 || b.proveSerial(d))
+}
+
+// warnOfNarrowGeneric names a new table's generic reference that cannot hold the keys of some tables.
+func (b *binder) warnOfNarrowGeneric(d *draft) {
+	name := NarrowGeneric(d.Table.Table)
+	wide := func(other *draft) bool {
+		return other != d && other.rule.Bits == 64 && HasIntegerKey(other.Table.Table) && other.SerialColumn().MaxInteger == 0
+	}
+	if name != "" && d.past == nil && slices.ContainsFunc(b.tables, wide) {
+		b.warn("%s seems to hold the keys of any table, and cannot hold those of 64 bits; "+
+			"make it a BIGINT, or give the tables that it refers to `ids: {bits: 32, rising: true}`", name)
+	}
+}
+
+// NarrowGeneric names a generic reference's column for keys, if that has fewer than 64 bits.
+func NarrowGeneric(t *schema.Table) string {
+	for _, r := range t.GenericReferences() {
+		if c := t.Columns[r.Key]; c.MaxInteger != 0 {
+			return t.FullName() + "." + c.Name
+		}
+	}
+	return ""
 }
 
 // HasIntegerKey reports whether a table's key can be leased: it is one integer, or has a serial in it.

@@ -25,6 +25,10 @@ type entry struct {
 	passwords []int
 	// referrers are the tables whose rows take the accounts that they refer to with them.
 	referrers []string
+	// locked is set where nodes get a password that nothing matches, in place of the real one.
+	locked bool
+	// counters are the columns that only ever change by adding to them.
+	counters []int
 	// forms has those of the columns that `types` must name.
 	forms map[int]form.Name
 	// whyNarrow says why its keys must have fewer bits than the default, or is "".
@@ -84,10 +88,13 @@ func (e *entry) String() string {
 		out.set("columns", list(e.Table, sent), "")
 	}
 	if len(e.Key) == 0 {
-		out.set("key", list(e.Table, keyOf(e.Table)), "there is no primary key, and this is unique")
+		out.set("key", list(e.Table, keyOf(e.Table)), "there is no primary key, and this identifies a row")
 	}
 	e.writeIDs(out)
 	e.writeOmit(out, omitted)
+	if e.locked {
+		out.set("compute", lockedPassword, "Django reads this column, and no password matches that value")
+	}
 	e.writeNames(out, sent)
 	e.writeTypes(out)
 	if e.local == "" {
@@ -166,6 +173,8 @@ func (e *entry) writeMerges(out *settings, sent []int) {
 			merges = append(merges, name+": max  # the later stamp wins")
 		case slices.Contains(stamps, i):
 			merges = append(merges, name+": "+loginMerge(c))
+		case slices.Contains(e.counters, i):
+			merges = append(merges, name+": add  # a counter cache, to which every site adds")
 		case isCount(e.Table, i):
 			merges = append(merges, "# "+name+": add  # if sites add to it and take from it, and all of that is to count")
 			others = append(others, i)

@@ -3,6 +3,7 @@ package starter
 import (
 	"regexp"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/satchel/satchel/internal/plan"
@@ -29,7 +30,7 @@ func obstacle(t *schema.Table) string {
 	return ""
 }
 
-// keyOf returns the primary key, or else unique columns that are never NULL.
+// keyOf returns the primary key, or else unique columns that are never NULL, or else the pair of a join table.
 func keyOf(t *schema.Table) []int {
 	if len(t.Key) > 0 {
 		return t.Key
@@ -47,7 +48,18 @@ func keyOf(t *schema.Table) []int {
 			return key
 		}
 	}
+	if isJoinTable(t) {
+		return []int{0, 1}
+	}
 	return nil
+}
+
+// isJoinTable reports whether a table has only the keys of two others, as Rails makes one.
+func isJoinTable(t *schema.Table) bool {
+	other := func(c schema.Column) bool {
+		return !strings.HasSuffix(c.Name, "_id") || c.Generated || withholdItself(c) != ""
+	}
+	return len(t.Columns) == 2 && !slices.ContainsFunc(t.Columns, other)
 }
 
 var (

@@ -20,6 +20,7 @@ const (
 // chooseIDs returns the default `ids`, and marks the entries that need narrower ones.
 func chooseIDs(db *schema.Database, entries []*entry, framework form.Framework) string {
 	narrow, wide := map[*entry]string{}, false
+	generic := narrowGenerics(entries)
 	for _, e := range entries {
 		if !e.takesInserts() || !plan.HasIntegerKey(e.Table) {
 			continue
@@ -28,6 +29,8 @@ func chooseIDs(db *schema.Database, entries []*entry, framework form.Framework) 
 		switch {
 		case holder != "":
 			narrow[e] = holder + " is no BIGINT"
+		case len(generic) > 0:
+			narrow[e] = generic[0] + " is no BIGINT"
 		case framework == form.Prisma && e.RowID: // even a BigInt, since only an INTEGER can be SQLite's rowid
 			narrow[e] = "Prisma's Rust engine reads this key in SQLite as 32 bits"
 		default:
@@ -41,6 +44,16 @@ func chooseIDs(db *schema.Database, entries []*entry, framework form.Framework) 
 		e.whyNarrow = why
 	}
 	return wideIDs
+}
+
+// narrowGenerics names the columns that may hold the key of any table, and have fewer than 64 bits.
+func narrowGenerics(entries []*entry) (names []string) {
+	for _, e := range entries {
+		if name := plan.NarrowGeneric(e.Table); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func writeDefaults(out io.Writer, ids string) {
@@ -68,5 +81,10 @@ func keyGaps(entries []*entry, ids string) []string {
 	slices.Sort(names)
 	const gap = "The keys of %s have 32 bits, which a large or busy fleet soon uses up; `satchel hub status` warns of that. " +
 		"If the application can hold keys of 64 bits, those last for decades: see docs/keys.md."
-	return []string{fmt.Sprintf(gap, strings.Join(names, ", "))}
+	found := []string{fmt.Sprintf(gap, strings.Join(names, ", "))}
+	if generic := narrowGenerics(entries); len(generic) > 0 {
+		found = append(found, "No table has keys of 64 bits, since these columns seem to hold the keys of any table, "+
+			"and are no BIGINT: "+some(generic)+".")
+	}
+	return found
 }

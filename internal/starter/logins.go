@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/form"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/rules"
 	"github.com/satchel/satchel/internal/schema"
@@ -106,6 +107,18 @@ func routeLogins(entries []*entry, choice Choice) error {
 		}
 	}
 	return nil
+}
+
+// lockedPassword is the `compute` that gives each account what Django takes for an unusable password.
+const lockedPassword = `{password: "'!'"}`
+
+// lockPasswords keeps Django's column for passwords where those stay at the hub. Without the
+// column, every query for an account would fail.
+func lockPasswords(entries []*entry, framework form.Framework) {
+	for _, e := range entries {
+		accounts := len(loginStamps(e.Table)) > 0 && slices.Contains(passwordsOf(e.Table), e.Column("password"))
+		e.locked = framework == form.Django && accounts && e.whyOmitted(e.Column("password")) != ""
+	}
 }
 
 // sendReferenced also sends an account to the nodes whose rows refer to it. Without it, joins

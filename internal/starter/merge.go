@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/form"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
@@ -40,6 +41,20 @@ func isCount(t *schema.Table, column int) bool {
 	name := plan.Words(c.Name)
 	refers := slices.ContainsFunc(t.References, func(r schema.Reference) bool { return slices.Contains(r.Columns, column) })
 	return isNumeric(c) && !c.Generated && !refers && count.MatchString(name) && !question.MatchString(name)
+}
+
+// findCounters notes the columns in which Rails counts the rows that refer to a row, such as comments_count.
+func findCounters(entries []*entry, framework form.Framework) {
+	if framework != form.Rails {
+		return
+	}
+	for _, e := range entries {
+		for _, counted := range entries {
+			if c := e.Column(counted.Name + "_count"); c >= 0 && isCount(e.Table, c) {
+				e.counters = append(e.counters, c)
+			}
+		}
+	}
 }
 
 // groups returns those of some columns that make sense only together, such as an amount

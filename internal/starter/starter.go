@@ -86,6 +86,8 @@ func Write(db *schema.Database, rows engine.Tx, database string, choice Choice) 
 	if err := routeLogins(entries, choice); err != nil {
 		return File{}, err
 	}
+	lockPasswords(entries, framework)
+	findCounters(entries, framework)
 	ids := chooseIDs(db, entries, framework)
 
 	var out bytes.Buffer
