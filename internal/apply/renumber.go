@@ -137,7 +137,7 @@ func (a *attempt) giveKeyWith(notice ledger.Notice, table txfile.TableID, old, k
 	if err := a.ledger.SaveNewKey(a.node.ID, k); err != nil {
 		return err
 	}
-	told := protocol.Renumbered{Table: table, Tx: k.Tx, Until: k.Until}
+	told := protocol.Renumbered{Table: table, Tx: k.Tx, Until: k.Until, ByTrigger: notice.ByTrigger}
 	var err error
 	if told.Old, err = json.Marshal(value.JSON(old)); err != nil {
 		return err

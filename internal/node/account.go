@@ -103,9 +103,11 @@ func (n *Node) rejected() (all []protocol.PastReject, err error) {
 	return all, err
 }
 
-// newKeys lists the latest that the hub has given to the node's rows, oldest first.
+// newKeys lists the latest that the hub has given to the node's rows, oldest first. If there are
+// too many, those of triggers' rows give way.
 func (n *Node) newKeys() (all []protocol.Renumbered, err error) {
-	const sql = "SELECT tbl, old_id, new_id, tx, until FROM satchel_renumbered WHERE typeof(new_id) = 'integer' ORDER BY tx DESC LIMIT ?"
+	const sql = `SELECT * FROM (SELECT tbl, old_id, new_id, tx, until FROM satchel_renumbered
+		WHERE typeof(new_id) = 'integer' ORDER BY by_trigger, tx DESC LIMIT ?) ORDER BY tx DESC`
 	err = n.conn.Query(sql, func(row []any) error {
 		all = append(all, protocol.Renumbered{
 			Table: txfile.TableID(row[0].(int64)), Old: protocol.EncodeKey(row[1:2]), New: protocol.EncodeKey(row[2:3]),

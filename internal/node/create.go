@@ -36,7 +36,8 @@ CREATE TABLE satchel_blocks (tbl INTEGER NOT NULL, stop INTEGER NOT NULL, name T
   PRIMARY KEY (tbl, stop)) WITHOUT ROWID;`
 	renumberedTable = `
 CREATE TABLE satchel_renumbered (name TEXT NOT NULL, old_id NOT NULL, new_id NOT NULL, tbl INTEGER NOT NULL,
-  tx INTEGER NOT NULL, until INTEGER NOT NULL, PRIMARY KEY (until, tbl, tx, old_id, new_id));`
+  tx INTEGER NOT NULL, until INTEGER NOT NULL, by_trigger INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (until, tbl, tx, old_id, new_id));`
 )
 
 // install makes the node's own tables.

@@ -30,6 +30,27 @@ func (n *Node) expire(cycle uint64) error {
 	return n.expireOverwritten(cycle)
 }
 
+// expireTriggerKeys drops the new keys of triggers' rows that came by that cycle, but for those
+// that pending work may know by their old ones.
+func (p *postComms) expireTriggerKeys(cycle uint64) error {
+	if cycle == 0 {
+		return nil
+	}
+	kept, err := p.db.Txs(0)
+	if err != nil {
+		return err
+	}
+	for _, tx := range kept {
+		cycle = min(cycle, tx.Base)
+	}
+	const expired = " FROM satchel_renumbered WHERE until <= ? AND by_trigger"
+	if first, err := p.conn.Row("SELECT 1"+expired+" LIMIT 1", cycle); first == nil {
+		return err // so the table does not count as written
+	}
+	_, err = p.notify("satchel_renumbered", "DELETE"+expired, cycle)
+	return err
+}
+
 func (n *Node) expireFiles(cycle uint64) error {
 	// The last one that the hub has stays, to be recognised in the hub's files.
 	oldest, err := n.conn.Int(`SELECT number FROM satchel_files WHERE acked IS NULL OR acked > ? OR number >= ?

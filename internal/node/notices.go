@@ -109,8 +109,9 @@ func (p *postComms) hearNewKey(r *protocol.Renumbered, keys *rejects.Renumbering
 		return err
 	}
 	added, err := p.notify("satchel_renumbered",
-		"INSERT OR IGNORE INTO satchel_renumbered (name, old_id, new_id, tbl, tx, until) VALUES (?, ?, ?, ?, ?, ?)",
-		t.Name, old, key, t.ID, r.Tx, r.Until)
+		`INSERT OR IGNORE INTO satchel_renumbered (name, old_id, new_id, tbl, tx, until, by_trigger)
+		VALUES (?, ?, ?, ?, ?, ?, ?)`,
+		t.Name, old, key, t.ID, r.Tx, r.Until, r.ByTrigger)
 	if added > 0 {
 		keys.Add(rejects.NewKey{Mark: rejects.Mark{Tx: r.Tx, Until: r.Until}, Table: t.ID, Old: old, New: key})
 	}

@@ -280,6 +280,7 @@ func (p *postComms) cycle(d *download) error {
 	err := steps.Run(
 		func() error { return p.acknowledged(d.Ack.Number) },
 		func() error { return p.readBulletin(control) },
+		func() error { return p.expireTriggerKeys(control.Expired) },
 		func() error { return p.addLeases(*control) },
 		func() error { return p.hear(control) },
 		func() error { return p.own.during(func() (bool, error) { return p.rows(d) }) },

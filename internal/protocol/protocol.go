@@ -215,4 +215,6 @@ type Renumbered struct {
 	New   json.RawMessage `json:"New"`
 	Tx    uint64          `json:"Tx"`
 	Until uint64          `json:"Until"`
+	// ByTrigger is set for a row that triggers at both ends inserted. The node keeps such a key only for `retain`.
+	ByTrigger bool `json:"ByTrigger,omitempty" format1:"a hint"`
 }
