@@ -10,13 +10,14 @@ import (
 
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
 // A node is ahead while its application has run a migration that the hub's schema lacks. It then
 // packs no new work and applies no cycle, until one brings a schema that has the migration too.
 
-// ErrAhead is an ErrSchema which says that a journal shows the node to be ahead.
+// ErrAhead is an ErrSchema which says that a journal or user_version shows the node to be ahead.
 var ErrAhead error = aheadError{}
 
 type aheadError struct{}
@@ -27,8 +28,37 @@ func (aheadError) Is(target error) bool { return target == ErrSchema }
 // awaited returns the migrations that the node has run, and that the hub should but has not, as
 // far as the node's schema and some later ones show.
 func (n *Node) awaited(later ...*schema.Node) ([]string, error) {
+	names, err := n.awaitedInJournals(later...)
+	if err != nil {
+		return nil, err
+	}
+	version, err := n.awaitedVersion(later...)
+	if version != 0 {
+		names = append(names, fmt.Sprint("user_version ", version))
+	}
+	return names, err
+}
+
+func (n *Node) awaitedInJournals(later ...*schema.Node) ([]string, error) {
 	names, err := n.db.Unreleased(n.schema, later...)
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(n.state.OwnMigrations, name) }), err
+}
+
+// awaitedVersion returns the node's user_version if that is above the hub's, and else 0. The number
+// stands for a journal, unless the hub has none, or the node has counted further for itself.
+func (n *Node) awaitedVersion(later ...*schema.Node) (int64, error) {
+	released := n.schema.Marks.UserVersion
+	if released <= 0 || n.state.OwnVersion > released {
+		return 0, nil
+	}
+	for _, s := range later {
+		released = max(released, s.Marks.UserVersion)
+	}
+	marks, err := n.conn.Marks()
+	if err != nil || marks.UserVersion <= released {
+		return 0, err
+	}
+	return marks.UserVersion, nil
 }
 
 // checkJournals returns ErrAhead if any migration is awaited.
@@ -43,19 +73,34 @@ func (n *Node) checkJournals(later ...*schema.Node) error {
 
 // noteOwnMigrations has the node await none that it has run so far.
 func (n *Node) noteOwnMigrations() error {
-	names, err := n.awaited()
+	return steps.Run(n.noteOwnInJournals, n.noteOwnVersion)
+}
+
+func (n *Node) noteOwnInJournals() error {
+	names, err := n.awaitedInJournals()
 	n.state.OwnMigrations = append(n.state.OwnMigrations, names...)
 	return err
 }
 
-// noteFirstJournals is noteOwnMigrations if the node's schema has a journal that the one before
-// lacked. An adopted database, say, may have a history of its own.
+func (n *Node) noteOwnVersion() error {
+	version, err := n.awaitedVersion()
+	n.state.OwnVersion = max(n.state.OwnVersion, version)
+	return err
+}
+
+// noteFirstJournals is noteOwnMigrations if the node's schema has a journal or a user_version that
+// the one before lacked. An adopted database, say, may have a history of its own.
 func (n *Node) noteFirstJournals(before *schema.Node) error {
+	if before.Marks.UserVersion <= 0 {
+		if err := n.noteOwnVersion(); err != nil {
+			return err
+		}
+	}
 	isFirst := func(l schema.Local) bool { return l.Journal != nil && before.LocalByID(l.Table.ID) == nil }
 	if !slices.ContainsFunc(n.schema.Local, isFirst) {
 		return nil
 	}
-	return n.noteOwnMigrations()
+	return n.noteOwnInJournals()
 }
 
 // KeepMigrations says that the hub is never to run those that the node has.

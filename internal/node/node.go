@@ -108,6 +108,8 @@ type state struct {
 	// counts its own columns, as of its last search for unlogged writes.
 	OwnMigrations []string               `json:"OwnMigrations,omitempty"`
 	OwnColumns    map[txfile.TableID]int `json:"OwnColumns,omitempty"`
+	// OwnVersion is a user_version above the hub's for which it does not wait.
+	OwnVersion int64 `json:"OwnVersion,omitempty"`
 	// Altered has the tables that the hub has altered, and the application has not rebuilt since,
 	// each with its new columns.
 	Altered map[txfile.TableID][]txfile.ColumnID `json:"Altered,omitempty"`
