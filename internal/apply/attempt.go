@@ -90,8 +90,9 @@ type attempt struct {
 	credited int
 	// spared numbers its changes that only followed from a delete that is not applied.
 	spared map[int]bool
-	// observed has, by the number of a change, the repeats to compare with what it sets off.
-	observed map[int][]*repeat
+	// observed has, by the number of a change, the repeats to look for in the log of what it sets off, and
+	// compared those to compare with the rows that it leaves.
+	observed, compared map[int][]*repeat
 	// cascadedBy numbers the delete that took each row with it, and late has the deletes
 	// that wait for its end.
 	cascadedBy map[schema.Row]int
@@ -267,7 +268,7 @@ type numbered struct {
 
 // applyChange applies the change in hand and, step by step, judges what triggers made of it.
 func (a *attempt) applyChange(c txfile.Change) error {
-	if err := a.changeObserved(c); err != nil || !a.stepwise {
+	if err := a.changeCompared(c); err != nil || !a.stepwise {
 		return err
 	}
 	return a.checkTriggers()

@@ -32,6 +32,7 @@ type repeat struct {
 	rest []txfile.ColumnID
 	// unsure is set if it is left out only once they are seen to make it. That is so if the node
 	// has guessed that it is an effect, or if unforeseen is set: their text does not show it.
+	// What they make only at the commit cannot be seen, so there a guess has to do.
 	unsure, unforeseen bool
 }
 
@@ -214,7 +215,7 @@ func (w *Work) judgeEffect(tx *Transaction, e *linked) (*repeat, error) {
 			effects.Writes = slices.DeleteFunc(slices.Clone(effects.Writes), inPlace)
 		}
 		if e.isAmong(effects, e.change) {
-			r.unsure = guessed && (r.unsure || r.source == nil)
+			r.unsure = guessed && (r.unsure || r.source == nil) && !e.isAmong(effects.AtCommit(), e.change)
 			r.source, made.Writes = cause, append(made.Writes, effects.Writes...)
 		}
 	}

@@ -26,6 +26,8 @@ type userTrigger struct {
 	// Type has the bits of tgtype, and Columns those of UPDATE OF.
 	Type    int
 	Columns []string
+	// Deferrable is set for a constraint trigger that may wait for the commit.
+	Deferrable bool
 }
 
 // The bits of pg_trigger.tgtype.
@@ -37,19 +39,20 @@ const (
 )
 
 var userCodeSQL = `
-WITH sources (rel, type, columns, language, source, arguments) AS (
+WITH sources (rel, type, columns, language, source, arguments, waits) AS (
 	SELECT tgrelid, tgtype::int,
 		(SELECT array_agg(attname) FROM pg_attribute WHERE attrelid = tgrelid AND attnum = ANY (tgattr)),
-		lanname::text, prosrc, encode(tgargs, 'escape')
+		lanname::text, prosrc, encode(tgargs, 'escape'), tgdeferrable
 	FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid JOIN pg_language ON pg_language.oid = prolang
 	WHERE NOT tgisinternal AND tgname NOT LIKE ` + ours + ` AND tgenabled IN ('O', 'A')
 	UNION ALL
-	SELECT ev_class, CASE ev_type WHEN '2' THEN 16 WHEN '3' THEN 4 ELSE 8 END, NULL, 'sql', pg_get_ruledef(oid), ''
+	SELECT ev_class, CASE ev_type WHEN '2' THEN 16 WHEN '3' THEN 4 ELSE 8 END, NULL, 'sql', pg_get_ruledef(oid), '',
+		false
 	FROM pg_rewrite WHERE ev_type <> '1' AND ev_class <> 'pg_settings'::regclass AND ev_enabled IN ('O', 'A')
 )
 SELECT json_build_object(
 	'Triggers', (SELECT json_agg(DISTINCT jsonb_build_object('Namespace', nspname, 'Table', relname, 'Type', type,
-			'Columns', columns, 'Language', language, 'Source', source, 'Arguments', arguments))
+			'Columns', columns, 'Language', language, 'Source', source, 'Arguments', arguments, 'Deferrable', waits))
 		FROM sources JOIN pg_class c ON c.oid = coalesce(pg_partition_root(rel), rel)
 		JOIN pg_namespace n ON n.oid = relnamespace),
 	'Functions', (SELECT json_agg(json_build_object('Name', proname, 'Language', lanname,
@@ -73,6 +76,9 @@ func (tx *transaction) UserTriggers() (triggers []schema.Trigger, err error) {
 	}
 	for _, t := range code.Triggers {
 		effects := code.effectsOf(t)
+		for i := range effects.Writes {
+			effects.Writes[i].Deferred = t.Deferrable
+		}
 		for _, event := range t.events() {
 			triggers = append(triggers, schema.Trigger{Event: event, Effects: effects})
 		}

@@ -20,6 +20,8 @@ type Write struct {
 	Replaces bool
 	// InPlace is set for a trigger's assignment to the row that is being written.
 	InPlace bool
+	// Deferred is set for the write of a trigger that may wait for the commit, and for all that it sets off.
+	Deferred bool
 }
 
 // WriteOf returns the Write that a change to the table is one of.
@@ -60,6 +62,11 @@ type Effects struct {
 
 // Include reports whether a change of that kind may be among the effects.
 func (e Effects) Include(w Write) bool { return slices.ContainsFunc(e.Writes, w.Meets) }
+
+// AtCommit returns those of the effects that are Deferred.
+func (e Effects) AtCommit() Effects {
+	return Effects{Writes: slices.DeleteFunc(slices.Clone(e.Writes), func(w Write) bool { return !w.Deferred })}
+}
 
 // Reach reports whether the effects may change a table.
 func (e Effects) Reach(t *Table) bool {
@@ -109,6 +116,7 @@ func (all Triggers) Follow(direct Effects) Effects {
 			}
 			for _, w := range t.Writes {
 				w.OneRow, w.InPlace = w.OneRow && cause.OneRow, false
+				w.Deferred = w.Deferred || cause.Deferred
 				effects.Writes = append(effects.Writes, w)
 			}
 			effects.Opaque = effects.Opaque || t.Opaque
