@@ -263,3 +263,26 @@ func TestEveryRemedyThatIsOfferedCanWork(t *testing.T) {
 		retried(f, 1, typedSkip("code"), "1 discarded")
 	})
 }
+
+func TestATrialShowsWhatARequestDoesToItsRow(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules+shopRequests)
+		f.HQ.Write("UPDATE shop SET owed = 300")
+		f.Node("a").Write(asking("bill", `{"shop": "11", "amuont": "15"}`))
+		inTurn(f, "a")
+		giving := func(set ...string) hub.Order {
+			return hub.Order{Correction: rejects.Correction{Typed: rejects.Typed{Set: set, Null: []string{"bill.amuont"}}}}
+		}
+		for _, order := range []hub.Order{giving("bill.amount=2,75"), giving("bill.amount=1", "bill.amount=2")} {
+			if _, err := f.Hub.Settle(t.Context(), byID(1), order); !errors.Is(err, rejects.ErrCorrection) {
+				t.Errorf("%v gives %v", order.Correction.Typed.Set, err)
+			}
+		}
+		_, effects := tried(f, byID(1), giving("bill.amount=0"), "1 applied")
+		expectTexts(t, effects, "request bill: amount is '0', amuont is NULL, shop is '11'")
+		order, effects := tried(f, byID(1), giving("bill.amount=15"), "1 applied")
+		expectTexts(t, effects, "request bill: amount is '15', amuont is NULL, shop is '11'", "update shop 11: owed 300 → 315")
+		ordered(f, byID(1), order, "1 applied")
+		f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "315")
+	})
+}

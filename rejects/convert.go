@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
@@ -28,8 +29,10 @@ var (
 	numberType = regexp.MustCompile(`^(numeric|decimal|number|money)\b`)
 	timeType   = regexp.MustCompile(`^(date|datetime|time|timestamp)\b`)
 	// isoTime matches the forms that SQLite's date functions read.
-	isoTime = regexp.MustCompile(`^(\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([ T]|$))?` +
-		`(\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?$`)
+	isoTime = regexp.MustCompile(`^(?:(\d{4}-\d\d-\d\d)(?:[ T]|$))?` +
+		`(([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)? ?(Z|[+-](0\d|1[0-4])(:?[0-5]\d)?)?)?$`)
+	// commaNumber matches a number with a decimal comma, or with one between its thousands.
+	commaNumber = regexp.MustCompile(`^\s*[+-]?\d[\d.' ]*,\d+(\.\d+)?\s*$`)
 )
 
 // contentOf goes by the declared type, since SQLite's affinity is the same for a date as for a decimal.
@@ -90,11 +93,21 @@ func readTyped(text string, holds content, replaced any) (any, error) {
 		return nil, fmt.Errorf("holds whole numbers of 64 bits, and %s is not one", value.Show(text))
 	case holds == booleans:
 		return readBoolean(text)
-	case holds == times && noNumber != nil && (text == "" || !isoTime.MatchString(text)):
+	case holds == times && noNumber != nil && !isTime(text):
 		const forms = "2027-01-31 or 2027-01-31 14:30:00"
 		return nil, fmt.Errorf("holds times, and %s is not one; write it as %s", value.Show(text), forms)
 	}
 	return text, nil
+}
+
+// isTime reports whether text is a day of the calendar, a time of day, or both.
+func isTime(text string) bool {
+	parts := isoTime.FindStringSubmatch(text)
+	if parts == nil || text == "" {
+		return false
+	}
+	_, err := time.Parse(time.DateOnly, parts[1])
+	return parts[1] == "" || err == nil
 }
 
 // readArgument reads text for an argument of a request, which has no type but that of the value replaced.
@@ -108,7 +121,24 @@ func readArgument(text string, replaced any) (any, error) {
 	case []byte:
 		return readBlob(text)
 	}
+	// SQLite's arithmetic would read it as far as the comma.
+	if commaNumber.MatchString(text) && replaced != "" {
+		const remedy = "write one as 1234.5, or if it is text, give it in quotes in `rejects edit`"
+		return nil, fmt.Errorf("may be a number, and %s is not one; %s", value.Show(text), remedy)
+	}
 	return text, nil
+}
+
+// numeral stands for an argument's text that spells a number, as those from a command line do.
+const numeral = "0"
+
+// emptiedArgument is emptied, but for text that spells a number.
+func emptiedArgument(v any) any {
+	text, isText := v.(string)
+	if _, err := readNumber(text); isText && err == nil {
+		return numeral
+	}
+	return emptied(v)
 }
 
 func readNumber(text string) (any, error) {

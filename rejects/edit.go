@@ -30,7 +30,7 @@ func (p *Patch) edit(e Edit, picker *picker) ([]Edit, error) {
 		return nil, fmt.Errorf("%q is both skipped and given a value", e.Target)
 	}
 	if first.isRequest() {
-		return setEach(e, slices.Concat(rows...), p.setArgument)
+		return p.setEach(e, e.Column, slices.Concat(rows...), p.setArgument)
 	}
 	t := p.shape.table(first.change)
 	if t == nil {
@@ -46,7 +46,8 @@ func (p *Patch) edit(e Edit, picker *picker) ([]Edit, error) {
 	if rows = without(rows, func(o outline) bool { return !o.writes() }); len(rows) == 0 {
 		return nil, fmt.Errorf("it deletes that row of %s, so there is no value to set; skip it to keep it", t.Name)
 	}
-	return setEach(e, chooseChanges(rows, t, column, e.Key != nil), func(e Edit, o outline) (any, error) {
+	chosen := chooseChanges(rows, t, column, e.Key != nil)
+	return p.setEach(e, t.Columns[column].Name, chosen, func(e Edit, o outline) (any, error) {
 		return p.setColumn(e, o, t, column)
 	})
 }
@@ -95,7 +96,7 @@ func chooseChanges(rows [][]outline, t *schema.Table, column int, all bool) []ou
 
 // setEach makes an edit in some changes, and returns it with the value that it came to. If
 // that differs among them, it returns an edit for each.
-func setEach(e Edit, chosen []outline, set func(Edit, outline) (any, error)) ([]Edit, error) {
+func (p *Patch) setEach(e Edit, column string, chosen []outline, set func(Edit, outline) (any, error)) ([]Edit, error) {
 	each, alike := make([]Edit, len(chosen)), true
 	for i, o := range chosen {
 		v, err := set(e, o)
@@ -105,10 +106,40 @@ func setEach(e Edit, chosen []outline, set func(Edit, outline) (any, error)) ([]
 		each[i] = Edit{Target: Target{Change: o.number}, Column: e.Column, Value: Literal{v}}
 		alike = alike && value.Same(v, each[0].Value.Value)
 	}
+	p.made = append(p.made, madeEdit{column, each})
 	if alike {
 		return []Edit{{Target: e.Target, Column: e.Column, Value: each[0].Value}}, nil
 	}
 	return each, nil
+}
+
+// madeEdit is an edit as it came out in each of its changes.
+type madeEdit struct {
+	column string
+	each   []Edit
+}
+
+// CheckRepeats fails if later edits leave nothing of an earlier one. They may make exceptions to it.
+func (p *Patch) CheckRepeats() error {
+	type cell struct {
+		change int
+		column string
+	}
+	last := map[cell]Literal{}
+	for _, made := range p.made {
+		for _, e := range made.each {
+			last[cell{e.Change, made.column}] = e.Value
+		}
+	}
+	for _, made := range p.made {
+		stands := func(e Edit) bool { return value.Same(e.Value.Value, last[cell{e.Change, made.column}].Value) }
+		if !slices.ContainsFunc(made.each, stands) {
+			lost := made.each[0]
+			return fmt.Errorf("%w: change %d: %s is given both %s and %s; keep one",
+				ErrCorrection, lost.Change, lost.Column, lost.Value, last[cell{lost.Change, made.column}])
+		}
+	}
+	return nil
 }
 
 func (p *Patch) setArgument(e Edit, o outline) (v any, err error) {

@@ -35,6 +35,7 @@ type Patch struct {
 	skip map[int]bool
 	set  map[int]map[txfile.ColumnID]any
 	args map[int]map[string]any
+	made []madeEdit
 	// Rekeyed has the rows that were given another key than the node gave them, if it has one column.
 	Rekeyed []NewKey
 	// Dropped numbers the changes whose keys nothing may build on any more, in order.

@@ -1,6 +1,7 @@
 package rejects
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -58,6 +59,7 @@ func TestTypedCorrections(t *testing.T) {
 		update(2, "v1.2=a,b:c", 1, "1"), update(2, "k", 3, "1"), update(2, "k.x", 4, "1"),
 		{Op: txfile.Delete, Table: 3, Key: []any{"p", []byte{1}}},
 		{Op: txfile.Request, Key: []any{int64(1)}, New: []any{"bill", `{"amount": 1, "shop": 7}`}},
+		{Op: txfile.Request, Key: []any{int64(2)}, New: []any{"pay", `{"sum": "15", "to": "Ann"}`}},
 	}
 	set := func(text string) Typed { return Typed{Set: []string{text}} }
 	for _, c := range []struct {
@@ -77,6 +79,10 @@ func TestTypedCorrections(t *testing.T) {
 		{set("hr.Order Details.y=2"), "6 '2'"},
 		{set("hr.Order Details:*.y=2"), "4 ('1', '2'); 5 ('1', '2'); 6 '2'"},
 		{set("bill.amount=2=3"), `8 ('bill', '{"amount":"2=3","shop":7}')`},
+		{set("pay.sum=2.75"), `9 ('pay', '{"sum":"2.75","to":"Ann"}')`},
+		{set("pay.to=2,75"), `9 ('pay', '{"sum":"15","to":"2,75"}')`},
+		{Typed{Set: []string{"shop.town=a", "@2.TOWN=a"}}, "2 'a'"},
+		{Typed{Set: []string{"hr.Order Details:*.y=2", "@6.y=3"}}, "4 ('1', '2'); 5 ('1', '2'); 6 '3'"},
 		{Typed{Skip: []string{"shop"}}, "skip 1; skip 2; skip 3"},
 		{Typed{Skip: []string{"pair:p,x'01'", "@2", "bill"}}, "skip 2; skip 7; skip 8"},
 
@@ -88,10 +94,15 @@ func TestTypedCorrections(t *testing.T) {
 		{set("shop.village=a.b"), `error: no column "village" that can be set; it has id, town, region_id`},
 		{set("shop.region_id=north"), "error: holds numbers"},
 		{set("bill.amount=2,75"), "error: the argument amount holds numbers"},
+		{set("pay.sum=2,75"), "error: the argument sum may be a number"},
+		{set("pay.fee=1,234.50"), "error: the argument fee may be a number"},
+		{Typed{Set: []string{"shop.town=a", "@2.TOWN=b"}}, "error: town is given both 'a' and 'b'"},
+		{Typed{Set: []string{"pay.to=a"}, Null: []string{"pay.to"}}, "error: to is given both 'a' and NULL"},
+		{Typed{Set: []string{"@6.y=3", "hr.Order Details:*.y=2"}}, "error: y is given both '3' and '2'"},
 		{set("shops.town=1"), `error: no table "shops"`},
 		{set("idle.v=1"), "error: no row of idle"},
 		{set("pair.c=1"), "error: it deletes that row"},
-		{set("@9.town=1"), "error: no change 9"},
+		{set("@10.town=1"), "error: no change 10"},
 		{set("town=1.5"), "error: takes TABLE[:KEY].COLUMN=VALUE"},
 		{set("shop.town=" + strings.Repeat(".:=", 20)), "2 '" + strings.Repeat(".:=", 20) + "'"},
 		{Typed{Set: []string{"shop.town=1"}, Skip: []string{"shop:7"}}, "error: both skipped"},
@@ -100,7 +111,7 @@ func TestTypedCorrections(t *testing.T) {
 		before := fmt.Sprint(changes)
 		p, err := Correction{Typed: c.typed}.Resolve(NewShape(all), all, func(yield func([]txfile.Change, error) bool) { yield(changes, nil) })
 		if err == nil {
-			err = p.Unused[0]
+			err = cmp.Or(p.Unused[0], p.CheckRepeats())
 		}
 		if want, fails := strings.CutPrefix(c.want, "error: "); fails || err != nil {
 			if !fails || !errors.Is(err, ErrCorrection) || !strings.Contains(err.Error(), want) {

@@ -71,7 +71,7 @@ func newPicker(shape *Shape, names Names, changes iter.Seq2[[]txfile.Change, err
 		if s.request != "" {
 			o.args, _ = protocol.DecodeArgs(c.New[1]) // broken ones have no types
 			for name, v := range o.args {
-				o.args[name] = emptied(v)
+				o.args[name] = emptiedArgument(v)
 			}
 		}
 		o.change.Old, o.change.New = nil, make([]any, len(c.New))

@@ -237,7 +237,11 @@ func Checker(c Config, l ledger.Ledger) func(*ledger.Reject, rejects.Correction)
 			const why = "the node refused rows of the hub's, so correct them in the hub's tables, then retry"
 			return nil, fmt.Errorf("%w: %s", rejects.ErrCorrection, why)
 		}
-		return correction.Resolve(s.shape, names{s}, s.changesOf(r))
+		patch, err := correction.Resolve(s.shape, names{s}, s.changesOf(r))
+		if err != nil {
+			return nil, err
+		}
+		return patch, patch.CheckRepeats()
 	}
 }
 

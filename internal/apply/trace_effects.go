@@ -42,6 +42,9 @@ func (a *attempt) takeSnapshot(tr *trace) error {
 		if c.table != nil {
 			keys[c.table] = append(keys[c.table], c.Key)
 		}
+		for _, named := range a.rowsNamedBy(c.Change) {
+			keys[named.table] = append(keys[named.table], named.key)
+		}
 		return nil
 	})
 	if err != nil {
@@ -93,6 +96,8 @@ type rowEffect struct {
 	before *row
 	// written has a result, as yet without the hub's values, for each column that a change writes.
 	written map[int]rejects.Result
+	// onlyNamed is set while no change writes the row, and only a request names it.
+	onlyNamed bool
 }
 
 // describer makes the effects of one attempt.
@@ -124,14 +129,16 @@ func (a *attempt) describeEffects(tr *trace) ([]rejects.Effect, error) {
 	if err := a.readWhole(keys, func(name schema.Row, r *row) { after[name] = r }); err != nil {
 		return nil, err
 	}
-	effects := make([]rejects.Effect, len(d.effects))
-	for i, e := range d.effects {
+	var effects []rejects.Effect
+	for _, e := range d.effects {
 		if e.key != nil {
 			e.compare(after[a.nameOf(e.table, e.key)])
 		} else if e.table != nil {
 			e.compare(nil)
 		}
-		effects[i] = e.Effect
+		if !e.onlyNamed || len(e.Results) > 0 || e.Op == "delete" {
+			effects = append(effects, e.Effect)
+		}
 	}
 	slices.SortStableFunc(effects, func(x, y rejects.Effect) int { return cmp.Compare(x.Change, y.Change) })
 	return effects, nil
@@ -150,6 +157,9 @@ func (d *describer) addChange(c tracedChange) error {
 	d.effects = append(d.effects, e)
 	if t == nil {
 		e.describeOther(c.Change)
+		if !leftOut {
+			d.addNamedRows(c)
+		}
 		return nil
 	}
 	e.Table, e.Key = t.Label, rejects.KeyText(c.asWritten.Key)
@@ -184,7 +194,7 @@ func (e *rowEffect) describeOther(c txfile.Change) {
 // extend takes a further change to a row into its effect.
 func (d *describer) extend(e *rowEffect, c tracedChange) {
 	t := e.table
-	d.byChange[c.number] = e
+	d.byChange[c.number], e.onlyNamed = e, false
 	if c.Op == txfile.Delete {
 		return
 	}
