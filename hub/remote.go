@@ -14,7 +14,7 @@ import (
 // This file has what only a database server needs: it can go silent, and it has roles.
 
 // ErrUnreachable says that the hub's database is stopped, frozen or cut off.
-var ErrUnreachable = errors.New("the hub's database does not answer: it is stopped, frozen or out of reach")
+var ErrUnreachable = engine.ErrUnreachable
 
 // WhileReachable returns a context that ends, with ErrUnreachable as its cause, once the
 // database has answered nothing for that long. Work that is only slow, or that waits for

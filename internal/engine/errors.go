@@ -11,6 +11,8 @@ var (
 	// ErrTransient marks a failure that the same work may well not meet again:
 	// a deadlock, a serialisation failure, a lost connection, a busy database.
 	ErrTransient = errors.New("the database is busy or out of reach")
+	// ErrUnreachable says that a database server does not answer.
+	ErrUnreachable = errors.New("the hub's database does not answer: it is stopped, frozen or out of reach")
 	// ErrLocked says that a transaction gave way, as GiveWay asks. It can go on from a savepoint.
 	ErrLocked = errors.New("another transaction at the hub has locked a row or table that it needs")
 	// ErrTrigger comes with ErrLocked where the cause is no lock, but a passing failure of the

@@ -72,7 +72,7 @@ func (db *database) configure() (*pgxpool.Config, error) {
 	conn := config.ConnConfig
 	given := conn.RuntimeParams
 	if conn.ConnectTimeout == 0 {
-		conn.ConnectTimeout = patience
+		conn.ConnectTimeout = connectPatience
 	}
 	keepalive, err := takeKeepalive(given)
 	if err != nil {

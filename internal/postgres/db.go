@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/satchel/satchel/internal/engine"
@@ -24,8 +25,10 @@ const (
 	oldestServer = 130000
 	// poolSize bounds the transactions at one time, unless the URL does.
 	poolSize = 16
-	// patience bounds connecting, and work that has no context of its own.
+	// patience bounds work that has no context of its own.
 	patience = 15 * time.Second
+	// connectPatience bounds connecting, unless the URL does.
+	connectPatience = 10 * time.Second
 )
 
 type database struct {
@@ -84,6 +87,9 @@ func Open(ctx context.Context, url string) (engine.DB, error) {
 	}
 	if err == nil {
 		err = db.findHome(ctx)
+	}
+	if failure, ok := errors.AsType[*pgconn.ConnectError](err); ok && unanswered(failure) {
+		err = unreachable{&config.ConnConfig.Config}
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the PostgreSQL database %q: %w", config.ConnConfig.Database, err), db.Close())
