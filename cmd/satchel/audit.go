@@ -56,6 +56,7 @@ func (c *call) whileReachable(h *hub.Hub, work func(*call, *hub.Hub) error) erro
 	watched := *c
 	watched.ctx = ctx
 	err := work(&watched, h)
+	c.did = watched.did
 	if err != nil && errors.Is(context.Cause(ctx), hub.ErrUnreachable) {
 		return hub.ErrUnreachable
 	}
@@ -99,6 +100,9 @@ func (c *call) auditOutcome(h *hub.Hub, entry *hub.AuditEntry, failure error) {
 	} else if failure != nil {
 		entry.Outcome, entry.Failed = passwordInURL.ReplaceAllString(failure.Error(), "$1$3…$2"), true
 		patience = time.Second
+	}
+	if c.did != "" {
+		entry.Outcome += ": " + c.did
 	}
 	err := c.audit(h, entry, patience)
 	if err != nil && !entry.Failed && !errors.Is(err, hub.ErrNotSetUp) {

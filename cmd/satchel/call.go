@@ -25,7 +25,9 @@ type call struct {
 	// args are as many as the command's args allows.
 	args []string
 	// typed has its arguments and flags, as they were given.
-	typed  []string
+	typed []string
+	// did says for the audit log what it has acted on, where typed does not.
+	did    string
 	stdout *output
 	stderr io.Writer
 }

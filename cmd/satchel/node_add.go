@@ -60,7 +60,7 @@ func nodeAdd(c *call, h *hub.Hub) error {
 	if err != nil {
 		return err
 	}
-	c.warnAll(h.ParamWarnings(nodes, true))
+	c.noteAdded(h, nodes)
 	if c.wantsJSON() {
 		return c.printJSON(paths)
 	}
@@ -78,7 +78,7 @@ func issueTickets(c *call, h *hub.Hub, nodes []hub.NewNode) error {
 	if err != nil {
 		return err
 	}
-	c.warnAll(h.ParamWarnings(nodes, true))
+	c.noteAdded(h, nodes)
 	if c.wantsJSON() {
 		return c.printJSON(tickets)
 	}
@@ -88,6 +88,15 @@ func issueTickets(c *call, h *hub.Hub, nodes []hub.NewNode) error {
 	c.notef("A ticket works once, until %s. Keep it as secret as a password.", clock(tickets[0].Expires))
 	c.notef("Next: with `%s` running here, run `satchel join TICKET %s` at the node.", c.hubCommand("hub serve"), shellWord(tickets[0].Node+".db"))
 	return nil
+}
+
+// noteAdded warns of the new nodes' parameters, and keeps those from a file for the audit log.
+func (c *call) noteAdded(h *hub.Hub, nodes []hub.NewNode) {
+	c.warnAll(h.ParamWarnings(nodes, true))
+	if c.IsSet("from") {
+		list := roster.Roster{Nodes: nodes}
+		c.did = list.String()
+	}
 }
 
 // newNodes returns those of the file, and then those that are named.

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"os/user"
 	"slices"
@@ -85,6 +86,7 @@ func (c *call) settleSelected(order hub.Order) error {
 
 func (c *call) settle(h *hub.Hub, filter rejects.Filter, order hub.Order) error {
 	outcomes, err := h.Settle(c.ctx, filter, order)
+	c.did = spellOutcomes(outcomes)
 	switch {
 	case err != nil && len(outcomes) == 0:
 	case c.wantsJSON():
@@ -97,6 +99,19 @@ func (c *call) settle(h *hub.Hub, filter rejects.Filter, order hub.Order) error 
 		return errFound
 	}
 	return err
+}
+
+// spellOutcomes lists the rejects by what became of them, as in "applied 4 5; failed 6".
+func spellOutcomes(outcomes []hub.Outcome) string {
+	ids := map[string][]string{}
+	for _, o := range outcomes {
+		ids[o.Action] = append(ids[o.Action], fmt.Sprint(o.Reject.ID))
+	}
+	var groups []string
+	for _, action := range slices.Sorted(maps.Keys(ids)) {
+		groups = append(groups, action+" "+strings.Join(ids[action], " "))
+	}
+	return strings.Join(groups, "; ")
 }
 
 // outcomeWords lists the actions, with what is said of each when it is done and in a dry run.
