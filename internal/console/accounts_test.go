@@ -78,8 +78,8 @@ func TestTheLinkMakesTheFirstAdminWhoMakesTheOthers(t *testing.T) {
 		ana.open(s, "/account", "Your role is admin")
 		ana.look("account")
 		expectAudit(f, "(link): operator add ana: role admin (not done)", "(link): operator add ana: role admin",
-			"ana: sign in by password", "ana: operator add ben: role operator", "ben: sign in by password",
-			"ben: node pause a", "ana: operator set ben: role viewer")
+			"ana: sign in by password", "ana: operator add ben: role operator", "ben: sign in by password (not done)",
+			"ben: sign in by password", "ben: node pause a", "ana: operator set ben: role viewer")
 	})
 }
 
@@ -142,4 +142,14 @@ func TestChangingAPasswordEndsTheOtherSessions(t *testing.T) {
 		s.attempts.allow("ANA")
 	}
 	other.post("/signin", "name", "ana", "password", fresh).is(http.StatusTooManyRequests)
+}
+
+func TestRefusedSignInsAreAudited(t *testing.T) {
+	t.Parallel()
+	f := fleettest.New(t, fleettest.SQLite, fleettest.ShopSchema, fleettest.ShopRules)
+	f.Must(f.Hub.AddOperator(t.Context(), "ana", hub.RoleViewer, ""))
+	s := serve(f)
+	s.post("/signin", "name", "ANA", "password", "a guess").is(http.StatusUnauthorized)
+	s.post("/signin", "name", "a password in the wrong field", "password", "ana").is(http.StatusUnauthorized)
+	expectAudit(f, "ana: sign in by password (not done)", "(no account): sign in by password (not done)")
 }

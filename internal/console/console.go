@@ -180,11 +180,16 @@ func (c *Console) serve(w http.ResponseWriter, r *http.Request, e endpoint) {
 	err := v.admit(e.role)
 	if err == nil {
 		err = e.page(v)
+	} else if errors.Is(err, errOtherSession) && e.pattern == settlingOne {
+		err = v.returnTyped()
 	}
 	if err != nil {
 		v.fail(err)
 	}
 }
+
+var errOtherSession = problem{http.StatusForbidden,
+	"That form is not from this session, so nothing was done. Go back, and load the page again."}
 
 // admit finds the request's session, and checks that it has a role. What a session posts must carry its token.
 func (v *visit) admit(role hub.Role) error {
@@ -206,8 +211,7 @@ func (v *visit) admit(role hub.Role) error {
 		return err
 	}
 	if v.session.id != "" && !sameSecret(v.posted("token"), v.session.token) {
-		return problem{http.StatusForbidden,
-			"That form is not from this session, so nothing was done. Go back, and load the page again."}
+		return errOtherSession
 	}
 	return nil
 }

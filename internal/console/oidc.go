@@ -116,7 +116,8 @@ func (v *visit) returnFromProvider() error {
 		err = problem{http.StatusUnauthorized, fmt.Sprintf("The identity provider has not signed you in: %v.", err)}
 	} else {
 		begun, failure := v.hub.SignInByProvider(v.r.Context(), name, subject)
-		err = v.enter(begun, failure, "by "+v.provider.Issuer)
+		how := "by " + v.provider.Issuer
+		err = v.enter(begun, v.auditRefusal(name, how, failure), how)
 	}
 	if p, explained := errors.AsType[problem](err); explained {
 		return v.renderSignIn(p.status, next, p.text)

@@ -133,6 +133,7 @@ func TestOnlyASoundTokenForAnAccountSignsIn(t *testing.T) {
 	}
 	s.get(p.wayBack(s, nil) + "&error=access_denied").is(http.StatusUnauthorized).has("access_denied")
 	s.post("/signin", "name", "ana@example.com", "password", "").is(http.StatusUnauthorized)
+	first.get("/audit").has("failed ben@example.com has no account", "failed the account Ana@example.com belongs to another")
 
 	options.Provider.Claim = "upn"
 	byClaim := serveWith(f, f.Config(), options)

@@ -18,10 +18,13 @@ import (
 
 func init() {
 	route("GET /rejects/{id}", (*visit).reject)
-	route("POST /rejects/{id}", (*visit).settleOne)
+	route(settlingOne, (*visit).settleOne)
 }
 
-const changesPerPage = 20
+const (
+	settlingOne    = "POST /rejects/{id}"
+	changesPerPage = 20
+)
 
 type rejectPage struct {
 	hub.RejectDetail
@@ -93,6 +96,17 @@ func (v *visit) reject() error {
 		return err
 	}
 	return v.renderReject(http.StatusOK, page)
+}
+
+// returnTyped answers a form from an earlier session. It tries and settles nothing, and gives the form back for this one.
+func (v *visit) returnTyped() error {
+	page, err := v.loadReject(nil)
+	if err != nil {
+		return err
+	}
+	const text = "That form is not from this session, so nothing was done. Here it is as it was sent: check it, and go on."
+	page.Result = &result{Error: text}
+	return v.renderReject(http.StatusForbidden, page)
 }
 
 // settleOne tries a reject as its form corrects it, or confirms that trial. Unless that

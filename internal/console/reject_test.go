@@ -12,6 +12,7 @@ import (
 
 	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/rejects"
 )
 
 // desk is a fleet with two operators, each at a browser and a server of their own.
@@ -284,4 +285,29 @@ func TestTypedValuesGoByTheColumnsType(t *testing.T) {
 		d.ana.load(press("[name=confirm]"), "1 applied")
 		d.HQ.Expect("SELECT "+asHex+" FROM part WHERE price * 4 = 11", "00ff")
 	})
+}
+
+func TestWhatWasTypedOutlastsTheSessionAndTheReject(t *testing.T) {
+	t.Parallel()
+	b, f := newTab(t), monday(t)
+	s := serve(f)
+	b.holdSession(s, "ana", hub.RoleOperator)
+	b.open(s, "/rejects/1", "Morning round")
+	b.retype(valueField(1, "phone"), "555 0123")
+	b.retype("[name=note]", "she rang")
+	b.load(press("#trial"), "would be applied")
+	password := "one that ends her sessions"
+	f.Must(f.Hub.ChangeOperator(t.Context(), "ana", hub.OperatorChange{Password: &password}))
+	b.load(press("[name=confirm]"), "Your session has ended")
+	b.do(enter("[name=name]", "ana"), enter("[name=password]", password), press("main button"))
+	b.reloadUntil(f, "Here it is as it was sent")
+	b.holds(valueField(1, "phone"), "555 0123")
+	b.holds("[name=note]", "she rang")
+	f.HQ.Expect("SELECT phone FROM shop WHERE id = 11", "555 0100")
+
+	b.load(press("#trial"), "would be applied")
+	_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{1}}, hub.Order{By: "ben", Discard: true})
+	f.Must(err)
+	b.load(press("[name=confirm]"), "Set phone to “555 0123” in change 1")
+	b.until(`document.querySelector(".box.warn q")?.innerText == "she rang"`)
 }

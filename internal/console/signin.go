@@ -1,12 +1,14 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"hash/maphash"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -71,8 +73,10 @@ type signInPage struct {
 	// Provider names the identity provider, if there is one.
 	Provider string
 	// Next is the page to go on to.
-	Next  string
-	Error string
+	Next string
+	// NewTab is set if this tab holds a form that the operator will want back.
+	NewTab bool
+	Error  string
 }
 
 // signInPage never renders under an address that holds the link's key, so that the key
@@ -97,8 +101,13 @@ func (v *visit) signInPage() error {
 
 // askToSignIn answers a request that needs a session, and has none.
 func (v *visit) askToSignIn() error {
+	const ended = "Your session has ended, so nothing was done."
+	if v.r.Pattern == settlingOne {
+		return v.renderSignIn(http.StatusUnauthorized, "/",
+			ended+" Signing in opens a new tab. Then reload this page, and you have your form back as you typed it.")
+	}
 	if v.r.Method == http.MethodPost {
-		return v.renderSignIn(http.StatusUnauthorized, "/", "Your session has ended, so nothing was done.")
+		return v.renderSignIn(http.StatusUnauthorized, "/", ended)
 	}
 	return v.renderSignIn(http.StatusUnauthorized, v.r.URL.RequestURI(), "")
 }
@@ -109,6 +118,7 @@ func (v *visit) renderSignIn(status int, next, failure string) error {
 		return err
 	}
 	page := signInPage{Guest: v.session.guest, Accounts: len(operators) > 0, Next: ownPath(next), Error: failure}
+	page.NewTab = v.r.Pattern == settlingOne
 	if v.provider != nil {
 		page.Provider = v.provider.host
 	}
@@ -175,8 +185,33 @@ func (v *visit) checkPassword(name, password string) (hub.Session, error) {
 	}
 	// Hashing is slow by design, and must leave the other processors to the hub.
 	v.attempts.hashing.Lock()
-	defer v.attempts.hashing.Unlock()
-	return v.hub.SignInByPassword(v.r.Context(), name, password)
+	begun, err := v.hub.SignInByPassword(v.r.Context(), name, password)
+	v.attempts.hashing.Unlock()
+	return begun, v.auditRefusal(name, "by password", err)
+}
+
+// noAccount stands in the audit log for a name that is no account's, and so may be a password in the wrong field.
+const noAccount = "(no account)"
+
+// auditRefusal records the failure of a sign-in if it is a refusal, and returns it. Names
+// without an account share one limit, so that strangers cannot fill the log.
+func (v *visit) auditRefusal(name, how string, failure error) error {
+	if !errors.Is(failure, hub.ErrRefused) {
+		return failure
+	}
+	operators, err := v.hub.Operators(v.r.Context())
+	if err != nil {
+		return err
+	}
+	entry := v.auditEntry(session{name: noAccount}, "sign in", how)
+	entry.Outcome, entry.Failed = failure.Error(), true
+	at := slices.IndexFunc(operators, func(o hub.Operator) bool { return strings.EqualFold(o.Name, name) })
+	if at >= 0 {
+		entry.Operator = operators[at].Name
+	} else if !v.attempts.allow(noAccount) {
+		return failure
+	}
+	return cmp.Or(v.hub.Audit(v.r.Context(), &entry), failure)
 }
 
 // enter takes the outcome of signing in, and records a success.
