@@ -30,7 +30,26 @@ func TestAnEffectThatTheHubDoesNotMakeIsLogged(t *testing.T) {
 		stocks = "SELECT stock FROM product ORDER BY id"
 		stamp  = "UPDATE entry SET note = "
 	)
+	const giveBack = "UPDATE product SET stock = stock + old.qty WHERE id = old.product"
+	keeping := allOf(onSale(takeStock), trigger("unbook", "AFTER DELETE ON sale", giveBack),
+		trigger("rebook", "AFTER UPDATE ON sale", giveBack+"; "+takeStock))
+	save := func(triggers string) []string {
+		return []string{
+			"a: " + triggers, "sync a", "a: INSERT INTO sale VALUES ('s', 1, 10), ('t', 1, 5)",
+			"a: DELETE FROM sale; INSERT INTO sale VALUES ('s', 1, 12), ('t', 1, 5)",
+		}
+	}
 	tell(t, bookkeeping, bookkeepingRules, []story{
+		{
+			name: "sales are saved anew", triggers: keeping, steps: save(keeping[0]),
+			query: stocks, rows: rows("83", "100"), then: logged(""),
+		},
+		{
+			name: "only the node charges for a save", triggers: keeping,
+			steps: save(keeping[0] + trigger("fee", "AFTER DELETE ON sale",
+				"UPDATE product SET stock = 7 WHERE id = 2 AND old.id = 's'")[0]),
+			query: stocks, rows: rows("83", "100"), then: logged(`{"update":{"stock":7}}`),
+		},
 		{
 			name: "both take the same from another stock", triggers: onSale(takeStock),
 			steps: sale(takeStock, "hq: UPDATE product SET stock = 50 WHERE id = 1"),

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -19,12 +20,50 @@ import (
 type leftOut struct {
 	// last is the latest of them.
 	last *repeat
-	// columns are those that they updated, from old to new.
-	columns  []int
-	old, new map[int]any
+	// columns are those that they updated. new has the last value of each, and added the sum of
+	// what they added, or NaN if it is no number.
+	columns []int
+	new     map[int]any
+	added   map[int]float64
 	// key is the row's at the hub, or nil. before and after are that row, or nil.
 	key           []any
 	before, after *row
+}
+
+// findCompared lists the repeats that update or delete under the change whose applying stands for them.
+func (a *attempt) findCompared() error {
+	a.compared = map[int][]*repeat{}
+	saves := false
+	for _, number := range slices.Sorted(maps.Keys(a.tx.repeats)) {
+		r := a.tx.repeats[number]
+		if r.change.Op == txfile.Update || r.change.Op == txfile.Delete && !r.saves {
+			a.compared[r.source.number] = append(a.compared[r.source.number], r)
+			saves = saves || r.source.saves
+		}
+	}
+	if !saves {
+		return nil
+	}
+	return a.joinHalves()
+}
+
+// joinHalves moves the repeats of a save's delete to its insert, where the hub makes one update of the two.
+func (a *attempt) joinHalves() error {
+	waiting := map[schema.Row][]*repeat{}
+	number := 0
+	return txfile.Each(a.tx.changes, func(c txfile.Change) error {
+		number++
+		t, own := a.tables[c.Table], a.compared[number]
+		switch {
+		case c.Op == txfile.Delete && len(own) > 0 && own[0].source.saves:
+			waiting[own[0].source.row()] = own
+			delete(a.compared, number)
+		case c.Op == txfile.Insert && t != nil && len(c.Key) == len(t.Key):
+			a.compared[number] = append(waiting[t.Row(c.Key)], own...)
+			delete(waiting, t.Row(c.Key))
+		}
+		return nil
+	})
 }
 
 // changeCompared applies the change in hand, and logs the updates and deletes that are left out for it
@@ -59,7 +98,7 @@ func (a *attempt) leftOutRows(repeats []*repeat) (rows []*leftOut, err error) {
 	for _, r := range repeats {
 		l := byRow[r.row()]
 		if l == nil {
-			l = &leftOut{old: map[int]any{}, new: map[int]any{}}
+			l = &leftOut{new: map[int]any{}, added: map[int]float64{}}
 			byRow[r.row()], rows = l, append(rows, l)
 		}
 		l.last = r
@@ -73,22 +112,22 @@ func (a *attempt) leftOutRows(repeats []*repeat) (rows []*leftOut, err error) {
 	return rows, nil
 }
 
-func (a *attempt) addUpdate(l *leftOut, r *repeat) (err error) {
+func (a *attempt) addUpdate(l *leftOut, r *repeat) error {
 	c := a.renumbering.Apply(a.tx.writer, r.change)
 	for i, id := range c.Columns {
 		f := r.table.field(id)
 		if f == nil || slices.Contains(r.rest, id) {
 			continue
 		}
-		if !slices.Contains(l.columns, f.Column) {
-			l.columns = append(l.columns, f.Column)
-			if l.old[f.Column], err = a.base(r.table, f, c.Old[i]); err != nil {
-				return err
-			}
+		old, err := a.base(r.table, f, c.Old[i])
+		if err != nil {
+			return err
 		}
 		if l.new[f.Column], err = a.base(r.table, f, c.New[i]); err != nil {
 			return err
 		}
+		l.columns = with(l.columns, f.Column)
+		l.added[f.Column] += difference(old, l.new[f.Column])
 	}
 	return nil
 }
@@ -153,30 +192,30 @@ func (l *leftOut) agrees(column int) bool {
 	if l.before == nil {
 		return false
 	}
-	hubs, hubAdds := difference(l.before.values[column], after)
-	nodes, nodeAdds := difference(l.old[column], l.new[column])
 	const noise = 1e-6 // of floating-point sums
-	return hubAdds && nodeAdds && math.Abs(hubs-nodes) <= noise*math.Abs(nodes)
+	return math.Abs(difference(l.before.values[column], after)-l.added[column]) < noise
 }
 
-// difference returns what was added to a number. NULL counts as 0.
-func difference(from, to any) (amount float64, numbers bool) {
-	start, startIsNumber := asFloat(from)
-	end, endIsNumber := asFloat(to)
-	return end - start, (startIsNumber || from == nil) && endIsNumber
+// difference returns what was added to a number or to NULL, and NaN for other values.
+func difference(from, to any) float64 {
+	if from == nil {
+		return asFloat(to)
+	}
+	return asFloat(to) - asFloat(from)
 }
 
-func asFloat(v any) (number float64, is bool) {
+func asFloat(v any) float64 {
 	switch v := v.(type) {
 	case int64:
-		return float64(v), true
+		return float64(v)
 	case float64:
-		return v, true
+		return v
 	case string: // as exact numbers travel
-		number, err := strconv.ParseFloat(v, 64)
-		return number, err == nil
+		if number, err := strconv.ParseFloat(v, 64); err == nil {
+			return number
+		}
 	}
-	return 0, false
+	return math.NaN()
 }
 
 // isToday reports whether a value is a time of this day in some zone: as text, or in seconds or

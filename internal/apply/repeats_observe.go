@@ -21,18 +21,13 @@ func (a *attempt) beginRepeats() (err error) {
 	if a.tx.repeats, err = a.findRepeats(a.tx); err != nil || len(a.tx.repeats) == 0 {
 		return err
 	}
-	a.observed, a.compared = map[int][]*repeat{}, map[int][]*repeat{}
+	a.observed = map[int][]*repeat{}
 	for _, number := range slices.Sorted(maps.Keys(a.tx.repeats)) {
-		r := a.tx.repeats[number]
-		if r.unsure || r.change.Op == txfile.Insert {
+		if r := a.tx.repeats[number]; r.unsure || r.change.Op == txfile.Insert {
 			a.observed[r.source.number] = append(a.observed[r.source.number], r)
 		}
-		// The hub makes one update of a save, so neither half has effects of its own there.
-		if !r.source.saves && (r.change.Op == txfile.Update || r.change.Op == txfile.Delete && !r.saves) {
-			a.compared[r.source.number] = append(a.compared[r.source.number], r)
-		}
 	}
-	return nil
+	return a.findCompared()
 }
 
 // passRepeat drops what has been read of the row that the change in hand names, if that is a
