@@ -136,3 +136,47 @@ func TestSetupSuggestsTheLikeliestRename(t *testing.T) {
 		wantError(t, err, "--renamed tag=label")
 	})
 }
+
+func TestARebuildsCascadesStayAtTheNode(t *testing.T) {
+	const children = `;
+		CREATE TABLE note (id TEXT PRIMARY KEY, item TEXT REFERENCES item (id) ON DELETE CASCADE);
+		CREATE TABLE reply (id TEXT PRIMARY KEY, note TEXT REFERENCES note (id) ON DELETE CASCADE);
+		CREATE TABLE offer (id TEXT PRIMARY KEY, item TEXT REFERENCES item (id) ON DELETE SET NULL);
+		INSERT INTO note VALUES ('1', 'a'), ('2', 'b'); INSERT INTO reply VALUES ('1', '1'); INSERT INTO offer VALUES ('1', 'a')`
+	const rules = stallRules + "  note: {send: all}\n  reply: {send: all}\n  offer: {send: all}\n"
+	const rebuildNotes = `PRAGMA foreign_keys = OFF;
+		CREATE TABLE next (id TEXT PRIMARY KEY, item TEXT REFERENCES item (id) ON DELETE CASCADE);
+		INSERT INTO next SELECT * FROM note; DROP TABLE note; ALTER TABLE next RENAME TO note;`
+	for name, c := range map[string]struct {
+		before  string
+		rejects []string
+	}{
+		"logged":           {"", []string{"a open conflict"}},
+		"unlogged":         {rebuildNotes + "PRAGMA foreign_keys = ON;", []string{"a open conflict"}},
+		"foreign keys off": {"PRAGMA foreign_keys = OFF;", nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+				f := fleettest.New(t, engine, spell(engine, stall+children), rules)
+				a := f.Add("a")
+				a.Write("INSERT INTO note VALUES ('3', 'c')")
+				r := release{atHub: "ALTER TABLE item ADD tier TEXT", rules: rules}
+				rebuild := rebuildItems("name TEXT NOT NULL, price INTEGER, fax TEXT, tier TEXT", "name, price, fax, NULL")
+				a.Script(c.before + rebuild + noteRelease)
+				a.Write("INSERT INTO note VALUES ('4', 'c')", "DELETE FROM note WHERE id = '2'")
+				r.migrateHub(f)
+				f.Settle(3)
+				f.Expect(c.rejects...)
+				notes := []string{"1", "2", "3", "4"}
+				if c.rejects == nil { // only there did the application find a note to delete
+					notes = []string{"1", "3", "4"}
+				}
+				for _, db := range []*fleettest.DB{f.HQ, a} {
+					db.Expect("SELECT id FROM note ORDER BY id", notes...)
+					db.Expect("SELECT note, item FROM reply, offer", "1|a")
+				}
+				verified(f)
+			})
+		})
+	}
+}

@@ -21,6 +21,8 @@ type catchUp struct {
 	// held has the transactions that are in no file yet, oldest first.
 	held    []*heldTx
 	release *release
+	// emptied has the foreign keys whose ON DELETE a rebuild may have set off, parents first.
+	emptied []schema.Link
 }
 
 // heldTx is a pending transaction that may still be edited.
@@ -69,7 +71,7 @@ func (p *postComms) lookAhead(chain []*download) (*catchUp, error) {
 		c.release, err = c.readRelease(chain, len(awaited) > 0)
 		return err
 	}
-	return c, steps.Run(match.Realign, cut, c.gather, c.readHeld, read)
+	return c, steps.Run(match.Realign, cut, c.gather, c.readHeld, c.findEmptied, read)
 }
 
 // gather makes one transaction of what has been written since the node last looked, if any of
@@ -140,7 +142,9 @@ func (c *catchUp) finish() error {
 		return err
 	}
 	c.fillRequired()
-	return steps.Run(c.dropTwins, c.rekeyEarlyRows, c.followGeneric, c.store)
+	work := c.held // dropTwins may hold more
+	setAside := func() error { return c.setAsideEmptying(work) }
+	return steps.Run(c.dropTwins, setAside, c.rekeyEarlyRows, c.followGeneric, c.store)
 }
 
 func (c *catchUp) tighten() error {

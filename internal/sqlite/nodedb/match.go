@@ -103,6 +103,13 @@ func (m *Match) DroppedTable(table txfile.TableID) bool {
 	})
 }
 
+// Rebuilt reports whether it has made that table anew, and so without Satchel's triggers.
+func (m *Match) Rebuilt(table txfile.TableID) bool {
+	return slices.ContainsFunc(m.tables, func(t *matchedTable) bool {
+		return t.old.ID == table && t.local != nil && !slices.ContainsFunc(m.objects.attached(t.local.Name), isCapture)
+	})
+}
+
 // Early returns what Realign has taken out of the tables.
 func (m *Match) Early() []*Early { return m.early }
 
