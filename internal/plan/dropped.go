@@ -56,7 +56,7 @@ func (b *binder) explainColumns(d *draft) {
 		if heir := b.possibleHeir(d, was); heir != "" {
 			old := d.Label + "." + c.Name
 			b.Add(d.rule.Line, "the omitted column %s is gone, and may have taken the place of %s; if so, omit that "+
-				"and give `--renamed %[1]s=%[2]s`, and if not, `--dropped %[1]s`", old, heir)
+				"and give `--renamed %[1]s=%[2]s`, and if not, with `--dropped %[1]s`", old, heir)
 			continue
 		}
 		// Nodes are none the wiser if they neither had the old column nor get the new.
@@ -106,7 +106,7 @@ func (p *past) mayHaveMoved(column, gone int) bool {
 
 func (b *binder) askWhetherRenamed(d *draft, gone, added, renamed, dropped string) {
 	b.Add(d.rule.Line, "%s is gone and %s is new; if that was a rename, give `--renamed %s`, "+
-		"and if not, `--dropped %s`", gone, added, renamed, dropped)
+		"and if not, with `--dropped %s`", gone, added, renamed, dropped)
 }
 
 // likeliestHeir returns, of the new tables that resemble p, the one that differs least; or nil.
