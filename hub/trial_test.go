@@ -281,7 +281,8 @@ func TestATrialShowsWhatARequestDoesToItsRow(t *testing.T) {
 		_, effects := tried(f, byID(1), giving("bill.amount=0"), "1 applied")
 		expectTexts(t, effects, "request bill: amount is '0', amuont is NULL, shop is '11'")
 		order, effects := tried(f, byID(1), giving("bill.amount=15"), "1 applied")
-		expectTexts(t, effects, "request bill: amount is '15', amuont is NULL, shop is '11'", "update shop 11: owed 300 → 315")
+		expectTexts(t, effects, "request bill: amount is '15', amuont is NULL, shop is '11'",
+			"update shop 11: owed 300 → 315")
 		ordered(f, byID(1), order, "1 applied")
 		f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "315")
 	})

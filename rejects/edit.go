@@ -96,7 +96,8 @@ func chooseChanges(rows [][]outline, t *schema.Table, column int, all bool) []ou
 
 // setEach makes an edit in some changes, and returns it with the value that it came to. If
 // that differs among them, it returns an edit for each.
-func (p *Patch) setEach(e Edit, column string, chosen []outline, set func(Edit, outline) (any, error)) ([]Edit, error) {
+func (p *Patch) setEach(e Edit, column string, chosen []outline, set func(Edit, outline) (any, error),
+) ([]Edit, error) {
 	each, alike := make([]Edit, len(chosen)), true
 	for i, o := range chosen {
 		v, err := set(e, o)

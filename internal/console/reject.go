@@ -98,7 +98,7 @@ func (v *visit) reject() error {
 	return v.renderReject(http.StatusOK, page)
 }
 
-// returnTyped answers a form from an earlier session. It tries and settles nothing, and gives the form back for this one.
+// returnTyped gives back, for this session, a form from an earlier one. It tries and settles nothing.
 func (v *visit) returnTyped() error {
 	page, err := v.loadReject(nil)
 	if err != nil {

@@ -37,6 +37,8 @@ var exactFields = map[string]func(e *entry, wanted string) bool{
 type entrySearch struct {
 	fields map[string][]string
 	words  []string
+	// rows has, by the folded name of a table, the keys that were typed after it.
+	rows map[string][]string
 	// nodeTerms select nodes by their parameters or a pattern, as on the fleet's page.
 	nodeTerms []string
 }
@@ -83,7 +85,8 @@ func parseEntrySearch(query string, entries []entry) entrySearch {
 	for _, e := range entries {
 		nodes[value.Fold(e.node)], tables[value.Fold(e.table)], keys[e.key] = true, true, true
 	}
-	s, previous := entrySearch{fields: map[string][]string{}}, ""
+	s := entrySearch{fields: map[string][]string{}, rows: map[string][]string{}}
+	previous, table := "", ""
 	for _, term := range entryTerm.FindAllString(query, -1) {
 		word, field := unquote(term), ""
 		name, wanted, named := strings.Cut(term, "=")
@@ -94,11 +97,11 @@ func parseEntrySearch(query string, entries []entry) entrySearch {
 		case named && name != "" && wanted != "", word == term && strings.Contains(term, "*") && term != "*":
 			s.nodeTerms = append(s.nodeTerms, term)
 		case previous == "table" && keys[plainKey(word)]:
-			field = "key"
+			s.rows[table] = append(s.rows[table], word)
 		case nodes[value.Fold(word)]:
 			field = "node"
 		case previous == "table" && (hasDigit(word) || wholeKey.MatchString(word)):
-			field = "key"
+			s.rows[table] = append(s.rows[table], word)
 		case tables[value.Fold(word)]:
 			field = "table"
 		case term[0] == '#' && hasDigit(term):
@@ -106,7 +109,7 @@ func parseEntrySearch(query string, entries []entry) entrySearch {
 		default:
 			s.words = append(s.words, word)
 		}
-		previous = field
+		previous, table = field, value.Fold(word)
 		if field != "" {
 			s.fields[field] = append(s.fields[field], word)
 		}
@@ -121,6 +124,10 @@ func (s entrySearch) matches(e *entry) bool {
 		if !slices.ContainsFunc(values, func(wanted string) bool { return exactFields[field](e, wanted) }) {
 			return false
 		}
+	}
+	isKey := func(wanted string) bool { return exactFields["key"](e, wanted) }
+	if keys := s.rows[value.Fold(e.table)]; keys != nil && !slices.ContainsFunc(keys, isKey) {
+		return false
 	}
 	return !slices.ContainsFunc(s.words, func(word string) bool { return !e.has(word) })
 }

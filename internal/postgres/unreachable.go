@@ -23,7 +23,8 @@ func (e unreachable) Error() string {
 		_, address := pgconn.NetworkAddress(fallback.Host, fallback.Port)
 		addresses = append(addresses, address)
 	}
-	return fmt.Sprintf("%v; check that it runs at %s", engine.ErrUnreachable, strings.Join(slices.Compact(addresses), " or "))
+	where := strings.Join(slices.Compact(addresses), " or ")
+	return fmt.Sprintf("%v; check that it runs at %s", engine.ErrUnreachable, where)
 }
 
 func (unreachable) Unwrap() []error { return []error{engine.ErrUnreachable, engine.ErrTransient} }
