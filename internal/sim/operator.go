@@ -84,8 +84,8 @@ func (w *world) tryAndConfirm(ctx context.Context, chosen rejects.Filter, order 
 	}
 	done, err := w.hub.Settle(ctx, chosen, order)
 	if err == nil && !slices.Equal(actionsOf(tried), actionsOf(done)) {
-		fail("the trial of reject %d showed %q, and its confirmation did %q",
-			chosen.IDs[0], actionsOf(tried), actionsOf(done))
+		fail("the trial of reject %d showed %q, and its confirmation did %q: %s",
+			chosen.IDs[0], actionsOf(tried), actionsOf(done), done[0].Reject.Message)
 	}
 	return err
 }
