@@ -52,6 +52,7 @@ func (h *Hub) mend(ctx context.Context) (*plan.Plan, error) {
 			return err
 		}
 		if outranked || len(lapsed) > 0 {
+			p.FindSums()
 			if err := v.Install(p.Capture()); err != nil {
 				return err
 			}

@@ -149,10 +149,6 @@ func (h *Hub) distributeShared(ctx context.Context) error {
 	return h.transact(ctx, engine.Durable, func(v *view) error {
 		branch := &v.state.Branches[len(v.state.Branches)-1]
 		branch.Shared, branch.MaybeShared = v.state.Cycle, v.state.Cycle
-		p, err := v.plan()
-		if err != nil {
-			return err
-		}
-		return errors.Join(v.SaveSums(p, *branch), v.SaveState(v.state))
+		return v.SaveState(v.state)
 	})
 }

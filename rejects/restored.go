@@ -10,6 +10,8 @@ const (
 	CauseSurvivedClash = "the hub lost changes to this row when it was restored, and has made others"
 	// CauseMayHaveSurvived is that of any of those, where a person must vouch for it.
 	CauseMayHaveSurvived = "a node's row differed from the hub's after what seems a restore"
+	// CauseMayHaveLostAddition is that of a sum, where the hub cannot tell which additions its survivor has.
+	CauseMayHaveLostAddition = "the hub may have lost an addition when it was restored"
 	// CauseRejectedBefore is that of a transaction which was a reject in the past that the hub lost.
 	CauseRejectedBefore = "it was a reject before the hub was restored"
 	// CauseCorrectedBefore is that of one which an operator had applied there, in a way that is not known.
@@ -37,6 +39,8 @@ func remediesAfterRestore(r Reject) []Remedy {
 		return retry("delete it again", Correction{})
 	case r.Cause == CauseMayHaveSurvived:
 		return retry("make the hub's row the node's, if you are sure", Correction{Approve: true, Renumber: r.Kind == Collision})
+	case r.Cause == CauseMayHaveLostAddition:
+		return retry("add the difference that it shows, if you are sure", Correction{Approve: true})
 	case r.Cause == CauseRejectedBefore:
 		return retry("try it again, with the correction that it shows, if any", Correction{})
 	case r.Cause == CauseCorrectedBefore:

@@ -4,8 +4,6 @@ import (
 	"github.com/satchel/satchel/internal/engine"
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/schema"
-	"github.com/satchel/satchel/internal/value"
-	"github.com/satchel/satchel/txfile"
 )
 
 // review is one pass over the open survivors. Each has one open reject for as long as the hub
@@ -31,8 +29,8 @@ type review struct {
 	missing map[string]bool
 	// reapplied has the rejects in rejected, by the number of their transaction.
 	reapplied map[uint64][]*ledger.Reject
-	// sums has those that have been read, by the key of their row.
-	sums map[sumsSource]map[value.Key]txfile.Change
+	// afterCopies is from Ledger.CyclesAfterCopies.
+	afterCopies map[uint64]uint64
 }
 
 // Review makes and closes the rejects of survivors. Its caller holds the hub's lock alone.
@@ -71,7 +69,6 @@ func (s *Session) beginReview() (*review, error) {
 		twins:      map[string]int{},
 		originals:  map[string]int{},
 		reapplied:  map[uint64][]*ledger.Reject{},
-		sums:       map[sumsSource]map[value.Key]txfile.Change{},
 	}
 	return r, r.load()
 }
@@ -93,6 +90,9 @@ func (r *review) load() error {
 		r.nodes[n.Name] = n
 	}
 	if r.described, err = r.ledger.Describe(); err != nil {
+		return err
+	}
+	if r.afterCopies, err = r.ledger.CyclesAfterCopies(r.State); err != nil {
 		return err
 	}
 	return r.loadRejected()

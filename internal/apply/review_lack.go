@@ -29,10 +29,12 @@ func (r *review) cameAgain(f finding, e history.Edit) bool {
 
 // newer returns the edits that the survivor's past may have lacked. They explain a difference.
 func (r *review) newer(f finding) []history.Edit {
-	return slices.DeleteFunc(slices.Clone(f.edits), func(e history.Edit) bool {
-		shared := e.Cycle != 0 && e.Cycle <= f.Branch.MaybeShared
-		return shared || r.isIdleArrival(f, e) || r.cameAgain(f, e) || bySurvivor(e)
-	})
+	return slices.DeleteFunc(slices.Clone(f.edits), func(e history.Edit) bool { return !r.isNewer(f, e) })
+}
+
+func (r *review) isNewer(f finding, e history.Edit) bool {
+	shared := e.Cycle != 0 && e.Cycle <= f.Branch.MaybeShared
+	return !shared && !r.isIdleArrival(f, e) && !r.cameAgain(f, e) && !bySurvivor(e)
 }
 
 // noteLikeness records a survivor's values, by which others may turn out to be the same row under another key.
@@ -106,9 +108,7 @@ func (r *review) lack(f finding) (c txfile.Change, lacks bool, err error) {
 	survivor := *f.Survivor
 	survivor.Change = rejected.without(f.table, c, f.row)
 	f.Survivor = &survivor
-	if f, err = r.withOfficesAdditions(f); err != nil {
-		return c, false, err
-	}
+	r.addNewerAdditions(f)
 	update, err := r.differences(f, func(int) bool { return true })
 	if err != nil || len(update.Columns) == 0 {
 		return c, false, err
@@ -120,13 +120,10 @@ func (r *review) lack(f finding) (c txfile.Change, lacks bool, err error) {
 		id := c.Columns[at]
 		changes := func(e history.Edit) bool { return e.Kind == history.Inserted || e.Changed.Has(id) }
 		byNode := func(e history.Edit) bool { return e.Writer.Node != 0 && changes(e) }
-		explains := func(e history.Edit) bool {
-			return changes(e) && (e.Writer.Node != f.Summer || !slices.Contains(f.Summed, at))
-		}
 		switch {
 		case slices.Contains(f.Certain, at):
 			return true
-		case slices.ContainsFunc(newer, explains):
+		case slices.ContainsFunc(newer, changes):
 			return false
 		}
 		return f.table.stored(id) < 0 || !r.isStamp(f.table, id, c.New[at]) || !slices.ContainsFunc(f.edits, byNode)

@@ -24,14 +24,14 @@ func (r *review) judge(f finding) error {
 		return r.ledger.SaveReview(f.Survivor, false)
 	}
 	if before != nil && r.stands(f, before) {
-		return r.doubtSums(f, before)
+		return nil
 	}
 	change, lacks, err := r.lack(f)
 	if err != nil {
 		return err
 	}
 	if before != nil && lacks && !closedEarlier(f, before) {
-		same, err := r.holds(before, change)
+		same, err := r.holds(f, before, change)
 		if err != nil {
 			return err
 		}
@@ -64,19 +64,35 @@ func closedEarlier(f finding, reject *ledger.Reject) bool {
 func (r *review) stands(f finding, reject *ledger.Reject) bool {
 	whole := f
 	whole.Survivor = &ledger.Survivor{Seen: ledger.MaxSeen, Branch: f.Branch}
-	resentSince := func(e history.Edit) bool { return (e.Cycle == 0 || e.Cycle >= reject.Until) && r.cameAgain(whole, e) }
+	resentSince := func(e history.Edit) bool {
+		resent := r.cameAgain(whole, e) || len(e.Sums) > 0 && r.mayHaveComeAgain(f, e)
+		return resent && (e.Cycle == 0 || e.Cycle >= reject.Until)
+	}
 	return !f.Fresh && reject.State == rejects.Open && reject.Restores == txfile.Update && reject.Names == nil &&
 		len(r.rejectedIn(f)) == 0 && !slices.ContainsFunc(f.edits, resentSince)
 }
 
-// holds reports whether a survivor's reject would write what a change does.
-func (r *review) holds(reject *ledger.Reject, c txfile.Change) (same bool, err error) {
+// holds reports whether a survivor's reject would write what a change does, and is in as much doubt.
+func (r *review) holds(f finding, reject *ledger.Reject, c txfile.Change) (same bool, err error) {
+	if !reject.State.Closed() && reject.Doubtful != isDoubt(r.reason(f, c)) {
+		return false, nil
+	}
 	err = txfile.Each(r.ledger.RejectChanges(reject.ID), func(stored txfile.Change) error {
-		same = stored.Op == c.Op && stored.Table == c.Table && slices.Equal(stored.Columns, c.Columns) &&
-			slices.EqualFunc(stored.New, c.New, value.Same)
+		same = stored.Op == c.Op && stored.Table == c.Table && slices.Equal(stored.Columns, c.Columns)
+		for i := range c.New {
+			if same && c.Op == txfile.Update && f.table.isSum(c.Columns[i]) {
+				same = addition{from: stored.Old[i], to: stored.New[i]}.equals(addition{from: c.Old[i], to: c.New[i]})
+			} else if same {
+				same = value.Same(stored.New[i], c.New[i])
+			}
+		}
 		return nil
 	})
 	return same, err
+}
+
+func isDoubt(why *failure) bool {
+	return why.cause == rejects.CauseMayHaveSurvived || why.cause == rejects.CauseMayHaveLostAddition
 }
 
 func (r *review) withdraw(reject *ledger.Reject, replaced bool) error {
@@ -93,7 +109,7 @@ func (r *review) addReject(f finding, c txfile.Change, why *failure) (*ledger.Re
 	reject := &ledger.Reject{Writer: rejects.Writer{Base: f.Branch.Shared, Lost: true}, Until: r.State.Cycle + 1, Apart: true}
 	reject.Node, reject.Site, reject.Created = f.Node, rejects.AtHub, r.Now()
 	reject.Survivor, reject.Restores = true, c.Op
-	reject.Doubtful = why.cause == rejects.CauseMayHaveSurvived
+	reject.Doubtful = isDoubt(why)
 	describe(reject, why)
 	changes := (&Transaction{Memory: []txfile.Change{c}}).changes
 	if err := (forgotten{r.Session, f.Names}).noteMissing(reject, changes); err != nil {
@@ -108,11 +124,17 @@ func (r *review) reason(f finding, c txfile.Change) *failure {
 	if f.table != nil {
 		why.table = f.table.Label
 	}
-	overwrites := func(e history.Edit) bool { return slices.ContainsFunc(c.Columns, e.Changed.Has) }
-	what := "was lost when the hub was restored"
+	overwrites := func(e history.Edit) bool {
+		return slices.ContainsFunc(c.Columns, func(id txfile.ColumnID) bool {
+			return e.Changed.Has(id) && r.newerAdditions(f, id) == nil
+		})
+	}
+	what, doubts := "was lost when the hub was restored", r.doubtsOfSums(f, c)
 	switch {
 	case hasPlaceholder(c):
 		why.kind = rejects.Schema
+	case doubts != "":
+		why.cause, what = rejects.CauseMayHaveLostAddition, "may have lost an addition when the hub was restored: "+doubts
 	case c.Op == txfile.Update && len(f.Certain) > 0 && slices.ContainsFunc(r.newer(f), overwrites):
 		why.cause, what = rejects.CauseSurvivedClash, "has changes that were lost when the hub was restored, and newer ones"
 	case c.Op == txfile.Update:

@@ -100,7 +100,7 @@ func (v *salvage) edited(t *plan.Table) (edits map[value.Key][]history.Edit, all
 	if err != nil {
 		return nil, false, err
 	}
-	lapsed, err := v.old.Lapsed(engine.Capture{Tables: []engine.Captured{t.Captured()}})
+	lapsed, err := v.old.Lapsed(engine.Capture{Tables: []engine.Captured{t.CapturedWithSums()}})
 	all = len(lapsed) > 0 || t.Reload || v.old.State.Reloaded[t.ID] > v.shared || v.old.State.Horizon > v.shared
 	return edits, all, err
 }

@@ -35,16 +35,7 @@ func (in *intake) takeSurvivors(tx *Transaction) error {
 	names := in.namesFor(tx)
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
 		survivor := from
-		c = in.onlySent(c)
-		if c.Op == txfile.Update && wellFormed(c) {
-			for at := range c.Columns {
-				if !value.Same(c.Old[at], c.New[at]) {
-					survivor.Summed, survivor.Summer = append(survivor.Summed, at), in.node.ID
-				}
-			}
-			c.Op, c.Old = txfile.Insert, nil
-		}
-		survivor.Change = c
+		survivor.Change = in.onlySent(c)
 		return in.offer(survivor, names)
 	})
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/routing"
+	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
@@ -69,6 +70,8 @@ type cycle struct {
 	// gets a new rising block.
 	inserts map[txfile.TableID]int64
 	crowded map[txfile.TableID]bool
+	// added has, by cycle, the rows whose sums have changed after it.
+	added map[uint64]map[schema.Row]bool
 	// withdrawn has those whose waiting files a refresh replaces.
 	withdrawn []*ledger.Incarnation
 }

@@ -125,6 +125,7 @@ func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down
 		return protocol.Down{}, err
 	}
 	control := r.Next
+	control.Added = r.added
 	control.Reloads = slices.Concat(reloads, control.Reloads)
 	cy.state.Bulletin.Tell(&control, r.Last.Number)
 	if r.Refresh || cy.state.LastEnded.At > r.Last.Number {

@@ -44,12 +44,19 @@ func (s *speller) spell(c txfile.Change) txfile.Change {
 // eachRow is Subsets.Each, with the rows and their keys as the node has them.
 func (s *speller) eachRow(subsets *routing.Subsets, node int64, each func(*plan.Table, value.Key, txfile.Change) error) error {
 	return subsets.Each(node, func(t *plan.Table, key value.Key, c txfile.Change) error {
-		if atNode := s.tables[t.ID]; atNode != nil {
-			c = s.spell(c)
-			key = atNode.Row(c.Key).Key
-		}
+		key, c = s.row(key, c)
 		return each(t, key, c)
 	})
+}
+
+// row returns a row of a subset, and its key, as nodes have them.
+func (s *speller) row(key value.Key, c txfile.Change) (value.Key, txfile.Change) {
+	atNode := s.tables[c.Table]
+	if atNode == nil {
+		return key, c
+	}
+	c = s.spell(c)
+	return atNode.Row(c.Key).Key, c
 }
 
 // spelledSink is a routing.Sink whose changes pass through a speller.

@@ -7,6 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/plan"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/routing"
+	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -17,6 +18,8 @@ type recipient struct {
 	pieces  []*piece
 	inline  int64
 	digests map[txfile.TableID]protocol.Digests
+	// added is for its refresh after a restore.
+	added protocol.Marks
 	// untold is set if some notices did not fit in its file.
 	untold bool
 }
@@ -150,9 +153,19 @@ func (cy *cycle) readSubset(subsets *routing.Subsets, r *recipient) error {
 			digesters[t.ID] = &protocol.Digester{}
 		}
 	}
+	added, err := cy.addedSinceLoss(r)
+	if err != nil {
+		return err
+	}
 	own := cy.outbox.newPiece(nil)
 	own.recipients = []*recipient{r}
-	err := cy.speller.eachRow(subsets, r.Node, func(t *plan.Table, key value.Key, c txfile.Change) error {
+	place := 0
+	err = subsets.Each(r.Node, func(t *plan.Table, key value.Key, c txfile.Change) error {
+		if added[schema.Row{Table: t.ID, Key: key}] {
+			r.added = r.added.With(place)
+		}
+		place++
+		key, c = cy.speller.row(key, c)
 		if r.Verify {
 			digesters[t.ID].Add(key, c.Key, c.New)
 		}

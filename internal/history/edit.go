@@ -40,6 +40,25 @@ type Edit struct {
 	Changed engine.Columns
 	// Cycle distributed the edit. It is 0 while the edit is in the log.
 	Cycle uint64
+	// Sums has what the `add` columns were before they were Updated or Reloaded. The value
+	// that comes next for a column shows how much the edit added.
+	Sums []Sum
+}
+
+// Sum is the old value of an `add` column.
+type Sum struct {
+	Column txfile.ColumnID
+	Was    value.Key
+}
+
+// Was returns the value of an `add` column before the edit, if the edit has it.
+func (e Edit) Was(column txfile.ColumnID) (was any, known bool) {
+	for _, sum := range e.Sums {
+		if sum.Column == column {
+			return sum.Was.Value(), true
+		}
+	}
+	return nil, false
 }
 
 // Ends reports whether the key stopped naming its row with the edit.
@@ -61,6 +80,7 @@ type Trail struct {
 type deletion struct {
 	writer engine.Writer
 	moved  bool
+	sums   []Sum
 }
 
 func (d *deletion) edit() Edit {
@@ -70,17 +90,17 @@ func (d *deletion) edit() Edit {
 	return Edit{Kind: Deleted, Writer: d.writer}
 }
 
-// Add takes the next entry of a table's log.
-func (t *Trail) Add(table *schema.Table, e engine.Entry) {
+// Add takes the next entry of a table's log, with the old values of the sums that it changes or deletes.
+func (t *Trail) Add(table *schema.Table, e engine.Entry, sums ...Sum) {
 	switch {
 	case e.Op == txfile.Delete:
-		t.deletion = &deletion{e.Writer, e.Moved}
+		t.deletion = &deletion{e.Writer, e.Moved, sums}
 	case e.Op == txfile.Insert:
 		t.insert(table, e)
 	case e.Moved:
 		t.edits = append(t.edits, Edit{Kind: Moved, Writer: e.Writer}, Edit{Kind: Inserted, Writer: e.Writer})
 	default:
-		t.append(Edit{Kind: Updated, Writer: e.Writer, Changed: e.Changed})
+		t.append(Edit{Kind: Updated, Writer: e.Writer, Changed: e.Changed, Sums: sums})
 	}
 }
 
@@ -92,7 +112,7 @@ func (t *Trail) insert(table *schema.Table, e engine.Entry) {
 	case deleted == nil:
 		t.append(Edit{Kind: Inserted, Writer: e.Writer})
 	case !deleted.moved && namesKey(table, e):
-		t.append(Edit{Kind: Reloaded, Writer: e.Writer})
+		t.append(Edit{Kind: Reloaded, Writer: e.Writer, Sums: deleted.sums})
 	default:
 		t.edits = append(t.edits, deleted.edit(), Edit{Kind: Inserted, Writer: e.Writer})
 	}
@@ -116,11 +136,20 @@ func (t *Trail) append(e Edit) {
 	} else {
 		last := &t.edits[len(t.edits)-1]
 		if last.Kind == e.Kind && last.Writer == e.Writer {
-			last.Changed = last.Changed.Union(e.Changed)
+			last.join(e)
 			return
 		}
 	}
 	t.edits = append(t.edits, e)
+}
+
+func (e *Edit) join(next Edit) {
+	e.Changed = e.Changed.Union(next.Changed)
+	for _, sum := range next.Sums {
+		if !slices.ContainsFunc(e.Sums, func(s Sum) bool { return s.Column == sum.Column }) {
+			e.Sums = append(e.Sums, sum)
+		}
+	}
 }
 
 // MayBeGone reports whether only the table can say if the row is still there.

@@ -29,7 +29,7 @@ func (r *Record) Add(key value.Key, e Edit) {
 // Packed is edits in parts that Unpack reads one by one.
 //
 // An edit is its key and a byte with its Kind. Flags in that byte announce a writer,
-// where that differs from the edit before, then a Mask, then a list of columns.
+// where that differs from the edit before, then a Mask, then a list of columns, then Sums.
 type Packed struct {
 	Parts  [][]byte
 	writer engine.Writer
@@ -42,6 +42,7 @@ const (
 	hasWriter = 0x10
 	hasMask   = 0x20
 	hasList   = 0x40
+	hasSums   = 0x80
 )
 
 func (p *Packed) add(key value.Key, e Edit) {
@@ -65,6 +66,13 @@ func (p *Packed) add(key value.Key, e Edit) {
 		part = binary.AppendUvarint(part, uint64(len(e.Changed.Listed)))
 		for _, id := range e.Changed.Listed {
 			part = binary.AppendUvarint(part, uint64(id))
+		}
+	}
+	if len(e.Sums) > 0 {
+		part[head] |= hasSums
+		part = binary.AppendUvarint(part, uint64(len(e.Sums)))
+		for _, sum := range e.Sums {
+			part = sum.Was.Append(binary.AppendUvarint(part, uint64(sum.Column)))
 		}
 	}
 	p.Parts[len(p.Parts)-1], p.writer = part, e.Writer
@@ -93,6 +101,13 @@ func Unpack(part []byte, cycle uint64, each func(value.Key, Edit)) {
 		if head&hasList != 0 {
 			for range number() {
 				e.Changed.Listed = append(e.Changed.Listed, txfile.ColumnID(number()))
+			}
+		}
+		if head&hasSums != 0 {
+			e.Sums = make([]Sum, number())
+			for i := range e.Sums {
+				e.Sums[i].Column = txfile.ColumnID(number())
+				e.Sums[i].Was, part = value.ReadKey(part)
 			}
 		}
 		each(key, e)

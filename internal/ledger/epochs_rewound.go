@@ -42,6 +42,23 @@ func (l Ledger) copyPoint(s *State, p *plan.Plan) (CopyPoint, error) {
 	return point, nil
 }
 
+// CyclesAfterCopies returns, for each branch whose copy had entries in its log, the cycle that has distributed
+// those, or 0 if none has yet. The key is the copy's last cycle.
+func (l Ledger) CyclesAfterCopies(s *State) (map[uint64]uint64, error) {
+	cycles := map[uint64]uint64{}
+	for _, b := range s.Branches {
+		if b.Copy.Logged == 0 {
+			continue
+		}
+		next, err := l.integer("SELECT min(number) FROM satchel_cycles WHERE number > ?", b.Copy.Cycle)
+		if err != nil {
+			return nil, err
+		}
+		cycles[b.Copy.Cycle] = uint64(next)
+	}
+	return cycles, nil
+}
+
 // Rewound is a lost epoch that went on from an older copy than this history did. Shared is that copy's last cycle.
 type Rewound struct {
 	Epoch  protocol.Epoch `json:"Epoch"`

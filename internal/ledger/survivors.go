@@ -14,7 +14,7 @@ import (
 const survivorsTable = `
 CREATE TABLE satchel_survivors (name TEXT NOT NULL, key BLOB NOT NULL, rank BIGINT NOT NULL, cycle BIGINT NOT NULL,
   open BIGINT NOT NULL, reject BIGINT NOT NULL, data TEXT NOT NULL, change BLOB NOT NULL, PRIMARY KEY (name, key));
-` + sumsTable
+`
 
 func addSurvivorsTable(l Ledger, _ *State) error { return l.Define(survivorsTable) }
 
@@ -34,9 +34,6 @@ type Survivor struct {
 	Found protocol.Epoch `json:"-"`
 	// Certain has the places in Change of columns that the hub's applications are known to have written.
 	Certain []int `json:"Certain,omitempty"`
-	// Summed has those of sums that include all that Node, whose id is Summer, has added since.
-	Summed []int `json:"Summed,omitempty"`
-	Summer int64 `json:"Summer,omitempty"`
 	// CopyDropped is set once a trigger has made the row a second time, and that copy has been removed.
 	CopyDropped bool `json:"CopyDropped,omitempty"`
 	// Reject is the last that was made for the row, or 0.
@@ -49,10 +46,10 @@ type Survivor struct {
 const MaxSeen = 1<<44 - 1
 
 // rank orders the copies of one row: by epoch; then a row before word of none, since the row
-// may only have left that node; then the later; then one with its sums.
+// may only have left that node; then the later.
 func (s *Survivor) rank() int64 {
 	present := flag(s.Change.Op == txfile.Insert || s.Seen == MaxSeen)
-	return int64(s.Found.Number())<<46 | present<<45 | int64(min(s.Seen, MaxSeen))<<1 | flag(len(s.Summed) > 0)
+	return int64(s.Found.Number())<<46 | present<<45 | int64(min(s.Seen, MaxSeen))
 }
 
 // Key names the row within its table, whether or not the hub has that table.
@@ -76,7 +73,8 @@ func encodeChanges(changes ...txfile.Change) ([]byte, error) {
 	return encoded.Bytes(), err
 }
 
-// OfferSurvivor stores one, unless a better copy of its row is there.
+// OfferSurvivor stores one, unless a better copy of its row is there. An equal one that has had no reject
+// is reviewed again, since its node's work, which has come meanwhile, may have hidden a loss of the same size.
 func (l Ledger) OfferSurvivor(s *Survivor, state *State) error {
 	change, err := encodeChanges(s.Change)
 	if err != nil {
@@ -84,7 +82,8 @@ func (l Ledger) OfferSurvivor(s *Survivor, state *State) error {
 	}
 	return l.Post(`INSERT INTO satchel_survivors (name, key, rank, cycle, open, reject, data, change) VALUES (?, ?, ?, ?, 2, 0, ?, ?)
 		ON CONFLICT (name, key) DO UPDATE SET rank = excluded.rank, cycle = excluded.cycle, open = 2,
-		data = excluded.data, change = excluded.change WHERE excluded.rank > satchel_survivors.rank`,
+		data = excluded.data, change = excluded.change WHERE excluded.rank > satchel_survivors.rank
+		OR excluded.rank = satchel_survivors.rank AND satchel_survivors.open = 0 AND satchel_survivors.reject = 0`,
 		s.Table, s.Key(), s.rank(), state.Cycle, encode(s), change)
 }
 
@@ -124,9 +123,6 @@ func (l Ledger) NoteCopyDropped(s *Survivor) error {
 
 // PurgeSurvivors drops those that came by a cycle, and whose rejects are closed.
 func (l Ledger) PurgeSurvivors(horizon uint64) error {
-	if err := l.purgeSums(horizon); err != nil {
-		return err
-	}
 	return l.Post(`DELETE FROM satchel_survivors WHERE cycle <= ? AND (open = 0
 		OR reject > 0 AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE id = reject AND state = 'open'))`, horizon)
 }

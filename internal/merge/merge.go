@@ -71,6 +71,28 @@ func (v Values) Decide(rule string, compare func(a, b any) int) (any, error) {
 	return nil, ErrUndecided
 }
 
+// Amount returns a number exactly, as it is written in decimal, or nil for any other value.
+func Amount(v any) *big.Rat {
+	digits := digitsOf(v)
+	if strings.Trim(digits, "0123456789.-") != "" {
+		return nil
+	}
+	amount, _ := new(big.Rat).SetString(digits)
+	return amount
+}
+
+func digitsOf(v any) string {
+	switch v := v.(type) {
+	case int64:
+		return strconv.FormatInt(v, 10)
+	case float64:
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	case string:
+		return v
+	}
+	return ""
+}
+
 // add works in decimal, so that 0.1 added to 0.2 is 0.3. The sum is text if any
 // part is, which is how exact numbers travel, and else a float if any part is.
 func (v Values) add() (any, error) {
@@ -78,23 +100,17 @@ func (v Values) add() (any, error) {
 	var text, float bool
 	scale := 0
 	for i, part := range []any{v.Hub, v.Incoming, v.Base} {
-		var digits string
-		switch part := part.(type) {
-		case int64:
-			digits = strconv.FormatInt(part, 10)
-		case float64:
-			digits, float = strconv.FormatFloat(part, 'f', -1, 64), true
-		case string:
-			digits, text = part, true
-		}
-		n, ok := new(big.Rat), strings.Trim(digits, "0123456789.-") == ""
-		if ok {
-			_, ok = n.SetString(digits)
-		}
-		if !ok {
+		n := Amount(part)
+		if n == nil {
 			return nil, errNotNumber
 		}
-		_, fraction, _ := strings.Cut(digits, ".")
+		switch part.(type) {
+		case float64:
+			float = true
+		case string:
+			text = true
+		}
+		_, fraction, _ := strings.Cut(digitsOf(part), ".")
 		scale = max(scale, len(fraction))
 		if i == 2 {
 			n.Neg(n)

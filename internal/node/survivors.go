@@ -1,14 +1,11 @@
 package node
 
 import (
-	"errors"
 	"slices"
 
-	"github.com/satchel/satchel/internal/merge"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/schema"
 	"github.com/satchel/satchel/internal/spool"
-	"github.com/satchel/satchel/internal/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -20,8 +17,9 @@ type survey struct {
 	relabelled *schema.Node
 	sent       map[schema.Row]bool
 	found      *spool.Changes
-	// added has the updates of sums in the pending work that the refresh includes.
-	added map[schema.Row][]txfile.Change
+	// added marks the rows that the hub wants even if they do not differ, and compared counts the rows so far.
+	added    protocol.Marks
+	compared int
 }
 
 // reportSurvivors sends each row that the refresh lacks or changes as an Insert, and each that it
@@ -29,9 +27,7 @@ type survey struct {
 func (p *postComms) reportSurvivors(d *download, relabelled *schema.Node) error {
 	s := &survey{postComms: p, relabelled: relabelled, sent: map[schema.Row]bool{}, found: spool.NewChanges()}
 	defer s.found.Close()
-	if err := s.findAdded(d); err != nil {
-		return err
-	}
+	s.added = d.control.Added
 	if err := p.changes(d, s.compare); err != nil {
 		return err
 	}
@@ -53,6 +49,8 @@ func (p *postComms) reportSurvivors(d *download, relabelled *schema.Node) error 
 }
 
 func (s *survey) compare(theirs txfile.Change) error {
+	wanted := s.added.Has(s.compared)
+	s.compared++
 	at := slices.IndexFunc(s.relabelled.Tables, func(t *schema.Table) bool { return t.ID == theirs.Table })
 	if at < 0 || len(theirs.Key) != len(s.relabelled.Tables[at].Key) {
 		return nil
@@ -79,70 +77,10 @@ func (s *survey) compare(theirs txfile.Change) error {
 	case !there:
 		return s.add(t, hubs)
 	}
-	if added := s.added[t.Row(theirs.Key)]; added != nil {
-		mine = withSums(own, mine, added)
-	}
-	if slices.EqualFunc(mine.New, hubs.Old, value.Same) {
+	if !wanted && slices.EqualFunc(mine.New, hubs.Old, value.Same) {
 		return nil
 	}
 	return s.add(t, mine)
-}
-
-func (s *survey) findAdded(d *download) error {
-	pending, err := s.pending()
-	if err != nil {
-		return err
-	}
-	rejected := map[uint64]bool{}
-	for _, notice := range d.control.Notices {
-		if notice.Reject != nil {
-			rejected[notice.Reject.Tx] = true
-		}
-	}
-	s.added = map[schema.Row][]txfile.Change{}
-	note := func(c txfile.Change) error {
-		t := s.schema.Table(c.Table)
-		if t == nil || c.Op != txfile.Update || len(c.Key) != len(t.Key) {
-			return nil
-		}
-		if slices.ContainsFunc(c.Columns, func(id txfile.ColumnID) bool { return isSum(t, id) }) {
-			s.added[t.Row(c.Key)] = append(s.added[t.Row(c.Key)], c)
-		}
-		return nil
-	}
-	for _, tx := range pending {
-		if tx.Number > d.Txs || rejected[tx.Number] {
-			continue
-		}
-		if err := s.db.Changes(tx, false, note); err != nil && !errors.Is(err, nodedb.ErrLogDamaged) {
-			return err
-		}
-	}
-	return nil
-}
-
-func isSum(t *schema.Table, id txfile.ColumnID) bool {
-	column := t.ColumnByID(id)
-	return column >= 0 && t.Columns[column].Merge == merge.Add
-}
-
-// withSums returns the Update of a whole row by what some changes add to it. Without it, the hub
-// would put all of a sum's difference down to those changes.
-func withSums(t *schema.Table, row txfile.Change, added []txfile.Change) txfile.Change {
-	row.Op, row.Old, row.New = txfile.Update, row.New, slices.Clone(row.New)
-	for _, c := range added {
-		for i, id := range c.Columns {
-			at := slices.Index(row.Columns, id)
-			if at < 0 || !isSum(t, id) {
-				continue
-			}
-			values := merge.Values{Base: c.Old[i], Hub: row.New[at], Incoming: c.New[i]}
-			if sum, err := values.Decide(merge.Add, nil); err == nil {
-				row.New[at] = sum
-			}
-		}
-	}
-	return row
 }
 
 func (s *survey) addUnsent(id txfile.TableID) error {

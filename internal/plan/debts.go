@@ -35,6 +35,7 @@ func (b *binder) settleDebts() {
 		}
 	}
 	b.bindRouting()
+	b.plan.FindSums()
 }
 
 // functionsRedefined sets Functions, and reports whether the previous plan had others.

@@ -57,6 +57,8 @@ type Table struct {
 	// Routing lists the columns that Rules and Was read, of this table or of
 	// another that goes Via it. It starts with the key.
 	Routing []int `json:"Routing"`
+	// Sums lists the `add` columns whose old values are logged, and kept in history.
+	Sums []int `json:"Sums,omitempty"`
 	// Tests holds each `where` of Rules and Was.
 	Tests []string `json:"Tests,omitempty"`
 
@@ -216,7 +218,7 @@ func (t *Table) Field(id txfile.ColumnID) *Field {
 	return nil
 }
 
-// Captured says what the hub logs of the table.
+// Captured says what the hub logs of the table for routing.
 func (t *Table) Captured() engine.Captured {
 	return engine.Captured{Table: t.Table, Columns: t.Routing, Tests: t.Tests, Leased: t.Bits != 0}
 }
@@ -225,7 +227,7 @@ func (t *Table) Captured() engine.Captured {
 func (p *Plan) Capture() engine.Capture {
 	capture := engine.Capture{Watched: p.Watched}
 	for _, t := range p.Tables {
-		capture.Tables = append(capture.Tables, t.Captured())
+		capture.Tables = append(capture.Tables, t.CapturedWithSums())
 	}
 	return capture
 }

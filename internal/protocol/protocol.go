@@ -66,6 +66,9 @@ type Down struct {
 	ByNames bool `json:"ByNames,omitempty" format1:"it answers an Account, which such a node never gives"`
 	// Shared has the exceptions to that.
 	Shared SharedIDs `json:"Shared,omitempty" format1:"it comes only with ByNames"`
+	// Added marks, in such a refresh, the rows whose sums have changed since the restore. They are Survivors
+	// even where they do not differ, since a new addition may equal a lost one.
+	Added Marks `json:"added,omitempty" format1:"a hint"`
 
 	// Retain is the hub's, and comes when it has changed.
 	Retain time.Duration `json:"Retain,omitempty"`

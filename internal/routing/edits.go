@@ -16,7 +16,7 @@ func (r *Router) Undistributed(planned *plan.Table, keys [][]any) (map[value.Key
 	t := r.tables[planned.ID]
 	changes := map[value.Key]*change{}
 	var inOrder []*change
-	captured := t.Captured()
+	captured := t.CapturedWithSums()
 	captured.Keys, captured.Tests = keys, nil
 	err := r.source.Entries(captured, 0, func(e engine.Entry) error {
 		key := t.keyOf(e.Row)
@@ -24,7 +24,7 @@ func (r *Router) Undistributed(planned *plan.Table, keys [][]any) (map[value.Key
 			changes[key] = &change{key: e.Row[:len(t.Key)]}
 			inOrder = append(inOrder, changes[key])
 		}
-		changes[key].trail.Add(t.Table.Table, e)
+		changes[key].trail.Add(t.Table.Table, e, t.sumsOf(e, captured.Columns)...)
 		return nil
 	})
 	if err != nil || len(changes) == 0 {

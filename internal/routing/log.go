@@ -44,9 +44,9 @@ type change struct {
 }
 
 // add takes the next entry of the key.
-func (c *change) add(t *table, e engine.Entry) {
+func (c *change) add(t *table, e engine.Entry, sums []history.Sum) {
 	c.logged = true
-	c.trail.Add(t.Table.Table, e)
+	c.trail.Add(t.Table.Table, e, sums...)
 	if e.Op != txfile.Delete {
 		c.changed |= e.Changed.Mask
 	}
@@ -69,9 +69,11 @@ func (r *Router) load(t *table, only engine.Mask) error {
 	if g.changes == nil {
 		g.changes = map[value.Key]*change{}
 	}
-	captured := t.Captured()
+	captured := t.CapturedWithSums()
 	captured.Since = &g.cursor
 	err := r.source.Entries(captured, only, func(e engine.Entry) error {
+		sums := t.sumsOf(e, captured.Columns)
+		e.Row = slices.Delete(e.Row, len(t.Routing), len(captured.Columns))
 		key := t.keyOf(e.Row)
 		c := g.changes[key]
 		if c == nil || !c.logged {
@@ -79,7 +81,7 @@ func (r *Router) load(t *table, only engine.Mask) error {
 				g.setBefore(c, e.Row)
 			}
 		}
-		c.add(t, e)
+		c.add(t, e, sums)
 		return nil
 	})
 	if err != nil {
@@ -91,6 +93,18 @@ func (r *Router) load(t *table, only engine.Mask) error {
 	}
 	g.current, g.moving = true, nil
 	return nil
+}
+
+// sumsOf returns the old values of the sums that an entry with these columns changes or deletes.
+func (t *table) sumsOf(e engine.Entry, columns []int) (sums []history.Sum) {
+	for _, column := range t.Sums {
+		id := t.Columns[column].ID
+		if e.Op != txfile.Insert && e.Changed.Has(id) {
+			was := e.Row[slices.Index(columns, column)]
+			sums = append(sums, history.Sum{Column: id, Was: value.Kind{Affinity: value.None}.Key(was)})
+		}
+	}
+	return sums
 }
 
 // start returns the change of a key, with no row before it.
