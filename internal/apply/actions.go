@@ -144,6 +144,9 @@ func (w *walk) follow(t *table, effects []effect, changed []int) error {
 		if err := w.judge(t, l, children, sets); err != nil {
 			return err
 		}
+		if err := w.noteAllVacated(l.child, children, sets); err != nil {
+			return err
+		}
 		if err := w.follow(l.child, children, sets); err != nil {
 			return err
 		}

@@ -52,7 +52,7 @@ func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 	}
 	a.rows[t.Row(key)] = nil
 	a.wrote(t, key, c)
-	if err := a.noteVacated(t, key, r, nil); err != nil {
+	if err := a.noteVacated(t, key, t, r, nil); err != nil {
 		return err
 	}
 	return a.write(t, key, engine.Write{Op: txfile.Delete, Key: key})

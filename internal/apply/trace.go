@@ -30,7 +30,7 @@ type tracer struct {
 	// own has the rows that the order has written, if it is a trial or confirms one.
 	own map[schema.Row]ownRow
 	// referrers has what probes have read of the foreign keys.
-	referrers map[*table][]engine.Referrer
+	referrers map[string][]engine.Referrer
 	// described and probed count changes, against maxDescribed and maxProbed.
 	described, probed int
 	// inHand is nil between two rejects.

@@ -120,7 +120,8 @@ func (a *attempt) lossesIn(d engine.Deleted) ([]loss, error) {
 	}
 	if at < 0 {
 		t := &table{Table: &plan.Table{Table: &schema.Table{Name: d.Table}, Label: d.Table}, unlisted: true}
-		return []loss{{table: t, count: d.Count, why: w.table.failUnseen(w.key, triggerDeletes, t)}}, nil
+		losses := []loss{{table: t, count: d.Count, why: w.table.failUnseen(w.key, triggerDeletes, t)}}
+		return losses, a.noteUnreadVacated(w.table, w.key, d.Table)
 	}
 	t := a.tables[a.Plan.Tables[at].ID]
 	rows, err := a.goneRows(t, d.Entries)
@@ -129,6 +130,11 @@ func (a *attempt) lossesIn(d engine.Deleted) ([]loss, error) {
 		return nil, err
 	case len(a.removed) > 0: // a row that is only being saved takes nothing with it at the node
 		return nil, w.table.failUnseen(w.key, triggerDeletes, t)
+	}
+	for _, r := range rows {
+		if err := a.noteVacated(w.table, w.key, t, r, nil); err != nil {
+			return nil, err
+		}
 	}
 	if len(t.actions) == 0 { // else what they set off is judged too
 		if rows, err = a.unseenRows(t, rows); err != nil || len(rows) == 0 {
@@ -199,6 +205,9 @@ func (w *walk) followDoomed(d doomedRows) error {
 	if err != nil || len(rows) == 0 {
 		return err
 	}
+	if err := w.noteAllVacated(d.table, effects, nil); err != nil {
+		return err
+	}
 	unseen, err := w.unseenRows(d.table, rows)
 	if err != nil {
 		return err
@@ -220,8 +229,9 @@ func (a *attempt) goneRows(t *table, deletes []engine.Entry) (rows []*row, err e
 			a.watch.rows[d.table.Row(key)] = true // they have been judged
 		}
 	}
+	logged := t.CapturedWithSums().Columns
 	for _, e := range deletes {
-		r := t.spread(t.Routing, e.Row)
+		r := t.spread(logged, e.Row)
 		key := r.pick(t.Key)
 		if name := t.Row(key); !e.Moved && !a.watch.rows[name] && !candidates[name] {
 			candidates[name] = true

@@ -193,7 +193,7 @@ func (a *attempt) writeUpdate(t *table, key []any, c txfile.Change, columns []in
 		return err
 	}
 	a.wrote(t, newKey, c)
-	if err := a.noteVacated(t, key, before, columns); err != nil {
+	if err := a.noteVacated(t, key, t, before, columns); err != nil {
 		return err
 	}
 	if rekeyed {

@@ -9,7 +9,7 @@ type ReferrerLister interface {
 
 // Referrer is a foreign key, as seen from the table that it leads to.
 type Referrer struct {
-	// Table and Columns are where it starts. To is nil if it leads to the primary key.
+	// Table and Columns are where it starts. To has the columns that it leads to.
 	Table       string
 	Columns, To []string
 }

@@ -5,7 +5,9 @@ import "github.com/satchel/satchel/internal/engine"
 var _ engine.ReferrerLister = (*transaction)(nil)
 
 func (tx *transaction) Referrers(table string) (found []engine.Referrer, err error) {
-	const sql = `SELECT t.name, k.seq, k."from", k."to" FROM sqlite_master t, pragma_foreign_key_list(t.name) k
+	const sql = `SELECT t.name, k.seq, k."from",
+			coalesce(k."to", (SELECT name FROM pragma_table_info(k."table") WHERE pk = k.seq + 1))
+		FROM sqlite_master t, pragma_foreign_key_list(t.name) k
 		WHERE t.type = 'table' AND k."table" = ? COLLATE NOCASE ORDER BY t.name, k.id, k.seq`
 	err = tx.Query(sql, func(row []any) error {
 		if row[1] == int64(0) {
