@@ -38,7 +38,11 @@ func TestNoMixOfAdditionsHidesALostOneOrMakesOneUp(t *testing.T) {
 	eachRestore(t, func(t *testing.T, engine fleettest.Engine, backUp func(*fleettest.Fleet) func()) {
 		f := lending(t, engine, lendingWithSums)
 		f.HQ.Write("INSERT INTO reader (id) VALUES (3), (4)")
-		f.Settle(2)
+		f.Settle(1)
+		for _, name := range f.Names {
+			lend(f.Node(name), "Ines", "so that the backup knows what the node has seen")
+		}
+		f.Settle(1)
 		// add gives each reader its own amount, and so its own mix.
 		add := func(db *fleettest.DB, amounts ...int) {
 			for at, amount := range amounts {

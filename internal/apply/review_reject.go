@@ -124,10 +124,9 @@ func (r *review) reason(f finding, c txfile.Change) *failure {
 	if f.table != nil {
 		why.table = f.table.Label
 	}
-	overwrites := func(e history.Edit) bool {
-		return slices.ContainsFunc(c.Columns, func(id txfile.ColumnID) bool {
-			return e.Changed.Has(id) && r.newerAdditions(f, id) == nil
-		})
+	overwrites := func(id txfile.ColumnID) bool {
+		changes := func(e history.Edit) bool { return e.Changed.Has(id) }
+		return slices.ContainsFunc(r.newer(f), changes) && r.newerAdditions(f, id) == nil
 	}
 	what, doubts := "was lost when the hub was restored", r.doubtsOfSums(f, c)
 	switch {
@@ -135,7 +134,7 @@ func (r *review) reason(f finding, c txfile.Change) *failure {
 		why.kind = rejects.Schema
 	case doubts != "":
 		why.cause, what = rejects.CauseMayHaveLostAddition, "may have lost an addition when the hub was restored: "+doubts
-	case c.Op == txfile.Update && len(f.Certain) > 0 && slices.ContainsFunc(r.newer(f), overwrites):
+	case c.Op == txfile.Update && len(f.Certain) > 0 && slices.ContainsFunc(c.Columns, overwrites):
 		why.cause, what = rejects.CauseSurvivedClash, "has changes that were lost when the hub was restored, and newer ones"
 	case c.Op == txfile.Update:
 		what = "has changes that were lost when the hub was restored"
