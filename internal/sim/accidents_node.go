@@ -35,8 +35,9 @@ func (w *world) nodeLapse() {
 	t := pick(w.dice, w.schema.where((*table).open).where(having("note"))...)
 	w.sync(s, "", client.PreComms, nil)
 	how := pick(w.dice, "drops its triggers on", "rebuilds", "wipes its log after writing to")
-	if how == "rebuilds" && t == w.schema.migrating() && w.migrated {
-		return // that would be its own run of the hub's migration, as in nodeMigratesFirst
+	losesTriggers := how == "rebuilds" || how == "drops its triggers on"
+	if losesTriggers && t == w.schema.migrating() && w.migrated {
+		return // either counts as its own run of the hub's migration, as in nodeMigratesFirst
 	}
 	w.trace("%s %s %s", s.file, how, t)
 	wr := w.unloggedWriter(s)
