@@ -159,6 +159,13 @@ func (v *view) plan() (*plan.Plan, error) {
 	return p, err
 }
 
+// newView reads the hub's state through a transaction.
+func newView(tx engine.Tx) (v *view, err error) {
+	v = &view{Ledger: ledger.Ledger{Tx: tx}}
+	v.state, err = v.State()
+	return v, err
+}
+
 // transact runs work in a transaction, and commits it.
 func (h *Hub) transact(ctx context.Context, mode engine.Mode, work func(*view) error) error {
 	tx, err := h.db.Begin(ctx, mode)
@@ -166,8 +173,8 @@ func (h *Hub) transact(ctx context.Context, mode engine.Mode, work func(*view) e
 		return err
 	}
 	defer tx.Rollback()
-	v := &view{Ledger: ledger.Ledger{Tx: tx}}
-	if v.state, err = v.State(); err != nil {
+	v, err := newView(tx)
+	if err != nil {
 		return err
 	}
 	if err := work(v); err != nil {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
 )
 
 // This file has what only a database server needs: it can go silent, and it has roles.
@@ -75,8 +74,8 @@ func (h *Hub) readStatus(ctx context.Context, work func(v *view, limited bool) e
 			return err
 		}
 		defer tx.Rollback()
-		v := &view{Ledger: ledger.Ledger{Tx: tx}}
-		if v.state, err = v.State(); err != nil {
+		v, err := newView(tx)
+		if err != nil {
 			return err
 		}
 		return work(v, limited)

@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"github.com/satchel/satchel/internal/ledger"
 	"github.com/satchel/satchel/internal/protocol"
 	"github.com/satchel/satchel/internal/spool"
 )
@@ -15,24 +14,20 @@ func (in *intake) migrated(reported *Transaction, u *protocol.Unlogged, f *failu
 	if err := in.findOldValues(tx, known); err != nil {
 		return err
 	}
-	record := func(f *failure) error {
-		if f != nil {
-			if _, err := in.reject(tx, f, nil); err != nil {
-				return err
-			}
-			in.count(ledger.Tally{Rejects: 1})
-		}
+	done := func() {
 		in.incarnation.Reload(in.scope(u.Scope, protocol.Overwrite))
 		in.done(reported, false)
-		return nil
 	}
 	if f != nil {
-		return record(f)
+		return in.applyOrReject(tx, f, done)
 	}
-	if dealt, err := in.judgeAgain(tx); err != nil {
+	dealt, err := in.judgeAgain(tx)
+	if err != nil {
 		return err
-	} else if dealt {
-		return record(nil)
 	}
-	return in.climb(tx, in.firstRung(tx), record)
+	if dealt {
+		done()
+		return nil
+	}
+	return in.applyOrReject(tx, nil, done)
 }

@@ -315,6 +315,12 @@ func (in *intake) single(tx *Transaction) error {
 		in.done(tx, false)
 		return err
 	}
+	return in.applyOrReject(tx, f, func() { in.done(tx, false) })
+}
+
+// applyOrReject gives a transaction its verdict, and calls done before that is committed.
+// f, which may be nil, is why it must be a reject in any case.
+func (in *intake) applyOrReject(tx *Transaction, f *failure, done func()) error {
 	record := func(f *failure) error {
 		if f != nil {
 			if _, err := in.reject(tx, f, nil); err != nil {
@@ -322,7 +328,7 @@ func (in *intake) single(tx *Transaction) error {
 			}
 			in.count(ledger.Tally{Rejects: 1})
 		}
-		in.done(tx, false)
+		done()
 		return nil
 	}
 	if f != nil {
