@@ -17,8 +17,8 @@ import (
 
 	"github.com/mattn/go-sqlite3"
 
-	"github.com/satchel/satchel/internal/comms"
-	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/internal/site/node"
 	"github.com/satchel/satchel/sequence"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/mattn/go-sqlite3"
 
-	"github.com/satchel/satchel/internal/sqlite"
-	"github.com/satchel/satchel/internal/sqlite/nodedb"
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 )
 
 // DB returns the node's database, with foreign keys on and durable commits.

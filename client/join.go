@@ -8,9 +8,9 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/satchel/satchel/internal/comms"
-	"github.com/satchel/satchel/internal/node"
-	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/internal/site/node"
 )
 
 // JoinOptions adjust Join. Each may be left out.

@@ -3,7 +3,7 @@ package client
 import (
 	"context"
 
-	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/internal/site/node"
 )
 
 // Migrate runs the application's own migration, with Satchel's triggers out of its way, and while

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/satchel/satchel/internal/comms"
-	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/internal/site/node"
 )
 
 // rekey is Join for a ticket that gives the node at path a new key.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/comms"
-	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/internal/site/node"
 )
 
 // ownRoute is the Transport by which a node reaches its hub unless told otherwise. It asks

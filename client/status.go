@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/internal/site/node"
 )
 
 // Status is where a node stands.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satchel/satchel/internal/comms"
-	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/internal/site/node"
 )
 
 // Phase is one of the three parts of a sync.

@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/satchel/satchel/internal/comms"
-	"github.com/satchel/satchel/internal/mailbox"
-	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/site/node"
 	"github.com/satchel/satchel/txfile"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/satchel/satchel/internal/node"
-	"github.com/satchel/satchel/internal/schedule"
+	"github.com/satchel/satchel/internal/ops/schedule"
+	"github.com/satchel/satchel/internal/site/node"
 )
 
 // WatchOptions adjust Watch. Each may be left out.

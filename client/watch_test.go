@@ -9,7 +9,7 @@ import (
 
 	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/db/sqlite"
 )
 
 // watch runs Watch until the test ends. syncs gives the error of each sync.

@@ -12,14 +12,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/satchel/satchel/internal/distribute"
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/fault"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/mailbox"
-	"github.com/satchel/satchel/internal/node"
-	"github.com/satchel/satchel/internal/protocol"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/distribute"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/node"
+	"github.com/satchel/satchel/internal/system/fault"
 	"github.com/satchel/satchel/txfile"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/db/engine"
 )
 
 // addresses follows `url` in satchel.yaml, so that a server needs no restart for it.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 // gateway is an address of a fleet's hub. It counts the bytes that it sends, and can be shut.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"math/rand/v2"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 )
 
 // AuditEntry records one thing that a person did to the hub.

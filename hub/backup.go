@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 )
 
 // LastBackup is the last that Backup has written.

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/comms"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/internal/line/mailbox"
 	"github.com/satchel/satchel/txfile"
 )
 

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/satchel/satchel/internal/comms/wire"
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/line/comms/wire"
+	"github.com/satchel/satchel/internal/model/protocol"
 )
 
 // A node takes the first of its addresses that answers. So a server whose database is not

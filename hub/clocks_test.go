@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 const aDay = 24 * time.Hour

@@ -8,9 +8,9 @@ import (
 
 	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fault"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/system/fault"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 // application opens a connection that lasts, as a running program's does.

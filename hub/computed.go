@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/schema"
-	"github.com/satchel/satchel/internal/sqlite"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 // verifyComputed compares the generated columns that nodes compute for themselves. Those

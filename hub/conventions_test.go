@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 // These tests have tables and migrations in the shapes that Django and Rails give them.

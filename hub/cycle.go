@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/satchel/satchel/internal/apply"
-	"github.com/satchel/satchel/internal/distribute"
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/inbox"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/mailbox"
-	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/apply"
+	"github.com/satchel/satchel/internal/headoffice/distribute"
+	"github.com/satchel/satchel/internal/headoffice/inbox"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/model/protocol"
 )
 
 // Half is one of the two halves of a cycle.

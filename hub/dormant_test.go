@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 // The files that waited for a dormant node are dropped, which must not look as if it had been sent none.

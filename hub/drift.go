@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/plan"
 )
 
 // ErrDrift says that the hub's schema has changed in a way that needs Setup.

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/satchel/satchel/internal/distribute"
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/protocol"
-	"github.com/satchel/satchel/internal/witness"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/distribute"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/witness"
+	"github.com/satchel/satchel/internal/model/protocol"
 )
 
 // ErrFenced says that a restore or a promotion has put another hub in this one's place.

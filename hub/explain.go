@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/routing"
-	"github.com/satchel/satchel/internal/rules"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
 )
 

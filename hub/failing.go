@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/plan"
 )
 
 // tolerate marks the table whose `where` or `compute` has caused a failure, if one has, and

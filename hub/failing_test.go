@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 const gauges = `CREATE TABLE gauge (id INTEGER PRIMARY KEY, reading TEXT); INSERT INTO gauge VALUES (1, '5'), (2, '50');

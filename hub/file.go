@@ -3,7 +3,7 @@ package hub
 import (
 	"context"
 
-	"github.com/satchel/satchel/internal/dump"
+	"github.com/satchel/satchel/internal/ops/dump"
 	"github.com/satchel/satchel/txfile"
 )
 

@@ -15,9 +15,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/storedtest"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/internal/testing/storedtest"
 	"github.com/satchel/satchel/txfile"
 )
 

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/satchel/satchel/internal/distribute"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/mailbox"
-	"github.com/satchel/satchel/internal/sqlite/hubdb"
+	"github.com/satchel/satchel/internal/db/sqlite/hubdb"
+	"github.com/satchel/satchel/internal/headoffice/distribute"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 // cramped is a mailbox with only so much room.

@@ -9,12 +9,12 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/satchel/satchel/internal/comms"
-	"github.com/satchel/satchel/internal/comms/server"
-	"github.com/satchel/satchel/internal/comms/wire"
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/internal/line/comms/server"
+	"github.com/satchel/satchel/internal/line/comms/wire"
+	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/routing"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/routing"
 	"github.com/satchel/satchel/rejects"
 )
 

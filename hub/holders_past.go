@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/satchel/satchel/internal/history"
-	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/routing"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/headoffice/history"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 // rowPast is whom the cycles gave one row to. It goes by what they recorded, and not by

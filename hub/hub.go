@@ -14,16 +14,16 @@ import (
 
 	"github.com/mattn/go-sqlite3"
 
-	"github.com/satchel/satchel/internal/apply"
-	"github.com/satchel/satchel/internal/disk"
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/mailbox"
-	"github.com/satchel/satchel/internal/mailbox/s3"
-	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/postgres"
-	"github.com/satchel/satchel/internal/rules"
-	"github.com/satchel/satchel/internal/sqlite/hubdb"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/postgres"
+	"github.com/satchel/satchel/internal/db/sqlite/hubdb"
+	"github.com/satchel/satchel/internal/headoffice/apply"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/line/mailbox/s3"
+	"github.com/satchel/satchel/internal/system/disk"
 )
 
 // ErrNotSetUp says that `hub setup` has not been run on the database.

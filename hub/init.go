@@ -9,9 +9,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/rules"
-	"github.com/satchel/satchel/internal/starter"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/headoffice/starter"
 )
 
 // InitOptions say what InitWith sends to nodes.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 // Fields have plots, and a plot has a keeper. Only the hub has surveys; only node b has their bills.

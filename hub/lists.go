@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/routing"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
 )
 

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/schema"
-	"github.com/satchel/satchel/internal/sqltext"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/sqltext"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 // runMigration runs a script, and notes what it renames, what it drops, and what it changes unlogged.

@@ -9,11 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/mailbox"
-	"github.com/satchel/satchel/internal/mailbox/s3"
-	"github.com/satchel/satchel/internal/mirror"
-	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/line/mailbox/s3"
+	"github.com/satchel/satchel/internal/line/mirror"
+	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/mailbox/s3/s3test"
+	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/internal/testing/s3test"
 	"github.com/satchel/satchel/rejects"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel/satchel/internal/comms"
-	"github.com/satchel/satchel/internal/fault"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/system/fault"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 	"github.com/satchel/satchel/rejects"
 )
 

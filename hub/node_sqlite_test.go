@@ -4,9 +4,9 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/sqlite"
-	"github.com/satchel/satchel/internal/sqlite/oldtest"
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/internal/testing/oldtest"
 )
 
 const modernSchema = `

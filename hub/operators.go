@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 )
 
 // Role says what an operator may do at the console.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 // expectOperators fails unless the accounts are these, each written as "NAME ROLE".

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/headoffice/rules"
 )
 
 // CheckParams tells Options.Warn of the ParamWarnings for one node's parameters.

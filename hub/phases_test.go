@@ -1,10 +1,10 @@
 package hub_test
 
 import (
-	"github.com/satchel/satchel/internal/comms"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/mailbox"
-	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/site/node"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 // sendOnly runs pre-comms and comms, so that the node goes on without having heard.

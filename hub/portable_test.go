@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/sqlite"
-	"github.com/satchel/satchel/internal/sqlite/oldtest"
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/internal/testing/oldtest"
 )
 
 func expectWarnings(t *testing.T, warnings []string, parts ...string) {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 func TestPostgresOpenInsertOfAChildDelaysOnlyItsParentsDelete(t *testing.T) {

@@ -3,7 +3,7 @@ package hub_test
 import (
 	"testing"
 
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 // Nodes check a primary key at once, where the hub may wait for the commit.

@@ -3,7 +3,7 @@ package hub_test
 import (
 	"testing"
 
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 func TestAPostgresTriggerThatCannotRunGivesAReject(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/mailbox"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 // A cycle keeps a mark in the mailbox while it runs, so that any process can tell when it

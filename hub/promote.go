@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 )
 
 // PromoteOptions adjust Promote.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 var storageCycles = flag.Int("storage-cycles", 200, "how many cycles storage must stay flat over")

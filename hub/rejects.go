@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel/satchel/internal/apply"
-	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/headoffice/apply"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/rejects"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 )
 
 // Rekey ends a node's key, and returns a ticket with which client.Join gives the same

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/internal/site/node"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 const stall = `

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/db/engine"
 )
 
 // This file has what only a database server needs: it can go silent, and it has roles.

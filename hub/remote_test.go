@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/postgres/pgtest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/internal/testing/pgtest"
 )
 
 func TestAReadOnlyRoleSeesTheStatusAndNothingElse(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 )
 
 // ReplicaFilter says what to find the replicas of. The zero value asks for every node.

@@ -3,11 +3,11 @@ package hub
 import (
 	"slices"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/history"
-	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/routing"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/history"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
 )
 

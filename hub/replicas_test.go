@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 // expectReplicas checks their order. Each is written as its name, its count of rows, and a * if it is current.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 const shopRequests = `requests:

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/protocol"
 )
 
 // Request is a row of the hub's satchel_requests: a call to a node.

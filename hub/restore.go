@@ -10,11 +10,11 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/postgres"
-	"github.com/satchel/satchel/internal/sqlite/hubdb"
-	"github.com/satchel/satchel/internal/witness"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/postgres"
+	"github.com/satchel/satchel/internal/db/sqlite/hubdb"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/witness"
 )
 
 // RestoreOptions adjust Restore.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/postgres/pgtest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/internal/testing/pgtest"
 )
 
 const lendingRules = "tables:\n  reader: {send: all}\n  title: {send: all, accept: none}\n  loan: {send: all}\n"

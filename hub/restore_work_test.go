@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/postgres/pgtest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/internal/testing/pgtest"
 	"github.com/satchel/satchel/rejects"
 )
 

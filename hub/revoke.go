@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satchel/satchel/internal/inbox"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/headoffice/inbox"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/line/mailbox"
 )
 
 // listPatience is how long a mailbox that does not answer can delay a revocation.

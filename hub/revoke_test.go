@@ -13,8 +13,8 @@ import (
 
 	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fault"
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/system/fault"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )

@@ -6,10 +6,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/satchel/satchel/internal/comms/wire"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/protocol"
-	"github.com/satchel/satchel/internal/witness"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/witness"
+	"github.com/satchel/satchel/internal/line/comms/wire"
+	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 var routingSeeds = flag.Int("routing-seeds", 3, "how many random workloads TestSubsets plays on each engine")

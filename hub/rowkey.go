@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/schema"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 // findRow returns the table and the key that an operator means.

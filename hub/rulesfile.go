@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/headoffice/rules"
 )
 
 // rulesFile follows satchel.yaml, which may be edited and installed while a server runs.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/satchel/satchel/internal/apply"
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/apply"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 )
 
 // Salvage makes rejects of what a hub of an earlier epoch has, and this one lacks: rows of the

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/internal/site/node"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 func TestDriftAtTheHubStopsTheCycle(t *testing.T) {

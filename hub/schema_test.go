@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/sqlite"
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 const farms = `

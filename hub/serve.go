@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/satchel/satchel/internal/comms/server"
-	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/line/comms/server"
+	"github.com/satchel/satchel/internal/line/mailbox"
 )
 
 // ServeOptions adjust Serve. Only Listener is required.

@@ -10,12 +10,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/mailbox"
-	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/rules"
-	"github.com/satchel/satchel/internal/schedule"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/ops/schedule"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/satchel/satchel/internal/hook"
+	"github.com/satchel/satchel/internal/ops/hook"
 )
 
 // RunCycle is Cycle between the commands before_cycle and after_cycle of

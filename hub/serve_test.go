@@ -20,7 +20,7 @@ import (
 
 	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 const servedVisit = "INSERT INTO visit SELECT id, 11, 'served' FROM satchel_next_id WHERE name = 'visit'"

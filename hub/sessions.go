@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/witness"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/witness"
 )
 
 // SessionLasts is how long an operator stays signed in.

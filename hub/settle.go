@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satchel/satchel/internal/apply"
-	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/headoffice/apply"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )

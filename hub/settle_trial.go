@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/satchel/satchel/internal/apply"
-	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/headoffice/apply"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/rejects"
 )
 

@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/distribute"
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/plan"
-	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/distribute"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/txfile"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/mailbox"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 // Stall says why work stands still. Its texts are printable, on one line.

@@ -3,7 +3,7 @@ package hub
 import (
 	"testing"
 
-	"github.com/satchel/satchel/internal/storedtest"
+	"github.com/satchel/satchel/internal/testing/storedtest"
 )
 
 func TestStoredNames(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 // story is what happens to a hub and its nodes, and how that must end.

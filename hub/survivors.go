@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/plan"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/plan"
 )
 
 // ErrToolRan says that a migration tool has run, and that its changes stay although Setup failed.

@@ -3,7 +3,7 @@ package hub
 import (
 	"context"
 
-	"github.com/satchel/satchel/internal/engine"
+	"github.com/satchel/satchel/internal/db/engine"
 )
 
 // Uninstall takes Satchel out of the database, rejects and the nodes' keys

@@ -8,9 +8,9 @@ import (
 	"github.com/mattn/go-sqlite3"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/sqlite"
-	"github.com/satchel/satchel/internal/sqlite/oldtest"
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/internal/testing/oldtest"
 	"github.com/satchel/satchel/rejects"
 )
 

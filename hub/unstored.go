@@ -5,7 +5,7 @@ import (
 	"path"
 	"time"
 
-	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/line/mailbox"
 )
 
 // unstoredFor is how long a refused upload counts, since it may have come another way.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/mailbox"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 func TestAnUploadWithoutRoomIsAStall(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 )
 
 // upgrade migrates a hub that an earlier release has left.

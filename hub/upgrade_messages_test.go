@@ -14,9 +14,9 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/monitor"
-	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/ops/monitor"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 	"github.com/satchel/satchel/txfile"
 )
 

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/node"
+	"github.com/satchel/satchel/internal/site/node"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 var unjournaledRules = strings.Replace(stallRules, "  schema_migrations: {send: local}\n", "", 1)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/satchel/satchel/internal/distribute"
-	"github.com/satchel/satchel/internal/ledger"
+	"github.com/satchel/satchel/internal/headoffice/distribute"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 )
 
 // withdrawOutdated withdraws the waiting files that hold what a change to a node's

@@ -12,10 +12,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/satchel/satchel/internal/disk"
-	"github.com/satchel/satchel/internal/engine"
-	"github.com/satchel/satchel/internal/ledger"
-	"github.com/satchel/satchel/internal/witness"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/witness"
+	"github.com/satchel/satchel/internal/system/disk"
 )
 
 // The hub keeps two witnesses. The local one is of this database at this place, and shows

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/fault"
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/system/fault"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 	"github.com/satchel/satchel/rejects"
 )
 

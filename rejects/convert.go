@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel/satchel/internal/schema"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 // content is what a column holds, as far as that decides how typed text is read.

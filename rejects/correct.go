@@ -3,7 +3,7 @@ package rejects
 import (
 	"encoding/json"
 
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 // Side is one of the two in a conflict.

@@ -3,9 +3,9 @@ package rejects
 import (
 	"slices"
 
-	"github.com/satchel/satchel/internal/merge"
-	"github.com/satchel/satchel/internal/schema"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/model/merge"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
 )
 

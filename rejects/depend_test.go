@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/satchel/satchel/internal/merge"
-	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/model/merge"
+	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/txfile"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/schema"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/merge"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/model/merge"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 // Effect is what a reject does to one row at the hub, after merge rules, corrections and triggers.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 const instructions = `#

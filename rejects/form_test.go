@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 var awkward = []any{

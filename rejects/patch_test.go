@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel/satchel/internal/schema"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
 )
 

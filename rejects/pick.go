@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/protocol"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 // Causes that take other remedies than the rest of their kind.

@@ -3,7 +3,7 @@ package rejects
 import (
 	"slices"
 
-	"github.com/satchel/satchel/internal/schema"
+	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/txfile"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 // longValue is the length in bytes past which a value is shown cut.

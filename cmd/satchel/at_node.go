@@ -13,8 +13,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/internal/hook"
-	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/ops/hook"
 )
 
 // onNode makes a command's run out of work on the node that its first argument names.

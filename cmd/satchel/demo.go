@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/satchel/satchel/internal/demo"
+	"github.com/satchel/satchel/internal/ops/demo"
 )
 
 func init() {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/headoffice/rules"
 )
 
 // dispatch runs a command line. It is the only place that knows the ways of

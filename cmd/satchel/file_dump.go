@@ -8,8 +8,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/satchel/satchel/internal/dump"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/ops/dump"
 )
 
 func init() {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/internal/dump"
+	"github.com/satchel/satchel/internal/ops/dump"
 )
 
 func init() {

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel/satchel/internal/postgres/pgtest"
+	"github.com/satchel/satchel/internal/testing/pgtest"
 )
 
 func TestFrameworks(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/internal/protocol"
+	"github.com/satchel/satchel/internal/model/protocol"
 )
 
 func (c *call) help(to io.Writer, cmd *command) {

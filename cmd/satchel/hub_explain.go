@@ -8,7 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/value"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 func init() {

@@ -16,9 +16,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/comms/server"
-	"github.com/satchel/satchel/internal/console"
-	"github.com/satchel/satchel/internal/monitor"
+	"github.com/satchel/satchel/internal/line/comms/server"
+	"github.com/satchel/satchel/internal/ops/console"
+	"github.com/satchel/satchel/internal/ops/monitor"
 )
 
 // operatorFlags adds those of the console, metrics and alerts to the flags of `hub serve`.

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel/satchel/internal/fleettest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 func TestServeHasAConsoleMetricsAndAlerts(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/monitor"
+	"github.com/satchel/satchel/internal/ops/monitor"
 )
 
 func init() {

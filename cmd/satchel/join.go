@@ -6,7 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/internal/comms"
+	"github.com/satchel/satchel/internal/line/comms"
 )
 
 func init() {

@@ -9,8 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/monitor"
-	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/ops/monitor"
 )
 
 func overdueFlag() cli.Flag {

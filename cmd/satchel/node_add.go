@@ -7,8 +7,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/roster"
-	"github.com/satchel/satchel/internal/rules"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/ops/roster"
 )
 
 func init() {

@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/editor"
+	"github.com/satchel/satchel/internal/ops/editor"
 	"github.com/satchel/satchel/rejects"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/satchel/satchel/internal/sqltext"
+	"github.com/satchel/satchel/internal/model/sqltext"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"satchel": main}) }

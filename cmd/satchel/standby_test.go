@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/postgres/pgtest"
+	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/internal/testing/pgtest"
 )
 
 var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")

@@ -7,7 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/internal/schedule"
+	"github.com/satchel/satchel/internal/ops/schedule"
 )
 
 func init() {

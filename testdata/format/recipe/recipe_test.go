@@ -18,12 +18,12 @@ import (
 
 	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/hub"
-	"github.com/satchel/satchel/internal/comms"
-	"github.com/satchel/satchel/internal/fault"
-	"github.com/satchel/satchel/internal/fleettest"
-	"github.com/satchel/satchel/internal/mailbox"
-	"github.com/satchel/satchel/internal/monitor"
-	"github.com/satchel/satchel/internal/postgres/pgbin"
+	"github.com/satchel/satchel/internal/db/postgres/pgbin"
+	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/ops/monitor"
+	"github.com/satchel/satchel/internal/system/fault"
+	"github.com/satchel/satchel/internal/testing/fleettest"
 	"github.com/satchel/satchel/rejects"
 )
 

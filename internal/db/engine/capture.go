@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Catalog reads and changes the hub's schema.
+type Catalog interface {
+	// Describe lists the user's tables and views.
+	Describe() (*schema.Database, error)
+	// ViewSQL returns a CREATE VIEW statement in the hub's own dialect, for the view with
+	// that FullName. FunctionSQL returns the bodies of the user's functions with that
+	// name. Either returns "" if there is none.
+	ViewSQL(name string) (string, error)
+	FunctionSQL(name string) (string, error)
+	// Fingerprint changes whenever any of those or Lapsed might. It is quick.
+	Fingerprint() (string, error)
+	// Install makes capture exactly as given, and may be run again. Entries of
+	// the log are kept, by the ids of tables and columns; a column that they
+	// lack is taken from the row as it is now. It also creates the view
+	// satchel_next_id over satchel_blocks(tbl, name, next, stop), which the
+	// hub's applications may read.
+	Install(c Capture) error
+	// Lapsed lists the tables, by FullName, that c captures or watches and
+	// whose changes may have gone unnoticed since Install.
+	Lapsed(c Capture) ([]string, error)
+	// Displaced lists the columns of captured tables that have been renamed since
+	// Install, and whose names other columns have taken.
+	Displaced(c Capture) ([]Rename, error)
+	// Outranked reports whether Install should run again although nothing has lapsed:
+	// a user's trigger would fire before Satchel's, or another release made the triggers.
+	Outranked(c Capture) (bool, error)
+	// Alter runs one statement of a migration script, lifting whatever capture
+	// is in its way; Install must follow the last. It returns the renames that
+	// the statement made, and the tables whose later changes go unlogged.
+	Alter(statement string, c Capture) (renames []Rename, unlogged []string, err error)
+	// DefineQuery creates or replaces t, the table of Satchel's that holds the
+	// rows of a query. The columns of t are those that Inspect gave.
+	DefineQuery(t *schema.Table) error
+	// Uninstall drops every object of Satchel's.
+	Uninstall() error
+}
+
+// Rename is a new name for a table or, if Column is set, for its column.
+type Rename struct {
+	Table, Column, To string
+}
+
+// Capture says what the hub must notice.
+type Capture struct {
+	Tables []Captured
+	// Watched are the tables that lists and queries read.
+	Watched []*schema.Table
+}
+
+// Captured is a table whose changes are logged.
+type Captured struct {
+	Table *schema.Table
+	// Columns are those whose old values are logged. They start with the key.
+	Columns []int
+	// Tests are the user's SQL over Columns, as in a Selection.
+	Tests []string
+	// Leased is set where an insert must move satchel_blocks.next past its key,
+	// in the row of this table with next <= key < stop.
+	Leased bool
+	// Keys, if given, lets Entries leave out the entries of other keys.
+	Keys [][]any
+	// Since, if given, lets Entries leave out what it gave when it last moved this
+	// cursor, and from then on the inserts of all but the attributed writer.
+	Since *Cursor
+}
+
+// LeaseCounter returns the name of the row of satchel_counters(name, n) that has the end of a table's leases.
+func LeaseCounter(table txfile.TableID) string { return fmt.Sprint("keys ", table) }

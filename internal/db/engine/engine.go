@@ -1,0 +1,156 @@
+// Package engine is the boundary between the hub and its database. It deals in
+// sets of rows, and in values as nodes hold them (see package value): an engine
+// converts to and from its own types.
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/sqltext"
+)
+
+// DB is a hub's database. It is safe for concurrent use.
+type DB interface {
+	Types
+
+	// Begin starts a transaction on a connection of its own. Cancelling ctx
+	// fails the transaction's later calls.
+	Begin(ctx context.Context, mode Mode) (Tx, error)
+
+	// Share and Exclude wait for the hub's lock, which all processes see, and
+	// which ends with its process. Appliers share it, though an engine with one
+	// writer may admit one at a time. All else that changes the hub excludes.
+	Share(ctx context.Context) (release func(), err error)
+	Exclude(ctx context.Context) (release func(), err error)
+
+	// Writers is how many transactions can usefully write at once.
+	Writers() int
+
+	// Stretch is about how long a transaction that writes should last.
+	Stretch() time.Duration
+
+	// Dialect is that of the user's SQL.
+	Dialect() sqltext.Dialect
+
+	// Backup writes a consistent copy to a new file, private to its owner.
+	Backup(ctx context.Context, path string) error
+
+	Close() error
+}
+
+// Types converts and compares values in the hub's own types.
+type Types interface {
+	// Canonical returns what Select would give after v was stored in the column.
+	// A *Refusal says that the column cannot hold v exactly. Either method may
+	// have to ask the database, and so fail in other ways.
+	Canonical(c *schema.Column, v any) (any, error)
+	// Compare orders two canonical values of the column. NULL is lowest.
+	Compare(c *schema.Column, a, b any) (int, error)
+}
+
+// Mode is what a transaction is for.
+type Mode int
+
+// The modes of a transaction.
+const (
+	// Read sees one snapshot, and neither waits for writers nor makes them wait.
+	Read Mode = iota
+	// Snapshot starts as Read, and may go on to Consume and Upgrade.
+	Snapshot
+	// Durable writes, sees what others have committed, and commits for good.
+	Durable
+	// Hasty is Durable, but its commit is sure to last only once a later Durable
+	// one has. Foreign keys are checked at Commit where the engine can.
+	Hasty
+	// Migrate is Durable, as a script that rebuilds tables needs it.
+	Migrate
+)
+
+// Each receives one row, which it may keep. It may use the transaction,
+// queries included. Engines hold a bounded number of bytes of a result at once.
+type Each func(row []any) error
+
+// Tx is a transaction. It is for one goroutine. After an error it must be
+// rolled back, wholly or to a savepoint.
+type Tx interface {
+	Ledger
+	Catalog
+	Rows
+	Log
+
+	// Inspect compiles one of the user's statements without running it.
+	Inspect(sql string) (Statement, error)
+	// Run runs the user's statements in order, with each :name bound from args,
+	// and gives the rows of the last one to each, which may be nil. A name may
+	// hold a dot, as in :new.id. It returns the names of those rows' columns.
+	Run(sql string, args map[string]any, each Each) ([]string, error)
+
+	// Savepoint starts a nested savepoint. Release keeps the work of the
+	// innermost one, and Undo takes it back; both end it. Undo returns ErrEnded
+	// if the database has already rolled back the whole transaction.
+	Savepoint() error
+	Release() error
+	Undo() error
+
+	// Claim takes a node for this transaction, or reports that another has it.
+	Claim(node int64) (bool, error)
+
+	// Upgrade lets a Snapshot transaction write. From then on it may see newer
+	// data. Before it writes, an engine with one writer lets others commit.
+	Upgrade() error
+	// Pause is a point in an upgraded Snapshot at which what it has written may
+	// commit by itself, so that the write lock is not held for long.
+	Pause() error
+
+	// Commit returns a *Refusal if a deferred constraint fails. Either way the
+	// transaction is over.
+	Commit() error
+	// Rollback does nothing after Commit.
+	Rollback()
+}
+
+// Yielder is a Tx of an engine in which applications can lock single rows or tables.
+type Yielder interface {
+	// GiveWay has the transaction, from now on, wait only briefly for an application's
+	// locks, and never so that the application could be the victim of a deadlock. Any call
+	// may then return ErrLocked, Commit too.
+	GiveWay()
+}
+
+// EarlyChecker is a Tx of an engine that can test deferred constraints before Commit.
+type EarlyChecker interface {
+	// CheckDeferred returns the *Refusal that Commit would. The Tx must be Hasty.
+	CheckDeferred() error
+}
+
+// Ledger runs Satchel's own SQL on its own tables. That SQL is common to the
+// engines, with ? for parameters. Arguments may also be of any Go integer or
+// string kind. Integers come back as int64.
+type Ledger interface {
+	// Define runs CREATE TABLE and CREATE INDEX statements whose types are
+	// BIGINT, TEXT and BLOB. Only Satchel's own role may read what it creates.
+	Define(ddl string) error
+	// Installed reports whether satchel_meta exists.
+	Installed() (bool, error)
+	Exec(sql string, args ...any) (changed int64, err error)
+	// Post is Exec, but may leave the statement, and its error, to the next call or to Commit.
+	Post(sql string, args ...any) error
+	Query(sql string, each Each, args ...any) error
+	// Insert adds many rows to a table.
+	Insert(table string, columns []string, rows [][]any) error
+}
+
+// Statement is what Inspect learned.
+type Statement struct {
+	Columns []schema.Column
+	// Reads names the tables that it reads, through views too, by FullName.
+	// Satchel's own are among them.
+	Reads []string
+	// Volatile is set where the result may change though no table does, or
+	// where it reads something whose changes cannot be watched.
+	Volatile bool
+	// Writes is set unless it is a query.
+	Writes bool
+}

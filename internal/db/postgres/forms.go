@@ -1,0 +1,51 @@
+package postgres
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/postgres/pgvalue"
+	"github.com/satchel/satchel/internal/model/form"
+	"github.com/satchel/satchel/internal/model/schema"
+)
+
+var _ engine.Former = (*transaction)(nil)
+
+func (tx *transaction) TypeOf(c *schema.Column) (form.Type, error) {
+	t, err := tx.typeOf(c)
+	if err != nil {
+		return form.Type{}, err
+	}
+	return t.FormType(), nil
+}
+
+func (tx *transaction) DescribeIn(choose engine.ChooseForm) (*schema.Database, error) {
+	tx.chooseForm = choose
+	defer func() { tx.chooseForm = nil }()
+	return tx.Describe()
+}
+
+// giveForm gives a column that is being described its form, and returns its type with that form.
+func (tx *transaction) giveForm(table *schema.Table, c *schema.Column, t *pgvalue.Type) *pgvalue.Type {
+	if tx.chooseForm == nil {
+		return t
+	}
+	c.Form = tx.chooseForm(table, c, t.FormType())
+	formed := *t
+	formed.Form = c.Form
+	return &formed
+}
+
+// normalising returns each for rows that have some of a table's columns from the given
+// place on. It makes one spelling of those that their forms merge.
+func normalising(t *schema.Table, columns []int, from int, each engine.Each) engine.Each {
+	if !slices.ContainsFunc(columns, func(c int) bool { return t.Columns[c].Form.Merges() }) {
+		return each
+	}
+	return func(row []any) error {
+		for i, c := range columns {
+			row[from+i] = t.Columns[c].Form.Normal(row[from+i])
+		}
+		return each(row)
+	}
+}

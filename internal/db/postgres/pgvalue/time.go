@@ -1,0 +1,191 @@
+package pgvalue
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// scanner reads a date or a time from left to right, and keeps its first error.
+type scanner struct {
+	rest string
+	err  error
+}
+
+func (s *scanner) fail(err error) { s.err = cmp.Or(s.err, err) }
+
+// take consumes one of the characters, if it comes next.
+func (s *scanner) take(characters string) bool {
+	if s.rest == "" || strings.IndexByte(characters, s.rest[0]) < 0 {
+		return false
+	}
+	s.rest = s.rest[1:]
+	return true
+}
+
+func (s *scanner) need(characters string) {
+	if !s.take(characters) {
+		s.fail(errForm)
+	}
+}
+
+func (s *scanner) atDigit() bool { return s.rest != "" && '0' <= s.rest[0] && s.rest[0] <= '9' }
+
+// number reads from fewest to most digits, which must come to no more than limit.
+func (s *scanner) number(fewest, most, limit int) (n int) {
+	count := 0
+	for ; count < most && s.atDigit(); count++ {
+		n, s.rest = n*10+int(s.rest[0]-'0'), s.rest[1:]
+	}
+	if count < fewest || n > limit {
+		s.fail(errForm)
+	}
+	return n
+}
+
+// clock reads H:MM[:SS[.F]] with an optional AM or PM.
+func (s *scanner) clock() time.Duration {
+	hour := s.number(1, 2, 24)
+	s.need(":")
+	since := time.Duration(s.number(2, 2, 59)) * time.Minute
+	if s.take(":") {
+		since += time.Duration(s.number(2, 2, 59)) * time.Second
+		if s.take(".,") {
+			for unit := time.Second / 10; s.atDigit(); unit /= 10 {
+				digit := time.Duration(s.number(1, 1, 9))
+				if since += digit * unit; digit != 0 && unit < time.Microsecond {
+					s.fail(errRounded)
+				}
+			}
+		}
+	}
+	if s.rest = strings.TrimLeft(s.rest, " "); len(s.rest) >= 2 && 1 <= hour && hour <= 12 {
+		switch value.Fold(s.rest[:2]) {
+		case "am":
+			hour, s.rest = hour%12, s.rest[2:]
+		case "pm":
+			hour, s.rest = hour%12+12, s.rest[2:]
+		}
+	}
+	if since += time.Duration(hour) * time.Hour; since > 24*time.Hour {
+		s.fail(errForm)
+	}
+	return since
+}
+
+// zone reads the rest of the text as an offset from UTC, which may be absent.
+func (s *scanner) zone() (offset time.Duration) {
+	s.rest = strings.TrimLeft(s.rest, " ")
+	if west := strings.HasPrefix(s.rest, "-"); s.take("+-") {
+		offset = time.Duration(s.number(1, 2, 15)) * time.Hour
+		for _, unit := range []time.Duration{time.Minute, time.Second} {
+			if s.take(":") || s.atDigit() {
+				offset += time.Duration(s.number(2, 2, 59)) * unit
+			}
+		}
+		if west {
+			offset = -offset
+		}
+	}
+	if name := value.Fold(strings.TrimLeft(s.rest, " ")); name != "" && (offset != 0 || name != "z" && name != "utc" && name != "gmt") {
+		s.fail(errForm)
+	}
+	return offset
+}
+
+// parseTimestamp returns the time as it is written, and its offset from UTC.
+func parseTimestamp(text string) (time.Time, time.Duration, error) {
+	text, bc := strings.CutSuffix(text, " BC")
+	s := scanner{rest: text}
+	year := s.number(4, 7, math.MaxInt32)
+	s.need("-/")
+	month := time.Month(s.number(1, 2, 12))
+	s.need("-/")
+	day := s.number(1, 2, 31)
+	if year == 0 {
+		s.fail(errRange)
+	}
+	if bc {
+		year = 1 - year
+	}
+	written := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+	if written.Month() != month {
+		s.fail(errForm)
+	}
+	if s.take(" Tt") && s.atDigit() {
+		written = written.Add(s.clock())
+	}
+	offset := s.zone()
+	return written, offset, s.err
+}
+
+var (
+	earliest     = time.Date(-4713, 11, 24, 0, 0, 0, 0, time.UTC)
+	timestampEnd = time.Date(294277, 1, 1, 0, 0, 0, 0, time.UTC)
+	dateEnd      = time.Date(5874898, 1, 1, 0, 0, 0, 0, time.UTC)
+)
+
+const clockLayout = "15:04:05.999999"
+
+func (t *Type) timestamp(text string) (string, error) {
+	text = strings.TrimSpace(text)
+	if strings.EqualFold(text, "infinity") || strings.EqualFold(text, "-infinity") {
+		return value.Fold(text), nil
+	}
+	at, offset, err := parseTimestamp(text)
+	if err != nil {
+		return "", err
+	}
+	end, layout, suffix := timestampEnd, "2006-01-02 "+clockLayout, ""
+	if t.Kind == Date {
+		end, layout, offset = dateEnd, time.DateOnly, 0
+		if hour, minute, second := at.Clock(); hour+minute+second+at.Nanosecond() != 0 {
+			return "", errRounded
+		}
+	}
+	if at = at.Add(-offset); at.Before(earliest) || !at.Before(end) {
+		return "", errRange
+	}
+	if t.rounds(at.Nanosecond()) {
+		return "", errRounded
+	}
+	if t.Kind == Instant {
+		suffix = "+00:00"
+	}
+	if at.Year() < 1 {
+		return fmt.Sprintf("%04d%s%s BC", 1-at.Year(), at.Format(layout[len("2006"):]), suffix), nil
+	}
+	return at.Format(layout) + suffix, nil
+}
+
+// rounds reports whether the type's precision is too coarse for the fraction of a second.
+func (t *Type) rounds(nanoseconds int) bool {
+	return len(t.Modifiers) > 0 && nanoseconds%int(math.Pow10(9-t.Modifiers[0])) != 0
+}
+
+func (t *Type) timeOfDay(text string) (string, error) {
+	s := scanner{rest: strings.TrimSpace(text)}
+	since := s.clock()
+	if s.zone() != 0 || t.rounds(int(since%time.Second)) {
+		s.fail(errRounded)
+	}
+	if since == 24*time.Hour {
+		return "24:00:00", s.err
+	}
+	return time.Time{}.Add(since).Format(clockLayout), s.err
+}
+
+var infinities = map[string]int{"-infinity": -1, "infinity": 1}
+
+func compareTimestamps(a, b string) int {
+	x, _, xErr := parseTimestamp(a)
+	y, _, yErr := parseTimestamp(b)
+	if xErr != nil || yErr != nil {
+		return cmp.Or(cmp.Compare(infinities[a], infinities[b]), strings.Compare(a, b))
+	}
+	return x.Compare(y)
+}

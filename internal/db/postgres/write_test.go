@@ -1,0 +1,128 @@
+package postgres_test
+
+import (
+	"crypto/rand"
+	"errors"
+	mathrand "math/rand/v2"
+	"testing"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/schema"
+)
+
+func TestWritingInSetsHasTheOutcomeOfWritingInOrder(t *testing.T) {
+	s := newSite(t, `CREATE TABLE team (id int PRIMARY KEY, code int UNIQUE, funds int CHECK (funds < 9));
+		CREATE TABLE player (id int PRIMARY KEY, team int REFERENCES team ON DELETE CASCADE, mentor int REFERENCES player ON DELETE SET NULL);
+		CREATE TABLE goal (id int PRIMARY KEY, player int REFERENCES player ON DELETE CASCADE)`)
+	team, player, goal := s.schema.Table("team"), s.schema.Table("player"), s.schema.Table("goal")
+	random := mathrand.New(mathrand.NewPCG(3, 4))
+	n := func() int { return random.IntN(10) }
+	draw := func() engine.Write {
+		return []engine.Write{
+			insert(team, n(), n(), n()), insert(player, n(), n(), nil), insert(player, n(), n(), n()), insert(goal, n(), n()), insert(goal, n(), n()),
+			update(team, n(), "funds", n()), update(team, n(), "funds", n()), update(team, n(), "code", n()), update(player, n(), "team", n()),
+			update(goal, n(), "id", n()), remove([]*schema.Table{team, player, goal}[n()%3], n()),
+		}[random.IntN(11)]
+	}
+	tx := s.begin(engine.Durable)
+	contents := func() (rows [][]any) {
+		must(tx.Run("SELECT t::text FROM team t UNION ALL SELECT 'p' || p::text FROM player p UNION ALL SELECT 'g' || g::text FROM goal g ORDER BY 1", nil, collect(&rows)))
+		return rows
+	}
+	attempt := func(writes ...engine.Write) bool {
+		check(tx.Savepoint())
+		err := tx.Write(writes)
+		if _, refused := errors.AsType[*engine.Refusal](err); refused || errors.Is(err, engine.ErrMissed) {
+			check(tx.Undo())
+			return false
+		}
+		check(errors.Join(err, tx.Release()))
+		return true
+	}
+	for range 40 {
+		var good []engine.Write
+		var bad engine.Write
+		place := 0
+		check(tx.Savepoint())
+		for range 80 {
+			if w := draw(); attempt(w) {
+				good = append(good, w)
+			} else if place == 0 || n() == 0 {
+				bad, place = w, len(good)
+			}
+		}
+		want := contents()
+		check(tx.Undo())
+		if attempt(append(append(good[:place:place], bad), good[place:]...)...) {
+			t.Fatalf("%v passed as write %d of a set, and not by itself", bad, place)
+		}
+		s.equal(attempt(good...), true)
+		s.equal(contents(), want)
+	}
+}
+
+func TestWhatIsRefusedAndWhatIsNot(t *testing.T) {
+	s := newSite(t, items+`CREATE INDEX ON item (note);
+		CREATE FUNCTION judge() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			CASE new.owner WHEN 1 THEN RAISE 'no' USING ERRCODE = 'AB123'; WHEN 2 THEN RETURN NULL;
+			WHEN 3 THEN PERFORM FROM nowhere; WHEN 4 THEN RAISE serialization_failure; ELSE RETURN new; END CASE; END $$;
+		CREATE TRIGGER judge BEFORE UPDATE ON item FOR EACH ROW EXECUTE FUNCTION judge();
+		CREATE TABLE part (id int PRIMARY KEY, item int REFERENCES item DEFERRABLE)`)
+	item, part := s.schema.Table("item"), s.schema.Table("part")
+	write := func(w engine.Write) error {
+		tx := s.begin(engine.Durable)
+		defer tx.Rollback()
+		return tx.Write([]engine.Write{w})
+	}
+	long := ""
+	for range 500 {
+		long += rand.Text()
+	}
+	s.refused(write(update(item, 1, "note", long)), engine.BadValue)
+	s.refused(write(update(item, 1, "owner", 1)), engine.Other)
+	s.is(write(update(item, 1, "owner", 2)), engine.ErrMissed)
+	s.is(write(update(item, 1, "owner", 4)), engine.ErrTransient)
+	s.refused(write(update(item, 1, "owner", 3)), engine.Other)
+
+	s.refused(write(insert(part, 1, 3)), engine.ForeignKey)
+	s.in(engine.Hasty, func(tx engine.Tx) { check(tx.Write([]engine.Write{insert(part, 1, 3), insert(item, 3, 0, nil)})) })
+	hasty := s.begin(engine.Hasty)
+	check(hasty.Write([]engine.Write{insert(part, 2, 4)}))
+	s.refused(hasty.Commit(), engine.ForeignKey)
+	s.in(engine.Durable, func(engine.Tx) {})
+}
+
+// BenchmarkWrite applies files of 40 orders, each with three lines and a payment
+// against one of 100 customers, with capture and foreign keys on.
+func BenchmarkWrite(b *testing.B) {
+	s := newSite(b, `CREATE TABLE customer (id int PRIMARY KEY, name text, owed int CHECK (owed >= 0));
+		CREATE TABLE article (id int PRIMARY KEY);
+		CREATE TABLE orders (id int PRIMARY KEY, customer int REFERENCES customer ON DELETE CASCADE, placed text, weight float8, note text);
+		CREATE TABLE line (id int PRIMARY KEY, orders int REFERENCES orders ON DELETE CASCADE, article int REFERENCES article, quantity int);
+		CREATE INDEX ON orders (customer); CREATE INDEX ON line (orders);
+		INSERT INTO customer SELECT n, 'name', 0 FROM generate_series(0, 19999) n; INSERT INTO article SELECT generate_series(0, 499); ANALYZE customer, article`)
+	s.install(s.captured("customer"), s.captured("orders", "customer"), s.captured("line", "orders"))
+	customer, orders, line := s.schema.Table("customer"), s.schema.Table("orders"), s.schema.Table("line")
+	random := mathrand.New(mathrand.NewPCG(1, 1))
+	tx, changes := s.begin(engine.Durable), 0
+	for file := 0; b.Loop(); file++ {
+		var writes []engine.Write
+		var keys [][]any
+		for range 40 {
+			id, who := changes+len(writes), file%200*100+random.IntN(100)
+			writes = append(writes, insert(orders, id, who, "2030-01-02 09:00:00", 1.5, "leave it at the door"))
+			for i := range 3 {
+				writes = append(writes, insert(line, id+i, id, random.IntN(500), 1))
+			}
+			writes, keys = append(writes, update(customer, who, "owed", id)), append(keys, []any{int64(who)})
+		}
+		check(errors.Join(tx.Attribute(engine.Writer{Node: int64(file + 1)}), tx.Savepoint()))
+		selected(tx, engine.Selection{Table: customer, Columns: everyColumn(customer), By: customer.Key, Values: keys, Lock: true})
+		check(errors.Join(tx.Write(writes), tx.Release()))
+		if changes += len(writes); file%50 == 49 {
+			check(tx.Commit())
+			tx = s.begin(engine.Durable)
+		}
+	}
+	b.ReportMetric(float64(changes)/b.Elapsed().Seconds(), "changes/s")
+}

@@ -1,0 +1,385 @@
+// Package sqlite is all the SQLite that hub and node share: connections,
+// schemas, and reading and writing rows.
+package sqlite
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"github.com/mattn/go-sqlite3"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/sqltext"
+	"github.com/satchel/satchel/internal/system/fault"
+)
+
+// Extend registers an application's functions and collations on a connection.
+type Extend func(*sqlite3.SQLiteConn) error
+
+// Conn is one connection, for one goroutine at a time. It reuses its
+// statements, and reads every value exactly as it is stored.
+type Conn struct {
+	raw *sqlite3.SQLiteConn
+	// idle holds the statements that are not running, by their SQL.
+	idle  map[string]*sqlite3.SQLiteStmt
+	args  []driver.NamedValue
+	limit limit
+
+	shapes  shapes
+	scripts map[string][]userStatement
+	// values is room for the arguments of one statement.
+	values []any
+}
+
+// maxIdle bounds the statements kept, since a wide table has many shapes of update.
+const maxIdle = 2000
+
+// Open connects to a database that must exist, with durable commits, foreign
+// keys off, and a minute's patience for other writers. extend may be nil.
+func Open(path string, extend Extend) (*Conn, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("there is no database at %s; check the path: %w", path, fs.ErrNotExist)
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, fmt.Errorf("%s is a folder; name a SQLite file", path)
+	}
+	c, err := connect(DSN(path)+"&_sync=FULL&_mutex=no", extend)
+	if failure, ok := errors.AsType[sqlite3.Error](err); ok && failure.Code == sqlite3.ErrNotADB {
+		return nil, fmt.Errorf("open %s: %w; name a SQLite file, or if this was one, restore it from a backup", path, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	return c, nil
+}
+
+// Memory opens an empty database that lasts as long as its connection.
+func Memory(extend Extend) (*Conn, error) { return connect(":memory:", extend) }
+
+// DSN names an existing file to go-sqlite3. Further options follow an &.
+func DSN(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	path = "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")
+	return "file://" + (&url.URL{Path: path}).EscapedPath() + "?mode=rw&_busy_timeout=60000"
+}
+
+// Driver returns the one whose connections have the functions of common builds of
+// SQLite, and then what extend registers. extend may be nil.
+func Driver(extend Extend) *sqlite3.SQLiteDriver {
+	return &sqlite3.SQLiteDriver{ConnectHook: func(conn *sqlite3.SQLiteConn) error {
+		if err := addFunctions(conn); err != nil || extend == nil {
+			return err
+		}
+		return extend(conn)
+	}}
+}
+
+func connect(dsn string, extend Extend) (*Conn, error) {
+	raw, err := Driver(extend).Open(dsn)
+	if err != nil {
+		return nil, classify(err)
+	}
+	return &Conn{raw: raw.(*sqlite3.SQLiteConn), idle: map[string]*sqlite3.SQLiteStmt{}}, nil
+}
+
+// Raw returns the driver's connection.
+func (c *Conn) Raw() *sqlite3.SQLiteConn { return c.raw }
+
+// Close rolls back any open transaction.
+func (c *Conn) Close() error {
+	c.Forget()
+	return c.raw.Close()
+}
+
+// Forget drops the statements kept for reuse.
+func (c *Conn) Forget() {
+	for _, stmt := range c.idle {
+		_ = stmt.Close() // it only repeats the statement's last error
+	}
+	clear(c.idle)
+}
+
+// Script runs statements that take no arguments, and keeps none of them.
+func (c *Conn) Script(sql string) error {
+	_, err := c.raw.Exec(sql, nil)
+	return classify(err)
+}
+
+// Exec runs one statement that gives no rows, and returns how many it changed.
+// Arguments may be values, booleans, or of any integer or string kind.
+func (c *Conn) Exec(sql string, args ...any) (int64, error) {
+	stmt, err := c.statement(sql, len(args))
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := c.limit.start()
+	defer cancel()
+	result, err := stmt.ExecContext(ctx, c.bind(args))
+	if err != nil {
+		return 0, c.limit.classify(err)
+	}
+	return result.RowsAffected()
+}
+
+// Query gives each row of one statement to each, which may keep the row and
+// use the connection.
+func (c *Conn) Query(sql string, each engine.Each, args ...any) error {
+	_, err := c.queryColumns(sql, each, args...)
+	return err
+}
+
+// queryColumns is Query, and returns the names of the columns. each may be nil.
+func (c *Conn) queryColumns(sql string, each engine.Each, args ...any) ([]string, error) {
+	stmt, err := c.statement(sql, len(args))
+	if err != nil {
+		return nil, err
+	}
+	delete(c.idle, sql)
+	defer c.keep(sql, stmt)
+	ctx, cancel := c.limit.start()
+	defer cancel()
+	rows, err := stmt.QueryContext(ctx, c.bind(args))
+	if err != nil {
+		return nil, c.limit.classify(err)
+	}
+	defer rows.Close()
+	// The driver converts DATE and BOOLEAN columns, with loss, by this list.
+	clear(rows.(*sqlite3.SQLiteRows).DeclTypes())
+	names := rows.Columns()
+	read := make([]driver.Value, len(names))
+	for {
+		if err := rows.Next(read); errors.Is(err, io.EOF) {
+			return names, nil
+		} else if err != nil {
+			return nil, c.limit.classify(err)
+		}
+		if each == nil {
+			continue
+		}
+		row := make([]any, len(read))
+		for i, v := range read {
+			row[i] = v
+		}
+		if err := each(row); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Rows returns all the rows of a query.
+func (c *Conn) Rows(sql string, args ...any) (rows [][]any, err error) {
+	err = c.Query(sql, func(row []any) error { rows = append(rows, row); return nil }, args...)
+	return rows, err
+}
+
+// Row returns the one row of a query, or nil if there is none.
+func (c *Conn) Row(sql string, args ...any) (found []any, err error) {
+	err = c.Query(sql, func(row []any) error { found = row; return nil }, args...)
+	return found, err
+}
+
+// Int returns the one integer that a query gives, or 0 for NULL or no row.
+func (c *Conn) Int(sql string, args ...any) (int64, error) {
+	row, err := c.Row(sql, args...)
+	if row == nil {
+		return 0, err
+	}
+	n, _ := row[0].(int64)
+	return n, err
+}
+
+// Transact runs work in a write transaction. point names its commit to package fault.
+func (c *Conn) Transact(ctx context.Context, point string, work func() error) error {
+	if _, err := c.Exec("BEGIN IMMEDIATE"); err != nil {
+		return err
+	}
+	defer c.Rollback()
+	if err := work(); err != nil {
+		return err
+	}
+	return c.Commit(ctx, point)
+}
+
+// Commit ends the open transaction. point names it to package fault.
+func (c *Conn) Commit(ctx context.Context, point string) error {
+	return fault.Around(ctx, point, func() error {
+		_, err := c.Exec("COMMIT")
+		return err
+	})
+}
+
+// Rollback ends the open transaction, if there is one.
+func (c *Conn) Rollback() {
+	if !c.raw.AutoCommit() {
+		_ = c.Script("ROLLBACK") // if it fails, closing the connection does the same
+	}
+}
+
+// Savepoint starts a nested savepoint.
+func (c *Conn) Savepoint() error {
+	_, err := c.Exec("SAVEPOINT satchel")
+	return err
+}
+
+// Release keeps the work of the innermost savepoint, and ends it.
+func (c *Conn) Release() error {
+	_, err := c.Exec("RELEASE satchel")
+	return err
+}
+
+// Undo takes back the work of the innermost savepoint, and ends it. It returns
+// engine.ErrEnded if SQLite has rolled back the whole transaction.
+func (c *Conn) Undo() error {
+	if c.raw.AutoCommit() {
+		return engine.ErrEnded
+	}
+	if _, err := c.Exec("ROLLBACK TO satchel"); err != nil {
+		return err
+	}
+	return c.Release()
+}
+
+// statement refuses what the driver lets pass: further statements, which it
+// would ignore, and missing arguments, which it would take for NULL.
+func (c *Conn) statement(sql string, args int) (*sqlite3.SQLiteStmt, error) {
+	stmt := c.idle[sql]
+	if stmt == nil {
+		if strings.Contains(sql, ";") && len(sqltext.SQLite.Statements(sql)) > 1 {
+			return nil, fmt.Errorf("there is more than one statement in %.60q", sql)
+		}
+		prepared, err := c.raw.Prepare(sql)
+		if err != nil {
+			return nil, classify(err)
+		}
+		stmt = prepared.(*sqlite3.SQLiteStmt)
+		c.keep(sql, stmt)
+	}
+	if stmt.NumInput() != args {
+		return nil, fmt.Errorf("%.60q takes %d values, and was given %d", sql, stmt.NumInput(), args)
+	}
+	return stmt, nil
+}
+
+// compiles reports why SQLite cannot compile a statement, if it cannot.
+func (c *Conn) compiles(sql string) error {
+	stmt, err := c.raw.Prepare(sql)
+	if err != nil {
+		return classify(err)
+	}
+	return stmt.Close()
+}
+
+// blameData makes a Refusal of the general error of a statement that compiles.
+// What is left to go wrong then, such as an overflow, depends on the data.
+func (c *Conn) blameData(sql string, err error) error {
+	var failure sqlite3.Error
+	if errors.As(err, &failure) && failure.Code == sqlite3.ErrError && c.compiles(sql) == nil {
+		return &engine.Refusal{Detail: err.Error()}
+	}
+	return err
+}
+
+// queryUser is queryColumns for a statement that holds the user's SQL. Errors
+// of each pass unchanged.
+func (c *Conn) queryUser(sql string, each engine.Each, args []any) ([]string, error) {
+	var stopped error
+	names, err := c.queryColumns(sql, func(row []any) error {
+		if each != nil {
+			stopped = each(row)
+		}
+		return stopped
+	}, args...)
+	if err != nil && stopped == nil {
+		err = c.blameData(sql, err)
+	}
+	return names, err
+}
+
+// release drops the statement kept for sql, if any.
+func (c *Conn) release(sql string) {
+	if stmt := c.idle[sql]; stmt != nil {
+		_ = stmt.Close() // it only repeats the statement's last error
+		delete(c.idle, sql)
+	}
+}
+
+func (c *Conn) keep(sql string, stmt *sqlite3.SQLiteStmt) {
+	if len(c.idle) >= maxIdle {
+		c.Forget()
+	}
+	c.release(sql)
+	c.idle[sql] = stmt
+}
+
+func (c *Conn) bind(args []any) []driver.NamedValue {
+	c.args = c.args[:0]
+	for i, arg := range args {
+		switch v := arg.(type) {
+		case nil, int64, float64, string, bool:
+		case []byte:
+			if v == nil {
+				arg = []byte{} // the driver would bind NULL
+			}
+		default:
+			switch v := reflect.ValueOf(v); {
+			case v.CanInt():
+				arg = v.Int()
+			case v.CanUint():
+				arg = int64(v.Uint())
+			case v.Kind() == reflect.String:
+				arg = v.String()
+			}
+		}
+		c.args = append(c.args, driver.NamedValue{Ordinal: i + 1, Value: arg})
+	}
+	return c.args
+}
+
+// classify sorts SQLite's errors into refusals of the data, passing troubles, and the rest.
+func classify(err error) error {
+	var failure sqlite3.Error
+	if err == nil || !errors.As(err, &failure) {
+		return err
+	}
+	switch failure.Code {
+	case sqlite3.ErrBusy, sqlite3.ErrLocked:
+		return fmt.Errorf("%w: %w", engine.ErrTransient, err)
+	case sqlite3.ErrMismatch, sqlite3.ErrTooBig:
+		return &engine.Refusal{Cause: engine.BadValue, Detail: err.Error()}
+	case sqlite3.ErrConstraint:
+		if err.Error() == "FOREIGN KEY constraint failed" { // RESTRICT has the code of a trigger
+			failure.ExtendedCode = sqlite3.ErrConstraintForeignKey
+		}
+		return &engine.Refusal{Cause: causes[failure.ExtendedCode], Detail: err.Error()}
+	}
+	return err
+}
+
+var causes = map[sqlite3.ErrNoExtended]engine.Cause{
+	sqlite3.ErrConstraintUnique:      engine.Unique,
+	sqlite3.ErrConstraintPrimaryKey:  engine.Unique,
+	sqlite3.ErrConstraintRowID:       engine.Unique,
+	sqlite3.ErrConstraintForeignKey:  engine.ForeignKey,
+	sqlite3.ErrConstraintCheck:       engine.Check,
+	sqlite3.ErrConstraintNotNull:     engine.NotNull,
+	sqlite3.ErrConstraint.Extend(12): engine.BadValue, // SQLITE_CONSTRAINT_DATATYPE
+}
+
+// Quote writes a name as an SQL identifier.
+func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// Literal writes text as an SQL string.
+func Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

@@ -1,0 +1,73 @@
+package hubdb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/system/disk"
+	"github.com/satchel/satchel/internal/system/fault"
+)
+
+// backupStep is how many pages are copied between looks at the context.
+const backupStep = 4096
+
+// Backup copies pages, which keeps rowids and needs none of the application's
+// functions or collations.
+func (db *database) Backup(ctx context.Context, path string) error {
+	if err := vacant(path); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".satchel-backup-*")
+	if err != nil {
+		return fmt.Errorf("back up to %s: %w", path, err)
+	}
+	defer os.Remove(file.Name())
+	if err := errors.Join(file.Close(), db.copyTo(ctx, file.Name())); err != nil {
+		return fmt.Errorf("back up to %s: %w", path, err)
+	}
+	return fault.Around(ctx, "hub backup rename", func() error {
+		if err := vacant(path); err != nil {
+			return err
+		}
+		if err := os.Rename(file.Name(), path); err != nil {
+			return err
+		}
+		return disk.FlushFolder(filepath.Dir(path))
+	})
+}
+
+func vacant(path string) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s is already there; name a new file for the backup: %w", path, fs.ErrExist)
+	}
+	return nil
+}
+
+func (db *database) copyTo(ctx context.Context, path string) (err error) {
+	source, err := db.begin(ctx, engine.Read)
+	if err != nil {
+		return err
+	}
+	defer source.Rollback()
+	target, err := sqlite.Open(path, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, target.Close()) }()
+	backup, err := target.Raw().Backup("main", source.conn.Raw(), "main")
+	if err != nil {
+		return err
+	}
+	for done := false; !done && err == nil; {
+		if err = ctx.Err(); err == nil {
+			done, err = backup.Step(backupStep)
+		}
+	}
+	return errors.Join(err, backup.Finish())
+}

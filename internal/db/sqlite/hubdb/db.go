@@ -1,0 +1,196 @@
+// Package hubdb is the engine for a hub that is a SQLite file.
+package hubdb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/model/sqltext"
+	"github.com/satchel/satchel/internal/steps"
+	"github.com/satchel/satchel/internal/system/disk"
+)
+
+const (
+	// maxIdle is how many connections are kept between transactions.
+	maxIdle = 4
+	// patience is how long a transaction waits for an application's write lock.
+	patience = time.Minute
+	// settings keep SQLite's own wait short, since nothing can cancel it.
+	settings = "PRAGMA busy_timeout = 50; PRAGMA cache_size = -32768"
+)
+
+type database struct {
+	courtesy courtesy
+
+	// path is absolute, and has no symbolic links.
+	path   string
+	extend sqlite.Extend
+	// turn is held by the goroutine that has, or is next to get, the hub's lock.
+	turn chan struct{}
+	// held is the hub's lock, while this process believes that it has it.
+	held atomic.Pointer[disk.Lease]
+	// spill is set from the loss of a savepoint to the next commit.
+	spill atomic.Bool
+
+	mu     sync.Mutex
+	idle   []*connection
+	closed bool
+}
+
+// connection remembers the pragmas that are costly to set again: each of them
+// makes SQLite compile every statement anew.
+type connection struct {
+	*sqlite.Conn
+	wal, foreignKeys bool
+	// deferred is set while statements compiled for deferred foreign keys are kept.
+	deferred bool
+	// searches counts those of each log by key.
+	searches map[string]int
+	unstable unstableIndexes
+}
+
+// Open opens a hub's database, which must exist, and changes nothing in it.
+// extend may be nil.
+func Open(path string, extend sqlite.Extend) (engine.DB, error) {
+	db := &database{path: path, extend: extend, turn: make(chan struct{}, 1)}
+	c, err := db.take()
+	if err != nil {
+		return nil, err
+	}
+	db.path = c.Raw().GetFilename("main")
+	db.give(c)
+	return db, nil
+}
+
+func (db *database) Writers() int { return 1 }
+
+// Stretch is how long the hub's applications may have to wait.
+func (db *database) Stretch() time.Duration { return time.Second }
+
+func (db *database) Dialect() sqltext.Dialect { return sqltext.SQLite }
+
+// Close leaves the connections of open transactions to close when those end.
+func (db *database) Close() (err error) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for _, c := range db.idle {
+		err = errors.Join(err, c.Close())
+	}
+	db.idle, db.closed = nil, true
+	return err
+}
+
+// take returns the connection that was used last, whose cache is warmest.
+func (db *database) take() (*connection, error) {
+	db.mu.Lock()
+	if db.closed {
+		db.mu.Unlock()
+		return nil, fmt.Errorf("%s has been closed", db.path)
+	}
+	if last := len(db.idle) - 1; last >= 0 {
+		defer db.mu.Unlock()
+		c := db.idle[last]
+		db.idle = db.idle[:last]
+		return c, nil
+	}
+	db.mu.Unlock()
+	c, err := sqlite.Open(db.path, db.extend)
+	if err != nil {
+		return nil, err
+	}
+	err = steps.Run(
+		func() error { return sqlite.AddTrialFunctions(c.Raw()) },
+		func() error { return c.Script(readSchema) },
+		func() error { return c.Script(settings) },
+	)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", db.path, err), c.Close())
+	}
+	return &connection{Conn: c, searches: map[string]int{}}, nil
+}
+
+func (db *database) give(c *connection) {
+	db.mu.Lock()
+	keep := !db.closed && len(db.idle) < maxIdle && c.Raw().AutoCommit()
+	if keep {
+		db.idle = append(db.idle, c)
+	}
+	db.mu.Unlock()
+	if !keep {
+		_ = c.Close() // its work is already committed or given up
+	}
+}
+
+// readSchema fixes a transaction's snapshot, and has the connection notice what
+// others did to the schema.
+const readSchema = "SELECT count(*) FROM sqlite_master WHERE rowid = 1"
+
+// patiently runs step until the database is not busy.
+func patiently(ctx context.Context, step func() error) error {
+	for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := step(); !errors.Is(err, engine.ErrTransient) || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// prepare sets the pragmas that cannot change within a transaction.
+func (c *connection) prepare(ctx context.Context, mode engine.Mode) error {
+	if mode == engine.Read {
+		return nil
+	}
+	// A set-up that is refused, or only tried, leaves the journal as it found it.
+	if !c.wal {
+		step := c.useWAL
+		if mode == engine.Migrate {
+			step = c.checkDisk
+		}
+		if err := patiently(ctx, step); err != nil {
+			return err
+		}
+	}
+	pragmas := "PRAGMA synchronous = FULL;"
+	if mode == engine.Hasty {
+		pragmas = "PRAGMA synchronous = NORMAL;"
+	}
+	if on := mode != engine.Migrate; on != c.foreignKeys || c.deferred && mode != engine.Hasty {
+		pragmas += fmt.Sprintf("PRAGMA foreign_keys = %t;", on)
+	}
+	c.foreignKeys, c.deferred = mode != engine.Migrate, mode == engine.Hasty
+	return c.Script(pragmas)
+}
+
+// checkDisk refuses a database that WAL may not be turned on for. Without WAL, a cycle would
+// keep the hub's applications from writing for as long as it reads.
+func (c *connection) checkDisk() error {
+	network, err := c.BarsWAL()
+	if err != nil || network == "" {
+		return err
+	}
+	return fmt.Errorf("the hub's database is on a network disk (%s), where SQLite's WAL corrupts a database that two "+
+		"machines open; move it to a local disk, or if only this machine ever opens it, run PRAGMA journal_mode = WAL on it",
+		network)
+}
+
+func (c *connection) useWAL() error {
+	if err := c.checkDisk(); err != nil {
+		return err
+	}
+	row, err := c.Row("PRAGMA journal_mode = WAL")
+	if err != nil {
+		return fmt.Errorf("turn on SQLite's WAL: %w", err)
+	}
+	if c.wal = row[0] == "wal"; !c.wal {
+		return errors.New("SQLite cannot use its WAL for this database; move it to a local disk")
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package hubdb
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/mattn/go-sqlite3"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// part is some of a log's entries: what to select them from, and its arguments,
+// which are the first parameters of the statement.
+type part struct {
+	from string
+	args []any
+}
+
+func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error {
+	read := func(c engine.Captured, each func(engine.Entry) error) error { return tx.entries(c, only, each) }
+	return sqlite.WithRemedy(tx.evaluator().Entries(c, each, read))
+}
+
+func (tx *transaction) entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error {
+	if err := tx.usable(); err != nil {
+		return err
+	}
+	p, found, err := tx.partOf(c)
+	if err != nil || !found {
+		return err
+	}
+	late, err := tx.lateInserts(c.Table, p)
+	if err != nil {
+		return err
+	}
+	if len(late) > 0 {
+		if err := tx.readPart(c, partByIDs(c.Table, late), 0, nil, each); err != nil {
+			return err
+		}
+	}
+	return tx.readPart(c, p, only, late, each)
+}
+
+// partOf returns the part of a log that has the entries which c asks for, unless it has none.
+func (tx *transaction) partOf(c engine.Captured) (p part, found bool, err error) {
+	log := logName(c.Table.ID)
+	switch {
+	case c.Since != nil:
+		after, err := tx.advance(c.Since, c.Table.ID)
+		return part{"(SELECT * FROM " + log + " WHERE id > ?1)", []any{int64(after)}}, after < *c.Since, err
+	case len(c.Keys) > 0:
+		return tx.search(c.Table, c.Keys)
+	}
+	return part{from: log}, true, nil
+}
+
+// readPart gives the entries of a part in the order of their ids, but for those in skip, which is sorted.
+func (tx *transaction) readPart(
+	c engine.Captured, p part, only engine.Mask, skip []int64, each func(engine.Entry) error,
+) error {
+	sql := entriesSQL(c, p.from, len(p.args))
+	only = cmp.Or(only, engine.Every)
+	read := func(from int64, tested bool, limit int, each engine.Each) error {
+		return tx.Query(sql, each, append(p.args, from, only, tested, limit)...)
+	}
+	var last int64
+	var stopped error
+	give := func(row []any) error {
+		last = row[0].(int64)
+		if len(skip) > 0 && last == skip[0] {
+			skip = skip[1:]
+			return nil
+		}
+		e := entryOf(row)
+		if e.Op != txfile.Update || e.Changed.Mask&only != 0 {
+			stopped = each(e)
+		}
+		return stopped
+	}
+	for {
+		err := read(last+1, true, math.MaxInt, give)
+		if failure, ok := errors.AsType[sqlite3.Error](err); !ok || failure.Code != sqlite3.ErrError || stopped != nil {
+			return err
+		}
+		// An old value that breaks a test, as malformed JSON may, can no longer be
+		// mended, and would stop every cycle. It passes no test.
+		before := last
+		if again := read(last+1, false, 1, give); again != nil || last == before {
+			return cmp.Or(again, err)
+		}
+	}
+}
+
+// entriesSQL takes, after the parameters of log, the first id, the Mask of
+// interest, whether to run the tests, and a limit.
+func entriesSQL(c engine.Captured, log string, parameters int) string {
+	results := mapped(c.Table.Names(c.Columns), sqlite.Quote)
+	// The tests see the old values under the table's own names. An Insert has none.
+	named := mapped(c.Columns, func(i int) string { return logColumn(c.Table, i) + " AS " + sqlite.Quote(c.Table.Columns[i].Name) })
+	for _, test := range c.Tests {
+		results = append(results, fmt.Sprintf("CASE WHEN ?%d AND satchel_op <> %d THEN %s ELSE 0 END", parameters+3, txfile.Insert, sqlite.Passes(test)))
+	}
+	return fmt.Sprintf(`SELECT satchel_id, satchel_op, satchel_writer, satchel_mask, %s
+		FROM (SELECT id AS satchel_id, op AS satchel_op, writer AS satchel_writer, mask AS satchel_mask, %s FROM %s) AS %s
+		WHERE satchel_id >= ?%d AND (satchel_op <> %d OR satchel_mask & ?%d OR typeof(satchel_mask) = 'text')
+		ORDER BY satchel_id LIMIT ?%d`,
+		strings.Join(results, ", "), strings.Join(named, ", "), log, sqlite.Quote(c.Table.Name),
+		parameters+1, txfile.Update, parameters+2, parameters+4)
+}
+
+// lateInserts returns, in order, the ids of Inserts that belong first among the
+// entries of their key. A cascade or a user's trigger that changes a new row is
+// logged before the row's Insert is. That shows as updates of a row that is then
+// inserted with no Delete between, or as an Insert of a row that is not there.
+func (tx *transaction) lateInserts(t *schema.Table, p part) (ids []int64, err error) {
+	possible, err := tx.conn.Int(fmt.Sprintf(`SELECT 1 FROM %[1]s WHERE op = %[2]d
+		AND id > (SELECT id FROM %[1]s WHERE op <> %[2]d ORDER BY id LIMIT 1) LIMIT 1`,
+		p.from, txfile.Insert), p.args...)
+	if possible == 0 {
+		return nil, err
+	}
+	// A Delete and then an Insert are in their true order if the row is there.
+	var doubtfulKeys [][]any
+	doubtful := map[value.Key]int64{}
+	key := mapped(t.Key, func(i int) string { return logColumn(t, i) })
+	err = tx.conn.Query(fmt.Sprintf(`SELECT inserted, deletes = 0 OR deleted > inserted AS late, %[1]s FROM (
+			SELECT %[1]s, min(id) AS first, max(id) AS last, min(id) FILTER (WHERE op = %[4]d) AS inserted,
+				min(id) FILTER (WHERE op = %[5]d) AS deleted, count(*) FILTER (WHERE op = %[5]d) AS deletes
+			FROM %[2]s WHERE id > 0 GROUP BY %[3]s HAVING inserted > first)
+		WHERE late OR deletes = 1 AND inserted = last`,
+		strings.Join(key, ", "), p.from, logKey(t), txfile.Insert, txfile.Delete),
+		func(row []any) error {
+			id, late, key := row[0].(int64), row[1] == int64(1), row[2:]
+			if late {
+				ids = append(ids, id)
+			} else {
+				doubtful[t.Identify(t.Key, key)] = id
+				doubtfulKeys = append(doubtfulKeys, key)
+			}
+			return nil
+		}, p.args...)
+	if err != nil {
+		return nil, err
+	}
+	err = tx.selectByKey(t, t.Key, doubtfulKeys, func(key []any) error {
+		delete(doubtful, t.Identify(t.Key, key))
+		return nil
+	})
+	ids = slices.AppendSeq(ids, maps.Values(doubtful))
+	slices.Sort(ids)
+	return ids, err
+}
+
+// selectByKey gives columns of the rows of t that have any of the keys.
+func (tx *transaction) selectByKey(t *schema.Table, columns []int, keys [][]any, each engine.Each) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	return tx.Select(engine.Selection{Table: t, Columns: columns, By: t.Key, Values: keys}, each)
+}

@@ -1,0 +1,199 @@
+package hubdb
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/model/sqltext"
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// Fingerprint digests the schema's text, since its version number is changed by
+// VACUUM and repeated after a restore, and the rows whose loss is a lapse. It also
+// changes with the release, if that must renew the triggers.
+func (tx *transaction) Fingerprint() (string, error) {
+	if err := tx.usable(); err != nil {
+		return "", err
+	}
+	digest := sha256.New()
+	write := func(row []any) error {
+		_, err := fmt.Fprint(digest, row[0], "\x00")
+		return err
+	}
+	queries := []string{fmt.Sprint("SELECT ", captureVersion)}
+	// Of the order of objects, only that of the user's triggers among all matters,
+	// and VACUUM keeps it.
+	err := tx.conn.Query(`SELECT sql, name, type FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB 'sqlite_*'
+		AND name NOT GLOB '`+logPrefix+"*"+keysSuffix+`'
+		ORDER BY iif(type = 'trigger', sum(type = 'trigger' AND name NOT GLOB 'satchel_*') OVER (ORDER BY rowid), -1), name`, func(row []any) error {
+		switch name := fmt.Sprint(row[1]); {
+		case row[2] != "table":
+		case isLog(name):
+			queries = append(queries, countSentinel(name))
+		case name == "satchel_watched":
+			queries = append(queries, "SELECT id || name FROM satchel_watched")
+		case name == "satchel_installed":
+			queries = append(queries, "SELECT owner || record FROM satchel_installed")
+		}
+		return write(row)
+	})
+	for _, sql := range queries {
+		if err == nil {
+			err = tx.conn.Query(sql, write)
+		}
+	}
+	return fmt.Sprintf("%x", digest.Sum(nil)[:16]), err
+}
+
+// survey compares the database's triggers with the registry.
+type survey struct {
+	tx       *transaction
+	records  map[string]record
+	triggers []sqlite.Trigger
+}
+
+func (tx *transaction) survey() (*survey, error) {
+	if err := tx.usable(); err != nil {
+		return nil, err
+	}
+	records, err := tx.records()
+	if err != nil {
+		return nil, err
+	}
+	triggers, err := tx.conn.Triggers()
+	return &survey{tx, records, triggers}, err
+}
+
+func (tx *transaction) Lapsed(c engine.Capture) (names []string, err error) {
+	s, err := tx.survey()
+	if err != nil {
+		return nil, err
+	}
+	for _, captured := range c.Tables {
+		if sound, err := s.logging(captured); err != nil {
+			return nil, err
+		} else if !sound {
+			names = append(names, captured.Table.FullName())
+		}
+	}
+	for _, t := range c.Watched {
+		if sound, err := s.watching(t.Name); err != nil {
+			return nil, err
+		} else if !sound && !slices.Contains(names, t.FullName()) {
+			names = append(names, t.FullName())
+		}
+	}
+	return names, nil
+}
+
+func (tx *transaction) Outranked(c engine.Capture) (bool, error) {
+	s, err := tx.survey()
+	if err != nil {
+		return false, err
+	}
+	for _, captured := range c.Tables {
+		owner := logOwner(captured.Table.ID)
+		r, recorded := s.records[owner]
+		if recorded && r.Version != captureVersion || len(s.newer(owner)) > 0 {
+			return true, nil
+		}
+	}
+	for _, name := range []string{"satchel_writer", "satchel_next_id"} {
+		if found, err := tx.exists(name); !found {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// logging reports whether every change to a table has been logged.
+func (s *survey) logging(c engine.Captured) (bool, error) {
+	owner, log := logOwner(c.Table.ID), logName(c.Table.ID)
+	table, err := s.covered(owner, c.Table.Name)
+	if table == "" || slices.ContainsFunc(s.newer(owner), cutsShort) {
+		return false, err
+	}
+	if found, err := s.tx.exists(log); !found {
+		return false, err
+	}
+	if n, err := s.tx.conn.Int(countSentinel(log)); n == 0 {
+		return false, err
+	}
+	actual, err := s.tx.conn.DescribeTable(table)
+	if err != nil {
+		return false, err
+	}
+	// Through a unique index that the triggers do not know, OR REPLACE deletes unseen.
+	unknown := func(index string) bool { return !slices.Contains(s.records[owner].Uniques, index) }
+	return !slices.ContainsFunc(uniques(actual), unknown), nil
+}
+
+// watching reports whether every change to a table has been counted.
+func (s *survey) watching(name string) (bool, error) {
+	if found, err := s.tx.exists("satchel_watched"); !found {
+		return false, err
+	}
+	rows, err := s.tx.conn.Rows("SELECT id FROM satchel_watched")
+	if err != nil {
+		return false, err
+	}
+	for _, row := range rows {
+		owner := watchOwner(row[0].(int64))
+		table, err := s.covered(owner, name)
+		if err != nil || table != "" && (sameName(table, name) || sameName(s.records[owner].Table, name)) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// covered returns the table that has all the owner's triggers as they were
+// made, or "". That is the table called name, unless a rename left none so called.
+func (s *survey) covered(owner, name string) (table string, err error) {
+	missing := len(s.records[owner].Triggers)
+	for _, t := range s.triggers {
+		if want, ours := s.records[owner].Triggers[t.Name]; ours && want == outline(t.SQL) && (table == "" || sameName(table, t.Table)) {
+			table, missing = t.Table, missing-1
+		}
+	}
+	if missing > 0 {
+		return "", nil
+	}
+	if !sameName(table, name) {
+		if replaced, err := s.tx.exists(name); replaced || err != nil {
+			return "", err
+		}
+	}
+	return table, nil
+}
+
+// newer returns the user's triggers that fire before one of the owner's.
+func (s *survey) newer(owner string) (newer []sqlite.Trigger) {
+	table := ""
+	for _, t := range s.triggers {
+		if _, ours := s.records[owner].Triggers[t.Name]; ours {
+			table = t.Table
+		} else if table != "" && sameName(t.Table, table) && !strings.HasPrefix(t.Name, "satchel_") {
+			newer = append(newer, t)
+		}
+	}
+	return newer
+}
+
+// cutsShort reports whether a trigger can keep a change and yet stop the
+// triggers after it: by RAISE(IGNORE), RAISE(FAIL) or a statement with OR FAIL.
+func cutsShort(t sqlite.Trigger) bool {
+	tokens := sqltext.Solid(sqltext.SQLite.Tokens(t.SQL))
+	for i := 2; i < len(tokens); i++ {
+		if tokens[i-2].Is("RAISE") && tokens[i].Is("IGNORE", "FAIL") || tokens[i-1].Is("OR") && tokens[i].Is("FAIL") {
+			return true
+		}
+	}
+	return false
+}
+
+func sameName(a, b string) bool { return value.Fold(a) == value.Fold(b) }

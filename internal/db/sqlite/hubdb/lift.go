@@ -1,0 +1,135 @@
+package hubdb
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/sqltext"
+	"github.com/satchel/satchel/txfile"
+)
+
+// A trigger more than doubles the cost of a write. So a transaction that has
+// made many drops the table's insert and update triggers, writes the log itself,
+// in sets, and puts the triggers back before it commits. No one else ever sees
+// them gone.
+//
+// That is sound only while nothing but Write makes such changes: the database must
+// have no trigger of the user's, and the triggers are back before the user's SQL
+// runs. A savepoint may undo their return, so Write logs for itself from the first
+// lifting on. A change that is logged twice does no harm.
+
+// liftAfter is the number of writes that pay for a lifting.
+const liftAfter = 200
+
+type bulk struct {
+	// writes counts those since a table's triggers were last lifted or put back.
+	writes map[*schema.Table]int
+	lifted map[txfile.TableID]*lifting
+	// barred is set once a trigger of the user's has been seen.
+	barred bool
+}
+
+type lifting struct {
+	table    *schema.Table
+	triggers []sqlite.Trigger
+	// logged lists the columns whose old values the log has, if updates are lifted too.
+	logged []int
+	// down is set from a lifting until the triggers are next put back.
+	down bool
+}
+
+// lift drops the triggers of the tables that have had many writes. It does
+// nothing within a savepoint, whose undoing would make SQLite read the schema again.
+func (tx *transaction) lift() error {
+	b := &tx.bulk
+	if b.barred || tx.savepoints.open > tx.savepoints.lost || tx.mode != engine.Durable {
+		return nil
+	}
+	for t, count := range b.writes {
+		if l := b.lifted[t.ID]; count < liftAfter || l != nil && (l.down || count < 10*liftAfter) {
+			continue
+		}
+		b.writes[t] = 0
+		l, err := tx.liftable(t)
+		if err != nil || b.barred {
+			return err
+		} else if len(l.triggers) == 0 {
+			continue // the table is not captured
+		}
+		if b.lifted == nil {
+			b.lifted = map[txfile.TableID]*lifting{}
+		}
+		b.lifted[t.ID] = l
+		for _, trigger := range l.triggers {
+			if err := tx.conn.Script("DROP TRIGGER " + sqlite.Quote(trigger.Name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// liftable finds the triggers that a table can do without. It keeps its update
+// trigger if a foreign key's action may update it.
+func (tx *transaction) liftable(t *schema.Table) (*lifting, error) {
+	actions, err := tx.conn.Int(`SELECT count(*) FROM pragma_foreign_key_list(?)
+		WHERE on_update NOT IN ('NO ACTION', 'RESTRICT') OR on_delete LIKE 'SET%'`, t.Name)
+	if err != nil {
+		return nil, err
+	}
+	inLog, err := tx.logColumns(t.ID)
+	if err != nil {
+		return nil, err
+	}
+	l, events := &lifting{table: t, down: true}, []string{"_displace", "_insert"}
+	if actions == 0 {
+		events = append(events, "_update")
+		for i := range t.Columns {
+			if inLog[logColumn(t, i)] {
+				l.logged = append(l.logged, i)
+			}
+		}
+	}
+	triggers, err := tx.conn.Triggers()
+	for _, trigger := range triggers {
+		tx.bulk.barred = tx.bulk.barred || !strings.HasPrefix(trigger.Name, triggerPrefix)
+		if event, ours := strings.CutPrefix(trigger.Name, triggerPrefix+logOwner(t.ID)); ours && slices.Contains(events, event) {
+			l.triggers = append(l.triggers, trigger)
+		}
+	}
+	return l, err
+}
+
+// restore puts back the triggers that are lifted, and does what they would have
+// done to the hub's own key blocks.
+func (tx *transaction) restore() error {
+	for _, l := range tx.bulk.lifted {
+		for _, trigger := range l.triggers {
+			_, rest, _ := strings.Cut(trigger.SQL, "CREATE TRIGGER")
+			if err := tx.conn.Script("CREATE TRIGGER IF NOT EXISTS" + rest); err != nil {
+				return err
+			}
+			if !strings.Contains(rest, sqlite.AdvanceKey(l.table)) {
+				continue
+			}
+			highest := fmt.Sprintf("SELECT max(t.%[1]s) FROM %[2]s t WHERE t.%[1]s >= satchel_blocks.next AND t.%[1]s < satchel_blocks.stop",
+				sqlite.Quote(l.table.Columns[l.table.Key[0]].Name), sqlite.Quote(l.table.Name))
+			if _, err := tx.conn.Exec("UPDATE satchel_blocks SET next = coalesce(("+highest+") + 1, next) WHERE tbl = ?", l.table.ID); err != nil {
+				return err
+			}
+		}
+		if l.down {
+			l.down, tx.bulk.writes[l.table] = false, 0
+		}
+	}
+	return nil
+}
+
+// isQuery reports whether the user's SQL is plainly one query.
+func isQuery(sql string) bool {
+	return strings.HasPrefix(sql, "SELECT ") && (!strings.Contains(sql, ";") || len(sqltext.SQLite.Statements(sql)) == 1)
+}

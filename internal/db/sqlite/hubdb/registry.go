@@ -1,0 +1,108 @@
+package hubdb
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/sqltext"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// The registry has a record of what was installed for each owner: a log, a
+// watch, or the table of a query.
+const createRegistry = "CREATE TABLE IF NOT EXISTS satchel_installed (owner TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID"
+
+const (
+	queryOwner  = "query "
+	watchPrefix = "watch_"
+)
+
+func logOwner(id txfile.TableID) string { return fmt.Sprint("log_", id) }
+
+func watchOwner(id int64) string { return fmt.Sprint(watchPrefix, id) }
+
+// record is in terms that a rename, for which SQLite rewrites triggers and
+// indexes, does not change. Table and Columns alone are as they were then.
+type record struct {
+	Table string `json:"Table"`
+	// Columns has the plainColumns of a log's table.
+	Columns []string `json:"Columns,omitempty"`
+	// Triggers has the outline of each trigger, by name.
+	Triggers map[string]string `json:"Triggers,omitempty"`
+	// Uniques has the unique indexes that the triggers know of.
+	Uniques []string `json:"Uniques,omitempty"`
+	// Version is the captureVersion of a log's triggers.
+	Version int `json:"Version,omitempty"`
+}
+
+func (tx *transaction) register(owner string, r record) error {
+	text, err := json.Marshal(r)
+	if err == nil {
+		_, err = tx.conn.Exec("INSERT OR REPLACE INTO satchel_installed VALUES (?, ?)", owner, string(text))
+	}
+	return err
+}
+
+// records leaves out what is damaged, which so counts as lapsed.
+func (tx *transaction) records() (map[string]record, error) {
+	if found, err := tx.exists("satchel_installed"); !found {
+		return nil, err
+	}
+	records := map[string]record{}
+	return records, tx.conn.Query("SELECT owner, record FROM satchel_installed", func(row []any) error {
+		var r record
+		if json.Unmarshal([]byte(fmt.Sprint(row[1])), &r) == nil {
+			records[fmt.Sprint(row[0])] = r
+		}
+		return nil
+	})
+}
+
+// outline is a digest of a trigger, less what a rename may rewrite: names, and
+// strings, whose quotes it mends.
+func outline(sql string) string {
+	digest := sha256.New()
+	for _, t := range sqltext.Solid(sqltext.SQLite.Tokens(sql)) {
+		if t.Kind == sqltext.Number || t.Kind == sqltext.Symbol || t.Kind == sqltext.Word && strings.HasPrefix(t.Text, "satchel_") ||
+			t.Is("BEFORE", "AFTER", "INSERT", "UPDATE", "DELETE", "WHEN", "WHERE", "AND", "OR", "IS", "NOT", "NULL", "old", "new") {
+			digest.Write([]byte(value.Fold(t.Text)))
+		}
+		digest.Write([]byte{0})
+	}
+	return fmt.Sprintf("%x", digest.Sum(nil)[:12])
+}
+
+// uniques spells the unique indexes of t, with columns by their places.
+func uniques(t *schema.Table) (spelled []string) {
+	spell := func(sql string) string {
+		return strings.Join(mapped(sqltext.Solid(sqltext.SQLite.Tokens(sql)), func(token sqltext.Token) string {
+			if i := t.Column(token.Name()); i >= 0 && token.Kind != sqltext.String {
+				return fmt.Sprint("#", i)
+			}
+			return token.Name()
+		}), " ")
+	}
+	for _, index := range t.Indexes {
+		if index.Unique {
+			terms := mapped(index.Terms, func(term schema.Term) string {
+				return fmt.Sprint(t.Column(term.Column), " ", spell(term.Expression), " ", term.Collation)
+			})
+			spelled = append(spelled, strings.Join(terms, ",")+";"+spell(index.Where))
+		}
+	}
+	return spelled
+}
+
+// plainColumns names the columns that are not generated, in order.
+func plainColumns(t *schema.Table) (names []string) {
+	for _, c := range t.Columns {
+		if !c.Generated {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}

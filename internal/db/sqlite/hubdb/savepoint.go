@@ -1,0 +1,113 @@
+package hubdb
+
+import (
+	"errors"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// SQLite journals a transaction's savepoints either in memory, where the
+// journal has no bound and every statement walks it, or in a file, at several
+// system calls a statement. A transaction starts in memory, and gives up its
+// savepoints if their journal may have grown large. Should one of those be
+// needed after all, the whole transaction ends, and the next, in which the
+// caller does the work again, uses a file.
+const (
+	journalBudget = 8 << 20
+	// writeCost is what one write may add to the journal, besides its values.
+	writeCost = 4 << 10
+)
+
+type savepoints struct {
+	// open counts the caller's savepoints, and lost the outermost of them that
+	// SQLite no longer has.
+	open, lost int
+	// journal estimates the bytes that SQLite holds for the others.
+	journal int
+	// spilled is set if the journal is a file.
+	spilled bool
+}
+
+var errNoSavepoint = errors.New("there is no savepoint to end")
+
+func (tx *transaction) Savepoint() error {
+	if err := tx.usable(); err != nil {
+		return err
+	}
+	if err := errors.Join(tx.lift(), tx.indexLogs()); err != nil {
+		return err
+	}
+	if err := tx.conn.Savepoint(); err != nil {
+		return err
+	}
+	s := &tx.savepoints
+	if s.open == s.lost {
+		s.journal = 0
+	}
+	s.open++
+	return nil
+}
+
+func (tx *transaction) Release() error {
+	lost, err := tx.leaveSavepoint()
+	if err != nil {
+		return err
+	}
+	if tx.watch != nil {
+		tx.watch.depth = min(tx.watch.depth, tx.savepoints.open)
+	}
+	if lost {
+		return nil
+	}
+	return tx.conn.Release()
+}
+
+func (tx *transaction) Undo() error {
+	lost, err := tx.leaveSavepoint()
+	if err != nil {
+		return err
+	}
+	// After a lifting, each undo makes SQLite read the schema again. So only a run
+	// of inserts with none in it counts towards one.
+	clear(tx.bulk.writes)
+	if lost {
+		tx.db.spill.Store(true)
+		tx.conn.Rollback()
+	}
+	if err := tx.conn.Undo(); err != nil {
+		return err
+	}
+	return errors.Join(tx.rewind(), tx.rewindWatch())
+}
+
+func (tx *transaction) leaveSavepoint() (lost bool, err error) {
+	s := &tx.savepoints
+	if err := tx.usable(); err != nil {
+		return false, err
+	}
+	if s.open == 0 {
+		return false, errNoSavepoint
+	}
+	lost = s.open == s.lost
+	s.open--
+	s.lost = min(s.lost, s.open)
+	return lost, nil
+}
+
+// charge accounts for writes that are about to be made.
+func (tx *transaction) charge(writes []engine.Write) error {
+	s := &tx.savepoints
+	if s.spilled || s.open == s.lost {
+		return nil
+	}
+	for i := range writes {
+		s.journal += writeCost + value.Size(writes[i].Values)
+	}
+	for ; s.journal > journalBudget && s.lost < s.open; s.lost++ {
+		if err := tx.conn.Release(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

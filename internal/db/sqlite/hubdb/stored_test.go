@@ -1,0 +1,11 @@
+package hubdb
+
+import (
+	"testing"
+
+	"github.com/satchel/satchel/internal/testing/storedtest"
+)
+
+func TestStoredNames(t *testing.T) {
+	storedtest.Check(t, "hubdb.record", record{})
+}

@@ -1,0 +1,244 @@
+package hubdb
+
+import (
+	"context"
+	"errors"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/system/disk"
+)
+
+var (
+	errOver     = errors.New("the transaction is over")
+	errReadOnly = errors.New("this transaction only reads")
+)
+
+type transaction struct {
+	db  *database
+	ctx context.Context
+	// conn is nil once the transaction is over.
+	conn *connection
+	mode engine.Mode
+	// writing is set while the transaction has the write lock.
+	writing bool
+
+	savepoints savepoints
+	bulk       bulk
+	// attributed is set once satchel_writer may name a node.
+	attributed bool
+	// atCommit has the statements that forget what the transaction saw, with their arguments.
+	atCommit map[string][]any
+	readings map[*engine.Cursor]reading
+	searches map[*schema.Table]*logSearch
+	// userTriggers and triggerCount are nil until they have been read.
+	userTriggers *userTriggers
+	triggerCount *int64
+	// indexGuards counts the temporary triggers that guard unstable indexes.
+	indexGuards int
+	// watch is nil unless one is under way.
+	watch *deleteWatch
+	// migration is nil until a Migrate transaction touches the user's tables.
+	migration *migration
+}
+
+func (db *database) Begin(ctx context.Context, mode engine.Mode) (engine.Tx, error) {
+	tx, err := db.begin(ctx, mode)
+	if err != nil {
+		return nil, err
+	}
+	return tx, nil
+}
+
+func (db *database) begin(ctx context.Context, mode engine.Mode) (*transaction, error) {
+	conn, err := db.take()
+	if err != nil {
+		return nil, err
+	}
+	tx := &transaction{
+		db: db, ctx: ctx, conn: conn, mode: mode,
+		atCommit: map[string][]any{}, readings: map[*engine.Cursor]reading{}, searches: map[*schema.Table]*logSearch{},
+	}
+	if err := tx.start(); err != nil {
+		tx.Rollback()
+		return nil, err
+	}
+	return tx, nil
+}
+
+func (tx *transaction) start() error {
+	if err := tx.conn.prepare(tx.ctx, tx.mode); err != nil {
+		return err
+	}
+	if tx.mode != engine.Read && tx.mode != engine.Snapshot {
+		return tx.lock()
+	}
+	if _, err := tx.conn.Exec("BEGIN"); err != nil {
+		return err
+	}
+	return patiently(tx.ctx, tx.look)
+}
+
+func (tx *transaction) look() error {
+	_, err := tx.conn.Int(readSchema)
+	return err
+}
+
+// lock begins to write.
+func (tx *transaction) lock() error {
+	// SQLite settles where savepoints are journalled as the transaction begins.
+	// Sorting, which comes later, must be free to use files.
+	before, after := "PRAGMA temp_store = MEMORY", "PRAGMA temp_store = FILE"
+	if tx.savepoints.spilled = tx.db.spill.Load(); tx.savepoints.spilled {
+		before = after
+	}
+	if tx.mode == engine.Hasty {
+		after += "; PRAGMA defer_foreign_keys = ON"
+	}
+	if err := tx.conn.Script(before); err != nil {
+		return err
+	}
+	tx.db.courtesy.await()
+	if err := patiently(tx.ctx, func() error { return tx.conn.Script("BEGIN IMMEDIATE") }); err != nil {
+		return err
+	}
+	tx.writing = true
+	if err := tx.db.checkLock(); err != nil {
+		return err
+	}
+	if err := tx.conn.Script(after); err != nil {
+		return err
+	}
+	if err := tx.look(); err != nil || tx.mode != engine.Durable && tx.mode != engine.Hasty {
+		return err
+	}
+	return tx.guardIndexes()
+}
+
+// usable says why the transaction cannot go on, if it cannot. Once SQLite has
+// rolled back, each further statement would commit by itself.
+func (tx *transaction) usable() error {
+	switch {
+	case tx.conn == nil:
+		return errOver
+	case tx.conn.Raw().AutoCommit():
+		return engine.ErrEnded
+	}
+	return tx.ctx.Err()
+}
+
+func (tx *transaction) writable() error {
+	if err := tx.usable(); err != nil || tx.writing {
+		return err
+	}
+	return errReadOnly
+}
+
+// cancellable stops a long result when the context ends.
+func (tx *transaction) cancellable(each engine.Each) engine.Each {
+	if tx.ctx.Done() == nil || each == nil {
+		return each
+	}
+	return func(row []any) error {
+		if err := tx.ctx.Err(); err != nil {
+			return err
+		}
+		return each(row)
+	}
+}
+
+func (tx *transaction) Claim(int64) (bool, error) {
+	err := tx.usable()
+	return err == nil, err
+}
+
+func (tx *transaction) Upgrade() error {
+	if err := tx.usable(); err != nil || tx.writing {
+		return err
+	}
+	if tx.mode != engine.Snapshot {
+		return errReadOnly
+	}
+	tx.conn.Rollback()
+	return tx.lock()
+}
+
+func (tx *transaction) Pause() error {
+	if err := tx.writable(); err != nil || tx.mode != engine.Snapshot || tx.savepoints.open > 0 || tx.attributed {
+		return err
+	}
+	if err := tx.forgetUserTriggers(); err != nil {
+		return err
+	}
+	if err := tx.conn.Commit(tx.ctx, "hub pause"); err != nil {
+		return err
+	}
+	tx.db.courtesy.release()
+	return tx.lock()
+}
+
+func (tx *transaction) Commit() error {
+	defer tx.Rollback()
+	if err := tx.usable(); err != nil || !tx.writing && len(tx.atCommit) == 0 {
+		return err
+	}
+	if err := tx.Upgrade(); err != nil {
+		return err
+	}
+	if err := tx.settle(); err != nil {
+		return err
+	}
+	if err := tx.conn.Commit(tx.ctx, "hub commit"); err != nil {
+		return err
+	}
+	if clear(tx.readings); tx.savepoints.spilled {
+		tx.db.spill.Store(false)
+	}
+	if tx.mode == engine.Hasty {
+		return nil
+	}
+	if !tx.conn.wal {
+		return patiently(tx.ctx, tx.conn.useWAL)
+	}
+	// SQLite syncs nothing for a commit that changed no page, which would leave
+	// earlier Hasty ones at risk. It holds no lock on this file to be lost here.
+	return disk.Flush(tx.db.path + "-wal")
+}
+
+// settle does what must come last in a transaction.
+func (tx *transaction) settle() error {
+	err := errors.Join(tx.Attribute(engine.Writer{}), tx.restore(), tx.indexLogs(), tx.forgetUserTriggers(),
+		tx.dropIndexGuards())
+	if err != nil {
+		return err
+	}
+	for sql, args := range tx.atCommit {
+		if _, err := tx.conn.Exec(sql, args...); err != nil {
+			return err
+		}
+	}
+	if tx.migration == nil {
+		return nil
+	}
+	return tx.migration.violations.refuseNew(tx.conn.Conn)
+}
+
+func (tx *transaction) Rollback() {
+	conn := tx.conn
+	if conn == nil {
+		return
+	}
+	tx.conn = nil
+	if conn.Rollback(); tx.writing {
+		tx.db.courtesy.release()
+		for cursor, r := range tx.readings {
+			*cursor = r.began
+		}
+	}
+	if tx.migration != nil {
+		// A script may have left pragmas and temporary objects behind.
+		_ = conn.Close() // its work is already committed or given up
+		return
+	}
+	tx.db.give(conn)
+}

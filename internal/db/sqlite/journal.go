@@ -1,0 +1,39 @@
+package sqlite
+
+import "github.com/satchel/satchel/internal/system/disk"
+
+// WAL needs memory that all who open the database share, which two machines do not. SQLite
+// does not check. So on a network disk, Satchel leaves the journal as the user has set it.
+
+// BarsWAL returns the kind of network disk that the database is on, unless it has WAL already.
+// It returns "" for a local disk.
+func (c *Conn) BarsWAL() (string, error) {
+	row, err := c.Row("PRAGMA journal_mode")
+	if err != nil || row[0] == "wal" {
+		return "", err
+	}
+	return c.network()
+}
+
+// PreferWAL turns WAL on, except on a network disk.
+func (c *Conn) PreferWAL() error {
+	network, err := c.BarsWAL()
+	if err != nil || network != "" {
+		return err
+	}
+	return c.Script("PRAGMA journal_mode = WAL")
+}
+
+// FitJournal turns WAL off on a network disk. It is for a file that was made elsewhere.
+func (c *Conn) FitJournal() error {
+	network, err := c.network()
+	if err != nil || network == "" {
+		return err
+	}
+	return c.Script("PRAGMA journal_mode = DELETE")
+}
+
+// NetworkOf is disk.Network, which only tests replace.
+var NetworkOf = disk.Network
+
+func (c *Conn) network() (string, error) { return NetworkOf(c.raw.GetFilename("main")) }

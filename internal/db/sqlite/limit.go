@@ -1,0 +1,41 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/satchel/satchel/internal/db/engine"
+)
+
+// limit is what may interrupt a connection's statements. The zero value is nothing.
+type limit struct {
+	ctx     context.Context
+	longest time.Duration
+}
+
+// Limit has statements interrupted when ctx ends, or with a Refusal once they have run for
+// longest, until lift is called. That rolls back a transaction in which one was writing.
+// Each statement, and each row of a result, then costs a goroutine.
+func (c *Conn) Limit(ctx context.Context, longest time.Duration) (lift func()) {
+	before := c.limit
+	c.limit = limit{ctx, longest}
+	return func() { c.limit = before }
+}
+
+// start returns the context of one statement.
+func (l limit) start() (context.Context, context.CancelFunc) {
+	if l.ctx == nil {
+		return context.Background(), func() {}
+	}
+	return context.WithTimeout(l.ctx, l.longest)
+}
+
+// classify is the function of that name, for the error of such a statement.
+func (l limit) classify(err error) error {
+	if l.ctx != nil && l.ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
+		return &engine.Refusal{Detail: fmt.Sprintf("a statement was stopped after %v, with its triggers", l.longest)}
+	}
+	return classify(err)
+}

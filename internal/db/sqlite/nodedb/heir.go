@@ -1,0 +1,45 @@
+package nodedb
+
+import (
+	"math"
+
+	"github.com/satchel/satchel/internal/model/schema"
+)
+
+// Heir returns the new table that takes the name of one which is no longer sent, as when
+// its key has other columns, or nil. It gets the node's own columns, indexes and triggers.
+func Heir(from, to *schema.Node, old *schema.Table) *schema.Table {
+	heir := to.Named(old.Name)
+	if heir == nil || to.Table(old.ID) != nil || from.Table(heir.ID) != nil {
+		return nil
+	}
+	return heir
+}
+
+// predecessor returns the table of the old schema that t is, or is the Heir of, or nil.
+func (r *reshaping) predecessor(t *schema.Table) *schema.Table {
+	if old := r.from.Named(t.Name); old != nil && Heir(r.from, r.to, old) == t {
+		return old
+	}
+	return r.from.Table(t.ID)
+}
+
+// inherit makes a table out of the one that it is the Heir of, without the rows.
+func (r *reshaping) inherit(old, t *schema.Table) error {
+	if err := r.exec("DELETE FROM " + inMain(old.Name)); err != nil {
+		return err
+	}
+	// The ids of the two tables have nothing in common. dropped has the columns that t lacks by name.
+	now, dropped := &schema.Table{Name: t.Name}, &schema.Table{Name: t.Name}
+	for _, c := range old.Columns {
+		c.ID = math.MaxUint16
+		now.Columns = append(now.Columns, c)
+		if t.Column(c.Name) < 0 {
+			dropped.Columns = append(dropped.Columns, c)
+		}
+	}
+	if err := r.dropOwnIndexes(dropped, t); err != nil {
+		return err
+	}
+	return r.rebuild(now, t)
+}

@@ -1,0 +1,139 @@
+package nodedb
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// migrationName spells the identity of a row of a journal.
+func migrationName(identity []any) string {
+	parts := make([]string, len(identity))
+	for i, v := range identity {
+		parts[i], _ = value.Text.Convert(v).(string)
+	}
+	return strings.Join(parts, ".")
+}
+
+func decodeRow(raw []json.RawMessage) (row []any, err error) {
+	row = make([]any, len(raw))
+	for i := range raw {
+		if row[i], err = value.FromJSON(raw[i]); err != nil {
+			return nil, err
+		}
+	}
+	return row, nil
+}
+
+// journalRows returns those of a journal, which may be nil, and their names.
+func journalRows(j *schema.Journal) (rows [][]any, names []string, err error) {
+	if j == nil {
+		return nil, nil, nil
+	}
+	for _, raw := range j.Rows {
+		row, err := decodeRow(raw)
+		if err != nil {
+			return nil, nil, err
+		}
+		rows, names = append(rows, row), append(names, migrationName(row[:j.Identity]))
+	}
+	return rows, names, nil
+}
+
+// migrationsRun returns the names in the node's own copy of a journal.
+func (d *DB) migrationsRun(table string, j *schema.Journal) (run map[string]bool, err error) {
+	identity := make([]string, j.Identity)
+	for i, name := range j.Columns[:j.Identity] {
+		identity[i] = "+t." + sqlite.Quote(name)
+	}
+	sql := "SELECT " + strings.Join(identity, ", ") + " FROM " + inMain(table) + " AS t"
+	if slices.Contains(j.Columns, "rolled_back_at") {
+		sql += " WHERE rolled_back_at IS NULL"
+	}
+	run = map[string]bool{}
+	err = d.conn.Query(sql, func(row []any) error {
+		run[migrationName(row)] = true
+		return nil
+	})
+	if refused(err) { // the table has gone, so it lists none
+		return run, nil
+	}
+	return run, err
+}
+
+// followJournal notes the hub's migrations as run, since the node now has their effects, and
+// forgets those that the hub has taken back.
+func (r *reshaping) followJournal(table string, was, j *schema.Journal) error {
+	rows, names, err := journalRows(j)
+	if err != nil {
+		return err
+	}
+	oldRows, oldNames, err := journalRows(was)
+	if err != nil {
+		return err
+	}
+	for i, row := range oldRows {
+		if slices.Contains(names, oldNames[i]) || !slices.Equal(was.Columns[:was.Identity], j.Columns[:j.Identity]) {
+			continue
+		}
+		sql := "DELETE FROM " + inMain(table) + " WHERE " + list(j.Columns[:j.Identity], " = ?", " AND ")
+		if err := r.exec(sql, row[:j.Identity]...); err != nil {
+			return err
+		}
+	}
+	run, err := r.migrationsRun(table, j)
+	if err != nil {
+		return err
+	}
+	insert := "INSERT INTO " + inMain(table) + " (" + list(j.Columns, "", ", ") + ") VALUES (?" +
+		strings.Repeat(", ?", len(j.Columns)-1) + ")"
+	for i, row := range rows {
+		if run[names[i]] {
+			continue
+		}
+		if err := r.exec(insert, row...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Unreleased returns, in order, the migrations in the node's journals that neither s nor any
+// of the later schemas has. It only reads.
+func (d *DB) Unreleased(s *schema.Node, later ...*schema.Node) (unreleased []string, err error) {
+	for _, local := range s.Local {
+		if local.Journal == nil {
+			continue
+		}
+		run, err := d.migrationsRun(local.Table.Name, local.Journal)
+		if err != nil {
+			return nil, err
+		}
+		for _, version := range append([]*schema.Node{s}, later...) {
+			if err := strikeReleased(run, version.LocalByID(local.Table.ID)); err != nil {
+				return nil, err
+			}
+		}
+		for name := range run {
+			unreleased = append(unreleased, name)
+		}
+	}
+	slices.Sort(unreleased)
+	return unreleased, nil
+}
+
+func strikeReleased(run map[string]bool, local *schema.Local) error {
+	if local == nil { // the rules no longer list it, so no migration in it is awaited
+		clear(run)
+		return nil
+	}
+	_, names, err := journalRows(local.Journal)
+	for _, name := range names {
+		delete(run, name)
+	}
+	return err
+}

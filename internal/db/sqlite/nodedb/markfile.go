@@ -1,0 +1,104 @@
+package nodedb
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/satchel/satchel/internal/system/disk"
+)
+
+// A reader sees only whole commits, so the last row that it finds in the log is the last of
+// one. A mark records that row in a file beside the database, since any write to the database
+// itself would fail the application's deferred transactions.
+//
+// The file has a line for each mark. A line names its row by three numbers, one of them
+// random, so one that is stale, damaged or from another database matches no row. Marks stay
+// for a while after their Cut: a backup that is restored in place is then cut as before.
+
+// End is the last row of the log at some moment. Row is 0 if the log was empty.
+type End struct {
+	// Tx is the number of the last transaction that had been cut.
+	Tx       uint64
+	Row, Tag int64
+}
+
+// End returns the log's.
+func (d *DB) End() (End, error) {
+	if _, found, err := d.lookup("table", "satchel_log"); !found {
+		return End{}, err
+	}
+	row, err := d.conn.Row("SELECT (SELECT last FROM satchel_capture), id, tag FROM satchel_log ORDER BY id DESC LIMIT 1")
+	if row == nil {
+		return End{}, err
+	}
+	return End{Tx: uint64(integer(row[0])), Row: integer(row[1]), Tag: integer(row[2])}, nil
+}
+
+func (d *DB) path() string { return d.conn.Raw().GetFilename("main") }
+
+// MarksFile returns the path of the file that holds the marks.
+func (d *DB) MarksFile() string { return d.path() + "-marks" }
+
+// Mark has Cut end a transaction at end, which was read outside any write transaction. unseen,
+// unless it is 0, bounds the time in which all since the mark before was committed.
+func (d *DB) Mark(end End, unseen time.Duration) error {
+	catalog, err := d.conn.Int("SELECT " + catalogMark)
+	if err != nil {
+		return err
+	}
+	file, err := disk.Open(d.MarksFile(), d.path(), os.O_WRONLY|os.O_APPEND)
+	if err != nil {
+		return err
+	}
+	// The line break comes first, so that a line which was cut short spoils no other.
+	_, err = fmt.Fprintf(file, "\n%x %x %x %x %x;", end.Tx, end.Row, end.Tag, int64(unseen), catalog)
+	return errors.Join(err, file.Close())
+}
+
+// mark is what Mark has recorded of an End.
+type mark struct {
+	unseen time.Duration
+	// catalog is the catalogMark of that time.
+	catalog int64
+}
+
+// readMarks returns the marks in the log that follows a transaction.
+func (d *DB) readMarks(tx uint64) map[End]mark {
+	content, _ := os.ReadFile(d.MarksFile()) // without them, commits only travel together
+	marks, prefix := map[End]mark{}, fmt.Appendf(nil, "%x ", tx)
+	for line := range bytes.Lines(content) {
+		rest, current := bytes.CutPrefix(line, prefix)
+		if !current {
+			continue
+		}
+		end, m := End{Tx: tx}, mark{}
+		_, err := fmt.Sscanf(string(rest), "%x %x %x %x;", &end.Row, &end.Tag, &m.unseen, &m.catalog)
+		if _, known := marks[end]; err == nil && !known {
+			marks[end] = m
+		}
+	}
+	return marks
+}
+
+// maxMarksFile is the size from which TrimMarks drops the older marks.
+const maxMarksFile = 1 << 20
+
+// TrimMarks keeps their file small. It follows the commit of a Cut.
+func (d *DB) TrimMarks() error {
+	info, err := os.Stat(d.MarksFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil || info.Size() < maxMarksFile {
+		return err
+	}
+	content, err := os.ReadFile(d.MarksFile())
+	if err != nil {
+		return err
+	}
+	return disk.Overwrite(d.MarksFile(), d.path(), content[max(len(content)-maxMarksFile/2, 0):])
+}

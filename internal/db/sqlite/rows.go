@@ -1,0 +1,211 @@
+package sqlite
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/txfile"
+)
+
+// shapes remembers the SQL for each way of reading or writing a table, so that
+// none is built for a row. A table must not be edited once it has been used.
+type shapes struct {
+	sql   map[*schema.Table]map[string]string
+	count int
+	// key describes the shape in hand.
+	key []byte
+}
+
+func (s *shapes) start(kind byte) { s.key = append(s.key[:0], kind) }
+
+func (s *shapes) number(n int) { s.key = binary.AppendUvarint(s.key, uint64(n)) }
+
+func (s *shapes) flag(set bool) {
+	if set {
+		s.number(1)
+	} else {
+		s.number(0)
+	}
+}
+
+func (s *shapes) numbers(list []int) {
+	s.number(len(list))
+	for _, n := range list {
+		s.number(n)
+	}
+}
+
+func (s *shapes) texts(list []string) {
+	s.number(len(list))
+	for _, text := range list {
+		s.number(len(text))
+		s.key = append(s.key, text...)
+	}
+}
+
+// get returns the SQL of the shape in hand, from build if it is new.
+func (s *shapes) get(t *schema.Table, build func() string) string {
+	if sql, ok := s.sql[t][string(s.key)]; ok {
+		return sql
+	}
+	if s.sql == nil || s.count >= maxIdle {
+		s.sql, s.count = map[*schema.Table]map[string]string{}, 0
+	}
+	if s.sql[t] == nil {
+		s.sql[t] = map[string]string{}
+	}
+	sql := build()
+	s.sql[t][string(s.key)] = sql
+	s.count++
+	return sql
+}
+
+// Write is that of engine.Rows.
+func (c *Conn) Write(writes []engine.Write) error {
+	for i := range writes {
+		if err := c.writeRow(&writes[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Conn) writeRow(w *engine.Write) error {
+	if err := checkWrite(w); err != nil {
+		return err
+	}
+	nullKey := w.Op != txfile.Insert && slices.Contains(w.Key, nil)
+	c.shapes.start(byte(w.Op))
+	c.shapes.numbers(w.Columns)
+	c.shapes.flag(len(w.Expect) > 0)
+	c.shapes.flag(nullKey)
+	sql := c.shapes.get(w.Table, func() string { return writeSQL(w, nullKey) })
+
+	args := c.values[:0]
+	switch w.Op {
+	case txfile.Insert:
+		args = append(args, w.Values...)
+	case txfile.Update:
+		args = append(append(append(args, w.Values...), w.Key...), w.Expect...)
+	default:
+		args = append(args, w.Key...)
+	}
+	c.values = args
+	run := c.Exec
+	if w.Op == txfile.Update && len(w.Columns) == 0 {
+		run = c.Int
+	}
+	changed, err := run(sql, args...)
+	if err != nil {
+		return c.blameData(sql, err)
+	}
+	if changed != 1 {
+		return engine.ErrMissed
+	}
+	return nil
+}
+
+func checkWrite(w *engine.Write) error {
+	t := w.Table
+	switch {
+	case w.Op != txfile.Insert && w.Op != txfile.Update && w.Op != txfile.Delete:
+		return errors.New("a write must be an insert, an update or a delete")
+	case w.Op != txfile.Insert && (len(t.Key) == 0 || len(w.Key) != len(t.Key)),
+		w.Op != txfile.Delete && len(w.Values) != len(w.Columns),
+		w.Op == txfile.Update && len(w.Expect) > 0 && len(w.Expect) != len(w.Columns):
+		return fmt.Errorf("a write to %s has the wrong number of values", t.Name)
+	case w.Op == txfile.Insert && t.RowID:
+		// SQLite would make up a key.
+		if i := slices.Index(w.Columns, t.Key[0]); i < 0 || w.Values[i] == nil {
+			return &engine.Refusal{Cause: engine.NotNull, Detail: "NOT NULL constraint failed: " + t.Name + "." + t.Columns[t.Key[0]].Name}
+		}
+	}
+	return nil
+}
+
+// writeSQL numbers its parameters in the order Values, Key, Expect.
+func writeSQL(w *engine.Write, nullKey bool) string {
+	t := w.Table
+	table, names := Quote(t.Name), quotedColumns(t, w.Columns)
+	if w.Op == txfile.Insert {
+		return insertInto(t, w.Columns) + " VALUES (" + marks("?", len(names)) + ")"
+	}
+	if w.Op == txfile.Delete {
+		names = nil
+	}
+	var set, tests []string
+	for i, column := range t.Key {
+		tests = append(tests, fmt.Sprintf("%s.%s IS ?%d%s", table, Quote(t.Columns[column].Name), len(names)+i+1, Collate(t.Columns[column].Collation)))
+	}
+	for i, name := range names {
+		set = append(set, fmt.Sprintf("%s = ?%d", name, i+1))
+		if len(w.Expect) > 0 {
+			tests = append(tests, fmt.Sprintf("(+%[1]s IS ?%[2]d COLLATE BINARY AND typeof(%[1]s) = typeof(?%[2]d))", name, len(names)+len(t.Key)+i+1))
+		}
+	}
+	where := " WHERE " + Balanced(tests, "AND")
+	if rowid := RowIDName(t); nullKey && rowid != "" {
+		// Any number of rows may share a key that holds a NULL.
+		where = " WHERE " + rowid + " = (SELECT " + rowid + " FROM " + table + where + ")"
+	}
+	switch {
+	case w.Op == txfile.Delete:
+		return "DELETE FROM " + table + where
+	case len(set) == 0:
+		return "SELECT count(*) FROM " + table + where
+	}
+	return "UPDATE " + abort(t) + table + " SET " + strings.Join(set, ", ") + where
+}
+
+// abort returns the conflict clause of a write. An outer clause also overrides
+// those in the user's triggers, so it is given only where the table's own would
+// replace or ignore a row.
+func abort(t *schema.Table) string {
+	if t.OnConflict {
+		return "OR ABORT "
+	}
+	return ""
+}
+
+func insertInto(t *schema.Table, columns []int) string {
+	return "INSERT " + abort(t) + "INTO " + Quote(t.Name) + " (" + strings.Join(quotedColumns(t, columns), ", ") + ")"
+}
+
+// Highest is that of engine.Rows.
+func (c *Conn) Highest(t *schema.Table, from, to int64) (int64, bool, error) {
+	if len(t.Key) != 1 && t.Serial == 0 {
+		return 0, false, fmt.Errorf("the key of %s is not one column", t.Name)
+	}
+	row, err := c.Row(fmt.Sprintf("SELECT %[1]s FROM %[2]s WHERE %[1]s >= ? AND %[1]s < ? AND typeof(%[1]s) = 'integer' ORDER BY 1 DESC LIMIT 1",
+		Quote(t.Name)+"."+Quote(t.SerialColumn().Name), Quote(t.Name)), from, to)
+	if row == nil {
+		return 0, false, err
+	}
+	return row[0].(int64), true, nil
+}
+
+// Balanced joins one or more expressions with an operator, nested so that the
+// widest table stays within SQLite's limit of depth.
+func Balanced(parts []string, operator string) string {
+	if len(parts) <= 16 {
+		return "(" + strings.Join(parts, " "+operator+" ") + ")"
+	}
+	half := len(parts) / 2
+	return "(" + Balanced(parts[:half], operator) + " " + operator + " " + Balanced(parts[half:], operator) + ")"
+}
+
+func quotedColumns(t *schema.Table, columns []int) []string {
+	names := t.Names(columns)
+	for i, name := range names {
+		names[i] = Quote(name)
+	}
+	return names
+}
+
+// marks lists n of mark.
+func marks(mark string, n int) string { return strings.TrimPrefix(strings.Repeat(","+mark, n), ",") }

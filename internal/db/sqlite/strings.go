@@ -1,0 +1,33 @@
+package sqlite
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/sqltext"
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// singleQuoted returns an expression over t with its double-quoted strings in single quotes.
+// Every SQLite takes such a string in a table or an index that exists. But one that has them
+// turned off refuses it in a trigger, and so refuses every write that would fire the trigger.
+func singleQuoted(t *schema.Table, expression string) string {
+	tokens := sqltext.SQLite.Tokens(expression)
+	var solid []*sqltext.Token
+	for i := range tokens {
+		if tokens[i].Kind != sqltext.Space {
+			solid = append(solid, &tokens[i])
+		}
+	}
+	for i, token := range solid {
+		if token.Kind != sqltext.Quoted || token.Text[0] != '"' || t.Column(token.Name()) >= 0 {
+			continue
+		}
+		named := i > 0 && solid[i-1].Is("COLLATE", "AS", ".") || i+1 < len(solid) && solid[i+1].Is("(", ".")
+		rowid := !t.WithoutRowID && slices.Contains(RowIDNames, value.Fold(token.Name()))
+		if !named && !rowid {
+			token.Text = Literal(token.Name())
+		}
+	}
+	return sqltext.Join(tokens)
+}

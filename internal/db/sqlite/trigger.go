@@ -1,0 +1,171 @@
+package sqlite
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/sqltext"
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// NextIDView is a node's HubNextIDView. It also passes the keys that AUTOINCREMENT has counted,
+// since a table that the application has rebuilt has no trigger to move its blocks.
+const NextIDView = `CREATE VIEW satchel_next_id(name, id) AS
+SELECT name COLLATE NOCASE, min(max(next,
+  coalesce((SELECT seq + 1 FROM sqlite_sequence s WHERE s.name = b.name COLLATE NOCASE AND seq + 1 < stop), 0)))
+FROM satchel_blocks b WHERE next < stop GROUP BY name COLLATE NOCASE`
+
+// HubNextIDView gives the lowest unused key of each table that has blocks. It
+// names no table of the user's, so that it stands in the way of no migration.
+const HubNextIDView = `CREATE VIEW satchel_next_id(name, id) AS
+SELECT name COLLATE NOCASE, min(next) FROM satchel_blocks WHERE next < stop GROUP BY name COLLATE NOCASE`
+
+// AdvanceKey returns the trigger statement that moves a block past the key of
+// the new row.
+func AdvanceKey(t *schema.Table) string {
+	return fmt.Sprintf("UPDATE satchel_blocks SET next = %[1]s + 1 WHERE tbl = %[2]d AND %[1]s >= next AND %[1]s < stop",
+		"new."+Quote(t.SerialColumn().Name), t.ID)
+}
+
+// Changed returns the test, for an UPDATE trigger, that the old and new values
+// of c differ in bits or storage class. SQL cannot tell 0.0 from -0.0, so in a
+// column that can hold both a float zero always counts as changed.
+func Changed(c *schema.Column) string {
+	test := "old.%[1]s IS NOT new.%[1]s COLLATE BINARY"
+	if c.Affinity == value.None {
+		test += " OR typeof(old.%[1]s) <> typeof(new.%[1]s) OR new.%[1]s IS 0 AND typeof(new.%[1]s) = 'real'"
+	}
+	return "(" + fmt.Sprintf(test, Quote(c.Name)) + ")"
+}
+
+// AtRisk returns a condition for each way in which rows of t must be unique:
+// the key, the rowid, and each unique index. In a BEFORE trigger it finds, in
+// the table called by its quoted Name, the one row that OR REPLACE would delete
+// without a trace. That row may yet survive: the statement may have another
+// conflict clause, or the new row lie outside a partial index. The key's columns
+// must have the collations of the PRIMARY KEY clause, as DescribeTable gives them.
+func AtRisk(t *schema.Table, update bool) []string {
+	table, rowid := Quote(t.Name), RowIDName(t)
+	var conditions []string
+	if len(t.Key) > 0 && !t.KeyUndeclared {
+		var key schema.Index
+		for _, c := range t.Key {
+			key.Terms = append(key.Terms, schema.Term{Column: t.Columns[c].Name, Collation: t.Columns[c].Collation})
+		}
+		conditions = append(conditions, clashesIn(t, key))
+	}
+	if rowid != "" && (!t.RowID || t.KeyUndeclared) {
+		conditions = append(conditions, table+"."+rowid+" = new."+rowid)
+	}
+	for _, index := range t.Indexes {
+		if index.Unique || index.Name == "" {
+			conditions = append(conditions, clashesIn(t, index))
+		}
+	}
+	if !update {
+		return conditions
+	}
+	identity := []string{table + "." + rowid + " = old." + rowid}
+	if rowid == "" {
+		identity = nil
+		for _, name := range t.Names(t.Key) {
+			identity = append(identity, table+"."+Quote(name)+" IS old."+Quote(name)+" COLLATE BINARY")
+		}
+	}
+	for i := range conditions {
+		conditions[i] += " AND NOT (" + strings.Join(identity, " AND ") + ")"
+	}
+	return conditions
+}
+
+// RowIDNames are the names of the rowid, each unless a column has taken it.
+var RowIDNames = []string{"rowid", "_rowid_", "oid"}
+
+// RowIDName returns a name for the rowid of t, or "" if it has none.
+func RowIDName(t *schema.Table) string {
+	if i := slices.IndexFunc(RowIDNames, func(name string) bool { return t.Column(name) < 0 }); i >= 0 && !t.WithoutRowID {
+		return RowIDNames[i]
+	}
+	return ""
+}
+
+func clashesIn(t *schema.Table, index schema.Index) string {
+	var tests []string
+	for _, term := range index.Terms {
+		if term.Expression != "" {
+			tests = append(tests, bracket(singleQuoted(t, term.Expression))+Collate(term.Collation)+" = "+overNewRow(t, term.Expression, 0))
+			continue
+		}
+		c := &t.Columns[t.Column(term.Column)]
+		tests = append(tests, Quote(t.Name)+"."+Quote(c.Name)+Collate(term.Collation)+" = "+incomingValue(t, c, 0))
+	}
+	if index.Where != "" {
+		tests = append(tests, bracket(singleQuoted(t, index.Where)))
+	}
+	return strings.Join(tests, " AND ")
+}
+
+// incomingValue is what c will hold, as a BEFORE trigger can know it. There, a
+// generated column is worked out only from the columns that the trigger names,
+// and REPLACE has yet to put a default in the place of a forbidden NULL.
+func incomingValue(t *schema.Table, c *schema.Column, depth int) string {
+	switch {
+	case c.Expression != "" && depth < len(t.Columns):
+		return overNewRow(t, c.Expression, depth+1)
+	case c.NotNull && c.Default != "":
+		return "coalesce(new." + Quote(c.Name) + ", " + defaultValue(c.Default) + ")"
+	}
+	return "new." + Quote(c.Name)
+}
+
+// defaultValue makes an expression of a default, where a lone name means its text.
+func defaultValue(sql string) string {
+	tokens := sqltext.Solid(sqltext.SQLite.Tokens(sql))
+	if len(tokens) == 1 && (tokens[0].Kind == sqltext.Quoted || tokens[0].Kind == sqltext.Word) &&
+		!tokens[0].Is("NULL", "TRUE", "FALSE", "CURRENT_TIME", "CURRENT_DATE", "CURRENT_TIMESTAMP") {
+		return Literal(tokens[0].Name())
+	}
+	return sql
+}
+
+func overNewRow(t *schema.Table, expression string, depth int) string {
+	expression = singleQuoted(t, expression)
+	var columns []string
+	for _, i := range Mentioned(t, expression) {
+		columns = append(columns, incomingValue(t, &t.Columns[i], depth)+" AS "+Quote(t.Columns[i].Name))
+	}
+	if columns == nil {
+		return bracket(expression)
+	}
+	return "(SELECT " + bracket(expression) + " FROM (SELECT " + strings.Join(columns, ", ") + "))"
+}
+
+// Mentioned returns the indexes of the columns of t whose names occur in an expression.
+func Mentioned(t *schema.Table, expression string) []int {
+	var columns []int
+	tokens := sqltext.Solid(sqltext.SQLite.Tokens(expression))
+	for i, token := range tokens {
+		if token.Kind != sqltext.Word && token.Kind != sqltext.Quoted || i+1 < len(tokens) && tokens[i+1].Is("(") {
+			continue
+		}
+		if c := t.Column(token.Name()); c >= 0 && !slices.Contains(columns, c) {
+			columns = append(columns, c)
+		}
+	}
+	return columns
+}
+
+// Trigger is a trigger as the database stores it.
+type Trigger struct{ Name, Table, SQL string }
+
+// Triggers lists the database's triggers, oldest first. Of those on one event,
+// the newest fires first.
+func (c *Conn) Triggers() (triggers []Trigger, err error) {
+	err = c.Query("SELECT name, tbl_name, sql FROM main.sqlite_master WHERE type = 'trigger' ORDER BY rowid", func(row []any) error {
+		triggers = append(triggers, Trigger{fmt.Sprint(row[0]), fmt.Sprint(row[1]), fmt.Sprint(row[2])})
+		return nil
+	})
+	return triggers, err
+}

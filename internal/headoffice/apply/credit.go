@@ -1,0 +1,49 @@
+package apply
+
+import (
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/txfile"
+)
+
+// checkCredit fails a reference to a row that the node neither holds nor makes
+// later in the transaction. It comes before the write, whose own failure would
+// tell the node whether that row exists.
+func (a *attempt) checkCredit() error {
+	owed := a.authority.Owed()[a.credited:]
+	if len(owed) == 0 {
+		return nil
+	}
+	if a.makes == nil {
+		a.makes = map[schema.Row]bool{}
+		err := a.each(a.tx, func(_ int, c txfile.Change) error {
+			if t := a.tables[c.Table]; t != nil && len(c.Key) == len(t.Key) && wellFormed(c) && t.Writes(c, t.Key) {
+				key, _ := t.After(c, t.Key)
+				key, err := a.canonicalKey(t, key)
+				if err != nil {
+					return engine.Trouble(err)
+				}
+				a.makes[t.Row(key)] = true
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, debt := range owed {
+		if a.credited++; a.makes[debt.Row] {
+			continue
+		}
+		if err := a.unpaid(debt); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *attempt) unpaid(debt routing.Debt) error {
+	return a.deny(a.tables[debt.Table.ID], debt.Key,
+		"it refers to a row of %s that this node does not hold", a.tables[debt.Target.ID].nodeName)
+}

@@ -1,0 +1,135 @@
+package apply
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// An attempt stops at its first fault. A trial finds the others by trying again without the
+// change that failed, and without those that build on it.
+
+const (
+	// maxFaults bounds those of one reject, and maxProbed the changes that one trial tries again.
+	maxFaults = 100
+	maxProbed = 200_000
+)
+
+// furtherFaults returns what else is wrong with a transaction that has failed as the reject says.
+func (t *settling) furtherFaults(tx *Transaction, failed rejects.Reject) ([]rejects.Fault, error) {
+	t.tracer.inHand.probing = true
+	first := rejects.Fault{Change: failed.Failed, Kind: failed.Kind, Message: failed.Message, Detail: failed.Detail}
+	faults, leftOut := []rejects.Fault{first}, map[int]bool{}
+	for last := first; last.Change != 0 && !leftOut[last.Change] && len(faults) < maxFaults; {
+		inValues, err := t.leaveOut(tx, last, leftOut)
+		if err != nil {
+			return nil, err
+		}
+		faults, leftOut[last.Change] = append(faults, inValues...), true
+		if len(leftOut) >= tx.Count || t.tracer.probed > maxProbed {
+			break
+		}
+		f, err := t.probe(*tx, leftOut)
+		if err != nil {
+			return nil, err
+		}
+		if f == nil {
+			break
+		}
+		last = f.fault()
+		faults = append(faults, last)
+	}
+	further := faults[1:min(len(faults), maxFaults)]
+	slices.SortStableFunc(further, func(a, b rejects.Fault) int { return a.Change - b.Change })
+	return further, nil
+}
+
+func (f *failure) fault() rejects.Fault {
+	return rejects.Fault{Change: f.change, Kind: f.kind, Message: f.message, Detail: f.detail}
+}
+
+// leaveOut adds to leftOut the change of a fault, and those that build on it. It returns
+// their other faults that show without trying them.
+func (t *settling) leaveOut(tx *Transaction, known rejects.Fault, leftOut map[int]bool,
+) (faults []rejects.Fault, err error) {
+	index, blocker := rejects.NewIndex(t.shape), &rejects.Blocker{}
+	err = t.each(tx, func(number int, c txfile.Change) error {
+		table := t.tables[c.Table]
+		fits := table != nil && len(c.Key) == len(table.Key) && wellFormed(c)
+		follows := fits && number > known.Change && index.Find(rejects.Writer{Tx: 1}, c, nil) != nil
+		if leftOut[number] || number != known.Change && !follows {
+			return nil
+		}
+		leftOut[number] = true
+		if !fits {
+			return nil
+		}
+		index.Add(blocker, c)
+		found, err := t.valueFailures(table, c)
+		for _, f := range found {
+			f.change = number
+			if number != known.Change || !isKnown(known, f) {
+				faults = append(faults, f.fault())
+			}
+		}
+		return err
+	})
+	return faults, err
+}
+
+// isKnown reports whether the failure of a value is a fault that the database has reported.
+func isKnown(known rejects.Fault, f *failure) bool {
+	said, _, _ := strings.Cut(known.Detail, "\n")
+	isNull := strings.HasSuffix(known.Message, refusals[engine.NotNull]) && f.detail == ""
+	return known.Message == f.message ||
+		isNull && (strings.HasSuffix(said, "."+f.columns[0]) || strings.Contains(said, `column "`+f.columns[0]+`"`))
+}
+
+// valueFailures returns one for each value of a change that its column cannot hold.
+func (s *Session) valueFailures(t *table, c txfile.Change) (found []*failure, err error) {
+	for i, v := range c.New {
+		f := t.field(c.Columns[i])
+		if f == nil || f.Column < 0 || f.Readonly || t.Columns[f.Column].Generated {
+			continue
+		}
+		column := &t.Columns[f.Column]
+		_, err := s.DB.Canonical(column, v)
+		switch {
+		case engine.Trouble(err) != nil:
+			return nil, err
+		case err != nil:
+			found = append(found, t.failValue(c.Key, f.Column, err))
+		case v == nil && column.NotNull:
+			empty := t.fail(rejects.Constraint, c.Key, "it leaves %s empty, which the hub requires", f.Name)
+			empty.columns = []string{column.Name}
+			found = append(found, empty)
+		}
+	}
+	return found, nil
+}
+
+// probe returns why a transaction fails without some changes, or nil. It leaves no trace.
+func (t *settling) probe(tx Transaction, leftOut map[int]bool) (*failure, error) {
+	tx.revision = revision{}
+	kept := tx.revise().kept
+	for number := range leftOut {
+		kept[number] = true
+	}
+	for {
+		findings := tx.revision.count
+		t.tracer.probed += tx.Count
+		f, err := t.tryAt(trial, &tx, nil)
+		switch {
+		case err != nil:
+			return nil, err
+		case tx.revision.count > findings:
+		case f.message == "" || f.locked != nil: // it has passed, or cannot be told
+			return nil, nil
+		default:
+			return f, nil
+		}
+	}
+}

@@ -1,0 +1,292 @@
+package apply
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+const (
+	// maxIncarnations bounds those of one node that have called in within `retain`.
+	maxIncarnations = 64
+	// maxLostCycles bounds how far ahead of a restored hub a node can be.
+	maxLostCycles = 1 << 28
+	// maxRelease bounds the bytes of a release's name.
+	maxRelease = 100
+)
+
+// identify finds the node and the incarnation behind an authentic file. A restored
+// hub may have forgotten either. It takes back an incarnation, but no key.
+func (s *Session) identify(from txfile.Address) (*Work, *ledger.Incarnation, error) {
+	w, err := s.openOrEnter(from.Node)
+	if err != nil {
+		return nil, nil, err
+	}
+	node, key := w.node, ledger.KeyID(from.Incarnation)
+	if revocation := node.Revocation(key); revocation != nil {
+		return w, revocation.Incarnation(from.Incarnation), nil
+	}
+	switch {
+	case node.HasEnded(key):
+		return nil, nil, fmt.Errorf("%w: the key of %s is revoked", ErrRefused, node.Name)
+	case node.KeyID != key:
+		node.Apply(key, s.Now())
+		if err := w.save(); err != nil {
+			return nil, nil, err
+		}
+		return nil, nil, &WaitError{ledger.StallUnknownKey, "its key waits to be admitted"}
+	case node.State == ledger.Paused:
+		return nil, nil, fmt.Errorf("%w until %s is resumed", ErrWait, node.Name)
+	}
+	node.Unfinished = false
+	if node.Ticket != nil && node.Ticket.Joiner == nil {
+		node.Ticket = nil // it was used after the backup
+	}
+	live := 0
+	for _, i := range w.incarnations {
+		if i.ID == from.Incarnation {
+			return w, i, nil
+		}
+		if s.Now().Sub(i.Heard) < s.Retain {
+			live++
+		}
+	}
+	if live >= maxIncarnations {
+		return nil, nil, fmt.Errorf("%w: %s has been restored or copied %d times within `retain`; revoke it and add it again",
+			ErrRefused, node.Name, live)
+	}
+	if slices.ContainsFunc(w.incarnations, func(i *ledger.Incarnation) bool { return ledger.KeyID(i.ID) == key }) {
+		node.Forked = s.Now()
+	}
+	i := &ledger.Incarnation{Node: node.ID, Name: node.Name, ID: from.Incarnation, Dormant: true, Base: node.Floor}
+	w.incarnations = append(w.incarnations, i)
+	return w, i, nil
+}
+
+// openOrEnter is open, but gives a name that the hub does not know an entry without a key.
+func (s *Session) openOrEnter(name string) (*Work, error) {
+	w, err := s.open(name)
+	if w != nil || err != nil {
+		return w, err
+	}
+	if err := s.ledger.SaveNode(ledger.Vacancy(name, s.Now())); err != nil {
+		return nil, err
+	}
+	return s.open(name)
+}
+
+// hear takes in the upload's header, and reports whether the file is the next to apply.
+func (in *intake) hear() (next bool, err error) {
+	i, u := in.incarnation, in.upload
+	if revocation := in.node.Revocation(ledger.KeyID(i.ID)); revocation != nil {
+		return false, in.keepRevoked(revocation)
+	}
+	if err := in.checkResends(); err != nil {
+		return false, err
+	}
+	note, early := u.Position.Number == 0, u.Position.Number > i.Up.Number+1
+	if early && i.Early.Number >= u.Position.Number && i.Early.Number > i.Up.Number && !i.Dormant {
+		if in.Now().Sub(i.Heard) > in.Retain {
+			return false, nil // it belongs to a copy that has gone its own way
+		}
+		// The node may be waiting for the hub's word that a file is missing, and send no note.
+		i.Restock()
+		return false, in.missingFile()
+	}
+	next = i.IsNext(u.Header)
+	if next {
+		i.BeginFile(u.Header)
+	}
+	i.Hear(in.Now(), in.lastHeard != i.ID, u.Up.Speed)
+	in.lastHeard = i.ID
+	i.HearEpoch(u.Up.Epoch)
+	if u.Ack.Number < i.Acked.Number && !i.Dormant {
+		// It is old, or its node has been restored. A fresh header lets the node tell.
+		if !next {
+			i.Owe()
+		}
+	} else if err := in.acknowledge(); err != nil {
+		return false, err
+	}
+	if note || next {
+		if err := in.recordRelease(); err != nil {
+			return false, err
+		}
+	}
+	if err := in.takeAccount(); err != nil {
+		return false, err
+	}
+	if u.Ack == i.Acked {
+		i.Ask(u.Schema, in.knownWants(), u.Up.Keys)
+		if note && u.Previous == i.Up && u.Txs == i.Txs {
+			i.CatchUp(in.trusted(u.Ack.Number))
+		}
+	}
+	i.Restock()
+	if early {
+		i.Early = u.Position
+		return false, in.missingFile()
+	}
+	if !next {
+		return false, nil
+	}
+	if i.Restored {
+		return false, fmt.Errorf("%w until an epoch has begun", ErrWait)
+	}
+	if i.NeedsAccount(u.Header) {
+		return false, waitForAccount()
+	}
+	return true, in.checkTurn()
+}
+
+// knownWants keeps a node's last Want for each table that exists.
+func (in *intake) knownWants() (wants []protocol.Want) {
+	seen := map[txfile.TableID]bool{}
+	for _, want := range slices.Backward(in.upload.Up.Wants) {
+		if in.tables[want.Table] != nil && !seen[want.Table] {
+			wants = append(wants, want)
+			seen[want.Table] = true
+		}
+	}
+	return wants
+}
+
+// recordRelease takes in which Satchel wrote the upload. The node is owed an answer
+// to any change: its release repeated, or the word to upgrade.
+func (in *intake) recordRelease() error {
+	i, u := in.incarnation, in.upload
+	if reported := u.Up.Release; reported != "" {
+		i.Announce(clip(reported[:min(len(reported), maxRelease)]))
+	}
+	changed := i.UseFormat(u.Version)
+	if !changed || i.Format < txfile.Version {
+		return nil
+	}
+	return in.ledger.DropUpgradeFile(i)
+}
+
+// acknowledge takes in the cycle that the node says it has applied.
+func (in *intake) acknowledge() error {
+	i, ack := in.incarnation, in.upload.Ack
+	if ack == i.Acked && !i.Dormant {
+		return nil
+	}
+	sent, notice, err := in.ledger.Sent(i, ack)
+	if err != nil {
+		return err
+	}
+	if !sent {
+		if i.AcknowledgeWithdrawn(ack) {
+			return nil
+		}
+		return in.rejoin()
+	}
+	i.Acknowledge(ack)
+	if err := in.ledger.DropFiles(i, ack.Number); err != nil || in.node.Notices == 0 {
+		return err
+	}
+	in.node.Noticed = max(in.node.Noticed, notice)
+	return in.ledger.PurgeNotices(in.node, min(in.State.Horizon, i.Base))
+}
+
+// rejoin starts a new chain of files from wherever the node stands: it is new,
+// or back after a long silence, or it has seen cycles that this hub has not.
+func (in *intake) rejoin() error {
+	i, u := in.incarnation, in.upload
+	if u.Ack.Number > in.State.Cycle+maxLostCycles {
+		return fmt.Errorf("%w: it names cycle %d, which no hub of this age can have reached", ErrRefused, u.Ack.Number)
+	}
+	cycle, err := in.ledger.Cycle(u.Ack.Number)
+	if err != nil {
+		return err
+	}
+	branch, epoch := in.State.BranchFrom(u.Up.Epoch), in.State.Epoch()
+	lost := cycle == nil || cycle.Position != u.Ack
+	if u.Ack.Number <= in.State.Horizon {
+		lost = i.Format > 1 && u.Ack != i.Acked && u.Ack.Number > branch.MaybeShared // the record of its cycle is purged
+	}
+	if lost {
+		i.Lose(u.Ack.Number, branch, u.Up.Epoch.Number() >= epoch.Number())
+	}
+	i.Rejoin(u.Header)
+	return in.ledger.DropFiles(i, math.MaxInt64)
+}
+
+// overlapping returns the node's other incarnations that may have sent the same
+// transaction: those that got this far, and have not been seen to differ.
+func (in *intake) overlapping(tx *Transaction) (others []*ledger.Incarnation) {
+	for _, other := range in.incarnations {
+		parted, known := in.node.Parted[uint64(in.incarnation.ID)][uint64(other.ID)]
+		if other != in.incarnation && other.First < tx.Number && tx.Number <= other.Txs && (!known || tx.Number < parted) {
+			others = append(others, other)
+		}
+	}
+	return others
+}
+
+// compare tells a transaction that another incarnation has sent from a new one,
+// and fails one that may be partly both.
+//
+// Two copies of a log are cut alike for as long as they hold the same rows and marks. So
+// the first transaction in which they differ is in doubt only if it starts with the same
+// row in both, and later ones only by sharesRun.
+func (in *intake) compare(tx *Transaction) (repeat bool, doubt *failure, err error) {
+	shared, err := in.sharesRun(tx)
+	if err != nil {
+		return false, nil, err
+	}
+	for _, other := range in.overlapping(tx) {
+		digest, kept, err := in.digestOf(other, tx.Number)
+		switch {
+		case err != nil:
+			return false, nil, err
+		case kept && digest == ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)},
+			!kept && tx.Number <= in.upload.Up.Settled: // its verdict is older than any backup
+			repeat = true
+			continue
+		case kept:
+			in.node.Part(in.incarnation.ID, other.ID, tx.Number)
+			if runOf(digest.Tags) != runOf(tx.Digest) {
+				continue
+			}
+		}
+		shared = true
+	}
+	if shared {
+		const cause = "the node was restored or copied, and some of this may have been applied before"
+		doubt = &failure{kind: rejects.Fork, message: cause, cause: cause}
+	}
+	if in.place(tx); doubt == nil && in.outlived(tx) {
+		const cause = "the node was restored or copied, and this may use keys that were renumbered or discarded more than `retain` ago"
+		doubt = &failure{kind: rejects.Fork, message: cause, cause: cause}
+	}
+	return repeat, doubt, nil
+}
+
+// storedDigests are those of an incarnation's transactions from number first on.
+type storedDigests struct {
+	first   uint64
+	digests []ledger.Digest
+}
+
+// digestOf returns that of another incarnation's transaction, unless it is purged.
+func (in *intake) digestOf(other *ledger.Incarnation, tx uint64) (_ ledger.Digest, kept bool, err error) {
+	read := in.theirs[other.ID]
+	if tx < read.first || tx-read.first >= uint64(len(read.digests)) {
+		read.first = tx
+		if read.digests, err = in.ledger.Digests(other, tx); len(read.digests) == 0 || err != nil {
+			return ledger.Digest{}, false, err
+		}
+		in.theirs[other.ID] = read
+	}
+	return read.digests[tx-read.first], true, nil
+}
+
+// outlived reports whether a transaction was written before new keys that the hub
+// has forgotten. Only a copy or a restore of a node can be so far behind it.
+func (in *intake) outlived(tx *Transaction) bool { return tx.writer.Base < in.node.Forgotten }

@@ -1,0 +1,238 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/headoffice/history"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// pastEdits holds what has been read of one table's edits in past cycles.
+type pastEdits struct {
+	// after is the cycle after which rows is complete.
+	after uint64
+	rows  map[value.Key][]history.Edit
+	// last is the latest cycle in rows.
+	last uint64
+}
+
+// tableHistory is what a session has read of a table's history.
+type tableHistory struct {
+	all, ends pastEdits
+	forgotten *history.Forgotten
+}
+
+// past returns a table's edits since a cycle: all, or those with which a row may have ended.
+func (s *Session) past(t *table, onlyEnds bool, after uint64) (*pastEdits, error) {
+	past := &t.history.all
+	if onlyEnds {
+		past = &t.history.ends
+	}
+	if past.rows == nil {
+		past.after, past.rows = s.State.Cycle, map[value.Key][]history.Edit{}
+	}
+	if after >= past.after {
+		return past, nil
+	}
+	older := map[value.Key][]history.Edit{}
+	err := s.ledger.Edits(t.ID, onlyEnds, after, past.after, func(key value.Key, e history.Edit) {
+		older[key] = append(older[key], e)
+		past.last = max(past.last, e.Cycle)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(past.rows) == 0 {
+		past.rows = older
+	} else {
+		for key, edits := range older {
+			past.rows[key] = append(edits, past.rows[key]...)
+		}
+	}
+	past.after = after
+	return past, nil
+}
+
+// forgottenSince returns what purged history may have held of a table after the cycle that was seen.
+func (s *Session) forgottenSince(t *table, seen uint64) (n news, err error) {
+	if seen >= s.State.Horizon {
+		return n, nil
+	}
+	if t.history.forgotten == nil {
+		forgotten, err := s.ledger.Forgotten(t.ID)
+		if err != nil {
+			return n, err
+		}
+		t.history.forgotten = forgotten
+	}
+	f := t.history.forgotten
+	return news{mayHaveEnded: f.Ended > seen, mayBeNew: f.Edited > seen, forgotten: f.ChangedAfter(seen)}, nil
+}
+
+// newsOf returns the news of rows for a transaction. recent has their edits in the log.
+func (a *attempt) newsOf(tx *Transaction, t *table, keys [][]any, recent map[value.Key][]history.Edit) ([]news, error) {
+	all := make([]news, len(keys))
+	for i, key := range keys {
+		id := t.Row(key).Key
+		var err error
+		if all[i], err = a.newsWith(tx, t, id, recent[id]); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func (a *attempt) newsWith(tx *Transaction, t *table, key value.Key, recent []history.Edit) (news, error) {
+	base := tx.writer.HadAll(t.ID)
+	past, err := a.past(t, false, base)
+	if err != nil {
+		return news{}, err
+	}
+	seen := base
+	if base == tx.writer.Base {
+		seen = max(base, tx.writer.Quiet)
+	}
+	n, err := a.forgottenSince(t, seen)
+	if err != nil {
+		return news{}, err
+	}
+	reloaded := a.State.Reloaded[t.ID]
+	n.unlogged = base < reloaded
+	for _, e := range past.rows[key] {
+		reachedAnother := e.Kind == history.Arrived && e.Writer.Node != 0 && e.Writer.Node != a.node.ID
+		if !tx.writer.Had(t.ID, e.Cycle) && !reachedAnother {
+			a.addEdit(&n, tx, t, e)
+			n.unlogged = n.unlogged || e.Cycle <= reloaded
+		}
+	}
+	for _, e := range recent {
+		a.addEdit(&n, tx, t, e)
+	}
+	return n, nil
+}
+
+// searchNews is newsOf for the transaction in hand, with a search of the log.
+func (a *attempt) searchNews(t *table, keys [][]any) ([]news, error) {
+	recent, err := a.searchLog(t, keys)
+	if err != nil {
+		return nil, err
+	}
+	return a.newsOf(a.tx, t, keys, recent)
+}
+
+func (a *attempt) searchLog(t *table, keys [][]any) (map[value.Key][]history.Edit, error) {
+	if err := a.flush(); err != nil {
+		return nil, err
+	}
+	return a.router.Undistributed(t.Table, keys)
+}
+
+// maxUntouched bounds the memory of Work.untouched.
+const maxUntouched = 1 << 16
+
+// rowNews returns the news of a row that has been read and locked, or with r nil, of
+// a key that no row has. Unless withOwn is set, it may leave out the node's own work.
+func (a *attempt) rowNews(t *table, key []any, r *row, withOwn bool) (news, error) {
+	name := t.Row(key)
+	if r != nil && !withOwn && a.untouched[name] {
+		return news{}, nil
+	}
+	recent, err := a.recentEdits(t, key, r)
+	if err != nil {
+		return news{}, err
+	}
+	n, err := a.newsWith(a.tx, t, name.Key, recent)
+	if err == nil && r != nil && !n.any() && !n.reloaded && !a.untouched[name] && len(a.untouched) < maxUntouched {
+		a.untouched[name] = true
+		a.foundUntouched = append(a.foundUntouched, name)
+	}
+	return n, err
+}
+
+// recentEdits returns a row's edits in the log. In sets, it searches for all rows of
+// the table that were read ahead at once: they are locked, so only this attempt adds any.
+func (a *attempt) recentEdits(t *table, key []any, r *row) ([]history.Edit, error) {
+	if r != nil && r.searched {
+		return r.edits, nil
+	}
+	keys, ahead := [][]any{key}, map[value.Key]*row{}
+	if r != nil && !a.stepwise {
+		ahead[t.Row(key).Key] = r
+		for name, other := range a.rows {
+			if name.Table == t.ID && other != nil && other != r && !other.searched && !a.untouched[name] {
+				ahead[name.Key], keys = other, append(keys, other.pick(t.Key))
+			}
+		}
+	}
+	recent, err := a.searchLog(t, keys)
+	if err != nil {
+		return nil, err
+	}
+	for id, r := range ahead {
+		r.edits, r.searched = recent[id], true
+	}
+	return recent[t.Row(key).Key], nil
+}
+
+// assumption is that the log has no news of some rows for a transaction.
+type assumption struct {
+	tx   *Transaction
+	keys [][]any
+}
+
+// assumeNews is searchNews for rows that a foreign key's action reaches. A search for
+// each would be slow, so an attempt in sets leaves the log to checkAssumptions.
+func (a *attempt) assumeNews(t *table, keys [][]any) ([]news, error) {
+	if a.stepwise || a.tx.correction.Prefer != "" {
+		return a.searchNews(t, keys)
+	}
+	if a.assumed == nil {
+		a.assumed = map[*table][]assumption{}
+	}
+	a.assumed[t] = append(a.assumed[t], assumption{a.tx, keys})
+	return a.newsOf(a.tx, t, keys, nil)
+}
+
+// checkAssumptions fails an attempt in sets if assumeNews may have been wrong.
+func (a *attempt) checkAssumptions() error {
+	for t, assumptions := range a.assumed {
+		var keys [][]any
+		for _, assumed := range assumptions {
+			keys = append(keys, assumed.keys...)
+		}
+		recent, err := a.searchLog(t, keys)
+		if err != nil {
+			return err
+		}
+		// A later transaction of this attempt may have made a new row of the key, which would hide the old one's news.
+		for key, edits := range recent {
+			recent[key] = slices.DeleteFunc(edits, a.made)
+		}
+		for _, assumed := range assumptions {
+			all, err := a.newsOf(assumed.tx, t, assumed.keys, recent)
+			if err != nil {
+				return err
+			}
+			if slices.ContainsFunc(all, news.any) {
+				return startAgain()
+			}
+		}
+	}
+	return nil
+}
+
+// withRefused adds the cycle that a node has set aside, which is the base of its report.
+func withRefused(missed rejects.Missed, report rejects.Writer, scope []protocol.Reload) rejects.Missed {
+	after := max(report.Base, 1) - 1
+	var tables []txfile.TableID
+	for _, reload := range scope {
+		tables = append(tables, reload.Table)
+		if reload.Of == 0 { // a whole table may have come in the place of many cycles
+			after = min(after, report.Floor)
+		}
+	}
+	return missed.With(after, report.Base, tables)
+}

@@ -1,0 +1,130 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// A deferred foreign key fails only the commit, which many transactions share. These
+// checks find what the commit would refuse, while that can still be told from the rest.
+
+// suspects are rows that may have broken a foreign key: children that were written,
+// or parents that were deleted.
+type suspects struct {
+	link    schema.Link
+	deleted bool
+	keys    [][]any
+}
+
+// checkLink fails if one row has broken a foreign key.
+func (a *attempt) checkLink(w written, l schema.Link) error {
+	if sought, found, err := a.targets(suspects{l, w.deleted, [][]any{w.key}}); sought == 0 || found > 0 || err != nil {
+		return err
+	}
+	if w.deleted {
+		return w.table.fail(rejects.Constraint, w.key, "rows of %s at the hub still refer to it", a.tables[l.Child.ID].nodeName)
+	}
+	return a.dangles(l, w.key)
+}
+
+func (s *Session) dangles(l schema.Link, key []any) *failure {
+	child := s.tables[l.Child.ID]
+	f := child.fail(rejects.Constraint, key, "it refers to a row of %s that the hub does not have", s.tables[l.Parent.ID].nodeName)
+	f.columns = child.Names(l.Columns)
+	return f
+}
+
+// hopeless spares a transaction that a foreign key has refused its try in another
+// order, where the change refers to a missing row and no other change could make one.
+func (w *Work) hopeless(tx *Transaction, refusal *failure) (*failure, error) {
+	var failed txfile.Change
+	touched, anyTable := map[txfile.TableID]bool{}, false
+	err := w.each(tx, func(number int, c txfile.Change) error {
+		if number == refusal.change {
+			failed = c
+		}
+		// SQL of the user's may write to any table.
+		if t := w.tables[c.Table]; c.Op == txfile.Request || t == nil || len(t.Instead) > 0 {
+			anyTable = true
+		}
+		touched[c.Table] = true
+		return nil
+	})
+	t := w.tables[failed.Table]
+	if err != nil || anyTable || t == nil || failed.Op == txfile.Delete {
+		return refusal, err
+	}
+	for _, l := range t.parents {
+		refers, known := t.After(failed, l.Columns)
+		if l.Undeclared || touched[l.Parent.ID] || !known || !t.Writes(failed, l.Columns) || slices.Contains(refers, nil) {
+			continue
+		}
+		if found, err := w.parents(l.Link, [][]any{refers}); err != nil {
+			return nil, err
+		} else if found == 0 {
+			f := w.dangles(l.Link, failed.Key)
+			f.change, f.detail = refusal.change, refusal.detail
+			return f, nil
+		}
+	}
+	return refusal, nil
+}
+
+// putOff leaves a row's foreign keys to checkSuspects.
+func (a *attempt) putOff(w written) {
+	for _, l := range w.links {
+		at := slices.IndexFunc(a.suspects, func(s suspects) bool {
+			return s.deleted == w.deleted && s.link.Child == l.Child && s.link.Parent == l.Parent && slices.Equal(s.link.Columns, l.Columns)
+		})
+		if at < 0 {
+			at, a.suspects = len(a.suspects), append(a.suspects, suspects{link: l, deleted: w.deleted})
+		}
+		a.suspects[at].keys = append(a.suspects[at].keys, w.key)
+	}
+}
+
+// checkSuspects fails an attempt in sets if any row may have broken a foreign key.
+func (a *attempt) checkSuspects() error {
+	for _, s := range a.suspects {
+		if sought, found, err := a.targets(s); err != nil {
+			return err
+		} else if found < sought {
+			return startAgain()
+		}
+	}
+	return nil
+}
+
+// targets counts the parents that are referred to, by the suspects or as the
+// suspects, and those of them that are there.
+func (a *attempt) targets(s suspects) (sought, found int, err error) {
+	l := s.link
+	children := engine.Selection{Table: a.tables[l.Child.ID].Table.Table, Columns: l.Columns, By: l.Child.Key, Values: s.keys}
+	if s.deleted {
+		children.By = l.Columns
+	}
+	var referred [][]any
+	seen := map[value.Key]bool{}
+	err = a.ledger.Select(children, func(refers []any) error {
+		if key := l.Parent.Identify(l.Targets, refers); !slices.Contains(refers, nil) && !seen[key] {
+			seen[key], referred = true, append(referred, refers)
+		}
+		return nil
+	})
+	if err == nil && len(referred) > 0 {
+		found, err = a.parents(l, referred)
+	}
+	return len(referred), found, err
+}
+
+// parents counts the rows that a foreign key finds by these values.
+func (s *Session) parents(l schema.Link, values [][]any) (found int, err error) {
+	selection := engine.Selection{Table: s.tables[l.Parent.ID].Table.Table, Columns: l.Targets, By: l.Targets, Values: values}
+	err = s.ledger.Select(selection, func([]any) error { found++; return nil })
+	return found, err
+}

@@ -1,0 +1,198 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Bounds on what a report can make the hub keep.
+const (
+	maxReportText = 2000
+	maxSample     = 20
+)
+
+// firstReport returns the report that a transaction of Satchel's own starts with,
+// or nil for any other transaction.
+func firstReport(tx *Transaction) (*protocol.Report, error) {
+	for block, err := range tx.changes {
+		if err != nil {
+			return nil, err
+		}
+		if len(block) > 0 && block[0].Op == txfile.Report {
+			if report, err := protocol.ReadReport(block[0]); err == nil {
+				return &report, nil
+			}
+		}
+		break
+	}
+	return nil, nil
+}
+
+// rest returns the transaction without its report.
+func rest(tx *Transaction) *Transaction {
+	rest := *tx
+	rest.Count--
+	rest.Stream = func(yield func([]txfile.Change, error) bool) {
+		skip := 1
+		for block, err := range tx.changes {
+			if !yield(block[min(skip, len(block)):], err) {
+				return
+			}
+			skip = 0
+		}
+	}
+	return &rest
+}
+
+// report acts on a node's word. It concerns that node alone, so a false one
+// harms no other.
+func (in *intake) report(tx *Transaction, r protocol.Report) error {
+	i := in.incarnation
+	switch {
+	case r.Out != nil:
+		i.Out = slices.Sorted(slices.Values(*r.Out))
+	case r.Running != nil:
+		return in.beginCall(*r.Running)
+	case r.Survivors:
+		return in.takeSurvivors(rest(tx))
+	case r.Result != nil:
+		i.Rerun = false
+		if err := in.ledger.RecallRequest(in.State, in.node.Name, r.Result.Call); err != nil {
+			return err
+		}
+		return in.ledger.SaveResult(in.node.Name, *r.Result)
+	case r.Refused != nil:
+		return in.refusedAtNode(rest(tx), r.Refused)
+	case r.Settled && i.Refusal != 0:
+		reject, err := in.ledger.Reject(i.EndRefusal())
+		if err != nil || reject.State.Closed() {
+			return err
+		}
+		return in.close(reject, rejects.Applied, rejects.Event{By: in.node.Name})
+	case r.Lapsed:
+		i.AskCheck(true, in.Now())
+	case r.Differs != nil && i.Check != nil:
+		in.differs(*r.Differs)
+	case r.Compared != nil && i.Check != nil:
+		found := protocol.Compared{Rows: r.Compared.Rows}
+		for _, row := range r.Compared.Sample[:min(len(r.Compared.Sample), maxSample)] {
+			found.Sample = append(found.Sample, clip(row))
+		}
+		i.FinishCheck(found, in.Now())
+	case r.Oversized:
+		const cause = "it had values too large to send, which the node has saved beside its database; they are NULL here"
+		in.count(ledger.Tally{Transactions: 1, Rejects: 1})
+		_, err := in.reject(rest(tx), &failure{kind: rejects.Constraint, message: cause, cause: cause}, func(r *ledger.Reject) { r.Oversized = true })
+		return err
+	case r.Unlogged != nil:
+		return in.unlogged(rest(tx), r.Unlogged)
+	case r.Adopted:
+		return in.adopted(rest(tx))
+	case r.Differences:
+		return in.differences(rest(tx))
+	}
+	return nil
+}
+
+func clip(text string) string {
+	return value.Printable(strings.ToValidUTF8(text[:min(len(text), maxReportText)], ""))
+}
+
+// scope keeps one reload for each table that exists.
+func (in *intake) scope(reloads []protocol.Reload, compare protocol.Compare) (scope []protocol.Reload) {
+	for _, t := range in.Plan.Tables {
+		if at := slices.IndexFunc(reloads, func(r protocol.Reload) bool { return r.Table == t.ID }); at >= 0 {
+			reload := reloads[at]
+			reload.Buckets = reload.Buckets[:min(len(reload.Buckets), protocol.MaxBuckets)]
+			reload.Compare = compare
+			scope = append(scope, reload)
+		}
+	}
+	return scope
+}
+
+func (in *intake) differs(reloads []protocol.Reload) {
+	i := in.incarnation
+	compare := protocol.Count
+	if i.Check.Repair {
+		compare = protocol.Repair
+	}
+	i.Differ(in.scope(reloads, compare), in.Now())
+}
+
+// onlySpelled reports whether differences are all in how values are spelled.
+func (s *Session) onlySpelled(tx *Transaction) (bool, error) {
+	same := true
+	err := txfile.Each(tx.changes, func(c txfile.Change) error {
+		if !same || s.tables[c.Table] == nil || c.Op != txfile.Update || !wellFormed(c) {
+			same = false
+			return nil
+		}
+		c, err := s.differing(c)
+		same = len(c.Columns) == 0
+		return err
+	})
+	return same, err
+}
+
+func (in *intake) differences(tx *Transaction) error {
+	if same, err := in.onlySpelled(tx); same || err != nil {
+		return err
+	}
+	f := &failure{kind: rejects.Conflict, cause: rejects.CauseDiffered}
+	f.message = fmt.Sprintf("%d of the node's rows differed from the hub's, which replaced them; these changes would bring back what it had", tx.Count)
+	for block, err := range tx.changes {
+		if err != nil {
+			return err
+		}
+		if len(block) > 0 && in.tables[block[0].Table] != nil {
+			f.table = in.tables[block[0].Table].Label
+			break
+		}
+	}
+	in.count(ledger.Tally{Rejects: 1})
+	_, err := in.reject(tx, f, func(r *ledger.Reject) { r.Apart = true })
+	return err
+}
+
+// refusedAtNode keeps one reject for all that an incarnation has set aside.
+func (in *intake) refusedAtNode(tx *Transaction, refused *protocol.Refused) error {
+	i := in.incarnation
+	f := &failure{kind: rejects.Constraint, cause: "the node refused the hub's changes", detail: clip(refused.Message), change: min(tx.Count, 1)}
+	f.message = fmt.Sprintf("the node set aside changes to %d of its rows: %s", refused.Rows, f.detail)
+	if t := in.tables[refused.Table]; t != nil {
+		f.table = t.Label
+	}
+	i.Missed = withRefused(i.Missed, tx.writer, in.scope(refused.Scope, protocol.Overwrite))
+	if refused.Outgrown && i.Refusal != 0 {
+		i.AskRefresh()
+	}
+	adjust := func(r *ledger.Reject) {
+		r.Site, r.Apart, r.Scope = rejects.AtNode, true, in.scope(refused.Scope, protocol.Overwrite)
+	}
+	r, err := in.ledger.Reject(i.Refusal)
+	if err != nil {
+		return err
+	}
+	if r == nil || r.State.Closed() {
+		if r, err = in.reject(tx, f, adjust); err == nil {
+			i.Refusal = r.ID
+			in.count(ledger.Tally{Rejects: 1})
+		}
+		return err
+	}
+	describe(r, f)
+	adjust(r)
+	repeats := len(r.History) > 0 && r.History[len(r.History)-1].Action == "refused again"
+	if refused.Retried && !refused.Outgrown && !repeats {
+		r.History = append(r.History, rejects.Event{At: in.Now(), By: in.node.Name, Action: "refused again"})
+	}
+	return in.ledger.SaveReject(r)
+}

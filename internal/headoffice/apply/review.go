@@ -1,0 +1,99 @@
+package apply
+
+import (
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/schema"
+)
+
+// review is one pass over the open survivors. Each has one open reject for as long as the hub
+// lacks something of it, which nothing else explains: neither what has been written since the
+// restore, nor work of a node that has come back as a reject.
+type review struct {
+	*Session
+	// recoveries has those of each node's incarnations.
+	recoveries map[int64][]*ledger.Incarnation
+	// rejected has what such rejects write.
+	rejected map[schema.Row]rejectedRow
+	// requests has those of the rejects that hold a request.
+	requests []*ledger.Reject
+	// nodes is by name.
+	nodes     map[string]*ledger.Node
+	described *schema.Database
+	// twins counts, by their values, the rows of the table in hand that work which came
+	// again has put under new keys.
+	twins map[string]int
+	// originals counts in the same way the survivors that may be those rows, under their old keys.
+	originals map[string]int
+	// missing has the values of the survivors of the table in hand that the hub lacks altogether.
+	missing map[string]bool
+	// reapplied has the rejects in rejected, by the number of their transaction.
+	reapplied map[uint64][]*ledger.Reject
+	// afterCopies is from Ledger.CyclesAfterCopies.
+	afterCopies map[uint64]uint64
+}
+
+// Review makes and closes the rejects of survivors. Its caller holds the hub's lock alone.
+func (s *Session) Review() error {
+	r, err := s.beginReview()
+	if err != nil {
+		return err
+	}
+	tables, err := s.ledger.SurvivorTables(true)
+	if err != nil {
+		return err
+	}
+	for _, name := range tables {
+		r.twins, r.originals, r.missing = map[string]int{}, map[string]int{}, map[string]bool{}
+		if err := r.each(name, false, r.noteLikeness); err != nil {
+			return err
+		}
+		if err := r.each(name, true, r.judge); err != nil {
+			return err
+		}
+	}
+	if err := s.ledger.EndReview(); err != nil {
+		return err
+	}
+	return s.Finish()
+}
+
+func (s *Session) beginReview() (*review, error) {
+	if err := s.begin(engine.Durable); err != nil {
+		return nil, err
+	}
+	r := &review{
+		Session:    s,
+		recoveries: map[int64][]*ledger.Incarnation{},
+		rejected:   map[schema.Row]rejectedRow{},
+		twins:      map[string]int{},
+		originals:  map[string]int{},
+		reapplied:  map[uint64][]*ledger.Reject{},
+	}
+	return r, r.load()
+}
+
+func (r *review) load() error {
+	incarnations, err := r.ledger.AllIncarnations()
+	if err != nil {
+		return err
+	}
+	for _, i := range incarnations {
+		r.recoveries[i.Node] = append(r.recoveries[i.Node], i)
+	}
+	nodes, err := r.ledger.Nodes()
+	if err != nil {
+		return err
+	}
+	r.nodes = map[string]*ledger.Node{}
+	for _, n := range nodes {
+		r.nodes[n.Name] = n
+	}
+	if r.described, err = r.ledger.Describe(); err != nil {
+		return err
+	}
+	if r.afterCopies, err = r.ledger.CyclesAfterCopies(r.State); err != nil {
+		return err
+	}
+	return r.loadRejected()
+}

@@ -1,0 +1,109 @@
+package apply
+
+import (
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/history"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// This file sets survivors beside the hub's rows and their history.
+
+// rowOf names the row of a change, whether or not the hub has its table.
+func (s *Session) rowOf(c txfile.Change) schema.Row {
+	if t := s.tables[c.Table]; t != nil && len(c.Key) == len(t.Key) {
+		return t.Row(c.Key)
+	}
+	key, _ := value.ReadKey((&ledger.Survivor{Change: c}).Key())
+	return schema.Row{Table: c.Table, Key: key}
+}
+
+// finding is a survivor beside what the hub has of its row.
+type finding struct {
+	*ledger.Survivor
+	// table is nil if the hub lacks it, and row if it lacks that.
+	table *table
+	row   *row
+	// edits are the row's since the histories surely parted.
+	edits []history.Edit
+}
+
+// each visits the survivors of a table, a few at a time.
+func (r *review) each(name string, onlyOpen bool, visit func(finding) error) error {
+	var after []byte
+	for {
+		some, err := r.ledger.Survivors(name, after, onlyOpen)
+		if err != nil || len(some) == 0 {
+			return err
+		}
+		after = some[len(some)-1].Key()
+		findings, err := r.find(some)
+		if err != nil {
+			return err
+		}
+		for _, f := range findings {
+			if err := visit(f); err != nil {
+				return err
+			}
+		}
+		if !r.Due() {
+			continue
+		}
+		if err := r.Commit(); err != nil {
+			return err
+		}
+		if err := r.begin(engine.Durable); err != nil {
+			return err
+		}
+	}
+}
+
+// find reads the hub's rows and their edits.
+func (r *review) find(survivors []*ledger.Survivor) ([]finding, error) {
+	findings := make([]finding, len(survivors))
+	keys := map[*table][][]any{}
+	for at, s := range survivors {
+		s.Change = forgotten{r.Session, s.Names}.resolve(s.Change)
+		findings[at].Survivor = s
+		if t := r.tables[s.Change.Table]; t != nil && len(s.Change.Key) == len(t.Key) {
+			findings[at].table, keys[t] = t, append(keys[t], s.Change.Key)
+		}
+	}
+	for t, keys := range keys {
+		rows, err := r.readRows(t, keys)
+		if err != nil {
+			return nil, err
+		}
+		recent, err := r.router.Undistributed(t.Table, keys)
+		if err != nil {
+			return nil, err
+		}
+		for at := range findings {
+			f := &findings[at]
+			if f.table != t {
+				continue
+			}
+			f.row = rows[t.Row(f.Change.Key)]
+			if f.edits, err = r.editsAfter(t, f.Change.Key, f.Branch.Shared, recent); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return findings, nil
+}
+
+func (r *review) readRows(t *table, keys [][]any) (map[schema.Row]*row, error) {
+	var columns []int
+	for _, id := range t.columnIDs() {
+		columns = append(columns, t.ColumnByID(id))
+	}
+	rows := map[schema.Row]*row{}
+	selection := engine.Selection{Table: t.Table.Table, Columns: columns, By: t.Key, Values: keys}
+	return rows, r.ledger.Select(selection, func(selected []any) error {
+		found := t.spread(columns, selected)
+		rows[t.Row(found.pick(t.Key))] = found
+		return nil
+	})
+}

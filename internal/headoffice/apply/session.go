@@ -1,0 +1,204 @@
+// Package apply applies nodes' transactions at the hub: whole, in order and
+// exactly once, authorised and merged. What fails becomes a reject.
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Config is what a Session works with. The caller holds the hub's lock, so no
+// cycle is distributed while the Session lives.
+type Config struct {
+	DB     engine.DB
+	Plan   *plan.Plan
+	State  *ledger.State
+	Now    func() time.Time
+	Retain time.Duration
+	// MaxTransaction bounds the size of a transaction in an upload, or is 0 for the default.
+	MaxTransaction int64
+	// Resolve and Validate are the embedding program's, or nil.
+	Resolve  func(Clash) (v any, decided bool)
+	Validate func(Change) error
+}
+
+// Clash is a column that a node and the hub both changed. Its values are of the
+// types of txfile.Value.
+type Clash struct {
+	Node, Table, Column string
+	Key                 []any
+	// Base is what the node saw, Hub what the hub has, and Incoming what the node wrote.
+	Base, Hub, Incoming any
+}
+
+// Change is a node's change to a row, after merging, by the hub's names.
+type Change struct {
+	Node, Table string
+	// Op is "insert", "update" or "delete".
+	Op  string
+	Key []any
+	// Old has the hub's values of the columns that change, and New their new ones.
+	Old, New map[string]any
+}
+
+// Findings are what uploads have shown about the hub itself, for its caller to act on.
+type Findings struct {
+	// Successor is the latest epoch that any has named. If it is after the hub's, the hub is to be fenced.
+	Successor protocol.Epoch
+	// Claimed is set if a node has shown a restore that the hub did not know of. Its work
+	// waits until an epoch has begun.
+	Claimed bool
+	// Accounted is set if a node has given the account that its files were waiting for.
+	Accounted bool
+	// Ended has the ids of keys that nodes know to have been ended, and the hub may not.
+	Ended []uint32
+}
+
+// Merge takes in those of another session.
+func (f *Findings) Merge(other Findings) {
+	f.Successor = f.Successor.Later(other.Successor)
+	f.Claimed = f.Claimed || other.Claimed
+	f.Accounted = f.Accounted || other.Accounted
+	f.Ended = slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.Ended, other.Ended))))
+}
+
+// Session applies the work of many nodes, which share commits.
+type Session struct {
+	Config
+	// lastHeard is the incarnation whose file came last. The files of one come together.
+	lastHeard txfile.Incarnation
+	// Commits counts them, and Tally the work in them.
+	Commits int
+	Tally   ledger.Tally
+	Findings
+
+	ctx     context.Context
+	ledger  *ledger.Ledger // its Tx is nil between transactions
+	mode    engine.Mode
+	began   time.Time
+	tally   ledger.Tally // not yet committed
+	hasty   bool         // whether the last commit was
+	router  *routing.Router
+	shape   *rejects.Shape
+	tables  map[txfile.TableID]*table
+	capture engine.Capture
+	// priorities has each node's, once they are needed.
+	priorities map[int64]string
+	// pointers is room for an attempt's.
+	pointers []pointer
+	// rejectIDs are those of the open transaction.
+	rejectIDs ledger.RejectIDs
+	// sparesDeletes is set if any table does, and cascadesKeys if any foreign key between
+	// listed tables has ON UPDATE CASCADE.
+	sparesDeletes, cascadesKeys bool
+	// triggers are read once a transaction needs them.
+	triggers *hubTriggers
+	// rewrites is what movedLater has last read.
+	rewrites *rewrites
+	tracer   tracer
+}
+
+// NewSession begins no transaction yet. Close it.
+func NewSession(ctx context.Context, c Config) *Session {
+	s := &Session{Config: c, ctx: ctx, ledger: &ledger.Ledger{}, capture: c.Plan.Capture()}
+	s.router = routing.New(c.Plan, c.DB, s.ledger)
+	s.tables, s.shape = prepareTables(c.Plan)
+	for _, t := range s.tables {
+		s.sparesDeletes = s.sparesDeletes || t.sparesDeletes()
+		s.cascadesKeys = s.cascadesKeys || slices.ContainsFunc(t.children, cascadesUpdates)
+	}
+	return s
+}
+
+// Close rolls back what is not committed.
+func (s *Session) Close() {
+	if s.ledger.Tx != nil {
+		s.ledger.Rollback()
+	}
+	s.ledger.Tx, s.tally, s.rejectIDs = nil, ledger.Tally{}, ledger.RejectIDs{}
+}
+
+// begin makes sure of a transaction in that mode.
+func (s *Session) begin(mode engine.Mode) error {
+	if s.ledger.Tx != nil && s.mode == mode {
+		return nil
+	}
+	if err := s.Commit(); err != nil {
+		return err
+	}
+	tx, err := s.DB.Begin(s.ctx, mode)
+	if err != nil {
+		return err
+	}
+	s.ledger.Tx, s.mode, s.began = tx, mode, time.Now()
+	if yielder, locksRows := tx.(engine.Yielder); locksRows {
+		yielder.GiveWay()
+	}
+	if mode == engine.Durable || s.Commits == 0 {
+		err = s.noticeLists()
+	}
+	return err
+}
+
+// noticeLists tells the router whether the next cycle may find a list changed.
+func (s *Session) noticeLists() error {
+	if len(s.Plan.Lists) == 0 || s.router.ListsBehind {
+		return nil
+	}
+	touched, err := s.ledger.Touched(true)
+	if err != nil {
+		return err
+	}
+	registry, err := s.ledger.Counter(ledger.Registry)
+	s.router.ListsBehind = len(touched)+len(s.State.Stale) > 0 || registry != s.State.Registry ||
+		slices.ContainsFunc(s.Plan.Lists, func(l *plan.List) bool { return l.Volatile })
+	return err
+}
+
+// Due reports whether the open transaction has lasted long enough.
+func (s *Session) Due() bool { return s.ledger.Tx != nil && time.Since(s.began) > s.DB.Stretch() }
+
+// Commit ends the open transaction, if there is one. It may return errRedo.
+func (s *Session) Commit() error {
+	if s.ledger.Tx == nil {
+		return nil
+	}
+	defer s.Close()
+	err := s.rejectIDs.Save(*s.ledger)
+	if err == nil {
+		err = s.ledger.Attribute(engine.Writer{})
+	}
+	if err == nil {
+		err = s.ledger.Commit()
+	}
+	if refusal := new(engine.Refusal); errors.As(err, &refusal) || errors.Is(err, engine.ErrLocked) {
+		return errors.Join(errRedo, err)
+	} else if err != nil {
+		return err
+	}
+	s.Commits++
+	s.Tally.Add(s.tally)
+	s.hasty = s.mode == engine.Hasty
+	return nil
+}
+
+// Finish commits, and makes sure that all commits last.
+func (s *Session) Finish() error {
+	if err := s.Commit(); err != nil || !s.hasty {
+		return err
+	}
+	if err := s.begin(engine.Durable); err != nil {
+		return err
+	}
+	return s.Commit()
+}

@@ -1,0 +1,245 @@
+package apply
+
+import (
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Survivors that have exchanged unique values block each other in any order. So they are brought
+// back in one transaction, which first gives each row a spare value, as their application once did.
+
+// swap is one try at that.
+type swap struct {
+	*Session
+	order Order
+	works map[string]*Work
+	// wanted has the values that the rejects write.
+	wanted map[cellValue]bool
+}
+
+// cellValue is a value in a column. A unique index may ignore case, and so does this.
+type cellValue struct {
+	table  txfile.TableID
+	column txfile.ColumnID
+	value  value.Key
+}
+
+func cellValueOf(c txfile.Change, at int, v any) cellValue {
+	if text, isText := v.(string); isText {
+		v = strings.ToLower(text)
+	}
+	return cellValue{c.Table, c.Columns[at], value.Kind{Affinity: value.None}.Key(v)}
+}
+
+// Swap applies together those of an order's survivors that have failed for each other's unique
+// values, and returns their new outcomes. It changes nothing of the rest.
+func (s *Session) Swap(outcomes []Outcome, order Order) ([]Outcome, error) {
+	blocked := slices.Sorted(maps.Keys(blockedByAnotherRow(outcomes)))
+	if len(blocked) < 2 || order.Correction.Particular() {
+		return nil, nil
+	}
+	if err := s.begin(engine.Hasty); err != nil {
+		return nil, err
+	}
+	updates, err := s.ledger.Rejects(rejects.Filter{IDs: blocked})
+	if err != nil {
+		return nil, err
+	}
+	updates = slices.DeleteFunc(updates, func(r *ledger.Reject) bool { return r.Restores != txfile.Update })
+	for len(updates) > 1 {
+		try := &swap{Session: s, order: order, works: map[string]*Work{}, wanted: map[cellValue]bool{}}
+		passed, err := try.apply(updates)
+		if err != nil {
+			return nil, err
+		}
+		if len(passed) == len(updates) {
+			return try.close(passed)
+		}
+		updates = passed
+	}
+	return nil, nil
+}
+
+// apply returns the rejects that pass. Unless all do, it leaves no trace.
+func (s *swap) apply(updates []*ledger.Reject) (passed []*ledger.Reject, err error) {
+	for _, r := range updates {
+		if err := s.prepare(r); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.ledger.Savepoint(); err != nil {
+		return nil, err
+	}
+	for _, r := range updates {
+		if err := s.moveAside(r); err != nil {
+			return nil, err
+		}
+	}
+	for _, r := range updates {
+		w := s.works[r.Node]
+		tx := w.transactionOf(r)
+		tx.correction, tx.approved = s.order.Correction, approvals(r, s.order.Correction)
+		err := w.try([]*Transaction{tx}, true, false)
+		switch f := asFailure(err); {
+		case err == nil:
+			passed = append(passed, r)
+		case f == nil:
+			return nil, err
+		case f.ended:
+			s.Close()
+			return nil, nil
+		}
+	}
+	if len(passed) < len(updates) {
+		return passed, s.ledger.Undo()
+	}
+	return passed, s.ledger.Release()
+}
+
+// prepare opens a reject's node, and notes the values that it wants.
+func (s *swap) prepare(r *ledger.Reject) error {
+	if err := s.openNode(r.Node); err != nil {
+		return err
+	}
+	return txfile.Each(s.works[r.Node].transactionOf(r).changes, func(c txfile.Change) error {
+		for i, v := range c.New {
+			s.wanted[cellValueOf(c, i, v)] = true
+		}
+		return nil
+	})
+}
+
+func (s *swap) openNode(name string) (err error) {
+	if s.works[name] != nil {
+		return nil
+	}
+	if s.works[name], err = s.openIn(engine.Hasty, name); err != nil {
+		return err
+	}
+	return s.works[name].recall(s.State.Cycle)
+}
+
+// moveAside gives spare values to the columns of a reject's row whose values another one wants.
+func (s *swap) moveAside(r *ledger.Reject) error {
+	w := s.works[r.Node]
+	tx := w.transactionOf(r)
+	if err := s.ledger.Attribute(engine.Writer{Node: w.node.ID, Stamp: stampOf([]*Transaction{tx})}); err != nil {
+		return err
+	}
+	return txfile.Each(tx.changes, func(c txfile.Change) error {
+		t := s.tables[c.Table]
+		key, err := s.canonicalKey(t, c.Key)
+		if err != nil {
+			return err
+		}
+		for i, id := range c.Columns {
+			if column := t.stored(id); column >= 0 && c.Old[i] != nil && s.wanted[cellValueOf(c, i, c.Old[i])] {
+				if err := s.writeSpare(t, key, column, c.Old[i]); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// writeSpare gives a column the first spare value that the database takes, if it takes any.
+func (s *swap) writeSpare(t *table, key []any, column int, present any) error {
+	spares := sparesLike(present)
+	follows := func(a action) bool { return slices.Contains(a.targets, column) }
+	if !t.Columns[column].NotNull && !slices.ContainsFunc(t.actions, follows) {
+		spares = slices.Insert(spares, 0, nil)
+	}
+	for _, spare := range spares {
+		if err := s.ledger.Savepoint(); err != nil {
+			return err
+		}
+		canonical, err := s.DB.Canonical(&t.Columns[column], spare)
+		if err == nil {
+			write := engine.Write{Op: txfile.Update, Table: t.Table.Table, Key: key, Columns: []int{column}, Values: []any{canonical}}
+			err = s.ledger.Write([]engine.Write{write})
+		}
+		if err == nil {
+			return s.ledger.Release()
+		}
+		if asFailure(refused(err, t, key)) == nil {
+			return err
+		}
+		if err := s.ledger.Undo(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sparesLike returns values of the same form as one, which other rows are unlikely to have.
+// The first are the least likely, and the last pass the narrowest checks.
+func sparesLike(v any) (spares []any) {
+	for _, reach := range []int64{1 << 30, 1 << 14, 1 << 8, 1 << 6, 1 << 4, 1 << 3, 1 << 2, 1 << 2} {
+		offset := 1 + rand.Int64N(reach)
+		switch v := v.(type) {
+		case int64:
+			spares = append(spares, v+offset, v-offset)
+		case float64:
+			spares = append(spares, v+float64(offset), v-float64(offset))
+		case string:
+			spares = append(spares, scrambled(v, int(reach)))
+		case []byte:
+			spares = append(spares, []byte(scrambled(string(v), int(reach))))
+		}
+	}
+	return spares
+}
+
+// scrambled replaces the first few letters and digits of a text by others of their kind. The
+// letters are those of hexadecimal numbers.
+func scrambled(text string, count int) string {
+	characters := []byte(text)
+	for i, c := range characters[:min(count, len(characters))] {
+		switch {
+		case c >= '0' && c <= '9':
+			characters[i] = '0' + rand.N[byte](10)
+		case c >= 'a' && c <= 'z':
+			characters[i] = 'a' + rand.N[byte](6)
+		case c >= 'A' && c <= 'Z':
+			characters[i] = 'A' + rand.N[byte](6)
+		}
+	}
+	return string(characters)
+}
+
+// close records that the rejects are applied, and commits unless the order is a dry run.
+func (s *swap) close(applied []*ledger.Reject) (outcomes []Outcome, err error) {
+	event := rejects.Event{By: s.order.By, Note: s.order.Note}
+	if !s.order.Correction.Empty() {
+		event.Correction = &s.order.Correction
+	}
+	for _, r := range applied {
+		if err := s.works[r.Node].close(r, rejects.Applied, event); err != nil {
+			return nil, err
+		}
+		outcomes = append(outcomes, Outcome{Reject: r.Reject, Action: "applied"})
+	}
+	for _, w := range s.works {
+		if err := w.save(); err != nil {
+			return nil, err
+		}
+	}
+	if s.order.DryRun {
+		return outcomes, nil
+	}
+	err = s.Commit()
+	if errors.Is(err, errRedo) {
+		return nil, nil // a deferred constraint has refused it, and the rejects stay as they were
+	}
+	return outcomes, err
+}

@@ -1,0 +1,338 @@
+package apply
+
+import (
+	"errors"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Upload is a node's file that has been read to its end and found whole.
+type Upload struct {
+	txfile.Header
+	Up   protocol.Up
+	Size int64
+	// Groups gives its transactions, a few thousand changes at a time.
+	Groups iter.Seq2[[]*Transaction, error]
+	// Next, if set, reads the next of its node's waiting files. It returns nil unless there
+	// is one, and it is whole.
+	Next func() *Upload
+}
+
+// Errors about one upload, which stop nothing else.
+var (
+	// ErrWait says that the file's turn has not come, or that its node is paused.
+	ErrWait = errors.New("the file must wait")
+	// ErrRefused says that the file will never be applied.
+	ErrRefused = errors.New("the file is refused")
+)
+
+// Take applies an upload, or what is left of it, and notes what it acknowledges.
+// A nil error means that the file is needed no more, once the session has
+// finished.
+func (s *Session) Take(u *Upload, caution *Caution) error {
+	u.Up.Epoch = s.State.Authentic(u.Up.Epoch)
+	s.Successor = s.Successor.Later(u.Up.Epoch)
+	if s.Successor.After(s.State.Epoch()) {
+		return ErrWait // for the hub that has taken this one's place
+	}
+	w, i, err := s.identify(u.Address)
+	if err != nil {
+		return err
+	}
+	s.Merge(Findings{Ended: s.State.UnknownEnded(u.Up.Ended)})
+	in := &intake{Work: w, incarnation: i, theirs: map[txfile.Incarnation]storedDigests{}, span: maxSpan}
+	w.upload, w.caution, w.saveJob = u, caution, in.save
+	if err := in.noteQuiet(); err != nil {
+		return err
+	}
+	next, err := in.hear()
+	s.Claimed = s.Claimed || i.Restored
+	if err == nil && next {
+		err = in.apply()
+	}
+	if err != nil && !errors.Is(err, ErrWait) && !errors.As(err, new(stopped)) {
+		return err
+	}
+	if failed := in.save(); failed != nil {
+		return failed
+	}
+	return err
+}
+
+// intake is the applying of one upload.
+type intake struct {
+	*Work
+	incarnation *ledger.Incarnation
+	// digests are those of the last transactions, not yet saved.
+	digests []ledger.Digest
+	// theirs has what has been read of other incarnations' digests.
+	theirs map[txfile.Incarnation]storedDigests
+	// The hub had nothing for the incarnation in the cycles after quietFrom, up to quietTo.
+	quietFrom, quietTo uint64
+	// span is how many transactions to try together. It shrinks with each failure
+	// and grows with each success, so that a stray reject sends few others step by
+	// step, and many rejects waste few tries.
+	span int
+}
+
+// The bounds of a span. Below minSpan, transactions go one by one.
+const (
+	minSpan = 8
+	maxSpan = 1 << 12
+)
+
+// noteQuiet finds how long the hub had nothing for the incarnation after its last
+// acknowledgement, if that is older than history. It must come before the next one.
+func (in *intake) noteQuiet() error {
+	i := in.incarnation
+	if i.Acked.Number >= in.State.Horizon || i.Acked == i.Last || len(i.Withdrawn) > 0 || i.Rejoined {
+		return nil
+	}
+	next, err := in.ledger.NextFile(i)
+	if next > 0 {
+		in.quietFrom, in.quietTo = i.Acked.Number, next-1
+	}
+	return err
+}
+
+func (in *intake) save() error {
+	err := in.ledger.SaveDigests(in.incarnation, in.incarnation.Txs, in.State.Cycle+1, in.digests)
+	if in.digests = nil; err != nil {
+		return err
+	}
+	return in.Work.save()
+}
+
+func (in *intake) count(t ledger.Tally) {
+	in.incarnation.Tally.Add(t)
+	in.tally.Add(t)
+}
+
+func (in *intake) apply() error {
+	i := in.incarnation
+	recalled := uint64(math.MaxUint64)
+	number := in.upload.Txs
+	for group, err := range in.upload.Groups {
+		if err != nil {
+			return err
+		}
+		for _, tx := range group {
+			number++
+			tx.Number = number
+			if names := in.namesFor(tx); names.names != nil {
+				tx.convert(names.translate)
+			}
+		}
+		group = slices.DeleteFunc(slices.Clone(group), func(tx *Transaction) bool { return tx.Number <= i.Txs })
+		in.respell(group)
+		earliest := i.Base
+		for _, tx := range group {
+			earliest = min(earliest, in.baseOf(tx))
+		}
+		if earliest < recalled {
+			if err := in.recallRejects(earliest); err != nil {
+				return err
+			}
+			recalled = earliest
+		}
+		if err := in.group(group); err != nil {
+			return err
+		}
+		if in.Due() {
+			err = in.commit()
+		}
+		if err == nil {
+			err = in.resume(engine.Durable)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	i.FinishFile(in.upload.Position, in.trusted(in.upload.Ack.Number))
+	in.count(ledger.Tally{Files: 1, Bytes: in.upload.Size})
+	if in.uploadIsEarlier() {
+		i.FinishEarlierFile()
+	}
+	if in.upload.Ack.Number < i.LostBefore || in.uploadIsEarlier() {
+		return in.ledger.AskReview()
+	}
+	return nil
+}
+
+// recallRejects loads what transactions with that base, or a later one, may build on.
+func (in *intake) recallRejects(base uint64) error {
+	if err := in.recall(base); err != nil || in.node.Notices == 0 {
+		return err
+	}
+	unseen, err := in.ledger.RejectsUnseen(in.node.Name, base)
+	for i := 0; err == nil && i < len(unseen); i++ {
+		err = in.remember(unseen[i], in.transactionOf(unseen[i]))
+	}
+	return err
+}
+
+// group applies transactions: together as far as they are ordinary and all goes
+// well, and else one by one.
+func (in *intake) group(txs []*Transaction) error {
+	if err := in.finishSplit(); err != nil {
+		return err
+	}
+	for len(txs) > 0 {
+		if err := in.checkResults(); err != nil {
+			return err
+		}
+		run := 0
+		for in.span >= minSpan && run < min(len(txs), in.span) && !in.caution.alone(txs[run]) && in.ordinary(txs[run]) {
+			run++
+		}
+		if run > 1 && in.node.PausedBy == 0 {
+			if err := in.resume(engine.Durable); err != nil {
+				return err
+			}
+			err := in.try(txs[:run], false, false)
+			if f := asFailure(err); f != nil && f.ended {
+				return in.caution.ended(txs[:run]...)
+			} else if f == nil && err != nil {
+				return err
+			} else if err == nil {
+				for _, tx := range txs[:run] {
+					in.done(tx, false)
+				}
+				txs, in.span = txs[run:], min(in.span+run/2, maxSpan)
+			} else {
+				in.span = run / 4
+			}
+			continue
+		}
+		rejected := in.incarnation.Tally.Rejects
+		if err := in.single(txs[0]); err != nil {
+			return err
+		}
+		if err := in.finishSplit(); err != nil {
+			return err
+		}
+		if txs, in.span = txs[1:], min(in.span+1, maxSpan); in.incarnation.Tally.Rejects > rejected {
+			in.span = 0
+		}
+	}
+	return nil
+}
+
+// ordinary reports whether a transaction needs nothing but applying.
+func (in *intake) ordinary(tx *Transaction) bool {
+	in.place(tx)
+	if in.comesAgain(tx) {
+		return false
+	}
+	if report, err := firstReport(tx); report != nil || err != nil || len(in.overlapping(tx)) > 0 || in.outlived(tx) {
+		return false
+	}
+	if shared, err := in.sharesRun(tx); shared || err != nil {
+		return false
+	}
+	f, err := in.findBlocker(tx)
+	return f == nil && err == nil
+}
+
+// place works out where a transaction stands in its node's history.
+func (in *intake) place(tx *Transaction) {
+	i := in.incarnation
+	base := in.baseOf(tx)
+	tx.writer = rejects.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Floor: i.Base, Out: i.Out, Parted: in.node.Parted[uint64(i.ID)]}
+	tx.writer.Missed = i.Missed
+	in.placeAfterRestore(tx)
+	switch {
+	case i.Detached():
+	case base == i.Last.Number:
+		tx.writer.Quiet = in.State.Cycle
+	case base == in.quietFrom:
+		tx.writer.Quiet = in.quietTo
+	}
+}
+
+// baseOf returns the base that a transaction claims. That of a copy's may lie below
+// the incarnation's floor: it then gives no more authority, but still says what
+// the transaction had not seen.
+func (in *intake) baseOf(tx *Transaction) uint64 {
+	return in.trusted(min(tx.Base, in.upload.Ack.Number))
+}
+
+// trusted returns the last cycle up to the one named that this hub has a record of.
+func (in *intake) trusted(cycle uint64) uint64 {
+	return min(in.incarnation.Trusted(cycle), in.State.Cycle)
+}
+
+// done records that a transaction has its verdict.
+func (in *intake) done(tx *Transaction, isReport bool) {
+	in.incarnation.Decide(in.upload.Position, tx.Number, tx.writer.Base)
+	in.digests = append(in.digests, ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)})
+	if !isReport {
+		in.count(ledger.Tally{Transactions: 1, Changes: tx.Count})
+	}
+}
+
+func (in *intake) single(tx *Transaction) error {
+	if in.ledger.Tx == nil {
+		if err := in.resume(engine.Hasty); err != nil {
+			return err
+		}
+	}
+	if err := in.checkTurn(); err != nil {
+		return err
+	}
+	in.place(tx)
+	report, err := firstReport(tx)
+	if err != nil {
+		return err
+	}
+	isReport := report != nil
+	if isReport && report.Joined != nil {
+		tx.Count = *report.Joined // as a copy of the node would send it
+	}
+	repeat, f, err := in.compare(tx)
+	if err != nil {
+		return err
+	}
+	repeat = repeat || in.wasSalvaged(tx)
+	if isReport && !repeat && report.Migrated() {
+		return in.migrated(tx, report.Unlogged, f)
+	}
+	if isReport && (!repeat || report.Out != nil) {
+		err = in.report(tx, *report)
+	}
+	if repeat || isReport {
+		in.done(tx, isReport)
+		return err
+	}
+	if dealt, err := in.judgeAgain(tx); dealt || err != nil {
+		in.done(tx, false)
+		return err
+	}
+	return in.applyOrReject(tx, f, func() { in.done(tx, false) })
+}
+
+// applyOrReject gives a transaction its verdict, and calls done before that is committed.
+// f, which may be nil, is why it must be a reject in any case.
+func (in *intake) applyOrReject(tx *Transaction, f *failure, done func()) error {
+	record := func(f *failure) error {
+		if f != nil {
+			if _, err := in.reject(tx, f, nil); err != nil {
+				return err
+			}
+			in.count(ledger.Tally{Rejects: 1})
+		}
+		done()
+		return nil
+	}
+	if f != nil {
+		return record(f)
+	}
+	return in.climb(tx, in.firstRung(tx), record)
+}

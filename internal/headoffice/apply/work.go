@@ -1,0 +1,170 @@
+package apply
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/steps"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// ErrClaimed says that another process is applying the node's work.
+var ErrClaimed = errors.New("another process has this node")
+
+// Work is a Session's dealings with one node.
+type Work struct {
+	*Session
+	node         *ledger.Node
+	incarnations []*ledger.Incarnation
+	// savedNotices and savedTxs tell whether another process has been at the node.
+	savedNotices int64
+	savedTxs     uint64
+	// stored is the node as it was loaded, until it has been written.
+	stored string
+	// claimed is the value of Commits when the node was last claimed.
+	claimed int
+	// news is set once all its incarnations are owed a file.
+	news    bool
+	results resultsTold
+	// caution is that of the job in hand, and saveJob stores how far that has got.
+	caution *Caution
+	saveJob func() error
+	// upload is the file that the job applies, if any.
+	upload *Upload
+
+	authority   *routing.Authority
+	renumbering *rejects.Renumbering
+	index       *rejects.Index
+	// verdicts has the Until of each reject that the transactions in hand may have been
+	// written on top of, by its mark without that.
+	verdicts map[rejects.Mark]uint64
+	// salvaged has, in the same way, the count of changes of each that was copied from an old hub.
+	salvaged map[rejects.Mark]int
+	// dueSplit is a reject that must be split before any later work is applied.
+	dueSplit *ledger.Reject
+	// alignments has how far the upload's transactions have been set against each other incarnation's.
+	alignments map[txfile.Incarnation]*alignment
+	// untouched has rows that are locked, and of which there is no news.
+	untouched map[schema.Row]bool
+}
+
+// open starts on a node, in a transaction. It returns nil if there is no such node.
+func (s *Session) open(name string) (*Work, error) { return s.openIn(engine.Durable, name) }
+
+func (s *Session) openIn(mode engine.Mode, name string) (*Work, error) {
+	if err := s.begin(mode); err != nil {
+		return nil, err
+	}
+	id, err := s.ledger.NodeID(name)
+	if id == 0 {
+		return nil, err
+	}
+	w := &Work{Session: s, node: &ledger.Node{ID: id}, authority: s.router.Authority(id)}
+	return w, w.claim(true)
+}
+
+// claim takes the node for the open transaction. Unless it is to load the node's
+// records, it checks that they are as they were last saved.
+func (w *Work) claim(load bool) error {
+	if ours, err := w.ledger.Claim(w.node.ID); err != nil {
+		return err
+	} else if !ours {
+		return ErrClaimed
+	}
+	node, incarnations, err := w.ledger.NodeAndIncarnations(w.node.ID)
+	if err != nil {
+		return err
+	}
+	if load {
+		w.node, w.incarnations, w.savedNotices, w.savedTxs = node, incarnations, node.Notices, totalTxs(incarnations)
+		w.stored = node.Stored()
+	} else if node.Notices != w.savedNotices || totalTxs(incarnations) != w.savedTxs {
+		return ErrClaimed
+	}
+	w.claimed, w.untouched = w.Commits, nil
+	return nil
+}
+
+func totalTxs(incarnations []*ledger.Incarnation) (total uint64) {
+	for _, i := range incarnations {
+		total += i.Txs + i.Up.Number
+	}
+	return total
+}
+
+// commit stores how far the job has got, and ends the open transaction.
+func (w *Work) commit() error { return steps.Run(w.saveJob, w.Commit) }
+
+// resume goes on with the node in a transaction of that mode.
+func (w *Work) resume(mode engine.Mode) error {
+	if w.ledger.Tx != nil && w.mode != mode {
+		if err := w.commit(); err != nil {
+			return err
+		}
+	}
+	open := w.ledger.Tx != nil && w.mode == mode && w.claimed == w.Commits
+	if err := w.begin(mode); err != nil || open {
+		return err
+	}
+	return w.claim(false)
+}
+
+// save stores the node and its incarnations.
+func (w *Work) save() error {
+	for _, i := range w.incarnations {
+		if w.news {
+			i.Owe()
+		}
+		if err := w.ledger.SaveIncarnation(i); err != nil {
+			return err
+		}
+	}
+	w.savedNotices, w.savedTxs = w.node.Notices, totalTxs(w.incarnations)
+	if w.stored == w.node.Stored() {
+		return nil
+	}
+	w.stored = "" // a rollback may take this write back
+	return w.ledger.SaveNode(w.node)
+}
+
+// tell queues a notice about one of the node's transactions.
+func (w *Work) tell(about rejects.Writer, n protocol.Notice) error {
+	return w.notify(about, ledger.Notice{Notice: n})
+}
+
+func (w *Work) notify(about rejects.Writer, n ledger.Notice) error {
+	w.news = true
+	w.results.add(n.Notice)
+	n.About = &rejects.Mark{Incarnation: about.Incarnation, Tx: about.Tx}
+	return w.ledger.Notify(w.node, n)
+}
+
+// recall loads the new keys that transactions written after a cycle may need.
+func (w *Work) recall(base uint64) error {
+	w.renumbering, w.index = rejects.NewRenumbering(w.shape), rejects.NewIndex(w.shape)
+	w.verdicts, w.salvaged = map[rejects.Mark]uint64{}, map[rejects.Mark]int{}
+	if w.node.Notices == 0 && !slices.ContainsFunc(w.incarnations, func(i *ledger.Incarnation) bool { return i.LostBefore != 0 }) {
+		return nil // it has never had a reject or a new key
+	}
+	return w.ledger.NewKeys(w.node.ID, base, w.renumbering.Add)
+}
+
+// reload takes the node's records back to their last commit, in place.
+func (w *Work) reload() error {
+	held := w.incarnations
+	if err := w.claim(true); err != nil {
+		return err
+	}
+	for _, i := range held {
+		if at := slices.IndexFunc(w.incarnations, func(stored *ledger.Incarnation) bool { return stored.ID == i.ID }); at >= 0 {
+			*i, w.incarnations[at] = *w.incarnations[at], i
+		}
+	}
+	return nil
+}

@@ -1,0 +1,219 @@
+// Package history says who did what to which row of the hub. It turns the log's
+// entries into edits, stores them compactly, and sums up what is too old to keep.
+package history
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Kind is what an Edit did. The numbers are stored.
+type Kind uint8
+
+// The kinds of edit.
+const (
+	// Updated changed some columns.
+	Updated Kind = 0
+	// Inserted made a row, or moved one to the key.
+	Inserted Kind = 1
+	// Deleted ended a row. A row that has the key later is another.
+	Deleted Kind = 2
+	// Reloaded deleted a row and put it back. It is the same row, and some columns may differ.
+	Reloaded Kind = 3
+	// Arrived changed nothing: the row reached the Writer's node, which did not hold it, or with none, any nodes.
+	Arrived Kind = 4
+	// Unclear is any of the first four, from the history or the log of format 1.
+	Unclear Kind = 5
+	// Moved gave the row another key. A row that has this key later is another.
+	Moved Kind = 6
+)
+
+// Edit is one writer's change to the row with some key.
+type Edit struct {
+	Kind   Kind
+	Writer engine.Writer
+	// Changed has the columns that were Updated, or that differ once Reloaded.
+	Changed engine.Columns
+	// Cycle distributed the edit. It is 0 while the edit is in the log.
+	Cycle uint64
+	// Sums has what the `add` columns were before they were Updated or Reloaded. The value
+	// that comes next for a column shows how much the edit added.
+	Sums []Sum
+}
+
+// Sum is the old value of an `add` column.
+type Sum struct {
+	Column txfile.ColumnID
+	Was    value.Key
+}
+
+// Was returns the value of an `add` column before the edit, if the edit has it.
+func (e Edit) Was(column txfile.ColumnID) (was any, known bool) {
+	for _, sum := range e.Sums {
+		if sum.Column == column {
+			return sum.Was.Value(), true
+		}
+	}
+	return nil, false
+}
+
+// Ends reports whether the key stopped naming its row with the edit.
+func (e Edit) Ends() bool { return e.Kind == Deleted || e.Kind == Moved }
+
+// MayEnd is Ends, or doubt of it.
+func (e Edit) MayEnd() bool { return e.Ends() || e.Kind == Unclear }
+
+// Trail turns the log's entries for one key, oldest first, into edits. The zero
+// value has none.
+type Trail struct {
+	edits []Edit
+	// first is room for the one edit that most rows have. So a Trail must not be copied.
+	first [1]Edit
+	// deletion is the last Delete that no Insert has followed. The row may have survived it.
+	deletion *deletion
+}
+
+type deletion struct {
+	writer engine.Writer
+	moved  bool
+	sums   []Sum
+}
+
+func (d *deletion) edit() Edit {
+	if d.moved {
+		return Edit{Kind: Moved, Writer: d.writer}
+	}
+	return Edit{Kind: Deleted, Writer: d.writer}
+}
+
+// Add takes the next entry of a table's log, with the old values of the sums that it changes or deletes.
+func (t *Trail) Add(table *schema.Table, e engine.Entry, sums ...Sum) {
+	switch {
+	case e.Op == txfile.Delete:
+		t.deletion = &deletion{e.Writer, e.Moved, sums}
+	case e.Op == txfile.Insert:
+		t.insert(table, e)
+	case e.Moved:
+		t.edits = append(t.edits, Edit{Kind: Moved, Writer: e.Writer}, Edit{Kind: Inserted, Writer: e.Writer})
+	default:
+		t.append(Edit{Kind: Updated, Writer: e.Writer, Changed: e.Changed, Sums: sums})
+	}
+}
+
+func (t *Trail) insert(table *schema.Table, e engine.Entry) {
+	deleted := t.deletion
+	t.deletion = nil
+	switch {
+	case deleted == nil && len(t.edits) > 0: // an insert may be logged twice
+	case deleted == nil:
+		t.append(Edit{Kind: Inserted, Writer: e.Writer})
+	case !deleted.moved && namesKey(table, e):
+		t.append(Edit{Kind: Reloaded, Writer: e.Writer, Sums: deleted.sums})
+	default:
+		t.edits = append(t.edits, deleted.edit(), Edit{Kind: Inserted, Writer: e.Writer})
+	}
+}
+
+// namesKey reports whether an application chose the key of an Insert. Satchel
+// always writes a node's key out, so where keys are generated, it takes the
+// writer's word that the row is the one that had the key.
+func namesKey(table *schema.Table, e engine.Entry) bool {
+	if e.Moved || e.KeyChosen {
+		return false
+	}
+	byHubSQL := e.Writer.Node == 0 || e.Triggered || Has(e.Writer.Stamp, BySQL)
+	return byHubSQL || Has(e.Writer.Stamp, Saved) || !GeneratesKeys(table)
+}
+
+// append adds an edit, or joins it to the last if that is of its kind and writer.
+func (t *Trail) append(e Edit) {
+	if t.edits == nil {
+		t.edits = t.first[:0]
+	} else {
+		last := &t.edits[len(t.edits)-1]
+		if last.Kind == e.Kind && last.Writer == e.Writer {
+			last.join(e)
+			return
+		}
+	}
+	t.edits = append(t.edits, e)
+}
+
+func (e *Edit) join(next Edit) {
+	e.Changed = e.Changed.Union(next.Changed)
+	for _, sum := range next.Sums {
+		if !slices.ContainsFunc(e.Sums, func(s Sum) bool { return s.Column == sum.Column }) {
+			e.Sums = append(e.Sums, sum)
+		}
+	}
+}
+
+// MayBeGone reports whether only the table can say if the row is still there.
+func (t *Trail) MayBeGone() bool { return t.deletion != nil }
+
+// PutBack reports whether the row was reloaded, and so needs Differs.
+func (t *Trail) PutBack() bool {
+	return slices.ContainsFunc(t.edits, func(e Edit) bool { return e.Kind == Reloaded })
+}
+
+// Replaced reports whether another row has taken the key of one that was deleted.
+func (t *Trail) Replaced() bool { return slices.ContainsFunc(t.edits, Edit.Ends) }
+
+// Replace says that what was put back is another row after all.
+func (t *Trail) Replace() {
+	var edits []Edit
+	for _, e := range t.edits {
+		if e.Kind == Reloaded {
+			edits = append(edits, Edit{Kind: Deleted, Writer: e.Writer})
+			e = Edit{Kind: Inserted, Writer: e.Writer}
+		}
+		edits = append(edits, e)
+	}
+	t.edits = edits
+}
+
+// Doubt says that what was put back may be another row.
+func (t *Trail) Doubt() {
+	for i := range t.edits {
+		if t.edits[i].Kind == Reloaded {
+			t.edits[i].Kind = Unclear
+		}
+	}
+}
+
+// Differs takes the columns in which the row now differs from what was deleted.
+// Those that updates changed stay the doing of the updates' writers.
+func (t *Trail) Differs(columns engine.Columns) {
+	for _, e := range t.edits {
+		if e.Kind == Updated {
+			columns = columns.Without(e.Changed)
+		}
+	}
+	for i := range t.edits {
+		if t.edits[i].Kind == Reloaded {
+			t.edits[i].Changed = columns
+		}
+	}
+}
+
+// Edits returns the edits, oldest first. exists says whether a row has the key now.
+func (t *Trail) Edits(exists bool) []Edit {
+	if exists || t.deletion == nil {
+		return t.edits
+	}
+	return append(t.edits, t.deletion.edit())
+}
+
+// GeneratesKeys reports whether a table's key is a number that says nothing of its
+// row, so that two rows with one key need have nothing in common. A key that is
+// also a foreign key names its parent.
+func GeneratesKeys(t *schema.Table) bool {
+	if len(t.Key) != 1 || t.Columns[t.Key[0]].Affinity != value.Integer {
+		return false
+	}
+	return !slices.ContainsFunc(t.References, func(r schema.Reference) bool { return slices.Contains(r.Columns, t.Key[0]) })
+}

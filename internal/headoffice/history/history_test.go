@@ -1,0 +1,127 @@
+package history
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/testing/storedtest"
+	"github.com/satchel/satchel/txfile"
+)
+
+func TestTrail(t *testing.T) {
+	numbered := &schema.Table{Columns: []schema.Column{{Affinity: value.Integer}}, Key: []int{0}}
+	named := &schema.Table{Columns: []schema.Column{{Affinity: value.Text}}, Key: []int{0}}
+	node := engine.Writer{Node: 7, Stamp: NewStamp(1, 1, 1)}
+	entries := map[string]engine.Entry{
+		"insert":   {Op: txfile.Insert},
+		"chosen":   {Op: txfile.Insert, KeyChosen: true},
+		"move-in":  {Op: txfile.Insert, Moved: true},
+		"update":   {Op: txfile.Update, Changed: engine.Columns{Mask: 2}},
+		"delete":   {Op: txfile.Delete},
+		"move-out": {Op: txfile.Delete, Moved: true},
+		"node's":   {Op: txfile.Insert, Writer: node},
+		"saved":    {Op: txfile.Insert, Writer: engine.Writer{Node: 7, Stamp: node.Stamp | Saved}},
+	}
+	kinds := map[Kind]string{Updated: "updated", Inserted: "inserted", Deleted: "deleted", Reloaded: "reloaded", Moved: "moved"}
+	for _, c := range []struct {
+		table  *schema.Table
+		log    string
+		exists bool
+		want   string
+	}{
+		{numbered, "insert insert update update", true, "inserted/0 updated/2"},
+		{numbered, "delete", true, ""},
+		{numbered, "delete update", true, "updated/2"},
+		{numbered, "delete update", false, "updated/2 deleted/0"},
+		{numbered, "delete delete insert", true, "reloaded/6"},
+		{numbered, "delete insert update", true, "reloaded/4 updated/2"},
+		{numbered, "delete insert delete", false, "reloaded/6 deleted/0"},
+		{numbered, "delete chosen", true, "deleted/0 inserted/0"},
+		{numbered, "delete move-in", true, "deleted/0 inserted/0"},
+		{numbered, "move-out insert", true, "moved/0 inserted/0"},
+		{numbered, "delete node's", true, "deleted/0 inserted/0"},
+		{numbered, "delete saved", true, "reloaded/6"},
+		{named, "delete node's", true, "reloaded/6"},
+	} {
+		var trail Trail
+		for name := range strings.FieldsSeq(c.log) {
+			trail.Add(c.table, entries[name])
+		}
+		trail.Differs(engine.Columns{Mask: 6})
+		var got []string
+		for _, e := range trail.Edits(c.exists) {
+			got = append(got, fmt.Sprint(kinds[e.Kind], "/", e.Changed.Mask))
+		}
+		if got := strings.Join(got, " "); got != c.want {
+			t.Errorf("%s gives %q, want %q", c.log, got, c.want)
+		}
+	}
+}
+
+func TestStampsKeepTheirParts(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 1000 {
+		incarnation, first, count := random.Uint64(), random.Uint64N(1<<numberBits), 1+random.IntN(1<<random.IntN(15))
+		stamp := NewStamp(incarnation, first, count) | Saved
+		from, to := Transactions(stamp)
+		spans := from == first && to >= first+uint64(count)-1 && to < first+2*uint64(count)-1
+		if !spans || !IsOf(stamp, incarnation) || IsOf(stamp, incarnation^1) || IsOf(stamp, incarnation^1<<40) || Has(stamp, Retried|Corrected|BySQL) || stamp >= 1<<59 {
+			t.Fatalf("%d transactions of %x from %d have the stamp %x, of %d to %d", count, incarnation, first, stamp, from, to)
+		}
+	}
+}
+
+func TestRecordsComeBack(t *testing.T) {
+	type keyed struct {
+		Key  any
+		Edit Edit
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	var record Record
+	var all, ends []keyed
+	for range 3000 {
+		var key any = random.Int64()
+		if random.IntN(2) == 0 {
+			key = strings.Repeat("k", random.IntN(3000))
+		}
+		e := Edit{Kind: Kind(random.IntN(6)), Cycle: 9, Writer: engine.Writer{Node: random.Int64N(2), Stamp: engine.Stamp(random.Int64N(2) << 58)}}
+		if random.IntN(2) == 0 {
+			e.Changed = engine.ColumnsOf(txfile.ColumnID(random.IntN(2000)), 62)
+		}
+		record.Add(value.Kind{}.Key(key), e)
+		if all = append(all, keyed{key, e}); e.Kind == Deleted || e.Kind == Moved || e.Kind == Unclear {
+			ends = append(ends, keyed{key, e})
+		}
+	}
+	if len(record.All.Parts) < 2 {
+		t.Fatal("the record must take several parts")
+	}
+	for packed, want := range map[*Packed][]keyed{&record.All: all, &record.Ends: ends} {
+		var got []keyed
+		for _, part := range packed.Parts {
+			Unpack(part, 9, func(key value.Key, e Edit) { got = append(got, keyed{key.Value(), e}) })
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestForgotten(t *testing.T) {
+	storedtest.CheckNew(t, Forgotten{})
+	var f Forgotten
+	f.Add(5, engine.Bit(1)|engine.Bit(62), true)
+	f.Add(8, engine.Bit(1), false)
+	got := []any{f.Edited, f.Ended, f.ChangedAfter(4), f.ChangedAfter(5), f.ChangedAfter(8)}
+	want := []any{8, 5, engine.Bit(1) | engine.Bit(62), engine.Bit(1), 0}
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

@@ -1,0 +1,115 @@
+package history
+
+import (
+	"encoding/binary"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Record is the history of one table in one cycle, packed for storing.
+type Record struct {
+	// All has every edit. Ends repeats the few with which a row may have ended, so that
+	// whether a key still names the same row is found without reading the rest.
+	All, Ends Packed
+	// Changed has the columns that any of the edits changed.
+	Changed engine.Mask
+}
+
+// Add appends an edit of the row with that key.
+func (r *Record) Add(key value.Key, e Edit) {
+	r.All.add(key, e)
+	r.Changed |= e.Changed.Mask
+	if e.MayEnd() {
+		r.Ends.add(key, e)
+	}
+}
+
+// Packed is edits in parts that Unpack reads one by one.
+//
+// An edit is its key and a byte with its Kind. Flags in that byte announce a writer,
+// where that differs from the edit before, then a Mask, then a list of columns, then Sums.
+type Packed struct {
+	Parts  [][]byte
+	writer engine.Writer
+}
+
+const (
+	partSize = 1 << 20
+
+	kindBits  = 0x0f
+	hasWriter = 0x10
+	hasMask   = 0x20
+	hasList   = 0x40
+	hasSums   = 0x80
+)
+
+func (p *Packed) add(key value.Key, e Edit) {
+	if len(p.Parts) == 0 || len(p.Parts[len(p.Parts)-1]) > partSize {
+		p.Parts, p.writer = append(p.Parts, nil), engine.Writer{}
+	}
+	part := key.Append(p.Parts[len(p.Parts)-1])
+	head := len(part)
+	part = append(part, byte(e.Kind))
+	if e.Writer != p.writer {
+		part[head] |= hasWriter
+		part = binary.AppendUvarint(part, uint64(e.Writer.Node))
+		part = binary.AppendUvarint(part, uint64(e.Writer.Stamp))
+	}
+	if e.Changed.Mask != 0 {
+		part[head] |= hasMask
+		part = binary.AppendUvarint(part, uint64(e.Changed.Mask))
+	}
+	if len(e.Changed.Listed) > 0 {
+		part[head] |= hasList
+		part = binary.AppendUvarint(part, uint64(len(e.Changed.Listed)))
+		for _, id := range e.Changed.Listed {
+			part = binary.AppendUvarint(part, uint64(id))
+		}
+	}
+	if len(e.Sums) > 0 {
+		part[head] |= hasSums
+		part = binary.AppendUvarint(part, uint64(len(e.Sums)))
+		for _, sum := range e.Sums {
+			part = sum.Was.Append(binary.AppendUvarint(part, uint64(sum.Column)))
+		}
+	}
+	p.Parts[len(p.Parts)-1], p.writer = part, e.Writer
+}
+
+// Unpack gives the edits in one part of a Packed, in the order in which they were added.
+func Unpack(part []byte, cycle uint64, each func(value.Key, Edit)) {
+	number := func() uint64 {
+		n, size := binary.Uvarint(part)
+		part = part[size:]
+		return n
+	}
+	var writer engine.Writer
+	for len(part) > 0 {
+		key, rest := value.ReadKey(part)
+		head := rest[0]
+		part = rest[1:]
+		if head&hasWriter != 0 {
+			writer.Node = int64(number())
+			writer.Stamp = engine.Stamp(number())
+		}
+		e := Edit{Kind: Kind(head & kindBits), Writer: writer, Cycle: cycle}
+		if head&hasMask != 0 {
+			e.Changed.Mask = engine.Mask(number())
+		}
+		if head&hasList != 0 {
+			for range number() {
+				e.Changed.Listed = append(e.Changed.Listed, txfile.ColumnID(number()))
+			}
+		}
+		if head&hasSums != 0 {
+			e.Sums = make([]Sum, number())
+			for i := range e.Sums {
+				e.Sums[i].Column = txfile.ColumnID(number())
+				e.Sums[i].Was, part = value.ReadKey(part)
+			}
+		}
+		each(key, e)
+	}
+}

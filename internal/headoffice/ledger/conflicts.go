@@ -1,0 +1,52 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/rejects"
+)
+
+// Conflict is an entry of the conflict log: what a merge rule decided.
+type Conflict struct {
+	At     time.Time         `json:"at"`
+	Node   string            `json:"node"`
+	Table  string            `json:"table"`
+	Key    []rejects.Literal `json:"key"`
+	Column string            `json:"column"`
+	// Rule is the merge rule, "handler", or an operator's "prefer hub", "prefer node" or "set".
+	Rule     string          `json:"rule"`
+	Base     rejects.Literal `json:"base"`
+	Hub      rejects.Literal `json:"hub"`
+	Incoming rejects.Literal `json:"incoming"`
+	Result   rejects.Literal `json:"result"`
+	// Lost has those of Hub and Incoming that the result does not keep.
+	Lost []rejects.Literal `json:"lost"`
+	// Untouched is set if the node left the column alone, and an operator set it. Base and Incoming then say nothing.
+	Untouched bool `json:"untouched,omitempty"`
+}
+
+// HubLost reports whether the hub's value is among the Lost.
+func (c Conflict) HubLost() bool { return c.lost(c.Hub) }
+
+// NodeLost reports whether the node's value is among the Lost.
+func (c Conflict) NodeLost() bool { return !c.Untouched && c.lost(c.Incoming) }
+
+func (c Conflict) lost(side rejects.Literal) bool {
+	return slices.ContainsFunc(c.Lost, func(l rejects.Literal) bool { return value.Same(l.Value, side.Value) })
+}
+
+// SaveConflicts adds to the conflict log.
+func (l Ledger) SaveConflicts(conflicts []Conflict) error {
+	rows := make([][]any, len(conflicts))
+	for i, c := range conflicts {
+		rows[i] = []any{c.At.UnixMilli(), c.Node, c.Rule, encode(c)}
+	}
+	return l.insert("satchel_conflicts", []string{"at", "node", "rule", "data"}, rows)
+}
+
+// Conflicts gives the log since a time, oldest first.
+func (l Ledger) Conflicts(since time.Time) ([]*Conflict, error) {
+	return all[Conflict](l, "SELECT data FROM satchel_conflicts WHERE at >= ? ORDER BY at", max(since.UnixMilli(), 0))
+}

@@ -1,0 +1,81 @@
+package ledger
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Decision says that an operator has closed the rejects of an incarnation's transactions from
+// First to Last. A restore may come before their node has even heard that they were rejects.
+type Decision struct {
+	Node        string             `json:"Node"`
+	Incarnation txfile.Incarnation `json:"Incarnation"`
+	First       uint64             `json:"First"`
+	Last        uint64             `json:"Last"`
+	// Correction is the JSON of the one with which they were applied, or empty. It may hold values, and
+	// so stays out of the mailbox.
+	Correction string `json:"Correction,omitempty"`
+	// At is in Unix seconds.
+	At int64 `json:"At"`
+}
+
+// Precedes reports whether another decision only goes on from this one.
+func (d Decision) Precedes(next Decision) bool {
+	return d.Incarnation == next.Incarnation && d.Last+1 == next.First && d.Correction == next.Correction
+}
+
+// CorrectionOf returns that with which an operator applied one of its transactions before a restore, or nil.
+func (i *Incarnation) CorrectionOf(tx uint64) *rejects.Correction {
+	for _, d := range slices.Backward(i.Corrections) {
+		var c rejects.Correction
+		if d.First <= tx && tx <= d.Last && json.Unmarshal([]byte(d.Correction), &c) == nil {
+			return &c
+		}
+	}
+	return nil
+}
+
+// RecallDecisions keeps the transactions that the hub has yet to get from applying themselves.
+func (l Ledger) RecallDecisions(decisions []Decision) error {
+	byNode := map[string][]Decision{}
+	for _, d := range decisions {
+		byNode[d.Node] = append(byNode[d.Node], d)
+	}
+	for name, decisions := range byNode {
+		id, err := l.NodeID(name)
+		if err != nil {
+			return err
+		}
+		incarnations, err := l.Incarnations(id)
+		if err != nil {
+			return err
+		}
+		for _, i := range incarnations {
+			if err := l.recallDecisions(i, decisions); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l Ledger) recallDecisions(i *Incarnation, decisions []Decision) error {
+	var rejected []protocol.PastReject
+	for _, d := range decisions {
+		if d.Incarnation == i.ID && d.Last > i.Txs {
+			rejected = append(rejected, protocol.PastReject{First: d.First, Last: d.Last})
+			if d.Correction != "" && !slices.Contains(i.Corrections, d) {
+				i.Corrections = append(i.Corrections, d)
+			}
+		}
+	}
+	if len(rejected) == 0 {
+		return nil
+	}
+	i.Recall(rejected)
+	return l.SaveIncarnation(i)
+}

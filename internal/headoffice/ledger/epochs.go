@@ -1,0 +1,241 @@
+package ledger
+
+import (
+	"crypto/hmac"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Branch is where an epoch began: the point at which the hub's history parts from the
+// one that a restore took away.
+type Branch struct {
+	Epoch protocol.Epoch `json:"Epoch"`
+	// Both histories have the changes of the cycles up to Shared, and none after MaybeShared.
+	Shared      uint64 `json:"Shared,omitempty"`
+	MaybeShared uint64 `json:"MaybeShared,omitempty"`
+	// Schema is a version of the nodes' schema that both have.
+	Schema uint32 `json:"Schema,omitempty"`
+	// Hearsay is set if the hub has only a node's word that it was restored.
+	Hearsay bool `json:"Hearsay,omitempty"`
+	// Copy is how far the database had got from which the epoch went on.
+	Copy CopyPoint `json:"Copy,omitzero"`
+	// Rewound is set if the other history went on from an older copy, so that its nodes have
+	// given up rows which they had from this one.
+	Rewound bool `json:"Rewound,omitempty"`
+}
+
+// maxBranches is how many the state keeps.
+const maxBranches = 32
+
+// Epoch returns the hub's present one.
+func (s *State) Epoch() protocol.Epoch {
+	if len(s.Branches) == 0 {
+		return protocol.Epoch{}
+	}
+	return s.Branches[len(s.Branches)-1].Epoch
+}
+
+// Fenced reports whether the hub has learned of a later epoch, and so must do no more work.
+func (s *State) Fenced() bool { return s.Successor.After(s.Epoch()) }
+
+// BranchFrom returns where the hub's history left that of an earlier epoch. For any other
+// epoch it returns a branch that tells nothing.
+func (s *State) BranchFrom(e protocol.Epoch) Branch {
+	at := slices.IndexFunc(s.Branches, func(b Branch) bool { return b.Epoch.After(e) })
+	if at < 0 {
+		return Branch{MaybeShared: s.Cycle, Hearsay: true}
+	}
+	branch := s.Branches[at]
+	if rewound := slices.IndexFunc(s.Rewound, func(r Rewound) bool { return r.Epoch == e }); rewound >= 0 {
+		shared := s.Rewound[rewound].Shared
+		return Branch{Epoch: branch.Epoch, Shared: shared, MaybeShared: shared, Hearsay: branch.Hearsay, Rewound: true}
+	}
+	if at == 0 && e != (protocol.Epoch{}) || at > 0 && s.Branches[at-1].Epoch != e {
+		branch.Shared, branch.Schema = 0, 0 // that epoch itself was lost, and may have branched off earlier
+	}
+	return branch
+}
+
+// SharedAt returns the ids that are older than a branch, if they are known.
+func (s *State) SharedAt(b Branch) protocol.SharedIDs {
+	if b.Epoch != s.Epoch() || b.Schema == 0 || b.Shared == 0 {
+		return nil
+	}
+	return s.SharedIDs
+}
+
+func (s *State) proveEpoch(name []byte) []byte {
+	proof := s.derive(fmt.Sprintf("satchel epoch %x", name))
+	return proof[:]
+}
+
+// Authentic returns an epoch that this hub has made, and for any other the first.
+func (s *State) Authentic(e protocol.Epoch) protocol.Epoch {
+	if e == s.Epoch() || e == (protocol.Epoch{}) {
+		return e
+	}
+	made := protocol.NewEpoch(e.Number(), e.Began(), s.proveEpoch)
+	if !hmac.Equal(made[:], e[:]) {
+		return protocol.Epoch{}
+	}
+	return e
+}
+
+// WitnessKey returns the key that seals what the hub records outside its database.
+func (s *State) WitnessKey() txfile.Key { return s.derive("satchel witness") }
+
+// Used is what is known to have been given out in histories that the hub has lost.
+type Used struct {
+	// Epoch is the latest, and Number the highest that any has had.
+	Epoch  protocol.Epoch `json:"Epoch,omitzero"`
+	Number uint16         `json:"Number,omitempty"`
+	// Table is the highest id of a table, and Columns has that of each table's columns.
+	Table   txfile.TableID                     `json:"Table,omitempty"`
+	Columns map[txfile.TableID]txfile.ColumnID `json:"Columns,omitempty"`
+	// Keys has, by table, a key above all that were used.
+	Keys map[string]int64 `json:"Keys,omitempty"`
+	// Reject is the highest id of one.
+	Reject int64 `json:"Reject,omitempty"`
+	// Branches are those of the history that was replaced.
+	Branches []Branch `json:"Branches,omitempty"`
+}
+
+// AddEpoch takes in one.
+func (u *Used) AddEpoch(e protocol.Epoch) {
+	u.Epoch = u.Epoch.Later(e)
+	u.Number = max(u.Number, e.Number())
+}
+
+// AddPlan takes in the ids of a plan's tables and columns.
+func (u *Used) AddPlan(p *plan.Plan) {
+	columns := map[txfile.TableID]txfile.ColumnID{}
+	for _, t := range p.Tables {
+		columns[t.ID] = max(t.LastColumn, u.Columns[t.ID])
+	}
+	u.Table, u.Columns = max(u.Table, p.LastTable), columns
+}
+
+// AddCounters takes in the keys and the rejects of a hub that is about to be replaced.
+// Finding a generator's next key uses one up.
+func (u *Used) AddCounters(l Ledger, p *plan.Plan) (err error) {
+	if u.Reject, err = l.Counter(rejectCounter); err != nil {
+		return err
+	}
+	u.Keys = map[string]int64{}
+	for _, t := range p.Tables {
+		if !givesKeys(t) {
+			continue
+		}
+		if u.Keys[t.Label], err = l.skipKeys(t, 0, 1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// epochCounter holds the number of the present epoch.
+const epochCounter = "epoch"
+
+// BeginEpoch starts one that is later than all in used, and moves every counter past
+// what they may have given out. It saves the state and the plan. The caller holds the
+// hub's lock alone, and renews the hub's own blocks.
+func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now time.Time, warn func(error)) error {
+	used.AddEpoch(s.Epoch())
+	used.AddEpoch(s.Successor)
+	if used.Number == math.MaxUint16 {
+		return errors.New("the hub has had as many epochs as it can; set it up anew")
+	}
+	if !now.After(used.Epoch.Began().Add(time.Millisecond)) {
+		now = used.Epoch.Began().Add(time.Millisecond)
+	}
+	branch.Epoch = protocol.NewEpoch(used.Number+1, now, s.proveEpoch)
+	steps := int64(branch.Epoch.Number() - s.Epoch().Number())
+	leap := leapTo(branch, steps-1)
+	copied, err := l.copyPoint(s, p)
+	if err != nil {
+		return err
+	}
+	branch.Copy = copied
+	s.Branches = append(s.Branches, branch)
+	s.Branches = s.Branches[max(len(s.Branches)-maxBranches, 0):]
+	s.Successor = protocol.Epoch{}
+	s.noteRewound(used.Branches)
+
+	s.SharedIDs = nil
+	if !branch.Hearsay {
+		var own Used
+		own.AddPlan(p)
+		s.SharedIDs = own.Columns
+	}
+	used.AddPlan(p)
+	p.LastTable = used.Table
+	for _, t := range p.Tables {
+		t.LastColumn = used.Columns[t.ID]
+		if err := l.leaveKeys(t, used.Keys[t.Label], leap, warn); err != nil {
+			return err
+		}
+	}
+	if err := l.leaveRejectIDs(used.Reject, leap); err != nil {
+		return err
+	}
+	if err := l.leaveRequestIDs(leap); err != nil {
+		return err
+	}
+	if _, err := l.Count(epochCounter, steps); err != nil {
+		return err
+	}
+	if err := l.inheritNodes(branch); err != nil {
+		return err
+	}
+	if err := l.outdateRejects(branch.Epoch); err != nil {
+		return err
+	}
+	if err := l.OweAll(); err != nil {
+		return err
+	}
+	return errors.Join(l.SavePlan(p), l.SaveState(s))
+}
+
+// inheritNodes ends the tickets that are unused, since the lost epoch may have seen them used.
+// And it marks the keys in force, which that epoch may have replaced.
+func (l Ledger) inheritNodes(branch Branch) error {
+	nodes, err := l.Nodes()
+	if err != nil {
+		return err
+	}
+	for _, n := range nodes {
+		if n.Ticket != nil && n.Ticket.Joiner == nil {
+			n.Ticket.Expires = time.Unix(0, 0)
+		}
+		n.Inherited = n.KeyID
+		if branch.Hearsay {
+			n.Inherited = 0 // the hub may have given the key since its restore
+		}
+		if err := l.SaveNode(n); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// OweAll has the next cycle send every incarnation a file.
+func (l Ledger) OweAll() error {
+	all, err := l.AllIncarnations()
+	if err != nil {
+		return err
+	}
+	for _, i := range all {
+		i.Owe()
+		if err := l.SaveIncarnation(i); err != nil {
+			return err
+		}
+	}
+	return nil
+}

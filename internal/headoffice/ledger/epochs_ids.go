@@ -1,0 +1,129 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+)
+
+// leap moves the counters of keys and ids to where a new epoch starts. An epoch leaves a gap for the
+// one before it. It then starts at a place in some further room, which it draws from the time at which
+// it began. So two hubs that go on from one copy, and know nothing of each other, start far apart.
+type leap struct {
+	// lost counts the epochs between the copy's and the new one.
+	lost int64
+	// place is the fraction of the room, in 64 bits.
+	place uint64
+}
+
+// goldenRatio, as a fraction in 64 bits, spreads the multiples of near numbers evenly.
+const goldenRatio = 0x9e3779b97f4a7c15
+
+func leapTo(b Branch, lost int64) leap {
+	if b.Hearsay {
+		return leap{lost: lost} // a node's word may be false, and must cost few keys
+	}
+	return leap{lost: lost, place: uint64(b.Epoch.Began().UnixMilli()) * goldenRatio}
+}
+
+// overLost is the most that the lost epochs have moved a counter.
+func (l leap) overLost(gap, room int64) int64 { return l.lost * (gap + room) }
+
+// toStart is how far the new epoch moves it.
+func (l leap) toStart(gap, room int64) int64 {
+	drawn, _ := bits.Mul64(l.place, uint64(room))
+	return gap + int64(drawn)
+}
+
+// An epoch's ids of rejects and of requests start at a multiple of idStep, one of idPlaces.
+const (
+	idStep   = 1_000_000
+	idPlaces = 1000
+)
+
+// startOfIDs returns the id after which the new epoch's start. last is the copy's, and
+// highest the highest that is known to have been given.
+func (l leap) startOfIDs(last, highest int64) int64 {
+	const gap = 2 // last may lie just below a step
+	passed := max(last/idStep+l.overLost(gap, idPlaces), highest/idStep)
+	return (passed + l.toStart(gap, idPlaces)) * idStep
+}
+
+func (l Ledger) leaveRejectIDs(highest int64, leap leap) error {
+	last, err := l.Counter(rejectCounter)
+	if err != nil {
+		return err
+	}
+	_, err = l.Count(rejectCounter, leap.startOfIDs(last, highest)-last)
+	return err
+}
+
+// givesKeys reports whether the hub can move the source of a table's keys.
+func givesKeys(t *plan.Table) bool { return t.Bits != 0 || t.Generator && t.Query == nil }
+
+// EpochKeys returns how many keys of a table an epoch leaves to the one before it: more
+// than the hub's applications and its nodes are likely to have taken since a backup.
+func (l Ledger) EpochKeys(t *plan.Table) (int64, error) {
+	if !givesKeys(t) {
+		return 0, nil
+	}
+	nodes, err := l.Counter(NodeCount)
+	space := Space(t)
+	share := min((space.Stop-space.Next)/1024, 1<<32)
+	return min(max(share, 2*(nodes+1)*space.Need(0, 0), lostRises(t, nodes), 1), space.Most()), err
+}
+
+// leaveKeys passes over the keys of lost epochs, and all below floor. A table that has too few is a warning.
+func (l Ledger) leaveKeys(t *plan.Table, floor int64, leap leap, warn func(error)) error {
+	gap, err := l.EpochKeys(t)
+	if err != nil || gap == 0 {
+		return err
+	}
+	if err := l.Savepoint(); err != nil {
+		return err
+	}
+	space := Space(t)
+	room := min((space.Stop-space.Next)/128, 1<<40)
+	if leap.lost > 0 {
+		_, err = l.skipKeys(t, 0, leap.overLost(gap, room))
+	}
+	if err == nil {
+		_, err = l.skipKeys(t, floor, leap.toStart(gap, room))
+	}
+	if errors.Is(err, engine.ErrTransient) {
+		return err
+	}
+	if err != nil {
+		warn(fmt.Errorf("keys of %s that were used after the backup may be given again: %w", t.Label, err))
+		return l.Undo()
+	}
+	return errors.Join(l.DropBlocks(t.ID), l.Release())
+}
+
+// skipKeys gives count keys, none below floor, to nobody, and returns the key after them.
+func (l Ledger) skipKeys(t *plan.Table, floor, count int64) (int64, error) {
+	if t.Bits == 0 {
+		first, err := l.Reserve(t.Table, floor, count)
+		return first + count, err
+	}
+	block, err := l.lease(t, floor, count)
+	return block.Stop, err
+}
+
+// skipLostLeases comes before a table's first lease. An epoch that the hub has lost may
+// have sent that table too, and leased its first keys.
+func (l Ledger) skipLostLeases(t *plan.Table) error {
+	epochs, err := l.Counter(epochCounter)
+	if err != nil || epochs == 0 {
+		return err
+	}
+	count, err := l.EpochKeys(t)
+	if err != nil {
+		return err
+	}
+	_, err = l.lease(t, 0, min(count*epochs, Space(t).Most()))
+	return err
+}

@@ -1,0 +1,81 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/model/protocol"
+)
+
+// A restore may go forward: to a later backup, or to the database that an earlier restore replaced.
+// Nodes that have followed the epochs in between then lack rows which nobody has deleted.
+
+// CopyPoint is how far a copy of the hub had got: its last cycle, the entries in its log, and the id of its last request.
+type CopyPoint struct {
+	Cycle   uint64 `json:"Cycle,omitempty"`
+	Logged  int    `json:"Logged,omitempty"`
+	Request int64  `json:"Request,omitempty"`
+}
+
+func (p CopyPoint) before(other CopyPoint) bool {
+	return p.Cycle < other.Cycle || p.Cycle == other.Cycle && p.Logged < other.Logged
+}
+
+func (l Ledger) copyPoint(s *State, p *plan.Plan) (CopyPoint, error) {
+	request, err := l.integer("SELECT max(id) FROM satchel_requests")
+	if err != nil {
+		return CopyPoint{}, err
+	}
+	point := CopyPoint{Cycle: s.Cycle, Request: request}
+	logged, err := l.Logged(p.Capture())
+	if err != nil {
+		return point, err
+	}
+	for _, id := range logged {
+		captured := p.Table(id).Captured()
+		captured.Tests = nil
+		if err := l.Entries(captured, 0, func(engine.Entry) error { point.Logged++; return nil }); err != nil {
+			return point, err
+		}
+	}
+	return point, nil
+}
+
+// CyclesAfterCopies returns, for each branch whose copy had entries in its log, the cycle that has distributed
+// those, or 0 if none has yet. The key is the copy's last cycle.
+func (l Ledger) CyclesAfterCopies(s *State) (map[uint64]uint64, error) {
+	cycles := map[uint64]uint64{}
+	for _, b := range s.Branches {
+		if b.Copy.Logged == 0 {
+			continue
+		}
+		next, err := l.integer("SELECT min(number) FROM satchel_cycles WHERE number > ?", b.Copy.Cycle)
+		if err != nil {
+			return nil, err
+		}
+		cycles[b.Copy.Cycle] = uint64(next)
+	}
+	return cycles, nil
+}
+
+// Rewound is a lost epoch that went on from an older copy than this history did. Shared is that copy's last cycle.
+type Rewound struct {
+	Epoch  protocol.Epoch `json:"Epoch"`
+	Shared uint64         `json:"Shared"`
+}
+
+// noteRewound finds such epochs among those of the history that the last branch has replaced.
+func (s *State) noteRewound(replaced []Branch) {
+	var common protocol.Epoch
+	for len(replaced) > 0 && slices.ContainsFunc(s.Branches, func(b Branch) bool { return b.Epoch == replaced[0].Epoch }) {
+		common, replaced = replaced[0].Epoch, replaced[1:]
+	}
+	if len(replaced) == 0 || replaced[0].Hearsay || !replaced[0].Copy.before(s.BranchFrom(common).Copy) {
+		return
+	}
+	for _, b := range replaced {
+		s.Rewound = append(s.Rewound, Rewound{Epoch: b.Epoch, Shared: replaced[0].Copy.Cycle})
+	}
+	s.Rewound = s.Rewound[max(len(s.Rewound)-maxBranches, 0):]
+}

@@ -1,0 +1,233 @@
+package ledger
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"time"
+
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Incarnation is the hub's end of the exchange with one database of a node. A
+// node has more than one after it is restored or copied. transitions.go and recovery.go
+// have the ways in which it changes.
+type Incarnation struct {
+	Node int64              `json:"Node"`
+	Name string             `json:"Name"`
+	ID   txfile.Incarnation `json:"ID"`
+	// Heard is when a file of its own last arrived.
+	Heard   time.Time `json:"Heard,omitzero"`
+	Contact Contact   `json:"Contact,omitzero"`
+
+	// Up is its last file that is applied, and Partial the next, if some of it is.
+	Up      txfile.Position `json:"Up,omitzero"`
+	Partial txfile.Position `json:"Partial,omitzero"`
+	// Early is a file that came before its turn, and has been noted.
+	Early txfile.Position `json:"Early,omitzero"`
+	// Txs counts the node's transactions with a verdict. The first First of them
+	// came from earlier incarnations.
+	Txs   uint64 `json:"Txs,omitempty"`
+	First uint64 `json:"First,omitempty"`
+	// Base is the lowest that its next transaction can have.
+	Base uint64 `json:"Base,omitempty"`
+	// Bases below LostBefore name cycles that a restore of the hub took away, and
+	// count as LostTo at most.
+	LostBefore uint64 `json:"LostBefore,omitempty"`
+	LostTo     uint64 `json:"LostTo,omitempty"`
+	// Out is from its last such report.
+	Out []uint64 `json:"Out,omitempty"`
+
+	// Acked is the last cycle that it has applied, and Last the last sent to it.
+	Acked txfile.Position `json:"Acked,omitzero"`
+	Last  txfile.Position `json:"Last,omitzero"`
+	// Withdrawn has the files after Acked that a refresh has replaced. It may have applied some.
+	Withdrawn []txfile.Position `json:"Withdrawn,omitempty"`
+	// Rejoined is set if files after Acked may have been dropped, and a new chain starts there.
+	Rejoined bool `json:"Rejoined,omitempty"`
+	// Told is the id of the last notice sent to it.
+	Told int64 `json:"Told,omitempty"`
+	// Schema is the version that it has, and SentSchema the last sent to it.
+	Schema     uint32 `json:"Schema,omitempty"`
+	SentSchema uint32 `json:"SentSchema,omitempty"`
+
+	// Format is the version of its own files, and so the latest that it reads. It
+	// is 0 until this Satchel has had one. Release is the last that it reported.
+	Format  int    `json:"Format,omitempty"`
+	Release string `json:"Release,omitempty"`
+
+	// Retain is the last that it was told.
+	Retain time.Duration `json:"Retain,omitempty"`
+
+	// Dormant is set while it gets no files: until it calls in, after a ticket or
+	// a long silence.
+	Dormant bool `json:"Dormant,omitempty"`
+	// Owed is set when the next cycle must send it a file, rows or no rows.
+	Owed bool `json:"Owed,omitempty"`
+	// Lacking is set when it may have missed files that it was sent.
+	Lacking bool `json:"Lacking,omitempty"`
+	// Refresh is set when it needs all its rows anew. They go once its file
+	// numbered Await is applied, so that they hold its work.
+	Refresh bool   `json:"Refresh,omitempty"`
+	Await   uint64 `json:"Await,omitempty"`
+	// Restored is set when it has shown that the hub was, until an epoch has begun.
+	Restored bool `json:"Restored,omitempty"`
+	// Recovery is that of its last loss. Recalled has those of its transactions that were rejects
+	// in a past which the hub has lost.
+	Recovery Recovery              `json:"Recovery,omitzero"`
+	Recalled []protocol.PastReject `json:"Recalled,omitempty"`
+	// Corrections has the decisions by which operators applied some of those.
+	Corrections []Decision `json:"Corrections,omitempty"`
+	// Rerun is set while its transactions are those of a request that a copy of it has run already.
+	Rerun bool `json:"Rerun,omitempty"`
+	// Epoch is the latest that it has named.
+	Epoch protocol.Epoch `json:"Epoch,omitzero"`
+	// Next is what its next file will carry beside rows and notices.
+	Next protocol.Down `json:"Next,omitzero"`
+	// Verify is set to send it digests. Check is the comparison under way.
+	Verify bool   `json:"Verify,omitempty"`
+	Check  *Check `json:"Check,omitempty"`
+	// Refusal is the open reject for the changes that it has set aside.
+	Refusal int64 `json:"Refusal,omitempty"`
+	// Missed has the cycles of those changes.
+	Missed rejects.Missed `json:"Missed,omitzero"`
+
+	Wants []protocol.Want `json:"Wants,omitempty"`
+	// Granted has the end of the highest block leased to it, by table.
+	Granted map[txfile.TableID]int64 `json:"Granted,omitempty"`
+	// Rising has its last block of each table of which it gets rising ones instead.
+	Rising map[txfile.TableID]RisingBlock `json:"Rising,omitempty"`
+	// Keys is the fewest that it last had in hand for a table.
+	Keys *int64 `json:"Keys,omitempty"`
+	// Tally counts its work since the last cycle.
+	Tally Tally `json:"Tally,omitzero"`
+}
+
+// Check is a comparison of a node's rows with the hub's.
+type Check struct {
+	Repair   bool      `json:"Repair,omitempty"`
+	Started  time.Time `json:"Started"`
+	Finished time.Time `json:"Finished,omitzero"`
+	// Overtaken is set if a refresh ended it before its result had come.
+	Overtaken bool `json:"Overtaken,omitempty"`
+	protocol.Compared
+}
+
+// Tally counts work that has come up.
+type Tally struct {
+	Files        int   `json:"Files,omitempty"`
+	Transactions int   `json:"Transactions,omitempty"`
+	Changes      int   `json:"Changes,omitempty"`
+	Rejects      int   `json:"Rejects,omitempty"`
+	Bytes        int64 `json:"Bytes,omitempty"`
+}
+
+// Add adds another to it.
+func (t *Tally) Add(other Tally) {
+	t.Files += other.Files
+	t.Transactions += other.Transactions
+	t.Changes += other.Changes
+	t.Rejects += other.Rejects
+	t.Bytes += other.Bytes
+}
+
+// Detached reports whether a cycle's changes are of no use to it.
+func (i *Incarnation) Detached() bool { return i.Dormant || i.Refresh && !i.RefreshRepairs() }
+
+// Refreshing reports whether the next cycle sends it all its rows.
+func (i *Incarnation) Refreshing() bool {
+	return i.Refresh && !i.Dormant && i.Up.Number >= i.Await && !i.awaitsAccount()
+}
+
+// Address returns that of the hub's files to it.
+func (i *Incarnation) Address(hub txfile.HubID) txfile.Address {
+	return txfile.Address{Hub: hub, Node: i.Name, Incarnation: i.ID, Direction: txfile.Down}
+}
+
+// Incarnations returns those of the given nodes.
+func (l Ledger) Incarnations(nodes ...int64) (found []*Incarnation, err error) {
+	err = inChunks(nodes, "SELECT data FROM satchel_incarnations WHERE node IN (%s) ORDER BY node, id", func(sql string, args []any) error {
+		some, err := all[Incarnation](l, sql, args...)
+		found = append(found, some...)
+		return err
+	})
+	return found, err
+}
+
+// NodeAndIncarnations returns the node with that id, and its incarnations, in one query.
+func (l Ledger) NodeAndIncarnations(id int64) (node *Node, incarnations []*Incarnation, err error) {
+	node = &Node{}
+	err = l.Query(`SELECT 0, id, data FROM satchel_nodes WHERE id = ?
+		UNION ALL SELECT 1, id, data FROM satchel_incarnations WHERE node = ? ORDER BY 1, 2`, func(row []any) error {
+		var into any = node
+		if row[0] == int64(1) {
+			incarnations = append(incarnations, &Incarnation{})
+			into = incarnations[len(incarnations)-1]
+		}
+		return json.Unmarshal([]byte(row[2].(string)), into)
+	}, id, id)
+	return node, incarnations, err
+}
+
+// AllIncarnations returns those of every node.
+func (l Ledger) AllIncarnations() ([]*Incarnation, error) {
+	return all[Incarnation](l, "SELECT data FROM satchel_incarnations ORDER BY node, id")
+}
+
+// DueIncarnations returns those that are Owed or Lacking.
+func (l Ledger) DueIncarnations() ([]*Incarnation, error) {
+	return all[Incarnation](l, "SELECT data FROM satchel_incarnations WHERE due = 1")
+}
+
+// SaveIncarnation stores it.
+func (l Ledger) SaveIncarnation(i *Incarnation) error {
+	return l.Post(`INSERT INTO satchel_incarnations (node, id, due, data) VALUES (?, ?, ?, ?)
+		ON CONFLICT (node, id) DO UPDATE SET due = excluded.due, data = excluded.data`,
+		i.Node, int64(i.ID), flag(i.Owed && !i.Dormant || i.Lacking), encode(i))
+}
+
+// DropIncarnations forgets those of a node, with their files.
+func (l Ledger) DropIncarnations(node int64) error {
+	if err := l.dropFiles("node = ?", node); err != nil {
+		return err
+	}
+	return l.Post("DELETE FROM satchel_incarnations WHERE node = ?", node)
+}
+
+// Digest is what the hub remembers of a transaction, to know it again.
+type Digest struct {
+	Tags    uint32
+	Changes uint32
+}
+
+// SaveDigests stores those of an incarnation's transactions up to number last.
+// cycle is the one that will carry their verdicts.
+func (l Ledger) SaveDigests(i *Incarnation, last, cycle uint64, digests []Digest) error {
+	if len(digests) == 0 {
+		return nil
+	}
+	stored, err := binary.Append(nil, binary.LittleEndian, digests)
+	if err != nil {
+		return err
+	}
+	return l.Post("INSERT INTO satchel_digests (node, incarnation, last, cycle, digests) VALUES (?, ?, ?, ?, ?)",
+		i.Node, int64(i.ID), last, cycle, stored)
+}
+
+// Digests returns those of an incarnation's transactions from number tx on, as far
+// as they were stored together; or none, if that one is purged.
+func (l Ledger) Digests(i *Incarnation, tx uint64) (digests []Digest, err error) {
+	err = l.Query("SELECT last, digests FROM satchel_digests WHERE node = ? AND incarnation = ? AND last >= ? ORDER BY last LIMIT 1",
+		func(row []any) error {
+			stored, count := row[1].([]byte), int(uint64(row[0].(int64))-tx+1)
+			at := len(stored) - count*binary.Size(Digest{})
+			if at < 0 {
+				return nil
+			}
+			digests = make([]Digest, count)
+			_, err := binary.Decode(stored[at:], binary.LittleEndian, digests)
+			return err
+		}, i.Node, int64(i.ID), tx)
+	return digests, err
+}

@@ -1,0 +1,258 @@
+package ledger
+
+import (
+	"encoding/json"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Reject is a rejects.Reject with what the hub needs to try it again.
+type Reject struct {
+	rejects.Reject
+	Writer rejects.Writer `json:"Writer"`
+	// Until is the cycle that first told the node of it, or 0.
+	Until uint64 `json:"-"`
+	// Dropped numbers the changes that its correction left out.
+	Dropped []int `json:"Dropped,omitempty"`
+	// NewKeys has, by the number of a change, the key that its row got when it was applied, where that is another.
+	NewKeys map[int][]rejects.Literal `json:"NewKeys,omitempty"`
+	// Approval names what approving its cause sets aside, where that can be approved.
+	Approval string `json:"Approval,omitempty"`
+	// Approved has the causes that an operator set aside before its present one was found.
+	Approved []string `json:"Approved,omitempty"`
+	// Adopted is set if it holds rows of an adopted database that have the keys of the hub's.
+	Adopted bool `json:"Adopted,omitempty"`
+	// Oversized is set if NULL stands in it for values that were too large to send.
+	Oversized bool `json:"Oversized,omitempty"`
+	// Apart is set if the node's later work never built on it.
+	Apart bool `json:"Apart,omitempty"`
+	// Recalled is set if it was a reject in a past that the hub has lost, and WasApplied if it was applied there.
+	Recalled   bool `json:"Recalled,omitempty"`
+	WasApplied bool `json:"WasApplied,omitempty"`
+	// OutdatedBy is the first epoch to begin after WasApplied was set.
+	OutdatedBy protocol.Epoch `json:"OutdatedBy,omitzero"`
+	// Corrected is the correction that it had there, if that is known.
+	Corrected *rejects.Correction `json:"Corrected,omitempty"`
+	// Salvaged is set if it is copied from an old hub, before its node has sent it again.
+	Salvaged bool `json:"Salvaged,omitempty"`
+	// Restores is set if it is a Survivor's, to the kind of its change. Doubtful is set if
+	// a plain retry of it needs approval.
+	Restores txfile.Op `json:"Restores,omitempty"`
+	Doubtful bool      `json:"Doubtful,omitempty"`
+	// Names has those of the tables and columns in it that the hub had lost.
+	Names *protocol.Names `json:"Names,omitempty"`
+	// Scope is what a node has set aside, if Site is the node.
+	Scope []protocol.Reload `json:"Scope,omitempty"`
+	// SplitAt is the shortest pause at which it would be split, and Splitting is set while it is.
+	SplitAt   txfile.Pause `json:"SplitAt,omitempty"`
+	Splitting *Splitting   `json:"Splitting,omitempty"`
+	// WasSplit is set if it had been in a past that the hub has lost, and PastParts has those
+	// of its parts that were rejects there.
+	WasSplit  bool                `json:"WasSplit,omitempty"`
+	PastParts []protocol.PastPart `json:"PastParts,omitempty"`
+	// Weight stands for its memory when it is read. It is 0 once it is closed.
+	Weight int64 `json:"Weight,omitempty"`
+}
+
+// Mark returns the reject's place in its node's history.
+func (r *Reject) Mark() rejects.Mark {
+	return rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx, Until: r.Until, Recalled: r.Recalled}
+}
+
+// Changes is a transaction's, block by block. It can be read more than once.
+type Changes = iter.Seq2[[]txfile.Change, error]
+
+// RejectIDs hands out the ids of one transaction's rejects. Taking the first locks
+// the counter, so the rest need be counted only once, by Save.
+// It also sums up their weights.
+type RejectIDs struct {
+	first, last int64
+	// stored and added have, by counter, the weights from before the transaction, and from it.
+	stored, added map[string]int64
+}
+
+const rejectCounter = "rejects"
+
+// The weight of a reject is rejectWeight, its record's bytes, and for each change
+// changeWeight and the size of its values.
+const (
+	rejectWeight = 8 << 10
+	changeWeight = 128
+)
+
+// weightCounter names the sum of the weights of the rejects under one key of a node.
+func weightCounter(node string, incarnation uint64) string {
+	return fmt.Sprintf("rejected %08x %s", KeyID(txfile.Incarnation(incarnation)), node)
+}
+
+// Weight returns that of the open and held rejects under an incarnation's key.
+func (ids *RejectIDs) Weight(l Ledger, node string, incarnation txfile.Incarnation) (int64, error) {
+	counter := weightCounter(node, uint64(incarnation))
+	if _, known := ids.stored[counter]; !known {
+		stored, err := l.Counter(counter)
+		if err != nil {
+			return 0, err
+		}
+		if ids.stored == nil {
+			ids.stored = map[string]int64{}
+		}
+		ids.stored[counter] = stored
+	}
+	return ids.stored[counter] + ids.added[counter], nil
+}
+
+func (l Ledger) addWeight(counter string, weight int64) error {
+	return l.Post(`INSERT INTO satchel_counters (name, n) VALUES (?, ?)
+		ON CONFLICT (name) DO UPDATE SET n = satchel_counters.n + excluded.n`, counter, weight)
+}
+
+func (ids *RejectIDs) next(l Ledger) (id int64, err error) {
+	if ids.first == 0 {
+		ids.first, err = l.Count(rejectCounter, 1)
+		ids.last = ids.first - 1
+	}
+	ids.last++
+	return ids.last, err
+}
+
+// Save must come once, just before the commit.
+func (ids *RejectIDs) Save(l Ledger) (err error) {
+	for counter, weight := range ids.added {
+		if err := l.addWeight(counter, weight); err != nil {
+			return err
+		}
+	}
+	if ids.last > ids.first {
+		_, err = l.Count(rejectCounter, ids.last-ids.first)
+	}
+	return err
+}
+
+// AddReject gives a reject its id, and stores it with its changes, which are
+// never altered.
+func (l Ledger) AddReject(r *Reject, ids *RejectIDs, changes Changes) (err error) {
+	if r.ID, err = ids.next(l); err != nil {
+		return err
+	}
+	r.Weight = int64(rejectWeight + len(encode(r)))
+	encoder := txfile.NewEncoder(&partWriter{ledger: l, reject: r.ID})
+	found := pauses{}
+	err = txfile.Each(changes, func(c txfile.Change) error {
+		r.notePause(found, c)
+		r.Changes++
+		r.Weight += int64(changeWeight + value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New))
+		return encoder.Write(c)
+	})
+	if err != nil {
+		return err
+	}
+	if err := encoder.Flush(); err != nil {
+		return err
+	}
+	r.findParts(found)
+	if ids.added == nil {
+		ids.added = map[string]int64{}
+	}
+	ids.added[weightCounter(r.Node, r.Writer.Incarnation)] += r.Weight
+	return l.Post("INSERT INTO satchel_rejects (id, node, state, kind, created, cycle, data) VALUES (?, ?, ?, ?, ?, ?, ?)",
+		r.ID, r.Node, r.State, r.Kind, r.Created.UnixMilli(), r.Until, encode(r))
+}
+
+type partWriter struct {
+	ledger Ledger
+	reject int64
+	part   int
+}
+
+func (w *partWriter) Write(content []byte) (int, error) {
+	w.part++
+	return len(content), w.ledger.Post("INSERT INTO satchel_reject_parts (reject, part, content) VALUES (?, ?, ?)", w.reject, w.part-1, content)
+}
+
+// SaveReject stores what has become of a reject.
+func (l Ledger) SaveReject(r *Reject) error {
+	if r.State.Closed() && r.Weight != 0 {
+		if err := l.addWeight(weightCounter(r.Node, r.Writer.Incarnation), -r.Weight); err != nil {
+			return err
+		}
+		r.Weight = 0
+	}
+	return l.Post("UPDATE satchel_rejects SET state = ?, kind = ?, data = ? WHERE id = ?", r.State, r.Kind, encode(r), r.ID)
+}
+
+// RejectChanges returns those of a reject, as its node wrote them.
+func (l Ledger) RejectChanges(id int64) Changes {
+	return func(yield func([]txfile.Change, error) bool) {
+		txfile.Read(&parts{ledger: l, sql: "SELECT content FROM satchel_reject_parts WHERE reject = ? AND part = ?", owner: id})(yield)
+	}
+}
+
+// Reject returns the one with that id, or nil.
+func (l Ledger) Reject(id int64) (*Reject, error) {
+	found, err := l.rejects("id = ?", id)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found[0], err
+}
+
+// Rejects returns those that a filter selects, oldest first. Those that it
+// names by id may be closed.
+func (l Ledger) Rejects(f rejects.Filter) ([]*Reject, error) {
+	where, args := "created >= ?", []any{max(f.Since.UnixMilli(), 0)}
+	if !f.Closed && len(f.IDs) == 0 {
+		where += " AND state IN ('open', 'held')"
+	}
+	if f.Node != "" {
+		where, args = where+" AND node = ?", append(args, f.Node)
+	}
+	var found []*Reject
+	read := func(where string, args []any) error {
+		some, err := l.rejects(where, args...)
+		found = append(found, some...)
+		return err
+	}
+	var err error
+	if len(f.IDs) == 0 {
+		err = read(where, args)
+	} else {
+		err = inChunks(slices.Compact(slices.Sorted(slices.Values(f.IDs))), where+" AND id IN (%s)", read, args...)
+	}
+	return slices.DeleteFunc(found, func(r *Reject) bool {
+		return f.Survivors && !r.Survivor || f.Kind != "" && r.Kind != f.Kind ||
+			f.Table != "" && !strings.EqualFold(r.Table, f.Table) || f.Cause != "" && r.Cause != f.Cause && r.CauseCode() != f.Cause
+	}), err
+}
+
+// RejectsUnseen returns those of a node that it had not heard of at a cycle.
+func (l Ledger) RejectsUnseen(node string, cycle uint64) ([]*Reject, error) {
+	return l.rejects("node = ? AND (cycle = 0 OR cycle > ?)", node, cycle)
+}
+
+func (l Ledger) rejects(where string, args ...any) (found []*Reject, err error) {
+	err = l.Query("SELECT cycle, data FROM satchel_rejects WHERE "+where+" ORDER BY id", func(row []any) error {
+		found = append(found, &Reject{Until: uint64(row[0].(int64))})
+		return json.Unmarshal([]byte(row[1].(string)), found[len(found)-1])
+	}, args...)
+	return found, err
+}
+
+// CountRejects counts the open and the held, by node.
+func (l Ledger) CountRejects() (map[string]map[rejects.State]int, error) {
+	counts := map[string]map[rejects.State]int{}
+	return counts, l.Query("SELECT node, state, count(*) FROM satchel_rejects WHERE state IN ('open', 'held') GROUP BY 1, 2", func(row []any) error {
+		node := row[0].(string)
+		if counts[node] == nil {
+			counts[node] = map[rejects.State]int{}
+		}
+		counts[node][rejects.State(row[1].(string))] = int(row[2].(int64))
+		return nil
+	})
+}

@@ -1,0 +1,102 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"strings"
+
+	"github.com/satchel/satchel/internal/model/protocol"
+)
+
+// A request goes to its node under a random number, its call; ids would not do, as SQLite
+// gives them again. The number is drawn when the row is inserted, so that a backup has
+// it too, and is negative until a cycle takes the request up.
+
+// requestsInSQLite is the table of a new hub, with that default.
+const requestsInSQLite = `
+CREATE TABLE satchel_requests (id BIGSERIAL PRIMARY KEY, node TEXT NOT NULL, name TEXT NOT NULL, args TEXT,
+  state TEXT NOT NULL DEFAULT 'pending', result TEXT, call BIGINT DEFAULT (-1 - abs(random() / 2)));
+`
+
+// drawCalls gives the column its default, which the engines spell differently.
+func drawCalls(l Ledger, _ *State) error {
+	tx, isSQLite := l.Tx.(rebuilder)
+	if !isSQLite {
+		return l.Post("ALTER TABLE satchel_requests ALTER call SET DEFAULT -1 - (random() * 9e18)::bigint")
+	}
+	attached, err := l.texts(`SELECT sql FROM sqlite_master
+		WHERE tbl_name = 'satchel_requests' COLLATE NOCASE AND type IN ('index', 'trigger') ORDER BY rowid`)
+	if err != nil {
+		return err
+	}
+	if err := tx.Rebuild("satchel_requests", requestsInSQLite); err != nil {
+		return err
+	}
+	for _, sql := range attached {
+		if err := l.Post(sql); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Request is a row of the hub's satchel_requests: a call to a node.
+type Request struct {
+	ID     int64  `json:"id"`
+	Node   string `json:"node"`
+	Name   string `json:"name"`
+	Args   string `json:"args"`
+	State  string `json:"state"`
+	Result string `json:"result"`
+}
+
+// AddRequest queues one, and returns its id.
+func (l Ledger) AddRequest(node, name, args string) (int64, error) {
+	return l.integer("INSERT INTO satchel_requests (node, name, args) VALUES (?, ?, ?) RETURNING id", node, name, args)
+}
+
+// Requests returns them all, or only those that no cycle has taken up.
+func (l Ledger) Requests(unsent bool) (requests []Request, err error) {
+	sql := "SELECT id, node, name, coalesce(args, ''), state, coalesce(result, '') FROM satchel_requests"
+	if unsent {
+		sql += " WHERE call IS NULL UNION ALL " + sql + " WHERE call < 0 AND state = 'pending'"
+	}
+	err = l.Query(sql+" ORDER BY 1", func(row []any) error {
+		requests = append(requests, requestOf(row))
+		return nil
+	})
+	return requests, err
+}
+
+func requestOf(row []any) Request {
+	text := func(i int) string { return fmt.Sprintf("%s", row[i]) }
+	return Request{row[0].(int64), text(1), text(2), text(3), text(4), text(5)}
+}
+
+// MarkCalled records that a cycle has taken a request up, and returns its call. A row
+// without one, as format 1 has them, gets the same each time.
+func (l Ledger) MarkCalled(r Request) (call int64, err error) {
+	sum := sha256.Sum256([]byte(encode(r)))
+	derived := int64(binary.BigEndian.Uint64(sum[:]) >> 1)
+	return l.integer("UPDATE satchel_requests SET call = coalesce(-call, ?) WHERE id = ? RETURNING call", derived, r.ID)
+}
+
+// CallState returns that of a node's request, or "" if the hub has no row for the call.
+func (l Ledger) CallState(node string, call int64) (string, error) {
+	states, err := l.texts("SELECT state FROM satchel_requests WHERE call IN (?, ?) AND node = ?", call, -call, node)
+	if len(states) == 0 {
+		return "", err
+	}
+	return states[0], err
+}
+
+// SaveResult stores a node's answer to a call. After a restore, that may come before the call has gone.
+func (l Ledger) SaveResult(node string, r protocol.Result) error {
+	if r.State != protocol.Done {
+		r.State = protocol.Rejected
+	}
+	return l.Post(`UPDATE satchel_requests SET state = ?, result = ?, call = abs(call)
+		WHERE call IN (?, ?) AND node = ? AND state = 'pending'`,
+		r.State, strings.ReplaceAll(r.Result, "\x00", ""), r.ID, -r.ID, node)
+}

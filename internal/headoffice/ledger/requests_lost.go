@@ -1,0 +1,118 @@
+package ledger
+
+import (
+	"crypto/hmac"
+	"fmt"
+
+	"github.com/satchel/satchel/internal/model/protocol"
+)
+
+// This file keeps requests to nodes apart across epochs, and brings back those that a restore took.
+
+// leaveRequestIDs passes over those that lost epochs may have given.
+func (l Ledger) leaveRequestIDs(leap leap) error {
+	if _, isSQLite := l.Tx.(rebuilder); isSQLite {
+		return l.leaveRequestIDsInSQLite(leap)
+	}
+	const sequence = "pg_get_serial_sequence('satchel_requests', 'id')"
+	last, err := l.integer("SELECT nextval(" + sequence + ")")
+	if err != nil {
+		return err
+	}
+	_, err = l.integer("SELECT setval("+sequence+", ?)", leap.startOfIDs(last, 0))
+	return err
+}
+
+// countRequests gives the table AUTOINCREMENT. It has none at first, because SQLite's own table for that
+// outlasts Uninstall. The word changes nothing in how rows are stored, and a rebuild would set off the
+// application's foreign keys. The scratch table makes sqlite_sequence, and has all connections read the schema anew.
+const countRequests = `
+CREATE TABLE satchel_scratch (id INTEGER PRIMARY KEY AUTOINCREMENT);
+DROP TABLE satchel_scratch;
+PRAGMA writable_schema = ON;
+UPDATE sqlite_master SET sql = replace(sql, 'PRIMARY KEY,', 'PRIMARY KEY AUTOINCREMENT,') WHERE name = 'satchel_requests';
+PRAGMA writable_schema = RESET;
+`
+
+func (l Ledger) leaveRequestIDsInSQLite(leap leap) error {
+	if err := l.Define(countRequests); err != nil {
+		return err
+	}
+	last, err := l.integer(`SELECT max(id) FROM (SELECT id FROM satchel_requests
+		UNION ALL SELECT seq FROM sqlite_sequence WHERE name = 'satchel_requests')`)
+	if err != nil {
+		return err
+	}
+	if err := l.Post("DELETE FROM sqlite_sequence WHERE name = 'satchel_requests'"); err != nil {
+		return err
+	}
+	return l.Post("INSERT INTO sqlite_sequence VALUES ('satchel_requests', ?)", leap.startOfIDs(last, 0))
+}
+
+// maxReceiptArgs bounds the arguments that a node sends back with a result.
+const maxReceiptArgs = 64 << 10
+
+// Receipt returns the one for a request that goes out as a call in a cycle, or nil if it is too large.
+func (s *State) Receipt(r Request, call int64, cycle uint64) *protocol.Receipt {
+	if len(r.Args) > maxReceiptArgs {
+		return nil
+	}
+	receipt := &protocol.Receipt{Row: r.ID, Epoch: s.Epoch(), Cycle: cycle}
+	receipt.Seal = s.sealReceipt(r.Node, protocol.Call{ID: call, Name: r.Name, Args: r.Args, Receipt: receipt})
+	return receipt
+}
+
+func (s *State) sealReceipt(node string, c protocol.Call) []byte {
+	r := c.Receipt
+	seal := s.derive(fmt.Sprintf("satchel call %q %d %q %q %d %x %d", node, c.ID, c.Name, c.Args, r.Row, r.Epoch[:], r.Cycle))
+	return seal[:16]
+}
+
+// RecallRequest puts back the row of a call that a node has answered, if that call went out in a
+// past which the hub has lost. The row is pending until its result is saved.
+func (l Ledger) RecallRequest(s *State, node string, c *protocol.Call) error {
+	if c == nil || c.Receipt == nil || c.Receipt.Epoch == s.Epoch() {
+		return nil
+	}
+	branch := s.BranchFrom(c.Receipt.Epoch)
+	lost := branch.Shared == 0 || c.Receipt.Cycle > branch.Copy.Cycle
+	if !lost || !hmac.Equal(c.Receipt.Seal, s.sealReceipt(node, *c)) {
+		return nil
+	}
+	r := Request{ID: c.Receipt.Row, Node: node, Name: c.Name, Args: c.Args, State: protocol.Pending}
+	return l.putRequestBack(r, c.ID)
+}
+
+// SalvageRequests copies those that an old hub has queued since a branch. One that has no answer
+// goes out again under its call, which a node runs only once.
+func (l Ledger) SalvageRequests(old Ledger, since Branch) error {
+	const sql = `SELECT id, node, name, coalesce(args, ''), state, coalesce(result, ''), abs(call) FROM satchel_requests
+		WHERE id > ? AND call IS NOT NULL ORDER BY id`
+	shared := since.Copy.Request
+	if since.Hearsay {
+		shared = 0 // the copy had been in use when that was noted
+	}
+	return old.Query(sql, func(row []any) error {
+		r, call := requestOf(row), row[6].(int64)
+		if r.State == protocol.Pending {
+			call = -call
+		}
+		return l.putRequestBack(r, call)
+	}, shared)
+}
+
+// putRequestBack adds a row, unless one has its call. It gets a new id if its own is taken.
+func (l Ledger) putRequestBack(r Request, call int64) error {
+	state, err := l.CallState(r.Node, call)
+	if err != nil || state != "" {
+		return err
+	}
+	const columns, values = "node, name, args, state, result, call", "?, ?, nullif(?, ''), ?, nullif(?, ''), ?"
+	args := []any{r.Node, r.Name, r.Args, r.State, r.Result, call}
+	inserted, err := l.Exec("INSERT INTO satchel_requests ("+columns+", id) VALUES ("+values+", ?) ON CONFLICT DO NOTHING",
+		append(args, r.ID)...)
+	if err != nil || inserted > 0 {
+		return err
+	}
+	return l.Post("INSERT INTO satchel_requests ("+columns+") VALUES ("+values+")", args...)
+}

@@ -1,0 +1,77 @@
+package ledger
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/sequence"
+	"github.com/satchel/satchel/txfile"
+)
+
+// RisingBlock is the last that an incarnation was given of a table. An incarnation has one
+// for each such table, and is read at every sync, so it is stored as two numbers.
+type RisingBlock sequence.Block
+
+// MarshalJSON implements json.Marshaler.
+func (b RisingBlock) MarshalJSON() ([]byte, error) {
+	return fmt.Appendf(nil, "[%d,%d]", b.Next, b.Stop), nil
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (b *RisingBlock) UnmarshalJSON(data []byte) error {
+	var ends [2]int64
+	err := json.Unmarshal(data, &ends)
+	b.Next, b.Stop = ends[0], ends[1]
+	return err
+}
+
+// ReadsRaised reports whether it can be sent rising blocks. One that has had files, and
+// has no Format, has not called since the hub was upgraded.
+func (i *Incarnation) ReadsRaised() bool { return i.Format > 1 || i.Format == 0 && i.Last.Number == 0 }
+
+// Raise has its next file bring a block that replaces its others of the table.
+func (i *Incarnation) Raise(table txfile.TableID, b sequence.Block) {
+	if i.Rising == nil {
+		i.Rising = map[txfile.TableID]RisingBlock{}
+	}
+	i.Rising[table] = RisingBlock(b)
+	delete(i.Granted, table)
+	i.Next.Raised = append(i.Next.Raised, protocol.Raised{Table: table, Block: b})
+}
+
+// Rise returns the present shape of a table's rising blocks.
+func (l Ledger) Rise(t *plan.Table) (sequence.Rise, error) {
+	next, err := l.NextLease(t)
+	if err != nil {
+		return sequence.Rise{}, err
+	}
+	nodes, err := l.Counter(NodeCount)
+	return Space(t).Rise(next, nodes, t.Generator), err
+}
+
+func insertCounter(t *plan.Table) string { return fmt.Sprint("inserts ", t.ID) }
+
+// Inserts returns how many rows a table has gained since every node was given a rising block.
+func (l Ledger) Inserts(t *plan.Table) (int64, error) { return l.Counter(insertCounter(t)) }
+
+// SetInserts stores that count.
+func (l Ledger) SetInserts(t *plan.Table, count int64) error {
+	return l.Post("INSERT INTO satchel_counters (name, n) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET n = excluded.n",
+		insertCounter(t), count)
+}
+
+// lostRounds is how many rising blocks a lost epoch may have given every node: one a
+// minute for three months.
+const lostRounds = 1 << 17
+
+// lostRises returns how many keys of a table an epoch leaves to the rising blocks of the one before it.
+func lostRises(t *plan.Table, nodes int64) int64 {
+	if !t.Rising {
+		return 0
+	}
+	space := Space(t)
+	rise := space.Rise(0, nodes, t.Generator)
+	return min((nodes+1)*(rise.Size+rise.Gap)*lostRounds, space.Stop/64)
+}

@@ -1,0 +1,274 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+// This file has the ways in which an Incarnation changes. Each is pure: it reads and
+// writes only the record, which its caller saves.
+
+// maxFirstTxs bounds the count of transactions that a new incarnation may start from.
+const maxFirstTxs = 1 << 62
+
+// Seed records a database that was filled on the spot, from a cycle's snapshot.
+func (i *Incarnation) Seed(at txfile.Position, schema uint32, retain time.Duration) {
+	i.Dormant, i.Owed = false, false
+	i.Next = protocol.Down{}
+	i.Acked, i.Last, i.Base = at, at, at.Number
+	i.Schema, i.SentSchema = schema, schema
+	i.Retain = retain
+	i.Format, i.Release = txfile.Version, protocol.Release()
+}
+
+// Owe has the next cycle send it a file, rows or no rows.
+func (i *Incarnation) Owe() { i.Owed = true }
+
+// Sleep stops its files until it calls in. The caller drops those that wait.
+func (i *Incarnation) Sleep() {
+	i.Dormant = true
+	i.Lacking = false
+}
+
+// End keeps only what is needed to recognise the work of an ended key.
+func (i *Incarnation) End() {
+	i.Dormant = true
+	i.Next = protocol.Down{}
+	i.Check, i.Wants = nil, nil
+	i.Granted, i.Rising = nil, nil
+}
+
+// Restock has the next delivery look for the files that it has not acknowledged.
+func (i *Incarnation) Restock() { i.Lacking = i.Last != i.Acked }
+
+// Restocked records that a delivery has done so.
+func (i *Incarnation) Restocked() { i.Lacking = false }
+
+// IsNext reports whether a file is the one to apply now.
+func (i *Incarnation) IsNext(h txfile.Header) bool {
+	switch {
+	case h.Position.Number != i.Up.Number+1 || h.Previous != i.Up:
+		return false
+	case i.Partial.Number != 0:
+		return i.Partial == h.Position
+	}
+	return h.Txs == i.Txs || i.Up.Number == 0 && h.Txs < maxFirstTxs
+}
+
+// BeginFile takes the next file. The first of a chain says how many transactions came before.
+func (i *Incarnation) BeginFile(h txfile.Header) {
+	if i.Up.Number == 0 && i.Partial.Number == 0 {
+		i.First, i.Txs = h.Txs, h.Txs
+	}
+}
+
+// Decide records that a transaction of a file has its verdict.
+func (i *Incarnation) Decide(file txfile.Position, tx, base uint64) {
+	i.Txs, i.Partial = tx, file
+	i.Base = max(i.Base, base)
+	i.Owed = true
+}
+
+// FinishFile records that all of a file is applied. base is the cycle that it acknowledged.
+func (i *Incarnation) FinishFile(file txfile.Position, base uint64) {
+	i.Up, i.Partial = file, txfile.Position{}
+	i.Base = max(i.Base, base)
+	i.forgetRecalled()
+	i.Owed = true
+}
+
+// CatchUp records that it has no further files, as of the cycle base. Any that a
+// refresh awaited are from before its own restore.
+func (i *Incarnation) CatchUp(base uint64) {
+	i.Base = max(i.Base, base)
+	i.forgetRecalled()
+	if i.Await > i.Up.Number {
+		i.Await = i.Up.Number
+		i.Owed = true
+	}
+}
+
+// Acknowledge records that it has applied a file which the hub still has.
+func (i *Incarnation) Acknowledge(cycle txfile.Position) {
+	i.Rejoined = i.Rejoined && cycle == i.Acked
+	i.Acked = cycle
+	i.Withdrawn = nil
+}
+
+// AcknowledgeWithdrawn records that it has applied a withdrawn file, and reports
+// whether it can go on from there. Only a node that reads Skips can.
+func (i *Incarnation) AcknowledgeWithdrawn(cycle txfile.Position) bool {
+	if i.Format < 2 || i.Dormant || !slices.Contains(i.Withdrawn, cycle) {
+		return false
+	}
+	i.Acked = cycle
+	return true
+}
+
+// Rejoin starts a new chain of files from the cycle that a header acknowledges. Its
+// refresh awaits the files that the header speaks of. The caller drops those that wait.
+func (i *Incarnation) Rejoin(h txfile.Header) {
+	i.Acked, i.Last = h.Ack, h.Ack
+	i.Rejoined = true
+	i.Withdrawn, i.Next.Skips = nil, nil
+	i.Dormant = false
+	i.Next.NewBlocks = true
+	i.Await = max(h.Position.Number, h.Previous.Number)
+	i.AskRefresh()
+}
+
+// Ask takes in what it says of itself as of its last acknowledged cycle. keys may be nil.
+func (i *Incarnation) Ask(schema uint32, wants []protocol.Want, keys *int64) {
+	i.Schema, i.Wants = schema, wants
+	if len(wants) > 0 {
+		i.Owed = true
+	}
+	if keys != nil {
+		i.Keys = keys
+	}
+}
+
+// Announce records its release, for the next file to repeat.
+func (i *Incarnation) Announce(release string) {
+	if release != i.Release {
+		i.Owed = true
+	}
+	i.Release, i.Next.Release = release, release
+}
+
+// UseFormat records the version of its files, and reports whether that has changed.
+func (i *Incarnation) UseFormat(version int) bool {
+	if version == i.Format {
+		return false
+	}
+	i.Format = version
+	i.Owed = true
+	return true
+}
+
+// AskRefresh has it sent all its rows anew.
+func (i *Incarnation) AskRefresh() {
+	i.Refresh = true
+	i.Owed = true
+}
+
+// Withdraw replaces its waiting files by a refresh. With leases, those files had
+// some, which cannot go again since the node may be using them.
+func (i *Incarnation) Withdraw(files []txfile.Position, leases bool) {
+	i.Withdrawn = append(i.Withdrawn, files...)
+	i.Last = i.Acked
+	i.Next.Skips = i.Withdrawn
+	i.Next.NewBlocks = i.Next.NewBlocks || leases
+	i.AskRefresh()
+}
+
+// AskCheck starts a comparison of its rows with the hub's.
+func (i *Incarnation) AskCheck(repair bool, now time.Time) {
+	i.Check = &Check{Repair: repair, Started: now}
+	i.Verify = true
+	i.Owed = true
+}
+
+// Checking reports whether a comparison is under way.
+func (i *Incarnation) Checking() bool { return i.Check != nil && i.Check.Finished.IsZero() }
+
+// Differ takes the rows in which a comparison found its digests to differ.
+func (i *Incarnation) Differ(scope []protocol.Reload, now time.Time) {
+	switch {
+	case len(scope) == 0:
+		i.Check.Finished = now
+	case i.Next.Retry || len(i.Next.Reloads) > 0:
+		i.Verify = true // the rows that are about to go out will change the answer
+	default:
+		i.Next.Reloads = scope
+	}
+}
+
+// FinishCheck records what a comparison found. One that follows the repair finds nothing,
+// and does not replace its result.
+func (i *Incarnation) FinishCheck(found protocol.Compared, now time.Time) {
+	if !i.Checking() && found.Rows == 0 {
+		return
+	}
+	i.Check.Overtaken = false
+	i.Check.Finished = now
+	i.Check.Compared = found
+}
+
+// Reload has the next file bring the rows in a scope, beside those planned. A retry of
+// what it set aside comes first; the node then sees that they have not come, and asks.
+func (i *Incarnation) Reload(scope []protocol.Reload) {
+	if i.Next.Retry {
+		return
+	}
+	for _, planned := range i.Next.Reloads {
+		at := slices.IndexFunc(scope, func(r protocol.Reload) bool { return r.Table == planned.Table })
+		switch {
+		case planned.Compare != protocol.Overwrite:
+			i.Verify = true // a comparison gives way, and starts again
+		case at < 0:
+			scope = append(scope, planned)
+		case planned.Of == scope[at].Of:
+			buckets := slices.Compact(slices.Sorted(slices.Values(slices.Concat(planned.Buckets, scope[at].Buckets))))
+			scope[at].Buckets = buckets[:min(len(buckets), protocol.MaxBuckets)]
+		default:
+			scope[at] = protocol.Reload{Table: planned.Table}
+		}
+	}
+	i.Next.Reloads = scope
+}
+
+// RetryRefused has the next file bring the rows that it set aside.
+func (i *Incarnation) RetryRefused(scope []protocol.Reload) {
+	if len(i.Next.Reloads) > 0 && !i.Next.Retry {
+		i.Verify = true // a comparison gives way, and starts again
+	}
+	i.Next.Reloads, i.Next.Retry = scope, true
+	i.Owed = true
+}
+
+// EndRefusal records that it has nothing set aside any more, and returns the reject for that.
+func (i *Incarnation) EndRefusal() (reject int64) {
+	if i.Checking() {
+		i.Verify = true // the rows of the comparison may have been among those set aside
+	}
+	i.Missed = rejects.Missed{}
+	reject, i.Refusal = i.Refusal, 0
+	return reject
+}
+
+// BeginRefresh readies the file that has all its rows. Whatever was in files that it
+// never got must go again.
+func (i *Incarnation) BeginRefresh(cycle uint64, now time.Time) {
+	switch {
+	case i.RefreshRepairs():
+		i.Verify = false // the rows themselves are compared
+	case i.Checking():
+		i.Check.Finished, i.Check.Overtaken = now, true
+	}
+	i.Next.Refresh, i.Next.Reloads = true, nil
+	i.Next.Release = i.Release
+	i.Told, i.SentSchema, i.Retain = 0, 0, 0
+	i.endLoss(cycle)
+}
+
+// Tell records that a file carries all that was planned for it.
+func (i *Incarnation) Tell(schema uint32, retain time.Duration) {
+	i.Next = protocol.Down{}
+	i.Refresh, i.Await, i.Verify = false, 0, false
+	i.SentSchema, i.Retain = schema, retain
+}
+
+// Send records the file of a cycle. With more, it is owed another at once.
+func (i *Incarnation) Send(cycle txfile.Position, more bool) {
+	i.Last = cycle
+	i.Owed = more
+	if i.Recovering() {
+		i.Recovery.Asked = true
+	}
+	i.Tally = Tally{}
+}

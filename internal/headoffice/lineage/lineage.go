@@ -1,0 +1,319 @@
+// Package lineage finds the columns of a query that are made from omitted ones, through
+// views, subqueries and functions. It reads SQL that the database has compiled, in either
+// dialect. Where it cannot tell which column a value reaches, it answers with all that it may.
+//
+// A column that only chooses, joins or orders the rows of a result is no origin of its values.
+package lineage
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/sqltext"
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// Origin is an omitted column. The zero Origin is none.
+type Origin struct {
+	Table, Column string
+}
+
+func (o Origin) String() string { return o.Table + "." + o.Column }
+
+// Catalog is the part of engine.Catalog that gives definitions.
+type Catalog interface {
+	ViewSQL(name string) (string, error)
+	FunctionSQL(name string) (string, error)
+}
+
+// Hub is a database, and what the rules omit of it.
+type Hub struct {
+	Catalog Catalog
+	Schema  *schema.Database
+	// Omitted reports whether the rules omit a column of a table of Schema.
+	Omitted func(t *schema.Table, column string) bool
+}
+
+// Trace returns the Origin of each column of a query. reads names the tables that it
+// reads. An omitted column that the query's own SQL selects by name is no Origin.
+func (h Hub) Trace(sql string, columns, reads []string) ([]Origin, error) {
+	t := &tracer{Hub: h, views: map[string]relation{}, functions: map[string]Origin{}}
+	for _, name := range reads {
+		if table := h.Schema.Table(name); table != nil {
+			t.unknown = t.unknown.beside(t.table(table))
+		}
+	}
+	t.unknown.unordered = true
+	result := t.query(parse(h.Schema.Dialect, sql), &scope{stated: true})
+	origins := make([]Origin, len(columns))
+	for i, name := range columns {
+		origin, found := result.column(name)
+		if !found || !result.unordered {
+			origin = result.place(i)
+		}
+		origins[i] = origin
+	}
+	return origins, t.err
+}
+
+type tracer struct {
+	Hub
+	// views and functions hold what is known of each, by folded name.
+	views     map[string]relation
+	functions map[string]Origin
+	// unknown stands for a table that Schema lacks, such as a partition.
+	unknown relation
+	// err is the first of the Catalog.
+	err error
+}
+
+func (t *tracer) query(p phrase, outer *scope) (result relation) {
+	s := outer.inner()
+	if p.at(0).Is("WITH") {
+		p = t.with(p[1:], s)
+	}
+	for i, part := range p.split(setOperators...) {
+		rows := t.simpleQuery(part.skip("ALL", "DISTINCT"), s)
+		if i == 0 {
+			result = rows
+		} else {
+			result = result.union(rows)
+		}
+	}
+	return result
+}
+
+// with adds common tables to s, and returns the query that follows them.
+func (t *tracer) with(p phrase, s *scope) phrase {
+	recursive := p.at(0).Is("RECURSIVE") || t.Schema.Dialect == sqltext.SQLite
+	p = p.skip("RECURSIVE")
+	for {
+		name, names := value.Fold(p.at(0).Name()), p.at(1).inside.names()
+		p = p.from(p.index("AS")+1).skip("NOT", "MATERIALIZED")
+		if body := p.at(0).inside; recursive {
+			t.recurse(name, names, body, s)
+		} else {
+			s.common[name] = t.query(body, s).renamed(names)
+		}
+		p = p.from(1)
+		p = p.from(p.index(",", "SELECT", "VALUES", "TABLE", "("))
+		if !p.at(0).Is(",") {
+			return p
+		}
+		p = p[1:]
+	}
+}
+
+// recurse adds a common table that may read itself. In each round, a value may move
+// on to another column.
+func (t *tracer) recurse(name string, columns []string, body phrase, s *scope) {
+	start := body[:body.index(setOperators...)]
+	s.common[name] = t.query(start, s).renamed(columns)
+	for settled := len(start) == len(body); !settled; {
+		known := s.common[name]
+		s.common[name] = known.union(t.query(body, s))
+		settled = slices.Equal(known.columns, s.common[name].columns)
+	}
+}
+
+// simpleQuery traces one that has no UNION or the like.
+func (t *tracer) simpleQuery(p phrase, outer *scope) (result relation) {
+	s := outer.inner()
+	switch {
+	case p.at(0).Is("("):
+		return t.query(p[0].inside, s)
+	case p.at(0).Is("TABLE"):
+		t.from(p[1:], s)
+		return s.all()
+	case p.at(0).Is("VALUES"):
+		return relation{others: t.expression(p[1:], s), unordered: true}
+	}
+	p = p[:p.index(laterClauses...)].from(1).skip("ALL")
+	from := p.index("FROM")
+	t.from(p.from(from+1), s)
+	list := p[:from].skip("DISTINCT")
+	if list.at(0).Is("ON") {
+		list = list.from(2)
+	}
+	for _, item := range list.split(",") {
+		result = result.beside(t.selected(item, s))
+	}
+	return result
+}
+
+// selected returns the columns of one item of a select list.
+func (t *tracer) selected(item phrase, s *scope) relation {
+	n := len(item)
+	last := item.at(n - 1)
+	if last.Is("*") && n == 1 {
+		return s.all()
+	}
+	if last.Is("*") {
+		if from, known := s.source(item.at(n - 3).Name()); known {
+			return from
+		}
+		return relation{others: t.expression(item, s), unordered: true}
+	}
+	if item.at(n - 2).Is("AS") {
+		return relation{columns: []column{{last.Name(), t.expression(item[:n-2], s)}}}
+	}
+	origin := t.expression(item, s)
+	result := relation{columns: []column{{last.Name(), origin}}}
+	if _, length := item.dotted(); length < n { // the last word may be no alias, and then the database makes one up
+		result.others = origin
+	}
+	return result
+}
+
+// from adds the sources of a FROM clause to s.
+func (t *tracer) from(p phrase, s *scope) {
+	for _, item := range p.split(",", "JOIN") {
+		from, rest := t.source(item.skip("LATERAL", "ONLY"), s)
+		rest = rest.skip("WITH", "ORDINALITY", "AS")
+		if alias := rest.at(0); alias.Kind != sqltext.Space && !alias.Is(afterSource...) {
+			from = source{alias.Name(), from.renamed(rest.at(1).inside.names())}
+		}
+		s.sources = append(s.sources, from)
+	}
+	if p.has("USING", "NATURAL") { // the shared columns appear once
+		s.sources = append(s.sources, source{relation: relation{unordered: true}})
+	}
+}
+
+// source traces the table, subquery, join or function that starts p, and returns the rest.
+func (t *tracer) source(p phrase, s *scope) (source, phrase) {
+	first := p.at(0)
+	if first.Is("(") && first.inside.isQuery() {
+		return source{relation: t.query(first.inside, s)}, p[1:]
+	}
+	if first.Is("(") {
+		joined := s.inner()
+		t.from(first.inside, joined)
+		if p.at(1).Kind != sqltext.Space && !p.at(1).Is(afterSource...) {
+			return source{relation: joined.all()}, p[1:]
+		}
+		s.sources = append(s.sources, joined.sources...)
+		return source{}, nil
+	}
+	names, length := p.dotted()
+	name := names[len(names)-1]
+	if first.Is("ROWS") && p.at(1).Is("FROM") {
+		length++
+	}
+	if p.at(length).Is("(") {
+		origin := t.expression(p[:length+1], s)
+		return source{name, relation{others: origin, unordered: true}}, p[length+1:]
+	}
+	if common, found := s.commonTable(name); found && len(names) == 1 {
+		return source{name, common}, p.from(length)
+	}
+	named, found := t.named(names)
+	if !found {
+		named = t.unknown
+	}
+	return source{name, named}, p.from(length)
+}
+
+// named returns the view or table of that name, with any qualifiers before it.
+func (t *tracer) named(names []string) (relation, bool) {
+	for ; len(names) > 0; names = names[1:] {
+		name := strings.Join(names, ".")
+		if view, found := t.view(name); found {
+			return view, true
+		}
+		if table := t.Schema.Table(name); table != nil {
+			return t.table(table), true
+		}
+	}
+	return relation{}, false
+}
+
+func (t *tracer) table(table *schema.Table) (r relation) {
+	for _, c := range table.Columns {
+		traced := column{name: c.Name}
+		if t.Omitted(table, c.Name) {
+			traced.origin = Origin{table.FullName(), c.Name}
+		}
+		r.columns = append(r.columns, traced)
+	}
+	return r
+}
+
+func (t *tracer) view(name string) (relation, bool) {
+	key := value.Fold(name)
+	if known, found := t.views[key]; found {
+		return known, true
+	}
+	sql, err := t.Catalog.ViewSQL(name)
+	t.err = cmp.Or(t.err, err)
+	if sql == "" {
+		return relation{}, false
+	}
+	t.views[key] = relation{} // for a definition that goes round in a circle
+	p := parse(t.Schema.Dialect, sql)
+	as := p.index("AS")
+	t.views[key] = t.query(p.from(as+1), &scope{}).renamed(p.at(as - 1).inside.names())
+	return t.views[key], true
+}
+
+// expression returns the first origin of all that p reads.
+func (t *tracer) expression(p phrase, s *scope) (origin Origin) {
+	for i := 0; i < len(p); i++ {
+		switch term := p[i]; {
+		case term.Is("EXISTS"): // it only chooses rows
+			i++
+		case term.inside.isQuery():
+			origin = cmp.Or(origin, t.query(term.inside, s).whole())
+		case term.Is("(", "["):
+			origin = cmp.Or(origin, t.expression(term.inside, s))
+		case term.isName() && !term.Is(operators...) && !p.at(i-1).Is("::", "AS", "COLLATE"):
+			names, length := p[i:].dotted()
+			i += length - 1
+			if p.at(i + 1).Is("(") {
+				origin = cmp.Or(origin, t.function(names[len(names)-1]))
+			} else {
+				origin = cmp.Or(origin, s.resolve(names))
+			}
+		}
+	}
+	return origin
+}
+
+// function returns the origin of a function's result. Its body may be in any language,
+// so it counts as made from each column that it names of a table or view that it names.
+func (t *tracer) function(name string) Origin {
+	key := value.Fold(name)
+	if known, found := t.functions[key]; found {
+		return known
+	}
+	t.functions[key] = Origin{} // for one that calls itself
+	sql, err := t.Catalog.FunctionSQL(name)
+	t.err = cmp.Or(t.err, err)
+	var body phrase
+	for _, token := range sqltext.Solid(t.Schema.Dialect.Tokens(sql)) {
+		body = append(body, term{Token: token})
+	}
+	var read relation
+	var origin Origin
+	for i, term := range body {
+		if term.isName() && body.at(i+1).Is("(") {
+			origin = cmp.Or(origin, t.function(term.Name()))
+		} else if term.isName() && body.at(i-1).Is("FROM", "JOIN", ",", "TABLE", "ONLY") {
+			names, _ := body[i:].dotted()
+			named, _ := t.named(names)
+			read = read.beside(named)
+		}
+	}
+	for i, term := range body {
+		if term.Is("*") && body.at(i-1).Is("SELECT", ".", ",") {
+			origin = cmp.Or(origin, read.whole())
+		} else if term.isName() {
+			named, _ := read.column(term.Name())
+			origin = cmp.Or(origin, named)
+		}
+	}
+	t.functions[key] = origin
+	return origin
+}

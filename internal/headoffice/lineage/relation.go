@@ -1,0 +1,167 @@
+package lineage
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// relation is the columns of a table, a view or a query.
+type relation struct {
+	columns []column
+	// others is the origin of columns whose names are not known, as a function's are not.
+	others Origin
+	// unordered is set where the places of the columns are not known.
+	unordered bool
+}
+
+type column struct {
+	name   string
+	origin Origin
+}
+
+func sameName(a, b string) bool { return value.Fold(a) == value.Fold(b) }
+
+// whole returns the origin of a whole row.
+func (r relation) whole() Origin {
+	origin := r.others
+	for _, c := range r.columns {
+		origin = cmp.Or(origin, c.origin)
+	}
+	return origin
+}
+
+// column returns the origin of the columns of that name, and whether there are any.
+func (r relation) column(name string) (origin Origin, found bool) {
+	for _, c := range r.columns {
+		if sameName(c.name, name) {
+			origin, found = cmp.Or(origin, c.origin), true
+		}
+	}
+	return origin, found
+}
+
+// beside returns the columns of r, and then those of other.
+func (r relation) beside(other relation) relation {
+	return relation{
+		columns:   slices.Concat(r.columns, other.columns),
+		others:    cmp.Or(r.others, other.others),
+		unordered: r.unordered || other.unordered,
+	}
+}
+
+// place returns the origin of the column at an index.
+func (r relation) place(i int) Origin {
+	if r.unordered || i >= len(r.columns) {
+		return r.whole()
+	}
+	return r.columns[i].origin
+}
+
+// renamed gives new names to the first columns.
+func (r relation) renamed(names []string) relation {
+	var first relation
+	for i, name := range names {
+		first.columns = append(first.columns, column{name, r.place(i)})
+	}
+	if !r.unordered {
+		r.columns = r.columns[min(len(names), len(r.columns)):]
+	}
+	return first.beside(r)
+}
+
+// union returns r with the rows of other.
+func (r relation) union(other relation) relation {
+	r.columns = slices.Clone(r.columns)
+	for i := range r.columns {
+		added := other.place(i)
+		if r.unordered {
+			added = other.whole()
+		}
+		r.columns[i].origin = cmp.Or(r.columns[i].origin, added)
+	}
+	if r.unordered {
+		r.others = cmp.Or(r.others, other.whole())
+	}
+	return r
+}
+
+// scope is what the names in one part of a query can mean.
+type scope struct {
+	outer *scope
+	// common has the tables of a WITH, by folded name.
+	common map[string]relation
+	// sources are those of a FROM, each under its alias.
+	sources []source
+	// stated is set in the SQL that the rules hold, as against that of a view.
+	stated bool
+}
+
+type source struct {
+	alias string
+	relation
+}
+
+func (s *scope) inner() *scope {
+	return &scope{outer: s, common: map[string]relation{}, stated: s.stated}
+}
+
+// all returns what * stands for.
+func (s *scope) all() (all relation) {
+	for _, from := range s.sources {
+		all = all.beside(from.relation)
+	}
+	return all
+}
+
+func (s *scope) commonTable(name string) (relation, bool) {
+	for ; s != nil; s = s.outer {
+		if r, found := s.common[value.Fold(name)]; found {
+			return r, true
+		}
+	}
+	return relation{}, false
+}
+
+func (s *scope) source(alias string) (relation, bool) {
+	for ; s != nil; s = s.outer {
+		for _, from := range s.sources {
+			if sameName(from.alias, alias) {
+				return from.relation, true
+			}
+		}
+	}
+	return relation{}, false
+}
+
+// resolve returns the origin of a name, with any qualifiers before it.
+func (s *scope) resolve(names []string) Origin {
+	name := names[len(names)-1]
+	origin := s.lookUp(names[:len(names)-1], name)
+	if s.stated && sameName(origin.Column, name) {
+		return Origin{} // the rules ask for the omitted column in so many words
+	}
+	return origin
+}
+
+func (s *scope) lookUp(qualifiers []string, name string) Origin {
+	if len(qualifiers) > 0 {
+		if from, known := s.source(qualifiers[len(qualifiers)-1]); known {
+			if origin, found := from.column(name); found {
+				return origin
+			}
+			return from.whole() // it is *, or a function of the row
+		}
+	}
+	var unknown Origin
+	for level := s; level != nil; level = level.outer {
+		all := level.all()
+		if origin, found := all.column(name); found {
+			return origin
+		}
+		unknown = cmp.Or(unknown, all.others)
+	}
+	row, _ := s.source(name)
+	return cmp.Or(row.whole(), unknown)
+}

@@ -1,0 +1,170 @@
+package plan
+
+import (
+	"hash/maphash"
+	"math"
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/schema"
+)
+
+// Contents stands for the rows of one of the hub's tables, within one process. By two of them,
+// setup tells what a migration tool did while capture was lifted, also if it rebuilt the table.
+type Contents struct {
+	table *schema.Table
+	// key names the columns that identify a row, and columns is by the table's.
+	key     []string
+	columns []columnContents
+}
+
+type columnContents struct {
+	// digest is a sum over all rows, of each one's key and value.
+	digest uint64
+	// first is the hash of the first value other than NULL. varied is set if there is
+	// another, and worded if there is text.
+	first          uint64
+	varied, worded bool
+}
+
+// Name returns the FullName of the table.
+func (c *Contents) Name() string { return c.table.FullName() }
+
+var contentsSeed = maphash.MakeSeed()
+
+// ReadContents reads those of a plan's tables that the hub still has.
+func ReadContents(tx engine.Tx, p *Plan) (all []*Contents, err error) {
+	db, err := tx.Describe()
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range p.Tables {
+		c, err := readContents(tx, db.Table(t.FullName()), t.Names(t.Key))
+		if err != nil {
+			return nil, err
+		}
+		if c != nil {
+			all = append(all, c)
+		}
+	}
+	return all, nil
+}
+
+// readContents returns nil if there is no such table, or it lacks that key.
+func readContents(tx engine.Tx, t *schema.Table, key []string) (*Contents, error) {
+	if t == nil || t.Unusable != "" || slices.Contains(collect(key, t.Column), -1) {
+		return nil, nil
+	}
+	c := &Contents{table: t, key: key, columns: make([]columnContents, len(t.Columns))}
+	selection := engine.Selection{Table: t, Columns: collect(key, t.Column)}
+	for i, column := range t.Columns {
+		if column.Unusable == "" {
+			selection.Columns = append(selection.Columns, i)
+		}
+	}
+	return c, tx.Select(selection, func(row []any) error {
+		var keyHash uint64
+		for _, part := range row[:len(key)] {
+			keyHash = hashOf(keyHash, part)
+		}
+		for i, v := range row[len(key):] {
+			c.columns[selection.Columns[len(key)+i]].add(keyHash, v)
+		}
+		return nil
+	})
+}
+
+func (c *columnContents) add(key uint64, v any) {
+	hash := hashOf(0, v)
+	c.digest += maphash.Comparable(contentsSeed, [2]uint64{key, hash})
+	if v == nil {
+		return
+	}
+	if c.first == 0 {
+		c.first = hash
+	}
+	text, _ := v.(string)
+	c.varied, c.worded = c.varied || hash != c.first, c.worded || text != ""
+}
+
+// hashOf tells apart all values that differ in class or content.
+func hashOf(before uint64, v any) uint64 {
+	var class, hash uint64
+	switch v := v.(type) {
+	case int64:
+		class, hash = 1, uint64(v)
+	case float64:
+		class, hash = 2, math.Float64bits(v)
+	case string:
+		class, hash = 3, maphash.String(contentsSeed, v)
+	case []byte:
+		class, hash = 4, maphash.Bytes(contentsSeed, v)
+	}
+	return maphash.Comparable(contentsSeed, [3]uint64{before, class, hash})
+}
+
+// CompareContents reads tables again. It returns the columns whose values are now under a new
+// name, and the tables in which no row has come, gone, or changed in a column that it still has.
+// It takes the stated renames of columns as given.
+func CompareContents(
+	tx engine.Tx, before []*Contents, stated []engine.Rename,
+) (renames []engine.Rename, unchanged []string, err error) {
+	if len(before) == 0 {
+		return nil, nil, nil
+	}
+	db, err := tx.Describe()
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, was := range before {
+		now, err := readContents(tx, db.Table(was.Name()), was.key)
+		if err != nil {
+			return nil, nil, err
+		}
+		if now == nil {
+			continue
+		}
+		found := was.renamedIn(now)
+		renames = append(renames, found...)
+		if was.lastsIn(now, slices.Concat(stated, found)) {
+			unchanged = append(unchanged, was.Name())
+		}
+	}
+	return renames, unchanged, nil
+}
+
+// renamedIn finds each column that is gone, and whose values just one new column has. Values that
+// a default may have put there prove nothing.
+func (c *Contents) renamedIn(now *Contents) (renames []engine.Rename) {
+	for i, old := range c.table.Columns {
+		if now.table.Column(old.Name) >= 0 {
+			continue
+		}
+		var heirs []string
+		for j, column := range now.table.Columns {
+			telling := c.columns[i].varied || c.columns[i].worded && column.Default == old.Default
+			if telling && c.table.Column(column.Name) < 0 && now.columns[j].digest == c.columns[i].digest {
+				heirs = append(heirs, column.Name)
+			}
+		}
+		if len(heirs) == 1 && !slices.ContainsFunc(renames, func(r engine.Rename) bool { return r.To == heirs[0] }) {
+			renames = append(renames, engine.Rename{Table: c.Name(), Column: old.Name, To: heirs[0]})
+		}
+	}
+	return renames
+}
+
+func (c *Contents) lastsIn(now *Contents, renames []engine.Rename) bool {
+	for i, old := range c.table.Columns {
+		name := old.Name
+		for _, rename := range renames {
+			if sameName(rename.Table, c.Name()) && sameName(rename.Column, name) {
+				name = rename.To
+			}
+		}
+		if at := now.table.Column(name); at >= 0 && now.columns[at].digest != c.columns[i].digest {
+			return false
+		}
+	}
+	return true
+}

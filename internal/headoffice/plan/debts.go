@@ -1,0 +1,186 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/sqltext"
+	"github.com/satchel/satchel/txfile"
+)
+
+// RulesChanged reports whether Was and Rules differ in more than their Text.
+func (t *Table) RulesChanged() bool {
+	return !slices.EqualFunc(t.Was, t.Rules, func(a, b Rule) bool {
+		return a.Accept == b.Accept && a.Test == b.Test && a.List == b.List && a.Via == b.Via && a.Follow == b.Follow &&
+			slices.Equal(a.By, b.By) && slices.Equal(a.Theirs, b.Theirs)
+	})
+}
+
+// settleDebts works out what the next cycle owes the nodes: Was, Reload and Resend.
+func (b *binder) settleDebts() {
+	for _, d := range b.tables {
+		redefined := b.functionsRedefined(d)
+		d.Reload = !b.carriesOn(d) || d.Reload || redefined
+	}
+	for _, d := range b.tables {
+		if d.Reload && !d.Logged {
+			b.plan.MarkReload(d.Table)
+		}
+	}
+	for _, d := range b.tables {
+		if d.Reload {
+			d.Resend = nil
+		}
+	}
+	b.bindRouting()
+	b.plan.FindSums()
+}
+
+// functionsRedefined sets Functions, and reports whether the previous plan had others.
+func (b *binder) functionsRedefined(d *draft) bool {
+	was := ""
+	if d.past != nil {
+		was = d.past.Functions
+	}
+	redefined, err := b.hub().noteFunctions(d.Table, was)
+	b.failure = cmp.Or(b.failure, err)
+	return redefined
+}
+
+// carriesOn sets Was and Resend, and reports whether nodes can keep the rows that they hold.
+func (b *binder) carriesOn(d *draft) bool {
+	if !d.continues() {
+		return false
+	}
+	if tests := d.Tests; !b.carryRules(d) {
+		d.Was, d.Tests = nil, tests
+		return false
+	}
+	lapsed := slices.Contains(b.Lapsed, d.FullName()) || slices.Contains(b.Lapsed, d.past.FullName())
+	return !lapsed && !d.past.replaced && !d.past.Reload && b.carryFields(d)
+}
+
+// carryRules sets Was, and reports whether this plan can express all of it.
+func (b *binder) carryRules(d *draft) bool {
+	held := d.past.Rules
+	if b.Previous.Fresh {
+		held = d.past.Was
+	}
+	for _, rule := range held {
+		var ok bool
+		if rule.By, ok = d.carry(rule.By); !ok {
+			return false
+		}
+		if rule.Via != 0 {
+			via := b.byID(rule.Via)
+			// Routing order must hold for Was too.
+			if via == nil || slices.Index(b.tables, via) > slices.Index(b.tables, d) {
+				return false
+			}
+			if rule.Theirs, ok = via.carry(rule.Theirs); !ok {
+				return false
+			}
+		}
+		if rule.Test >= 0 {
+			sql, ok := b.carryExpression(d, d.past.Tests[rule.Test])
+			if !ok || b.inspectOfRow(d, sql, true) != nil {
+				return false
+			}
+			rule.Test = b.test(d, sql)
+		}
+		d.Was = append(d.Was, rule)
+	}
+	return true
+}
+
+// carryFields sets Resend, and reports whether a node can alter its table with the rows in it.
+func (b *binder) carryFields(d *draft) bool {
+	before := b.Previous.Node.Table(d.ID)
+	if !slices.Equal(constraints(b.Previous.Node, before), constraints(b.plan.Node, d.node)) {
+		return false
+	}
+	for _, c := range d.node.Columns {
+		at, f := before.ColumnByID(c.ID), d.Field(c.ID)
+		owed := slices.Contains(d.past.Resend, c.ID)
+		switch {
+		case at >= 0 && definition(before, before.Columns[at]) != definition(d.node, c):
+			return false
+		case at < 0 || owed:
+			if !addable(c) {
+				return false
+			}
+			d.Resend = append(d.Resend, c.ID)
+		case f == nil:
+		case f.Column < 0:
+			if !b.sameValues(d, d.past.Field(c.ID).Compute, f.Compute) {
+				d.Resend = append(d.Resend, c.ID)
+			}
+		default:
+			was, now := &d.past.Columns[d.past.ColumnByID(c.ID)], &d.Columns[f.Column]
+			if !sameType(was, now) || canonical(sqltext.SQLite, d.past.Table.Table, was.Expression) != canonical(sqltext.SQLite, d.Table.Table, now.Expression) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// sameValues reports whether a `compute` gives what the previous plan's gave.
+func (b *binder) sameValues(d *draft, was, now string) bool {
+	was, ok := b.carryExpression(d, was)
+	return ok && canonical(b.Dialect, d.Table.Table, was) == canonical(b.Dialect, d.Table.Table, now)
+}
+
+// addable reports whether SQLite can add the column to a table that has rows.
+func addable(c schema.Column) bool {
+	tokens := slices.DeleteFunc(sqltext.Solid(sqltext.SQLite.Tokens(c.Default)), func(t sqltext.Token) bool { return t.Is("(", ")") })
+	if len(tokens) == 2 && tokens[0].Is("+", "-") {
+		tokens = tokens[1:]
+	}
+	switch {
+	case c.Generated || len(tokens) > 1:
+		return false
+	case len(tokens) == 0 || tokens[0].Is("NULL"):
+		return !c.NotNull
+	}
+	return !tokens[0].Is("CURRENT_TIME", "CURRENT_DATE", "CURRENT_TIMESTAMP")
+}
+
+// definition is what a node cannot change of a column in place.
+func definition(t *schema.Table, c schema.Column) schema.Column {
+	c.Name, c.Default, c.Merge, c.Source = "", "", "", ""
+	c.Expression = canonical(sqltext.SQLite, t, c.Expression)
+	return c
+}
+
+// constraints describes, by ids, what a node cannot change of a table in place.
+func constraints(node *schema.Node, t *schema.Table) []string {
+	ids := func(t *schema.Table, columns []int) []txfile.ColumnID {
+		return collect(columns, func(c int) txfile.ColumnID { return t.Columns[c].ID })
+	}
+	form := func(sql string) string { return canonical(sqltext.SQLite, t, sql) }
+	parts := []string{fmt.Sprintln("key", ids(t, t.Key), t.KeyUndeclared, t.RowID, t.WithoutRowID, t.Strict, t.Generator)}
+	for _, check := range t.Checks {
+		parts = append(parts, "check "+form(check.Expression))
+	}
+	for _, index := range t.Indexes {
+		if index.Unique || index.Name == "" {
+			terms := collect(index.Terms, func(term schema.Term) string {
+				if term.Expression == "" {
+					return fmt.Sprintln(ids(t, []int{t.Column(term.Column)}), term.Collation, term.Descending)
+				}
+				return fmt.Sprintln(form(term.Expression), term.Collation, term.Descending)
+			})
+			parts = append(parts, fmt.Sprintln("unique", index.Name == "", terms, form(index.Where), index.OnConflict))
+		}
+	}
+	for _, r := range t.References {
+		if parent := node.Named(r.Table); !r.Undeclared {
+			parts = append(parts, fmt.Sprintln("references", ids(t, r.Columns), parent.ID, ids(parent, collect(r.To, parent.Column)), r.OnDelete, r.OnUpdate, r.Deferred))
+		}
+	}
+	slices.Sort(parts)
+	return parts
+}

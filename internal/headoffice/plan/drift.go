@@ -1,0 +1,172 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/sqltext"
+)
+
+// Drift returns nil if the hub's schema still fits the plan, as it does with
+// more tables, columns or indexes. Otherwise it names what is gone or changed,
+// and the command to run.
+func Drift(p *Plan, db *schema.Database) error {
+	for _, t := range p.Tables {
+		if t.Query != nil {
+			continue
+		}
+		now, err := present(t.Table, db, func(string) bool { return true })
+		if err != nil {
+			return err
+		}
+		if change := t.changeTo(now); change != "" {
+			return fmt.Errorf("%s since the rules were installed; run `satchel hub setup`", change)
+		}
+	}
+	for _, t := range p.Watched {
+		// Of a table that is only read, just the columns that its readers name matter.
+		read := func(column string) bool {
+			return slices.ContainsFunc(p.queries(), func(q *Query) bool {
+				return slices.Contains(q.Reads, t.FullName()) && namesIn(sqltext.SQLite, q.SQL).has(column)
+			})
+		}
+		if _, err := present(t, db, read); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// present returns t as it is now, if it is there with the columns that are needed.
+func present(t *schema.Table, db *schema.Database, needed func(column string) bool) (*schema.Table, error) {
+	const gone = "%s %s is gone from the database; bring the rules up to date and run `satchel hub setup`, with `--renamed %[2]s=NEW` if it was renamed"
+	now := db.Table(t.FullName())
+	if now == nil {
+		return nil, fmt.Errorf(gone, "table", t.FullName())
+	}
+	for _, c := range t.Columns {
+		if now.Column(c.Name) < 0 && needed(c.Name) {
+			return nil, fmt.Errorf(gone, "column", t.FullName()+"."+c.Name)
+		}
+	}
+	return now, nil
+}
+
+// changeTo says how a table that has all the columns of t no longer fits it, or "".
+func (t *Table) changeTo(now *schema.Table) string {
+	if now.Unusable != "" {
+		return fmt.Sprintf("table %s has become one that cannot be sent (%s)", t.Label, now.Unusable)
+	}
+	if !t.KeyUndeclared && !slices.EqualFunc(t.Names(t.Key), now.Names(now.Key), sameName) {
+		return fmt.Sprintf("the primary key of %s has changed", t.Label)
+	}
+	for i := range t.Columns {
+		was := &t.Columns[i]
+		c := &now.Columns[now.Column(was.Name)]
+		sent := t.Field(was.ID) != nil
+		switch {
+		case (sent || slices.Contains(t.Routing, i)) && !sameType(was, c):
+			return fmt.Sprintf("the type or collation of column %s.%s has changed", t.Label, was.Name)
+		case was.Generated != c.Generated || was.Expression != c.Expression:
+			return fmt.Sprintf("how column %s.%s is generated has changed", t.Label, was.Name)
+		case sent && was.NotNull && !c.NotNull:
+			return fmt.Sprintf("column %s.%s, which is NOT NULL at nodes, has come to allow NULL", t.Label, was.Name)
+		}
+	}
+	return ""
+}
+
+// DriftOfColumns takes the columns that have lost their names to others. It fails
+// if one is omitted: under its new name it would pass for another, or for a new one.
+func DriftOfColumns(p *Plan, displaced []engine.Rename) error {
+	for _, rename := range displaced {
+		t := p.Named(rename.Table)
+		if t == nil {
+			continue
+		}
+		if c := t.Column(rename.Column); c >= 0 && !p.sends(t, c) {
+			return fmt.Errorf("the omitted column %s.%s is now called %s, and another has its name; "+
+				"bring the rules up to date and run `satchel hub setup`", t.Label, rename.Column, rename.To)
+		}
+	}
+	return nil
+}
+
+// sends reports whether nodes have a column of one of the plan's tables.
+func (p *Plan) sends(t *Table, column int) bool {
+	return p.Node.Table(t.ID).ColumnByID(t.Columns[column].ID) >= 0
+}
+
+// DriftOfDefinitions looks again at the views and functions that the rules use, since any
+// may have been redefined. It says how one no longer fits the plan, and the command to run.
+// If all fit, it has the next cycle run the lists and queries, and send anew each table
+// whose `where` or `compute` calls a function that has changed.
+func DriftOfDefinitions(p *Plan, h Hub) (change string, err error) {
+	for _, t := range p.Tables {
+		redefined, err := h.noteFunctions(t, t.Functions)
+		if err != nil {
+			return "", err
+		}
+		if redefined {
+			p.MarkReload(t)
+		}
+	}
+	for _, l := range p.Lists {
+		if !strings.HasPrefix(l.ID, listPrefix) {
+			continue // a parameter
+		}
+		width := 2
+		if l.Column == nil {
+			width = 1
+		}
+		fits := func(columns []schema.Column) bool { return len(columns) == width }
+		if change, err := p.reinspect(h.Tx, "list "+l.Name, &l.Query, fits); change != "" || err != nil {
+			return change, err
+		}
+	}
+	for _, t := range p.Tables {
+		if t.Query == nil {
+			continue
+		}
+		fits := func(columns []schema.Column) bool {
+			return slices.EqualFunc(columns, t.Columns, func(a, b schema.Column) bool { return sameName(a.Name, b.Name) })
+		}
+		if change, err := p.reinspect(h.Tx, "the query of "+t.Label, t.Query, fits); change != "" || err != nil {
+			return change, err
+		}
+		if change, err := p.newlyRevealed(h, t); change != "" || err != nil {
+			return change, err
+		}
+	}
+	return "", nil
+}
+
+func (p *Plan) reinspect(tx engine.Tx, what string, q *Query, fits func([]schema.Column) bool) (change string, err error) {
+	if err := tx.Savepoint(); err != nil {
+		return "", err
+	}
+	statement, err := tx.Inspect(q.SQL)
+	if failed := tx.Undo(); failed != nil {
+		return "", failed
+	}
+	if isPassing(err) {
+		return "", err
+	}
+	if err != nil {
+		return fmt.Sprintf("%s no longer compiles: %v; correct it, and run `satchel hub setup`", what, err), nil
+	}
+	for _, name := range statement.Reads {
+		if !slices.Contains(q.Reads, name) { // nothing watches it, or keeps nodes from writing to it
+			return fmt.Sprintf("%s has come to read table %s; run `satchel hub setup`", what, name), nil
+		}
+	}
+	if !fits(statement.Columns) {
+		return what + " has come to give other columns; run `satchel hub setup`", nil
+	}
+	q.Volatile = q.Volatile || statement.Volatile
+	p.Fresh = true
+	return "", nil
+}

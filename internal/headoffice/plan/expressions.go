@@ -1,0 +1,118 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/sqltext"
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// keywords are the words of an expression that name no column unless quoted.
+var keywords = strings.Fields("AND AS BETWEEN CASE COLLATE DISTINCT ELSE ESCAPE FROM IN IS NOT NULL OR THEN WHEN")
+
+func isName(t sqltext.Token) bool { return t.Kind == sqltext.Word || t.Kind == sqltext.Quoted }
+
+// visitNames calls visit for each token of an expression over one row of t that
+// names a column, and with -1 for each that names the table.
+func visitNames(tokens []sqltext.Token, t *schema.Table, visit func(token *sqltext.Token, column int)) {
+	solid := []*sqltext.Token{{}}
+	for i := range tokens {
+		if tokens[i].Kind != sqltext.Space {
+			solid = append(solid, &tokens[i])
+		}
+	}
+	solid = append(solid, &sqltext.Token{})
+	cases := 0 // END may name a column where no CASE is open
+	for i := 1; i < len(solid)-1; i++ {
+		before, token, after := solid[i-1], solid[i], solid[i+1]
+		switch {
+		case token.Is("CASE"):
+			cases++
+		case token.Is("END") && cases > 0 && (before.Kind != sqltext.Symbol || before.Is(")")) && !before.Is("WHEN", "THEN", "ELSE", "AND", "OR"):
+			cases--
+		case !isName(*token) || token.Is(keywords...) || before.Is("AS", "COLLATE", "::") || after.Is("("):
+		case after.Is("."):
+			if sameName(token.Name(), t.Name) {
+				visit(token, -1)
+			}
+		default:
+			if c := t.Column(token.Name()); c >= 0 {
+				visit(token, c)
+			}
+		}
+	}
+}
+
+// mentioned returns the columns of t that an expression reads.
+func mentioned(dialect sqltext.Dialect, t *schema.Table, sql string) (columns []int) {
+	visitNames(dialect.Tokens(sql), t, func(_ *sqltext.Token, c int) {
+		if c >= 0 && !slices.Contains(columns, c) {
+			columns = append(columns, c)
+		}
+	})
+	return columns
+}
+
+// rewrite returns an expression over t with other names for it and its columns.
+func rewrite(dialect sqltext.Dialect, sql string, t *schema.Table, table string, columns []string) string {
+	tokens := dialect.Tokens(sql)
+	visitNames(tokens, t, func(token *sqltext.Token, c int) {
+		was, now := t.Name, table
+		if c >= 0 {
+			was, now = t.Columns[c].Name, columns[c]
+		}
+		if was != now {
+			*token = sqltext.Token{Kind: sqltext.Quoted, Text: sqlite.Quote(now)}
+		}
+	})
+	return sqltext.Join(tokens)
+}
+
+// canonical is the same for expressions over t that differ only in spacing,
+// quoting and case. It calls columns by their ids, so renames leave it alone.
+func canonical(dialect sqltext.Dialect, t *schema.Table, sql string) string {
+	tokens := sqltext.Solid(dialect.Tokens(sql))
+	visitNames(tokens, t, func(token *sqltext.Token, c int) {
+		*token = sqltext.Token{Kind: sqltext.Parameter, Text: "#"}
+		if c >= 0 {
+			token.Text += value.Show(int64(t.Columns[c].ID))
+		}
+	})
+	return strings.Join(collect(tokens, func(t sqltext.Token) string {
+		if t.Kind == sqltext.Word {
+			return value.Fold(t.Text)
+		}
+		return t.Text
+	}), " ")
+}
+
+// nameSet holds names, whatever their case.
+type nameSet map[string]bool
+
+func (s nameSet) add(name string)      { s[value.Fold(name)] = true }
+func (s nameSet) has(name string) bool { return s[value.Fold(name)] }
+
+func namesIn(dialect sqltext.Dialect, sql string) nameSet {
+	names := nameSet{}
+	for _, t := range dialect.Tokens(sql) {
+		if isName(t) {
+			names.add(t.Name())
+		}
+	}
+	return names
+}
+
+// strictly puts the chosen "names" of SQLite's SQL in backticks. SQLite takes
+// a double-quoted name that it does not know for a string, but never one of these.
+func strictly(sql string, chosen nameSet) string {
+	tokens := sqltext.SQLite.Tokens(sql)
+	for i, t := range tokens {
+		if t.Kind == sqltext.Quoted && chosen.has(t.Name()) {
+			tokens[i].Text = "`" + strings.ReplaceAll(t.Name(), "`", "``") + "`"
+		}
+	}
+	return sqltext.Join(tokens)
+}

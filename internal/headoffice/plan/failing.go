@@ -1,0 +1,90 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// findFailingRows marks each table with a row for which a `where` or a `compute` fails.
+func (b *binder) findFailingRows() {
+	for _, d := range b.tables {
+		if d.Query != nil {
+			continue // it has no rows yet
+		}
+		warning, err := d.FindFailingRow(b.tx)
+		if err != nil {
+			b.failure = err
+			return
+		}
+		if warning != "" {
+			d.Failing = true
+			b.warn("%s", warning)
+		}
+	}
+}
+
+// FindFailingRow reads the whole table. It names a row for which a `where` or a `compute`
+// fails, and what follows from that; or returns "".
+func (t *Table) FindFailingRow(tx engine.Tx) (warning string, err error) {
+	// Each of these tests is passed unless it fails.
+	var tests []string
+	for _, rule := range t.Rules {
+		if rule.Test >= 0 {
+			tests = append(tests, evaluates(t.Tests[rule.Test]))
+		}
+	}
+	for _, f := range t.Fields {
+		if f.Compute != "" {
+			tests = append(tests, evaluates(f.Compute))
+		}
+	}
+	if len(tests) == 0 {
+		return "", nil
+	}
+	table := *t.Table
+	table.Failing = false
+	s := engine.Selection{Table: &table, Columns: t.Key, Tests: tests}
+	if err := tx.Savepoint(); err != nil {
+		return "", err
+	}
+	err = tx.Select(s, func([]any) error { return nil })
+	if failed := tx.Undo(); failed != nil {
+		return "", failed
+	}
+	failure, fails := errors.AsType[*engine.ExpressionError](err)
+	if !fails {
+		return "", err
+	}
+	table.Failing = true
+	var first []any
+	count := 0
+	err = tx.Select(s, func(row []any) error {
+		if slices.Contains(row[len(t.Key):], any(int64(0))) {
+			count++
+			if first == nil {
+				first = row[:len(t.Key)]
+			}
+		}
+		return nil
+	})
+	return fmt.Sprintf("a `where` or `compute` fails for %d of the rows of %s, such as %s: %s; that `where` gives the row "+
+		"to no node, and that `compute` is NULL; correct the rows or the SQL, and run `satchel hub setup`",
+		count, t.Label, value.ShowKey(first), failure.Cause), err
+}
+
+func evaluates(sql string) string { return "length(CAST((" + sql + "\n) IS NULL AS TEXT)) > 0" }
+
+// QueryFailures returns an error for each query that cannot be run.
+func (p *Plan) QueryFailures() (err error) {
+	for _, t := range p.Tables {
+		if t.QueryFailure != "" {
+			err = errors.Join(err, fmt.Errorf("run the query of %s: %s; nodes keep its earlier rows until you correct "+
+				"the data, or the query or its `key` and run `satchel hub setup`", t.Label, t.QueryFailure))
+		}
+	}
+	return err
+}

@@ -1,0 +1,306 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/form"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// This file chooses the form in which nodes hold each column of a PostgreSQL hub.
+
+// Describe describes the hub as it is now, with the plan's forms.
+func (p *Plan) Describe(tx engine.Tx) (*schema.Database, error) {
+	tables := map[string]*Table{}
+	for _, t := range p.Tables {
+		tables[t.FullName()] = t
+	}
+	return engine.DescribeIn(tx, func(now *schema.Table, c *schema.Column, _ form.Type) form.Form {
+		t := tables[now.FullName()]
+		if t == nil || t.Column(c.Name) < 0 {
+			return form.Form{}
+		}
+		return t.Columns[t.Column(c.Name)].Form
+	})
+}
+
+// formRules is the part of the rules that chooses forms.
+type formRules struct{ *rules.File }
+
+func (r formRules) framework() form.Framework { return form.Framework(r.Framework.Value) }
+
+// describe describes the hub with the forms that the rules choose.
+func (r formRules) describe(tx engine.Tx) (*schema.Database, error) {
+	return engine.DescribeIn(tx, func(t *schema.Table, c *schema.Column, of form.Type) form.Form {
+		at := schema.Find(r.Tables, t.FullName(), func(rule rules.Table) string { return rule.Name })
+		if at < 0 {
+			at = schema.Find(r.Tables, t.Namespace+"."+t.Name, func(rule rules.Table) string { return rule.Name })
+		}
+		if at < 0 || of.Family == "" {
+			return form.Form{}
+		}
+		name, _ := r.choose(&r.Tables[at], c, of)
+		return of.Form(name)
+	})
+}
+
+// choose returns the name of a column's form. For a wide numeric about which the rules say
+// nothing, that is text, and chosen is false.
+func (r formRules) choose(table *rules.Table, c *schema.Column, of form.Type) (name form.Name, chosen bool) {
+	if e := r.stated(table, c, of); e != nil && slices.Contains(of.Family.Names(), nameIn(e)) {
+		return nameIn(e), true
+	}
+	if of.Wide() && r.framework() == "" {
+		return form.Text, false
+	}
+	return r.framework().Writes(of.Family), true
+}
+
+// stated returns the most particular entry of `types` that speaks of a column, or nil.
+func (r formRules) stated(table *rules.Table, c *schema.Column, of form.Type) *rules.Entry[string] {
+	entryName := func(e rules.Entry[string]) string { return e.Name }
+	if at := schema.Find(table.Types, c.Name, entryName); at >= 0 {
+		return &table.Types[at]
+	}
+	if at := slices.IndexFunc(r.Types, func(e rules.Entry[string]) bool { return declares(c, e.Name) }); at >= 0 {
+		return &r.Types[at]
+	}
+	return r.ofFamily(of.Family)
+}
+
+// ofFamily returns the entry of the file's `types` for a whole family, or nil.
+func (r formRules) ofFamily(family form.Family) *rules.Entry[string] {
+	for i, e := range r.Types {
+		if slices.Contains(form.Families[value.Fold(e.Name)], family) {
+			return &r.Types[i]
+		}
+	}
+	return nil
+}
+
+// declares reports whether a column was declared with that very type, such as a domain.
+func declares(c *schema.Column, typeName string) bool {
+	bare := strings.NewReplacer(" ", "", `"`, "")
+	return sameName(bare.Replace(c.Native), bare.Replace(typeName))
+}
+
+func nameIn(e *rules.Entry[string]) form.Name { return form.Name(value.Fold(e.Value)) }
+
+// typeOf returns the type of a column of the hub's.
+func (b *binder) typeOf(c *schema.Column) form.Type {
+	of, err := b.tx.(engine.Former).TypeOf(c)
+	b.failure = cmp.Or(b.failure, err)
+	return of
+}
+
+// hasForms reports whether the hub's values need forms. It refuses these `types` if not.
+func (b *binder) hasForms(types []rules.Entry[string]) bool {
+	_, former := b.tx.(engine.Former)
+	if !former && len(types) > 0 {
+		b.Add(types[0].Line, "`types` is for a PostgreSQL hub, and nodes get a SQLite hub's values as they are; remove it")
+	}
+	return former
+}
+
+// bindTypes checks the file's `types`, and gives requests their forms.
+func (b *binder) bindTypes() {
+	if !b.hasForms(b.Rules.Types) {
+		return
+	}
+	for i := range b.Rules.Types {
+		e := &b.Rules.Types[i]
+		if family, known := b.familyNamed(e.Name); known {
+			b.checkForm(e, "type "+e.Name, family)
+		} else {
+			remedy := rules.Suggest(e.Name, slices.Sorted(maps.Keys(form.Families)))
+			b.Add(e.Line, "`types` names %s, which no column has, and which has no forms; %s", e.Name, remedy)
+		}
+	}
+	r := formRules{b.Rules}
+	for _, family := range form.Scalars {
+		name := r.framework().Writes(family)
+		if e := r.ofFamily(family); e != nil {
+			name = nameIn(e)
+		} else if r.framework() == "" {
+			continue
+		}
+		b.plan.Forms = append(b.plan.Forms, form.Type{Family: family}.Form(name))
+	}
+}
+
+// familyNamed returns that of a word under `types`, or of a type that some column has.
+func (b *binder) familyNamed(typeName string) (family form.Family, known bool) {
+	if families := form.Families[value.Fold(typeName)]; families != nil {
+		return families[0], true
+	}
+	for _, t := range b.db.Tables {
+		for i := range t.Columns {
+			if declares(&t.Columns[i], typeName) {
+				return b.typeOf(&t.Columns[i]).Family, true
+			}
+		}
+	}
+	return "", false
+}
+
+// checkForm refuses an entry of `types` unless the family has that form.
+func (b *binder) checkForm(e *rules.Entry[string], subject string, family form.Family) {
+	names := collect(family.Names(), func(name form.Name) string { return string(name) })
+	if len(names) == 0 {
+		b.Add(e.Line, "%s has only one form at nodes; take it out of `types`", subject)
+	} else if !slices.Contains(names, string(nameIn(e))) {
+		b.Add(e.Line, "%s has no form %q; write one of: %s", subject, e.Value, strings.Join(names, ", "))
+	}
+}
+
+// bindForms settles the form, and the declared type at nodes, of each column and `compute`.
+func (b *binder) bindForms(d *draft) {
+	if !b.hasForms(d.rule.Types) {
+		return
+	}
+	for _, e := range d.rule.Types {
+		if slices.ContainsFunc(d.Fields, func(f Field) bool { return f.Column < 0 && sameName(f.Name, e.Name) }) {
+			continue // a `compute` is checked once its type is known
+		}
+		if column := b.column(d, e.Name, e.Line); column >= 0 {
+			b.checkColumnForm(d, &d.Columns[column])
+		}
+	}
+	for i := range d.Columns {
+		rowID := d.RowID && d.Key[0] == i // it must be declared INTEGER
+		if d.atNode[i] != "" && !rowID {
+			b.bindForm(d, &d.Columns[i], d.identifies(i))
+		}
+	}
+	for _, f := range d.Fields {
+		if f.Column < 0 && b.Err() == nil {
+			b.bindComputedForm(d, f)
+		}
+	}
+}
+
+// identifies reports whether a column is in the key, a foreign key or a unique index.
+func (d *draft) identifies(column int) bool {
+	refers := func(r schema.Reference) bool { return slices.Contains(r.Columns, column) }
+	indexes := func(index schema.Index) bool {
+		return index.Unique && slices.ContainsFunc(index.Terms, func(term schema.Term) bool {
+			return term.Column == d.Columns[column].Name
+		})
+	}
+	return slices.Contains(d.Key, column) || slices.ContainsFunc(d.References, refers) ||
+		slices.ContainsFunc(d.Indexes, indexes)
+}
+
+func (b *binder) bindComputedForm(d *draft, f Field) {
+	statement, err := b.inspect(fmt.Sprintf("SELECT (%s\n) FROM %s", f.Compute, sqlName(d.Table.Table)))
+	if err != nil {
+		b.failure = cmp.Or(b.failure, err)
+		return
+	}
+	c := statement.Columns[0]
+	c.ID, c.Name = f.ID, f.Name
+	b.checkColumnForm(d, &c)
+	b.bindForm(d, &c, false)
+	if c.Form.Family != "" {
+		d.computed = append(d.computed, c)
+	}
+}
+
+// checkColumnForm checks what the table's `types` says of a column, if anything.
+func (b *binder) checkColumnForm(d *draft, c *schema.Column) {
+	if at := schema.Find(d.rule.Types, c.Name, func(e rules.Entry[string]) string { return e.Name }); at >= 0 {
+		b.checkForm(&d.rule.Types[at], d.Label+"."+c.Name, b.typeOf(c).Family)
+	}
+}
+
+func (b *binder) bindForm(d *draft, c *schema.Column, identifies bool) {
+	r, of := formRules{b.Rules}, b.typeOf(c)
+	if of.Family == "" {
+		c.Type = cmp.Or(r.framework().Declares(of, ""), c.Type)
+		return
+	}
+	before := b.sentBefore(d, c.ID)
+	name, chosen := r.choose(d.rule, c, of)
+	if !chosen {
+		name = b.withoutChoice(d, c, before)
+	}
+	c.Type = cmp.Or(r.framework().Declares(of, name), c.Type)
+	c.Form = of.Form(name)
+	c.Form.Identifies = identifies && (of.Family.Numeric() || name == form.Microseconds)
+	if before != nil && before.Form.Family != "" { // pending work may be in that form
+		c.Form.Counted = c.Form.Counted || before.Form.Counted && before.Form.Family == of.Family
+	} else if c.Form.Plain() && value.AffinityOf(c.Type) == c.Affinity {
+		c.Form = form.Form{}
+	}
+}
+
+// sentBefore returns a column as the previous plan gave it to nodes, or nil.
+func (b *binder) sentBefore(d *draft, id txfile.ColumnID) *schema.Column {
+	if !d.continues() {
+		return nil
+	}
+	t := b.Previous.Node.Table(d.ID)
+	if at := t.ColumnByID(id); at >= 0 {
+		return &t.Columns[at]
+	}
+	return nil
+}
+
+// withoutChoice returns the form of a wide numeric about which the rules say nothing.
+func (b *binder) withoutChoice(d *draft, c, before *schema.Column) form.Name {
+	column := rules.Quote(c.Name)
+	choices := fmt.Sprintf("give the table `types: {%s: number}` to compare it as a number, "+
+		"or `types: {%[1]s: text}` to keep every digit", column)
+	derived := d.Query != nil || d.ColumnByID(c.ID) < 0
+	switch {
+	case before != nil && !before.Form.Name.Counts() && (before.Decimal || derived):
+		b.warn("%s.%s stays text at nodes, where 9 sorts after 100, since it may have more than 15 digits; %s",
+			d.Label, c.Name, choices)
+	case derived: // nodes cannot write it, and a value that does not fit is reported
+		return form.Number
+	default:
+		b.Add(d.rule.Line, "%s.%s is a %s, which may have more than the 15 digits of a number at nodes; %s",
+			d.Label, c.Name, c.Native, choices)
+	}
+	return form.Text
+}
+
+// matchForms refuses a foreign key whose two ends nodes would spell differently.
+func (b *binder) matchForms(d *draft) {
+	for _, r := range d.References {
+		parent := b.byFullName(r.Table)
+		for i := 0; parent != nil && i < len(r.Columns) && i < len(r.To); i++ {
+			from, to := r.Columns[i], parent.Column(r.To[i])
+			if to < 0 || d.atNode[from] == "" || parent.atNode[to] == "" {
+				continue
+			}
+			mine, theirs := &d.Columns[from], &parent.Columns[to]
+			withInteger := mine.Decimal != theirs.Decimal // SQLite then compares numbers
+			if !withInteger && !mine.Form.Joins(theirs.Form) {
+				b.Add(d.rule.Line, "%s.%s refers to %s.%s, which has another form at nodes; give both the same under `types`",
+					d.Label, mine.Name, parent.Label, theirs.Name)
+			}
+		}
+	}
+}
+
+// formColumns has the columns of the node's table hold their values in their forms.
+func (d *draft) formColumns() {
+	for _, c := range d.computed {
+		column := &d.node.Columns[d.node.ColumnByID(c.ID)]
+		column.Type, column.Form = c.Type, c.Form
+	}
+	for i := range d.node.Columns {
+		if c := &d.node.Columns[i]; c.Form.Family != "" {
+			c.Affinity = value.AffinityOf(c.Type)
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/model/sqltext"
+)
+
+// digestFunctions returns a digest of the user's functions that a table's `where` and
+// `compute` call, directly or not; or "" if there are none. To redefine one changes who
+// holds a row, or its values, and leaves nothing in the log.
+func (h Hub) digestFunctions(t *Table) (string, error) {
+	var texts []string
+	for _, rule := range t.Rules {
+		if rule.Test >= 0 {
+			texts = append(texts, t.Tests[rule.Test])
+		}
+	}
+	for _, f := range t.Fields {
+		texts = append(texts, f.Compute)
+	}
+	var bodies []string
+	seen := nameSet{}
+	for i := 0; i < len(texts); i++ { // texts grows by the bodies
+		for _, name := range calledIn(h.Schema.Dialect, texts[i]) {
+			if seen.has(name) {
+				continue
+			}
+			seen.add(name)
+			body, err := h.Tx.FunctionSQL(name)
+			if err != nil {
+				return "", err
+			}
+			if body != "" {
+				texts, bodies = append(texts, body), append(bodies, body)
+			}
+		}
+	}
+	if len(bodies) == 0 {
+		return "", nil
+	}
+	slices.Sort(bodies)
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(bodies, "\x00")))), nil
+}
+
+// calledIn returns the names that stand before a bracket.
+func calledIn(dialect sqltext.Dialect, sql string) (names []string) {
+	tokens := sqltext.Solid(dialect.Tokens(sql))
+	for i := 1; i < len(tokens); i++ {
+		if tokens[i].Is("(") && isName(tokens[i-1]) {
+			names = append(names, tokens[i-1].Name())
+		}
+	}
+	return names
+}
+
+// noteFunctions stores the digest of a table's functions. It reports whether that
+// replaces another than was.
+func (h Hub) noteFunctions(t *Table, was string) (redefined bool, err error) {
+	t.Functions, err = h.digestFunctions(t)
+	return was != "" && t.Functions != "" && t.Functions != was, err
+}

@@ -1,0 +1,242 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/sqltext"
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// shapeNode works out the schema of nodes, and proves it by building one.
+func (b *binder) shapeNode() {
+	model, err := sqlite.Memory(b.Extend)
+	if err != nil {
+		b.failure = err
+		return
+	}
+	defer model.Close()
+
+	node := &schema.Node{SQL: b.Rules.NodeSQL.Value, Marks: b.db.Marks}
+	b.plan.Node = node
+	// In the order of their ids, so that reordering the rules is no new version.
+	tables := slices.SortedFunc(slices.Values(b.tables), func(a, b *draft) int { return cmp.Compare(a.ID, b.ID) })
+	oldest := b.target()
+	for _, d := range tables {
+		b.checkWritable(d)
+		b.nameTable(d)
+		b.shapeTable(d, model, oldest)
+		node.Tables = append(node.Tables, d.node)
+		if d.Bits != 0 {
+			node.Leased = append(node.Leased, d.ID)
+		}
+	}
+	if b.Err() != nil {
+		return
+	}
+	b.build(model, tables)
+
+	node.Version = b.Previous.Node.Version
+	if node.Version == 0 || !sameJSON(node, b.Previous.Node) {
+		node.Version++
+	}
+}
+
+// sameJSON compares parts of plans as they are stored, where an empty list may be none.
+func sameJSON(a, b any) bool {
+	stored := func(v any) []byte {
+		text, _ := json.Marshal(v) // plans hold nothing that JSON refuses
+		return text
+	}
+	return bytes.Equal(stored(a), stored(b))
+}
+
+func (b *binder) nameTable(d *draft) {
+	name := cmp.Or(d.rule.As.Value, d.Name)
+	if d.Query != nil {
+		name = cmp.Or(d.rule.As.Value, d.Label)
+	}
+	if reserved(name) || strings.HasPrefix(value.Fold(name), "sqlite_") {
+		b.Add(cmp.Or(d.rule.As.Line, d.rule.Line), "%s: names that start with satchel_ or sqlite_ are taken at nodes; give the table another with `as`", name)
+	}
+	if twin := first(b.tables, func(o *draft) bool { return o.node != nil && sameName(o.node.Name, name) }); twin != nil {
+		b.Add(cmp.Or(d.rule.As.Line, twin.rule.As.Line, d.rule.Line), "tables %s and %s would both be %s at nodes; give one another name with `as`", twin.Label, d.Label, name)
+	}
+	d.node = &schema.Table{
+		ID: d.ID, Name: name, KeyUndeclared: d.KeyUndeclared, RowID: d.RowID, WithoutRowID: d.WithoutRowID && !d.KeyUndeclared,
+		Strict: d.Strict, Generator: d.Generator, OnConflict: d.OnConflict,
+	}
+}
+
+// shapeTable gives the node's table all but its foreign keys. Each part is
+// tried by itself on the model, which is left empty.
+func (b *binder) shapeTable(d *draft, model *sqlite.Conn, oldest target) {
+	t := d.node
+	d.shapeColumns()
+	d.formColumns()
+	d.shapeSerial()
+	b.fitTable(d, model, oldest)
+	if err := tryTable(model, t); err != nil {
+		b.Add(d.rule.Line, "a node cannot create table %s: %v; `omit` the column at fault, or register what it needs", d.Label, err)
+		return
+	}
+	fits := func(what string, err error) bool {
+		if err != nil {
+			b.warn("nodes do not get %s of %s, which does not work there: %v", what, d.Label, err)
+		}
+		return err == nil
+	}
+	for i := range t.Columns {
+		c := &t.Columns[i]
+		if c.Default != "" && !fits("the default for column "+c.Name, oldest.tryDefault(model, c.Default)) {
+			c.Default = ""
+		}
+	}
+	d.generateColumns(model, oldest)
+	for _, check := range d.Checks {
+		if sql, sent := d.translate(check.Expression); sent {
+			check.Expression = sql
+			trial := schema.Table{Name: t.Name, Columns: t.Columns, Checks: []schema.Check{check}}
+			if fits("the check ("+sql+")", oldest.tryTable(model, &trial)) {
+				t.Checks = append(t.Checks, check)
+			}
+		}
+	}
+	d.relaxConstraints()
+	for _, index := range d.Indexes {
+		if index, sent := d.translateIndex(index); sent && !reserved(index.Name) {
+			trial := schema.Table{Name: t.Name, Columns: t.Columns, Indexes: []schema.Index{index}}
+			if fits(indexLabel(index), oldest.tryTable(model, &trial)) {
+				t.Indexes = append(t.Indexes, index)
+			}
+		}
+	}
+}
+
+func indexLabel(index schema.Index) string {
+	if index.Name == "" {
+		return "a UNIQUE constraint"
+	}
+	return "index " + index.Name
+}
+
+// shapeColumns gives the node's table a plain column for each field.
+func (d *draft) shapeColumns() {
+	t := d.node
+	for i, c := range d.Columns {
+		if d.atNode[i] == "" {
+			continue
+		}
+		c.Name, c.Native = d.atNode[i], ""
+		if c.Generated { // a row inserted at a node has no value for it yet
+			c.Generated, c.Expression, c.Stored, c.NotNull, c.Default = false, "", false, false, ""
+		}
+		if merge := d.Field(c.ID).Merge.Rule; merge == "add" || merge == "max" || merge == "min" {
+			c.Merge = merge
+		}
+		t.Columns = append(t.Columns, c)
+	}
+	for _, f := range d.Fields {
+		if f.Column < 0 {
+			c := schema.Column{ID: f.ID, Name: f.Name}
+			if t.Strict {
+				c.Type = "ANY"
+			}
+			t.Columns = append(t.Columns, c)
+		}
+	}
+	t.Key, _ = d.nodeColumns(d.Key)
+}
+
+// generateColumns leaves to nodes the generated columns that they can compute.
+func (d *draft) generateColumns(model *sqlite.Conn, oldest target) {
+	for i, hub := range d.Columns {
+		sql, sent := d.translate(hub.Expression)
+		if sql == "" || !sent || d.atNode[i] == "" || slices.Contains(d.Key, i) {
+			continue
+		}
+		c := &d.node.Columns[d.node.ColumnByID(hub.ID)]
+		plain := *c
+		c.Generated, c.Expression, c.Stored, c.NotNull = true, sql, hub.Stored, hub.NotNull
+		if oldest.tryTable(model, d.node) != nil {
+			*c = plain
+			continue
+		}
+		d.Fields = slices.DeleteFunc(d.Fields, func(f Field) bool { return f.ID == hub.ID })
+	}
+}
+
+// nodeColumns returns where the hub's columns are in the node's table, and whether all are.
+func (d *draft) nodeColumns(columns []int) (at []int, sent bool) {
+	at = collect(columns, func(c int) int {
+		if c < 0 {
+			return -1
+		}
+		return d.node.ColumnByID(d.Columns[c].ID)
+	})
+	return at, !slices.Contains(at, -1)
+}
+
+// translate returns an expression of the schema in the node's names, if nodes have all of them.
+func (d *draft) translate(sql string) (translated string, sent bool) {
+	_, sent = d.nodeColumns(mentioned(sqltext.SQLite, d.Table.Table, sql))
+	return rewrite(sqltext.SQLite, sql, d.Table.Table, d.node.Name, d.atNode), sent
+}
+
+func (d *draft) translateIndex(index schema.Index) (translated schema.Index, sent bool) {
+	index.Terms = slices.Clone(index.Terms)
+	for i := range index.Terms {
+		term := &index.Terms[i]
+		if term.Expression != "" {
+			term.Expression, sent = d.translate(term.Expression)
+		} else if c := d.Column(term.Column); c >= 0 {
+			term.Column, sent = d.atNode[c], d.atNode[c] != ""
+		}
+		if !sent {
+			return index, false
+		}
+	}
+	index.Where, sent = d.translate(index.Where)
+	return index, sent
+}
+
+// shapeReferences gives the node's table the references whose two ends nodes have.
+// One to an upload-only table is no foreign key there, but pending work still
+// depends on it and is renumbered through it.
+func (b *binder) shapeReferences(d *draft) {
+	for _, r := range d.References {
+		parent := b.byFullName(r.Table)
+		if parent == nil {
+			continue
+		}
+		referred := collect(r.To, parent.Column)
+		from, sent := d.nodeColumns(r.Columns)
+		to, there := parent.nodeColumns(referred)
+		if !sent || !there || !unique(parent.node, to) {
+			continue
+		}
+		if len(parent.Rules) == 0 {
+			r = schema.Reference{Columns: r.Columns, Undeclared: true, Loose: true}
+		}
+		if !r.Undeclared && !b.implied(d, parent, r.Columns, referred) {
+			d.dangling = append(d.dangling, d.Label+"("+strings.Join(d.Names(r.Columns), ", ")+") → "+parent.Label)
+		}
+		r.Columns, r.Table, r.To = from, parent.node.Name, parent.node.Names(to)
+		r.OnDeleteSets = nil // the hub's own business, and no part of a node's schema
+		d.node.References = append(d.node.References, r)
+	}
+}
+
+// unique reports whether a foreign key may refer to these columns. SQLite
+// refuses every write to a table with one that may not.
+func unique(t *schema.Table, columns []int) bool {
+	return sameSet(t.Key, columns) || slices.ContainsFunc(t.Indexes, func(index schema.Index) bool {
+		terms := collect(index.Terms, func(term schema.Term) int { return t.Column(term.Column) })
+		return (index.Unique || index.Name == "") && index.Where == "" && sameSet(terms, columns)
+	})
+}

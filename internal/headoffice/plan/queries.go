@@ -1,0 +1,89 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/sqltext"
+)
+
+const (
+	queryPrefix = "satchel_query_"
+	// maxPostgresName is the length at which PostgreSQL cuts a name.
+	maxPostgresName = 63
+)
+
+// queryTable describes the table that will hold the rows of a `query`.
+func (b *binder) queryTable(rule *rules.Table) *Table {
+	use := usage{what: "the query of " + rule.Name, line: rule.Query.Line}
+	sql, statement, ok := b.query(use, rule.Query.Value)
+	if !ok {
+		return nil
+	}
+	t := &schema.Table{Name: queryPrefix + rule.Name, Columns: statement.Columns}
+	if b.Dialect == sqltext.Postgres && len(t.Name) > maxPostgresName {
+		b.Add(rule.Line, "the name of a query may have %d bytes; shorten %s, and give nodes the long name with `as`", maxPostgresName-len(queryPrefix), rule.Name)
+		return nil
+	}
+	for i, c := range t.Columns {
+		// SQLite tells a repeated name apart by adding a colon and a number.
+		repeats := func(earlier schema.Column) bool {
+			return sameName(c.Name, earlier.Name) || sameName(c.Name, earlier.Name+":1")
+		}
+		if at := slices.IndexFunc(t.Columns[:i], repeats); at >= 0 {
+			b.Add(use.line, "%s has two columns called %s; rename one with AS", use.what, t.Columns[at].Name)
+			return nil
+		}
+	}
+	query := b.rerun(sql, statement)
+	return &Table{Table: t, Label: rule.Name, Query: &query}
+}
+
+// rerun says when a list or query must run again.
+func (b *binder) rerun(sql string, statement engine.Statement) Query {
+	unwatchable := func(name string) bool {
+		t := b.db.Table(name)
+		return name != nodesTable && name != paramsTable && (t == nil || t.Unusable != "")
+	}
+	return Query{SQL: sql, Reads: statement.Reads, Volatile: statement.Volatile || slices.ContainsFunc(statement.Reads, unwatchable)}
+}
+
+// defineQueries makes the hub's tables of queries those of this plan.
+func (b *binder) defineQueries() {
+	for _, p := range b.past {
+		if p.Query != nil && p.now == nil && b.failure == nil {
+			_, b.failure = b.tx.Run("DROP TABLE IF EXISTS "+sqlName(p.Table.Table), nil, nil)
+		}
+	}
+	for _, d := range b.tables {
+		if d.Query == nil || b.failure != nil {
+			continue
+		}
+		b.indexRoutes(d)
+		if !d.continues() || d.Name != d.past.Name || !slices.EqualFunc(d.Columns, d.past.Columns, sameAtHub) ||
+			!sameJSON(d.Indexes, d.past.Indexes) {
+			d.Reload = true
+			b.failure = b.tx.DefineQuery(d.Table.Table)
+		}
+	}
+}
+
+// sameAtHub reports whether two columns differ in no more than how nodes hold them.
+func sameAtHub(a, b schema.Column) bool {
+	return a.ID == b.ID && a.Name == b.Name && a.Kind() == b.Kind() && a.Native == b.Native
+}
+
+// indexRoutes indexes the `by` columns of a query's table, which the user cannot.
+func (b *binder) indexRoutes(d *draft) {
+	for _, rule := range d.rule.Send {
+		rule = b.byName(d, rule)
+		by := collect(rule.By, d.Column)
+		if rule.ReferencedBy == "" && len(by) > 0 && !slices.Contains(by, -1) && !indexed(d.Table.Table, by) {
+			name := fmt.Sprintf("satchel_by_%d_%d", d.ID, len(d.Indexes))
+			d.Indexes = append(d.Indexes, schema.Index{Name: name, Terms: terms(d.Table.Table, by)})
+		}
+	}
+}

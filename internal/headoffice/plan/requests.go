@@ -1,0 +1,81 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/sqltext"
+	"github.com/satchel/satchel/txfile"
+)
+
+// usages returns the places of a request's `sql` and `allow`.
+func usages(q rules.Request) (sql, allow usage) {
+	parameters := slices.Concat(q.Args, []string{"node"})
+	return usage{what: "request " + q.Name, line: q.SQL.Line, parameters: parameters},
+		usage{what: "`allow` of request " + q.Name, line: q.Allow.Line, parameters: parameters}
+}
+
+// bindRequests checks the SQL of those that run at the hub; proveRequests does the rest.
+func (b *binder) bindRequests() {
+	for _, q := range b.Rules.Requests {
+		request := &Request{Args: q.Args, SQL: q.SQL.Value, AtNode: q.AtNode}
+		if !sameName(q.Allow.Value, "all") {
+			request.Allow = q.Allow.Value
+		}
+		if b.plan.Requests == nil {
+			b.plan.Requests = map[string]*Request{}
+		}
+		b.plan.Requests[q.Name] = request
+		if q.AtNode {
+			continue
+		}
+		sql, allow := usages(q)
+		b.script(sql, request.SQL)
+		if request.Allow != "" {
+			request.Allow, _, _ = b.query(allow, request.Allow)
+		}
+		if len(q.Holds) > 0 {
+			request.Holds = map[string]txfile.TableID{}
+		}
+		for _, e := range q.Holds {
+			if d := b.held(e.Value, e.Line); d != nil && len(d.Key) != 1 {
+				b.Add(e.Line, "the key of %s has %d columns, which one argument cannot give; check the caller with `allow: QUERY`", d.Label, len(d.Key))
+			} else if d != nil {
+				request.Holds[e.Name] = d.ID
+			}
+		}
+	}
+}
+
+// proveRequests compiles those that run at nodes on a model of one.
+func (b *binder) proveRequests(model *sqlite.Conn) {
+	for _, q := range b.Rules.Requests {
+		if !q.AtNode {
+			continue
+		}
+		inspect := func(use usage, sql string) (writes bool) {
+			statement, err := model.Inspect(sql)
+			if err != nil {
+				b.Add(use.line, "%s does not compile at a node: %v; use SQLite's SQL, and the names that nodes have", use.what, err)
+			}
+			return statement.Writes && err == nil
+		}
+		request := b.plan.Requests[q.Name]
+		sql, allow := usages(q)
+		for _, statement := range b.statements(sql, sqltext.SQLite, request.SQL) {
+			inspect(sql, statement)
+		}
+		if request.Allow != "" {
+			var ok bool
+			if request.Allow, ok = b.single(allow, sqltext.SQLite, request.Allow); ok && inspect(allow, request.Allow) {
+				b.Add(allow.line, "%s may only read; write a SELECT", allow.what)
+			}
+		}
+		if b.plan.Node.Requests == nil {
+			b.plan.Node.Requests = map[string]schema.Request{}
+		}
+		b.plan.Node.Requests[q.Name] = schema.Request{Args: q.Args, Allow: request.Allow, SQL: request.SQL}
+	}
+}

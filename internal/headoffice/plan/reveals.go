@@ -1,0 +1,99 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/lineage"
+	"github.com/satchel/satchel/internal/model/schema"
+)
+
+// Hub is the database that a plan is held against.
+type Hub struct {
+	Tx     engine.Tx
+	Schema *schema.Database
+}
+
+// origins returns, for each column of a query's table, the omitted column that it is made
+// from, if any. omitted takes a table's FullName.
+func (h Hub) origins(t *Table, omitted func(table, column string) bool) ([]lineage.Origin, error) {
+	hub := lineage.Hub{
+		Catalog: h.Tx, Schema: h.Schema,
+		Omitted: func(t *schema.Table, column string) bool { return omitted(t.FullName(), column) },
+	}
+	return hub.Trace(t.Query.SQL, collect(t.Columns, columnName), t.Query.Reads)
+}
+
+func (b *binder) hub() Hub { return Hub{b.tx, b.db} }
+
+// guardQuery refuses each sent column of a query that is made from an omitted one, unless
+// `columns` names it. It records those that are named.
+func (b *binder) guardQuery(d *draft) {
+	origins, err := b.hub().origins(d.Table, func(table, column string) bool {
+		source := b.byFullName(table)
+		return source != nil && source.omits(column)
+	})
+	if err != nil {
+		b.failure = err
+		return
+	}
+	d.Reveals = &Reveals{Listed: len(d.rule.Columns) > 0}
+	for i, origin := range origins {
+		if origin == (lineage.Origin{}) || d.atNode[i] == "" {
+			continue
+		}
+		why := "is made from the omitted column " + origin.String()
+		switch name := d.Columns[i].Name; {
+		case !d.names(i):
+			b.refuseUnlisted(d, i, why)
+		case d.wasListedAsHarmless(i):
+			b.refuseListed(d, i, why)
+		default:
+			d.Reveals.Columns = append(d.Reveals.Columns, name)
+		}
+	}
+}
+
+// wasListedAsHarmless reports whether `columns` already named a query's column when no
+// omitted one went into it. That it still does is then no consent.
+func (d *draft) wasListedAsHarmless(column int) bool {
+	if !d.tookSentName(column) || d.past.Reveals == nil {
+		return false
+	}
+	return d.past.Reveals.Listed && !slices.Contains(d.past.Reveals.Columns, d.Columns[column].Name)
+}
+
+// newlyRevealed says which sent column of a query has come to be made from an omitted one, or "".
+func (p *Plan) newlyRevealed(h Hub, t *Table) (string, error) {
+	origins, err := h.origins(t, p.omits)
+	if err != nil {
+		return "", err
+	}
+	var revealed []string
+	for i, origin := range origins {
+		if origin == (lineage.Origin{}) || !p.sends(t, i) {
+			continue
+		}
+		name := t.Columns[i].Name
+		if t.Reveals != nil && !slices.Contains(t.Reveals.Columns, name) {
+			return fmt.Sprintf("column %s.%s has come to be made from the omitted column %s; "+
+				"run `satchel hub setup`", t.Label, name, origin), nil
+		}
+		revealed = append(revealed, name)
+	}
+	if t.Reveals == nil {
+		t.Reveals = &Reveals{Columns: revealed}
+	}
+	return "", nil
+}
+
+// omits reports whether the plan has a table, and nodes lack that column of it.
+func (p *Plan) omits(table, column string) bool {
+	t := lookup(p.Tables, table, func(t *Table) string { return t.FullName() })
+	if t == nil {
+		return false
+	}
+	c := t.Column(column)
+	return c < 0 || !p.sends(t, c)
+}

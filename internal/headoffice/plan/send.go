@@ -1,0 +1,135 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/schema"
+)
+
+// bindSend makes one Rule of each that the user wrote, in the same order.
+func (b *binder) bindSend(d *draft) {
+	for _, written := range d.rule.Send {
+		rule := Rule{Text: written.String(), Accept: written.Accept, Test: -1}
+		switch written = b.byName(d, written); {
+		case written.Follow != "":
+			if parent := b.held(written.Follow, written.Line); parent != nil {
+				rule.Via, rule.Follow = parent.ID, true
+				rule.By, rule.Theirs = b.link(d, parent, written)
+			}
+		case written.ReferencedBy != "":
+			if child := b.held(written.ReferencedBy, written.Line); child != nil {
+				rule.Via = child.ID
+				rule.Theirs, rule.By = b.link(child, d, written)
+			}
+		case written.List != "" || written.Param != "":
+			var column *schema.Column
+			if len(written.By) > 0 {
+				if rule.By = b.columns(d, written.By, written.Line); rule.By != nil {
+					column = &d.Columns[rule.By[0]]
+				}
+			}
+			rule.List = b.bindList(written, column)
+		}
+		if written.Where != "" {
+			if sql, ok := b.ofRow(usage{what: "a `where` of " + d.Label, line: written.Line, table: d}, written.Where, true); ok {
+				rule.Test = b.test(d, sql)
+			}
+		}
+		d.Rules = append(d.Rules, rule)
+	}
+}
+
+// test returns the index of a `where` in Tests, which it joins unless its like is there.
+func (b *binder) test(d *draft, sql string) int {
+	form := func(sql string) string { return canonical(b.Dialect, d.Table.Table, sql) }
+	if i := slices.Index(collect(d.Tests, form), form(sql)); i >= 0 {
+		return i
+	}
+	d.Tests = append(d.Tests, sql)
+	return len(d.Tests) - 1
+}
+
+// link returns the columns by which child refers to parent, and those that they refer to.
+func (b *binder) link(child, parent *draft, rule rules.Rule) (from, to []int) {
+	candidates := referencesTo(child.References, parent.Table.Table)
+	if len(rule.By) == 0 {
+		if len(candidates) == 0 {
+			remedy := "add `by: COLUMN`, with the column of " + child.Label + " that holds the key of " + parent.Label
+			if len(referencesTo(parent.References, child.Table.Table)) > 0 {
+				remedy = "the foreign key runs the other way, so swap follow and referenced_by"
+			}
+			b.Add(rule.Line, "%s has no foreign key to %s; %s", child.Label, parent.Label, remedy)
+			return nil, nil
+		}
+		choices := slices.Compact(collect(candidates, func(r *schema.Reference) string { return strings.Join(child.Names(r.Columns), ", ") }))
+		if len(choices) > 1 {
+			b.Add(rule.Line, "%s has several foreign keys to %s; choose with `by: [%s]`", child.Label, parent.Label, strings.Join(choices, "]` or `by: ["))
+			return nil, nil
+		}
+		return candidates[0].Columns, collect(candidates[0].To, parent.Column)
+	}
+	if from = b.columns(child, rule.By, rule.Line); from == nil {
+		return nil, nil
+	}
+	if declared := referenceBy(candidates, from); declared != nil {
+		return declared.Columns, collect(declared.To, parent.Column)
+	}
+	if len(from) != len(parent.Key) {
+		b.Add(rule.Line, "the key of %s is (%s); name as many columns of %s in `by`, in that order",
+			parent.Label, strings.Join(parent.Names(parent.Key), ", "), child.Label)
+		return nil, nil
+	}
+	if referenceBy(referencesTo(child.implied, parent.Table.Table), from) == nil {
+		child.implied = append(child.implied, undeclared(from, parent.Table.Table))
+	}
+	return from, parent.Key
+}
+
+// order puts each table after those that its rules go via, and refuses loops.
+func (b *binder) order() {
+	var ordered, path []*draft
+	done := map[*draft]bool{}
+	var visit func(d *draft)
+	visit = func(d *draft) {
+		if done[d] {
+			return
+		}
+		path = append(path, d)
+		for i, rule := range d.Rules {
+			via := b.byID(rule.Via)
+			if at := slices.Index(path, via); at >= 0 {
+				loop := collect(path[at:], func(d *draft) string { return d.Label })
+				b.Add(d.rule.Send[i].Line, "the rules go in a loop, %s → %s; send one of these tables by a list or a parameter, or to all",
+					strings.Join(loop, " → "), via.Label)
+			} else if via != nil {
+				visit(via)
+			}
+		}
+		path, ordered, done[d] = path[:len(path)-1], append(ordered, d), true
+	}
+	for _, d := range b.tables {
+		visit(d)
+	}
+	b.tables = ordered
+	b.plan.Tables = collect(ordered, func(d *draft) *Table { return d.Table })
+}
+
+// bindRouting lists the columns that Rules and Was read.
+func (b *binder) bindRouting() {
+	for _, d := range b.tables {
+		d.Routing = slices.Clone(d.Key)
+		for _, sql := range d.Tests {
+			d.Routing = union(d.Routing, mentioned(b.Dialect, d.Table.Table, sql))
+		}
+	}
+	for _, d := range b.tables {
+		for _, rule := range slices.Concat(d.Rules, d.Was) {
+			d.Routing = union(d.Routing, rule.By)
+			if via := b.byID(rule.Via); via != nil {
+				via.Routing = union(via.Routing, rule.Theirs)
+			}
+		}
+	}
+}

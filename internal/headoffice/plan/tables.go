@@ -1,0 +1,151 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// findTables finds each listed table with its key, and gives out the ids.
+func (b *binder) findTables() {
+	b.recall()
+	for i := range b.Rules.Tables {
+		rule := &b.Rules.Tables[i]
+		find := b.userTable
+		if rule.Query.Line != 0 {
+			find = b.queryTable
+		}
+		t := find(rule)
+		if t == nil {
+			continue
+		}
+		if twin := first(b.tables, func(d *draft) bool { return d.Label == t.Label || d.FullName() == t.FullName() }); twin != nil {
+			b.Add(rule.Line, "table %s is listed twice, here and on line %d; keep one, with a list of rules in its `send`", t.Label, twin.rule.Line)
+			continue
+		}
+		b.tables = append(b.tables, &draft{Table: t, rule: rule, assigned: -1})
+	}
+	b.recognise()
+	for _, d := range b.tables {
+		b.bindKey(d)
+		b.identify(d)
+	}
+	if b.Err() == nil {
+		b.defineQueries()
+	}
+}
+
+func (b *binder) userTable(rule *rules.Table) *Table {
+	found := b.hubTable(rule.Name, rule.Line)
+	if found == nil {
+		return nil
+	}
+	if found.Unusable != "" {
+		b.Add(rule.Line, "table %s cannot be sent: %s; until then, take it out of `tables`", found.FullName(), found.Unusable)
+		return nil
+	}
+	t := *found
+	t.Columns, t.References, t.Indexes = slices.Clone(t.Columns), slices.Clone(t.References), slices.Clone(t.Indexes)
+	return &Table{Table: &t, Label: t.FullName()}
+}
+
+func (b *binder) bindKey(d *draft) {
+	if d.RowID || d.Generator {
+		d.assigned = d.Key[d.SerialPlace()]
+	}
+	stated := d.rule.Key
+	if len(stated) == 0 || len(d.Key) > 0 && d.rule.Inherited[stated[0].Line] {
+		if len(d.Key) == 0 {
+			b.Add(d.rule.Line, "table %s has no primary key; add `key: [COLUMN, …]` with the columns that identify a row", d.Label)
+		}
+		return
+	}
+	line := stated[0].Line
+	key := b.columns(d, collect(stated, func(c rules.Column) string { return c.Value }), line)
+	if key == nil || sameSet(key, d.Key) {
+		return
+	}
+	for _, c := range key {
+		if d.Columns[c].Generated {
+			b.Add(line, "%s.%s is generated, so it cannot be in the key; name the columns that it comes from", d.Label, d.Columns[c].Name)
+		}
+	}
+	if len(d.Key) > 0 { // the primary key stays unique
+		d.Indexes = append(d.Indexes, schema.Index{Unique: true, Terms: terms(d.Table.Table, d.Key)})
+	}
+	d.Key, d.KeyUndeclared, d.RowID, d.Generator = key, d.Query == nil, false, false
+	d.Serial, d.FallsFrom = 0, nil
+	b.proveKey(d, line)
+}
+
+func terms(t *schema.Table, columns []int) []schema.Term {
+	return collect(columns, func(c int) schema.Term {
+		return schema.Term{Column: t.Columns[c].Name, Collation: t.Columns[c].Collation}
+	})
+}
+
+// proveKey checks that no two rows share a key that only the rules vouch for.
+func (b *binder) proveKey(d *draft, line int) {
+	from, columns := sqlName(d.Table.Table), sqlColumns(d.Table.Table, d.Key)
+	if d.Query != nil {
+		from = "(" + d.Query.SQL + ") AS satchel_rows"
+	}
+	var shared []any
+	err := b.try(func() error {
+		_, err := b.tx.Run(fmt.Sprintf("SELECT %s FROM %s GROUP BY %[1]s HAVING count(*) > 1 LIMIT 1", columns, from), nil,
+			func(row []any) error { shared = row; return nil })
+		return err
+	})
+	if err != nil {
+		b.Add(line, "the key of %s cannot be checked: %v; correct its `key` or `query`", d.Label, err)
+	} else if shared != nil {
+		b.Add(line, "(%s) is no key of %s: several rows have %s; add a column to `key`, or remove the duplicates", columns, d.Label, value.ShowKey(shared))
+	}
+}
+
+// bindReferences adds the foreign keys that the schema does not declare.
+func (b *binder) bindReferences(d *draft) {
+	for _, e := range d.rule.References {
+		c := b.column(d, e.Name, e.Line)
+		if c < 0 {
+			continue
+		}
+		var parent *schema.Table
+		if listed := b.listed(e.Value); listed != nil {
+			parent = listed.Table.Table
+		} else if parent = b.hubTable(e.Value, e.Line); parent == nil {
+			continue
+		}
+		if len(parent.Key) != 1 {
+			b.Add(e.Line, "%s.%s cannot refer to %s, whose key has %d columns; use {follow: %[3]s, by: [COLUMN, …]}, or give that table a `key` of one",
+				d.Label, e.Name, e.Value, len(parent.Key))
+			continue
+		}
+		// `defaults` may name a column that is, in the parent itself, the key.
+		itself := parent == d.Table.Table && c == parent.Key[0]
+		if !itself && referenceBy(referencesTo(d.References, parent), []int{c}) == nil {
+			d.References = append(d.References, undeclared([]int{c}, parent))
+		}
+	}
+}
+
+func undeclared(columns []int, parent *schema.Table) schema.Reference {
+	return schema.Reference{Columns: columns, Table: parent.FullName(), To: parent.Names(parent.Key), Undeclared: true}
+}
+
+// referencesTo returns those of the references that lead to columns of parent.
+func referencesTo(references []schema.Reference, parent *schema.Table) (found []*schema.Reference) {
+	for i, r := range references {
+		if sameName(r.Table, parent.FullName()) && len(r.To) == len(r.Columns) && !slices.Contains(collect(r.To, parent.Column), -1) {
+			found = append(found, &references[i])
+		}
+	}
+	return found
+}
+
+func referenceBy(references []*schema.Reference, columns []int) *schema.Reference {
+	return first(references, func(r *schema.Reference) bool { return sameSet(r.Columns, columns) })
+}

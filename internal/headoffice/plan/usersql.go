@@ -1,0 +1,208 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/sqltext"
+)
+
+// usage is a place in the rules that holds SQL.
+type usage struct {
+	what string
+	line int
+	// parameters are those that will be bound.
+	parameters []string
+	// table is the one whose rows the SQL is about, if any.
+	table *draft
+}
+
+// control holds the first words of statements that would break out of Satchel's transaction.
+var control = strings.Fields("ABORT ATTACH BEGIN COMMIT DETACH END PRAGMA RELEASE ROLLBACK SAVEPOINT START VACUUM")
+
+// statements splits the user's SQL and checks what needs no database. It returns nil after a fault.
+func (b *binder) statements(use usage, dialect sqltext.Dialect, sql string) []string {
+	for _, t := range dialect.Tokens(sql) {
+		foreign := t.Is("$") || dialect == sqltext.SQLite && t.Is("?", "@")
+		if !foreign && (t.Kind != sqltext.Parameter || slices.Contains(use.parameters, t.Name())) {
+			continue
+		}
+		remedy := "it has no parameters, so take that out"
+		if known := collect(use.parameters, func(name string) string { return ":" + name }); len(known) > 8 {
+			remedy = rules.Suggest(t.Text, known)
+		} else if len(known) > 0 {
+			remedy = "it may use " + strings.Join(known, ", ")
+		} else if t.Name() == "node" {
+			remedy = "it runs once for all nodes, so give the node's name as a column, and send its rows with {param: name, by: COLUMN}"
+		}
+		b.Add(use.line, "%s uses the unknown parameter %s; %s", use.what, t.Text, remedy)
+		return nil
+	}
+	statements := dialect.Statements(sql)
+	for _, statement := range statements {
+		if verb := dialect.Tokens(statement)[0]; verb.Is(control...) {
+			b.Add(use.line, "%s runs inside a transaction of Satchel's; take out its %s statement", use.what, verb.Text)
+			return nil
+		}
+	}
+	if len(statements) == 0 {
+		b.Add(use.line, "%s holds no SQL; write some, or remove it", use.what)
+	}
+	return statements
+}
+
+// single is statements for SQL that must be in one piece.
+func (b *binder) single(use usage, dialect sqltext.Dialect, sql string) (string, bool) {
+	statements := b.statements(use, dialect, sql)
+	if len(statements) > 1 {
+		b.Add(use.line, "%s must be in one piece; take out its semicolon", use.what)
+	}
+	if len(statements) != 1 {
+		return "", false
+	}
+	return statements[0], true
+}
+
+// inspect compiles one statement at the hub.
+func (b *binder) inspect(sql string) (statement engine.Statement, err error) {
+	err = b.try(func() (err error) {
+		if namesIn(b.Dialect, sql).has("satchel_next_id") { // the first Install is yet to make it
+			if _, err := b.tx.Run("CREATE TABLE IF NOT EXISTS satchel_next_id (name TEXT, id BIGINT)", nil, nil); err != nil {
+				return err
+			}
+		}
+		statement, err = b.tx.Inspect(sql)
+		return err
+	})
+	return statement, err
+}
+
+// refuse records that the user's SQL does not compile.
+func (b *binder) refuse(use usage, sql string, err error) {
+	remedy := "correct the SQL"
+	if strings.Contains(sql, "\u00a0") {
+		remedy = "it has a no-break space, as text copied from a web page may, so type a plain one"
+	} else if strings.Contains(sql, `"`) {
+		remedy += ", in which double quotes are for names and single ones for text"
+	}
+	b.Add(use.line, "%s does not compile: %v; %s", use.what, err, cmp.Or(b.outdated(sql, use.table), remedy))
+}
+
+// query checks SQL that must be one query, and returns it fit to stand in brackets.
+func (b *binder) query(use usage, sql string) (string, engine.Statement, bool) {
+	sql, ok := b.single(use, b.Dialect, sql)
+	if !ok {
+		return "", engine.Statement{}, false
+	}
+	statement, err := b.inspect(sql)
+	if err != nil {
+		b.refuse(use, sql, err)
+	} else if statement.Writes {
+		b.Add(use.line, "%s may only read; write a SELECT", use.what)
+	}
+	return sql, statement, err == nil && !statement.Writes
+}
+
+// script checks statements that run at the hub.
+func (b *binder) script(use usage, sql string) {
+	for _, statement := range b.statements(use, b.Dialect, sql) {
+		if _, err := b.inspect(statement); err != nil {
+			b.refuse(use, statement, err)
+		}
+	}
+}
+
+// term checks SQL that must be one expression, and returns it fit to stand in brackets.
+func (b *binder) term(use usage, sql string) (string, bool) {
+	sql, ok := b.single(use, b.Dialect, sql)
+	depth := 0
+	for _, t := range b.Dialect.Tokens(sql) {
+		if t.Is("(") {
+			depth++
+		} else if t.Is(")") {
+			depth--
+		}
+		if depth < 0 {
+			break
+		}
+	}
+	if depth != 0 {
+		b.Add(use.line, "the brackets in %s do not match; correct them, and put the SQL in quotes if it holds a comma", use.what)
+	}
+	return sql, ok && depth == 0
+}
+
+// expression checks an expression by compiling it between the two parts of a query.
+func (b *binder) expression(use usage, head, sql, tail string) string {
+	sql, ok := b.term(use, sql)
+	if ok {
+		if _, err := b.inspect(head + " (" + sql + ") " + tail); err != nil {
+			b.refuse(use, sql, err)
+		}
+	}
+	return sql
+}
+
+// Why an expression is not a function of its row alone.
+var (
+	errNode    = errors.New("uses :node")
+	errQuery   = errors.New("reads other rows")
+	errChanges = errors.New("can change while the row does not, as the time does")
+)
+
+// ofRow checks a `where`, which is a test, or a `compute`.
+func (b *binder) ofRow(use usage, sql string, test bool) (string, bool) {
+	err := errNode
+	if !slices.Contains(b.Dialect.Parameters(sql), "node") {
+		var ok bool
+		if sql, ok = b.term(use, sql); !ok {
+			return "", false
+		}
+		err = b.inspectOfRow(use.table, sql, test)
+	}
+	remedy := "send a `query` for that"
+	switch node := errors.Is(err, errNode); {
+	case node && test:
+		remedy = "only a `where` that is a rule by itself may have one test COLUMN = :node; write several rules in place of an OR, or use a list, which may use :node"
+	case node:
+		remedy = "all nodes get the same value, so for one of each node's own, send a `query` with {param: name, by: COLUMN}"
+	case test:
+		remedy = "choose such rows with a list, with {param: name, by: COLUMN}, or in a `query`"
+	}
+	switch {
+	case errors.Is(err, errNode), errors.Is(err, errQuery), errors.Is(err, errChanges):
+		b.Add(use.line, "%s %v, and may depend on the row's own columns alone; %s", use.what, err, remedy)
+	case err != nil:
+		b.refuse(use, sql, err)
+	}
+	return sql, err == nil
+}
+
+func (b *binder) inspectOfRow(d *draft, sql string, test bool) error {
+	tokens := sqltext.Solid(b.Dialect.Tokens(sql))
+	for i, t := range tokens {
+		inTable := b.Dialect == sqltext.SQLite && i > 0 && tokens[i-1].Is("IN") && isName(t)
+		if inTable || t.Is("SELECT", "TABLE") {
+			return errQuery
+		}
+	}
+	// Given only the columns that it mentions, it can reach no others, nor the rowid.
+	// In a WHERE it can be no aggregate.
+	t := d.Table.Table
+	probe := fmt.Sprintf("SELECT 1 FROM (SELECT %s FROM %s) AS %s WHERE (%s)",
+		cmp.Or(sqlColumns(t, mentioned(b.Dialect, t, sql)), "1"), sqlName(t), sqlite.Quote(t.Name), sql)
+	if !test {
+		probe += " IS NULL"
+	}
+	statement, err := b.inspect(probe)
+	if err == nil && statement.Volatile {
+		return errChanges
+	}
+	return err
+}

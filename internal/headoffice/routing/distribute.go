@@ -1,0 +1,385 @@
+package routing
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/history"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Sink takes the outcome of a cycle's routing.
+type Sink interface {
+	// Send gives a change to the nodes. A node gets at most one for a row, or where
+	// another row has taken its key, a Delete and then an Insert.
+	Send(to *Audience, c txfile.Change) error
+	// Bring says that what the nodes were just sent is a row that others had before.
+	Bring(to *Audience)
+	// Lose records that nodes no longer have these rights to a row, or to a
+	// value of a list.
+	Lose(subject Subject, key value.Key, nodes *Audience, rights Rights)
+	// Gain records what history does not, under an ArrivalSubject or a ReloadSubject.
+	Gain(subject Subject, key value.Key, nodes *Audience)
+	// Note records an edit of a row.
+	Note(table txfile.TableID, key value.Key, e history.Edit)
+}
+
+// A chunk of rows shares its look-ups, and bounds the memory that they take.
+const (
+	chunkRows  = 4096
+	chunkBytes = 4 << 20
+)
+
+// Distribute routes the net change since the last cycle, after the lists that
+// may have changed are frozen. logged lists the tables with entries in the log.
+// No work is spent on what only the nodes in apart gain or lose: they are filled
+// anew. It costs what changed, plus what that moves.
+func (r *Router) Distribute(logged []txfile.TableID, apart []int64, sink Sink) error {
+	for id, t := range r.tables {
+		t.log = log{current: !slices.Contains(logged, id) || t.Reload}
+		if err := r.load(t, 0); err != nil {
+			return err
+		}
+		if err := r.compareReloaded(t, t.log.changes, t.log.inOrder); err != nil {
+			return err
+		}
+		if t.Reload {
+			sink.Gain(ReloadSubject(id), value.Key{}, r.sets.everyone())
+		}
+		if t.Reload && slices.Contains(logged, id) {
+			if err := r.noteAll(t, sink); err != nil {
+				return err
+			}
+		}
+	}
+	moved := map[*link]*tuples{}
+	for _, t := range r.plan.Tables {
+		p := &pass{Router: r, table: r.tables[t.ID], sink: sink, apart: r.sets.of(apart...), moved: moved}
+		if err := p.run(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pass routes one table.
+type pass struct {
+	*Router
+	table *table
+	sink  Sink
+	apart *Audience
+	// moved has the values by which a link finds rows whose audience changed.
+	moved map[*link]*tuples
+
+	wide *wide
+	// seen has the rows outside the log that are routed, where one may come twice.
+	seen map[value.Key]bool
+	// The chunk. A row that is gone has no values.
+	values      [][]any
+	before, now []Row
+	logged      []*change
+	bytes       int
+}
+
+func (p *pass) run() error {
+	t := p.table
+	p.wide = newWide(t)
+	for _, selection := range p.selections() {
+		if err := p.source.Select(selection, p.take); err != nil {
+			return err
+		}
+	}
+	byKey := p.wide.selection
+	byKey.By = t.Key
+	left := slices.DeleteFunc(slices.Clone(t.log.inOrder), func(c *change) bool { return c.done })
+	for _, c := range left {
+		byKey.Values = append(byKey.Values, c.key)
+	}
+	if len(left) > 0 {
+		// In key order, the rows are read faster and compress better.
+		first := t.Columns[t.Key[0]].Kind()
+		slices.SortFunc(byKey.Values, func(a, b []any) int { return first.Compare(a[0], b[0]) })
+		if err := p.source.Select(byKey, p.takeByKey); err != nil {
+			return err
+		}
+	}
+	for _, c := range left {
+		if !c.done {
+			if err := p.add(nil, c.before, nil, c); err != nil {
+				return err
+			}
+		}
+	}
+	return p.flush()
+}
+
+// selections finds the rows whose audience may have changed though they did not.
+func (p *pass) selections() []engine.Selection {
+	t := p.table
+	everything := []engine.Selection{p.wide.selection}
+	if len(t.rules) > 0 && (t.Reload || len(t.Resend) > 0) || !t.Reload && t.RulesChanged() {
+		return everything
+	}
+	var selections []engine.Selection
+	for _, r := range t.rules {
+		var values [][]any
+		if moved := p.moved[r.theirs]; moved != nil {
+			values = moved.values
+		}
+		for key, now := range p.thawed[r.List] {
+			if p.differ(p.frozen[r.List][key], now) {
+				values = append(values, []any{key.Value()})
+			}
+		}
+		if len(values) > 0 && len(r.By) == 0 {
+			return everything
+		} else if len(values) > 0 {
+			selections = append(selections, r.mine.choose(p.wide.selection, values))
+		}
+	}
+	if len(selections) > 1 {
+		p.seen = map[value.Key]bool{}
+	}
+	return selections
+}
+
+func (p *pass) differ(a, b *Audience) bool {
+	return a != b && p.sets.combine(a, minus, p.apart) != p.sets.combine(b, minus, p.apart)
+}
+
+// take adds a row of the table as it is now, unless it has been routed.
+func (p *pass) take(values []any) error {
+	now := p.wide.narrowed(values)
+	key := p.table.keyOf(now)
+	c := p.table.log.changes[key]
+	switch {
+	case c != nil && c.done, p.seen[key]:
+		return nil
+	case c != nil:
+		return p.add(values, c.before, now, c)
+	case p.seen != nil:
+		p.seen[key] = true
+	}
+	return p.add(values, now, now, nil)
+}
+
+// takeByKey is take for rows that were looked up once by each key, so that a key
+// that comes again belongs to two rows.
+func (p *pass) takeByKey(values []any) error {
+	now := p.wide.narrowed(values)
+	c := p.table.log.changes[p.table.keyOf(now)]
+	if c == nil {
+		return p.take(values)
+	} else if c.done {
+		if p.table.KeyUndeclared || slices.Contains(c.key, nil) {
+			p.table.shared = c.key
+		}
+		return nil
+	}
+	return p.add(values, c.before, now, c)
+}
+
+// Warnings names the tables in which Distribute met rows that share a key. The
+// database allows that where it does not know the key, or where a part is NULL.
+func (r *Router) Warnings() (warnings []error) {
+	for _, planned := range r.plan.Tables {
+		if t := r.tables[planned.ID]; t.shared != nil {
+			warnings = append(warnings, fmt.Errorf("several rows of %s have the key %s, and nodes hold at most one of them; "+
+				"delete or change the duplicates, and then run `satchel hub verify --repair`", t.Label, value.ShowKey(t.shared)))
+		}
+	}
+	return warnings
+}
+
+func (p *pass) add(values []any, before, now Row, c *change) error {
+	if c != nil {
+		c.done = true
+	}
+	p.values, p.logged = append(p.values, values), append(p.logged, c)
+	p.before, p.now = append(p.before, before), append(p.now, now)
+	if p.bytes += value.Size(values); p.bytes > chunkBytes || len(p.values) == chunkRows {
+		return p.flush()
+	}
+	return nil
+}
+
+func (p *pass) flush() error {
+	had, err := p.then.audiences(p.table, p.before)
+	if err != nil {
+		return err
+	}
+	has, err := p.Router.now.audiences(p.table, p.now)
+	if err != nil {
+		return err
+	}
+	for i := range p.values {
+		if err := p.send(i, had[i], has[i]); errors.Is(err, txfile.ErrTooLarge) && p.now[i] != nil {
+			return fmt.Errorf("send %s %s: %w; make the row smaller, or `omit` the column", p.table.Label, value.ShowKey(p.now[i][:len(p.table.Key)]), err)
+		} else if err != nil {
+			return err
+		}
+		p.record(i, had[i], has[i])
+		p.propagate(i, had[i], has[i])
+	}
+	if err := p.recordLosses(had, has); err != nil {
+		return err
+	}
+	clear(p.values)
+	p.values, p.before, p.now, p.logged, p.bytes = p.values[:0], p.before[:0], p.now[:0], p.logged[:0], 0
+	return nil
+}
+
+// send gives newcomers the row, leavers a removal, and the rest what changed.
+func (p *pass) send(i int, had, has *Audience) error {
+	keys := len(p.table.Key)
+	var changed engine.Mask
+	replaced := false
+	if c := p.logged[i]; c != nil {
+		changed, replaced = c.changed, c.trail.Replaced()
+	}
+	newcomers, stayers := p.sets.combine(has, minus, had), p.sets.combine(has, intersect, had)
+	// What a node keeps beside a row must not pass to another that has taken its key.
+	if stayers != nil && replaced {
+		for _, c := range []txfile.Change{p.removal(i), p.wide.whole(txfile.Insert, p.values[i])} {
+			if err := p.sink.Send(stayers, c); err != nil {
+				return err
+			}
+		}
+		stayers = nil
+	}
+	// An Insert replaces a row, and so also sets a key that is spelled anew.
+	if stayers != nil && !slices.EqualFunc(p.before[i][:keys], p.now[i][:keys], value.Same) {
+		newcomers, stayers = has, nil
+	}
+	if newcomers != nil {
+		if err := p.sink.Send(newcomers, p.wide.whole(txfile.Insert, p.values[i])); err != nil {
+			return err
+		}
+	}
+	if stayers != nil {
+		if update, ok := p.wide.update(p.values[i], changed); ok {
+			if err := p.sink.Send(stayers, update); err != nil {
+				return err
+			}
+		}
+	}
+	if leavers := p.sets.combine(had, minus, has); leavers != nil {
+		return p.sink.Send(leavers, p.removal(i))
+	}
+	return nil
+}
+
+func (p *pass) removal(i int) txfile.Change {
+	why := protocol.Left
+	if c := p.logged[i]; c != nil {
+		edits := c.trail.Edits(p.now[i] != nil)
+		switch end := slices.IndexFunc(edits, history.Edit.Ends); {
+		case end < 0:
+		case edits[end].Kind == history.Moved:
+			why = protocol.Rekeyed
+		default:
+			why = protocol.Deleted
+		}
+	}
+	keys := len(p.table.Key)
+	return why.Change(p.table.ID, p.before[i][:keys:keys])
+}
+
+func (p *pass) key(i int) value.Key {
+	if c := p.logged[i]; c != nil {
+		return p.table.keyOf(c.key)
+	}
+	return p.table.keyOf(p.now[i])
+}
+
+// record notes who changed the row, and that a node which inserted it may
+// change it until it hears that the row is not its own.
+func (p *pass) record(i int, had, has *Audience) {
+	t, key := p.table, p.key(i)
+	if newcomers := p.sets.combine(has, minus, had); !t.Reload && p.before[i] != nil && newcomers != nil {
+		p.sink.Bring(newcomers)
+		for _, e := range arrivals(newcomers) {
+			p.sink.Note(t.ID, key, e)
+			if e.Writer.Node == 0 {
+				p.sink.Gain(ArrivalSubject(t.ID), key, newcomers)
+			}
+		}
+	}
+	c := p.logged[i]
+	if c == nil {
+		return
+	}
+	for _, edit := range c.trail.Edits(p.now[i] != nil) {
+		p.sink.Note(t.ID, key, edit)
+	}
+	for _, node := range c.makers {
+		if !has.Has(node) {
+			p.sink.Lose(TableSubject(t.ID), key, p.sets.of(node), rules.All)
+		}
+	}
+}
+
+// propagate has the rows that go by this one routed again, if it has moved.
+func (p *pass) propagate(i int, had, has *Audience) {
+	before, now := p.before[i], p.now[i]
+	for _, l := range p.table.links {
+		var old, current value.Key
+		if before != nil {
+			old, _ = l.key(before)
+		}
+		if now != nil {
+			current, _ = l.key(now)
+		}
+		if l.isKey() && now != nil {
+			inner(p.Router.now.found, l)[current] = has
+		}
+		if p.table.Reload || !p.differ(had, has) && old == current {
+			continue
+		}
+		if p.moved[l] == nil {
+			p.moved[l] = &tuples{}
+		}
+		for _, row := range []Row{before, now} {
+			if row != nil {
+				p.moved[l].addRow(l, row)
+			}
+		}
+	}
+}
+
+// recordLosses keeps what nodes could do with the chunk's rows and no longer can.
+func (p *pass) recordLosses(had, has []*Audience) error {
+	t := p.table
+	lose := func(had, has []*Audience, rights Rights) {
+		for i := range had {
+			if lost := p.sets.combine(had[i], minus, has[i]); lost != nil {
+				p.sink.Lose(TableSubject(t.ID), p.key(i), lost, rights)
+			}
+		}
+	}
+	narrows := func(r rule) bool { return r.Accept != rules.All }
+	if !slices.ContainsFunc(t.was, narrows) && !slices.ContainsFunc(t.rules, narrows) {
+		lose(had, has, rules.All)
+		return nil
+	}
+	for i := range t.was {
+		r := &t.was[i]
+		had, err := p.then.byRule(t, r, p.before)
+		if err != nil {
+			return err
+		}
+		has := make([]*Audience, len(had))
+		if !t.RulesChanged() {
+			if has, err = p.Router.now.byRule(t, &t.rules[i], p.now); err != nil {
+				return err
+			}
+		}
+		lose(had, has, r.Accept)
+	}
+	return nil
+}

@@ -1,0 +1,166 @@
+package routing
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/history"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Undistributed returns the edits that the log has of the rows with these keys, or
+// with nil, of all rows.
+func (r *Router) Undistributed(planned *plan.Table, keys [][]any) (map[value.Key][]history.Edit, error) {
+	t := r.tables[planned.ID]
+	changes := map[value.Key]*change{}
+	var inOrder []*change
+	captured := t.CapturedWithSums()
+	captured.Keys, captured.Tests = keys, nil
+	err := r.source.Entries(captured, 0, func(e engine.Entry) error {
+		key := t.keyOf(e.Row)
+		if changes[key] == nil {
+			changes[key] = &change{key: e.Row[:len(t.Key)]}
+			inOrder = append(inOrder, changes[key])
+		}
+		changes[key].trail.Add(t.Table.Table, e, t.sumsOf(e, captured.Columns)...)
+		return nil
+	})
+	if err != nil || len(changes) == 0 {
+		return nil, err
+	}
+	if err := r.compareReloaded(t, changes, inOrder); err != nil {
+		return nil, err
+	}
+	survivors, err := r.survivors(t, inOrder)
+	edits := make(map[value.Key][]history.Edit, len(changes))
+	for key, c := range changes {
+		edits[key] = c.trail.Edits(survivors[key])
+	}
+	return edits, err
+}
+
+// compareReloaded tells the trail of each row that was put back how the row differs.
+func (r *Router) compareReloaded(t *table, changes map[value.Key]*change, inOrder []*change) error {
+	captured := t.Captured()
+	for _, c := range inOrder {
+		if c.trail.PutBack() {
+			captured.Keys = append(captured.Keys, c.key)
+			c.trail.Differs(engine.AllColumns) // unless the engine knows better
+		}
+	}
+	if len(captured.Keys) == 0 {
+		return nil
+	}
+	unmarked, err := r.source.LogIsUnmarked()
+	if err != nil {
+		return err
+	}
+	if unmarked {
+		for _, c := range inOrder {
+			c.trail.Doubt()
+		}
+		return nil
+	}
+	if err := r.followParents(t, changes, captured.Keys); err != nil {
+		return err
+	}
+	return r.source.PutBack(captured, func(key []any, differ engine.Columns) error {
+		if c := changes[t.keyOf(key)]; c != nil {
+			c.trail.Differs(differ)
+		}
+		return nil
+	})
+}
+
+// followParents finds, among the rows with these keys, which were put back, those whose
+// parent's key has gone to another row. They are new rows too.
+func (r *Router) followParents(t *table, changes map[value.Key]*change, keys [][]any) error {
+	if t.following {
+		return nil // keys that hold each other go round in a circle
+	}
+	t.following = true
+	defer func() { t.following = false }()
+	for _, l := range t.identifying {
+		parent, parents := r.tables[l.Parent.ID], make([][]any, len(keys))
+		var sought [][]any
+		for i, key := range keys {
+			values, _ := t.Before(txfile.Change{Key: key}, l.Columns)
+			var err error
+			if parents[i], err = r.canonical(parent, values); err == nil {
+				sought = append(sought, parents[i])
+			} else if engine.Trouble(err) != nil {
+				return err
+			}
+		}
+		if len(sought) == 0 {
+			continue
+		}
+		edits, err := r.Undistributed(parent.Table, sought)
+		if err != nil {
+			return err
+		}
+		for i, key := range keys {
+			if parents[i] != nil && slices.ContainsFunc(edits[parent.keyOf(parents[i])], history.Edit.Ends) {
+				changes[t.keyOf(key)].trail.Replace()
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Router) canonical(t *table, key []any) ([]any, error) {
+	canonical := make([]any, len(key))
+	for i, column := range t.Key {
+		var err error
+		if canonical[i], err = r.types.Canonical(&t.Columns[column], key[i]); err != nil {
+			return nil, err
+		}
+	}
+	return canonical, nil
+}
+
+// survivors finds the rows that the log only may have deleted, and that are still there.
+func (r *Router) survivors(t *table, changes []*change) (map[value.Key]bool, error) {
+	s := engine.Selection{Table: t.Table.Table, Columns: t.Key, By: t.Key}
+	for _, c := range changes {
+		if c.trail.MayBeGone() {
+			s.Values = append(s.Values, c.key)
+		}
+	}
+	if len(s.Values) == 0 {
+		return nil, nil
+	}
+	found := map[value.Key]bool{}
+	return found, r.source.Select(s, func(key []any) error {
+		found[t.keyOf(key)] = true
+		return nil
+	})
+}
+
+// noteAll records the edits of a table whose rows are sent anew, whatever its log says.
+func (r *Router) noteAll(t *table, sink Sink) error {
+	edits, err := r.Undistributed(t.Table, nil)
+	for key, ofRow := range edits {
+		for _, e := range ofRow {
+			sink.Note(t.ID, key, e)
+		}
+	}
+	return err
+}
+
+// maxNamedArrivals is the most nodes that history names as a row's newcomers.
+const maxNamedArrivals = 4
+
+// arrivals returns the edits for a row that has reached some nodes.
+func arrivals(newcomers *Audience) []history.Edit {
+	if newcomers.Except || len(newcomers.Nodes) > maxNamedArrivals {
+		return []history.Edit{{Kind: history.Arrived}}
+	}
+	edits := make([]history.Edit, len(newcomers.Nodes))
+	for i, node := range newcomers.Nodes {
+		edits[i] = history.Edit{Kind: history.Arrived, Writer: engine.Writer{Node: node}}
+	}
+	return edits
+}

@@ -1,0 +1,69 @@
+package routing
+
+import (
+	"github.com/satchel/satchel/internal/headoffice/plan"
+)
+
+// Reason is what one rule makes of a row.
+type Reason struct {
+	Rule plan.Rule
+	// Values are the row's in the columns that the rule goes by.
+	Values []any
+	// Passes is the result of the rule's `where`.
+	Passes bool
+	Nodes  *Audience
+	// Through has the keys of the rows of the rule's Via that this one goes with.
+	Through [][]any
+}
+
+// Explain returns whom each rule gives the row with that key, by its values now
+// and the lists as they are frozen, or false if there is no such row.
+func (r *Router) Explain(planned *plan.Table, key []any) ([]Reason, bool, error) {
+	t := r.tables[planned.ID]
+	row, err := r.current(t, key)
+	if row == nil {
+		return nil, false, err
+	}
+	reasons := make([]Reason, len(t.rules))
+	for i := range t.rules {
+		rule := &t.rules[i]
+		given, err := r.now.byRule(t, rule, []Row{row})
+		if err != nil {
+			return nil, false, err
+		}
+		reasons[i] = Reason{Rule: rule.Rule, Values: rule.mine.values(row), Passes: t.passes(rule, row), Nodes: given[0]}
+		if rule.theirs != nil {
+			if reasons[i].Through, err = r.now.keysVia(rule.mine, rule.theirs, row); err != nil {
+				return nil, false, err
+			}
+		}
+	}
+	return reasons, true, nil
+}
+
+// current returns the row with that key, or nil.
+func (r *Router) current(t *table, key []any) (found Row, err error) {
+	s := t.narrow()
+	s.By, s.Values = t.Key, [][]any{key}
+	err = r.source.Select(s, func(row []any) error { found = row; return nil })
+	return found, err
+}
+
+// keysVia returns the keys of the rows that one link finds by a row's values in another.
+func (v *view) keysVia(from, to *link, row Row) ([][]any, error) {
+	var wanted tuples
+	if wanted.addRow(from, row); len(wanted.keys) == 0 {
+		return nil, nil
+	}
+	rows, err := v.rows(to, &wanted)
+	keys := make([][]any, len(rows))
+	for i, found := range rows {
+		keys[i] = found[:len(to.table.Key)]
+	}
+	return keys, err
+}
+
+// ReadAudience reverses Audience.Bytes.
+func ReadAudience(stored []byte) *Audience {
+	return (&audiences{known: map[string]*Audience{}}).read(stored)
+}

@@ -1,0 +1,62 @@
+package routing
+
+import (
+	"cmp"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// Pairing is a value of a list whose nodes have changed.
+type Pairing struct {
+	Value       value.Key
+	Before, Now *Audience
+}
+
+// Freeze takes a list as it is now, and returns how it differs from the last
+// cycle's. run calls pair for each of its rows; a list of nodes alone has nil
+// values. A value that the column cannot hold pairs with no row.
+func (r *Router) Freeze(l *plan.List, sink Sink, run func(pair func(node int64, v any)) error) ([]Pairing, error) {
+	paired := map[value.Key][]int64{}
+	var trouble error
+	err := run(func(node int64, v any) {
+		var key value.Key
+		if trouble != nil {
+			return
+		}
+		if l.Column != nil {
+			canonical, err := r.types.Canonical(l.Column, v)
+			if trouble = engine.Trouble(err); err != nil || canonical == nil {
+				return
+			}
+			key = l.Column.RuleKind().Key(canonical)
+		}
+		paired[key] = append(paired[key], node)
+	})
+	if err = cmp.Or(err, trouble); err != nil {
+		return nil, err
+	}
+	var changed []Pairing
+	err = r.source.Pairs(l.ID, nil, func(key value.Key, stored []byte) {
+		if before, now := r.sets.read(stored), r.sets.of(paired[key]...); before != now {
+			changed = append(changed, Pairing{key, before, now})
+		}
+		delete(paired, key)
+	})
+	for key, nodes := range paired {
+		changed = append(changed, Pairing{key, nil, r.sets.of(nodes...)})
+	}
+	if r.thawed == nil {
+		r.thawed = map[string]map[value.Key]*Audience{}
+	}
+	for _, p := range changed {
+		inner(r.frozen, l.ID)[p.Value] = p.Before
+		inner(r.thawed, l.ID)[p.Value] = p.Now
+		if lost := r.sets.combine(p.Before, minus, p.Now); lost != nil {
+			sink.Lose(listSubject(l.ID), p.Value, lost, rules.All)
+		}
+	}
+	return changed, err
+}

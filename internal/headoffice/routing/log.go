@@ -1,0 +1,180 @@
+package routing
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/history"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// log is what has been read of a table's log since the last cycle. The zero
+// value has read nothing.
+type log struct {
+	// changes has them by key, and inOrder as they were logged.
+	changes map[value.Key]*change
+	inOrder []*change
+	// byLink has them by a link's key before the change, for the links that have been
+	// asked about. A change may also stand under a key that no longer fits it.
+	byLink map[*link]map[value.Key][]*change
+	// current is set until the log may have grown past cursor.
+	current bool
+	cursor  engine.Cursor
+	// moving has the rows to recall once the log is read.
+	moving []Row
+}
+
+// change is all that the log says of one key.
+type change struct {
+	key []any
+	// before is the row as of the last cycle, or nil.
+	before Row
+	// logged is set unless the row is only recalled.
+	logged bool
+	// changed has the columns that nodes must be sent again.
+	changed engine.Mask
+	trail   history.Trail
+	// makers are the nodes that inserted the row themselves.
+	makers []int64
+	// firstMaker is room for the one that most rows have.
+	firstMaker [1]int64
+	// done is set once a cycle has routed the row.
+	done bool
+}
+
+// add takes the next entry of the key.
+func (c *change) add(t *table, e engine.Entry, sums []history.Sum) {
+	c.logged = true
+	c.trail.Add(t.Table.Table, e, sums...)
+	if e.Op != txfile.Delete {
+		c.changed |= e.Changed.Mask
+	}
+	// What the hub's own SQL made in the course of a node's work may be anyone's.
+	byNode := e.Writer.Node != 0 && !e.Triggered && !history.Has(e.Writer.Stamp, history.BySQL)
+	if e.Op == txfile.Insert && byNode && !slices.Contains(c.makers, e.Writer.Node) {
+		if c.makers == nil {
+			c.makers = c.firstMaker[:0]
+		}
+		c.makers = append(c.makers, e.Writer.Node)
+	}
+}
+
+// load reads what is new in the table's log, unless that is current.
+func (r *Router) load(t *table, only engine.Mask) error {
+	g := &t.log
+	if g.current {
+		return nil
+	}
+	if g.changes == nil {
+		g.changes = map[value.Key]*change{}
+	}
+	captured := t.CapturedWithSums()
+	captured.Since = &g.cursor
+	err := r.source.Entries(captured, only, func(e engine.Entry) error {
+		sums := t.sumsOf(e, captured.Columns)
+		e.Row = slices.Delete(e.Row, len(t.Routing), len(captured.Columns))
+		key := t.keyOf(e.Row)
+		c := g.changes[key]
+		if c == nil || !c.logged {
+			if c = t.start(key, e.Row); e.Op != txfile.Insert {
+				g.setBefore(c, e.Row)
+			}
+		}
+		c.add(t, e, sums)
+		return nil
+	})
+	if err != nil {
+		*g = log{moving: g.moving}
+		return err
+	}
+	for _, row := range g.moving {
+		t.recall(row)
+	}
+	g.current, g.moving = true, nil
+	return nil
+}
+
+// sumsOf returns the old values of the sums that an entry with these columns changes or deletes.
+func (t *table) sumsOf(e engine.Entry, columns []int) (sums []history.Sum) {
+	for _, column := range t.Sums {
+		id := t.Columns[column].ID
+		if e.Op != txfile.Insert && e.Changed.Has(id) {
+			was := e.Row[slices.Index(columns, column)]
+			sums = append(sums, history.Sum{Column: id, Was: value.Kind{Affinity: value.None}.Key(was)})
+		}
+	}
+	return sums
+}
+
+// start returns the change of a key, with no row before it.
+func (t *table) start(key value.Key, row Row) *change {
+	c := t.log.changes[key]
+	if c == nil {
+		c = &change{key: row[:len(t.Key):len(t.Key)]}
+		t.log.changes[key], t.log.inOrder = c, append(t.log.inOrder, c)
+	}
+	c.before = nil
+	return c
+}
+
+// recall adds to the past a row whose change may not be in the log yet, unless the
+// log knows better.
+func (t *table) recall(row Row) {
+	if key := t.keyOf(row); t.log.changes == nil {
+		t.log.moving = append(t.log.moving, row)
+	} else if t.log.changes[key] == nil {
+		t.log.setBefore(t.start(key, row), row)
+	}
+}
+
+func (g *log) setBefore(c *change, row Row) {
+	c.before = row
+	for l := range g.byLink {
+		g.index(l, c)
+	}
+}
+
+func (g *log) index(l *link, c *change) {
+	if key, ok := c.was(l); ok {
+		g.byLink[l][key] = append(g.byLink[l][key], c)
+	}
+}
+
+// was returns the key by which a link found the row as of the last cycle.
+func (c *change) was(l *link) (value.Key, bool) {
+	if c.before == nil {
+		return value.Key{}, false
+	}
+	return l.key(c.before)
+}
+
+// replaced returns the rows that a link found by these keys as of the last cycle,
+// and that have changed since.
+func (g *log) replaced(l *link, keys []value.Key) (rows []Row) {
+	if g.byLink[l] == nil {
+		if g.byLink == nil {
+			g.byLink = map[*link]map[value.Key][]*change{}
+		}
+		g.byLink[l] = map[value.Key][]*change{}
+		for _, c := range g.inOrder {
+			g.index(l, c)
+		}
+	}
+	for _, key := range keys {
+		for _, c := range g.byLink[l][key] {
+			if was, ok := c.was(l); ok && was == key {
+				rows = append(rows, c.before)
+			}
+		}
+	}
+	return rows
+}
+
+// catchUp has the past take in, as it is needed, what has been logged since it was read.
+func (r *Router) catchUp() {
+	for _, t := range r.tables {
+		t.log.current = false
+	}
+	r.then = r.newView(true)
+}

@@ -1,0 +1,268 @@
+package routing
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Source is the database, as routing reads it.
+type Source interface {
+	Select(s engine.Selection, each engine.Each) error
+	Entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error
+	PutBack(c engine.Captured, each func(key []any, differ engine.Columns) error) error
+	// Pairs gives the stored audiences of a list as the last cycle froze it: of
+	// these values, or with nil, of all.
+	Pairs(list string, values []value.Key, each func(value.Key, []byte)) error
+	// CountPairs counts the values of a list, up to a limit.
+	CountPairs(list string, limit int) (int64, error)
+	// Losses gives the access to a row, or to a value of a list, that ended after
+	// a cycle.
+	Losses(subject Subject, key value.Key, after uint64, each func(nodes []byte, rights Rights)) error
+	// LogIsUnmarked reports whether the log may have entries of format 1, which do not say
+	// whether a key was chosen or moved.
+	LogIsUnmarked() (bool, error)
+}
+
+// Subject is a table or a list, in a record of lost access.
+type Subject string
+
+// TableSubject returns the subject of a table.
+func TableSubject(id txfile.TableID) Subject { return Subject(fmt.Sprint(id)) }
+
+func listSubject(id string) Subject { return Subject("list " + id) }
+
+// Rights are what a rule lets its nodes do.
+type Rights = rules.Accept
+
+// Row holds the values of a table's Routing columns, then the results of its Tests.
+type Row []any
+
+// Router routes by one plan. It is for one goroutine.
+type Router struct {
+	// ListsBehind is set where a list may have changed since it was frozen.
+	ListsBehind bool
+
+	source Source
+	types  engine.Types
+	plan   *plan.Plan
+	sets   audiences
+	tables map[txfile.TableID]*table
+	frozen map[string]map[value.Key]*Audience
+	// asked counts the reads of each frozen list, and whole has those read in full.
+	asked map[string]int
+	whole map[string]bool
+	// thawed has, by list, the values whose audience this cycle changes.
+	thawed map[string]map[value.Key]*Audience
+	// then is the hub as of the last cycle, and now as it is.
+	then, now *view
+}
+
+// table is a plan.Table, ready for routing.
+type table struct {
+	*plan.Table
+	rules, was []rule
+	// links has the column sets by which other tables' rules find its rows.
+	links []*link
+	// referred has, for such a link, the rows that are `referenced_by` it.
+	referred map[*link][]*link
+	// identifying has its references that are a part of its key. following is set while
+	// they are being followed.
+	identifying []schema.Link
+	following   bool
+	// routingMask has the columns that decide who holds a row.
+	routingMask engine.Mask
+	log         log
+	// shared is a key that several of its rows were found to have, or nil.
+	shared []any
+}
+
+// rule is a plan.Rule with its columns as places in a Row.
+type rule struct {
+	plan.Rule
+	// mine finds the rule's own rows by By, and theirs those of Via by Theirs.
+	// Both give the same keys for rows that belong together.
+	mine, theirs *link
+}
+
+// link finds rows of a table by some of its columns.
+type link struct {
+	table   *table
+	columns []int
+	places  []int
+	// kinds are those of the parent's columns, which rule a comparison.
+	kinds []value.Kind
+}
+
+// New returns a router that reads from source.
+func New(p *plan.Plan, types engine.Types, source Source) *Router {
+	r := &Router{
+		source: source, types: types, plan: p,
+		sets:   audiences{map[string]*Audience{}, map[combination]*Audience{}},
+		tables: map[txfile.TableID]*table{},
+		frozen: map[string]map[value.Key]*Audience{},
+		asked:  map[string]int{},
+		whole:  map[string]bool{},
+	}
+	described := make([]*schema.Table, len(p.Tables))
+	for i, t := range p.Tables {
+		r.tables[t.ID], described[i] = &table{Table: t, referred: map[*link][]*link{}}, t.Table
+	}
+	for _, l := range schema.Links(described) {
+		if child := r.tables[l.Child.ID]; l.Identifies() {
+			child.identifying = append(child.identifying, l)
+		}
+	}
+	for _, t := range r.tables {
+		t.rules = r.compile(t, t.Rules)
+		for _, rule := range t.rules {
+			if l := rule.theirs; l != nil && !rule.Follow {
+				l.table.referred[l] = append(l.table.referred[l], rule.mine)
+			}
+		}
+		if !t.Reload {
+			t.was = r.compile(t, t.Was)
+		}
+		for _, column := range t.Routing {
+			t.routingMask |= engine.Bit(t.Columns[column].ID)
+			if t.Columns[column].Generated {
+				t.routingMask = engine.Every
+			}
+		}
+	}
+	r.then, r.now = r.newView(true), r.newView(false)
+	return r
+}
+
+func (r *Router) compile(t *table, written []plan.Rule) []rule {
+	compiled := make([]rule, len(written))
+	for i, w := range written {
+		parent, columns := t, w.By
+		via := r.tables[w.Via]
+		if w.Follow {
+			parent, columns = via, w.Theirs
+		}
+		kinds := make([]value.Kind, len(columns))
+		for j, column := range columns {
+			kinds[j] = parent.Columns[column].RuleKind()
+		}
+		compiled[i] = rule{Rule: w, mine: t.newLink(w.By, kinds)}
+		if via != nil {
+			compiled[i].theirs = via.sharedLink(w.Theirs, kinds)
+		}
+	}
+	return compiled
+}
+
+func (t *table) newLink(columns []int, kinds []value.Kind) *link {
+	l := &link{table: t, columns: columns, kinds: kinds}
+	for _, column := range columns {
+		l.places = append(l.places, slices.Index(t.Routing, column))
+	}
+	return l
+}
+
+// sharedLink lets the rules that come the same way share what is looked up.
+func (t *table) sharedLink(columns []int, kinds []value.Kind) *link {
+	for _, l := range t.links {
+		if slices.Equal(l.columns, columns) && slices.Equal(l.kinds, kinds) {
+			return l
+		}
+	}
+	t.links = append(t.links, t.newLink(columns, kinds))
+	return t.links[len(t.links)-1]
+}
+
+// key returns the key of a row's values, or false if one is NULL, which belongs
+// with nothing.
+func (l *link) key(row Row) (value.Key, bool) {
+	switch len(l.places) {
+	case 0:
+		return value.Key{}, true
+	case 1:
+		return l.kinds[0].Key(row[l.places[0]]), row[l.places[0]] != nil
+	}
+	parts := make([]value.Key, len(l.places))
+	for i, place := range l.places {
+		if row[place] == nil {
+			return value.Key{}, false
+		}
+		parts[i] = l.kinds[i].Key(row[place])
+	}
+	return value.Join(parts), true
+}
+
+func (l *link) values(row Row) []any {
+	values := make([]any, len(l.places))
+	for i, place := range l.places {
+		values[i] = row[place]
+	}
+	return values
+}
+
+// choose narrows a selection of the link's table to the rows with these values.
+func (l *link) choose(s engine.Selection, values [][]any) engine.Selection {
+	s.By, s.Values = l.columns, values
+	for _, kind := range l.kinds {
+		s.Collations = append(s.Collations, kind.Collation)
+	}
+	return s
+}
+
+// finds reports whether a row that choose gave has one of the wanted keys. The
+// database may hold more values equal than keys do.
+func (l *link) finds(row Row, wanted *tuples) bool {
+	if !slices.ContainsFunc(l.kinds, func(k value.Kind) bool { return k.Foreign() || k.Affinity == value.Text }) {
+		return true
+	}
+	key, _ := l.key(row)
+	return wanted.seen[key]
+}
+
+// isKey reports whether the link's keys are those of its table's rows.
+func (l *link) isKey() bool {
+	caseless := func(k value.Kind) bool { return k.Collation == value.Caseless }
+	return slices.Equal(l.columns, l.table.Key) && !slices.ContainsFunc(l.kinds, caseless)
+}
+
+// narrow selects Rows.
+func (t *table) narrow() engine.Selection {
+	return engine.Selection{Table: t.Table.Table, Columns: t.Routing, Tests: t.Tests}
+}
+
+func (t *table) keyOf(row Row) value.Key { return t.Identify(t.Key, row) }
+
+// passes reports whether a row passes the rule's `where`.
+func (t *table) passes(r *rule, row Row) bool {
+	return r.Test < 0 || row[len(t.Routing)+r.Test] == int64(1)
+}
+
+// tuples collects distinct values for a Selection.
+type tuples struct {
+	seen   map[value.Key]bool
+	keys   []value.Key
+	values [][]any
+}
+
+func (t *tuples) add(key value.Key, values []any) {
+	if t.seen == nil {
+		t.seen = map[value.Key]bool{}
+	}
+	if !t.seen[key] {
+		t.seen[key] = true
+		t.keys, t.values = append(t.keys, key), append(t.values, values)
+	}
+}
+
+// addRow adds the values that a row has in the link's columns.
+func (t *tuples) addRow(l *link, row Row) {
+	if key, ok := l.key(row); ok && !t.seen[key] {
+		t.add(key, l.values(row))
+	}
+}

@@ -1,0 +1,89 @@
+package routing
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/txfile"
+)
+
+// wide reads rows with all that nodes are sent, and makes changes of them.
+type wide struct {
+	*table
+	selection engine.Selection
+	// places has where each of the table's Fields is in a row.
+	places []int
+	ids    []txfile.ColumnID
+	// inOrder is set if they follow the key in their order, so that a whole row needs no copy.
+	inOrder bool
+	// shapes has the fields of an update, by the columns that changed.
+	shapes map[engine.Mask]shape
+}
+
+type shape struct {
+	ids    []txfile.ColumnID
+	places []int
+}
+
+func newWide(t *table) *wide {
+	w := &wide{table: t, selection: t.narrow(), shapes: map[engine.Mask]shape{}, inOrder: true}
+	s := &w.selection
+	s.Columns = slices.Clone(s.Columns)
+	for _, f := range t.Fields {
+		if f.Column >= 0 && !slices.Contains(s.Columns, f.Column) {
+			s.Columns = append(s.Columns, f.Column)
+		}
+	}
+	for _, f := range t.Fields {
+		place := slices.Index(s.Columns, f.Column)
+		if f.Column < 0 {
+			place = len(s.Columns) + len(s.Expressions)
+			s.Expressions = append(s.Expressions, f.Compute)
+		}
+		w.inOrder = w.inOrder && place == len(t.Key)+len(w.places)
+		w.places, w.ids = append(w.places, place), append(w.ids, f.ID)
+	}
+	return w
+}
+
+// narrowed returns the Row in a wide row. It keeps no hold on the rest.
+func (w *wide) narrowed(row []any) Row {
+	narrow := make(Row, 0, len(w.Routing)+len(w.Tests))
+	return append(append(narrow, row[:len(w.Routing)]...), row[len(row)-len(w.Tests):]...)
+}
+
+// whole returns the change that gives a node the row.
+func (w *wide) whole(op txfile.Op, row []any) txfile.Change {
+	if !w.inOrder {
+		return w.change(op, row, shape{w.ids, w.places})
+	}
+	keys, end := len(w.Key), len(w.Key)+len(w.places)
+	return txfile.Change{Op: op, Table: w.ID, Key: row[:keys:keys], Columns: w.ids, New: row[keys:end:end]}
+}
+
+// update returns the change that sends the fields that may have changed, if any.
+func (w *wide) update(row []any, changed engine.Mask) (txfile.Change, bool) {
+	s, ok := w.shapes[changed]
+	if !ok {
+		for i, f := range w.Fields {
+			if f.Mask&changed != 0 || slices.Contains(w.Resend, f.ID) {
+				s.ids, s.places = append(s.ids, f.ID), append(s.places, w.places[i])
+			}
+		}
+		w.shapes[changed] = s
+	}
+	if len(s.ids) == 0 {
+		return txfile.Change{}, false
+	}
+	return w.change(txfile.Update, row, s), true
+}
+
+func (w *wide) change(op txfile.Op, row []any, s shape) txfile.Change {
+	keys := len(w.Key)
+	values := make([]any, keys+len(s.places))
+	copy(values, row[:keys])
+	for i, place := range s.places {
+		values[keys+i] = row[place]
+	}
+	return txfile.Change{Op: op, Table: w.ID, Key: values[:keys:keys], Columns: s.ids, New: values[keys:]}
+}

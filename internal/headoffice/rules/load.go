@@ -1,0 +1,239 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/satchel/satchel/internal/ops/schedule"
+)
+
+// OnChange is the Cycles of a hub that runs one whenever there is work.
+const OnChange = "on-change"
+
+const day = 24 * time.Hour
+
+// Load reads the file at path. Each fault is an *Error; several are joined.
+func Load(path string) (*File, error) {
+	content, err := read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, &Error{Path: path, Message: "there is no such file; write one with `satchel hub init DATABASE`, or name yours with --config"}
+	} else if err != nil {
+		return nil, &Error{Path: path, Message: fmt.Sprintf("%v; name a rules file that you can read with --config", err)}
+	}
+	return Parse(path, content)
+}
+
+// Parse is Load for content already read. Paths in it are relative to path.
+func Parse(path string, content []byte) (*File, error) {
+	text, line, err := decode(content)
+	if err != nil {
+		return nil, &Error{path, line, err.Error()}
+	}
+	r := &reader{Faults: Faults{Path: path}, anchors: map[string]*node{}}
+	root := r.document(text)
+	if root == nil {
+		return nil, r.Err()
+	}
+	file := r.file(root)
+	if err := r.Err(); err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+// read returns no more of a file than it takes to see that it is too large.
+func read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxBytes+1))
+}
+
+// decode returns a file's text with plain line ends, or a fault and its line.
+func decode(content []byte) (text string, line int, err error) {
+	if len(content) > maxBytes {
+		return "", 0, fmt.Errorf("the file is over the limit of %d MiB; check that it is the right one", maxBytes>>20)
+	}
+	text, _, err = transform.String(unicode.BOMOverride(transform.Nop), string(content))
+	if err != nil {
+		return "", 0, fmt.Errorf("%w; save the file as UTF-8", err)
+	}
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	for source := range strings.Lines(text) {
+		if line++; !utf8.ValidString(source) || strings.Contains(source, "\x00") {
+			return "", line, errors.New("the file is not UTF-8 text; check that it is the right one, and save it as UTF-8")
+		}
+	}
+	return text, 0, nil
+}
+
+func (r *reader) file(root *node) *File {
+	f := &File{Path: r.Path, Mailbox: r.absolute("mailbox"), Cycles: OnChange, Retain: 30 * day}
+	tables, defaults := entry{Value: &node{}}, entry{Value: &node{}}
+	mirrorLine := 0
+	r.fields(entry{"the file", root, root.line}, keys{
+		"database":    func(e entry) { f.Database = r.place(e, "a SQLite file", "postgres", "postgresql") },
+		"mailbox":     func(e entry) { f.Mailbox = r.place(e, "a folder", "s3") },
+		"mirror":      func(e entry) { f.Mirror, mirrorLine = r.place(e, "a folder", "s3"), e.Line },
+		"url":         func(e entry) { f.URLs = r.addresses(e) },
+		"cycles":      func(e entry) { f.Cycles = r.cycles(e) },
+		"retain":      func(e entry) { f.Retain = r.duration(e) },
+		"lists":       func(e entry) { f.Lists = named(r, e, r.text) },
+		"tables":      func(e entry) { tables = e },
+		"defaults":    func(e entry) { defaults = e },
+		"node_sql":    func(e entry) { f.NodeSQL = At[string]{r.include(e), e.Line} },
+		"node_sqlite": func(e entry) { f.NodeSQLite = r.sqliteVersion(e) },
+		"framework":   func(e entry) { f.Framework = At[string]{r.word(e, "django", "rails", "prisma"), e.Line} },
+		"types":       func(e entry) { f.Types = named(r, e, r.text) },
+		"requests": func(e entry) {
+			for _, request := range named(r, e, r.request) {
+				f.Requests = append(f.Requests, request.Value)
+			}
+		},
+		"hooks": func(e entry) {
+			r.fields(e, keys{
+				"before_cycle": func(e entry) { f.BeforeCycle = r.verbatim(e) },
+				"after_cycle":  func(e entry) { f.AfterCycle = r.verbatim(e) },
+			})
+		},
+	})
+	if f.Mirror != "" && f.Mirror == f.Mailbox {
+		r.Add(mirrorLine, "mirror is the mailbox itself; name a folder or a bucket that outlives this machine")
+	}
+	f.Tables = r.tables(tables, defaults)
+	if f.Database == "" && r.Err() == nil {
+		r.Add(0, "the file names no database; add `database: FILE`, or start anew with `satchel hub init DATABASE`")
+	}
+	return f
+}
+
+var sqliteVersion = regexp.MustCompile(`^3\.(\d{1,2})(\.\d+)?$`)
+
+// sqliteVersion returns the second number of a version of SQLite.
+func (r *reader) sqliteVersion(e entry) At[int] {
+	match := sqliteVersion.FindStringSubmatch(r.text(e))
+	if match == nil {
+		r.Add(e.Line, "`node_sqlite` is no version of SQLite; write the oldest that nodes' applications have, such as 3.38")
+		return At[int]{}
+	}
+	minor, _ := strconv.Atoi(match[1]) // it is one or two digits
+	return At[int]{minor, e.Line}
+}
+
+func (r *reader) absolute(path string) string {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(r.Path), path)
+	}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		r.Add(0, "%v; name the rules file by its full path", err)
+	}
+	return absolute
+}
+
+// place reads a path, or a URL of one of the schemes. A fault never quotes the
+// URL, which may hold a password.
+func (r *reader) place(e entry, local string, schemes ...string) string {
+	text := r.text(e)
+	scheme, _, isURL := strings.Cut(text, "://")
+	switch {
+	case text == "":
+	case !isURL:
+		return r.absolute(text)
+	case !slices.Contains(schemes, scheme):
+		r.Add(e.Line, "%s cannot be a URL that starts with %q; give the path of %s, or a URL that starts with %s://", e.Name, scheme, local, schemes[0])
+	}
+	return text
+}
+
+// maxAddresses bounds `url`, since a node may call them all at once.
+const maxAddresses = 16
+
+// addresses reads one, or a list. A fault never quotes any, as they may hold a password.
+func (r *reader) addresses(e entry) (urls []string) {
+	for _, item := range e.Value.list() {
+		text := r.text(entry{e.Name, item, item.line})
+		u, err := url.Parse(text)
+		switch {
+		case text == "":
+		case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
+			r.Add(item.line, "url is not an HTTP address; write it like https://hub.example.com:8443")
+		case strings.Contains(text, ",http"), strings.Contains(text, " http"):
+			r.Add(item.line, "url has several addresses in one text; write them as a list, like [https://a, https://b]")
+		case slices.Contains(urls, text):
+			r.Add(item.line, "url has the same address twice; keep one")
+		default:
+			urls = append(urls, text)
+		}
+	}
+	if len(urls) > maxAddresses {
+		r.Add(e.Line, "url has %d addresses; keep at most %d", len(urls), maxAddresses)
+	}
+	return urls
+}
+
+func (r *reader) cycles(e entry) string {
+	text := r.text(e)
+	if text == "" || text == OnChange {
+		return text
+	}
+	if _, err := schedule.Parse(text); err != nil {
+		r.Add(e.Line, `cycles: %v; write %s, or a cron expression in quotes, such as "*/15 * * * *"`, err, OnChange)
+	}
+	return text
+}
+
+var days = regexp.MustCompile(`^(\d{1,4}) ?(d|days?|w|weeks?)$`)
+
+// ParseDuration reads a length of time above zero, such as 30d, 8w or 36h.
+func ParseDuration(text string) (length time.Duration, ok bool) {
+	length, _ = time.ParseDuration(text) // 0 unless it is valid
+	if match := days.FindStringSubmatch(strings.ToLower(text)); match != nil {
+		count, _ := strconv.Atoi(match[1]) // at most four digits
+		length = time.Duration(count) * map[byte]time.Duration{'d': day, 'w': 7 * day}[match[2][0]]
+	}
+	return length, length > 0
+}
+
+func (r *reader) duration(e entry) time.Duration {
+	text := r.text(e)
+	length, ok := ParseDuration(text)
+	if !ok && text != "" {
+		r.Add(e.Line, "%s cannot be %q; give a length of time above zero, with its unit, such as 30d, 8w or 36h", e.Name, text)
+	}
+	return length
+}
+
+// include returns the text of the file that e names.
+func (r *reader) include(e entry) string {
+	name := r.text(e)
+	if name == "" {
+		return ""
+	}
+	content, err := read(r.absolute(name))
+	if err != nil {
+		r.Add(e.Line, "%s: %v; give the path of a file of SQL, from the folder of the rules", e.Name, err)
+		return ""
+	}
+	text, _, err := decode(content)
+	if err != nil {
+		r.Add(e.Line, "%s: %s: %v", e.Name, name, err)
+	}
+	return text
+}

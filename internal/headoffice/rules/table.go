@@ -1,0 +1,279 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/model/schema"
+)
+
+// tables reads each table on top of the defaults.
+func (r *reader) tables(of, defaults entry) []Table {
+	base := Table{Accept: At[Accept]{Value: All}, Bits: 32}
+	sends := r.table(&base, defaults)
+	for _, own := range []At[string]{base.As, base.Query} {
+		if own.Line != 0 {
+			r.Add(own.Line, "`as` and `query` belong to one table; move this from `defaults` to it")
+		}
+	}
+	if len(base.Columns) > 0 {
+		r.Add(base.Columns[0].Line, "`columns` belongs to one table; move it from `defaults` to that, or use `omit` here")
+	}
+	if defaults.Value.kind == mapping {
+		base.Inherited = map[int]bool{}
+		markLines(base.Inherited, defaults.Value)
+	}
+
+	if int64(defaults.Value.weight)*int64(len(of.Value.entries)) > maxWeight {
+		r.Add(defaults.Line, "written out for each table, `defaults` is over %d MiB; keep there only what most tables need", maxWeight>>20)
+		return nil
+	}
+
+	var tables []Table
+	for _, e := range named(r, of, func(e entry) *node { return e.Value }) {
+		t := base
+		t.Name, t.Line = e.Name, e.Line
+		e.Name = "table " + e.Name
+		before := len(r.found)
+		if e.Value.kind == scalar {
+			r.Add(e.Line, "%s must be a map; write `%s: {send: all}`", e.Name, t.Name)
+		} else if stated := r.table(&t, e); len(r.found) == before {
+			r.consistent(&t, stated || sends)
+		}
+		tables = append(tables, t)
+	}
+	return tables
+}
+
+func markLines(lines map[int]bool, n *node) {
+	lines[n.line] = true
+	for _, item := range n.items {
+		markLines(lines, item)
+	}
+	for _, e := range n.entries {
+		lines[e.Line] = true
+		markLines(lines, e.Value)
+	}
+}
+
+// table reads keys into t, and reports whether `send` was among them. Lists of
+// columns and maps add to what t has; all else replaces it.
+func (r *reader) table(t *Table, of entry) (sends bool) {
+	var writable *entry
+	r.fields(of, keys{
+		"send":       func(e entry) { r.send(t, e); sends = true },
+		"accept":     func(e entry) { t.Accept = At[Accept]{r.accept(e), e.Line} },
+		"omit":       func(e entry) { t.Omit = slices.Concat(t.Omit, r.names(e)) },
+		"columns":    func(e entry) { t.Columns = r.columns(e) },
+		"readonly":   func(e entry) { t.Readonly = slices.Concat(t.Readonly, r.names(e)) },
+		"writable":   func(e entry) { writable = &e },
+		"key":        func(e entry) { t.Key = r.names(e) },
+		"references": func(e entry) { t.References = overlay(t.References, named(r, e, r.text)) },
+		"merge":      func(e entry) { t.Merge = overlay(t.Merge, named(r, e, r.merge)) },
+		"together":   func(e entry) { t.Together = slices.Concat(t.Together, r.together(e)) },
+		"cascade":    func(e entry) { t.Cascade = slices.Concat(t.Cascade, r.names(e)) },
+		"check":      func(e entry) { t.Check = r.textAt(e) },
+		"on_reject":  func(e entry) { r.onReject(t, e) },
+		"types":      func(e entry) { t.Types = overlay(t.Types, named(r, e, r.text)) },
+		"fill":       func(e entry) { t.Fill = overlay(t.Fill, named(r, e, r.text)) },
+		"ids":        func(e entry) { r.ids(t, e) },
+		"instead":    func(e entry) { t.Instead = overlay(t.Instead, r.instead(e)) },
+		"as":         func(e entry) { t.As = r.textAt(e) },
+		"rename":     func(e entry) { t.Rename = overlay(t.Rename, named(r, e, r.text)) },
+		"compute":    func(e entry) { t.Compute = overlay(t.Compute, named(r, e, r.text)) },
+		"query":      func(e entry) { t.Query = r.textAt(e) },
+	})
+	if writable != nil {
+		r.writable(t, *writable)
+	}
+	return sends
+}
+
+// writable makes all of a table's `columns` read-only, but for those that e names.
+func (r *reader) writable(t *Table, e entry) {
+	if len(t.Columns) == 0 {
+		r.Add(e.Line, "`writable` chooses among a table's `columns`; give the table those, or use `readonly`")
+		return
+	}
+	others := slices.Clone(t.Columns)
+	for _, name := range r.names(e) {
+		at := schema.Find(t.Columns, name.Value, func(c Column) string { return c.Value })
+		if at < 0 {
+			r.Add(name.Line, "`writable` names %s, which is not among the table's `columns`; %s",
+				name.Value, Suggest(name.Value, values(t.Columns)))
+			continue
+		}
+		others = slices.DeleteFunc(others, func(c Column) bool { return c == t.Columns[at] })
+	}
+	t.Readonly = slices.Concat(t.Readonly, others)
+}
+
+// overlay returns own, after the defaults that it does not replace.
+func overlay[T any](defaults, own []Entry[T]) []Entry[T] {
+	kept := slices.DeleteFunc(slices.Clone(defaults), func(d Entry[T]) bool {
+		return slices.ContainsFunc(own, func(e Entry[T]) bool { return strings.EqualFold(e.Name, d.Name) })
+	})
+	return append(kept, own...)
+}
+
+// consistent checks the keys of a table against each other.
+func (r *reader) consistent(t *Table, sends bool) {
+	query, uploadOnly := t.Query.Line != 0, len(t.Send) == 0
+	switch {
+	case !sends:
+		r.Add(t.Line, "table %s has no `send`; add `send: all`, `send: upload-only` or a rule", t.Name)
+	case query && uploadOnly:
+		r.Add(t.Line, "table %s is a query, which nodes cannot write; give it a `send` other than upload-only", t.Name)
+	case query && len(t.Key) == 0:
+		r.Add(t.Query.Line, "table %s is a query, and has no `key`; add the columns that identify one of its rows", t.Name)
+	case query && t.Accept.Line != 0 && t.Accept.Value != 0 && !t.Inherited[t.Accept.Line]:
+		r.Add(t.Accept.Line, "table %s is a query, which nodes cannot write; remove `accept`", t.Name)
+	case uploadOnly && !t.Local && t.Accept.Value&Insert == 0:
+		r.Add(t.Line, "table %s is upload-only, yet accepts no inserts; give it `accept: all`", t.Name)
+	}
+}
+
+func (r *reader) onReject(t *Table, e entry) {
+	word := r.word(e, "continue", "pause", "split")
+	t.Pause = word == "pause"
+	t.Split = word == "split"
+}
+
+func (r *reader) send(t *Table, e entry) {
+	word := ""
+	if e.Value.kind == scalar {
+		word = strings.ToLower(r.text(e))
+	}
+	t.Local = word == "local"
+	t.Send = nil
+	if word != "local" && word != "upload-only" {
+		t.Send = r.rules(e)
+	}
+}
+
+func (r *reader) rules(e entry) []Rule {
+	var all []Rule
+	for _, item := range e.Value.list() {
+		if item.kind == mapping {
+			all = append(all, r.rule(item))
+			continue
+		}
+		if text := r.text(entry{e.Name, item, item.line}); text != "" && !strings.EqualFold(text, "all") {
+			r.Add(item.line, "send cannot be %q; write all, upload-only or local (each by itself), or a rule such as {follow: TABLE}; leave out a table that is not to travel", text)
+		}
+		all = append(all, Rule{Line: item.line, Accept: All})
+	}
+	if len(all) == 0 {
+		r.Add(e.Line, "send is empty; write all, upload-only or a rule")
+	}
+	return all
+}
+
+func (r *reader) rule(n *node) Rule {
+	rule := Rule{Line: n.line, Accept: All}
+	var sources []string
+	source := func(into *string) func(entry) {
+		return func(e entry) { *into, sources = r.text(e), append(sources, e.Name) }
+	}
+	before := len(r.found)
+	r.fields(entry{"a rule", n, n.line}, keys{
+		"list":          source(&rule.List),
+		"param":         source(&rule.Param),
+		"follow":        source(&rule.Follow),
+		"referenced_by": source(&rule.ReferencedBy),
+		"where":         func(e entry) { rule.Where = r.text(e) },
+		"accept":        func(e entry) { rule.Accept = r.accept(e) },
+		"by": func(e entry) {
+			if rule.By = values(r.names(e)); len(e.Value.list()) == 0 {
+				r.Add(e.Line, "by has no value; name a column, or remove it")
+			}
+		},
+	})
+	switch {
+	case len(r.found) > before:
+	case len(n.entries) == 0:
+		r.Add(n.line, "the rule is empty; write all, or give it list, param, follow, referenced_by or where")
+	case len(sources) > 1:
+		r.Add(n.line, "one rule has both %s and %s; write a list of rules, each after a dash", sources[0], sources[1])
+	case len(sources) == 0 && len(rule.By) > 0:
+		r.Add(n.line, "the rule has `by` and nothing to compare it with; add list, param, follow or referenced_by")
+	case len(rule.By) > 1 && rule.List+rule.Param != "":
+		r.Add(n.line, "a %s is compared with one column; name one in `by`", sources[0])
+	}
+	return rule
+}
+
+func (r *reader) accept(e entry) (set Accept) {
+	if e.Value.kind == null {
+		r.Add(e.Line, "accept has no value; write all, none, or some of [insert, update, delete]")
+	}
+	for _, item := range e.Value.list() {
+		word := r.word(entry{e.Name, item, item.line}, "all", "none", "insert", "update", "delete")
+		if word == "none" && len(e.Value.items) > 1 {
+			r.Add(item.line, "accept has none beside other words; keep it or them")
+		}
+		set |= map[string]Accept{"all": All, "insert": Insert, "update": Update, "delete": Delete}[word]
+	}
+	return set
+}
+
+func (r *reader) merge(e entry) Merge {
+	e.Name = "the merge of " + e.Name
+	if e.Value.kind != mapping {
+		return Merge{Rule: r.word(e, "reject", "hub", "node", "max", "min", "priority", "add")}
+	}
+	merge := Merge{Rule: "sql"}
+	r.fields(e, keys{"sql": func(e entry) { merge.SQL = r.text(e) }})
+	if len(e.Value.entries) == 0 {
+		r.Add(e.Line, `%s is empty; write {sql: "EXPRESSION"}`, e.Name)
+	}
+	return merge
+}
+
+// columns refuses an empty list, which would otherwise send every column.
+func (r *reader) columns(e entry) []Column {
+	if len(e.Value.list()) == 0 {
+		r.Add(e.Line, "columns is empty; name those that nodes get, with the key's among them")
+	}
+	return r.names(e)
+}
+
+// together reads `all`, one group of columns, or a list of groups.
+func (r *reader) together(e entry) (groups [][]Column) {
+	const remedy = "write all, or groups of columns, as in [[amount, currency], [latitude, longitude]]"
+	if e.Value.kind == scalar && strings.EqualFold(e.Value.text, "all") {
+		return [][]Column{{}}
+	}
+	lists := []*node{e.Value}
+	if slices.ContainsFunc(e.Value.items, func(item *node) bool { return item.kind == sequence }) {
+		lists = e.Value.items
+	}
+	for _, list := range lists {
+		if len(list.items) < 2 {
+			r.Add(cmp.Or(list.line, e.Line), "a group in `together` needs two columns or more; %s", remedy)
+			continue
+		}
+		groups = append(groups, r.names(entry{e.Name, list, list.line}))
+	}
+	return groups
+}
+
+func (r *reader) ids(t *Table, of entry) {
+	r.fields(of, keys{
+		"bits":     func(e entry) { t.Bits = map[string]int{"32": 32, "64": 64}[r.word(e, "32", "64")] },
+		"renumber": func(e entry) { t.Renumber = r.flag(e) },
+		"rising":   func(e entry) { t.Rising = r.flag(e) },
+	})
+}
+
+func (r *reader) flag(e entry) At[bool] {
+	word := r.word(e, "true", "false", "yes", "no", "on", "off")
+	return At[bool]{word == "true" || word == "yes" || word == "on", e.Line}
+}
+
+func (r *reader) instead(of entry) (all []Entry[string]) {
+	read := func(e entry) { all = append(all, Entry[string]{e.Name, r.script(e), e.Line}) }
+	r.fields(of, keys{"insert": read, "update": read, "delete": read})
+	return all
+}

@@ -1,0 +1,203 @@
+package starter
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/form"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// entry is what the rules say of one table.
+type entry struct {
+	*schema.Table
+	nodeName string
+	// chosen is set unless the entry stands commented out.
+	chosen bool
+	// local says why every site keeps its own rows, or is "".
+	local string
+	// rule is the value of `send` where that is not all.
+	rule string
+	// passwords are the credentials that are sent, so that people can log in at nodes.
+	passwords []int
+	// referrers are the tables whose rows take the accounts that they refer to with them.
+	referrers []string
+	// locked is set where nodes get a password that nothing matches, in place of the real one.
+	locked bool
+	// counters are the columns that only ever change by adding to them.
+	counters []int
+	// forms has those of the columns that `types` must name.
+	forms map[int]form.Name
+	// whyNarrow says why its keys must have fewer bits than the default, or is "".
+	whyNarrow string
+}
+
+// whyOmitted says why nodes do not get a column, or "".
+func (e *entry) whyOmitted(column int) string {
+	if e.local != "" || slices.Contains(e.passwords, column) {
+		return e.Columns[column].Unusable
+	}
+	return withhold(e.Table, column)
+}
+
+// split returns the columns that nodes get, and the others.
+func (e *entry) split() (sent, omitted []int) {
+	for i := range e.Columns {
+		if e.whyOmitted(i) == "" {
+			sent = append(sent, i)
+		} else {
+			omitted = append(omitted, i)
+		}
+	}
+	return sent, omitted
+}
+
+// takesInserts reports whether nodes send the hub new rows of the table.
+func (e *entry) takesInserts() bool { return e.local == "" && whyReadOnly(e.Table) == "" }
+
+// settings collects the lines of an entry.
+type settings struct{ strings.Builder }
+
+func (s *settings) set(key, text, comment string) {
+	if comment != "" {
+		text += "  # " + value.Printable(comment)
+	}
+	fmt.Fprintf(s, "    %s: %s\n", key, text)
+}
+
+// setMap writes a map with an item on each line, unless it has none.
+func (s *settings) setMap(key string, items []string) {
+	if len(items) > 0 {
+		fmt.Fprintf(s, "    %s:\n      %s\n", key, strings.Join(items, "\n      "))
+	}
+}
+
+// String returns the entry's lines.
+func (e *entry) String() string {
+	out := &settings{}
+	fmt.Fprintf(out, "  %s:\n", rules.Quote(e.FullName()))
+	sent, omitted := e.split()
+	if e.local != "" {
+		out.set("send", "local", e.local)
+	} else {
+		e.writeSend(out)
+		e.writeAccept(out, omitted)
+		out.set("columns", list(e.Table, sent), "")
+	}
+	if len(e.Key) == 0 {
+		out.set("key", list(e.Table, keyOf(e.Table)), "there is no primary key, and this identifies a row")
+	}
+	e.writeIDs(out)
+	e.writeOmit(out, omitted)
+	if e.locked {
+		out.set("compute", lockedPassword, "Django reads this column, and no password matches that value")
+	}
+	e.writeNames(out, sent)
+	e.writeTypes(out)
+	if e.local == "" {
+		e.writeMerges(out, sent)
+	}
+	return out.String()
+}
+
+func (e *entry) writeSend(out *settings) {
+	switch {
+	case len(e.passwords) > 0:
+		out.set("send", e.rule, "satchel node add NAME --param "+loginParameter+"=…, once for each who logs in there")
+	case e.rule != "":
+		out.set("send", e.rule, "")
+	default:
+		out.set("send", "all", "")
+	}
+}
+
+func (e *entry) writeAccept(out *settings, omitted []int) {
+	needed := slices.DeleteFunc(slices.Clone(omitted), func(i int) bool {
+		c := e.Columns[i]
+		return !c.NotNull || c.Default != "" || c.Generated
+	})
+	switch stamps, reason := loginStamps(e.Table), whyReadOnly(e.Table); {
+	case len(stamps) > 0:
+		out.set("accept", "[update]", reason)
+		out.set("writable", list(e.Table, stamps), "what logging in changes")
+	case reason != "":
+		out.set("accept", "none", reason)
+	case isActionLog(e.Table):
+		out.set("accept", "[insert]", "it is a log")
+	case len(needed) > 0:
+		lacking := strings.Join(e.Names(needed), ", ")
+		out.set("# accept", "[update, delete]", "an insert needs "+lacking+", which nodes do not have")
+	}
+}
+
+func (e *entry) writeOmit(out *settings, omitted []int) {
+	var reasons []string
+	for _, i := range omitted {
+		reasons = append(reasons, e.Columns[i].Name+": "+e.whyOmitted(i))
+	}
+	if len(omitted) > 0 {
+		out.set("omit", list(e.Table, omitted), strings.Join(reasons, "; "))
+	}
+}
+
+// writeNames gives other names to a table and to columns whose own are taken at nodes.
+func (e *entry) writeNames(out *settings, sent []int) {
+	if e.nodeName != e.Name {
+		out.set("as", asValue(e.nodeName), "its own name is taken at nodes")
+	}
+	var renames []string
+	taken := names{}
+	for _, name := range e.Names(sent) {
+		if free := taken.claim(name, ""); free != name {
+			renames = append(renames, rules.Quote(name)+": "+asValue(free))
+		}
+	}
+	if len(renames) > 0 {
+		out.set("rename", "{"+strings.Join(renames, ", ")+"}", "nodes do not tell names apart by case")
+	}
+}
+
+func (e *entry) writeMerges(out *settings, sent []int) {
+	var merges []string
+	var others []int
+	key, stamps := keyOf(e.Table), loginStamps(e.Table)
+	for _, i := range sent {
+		c := e.Columns[i]
+		name := rules.Quote(c.Name)
+		switch {
+		case c.Generated || slices.Contains(key, i):
+		case isStamp(c):
+			merges = append(merges, name+": max  # the later stamp wins")
+		case slices.Contains(stamps, i):
+			merges = append(merges, name+": "+loginMerge(c))
+		case slices.Contains(e.counters, i):
+			merges = append(merges, name+": add  # a counter cache, to which every site adds")
+		case isCount(e.Table, i):
+			merges = append(merges, "# "+name+": add  # if sites add to it and take from it, and all of that is to count")
+			others = append(others, i)
+		default:
+			others = append(others, i)
+		}
+	}
+	out.setMap("merge", merges)
+
+	var together []string
+	for _, group := range groups(e.Table, others) {
+		together = append(together, list(e.Table, group))
+	}
+	if len(together) > 0 {
+		out.set("together", "["+strings.Join(together, ", ")+"]", "one site's half and another's would make no sense")
+	}
+}
+
+// parent returns the entry of the table that a foreign key refers to, or nil.
+func parent(entries []*entry, r schema.Reference) *entry {
+	at := slices.IndexFunc(entries, func(e *entry) bool { return e.FullName() == r.Table })
+	if at < 0 {
+		return nil
+	}
+	return entries[at]
+}

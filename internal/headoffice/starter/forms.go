@@ -1,0 +1,128 @@
+package starter
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/form"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/sqltext"
+	"github.com/satchel/satchel/internal/model/value"
+)
+
+// frameworkTables has a table that only each framework makes.
+var frameworkTables = map[string]form.Framework{
+	"django_migrations": form.Django, "ar_internal_metadata": form.Rails, "_prisma_migrations": form.Prisma,
+}
+
+// detectFramework returns the one whose table the database has. With several, it returns none.
+func detectFramework(db *schema.Database) (found form.Framework) {
+	for _, t := range db.Tables {
+		framework := frameworkTables[t.Name]
+		if framework != "" && found != "" && framework != found {
+			return ""
+		}
+		if framework != "" {
+			found = framework
+		}
+	}
+	return found
+}
+
+func writeFramework(out *bytes.Buffer, framework form.Framework, dialect sqltext.Dialect) {
+	const purpose = "nodes hold values as its SQLite backend writes them"
+	postgres := dialect == sqltext.Postgres
+	switch {
+	case framework != "":
+		fmt.Fprintf(out, "\nframework: %s  # %s\n", framework, purpose)
+	case postgres:
+		fmt.Fprintf(out, "\n# framework: django  # or rails, or prisma: %s\n", purpose)
+	}
+	if framework == form.Prisma && postgres {
+		out.WriteString("# Without a driver adapter, Prisma writes times as numbers. Then add:\n" +
+			"# types: {timestamp: milliseconds, timestamptz: milliseconds, date: milliseconds, time: milliseconds}\n")
+	}
+}
+
+// chooseForms gives a form to each numeric that may have more digits than a number at nodes.
+// It is text if some value has them. The values of a table that is not chosen are not read.
+func chooseForms(rows engine.Tx, entries []*entry, framework form.Framework) error {
+	if _, former := rows.(engine.Former); !former {
+		return nil
+	}
+	for _, e := range entries {
+		e.forms = map[int]form.Name{}
+		sent, _ := e.split()
+		for _, column := range sent {
+			if err := e.chooseForm(rows, column); err != nil {
+				return fmt.Errorf("read %s.%s, to choose its form at nodes: %w; or name only other tables",
+					e.FullName(), e.Columns[column].Name, err)
+			}
+		}
+	}
+	for spreadText(entries) {
+	}
+	if framework != "" { // it chooses numbers by itself
+		for _, e := range entries {
+			maps.DeleteFunc(e.forms, func(_ int, name form.Name) bool { return name == form.Number })
+		}
+	}
+	return nil
+}
+
+func (e *entry) chooseForm(rows engine.Tx, column int) error {
+	if !e.Columns[column].Decimal {
+		return nil
+	}
+	of, err := rows.(engine.Former).TypeOf(&e.Columns[column])
+	if err != nil || !of.Wide() {
+		return err
+	}
+	e.forms[column] = form.Number
+	if !e.chosen {
+		return nil
+	}
+	asNumber := &schema.Column{Form: of.Form(form.Number), Affinity: value.Numeric}
+	misfit, err := plan.FirstMisfit(rows, engine.Selection{Table: e.Table, Columns: []int{column}}, asNumber)
+	if misfit != nil {
+		e.forms[column] = form.Text
+	}
+	return err
+}
+
+// spreadText makes both ends of a foreign key text if one is, and reports whether that changed any.
+func spreadText(entries []*entry) (changed bool) {
+	for _, child := range entries {
+		for _, r := range child.References {
+			p := parent(entries, r)
+			for i := 0; p != nil && i < len(r.To); i++ {
+				from, to := r.Columns[i], p.Column(r.To[i])
+				numerics := to >= 0 && child.Columns[from].Decimal && p.Columns[to].Decimal
+				if numerics && (child.forms[from] == form.Text) != (p.forms[to] == form.Text) {
+					child.forms[from], p.forms[to] = form.Text, form.Text
+					changed = true
+				}
+			}
+		}
+	}
+	return changed
+}
+
+var formReasons = map[form.Name]string{
+	form.Number: "compares as a number, and holds 15 digits",
+	form.Text:   "keeps more than 15 digits, but compares as text",
+}
+
+func (e *entry) writeTypes(out *settings) {
+	var items []string
+	for _, column := range slices.Sorted(maps.Keys(e.forms)) {
+		name := e.forms[column]
+		items = append(items, fmt.Sprintf("%s: %s  # %s", rules.Quote(e.Columns[column].Name), name, formReasons[name]))
+	}
+	out.setMap("types", items)
+}

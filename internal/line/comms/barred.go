@@ -1,0 +1,105 @@
+package comms
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Bar is why the hub takes no work under a node's key. Over HTTP the hub answers a call
+// with it. In a folder it leaves a notice: a file with no position and no changes.
+type Bar string
+
+// The bars. The words are stored.
+const (
+	Paused  Bar = "paused"
+	Revoked Bar = "revoked"
+	Waiting Bar = "waiting"
+)
+
+// BarIn returns the bar that an error tells of, or "".
+func BarIn(err error) Bar {
+	switch {
+	case errors.Is(err, ErrRevoked):
+		return Revoked
+	case errors.Is(err, ErrPaused):
+		return Paused
+	case errors.Is(err, ErrUnadmitted):
+		return Waiting
+	}
+	return ""
+}
+
+// Err returns what the bar means for the named node, or nil if there is none.
+func (b Bar) Err(node string) error {
+	switch b {
+	case Revoked:
+		return fmt.Errorf("%w: ask the hub's operator to add %s again; "+
+			"or, if it has a ticket for a new key, give that to \"satchel join\"", ErrRevoked, node)
+	case Paused:
+		return fmt.Errorf("%w: its work is kept until \"satchel node resume %s\" is run at the hub", ErrPaused, node)
+	case Waiting:
+		return fmt.Errorf("%w: its work is kept until \"satchel node admit %s\" is run at the hub", ErrUnadmitted, node)
+	}
+	return nil
+}
+
+// Notice is the control part of one: a bar that held as of the hub's last cycle. The
+// zero value is none.
+type Notice struct {
+	Bar   Bar            `json:"Bar"`
+	Epoch protocol.Epoch `json:"Epoch,omitzero"`
+	Cycle uint64         `json:"Cycle"`
+}
+
+// noticeAddress is the same for all incarnations that share a key.
+func noticeAddress(node txfile.Address) txfile.Address {
+	node.Incarnation, node.Direction = node.Incarnation>>32<<32, txfile.Down
+	return node
+}
+
+// NoticeName returns where the notice for a node's key waits.
+func NoticeName(node txfile.Address) string {
+	return mailbox.Name(noticeAddress(node), txfile.Position{})
+}
+
+// Seal returns the notice as a file for a node's key.
+func (n Notice) Seal(node txfile.Address, key txfile.Key) ([]byte, error) {
+	var content bytes.Buffer
+	sealer, err := txfile.Seal(&content, key, txfile.Header{Address: noticeAddress(node), Control: protocol.Encode(n)})
+	if err != nil {
+		return nil, err
+	}
+	err = sealer.Close()
+	return content.Bytes(), err
+}
+
+// ReadNotice reads the file of NoticeName. One that the hub has not sealed counts as none.
+func ReadNotice(site Site, content io.Reader) Notice {
+	address, key := site.Identity()
+	header, _, err := txfile.Open(content, func(txfile.Address) (txfile.Key, error) { return key, nil })
+	if err != nil || header.Address != noticeAddress(address) || header.Position != (txfile.Position{}) {
+		return Notice{}
+	}
+	var notice Notice
+	if protocol.Decode(header.Control, &notice) != nil {
+		return Notice{}
+	}
+	return notice
+}
+
+// Err returns the notice's error, unless the site has later files. The hub delivers none
+// while a bar holds, so the notice is then an old one.
+func (n Notice) Err(site Site) error {
+	epoch := site.Epoch()
+	if epoch.After(n.Epoch) || epoch == n.Epoch && site.Reached() > n.Cycle {
+		return nil
+	}
+	address, _ := site.Identity()
+	return n.Bar.Err(address.Node)
+}

@@ -1,0 +1,210 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/satchel/satchel/internal/line/comms/wire"
+	"github.com/satchel/satchel/internal/line/mailbox"
+)
+
+const (
+	// pieceFolder holds unfinished uploads, as NODE~FILE~SIZE~OFFSET. No node's
+	// name has a tilde.
+	pieceFolder = "pieces"
+	sweepEvery  = time.Hour
+)
+
+// pieces is an unfinished upload. Each piece starts where another ends, so the
+// chain can be followed by name. Two requests that race may leave an overlap,
+// which is harmless, or a gap, from which the node sends again.
+type pieces struct {
+	*store
+	node   string
+	file   wire.Upload
+	prefix string
+}
+
+func (s *store) piecesOf(node string, u wire.Upload) pieces {
+	return pieces{s, node, u, fmt.Sprintf("%s~%s~%d~", node, strings.TrimPrefix(path.Base(u.Name), node+"."), u.Size)}
+}
+
+func (p pieces) name(offset int64) string {
+	return fmt.Sprintf("%s/%s%019d", pieceFolder, p.prefix, offset)
+}
+
+// splitPiece returns which upload a piece belongs to, and where it starts.
+func splitPiece(name string) (upload string, offset int64) {
+	end := strings.LastIndexByte(name, '~') + 1
+	offset, _ = strconv.ParseInt(name[end:], 10, 64)
+	return name[:end], offset
+}
+
+// size returns that of the piece at offset; 0 if there is none.
+func (p pieces) size(ctx context.Context, offset int64) (int64, error) {
+	size, err := p.box.Size(ctx, p.name(offset))
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	return size, err
+}
+
+// reach returns where the chain ends. from is where it was last known to end,
+// which spares all but a node that has lost count the listing.
+func (p pieces) reach(ctx context.Context, from int64) (int64, error) {
+	if first, err := p.size(ctx, 0); first == 0 {
+		return 0, err
+	}
+	if from == 0 {
+		all, err := p.box.ListPrefix(ctx, pieceFolder, p.prefix)
+		return covered(all), err
+	}
+	for {
+		size, err := p.size(ctx, from)
+		if size == 0 {
+			return from, err
+		}
+		from += size
+	}
+}
+
+// covered returns how far pieces, in order, reach without a gap.
+func covered(all []mailbox.Entry) (end int64) {
+	for _, piece := range all {
+		if _, offset := splitPiece(piece.Name); offset <= end {
+			end = max(end, offset+piece.Size)
+		}
+	}
+	return end
+}
+
+// add stores whatever of data, which starts at offset, lies beyond the chain.
+// So a request that is replayed, whole or cut, adds nothing.
+func (p pieces) add(ctx context.Context, offset int64, data []byte) error {
+	end, err := p.reach(ctx, offset)
+	if err != nil || end < offset || end >= offset+int64(len(data)) {
+		return err
+	}
+	data = data[end-offset:]
+	need, used := load{}, load{bytes: pieceCost(int64(len(data)))}
+	if end == 0 {
+		need, used.files = load{files: 1, bytes: p.file.Size}, 1
+	} else {
+		need.bytes = int64(len(data))
+	}
+	if err := p.admit(ctx, p.node, need, used); err != nil {
+		return err
+	}
+	return p.giveUpIfFull(ctx, p.box.Put(ctx, p.name(end), int64(len(data)), bytes.NewReader(data)))
+}
+
+// giveUpIfFull refuses an upload that has filled the mailbox's disk, and removes its pieces, so that smaller files
+// still fit. It leaves word for the hub's status. Any other error passes.
+func (p pieces) giveUpIfFull(ctx context.Context, failure error) error {
+	if !errors.Is(failure, syscall.ENOSPC) && !errors.Is(failure, syscall.EDQUOT) {
+		return failure
+	}
+	all, err := p.box.ListPrefix(ctx, pieceFolder, p.prefix)
+	if err != nil {
+		return err
+	}
+	p.remove(ctx, all)
+	if err := p.box.Put(ctx, mailbox.UnstoredName(p.node), 0, strings.NewReader("")); err != nil {
+		return err
+	}
+	return overLimit(fmt.Sprintf("the hub's mailbox has no room for %s, of %d bytes; its operator must make some",
+		p.file.Name, p.file.Size))
+}
+
+// assemble delivers the file if no piece is missing, and returns how far they reach.
+func (p pieces) assemble(ctx context.Context) (int64, error) {
+	all, err := p.box.ListPrefix(ctx, pieceFolder, p.prefix)
+	if end := covered(all); err != nil || end < p.file.Size {
+		return end, err
+	}
+	content := &joined{ctx: ctx, box: p.box, rest: all}
+	defer content.close()
+	if err := p.deliver(ctx, p.node, p.file, content); err != nil {
+		return 0, p.giveUpIfFull(ctx, err)
+	}
+	p.remove(ctx, append(all, mailbox.Entry{Name: mailbox.UnstoredName(p.node)}))
+	return p.file.Size, nil
+}
+
+// remove takes the first piece first, which ends the upload. What it fails to
+// remove is left for a sweep.
+func (s *store) remove(ctx context.Context, pieces []mailbox.Entry) {
+	for _, piece := range pieces {
+		if s.box.Remove(ctx, piece.Name) != nil {
+			return
+		}
+	}
+}
+
+// sweep removes, now and then, the uploads that have long had no new piece.
+func (s *store) sweep(ctx context.Context) {
+	last, now := s.swept.Load(), time.Now()
+	if now.Sub(time.Unix(last, 0)) < sweepEvery || !s.swept.CompareAndSwap(last, now.Unix()) {
+		return
+	}
+	all, _ := s.box.List(ctx, pieceFolder) // a failure is made up for by the next sweep
+	live := map[string]bool{}
+	for _, piece := range all {
+		if upload, _ := splitPiece(piece.Name); now.Sub(piece.Modified) < s.limits.Unfinished {
+			live[upload] = true
+		}
+	}
+	s.remove(ctx, slices.DeleteFunc(all, func(piece mailbox.Entry) bool {
+		upload, _ := splitPiece(piece.Name)
+		return live[upload]
+	}))
+}
+
+// joined reads pieces as one file, with one open at a time.
+type joined struct {
+	ctx  context.Context
+	box  mailbox.Mailbox
+	rest []mailbox.Entry
+	open io.ReadCloser
+	at   int64
+}
+
+func (j *joined) Read(p []byte) (int, error) {
+	for j.open == nil {
+		if len(j.rest) == 0 {
+			return 0, io.EOF
+		}
+		piece := j.rest[0]
+		j.rest = j.rest[1:]
+		if _, offset := splitPiece(piece.Name); offset <= j.at && j.at < offset+piece.Size {
+			var err error
+			if j.open, err = j.box.Get(j.ctx, piece.Name, j.at-offset); err != nil {
+				return 0, err
+			}
+		}
+	}
+	n, err := j.open.Read(p)
+	j.at += int64(n)
+	if errors.Is(err, io.EOF) {
+		j.close()
+		return n, nil
+	}
+	return n, err
+}
+
+func (j *joined) close() {
+	if j.open != nil {
+		j.open.Close()
+		j.open = nil
+	}
+}

@@ -1,0 +1,175 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/satchel/satchel/internal/line/comms/wire"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/txfile"
+)
+
+// pieceSize is the most of an upload that is held in memory.
+const pieceSize = wire.MaxNote
+
+// store puts nodes' uploads into the mailbox.
+type store struct {
+	box     mailbox.Mailbox
+	limits  Limits
+	arrived func(node string, data bool)
+
+	accounts   sync.Map // node → *account
+	assemblies singleflight.Group
+	swept      atomic.Int64 // Unix time
+}
+
+// overLimit is a refusal in words that the node may read.
+type overLimit string
+
+func (o overLimit) Error() string { return string(o) }
+
+func asAnswer(a wire.Answer, err error) (wire.Answer, error) {
+	if why, ok := errors.AsType[overLimit](err); ok {
+		return wire.Answer{Kind: wire.OverLimit, Text: string(why)}, nil
+	}
+	return a, err
+}
+
+var (
+	stored = wire.Answer{Kind: wire.Stored}
+	// unsettled is what take leaves for status to answer.
+	unsettled = wire.Answer{Kind: wire.Partial}
+)
+
+func isNote(name string) bool {
+	_, p, _ := mailbox.Parse(name)
+	return p == txfile.Position{}
+}
+
+// take reads an upload's bytes from r, and stores those that arrive.
+func (s *store) take(ctx context.Context, node string, u wire.Upload, r io.Reader) (a wire.Answer, err error) {
+	content := &io.LimitedReader{R: r, N: u.Length}
+	note, whole := isNote(u.Name), u.Length == u.Size && u.Size <= pieceSize
+	switch {
+	case u.Size > s.limits.FileBytes:
+		err = overLimit(fmt.Sprintf("%s has %d bytes, and a file may have %d", u.Name, u.Size, s.limits.FileBytes))
+	case note && !whole:
+		err = overLimit(fmt.Sprintf("a note must come whole, and may have %d bytes", wire.MaxNote))
+	case note:
+		a, err = s.takeNote(ctx, node, u, content)
+	default:
+		a, err = s.takeData(ctx, node, u, content, whole)
+	}
+	if a, err = asAnswer(a, err); err == nil {
+		_, err = io.Copy(io.Discard, content)
+	}
+	return a, err
+}
+
+// takeNote replaces only the note that the caller named. A replayed request
+// names an older one, or none.
+func (s *store) takeNote(ctx context.Context, node string, u wire.Upload, content io.Reader) (wire.Answer, error) {
+	note := make([]byte, u.Size)
+	if _, err := io.ReadFull(content, note); err != nil {
+		return unsettled, err
+	}
+	account := s.account(node)
+	account.notes.Lock()
+	defer account.notes.Unlock()
+	old, err := readUpTo(ctx, s.box, u.Name, wire.MaxNote)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = s.admit(ctx, node, load{notes: 1}, load{notes: 1})
+	case err != nil:
+	case bytes.Equal(old, note):
+		return stored, nil
+	case wire.NoteDigest(old) != u.Replaces:
+		return wire.Answer{Kind: wire.OtherNote, Text: wire.NoteDigest(old)}, nil
+	}
+	if err != nil {
+		return unsettled, err
+	}
+	return stored, s.deliver(ctx, node, u, bytes.NewReader(note))
+}
+
+func readUpTo(ctx context.Context, box mailbox.Mailbox, name string, limit int64) ([]byte, error) {
+	content, err := box.Get(ctx, name, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	return io.ReadAll(io.LimitReader(content, limit))
+}
+
+func (s *store) takeData(ctx context.Context, node string, u wire.Upload, content io.Reader, whole bool) (wire.Answer, error) {
+	if u.Length == 0 {
+		return unsettled, nil
+	}
+	if has, err := s.has(ctx, u); has || err != nil {
+		return stored, err
+	}
+	buffer := make([]byte, min(u.Length, pieceSize))
+	for at, end := u.Offset, u.Offset+u.Length; at < end; {
+		n, cut := io.ReadFull(content, buffer[:min(end-at, pieceSize)])
+		if whole && cut == nil {
+			file := load{files: 1, bytes: u.Size}
+			if err := s.admit(ctx, node, file, file); err != nil {
+				return unsettled, err
+			}
+			return stored, s.deliver(ctx, node, u, bytes.NewReader(buffer))
+		}
+		if err := errors.Join(s.piecesOf(node, u).add(ctx, at, buffer[:n]), cut); err != nil {
+			return unsettled, err
+		}
+		at += int64(n)
+	}
+	return unsettled, nil
+}
+
+// has reports whether the whole file waits for the hub.
+func (s *store) has(ctx context.Context, u wire.Upload) (bool, error) {
+	size, err := s.box.Size(ctx, u.Name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return size == u.Size, err
+}
+
+func (s *store) deliver(ctx context.Context, node string, u wire.Upload, content io.Reader) error {
+	if err := s.box.Put(ctx, u.Name, u.Size, content); err != nil {
+		return err
+	}
+	s.arrived(node, !isNote(u.Name))
+	return nil
+}
+
+// status says how much of a file the hub has, and finishes one that has all its pieces.
+func (s *store) status(ctx context.Context, node string, u wire.Upload) (wire.Answer, error) {
+	if has, err := s.has(ctx, u); has || err != nil {
+		return stored, err
+	}
+	pieces := s.piecesOf(node, u)
+	have, err := pieces.reach(ctx, u.Offset)
+	switch {
+	case err != nil:
+	case have == 0:
+		err = s.admit(ctx, node, load{files: 1, bytes: u.Size}, load{})
+	case have >= u.Size:
+		// This may outlast the connection; the caller's next one then waits for it.
+		var result any
+		result, err, _ = s.assemblies.Do(pieces.prefix, func() (any, error) { return pieces.assemble(context.WithoutCancel(ctx)) })
+		have, _ = result.(int64)
+	}
+	if have >= u.Size {
+		return stored, err
+	}
+	return asAnswer(wire.Answer{Kind: wire.Partial, Offset: have}, err)
+}

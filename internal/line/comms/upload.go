@@ -1,0 +1,190 @@
+package comms
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/satchel/satchel/internal/line/comms/wire"
+)
+
+const (
+	// blindBytes of small files go with the first request, before the hub has
+	// said that it lacks them. That saves an ordinary sync a round trip.
+	blindBytes = 4 << 10
+	// maxDoubts is how often the hub is asked again about a request that was cut.
+	// It may still be storing what arrived, and asking is cheaper than sending.
+	maxDoubts = 4
+)
+
+// uploads is what a call knows of the hub's copies of the node's files.
+type uploads struct {
+	site    Site
+	meter   *meter
+	known   map[string]*upload
+	blind   int64     // bytes sent unasked
+	steps   int       // rises with all progress
+	more    bool      // the last plan left something out for want of room
+	missed  []*upload // were in a request that was cut, and the hub has no more of them
+	doubts  int       // answers in a row that showed nothing of that request
+	lost    bool      // the hub has less of some file than it had
+	refused error
+}
+
+type upload struct {
+	Offer
+	have     int64 // bytes at the hub, when it last said
+	furthest int64 // only what goes beyond this is progress
+	inFlight int64 // bytes sent since the hub last said
+	heard    bool  // it has said
+	lostOnce bool
+	done     bool
+	refused  bool
+	note     []byte // read once, so that a retry is the same note
+	replaces string
+}
+
+func (s *uploads) track(offer Offer) (*upload, error) {
+	if u := s.known[offer.Name]; u != nil {
+		u.Open = offer.Open
+		return u, nil
+	}
+	u := &upload{Offer: offer}
+	s.known[offer.Name] = u
+	if !offer.Note {
+		return u, nil
+	}
+	content, err := offer.Open(0)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	u.note, err = io.ReadAll(content)
+	u.Size = int64(len(u.note))
+	return u, err
+}
+
+// plan sends up to budget bytes of what the hub lacks, and asks about the rest.
+func (s *uploads) plan(offers []Offer, items int, budget int64) ([]wire.Upload, error) {
+	var plan []wire.Upload
+	var behindRefusal bool
+	s.more = false
+	for _, offer := range offers {
+		u, err := s.track(offer)
+		if err != nil {
+			return nil, err
+		}
+		behindRefusal = behindRefusal || u.refused && !u.Note
+		if u.done || u.Size == 0 || behindRefusal && !u.Note {
+			continue
+		}
+		if len(plan) == items {
+			s.more = true
+			break
+		}
+		next := wire.Upload{Name: u.Name, Size: u.Size, Offset: u.have, Replaces: u.replaces}
+		switch {
+		case u.Note:
+			next.Length = u.Size
+		case u.inFlight > 0:
+			budget = 0 // the question must not be cut off in its turn
+		case u.heard:
+			next.Length = min(u.Size-u.have, budget)
+			budget -= next.Length
+			s.more = s.more || budget == 0
+			if next.Length == 0 {
+				continue
+			}
+		case s.blind+u.Size <= blindBytes:
+			next.Length = u.Size
+			s.blind += u.Size
+		}
+		plan = append(plan, next)
+	}
+	return plan, nil
+}
+
+// write puts the planned bytes into a request.
+func (s *uploads) write(w *wire.Writer, plan []wire.Upload) error {
+	for _, next := range plan {
+		if next.Length == 0 {
+			continue
+		}
+		u := s.known[next.Name]
+		u.inFlight = next.Length
+		var err error
+		content := io.NopCloser(bytes.NewReader(u.note))
+		if !u.Note {
+			content, err = u.Open(next.Offset)
+		}
+		if err == nil {
+			err = w.Copy(content, next.Length)
+			content.Close()
+		}
+		if err != nil {
+			return fmt.Errorf("send %s: %w", u.Name, err)
+		}
+	}
+	return nil
+}
+
+// take notes the hub's answer to one upload.
+func (s *uploads) take(asked wire.Upload, a wire.Answer) error {
+	u := s.known[asked.Name]
+	switch {
+	case a.Kind == wire.OverLimit:
+		u.done, u.refused = true, true
+		s.refused = cmp.Or(s.refused, fmt.Errorf("%w: %s; the node keeps its work", ErrLimit, printable(a.Text)))
+		s.steps++
+	case a.Kind == wire.OtherNote:
+		if u.replaces == "" {
+			s.steps++
+		}
+		u.replaces = a.Text
+	case a.Kind == wire.Stored:
+		s.reached(u, u.Size)
+	case a.Offset >= u.Size:
+		return wire.ErrMalformed
+	case asked.Length == 0 && u.inFlight > blindBytes && a.Offset == u.have:
+		s.missed = append(s.missed, u)
+	default:
+		s.reached(u, a.Offset)
+	}
+	return nil
+}
+
+// reached notes that the hub has that many bytes of u.
+func (s *uploads) reached(u *upload, have int64) {
+	u.done = have == u.Size
+	if !u.heard || have > u.furthest {
+		u.furthest = have
+		s.steps++
+	}
+	if have < u.have && !u.lostOnce {
+		s.lost, u.lostOnce, u.furthest = true, true, have
+	}
+	s.meter.BytesSent += max(0, min(have-u.have, u.inFlight))
+	if u.done && u.inFlight > 0 {
+		s.meter.FilesSent++
+	}
+	// A file that the hub had whole before this call is no part of its progress.
+	if !u.done || u.heard || u.inFlight > 0 {
+		s.meter.at(u.Name, have, u.Size)
+	}
+	u.have, u.heard, u.inFlight = have, true, 0
+}
+
+// settle ends a round trip. If it showed nothing at all of a request that was
+// cut, the question stays open, up to maxDoubts times.
+func (s *uploads) settle(advanced bool) {
+	if len(s.missed) > 0 && !advanced && s.doubts < maxDoubts {
+		s.doubts++
+	} else {
+		s.doubts = 0
+		for _, u := range s.missed {
+			u.inFlight = 0
+		}
+	}
+	s.missed = nil
+}

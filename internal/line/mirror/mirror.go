@@ -1,0 +1,245 @@
+// Package mirror keeps a second copy of the files that nodes upload, somewhere that
+// outlives the hub's machine. A hub that takes over from a copy which lags finds there
+// the work of a node that can no longer send it again.
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"sync"
+	"time"
+
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/txfile"
+)
+
+const (
+	// behindFolder is where uploads wait in the mailbox while the mirror does not take them.
+	behindFolder = "unmirrored"
+	// patience is how long the mirror can delay a step, beside a second for each MiB.
+	patience = 10 * time.Second
+	// rest is how long a mirror that has failed is left alone, but by CatchUp.
+	rest = 30 * time.Second
+)
+
+// Config is what a Mailbox needs of its hub.
+type Config struct {
+	// Open returns the mirror. It is called for each use, since a mirror may come and go.
+	Open func(context.Context) (mailbox.Mailbox, error)
+	// KeyFor returns what gives the keys of uploads, as txfile.Open asks for them.
+	KeyFor func(context.Context) (func(txfile.Address) (txfile.Key, error), error)
+	// Record names one more file to keep in both places. The mirror's copy is read first.
+	Record string
+}
+
+// Mailbox is a hub's mailbox with a mirror. An upload is copied there when it is put, or at
+// the latest when it is removed. A mirror that fails holds up no node: see CatchUp.
+type Mailbox struct {
+	mailbox.Mailbox
+	config Config
+
+	mutex  sync.Mutex
+	failed time.Time
+}
+
+// New returns own with a mirror.
+func New(own mailbox.Mailbox, c Config) *Mailbox { return &Mailbox{Mailbox: own, config: c} }
+
+// isWork reports whether a name is that of an upload, and not of a note.
+func isWork(name string) bool {
+	from, at, ok := mailbox.Parse(name)
+	return ok && from.Direction == txfile.Up && at.Number > 0
+}
+
+var errResting = errors.New("it has failed a moment ago")
+
+// try runs work on the mirror, for a time that suits so many bytes, unless it is resting.
+func (m *Mailbox) try(ctx context.Context, size int64, work func(context.Context, mailbox.Mailbox) error) error {
+	m.mutex.Lock()
+	resting := !m.failed.IsZero() && time.Since(m.failed) < rest
+	m.mutex.Unlock()
+	if resting {
+		return errResting
+	}
+	return m.use(ctx, size, work)
+}
+
+// use is try, even for a mirror that is resting.
+func (m *Mailbox) use(ctx context.Context, size int64, work func(context.Context, mailbox.Mailbox) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience+time.Duration(size>>20)*time.Second)
+	defer cancel()
+	mirror, err := m.config.Open(ctx)
+	if err == nil {
+		err = work(ctx, mirror)
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.failed = time.Time{}
+	if err != nil {
+		m.failed = time.Now()
+	}
+	return err
+}
+
+// copyFile copies one, unless another process has just removed it.
+func copyFile(ctx context.Context, from mailbox.Mailbox, file mailbox.Entry, to mailbox.Mailbox, name string) error {
+	content, err := from.Get(ctx, file.Name, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return to.Put(ctx, name, file.Size, content)
+}
+
+// Put stores a file, and copies an upload or the Record before it returns.
+func (m *Mailbox) Put(ctx context.Context, name string, size int64, content io.Reader) error {
+	if err := m.Mailbox.Put(ctx, name, size, content); err != nil {
+		return err
+	}
+	if !isWork(name) && name != m.config.Record {
+		return nil
+	}
+	file := mailbox.Entry{Name: name, Size: size}
+	err := m.try(ctx, size, func(ctx context.Context, mirror mailbox.Mailbox) error {
+		return copyFile(ctx, m.Mailbox, file, mirror, name)
+	})
+	if name == m.config.Record {
+		return err
+	}
+	return nil // Remove makes up for a failure
+}
+
+// Get reads a file. The Record comes from the mirror, if that has it.
+func (m *Mailbox) Get(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
+	if name != m.config.Record {
+		return m.Mailbox.Get(ctx, name, offset)
+	}
+	var content io.ReadCloser
+	err := m.try(ctx, 0, func(_ context.Context, mirror mailbox.Mailbox) (err error) {
+		content, err = mirror.Get(ctx, name, offset) // it is read after this returns
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
+	if err != nil || content == nil {
+		return m.Mailbox.Get(ctx, name, offset)
+	}
+	return content, nil
+}
+
+// Remove deletes a file. An upload that is whole goes to the mirror first, or waits for it.
+func (m *Mailbox) Remove(ctx context.Context, name string) error {
+	if isWork(name) {
+		if err := m.keep(ctx, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return m.Mailbox.Remove(ctx, name)
+}
+
+func (m *Mailbox) keep(ctx context.Context, name string) error {
+	size, err := m.Size(ctx, name)
+	if err != nil {
+		return err
+	}
+	whole, err := m.isWhole(ctx, name)
+	if err != nil || !whole {
+		return err
+	}
+	file := mailbox.Entry{Name: name, Size: size}
+	err = m.try(ctx, size, func(ctx context.Context, mirror mailbox.Mailbox) error {
+		if there, err := mirror.Size(ctx, name); err == nil && there == size {
+			return nil
+		}
+		return copyFile(ctx, m.Mailbox, file, mirror, name)
+	})
+	if err == nil {
+		return nil
+	}
+	return copyFile(ctx, m.Mailbox, file, m.Mailbox, path.Join(behindFolder, path.Base(name)))
+}
+
+// isWhole reports whether an upload is authentic to its end. A damaged one must not take
+// the place of its repeat.
+func (m *Mailbox) isWhole(ctx context.Context, name string) (bool, error) {
+	keyFor, err := m.config.KeyFor(ctx)
+	if err != nil {
+		return false, err
+	}
+	content, err := m.Mailbox.Get(ctx, name, 0)
+	if err != nil {
+		return false, err
+	}
+	defer content.Close()
+	_, body, err := txfile.Open(content, keyFor)
+	if err == nil {
+		_, err = io.Copy(io.Discard, body)
+	}
+	if errors.Is(err, txfile.ErrDamaged) || errors.Is(err, txfile.ErrForeign) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// CatchUp gives the mirror the uploads that it did not take before, and fails while it does not.
+func (m *Mailbox) CatchUp(ctx context.Context) error {
+	behind, err := m.List(ctx, behindFolder)
+	if err != nil {
+		return err
+	}
+	for at, file := range behind {
+		err := m.use(ctx, file.Size, func(ctx context.Context, mirror mailbox.Mailbox) error {
+			return copyFile(ctx, m.Mailbox, file, mirror, path.Join(mailbox.UpFolder, path.Base(file.Name)))
+		})
+		if err != nil {
+			return fmt.Errorf("%w; uploads that wait for it in the mailbox: %d", err, len(behind)-at)
+		}
+		if err := m.Mailbox.Remove(ctx, file.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Upload is one that the mirror holds.
+type Upload struct {
+	mailbox.Entry
+	From     txfile.Address
+	Position txfile.Position
+}
+
+// Uploads lists those in the mirror.
+func (m *Mailbox) Uploads(ctx context.Context) ([]Upload, error) {
+	mirror, err := m.config.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := mirror.List(ctx, mailbox.UpFolder)
+	var uploads []Upload
+	for _, entry := range entries {
+		if from, at, ok := mailbox.Parse(entry.Name); ok {
+			uploads = append(uploads, Upload{entry, from, at})
+		}
+	}
+	return uploads, err
+}
+
+// Fetch puts an upload back into the mailbox, as if its node had sent it again.
+func (m *Mailbox) Fetch(ctx context.Context, u Upload) error {
+	return m.use(ctx, u.Size, func(ctx context.Context, mirror mailbox.Mailbox) error {
+		return copyFile(ctx, mirror, u.Entry, m.Mailbox, u.Name)
+	})
+}
+
+// Drop removes an upload from the mirror.
+func (m *Mailbox) Drop(ctx context.Context, u Upload) error {
+	return m.use(ctx, 0, func(ctx context.Context, mirror mailbox.Mailbox) error { return mirror.Remove(ctx, u.Name) })
+}

@@ -1,0 +1,204 @@
+package monitor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/rejects"
+)
+
+// inbox is a webhook on a loopback port.
+type inbox struct {
+	*testing.T
+	Receiver
+	alerts chan Alert
+	down   atomic.Bool
+}
+
+func newInbox(t *testing.T) *inbox {
+	in := &inbox{T: t, alerts: make(chan Alert, 100)}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var alert Alert
+		if err := json.NewDecoder(r.Body).Decode(&alert); err != nil || in.down.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		in.alerts <- alert
+	}))
+	t.Cleanup(server.Close)
+	in.Receiver, _ = Webhook(server.URL + "/secret")
+	return in
+}
+
+// next fails the test unless the next alert starts with that state and text.
+func (in *inbox) next(want string) {
+	in.Helper()
+	select {
+	case alert := <-in.alerts:
+		if got := alert.State + ": " + alert.Text; !strings.HasPrefix(got, want) {
+			in.Fatalf("got the alert %q, want %q", got, want)
+		}
+	case <-time.After(time.Minute):
+		in.Fatalf("no alert came, want %q", want)
+	}
+}
+
+// watch runs an eager monitor on a connection of its own, as another process would.
+func watch(f *fleettest.Fleet, options Options) (m *Monitor, stop func()) {
+	h, err := hub.Open(f.T.Context(), f.Config(), hub.Options{})
+	f.Must(err)
+	m = New(h, options)
+	m.least, m.most = 5*time.Millisecond, 15*time.Millisecond
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { m.Run(ctx); h.Close() })
+	stop = func() { cancel(); running.Wait() }
+	f.T.Cleanup(stop)
+	return m, stop
+}
+
+func discard(f *fleettest.Fleet) {
+	_, err := f.Hub.Settle(f.T.Context(), rejects.Filter{}, hub.Order{Discard: true})
+	f.Must(err)
+}
+
+func TestEachAlertGoesOnceAcrossProcessesAndRestarts(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, in := fleettest.Shops(t, engine, "", fleettest.ShopRules), newInbox(t)
+		options := Options{Receivers: []Receiver{in.Receiver}}
+		_, stopOne := watch(f, options)
+		_, stopOther := watch(f, options)
+		reject(f)
+		in.next("firing: 1 reject is open: 1")
+		stopOne()
+		stopOther()
+		m, _ := watch(f, options)
+		watch(f, options)
+		reject(f)
+		in.next("firing: 2 rejects are open; new: 2")
+		discard(f)
+		in.next("cleared: No reject is open")
+		for range repeated {
+			m.OnCycle(hub.Cycle{}, errors.New("disk full"))
+		}
+		in.next("firing: 3 cycles in a row have failed: disk full")
+		m.OnCycle(hub.Cycle{}, nil)
+		in.next("cleared: Cycles work again")
+	})
+}
+
+func TestAReceiverThatIsDownStopsNothingAndCatchesUp(t *testing.T) {
+	f, down, up := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules), newInbox(t), newInbox(t)
+	down.down.Store(true)
+	release := make(chan struct{})
+	hung := Receiver{memo: "hung", send: func(context.Context, Alert, []byte) error { <-release; return nil }}
+	warnings := make(chan error, 100)
+	_, stop := watch(f, Options{Receivers: []Receiver{hung, down.Receiver, up.Receiver}, Warn: func(err error) { warnings <- err }})
+	reject(f)
+	up.next("firing")
+	if warning := (<-warnings).Error(); !strings.Contains(warning, "503") || strings.Contains(warning, "secret") {
+		t.Errorf("the warning is %q", warning)
+	}
+	discard(f)
+	f.Cycle()
+	up.next("cleared")
+	close(release)
+	stop()
+	down.down.Store(false)
+	watch(f, Options{Receivers: []Receiver{down.Receiver}})
+	down.next("firing: 1 reject is open")
+	down.next("cleared")
+	if len(warnings) > 0 {
+		t.Errorf("warned again: %v", <-warnings)
+	}
+}
+
+func TestAHubThatCannotBeReadStillAlerts(t *testing.T) {
+	f, in := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules), newInbox(t)
+	watch(f, Options{Receivers: []Receiver{in.Receiver}})
+	reject(f)
+	in.next("firing: 1 reject")
+	f.HQ.Write("UPDATE satchel_meta SET name = 'away' WHERE name = 'state'")
+	in.next("firing: The hub's database cannot be read")
+	f.HQ.Write("UPDATE satchel_meta SET name = 'state' WHERE name = 'away'")
+	in.next("cleared: Cycles work again")
+	discard(f)
+	in.next("cleared: No reject")
+}
+
+func TestAnOutageSendsFewAlertsAndMissesNoNode(t *testing.T) {
+	const nodes, step = 2000, 43 * time.Second // they fall due over a day, and return over another
+	names := make([]string, nodes)
+	for i := range names {
+		names[i] = fmt.Sprint("n", i)
+	}
+	var b book
+	for i := range 2*nodes + 1 {
+		r := &Report{At: time.Unix(0, 0).Add(time.Duration(i) * step)}
+		r.add(Overdue, names[max(i-nodes, 0):min(i+100, nodes)], "node has", "nodes have", "gone", "")
+		b.note(r, kinds)
+	}
+	alerts, subjects := map[string]int{}, map[string]int{}
+	for _, a := range b.Unsent {
+		alerts[a.State]++
+		subjects[a.State] += a.Count
+	}
+	if alerts[firing] > 30 || alerts[cleared] > 30 || subjects[firing] != nodes || subjects[cleared] != nodes || len(b.Told) > 0 {
+		t.Errorf("%v alerts told of %v nodes", alerts, subjects)
+	}
+	if first := b.Unsent[0]; first.Text != "100 nodes have gone: n0, n1, n2, n3, n4 and 95 more" || !slices.Equal(first.Subjects, names[:maxSubjects]) {
+		t.Errorf("the first alert is %+v", first)
+	}
+}
+
+func TestACommandGetsTheFactsAsText(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the command is for a POSIX shell")
+	}
+	out := filepath.Join(t.TempDir(), "out")
+	t.Setenv("OUT", out)
+	alert := Alert{Condition: Failures, State: firing, Text: `$(echo run) "; exit 1`}
+	command := Command(`printf '%s %s %s' "$SATCHEL_CONDITION" "$SATCHEL_STATE" "$SATCHEL_TEXT" >"$OUT"`, io.Discard)
+	if err := command.deliver(t.Context(), alert); err != nil {
+		t.Fatal(err)
+	}
+	if got, _ := os.ReadFile(out); string(got) != "failures firing "+alert.Text {
+		t.Errorf("the command got %q", got)
+	}
+	if err := Command("exit 1 # secret", io.Discard).deliver(t.Context(), alert); err == nil || strings.Contains(err.Error(), "secret") {
+		t.Errorf("a command that fails gives %v", err)
+	}
+}
+
+func TestAWebhookMustTakeThePostItself(t *testing.T) {
+	server := httptest.NewServer(http.RedirectHandler("/elsewhere", http.StatusFound))
+	webhook, _ := Webhook(server.URL + "/secret")
+	if err := webhook.deliver(t.Context(), Alert{}); err == nil || !strings.Contains(err.Error(), "302") {
+		t.Errorf("a redirect gives %v", err)
+	}
+	server.Close()
+	if err := webhook.deliver(t.Context(), Alert{}); err == nil || strings.Contains(err.Error(), "secret") {
+		t.Errorf("a closed port gives %v", err)
+	}
+	for _, bad := range []string{"", "hooks/secret", "file:///secret", "http://"} {
+		if _, err := Webhook(bad); err == nil {
+			t.Errorf("%q is taken for a webhook", bad)
+		}
+	}
+}

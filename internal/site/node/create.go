@@ -1,0 +1,164 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/steps"
+	"github.com/satchel/satchel/txfile"
+)
+
+const tables = `
+CREATE TABLE satchel_node (name TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE satchel_files (number INTEGER PRIMARY KEY, id INTEGER NOT NULL, size INTEGER NOT NULL, packed INTEGER NOT NULL, acked INTEGER);
+CREATE TABLE satchel_file_parts (part INTEGER PRIMARY KEY, content BLOB NOT NULL);
+CREATE TABLE satchel_rejects (id INTEGER PRIMARY KEY, state TEXT NOT NULL, kind TEXT NOT NULL, label TEXT, message TEXT NOT NULL,
+  changes TEXT NOT NULL, tx INTEGER NOT NULL, until INTEGER NOT NULL);
+CREATE TABLE satchel_refused (tbl INTEGER NOT NULL, key BLOB NOT NULL, PRIMARY KEY (tbl, key)) WITHOUT ROWID;
+CREATE TABLE satchel_overwritten (at TEXT NOT NULL, name TEXT NOT NULL, key TEXT NOT NULL, col TEXT NOT NULL, value);
+` + callsTable + blocksTable + renumberedTable
+
+const callsTable = `
+CREATE TABLE satchel_calls (id INTEGER NOT NULL UNIQUE, name TEXT, args TEXT, receipt TEXT);
+`
+
+// A table without a rowid has its key first, or the integrity_check of SQLite 3.40 would report NULLs in it.
+const (
+	blocksTable = `
+CREATE TABLE satchel_blocks (tbl INTEGER NOT NULL, stop INTEGER NOT NULL, name TEXT NOT NULL, next INTEGER NOT NULL,
+  PRIMARY KEY (tbl, stop)) WITHOUT ROWID;`
+	renumberedTable = `
+CREATE TABLE satchel_renumbered (name TEXT NOT NULL, old_id NOT NULL, new_id NOT NULL, tbl INTEGER NOT NULL,
+  tx INTEGER NOT NULL, until INTEGER NOT NULL, by_trigger INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (until, tbl, tx, old_id, new_id));`
+)
+
+// install makes the node's own tables.
+func (n *Node) install(s *state) error {
+	s.Format = format
+	n.state, n.schema = s, &schema.Node{}
+	return steps.Run(
+		func() error { return n.conn.Script(tables) },
+		n.db.Create,
+		func() error { return n.write("schema", n.schema, "") },
+		func() error { return n.write("state", s, "") },
+	)
+}
+
+// Seed is all that a new node starts with.
+type Seed struct {
+	Header  txfile.Header
+	Control protocol.Down
+	Key     txfile.Key
+	// URLs are the hub's. Via is its folder, if it has no URL.
+	URLs []string
+	Via  string
+	// Rows gives its subset, a batch at a time.
+	Rows func(yield func([]txfile.Change) bool)
+}
+
+// Create writes a node, filled and ready, to a new file that is private to its
+// owner. The file is whole only if Create succeeds.
+func Create(ctx context.Context, path string, seed Seed, options Options) (err error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	// Closing any descriptor of a database drops SQLite's locks, so this one goes last.
+	defer file.Close()
+	n, err := connect(path, options)
+	if err != nil {
+		return err
+	}
+	seed.Header.Direction = txfile.Up
+	s := &state{Address: seed.Header.Address, Key: seed.Key[:], Via: seed.Via, Cycle: seed.Header.Position, Retain: seed.Control.Retain}
+	s.learnVersions(seed.Header, &seed.Control)
+	s.URLs = seed.URLs
+	fill := func() error {
+		return steps.Run(
+			func() error { return n.install(s) },
+			func() error { return n.db.Fill(seed.Control.Schema, func() error { return n.fill(seed) }) },
+			func() error { return n.adoptSchema(seed.Control.Schema) },
+			func() error { return n.addLeases(seed.Control) },
+			n.passTakenKeys,
+			func() error { return n.db.Capture(n.schema) },
+			n.db.SetVerified,
+			func() error { return n.write("state", s, "") },
+		)
+	}
+	// Nobody sees the file until it is whole, so it needs no journal, and one sync.
+	err = steps.Run(
+		func() error { return n.conn.Script("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF") },
+		func() error { return n.conn.Transact(ctx, "node create", fill) },
+		n.conn.PreferWAL,
+	)
+	if err = errors.Join(err, n.Close()); err != nil {
+		return fmt.Errorf("fill node %s: %w", seed.Header.Node, err)
+	}
+	return file.Sync()
+}
+
+// fill writes the seed's rows, and meanwhile works out their checksums.
+func (n *Node) fill(seed Seed) error {
+	f := &filling{Node: n, sent: seed.Control.Schema, sums: n.db.FirstChecksums()}
+	for batch := range seed.Rows {
+		summed := make(chan error, 1)
+		go func() { summed <- f.eachTable(batch, f.addChecksums) }()
+		inserted := f.eachTable(batch, f.insert)
+		if err := errors.Join(inserted, <-summed); err != nil {
+			return err
+		}
+	}
+	return f.sums.Save()
+}
+
+type filling struct {
+	*Node
+	sent *schema.Node
+	sums *nodedb.Checksums
+	// writes and values are room for insert.
+	writes []engine.Write
+	values []any
+}
+
+// eachTable gives the runs of a batch that belong to one table.
+func (f *filling) eachTable(batch []txfile.Change, each func(*schema.Table, []txfile.Change) error) error {
+	for len(batch) > 0 {
+		end := 1
+		for end < len(batch) && batch[end].Table == batch[0].Table {
+			end++
+		}
+		if err := each(f.sent.Table(batch[0].Table), batch[:end]); err != nil {
+			return err
+		}
+		batch = batch[end:]
+	}
+	return nil
+}
+
+func (f *filling) addChecksums(t *schema.Table, rows []txfile.Change) error {
+	for i := range rows {
+		if err := f.sums.Add(t, rows[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *filling) insert(t *schema.Table, rows []txfile.Change) error {
+	columns := slices.Concat(t.Key, places(t, rows[0].Columns))
+	f.writes, f.values = f.writes[:0], f.values[:0]
+	for i := range rows {
+		start := len(f.values)
+		f.values = append(append(f.values, rows[i].Key...), rows[i].New...)
+		f.writes = append(f.writes, engine.Write{Op: txfile.Insert, Table: t, Columns: columns, Values: f.values[start:]})
+	}
+	return f.conn.InsertAll(f.writes)
+}

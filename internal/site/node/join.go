@@ -1,0 +1,77 @@
+package node
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Prepare makes the database at path ready to join a hub, and returns the secret
+// that names this joiner. It makes the file if there is none; one that has
+// tables is taken only with adopt. It can be called again after a join was cut off.
+func Prepare(ctx context.Context, path string, adopt bool, options Options) (n *Node, joiner [16]byte, err error) {
+	if file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err == nil && adopt {
+		file.Close()
+		return nil, joiner, errors.Join(fmt.Errorf("there is no database at %s to adopt; check the path", path), os.Remove(path))
+	} else if err == nil {
+		file.Close()
+	} else if !errors.Is(err, fs.ErrExist) {
+		return nil, joiner, err
+	}
+	if n, err = connect(path, options); err != nil {
+		return nil, joiner, err
+	}
+	err = n.loadAndMigrate(ctx)
+	if errors.Is(err, errNotNode) {
+		err = n.installToJoin(ctx, adopt)
+	} else if err == nil && n.state.Joiner == nil {
+		err = fmt.Errorf("it is node %s already; sync it, or join into another file", n.Name())
+	}
+	if err != nil {
+		n.Close()
+		return nil, joiner, fmt.Errorf("join into %s: %w", path, err)
+	}
+	return n, [16]byte(n.state.Joiner), nil
+}
+
+func (n *Node) installToJoin(ctx context.Context, adopt bool) error {
+	own, err := n.conn.Int("SELECT count(*) FROM sqlite_master WHERE name LIKE 'satchel\\_%' ESCAPE '\\'")
+	if err == nil && own > 0 {
+		return errors.New("it is a hub, or has other objects named satchel_*; join into another file")
+	}
+	objects, err := n.conn.Int("SELECT count(*) FROM sqlite_master")
+	if err != nil {
+		return err
+	} else if objects > 0 && !adopt {
+		return errors.New("it has tables of its own; add --adopt to make it a node, or name a new file")
+	}
+	s := &state{Adopt: adopt, Joiner: make([]byte, 16)}
+	rand.Read(s.Joiner)
+	if err := n.conn.PreferWAL(); err != nil {
+		return err
+	}
+	return n.conn.Transact(ctx, "node prepare", func() error { return n.install(s) })
+}
+
+// Grant gives a joining node its identity, the URLs of its ticket, and any that it was told to use.
+// Its next syncs fill it.
+func (n *Node) Grant(ctx context.Context, grant comms.Grant, urls []string, via string) error {
+	return n.update(ctx, "node grant", func() error {
+		grant.Address.Direction = txfile.Up
+		if n.state.Key != nil && n.state.Address != grant.Address {
+			return fmt.Errorf("%s has begun to join as %s; go on with that ticket, or name a new file", n.path, n.Name())
+		}
+		n.state.Address, n.state.Key, n.state.Via = grant.Address, grant.Key[:], via
+		n.state.learnURLs(urls)
+		return nil
+	})
+}
+
+// Granted reports whether a joining node has its identity.
+func (n *Node) Granted() bool { return n.state.Key != nil }

@@ -1,0 +1,23 @@
+package node
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/testing/storedtest"
+)
+
+func TestStoredNames(t *testing.T) {
+	storedtest.Check(t, "node.state", state{})
+	storedtest.Check(t, "schema.Node", schema.Node{})
+}
+
+// TestStoredNumbers pins the constants that are stored by their values.
+func TestStoredNumbers(t *testing.T) {
+	got := []nodedb.State{nodedb.Live, nodedb.Redone, nodedb.Out, nodedb.Word}
+	if want := []nodedb.State{0, 1, 2, 3}; !slices.Equal(got, want) {
+		t.Errorf("the states of a transaction are %v, want %v", got, want)
+	}
+}

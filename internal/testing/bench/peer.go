@@ -1,0 +1,57 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"time"
+)
+
+var (
+	errNoPeer = errors.New("the peer needs the system's libsqlite3.so.0, with the session extension, and libzstd.so.1")
+	unlinked  = regexp.MustCompile(`cannot find -l|library .*not found|undefined reference`)
+)
+
+// peerReport is what testdata/peer prints.
+type peerReport struct {
+	Version string
+	// Apply is how long the changesets took to apply, and Changes the rows that they wrote.
+	Apply   time.Duration
+	Changes int
+	// Compressed is the sum of their sizes under zstd -19, if that was asked for.
+	Compressed int
+}
+
+// buildPeer builds the peer, and returns errNoPeer if its libraries are absent.
+func (b *bench) buildPeer() (err error) {
+	if b.peerPath, err = b.build("internal/testing/bench/testdata/peer"); err != nil && unlinked.MatchString(err.Error()) {
+		return errNoPeer
+	}
+	return err
+}
+
+// peer has the session extension make a changeset of each script, and apply
+// them all to a database that start has filled.
+func (f *fleet) peer(start, scripts []string, compress bool) (report peerReport) {
+	path := filepath.Join(f.dir, "peer.db")
+	f.database(path).write(start...)
+	job, err := json.Marshal(map[string]any{"Database": path, "Scripts": scripts, "Compress": compress})
+	f.fail(err)
+	if f.err != nil {
+		return report
+	}
+	var complaint bytes.Buffer
+	cmd := exec.CommandContext(f.ctx, f.peerPath)
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(job), &complaint
+	output, err := cmd.Output()
+	if err != nil {
+		f.fail(fmt.Errorf("the peer: %w: %s", err, &complaint))
+	}
+	f.fail(json.Unmarshal(output, &report))
+	f.peerVersion = report.Version
+	return report
+}

@@ -1,0 +1,276 @@
+// Package fleettest builds a hub and its nodes for a test, on either engine, and
+// writes to their databases as applications do.
+package fleettest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/site/node"
+	"github.com/satchel/satchel/internal/testing/pgtest"
+	"github.com/satchel/satchel/rejects"
+)
+
+// Engine is the kind of a hub's database.
+type Engine string
+
+// The engines.
+const (
+	SQLite   Engine = "sqlite"
+	Postgres Engine = "postgres"
+)
+
+// Each runs a scenario once on each engine, beside other tests.
+func Each(t *testing.T, scenario func(t *testing.T, engine Engine)) {
+	t.Helper()
+	t.Parallel()
+	for _, engine := range []Engine{SQLite, Postgres} {
+		t.Run(string(engine), func(t *testing.T) { scenario(t, engine) })
+	}
+}
+
+// Fleet is a hub and its nodes, in one folder. Any failure ends the test.
+type Fleet struct {
+	T      testing.TB
+	Engine Engine
+	Dir    string
+	// HQ is the hub's database, as its own applications see it.
+	HQ  *DB
+	Hub *hub.Hub
+	// Options are those of the next Load or Setup.
+	Options hub.Options
+	// Names lists the nodes that Sync calls by default.
+	Names []string
+
+	mutex    sync.Mutex
+	warnings []string
+	skew     time.Duration
+}
+
+// New makes a hub's database from a script and, unless rules is empty, sets it
+// up. The rules leave out `database`.
+func New(t testing.TB, engine Engine, script, rules string) *Fleet {
+	t.Helper()
+	f := &Fleet{T: t, Engine: engine, Dir: t.TempDir()}
+	f.Options = hub.Options{Warn: f.warn, Now: f.Now}
+	f.HQ = &DB{t: t, Address: filepath.Join(f.Dir, "hq.db")}
+	if engine == Postgres {
+		f.HQ.Address = pgtest.Start(t)
+	} else {
+		f.Must(os.WriteFile(f.HQ.Address, nil, 0o600))
+	}
+	f.HQ.Write(script)
+	t.Cleanup(f.closeHub)
+	if rules != "" {
+		f.Setup(rules)
+	}
+	return f
+}
+
+// Must ends the test if there is an error.
+func (f *Fleet) Must(err error) {
+	f.T.Helper()
+	if err != nil {
+		f.T.Fatal(err)
+	}
+}
+
+func (f *Fleet) closeHub() {
+	if f.Hub != nil {
+		f.Must(f.Hub.Close())
+		f.Hub = nil
+	}
+}
+
+func (f *Fleet) warn(err error) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.warnings = append(f.warnings, err.Error())
+}
+
+// Warnings returns those of the hub and the nodes since it was last called.
+func (f *Fleet) Warnings() []string {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	warnings := f.warnings
+	f.warnings = nil
+	return warnings
+}
+
+// Now is the fleet's clock.
+func (f *Fleet) Now() time.Time {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return time.Now().Add(f.skew)
+}
+
+// Pass moves the clock on.
+func (f *Fleet) Pass(d time.Duration) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.skew += d
+}
+
+// Config is the path of satchel.yaml.
+func (f *Fleet) Config() string { return filepath.Join(f.Dir, "satchel.yaml") }
+
+// Mailbox is the path of the hub's.
+func (f *Fleet) Mailbox() string { return filepath.Join(f.Dir, "mailbox") }
+
+// Load writes satchel.yaml and opens the hub anew, without setting it up.
+func (f *Fleet) Load(rules string) {
+	f.T.Helper()
+	f.closeHub()
+	f.Must(os.WriteFile(f.Config(), fmt.Appendf(nil, "database: %q\n%s\n", f.HQ.Address, rules), 0o600))
+	var err error
+	f.Hub, err = hub.Open(f.T.Context(), f.Config(), f.Options)
+	f.Must(err)
+}
+
+// Setup installs rules.
+func (f *Fleet) Setup(rules string) hub.SetupReport {
+	f.T.Helper()
+	return f.Migrate("", rules)
+}
+
+// Migrate runs a script at the hub, and installs rules.
+func (f *Fleet) Migrate(script, rules string) hub.SetupReport {
+	f.T.Helper()
+	f.Load(rules)
+	report, err := f.Hub.Setup(f.T.Context(), hub.SetupOptions{Migration: script})
+	f.Must(err)
+	return report
+}
+
+// Add adds a node, with parameters written as NAME=VALUE.
+func (f *Fleet) Add(name string, params ...string) *DB {
+	f.T.Helper()
+	parsed := hub.Params{}
+	for _, param := range params {
+		key, v, _ := strings.Cut(param, "=")
+		parsed[key] = append(parsed[key], v)
+	}
+	_, err := f.Hub.AddNodes(f.T.Context(), f.Dir, parsed, name)
+	f.Must(err)
+	f.Names = append(f.Names, name)
+	return f.Node(name)
+}
+
+// Node returns a node's database, or any other SQLite file NAME.db in the folder.
+func (f *Fleet) Node(name string) *DB { return &DB{t: f.T, Address: filepath.Join(f.Dir, name+".db")} }
+
+// Open opens a node as Satchel does. The caller closes it.
+func (f *Fleet) Open(name string) *node.Node {
+	f.T.Helper()
+	n, err := node.Open(f.Node(name).Address, node.Options{Warn: f.warn, Now: f.Now, Extend: f.Options.Extend})
+	f.Must(err)
+	return n
+}
+
+// Sync runs the three phases at the named nodes, or at all. One that is told that it is
+// paused or revoked is no failure.
+func (f *Fleet) Sync(names ...string) {
+	f.T.Helper()
+	if len(names) == 0 {
+		names = f.Names
+	}
+	for _, name := range names {
+		if err := f.SyncVia(name, f.Mailbox()); comms.BarIn(err) == "" {
+			f.Must(err)
+		}
+	}
+}
+
+// SyncVia runs the three phases at a node, through a folder.
+func (f *Fleet) SyncVia(name, folder string) error {
+	f.T.Helper()
+	n, ctx := f.Open(name), f.T.Context()
+	box, err := mailbox.Folder(folder)
+	for again := true; again && err == nil; {
+		var misfit error
+		if _, err = n.PreComms(ctx); errors.Is(err, node.ErrSchema) {
+			misfit, err = err, nil
+		}
+		if err == nil {
+			_, err = n.Comms(ctx, comms.Through(box), nil)
+		}
+		var applied node.Applied
+		if err == nil {
+			applied, err = n.PostComms(ctx)
+		}
+		if err == nil && !applied.CaughtUp {
+			err = misfit
+		}
+		again = applied.Urgent
+	}
+	return errors.Join(err, n.Close())
+}
+
+// Cycle runs one.
+func (f *Fleet) Cycle() hub.Cycle {
+	f.T.Helper()
+	cycle, err := f.Hub.Cycle(f.T.Context(), hub.CycleOptions{})
+	f.Must(err)
+	return cycle
+}
+
+// Settle syncs all nodes, and then runs rounds of a cycle and a sync of all. One
+// round carries a change everywhere.
+func (f *Fleet) Settle(rounds int) {
+	f.T.Helper()
+	f.Sync()
+	for range rounds {
+		f.Cycle()
+		f.Sync()
+	}
+}
+
+// Rejects returns the open and the held.
+func (f *Fleet) Rejects() []rejects.Reject {
+	f.T.Helper()
+	found, err := f.Hub.Rejects(f.T.Context(), rejects.Filter{})
+	f.Must(err)
+	return found
+}
+
+// Expect fails the test unless the open and held rejects are these, oldest
+// first, each written as "NODE STATE KIND".
+func (f *Fleet) Expect(want ...string) []rejects.Reject {
+	f.T.Helper()
+	found := f.Rejects()
+	var got []string
+	for _, r := range found {
+		got = append(got, fmt.Sprint(r.Node, " ", r.State, " ", r.Kind))
+	}
+	if !slices.Equal(got, want) {
+		f.T.Fatalf("rejects are %q, want %q\n%+v", got, want, found)
+	}
+	return found
+}
+
+// Same fails the test unless a node's table has exactly the rows of a query at
+// the hub, in which :node stands for the node's name.
+func (f *Fleet) Same(name, table, hubQuery string) {
+	f.T.Helper()
+	want := f.HQ.Lines(strings.ReplaceAll(hubQuery, ":node", "'"+name+"'"))
+	got := f.Node(name).Lines(`SELECT * FROM "` + table + `"`)
+	slices.Sort(want)
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
+		without := func(a, b []string) []string {
+			a = slices.DeleteFunc(slices.Clone(a), func(line string) bool { _, found := slices.BinarySearch(b, line); return found })
+			return a[:min(len(a), 5)]
+		}
+		f.T.Fatalf("%s has %d rows of %s, want %d; it lacks %q, and has extra %q", name, len(got), table, len(want), without(want, got), without(got, want))
+	}
+}

@@ -1,0 +1,160 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/satchel/satchel/client"
+	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/system/fault"
+)
+
+func (w *world) openHub() {
+	must(os.WriteFile(w.path("satchel.yaml"), []byte(w.rulesYAML()), 0o600))
+	w.hub = get(hub.Open(w.ctx, w.path("satchel.yaml"), w.hubOptions()))
+	if w.Postgres != "" {
+		// Migrations would make cached statements stale.
+		w.office = connect("pgx", w.Postgres+"&default_query_exec_mode=describe_exec")
+	} else {
+		w.office = connect("sqlite3", w.path("hub.db")+"?_foreign_keys=on")
+	}
+}
+
+func (w *world) hubOptions() hub.Options { return hub.Options{Warn: w.warn, Now: w.now} }
+
+func (w *world) closeHub() {
+	if w.server != nil {
+		w.server.Close()
+	}
+	w.office.close()
+	if w.hub != nil {
+		w.hub.Close()
+	}
+	w.server, w.office, w.hub = nil, nil, nil
+}
+
+// plannedFault strikes at one of the points that a command passes. After a crash,
+// the command gets past no further point, and its handles are not used again.
+type plannedFault struct {
+	at    int
+	crash bool
+}
+
+var errStruck = errors.New("the simulator has struck")
+
+func (w *world) someFault() *plannedFault {
+	f := &plannedFault{at: 1 + w.IntN(pick(w.dice, 2, 6, 12, 24)), crash: w.chance(50)}
+	if w.chance(30) && !w.Portable {
+		return f
+	}
+	return nil
+}
+
+// command runs one under a fault, which may be nil, and reports whether that
+// struck. It calls committed after each commit, which may fail the run.
+func (w *world) command(f *plannedFault, committed func(), run func(context.Context) error) (struck bool) {
+	var mutex sync.Mutex
+	var passed int
+	var failure error
+	err := run(fault.With(w.ctx, func(point string) error {
+		mutex.Lock()
+		defer mutex.Unlock()
+		if failure == nil && (point == "hub commit:after" || point == "node apply:after") {
+			failure = catch(committed)
+		}
+		passed++
+		if f == nil || passed < f.at || passed > f.at && !f.crash {
+			return nil
+		}
+		if !struck {
+			w.count("fault: " + point)
+			w.trace("    fault at %s, point %d, crash %v", point, f.at, f.crash)
+		}
+		struck = true
+		return errStruck
+	}))
+	if failure != nil {
+		fail("%w", failure)
+	}
+	if !struck || !errors.Is(err, errStruck) {
+		must(err)
+	}
+	return struck
+}
+
+// atTheHub runs a command there, and reports whether it was left alone.
+func (w *world) atTheHub(f *plannedFault, run func(context.Context) error) bool {
+	return w.watchingHub(f, func(tally) {}, run)
+}
+
+// watchingHub is atTheHub, and shows the hub's tally to a function after each commit.
+func (w *world) watchingHub(f *plannedFault, watch func(tally), run func(context.Context) error) bool {
+	struck := w.command(f, func() { watch(w.office.wholeTally("after a commit, the hub")) }, run)
+	if struck && f.crash {
+		w.closeHub()
+		w.openHub()
+	}
+	return !struck
+}
+
+func (w *world) someCycle() {
+	options := hub.CycleOptions{Only: pick(w.dice, "", "", "", "", hub.Apply, hub.Distribute)}
+	if w.chance(35) {
+		options.Via = w.path("stick")
+	}
+	w.cycle(options, w.someFault())
+}
+
+func (w *world) cycle(options hub.CycleOptions, f *plannedFault) {
+	w.trace("cycle %s %s", options.Only, strings.TrimPrefix(options.Via, w.path("")))
+	whole := w.mayDistribute(f, func(ctx context.Context) error {
+		done, err := w.hub.Cycle(ctx, options)
+		w.trace("    cycle %d: %d transactions up, %d files down", done.Number, done.Transactions, done.FilesDown)
+		return err
+	})
+	w.cutOff = w.cutOff && (!whole || options.Only == hub.Distribute)
+	w.noteDistribution(whole && options.Only != hub.Apply)
+}
+
+func (w *world) someSync() {
+	only := pick(w.dice, "", "", "", "", "", "", "", client.PreComms, client.Comms, client.PostComms)
+	s, via := pick(w.dice, w.sites...), pick(w.dice, "mailbox", "mailbox", "mailbox", "stick", "http")
+	w.sync(s, via, only, w.someFault())
+	if w.Portable {
+		w.cycle(hub.CycleOptions{Only: hub.Apply, Via: w.path("stick")}, nil)
+	}
+}
+
+// url returns the address at which the hub is served.
+func (w *world) url() string {
+	if w.server == nil {
+		w.server = httptest.NewServer(w.hub.Handler())
+	}
+	return w.server.URL
+}
+
+func (w *world) sync(s *site, via string, only client.Phase, f *plannedFault) {
+	w.trace("sync %s %s %s", s.file, via, only)
+	options := client.SyncOptions{Via: w.path(via), Only: only}
+	if via == "http" {
+		options.Via = w.url()
+	}
+	struck := w.command(f, func() { s.app.wholeTally("after a commit, " + s.file) }, func(ctx context.Context) error {
+		done, err := s.node.Sync(ctx, options)
+		w.trace("    %d files sent, %d received, %d cycles applied", done.FilesSent, done.FilesReceived, done.Cycles)
+		if errors.Is(err, client.ErrPaused) && w.everPaused.has(s.name) {
+			w.trace("    it is told that it is paused")
+			return nil
+		}
+		return err
+	})
+	if struck && f.crash {
+		s.close()
+		w.openSite(s)
+	}
+	w.checkSite(s)
+}
