@@ -147,7 +147,8 @@ func (n *Node) use(ctx context.Context, work func(context.Context, *node.Node) e
 	n.mutex.Unlock()
 	defer n.users.Done()
 	if site == nil {
-		if site, err = node.Open(n.path, n.options.forNode()); err != nil {
+		site, err = node.Open(n.path, n.options.forNode())
+		if err != nil {
 			return err
 		}
 	}

@@ -213,7 +213,8 @@ func TestTheApplicationWorksDuringSyncs(t *testing.T) {
 	f.Settle(1)
 	f.Converged()
 	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", fmt.Sprint(writers*each))
-	if f.Expect(); transactions != writers*each {
+	f.Expect()
+	if transactions != writers*each {
 		t.Fatalf("the hub saw %d transactions", transactions)
 	}
 }

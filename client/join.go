@@ -60,7 +60,8 @@ func Join(ctx context.Context, ticket, path string, options JoinOptions) (*Node,
 	}
 	// A sync that waits also waits for the node's first rows.
 	options.Wait, options.Only = true, ""
-	if _, err = n.Sync(ctx, options.SyncOptions); err == nil {
+	_, err = n.Sync(ctx, options.SyncOptions)
+	if err == nil {
 		return n, nil
 	}
 	if status, _ := n.Status(context.WithoutCancel(ctx)); !status.Filled {
@@ -139,14 +140,16 @@ func remember(path string, o Options) (putBack func() error, err error) {
 	conn, err := sqlite.Open(path, o.Extend)
 	if errors.Is(err, fs.ErrNotExist) {
 		return func() error { return os.Remove(path) }, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
 	row, err := conn.Row("SELECT journal_mode FROM pragma_journal_mode WHERE NOT EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'satchel_node')")
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
-	} else if row == nil {
+	}
+	if row == nil {
 		return nil, nil
 	}
 	return func() error {

@@ -79,7 +79,8 @@ func (n *Node) Sync(ctx context.Context, options SyncOptions) (result Result, er
 	result.Tables = []string{}
 	err = n.use(ctx, func(ctx context.Context, site *node.Node) (err error) {
 		s := &syncer{SyncOptions: options, site: site, result: &result, warn: n.warn}
-		if s.line, err = options.check(site); err != nil {
+		s.line, err = options.check(site)
+		if err != nil {
 			return err
 		}
 		return s.run(ctx)
@@ -143,7 +144,8 @@ func (s *syncer) run(ctx context.Context) error {
 		case <-time.After(pause/2 + rand.N(pause)):
 		}
 		// The hub was there a moment ago, so it is worth waiting for.
-		if err = s.turn(ctx, limited); errors.Is(err, ErrOffline) && limited.Err() == nil {
+		err = s.turn(ctx, limited)
+		if errors.Is(err, ErrOffline) && limited.Err() == nil {
 			s.warn(err)
 			err = nil
 		} else if errors.Is(err, context.DeadlineExceeded) && limited.Err() != nil {
@@ -229,7 +231,8 @@ func (s *syncer) round(ctx, limited context.Context) (urgent bool, err error) {
 		if misfit && (applied.CaughtUp || errors.Is(err, ErrSchema)) {
 			packing = nil
 		}
-		if urgent = applied.Urgent; urgent {
+		urgent = applied.Urgent
+		if urgent {
 			s.known = false // the answer is worth waiting for too
 		}
 		return err

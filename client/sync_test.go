@@ -61,7 +61,8 @@ func TestPhasesOneByOne(t *testing.T) {
 		t.Fatalf("post-comms did %+v, and changed %q", r, changed)
 	}
 	rejects, err := n.Rejects(t.Context())
-	if f.Must(err); len(rejects) != 1 || rejects[0].Kind != "constraint" {
+	f.Must(err)
+	if len(rejects) != 1 || rejects[0].Kind != "constraint" {
 		t.Fatalf("rejects are %+v", rejects)
 	}
 	f.Converged("a")
@@ -73,7 +74,8 @@ func TestWhatHasArrivedIsAppliedThoughCommsFails(t *testing.T) {
 	f.Cycle()
 	mustSync(f, n, client.SyncOptions{Only: client.Comms})
 	r, err := n.Sync(t.Context(), client.SyncOptions{Via: filepath.Join(f.Dir, "no stick")})
-	if expectError(t, err, client.ErrOffline); r.Changes != 3 {
+	expectError(t, err, client.ErrOffline)
+	if r.Changes != 3 {
 		t.Fatalf("it did %+v", r)
 	}
 	f.Converged("a")
@@ -86,21 +88,26 @@ func TestATimeoutEndsCommsAlone(t *testing.T) {
 	mustSync(f, n, client.SyncOptions{Only: client.Comms})
 	hungUp := false
 	_, err := n.Sync(t.Context(), client.SyncOptions{
-		Timeout:   500 * time.Millisecond,
-		Transport: transportFunc(func(ctx context.Context, _ *client.Call) error { <-ctx.Done(); return ctx.Err() }),
+		Timeout: 500 * time.Millisecond,
+		Transport: transportFunc(func(ctx context.Context, _ *client.Call) error {
+			<-ctx.Done()
+			return ctx.Err()
+		}),
 		After: func(ctx context.Context, phase client.Phase, _ client.Result, _ error) error {
 			hungUp = hungUp || phase == client.Comms && ctx.Err() == nil
 			return nil
 		},
 	})
 	expectError(t, err, context.DeadlineExceeded)
-	if f.Converged("a"); !hungUp {
+	f.Converged("a")
+	if !hungUp {
 		t.Fatal("it did not hang up")
 	}
 	mustExec(f, n, visit)
 	calls := 0
 	_, err = n.Sync(t.Context(), client.SyncOptions{Wait: true, Timeout: time.Second, Transport: transportFunc(func(ctx context.Context, _ *client.Call) error {
-		if calls++; calls == 1 {
+		calls++
+		if calls == 1 {
 			return nil
 		}
 		<-ctx.Done()
@@ -121,9 +128,13 @@ func TestHooks(t *testing.T) {
 	} {
 		var got []string
 		_, err := n.Sync(t.Context(), client.SyncOptions{
-			Transport: transportFunc(func(context.Context, *client.Call) error { got = append(got, "line"); return nil }),
+			Transport: transportFunc(func(context.Context, *client.Call) error {
+				got = append(got, "line")
+				return nil
+			}),
 			Before: func(_ context.Context, phase client.Phase) error {
-				if got = append(got, "<"+string(phase)); phase == failing {
+				got = append(got, "<"+string(phase))
+				if phase == failing {
 					return errHook
 				}
 				return nil
@@ -156,7 +167,8 @@ func TestQuickCallsDoNotWaitForTheLine(t *testing.T) {
 	f.Must(err)
 	mustExec(f, n, visit)
 	status, err := n.Status(t.Context())
-	if f.Must(err); status.Pending != 1 {
+	f.Must(err)
+	if status.Pending != 1 {
 		t.Fatalf("status is %+v", status)
 	}
 	// A second sync does wait.

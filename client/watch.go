@@ -56,7 +56,10 @@ func (n *Node) Watch(ctx context.Context, options WatchOptions) error {
 		last := cmp.Or(site.LastSync(), time.Now().AddDate(-5, 0, 0))
 		name := site.Name()
 		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { w.mark(ctx, site); return nil })
+		group.Go(func() error {
+			w.mark(ctx, site)
+			return nil
+		})
 		group.Go(func() error { return w.run(ctx, due, last, name) })
 		return group.Wait()
 	})

@@ -34,7 +34,10 @@ func TestWatchMarksCommitsAndCatchesUpOnce(t *testing.T) {
 		before, _ := os.ReadFile(marksFile)
 		version, err := app.Int("PRAGMA data_version")
 		f.Must(errors.Join(err, app.Script(visit)))
-		f.Await("a mark", func() bool { now, _ := os.ReadFile(marksFile); return len(now) > len(before) })
+		f.Await("a mark", func() bool {
+			now, _ := os.ReadFile(marksFile)
+			return len(now) > len(before)
+		})
 		if now, err := app.Int("PRAGMA data_version"); err != nil || now != version {
 			t.Fatalf("watch has written to the database (%v)", err)
 		}
@@ -46,7 +49,8 @@ func TestWatchMarksCommitsAndCatchesUpOnce(t *testing.T) {
 	f.Must(<-ended)
 
 	again, _ := watch(f.Client("a"), yearly)
-	if mark(); len(syncs)+len(again) != 0 {
+	mark()
+	if len(syncs)+len(again) != 0 {
 		t.Fatal("it synced with none due")
 	}
 }

@@ -91,7 +91,10 @@ func (h *Hub) AddEach(ctx context.Context, dir string, nodes []NewNode) ([]strin
 			folder.Close()
 		}
 		return h.transact(ctx, engine.Durable, func(v *view) error {
-			return v.change(names, func(n *ledger.Node) error { n.Unfinished = false; return nil })
+			return v.change(names, func(n *ledger.Node) error {
+				n.Unfinished = false
+				return nil
+			})
 		})
 	})
 	if err != nil {
@@ -231,7 +234,8 @@ func (h *Hub) fill(ctx context.Context, seeds []*ledger.Incarnation, state *ledg
 			}
 		}
 		err := rows(func(c txfile.Change) error {
-			if batch, size = append(batch, c), size+128+value.Size(c.New); size < batchBytes {
+			batch, size = append(batch, c), size+128+value.Size(c.New)
+			if size < batchBytes {
 				return nil
 			}
 			return send()

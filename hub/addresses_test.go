@@ -118,7 +118,8 @@ func TestANodeThatWasGivenAFolderFallsBackToIt(t *testing.T) {
 	listGateways(f, one, two)
 	f.Cycle()
 	syncOwnWay(f, n)
-	if syncOwnWay(f, n); one.sent.Load()+two.sent.Load() == 0 {
+	syncOwnWay(f, n)
+	if one.sent.Load()+two.sent.Load() == 0 {
 		t.Error("the node does not use the hub's new addresses")
 	}
 	one.shut.Store(true)
@@ -226,7 +227,8 @@ func TestAnOldHubThatRunsNoCycleKeepsNoNode(t *testing.T) {
 	f.Cycle()
 	f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "1")
 	status, err := old.Status(t.Context())
-	if f.Must(err); status.Stalled == nil || status.Stalled.Reason != "fenced" {
+	f.Must(err)
+	if status.Stalled == nil || status.Stalled.Reason != "fenced" {
 		t.Errorf("the old hub is stalled by %+v", status.Stalled)
 	}
 }

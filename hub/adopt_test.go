@@ -108,7 +108,8 @@ func TestAdoptionThatCannotWorkChangesNoRows(t *testing.T) {
 		a := existing(f, "CREATE TABLE drug (code TEXT PRIMARY KEY, amount INTEGER); INSERT INTO drug VALUES ('z', 3)")
 		join := invite(t, f, "a", true)
 		err := join()
-		if wantError(t, err, "drug", "dose"); !errors.Is(err, client.ErrSchema) {
+		wantError(t, err, "drug", "dose")
+		if !errors.Is(err, client.ErrSchema) {
 			t.Errorf("%v is no ErrSchema", err)
 		}
 		a.Script("ALTER TABLE drug RENAME COLUMN amount TO dose")

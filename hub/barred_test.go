@@ -18,7 +18,8 @@ func expectTold(f *fleettest.Fleet, n *client.Node, folder, state string) {
 		f.T.Errorf("the sync of a node that is %s gave %v", state, err)
 	}
 	status, err := n.Status(f.T.Context())
-	if f.Must(err); status.State != state {
+	f.Must(err)
+	if status.State != state {
 		f.T.Errorf("the status is %q, want %q", status.State, state)
 	}
 }

@@ -78,7 +78,8 @@ func TestNodesKeepWhatTheLastBackupLacks(t *testing.T) {
 	backup := takeBackup(f)
 	workFor(f, 60*aDay)
 	status, err := f.Hub.Status(t.Context())
-	if f.Must(err); !status.Backup.Old {
+	f.Must(err)
+	if !status.Backup.Old {
 		t.Errorf("the backup is %+v", status.Backup)
 	}
 	restoreFrom(f, backup)

@@ -47,7 +47,10 @@ func TestAnIdleSyncOnlyReads(t *testing.T) {
 
 	a.Write("UPDATE shop SET town = 'Ely' WHERE id = 11")
 	var commits []string
-	counting := fault.With(t.Context(), func(point string) error { commits = append(commits, point); return nil })
+	counting := fault.With(t.Context(), func(point string) error {
+		commits = append(commits, point)
+		return nil
+	})
 	_, err := n.Sync(counting, client.SyncOptions{Only: client.PreComms})
 	if err != nil || len(commits) != 2 {
 		t.Errorf("packing one transaction passed %v (%v); want one commit", commits, err)

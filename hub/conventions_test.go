@@ -57,7 +57,8 @@ func TestANarrowGenericReferenceNarrowsKeys(t *testing.T) {
 	}
 	f.Load(strings.Replace(rules, "bits: 32", "bits: 64", 1))
 	setup, err := f.Hub.Setup(t.Context(), hub.SetupOptions{})
-	if f.Must(err); !strings.Contains(strings.Join(setup.Warnings, "\n"), "note.object_id seems to hold the keys") {
+	f.Must(err)
+	if !strings.Contains(strings.Join(setup.Warnings, "\n"), "note.object_id seems to hold the keys") {
 		t.Errorf("the warnings are %q", setup.Warnings)
 	}
 }

@@ -229,7 +229,8 @@ func (c *cycle) distributeHalf(ctx context.Context) error {
 func (h *Hub) boxesFor(ctx context.Context, options CycleOptions) ([]mailbox.Mailbox, error) {
 	if options.Only != "" && options.Only != Apply && options.Only != Distribute {
 		return nil, fmt.Errorf("a cycle has no half %q; it has apply and distribute", options.Only)
-	} else if len(options.For) > 0 && options.Via == "" {
+	}
+	if len(options.For) > 0 && options.Via == "" {
 		return nil, errors.New("only a carried folder can be limited to some nodes; name one")
 	}
 	var state *ledger.State

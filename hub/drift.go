@@ -20,7 +20,8 @@ var ErrDrift = errors.New("the hub's schema has changed")
 func (h *Hub) inspect(ctx context.Context) (p *plan.Plan, state *ledger.State, whole bool, err error) {
 	err = h.transact(ctx, engine.Read, func(v *view) error {
 		fingerprint, err := v.Fingerprint()
-		if state, whole = v.state, fingerprint == v.state.Fingerprint; err == nil {
+		state, whole = v.state, fingerprint == v.state.Fingerprint
+		if err == nil {
 			p, err = v.plan()
 		}
 		return err
@@ -48,7 +49,8 @@ func (h *Hub) mend(ctx context.Context) (*plan.Plan, error) {
 		if err != nil {
 			return err
 		}
-		if lapsed, _, err = lapses(v.Tx, p.Capture()); err != nil {
+		lapsed, _, err = lapses(v.Tx, p.Capture())
+		if err != nil {
 			return err
 		}
 		if outranked || len(lapsed) > 0 {
@@ -77,7 +79,8 @@ func (h *Hub) mend(ctx context.Context) (*plan.Plan, error) {
 // lapses returns the tables whose changes may have gone unlogged. Among them are
 // those with a displaced column: capture has followed it to its new name.
 func lapses(tx engine.Tx, capture engine.Capture) (tables []string, displaced []engine.Rename, err error) {
-	if tables, err = tx.Lapsed(capture); err != nil {
+	tables, err = tx.Lapsed(capture)
+	if err != nil {
 		return nil, nil, err
 	}
 	displaced, err = tx.Displaced(capture)

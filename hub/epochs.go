@@ -139,7 +139,8 @@ func (h *Hub) heedWitnesses(ctx context.Context, shared bool) error {
 		}
 		return h.transact(ctx, mode, func(v *view) (err error) {
 			state = v.state
-			if t, err = v.hear(local, inMailbox); err != nil || then == nil {
+			t, err = v.hear(local, inMailbox)
+			if err != nil || then == nil {
 				return err
 			}
 			return then(v)

@@ -53,7 +53,8 @@ func (h *Hub) Explain(ctx context.Context, table string, key ...any) (explanatio
 			return err
 		}
 		e := explainer{plan: p, router: routing.New(p, h.db, v.Ledger)}
-		if e.ids, err = v.NodeIDs(); err != nil {
+		e.ids, err = v.NodeIDs()
+		if err != nil {
 			return err
 		}
 		explanation, err = e.explain(t, converted)

@@ -27,7 +27,8 @@ func (h *Hub) tolerate(ctx context.Context, failure error) bool {
 		if !marked {
 			return nil
 		}
-		if warning, err = t.FindFailingRow(v.Tx); err != nil {
+		warning, err = t.FindFailingRow(v.Tx)
+		if err != nil {
 			return err
 		}
 		t.Failing = true

@@ -102,13 +102,17 @@ func (d *handler) open(ctx context.Context) (_ http.Handler, err error) {
 	if d.server != nil {
 		return d.server, nil
 	}
-	if err := d.look(ctx, func(v *view) error { d.config.Hub, d.identity = v.state.Hub, v.state; return nil }); err != nil {
+	if err := d.look(ctx, func(v *view) error {
+		d.config.Hub, d.identity = v.state.Hub, v.state
+		return nil
+	}); err != nil {
 		return nil, err
 	}
 	if err := d.hub.checkNotStandby(ctx); err != nil {
 		return nil, err
 	}
-	if d.config.Mailbox, err = d.hub.mailbox(ctx); err != nil {
+	d.config.Mailbox, err = d.hub.mailbox(ctx)
+	if err != nil {
 		return nil, err
 	}
 	d.server = server.New(d.config)

@@ -57,7 +57,8 @@ func (h *Hub) Health(ctx context.Context) (health Health, err error) {
 			}
 			health.Tables = append(health.Tables, table)
 		}
-		if health.OpenRejects, err = v.OpenRejects(); err != nil {
+		health.OpenRejects, err = v.OpenRejects()
+		if err != nil {
 			return err
 		}
 		memo, err := v.Memo(failuresMemo)
@@ -98,7 +99,10 @@ func (h *Hub) RecordCycle(ctx context.Context, failure error) error {
 func (h *Hub) EditMemo(ctx context.Context, name string, edit func(memo string) (string, error)) error {
 	for {
 		var old string
-		err := h.read(ctx, func(v *view) (err error) { old, err = v.Memo(name); return err })
+		err := h.read(ctx, func(v *view) (err error) {
+			old, err = v.Memo(name)
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -108,7 +112,10 @@ func (h *Hub) EditMemo(ctx context.Context, name string, edit func(memo string) 
 		}
 		swapped := false
 		err = persist(ctx, func() error {
-			return h.transact(ctx, engine.Durable, func(v *view) (err error) { swapped, err = v.SwapMemo(name, old, text); return err })
+			return h.transact(ctx, engine.Durable, func(v *view) (err error) {
+				swapped, err = v.SwapMemo(name, old, text)
+				return err
+			})
 		})
 		if err != nil || swapped {
 			return err

@@ -205,14 +205,16 @@ func TestAnOrderThatIsCutOffReportsWhatItDid(t *testing.T) {
 		passed := 0
 		ctx := fault.With(t.Context(), func(name string) error {
 			if strings.HasSuffix(name, ":before") {
-				if passed++; passed == point {
+				passed++
+				if passed == point {
 					return errors.New("the disk is full")
 				}
 			}
 			return nil
 		})
 		outcomes, err := f.Hub.Settle(ctx, byID(1), hub.Order{})
-		if struck = err != nil; len(outcomes)+len(f.Rejects()) != 2 || !struck && point == 1 {
+		struck = err != nil
+		if len(outcomes)+len(f.Rejects()) != 2 || !struck && point == 1 {
 			t.Fatalf("at commit %d it reports %+v, %v, and leaves %+v", point, outcomes, err, f.Rejects())
 		}
 		_, err = f.Hub.Settle(t.Context(), rejects.Filter{Node: "a"}, hub.Order{})
@@ -239,12 +241,14 @@ func TestTwoOperatorsApplyARejectOnce(t *testing.T) {
 			go func() {
 				defer operators.Done()
 				outcomes, err := own.Settle(t.Context(), byID(1), hub.Order{By: "olga"})
-				if applied.Add(int32(len(outcomes))); err != nil && strings.Contains(err.Error(), "it was applied by olga") {
+				applied.Add(int32(len(outcomes)))
+				if err != nil && strings.Contains(err.Error(), "it was applied by olga") {
 					closed.Add(1)
 				}
 			}()
 		}
-		if operators.Wait(); applied.Load() != 1 || closed.Load() != 3 {
+		operators.Wait()
+		if applied.Load() != 1 || closed.Load() != 3 {
 			t.Errorf("%d applied it, and %d found it closed", applied.Load(), closed.Load())
 		}
 		f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "7")

@@ -100,7 +100,8 @@ type nodeDatabase struct {
 func (v *view) databasesAt(cycle uint64) (databases []nodeDatabase, err error) {
 	var record *ledger.Cycle
 	if cycle != 0 {
-		if record, err = v.Cycle(cycle); err != nil {
+		record, err = v.Cycle(cycle)
+		if err != nil {
 			return nil, err
 		}
 		if record == nil {

@@ -81,7 +81,8 @@ func Open(ctx context.Context, config string, options Options) (*Hub, error) {
 	if err != nil {
 		return nil, err
 	}
-	if h.db, err = connect(ctx, h.rules.Database, options); err != nil {
+	h.db, err = connect(ctx, h.rules.Database, options)
+	if err != nil {
 		return nil, err
 	}
 	if err := h.upgrade(ctx); err != nil {

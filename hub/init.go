@@ -80,7 +80,8 @@ func createRules(config string, text []byte) error {
 	file, err := os.OpenFile(config, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists already; edit it and run `satchel hub setup`, or name another with --config", config)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	_, err = file.Write(text)
@@ -97,7 +98,8 @@ func asWritten(database, config string, warn func(error)) (string, error) {
 		query := address.Query()
 		if _, secret := address.User.Password(); secret || query.Has("password") {
 			query.Del("password")
-			if address.RawQuery = query.Encode(); secret {
+			address.RawQuery = query.Encode()
+			if secret {
 				address.User = url.User(address.User.Username())
 			}
 			if warn != nil {

@@ -15,7 +15,8 @@ func TestInitLeavesOutAnExtensionsTables(t *testing.T) {
 	f := fleettest.New(t, fleettest.Postgres, stockroom+"; CREATE EXTENSION citext; ALTER EXTENSION citext ADD TABLE visitor", "")
 	initWith(f, hub.InitOptions{All: true})
 	text, err := os.ReadFile(f.Config())
-	if f.Must(err); !strings.Contains(string(text), "\n#   visitor:\n") || !strings.Contains(string(text), "\n  crate:\n") {
+	f.Must(err)
+	if !strings.Contains(string(text), "\n#   visitor:\n") || !strings.Contains(string(text), "\n  crate:\n") {
 		t.Errorf("the first rules are\n%s", text)
 	}
 }

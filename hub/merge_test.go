@@ -95,7 +95,8 @@ func TestBlobsAndLongTextClash(t *testing.T) {
 		f.Same("b", "t", "SELECT * FROM t")
 		a.Expect("SELECT substr(words, 400001), CAST(substr(picture, 400001) AS TEXT) FROM t ORDER BY id", "a|", "|b", ".|.", "|.")
 		log, err := f.Hub.Conflicts(t.Context(), f.Now().AddDate(0, 0, -1))
-		if f.Must(err); len(log) != 1 || len(log[0].Lost[0].Value.([]byte)) != 400001 {
+		f.Must(err)
+		if len(log) != 1 || len(log[0].Lost[0].Value.([]byte)) != 400001 {
 			t.Errorf("the log has %d entries, and must keep the blob that lost whole", len(log))
 		}
 	})
@@ -194,7 +195,8 @@ func TestDeleteCascadesOnlyOverWhatWasSeen(t *testing.T) {
 						f.Node("b").Write(sql)
 					}
 					inTurn(f, "b", "a")
-					if f.Converged(); sql != "" {
+					f.Converged()
+					if sql != "" {
 						f.Expect("a open conflict")
 						f.HQ.Expect("SELECT count(*) FROM visit WHERE id IN (110, 800)", "2")
 						retried(f, 1, preferNode, "1 applied")

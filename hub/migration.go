@@ -20,7 +20,8 @@ func runMigration(l ledger.Ledger, script string, capture engine.Capture, in *pl
 		err := alter(l, statement, capture, in)
 		if errors.Is(err, engine.ErrTransient) {
 			return err
-		} else if err != nil {
+		}
+		if err != nil {
 			start, _, _ := strings.Cut(statement, "\n")
 			return fmt.Errorf("statement %d of the migration (%s) failed, and nothing has changed: %w", i+1, value.Printable(start), err)
 		}
@@ -31,7 +32,8 @@ func runMigration(l ledger.Ledger, script string, capture engine.Capture, in *pl
 func alter(l ledger.Ledger, statement string, capture engine.Capture, in *plan.Input) (err error) {
 	var before *schema.Database
 	if slices.ContainsFunc(in.Dialect.Tokens(statement), func(t sqltext.Token) bool { return t.Is("DROP") }) {
-		if before, err = l.Describe(); err != nil {
+		before, err = l.Describe()
+		if err != nil {
 			return err
 		}
 	}

@@ -103,7 +103,8 @@ func TestTheMirrorKnowsOfNodesThatTheBackupDoesNot(t *testing.T) {
 	f.Expect("d open denied")
 	f.Must(f.Hub.Revoke(t.Context(), "d"))
 	status, err := f.Hub.Status(t.Context())
-	if f.Must(err); status.Nodes[1].State != "revoked" {
+	f.Must(err)
+	if status.Nodes[1].State != "revoked" {
 		t.Errorf("b is %s", status.Nodes[1].State)
 	}
 }

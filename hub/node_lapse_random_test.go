@@ -127,10 +127,12 @@ func TestALapseIsKeptOnceWhereverASyncIsCutOff(t *testing.T) {
 				}
 				return nil
 			})
-			if _, err = n.PreComms(ctx); err == nil {
+			_, err = n.PreComms(ctx)
+			if err == nil {
 				_, err = n.PostComms(ctx)
 			}
-			if f.Must(n.Close()); !errors.Is(err, cutOff) {
+			f.Must(n.Close())
+			if !errors.Is(err, cutOff) {
 				t.Fatal(err)
 			}
 			f.Settle(1)

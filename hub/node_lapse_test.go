@@ -106,7 +106,10 @@ func TestEveryKindOfLapseKeepsEveryKindOfWrite(t *testing.T) {
 	const work = `INSERT INTO hive VALUES (7, 'a', 'lane', 'new', 1); UPDATE hive SET jars = jars + 5 WHERE id = 1;
 		DELETE FROM hive WHERE id = 3`
 	for name, lapse := range map[string]func(*fleettest.DB){
-		"rebuilt":   func(a *fleettest.DB) { a.Script(sameHives); a.Write(work) },
+		"rebuilt": func(a *fleettest.DB) {
+			a.Script(sameHives)
+			a.Write(work)
+		},
 		"log wiped": func(a *fleettest.DB) { a.Write(work, "DELETE FROM satchel_log") },
 		"triggers put back": func(a *fleettest.DB) {
 			triggers := a.Lines("SELECT sql FROM sqlite_master WHERE tbl_name = 'hive' AND name LIKE 'satchel%' ORDER BY rowid")

@@ -24,7 +24,8 @@ func (v *view) nodes(names []string) ([]*ledger.Node, error) {
 		}
 		if err != nil {
 			return nil, err
-		} else if nodes[i] != nil {
+		}
+		if nodes[i] != nil {
 			continue
 		}
 		all, err := v.Nodes()
@@ -51,7 +52,8 @@ func (e notFound) Is(target error) bool { return target == ErrNotFound }
 func (v *view) change(names []string, edit func(*ledger.Node) error) error {
 	nodes, err := v.nodes(names)
 	for i := 0; err == nil && i < len(nodes); i++ {
-		if err = edit(nodes[i]); err == nil {
+		err = edit(nodes[i])
+		if err == nil {
 			err = v.SaveNode(nodes[i])
 		}
 	}

@@ -40,7 +40,8 @@ func trySetup(f *fleettest.Fleet, rules string, options hub.SetupOptions) error 
 func wantDrift(t *testing.T, f *fleettest.Fleet, cause string) {
 	t.Helper()
 	_, err := f.Hub.Cycle(t.Context(), hub.CycleOptions{})
-	if wantError(t, err, cause, "satchel hub setup"); !errors.Is(err, hub.ErrDrift) {
+	wantError(t, err, cause, "satchel hub setup")
+	if !errors.Is(err, hub.ErrDrift) {
 		t.Errorf("%v is no ErrDrift", err)
 	}
 	if status, err := f.Hub.Status(t.Context()); err != nil || !strings.Contains(status.Drift, cause) {

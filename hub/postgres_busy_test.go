@@ -134,10 +134,14 @@ func cutting(t *testing.T, database string, cut func(sent []byte) bool) string {
 			return
 		}
 		defer far.Close()
-		go func() { _, _ = io.Copy(near, far); near.Close() }()
+		go func() {
+			_, _ = io.Copy(near, far)
+			near.Close()
+		}()
 		for buffer := make([]byte, 1<<16); err == nil; {
 			var n int
-			if n, err = near.Read(buffer); err != nil || cut(buffer[:n]) {
+			n, err = near.Read(buffer)
+			if err != nil || cut(buffer[:n]) {
 				return
 			}
 			_, err = far.Write(buffer[:n])

@@ -54,7 +54,10 @@ func (h *Hub) Promote(ctx context.Context, options PromoteOptions) (Epoch, error
 // checkVacant fails if another hub is at work.
 func (h *Hub) checkVacant(ctx context.Context) error {
 	var state *ledger.State
-	if err := h.read(ctx, func(v *view) error { state = v.state; return nil }); err != nil {
+	if err := h.read(ctx, func(v *view) error {
+		state = v.state
+		return nil
+	}); err != nil {
 		return err
 	}
 	// A standby's copy may lag behind the start of its primary's epoch, so the copy alone makes no old hub.

@@ -273,7 +273,8 @@ func TestFalseRestoresUseUpFewKeys(t *testing.T) {
 		}
 	}
 	status, err := f.Hub.Status(t.Context())
-	if f.Must(err); status.KeysLeft["note"] < math.MaxInt32/2 {
+	f.Must(err)
+	if status.KeysLeft["note"] < math.MaxInt32/2 {
 		t.Errorf("only %d keys are left", status.KeysLeft["note"])
 	}
 }

@@ -197,7 +197,8 @@ func endure(t *testing.T, run func(f *fleettest.Fleet, args []string) (struck bo
 			db.Expect("SELECT (SELECT count(*) FROM visit WHERE shop_id = 11) - owed FROM shop WHERE id = 11", "1")
 		}
 	}
-	if t.Logf("%d of %d commands were struck", struck, 2*rounds); struck == 0 {
+	t.Logf("%d of %d commands were struck", struck, 2*rounds)
+	if struck == 0 {
 		t.Error("so this shows nothing")
 	}
 	f.Load(fleettest.ShopRules)

@@ -87,7 +87,8 @@ func TestStorageStaysFlatWhileANodeIsSilent(t *testing.T) {
 	f.Must(f.Hub.Refresh(t.Context(), "c"))
 	f.Cycle()
 	fresh := sync("c").BytesReceived
-	if t.Logf("catching up took %d bytes, and a fresh copy %d", caughtUp, fresh); caughtUp > fresh+fresh/10 {
+	t.Logf("catching up took %d bytes, and a fresh copy %d", caughtUp, fresh)
+	if caughtUp > fresh+fresh/10 {
 		t.Error("catching up should cost about a fresh copy")
 	}
 }

@@ -66,7 +66,8 @@ func (v *view) rejects(filter rejects.Filter) ([]*ledger.Reject, error) {
 		return nil, fmt.Errorf("there is no kind of reject %q; the kinds are %v", filter.Kind, rejects.Kinds)
 	}
 	table, unknown, err := v.label(filter.Table)
-	if filter.Table = table; err != nil {
+	filter.Table = table
+	if err != nil {
 		return nil, err
 	}
 	found, err := v.Rejects(filter)
@@ -109,7 +110,8 @@ func (v *view) label(table string) (label string, unknown, err error) {
 	p, err := v.plan()
 	if err != nil {
 		return "", nil, err
-	} else if t := p.Named(table); t != nil {
+	}
+	if t := p.Named(table); t != nil {
 		return t.Label, nil, nil
 	}
 	return table, unknownTable(p, table), nil

@@ -76,7 +76,8 @@ func TestANewKeyKeepsAllTheWork(t *testing.T) {
 		f.Expect()
 		f.Converged()
 		status, err := f.Hub.Status(t.Context())
-		if f.Must(err); status.Nodes[0].State != "active" || !status.Nodes[0].Forked.IsZero() || len(status.Nodes[0].Params) != 1 {
+		f.Must(err)
+		if status.Nodes[0].State != "active" || !status.Nodes[0].Forked.IsZero() || len(status.Nodes[0].Params) != 1 {
 			t.Errorf("the node is %+v", status.Nodes[0])
 		}
 	})

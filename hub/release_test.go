@@ -219,7 +219,8 @@ func expectPending(f *fleettest.Fleet, want int) node.Status {
 	n := f.Open("a")
 	defer n.Close()
 	status, err := n.Status(f.T.Context())
-	if f.Must(err); status.Pending != want {
+	f.Must(err)
+	if status.Pending != want {
 		f.T.Fatalf("node a has %d pending, want %d", status.Pending, want)
 	}
 	return status

@@ -62,7 +62,8 @@ func (h *Hub) subjectOf(v *view, filter ReplicaFilter) (*subject, error) {
 	}
 	r := &subjectReader{view: v, plan: p, router: routing.New(p, h.db, v.Ledger)}
 	r.rows, r.undistributed = map[int64]int64{}, p.Fresh
-	if r.nodes, err = v.NodeIDs(); err != nil {
+	r.nodes, err = v.NodeIDs()
+	if err != nil {
 		return nil, err
 	}
 	if len(filter.Key) == 0 {

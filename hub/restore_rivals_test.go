@@ -57,7 +57,8 @@ func TestTheOldMachineIsNotRestoredBesideItsSuccessor(t *testing.T) {
 		refused(old, "another hub took its place")
 
 		epoch, err := hub.Restore(t.Context(), old.Config(), backup, hub.RestoreOptions{Options: old.Options, Force: true})
-		if old.Must(err); epoch.Number != 2 {
+		old.Must(err)
+		if epoch.Number != 2 {
 			t.Errorf("it began %+v", epoch)
 		}
 		reopen(old)
@@ -133,7 +134,8 @@ func TestANodeIsToldThatItWaitsToBeAdmitted(t *testing.T) {
 					f.Cycle()
 				}
 				status, err := node.Status(t.Context())
-				if f.Must(err); status.State != want {
+				f.Must(err)
+				if status.State != want {
 					t.Errorf("%s is %s, want %s", name, status.State, want)
 				}
 			}

@@ -81,7 +81,10 @@ func eachRestore(t *testing.T, scenario func(t *testing.T, engine fleettest.Engi
 	}
 	unwitnessed := func(f *fleettest.Fleet) func() {
 		swap := hubBackup(f)
-		return func() { swap(); loseWitnesses(f) }
+		return func() {
+			swap()
+			loseWitnesses(f)
+		}
 	}
 	t.Run("sqlite", func(t *testing.T) { scenario(t, fleettest.SQLite, byCommand) })
 	t.Run("sqlite by hand", func(t *testing.T) { scenario(t, fleettest.SQLite, hubBackup) })
@@ -220,7 +223,10 @@ func TestRestoreReplacesAllOfAPostgreSQLDatabase(t *testing.T) {
 	restoreFrom(f, backup)
 	f.HQ.Expect("SELECT enum_range(NULL::mood)::text, to_regclass('later')::text, count(*) FROM shelves WHERE code = 'a'", "{calm}|NULL|1")
 	f.Node("a").Write("INSERT INTO event VALUES (4)")
-	f.Await("the server that ran throughout", func() bool { f.Sync(); return f.HQ.Text("SELECT id FROM event") == "4" })
+	f.Await("the server that ran throughout", func() bool {
+		f.Sync()
+		return f.HQ.Text("SELECT id FROM event") == "4"
+	})
 }
 
 func TestPostgreSQLRestoredByHand(t *testing.T) {
@@ -289,7 +295,8 @@ func TestTheFirstNodeFencesTheOldHub(t *testing.T) {
 		url, _ = old.Serve(hub.ServeOptions{})
 		response, err := http.Get(url + "/readyz")
 		old.Must(err)
-		if response.Body.Close(); response.StatusCode != http.StatusServiceUnavailable {
+		response.Body.Close()
+		if response.StatusCode != http.StatusServiceUnavailable {
 			t.Errorf("it is %s", response.Status)
 		}
 		old.Must(old.SyncVia("a", standby.Mailbox()))

@@ -145,7 +145,8 @@ func TestWorkDoesNotAttachToAStranger(t *testing.T) {
 	survivor := f.Expect("a open conflict", "a open collision")[1]
 	renumber := hub.Order{Correction: rejects.Correction{Renumber: true}}
 	outcomes, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{survivor.ID}}, renumber)
-	if f.Must(err); outcomes[0].Failed() {
+	f.Must(err)
+	if outcomes[0].Failed() {
 		t.Fatalf("%+v", outcomes[0])
 	}
 	f.HQ.Expect("SELECT name FROM reader ORDER BY id", "Ines", "Omar", "stranger", "Pia")
@@ -466,7 +467,8 @@ func TestSalvageFindsWhatOnlyTheOldHubHad(t *testing.T) {
 
 		for _, want := range []int{4, 0} {
 			made, err := f.Hub.Salvage(t.Context(), kept)
-			if f.Must(err); made != want {
+			f.Must(err)
+			if made != want {
 				t.Errorf("it made %d rejects, want %d", made, want)
 			}
 		}

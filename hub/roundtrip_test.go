@@ -59,7 +59,8 @@ func TestAuthorityIsAsOfTheBase(t *testing.T) {
 					a := f.Node("a")
 					a.Write("INSERT INTO visit VALUES (1, 11, 'monday')", "INSERT INTO shop (id, region_id, name) VALUES (19, 1, 'new')")
 					a.Write("UPDATE line SET quantity = 7 WHERE id = 1100")
-					if f.HQ.Write(move); distributed {
+					f.HQ.Write(move)
+					if distributed {
 						f.Cycle()
 					}
 					// The node sends, and writes on, before it hears.

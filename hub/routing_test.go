@@ -99,7 +99,8 @@ func (w *workload) chooseRules(tables ...string) {
 	}
 	rules := "lists: {zones: 'SELECT who, zone FROM beat', bosses: 'SELECT who FROM beat WHERE zone = 0'}\ntables:\n"
 	for _, table := range routedTables {
-		if rules += fmt.Sprintf("  %s:\n    send: %s\n", table, w.chosen[table].send); table == "firm" && w.omit {
+		rules += fmt.Sprintf("  %s:\n    send: %s\n", table, w.chosen[table].send)
+		if table == "firm" && w.omit {
 			rules += "    omit: [remark]\n"
 		}
 	}

@@ -85,7 +85,8 @@ func (h *Hub) openOld(ctx context.Context, database string) (*Hub, func() error,
 	if err != nil {
 		return nil, nil, err
 	}
-	if old.db, err = backup.Open(ctx); err != nil {
+	old.db, err = backup.Open(ctx)
+	if err != nil {
 		return nil, nil, errors.Join(err, backup.Close())
 	}
 	release := func() error { return errors.Join(old.Close(), backup.Close()) }

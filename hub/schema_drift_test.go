@@ -32,7 +32,8 @@ func TestDriftAtTheHubStopsTheCycle(t *testing.T) {
 				f.HQ.Write("UPDATE farm SET name = 'beech' WHERE id = 2")
 				for _, half := range []hub.Half{hub.Apply, hub.Distribute} {
 					_, err := f.Hub.Cycle(t.Context(), hub.CycleOptions{Only: half})
-					if wantError(t, err, object, "satchel hub setup"); !errors.Is(err, hub.ErrDrift) {
+					wantError(t, err, object, "satchel hub setup")
+					if !errors.Is(err, hub.ErrDrift) {
 						t.Errorf("%v is no ErrDrift", err)
 					}
 				}
@@ -98,7 +99,8 @@ func TestDriftAtANodeStopsTheSync(t *testing.T) {
 				f.Migrate("UPDATE farm SET name = 'new' WHERE id = 4;"+c.hub, farmRules)
 				f.Cycle()
 				err := f.SyncVia("a", f.Mailbox())
-				if wantError(t, err, c.object); !errors.Is(err, node.ErrSchema) {
+				wantError(t, err, c.object)
+				if !errors.Is(err, node.ErrSchema) {
 					t.Errorf("%v is no ErrSchema", err)
 				}
 				a.Expect("SELECT name, phone FROM farm ORDER BY id", "ash|before", "birch|after", "dale|p4")
@@ -120,7 +122,8 @@ func TestHeldNodeUploadsMeanwhile(t *testing.T) {
 		versions := func(want string) {
 			t.Helper()
 			status, err := f.Hub.Status(t.Context())
-			if f.Must(err); fmt.Sprint(status.Schema, status.Nodes[0].Schema, status.Nodes[1].Schema) != want {
+			f.Must(err)
+			if fmt.Sprint(status.Schema, status.Nodes[0].Schema, status.Nodes[1].Schema) != want {
 				t.Errorf("the status is %+v, want the versions %s", status, want)
 			}
 		}

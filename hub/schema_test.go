@@ -221,7 +221,8 @@ func verified(f *fleettest.Fleet) {
 		f.Must(err)
 		finished := true
 		for _, n := range status.Nodes {
-			if finished = finished && !n.Verify.Finished.IsZero(); n.Verify.Differences > 0 {
+			finished = finished && !n.Verify.Finished.IsZero()
+			if n.Verify.Differences > 0 {
 				f.T.Fatalf("%s differs from the hub: %q", n.Name, n.Verify.Sample)
 			}
 		}

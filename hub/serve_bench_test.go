@@ -154,7 +154,8 @@ func (r *rush) Exchange(ctx context.Context, call *client.Call) error {
 	took := time.Since(began)
 	<-r.seats
 	r.mutex.Lock()
-	if r.times = append(r.times, took); len(r.times) == rushNodes {
+	r.times = append(r.times, took)
+	if len(r.times) == rushNodes {
 		r.after = r.spent()
 	}
 	r.mutex.Unlock()
@@ -165,7 +166,10 @@ func (r *rush) Exchange(ctx context.Context, call *client.Call) error {
 
 func await(ctx context.Context, group *sync.WaitGroup) {
 	ctx, stop := context.WithCancel(ctx)
-	go func() { group.Wait(); stop() }()
+	go func() {
+		group.Wait()
+		stop()
+	}()
 	<-ctx.Done()
 }
 

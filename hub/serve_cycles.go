@@ -158,7 +158,8 @@ func (l *lookout) inDatabase(v *view) (found bool, err error) {
 	}
 	if setup := fmt.Sprint(fingerprint, v.state.Fingerprint, v.state.Rules); setup != l.setup {
 		var p *plan.Plan
-		if p, err = v.plan(); err != nil {
+		p, err = v.plan()
+		if err != nil {
 			return false, err
 		}
 		found, l.setup, l.capture = l.setup != "", setup, p.Capture()
@@ -185,7 +186,8 @@ func (v *view) waiting() (map[string]bool, error) {
 	registry, err := v.Counter(ledger.Registry)
 	if err != nil {
 		return nil, err
-	} else if registry != v.state.Registry {
+	}
+	if registry != v.state.Registry {
 		add("registry", registry)
 	}
 	due, err := v.DueIncarnations()

@@ -179,7 +179,10 @@ func TestServeNoticesWorkAndThenRests(t *testing.T) {
 		const request = "requests:\n  count: {at: node, sql: 'SELECT 1'}\n"
 		f, ctx := fleettest.Shops(t, engine, "", fleettest.ShopRules+request), t.Context()
 		var cycles, down atomic.Int64
-		f.Serve(hub.ServeOptions{OnCycle: func(c hub.Cycle, _ error) { cycles.Add(1); down.Add(int64(c.FilesDown)) }})
+		f.Serve(hub.ServeOptions{OnCycle: func(c hub.Cycle, _ error) {
+			cycles.Add(1)
+			down.Add(int64(c.FilesDown))
+		}})
 		rest := func() {
 			f.Await("the cycles to end", func() bool {
 				before := cycles.Load()
@@ -189,11 +192,17 @@ func TestServeNoticesWorkAndThenRests(t *testing.T) {
 		}
 		rest()
 		for what, work := range map[string]func(){
-			"a change":        func() { f.HQ.Write("UPDATE item SET price = 7") },
-			"a list's table":  func() { f.HQ.Write("INSERT INTO cover VALUES ('a', 31)") },
-			"a dropped file":  func() { f.Node("a").Write(servedVisit); f.Sync("a") },
-			"a refresh":       func() { f.Must(f.Hub.Refresh(ctx, "b")) },
-			"a request":       func() { _, err := f.Hub.Request(ctx, "c", "count", nil); f.Must(err) },
+			"a change":       func() { f.HQ.Write("UPDATE item SET price = 7") },
+			"a list's table": func() { f.HQ.Write("INSERT INTO cover VALUES ('a', 31)") },
+			"a dropped file": func() {
+				f.Node("a").Write(servedVisit)
+				f.Sync("a")
+			},
+			"a refresh": func() { f.Must(f.Hub.Refresh(ctx, "b")) },
+			"a request": func() {
+				_, err := f.Hub.Request(ctx, "c", "count", nil)
+				f.Must(err)
+			},
 			"a schema change": func() { f.Migrate("ALTER TABLE item ADD COLUMN colour TEXT", fleettest.ShopRules+request) },
 		} {
 			before := down.Load()
@@ -230,7 +239,8 @@ func TestServeOnAScheduleWithHooks(t *testing.T) {
 	if status := httpStatus(f, via+"/readyz"); status != http.StatusServiceUnavailable {
 		t.Fatalf("without its tables, readyz gave %d", status)
 	}
-	if stop(); !strings.Contains(output.String(), "after_cycle 1\n") {
+	stop()
+	if !strings.Contains(output.String(), "after_cycle 1\n") {
 		t.Fatalf("the hook printed %q", &output)
 	}
 }

@@ -74,7 +74,8 @@ func (h *Hub) SignInByProvider(ctx context.Context, name, subject string) (Sessi
 		return Session{}, refusal(fmt.Sprintf("%s has no account; an admin can give one with `satchel operator add`", name))
 	}
 	if account.Subject == "" {
-		if account, err = h.bindAccount(ctx, name, subject); err != nil {
+		account, err = h.bindAccount(ctx, name, subject)
+		if err != nil {
 			return Session{}, err
 		}
 	}
@@ -88,7 +89,8 @@ func (h *Hub) SignInByProvider(ctx context.Context, name, subject string) (Sessi
 // bindAccount gives an account a subject unless it has one by now, and returns the account.
 func (h *Hub) bindAccount(ctx context.Context, name, subject string) (account *ledger.Account, err error) {
 	err = h.write(ctx, func(v *view) error {
-		if account, err = v.account(name); err != nil || account.Subject != "" {
+		account, err = v.account(name)
+		if err != nil || account.Subject != "" {
 			return err
 		}
 		account.Subject = subject
@@ -122,7 +124,8 @@ func (h *Hub) beginSession(ctx context.Context, stored ledger.Session) (session 
 	err = h.writeAside(ctx, engine.Durable, func(v *view) error {
 		secret, now := rand.Text(), h.options.Now()
 		stored.Ends, stored.Epoch = now.Add(SessionLasts), int(v.state.Epoch().Number())
-		if session, err = v.describeSession(secret, stored); err != nil {
+		session, err = v.describeSession(secret, stored)
+		if err != nil {
 			return err
 		}
 		if session.Secret == "" {

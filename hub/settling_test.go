@@ -98,7 +98,8 @@ func expectLog(f *fleettest.Fleet, want ...string) {
 		got = append(got, fmt.Sprintf("%s %s %s %s %s", c.Node, c.Column, c.Rule, c.Result, c.Lost))
 	}
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		f.T.Fatalf("the conflict log is %q, want %q", got, want)
 	}
 }

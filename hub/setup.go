@@ -102,7 +102,8 @@ const noTables = "no table is chosen; under `tables`, take the # from the lines 
 
 func (h *Hub) setup(l ledger.Ledger, options SetupOptions, tool *toolRun) (report SetupReport, err error) {
 	state, err := l.State()
-	if report.First = errors.Is(err, ErrNotSetUp); report.First {
+	report.First = errors.Is(err, ErrNotSetUp)
+	if report.First {
 		state, err = create(l)
 	}
 	if err != nil {
@@ -116,7 +117,8 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions, tool *toolRun) (repor
 		Dialect: h.db.Dialect(), Extend: h.options.Extend,
 	}
 	var capture engine.Capture
-	if in.Previous, err = l.Plan(); err == nil && in.Previous != nil {
+	in.Previous, err = l.Plan()
+	if err == nil && in.Previous != nil {
 		capture = in.Previous.Capture()
 		in.Lapsed, in.Displaced, err = lapses(l.Tx, capture)
 	}
@@ -146,7 +148,8 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions, tool *toolRun) (repor
 		return report, err
 	}
 	for _, t := range p.Tables {
-		if report.Tables = append(report.Tables, t.Label); t.Query == nil {
+		report.Tables = append(report.Tables, t.Label)
+		if t.Query == nil {
 			continue
 		}
 		if err := l.Materialize(t.Table, t.Query.SQL); err != nil {
@@ -192,7 +195,8 @@ func create(l ledger.Ledger) (*ledger.State, error) {
 }
 
 func saveInstalled(l ledger.Ledger, state *ledger.State, p *plan.Plan) (err error) {
-	if state.Fingerprint, err = l.Fingerprint(); err != nil {
+	state.Fingerprint, err = l.Fingerprint()
+	if err != nil {
 		return err
 	}
 	return errors.Join(l.SavePlan(p), l.SaveState(state))

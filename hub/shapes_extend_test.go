@@ -27,14 +27,20 @@ func extended(f *fleettest.Fleet, db *fleettest.DB, script, query string) (got s
 	f.Must(err)
 	defer c.Close()
 	f.Must(c.Script("PRAGMA foreign_keys = ON;" + script))
-	f.Must(c.Query(query, func(row []any) error { got += fmt.Sprint(row[0], " "); return nil }))
+	f.Must(c.Query(query, func(row []any) error {
+		got += fmt.Sprint(row[0], " ")
+		return nil
+	}))
 	return strings.TrimSpace(got)
 }
 
 func TestApplicationsFunctionsAndCollations(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE plain (id INTEGER PRIMARY KEY)", "")
-	write := func(db *fleettest.DB, script string) { t.Helper(); extended(f, db, script, "SELECT 1") }
+	write := func(db *fleettest.DB, script string) {
+		t.Helper()
+		extended(f, db, script, "SELECT 1")
+	}
 	expect := func(db *fleettest.DB, query, want string) {
 		t.Helper()
 		if got := extended(f, db, "", query); got != want {
@@ -116,7 +122,8 @@ func TestStarterRulesWorkForOddTables(t *testing.T) {
 			INSERT INTO word VALUES ('old', 1)`, "")
 		initWith(f, hub.InitOptions{All: true})
 		text, err := os.ReadFile(f.Config())
-		if f.Must(err); !strings.Contains(string(text), "heap: it has no primary key") {
+		f.Must(err)
+		if !strings.Contains(string(text), "heap: it has no primary key") {
 			t.Errorf("the first rules are\n%s", text)
 		}
 		f.Setup(string(text[strings.Index(string(text), "\ntables:"):]))

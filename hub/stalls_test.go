@@ -211,7 +211,10 @@ func TestANodeCannotHaveItsRowsReadWithoutEnd(t *testing.T) {
 func TestANodeHasOnlyItsShareOfACycle(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
-	f.Options.Validate = func(hub.Change) error { f.Pass(2 * time.Minute); return nil }
+	f.Options.Validate = func(hub.Change) error {
+		f.Pass(2 * time.Minute)
+		return nil
+	}
 	f.Load(fleettest.ShopRules)
 	for i, name := range []string{"a", "a", "b"} {
 		f.Node(name).Write(fmt.Sprint("UPDATE visit SET note = 'slow' || ", i))
@@ -255,15 +258,24 @@ func TestACycleThatHangsIsSeenFromAnotherProcess(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
 		hangs, goesOn := make(chan struct{}), make(chan struct{})
-		hang := sync.OnceFunc(func() { close(hangs); <-goesOn })
+		hang := sync.OnceFunc(func() {
+			close(hangs)
+			<-goesOn
+		})
 		release := sync.OnceFunc(func() { close(goesOn) })
 		defer release()
-		f.Options.Validate = func(hub.Change) error { hang(); return nil }
+		f.Options.Validate = func(hub.Change) error {
+			hang()
+			return nil
+		}
 		f.Load(fleettest.ShopRules)
 		f.Node("a").Write("UPDATE visit SET note = 'hangs'")
 		f.Sync("a")
 		ended := make(chan error, 1)
-		go func() { _, err := f.Hub.Cycle(t.Context(), hub.CycleOptions{}); ended <- err }()
+		go func() {
+			_, err := f.Hub.Cycle(t.Context(), hub.CycleOptions{})
+			ended <- err
+		}()
 		<-hangs
 		expectNoStall(f)
 		marks, _ := filepath.Glob(filepath.Join(f.Mailbox(), "running", "[0-9]*"))

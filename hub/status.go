@@ -118,20 +118,24 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 		} else if last != nil {
 			status.CycleAt = last.At
 		}
-		if status.Drift, err = v.describeDrift(p, limited); err != nil {
+		status.Drift, err = v.describeDrift(p, limited)
+		if err != nil {
 			return err
 		}
-		if status.Backup, err = lastBackup(v); err != nil {
+		status.Backup, err = lastBackup(v)
+		if err != nil {
 			return err
 		}
-		if status.KeysLeft, err = keysLeft(v, p); err != nil {
+		status.KeysLeft, err = keysLeft(v, p)
+		if err != nil {
 			return err
 		}
 		nodes, err := v.Nodes()
 		if err != nil {
 			return err
 		}
-		if status.Nodes, err = describeNodes(v, nodes, h.options.Now()); err != nil {
+		status.Nodes, err = describeNodes(v, nodes, h.options.Now())
+		if err != nil {
 			return err
 		}
 		if err := v.describeMirror(status.Nodes); err != nil {
@@ -185,7 +189,8 @@ func (v *view) describeDrift(p *plan.Plan, limited bool) (string, error) {
 	if err != nil || fingerprint == v.state.Fingerprint {
 		return "", err
 	}
-	if err = drift(v, p); errors.Is(err, ErrDrift) {
+	err = drift(v, p)
+	if errors.Is(err, ErrDrift) {
 		return err.Error(), nil
 	}
 	return "", err
@@ -252,7 +257,8 @@ func describeNodes(v *view, nodes []*ledger.Node, now time.Time) ([]Node, error)
 	for at, n := range nodes {
 		d := &described[at]
 		*d = Node{Name: n.Name, State: n.State, PausedBy: n.PausedBy, Params: params[n.Name], Added: n.Added, Forked: n.Forked}
-		if d.Open, d.Held, byID[n.ID] = counts[n.Name][rejects.Open], counts[n.Name][rejects.Held], d; d.Params == nil {
+		d.Open, d.Held, byID[n.ID] = counts[n.Name][rejects.Open], counts[n.Name][rejects.Held], d
+		if d.Params == nil {
 			d.Params = Params{}
 		}
 		if n.State == ledger.Active && n.PausedBy != 0 {

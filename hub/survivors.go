@@ -36,7 +36,8 @@ func (s *settlement) bringBack(chosen []*ledger.Reject) error {
 		for _, op := range []txfile.Op{txfile.Insert, txfile.Update, txfile.Delete, 0} {
 			before := len(chosen)
 			var err error
-			if chosen, err = s.exhaust(chosen, op); err != nil {
+			chosen, err = s.exhaust(chosen, op)
+			if err != nil {
 				return err
 			}
 			if op == 0 || len(chosen) == before || s.order.DryRun {
@@ -50,7 +51,8 @@ func (s *settlement) bringBack(chosen []*ledger.Reject) error {
 			continue
 		}
 		var err error
-		if chosen, err = s.swap(chosen); err != nil {
+		chosen, err = s.swap(chosen)
+		if err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,8 @@ func (h *Hub) setupAfterTool(ctx context.Context, options SetupOptions) (report 
 	var run *toolRun
 	err = h.alone(ctx, func() (err error) {
 		if run == nil { // the tool runs once, however often the rest is tried
-			if run, err = h.runTool(ctx, options.Tool); err != nil {
+			run, err = h.runTool(ctx, options.Tool)
+			if err != nil {
 				return err
 			}
 		}
@@ -72,7 +73,8 @@ func (r *toolRun) lift(v *view) error {
 	if err != nil {
 		return err
 	}
-	if r.lifted, err = plan.ReadContents(v.Tx, p); err != nil {
+	r.lifted, err = plan.ReadContents(v.Tx, p)
+	if err != nil {
 		return err
 	}
 	r.lifted = slices.DeleteFunc(r.lifted, func(c *plan.Contents) bool { return slices.Contains(lapsed, c.Name()) })
@@ -88,7 +90,8 @@ func (r *toolRun) explain(l ledger.Ledger, in *plan.Input) error {
 	var renames []Rename
 	if finder, knows := l.Tx.(engine.RenameFinder); knows {
 		var err error
-		if renames, err = finder.Renamed(in.Previous.Capture()); err != nil {
+		renames, err = finder.Renamed(in.Previous.Capture())
+		if err != nil {
 			return err
 		}
 	}

@@ -51,7 +51,8 @@ func TestAToolThatFailsLeavesCaptureWhole(t *testing.T) {
 	// A default's values prove no rename.
 	f.HQ.Write("UPDATE item SET price = 0")
 	_, err = runTool(f, "ALTER TABLE item DROP COLUMN price; ALTER TABLE item ADD stock INTEGER DEFAULT 0")
-	if wantError(t, err, "--dropped item.price"); !errors.Is(err, hub.ErrToolRan) {
+	wantError(t, err, "--dropped item.price")
+	if !errors.Is(err, hub.ErrToolRan) {
 		t.Errorf("%v does not say that the tool ran", err)
 	}
 }

@@ -122,7 +122,8 @@ func TestAConfirmedAttemptIsHeldAgainstItsTrial(t *testing.T) {
 	order, _ := tried(f, byID(1, 2), hub.Order{Correction: preferNode}, "1 applied", "2 applied")
 	validated := 0
 	f.Options.Validate = func(hub.Change) error {
-		if validated++; validated == 3 {
+		validated++
+		if validated == 3 {
 			f.HQ.Write("UPDATE shop SET town = 'unseen' WHERE id = 21")
 		}
 		return nil

@@ -51,7 +51,10 @@ func waiting(f *fleettest.Fleet) (values string, refreshes int) {
 	defer n.Close()
 	_, key, _ := n.Keys()
 	var text strings.Builder
-	show := func(c txfile.Change) error { fmt.Fprintln(&text, c.New...); return nil }
+	show := func(c txfile.Change) error {
+		fmt.Fprintln(&text, c.New...)
+		return nil
+	}
 	read := func(file string) *bytes.Reader {
 		content, err := os.ReadFile(filepath.Join(f.Mailbox(), file))
 		f.Must(err)

@@ -130,16 +130,19 @@ func (v *view) testify(record *witness.Record) error {
 		return err
 	}
 	var now witness.Record
-	if now.Ended, err = v.EndedKeys(); err != nil {
+	now.Ended, err = v.EndedKeys()
+	if err != nil {
 		return err
 	}
-	if now.Retired, err = v.RetiredAccounts(); err != nil {
+	now.Retired, err = v.RetiredAccounts()
+	if err != nil {
 		return err
 	}
 	now.Used.AddEpoch(v.state.Epoch())
 	record.Merge(now)
 	record.Used.AddPlan(p)
-	if record.Paused, err = v.PausedNodes(); err != nil {
+	record.Paused, err = v.PausedNodes()
+	if err != nil {
 		return err
 	}
 	record.Source = source

@@ -89,7 +89,10 @@ func TestRejectsCostFewTries(t *testing.T) {
 		for _, every := range []int{2, 9, 150} {
 			f := fleettest.Shops(t, engine, fmt.Sprintf("INSERT INTO visit %s SELECT 1000 + i * %d, 21, 'theirs' FROM n", numbers(count/every), every), fleettest.ShopRules)
 			tries := 0
-			f.Options.Validate = func(hub.Change) error { tries++; return nil }
+			f.Options.Validate = func(hub.Change) error {
+				tries++
+				return nil
+			}
 			f.Load(fleettest.ShopRules)
 			singly(f.Node("a"), count, "INSERT INTO visit VALUES (1000 + #, 11, 'mine')")
 			f.Settle(1)

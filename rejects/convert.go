@@ -59,7 +59,8 @@ func contentOf(c *schema.Column) content {
 func convert(e Edit, c *schema.Column, replaced any) (v any, err error) {
 	v, holds := e.Value.Value, contentOf(c)
 	if text, isText := v.(string); isText && e.AsTyped {
-		if v, err = readTyped(text, holds, replaced); err != nil {
+		v, err = readTyped(text, holds, replaced)
+		if err != nil {
 			return nil, err
 		}
 	}

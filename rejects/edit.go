@@ -26,7 +26,8 @@ func (p *Patch) edit(e Edit, picker *picker) ([]Edit, error) {
 		return nil, err
 	}
 	several, first := len(rows) > 1, rows[0][0]
-	if rows = without(rows, func(o outline) bool { return p.skip[o.number] }); len(rows) == 0 {
+	rows = without(rows, func(o outline) bool { return p.skip[o.number] })
+	if len(rows) == 0 {
 		return nil, fmt.Errorf("%q is both skipped and given a value", e.Target)
 	}
 	if first.isRequest() {
@@ -43,7 +44,8 @@ func (p *Patch) edit(e Edit, picker *picker) ([]Edit, error) {
 	if several && len(t.Key) == 1 && t.Key[0] == column {
 		return nil, picker.errSeveral(e.Target)
 	}
-	if rows = without(rows, func(o outline) bool { return !o.writes() }); len(rows) == 0 {
+	rows = without(rows, func(o outline) bool { return !o.writes() })
+	if len(rows) == 0 {
 		return nil, fmt.Errorf("it deletes that row of %s, so there is no value to set; skip it to keep it", t.Name)
 	}
 	chosen := chooseChanges(rows, t, column, e.Key != nil)
@@ -55,7 +57,8 @@ func (p *Patch) edit(e Edit, picker *picker) ([]Edit, error) {
 // without returns the rows less some of their changes, and less the rows that then have none.
 func without(rows [][]outline, drop func(outline) bool) (kept [][]outline) {
 	for _, row := range rows {
-		if row = slices.DeleteFunc(slices.Clone(row), drop); len(row) > 0 {
+		row = slices.DeleteFunc(slices.Clone(row), drop)
+		if len(row) > 0 {
 			kept = append(kept, row)
 		}
 	}
@@ -146,7 +149,8 @@ func (p *Patch) CheckRepeats() error {
 func (p *Patch) setArgument(e Edit, o outline) (v any, err error) {
 	v = e.Value.Value
 	if text, isText := v.(string); isText && e.AsTyped {
-		if v, err = readArgument(text, o.args[e.Column]); err != nil {
+		v, err = readArgument(text, o.args[e.Column])
+		if err != nil {
 			return nil, fmt.Errorf("the argument %s %w", e.Column, err)
 		}
 	}

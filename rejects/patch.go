@@ -58,7 +58,8 @@ func (c Correction) Resolve(shape *Shape, names Names, changes iter.Seq2[[]txfil
 	if err != nil {
 		return nil, err
 	}
-	if p.Correction, err = picker.spell(c); err == nil {
+	p.Correction, err = picker.spell(c)
+	if err == nil {
 		err = p.fill(picker)
 	}
 	if err != nil {

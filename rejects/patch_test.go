@@ -31,7 +31,8 @@ func newTable(id txfile.TableID, name string, keys int, columns ...string) *sche
 	t := &schema.Table{ID: id, Name: name, Key: []int{0, 1}[:keys]}
 	for i, name := range columns {
 		c := schema.Column{ID: txfile.ColumnID(i), Name: name}
-		if c.Affinity = value.Text; strings.HasSuffix(name, "id") {
+		c.Affinity = value.Text
+		if strings.HasSuffix(name, "id") {
 			c.Affinity = value.Integer
 		}
 		t.Columns = append(t.Columns, c)

@@ -242,7 +242,8 @@ func (c Correction) Flags() (flags []string) {
 func Shell(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; !plain(word) {
+		quoted[i] = word
+		if !plain(word) {
 			quoted[i] = "'" + strings.ReplaceAll(value.Printable(word), "'", `'\''`) + "'"
 		}
 	}

@@ -20,7 +20,8 @@ func spell(v any) string {
 	case string:
 		if len(v) > longValue {
 			break
-		} else if value.Printable(v) != v {
+		}
+		if value.Printable(v) != v {
 			return strconv.Quote(v)
 		}
 		return "'" + strings.ReplaceAll(v, "'", "''") + "'"
@@ -63,8 +64,10 @@ func readValue(text string) (v any, err error) {
 		v, rest, err = cutQuoted(text)
 	case strings.HasPrefix(text, "x'"), strings.HasPrefix(text, "X'"):
 		var digits string
-		if digits, rest, err = cutQuoted(text[1:]); err == nil {
-			if v, err = hex.DecodeString(digits); err != nil {
+		digits, rest, err = cutQuoted(text[1:])
+		if err == nil {
+			v, err = hex.DecodeString(digits)
+			if err != nil {
 				err = errors.New("a blob takes pairs of hexadecimal digits")
 			}
 		}
@@ -104,7 +107,8 @@ func cutQuoted(text string) (content, rest string, err error) {
 		if text[i] != '\'' {
 			continue
 		}
-		if i++; i == len(text) || text[i] != '\'' {
+		i++
+		if i == len(text) || text[i] != '\'' {
 			return strings.ReplaceAll(text[1:i-1], "''", "'"), text[i:], nil
 		}
 	}

@@ -62,7 +62,8 @@ func Summarize(list []Reject) []Group {
 		}
 		firsts[at].Parts = max(firsts[at].Parts, r.Parts)
 		byCause[cause], byID[r.ID] = at, at
-		if groups[at].Open++; !seen[presence{at, r.Node}] {
+		groups[at].Open++
+		if !seen[presence{at, r.Node}] {
 			seen[presence{at, r.Node}] = true
 			groups[at].Nodes++
 		}

@@ -50,13 +50,15 @@ func (p *picker) spell(c Correction) (Correction, error) {
 	}
 	for _, text := range typed.Skip {
 		reading, err := best(text, p.targets(text), func(t Target) (int, string) { return p.fit(t), t.String() })
-		if c.Skip = append(c.Skip, reading); err != nil {
+		c.Skip = append(c.Skip, reading)
+		if err != nil {
 			return c, err
 		}
 	}
 	for i, text := range slices.Concat(typed.Set, typed.Null) {
 		reading, err := best(text, p.edits(text, i < len(typed.Set)), p.fitEdit)
-		if c.Set = append(c.Set, reading); err != nil {
+		c.Set = append(c.Set, reading)
+		if err != nil {
 			return c, err
 		}
 	}
@@ -141,7 +143,8 @@ func (p *picker) fit(t Target) int {
 
 func (p *picker) fitEdit(e Edit) (level int, name string) {
 	name = e.String() + "." + e.Column
-	if level = p.fit(e.Target); level < fitsWholly {
+	level = p.fit(e.Target)
+	if level < fitsWholly {
 		return level, name
 	}
 	o := p.changesOf(e.Target)[0]

@@ -11,7 +11,8 @@ func rounds(space sequence.Space, nodes int64, generator bool) (count int64) {
 	step := max(10, space.Stop>>40)
 	for next := space.Next; ; count += step {
 		rise := space.Rise(next, nodes, generator)
-		if next += step * nodes * (rise.Size + rise.Gap); next > space.Stop {
+		next += step * nodes * (rise.Size + rise.Gap)
+		if next > space.Stop {
 			return count
 		}
 	}
@@ -39,7 +40,8 @@ func TestANodeThatLeavesRoomAThousandTimesKeepsKeys(t *testing.T) {
 	inHand := size
 	for times := range int64(1000) {
 		room := sequence.Room(inHand, size, times)
-		if inHand -= room + 1; room < 10 {
+		inHand -= room + 1
+		if room < 10 {
 			t.Fatalf("room %d has %d keys", times, room)
 		}
 	}

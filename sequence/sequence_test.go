@@ -69,7 +69,8 @@ func TestTake(t *testing.T) {
 		!slices.Equal(left, []sequence.Block{{Next: 22, Stop: 30}}) {
 		t.Errorf("took %v and left %v: %v", taken, left, err)
 	}
-	if taken, left, err = sequence.Take(blocks, 14); !errors.Is(err, sequence.ErrNoKeys) || taken != nil || !slices.Equal(left, blocks) {
+	taken, left, err = sequence.Take(blocks, 14)
+	if !errors.Is(err, sequence.ErrNoKeys) || taken != nil || !slices.Equal(left, blocks) {
 		t.Errorf("of too few, took %v and left %v: %v", taken, left, err)
 	}
 }

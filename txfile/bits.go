@@ -16,7 +16,8 @@ type bitWriter struct {
 func (w *bitWriter) bits(x uint64, n int) {
 	x &= 1<<uint(n) - 1
 	w.word |= x << uint(w.used)
-	if w.used += n; w.used >= 64 {
+	w.used += n
+	if w.used >= 64 {
 		w.buf = binary.LittleEndian.AppendUint64(w.buf, w.word)
 		w.used -= 64
 		w.word = x >> uint(n-w.used)
@@ -108,7 +109,8 @@ func (r *bitReader) peek() uint64 {
 }
 
 func (r *bitReader) skip(n int) {
-	if r.pos += uint64(n); r.pos > 8*uint64(len(r.buf)) {
+	r.pos += uint64(n)
+	if r.pos > 8*uint64(len(r.buf)) {
 		r.fail(errCut)
 	}
 }

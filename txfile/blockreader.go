@@ -72,7 +72,8 @@ func (b *blockReader) charge(n int) bool {
 	if b.err != nil {
 		return false
 	}
-	if b.weight += n; b.weight > b.budget {
+	b.weight += n
+	if b.weight > b.budget {
 		b.fail(pastLimit("bytes of changes from one block", uint64(b.weight), uint64(b.budget)))
 	}
 	return b.err == nil
@@ -87,13 +88,15 @@ func (b *blockReader) shapes() ([]shape, int) {
 	shapes := make([]shape, b.count(count-1)+1)
 	cells := 0
 	addCells := func(n int) bool {
-		if cells += n; cells > maxBlockValues {
+		cells += n
+		if cells > maxBlockValues {
 			b.fail(pastLimit("values in a block", uint64(cells), maxBlockValues))
 		}
 		return b.charge(n * valueWeight)
 	}
 	for i := range shapes {
-		if b.shape(&shapes[i]); !addCells(shapes[i].cells()) {
+		b.shape(&shapes[i])
+		if !addCells(shapes[i].cells()) {
 			return nil, 0
 		}
 	}
@@ -223,7 +226,8 @@ func (b *blockReader) numbers(f form, c, source column) {
 	var v Value
 	for i, row := range b.rows {
 		if i == 0 || b.ints[i] != b.ints[i-1] {
-			if v = f.value(b.ints[i]); v == nil {
+			v = f.value(b.ints[i])
+			if v == nil {
 				b.fail(errMalformed)
 			}
 		}
@@ -243,7 +247,8 @@ func (b *blockReader) texts(c column) {
 		n := b.index(length, len(b.text)+1)
 		b.words[i], b.text = b.text[:n], b.text[n:]
 	}
-	switch b.ints = resize(b.ints, rows); words {
+	b.ints = resize(b.ints, rows)
+	switch words {
 	case 1:
 		fill(b.ints, 0)
 	case rows:

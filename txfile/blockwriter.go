@@ -95,7 +95,8 @@ func (b *blockWriter) order(shapes []*shape, count int) {
 	}
 	var g guesser
 	for place, i := range b.ints {
-		if b.ints[place]++; i == g.guess() {
+		b.ints[place]++
+		if i == g.guess() {
 			b.ints[place] = 0
 		}
 		g.learn(i)

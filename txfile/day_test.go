@@ -68,8 +68,14 @@ func TestBitsPerValue(t *testing.T) {
 			b := randomBytes(rng, 16)
 			return fmt.Sprintf("%X-%X-%X-%X-%X", b[:4], b[4:6], b[6:8], b[8:10], b[10:]), nil, nil
 		}},
-		"a copy":       {30, func(int64) (_, _, _ Value) { n := rng.Int64N(1 << 30); return n, nil, n }},
-		"a small step": {32, func(int64) (_, _, _ Value) { n := rng.Int64N(1 << 30); return nil, n, n + rng.Int64N(4) }},
+		"a copy": {30, func(int64) (_, _, _ Value) {
+			n := rng.Int64N(1 << 30)
+			return n, nil, n
+		}},
+		"a small step": {32, func(int64) (_, _, _ Value) {
+			n := rng.Int64N(1 << 30)
+			return nil, n, n + rng.Int64N(4)
+		}},
 		"an amount taken away": {50, func(int64) (_, _, _ Value) {
 			amount, n := rng.Int64N(1<<20), rng.Int64N(1<<30)
 			return amount, n, n - amount

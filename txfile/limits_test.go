@@ -85,7 +85,8 @@ func TestAChangeThatRepeatsItsWayPastTheLimitIsRefused(t *testing.T) {
 func TestALengthIsNotBelievedBeforeItsBytes(t *testing.T) {
 	var err error
 	used := allocated(func() { _, err = decode(bytes.NewReader(binary.AppendUvarint(nil, maxBlockSize))) })
-	if wantDamaged(t, err, "no bytes"); used > 8<<20 {
+	wantDamaged(t, err, "no bytes")
+	if used > 8<<20 {
 		t.Errorf("allocated %d bytes", used)
 	}
 }

@@ -50,12 +50,14 @@ func planPack(v []int64) packPlan {
 		return best
 	}
 	p.mode = packSkewed
-	if p.fitGolomb(v); p.bits < best.bits {
+	p.fitGolomb(v)
+	if p.bits < best.bits {
 		best = p
 	}
 	if lo < 0 && hi > 0 {
 		p = packPlan{mode: packSigned, bits: 2}
-		if p.fitGolomb(v); p.bits < best.bits {
+		p.fitGolomb(v)
+		if p.bits < best.bits {
 			best = p
 		}
 	}

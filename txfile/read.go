@@ -65,7 +65,8 @@ func readBlock(r io.Reader, length uint64) ([]Change, error) {
 	var parts sections
 	room := budget
 	for i := range parts {
-		if parts[i] = in.section(room, take); in.err != nil {
+		parts[i] = in.section(room, take)
+		if in.err != nil {
 			return nil, in.err
 		}
 		room -= uint64(len(parts[i]))

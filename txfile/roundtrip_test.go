@@ -103,7 +103,10 @@ func randomColumn(rng *rand.Rand, recent *[4]Value) func() Value {
 	layout := pick(rng, []string{time.DateOnly, time.DateTime, time.RFC3339Nano, "2006-01-02 15:04:05.000-07"})
 	pattern := pick(rng, []func() Value{
 		func() Value { return n },
-		func() Value { n += step; return n },
+		func() Value {
+			n += step
+			return n
+		},
 		func() Value { return n + step*rng.Int64N(7) },
 		func() Value { return int64(rng.Uint64()) >> shift },
 		func() Value { return int64(rng.Uint64()) >> rng.IntN(64) },
@@ -116,7 +119,10 @@ func randomColumn(rng *rand.Rand, recent *[4]Value) func() Value {
 		func() Value { return string(randomBytes(rng, rng.IntN(20))) },
 		func() Value { return randomBytes(rng, rng.IntN(40)) },
 		func() Value { return recent[slot] },
-		func() Value { x, _ := recent[slot].(int64); return x + rng.Int64N(3) },
+		func() Value {
+			x, _ := recent[slot].(int64)
+			return x + rng.Int64N(3)
+		},
 		func() Value {
 			b := randomBytes(rng, 16)
 			return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
@@ -130,7 +136,8 @@ func randomColumn(rng *rand.Rand, recent *[4]Value) func() Value {
 	})
 	noise := pick(rng, []float64{0, 0, 0.05, 0.5, 1})
 	return func() Value {
-		if recent[slot] = pattern(); rng.Float64() < noise {
+		recent[slot] = pattern()
+		if rng.Float64() < noise {
 			return pick(rng, awkward)
 		}
 		return recent[slot]
@@ -172,7 +179,8 @@ func randomShape(rng *rand.Rand, recent *[4]Value) func() Change {
 				Early: rng.IntN(2) == 0, Guessed: rng.IntN(2) == 0,
 			}
 		}
-		if c.Key, c.Old, c.New = key(), before(), after(); c.Op == Begin {
+		c.Key, c.Old, c.New = key(), before(), after()
+		if c.Op == Begin {
 			label, _ := pick(rng, awkward).(string)
 			c.Tx = &Tx{Base: rng.Uint64() >> rng.IntN(65), Digest: rng.Uint32(), Label: label}
 		}

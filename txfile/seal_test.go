@@ -109,11 +109,17 @@ func TestStreamsOfAnyLengthComeBack(t *testing.T) {
 // sealedKinds runs test on a file and on a segment that hold stream.
 func sealedKinds(t *testing.T, stream []byte, test func(t *testing.T, file []byte, read func(io.Reader) error)) {
 	t.Run("file", func(t *testing.T) {
-		test(t, seal(t, testHeader, stream), func(r io.Reader) error { _, _, err := open(r); return err })
+		test(t, seal(t, testHeader, stream), func(r io.Reader) error {
+			_, _, err := open(r)
+			return err
+		})
 	})
 	t.Run("segment", func(t *testing.T) {
 		file, s := sealSegment(t, stream)
-		test(t, file, func(r io.Reader) error { _, err := openSegment(r, s); return err })
+		test(t, file, func(r io.Reader) error {
+			_, err := openSegment(r, s)
+			return err
+		})
 	})
 }
 

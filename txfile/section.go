@@ -46,12 +46,14 @@ func appendSection(b, data []byte, tight bool) []byte {
 		frame := b[start:]
 		// What the fast level cannot shrink is not worth the slow one's time.
 		if tight && len(frame) < len(data)-len(data)/32 {
-			if b = tightZstd().EncodeAll(data, b); len(b)-start < 2*len(frame) {
+			b = tightZstd().EncodeAll(data, b)
+			if len(b)-start < 2*len(frame) {
 				frame = b[start+len(frame):]
 			}
 		}
 		b = b[:start]
-		if frame = frame[len(zstdMagic):]; len(frame) < len(data) {
+		frame = frame[len(zstdMagic):]
+		if len(frame) < len(data) {
 			// The length may be longer than the magic whose place it takes.
 			return slices.Insert(append(b, frame...), start, binary.AppendUvarint(nil, uint64(len(frame)))...)
 		}

@@ -72,7 +72,8 @@ func (w *seriesWriter) plan(v []int64) *seriesPlan {
 		d.values[i] = v[i+1] - v[i]
 	}
 	d.choose()
-	if d.bits += numberBits(zigzag(v[0])); d.bits < plain.bits {
+	d.bits += numberBits(zigzag(v[0]))
+	if d.bits < plain.bits {
 		return d
 	}
 	return plain

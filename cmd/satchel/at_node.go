@@ -59,7 +59,8 @@ func (c *call) syncOptions(path, name, own string) (client.SyncOptions, error) {
 	}
 	if text := c.String("timeout"); text != "" {
 		var ok bool
-		if o.Timeout, ok = rules.ParseDuration(text); !ok || o.Timeout <= 0 {
+		o.Timeout, ok = rules.ParseDuration(text)
+		if !ok || o.Timeout <= 0 {
 			return o, usagef("--timeout %q is not a duration such as 90s or 10m", text)
 		}
 	}

@@ -124,7 +124,8 @@ func requestArgs(words []string) (map[string]any, error) {
 		key, text, err := pair(word)
 		if err != nil {
 			return nil, err
-		} else if _, twice := args[key]; twice {
+		}
+		if _, twice := args[key]; twice {
 			return nil, usagef("the argument %s is given twice", key)
 		}
 		args[key] = text

@@ -63,7 +63,10 @@ func probe(t *testing.T, run func(*call) error, words ...string) error {
 
 func TestNumbersAreDecimal(t *testing.T) {
 	var got []any
-	run := func(c *call) error { got = []any{c.Int("count"), c.args}; return nil }
+	run := func(c *call) error {
+		got = []any{c.Int("count"), c.args}
+		return nil
+	}
 	if err := probe(t, run, "-7", "--count", "010", "-"); err != nil {
 		t.Fatal(err)
 	}
@@ -77,7 +80,10 @@ func TestNumbersAreDecimal(t *testing.T) {
 
 func TestSince(t *testing.T) {
 	since := func(text string) (at time.Time, err error) {
-		err = probe(t, func(c *call) (err error) { at, err = c.since(); return err }, "--since", text)
+		err = probe(t, func(c *call) (err error) {
+			at, err = c.since()
+			return err
+		}, "--since", text)
 		return at, err
 	}
 	for text, want := range map[string]time.Time{
@@ -157,7 +163,8 @@ func TestCommandsToPasteSuitGoRun(t *testing.T) {
 		"/tmp/go-build123456/b001/exe/satchel": "go run ./cmd/satchel",
 		"/cache/ab/" + strings.Repeat("ab", 32) + "-d/satchel": "go run ./cmd/satchel",
 	} {
-		if os.Args[0] = started; program() != want {
+		os.Args[0] = started
+		if program() != want {
 			t.Errorf("%s is spelled %s", started, program())
 		}
 	}

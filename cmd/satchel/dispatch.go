@@ -19,7 +19,8 @@ func dispatch(c *call, words []string) (err error) {
 	if help {
 		words = words[1:]
 	}
-	if c.command, words, err = find(words); err != nil {
+	c.command, words, err = find(words)
+	if err != nil {
 		return err
 	}
 	cmd := c.command
@@ -107,7 +108,8 @@ func separate(cmd *command, words []string) (flags, args []string, help bool, er
 		word := words[i]
 		if word == "--" {
 			return flags, append(args, words[i+1:]...), false, nil
-		} else if !isFlag(word) {
+		}
+		if !isFlag(word) {
 			args = append(args, word)
 			continue
 		}
@@ -131,7 +133,8 @@ func separate(cmd *command, words []string) (flags, args []string, help bool, er
 			i++
 			text = words[i]
 		}
-		if word, err = asTyped(flag, text); err != nil {
+		word, err = asTyped(flag, text)
+		if err != nil {
 			return nil, nil, false, err
 		}
 		flags, given[name] = append(flags, word), true

@@ -84,7 +84,8 @@ func printHeader(c *call, f *dump.File) {
 		}
 	}
 	t.add("Holds", contents(f))
-	if c.printTable(t); f.Direction == "down" && f.Changes > 0 {
+	c.printTable(t)
+	if f.Direction == "down" && f.Changes > 0 {
 		c.printf("")
 	}
 }

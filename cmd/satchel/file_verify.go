@@ -52,7 +52,8 @@ func fileVerify(c *call) (found error) {
 		f, err := dump.Read(path, keys, nil)
 		v := verdict{Path: path, State: "sound", File: f}
 		if err != nil {
-			if v.State, v.Message, found = dump.Fault(err), err.Error(), errFound; v.State == "" {
+			v.State, v.Message, found = dump.Fault(err), err.Error(), errFound
+			if v.State == "" {
 				return err
 			}
 		}

@@ -31,9 +31,11 @@ func holdSchema(c *call, n *client.Node) error {
 	case c.Bool("off"):
 		version = 0
 	case len(c.args) > 1:
-		if version, err = number("VERSION", c.args[1]); err != nil {
+		version, err = number("VERSION", c.args[1])
+		if err != nil {
 			return err
-		} else if version > math.MaxUint32 {
+		}
+		if version > math.MaxUint32 {
 			return usagef("there is no schema version %d; the node has %d", version, status.Schema)
 		}
 	}

@@ -32,11 +32,13 @@ func hubCycle(c *call, h *hub.Hub) error {
 	options := hub.CycleOptions{Only: hub.Half(c.String("only")), Via: c.String("via"), For: c.StringSlice("for")}
 	if options.Only != "" && options.Only != hub.Apply && options.Only != hub.Distribute {
 		return usagef("--only takes apply or distribute, not %q", options.Only)
-	} else if len(options.For) > 0 && options.Via == "" {
+	}
+	if len(options.For) > 0 && options.Via == "" {
 		return usagef("--for limits what goes on a carried folder; name that with --via DIR")
 	}
 	cycle, err := h.RunCycle(c.ctx, options, c.stderr)
-	if c.recordCycle(h, options, err); err != nil {
+	c.recordCycle(h, options, err)
+	if err != nil {
 		return err
 	}
 	if changed, err := h.RulesChanged(c.ctx); err != nil {

@@ -33,7 +33,8 @@ func hubRequest(c *call, h *hub.Hub) error {
 	id, err := h.Request(c.ctx, c.args[0], c.args[1], args)
 	if err != nil {
 		return err
-	} else if c.wantsJSON() {
+	}
+	if c.wantsJSON() {
 		return c.printJSON(map[string]int64{"id": id})
 	}
 	c.printf("Queued request %d for %s. It leaves with the next cycle.", id, c.args[0])

@@ -46,7 +46,8 @@ func hubServe(c *call) error {
 	} else if changed {
 		log.Warn("warning", "error", c.rulesChanged())
 	}
-	if options.Listener, err = c.listen("listen"); err != nil {
+	options.Listener, err = c.listen("listen")
+	if err != nil {
 		return err
 	}
 	defer options.Listener.Close()

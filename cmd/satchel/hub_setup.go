@@ -54,9 +54,11 @@ func setUp(c *call, h *hub.Hub, options hub.SetupOptions) error {
 	report, err := h.Setup(c.ctx, options)
 	if errors.Is(err, hub.ErrToolRan) {
 		return fmt.Errorf("%w\nmend that, and go on with `%s`", err, resumeAfterTool(c, report.Renamed))
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
-	} else if c.wantsJSON() {
+	}
+	if c.wantsJSON() {
 		return c.printJSON(report)
 	}
 	for _, warning := range report.Warnings {

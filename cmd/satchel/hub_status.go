@@ -25,7 +25,8 @@ in hand for any table. RELEASE is the Satchel that it runs.`,
 			status, err := h.Status(c.ctx)
 			if err != nil {
 				return err
-			} else if c.wantsJSON() {
+			}
+			if c.wantsJSON() {
 				return c.printJSON(status)
 			}
 			health, err := h.Health(c.ctx)
@@ -60,7 +61,8 @@ func printFleet(c *call, status hub.Status, tables []hub.Table) {
 		if n.Behind {
 			behind = append(behind, n.Name)
 		}
-		if notes = append(notes, nodeNotes(n)...); n.State == "active" && len(n.Stalls) == 0 {
+		notes = append(notes, nodeNotes(n)...)
+		if n.State == "active" && len(n.Stalls) == 0 {
 			backlog += n.Backlog
 		}
 	}

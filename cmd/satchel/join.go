@@ -36,7 +36,8 @@ func joinHub(c *call) (err error) {
 		return usagef("the ticket comes first, and then the database")
 	}
 	if text == "-" {
-		if text, err = c.readSecret("ticket"); err != nil {
+		text, err = c.readSecret("ticket")
+		if err != nil {
 			return err
 		}
 	}
@@ -53,7 +54,8 @@ func joinHub(c *call) (err error) {
 	options, err := c.syncOptions(path, ticket.Node, firstURL)
 	if err != nil {
 		return err
-	} else if options.Via != "" && !strings.Contains(options.Via, "://") {
+	}
+	if options.Via != "" && !strings.Contains(options.Via, "://") {
 		return usagef("a ticket is redeemed over HTTP, so --via must be a URL such as https://hub.example.com")
 	}
 	n, err := client.Join(c.ctx, text, path, client.JoinOptions{Options: client.Options{Warn: c.warn}, SyncOptions: options, Adopt: c.Bool("adopt")})
@@ -64,7 +66,8 @@ func joinHub(c *call) (err error) {
 	status, err := n.Status(c.ctx)
 	if err != nil {
 		return err
-	} else if c.wantsJSON() {
+	}
+	if c.wantsJSON() {
 		return c.printJSON(status)
 	}
 	if ticket.Rekey {

@@ -122,12 +122,14 @@ func (c *call) newNodes(h *hub.Hub) ([]hub.NewNode, error) {
 func readRoster(path string, options roster.Options) (list roster.Roster, err error) {
 	file := os.Stdin
 	if path != "-" {
-		if file, err = os.Open(path); err != nil {
+		file, err = os.Open(path)
+		if err != nil {
 			return list, err
 		}
 		defer file.Close()
 	}
-	if list, err = roster.Read(file, options); err != nil {
+	list, err = roster.Read(file, options)
+	if err != nil {
 		return list, fmt.Errorf("%s: %w; no node was added", file.Name(), err)
 	}
 	return list, nil

@@ -45,7 +45,8 @@ func safef(format string, args ...any) string {
 	safe := make([]any, len(args))
 	for i, arg := range args {
 		_, isError := arg.(error)
-		if safe[i] = arg; isError || reflect.ValueOf(arg).Kind() == reflect.String {
+		safe[i] = arg
+		if isError || reflect.ValueOf(arg).Kind() == reflect.String {
 			safe[i] = value.Printable(fmt.Sprint(arg))
 		}
 	}

@@ -49,7 +49,8 @@ func (c *call) filter() (f rejects.Filter, err error) {
 	}
 	for _, word := range c.args {
 		id, err := number("a reject's id", word)
-		if f.IDs = append(f.IDs, id); err != nil {
+		f.IDs = append(f.IDs, id)
+		if err != nil {
 			return f, err
 		}
 	}
@@ -78,7 +79,8 @@ func (c *call) settleSelected(order hub.Order) error {
 	filter, err := c.filter()
 	if err != nil {
 		return err
-	} else if len(filter.IDs) == 0 && !filter.Survivors && !slices.ContainsFunc(filterNames, c.IsSet) {
+	}
+	if len(filter.IDs) == 0 && !filter.Survivors && !slices.ContainsFunc(filterNames, c.IsSet) {
 		return usagef("name the rejects: by ID, or by --cause, --node, --kind, --table or --since")
 	}
 	return onHub(func(c *call, h *hub.Hub) error { return c.settle(h, filter, order) })(c)
@@ -142,7 +144,9 @@ func (c *call) printOutcomes(outcomes []hub.Outcome, dryRun bool) {
 		for _, o := range outcomes {
 			if o.Action != words.action {
 				continue
-			} else if totals[o.Action]++; totals[o.Action] > mostOutcomes {
+			}
+			totals[o.Action]++
+			if totals[o.Action] > mostOutcomes {
 				continue
 			}
 			c.printOutcome(o, said, dryRun)

@@ -58,7 +58,8 @@ func editReject(c *call, h *hub.Hub) error {
 	}
 	if spent && own {
 		return errors.Join(err, os.Remove(path))
-	} else if !spent {
+	}
+	if !spent {
 		resume := fmt.Sprintf("rejects edit %d --from %s", r.ID, shellWord(path))
 		if c.Bool("all") {
 			resume += " --all"
@@ -71,7 +72,8 @@ func editReject(c *call, h *hub.Hub) error {
 // retryEdited reports whether the text is needed no more.
 func (c *call) retryEdited(h *hub.Hub, r hub.RejectDetail, text []byte) (spent bool, err error) {
 	order := c.order()
-	if order.Correction, err = rejects.ParseEdit(text, r.Reject, r.Shown); err != nil {
+	order.Correction, err = rejects.ParseEdit(text, r.Reject, r.Shown)
+	if err != nil {
 		return false, fmt.Errorf("read the edit: %w", err)
 	}
 	if order.Correction.Empty() {

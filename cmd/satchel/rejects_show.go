@@ -40,7 +40,8 @@ func showReject(c *call, h *hub.Hub) error {
 	r, err := c.rejectDetail(h, mostShown)
 	if err != nil {
 		return err
-	} else if c.wantsJSON() {
+	}
+	if c.wantsJSON() {
 		return c.printJSON(r)
 	}
 	c.printf("Reject %d of %s is %s: %s at the %s, %s", r.ID, r.Node, stateOf(r.Reject), r.Kind, r.Site, clock(r.Created))
@@ -95,7 +96,8 @@ func (c *call) printChange(change rejects.Change, site rejects.Site) {
 		cell := func(v *rejects.Literal) string {
 			if v == nil {
 				return ""
-			} else if column.Clash || c.Bool("all") {
+			}
+			if column.Clash || c.Bool("all") {
 				return v.String()
 			}
 			return shorten(v.String(), 40)

@@ -25,7 +25,8 @@ func requestOfHub(c *call, n *client.Node) error {
 	id, err := n.Request(c.ctx, c.args[1], args)
 	if err != nil {
 		return err
-	} else if c.wantsJSON() {
+	}
+	if c.wantsJSON() {
 		return c.printJSON(map[string]int64{"id": id})
 	}
 	c.printf("Queued request %d.", id)

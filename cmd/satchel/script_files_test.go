@@ -19,7 +19,8 @@ func init() {
 // scriptPick is `pick NAME PATTERN`: $NAME becomes the last file that matches.
 func scriptPick(ts *testscript.TestScript, _ bool, args []string) {
 	found, err := filepath.Glob(ts.MkAbs(args[1]))
-	if ts.Check(err); len(found) == 0 {
+	ts.Check(err)
+	if len(found) == 0 {
 		ts.Fatalf("no file matches %s", args[1])
 	}
 	ts.Setenv(args[0], found[len(found)-1])

@@ -48,7 +48,8 @@ func scriptSQL(ts *testscript.TestScript, wantFailure bool, args []string) {
 		}
 		for _, statement := range sqltext.SQLite.Statements(text) {
 			if err := printRows(ts, db, statement); err != nil {
-				if fmt.Fprintln(ts.Stderr(), err); !wantFailure {
+				fmt.Fprintln(ts.Stderr(), err)
+				if !wantFailure {
 					ts.Fatalf("%s: %v", statement, err)
 				}
 				return
@@ -74,7 +75,8 @@ func printRows(ts *testscript.TestScript, db *sql.DB, statement string) error {
 		}
 		ts.Check(rows.Scan(cells...))
 		for i, cell := range cells {
-			if texts[i] = "NULL"; cell.(*sql.NullString).Valid {
+			texts[i] = "NULL"
+			if cell.(*sql.NullString).Valid {
 				texts[i] = cell.(*sql.NullString).String
 			}
 		}

@@ -86,7 +86,8 @@ func (m *machine) start(script string) (kill func()) {
 		_ = cmd.Wait()
 	})
 	m.T.Cleanup(func() {
-		if kill(); m.T.Failed() {
+		kill()
+		if m.T.Failed() {
 			m.T.Logf("%s\n%s", script, &output)
 		}
 	})

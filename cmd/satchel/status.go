@@ -34,7 +34,8 @@ func statusOfNode(c *call, n *client.Node) error {
 	s, err := n.Status(c.ctx)
 	if err != nil {
 		return err
-	} else if c.wantsJSON() {
+	}
+	if c.wantsJSON() {
 		return c.printJSON(s)
 	}
 	t := newTable()

@@ -37,7 +37,8 @@ func size[N integer](bytes N) string {
 func ago(at time.Time) string {
 	if at.IsZero() {
 		return "never"
-	} else if time.Since(at).Abs() < 10*time.Second {
+	}
+	if time.Since(at).Abs() < 10*time.Second {
 		return "just now"
 	}
 	return humanize.Time(at)
@@ -73,7 +74,8 @@ func shellWord(text string) string {
 // clip cuts text to fit a column of that many characters.
 func clip(text string, most int) string {
 	for at := range text {
-		if most--; most < 0 {
+		most--
+		if most < 0 {
 			return text[:at] + "…"
 		}
 	}

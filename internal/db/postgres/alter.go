@@ -65,7 +65,8 @@ func (tx *transaction) Alter(statement string, c engine.Capture) (renames []engi
 	tx.forget()
 	tx.db.types.Clear()
 	before := m.names
-	if m.names, err = tx.rows(namesSQL); err != nil {
+	m.names, err = tx.rows(namesSQL)
+	if err != nil {
 		return nil, nil, err
 	}
 	renames = m.renamedSince(before)
@@ -93,7 +94,8 @@ func (tx *transaction) migrating(c engine.Capture) (m *migration, err error) {
 		return tx.migration, nil
 	}
 	m = &migration{original: map[int64]bool{}}
-	if m.names, err = tx.rows(namesSQL); err != nil {
+	m.names, err = tx.rows(namesSQL)
+	if err != nil {
 		return nil, err
 	}
 	for _, row := range m.names {
@@ -107,7 +109,8 @@ func (tx *transaction) migrating(c engine.Capture) (m *migration, err error) {
 		}
 		table := *p.table
 		table.Columns = slices.Clone(table.Columns)
-		if p.table = &table; p.captured != nil {
+		p.table = &table
+		if p.captured != nil {
 			p.captured = &engine.Captured{Table: &table, Columns: p.captured.Columns}
 		}
 		m.followed = append(m.followed, &followed{post: p, perRow: p.perRow(&recorded), survey: *found})
@@ -127,7 +130,8 @@ func (tx *transaction) follow(f *followed) error {
 	if found.Name != earlier.Name {
 		f.vacated = append(f.vacated, earlier.Name)
 	}
-	if f.survey, f.unlogged = found, f.unlogged || found.missed(&earlier); found.OID == 0 {
+	f.survey, f.unlogged = found, f.unlogged || found.missed(&earlier)
+	if found.OID == 0 {
 		f.survey.Name = earlier.Name
 	}
 	if f.unlogged || f.captured == nil {

@@ -31,10 +31,12 @@ func (db *database) Backup(ctx context.Context, path string) error {
 	var complaint bytes.Buffer
 	dump := exec.CommandContext(ctx, program, "--format=custom", "--no-password", "--dbname="+address)
 	dump.Env, dump.Stdout, dump.Stderr = environment, file, &complaint
-	if err = dump.Run(); err != nil {
+	err = dump.Run()
+	if err != nil {
 		err = fmt.Errorf("pg_dump: %w: %s", err, bytes.TrimSpace(complaint.Bytes()))
 	}
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+	err = errors.Join(err, file.Sync(), file.Close())
+	if err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil

@@ -169,7 +169,8 @@ func TestOtherMigrationToolsKeepWorking(t *testing.T) {
 				s.do(change)
 				s.do(writes)
 				s.equal(fingerprint() != before, true)
-				if s.equal(len(s.lapsed()) > 0, lapses); !lapses {
+				s.equal(len(s.lapsed()) > 0, lapses)
+				if !lapses {
 					s.logs("UPDATE item SET owner = 0 WHERE id = 1", "U[1 10]", "I[3]", "D[3 <nil>]", "I[4]", "D[4 <nil>]")
 				}
 			})
@@ -207,7 +208,8 @@ func TestAlterSeesThroughARebuild(t *testing.T) {
 			"CREATE TABLE public.item (LIKE public.old INCLUDING ALL)", "ALTER TABLE public.old RENAME TO older", "DROP TABLE public.older",
 		} {
 			renames, unlogged, err := tx.Alter(statement, s.capture)
-			if check(err); len(renames)+len(unlogged) > 0 {
+			check(err)
+			if len(renames)+len(unlogged) > 0 {
 				said = append(said, renames, unlogged)
 			}
 		}
@@ -305,7 +307,10 @@ func TestEntriesOfSomeKeys(t *testing.T) {
 				for _, key := range selected(tx, engine.Selection{Table: c.Table, Columns: c.Table.Key}) {
 					var got [][]any
 					c.Keys = [][]any{key}
-					check(tx.Entries(c, 0, func(e engine.Entry) error { got = append(got, e.Row); return nil }))
+					check(tx.Entries(c, 0, func(e engine.Entry) error {
+						got = append(got, e.Row)
+						return nil
+					}))
 					s.equal(got, [][]any{key, key})
 				}
 			})

@@ -84,7 +84,8 @@ func (db *database) configure() (*pgxpool.Config, error) {
 	conn.RuntimeParams = map[string]string{"application_name": "satchel", "client_encoding": "UTF8"}
 	db.settings, db.stated = maps.Clone(defaults), nil
 	for name, value := range given {
-		switch name = strings.ToLower(name); {
+		name = strings.ToLower(name)
+		switch {
 		case slices.Contains(atStart, name):
 			conn.RuntimeParams[name] = value
 		case slices.Contains(idleOptions, name), name == "gssencmode" && value != "require":

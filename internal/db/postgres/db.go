@@ -81,7 +81,8 @@ func Open(ctx context.Context, url string) (engine.DB, error) {
 		return nil, err
 	}
 	for _, pool := range []**pgxpool.Pool{&db.work, &db.locking, &db.asking} {
-		if *pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config.Copy()); err != nil {
+		*pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config.Copy())
+		if err != nil {
 			break
 		}
 	}
@@ -129,11 +130,13 @@ func connect(ctx context.Context, pool *pgxpool.Pool, tenure int64, first func(*
 			return nil, classify(ctx, err)
 		}
 		s := &session{ctx: ctx, pooled: pooled, conn: pooled.Conn().PgConn(), statements: statementsOf(pooled.Conn().PgConn())}
-		if err = steps.Run(func() error { return s.enter(tenure) }, func() error { return first(s) }); err == nil {
+		err = steps.Run(func() error { return s.enter(tenure) }, func() error { return first(s) })
+		if err == nil {
 			return s, nil
 		}
 		lost := s.conn.IsClosed() && ctx.Err() == nil || errors.Is(err, errReadOnly)
-		if s.close(); !lost || !again {
+		s.close()
+		if !lost || !again {
 			return nil, err
 		}
 		pool.Reset()

@@ -163,7 +163,8 @@ func (d *describer) column(table *schema.Table, a attribute) (schema.Column, *pg
 	if a.Generated {
 		c.Source = a.Default
 	}
-	if c.Default, err = d.translateDefault(a, t); err != nil {
+	c.Default, err = d.translateDefault(a, t)
+	if err != nil {
 		return c, nil, err
 	}
 	c.Collation = ""
@@ -254,14 +255,16 @@ func references(r relation, t *schema.Table) (found []schema.Reference) {
 
 func translateIndex(index *index, t *schema.Table, types translate.Columns) (ok bool) {
 	if index.Where != "" {
-		if index.Where, ok = translate.Expression(index.Where, types); !ok {
+		index.Where, ok = translate.Expression(index.Where, types)
+		if !ok {
 			return false
 		}
 	}
 	for i := range index.Terms {
 		term := &index.Terms[i]
 		if term.Column == "" {
-			if term.Expression, ok = translate.IndexTerm(term.Expression, types); !ok {
+			term.Expression, ok = translate.IndexTerm(term.Expression, types)
+			if !ok {
 				return false
 			}
 		} else if !index.CaseSensitive {

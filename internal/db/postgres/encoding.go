@@ -95,7 +95,8 @@ func (db *database) unescape(s string) string {
 		at := strings.IndexFunc(s, db.isEscape)
 		if at < 0 && out == nil {
 			return s
-		} else if at < 0 {
+		}
+		if at < 0 {
 			return string(append(out, s...))
 		}
 		r, size := utf8.DecodeRuneInString(s[at:])

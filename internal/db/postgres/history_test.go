@@ -282,7 +282,10 @@ func TestALogIsSearchedThroughItsIndexes(t *testing.T) {
 				read := func() (count int64) {
 					must(tx.Run(`SELECT pg_stat_get_xact_tuples_returned('satchel_log_1'::regclass) + (SELECT
 						sum(pg_stat_get_xact_tuples_returned(indexrelid))::bigint FROM pg_index WHERE indrelid = 'satchel_log_1'::regclass)`,
-						nil, func(row []any) error { count = row[0].(int64); return nil }))
+						nil, func(row []any) error {
+							count = row[0].(int64)
+							return nil
+						}))
 					return count
 				}
 				before, found := read(), 0
@@ -291,14 +294,23 @@ func TestALogIsSearchedThroughItsIndexes(t *testing.T) {
 						key[1] = strings.ToUpper(key[1].(string))
 					}
 					c.Keys = [][]any{key}
-					check(tx.Entries(c, 0, func(engine.Entry) error { found++; return nil }))
-					check(tx.(engine.Deletes).PutBack(c, func([]any, engine.Columns) error { found++; return nil }))
+					check(tx.Entries(c, 0, func(engine.Entry) error {
+						found++
+						return nil
+					}))
+					check(tx.(engine.Deletes).PutBack(c, func([]any, engine.Columns) error {
+						found++
+						return nil
+					}))
 					s.equal(must(tx.(engine.Deletes).WithDeletes([]txfile.TableID{1})), []txfile.TableID{1})
 				}
 				if entries := read() - before; found < 40 || entries > 200 {
 					t.Errorf("the searches read %d entries, and found %d", entries, found)
 				}
-				must(tx.Run("SHOW enable_seqscan", nil, func(row []any) error { s.equal(row[0], "on"); return nil }))
+				must(tx.Run("SHOW enable_seqscan", nil, func(row []any) error {
+					s.equal(row[0], "on")
+					return nil
+				}))
 			})
 		})
 	}
@@ -352,7 +364,10 @@ func TestTheCaptureOfRelease1IsRenewed(t *testing.T) {
 	reading, found := s.capture.Tables[1], 0
 	reading.Keys = [][]any{{"2030-01-31 00:00:00+00:00"}}
 	s.in(engine.Read, func(tx engine.Tx) {
-		check(tx.Entries(reading, 0, func(engine.Entry) error { found++; return nil }))
+		check(tx.Entries(reading, 0, func(engine.Entry) error {
+			found++
+			return nil
+		}))
 	})
 	s.equal(found, 1)
 	s.equal(s.cycle(), []string{"D[1]", "I[1]", "U[2]@7", "I[2030-01-31 00:00:00+00:00]"})

@@ -81,7 +81,8 @@ func (tx *transaction) Install(c engine.Capture) error {
 		if err := tx.installPost(ch); err != nil {
 			return ch.failed(err)
 		}
-		if wanted = append(wanted, ch.function, ch.table.Name); ch.captured != nil {
+		wanted = append(wanted, ch.function, ch.table.Name)
+		if ch.captured != nil {
 			wanted = append(wanted, logName(ch.table.ID), counterName(ch.table.ID))
 		}
 	}
@@ -143,7 +144,8 @@ func (tx *transaction) changes(c engine.Capture) ([]change, error) {
 		if ch.found.OID == 0 {
 			continue
 		}
-		if ch.definition, err = tx.postFunction(ch.post, &ch.found); err != nil {
+		ch.definition, err = tx.postFunction(ch.post, &ch.found)
+		if err != nil {
 			return nil, ch.failed(err)
 		}
 		recorded := ch.digest
@@ -151,7 +153,8 @@ func (tx *transaction) changes(c engine.Capture) ([]change, error) {
 		ch.outdated = recorded != "" && recorded != ch.digest
 		ch.inPlace = ch.lapsed && before.keepsFunction(ch)
 		ch.anew = ch.anew && !ch.inPlace
-		if ch.present, err = tx.presentTriggers(ch); err != nil {
+		ch.present, err = tx.presentTriggers(ch)
+		if err != nil {
 			return nil, ch.failed(err)
 		}
 	}
@@ -203,7 +206,8 @@ func (tx *transaction) installPost(ch change) (err error) {
 				return err
 			}
 		}
-		if found, err = tx.survey(found.OID, ch.function); err != nil {
+		found, err = tx.survey(found.OID, ch.function)
+		if err != nil {
 			return err
 		}
 	}

@@ -149,12 +149,14 @@ func (db *database) ledgerInsert(table string, columns []string, rows [][]any) (
 	terms, values := make([]string, len(columns)), make([]any, len(rows))
 	for c := range columns {
 		for i, row := range rows {
-			if values[i], err = db.ledgerValue(row[c]); err != nil {
+			values[i], err = db.ledgerValue(row[c])
+			if err != nil {
 				return r, err
 			}
 		}
 		first := slices.IndexFunc(values, func(v any) bool { return v != nil })
-		if terms[c] = "NULL"; first < 0 {
+		terms[c] = "NULL"
+		if first < 0 {
 			continue
 		}
 		carrier, _ := ledgerTypes[naturalOID(values[first])].Carrier()
@@ -184,7 +186,8 @@ func (db *database) ledgerRequest(sql string, args []any) (request, error) {
 				tokens[i].Text = numbered("$", count)
 			}
 		}
-		if numberedSQL = sqltext.Join(tokens); count <= 32 {
+		numberedSQL = sqltext.Join(tokens)
+		if count <= 32 {
 			ledgerSQL.Store(sql, numberedSQL)
 		}
 	}

@@ -54,7 +54,8 @@ func (tx *transaction) fitLog(c engine.Captured) error {
 			return err
 		}
 		usable := slices.Contains(had, name)
-		if had = slices.DeleteFunc(had, func(other string) bool { return other == name }); !usable {
+		had = slices.DeleteFunc(had, func(other string) bool { return other == name })
+		if !usable {
 			tx.queue("ALTER TABLE " + log + " ADD " + name + ` text COLLATE "C"`)
 		} else if err := tx.aside(func() error { return tx.exec("SELECT count(" + value + ") FROM " + log + " l") }); refused(err) {
 			usable = false // its type has changed, and the old values are not of the new one
@@ -63,7 +64,8 @@ func (tx *transaction) fitLog(c engine.Captured) error {
 		}
 		switch {
 		case place < len(t.Key):
-			if sameKey = append(sameKey, "t."+quote(column.Name)+" = "+value); !usable {
+			sameKey = append(sameKey, "t."+quote(column.Name)+" = "+value)
+			if !usable {
 				tx.queue("DELETE FROM " + log) // they name no row any more
 			}
 			tx.respellLogged(log, name, value)

@@ -78,7 +78,8 @@ func (tx *transaction) since(cursor *engine.Cursor, r *request) (string, error) 
 		return "", err
 	}
 	oldest := *cursor
-	if *cursor = engine.Cursor(integer(row[0])); oldest == 0 {
+	*cursor = engine.Cursor(integer(row[0]))
+	if oldest == 0 {
 		return "true", nil
 	}
 	return fmt.Sprintf("CASE l.op WHEN %d THEN l.writer = %s ELSE age(l.xmin) <= age(%s::text::xid) END",

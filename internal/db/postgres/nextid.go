@@ -50,7 +50,8 @@ func (tx *transaction) installNextID(c engine.Capture) error {
 		} else {
 			fmt.Fprintf(&body, " RETURN nextval(%s::text);", literal(sequence))
 		}
-		if body.WriteString("\nEND IF;\n"); sequence != "" && captured.Leased {
+		body.WriteString("\nEND IF;\n")
+		if sequence != "" && captured.Leased {
 			names += fmt.Sprintf(" UNION ALL SELECT %[1]d, %[2]s WHERE NOT EXISTS (SELECT FROM %[3]s WHERE tbl = %[1]d)", t.ID, literal(t.Name), blocks)
 		}
 	}

@@ -16,7 +16,8 @@ const mostSent = 4 << 20
 // fitting returns how many of count items go in one round trip: at least one.
 func fitting(count int, size func(i int) int) int {
 	for i, total := 0, 0; i < count; i++ {
-		if total += size(i); total > mostSent {
+		total += size(i)
+		if total > mostSent {
 			return i + 1
 		}
 	}

@@ -87,7 +87,8 @@ func (tx *transaction) Reserve(t *schema.Table, floor, count int64) (first int64
 		if err != nil {
 			return 0, err
 		}
-		if first = integer(row[0]); !flag(row[1]) {
+		first = integer(row[0])
+		if !flag(row[1]) {
 			return 0, fmt.Errorf("%w: the sequence %s has no room for %d more: widen it, and the key of %s",
 				blocks.ErrNoKeys, sequence, count, t.FullName())
 		}

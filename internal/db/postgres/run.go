@@ -64,7 +64,8 @@ func parseScript(script string) ([]userStatement, error) {
 				s.parameters = append(s.parameters, parameter{token.Name(), position, operator(seen-1) || operator(seen+1)})
 				tokens[i].Text = numbered(" $", len(s.parameters))
 			}
-			if position += utf8.RuneCountInString(tokens[i].Text); token.Kind != sqltext.Space {
+			position += utf8.RuneCountInString(tokens[i].Text)
+			if token.Kind != sqltext.Space {
 				seen++
 			}
 		}
@@ -120,21 +121,24 @@ func (tx *transaction) bindUser(s userStatement, args map[string]any, forms pgva
 		if !ok {
 			return r, fmt.Errorf("the SQL uses :%s, which has no value here", p.name)
 		}
-		if values[i], err = plain(arg); err != nil {
+		values[i], err = plain(arg)
+		if err != nil {
 			return r, err
 		}
 	}
 	key := fmt.Sprint(s.sql, mapped(values, naturalOID), mapped(values, apparentOID))
 	oids, known := tx.bindings[key]
 	if !known && len(values) > 0 {
-		if oids, _, err = tx.infer(s, values); err != nil {
+		oids, _, err = tx.infer(s, values)
+		if err != nil {
 			return r, err
 		}
 		tx.bindings[key] = oids
 	}
 	r = request{sql: s.sql, textual: true, once: true}
 	for i, v := range values {
-		if v, err = forms.Argument(oids[i], v); err != nil {
+		v, err = forms.Argument(oids[i], v)
+		if err != nil {
 			return r, err
 		}
 		if v == nil {
@@ -152,7 +156,8 @@ func apparentOID(v any) uint32 {
 	s, ok := v.(string)
 	if v == nil {
 		return 0
-	} else if !ok {
+	}
+	if !ok {
 		return naturalOID(v)
 	}
 	if _, err := strconv.ParseInt(s, 10, 64); err == nil {
@@ -183,7 +188,8 @@ func (tx *transaction) infer(s userStatement, values []any) (binding, *pgconn.St
 		if i < 0 {
 			return nil, nil, first
 		}
-		if oids[i] = apparentOID(values[i]); oids[i] == 0 {
+		oids[i] = apparentOID(values[i])
+		if oids[i] == 0 {
 			oids[i] = pgtype.TextOID
 			if code(err) != undetermined {
 				oids[i] = pgtype.NumericOID

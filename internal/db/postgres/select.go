@@ -76,7 +76,8 @@ func (tx *transaction) selectRows(s engine.Selection, each engine.Each) error {
 			strength = "NO KEY UPDATE"
 		}
 		var err error
-		if tail, err = tx.lockingClause(s.Table, strength); err != nil {
+		tail, err = tx.lockingClause(s.Table, strength)
+		if err != nil {
 			return err
 		}
 	}
@@ -142,10 +143,12 @@ tuples:
 			}
 			if err != nil && refused(err) {
 				continue tuples
-			} else if err != nil {
+			}
+			if err != nil {
 				return nil, err
 			}
-			if nulls[i] = 0; tuple[i] == nil {
+			nulls[i] = 0
+			if tuple[i] == nil {
 				nulls[i] = 1
 			}
 		}

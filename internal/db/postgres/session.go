@@ -51,7 +51,8 @@ func (s *session) send(requests ...request) (*pgconn.MultiResultReader, error) {
 	}
 	for i := range requests {
 		var err error
-		if requests[i].prepared, err = s.reuse(&requests[i]); err != nil {
+		requests[i].prepared, err = s.reuse(&requests[i])
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -91,10 +91,12 @@ func (s *shapes) of(w *engine.Write) (*shape, error) {
 		return nil, err
 	}
 	made := &shape{op: w.Op, table: t, columns: columns, expects: w.Expect != nil, asIs: w.AsIs}
-	if made.keyTypes, err = s.tx.typesOf(t, t.Key); err != nil {
+	made.keyTypes, err = s.tx.typesOf(t, t.Key)
+	if err != nil {
 		return nil, err
 	}
-	if made.types, err = s.tx.typesOf(t, columns); err != nil {
+	made.types, err = s.tx.typesOf(t, columns)
+	if err != nil {
 		return nil, err
 	}
 	made.freedom, s.small = made.judge(target), s.small || target.Small
@@ -104,7 +106,8 @@ func (s *shapes) of(w *engine.Write) (*shape, error) {
 				made.defaulted = append(made.defaulted, place)
 			}
 		}
-		if made.key = made.places(t.Key); slices.Contains(made.key, -1) {
+		made.key = made.places(t.Key)
+		if slices.Contains(made.key, -1) {
 			made.freedom = alone
 		}
 	}

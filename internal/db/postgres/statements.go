@@ -45,7 +45,8 @@ func statementsOf(conn *pgconn.PgConn) *statements {
 // enter drops the statements unless they are of this tenure. 0 is none.
 func (s *session) enter(tenure int64) error {
 	if tenure == 0 || tenure != s.tenure {
-		if clear(s.prepared); s.names > s.dropped {
+		clear(s.prepared)
+		if s.names > s.dropped {
 			s.queue("DEALLOCATE ALL")
 		}
 		s.tenure, s.dropped = tenure, s.names
@@ -62,7 +63,8 @@ func (s *session) replan(small bool) {
 	if age < s.life || age < lastReplan && !small {
 		return
 	}
-	if s.life = min(2*s.life, lastReplan); age > 2*lastReplan { // it has been idle
+	s.life = min(2*s.life, lastReplan)
+	if age > 2*lastReplan { // it has been idle
 		s.life = firstReplan
 	}
 	s.planned = time.Now()

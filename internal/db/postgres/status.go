@@ -86,7 +86,8 @@ var errNoStatus = errors.New("this role of the database may not read the hub's s
 	"run `satchel hub grant ROLE` as Satchel's own role")
 
 func (db *database) BeginStatus(ctx context.Context) (tx engine.Tx, limited bool, err error) {
-	if tx, err = db.Begin(ctx, engine.Read); err != nil {
+	tx, err = db.Begin(ctx, engine.Read)
+	if err != nil {
 		return nil, false, err
 	}
 	may, err := tx.(*transaction).row(`SELECT coalesce(has_table_privilege(to_regclass($1), 'SELECT'), true)::int,

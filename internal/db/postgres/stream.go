@@ -59,7 +59,8 @@ func (s *session) query(r request, decode decoder, each engine.Each) (names []st
 		}
 		err = each(row)
 	}
-	if st.finish(); err != nil {
+	st.finish()
+	if err != nil {
 		return nil, err
 	}
 	return names, st.err
@@ -90,7 +91,8 @@ func (st *stream) receive() []any {
 	}
 	row := make([]any, len(st.oids))
 	for i, raw := range st.reader.Values() {
-		if row[i], st.err = st.decode(st.oids[i], raw); st.err != nil {
+		row[i], st.err = st.decode(st.oids[i], raw)
+		if st.err != nil {
 			return nil
 		}
 	}
@@ -116,7 +118,8 @@ func (st *stream) setAside() error {
 			break
 		}
 		st.held = append(st.held, row)
-		if size += value.Size(row); size > mostHeld {
+		size += value.Size(row)
+		if size > mostHeld {
 			if err := st.spill(); err != nil {
 				st.err = fmt.Errorf("set a large result aside: %w", err)
 			}
@@ -128,7 +131,8 @@ func (st *stream) setAside() error {
 }
 
 func (st *stream) spill() (err error) {
-	if st.file, err = os.CreateTemp("", "satchel-result-"); err != nil {
+	st.file, err = os.CreateTemp("", "satchel-result-")
+	if err != nil {
 		return err
 	}
 	_ = os.Remove(st.file.Name()) // where an open file can lose its name, a crash leaves nothing

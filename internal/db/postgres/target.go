@@ -85,7 +85,8 @@ func (tx *transaction) target(t *schema.Table) (*target, error) {
 	if err := tx.unmarshal(found, targetSQL, name); err != nil {
 		return nil, err
 	}
-	if tx.targets[name] = found; sharing {
+	tx.targets[name] = found
+	if sharing {
 		tx.db.targets.Store(name, found)
 	}
 	return found, nil

@@ -149,7 +149,8 @@ func (db *database) canonical(c *schema.Column, v any) (any, error) {
 		return canonical, err
 	}
 	db.types.Clear() // the label may be new
-	if t, err = db.resolve(native(c), db.ask); err != nil {
+	t, err = db.resolve(native(c), db.ask)
+	if err != nil {
 		return nil, err
 	}
 	return t.CanonicalIn(c.Form, v, db.respell)
@@ -202,7 +203,8 @@ func (db *database) Compare(c *schema.Column, a, b any) (int, error) {
 	rows, err := db.ask("SELECT (a > b)::int - (a < b)::int FROM (SELECT $1::"+t.Base+" a, $2::"+t.Base+" b) pair", a, b)
 	if code(err) == undefinedFunction { // the type has no order, so its text decides
 		return c.Kind().Compare(a, b), nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, err
 	}
 	return int(integer(rows[0][0])), nil
@@ -227,7 +229,8 @@ func (tx *transaction) columnTypes(t *schema.Table) (types []*pgvalue.Type, err 
 			types[i] = pgvalue.Builtin("text")
 			continue
 		}
-		if types[i], err = tx.typeOf(&t.Columns[i]); err != nil {
+		types[i], err = tx.typeOf(&t.Columns[i])
+		if err != nil {
 			return nil, err
 		}
 	}

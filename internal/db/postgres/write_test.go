@@ -119,7 +119,8 @@ func BenchmarkWrite(b *testing.B) {
 		check(errors.Join(tx.Attribute(engine.Writer{Node: int64(file + 1)}), tx.Savepoint()))
 		selected(tx, engine.Selection{Table: customer, Columns: everyColumn(customer), By: customer.Key, Values: keys, Lock: true})
 		check(errors.Join(tx.Write(writes), tx.Release()))
-		if changes += len(writes); file%50 == 49 {
+		changes += len(writes)
+		if file%50 == 49 {
 			check(tx.Commit())
 			tx = s.begin(engine.Durable)
 		}

@@ -181,13 +181,19 @@ func (c *Conn) queryColumns(sql string, each engine.Each, args ...any) ([]string
 
 // Rows returns all the rows of a query.
 func (c *Conn) Rows(sql string, args ...any) (rows [][]any, err error) {
-	err = c.Query(sql, func(row []any) error { rows = append(rows, row); return nil }, args...)
+	err = c.Query(sql, func(row []any) error {
+		rows = append(rows, row)
+		return nil
+	}, args...)
 	return rows, err
 }
 
 // Row returns the one row of a query, or nil if there is none.
 func (c *Conn) Row(sql string, args ...any) (found []any, err error) {
-	err = c.Query(sql, func(row []any) error { found = row; return nil }, args...)
+	err = c.Query(sql, func(row []any) error {
+		found = row
+		return nil
+	}, args...)
 	return found, err
 }
 

@@ -52,8 +52,12 @@ func (s scratch) table(name string) *schema.Table {
 func (s scratch) gives(read func(engine.Each) error, want string) {
 	s.t.Helper()
 	var rows []string
-	s.must(read(func(row []any) error { rows = append(rows, value.ShowKey(row)); return nil }))
-	if slices.Sort(rows); strings.Join(rows, " ") != want {
+	s.must(read(func(row []any) error {
+		rows = append(rows, value.ShowKey(row))
+		return nil
+	}))
+	slices.Sort(rows)
+	if strings.Join(rows, " ") != want {
 		s.t.Errorf("got %s, want %s", rows, want)
 	}
 }

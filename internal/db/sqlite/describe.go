@@ -20,7 +20,8 @@ func (c *Conn) Describe() (*schema.Database, error) {
 			c.describeLacks(t)
 		}
 	}
-	if db.Marks, err = c.Marks(); err != nil {
+	db.Marks, err = c.Marks()
+	if err != nil {
 		return nil, err
 	}
 	return db, c.describeFilled(db)

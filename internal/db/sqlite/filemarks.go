@@ -8,7 +8,8 @@ import (
 
 // Marks returns those of the database.
 func (c *Conn) Marks() (marks schema.Marks, err error) {
-	if marks.UserVersion, err = c.Int("PRAGMA main.user_version"); err != nil {
+	marks.UserVersion, err = c.Int("PRAGMA main.user_version")
+	if err != nil {
 		return marks, err
 	}
 	marks.ApplicationID, err = c.Int("PRAGMA main.application_id")

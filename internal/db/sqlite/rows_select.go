@@ -54,7 +54,10 @@ func asForeignKey(s *engine.Selection) {
 			s.Values = withSpellings(s, i)
 		}
 	}
-	isText := func(v any) bool { _, ok := v.(string); return ok }
+	isText := func(v any) bool {
+		_, ok := v.(string)
+		return ok
+	}
 	if !slices.ContainsFunc(s.Values, func(tuple []any) bool { return slices.ContainsFunc(tuple, isText) }) {
 		s.Collations = nil
 	}

@@ -46,7 +46,10 @@ func TestSelectVisitsFewRows(t *testing.T) {
 	const rows, wanted = 4000, 2000
 	compared := 0
 	c, err := Memory(func(c *sqlite3.SQLiteConn) error {
-		return c.RegisterFunc("visit", func(n int64) int64 { compared++; return n }, true)
+		return c.RegisterFunc("visit", func(n int64) int64 {
+			compared++
+			return n
+		}, true)
 	})
 	s := scratch{c, t}
 	s.must(err)
@@ -65,7 +68,10 @@ func TestSelectVisitsFewRows(t *testing.T) {
 		}
 		found := 0
 		compared = 0
-		s.must(s.Select(selection, func([]any) error { found++; return nil }))
+		s.must(s.Select(selection, func([]any) error {
+			found++
+			return nil
+		}))
 		if found != wanted || compared > c.most {
 			t.Errorf("by %v, %d rows were found in %d visits", c.by, found, compared)
 		}

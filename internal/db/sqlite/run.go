@@ -27,7 +27,8 @@ func (c *Conn) Run(sql string, args map[string]any, each engine.Each) (columns [
 	for i, statement := range statements {
 		values := make([]any, len(statement.names))
 		for i, name := range statement.names {
-			if values[i], err = argument(args, name); err != nil {
+			values[i], err = argument(args, name)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -35,7 +36,8 @@ func (c *Conn) Run(sql string, args map[string]any, each engine.Each) (columns [
 		if i == len(statements)-1 {
 			receive = each
 		}
-		if columns, err = c.queryUser(statement.sql, receive, values); err != nil {
+		columns, err = c.queryUser(statement.sql, receive, values)
+		if err != nil {
 			return nil, err
 		}
 		columns = slices.Clone(columns) // the driver keeps its own

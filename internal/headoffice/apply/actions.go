@@ -52,7 +52,8 @@ func prepareActions(p *plan.Plan, tables map[txfile.TableID]*table) {
 			if parent == nil {
 				continue
 			}
-			if l.targets = indexes(parent, planned.To); !slices.Contains(l.targets, -1) {
+			l.targets = indexes(parent, planned.To)
+			if !slices.Contains(l.targets, -1) {
 				parent.actions, parent.always = append(parent.actions, l), with(parent.always, l.targets...)
 			}
 		}
@@ -100,7 +101,8 @@ func (a *attempt) judgeActions(t *table, key []any, e effect, changed []int, los
 		}
 		losses, orphans = w.losses, w.orphans
 	}
-	if kept, err = a.decideLosses(t, key, losses); kept || err != nil {
+	kept, err = a.decideLosses(t, key, losses)
+	if kept || err != nil {
 		return kept, err
 	}
 	if e.after == nil {
@@ -212,7 +214,8 @@ func (t *table) identify(r *row, columns []int) value.Key {
 func (r *row) withValues(columns []int, from *row, targets []int) *row {
 	after := &row{values: slices.Clone(r.values), has: r.has, tests: r.tests}
 	for i, column := range columns {
-		if after.values[column] = nil; from != nil {
+		after.values[column] = nil
+		if from != nil {
 			after.values[column] = from.values[targets[i]]
 		}
 	}

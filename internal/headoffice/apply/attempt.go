@@ -143,7 +143,8 @@ func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
 		a.tx.revise().removes = true
 	}
 	err = w.ledger.Undo()
-	if f.ended = errors.Is(err, engine.ErrEnded); f.ended || err == nil {
+	f.ended = errors.Is(err, engine.ErrEnded)
+	if f.ended || err == nil {
 		return f
 	}
 	return err
@@ -283,7 +284,8 @@ func (w *Work) corrected(tx *Transaction, number int, c txfile.Change) txfile.Ch
 func (w *Work) each(tx *Transaction, visit func(number int, c txfile.Change) error) error {
 	number := 0
 	return txfile.Each(tx.changes, func(c txfile.Change) error {
-		if number++; tx.skips(number) {
+		number++
+		if tx.skips(number) {
 			return nil
 		}
 		return visit(number, w.corrected(tx, number, c))
@@ -366,7 +368,8 @@ func (s *Session) canonicalKey(t *table, key []any) ([]any, error) {
 	canonical := make([]any, len(key))
 	for i, column := range t.Key {
 		var err error
-		if canonical[i], err = s.DB.Canonical(&t.Columns[column], key[i]); err != nil {
+		canonical[i], err = s.DB.Canonical(&t.Columns[column], key[i])
+		if err != nil {
 			return nil, err
 		}
 	}

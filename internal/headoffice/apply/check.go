@@ -71,7 +71,8 @@ func (a *attempt) checkWritten() error {
 			return err
 		}
 	}
-	if a.number = 0; a.tx.probe {
+	a.number = 0
+	if a.tx.probe {
 		return a.endProbe()
 	}
 	return nil

@@ -63,10 +63,12 @@ func (a *attempt) cells(cells []cell, t *table, key []any, c txfile.Change, r *r
 			return nil, t.fail(rejects.Denied, key, "nodes may not set %s", f.Name)
 		}
 		next := cell{field: f, chosen: a.tx.patch.Sets(a.number, id)}
-		if next.Base, err = a.base(t, f, c.Old[i]); err != nil {
+		next.Base, err = a.base(t, f, c.Old[i])
+		if err != nil {
 			return nil, err
 		}
-		if next.Incoming, err = a.canonical(t, key, f.Column, c.New[i]); err != nil {
+		next.Incoming, err = a.canonical(t, key, f.Column, c.New[i])
+		if err != nil {
 			return nil, err
 		}
 		if r != nil {
@@ -251,7 +253,8 @@ func (a *attempt) failClash(t *table, key []any, fields []*plan.Field, worst cla
 		f.detail, err = a.showChanged(t, key, n.changed)
 		f.detail += "; --prefer node leaves those of them that the node did not change, unless --set gives them values"
 	}
-	if f.columns = columns; err != nil {
+	f.columns = columns
+	if err != nil {
 		return err
 	}
 	return f
@@ -299,7 +302,8 @@ func (a *attempt) decide(t *table, key []any, c *cell, how clash, n news) (resul
 		resolved, decided := a.Resolve(Clash{a.node.Name, t.Label, t.Columns[f.Column].Name, key, v.Base, v.Hub, v.Incoming})
 		if decided {
 			rule = "handler"
-			if result, err = value.Of(resolved); err != nil {
+			result, err = value.Of(resolved)
+			if err != nil {
 				return nil, refused(&engine.Refusal{Detail: "the conflict handler: " + err.Error()}, t, key)
 			}
 		}
@@ -311,7 +315,8 @@ func (a *attempt) decide(t *table, key []any, c *cell, how clash, n news) (resul
 	if err != nil {
 		return nil, err
 	}
-	if result, err = a.canonical(t, key, f.Column, result); err != nil {
+	result, err = a.canonical(t, key, f.Column, result)
+	if err != nil {
 		return nil, err
 	}
 	a.logCell(t, key, c, rule, result)
@@ -346,7 +351,10 @@ func (a *attempt) byRule(t *table, key []any, f *plan.Field, v merge.Values, n n
 		if err := a.flush(); err != nil {
 			return nil, err
 		}
-		_, err = a.ledger.Run("SELECT ("+f.Merge.SQL+"\n)", args, func(row []any) error { result = row[0]; return nil })
+		_, err = a.ledger.Run("SELECT ("+f.Merge.SQL+"\n)", args, func(row []any) error {
+			result = row[0]
+			return nil
+		})
 		return result, refused(err, t, key)
 	}
 	var unordered error
@@ -367,7 +375,8 @@ func (a *attempt) byRule(t *table, key []any, f *plan.Field, v merge.Values, n n
 // merge.Hub, or for two nodes of one rank, merge.Reject.
 func (a *attempt) outranks(f *plan.Field, n news) (_ string, err error) {
 	if a.priorities == nil {
-		if a.priorities, err = a.ledger.Priorities(); err != nil {
+		a.priorities, err = a.ledger.Priorities()
+		if err != nil {
 			return "", err
 		}
 	}

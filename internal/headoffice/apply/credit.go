@@ -33,7 +33,8 @@ func (a *attempt) checkCredit() error {
 		}
 	}
 	for _, debt := range owed {
-		if a.credited++; a.makes[debt.Row] {
+		a.credited++
+		if a.makes[debt.Row] {
 			continue
 		}
 		if err := a.unpaid(debt); err != nil {

@@ -21,7 +21,10 @@ func (a *attempt) fill(t *table, key []any, r *row) error {
 			return err
 		}
 		var filled any
-		if _, err := a.ledger.Run(f.SQL, args, func(row []any) error { filled = row[0]; return nil }); err != nil {
+		if _, err := a.ledger.Run(f.SQL, args, func(row []any) error {
+			filled = row[0]
+			return nil
+		}); err != nil {
 			return refused(err, t, key)
 		}
 		filled, err := a.DB.Canonical(&t.Columns[f.Column], filled)

@@ -261,7 +261,8 @@ func (in *intake) compare(tx *Transaction) (repeat bool, doubt *failure, err err
 		const cause = "the node was restored or copied, and some of this may have been applied before"
 		doubt = &failure{kind: rejects.Fork, message: cause, cause: cause}
 	}
-	if in.place(tx); doubt == nil && in.outlived(tx) {
+	in.place(tx)
+	if doubt == nil && in.outlived(tx) {
 		const cause = "the node was restored or copied, and this may use keys that were renumbered or discarded more than `retain` ago"
 		doubt = &failure{kind: rejects.Fork, message: cause, cause: cause}
 	}
@@ -279,7 +280,8 @@ func (in *intake) digestOf(other *ledger.Incarnation, tx uint64) (_ ledger.Diges
 	read := in.theirs[other.ID]
 	if tx < read.first || tx-read.first >= uint64(len(read.digests)) {
 		read.first = tx
-		if read.digests, err = in.ledger.Digests(other, tx); len(read.digests) == 0 || err != nil {
+		read.digests, err = in.ledger.Digests(other, tx)
+		if len(read.digests) == 0 || err != nil {
 			return ledger.Digest{}, false, err
 		}
 		in.theirs[other.ID] = read

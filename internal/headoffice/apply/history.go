@@ -78,7 +78,8 @@ func (a *attempt) newsOf(tx *Transaction, t *table, keys [][]any, recent map[val
 	for i, key := range keys {
 		id := t.Row(key).Key
 		var err error
-		if all[i], err = a.newsWith(tx, t, id, recent[id]); err != nil {
+		all[i], err = a.newsWith(tx, t, id, recent[id])
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -194,7 +194,8 @@ func (a *attempt) targetKeys(pointers []pointer) ([][]any, error) {
 		}
 		// The column that refers may be of another type, and hold what no key can.
 		var err error
-		if keys[i], err = a.canonicalKey(l.parent, keys[i]); engine.Trouble(err) != nil {
+		keys[i], err = a.canonicalKey(l.parent, keys[i])
+		if engine.Trouble(err) != nil {
 			return nil, err
 		}
 	}

@@ -149,7 +149,8 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 			unset, err := t.isDefault(f.Column, v)
 			if err != nil {
 				return nil, err
-			} else if unset {
+			}
+			if unset {
 				continue
 			}
 			if err := a.deny(t, key, "nodes may not set %s", f.Name); err != nil {
@@ -157,7 +158,8 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 			}
 		}
 		var err error
-		if r.values[f.Column], err = a.canonical(t, key, f.Column, v); err != nil {
+		r.values[f.Column], err = a.canonical(t, key, f.Column, v)
+		if err != nil {
 			return nil, err
 		}
 		columns = append(columns, f.Column)

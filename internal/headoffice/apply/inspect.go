@@ -179,7 +179,10 @@ func (s *Session) inspectRow(t *table, c txfile.Change, key []any, change *rejec
 	var hub *row
 	if len(key) == len(t.Key) {
 		selection := engine.Selection{Table: t.Table.Table, Columns: columns, By: t.Key, Values: [][]any{key}}
-		err := s.ledger.Select(selection, func(selected []any) error { hub = t.spread(columns, selected); return nil })
+		err := s.ledger.Select(selection, func(selected []any) error {
+			hub = t.spread(columns, selected)
+			return nil
+		})
 		if err != nil {
 			return err
 		}

@@ -21,7 +21,8 @@ func (a *attempt) instead(t *table, op txfile.Op, key []any, changed []int, r *r
 	before, after := &row{values: make([]any, len(t.Columns))}, r
 	if op != txfile.Insert {
 		var err error
-		if before, err = a.whole(t, key); err != nil {
+		before, err = a.whole(t, key)
+		if err != nil {
 			return err
 		}
 		after = &row{values: slices.Clone(before.values)}
@@ -36,7 +37,8 @@ func (a *attempt) instead(t *table, op txfile.Op, key []any, changed []int, r *r
 	var collision error
 	if op == txfile.Insert && a.stepwise {
 		// The SQL may well mean to merge the row into the one that has its key.
-		if collision = a.checkFree(t, key, nil); collision != nil && asFailure(collision) == nil {
+		collision = a.checkFree(t, key, nil)
+		if collision != nil && asFailure(collision) == nil {
 			return collision
 		}
 	}

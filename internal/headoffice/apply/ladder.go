@@ -269,9 +269,11 @@ func (w *Work) climb(tx *Transaction, at rung, record func(*failure) error) erro
 			at = stepByStep
 			continue
 		case at == stepByStep && f.order:
-			if f, err = w.hopeless(tx, f); err != nil {
+			f, err = w.hopeless(tx, f)
+			if err != nil {
 				return err
-			} else if f.order {
+			}
+			if f.order {
 				at, early = ownCommit, f
 				continue
 			}
@@ -282,7 +284,8 @@ func (w *Work) climb(tx *Transaction, at rung, record func(*failure) error) erro
 			return err
 		}
 		err = w.commit()
-		if late = asFailure(refused(err, nil, nil)); late == nil || f != nil {
+		late = asFailure(refused(err, nil, nil))
+		if late == nil || f != nil {
 			return err
 		}
 		w.authority.Rewind(made)

@@ -125,6 +125,9 @@ func (a *attempt) targets(s suspects) (sought, found int, err error) {
 // parents counts the rows that a foreign key finds by these values.
 func (s *Session) parents(l schema.Link, values [][]any) (found int, err error) {
 	selection := engine.Selection{Table: s.tables[l.Parent.ID].Table.Table, Columns: l.Targets, By: l.Targets, Values: values}
-	err = s.ledger.Select(selection, func([]any) error { found++; return nil })
+	err = s.ledger.Select(selection, func([]any) error {
+		found++
+		return nil
+	})
 	return found, err
 }

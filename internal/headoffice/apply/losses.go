@@ -74,7 +74,8 @@ func (a *attempt) decideLosses(t *table, key []any, losses []loss) (kept bool, e
 func (a *attempt) logCounts(t *table, key []any, rule string, losses []loss) {
 	counts := map[string]int{}
 	for _, l := range losses {
-		if counts[l.table.Label] += l.count; l.row != nil {
+		counts[l.table.Label] += l.count
+		if l.row != nil {
 			counts[l.table.Label]++
 		}
 	}

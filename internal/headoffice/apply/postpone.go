@@ -32,7 +32,8 @@ func (a *attempt) writeOrPostpone(t *table, key []any, w engine.Write) error {
 	p := postponed{t, key, w, a.number}
 	early, err := a.tryWrite(p)
 	if early != nil {
-		if a.postponed = append(a.postponed, p); a.stale == nil {
+		a.postponed = append(a.postponed, p)
+		if a.stale == nil {
 			a.stale = map[schema.Row]bool{}
 		}
 		a.stale[t.Row(key)] = true
@@ -58,12 +59,15 @@ func (a *attempt) tryWrite(p postponed) (early *failure, err error) {
 	f := asFailure(err)
 	if err == nil {
 		return nil, a.ledger.Release()
-	} else if f == nil {
-		return nil, err
-	} else if err := a.ledger.Undo(); err != nil {
+	}
+	if f == nil {
 		return nil, err
 	}
-	if f.change = p.number; f.order {
+	if err := a.ledger.Undo(); err != nil {
+		return nil, err
+	}
+	f.change = p.number
+	if f.order {
 		return f, nil
 	}
 	return nil, f
@@ -80,8 +84,10 @@ func (a *attempt) catchUp() error {
 			early, err := a.tryWrite(p)
 			if err != nil {
 				return err
-			} else if early != nil {
-				if left = append(left, p); first == nil || early.change < first.change {
+			}
+			if early != nil {
+				left = append(left, p)
+				if first == nil || early.change < first.change {
 					first = early
 				}
 			}

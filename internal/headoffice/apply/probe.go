@@ -51,7 +51,8 @@ func (a *attempt) checkOutward(w written, r schema.Reference) error {
 func (a *attempt) endProbe() error {
 	if a.tx.doomed != nil {
 		return a.tx.doomed
-	} else if early, can := a.ledger.Tx.(engine.EarlyChecker); can {
+	}
+	if early, can := a.ledger.Tx.(engine.EarlyChecker); can {
 		return refused(early.CheckDeferred(), nil, nil)
 	}
 	return nil

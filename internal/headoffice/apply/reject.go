@@ -50,7 +50,8 @@ func (w *Work) findBlocker(tx *Transaction) (*failure, error) {
 			if b != nil && b.Values && tx.correction.Prefer == rejects.PreferNode {
 				continue
 			}
-			if b = rejects.Prefer(blocker, b); b != blocker {
+			b = rejects.Prefer(blocker, b)
+			if b != blocker {
 				blocker, table, at = b, w.tables[use.Table].Label, number
 			}
 		}
@@ -79,7 +80,8 @@ func (w *Work) transactionOf(r *ledger.Reject) *Transaction {
 				if err == nil && len(block) == r.Changes {
 					whole = block
 					break
-				} else if !yield(block, err) {
+				}
+				if !yield(block, err) {
 					return
 				}
 			}

@@ -70,7 +70,10 @@ func (a *attempt) giveKeys(renumber bool) error {
 			keys = append(keys, []any{row.key})
 		}
 		taken := map[schema.Row]bool{}
-		err := a.read(t, t.Key, t.Key, keys, func(r *row) error { taken[t.Row(r.pick(t.Key))] = true; return nil })
+		err := a.read(t, t.Key, t.Key, keys, func(r *row) error {
+			taken[t.Row(r.pick(t.Key))] = true
+			return nil
+		})
 		if err != nil {
 			return err
 		}
@@ -86,9 +89,11 @@ func (a *attempt) giveKeys(renumber bool) error {
 				if free.Size() > 0 {
 					continue
 				}
-				if free, err = a.ledger.Lease(planned, 0, int64(len(taken))); errors.Is(err, sequence.ErrNoKeys) {
+				free, err = a.ledger.Lease(planned, 0, int64(len(taken)))
+				if errors.Is(err, sequence.ErrNoKeys) {
 					return t.fail(rejects.Collision, []any{row.written}, "another row at the hub has that key, and no new keys are left")
-				} else if err != nil {
+				}
+				if err != nil {
 					return err
 				}
 				free.Next--
@@ -139,10 +144,12 @@ func (a *attempt) giveKeyWith(notice ledger.Notice, table txfile.TableID, old, k
 	}
 	told := protocol.Renumbered{Table: table, Tx: k.Tx, Until: k.Until, ByTrigger: notice.ByTrigger}
 	var err error
-	if told.Old, err = json.Marshal(value.JSON(old)); err != nil {
+	told.Old, err = json.Marshal(value.JSON(old))
+	if err != nil {
 		return err
 	}
-	if told.New, err = json.Marshal(value.JSON(key)); err != nil {
+	told.New, err = json.Marshal(value.JSON(key))
+	if err != nil {
 		return err
 	}
 	notice.Renumbered = &told

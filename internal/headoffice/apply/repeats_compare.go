@@ -123,7 +123,8 @@ func (a *attempt) addUpdate(l *leftOut, r *repeat) error {
 		if err != nil {
 			return err
 		}
-		if l.new[f.Column], err = a.base(r.table, f, c.New[i]); err != nil {
+		l.new[f.Column], err = a.base(r.table, f, c.New[i])
+		if err != nil {
 			return err
 		}
 		l.columns = with(l.columns, f.Column)
@@ -141,7 +142,8 @@ func (a *attempt) readLeftOut(rows []*leftOut, found func(*leftOut, *row)) (err 
 	keys, columns := map[*table][][]any{}, map[*table][]int{}
 	for _, l := range rows {
 		// The key may have changed since the last read, if a trigger has inserted the row.
-		if l.key, err = a.hubKey(l.last.linked); err != nil {
+		l.key, err = a.hubKey(l.last.linked)
+		if err != nil {
 			return err
 		}
 		if t := l.last.table; l.key != nil {

@@ -18,7 +18,8 @@ import (
 // beginRepeats finds those of the transaction in hand.
 func (a *attempt) beginRepeats() (err error) {
 	a.observed, a.compared = nil, nil
-	if a.tx.repeats, err = a.findRepeats(a.tx); err != nil || len(a.tx.repeats) == 0 {
+	a.tx.repeats, err = a.findRepeats(a.tx)
+	if err != nil || len(a.tx.repeats) == 0 {
 		return err
 	}
 	a.observed = map[int][]*repeat{}
@@ -107,7 +108,8 @@ func (a *attempt) observe(expected []*repeat, write func() error) (all []*observ
 		key, err := a.hubKey(r.linked)
 		if err != nil {
 			return nil, err
-		} else if key != nil {
+		}
+		if key != nil {
 			captured[at].Keys = append(captured[at].Keys, key)
 		}
 	}
@@ -249,7 +251,8 @@ func (a *attempt) rowOfRepeat(r *repeat) (*row, error) {
 			continue
 		}
 		var err error
-		if inserted.values[column], err = a.base(t, f, values[0]); err != nil {
+		inserted.values[column], err = a.base(t, f, values[0])
+		if err != nil {
 			return nil, err
 		}
 		inserted.has = append(inserted.has, column)

@@ -182,7 +182,8 @@ func (in *intake) refusedAtNode(tx *Transaction, refused *protocol.Refused) erro
 		return err
 	}
 	if r == nil || r.State.Closed() {
-		if r, err = in.reject(tx, f, adjust); err == nil {
+		r, err = in.reject(tx, f, adjust)
+		if err == nil {
 			i.Refusal = r.ID
 			in.count(ledger.Tally{Rejects: 1})
 		}

@@ -22,7 +22,8 @@ func (in *intake) adopted(tx *Transaction) error {
 		if same, err := in.onlySpelled(tx); same || err != nil {
 			return err
 		}
-		if f, err = in.inDoubt(tx); err != nil {
+		f, err = in.inDoubt(tx)
+		if err != nil {
 			return err
 		}
 	}
@@ -134,7 +135,8 @@ func (s *Session) differing(c txfile.Change) (txfile.Change, error) {
 		v := c.New[i]
 		if f := t.field(id); f != nil && f.Column >= 0 {
 			var err error
-			if v, err = s.base(t, f, v); err != nil {
+			v, err = s.base(t, f, v)
+			if err != nil {
 				return c, err
 			}
 		}
@@ -154,7 +156,8 @@ func converted(changes ledger.Changes, convert func(txfile.Change) (txfile.Chang
 			for i := 0; err == nil && i < len(block); i++ {
 				var c txfile.Change
 				var keep bool
-				if c, keep, err = convert(block[i]); keep {
+				c, keep, err = convert(block[i])
+				if keep {
 					kept = append(kept, c)
 				}
 			}

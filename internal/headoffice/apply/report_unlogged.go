@@ -74,7 +74,10 @@ func (in *intake) withOldValues(c txfile.Change) (txfile.Change, error) {
 		columns = with(columns, t.ColumnByID(id))
 	}
 	var found *row
-	err = reader.read(t, columns, t.Key, [][]any{key}, func(r *row) error { found = r; return nil })
+	err = reader.read(t, columns, t.Key, [][]any{key}, func(r *row) error {
+		found = r
+		return nil
+	})
 	if err != nil || found == nil {
 		return c, err
 	}

@@ -115,7 +115,8 @@ func (a *attempt) checkHolds(c txfile.Change, t *table, arg string, args map[str
 	isKey := err == nil && key[0] != nil
 	if isKey {
 		args[arg] = key[0] // the SQL gets the very key that was checked
-		if holds, err = a.authority.HoldsKey(t.Table, key, true); err != nil {
+		holds, err = a.authority.HoldsKey(t.Table, key, true)
+		if err != nil {
 			return err
 		}
 	}

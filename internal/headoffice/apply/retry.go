@@ -72,7 +72,8 @@ func (t *settling) load() ([]*ledger.Reject, error) {
 			blocker, err := t.ledger.Reject(*r.HeldBy)
 			if err != nil {
 				return nil, err
-			} else if blocker != nil && blocker.State.Closed() {
+			}
+			if blocker != nil && blocker.State.Closed() {
 				t.moved[blocker.ID] = blocker.State
 			}
 		}
@@ -135,7 +136,8 @@ func (t *settling) report(r *ledger.Reject, action string) {
 // retry applies a reject as corrected. If it fails again, nothing changes.
 func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event) (err error) {
 	tx.correction = withRecalled(r, t.order.Correction)
-	if tx.patch, err = tx.correction.Resolve(t.shape, names{t.Session}, tx.Stream); err != nil {
+	tx.patch, err = tx.correction.Resolve(t.shape, names{t.Session}, tx.Stream)
+	if err != nil {
 		return fmt.Errorf("reject %d: %w", r.ID, err)
 	}
 	if r.Oversized && !tx.patch.Correction.Particular() {
@@ -190,11 +192,13 @@ func (t *settling) uncover(r *ledger.Reject, tx *Transaction, f *failure, event 
 // Behind a discarded one it is not applied unasked.
 func (t *settling) release(r *ledger.Reject, tx *Transaction) error {
 	reopen := func(r *ledger.Reject, f *failure) (action string, err error) {
-		if describe(r, f); r.State == rejects.Open {
+		describe(r, f)
+		if r.State == rejects.Open {
 			action = "opened"
 			r.History = append(r.History, rejects.Event{At: t.Now(), By: t.order.By, Action: action})
 		}
-		if err = t.ledger.SaveReject(r); err == nil {
+		err = t.ledger.SaveReject(r)
+		if err == nil {
 			err = t.announce(r, tx)
 		}
 		return action, err
@@ -209,7 +213,8 @@ func (t *settling) release(r *ledger.Reject, tx *Transaction) error {
 	f, err := t.findBlocker(tx)
 	if err != nil {
 		return err
-	} else if f == nil || !f.blocker.Final {
+	}
+	if f == nil || !f.blocker.Final {
 		f = &failure{kind: rejects.Conflict, table: r.Table, change: r.Failed, cause: "it builds on changes that were discarded"}
 		f.message = fmt.Sprintf("it builds on changes in reject %d, which was discarded", *r.HeldBy)
 	}
@@ -234,7 +239,8 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 			action, err = "discarded", t.close(r, rejects.Discarded, event)
 		default:
 			r.NewKeys = t.lastTrace().newKeys
-			if err = t.dropSkipped(r, tx); err == nil {
+			err = t.dropSkipped(r, tx)
+			if err == nil {
 				err = t.close(r, rejects.Applied, event)
 			}
 		}
@@ -250,7 +256,8 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 		decided, f, err := t.asDecided(tx, t.chosen[r.ID])
 		if err != nil {
 			return err
-		} else if f != nil {
+		}
+		if f != nil {
 			return record(f)
 		}
 		tx = decided
@@ -303,7 +310,8 @@ func (t *settling) dropSkipped(r *ledger.Reject, tx *Transaction) error {
 
 // close ends a reject, and tells its node.
 func (w *Work) close(r *ledger.Reject, state rejects.State, event rejects.Event) error {
-	if event.At = w.Now(); event.Action == "" {
+	event.At = w.Now()
+	if event.Action == "" {
 		event.Action = string(state)
 	}
 	if r.HeldBy != nil {

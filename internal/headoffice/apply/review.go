@@ -89,10 +89,12 @@ func (r *review) load() error {
 	for _, n := range nodes {
 		r.nodes[n.Name] = n
 	}
-	if r.described, err = r.ledger.Describe(); err != nil {
+	r.described, err = r.ledger.Describe()
+	if err != nil {
 		return err
 	}
-	if r.afterCopies, err = r.ledger.CyclesAfterCopies(r.State); err != nil {
+	r.afterCopies, err = r.ledger.CyclesAfterCopies(r.State)
+	if err != nil {
 		return err
 	}
 	return r.loadRejected()

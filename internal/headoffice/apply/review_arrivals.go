@@ -28,7 +28,8 @@ func (r *review) withoutRepeatedArrivals(f finding, edits []history.Edit) (kept 
 	for _, e := range edits {
 		var moves []history.Edit
 		if e.Kind == history.Arrived {
-			if moves, err = r.moves(f.table, f.row, e.Cycle); err != nil {
+			moves, err = r.moves(f.table, f.row, e.Cycle)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -86,7 +86,8 @@ func (r *review) find(survivors []*ledger.Survivor) ([]finding, error) {
 				continue
 			}
 			f.row = rows[t.Row(f.Change.Key)]
-			if f.edits, err = r.editsAfter(t, f.Change.Key, f.Branch.Shared, recent); err != nil {
+			f.edits, err = r.editsAfter(t, f.Change.Key, f.Branch.Shared, recent)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -186,7 +186,8 @@ func (r *review) differences(f finding, wanted func(at int) bool) (txfile.Change
 		v := c.New[at]
 		if column := t.stored(id); column >= 0 {
 			var err error
-			if v, err = r.base(t, &plan.Field{Column: column}, v); err != nil {
+			v, err = r.base(t, &plan.Field{Column: column}, v)
+			if err != nil {
 				return update, err
 			}
 			hubs = f.row.values[column]

@@ -117,7 +117,8 @@ func (a *attempt) get(t *table, key []any, ids []txfile.ColumnID) (found *row, e
 			return nil, err
 		}
 	}
-	if found = a.rows[name]; found != nil && !slices.ContainsFunc(ids, func(id txfile.ColumnID) bool {
+	found = a.rows[name]
+	if found != nil && !slices.ContainsFunc(ids, func(id txfile.ColumnID) bool {
 		column := t.ColumnByID(id)
 		return column >= 0 && !slices.Contains(found.has, column)
 	}) {
@@ -131,7 +132,10 @@ func (a *attempt) get(t *table, key []any, ids []txfile.ColumnID) (found *row, e
 		columns = with(columns, t.ColumnByID(id))
 	}
 	found = nil
-	err = a.read(t, columns, t.Key, [][]any{key}, func(r *row) error { found = r; return nil })
+	err = a.read(t, columns, t.Key, [][]any{key}, func(r *row) error {
+		found = r
+		return nil
+	})
 	if !a.stepwise {
 		a.rows[name] = found
 	}

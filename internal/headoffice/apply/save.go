@@ -137,7 +137,10 @@ func (a *attempt) referred(t *table, r *row) (referred bool, err error) {
 		}
 		s := engine.Selection{Table: l.child.Table.Table, Columns: l.columns, By: l.columns, Collations: t.Collations(l.targets)}
 		s.Values = [][]any{r.pick(l.targets)}
-		err := a.ledger.Select(s, func([]any) error { referred = true; return nil })
+		err := a.ledger.Select(s, func([]any) error {
+			referred = true
+			return nil
+		})
 		if referred || err != nil {
 			return referred, err
 		}
@@ -152,7 +155,8 @@ func (a *attempt) endSave(t *table, key []any, insert txfile.Change) error {
 	if err != nil {
 		return err
 	}
-	if key, err = a.canonicalKey(t, update.Key); err != nil {
+	key, err = a.canonicalKey(t, update.Key)
+	if err != nil {
 		return refused(err, t, update.Key)
 	}
 	if len(update.Columns) > 0 {

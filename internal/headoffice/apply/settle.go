@@ -79,9 +79,11 @@ func (t *settling) add(o Outcome) {
 
 func (t *settling) pass(s *Session, caution *Caution) (err error) {
 	node := t.name
-	if t.Work, err = s.openIn(t.modeUnder(caution), node); err != nil {
+	t.Work, err = s.openIn(t.modeUnder(caution), node)
+	if err != nil {
 		return err
-	} else if t.Work == nil {
+	}
+	if t.Work == nil {
 		return fmt.Errorf("node %s is missing from satchel_nodes; restore the hub from a backup", node)
 	}
 	t.caution = caution
@@ -95,7 +97,8 @@ func (t *settling) pass(s *Session, caution *Caution) (err error) {
 		err := t.visit(r)
 		if errors.As(err, new(stopped)) && !t.order.DryRun {
 			return cmp.Or(t.commit(), fmt.Errorf("reject %d: %w; try again when that has ended", r.ID, err))
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if t.Due() && !t.order.DryRun {

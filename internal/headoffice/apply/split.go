@@ -82,7 +82,8 @@ func (s *splitter) readParts() (parts []*Transaction, err error) {
 		parts[len(parts)-1].Count++
 		return encoder.Write(c)
 	})
-	if err = cmp.Or(err, encoder.Flush()); err != nil {
+	err = cmp.Or(err, encoder.Flush())
+	if err != nil {
 		return nil, err
 	}
 	starts = append(starts, s.store.Size())

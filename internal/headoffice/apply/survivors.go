@@ -105,7 +105,8 @@ func (a *attempt) restore(t *table, c txfile.Change) error {
 		return refused(err, t, c.Key)
 	}
 	if c.Op == txfile.Insert {
-		if c, err = a.overTriggersRow(t, key, c); err != nil {
+		c, err = a.overTriggersRow(t, key, c)
+		if err != nil {
 			return err
 		}
 	}
@@ -119,7 +120,8 @@ func (a *attempt) restore(t *table, c txfile.Change) error {
 	case before == nil:
 		return t.failDeleted(key)
 	}
-	if c, err = a.overNewer(t, key, c, before); err != nil {
+	c, err = a.overNewer(t, key, c, before)
+	if err != nil {
 		return err
 	}
 	if err := a.checkHeld(t, key); err != nil {

@@ -122,7 +122,8 @@ func (s *swap) openNode(name string) (err error) {
 	if s.works[name] != nil {
 		return nil
 	}
-	if s.works[name], err = s.openIn(engine.Hasty, name); err != nil {
+	s.works[name], err = s.openIn(engine.Hasty, name)
+	if err != nil {
 		return err
 	}
 	return s.works[name].recall(s.State.Cycle)

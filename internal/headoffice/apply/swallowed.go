@@ -18,7 +18,10 @@ import (
 // swallowed takes a write of the change in hand that changed no row, or several.
 func (a *attempt) swallowed(t *table, key []any, w engine.Write) error {
 	found := 0
-	if err := a.read(t, t.Key, t.Key, [][]any{key}, func(*row) error { found++; return nil }); err != nil {
+	if err := a.read(t, t.Key, t.Key, [][]any{key}, func(*row) error {
+		found++
+		return nil
+	}); err != nil {
 		return err
 	}
 	switch shared := t.KeyUndeclared || slices.Contains(key, nil); {

@@ -60,7 +60,8 @@ func prepareTables(p *plan.Plan) (map[txfile.TableID]*table, *rejects.Shape) {
 		merging := *planned.Table
 		merging.Columns = slices.Clone(merging.Columns)
 		for _, f := range slices.Concat(t.KeyFields, t.Fields) {
-			if t.fields[f.ID] = &f; f.Column >= 0 {
+			t.fields[f.ID] = &f
+			if f.Column >= 0 {
 				merging.Columns[f.Column].Merge = f.Merge.Rule
 			}
 		}

@@ -71,7 +71,10 @@ func (a *attempt) readWhole(keys map[*table][][]any, each func(schema.Row, *row)
 		for _, id := range t.columnIDs() {
 			columns = append(columns, t.ColumnByID(id))
 		}
-		err := a.read(t, columns, t.Key, canonical, func(r *row) error { each(t.Row(r.pick(t.Key)), r); return nil })
+		err := a.read(t, columns, t.Key, canonical, func(r *row) error {
+			each(t.Row(r.pick(t.Key)), r)
+			return nil
+		})
 		if err != nil {
 			return err
 		}

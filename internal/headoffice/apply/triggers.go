@@ -29,7 +29,8 @@ type deleteWatch struct {
 // watchDeletes starts a watch, or starts it anew after SQL that is not to be judged.
 func (a *attempt) watchDeletes() error {
 	watch, err := a.ledger.WatchDeletes(a.capture)
-	if a.watch = nil; watch != nil {
+	a.watch = nil
+	if watch != nil {
 		a.watch = &deleteWatch{DeleteWatch: watch, counts: map[string]int{}, rows: map[schema.Row]bool{}}
 	}
 	return err
@@ -137,7 +138,8 @@ func (a *attempt) lossesIn(d engine.Deleted) ([]loss, error) {
 		}
 	}
 	if len(t.actions) == 0 { // else what they set off is judged too
-		if rows, err = a.unseenRows(t, rows); err != nil || len(rows) == 0 {
+		rows, err = a.unseenRows(t, rows)
+		if err != nil || len(rows) == 0 {
 			return nil, err
 		}
 	}

@@ -32,7 +32,8 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 		return err
 	}
 	if before == nil {
-		if key, before, err = a.followOwn(t, key, c); err != nil {
+		key, before, err = a.followOwn(t, key, c)
+		if err != nil {
 			return err
 		}
 	}
@@ -243,7 +244,8 @@ func (a *attempt) checkMove(t *table, key []any, columns []int, before, after *r
 	by, err := a.authority.MayMove(t.Table, t.routed(before), t.routed(after))
 	if err != nil {
 		return err
-	} else if len(by) == 0 {
+	}
+	if len(by) == 0 {
 		return a.checkCredit()
 	}
 	var names []string

@@ -104,7 +104,8 @@ func (in *intake) noteQuiet() error {
 
 func (in *intake) save() error {
 	err := in.ledger.SaveDigests(in.incarnation, in.incarnation.Txs, in.State.Cycle+1, in.digests)
-	if in.digests = nil; err != nil {
+	in.digests = nil
+	if err != nil {
 		return err
 	}
 	return in.Work.save()
@@ -218,7 +219,8 @@ func (in *intake) group(txs []*Transaction) error {
 		if err := in.finishSplit(); err != nil {
 			return err
 		}
-		if txs, in.span = txs[1:], min(in.span+1, maxSpan); in.incarnation.Tally.Rejects > rejected {
+		txs, in.span = txs[1:], min(in.span+1, maxSpan)
+		if in.incarnation.Tally.Rejects > rejected {
 			in.span = 0
 		}
 	}

@@ -175,12 +175,14 @@ func (co *courier) weigh(files []ledger.Waiting) (parcels []parcel, sizes map[st
 		}
 		seen[f.Name] = true
 		p := parcel{Waiting: f, weight: f.Size}
-		if p.segments, err = co.ledger.SegmentsOf(f); err != nil {
+		p.segments, err = co.ledger.SegmentsOf(f)
+		if err != nil {
 			return nil, nil, err
 		}
 		for _, name := range p.segments {
 			if sizes[name] == 0 {
-				if sizes[name], err = co.ledger.SegmentSize(name); err != nil {
+				sizes[name], err = co.ledger.SegmentSize(name)
+				if err != nil {
 					return nil, nil, err
 				}
 			}
@@ -283,7 +285,8 @@ func (co *courier) sweep() error {
 	for i := 0; err == nil && i < len(entries); i++ {
 		var size int64
 		if name := entries[i].Name; !co.placed[name] && mailbox.IsSegment(name) {
-			if size, err = co.ledger.SegmentSize(name); err == nil && size == 0 {
+			size, err = co.ledger.SegmentSize(name)
+			if err == nil && size == 0 {
 				err = co.box.Remove(co.ctx, name)
 			}
 		}

@@ -92,11 +92,13 @@ func RemoveLitter(ctx context.Context, db engine.DB, box mailbox.Mailbox) error 
 
 // deliver returns the files that were new, and the incarnations that were Lacking.
 func (co *courier) deliver() (files []ledger.Waiting, due []*ledger.Incarnation, err error) {
-	if files, err = co.ledger.Undelivered(); err != nil {
+	files, err = co.ledger.Undelivered()
+	if err != nil {
 		return nil, nil, err
 	}
 	files = slices.DeleteFunc(files, func(f ledger.Waiting) bool { return f.Paused })
-	if due, err = co.ledger.DueIncarnations(); err != nil {
+	due, err = co.ledger.DueIncarnations()
+	if err != nil {
 		return nil, nil, err
 	}
 	due = slices.DeleteFunc(due, func(i *ledger.Incarnation) bool { return !i.Lacking })

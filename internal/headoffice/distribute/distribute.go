@@ -85,7 +85,8 @@ func run(ctx context.Context, c Config, strict bool) (*ledger.Cycle, error) {
 	defer tx.Rollback()
 	cy := &cycle{Config: c, ledger: ledger.Ledger{Tx: tx}, outbox: newOutbox(c.Plan), frozen: map[string][]routing.Pairing{}}
 	defer cy.outbox.close()
-	if cy.state, err = cy.ledger.State(); err != nil {
+	cy.state, err = cy.ledger.State()
+	if err != nil {
 		return nil, err
 	}
 	cy.router = routing.New(c.Plan, c.DB, cy.ledger)
@@ -192,7 +193,8 @@ func (cy *cycle) saveState() error {
 func (cy *cycle) settlePlan() error {
 	frozen, reloaded := map[string]uint64{}, map[txfile.TableID]uint64{}
 	for _, l := range cy.Plan.Lists {
-		if frozen[l.ID] = cy.state.Frozen[l.ID]; frozen[l.ID] == 0 {
+		frozen[l.ID] = cy.state.Frozen[l.ID]
+		if frozen[l.ID] == 0 {
 			frozen[l.ID] = cy.record.Number
 		}
 	}
@@ -204,7 +206,8 @@ func (cy *cycle) settlePlan() error {
 		}
 	}
 	for _, t := range cy.Plan.Tables {
-		if reloaded[t.ID] = cy.state.Reloaded[t.ID]; t.Reload && !t.Logged {
+		reloaded[t.ID] = cy.state.Reloaded[t.ID]
+		if t.Reload && !t.Logged {
 			reloaded[t.ID] = cy.record.Number
 		}
 	}

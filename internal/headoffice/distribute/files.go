@@ -48,7 +48,8 @@ func (cy *cycle) writeFile(r *recipient, reloads []protocol.Reload) error {
 	control := protocol.Down{Restored: r.Next.Restored, Skips: r.Next.Skips}
 	if !r.Refresh || r.Refreshing() {
 		var err error
-		if control, err = cy.control(r, reloads); err != nil {
+		control, err = cy.control(r, reloads)
+		if err != nil {
 			return err
 		}
 		header.Txs, header.Schema = r.Txs, cy.Plan.Node.Version
@@ -141,7 +142,8 @@ func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down
 		control.Retain = cy.Retain
 	}
 	if r.Told < node.Notices {
-		if control.Notices, err = cy.notices(node, r); err != nil {
+		control.Notices, err = cy.notices(node, r)
+		if err != nil {
 			return control, err
 		}
 		r.untold = r.Told < node.Notices

@@ -63,7 +63,8 @@ func Grant(l ledger.Ledger, p *plan.Plan, node *ledger.Node, i *ledger.Incarnati
 		if errors.Is(err, sequence.ErrNoKeys) {
 			warn(outOfKeys(err))
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		node.Leased[t.ID] += skip + count

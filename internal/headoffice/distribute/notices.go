@@ -116,7 +116,8 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 	filter := rejects.Filter{IDs: ids}
 	if r.Refresh {
 		filter = rejects.Filter{Node: node.Name, Closed: true}
-		if told, err = cy.withoutAnswered(node, told, had); err != nil {
+		told, err = cy.withoutAnswered(node, told, had)
+		if err != nil {
 			return nil, err
 		}
 	} else if len(ids) == 0 {
@@ -176,7 +177,8 @@ func (cy *cycle) withoutAnswered(node *ledger.Node, notices []protocol.Notice, h
 func changesJSON(s *schema.Node, changes ledger.Changes, budget int) (string, error) {
 	items, more := []map[string]any{}, 0
 	err := txfile.Each(changes, func(c txfile.Change) error {
-		if budget -= 8 + value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New); budget < 0 {
+		budget -= 8 + value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New)
+		if budget < 0 {
 			more++
 			budget = math.MinInt / 2
 		} else {

@@ -94,7 +94,8 @@ func (o *outbox) Send(to *routing.Audience, c txfile.Change) error {
 	}
 	o.rows++
 	p.top.note(o.rising, &c)
-	if o.buffered += 128 + value.Size(c.New); o.buffered > maxBuffered {
+	o.buffered += 128 + value.Size(c.New)
+	if o.buffered > maxBuffered {
 		if err := o.flush(); err != nil {
 			return err
 		}
@@ -171,7 +172,8 @@ func (cy *cycle) sealSegments() error {
 			continue
 		}
 		for _, r := range p.recipients {
-			if r.pieces = append(r.pieces, p); inline {
+			r.pieces = append(r.pieces, p)
+			if inline {
 				r.inline += p.size
 			}
 		}
@@ -210,7 +212,8 @@ func (cy *cycle) saveSegments() error {
 			if err := cy.ledger.SaveSegmentPart(mailbox.SegmentName(*p.segment), part, buffer); err != nil {
 				return err
 			}
-			if unpaused += length; unpaused >= partsPerPause*partSize {
+			unpaused += length
+			if unpaused >= partsPerPause*partSize {
 				if err := cy.ledger.Pause(); err != nil {
 					return err
 				}

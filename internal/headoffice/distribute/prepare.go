@@ -47,7 +47,8 @@ func (u *upkeep) run(ctx context.Context, mode engine.Mode) error {
 	}
 	defer tx.Rollback()
 	u.ledger = ledger.Ledger{Tx: tx}
-	if u.state, err = u.ledger.State(); err != nil {
+	u.state, err = u.ledger.State()
+	if err != nil {
 		return err
 	}
 	if err := steps.Run(u.readClock, u.purge, u.reviewExpired, u.purgeRejects); err != nil {
@@ -170,7 +171,8 @@ func RenewBlocks(l ledger.Ledger, p *plan.Plan, warn func(error)) (changed bool,
 		}
 		if need := space.Need(inHand, used); need > 0 {
 			var block sequence.Block
-			if block, err = l.Lease(t, 0, need); errors.Is(err, sequence.ErrNoKeys) {
+			block, err = l.Lease(t, 0, need)
+			if errors.Is(err, sequence.ErrNoKeys) {
 				warn(outOfKeys(err))
 				err = nil
 			} else if err == nil {

@@ -149,7 +149,8 @@ func (cy *cycle) raise(t *plan.Table, claims []claim) error {
 	}
 	total := int64(0)
 	for i := range claims {
-		if claims[i].size, err = cy.blockSize(t, claims[i], rise.Size); err != nil {
+		claims[i].size, err = cy.blockSize(t, claims[i], rise.Size)
+		if err != nil {
 			return err
 		}
 		total += rise.Gap + claims[i].size
@@ -161,7 +162,8 @@ func (cy *cycle) raise(t *plan.Table, claims []claim) error {
 	if errors.Is(err, sequence.ErrNoKeys) {
 		cy.stopRising(t, claims)
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	for _, c := range claims {

@@ -47,7 +47,8 @@ func (s *Seeds) nodes() (ids []int64) {
 
 // address finds the incarnations that this cycle concerns, without reading the others.
 func (cy *cycle) address() (err error) {
-	if cy.calls, err = cy.ledger.Requests(true); err != nil {
+	cy.calls, err = cy.ledger.Requests(true)
+	if err != nil {
 		return err
 	}
 	due, err := cy.ledger.DueIncarnations()
@@ -72,7 +73,8 @@ func (cy *cycle) address() (err error) {
 		}
 	}
 	var incarnations []*ledger.Incarnation
-	if slices.Sort(nodes); everyone {
+	slices.Sort(nodes)
+	if everyone {
 		incarnations, err = cy.ledger.AllIncarnations()
 	} else {
 		incarnations, err = cy.ledger.Incarnations(slices.Compact(nodes)...)
@@ -83,7 +85,8 @@ func (cy *cycle) address() (err error) {
 			continue
 		}
 		r := &recipient{Incarnation: i}
-		if cy.recipients = append(cy.recipients, r); !i.Detached() {
+		cy.recipients = append(cy.recipients, r)
+		if !i.Detached() {
 			attached[i.Node] = append(attached[i.Node], r)
 		}
 	}

@@ -96,7 +96,8 @@ func TestRecordsComeBack(t *testing.T) {
 			e.Changed = engine.ColumnsOf(txfile.ColumnID(random.IntN(2000)), 62)
 		}
 		record.Add(value.Kind{}.Key(key), e)
-		if all = append(all, keyed{key, e}); e.Kind == Deleted || e.Kind == Moved || e.Kind == Unclear {
+		all = append(all, keyed{key, e})
+		if e.Kind == Deleted || e.Kind == Moved || e.Kind == Unclear {
 			ends = append(ends, keyed{key, e})
 		}
 	}

@@ -232,7 +232,8 @@ func (g *grouper) add(c txfile.Change) error {
 	}
 	g.memory = append(g.memory, c)
 	tx.Memory = g.memory
-	if g.size += sizeOf(c); g.size <= 2*inMemory {
+	g.size += sizeOf(c)
+	if g.size <= 2*inMemory {
 		return nil
 	}
 	g.spill = spool.NewChanges()

@@ -56,7 +56,8 @@ func (r *run) all() (err error) {
 	if r.beside {
 		perCommit = filesPerCommit
 	}
-	if r.stalled, err = r.session.Run(jobs, perCommit); err != nil {
+	r.stalled, err = r.session.Run(jobs, perCommit)
+	if err != nil {
 		return err
 	}
 	if err := r.session.Finish(); err != nil {

@@ -46,7 +46,8 @@ func (l Ledger) AuditEntries(filter AuditFilter, skip, count int) (entries []*Au
 	if filter.Operator != "" {
 		from, args = from+" AND operator = ?", append(args, foldOperator(filter.Operator))
 	}
-	if total, err = l.integer("SELECT count(*)"+from, args...); err != nil {
+	total, err = l.integer("SELECT count(*)"+from, args...)
+	if err != nil {
 		return nil, 0, err
 	}
 	sql := "SELECT data" + from + " ORDER BY at DESC, id LIMIT ? OFFSET ?"

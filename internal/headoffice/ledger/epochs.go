@@ -125,7 +125,8 @@ func (u *Used) AddPlan(p *plan.Plan) {
 // AddCounters takes in the keys and the rejects of a hub that is about to be replaced.
 // Finding a generator's next key uses one up.
 func (u *Used) AddCounters(l Ledger, p *plan.Plan) (err error) {
-	if u.Reject, err = l.Counter(rejectCounter); err != nil {
+	u.Reject, err = l.Counter(rejectCounter)
+	if err != nil {
 		return err
 	}
 	u.Keys = map[string]int64{}
@@ -133,7 +134,8 @@ func (u *Used) AddCounters(l Ledger, p *plan.Plan) (err error) {
 		if !givesKeys(t) {
 			continue
 		}
-		if u.Keys[t.Label], err = l.skipKeys(t, 0, 1); err != nil {
+		u.Keys[t.Label], err = l.skipKeys(t, 0, 1)
+		if err != nil {
 			return err
 		}
 	}

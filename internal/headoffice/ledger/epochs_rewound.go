@@ -35,7 +35,10 @@ func (l Ledger) copyPoint(s *State, p *plan.Plan) (CopyPoint, error) {
 	for _, id := range logged {
 		captured := p.Table(id).Captured()
 		captured.Tests = nil
-		if err := l.Entries(captured, 0, func(engine.Entry) error { point.Logged++; return nil }); err != nil {
+		if err := l.Entries(captured, 0, func(engine.Entry) error {
+			point.Logged++
+			return nil
+		}); err != nil {
 			return point, err
 		}
 	}

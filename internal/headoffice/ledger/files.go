@@ -45,7 +45,10 @@ func (l Ledger) DropUpgradeFile(i *Incarnation) error {
 // the last notice in it.
 func (l Ledger) Sent(i *Incarnation, p txfile.Position) (sent bool, notice int64, err error) {
 	err = l.Query("SELECT notice FROM satchel_files WHERE node = ? AND incarnation = ? AND cycle = ? AND id = ?",
-		func(row []any) error { sent, notice = true, row[0].(int64); return nil }, i.Node, int64(i.ID), p.Number, p.ID)
+		func(row []any) error {
+			sent, notice = true, row[0].(int64)
+			return nil
+		}, i.Node, int64(i.ID), p.Number, p.ID)
 	return sent, notice, err
 }
 
@@ -102,7 +105,8 @@ func (l Ledger) waiting(where string, args ...any) (files []Waiting, err error) 
 
 // File returns the content of a waiting file, and the names of its segments.
 func (l Ledger) File(w Waiting) (content []byte, segments []string, err error) {
-	if content, err = l.ContentOf(w); err != nil {
+	content, err = l.ContentOf(w)
+	if err != nil {
 		return nil, nil, err
 	}
 	segments, err = l.SegmentsOf(w)
@@ -112,7 +116,10 @@ func (l Ledger) File(w Waiting) (content []byte, segments []string, err error) {
 // ContentOf returns that of a waiting file.
 func (l Ledger) ContentOf(w Waiting) (content []byte, err error) {
 	err = l.Query("SELECT content FROM satchel_files WHERE node = ? AND incarnation = ? AND cycle = ?",
-		func(row []any) error { content = row[0].([]byte); return nil }, w.Node, int64(w.Incarnation), w.Cycle)
+		func(row []any) error {
+			content = row[0].([]byte)
+			return nil
+		}, w.Node, int64(w.Incarnation), w.Cycle)
 	return content, err
 }
 
@@ -187,7 +194,10 @@ type parts struct {
 
 func (p *parts) Read(buffer []byte) (int, error) {
 	if p.rest.Len() == 0 {
-		err := p.ledger.Query(p.sql, func(row []any) error { p.rest.Reset(row[0].([]byte)); return nil }, p.owner, p.next)
+		err := p.ledger.Query(p.sql, func(row []any) error {
+			p.rest.Reset(row[0].([]byte))
+			return nil
+		}, p.owner, p.next)
 		if err != nil {
 			return 0, err
 		}

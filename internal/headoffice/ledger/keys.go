@@ -122,7 +122,8 @@ func (l Ledger) lease(t *plan.Table, floor, count int64) (sequence.Block, error)
 	block, err := space.Lease(max(next, floor), count, highest)
 	if err == nil && t.Generator {
 		block.Next, err = l.Reserve(t.Table, block.Next, count)
-		if block.Stop = block.Next + count; err == nil && block.Stop > space.Stop {
+		block.Stop = block.Next + count
+		if err == nil && block.Stop > space.Stop {
 			err = fmt.Errorf("%w: its generator has passed %d", sequence.ErrNoKeys, space.Stop-1)
 		}
 	}

@@ -172,12 +172,18 @@ func (l Ledger) Counter(name string) (int64, error) {
 
 // integer returns the one value of a query, or 0 for NULL or no row.
 func (l Ledger) integer(sql string, args ...any) (n int64, err error) {
-	err = l.Query(sql, func(row []any) error { n, _ = row[0].(int64); return nil }, args...)
+	err = l.Query(sql, func(row []any) error {
+		n, _ = row[0].(int64)
+		return nil
+	}, args...)
 	return n, err
 }
 
 func (l Ledger) texts(sql string, args ...any) (texts []string, err error) {
-	err = l.Query(sql, func(row []any) error { texts = append(texts, row[0].(string)); return nil }, args...)
+	err = l.Query(sql, func(row []any) error {
+		texts = append(texts, row[0].(string))
+		return nil
+	}, args...)
 	return texts, err
 }
 

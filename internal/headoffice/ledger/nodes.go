@@ -105,7 +105,8 @@ func (l Ledger) NodeIDs() (map[string]int64, error) {
 // SaveNode stores a node, and gives a new one its id.
 func (l Ledger) SaveNode(n *Node) (err error) {
 	if n.ID == 0 {
-		if n.ID, err = l.Count(NodeCount, 1); err != nil {
+		n.ID, err = l.Count(NodeCount, 1)
+		if err != nil {
 			return err
 		}
 	}

@@ -139,10 +139,12 @@ type Staff struct {
 
 // Staff reads the hub's.
 func (l Ledger) Staff() (s Staff, err error) {
-	if s.accounts, err = l.Accounts(); err != nil {
+	s.accounts, err = l.Accounts()
+	if err != nil {
 		return Staff{}, err
 	}
-	if s.retired, err = l.RetiredAccounts(); err != nil {
+	s.retired, err = l.RetiredAccounts()
+	if err != nil {
 		return Staff{}, err
 	}
 	s.audit, err = all[AuditEntry](l, "SELECT data FROM satchel_audit")

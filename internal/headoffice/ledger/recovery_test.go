@@ -16,7 +16,10 @@ func TestTransitionsOfARecovery(t *testing.T) {
 		r.Branch = branch
 		return Incarnation{LostBefore: untilRefresh, LostTo: 5, Recovery: r, Next: restored}
 	}
-	owed := func(i Incarnation) Incarnation { i.Owed = true; return i }
+	owed := func(i Incarnation) Incarnation {
+		i.Owed = true
+		return i
+	}
 	account := func(names ...protocol.Names) func(*Incarnation) {
 		return func(i *Incarnation) { i.TakeAccount(protocol.Account{Cycle: 8, Settled: 40, Names: names}, nil) }
 	}

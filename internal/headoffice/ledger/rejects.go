@@ -138,7 +138,8 @@ func (ids *RejectIDs) Save(l Ledger) (err error) {
 // AddReject gives a reject its id, and stores it with its changes, which are
 // never altered.
 func (l Ledger) AddReject(r *Reject, ids *RejectIDs, changes Changes) (err error) {
-	if r.ID, err = ids.next(l); err != nil {
+	r.ID, err = ids.next(l)
+	if err != nil {
 		return err
 	}
 	r.Weight = int64(rejectWeight + len(encode(r)))

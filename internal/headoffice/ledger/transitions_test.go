@@ -56,7 +56,10 @@ func TestTransitionsOfUploads(t *testing.T) {
 		},
 		{
 			"an ordinary note is owed nothing", Incarnation{Up: at(2), Keys: &keys},
-			func(i *Incarnation) { i.CatchUp(6); i.Ask(3, nil, nil) }, Incarnation{Up: at(2), Base: 6, Schema: 3, Keys: &keys},
+			func(i *Incarnation) {
+				i.CatchUp(6)
+				i.Ask(3, nil, nil)
+			}, Incarnation{Up: at(2), Base: 6, Schema: 3, Keys: &keys},
 		},
 		{
 			"a wish for keys is", Incarnation{},
@@ -64,7 +67,10 @@ func TestTransitionsOfUploads(t *testing.T) {
 		},
 		{
 			"a known release waits for the next file", Incarnation{Release: "v2", Format: 2},
-			func(i *Incarnation) { i.Announce("v2"); i.UseFormat(2) },
+			func(i *Incarnation) {
+				i.Announce("v2")
+				i.UseFormat(2)
+			},
 			Incarnation{Release: "v2", Format: 2, Next: protocol.Down{Release: "v2"}},
 		},
 		{
@@ -83,7 +89,10 @@ func TestTransitionsOfDownloads(t *testing.T) {
 		},
 		{
 			"an acknowledgement leaves a later file to look for", Incarnation{Last: at(7), Withdrawn: withdrawn},
-			func(i *Incarnation) { i.Acknowledge(at(6)); i.Restock() }, Incarnation{Last: at(7), Acked: at(6), Lacking: true},
+			func(i *Incarnation) {
+				i.Acknowledge(at(6))
+				i.Restock()
+			}, Incarnation{Last: at(7), Acked: at(6), Lacking: true},
 		},
 		{
 			"files with leases are withdrawn", Incarnation{Acked: at(3), Last: at(5)},

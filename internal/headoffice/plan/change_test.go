@@ -96,7 +96,8 @@ func TestAnOmittedColumnDoesNotSlipOutUnderANewName(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := settled(t, clinics, text)
 			h.exec("ALTER TABLE farm RENAME margin TO gain")
-			if h.renames = renames; renames != nil {
+			h.renames = renames
+			if renames != nil {
 				h.exec("ALTER TABLE farm ADD margin")
 			}
 			h.refuses(text, 5, "farm.gain is ")

@@ -70,7 +70,8 @@ func (b *binder) carryRules(d *draft) bool {
 	}
 	for _, rule := range held {
 		var ok bool
-		if rule.By, ok = d.carry(rule.By); !ok {
+		rule.By, ok = d.carry(rule.By)
+		if !ok {
 			return false
 		}
 		if rule.Via != 0 {
@@ -79,7 +80,8 @@ func (b *binder) carryRules(d *draft) bool {
 			if via == nil || slices.Index(b.tables, via) > slices.Index(b.tables, d) {
 				return false
 			}
-			if rule.Theirs, ok = via.carry(rule.Theirs); !ok {
+			rule.Theirs, ok = via.carry(rule.Theirs)
+			if !ok {
 				return false
 			}
 		}

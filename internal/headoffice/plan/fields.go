@@ -205,7 +205,8 @@ func (b *binder) bindInstead(d *draft, e rules.Entry[string]) {
 			continue
 		}
 		row, name, dotted := strings.Cut(t.Name(), ".")
-		if row = value.Fold(row); !dotted || !slices.Contains(rows, row) {
+		row = value.Fold(row)
+		if !dotted || !slices.Contains(rows, row) {
 			b.Add(e.Line, "%s uses the unknown parameter %s; it may use :%s.COLUMN and :node", use.what, t.Text, strings.Join(rows, ".COLUMN, :"))
 			return
 		}
@@ -213,7 +214,8 @@ func (b *binder) bindInstead(d *draft, e rules.Entry[string]) {
 		if c == nil {
 			return
 		}
-		if name = d.Columns[c[0]].Name; t.Name() != row+"."+name {
+		name = d.Columns[c[0]].Name
+		if t.Name() != row+"."+name {
 			tokens[i].Text = ":" + row + "." + sqlite.Quote(name)
 		}
 		use.parameters = append(use.parameters, row+"."+name)

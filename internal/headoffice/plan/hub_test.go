@@ -101,7 +101,10 @@ func (h *hub) transact(work func(engine.Tx) error) error {
 func (h *hub) exec(sql string) (rows [][]any) {
 	h.Helper()
 	h.must(h.transact(func(tx engine.Tx) error {
-		_, err := tx.Run(sql, nil, func(row []any) error { rows = append(rows, row); return nil })
+		_, err := tx.Run(sql, nil, func(row []any) error {
+			rows = append(rows, row)
+			return nil
+		})
 		return err
 	}))
 	return rows

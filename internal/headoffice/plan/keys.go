@@ -110,7 +110,10 @@ func (b *binder) proveSerial(d *draft) bool {
 	column, shared := sqlColumns(d.Table.Table, []int{d.Key[d.SerialPlace()]}), false
 	query := fmt.Sprintf("SELECT 1 FROM %s GROUP BY %s HAVING count(*) > 1 LIMIT 1", sqlName(d.Table.Table), column)
 	err := b.try(func() error {
-		_, err := b.tx.Run(query, nil, func([]any) error { shared = true; return nil })
+		_, err := b.tx.Run(query, nil, func([]any) error {
+			shared = true
+			return nil
+		})
 		return err
 	})
 	if err != nil {

@@ -19,10 +19,12 @@ CREATE TABLE satchel_renumbered (name, old_id, new_id)`
 
 // build makes the empty model a node, and so proves what the nodes will be sent.
 func (b *binder) build(model *sqlite.Conn, tables []*draft) {
-	if b.shapeLocal(model); b.failure != nil || b.Err() != nil {
+	b.shapeLocal(model)
+	if b.failure != nil || b.Err() != nil {
 		return
 	}
-	if b.failure = model.Script(publicObjects); b.failure != nil {
+	b.failure = model.Script(publicObjects)
+	if b.failure != nil {
 		return
 	}
 	tables = slices.Concat(tables, b.local)
@@ -36,7 +38,8 @@ func (b *binder) build(model *sqlite.Conn, tables []*draft) {
 		}
 	}
 	b.shapeViews(model)
-	if b.proveNodeSQL(model); b.Err() == nil {
+	b.proveNodeSQL(model)
+	if b.Err() == nil {
 		b.proveRequests(model)
 	}
 }

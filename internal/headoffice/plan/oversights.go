@@ -56,7 +56,10 @@ func (b *binder) keyIsAlwaysNull(d *draft) bool {
 	tests := collect(d.Names(d.Key), func(name string) string { return sqlite.Quote(name) + " IS NOT NULL" })
 	has := func(condition string) (found bool) {
 		sql := fmt.Sprintf("SELECT 1 FROM %s WHERE %s LIMIT 1", sqlName(d.Table.Table), condition)
-		_, err := b.tx.Run(sql, nil, func([]any) error { found = true; return nil })
+		_, err := b.tx.Run(sql, nil, func([]any) error {
+			found = true
+			return nil
+		})
 		if b.failure == nil {
 			b.failure = err
 		}

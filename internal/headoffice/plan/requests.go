@@ -69,7 +69,8 @@ func (b *binder) proveRequests(model *sqlite.Conn) {
 		}
 		if request.Allow != "" {
 			var ok bool
-			if request.Allow, ok = b.single(allow, sqltext.SQLite, request.Allow); ok && inspect(allow, request.Allow) {
+			request.Allow, ok = b.single(allow, sqltext.SQLite, request.Allow)
+			if ok && inspect(allow, request.Allow) {
 				b.Add(allow.line, "%s may only read; write a SELECT", allow.what)
 			}
 		}

@@ -12,7 +12,8 @@ import (
 func (b *binder) bindSend(d *draft) {
 	for _, written := range d.rule.Send {
 		rule := Rule{Text: written.String(), Accept: written.Accept, Test: -1}
-		switch written = b.byName(d, written); {
+		written = b.byName(d, written)
+		switch {
 		case written.Follow != "":
 			if parent := b.held(written.Follow, written.Line); parent != nil {
 				rule.Via, rule.Follow = parent.ID, true
@@ -26,7 +27,8 @@ func (b *binder) bindSend(d *draft) {
 		case written.List != "" || written.Param != "":
 			var column *schema.Column
 			if len(written.By) > 0 {
-				if rule.By = b.columns(d, written.By, written.Line); rule.By != nil {
+				rule.By = b.columns(d, written.By, written.Line)
+				if rule.By != nil {
 					column = &d.Columns[rule.By[0]]
 				}
 			}
@@ -70,7 +72,8 @@ func (b *binder) link(child, parent *draft, rule rules.Rule) (from, to []int) {
 		}
 		return candidates[0].Columns, collect(candidates[0].To, parent.Column)
 	}
-	if from = b.columns(child, rule.By, rule.Line); from == nil {
+	from = b.columns(child, rule.By, rule.Line)
+	if from == nil {
 		return nil, nil
 	}
 	if declared := referenceBy(candidates, from); declared != nil {

@@ -96,7 +96,10 @@ func (b *binder) proveKey(d *draft, line int) {
 	var shared []any
 	err := b.try(func() error {
 		_, err := b.tx.Run(fmt.Sprintf("SELECT %s FROM %s GROUP BY %[1]s HAVING count(*) > 1 LIMIT 1", columns, from), nil,
-			func(row []any) error { shared = row; return nil })
+			func(row []any) error {
+				shared = row
+				return nil
+			})
 		return err
 	})
 	if err != nil {

@@ -161,7 +161,8 @@ func (b *binder) ofRow(use usage, sql string, test bool) (string, bool) {
 	err := errNode
 	if !slices.Contains(b.Dialect.Parameters(sql), "node") {
 		var ok bool
-		if sql, ok = b.term(use, sql); !ok {
+		sql, ok = b.term(use, sql)
+		if !ok {
 			return "", false
 		}
 		err = b.inspectOfRow(use.table, sql, test)

@@ -87,7 +87,8 @@ func (a *Authority) Rewind(mark int) {
 // Made records that the node inserted a row, or gave it that key.
 func (a *Authority) Made(t *plan.Table, key []any) {
 	row := t.Row(key)
-	if a.made = append(a.made, row); a.own[t.ID] != nil {
+	a.made = append(a.made, row)
+	if a.own[t.ID] != nil {
 		a.own[t.ID][row.Key]++
 	}
 }
@@ -179,7 +180,8 @@ func (a *Authority) HoldsKey(planned *plan.Table, key []any, moving bool) (bool,
 	row, err := a.r.current(a.r.tables[planned.ID], key)
 	if err != nil {
 		return false, err
-	} else if moving && row != nil {
+	}
+	if moving && row != nil {
 		a.Moving(planned, row)
 	}
 	return a.Holds(planned, key, row, 0)
@@ -315,7 +317,8 @@ func (a *Authority) holdsTarget(from, to *link, row Row) (bool, error) {
 	keys := [][]any{from.values(row)}
 	if !to.isKey() {
 		var err error
-		if keys, err = a.r.now.keysVia(from, to, row); len(keys) == 0 {
+		keys, err = a.r.now.keysVia(from, to, row)
+		if len(keys) == 0 {
 			return false, err
 		}
 	}

@@ -138,7 +138,8 @@ func (p *pass) selections() []engine.Selection {
 		}
 		if len(values) > 0 && len(r.By) == 0 {
 			return everything
-		} else if len(values) > 0 {
+		}
+		if len(values) > 0 {
 			selections = append(selections, r.mine.choose(p.wide.selection, values))
 		}
 	}
@@ -175,7 +176,8 @@ func (p *pass) takeByKey(values []any) error {
 	c := p.table.log.changes[p.table.keyOf(now)]
 	if c == nil {
 		return p.take(values)
-	} else if c.done {
+	}
+	if c.done {
 		if p.table.KeyUndeclared || slices.Contains(c.key, nil) {
 			p.table.shared = c.key
 		}
@@ -202,7 +204,8 @@ func (p *pass) add(values []any, before, now Row, c *change) error {
 	}
 	p.values, p.logged = append(p.values, values), append(p.logged, c)
 	p.before, p.now = append(p.before, before), append(p.now, now)
-	if p.bytes += value.Size(values); p.bytes > chunkBytes || len(p.values) == chunkRows {
+	p.bytes += value.Size(values)
+	if p.bytes > chunkBytes || len(p.values) == chunkRows {
 		return p.flush()
 	}
 	return nil
@@ -375,7 +378,8 @@ func (p *pass) recordLosses(had, has []*Audience) error {
 		}
 		has := make([]*Audience, len(had))
 		if !t.RulesChanged() {
-			if has, err = p.Router.now.byRule(t, &t.rules[i], p.now); err != nil {
+			has, err = p.Router.now.byRule(t, &t.rules[i], p.now)
+			if err != nil {
 				return err
 			}
 		}

@@ -88,7 +88,8 @@ func (r *Router) followParents(t *table, changes map[value.Key]*change, keys [][
 		for i, key := range keys {
 			values, _ := t.Before(txfile.Change{Key: key}, l.Columns)
 			var err error
-			if parents[i], err = r.canonical(parent, values); err == nil {
+			parents[i], err = r.canonical(parent, values)
+			if err == nil {
 				sought = append(sought, parents[i])
 			} else if engine.Trouble(err) != nil {
 				return err
@@ -114,7 +115,8 @@ func (r *Router) canonical(t *table, key []any) ([]any, error) {
 	canonical := make([]any, len(key))
 	for i, column := range t.Key {
 		var err error
-		if canonical[i], err = r.types.Canonical(&t.Columns[column], key[i]); err != nil {
+		canonical[i], err = r.types.Canonical(&t.Columns[column], key[i])
+		if err != nil {
 			return nil, err
 		}
 	}

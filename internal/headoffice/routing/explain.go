@@ -33,7 +33,8 @@ func (r *Router) Explain(planned *plan.Table, key []any) ([]Reason, bool, error)
 		}
 		reasons[i] = Reason{Rule: rule.Rule, Values: rule.mine.values(row), Passes: t.passes(rule, row), Nodes: given[0]}
 		if rule.theirs != nil {
-			if reasons[i].Through, err = r.now.keysVia(rule.mine, rule.theirs, row); err != nil {
+			reasons[i].Through, err = r.now.keysVia(rule.mine, rule.theirs, row)
+			if err != nil {
 				return nil, false, err
 			}
 		}
@@ -45,14 +46,18 @@ func (r *Router) Explain(planned *plan.Table, key []any) ([]Reason, bool, error)
 func (r *Router) current(t *table, key []any) (found Row, err error) {
 	s := t.narrow()
 	s.By, s.Values = t.Key, [][]any{key}
-	err = r.source.Select(s, func(row []any) error { found = row; return nil })
+	err = r.source.Select(s, func(row []any) error {
+		found = row
+		return nil
+	})
 	return found, err
 }
 
 // keysVia returns the keys of the rows that one link finds by a row's values in another.
 func (v *view) keysVia(from, to *link, row Row) ([][]any, error) {
 	var wanted tuples
-	if wanted.addRow(from, row); len(wanted.keys) == 0 {
+	wanted.addRow(from, row)
+	if len(wanted.keys) == 0 {
 		return nil, nil
 	}
 	rows, err := v.rows(to, &wanted)

@@ -28,14 +28,16 @@ func (r *Router) Freeze(l *plan.List, sink Sink, run func(pair func(node int64, 
 		}
 		if l.Column != nil {
 			canonical, err := r.types.Canonical(l.Column, v)
-			if trouble = engine.Trouble(err); err != nil || canonical == nil {
+			trouble = engine.Trouble(err)
+			if err != nil || canonical == nil {
 				return
 			}
 			key = l.Column.RuleKind().Key(canonical)
 		}
 		paired[key] = append(paired[key], node)
 	})
-	if err = cmp.Or(err, trouble); err != nil {
+	err = cmp.Or(err, trouble)
+	if err != nil {
 		return nil, err
 	}
 	var changed []Pairing

@@ -77,7 +77,8 @@ func (r *Router) load(t *table, only engine.Mask) error {
 		key := t.keyOf(e.Row)
 		c := g.changes[key]
 		if c == nil || !c.logged {
-			if c = t.start(key, e.Row); e.Op != txfile.Insert {
+			c = t.start(key, e.Row)
+			if e.Op != txfile.Insert {
 				g.setBefore(c, e.Row)
 			}
 		}

@@ -23,7 +23,8 @@ func (r *Router) Subsets(nodes []int64) (*Subsets, error) {
 	for _, l := range r.plan.Lists {
 		values := inner(s.values, l.ID)
 		pair := func(key value.Key, a *Audience) {
-			if a = r.sets.combine(a, intersect, wanted); a != nil {
+			a = r.sets.combine(a, intersect, wanted)
+			if a != nil {
 				for _, node := range a.Nodes {
 					values[node] = cmp.Or(values[node], &tuples{})
 					values[node].add(key, []any{key.Value()})
@@ -62,7 +63,8 @@ func (s *Subsets) Each(node int64, each func(t *plan.Table, key value.Key, c txf
 			wanted, selection := cmp.Or(held[r.theirs], s.values[r.List][node], &tuples{}), w.selection
 			if len(wanted.values) == 0 && (r.List != "" || r.theirs != nil) {
 				continue
-			} else if len(r.By) > 0 {
+			}
+			if len(r.By) > 0 {
 				selection = r.mine.choose(selection, wanted.values)
 			}
 			err := s.source.Select(selection, func(row []any) error {

@@ -58,7 +58,8 @@ func (v *view) ledTo(r *rule, rows []Row, counts func(Row) bool) ([]*Audience, e
 		if r.List == "" && r.theirs == nil {
 			given[i] = everyone
 		} else if key, ok := r.mine.key(row); ok {
-			if given[i], ok = v.known(r, key); !ok {
+			given[i], ok = v.known(r, key)
+			if !ok {
 				missing.addRow(r.mine, row)
 				waiting = append(waiting, i)
 			}
@@ -100,12 +101,14 @@ const (
 
 func (r *Router) readPairs(list string, keys []value.Key) error {
 	pairs := inner(r.frozen, list)
-	if r.asked[list]++; r.asked[list] == oftenAsked {
+	r.asked[list]++
+	if r.asked[list] == oftenAsked {
 		size, err := r.source.CountPairs(list, smallList+1)
 		if err != nil {
 			return err
 		}
-		if r.whole[list] = size <= smallList; r.whole[list] {
+		r.whole[list] = size <= smallList
+		if r.whole[list] {
 			keys = nil
 		}
 	}

@@ -31,7 +31,8 @@ func Load(path string) (*File, error) {
 	content, err := read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, &Error{Path: path, Message: "there is no such file; write one with `satchel hub init DATABASE`, or name yours with --config"}
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, &Error{Path: path, Message: fmt.Sprintf("%v; name a rules file that you can read with --config", err)}
 	}
 	return Parse(path, content)
@@ -76,7 +77,8 @@ func decode(content []byte) (text string, line int, err error) {
 	}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	for source := range strings.Lines(text) {
-		if line++; !utf8.ValidString(source) || strings.Contains(source, "\x00") {
+		line++
+		if !utf8.ValidString(source) || strings.Contains(source, "\x00") {
 			return "", line, errors.New("the file is not UTF-8 text; check that it is the right one, and save it as UTF-8")
 		}
 	}

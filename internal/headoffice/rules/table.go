@@ -62,7 +62,10 @@ func markLines(lines map[int]bool, n *node) {
 func (r *reader) table(t *Table, of entry) (sends bool) {
 	var writable *entry
 	r.fields(of, keys{
-		"send":       func(e entry) { r.send(t, e); sends = true },
+		"send": func(e entry) {
+			r.send(t, e)
+			sends = true
+		},
 		"accept":     func(e entry) { t.Accept = At[Accept]{r.accept(e), e.Line} },
 		"omit":       func(e entry) { t.Omit = slices.Concat(t.Omit, r.names(e)) },
 		"columns":    func(e entry) { t.Columns = r.columns(e) },
@@ -185,7 +188,8 @@ func (r *reader) rule(n *node) Rule {
 		"where":         func(e entry) { rule.Where = r.text(e) },
 		"accept":        func(e entry) { rule.Accept = r.accept(e) },
 		"by": func(e entry) {
-			if rule.By = values(r.names(e)); len(e.Value.list()) == 0 {
+			rule.By = values(r.names(e))
+			if len(e.Value.list()) == 0 {
 				r.Add(e.Line, "by has no value; name a column, or remove it")
 			}
 		},

@@ -88,7 +88,8 @@ func routeLogins(entries []*entry, choice Choice) error {
 	}
 	found := false
 	for _, e := range entries {
-		if e.passwords = passwordsOf(e.Table); len(e.passwords) > 0 {
+		e.passwords = passwordsOf(e.Table)
+		if len(e.passwords) > 0 {
 			e.rule, found = loginRule(e.Table), true
 		}
 	}

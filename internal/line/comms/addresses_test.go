@@ -81,7 +81,8 @@ func TestANodeAsksAllAddressesAgainAfterAWhile(t *testing.T) {
 	line := dialAll(t, hung, quick)
 	comms.SetPatience(line, time.Hour, time.Hour)
 	s.sync(line)
-	if h.inStep(s); s.findings.URL != quick {
+	h.inStep(s)
+	if s.findings.URL != quick {
 		t.Errorf("the node keeps to %s", s.findings.URL)
 	}
 }

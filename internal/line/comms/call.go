@@ -111,7 +111,8 @@ func (c *call) plan() (q wire.Request, err error) {
 	if err != nil {
 		return q, err
 	}
-	if q.Push = q.List && !c.answered; q.Push {
+	q.Push = q.List && !c.answered
+	if q.Push {
 		q.Reached = c.down.site.Reached()
 	}
 	budget := c.window

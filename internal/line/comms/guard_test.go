@@ -255,7 +255,8 @@ func TestBadRequests(t *testing.T) {
 		request.Header.Set("Cookie", c.header)
 		response, err := http.DefaultClient.Do(request)
 		must(t, err)
-		if response.Body.Close(); response.StatusCode != c.want {
+		response.Body.Close()
+		if response.StatusCode != c.want {
 			t.Errorf("%s: %s", name, response.Status)
 		}
 	}
@@ -272,7 +273,8 @@ func TestALinkInTheMailboxIsNotFollowed(t *testing.T) {
 	if err := os.Symlink(outside, filepath.Join(dir, segment)); err != nil {
 		t.Skip(err)
 	}
-	if s.sync(dial(t, h.serve().URL)); len(s.got[segment]) > 0 {
+	s.sync(dial(t, h.serve().URL))
+	if len(s.got[segment]) > 0 {
 		t.Error("the hub sent a file from outside its mailbox")
 	}
 }

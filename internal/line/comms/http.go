@@ -85,7 +85,8 @@ func (o HTTPOptions) loadCertificates(config *tls.Config) error {
 		if err != nil {
 			return fmt.Errorf("read the CA file: %w", err)
 		}
-		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+		config.RootCAs, err = x509.SystemCertPool()
+		if err != nil {
 			return err
 		}
 		if !config.RootCAs.AppendCertsFromPEM(pem) {

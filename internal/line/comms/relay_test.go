@@ -68,7 +68,8 @@ func (r *relay) carry(near net.Conn, target string) {
 	left := r.budget
 	if left == nil {
 		left = new(atomic.Int64)
-		if left.Store(r.cutAfter); r.cutAfter == 0 {
+		left.Store(r.cutAfter)
+		if r.cutAfter == 0 {
 			left.Store(math.MaxInt64)
 		}
 	}

@@ -118,7 +118,8 @@ func (s *site) Receive(name string, size, offset int64, content io.Reader) error
 	if err != nil || int64(len(s.got[name])) < size {
 		return errors.Join(err, io.ErrUnexpectedEOF)
 	}
-	if s.whole[name] = s.open(name, s.got[name]); !s.whole[name] {
+	s.whole[name] = s.open(name, s.got[name])
+	if !s.whole[name] {
 		delete(s.got, name)
 		return txfile.ErrDamaged
 	}

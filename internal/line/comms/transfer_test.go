@@ -67,7 +67,8 @@ func TestAnIdleSyncIsUnderAKilobyte(t *testing.T) {
 		s.sync(dial(t, url))
 		h.inStep(s)
 		used := line.total() - before
-		if t.Logf("%s of %d bytes: %d on the line", what, s.offers[0].Size, used); used >= 1000 {
+		t.Logf("%s of %d bytes: %d on the line", what, s.offers[0].Size, used)
+		if used >= 1000 {
 			t.Fail()
 		}
 	}

@@ -171,7 +171,10 @@ func heap() uint64 {
 // probe is an empty reader that calls itself when it is reached.
 type probe func()
 
-func (p probe) Read([]byte) (int, error) { p(); return 0, io.EOF }
+func (p probe) Read([]byte) (int, error) {
+	p()
+	return 0, io.EOF
+}
 
 func keepsNamesInside(t *testing.T, box mailbox.Mailbox) {
 	for _, name := range []string{"", ".", "..", "../x", "up/../../x", "/x", "up//x", `up\..\x`, "c:x", "up/.satchel-1", "up/x\x00"} {

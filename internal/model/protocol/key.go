@@ -25,7 +25,8 @@ func DecodeKey(data json.RawMessage) ([]any, error) {
 	}
 	key := make([]any, len(parts))
 	for i, part := range parts {
-		if key[i], err = value.FromJSON(part); err != nil {
+		key[i], err = value.FromJSON(part)
+		if err != nil {
 			return nil, err
 		}
 	}

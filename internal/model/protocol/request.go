@@ -99,7 +99,10 @@ func Allowed(db Runner, query string, args map[string]any) (allowed bool, err er
 	if query == "" {
 		return true, nil
 	}
-	_, err = db.Run(query, args, func([]any) error { allowed = true; return nil })
+	_, err = db.Run(query, args, func([]any) error {
+		allowed = true
+		return nil
+	})
 	return allowed, err
 }
 
@@ -109,7 +112,8 @@ func Perform(db Runner, sql string, args map[string]any) (string, error) {
 	var rows [][]any
 	size := 0
 	names, err := db.Run(sql, args, func(row []any) error {
-		if size += value.Size(row); size > MaxResult {
+		size += value.Size(row)
+		if size > MaxResult {
 			return errResultTooLarge
 		}
 		rows = append(rows, row)

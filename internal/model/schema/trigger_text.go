@@ -151,7 +151,8 @@ func (l tokenList) pastBrackets() tokenList {
 		}
 		if depth <= 0 && i == 0 {
 			return l
-		} else if depth == 0 {
+		}
+		if depth == 0 {
 			return l[i+1:]
 		}
 	}

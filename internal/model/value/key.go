@@ -86,7 +86,8 @@ func (k Key) Bytes() []byte { return k.Append(nil) }
 // ReadKey takes one Key off the front of b, which Append must have written.
 func ReadKey(b []byte) (Key, []byte) {
 	k := Key{class: int64(b[0])}
-	switch b = b[1:]; k.class {
+	b = b[1:]
+	switch k.class {
 	case classNull:
 		return k, b
 	case classInteger, classFloat:

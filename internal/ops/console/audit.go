@@ -59,7 +59,8 @@ func (v *visit) auditLog() error {
 		return err
 	}
 	page := paged[hub.AuditEntry]{pager: v.pager("page", total, perPage)}
-	if page.Items, _, err = v.hub.AuditLog(ctx, filter, page.First-1, perPage); err != nil {
+	page.Items, _, err = v.hub.AuditLog(ctx, filter, page.First-1, perPage)
+	if err != nil {
 		return err
 	}
 	return v.render(http.StatusOK, "audit", "Audit log", page)

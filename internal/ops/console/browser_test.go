@@ -135,7 +135,10 @@ func enter(selector, text string) step { return chromedp.SetValue(chromedp.CSS(s
 func press(selector string) step { return chromedp.Click(chromedp.CSS(selector)) }
 
 // signIn is signInAs for an admin called "operator".
-func (b browser) signIn(s *site) { b.Helper(); b.signInAs(s, "operator", hub.RoleAdmin) }
+func (b browser) signIn(s *site) {
+	b.Helper()
+	b.signInAs(s, "operator", hub.RoleAdmin)
+}
 
 // signInAs gives the browser a session, and opens the first page.
 func (b browser) signInAs(s *site, name string, role hub.Role) {

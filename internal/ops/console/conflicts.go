@@ -40,7 +40,8 @@ func (v *visit) conflicts() error {
 		}
 		rows = append(rows, conflictRow{c, rejects.KeyText(key)})
 	}
-	if rows, err = searched(v, rows, (*conflictRow).entry); err != nil {
+	rows, err = searched(v, rows, (*conflictRow).entry)
+	if err != nil {
 		return err
 	}
 	if v.query("lost") != "" {

@@ -56,7 +56,8 @@ func New(h *hub.Hub, options Options) (*Console, error) {
 			"such as https://satchel.example.com", options.URL)
 	}
 	c := &Console{hub: h, overdue: options.Overdue, patience: cmp.Or(options.Patience, 5*time.Second), base: base}
-	if c.provider, err = newProvider(options.Provider, base); err != nil {
+	c.provider, err = newProvider(options.Provider, base)
+	if err != nil {
 		return nil, err
 	}
 	mux := http.NewServeMux()

@@ -133,14 +133,16 @@ type cyclesPage struct {
 
 func (v *visit) cycles() error {
 	page := cyclesPage{Spans: []int{maxSlots, 1000, 10_000}}
-	if page.Last, _ = strconv.Atoi(v.query("last")); !slices.Contains(page.Spans, page.Last) {
+	page.Last, _ = strconv.Atoi(v.query("last"))
+	if !slices.Contains(page.Spans, page.Last) {
 		page.Last = maxSlots
 	}
 	cycles, err := v.hub.Cycles(v.r.Context(), page.Last)
 	if err != nil {
 		return err
 	}
-	if page.Rows = pageOf(v, "page", perPage, cycles); len(cycles) > 0 {
+	page.Rows = pageOf(v, "page", perPage, cycles)
+	if len(cycles) > 0 {
 		page.Charts = newCharts()
 		for _, c := range page.Charts {
 			c.draw(cycles)

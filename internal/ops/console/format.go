@@ -57,7 +57,8 @@ func size(n int64) string { return humanize.IBytes(uint64(n)) }
 func took(d time.Duration) string {
 	if d >= time.Second {
 		return d.Round(100 * time.Millisecond).String()
-	} else if d < time.Millisecond {
+	}
+	if d < time.Millisecond {
 		return "<1ms"
 	}
 	return d.Round(time.Millisecond).String()
@@ -100,7 +101,8 @@ func cut(s string, n int) string {
 func prose(s string) template.HTML {
 	parts := strings.Split(text(s), "`")
 	for i, part := range parts {
-		if parts[i] = template.HTMLEscapeString(part); i%2 == 1 {
+		parts[i] = template.HTMLEscapeString(part)
+		if i%2 == 1 {
 			parts[i] = "<code>" + parts[i] + "</code>"
 		}
 	}
@@ -131,7 +133,8 @@ func (r *rendering) show(v any, most int) shown {
 		s := shown{Class: "text"}
 		if v == "" {
 			return shown{Class: "empty", Text: "empty"}
-		} else if len(v) > most {
+		}
+		if len(v) > most {
 			s, v = r.offer("text", []byte(v), ".txt"), cut(v, most)
 		}
 		lines := strings.Split(v, "\n")

@@ -13,7 +13,8 @@ import (
 )
 
 func (r reply) lists(pattern string, want ...string) {
-	if r.Helper(); !slices.Equal(r.all(pattern), want) {
+	r.Helper()
+	if !slices.Equal(r.all(pattern), want) {
 		r.Fatalf("%s lists %q, want %q", r.Request.URL, r.all(pattern), want)
 	}
 }
@@ -134,7 +135,8 @@ func TestTextFromNodesStaysTextAndHugeValuesDownload(t *testing.T) {
 	s := signedIn(f)
 	check := func(r reply) reply {
 		t.Helper()
-		if r.is(http.StatusOK); strings.Contains(r.body, "<x-") || strings.Contains(r.body, "\u202e") || len(r.body) > 30_000 {
+		r.is(http.StatusOK)
+		if strings.Contains(r.body, "<x-") || strings.Contains(r.body, "\u202e") || len(r.body) > 30_000 {
 			t.Errorf("%s has markup from a node, or %d bytes", r.Request.URL, len(r.body))
 		}
 		return r

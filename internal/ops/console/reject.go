@@ -58,7 +58,8 @@ func (v *visit) loadReject(faults map[int][]string) (*rejectPage, error) {
 	for number := range faults {
 		numbers = append(numbers, number)
 	}
-	if page.RejectDetail, err = v.hub.Reject(ctx, id, page.Pager.First-1, changesPerPage, numbers...); err != nil {
+	page.RejectDetail, err = v.hub.Reject(ctx, id, page.Pager.First-1, changesPerPage, numbers...)
+	if err != nil {
 		return nil, err
 	}
 	page.Waiting = pageOf(v, "held", perPage, page.Behind)
@@ -138,7 +139,8 @@ func (v *visit) settleOne() error {
 	if outcome.Done() {
 		return v.redirect(v.r.URL.EscapedPath(), outcome.Summary())
 	}
-	if page, err = v.loadReject(faultsOf(page.ID, outcome)); err != nil {
+	page, err = v.loadReject(faultsOf(page.ID, outcome))
+	if err != nil {
 		return err
 	}
 	page.Result, page.How = outcome, confirmingWords(order)
@@ -196,7 +198,8 @@ func describe(c *rejects.Correction) (parts []string) {
 	target := func(t rejects.Target) string {
 		if t.Change != 0 {
 			return fmt.Sprint("change ", t.Change)
-		} else if t.Key != nil {
+		}
+		if t.Key != nil {
 			return t.Table + " " + *t.Key
 		}
 		return t.Table

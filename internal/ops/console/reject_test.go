@@ -33,7 +33,8 @@ func atDesk(t *testing.T, fleet func() *fleettest.Fleet) desk {
 
 // look checks a page's layout, which is the same on both engines.
 func (d desk) look(b browser, name string) {
-	if b.Helper(); d.takesShots {
+	b.Helper()
+	if d.takesShots {
 		b.look(name)
 	}
 }

@@ -98,7 +98,8 @@ func (v *visit) fail(err error) {
 		err = cause
 	}
 	if errors.Is(err, errSignedOut) {
-		if err = v.askToSignIn(); err == nil {
+		err = v.askToSignIn()
+		if err == nil {
 			return
 		}
 	}

@@ -158,7 +158,8 @@ func (n selectedNode) order() int {
 
 func (p *selectionPage) readParams(h *hub.Hub, typed string) (err error) {
 	p.Typed = typed
-	if p.params, err = roster.ParseLines(typed); err != nil {
+	p.params, err = roster.ParseLines(typed)
+	if err != nil {
 		return err
 	}
 	if len(p.params) == 0 {

@@ -59,7 +59,8 @@ func (s *site) sessionFor(name string, role hub.Role) *http.Cookie {
 	s.Helper()
 	begun, err := s.hub.SignInByProvider(s.Context(), name, "test")
 	if errors.Is(err, hub.ErrRefused) {
-		if err = s.hub.AddOperator(s.Context(), name, role, ""); err == nil {
+		err = s.hub.AddOperator(s.Context(), name, role, "")
+		if err == nil {
 			begun, err = s.hub.SignInByProvider(s.Context(), name, "test")
 		}
 	}
@@ -114,7 +115,10 @@ func (s *site) do(method, path string, form url.Values, headers ...string) reply
 	return r
 }
 
-func (s *site) get(path string) reply { s.Helper(); return s.do(http.MethodGet, path, nil) }
+func (s *site) get(path string) reply {
+	s.Helper()
+	return s.do(http.MethodGet, path, nil)
+}
 
 func (s *site) post(path string, pairs ...string) reply {
 	s.Helper()
@@ -126,7 +130,8 @@ func (s *site) post(path string, pairs ...string) reply {
 }
 
 func (r reply) is(status int) reply {
-	if r.Helper(); r.StatusCode != status {
+	r.Helper()
+	if r.StatusCode != status {
 		r.Fatalf("%s gave %d, want %d: %s", r.Request.URL, r.StatusCode, status, r.words())
 	}
 	return r

@@ -88,13 +88,15 @@ func (d *day) open() (err error) {
 	if err := errors.Join(os.WriteFile(d.path(office), nil, 0o600), os.WriteFile(d.left.Config, rulesYAML, 0o666)); err != nil {
 		return err
 	}
-	if d.db[office], err = sql.Open("sqlite3", sqlite.DSN(d.path(office))); err != nil {
+	d.db[office], err = sql.Open("sqlite3", sqlite.DSN(d.path(office)))
+	if err != nil {
 		return err
 	}
 	if _, err := d.db[office].ExecContext(d.ctx, "BEGIN;"+schemaSQL+"COMMIT"); err != nil {
 		return err
 	}
-	if d.hub, err = hub.Open(d.ctx, d.left.Config, hub.Options{}); err != nil {
+	d.hub, err = hub.Open(d.ctx, d.left.Config, hub.Options{})
+	if err != nil {
 		return err
 	}
 	if _, err := d.hub.Setup(d.ctx, hub.SetupOptions{}); err != nil {
@@ -146,7 +148,8 @@ type statement []any
 // write runs statements as one transaction, which at a node has that label.
 func (d *day) write(site, label string, statements ...statement) {
 	tx, err := d.db[site].BeginTx(d.ctx, nil)
-	if d.check(err); err != nil {
+	d.check(err)
+	if err != nil {
 		return
 	}
 	defer tx.Rollback() //nolint:errcheck // it has nothing to undo after Commit

@@ -108,7 +108,8 @@ func Read(name string, keys Keys, each func(Record)) (*File, error) {
 	info, err := content.Stat()
 	if err != nil {
 		return nil, err
-	} else if info.IsDir() {
+	}
+	if info.IsDir() {
 		return nil, fmt.Errorf("%s is a folder; name a .sat file in it", name)
 	}
 	f := &File{Path: name, Size: info.Size()}
@@ -151,14 +152,16 @@ func (f *File) segment(s txfile.Segment, names *schema.Node, each func(Record)) 
 		content, err := os.Open(place)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		body, err := txfile.OpenSegment(content, s)
 		if err == nil {
 			err = f.stream(body, names, each)
 		}
-		if content.Close(); err != nil {
+		content.Close()
+		if err != nil {
 			return fmt.Errorf("its segment %s: %w", place, err)
 		}
 		found.Path = place

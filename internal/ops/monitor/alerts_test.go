@@ -67,8 +67,14 @@ func watch(f *fleettest.Fleet, options Options) (m *Monitor, stop func()) {
 	m.least, m.most = 5*time.Millisecond, 15*time.Millisecond
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { m.Run(ctx); h.Close() })
-	stop = func() { cancel(); running.Wait() }
+	running.Go(func() {
+		m.Run(ctx)
+		h.Close()
+	})
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
 	f.T.Cleanup(stop)
 	return m, stop
 }
@@ -107,7 +113,10 @@ func TestAReceiverThatIsDownStopsNothingAndCatchesUp(t *testing.T) {
 	f, down, up := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules), newInbox(t), newInbox(t)
 	down.down.Store(true)
 	release := make(chan struct{})
-	hung := Receiver{memo: "hung", send: func(context.Context, Alert, []byte) error { <-release; return nil }}
+	hung := Receiver{memo: "hung", send: func(context.Context, Alert, []byte) error {
+		<-release
+		return nil
+	}}
 	warnings := make(chan error, 100)
 	_, stop := watch(f, Options{Receivers: []Receiver{hung, down.Receiver, up.Receiver}, Warn: func(err error) { warnings <- err }})
 	reject(f)

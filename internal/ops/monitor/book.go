@@ -94,7 +94,8 @@ func (b *book) note(r *Report, about []Kind) {
 				text += "; new"
 			}
 			b.queue(r, kind, firing, text, fresh)
-			if b.Told[kind] = append(b.Told[kind], fresh...); kind == Rejects {
+			b.Told[kind] = append(b.Told[kind], fresh...)
+			if kind == Rejects {
 				b.Told[kind] = c.Subjects
 			}
 		}

@@ -112,11 +112,13 @@ func (r *Report) Condition(kind Kind) Condition {
 func Check(ctx context.Context, h *hub.Hub, overdue time.Duration) (*Report, error) {
 	r := &Report{At: time.Now()}
 	var err error
-	if r.Health, err = h.Health(ctx); err != nil {
+	r.Health, err = h.Health(ctx)
+	if err != nil {
 		return nil, err
 	}
 	// With the nodes read, it is only the mailbox that has failed.
-	if r.Status, err = h.Status(ctx); err != nil && (r.Nodes == nil || ctx.Err() != nil) {
+	r.Status, err = h.Status(ctx)
+	if err != nil && (r.Nodes == nil || ctx.Err() != nil) {
 		return nil, err
 	}
 	r.decide(overdue, err)

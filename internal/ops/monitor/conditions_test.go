@@ -98,7 +98,8 @@ func TestKeysRunLow(t *testing.T) {
 	}{{0, 1199, true}, {0, 1200, false}, {32767, 60, false}, {32767, 0, true}} {
 		r := Report{At: time.Now(), Health: hub.Health{Tables: []hub.Table{{Name: "t", Space: sequence.SpaceOf(32, c.highest)}}}}
 		r.Nodes = []hub.Node{{Name: "a", State: "active", Keys: &c.keys}, {Name: "silent", State: "active"}}
-		if r.decide(0, nil); slices.Equal(r.Subjects(NodeKeys), []string{"a"}) != c.low {
+		r.decide(0, nil)
+		if slices.Equal(r.Subjects(NodeKeys), []string{"a"}) != c.low {
 			t.Errorf("%+v: low on keys are %v", c, r.Subjects(NodeKeys))
 		}
 	}

@@ -41,11 +41,15 @@ func (c *courier) tell(ctx context.Context, r *Report, about []Kind) error {
 		if b.Sender != c.id && time.Now().Before(b.Lease) {
 			return
 		}
-		if b.Sender, b.Lease = "", (time.Time{}); len(b.Unsent) > 0 && ctx.Err() == nil {
+		b.Sender, b.Lease = "", (time.Time{})
+		if len(b.Unsent) > 0 && ctx.Err() == nil {
 			next, b.Sender, b.Lease = &b.Unsent[0], c.id, time.Now().Add(lease)
 		}
 	}
-	c.edit(ctx, func(b *book) { b.note(r, about); claim(b) })
+	c.edit(ctx, func(b *book) {
+		b.note(r, about)
+		claim(b)
+	})
 	for next != nil {
 		id := next.ID
 		if err := c.deliver(ctx, *next); err != nil {

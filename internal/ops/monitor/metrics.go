@@ -106,7 +106,8 @@ func (f fleetCollector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), hubTimeout)
 	defer cancel()
 	r, err := Check(ctx, f.hub, f.options.Overdue)
-	if gauge("up", "Whether the hub's database could be read.", oneIf(err == nil)); err != nil {
+	gauge("up", "Whether the hub's database could be read.", oneIf(err == nil))
+	if err != nil {
 		return
 	}
 	for _, kind := range kinds {

@@ -129,7 +129,8 @@ func (m *Monitor) look(ctx context.Context, unrecorded []error, blind *int) sigh
 		return sighting{&Report{At: time.Now(), Conditions: []Condition{failing(what, err.Error())}}, []Kind{Failures}}
 	}
 	report, err := Check(ctx, m.hub, m.options.Overdue)
-	if *blind++; err == nil {
+	*blind++
+	if err == nil {
 		*blind = 0
 	}
 	switch last := len(unrecorded) - 1; {
@@ -151,7 +152,8 @@ func (m *Monitor) carry(ctx context.Context, c *courier, tray <-chan sighting) {
 		case s := <-tray:
 			err := c.tell(ctx, s.report, s.about)
 			if err != nil && ctx.Err() == nil {
-				if m.metrics.undelivered.Inc(); !failed {
+				m.metrics.undelivered.Inc()
+				if !failed {
 					m.options.Warn(err)
 				}
 				sleep(ctx, m.most/3, nil)

@@ -36,7 +36,8 @@ func parse(fields []string) (Schedule, error) {
 	if len(fields) > 0 {
 		if name, ok := strings.CutPrefix(strings.TrimPrefix(fields[0], "CRON_"), "TZ="); ok {
 			var err error
-			if zone, err = time.LoadLocation(name); err != nil {
+			zone, err = time.LoadLocation(name)
+			if err != nil {
 				return nil, err
 			}
 			fields = fields[1:]

@@ -211,7 +211,8 @@ func (a *adoption) offer() error {
 
 // findSuspects notes the inserts for which the hub will run its triggers. The site's may have run for them already.
 func (a *adoption) findSuspects() (err error) {
-	if a.suspects, err = a.db.Suspects(a.schema); err != nil {
+	a.suspects, err = a.db.Suspects(a.schema)
+	if err != nil {
 		return err
 	}
 	for _, row := range a.rows {
@@ -301,7 +302,8 @@ func (a *adoption) keepOwn(tx uint64, row adoptedRow) error {
 		row.kept.Tx, row.kept.Base = tx, base
 		a.own.index(row.kept)
 		return a.db.SaveKept(row.kept)
-	} else if row.kind == lackedByHub {
+	}
+	if row.kind == lackedByHub {
 		return nil
 	}
 	t, err := a.tables.table(row.outline.Table)

@@ -148,7 +148,8 @@ func (n *Node) checkCapture() (lapsed bool, err error) {
 	if err := n.checkJournals(); err != nil {
 		return false, err
 	}
-	if lapsed, err = n.db.Check(n.schema); !lapsed {
+	lapsed, err = n.db.Check(n.schema)
+	if !lapsed {
 		return false, err
 	}
 	return true, n.checkRequiredColumns()

@@ -167,7 +167,8 @@ func (a *arrivals) write(name string, offset, length int64, content io.Reader) e
 	if err != nil {
 		return err
 	}
-	if err = file.Truncate(offset); err == nil {
+	err = file.Truncate(offset)
+	if err == nil {
 		length, err = io.CopyN(io.NewOffsetWriter(file, offset), content, length)
 		a.sizes[path.Base(name)+unfinished] = offset + length
 	}
@@ -209,7 +210,8 @@ func (a *arrivals) verify(name string, content io.Reader) (d *download, err erro
 }
 
 func (a *arrivals) accept(name string, size int64, d *download) {
-	if a.sizes[path.Base(name)] = size; d != nil {
+	a.sizes[path.Base(name)] = size
+	if d != nil {
 		a.add(d)
 	}
 }

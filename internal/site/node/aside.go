@@ -103,7 +103,8 @@ func (p *postComms) touches(d *download, a aside) (rows []schema.Row, joins bool
 	// A row that moves here may hold part of a transaction whose rest is set aside.
 	joins = d.control.Brings
 	for _, reload := range d.control.Reloads {
-		if joins = joins || a.tables[reload.Table]; reload.Compare != protocol.Overwrite {
+		joins = joins || a.tables[reload.Table]
+		if reload.Compare != protocol.Overwrite {
 			continue // a comparison passes over those rows
 		}
 		for row := range a.rows {
@@ -194,7 +195,8 @@ func (p *postComms) madeUp(control *protocol.Down) error {
 	if !control.Retry && (!control.Refresh || p.state.Refused == nil) {
 		return nil
 	}
-	if p.applied.Urgent = true; p.state.Lapsed && !control.Refresh {
+	p.applied.Urgent = true
+	if p.state.Lapsed && !control.Refresh {
 		// The rows that would have ended the lapse may have been set aside.
 		if err := p.askComparison(); err != nil {
 			return err

@@ -87,7 +87,8 @@ func (w *writer) ownOf(t *table, key []any) (*nodedb.Own, error) {
 	if err != nil {
 		return nil, err
 	}
-	if own.Referrers, err = w.links.Referrers(t.sent, key); err != nil {
+	own.Referrers, err = w.links.Referrers(t.sent, key)
+	if err != nil {
 		return nil, err
 	}
 	// With triggers, it matters even that nothing refers to the row.
@@ -142,7 +143,8 @@ func (w *writer) insertWithOwn(t *table, c txfile.Change, statement engine.Write
 	var before []nodedb.Referrer
 	if resets {
 		var err error
-		if before, err = w.links.Naming(t.sent, c.Key); err != nil {
+		before, err = w.links.Naming(t.sent, c.Key)
+		if err != nil {
 			return err
 		}
 	}

@@ -23,7 +23,8 @@ func (n *Node) look() error {
 	}
 	var dropped map[txfile.TableID]bool
 	if lapsed {
-		if dropped, err = n.surveyLapse(verified); err != nil {
+		dropped, err = n.surveyLapse(verified)
+		if err != nil {
 			return err
 		}
 	}

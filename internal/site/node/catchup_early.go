@@ -116,7 +116,8 @@ func (c *catchUp) compareEarly(
 	columns := c.earlyColumns(e)
 	hubs := make([][]any, len(rows))
 	for i, row := range rows {
-		if hubs[i], err = c.tables.read(t, row.Key, places(t.Table, e.Columns)); err != nil {
+		hubs[i], err = c.tables.read(t, row.Key, places(t.Table, e.Columns))
+		if err != nil {
 			return nil, err
 		}
 		if hubs[i] != nil {

@@ -96,7 +96,8 @@ func (g *genericFollower) targetsOf(c txfile.Change) (before, after genericTarge
 	row := g.child.Row(c.Key)
 	before, known := g.targets[row]
 	if !known && c.Op != txfile.Insert {
-		if before, err = g.storedTarget(g.release.withNewKeys(c).Key); err != nil {
+		before, err = g.storedTarget(g.release.withNewKeys(c).Key)
+		if err != nil {
 			return before, after, err
 		}
 	}

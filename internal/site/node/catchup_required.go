@@ -43,7 +43,8 @@ func (c *catchUp) moveIntoNulls(change txfile.Change, nulls map[cell]*any) (rest
 				delete(nulls, cell{row, id})
 			}
 		}
-		if change = rest; len(change.Columns) == 0 {
+		change = rest
+		if len(change.Columns) == 0 {
 			return change, false
 		}
 	}

@@ -131,7 +131,8 @@ func (c *comparison) differs(t *table, r *reload, change txfile.Change) error {
 	if r.compare == protocol.Repair && c.tables.unlogged[t.Row(change.Key)] {
 		return nil // it has its reject
 	}
-	if c.found.Rows++; len(c.found.Sample) < sampleSize {
+	c.found.Rows++
+	if len(c.found.Sample) < sampleSize {
 		how := map[txfile.Op]string{txfile.Insert: "is only at the node", txfile.Update: "differs", txfile.Delete: "is missing at the node"}
 		c.found.Sample = append(c.found.Sample, t.Name+" "+value.ShowKey(change.Key)+" "+how[change.Op])
 	}
@@ -220,7 +221,8 @@ func parentsFirst(tables []*schema.Table) (ordered []*schema.Table) {
 func (c *comparison) report() error {
 	if c.adoption != nil {
 		return c.adoption.offer()
-	} else if !c.asked && c.differences.Len() == 0 {
+	}
+	if !c.asked && c.differences.Len() == 0 {
 		return nil
 	}
 	c.state.Lapsed, c.applied.Urgent = c.state.Lapsed && (!c.repair || !c.state.Surveyed), true

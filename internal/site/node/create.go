@@ -99,7 +99,8 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 		func() error { return n.conn.Transact(ctx, "node create", fill) },
 		n.conn.PreferWAL,
 	)
-	if err = errors.Join(err, n.Close()); err != nil {
+	err = errors.Join(err, n.Close())
+	if err != nil {
 		return fmt.Errorf("fill node %s: %w", seed.Header.Node, err)
 	}
 	return file.Sync()

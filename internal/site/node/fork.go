@@ -94,7 +94,8 @@ func (n *Node) reseal(number int64, oldKey txfile.Key) error {
 	up := protocol.Up{Settled: s.Verdicts, Epoch: s.Epoch}
 	if header.Position.Number == 1 { // a restored hub gets these files without having asked
 		up.Account = &protocol.Account{}
-		if up.Account.Rejected, err = n.rejected(); err != nil {
+		up.Account.Rejected, err = n.rejected()
+		if err != nil {
 			return err
 		}
 	}
@@ -106,14 +107,18 @@ func (n *Node) reseal(number int64, oldKey txfile.Key) error {
 		return err
 	}
 	err = steps.Run(
-		func() error { _, err := io.Copy(sealer, body); return err },
+		func() error {
+			_, err := io.Copy(sealer, body)
+			return err
+		},
 		sealer.Close,
 		func() error { return n.exec("DELETE FROM satchel_files WHERE number = ?", number) },
 		func() error {
 			return n.exec("DELETE FROM satchel_file_parts WHERE part >= ? AND part < ?", number<<partBits, (number+1)<<partBits)
 		},
 	)
-	if s.Last = header.Position; err == nil {
+	s.Last = header.Position
+	if err == nil {
 		_, err = n.storeParts(header.Position, &file, 0, 1<<partBits)
 	}
 	return err

@@ -24,7 +24,8 @@ func Prepare(ctx context.Context, path string, adopt bool, options Options) (n *
 	} else if !errors.Is(err, fs.ErrExist) {
 		return nil, joiner, err
 	}
-	if n, err = connect(path, options); err != nil {
+	n, err = connect(path, options)
+	if err != nil {
 		return nil, joiner, err
 	}
 	err = n.loadAndMigrate(ctx)
@@ -48,7 +49,8 @@ func (n *Node) installToJoin(ctx context.Context, adopt bool) error {
 	objects, err := n.conn.Int("SELECT count(*) FROM sqlite_master")
 	if err != nil {
 		return err
-	} else if objects > 0 && !adopt {
+	}
+	if objects > 0 && !adopt {
 		return errors.New("it has tables of its own; add --adopt to make it a node, or name a new file")
 	}
 	s := &state{Adopt: adopt, Joiner: make([]byte, 16)}

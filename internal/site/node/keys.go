@@ -289,7 +289,8 @@ func (n *Node) Reserve(ctx context.Context, table string, count int64) (taken []
 			return err
 		}
 		var left []sequence.Block
-		if taken, left, err = sequence.Take(blocks[t.ID], count); err != nil {
+		taken, left, err = sequence.Take(blocks[t.ID], count)
+		if err != nil {
 			n.usage(t.ID).Used = max(n.usage(t.ID).Used, count)
 			short = fmt.Errorf("%w for %s; the next sync asks the hub for more", err, t.Name)
 			return nil
@@ -303,7 +304,8 @@ func (n *Node) Reserve(ctx context.Context, table string, count int64) (taken []
 		}
 		return n.db.PassCounter(t, taken[len(taken)-1].Stop)
 	})
-	if err = errors.Join(err, short); err != nil {
+	err = errors.Join(err, short)
+	if err != nil {
 		return nil, err
 	}
 	return taken, nil

@@ -160,7 +160,8 @@ func connect(path string, options Options) (*Node, error) {
 		return nil, err
 	}
 	// Every path to one database must lead to one lock and one inbox.
-	if path, err = filepath.EvalSymlinks(path); err == nil {
+	path, err = filepath.EvalSymlinks(path)
+	if err == nil {
 		path, err = filepath.Abs(path)
 	}
 	if err == nil {
@@ -220,7 +221,8 @@ func (n *Node) read(name string, into any) (string, error) {
 	row, err := n.conn.Row("SELECT data FROM satchel_node WHERE name = ?", name)
 	if err != nil {
 		return "", err
-	} else if row == nil {
+	}
+	if row == nil {
 		return "", errors.New("its table satchel_node has been emptied; restore it from a backup, or add the node again")
 	}
 	text, _ := row[0].(string)

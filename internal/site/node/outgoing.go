@@ -51,7 +51,8 @@ func (n *Node) newOutgoing(acked uint64) (*outgoing, error) {
 }
 
 func (n *Node) note(header txfile.Header) (note []byte, err error) {
-	if header.Txs, err = n.db.Last(); err != nil {
+	header.Txs, err = n.db.Last()
+	if err != nil {
 		return nil, err
 	}
 	var content bytes.Buffer
@@ -77,7 +78,8 @@ func (o *outgoing) list(acked uint64) error {
 		open := func(offset int64) (io.ReadCloser, error) {
 			return io.NopCloser(guarded{&o.mutex, &storedFile{node: n, number: number, offset: offset}}), nil
 		}
-		if room -= size; room >= 0 {
+		room -= size
+		if room >= 0 {
 			content, err := io.ReadAll(&storedFile{node: n, number: number})
 			if err != nil {
 				return err

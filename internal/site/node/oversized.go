@@ -26,7 +26,8 @@ func (n *Node) packOversized(tx nodedb.Tx, encoder *txfile.Encoder) error {
 		if c.Op == txfile.Report {
 			return nil // a transaction has only one
 		}
-		if number++; value.Size(c.Key)+value.Size(c.Old)+value.Size(c.New) <= txfile.MaxValueSize {
+		number++
+		if value.Size(c.Key)+value.Size(c.Old)+value.Size(c.New) <= txfile.MaxValueSize {
 			return encoder.Write(c)
 		}
 		for side, values := range map[string][]any{"key": c.Key, "old": c.Old, "new": c.New} {

@@ -183,11 +183,13 @@ func (p *postComms) run(chain []*download) error {
 // start makes ready to write, given the pending transactions, how many get their verdict, and
 // whether the schema changes.
 func (p *postComms) start(pending []nodedb.Tx, verdicts uint64, reshapes bool) (err error) {
-	if p.own, err = newKeeper(p.Node); err != nil {
+	p.own, err = newKeeper(p.Node)
+	if err != nil {
 		return err
 	}
 	replays := len(pending) > 0 || len(p.own.byTx) > 0 || p.state.Adopt || reshapes
-	if p.tables, err = newWriter(p.Node, replays, p.lessons.quiet); err != nil {
+	p.tables, err = newWriter(p.Node, replays, p.lessons.quiet)
+	if err != nil {
 		return err
 	}
 	if err := p.own.start(p.tables); err != nil {

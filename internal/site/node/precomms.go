@@ -38,7 +38,8 @@ func (n *Node) PreComms(ctx context.Context) (packed int, err error) {
 	var txs []nodedb.Tx
 	packLittle := func() (err error) {
 		packed = 0
-		if txs, err = n.db.Txs(n.state.Packed); err != nil {
+		txs, err = n.db.Txs(n.state.Packed)
+		if err != nil {
 			return err
 		}
 		little, err := n.db.Within(n.state.Packed, smallWork)

@@ -57,7 +57,8 @@ func (p *postComms) redo() error {
 		case tx.State == nodedb.Word:
 		case tx.Number > s.Verdicts:
 			var fits bool
-			if fits, err = r.transaction(tx); !fits {
+			fits, err = r.transaction(tx)
+			if !fits {
 				outs = append(outs, tx.Number)
 			}
 		case len(rejected[tx.Number]) > 0:
@@ -210,7 +211,8 @@ func (r *redoing) transaction(tx nodedb.Tx) (fits bool, err error) {
 	var refused *engine.Refusal
 	if err == nil {
 		return true, errors.Join(r.own.redone(tx.Number), r.conn.Release())
-	} else if !errors.Is(err, errUnfit) && !errors.Is(err, engine.ErrMissed) && !errors.As(err, &refused) {
+	}
+	if !errors.Is(err, errUnfit) && !errors.Is(err, engine.ErrMissed) && !errors.As(err, &refused) {
 		return false, err
 	}
 	if redone == 0 && errors.Is(err, errUnfit) {
@@ -234,10 +236,12 @@ func (r *redoing) change(c txfile.Change) error {
 	t, err := r.tables.table(c.Table)
 	if err != nil {
 		return err
-	} else if t == nil || len(c.Key) != len(t.Key) {
+	}
+	if t == nil || len(c.Key) != len(t.Key) {
 		return errUnfit
 	}
-	if c, err = t.carried(c); err != nil {
+	c, err = t.carried(c)
+	if err != nil {
 		return err
 	}
 	switch c.Op {
@@ -260,7 +264,8 @@ func (r *redoing) insert(t *table, c txfile.Change) error {
 	if err := r.tables.insert(t, c); err != nil {
 		return err
 	}
-	if c, err = r.tables.withDefaults(t, c); err != nil {
+	c, err = r.tables.withDefaults(t, c)
+	if err != nil {
 		return err
 	}
 	c.New = slices.Clone(c.New)
@@ -347,7 +352,8 @@ func (r *redoing) merged(t *table, c txfile.Change) (txfile.Change, error) {
 	row, err := r.tables.read(t, c.Key, places(t.Table, c.Columns))
 	if err != nil {
 		return c, err
-	} else if row == nil {
+	}
+	if row == nil {
 		return c, errUnfit
 	}
 	sent := r.schema.Table(t.ID)
@@ -362,7 +368,8 @@ func (r *redoing) merged(t *table, c txfile.Change) (txfile.Change, error) {
 		if column.Decimal {
 			compare = func(a, b any) int { return kind.Compare(value.Numeric.Convert(a), value.Numeric.Convert(b)) }
 		}
-		if now.New[i], err = v.Decide(column.Merge, compare); err != nil {
+		now.New[i], err = v.Decide(column.Merge, compare)
+		if err != nil {
 			return c, errUnfit
 		}
 	}
@@ -397,7 +404,10 @@ func (r *redoing) check(c check, wasOut bool) error {
 	}
 	parents := engine.Selection{Table: l.Parent, Columns: l.Targets, By: l.Targets, Values: [][]any{c.values}}
 	there := false
-	if err := r.conn.Select(parents, func([]any) error { there = true; return nil }); err != nil || there {
+	if err := r.conn.Select(parents, func([]any) error {
+		there = true
+		return nil
+	}); err != nil || there {
 		return err
 	}
 	children := engine.Selection{Table: l.Child, Columns: l.Child.Key, By: l.Columns, Values: parents.Values, Collations: l.Parent.Collations(l.Targets)}

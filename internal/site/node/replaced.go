@@ -39,7 +39,10 @@ func (p *postComms) leaveTables(to *schema.Node) error {
 			continue
 		}
 		var keys [][]any
-		if err := p.tables.scan(t, false, func(key []any) error { keys = append(keys, key); return nil }); err != nil {
+		if err := p.tables.scan(t, false, func(key []any) error {
+			keys = append(keys, key)
+			return nil
+		}); err != nil {
 			return err
 		}
 		for _, key := range keys {

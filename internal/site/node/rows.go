@@ -27,7 +27,8 @@ func (p *postComms) applyRows(d *download) error {
 	defer c.close()
 	var current txfile.Change
 	err := p.changes(d, func(change txfile.Change) error {
-		if p.applied.Changes++; p.applied.Changes%1024 == 0 && p.ctx.Err() != nil {
+		p.applied.Changes++
+		if p.applied.Changes%1024 == 0 && p.ctx.Err() != nil {
 			return p.ctx.Err()
 		}
 		current = change
@@ -57,7 +58,8 @@ func (p *postComms) change(c *comparison, change txfile.Change) error {
 	t, err := p.tables.table(change.Table)
 	if err != nil {
 		return err
-	} else if t == nil || len(change.Key) != len(t.Key) {
+	}
+	if t == nil || len(change.Key) != len(t.Key) {
 		return fmt.Errorf("%w: the hub has sent rows of a table that the node lacks; ask for `satchel node refresh`", ErrSchema)
 	}
 	if change.Op == txfile.Update || change.Op == txfile.Delete {

@@ -90,7 +90,10 @@ func (n *Node) Last() uint64 { return n.state.Packed }
 // Rejects returns the node's own, closed ones too, oldest first.
 func (n *Node) Rejects() (found []Reject, err error) {
 	err = n.conn.Query("SELECT id, state, kind, coalesce(label, ''), message, changes FROM satchel_rejects ORDER BY id", func(row []any) error {
-		text := func(i int) string { s, _ := row[i].(string); return s }
+		text := func(i int) string {
+			s, _ := row[i].(string)
+			return s
+		}
 		found = append(found, Reject{row[0].(int64), text(1), text(2), text(3), text(4), text(5)})
 		return nil
 	})
@@ -127,7 +130,8 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		return status, problem
 	}
 	for _, d := range n.chain(downloads, n.complete) {
-		if status.Waiting++; n.holdsBack(d) {
+		status.Waiting++
+		if n.holdsBack(d) {
 			status.Offered = d.Schema
 		}
 	}
@@ -149,7 +153,10 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 // Hold keeps the node at or below a schema version, or with 0, lets it follow
 // the hub again. Meanwhile its work goes up, and later cycles wait.
 func (n *Node) Hold(ctx context.Context, version uint32) error {
-	return n.update(ctx, "node hold", func() error { n.state.Hold = version; return nil })
+	return n.update(ctx, "node hold", func() error {
+		n.state.Hold = version
+		return nil
+	})
 }
 
 // Keys returns what a reader of the node's files needs: its address, its key,

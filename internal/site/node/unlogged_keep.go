@@ -55,7 +55,10 @@ func (s *search) keep(logged []nodedb.Tx) error {
 	if err != nil {
 		return err
 	}
-	if err := each(func(c txfile.Change) error { suspects.Note(c); return nil }); err != nil {
+	if err := each(func(c txfile.Change) error {
+		suspects.Note(c)
+		return nil
+	}); err != nil {
 		return err
 	}
 	edits, err := s.queueUnlogged(false, func(add func(txfile.Change) error) error {

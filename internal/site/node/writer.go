@@ -69,10 +69,12 @@ func newWriter(n *Node, replays bool, quiet map[txfile.TableID]bool) (*writer, e
 // open starts on the node's present schema.
 func (w *writer) open() (err error) {
 	w.tables = map[txfile.TableID]*table{}
-	if w.links, err = w.node.db.OwnLinks(w.node.schema, w.links); err != nil {
+	w.links, err = w.node.db.OwnLinks(w.node.schema, w.links)
+	if err != nil {
 		return err
 	}
-	if w.fence, err = w.node.db.Fence(w.node.schema, w.replays); err != nil {
+	w.fence, err = w.node.db.Fence(w.node.schema, w.replays)
+	if err != nil {
 		return err
 	}
 	maps.Copy(w.skipped, w.fence.Skipped)
@@ -144,7 +146,8 @@ func (w *writer) sum(t *table, c txfile.Change) (err error) {
 		return nil
 	}
 	if c.Op == txfile.Insert {
-		if c, err = w.withDefaults(t, c); err != nil {
+		c, err = w.withDefaults(t, c)
+		if err != nil {
 			return err
 		}
 	}
@@ -197,7 +200,10 @@ func (w *writer) unlessEnded(table txfile.TableID, err error) error {
 // read returns a row's key as it is spelled, then the given columns, or nil.
 func (w *writer) read(t *table, key []any, columns []int) (found []any, err error) {
 	s := engine.Selection{Table: t.Table, Columns: slices.Concat(t.Key, columns), By: t.Key, Values: [][]any{key}}
-	err = w.node.conn.Select(s, func(row []any) error { found = row; return nil })
+	err = w.node.conn.Select(s, func(row []any) error {
+		found = row
+		return nil
+	})
 	return found, err
 }
 
@@ -287,13 +293,15 @@ func (w *writer) put(t *table, c txfile.Change) error {
 	err := w.insert(t, c)
 	if errors.Is(err, engine.ErrMissed) {
 		return &engine.Refusal{Detail: "a trigger of the node's own skipped the change"}
-	} else if !clashes(err) {
+	}
+	if !clashes(err) {
 		return err
 	}
 	has, there, err := w.whole(t, c.Key)
 	if err != nil {
 		return err
-	} else if !there {
+	}
+	if !there {
 		w.wait(t, waitingRow{row: c})
 		return nil
 	}
@@ -333,7 +341,8 @@ func (w *writer) update(t *table, c txfile.Change) error {
 	err := w.set(t, c)
 	if errors.Is(err, engine.ErrMissed) {
 		return w.updateAbsent(t, c)
-	} else if !clashes(err) {
+	}
+	if !clashes(err) {
 		return err
 	}
 	was, _, err := w.whole(t, c.Key)
@@ -354,7 +363,8 @@ func (w *writer) update(t *table, c txfile.Change) error {
 func (w *writer) set(t *table, c txfile.Change) (err error) {
 	own := &nodedb.Own{Key: c.Key}
 	if w.links.Lead(t.sent) && t.Writes(c, t.Key) {
-		if own.Referrers, err = w.links.Referrers(t.sent, c.Key); err != nil {
+		own.Referrers, err = w.links.Referrers(t.sent, c.Key)
+		if err != nil {
 			return err
 		}
 	}

@@ -33,7 +33,8 @@ func (s *Spool) Write(data []byte) (int, error) {
 		}
 		// Where an open file can be unlinked, a killed process leaves nothing behind.
 		_ = os.Remove(file.Name())
-		if s.file = file; len(s.memory) > 0 {
+		s.file = file
+		if len(s.memory) > 0 {
 			if _, err := file.Write(s.memory); err != nil {
 				return 0, err
 			}

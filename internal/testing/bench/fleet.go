@@ -39,7 +39,8 @@ type fleet struct {
 // withFleet gives use an empty fleet, and removes it afterwards.
 func (b *bench) withFleet(e engine, use func(*fleet)) (err error) {
 	f := &fleet{bench: b, engine: e}
-	if f.dir, err = os.MkdirTemp(b.root, "fleet-"); err != nil {
+	f.dir, err = os.MkdirTemp(b.root, "fleet-")
+	if err != nil {
 		return err
 	}
 	f.address = filepath.Join(f.dir, "hub.db")
@@ -71,7 +72,8 @@ func (f *fleet) makeSchema() {
 	f.address = address.String()
 	f.hub = database{f, "pgx", f.address}
 	f.hub.scan("SELECT split_part(current_setting('server_version'), ' ', 1) || ' (fsync ' || current_setting('fsync') || ')'", &f.postgresVersion)
-	if f.hub.write("CREATE SCHEMA " + schema); f.err == nil {
+	f.hub.write("CREATE SCHEMA " + schema)
+	if f.err == nil {
 		f.cleanups = append(f.cleanups, func() { f.hub.write("DROP SCHEMA " + schema + " CASCADE") })
 	}
 }

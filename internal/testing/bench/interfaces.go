@@ -102,7 +102,8 @@ func (t *trial) serve() {
 	var complaint strings.Builder
 	cmd := t.prepare(ctx, "hub", "serve", "--listen", address, "--console", "off")
 	cmd.Stderr = &complaint
-	if t.fail(cmd.Start()); t.err != nil {
+	t.fail(cmd.Start())
+	if t.err != nil {
 		return
 	}
 	ended := make(chan struct{})
@@ -130,7 +131,8 @@ func (t *trial) serve() {
 func (t *trial) atHub(result any, args []string, call func(*hub.Hub) error) {
 	t.step(result, args, func() (err error) {
 		if t.openHub == nil {
-			if t.openHub, err = hub.Open(t.ctx, t.path("satchel.yaml"), hub.Options{}); err != nil {
+			t.openHub, err = hub.Open(t.ctx, t.path("satchel.yaml"), hub.Options{})
+			if err != nil {
 				return err
 			}
 			t.cleanups = append(t.cleanups, func() { t.fail(t.openHub.Close()) })
@@ -144,7 +146,8 @@ func (t *trial) sync(nodes ...string) {
 		t.step(nil, []string{"sync", name + ".db"}, func() (err error) {
 			node := t.openNodes[name]
 			if node == nil {
-				if node, err = client.Open(t.path(name+".db"), client.Options{}); err != nil {
+				node, err = client.Open(t.path(name+".db"), client.Options{})
+				if err != nil {
 					return err
 				}
 				t.openNodes[name] = node

@@ -71,7 +71,8 @@ func run(ctx context.Context, args []string, out, log io.Writer) (err error) {
 	if b.reps < 1 || !(b.scale > 0) {
 		return errors.New("-reps and -scale must be above zero")
 	}
-	if b.root, err = os.MkdirTemp("", "satchel-bench-"); err != nil {
+	b.root, err = os.MkdirTemp("", "satchel-bench-")
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.root)) }()

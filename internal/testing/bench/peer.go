@@ -28,7 +28,8 @@ type peerReport struct {
 
 // buildPeer builds the peer, and returns errNoPeer if its libraries are absent.
 func (b *bench) buildPeer() (err error) {
-	if b.peerPath, err = b.build("internal/testing/bench/testdata/peer"); err != nil && unlinked.MatchString(err.Error()) {
+	b.peerPath, err = b.build("internal/testing/bench/testdata/peer")
+	if err != nil && unlinked.MatchString(err.Error()) {
 		return errNoPeer
 	}
 	return err

@@ -82,7 +82,8 @@ func (b *bench) scenarios(names []string) error {
 				cell, err := b.cell(s, e, w)
 				if b.ctx.Err() != nil {
 					return b.ctx.Err()
-				} else if err != nil {
+				}
+				if err != nil {
 					cell, failures = "failed", errors.Join(failures, err)
 				}
 				cells = append(cells, cell)

@@ -186,7 +186,8 @@ func touched(h *Hub) {
 		h.In(engine.Snapshot, func(tx engine.Tx) {
 			var err error
 			names, err = tx.Touched(peek)
-			if h.Must(err); meanwhile != "" {
+			h.Must(err)
+			if meanwhile != "" {
 				h.App(meanwhile)
 			}
 			h.Must(tx.Upgrade())

@@ -137,7 +137,8 @@ func (h *Hub) Install(c engine.Capture) {
 func (h *Hub) define(tx engine.Tx) {
 	h.Helper()
 	installed, err := tx.Installed()
-	if h.Must(err); !installed {
+	h.Must(err)
+	if !installed {
 		h.Must(tx.Define(`CREATE TABLE satchel_meta (name TEXT PRIMARY KEY, n BIGINT, data BLOB) WITHOUT ROWID;
 			CREATE INDEX satchel_meta_n ON satchel_meta (n);
 			CREATE TABLE satchel_blocks (tbl BIGINT NOT NULL, name TEXT NOT NULL, next BIGINT NOT NULL, stop BIGINT NOT NULL)`))

@@ -39,7 +39,10 @@ func ledger(h *Hub) {
 			"('a', 8, x'0001') ('b?', 4611686018427387905, x'') ('c', NULL, NULL)")
 		pairs := 0
 		h.Must(tx.Query(sql, func(row []any) error {
-			return tx.Query(sql, func([]any) error { pairs++; return nil }, row[0])
+			return tx.Query(sql, func([]any) error {
+				pairs++
+				return nil
+			}, row[0])
 		}, ""))
 		h.Equal("rows of a query within itself", pairs, 6)
 		stop := errors.New("stop")
@@ -118,7 +121,8 @@ func faultAtCommit(h *Hub) {
 	for failing, want := range []string{"1 2 3", "1 2"} {
 		points := 0
 		tx, err := h.DB.Begin(fault.With(h.Context(), func(string) error {
-			if points++; points > failing {
+			points++
+			if points > failing {
 				return full
 			}
 			return nil

@@ -58,12 +58,16 @@ func (db *DB) Lines(sql string) (lines []string) {
 		lines = append(lines, strings.Join(parts, "|"))
 	}
 	err := db.use(func(c *sqlite.Conn) error {
-		return c.Query(sql, func(row []any) error { add(row); return nil })
+		return c.Query(sql, func(row []any) error {
+			add(row)
+			return nil
+		})
 	}, func(c *pgx.Conn) error {
 		rows, err := c.Query(db.t.Context(), sql)
 		for err == nil && rows.Next() {
 			var row []any
-			if row, err = rows.Values(); err == nil {
+			row, err = rows.Values()
+			if err == nil {
 				add(row)
 			}
 		}

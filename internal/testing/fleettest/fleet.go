@@ -198,7 +198,8 @@ func (f *Fleet) SyncVia(name, folder string) error {
 	box, err := mailbox.Folder(folder)
 	for again := true; again && err == nil; {
 		var misfit error
-		if _, err = n.PreComms(ctx); errors.Is(err, node.ErrSchema) {
+		_, err = n.PreComms(ctx)
+		if errors.Is(err, node.ErrSchema) {
 			misfit, err = err, nil
 		}
 		if err == nil {
@@ -268,7 +269,10 @@ func (f *Fleet) Same(name, table, hubQuery string) {
 	slices.Sort(got)
 	if !slices.Equal(got, want) {
 		without := func(a, b []string) []string {
-			a = slices.DeleteFunc(slices.Clone(a), func(line string) bool { _, found := slices.BinarySearch(b, line); return found })
+			a = slices.DeleteFunc(slices.Clone(a), func(line string) bool {
+				_, found := slices.BinarySearch(b, line)
+				return found
+			})
 			return a[:min(len(a), 5)]
 		}
 		f.T.Fatalf("%s has %d rows of %s, want %d; it lacks %q, and has extra %q", name, len(got), table, len(want), without(want, got), without(got, want))

@@ -49,7 +49,8 @@ func TestLinksResolveAndTheReadmeNamesEveryPage(t *testing.T) {
 			to, err := url.Parse(match[1])
 			if err != nil {
 				t.Fatalf("%s: %v", page, err)
-			} else if to.IsAbs() {
+			}
+			if to.IsAbs() {
 				continue
 			}
 			target := page

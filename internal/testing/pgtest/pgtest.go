@@ -98,7 +98,8 @@ func launch() (*server, error) {
 		return nil, err
 	}
 	s := &server{pgctl: pgctl}
-	if s.dir, err = os.MkdirTemp("", "satchel-postgres-"); err != nil {
+	s.dir, err = os.MkdirTemp("", "satchel-postgres-")
+	if err != nil {
 		return nil, err
 	}
 	if err := s.guard(); err != nil {
@@ -108,10 +109,12 @@ func launch() (*server, error) {
 		return nil, err
 	}
 	for range 3 { // another process may take the port first
-		if s.port, err = freePort(); err != nil {
+		s.port, err = freePort()
+		if err != nil {
 			return nil, err
 		}
-		if err = s.control("start"); err == nil {
+		err = s.control("start")
+		if err == nil {
 			return s, s.exec("CREATE ROLE " + Owner + " LOGIN")
 		}
 	}
@@ -133,7 +136,8 @@ func findControl() (string, error) {
 }
 
 func (s *server) guard() (err error) {
-	if s.account, err = serverAccount(s.dir); err != nil {
+	s.account, err = serverAccount(s.dir)
+	if err != nil {
 		return err
 	}
 	s.reaper = s.command("sh", "-c", `read -r _; "$0" -D "$1/data" -m immediate stop; cd /; rm -rf "$1"`, s.pgctl, s.dir)

@@ -11,8 +11,14 @@ import (
 // row has values by column.
 type row map[string]any
 
-func (r row) int(column string) int     { n, _ := r[column].(int64); return int(n) }
-func (r row) text(column string) string { s, _ := r[column].(string); return s }
+func (r row) int(column string) int {
+	n, _ := r[column].(int64)
+	return int(n)
+}
+func (r row) text(column string) string {
+	s, _ := r[column].(string)
+	return s
+}
 
 // with returns a copy of the row, with some other values.
 func (r row) with(values row) row {

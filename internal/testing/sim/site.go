@@ -112,7 +112,10 @@ func (w *world) checkSite(s *site) {
 	}
 	got, want := w.siteContents(s, now, touched)
 	for _, t := range w.schema {
-		if slices.ContainsFunc(got[t.index], func(r row) bool { _, leaked := r["secret"]; return leaked }) {
+		if slices.ContainsFunc(got[t.index], func(r row) bool {
+			_, leaked := r["secret"]
+			return leaked
+		}) {
 			fail("need to know: %s has the omitted column of %s", s.file, t)
 		}
 	}

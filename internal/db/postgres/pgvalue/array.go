@@ -80,7 +80,8 @@ func mapElements(text string, replace func(string) (string, error)) (string, err
 				i++
 				element, literal, solid = append(element, text[i]), true, len(element)+1
 			default:
-				if element = append(element, c); quoted || strings.IndexByte(space, c) < 0 {
+				element = append(element, c)
+				if quoted || strings.IndexByte(space, c) < 0 {
 					solid = len(element)
 				}
 			}

@@ -165,11 +165,13 @@ func (t *Type) integer(v any) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if v, err = strconv.ParseInt(text, 10, 64); err != nil {
+		v, err = strconv.ParseInt(text, 10, 64)
+		if err != nil {
 			return nil, errRange
 		}
 	case float64:
-		if v = value.Integer.Convert(v); x != math.Trunc(x) {
+		v = value.Integer.Convert(v)
+		if x != math.Trunc(x) {
 			return nil, errRounded
 		}
 	case []byte:
@@ -202,12 +204,14 @@ func (t *Type) float(v any) (any, error) {
 	case float64:
 		f = v
 	case int64:
-		if f = float64(v); f >= math.MaxInt64 || int64(f) != v {
+		f = float64(v)
+		if f >= math.MaxInt64 || int64(f) != v {
 			return nil, errRounded
 		}
 	case string:
 		var err error
-		if f, err = strconv.ParseFloat(strings.TrimSpace(v), 64); err != nil || strings.ContainsAny(v, "_xX") {
+		f, err = strconv.ParseFloat(strings.TrimSpace(v), 64)
+		if err != nil || strings.ContainsAny(v, "_xX") {
 			return nil, errForm
 		}
 		if d, _ := parseDecimal(v); f == 0 && d.digits != "" {

@@ -59,7 +59,8 @@ func (r *jsonReader) read() (node jsonNode, err error) {
 		node.text = string(appendJSONString(nil, token))
 	case json.Number:
 		node.text, err = (&Type{}).numeric(string(token))
-		if r.room -= len(node.text); r.room < 0 {
+		r.room -= len(node.text)
+		if r.room < 0 {
 			err = errLong
 		}
 	case json.Delim:
@@ -75,7 +76,8 @@ func (r *jsonReader) members(object bool) (members []jsonNode, err error) {
 	for r.More() {
 		var key json.Token
 		if object {
-			if key, err = r.Token(); err != nil {
+			key, err = r.Token()
+			if err != nil {
 				return nil, errForm
 			}
 		}

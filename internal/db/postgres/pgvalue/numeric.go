@@ -28,12 +28,14 @@ func parseDecimal(text string) (d decimal, ok bool) {
 	text, exponent := strings.TrimSpace(text), int64(0)
 	if i := strings.IndexAny(text, "eE"); i >= 0 {
 		var err error
-		if exponent, err = strconv.ParseInt(text[i+1:], 10, 24); err != nil {
+		exponent, err = strconv.ParseInt(text[i+1:], 10, 24)
+		if err != nil {
 			return d, false
 		}
 		text = text[:i]
 	}
-	if text, d.negative = strings.CutPrefix(text, "-"); !d.negative {
+	text, d.negative = strings.CutPrefix(text, "-")
+	if !d.negative {
 		text = strings.TrimPrefix(text, "+")
 	}
 	whole, fraction, _ := strings.Cut(text, ".")
@@ -43,7 +45,8 @@ func parseDecimal(text string) (d decimal, ok bool) {
 	}
 	significant := strings.TrimLeft(all, "0")
 	d.scale = max(len(fraction)-int(exponent), 0)
-	if d.digits = strings.TrimRight(significant, "0"); d.digits == "" {
+	d.digits = strings.TrimRight(significant, "0")
+	if d.digits == "" {
 		return decimal{scale: d.scale}, true
 	}
 	d.point = len(significant) - len(fraction) + int(exponent)

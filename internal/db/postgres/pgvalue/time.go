@@ -57,13 +57,15 @@ func (s *scanner) clock() time.Duration {
 		if s.take(".,") {
 			for unit := time.Second / 10; s.atDigit(); unit /= 10 {
 				digit := time.Duration(s.number(1, 1, 9))
-				if since += digit * unit; digit != 0 && unit < time.Microsecond {
+				since += digit * unit
+				if digit != 0 && unit < time.Microsecond {
 					s.fail(errRounded)
 				}
 			}
 		}
 	}
-	if s.rest = strings.TrimLeft(s.rest, " "); len(s.rest) >= 2 && 1 <= hour && hour <= 12 {
+	s.rest = strings.TrimLeft(s.rest, " ")
+	if len(s.rest) >= 2 && 1 <= hour && hour <= 12 {
 		switch value.Fold(s.rest[:2]) {
 		case "am":
 			hour, s.rest = hour%12, s.rest[2:]
@@ -71,7 +73,8 @@ func (s *scanner) clock() time.Duration {
 			hour, s.rest = hour%12+12, s.rest[2:]
 		}
 	}
-	if since += time.Duration(hour) * time.Hour; since > 24*time.Hour {
+	since += time.Duration(hour) * time.Hour
+	if since > 24*time.Hour {
 		s.fail(errForm)
 	}
 	return since
@@ -147,7 +150,8 @@ func (t *Type) timestamp(text string) (string, error) {
 			return "", errRounded
 		}
 	}
-	if at = at.Add(-offset); at.Before(earliest) || !at.Before(end) {
+	at = at.Add(-offset)
+	if at.Before(earliest) || !at.Before(end) {
 		return "", errRange
 	}
 	if t.rounds(at.Nanosecond()) {

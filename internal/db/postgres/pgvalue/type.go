@@ -111,14 +111,16 @@ var builtins = map[string]Type{
 func Builtin(declared string) *Type {
 	name, rest, _ := strings.Cut(declared, "(")
 	modifiers, rest, _ := strings.Cut(rest, ")")
-	if name += rest; strings.HasPrefix(name, "interval ") {
+	name += rest
+	if strings.HasPrefix(name, "interval ") {
 		name = "interval"
 	}
 	t, ok := builtins[name]
 	if !ok {
 		return nil
 	}
-	if t.Declared = declared; t.Base == "" {
+	t.Declared = declared
+	if t.Base == "" {
 		t.Base = name
 	}
 	for modifier := range strings.SplitSeq(modifiers, ",") {

@@ -114,7 +114,8 @@ func (c Carrier) Encode(count int, at func(i int) any) ([]byte, bool) {
 			out = order.AppendUint64(order.AppendUint32(out, 8), uint64(n))
 		case c.element == pgtype.Float8OID:
 			var f float64
-			if f, ok = v.(float64); !ok {
+			f, ok = v.(float64)
+			if !ok {
 				f, ok = math.NaN(), v == "NaN"
 			}
 			out = order.AppendUint64(order.AppendUint32(out, 8), math.Float64bits(f))

@@ -226,7 +226,8 @@ func (a *alteration) noteRenamedTable() error {
 func (a *alteration) arrive(name string) error {
 	folded := value.Fold(name)
 	t := a.vacated[folded]
-	if a.created[folded] = t == nil; t == nil {
+	a.created[folded] = t == nil
+	if t == nil {
 		return nil
 	}
 	maps.DeleteFunc(a.vacated, func(_ string, left *followed) bool { return left == t })
@@ -239,7 +240,8 @@ func (a *alteration) arrive(name string) error {
 	}
 	was := t.captured
 	t.name, a.tables[folded] = name, t
-	if a.lose(t); was == nil {
+	a.lose(t)
+	if was == nil {
 		return nil
 	}
 	return a.dropTriggers(was.Table)

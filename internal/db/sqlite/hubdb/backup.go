@@ -65,7 +65,8 @@ func (db *database) copyTo(ctx context.Context, path string) (err error) {
 		return err
 	}
 	for done := false; !done && err == nil; {
-		if err = ctx.Err(); err == nil {
+		err = ctx.Err()
+		if err == nil {
 			done, err = backup.Step(backupStep)
 		}
 	}

@@ -81,7 +81,10 @@ func BenchmarkSelect(b *testing.B) {
 			defer tx.Rollback()
 			rows := 0
 			for b.Loop() {
-				if err := tx.Select(s, func([]any) error { rows++; return nil }); err != nil {
+				if err := tx.Select(s, func([]any) error {
+					rows++
+					return nil
+				}); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -84,7 +84,10 @@ func TestFirstEntriesGiveThePast(t *testing.T) {
 		}
 		rows := func() map[any]string {
 			byKey := map[any]string{}
-			h.Must(h.app.Query("SELECT * FROM t", func(row []any) error { byKey[row[0]] = value.ShowKey(row); return nil }))
+			h.Must(h.app.Query("SELECT * FROM t", func(row []any) error {
+				byKey[row[0]] = value.ShowKey(row)
+				return nil
+			}))
 			return byKey
 		}
 		for range 150 {
@@ -99,7 +102,8 @@ func TestFirstEntriesGiveThePast(t *testing.T) {
 			past, seen := rows(), map[any]bool{}
 			for _, e := range h.Entries(c) {
 				if key := e.Row[0]; !seen[key] {
-					if seen[key], past[key] = true, value.ShowKey(e.Row); e.Op == txfile.Insert {
+					seen[key], past[key] = true, value.ShowKey(e.Row)
+					if e.Op == txfile.Insert {
 						delete(past, key)
 					}
 				}

@@ -189,7 +189,8 @@ func (c *connection) useWAL() error {
 	if err != nil {
 		return fmt.Errorf("turn on SQLite's WAL: %w", err)
 	}
-	if c.wal = row[0] == "wal"; !c.wal {
+	c.wal = row[0] == "wal"
+	if !c.wal {
 		return errors.New("SQLite cannot use its WAL for this database; move it to a local disk")
 	}
 	return nil

@@ -110,8 +110,14 @@ func TestWaitsEndWithTheContext(t *testing.T) {
 	h.Must(err)
 	h.App("BEGIN IMMEDIATE")
 	for _, wait := range []func(context.Context) error{
-		func(ctx context.Context) error { _, err := h.DB.Share(ctx); return err },
-		func(ctx context.Context) error { _, err := h.DB.Begin(ctx, engine.Durable); return err },
+		func(ctx context.Context) error {
+			_, err := h.DB.Share(ctx)
+			return err
+		},
+		func(ctx context.Context) error {
+			_, err := h.DB.Begin(ctx, engine.Durable)
+			return err
+		},
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		h.Equal("gave up", errors.Is(wait(ctx), context.DeadlineExceeded), true)

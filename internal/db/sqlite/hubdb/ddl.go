@@ -45,7 +45,8 @@ func (w *words) name() string {
 		return ""
 	}
 	name := (*w)[0].Name()
-	if *w = (*w)[1:]; !w.take(".") {
+	*w = (*w)[1:]
+	if !w.take(".") {
 		return name
 	}
 	if sameName(name, "main") {
@@ -67,7 +68,8 @@ func readStep(statement string) step {
 			return step{action: skip}
 		}
 	case w.take("ROLLBACK"):
-		if w.take("TRANSACTION"); !w.take("TO") {
+		w.take("TRANSACTION")
+		if !w.take("TO") {
 			return step{action: abandon}
 		}
 	case w.take("CREATE", "TABLE"):
@@ -102,7 +104,8 @@ func readAlter(w words) step {
 		s.action = dropColumn
 	}
 	w.take("COLUMN")
-	if s.column = w.name(); w.take("TO") {
+	s.column = w.name()
+	if w.take("TO") {
 		s.to = w.name()
 	}
 	return s

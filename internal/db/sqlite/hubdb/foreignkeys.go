@@ -25,7 +25,8 @@ func findViolations(c *sqlite.Conn) (violations, error) {
 // refuseNew returns a Refusal if the database has a violation beyond these.
 func (v violations) refuseNew(c *sqlite.Conn) error {
 	return eachViolation(c, func(id value.Key, describe func() string) error {
-		if v[id]--; v[id] < 0 {
+		v[id]--
+		if v[id] < 0 {
 			return &engine.Refusal{Cause: engine.ForeignKey, Detail: describe()}
 		}
 		return nil

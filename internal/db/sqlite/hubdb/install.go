@@ -80,7 +80,8 @@ func (tx *transaction) dropUncaptured(c engine.Capture) error {
 	}
 	for owner := range records {
 		if name, isQuery := strings.CutPrefix(owner, queryOwner); isQuery {
-			if tables = append(tables, name); keep[name] {
+			tables = append(tables, name)
+			if keep[name] {
 				continue
 			}
 		}

@@ -57,7 +57,8 @@ func (tx *transaction) lift() error {
 		l, err := tx.liftable(t)
 		if err != nil || b.barred {
 			return err
-		} else if len(l.triggers) == 0 {
+		}
+		if len(l.triggers) == 0 {
 			continue // the table is not captured
 		}
 		if b.lifted == nil {

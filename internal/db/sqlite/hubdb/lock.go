@@ -49,7 +49,8 @@ func (db *database) displace(holder string, remove func() error) error {
 	}
 	defer db.give(c)
 	for began := time.Now(); time.Since(began) < lease/5; {
-		if err = c.Script("BEGIN IMMEDIATE"); !errors.Is(err, engine.ErrTransient) {
+		err = c.Script("BEGIN IMMEDIATE")
+		if !errors.Is(err, engine.ErrTransient) {
 			break
 		}
 	}

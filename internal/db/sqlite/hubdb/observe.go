@@ -18,7 +18,8 @@ func (tx *transaction) UserTriggers() (triggers []schema.Trigger, err error) {
 func (tx *transaction) Observe(c []engine.Captured, write func() error, each func(int, engine.Entry)) (err error) {
 	ends := make([]int64, len(c))
 	for i := range c {
-		if ends[i], err = tx.lastEntry(c[i].Table.ID); err != nil {
+		ends[i], err = tx.lastEntry(c[i].Table.ID)
+		if err != nil {
 			return err
 		}
 	}

@@ -44,7 +44,8 @@ func (tx *transaction) write(writes []engine.Write) error {
 		case isPlain(w):
 			updates = append(updates, w)
 		default:
-			if err = flush(); err == nil {
+			err = flush()
+			if err == nil {
 				err = tx.writeAlone(writes[i:i+1], lifted)
 			}
 		}

@@ -89,7 +89,8 @@ func (tx *transaction) lock() error {
 	// SQLite settles where savepoints are journalled as the transaction begins.
 	// Sorting, which comes later, must be free to use files.
 	before, after := "PRAGMA temp_store = MEMORY", "PRAGMA temp_store = FILE"
-	if tx.savepoints.spilled = tx.db.spill.Load(); tx.savepoints.spilled {
+	tx.savepoints.spilled = tx.db.spill.Load()
+	if tx.savepoints.spilled {
 		before = after
 	}
 	if tx.mode == engine.Hasty {
@@ -191,7 +192,8 @@ func (tx *transaction) Commit() error {
 	if err := tx.conn.Commit(tx.ctx, "hub commit"); err != nil {
 		return err
 	}
-	if clear(tx.readings); tx.savepoints.spilled {
+	clear(tx.readings)
+	if tx.savepoints.spilled {
 		tx.db.spill.Store(false)
 	}
 	if tx.mode == engine.Hasty {
@@ -229,7 +231,8 @@ func (tx *transaction) Rollback() {
 		return
 	}
 	tx.conn = nil
-	if conn.Rollback(); tx.writing {
+	conn.Rollback()
+	if tx.writing {
 		tx.db.courtesy.release()
 		for cursor, r := range tx.readings {
 			*cursor = r.began

@@ -129,7 +129,8 @@ func (d *DB) Capture(s *schema.Node) error {
 		}
 	}
 	if found.stale != nil || found.wanted != nil {
-		if objects, err = d.catalog(); err != nil {
+		objects, err = d.catalog()
+		if err != nil {
 			return err
 		}
 		if err := d.exec("UPDATE satchel_capture SET fingerprint = ?", fingerprint(s, objects)); err != nil {

@@ -113,7 +113,10 @@ func TestDamagedTransactionsGiveNothing(t *testing.T) {
 			whole := ""
 			for _, tx := range txs {
 				given := 0
-				if err := n.Changes(tx, false, func(txfile.Change) error { given++; return nil }); err == nil {
+				if err := n.Changes(tx, false, func(txfile.Change) error {
+					given++
+					return nil
+				}); err == nil {
 					whole += tx.Label
 				} else if !errors.Is(err, ErrLogDamaged) || given > 0 {
 					t.Fatal(c, err, given)

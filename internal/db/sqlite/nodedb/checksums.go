@@ -273,7 +273,8 @@ func (c *Checksums) Each(t *schema.Table, each func(key []any, sums Sums)) error
 		}
 		for rest := c.pages[id].entries; len(rest) > 0; {
 			key, sums, size := firstEntry(rest, 4*len(c.Summed(t)))
-			if rest = rest[size:]; key != nil {
+			rest = rest[size:]
+			if key != nil {
 				each(readKey(t, key), sums)
 			}
 		}

@@ -233,7 +233,8 @@ func (c *cutter) take(row []any) error {
 	k := kind(what % int64(kinds))
 	s := c.shapes[what-int64(k)]
 	known := s != nil && (s.table != nil || k == inserted)
-	if c.damage(hole || !known); !known {
+	c.damage(hole || !known)
+	if !known {
 		return nil
 	}
 	if k == signalled {

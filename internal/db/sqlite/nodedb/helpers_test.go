@@ -114,7 +114,10 @@ func (n *site) reshape(to *schema.Node, adopt bool) error {
 			return nil
 		}
 		return n.Cut(n.s, 0)
-	}, func() error { _, err := n.Reshape(n.s, to, adopt); return err }, func() error { return n.Capture(to) })
+	}, func() error {
+		_, err := n.Reshape(n.s, to, adopt)
+		return err
+	}, func() error { return n.Capture(to) })
 	if err == nil {
 		n.s = to
 		equal(n.t, n.lapsed(), false)
@@ -158,7 +161,10 @@ func (n *site) cut() []Tx {
 
 func (n *site) changes(tx Tx, reverse bool) (changes []txfile.Change) {
 	n.t.Helper()
-	check(n.t, n.Changes(tx, reverse, func(c txfile.Change) error { changes = append(changes, c); return nil }))
+	check(n.t, n.Changes(tx, reverse, func(c txfile.Change) error {
+		changes = append(changes, c)
+		return nil
+	}))
 	return changes
 }
 
@@ -213,7 +219,10 @@ func show(values ...any) string {
 // rows returns the rows of a query, sorted.
 func rows(t testing.TB, conn *sqlite.Conn, sql string) (lines []string) {
 	t.Helper()
-	check(t, conn.Query(sql, func(row []any) error { lines = append(lines, show(row...)); return nil }))
+	check(t, conn.Query(sql, func(row []any) error {
+		lines = append(lines, show(row...))
+		return nil
+	}))
 	slices.Sort(lines)
 	return lines
 }

@@ -22,7 +22,8 @@ func migrationName(identity []any) string {
 func decodeRow(raw []json.RawMessage) (row []any, err error) {
 	row = make([]any, len(raw))
 	for i := range raw {
-		if row[i], err = value.FromJSON(raw[i]); err != nil {
+		row[i], err = value.FromJSON(raw[i])
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -57,9 +57,11 @@ func (d *DB) describe(name string) (*schema.Table, error) {
 	}
 	known := d.described[name]
 	if known.table == nil || known.sql != row[0] {
-		if known.table, err = d.conn.DescribeTable(name); err != nil {
+		known.table, err = d.conn.DescribeTable(name)
+		if err != nil {
 			return nil, err
-		} else if known.table == nil {
+		}
+		if known.table == nil {
 			return nil, goneTable(name)
 		}
 		known.sql = row[0]

@@ -176,7 +176,8 @@ func (d *DB) scan(sql string, each func(row []any) error, after int64, args ...a
 		size := 0
 		end := d.conn.Query(sql, func(row []any) error {
 			batch = append(batch, row)
-			if size += value.Size(row); size >= batchBytes || len(batch) == batchRows {
+			size += value.Size(row)
+			if size >= batchBytes || len(batch) == batchRows {
 				return errFull
 			}
 			return nil

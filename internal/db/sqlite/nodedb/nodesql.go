@@ -145,7 +145,8 @@ func (r *reshaping) runStatement(o object, again bool, ran []object, fresh []str
 	if taken && (again || ours || r.adopt) {
 		return false, nil
 	}
-	if err = r.conn.Script(o.sql); taken && refused(err) {
+	err = r.conn.Script(o.sql)
+	if taken && refused(err) {
 		return false, drift("the node has its own %s named %s; rename or drop it, and sync again", found.kind, found.name)
 	}
 	return !taken && err == nil, err

@@ -126,7 +126,8 @@ func (o *order) arrive(k kind, e *event) error {
 		return err
 	}
 	if !inPlace {
-		if earlier = nil; k == updated {
+		earlier = nil
+		if k == updated {
 			o.recall(rowName{e.shape, e.shape.identify(e.before)})
 		}
 	} else if e.id != 0 {
@@ -134,7 +135,8 @@ func (o *order) arrive(k kind, e *event) error {
 	}
 	for _, update := range nested {
 		var err error
-		if update.id, err = o.w.postpone(update.id); err != nil {
+		update.id, err = o.w.postpone(update.id)
+		if err != nil {
 			return err
 		}
 	}
@@ -191,7 +193,8 @@ func (o *order) makeWay(k kind, e *event, name rowName, earlier []*event) error 
 		var err error
 		switch replaced := k == inserted && d.by == inserted && d.name == name && !e.chosen; {
 		case replaced:
-			if e.before = d.before; d.id != 0 {
+			e.before = d.before
+			if d.id != 0 {
 				err = o.w.cancel(d.id)
 				d.id = 0
 			}

@@ -155,7 +155,8 @@ func (r *reshaping) claim(kind, name string) error {
 		if err := r.dropNodeSQL(); err != nil {
 			return err
 		}
-		if _, taken, err = r.lookup(kind, name); !taken {
+		_, taken, err = r.lookup(kind, name)
+		if !taken {
 			return err
 		}
 	}
@@ -200,7 +201,8 @@ func (r *reshaping) createTables() error {
 		case r.adopt && o.kind == "table":
 			err = r.adoptTable(t)
 		default:
-			if err = r.claim("table", t.Name); err == nil {
+			err = r.claim("table", t.Name)
+			if err == nil {
 				err = r.conn.Script(sqlite.CreateTable(t))
 			}
 		}
@@ -229,7 +231,8 @@ func (r *reshaping) adoptTable(t *schema.Table) error {
 			return err
 		}
 	}
-	if local, _, err = r.Local(t); err != nil {
+	local, _, err = r.Local(t)
+	if err != nil {
 		return err
 	}
 	return r.retype(t, local)

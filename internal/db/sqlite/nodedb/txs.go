@@ -69,7 +69,8 @@ func (d *DB) Txs(after uint64) (txs []Tx, err error) {
 func (d *DB) Within(after uint64, size int64) (bool, error) {
 	_, start := bounds(after)
 	err := d.conn.Query("SELECT length(change) FROM satchel_changes WHERE id > ?", func(row []any) error {
-		if size -= integer(row[0]); size < 0 {
+		size -= integer(row[0])
+		if size < 0 {
 			return errFull
 		}
 		return nil

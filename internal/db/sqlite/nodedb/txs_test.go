@@ -47,7 +47,10 @@ func TestUndo(t *testing.T) {
 	}))
 	for range 2 {
 		var got []txfile.Change
-		check(t, n.Undo(func(_ uint64, _ int, c txfile.Change) error { got = append(got, c); return nil }))
+		check(t, n.Undo(func(_ uint64, _ int, c txfile.Change) error {
+			got = append(got, c)
+			return nil
+		}))
 		equal(t, got, want)
 		want = nil
 	}
@@ -92,7 +95,8 @@ func TestChangesOutliveSchemaChangesAndRollbacks(t *testing.T) {
 	check(t, n.transact(func() error {
 		return n.Changes(tx, true, func(c txfile.Change) error {
 			equal(t, c.Key, []any{next})
-			if next--; next%500 == 0 {
+			next--
+			if next%500 == 0 {
 				check(t, errors.Join(n.Lift(n.s.Named("p")), n.conn.Savepoint(), n.conn.Undo()))
 			}
 			return errors.Join(n.Lift(n.s.Named("p")), n.exec("DELETE FROM p WHERE id = ?", c.Key[0]))

@@ -69,7 +69,8 @@ func (s *store) admit(ctx context.Context, node string, need, used load) error {
 			return err
 		}
 		room := s.limits.backlog().minus(held)
-		if a.room = s.trusted(room); !room.covers(need) {
+		a.room = s.trusted(room)
+		if !room.covers(need) {
 			return overLimit(fmt.Sprintf("%s has %d files of %d bytes, and %d notes, waiting for the hub's cycle, and may have %d files of %d bytes, and %d notes; sync again after a cycle",
 				node, held.files, held.bytes, held.notes, s.limits.BacklogFiles, s.limits.BacklogBytes, maxNotes))
 		}

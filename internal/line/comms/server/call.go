@@ -134,7 +134,8 @@ func (c *reply) write(ctx context.Context, q wire.Request, answers []wire.Answer
 func (c *reply) settle(ctx context.Context, q wire.Request, answers []wire.Answer) (err error) {
 	for i, u := range q.Uploads {
 		if answers[i].Kind == wire.Partial {
-			if answers[i], err = c.store.status(ctx, c.line.node, u); err != nil {
+			answers[i], err = c.store.status(ctx, c.line.node, u)
+			if err != nil {
 				return err
 			}
 		}
@@ -156,7 +157,8 @@ func (c *reply) list(q wire.Request, waiting []mailbox.Entry) (push []mailbox.En
 		if !ok || !mailbox.SameNode(a, caller) || file.Name <= q.After {
 			continue
 		}
-		if listed++; listed > wire.MaxItems {
+		listed++
+		if listed > wire.MaxItems {
 			return push
 		}
 		c.w.Answer(wire.Answer{Kind: wire.Listed, Name: file.Name, Size: file.Size})
@@ -204,7 +206,8 @@ func (c *reply) sendSmall(ctx context.Context, name string, size int64) ([]byte,
 	content, err := readUpTo(ctx, c.Mailbox, name, size+1)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil || int64(len(content)) != size {
+	}
+	if err != nil || int64(len(content)) != size {
 		return nil, err
 	}
 	c.w.Answer(wire.Answer{Kind: wire.File, Name: name, Size: size})

@@ -188,7 +188,8 @@ func (j *joined) Read(p []byte) (int, error) {
 		j.rest = j.rest[1:]
 		if _, offset := splitPiece(piece.Name); offset <= j.at && j.at < offset+piece.Size {
 			var err error
-			if j.open, err = j.box.Get(j.ctx, piece.Name, j.at-offset); err != nil {
+			j.open, err = j.box.Get(j.ctx, piece.Name, j.at-offset)
+			if err != nil {
 				return 0, err
 			}
 		}

@@ -68,7 +68,8 @@ func (s *store) take(ctx context.Context, node string, u wire.Upload, r io.Reade
 	default:
 		a, err = s.takeData(ctx, node, u, content, whole)
 	}
-	if a, err = asAnswer(a, err); err == nil {
+	a, err = asAnswer(a, err)
+	if err == nil {
 		_, err = io.Copy(io.Discard, content)
 	}
 	return a, err

@@ -30,7 +30,8 @@ func (w *Writer) number(n uint64) {
 
 func (r *Reader) number(limit uint64) uint64 {
 	n, err := binary.ReadUvarint(r)
-	if r.require(err == nil && n <= limit); r.err != nil {
+	r.require(err == nil && n <= limit)
+	if r.err != nil {
 		return 0
 	}
 	return n

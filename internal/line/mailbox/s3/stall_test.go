@@ -55,7 +55,10 @@ func TestATransferThatStandsStillEnds(t *testing.T) {
 			_, err = io.ReadAll(content)
 			return err
 		},
-		"list":   func() error { _, err := box.List(ctx, "stall"); return err },
+		"list": func() error {
+			_, err := box.List(ctx, "stall")
+			return err
+		},
 		"put":    func() error { return box.Put(ctx, "up/stall", 32<<20, bytes.NewReader(make([]byte, 32<<20))) },
 		"answer": func() error { return box.Put(ctx, "up/stall", 1<<19, bytes.NewReader(make([]byte, 1<<19))) },
 	} {
