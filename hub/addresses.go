@@ -39,16 +39,16 @@ func (h *Hub) publishURLs(ctx context.Context) error {
 		return nil
 	})
 	if err == nil && !known {
-		err = h.transact(ctx, engine.Durable, func(v *view) error { return v.saveURLs(urls) })
+		err = h.transact(ctx, engine.ReadWrite, func(v *view) error { return v.saveURLs(urls) })
 	}
 	a.urls, a.published = urls, err == nil
 	return err
 }
 
 func (v *view) saveURLs(urls []string) error {
-	if err := v.OweAll(); err != nil {
+	if err := v.ledger.OweAll(); err != nil {
 		return err
 	}
 	v.state.Bulletin.URLs, v.state.Bulletin.URLsAt = urls, v.state.Cycle+1
-	return v.SaveState(v.state)
+	return v.ledger.SaveState(v.state)
 }

@@ -20,11 +20,11 @@ func (h *Hub) Audit(ctx context.Context, entry *AuditEntry) error {
 	if entry.At.IsZero() {
 		entry.At, entry.ID = h.options.Now(), rand.Int32()
 	}
-	mode := engine.Durable
+	mode := engine.ReadWrite
 	if entry.Outcome == "" {
-		mode = engine.Hasty // the action's own commit makes it last
+		mode = engine.ReadWrite | engine.NoSync // the action's own commit makes it last
 	}
-	return h.writeAside(ctx, mode, func(v *view) error { return v.SaveAuditEntry(entry) })
+	return h.writeAside(ctx, mode, func(v *view) error { return v.ledger.SaveAuditEntry(entry) })
 }
 
 // AuditLog returns count of the entries that a filter selects, newest first, after skipping
@@ -33,7 +33,7 @@ func (h *Hub) AuditLog(ctx context.Context, filter AuditFilter, skip, count int)
 	var stored []*AuditEntry
 	var total int64
 	err := h.read(ctx, func(v *view) (err error) {
-		stored, total, err = v.AuditEntries(filter, skip, count)
+		stored, total, err = v.ledger.AuditEntries(filter, skip, count)
 		return err
 	})
 	if err != nil {

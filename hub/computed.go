@@ -29,7 +29,7 @@ func (h *Hub) verifyComputed(ctx context.Context) error {
 		}
 		var failures []error
 		for _, t := range p.Tables {
-			failures = append(failures, compareComputed(v.Tx, t, p.Node.Table(t.ID), node))
+			failures = append(failures, compareComputed(v.ledger.Tx, t, p.Node.Table(t.ID), node))
 		}
 		return errors.Join(failures...)
 	})

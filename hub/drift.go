@@ -19,7 +19,7 @@ var ErrDrift = errors.New("the hub's schema has changed")
 // was last found whole.
 func (h *Hub) inspect(ctx context.Context) (p *plan.Plan, state *ledger.State, whole bool, err error) {
 	err = h.transact(ctx, engine.Read, func(v *view) error {
-		fingerprint, err := v.Fingerprint()
+		fingerprint, err := v.ledger.Tx.Fingerprint()
 		state, whole = v.state, fingerprint == v.state.Fingerprint
 		if err == nil {
 			p, err = v.plan()
@@ -41,21 +41,21 @@ func (h *Hub) mend(ctx context.Context) (*plan.Plan, error) {
 		return p, nil
 	}
 	var lapsed []string
-	err = h.transact(ctx, engine.Durable, func(v *view) error {
+	err = h.transact(ctx, engine.ReadWrite, func(v *view) error {
 		if err := drift(v, p); err != nil {
 			return err
 		}
-		outranked, err := v.Outranked(p.Capture())
+		outranked, err := v.ledger.Tx.Outranked(p.Capture())
 		if err != nil {
 			return err
 		}
-		lapsed, _, err = lapses(v.Tx, p.Capture())
+		lapsed, _, err = lapses(v.ledger.Tx, p.Capture())
 		if err != nil {
 			return err
 		}
 		if outranked || len(lapsed) > 0 {
 			p.FindSums()
-			if err := v.Install(p.Capture()); err != nil {
+			if err := v.ledger.Tx.Install(p.Capture()); err != nil {
 				return err
 			}
 		}
@@ -64,11 +64,11 @@ func (h *Hub) mend(ctx context.Context) (*plan.Plan, error) {
 				p.MarkReload(t)
 			}
 		}
-		if err := renewBlocks(v.Ledger, p, lapsed, h.options.Warn); err != nil {
+		if err := renewBlocks(v.ledger, p, lapsed, h.options.Warn); err != nil {
 			return err
 		}
 		v.state.Stale = append(v.state.Stale, lapsed...)
-		return saveInstalled(v.Ledger, v.state, p)
+		return saveInstalled(v.ledger, v.state, p)
 	})
 	if err == nil && len(lapsed) > 0 {
 		h.options.Warn(fmt.Errorf("capture had lapsed for %s, and is mended; the nodes get those rows anew", strings.Join(lapsed, ", ")))
@@ -95,21 +95,21 @@ func lapses(tx engine.Tx, capture engine.Capture) (tables []string, displaced []
 // drift fails unless the schema still fits the plan, and brings the plan up to date
 // with what needs no Setup.
 func drift(v *view, p *plan.Plan) error {
-	described, err := p.Describe(v.Tx)
+	described, err := p.Describe(v.ledger.Tx)
 	if err != nil {
 		return err
 	}
 	if err := plan.Drift(p, described); err != nil {
 		return fmt.Errorf("%w: %w", ErrDrift, err)
 	}
-	displaced, err := v.Displaced(p.Capture())
+	displaced, err := v.ledger.Tx.Displaced(p.Capture())
 	if err != nil {
 		return err
 	}
 	if err := plan.DriftOfColumns(p, displaced); err != nil {
 		return fmt.Errorf("%w: %w", ErrDrift, err)
 	}
-	change, err := plan.DriftOfDefinitions(p, plan.Hub{Tx: v.Tx, Schema: described})
+	change, err := plan.DriftOfDefinitions(p, plan.Hub{Tx: v.ledger.Tx, Schema: described})
 	if err != nil {
 		return err
 	}

@@ -36,10 +36,10 @@ func checkFence(state *ledger.State) error {
 // fence records that there is a later epoch, and returns ErrFenced.
 func (h *Hub) fence(ctx context.Context, successor protocol.Epoch) (fenced error) {
 	err := h.exclusively(ctx, func() error {
-		return h.transact(ctx, engine.Durable, func(v *view) error {
+		return h.transact(ctx, engine.ReadWrite, func(v *view) error {
 			v.state.Successor = v.state.Successor.Later(successor)
 			fenced = checkFence(v.state)
-			return v.SaveState(v.state)
+			return v.ledger.SaveState(v.state)
 		})
 	})
 	return errors.Join(fenced, err)
@@ -54,10 +54,10 @@ func (h *Hub) beginEpoch(v *view, used ledger.Used, branch ledger.Branch) error 
 	if !branch.Hearsay {
 		branch.Schema = p.Node.Version
 	}
-	if err := v.BeginEpoch(v.state, p, used, branch, h.options.Now(), h.options.Warn); err != nil {
+	if err := v.ledger.BeginEpoch(v.state, p, used, branch, h.options.Now(), h.options.Warn); err != nil {
 		return err
 	}
-	_, err = distribute.RenewBlocks(v.Ledger, p, h.options.Warn)
+	_, err = distribute.RenewBlocks(v.ledger, p, h.options.Warn)
 	return err
 }
 
@@ -102,20 +102,20 @@ func (h *Hub) repeat(v *view, record witness.Record) (nodes []string, err error)
 	if err := h.retireAgain(v, record.Retired); err != nil {
 		return nil, err
 	}
-	if err := v.RecallDecisions(record.Decided); err != nil {
+	if err := v.ledger.RecallDecisions(record.Decided); err != nil {
 		return nil, err
 	}
 	v.state.Witnessed = record.Digest()
-	return nodes, v.SaveState(v.state)
+	return nodes, v.ledger.SaveState(v.state)
 }
 
 // endKeys ends those that the database has not, and returns their nodes.
 func (h *Hub) endKeys(v *view, keys []ledger.EndedKey) (nodes []string, err error) {
-	if err := v.RepeatRekeys(keys); err != nil {
+	if err := v.ledger.RepeatRekeys(keys); err != nil {
 		return nil, err
 	}
 	for _, ended := range keys {
-		news, err := v.End(ended, h.options.Now())
+		news, err := v.ledger.End(ended, h.options.Now())
 		if err != nil {
 			return nil, err
 		}
@@ -156,7 +156,7 @@ func (h *Hub) heedWitnesses(ctx context.Context, shared bool) error {
 		return nil
 	}
 	return h.exclusively(ctx, func() error {
-		return ask(engine.Durable, func(v *view) error { return h.catchUp(v, t) })
+		return ask(engine.ReadWrite, func(v *view) error { return h.catchUp(v, t) })
 	})
 }
 
@@ -168,9 +168,9 @@ func (h *Hub) catchUp(v *view, t testimony) error {
 		if t.Used.Epoch.After(v.state.Epoch()) {
 			v.state.Successor = v.state.Successor.Later(t.Used.Epoch)
 		}
-		return v.SaveState(v.state)
+		return v.ledger.SaveState(v.state)
 	}
-	if err := v.PauseAgain(t.Paused); err != nil {
+	if err := v.ledger.PauseAgain(t.Paused); err != nil {
 		return err
 	}
 	h.options.Warn(errors.New("the hub was restored from a backup, and begins a new epoch; " +
@@ -181,8 +181,8 @@ func (h *Hub) catchUp(v *view, t testimony) error {
 // heedNodes begins an epoch if a node has shown that the hub was restored.
 func (h *Hub) heedNodes(ctx context.Context) error {
 	return h.exclusively(ctx, func() error {
-		return h.transact(ctx, engine.Durable, func(v *view) error {
-			due, err := v.DueIncarnations()
+		return h.transact(ctx, engine.ReadWrite, func(v *view) error {
+			due, err := v.ledger.DueIncarnations()
 			if err != nil {
 				return err
 			}
@@ -191,7 +191,7 @@ func (h *Hub) heedNodes(ctx context.Context) error {
 				if !i.TakeClaim() {
 					continue
 				}
-				if err := v.SaveIncarnation(i); err != nil {
+				if err := v.ledger.SaveIncarnation(i); err != nil {
 					return err
 				}
 				if i.Epoch.Number() >= v.state.Epoch().Number() {
@@ -206,13 +206,13 @@ func (h *Hub) heedNodes(ctx context.Context) error {
 // endAgain ends the keys that nodes remember the hub to have ended.
 func (h *Hub) endAgain(ctx context.Context, keys []uint32) error {
 	return h.exclusively(ctx, func() error {
-		return h.transact(ctx, engine.Durable, func(v *view) error {
-			inForce, err := v.InForce(keys)
+		return h.transact(ctx, engine.ReadWrite, func(v *view) error {
+			inForce, err := v.ledger.InForce(keys)
 			if err != nil {
 				return err
 			}
 			for _, key := range inForce {
-				if _, err := v.End(key, h.options.Now()); err != nil {
+				if _, err := v.ledger.End(key, h.options.Now()); err != nil {
 					return err
 				}
 				h.options.Warn(fmt.Errorf("a key of %s was ended before the hub was restored, and is ended again", key.Node))
@@ -253,7 +253,7 @@ const maxClaims = 256
 // chargeClaim counts against a node what an epoch costs, or reports that it cannot afford that.
 // Its word may be false, and must not use up the hub's keys or epochs.
 func (v *view) chargeClaim(name string, p *plan.Plan) (bool, error) {
-	node, err := v.Node(name)
+	node, err := v.ledger.Node(name)
 	if err != nil || node.Claims >= maxClaims {
 		return false, err
 	}
@@ -262,7 +262,7 @@ func (v *view) chargeClaim(name string, p *plan.Plan) (bool, error) {
 		node.Skipped = ledger.KeyCounts{}
 	}
 	for _, t := range p.Tables {
-		count, err := v.EpochKeys(t)
+		count, err := v.ledger.EpochKeys(t)
 		if err != nil {
 			return false, err
 		}
@@ -274,7 +274,7 @@ func (v *view) chargeClaim(name string, p *plan.Plan) (bool, error) {
 			return false, nil
 		}
 	}
-	return true, v.SaveNode(node)
+	return true, v.ledger.SaveNode(node)
 }
 
 // describeEpoch adds to a status what restores have left for an operator to do. nodes are the status's.

@@ -52,8 +52,8 @@ func (h *Hub) Explain(ctx context.Context, table string, key ...any) (explanatio
 		if err != nil {
 			return err
 		}
-		e := explainer{plan: p, router: routing.New(p, h.db, v.Ledger)}
-		e.ids, err = v.NodeIDs()
+		e := explainer{plan: p, router: routing.New(p, h.db, v.ledger.Tx, v.ledger)}
+		e.ids, err = v.ledger.NodeIDs()
 		if err != nil {
 			return err
 		}

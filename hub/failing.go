@@ -27,12 +27,12 @@ func (h *Hub) tolerate(ctx context.Context, failure error) bool {
 		if !marked {
 			return nil
 		}
-		warning, err = t.FindFailingRow(v.Tx)
+		warning, err = t.FindFailingRow(v.ledger.Tx)
 		if err != nil {
 			return err
 		}
 		t.Failing = true
-		return v.SavePlan(p)
+		return v.ledger.SavePlan(p)
 	})
 	if warning != "" {
 		h.options.Warn(errors.New(warning))

@@ -57,11 +57,11 @@ func (h *Hub) Health(ctx context.Context) (health Health, err error) {
 			}
 			health.Tables = append(health.Tables, table)
 		}
-		health.OpenRejects, err = v.OpenRejects()
+		health.OpenRejects, err = v.ledger.OpenRejects()
 		if err != nil {
 			return err
 		}
-		memo, err := v.Memo(failuresMemo)
+		memo, err := v.ledger.Memo(failuresMemo)
 		if err != nil || memo == "" {
 			return err
 		}
@@ -100,7 +100,7 @@ func (h *Hub) EditMemo(ctx context.Context, name string, edit func(memo string) 
 	for {
 		var old string
 		err := h.read(ctx, func(v *view) (err error) {
-			old, err = v.Memo(name)
+			old, err = v.ledger.Memo(name)
 			return err
 		})
 		if err != nil {
@@ -112,8 +112,8 @@ func (h *Hub) EditMemo(ctx context.Context, name string, edit func(memo string) 
 		}
 		swapped := false
 		err = persist(ctx, func() error {
-			return h.transact(ctx, engine.Durable, func(v *view) (err error) {
-				swapped, err = v.SwapMemo(name, old, text)
+			return h.transact(ctx, engine.ReadWrite, func(v *view) (err error) {
+				swapped, err = v.ledger.SwapMemo(name, old, text)
 				return err
 			})
 		})

@@ -37,7 +37,7 @@ func (h *Hub) Holders(ctx context.Context, cycle uint64, table string, key ...an
 		if err != nil {
 			return err
 		}
-		holding, err = v.holding(routing.New(p, h.db, v.Ledger), t, found, cycle)
+		holding, err = v.holding(routing.New(p, h.db, v.ledger.Tx, v.ledger), t, found, cycle)
 		return err
 	})
 	return holding, err
@@ -100,7 +100,7 @@ type nodeDatabase struct {
 func (v *view) databasesAt(cycle uint64) (databases []nodeDatabase, err error) {
 	var record *ledger.Cycle
 	if cycle != 0 {
-		record, err = v.Cycle(cycle)
+		record, err = v.ledger.Cycle(cycle)
 		if err != nil {
 			return nil, err
 		}
@@ -109,11 +109,11 @@ func (v *view) databasesAt(cycle uint64) (databases []nodeDatabase, err error) {
 				"now %d to %d", cycle, v.state.Horizon+1, v.state.Cycle))
 		}
 	}
-	nodes, err := v.Nodes()
+	nodes, err := v.ledger.Nodes()
 	if err != nil {
 		return nil, err
 	}
-	incarnations, err := v.AllIncarnations()
+	incarnations, err := v.ledger.AllIncarnations()
 	latest := latestIncarnations(incarnations)
 	for _, n := range nodes {
 		d := nodeDatabase{node: n.ID, name: n.Name}

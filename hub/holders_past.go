@@ -67,16 +67,16 @@ func (v *view) readRowPast(router *routing.Router, t *plan.Table, key []any, old
 	p := &rowPast{since: max(oldest, v.state.Horizon, v.state.Reloaded[t.ID]), last: last, lastCycle: v.state.Cycle}
 	id, after := t.Identify(t.Key, key), p.since
 	err = errors.Join(
-		v.Moves(routing.TableSubject(t.ID), id, after, p.adder(rowLost)),
-		v.Moves(routing.ArrivalSubject(t.ID), id, after, p.adder(rowArrived)),
-		v.Moves(routing.ReloadSubject(t.ID), value.Key{}, after, func(cycle uint64, _ *routing.Audience) {
+		v.ledger.Moves(routing.TableSubject(t.ID), id, after, p.adder(rowLost)),
+		v.ledger.Moves(routing.ArrivalSubject(t.ID), id, after, p.adder(rowArrived)),
+		v.ledger.Moves(routing.ReloadSubject(t.ID), value.Key{}, after, func(cycle uint64, _ *routing.Audience) {
 			p.since = max(p.since, cycle)
 		}))
 	if err != nil {
 		return nil, err
 	}
 	var previous uint64
-	err = v.Edits(t.ID, false, after, v.state.Cycle, func(other value.Key, e history.Edit) {
+	err = v.ledger.Edits(t.ID, false, after, v.state.Cycle, func(other value.Key, e history.Edit) {
 		if other == id {
 			p.addEdit(e, e.Cycle != previous)
 			previous = e.Cycle

@@ -148,12 +148,12 @@ func (h *Hub) mailbox(ctx context.Context) (box mailbox.Mailbox, err error) {
 
 // view is a transaction on a hub that is set up.
 type view struct {
-	ledger.Ledger
-	state *ledger.State
+	ledger ledger.Ledger
+	state  *ledger.State
 }
 
 func (v *view) plan() (*plan.Plan, error) {
-	p, err := v.Plan()
+	p, err := v.ledger.Plan()
 	if err == nil && p == nil {
 		return nil, ErrNotSetUp
 	}
@@ -162,8 +162,8 @@ func (v *view) plan() (*plan.Plan, error) {
 
 // newView reads the hub's state through a transaction.
 func newView(tx engine.Tx) (v *view, err error) {
-	v = &view{Ledger: ledger.Ledger{Tx: tx}}
-	v.state, err = v.State()
+	v = &view{ledger: ledger.Ledger{Tx: tx}}
+	v.state, err = v.ledger.State()
 	return v, err
 }
 
@@ -191,7 +191,7 @@ func (h *Hub) read(ctx context.Context, work func(*view) error) error {
 
 // write runs work in one transaction, while no cycle runs. It may run work again.
 func (h *Hub) write(ctx context.Context, work func(*view) error) error {
-	return h.alone(ctx, func() error { return h.transact(ctx, engine.Durable, work) })
+	return h.alone(ctx, func() error { return h.transact(ctx, engine.ReadWrite, work) })
 }
 
 // alone runs work under the hub's lock, with no one else. It may run work again.

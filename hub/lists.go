@@ -39,7 +39,7 @@ func (h *Hub) Lists(ctx context.Context, cycle uint64) (lists []List, err error)
 		} else if cycle < v.state.Horizon || cycle > v.state.Cycle {
 			return notFound(fmt.Sprintf("the hub has the lists of cycles %d to %d", max(v.state.Horizon, 1), v.state.Cycle))
 		}
-		nodes, err := v.Nodes()
+		nodes, err := v.ledger.Nodes()
 		names := map[int64]string{}
 		for _, n := range nodes {
 			names[n.ID] = n.Name
@@ -50,7 +50,7 @@ func (h *Hub) Lists(ctx context.Context, cycle uint64) (lists []List, err error)
 				continue
 			}
 			frozen := map[value.Key][]byte{}
-			err = v.PairsAt(l.ID, cycle, func(key value.Key, nodes []byte) { frozen[key] = nodes })
+			err = v.ledger.PairsAt(l.ID, cycle, func(key value.Key, nodes []byte) { frozen[key] = nodes })
 			lists = append(lists, describeList(l, frozen, names))
 		}
 		return err

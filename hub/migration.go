@@ -32,12 +32,12 @@ func runMigration(l ledger.Ledger, script string, capture engine.Capture, in *pl
 func alter(l ledger.Ledger, statement string, capture engine.Capture, in *plan.Input) (err error) {
 	var before *schema.Database
 	if slices.ContainsFunc(in.Dialect.Tokens(statement), func(t sqltext.Token) bool { return t.Is("DROP") }) {
-		before, err = l.Describe()
+		before, err = l.Tx.Describe()
 		if err != nil {
 			return err
 		}
 	}
-	renames, unlogged, err := l.Alter(statement, capture)
+	renames, unlogged, err := l.Tx.Alter(statement, capture)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func alter(l ledger.Ledger, statement string, capture engine.Capture, in *plan.I
 	if before == nil {
 		return nil
 	}
-	after, err := l.Describe()
+	after, err := l.Tx.Describe()
 	if err != nil {
 		return err
 	}

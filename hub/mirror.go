@@ -71,7 +71,7 @@ type mirrorSurvey struct {
 }
 
 func (v *view) mirrorSurvey() (survey mirrorSurvey, err error) {
-	memo, err := v.Memo(mirrorMemo)
+	memo, err := v.ledger.Memo(mirrorMemo)
 	if err != nil || memo == "" {
 		return survey, err
 	}
@@ -152,11 +152,11 @@ type receipts struct {
 
 func (v *view) receipts(retain time.Duration) (*receipts, error) {
 	r := &receipts{epoch: v.state.Epoch(), nodes: map[string]*ledger.Node{}, applied: map[txfile.Address]uint64{}}
-	nodes, err := v.Nodes()
+	nodes, err := v.ledger.Nodes()
 	if err != nil {
 		return nil, err
 	}
-	incarnations, err := v.AllIncarnations()
+	incarnations, err := v.ledger.AllIncarnations()
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +170,7 @@ func (v *view) receipts(retain time.Duration) (*receipts, error) {
 		r.applied[txfile.Address{Node: i.Name, Incarnation: i.ID}] = i.Up.Number
 	}
 	r.expiry = v.state.Clock.Earliest().Add(-retain)
-	backup, err := v.LastBackup()
+	backup, err := v.ledger.LastBackup()
 	if backup != nil && backup.At.Before(r.expiry) {
 		r.expiry = backup.At
 	}

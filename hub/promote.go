@@ -89,7 +89,7 @@ func (h *Hub) takeOver(ctx context.Context, replaced ledger.Used, untouched bool
 	begun := false
 	err = h.exclusively(ctx, func() error {
 		local, shared := h.readLocalWitness(), h.readSharedWitness(ctx)
-		err := h.transact(ctx, engine.Durable, func(v *view) error {
+		err := h.transact(ctx, engine.ReadWrite, func(v *view) error {
 			t, err := v.hear(local, shared)
 			if err != nil || begun {
 				return err
@@ -118,7 +118,7 @@ func (h *Hub) takeOver(ctx context.Context, replaced ledger.Used, untouched bool
 
 func (h *Hub) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
 	epoch.Cycle = v.state.Cycle
-	last, err := v.Cycle(epoch.Cycle)
+	last, err := v.ledger.Cycle(epoch.Cycle)
 	if err != nil {
 		return epoch, err
 	}
@@ -129,7 +129,7 @@ func (h *Hub) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
 	if err != nil {
 		return epoch, err
 	}
-	if err := v.PauseAgain(t.Paused); err != nil {
+	if err := v.ledger.PauseAgain(t.Paused); err != nil {
 		return epoch, err
 	}
 	epoch.Revoked = append([]string{}, slices.Compact(revoked)...)
@@ -149,9 +149,9 @@ func (h *Hub) distributeShared(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return h.transact(ctx, engine.Durable, func(v *view) error {
+	return h.transact(ctx, engine.ReadWrite, func(v *view) error {
 		branch := &v.state.Branches[len(v.state.Branches)-1]
 		branch.Shared, branch.MaybeShared = v.state.Cycle, v.state.Cycle
-		return v.SaveState(v.state)
+		return v.ledger.SaveState(v.state)
 	})
 }

@@ -91,10 +91,10 @@ func (h *Hub) noteDrift(ctx context.Context, failure error) {
 		return
 	}
 	// The cycle reports its own failure, and the next notes it again.
-	_ = h.transact(ctx, engine.Durable, func(v *view) error {
-		old, err := v.Memo(driftMemo)
+	_ = h.transact(ctx, engine.ReadWrite, func(v *view) error {
+		old, err := v.ledger.Memo(driftMemo)
 		if memo := v.state.Fingerprint + "\n" + failure.Error(); err == nil && memo != old {
-			_, err = v.SwapMemo(driftMemo, old, memo)
+			_, err = v.ledger.SwapMemo(driftMemo, old, memo)
 		}
 		return err
 	})
@@ -102,7 +102,7 @@ func (h *Hub) noteDrift(ctx context.Context, failure error) {
 
 // notedDrift returns what noteDrift recorded, unless capture has been found whole since.
 func (v *view) notedDrift() (string, error) {
-	memo, err := v.Memo(driftMemo)
+	memo, err := v.ledger.Memo(driftMemo)
 	text, holds := strings.CutPrefix(memo, v.state.Fingerprint+"\n")
 	if !holds {
 		return "", err

@@ -49,7 +49,7 @@ func (h *Hub) subjectOf(v *view, filter ReplicaFilter) (*subject, error) {
 	if err != nil {
 		return nil, err
 	}
-	logged, err := v.Logged(p.Capture())
+	logged, err := v.ledger.Tx.Logged(p.Capture())
 	if err != nil {
 		return nil, err
 	}
@@ -60,9 +60,9 @@ func (h *Hub) subjectOf(v *view, filter ReplicaFilter) (*subject, error) {
 	if t == nil {
 		return nil, unknownTable(p, filter.Table)
 	}
-	r := &subjectReader{view: v, plan: p, router: routing.New(p, h.db, v.Ledger)}
+	r := &subjectReader{view: v, plan: p, router: routing.New(p, h.db, v.ledger.Tx, v.ledger)}
 	r.rows, r.undistributed = map[int64]int64{}, p.Fresh
-	r.nodes, err = v.NodeIDs()
+	r.nodes, err = v.ledger.NodeIDs()
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +136,7 @@ func (r *subjectReader) readRow(t *plan.Table, key []any) error {
 func (r *subjectReader) readLog(t *plan.Table, key []any, itself bool) error {
 	captured, wanted := t.Captured(), t.Identify(t.Key, key)
 	captured.Keys = [][]any{key}
-	err := r.Entries(captured, 0, func(e engine.Entry) error {
+	err := r.ledger.Tx.Entries(captured, 0, func(e engine.Entry) error {
 		changed := func(column int) bool { return e.Changed.Has(t.Columns[column].ID) }
 		counts := itself || slices.ContainsFunc(captured.Columns, changed)
 		r.undistributed = r.undistributed || counts && t.Identify(t.Key, e.Row) == wanted
@@ -161,12 +161,12 @@ func (r *subjectReader) readLog(t *plan.Table, key []any, itself bool) error {
 
 // readHistory finds the cycles that changed the wanted rows, of those that some node has yet to confirm.
 func (r *subjectReader) readHistory(t *plan.Table, wanted func(value.Key) bool) error {
-	oldest, err := r.OldestFile()
+	oldest, err := r.ledger.OldestFile()
 	if err != nil || oldest == 0 {
 		return err
 	}
 	r.changed = map[int64][]uint64{}
-	err = r.Edits(t.ID, false, oldest-1, r.state.Cycle, func(key value.Key, e history.Edit) {
+	err = r.ledger.Edits(t.ID, false, oldest-1, r.state.Cycle, func(key value.Key, e history.Edit) {
 		node := int64(anyNode)
 		if e.Kind == history.Arrived {
 			node = e.Writer.Node

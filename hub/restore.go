@@ -194,7 +194,7 @@ func (r *restoring) keptName() string {
 // learnFromReplaced takes what it can from a database that may be damaged in any way.
 func (r *restoring) learnFromReplaced(ctx context.Context) {
 	r.updateWitnesses(ctx)
-	tx, err := r.db.Begin(ctx, engine.Durable)
+	tx, err := r.db.Begin(ctx, engine.ReadWrite)
 	if err != nil {
 		return
 	}

@@ -52,7 +52,7 @@ func (h *Hub) findKey(v *view, t *plan.Table, typed []any) (key []any, err error
 
 func (v *view) hasRow(t *plan.Table, key []any) (found bool, err error) {
 	selection := engine.Selection{Table: t.Table, Columns: t.Key, By: t.Key, Values: [][]any{key}}
-	err = v.Select(selection, func([]any) error {
+	err = v.ledger.Tx.Select(selection, func([]any) error {
 		found = true
 		return nil
 	})

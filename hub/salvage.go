@@ -34,7 +34,7 @@ func (h *Hub) Salvage(ctx context.Context, database string) (made int, err error
 			}
 			session := apply.NewSession(ctx, c)
 			defer session.Close()
-			if err := session.Salvage(apply.Old{Ledger: v.Ledger, Types: old.db, State: v.state, Plan: p}); err != nil {
+			if err := session.Salvage(apply.Old{Ledger: v.ledger, Types: old.db, State: v.state, Plan: p}); err != nil {
 				return err
 			}
 			err = session.Review()
@@ -51,7 +51,7 @@ func (h *Hub) salvageEnded(ctx context.Context, old *Hub) error {
 	var ended []ledger.EndedKey
 	err := old.read(ctx, func(v *view) (err error) {
 		state = v.state
-		ended, err = v.EndedKeys()
+		ended, err = v.ledger.EndedKeys()
 		return err
 	})
 	if err != nil {
@@ -100,7 +100,7 @@ func (h *Hub) openOld(ctx context.Context, database string) (*Hub, func() error,
 func (h *Hub) reviewSurvivors(ctx context.Context, report *Cycle) error {
 	var due bool
 	err := h.read(ctx, func(v *view) (err error) {
-		due, err = v.ReviewDue()
+		due, err = v.ledger.ReviewDue()
 		return err
 	})
 	if err != nil || !due {

@@ -152,7 +152,7 @@ type lookout struct {
 }
 
 func (l *lookout) inDatabase(v *view) (found bool, err error) {
-	fingerprint, err := v.Fingerprint()
+	fingerprint, err := v.ledger.Tx.Fingerprint()
 	if err != nil {
 		return false, err
 	}
@@ -164,11 +164,11 @@ func (l *lookout) inDatabase(v *view) (found bool, err error) {
 		}
 		found, l.setup, l.capture = l.setup != "", setup, p.Capture()
 	}
-	logged, err := v.Logged(l.capture)
+	logged, err := v.ledger.Tx.Logged(l.capture)
 	if err != nil {
 		return false, err
 	}
-	touched, err := v.Touched(true)
+	touched, err := v.ledger.Tx.Touched(true)
 	if err != nil {
 		return false, err
 	}
@@ -183,21 +183,21 @@ func (v *view) waiting() (map[string]bool, error) {
 	names := map[string]bool{}
 	// Each cycle makes the names new, in case the same thing is asked for again.
 	add := func(what ...any) { names[fmt.Sprintln(v.state.Cycle, what)] = true }
-	registry, err := v.Counter(ledger.Registry)
+	registry, err := v.ledger.Counter(ledger.Registry)
 	if err != nil {
 		return nil, err
 	}
 	if registry != v.state.Registry {
 		add("registry", registry)
 	}
-	due, err := v.DueIncarnations()
+	due, err := v.ledger.DueIncarnations()
 	if err != nil {
 		return nil, err
 	}
 	for _, i := range due {
 		add("node", i.Node, i.ID, i.Owed, i.Lacking)
 	}
-	requests, err := v.Requests(true)
+	requests, err := v.ledger.Requests(true)
 	for _, request := range requests {
 		add("request", request.ID)
 	}

@@ -93,7 +93,7 @@ func (h *Hub) choose(ctx context.Context, filter rejects.Filter, order Order, c 
 		if order.Discard || len(chosen) == 0 {
 			return nil
 		}
-		return checkFit(apply.Checker(c, v.Ledger), chosen, order.Correction, len(done)+len(closed) == 0)
+		return checkFit(apply.Checker(c, v.ledger), chosen, order.Correction, len(done)+len(closed) == 0)
 	})
 	return chosen, closed, err
 }

@@ -139,7 +139,7 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions, tool *toolRun) (repor
 	report.Warnings, report.Schema = warnings, p.Node.Version
 	report.SchemaChanged = in.Previous != nil && in.Previous.Node.Version != p.Node.Version
 	// Install holds up applications, so it comes last where the engine allows that.
-	prepare := l.Install
+	prepare := l.Tx.Install
 	stager, staged := l.Tx.(engine.Stager)
 	if staged {
 		prepare = stager.Stage
@@ -152,7 +152,7 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions, tool *toolRun) (repor
 		if t.Query == nil {
 			continue
 		}
-		if err := l.Materialize(t.Table, t.Query.SQL); err != nil {
+		if err := l.Tx.Materialize(t.Table, t.Query.SQL); err != nil {
 			return report, fmt.Errorf("run the query of %s: %w; correct it or its `key`", t.Label, err)
 		}
 	}
@@ -168,7 +168,7 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions, tool *toolRun) (repor
 		return report, nil
 	}
 	if staged {
-		if err := l.Install(p.Capture()); err != nil {
+		if err := l.Tx.Install(p.Capture()); err != nil {
 			return report, err
 		}
 	}
@@ -195,7 +195,7 @@ func create(l ledger.Ledger) (*ledger.State, error) {
 }
 
 func saveInstalled(l ledger.Ledger, state *ledger.State, p *plan.Plan) (err error) {
-	state.Fingerprint, err = l.Fingerprint()
+	state.Fingerprint, err = l.Tx.Fingerprint()
 	if err != nil {
 		return err
 	}

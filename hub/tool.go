@@ -49,7 +49,7 @@ func (h *Hub) setupAfterTool(ctx context.Context, options SetupOptions) (report 
 // runTool runs a tool with capture out of its way. The caller holds the lock alone.
 func (h *Hub) runTool(ctx context.Context, tool func(context.Context) error) (*toolRun, error) {
 	run := &toolRun{}
-	err := h.transact(ctx, engine.Durable, run.lift)
+	err := h.transact(ctx, engine.ReadWrite, run.lift)
 	if err != nil && !errors.Is(err, ErrNotSetUp) {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (h *Hub) runTool(ctx context.Context, tool func(context.Context) error) (*t
 }
 
 func (r *toolRun) lift(v *view) error {
-	lifter, inTheWay := v.Tx.(engine.Lifter)
+	lifter, inTheWay := v.ledger.Tx.(engine.Lifter)
 	if !inTheWay {
 		return nil
 	}
@@ -69,11 +69,11 @@ func (r *toolRun) lift(v *view) error {
 	if err != nil {
 		return err
 	}
-	lapsed, _, err := lapses(v.Tx, p.Capture())
+	lapsed, _, err := lapses(v.ledger.Tx, p.Capture())
 	if err != nil {
 		return err
 	}
-	r.lifted, err = plan.ReadContents(v.Tx, p)
+	r.lifted, err = plan.ReadContents(v.ledger.Tx, p)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (h *Hub) recapture(ctx context.Context, r *toolRun) {
 	if len(r.lifted) == 0 {
 		return
 	}
-	if err := h.transact(context.WithoutCancel(ctx), engine.Durable, r.recapture); err != nil {
+	if err := h.transact(context.WithoutCancel(ctx), engine.ReadWrite, r.recapture); err != nil {
 		h.options.Warn(fmt.Errorf("capture stays lapsed until the next cycle: %w", err))
 	}
 }
@@ -126,14 +126,14 @@ func (r *toolRun) recapture(v *view) error {
 	if err != nil {
 		return err
 	}
-	described, err := v.Describe()
+	described, err := v.ledger.Tx.Describe()
 	if err != nil {
 		return err
 	}
 	if fits := plan.Drift(p, described) == nil; !fits {
 		return nil
 	}
-	_, unchanged, err := plan.CompareContents(v.Tx, r.lifted, nil)
+	_, unchanged, err := plan.CompareContents(v.ledger.Tx, r.lifted, nil)
 	if err != nil {
 		return err
 	}
@@ -144,11 +144,11 @@ func (r *toolRun) recapture(v *view) error {
 			p.MarkReload(t)
 		}
 	}
-	if err := v.Install(p.Capture()); err != nil {
+	if err := v.ledger.Tx.Install(p.Capture()); err != nil {
 		return err
 	}
-	if err := renewBlocks(v.Ledger, p, changed, func(error) {}); err != nil {
+	if err := renewBlocks(v.ledger, p, changed, func(error) {}); err != nil {
 		return err
 	}
-	return v.SavePlan(p)
+	return v.ledger.SavePlan(p)
 }

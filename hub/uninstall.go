@@ -10,7 +10,7 @@ import (
 // included, and leaves the schema as it was found.
 func (h *Hub) Uninstall(ctx context.Context) error {
 	err := h.exclusively(ctx, func() error {
-		return h.transact(ctx, engine.Migrate, func(v *view) error { return v.Uninstall() })
+		return h.transact(ctx, engine.Migrate, func(v *view) error { return v.ledger.Tx.Uninstall() })
 	})
 	if err == nil {
 		h.removeWitnesses(ctx)

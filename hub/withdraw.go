@@ -11,7 +11,7 @@ import (
 // withdrawOutdated withdraws the waiting files that hold what a change to a node's
 // parameters has taken away, so that they cannot be fetched before the next cycle.
 func (h *Hub) withdrawOutdated(v *view, n *ledger.Node) error {
-	waiting, err := v.WaitingFor(n.ID)
+	waiting, err := v.ledger.WaitingFor(n.ID)
 	if err != nil || len(waiting) == 0 {
 		return err
 	}
@@ -19,7 +19,7 @@ func (h *Hub) withdrawOutdated(v *view, n *ledger.Node) error {
 	if err != nil {
 		return err
 	}
-	preview, err := distribute.NewPreview(v.Ledger, p, h.db)
+	preview, err := distribute.NewPreview(v.ledger, p, h.db)
 	if err != nil { // while the schema has drifted the rules may not run, and the change must still be made
 		h.options.Warn(fmt.Errorf("the files that wait for %s stay until the next cycle: %w", n.Name, err))
 		return nil

@@ -103,7 +103,7 @@ func (h *Hub) shareWitness(ctx context.Context, record witness.Record, state *le
 
 // origin returns the database's, or "" if its engine has none.
 func (v *view) origin() (string, error) {
-	if tx, ok := v.Tx.(engine.Original); ok {
+	if tx, ok := v.ledger.Tx.(engine.Original); ok {
 		return tx.Origin()
 	}
 	return "", nil
@@ -116,7 +116,7 @@ func behind(state *ledger.State, seen witness.Record) bool {
 
 // testify brings a record up to date with the database.
 func (v *view) testify(record *witness.Record) error {
-	registry, err := v.Counter(ledger.Registry)
+	registry, err := v.ledger.Counter(ledger.Registry)
 	if err != nil {
 		return err
 	}
@@ -130,18 +130,18 @@ func (v *view) testify(record *witness.Record) error {
 		return err
 	}
 	var now witness.Record
-	now.Ended, err = v.EndedKeys()
+	now.Ended, err = v.ledger.EndedKeys()
 	if err != nil {
 		return err
 	}
-	now.Retired, err = v.RetiredAccounts()
+	now.Retired, err = v.ledger.RetiredAccounts()
 	if err != nil {
 		return err
 	}
 	now.Used.AddEpoch(v.state.Epoch())
 	record.Merge(now)
 	record.Used.AddPlan(p)
-	record.Paused, err = v.PausedNodes()
+	record.Paused, err = v.ledger.PausedNodes()
 	if err != nil {
 		return err
 	}

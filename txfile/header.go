@@ -6,6 +6,13 @@ type Key [32]byte
 // HubID is drawn at random when a hub is set up.
 type HubID uint32
 
+// Cycle is the number of one of the hub's cycles. The first is 1.
+type Cycle = uint64
+
+// TxNumber is the place of a transaction among those of its incarnation. The first is 1,
+// so it also counts the transactions up to that one.
+type TxNumber = uint64
+
 // Incarnation names one life of a node's database. The high 32 bits select its
 // key; a fork draws the low 32 anew.
 type Incarnation uint64
@@ -54,7 +61,7 @@ type Header struct {
 	Ack Position
 	// Txs counts the node's transactions: going up, those before this file;
 	// going down, those that have their verdict.
-	Txs uint64
+	Txs TxNumber
 	// Schema is the version of the sender's schema.
 	Schema uint32
 	// Control holds what the sites tell each other beside rows. This package

@@ -50,23 +50,28 @@ type Types interface {
 	Compare(c *schema.Column, a, b any) (int, error)
 }
 
-// Mode is what a transaction is for.
-type Mode int
+// Mode is what a transaction is for: Read, Snapshot, ReadWrite or Migrate. Options can be added to ReadWrite with |.
+type Mode uint8
 
 // The modes of a transaction.
 const (
 	// Read sees one snapshot, and neither waits for writers nor makes them wait.
-	Read Mode = iota
+	Read Mode = 0
 	// Snapshot starts as Read, and may go on to Consume and Upgrade.
-	Snapshot
-	// Durable writes, sees what others have committed, and commits for good.
-	Durable
-	// Hasty is Durable, but its commit is sure to last only once a later Durable
-	// one has. Foreign keys are checked at Commit where the engine can.
-	Hasty
-	// Migrate is Durable, as a script that rebuilds tables needs it.
+	Snapshot Mode = 1 << iota
+	// ReadWrite sees what others have committed, and its commit is durable.
+	ReadWrite
+	// Migrate is ReadWrite, as a script that rebuilds tables needs it.
 	Migrate
+
+	// NoSync is an option: the commit is sure to last only once a later one without it has.
+	NoSync
+	// DeferForeignKeys is an option: foreign keys are checked at Commit, where the engine can.
+	DeferForeignKeys
 )
+
+// Has reports whether the mode includes the given mode or option.
+func (m Mode) Has(part Mode) bool { return m&part != 0 }
 
 // Each receives one row, which it may keep. It may use the transaction,
 // queries included. Engines hold a bounded number of bytes of a result at once.
@@ -121,7 +126,7 @@ type Yielder interface {
 
 // EarlyChecker is a Tx of an engine that can test deferred constraints before Commit.
 type EarlyChecker interface {
-	// CheckDeferred returns the *Refusal that Commit would. The Tx must be Hasty.
+	// CheckDeferred returns the *Refusal that Commit would. The Tx must have DeferForeignKeys.
 	CheckDeferred() error
 }
 

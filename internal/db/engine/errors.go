@@ -41,7 +41,7 @@ type Refusal struct {
 	// operator and never for a node.
 	Detail string
 	// Reorder is set on a Unique refusal that may not be met if the same writes are made in
-	// a Hasty transaction, or in another order: the constraint can be deferred, or is one
+	// a transaction with DeferForeignKeys, or in another order: the constraint can be deferred, or is one
 	// that nodes do not have.
 	Reorder bool
 }

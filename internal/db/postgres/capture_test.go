@@ -102,7 +102,7 @@ func TestPartitions(t *testing.T) {
 	sale := s.schema.Table(name)
 	s.capture.Watched = []*schema.Table{sale}
 	s.install(s.captured(name, "note"))
-	s.in(engine.Durable, func(tx engine.Tx) {
+	s.in(engine.ReadWrite, func(tx engine.Tx) {
 		check(tx.Write([]engine.Write{insert(sale, 1, 1, "a"), insert(sale, 2, 2, "b")}))
 		s.equal(must(tx.Inspect(`SELECT * FROM "Field Work".one`)).Reads, []string{name})
 		s.equal(must(tx.Touched(false)), []string{name})
@@ -252,7 +252,7 @@ func TestApplicationsWriteAndSeeNothingOfSatchels(t *testing.T) {
 	clerk.do("SET satchel.writer = 7; SET search_path = ''; INSERT INTO public.item SELECT id FROM public.satchel_next_id WHERE name = 'item'")
 	s.equal(clerk.do(`SELECT relname FROM pg_class WHERE relname LIKE 'satchel%' AND has_table_privilege(oid, 'SELECT, INSERT, UPDATE, DELETE')
 		UNION ALL SELECT proname FROM pg_proc WHERE proname LIKE 'satchel%' AND has_function_privilege(oid, 'EXECUTE')`), "satchel_next_id satchel_next_id")
-	s.in(engine.Durable, func(tx engine.Tx) {
+	s.in(engine.ReadWrite, func(tx engine.Tx) {
 		check(tx.Savepoint())
 		check(tx.Attribute(engine.Writer{Node: 7}))
 		check(tx.Undo())

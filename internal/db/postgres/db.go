@@ -69,7 +69,7 @@ type database struct {
 	tookOver atomic.Bool
 	// tenure counts the locks taken and the migrations begun.
 	tenure atomic.Int64
-	// unflushed is set from a Hasty commit until the next lasting one.
+	// unflushed is set from a NoSync commit until the next lasting one.
 	unflushed atomic.Bool
 }
 

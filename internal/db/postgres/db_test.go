@@ -40,26 +40,26 @@ func TestARestartIsTransientAndTakesTheLock(t *testing.T) {
 	s := newSite(t, items)
 	item := s.schema.Table("item")
 	release := must(s.db.Exclude(t.Context()))
-	open := s.begin(engine.Durable)
+	open := s.begin(engine.ReadWrite)
 	check(open.Savepoint())
-	s.in(engine.Durable, func(engine.Tx) {}) // leaves a connection in the pool
+	s.in(engine.ReadWrite, func(engine.Tx) {}) // leaves a connection in the pool
 	pgtest.Restart(t)
 	s.is(open.Write([]engine.Write{remove(item, 1)}), engine.ErrTransient)
 	s.is(open.Undo(), engine.ErrTransient)
 
-	unlocked := s.begin(engine.Durable)
+	unlocked := s.begin(engine.ReadWrite)
 	check(unlocked.Write([]engine.Write{remove(item, 1)}))
 	s.is(unlocked.Commit(), engine.ErrTransient)
 	release()
 	defer must(s.db.Exclude(t.Context()))()
-	s.in(engine.Durable, func(tx engine.Tx) { check(tx.Write([]engine.Write{remove(item, 1)})) })
+	s.in(engine.ReadWrite, func(tx engine.Tx) { check(tx.Write([]engine.Write{remove(item, 1)})) })
 }
 
 func TestADeadlockIsTransient(t *testing.T) {
 	s := newSite(t, items)
 	item := s.schema.Table("item")
 	results := make(chan error)
-	txs := []engine.Tx{s.begin(engine.Durable), s.begin(engine.Durable)}
+	txs := []engine.Tx{s.begin(engine.ReadWrite), s.begin(engine.ReadWrite)}
 	for i, tx := range txs {
 		check(tx.Write([]engine.Write{remove(item, 1+i)}))
 	}
@@ -88,7 +88,7 @@ func TestLocksBelongToOneHub(t *testing.T) {
 	release()
 	must(same.Exclude(t.Context()))()
 
-	first, second := s.begin(engine.Durable), s.begin(engine.Durable)
+	first, second := s.begin(engine.ReadWrite), s.begin(engine.ReadWrite)
 	s.equal([]bool{must(first.Claim(1)), must(second.Claim(1)), must(second.Claim(2))}, []bool{true, false, true})
 	check(first.Commit())
 	s.equal(must(second.Claim(1)), true)
@@ -97,7 +97,7 @@ func TestLocksBelongToOneHub(t *testing.T) {
 func TestTheLedgerKeepsAnyBytes(t *testing.T) {
 	s := newSite(t, "")
 	rows := [][]any{{"a\x00\xff?", []byte{}, int64(1) << 62, nil}, {"\U0010FE00", nil, int64(1), nil}}
-	s.in(engine.Durable, func(tx engine.Tx) {
+	s.in(engine.ReadWrite, func(tx engine.Tx) {
 		check(tx.Define("CREATE TABLE satchel_x (a TEXT PRIMARY KEY, b BLOB, c BIGINT, d BLOB) WITHOUT ROWID; CREATE INDEX satchel_x_c ON satchel_x (c)"))
 		check(tx.Insert("satchel_x", []string{"a", "b", "c", "d"}, rows))
 		var got [][]any

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/testing/enginetest"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -252,7 +253,7 @@ func TestRowsThatRulesInsertAreTriggered(t *testing.T) {
 		CREATE RULE ask AS ON INSERT TO claim DO ALSO INSERT INTO review VALUES (new.id)`)
 	claim, review := s.captured("claim"), s.captured("review")
 	s.install(claim, review)
-	s.in(engine.Hasty, func(tx engine.Tx) {
+	s.in(enginetest.Deferring, func(tx engine.Tx) {
 		check(tx.Attribute(engine.Writer{Node: 7}))
 		check(tx.Write([]engine.Write{insert(claim.Table, 1), insert(review.Table, 2)}))
 		must(tx.Run(`INSERT INTO public."claim" VALUES (3); INSERT INTO Review VALUES (4)`, nil, nil))
@@ -278,7 +279,7 @@ func TestALogIsSearchedThroughItsIndexes(t *testing.T) {
 			s.do(`SET TimeZone = 'Asia/Tokyo'; SET bytea_output = escape; SET DateStyle = German;
 				INSERT INTO item SELECT 1, ` + value + ` FROM generate_series(1, 2000) i; CREATE TABLE kept AS TABLE item;
 				DELETE FROM item; INSERT INTO item TABLE kept`)
-			s.in(engine.Durable, func(tx engine.Tx) {
+			s.in(engine.ReadWrite, func(tx engine.Tx) {
 				read := func() (count int64) {
 					must(tx.Run(`SELECT pg_stat_get_xact_tuples_returned('satchel_log_1'::regclass) + (SELECT
 						sum(pg_stat_get_xact_tuples_returned(indexrelid))::bigint FROM pg_index WHERE indrelid = 'satchel_log_1'::regclass)`,

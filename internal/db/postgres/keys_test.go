@@ -31,7 +31,7 @@ func TestBlocksComeOutOfTheSequenceWhileApplicationsDrawFromIt(t *testing.T) {
 				}
 			})
 			var blocks []string
-			s.in(engine.Durable, func(tx engine.Tx) {
+			s.in(engine.ReadWrite, func(tx engine.Tx) {
 				floor := int64(500)
 				for range 30 {
 					first := must(tx.Reserve(s.schema.Table("job"), floor, 100))
@@ -50,7 +50,7 @@ func TestSequencesThatCannotGiveABlock(t *testing.T) {
 	s := newSite(t, `CREATE TABLE tiny (id smallserial PRIMARY KEY); CREATE TABLE falling (id int GENERATED ALWAYS AS IDENTITY (INCREMENT -1) PRIMARY KEY);
 		CREATE SEQUENCE n; CREATE TABLE doubled (id int PRIMARY KEY DEFAULT nextval('n') * 2)`)
 	s.equal([]bool{s.schema.Table("falling").Generator, s.schema.Table("doubled").Generator}, []bool{false, false})
-	tx := s.begin(engine.Durable)
+	tx := s.begin(engine.ReadWrite)
 	s.equal(must(tx.Reserve(s.schema.Table("tiny"), 0, 30000)), int64(1))
 	if _, err := tx.Reserve(s.schema.Table("tiny"), 0, 30000); err == nil || !strings.Contains(err.Error(), "no room") {
 		t.Errorf("got %v", err)
@@ -71,7 +71,7 @@ func TestNextIDNeverRepeatsAndNobodyWaits(t *testing.T) {
 	s.do("INSERT INTO item VALUES (103); DELETE FROM item WHERE id = 103")
 	s.cycle()
 	s.equal(s.do("SELECT next FROM satchel_blocks ORDER BY next"), "104 200")
-	s.in(engine.Durable, func(tx engine.Tx) { must(tx.Exec("UPDATE satchel_blocks SET stop = stop")) })
+	s.in(engine.ReadWrite, func(tx engine.Tx) { must(tx.Exec("UPDATE satchel_blocks SET stop = stop")) })
 	s.equal([]string{s.do(take), s.do(take), s.do(take), s.do(take)}, []string{"104", "200", "201", ""})
 	s.equal(s.do("SELECT id FROM satchel_next_id WHERE name = 'job'"), "1")
 

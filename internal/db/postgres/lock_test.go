@@ -24,7 +24,7 @@ func hold(ctx context.Context, url string) {
 	*postgres.Lease = 2 * time.Second
 	db := must(postgres.Open(ctx, url))
 	must(db.Exclude(ctx))
-	tx := must(db.Begin(ctx, engine.Durable))
+	tx := must(db.Begin(ctx, engine.ReadWrite))
 	must(tx.Run("UPDATE tally SET n = n + 1", nil, nil))
 	must(tx.Claim(1))
 	fmt.Println("written")
@@ -61,7 +61,7 @@ func TestAFrozenProcessLosesTheLockAndASlowOneDoesNot(t *testing.T) {
 
 	check(holder.Process.Signal(syscall.SIGSTOP))
 	release := must(s.db.Exclude(t.Context()))
-	s.in(engine.Durable, func(tx engine.Tx) {
+	s.in(engine.ReadWrite, func(tx engine.Tx) {
 		s.equal(must(tx.Claim(1)), true)
 		must(tx.Run("UPDATE tally SET n = n + 10", nil, nil))
 	})
@@ -83,7 +83,7 @@ func TestAnIdleTransactionLetsGoOfRowsAndGetsLongerNextTime(t *testing.T) {
 	*postgres.Lease = time.Second
 	work := func(idle func()) error {
 		defer must(s.db.Exclude(t.Context()))()
-		tx := s.begin(engine.Durable)
+		tx := s.begin(engine.ReadWrite)
 		must(tx.Run("UPDATE tally SET n = n + 1", nil, nil))
 		idle()
 		return tx.Commit()

@@ -11,7 +11,7 @@ func TestRunLetsTheServerTypeItsArguments(t *testing.T) {
 	s := newSite(t, awkward+items)
 	args := map[string]any{"nine": 9, "ten": 10, "half": 0.5, "word": "1", "odd": "'; DROP TABLE item", "new.id": 2, "none": nil,
 		"cents": "0.10", "raw": []byte{0}, "at": "2024-01-02T03:04", "empty": ""}
-	tx := s.begin(engine.Durable)
+	tx := s.begin(engine.ReadWrite)
 	for sql, want := range map[string][]any{
 		"SELECT :nine, :half, :word, :odd, :none, :raw, :empty":                     {9, 0.5, "1", "'; DROP TABLE item", nil, []byte{0}, ""},
 		"SELECT :nine + :ten, :nine + :half, :cents + :cents, :none + :nine":        {19, 9.5, "0.20", nil},
@@ -76,9 +76,9 @@ func TestMaterializeChangesOnlyWhatDiffers(t *testing.T) {
 	})
 	s.install(engine.Captured{Table: totals, Columns: totals.Key})
 	s.do("INSERT INTO item VALUES (3, 30), (4, 20)")
-	s.in(engine.Durable, func(tx engine.Tx) { check(tx.Materialize(totals, query)) })
+	s.in(engine.ReadWrite, func(tx engine.Tx) { check(tx.Materialize(totals, query)) })
 	s.logs("DELETE FROM item WHERE id = 1", "U[20]", "I[30]")
-	s.in(engine.Durable, func(tx engine.Tx) { check(tx.Materialize(totals, query)) })
+	s.in(engine.ReadWrite, func(tx engine.Tx) { check(tx.Materialize(totals, query)) })
 	s.equal(s.cycle(), []string{"D[10]"})
-	s.refused(s.begin(engine.Durable).Materialize(totals, "SELECT owner, id FROM item"), engine.Unique)
+	s.refused(s.begin(engine.ReadWrite).Materialize(totals, "SELECT owner, id FROM item"), engine.Unique)
 }

@@ -38,7 +38,7 @@ var statusViews = map[string]string{
 }
 
 func (db *database) GrantStatus(ctx context.Context, role string, granted bool) error {
-	begun, err := db.Begin(ctx, engine.Durable)
+	begun, err := db.Begin(ctx, engine.ReadWrite)
 	if err != nil {
 		return err
 	}

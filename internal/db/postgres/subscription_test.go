@@ -43,7 +43,7 @@ func TestWhatASubscriptionWritesIsCaptured(t *testing.T) {
 	s.equal(s.lapsed(), []string{"part", "region"})
 	s.install(s.capture.Tables...)
 	s.cycle()
-	s.in(engine.Durable, func(tx engine.Tx) { must(tx.Touched(false)) })
+	s.in(engine.ReadWrite, func(tx engine.Tx) { must(tx.Touched(false)) })
 
 	publisher.do(`UPDATE part SET name = 'nut'; INSERT INTO part VALUES (2, 'pin'); DELETE FROM part WHERE id = 1;
 		INSERT INTO region VALUES (1)`)

@@ -53,20 +53,29 @@ const (
 	lasting      = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
 )
 
-// beginnings each end in a query, which takes the snapshot.
-var beginnings = map[engine.Mode][]string{
-	engine.Read:     {"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "SELECT"},
-	engine.Snapshot: {"BEGIN ISOLATION LEVEL REPEATABLE READ", lasting},
-	engine.Durable:  {beginWriting, lasting},
-	engine.Hasty:    {beginWriting, "SET CONSTRAINTS ALL DEFERRED", "SET LOCAL synchronous_commit = off"},
-	engine.Migrate:  {beginWriting, lasting},
+// beginning returns the statements that start a transaction. Where a snapshot is due, the last one takes it.
+func beginning(mode engine.Mode) []string {
+	if mode == engine.Read {
+		return []string{"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "SELECT"}
+	}
+	if mode == engine.Snapshot {
+		return []string{"BEGIN ISOLATION LEVEL REPEATABLE READ", lasting}
+	}
+	statements := []string{beginWriting}
+	if mode.Has(engine.DeferForeignKeys) {
+		statements = append(statements, "SET CONSTRAINTS ALL DEFERRED")
+	}
+	if mode.Has(engine.NoSync) {
+		return append(statements, "SET LOCAL synchronous_commit = off")
+	}
+	return append(statements, lasting)
 }
 
 func (db *database) Begin(ctx context.Context, mode engine.Mode) (engine.Tx, error) {
 	var tenure int64
 	if mode == engine.Migrate {
 		db.tenure.Add(1)
-	} else if (mode == engine.Durable || mode == engine.Hasty) && db.locked() {
+	} else if mode.Has(engine.ReadWrite) && db.locked() {
 		tenure = db.tenure.Load()
 	}
 	s, err := connect(ctx, db.work, tenure, func(s *session) error { return db.begin(s, mode) })
@@ -78,7 +87,7 @@ func (db *database) Begin(ctx context.Context, mode engine.Mode) (engine.Tx, err
 }
 
 func (db *database) begin(s *session, mode engine.Mode) error {
-	s.queue(beginnings[mode]...)
+	s.queue(beginning(mode)...)
 	if mode == engine.Read {
 		return s.flush()
 	}
@@ -199,12 +208,12 @@ func (tx *transaction) commit() error {
 		return err
 	}
 	// The server flushes its log only for a transaction that wrote to it.
-	owed := tx.mode != engine.Hasty && tx.db.unflushed.Swap(false)
+	owed := !tx.mode.Has(engine.NoSync) && tx.db.unflushed.Swap(false)
 	if owed {
 		tx.queue("SELECT pg_logical_emit_message(true, 'satchel', '') WHERE pg_current_xact_id_if_assigned() IS NULL")
 	}
 	err := tx.exec("COMMIT")
-	if tx.mode == engine.Hasty || owed && err != nil {
+	if tx.mode.Has(engine.NoSync) || owed && err != nil {
 		tx.db.unflushed.Store(true)
 	}
 	return err

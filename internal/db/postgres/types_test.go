@@ -104,7 +104,7 @@ func TestTypes(t *testing.T) {
 				s.equal(column.Affinity.Convert(want), want)
 				s.equal([]int{must(s.db.Compare(column, previous, want)), must(s.db.Compare(column, want, previous))}, []int{-1, 1})
 				previous = want
-				s.in(engine.Durable, func(tx engine.Tx) {
+				s.in(engine.ReadWrite, func(tx engine.Tx) {
 					again := update(table, 1, "v", want)
 					again.Expect = []any{want}
 					check(tx.Write([]engine.Write{insert(table, 1, want), again}))
@@ -150,10 +150,10 @@ func TestWhatOnlyTheHubCanFillIn(t *testing.T) {
 	doc := s.schema.Table("doc")
 	s.equal([]any{doc.Generator, doc.Columns[1].NotNull, doc.Columns[2].NotNull, doc.Columns[3].Expression}, []any{true, false, false, `("id" * 2)`})
 	s.equal([]string{doc.Columns[2].Source, doc.Columns[3].Source}, []string{"", "(id * 2)"})
-	s.in(engine.Durable, func(tx engine.Tx) {
+	s.in(engine.ReadWrite, func(tx engine.Tx) {
 		check(tx.Write([]engine.Write{insert(doc, 5, nil, nil, 0), insert(doc, 6, 1, "ann", nil), insert(doc, 8, nil, "bo", nil)}))
 	})
 	s.equal(s.do("SELECT * FROM doc ORDER BY id"), "5|7|satchel|10 6|1|ann|12 8|8|bo|16")
-	s.refused(s.begin(engine.Durable).Write([]engine.Write{update(doc, 5, "author", nil)}), engine.NotNull)
-	s.refused(s.begin(engine.Durable).Write([]engine.Write{{Op: txfile.Update, Table: doc, Key: []any{int64(6)}, Columns: []int{0}, Values: []any{int64(9)}}}), engine.Other)
+	s.refused(s.begin(engine.ReadWrite).Write([]engine.Write{update(doc, 5, "author", nil)}), engine.NotNull)
+	s.refused(s.begin(engine.ReadWrite).Write([]engine.Write{{Op: txfile.Update, Table: doc, Key: []any{int64(6)}, Columns: []int{0}, Values: []any{int64(9)}}}), engine.Other)
 }

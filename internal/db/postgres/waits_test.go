@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/postgres"
+	"github.com/satchel/satchel/internal/testing/enginetest"
 	"github.com/satchel/satchel/internal/testing/pgtest"
 )
 
@@ -55,7 +56,7 @@ func TestATransactionGivesWayAtEachKindOfLock(t *testing.T) {
 		},
 	} {
 		s.do("BEGIN;" + held)
-		tx := s.yielding(engine.Durable)
+		tx := s.yielding(engine.ReadWrite)
 		for range 2 { // the second time, it is prepared
 			check(tx.Savepoint())
 			s.is(step(tx), engine.ErrLocked)
@@ -67,7 +68,7 @@ func TestATransactionGivesWayAtEachKindOfLock(t *testing.T) {
 	}
 
 	s.do("BEGIN; SELECT FROM depot FOR UPDATE")
-	tx := s.yielding(engine.Hasty)
+	tx := s.yielding(enginetest.Deferring)
 	check(write(insert(crate, 3, 2, "c"))(tx))
 	s.is(tx.Commit(), engine.ErrLocked)
 }
@@ -81,7 +82,7 @@ func TestAnApplicationIsNeverTheVictimOfADeadlock(t *testing.T) {
 				t.Skip("this server does not say when a wait began")
 			}
 			crate := s.schema.Table("crate")
-			tx := s.begin(engine.Durable)
+			tx := s.begin(engine.ReadWrite)
 			check(tx.Write([]engine.Write{remove(crate, 2)}))
 			outcome := make(chan error)
 			application := connect(t, s.url)
@@ -97,7 +98,7 @@ func TestAnApplicationIsNeverTheVictimOfADeadlock(t *testing.T) {
 func TestAnApplicationWithAShorterDeadlockTimeoutIsNoVictim(t *testing.T) {
 	s := newSite(t, crates)
 	crate := s.schema.Table("crate")
-	tx := s.begin(engine.Durable)
+	tx := s.begin(engine.ReadWrite)
 	// Only later sessions get it.
 	connect(t, pgtest.As(s.url, "postgres")).do(
 		`DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET deadlock_timeout = 300', current_database()); END $$`)
@@ -126,7 +127,7 @@ func TestAnApplicationIsNoVictimOfASlowTrigger(t *testing.T) {
 		CREATE TRIGGER slow AFTER DELETE ON crate FOR EACH ROW EXECUTE FUNCTION slow()`)
 	s.install()
 	defer must(s.db.Share(t.Context()))()
-	tx := s.yielding(engine.Durable)
+	tx := s.yielding(engine.ReadWrite)
 	must(tx.WatchDeletes(engine.Capture{}))
 	crate := s.schema.Table("crate")
 	check(tx.Select(engine.Selection{Table: crate, Columns: crate.Key, Lock: true}, nil))
@@ -142,7 +143,7 @@ func TestAnApplicationIsNoVictimOfASlowTrigger(t *testing.T) {
 func TestWritersOfTheLedgerWaitForEachOther(t *testing.T) {
 	s := newSite(t, "CREATE TABLE satchel_tally (n bigint); INSERT INTO satchel_tally VALUES (0)")
 	const count = "UPDATE satchel_tally SET n = n + 1"
-	first, second := s.yielding(engine.Durable), s.yielding(engine.Durable)
+	first, second := s.yielding(engine.ReadWrite), s.yielding(engine.ReadWrite)
 	must(first.Exec(count))
 	check(second.Post(count))
 	outcome := make(chan error)
@@ -184,7 +185,7 @@ func TestSQLThatRunsWithoutEndIsRefused(t *testing.T) {
 	defer func(was time.Duration) { *postgres.LongestStatement = was }(*postgres.LongestStatement)
 	*postgres.LongestStatement = 50 * time.Millisecond
 	defer must(s.db.Share(t.Context()))()
-	tx := s.yielding(engine.Durable)
+	tx := s.yielding(engine.ReadWrite)
 	must(tx.WatchDeletes(engine.Capture{}))
 	check(tx.Savepoint())
 	s.refused(tx.Write([]engine.Write{remove(s.schema.Table("crate"), 1)}), engine.Other)

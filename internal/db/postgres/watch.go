@@ -233,7 +233,7 @@ func (w *watch) Unforeseen(foreseen map[string]int) ([]engine.Deleted, error) {
 func (w *watch) RunDeferred() error {
 	var deferred []string
 	for _, trigger := range w.reach.Deferrable {
-		if trigger.Deferred || w.tx.mode == engine.Hasty {
+		if trigger.Deferred || w.tx.mode.Has(engine.DeferForeignKeys) {
 			deferred = append(deferred, trigger.Name)
 		}
 	}

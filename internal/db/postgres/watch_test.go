@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/testing/enginetest"
 	"github.com/satchel/satchel/internal/testing/pgtest"
 )
 
@@ -22,7 +23,7 @@ type watched struct {
 }
 
 func (s *site) watched() watched {
-	tx := s.begin(engine.Hasty)
+	tx := s.begin(enginetest.Deferring)
 	check(tx.Attribute(engine.Writer{Node: 7}))
 	return watched{s, tx, must(tx.(engine.Deletes).WatchDeletes(s.capture))}
 }
@@ -123,7 +124,7 @@ func TestAWatchSaysThatItNeedsTrackCounts(t *testing.T) {
 	s := newSite(t, items+orders)
 	connect(t, pgtest.As(s.url, "postgres")).do("ALTER DATABASE " + s.do("SELECT current_database()") + " SET track_counts = off")
 	s.begin(engine.Read) // which keeps the connection that was made before
-	_, err := s.begin(engine.Hasty).(engine.Deletes).WatchDeletes(s.capture)
+	_, err := s.begin(enginetest.Deferring).(engine.Deletes).WatchDeletes(s.capture)
 	if engine.Trouble(err) == nil || !strings.Contains(err.Error(), "track_counts = on") {
 		t.Errorf("got %v", err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/testing/enginetest"
 )
 
 func TestWritingInSetsHasTheOutcomeOfWritingInOrder(t *testing.T) {
@@ -24,7 +25,7 @@ func TestWritingInSetsHasTheOutcomeOfWritingInOrder(t *testing.T) {
 			update(goal, n(), "id", n()), remove([]*schema.Table{team, player, goal}[n()%3], n()),
 		}[random.IntN(11)]
 	}
-	tx := s.begin(engine.Durable)
+	tx := s.begin(engine.ReadWrite)
 	contents := func() (rows [][]any) {
 		must(tx.Run("SELECT t::text FROM team t UNION ALL SELECT 'p' || p::text FROM player p UNION ALL SELECT 'g' || g::text FROM goal g ORDER BY 1", nil, collect(&rows)))
 		return rows
@@ -70,7 +71,7 @@ func TestWhatIsRefusedAndWhatIsNot(t *testing.T) {
 		CREATE TABLE part (id int PRIMARY KEY, item int REFERENCES item DEFERRABLE)`)
 	item, part := s.schema.Table("item"), s.schema.Table("part")
 	write := func(w engine.Write) error {
-		tx := s.begin(engine.Durable)
+		tx := s.begin(engine.ReadWrite)
 		defer tx.Rollback()
 		return tx.Write([]engine.Write{w})
 	}
@@ -85,11 +86,11 @@ func TestWhatIsRefusedAndWhatIsNot(t *testing.T) {
 	s.refused(write(update(item, 1, "owner", 3)), engine.Other)
 
 	s.refused(write(insert(part, 1, 3)), engine.ForeignKey)
-	s.in(engine.Hasty, func(tx engine.Tx) { check(tx.Write([]engine.Write{insert(part, 1, 3), insert(item, 3, 0, nil)})) })
-	hasty := s.begin(engine.Hasty)
+	s.in(enginetest.Deferring, func(tx engine.Tx) { check(tx.Write([]engine.Write{insert(part, 1, 3), insert(item, 3, 0, nil)})) })
+	hasty := s.begin(enginetest.Deferring)
 	check(hasty.Write([]engine.Write{insert(part, 2, 4)}))
 	s.refused(hasty.Commit(), engine.ForeignKey)
-	s.in(engine.Durable, func(engine.Tx) {})
+	s.in(engine.ReadWrite, func(engine.Tx) {})
 }
 
 // BenchmarkWrite applies files of 40 orders, each with three lines and a payment
@@ -104,7 +105,7 @@ func BenchmarkWrite(b *testing.B) {
 	s.install(s.captured("customer"), s.captured("orders", "customer"), s.captured("line", "orders"))
 	customer, orders, line := s.schema.Table("customer"), s.schema.Table("orders"), s.schema.Table("line")
 	random := mathrand.New(mathrand.NewPCG(1, 1))
-	tx, changes := s.begin(engine.Durable), 0
+	tx, changes := s.begin(engine.ReadWrite), 0
 	for file := 0; b.Loop(); file++ {
 		var writes []engine.Write
 		var keys [][]any
@@ -122,7 +123,7 @@ func BenchmarkWrite(b *testing.B) {
 		changes += len(writes)
 		if file%50 == 49 {
 			check(tx.Commit())
-			tx = s.begin(engine.Durable)
+			tx = s.begin(engine.ReadWrite)
 		}
 	}
 	b.ReportMetric(float64(changes)/b.Elapsed().Seconds(), "changes/s")

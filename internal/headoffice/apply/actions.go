@@ -180,7 +180,7 @@ func (w *walk) children(t *table, l *action, parents []effect, does string, sets
 		return nil, err
 	}
 	var reached []visit
-	err = w.ledger.Select(s, func(selected []any) error {
+	err = w.ledger.Tx.Select(s, func(selected []any) error {
 		e := effect{before: child.spread(columns, selected)}
 		v := visit{table: child, key: child.identify(e.before, columns)}
 		if w.visited[v] {

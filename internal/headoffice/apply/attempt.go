@@ -111,7 +111,7 @@ type attempt struct {
 // try applies the transactions within a savepoint. With renumber, it first gives
 // their colliding rows new keys. A *failure leaves no trace.
 func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
-	if err := w.ledger.Savepoint(); err != nil {
+	if err := w.ledger.Tx.Savepoint(); err != nil {
 		return err
 	}
 	made, renumbered := w.authority.Mark(), w.renumbering.Len()
@@ -123,7 +123,7 @@ func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
 	err := a.run(txs, renumber)
 	w.pointers = a.pointers[:0]
 	if err == nil {
-		return w.ledger.Release()
+		return w.ledger.Tx.Release()
 	}
 	for _, name := range a.foundUntouched {
 		delete(w.untouched, name) // its lock is released
@@ -142,7 +142,7 @@ func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
 	if stepwise && f.displaced && len(a.saves) > 0 && !a.tx.revision.removes {
 		a.tx.revise().removes = true
 	}
-	err = w.ledger.Undo()
+	err = w.ledger.Tx.Undo()
 	f.ended = errors.Is(err, engine.ErrEnded)
 	if f.ended || err == nil {
 		return f

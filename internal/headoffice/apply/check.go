@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/rejects"
@@ -33,7 +32,7 @@ func (a *attempt) wrote(t *table, key []any, c txfile.Change) {
 			links = t.children
 		}
 		for _, l := range links {
-			if !l.Undeclared && (l.Deferred || a.mode == engine.Hasty) && (w.deleted && l.ToKey || t.Writes(c, l.Columns)) {
+			if !l.Undeclared && (l.Deferred || a.mode == deferring) && (w.deleted && l.ToKey || t.Writes(c, l.Columns)) {
 				w.links = append(w.links, l)
 			}
 		}
@@ -102,7 +101,7 @@ func (a *attempt) test(t *table, key []any, condition string, f *failure) error 
 		tests = append(tests, test)
 	}
 	sql := fmt.Sprintf("SELECT 1 FROM %s WHERE %s AND %s", from, strings.Join(tests, " AND "), condition)
-	_, err := a.ledger.Run(sql, args, func([]any) error { return f })
+	_, err := a.ledger.Tx.Run(sql, args, func([]any) error { return f })
 	return refused(err, t, key)
 }
 

@@ -351,7 +351,7 @@ func (a *attempt) byRule(t *table, key []any, f *plan.Field, v merge.Values, n n
 		if err := a.flush(); err != nil {
 			return nil, err
 		}
-		_, err = a.ledger.Run("SELECT ("+f.Merge.SQL+"\n)", args, func(row []any) error {
+		_, err = a.ledger.Tx.Run("SELECT ("+f.Merge.SQL+"\n)", args, func(row []any) error {
 			result = row[0]
 			return nil
 		})

@@ -21,7 +21,7 @@ func (a *attempt) fill(t *table, key []any, r *row) error {
 			return err
 		}
 		var filled any
-		if _, err := a.ledger.Run(f.SQL, args, func(row []any) error {
+		if _, err := a.ledger.Tx.Run(f.SQL, args, func(row []any) error {
 			filled = row[0]
 			return nil
 		}); err != nil {

@@ -39,7 +39,7 @@ func (s *Session) requestRunner() protocol.Runner {
 	if former, ok := s.ledger.Tx.(engine.Former); ok {
 		return formedRunner{former, s.Plan.Forms}
 	}
-	return s.ledger
+	return s.ledger.Tx
 }
 
 type formedRunner struct {

@@ -129,7 +129,7 @@ func (a *attempt) withEnds(base uint64, tables []*table) (found []*table, err er
 	if err := a.flush(); err != nil {
 		return nil, err
 	}
-	logged, err := a.ledger.WithDeletes(unknown)
+	logged, err := a.ledger.Tx.WithDeletes(unknown)
 	for _, id := range logged {
 		found = append(found, a.tables[id])
 	}
@@ -218,7 +218,7 @@ func (a *attempt) targetKeys(pointers []pointer) ([][]any, error) {
 	if err := a.flush(); err != nil || len(s.Values) == 0 {
 		return keys, err
 	}
-	err := a.ledger.Select(s, func(selected []any) error {
+	err := a.ledger.Tx.Select(s, func(selected []any) error {
 		r := parent.spread(columns, selected)
 		found[parent.Identify(l.Targets, r.pick(l.Targets))] = r.pick(parent.Key)
 		return nil

@@ -179,7 +179,7 @@ func (s *Session) inspectRow(t *table, c txfile.Change, key []any, change *rejec
 	var hub *row
 	if len(key) == len(t.Key) {
 		selection := engine.Selection{Table: t.Table.Table, Columns: columns, By: t.Key, Values: [][]any{key}}
-		err := s.ledger.Select(selection, func(selected []any) error {
+		err := s.ledger.Tx.Select(selection, func(selected []any) error {
 			hub = t.spread(columns, selected)
 			return nil
 		})

@@ -43,7 +43,7 @@ func (a *attempt) instead(t *table, op txfile.Op, key []any, changed []int, r *r
 		}
 	}
 	err := a.runSQL(history.Replaced, func() error {
-		_, err := a.ledger.Run(t.Instead[op], args, nil)
+		_, err := a.ledger.Tx.Run(t.Instead[op], args, nil)
 		if refusal := new(engine.Refusal); collision != nil && errors.As(err, &refusal) && refusal.Cause == engine.Unique {
 			return collision
 		}

@@ -66,7 +66,7 @@ func (a *attempt) admitKey(t *table, key []any, w engine.Write) error {
 	if serial == guard.passed.Stop {
 		count = min(guard.passed.Size(), sequence.LeastRise)
 	}
-	first, err := a.ledger.Reserve(t.Table.Table, serial, count)
+	first, err := a.ledger.Tx.Reserve(t.Table.Table, serial, count)
 	switch {
 	case errors.Is(err, sequence.ErrNoKeys):
 		return a.tx.unlessApproved(t.fail(rejects.Collision, key, causeKeyFar))
@@ -105,7 +105,7 @@ func (a *attempt) judgeKey(t *table, key []any, serial int64) (ahead bool, err e
 		guard.safe = max(guard.safe, leased)
 		return false, err
 	}
-	next, err := a.ledger.NextKey(t.Table.Table)
+	next, err := a.ledger.Tx.NextKey(t.Table.Table)
 	if err != nil {
 		return false, err
 	}

@@ -302,9 +302,9 @@ func (w *Work) climb(tx *Transaction, at rung, record func(*failure) error) erro
 
 // tryAt tries a transaction once. late is the commit's refusal that it is locating.
 func (w *Work) tryAt(at rung, tx *Transaction, late *failure) (*failure, error) {
-	mode := engine.Hasty
+	mode := deferring
 	if at < ownCommit {
-		mode = engine.Durable
+		mode = engine.ReadWrite
 	}
 	if at == ownCommit && w.ledger.Tx != nil {
 		if err := w.commit(); err != nil {
@@ -330,7 +330,7 @@ func (w *Work) tryAt(at rung, tx *Transaction, late *failure) (*failure, error) 
 // restart goes on from the last commit, in a transaction like those of ownCommit.
 func (w *Work) restart() error {
 	w.Close()
-	if err := w.begin(engine.Hasty); err != nil {
+	if err := w.begin(deferring); err != nil {
 		return err
 	}
 	return w.reload()

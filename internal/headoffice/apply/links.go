@@ -110,7 +110,7 @@ func (a *attempt) targets(s suspects) (sought, found int, err error) {
 	}
 	var referred [][]any
 	seen := map[value.Key]bool{}
-	err = a.ledger.Select(children, func(refers []any) error {
+	err = a.ledger.Tx.Select(children, func(refers []any) error {
 		if key := l.Parent.Identify(l.Targets, refers); !slices.Contains(refers, nil) && !seen[key] {
 			seen[key], referred = true, append(referred, refers)
 		}
@@ -125,7 +125,7 @@ func (a *attempt) targets(s suspects) (sought, found int, err error) {
 // parents counts the rows that a foreign key finds by these values.
 func (s *Session) parents(l schema.Link, values [][]any) (found int, err error) {
 	selection := engine.Selection{Table: s.tables[l.Parent.ID].Table.Table, Columns: l.Targets, By: l.Targets, Values: values}
-	err = s.ledger.Select(selection, func([]any) error {
+	err = s.ledger.Tx.Select(selection, func([]any) error {
 		found++
 		return nil
 	})

@@ -113,7 +113,7 @@ func (a *attempt) logRow(t *table, key []any, rule string) error {
 		return err
 	}
 	s := engine.Selection{Table: t.Table.Table, Columns: columns, By: t.Key, Values: [][]any{key}}
-	return a.ledger.Select(s, func(values []any) error {
+	return a.ledger.Tx.Select(s, func(values []any) error {
 		object := map[string]any{}
 		for i, name := range t.Names(columns) {
 			object[name] = value.JSON(values[i])

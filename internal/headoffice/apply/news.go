@@ -213,5 +213,5 @@ func (a *attempt) flagged(flags engine.Stamp, write func() error) error {
 
 // attribute has the log put the writes that follow down to this attempt, with further flags.
 func (a *attempt) attribute(flags engine.Stamp) error {
-	return a.ledger.Attribute(engine.Writer{Node: a.node.ID, Stamp: a.stamp | flags})
+	return a.ledger.Tx.Attribute(engine.Writer{Node: a.node.ID, Stamp: a.stamp | flags})
 }

@@ -26,7 +26,7 @@ type postponed struct {
 
 // writeOrPostpone makes a write, now or by catchUp.
 func (a *attempt) writeOrPostpone(t *table, key []any, w engine.Write) error {
-	if a.mode != engine.Hasty || a.DB.Dialect() != sqltext.Postgres {
+	if a.mode != deferring || a.DB.Dialect() != sqltext.Postgres {
 		return a.writeNow(t, key, w)
 	}
 	p := postponed{t, key, w, a.number}
@@ -43,7 +43,7 @@ func (a *attempt) writeOrPostpone(t *table, key []any, w engine.Write) error {
 
 // writeNow makes a write by itself.
 func (a *attempt) writeNow(t *table, key []any, w engine.Write) error {
-	err := a.ledger.Write([]engine.Write{w})
+	err := a.ledger.Tx.Write([]engine.Write{w})
 	if errors.Is(err, engine.ErrMissed) {
 		return a.swallowed(t, key, w)
 	}
@@ -52,18 +52,18 @@ func (a *attempt) writeNow(t *table, key []any, w engine.Write) error {
 
 // tryWrite returns a refusal that another order might avoid apart, and then has changed nothing.
 func (a *attempt) tryWrite(p postponed) (early *failure, err error) {
-	if err := a.ledger.Savepoint(); err != nil {
+	if err := a.ledger.Tx.Savepoint(); err != nil {
 		return nil, err
 	}
 	err = a.writeNow(p.table, p.key, p.write)
 	f := asFailure(err)
 	if err == nil {
-		return nil, a.ledger.Release()
+		return nil, a.ledger.Tx.Release()
 	}
 	if f == nil {
 		return nil, err
 	}
-	if err := a.ledger.Undo(); err != nil {
+	if err := a.ledger.Tx.Undo(); err != nil {
 		return nil, err
 	}
 	f.change = p.number

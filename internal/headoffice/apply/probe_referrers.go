@@ -108,6 +108,6 @@ func (a *attempt) checkVacated(w written, v vacated) error {
 	if v.parent != w.table.Name {
 		f.detail = fmt.Sprintf("rows of %s still refer to rows of %s that go with it", v.Table, v.parent)
 	}
-	_, err := a.ledger.Run(sql, args, func([]any) error { return f })
+	_, err := a.ledger.Tx.Run(sql, args, func([]any) error { return f })
 	return refused(err, w.table, w.key)
 }

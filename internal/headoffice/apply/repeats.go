@@ -75,7 +75,7 @@ func (w *Work) readTriggers() error {
 	if err := w.ensureTransaction(); err != nil {
 		return err
 	}
-	all, err := w.ledger.UserTriggers()
+	all, err := w.ledger.Tx.UserTriggers()
 	if err != nil {
 		return err
 	}

@@ -116,7 +116,7 @@ func (a *attempt) observe(expected []*repeat, write func() error) (all []*observ
 	if err := a.flush(); err != nil {
 		return nil, err
 	}
-	return all, a.ledger.Observe(captured, write, func(at int, e engine.Entry) {
+	return all, a.ledger.Tx.Observe(captured, write, func(at int, e engine.Entry) {
 		o := all[at]
 		if o.inserts == nil {
 			o.entries[o.table.Row(e.Row)] = append(o.entries[o.table.Row(e.Row)], e)

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/rejects"
@@ -280,7 +279,7 @@ func (t *settling) tryTransaction(tx *Transaction, record func(*failure) error) 
 			return err
 		}
 		// Its trial may have failed for what only a commit would find, so a trial says why it is not applied.
-		if err := t.resume(engine.Hasty); err != nil {
+		if err := t.resume(deferring); err != nil {
 			return err
 		}
 	}

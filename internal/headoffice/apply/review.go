@@ -59,7 +59,7 @@ func (s *Session) Review() error {
 }
 
 func (s *Session) beginReview() (*review, error) {
-	if err := s.begin(engine.Durable); err != nil {
+	if err := s.begin(engine.ReadWrite); err != nil {
 		return nil, err
 	}
 	r := &review{
@@ -89,7 +89,7 @@ func (r *review) load() error {
 	for _, n := range nodes {
 		r.nodes[n.Name] = n
 	}
-	r.described, err = r.ledger.Describe()
+	r.described, err = r.ledger.Tx.Describe()
 	if err != nil {
 		return err
 	}

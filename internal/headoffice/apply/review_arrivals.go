@@ -60,7 +60,7 @@ func (r *review) moves(t *table, moved *row, cycle uint64) ([]history.Edit, erro
 		selection := engine.Selection{
 			Table: parent.Table.Table, Columns: parent.Routing, By: rule.Theirs, Values: [][]any{moved.pick(rule.By)},
 		}
-		err := r.ledger.Select(selection, func(selected []any) error {
+		err := r.ledger.Tx.Select(selection, func(selected []any) error {
 			parents = append(parents, parent.spread(parent.Routing, selected))
 			return nil
 		})

@@ -54,7 +54,7 @@ func (r *review) each(name string, onlyOpen bool, visit func(finding) error) err
 		if err := r.Commit(); err != nil {
 			return err
 		}
-		if err := r.begin(engine.Durable); err != nil {
+		if err := r.begin(engine.ReadWrite); err != nil {
 			return err
 		}
 	}
@@ -102,7 +102,7 @@ func (r *review) readRows(t *table, keys [][]any) (map[schema.Row]*row, error) {
 	}
 	rows := map[schema.Row]*row{}
 	selection := engine.Selection{Table: t.Table.Table, Columns: columns, By: t.Key, Values: keys}
-	return rows, r.ledger.Select(selection, func(selected []any) error {
+	return rows, r.ledger.Tx.Select(selection, func(selected []any) error {
 		found := t.spread(columns, selected)
 		rows[t.Row(found.pick(t.Key))] = found
 		return nil

@@ -103,7 +103,7 @@ func (a *attempt) read(t *table, columns, by []int, values [][]any, each func(*r
 	}
 	s := t.selection(columns)
 	s.By, s.Values, s.KeepKeys = by, values, true
-	return a.ledger.Select(s, func(selected []any) error { return each(t.spread(columns, selected)) })
+	return a.ledger.Tx.Select(s, func(selected []any) error { return each(t.spread(columns, selected)) })
 }
 
 // get returns the hub's row with at least the columns of the given ids, or nil.
@@ -163,7 +163,7 @@ func (a *attempt) flush() error {
 	if len(a.writes) == 0 {
 		return nil
 	}
-	err := a.ledger.Write(a.writes)
+	err := a.ledger.Tx.Write(a.writes)
 	clear(a.writes)
 	a.writes = a.writes[:0]
 	return refused(err, nil, nil)
@@ -191,5 +191,5 @@ func (a *attempt) lockAgainstReferrers(t *table, effects []effect, changed []int
 	for _, e := range effects {
 		s.Values = append(s.Values, e.before.pick(t.Key))
 	}
-	return a.ledger.Select(s, nil)
+	return a.ledger.Tx.Select(s, nil)
 }

@@ -38,7 +38,7 @@ type salvage struct {
 // Salvage makes survivors of the rows that an old hub has changed since the two parted, and
 // copies the rejects and requests that only it has. Review follows. The caller holds the hub's lock alone.
 func (s *Session) Salvage(old Old) error {
-	if err := s.begin(engine.Durable); err != nil {
+	if err := s.begin(engine.ReadWrite); err != nil {
 		return err
 	}
 	v := &salvage{Session: s, old: old}
@@ -85,7 +85,7 @@ func (v *salvage) sharedIDs() protocol.SharedIDs {
 
 // edited returns the old hub's edits of a table since the hubs parted, and whether other rows may have changed too.
 func (v *salvage) edited(t *plan.Table) (edits map[value.Key][]history.Edit, all bool, err error) {
-	edits, err = routing.New(v.old.Plan, v.old.Types, v.old.Ledger).Undistributed(t, nil)
+	edits, err = routing.New(v.old.Plan, v.old.Types, v.old.Ledger.Tx, v.old.Ledger).Undistributed(t, nil)
 	if err != nil {
 		return nil, false, err
 	}
@@ -100,7 +100,7 @@ func (v *salvage) edited(t *plan.Table) (edits map[value.Key][]history.Edit, all
 	if err != nil {
 		return nil, false, err
 	}
-	lapsed, err := v.old.Lapsed(engine.Capture{Tables: []engine.Captured{t.CapturedWithSums()}})
+	lapsed, err := v.old.Tx.Lapsed(engine.Capture{Tables: []engine.Captured{t.CapturedWithSums()}})
 	all = len(lapsed) > 0 || t.Reload || v.old.State.Reloaded[t.ID] > v.shared || v.old.State.Horizon > v.shared
 	return edits, all, err
 }

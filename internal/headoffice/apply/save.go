@@ -137,7 +137,7 @@ func (a *attempt) referred(t *table, r *row) (referred bool, err error) {
 		}
 		s := engine.Selection{Table: l.child.Table.Table, Columns: l.columns, By: l.columns, Collations: t.Collations(l.targets)}
 		s.Values = [][]any{r.pick(l.targets)}
-		err := a.ledger.Select(s, func([]any) error {
+		err := a.ledger.Tx.Select(s, func([]any) error {
 			referred = true
 			return nil
 		})

@@ -72,6 +72,10 @@ func (f *Findings) Merge(other Findings) {
 	f.Ended = slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.Ended, other.Ended))))
 }
 
+// deferring is the mode in which foreign keys are checked last. Its commits are not synced one by one:
+// the session's last commit makes them all durable.
+const deferring = engine.ReadWrite | engine.NoSync | engine.DeferForeignKeys
+
 // Session applies the work of many nodes, which share commits.
 type Session struct {
 	Config
@@ -111,7 +115,7 @@ type Session struct {
 // NewSession begins no transaction yet. Close it.
 func NewSession(ctx context.Context, c Config) *Session {
 	s := &Session{Config: c, ctx: ctx, ledger: &ledger.Ledger{}, capture: c.Plan.Capture()}
-	s.router = routing.New(c.Plan, c.DB, s.ledger)
+	s.router = routing.New(c.Plan, c.DB, openTables{s.ledger}, s.ledger)
 	s.tables, s.shape = prepareTables(c.Plan)
 	for _, t := range s.tables {
 		s.sparesDeletes = s.sparesDeletes || t.sparesDeletes()
@@ -123,7 +127,7 @@ func NewSession(ctx context.Context, c Config) *Session {
 // Close rolls back what is not committed.
 func (s *Session) Close() {
 	if s.ledger.Tx != nil {
-		s.ledger.Rollback()
+		s.ledger.Tx.Rollback()
 	}
 	s.ledger.Tx, s.tally, s.rejectIDs = nil, ledger.Tally{}, ledger.RejectIDs{}
 }
@@ -144,7 +148,7 @@ func (s *Session) begin(mode engine.Mode) error {
 	if yielder, locksRows := tx.(engine.Yielder); locksRows {
 		yielder.GiveWay()
 	}
-	if mode == engine.Durable || s.Commits == 0 {
+	if mode == engine.ReadWrite || s.Commits == 0 {
 		err = s.noticeLists()
 	}
 	return err
@@ -155,7 +159,7 @@ func (s *Session) noticeLists() error {
 	if len(s.Plan.Lists) == 0 || s.router.ListsBehind {
 		return nil
 	}
-	touched, err := s.ledger.Touched(true)
+	touched, err := s.ledger.Tx.Touched(true)
 	if err != nil {
 		return err
 	}
@@ -176,10 +180,10 @@ func (s *Session) Commit() error {
 	defer s.Close()
 	err := s.rejectIDs.Save(*s.ledger)
 	if err == nil {
-		err = s.ledger.Attribute(engine.Writer{})
+		err = s.ledger.Tx.Attribute(engine.Writer{})
 	}
 	if err == nil {
-		err = s.ledger.Commit()
+		err = s.ledger.Tx.Commit()
 	}
 	if refusal := new(engine.Refusal); errors.As(err, &refusal) || errors.Is(err, engine.ErrLocked) {
 		return errors.Join(errRedo, err)
@@ -188,7 +192,7 @@ func (s *Session) Commit() error {
 	}
 	s.Commits++
 	s.Tally.Add(s.tally)
-	s.hasty = s.mode == engine.Hasty
+	s.hasty = s.mode.Has(engine.NoSync)
 	return nil
 }
 
@@ -197,7 +201,7 @@ func (s *Session) Finish() error {
 	if err := s.Commit(); err != nil || !s.hasty {
 		return err
 	}
-	if err := s.begin(engine.Durable); err != nil {
+	if err := s.begin(engine.ReadWrite); err != nil {
 		return err
 	}
 	return s.Commit()

@@ -117,9 +117,9 @@ func (t *settling) pass(s *Session, caution *Caution) (err error) {
 
 func (t *settling) modeUnder(caution *Caution) engine.Mode {
 	if caution.level == byTransaction || t.order.DryRun {
-		return engine.Hasty // foreign keys are checked last
+		return deferring // foreign keys are checked last
 	}
-	return engine.Durable
+	return engine.ReadWrite
 }
 
 // proceed makes sure of a transaction.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/system/spool"
@@ -60,7 +59,7 @@ func (w *Work) ensureTransaction() error {
 	if w.ledger.Tx != nil {
 		return nil
 	}
-	return w.resume(engine.Hasty)
+	return w.resume(deferring)
 }
 
 // readParts returns those that are still to do.

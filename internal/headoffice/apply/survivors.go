@@ -301,7 +301,7 @@ func (a *attempt) checkChildless(t *table, key []any, r *row) error {
 			continue
 		}
 		children := engine.Selection{Table: child.Table.Table, Columns: child.Key, By: l.Columns, Values: [][]any{targets}}
-		err := a.ledger.Select(children, func(childKey []any) error {
+		err := a.ledger.Tx.Select(children, func(childKey []any) error {
 			if child.Row(childKey) == t.Row(key) {
 				return nil
 			}

@@ -47,7 +47,7 @@ func (s *Session) Swap(outcomes []Outcome, order Order) ([]Outcome, error) {
 	if len(blocked) < 2 || order.Correction.Particular() {
 		return nil, nil
 	}
-	if err := s.begin(engine.Hasty); err != nil {
+	if err := s.begin(deferring); err != nil {
 		return nil, err
 	}
 	updates, err := s.ledger.Rejects(rejects.Filter{IDs: blocked})
@@ -76,7 +76,7 @@ func (s *swap) apply(updates []*ledger.Reject) (passed []*ledger.Reject, err err
 			return nil, err
 		}
 	}
-	if err := s.ledger.Savepoint(); err != nil {
+	if err := s.ledger.Tx.Savepoint(); err != nil {
 		return nil, err
 	}
 	for _, r := range updates {
@@ -100,9 +100,9 @@ func (s *swap) apply(updates []*ledger.Reject) (passed []*ledger.Reject, err err
 		}
 	}
 	if len(passed) < len(updates) {
-		return passed, s.ledger.Undo()
+		return passed, s.ledger.Tx.Undo()
 	}
-	return passed, s.ledger.Release()
+	return passed, s.ledger.Tx.Release()
 }
 
 // prepare opens a reject's node, and notes the values that it wants.
@@ -122,7 +122,7 @@ func (s *swap) openNode(name string) (err error) {
 	if s.works[name] != nil {
 		return nil
 	}
-	s.works[name], err = s.openIn(engine.Hasty, name)
+	s.works[name], err = s.openIn(deferring, name)
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (s *swap) openNode(name string) (err error) {
 func (s *swap) moveAside(r *ledger.Reject) error {
 	w := s.works[r.Node]
 	tx := w.transactionOf(r)
-	if err := s.ledger.Attribute(engine.Writer{Node: w.node.ID, Stamp: stampOf([]*Transaction{tx})}); err != nil {
+	if err := s.ledger.Tx.Attribute(engine.Writer{Node: w.node.ID, Stamp: stampOf([]*Transaction{tx})}); err != nil {
 		return err
 	}
 	return txfile.Each(tx.changes, func(c txfile.Change) error {
@@ -161,21 +161,21 @@ func (s *swap) writeSpare(t *table, key []any, column int, present any) error {
 		spares = slices.Insert(spares, 0, nil)
 	}
 	for _, spare := range spares {
-		if err := s.ledger.Savepoint(); err != nil {
+		if err := s.ledger.Tx.Savepoint(); err != nil {
 			return err
 		}
 		canonical, err := s.DB.Canonical(&t.Columns[column], spare)
 		if err == nil {
 			write := engine.Write{Op: txfile.Update, Table: t.Table.Table, Key: key, Columns: []int{column}, Values: []any{canonical}}
-			err = s.ledger.Write([]engine.Write{write})
+			err = s.ledger.Tx.Write([]engine.Write{write})
 		}
 		if err == nil {
-			return s.ledger.Release()
+			return s.ledger.Tx.Release()
 		}
 		if asFailure(refused(err, t, key)) == nil {
 			return err
 		}
-		if err := s.ledger.Undo(); err != nil {
+		if err := s.ledger.Tx.Undo(); err != nil {
 			return err
 		}
 	}

@@ -28,7 +28,7 @@ type deleteWatch struct {
 
 // watchDeletes starts a watch, or starts it anew after SQL that is not to be judged.
 func (a *attempt) watchDeletes() error {
-	watch, err := a.ledger.WatchDeletes(a.capture)
+	watch, err := a.ledger.Tx.WatchDeletes(a.capture)
 	a.watch = nil
 	if watch != nil {
 		a.watch = &deleteWatch{DeleteWatch: watch, counts: map[string]int{}, rows: map[schema.Row]bool{}}

@@ -150,7 +150,7 @@ func (in *intake) apply() error {
 			err = in.commit()
 		}
 		if err == nil {
-			err = in.resume(engine.Durable)
+			err = in.resume(engine.ReadWrite)
 		}
 		if err != nil {
 			return err
@@ -194,7 +194,7 @@ func (in *intake) group(txs []*Transaction) error {
 			run++
 		}
 		if run > 1 && in.node.PausedBy == 0 {
-			if err := in.resume(engine.Durable); err != nil {
+			if err := in.resume(engine.ReadWrite); err != nil {
 				return err
 			}
 			err := in.try(txs[:run], false, false)
@@ -282,7 +282,7 @@ func (in *intake) done(tx *Transaction, isReport bool) {
 
 func (in *intake) single(tx *Transaction) error {
 	if in.ledger.Tx == nil {
-		if err := in.resume(engine.Hasty); err != nil {
+		if err := in.resume(deferring); err != nil {
 			return err
 		}
 	}

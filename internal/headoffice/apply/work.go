@@ -55,7 +55,7 @@ type Work struct {
 }
 
 // open starts on a node, in a transaction. It returns nil if there is no such node.
-func (s *Session) open(name string) (*Work, error) { return s.openIn(engine.Durable, name) }
+func (s *Session) open(name string) (*Work, error) { return s.openIn(engine.ReadWrite, name) }
 
 func (s *Session) openIn(mode engine.Mode, name string) (*Work, error) {
 	if err := s.begin(mode); err != nil {
@@ -72,7 +72,7 @@ func (s *Session) openIn(mode engine.Mode, name string) (*Work, error) {
 // claim takes the node for the open transaction. Unless it is to load the node's
 // records, it checks that they are as they were last saved.
 func (w *Work) claim(load bool) error {
-	if ours, err := w.ledger.Claim(w.node.ID); err != nil {
+	if ours, err := w.ledger.Tx.Claim(w.node.ID); err != nil {
 		return err
 	} else if !ours {
 		return ErrClaimed

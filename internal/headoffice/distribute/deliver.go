@@ -116,7 +116,7 @@ func (co *courier) deliver() (files []ledger.Waiting, due []*ledger.Incarnation,
 // record stores what Deliver has done.
 func (co *courier) record(db engine.DB, due []*ledger.Incarnation, litter []string, state *ledger.State) error {
 	// If this commit is lost, the same is only done again.
-	tx, err := db.Begin(co.ctx, engine.Hasty)
+	tx, err := db.Begin(co.ctx, engine.ReadWrite|engine.NoSync)
 	if err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func run(ctx context.Context, c Config, strict bool) (*ledger.Cycle, error) {
 	if err != nil {
 		return nil, err
 	}
-	cy.router = routing.New(c.Plan, c.DB, cy.ledger)
+	cy.router = routing.New(c.Plan, c.DB, cy.ledger.Tx, cy.ledger)
 	cy.speller = newSpeller(c.Plan)
 	ranLists, err := cy.freezeLists(strict)
 	if err != nil {
@@ -121,7 +121,7 @@ func run(ctx context.Context, c Config, strict bool) (*ledger.Cycle, error) {
 
 // route sends the logged changes, and what they and the lists move, to the outbox.
 func (cy *cycle) route() (logged bool, err error) {
-	tables, err := cy.ledger.Logged(cy.Plan.Capture())
+	tables, err := cy.ledger.Tx.Logged(cy.Plan.Capture())
 	if err != nil {
 		return false, err
 	}
@@ -142,7 +142,7 @@ func (cy *cycle) route() (logged bool, err error) {
 		cy.Warn(warning)
 	}
 	for _, id := range tables {
-		if err := cy.ledger.Consume(cy.Plan.Table(id).Captured()); err != nil {
+		if err := cy.ledger.Tx.Consume(cy.Plan.Table(id).Captured()); err != nil {
 			return false, err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 // freezeLists runs the lists that may have changed, and reports whether anything
 // has said that they may. With strict, it returns errMoved if a query is behind.
 func (cy *cycle) freezeLists(strict bool) (noticed bool, err error) {
-	touched, err := cy.ledger.Touched(hasQueries(cy.Plan))
+	touched, err := cy.ledger.Tx.Touched(hasQueries(cy.Plan))
 	if err != nil {
 		return false, err
 	}
@@ -64,11 +64,11 @@ func runList(l ledger.Ledger, list *plan.List, ids map[string]int64, pair func(i
 		return nil
 	}
 	if !list.PerNode {
-		_, err := l.Run(list.SQL, nil, each)
+		_, err := l.Tx.Run(list.SQL, nil, each)
 		return err
 	}
 	for name := range ids {
-		if _, err := l.Run(list.SQL, map[string]any{"node": name}, each); err != nil {
+		if _, err := l.Tx.Run(list.SQL, map[string]any{"node": name}, each); err != nil {
 			return err
 		}
 	}

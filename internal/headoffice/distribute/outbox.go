@@ -214,7 +214,7 @@ func (cy *cycle) saveSegments() error {
 			}
 			unpaused += length
 			if unpaused >= partsPerPause*partSize {
-				if err := cy.ledger.Pause(); err != nil {
+				if err := cy.ledger.Tx.Pause(); err != nil {
 					return err
 				}
 				unpaused = 0

@@ -37,7 +37,7 @@ func prepare(ctx context.Context, c Config) error {
 			return nil
 		}
 	}
-	return (&upkeep{Config: c}).run(ctx, engine.Durable)
+	return (&upkeep{Config: c}).run(ctx, engine.ReadWrite)
 }
 
 func (u *upkeep) run(ctx context.Context, mode engine.Mode) error {
@@ -193,7 +193,7 @@ func (u *upkeep) fillQueries() error {
 	if !hasQueries(u.Plan) {
 		return nil
 	}
-	touched, err := u.ledger.Touched(false)
+	touched, err := u.ledger.Tx.Touched(false)
 	if err != nil {
 		return err
 	}
@@ -223,16 +223,16 @@ func (u *upkeep) fillQuery(t *plan.Table) error {
 	if u.trial {
 		return nil
 	}
-	if err := u.ledger.Savepoint(); err != nil {
+	if err := u.ledger.Tx.Savepoint(); err != nil {
 		return err
 	}
-	failure, end := "", u.ledger.Release
-	err := u.ledger.Materialize(t.Table, t.Query.SQL)
+	failure, end := "", u.ledger.Tx.Release
+	err := u.ledger.Tx.Materialize(t.Table, t.Query.SQL)
 	if errors.Is(err, engine.ErrTransient) {
 		return err
 	}
 	if err != nil {
-		failure, end = err.Error(), u.ledger.Undo
+		failure, end = err.Error(), u.ledger.Tx.Undo
 	}
 	if err := end(); err != nil || failure == t.QueryFailure {
 		return err

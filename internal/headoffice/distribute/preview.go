@@ -37,14 +37,14 @@ type Preview struct {
 // It marks as Failing each table of the plan whose log has values for which a `where` fails.
 func NewPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, error) {
 	for {
-		if err := l.Savepoint(); err != nil {
+		if err := l.Tx.Savepoint(); err != nil {
 			return nil, err
 		}
 		preview, err := tryPreview(l, p, types)
 		if err == nil {
-			return preview, l.Release()
+			return preview, l.Tx.Release()
 		}
-		if failed := l.Undo(); failed != nil {
+		if failed := l.Tx.Undo(); failed != nil {
 			return nil, errors.Join(err, failed)
 		}
 		failure, found := errors.AsType[*engine.ExpressionError](err)
@@ -60,12 +60,12 @@ func tryPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, er
 	if err != nil || len(nodes) == 0 {
 		return &Preview{ledger: l}, err
 	}
-	router, sink := routing.New(p, types, l), &counter{counts: map[sending]int{}}
+	router, sink := routing.New(p, types, l.Tx, l), &counter{counts: map[sending]int{}}
 	frozen, err := freeze(l, router, p.Lists, sink)
 	if err != nil {
 		return nil, err
 	}
-	logged, err := l.Logged(p.Capture())
+	logged, err := l.Tx.Logged(p.Capture())
 	if err != nil {
 		return nil, err
 	}

@@ -202,7 +202,7 @@ func (cy *cycle) ceiling(t *plan.Table, next int64) (int64, error) {
 	case !t.Generator || next >= space.Stop:
 		return highest, nil
 	}
-	drawn, err := cy.ledger.NextKey(t.Table)
+	drawn, err := cy.ledger.Tx.NextKey(t.Table)
 	if drawn >= space.Stop {
 		return highest, err
 	}

@@ -31,7 +31,7 @@ type AuditFilter struct {
 
 // SaveAuditEntry stores an entry, or replaces it.
 func (l Ledger) SaveAuditEntry(e *AuditEntry) error {
-	return l.Post(`INSERT INTO satchel_audit (at, id, operator, data) VALUES (?, ?, ?, ?)
+	return l.Tx.Post(`INSERT INTO satchel_audit (at, id, operator, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (at, id) DO UPDATE SET data = excluded.data`,
 		e.At.UnixMicro(), int64(e.ID), foldOperator(e.Operator), encode(e))
 }

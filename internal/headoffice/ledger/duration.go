@@ -9,5 +9,5 @@ func (l Ledger) SetCycleDuration(number uint64, took time.Duration) error {
 		return err
 	}
 	c.Duration = took
-	return l.Post("UPDATE satchel_cycles SET data = ? WHERE number = ?", encode(c), number)
+	return l.Tx.Post("UPDATE satchel_cycles SET data = ? WHERE number = ?", encode(c), number)
 }

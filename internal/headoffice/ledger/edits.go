@@ -22,7 +22,7 @@ CREATE TABLE satchel_forgotten (tbl BIGINT PRIMARY KEY, data TEXT NOT NULL);
 func (l Ledger) SaveEdits(cycle uint64, table txfile.TableID, record *history.Record) error {
 	for ends, packed := range []history.Packed{record.All, record.Ends} {
 		for part, edits := range packed.Parts {
-			err := l.Post("INSERT INTO satchel_history (cycle, tbl, ends, part, changed, edits) VALUES (?, ?, ?, ?, ?, ?)",
+			err := l.Tx.Post("INSERT INTO satchel_history (cycle, tbl, ends, part, changed, edits) VALUES (?, ?, ?, ?, ?, ?)",
 				cycle, table, ends, part, int64(record.Changed), edits)
 			if err != nil {
 				return err
@@ -36,7 +36,7 @@ func (l Ledger) SaveEdits(cycle uint64, table txfile.TableID, record *history.Re
 // onlyEnds, it gives just those with which a row may have ended.
 func (l Ledger) Edits(table txfile.TableID, onlyEnds bool, after, through uint64, each func(value.Key, history.Edit)) error {
 	const sql = "SELECT cycle, edits FROM satchel_history WHERE tbl = ? AND ends = ? AND cycle > ? AND cycle <= ? ORDER BY cycle, part"
-	return l.Query(sql, func(row []any) error {
+	return l.Tx.Query(sql, func(row []any) error {
 		history.Unpack(row[1].([]byte), uint64(row[0].(int64)), each)
 		return nil
 	}, table, flag(onlyEnds), after, through)
@@ -52,14 +52,14 @@ func (l Ledger) Forgotten(table txfile.TableID) (*history.Forgotten, error) {
 }
 
 func (l Ledger) saveForgotten(table txfile.TableID, forgotten *history.Forgotten) error {
-	return l.Post("INSERT INTO satchel_forgotten (tbl, data) VALUES (?, ?) ON CONFLICT (tbl) DO UPDATE SET data = excluded.data",
+	return l.Tx.Post("INSERT INTO satchel_forgotten (tbl, data) VALUES (?, ?) ON CONFLICT (tbl) DO UPDATE SET data = excluded.data",
 		table, encode(forgotten))
 }
 
 // purgeEdits drops the edits of the cycles up to horizon, and keeps their sum.
 func (l Ledger) purgeEdits(horizon uint64) error {
 	sums := map[txfile.TableID]*history.Forgotten{}
-	err := l.Query("SELECT tbl, cycle, changed, ends FROM satchel_history WHERE cycle <= ?", func(row []any) (err error) {
+	err := l.Tx.Query("SELECT tbl, cycle, changed, ends FROM satchel_history WHERE cycle <= ?", func(row []any) (err error) {
 		table := txfile.TableID(row[0].(int64))
 		if sums[table] == nil {
 			sums[table], err = l.Forgotten(table)
@@ -75,16 +75,16 @@ func (l Ledger) purgeEdits(horizon uint64) error {
 			return err
 		}
 	}
-	return l.Post("DELETE FROM satchel_history WHERE cycle <= ?", horizon)
+	return l.Tx.Post("DELETE FROM satchel_history WHERE cycle <= ?", horizon)
 }
 
 // convertEdits moves the history of format 1, which kept nothing of what it purged.
 func convertEdits(l Ledger, state *State) error {
-	if err := l.Define(historyTables); err != nil {
+	if err := l.Tx.Define(historyTables); err != nil {
 		return err
 	}
 	var records [][]any
-	err := l.Query("SELECT DISTINCT cycle, tbl FROM satchel_edits", func(row []any) error {
+	err := l.Tx.Query("SELECT DISTINCT cycle, tbl FROM satchel_edits", func(row []any) error {
 		records = append(records, row)
 		return nil
 	})
@@ -102,13 +102,13 @@ func convertEdits(l Ledger, state *State) error {
 	if _, err := l.Count(unmarkedUntil, int64(state.Cycle)+1); err != nil {
 		return err
 	}
-	return l.Post("DROP TABLE satchel_edits")
+	return l.Tx.Post("DROP TABLE satchel_edits")
 }
 
 // unmarkedUntil names the counter with the cycle that distributes the last of a log of format 1.
 const unmarkedUntil = "unmarked until"
 
-// LogIsUnmarked implements routing.Source.
+// LogIsUnmarked implements routing.Records.
 func (l Ledger) LogIsUnmarked() (bool, error) {
 	until, err := l.Counter(unmarkedUntil)
 	if err != nil || until == 0 {
@@ -125,7 +125,7 @@ func (l Ledger) LogIsUnmarked() (bool, error) {
 // Mask stood for an arrival, and a full one for an insert, be it of a new row or not.
 func convertRecord(l Ledger, cycle uint64, table txfile.TableID) error {
 	var record history.Record
-	err := l.Query("SELECT edits FROM satchel_edits WHERE cycle = ? AND tbl = ? ORDER BY part", func(row []any) error {
+	err := l.Tx.Query("SELECT edits FROM satchel_edits WHERE cycle = ? AND tbl = ? ORDER BY part", func(row []any) error {
 		for rest := row[0].([]byte); len(rest) > 0; {
 			var key value.Key
 			key, rest = value.ReadKey(rest)

@@ -82,7 +82,7 @@ func (l Ledger) leaveKeys(t *plan.Table, floor int64, leap leap, warn func(error
 	if err != nil || gap == 0 {
 		return err
 	}
-	if err := l.Savepoint(); err != nil {
+	if err := l.Tx.Savepoint(); err != nil {
 		return err
 	}
 	space := Space(t)
@@ -98,15 +98,15 @@ func (l Ledger) leaveKeys(t *plan.Table, floor int64, leap leap, warn func(error
 	}
 	if err != nil {
 		warn(fmt.Errorf("keys of %s that were used after the backup may be given again: %w", t.Label, err))
-		return l.Undo()
+		return l.Tx.Undo()
 	}
-	return errors.Join(l.DropBlocks(t.ID), l.Release())
+	return errors.Join(l.DropBlocks(t.ID), l.Tx.Release())
 }
 
 // skipKeys gives count keys, none below floor, to nobody, and returns the key after them.
 func (l Ledger) skipKeys(t *plan.Table, floor, count int64) (int64, error) {
 	if t.Bits == 0 {
-		first, err := l.Reserve(t.Table, floor, count)
+		first, err := l.Tx.Reserve(t.Table, floor, count)
 		return first + count, err
 	}
 	block, err := l.lease(t, floor, count)

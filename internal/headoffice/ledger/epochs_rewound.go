@@ -28,14 +28,14 @@ func (l Ledger) copyPoint(s *State, p *plan.Plan) (CopyPoint, error) {
 		return CopyPoint{}, err
 	}
 	point := CopyPoint{Cycle: s.Cycle, Request: request}
-	logged, err := l.Logged(p.Capture())
+	logged, err := l.Tx.Logged(p.Capture())
 	if err != nil {
 		return point, err
 	}
 	for _, id := range logged {
 		captured := p.Table(id).Captured()
 		captured.Tests = nil
-		if err := l.Entries(captured, 0, func(engine.Entry) error {
+		if err := l.Tx.Entries(captured, 0, func(engine.Entry) error {
 			point.Logged++
 			return nil
 		}); err != nil {

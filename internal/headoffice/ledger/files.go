@@ -21,17 +21,17 @@ type File struct {
 // SaveFile stores a file for an incarnation.
 func (l Ledger) SaveFile(i *Incarnation, f File) error {
 	for _, segment := range f.Segments {
-		if err := l.Post("INSERT INTO satchel_segment_uses (file, segment) VALUES (?, ?)", f.Name, segment); err != nil {
+		if err := l.Tx.Post("INSERT INTO satchel_segment_uses (file, segment) VALUES (?, ?)", f.Name, segment); err != nil {
 			return err
 		}
 	}
-	return l.Post("INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content) VALUES (?, ?, ?, ?, ?, ?, 0, ?)",
+	return l.Tx.Post("INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content) VALUES (?, ?, ?, ?, ?, ?, 0, ?)",
 		i.Node, int64(i.ID), f.Position.Number, f.Position.ID, f.Name, f.Notice, f.Content)
 }
 
 // SaveUpgradeFile stores the file of protocol.UpgradeCycle, unless the incarnation has one.
 func (l Ledger) SaveUpgradeFile(i *Incarnation, f File) error {
-	return l.Post(`INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content)
+	return l.Tx.Post(`INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content)
 		VALUES (?, ?, ?, ?, ?, 0, 0, ?) ON CONFLICT DO NOTHING`,
 		i.Node, int64(i.ID), f.Position.Number, f.Position.ID, f.Name, f.Content)
 }
@@ -44,7 +44,7 @@ func (l Ledger) DropUpgradeFile(i *Incarnation) error {
 // Sent reports whether a file at that position waits for the incarnation, and
 // the last notice in it.
 func (l Ledger) Sent(i *Incarnation, p txfile.Position) (sent bool, notice int64, err error) {
-	err = l.Query("SELECT notice FROM satchel_files WHERE node = ? AND incarnation = ? AND cycle = ? AND id = ?",
+	err = l.Tx.Query("SELECT notice FROM satchel_files WHERE node = ? AND incarnation = ? AND cycle = ? AND id = ?",
 		func(row []any) error {
 			sent, notice = true, row[0].(int64)
 			return nil
@@ -65,7 +65,7 @@ func (l Ledger) dropFiles(where string, args ...any) error {
 		"DELETE FROM satchel_segment_uses WHERE file IN (" + files + ")",
 		"DELETE FROM satchel_files WHERE " + where,
 	} {
-		if err := l.Post(sql, args...); err != nil {
+		if err := l.Tx.Post(sql, args...); err != nil {
 			return err
 		}
 	}
@@ -93,7 +93,7 @@ func (l Ledger) WaitingFor(node int64) ([]Waiting, error) { return l.waiting("no
 func (l Ledger) WaitingSince(cycle uint64) ([]Waiting, error) { return l.waiting("cycle <= ?", cycle) }
 
 func (l Ledger) waiting(where string, args ...any) (files []Waiting, err error) {
-	err = l.Query(`SELECT node, incarnation, cycle, f.name, length(content), n.state
+	err = l.Tx.Query(`SELECT node, incarnation, cycle, f.name, length(content), n.state
 		FROM satchel_files f CROSS JOIN satchel_nodes n WHERE n.id = f.node AND `+where, func(row []any) error {
 		files = append(files, Waiting{
 			row[0].(int64), txfile.Incarnation(row[1].(int64)), uint64(row[2].(int64)), row[3].(string), row[4].(int64), row[5] == Paused,
@@ -115,7 +115,7 @@ func (l Ledger) File(w Waiting) (content []byte, segments []string, err error) {
 
 // ContentOf returns that of a waiting file.
 func (l Ledger) ContentOf(w Waiting) (content []byte, err error) {
-	err = l.Query("SELECT content FROM satchel_files WHERE node = ? AND incarnation = ? AND cycle = ?",
+	err = l.Tx.Query("SELECT content FROM satchel_files WHERE node = ? AND incarnation = ? AND cycle = ?",
 		func(row []any) error {
 			content = row[0].([]byte)
 			return nil
@@ -131,13 +131,13 @@ func (l Ledger) SegmentsOf(w Waiting) ([]string, error) {
 // MarkDelivered records that every file has been put in the mailbox, but for
 // those of paused nodes.
 func (l Ledger) MarkDelivered() error {
-	return l.Post(`UPDATE satchel_files SET delivered = 1 WHERE delivered = 0
+	return l.Tx.Post(`UPDATE satchel_files SET delivered = 1 WHERE delivered = 0
 		AND (SELECT state FROM satchel_nodes n WHERE n.id = satchel_files.node) <> 'paused'`)
 }
 
 // MarkUndelivered takes MarkDelivered back for one file.
 func (l Ledger) MarkUndelivered(w Waiting) error {
-	return l.Post("UPDATE satchel_files SET delivered = 0 WHERE node = ? AND incarnation = ? AND cycle = ?",
+	return l.Tx.Post("UPDATE satchel_files SET delivered = 0 WHERE node = ? AND incarnation = ? AND cycle = ?",
 		w.Node, int64(w.Incarnation), w.Cycle)
 }
 
@@ -145,11 +145,11 @@ func (l Ledger) MarkUndelivered(w Waiting) error {
 // file uses it.
 func (l Ledger) SaveSegmentPart(name string, part int, content []byte) error {
 	if part == 0 {
-		if err := l.Post("INSERT INTO satchel_litter (name) VALUES (?)", name); err != nil {
+		if err := l.Tx.Post("INSERT INTO satchel_litter (name) VALUES (?)", name); err != nil {
 			return err
 		}
 	}
-	return l.Post("INSERT INTO satchel_segments (name, part, content) VALUES (?, ?, ?)", name, part, content)
+	return l.Tx.Post("INSERT INTO satchel_segments (name, part, content) VALUES (?, ?, ?)", name, part, content)
 }
 
 // SegmentSize returns the size of a segment, or 0 if there is none.
@@ -176,11 +176,11 @@ func (l Ledger) Litter() (names []string, some bool, err error) {
 
 // ClearLitter forgets what Litter listed, once it has left the mailbox.
 func (l Ledger) ClearLitter(names []string) error {
-	err := inChunks(names, "DELETE FROM satchel_segments WHERE name IN (%s)", func(sql string, args []any) error { return l.Post(sql, args...) })
+	err := inChunks(names, "DELETE FROM satchel_segments WHERE name IN (%s)", func(sql string, args []any) error { return l.Tx.Post(sql, args...) })
 	if err != nil {
 		return err
 	}
-	return l.Post("DELETE FROM satchel_litter")
+	return l.Tx.Post("DELETE FROM satchel_litter")
 }
 
 // parts reads content that is stored in numbered rows, a row at a time.
@@ -194,7 +194,7 @@ type parts struct {
 
 func (p *parts) Read(buffer []byte) (int, error) {
 	if p.rest.Len() == 0 {
-		err := p.ledger.Query(p.sql, func(row []any) error {
+		err := p.ledger.Tx.Query(p.sql, func(row []any) error {
 			p.rest.Reset(row[0].([]byte))
 			return nil
 		}, p.owner, p.next)

@@ -25,7 +25,7 @@ type Cycle struct {
 
 // SaveCycle stores it, to expire by the clock's steady time.
 func (l Ledger) SaveCycle(c *Cycle, clock Clock) error {
-	return l.Post("INSERT INTO satchel_cycles (number, at, data) VALUES (?, ?, ?)", c.Number, clock.Steady, encode(c))
+	return l.Tx.Post("INSERT INTO satchel_cycles (number, at, data) VALUES (?, ?, ?)", c.Number, clock.Steady, encode(c))
 }
 
 // Cycle returns the one with that number, or nil.
@@ -53,17 +53,17 @@ func (l Ledger) Purge(horizon uint64, before time.Time) error {
 		"DELETE FROM satchel_past_pairs WHERE cycle <= ?",
 		"DELETE FROM satchel_losses WHERE cycle <= ?",
 	} {
-		if err := l.Post(sql, horizon); err != nil {
+		if err := l.Tx.Post(sql, horizon); err != nil {
 			return err
 		}
 	}
 	if err := l.purgeEdits(horizon); err != nil {
 		return err
 	}
-	return l.Post("DELETE FROM satchel_conflicts WHERE rule IN ('add', 'cascade') AND at < ?", before.UnixMilli())
+	return l.Tx.Post("DELETE FROM satchel_conflicts WHERE rule IN ('add', 'cascade') AND at < ?", before.UnixMilli())
 }
 
-// Pairs implements routing.Source.
+// Pairs implements routing.Records.
 func (l Ledger) Pairs(list string, values []value.Key, each func(value.Key, []byte)) error {
 	if values == nil {
 		return l.pairs("SELECT value, nodes FROM satchel_pairs WHERE list = ?", []any{list}, each)
@@ -76,7 +76,7 @@ func (l Ledger) Pairs(list string, values []value.Key, each func(value.Key, []by
 		func(sql string, args []any) error { return l.pairs(sql, args, each) }, list)
 }
 
-// CountPairs implements routing.Source.
+// CountPairs implements routing.Records.
 func (l Ledger) CountPairs(list string, limit int) (int64, error) {
 	return l.integer("SELECT count(*) FROM (SELECT 1 FROM satchel_pairs WHERE list = ? LIMIT ?) counted", list, limit)
 }
@@ -91,7 +91,7 @@ func (l Ledger) PairsAt(list string, cycle uint64, each func(value.Key, []byte))
 }
 
 func (l Ledger) pairs(sql string, args []any, each func(value.Key, []byte)) error {
-	return l.Query(sql, func(row []any) error {
+	return l.Tx.Query(sql, func(row []any) error {
 		key, _ := value.ReadKey(row[0].([]byte))
 		each(key, row[1].([]byte))
 		return nil
@@ -138,7 +138,7 @@ func (l Ledger) savePairs(list string, cycle uint64, changed []storedPairing, is
 		}
 	}
 	err := inChunks(gone, "DELETE FROM satchel_pairs WHERE list = ? AND value IN (%s)",
-		func(sql string, args []any) error { return l.Post(sql, args...) }, list)
+		func(sql string, args []any) error { return l.Tx.Post(sql, args...) }, list)
 	if err == nil {
 		err = l.insert("satchel_pairs", []string{"list", "value", "nodes"}, now)
 	}
@@ -150,7 +150,7 @@ func (l Ledger) savePairs(list string, cycle uint64, changed []storedPairing, is
 
 // DropList forgets a list that the rules no longer have.
 func (l Ledger) DropList(list string) error {
-	return l.Post("DELETE FROM satchel_pairs WHERE list = ?", list)
+	return l.Tx.Post("DELETE FROM satchel_pairs WHERE list = ?", list)
 }
 
 // Loss is access that ended in a cycle.
@@ -170,9 +170,9 @@ func (l Ledger) SaveLosses(cycle uint64, losses []Loss) error {
 	return l.insert("satchel_losses", []string{"subject", "key", "cycle", "rights", "nodes"}, rows)
 }
 
-// Losses implements routing.Source.
+// Losses implements routing.Records.
 func (l Ledger) Losses(subject routing.Subject, key value.Key, after uint64, each func([]byte, routing.Rights)) error {
-	return l.Query("SELECT nodes, rights FROM satchel_losses WHERE subject = ? AND key = ? AND cycle + 0 > ?", func(row []any) error {
+	return l.Tx.Query("SELECT nodes, rights FROM satchel_losses WHERE subject = ? AND key = ? AND cycle + 0 > ?", func(row []any) error {
 		each(row[0].([]byte), routing.Rights(row[1].(int64)))
 		return nil
 	}, string(subject), key.Bytes(), after)
@@ -182,5 +182,5 @@ func (l Ledger) insert(table string, columns []string, rows [][]any) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	return l.Insert(table, columns, rows)
+	return l.Tx.Insert(table, columns, rows)
 }

@@ -12,7 +12,7 @@ func (l Ledger) PassName(n *Node, cycle uint64) error {
 	n.Noticed, n.PausedBy, n.Parted = n.Notices, 0, nil
 	// The next cycle records the loss of what the last holder had.
 	n.Floor = cycle + 1
-	err := l.Post(`UPDATE satchel_requests SET state = 'rejected', result = ?, call = coalesce(call, 0)
+	err := l.Tx.Post(`UPDATE satchel_requests SET state = 'rejected', result = ?, call = coalesce(call, 0)
 		WHERE node = ? AND state = 'pending'`, lastHolderResult, n.Name)
 	if err != nil {
 		return err

@@ -158,7 +158,7 @@ func (l Ledger) Incarnations(nodes ...int64) (found []*Incarnation, err error) {
 // NodeAndIncarnations returns the node with that id, and its incarnations, in one query.
 func (l Ledger) NodeAndIncarnations(id int64) (node *Node, incarnations []*Incarnation, err error) {
 	node = &Node{}
-	err = l.Query(`SELECT 0, id, data FROM satchel_nodes WHERE id = ?
+	err = l.Tx.Query(`SELECT 0, id, data FROM satchel_nodes WHERE id = ?
 		UNION ALL SELECT 1, id, data FROM satchel_incarnations WHERE node = ? ORDER BY 1, 2`, func(row []any) error {
 		var into any = node
 		if row[0] == int64(1) {
@@ -182,7 +182,7 @@ func (l Ledger) DueIncarnations() ([]*Incarnation, error) {
 
 // SaveIncarnation stores it.
 func (l Ledger) SaveIncarnation(i *Incarnation) error {
-	return l.Post(`INSERT INTO satchel_incarnations (node, id, due, data) VALUES (?, ?, ?, ?)
+	return l.Tx.Post(`INSERT INTO satchel_incarnations (node, id, due, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (node, id) DO UPDATE SET due = excluded.due, data = excluded.data`,
 		i.Node, int64(i.ID), flag(i.Owed && !i.Dormant || i.Lacking), encode(i))
 }
@@ -192,7 +192,7 @@ func (l Ledger) DropIncarnations(node int64) error {
 	if err := l.dropFiles("node = ?", node); err != nil {
 		return err
 	}
-	return l.Post("DELETE FROM satchel_incarnations WHERE node = ?", node)
+	return l.Tx.Post("DELETE FROM satchel_incarnations WHERE node = ?", node)
 }
 
 // Digest is what the hub remembers of a transaction, to know it again.
@@ -211,14 +211,14 @@ func (l Ledger) SaveDigests(i *Incarnation, last, cycle uint64, digests []Digest
 	if err != nil {
 		return err
 	}
-	return l.Post("INSERT INTO satchel_digests (node, incarnation, last, cycle, digests) VALUES (?, ?, ?, ?, ?)",
+	return l.Tx.Post("INSERT INTO satchel_digests (node, incarnation, last, cycle, digests) VALUES (?, ?, ?, ?, ?)",
 		i.Node, int64(i.ID), last, cycle, stored)
 }
 
 // Digests returns those of an incarnation's transactions from number tx on, as far
 // as they were stored together; or none, if that one is purged.
 func (l Ledger) Digests(i *Incarnation, tx uint64) (digests []Digest, err error) {
-	err = l.Query("SELECT last, digests FROM satchel_digests WHERE node = ? AND incarnation = ? AND last >= ? ORDER BY last LIMIT 1",
+	err = l.Tx.Query("SELECT last, digests FROM satchel_digests WHERE node = ? AND incarnation = ? AND last >= ? ORDER BY last LIMIT 1",
 		func(row []any) error {
 			stored, count := row[1].([]byte), int(uint64(row[0].(int64))-tx+1)
 			at := len(stored) - count*binary.Size(Digest{})

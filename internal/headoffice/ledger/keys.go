@@ -50,12 +50,12 @@ func (l Ledger) HighestKey(t *plan.Table, from, to int64) (key int64, found bool
 	if t.SerialPlace() > 0 || from >= to {
 		return 0, false, nil
 	}
-	return l.Highest(t.Table, from, to)
+	return l.Tx.Highest(t.Table, from, to)
 }
 
 // PassKeys records that the table's generator gives none of the keys below stop any more.
 func (l Ledger) PassKeys(t *plan.Table, stop int64) error {
-	return l.Post("UPDATE satchel_counters SET n = ? WHERE name = ? AND n < ?", stop, leaseCounter(t), stop)
+	return l.Tx.Post("UPDATE satchel_counters SET n = ? WHERE name = ? AND n < ?", stop, leaseCounter(t), stop)
 }
 
 // lookAhead is more keys than the hub's applications draw between two cycles.
@@ -73,7 +73,7 @@ func (l Ledger) MendGenerator(t *plan.Table) error {
 	if err != nil {
 		return err
 	}
-	next, err := l.NextKey(t.Table)
+	next, err := l.Tx.NextKey(t.Table)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (l Ledger) MendGenerator(t *plan.Table) error {
 	if next >= floor {
 		return nil
 	}
-	_, err = l.Reserve(t.Table, floor-1, 1)
+	_, err = l.Tx.Reserve(t.Table, floor-1, 1)
 	if errors.Is(err, sequence.ErrNoKeys) {
 		return nil // the next lease says so
 	}
@@ -121,7 +121,7 @@ func (l Ledger) lease(t *plan.Table, floor, count int64) (sequence.Block, error)
 	highest := func(from, to int64) (int64, bool, error) { return l.HighestKey(t, from, to) }
 	block, err := space.Lease(max(next, floor), count, highest)
 	if err == nil && t.Generator {
-		block.Next, err = l.Reserve(t.Table, block.Next, count)
+		block.Next, err = l.Tx.Reserve(t.Table, block.Next, count)
 		block.Stop = block.Next + count
 		if err == nil && block.Stop > space.Stop {
 			err = fmt.Errorf("%w: its generator has passed %d", sequence.ErrNoKeys, space.Stop-1)
@@ -142,7 +142,7 @@ func (l Ledger) NextLease(t *plan.Table) (int64, error) {
 // Blocks returns the hub's own, by table.
 func (l Ledger) Blocks() (map[txfile.TableID][]sequence.Block, error) {
 	blocks := map[txfile.TableID][]sequence.Block{}
-	return blocks, l.Query("SELECT tbl, next, stop FROM satchel_blocks", func(row []any) error {
+	return blocks, l.Tx.Query("SELECT tbl, next, stop FROM satchel_blocks", func(row []any) error {
 		table := txfile.TableID(row[0].(int64))
 		blocks[table] = append(blocks[table], sequence.Block{Next: row[1].(int64), Stop: row[2].(int64)})
 		return nil
@@ -151,18 +151,18 @@ func (l Ledger) Blocks() (map[txfile.TableID][]sequence.Block, error) {
 
 // AddBlock gives the hub a block, and drops those that it has used up.
 func (l Ledger) AddBlock(t *plan.Table, b sequence.Block) error {
-	if err := l.Post("DELETE FROM satchel_blocks WHERE tbl = ? AND next >= stop", t.ID); err != nil {
+	if err := l.Tx.Post("DELETE FROM satchel_blocks WHERE tbl = ? AND next >= stop", t.ID); err != nil {
 		return err
 	}
-	return l.Post("INSERT INTO satchel_blocks (tbl, name, next, stop) VALUES (?, ?, ?, ?)", t.ID, t.Label, b.Next, b.Stop)
+	return l.Tx.Post("INSERT INTO satchel_blocks (tbl, name, next, stop) VALUES (?, ?, ?, ?)", t.ID, t.Label, b.Next, b.Stop)
 }
 
 // DropBlocks takes away the hub's own blocks of a table.
 func (l Ledger) DropBlocks(table txfile.TableID) error {
-	return l.Post("DELETE FROM satchel_blocks WHERE tbl = ?", table)
+	return l.Tx.Post("DELETE FROM satchel_blocks WHERE tbl = ?", table)
 }
 
 // RenameBlocks files the hub's own blocks under the table's present name.
 func (l Ledger) RenameBlocks(t *plan.Table) error {
-	return l.Post("UPDATE satchel_blocks SET name = ? WHERE tbl = ? AND name <> ?", t.Label, t.ID, t.Label)
+	return l.Tx.Post("UPDATE satchel_blocks SET name = ? WHERE tbl = ? AND name <> ?", t.Label, t.ID, t.Label)
 }

@@ -22,7 +22,7 @@ var ErrNotSetUp = errors.New("this database is not a hub yet; run `satchel hub s
 
 // Ledger reads and writes the tables within one transaction.
 type Ledger struct {
-	engine.Tx
+	Tx engine.Tx
 }
 
 // State is the hub's identity, and how far it has got.
@@ -87,7 +87,7 @@ func KeyID(incarnation txfile.Incarnation) uint32 { return uint32(incarnation >>
 
 // Create makes the tables.
 func (l Ledger) Create() error {
-	if err := l.Define(tables + revokedTable); err != nil {
+	if err := l.Tx.Define(tables + revokedTable); err != nil {
 		return err
 	}
 	return drawCalls(l, nil)
@@ -107,7 +107,7 @@ func (l Ledger) State() (*State, error) {
 
 // StoredState returns the state of a hub of this format or an earlier one.
 func (l Ledger) StoredState() (*State, error) {
-	installed, err := l.Installed()
+	installed, err := l.Tx.Installed()
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +155,7 @@ func (l Ledger) Plan() (*plan.Plan, error) {
 func (l Ledger) SavePlan(p *plan.Plan) error { return l.saveMeta("plan", p) }
 
 func (l Ledger) saveMeta(name string, v any) error {
-	return l.Post("INSERT INTO satchel_meta (name, data) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data", name, encode(v))
+	return l.Tx.Post("INSERT INTO satchel_meta (name, data) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data", name, encode(v))
 }
 
 // Count adds to a counter, which starts at 0, and returns its new value. The
@@ -172,7 +172,7 @@ func (l Ledger) Counter(name string) (int64, error) {
 
 // integer returns the one value of a query, or 0 for NULL or no row.
 func (l Ledger) integer(sql string, args ...any) (n int64, err error) {
-	err = l.Query(sql, func(row []any) error {
+	err = l.Tx.Query(sql, func(row []any) error {
 		n, _ = row[0].(int64)
 		return nil
 	}, args...)
@@ -180,7 +180,7 @@ func (l Ledger) integer(sql string, args ...any) (n int64, err error) {
 }
 
 func (l Ledger) texts(sql string, args ...any) (texts []string, err error) {
-	err = l.Query(sql, func(row []any) error {
+	err = l.Tx.Query(sql, func(row []any) error {
 		texts = append(texts, row[0].(string))
 		return nil
 	}, args...)
@@ -189,7 +189,7 @@ func (l Ledger) texts(sql string, args ...any) (texts []string, err error) {
 
 // all decodes the data column that a query gives.
 func all[T any](l Ledger, sql string, args ...any) (items []*T, err error) {
-	err = l.Query(sql, func(row []any) error {
+	err = l.Tx.Query(sql, func(row []any) error {
 		items = append(items, new(T))
 		return json.Unmarshal([]byte(row[0].(string)), items[len(items)-1])
 	}, args...)

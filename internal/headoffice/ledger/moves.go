@@ -10,7 +10,7 @@ func (l Ledger) Moves(
 	subject routing.Subject, key value.Key, after uint64, each func(uint64, *routing.Audience),
 ) error {
 	const sql = "SELECT cycle, nodes FROM satchel_losses WHERE subject = ? AND key = ? AND cycle + 0 > ?"
-	return l.Query(sql, func(row []any) error {
+	return l.Tx.Query(sql, func(row []any) error {
 		each(uint64(row[0].(int64)), routing.ReadAudience(row[1].([]byte)))
 		return nil
 	}, string(subject), key.Bytes(), after)

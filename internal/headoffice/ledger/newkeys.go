@@ -16,13 +16,13 @@ type newKey struct {
 
 // SaveNewKey stores a renumbered key of a node.
 func (l Ledger) SaveNewKey(node int64, k rejects.NewKey) error {
-	return l.Post("INSERT INTO satchel_new_keys (node, cycle, data) VALUES (?, ?, ?)",
+	return l.Tx.Post("INSERT INTO satchel_new_keys (node, cycle, data) VALUES (?, ?, ?)",
 		node, k.Until, encode(newKey{k.Mark, k.Table, rejects.Literal{Value: k.Old}, rejects.Literal{Value: k.New}}))
 }
 
 // NewKeys gives those whose old keys a node may have used after a cycle.
 func (l Ledger) NewKeys(node int64, cycle uint64, each func(rejects.NewKey)) error {
-	return l.Query("SELECT cycle, data FROM satchel_new_keys WHERE node = ? AND (cycle = 0 OR cycle > ?)", func(row []any) error {
+	return l.Tx.Query("SELECT cycle, data FROM satchel_new_keys WHERE node = ? AND (cycle = 0 OR cycle > ?)", func(row []any) error {
 		var k newKey
 		err := json.Unmarshal([]byte(row[1].(string)), &k)
 		k.Until = uint64(row[0].(int64))

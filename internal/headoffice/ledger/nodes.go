@@ -96,7 +96,7 @@ func (l Ledger) Nodes() ([]*Node, error) {
 // NodeIDs returns those of the nodes that lists can name.
 func (l Ledger) NodeIDs() (map[string]int64, error) {
 	ids := map[string]int64{}
-	return ids, l.Query("SELECT name, id FROM satchel_nodes WHERE state <> 'revoked'", func(row []any) error {
+	return ids, l.Tx.Query("SELECT name, id FROM satchel_nodes WHERE state <> 'revoked'", func(row []any) error {
 		ids[row[0].(string)] = row[1].(int64)
 		return nil
 	})
@@ -110,17 +110,17 @@ func (l Ledger) SaveNode(n *Node) (err error) {
 			return err
 		}
 	}
-	return l.Post(`INSERT INTO satchel_nodes (id, name, state, data) VALUES (?, ?, ?, ?)
+	return l.Tx.Post(`INSERT INTO satchel_nodes (id, name, state, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (id) DO UPDATE SET state = excluded.state, data = excluded.data`, n.ID, n.Name, n.State, encode(n))
 }
 
 // ForgetNode drops all that belongs to a node's earlier database, but for its
 // rejects and the new keys that those may need.
 func (l Ledger) ForgetNode(n *Node) error {
-	if err := l.Post("DELETE FROM satchel_params WHERE node = ?", n.Name); err != nil {
+	if err := l.Tx.Post("DELETE FROM satchel_params WHERE node = ?", n.Name); err != nil {
 		return err
 	}
-	if err := l.Post("DELETE FROM satchel_notices WHERE node = ?", n.ID); err != nil {
+	if err := l.Tx.Post("DELETE FROM satchel_notices WHERE node = ?", n.ID); err != nil {
 		return err
 	}
 	return l.DropIncarnations(n.ID)
@@ -129,7 +129,7 @@ func (l Ledger) ForgetNode(n *Node) error {
 // Params returns the parameters of all nodes.
 func (l Ledger) Params() (map[string]map[string][]string, error) {
 	params := map[string]map[string][]string{}
-	return params, l.Query("SELECT node, name, value FROM satchel_params ORDER BY 1, 2, 3", func(row []any) error {
+	return params, l.Tx.Query("SELECT node, name, value FROM satchel_params ORDER BY 1, 2, 3", func(row []any) error {
 		node, name := row[0].(string), row[1].(string)
 		if params[node] == nil {
 			params[node] = map[string][]string{}
@@ -142,11 +142,11 @@ func (l Ledger) Params() (map[string]map[string][]string, error) {
 // SetParams replaces the values of the named parameters. One with none goes.
 func (l Ledger) SetParams(node string, params map[string][]string) error {
 	for name, values := range params {
-		if err := l.Post("DELETE FROM satchel_params WHERE node = ? AND name = ?", node, name); err != nil {
+		if err := l.Tx.Post("DELETE FROM satchel_params WHERE node = ? AND name = ?", node, name); err != nil {
 			return err
 		}
 		for _, v := range values {
-			err := l.Post("INSERT INTO satchel_params (node, name, value) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", node, name, v)
+			err := l.Tx.Post("INSERT INTO satchel_params (node, name, value) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", node, name, v)
 			if err != nil {
 				return err
 			}
@@ -158,7 +158,7 @@ func (l Ledger) SetParams(node string, params map[string][]string) error {
 // Priorities returns the `priority` parameter of each node that has one, by id.
 func (l Ledger) Priorities() (map[int64]string, error) {
 	priorities := map[int64]string{}
-	return priorities, l.Query(`SELECT n.id, p.value FROM satchel_params p JOIN satchel_nodes n ON n.name = p.node
+	return priorities, l.Tx.Query(`SELECT n.id, p.value FROM satchel_params p JOIN satchel_nodes n ON n.name = p.node
 		WHERE p.name = 'priority'`, func(row []any) error {
 		priorities[row[0].(int64)] = row[1].(string)
 		return nil

@@ -26,12 +26,12 @@ type Notice struct {
 // incarnations as owed.
 func (l Ledger) Notify(n *Node, notice Notice) error {
 	n.Notices++
-	return l.Post("INSERT INTO satchel_notices (node, id, cycle, data) VALUES (?, ?, 0, ?)", n.ID, n.Notices, encode(notice))
+	return l.Tx.Post("INSERT INTO satchel_notices (node, id, cycle, data) VALUES (?, ?, 0, ?)", n.ID, n.Notices, encode(notice))
 }
 
 // Notices gives those of a node after the given one, one at a time, since results may be large.
 func (l Ledger) Notices(node, after int64, each func(Notice)) error {
-	return l.Query("SELECT id, cycle, data FROM satchel_notices WHERE node = ? AND id > ? ORDER BY id", func(row []any) error {
+	return l.Tx.Query("SELECT id, cycle, data FROM satchel_notices WHERE node = ? AND id > ? ORDER BY id", func(row []any) error {
 		n := Notice{ID: row[0].(int64), Cycle: uint64(row[1].(int64))}
 		if err := json.Unmarshal([]byte(row[2].(string)), &n); err != nil {
 			return err
@@ -52,12 +52,12 @@ func (l Ledger) NoticesWeight(node, after int64) (int64, error) {
 
 // MarkTold records the cycle that first tells a node of its news.
 func (l Ledger) MarkTold(node int64, name string, cycle uint64) error {
-	err := l.Post("UPDATE satchel_notices SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
+	err := l.Tx.Post("UPDATE satchel_notices SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
 	if err == nil {
-		err = l.Post("UPDATE satchel_new_keys SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
+		err = l.Tx.Post("UPDATE satchel_new_keys SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
 	}
 	if err == nil {
-		err = l.Post("UPDATE satchel_rejects SET cycle = ? WHERE node = ? AND cycle = 0", cycle, name)
+		err = l.Tx.Post("UPDATE satchel_rejects SET cycle = ? WHERE node = ? AND cycle = 0", cycle, name)
 	}
 	return err
 }
@@ -65,11 +65,11 @@ func (l Ledger) MarkTold(node int64, name string, cycle uint64) error {
 // PurgeNotices drops those that a node has had, from cycles up to horizon. Its
 // new keys go too, unless a reject of its own may yet need them. The caller saves the node.
 func (l Ledger) PurgeNotices(n *Node, horizon uint64) error {
-	err := l.Post("DELETE FROM satchel_notices WHERE node = ? AND id <= ? AND cycle BETWEEN 1 AND ?", n.ID, n.Noticed, horizon)
+	err := l.Tx.Post("DELETE FROM satchel_notices WHERE node = ? AND id <= ? AND cycle BETWEEN 1 AND ?", n.ID, n.Noticed, horizon)
 	if err != nil {
 		return err
 	}
-	return l.Query(`DELETE FROM satchel_new_keys WHERE node = ? AND cycle BETWEEN 1 AND ?
+	return l.Tx.Query(`DELETE FROM satchel_new_keys WHERE node = ? AND cycle BETWEEN 1 AND ?
 		AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE node = ? AND state IN ('open', 'held')) RETURNING cycle`, func(row []any) error {
 		n.Forgotten = max(n.Forgotten, uint64(row[0].(int64)))
 		return nil

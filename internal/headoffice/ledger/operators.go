@@ -17,7 +17,7 @@ CREATE TABLE satchel_audit (at BIGINT NOT NULL, id BIGINT NOT NULL, operator TEX
   PRIMARY KEY (at, id));
 `
 
-func addOperatorTables(l Ledger, _ *State) error { return l.Define(operatorTables) }
+func addOperatorTables(l Ledger, _ *State) error { return l.Tx.Define(operatorTables) }
 
 // Account lets a person use the console.
 type Account struct {
@@ -50,7 +50,7 @@ func (l Ledger) Accounts() ([]*Account, error) {
 
 // AddAccount stores an account, unless its name is taken or its id is retired.
 func (l Ledger) AddAccount(a *Account) (added bool, err error) {
-	changed, err := l.Exec(`INSERT INTO satchel_accounts (name, id, data) SELECT ?, ?, ?
+	changed, err := l.Tx.Exec(`INSERT INTO satchel_accounts (name, id, data) SELECT ?, ?, ?
 		WHERE NOT EXISTS (SELECT 1 FROM satchel_retired_accounts WHERE id = ?) ON CONFLICT DO NOTHING`,
 		strings.ToLower(a.Name), a.ID, encode(a), a.ID)
 	return changed > 0, err
@@ -58,7 +58,7 @@ func (l Ledger) AddAccount(a *Account) (added bool, err error) {
 
 // UpdateAccount stores the changes to an account, unless it has been retired.
 func (l Ledger) UpdateAccount(a *Account) error {
-	return l.Post("UPDATE satchel_accounts SET data = ? WHERE id = ?", encode(a), a.ID)
+	return l.Tx.Post("UPDATE satchel_accounts SET data = ? WHERE id = ?", encode(a), a.ID)
 }
 
 // RetiredAccounts returns the ids that RetireAccounts has been given, sorted.
@@ -78,7 +78,7 @@ func (l Ledger) RetireAccounts(ids ...string) (names []string, err error) {
 		if _, known := slices.BinarySearch(retired, id); known {
 			continue
 		}
-		if err := l.Post("INSERT INTO satchel_retired_accounts (id) VALUES (?) ON CONFLICT DO NOTHING", id); err != nil {
+		if err := l.Tx.Post("INSERT INTO satchel_retired_accounts (id) VALUES (?) ON CONFLICT DO NOTHING", id); err != nil {
 			return nil, err
 		}
 		// The witnesses are made anew only when the registry has changed.
@@ -113,21 +113,21 @@ func (l Ledger) Session(digest string) (*Session, error) {
 
 // AddSession stores a session, and drops those that have ended by now.
 func (l Ledger) AddSession(digest string, s Session, now time.Time) error {
-	if err := l.Post("DELETE FROM satchel_sessions WHERE ends < ?", now.UnixMilli()); err != nil {
+	if err := l.Tx.Post("DELETE FROM satchel_sessions WHERE ends < ?", now.UnixMilli()); err != nil {
 		return err
 	}
-	return l.Post("INSERT INTO satchel_sessions (digest, account, ends, data) VALUES (?, ?, ?, ?)",
+	return l.Tx.Post("INSERT INTO satchel_sessions (digest, account, ends, data) VALUES (?, ?, ?, ?)",
 		digest, s.Account, s.Ends.UnixMilli(), encode(s))
 }
 
 // DropSession ends the one whose secret has that digest.
 func (l Ledger) DropSession(digest string) error {
-	return l.Post("DELETE FROM satchel_sessions WHERE digest = ?", digest)
+	return l.Tx.Post("DELETE FROM satchel_sessions WHERE digest = ?", digest)
 }
 
 // DropGuestSessions ends those that have no account.
 func (l Ledger) DropGuestSessions() error {
-	return l.Post("DELETE FROM satchel_sessions WHERE account = ''")
+	return l.Tx.Post("DELETE FROM satchel_sessions WHERE account = ''")
 }
 
 // Staff is what a restore keeps of the database that it replaces: who may use the console, and who did what.

@@ -109,7 +109,7 @@ func (ids *RejectIDs) Weight(l Ledger, node string, incarnation txfile.Incarnati
 }
 
 func (l Ledger) addWeight(counter string, weight int64) error {
-	return l.Post(`INSERT INTO satchel_counters (name, n) VALUES (?, ?)
+	return l.Tx.Post(`INSERT INTO satchel_counters (name, n) VALUES (?, ?)
 		ON CONFLICT (name) DO UPDATE SET n = satchel_counters.n + excluded.n`, counter, weight)
 }
 
@@ -162,7 +162,7 @@ func (l Ledger) AddReject(r *Reject, ids *RejectIDs, changes Changes) (err error
 		ids.added = map[string]int64{}
 	}
 	ids.added[weightCounter(r.Node, r.Writer.Incarnation)] += r.Weight
-	return l.Post("INSERT INTO satchel_rejects (id, node, state, kind, created, cycle, data) VALUES (?, ?, ?, ?, ?, ?, ?)",
+	return l.Tx.Post("INSERT INTO satchel_rejects (id, node, state, kind, created, cycle, data) VALUES (?, ?, ?, ?, ?, ?, ?)",
 		r.ID, r.Node, r.State, r.Kind, r.Created.UnixMilli(), r.Until, encode(r))
 }
 
@@ -174,7 +174,7 @@ type partWriter struct {
 
 func (w *partWriter) Write(content []byte) (int, error) {
 	w.part++
-	return len(content), w.ledger.Post("INSERT INTO satchel_reject_parts (reject, part, content) VALUES (?, ?, ?)", w.reject, w.part-1, content)
+	return len(content), w.ledger.Tx.Post("INSERT INTO satchel_reject_parts (reject, part, content) VALUES (?, ?, ?)", w.reject, w.part-1, content)
 }
 
 // SaveReject stores what has become of a reject.
@@ -185,7 +185,7 @@ func (l Ledger) SaveReject(r *Reject) error {
 		}
 		r.Weight = 0
 	}
-	return l.Post("UPDATE satchel_rejects SET state = ?, kind = ?, data = ? WHERE id = ?", r.State, r.Kind, encode(r), r.ID)
+	return l.Tx.Post("UPDATE satchel_rejects SET state = ?, kind = ?, data = ? WHERE id = ?", r.State, r.Kind, encode(r), r.ID)
 }
 
 // RejectChanges returns those of a reject, as its node wrote them.
@@ -238,7 +238,7 @@ func (l Ledger) RejectsUnseen(node string, cycle uint64) ([]*Reject, error) {
 }
 
 func (l Ledger) rejects(where string, args ...any) (found []*Reject, err error) {
-	err = l.Query("SELECT cycle, data FROM satchel_rejects WHERE "+where+" ORDER BY id", func(row []any) error {
+	err = l.Tx.Query("SELECT cycle, data FROM satchel_rejects WHERE "+where+" ORDER BY id", func(row []any) error {
 		found = append(found, &Reject{Until: uint64(row[0].(int64))})
 		return json.Unmarshal([]byte(row[1].(string)), found[len(found)-1])
 	}, args...)
@@ -248,7 +248,7 @@ func (l Ledger) rejects(where string, args ...any) (found []*Reject, err error) 
 // CountRejects counts the open and the held, by node.
 func (l Ledger) CountRejects() (map[string]map[rejects.State]int, error) {
 	counts := map[string]map[rejects.State]int{}
-	return counts, l.Query("SELECT node, state, count(*) FROM satchel_rejects WHERE state IN ('open', 'held') GROUP BY 1, 2", func(row []any) error {
+	return counts, l.Tx.Query("SELECT node, state, count(*) FROM satchel_rejects WHERE state IN ('open', 'held') GROUP BY 1, 2", func(row []any) error {
 		node := row[0].(string)
 		if counts[node] == nil {
 			counts[node] = map[rejects.State]int{}

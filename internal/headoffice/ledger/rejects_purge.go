@@ -66,7 +66,7 @@ func (l Ledger) purgeRejectsOf(name string, before time.Time) (purged bool, err 
 		"DELETE FROM satchel_reject_parts WHERE reject IN (%s)",
 		"DELETE FROM satchel_rejects WHERE id IN (%s)",
 	} {
-		if err := inChunks(ids, sql, func(sql string, args []any) error { return l.Post(sql, args...) }); err != nil {
+		if err := inChunks(ids, sql, func(sql string, args []any) error { return l.Tx.Post(sql, args...) }); err != nil {
 			return false, err
 		}
 	}

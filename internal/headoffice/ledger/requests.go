@@ -23,7 +23,7 @@ CREATE TABLE satchel_requests (id BIGSERIAL PRIMARY KEY, node TEXT NOT NULL, nam
 func drawCalls(l Ledger, _ *State) error {
 	tx, isSQLite := l.Tx.(rebuilder)
 	if !isSQLite {
-		return l.Post("ALTER TABLE satchel_requests ALTER call SET DEFAULT -1 - (random() * 9e18)::bigint")
+		return l.Tx.Post("ALTER TABLE satchel_requests ALTER call SET DEFAULT -1 - (random() * 9e18)::bigint")
 	}
 	attached, err := l.texts(`SELECT sql FROM sqlite_master
 		WHERE tbl_name = 'satchel_requests' COLLATE NOCASE AND type IN ('index', 'trigger') ORDER BY rowid`)
@@ -34,7 +34,7 @@ func drawCalls(l Ledger, _ *State) error {
 		return err
 	}
 	for _, sql := range attached {
-		if err := l.Post(sql); err != nil {
+		if err := l.Tx.Post(sql); err != nil {
 			return err
 		}
 	}
@@ -62,7 +62,7 @@ func (l Ledger) Requests(unsent bool) (requests []Request, err error) {
 	if unsent {
 		sql += " WHERE call IS NULL UNION ALL " + sql + " WHERE call < 0 AND state = 'pending'"
 	}
-	err = l.Query(sql+" ORDER BY 1", func(row []any) error {
+	err = l.Tx.Query(sql+" ORDER BY 1", func(row []any) error {
 		requests = append(requests, requestOf(row))
 		return nil
 	})
@@ -96,7 +96,7 @@ func (l Ledger) SaveResult(node string, r protocol.Result) error {
 	if r.State != protocol.Done {
 		r.State = protocol.Rejected
 	}
-	return l.Post(`UPDATE satchel_requests SET state = ?, result = ?, call = abs(call)
+	return l.Tx.Post(`UPDATE satchel_requests SET state = ?, result = ?, call = abs(call)
 		WHERE call IN (?, ?) AND node = ? AND state = 'pending'`,
 		r.State, strings.ReplaceAll(r.Result, "\x00", ""), r.ID, -r.ID, node)
 }

@@ -35,7 +35,7 @@ PRAGMA writable_schema = RESET;
 `
 
 func (l Ledger) leaveRequestIDsInSQLite(leap leap) error {
-	if err := l.Define(countRequests); err != nil {
+	if err := l.Tx.Define(countRequests); err != nil {
 		return err
 	}
 	last, err := l.integer(`SELECT max(id) FROM (SELECT id FROM satchel_requests
@@ -43,10 +43,10 @@ func (l Ledger) leaveRequestIDsInSQLite(leap leap) error {
 	if err != nil {
 		return err
 	}
-	if err := l.Post("DELETE FROM sqlite_sequence WHERE name = 'satchel_requests'"); err != nil {
+	if err := l.Tx.Post("DELETE FROM sqlite_sequence WHERE name = 'satchel_requests'"); err != nil {
 		return err
 	}
-	return l.Post("INSERT INTO sqlite_sequence VALUES ('satchel_requests', ?)", leap.startOfIDs(last, 0))
+	return l.Tx.Post("INSERT INTO sqlite_sequence VALUES ('satchel_requests', ?)", leap.startOfIDs(last, 0))
 }
 
 // maxReceiptArgs bounds the arguments that a node sends back with a result.
@@ -92,7 +92,7 @@ func (l Ledger) SalvageRequests(old Ledger, since Branch) error {
 	if since.Hearsay {
 		shared = 0 // the copy had been in use when that was noted
 	}
-	return old.Query(sql, func(row []any) error {
+	return old.Tx.Query(sql, func(row []any) error {
 		r, call := requestOf(row), row[6].(int64)
 		if r.State == protocol.Pending {
 			call = -call
@@ -109,10 +109,10 @@ func (l Ledger) putRequestBack(r Request, call int64) error {
 	}
 	const columns, values = "node, name, args, state, result, call", "?, ?, nullif(?, ''), ?, nullif(?, ''), ?"
 	args := []any{r.Node, r.Name, r.Args, r.State, r.Result, call}
-	inserted, err := l.Exec("INSERT INTO satchel_requests ("+columns+", id) VALUES ("+values+", ?) ON CONFLICT DO NOTHING",
+	inserted, err := l.Tx.Exec("INSERT INTO satchel_requests ("+columns+", id) VALUES ("+values+", ?) ON CONFLICT DO NOTHING",
 		append(args, r.ID)...)
 	if err != nil || inserted > 0 {
 		return err
 	}
-	return l.Post("INSERT INTO satchel_requests ("+columns+") VALUES ("+values+")", args...)
+	return l.Tx.Post("INSERT INTO satchel_requests ("+columns+") VALUES ("+values+")", args...)
 }

@@ -14,7 +14,7 @@ CREATE TABLE satchel_revoked_txs (node BIGINT NOT NULL, key_id BIGINT NOT NULL, 
   digest BIGINT NOT NULL, PRIMARY KEY (node, key_id, number, digest)) WITHOUT ROWID;
 `
 
-func addRevokedTable(l Ledger, _ *State) error { return l.Define(revokedTable) }
+func addRevokedTable(l Ledger, _ *State) error { return l.Tx.Define(revokedTable) }
 
 // addRevocations gives one to each node that format 1 revoked, and of which it kept nothing.
 func addRevocations(l Ledger, _ *State) error {
@@ -106,7 +106,7 @@ func (l Ledger) HasRevokedTx(node int64, key uint32, number uint64, d Digest) (b
 
 // SaveRevokedTx records that a transaction of an ended key has been kept as a reject.
 func (l Ledger) SaveRevokedTx(node int64, key uint32, number uint64, d Digest) error {
-	return l.Post("INSERT INTO satchel_revoked_txs (node, key_id, number, digest) VALUES (?, ?, ?, ?)",
+	return l.Tx.Post("INSERT INTO satchel_revoked_txs (node, key_id, number, digest) VALUES (?, ?, ?, ?)",
 		node, key, int64(number), d.packed())
 }
 

@@ -58,7 +58,7 @@ func (l Ledger) Inserts(t *plan.Table) (int64, error) { return l.Counter(insertC
 
 // SetInserts stores that count.
 func (l Ledger) SetInserts(t *plan.Table, count int64) error {
-	return l.Post("INSERT INTO satchel_counters (name, n) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET n = excluded.n",
+	return l.Tx.Post("INSERT INTO satchel_counters (name, n) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET n = excluded.n",
 		insertCounter(t), count)
 }
 

@@ -14,7 +14,7 @@ func (l Ledger) BeginSettling(node string) error {
 
 // EndSettling records that none is.
 func (l Ledger) EndSettling(node string) error {
-	return l.Post("DELETE FROM satchel_counters WHERE name = ?", settling+node)
+	return l.Tx.Post("DELETE FROM satchel_counters WHERE name = ?", settling+node)
 }
 
 // Settling returns the nodes for which that has begun and not ended.

@@ -16,7 +16,7 @@ CREATE TABLE satchel_survivors (name TEXT NOT NULL, key BLOB NOT NULL, rank BIGI
   open BIGINT NOT NULL, reject BIGINT NOT NULL, data TEXT NOT NULL, change BLOB NOT NULL, PRIMARY KEY (name, key));
 `
 
-func addSurvivorsTable(l Ledger, _ *State) error { return l.Define(survivorsTable) }
+func addSurvivorsTable(l Ledger, _ *State) error { return l.Tx.Define(survivorsTable) }
 
 // Survivor is a row as it was in a past that the hub has lost, or word that it was gone.
 type Survivor struct {
@@ -80,7 +80,7 @@ func (l Ledger) OfferSurvivor(s *Survivor, state *State) error {
 	if err != nil {
 		return err
 	}
-	return l.Post(`INSERT INTO satchel_survivors (name, key, rank, cycle, open, reject, data, change) VALUES (?, ?, ?, ?, 2, 0, ?, ?)
+	return l.Tx.Post(`INSERT INTO satchel_survivors (name, key, rank, cycle, open, reject, data, change) VALUES (?, ?, ?, ?, 2, 0, ?, ?)
 		ON CONFLICT (name, key) DO UPDATE SET rank = excluded.rank, cycle = excluded.cycle, open = 2,
 		data = excluded.data, change = excluded.change WHERE excluded.rank > satchel_survivors.rank
 		OR excluded.rank = satchel_survivors.rank AND satchel_survivors.open = 0 AND satchel_survivors.reject = 0`,
@@ -95,7 +95,7 @@ func (l Ledger) SurvivorTables(onlyOpen bool) ([]string, error) {
 // Survivors returns the next few of a table after a key: all, or only the open.
 func (l Ledger) Survivors(table string, after []byte, onlyOpen bool) (found []*Survivor, err error) {
 	const sql = "SELECT reject, data, change, open FROM satchel_survivors WHERE name = ? AND key > ? AND open >= ? ORDER BY key LIMIT 256"
-	err = l.Query(sql, func(row []any) error {
+	err = l.Tx.Query(sql, func(row []any) error {
 		s := &Survivor{Table: table, Reject: row[0].(int64), Fresh: row[3] == int64(2)}
 		found = append(found, s)
 		if err := json.Unmarshal([]byte(row[1].(string)), s); err != nil {
@@ -111,19 +111,19 @@ func (l Ledger) Survivors(table string, after []byte, onlyOpen bool) (found []*S
 
 // SaveReview records a survivor's reject, and whether that is open.
 func (l Ledger) SaveReview(s *Survivor, open bool) error {
-	return l.Post("UPDATE satchel_survivors SET reject = ?, open = ? WHERE name = ? AND key = ?",
+	return l.Tx.Post("UPDATE satchel_survivors SET reject = ?, open = ? WHERE name = ? AND key = ?",
 		s.Reject, flag(open), s.Table, s.Key())
 }
 
 // NoteCopyDropped sets that field.
 func (l Ledger) NoteCopyDropped(s *Survivor) error {
 	s.CopyDropped = true
-	return l.Post("UPDATE satchel_survivors SET data = ? WHERE name = ? AND key = ?", encode(s), s.Table, s.Key())
+	return l.Tx.Post("UPDATE satchel_survivors SET data = ? WHERE name = ? AND key = ?", encode(s), s.Table, s.Key())
 }
 
 // PurgeSurvivors drops those that came by a cycle, and whose rejects are closed.
 func (l Ledger) PurgeSurvivors(horizon uint64) error {
-	return l.Post(`DELETE FROM satchel_survivors WHERE cycle <= ? AND (open = 0
+	return l.Tx.Post(`DELETE FROM satchel_survivors WHERE cycle <= ? AND (open = 0
 		OR reject > 0 AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE id = reject AND state = 'open'))`, horizon)
 }
 
@@ -131,7 +131,7 @@ const reviewCounter = "review"
 
 // AskReview records that survivors may need rejects, or need them no more.
 func (l Ledger) AskReview() error {
-	return l.Post(`INSERT INTO satchel_counters (name, n) SELECT ?, 1
+	return l.Tx.Post(`INSERT INTO satchel_counters (name, n) SELECT ?, 1
 		WHERE EXISTS (SELECT 1 FROM satchel_survivors WHERE open > 0) ON CONFLICT DO NOTHING`, reviewCounter)
 }
 
@@ -143,5 +143,5 @@ func (l Ledger) ReviewDue() (bool, error) {
 
 // EndReview records that all open survivors have been reviewed.
 func (l Ledger) EndReview() error {
-	return l.Post("DELETE FROM satchel_counters WHERE name = ?", reviewCounter)
+	return l.Tx.Post("DELETE FROM satchel_counters WHERE name = ?", reviewCounter)
 }

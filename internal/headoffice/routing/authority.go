@@ -208,7 +208,7 @@ func (a *Authority) given(v *view, t *table, row Row, rights Rights) (bool, erro
 }
 
 func (a *Authority) lost(subject Subject, key value.Key, rights Rights) (held bool, err error) {
-	err = a.r.source.Losses(subject, key, a.Base, func(nodes []byte, had Rights) {
+	err = a.r.records.Losses(subject, key, a.Base, func(nodes []byte, had Rights) {
 		held = held || had&rights == rights && a.r.sets.read(nodes).Has(a.node)
 	})
 	return held, err

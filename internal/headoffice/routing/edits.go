@@ -53,7 +53,7 @@ func (r *Router) compareReloaded(t *table, changes map[value.Key]*change, inOrde
 	if len(captured.Keys) == 0 {
 		return nil
 	}
-	unmarked, err := r.source.LogIsUnmarked()
+	unmarked, err := r.records.LogIsUnmarked()
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func (r *Router) Freeze(l *plan.List, sink Sink, run func(pair func(node int64, 
 		return nil, err
 	}
 	var changed []Pairing
-	err = r.source.Pairs(l.ID, nil, func(key value.Key, stored []byte) {
+	err = r.records.Pairs(l.ID, nil, func(key value.Key, stored []byte) {
 		if before, now := r.sets.read(stored), r.sets.of(paired[key]...); before != now {
 			changed = append(changed, Pairing{key, before, now})
 		}

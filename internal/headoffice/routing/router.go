@@ -12,11 +12,15 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Source is the database, as routing reads it.
-type Source interface {
+// Tables is what routing reads of the user's tables and of their log.
+type Tables interface {
 	Select(s engine.Selection, each engine.Each) error
 	Entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error
 	PutBack(c engine.Captured, each func(key []any, differ engine.Columns) error) error
+}
+
+// Records is what routing reads of the hub's own tables.
+type Records interface {
 	// Pairs gives the stored audiences of a list as the last cycle froze it: of
 	// these values, or with nil, of all.
 	Pairs(list string, values []value.Key, each func(value.Key, []byte)) error
@@ -49,12 +53,13 @@ type Router struct {
 	// ListsBehind is set where a list may have changed since it was frozen.
 	ListsBehind bool
 
-	source Source
-	types  engine.Types
-	plan   *plan.Plan
-	sets   audiences
-	tables map[txfile.TableID]*table
-	frozen map[string]map[value.Key]*Audience
+	source  Tables
+	records Records
+	types   engine.Types
+	plan    *plan.Plan
+	sets    audiences
+	tables  map[txfile.TableID]*table
+	frozen  map[string]map[value.Key]*Audience
 	// asked counts the reads of each frozen list, and whole has those read in full.
 	asked map[string]int
 	whole map[string]bool
@@ -101,9 +106,9 @@ type link struct {
 }
 
 // New returns a router that reads from source.
-func New(p *plan.Plan, types engine.Types, source Source) *Router {
+func New(p *plan.Plan, types engine.Types, source Tables, records Records) *Router {
 	r := &Router{
-		source: source, types: types, plan: p,
+		source: source, records: records, types: types, plan: p,
 		sets:   audiences{map[string]*Audience{}, map[combination]*Audience{}},
 		tables: map[txfile.TableID]*table{},
 		frozen: map[string]map[value.Key]*Audience{},

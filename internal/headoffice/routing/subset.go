@@ -34,7 +34,7 @@ func (r *Router) Subsets(nodes []int64) (*Subsets, error) {
 		for key, a := range r.thawed[l.ID] {
 			pair(key, a)
 		}
-		err := r.source.Pairs(l.ID, nil, func(key value.Key, nodes []byte) {
+		err := r.records.Pairs(l.ID, nil, func(key value.Key, nodes []byte) {
 			if _, changed := r.thawed[l.ID][key]; !changed {
 				pair(key, r.sets.read(nodes))
 			}

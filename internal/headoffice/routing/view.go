@@ -103,7 +103,7 @@ func (r *Router) readPairs(list string, keys []value.Key) error {
 	pairs := inner(r.frozen, list)
 	r.asked[list]++
 	if r.asked[list] == oftenAsked {
-		size, err := r.source.CountPairs(list, smallList+1)
+		size, err := r.records.CountPairs(list, smallList+1)
 		if err != nil {
 			return err
 		}
@@ -115,7 +115,7 @@ func (r *Router) readPairs(list string, keys []value.Key) error {
 	for _, key := range keys {
 		pairs[key] = nil
 	}
-	return r.source.Pairs(list, keys, func(key value.Key, nodes []byte) { pairs[key] = r.sets.read(nodes) })
+	return r.records.Pairs(list, keys, func(key value.Key, nodes []byte) { pairs[key] = r.sets.read(nodes) })
 }
 
 // find works out the audience of the rows that the link finds by each key.

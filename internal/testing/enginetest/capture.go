@@ -69,7 +69,7 @@ func masks(h *Hub) {
 
 func attribute(h *Hub) {
 	account, visit := h.capture()
-	h.In(engine.Hasty, func(tx engine.Tx) {
+	h.In(Deferring, func(tx engine.Tx) {
 		h.Must(tx.Attribute(engine.Writer{Node: 7}))
 		h.Must(tx.Write(Delete(account.Table, 2)))
 		h.Must(tx.Savepoint())
@@ -104,7 +104,7 @@ func cursor(h *Hub) {
 		}
 	}
 	h.App("INSERT INTO account (id, name) VALUES (9, 'Yew')")
-	abandoned := h.Begin(engine.Durable)
+	abandoned := h.Begin(engine.ReadWrite)
 	expect(abandoned, 9)
 	h.Must(abandoned.Attribute(engine.Writer{Node: 7}))
 	h.Must(abandoned.Savepoint())
@@ -116,9 +116,9 @@ func cursor(h *Hub) {
 	abandoned.Rollback()
 
 	h.App("DELETE FROM account WHERE id = 3")
-	h.In(engine.Durable, func(tx engine.Tx) { expect(tx, 3) })
+	h.In(engine.ReadWrite, func(tx engine.Tx) { expect(tx, 3) })
 	h.App("DELETE FROM account WHERE id = 2")
-	h.In(engine.Durable, func(tx engine.Tx) {
+	h.In(engine.ReadWrite, func(tx engine.Tx) {
 		h.Must(tx.Attribute(engine.Writer{Node: 7}))
 		keys := read(tx)
 		h.Must(tx.Attribute(engine.Writer{}))
@@ -132,7 +132,7 @@ func keys(h *Hub) {
 	h.App(`WITH RECURSIVE n(i) AS (SELECT 10 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)
 		INSERT INTO account (id, name) SELECT i, 'Tree ' || i FROM n`)
 	before := h.Fingerprint()
-	h.In(engine.Durable, func(tx engine.Tx) {
+	h.In(engine.ReadWrite, func(tx engine.Tx) {
 		for key := int64(10); key < 60; key++ {
 			h.Must(tx.Savepoint())
 			h.Must(tx.Write(Delete(account.Table, key)))
@@ -210,7 +210,7 @@ func nextID(h *Hub) {
 	visit := h.Captured(2, "visit")
 	visit.Leased = true
 	h.Install(engine.Capture{Tables: []engine.Captured{visit}})
-	h.In(engine.Durable, func(tx engine.Tx) {
+	h.In(engine.ReadWrite, func(tx engine.Tx) {
 		h.Must(tx.Insert("satchel_blocks", []string{"tbl", "name", "next", "stop"}, [][]any{{2, "visit", 100, 110}, {2, "visit", 200, 210}}))
 	})
 	for _, step := range [][2]string{{"50", "100"}, {"100", "101"}, {"105", "106"}, {"102", "106"}, {"110", "106"}, {"109", "200"}} {

@@ -146,7 +146,7 @@ func failedMigration(h *Hub) {
 
 func uninstall(h *Hub) {
 	h.capture()
-	h.In(engine.Durable, func(tx engine.Tx) { h.Must(tx.Uninstall()) })
+	h.In(engine.ReadWrite, func(tx engine.Tx) { h.Must(tx.Uninstall()) })
 	h.App("DELETE FROM account WHERE id = 1; DELETE FROM territory")
 	h.Equal("tables", h.tableNames(), "[account price territory visit]")
 	h.In(engine.Read, func(tx engine.Tx) {

@@ -128,7 +128,7 @@ func (h *Hub) Captured(id txfile.TableID, name string, columns ...int) engine.Ca
 func (h *Hub) Install(c engine.Capture) {
 	h.Helper()
 	h.Capture = c
-	h.In(engine.Durable, func(tx engine.Tx) {
+	h.In(engine.ReadWrite, func(tx engine.Tx) {
 		h.define(tx)
 		h.Must(tx.Install(c))
 	})

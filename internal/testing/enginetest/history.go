@@ -64,7 +64,7 @@ func (h *Hub) PutBack(c engine.Captured, keys ...[]any) string {
 	h.Helper()
 	var shown []string
 	c.Keys = keys
-	h.In(engine.Durable, func(tx engine.Tx) {
+	h.In(engine.ReadWrite, func(tx engine.Tx) {
 		h.Must(h.Deletes(tx).PutBack(c, func(key []any, differ engine.Columns) error {
 			shown = append(shown, fmt.Sprint(value.ShowKey(key), names(c, differ)))
 			return nil
@@ -115,7 +115,7 @@ func (h *Hub) Watch(tx engine.Tx) engine.DeleteWatch {
 func stamps(h *Hub) {
 	account, visit := h.capture()
 	first, second := engine.Writer{Node: 7, Stamp: 1<<59 - 1}, engine.Writer{Node: 7, Stamp: 2}
-	h.In(engine.Hasty, func(tx engine.Tx) {
+	h.In(Deferring, func(tx engine.Tx) {
 		h.Must(tx.Attribute(first))
 		h.Must(tx.Write(Update(account.Table, 1, 3, 11)))
 		h.Must(tx.Savepoint())
@@ -149,7 +149,7 @@ func wideTable(h *Hub) {
 	form := h.Captured(1, "form")
 	h.Install(engine.Capture{Tables: []engine.Captured{form}})
 	h.App("UPDATE form SET f66 = 1 WHERE id = 1")
-	h.In(engine.Durable, func(tx engine.Tx) {
+	h.In(engine.ReadWrite, func(tx engine.Tx) {
 		h.Must(tx.Write(Update(form.Table, 2, 66, 1)))
 		for _, from := range []int{3, 302} {
 			var writes []engine.Write
@@ -177,7 +177,7 @@ func moved(h *Hub) {
 	h.App("UPDATE account SET id = 4 WHERE id = 3")
 	h.App("DELETE FROM account WHERE id = 2")
 	h.App("INSERT INTO account (id, name) VALUES (2, 'Birch')")
-	h.In(engine.Durable, func(tx engine.Tx) { h.Must(tx.Write(Update(account.Table, 4, 0, 5))) })
+	h.In(engine.ReadWrite, func(tx engine.Tx) { h.Must(tx.Write(Update(account.Table, 4, 0, 5))) })
 	h.Equal("moved", h.Marked(account, func(e engine.Entry) bool { return e.Moved }), "delete 3, insert 4, delete 4, insert 5")
 	h.Equal("chosen", h.Marked(account, func(e engine.Entry) bool { return e.KeyChosen }), "")
 }
@@ -186,7 +186,7 @@ func triggered(h *Hub) {
 	h.trigger("welcome", "AFTER INSERT ON account", "INSERT INTO visit VALUES (new.id * 10, new.id, 'welcome')")
 	h.trigger("follow_up", "AFTER INSERT ON visit", "INSERT INTO visit SELECT new.id + 100, new.account, NULL WHERE new.note = 'again'")
 	account, visit := h.capture()
-	h.In(engine.Hasty, func(tx engine.Tx) {
+	h.In(Deferring, func(tx engine.Tx) {
 		h.Must(tx.Attribute(engine.Writer{Node: 7, Stamp: 1}))
 		h.Must(tx.Write(slices.Concat(
 			Insert(visit.Table, 7, 1, "again"), Insert(account.Table, 4, "Dogwood"), Insert(visit.Table, 8, 4, "once"),
@@ -227,7 +227,7 @@ func compositeKeys(h *Hub) {
 		}))
 		return ops
 	}
-	h.In(engine.Hasty, func(tx engine.Tx) {
+	h.In(Deferring, func(tx engine.Tx) {
 		for range 2 {
 			h.Must(tx.Savepoint())
 			for product := 10; product < 40; product++ {
@@ -249,7 +249,7 @@ func withDeletes(h *Hub) {
 		h.Equal(when, slices.Sorted(slices.Values(ids)), want)
 	}
 	h.App("UPDATE account SET region = 'east'; INSERT INTO visit VALUES (4, 1, NULL)")
-	h.In(engine.Hasty, func(tx engine.Tx) {
+	h.In(Deferring, func(tx engine.Tx) {
 		expect(tx, "at first", "[]")
 		h.Must(tx.Savepoint())
 		h.Must(tx.Write(Delete(account.Table, 2)))
@@ -261,7 +261,7 @@ func withDeletes(h *Hub) {
 	})
 	h.In(engine.Snapshot, func(tx engine.Tx) { h.Must(tx.Consume(visit)) })
 	h.App("DELETE FROM account WHERE id = 3")
-	h.In(engine.Hasty, func(tx engine.Tx) { expect(tx, "after a cycle", "[1]") })
+	h.In(Deferring, func(tx engine.Tx) { expect(tx, "after a cycle", "[1]") })
 }
 
 func putBack(h *Hub) {
@@ -296,7 +296,7 @@ func putBackAcrossInstall(h *Hub) {
 
 func nothingToWatch(h *Hub) {
 	h.capture()
-	watch, err := h.Deletes(h.Begin(engine.Hasty)).WatchDeletes(h.Capture)
+	watch, err := h.Deletes(h.Begin(Deferring)).WatchDeletes(h.Capture)
 	h.Equal("the watch", []any{watch == nil, err}, []any{true, nil})
 }
 
@@ -304,7 +304,7 @@ func watchCaptured(h *Hub) {
 	h.trigger("purge", "AFTER INSERT ON price", "DELETE FROM account WHERE region = new.region")
 	account, _ := h.capture()
 	price := h.Table("price")
-	h.In(engine.Hasty, func(tx engine.Tx) {
+	h.In(Deferring, func(tx engine.Tx) {
 		h.Must(tx.Write(Delete(account.Table, 3)))
 		watch := h.Watch(tx)
 		h.Equal("at first", h.Unforeseen(watch, nil), "")
@@ -329,7 +329,7 @@ func watchUncaptured(h *Hub) {
 	h.Install(engine.Capture{Tables: []engine.Captured{price}})
 	before := h.Fingerprint()
 	for _, keep := range []bool{false, true} {
-		h.In(engine.Hasty, func(tx engine.Tx) {
+		h.In(Deferring, func(tx engine.Tx) {
 			h.Must(tx.Savepoint())
 			watch := h.Watch(tx)
 			h.Must(tx.Write(Delete(account, 2)))

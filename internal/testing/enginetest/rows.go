@@ -24,7 +24,7 @@ var rowTests = []test{
 func selectRows(h *Hub) {
 	account, price := h.Table("account"), h.Table("price")
 	id := []int{0}
-	tx := h.Begin(engine.Durable)
+	tx := h.Begin(engine.ReadWrite)
 	for want, s := range map[string]engine.Selection{
 		"1 2 3":   {Table: account, Columns: id},
 		"":        {Table: account, Columns: id, By: id},
@@ -74,7 +74,7 @@ func write(h *Hub) {
 	account, visit, price := h.Table("account"), h.Table("visit"), h.Table("price")
 	expecting := Update(account, 3, 2, "east")
 	expecting[0].Expect = Values(nil)
-	h.In(engine.Durable, func(tx engine.Tx) {
+	h.In(engine.ReadWrite, func(tx engine.Tx) {
 		h.Must(tx.Write(slices.Concat(
 			Insert(account, 4, "it's ? :x"), Insert(visit, 4, 4, ""), Update(account, 2, 3, 21), Update(account, 2, 3, 22),
 			Update(visit, 3, 0, 30), Delete(account, 1), Delete(price, "south", 1), expecting,
@@ -89,7 +89,7 @@ func write(h *Hub) {
 
 func writeFails(h *Hub) {
 	account, visit := h.Table("account"), h.Table("visit")
-	tx := h.Begin(engine.Durable)
+	tx := h.Begin(engine.ReadWrite)
 	try := func(writes []engine.Write) error {
 		h.Must(tx.Savepoint())
 		defer func() { h.Must(tx.Undo()) }()
@@ -150,7 +150,7 @@ func (h *Hub) compare(c *schema.Column, a, b any) int {
 }
 
 func run(h *Hub) {
-	tx := h.Begin(engine.Durable)
+	tx := h.Begin(engine.ReadWrite)
 	h.Equal("result", h.Collect(func(each engine.Each) error {
 		names, err := tx.Run(`SELECT 0; UPDATE account SET balance = balance + :by WHERE id = :new.id; -- :not_this;
 			SELECT balance, ':nor;this' AS remark FROM account WHERE id = :new.id OR name = :name;`,
@@ -178,7 +178,7 @@ func run(h *Hub) {
 }
 
 func inspect(h *Hub) {
-	tx := h.Begin(engine.Durable)
+	tx := h.Begin(engine.ReadWrite)
 	for sql, want := range map[string]string{
 		"SELECT t.rep, n.id AS account FROM territory t, northern n WHERE t.rep = :node": "[[rep account] [account territory] false false]",
 		"SELECT count(*) AS n FROM visit;":                                               "[[n] [visit] false false]",
@@ -210,7 +210,7 @@ func materialize(h *Hub) {
 	const query = "SELECT account, count(*) AS visits FROM visit GROUP BY account"
 	totals := &schema.Table{ID: 1, Name: "satchel_query_totals", Key: []int{0}}
 	captured := engine.Captured{Table: totals, Columns: []int{0, 1}}
-	h.In(engine.Durable, func(tx engine.Tx) {
+	h.In(engine.ReadWrite, func(tx engine.Tx) {
 		s, err := tx.Inspect(query)
 		h.Must(err)
 		totals.Columns = s.Columns
@@ -227,10 +227,10 @@ func materialize(h *Hub) {
 		{"UPDATE visit SET account = 3 WHERE id IN (2, 3)", "~(1, 2) -(2, 1) +3"},
 	} {
 		h.App(step[0])
-		h.In(engine.Durable, func(tx engine.Tx) { h.Must(tx.Materialize(totals, query)) })
+		h.In(engine.ReadWrite, func(tx engine.Tx) { h.Must(tx.Materialize(totals, query)) })
 		h.Equal("log", h.Log(captured), step[1])
 	}
-	tx := h.Begin(engine.Durable)
+	tx := h.Begin(engine.ReadWrite)
 	all := engine.Selection{Table: totals, Columns: []int{0, 1}}
 	h.Equal("totals", h.Collect(func(each engine.Each) error { return tx.Select(all, each) }), "(1, 1) (3, 2)")
 	if tx.Materialize(totals, "SELECT account, id AS visits FROM visit") == nil {

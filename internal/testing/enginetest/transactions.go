@@ -21,7 +21,7 @@ var transactionTests = []test{
 
 func ledger(h *Hub) {
 	type label string
-	h.In(engine.Durable, func(tx engine.Tx) {
+	h.In(engine.ReadWrite, func(tx engine.Tx) {
 		installed, err := tx.Installed()
 		h.Equal("installed at first", []any{installed, err}, "[false <nil>]")
 		h.define(tx)
@@ -55,7 +55,7 @@ func readSeesOneSnapshot(h *Hub) {
 	tx := h.Begin(engine.Read)
 	h.Equal("before", h.rowsIn(tx, "SELECT count(*) FROM visit"), 3)
 	h.App("DELETE FROM visit")
-	writer := h.Begin(engine.Durable)
+	writer := h.Begin(engine.ReadWrite)
 	h.Equal("after", h.rowsIn(tx, "SELECT count(*) FROM visit"), 3)
 	h.Equal("a writer", h.rowsIn(writer, "SELECT count(*) FROM visit"), 0)
 	h.Equal("a new reader", h.Rows("SELECT count(*) FROM visit"), 0)
@@ -63,7 +63,7 @@ func readSeesOneSnapshot(h *Hub) {
 
 func savepoints(h *Hub) {
 	account := h.Table("account")
-	for _, mode := range []engine.Mode{engine.Hasty, engine.Durable} {
+	for _, mode := range []engine.Mode{Deferring, engine.ReadWrite} {
 		h.In(mode, func(tx engine.Tx) {
 			claimed, err := tx.Claim(1)
 			h.Equal("claim", []any{claimed, err}, "[true <nil>]")
@@ -83,7 +83,7 @@ func savepoints(h *Hub) {
 		h.Equal("kept", h.Rows("SELECT id FROM account"), "1 2 3 4")
 		h.App("DELETE FROM account WHERE id = 4")
 	}
-	tx := h.Begin(engine.Durable)
+	tx := h.Begin(engine.ReadWrite)
 	h.Must(tx.Write(Delete(account, 3)))
 	tx.Rollback()
 	h.Equal("after a rollback", h.Rows("SELECT id FROM account"), "1 2 3")
@@ -92,12 +92,12 @@ func savepoints(h *Hub) {
 func deferredConstraint(h *Hub) {
 	h.App("CREATE TABLE memo (id BIGINT PRIMARY KEY, account BIGINT REFERENCES account DEFERRABLE INITIALLY DEFERRED)")
 	memo, account := h.Table("memo"), h.Table("account")
-	for _, mode := range []engine.Mode{engine.Hasty, engine.Durable} {
+	for _, mode := range []engine.Mode{Deferring, engine.ReadWrite} {
 		tx := h.Begin(mode)
 		h.Must(tx.Write(Insert(memo, 1, 9)))
 		h.Refused(tx.Commit(), engine.ForeignKey)
 	}
-	h.In(engine.Durable, func(tx engine.Tx) { h.Must(tx.Write(append(Insert(memo, 2, 9), Insert(account, 9, "Ivy")...))) })
+	h.In(engine.ReadWrite, func(tx engine.Tx) { h.Must(tx.Write(append(Insert(memo, 2, 9), Insert(account, 9, "Ivy")...))) })
 	h.Equal("memos", h.Rows("SELECT id FROM memo"), 2)
 }
 
@@ -105,7 +105,7 @@ func cancel(h *Hub) {
 	account := h.Table("account")
 	ctx, stop := context.WithCancel(h.Context())
 	defer stop()
-	tx, err := h.DB.Begin(ctx, engine.Durable)
+	tx, err := h.DB.Begin(ctx, engine.ReadWrite)
 	h.Must(err)
 	defer tx.Rollback()
 	h.Must(tx.Write(Delete(account, 3)))
@@ -126,7 +126,7 @@ func faultAtCommit(h *Hub) {
 				return full
 			}
 			return nil
-		}), engine.Durable)
+		}), engine.ReadWrite)
 		h.Must(err)
 		h.Must(tx.Write(Delete(account, 3)))
 		h.Equal("commit failed", errors.Is(tx.Commit(), full), true)
@@ -151,3 +151,6 @@ func lock(h *Hub) {
 		again()
 	}
 }
+
+// Deferring is the mode with both options, as the hub applies in it.
+const Deferring = engine.ReadWrite | engine.NoSync | engine.DeferForeignKeys

@@ -25,7 +25,7 @@ func benchHub(b *testing.B) (engine.DB, *schema.Table, *sqlite.Conn) {
 	t, err := app.DescribeTable("t")
 	must(b, err)
 	t.ID = 1
-	tx, err := db.Begin(b.Context(), engine.Durable)
+	tx, err := db.Begin(b.Context(), engine.ReadWrite)
 	must(b, err)
 	must(b, tx.Install(engine.Capture{Tables: []engine.Captured{{Table: t, Columns: []int{0, 1}, Leased: true}}}))
 	must(b, tx.Commit())
@@ -41,7 +41,7 @@ func BenchmarkWrite(b *testing.B) {
 			random := rand.New(rand.NewPCG(1, 1))
 			b.ResetTimer()
 			for i := 0; i < b.N; {
-				tx, err := db.Begin(b.Context(), engine.Hasty)
+				tx, err := db.Begin(b.Context(), enginetest.Deferring)
 				must(b, err)
 				for end := min(i+20_000, b.N); i < end; {
 					must(b, tx.Savepoint())

@@ -62,7 +62,7 @@ func TestCaptureOutlivesARename(t *testing.T) {
 	h.App(`ALTER TABLE t RENAME v TO "new v"; ALTER TABLE t RENAME TO u; REPLACE INTO u VALUES (3, 0, 'A', 3)`)
 	c.Table = h.Captured(1, "u").Table
 	h.Equal("log", h.Log(c), "-(1, 'a') +3")
-	if err := h.Begin(engine.Durable).Install(h.Capture); err == nil {
+	if err := h.Begin(engine.ReadWrite).Install(h.Capture); err == nil {
 		t.Error("triggers were made for a table that is gone")
 	}
 }
@@ -109,11 +109,11 @@ func TestUninstallLeavesTheSchemaAsFound(t *testing.T) {
 	c := h.Captured(1, "t")
 	c.Leased = true
 	h.Install(engine.Capture{Tables: []engine.Captured{c}, Watched: []*schema.Table{c.Table}})
-	h.In(engine.Durable, func(tx engine.Tx) {
+	h.In(engine.ReadWrite, func(tx engine.Tx) {
 		h.Must(tx.Define("CREATE TABLE satchel_queue (id BIGSERIAL PRIMARY KEY, a TEXT)"))
 		h.Must(tx.Insert("satchel_queue", []string{"a"}, [][]any{{"a"}}))
 	})
 	h.Equal("a serial key", h.Rows("SELECT id FROM satchel_queue"), 1)
-	h.In(engine.Durable, func(tx engine.Tx) { h.Must(tx.Uninstall()) })
+	h.In(engine.ReadWrite, func(tx engine.Tx) { h.Must(tx.Uninstall()) })
 	h.Equal("schema", h.Rows(all), before)
 }

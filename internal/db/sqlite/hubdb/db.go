@@ -159,13 +159,13 @@ func (c *connection) prepare(ctx context.Context, mode engine.Mode) error {
 		}
 	}
 	pragmas := "PRAGMA synchronous = FULL;"
-	if mode == engine.Hasty {
+	if mode.Has(engine.NoSync) {
 		pragmas = "PRAGMA synchronous = NORMAL;"
 	}
-	if on := mode != engine.Migrate; on != c.foreignKeys || c.deferred && mode != engine.Hasty {
+	if on := mode != engine.Migrate; on != c.foreignKeys || c.deferred && !mode.Has(engine.DeferForeignKeys) {
 		pragmas += fmt.Sprintf("PRAGMA foreign_keys = %t;", on)
 	}
-	c.foreignKeys, c.deferred = mode != engine.Migrate, mode == engine.Hasty
+	c.foreignKeys, c.deferred = mode != engine.Migrate, mode.Has(engine.DeferForeignKeys)
 	return c.Script(pragmas)
 }
 

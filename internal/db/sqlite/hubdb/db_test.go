@@ -34,7 +34,7 @@ func TestReadingChangesNothing(t *testing.T) {
 	if after, err := os.ReadFile(h.path); err != nil || !bytes.Equal(before, after) {
 		t.Errorf("the file has changed; %v", err)
 	}
-	h.Begin(engine.Durable).Rollback()
+	h.Begin(engine.ReadWrite).Rollback()
 	h.Equal("journal", h.Rows("SELECT * FROM pragma_journal_mode"), "'wal'")
 }
 
@@ -52,7 +52,7 @@ func TestModesLeaveNothingOnTheirConnection(t *testing.T) {
 	for _, c := range []struct {
 		mode engine.Mode
 		want string
-	}{{engine.Hasty, "(1, 1) false"}, {engine.Durable, "(2, 1) true"}, {engine.Migrate, "(2, 0) false"}, {engine.Snapshot, "(2, 1) true"}, {engine.Hasty, "(1, 1) false"}} {
+	}{{enginetest.Deferring, "(1, 1) false"}, {engine.ReadWrite, "(2, 1) true"}, {engine.Migrate, "(2, 0) false"}, {engine.Snapshot, "(2, 1) true"}, {enginetest.Deferring, "(1, 1) false"}} {
 		tx := h.Begin(c.mode)
 		h.Must(tx.Upgrade())
 		pragmas := h.Collect(func(each engine.Each) error {
@@ -66,7 +66,7 @@ func TestModesLeaveNothingOnTheirConnection(t *testing.T) {
 func TestNothingCommitsAfterSQLiteRollsBack(t *testing.T) {
 	h := newHub(t, plain+"; CREATE TRIGGER no BEFORE UPDATE ON t BEGIN SELECT RAISE(ROLLBACK, 'no'); END")
 	table := h.Table("t")
-	tx := h.Begin(engine.Durable)
+	tx := h.Begin(engine.ReadWrite)
 	h.Must(tx.Savepoint())
 	h.Refused(tx.Write(enginetest.Update(table, 1, 1, "c")), engine.Other)
 	for _, err := range []error{tx.Undo(), tx.Write(enginetest.Delete(table, 1)), tx.Commit()} {
@@ -79,7 +79,7 @@ func TestLargeSavepoint(t *testing.T) {
 	h := newHub(t, plain)
 	table := h.Table("t")
 	large := func() engine.Tx {
-		tx := h.Begin(engine.Hasty)
+		tx := h.Begin(enginetest.Deferring)
 		h.Must(tx.Write(enginetest.Update(table, 2, 1, "kept")))
 		h.Must(tx.Savepoint())
 		h.Must(tx.Write(enginetest.Update(table, 1, 1, make([]byte, journalBudget))))
@@ -115,7 +115,7 @@ func TestWaitsEndWithTheContext(t *testing.T) {
 			return err
 		},
 		func(ctx context.Context) error {
-			_, err := h.DB.Begin(ctx, engine.Durable)
+			_, err := h.DB.Begin(ctx, engine.ReadWrite)
 			return err
 		},
 	} {
@@ -134,14 +134,14 @@ func TestReserve(t *testing.T) {
 	h := newHub(t, "CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT, v)")
 	table := h.Table("t")
 	for _, c := range [][2]int64{{0, 1}, {5, 12}, {100, 100}} {
-		h.In(engine.Durable, func(tx engine.Tx) {
+		h.In(engine.ReadWrite, func(tx engine.Tx) {
 			first, err := tx.Reserve(table, c[0], 10)
 			h.Equal("first key", []any{first, err}, []any{c[1], nil})
 		})
 		h.App("INSERT INTO t (v) VALUES (0)")
 	}
 	h.Equal("the application's keys", h.Rows("SELECT id FROM t"), "11 110 22")
-	if first, err := h.Begin(engine.Durable).Reserve(table, math.MaxInt64-5, 10); err == nil {
+	if first, err := h.Begin(engine.ReadWrite).Reserve(table, math.MaxInt64-5, 10); err == nil {
 		t.Errorf("ten keys were reserved from %d", first)
 	}
 }

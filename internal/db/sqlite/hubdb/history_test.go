@@ -174,7 +174,7 @@ func TestWatchDeletes(t *testing.T) {
 	} {
 		h := newHub(t, tables+"CREATE TRIGGER mine AFTER INSERT ON t BEGIN "+body+"; END")
 		c := h.capture()
-		h.In(engine.Hasty, func(tx engine.Tx) {
+		h.In(enginetest.Deferring, func(tx engine.Tx) {
 			watch, err := h.Deletes(tx).WatchDeletes(h.Capture)
 			h.Must(err)
 			h.Must(tx.Write(enginetest.Insert(c.Table, 1, "a")))
@@ -192,7 +192,7 @@ func TestAWatchOutlivesOnlyInnerSavepoints(t *testing.T) {
 	h := newHub(t, plain+`; CREATE TABLE u (id INTEGER PRIMARY KEY); INSERT INTO u VALUES (1), (2);
 		CREATE TRIGGER mine AFTER UPDATE ON t BEGIN DELETE FROM t WHERE id <> new.id; DELETE FROM u; END`)
 	c := h.capture()
-	tx := h.Begin(engine.Hasty)
+	tx := h.Begin(enginetest.Deferring)
 	h.Must(tx.Savepoint())
 	watch := h.Watch(tx)
 	for _, id := range []int{1, 2} {
@@ -210,7 +210,7 @@ func TestSearchesUseAnIndexOfTheWholeKey(t *testing.T) {
 	h := newHub(t, "CREATE TABLE t (tenant TEXT COLLATE NOCASE, id INT, PRIMARY KEY (tenant, id))")
 	c := h.capture()
 	h.App(fmt.Sprintf("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT %d) INSERT INTO t SELECT 'a', i FROM n", longLog))
-	tx := h.Begin(engine.Hasty)
+	tx := h.Begin(enginetest.Deferring)
 	h.Must(tx.Savepoint())
 	c.Keys = [][]any{enginetest.Values("A", 7), enginetest.Values("b", 8)}
 	for range indexAfter {
@@ -251,7 +251,7 @@ func TestInstallRenewsWhatRelease1Made(t *testing.T) {
 	entries := h.Entries(c)
 	h.Equal("before", fmt.Sprint(outranked(), h.Lapsed(), h.Log(c)), "true []+1 -1 -1 +1 +2 ~2@7")
 	h.Equal("put back before", h.PutBack(c, enginetest.Values(1)), "1[id v w]")
-	h.In(engine.Durable, func(tx engine.Tx) { h.Must(tx.Install(h.Capture)) })
+	h.In(engine.ReadWrite, func(tx engine.Tx) { h.Must(tx.Install(h.Capture)) })
 	h.Equal("after", fmt.Sprint(outranked(), h.Lapsed()), "false []")
 	h.Equal("entries", h.Entries(c), entries)
 	h.App("REPLACE INTO t VALUES (2, 'b', 4)")
@@ -271,7 +271,7 @@ func TestAMigrationMayBeTheFirstToMeetWhatRelease1Made(t *testing.T) {
 	h.Must(err)
 	h.Equal("unlogged", unlogged, "[]")
 	c := h.Captured(1, "t")
-	h.In(engine.Durable, func(tx engine.Tx) { h.Must(tx.Install(engine.Capture{Tables: []engine.Captured{c}})) })
+	h.In(engine.ReadWrite, func(tx engine.Tx) { h.Must(tx.Install(engine.Capture{Tables: []engine.Captured{c}})) })
 	h.Equal("log", h.Log(c), "+1 -1 -1 +1 +2 ~2@7 -2 -2 +2")
 	h.Equal("put back", h.PutBack(c, enginetest.Values(2)), "2[id v]")
 }

@@ -46,7 +46,7 @@ type lifting struct {
 // nothing within a savepoint, whose undoing would make SQLite read the schema again.
 func (tx *transaction) lift() error {
 	b := &tx.bulk
-	if b.barred || tx.savepoints.open > tx.savepoints.lost || tx.mode != engine.Durable {
+	if b.barred || tx.savepoints.open > tx.savepoints.lost || tx.mode != engine.ReadWrite {
 		return nil
 	}
 	for t, count := range b.writes {

@@ -32,12 +32,12 @@ func holdLock(t *testing.T, path string, writing bool) {
 	_, err = db.Exclude(t.Context())
 	noError(t, err)
 	if writing {
-		_, err = db.Begin(t.Context(), engine.Durable)
+		_, err = db.Begin(t.Context(), engine.ReadWrite)
 		noError(t, err)
 	}
 	fmt.Println("ready")
 	_, _ = os.Stdin.Read(make([]byte, 1))
-	_, err = db.Begin(t.Context(), engine.Durable)
+	_, err = db.Begin(t.Context(), engine.ReadWrite)
 	fmt.Println(err)
 }
 

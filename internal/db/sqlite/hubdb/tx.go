@@ -93,7 +93,7 @@ func (tx *transaction) lock() error {
 	if tx.savepoints.spilled {
 		before = after
 	}
-	if tx.mode == engine.Hasty {
+	if tx.mode.Has(engine.DeferForeignKeys) {
 		after += "; PRAGMA defer_foreign_keys = ON"
 	}
 	if err := tx.conn.Script(before); err != nil {
@@ -110,7 +110,7 @@ func (tx *transaction) lock() error {
 	if err := tx.conn.Script(after); err != nil {
 		return err
 	}
-	if err := tx.look(); err != nil || tx.mode != engine.Durable && tx.mode != engine.Hasty {
+	if err := tx.look(); err != nil || !tx.mode.Has(engine.ReadWrite) {
 		return err
 	}
 	return tx.guardIndexes()
@@ -196,14 +196,14 @@ func (tx *transaction) Commit() error {
 	if tx.savepoints.spilled {
 		tx.db.spill.Store(false)
 	}
-	if tx.mode == engine.Hasty {
+	if tx.mode.Has(engine.NoSync) {
 		return nil
 	}
 	if !tx.conn.wal {
 		return patiently(tx.ctx, tx.conn.useWAL)
 	}
 	// SQLite syncs nothing for a commit that changed no page, which would leave
-	// earlier Hasty ones at risk. It holds no lock on this file to be lost here.
+	// earlier NoSync ones at risk. It holds no lock on this file to be lost here.
 	return disk.Flush(tx.db.path + "-wal")
 }
 
