@@ -3,6 +3,8 @@ package ledger
 import (
 	"strings"
 	"time"
+
+	"github.com/satchel/satchel/internal/db/engine"
 )
 
 // AuditEntry records one thing that a person did to the hub.
@@ -29,9 +31,12 @@ type AuditFilter struct {
 	Since    time.Time
 }
 
-// SaveAuditEntry stores an entry, or replaces it.
-func (l Ledger) SaveAuditEntry(e *AuditEntry) error {
-	return l.Tx.Post(`INSERT INTO satchel_audit (at, id, operator, data) VALUES (?, ?, ?, ?)
+// AuditStore is the audit log.
+type AuditStore struct{ db engine.Ledger }
+
+// Save stores an entry, or replaces it.
+func (s AuditStore) Save(e *AuditEntry) error {
+	return s.db.Post(`INSERT INTO satchel_audit (at, id, operator, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (at, id) DO UPDATE SET data = excluded.data`,
 		e.At.UnixMicro(), int64(e.ID), foldOperator(e.Operator), encode(e))
 }
@@ -39,18 +44,18 @@ func (l Ledger) SaveAuditEntry(e *AuditEntry) error {
 // foldOperator returns a name as the log is searched by it, fit for any engine's text.
 func foldOperator(name string) string { return encode(strings.ToLower(name)) }
 
-// AuditEntries returns count of those that a filter selects, newest first, after skipping some;
-// and how many it selects in all.
-func (l Ledger) AuditEntries(filter AuditFilter, skip, count int) (entries []*AuditEntry, total int64, err error) {
+// Page returns count of the entries that a filter selects, newest first, after skipping some. total is how many
+// the filter selects in all.
+func (s AuditStore) Page(filter AuditFilter, skip, count int) (entries []*AuditEntry, total int64, err error) {
 	from, args := " FROM satchel_audit WHERE at >= ?", []any{filter.Since.UnixMicro()}
 	if filter.Operator != "" {
 		from, args = from+" AND operator = ?", append(args, foldOperator(filter.Operator))
 	}
-	total, err = l.integer("SELECT count(*)"+from, args...)
+	total, err = queryInt(s.db, "SELECT count(*)"+from, args...)
 	if err != nil {
 		return nil, 0, err
 	}
 	sql := "SELECT data" + from + " ORDER BY at DESC, id LIMIT ? OFFSET ?"
-	entries, err = all[AuditEntry](l, sql, append(args, count, skip)...)
+	entries, err = queryAll[AuditEntry](s.db, sql, append(args, count, skip)...)
 	return entries, total, err
 }

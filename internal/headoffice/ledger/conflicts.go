@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
 )
@@ -37,16 +38,19 @@ func (c Conflict) lost(side rejects.Literal) bool {
 	return slices.ContainsFunc(c.Lost, func(l rejects.Literal) bool { return value.Same(l.Value, side.Value) })
 }
 
-// SaveConflicts adds to the conflict log.
-func (l Ledger) SaveConflicts(conflicts []Conflict) error {
+// ConflictStore is the conflict log.
+type ConflictStore struct{ db engine.Ledger }
+
+// Add adds to the conflict log.
+func (s ConflictStore) Add(conflicts []Conflict) error {
 	rows := make([][]any, len(conflicts))
 	for i, c := range conflicts {
 		rows[i] = []any{c.At.UnixMilli(), c.Node, c.Rule, encode(c)}
 	}
-	return l.insert("satchel_conflicts", []string{"at", "node", "rule", "data"}, rows)
+	return insertRows(s.db, "satchel_conflicts", []string{"at", "node", "rule", "data"}, rows)
 }
 
-// Conflicts gives the log since a time, oldest first.
-func (l Ledger) Conflicts(since time.Time) ([]*Conflict, error) {
-	return all[Conflict](l, "SELECT data FROM satchel_conflicts WHERE at >= ? ORDER BY at", max(since.UnixMilli(), 0))
+// Since returns the conflicts since a time, oldest first.
+func (s ConflictStore) Since(since time.Time) ([]*Conflict, error) {
+	return queryAll[Conflict](s.db, "SELECT data FROM satchel_conflicts WHERE at >= ? ORDER BY at", max(since.UnixMilli(), 0))
 }

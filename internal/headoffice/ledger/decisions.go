@@ -39,23 +39,24 @@ func (i *Incarnation) CorrectionOf(tx uint64) *rejects.Correction {
 	return nil
 }
 
-// RecallDecisions keeps the transactions that the hub has yet to get from applying themselves.
-func (l Ledger) RecallDecisions(decisions []Decision) error {
+// RecallDecisions marks the decided transactions that the hub has yet to receive, so that they become rejects
+// again and are not applied.
+func (s IncarnationStore) RecallDecisions(decisions []Decision) error {
 	byNode := map[string][]Decision{}
 	for _, d := range decisions {
 		byNode[d.Node] = append(byNode[d.Node], d)
 	}
 	for name, decisions := range byNode {
-		id, err := l.NodeID(name)
+		id, err := s.nodes().IDOf(name)
 		if err != nil {
 			return err
 		}
-		incarnations, err := l.Incarnations(id)
+		incarnations, err := s.OfNodes(id)
 		if err != nil {
 			return err
 		}
 		for _, i := range incarnations {
-			if err := l.recallDecisions(i, decisions); err != nil {
+			if err := s.recallDecisionsOf(i, decisions); err != nil {
 				return err
 			}
 		}
@@ -63,7 +64,7 @@ func (l Ledger) RecallDecisions(decisions []Decision) error {
 	return nil
 }
 
-func (l Ledger) recallDecisions(i *Incarnation, decisions []Decision) error {
+func (s IncarnationStore) recallDecisionsOf(i *Incarnation, decisions []Decision) error {
 	var rejected []protocol.PastReject
 	for _, d := range decisions {
 		if d.Incarnation == i.ID && d.Last > i.Txs {
@@ -77,5 +78,5 @@ func (l Ledger) recallDecisions(i *Incarnation, decisions []Decision) error {
 		return nil
 	}
 	i.Recall(rejected)
-	return l.SaveIncarnation(i)
+	return s.Save(i)
 }

@@ -125,7 +125,7 @@ func (u *Used) AddPlan(p *plan.Plan) {
 // AddCounters takes in the keys and the rejects of a hub that is about to be replaced.
 // Finding a generator's next key uses one up.
 func (u *Used) AddCounters(l Ledger, p *plan.Plan) (err error) {
-	u.Reject, err = l.Counter(rejectCounter)
+	u.Reject, err = l.Counters().Get(rejectCounter)
 	if err != nil {
 		return err
 	}
@@ -134,7 +134,7 @@ func (u *Used) AddCounters(l Ledger, p *plan.Plan) (err error) {
 		if !givesKeys(t) {
 			continue
 		}
-		u.Keys[t.Label], err = l.skipKeys(t, 0, 1)
+		u.Keys[t.Label], err = l.Leases().skip(t, 0, 1)
 		if err != nil {
 			return err
 		}
@@ -180,35 +180,35 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	p.LastTable = used.Table
 	for _, t := range p.Tables {
 		t.LastColumn = used.Columns[t.ID]
-		if err := l.leaveKeys(t, used.Keys[t.Label], leap, warn); err != nil {
+		if err := l.Leases().skipLostKeys(t, used.Keys[t.Label], leap, warn); err != nil {
 			return err
 		}
 	}
-	if err := l.leaveRejectIDs(used.Reject, leap); err != nil {
+	if err := l.RejectStore().skipIDs(used.Reject, leap); err != nil {
 		return err
 	}
-	if err := l.leaveRequestIDs(leap); err != nil {
+	if err := l.RequestStore().skipIDs(leap); err != nil {
 		return err
 	}
-	if _, err := l.Count(epochCounter, steps); err != nil {
+	if _, err := l.Counters().Add(epochCounter, steps); err != nil {
 		return err
 	}
 	if err := l.inheritNodes(branch); err != nil {
 		return err
 	}
-	if err := l.outdateRejects(branch.Epoch); err != nil {
+	if err := l.RejectStore().outdate(branch.Epoch); err != nil {
 		return err
 	}
-	if err := l.OweAll(); err != nil {
+	if err := l.IncarnationStore().RequireFileForAll(); err != nil {
 		return err
 	}
-	return errors.Join(l.SavePlan(p), l.SaveState(s))
+	return errors.Join(l.Meta().SavePlan(p), l.Meta().SaveState(s))
 }
 
 // inheritNodes ends the tickets that are unused, since the lost epoch may have seen them used.
 // And it marks the keys in force, which that epoch may have replaced.
 func (l Ledger) inheritNodes(branch Branch) error {
-	nodes, err := l.Nodes()
+	nodes, err := l.NodeStore().All()
 	if err != nil {
 		return err
 	}
@@ -220,22 +220,7 @@ func (l Ledger) inheritNodes(branch Branch) error {
 		if branch.Hearsay {
 			n.Inherited = 0 // the hub may have given the key since its restore
 		}
-		if err := l.SaveNode(n); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// OweAll has the next cycle send every incarnation a file.
-func (l Ledger) OweAll() error {
-	all, err := l.AllIncarnations()
-	if err != nil {
-		return err
-	}
-	for _, i := range all {
-		i.Owe()
-		if err := l.SaveIncarnation(i); err != nil {
+		if err := l.NodeStore().Save(n); err != nil {
 			return err
 		}
 	}

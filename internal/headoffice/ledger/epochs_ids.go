@@ -52,78 +52,79 @@ func (l leap) startOfIDs(last, highest int64) int64 {
 	return (passed + l.toStart(gap, idPlaces)) * idStep
 }
 
-func (l Ledger) leaveRejectIDs(highest int64, leap leap) error {
-	last, err := l.Counter(rejectCounter)
+// skipIDs moves the counter of rejects past the ids that lost epochs may have given.
+func (s RejectStore) skipIDs(highest int64, leap leap) error {
+	last, err := s.counters().Get(rejectCounter)
 	if err != nil {
 		return err
 	}
-	_, err = l.Count(rejectCounter, leap.startOfIDs(last, highest)-last)
+	_, err = s.counters().Add(rejectCounter, leap.startOfIDs(last, highest)-last)
 	return err
 }
 
 // givesKeys reports whether the hub can move the source of a table's keys.
 func givesKeys(t *plan.Table) bool { return t.Bits != 0 || t.Generator && t.Query == nil }
 
-// EpochKeys returns how many keys of a table an epoch leaves to the one before it: more
+// EpochGap returns how many keys of a table an epoch leaves to the one before it: more
 // than the hub's applications and its nodes are likely to have taken since a backup.
-func (l Ledger) EpochKeys(t *plan.Table) (int64, error) {
+func (s LeaseStore) EpochGap(t *plan.Table) (int64, error) {
 	if !givesKeys(t) {
 		return 0, nil
 	}
-	nodes, err := l.Counter(NodeCount)
+	nodes, err := s.counters().Get(NodeCount)
 	space := Space(t)
 	share := min((space.Stop-space.Next)/1024, 1<<32)
 	return min(max(share, 2*(nodes+1)*space.Need(0, 0), lostRises(t, nodes), 1), space.Most()), err
 }
 
-// leaveKeys passes over the keys of lost epochs, and all below floor. A table that has too few is a warning.
-func (l Ledger) leaveKeys(t *plan.Table, floor int64, leap leap, warn func(error)) error {
-	gap, err := l.EpochKeys(t)
+// skipLostKeys passes over the keys of lost epochs, and all below floor. A table that has too few is a warning.
+func (s LeaseStore) skipLostKeys(t *plan.Table, floor int64, leap leap, warn func(error)) error {
+	gap, err := s.EpochGap(t)
 	if err != nil || gap == 0 {
 		return err
 	}
-	if err := l.Tx.Savepoint(); err != nil {
+	if err := s.tables.Savepoint(); err != nil {
 		return err
 	}
 	space := Space(t)
 	room := min((space.Stop-space.Next)/128, 1<<40)
 	if leap.lost > 0 {
-		_, err = l.skipKeys(t, 0, leap.overLost(gap, room))
+		_, err = s.skip(t, 0, leap.overLost(gap, room))
 	}
 	if err == nil {
-		_, err = l.skipKeys(t, floor, leap.toStart(gap, room))
+		_, err = s.skip(t, floor, leap.toStart(gap, room))
 	}
 	if errors.Is(err, engine.ErrTransient) {
 		return err
 	}
 	if err != nil {
 		warn(fmt.Errorf("keys of %s that were used after the backup may be given again: %w", t.Label, err))
-		return l.Tx.Undo()
+		return s.tables.Undo()
 	}
-	return errors.Join(l.DropBlocks(t.ID), l.Tx.Release())
+	return errors.Join(s.DropHubBlocks(t.ID), s.tables.Release())
 }
 
-// skipKeys gives count keys, none below floor, to nobody, and returns the key after them.
-func (l Ledger) skipKeys(t *plan.Table, floor, count int64) (int64, error) {
+// skip gives count keys, none below floor, to nobody, and returns the key after them.
+func (s LeaseStore) skip(t *plan.Table, floor, count int64) (int64, error) {
 	if t.Bits == 0 {
-		first, err := l.Tx.Reserve(t.Table, floor, count)
+		first, err := s.tables.Reserve(t.Table, floor, count)
 		return first + count, err
 	}
-	block, err := l.lease(t, floor, count)
+	block, err := s.take(t, floor, count)
 	return block.Stop, err
 }
 
 // skipLostLeases comes before a table's first lease. An epoch that the hub has lost may
 // have sent that table too, and leased its first keys.
-func (l Ledger) skipLostLeases(t *plan.Table) error {
-	epochs, err := l.Counter(epochCounter)
+func (s LeaseStore) skipLostLeases(t *plan.Table) error {
+	epochs, err := s.counters().Get(epochCounter)
 	if err != nil || epochs == 0 {
 		return err
 	}
-	count, err := l.EpochKeys(t)
+	count, err := s.EpochGap(t)
 	if err != nil {
 		return err
 	}
-	_, err = l.lease(t, 0, min(count*epochs, Space(t).Most()))
+	_, err = s.take(t, 0, min(count*epochs, Space(t).Most()))
 	return err
 }

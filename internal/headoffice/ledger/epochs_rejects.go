@@ -5,9 +5,9 @@ import (
 	"github.com/satchel/satchel/rejects"
 )
 
-// outdateRejects marks, as an epoch begins, the rejects that an earlier restore has left.
-func (l Ledger) outdateRejects(e protocol.Epoch) error {
-	all, err := l.Rejects(rejects.Filter{Closed: true})
+// outdate marks, as an epoch begins, the rejects that an earlier restore has left.
+func (s RejectStore) outdate(e protocol.Epoch) error {
+	all, err := s.Select(rejects.Filter{Closed: true})
 	if err != nil {
 		return err
 	}
@@ -16,7 +16,7 @@ func (l Ledger) outdateRejects(e protocol.Epoch) error {
 			continue
 		}
 		r.OutdatedBy = e
-		if err := l.SaveReject(r); err != nil {
+		if err := s.Save(r); err != nil {
 			return err
 		}
 	}

@@ -23,7 +23,7 @@ func (p CopyPoint) before(other CopyPoint) bool {
 }
 
 func (l Ledger) copyPoint(s *State, p *plan.Plan) (CopyPoint, error) {
-	request, err := l.integer("SELECT max(id) FROM satchel_requests")
+	request, err := queryInt(l.Tx, "SELECT max(id) FROM satchel_requests")
 	if err != nil {
 		return CopyPoint{}, err
 	}
@@ -43,23 +43,6 @@ func (l Ledger) copyPoint(s *State, p *plan.Plan) (CopyPoint, error) {
 		}
 	}
 	return point, nil
-}
-
-// CyclesAfterCopies returns, for each branch whose copy had entries in its log, the cycle that has distributed
-// those, or 0 if none has yet. The key is the copy's last cycle.
-func (l Ledger) CyclesAfterCopies(s *State) (map[uint64]uint64, error) {
-	cycles := map[uint64]uint64{}
-	for _, b := range s.Branches {
-		if b.Copy.Logged == 0 {
-			continue
-		}
-		next, err := l.integer("SELECT min(number) FROM satchel_cycles WHERE number > ?", b.Copy.Cycle)
-		if err != nil {
-			return nil, err
-		}
-		cycles[b.Copy.Cycle] = uint64(next)
-	}
-	return cycles, nil
 }
 
 // Rewound is a lost epoch that went on from an older copy than this history did. Shared is that copy's last cycle.

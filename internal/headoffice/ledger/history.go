@@ -1,186 +1,92 @@
 package ledger
 
 import (
-	"bytes"
-	"slices"
 	"time"
 
-	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
 )
 
-// Cycle is the record of one.
-type Cycle struct {
-	txfile.Position
-	At       time.Time     `json:"At"`
-	Duration time.Duration `json:"Duration"`
-	Up       Tally         `json:"Up"`
-	// Rows counts the changes routed, Files those written, and Bytes their size
-	// with that of their segments.
-	Rows  int   `json:"Rows"`
-	Files int   `json:"Files"`
-	Bytes int64 `json:"Bytes"`
+// HistoryStore holds who changed which row in which cycle.
+type HistoryStore struct{ db engine.Ledger }
+
+// Save stores the history of a table in a cycle.
+func (s HistoryStore) Save(cycle uint64, table txfile.TableID, record *history.Record) error {
+	for ends, packed := range []history.Packed{record.All, record.Ends} {
+		for part, edits := range packed.Parts {
+			err := s.db.Post("INSERT INTO satchel_history (cycle, tbl, ends, part, changed, edits) VALUES (?, ?, ?, ?, ?, ?)",
+				cycle, table, ends, part, int64(record.Changed), edits)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
-// SaveCycle stores it, to expire by the clock's steady time.
-func (l Ledger) SaveCycle(c *Cycle, clock Clock) error {
-	return l.Tx.Post("INSERT INTO satchel_cycles (number, at, data) VALUES (?, ?, ?)", c.Number, clock.Steady, encode(c))
+// Edits gives the edits of a table in the cycles (after, through], oldest first. With onlyEnds, it gives just the
+// edits with which a row may have ended.
+func (s HistoryStore) Edits(table txfile.TableID, onlyEnds bool, after, through uint64, each func(value.Key, history.Edit)) error {
+	const sql = "SELECT cycle, edits FROM satchel_history WHERE tbl = ? AND ends = ? AND cycle > ? AND cycle <= ? ORDER BY cycle, part"
+	return s.db.Query(sql, func(row []any) error {
+		history.Unpack(row[1].([]byte), uint64(row[0].(int64)), each)
+		return nil
+	}, table, flag(onlyEnds), after, through)
 }
 
-// Cycle returns the one with that number, or nil.
-func (l Ledger) Cycle(number uint64) (*Cycle, error) {
-	return first[Cycle](l, "SELECT data FROM satchel_cycles WHERE number = ?", number)
+// Purged returns what is known of a table's purged history.
+func (s HistoryStore) Purged(table txfile.TableID) (*history.Forgotten, error) {
+	forgotten, err := queryFirst[history.Forgotten](s.db, "SELECT data FROM satchel_forgotten WHERE tbl = ?", table)
+	if forgotten == nil {
+		forgotten = &history.Forgotten{}
+	}
+	return forgotten, err
 }
 
-// Cycles returns the latest, newest first.
-func (l Ledger) Cycles(limit int) ([]*Cycle, error) {
-	return all[Cycle](l, "SELECT data FROM satchel_cycles ORDER BY number DESC LIMIT ?", limit)
+func (s HistoryStore) savePurged(table txfile.TableID, forgotten *history.Forgotten) error {
+	return s.db.Post("INSERT INTO satchel_forgotten (tbl, data) VALUES (?, ?) ON CONFLICT (tbl) DO UPDATE SET data = excluded.data",
+		table, encode(forgotten))
 }
 
-// LastCycleBefore returns the number of the last kept cycle before a steady time, or 0.
-func (l Ledger) LastCycleBefore(t time.Time) (uint64, error) {
-	n, err := l.integer("SELECT number FROM satchel_cycles WHERE at < ? ORDER BY at DESC, number DESC LIMIT 1", t.UnixMilli())
-	return uint64(n), err
+// purgeEdits drops the edits of the cycles up to horizon, and keeps a summary of them.
+func (s HistoryStore) purgeEdits(horizon uint64) error {
+	sums := map[txfile.TableID]*history.Forgotten{}
+	err := s.db.Query("SELECT tbl, cycle, changed, ends FROM satchel_history WHERE cycle <= ?", func(row []any) (err error) {
+		table := txfile.TableID(row[0].(int64))
+		if sums[table] == nil {
+			sums[table], err = s.Purged(table)
+		}
+		sums[table].Add(uint64(row[1].(int64)), engine.Mask(row[2].(int64)), row[3] == int64(1))
+		return err
+	}, horizon)
+	if err != nil {
+		return err
+	}
+	for table, sum := range sums {
+		if err := s.savePurged(table, sum); err != nil {
+			return err
+		}
+	}
+	return s.db.Post("DELETE FROM satchel_history WHERE cycle <= ?", horizon)
 }
 
-// Purge drops the history of the cycles up to horizon, and the decisions from before
-// the given time. A decision that lost a value stays.
-func (l Ledger) Purge(horizon uint64, before time.Time) error {
+// Purge drops all that is kept of the cycles up to horizon, and the conflicts from before the given time. A
+// conflict that lost a value stays.
+func (s HistoryStore) Purge(horizon uint64, before time.Time) error {
 	for _, sql := range []string{
 		"DELETE FROM satchel_cycles WHERE number <= ?",
 		"DELETE FROM satchel_digests WHERE cycle <= ?",
 		"DELETE FROM satchel_past_pairs WHERE cycle <= ?",
 		"DELETE FROM satchel_losses WHERE cycle <= ?",
 	} {
-		if err := l.Tx.Post(sql, horizon); err != nil {
+		if err := s.db.Post(sql, horizon); err != nil {
 			return err
 		}
 	}
-	if err := l.purgeEdits(horizon); err != nil {
+	if err := s.purgeEdits(horizon); err != nil {
 		return err
 	}
-	return l.Tx.Post("DELETE FROM satchel_conflicts WHERE rule IN ('add', 'cascade') AND at < ?", before.UnixMilli())
-}
-
-// Pairs implements routing.Records.
-func (l Ledger) Pairs(list string, values []value.Key, each func(value.Key, []byte)) error {
-	if values == nil {
-		return l.pairs("SELECT value, nodes FROM satchel_pairs WHERE list = ?", []any{list}, each)
-	}
-	stored := make([][]byte, len(values))
-	for i, v := range values {
-		stored[i] = v.Bytes()
-	}
-	return inChunks(stored, "SELECT value, nodes FROM satchel_pairs WHERE list = ? AND value IN (%s)",
-		func(sql string, args []any) error { return l.pairs(sql, args, each) }, list)
-}
-
-// CountPairs implements routing.Records.
-func (l Ledger) CountPairs(list string, limit int) (int64, error) {
-	return l.integer("SELECT count(*) FROM (SELECT 1 FROM satchel_pairs WHERE list = ? LIMIT ?) counted", list, limit)
-}
-
-// PairsAt is Pairs for all values, as an earlier cycle froze them. A value may
-// come several times, and the last counts.
-func (l Ledger) PairsAt(list string, cycle uint64, each func(value.Key, []byte)) error {
-	if err := l.Pairs(list, nil, each); err != nil {
-		return err
-	}
-	return l.pairs("SELECT value, nodes FROM satchel_past_pairs WHERE cycle > ? AND list = ? ORDER BY cycle DESC", []any{cycle, list}, each)
-}
-
-func (l Ledger) pairs(sql string, args []any, each func(value.Key, []byte)) error {
-	return l.Tx.Query(sql, func(row []any) error {
-		key, _ := value.ReadKey(row[0].([]byte))
-		each(key, row[1].([]byte))
-		return nil
-	}, args...)
-}
-
-// SavePairs stores how a cycle changed a list. Unless the list is new, it keeps
-// what the values had before.
-func (l Ledger) SavePairs(list string, cycle uint64, changed []routing.Pairing, isNew bool) error {
-	// In the order of the index, a long list is stored several times faster.
-	sorted := make([]storedPairing, len(changed))
-	for i := range changed {
-		sorted[i] = storedPairing{changed[i].Value.Bytes(), &changed[i]}
-	}
-	slices.SortFunc(sorted, func(a, b storedPairing) int { return bytes.Compare(a.stored, b.stored) })
-	for some := range slices.Chunk(sorted, pairsAtOnce) {
-		if err := l.savePairs(list, cycle, some, isNew); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-const pairsAtOnce = 16 << 10
-
-type storedPairing struct {
-	stored []byte
-	*routing.Pairing
-}
-
-func (l Ledger) savePairs(list string, cycle uint64, changed []storedPairing, isNew bool) error {
-	var gone [][]byte
-	var now, past [][]any
-	for _, p := range changed {
-		stored := p.stored
-		if p.Before != nil {
-			gone = append(gone, stored)
-		}
-		if p.Now != nil {
-			now = append(now, []any{list, stored, p.Now.Bytes()})
-		}
-		if !isNew {
-			past = append(past, []any{cycle, list, stored, p.Before.Bytes()})
-		}
-	}
-	err := inChunks(gone, "DELETE FROM satchel_pairs WHERE list = ? AND value IN (%s)",
-		func(sql string, args []any) error { return l.Tx.Post(sql, args...) }, list)
-	if err == nil {
-		err = l.insert("satchel_pairs", []string{"list", "value", "nodes"}, now)
-	}
-	if err == nil {
-		err = l.insert("satchel_past_pairs", []string{"cycle", "list", "value", "nodes"}, past)
-	}
-	return err
-}
-
-// DropList forgets a list that the rules no longer have.
-func (l Ledger) DropList(list string) error {
-	return l.Tx.Post("DELETE FROM satchel_pairs WHERE list = ?", list)
-}
-
-// Loss is access that ended in a cycle.
-type Loss struct {
-	Subject routing.Subject
-	Key     value.Key
-	Nodes   *routing.Audience
-	Rights  routing.Rights
-}
-
-// SaveLosses stores those of a cycle.
-func (l Ledger) SaveLosses(cycle uint64, losses []Loss) error {
-	rows := make([][]any, len(losses))
-	for i, loss := range losses {
-		rows[i] = []any{string(loss.Subject), loss.Key.Bytes(), cycle, int64(loss.Rights), loss.Nodes.Bytes()}
-	}
-	return l.insert("satchel_losses", []string{"subject", "key", "cycle", "rights", "nodes"}, rows)
-}
-
-// Losses implements routing.Records.
-func (l Ledger) Losses(subject routing.Subject, key value.Key, after uint64, each func([]byte, routing.Rights)) error {
-	return l.Tx.Query("SELECT nodes, rights FROM satchel_losses WHERE subject = ? AND key = ? AND cycle + 0 > ?", func(row []any) error {
-		each(row[0].([]byte), routing.Rights(row[1].(int64)))
-		return nil
-	}, string(subject), key.Bytes(), after)
-}
-
-func (l Ledger) insert(table string, columns []string, rows [][]any) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	return l.Tx.Insert(table, columns, rows)
+	return s.db.Post("DELETE FROM satchel_conflicts WHERE rule IN ('add', 'cascade') AND at < ?", before.UnixMilli())
 }

@@ -1,10 +1,9 @@
 package ledger
 
 import (
-	"encoding/binary"
-	"encoding/json"
 	"time"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
@@ -145,89 +144,59 @@ func (i *Incarnation) Address(hub txfile.HubID) txfile.Address {
 	return txfile.Address{Hub: hub, Node: i.Name, Incarnation: i.ID, Direction: txfile.Down}
 }
 
-// Incarnations returns those of the given nodes.
-func (l Ledger) Incarnations(nodes ...int64) (found []*Incarnation, err error) {
+// IncarnationStore holds the incarnations of all nodes.
+type IncarnationStore struct{ db engine.Ledger }
+
+func (s IncarnationStore) files() FileStore { return FileStore{s.db} }
+
+func (s IncarnationStore) nodes() NodeStore { return NodeStore{s.db} }
+
+// OfNodes returns the incarnations of the given nodes.
+func (s IncarnationStore) OfNodes(nodes ...int64) (found []*Incarnation, err error) {
 	err = inChunks(nodes, "SELECT data FROM satchel_incarnations WHERE node IN (%s) ORDER BY node, id", func(sql string, args []any) error {
-		some, err := all[Incarnation](l, sql, args...)
+		some, err := queryAll[Incarnation](s.db, sql, args...)
 		found = append(found, some...)
 		return err
 	})
 	return found, err
 }
 
-// NodeAndIncarnations returns the node with that id, and its incarnations, in one query.
-func (l Ledger) NodeAndIncarnations(id int64) (node *Node, incarnations []*Incarnation, err error) {
-	node = &Node{}
-	err = l.Tx.Query(`SELECT 0, id, data FROM satchel_nodes WHERE id = ?
-		UNION ALL SELECT 1, id, data FROM satchel_incarnations WHERE node = ? ORDER BY 1, 2`, func(row []any) error {
-		var into any = node
-		if row[0] == int64(1) {
-			incarnations = append(incarnations, &Incarnation{})
-			into = incarnations[len(incarnations)-1]
-		}
-		return json.Unmarshal([]byte(row[2].(string)), into)
-	}, id, id)
-	return node, incarnations, err
+// All returns the incarnations of every node.
+func (s IncarnationStore) All() ([]*Incarnation, error) {
+	return queryAll[Incarnation](s.db, "SELECT data FROM satchel_incarnations ORDER BY node, id")
 }
 
-// AllIncarnations returns those of every node.
-func (l Ledger) AllIncarnations() ([]*Incarnation, error) {
-	return all[Incarnation](l, "SELECT data FROM satchel_incarnations ORDER BY node, id")
+// Due returns the incarnations that need a file, or that may have missed one.
+func (s IncarnationStore) Due() ([]*Incarnation, error) {
+	return queryAll[Incarnation](s.db, "SELECT data FROM satchel_incarnations WHERE due = 1")
 }
 
-// DueIncarnations returns those that are Owed or Lacking.
-func (l Ledger) DueIncarnations() ([]*Incarnation, error) {
-	return all[Incarnation](l, "SELECT data FROM satchel_incarnations WHERE due = 1")
-}
-
-// SaveIncarnation stores it.
-func (l Ledger) SaveIncarnation(i *Incarnation) error {
-	return l.Tx.Post(`INSERT INTO satchel_incarnations (node, id, due, data) VALUES (?, ?, ?, ?)
+// Save stores an incarnation.
+func (s IncarnationStore) Save(i *Incarnation) error {
+	return s.db.Post(`INSERT INTO satchel_incarnations (node, id, due, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (node, id) DO UPDATE SET due = excluded.due, data = excluded.data`,
 		i.Node, int64(i.ID), flag(i.Owed && !i.Dormant || i.Lacking), encode(i))
 }
 
-// DropIncarnations forgets those of a node, with their files.
-func (l Ledger) DropIncarnations(node int64) error {
-	if err := l.dropFiles("node = ?", node); err != nil {
+// drop deletes a node's incarnations, with their files.
+func (s IncarnationStore) drop(node int64) error {
+	if err := s.files().drop("node = ?", node); err != nil {
 		return err
 	}
-	return l.Tx.Post("DELETE FROM satchel_incarnations WHERE node = ?", node)
+	return s.db.Post("DELETE FROM satchel_incarnations WHERE node = ?", node)
 }
 
-// Digest is what the hub remembers of a transaction, to know it again.
-type Digest struct {
-	Tags    uint32
-	Changes uint32
-}
-
-// SaveDigests stores those of an incarnation's transactions up to number last.
-// cycle is the one that will carry their verdicts.
-func (l Ledger) SaveDigests(i *Incarnation, last, cycle uint64, digests []Digest) error {
-	if len(digests) == 0 {
-		return nil
-	}
-	stored, err := binary.Append(nil, binary.LittleEndian, digests)
+// RequireFileForAll has the next cycle send every incarnation a file.
+func (s IncarnationStore) RequireFileForAll() error {
+	all, err := s.All()
 	if err != nil {
 		return err
 	}
-	return l.Tx.Post("INSERT INTO satchel_digests (node, incarnation, last, cycle, digests) VALUES (?, ?, ?, ?, ?)",
-		i.Node, int64(i.ID), last, cycle, stored)
-}
-
-// Digests returns those of an incarnation's transactions from number tx on, as far
-// as they were stored together; or none, if that one is purged.
-func (l Ledger) Digests(i *Incarnation, tx uint64) (digests []Digest, err error) {
-	err = l.Tx.Query("SELECT last, digests FROM satchel_digests WHERE node = ? AND incarnation = ? AND last >= ? ORDER BY last LIMIT 1",
-		func(row []any) error {
-			stored, count := row[1].([]byte), int(uint64(row[0].(int64))-tx+1)
-			at := len(stored) - count*binary.Size(Digest{})
-			if at < 0 {
-				return nil
-			}
-			digests = make([]Digest, count)
-			_, err := binary.Decode(stored[at:], binary.LittleEndian, digests)
+	for _, i := range all {
+		i.Owe()
+		if err := s.Save(i); err != nil {
 			return err
-		}, i.Node, int64(i.ID), tx)
-	return digests, err
+		}
+	}
+	return nil
 }

@@ -1,26 +1,46 @@
 package ledger
 
-// Memo returns the text kept under a name, or "".
-func (l Ledger) Memo(name string) (string, error) {
-	found, err := l.texts("SELECT data FROM satchel_meta WHERE name = ?", "memo "+name)
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/satchel/satchel/internal/db/engine"
+)
+
+// MemoStore holds short texts by name.
+type MemoStore struct{ db engine.Ledger }
+
+// Get returns the text kept under a name, or "".
+func (s MemoStore) Get(name string) (string, error) {
+	found, err := queryTexts(s.db, "SELECT data FROM satchel_meta WHERE name = ?", "memo "+name)
 	if len(found) == 0 {
 		return "", err
 	}
 	return found[0], err
 }
 
-// SwapMemo replaces a memo, unless it is no longer old.
-func (l Ledger) SwapMemo(name, old, text string) (swapped bool, err error) {
-	changed, err := l.Tx.Exec(`INSERT INTO satchel_meta (name, data) VALUES (?, ?)
+// Swap replaces a memo if its text is still old, and reports whether it did.
+func (s MemoStore) Swap(name, old, text string) (swapped bool, err error) {
+	changed, err := s.db.Exec(`INSERT INTO satchel_meta (name, data) VALUES (?, ?)
 		ON CONFLICT (name) DO UPDATE SET data = excluded.data WHERE satchel_meta.data = ?`, "memo "+name, text, old)
 	return changed > 0, err
 }
 
-// OpenRejects returns their ids, oldest first.
-func (l Ledger) OpenRejects() (ids []int64, err error) {
-	err = l.Tx.Query("SELECT id FROM satchel_rejects WHERE state = 'open' ORDER BY id", func(row []any) error {
-		ids = append(ids, row[0].(int64))
-		return nil
-	})
-	return ids, err
+// BackupMemo names the memo that has the last Backup, as JSON.
+const BackupMemo = "backup"
+
+// Backup is the record of one. It has all that the cycles up to Cycle acknowledged.
+type Backup struct {
+	Cycle uint64    `json:"Cycle"`
+	At    time.Time `json:"At"`
+}
+
+// LastBackup returns the last backup on record, or nil.
+func (s MemoStore) LastBackup() (*Backup, error) {
+	memo, err := s.Get(BackupMemo)
+	if err != nil || memo == "" {
+		return nil, err
+	}
+	backup := &Backup{}
+	return backup, json.Unmarshal([]byte(memo), backup)
 }

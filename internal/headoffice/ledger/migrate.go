@@ -18,7 +18,7 @@ type migrationStep func(Ledger, *State) error
 // Migrate takes the hub to the next format, if there is one, and returns the
 // format that it then has. The caller holds the hub's lock alone.
 func (l Ledger) Migrate() (format int, err error) {
-	state, err := l.StoredState()
+	state, err := l.Meta().StoredState()
 	if err != nil {
 		return 0, err
 	}
@@ -33,5 +33,11 @@ func (l Ledger) Migrate() (format int, err error) {
 	}
 	// With no fingerprint, capture is checked before it is next relied on, and its triggers are renewed.
 	state.Fingerprint = ""
-	return state.Format, l.SaveState(state)
+	return state.Format, l.Meta().SaveState(state)
+}
+
+// migrations has, for each format after the first, the steps that lead to it
+// from the format before.
+var migrations = map[int][]migrationStep{
+	2: {addRevokedTable, convertEdits, reorderBlocks, mendNodes, addSurvivorsTable, drawCalls, addRevocations, addOperatorTables},
 }

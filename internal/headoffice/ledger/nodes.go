@@ -1,9 +1,10 @@
 package ledger
 
 import (
-	"fmt"
+	"encoding/json"
 	"time"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -83,91 +84,104 @@ func (n *Node) Part(a, b txfile.Incarnation, tx uint64) {
 	}
 }
 
-// Node returns the node of that name, or nil.
-func (l Ledger) Node(name string) (*Node, error) {
-	return first[Node](l, "SELECT data FROM satchel_nodes WHERE name = ?", name)
+// NodeStore is the registry of nodes.
+type NodeStore struct{ db engine.Ledger }
+
+func (s NodeStore) counters() CounterStore { return CounterStore{s.db} }
+
+func (s NodeStore) incarnations() IncarnationStore { return IncarnationStore{s.db} }
+
+// ByName returns the node of that name, or nil.
+func (s NodeStore) ByName(name string) (*Node, error) {
+	return queryFirst[Node](s.db, "SELECT data FROM satchel_nodes WHERE name = ?", name)
 }
 
-// Nodes returns them all, by name.
-func (l Ledger) Nodes() ([]*Node, error) {
-	return all[Node](l, "SELECT data FROM satchel_nodes ORDER BY name")
+// All returns every node, in order of name.
+func (s NodeStore) All() ([]*Node, error) {
+	return queryAll[Node](s.db, "SELECT data FROM satchel_nodes ORDER BY name")
 }
 
-// NodeIDs returns those of the nodes that lists can name.
-func (l Ledger) NodeIDs() (map[string]int64, error) {
+// IDsByName returns the ids of the nodes that lists can name: all that are not revoked.
+func (s NodeStore) IDsByName() (map[string]int64, error) {
 	ids := map[string]int64{}
-	return ids, l.Tx.Query("SELECT name, id FROM satchel_nodes WHERE state <> 'revoked'", func(row []any) error {
+	return ids, s.db.Query("SELECT name, id FROM satchel_nodes WHERE state <> 'revoked'", func(row []any) error {
 		ids[row[0].(string)] = row[1].(int64)
 		return nil
 	})
 }
 
-// SaveNode stores a node, and gives a new one its id.
-func (l Ledger) SaveNode(n *Node) (err error) {
+// Save stores a node, and gives a new one its id.
+func (s NodeStore) Save(n *Node) (err error) {
 	if n.ID == 0 {
-		n.ID, err = l.Count(NodeCount, 1)
+		n.ID, err = s.counters().Add(NodeCount, 1)
 		if err != nil {
 			return err
 		}
 	}
-	return l.Tx.Post(`INSERT INTO satchel_nodes (id, name, state, data) VALUES (?, ?, ?, ?)
+	return s.db.Post(`INSERT INTO satchel_nodes (id, name, state, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (id) DO UPDATE SET state = excluded.state, data = excluded.data`, n.ID, n.Name, n.State, encode(n))
 }
 
-// ForgetNode drops all that belongs to a node's earlier database, but for its
-// rejects and the new keys that those may need.
-func (l Ledger) ForgetNode(n *Node) error {
-	if err := l.Tx.Post("DELETE FROM satchel_params WHERE node = ?", n.Name); err != nil {
+// dropDatabaseRecords drops all that belongs to a node's earlier database, except its rejects and the new keys
+// that they may need.
+func (s NodeStore) dropDatabaseRecords(n *Node) error {
+	if err := s.db.Post("DELETE FROM satchel_params WHERE node = ?", n.Name); err != nil {
 		return err
 	}
-	if err := l.Tx.Post("DELETE FROM satchel_notices WHERE node = ?", n.ID); err != nil {
+	if err := s.db.Post("DELETE FROM satchel_notices WHERE node = ?", n.ID); err != nil {
 		return err
 	}
-	return l.DropIncarnations(n.ID)
+	return s.incarnations().drop(n.ID)
 }
 
-// Params returns the parameters of all nodes.
-func (l Ledger) Params() (map[string]map[string][]string, error) {
-	params := map[string]map[string][]string{}
-	return params, l.Tx.Query("SELECT node, name, value FROM satchel_params ORDER BY 1, 2, 3", func(row []any) error {
-		node, name := row[0].(string), row[1].(string)
-		if params[node] == nil {
-			params[node] = map[string][]string{}
+// Restricted returns the nodes that are paused or revoked, or that have ended or unknown keys.
+func (s NodeStore) Restricted() ([]*Node, error) {
+	return queryAll[Node](s.db, `SELECT data FROM satchel_nodes
+		WHERE state <> 'active' OR data LIKE '%"Ended":%' OR data LIKE '%"Applicants":%'`)
+}
+
+// IDOf returns the id of the node of that name, or 0.
+func (s NodeStore) IDOf(name string) (int64, error) {
+	return queryInt(s.db, "SELECT id FROM satchel_nodes WHERE name = ?", name)
+}
+
+// WithIncarnations returns the node with that id, and its incarnations, in one query.
+func (s NodeStore) WithIncarnations(id int64) (node *Node, incarnations []*Incarnation, err error) {
+	node = &Node{}
+	err = s.db.Query(`SELECT 0, id, data FROM satchel_nodes WHERE id = ?
+		UNION ALL SELECT 1, id, data FROM satchel_incarnations WHERE node = ? ORDER BY 1, 2`, func(row []any) error {
+		var into any = node
+		if row[0] == int64(1) {
+			incarnations = append(incarnations, &Incarnation{})
+			into = incarnations[len(incarnations)-1]
 		}
-		params[node][name] = append(params[node][name], fmt.Sprint(row[2]))
-		return nil
-	})
+		return json.Unmarshal([]byte(row[2].(string)), into)
+	}, id, id)
+	return node, incarnations, err
 }
 
-// SetParams replaces the values of the named parameters. One with none goes.
-func (l Ledger) SetParams(node string, params map[string][]string) error {
-	for name, values := range params {
-		if err := l.Tx.Post("DELETE FROM satchel_params WHERE node = ? AND name = ?", node, name); err != nil {
+// Vacancy returns a new entry for a name that no key holds.
+func Vacancy(name string, now time.Time) *Node { return &Node{Name: name, State: Revoked, Added: now} }
+
+// PausedNames returns the names of the paused nodes.
+func (s NodeStore) PausedNames() ([]string, error) {
+	return queryTexts(s.db, "SELECT name FROM satchel_nodes WHERE state = ? ORDER BY name", Paused)
+}
+
+// PauseActive pauses each of the named nodes that is active.
+func (s NodeStore) PauseActive(names []string) error {
+	for _, name := range names {
+		n, err := s.ByName(name)
+		if err != nil {
 			return err
 		}
-		for _, v := range values {
-			err := l.Tx.Post("INSERT INTO satchel_params (node, name, value) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", node, name, v)
-			if err != nil {
-				return err
-			}
+		if n == nil || n.State != Active {
+			continue
+		}
+		n.State = Paused
+		if err := s.Save(n); err != nil {
+			return err
 		}
 	}
 	return nil
 }
-
-// Priorities returns the `priority` parameter of each node that has one, by id.
-func (l Ledger) Priorities() (map[int64]string, error) {
-	priorities := map[int64]string{}
-	return priorities, l.Tx.Query(`SELECT n.id, p.value FROM satchel_params p JOIN satchel_nodes n ON n.name = p.node
-		WHERE p.name = 'priority'`, func(row []any) error {
-		priorities[row[0].(int64)] = row[1].(string)
-		return nil
-	})
-}
-
-// Registry is the counter that rises whenever a node or a parameter changes, so
-// that the lists run again.
-const Registry = "registry"
-
-// NodeCount is the counter of the nodes ever added.
-const NodeCount = "nodes"

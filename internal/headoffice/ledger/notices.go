@@ -3,6 +3,7 @@ package ledger
 import (
 	"encoding/json"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/rejects"
 )
@@ -22,16 +23,18 @@ type Notice struct {
 	Cycle uint64 `json:"-"`
 }
 
-// Notify queues a notice. The caller saves the node, and marks its
-// incarnations as owed.
-func (l Ledger) Notify(n *Node, notice Notice) error {
+// NoticeStore holds the notices that wait for nodes.
+type NoticeStore struct{ db engine.Ledger }
+
+// Add queues a notice. The caller saves the node, and marks its incarnations as needing a file.
+func (s NoticeStore) Add(n *Node, notice Notice) error {
 	n.Notices++
-	return l.Tx.Post("INSERT INTO satchel_notices (node, id, cycle, data) VALUES (?, ?, 0, ?)", n.ID, n.Notices, encode(notice))
+	return s.db.Post("INSERT INTO satchel_notices (node, id, cycle, data) VALUES (?, ?, 0, ?)", n.ID, n.Notices, encode(notice))
 }
 
-// Notices gives those of a node after the given one, one at a time, since results may be large.
-func (l Ledger) Notices(node, after int64, each func(Notice)) error {
-	return l.Tx.Query("SELECT id, cycle, data FROM satchel_notices WHERE node = ? AND id > ? ORDER BY id", func(row []any) error {
+// After gives a node's notices after the given id, one at a time, since results may be large.
+func (s NoticeStore) After(node, after int64, each func(Notice)) error {
+	return s.db.Query("SELECT id, cycle, data FROM satchel_notices WHERE node = ? AND id > ? ORDER BY id", func(row []any) error {
 		n := Notice{ID: row[0].(int64), Cycle: uint64(row[1].(int64))}
 		if err := json.Unmarshal([]byte(row[2].(string)), &n); err != nil {
 			return err
@@ -44,32 +47,32 @@ func (l Ledger) Notices(node, after int64, each func(Notice)) error {
 // NoticeWeight is what a notice counts for beside its text.
 const NoticeWeight = 1 << 10
 
-// NoticesWeight returns that of a node's notices after the given one.
-func (l Ledger) NoticesWeight(node, after int64) (int64, error) {
-	return l.integer(`SELECT CAST(sum(octet_length(data)) + count(*) * ? AS BIGINT) FROM satchel_notices
+// WeightAfter returns the total weight of a node's notices after the given id.
+func (s NoticeStore) WeightAfter(node, after int64) (int64, error) {
+	return queryInt(s.db, `SELECT CAST(sum(octet_length(data)) + count(*) * ? AS BIGINT) FROM satchel_notices
 		WHERE node = ? AND id > ?`, NoticeWeight, node, after)
 }
 
-// MarkTold records the cycle that first tells a node of its news.
-func (l Ledger) MarkTold(node int64, name string, cycle uint64) error {
-	err := l.Tx.Post("UPDATE satchel_notices SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
+// MarkSent records the cycle that first carries a node's unsent notices, new keys and rejects.
+func (s NoticeStore) MarkSent(node int64, name string, cycle uint64) error {
+	err := s.db.Post("UPDATE satchel_notices SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
 	if err == nil {
-		err = l.Tx.Post("UPDATE satchel_new_keys SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
+		err = s.db.Post("UPDATE satchel_new_keys SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
 	}
 	if err == nil {
-		err = l.Tx.Post("UPDATE satchel_rejects SET cycle = ? WHERE node = ? AND cycle = 0", cycle, name)
+		err = s.db.Post("UPDATE satchel_rejects SET cycle = ? WHERE node = ? AND cycle = 0", cycle, name)
 	}
 	return err
 }
 
-// PurgeNotices drops those that a node has had, from cycles up to horizon. Its
-// new keys go too, unless a reject of its own may yet need them. The caller saves the node.
-func (l Ledger) PurgeNotices(n *Node, horizon uint64) error {
-	err := l.Tx.Post("DELETE FROM satchel_notices WHERE node = ? AND id <= ? AND cycle BETWEEN 1 AND ?", n.ID, n.Noticed, horizon)
+// Purge drops the notices that a node has received, from cycles up to horizon. The node's new keys go too, unless
+// one of its rejects may yet need them. The caller saves the node.
+func (s NoticeStore) Purge(n *Node, horizon uint64) error {
+	err := s.db.Post("DELETE FROM satchel_notices WHERE node = ? AND id <= ? AND cycle BETWEEN 1 AND ?", n.ID, n.Noticed, horizon)
 	if err != nil {
 		return err
 	}
-	return l.Tx.Query(`DELETE FROM satchel_new_keys WHERE node = ? AND cycle BETWEEN 1 AND ?
+	return s.db.Query(`DELETE FROM satchel_new_keys WHERE node = ? AND cycle BETWEEN 1 AND ?
 		AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE node = ? AND state IN ('open', 'held')) RETURNING cycle`, func(row []any) error {
 		n.Forgotten = max(n.Forgotten, uint64(row[0].(int64)))
 		return nil

@@ -2,11 +2,11 @@ package ledger
 
 import (
 	"encoding/json"
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
@@ -69,81 +69,24 @@ func (r *Reject) Mark() rejects.Mark {
 // Changes is a transaction's, block by block. It can be read more than once.
 type Changes = iter.Seq2[[]txfile.Change, error]
 
-// RejectIDs hands out the ids of one transaction's rejects. Taking the first locks
-// the counter, so the rest need be counted only once, by Save.
-// It also sums up their weights.
-type RejectIDs struct {
-	first, last int64
-	// stored and added have, by counter, the weights from before the transaction, and from it.
-	stored, added map[string]int64
-}
+// RejectStore holds the rejects and their changes.
+type RejectStore struct{ db engine.Ledger }
 
-const rejectCounter = "rejects"
+func (s RejectStore) counters() CounterStore { return CounterStore{s.db} }
 
-// The weight of a reject is rejectWeight, its record's bytes, and for each change
-// changeWeight and the size of its values.
-const (
-	rejectWeight = 8 << 10
-	changeWeight = 128
-)
+func (s RejectStore) incarnations() IncarnationStore { return IncarnationStore{s.db} }
 
-// weightCounter names the sum of the weights of the rejects under one key of a node.
-func weightCounter(node string, incarnation uint64) string {
-	return fmt.Sprintf("rejected %08x %s", KeyID(txfile.Incarnation(incarnation)), node)
-}
+func (s RejectStore) nodes() NodeStore { return NodeStore{s.db} }
 
-// Weight returns that of the open and held rejects under an incarnation's key.
-func (ids *RejectIDs) Weight(l Ledger, node string, incarnation txfile.Incarnation) (int64, error) {
-	counter := weightCounter(node, uint64(incarnation))
-	if _, known := ids.stored[counter]; !known {
-		stored, err := l.Counter(counter)
-		if err != nil {
-			return 0, err
-		}
-		if ids.stored == nil {
-			ids.stored = map[string]int64{}
-		}
-		ids.stored[counter] = stored
-	}
-	return ids.stored[counter] + ids.added[counter], nil
-}
-
-func (l Ledger) addWeight(counter string, weight int64) error {
-	return l.Tx.Post(`INSERT INTO satchel_counters (name, n) VALUES (?, ?)
-		ON CONFLICT (name) DO UPDATE SET n = satchel_counters.n + excluded.n`, counter, weight)
-}
-
-func (ids *RejectIDs) next(l Ledger) (id int64, err error) {
-	if ids.first == 0 {
-		ids.first, err = l.Count(rejectCounter, 1)
-		ids.last = ids.first - 1
-	}
-	ids.last++
-	return ids.last, err
-}
-
-// Save must come once, just before the commit.
-func (ids *RejectIDs) Save(l Ledger) (err error) {
-	for counter, weight := range ids.added {
-		if err := l.addWeight(counter, weight); err != nil {
-			return err
-		}
-	}
-	if ids.last > ids.first {
-		_, err = l.Count(rejectCounter, ids.last-ids.first)
-	}
-	return err
-}
-
-// AddReject gives a reject its id, and stores it with its changes, which are
+// Add gives a reject its id, and stores it with its changes, which are
 // never altered.
-func (l Ledger) AddReject(r *Reject, ids *RejectIDs, changes Changes) (err error) {
-	r.ID, err = ids.next(l)
+func (s RejectStore) Add(r *Reject, ids *RejectIDs, changes Changes) (err error) {
+	r.ID, err = ids.next(s.counters())
 	if err != nil {
 		return err
 	}
 	r.Weight = int64(rejectWeight + len(encode(r)))
-	encoder := txfile.NewEncoder(&partWriter{ledger: l, reject: r.ID})
+	encoder := txfile.NewEncoder(&partWriter{db: s.db, reject: r.ID})
 	found := pauses{}
 	err = txfile.Each(changes, func(c txfile.Change) error {
 		r.notePause(found, c)
@@ -162,51 +105,50 @@ func (l Ledger) AddReject(r *Reject, ids *RejectIDs, changes Changes) (err error
 		ids.added = map[string]int64{}
 	}
 	ids.added[weightCounter(r.Node, r.Writer.Incarnation)] += r.Weight
-	return l.Tx.Post("INSERT INTO satchel_rejects (id, node, state, kind, created, cycle, data) VALUES (?, ?, ?, ?, ?, ?, ?)",
+	return s.db.Post("INSERT INTO satchel_rejects (id, node, state, kind, created, cycle, data) VALUES (?, ?, ?, ?, ?, ?, ?)",
 		r.ID, r.Node, r.State, r.Kind, r.Created.UnixMilli(), r.Until, encode(r))
 }
 
 type partWriter struct {
-	ledger Ledger
+	db     engine.Ledger
 	reject int64
 	part   int
 }
 
 func (w *partWriter) Write(content []byte) (int, error) {
 	w.part++
-	return len(content), w.ledger.Tx.Post("INSERT INTO satchel_reject_parts (reject, part, content) VALUES (?, ?, ?)", w.reject, w.part-1, content)
+	return len(content), w.db.Post("INSERT INTO satchel_reject_parts (reject, part, content) VALUES (?, ?, ?)", w.reject, w.part-1, content)
 }
 
-// SaveReject stores what has become of a reject.
-func (l Ledger) SaveReject(r *Reject) error {
+// Save stores what has become of a reject.
+func (s RejectStore) Save(r *Reject) error {
 	if r.State.Closed() && r.Weight != 0 {
-		if err := l.addWeight(weightCounter(r.Node, r.Writer.Incarnation), -r.Weight); err != nil {
+		if err := s.counters().addQueued(weightCounter(r.Node, r.Writer.Incarnation), -r.Weight); err != nil {
 			return err
 		}
 		r.Weight = 0
 	}
-	return l.Tx.Post("UPDATE satchel_rejects SET state = ?, kind = ?, data = ? WHERE id = ?", r.State, r.Kind, encode(r), r.ID)
+	return s.db.Post("UPDATE satchel_rejects SET state = ?, kind = ?, data = ? WHERE id = ?", r.State, r.Kind, encode(r), r.ID)
 }
 
-// RejectChanges returns those of a reject, as its node wrote them.
-func (l Ledger) RejectChanges(id int64) Changes {
+// Changes returns the changes of a reject, as its node wrote them.
+func (s RejectStore) Changes(id int64) Changes {
 	return func(yield func([]txfile.Change, error) bool) {
-		txfile.Read(&parts{ledger: l, sql: "SELECT content FROM satchel_reject_parts WHERE reject = ? AND part = ?", owner: id})(yield)
+		txfile.Read(&parts{db: s.db, sql: "SELECT content FROM satchel_reject_parts WHERE reject = ? AND part = ?", owner: id})(yield)
 	}
 }
 
-// Reject returns the one with that id, or nil.
-func (l Ledger) Reject(id int64) (*Reject, error) {
-	found, err := l.rejects("id = ?", id)
+// ByID returns the reject with that id, or nil.
+func (s RejectStore) ByID(id int64) (*Reject, error) {
+	found, err := s.where("id = ?", id)
 	if len(found) == 0 {
 		return nil, err
 	}
 	return found[0], err
 }
 
-// Rejects returns those that a filter selects, oldest first. Those that it
-// names by id may be closed.
-func (l Ledger) Rejects(f rejects.Filter) ([]*Reject, error) {
+// Select returns the rejects that a filter selects, oldest first. A reject that it names by id may be closed.
+func (s RejectStore) Select(f rejects.Filter) ([]*Reject, error) {
 	where, args := "created >= ?", []any{max(f.Since.UnixMilli(), 0)}
 	if !f.Closed && len(f.IDs) == 0 {
 		where += " AND state IN ('open', 'held')"
@@ -216,7 +158,7 @@ func (l Ledger) Rejects(f rejects.Filter) ([]*Reject, error) {
 	}
 	var found []*Reject
 	read := func(where string, args []any) error {
-		some, err := l.rejects(where, args...)
+		some, err := s.where(where, args...)
 		found = append(found, some...)
 		return err
 	}
@@ -232,23 +174,23 @@ func (l Ledger) Rejects(f rejects.Filter) ([]*Reject, error) {
 	}), err
 }
 
-// RejectsUnseen returns those of a node that it had not heard of at a cycle.
-func (l Ledger) RejectsUnseen(node string, cycle uint64) ([]*Reject, error) {
-	return l.rejects("node = ? AND (cycle = 0 OR cycle > ?)", node, cycle)
+// UnseenAt returns the rejects of a node that the node had not been told of at a cycle.
+func (s RejectStore) UnseenAt(node string, cycle uint64) ([]*Reject, error) {
+	return s.where("node = ? AND (cycle = 0 OR cycle > ?)", node, cycle)
 }
 
-func (l Ledger) rejects(where string, args ...any) (found []*Reject, err error) {
-	err = l.Tx.Query("SELECT cycle, data FROM satchel_rejects WHERE "+where+" ORDER BY id", func(row []any) error {
+func (s RejectStore) where(where string, args ...any) (found []*Reject, err error) {
+	err = s.db.Query("SELECT cycle, data FROM satchel_rejects WHERE "+where+" ORDER BY id", func(row []any) error {
 		found = append(found, &Reject{Until: uint64(row[0].(int64))})
 		return json.Unmarshal([]byte(row[1].(string)), found[len(found)-1])
 	}, args...)
 	return found, err
 }
 
-// CountRejects counts the open and the held, by node.
-func (l Ledger) CountRejects() (map[string]map[rejects.State]int, error) {
+// CountByNode counts the open and the held rejects, by node.
+func (s RejectStore) CountByNode() (map[string]map[rejects.State]int, error) {
 	counts := map[string]map[rejects.State]int{}
-	return counts, l.Tx.Query("SELECT node, state, count(*) FROM satchel_rejects WHERE state IN ('open', 'held') GROUP BY 1, 2", func(row []any) error {
+	return counts, s.db.Query("SELECT node, state, count(*) FROM satchel_rejects WHERE state IN ('open', 'held') GROUP BY 1, 2", func(row []any) error {
 		node := row[0].(string)
 		if counts[node] == nil {
 			counts[node] = map[rejects.State]int{}
@@ -256,4 +198,13 @@ func (l Ledger) CountRejects() (map[string]map[rejects.State]int, error) {
 		counts[node][rejects.State(row[1].(string))] = int(row[2].(int64))
 		return nil
 	})
+}
+
+// OpenIDs returns the ids of the open rejects, oldest first.
+func (s RejectStore) OpenIDs() (ids []int64, err error) {
+	err = s.db.Query("SELECT id FROM satchel_rejects WHERE state = 'open' ORDER BY id", func(row []any) error {
+		ids = append(ids, row[0].(int64))
+		return nil
+	})
+	return ids, err
 }

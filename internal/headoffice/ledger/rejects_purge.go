@@ -8,15 +8,15 @@ import (
 	"github.com/satchel/satchel/rejects"
 )
 
-// PurgeRejects drops the rejects that were closed before a time, unless work that may
+// Purge drops the rejects that were closed before a time, unless work that may
 // yet be applied was written on top of them. It reports whether it dropped any.
-func (l Ledger) PurgeRejects(before time.Time) (purged bool, err error) {
-	names, err := l.texts("SELECT DISTINCT node FROM satchel_rejects WHERE "+closedAndCreatedBefore, before.UnixMilli())
+func (s RejectStore) Purge(before time.Time) (purged bool, err error) {
+	names, err := queryTexts(s.db, "SELECT DISTINCT node FROM satchel_rejects WHERE "+closedAndCreatedBefore, before.UnixMilli())
 	if err != nil {
 		return false, err
 	}
 	for _, name := range names {
-		some, err := l.purgeRejectsOf(name, before)
+		some, err := s.purgeOfNode(name, before)
 		if err != nil {
 			return false, err
 		}
@@ -27,20 +27,20 @@ func (l Ledger) PurgeRejects(before time.Time) (purged bool, err error) {
 
 const closedAndCreatedBefore = "state IN ('applied', 'discarded', 'split') AND created < ?"
 
-func (l Ledger) purgeRejectsOf(name string, before time.Time) (purged bool, err error) {
-	node, err := l.Node(name)
+func (s RejectStore) purgeOfNode(name string, before time.Time) (purged bool, err error) {
+	node, err := s.nodes().ByName(name)
 	if node == nil {
 		return false, err
 	}
-	incarnations, err := l.Incarnations(node.ID)
+	incarnations, err := s.incarnations().OfNodes(node.ID)
 	if err != nil {
 		return false, err
 	}
-	base, err := l.lowestBase(name, incarnations)
+	base, err := s.lowestBase(name, incarnations)
 	if err != nil {
 		return false, err
 	}
-	closed, err := l.rejects("node = ? AND cycle <= ? AND "+closedAndCreatedBefore, name, base, before.UnixMilli())
+	closed, err := s.where("node = ? AND cycle <= ? AND "+closedAndCreatedBefore, name, base, before.UnixMilli())
 	if err != nil {
 		return false, err
 	}
@@ -66,21 +66,21 @@ func (l Ledger) purgeRejectsOf(name string, before time.Time) (purged bool, err 
 		"DELETE FROM satchel_reject_parts WHERE reject IN (%s)",
 		"DELETE FROM satchel_rejects WHERE id IN (%s)",
 	} {
-		if err := inChunks(ids, sql, func(sql string, args []any) error { return l.Tx.Post(sql, args...) }); err != nil {
+		if err := inChunks(ids, sql, func(sql string, args []any) error { return s.db.Post(sql, args...) }); err != nil {
 			return false, err
 		}
 	}
-	return true, l.SaveNode(node)
+	return true, s.nodes().Save(node)
 }
 
 // lowestBase returns the lowest base of a node's work to come, and of its rejects that
 // are not closed. Work to come is that of the incarnation that was last heard from.
-func (l Ledger) lowestBase(name string, incarnations []*Incarnation) (uint64, error) {
+func (s RejectStore) lowestBase(name string, incarnations []*Incarnation) (uint64, error) {
 	base := uint64(math.MaxInt64)
 	if len(incarnations) > 0 {
 		base = slices.MaxFunc(incarnations, func(a, b *Incarnation) int { return a.Heard.Compare(b.Heard) }).Base
 	}
-	unclosed, err := l.Rejects(rejects.Filter{Node: name})
+	unclosed, err := s.Select(rejects.Filter{Node: name})
 	for _, r := range unclosed {
 		base = min(base, r.Writer.Base)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/protocol"
 )
 
@@ -25,7 +26,7 @@ func drawCalls(l Ledger, _ *State) error {
 	if !isSQLite {
 		return l.Tx.Post("ALTER TABLE satchel_requests ALTER call SET DEFAULT -1 - (random() * 9e18)::bigint")
 	}
-	attached, err := l.texts(`SELECT sql FROM sqlite_master
+	attached, err := queryTexts(l.Tx, `SELECT sql FROM sqlite_master
 		WHERE tbl_name = 'satchel_requests' COLLATE NOCASE AND type IN ('index', 'trigger') ORDER BY rowid`)
 	if err != nil {
 		return err
@@ -51,18 +52,21 @@ type Request struct {
 	Result string `json:"result"`
 }
 
-// AddRequest queues one, and returns its id.
-func (l Ledger) AddRequest(node, name, args string) (int64, error) {
-	return l.integer("INSERT INTO satchel_requests (node, name, args) VALUES (?, ?, ?) RETURNING id", node, name, args)
+// RequestStore holds the requests that the hub sends to nodes.
+type RequestStore struct{ db engine.Ledger }
+
+// Add queues a request, and returns its id.
+func (s RequestStore) Add(node, name, args string) (int64, error) {
+	return queryInt(s.db, "INSERT INTO satchel_requests (node, name, args) VALUES (?, ?, ?) RETURNING id", node, name, args)
 }
 
-// Requests returns them all, or only those that no cycle has taken up.
-func (l Ledger) Requests(unsent bool) (requests []Request, err error) {
+// List returns all requests, or with unsent, only the requests that no cycle has taken up.
+func (s RequestStore) List(unsent bool) (requests []Request, err error) {
 	sql := "SELECT id, node, name, coalesce(args, ''), state, coalesce(result, '') FROM satchel_requests"
 	if unsent {
 		sql += " WHERE call IS NULL UNION ALL " + sql + " WHERE call < 0 AND state = 'pending'"
 	}
-	err = l.Tx.Query(sql+" ORDER BY 1", func(row []any) error {
+	err = s.db.Query(sql+" ORDER BY 1", func(row []any) error {
 		requests = append(requests, requestOf(row))
 		return nil
 	})
@@ -76,15 +80,15 @@ func requestOf(row []any) Request {
 
 // MarkCalled records that a cycle has taken a request up, and returns its call. A row
 // without one, as format 1 has them, gets the same each time.
-func (l Ledger) MarkCalled(r Request) (call int64, err error) {
+func (s RequestStore) MarkCalled(r Request) (call int64, err error) {
 	sum := sha256.Sum256([]byte(encode(r)))
 	derived := int64(binary.BigEndian.Uint64(sum[:]) >> 1)
-	return l.integer("UPDATE satchel_requests SET call = coalesce(-call, ?) WHERE id = ? RETURNING call", derived, r.ID)
+	return queryInt(s.db, "UPDATE satchel_requests SET call = coalesce(-call, ?) WHERE id = ? RETURNING call", derived, r.ID)
 }
 
-// CallState returns that of a node's request, or "" if the hub has no row for the call.
-func (l Ledger) CallState(node string, call int64) (string, error) {
-	states, err := l.texts("SELECT state FROM satchel_requests WHERE call IN (?, ?) AND node = ?", call, -call, node)
+// CallState returns the state of a node's request, or "" if the hub has no row for the call.
+func (s RequestStore) CallState(node string, call int64) (string, error) {
+	states, err := queryTexts(s.db, "SELECT state FROM satchel_requests WHERE call IN (?, ?) AND node = ?", call, -call, node)
 	if len(states) == 0 {
 		return "", err
 	}
@@ -92,11 +96,11 @@ func (l Ledger) CallState(node string, call int64) (string, error) {
 }
 
 // SaveResult stores a node's answer to a call. After a restore, that may come before the call has gone.
-func (l Ledger) SaveResult(node string, r protocol.Result) error {
+func (s RequestStore) SaveResult(node string, r protocol.Result) error {
 	if r.State != protocol.Done {
 		r.State = protocol.Rejected
 	}
-	return l.Tx.Post(`UPDATE satchel_requests SET state = ?, result = ?, call = abs(call)
+	return s.db.Post(`UPDATE satchel_requests SET state = ?, result = ?, call = abs(call)
 		WHERE call IN (?, ?) AND node = ? AND state = 'pending'`,
 		r.State, strings.ReplaceAll(r.Result, "\x00", ""), r.ID, -r.ID, node)
 }

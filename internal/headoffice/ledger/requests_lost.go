@@ -9,17 +9,17 @@ import (
 
 // This file keeps requests to nodes apart across epochs, and brings back those that a restore took.
 
-// leaveRequestIDs passes over those that lost epochs may have given.
-func (l Ledger) leaveRequestIDs(leap leap) error {
-	if _, isSQLite := l.Tx.(rebuilder); isSQLite {
-		return l.leaveRequestIDsInSQLite(leap)
+// skipIDs passes over the ids of requests that lost epochs may have given.
+func (s RequestStore) skipIDs(leap leap) error {
+	if _, isSQLite := s.db.(rebuilder); isSQLite {
+		return s.skipIDsInSQLite(leap)
 	}
 	const sequence = "pg_get_serial_sequence('satchel_requests', 'id')"
-	last, err := l.integer("SELECT nextval(" + sequence + ")")
+	last, err := queryInt(s.db, "SELECT nextval("+sequence+")")
 	if err != nil {
 		return err
 	}
-	_, err = l.integer("SELECT setval("+sequence+", ?)", leap.startOfIDs(last, 0))
+	_, err = queryInt(s.db, "SELECT setval("+sequence+", ?)", leap.startOfIDs(last, 0))
 	return err
 }
 
@@ -34,19 +34,19 @@ UPDATE sqlite_master SET sql = replace(sql, 'PRIMARY KEY,', 'PRIMARY KEY AUTOINC
 PRAGMA writable_schema = RESET;
 `
 
-func (l Ledger) leaveRequestIDsInSQLite(leap leap) error {
-	if err := l.Tx.Define(countRequests); err != nil {
+func (s RequestStore) skipIDsInSQLite(leap leap) error {
+	if err := s.db.Define(countRequests); err != nil {
 		return err
 	}
-	last, err := l.integer(`SELECT max(id) FROM (SELECT id FROM satchel_requests
+	last, err := queryInt(s.db, `SELECT max(id) FROM (SELECT id FROM satchel_requests
 		UNION ALL SELECT seq FROM sqlite_sequence WHERE name = 'satchel_requests')`)
 	if err != nil {
 		return err
 	}
-	if err := l.Tx.Post("DELETE FROM sqlite_sequence WHERE name = 'satchel_requests'"); err != nil {
+	if err := s.db.Post("DELETE FROM sqlite_sequence WHERE name = 'satchel_requests'"); err != nil {
 		return err
 	}
-	return l.Tx.Post("INSERT INTO sqlite_sequence VALUES ('satchel_requests', ?)", leap.startOfIDs(last, 0))
+	return s.db.Post("INSERT INTO sqlite_sequence VALUES ('satchel_requests', ?)", leap.startOfIDs(last, 0))
 }
 
 // maxReceiptArgs bounds the arguments that a node sends back with a result.
@@ -68,24 +68,24 @@ func (s *State) sealReceipt(node string, c protocol.Call) []byte {
 	return seal[:16]
 }
 
-// RecallRequest puts back the row of a call that a node has answered, if that call went out in a
+// Recall puts back the row of a call that a node has answered, if that call went out in a
 // past which the hub has lost. The row is pending until its result is saved.
-func (l Ledger) RecallRequest(s *State, node string, c *protocol.Call) error {
-	if c == nil || c.Receipt == nil || c.Receipt.Epoch == s.Epoch() {
+func (s RequestStore) Recall(state *State, node string, c *protocol.Call) error {
+	if c == nil || c.Receipt == nil || c.Receipt.Epoch == state.Epoch() {
 		return nil
 	}
-	branch := s.BranchFrom(c.Receipt.Epoch)
+	branch := state.BranchFrom(c.Receipt.Epoch)
 	lost := branch.Shared == 0 || c.Receipt.Cycle > branch.Copy.Cycle
-	if !lost || !hmac.Equal(c.Receipt.Seal, s.sealReceipt(node, *c)) {
+	if !lost || !hmac.Equal(c.Receipt.Seal, state.sealReceipt(node, *c)) {
 		return nil
 	}
 	r := Request{ID: c.Receipt.Row, Node: node, Name: c.Name, Args: c.Args, State: protocol.Pending}
-	return l.putRequestBack(r, c.ID)
+	return s.putBack(r, c.ID)
 }
 
-// SalvageRequests copies those that an old hub has queued since a branch. One that has no answer
-// goes out again under its call, which a node runs only once.
-func (l Ledger) SalvageRequests(old Ledger, since Branch) error {
+// Salvage copies the requests that an old hub has queued since a branch. A request that has no answer goes out
+// again under its call, which a node runs only once.
+func (s RequestStore) Salvage(old Ledger, since Branch) error {
 	const sql = `SELECT id, node, name, coalesce(args, ''), state, coalesce(result, ''), abs(call) FROM satchel_requests
 		WHERE id > ? AND call IS NOT NULL ORDER BY id`
 	shared := since.Copy.Request
@@ -97,22 +97,22 @@ func (l Ledger) SalvageRequests(old Ledger, since Branch) error {
 		if r.State == protocol.Pending {
 			call = -call
 		}
-		return l.putRequestBack(r, call)
+		return s.putBack(r, call)
 	}, shared)
 }
 
-// putRequestBack adds a row, unless one has its call. It gets a new id if its own is taken.
-func (l Ledger) putRequestBack(r Request, call int64) error {
-	state, err := l.CallState(r.Node, call)
+// putBack adds a row, unless one has its call. It gets a new id if its own is taken.
+func (s RequestStore) putBack(r Request, call int64) error {
+	state, err := s.CallState(r.Node, call)
 	if err != nil || state != "" {
 		return err
 	}
 	const columns, values = "node, name, args, state, result, call", "?, ?, nullif(?, ''), ?, nullif(?, ''), ?"
 	args := []any{r.Node, r.Name, r.Args, r.State, r.Result, call}
-	inserted, err := l.Tx.Exec("INSERT INTO satchel_requests ("+columns+", id) VALUES ("+values+", ?) ON CONFLICT DO NOTHING",
+	inserted, err := s.db.Exec("INSERT INTO satchel_requests ("+columns+", id) VALUES ("+values+", ?) ON CONFLICT DO NOTHING",
 		append(args, r.ID)...)
 	if err != nil || inserted > 0 {
 		return err
 	}
-	return l.Tx.Post("INSERT INTO satchel_requests ("+columns+") VALUES ("+values+")", args...)
+	return s.db.Post("INSERT INTO satchel_requests ("+columns+") VALUES ("+values+")", args...)
 }

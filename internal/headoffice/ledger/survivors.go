@@ -4,19 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
 )
-
-// survivorsTable has the best copy of each row that differed from a restored hub's. Its
-// open is 2 until it has been reviewed, and then 1 while it has a reject that is open.
-const survivorsTable = `
-CREATE TABLE satchel_survivors (name TEXT NOT NULL, key BLOB NOT NULL, rank BIGINT NOT NULL, cycle BIGINT NOT NULL,
-  open BIGINT NOT NULL, reject BIGINT NOT NULL, data TEXT NOT NULL, change BLOB NOT NULL, PRIMARY KEY (name, key));
-`
-
-func addSurvivorsTable(l Ledger, _ *State) error { return l.Tx.Define(survivorsTable) }
 
 // Survivor is a row as it was in a past that the hub has lost, or word that it was gone.
 type Survivor struct {
@@ -73,36 +65,41 @@ func encodeChanges(changes ...txfile.Change) ([]byte, error) {
 	return encoded.Bytes(), err
 }
 
-// OfferSurvivor stores one, unless a better copy of its row is there. An equal one that has had no reject
-// is reviewed again, since its node's work, which has come meanwhile, may have hidden a loss of the same size.
-func (l Ledger) OfferSurvivor(s *Survivor, state *State) error {
-	change, err := encodeChanges(s.Change)
+// SurvivorStore holds the best known copy of each survivor.
+type SurvivorStore struct{ db engine.Ledger }
+
+func (s SurvivorStore) counters() CounterStore { return CounterStore{s.db} }
+
+// Offer stores a survivor, unless a better copy of its row is there. An equal copy that has had no reject is
+// reviewed again, since its node's work, which has come meanwhile, may have hidden a loss of the same size.
+func (s SurvivorStore) Offer(survivor *Survivor, state *State) error {
+	change, err := encodeChanges(survivor.Change)
 	if err != nil {
 		return err
 	}
-	return l.Tx.Post(`INSERT INTO satchel_survivors (name, key, rank, cycle, open, reject, data, change) VALUES (?, ?, ?, ?, 2, 0, ?, ?)
+	return s.db.Post(`INSERT INTO satchel_survivors (name, key, rank, cycle, open, reject, data, change) VALUES (?, ?, ?, ?, 2, 0, ?, ?)
 		ON CONFLICT (name, key) DO UPDATE SET rank = excluded.rank, cycle = excluded.cycle, open = 2,
 		data = excluded.data, change = excluded.change WHERE excluded.rank > satchel_survivors.rank
 		OR excluded.rank = satchel_survivors.rank AND satchel_survivors.open = 0 AND satchel_survivors.reject = 0`,
-		s.Table, s.Key(), s.rank(), state.Cycle, encode(s), change)
+		survivor.Table, survivor.Key(), survivor.rank(), state.Cycle, encode(survivor), change)
 }
 
-// SurvivorTables names those with any, or only with open ones.
-func (l Ledger) SurvivorTables(onlyOpen bool) ([]string, error) {
-	return l.texts("SELECT DISTINCT name FROM satchel_survivors WHERE open >= ? ORDER BY name", flag(onlyOpen))
+// Tables names the tables that have survivors, or with onlyOpen, open survivors.
+func (s SurvivorStore) Tables(onlyOpen bool) ([]string, error) {
+	return queryTexts(s.db, "SELECT DISTINCT name FROM satchel_survivors WHERE open >= ? ORDER BY name", flag(onlyOpen))
 }
 
-// Survivors returns the next few of a table after a key: all, or only the open.
-func (l Ledger) Survivors(table string, after []byte, onlyOpen bool) (found []*Survivor, err error) {
+// Page returns the next few survivors of a table after a key: all, or only the open.
+func (s SurvivorStore) Page(table string, after []byte, onlyOpen bool) (found []*Survivor, err error) {
 	const sql = "SELECT reject, data, change, open FROM satchel_survivors WHERE name = ? AND key > ? AND open >= ? ORDER BY key LIMIT 256"
-	err = l.Tx.Query(sql, func(row []any) error {
-		s := &Survivor{Table: table, Reject: row[0].(int64), Fresh: row[3] == int64(2)}
-		found = append(found, s)
-		if err := json.Unmarshal([]byte(row[1].(string)), s); err != nil {
+	err = s.db.Query(sql, func(row []any) error {
+		survivor := &Survivor{Table: table, Reject: row[0].(int64), Fresh: row[3] == int64(2)}
+		found = append(found, survivor)
+		if err := json.Unmarshal([]byte(row[1].(string)), survivor); err != nil {
 			return err
 		}
 		return txfile.Each(txfile.Read(bytes.NewReader(row[2].([]byte))), func(c txfile.Change) error {
-			s.Change = c
+			survivor.Change = c
 			return nil
 		})
 	}, table, append([]byte{}, after...), flag(onlyOpen))
@@ -110,38 +107,38 @@ func (l Ledger) Survivors(table string, after []byte, onlyOpen bool) (found []*S
 }
 
 // SaveReview records a survivor's reject, and whether that is open.
-func (l Ledger) SaveReview(s *Survivor, open bool) error {
-	return l.Tx.Post("UPDATE satchel_survivors SET reject = ?, open = ? WHERE name = ? AND key = ?",
-		s.Reject, flag(open), s.Table, s.Key())
+func (s SurvivorStore) SaveReview(survivor *Survivor, open bool) error {
+	return s.db.Post("UPDATE satchel_survivors SET reject = ?, open = ? WHERE name = ? AND key = ?",
+		survivor.Reject, flag(open), survivor.Table, survivor.Key())
 }
 
-// NoteCopyDropped sets that field.
-func (l Ledger) NoteCopyDropped(s *Survivor) error {
-	s.CopyDropped = true
-	return l.Tx.Post("UPDATE satchel_survivors SET data = ? WHERE name = ? AND key = ?", encode(s), s.Table, s.Key())
+// MarkCopyDropped sets and stores a survivor's CopyDropped.
+func (s SurvivorStore) MarkCopyDropped(survivor *Survivor) error {
+	survivor.CopyDropped = true
+	return s.db.Post("UPDATE satchel_survivors SET data = ? WHERE name = ? AND key = ?", encode(survivor), survivor.Table, survivor.Key())
 }
 
-// PurgeSurvivors drops those that came by a cycle, and whose rejects are closed.
-func (l Ledger) PurgeSurvivors(horizon uint64) error {
-	return l.Tx.Post(`DELETE FROM satchel_survivors WHERE cycle <= ? AND (open = 0
+// Purge drops the survivors that came by a cycle, and whose rejects are closed.
+func (s SurvivorStore) Purge(horizon uint64) error {
+	return s.db.Post(`DELETE FROM satchel_survivors WHERE cycle <= ? AND (open = 0
 		OR reject > 0 AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE id = reject AND state = 'open'))`, horizon)
 }
 
 const reviewCounter = "review"
 
 // AskReview records that survivors may need rejects, or need them no more.
-func (l Ledger) AskReview() error {
-	return l.Tx.Post(`INSERT INTO satchel_counters (name, n) SELECT ?, 1
+func (s SurvivorStore) AskReview() error {
+	return s.db.Post(`INSERT INTO satchel_counters (name, n) SELECT ?, 1
 		WHERE EXISTS (SELECT 1 FROM satchel_survivors WHERE open > 0) ON CONFLICT DO NOTHING`, reviewCounter)
 }
 
 // ReviewDue reports whether AskReview has been called since EndReview.
-func (l Ledger) ReviewDue() (bool, error) {
-	asked, err := l.Counter(reviewCounter)
+func (s SurvivorStore) ReviewDue() (bool, error) {
+	asked, err := s.counters().Get(reviewCounter)
 	return asked > 0, err
 }
 
 // EndReview records that all open survivors have been reviewed.
-func (l Ledger) EndReview() error {
-	return l.Tx.Post("DELETE FROM satchel_counters WHERE name = ?", reviewCounter)
+func (s SurvivorStore) EndReview() error {
+	return s.db.Post("DELETE FROM satchel_counters WHERE name = ?", reviewCounter)
 }

@@ -45,8 +45,42 @@ CREATE TABLE satchel_requests (id BIGSERIAL PRIMARY KEY, node TEXT NOT NULL, nam
 CREATE INDEX satchel_requests_call ON satchel_requests (call);
 ` + blocksTable + historyTables + survivorsTable + operatorTables
 
-// migrations has, for each format after the first, the steps that lead to it
-// from the format before.
-var migrations = map[int][]migrationStep{
-	2: {addRevokedTable, convertEdits, reorderBlocks, mendNodes, addSurvivorsTable, drawCalls, addRevocations, addOperatorTables},
-}
+// historyTables hold a history.Record for each table and cycle, and a
+// history.Forgotten for each table.
+const historyTables = `
+CREATE TABLE satchel_history (cycle BIGINT NOT NULL, tbl BIGINT NOT NULL, ends BIGINT NOT NULL, part BIGINT NOT NULL,
+  changed BIGINT NOT NULL, edits BLOB NOT NULL, PRIMARY KEY (tbl, ends, cycle, part));
+CREATE INDEX satchel_history_cycle ON satchel_history (cycle);
+CREATE TABLE satchel_forgotten (tbl BIGINT PRIMARY KEY, data TEXT NOT NULL);
+`
+
+// survivorsTable has the best copy of each row that differed from a restored hub's. Its
+// open is 2 until it has been reviewed, and then 1 while it has a reject that is open.
+const survivorsTable = `
+CREATE TABLE satchel_survivors (name TEXT NOT NULL, key BLOB NOT NULL, rank BIGINT NOT NULL, cycle BIGINT NOT NULL,
+  open BIGINT NOT NULL, reject BIGINT NOT NULL, data TEXT NOT NULL, change BLOB NOT NULL, PRIMARY KEY (name, key));
+`
+
+// operatorTables hold the console's accounts and sessions, and the audit log.
+// An account's name is folded there, so that no two differ only in case.
+const operatorTables = `
+CREATE TABLE satchel_accounts (name TEXT PRIMARY KEY, id TEXT NOT NULL, data TEXT NOT NULL);
+CREATE TABLE satchel_retired_accounts (id TEXT PRIMARY KEY);
+CREATE TABLE satchel_sessions (digest TEXT PRIMARY KEY, account TEXT NOT NULL, ends BIGINT NOT NULL,
+  data TEXT NOT NULL);
+CREATE TABLE satchel_audit (at BIGINT NOT NULL, id BIGINT NOT NULL, operator TEXT NOT NULL, data TEXT NOT NULL,
+  PRIMARY KEY (at, id));
+`
+
+// blocksTable has its key first, or the integrity_check of SQLite 3.40 would report NULLs in it.
+const blocksTable = `
+CREATE TABLE satchel_blocks (tbl BIGINT NOT NULL, stop BIGINT NOT NULL, name TEXT NOT NULL, next BIGINT NOT NULL,
+  PRIMARY KEY (tbl, stop)) WITHOUT ROWID;
+`
+
+// revokedTable has the transactions of ended keys that have been kept as rejects.
+// Their nodes never hear of that, and so go on offering them.
+const revokedTable = `
+CREATE TABLE satchel_revoked_txs (node BIGINT NOT NULL, key_id BIGINT NOT NULL, number BIGINT NOT NULL,
+  digest BIGINT NOT NULL, PRIMARY KEY (node, key_id, number, digest)) WITHOUT ROWID;
+`

@@ -4,52 +4,20 @@
 package routing
 
 import (
-	"encoding/binary"
 	"slices"
+
+	"github.com/satchel/satchel/internal/headoffice/access"
 )
-
-// Audience is a set of nodes, by id. The nil Audience is nobody. Those of one
-// Router are equal exactly if their pointers are.
-type Audience struct {
-	// Nodes is sorted. With Except, the set is every node but these.
-	Nodes  []int64
-	Except bool
-}
-
-// Has reports whether the node is in the set.
-func (a *Audience) Has(node int64) bool {
-	if a == nil {
-		return false
-	}
-	_, found := slices.BinarySearch(a.Nodes, node)
-	return found != a.Except
-}
-
-// Bytes returns the stored form of the set.
-func (a *Audience) Bytes() []byte {
-	if a == nil {
-		return []byte{0}
-	}
-	b := make([]byte, 1, 1+2*len(a.Nodes))
-	if a.Except {
-		b[0] = 1
-	}
-	last := int64(0)
-	for _, node := range a.Nodes {
-		b, last = binary.AppendVarint(b, node-last), node
-	}
-	return b
-}
 
 // audiences interns sets, and remembers what it has combined: a cycle has few
 // audiences and many rows.
 type audiences struct {
-	known    map[string]*Audience
-	combined map[combination]*Audience
+	known    map[string]*access.Audience
+	combined map[combination]*access.Audience
 }
 
 type combination struct {
-	a, b *Audience
+	a, b *access.Audience
 	op   setOp
 }
 
@@ -73,33 +41,27 @@ func (op setOp) of(inA, inB bool) bool {
 }
 
 // read reverses Audience.Bytes.
-func (s *audiences) read(stored []byte) *Audience {
+func (s *audiences) read(stored []byte) *access.Audience {
 	if len(stored) == 1 && stored[0] == 0 {
 		return nil
 	}
 	if a := s.known[string(stored)]; a != nil {
 		return a
 	}
-	a := &Audience{Except: stored[0] == 1}
-	last := int64(0)
-	for rest := stored[1:]; len(rest) > 0; {
-		step, size := binary.Varint(rest)
-		last, rest = last+step, rest[size:]
-		a.Nodes = append(a.Nodes, last)
-	}
+	a := access.ReadAudience(stored)
 	s.known[string(stored)] = a
 	return a
 }
 
 // of returns the set of these nodes, which it sorts.
-func (s *audiences) of(nodes ...int64) *Audience {
+func (s *audiences) of(nodes ...int64) *access.Audience {
 	slices.Sort(nodes)
-	return s.read((&Audience{Nodes: slices.Compact(nodes)}).Bytes())
+	return s.read((&access.Audience{Nodes: slices.Compact(nodes)}).Bytes())
 }
 
-func (s *audiences) everyone() *Audience { return s.read([]byte{1}) }
+func (s *audiences) everyone() *access.Audience { return s.read([]byte{1}) }
 
-func (s *audiences) combine(a *Audience, op setOp, b *Audience) *Audience {
+func (s *audiences) combine(a *access.Audience, op setOp, b *access.Audience) *access.Audience {
 	switch {
 	case a == b && op.of(true, true), b == nil && op.of(true, false):
 		return a
@@ -110,7 +72,7 @@ func (s *audiences) combine(a *Audience, op setOp, b *Audience) *Audience {
 	}
 	result, done := s.combined[combination{a, b, op}]
 	if !done {
-		set := Audience{Except: op.of(a.Except, b.Except)}
+		set := access.Audience{Except: op.of(a.Except, b.Except)}
 		named := slices.Concat(a.Nodes, b.Nodes)
 		slices.Sort(named)
 		for _, node := range slices.Compact(named) {
@@ -125,9 +87,9 @@ func (s *audiences) combine(a *Audience, op setOp, b *Audience) *Audience {
 }
 
 // unite joins many sets without interning the steps on the way.
-func (s *audiences) unite(sets map[*Audience]bool) *Audience {
+func (s *audiences) unite(sets map[*access.Audience]bool) *access.Audience {
 	var nodes []int64
-	var open *Audience
+	var open *access.Audience
 	for set := range sets {
 		if set != nil && set.Except {
 			open = s.combine(open, union, set)

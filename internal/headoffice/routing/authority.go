@@ -3,6 +3,7 @@ package routing
 import (
 	"slices"
 
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
@@ -141,7 +142,7 @@ func (a *Authority) Prefetch(planned *plan.Table, rows []Row, coming map[schema.
 
 // Holds reports whether the node holds a row by a rule that gives it the rights.
 // row is the hub's, or nil if the hub has none.
-func (a *Authority) Holds(planned *plan.Table, key []any, row Row, rights Rights) (bool, error) {
+func (a *Authority) Holds(planned *plan.Table, key []any, row Row, rights access.Rights) (bool, error) {
 	t := a.r.tables[planned.ID]
 	id := t.Row(key)
 	if a.owns(id) {
@@ -159,7 +160,7 @@ func (a *Authority) Holds(planned *plan.Table, key []any, row Row, rights Rights
 			return held, err
 		}
 	}
-	if held, err := a.lost(TableSubject(t.ID), id.Key, rights); held || err != nil {
+	if held, err := a.lost(access.TableSubject(t.ID), id.Key, rights); held || err != nil {
 		return held, err
 	}
 	held, err := a.heldBeforeLog(t, id.Key, row, rights)
@@ -187,7 +188,7 @@ func (a *Authority) HoldsKey(planned *plan.Table, key []any, moving bool) (bool,
 	return a.Holds(planned, key, row, 0)
 }
 
-func (a *Authority) given(v *view, t *table, row Row, rights Rights) (bool, error) {
+func (a *Authority) given(v *view, t *table, row Row, rights access.Rights) (bool, error) {
 	all := v.rulesOf(t)
 	for i := range all {
 		r := &all[i]
@@ -207,8 +208,8 @@ func (a *Authority) given(v *view, t *table, row Row, rights Rights) (bool, erro
 	return false, nil
 }
 
-func (a *Authority) lost(subject Subject, key value.Key, rights Rights) (held bool, err error) {
-	err = a.r.records.Losses(subject, key, a.Base, func(nodes []byte, had Rights) {
+func (a *Authority) lost(subject access.Subject, key value.Key, rights access.Rights) (held bool, err error) {
+	err = a.r.records.RoutingRecords().Losses(subject, key, a.Base, func(nodes []byte, had access.Rights) {
 		held = held || had&rights == rights && a.r.sets.read(nodes).Has(a.node)
 	})
 	return held, err
@@ -216,7 +217,7 @@ func (a *Authority) lost(subject Subject, key value.Key, rights Rights) (held bo
 
 // heldBeforeLog reports whether the node held the row as of the last cycle, or
 // has inserted it since.
-func (a *Authority) heldBeforeLog(t *table, key value.Key, row Row, rights Rights) (bool, error) {
+func (a *Authority) heldBeforeLog(t *table, key value.Key, row Row, rights access.Rights) (bool, error) {
 	if err := a.r.load(t, t.routingMask); err != nil {
 		return false, err
 	}
@@ -307,7 +308,7 @@ func (a *Authority) leads(r *rule, row Row) (bool, error) {
 		return err == nil, err
 	}
 	if r.theirs == nil {
-		return a.lost(listSubject(r.List), key, 0)
+		return a.lost(access.ListSubject(r.List), key, 0)
 	}
 	return a.holdsTarget(r.mine, r.theirs, row)
 }

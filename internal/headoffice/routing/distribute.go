@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/protocol"
@@ -17,14 +18,14 @@ import (
 type Sink interface {
 	// Send gives a change to the nodes. A node gets at most one for a row, or where
 	// another row has taken its key, a Delete and then an Insert.
-	Send(to *Audience, c txfile.Change) error
+	Send(to *access.Audience, c txfile.Change) error
 	// Bring says that what the nodes were just sent is a row that others had before.
-	Bring(to *Audience)
+	Bring(to *access.Audience)
 	// Lose records that nodes no longer have these rights to a row, or to a
 	// value of a list.
-	Lose(subject Subject, key value.Key, nodes *Audience, rights Rights)
+	Lose(subject access.Subject, key value.Key, nodes *access.Audience, rights access.Rights)
 	// Gain records what history does not, under an ArrivalSubject or a ReloadSubject.
-	Gain(subject Subject, key value.Key, nodes *Audience)
+	Gain(subject access.Subject, key value.Key, nodes *access.Audience)
 	// Note records an edit of a row.
 	Note(table txfile.TableID, key value.Key, e history.Edit)
 }
@@ -49,7 +50,7 @@ func (r *Router) Distribute(logged []txfile.TableID, apart []int64, sink Sink) e
 			return err
 		}
 		if t.Reload {
-			sink.Gain(ReloadSubject(id), value.Key{}, r.sets.everyone())
+			sink.Gain(access.ReloadSubject(id), value.Key{}, r.sets.everyone())
 		}
 		if t.Reload && slices.Contains(logged, id) {
 			if err := r.noteAll(t, sink); err != nil {
@@ -59,7 +60,7 @@ func (r *Router) Distribute(logged []txfile.TableID, apart []int64, sink Sink) e
 	}
 	moved := map[*link]*tuples{}
 	for _, t := range r.plan.Tables {
-		p := &pass{Router: r, table: r.tables[t.ID], sink: sink, apart: r.sets.of(apart...), moved: moved}
+		p := &pass{router: r, table: r.tables[t.ID], sink: sink, apart: r.sets.of(apart...), moved: moved}
 		if err := p.run(); err != nil {
 			return err
 		}
@@ -69,10 +70,10 @@ func (r *Router) Distribute(logged []txfile.TableID, apart []int64, sink Sink) e
 
 // pass routes one table.
 type pass struct {
-	*Router
-	table *table
-	sink  Sink
-	apart *Audience
+	router *Router
+	table  *table
+	sink   Sink
+	apart  *access.Audience
 	// moved has the values by which a link finds rows whose audience changed.
 	moved map[*link]*tuples
 
@@ -90,7 +91,7 @@ func (p *pass) run() error {
 	t := p.table
 	p.wide = newWide(t)
 	for _, selection := range p.selections() {
-		if err := p.source.Select(selection, p.take); err != nil {
+		if err := p.router.source.Select(selection, p.take); err != nil {
 			return err
 		}
 	}
@@ -104,7 +105,7 @@ func (p *pass) run() error {
 		// In key order, the rows are read faster and compress better.
 		first := t.Columns[t.Key[0]].Kind()
 		slices.SortFunc(byKey.Values, func(a, b []any) int { return first.Compare(a[0], b[0]) })
-		if err := p.source.Select(byKey, p.takeByKey); err != nil {
+		if err := p.router.source.Select(byKey, p.takeByKey); err != nil {
 			return err
 		}
 	}
@@ -131,8 +132,8 @@ func (p *pass) selections() []engine.Selection {
 		if moved := p.moved[r.theirs]; moved != nil {
 			values = moved.values
 		}
-		for key, now := range p.thawed[r.List] {
-			if p.differ(p.frozen[r.List][key], now) {
+		for key, now := range p.router.thawed[r.List] {
+			if p.differ(p.router.frozen[r.List][key], now) {
 				values = append(values, []any{key.Value()})
 			}
 		}
@@ -149,8 +150,8 @@ func (p *pass) selections() []engine.Selection {
 	return selections
 }
 
-func (p *pass) differ(a, b *Audience) bool {
-	return a != b && p.sets.combine(a, minus, p.apart) != p.sets.combine(b, minus, p.apart)
+func (p *pass) differ(a, b *access.Audience) bool {
+	return a != b && p.router.sets.combine(a, minus, p.apart) != p.router.sets.combine(b, minus, p.apart)
 }
 
 // take adds a row of the table as it is now, unless it has been routed.
@@ -212,11 +213,11 @@ func (p *pass) add(values []any, before, now Row, c *change) error {
 }
 
 func (p *pass) flush() error {
-	had, err := p.then.audiences(p.table, p.before)
+	had, err := p.router.then.audiences(p.table, p.before)
 	if err != nil {
 		return err
 	}
-	has, err := p.Router.now.audiences(p.table, p.now)
+	has, err := p.router.now.audiences(p.table, p.now)
 	if err != nil {
 		return err
 	}
@@ -238,14 +239,14 @@ func (p *pass) flush() error {
 }
 
 // send gives newcomers the row, leavers a removal, and the rest what changed.
-func (p *pass) send(i int, had, has *Audience) error {
+func (p *pass) send(i int, had, has *access.Audience) error {
 	keys := len(p.table.Key)
 	var changed engine.Mask
 	replaced := false
 	if c := p.logged[i]; c != nil {
 		changed, replaced = c.changed, c.trail.Replaced()
 	}
-	newcomers, stayers := p.sets.combine(has, minus, had), p.sets.combine(has, intersect, had)
+	newcomers, stayers := p.router.sets.combine(has, minus, had), p.router.sets.combine(has, intersect, had)
 	// What a node keeps beside a row must not pass to another that has taken its key.
 	if stayers != nil && replaced {
 		for _, c := range []txfile.Change{p.removal(i), p.wide.whole(txfile.Insert, p.values[i])} {
@@ -271,7 +272,7 @@ func (p *pass) send(i int, had, has *Audience) error {
 			}
 		}
 	}
-	if leavers := p.sets.combine(had, minus, has); leavers != nil {
+	if leavers := p.router.sets.combine(had, minus, has); leavers != nil {
 		return p.sink.Send(leavers, p.removal(i))
 	}
 	return nil
@@ -302,14 +303,14 @@ func (p *pass) key(i int) value.Key {
 
 // record notes who changed the row, and that a node which inserted it may
 // change it until it hears that the row is not its own.
-func (p *pass) record(i int, had, has *Audience) {
+func (p *pass) record(i int, had, has *access.Audience) {
 	t, key := p.table, p.key(i)
-	if newcomers := p.sets.combine(has, minus, had); !t.Reload && p.before[i] != nil && newcomers != nil {
+	if newcomers := p.router.sets.combine(has, minus, had); !t.Reload && p.before[i] != nil && newcomers != nil {
 		p.sink.Bring(newcomers)
 		for _, e := range arrivals(newcomers) {
 			p.sink.Note(t.ID, key, e)
 			if e.Writer.Node == 0 {
-				p.sink.Gain(ArrivalSubject(t.ID), key, newcomers)
+				p.sink.Gain(access.ArrivalSubject(t.ID), key, newcomers)
 			}
 		}
 	}
@@ -322,13 +323,13 @@ func (p *pass) record(i int, had, has *Audience) {
 	}
 	for _, node := range c.makers {
 		if !has.Has(node) {
-			p.sink.Lose(TableSubject(t.ID), key, p.sets.of(node), rules.All)
+			p.sink.Lose(access.TableSubject(t.ID), key, p.router.sets.of(node), rules.All)
 		}
 	}
 }
 
 // propagate has the rows that go by this one routed again, if it has moved.
-func (p *pass) propagate(i int, had, has *Audience) {
+func (p *pass) propagate(i int, had, has *access.Audience) {
 	before, now := p.before[i], p.now[i]
 	for _, l := range p.table.links {
 		var old, current value.Key
@@ -339,7 +340,7 @@ func (p *pass) propagate(i int, had, has *Audience) {
 			current, _ = l.key(now)
 		}
 		if l.isKey() && now != nil {
-			inner(p.Router.now.found, l)[current] = has
+			inner(p.router.now.found, l)[current] = has
 		}
 		if p.table.Reload || !p.differ(had, has) && old == current {
 			continue
@@ -356,12 +357,12 @@ func (p *pass) propagate(i int, had, has *Audience) {
 }
 
 // recordLosses keeps what nodes could do with the chunk's rows and no longer can.
-func (p *pass) recordLosses(had, has []*Audience) error {
+func (p *pass) recordLosses(had, has []*access.Audience) error {
 	t := p.table
-	lose := func(had, has []*Audience, rights Rights) {
+	lose := func(had, has []*access.Audience, rights access.Rights) {
 		for i := range had {
-			if lost := p.sets.combine(had[i], minus, has[i]); lost != nil {
-				p.sink.Lose(TableSubject(t.ID), p.key(i), lost, rights)
+			if lost := p.router.sets.combine(had[i], minus, has[i]); lost != nil {
+				p.sink.Lose(access.TableSubject(t.ID), p.key(i), lost, rights)
 			}
 		}
 	}
@@ -372,13 +373,13 @@ func (p *pass) recordLosses(had, has []*Audience) error {
 	}
 	for i := range t.was {
 		r := &t.was[i]
-		had, err := p.then.byRule(t, r, p.before)
+		had, err := p.router.then.byRule(t, r, p.before)
 		if err != nil {
 			return err
 		}
-		has := make([]*Audience, len(had))
+		has := make([]*access.Audience, len(had))
 		if !t.RulesChanged() {
-			has, err = p.Router.now.byRule(t, &t.rules[i], p.now)
+			has, err = p.router.now.byRule(t, &t.rules[i], p.now)
 			if err != nil {
 				return err
 			}

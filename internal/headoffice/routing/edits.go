@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/model/value"
@@ -53,7 +54,7 @@ func (r *Router) compareReloaded(t *table, changes map[value.Key]*change, inOrde
 	if len(captured.Keys) == 0 {
 		return nil
 	}
-	unmarked, err := r.records.LogIsUnmarked()
+	unmarked, err := r.records.RoutingRecords().LogIsUnmarked()
 	if err != nil {
 		return err
 	}
@@ -156,7 +157,7 @@ func (r *Router) noteAll(t *table, sink Sink) error {
 const maxNamedArrivals = 4
 
 // arrivals returns the edits for a row that has reached some nodes.
-func arrivals(newcomers *Audience) []history.Edit {
+func arrivals(newcomers *access.Audience) []history.Edit {
 	if newcomers.Except || len(newcomers.Nodes) > maxNamedArrivals {
 		return []history.Edit{{Kind: history.Arrived}}
 	}

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 )
 
@@ -11,7 +12,7 @@ type Reason struct {
 	Values []any
 	// Passes is the result of the rule's `where`.
 	Passes bool
-	Nodes  *Audience
+	Nodes  *access.Audience
 	// Through has the keys of the rows of the rule's Via that this one goes with.
 	Through [][]any
 }
@@ -66,9 +67,4 @@ func (v *view) keysVia(from, to *link, row Row) ([][]any, error) {
 		keys[i] = found[:len(to.table.Key)]
 	}
 	return keys, err
-}
-
-// ReadAudience reverses Audience.Bytes.
-func ReadAudience(stored []byte) *Audience {
-	return (&audiences{known: map[string]*Audience{}}).read(stored)
 }

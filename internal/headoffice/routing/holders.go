@@ -3,6 +3,7 @@ package routing
 import (
 	"slices"
 
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 )
 
@@ -11,7 +12,7 @@ const holdersAtOnce = 4096
 
 // CountHolders returns how many rows of a table go to each audience, by their values
 // now and the lists as they are frozen.
-func (r *Router) CountHolders(planned *plan.Table) (map[*Audience]int64, error) {
+func (r *Router) CountHolders(planned *plan.Table) (map[*access.Audience]int64, error) {
 	t := r.tables[planned.ID]
 	var rows []Row
 	err := r.source.Select(t.narrow(), func(row []any) error {
@@ -21,7 +22,7 @@ func (r *Router) CountHolders(planned *plan.Table) (map[*Audience]int64, error) 
 	if err != nil {
 		return nil, err
 	}
-	counts := map[*Audience]int64{}
+	counts := map[*access.Audience]int64{}
 	for some := range slices.Chunk(rows, holdersAtOnce) {
 		audiences, err := r.now.audiences(t, some)
 		if err != nil {

@@ -4,21 +4,16 @@ import (
 	"cmp"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// Pairing is a value of a list whose nodes have changed.
-type Pairing struct {
-	Value       value.Key
-	Before, Now *Audience
-}
-
 // Freeze takes a list as it is now, and returns how it differs from the last
 // cycle's. run calls pair for each of its rows; a list of nodes alone has nil
 // values. A value that the column cannot hold pairs with no row.
-func (r *Router) Freeze(l *plan.List, sink Sink, run func(pair func(node int64, v any)) error) ([]Pairing, error) {
+func (r *Router) Freeze(l *plan.List, sink Sink, run func(pair func(node int64, v any)) error) ([]access.Pairing, error) {
 	paired := map[value.Key][]int64{}
 	var trouble error
 	err := run(func(node int64, v any) {
@@ -40,24 +35,24 @@ func (r *Router) Freeze(l *plan.List, sink Sink, run func(pair func(node int64, 
 	if err != nil {
 		return nil, err
 	}
-	var changed []Pairing
-	err = r.records.Pairs(l.ID, nil, func(key value.Key, stored []byte) {
+	var changed []access.Pairing
+	err = r.records.RoutingRecords().Pairs(l.ID, nil, func(key value.Key, stored []byte) {
 		if before, now := r.sets.read(stored), r.sets.of(paired[key]...); before != now {
-			changed = append(changed, Pairing{key, before, now})
+			changed = append(changed, access.Pairing{Value: key, Before: before, Now: now})
 		}
 		delete(paired, key)
 	})
 	for key, nodes := range paired {
-		changed = append(changed, Pairing{key, nil, r.sets.of(nodes...)})
+		changed = append(changed, access.Pairing{Value: key, Now: r.sets.of(nodes...)})
 	}
 	if r.thawed == nil {
-		r.thawed = map[string]map[value.Key]*Audience{}
+		r.thawed = map[string]map[value.Key]*access.Audience{}
 	}
 	for _, p := range changed {
 		inner(r.frozen, l.ID)[p.Value] = p.Before
 		inner(r.thawed, l.ID)[p.Value] = p.Now
 		if lost := r.sets.combine(p.Before, minus, p.Now); lost != nil {
-			sink.Lose(listSubject(l.ID), p.Value, lost, rules.All)
+			sink.Lose(access.ListSubject(l.ID), p.Value, lost, rules.All)
 		}
 	}
 	return changed, err

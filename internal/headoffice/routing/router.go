@@ -1,12 +1,11 @@
 package routing
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/plan"
-	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
@@ -19,34 +18,13 @@ type Tables interface {
 	PutBack(c engine.Captured, each func(key []any, differ engine.Columns) error) error
 }
 
-// Records is what routing reads of the hub's own tables.
-type Records interface {
-	// Pairs gives the stored audiences of a list as the last cycle froze it: of
-	// these values, or with nil, of all.
-	Pairs(list string, values []value.Key, each func(value.Key, []byte)) error
-	// CountPairs counts the values of a list, up to a limit.
-	CountPairs(list string, limit int) (int64, error)
-	// Losses gives the access to a row, or to a value of a list, that ended after
-	// a cycle.
-	Losses(subject Subject, key value.Key, after uint64, each func(nodes []byte, rights Rights)) error
-	// LogIsUnmarked reports whether the log may have entries of format 1, which do not say
-	// whether a key was chosen or moved.
-	LogIsUnmarked() (bool, error)
-}
-
-// Subject is a table or a list, in a record of lost access.
-type Subject string
-
-// TableSubject returns the subject of a table.
-func TableSubject(id txfile.TableID) Subject { return Subject(fmt.Sprint(id)) }
-
-func listSubject(id string) Subject { return Subject("list " + id) }
-
-// Rights are what a rule lets its nodes do.
-type Rights = rules.Accept
-
 // Row holds the values of a table's Routing columns, then the results of its Tests.
 type Row []any
+
+// Records is the hub's own tables. A router asks for them at each read, so it can outlive a transaction.
+type Records interface {
+	RoutingRecords() access.Records
+}
 
 // Router routes by one plan. It is for one goroutine.
 type Router struct {
@@ -59,12 +37,12 @@ type Router struct {
 	plan    *plan.Plan
 	sets    audiences
 	tables  map[txfile.TableID]*table
-	frozen  map[string]map[value.Key]*Audience
+	frozen  map[string]map[value.Key]*access.Audience
 	// asked counts the reads of each frozen list, and whole has those read in full.
 	asked map[string]int
 	whole map[string]bool
 	// thawed has, by list, the values whose audience this cycle changes.
-	thawed map[string]map[value.Key]*Audience
+	thawed map[string]map[value.Key]*access.Audience
 	// then is the hub as of the last cycle, and now as it is.
 	then, now *view
 }
@@ -109,9 +87,9 @@ type link struct {
 func New(p *plan.Plan, types engine.Types, source Tables, records Records) *Router {
 	r := &Router{
 		source: source, records: records, types: types, plan: p,
-		sets:   audiences{map[string]*Audience{}, map[combination]*Audience{}},
+		sets:   audiences{map[string]*access.Audience{}, map[combination]*access.Audience{}},
 		tables: map[txfile.TableID]*table{},
-		frozen: map[string]map[value.Key]*Audience{},
+		frozen: map[string]map[value.Key]*access.Audience{},
 		asked:  map[string]int{},
 		whole:  map[string]bool{},
 	}

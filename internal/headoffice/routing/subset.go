@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
@@ -11,7 +12,7 @@ import (
 
 // Subsets reads whole subsets, as they are now.
 type Subsets struct {
-	*Router
+	router *Router
 	// values has, by list and node, the values that they are paired with.
 	values map[string]map[int64]*tuples
 }
@@ -22,7 +23,7 @@ func (r *Router) Subsets(nodes []int64) (*Subsets, error) {
 	wanted := r.sets.of(slices.Clone(nodes)...)
 	for _, l := range r.plan.Lists {
 		values := inner(s.values, l.ID)
-		pair := func(key value.Key, a *Audience) {
+		pair := func(key value.Key, a *access.Audience) {
 			a = r.sets.combine(a, intersect, wanted)
 			if a != nil {
 				for _, node := range a.Nodes {
@@ -34,7 +35,7 @@ func (r *Router) Subsets(nodes []int64) (*Subsets, error) {
 		for key, a := range r.thawed[l.ID] {
 			pair(key, a)
 		}
-		err := r.records.Pairs(l.ID, nil, func(key value.Key, nodes []byte) {
+		err := r.records.RoutingRecords().Pairs(l.ID, nil, func(key value.Key, nodes []byte) {
 			if _, changed := r.thawed[l.ID][key]; !changed {
 				pair(key, r.sets.read(nodes))
 			}
@@ -50,8 +51,8 @@ func (r *Router) Subsets(nodes []int64) (*Subsets, error) {
 // what the node holds.
 func (s *Subsets) Each(node int64, each func(t *plan.Table, key value.Key, c txfile.Change) error) error {
 	held := map[*link]*tuples{}
-	for _, planned := range s.plan.Tables {
-		t := s.tables[planned.ID]
+	for _, planned := range s.router.plan.Tables {
+		t := s.router.tables[planned.ID]
 		w := newWide(t)
 		for _, l := range t.links {
 			held[l] = &tuples{}
@@ -67,7 +68,7 @@ func (s *Subsets) Each(node int64, each func(t *plan.Table, key value.Key, c txf
 			if len(r.By) > 0 {
 				selection = r.mine.choose(selection, wanted.values)
 			}
-			err := s.source.Select(selection, func(row []any) error {
+			err := s.router.source.Select(selection, func(row []any) error {
 				key := t.keyOf(row)
 				if r.Test >= 0 && row[len(row)-len(t.Tests)+r.Test] != int64(1) || seen[key] || !r.mine.finds(row, wanted) {
 					return nil

@@ -1,20 +1,21 @@
 package routing
 
 import (
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/model/value"
 )
 
 // view is the hub at one time: its rows, its lists and its rules. The past is
 // the present with the log taken back.
 type view struct {
-	*Router
-	past bool
+	router *Router
+	past   bool
 	// found has the audience of all the rows that a link finds by a key.
-	found map[*link]map[value.Key]*Audience
+	found map[*link]map[value.Key]*access.Audience
 }
 
 func (r *Router) newView(past bool) *view {
-	return &view{r, past, map[*link]map[value.Key]*Audience{}}
+	return &view{r, past, map[*link]map[value.Key]*access.Audience{}}
 }
 
 func (v *view) rulesOf(t *table) []rule {
@@ -25,8 +26,8 @@ func (v *view) rulesOf(t *table) []rule {
 }
 
 // audiences returns who holds each of the rows.
-func (v *view) audiences(t *table, rows []Row) ([]*Audience, error) {
-	all := make([]*Audience, len(rows))
+func (v *view) audiences(t *table, rows []Row) ([]*access.Audience, error) {
+	all := make([]*access.Audience, len(rows))
 	rules := v.rulesOf(t)
 	for i := range rules {
 		given, err := v.byRule(t, &rules[i], rows)
@@ -34,23 +35,23 @@ func (v *view) audiences(t *table, rows []Row) ([]*Audience, error) {
 			return nil, err
 		}
 		for j := range all {
-			all[j] = v.sets.combine(all[j], union, given[j])
+			all[j] = v.router.sets.combine(all[j], union, given[j])
 		}
 	}
 	return all, nil
 }
 
 // byRule returns whom one rule gives each of the rows. A nil row goes to nobody.
-func (v *view) byRule(t *table, r *rule, rows []Row) ([]*Audience, error) {
+func (v *view) byRule(t *table, r *rule, rows []Row) ([]*access.Audience, error) {
 	return v.ledTo(r, rows, func(row Row) bool { return row != nil && t.passes(r, row) })
 }
 
 // ledTo returns whom the rule's values lead to, in each row that counts.
-func (v *view) ledTo(r *rule, rows []Row, counts func(Row) bool) ([]*Audience, error) {
-	given := make([]*Audience, len(rows))
+func (v *view) ledTo(r *rule, rows []Row, counts func(Row) bool) ([]*access.Audience, error) {
+	given := make([]*access.Audience, len(rows))
 	var missing tuples
 	var waiting []int
-	everyone := v.sets.everyone()
+	everyone := v.router.sets.everyone()
 	for i, row := range rows {
 		if !counts(row) {
 			continue
@@ -72,7 +73,7 @@ func (v *view) ledTo(r *rule, rows []Row, counts func(Row) bool) ([]*Audience, e
 	if r.theirs != nil {
 		err = v.find(r.theirs, &missing)
 	} else {
-		err = v.readPairs(r.List, missing.keys)
+		err = v.router.readPairs(r.List, missing.keys)
 	}
 	for _, i := range waiting {
 		key, _ := r.mine.key(rows[i])
@@ -81,16 +82,16 @@ func (v *view) ledTo(r *rule, rows []Row, counts func(Row) bool) ([]*Audience, e
 	return given, err
 }
 
-func (v *view) known(r *rule, key value.Key) (*Audience, bool) {
+func (v *view) known(r *rule, key value.Key) (*access.Audience, bool) {
 	if r.theirs != nil {
 		a, ok := v.found[r.theirs][key]
 		return a, ok
 	}
-	if a, ok := v.thawed[r.List][key]; ok && !v.past {
+	if a, ok := v.router.thawed[r.List][key]; ok && !v.past {
 		return a, true
 	}
-	a, ok := v.frozen[r.List][key]
-	return a, ok || v.whole[r.List]
+	a, ok := v.router.frozen[r.List][key]
+	return a, ok || v.router.whole[r.List]
 }
 
 // A list that is asked for this often is read whole, if it has at most smallList values.
@@ -103,7 +104,7 @@ func (r *Router) readPairs(list string, keys []value.Key) error {
 	pairs := inner(r.frozen, list)
 	r.asked[list]++
 	if r.asked[list] == oftenAsked {
-		size, err := r.records.CountPairs(list, smallList+1)
+		size, err := r.records.RoutingRecords().CountPairs(list, smallList+1)
 		if err != nil {
 			return err
 		}
@@ -115,7 +116,7 @@ func (r *Router) readPairs(list string, keys []value.Key) error {
 	for _, key := range keys {
 		pairs[key] = nil
 	}
-	return r.records.Pairs(list, keys, func(key value.Key, nodes []byte) { pairs[key] = r.sets.read(nodes) })
+	return r.records.RoutingRecords().Pairs(list, keys, func(key value.Key, nodes []byte) { pairs[key] = r.sets.read(nodes) })
 }
 
 // find works out the audience of the rows that the link finds by each key.
@@ -132,7 +133,7 @@ func (v *view) find(l *link, wanted *tuples) error {
 	for _, key := range wanted.keys {
 		found[key] = nil
 	}
-	several := map[value.Key]map[*Audience]bool{}
+	several := map[value.Key]map[*access.Audience]bool{}
 	for i, row := range rows {
 		key, _ := l.key(row)
 		if first := found[key]; first == nil {
@@ -143,7 +144,7 @@ func (v *view) find(l *link, wanted *tuples) error {
 		}
 	}
 	for key, sets := range several {
-		found[key] = v.sets.unite(sets)
+		found[key] = v.router.sets.unite(sets)
 	}
 	return nil
 }
@@ -153,12 +154,12 @@ func (v *view) rows(l *link, wanted *tuples) ([]Row, error) {
 	t := l.table
 	var rows []Row
 	if v.past {
-		if err := v.load(t, t.routingMask); err != nil {
+		if err := v.router.load(t, t.routingMask); err != nil {
 			return nil, err
 		}
 		rows = t.log.replaced(l, wanted.keys)
 	}
-	err := v.source.Select(l.choose(t.narrow(), wanted.values), func(row []any) error {
+	err := v.router.source.Select(l.choose(t.narrow(), wanted.values), func(row []any) error {
 		if l.finds(row, wanted) && (!v.past || t.log.changes[t.keyOf(row)] == nil) {
 			rows = append(rows, row)
 		}

@@ -9,7 +9,7 @@ import (
 
 // wide reads rows with all that nodes are sent, and makes changes of them.
 type wide struct {
-	*table
+	table     *table
 	selection engine.Selection
 	// places has where each of the table's Fields is in a row.
 	places []int
@@ -48,8 +48,8 @@ func newWide(t *table) *wide {
 
 // narrowed returns the Row in a wide row. It keeps no hold on the rest.
 func (w *wide) narrowed(row []any) Row {
-	narrow := make(Row, 0, len(w.Routing)+len(w.Tests))
-	return append(append(narrow, row[:len(w.Routing)]...), row[len(row)-len(w.Tests):]...)
+	narrow := make(Row, 0, len(w.table.Routing)+len(w.table.Tests))
+	return append(append(narrow, row[:len(w.table.Routing)]...), row[len(row)-len(w.table.Tests):]...)
 }
 
 // whole returns the change that gives a node the row.
@@ -57,16 +57,16 @@ func (w *wide) whole(op txfile.Op, row []any) txfile.Change {
 	if !w.inOrder {
 		return w.change(op, row, shape{w.ids, w.places})
 	}
-	keys, end := len(w.Key), len(w.Key)+len(w.places)
-	return txfile.Change{Op: op, Table: w.ID, Key: row[:keys:keys], Columns: w.ids, New: row[keys:end:end]}
+	keys, end := len(w.table.Key), len(w.table.Key)+len(w.places)
+	return txfile.Change{Op: op, Table: w.table.ID, Key: row[:keys:keys], Columns: w.ids, New: row[keys:end:end]}
 }
 
 // update returns the change that sends the fields that may have changed, if any.
 func (w *wide) update(row []any, changed engine.Mask) (txfile.Change, bool) {
 	s, ok := w.shapes[changed]
 	if !ok {
-		for i, f := range w.Fields {
-			if f.Mask&changed != 0 || slices.Contains(w.Resend, f.ID) {
+		for i, f := range w.table.Fields {
+			if f.Mask&changed != 0 || slices.Contains(w.table.Resend, f.ID) {
 				s.ids, s.places = append(s.ids, f.ID), append(s.places, w.places[i])
 			}
 		}
@@ -79,11 +79,11 @@ func (w *wide) update(row []any, changed engine.Mask) (txfile.Change, bool) {
 }
 
 func (w *wide) change(op txfile.Op, row []any, s shape) txfile.Change {
-	keys := len(w.Key)
+	keys := len(w.table.Key)
 	values := make([]any, keys+len(s.places))
 	copy(values, row[:keys])
 	for i, place := range s.places {
 		values[keys+i] = row[place]
 	}
-	return txfile.Change{Op: op, Table: w.ID, Key: values[:keys:keys], Columns: s.ids, New: values[keys:]}
+	return txfile.Change{Op: op, Table: w.table.ID, Key: values[:keys:keys], Columns: s.ids, New: values[keys:]}
 }

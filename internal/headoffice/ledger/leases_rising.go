@@ -42,23 +42,23 @@ func (i *Incarnation) Raise(table txfile.TableID, b sequence.Block) {
 }
 
 // Rise returns the present shape of a table's rising blocks.
-func (l Ledger) Rise(t *plan.Table) (sequence.Rise, error) {
-	next, err := l.NextLease(t)
+func (s LeaseStore) Rise(t *plan.Table) (sequence.Rise, error) {
+	next, err := s.NextKey(t)
 	if err != nil {
 		return sequence.Rise{}, err
 	}
-	nodes, err := l.Counter(NodeCount)
+	nodes, err := s.counters().Get(NodeCount)
 	return Space(t).Rise(next, nodes, t.Generator), err
 }
 
 func insertCounter(t *plan.Table) string { return fmt.Sprint("inserts ", t.ID) }
 
 // Inserts returns how many rows a table has gained since every node was given a rising block.
-func (l Ledger) Inserts(t *plan.Table) (int64, error) { return l.Counter(insertCounter(t)) }
+func (s LeaseStore) Inserts(t *plan.Table) (int64, error) { return s.counters().Get(insertCounter(t)) }
 
-// SetInserts stores that count.
-func (l Ledger) SetInserts(t *plan.Table, count int64) error {
-	return l.Tx.Post("INSERT INTO satchel_counters (name, n) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET n = excluded.n",
+// SetInserts stores the count that Inserts returns.
+func (s LeaseStore) SetInserts(t *plan.Table, count int64) error {
+	return s.db.Post("INSERT INTO satchel_counters (name, n) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET n = excluded.n",
 		insertCounter(t), count)
 }
 

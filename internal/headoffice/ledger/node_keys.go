@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -45,11 +46,26 @@ func (n *Node) KeyForSameHolder() (uint32, error) {
 	return 0, fmt.Errorf("%s has used up its keys; revoke it, and add it again", n.Name)
 }
 
-// ReplaceKey ends the key of a node, even a revoked one, for another of the same holder.
+// NodeKeyStore ends and replaces the keys that seal a node's files.
+type NodeKeyStore struct{ db engine.Ledger }
+
+func (s NodeKeyStore) counters() CounterStore { return CounterStore{s.db} }
+
+func (s NodeKeyStore) files() FileStore { return FileStore{s.db} }
+
+func (s NodeKeyStore) incarnations() IncarnationStore { return IncarnationStore{s.db} }
+
+func (s NodeKeyStore) memos() MemoStore { return MemoStore{s.db} }
+
+func (s NodeKeyStore) meta() MetaStore { return MetaStore{s.db} }
+
+func (s NodeKeyStore) nodes() NodeStore { return NodeStore{s.db} }
+
+// Replace ends the key of a node, even a revoked one, for another of the same holder.
 // Its incarnations get no more files. They stay on record, since the database sends its
 // kept files again under the new key, and the hub must know them. The caller saves the node.
-func (l Ledger) ReplaceKey(n *Node, key uint32) error {
-	incarnations, err := l.Incarnations(n.ID)
+func (s NodeKeyStore) Replace(n *Node, key uint32) error {
+	incarnations, err := s.incarnations().OfNodes(n.ID)
 	if err != nil {
 		return err
 	}
@@ -59,17 +75,17 @@ func (l Ledger) ReplaceKey(n *Node, key uint32) error {
 	}
 	for _, i := range incarnations {
 		i.Sleep()
-		if err := l.DropFiles(i, math.MaxInt64); err != nil {
+		if err := s.files().DropThrough(i, math.MaxInt64); err != nil {
 			return err
 		}
-		if err := l.SaveIncarnation(i); err != nil {
+		if err := s.incarnations().Save(i); err != nil {
 			return err
 		}
 	}
 	n.Ended = append(n.Ended, n.KeyID)
 	n.KeyID, n.Ticket = key, nil
 	n.DropApplicant(key)
-	_, err = l.Count(Registry, 1)
+	_, err = s.counters().Add(Registry, 1)
 	return err
 }
 
@@ -84,8 +100,8 @@ func (n *Node) successor(key uint32) uint32 {
 	return 0
 }
 
-// RepeatRekeys replaces each key in force that is known to have had a successor.
-func (l Ledger) RepeatRekeys(ended []EndedKey) error {
+// RepeatReplacements replaces each key in force that is known to have had a successor.
+func (s NodeKeyStore) RepeatReplacements(ended []EndedKey) error {
 	successors := map[EndedKey]uint32{}
 	for _, e := range ended {
 		if e.Successor != 0 {
@@ -93,7 +109,7 @@ func (l Ledger) RepeatRekeys(ended []EndedKey) error {
 		}
 	}
 	for e := range successors {
-		n, err := l.Node(e.Node)
+		n, err := s.nodes().ByName(e.Node)
 		if err != nil {
 			return err
 		}
@@ -101,11 +117,11 @@ func (l Ledger) RepeatRekeys(ended []EndedKey) error {
 			continue
 		}
 		for next := successors[e]; next != 0 && !n.HasEnded(next); next = successors[EndedKey{Node: n.Name, KeyID: next}] {
-			if err := l.ReplaceKey(n, next); err != nil {
+			if err := s.Replace(n, next); err != nil {
 				return err
 			}
 		}
-		if err := l.SaveNode(n); err != nil {
+		if err := s.nodes().Save(n); err != nil {
 			return err
 		}
 	}
@@ -118,4 +134,23 @@ func (n *Node) Rekeyed() bool { return n.Ticket != nil && n.Ticket.ID == n.KeyID
 // AwaitsDatabase reports whether the node has been added, and no database has become it yet.
 func (n *Node) AwaitsDatabase() bool {
 	return n.Unfinished || n.Ticket != nil && n.Ticket.Joiner == nil && !n.Rekeyed()
+}
+
+// lastHolderResult answers the requests that a name's last holder has left open.
+const lastHolderResult = "the node was replaced before it answered"
+
+// HandOverName readies a node for the next holder of its name, who must get nothing of the last holder's. The
+// rejects stay, with the new keys that they may need: their writer's key tells them apart. cycle is the hub's
+// last. The caller gives the node its new key, and saves the node.
+func (s NodeKeyStore) HandOverName(n *Node, cycle uint64) error {
+	n.Ended = append(n.Ended, n.KeyID)
+	n.Noticed, n.PausedBy, n.Parted = n.Notices, 0, nil
+	// The next cycle records the loss of what the last holder had.
+	n.Floor = cycle + 1
+	err := s.db.Post(`UPDATE satchel_requests SET state = 'rejected', result = ?, call = coalesce(call, 0)
+		WHERE node = ? AND state = 'pending'`, lastHolderResult, n.Name)
+	if err != nil {
+		return err
+	}
+	return s.nodes().dropDatabaseRecords(n)
 }

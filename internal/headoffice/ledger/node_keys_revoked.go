@@ -7,33 +7,6 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// revokedTable has the transactions of ended keys that have been kept as rejects.
-// Their nodes never hear of that, and so go on offering them.
-const revokedTable = `
-CREATE TABLE satchel_revoked_txs (node BIGINT NOT NULL, key_id BIGINT NOT NULL, number BIGINT NOT NULL,
-  digest BIGINT NOT NULL, PRIMARY KEY (node, key_id, number, digest)) WITHOUT ROWID;
-`
-
-func addRevokedTable(l Ledger, _ *State) error { return l.Tx.Define(revokedTable) }
-
-// addRevocations gives one to each node that format 1 revoked, and of which it kept nothing.
-func addRevocations(l Ledger, _ *State) error {
-	nodes, err := l.Nodes()
-	if err != nil {
-		return err
-	}
-	for _, n := range nodes {
-		if n.State != Revoked || n.Revocation(n.KeyID) != nil {
-			continue
-		}
-		n.Revocations = append(n.Revocations, &Revocation{KeyID: n.KeyID, Unrecorded: true})
-		if err := l.SaveNode(n); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Revocation is what the hub needs to keep an ended key's work as rejects.
 type Revocation struct {
 	KeyID uint32 `json:"KeyID"`
@@ -77,37 +50,35 @@ func (r *Revocation) Incarnation(id txfile.Incarnation) *Incarnation {
 	return r.Incarnations[at]
 }
 
-// EndKey moves a node's incarnations into a new Revocation, and drops their files.
+// Revoke moves a node's incarnations into a new Revocation, and drops their files.
 // The caller changes the node's state or key, and saves it.
-func (l Ledger) EndKey(n *Node) (*Revocation, error) {
-	incarnations, err := l.Incarnations(n.ID)
+func (s NodeKeyStore) Revoke(n *Node) (*Revocation, error) {
+	incarnations, err := s.incarnations().OfNodes(n.ID)
 	if err != nil {
 		return nil, err
 	}
 	for _, i := range incarnations {
 		i.End()
 	}
-	state, err := l.StoredState()
+	state, err := s.meta().StoredState()
 	if err != nil {
 		return nil, err
 	}
 	revocation := &Revocation{KeyID: n.KeyID, Added: n.Added, Cycle: state.Cycle, Incarnations: incarnations}
 	n.Revocations = append(n.Revocations, revocation)
-	return revocation, l.DropIncarnations(n.ID)
+	return revocation, s.incarnations().drop(n.ID)
 }
 
 // HasRevokedTx reports whether SaveRevokedTx has been called for a transaction.
-func (l Ledger) HasRevokedTx(node int64, key uint32, number uint64, d Digest) (bool, error) {
-	found, err := l.integer(
+func (s NodeKeyStore) HasRevokedTx(node int64, key uint32, number uint64, d Digest) (bool, error) {
+	found, err := queryInt(s.db,
 		"SELECT count(*) FROM satchel_revoked_txs WHERE node = ? AND key_id = ? AND number = ? AND digest = ?",
 		node, key, int64(number), d.packed())
 	return found > 0, err
 }
 
 // SaveRevokedTx records that a transaction of an ended key has been kept as a reject.
-func (l Ledger) SaveRevokedTx(node int64, key uint32, number uint64, d Digest) error {
-	return l.Tx.Post("INSERT INTO satchel_revoked_txs (node, key_id, number, digest) VALUES (?, ?, ?, ?)",
+func (s NodeKeyStore) SaveRevokedTx(node int64, key uint32, number uint64, d Digest) error {
+	return s.db.Post("INSERT INTO satchel_revoked_txs (node, key_id, number, digest) VALUES (?, ?, ?, ?)",
 		node, key, int64(number), d.packed())
 }
-
-func (d Digest) packed() int64 { return int64(d.Tags)<<32 | int64(d.Changes) }

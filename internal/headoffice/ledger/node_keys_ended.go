@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Witnesses may be lost with the hub's machine. So nodes carry the ids of the keys that were last
@@ -24,14 +25,14 @@ const (
 	endedMemo = "ended keys"
 )
 
-// NoteEnded adds to the state the keys that have been ended since it last ran, and reports
+// UpdateLastEnded adds to the state the keys that have been ended since it last ran, and reports
 // whether there are any. The caller saves the state.
-func (l Ledger) NoteEnded(s *State) (bool, error) {
-	ended, err := l.EndedKeys()
+func (s NodeKeyStore) UpdateLastEnded(state *State) (bool, error) {
+	ended, err := s.Ended()
 	if err != nil || len(ended) == 0 {
 		return false, err
 	}
-	memo, err := l.Memo(endedMemo)
+	memo, err := s.memos().Get(endedMemo)
 	if err != nil {
 		return false, err
 	}
@@ -41,7 +42,7 @@ func (l Ledger) NoteEnded(s *State) (bool, error) {
 			return false, err
 		}
 	}
-	before, last := len(told), &s.LastEnded
+	before, last := len(told), &state.LastEnded
 	for _, e := range ended {
 		if !told[e.KeyID] {
 			told[e.KeyID], last.Keys = true, append(last.Keys, e.KeyID)
@@ -50,8 +51,8 @@ func (l Ledger) NoteEnded(s *State) (bool, error) {
 	if len(told) == before {
 		return false, nil
 	}
-	last.Keys, last.At = last.Keys[max(len(last.Keys)-maxLastEnded, 0):], s.Cycle+1
-	_, err = l.SwapMemo(endedMemo, memo, encode(told))
+	last.Keys, last.At = last.Keys[max(len(last.Keys)-maxLastEnded, 0):], state.Cycle+1
+	_, err = s.memos().Swap(endedMemo, memo, encode(told))
 	return true, err
 }
 
@@ -86,9 +87,9 @@ func (s *State) UnknownEnded(sealed []byte) (keys []uint32) {
 	return keys
 }
 
-// InForce returns those of some keys that a node holds, or that wait to be admitted.
-func (l Ledger) InForce(keys []uint32) (found []EndedKey, err error) {
-	nodes, err := l.Nodes()
+// InForce selects, from some keys, each that a node holds or that waits to be admitted.
+func (s NodeKeyStore) InForce(keys []uint32) (found []EndedKey, err error) {
+	nodes, err := s.nodes().All()
 	for _, n := range nodes {
 		for _, key := range keys {
 			waits := slices.ContainsFunc(n.Applicants, func(a Applicant) bool { return a.KeyID == key })
@@ -98,4 +99,50 @@ func (l Ledger) InForce(keys []uint32) (found []EndedKey, err error) {
 		}
 	}
 	return found, err
+}
+
+// EndedKey is a key that no restore may bring back.
+type EndedKey struct {
+	Node  string `json:"Node"`
+	KeyID uint32 `json:"KeyID"`
+	// Successor is the key that the same database was given in its place, if any.
+	Successor uint32 `json:"Successor,omitempty"`
+}
+
+// Ended returns the ended keys of all nodes.
+func (s NodeKeyStore) Ended() (ended []EndedKey, err error) {
+	nodes, err := s.nodes().All()
+	for _, n := range nodes {
+		for _, key := range slices.Concat(n.Ended, []uint32{n.KeyID}) {
+			if key != 0 && n.HasEnded(key) {
+				ended = append(ended, EndedKey{n.Name, key, n.successor(key)})
+			}
+		}
+	}
+	return ended, err
+}
+
+// End ends a key, whether or not the hub knows the key or its node. It returns false if the key had already ended.
+func (s NodeKeyStore) End(ended EndedKey, now time.Time) (bool, error) {
+	n, err := s.nodes().ByName(ended.Node)
+	switch {
+	case err != nil:
+		return false, err
+	case n == nil:
+		n = Vacancy(ended.Node, now)
+	case n.HasEnded(ended.KeyID):
+		return false, nil
+	}
+	if n.KeyID == ended.KeyID {
+		if _, err := s.Revoke(n); err != nil {
+			return false, err
+		}
+		n.State, n.Ticket = Revoked, nil
+	} else {
+		n.endUnknown(ended.KeyID)
+	}
+	if _, err := s.counters().Add(Registry, 1); err != nil {
+		return false, err
+	}
+	return true, s.nodes().Save(n)
 }

@@ -1,0 +1,72 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/txfile"
+)
+
+// CycleStore holds a record of each cycle, for `retain`.
+type CycleStore struct{ db engine.Ledger }
+
+// SetDuration replaces the duration in a cycle's record, if there is a record.
+func (s CycleStore) SetDuration(number uint64, took time.Duration) error {
+	c, err := s.ByNumber(number)
+	if err != nil || c == nil {
+		return err
+	}
+	c.Duration = took
+	return s.db.Post("UPDATE satchel_cycles SET data = ? WHERE number = ?", encode(c), number)
+}
+
+// AfterCopies returns, for each branch whose copy had entries in its log, the cycle that distributed those
+// entries, or 0 if none has yet. The key is the copy's last cycle.
+func (s CycleStore) AfterCopies(state *State) (map[uint64]uint64, error) {
+	cycles := map[uint64]uint64{}
+	for _, b := range state.Branches {
+		if b.Copy.Logged == 0 {
+			continue
+		}
+		next, err := queryInt(s.db, "SELECT min(number) FROM satchel_cycles WHERE number > ?", b.Copy.Cycle)
+		if err != nil {
+			return nil, err
+		}
+		cycles[b.Copy.Cycle] = uint64(next)
+	}
+	return cycles, nil
+}
+
+// Cycle is the record of one.
+type Cycle struct {
+	txfile.Position
+	At       time.Time     `json:"At"`
+	Duration time.Duration `json:"Duration"`
+	Up       Tally         `json:"Up"`
+	// Rows counts the changes routed, Files those written, and Bytes their size
+	// with that of their segments.
+	Rows  int   `json:"Rows"`
+	Files int   `json:"Files"`
+	Bytes int64 `json:"Bytes"`
+}
+
+// Save stores the record of a cycle, to expire by the clock's steady time.
+func (s CycleStore) Save(c *Cycle, clock Clock) error {
+	return s.db.Post("INSERT INTO satchel_cycles (number, at, data) VALUES (?, ?, ?)", c.Number, clock.Steady, encode(c))
+}
+
+// ByNumber returns the record of a cycle, or nil.
+func (s CycleStore) ByNumber(number uint64) (*Cycle, error) {
+	return queryFirst[Cycle](s.db, "SELECT data FROM satchel_cycles WHERE number = ?", number)
+}
+
+// Latest returns the records of the latest cycles, newest first.
+func (s CycleStore) Latest(limit int) ([]*Cycle, error) {
+	return queryAll[Cycle](s.db, "SELECT data FROM satchel_cycles ORDER BY number DESC LIMIT ?", limit)
+}
+
+// LastBefore returns the number of the last kept cycle before a steady time, or 0.
+func (s CycleStore) LastBefore(t time.Time) (uint64, error) {
+	n, err := queryInt(s.db, "SELECT number FROM satchel_cycles WHERE at < ? ORDER BY at DESC, number DESC LIMIT 1", t.UnixMilli())
+	return uint64(n), err
+}

@@ -1,0 +1,48 @@
+package ledger
+
+import (
+	"encoding/binary"
+
+	"github.com/satchel/satchel/internal/db/engine"
+)
+
+// Digest is what the hub remembers of a transaction, to know it again.
+type Digest struct {
+	Tags    uint32
+	Changes uint32
+}
+
+// DigestStore holds a Digest of each transaction that has a verdict.
+type DigestStore struct{ db engine.Ledger }
+
+// Save stores the digests of an incarnation's transactions up to number last. cycle will carry their verdicts.
+func (s DigestStore) Save(i *Incarnation, last, cycle uint64, digests []Digest) error {
+	if len(digests) == 0 {
+		return nil
+	}
+	stored, err := binary.Append(nil, binary.LittleEndian, digests)
+	if err != nil {
+		return err
+	}
+	return s.db.Post("INSERT INTO satchel_digests (node, incarnation, last, cycle, digests) VALUES (?, ?, ?, ?, ?)",
+		i.Node, int64(i.ID), last, cycle, stored)
+}
+
+// From returns the digests of an incarnation's transactions from number tx on, as far as they were stored
+// together. It returns none if the digest of tx is purged.
+func (s DigestStore) From(i *Incarnation, tx uint64) (digests []Digest, err error) {
+	err = s.db.Query("SELECT last, digests FROM satchel_digests WHERE node = ? AND incarnation = ? AND last >= ? ORDER BY last LIMIT 1",
+		func(row []any) error {
+			stored, count := row[1].([]byte), int(uint64(row[0].(int64))-tx+1)
+			at := len(stored) - count*binary.Size(Digest{})
+			if at < 0 {
+				return nil
+			}
+			digests = make([]Digest, count)
+			_, err := binary.Decode(stored[at:], binary.LittleEndian, digests)
+			return err
+		}, i.Node, int64(i.ID), tx)
+	return digests, err
+}
+
+func (d Digest) packed() int64 { return int64(d.Tags)<<32 | int64(d.Changes) }

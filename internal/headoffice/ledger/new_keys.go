@@ -1,0 +1,36 @@
+package ledger
+
+import (
+	"encoding/json"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
+)
+
+type newKey struct {
+	rejects.Mark
+	Table txfile.TableID  `json:"Table"`
+	Old   rejects.Literal `json:"Old"`
+	New   rejects.Literal `json:"New"`
+}
+
+// NewKeyStore holds the keys that the hub gave to nodes' rows in place of their own.
+type NewKeyStore struct{ db engine.Ledger }
+
+// Save stores a renumbered key of a node.
+func (s NewKeyStore) Save(node int64, k rejects.NewKey) error {
+	return s.db.Post("INSERT INTO satchel_new_keys (node, cycle, data) VALUES (?, ?, ?)",
+		node, k.Until, encode(newKey{k.Mark, k.Table, rejects.Literal{Value: k.Old}, rejects.Literal{Value: k.New}}))
+}
+
+// After gives the new keys whose old keys a node may have used after a cycle.
+func (s NewKeyStore) After(node int64, cycle uint64, each func(rejects.NewKey)) error {
+	return s.db.Query("SELECT cycle, data FROM satchel_new_keys WHERE node = ? AND (cycle = 0 OR cycle > ?)", func(row []any) error {
+		var k newKey
+		err := json.Unmarshal([]byte(row[1].(string)), &k)
+		k.Until = uint64(row[0].(int64))
+		each(rejects.NewKey{Mark: k.Mark, Table: k.Table, Old: k.Old.Value, New: k.New.Value})
+		return err
+	}, node, cycle)
+}

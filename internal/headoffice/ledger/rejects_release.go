@@ -1,0 +1,27 @@
+package ledger
+
+import "strings"
+
+// Settling a node's rejects takes several commits. From the first until the last,
+// a counter with this prefix says so, in case the process dies.
+const settling = "settling "
+
+// BeginRelease records that rejects of a node may be held behind a closed reject.
+func (s RejectStore) BeginRelease(node string) error {
+	_, err := s.counters().Add(settling+node, 1)
+	return err
+}
+
+// EndRelease records that no reject of a node is held behind a closed reject.
+func (s RejectStore) EndRelease(node string) error {
+	return s.db.Post("DELETE FROM satchel_counters WHERE name = ?", settling+node)
+}
+
+// UnfinishedReleases names the nodes for which BeginRelease has been called, and EndRelease has not.
+func (s RejectStore) UnfinishedReleases() ([]string, error) {
+	names, err := queryTexts(s.db, "SELECT name FROM satchel_counters WHERE name LIKE ? ORDER BY name", settling+"%")
+	for i, name := range names {
+		names[i] = strings.TrimPrefix(name, settling)
+	}
+	return names, err
+}

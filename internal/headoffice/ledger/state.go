@@ -1,0 +1,154 @@
+package ledger
+
+import (
+	"bytes"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/txfile"
+)
+
+// ErrNotSetUp says that the database has no hub in it.
+var ErrNotSetUp = errors.New("this database is not a hub yet; run `satchel hub setup`")
+
+// State is the hub's identity, and how far it has got.
+type State struct {
+	Format int          `json:"Format"`
+	Hub    txfile.HubID `json:"Hub"`
+	Secret []byte       `json:"Secret"`
+	// Cycle is the number of the last one. Horizon is the last whose history is purged.
+	Cycle   uint64 `json:"Cycle"`
+	Horizon uint64 `json:"Horizon"`
+	// Fingerprint is that of the schema, when capture was last found whole.
+	Fingerprint string `json:"Fingerprint"`
+	// Rules is a digest of the rules that were installed.
+	Rules string `json:"Rules"`
+	// Stale lists tables that have changed since the lists that read them ran.
+	Stale []string `json:"Stale,omitempty"`
+	// Registry is the value of that counter when the lists last ran.
+	Registry int64 `json:"Registry"`
+	// Frozen has the cycle in which each list first was.
+	Frozen map[string]uint64 `json:"Frozen,omitempty"`
+	// Reloaded has the last cycle in which a table's changes were not all known.
+	Reloaded map[txfile.TableID]uint64 `json:"Reloaded,omitempty"`
+	// Branches has the starts of its latest epochs, oldest first.
+	Branches []Branch `json:"Branches,omitempty"`
+	// Rewound has the latest lost epochs of that kind.
+	Rewound []Rewound `json:"Rewound,omitempty"`
+	// SharedIDs are those from before the last of them, if it is no Hearsay.
+	SharedIDs protocol.SharedIDs `json:"SharedIDs,omitempty"`
+	// Successor is a later epoch that another hub has begun, if this one knows of any.
+	Successor protocol.Epoch `json:"Successor,omitzero"`
+	LastEnded LastEnded      `json:"LastEnded,omitzero"`
+	// Witnessed is the digest of the witness that it has last caught up with.
+	Witnessed string `json:"Witnessed,omitempty"`
+
+	Clock    Clock    `json:"Clock,omitzero"`
+	Bulletin Bulletin `json:"Bulletin,omitzero"`
+	// Swept is when the mailbox was last searched for stray segments.
+	Swept int64 `json:"Swept,omitempty"`
+}
+
+// Key returns the key of an incarnation of a node. Since it is derived, a hub
+// that is restored from a backup still knows the nodes added after it.
+func (s *State) Key(node string, incarnation txfile.Incarnation) txfile.Key {
+	return s.derive(fmt.Sprintf("satchel node %08x %s", KeyID(incarnation), node))
+}
+
+// TicketSecret returns the secret of a node's ticket.
+func (s *State) TicketSecret(node string, id uint32) txfile.Key {
+	return s.derive(fmt.Sprintf("satchel ticket %08x %s", id, node))
+}
+
+func (s *State) derive(purpose string) txfile.Key {
+	key, err := hkdf.Expand(sha256.New, s.Secret, purpose, len(txfile.Key{}))
+	if err != nil {
+		panic(err) // only a length past 255 hashes fails
+	}
+	return txfile.Key(key)
+}
+
+// KeyID returns the part of an incarnation that selects its key.
+func KeyID(incarnation txfile.Incarnation) uint32 { return uint32(incarnation >> 32) }
+
+// MetaStore holds the hub's State and its installed plan.
+type MetaStore struct{ db engine.Ledger }
+
+// State returns the hub's state, or ErrNotSetUp, or ErrOldFormat.
+func (s MetaStore) State() (*State, error) {
+	state, err := s.StoredState()
+	if err != nil {
+		return nil, err
+	}
+	if state.Format < Format {
+		return nil, ErrOldFormat
+	}
+	return state, nil
+}
+
+// StoredState returns the state of a hub of this format or an earlier one.
+func (s MetaStore) StoredState() (*State, error) {
+	installed, err := s.db.Installed()
+	if err != nil {
+		return nil, err
+	}
+	if !installed {
+		return nil, ErrNotSetUp
+	}
+	stored, err := queryTexts(s.db, "SELECT data FROM satchel_meta WHERE name = 'state'")
+	if err != nil {
+		return nil, err
+	}
+	if len(stored) == 0 {
+		return nil, errors.New("the hub's table satchel_meta has been emptied; restore the hub from a backup")
+	}
+	return DecodeState(stored[0])
+}
+
+// DecodeState reads a state as it is stored, of this format or an earlier one.
+func DecodeState(stored string) (*State, error) {
+	s := &State{}
+	switch {
+	case stored == "":
+		return nil, errors.New("it holds no hub; name a file that `satchel hub backup` wrote")
+	case json.Unmarshal([]byte(stored), s) != nil || s.Format < 1:
+		return nil, errors.New("the hub's table satchel_meta has been emptied or edited; restore the hub from a backup")
+	case s.Format > Format:
+		return nil, fmt.Errorf("this hub has format %d, and this Satchel reads %d; upgrade Satchel", s.Format, Format)
+	}
+	return s, nil
+}
+
+// SameHub reports whether two states are of one hub, at any times.
+func (s *State) SameHub(other *State) bool {
+	return s.Hub == other.Hub && bytes.Equal(s.Secret, other.Secret)
+}
+
+// SaveState stores the hub's state.
+func (s MetaStore) SaveState(state *State) error { return s.save("state", state) }
+
+// Plan returns the installed plan, or nil.
+func (s MetaStore) Plan() (*plan.Plan, error) {
+	return queryFirst[plan.Plan](s.db, "SELECT data FROM satchel_meta WHERE name = 'plan'")
+}
+
+// SavePlan stores the installed plan.
+func (s MetaStore) SavePlan(p *plan.Plan) error { return s.save("plan", p) }
+
+func (s MetaStore) save(name string, v any) error {
+	return s.db.Post("INSERT INTO satchel_meta (name, data) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data", name, encode(v))
+}
+
+// KeyFor returns the key of a file to or from a node of this hub, as txfile.Open asks for it.
+func (s *State) KeyFor(address txfile.Address) (txfile.Key, error) {
+	if address.Hub != s.Hub {
+		return txfile.Key{}, txfile.ErrForeign
+	}
+	return s.Key(address.Node, address.Incarnation), nil
+}
