@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/satchel/satchel/internal/db/atnode"
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
@@ -17,11 +16,6 @@ import (
 // verifyComputed compares the generated columns that nodes compute for themselves. Those
 // never travel, so nodes cannot compare them. The hub instead works them out as a node would.
 func (h *Hub) verifyComputed(ctx context.Context) error {
-	node, err := sqlite.Memory(h.options.Extend)
-	if err != nil {
-		return err
-	}
-	defer node.Close()
 	return h.read(ctx, func(v *view) error {
 		p, err := v.plan()
 		if err != nil {
@@ -29,48 +23,42 @@ func (h *Hub) verifyComputed(ctx context.Context) error {
 		}
 		var failures []error
 		for _, t := range p.Tables {
-			failures = append(failures, compareComputed(v.ledger.Tx, t, p.Node.Table(t.ID), node))
+			failures = append(failures, h.compareComputed(v.ledger.Tx, t, p.Node.Table(t.ID)))
 		}
 		return errors.Join(failures...)
 	})
 }
 
 // compareComputed fails at the first row of t in which a node computes another value than the hub.
-func compareComputed(tx engine.Tx, t *plan.Table, atNode *schema.Table, node *sqlite.Conn) error {
+func (h *Hub) compareComputed(tx engine.Tx, t *plan.Table, atNode *schema.Table) error {
 	if !slices.ContainsFunc(atNode.Columns, func(c schema.Column) bool { return c.Generated }) {
 		return nil
 	}
-	model := &schema.Table{Name: atNode.Name}
 	var given, computed []int
-	var names, results []string
+	var names []string
 	for _, c := range atNode.Columns {
-		c.NotNull = false
-		model.Columns = append(model.Columns, c)
 		switch column := t.ColumnByID(c.ID); {
 		case c.Generated:
-			computed, results = append(computed, column), append(results, sqlite.Quote(c.Name))
+			computed = append(computed, column)
 		case column >= 0:
-			given, names = append(given, column), append(names, sqlite.Quote(c.Name))
+			given = append(given, column)
+			names = append(names, c.Name)
 		}
 	}
-	table := sqlite.Quote(model.Name)
-	if err := node.Script("DROP TABLE IF EXISTS " + table + "; " + sqlite.CreateTable(model)); err != nil {
+	generator, err := atnode.NewGenerator(atNode, names, h.options.Extend)
+	if err != nil {
 		return err
 	}
-	insert := fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)", table, strings.Join(names, ", "), strings.Repeat(", ?", len(names)-1))
-	take := fmt.Sprintf("DELETE FROM %s RETURNING %s", table, strings.Join(results, ", "))
+	defer generator.Close()
 	s := engine.Selection{Table: t.Table, Columns: slices.Concat(given, computed, t.Key)}
 	return tx.Select(s, func(row []any) error {
 		values, wanted, key := row[:len(given)], row[len(given):][:len(computed)], row[len(row)-len(t.Key):]
 		for i, column := range given {
 			values[i] = atNode.Columns[atNode.ColumnByID(t.Columns[column].ID)].InForm(values[i])
 		}
-		if _, err := node.Exec(insert, values...); err != nil {
-			return fmt.Errorf("a node cannot compute the generated columns of %s %s: %w", t.Label, value.ShowKey(key), err)
-		}
-		got, err := node.Row(take)
+		got, err := generator.Generate(values)
 		if err != nil {
-			return err
+			return fmt.Errorf("a node cannot compute the generated columns of %s %s: %w", t.Label, value.ShowKey(key), err)
 		}
 		for i, column := range computed {
 			if (value.Kind{}).Compare(got[i], wanted[i]) != 0 {

@@ -95,7 +95,7 @@ func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (report Cycle, er
 		c.skipped = nil
 		err = c.run(ctx)
 	}
-	if err == nil && options.Only == "" && h.tookOver() { // it has passed over the nodes that a frozen process had
+	if err == nil && options.Only == "" && h.db.TookOver() { // it has passed over the nodes that a frozen process had
 		err = c.run(ctx)
 	}
 	left := errors.Join(c.skipped, c.undelivered, unmirrored)
@@ -114,11 +114,6 @@ func (h *Hub) recordDuration(ctx context.Context, report Cycle) {
 	defer cancel()
 	// The figure is not worth a wait or a failed cycle.
 	_ = h.transact(ctx, engine.ReadWrite|engine.NoSync, func(v *view) error { return v.ledger.SetCycleDuration(report.Number, report.Duration) })
-}
-
-func (h *Hub) tookOver() bool {
-	successor, ok := h.db.(engine.Successor)
-	return ok && successor.TookOver()
 }
 
 // partialError is that of a cycle which failed for some nodes, and served the others.

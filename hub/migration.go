@@ -10,34 +10,33 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/sqltext"
 	"github.com/satchel/satchel/internal/model/value"
 )
 
 // runMigration runs a script, and notes what it renames, what it drops, and what it changes unlogged.
-func runMigration(l ledger.Ledger, script string, capture engine.Capture, in *plan.Input) error {
-	for i, statement := range in.Dialect.Statements(script) {
+func runMigration(l ledger.Ledger, script []engine.ScriptStatement, capture engine.Capture, in *plan.Input) error {
+	for i, statement := range script {
 		err := alter(l, statement, capture, in)
 		if errors.Is(err, engine.ErrTransient) {
 			return err
 		}
 		if err != nil {
-			start, _, _ := strings.Cut(statement, "\n")
+			start, _, _ := strings.Cut(statement.SQL, "\n")
 			return fmt.Errorf("statement %d of the migration (%s) failed, and nothing has changed: %w", i+1, value.Printable(start), err)
 		}
 	}
 	return nil
 }
 
-func alter(l ledger.Ledger, statement string, capture engine.Capture, in *plan.Input) (err error) {
+func alter(l ledger.Ledger, statement engine.ScriptStatement, capture engine.Capture, in *plan.Input) (err error) {
 	var before *schema.Database
-	if slices.ContainsFunc(in.Dialect.Tokens(statement), func(t sqltext.Token) bool { return t.Is("DROP") }) {
+	if statement.MayDrop {
 		before, err = l.Tx.Describe()
 		if err != nil {
 			return err
 		}
 	}
-	renames, unlogged, err := l.Tx.Alter(statement, capture)
+	renames, unlogged, err := l.Tx.Alter(statement.SQL, capture)
 	if err != nil {
 		return err
 	}

@@ -126,7 +126,7 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions, tool *toolRun) (repor
 		err = tool.explain(l, &in)
 	}
 	if err == nil {
-		err = runMigration(l, options.Migration, capture, &in)
+		err = runMigration(l, engine.SplitScript(h.db, options.Migration), capture, &in)
 	}
 	if err != nil {
 		return report, err
@@ -140,7 +140,7 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions, tool *toolRun) (repor
 	report.SchemaChanged = in.Previous != nil && in.Previous.Node.Version != p.Node.Version
 	// Install holds up applications, so it comes last where the engine allows that.
 	prepare := l.Tx.Install
-	stager, staged := l.Tx.(engine.Stager)
+	stager, staged := l.Tx.(engine.StagedInstaller)
 	if staged {
 		prepare = stager.Stage
 	}

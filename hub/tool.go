@@ -61,7 +61,7 @@ func (h *Hub) runTool(ctx context.Context, tool func(context.Context) error) (*t
 }
 
 func (r *toolRun) lift(v *view) error {
-	lifter, inTheWay := v.ledger.Tx.(engine.Lifter)
+	remover, inTheWay := v.ledger.Tx.(engine.CaptureRemover)
 	if !inTheWay {
 		return nil
 	}
@@ -78,7 +78,7 @@ func (r *toolRun) lift(v *view) error {
 		return err
 	}
 	r.lifted = slices.DeleteFunc(r.lifted, func(c *plan.Contents) bool { return slices.Contains(lapsed, c.Name()) })
-	return lifter.Lift()
+	return remover.RemoveCapture()
 }
 
 // explain adds to a Setup's input what the tool has renamed, and takes from its lapses the
@@ -87,13 +87,9 @@ func (r *toolRun) explain(l ledger.Ledger, in *plan.Input) error {
 	if r == nil || in.Previous == nil {
 		return nil
 	}
-	var renames []Rename
-	if finder, knows := l.Tx.(engine.RenameFinder); knows {
-		var err error
-		renames, err = finder.Renamed(in.Previous.Capture())
-		if err != nil {
-			return err
-		}
+	renames, err := l.Tx.Renamed(in.Previous.Capture())
+	if err != nil {
+		return err
 	}
 	found, unchanged, err := plan.CompareContents(l.Tx, r.lifted, in.Renames)
 	if err != nil {

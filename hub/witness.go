@@ -101,13 +101,8 @@ func (h *Hub) shareWitness(ctx context.Context, record witness.Record, state *le
 	return box.Put(ctx, sharedWitness, int64(len(content)), bytes.NewReader(content))
 }
 
-// origin returns the database's, or "" if its engine has none.
-func (v *view) origin() (string, error) {
-	if tx, ok := v.ledger.Tx.(engine.Original); ok {
-		return tx.Origin()
-	}
-	return "", nil
-}
+// origin returns the database's origin, or "" if its engine has none.
+func (v *view) origin() (string, error) { return v.ledger.Tx.Origin() }
 
 // behind reports whether the database lacks what a local witness has seen of it.
 func behind(state *ledger.State, seen witness.Record) bool {
@@ -146,7 +141,7 @@ func (v *view) testify(record *witness.Record) error {
 		return err
 	}
 	record.Source = source
-	record.Origin, err = v.origin()
+	record.Origin, err = v.ledger.Tx.Origin()
 	return err
 }
 

@@ -11,6 +11,9 @@ import (
 type Catalog interface {
 	// Describe lists the user's tables and views.
 	Describe() (*schema.Database, error)
+	// DescribeIn is Describe with the chosen forms, for which it translates defaults and expressions.
+	// An engine whose values need no forms never calls choose.
+	DescribeIn(choose ChooseForm) (*schema.Database, error)
 	// ViewSQL returns a CREATE VIEW statement in the hub's own dialect, for the view with
 	// that FullName. FunctionSQL returns the bodies of the user's functions with that
 	// name. Either returns "" if there is none.
@@ -27,6 +30,9 @@ type Catalog interface {
 	// Lapsed lists the tables, by FullName, that c captures or watches and
 	// whose changes may have gone unnoticed since Install.
 	Lapsed(c Capture) ([]string, error)
+	// Renamed lists the columns of captured tables that have been renamed since Install, as by an
+	// application's own migration tool. It finds none if the engine knows a column only by its name.
+	Renamed(c Capture) ([]Rename, error)
 	// Displaced lists the columns of captured tables that have been renamed since
 	// Install, and whose names other columns have taken.
 	Displaced(c Capture) ([]Rename, error)
@@ -42,6 +48,21 @@ type Catalog interface {
 	DefineQuery(t *schema.Table) error
 	// Uninstall drops every object of Satchel's.
 	Uninstall() error
+}
+
+// StagedInstaller is a Tx of an engine in which Install holds up applications until the transaction
+// ends, so that Install should come as late as it can.
+type StagedInstaller interface {
+	// Stage lets the log be read as if Install had run, and locks no table of the user's.
+	// Install must follow, unless the transaction is rolled back.
+	Stage(c Capture) error
+}
+
+// CaptureRemover is a Tx of an engine in which capture keeps an application's own migration tool
+// from dropping columns.
+type CaptureRemover interface {
+	// RemoveCapture drops the triggers of captured and watched tables, which so lapse until Install.
+	RemoveCapture() error
 }
 
 // Rename is a new name for a table or, if Column is set, for its column.

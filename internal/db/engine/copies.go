@@ -22,9 +22,3 @@ type Standby interface {
 	// Promote has it accept writes, if it does not yet.
 	Promote(ctx context.Context) error
 }
-
-// Original is a Tx of an engine that can tell a restored backup from a standby.
-type Original interface {
-	// Origin is the same in a primary and its standbys, and another once a backup is restored.
-	Origin() (string, error)
-}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/satchel/satchel/internal/model/form"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/sqltext"
 )
@@ -25,6 +26,13 @@ type DB interface {
 	Share(ctx context.Context) (release func(), err error)
 	Exclude(ctx context.Context) (release func(), err error)
 
+	// TookOver reports whether, since the last call, the hub's lock was taken from a frozen or cut-off
+	// process by ending its transactions. The nodes that it had claimed are then free, with their work undone.
+	TookOver() bool
+
+	// Traits says how the database behaves, where the hub must choose its method by that.
+	Traits() Traits
+
 	// Writers is how many transactions can usefully write at once.
 	Writers() int
 
@@ -38,6 +46,19 @@ type DB interface {
 	Backup(ctx context.Context, path string) error
 
 	Close() error
+}
+
+// Traits are the ways in which databases differ that the hub must allow for.
+type Traits struct {
+	// LocksRows is set if applications go on writing other rows while the hub writes. Otherwise a
+	// writer locks the whole database, and merely taking that lock can fail an application's transaction.
+	LocksRows bool
+	// DrawsKeysAhead is set if an application can draw a key from a generator before it inserts the
+	// row, and if inserting a higher key leaves the generator where it is.
+	DrawsKeysAhead bool
+	// NeedsWriteOrder is set if, even with DeferForeignKeys, a constraint can refuse a write that
+	// it would accept later in the same transaction.
+	NeedsWriteOrder bool
 }
 
 // Types converts and compares values in the hub's own types.
@@ -92,6 +113,10 @@ type Tx interface {
 	// hold a dot, as in :new.id. It returns the names of those rows' columns.
 	Run(sql string, args map[string]any, each Each) ([]string, error)
 
+	// RunIn is Run with arguments and results in the given forms, of which each family has one at most.
+	// An engine whose values need no forms ignores them.
+	RunIn(forms []form.Form, sql string, args map[string]any, each Each) ([]string, error)
+
 	// Savepoint starts a nested savepoint. Release keeps the work of the
 	// innermost one, and Undo takes it back; both end it. Undo returns ErrEnded
 	// if the database has already rolled back the whole transaction.
@@ -101,6 +126,22 @@ type Tx interface {
 
 	// Claim takes a node for this transaction, or reports that another has it.
 	Claim(node int64) (bool, error)
+
+	// GiveWay has the transaction, from now on, wait only briefly for an application's locks on rows
+	// or tables, and never so that the application could be the victim of a deadlock. Any call may
+	// then return ErrLocked, Commit too. It does nothing unless the engine LocksRows.
+	GiveWay()
+
+	// CheckDeferred returns the *Refusal that Commit would, as far as the engine can tell without
+	// committing. The transaction must have DeferForeignKeys.
+	CheckDeferred() error
+	// Referrers returns the foreign keys, from any table, that lead to a table and that CheckDeferred
+	// does not check. A trial can check them with HasOrphans.
+	Referrers(table string) ([]Referrer, error)
+
+	// Origin is the same in a primary and its standbys, and changes when a backup is restored.
+	// It is "" if the engine cannot tell those apart.
+	Origin() (string, error)
 
 	// Upgrade lets a Snapshot transaction write. From then on it may see newer
 	// data. Before it writes, an engine with one writer lets others commit.
@@ -114,20 +155,6 @@ type Tx interface {
 	Commit() error
 	// Rollback does nothing after Commit.
 	Rollback()
-}
-
-// Yielder is a Tx of an engine in which applications can lock single rows or tables.
-type Yielder interface {
-	// GiveWay has the transaction, from now on, wait only briefly for an application's
-	// locks, and never so that the application could be the victim of a deadlock. Any call
-	// may then return ErrLocked, Commit too.
-	GiveWay()
-}
-
-// EarlyChecker is a Tx of an engine that can test deferred constraints before Commit.
-type EarlyChecker interface {
-	// CheckDeferred returns the *Refusal that Commit would. The Tx must have DeferForeignKeys.
-	CheckDeferred() error
 }
 
 // Ledger runs Satchel's own SQL on its own tables. That SQL is common to the

@@ -173,7 +173,6 @@ func (e Evaluator) Entries(c Captured, each func(Entry) error, read func(Capture
 
 // test returns 1 if the values of c.Columns pass, and else 0.
 func (e Evaluator) test(c Captured, values []any, test string) (int64, error) {
-	quote := func(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 	args := map[string]any{}
 	var columns []string
 	for i, index := range c.Columns {

@@ -9,8 +9,6 @@ import (
 type Former interface {
 	// TypeOf returns the type of a column that Describe or Inspect gave.
 	TypeOf(c *schema.Column) (form.Type, error)
-	// DescribeIn is Describe with the chosen forms, for which it translates defaults and expressions.
-	DescribeIn(choose ChooseForm) (*schema.Database, error)
 	// RunIn is Run with arguments and results in the given forms, of which each family has one at most.
 	RunIn(forms []form.Form, sql string, args map[string]any, each Each) ([]string, error)
 }
@@ -18,10 +16,5 @@ type Former interface {
 // ChooseForm returns the form of a column. Of the table, only the name is known yet.
 type ChooseForm func(t *schema.Table, c *schema.Column, of form.Type) form.Form
 
-// DescribeIn describes the hub with the chosen forms, if its engine has any.
-func DescribeIn(tx Tx, choose ChooseForm) (*schema.Database, error) {
-	if former, ok := tx.(Former); ok {
-		return former.DescribeIn(choose)
-	}
-	return tx.Describe()
-}
+// DescribeIn is replaced by Catalog.DescribeIn.
+func DescribeIn(tx Tx, choose ChooseForm) (*schema.Database, error) { return tx.DescribeIn(choose) }

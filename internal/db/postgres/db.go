@@ -143,6 +143,10 @@ func connect(ctx context.Context, pool *pgxpool.Pool, tenure int64, first func(*
 	}
 }
 
+func (db *database) Traits() engine.Traits {
+	return engine.Traits{LocksRows: true, DrawsKeysAhead: true, NeedsWriteOrder: true}
+}
+
 // Writers leaves half the pool to whoever only reads.
 func (db *database) Writers() int {
 	return max(min(runtime.GOMAXPROCS(0)+1, 8, int(db.work.Config().MaxConns)/2), 1)

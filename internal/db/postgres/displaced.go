@@ -11,7 +11,6 @@ func (tx *transaction) Displaced(c engine.Capture) ([]engine.Rename, error) {
 	return tx.renamed(c, true)
 }
 
-// Renamed implements engine.RenameFinder.
 func (tx *transaction) Renamed(c engine.Capture) ([]engine.Rename, error) {
 	return tx.renamed(c, false)
 }

@@ -131,7 +131,6 @@ func (db *database) endOrphans(s *session) error {
 	}
 }
 
-// TookOver makes the database an engine.Successor.
 func (db *database) TookOver() bool { return db.tookOver.Swap(false) }
 
 // ping reports false if the connection has gone, and the lock with it.

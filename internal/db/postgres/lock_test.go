@@ -66,7 +66,7 @@ func TestAFrozenProcessLosesTheLockAndASlowOneDoesNot(t *testing.T) {
 		must(tx.Run("UPDATE tally SET n = n + 10", nil, nil))
 	})
 	release()
-	successor := s.db.(engine.Successor)
+	successor := s.db
 	s.equal([]bool{successor.TookOver(), successor.TookOver()}, []bool{true, false})
 
 	check(holder.Process.Signal(syscall.SIGCONT))

@@ -65,7 +65,7 @@ func (db *database) Promote(ctx context.Context) error {
 	return nil
 }
 
-// Origin makes the transaction an engine.Original. A restore gives every table a new id,
+// Origin is the id of satchel_meta. A restore gives every table a new id,
 // where a standby has its primary's.
 func (tx *transaction) Origin() (string, error) {
 	row, err := tx.row("SELECT $1::regclass::oid::text", tx.db.own("satchel_meta"))

@@ -177,6 +177,9 @@ func (tx *transaction) CheckDeferred() error {
 	return tx.exec("SET CONSTRAINTS ALL IMMEDIATE", "SET CONSTRAINTS ALL DEFERRED")
 }
 
+// Referrers returns none, since CheckDeferred checks them all.
+func (tx *transaction) Referrers(string) ([]engine.Referrer, error) { return nil, nil }
+
 func (tx *transaction) Upgrade() error { return tx.ctx.Err() }
 
 func (tx *transaction) Pause() error { return tx.ctx.Err() }

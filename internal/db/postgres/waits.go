@@ -97,7 +97,6 @@ type waits struct {
 	blind bool
 }
 
-// GiveWay makes the transaction an engine.Yielder.
 func (tx *transaction) GiveWay() { tx.waits.yielding = true }
 
 // hasTriggers reports whether the database is known to have triggers or rules of the user's.

@@ -16,7 +16,7 @@ const crates = `CREATE TABLE depot (id int PRIMARY KEY); INSERT INTO depot VALUE
 
 func (s *site) yielding(mode engine.Mode) engine.Tx {
 	tx := s.begin(mode)
-	tx.(engine.Yielder).GiveWay()
+	tx.GiveWay()
 	return tx
 }
 
@@ -160,7 +160,7 @@ func TestStagingLocksNothingThatApplicationsUse(t *testing.T) {
 	s.do("UPDATE crate SET tag = 'c' WHERE id = 1")
 	wider := engine.Capture{Tables: []engine.Captured{s.captured("crate", "depot"), s.captured("depot")}}
 	tx := s.begin(engine.Migrate)
-	check(tx.(engine.Stager).Stage(wider))
+	check(tx.(engine.StagedInstaller).Stage(wider))
 	var rows [][]any
 	for _, c := range wider.Tables {
 		check(tx.Entries(c, 0, func(e engine.Entry) error { return collect(&rows)(e.Row) }))

@@ -11,7 +11,6 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
-	"github.com/satchel/satchel/internal/model/sqltext"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/sequence"
 	"github.com/satchel/satchel/txfile"
@@ -30,7 +29,7 @@ type upkeep struct {
 func prepare(ctx context.Context, c Config) error {
 	// Where one writer locks the whole database, taking that lock fails the applications'
 	// deferred transactions. So a hub with no upkeep to do finds that out by reading.
-	if c.DB.Dialect() == sqltext.SQLite {
+	if !c.DB.Traits().LocksRows {
 		trial := &upkeep{Config: c, trial: true}
 		trial.Warn = func(error) { trial.wrote = true }
 		if err := trial.run(ctx, engine.Read); err == nil && !trial.wrote {

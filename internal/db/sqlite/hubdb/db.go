@@ -68,6 +68,8 @@ func Open(path string, extend sqlite.Extend) (engine.DB, error) {
 	return db, nil
 }
 
+func (db *database) Traits() engine.Traits { return engine.Traits{} }
+
 func (db *database) Writers() int { return 1 }
 
 // Stretch is how long the hub's applications may have to wait.

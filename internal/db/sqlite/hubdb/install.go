@@ -185,6 +185,15 @@ func (tx *transaction) installWatches(tables []*schema.Table) error {
 	return nil
 }
 
+var _ engine.CaptureRemover = (*transaction)(nil)
+
+func (tx *transaction) RemoveCapture() error {
+	if err := tx.writable(); err != nil {
+		return err
+	}
+	return tx.dropAll("trigger", triggerPrefix+"*")
+}
+
 func (tx *transaction) Uninstall() error {
 	if err := tx.writable(); err != nil {
 		return err

@@ -2,8 +2,6 @@ package hubdb
 
 import "github.com/satchel/satchel/internal/db/engine"
 
-var _ engine.ReferrerLister = (*transaction)(nil)
-
 func (tx *transaction) Referrers(table string) (found []engine.Referrer, err error) {
 	const sql = `SELECT t.name, k.seq, k."from",
 			coalesce(k."to", (SELECT name FROM pragma_table_info(k."table") WHERE pk = k.seq + 1))

@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/satchel/satchel/internal/model/schema"
+)
+
+// The checks in this file are queries that every engine's Run accepts.
+
+// Referrer is a foreign key, as seen from the table that it leads to.
+type Referrer struct {
+	// Table is the child table.
+	Table string
+	// Columns are the child's.
+	Columns []string
+	// To has the parent's columns that they refer to.
+	To []string
+}
+
+// FailsCheck reports whether the row of t with the key fails check, which is the user's SQL and may
+// use :node for the name of a node. As in a CHECK constraint, NULL passes.
+func FailsCheck(tx Tx, t *schema.Table, key []any, check, node string) (bool, error) {
+	return rowMeets(tx, t, key, "NOT ("+check+"\n)", map[string]any{"node": node})
+}
+
+// LacksParent reports whether the row of t with the key refers, by r, to a row that is not there.
+func LacksParent(tx Tx, t *schema.Table, key []any, r schema.Reference) (bool, error) {
+	parent := quote(r.Table)
+	namespace, name, qualified := strings.Cut(r.Table, ".")
+	if qualified && t.Namespace != "" {
+		parent = quote(namespace) + "." + quote(name)
+	}
+	var set, same []string
+	for i, name := range t.Names(r.Columns) {
+		column := quote(t.Name) + "." + quote(name)
+		set = append(set, column+" IS NOT NULL")
+		same = append(same, "satchel_parent."+quote(r.To[i])+" = "+column)
+	}
+	condition := fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s satchel_parent WHERE %s)",
+		strings.Join(set, " AND "), parent, strings.Join(same, " AND "))
+	return rowMeets(tx, t, key, condition, map[string]any{})
+}
+
+// HasOrphans reports whether a row refers, by r, to values that no row of the table parent has.
+// If values is nil, any values count.
+func HasOrphans(tx Tx, r Referrer, parent string, values []any) (bool, error) {
+	args := map[string]any{}
+	var refers, same []string
+	for i, name := range r.Columns {
+		test := "IS NOT NULL"
+		if values != nil {
+			test = fmt.Sprint("= :value", i)
+			args[fmt.Sprint("value", i)] = values[i]
+		}
+		refers = append(refers, fmt.Sprintf("child.%s %s", quote(name), test))
+		same = append(same, fmt.Sprintf("parent.%s = child.%s", quote(r.To[i]), quote(name)))
+	}
+	sql := fmt.Sprintf("SELECT 1 FROM %s child WHERE %s AND NOT EXISTS (SELECT 1 FROM %s parent WHERE %s)",
+		quote(r.Table), strings.Join(refers, " AND "), quote(parent), strings.Join(same, " AND "))
+	return findsRow(tx, sql, args)
+}
+
+// rowMeets reports whether the row of t with the key meets a condition. It adds the key to args.
+func rowMeets(tx Tx, t *schema.Table, key []any, condition string, args map[string]any) (bool, error) {
+	from := quote(t.Name)
+	if t.Namespace != "" {
+		from = quote(t.Namespace) + "." + from
+	}
+	var tests []string
+	for i, name := range t.Names(t.Key) {
+		test := quote(name) + " IS NULL"
+		if key[i] != nil {
+			test = fmt.Sprintf("%s = :key%d", quote(name), i)
+			args[fmt.Sprint("key", i)] = key[i]
+		}
+		tests = append(tests, test)
+	}
+	sql := fmt.Sprintf("SELECT 1 FROM %s WHERE %s AND %s", from, strings.Join(tests, " AND "), condition)
+	return findsRow(tx, sql, args)
+}
+
+// errFound stops a query at its first row.
+var errFound = errors.New("the query has a row")
+
+func findsRow(tx Tx, sql string, args map[string]any) (bool, error) {
+	_, err := tx.Run(sql, args, func([]any) error { return errFound })
+	if errors.Is(err, errFound) {
+		return true, nil
+	}
+	return false, err
+}
+
+// quote spells a name as standard SQL does.
+func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
