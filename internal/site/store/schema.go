@@ -1,0 +1,59 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/txfile"
+)
+
+// ErrSchema says that the node's schema is one that Satchel cannot work with.
+var ErrSchema = errors.New("the node's schema does not fit the hub's")
+
+// UnfitRows has, by table, the keys of rows that do not fit its new definition.
+type UnfitRows map[txfile.TableID][][]any
+
+// Successor returns the new table that takes the name of one which is no longer sent, as when
+// its key has other columns, or nil. It gets the node's own columns, indexes and triggers.
+func Successor(from, to *schema.Node, old *schema.Table) *schema.Table {
+	successor := to.Named(old.Name)
+	if successor == nil || to.Table(old.ID) != nil || from.Table(successor.ID) != nil {
+		return nil
+	}
+	return successor
+}
+
+// SchemaMatch says which of the changes that later schemas bring, the node's own migration has
+// made already. A table or a column that it has added before Satchel could is an early one.
+type SchemaMatch interface {
+	// Any reports whether the migration has made any of the changes.
+	Any() bool
+	// Dropped reports whether the migration has dropped a column, or its table, as the hub has.
+	Dropped(table txfile.TableID, column txfile.ColumnID) bool
+	// DroppedTable reports whether the migration has dropped a table, and no other has taken its name.
+	DroppedTable(table txfile.TableID) bool
+	// Rebuilt reports whether the migration has made a table anew, and so without capture.
+	Rebuilt(table txfile.TableID) bool
+	// Realign takes back the matched changes, so that the log can be cut, and cycles applied, as at
+	// any other node. What was dropped comes back empty. An altered table is left without
+	// constraints, since it holds rows of both schemas until RestoreConstraints.
+	Realign() error
+	// Early returns what Realign has taken out of the tables.
+	Early() []*Early
+	// RestoreConstraints gives the altered tables their definitions in s, which the node has reached,
+	// and puts back the node's own indexes and triggers. It reports whether rows that did not fit were
+	// dropped, and returns the errors of objects that no longer work. InstallCapture must follow.
+	RestoreConstraints(s *schema.Node) (droppedRows bool, lost []error, err error)
+}
+
+// Early has the values of a table's early columns, or the rows of an early table.
+type Early struct {
+	// Table is as the last schema has it.
+	Table *schema.Table
+	// Whole is set for an early table.
+	Whole bool
+	// Columns has the ids of the early columns beside the key.
+	Columns []txfile.ColumnID
+	// Rows has an Insert of the Columns for each row.
+	Rows []txfile.Change
+}
