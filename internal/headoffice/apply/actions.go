@@ -65,7 +65,7 @@ type effect struct{ before, after *row }
 
 // walk follows the foreign keys' actions from one change of a node's.
 type walk struct {
-	*attempt
+	attempt *attempt
 	// root and key name the row that the node changes, and verb says how.
 	root *table
 	key  []any
@@ -124,7 +124,7 @@ func (a *attempt) newWalk(t *table, key []any, deletes bool) *walk {
 // follow judges what the effects on some rows of a table do to the rows that refer to
 // them. With no changed columns, the rows are deleted.
 func (w *walk) follow(t *table, effects []effect, changed []int) error {
-	if err := w.lockAgainstReferrers(t, effects, changed); err != nil {
+	if err := w.attempt.lockAgainstReferrers(t, effects, changed); err != nil {
 		return err
 	}
 	for i := range t.actions {
@@ -176,11 +176,11 @@ func (w *walk) children(t *table, l *action, parents []effect, does string, sets
 			}
 		}
 	}
-	if err := w.flush(); err != nil || len(s.Values) == 0 {
+	if err := w.attempt.flush(); err != nil || len(s.Values) == 0 {
 		return nil, err
 	}
 	var reached []visit
-	err = w.ledger.Tx.Select(s, func(selected []any) error {
+	err = w.attempt.ledger.Tx.Select(s, func(selected []any) error {
 		e := effect{before: child.spread(columns, selected)}
 		v := visit{table: child, key: child.identify(e.before, columns)}
 		if w.visited[v] {
@@ -230,27 +230,27 @@ func (w *walk) judge(parent *table, l *action, children []effect, sets []int) er
 	for i, e := range children {
 		keys[i] = e.before.pick(child.Key)
 		if sets == nil {
-			w.foresee(child, keys[i])
+			w.attempt.foresee(child, keys[i])
 		}
 		if child.unlisted {
 			w.lose(loss{table: child, parent: parent, row: e.before, why: w.failUnseen(child)})
 			continue
 		}
-		if _, saving := w.saving[child.Row(keys[i])]; saving && sets == nil {
+		if _, saving := w.attempt.saving[child.Row(keys[i])]; saving && sets == nil {
 			return child.failDeleted(keys[i])
 		}
-		delete(w.rows, child.Row(keys[i]))
+		delete(w.attempt.rows, child.Row(keys[i]))
 		if sets == nil {
-			if w.cascadedBy == nil {
-				w.cascadedBy = map[schema.Row]int{}
+			if w.attempt.cascadedBy == nil {
+				w.attempt.cascadedBy = map[schema.Row]int{}
 			}
-			w.cascadedBy[child.Row(keys[i])] = w.number
+			w.attempt.cascadedBy[child.Row(keys[i])] = w.attempt.number
 		}
 	}
 	if child.unlisted {
 		return nil
 	}
-	all, err := w.assumeNews(child, keys)
+	all, err := w.attempt.assumeNews(child, keys)
 	for i := 0; err == nil && i < len(children); i++ {
 		err = w.judgeRow(parent, l, children[i], sets, all[i])
 	}
@@ -263,16 +263,16 @@ func (w *walk) judgeRow(parent *table, l *action, e effect, sets []int, n news) 
 	if sets != nil {
 		needs, columns = rules.Update, child.mask(sets)
 	}
-	entitled, err := w.authority.Holds(child.Table, key, child.routed(e.before), needs)
+	entitled, err := w.attempt.authority.Holds(child.Table, key, child.routed(e.before), needs)
 	holds := entitled
 	if err == nil && !entitled {
-		holds, err = w.authority.Holds(child.Table, key, child.routed(e.before), 0)
+		holds, err = w.attempt.authority.Holds(child.Table, key, child.routed(e.before), 0)
 	}
 	if err != nil {
 		return err
 	}
 	if entitled && sets == nil {
-		w.authority.Made(child.Table, key) // so that the node's own delete of it may follow
+		w.attempt.authority.Made(child.Table, key) // so that the node's own delete of it may follow
 	}
 	expendable := child.goesWith(w.root, parent)
 	if !expendable {
@@ -302,9 +302,9 @@ func (w *walk) checkRights(parent *table, l *action, e effect, sets []int, holds
 	})
 	switch {
 	case child.Accept&needs == 0, holds && !entitled, readonly:
-		return w.deny(w.root, w.key, "%s it would change rows of %s, which nodes may not", w.verb, child.nodeName)
+		return w.attempt.deny(w.root, w.key, "%s it would change rows of %s, which nodes may not", w.verb, child.nodeName)
 	case !holds && w.verb != "deleting":
-		return w.deny(w.root, w.key, "changing it would change rows of %s that this node does not hold", child.nodeName)
+		return w.attempt.deny(w.root, w.key, "changing it would change rows of %s that this node does not hold", child.nodeName)
 	}
 	// A row that follows its parent goes wherever that does.
 	rerouted := slices.ContainsFunc(child.Rules, func(r plan.Rule) bool {
@@ -313,7 +313,7 @@ func (w *walk) checkRights(parent *table, l *action, e effect, sets []int, holds
 	if !holds || !rerouted {
 		return nil
 	}
-	return w.checkMove(child, e.before.pick(child.Key), sets, e.before, e.after)
+	return w.attempt.checkMove(child, e.before.pick(child.Key), sets, e.before, e.after)
 }
 
 func (w *walk) lose(l loss) { w.losses = append(w.losses, l) }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/routing"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/rejects"
@@ -54,7 +55,14 @@ func (tx *Transaction) changes(yield func([]txfile.Change, error) bool) {
 // whenever it succeeds, but a failure may be its own fault, and names no row.
 // Step by step, it reads and writes each row in turn, and its failure is final.
 type attempt struct {
-	*Work
+	work      *Work
+	session   *Session
+	catalog   *catalog
+	ledger    *ledger.Ledger
+	node      *ledger.Node
+	authority *routing.Authority
+	tracer    *tracer
+
 	stepwise bool
 	rows     map[schema.Row]*row
 	writes   []engine.Write
@@ -108,6 +116,14 @@ type attempt struct {
 	removed map[schema.Row]*row
 }
 
+// newAttempt returns an attempt on the node as it is now loaded, with no transaction in hand.
+func (w *Work) newAttempt() *attempt {
+	return &attempt{
+		work: w, session: w.session, catalog: w.catalog, ledger: w.ledger,
+		node: w.node, authority: w.authority, tracer: &w.session.tracer,
+	}
+}
+
 // try applies the transactions within a savepoint. With renumber, it first gives
 // their colliding rows new keys. A *failure leaves no trace.
 func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
@@ -115,13 +131,17 @@ func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
 		return err
 	}
 	made, renumbered := w.authority.Mark(), w.renumbering.Len()
-	a := &attempt{Work: w, stepwise: stepwise, rows: map[schema.Row]*row{}, stamp: stampOf(txs), pointers: w.pointers}
+	a := w.newAttempt()
+	a.stepwise = stepwise
+	a.rows = map[schema.Row]*row{}
+	a.stamp = stampOf(txs)
+	a.pointers = w.session.pointers
 	// What one transaction has seen, the next has too, unless some work is out of order.
 	if first := txs[0]; w.untouched == nil || first.retried || len(first.writer.Out) > 0 {
 		w.untouched = map[schema.Row]bool{}
 	}
 	err := a.run(txs, renumber)
-	w.pointers = a.pointers[:0]
+	w.session.pointers = a.pointers[:0]
 	if err == nil {
 		return w.ledger.Tx.Release()
 	}
@@ -248,7 +268,7 @@ func (a *attempt) block(changes []txfile.Change) error {
 			continue
 		}
 		a.uncorrected = &changes[i]
-		c := a.corrected(a.tx, a.number, changes[i])
+		c := a.work.corrected(a.tx, a.number, changes[i])
 		if a.tx.revision.late[a.number] {
 			a.late = append(a.late, numbered{a.number, c})
 		} else if err := a.applyChange(c); err != nil {
@@ -296,7 +316,7 @@ func (a *attempt) change(c txfile.Change) error {
 	if c.Op == txfile.Request && len(c.Key) == 1 && len(c.New) == 2 {
 		return a.request(c)
 	}
-	t := a.tables[c.Table]
+	t := a.catalog.tables[c.Table]
 	switch {
 	case !wellFormed(c):
 		return &failure{kind: rejects.Schema, message: rejects.CauseMalformed, cause: rejects.CauseMalformed}
@@ -318,7 +338,7 @@ func (a *attempt) change(c txfile.Change) error {
 			return err
 		}
 	}
-	key, err := a.canonicalKey(t, c.Key)
+	key, err := a.catalog.canonicalKey(t, c.Key)
 	if err != nil {
 		return refused(err, t, c.Key)
 	}
@@ -362,16 +382,4 @@ func wellFormed(c txfile.Change) bool {
 	}
 	return c.Op == txfile.Insert && len(c.New) == n || c.Op == txfile.Delete && len(c.Old) == n ||
 		c.Op == txfile.Update && len(c.New) == n && len(c.Old) == n
-}
-
-func (s *Session) canonicalKey(t *table, key []any) ([]any, error) {
-	canonical := make([]any, len(key))
-	for i, column := range t.Key {
-		var err error
-		canonical[i], err = s.DB.Canonical(&t.Columns[column], key[i])
-		if err != nil {
-			return nil, err
-		}
-	}
-	return canonical, nil
 }

@@ -26,13 +26,13 @@ type written struct {
 
 func (a *attempt) wrote(t *table, key []any, c txfile.Change) {
 	w := written{table: t, key: key, number: a.number, deleted: c.Op == txfile.Delete}
-	if a.stepwise || a.caution.level >= wary {
+	if a.stepwise || a.work.caution.level >= wary {
 		links := t.links()
 		if w.deleted {
 			links = t.children
 		}
 		for _, l := range links {
-			if !l.Undeclared && (l.Deferred || a.mode == deferring) && (w.deleted && l.ToKey || t.Writes(c, l.Columns)) {
+			if !l.Undeclared && (l.Deferred || a.session.mode == deferring) && (w.deleted && l.ToKey || t.Writes(c, l.Columns)) {
 				w.links = append(w.links, l)
 			}
 		}
@@ -107,10 +107,10 @@ func (a *attempt) test(t *table, key []any, condition string, f *failure) error 
 
 // validate asks the embedding program.
 func (a *attempt) validate(t *table, op txfile.Op, key []any, columns []int, before, after *row) error {
-	if a.Validate == nil {
+	if a.session.validator == nil {
 		return nil
 	}
-	err := a.Validate(Change{a.node.Name, t.Label, op.String(), key, t.named(columns, before), t.named(columns, after)})
+	err := a.session.validator(Change{a.node.Name, t.Label, op.String(), key, t.named(columns, before), t.named(columns, after)})
 	if err == nil {
 		return nil
 	}

@@ -63,7 +63,7 @@ func (a *attempt) cells(cells []cell, t *table, key []any, c txfile.Change, r *r
 			return nil, t.fail(rejects.Denied, key, "nodes may not set %s", f.Name)
 		}
 		next := cell{field: f, chosen: a.tx.patch.Sets(a.number, id)}
-		next.Base, err = a.base(t, f, c.Old[i])
+		next.Base, err = a.catalog.base(t, f, c.Old[i])
 		if err != nil {
 			return nil, err
 		}
@@ -98,18 +98,6 @@ func (a *attempt) fieldOf(t *table, id txfile.ColumnID) *plan.Field {
 		f = &plan.Field{ID: id, Name: t.Columns[column].Name, Column: column, Merge: rules.Merge{Rule: merge.Reject}}
 	}
 	return f
-}
-
-// base returns what a node saw, in the hub's spelling if the hub has one.
-func (s *Session) base(t *table, f *plan.Field, seen any) (any, error) {
-	if seen == (rejects.Unseen{}) {
-		return seen, nil
-	}
-	canonical, err := s.DB.Canonical(&t.Columns[f.Column], seen)
-	if err != nil {
-		return seen, engine.Trouble(err)
-	}
-	return canonical, nil
 }
 
 // clash is how a cell stands to what others have done.
@@ -298,8 +286,8 @@ func (a *attempt) decide(t *table, key []any, c *cell, how clash, n news) (resul
 	default:
 		err = merge.ErrUndecided
 	}
-	if errors.Is(err, merge.ErrUndecided) && a.Resolve != nil && how != unknown {
-		resolved, decided := a.Resolve(Clash{a.node.Name, t.Label, t.Columns[f.Column].Name, key, v.Base, v.Hub, v.Incoming})
+	if errors.Is(err, merge.ErrUndecided) && a.session.resolver != nil && how != unknown {
+		resolved, decided := a.session.resolver(Clash{a.node.Name, t.Label, t.Columns[f.Column].Name, key, v.Base, v.Hub, v.Incoming})
 		if decided {
 			rule = "handler"
 			result, err = value.Of(resolved)
@@ -334,7 +322,7 @@ func (a *attempt) losesNothing(t *table, c *cell, how clash) bool {
 		return false
 	}
 	// 1.0 for 1 is the same number.
-	order, err := a.DB.Compare(column, c.Base, c.Incoming)
+	order, err := a.session.DB.Compare(column, c.Base, c.Incoming)
 	return err == nil && order == 0
 }
 
@@ -359,7 +347,7 @@ func (a *attempt) byRule(t *table, key []any, f *plan.Field, v merge.Values, n n
 	}
 	var unordered error
 	result, err = v.Decide(f.Merge.Rule, func(x, y any) (order int) {
-		order, unordered = a.DB.Compare(&t.Columns[f.Column], x, y)
+		order, unordered = a.session.DB.Compare(&t.Columns[f.Column], x, y)
 		return order
 	})
 	if unordered != nil {
@@ -374,14 +362,14 @@ func (a *attempt) byRule(t *table, key []any, f *plan.Field, v merge.Values, n n
 // outranks returns the rule that `priority` comes to for a column: merge.Node or
 // merge.Hub, or for two nodes of one rank, merge.Reject.
 func (a *attempt) outranks(f *plan.Field, n news) (_ string, err error) {
-	if a.priorities == nil {
-		a.priorities, err = a.ledger.Priorities()
+	if a.session.priorities == nil {
+		a.session.priorities, err = a.ledger.Priorities()
 		if err != nil {
 			return "", err
 		}
 	}
 	rank := func(node int64) float64 {
-		n, _ := strconv.ParseFloat(a.priorities[node], 64) // a node without one ranks as 0
+		n, _ := strconv.ParseFloat(a.session.priorities[node], 64) // a node without one ranks as 0
 		return n
 	}
 	for _, e := range slices.Backward(n.edits) {
@@ -407,7 +395,7 @@ func (a *attempt) logCell(t *table, key []any, c *cell, rule string, result any)
 		if untouched {
 			v.Base, v.Incoming = v.Hub, result
 		} else {
-			v.Incoming, _ = a.base(t, c.field, a.uncorrected.New[at]) // failing that, the node's spelling will do
+			v.Incoming, _ = a.catalog.base(t, c.field, a.uncorrected.New[at]) // failing that, the node's spelling will do
 		}
 	}
 	a.logConflict(t, key, t.Columns[c.field.Column].Name, rule, v, result)
@@ -417,7 +405,7 @@ func (a *attempt) logCell(t *table, key []any, c *cell, rule string, result any)
 func (a *attempt) logConflict(t *table, key []any, column, rule string, v merge.Values, result any) {
 	literal := func(v any) rejects.Literal { return rejects.Literal{Value: v} }
 	entry := ledger.Conflict{
-		At: a.Now(), Node: a.node.Name, Table: t.Label, Key: literals(key), Column: column, Rule: rule,
+		At: a.session.Now(), Node: a.node.Name, Table: t.Label, Key: literals(key), Column: column, Rule: rule,
 		Base: literal(v.Base), Hub: literal(v.Hub), Incoming: literal(v.Incoming), Result: literal(result), Lost: []rejects.Literal{},
 	}
 	for _, side := range []any{v.Hub, v.Incoming} {

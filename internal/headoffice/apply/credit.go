@@ -17,10 +17,10 @@ func (a *attempt) checkCredit() error {
 	}
 	if a.makes == nil {
 		a.makes = map[schema.Row]bool{}
-		err := a.each(a.tx, func(_ int, c txfile.Change) error {
-			if t := a.tables[c.Table]; t != nil && len(c.Key) == len(t.Key) && wellFormed(c) && t.Writes(c, t.Key) {
+		err := a.work.each(a.tx, func(_ int, c txfile.Change) error {
+			if t := a.catalog.tables[c.Table]; t != nil && len(c.Key) == len(t.Key) && wellFormed(c) && t.Writes(c, t.Key) {
 				key, _ := t.After(c, t.Key)
-				key, err := a.canonicalKey(t, key)
+				key, err := a.catalog.canonicalKey(t, key)
 				if err != nil {
 					return engine.Trouble(err)
 				}
@@ -45,6 +45,6 @@ func (a *attempt) checkCredit() error {
 }
 
 func (a *attempt) unpaid(debt routing.Debt) error {
-	return a.deny(a.tables[debt.Table.ID], debt.Key,
-		"it refers to a row of %s that this node does not hold", a.tables[debt.Target.ID].nodeName)
+	return a.deny(a.catalog.tables[debt.Table.ID], debt.Key,
+		"it refers to a row of %s that this node does not hold", a.catalog.tables[debt.Target.ID].nodeName)
 }

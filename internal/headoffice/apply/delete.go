@@ -75,7 +75,7 @@ func (a *attempt) differsFrom(t *table, c txfile.Change, r *row) (bool, error) {
 		if r == nil || f == nil || f.Column < 0 || t.Columns[f.Column].Generated {
 			continue
 		}
-		saw, err := a.base(t, f, c.Old[i])
+		saw, err := a.catalog.base(t, f, c.Old[i])
 		if err != nil {
 			return false, err
 		}

@@ -34,6 +34,8 @@ type failure struct {
 	// locked is the engine's error if it is no failure of the transaction's, which only
 	// needs a row that someone else has locked.
 	locked error
+	// inconclusive is set by startAgain: the attempt has shown nothing against its transaction.
+	inconclusive bool
 	// ended is set if the database rolled back more than the transaction.
 	ended bool
 }
@@ -42,7 +44,7 @@ func (f *failure) Error() string { return f.message }
 
 // startAgain returns the failure of an attempt that has shown nothing against its transaction, which Work.climb
 // tries again: with what the attempt has added to its revision, or else step by step.
-func startAgain() *failure { return &failure{} }
+func startAgain() *failure { return &failure{inconclusive: true} }
 
 func asFailure(err error) *failure {
 	var f *failure

@@ -55,9 +55,9 @@ func (f *failure) fault() rejects.Fault {
 // their other faults that show without trying them.
 func (t *settling) leaveOut(tx *Transaction, known rejects.Fault, leftOut map[int]bool,
 ) (faults []rejects.Fault, err error) {
-	index, blocker := rejects.NewIndex(t.shape), &rejects.Blocker{}
-	err = t.each(tx, func(number int, c txfile.Change) error {
-		table := t.tables[c.Table]
+	index, blocker := rejects.NewIndex(t.catalog.shape), &rejects.Blocker{}
+	err = t.work.each(tx, func(number int, c txfile.Change) error {
+		table := t.catalog.tables[c.Table]
 		fits := table != nil && len(c.Key) == len(table.Key) && wellFormed(c)
 		follows := fits && number > known.Change && index.Find(rejects.Writer{Tx: 1}, c, nil) != nil
 		if leftOut[number] || number != known.Change && !follows {
@@ -68,7 +68,7 @@ func (t *settling) leaveOut(tx *Transaction, known rejects.Fault, leftOut map[in
 			return nil
 		}
 		index.Add(blocker, c)
-		found, err := t.valueFailures(table, c)
+		found, err := t.catalog.valueFailures(table, c)
 		for _, f := range found {
 			f.change = number
 			if number != known.Change || !isKnown(known, f) {
@@ -89,14 +89,14 @@ func isKnown(known rejects.Fault, f *failure) bool {
 }
 
 // valueFailures returns one for each value of a change that its column cannot hold.
-func (s *Session) valueFailures(t *table, c txfile.Change) (found []*failure, err error) {
+func (cat *catalog) valueFailures(t *table, c txfile.Change) (found []*failure, err error) {
 	for i, v := range c.New {
 		f := t.field(c.Columns[i])
 		if f == nil || f.Column < 0 || f.Readonly || t.Columns[f.Column].Generated {
 			continue
 		}
 		column := &t.Columns[f.Column]
-		_, err := s.DB.Canonical(column, v)
+		_, err := cat.types.Canonical(column, v)
 		switch {
 		case engine.Trouble(err) != nil:
 			return nil, err
@@ -121,12 +121,12 @@ func (t *settling) probe(tx Transaction, leftOut map[int]bool) (*failure, error)
 	for {
 		findings := tx.revision.count
 		t.tracer.probed += tx.Count
-		f, err := t.tryAt(trial, &tx, nil)
+		f, err := t.work.tryAt(trial, &tx, nil)
 		switch {
 		case err != nil:
 			return nil, err
 		case tx.revision.count > findings:
-		case f.message == "" || f.locked != nil: // it has passed, or cannot be told
+		case f.inconclusive || f.locked != nil: // it has passed, or cannot be told
 			return nil, nil
 		default:
 			return f, nil

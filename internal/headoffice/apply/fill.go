@@ -27,7 +27,7 @@ func (a *attempt) fill(t *table, key []any, r *row) error {
 		}); err != nil {
 			return refused(err, t, key)
 		}
-		filled, err := a.DB.Canonical(&t.Columns[f.Column], filled)
+		filled, err := a.session.DB.Canonical(&t.Columns[f.Column], filled)
 		if err != nil {
 			return refused(err, t, key)
 		}

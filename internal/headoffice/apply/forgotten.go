@@ -24,8 +24,8 @@ const (
 
 // forgotten reads the changes of a lost schema.
 type forgotten struct {
-	session *Session
-	names   *protocol.Names
+	plan  *plan.Plan
+	names *protocol.Names
 }
 
 func placeholderOf(table protocol.TableNames) txfile.TableID {
@@ -57,7 +57,7 @@ func (f forgotten) translate(c txfile.Change) txfile.Change {
 
 // namesake returns the hub's table that is the one of those names, or nil.
 func (f forgotten) namesake(names protocol.TableNames) *schema.Table {
-	p, shared := f.session.Plan, f.names.Shared
+	p, shared := f.plan, f.names.Shared
 	byID, byName := p.Node.Table(names.ID), p.Node.Named(names.Name)
 	if f.names.AtHub {
 		byID, byName = described(p.Table(names.ID)), described(p.Named(names.Name))
@@ -132,7 +132,7 @@ func (tx *Transaction) convert(convert func(txfile.Change) txfile.Change) {
 func (s *Session) changesOf(r *ledger.Reject) ledger.Changes {
 	tx := &Transaction{Stream: s.ledger.RejectChanges(r.ID)}
 	if r.Names != nil {
-		tx.convert(forgotten{s, r.Names}.resolve)
+		tx.convert(forgotten{s.Plan, r.Names}.resolve)
 	}
 	return tx.Stream
 }

@@ -14,19 +14,19 @@ import (
 // respell gives the values of a node's transactions the hub's spelling, wherever nodes have
 // a form of their own. So they compare with the hub's rows, and with work in an earlier form.
 // A value that its column cannot hold stays as it is, to be refused in its turn.
-func (s *Session) respell(txs []*Transaction) {
-	if !slices.ContainsFunc(s.Plan.Tables, func(t *plan.Table) bool { return t.HasForms() }) {
+func (cat *catalog) respell(txs []*Transaction) {
+	if !slices.ContainsFunc(cat.plan.Tables, func(t *plan.Table) bool { return t.HasForms() }) {
 		return
 	}
 	canonical := func(column *schema.Column, v any) any {
-		if canonical, err := s.DB.Canonical(column, v); err == nil {
+		if canonical, err := cat.types.Canonical(column, v); err == nil {
 			return canonical
 		}
 		return v
 	}
 	for _, tx := range txs {
 		tx.convert(func(c txfile.Change) txfile.Change {
-			if t := s.tables[c.Table]; t != nil {
+			if t := cat.tables[c.Table]; t != nil {
 				return t.Respell(c, canonical)
 			}
 			return c

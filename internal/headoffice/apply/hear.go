@@ -52,7 +52,7 @@ func (s *Session) identify(from txfile.Address) (*Work, *ledger.Incarnation, err
 		if i.ID == from.Incarnation {
 			return w, i, nil
 		}
-		if s.Now().Sub(i.Heard) < s.Retain {
+		if s.Now().Sub(i.Heard) < s.retain {
 			live++
 		}
 	}
@@ -83,7 +83,7 @@ func (s *Session) openOrEnter(name string) (*Work, error) {
 // hear takes in the upload's header, and reports whether the file is the next to apply.
 func (in *intake) hear() (next bool, err error) {
 	i, u := in.incarnation, in.upload
-	if revocation := in.node.Revocation(ledger.KeyID(i.ID)); revocation != nil {
+	if revocation := in.work.node.Revocation(ledger.KeyID(i.ID)); revocation != nil {
 		return false, in.keepRevoked(revocation)
 	}
 	if err := in.checkResends(); err != nil {
@@ -91,7 +91,7 @@ func (in *intake) hear() (next bool, err error) {
 	}
 	note, early := u.Position.Number == 0, u.Position.Number > i.Up.Number+1
 	if early && i.Early.Number >= u.Position.Number && i.Early.Number > i.Up.Number && !i.Dormant {
-		if in.Now().Sub(i.Heard) > in.Retain {
+		if in.session.Now().Sub(i.Heard) > in.session.retain {
 			return false, nil // it belongs to a copy that has gone its own way
 		}
 		// The node may be waiting for the hub's word that a file is missing, and send no note.
@@ -102,8 +102,8 @@ func (in *intake) hear() (next bool, err error) {
 	if next {
 		i.BeginFile(u.Header)
 	}
-	i.Hear(in.Now(), in.lastHeard != i.ID, u.Up.Speed)
-	in.lastHeard = i.ID
+	i.Hear(in.session.Now(), in.session.lastHeard != i.ID, u.Up.Speed)
+	in.session.lastHeard = i.ID
 	i.HearEpoch(u.Up.Epoch)
 	if u.Ack.Number < i.Acked.Number && !i.Dormant {
 		// It is old, or its node has been restored. A fresh header lets the node tell.
@@ -148,7 +148,7 @@ func (in *intake) hear() (next bool, err error) {
 func (in *intake) knownWants() (wants []protocol.Want) {
 	seen := map[txfile.TableID]bool{}
 	for _, want := range slices.Backward(in.upload.Up.Wants) {
-		if in.tables[want.Table] != nil && !seen[want.Table] {
+		if in.catalog.tables[want.Table] != nil && !seen[want.Table] {
 			wants = append(wants, want)
 			seen[want.Table] = true
 		}
@@ -187,27 +187,27 @@ func (in *intake) acknowledge() error {
 		return in.rejoin()
 	}
 	i.Acknowledge(ack)
-	if err := in.ledger.DropFiles(i, ack.Number); err != nil || in.node.Notices == 0 {
+	if err := in.ledger.DropFiles(i, ack.Number); err != nil || in.work.node.Notices == 0 {
 		return err
 	}
-	in.node.Noticed = max(in.node.Noticed, notice)
-	return in.ledger.PurgeNotices(in.node, min(in.State.Horizon, i.Base))
+	in.work.node.Noticed = max(in.work.node.Noticed, notice)
+	return in.ledger.PurgeNotices(in.work.node, min(in.session.State.Horizon, i.Base))
 }
 
 // rejoin starts a new chain of files from wherever the node stands: it is new,
 // or back after a long silence, or it has seen cycles that this hub has not.
 func (in *intake) rejoin() error {
 	i, u := in.incarnation, in.upload
-	if u.Ack.Number > in.State.Cycle+maxLostCycles {
+	if u.Ack.Number > in.session.State.Cycle+maxLostCycles {
 		return fmt.Errorf("%w: it names cycle %d, which no hub of this age can have reached", ErrRefused, u.Ack.Number)
 	}
 	cycle, err := in.ledger.Cycle(u.Ack.Number)
 	if err != nil {
 		return err
 	}
-	branch, epoch := in.State.BranchFrom(u.Up.Epoch), in.State.Epoch()
+	branch, epoch := in.session.State.BranchFrom(u.Up.Epoch), in.session.State.Epoch()
 	lost := cycle == nil || cycle.Position != u.Ack
-	if u.Ack.Number <= in.State.Horizon {
+	if u.Ack.Number <= in.session.State.Horizon {
 		lost = i.Format > 1 && u.Ack != i.Acked && u.Ack.Number > branch.MaybeShared // the record of its cycle is purged
 	}
 	if lost {
@@ -220,8 +220,8 @@ func (in *intake) rejoin() error {
 // overlapping returns the node's other incarnations that may have sent the same
 // transaction: those that got this far, and have not been seen to differ.
 func (in *intake) overlapping(tx *Transaction) (others []*ledger.Incarnation) {
-	for _, other := range in.incarnations {
-		parted, known := in.node.Parted[uint64(in.incarnation.ID)][uint64(other.ID)]
+	for _, other := range in.work.incarnations {
+		parted, known := in.work.node.Parted[uint64(in.incarnation.ID)][uint64(other.ID)]
 		if other != in.incarnation && other.First < tx.Number && tx.Number <= other.Txs && (!known || tx.Number < parted) {
 			others = append(others, other)
 		}
@@ -250,7 +250,7 @@ func (in *intake) compare(tx *Transaction) (repeat bool, doubt *failure, err err
 			repeat = true
 			continue
 		case kept:
-			in.node.Part(in.incarnation.ID, other.ID, tx.Number)
+			in.work.node.Part(in.incarnation.ID, other.ID, tx.Number)
 			if runOf(digest.Tags) != runOf(tx.Digest) {
 				continue
 			}
@@ -291,4 +291,4 @@ func (in *intake) digestOf(other *ledger.Incarnation, tx uint64) (_ ledger.Diges
 
 // outlived reports whether a transaction was written before new keys that the hub
 // has forgotten. Only a copy or a restore of a node can be so far behind it.
-func (in *intake) outlived(tx *Transaction) bool { return tx.writer.Base < in.node.Forgotten }
+func (in *intake) outlived(tx *Transaction) bool { return tx.writer.Base < in.work.node.Forgotten }

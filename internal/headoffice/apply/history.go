@@ -88,7 +88,7 @@ func (a *attempt) newsOf(tx *Transaction, t *table, keys [][]any, recent map[val
 
 func (a *attempt) newsWith(tx *Transaction, t *table, key value.Key, recent []history.Edit) (news, error) {
 	base := tx.writer.HadAll(t.ID)
-	past, err := a.past(t, false, base)
+	past, err := a.session.past(t, false, base)
 	if err != nil {
 		return news{}, err
 	}
@@ -96,11 +96,11 @@ func (a *attempt) newsWith(tx *Transaction, t *table, key value.Key, recent []hi
 	if base == tx.writer.Base {
 		seen = max(base, tx.writer.Quiet)
 	}
-	n, err := a.forgottenSince(t, seen)
+	n, err := a.session.forgottenSince(t, seen)
 	if err != nil {
 		return news{}, err
 	}
-	reloaded := a.State.Reloaded[t.ID]
+	reloaded := a.session.State.Reloaded[t.ID]
 	n.unlogged = base < reloaded
 	for _, e := range past.rows[key] {
 		reachedAnother := e.Kind == history.Arrived && e.Writer.Node != 0 && e.Writer.Node != a.node.ID
@@ -128,7 +128,7 @@ func (a *attempt) searchLog(t *table, keys [][]any) (map[value.Key][]history.Edi
 	if err := a.flush(); err != nil {
 		return nil, err
 	}
-	return a.router.Undistributed(t.Table, keys)
+	return a.session.router.Undistributed(t.Table, keys)
 }
 
 // maxUntouched bounds the memory of Work.untouched.
@@ -138,7 +138,7 @@ const maxUntouched = 1 << 16
 // a key that no row has. Unless withOwn is set, it may leave out the node's own work.
 func (a *attempt) rowNews(t *table, key []any, r *row, withOwn bool) (news, error) {
 	name := t.Row(key)
-	if r != nil && !withOwn && a.untouched[name] {
+	if r != nil && !withOwn && a.work.untouched[name] {
 		return news{}, nil
 	}
 	recent, err := a.recentEdits(t, key, r)
@@ -146,8 +146,8 @@ func (a *attempt) rowNews(t *table, key []any, r *row, withOwn bool) (news, erro
 		return news{}, err
 	}
 	n, err := a.newsWith(a.tx, t, name.Key, recent)
-	if err == nil && r != nil && !n.any() && !n.reloaded && !a.untouched[name] && len(a.untouched) < maxUntouched {
-		a.untouched[name] = true
+	if err == nil && r != nil && !n.any() && !n.reloaded && !a.work.untouched[name] && len(a.work.untouched) < maxUntouched {
+		a.work.untouched[name] = true
 		a.foundUntouched = append(a.foundUntouched, name)
 	}
 	return n, err
@@ -163,7 +163,7 @@ func (a *attempt) recentEdits(t *table, key []any, r *row) ([]history.Edit, erro
 	if r != nil && !a.stepwise {
 		ahead[t.Row(key).Key] = r
 		for name, other := range a.rows {
-			if name.Table == t.ID && other != nil && other != r && !other.searched && !a.untouched[name] {
+			if name.Table == t.ID && other != nil && other != r && !other.searched && !a.work.untouched[name] {
 				ahead[name.Key], keys = other, append(keys, other.pick(t.Key))
 			}
 		}

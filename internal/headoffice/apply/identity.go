@@ -68,7 +68,7 @@ func (a *attempt) checkPointers() error {
 	pointers := a.pointers
 	a.pointers = a.pointers[:0]
 	var targets []*table
-	base := a.State.Cycle
+	base := a.session.State.Cycle
 	byValues := false
 	for i := range pointers {
 		p := &pointers[i]
@@ -109,11 +109,11 @@ func (a *attempt) checkPointers() error {
 func (a *attempt) withEnds(base uint64, tables []*table) (found []*table, err error) {
 	var unknown []txfile.TableID
 	for _, t := range tables {
-		ends, err := a.past(t, true, base)
+		ends, err := a.session.past(t, true, base)
 		if err != nil {
 			return nil, err
 		}
-		forgotten, err := a.forgottenSince(t, base)
+		forgotten, err := a.session.forgottenSince(t, base)
 		if err != nil {
 			return nil, err
 		}
@@ -131,7 +131,7 @@ func (a *attempt) withEnds(base uint64, tables []*table) (found []*table, err er
 	}
 	logged, err := a.ledger.Tx.WithDeletes(unknown)
 	for _, id := range logged {
-		found = append(found, a.tables[id])
+		found = append(found, a.catalog.tables[id])
 	}
 	return found, err
 }
@@ -175,8 +175,8 @@ func (a *attempt) checkGroup(pointers []pointer) error {
 
 // mayHaveEnds spares the reading of a table's whole history, once withEnds has read its ends.
 func (a *attempt) mayHaveEnds(tx *Transaction, t *table, key value.Key, recent []history.Edit) bool {
-	return len(t.history.ends.rows[key]) > 0 || tx.writer.HadAll(t.ID) < a.State.Horizon || tx.writer.Lost ||
-		a.uploadIsEarlier() || slices.ContainsFunc(recent, history.Edit.MayEnd)
+	return len(t.history.ends.rows[key]) > 0 || tx.writer.HadAll(t.ID) < a.session.State.Horizon || tx.writer.Lost ||
+		a.work.uploadIsEarlier() || slices.ContainsFunc(recent, history.Edit.MayEnd)
 }
 
 // targetKeys returns the key of the row that each pointer leads to, or nil for none.
@@ -194,7 +194,7 @@ func (a *attempt) targetKeys(pointers []pointer) ([][]any, error) {
 		}
 		// The column that refers may be of another type, and hold what no key can.
 		var err error
-		keys[i], err = a.canonicalKey(l.parent, keys[i])
+		keys[i], err = a.catalog.canonicalKey(l.parent, keys[i])
 		if engine.Trouble(err) != nil {
 			return nil, err
 		}
@@ -249,7 +249,7 @@ func (a *attempt) checkPointer(p pointer, key []any, n news) error {
 	if !n.ended && !n.mayHaveEnded {
 		return nil
 	}
-	found, err := a.parents(p.link.Link, [][]any{p.row.pick(p.link.Columns)})
+	found, err := a.session.parents(p.link.Link, [][]any{p.row.pick(p.link.Columns)})
 	switch {
 	case err != nil:
 		return err

@@ -174,7 +174,7 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 // canonical returns a node's value as the hub's column holds it.
 func (a *attempt) canonical(t *table, key []any, column int, v any) (any, error) {
 	c := &t.Columns[column]
-	v, err := a.DB.Canonical(c, v)
+	v, err := a.session.DB.Canonical(c, v)
 	if err == nil || engine.Trouble(err) != nil {
 		return v, err
 	}

@@ -22,12 +22,12 @@ import (
 // Inspect sets some changes of a reject beside the hub's rows as they are now:
 // those for whose number, from 1, wanted is true. It only reads.
 func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int) bool) ([]rejects.Change, error) {
-	s := reader(c, l)
+	s := newReader(c, &l)
 	node, err := s.ledger.Node(r.Node)
 	if node == nil {
 		return nil, err
 	}
-	w := &Work{Session: s, node: node}
+	w := s.newWork(node)
 	if err := w.recall(r.Writer.Base); err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int
 	if r.State.Closed() {
 		w.renumbering.Truncate(0) // it is shown as it was written
 	}
-	in := &inspection{Session: s, reject: r, wanted: wanted, failed: rejects.NewIndex(s.shape)}
+	in := &inspection{session: s, catalog: s.catalog, reject: r, wanted: wanted, failed: rejects.NewIndex(s.catalog.shape)}
 	in.written, in.strangers = map[schema.Row]bool{}, map[schema.Row]bool{}
 	if err := w.each(tx, in.add); err != nil {
 		return nil, err
@@ -48,10 +48,11 @@ func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int
 
 // inspection is the state of Inspect.
 type inspection struct {
-	*Session
-	reject *ledger.Reject
-	wanted func(number int) bool
-	shown  []rejects.Change
+	session *Session
+	catalog *catalog
+	reject  *ledger.Reject
+	wanted  func(number int) bool
+	shown   []rejects.Change
 	// written has the rows that earlier changes have written, which the hub's can then not be held against.
 	written map[schema.Row]bool
 	// strangers has the keys under which the hub has other rows than the reject inserted, if any.
@@ -62,7 +63,7 @@ type inspection struct {
 }
 
 func (in *inspection) add(number int, c txfile.Change) (err error) {
-	r, t := in.reject, in.tables[c.Table]
+	r, t := in.reject, in.catalog.tables[c.Table]
 	if t != nil && (len(c.Key) != len(t.Key) || !wellFormed(c)) {
 		t = nil
 	}
@@ -87,11 +88,11 @@ func (in *inspection) add(number int, c txfile.Change) (err error) {
 		return nil
 	}
 	if t != nil {
-		err = in.inspectRow(t, c, hubKey, &change, judge)
+		err = in.session.inspectRow(t, c, hubKey, &change, judge)
 	} else {
 		inspectOther(c, &change)
 	}
-	forgotten{in.Session, r.Names}.name(c, &change)
+	forgotten{in.session.Plan, r.Names}.name(c, &change)
 	if change.Failed && !r.State.Closed() {
 		blame(r, &change)
 	}
@@ -212,7 +213,7 @@ func (s *Session) inspectRow(t *table, c txfile.Change, key []any, change *rejec
 				shown.Merge = f.Merge.Rule
 			}
 			differs := func(v any) bool {
-				v, _ = s.base(t, f, v) // it is only shown, so the node's spelling will do
+				v, _ = s.catalog.base(t, f, v) // it is only shown, so the node's spelling will do
 				return !value.Same(v, shown.Hub.Value)
 			}
 			if judge && c.Op != txfile.Insert && differs(c.Old[i]) {
@@ -224,23 +225,16 @@ func (s *Session) inspectRow(t *table, c txfile.Change, key []any, change *rejec
 	return nil
 }
 
-// reader returns a session that reads in someone else's transaction.
-func reader(c Config, l ledger.Ledger) *Session {
-	s := &Session{Config: c, ledger: &l}
-	s.tables, s.shape = prepareTables(c.Plan)
-	return s
-}
-
 // Checker returns a test of whether a correction fits a reject, whose result may have edits that are
 // Unused. It only reads.
 func Checker(c Config, l ledger.Ledger) func(*ledger.Reject, rejects.Correction) (*rejects.Patch, error) {
-	s := reader(c, l)
+	s := newReader(c, &l)
 	return func(r *ledger.Reject, correction rejects.Correction) (*rejects.Patch, error) {
 		if r.Site == rejects.AtNode && correction.Particular() {
 			const why = "the node refused rows of the hub's, so correct them in the hub's tables, then retry"
 			return nil, fmt.Errorf("%w: %s", rejects.ErrCorrection, why)
 		}
-		patch, err := correction.Resolve(s.shape, names{s}, s.changesOf(r))
+		patch, err := correction.Resolve(s.catalog.shape, s.catalog, s.changesOf(r))
 		if err != nil {
 			return nil, err
 		}

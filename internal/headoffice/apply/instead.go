@@ -71,7 +71,7 @@ func (a *attempt) claimInserted(t *table, key []any) error {
 		Subject: routing.TableSubject(t.ID), Key: t.Row(key).Key,
 		Nodes: &routing.Audience{Nodes: []int64{a.node.ID}}, Rights: rules.All,
 	}
-	return a.ledger.SaveLosses(a.State.Cycle+1, []ledger.Loss{own})
+	return a.ledger.SaveLosses(a.session.State.Cycle+1, []ledger.Loss{own})
 }
 
 // whole returns every column of the hub's row that can be read.

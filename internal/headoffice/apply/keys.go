@@ -158,7 +158,7 @@ func (a *attempt) refuseDrawn(t *table, key []any) error {
 	if a.tx.retried && !a.tx.correction.Renumber {
 		return nil
 	}
-	past, err := a.past(t, true, 0)
+	past, err := a.session.past(t, true, 0)
 	if err != nil {
 		return err
 	}

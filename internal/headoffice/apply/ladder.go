@@ -59,14 +59,14 @@ func (e *StalledError) Unwrap() error { return e.Err }
 func (s *Session) Run(jobs []Job, perCommit int) ([]*StalledError, error) {
 	q := &queue{perCommit: perCommit, locked: map[string]error{}}
 	for _, job := range jobs {
-		q.pending = append(q.pending, &pendingJob{Job: job})
+		q.pending = append(q.pending, &pendingJob{job: job})
 	}
 	for pauses := lockedPauses; ; {
-		first, last, err := s.runUntilFailure(q)
+		undone, err := s.runUntilFailure(q)
 		switch {
 		case err != nil:
 			s.Close()
-			if !q.takeBack(first, last, err, s.ctx.Err() == nil) {
+			if !q.takeBack(undone, err, s.ctx.Err() == nil) {
 				return q.stalled, err
 			}
 		case len(q.locked) > 0 && len(pauses) > 0:
@@ -95,20 +95,20 @@ type queue struct {
 
 // takeBack follows a rollback of the pending jobs from first to last, and reports whether
 // it is worth going on.
-func (q *queue) takeBack(first, last int, err error, running bool) bool {
-	undone := q.pending[first : last+1]
+func (q *queue) takeBack(u uncommitted, err error, running bool) bool {
+	undone := q.pending[u.first : u.last+1]
 	for _, job := range undone {
-		job.Undone()
+		job.job.Undone()
 		// A job that had stopped at a lock has lost what it did before that.
 		if at := slices.Index(q.waiting, job); at >= 0 {
 			q.waiting = slices.Delete(q.waiting, at, at+1)
-			if !slices.ContainsFunc(q.waiting, func(other *pendingJob) bool { return other.Node() == job.Node() }) {
-				delete(q.locked, job.Node())
+			if !slices.ContainsFunc(q.waiting, func(other *pendingJob) bool { return other.job.Node() == job.job.Node() }) {
+				delete(q.locked, job.job.Node())
 			}
 		}
 	}
-	culprit := q.pending[last]
-	q.pending = q.pending[first:]
+	culprit := q.pending[u.last]
+	q.pending = q.pending[u.first:]
 	redo, locked := errors.Is(err, errRedo), errors.Is(err, engine.ErrLocked)
 	switch {
 	case redo && errors.Is(err, engine.ErrEnded): // its Caution knows where
@@ -117,10 +117,10 @@ func (q *queue) takeBack(first, last int, err error, running bool) bool {
 			job.caution.level = min(job.caution.level+1, byTransaction)
 		}
 	case locked:
-		q.locked[culprit.Node()] = engine.ErrLocked
-	case errors.As(err, new(jobError)) && !redo && !errors.Is(err, engine.ErrTransient) && running && len(q.stalled) < maxSkipped:
-		q.stalled = append(q.stalled, &StalledError{culprit.Node(), err})
-		q.pending = slices.DeleteFunc(q.pending, func(job *pendingJob) bool { return job.Node() == culprit.Node() })
+		q.locked[culprit.job.Node()] = engine.ErrLocked
+	case u.inJob && !redo && !errors.Is(err, engine.ErrTransient) && running && len(q.stalled) < maxSkipped:
+		q.stalled = append(q.stalled, &StalledError{culprit.job.Node(), err})
+		q.pending = slices.DeleteFunc(q.pending, func(job *pendingJob) bool { return job.job.Node() == culprit.job.Node() })
 	default:
 		return false
 	}
@@ -128,48 +128,56 @@ func (q *queue) takeBack(first, last int, err error, running bool) bool {
 }
 
 type pendingJob struct {
-	Job
+	job     Job
 	caution Caution
 }
 
-// jobError is a failure in the doing of one job, and not in a commit between two.
-type jobError struct{ error }
+// uncommitted is the range of pending jobs, from first to last, whose work an error has taken back.
+type uncommitted struct {
+	first, last int
+	// inJob is set if the error came from the last job itself, and not from a commit between two jobs.
+	inJob bool
+}
 
-func (e jobError) Unwrap() error { return e.error }
+// lockStop is the error of a job that has stopped at a lock, with all its work before that saved.
+type lockStop struct{ cause error }
 
-// stopped is the error of a job that has stopped at a lock, with all its work before that saved.
-type stopped struct{ error }
+func (e lockStop) Error() string { return e.cause.Error() }
+func (e lockStop) Unwrap() error { return e.cause }
 
-func (e stopped) Unwrap() error { return e.error }
+func stoppedAtLock(err error) bool { return errors.As(err, new(lockStop)) }
 
-// runUntilFailure does the pending jobs and commits. After an error, those from first to
-// last have work that is not committed.
-func (s *Session) runUntilFailure(q *queue) (first, last int, err error) {
+// runUntilFailure does the pending jobs and commits. Beside an error it returns the jobs that must be done again.
+func (s *Session) runUntilFailure(q *queue) (uncommitted, error) {
+	var open uncommitted
 	for i, job := range q.pending {
-		byItself := job.caution.level >= byJob || i > 0 && q.pending[last].caution.level >= byJob
-		if byItself || s.Due() || i-first >= q.perCommit {
+		followsUnshared := i > 0 && q.pending[open.last].caution.level >= byJob
+		unshared := job.caution.level >= byJob || followsUnshared
+		if unshared || s.Due() || i-open.first >= q.perCommit {
 			if err := s.Commit(); err != nil {
-				return first, last, err
+				return open, err
 			}
-			first = i
+			open.first = i
 		}
-		last = i
-		if q.locked[job.Node()] != nil {
+		open.last = i
+		if q.locked[job.job.Node()] != nil {
 			q.waiting = append(q.waiting, job)
 			continue
 		}
 		commits := s.Commits
-		err := job.Do(s, &job.caution)
+		err := job.job.Do(s, &job.caution)
 		if s.Commits != commits {
-			first = i
+			open.first = i
 		}
-		if errors.As(err, new(stopped)) {
-			q.locked[job.Node()], q.waiting = err, append(q.waiting, job)
+		if stoppedAtLock(err) {
+			q.locked[job.job.Node()] = err
+			q.waiting = append(q.waiting, job)
 		} else if err != nil {
-			return first, last, jobError{err}
+			open.inJob = true
+			return open, err
 		}
 	}
-	return first, last, s.Commit()
+	return open, s.Commit()
 }
 
 // level is how far a job is kept from sharing a commit that may be refused. A refusal
@@ -259,7 +267,7 @@ func (w *Work) climb(tx *Transaction, at rung, record func(*failure) error) erro
 		case f.ended && at < ownCommit:
 			return w.caution.ended(tx)
 		case f.locked != nil:
-			return stopped{f.locked}
+			return lockStop{f.locked}
 		case tx.revision.count > findings:
 			if at == inSets && tx.revision.removes {
 				at = stepByStep
@@ -315,7 +323,7 @@ func (w *Work) tryAt(at rung, tx *Transaction, late *failure) (*failure, error) 
 		return nil, err
 	}
 	tx.probe, tx.doomed = at >= locating, late
-	renumber := tx.correction.Renumber || slices.ContainsFunc(w.Plan.Tables, renumbers)
+	renumber := tx.correction.Renumber || slices.ContainsFunc(w.session.Plan.Tables, renumbers)
 	err := w.try([]*Transaction{tx}, at != inSets, renumber)
 	f := asFailure(err)
 	switch {
@@ -329,8 +337,8 @@ func (w *Work) tryAt(at rung, tx *Transaction, late *failure) (*failure, error) 
 
 // restart goes on from the last commit, in a transaction like those of ownCommit.
 func (w *Work) restart() error {
-	w.Close()
-	if err := w.begin(deferring); err != nil {
+	w.session.Close()
+	if err := w.session.begin(deferring); err != nil {
 		return err
 	}
 	return w.reload()

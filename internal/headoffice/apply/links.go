@@ -27,14 +27,14 @@ func (a *attempt) checkLink(w written, l schema.Link) error {
 		return err
 	}
 	if w.deleted {
-		return w.table.fail(rejects.Constraint, w.key, "rows of %s at the hub still refer to it", a.tables[l.Child.ID].nodeName)
+		return w.table.fail(rejects.Constraint, w.key, "rows of %s at the hub still refer to it", a.catalog.tables[l.Child.ID].nodeName)
 	}
-	return a.dangles(l, w.key)
+	return a.catalog.dangles(l, w.key)
 }
 
-func (s *Session) dangles(l schema.Link, key []any) *failure {
-	child := s.tables[l.Child.ID]
-	f := child.fail(rejects.Constraint, key, "it refers to a row of %s that the hub does not have", s.tables[l.Parent.ID].nodeName)
+func (cat *catalog) dangles(l schema.Link, key []any) *failure {
+	child := cat.tables[l.Child.ID]
+	f := child.fail(rejects.Constraint, key, "it refers to a row of %s that the hub does not have", cat.tables[l.Parent.ID].nodeName)
 	f.columns = child.Names(l.Columns)
 	return f
 }
@@ -49,13 +49,13 @@ func (w *Work) hopeless(tx *Transaction, refusal *failure) (*failure, error) {
 			failed = c
 		}
 		// SQL of the user's may write to any table.
-		if t := w.tables[c.Table]; c.Op == txfile.Request || t == nil || len(t.Instead) > 0 {
+		if t := w.catalog.tables[c.Table]; c.Op == txfile.Request || t == nil || len(t.Instead) > 0 {
 			anyTable = true
 		}
 		touched[c.Table] = true
 		return nil
 	})
-	t := w.tables[failed.Table]
+	t := w.catalog.tables[failed.Table]
 	if err != nil || anyTable || t == nil || failed.Op == txfile.Delete {
 		return refusal, err
 	}
@@ -64,10 +64,10 @@ func (w *Work) hopeless(tx *Transaction, refusal *failure) (*failure, error) {
 		if l.Undeclared || touched[l.Parent.ID] || !known || !t.Writes(failed, l.Columns) || slices.Contains(refers, nil) {
 			continue
 		}
-		if found, err := w.parents(l.Link, [][]any{refers}); err != nil {
+		if found, err := w.session.parents(l.Link, [][]any{refers}); err != nil {
 			return nil, err
 		} else if found == 0 {
-			f := w.dangles(l.Link, failed.Key)
+			f := w.catalog.dangles(l.Link, failed.Key)
 			f.change, f.detail = refusal.change, refusal.detail
 			return f, nil
 		}
@@ -104,7 +104,7 @@ func (a *attempt) checkSuspects() error {
 // suspects, and those of them that are there.
 func (a *attempt) targets(s suspects) (sought, found int, err error) {
 	l := s.link
-	children := engine.Selection{Table: a.tables[l.Child.ID].Table.Table, Columns: l.Columns, By: l.Child.Key, Values: s.keys}
+	children := engine.Selection{Table: a.catalog.tables[l.Child.ID].Table.Table, Columns: l.Columns, By: l.Child.Key, Values: s.keys}
 	if s.deleted {
 		children.By = l.Columns
 	}
@@ -117,14 +117,14 @@ func (a *attempt) targets(s suspects) (sought, found int, err error) {
 		return nil
 	})
 	if err == nil && len(referred) > 0 {
-		found, err = a.parents(l, referred)
+		found, err = a.session.parents(l, referred)
 	}
 	return len(referred), found, err
 }
 
 // parents counts the rows that a foreign key finds by these values.
 func (s *Session) parents(l schema.Link, values [][]any) (found int, err error) {
-	selection := engine.Selection{Table: s.tables[l.Parent.ID].Table.Table, Columns: l.Targets, By: l.Targets, Values: values}
+	selection := engine.Selection{Table: s.catalog.tables[l.Parent.ID].Table.Table, Columns: l.Targets, By: l.Targets, Values: values}
 	err = s.ledger.Tx.Select(selection, func([]any) error {
 		found++
 		return nil

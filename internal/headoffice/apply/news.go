@@ -130,7 +130,7 @@ func (a *attempt) standing(tx *Transaction, by engine.Writer) standing {
 	itself = itself && (tx.writer.Part == 0 || by.Stamp&apart == a.stamp&apart)
 	s := seen
 	if !itself {
-		s = a.standingOfEarlier(tx.writer, by.Stamp)
+		s = a.work.standingOfEarlier(tx.writer, by.Stamp)
 	}
 	switch {
 	case s == seen && history.Has(by.Stamp, history.Requested):

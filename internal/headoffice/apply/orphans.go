@@ -13,7 +13,7 @@ import (
 // judgeOrphan judges a row that the node holds, and that its delete cascades to.
 func (w *walk) judgeOrphan(parent *table, l *action, r *row) error {
 	child, key := l.child, r.pick(l.child.Key)
-	moved, err := w.movedLater(child, key, l.columns)
+	moved, err := w.attempt.movedLater(child, key, l.columns)
 	if err != nil {
 		return err
 	}

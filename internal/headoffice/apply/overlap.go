@@ -24,8 +24,8 @@ func runOf(digest uint32) uint32 { return digest >> 16 }
 // sharesRun reports whether another incarnation may have sent a transaction's rows under
 // other numbers. Transactions come in order.
 func (in *intake) sharesRun(tx *Transaction) (bool, error) {
-	for _, other := range in.incarnations {
-		parted, known := in.node.Parted[uint64(in.incarnation.ID)][uint64(other.ID)]
+	for _, other := range in.work.incarnations {
+		parted, known := in.work.node.Parted[uint64(in.incarnation.ID)][uint64(other.ID)]
 		if !known || tx.Number <= parted {
 			continue
 		}

@@ -26,7 +26,7 @@ type postponed struct {
 
 // writeOrPostpone makes a write, now or by catchUp.
 func (a *attempt) writeOrPostpone(t *table, key []any, w engine.Write) error {
-	if a.mode != deferring || a.DB.Dialect() != sqltext.Postgres {
+	if a.session.mode != deferring || a.session.DB.Dialect() != sqltext.Postgres {
 		return a.writeNow(t, key, w)
 	}
 	p := postponed{t, key, w, a.number}

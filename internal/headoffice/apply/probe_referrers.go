@@ -45,7 +45,7 @@ func (a *attempt) noteVacated(root *table, key []any, t *table, before *row, cha
 // noteAllVacated is noteVacated for the rows that a foreign key or a trigger takes or changes.
 func (w *walk) noteAllVacated(t *table, effects []effect, changed []int) error {
 	for _, e := range effects {
-		if err := w.noteVacated(w.root, w.key, t, e.before, changed); err != nil {
+		if err := w.attempt.noteVacated(w.root, w.key, t, e.before, changed); err != nil {
 			return err
 		}
 	}

@@ -26,15 +26,15 @@ func (e *WaitError) Unwrap() error { return ErrWait }
 
 // checkTurn returns ErrWait if the node's next transaction must wait for an operator.
 func (in *intake) checkTurn() error {
-	if in.node.PausedBy != 0 {
-		return fmt.Errorf("%w until reject %d is closed", ErrWait, in.node.PausedBy)
+	if in.work.node.PausedBy != 0 {
+		return fmt.Errorf("%w until reject %d is closed", ErrWait, in.work.node.PausedBy)
 	}
 	var weight int64
-	for _, i := range in.incarnations {
+	for _, i := range in.work.incarnations {
 		weight += outWeight * int64(len(i.Out))
 	}
-	if in.node.Notices > 0 { // else it has never had a reject
-		unclosed, err := in.rejectIDs.Weight(*in.ledger, in.node.Name, in.incarnation.ID)
+	if in.work.node.Notices > 0 { // else it has never had a reject
+		unclosed, err := in.session.rejectIDs.Weight(*in.ledger, in.work.node.Name, in.incarnation.ID)
 		if err != nil {
 			return err
 		}
@@ -48,7 +48,7 @@ func (in *intake) checkTurn() error {
 
 // checkResends returns ErrWait while the hub reads no more of the node's rows for it.
 func (in *intake) checkResends() error {
-	if !in.node.Resends.Exhausted(in.Now()) {
+	if !in.work.node.Resends.Exhausted(in.session.Now()) {
 		return nil
 	}
 	const format = "its rows have been sent anew or compared %d times within %.0f minutes"
@@ -83,19 +83,19 @@ func (r *resultsTold) add(n protocol.Notice) {
 
 // checkResults returns ErrWait while too many results wait for the node.
 func (in *intake) checkResults() error {
-	if in.results.allowance > 0 || in.node.Notices == in.node.Noticed {
+	if in.work.results.allowance > 0 || in.work.node.Notices == in.work.node.Noticed {
 		return nil
 	}
-	if err := in.resume(in.mode); err != nil {
+	if err := in.work.resume(in.session.mode); err != nil {
 		return err
 	}
-	weight, err := in.ledger.NoticesWeight(in.node.ID, in.node.Noticed)
+	weight, err := in.ledger.NoticesWeight(in.work.node.ID, in.work.node.Noticed)
 	if err != nil {
 		return err
 	}
 	if weight >= maxWaitingResults {
 		return &WaitError{ledger.StallResults, "it has as many results that it has not fetched as one node may"}
 	}
-	in.results.allowance = weighEvery
+	in.work.results.allowance = weighEvery
 	return nil
 }

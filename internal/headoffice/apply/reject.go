@@ -52,7 +52,7 @@ func (w *Work) findBlocker(tx *Transaction) (*failure, error) {
 			}
 			b = rejects.Prefer(blocker, b)
 			if b != blocker {
-				blocker, table, at = b, w.tables[use.Table].Label, number
+				blocker, table, at = b, w.catalog.tables[use.Table].Label, number
 			}
 		}
 		return nil
@@ -76,7 +76,7 @@ func (w *Work) transactionOf(r *ledger.Reject) *Transaction {
 	var whole []txfile.Change
 	tx.Stream = func(yield func([]txfile.Change, error) bool) {
 		if whole == nil {
-			for block, err := range w.changesOf(r) {
+			for block, err := range w.session.changesOf(r) {
 				if err == nil && len(block) == r.Changes {
 					whole = block
 					break
@@ -134,15 +134,22 @@ func describe(r *ledger.Reject, f *failure) {
 	}
 }
 
-// reject stores a transaction whole, and tells its node.
+// reject stores a transaction whole, tells its node, and counts the reject unless adjust has closed it.
 func (in *intake) reject(tx *Transaction, f *failure, adjust func(*ledger.Reject)) (*ledger.Reject, error) {
-	return in.rejectBy(in.namesFor(tx), tx, f, adjust)
+	r, err := in.work.rejectBy(in.namesFor(tx), tx, f, adjust)
+	if err != nil {
+		return nil, err
+	}
+	if !r.State.Closed() {
+		in.count(ledger.Tally{Rejects: 1})
+	}
+	return r, nil
 }
 
 // rejectBy is reject for a transaction that those names have translated.
 func (w *Work) rejectBy(names forgotten, tx *Transaction, f *failure, adjust func(*ledger.Reject)) (*ledger.Reject, error) {
 	r := &ledger.Reject{Writer: tx.writer, WasApplied: tx.writer.Resent}
-	r.Node, r.Site, r.Created = w.node.Name, rejects.AtHub, w.Now()
+	r.Node, r.Site, r.Created = w.node.Name, rejects.AtHub, w.session.Now()
 	r.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), protocol.MaxLabel)], "\uFFFD")
 	describe(r, f)
 	if adjust != nil {
@@ -152,7 +159,7 @@ func (w *Work) rejectBy(names forgotten, tx *Transaction, f *failure, adjust fun
 	if err := names.noteMissing(r, tx.changes); err != nil {
 		return nil, err
 	}
-	if err := w.ledger.AddReject(r, &w.rejectIDs, tx.changes); err != nil {
+	if err := w.ledger.AddReject(r, &w.session.rejectIDs, tx.changes); err != nil {
 		return nil, err
 	}
 	splits, err := w.splitsUnasked(r, tx)
@@ -189,7 +196,7 @@ func (w *Work) announce(r *ledger.Reject, tx *Transaction) error {
 		return nil // the name has gone to another holder
 	}
 	return w.each(tx, func(_ int, c txfile.Change) error {
-		if t := w.tables[c.Table]; t != nil && t.Pause && r.State == rejects.Open && w.node.PausedBy == 0 {
+		if t := w.catalog.tables[c.Table]; t != nil && t.Pause && r.State == rejects.Open && w.node.PausedBy == 0 {
 			w.node.PausedBy = r.ID
 		}
 		if c.Op != txfile.Request || r.State == rejects.Held {

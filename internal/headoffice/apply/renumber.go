@@ -49,11 +49,11 @@ func (a *attempt) giveKeys(renumber bool) error {
 	number := 0
 	err := txfile.Each(a.tx.changes, func(c txfile.Change) error {
 		number++
-		t := a.tables[c.Table]
+		t := a.catalog.tables[c.Table]
 		if t == nil || len(c.Key) != 1 || !t.mayRenumber(a.tx) || a.tx.skips(number) {
 			return nil
 		}
-		key := a.corrected(a.tx, number, c).Key
+		key := a.work.corrected(a.tx, number, c).Key
 		if !met[t.Row(key)] && c.Op == txfile.Insert {
 			inserts[t] = append(inserts[t], insert{c.Key[0], key[0]})
 		}
@@ -63,8 +63,8 @@ func (a *attempt) giveKeys(renumber bool) error {
 	if err != nil {
 		return err
 	}
-	for _, planned := range a.Plan.Tables {
-		t := a.tables[planned.ID]
+	for _, planned := range a.session.Plan.Tables {
+		t := a.catalog.tables[planned.ID]
 		var keys [][]any
 		for _, row := range inserts[t] {
 			keys = append(keys, []any{row.key})
@@ -114,17 +114,17 @@ func (a *attempt) tellCorrectedKeys() error {
 	number := 0
 	return txfile.Each(a.tx.changes, func(c txfile.Change) error {
 		number++
-		t := a.tables[c.Table]
+		t := a.catalog.tables[c.Table]
 		if t == nil || len(t.Key) < 2 || len(c.Key) != len(t.Key) || !wellFormed(c) || !t.Writes(c, t.Key) {
 			return nil
 		}
-		c = a.renumbering.Apply(a.tx.writer, c)
+		c = a.work.renumbering.Apply(a.tx.writer, c)
 		old, _ := t.After(c, t.Key)
 		key, _ := t.After(a.tx.patch.Apply(number, c), t.Key)
 		if slices.EqualFunc(old, key, value.Same) {
 			return nil
 		}
-		return a.tell(a.tx.writer, protocol.Notice{Renumbered: &protocol.Renumbered{
+		return a.work.tell(a.tx.writer, protocol.Notice{Renumbered: &protocol.Renumbered{
 			Table: t.ID, Old: protocol.EncodeKey(old), New: protocol.EncodeKey(key), Tx: a.tx.writer.Tx, Until: a.tx.until,
 		}})
 	})
@@ -138,7 +138,7 @@ func (a *attempt) giveKey(table txfile.TableID, old, key any) error {
 func (a *attempt) giveKeyWith(notice ledger.Notice, table txfile.TableID, old, key any) error {
 	w := a.tx.writer
 	k := rejects.NewKey{Mark: rejects.Mark{Incarnation: w.Incarnation, Tx: w.Tx, Until: a.tx.until}, Table: table, Old: old, New: key}
-	a.renumbering.Add(k)
+	a.work.renumbering.Add(k)
 	if err := a.ledger.SaveNewKey(a.node.ID, k); err != nil {
 		return err
 	}
@@ -153,5 +153,5 @@ func (a *attempt) giveKeyWith(notice ledger.Notice, table txfile.TableID, old, k
 		return err
 	}
 	notice.Renumbered = &told
-	return a.notify(w, notice)
+	return a.work.notify(w, notice)
 }

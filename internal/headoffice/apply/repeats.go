@@ -69,7 +69,7 @@ type hubTriggers struct {
 }
 
 func (w *Work) readTriggers() error {
-	if w.triggers != nil {
+	if w.session.triggers != nil {
 		return nil
 	}
 	if err := w.ensureTransaction(); err != nil {
@@ -79,10 +79,10 @@ func (w *Work) readTriggers() error {
 	if err != nil {
 		return err
 	}
-	w.triggers = &hubTriggers{effects: map[string]schema.Effects{}}
-	w.triggers.All = slices.DeleteFunc(all, func(t schema.Trigger) bool { return len(t.Writes) == 0 && !t.Opaque })
-	for _, t := range w.Plan.Tables {
-		w.triggers.Links = append(w.triggers.Links, w.tables[t.ID].links()...)
+	w.session.triggers = &hubTriggers{effects: map[string]schema.Effects{}}
+	w.session.triggers.All = slices.DeleteFunc(all, func(t schema.Trigger) bool { return len(t.Writes) == 0 && !t.Opaque })
+	for _, t := range w.session.Plan.Tables {
+		w.session.triggers.Links = append(w.session.triggers.Links, w.catalog.tables[t.ID].links()...)
 	}
 	return nil
 }
@@ -103,7 +103,7 @@ func (w *Work) findRepeats(tx *Transaction) (repeats, error) {
 	if tx.Stream == nil && !slices.ContainsFunc(tx.Memory, marked) {
 		return nil, nil
 	}
-	if err := w.readTriggers(); err != nil || len(w.triggers.All) == 0 {
+	if err := w.readTriggers(); err != nil || len(w.session.triggers.All) == 0 {
 		return nil, err
 	}
 	effects, err := w.linkEffects(tx)
@@ -141,7 +141,7 @@ func (w *Work) linkEffects(tx *Transaction) (effects []*linked, err error) {
 	number := 0
 	err = txfile.Each(tx.changes, func(c txfile.Change) error {
 		number++
-		t := w.tables[c.Table]
+		t := w.catalog.tables[c.Table]
 		if t == nil || len(c.Key) != len(t.Key) || !wellFormed(c) {
 			return nil
 		}
@@ -173,7 +173,8 @@ func (w *Work) linkEffects(tx *Transaction) (effects []*linked, err error) {
 func (w *Work) noteSaves(tx *Transaction, effects []*linked) error {
 	whole := *tx
 	whole.repeats = nil
-	a := &attempt{Work: w, tx: &whole}
+	a := w.newAttempt()
+	a.tx = &whole
 	if err := a.findSaves(); err != nil {
 		return err
 	}
@@ -206,7 +207,7 @@ func (w *Work) judgeEffect(tx *Transaction, e *linked) (*repeat, error) {
 	guessed := false
 	for below, cause := e, e.cause; cause != nil; below, cause = cause, cause.cause {
 		guessed = guessed || below.change.Trigger.Guessed
-		effects := w.triggers.effectsOf(cause.write())
+		effects := w.session.triggers.effectsOf(cause.write())
 		if effects.Opaque {
 			opaque = cause
 		}
@@ -260,8 +261,8 @@ func (r *repeat) keepCorrected(tx *Transaction) error {
 // checkSuspectEffect fails a change that the node found in its tables, if triggers at both ends make such changes.
 func (w *Work) checkSuspectEffect(tx *Transaction, e *linked) error {
 	trigger := e.change.Trigger
-	cause := w.tables[trigger.Table]
-	if cause == nil || !e.isAmong(w.triggers.effectsOf(cause.WriteOf(txfile.Change{Op: trigger.Op})), e.change) {
+	cause := w.catalog.tables[trigger.Table]
+	if cause == nil || !e.isAmong(w.session.triggers.effectsOf(cause.WriteOf(txfile.Change{Op: trigger.Op})), e.change) {
 		return nil
 	}
 	f := e.table.fail(rejects.Conflict, e.change.Key,

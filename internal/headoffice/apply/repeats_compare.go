@@ -53,7 +53,7 @@ func (a *attempt) joinHalves() error {
 	number := 0
 	return txfile.Each(a.tx.changes, func(c txfile.Change) error {
 		number++
-		t, own := a.tables[c.Table], a.compared[number]
+		t, own := a.catalog.tables[c.Table], a.compared[number]
 		switch {
 		case c.Op == txfile.Delete && len(own) > 0 && own[0].source.saves:
 			waiting[own[0].source.row()] = own
@@ -113,17 +113,17 @@ func (a *attempt) leftOutRows(repeats []*repeat) (rows []*leftOut, err error) {
 }
 
 func (a *attempt) addUpdate(l *leftOut, r *repeat) error {
-	c := a.renumbering.Apply(a.tx.writer, r.change)
+	c := a.work.renumbering.Apply(a.tx.writer, r.change)
 	for i, id := range c.Columns {
 		f := r.table.field(id)
 		if f == nil || slices.Contains(r.rest, id) {
 			continue
 		}
-		old, err := a.base(r.table, f, c.Old[i])
+		old, err := a.catalog.base(r.table, f, c.Old[i])
 		if err != nil {
 			return err
 		}
-		l.new[f.Column], err = a.base(r.table, f, c.New[i])
+		l.new[f.Column], err = a.catalog.base(r.table, f, c.New[i])
 		if err != nil {
 			return err
 		}

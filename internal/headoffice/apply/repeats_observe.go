@@ -18,7 +18,7 @@ import (
 // beginRepeats finds those of the transaction in hand.
 func (a *attempt) beginRepeats() (err error) {
 	a.observed, a.compared = nil, nil
-	a.tx.repeats, err = a.findRepeats(a.tx)
+	a.tx.repeats, err = a.work.findRepeats(a.tx)
 	if err != nil || len(a.tx.repeats) == 0 {
 		return err
 	}
@@ -47,7 +47,7 @@ func (a *attempt) passRepeat() error {
 
 // hubKey returns the key of a change as the hub has it, or nil if no row there can have it.
 func (a *attempt) hubKey(l *linked) ([]any, error) {
-	key, err := a.canonicalKey(l.table, a.corrected(a.tx, l.number, l.change).Key)
+	key, err := a.catalog.canonicalKey(l.table, a.work.corrected(a.tx, l.number, l.change).Key)
 	return key, engine.Trouble(err)
 }
 
@@ -242,7 +242,7 @@ func (a *attempt) rowStays(r *repeat, inserted *row) (bool, error) {
 }
 
 func (a *attempt) rowOfRepeat(r *repeat) (*row, error) {
-	t, c := r.table, a.corrected(a.tx, r.number, r.change)
+	t, c := r.table, a.work.corrected(a.tx, r.number, r.change)
 	inserted := &row{values: make([]any, len(t.Columns))}
 	for column := range t.Columns {
 		f := t.field(t.Columns[column].ID)
@@ -251,7 +251,7 @@ func (a *attempt) rowOfRepeat(r *repeat) (*row, error) {
 			continue
 		}
 		var err error
-		inserted.values[column], err = a.base(t, f, values[0])
+		inserted.values[column], err = a.catalog.base(t, f, values[0])
 		if err != nil {
 			return nil, err
 		}

@@ -64,10 +64,10 @@ func (in *intake) report(tx *Transaction, r protocol.Report) error {
 		return in.takeSurvivors(rest(tx))
 	case r.Result != nil:
 		i.Rerun = false
-		if err := in.ledger.RecallRequest(in.State, in.node.Name, r.Result.Call); err != nil {
+		if err := in.ledger.RecallRequest(in.session.State, in.work.node.Name, r.Result.Call); err != nil {
 			return err
 		}
-		return in.ledger.SaveResult(in.node.Name, *r.Result)
+		return in.ledger.SaveResult(in.work.node.Name, *r.Result)
 	case r.Refused != nil:
 		return in.refusedAtNode(rest(tx), r.Refused)
 	case r.Settled && i.Refusal != 0:
@@ -75,9 +75,9 @@ func (in *intake) report(tx *Transaction, r protocol.Report) error {
 		if err != nil || reject.State.Closed() {
 			return err
 		}
-		return in.close(reject, rejects.Applied, rejects.Event{By: in.node.Name})
+		return in.work.close(reject, rejects.Applied, rejects.Event{By: in.work.node.Name})
 	case r.Lapsed:
-		i.AskCheck(true, in.Now())
+		i.AskCheck(true, in.session.Now())
 	case r.Differs != nil && i.Check != nil:
 		in.differs(*r.Differs)
 	case r.Compared != nil && i.Check != nil:
@@ -85,10 +85,10 @@ func (in *intake) report(tx *Transaction, r protocol.Report) error {
 		for _, row := range r.Compared.Sample[:min(len(r.Compared.Sample), maxSample)] {
 			found.Sample = append(found.Sample, clip(row))
 		}
-		i.FinishCheck(found, in.Now())
+		i.FinishCheck(found, in.session.Now())
 	case r.Oversized:
 		const cause = "it had values too large to send, which the node has saved beside its database; they are NULL here"
-		in.count(ledger.Tally{Transactions: 1, Rejects: 1})
+		in.count(ledger.Tally{Transactions: 1})
 		_, err := in.reject(rest(tx), &failure{kind: rejects.Constraint, message: cause, cause: cause}, func(r *ledger.Reject) { r.Oversized = true })
 		return err
 	case r.Unlogged != nil:
@@ -107,7 +107,7 @@ func clip(text string) string {
 
 // scope keeps one reload for each table that exists.
 func (in *intake) scope(reloads []protocol.Reload, compare protocol.Compare) (scope []protocol.Reload) {
-	for _, t := range in.Plan.Tables {
+	for _, t := range in.session.Plan.Tables {
 		if at := slices.IndexFunc(reloads, func(r protocol.Reload) bool { return r.Table == t.ID }); at >= 0 {
 			reload := reloads[at]
 			reload.Buckets = reload.Buckets[:min(len(reload.Buckets), protocol.MaxBuckets)]
@@ -124,18 +124,18 @@ func (in *intake) differs(reloads []protocol.Reload) {
 	if i.Check.Repair {
 		compare = protocol.Repair
 	}
-	i.Differ(in.scope(reloads, compare), in.Now())
+	i.Differ(in.scope(reloads, compare), in.session.Now())
 }
 
 // onlySpelled reports whether differences are all in how values are spelled.
-func (s *Session) onlySpelled(tx *Transaction) (bool, error) {
+func (cat *catalog) onlySpelled(tx *Transaction) (bool, error) {
 	same := true
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
-		if !same || s.tables[c.Table] == nil || c.Op != txfile.Update || !wellFormed(c) {
+		if !same || cat.tables[c.Table] == nil || c.Op != txfile.Update || !wellFormed(c) {
 			same = false
 			return nil
 		}
-		c, err := s.differing(c)
+		c, err := cat.differing(c)
 		same = len(c.Columns) == 0
 		return err
 	})
@@ -143,7 +143,7 @@ func (s *Session) onlySpelled(tx *Transaction) (bool, error) {
 }
 
 func (in *intake) differences(tx *Transaction) error {
-	if same, err := in.onlySpelled(tx); same || err != nil {
+	if same, err := in.catalog.onlySpelled(tx); same || err != nil {
 		return err
 	}
 	f := &failure{kind: rejects.Conflict, cause: rejects.CauseDiffered}
@@ -152,12 +152,11 @@ func (in *intake) differences(tx *Transaction) error {
 		if err != nil {
 			return err
 		}
-		if len(block) > 0 && in.tables[block[0].Table] != nil {
-			f.table = in.tables[block[0].Table].Label
+		if len(block) > 0 && in.catalog.tables[block[0].Table] != nil {
+			f.table = in.catalog.tables[block[0].Table].Label
 			break
 		}
 	}
-	in.count(ledger.Tally{Rejects: 1})
 	_, err := in.reject(tx, f, func(r *ledger.Reject) { r.Apart = true })
 	return err
 }
@@ -167,7 +166,7 @@ func (in *intake) refusedAtNode(tx *Transaction, refused *protocol.Refused) erro
 	i := in.incarnation
 	f := &failure{kind: rejects.Constraint, cause: "the node refused the hub's changes", detail: clip(refused.Message), change: min(tx.Count, 1)}
 	f.message = fmt.Sprintf("the node set aside changes to %d of its rows: %s", refused.Rows, f.detail)
-	if t := in.tables[refused.Table]; t != nil {
+	if t := in.catalog.tables[refused.Table]; t != nil {
 		f.table = t.Label
 	}
 	i.Missed = withRefused(i.Missed, tx.writer, in.scope(refused.Scope, protocol.Overwrite))
@@ -185,7 +184,6 @@ func (in *intake) refusedAtNode(tx *Transaction, refused *protocol.Refused) erro
 		r, err = in.reject(tx, f, adjust)
 		if err == nil {
 			i.Refusal = r.ID
-			in.count(ledger.Tally{Rejects: 1})
 		}
 		return err
 	}
@@ -193,7 +191,7 @@ func (in *intake) refusedAtNode(tx *Transaction, refused *protocol.Refused) erro
 	adjust(r)
 	repeats := len(r.History) > 0 && r.History[len(r.History)-1].Action == "refused again"
 	if refused.Retried && !refused.Outgrown && !repeats {
-		r.History = append(r.History, rejects.Event{At: in.Now(), By: in.node.Name, Action: "refused again"})
+		r.History = append(r.History, rejects.Event{At: in.session.Now(), By: in.work.node.Name, Action: "refused again"})
 	}
 	return in.ledger.SaveReject(r)
 }

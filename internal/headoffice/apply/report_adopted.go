@@ -14,20 +14,19 @@ import (
 // operator says whether they are the same rows. Each is stored as an update of all its
 // columns, key too, so that whatever refers to it is held behind it.
 func (in *intake) adopted(tx *Transaction) error {
-	f, err := in.findBlocker(tx)
+	f, err := in.work.findBlocker(tx)
 	if err != nil {
 		return err
 	}
 	if f == nil {
-		if same, err := in.onlySpelled(tx); same || err != nil {
+		if same, err := in.catalog.onlySpelled(tx); same || err != nil {
 			return err
 		}
-		f, err = in.inDoubt(tx)
+		f, err = in.work.inDoubt(tx)
 		if err != nil {
 			return err
 		}
 	}
-	in.count(ledger.Tally{Rejects: 1})
 	_, err = in.reject(tx, f, func(r *ledger.Reject) { r.Adopted = true })
 	return err
 }
@@ -35,7 +34,7 @@ func (in *intake) adopted(tx *Transaction) error {
 func (w *Work) inDoubt(tx *Transaction) (*failure, error) {
 	f := &failure{kind: rejects.Conflict, cause: rejects.CauseAdopted, message: rejects.CauseAdopted}
 	return f, txfile.Each(tx.changes, func(c txfile.Change) error {
-		if t := w.tables[c.Table]; t != nil && f.table == "" {
+		if t := w.catalog.tables[c.Table]; t != nil && f.table == "" {
 			f.table, f.change = t.Label, 1
 			f.message = fmt.Sprintf("%s %s in the adopted database differs from the hub's, and may be another row",
 				t.nodeName, value.ShowKey(c.Key))
@@ -48,10 +47,10 @@ func (w *Work) inDoubt(tx *Transaction) (*failure, error) {
 // are others than the hub's, and else updates of what differs. ordered is set if an operator
 // chose it. If it must still wait, or needs a person, the failure says so.
 func (t *settling) asDecided(stored *Transaction, ordered bool) (*Transaction, *failure, error) {
-	if f, err := t.findBlocker(stored); f != nil || err != nil {
+	if f, err := t.work.findBlocker(stored); f != nil || err != nil {
 		return stored, f, err
 	}
-	same, err := t.onlySpelled(stored)
+	same, err := t.catalog.onlySpelled(stored)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -65,13 +64,13 @@ func (t *settling) asDecided(stored *Transaction, ordered bool) (*Transaction, *
 	// Rows that are alike on both sides are others exactly if what they refer to is.
 	case newKey, same && newParent, !same && tx.correction.Renumber:
 		tx.correction.Renumber = true
-		tx.Stream = converted(stored.changes, t.asInsert)
+		tx.Stream = converted(stored.changes, t.catalog.asInsert)
 		if tx.patch != nil {
-			tx.patch, err = tx.patch.Correction.Resolve(t.shape, names{t.Session}, tx.Stream)
+			tx.patch, err = tx.patch.Correction.Resolve(t.catalog.shape, t.catalog, tx.Stream)
 		}
 		return &tx, nil, err
 	case !same && !ordered && tx.correction.Prefer == "":
-		f, err := t.inDoubt(stored)
+		f, err := t.work.inDoubt(stored)
 		return stored, f, err
 	}
 	// Corrections go by the numbers of changes, so only without any may some be left out.
@@ -80,7 +79,7 @@ func (t *settling) asDecided(stored *Transaction, ordered bool) (*Transaction, *
 		if c.Op != txfile.Update {
 			return c, true, nil
 		}
-		c, err := t.differing(c)
+		c, err := t.catalog.differing(c)
 		if tx.correction.Prefer == rejects.PreferHub {
 			c.Columns, c.Old, c.New = nil, nil, nil
 		}
@@ -95,11 +94,11 @@ func (t *settling) rekeyed(tx *Transaction) (newKey, newParent bool, err error) 
 	number := 0
 	err = txfile.Each(tx.changes, func(c txfile.Change) error {
 		number++
-		table := t.tables[c.Table]
+		table := t.catalog.tables[c.Table]
 		if table == nil || c.Op != txfile.Update {
 			return nil
 		}
-		now := t.renumbering.Apply(tx.writer, c)
+		now := t.work.renumbering.Apply(tx.writer, c)
 		isSet := func(column int) bool { return tx.patch.Sets(number, table.Columns[column].ID) }
 		newKey = newKey || slices.ContainsFunc(table.Key, isSet) || !slices.EqualFunc(now.Key, c.Key, value.Same)
 		newParent = newParent || !slices.EqualFunc(now.New, c.New, value.Same)
@@ -109,8 +108,8 @@ func (t *settling) rekeyed(tx *Transaction) (newKey, newParent bool, err error) 
 }
 
 // asInsert turns the update of an adopted row into its insert.
-func (s *Session) asInsert(c txfile.Change) (txfile.Change, bool, error) {
-	t := s.tables[c.Table]
+func (cat *catalog) asInsert(c txfile.Change) (txfile.Change, bool, error) {
+	t := cat.tables[c.Table]
 	if t == nil || c.Op != txfile.Update || !wellFormed(c) {
 		return c, true, nil
 	}
@@ -125,8 +124,8 @@ func (s *Session) asInsert(c txfile.Change) (txfile.Change, bool, error) {
 
 // differing returns an update without the columns in which it only repeats, or spells
 // otherwise, the hub's value.
-func (s *Session) differing(c txfile.Change) (txfile.Change, error) {
-	t := s.tables[c.Table]
+func (cat *catalog) differing(c txfile.Change) (txfile.Change, error) {
+	t := cat.tables[c.Table]
 	if t == nil || !wellFormed(c) {
 		return c, nil
 	}
@@ -135,7 +134,7 @@ func (s *Session) differing(c txfile.Change) (txfile.Change, error) {
 		v := c.New[i]
 		if f := t.field(id); f != nil && f.Column >= 0 {
 			var err error
-			v, err = s.base(t, f, v)
+			v, err = cat.base(t, f, v)
 			if err != nil {
 				return c, err
 			}

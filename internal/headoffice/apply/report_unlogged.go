@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/rejects"
@@ -28,7 +27,7 @@ func (in *intake) unlogged(tx *Transaction, u *protocol.Unlogged) error {
 			"if they were only dropped and put back, discard this"
 	}
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
-		if t := in.tables[c.Table]; t != nil && f.table == "" {
+		if t := in.catalog.tables[c.Table]; t != nil && f.table == "" {
 			f.table = t.Label
 		}
 		return nil
@@ -37,14 +36,13 @@ func (in *intake) unlogged(tx *Transaction, u *protocol.Unlogged) error {
 		return err
 	}
 	in.incarnation.Reload(in.scope(u.Scope, protocol.Overwrite))
-	in.count(ledger.Tally{Rejects: 1})
 	_, err = in.reject(tx, f, nil)
 	return err
 }
 
 // findOldValues has a transaction read its changes from known, after withOldValues.
 func (in *intake) findOldValues(tx *Transaction, known *spool.Changes) error {
-	in.authority.Base = max(tx.writer.Base, tx.writer.Floor)
+	in.work.authority.Base = max(tx.writer.Base, tx.writer.Floor)
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
 		c, err := in.withOldValues(c)
 		if err != nil {
@@ -60,28 +58,27 @@ func (in *intake) findOldValues(tx *Transaction, known *spool.Changes) error {
 // match. The rest have been changed at the hub too. A node reads its rejects, so this
 // is done only for a row that it may change.
 func (in *intake) withOldValues(c txfile.Change) (txfile.Change, error) {
-	t, atNode := in.tables[c.Table], in.Plan.Node.Table(c.Table)
+	t, atNode := in.catalog.tables[c.Table], in.session.Plan.Node.Table(c.Table)
 	if t == nil || atNode == nil || c.Op == txfile.Insert || !wellFormed(c) || len(c.Key) != len(t.Key) {
 		return c, nil
 	}
-	key, err := in.canonicalKey(t, c.Key)
+	key, err := in.catalog.canonicalKey(t, c.Key)
 	if err != nil {
 		return c, engine.Trouble(err)
 	}
-	reader := &attempt{Work: in.Work, stepwise: true}
 	columns := slices.Clone(t.always)
 	for _, id := range c.Columns {
 		columns = with(columns, t.ColumnByID(id))
 	}
 	var found *row
-	err = reader.read(t, columns, t.Key, [][]any{key}, func(r *row) error {
+	err = in.work.newAttempt().read(t, columns, t.Key, [][]any{key}, func(r *row) error {
 		found = r
 		return nil
 	})
 	if err != nil || found == nil {
 		return c, err
 	}
-	if holds, err := in.authority.Holds(t.Table, key, t.routed(found), rights[c.Op]); err != nil || !holds {
+	if holds, err := in.work.authority.Holds(t.Table, key, t.routed(found), rights[c.Op]); err != nil || !holds {
 		return c, err
 	}
 	c.Old = slices.Clone(c.Old)

@@ -20,7 +20,7 @@ const maxResults = 64 << 20
 // bindRequest finds a node's request and its arguments, with new keys for old.
 func (w *Work) bindRequest(tx *Transaction, c txfile.Change) (*plan.Request, map[string]any, error) {
 	name, _ := c.New[0].(string)
-	request := w.Plan.Requests[name]
+	request := w.session.Plan.Requests[name]
 	if request == nil || request.AtNode {
 		return nil, nil, failRequest(rejects.Request, c, "the hub has no such request")
 	}
@@ -33,7 +33,7 @@ func (w *Work) bindRequest(tx *Transaction, c txfile.Change) (*plan.Request, map
 		return nil, nil, failRequest(rejects.Request, c, err.Error())
 	}
 	for arg, table := range request.Holds {
-		if key, err := w.canonicalKey(w.tables[table], []any{args[arg]}); err == nil { // else checkHolds refuses it
+		if key, err := w.catalog.canonicalKey(w.catalog.tables[table], []any{args[arg]}); err == nil { // else checkHolds refuses it
 			args[arg] = key[0]
 		}
 		args[arg] = w.renumbering.Key(tx.writer, table, args[arg])
@@ -59,7 +59,7 @@ func failRequest(kind rejects.Kind, c txfile.Change, cause string) *failure {
 }
 
 func (a *attempt) request(c txfile.Change) error {
-	request, args, err := a.bindRequest(a.tx, c)
+	request, args, err := a.work.bindRequest(a.tx, c)
 	if err == nil {
 		err = a.forget()
 	}
@@ -71,7 +71,7 @@ func (a *attempt) request(c txfile.Change) error {
 	}
 	var result string
 	err = a.runSQL(history.Requested, func() (err error) {
-		result, err = protocol.Perform(a.requestRunner(), request.SQL, args)
+		result, err = protocol.Perform(a.session.requestRunner(), request.SQL, args)
 		return requestRefused(err, c)
 	})
 	if err != nil {
@@ -83,16 +83,16 @@ func (a *attempt) request(c txfile.Change) error {
 	}
 	a.authority.Refresh()
 	id, _ := c.Key[0].(int64)
-	return a.tell(a.tx.writer, protocol.Notice{Result: &protocol.Result{ID: id, State: protocol.Done, Result: result}})
+	return a.work.tell(a.tx.writer, protocol.Notice{Result: &protocol.Result{ID: id, State: protocol.Done, Result: result}})
 }
 
 func (a *attempt) authorise(c txfile.Change, request *plan.Request, args map[string]any) error {
 	for _, arg := range slices.Sorted(maps.Keys(request.Holds)) {
-		if err := a.checkHolds(c, a.tables[request.Holds[arg]], arg, args); err != nil {
+		if err := a.checkHolds(c, a.catalog.tables[request.Holds[arg]], arg, args); err != nil {
 			return err
 		}
 	}
-	allowed, err := protocol.Allowed(a.requestRunner(), request.Allow, args)
+	allowed, err := protocol.Allowed(a.session.requestRunner(), request.Allow, args)
 	if err == nil && !allowed {
 		return a.tx.unlessApproved(failRequest(rejects.Denied, c, "this node is not allowed it"))
 	}
@@ -107,7 +107,7 @@ func (a *attempt) checkHolds(c txfile.Change, t *table, arg string, args map[str
 		f.table = t.Label
 		return f
 	}
-	key, err := a.canonicalKey(t, []any{args[arg]})
+	key, err := a.catalog.canonicalKey(t, []any{args[arg]})
 	if engine.Trouble(err) != nil {
 		return err
 	}

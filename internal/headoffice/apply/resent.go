@@ -27,19 +27,19 @@ func (in *intake) takeAccount() error {
 	if in.upload.Position.Number != 0 || in.upload.Ack != i.Acked {
 		return nil
 	}
-	if !i.TakeAccount(*account, in.State.SharedAt(i.Recovery.Branch)) {
+	if !i.TakeAccount(*account, in.session.State.SharedAt(i.Recovery.Branch)) {
 		return nil
 	}
 	if err := in.keepNewKeys(account.NewKeys); err != nil {
 		return err
 	}
-	in.Merge(Findings{Accounted: true})
+	in.session.Findings.Accounted = true
 	// The backup may have rejects that were settled after it.
-	unclosed, err := in.ledger.Rejects(rejects.Filter{Node: in.node.Name})
+	unclosed, err := in.ledger.Rejects(rejects.Filter{Node: in.work.node.Name})
 	if err != nil {
 		return err
 	}
-	if err := in.recall(i.Base); err != nil {
+	if err := in.work.recall(i.Base); err != nil {
 		return err
 	}
 	for _, r := range unclosed {
@@ -67,11 +67,11 @@ func (in *intake) catchUpWith(r *ledger.Reject, was *protocol.PastReject) error 
 		r.Message += "; it had been split before the hub was restored"
 		return in.ledger.SaveReject(r)
 	case state == rejects.Discarded:
-		if err := in.close(r, state, rejects.Event{By: bySatchel, Note: discardedBefore}); err != nil {
+		if err := in.work.close(r, state, rejects.Event{By: bySatchel, Note: discardedBefore}); err != nil {
 			return err
 		}
-		return in.ledger.BeginSettling(in.node.Name)
-	case state == rejects.Applied && !r.AppliedInPastOf(in.State.Epoch()):
+		return in.ledger.BeginSettling(in.work.node.Name)
+	case state == rejects.Applied && !r.AppliedInPastOf(in.session.State.Epoch()):
 		r.NoteApplied()
 		r.Doubtful = true
 		r.Message += "; an operator had applied it before the hub was restored, perhaps with a correction that is lost"
@@ -84,18 +84,18 @@ func (in *intake) catchUpWith(r *ledger.Reject, was *protocol.PastReject) error 
 // their nodes, and others, have known them since.
 func (in *intake) keepNewKeys(keys []protocol.Renumbered) error {
 	i := in.incarnation
-	names := forgotten{in.Session, i.NamesFor(in.upload.Ack.Number, in.upload.Header)}
+	names := forgotten{in.session.Plan, i.NamesFor(in.upload.Ack.Number, in.upload.Header)}
 	for _, k := range keys {
 		if names.names != nil {
 			k.Table = names.translate(txfile.Change{Table: k.Table}).Table
 		}
 		old, badOld := protocol.DecodeKey(k.Old)
 		key, badNew := protocol.DecodeKey(k.New)
-		if k.Tx <= i.Txs || in.tables[k.Table] == nil || badOld != nil || badNew != nil || len(old) != 1 || len(key) != 1 {
+		if k.Tx <= i.Txs || in.catalog.tables[k.Table] == nil || badOld != nil || badNew != nil || len(old) != 1 || len(key) != 1 {
 			continue
 		}
 		mark := rejects.Mark{Incarnation: uint64(i.ID), Tx: k.Tx, Recalled: true}
-		if err := in.ledger.SaveNewKey(in.node.ID, rejects.NewKey{Mark: mark, Table: k.Table, Old: old[0], New: key[0]}); err != nil {
+		if err := in.ledger.SaveNewKey(in.work.node.ID, rejects.NewKey{Mark: mark, Table: k.Table, Old: old[0], New: key[0]}); err != nil {
 			return err
 		}
 	}
@@ -118,7 +118,7 @@ func (in *intake) placeAfterRestore(tx *Transaction) {
 // namesFor returns the reader of a transaction that was written under a forgotten schema. For
 // any other its names are nil.
 func (in *intake) namesFor(tx *Transaction) forgotten {
-	return forgotten{in.Session, in.incarnation.NamesFor(tx.Base, in.upload.Header)}
+	return forgotten{in.session.Plan, in.incarnation.NamesFor(tx.Base, in.upload.Header)}
 }
 
 // comesAgain reports whether a transaction needs judgeAgain, or starts the work that the
@@ -134,7 +134,7 @@ const salvagedInParts = -1
 
 // salvagedOf counts the changes of the reject that was copied from an old hub under a transaction's number.
 func (in *intake) salvagedOf(tx *Transaction) int {
-	return in.salvaged[rejects.Mark{Incarnation: tx.writer.Incarnation, Tx: tx.Number}]
+	return in.work.salvaged[rejects.Mark{Incarnation: tx.writer.Incarnation, Tx: tx.Number}]
 }
 
 func (in *intake) wasSalvaged(tx *Transaction) bool {
@@ -174,7 +174,7 @@ func (in *intake) judgeAgain(tx *Transaction) (dealt bool, err error) {
 
 // rejectAgain makes a reject, which is closed at once if there is a reason to discard it.
 func (in *intake) rejectAgain(tx *Transaction, f *failure, discarded string, was *protocol.PastReject) error {
-	table, err := in.firstTable(tx)
+	table, err := in.catalog.firstTable(tx)
 	if err != nil {
 		return err
 	}
@@ -187,14 +187,11 @@ func (in *intake) rejectAgain(tx *Transaction, f *failure, discarded string, was
 			r.WasApplied = r.WasApplied || r.WasSplit
 		}
 		if discarded != "" {
-			in.discardAgain(r, discarded)
+			in.session.discardAgain(r, discarded)
 		}
 	})
 	if err != nil {
 		return err
-	}
-	if discarded == "" {
-		in.count(ledger.Tally{Rejects: 1})
 	}
 	return in.ledger.SaveReject(r)
 }
@@ -234,21 +231,21 @@ func withRecalled(r *ledger.Reject, c rejects.Correction) rejects.Correction {
 }
 
 // firstTable returns the label of the table that a transaction starts with, or "".
-func (s *Session) firstTable(tx *Transaction) (string, error) {
+func (cat *catalog) firstTable(tx *Transaction) (string, error) {
 	var first []txfile.Change
 	var err error
 	for first, err = range tx.changes {
 		break
 	}
-	if len(first) == 0 || s.tables[first[0].Table] == nil {
+	if len(first) == 0 || cat.tables[first[0].Table] == nil {
 		return "", err
 	}
-	return s.tables[first[0].Table].Label, err
+	return cat.tables[first[0].Table].Label, err
 }
 
 // beginCall takes a node's word that the work which follows is that of one of the hub's requests.
 func (in *intake) beginCall(call int64) error {
-	state, err := in.ledger.CallState(in.node.Name, call)
+	state, err := in.ledger.CallState(in.work.node.Name, call)
 	in.incarnation.Rerun = cmp.Or(state, protocol.Pending) != protocol.Pending
 	return err
 }
@@ -256,12 +253,12 @@ func (in *intake) beginCall(call int64) error {
 // mayBeLost reports whether work with that base may be from a past that the hub has lost.
 func (a *attempt) mayBeLost(base uint64) bool {
 	lost := func(i *ledger.Incarnation) bool { return i.LostBefore != 0 && base <= i.LostTo }
-	return a.tx.writer.Lost || a.uploadIsEarlier() || slices.ContainsFunc(a.incarnations, lost)
+	return a.tx.writer.Lost || a.work.uploadIsEarlier() || slices.ContainsFunc(a.work.incarnations, lost)
 }
 
 // uploadIsEarlier reports whether the file in hand was packed in an earlier epoch, and so may have reached the lost hub.
 func (w *Work) uploadIsEarlier() bool {
-	return w.upload != nil && w.State.Epoch().After(w.upload.Up.Epoch)
+	return w.upload != nil && w.session.State.Epoch().After(w.upload.Up.Epoch)
 }
 
 // addEdit adds one to the news for a transaction, which may have been written in a past that the hub
@@ -283,7 +280,7 @@ func (a *attempt) addEdit(n *news, tx *Transaction, t *table, e history.Edit) {
 	summed := slices.ContainsFunc(t.columnIDs(), func(id txfile.ColumnID) bool {
 		return t.isSum(id) && (e.Kind != history.Updated || e.Changed.Has(id))
 	})
-	if tx.writer.Resent && (e.Kind == history.Updated || summed) || summed && a.uploadIsEarlier() {
+	if tx.writer.Resent && (e.Kind == history.Updated || summed) || summed && a.work.uploadIsEarlier() {
 		n.mayHaveEnded = true
 	}
 }

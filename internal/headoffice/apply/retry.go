@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
-	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -60,11 +59,11 @@ func (o Outcome) Failed() bool { return o.Action == "failed" }
 // load returns the node's rejects that are not closed, and the closed ones that
 // those may have been written on top of.
 func (t *settling) load() ([]*ledger.Reject, error) {
-	unclosed, err := t.ledger.Rejects(rejects.Filter{Node: t.node.Name})
+	unclosed, err := t.ledger.Rejects(rejects.Filter{Node: t.work.node.Name})
 	if err != nil {
 		return nil, err
 	}
-	base, waiting := t.State.Cycle, map[int64]bool{}
+	base, waiting := t.session.State.Cycle, map[int64]bool{}
 	for _, r := range unclosed {
 		base, waiting[r.ID] = min(base, r.Writer.Base), true
 		if r.State == rejects.Held && !waiting[*r.HeldBy] { // an earlier pass was cut off
@@ -77,22 +76,22 @@ func (t *settling) load() ([]*ledger.Reject, error) {
 			}
 		}
 	}
-	unseen, err := t.ledger.RejectsUnseen(t.node.Name, base)
+	unseen, err := t.ledger.RejectsUnseen(t.work.node.Name, base)
 	if err != nil {
 		return nil, err
 	}
 	all := append(unclosed, slices.DeleteFunc(unseen, func(r *ledger.Reject) bool { return !r.State.Closed() })...)
 	slices.SortFunc(all, inNodeOrder)
-	return all, t.recall(base)
+	return all, t.work.recall(base)
 }
 
 func (t *settling) visit(r *ledger.Reject) (err error) {
 	if err := t.proceed(); err != nil {
 		return err
 	}
-	tx := t.transactionOf(r)
+	tx := t.work.transactionOf(r)
 	event := rejects.Event{By: t.order.By, Note: t.order.Note}
-	chosen, freed := t.chosen[r.ID] && !r.State.Closed(), r.State == rejects.Held && t.moved[*r.HeldBy] != ""
+	chosen, freed := t.job.chosen[r.ID] && !r.State.Closed(), r.State == rejects.Held && t.moved[*r.HeldBy] != ""
 	earlier := len(t.outcomes)
 	t.beginReject(r, chosen)
 	defer func() { t.tracer.inHand = nil }()
@@ -100,7 +99,7 @@ func (t *settling) visit(r *ledger.Reject) (err error) {
 	case t.splits(r, chosen):
 		err = t.split(r, event)
 	case t.order.Discard && (chosen || freed && t.order.WithHeld):
-		err = t.close(r, rejects.Discarded, event)
+		err = t.work.close(r, rejects.Discarded, event)
 		t.report(r, "discarded")
 	case chosen && r.Site == rejects.AtNode:
 		err = t.sendAgain(r, event)
@@ -118,7 +117,7 @@ func (t *settling) visit(r *ledger.Reject) (err error) {
 	if err != nil {
 		return err
 	}
-	return t.remember(r, tx)
+	return t.work.remember(r, tx)
 }
 
 func (t *settling) report(r *ledger.Reject, action string) {
@@ -135,7 +134,7 @@ func (t *settling) report(r *ledger.Reject, action string) {
 // retry applies a reject as corrected. If it fails again, nothing changes.
 func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event) (err error) {
 	tx.correction = withRecalled(r, t.order.Correction)
-	tx.patch, err = tx.correction.Resolve(t.shape, names{t.Session}, tx.Stream)
+	tx.patch, err = tx.correction.Resolve(t.catalog.shape, t.catalog, tx.Stream)
 	if err != nil {
 		return fmt.Errorf("reject %d: %w", r.ID, err)
 	}
@@ -150,7 +149,7 @@ func (t *settling) retry(r *ledger.Reject, tx *Transaction, event rejects.Event)
 		return t.refuse(r, "if you trust it, retry it with --approve")
 	}
 	tx.approved = approvals(r, tx.correction)
-	t.approved = joinApprovals(t.approved, tx.approved)
+	t.job.approved = joinApprovals(t.job.approved, tx.approved)
 	if !tx.correction.Empty() {
 		event.Correction = &tx.patch.Correction
 	}
@@ -177,14 +176,14 @@ func (t *settling) refuse(r *ledger.Reject, remedy string) error {
 // approved in its turn. What has been approved so far stays so.
 func (t *settling) uncover(r *ledger.Reject, tx *Transaction, f *failure, event rejects.Event) error {
 	r.Approved = joinApprovals(r.Approved, tx.approved)
-	event.At, event.Action = t.Now(), "rejected again"
+	event.At, event.Action = t.session.Now(), "rejected again"
 	r.History = append(slices.Clip(r.History), event)
 	describe(r, f)
 	t.add(Outcome{Reject: r.Reject, Action: "failed", Uncovered: true})
 	if err := t.ledger.SaveReject(r); err != nil {
 		return err
 	}
-	return t.announce(r, tx)
+	return t.work.announce(r, tx)
 }
 
 // release lets a held reject go on, now that what it waited behind is closed.
@@ -194,22 +193,22 @@ func (t *settling) release(r *ledger.Reject, tx *Transaction) error {
 		describe(r, f)
 		if r.State == rejects.Open {
 			action = "opened"
-			r.History = append(r.History, rejects.Event{At: t.Now(), By: t.order.By, Action: action})
+			r.History = append(r.History, rejects.Event{At: t.session.Now(), By: t.order.By, Action: action})
 		}
 		err = t.ledger.SaveReject(r)
 		if err == nil {
-			err = t.announce(r, tx)
+			err = t.work.announce(r, tx)
 		}
 		return action, err
 	}
 	if t.moved[*r.HeldBy] != rejects.Discarded {
 		event := rejects.Event{By: t.order.By, Action: "released"}
 		if general := t.order.Correction.General(); t.order.WithHeld && !general.Empty() {
-			tx.correction, tx.approved, event.Correction = general, t.approved, &general
+			tx.correction, tx.approved, event.Correction = general, t.job.approved, &general
 		}
 		return t.run(r, tx, event, "released", reopen)
 	}
-	f, err := t.findBlocker(tx)
+	f, err := t.work.findBlocker(tx)
 	if err != nil {
 		return err
 	}
@@ -234,13 +233,13 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 		switch {
 		case f != nil:
 			action, err = failed(r, f)
-		case t.lastTrace().emptied:
-			action, err = "discarded", t.close(r, rejects.Discarded, event)
+		case t.session.lastTrace().emptied:
+			action, err = "discarded", t.work.close(r, rejects.Discarded, event)
 		default:
-			r.NewKeys = t.lastTrace().newKeys
+			r.NewKeys = t.session.lastTrace().newKeys
 			err = t.dropSkipped(r, tx)
 			if err == nil {
-				err = t.close(r, rejects.Applied, event)
+				err = t.work.close(r, rejects.Applied, event)
 			}
 		}
 		if err != nil {
@@ -252,7 +251,7 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 		return nil
 	}
 	if r.Adopted {
-		decided, f, err := t.asDecided(tx, t.chosen[r.ID])
+		decided, f, err := t.asDecided(tx, t.job.chosen[r.ID])
 		if err != nil {
 			return err
 		}
@@ -268,7 +267,7 @@ func (t *settling) run(r *ledger.Reject, tx *Transaction, event rejects.Event, a
 func (t *settling) tryTransaction(tx *Transaction, record func(*failure) error) error {
 	if !t.order.DryRun {
 		untried := false
-		err := t.climb(tx, t.firstRung(tx), func(f *failure) error {
+		err := t.work.climb(tx, t.work.firstRung(tx), func(f *failure) error {
 			untried = f != nil && f.cause == causeChanged
 			if untried {
 				return nil
@@ -279,14 +278,14 @@ func (t *settling) tryTransaction(tx *Transaction, record func(*failure) error) 
 			return err
 		}
 		// Its trial may have failed for what only a commit would find, so a trial says why it is not applied.
-		if err := t.resume(deferring); err != nil {
+		if err := t.work.resume(deferring); err != nil {
 			return err
 		}
 	}
-	if err := t.save(); err != nil {
+	if err := t.work.save(); err != nil {
 		return err
 	}
-	return t.climb(tx, trial, record)
+	return t.work.climb(tx, trial, record)
 }
 
 // dropSkipped records what a correction left out, and refuses the requests among it.
@@ -299,9 +298,9 @@ func (t *settling) dropSkipped(r *ledger.Reject, tx *Transaction) error {
 		return nil
 	}
 	slices.Sort(r.Dropped)
-	return t.each(t.transactionOf(r), func(number int, c txfile.Change) error {
+	return t.work.each(t.work.transactionOf(r), func(number int, c txfile.Change) error {
 		if c.Op == txfile.Request && tx.patch.Skips(number) {
-			return t.refuseRequest(tx, c, "an operator left it out")
+			return t.work.refuseRequest(tx, c, "an operator left it out")
 		}
 		return nil
 	})
@@ -309,7 +308,7 @@ func (t *settling) dropSkipped(r *ledger.Reject, tx *Transaction) error {
 
 // close ends a reject, and tells its node.
 func (w *Work) close(r *ledger.Reject, state rejects.State, event rejects.Event) error {
-	event.At = w.Now()
+	event.At = w.session.Now()
 	if event.Action == "" {
 		event.Action = string(state)
 	}
@@ -325,40 +324,13 @@ func (w *Work) close(r *ledger.Reject, state rejects.State, event rejects.Event)
 
 // sendAgain has the next cycle send the rows that a node set aside, as they then are.
 func (t *settling) sendAgain(r *ledger.Reject, event rejects.Event) error {
-	at := slices.IndexFunc(t.incarnations, func(i *ledger.Incarnation) bool { return i.Refusal == r.ID })
+	at := slices.IndexFunc(t.work.incarnations, func(i *ledger.Incarnation) bool { return i.Refusal == r.ID })
 	if at < 0 {
 		return fmt.Errorf("reject %d: its node's database has been revoked or replaced; discard it", r.ID)
 	}
-	t.incarnations[at].RetryRefused(r.Scope)
-	event.At, event.Action = t.Now(), "sent again"
+	t.work.incarnations[at].RetryRefused(r.Scope)
+	event.At, event.Action = t.session.Now(), "sent again"
 	r.History = append(r.History, event)
 	t.report(r, event.Action)
 	return t.ledger.SaveReject(r)
-}
-
-// names finds tables and columns by the hub's names or the nodes'.
-type names struct{ *Session }
-
-func (n names) Table(name string) *schema.Table {
-	if t := n.Plan.Named(name); t != nil {
-		return t.Table
-	}
-	return nil
-}
-
-func (n names) Column(described *schema.Table, name string) int {
-	t := n.tables[described.ID]
-	atHub := t.Column(name)
-	if atHub >= 0 && t.field(t.Columns[atHub].ID) != nil {
-		return atHub
-	}
-	if atNode := n.Plan.Node.Table(t.ID); atNode != nil {
-		if column := atNode.Column(name); column >= 0 {
-			return t.ColumnByID(atNode.Columns[column].ID)
-		}
-	}
-	if atHub >= 0 && t.Columns[atHub].Unusable == "" {
-		return atHub // it stays at the hub, which may require it
-	}
-	return -1
 }

@@ -10,7 +10,10 @@ import (
 // lacks something of it, which nothing else explains: neither what has been written since the
 // restore, nor work of a node that has come back as a reject.
 type review struct {
-	*Session
+	session *Session
+	catalog *catalog
+	ledger  *ledger.Ledger
+
 	// recoveries has those of each node's incarnations.
 	recoveries map[int64][]*ledger.Incarnation
 	// rejected has what such rejects write.
@@ -63,7 +66,9 @@ func (s *Session) beginReview() (*review, error) {
 		return nil, err
 	}
 	r := &review{
-		Session:    s,
+		session:    s,
+		catalog:    s.catalog,
+		ledger:     s.ledger,
 		recoveries: map[int64][]*ledger.Incarnation{},
 		rejected:   map[schema.Row]rejectedRow{},
 		twins:      map[string]int{},
@@ -93,7 +98,7 @@ func (r *review) load() error {
 	if err != nil {
 		return err
 	}
-	r.afterCopies, err = r.ledger.CyclesAfterCopies(r.State)
+	r.afterCopies, err = r.ledger.CyclesAfterCopies(r.session.State)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (r *review) withoutRepeatedArrivals(f finding, edits []history.Edit) (kept 
 
 // moves returns a cycle's edits of the columns that route a row, and the rows that it follows.
 func (r *review) moves(t *table, moved *row, cycle uint64) ([]history.Edit, error) {
-	edits, err := r.editsAfter(t, moved.pick(t.Key), cycle-1, nil)
+	edits, err := r.session.editsAfter(t, moved.pick(t.Key), cycle-1, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (r *review) moves(t *table, moved *row, cycle uint64) ([]history.Edit, erro
 		return e.Cycle != cycle || e.Kind != history.Inserted && e.Changed.Mask&routing == 0
 	})
 	for _, rule := range t.Rules {
-		parent := r.tables[rule.Via]
+		parent := r.catalog.tables[rule.Via]
 		if !rule.Follow || parent == nil || parent == t {
 			continue
 		}

@@ -49,7 +49,7 @@ type originals struct {
 
 // dropCopies makes the rejects that remove a table's copies.
 func (r *review) dropCopies(name string, blocked map[int64]bool) (made []*ledger.Reject, err error) {
-	o := &originals{since: r.State.Cycle, byLikeness: map[string][]finding{}, back: map[value.Key]bool{}, moved: map[string]int{}}
+	o := &originals{since: r.session.State.Cycle, byLikeness: map[string][]finding{}, back: map[value.Key]bool{}, moved: map[string]int{}}
 	err = r.each(name, false, func(f finding) error { return r.noteOriginal(o, f, blocked) })
 	if err != nil || len(o.byLikeness) == 0 {
 		return nil, err
@@ -108,11 +108,11 @@ func (r *review) noteOriginal(o *originals, f finding, blocked map[int64]bool) e
 // insertedByTriggers returns, as inserts, the rows that came with survivors and are none themselves.
 func (r *review) insertedByTriggers(o *originals) (inserted []txfile.Change, err error) {
 	t := o.table
-	past, err := r.past(t, false, o.since)
+	past, err := r.session.past(t, false, o.since)
 	if err != nil {
 		return nil, err
 	}
-	recent, err := r.router.Undistributed(t.Table, nil)
+	recent, err := r.session.router.Undistributed(t.Table, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +149,7 @@ func (r *review) dropCopy(original finding, copied txfile.Change) (*ledger.Rejec
 	why := original.table.fail(rejects.Conflict, copied.Key, cause)
 	why.change = 1
 	copied.Op, copied.Old, copied.New = txfile.Delete, copied.New, nil
-	return r.addReject(original, r.onlySent(copied), why)
+	return r.addReject(original, r.catalog.onlySent(copied), why)
 }
 
 // likeness stands for the values of an insert that a trigger would make the same each time.
@@ -157,8 +157,8 @@ func (r *review) likeness(t *table, c txfile.Change) string {
 	kept := map[txfile.ColumnID]value.Key{}
 	keep := func(column int, v any) {
 		id := t.Columns[column].ID
-		canonical, err := r.base(t, &plan.Field{Column: column}, v)
-		if err == nil && v != nil && !r.isStamp(t, id, v) && !isTime(v, r.Now()) {
+		canonical, err := r.catalog.base(t, &plan.Field{Column: column}, v)
+		if err == nil && v != nil && !r.isStamp(t, id, v) && !isTime(v, r.session.Now()) {
 			kept[id] = value.Kind{Affinity: value.None}.Key(canonical)
 		}
 	}

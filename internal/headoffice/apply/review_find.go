@@ -5,20 +5,9 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/value"
-	"github.com/satchel/satchel/txfile"
 )
 
 // This file sets survivors beside the hub's rows and their history.
-
-// rowOf names the row of a change, whether or not the hub has its table.
-func (s *Session) rowOf(c txfile.Change) schema.Row {
-	if t := s.tables[c.Table]; t != nil && len(c.Key) == len(t.Key) {
-		return t.Row(c.Key)
-	}
-	key, _ := value.ReadKey((&ledger.Survivor{Change: c}).Key())
-	return schema.Row{Table: c.Table, Key: key}
-}
 
 // finding is a survivor beside what the hub has of its row.
 type finding struct {
@@ -48,13 +37,13 @@ func (r *review) each(name string, onlyOpen bool, visit func(finding) error) err
 				return err
 			}
 		}
-		if !r.Due() {
+		if !r.session.Due() {
 			continue
 		}
-		if err := r.Commit(); err != nil {
+		if err := r.session.Commit(); err != nil {
 			return err
 		}
-		if err := r.begin(engine.ReadWrite); err != nil {
+		if err := r.session.begin(engine.ReadWrite); err != nil {
 			return err
 		}
 	}
@@ -65,9 +54,9 @@ func (r *review) find(survivors []*ledger.Survivor) ([]finding, error) {
 	findings := make([]finding, len(survivors))
 	keys := map[*table][][]any{}
 	for at, s := range survivors {
-		s.Change = forgotten{r.Session, s.Names}.resolve(s.Change)
+		s.Change = forgotten{r.session.Plan, s.Names}.resolve(s.Change)
 		findings[at].Survivor = s
-		if t := r.tables[s.Change.Table]; t != nil && len(s.Change.Key) == len(t.Key) {
+		if t := r.catalog.tables[s.Change.Table]; t != nil && len(s.Change.Key) == len(t.Key) {
 			findings[at].table, keys[t] = t, append(keys[t], s.Change.Key)
 		}
 	}
@@ -76,7 +65,7 @@ func (r *review) find(survivors []*ledger.Survivor) ([]finding, error) {
 		if err != nil {
 			return nil, err
 		}
-		recent, err := r.router.Undistributed(t.Table, keys)
+		recent, err := r.session.router.Undistributed(t.Table, keys)
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +75,7 @@ func (r *review) find(survivors []*ledger.Survivor) ([]finding, error) {
 				continue
 			}
 			f.row = rows[t.Row(f.Change.Key)]
-			f.edits, err = r.editsAfter(t, f.Change.Key, f.Branch.Shared, recent)
+			f.edits, err = r.session.editsAfter(t, f.Change.Key, f.Branch.Shared, recent)
 			if err != nil {
 				return nil, err
 			}

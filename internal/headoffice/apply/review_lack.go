@@ -186,7 +186,7 @@ func (r *review) differences(f finding, wanted func(at int) bool) (txfile.Change
 		v := c.New[at]
 		if column := t.stored(id); column >= 0 {
 			var err error
-			v, err = r.base(t, &plan.Field{Column: column}, v)
+			v, err = r.catalog.base(t, &plan.Field{Column: column}, v)
 			if err != nil {
 				return update, err
 			}

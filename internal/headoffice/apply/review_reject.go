@@ -96,7 +96,7 @@ func isDoubt(why *failure) bool {
 }
 
 func (r *review) withdraw(reject *ledger.Reject, replaced bool) error {
-	event := rejects.Event{At: r.Now(), By: bySatchel, Action: string(rejects.Discarded)}
+	event := rejects.Event{At: r.session.Now(), By: bySatchel, Action: string(rejects.Discarded)}
 	event.Note = "the hub has this row again, or a newer one, or another reject has it"
 	if replaced {
 		event.Note = "a later reject has this row"
@@ -106,17 +106,17 @@ func (r *review) withdraw(reject *ledger.Reject, replaced bool) error {
 }
 
 func (r *review) addReject(f finding, c txfile.Change, why *failure) (*ledger.Reject, error) {
-	reject := &ledger.Reject{Writer: rejects.Writer{Base: f.Branch.Shared, Lost: true}, Until: r.State.Cycle + 1, Apart: true}
-	reject.Node, reject.Site, reject.Created = f.Node, rejects.AtHub, r.Now()
+	reject := &ledger.Reject{Writer: rejects.Writer{Base: f.Branch.Shared, Lost: true}, Until: r.session.State.Cycle + 1, Apart: true}
+	reject.Node, reject.Site, reject.Created = f.Node, rejects.AtHub, r.session.Now()
 	reject.Survivor, reject.Restores = true, c.Op
 	reject.Doubtful = isDoubt(why)
 	describe(reject, why)
 	changes := (&Transaction{Memory: []txfile.Change{c}}).changes
-	if err := (forgotten{r.Session, f.Names}).noteMissing(reject, changes); err != nil {
+	if err := (forgotten{r.session.Plan, f.Names}).noteMissing(reject, changes); err != nil {
 		return nil, err
 	}
-	r.tally.Add(ledger.Tally{Rejects: 1})
-	return reject, r.ledger.AddReject(reject, &r.rejectIDs, changes)
+	r.session.tally.Add(ledger.Tally{Rejects: 1})
+	return reject, r.ledger.AddReject(reject, &r.session.rejectIDs, changes)
 }
 
 func (r *review) reason(f finding, c txfile.Change) *failure {

@@ -30,14 +30,14 @@ func (writes rejectedRow) isWhole() bool {
 
 // rejectedIn returns those that a survivor's past had.
 func (r *review) rejectedIn(f finding) rejectedRow {
-	return slices.DeleteFunc(slices.Clone(r.rejected[r.rowOf(f.Change)]), func(w rejectedWrite) bool {
+	return slices.DeleteFunc(slices.Clone(r.rejected[r.catalog.rowOf(f.Change)]), func(w rejectedWrite) bool {
 		return !r.hadApplied(f, w.reject)
 	})
 }
 
 // hadApplied reports whether a survivor's past had the work of a reject.
 func (r *review) hadApplied(f finding, reject *ledger.Reject) bool {
-	return reject.AppliedInPastOf(cmp.Or(f.Branch.Epoch, r.State.Epoch()))
+	return reject.AppliedInPastOf(cmp.Or(f.Branch.Epoch, r.session.State.Epoch()))
 }
 
 func (r *review) loadRejected() error {
@@ -57,7 +57,7 @@ func (r *review) loadRejected() error {
 		if err != nil {
 			return err
 		}
-		w := &Work{Session: r.Session, node: node}
+		w := r.session.newWork(node)
 		if err := w.recall(0); err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func (r *review) loadRejected() error {
 func (r *review) noteRejected(w *Work, reject *ledger.Reject) error {
 	tx := w.transactionOf(reject)
 	if reject.Corrected != nil {
-		tx.patch, _ = reject.Corrected.Resolve(r.shape, names{r.Session}, tx.Stream) // one that no longer fits is left out
+		tx.patch, _ = reject.Corrected.Resolve(r.catalog.shape, r.catalog, tx.Stream) // one that no longer fits is left out
 	}
 	return w.each(tx, func(number int, c txfile.Change) error {
 		if c.Op == txfile.Request && !wasLeftOut(reject, number) {
@@ -82,7 +82,7 @@ func (r *review) noteRejected(w *Work, reject *ledger.Reject) error {
 		if !wellFormed(c) || wasLeftOut(reject, number) {
 			return nil
 		}
-		switch t := r.tables[c.Table]; {
+		switch t := r.catalog.tables[c.Table]; {
 		case c.Op != txfile.Update:
 			r.noteWrite(c, rejectedWrite{reject: reject, whole: true})
 		case t != nil && t.Writes(c, t.Key):
@@ -107,7 +107,7 @@ func wasLeftOut(reject *ledger.Reject, number int) bool {
 }
 
 func (r *review) noteWrite(c txfile.Change, w rejectedWrite) {
-	name := r.rowOf(c)
+	name := r.catalog.rowOf(c)
 	r.rejected[name] = append(r.rejected[name], w)
 }
 

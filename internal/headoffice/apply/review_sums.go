@@ -207,7 +207,7 @@ func (r *review) doubtOf(f finding, additions []addition) string {
 		return ""
 	}
 	unknown := func(a addition) bool { return a.unknown }
-	if f.Branch.Rewound || f.Branch.MaybeShared < r.State.Horizon || slices.ContainsFunc(additions, unknown) {
+	if f.Branch.Rewound || f.Branch.MaybeShared < r.session.State.Horizon || slices.ContainsFunc(additions, unknown) {
 		return "and history does not show all that has been added since"
 	}
 	unsure := slices.DeleteFunc(additions, func(a addition) bool {

@@ -54,7 +54,7 @@ func (in *intake) keepRevoked(revocation *ledger.Revocation) error {
 
 func (r revokedUpload) keepAll() error {
 	in := r.intake
-	number, before := in.upload.Txs, in.tally.Rejects
+	number, before := in.upload.Txs, in.session.tally.Rejects
 	for group, err := range in.upload.Groups {
 		if err != nil {
 			return err
@@ -67,8 +67,8 @@ func (r revokedUpload) keepAll() error {
 			}
 		}
 	}
-	if in.tally.Rejects > before {
-		in.tally.Add(ledger.Tally{Files: 1, Bytes: in.upload.Size})
+	if in.session.tally.Rejects > before {
+		in.session.tally.Add(ledger.Tally{Files: 1, Bytes: in.upload.Size})
 	}
 	return nil
 }
@@ -81,7 +81,7 @@ func (r revokedUpload) refuse() error {
 	if err := r.intake.save(); err != nil {
 		return err
 	}
-	return fmt.Errorf("%w: the key of %s is revoked, and %w", ErrRefused, r.intake.node.Name, errNoRoom)
+	return fmt.Errorf("%w: the key of %s is revoked, and %w", ErrRefused, r.intake.work.node.Name, errNoRoom)
 }
 
 func (r revokedUpload) keep(tx *Transaction) error {
@@ -111,14 +111,14 @@ func (r revokedUpload) keep(tx *Transaction) error {
 	if err := r.charge(tx); err != nil {
 		return err
 	}
-	reject.Node, reject.Site, reject.Created = in.node.Name, rejects.AtHub, in.Now()
+	reject.Node, reject.Site, reject.Created = in.work.node.Name, rejects.AtHub, in.session.Now()
 	reject.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), protocol.MaxLabel)], "\uFFFD")
 	describe(reject, r.reason(doubtful))
-	if err := in.ledger.AddReject(reject, &in.rejectIDs, tx.changes); err != nil {
+	if err := in.ledger.AddReject(reject, &in.session.rejectIDs, tx.changes); err != nil {
 		return err
 	}
-	in.tally.Add(ledger.Tally{Transactions: 1, Changes: tx.Count, Rejects: 1})
-	return in.ledger.SaveRevokedTx(in.node.ID, r.revocation.KeyID, tx.Number, digest)
+	in.session.tally.Add(ledger.Tally{Transactions: 1, Changes: tx.Count, Rejects: 1})
+	return in.ledger.SaveRevokedTx(in.work.node.ID, r.revocation.KeyID, tx.Number, digest)
 }
 
 // recognize reports whether the hub has had a transaction, before the revocation or
@@ -144,7 +144,7 @@ func (r revokedUpload) recognize(tx *Transaction, digest ledger.Digest) (known, 
 	if r.revocation.Unrecorded && tx.Number <= in.upload.Up.Settled {
 		return true, false, nil
 	}
-	known, err = in.ledger.HasRevokedTx(in.node.ID, r.revocation.KeyID, tx.Number, digest)
+	known, err = in.ledger.HasRevokedTx(in.work.node.ID, r.revocation.KeyID, tx.Number, digest)
 	return known, doubtful, err
 }
 
@@ -155,7 +155,7 @@ func (r revokedUpload) takeReport(report protocol.Report) error {
 	case report.Out != nil:
 		r.intake.incarnation.Out = slices.Sorted(slices.Values(*report.Out))
 	case report.Result != nil:
-		return r.intake.ledger.SaveResult(r.intake.node.Name, *report.Result)
+		return r.intake.ledger.SaveResult(r.intake.work.node.Name, *report.Result)
 	}
 	return nil
 }

@@ -25,17 +25,17 @@ type rewrites struct {
 // movedLater reports whether a transaction after the one in hand updates any of those
 // columns of a row. A reject that is retried has no later ones.
 func (a *attempt) movedLater(t *table, key []any, columns []int) (bool, error) {
-	u := a.upload
+	u := a.work.upload
 	if u == nil {
 		return false, nil
 	}
-	if r := a.rewrites; r == nil || r.incarnation != u.Incarnation || r.first > u.Position.Number {
-		if err := a.readRewrites(u); err != nil {
+	if r := a.session.rewrites; r == nil || r.incarnation != u.Incarnation || r.first > u.Position.Number {
+		if err := a.session.readRewrites(u); err != nil {
 			return false, err
 		}
 	}
 	return slices.ContainsFunc(columns, func(column int) bool {
-		return a.rewrites.last[rowColumn{t.Row(key), t.Columns[column].ID}] > a.tx.Number
+		return a.session.rewrites.last[rowColumn{t.Row(key), t.Columns[column].ID}] > a.tx.Number
 	}), nil
 }
 
@@ -49,7 +49,7 @@ func (s *Session) readRewrites(u *Upload) error {
 			}
 			for _, tx := range group {
 				number++
-				err := txfile.Each(tx.changes, func(c txfile.Change) error { return s.noteRewrite(r, number, c) })
+				err := txfile.Each(tx.changes, func(c txfile.Change) error { return s.catalog.noteRewrite(r, number, c) })
 				if err != nil {
 					return err
 				}
@@ -60,15 +60,15 @@ func (s *Session) readRewrites(u *Upload) error {
 	return nil
 }
 
-func (s *Session) noteRewrite(r *rewrites, tx uint64, c txfile.Change) error {
-	t := s.tables[c.Table]
+func (cat *catalog) noteRewrite(r *rewrites, tx uint64, c txfile.Change) error {
+	t := cat.tables[c.Table]
 	if t == nil || c.Op != txfile.Update || len(c.Key) != len(t.Key) || !wellFormed(c) {
 		return nil
 	}
 	if !slices.ContainsFunc(t.parents, func(l parentLink) bool { return t.Writes(c, l.Columns) }) {
 		return nil
 	}
-	key, err := s.canonicalKey(t, c.Key)
+	key, err := cat.canonicalKey(t, c.Key)
 	if err != nil {
 		return engine.Trouble(err)
 	}

@@ -31,14 +31,14 @@ func (a *attempt) readAhead(txs []*Transaction, block []txfile.Change) error {
 	coming := map[schema.Row]bool{}
 	note := func(writer *Transaction, changes []txfile.Change) {
 		for _, c := range changes {
-			t := a.tables[c.Table]
+			t := a.catalog.tables[c.Table]
 			if t == nil || len(c.Key) != len(t.Key) || c.Op == txfile.Insert && len(c.New) != len(c.Columns) {
 				continue
 			}
 			if tables[t] == nil {
 				tables[t] = &wanted{columns: slices.Clone(t.always)}
 			}
-			a.want(t, tables[t], a.renumbering.Apply(writer.writer, c), coming)
+			a.want(t, tables[t], a.work.renumbering.Apply(writer.writer, c), coming)
 		}
 	}
 	for _, tx := range txs {
@@ -46,8 +46,8 @@ func (a *attempt) readAhead(txs []*Transaction, block []txfile.Change) error {
 	}
 	note(a.tx, block)
 	// Rows are locked in the plan's order, so that appliers seldom deadlock.
-	for _, planned := range a.Plan.Tables {
-		t := a.tables[planned.ID]
+	for _, planned := range a.session.Plan.Tables {
+		t := a.catalog.tables[planned.ID]
 		want := tables[t]
 		if want == nil {
 			continue
@@ -83,7 +83,7 @@ func (a *attempt) want(t *table, want *wanted, c txfile.Change, coming map[schem
 		}
 		return
 	}
-	key, err := a.canonicalKey(t, c.Key)
+	key, err := a.catalog.canonicalKey(t, c.Key)
 	if err != nil {
 		return
 	}

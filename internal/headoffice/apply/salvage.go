@@ -21,16 +21,17 @@ const OldHub = "(old hub)"
 
 // Old is a hub of an earlier epoch, at one moment.
 type Old struct {
-	ledger.Ledger
-	Types engine.Types
-	State *ledger.State
-	Plan  *plan.Plan
+	Ledger ledger.Ledger
+	Types  engine.Types
+	State  *ledger.State
+	Plan   *plan.Plan
 }
 
 // salvage is the reading of an old hub.
 type salvage struct {
-	*Session
-	old Old
+	session *Session
+	ledger  *ledger.Ledger
+	old     Old
 	// shared is the last cycle that both hubs have.
 	shared uint64
 }
@@ -41,7 +42,7 @@ func (s *Session) Salvage(old Old) error {
 	if err := s.begin(engine.ReadWrite); err != nil {
 		return err
 	}
-	v := &salvage{Session: s, old: old}
+	v := &salvage{session: s, ledger: s.ledger, old: old}
 	if err := v.findShared(); err != nil {
 		return err
 	}
@@ -63,13 +64,13 @@ func (s *Session) Salvage(old Old) error {
 }
 
 func (v *salvage) findShared() error {
-	last := min(v.old.State.Cycle, v.State.BranchFrom(v.old.State.Epoch()).MaybeShared)
-	for v.shared = last; v.shared > max(v.State.Horizon, v.old.State.Horizon); v.shared-- {
+	last := min(v.old.State.Cycle, v.session.State.BranchFrom(v.old.State.Epoch()).MaybeShared)
+	for v.shared = last; v.shared > max(v.session.State.Horizon, v.old.State.Horizon); v.shared-- {
 		ours, err := v.ledger.Cycle(v.shared)
 		if err != nil {
 			return err
 		}
-		theirs, err := v.old.Cycle(v.shared)
+		theirs, err := v.old.Ledger.Cycle(v.shared)
 		if err != nil || ours != nil && theirs != nil && ours.Position == theirs.Position {
 			return err
 		}
@@ -80,7 +81,7 @@ func (v *salvage) findShared() error {
 }
 
 func (v *salvage) sharedIDs() protocol.SharedIDs {
-	return v.State.SharedAt(v.State.BranchFrom(v.old.State.Epoch()))
+	return v.session.State.SharedAt(v.session.State.BranchFrom(v.old.State.Epoch()))
 }
 
 // edited returns the old hub's edits of a table since the hubs parted, and whether other rows may have changed too.
@@ -92,7 +93,7 @@ func (v *salvage) edited(t *plan.Table) (edits map[value.Key][]history.Edit, all
 	if edits == nil {
 		edits = map[value.Key][]history.Edit{}
 	}
-	err = v.old.Edits(t.ID, false, v.shared, v.old.State.Cycle, func(key value.Key, e history.Edit) {
+	err = v.old.Ledger.Edits(t.ID, false, v.shared, v.old.State.Cycle, func(key value.Key, e history.Edit) {
 		if e.Kind != history.Arrived {
 			edits[key] = append(edits[key], e)
 		}
@@ -100,7 +101,7 @@ func (v *salvage) edited(t *plan.Table) (edits map[value.Key][]history.Edit, all
 	if err != nil {
 		return nil, false, err
 	}
-	lapsed, err := v.old.Tx.Lapsed(engine.Capture{Tables: []engine.Captured{t.CapturedWithSums()}})
+	lapsed, err := v.old.Ledger.Tx.Lapsed(engine.Capture{Tables: []engine.Captured{t.CapturedWithSums()}})
 	all = len(lapsed) > 0 || t.Reload || v.old.State.Reloaded[t.ID] > v.shared || v.old.State.Horizon > v.shared
 	return edits, all, err
 }
@@ -112,7 +113,7 @@ func (v *salvage) table(t *plan.Table) error {
 	}
 	names := protocol.TableNamesOf(t.Table)
 	names.Name = t.Label
-	f := forgotten{v.Session, &protocol.Names{AtHub: true, Tables: []protocol.TableNames{names}, Shared: v.sharedIDs()}}
+	f := forgotten{v.session.Plan, &protocol.Names{AtHub: true, Tables: []protocol.TableNames{names}, Shared: v.sharedIDs()}}
 	ours := f.namesake(names)
 	// A table or a column that was added since has values that no log has.
 	all = all || ours == nil || slices.ContainsFunc(t.Columns, func(c schema.Column) bool {
@@ -122,22 +123,22 @@ func (v *salvage) table(t *plan.Table) error {
 	if len(edits) == 0 && !all {
 		return nil
 	}
-	if _, err := v.openOrEnter(OldHub); err != nil {
+	if _, err := v.session.openOrEnter(OldHub); err != nil {
 		return err
 	}
-	survivor := ledger.Survivor{Node: OldHub, Seen: ledger.MaxSeen, Branch: v.State.BranchFrom(v.old.State.Epoch())}
-	survivor.Found = v.State.Epoch()
+	survivor := ledger.Survivor{Node: OldHub, Seen: ledger.MaxSeen, Branch: v.session.State.BranchFrom(v.old.State.Epoch())}
+	survivor.Found = v.session.State.Epoch()
 	survivor.Branch.Shared, survivor.Branch.Hearsay = max(survivor.Branch.Shared, v.shared), false
 
 	present := map[value.Key]bool{}
-	err = eachRow(v.old.Tx, t.Table, func(c txfile.Change) error {
+	err = eachRow(v.old.Ledger.Tx, t.Table, func(c txfile.Change) error {
 		id := t.Row(c.Key).Key
 		present[id] = true
 		if !all && edits[id] == nil {
 			return nil
 		}
 		survivor.Change, survivor.Certain = f.translate(c), writtenAtHub(edits[id], c.Columns)
-		return v.offer(survivor, f)
+		return v.session.offer(survivor, f)
 	})
 	if err != nil || ours == nil {
 		return err
@@ -149,7 +150,7 @@ func (v *salvage) table(t *plan.Table) error {
 		}
 		c.Op, c.Old, c.New = txfile.Delete, c.New, nil
 		survivor.Change, survivor.Certain = c, nil
-		return v.offer(survivor, forgotten{session: v.Session})
+		return v.session.offer(survivor, forgotten{plan: v.session.Plan})
 	})
 }
 
@@ -179,7 +180,7 @@ func writtenAtHub(edits []history.Edit, columns []txfile.ColumnID) (places []int
 
 // copyRejects copies the open and held rejects whose transactions this hub has not had.
 func (v *salvage) copyRejects() error {
-	unclosed, err := v.old.Rejects(rejects.Filter{})
+	unclosed, err := v.old.Ledger.Rejects(rejects.Filter{})
 	if err != nil {
 		return err
 	}
@@ -198,7 +199,7 @@ func (v *salvage) copyRejects() error {
 }
 
 func (v *salvage) copyRejectsOf(name string, theirs []*ledger.Reject) error {
-	w, err := v.openOrEnter(name)
+	w, err := v.session.openOrEnter(name)
 	if err != nil {
 		return err
 	}
@@ -215,13 +216,13 @@ func (v *salvage) copyRejectsOf(name string, theirs []*ledger.Reject) error {
 	}
 	names := protocol.NamesOf(v.old.Plan.Node)
 	names.Shared = v.sharedIDs()
-	f := forgotten{v.Session, &names}
+	f := forgotten{v.session.Plan, &names}
 	for _, r := range theirs {
 		had := func(i *ledger.Incarnation) bool { return uint64(i.ID) == r.Writer.Incarnation && r.Writer.Tx <= i.Txs }
 		if known[[2]uint64{r.Writer.Incarnation >> txfile.HolderShift, r.Writer.Tx}] || slices.ContainsFunc(w.incarnations, had) {
 			continue
 		}
-		tx := &Transaction{Tx: txfile.Tx{Label: r.Label}, Stream: v.old.RejectChanges(r.ID), writer: r.Writer}
+		tx := &Transaction{Tx: txfile.Tx{Label: r.Label}, Stream: v.old.Ledger.RejectChanges(r.ID), writer: r.Writer}
 		tx.convert(f.translate)
 		tx.writer.Base, tx.writer.Floor, tx.writer.Quiet = min(r.Writer.Base, v.shared), 0, 0
 		tx.writer.Lost = true
@@ -232,7 +233,7 @@ func (v *salvage) copyRejectsOf(name string, theirs []*ledger.Reject) error {
 		if err != nil {
 			return err
 		}
-		v.tally.Add(ledger.Tally{Rejects: 1})
+		v.session.tally.Add(ledger.Tally{Rejects: 1})
 	}
 	return w.save()
 }

@@ -29,8 +29,8 @@ func (a *attempt) findSaves() error {
 	deletes := map[schema.Row]int{}
 	// replaced has the keys that it gives to new rows.
 	replaced := map[schema.Row]bool{}
-	return a.each(a.tx, func(number int, c txfile.Change) error {
-		t := a.tables[c.Table]
+	return a.work.each(a.tx, func(number int, c txfile.Change) error {
+		t := a.catalog.tables[c.Table]
 		if t == nil || len(c.Key) != len(t.Key) || !wellFormed(c) || slices.Contains(c.Key, nil) {
 			return nil
 		}
@@ -128,7 +128,7 @@ func (a *attempt) referred(t *table, r *row) (referred bool, err error) {
 	links := slices.Clone(t.actions)
 	for _, l := range t.children {
 		if !l.Undeclared {
-			links = append(links, action{child: a.tables[l.Child.ID], columns: l.Columns, targets: l.Targets})
+			links = append(links, action{child: a.catalog.tables[l.Child.ID], columns: l.Columns, targets: l.Targets})
 		}
 	}
 	for _, l := range links {
@@ -155,7 +155,7 @@ func (a *attempt) endSave(t *table, key []any, insert txfile.Change) error {
 	if err != nil {
 		return err
 	}
-	key, err = a.canonicalKey(t, update.Key)
+	key, err = a.catalog.canonicalKey(t, update.Key)
 	if err != nil {
 		return refused(err, t, update.Key)
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
 	"github.com/satchel/satchel/internal/model/protocol"
-	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -78,13 +77,21 @@ const deferring = engine.ReadWrite | engine.NoSync | engine.DeferForeignKeys
 
 // Session applies the work of many nodes, which share commits.
 type Session struct {
-	Config
+	// DB, Plan, State and Now are those of the session's Config.
+	DB    engine.DB
+	Plan  *plan.Plan
+	State *ledger.State
+	Now   func() time.Time
+
+	retain    time.Duration
+	resolver  func(Clash) (v any, decided bool)
+	validator func(Change) error
 	// lastHeard is the incarnation whose file came last. The files of one come together.
 	lastHeard txfile.Incarnation
 	// Commits counts them, and Tally the work in them.
-	Commits int
-	Tally   ledger.Tally
-	Findings
+	Commits  int
+	Tally    ledger.Tally
+	Findings Findings
 
 	ctx     context.Context
 	ledger  *ledger.Ledger // its Tx is nil between transactions
@@ -93,8 +100,7 @@ type Session struct {
 	tally   ledger.Tally // not yet committed
 	hasty   bool         // whether the last commit was
 	router  *routing.Router
-	shape   *rejects.Shape
-	tables  map[txfile.TableID]*table
+	catalog *catalog
 	capture engine.Capture
 	// priorities has each node's, once they are needed.
 	priorities map[int64]string
@@ -114,14 +120,24 @@ type Session struct {
 
 // NewSession begins no transaction yet. Close it.
 func NewSession(ctx context.Context, c Config) *Session {
-	s := &Session{Config: c, ctx: ctx, ledger: &ledger.Ledger{}, capture: c.Plan.Capture()}
+	s := newReader(c, &ledger.Ledger{})
+	s.ctx = ctx
+	s.capture = c.Plan.Capture()
 	s.router = routing.New(c.Plan, c.DB, openTables{s.ledger}, s.ledger)
-	s.tables, s.shape = prepareTables(c.Plan)
-	for _, t := range s.tables {
+	for _, t := range s.catalog.tables {
 		s.sparesDeletes = s.sparesDeletes || t.sparesDeletes()
 		s.cascadesKeys = s.cascadesKeys || slices.ContainsFunc(t.children, cascadesUpdates)
 	}
 	return s
+}
+
+// newReader returns a session that can only read, in the transaction that the caller has given the ledger.
+func newReader(c Config, l *ledger.Ledger) *Session {
+	return &Session{
+		DB: c.DB, Plan: c.Plan, State: c.State, Now: c.Now,
+		retain: c.Retain, resolver: c.Resolve, validator: c.Validate,
+		ledger: l, catalog: newCatalog(c.Plan, c.DB),
+	}
 }
 
 // Close rolls back what is not committed.

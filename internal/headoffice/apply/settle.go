@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/rejects"
 )
@@ -51,8 +52,11 @@ func (j *orderJob) Do(s *Session, caution *Caution) error {
 	if *caution != (Caution{}) {
 		caution.level = byTransaction
 	}
-	t := &settling{orderJob: j, moved: map[int64]rejects.State{}}
-	err := t.pass(s, caution)
+	t := &settling{
+		session: s, catalog: s.catalog, ledger: s.ledger, tracer: &s.tracer,
+		job: j, order: &j.order, moved: map[int64]rejects.State{},
+	}
+	err := t.pass(caution)
 	for i, o := range t.outcomes {
 		if err == nil || t.commits[i] < s.Commits {
 			j.outcomes = append(j.outcomes, o)
@@ -64,8 +68,14 @@ func (j *orderJob) Do(s *Session, caution *Caution) error {
 
 // settling is one pass over a node's rejects.
 type settling struct {
-	*Work
-	*orderJob
+	work    *Work
+	session *Session
+	catalog *catalog
+	job     *orderJob
+	ledger  *ledger.Ledger
+	tracer  *tracer
+	order   *Order
+
 	// moved has the new state of each reject that others may have waited behind.
 	moved map[int64]rejects.State
 	// commits has, for each of outcomes, how many commits came before it.
@@ -74,45 +84,45 @@ type settling struct {
 }
 
 func (t *settling) add(o Outcome) {
-	t.outcomes, t.commits = append(t.outcomes, o), append(t.commits, t.Commits)
+	t.outcomes, t.commits = append(t.outcomes, o), append(t.commits, t.session.Commits)
 }
 
-func (t *settling) pass(s *Session, caution *Caution) (err error) {
-	node := t.name
-	t.Work, err = s.openIn(t.modeUnder(caution), node)
+func (t *settling) pass(caution *Caution) (err error) {
+	node := t.job.name
+	t.work, err = t.session.openIn(t.modeUnder(caution), node)
 	if err != nil {
 		return err
 	}
-	if t.Work == nil {
+	if t.work == nil {
 		return fmt.Errorf("node %s is missing from satchel_nodes; restore the hub from a backup", node)
 	}
-	t.caution = caution
+	t.work.caution = caution
 	// Until the pass has ended, the ledger says so, in case the process dies.
-	t.saveJob = func() error { return errors.Join(t.save(), t.ledger.BeginSettling(node)) }
+	t.work.saveJob = func() error { return errors.Join(t.work.save(), t.ledger.BeginSettling(node)) }
 	all, err := t.load()
 	if err != nil {
 		return err
 	}
 	for _, r := range all {
 		err := t.visit(r)
-		if errors.As(err, new(stopped)) && !t.order.DryRun {
-			return cmp.Or(t.commit(), fmt.Errorf("reject %d: %w; try again when that has ended", r.ID, err))
+		if stoppedAtLock(err) && !t.order.DryRun {
+			return cmp.Or(t.work.commit(), fmt.Errorf("reject %d: %w; try again when that has ended", r.ID, err))
 		}
 		if err != nil {
 			return err
 		}
-		if t.Due() && !t.order.DryRun {
-			if err := t.commit(); err != nil {
+		if t.session.Due() && !t.order.DryRun {
+			if err := t.work.commit(); err != nil {
 				return err
 			}
 		}
 	}
 	askReview := func() error { return t.askReviewAfter(all) }
-	err = steps.Run(t.proceed, t.save, askReview, func() error { return t.ledger.EndSettling(node) })
+	err = steps.Run(t.proceed, t.work.save, askReview, func() error { return t.ledger.EndSettling(node) })
 	if err != nil || t.order.DryRun {
 		return err
 	}
-	return t.Commit()
+	return t.session.Commit()
 }
 
 func (t *settling) modeUnder(caution *Caution) engine.Mode {
@@ -123,4 +133,4 @@ func (t *settling) modeUnder(caution *Caution) engine.Mode {
 }
 
 // proceed makes sure of a transaction.
-func (t *settling) proceed() error { return t.resume(t.modeUnder(t.caution)) }
+func (t *settling) proceed() error { return t.work.resume(t.modeUnder(t.work.caution)) }

@@ -16,13 +16,13 @@ import (
 // findSpared numbers the changes of the transaction in hand that are spared.
 func (a *attempt) findSpared() error {
 	a.spared = nil
-	if a.cascadesKeys {
+	if a.session.cascadesKeys {
 		if err := a.spareKeyChanges(); err != nil {
 			return err
 		}
 	}
 	revision := &a.tx.revision
-	if a.sparesDeletes || len(revision.kept)+len(revision.swallowed) > 0 || a.tx.correction.Particular() {
+	if a.session.sparesDeletes || len(revision.kept)+len(revision.swallowed) > 0 || a.tx.correction.Particular() {
 		return a.spareDeletes()
 	}
 	return nil
@@ -40,8 +40,8 @@ func (a *attempt) spare(number int) {
 func (a *attempt) eachUncorrected(visit func(number int, t *table, c txfile.Change)) error {
 	whole := *a.tx
 	whole.patch = nil
-	return a.each(&whole, func(number int, c txfile.Change) error {
-		t := a.tables[c.Table]
+	return a.work.each(&whole, func(number int, c txfile.Change) error {
+		t := a.catalog.tables[c.Table]
 		if t != nil && (len(c.Key) != len(t.Key) || c.Op == txfile.Insert || !wellFormed(c)) {
 			t = nil
 		}
@@ -161,12 +161,12 @@ func (a *attempt) checkLeftOut() error {
 	if err := a.findSaves(); err != nil {
 		return err
 	}
-	index, leftOut := rejects.NewIndex(a.shape), &rejects.Blocker{Final: true}
+	index, leftOut := rejects.NewIndex(a.catalog.shape), &rejects.Blocker{Final: true}
 	whole := *tx
 	whole.patch = nil
 	deleted := map[schema.Row]bool{}
-	err := a.each(&whole, func(number int, c txfile.Change) error {
-		t := a.tables[c.Table]
+	err := a.work.each(&whole, func(number int, c txfile.Change) error {
+		t := a.catalog.tables[c.Table]
 		switch {
 		case t == nil || len(c.Key) != len(t.Key) || !wellFormed(c) || !tx.patch.Skips(number) && !tx.revision.kept[number]:
 		case c.Op == txfile.Delete:
@@ -179,7 +179,7 @@ func (a *attempt) checkLeftOut() error {
 	if err != nil || index.Empty() {
 		return err
 	}
-	return a.each(tx, func(number int, c txfile.Change) error {
+	return a.work.each(tx, func(number int, c txfile.Change) error {
 		chosen := func(column txfile.ColumnID) bool { return tx.patch.Sets(number, column) }
 		if a.spared[number] || tx.revision.kept[number] || !wellFormed(c) {
 			return nil
@@ -187,7 +187,7 @@ func (a *attempt) checkLeftOut() error {
 		if b := index.Find(rejects.Writer{Tx: 1}, c, chosen); b == nil || b.Values {
 			return nil
 		}
-		f := a.tables[c.Table].fail(rejects.Conflict, c.Key, "it uses a row that the correction leaves out; skip it too, or set it to another")
+		f := a.catalog.tables[c.Table].fail(rejects.Conflict, c.Key, "it uses a row that the correction leaves out; skip it too, or set it to another")
 		f.change = number
 		return f
 	})

@@ -19,8 +19,10 @@ import (
 
 // splitter is one split under way.
 type splitter struct {
-	*Work
-	whole *ledger.Reject
+	work    *Work
+	session *Session
+	ledger  *ledger.Ledger
+	whole   *ledger.Reject
 	// try is climb, from the rung that suits the job.
 	try func(*Transaction, func(*failure) error) error
 	// report is told what has become of a part.
@@ -29,26 +31,31 @@ type splitter struct {
 	store spool.Spool
 }
 
+// newSplitter returns a splitter whose try and report the caller must set.
+func (w *Work) newSplitter(whole *ledger.Reject) *splitter {
+	return &splitter{work: w, session: w.session, ledger: w.ledger, whole: whole}
+}
+
 func (s *splitter) run() error {
 	defer s.store.Close()
 	r := s.whole
-	if s.node.PausedBy == r.ID {
-		s.node.PausedBy = 0
+	if s.work.node.PausedBy == r.ID {
+		s.work.node.PausedBy = 0
 	}
-	s.verdicts[rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx}] = r.Until
+	s.work.verdicts[rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx}] = r.Until
 	parts, err := s.readParts()
 	if err != nil {
 		return err
 	}
 	for _, part := range parts {
-		if err := s.ensureTransaction(); err != nil {
+		if err := s.work.ensureTransaction(); err != nil {
 			return err
 		}
 		if err := s.tryPart(part); err != nil {
 			return err
 		}
 	}
-	if err := s.ensureTransaction(); err != nil {
+	if err := s.work.ensureTransaction(); err != nil {
 		return err
 	}
 	return s.closeWhole()
@@ -67,7 +74,7 @@ func (s *splitter) readParts() (parts []*Transaction, err error) {
 	r, encoder := s.whole, txfile.NewEncoder(&s.store)
 	var starts []int64
 	number := 0
-	err = txfile.Each(s.changesOf(r), func(c txfile.Change) error {
+	err = txfile.Each(s.session.changesOf(r), func(c txfile.Change) error {
 		number++
 		if number <= r.Splitting.Done {
 			return nil
@@ -97,7 +104,7 @@ func (s *splitter) readParts() (parts []*Transaction, err error) {
 // newPart returns an empty one that starts at that change of the reject.
 func (s *splitter) newPart(number int) *Transaction {
 	r := s.whole
-	part := s.transactionOf(r)
+	part := s.work.transactionOf(r)
 	part.Count, part.Label = 0, r.Label
 	part.writer.Part = max(r.Writer.Part, 1) + number - 1
 	// Under the rules, the node hears of the verdict with the effects, and never takes the work back alone.
@@ -138,8 +145,8 @@ func (s *splitter) tryPart(tx *Transaction) error {
 	case past != "":
 		const cause = rejects.CauseRejectedBefore
 		err = record(&failure{kind: r.Kind, table: r.Table, cause: cause, message: cause})
-	case s.node.PausedBy > r.ID && r.Splitting.Order == nil:
-		err = record(blocked(&rejects.Blocker{ID: s.node.PausedBy, Kind: r.Kind}, r.Table))
+	case s.work.node.PausedBy > r.ID && r.Splitting.Order == nil:
+		err = record(blocked(&rejects.Blocker{ID: s.work.node.PausedBy, Kind: r.Kind}, r.Table))
 	default:
 		err = s.try(tx, record)
 	}
@@ -168,12 +175,12 @@ func (s *splitter) rejectPart(
 	tx *Transaction, f *failure, part rejects.Part, past rejects.State,
 ) (*ledger.Reject, error) {
 	whole := s.whole
-	r, err := s.rejectBy(forgotten{s.Session, whole.Names}, tx, f, func(r *ledger.Reject) {
+	r, err := s.work.rejectBy(forgotten{s.session.Plan, whole.Names}, tx, f, func(r *ledger.Reject) {
 		r.Part, r.Until, r.Recalled = &part, whole.Until, past != "" || whole.Recalled && tx.retried
 		r.WasApplied = past == rejects.Applied
 		recallCorrection(r, nil)
 		if past == rejects.Discarded {
-			s.discardAgain(r, discardedBefore)
+			s.session.discardAgain(r, discardedBefore)
 		}
 	})
 	if err != nil || !r.State.Closed() {
@@ -189,7 +196,7 @@ func (s *splitter) closeWhole() error {
 	}
 	r.Message = fmt.Sprintf("it was split into %d parts, of which %d could not be applied", r.Parts, r.Splitting.Left)
 	r.Splitting, r.HeldBy = nil, nil
-	return s.close(r, rejects.Split, event)
+	return s.work.close(r, rejects.Split, event)
 }
 
 // splitsUnasked reports whether the rules have a new reject split: by the table in which it failed
@@ -199,11 +206,11 @@ func (w *Work) splitsUnasked(r *ledger.Reject, tx *Transaction) (splits bool, er
 	if w.upload == nil || r.Parts < 2 || r.Part != nil || r.State.Closed() || doubtful {
 		return false, nil
 	}
-	if t := w.Plan.Named(r.Table); t != nil && !r.WasSplit {
+	if t := w.session.Plan.Named(r.Table); t != nil && !r.WasSplit {
 		return t.Split, nil
 	}
 	err = txfile.Each(tx.changes, func(c txfile.Change) error {
-		splits = splits || w.tables[c.Table] != nil && w.tables[c.Table].Split
+		splits = splits || w.catalog.tables[c.Table] != nil && w.catalog.tables[c.Table].Split
 		return nil
 	})
 	return splits, err
@@ -211,23 +218,24 @@ func (w *Work) splitsUnasked(r *ledger.Reject, tx *Transaction) (splits bool, er
 
 // finishSplit carries out the one that is due, before any later work of the node's.
 func (in *intake) finishSplit() error {
-	if in.dueSplit == nil {
+	if in.work.dueSplit == nil {
 		return nil
 	}
-	s := &splitter{Work: in.Work, whole: in.dueSplit, report: func(rejects.Reject) {}}
-	in.dueSplit = nil
+	s := in.work.newSplitter(in.work.dueSplit)
+	s.report = func(rejects.Reject) {}
+	in.work.dueSplit = nil
 	s.try = func(tx *Transaction, record func(*failure) error) error {
-		if in.Due() {
-			if err := in.commit(); err != nil {
+		if in.session.Due() {
+			if err := in.work.commit(); err != nil {
 				return err
 			}
 		}
-		if err := in.ensureTransaction(); err != nil {
+		if err := in.work.ensureTransaction(); err != nil {
 			return err
 		}
-		return in.climb(tx, in.firstRung(tx), record)
+		return in.work.climb(tx, in.work.firstRung(tx), record)
 	}
-	if err := in.ensureTransaction(); err != nil {
+	if err := in.work.ensureTransaction(); err != nil {
 		return err
 	}
 	return s.run()
@@ -257,10 +265,11 @@ func (t *settling) split(r *ledger.Reject, event rejects.Event) error {
 		case !correction.Empty():
 			event.Correction = &correction
 		}
-		t.approved = joinApprovals(t.approved, approvals(r, correction))
+		t.job.approved = joinApprovals(t.job.approved, approvals(r, correction))
 		r.Splitting = &ledger.Splitting{Order: &event}
 	}
-	s := &splitter{Work: t.Work, whole: r, try: t.tryTransaction}
+	s := t.work.newSplitter(r)
+	s.try = t.tryTransaction
 	s.report = func(part rejects.Reject) { t.add(Outcome{Reject: part, Action: partActions[part.State]}) }
 	if err := s.run(); err != nil {
 		return err

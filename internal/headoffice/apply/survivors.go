@@ -30,13 +30,13 @@ func (in *intake) takeSurvivors(tx *Transaction) error {
 	if !i.TakeSurvivors() {
 		return nil
 	}
-	from := ledger.Survivor{Node: in.node.Name, Seen: min(i.Recovery.Cycle, tx.Base, ledger.MaxSeen-1), Branch: in.branchOfSurvivors()}
+	from := ledger.Survivor{Node: in.work.node.Name, Seen: min(i.Recovery.Cycle, tx.Base, ledger.MaxSeen-1), Branch: in.branchOfSurvivors()}
 	from.Found = in.upload.Up.Epoch
 	names := in.namesFor(tx)
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
 		survivor := from
-		survivor.Change = in.onlySent(c)
-		return in.offer(survivor, names)
+		survivor.Change = in.catalog.onlySent(c)
+		return in.session.offer(survivor, names)
 	})
 	if err != nil {
 		return err
@@ -48,16 +48,16 @@ func (in *intake) takeSurvivors(tx *Transaction) error {
 // earlier restore, which come again after a later one, are older than the backup of the later.
 func (in *intake) branchOfSurvivors() ledger.Branch {
 	present, found := in.incarnation.Recovery.Branch, in.upload.Up.Epoch
-	at := slices.IndexFunc(in.State.Branches, func(b ledger.Branch) bool { return b.Epoch == found })
+	at := slices.IndexFunc(in.session.State.Branches, func(b ledger.Branch) bool { return b.Epoch == found })
 	if at < 0 || !present.Epoch.After(found) {
 		return present
 	}
-	return in.State.Branches[at]
+	return in.session.State.Branches[at]
 }
 
 // onlySent returns a change without the hub's columns that nodes lack, of which they cannot speak.
-func (s *Session) onlySent(c txfile.Change) txfile.Change {
-	t := s.tables[c.Table]
+func (cat *catalog) onlySent(c txfile.Change) txfile.Change {
+	t := cat.tables[c.Table]
 	if t == nil || !wellFormed(c) {
 		return c
 	}
@@ -84,7 +84,7 @@ func (s *Session) offer(survivor ledger.Survivor, f forgotten) (err error) {
 		return nil
 	}
 	survivor.Names, _, err = f.missing((&Transaction{Memory: []txfile.Change{c}}).changes)
-	switch t := s.tables[c.Table]; {
+	switch t := s.catalog.tables[c.Table]; {
 	case err != nil:
 		return err
 	case t != nil && t.Query == nil && len(c.Key) == len(t.Key):
@@ -100,7 +100,7 @@ func (s *Session) offer(survivor ledger.Survivor, f forgotten) (err error) {
 // restore applies the change of a survivor's reject. The hub's own applications wrote it, so it is
 // not merged, and needs no right to write. But a node can speak only of rows that it holds.
 func (a *attempt) restore(t *table, c txfile.Change) error {
-	key, err := a.canonicalKey(t, c.Key)
+	key, err := a.catalog.canonicalKey(t, c.Key)
 	if err != nil {
 		return refused(err, t, c.Key)
 	}
@@ -170,7 +170,7 @@ func (a *attempt) editsSinceReject(t *table, key []any) ([]history.Edit, error) 
 	if err != nil {
 		return nil, err
 	}
-	return a.editsAfter(t, key, a.tx.until-1, recent)
+	return a.session.editsAfter(t, key, a.tx.until-1, recent)
 }
 
 func (a *attempt) restoreRow(t *table, key []any, c txfile.Change) error {
@@ -217,7 +217,7 @@ func (a *attempt) restoredValues(t *table, key []any, c txfile.Change) (columns 
 			err = a.checkGone(t, key, id, c.New[i])
 		} else if column >= 0 {
 			var v any
-			v, err = a.DB.Canonical(&t.Columns[column], c.New[i])
+			v, err = a.session.DB.Canonical(&t.Columns[column], c.New[i])
 			columns, values = append(columns, column), append(values, v)
 		}
 		if err != nil {
@@ -256,7 +256,7 @@ func (a *attempt) overNewer(t *table, key []any, c txfile.Change, before *row) (
 			values.Incoming = c.New[i]
 		}
 		changes := func(e history.Edit) bool { return !bySurvivor(e) && (e.Kind == history.Inserted || e.Changed.Has(id)) }
-		clashes := !value.Same(values.Hub, values.Base) && (a.tx.until <= a.State.Horizon || slices.ContainsFunc(edits, changes))
+		clashes := !value.Same(values.Hub, values.Base) && (a.tx.until <= a.session.State.Horizon || slices.ContainsFunc(edits, changes))
 		sum, noSum := values.Decide(merge.Add, nil)
 		switch {
 		case a.tx.patch.Sets(a.number, id): // the operator's value stands
@@ -296,7 +296,7 @@ func (a *attempt) checkChildless(t *table, key []any, r *row) error {
 		return nil
 	}
 	for _, l := range t.children {
-		child, targets := a.tables[l.Child.ID], r.pick(l.Targets)
+		child, targets := a.catalog.tables[l.Child.ID], r.pick(l.Targets)
 		if slices.Contains(targets, nil) || l.Undeclared && len(child.Rules) == 0 {
 			continue
 		}

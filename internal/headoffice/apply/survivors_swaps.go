@@ -19,9 +19,10 @@ import (
 
 // swap is one try at that.
 type swap struct {
-	*Session
-	order Order
-	works map[string]*Work
+	session *Session
+	ledger  *ledger.Ledger
+	order   Order
+	works   map[string]*Work
 	// wanted has the values that the rejects write.
 	wanted map[cellValue]bool
 }
@@ -56,7 +57,7 @@ func (s *Session) Swap(outcomes []Outcome, order Order) ([]Outcome, error) {
 	}
 	updates = slices.DeleteFunc(updates, func(r *ledger.Reject) bool { return r.Restores != txfile.Update })
 	for len(updates) > 1 {
-		try := &swap{Session: s, order: order, works: map[string]*Work{}, wanted: map[cellValue]bool{}}
+		try := &swap{session: s, ledger: s.ledger, order: order, works: map[string]*Work{}, wanted: map[cellValue]bool{}}
 		passed, err := try.apply(updates)
 		if err != nil {
 			return nil, err
@@ -95,7 +96,7 @@ func (s *swap) apply(updates []*ledger.Reject) (passed []*ledger.Reject, err err
 		case f == nil:
 			return nil, err
 		case f.ended:
-			s.Close()
+			s.session.Close()
 			return nil, nil
 		}
 	}
@@ -122,11 +123,11 @@ func (s *swap) openNode(name string) (err error) {
 	if s.works[name] != nil {
 		return nil
 	}
-	s.works[name], err = s.openIn(deferring, name)
+	s.works[name], err = s.session.openIn(deferring, name)
 	if err != nil {
 		return err
 	}
-	return s.works[name].recall(s.State.Cycle)
+	return s.works[name].recall(s.session.State.Cycle)
 }
 
 // moveAside gives spare values to the columns of a reject's row whose values another one wants.
@@ -137,8 +138,8 @@ func (s *swap) moveAside(r *ledger.Reject) error {
 		return err
 	}
 	return txfile.Each(tx.changes, func(c txfile.Change) error {
-		t := s.tables[c.Table]
-		key, err := s.canonicalKey(t, c.Key)
+		t := s.session.catalog.tables[c.Table]
+		key, err := s.session.catalog.canonicalKey(t, c.Key)
 		if err != nil {
 			return err
 		}
@@ -164,7 +165,7 @@ func (s *swap) writeSpare(t *table, key []any, column int, present any) error {
 		if err := s.ledger.Tx.Savepoint(); err != nil {
 			return err
 		}
-		canonical, err := s.DB.Canonical(&t.Columns[column], spare)
+		canonical, err := s.session.DB.Canonical(&t.Columns[column], spare)
 		if err == nil {
 			write := engine.Write{Op: txfile.Update, Table: t.Table.Table, Key: key, Columns: []int{column}, Values: []any{canonical}}
 			err = s.ledger.Tx.Write([]engine.Write{write})
@@ -238,7 +239,7 @@ func (s *swap) close(applied []*ledger.Reject) (outcomes []Outcome, err error) {
 	if s.order.DryRun {
 		return outcomes, nil
 	}
-	err = s.Commit()
+	err = s.session.Commit()
 	if errors.Is(err, errRedo) {
 		return nil, nil // a deferred constraint has refused it, and the rejects stay as they were
 	}

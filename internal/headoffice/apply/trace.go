@@ -73,7 +73,7 @@ const causeChanged = "the hub has changed since the trial"
 
 // beginReject has the attempts that follow traced as the reject's.
 func (t *settling) beginReject(r *ledger.Reject, chosen bool) {
-	tr := &t.tracer
+	tr := t.tracer
 	if tr.origins == nil {
 		o := t.order
 		settings := []any{o.Discard, o.Split, o.WithHeld, o.Correction, o.Correction.Typed}
@@ -87,7 +87,7 @@ func (t *settling) beginReject(r *ledger.Reject, chosen bool) {
 		tr.origins[r.ID] = tr.origins[*r.HeldBy]
 	}
 	tr.inHand = &tracedReject{
-		order: &t.order, id: r.ID, origin: tr.origins[r.ID], parts: map[int]*trace{},
+		order: t.order, id: r.ID, origin: tr.origins[r.ID], parts: map[int]*trace{},
 		standing: fmt.Sprint(tr.order, " ", len(r.History), " ", r.Cause),
 	}
 }
@@ -158,7 +158,7 @@ func (a *attempt) readBefore() error {
 }
 
 func (a *attempt) traceDecision(t *table, key []any) {
-	if tr := a.lastTrace(); tr != nil {
+	if tr := a.session.lastTrace(); tr != nil {
 		tr.decisions = append(tr.decisions, decided{a.number, t, t.Row(key)})
 	}
 }
@@ -171,7 +171,7 @@ func (a *attempt) traceLease(key int64) {
 
 // endTrace sums up an attempt that has passed, and fails it if it is not what its trial showed.
 func (a *attempt) endTrace() error {
-	r, tr := a.tracer.inHand, a.lastTrace()
+	r, tr := a.tracer.inHand, a.session.lastTrace()
 	if tr == nil {
 		return nil
 	}
@@ -256,12 +256,12 @@ func (a *attempt) eachTraced(visit func(tracedChange) error) error {
 	return txfile.Each(a.tx.changes, func(written txfile.Change) error {
 		number++
 		c := tracedChange{Change: written, asWritten: written, number: number}
-		t := a.tables[c.Table]
+		t := a.catalog.tables[c.Table]
 		if t != nil && len(c.Key) == len(t.Key) && wellFormed(written) {
 			c.table = t
 		}
 		if c.table != nil || c.Op == txfile.Request {
-			c.Change = a.tx.patch.Apply(number, a.renumbering.Apply(a.tx.writer, written))
+			c.Change = a.tx.patch.Apply(number, a.work.renumbering.Apply(a.tx.writer, written))
 		}
 		return visit(c)
 	})

@@ -31,7 +31,7 @@ func (a *attempt) readCells() (cellDigests, error) {
 	cells, keys := cellDigests{}, map[*table][][]any{}
 	err := a.eachTraced(func(c tracedChange) error {
 		if c.table != nil && c.Op != txfile.Insert {
-			cells[a.nameOf(c.table, c.Key)], keys[c.table] = nil, append(keys[c.table], c.Key)
+			cells[a.catalog.nameOf(c.table, c.Key)], keys[c.table] = nil, append(keys[c.table], c.Key)
 		}
 		return nil
 	})

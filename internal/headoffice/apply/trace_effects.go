@@ -56,11 +56,11 @@ func (a *attempt) takeSnapshot(tr *trace) error {
 
 // readWhole locks and gives the rows that the hub has of those keys.
 func (a *attempt) readWhole(keys map[*table][][]any, each func(schema.Row, *row)) error {
-	for _, planned := range a.Plan.Tables {
-		t := a.tables[planned.ID]
+	for _, planned := range a.session.Plan.Tables {
+		t := a.catalog.tables[planned.ID]
 		var canonical [][]any
 		for _, key := range keys[t] {
-			if key, err := a.canonicalKey(t, key); err == nil {
+			if key, err := a.catalog.canonicalKey(t, key); err == nil {
 				canonical = append(canonical, key)
 			}
 		}
@@ -83,8 +83,8 @@ func (a *attempt) readWhole(keys map[*table][][]any, each func(schema.Row, *row)
 }
 
 // nameOf returns the name under which readWhole has a row.
-func (s *Session) nameOf(t *table, key []any) schema.Row {
-	if canonical, err := s.canonicalKey(t, key); err == nil {
+func (cat *catalog) nameOf(t *table, key []any) schema.Row {
+	if canonical, err := cat.canonicalKey(t, key); err == nil {
 		key = canonical
 	}
 	return t.Row(key)
@@ -105,7 +105,8 @@ type rowEffect struct {
 
 // describer makes the effects of one attempt.
 type describer struct {
-	*attempt
+	attempt *attempt
+	catalog *catalog
 	before  snapshot
 	effects []*rowEffect
 	// byRow has them by the keys that their rows have so far, and byChange by the numbers of their changes.
@@ -114,7 +115,7 @@ type describer struct {
 }
 
 func (a *attempt) describeEffects(tr *trace) ([]rejects.Effect, error) {
-	d := &describer{attempt: a, before: tr.before, byRow: map[schema.Row]*rowEffect{}, byChange: map[int]*rowEffect{}}
+	d := &describer{attempt: a, catalog: a.catalog, before: tr.before, byRow: map[schema.Row]*rowEffect{}, byChange: map[int]*rowEffect{}}
 	a.tracer.described += len(tr.before.described)
 	if err := a.eachTraced(d.addChange); err != nil {
 		return nil, err
@@ -135,7 +136,7 @@ func (a *attempt) describeEffects(tr *trace) ([]rejects.Effect, error) {
 	var effects []rejects.Effect
 	for _, e := range d.effects {
 		if e.key != nil {
-			e.compare(after[a.nameOf(e.table, e.key)])
+			e.compare(after[a.catalog.nameOf(e.table, e.key)])
 		} else if e.table != nil {
 			e.compare(nil)
 		}
@@ -148,9 +149,9 @@ func (a *attempt) describeEffects(tr *trace) ([]rejects.Effect, error) {
 }
 
 func (d *describer) addChange(c tracedChange) error {
-	t, leftOut := c.table, d.leavesOut(c.number)
-	if t != nil && !leftOut && d.byRow[d.nameOf(t, c.Key)] != nil {
-		d.extend(d.byRow[d.nameOf(t, c.Key)], c)
+	t, leftOut := c.table, d.attempt.leavesOut(c.number)
+	if t != nil && !leftOut && d.byRow[d.catalog.nameOf(t, c.Key)] != nil {
+		d.extend(d.byRow[d.catalog.nameOf(t, c.Key)], c)
 		return nil
 	}
 	if !d.before.described[c.number] && !leftOut {
@@ -169,11 +170,11 @@ func (d *describer) addChange(c tracedChange) error {
 	if leftOut {
 		return nil
 	}
-	e.Renumbered = d.hasLeasedKey(c)
+	e.Renumbered = d.attempt.hasLeasedKey(c)
 	if !e.Renumbered && !sameKey(c.Key, c.asWritten.Key) {
 		e.NewKey = rejects.KeyText(c.Key)
 	}
-	name := d.nameOf(t, c.Key)
+	name := d.catalog.nameOf(t, c.Key)
 	e.table, e.key, e.before, e.written = t, c.Key, d.before.rows[name], map[int]rejects.Result{}
 	delete(d.before.rows, name) // a later row with this key is another
 	d.byRow[name] = e
@@ -203,14 +204,14 @@ func (d *describer) extend(e *rowEffect, c tracedChange) {
 	}
 	for i, id := range c.Columns {
 		column, f := t.ColumnByID(id), t.field(id)
-		if column < 0 || f == nil && !d.tx.patch.Sets(c.number, id) {
+		if column < 0 || f == nil && !d.attempt.tx.patch.Sets(c.number, id) {
 			continue
 		}
 		var result rejects.Result
-		if i < len(c.asWritten.New) && d.isLeased(c.asWritten.New[i], c.New[i]) {
+		if i < len(c.asWritten.New) && d.attempt.isLeased(c.asWritten.New[i], c.New[i]) {
 			result.Renumbered, result.After = true, literal(c.asWritten.New, i)
 		}
-		if d.tx.patch.Sets(c.number, id) {
+		if d.attempt.tx.patch.Sets(c.number, id) {
 			result.Rule = "set"
 		} else if c.Op == txfile.Update && f.Merge.Rule == merge.Add {
 			result.Rule = merge.Add
@@ -218,11 +219,11 @@ func (d *describer) extend(e *rowEffect, c tracedChange) {
 		e.written[column] = result
 	}
 	if key, _ := t.After(c.Change, t.Key); !sameKey(key, c.Key) {
-		delete(d.byRow, d.nameOf(t, c.Key))
-		if deleted := d.byRow[d.nameOf(t, key)]; deleted != nil {
+		delete(d.byRow, d.catalog.nameOf(t, c.Key))
+		if deleted := d.byRow[d.catalog.nameOf(t, key)]; deleted != nil {
 			deleted.key = nil
 		}
-		e.key, d.byRow[d.nameOf(t, key)] = key, e
+		e.key, d.byRow[d.catalog.nameOf(t, key)] = key, e
 	}
 }
 

@@ -20,13 +20,13 @@ func (a *attempt) rowsNamedBy(c txfile.Change) (rows []namedRow) {
 	if c.Op != txfile.Request || len(c.New) != 2 {
 		return nil
 	}
-	request, args, err := a.bindRequest(a.tx, c)
+	request, args, err := a.work.bindRequest(a.tx, c)
 	if err != nil {
 		return nil
 	}
 	for _, arg := range slices.Sorted(maps.Keys(request.Holds)) {
 		if args[arg] != nil {
-			rows = append(rows, namedRow{a.tables[request.Holds[arg]], []any{args[arg]}})
+			rows = append(rows, namedRow{a.catalog.tables[request.Holds[arg]], []any{args[arg]}})
 		}
 	}
 	return rows
@@ -34,8 +34,8 @@ func (a *attempt) rowsNamedBy(c txfile.Change) (rows []namedRow) {
 
 // addNamedRows adds an effect for each row that a request names, unless it has one.
 func (d *describer) addNamedRows(c tracedChange) {
-	for _, named := range d.rowsNamedBy(c.Change) {
-		name := d.nameOf(named.table, named.key)
+	for _, named := range d.attempt.rowsNamedBy(c.Change) {
+		name := d.catalog.nameOf(named.table, named.key)
 		before := d.before.rows[name]
 		if before == nil {
 			continue

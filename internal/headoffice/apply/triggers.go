@@ -15,7 +15,7 @@ import (
 
 // deleteWatch notes what an attempt's writes delete beside the rows that it has judged.
 type deleteWatch struct {
-	engine.DeleteWatch
+	source engine.DeleteWatch
 	// counts has the rows that are foreseen by table, and rows those of listed tables.
 	counts map[string]int
 	rows   map[schema.Row]bool
@@ -28,10 +28,10 @@ type deleteWatch struct {
 
 // watchDeletes starts a watch, or starts it anew after SQL that is not to be judged.
 func (a *attempt) watchDeletes() error {
-	watch, err := a.ledger.Tx.WatchDeletes(a.capture)
+	watch, err := a.ledger.Tx.WatchDeletes(a.session.capture)
 	a.watch = nil
 	if watch != nil {
-		a.watch = &deleteWatch{DeleteWatch: watch, counts: map[string]int{}, rows: map[schema.Row]bool{}}
+		a.watch = &deleteWatch{source: watch, counts: map[string]int{}, rows: map[schema.Row]bool{}}
 	}
 	return err
 }
@@ -57,7 +57,7 @@ func (a *attempt) checkTriggers() error {
 	if err := a.flush(); err != nil {
 		return err
 	}
-	deleted, err := w.Unforeseen(w.counts)
+	deleted, err := w.source.Unforeseen(w.counts)
 	if err != nil {
 		a.number = 0 // only a deferred trigger can refuse here, and it names no change
 		return refused(err, nil, nil)
@@ -91,7 +91,7 @@ func (a *attempt) checkAllTriggers() error {
 	if a.watch == nil || a.watch.table == nil {
 		return nil
 	}
-	if deferred, defers := a.watch.DeleteWatch.(engine.DeferredWatch); defers {
+	if deferred, defers := a.watch.source.(engine.DeferredWatch); defers {
 		if err := a.flush(); err != nil {
 			return err
 		}
@@ -115,7 +115,7 @@ type doomedRows struct {
 // the rows that the next try must judge.
 func (a *attempt) lossesIn(d engine.Deleted) ([]loss, error) {
 	w := a.watch
-	at := slices.IndexFunc(a.Plan.Tables, func(t *plan.Table) bool { return t.FullName() == d.Table })
+	at := slices.IndexFunc(a.session.Plan.Tables, func(t *plan.Table) bool { return t.FullName() == d.Table })
 	if at < 0 && d.Count == 0 {
 		return nil, nil
 	}
@@ -124,7 +124,7 @@ func (a *attempt) lossesIn(d engine.Deleted) ([]loss, error) {
 		losses := []loss{{table: t, count: d.Count, why: w.table.failUnseen(w.key, triggerDeletes, t)}}
 		return losses, a.noteUnreadVacated(w.table, w.key, d.Table)
 	}
-	t := a.tables[a.Plan.Tables[at].ID]
+	t := a.catalog.tables[a.session.Plan.Tables[at].ID]
 	rows, err := a.goneRows(t, d.Entries)
 	switch {
 	case err != nil || len(rows) == 0:
@@ -200,7 +200,7 @@ func (a *attempt) judgeDoomed(t *table, key []any, deletes bool) (kept bool, err
 func (w *walk) followDoomed(d doomedRows) error {
 	var rows []*row
 	var effects []effect
-	err := w.read(d.table, d.table.always, d.table.Key, d.keys, func(r *row) error {
+	err := w.attempt.read(d.table, d.table.always, d.table.Key, d.keys, func(r *row) error {
 		rows, effects = append(rows, r), append(effects, effect{before: r})
 		return nil
 	})
@@ -210,7 +210,7 @@ func (w *walk) followDoomed(d doomedRows) error {
 	if err := w.noteAllVacated(d.table, effects, nil); err != nil {
 		return err
 	}
-	unseen, err := w.unseenRows(d.table, rows)
+	unseen, err := w.attempt.unseenRows(d.table, rows)
 	if err != nil {
 		return err
 	}
@@ -259,6 +259,6 @@ func (a *attempt) runSQL(flags engine.Stamp, run func() error) error {
 	}
 	a.changed = true
 	clear(a.rows)
-	clear(a.untouched)
+	clear(a.work.untouched)
 	return a.watchDeletes()
 }

@@ -104,7 +104,7 @@ func (a *attempt) followOwn(t *table, key []any, c txfile.Change) ([]any, *row, 
 	}
 	// The update may be moving the row to where ON UPDATE CASCADE has moved it already.
 	moved, _ := t.After(c, t.Key)
-	moved, err := a.canonicalKey(t, moved)
+	moved, err := a.catalog.canonicalKey(t, moved)
 	if err != nil {
 		return key, nil, engine.Trouble(err)
 	}

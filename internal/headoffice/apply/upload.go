@@ -38,26 +38,29 @@ var (
 // finished.
 func (s *Session) Take(u *Upload, caution *Caution) error {
 	u.Up.Epoch = s.State.Authentic(u.Up.Epoch)
-	s.Successor = s.Successor.Later(u.Up.Epoch)
-	if s.Successor.After(s.State.Epoch()) {
+	s.Findings.Successor = s.Findings.Successor.Later(u.Up.Epoch)
+	if s.Findings.Successor.After(s.State.Epoch()) {
 		return ErrWait // for the hub that has taken this one's place
 	}
 	w, i, err := s.identify(u.Address)
 	if err != nil {
 		return err
 	}
-	s.Merge(Findings{Ended: s.State.UnknownEnded(u.Up.Ended)})
-	in := &intake{Work: w, incarnation: i, theirs: map[txfile.Incarnation]storedDigests{}, span: maxSpan}
+	s.Findings.Merge(Findings{Ended: s.State.UnknownEnded(u.Up.Ended)})
+	in := &intake{
+		work: w, session: s, catalog: s.catalog, ledger: s.ledger, upload: u, incarnation: i,
+		theirs: map[txfile.Incarnation]storedDigests{}, span: maxSpan,
+	}
 	w.upload, w.caution, w.saveJob = u, caution, in.save
 	if err := in.noteQuiet(); err != nil {
 		return err
 	}
 	next, err := in.hear()
-	s.Claimed = s.Claimed || i.Restored
+	s.Findings.Claimed = s.Findings.Claimed || i.Restored
 	if err == nil && next {
 		err = in.apply()
 	}
-	if err != nil && !errors.Is(err, ErrWait) && !errors.As(err, new(stopped)) {
+	if err != nil && !errors.Is(err, ErrWait) && !stoppedAtLock(err) {
 		return err
 	}
 	if failed := in.save(); failed != nil {
@@ -68,7 +71,11 @@ func (s *Session) Take(u *Upload, caution *Caution) error {
 
 // intake is the applying of one upload.
 type intake struct {
-	*Work
+	work        *Work
+	session     *Session
+	catalog     *catalog
+	ledger      *ledger.Ledger
+	upload      *Upload
 	incarnation *ledger.Incarnation
 	// digests are those of the last transactions, not yet saved.
 	digests []ledger.Digest
@@ -76,6 +83,8 @@ type intake struct {
 	theirs map[txfile.Incarnation]storedDigests
 	// The hub had nothing for the incarnation in the cycles after quietFrom, up to quietTo.
 	quietFrom, quietTo uint64
+	// alignments has how far the upload's transactions have been compared with each other incarnation's.
+	alignments map[txfile.Incarnation]*alignment
 	// span is how many transactions to try together. It shrinks with each failure
 	// and grows with each success, so that a stray reject sends few others step by
 	// step, and many rejects waste few tries.
@@ -92,7 +101,7 @@ const (
 // acknowledgement, if that is older than history. It must come before the next one.
 func (in *intake) noteQuiet() error {
 	i := in.incarnation
-	if i.Acked.Number >= in.State.Horizon || i.Acked == i.Last || len(i.Withdrawn) > 0 || i.Rejoined {
+	if i.Acked.Number >= in.session.State.Horizon || i.Acked == i.Last || len(i.Withdrawn) > 0 || i.Rejoined {
 		return nil
 	}
 	next, err := in.ledger.NextFile(i)
@@ -103,17 +112,17 @@ func (in *intake) noteQuiet() error {
 }
 
 func (in *intake) save() error {
-	err := in.ledger.SaveDigests(in.incarnation, in.incarnation.Txs, in.State.Cycle+1, in.digests)
+	err := in.ledger.SaveDigests(in.incarnation, in.incarnation.Txs, in.session.State.Cycle+1, in.digests)
 	in.digests = nil
 	if err != nil {
 		return err
 	}
-	return in.Work.save()
+	return in.work.save()
 }
 
 func (in *intake) count(t ledger.Tally) {
 	in.incarnation.Tally.Add(t)
-	in.tally.Add(t)
+	in.session.tally.Add(t)
 }
 
 func (in *intake) apply() error {
@@ -132,7 +141,7 @@ func (in *intake) apply() error {
 			}
 		}
 		group = slices.DeleteFunc(slices.Clone(group), func(tx *Transaction) bool { return tx.Number <= i.Txs })
-		in.respell(group)
+		in.catalog.respell(group)
 		earliest := i.Base
 		for _, tx := range group {
 			earliest = min(earliest, in.baseOf(tx))
@@ -146,11 +155,11 @@ func (in *intake) apply() error {
 		if err := in.group(group); err != nil {
 			return err
 		}
-		if in.Due() {
-			err = in.commit()
+		if in.session.Due() {
+			err = in.work.commit()
 		}
 		if err == nil {
-			err = in.resume(engine.ReadWrite)
+			err = in.work.resume(engine.ReadWrite)
 		}
 		if err != nil {
 			return err
@@ -158,10 +167,10 @@ func (in *intake) apply() error {
 	}
 	i.FinishFile(in.upload.Position, in.trusted(in.upload.Ack.Number))
 	in.count(ledger.Tally{Files: 1, Bytes: in.upload.Size})
-	if in.uploadIsEarlier() {
+	if in.work.uploadIsEarlier() {
 		i.FinishEarlierFile()
 	}
-	if in.upload.Ack.Number < i.LostBefore || in.uploadIsEarlier() {
+	if in.upload.Ack.Number < i.LostBefore || in.work.uploadIsEarlier() {
 		return in.ledger.AskReview()
 	}
 	return nil
@@ -169,12 +178,12 @@ func (in *intake) apply() error {
 
 // recallRejects loads what transactions with that base, or a later one, may build on.
 func (in *intake) recallRejects(base uint64) error {
-	if err := in.recall(base); err != nil || in.node.Notices == 0 {
+	if err := in.work.recall(base); err != nil || in.work.node.Notices == 0 {
 		return err
 	}
-	unseen, err := in.ledger.RejectsUnseen(in.node.Name, base)
+	unseen, err := in.ledger.RejectsUnseen(in.work.node.Name, base)
 	for i := 0; err == nil && i < len(unseen); i++ {
-		err = in.remember(unseen[i], in.transactionOf(unseen[i]))
+		err = in.work.remember(unseen[i], in.work.transactionOf(unseen[i]))
 	}
 	return err
 }
@@ -190,16 +199,16 @@ func (in *intake) group(txs []*Transaction) error {
 			return err
 		}
 		run := 0
-		for in.span >= minSpan && run < min(len(txs), in.span) && !in.caution.alone(txs[run]) && in.ordinary(txs[run]) {
+		for in.span >= minSpan && run < min(len(txs), in.span) && !in.work.caution.alone(txs[run]) && in.ordinary(txs[run]) {
 			run++
 		}
-		if run > 1 && in.node.PausedBy == 0 {
-			if err := in.resume(engine.ReadWrite); err != nil {
+		if run > 1 && in.work.node.PausedBy == 0 {
+			if err := in.work.resume(engine.ReadWrite); err != nil {
 				return err
 			}
-			err := in.try(txs[:run], false, false)
+			err := in.work.try(txs[:run], false, false)
 			if f := asFailure(err); f != nil && f.ended {
-				return in.caution.ended(txs[:run]...)
+				return in.work.caution.ended(txs[:run]...)
 			} else if f == nil && err != nil {
 				return err
 			} else if err == nil {
@@ -239,7 +248,7 @@ func (in *intake) ordinary(tx *Transaction) bool {
 	if shared, err := in.sharesRun(tx); shared || err != nil {
 		return false
 	}
-	f, err := in.findBlocker(tx)
+	f, err := in.work.findBlocker(tx)
 	return f == nil && err == nil
 }
 
@@ -247,13 +256,13 @@ func (in *intake) ordinary(tx *Transaction) bool {
 func (in *intake) place(tx *Transaction) {
 	i := in.incarnation
 	base := in.baseOf(tx)
-	tx.writer = rejects.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Floor: i.Base, Out: i.Out, Parted: in.node.Parted[uint64(i.ID)]}
+	tx.writer = rejects.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Floor: i.Base, Out: i.Out, Parted: in.work.node.Parted[uint64(i.ID)]}
 	tx.writer.Missed = i.Missed
 	in.placeAfterRestore(tx)
 	switch {
 	case i.Detached():
 	case base == i.Last.Number:
-		tx.writer.Quiet = in.State.Cycle
+		tx.writer.Quiet = in.session.State.Cycle
 	case base == in.quietFrom:
 		tx.writer.Quiet = in.quietTo
 	}
@@ -268,7 +277,7 @@ func (in *intake) baseOf(tx *Transaction) uint64 {
 
 // trusted returns the last cycle up to the one named that this hub has a record of.
 func (in *intake) trusted(cycle uint64) uint64 {
-	return min(in.incarnation.Trusted(cycle), in.State.Cycle)
+	return min(in.incarnation.Trusted(cycle), in.session.State.Cycle)
 }
 
 // done records that a transaction has its verdict.
@@ -282,7 +291,7 @@ func (in *intake) done(tx *Transaction, isReport bool) {
 
 func (in *intake) single(tx *Transaction) error {
 	if in.ledger.Tx == nil {
-		if err := in.resume(deferring); err != nil {
+		if err := in.work.resume(deferring); err != nil {
 			return err
 		}
 	}
@@ -328,7 +337,6 @@ func (in *intake) applyOrReject(tx *Transaction, f *failure, done func()) error 
 			if _, err := in.reject(tx, f, nil); err != nil {
 				return err
 			}
-			in.count(ledger.Tally{Rejects: 1})
 		}
 		done()
 		return nil
@@ -336,5 +344,5 @@ func (in *intake) applyOrReject(tx *Transaction, f *failure, done func()) error 
 	if f != nil {
 		return record(f)
 	}
-	return in.climb(tx, in.firstRung(tx), record)
+	return in.work.climb(tx, in.work.firstRung(tx), record)
 }

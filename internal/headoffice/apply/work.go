@@ -11,7 +11,6 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/rejects"
-	"github.com/satchel/satchel/txfile"
 )
 
 // ErrClaimed says that another process is applying the node's work.
@@ -19,7 +18,10 @@ var ErrClaimed = errors.New("another process has this node")
 
 // Work is a Session's dealings with one node.
 type Work struct {
-	*Session
+	session *Session
+	catalog *catalog
+	ledger  *ledger.Ledger
+
 	node         *ledger.Node
 	incarnations []*ledger.Incarnation
 	// savedNotices and savedTxs tell whether another process has been at the node.
@@ -48,10 +50,13 @@ type Work struct {
 	salvaged map[rejects.Mark]int
 	// dueSplit is a reject that must be split before any later work is applied.
 	dueSplit *ledger.Reject
-	// alignments has how far the upload's transactions have been set against each other incarnation's.
-	alignments map[txfile.Incarnation]*alignment
 	// untouched has rows that are locked, and of which there is no news.
 	untouched map[schema.Row]bool
+}
+
+// newWork returns the work on a node that is neither claimed nor authorised, and so serves only for reading.
+func (s *Session) newWork(node *ledger.Node) *Work {
+	return &Work{session: s, catalog: s.catalog, ledger: s.ledger, node: node}
 }
 
 // open starts on a node, in a transaction. It returns nil if there is no such node.
@@ -65,7 +70,8 @@ func (s *Session) openIn(mode engine.Mode, name string) (*Work, error) {
 	if id == 0 {
 		return nil, err
 	}
-	w := &Work{Session: s, node: &ledger.Node{ID: id}, authority: s.router.Authority(id)}
+	w := s.newWork(&ledger.Node{ID: id})
+	w.authority = s.router.Authority(id)
 	return w, w.claim(true)
 }
 
@@ -87,7 +93,7 @@ func (w *Work) claim(load bool) error {
 	} else if node.Notices != w.savedNotices || totalTxs(incarnations) != w.savedTxs {
 		return ErrClaimed
 	}
-	w.claimed, w.untouched = w.Commits, nil
+	w.claimed, w.untouched = w.session.Commits, nil
 	return nil
 }
 
@@ -99,17 +105,17 @@ func totalTxs(incarnations []*ledger.Incarnation) (total uint64) {
 }
 
 // commit stores how far the job has got, and ends the open transaction.
-func (w *Work) commit() error { return steps.Run(w.saveJob, w.Commit) }
+func (w *Work) commit() error { return steps.Run(w.saveJob, w.session.Commit) }
 
 // resume goes on with the node in a transaction of that mode.
 func (w *Work) resume(mode engine.Mode) error {
-	if w.ledger.Tx != nil && w.mode != mode {
+	if w.ledger.Tx != nil && w.session.mode != mode {
 		if err := w.commit(); err != nil {
 			return err
 		}
 	}
-	open := w.ledger.Tx != nil && w.mode == mode && w.claimed == w.Commits
-	if err := w.begin(mode); err != nil || open {
+	open := w.ledger.Tx != nil && w.session.mode == mode && w.claimed == w.session.Commits
+	if err := w.session.begin(mode); err != nil || open {
 		return err
 	}
 	return w.claim(false)
@@ -147,7 +153,7 @@ func (w *Work) notify(about rejects.Writer, n ledger.Notice) error {
 
 // recall loads the new keys that transactions written after a cycle may need.
 func (w *Work) recall(base uint64) error {
-	w.renumbering, w.index = rejects.NewRenumbering(w.shape), rejects.NewIndex(w.shape)
+	w.renumbering, w.index = rejects.NewRenumbering(w.catalog.shape), rejects.NewIndex(w.catalog.shape)
 	w.verdicts, w.salvaged = map[rejects.Mark]uint64{}, map[rejects.Mark]int{}
 	if w.node.Notices == 0 && !slices.ContainsFunc(w.incarnations, func(i *ledger.Incarnation) bool { return i.LostBefore != 0 }) {
 		return nil // it has never had a reject or a new key
