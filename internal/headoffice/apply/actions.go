@@ -31,7 +31,7 @@ func prepareActions(p *plan.Plan, tables map[txfile.TableID]*table) {
 	}
 	for _, described := range p.Unlisted {
 		planned := &plan.Table{Table: described, Label: described.FullName()}
-		unlisted[planned.Label] = &table{Table: planned, unlisted: true, always: slices.Clone(described.Key)}
+		unlisted[planned.Label] = &table{Table: planned, unlisted: true, alwaysRead: slices.Clone(described.Key)}
 	}
 	indexes := func(t *table, names []string) (columns []int) {
 		for _, name := range names {
@@ -54,7 +54,7 @@ func prepareActions(p *plan.Plan, tables map[txfile.TableID]*table) {
 			}
 			l.targets = indexes(parent, planned.To)
 			if !slices.Contains(l.targets, -1) {
-				parent.actions, parent.always = append(parent.actions, l), with(parent.always, l.targets...)
+				parent.actions, parent.alwaysRead = append(parent.actions, l), withColumns(parent.alwaysRead, l.targets...)
 			}
 		}
 	}
@@ -63,8 +63,8 @@ func prepareActions(p *plan.Plan, tables map[txfile.TableID]*table) {
 // effect is what a change does to one row. after is nil if it deletes the row.
 type effect struct{ before, after *row }
 
-// walk follows the foreign keys' actions from one change of a node's.
-type walk struct {
+// actionWalk follows the foreign keys' actions from one change of a node's.
+type actionWalk struct {
 	attempt *attempt
 	// root and key name the row that the node changes, and verb says how.
 	root *table
@@ -106,14 +106,14 @@ func (a *attempt) judgeActions(t *table, key []any, e effect, changed []int, los
 		return kept, err
 	}
 	if e.after == nil {
-		a.foresee(t, key)
+		a.expectDelete(t, key)
 	}
 	return false, a.logOrphans(t, orphans)
 }
 
 // newWalk starts from a change to the row with that key.
-func (a *attempt) newWalk(t *table, key []any, deletes bool) *walk {
-	w := &walk{attempt: a, root: t, key: key, verb: "changing", visited: map[visit]bool{}}
+func (a *attempt) newWalk(t *table, key []any, deletes bool) *actionWalk {
+	w := &actionWalk{attempt: a, root: t, key: key, verb: "changing", visited: map[visit]bool{}}
 	if deletes {
 		w.verb = "deleting"
 		w.visited[visit{table: t, key: t.Row(key).Key}] = true
@@ -123,7 +123,7 @@ func (a *attempt) newWalk(t *table, key []any, deletes bool) *walk {
 
 // follow judges what the effects on some rows of a table do to the rows that refer to
 // them. With no changed columns, the rows are deleted.
-func (w *walk) follow(t *table, effects []effect, changed []int) error {
+func (w *actionWalk) follow(t *table, effects []effect, changed []int) error {
 	if err := w.attempt.lockAgainstReferrers(t, effects, changed); err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (w *walk) follow(t *table, effects []effect, changed []int) error {
 		if len(children) == 0 {
 			continue
 		}
-		if err := w.judge(t, l, children, sets); err != nil {
+		if err := w.judgeChildren(t, l, children, sets); err != nil {
 			return err
 		}
 		if err := w.noteAllVacated(l.child, children, sets); err != nil {
@@ -158,13 +158,13 @@ func (w *walk) follow(t *table, effects []effect, changed []int) error {
 
 // children reads the rows that an action reaches from some parents, and has not yet.
 // sets is nil if it deletes them.
-func (w *walk) children(t *table, l *action, parents []effect, does string, sets []int) (children []effect, err error) {
+func (w *actionWalk) children(t *table, l *action, parents []effect, does string, sets []int) (children []effect, err error) {
 	child := l.child
 	if child.unlisted && child.Unusable != "" {
-		w.lose(loss{table: child, parent: t, why: w.failUnseen(child)}) // its rows cannot even be counted
+		w.addLoss(loss{table: child, parent: t, why: w.failUnseen(child)}) // its rows cannot even be counted
 		return nil, nil
 	}
-	columns := with(slices.Clone(child.always), l.columns...)
+	columns := withColumns(slices.Clone(child.alwaysRead), l.columns...)
 	s := child.selection(columns)
 	s.By, s.Collations, s.Lock = l.columns, t.Collations(l.targets), !child.unlisted
 	follows := map[value.Key]*row{}
@@ -181,7 +181,7 @@ func (w *walk) children(t *table, l *action, parents []effect, does string, sets
 	}
 	var reached []visit
 	err = w.attempt.ledger.Tx.Select(s, func(selected []any) error {
-		e := effect{before: child.spread(columns, selected)}
+		e := effect{before: child.rowFrom(columns, selected)}
 		v := visit{table: child, key: child.identify(e.before, columns)}
 		if w.visited[v] {
 			return nil
@@ -222,21 +222,21 @@ func (r *row) withValues(columns []int, from *row, targets []int) *row {
 	return after
 }
 
-// judge checks the rows that one action reaches against the node's rights, and against
+// judgeChildren checks the rows that one action reaches against the node's rights, and against
 // what it had seen.
-func (w *walk) judge(parent *table, l *action, children []effect, sets []int) error {
+func (w *actionWalk) judgeChildren(parent *table, l *action, children []effect, sets []int) error {
 	child := l.child
 	keys := make([][]any, len(children))
 	for i, e := range children {
 		keys[i] = e.before.pick(child.Key)
 		if sets == nil {
-			w.attempt.foresee(child, keys[i])
+			w.attempt.expectDelete(child, keys[i])
 		}
 		if child.unlisted {
-			w.lose(loss{table: child, parent: parent, row: e.before, why: w.failUnseen(child)})
+			w.addLoss(loss{table: child, parent: parent, row: e.before, why: w.failUnseen(child)})
 			continue
 		}
-		if _, saving := w.attempt.saving[child.Row(keys[i])]; saving && sets == nil {
+		if _, saving := w.attempt.reinserting[child.Row(keys[i])]; saving && sets == nil {
 			return child.failDeleted(keys[i])
 		}
 		delete(w.attempt.rows, child.Row(keys[i]))
@@ -257,7 +257,7 @@ func (w *walk) judge(parent *table, l *action, children []effect, sets []int) er
 	return err
 }
 
-func (w *walk) judgeRow(parent *table, l *action, e effect, sets []int, n news) error {
+func (w *actionWalk) judgeRow(parent *table, l *action, e effect, sets []int, n news) error {
 	child, key := l.child, e.before.pick(l.child.Key)
 	needs, columns := rules.Delete, engine.Every
 	if sets != nil {
@@ -281,7 +281,7 @@ func (w *walk) judgeRow(parent *table, l *action, e effect, sets []int, n news) 
 		}
 	}
 	if holds && n.anyIn(columns) || !holds && (w.verb == "deleting" || expendable) {
-		w.lose(loss{table: child, parent: parent, row: e.before, why: w.failUnseen(child)})
+		w.addLoss(loss{table: child, parent: parent, row: e.before, why: w.failUnseen(child)})
 	} else if sets == nil {
 		return w.judgeOrphan(parent, l, e.before)
 	}
@@ -290,7 +290,7 @@ func (w *walk) judgeRow(parent *table, l *action, e effect, sets []int, n news) 
 
 // checkRights fails if an action does to a row what the node could not do itself. A row
 // that it does not hold makes its delete a conflict, which an operator can read.
-func (w *walk) checkRights(parent *table, l *action, e effect, sets []int, holds, entitled bool) error {
+func (w *actionWalk) checkRights(parent *table, l *action, e effect, sets []int, holds, entitled bool) error {
 	child := l.child
 	needs := rules.Update
 	if sets == nil {
@@ -316,9 +316,9 @@ func (w *walk) checkRights(parent *table, l *action, e effect, sets []int, holds
 	return w.attempt.checkMove(child, e.before.pick(child.Key), sets, e.before, e.after)
 }
 
-func (w *walk) lose(l loss) { w.losses = append(w.losses, l) }
+func (w *actionWalk) addLoss(l loss) { w.losses = append(w.losses, l) }
 
-func (w *walk) failUnseen(of *table) *failure {
+func (w *actionWalk) failUnseen(of *table) *failure {
 	if w.unseenIn[of] == nil {
 		if w.unseenIn == nil {
 			w.unseenIn = map[*table]*failure{}

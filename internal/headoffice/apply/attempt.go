@@ -37,8 +37,8 @@ type Transaction struct {
 	// adopted is set if its values are those of another database, and not made from the hub's.
 	adopted bool
 	// probe is set if it will not be committed, and doomed if a commit has refused it.
-	probe  bool
-	doomed *failure
+	probe         bool
+	commitRefusal *failure
 }
 
 func (tx *Transaction) changes(yield func([]txfile.Change, error) bool) {
@@ -55,7 +55,7 @@ func (tx *Transaction) changes(yield func([]txfile.Change, error) bool) {
 // whenever it succeeds, but a failure may be its own fault, and names no row.
 // Step by step, it reads and writes each row in turn, and its failure is final.
 type attempt struct {
-	work      *Work
+	work      *nodeWork
 	session   *Session
 	catalog   *catalog
 	ledger    *ledger.Ledger
@@ -67,19 +67,19 @@ type attempt struct {
 	rows     map[schema.Row]*row
 	writes   []engine.Write
 	// postponed are writes that came too early for a foreign key, and stale their rows.
-	postponed []postponed
+	postponed []postponedWrite
 	stale     map[schema.Row]bool
 	// stamp marks its writes in the log.
 	stamp engine.Stamp
-	// assumed is for checkAssumptions, pointers for checkPointers, and watch, if there
+	// assumed is for checkAssumptions, pointers for checkReferences, and watch, if there
 	// is one, for checkTriggers.
-	assumed  map[*table][]assumption
-	pointers []pointer
-	watch    *deleteWatch
-	// foundUntouched lists the rows that it has added to Work.untouched.
+	assumed    map[*table][]assumption
+	references []rowReference
+	watch      *deleteWatch
+	// foundUntouched lists the rows that it has added to nodeWork.untouched.
 	foundUntouched []schema.Row
-	// suspects has the rows that checkSuspects must look at.
-	suspects []suspects
+	// needsCheck has the rows that checkQueuedLinks must look at.
+	needsCheck []linkCheck
 	// results counts the bytes that its requests have returned.
 	results int
 	// conflicts are the entries for the conflict log.
@@ -90,43 +90,43 @@ type attempt struct {
 	number int
 	// uncorrected is that change as its node wrote it.
 	uncorrected *txfile.Change
-	// written has the rows of the transaction in hand that are checked at its end.
-	written []written
+	// rowChecks has the rows of the transaction in hand that are checked at its end.
+	rowChecks []rowCheck
 	// makes has the rows that it inserts or gives a key, once that is needed, and
 	// credited counts the debts that they will pay.
-	makes    map[schema.Row]bool
-	credited int
-	// spared numbers its changes that only followed from a delete that is not applied.
-	spared map[int]bool
+	makes          map[schema.Row]bool
+	forwardChecked int
+	// skippedCascades numbers its changes that only followed from a delete that is not applied.
+	skippedCascades map[int]bool
 	// observed has, by the number of a change, the repeats to look for in the log of what it sets off, and
 	// compared those to compare with the rows that it leaves.
 	observed, compared map[int][]*repeat
 	// cascadedBy numbers the delete that took each row with it, and late has the deletes
 	// that wait for its end.
 	cascadedBy map[schema.Row]int
-	late       []numbered
+	late       []numberedChange
 	// changed is set once it has written, and agreed is its first change that another
 	// writer had made already.
 	changed bool
 	agreed  *failure
-	// saves numbers its changes that save a row, once that is needed. saving has the
+	// reinserts numbers its changes that save a row, once that is needed. saving has the
 	// deletes whose insert is yet to come, and removed those of their rows that are really gone.
-	saves   map[int]bool
-	saving  map[schema.Row]txfile.Change
-	removed map[schema.Row]*row
+	reinserts   map[int]bool
+	reinserting map[schema.Row]txfile.Change
+	removed     map[schema.Row]*row
 }
 
 // newAttempt returns an attempt on the node as it is now loaded, with no transaction in hand.
-func (w *Work) newAttempt() *attempt {
+func (w *nodeWork) newAttempt() *attempt {
 	return &attempt{
 		work: w, session: w.session, catalog: w.catalog, ledger: w.ledger,
 		node: w.node, authority: w.authority, tracer: &w.session.tracer,
 	}
 }
 
-// try applies the transactions within a savepoint. With renumber, it first gives
+// attemptAll applies the transactions within a savepoint. With renumber, it first gives
 // their colliding rows new keys. A *failure leaves no trace.
-func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
+func (w *nodeWork) attemptAll(txs []*Transaction, stepwise, renumber bool) error {
 	if err := w.ledger.Tx.Savepoint(); err != nil {
 		return err
 	}
@@ -135,13 +135,13 @@ func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
 	a.stepwise = stepwise
 	a.rows = map[schema.Row]*row{}
 	a.stamp = stampOf(txs)
-	a.pointers = w.session.pointers
+	a.references = w.session.referenceBuffer
 	// What one transaction has seen, the next has too, unless some work is out of order.
 	if first := txs[0]; w.untouched == nil || first.retried || len(first.writer.Out) > 0 {
 		w.untouched = map[schema.Row]bool{}
 	}
 	err := a.run(txs, renumber)
-	w.session.pointers = a.pointers[:0]
+	w.session.referenceBuffer = a.references[:0]
 	if err == nil {
 		return w.ledger.Tx.Release()
 	}
@@ -159,12 +159,12 @@ func (w *Work) try(txs []*Transaction, stepwise, renumber bool) error {
 	if f.change == 0 {
 		f.change = a.number
 	}
-	if stepwise && f.displaced && len(a.saves) > 0 && !a.tx.revision.removes {
+	if stepwise && f.mayNeedRemoval && len(a.reinserts) > 0 && !a.tx.revision.removes {
 		a.tx.revise().removes = true
 	}
 	err = w.ledger.Tx.Undo()
-	f.ended = errors.Is(err, engine.ErrEnded)
-	if f.ended || err == nil {
+	f.rolledBackAll = errors.Is(err, engine.ErrEnded)
+	if f.rolledBackAll || err == nil {
 		return f
 	}
 	return err
@@ -192,23 +192,23 @@ func (a *attempt) run(txs []*Transaction, renumber bool) error {
 		if err := a.readBefore(); err != nil {
 			return err
 		}
-		if err := a.transaction(); err != nil {
+		if err := a.applyChanges(); err != nil {
 			return err
 		}
 	}
-	err := steps.Run(a.flush, a.checkAllTriggers, a.checkPointers, a.checkAssumptions, a.checkSuspects, a.endTrace)
+	err := steps.Run(a.flush, a.checkAllTriggers, a.checkReferences, a.checkAssumptions, a.checkQueuedLinks, a.endTrace)
 	if err != nil {
 		return err
 	}
 	return a.ledger.SaveConflicts(a.conflicts)
 }
 
-func (a *attempt) transaction() error {
-	a.written, a.makes, a.credited = a.written[:0], nil, 0
-	a.changed, a.agreed, a.saves = false, nil, nil
+func (a *attempt) applyChanges() error {
+	a.rowChecks, a.makes, a.forwardChecked = a.rowChecks[:0], nil, 0
+	a.changed, a.agreed, a.reinserts = false, nil, nil
 	findings := a.tx.revision.count
 	a.late, a.cascadedBy = nil, nil
-	if err := steps.Run(a.findSpared, a.checkLeftOut); err != nil {
+	if err := steps.Run(a.findSkippedCascades, a.checkLeftOut); err != nil {
 		return err
 	}
 	a.number = 0
@@ -217,7 +217,7 @@ func (a *attempt) transaction() error {
 			err = a.readAhead(nil, block)
 		}
 		if err == nil {
-			err = a.block(block)
+			err = a.applyBlock(block)
 		}
 		if err != nil {
 			return err
@@ -229,7 +229,7 @@ func (a *attempt) transaction() error {
 			return err
 		}
 	}
-	if err := a.catchUp(); err != nil {
+	if err := a.writePostponed(); err != nil {
 		return err
 	}
 	if a.stepwise {
@@ -245,44 +245,44 @@ func (a *attempt) transaction() error {
 		return a.agreed
 	}
 	for _, debt := range a.authority.Debts() {
-		if err := a.unpaid(debt); err != nil {
+		if err := a.denyForwardReference(debt); err != nil {
 			return err
 		}
 	}
 	if a.stepwise {
-		if err := a.checkPointers(); err != nil {
+		if err := a.checkReferences(); err != nil {
 			return err
 		}
 	}
 	return a.checkWritten()
 }
 
-// block applies the next changes of the transaction in hand.
-func (a *attempt) block(changes []txfile.Change) error {
+// applyBlock applies the next changes of the transaction in hand.
+func (a *attempt) applyBlock(changes []txfile.Change) error {
 	for i := range changes {
 		a.number++
-		if err := a.passRepeat(); err != nil {
+		if err := a.dropRepeatRow(); err != nil {
 			return err
 		}
-		if a.tx.skips(a.number) || a.spared[a.number] || a.tx.revision.kept[a.number] {
+		if a.tx.skips(a.number) || a.skippedCascades[a.number] || a.tx.revision.overruled[a.number] {
 			continue
 		}
 		a.uncorrected = &changes[i]
 		c := a.work.corrected(a.tx, a.number, changes[i])
 		if a.tx.revision.late[a.number] {
-			a.late = append(a.late, numbered{a.number, c})
+			a.late = append(a.late, numberedChange{a.number, c})
 		} else if err := a.applyChange(c); err != nil {
 			return err
 		}
 	}
-	if len(a.pointers) < maxPointers {
+	if len(a.references) < maxReferences {
 		return nil
 	}
-	return a.checkPointers()
+	return a.checkReferences()
 }
 
-// numbered is a change with its number.
-type numbered struct {
+// numberedChange is a change with its number.
+type numberedChange struct {
 	number int
 	change txfile.Change
 }
@@ -296,12 +296,12 @@ func (a *attempt) applyChange(c txfile.Change) error {
 }
 
 // corrected returns a change with new keys for old and the operator's edits, and without repeats.
-func (w *Work) corrected(tx *Transaction, number int, c txfile.Change) txfile.Change {
+func (w *nodeWork) corrected(tx *Transaction, number int, c txfile.Change) txfile.Change {
 	return tx.repeats.trim(number, tx.patch.Apply(number, w.renumbering.Apply(tx.writer, c)))
 }
 
-// each gives the changes of a transaction that are to be applied, corrected.
-func (w *Work) each(tx *Transaction, visit func(number int, c txfile.Change) error) error {
+// eachChange gives the changes of a transaction that are to be applied, corrected.
+func (w *nodeWork) eachChange(tx *Transaction, visit func(number int, c txfile.Change) error) error {
 	number := 0
 	return txfile.Each(tx.changes, func(c txfile.Change) error {
 		number++
@@ -312,9 +312,9 @@ func (w *Work) each(tx *Transaction, visit func(number int, c txfile.Change) err
 	})
 }
 
-func (a *attempt) change(c txfile.Change) error {
+func (a *attempt) dispatchChange(c txfile.Change) error {
 	if c.Op == txfile.Request && len(c.Key) == 1 && len(c.New) == 2 {
-		return a.request(c)
+		return a.runRequest(c)
 	}
 	t := a.catalog.tables[c.Table]
 	switch {
@@ -325,14 +325,14 @@ func (a *attempt) change(c txfile.Change) error {
 	case t.Query != nil:
 		return t.fail(rejects.Denied, c.Key, causeNotAccepted, c.Op)
 	case isSurvivor(a.tx.writer):
-		return a.restore(t, c)
+		return a.applySurvivor(t, c)
 	}
 	if c.Op == txfile.Delete {
-		if err := a.findSaves(); err != nil {
+		if err := a.findReinserts(); err != nil {
 			return err
 		}
 	}
-	saves := a.saves[a.number]
+	saves := a.reinserts[a.number]
 	if !saves {
 		if err := a.checkAccept(t, c); err != nil {
 			return err
@@ -342,14 +342,14 @@ func (a *attempt) change(c txfile.Change) error {
 	if err != nil {
 		return refused(err, t, c.Key)
 	}
-	if kept, err := a.judgeDoomed(t, key, c.Op == txfile.Delete); kept || err != nil {
+	if kept, err := a.judgeTriggerDeleted(t, key, c.Op == txfile.Delete); kept || err != nil {
 		return err
 	}
 	switch {
 	case saves && c.Op == txfile.Delete:
-		return a.beginSave(t, key, c)
+		return a.beginReinsert(t, key, c)
 	case saves:
-		return a.endSave(t, key, c)
+		return a.endReinsert(t, key, c)
 	case c.Op == txfile.Insert:
 		return a.insert(t, key, c)
 	case c.Op == txfile.Update:

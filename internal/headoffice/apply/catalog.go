@@ -47,8 +47,8 @@ func (cat *catalog) canonicalKey(t *table, key []any) ([]any, error) {
 	return canonical, nil
 }
 
-// base returns what a node saw, in the hub's spelling if the hub has one.
-func (cat *catalog) base(t *table, f *plan.Field, seen any) (any, error) {
+// baseValue returns what a node saw, in the hub's spelling if the hub has one.
+func (cat *catalog) baseValue(t *table, f *plan.Field, seen any) (any, error) {
 	if seen == (rejects.Unseen{}) {
 		return seen, nil
 	}

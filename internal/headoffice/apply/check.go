@@ -10,8 +10,8 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// written is a change whose row is checked at the end of its transaction.
-type written struct {
+// rowCheck is a change whose row is checked at the end of its transaction.
+type rowCheck struct {
 	table  *table
 	key    []any
 	number int
@@ -24,38 +24,38 @@ type written struct {
 	deleted bool
 }
 
-func (a *attempt) wrote(t *table, key []any, c txfile.Change) {
-	w := written{table: t, key: key, number: a.number, deleted: c.Op == txfile.Delete}
-	if a.stepwise || a.work.caution.level >= wary {
+func (a *attempt) queueChecks(t *table, key []any, c txfile.Change) {
+	w := rowCheck{table: t, key: key, number: a.number, deleted: c.Op == txfile.Delete}
+	if a.stepwise || a.work.policy.level >= checkDeferredEarly {
 		links := t.links()
 		if w.deleted {
 			links = t.children
 		}
 		for _, l := range links {
-			if !l.Undeclared && (l.Deferred || a.session.mode == deferring) && (w.deleted && l.ToKey || t.Writes(c, l.Columns)) {
+			if !l.Undeclared && (l.Deferred || a.session.mode == deferredMode) && (w.deleted && l.ToKey || t.Writes(c, l.Columns)) {
 				w.links = append(w.links, l)
 			}
 		}
 	}
 	if !a.stepwise {
-		a.putOff(w)
+		a.queueLinkChecks(w)
 		w.links = nil
 	}
 	if a.tx.probe && !w.deleted {
-		w.outward = t.outward(c)
+		w.outward = t.unlistedReferences(c)
 	}
 	if len(w.links)+len(w.outward) > 0 || t.Check != "" && !w.deleted {
-		a.written = append(a.written, w)
+		a.rowChecks = append(a.rowChecks, w)
 	}
 }
 
 // checkWritten tests the rows as the transaction leaves them.
 func (a *attempt) checkWritten() error {
-	for _, w := range a.written {
+	for _, w := range a.rowChecks {
 		a.number = w.number
 		err := a.flush()
 		if err == nil && w.table.Check != "" && !w.deleted {
-			err = a.check(w.table, w.key)
+			err = a.checkTableRule(w.table, w.key)
 		}
 		for i := 0; err == nil && i < len(w.links); i++ {
 			err = a.checkLink(w, w.links[i])
@@ -77,15 +77,15 @@ func (a *attempt) checkWritten() error {
 	return nil
 }
 
-// check runs the table's `check`. As in a CHECK constraint, NULL passes.
-func (a *attempt) check(t *table, key []any) error {
+// checkTableRule runs the table's `check`. As in a CHECK constraint, NULL passes.
+func (a *attempt) checkTableRule(t *table, key []any) error {
 	f := t.fail(rejects.Constraint, key, "it fails the table's check")
 	f.detail = "check: " + t.Check
-	return a.test(t, key, "NOT ("+t.Check+"\n)", f)
+	return a.failIfMatches(t, key, "NOT ("+t.Check+"\n)", f)
 }
 
-// test returns f if the hub's row meets a condition in SQL.
-func (a *attempt) test(t *table, key []any, condition string, f *failure) error {
+// failIfMatches returns f if the hub's row meets a condition in SQL.
+func (a *attempt) failIfMatches(t *table, key []any, condition string, f *failure) error {
 	from := sqlite.Quote(t.Name)
 	if t.Namespace != "" {
 		from = sqlite.Quote(t.Namespace) + "." + from

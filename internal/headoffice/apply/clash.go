@@ -63,7 +63,7 @@ func (a *attempt) cells(cells []cell, t *table, key []any, c txfile.Change, r *r
 			return nil, t.fail(rejects.Denied, key, "nodes may not set %s", f.Name)
 		}
 		next := cell{field: f, chosen: a.tx.patch.Sets(a.number, id)}
-		next.Base, err = a.catalog.base(t, f, c.Old[i])
+		next.Base, err = a.catalog.baseValue(t, f, c.Old[i])
 		if err != nil {
 			return nil, err
 		}
@@ -100,20 +100,20 @@ func (a *attempt) fieldOf(t *table, id txfile.ColumnID) *plan.Field {
 	return f
 }
 
-// clash is how a cell stands to what others have done.
-type clash int
+// clashKind is how a cell stands to what others have done.
+type clashKind int
 
 const (
-	noClash clash = iota
+	noClash clashKind = iota
 	// sameColumn is for a column that another writer has changed too.
 	sameColumn
 	// sameGroup is for one whose group has, in a way that its merge rule cannot settle.
 	sameGroup
-	// unknown is for one that looks unchanged, where history does not reach.
-	unknown
+	// unknownClash is for one that looks unchanged, where history does not reach.
+	unknownClash
 )
 
-func (t *table) clashOf(c *cell, cells []cell, n news) clash {
+func (t *table) clashOf(c *cell, cells []cell, n news) clashKind {
 	id, rule := c.field.ID, c.field.Merge.Rule
 	ruled := merge.Commutes(rule) || rule == merge.SQL
 	var doubt bool
@@ -124,13 +124,13 @@ func (t *table) clashOf(c *cell, cells []cell, n news) clash {
 		if n.changed.Has(partner) && !merge.Commutes(rule) {
 			return sameColumn
 		}
-		doubt = doubt || n.unlogged || n.unsure.Has(partner) && !n.made || n.forgotten&engine.Bit(partner) != 0
+		doubt = doubt || n.unlogged || n.unsure.Has(partner) && !n.made || n.purged&engine.Bit(partner) != 0
 	}
 	switch {
 	case c.differs() && (ruled || !n.explains(id)), rule != merge.Add && (n.changed.Has(id) || n.inserted && c.Hub != nil):
 		return sameColumn
-	case doubt, n.forgotten&engine.Bit(id) != 0 && rule != merge.Node && !merge.Commutes(rule):
-		return unknown
+	case doubt, n.purged&engine.Bit(id) != 0 && rule != merge.Node && !merge.Commutes(rule):
+		return unknownClash
 	}
 	return noClash
 }
@@ -162,14 +162,14 @@ func (t *table) mergesAsOne(c *cell, cells []cell, n news) bool {
 // mergeRow merges cells into the hub's row, and returns the columns that it changed.
 func (a *attempt) mergeRow(t *table, key []any, cells []cell, n news, r *row) (columns []int, err error) {
 	var undecided, agreed []*plan.Field
-	var worst clash
+	var worst clashKind
 	for i := range cells {
 		c := &cells[i]
 		result := c.Incoming
 		if how := t.clashOf(c, cells, n); how != noClash {
 			result, err = a.decide(t, key, c, how, n)
 			switch open := errors.Is(err, merge.ErrUndecided); {
-			case open && how != unknown && value.Same(c.Hub, c.Incoming) && !t.isNumber(c.field.Column, c.Incoming):
+			case open && how != unknownClash && value.Same(c.Hub, c.Incoming) && !t.isNumber(c.field.Column, c.Incoming):
 				agreed = append(agreed, c.field)
 				continue
 			case open:
@@ -189,15 +189,15 @@ func (a *attempt) mergeRow(t *table, key []any, cells []cell, n news, r *row) (c
 		return nil, a.failClash(t, key, undecided, worst, n)
 	}
 	if len(agreed) > 0 {
-		a.agree(t.failChanged(key, agreed))
+		a.noteAgreement(t.failChanged(key, agreed))
 	}
 	return columns, nil
 }
 
-// agree notes a change that another writer has made already. That is agreement only if
+// noteAgreement notes a change that another writer has made already. That is agreement only if
 // the transaction as a whole changes nothing. Otherwise it did more on the strength of
 // what it saw, as when two sites honour one voucher, and fails with f.
-func (a *attempt) agree(f *failure) {
+func (a *attempt) noteAgreement(f *failure) {
 	if a.agreed == nil && a.tx.correction.Prefer == "" {
 		f.change = a.number
 		a.agreed = f
@@ -230,11 +230,11 @@ func (t *table) namesOf(fields []*plan.Field) (atNode string, atHub []string) {
 	return strings.Join(names, ", "), atHub
 }
 
-func (a *attempt) failClash(t *table, key []any, fields []*plan.Field, worst clash, n news) (err error) {
+func (a *attempt) failClash(t *table, key []any, fields []*plan.Field, worst clashKind, n news) (err error) {
 	names, columns := t.namesOf(fields)
 	f := t.failChanged(key, fields)
 	switch worst {
-	case unknown:
+	case unknownClash:
 		f = t.failUnknown(key, names)
 	case sameGroup:
 		f = t.fail(rejects.Conflict, key, "%s goes together with what was changed at the hub", names)
@@ -250,7 +250,7 @@ func (a *attempt) failClash(t *table, key []any, fields []*plan.Field, worst cla
 
 // showChanged tells an operator what the hub has in some columns of a row.
 func (a *attempt) showChanged(t *table, key []any, changed engine.Columns) (string, error) {
-	r, err := a.whole(t, key)
+	r, err := a.wholeRow(t, key)
 	var shown []string
 	for i, c := range t.Columns {
 		if err == nil && changed.Has(c.ID) && !c.Generated && c.Unusable == "" && !slices.Contains(t.Key, i) {
@@ -268,7 +268,7 @@ const causeNoDifference = "%s was changed at the hub too, and how much the node 
 
 // decide settles a clash, and logs how. The column's rule has the first word,
 // then the embedding program, then the operator.
-func (a *attempt) decide(t *table, key []any, c *cell, how clash, n news) (result any, err error) {
+func (a *attempt) decide(t *table, key []any, c *cell, how clashKind, n news) (result any, err error) {
 	f, v := c.field, c.Values
 	rule := f.Merge.Rule
 	_, unlogged := protocol.UnknownSum(v.Base)
@@ -286,7 +286,7 @@ func (a *attempt) decide(t *table, key []any, c *cell, how clash, n news) (resul
 	default:
 		err = merge.ErrUndecided
 	}
-	if errors.Is(err, merge.ErrUndecided) && a.session.resolver != nil && how != unknown {
+	if errors.Is(err, merge.ErrUndecided) && a.session.resolver != nil && how != unknownClash {
 		resolved, decided := a.session.resolver(Clash{a.node.Name, t.Label, t.Columns[f.Column].Name, key, v.Base, v.Hub, v.Incoming})
 		if decided {
 			rule = "handler"
@@ -312,7 +312,7 @@ func (a *attempt) decide(t *table, key []any, c *cell, how clash, n news) (resul
 }
 
 // losesNothing reports whether the hub's value can stay with nothing to decide or log.
-func (a *attempt) losesNothing(t *table, c *cell, how clash) bool {
+func (a *attempt) losesNothing(t *table, c *cell, how clashKind) bool {
 	rule, column := c.field.Merge.Rule, &t.Columns[c.field.Column]
 	if value.Same(c.Hub, c.Incoming) {
 		hasRule := rule != merge.Reject && rule != merge.Priority && how == sameColumn
@@ -329,7 +329,7 @@ func (a *attempt) losesNothing(t *table, c *cell, how clash) bool {
 func (a *attempt) byRule(t *table, key []any, f *plan.Field, v merge.Values, n news) (result any, err error) {
 	switch f.Merge.Rule {
 	case merge.Priority:
-		winner, err := a.outranks(f, n)
+		winner, err := a.priorityWinner(f, n)
 		if err != nil {
 			return nil, err
 		}
@@ -359,9 +359,9 @@ func (a *attempt) byRule(t *table, key []any, f *plan.Field, v merge.Values, n n
 	return result, err
 }
 
-// outranks returns the rule that `priority` comes to for a column: merge.Node or
+// priorityWinner returns the rule that `priority` comes to for a column: merge.Node or
 // merge.Hub, or for two nodes of one rank, merge.Reject.
-func (a *attempt) outranks(f *plan.Field, n news) (_ string, err error) {
+func (a *attempt) priorityWinner(f *plan.Field, n news) (_ string, err error) {
 	if a.session.priorities == nil {
 		a.session.priorities, err = a.ledger.Priorities()
 		if err != nil {
@@ -377,7 +377,7 @@ func (a *attempt) outranks(f *plan.Field, n news) (_ string, err error) {
 		case !e.Changed.Has(f.ID):
 		case e.Writer.Node == 0:
 			return merge.Hub, nil
-		case a.standing(a.tx, e.Writer) == seen:
+		case a.visibilityOf(a.tx, e.Writer) == seen:
 			return merge.Node, nil
 		default:
 			return [...]string{merge.Hub, merge.Reject, merge.Node}[1+cmp.Compare(rank(a.node.ID), rank(e.Writer.Node))], nil
@@ -395,7 +395,7 @@ func (a *attempt) logCell(t *table, key []any, c *cell, rule string, result any)
 		if untouched {
 			v.Base, v.Incoming = v.Hub, result
 		} else {
-			v.Incoming, _ = a.catalog.base(t, c.field, a.uncorrected.New[at]) // failing that, the node's spelling will do
+			v.Incoming, _ = a.catalog.baseValue(t, c.field, a.uncorrected.New[at]) // failing that, the node's spelling will do
 		}
 	}
 	a.logConflict(t, key, t.Columns[c.field.Column].Name, rule, v, result)

@@ -8,7 +8,7 @@ import (
 )
 
 func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
-	r, err := a.held(t, key, c)
+	r, err := a.heldRow(t, key, c)
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 		if a.tx.correction.Prefer != rejects.PreferHub {
 			return err
 		}
-		a.tx.revise().kept[a.number] = true
+		a.tx.revise().overruled[a.number] = true
 		return nil
 	}
 	if err := a.validate(t, txfile.Delete, key, r.has, r, nil); err != nil {
@@ -39,7 +39,7 @@ func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 	}
 	a.authority.Moving(t.Table, t.routed(r))
 	if _, replaced := t.Instead[txfile.Delete]; replaced {
-		return a.instead(t, txfile.Delete, key, nil, r)
+		return a.runInstead(t, txfile.Delete, key, nil, r)
 	}
 	var unseen []loss
 	if f, err := a.judgeDeleted(t, key, differs, n); err != nil {
@@ -51,7 +51,7 @@ func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 		return err
 	}
 	a.rows[t.Row(key)] = nil
-	a.wrote(t, key, c)
+	a.queueChecks(t, key, c)
 	if err := a.noteVacated(t, key, t, r, nil); err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (a *attempt) deletedAlready(t *table, key []any, n news) {
 	// The SQL that stands in for an insert may have made no row.
 	_, replaced := t.Instead[txfile.Insert]
 	if n.ended || !n.deleted && !replaced {
-		a.agree(t.fail(rejects.Conflict, key, "the row was deleted at the hub too"))
+		a.noteAgreement(t.fail(rejects.Conflict, key, "the row was deleted at the hub too"))
 	}
 }
 
@@ -75,7 +75,7 @@ func (a *attempt) differsFrom(t *table, c txfile.Change, r *row) (bool, error) {
 		if r == nil || f == nil || f.Column < 0 || t.Columns[f.Column].Generated {
 			continue
 		}
-		saw, err := a.catalog.base(t, f, c.Old[i])
+		saw, err := a.catalog.baseValue(t, f, c.Old[i])
 		if err != nil {
 			return false, err
 		}
@@ -95,7 +95,7 @@ func (a *attempt) judgeDeleted(t *table, key []any, differs bool, n news) (f *fa
 	case n.changed.Mask != 0 || n.inserted || differs && !explained:
 		f = t.fail(rejects.Conflict, key, "the row was changed at the hub before this node deleted it")
 		f.detail, err = a.showChanged(t, key, n.changed)
-	case n.mayHaveEnded || n.forgotten != 0 || n.unlogged && t.omits:
+	case n.mayHaveEnded || n.purged != 0 || n.unlogged && t.omits:
 		f = t.failUnknown(key, "the row")
 	}
 	return f, err

@@ -27,22 +27,22 @@ type failure struct {
 	blocker *rejects.Blocker
 	// approval names the cause, if an operator can set it aside.
 	approval string
-	// displaced is set if it may come of a row that the transaction had deleted for a while.
-	displaced bool
-	// order is set if the transaction might pass with constraints checked at its end.
-	order bool
+	// mayNeedRemoval is set if it may come of a row that the transaction had deleted for a while.
+	mayNeedRemoval bool
+	// mayPassDeferred is set if the transaction might pass with constraints checked at its end.
+	mayPassDeferred bool
 	// locked is the engine's error if it is no failure of the transaction's, which only
 	// needs a row that someone else has locked.
 	locked error
 	// inconclusive is set by startAgain: the attempt has shown nothing against its transaction.
 	inconclusive bool
-	// ended is set if the database rolled back more than the transaction.
-	ended bool
+	// rolledBackAll is set if the database rolled back more than the transaction.
+	rolledBackAll bool
 }
 
 func (f *failure) Error() string { return f.message }
 
-// startAgain returns the failure of an attempt that has shown nothing against its transaction, which Work.climb
+// startAgain returns the failure of an attempt that has shown nothing against its transaction, which applyTransaction
 // tries again: with what the attempt has added to its revision, or else step by step.
 func startAgain() *failure { return &failure{inconclusive: true} }
 
@@ -55,7 +55,7 @@ func asFailure(err error) *failure {
 // fail returns a failure in a row. Its cause must hold no values.
 func (t *table) fail(kind rejects.Kind, key []any, cause string, args ...any) *failure {
 	cause = fmt.Sprintf(cause, args...)
-	return &failure{kind: kind, table: t.Label, message: t.name(key) + ": " + cause, cause: cause}
+	return &failure{kind: kind, table: t.Label, message: t.rowName(key) + ": " + cause, cause: cause}
 }
 
 var refusals = map[engine.Cause]string{
@@ -67,8 +67,8 @@ var refusals = map[engine.Cause]string{
 	engine.BadValue:   "it has a value that the hub's column cannot hold",
 }
 
-// figure is what differs from row to row in a trigger's own message.
-var figure = regexp.MustCompile(`\b[0-9]+\b`)
+// numberPattern is what differs from row to row in a trigger's own message.
+var numberPattern = regexp.MustCompile(`\b[0-9]+\b`)
 
 // refused turns the database's verdict into a failure, and passes on any other
 // error. t is nil where the row is not known.
@@ -84,14 +84,14 @@ func refused(err error, t *table, key []any) error {
 	if t != nil {
 		f = t.fail(rejects.Constraint, key, "%s", f.message)
 	}
-	f.detail, f.order = refusal.Detail, refusal.Cause == engine.ForeignKey || refusal.Reorder
-	f.displaced = refusal.Cause == engine.Unique && !refusal.Reorder
+	f.detail, f.mayPassDeferred = refusal.Detail, refusal.Cause == engine.ForeignKey || refusal.Reorder
+	f.mayNeedRemoval = refusal.Cause == engine.Unique && !refusal.Reorder
 	f.cause, _, _ = strings.Cut(refusal.Detail, "\n")
 	switch refusal.Cause {
 	case engine.BadValue:
 		f.cause = refusals[refusal.Cause]
 	case engine.Other:
-		f.cause = figure.ReplaceAllString(f.cause, "N")
+		f.cause = numberPattern.ReplaceAllString(f.cause, "N")
 	case engine.Check:
 		f.detail = t.withCondition(f.detail)
 	}

@@ -11,10 +11,10 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// respell gives the values of a node's transactions the hub's spelling, wherever nodes have
+// canonicalizeForms gives the values of a node's transactions the hub's spelling, wherever nodes have
 // a form of their own. So they compare with the hub's rows, and with work in an earlier form.
 // A value that its column cannot hold stays as it is, to be refused in its turn.
-func (cat *catalog) respell(txs []*Transaction) {
+func (cat *catalog) canonicalizeForms(txs []*Transaction) {
 	if !slices.ContainsFunc(cat.plan.Tables, func(t *plan.Table) bool { return t.HasForms() }) {
 		return
 	}

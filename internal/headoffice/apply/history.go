@@ -4,9 +4,8 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/history"
-	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/value"
-	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -22,11 +21,11 @@ type pastEdits struct {
 // tableHistory is what a session has read of a table's history.
 type tableHistory struct {
 	all, ends pastEdits
-	forgotten *history.Forgotten
+	purged    *history.Forgotten
 }
 
-// past returns a table's edits since a cycle: all, or those with which a row may have ended.
-func (s *Session) past(t *table, onlyEnds bool, after uint64) (*pastEdits, error) {
+// readPastEdits returns a table's edits since a cycle: all, or those with which a row may have ended.
+func (s *Session) readPastEdits(t *table, onlyEnds bool, after uint64) (*pastEdits, error) {
 	past := &t.history.all
 	if onlyEnds {
 		past = &t.history.ends
@@ -56,20 +55,20 @@ func (s *Session) past(t *table, onlyEnds bool, after uint64) (*pastEdits, error
 	return past, nil
 }
 
-// forgottenSince returns what purged history may have held of a table after the cycle that was seen.
-func (s *Session) forgottenSince(t *table, seen uint64) (n news, err error) {
+// purgedSince returns what purged history may have held of a table after the cycle that was seen.
+func (s *Session) purgedSince(t *table, seen uint64) (n news, err error) {
 	if seen >= s.State.Horizon {
 		return n, nil
 	}
-	if t.history.forgotten == nil {
+	if t.history.purged == nil {
 		forgotten, err := s.ledger.Forgotten(t.ID)
 		if err != nil {
 			return n, err
 		}
-		t.history.forgotten = forgotten
+		t.history.purged = forgotten
 	}
-	f := t.history.forgotten
-	return news{mayHaveEnded: f.Ended > seen, mayBeNew: f.Edited > seen, forgotten: f.ChangedAfter(seen)}, nil
+	f := t.history.purged
+	return news{mayHaveEnded: f.Ended > seen, mayBeNew: f.Edited > seen, purged: f.ChangedAfter(seen)}, nil
 }
 
 // newsOf returns the news of rows for a transaction. recent has their edits in the log.
@@ -88,7 +87,7 @@ func (a *attempt) newsOf(tx *Transaction, t *table, keys [][]any, recent map[val
 
 func (a *attempt) newsWith(tx *Transaction, t *table, key value.Key, recent []history.Edit) (news, error) {
 	base := tx.writer.HadAll(t.ID)
-	past, err := a.session.past(t, false, base)
+	past, err := a.session.readPastEdits(t, false, base)
 	if err != nil {
 		return news{}, err
 	}
@@ -96,7 +95,7 @@ func (a *attempt) newsWith(tx *Transaction, t *table, key value.Key, recent []hi
 	if base == tx.writer.Base {
 		seen = max(base, tx.writer.Quiet)
 	}
-	n, err := a.session.forgottenSince(t, seen)
+	n, err := a.session.purgedSince(t, seen)
 	if err != nil {
 		return news{}, err
 	}
@@ -131,7 +130,7 @@ func (a *attempt) searchLog(t *table, keys [][]any) (map[value.Key][]history.Edi
 	return a.session.router.Undistributed(t.Table, keys)
 }
 
-// maxUntouched bounds the memory of Work.untouched.
+// maxUntouched bounds the memory of nodeWork.untouched.
 const maxUntouched = 1 << 16
 
 // rowNews returns the news of a row that has been read and locked, or with r nil, of
@@ -210,7 +209,7 @@ func (a *attempt) checkAssumptions() error {
 		}
 		// A later transaction of this attempt may have made a new row of the key, which would hide the old one's news.
 		for key, edits := range recent {
-			recent[key] = slices.DeleteFunc(edits, a.made)
+			recent[key] = slices.DeleteFunc(edits, a.isOwnEdit)
 		}
 		for _, assumed := range assumptions {
 			all, err := a.newsOf(assumed.tx, t, assumed.keys, recent)
@@ -225,15 +224,43 @@ func (a *attempt) checkAssumptions() error {
 	return nil
 }
 
-// withRefused adds the cycle that a node has set aside, which is the base of its report.
-func withRefused(missed rejects.Missed, report rejects.Writer, scope []protocol.Reload) rejects.Missed {
-	after := max(report.Base, 1) - 1
-	var tables []txfile.TableID
-	for _, reload := range scope {
-		tables = append(tables, reload.Table)
-		if reload.Of == 0 { // a whole table may have come in the place of many cycles
-			after = min(after, report.Floor)
-		}
+// editsAfter returns a row's edits in the cycles after one, and then those of the log.
+func (s *Session) editsAfter(t *table, key []any, cycle uint64, recent map[value.Key][]history.Edit) ([]history.Edit, error) {
+	past, err := s.readPastEdits(t, false, cycle)
+	if err != nil {
+		return nil, err
 	}
-	return missed.With(after, report.Base, tables)
+	id := t.Row(key).Key
+	edits := slices.DeleteFunc(slices.Clone(past.rows[id]), func(e history.Edit) bool { return e.Cycle <= cycle })
+	return append(edits, recent[id]...), nil
+}
+
+// mayBeLost reports whether work with that base may be from a past that the hub has lost.
+func (a *attempt) mayBeLost(base uint64) bool {
+	lost := func(i *ledger.Incarnation) bool { return i.LostBefore != 0 && base <= i.LostTo }
+	return a.tx.writer.Lost || a.work.uploadPredatesEpoch() || slices.ContainsFunc(a.work.incarnations, lost)
+}
+
+// addEdit adds one to the news for a transaction, which may have been written in a past that the hub
+// has lost. A key that the hub has generated since names another row than any of that past. And a
+// row that was brought back from a node may hold this very work already.
+func (a *attempt) addEdit(n *news, tx *Transaction, t *table, e history.Edit) {
+	s := a.visibilityOf(tx, e.Writer)
+	n.add(e, s)
+	if s != unseen {
+		return
+	}
+	generated := e.Writer.Node == 0 || history.Has(e.Writer.Stamp, history.BySQL)
+	if tx.writer.Lost && e.Kind == history.Inserted && generated && history.GeneratesKeys(t.Table.Table) {
+		n.ended = true
+	}
+	if !bySurvivor(e) {
+		return
+	}
+	summed := slices.ContainsFunc(t.columnIDs(), func(id txfile.ColumnID) bool {
+		return t.isSum(id) && (e.Kind != history.Updated || e.Changed.Has(id))
+	})
+	if tx.writer.Resent && (e.Kind == history.Updated || summed) || summed && a.work.uploadPredatesEpoch() {
+		n.mayHaveEnded = true
+	}
 }

@@ -16,8 +16,8 @@ import (
 // meant. That is rare, so what a transaction points at is checked late, in sets, and
 // only in tables where some row has ended.
 
-// pointer is a change's use of a row whose news it has not read.
-type pointer struct {
+// rowReference is a change's use of a row whose news it has not read.
+type rowReference struct {
 	tx     *Transaction
 	number int
 	// table and key are those of the change.
@@ -28,17 +28,17 @@ type pointer struct {
 	row  *row
 }
 
-// maxPointers is how many wait for a check at most.
-const maxPointers = 8 << 10
+// maxReferences is how many wait for a check at most.
+const maxReferences = 8 << 10
 
-// pointAt notes the rows that a write of some columns refers to.
-func (a *attempt) pointAt(t *table, key []any, r *row, columns []int) {
+// noteReferences notes the rows that a write of some columns refers to.
+func (a *attempt) noteReferences(t *table, key []any, r *row, columns []int) {
 	for i := range t.parents {
 		l := &t.parents[i]
 		if !overlaps(l.Columns, columns) || a.setsAny(t, l.Columns) {
 			continue
 		}
-		a.pointers = append(a.pointers, pointer{a.tx, a.number, t, key, l, r})
+		a.references = append(a.references, rowReference{a.tx, a.number, t, key, l, r})
 	}
 }
 
@@ -56,17 +56,17 @@ func overlaps(a, b []int) bool {
 	return false
 }
 
-func (p *pointer) target() *table {
+func (p *rowReference) target() *table {
 	if p.link == nil {
 		return p.table
 	}
 	return p.link.parent
 }
 
-// checkPointers fails if a row that was pointed at is not the one that its node meant.
-func (a *attempt) checkPointers() error {
-	pointers := a.pointers
-	a.pointers = a.pointers[:0]
+// checkReferences fails if a row that was pointed at is not the one that its node meant.
+func (a *attempt) checkReferences() error {
+	pointers := a.references
+	a.references = a.references[:0]
 	var targets []*table
 	base := a.session.State.Cycle
 	byValues := false
@@ -81,12 +81,12 @@ func (a *attempt) checkPointers() error {
 	if len(targets) == 0 {
 		return nil
 	}
-	suspect, err := a.withEnds(base, targets)
+	suspect, err := a.tablesWithEnds(base, targets)
 	if err != nil || len(suspect) == 0 && !byValues {
 		return err
 	}
-	byLink := map[*parentLink][]pointer{}
-	itself := map[*table][]pointer{}
+	byLink := map[*parentLink][]rowReference{}
+	itself := map[*table][]rowReference{}
 	for _, p := range pointers {
 		switch ends := slices.Contains(suspect, p.target()); {
 		case p.link == nil && ends:
@@ -96,24 +96,24 @@ func (a *attempt) checkPointers() error {
 		}
 	}
 	groups := slices.Concat(slices.Collect(maps.Values(itself)), slices.Collect(maps.Values(byLink)))
-	slices.SortFunc(groups, func(a, b []pointer) int { return a[0].number - b[0].number })
+	slices.SortFunc(groups, func(a, b []rowReference) int { return a[0].number - b[0].number })
 	for _, group := range groups {
-		if err := a.checkGroup(group); err != nil {
+		if err := a.checkReferenceGroup(group); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// withEnds returns those of the tables in which a row may have ended since a cycle.
-func (a *attempt) withEnds(base uint64, tables []*table) (found []*table, err error) {
+// tablesWithEnds returns those of the tables in which a row may have ended since a cycle.
+func (a *attempt) tablesWithEnds(base uint64, tables []*table) (found []*table, err error) {
 	var unknown []txfile.TableID
 	for _, t := range tables {
-		ends, err := a.session.past(t, true, base)
+		ends, err := a.session.readPastEdits(t, true, base)
 		if err != nil {
 			return nil, err
 		}
-		forgotten, err := a.session.forgottenSince(t, base)
+		forgotten, err := a.session.purgedSince(t, base)
 		if err != nil {
 			return nil, err
 		}
@@ -136,8 +136,8 @@ func (a *attempt) withEnds(base uint64, tables []*table) (found []*table, err er
 	return found, err
 }
 
-// checkGroup checks pointers that go the same way.
-func (a *attempt) checkGroup(pointers []pointer) error {
+// checkReferenceGroup checks pointers that go the same way.
+func (a *attempt) checkReferenceGroup(pointers []rowReference) error {
 	target := pointers[0].target()
 	keys, err := a.targetKeys(pointers)
 	if err != nil {
@@ -161,7 +161,7 @@ func (a *attempt) checkGroup(pointers []pointer) error {
 		}
 		n, err := a.newsWith(p.tx, target, id, recent[id])
 		if err == nil {
-			err = a.checkPointer(p, keys[i], n)
+			err = a.checkReference(p, keys[i], n)
 		}
 		if f := asFailure(err); f != nil {
 			f.change = p.number
@@ -173,14 +173,14 @@ func (a *attempt) checkGroup(pointers []pointer) error {
 	return nil
 }
 
-// mayHaveEnds spares the reading of a table's whole history, once withEnds has read its ends.
+// mayHaveEnds spares the reading of a table's whole history, once tablesWithEnds has read its ends.
 func (a *attempt) mayHaveEnds(tx *Transaction, t *table, key value.Key, recent []history.Edit) bool {
 	return len(t.history.ends.rows[key]) > 0 || tx.writer.HadAll(t.ID) < a.session.State.Horizon || tx.writer.Lost ||
-		a.work.uploadIsEarlier() || slices.ContainsFunc(recent, history.Edit.MayEnd)
+		a.work.uploadPredatesEpoch() || slices.ContainsFunc(recent, history.Edit.MayEnd)
 }
 
 // targetKeys returns the key of the row that each pointer leads to, or nil for none.
-func (a *attempt) targetKeys(pointers []pointer) ([][]any, error) {
+func (a *attempt) targetKeys(pointers []rowReference) ([][]any, error) {
 	keys := make([][]any, len(pointers))
 	l := pointers[0].link
 	for i, p := range pointers {
@@ -203,7 +203,7 @@ func (a *attempt) targetKeys(pointers []pointer) ([][]any, error) {
 		return keys, nil
 	}
 	parent := l.parent
-	columns := with(slices.Clone(parent.Key), l.Targets...)
+	columns := withColumns(slices.Clone(parent.Key), l.Targets...)
 	s := engine.Selection{Table: parent.Table.Table, Columns: columns, By: l.Targets}
 	found := map[value.Key][]any{}
 	for _, values := range keys {
@@ -219,7 +219,7 @@ func (a *attempt) targetKeys(pointers []pointer) ([][]any, error) {
 		return keys, err
 	}
 	err := a.ledger.Tx.Select(s, func(selected []any) error {
-		r := parent.spread(columns, selected)
+		r := parent.rowFrom(columns, selected)
 		found[parent.Identify(l.Targets, r.pick(l.Targets))] = r.pick(parent.Key)
 		return nil
 	})
@@ -231,8 +231,8 @@ func (a *attempt) targetKeys(pointers []pointer) ([][]any, error) {
 	return keys, err
 }
 
-// checkPointer judges one pointer by the news of the row with the key that it leads to.
-func (a *attempt) checkPointer(p pointer, key []any, n news) error {
+// checkReference judges one pointer by the news of the row with the key that it leads to.
+func (a *attempt) checkReference(p rowReference, key []any, n news) error {
 	if p.link == nil {
 		return p.tx.checkSame(p.table, p.key, n)
 	}
@@ -243,13 +243,13 @@ func (a *attempt) checkPointer(p pointer, key []any, n news) error {
 		for _, column := range p.link.Targets {
 			id := parent.Columns[column].ID
 			n.ended = n.ended || n.inserted || n.changed.Has(id)
-			n.mayHaveEnded = n.mayHaveEnded || n.forgotten&engine.Bit(id) != 0
+			n.mayHaveEnded = n.mayHaveEnded || n.purged&engine.Bit(id) != 0
 		}
 	}
 	if !n.ended && !n.mayHaveEnded {
 		return nil
 	}
-	found, err := a.session.parents(p.link.Link, [][]any{p.row.pick(p.link.Columns)})
+	found, err := a.session.countParents(p.link.Link, [][]any{p.row.pick(p.link.Columns)})
 	switch {
 	case err != nil:
 		return err
@@ -298,7 +298,7 @@ const causeUnknown = "the hub's history cannot tell what has happened to %s sinc
 
 // endNews returns the news of a row, if it may have ended, and otherwise none.
 func (a *attempt) endNews(t *table, key []any) (news, error) {
-	suspect, err := a.withEnds(a.tx.writer.HadAll(t.ID), []*table{t})
+	suspect, err := a.tablesWithEnds(a.tx.writer.HadAll(t.ID), []*table{t})
 	if err != nil || len(suspect) == 0 {
 		return news{}, err
 	}

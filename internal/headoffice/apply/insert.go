@@ -26,13 +26,13 @@ func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 	}
 	own, err := a.authority.MayInsert(t.Table, t.routed(r))
 	if err == nil {
-		err = a.checkCredit()
+		err = a.checkForwardReferences()
 	}
 	if err != nil {
 		return err
 	}
 	_, replaced := t.Instead[txfile.Insert]
-	if !own && (!t.blind || replaced) {
+	if !own && (!t.routedByHubValue || replaced) {
 		if err := a.deny(t, key, causeNotOwn); err != nil {
 			return err
 		}
@@ -40,12 +40,12 @@ func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 	if err := a.validate(t, txfile.Insert, key, r.has, nil, r); err != nil {
 		return err
 	}
-	a.pointAt(t, key, r, r.has)
+	a.noteReferences(t, key, r, r.has)
 	if replaced {
-		if err := a.admitKey(t, key, engine.Write{Op: txfile.Insert, Columns: t.Key, Values: key}); err != nil {
+		if err := a.reserveKey(t, key, engine.Write{Op: txfile.Insert, Columns: t.Key, Values: key}); err != nil {
 			return err
 		}
-		return a.instead(t, txfile.Insert, key, nil, r)
+		return a.runInstead(t, txfile.Insert, key, nil, r)
 	}
 	// A key that the rules alone declare has no index to refuse its twin.
 	if a.stepwise || t.KeyUndeclared || slices.Contains(key, nil) {
@@ -60,7 +60,7 @@ func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 	if err := a.write(t, key, engine.Write{Op: txfile.Insert, Columns: r.has, Values: values}); err != nil {
 		return err
 	}
-	if t.blind {
+	if t.routedByHubValue {
 		if err := a.checkWrittenOwn(t, key, own); err != nil {
 			return err
 		}
@@ -69,7 +69,7 @@ func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 		a.rows[t.Row(key)] = r
 	}
 	a.authority.Made(t.Table, key)
-	a.wrote(t, key, c)
+	a.queueChecks(t, key, c)
 	return nil
 }
 
@@ -96,7 +96,7 @@ func (a *attempt) insertedAlready(t *table, key []any, r *row, collision error) 
 	if f == nil || history.GeneratesKeys(t.Table.Table) || t.Serial != 0 {
 		return collision
 	}
-	taken, err := a.get(t, key, t.columnIDs())
+	taken, err := a.getRow(t, key, t.columnIDs())
 	if taken == nil {
 		return cmp.Or(err, collision)
 	}
@@ -106,13 +106,13 @@ func (a *attempt) insertedAlready(t *table, key []any, r *row, collision error) 
 			return collision
 		}
 	}
-	a.agree(f)
+	a.noteAgreement(f)
 	return nil
 }
 
 func (a *attempt) reread(t *table, key []any) (*row, error) {
 	delete(a.rows, t.Row(key))
-	return a.get(t, key, nil)
+	return a.getRow(t, key, nil)
 }
 
 // checkFree fails if the hub has a row with the key. Such rows are never merged.

@@ -28,7 +28,7 @@ func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int
 		return nil, err
 	}
 	w := s.newWork(node)
-	if err := w.recall(r.Writer.Base); err != nil {
+	if err := w.loadNewKeys(r.Writer.Base); err != nil {
 		return nil, err
 	}
 	tx := w.transactionOf(r)
@@ -36,8 +36,8 @@ func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int
 		w.renumbering.Truncate(0) // it is shown as it was written
 	}
 	in := &inspection{session: s, catalog: s.catalog, reject: r, wanted: wanted, failed: rejects.NewIndex(s.catalog.shape)}
-	in.written, in.strangers = map[schema.Row]bool{}, map[schema.Row]bool{}
-	if err := w.each(tx, in.add); err != nil {
+	in.written, in.otherRows = map[schema.Row]bool{}, map[schema.Row]bool{}
+	if err := w.eachChange(tx, in.add); err != nil {
 		return nil, err
 	}
 	for i := range in.shown {
@@ -55,8 +55,8 @@ type inspection struct {
 	shown   []rejects.Change
 	// written has the rows that earlier changes have written, which the hub's can then not be held against.
 	written map[schema.Row]bool
-	// strangers has the keys under which the hub has other rows than the reject inserted, if any.
-	strangers map[schema.Row]bool
+	// otherRows has the keys under which the hub has other rows than the reject inserted, if any.
+	otherRows map[schema.Row]bool
 	// failed has the change that failed, and builtOn is set once a later one uses its row.
 	failed  *rejects.Index
 	builtOn bool
@@ -80,7 +80,7 @@ func (in *inspection) add(number int, c txfile.Change) (err error) {
 	if t != nil {
 		judge = !in.written[t.Row(c.Key)] && !r.State.Closed() && r.Site == rejects.AtHub
 		in.follow(t, c, change)
-		if in.strangers[t.Row(c.Key)] {
+		if in.otherRows[t.Row(c.Key)] {
 			hubKey = nil
 		}
 	}
@@ -92,9 +92,9 @@ func (in *inspection) add(number int, c txfile.Change) (err error) {
 	} else {
 		inspectOther(c, &change)
 	}
-	forgotten{in.session.Plan, r.Names}.name(c, &change)
+	lostSchema{in.session.Plan, r.Names}.nameIn(c, &change)
 	if change.Failed && !r.State.Closed() {
-		blame(r, &change)
+		markNamedColumns(r, &change)
 	}
 	in.shown = append(in.shown, change)
 	return err
@@ -109,7 +109,7 @@ func (in *inspection) follow(t *table, c txfile.Change, change rejects.Change) {
 		in.builtOn = true
 	}
 	if c.Op == txfile.Insert && change.NewKey == "" && !keptItsKey(in.reject, change) {
-		in.strangers[t.Row(c.Key)] = true
+		in.otherRows[t.Row(c.Key)] = true
 	}
 }
 
@@ -125,8 +125,8 @@ func keptItsKey(r *ledger.Reject, insert rejects.Change) bool {
 	return r.State == rejects.Applied && !insert.LeftOut && !unrecorded
 }
 
-// blame marks the columns that a refusal names.
-func blame(r *ledger.Reject, change *rejects.Change) {
+// markNamedColumns marks the columns that a refusal names.
+func markNamedColumns(r *ledger.Reject, change *rejects.Change) {
 	words := func(text string) string {
 		return " " + strings.Join(strings.FieldsFunc(strings.ToLower(text), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }), " ") + " "
 	}
@@ -174,14 +174,14 @@ func (s *Session) inspectRow(t *table, c txfile.Change, key []any, change *rejec
 	columns := slices.Clone(t.Key)
 	for _, id := range c.Columns {
 		if f := t.field(id); f != nil {
-			columns = with(columns, f.Column)
+			columns = withColumns(columns, f.Column)
 		}
 	}
 	var hub *row
 	if len(key) == len(t.Key) {
 		selection := engine.Selection{Table: t.Table.Table, Columns: columns, By: t.Key, Values: [][]any{key}}
 		err := s.ledger.Tx.Select(selection, func(selected []any) error {
-			hub = t.spread(columns, selected)
+			hub = t.rowFrom(columns, selected)
 			return nil
 		})
 		if err != nil {
@@ -213,7 +213,7 @@ func (s *Session) inspectRow(t *table, c txfile.Change, key []any, change *rejec
 				shown.Merge = f.Merge.Rule
 			}
 			differs := func(v any) bool {
-				v, _ = s.catalog.base(t, f, v) // it is only shown, so the node's spelling will do
+				v, _ = s.catalog.baseValue(t, f, v) // it is only shown, so the node's spelling will do
 				return !value.Same(v, shown.Hub.Value)
 			}
 			if judge && c.Op != txfile.Insert && differs(c.Old[i]) {

@@ -12,16 +12,16 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// instead runs the table's own SQL in place of a change. :old is the hub's row.
+// runInstead runs the table's own SQL in place of a change. :old is the hub's row.
 // :new is the inserted row r, or the hub's with the changed columns of r.
-func (a *attempt) instead(t *table, op txfile.Op, key []any, changed []int, r *row) error {
-	if err := a.forget(); err != nil {
+func (a *attempt) runInstead(t *table, op txfile.Op, key []any, changed []int, r *row) error {
+	if err := a.flushAndDropRows(); err != nil {
 		return err
 	}
 	before, after := &row{values: make([]any, len(t.Columns))}, r
 	if op != txfile.Insert {
 		var err error
-		before, err = a.whole(t, key)
+		before, err = a.wholeRow(t, key)
 		if err != nil {
 			return err
 		}
@@ -74,9 +74,9 @@ func (a *attempt) claimInserted(t *table, key []any) error {
 	return a.ledger.SaveLosses(a.session.State.Cycle+1, []ledger.Loss{own})
 }
 
-// whole returns every column of the hub's row that can be read.
-func (a *attempt) whole(t *table, key []any) (*row, error) {
-	r, err := a.get(t, key, t.columnIDs())
+// wholeRow returns every column of the hub's row that can be read.
+func (a *attempt) wholeRow(t *table, key []any) (*row, error) {
+	r, err := a.getRow(t, key, t.columnIDs())
 	if r == nil {
 		r = &row{values: make([]any, len(t.Columns))}
 	}

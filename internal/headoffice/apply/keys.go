@@ -47,8 +47,8 @@ func (t *table) serialIn(w engine.Write) (int64, bool) {
 	return serial, is
 }
 
-// admitKey keeps the hub's generator from giving the key that a write names, or fails the write.
-func (a *attempt) admitKey(t *table, key []any, w engine.Write) error {
+// reserveKey keeps the hub's generator from giving the key that a write names, or fails the write.
+func (a *attempt) reserveKey(t *table, key []any, w engine.Write) error {
 	serial, named := t.serialIn(w)
 	guard := &t.keys
 	switch {
@@ -158,7 +158,7 @@ func (a *attempt) refuseDrawn(t *table, key []any) error {
 	if a.tx.retried && !a.tx.correction.Renumber {
 		return nil
 	}
-	past, err := a.session.past(t, true, 0)
+	past, err := a.session.readPastEdits(t, true, 0)
 	if err != nil {
 		return err
 	}

@@ -13,38 +13,38 @@ import (
 // A deferred foreign key fails only the commit, which many transactions share. These
 // checks find what the commit would refuse, while that can still be told from the rest.
 
-// suspects are rows that may have broken a foreign key: children that were written,
+// linkCheck are rows that may have broken a foreign key: children that were written,
 // or parents that were deleted.
-type suspects struct {
+type linkCheck struct {
 	link    schema.Link
 	deleted bool
 	keys    [][]any
 }
 
 // checkLink fails if one row has broken a foreign key.
-func (a *attempt) checkLink(w written, l schema.Link) error {
-	if sought, found, err := a.targets(suspects{l, w.deleted, [][]any{w.key}}); sought == 0 || found > 0 || err != nil {
+func (a *attempt) checkLink(w rowCheck, l schema.Link) error {
+	if sought, found, err := a.countTargets(linkCheck{l, w.deleted, [][]any{w.key}}); sought == 0 || found > 0 || err != nil {
 		return err
 	}
 	if w.deleted {
 		return w.table.fail(rejects.Constraint, w.key, "rows of %s at the hub still refer to it", a.catalog.tables[l.Child.ID].nodeName)
 	}
-	return a.catalog.dangles(l, w.key)
+	return a.catalog.failDangling(l, w.key)
 }
 
-func (cat *catalog) dangles(l schema.Link, key []any) *failure {
+func (cat *catalog) failDangling(l schema.Link, key []any) *failure {
 	child := cat.tables[l.Child.ID]
 	f := child.fail(rejects.Constraint, key, "it refers to a row of %s that the hub does not have", cat.tables[l.Parent.ID].nodeName)
 	f.columns = child.Names(l.Columns)
 	return f
 }
 
-// hopeless spares a transaction that a foreign key has refused its try in another
+// confirmForeignKeyFailure spares a transaction that a foreign key has refused its try in another
 // order, where the change refers to a missing row and no other change could make one.
-func (w *Work) hopeless(tx *Transaction, refusal *failure) (*failure, error) {
+func (w *nodeWork) confirmForeignKeyFailure(tx *Transaction, refusal *failure) (*failure, error) {
 	var failed txfile.Change
 	touched, anyTable := map[txfile.TableID]bool{}, false
-	err := w.each(tx, func(number int, c txfile.Change) error {
+	err := w.eachChange(tx, func(number int, c txfile.Change) error {
 		if number == refusal.change {
 			failed = c
 		}
@@ -64,10 +64,10 @@ func (w *Work) hopeless(tx *Transaction, refusal *failure) (*failure, error) {
 		if l.Undeclared || touched[l.Parent.ID] || !known || !t.Writes(failed, l.Columns) || slices.Contains(refers, nil) {
 			continue
 		}
-		if found, err := w.session.parents(l.Link, [][]any{refers}); err != nil {
+		if found, err := w.session.countParents(l.Link, [][]any{refers}); err != nil {
 			return nil, err
 		} else if found == 0 {
-			f := w.catalog.dangles(l.Link, failed.Key)
+			f := w.catalog.failDangling(l.Link, failed.Key)
 			f.change, f.detail = refusal.change, refusal.detail
 			return f, nil
 		}
@@ -75,23 +75,23 @@ func (w *Work) hopeless(tx *Transaction, refusal *failure) (*failure, error) {
 	return refusal, nil
 }
 
-// putOff leaves a row's foreign keys to checkSuspects.
-func (a *attempt) putOff(w written) {
+// queueLinkChecks leaves a row's foreign keys to checkQueuedLinks.
+func (a *attempt) queueLinkChecks(w rowCheck) {
 	for _, l := range w.links {
-		at := slices.IndexFunc(a.suspects, func(s suspects) bool {
+		at := slices.IndexFunc(a.needsCheck, func(s linkCheck) bool {
 			return s.deleted == w.deleted && s.link.Child == l.Child && s.link.Parent == l.Parent && slices.Equal(s.link.Columns, l.Columns)
 		})
 		if at < 0 {
-			at, a.suspects = len(a.suspects), append(a.suspects, suspects{link: l, deleted: w.deleted})
+			at, a.needsCheck = len(a.needsCheck), append(a.needsCheck, linkCheck{link: l, deleted: w.deleted})
 		}
-		a.suspects[at].keys = append(a.suspects[at].keys, w.key)
+		a.needsCheck[at].keys = append(a.needsCheck[at].keys, w.key)
 	}
 }
 
-// checkSuspects fails an attempt in sets if any row may have broken a foreign key.
-func (a *attempt) checkSuspects() error {
-	for _, s := range a.suspects {
-		if sought, found, err := a.targets(s); err != nil {
+// checkQueuedLinks fails an attempt in sets if any row may have broken a foreign key.
+func (a *attempt) checkQueuedLinks() error {
+	for _, s := range a.needsCheck {
+		if sought, found, err := a.countTargets(s); err != nil {
 			return err
 		} else if found < sought {
 			return startAgain()
@@ -100,9 +100,9 @@ func (a *attempt) checkSuspects() error {
 	return nil
 }
 
-// targets counts the parents that are referred to, by the suspects or as the
+// countTargets counts the parents that are referred to, by the suspects or as the
 // suspects, and those of them that are there.
-func (a *attempt) targets(s suspects) (sought, found int, err error) {
+func (a *attempt) countTargets(s linkCheck) (sought, found int, err error) {
 	l := s.link
 	children := engine.Selection{Table: a.catalog.tables[l.Child.ID].Table.Table, Columns: l.Columns, By: l.Child.Key, Values: s.keys}
 	if s.deleted {
@@ -117,13 +117,13 @@ func (a *attempt) targets(s suspects) (sought, found int, err error) {
 		return nil
 	})
 	if err == nil && len(referred) > 0 {
-		found, err = a.session.parents(l, referred)
+		found, err = a.session.countParents(l, referred)
 	}
 	return len(referred), found, err
 }
 
-// parents counts the rows that a foreign key finds by these values.
-func (s *Session) parents(l schema.Link, values [][]any) (found int, err error) {
+// countParents counts the rows that a foreign key finds by these values.
+func (s *Session) countParents(l schema.Link, values [][]any) (found int, err error) {
 	selection := engine.Selection{Table: s.catalog.tables[l.Parent.ID].Table.Table, Columns: l.Targets, By: l.Targets, Values: values}
 	err = s.ledger.Tx.Select(selection, func([]any) error {
 		found++

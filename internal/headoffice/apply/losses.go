@@ -61,7 +61,7 @@ func (a *attempt) decideLosses(t *table, key []any, losses []loss) (kept bool, e
 	}
 	switch prefer := a.tx.correction.Prefer; {
 	case len(open) > 0 && prefer == rejects.PreferHub:
-		a.tx.revise().kept[a.number] = true
+		a.tx.revise().overruled[a.number] = true
 		return true, nil
 	case len(open) > 0 && prefer == "":
 		return false, open[0].why

@@ -32,18 +32,18 @@ type news struct {
 	own engine.Columns
 	// unsure has the columns that its own work changed, which it may not have seen.
 	unsure engine.Columns
-	// forgotten has the columns that may have changed in history that is out of reach.
-	forgotten engine.Mask
+	// purged has the columns that may have changed in history that is out of reach.
+	purged engine.Mask
 	// reloaded is set if someone else deleted the row and put it back. unlogged is set
 	// if the whole table was sent anew, so that only values can show what changed.
 	reloaded, unlogged bool
 }
 
-// standing is whether a transaction was written on top of an edit.
-type standing int
+// visibility is whether a transaction was written on top of an edit.
+type visibility int
 
 const (
-	unseen standing = iota
+	unseen visibility = iota
 	seen
 	// unsure is for the node's own work where that is not known.
 	unsure
@@ -52,7 +52,7 @@ const (
 )
 
 // add takes the next edit.
-func (n *news) add(e history.Edit, s standing) {
+func (n *news) add(e history.Edit, s visibility) {
 	changed := e.Changed
 	if e.Kind == history.Inserted {
 		changed = engine.AllColumns
@@ -84,7 +84,7 @@ func (n *news) add(e history.Edit, s standing) {
 		}
 		// What others did to a row before the node moved it is recorded under its old key.
 		if e.Kind == history.Inserted && history.Has(e.Writer.Stamp, history.Unaware) {
-			n.forgotten = engine.Every
+			n.purged = engine.Every
 		}
 		n.own = n.own.Union(changed)
 		if s == seenInPart {
@@ -106,17 +106,17 @@ func (n news) any() bool { return n.anyIn(engine.Every) }
 
 // anyIn is any for some of the columns.
 func (n news) anyIn(columns engine.Mask) bool {
-	return n.ended || n.mayHaveEnded || n.mayBeNew || n.inserted || n.unlogged || (n.changed.Mask|n.unsure.Mask|n.forgotten)&columns != 0
+	return n.ended || n.mayHaveEnded || n.mayBeNew || n.inserted || n.unlogged || (n.changed.Mask|n.unsure.Mask|n.purged)&columns != 0
 }
 
 // explains reports whether the node's own earlier work accounts for a column that is
 // not as the node left it, as when a trigger of the hub's has tidied it.
 func (n news) explains(id txfile.ColumnID) bool {
-	return n.own.Has(id) && !n.unsure.Has(id) && !n.inserted && !n.unlogged && n.forgotten&engine.Bit(id) == 0
+	return n.own.Has(id) && !n.unsure.Has(id) && !n.inserted && !n.unlogged && n.purged&engine.Bit(id) == 0
 }
 
-// standing says whether a transaction was written on top of what a writer did.
-func (a *attempt) standing(tx *Transaction, by engine.Writer) standing {
+// visibilityOf says whether a transaction was written on top of what a writer did.
+func (a *attempt) visibilityOf(tx *Transaction, by engine.Writer) visibility {
 	switch {
 	case by.Node != a.node.ID:
 		return unseen
@@ -130,7 +130,7 @@ func (a *attempt) standing(tx *Transaction, by engine.Writer) standing {
 	itself = itself && (tx.writer.Part == 0 || by.Stamp&apart == a.stamp&apart)
 	s := seen
 	if !itself {
-		s = a.work.standingOfEarlier(tx.writer, by.Stamp)
+		s = a.work.visibilityOfEarlier(tx.writer, by.Stamp)
 	}
 	switch {
 	case s == seen && history.Has(by.Stamp, history.Requested):
@@ -141,8 +141,8 @@ func (a *attempt) standing(tx *Transaction, by engine.Writer) standing {
 	return s
 }
 
-// standingOfEarlier is standing for other transactions of the same node.
-func (w *Work) standingOfEarlier(writer rejects.Writer, stamp engine.Stamp) standing {
+// visibilityOfEarlier is visibilityOf for other transactions of the same node.
+func (w *nodeWork) visibilityOfEarlier(writer rejects.Writer, stamp engine.Stamp) visibility {
 	first, last := history.Transactions(stamp)
 	mark := rejects.Mark{Incarnation: writer.Incarnation, Tx: first}
 	if !history.IsOf(stamp, writer.Incarnation) {
@@ -176,7 +176,7 @@ func (w *Work) standingOfEarlier(writer rejects.Writer, stamp engine.Stamp) stan
 
 // lostVerdicts reports whether a transaction may have been written after verdicts that
 // a restore of the hub took away, and so without work that has since been applied.
-func (w *Work) lostVerdicts(writer rejects.Writer) bool {
+func (w *nodeWork) lostVerdicts(writer rejects.Writer) bool {
 	return slices.ContainsFunc(w.incarnations, func(i *ledger.Incarnation) bool {
 		return uint64(i.ID) == writer.Incarnation && i.LostBefore != 0 && writer.Base <= i.LostTo
 	})
@@ -195,13 +195,13 @@ func stampOf(txs []*Transaction) engine.Stamp {
 	return stamp
 }
 
-// made reports whether an edit is this attempt's.
-func (a *attempt) made(e history.Edit) bool {
+// isOwnEdit reports whether an edit is this attempt's.
+func (a *attempt) isOwnEdit(e history.Edit) bool {
 	return e.Writer.Node == a.node.ID && history.SameWork(e.Writer.Stamp, a.stamp)
 }
 
-// flagged does some writes, which the log records with further flags.
-func (a *attempt) flagged(flags engine.Stamp, write func() error) error {
+// withFlags does some writes, which the log records with further flags.
+func (a *attempt) withFlags(flags engine.Stamp, write func() error) error {
 	if err := a.attribute(flags); err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 // are kept in the conflict log.
 
 // judgeOrphan judges a row that the node holds, and that its delete cascades to.
-func (w *walk) judgeOrphan(parent *table, l *action, r *row) error {
+func (w *actionWalk) judgeOrphan(parent *table, l *action, r *row) error {
 	child, key := l.child, r.pick(l.child.Key)
 	moved, err := w.attempt.movedLater(child, key, l.columns)
 	if err != nil {
@@ -22,7 +22,7 @@ func (w *walk) judgeOrphan(parent *table, l *action, r *row) error {
 		return nil
 	}
 	const cause = "deleting it would take rows of %s that this node moves later; retry it once they have moved"
-	w.lose(loss{table: child, row: r, why: w.root.fail(rejects.Conflict, w.key, cause, child.nodeName)})
+	w.addLoss(loss{table: child, row: r, why: w.root.fail(rejects.Conflict, w.key, cause, child.nodeName)})
 	return nil
 }
 

@@ -17,19 +17,19 @@ import (
 // maxPasses bounds the tries of each. Rows in order, or in reverse, need two.
 const maxPasses = 32
 
-type postponed struct {
+type postponedWrite struct {
 	table  *table
 	key    []any
 	write  engine.Write
 	number int
 }
 
-// writeOrPostpone makes a write, now or by catchUp.
+// writeOrPostpone makes a write, now or by writePostponed.
 func (a *attempt) writeOrPostpone(t *table, key []any, w engine.Write) error {
-	if a.session.mode != deferring || a.session.DB.Dialect() != sqltext.Postgres {
+	if a.session.mode != deferredMode || a.session.DB.Dialect() != sqltext.Postgres {
 		return a.writeNow(t, key, w)
 	}
-	p := postponed{t, key, w, a.number}
+	p := postponedWrite{t, key, w, a.number}
 	early, err := a.tryWrite(p)
 	if early != nil {
 		a.postponed = append(a.postponed, p)
@@ -45,13 +45,13 @@ func (a *attempt) writeOrPostpone(t *table, key []any, w engine.Write) error {
 func (a *attempt) writeNow(t *table, key []any, w engine.Write) error {
 	err := a.ledger.Tx.Write([]engine.Write{w})
 	if errors.Is(err, engine.ErrMissed) {
-		return a.swallowed(t, key, w)
+		return a.handleSuppressed(t, key, w)
 	}
 	return refused(err, t, key)
 }
 
 // tryWrite returns a refusal that another order might avoid apart, and then has changed nothing.
-func (a *attempt) tryWrite(p postponed) (early *failure, err error) {
+func (a *attempt) tryWrite(p postponedWrite) (early *failure, err error) {
 	if err := a.ledger.Tx.Savepoint(); err != nil {
 		return nil, err
 	}
@@ -67,18 +67,18 @@ func (a *attempt) tryWrite(p postponed) (early *failure, err error) {
 		return nil, err
 	}
 	f.change = p.number
-	if f.order {
+	if f.mayPassDeferred {
 		return f, nil
 	}
 	return nil, f
 }
 
-// catchUp makes the postponed writes, or fails with the first that cannot be made.
-func (a *attempt) catchUp() error {
+// writePostponed makes the postponed writes, or fails with the first that cannot be made.
+func (a *attempt) writePostponed() error {
 	waiting := a.postponed
 	a.postponed, a.stale = nil, nil
 	for pass := 1; len(waiting) > 0; pass++ {
-		var left []postponed
+		var left []postponedWrite
 		var first *failure
 		for _, p := range slices.Backward(waiting) {
 			early, err := a.tryWrite(p)

@@ -16,9 +16,9 @@ import (
 // cases a probe looks for what the commit would find. It never decides whether
 // work is applied, since it may be kept from rows that a foreign key can see.
 
-// outward returns the foreign keys of a change that lead to tables which the
+// unlistedReferences returns the foreign keys of a change that lead to tables which the
 // rules do not list.
-func (t *table) outward(c txfile.Change) (references []schema.Reference) {
+func (t *table) unlistedReferences(c txfile.Change) (references []schema.Reference) {
 	for _, r := range t.References {
 		listed := slices.ContainsFunc(t.parents, func(l parentLink) bool { return l.Table == r.Table })
 		if !listed && !r.Undeclared && t.Writes(c, r.Columns) {
@@ -29,7 +29,7 @@ func (t *table) outward(c txfile.Change) (references []schema.Reference) {
 }
 
 // checkOutward fails if a written row refers to none of an unlisted table.
-func (a *attempt) checkOutward(w written, r schema.Reference) error {
+func (a *attempt) checkOutward(w rowCheck, r schema.Reference) error {
 	t, parent := w.table, sqlite.Quote(r.Table)
 	if namespace, name, qualified := strings.Cut(r.Table, "."); qualified && t.Namespace != "" {
 		parent = sqlite.Quote(namespace) + "." + sqlite.Quote(name)
@@ -43,14 +43,14 @@ func (a *attempt) checkOutward(w written, r schema.Reference) error {
 	f.columns = t.Names(r.Columns)
 	f.cause = fmt.Sprintf("%s has no row that %s refers to", r.Table, strings.Join(f.columns, ", "))
 	f.detail = f.cause
-	return a.test(t, w.key, fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s satchel_parent WHERE %s)",
+	return a.failIfMatches(t, w.key, fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s satchel_parent WHERE %s)",
 		strings.Join(set, " AND "), parent, strings.Join(same, " AND ")), f)
 }
 
 // endProbe returns what the commit said, or would say.
 func (a *attempt) endProbe() error {
-	if a.tx.doomed != nil {
-		return a.tx.doomed
+	if a.tx.commitRefusal != nil {
+		return a.tx.commitRefusal
 	}
 	if early, can := a.ledger.Tx.(engine.EarlyChecker); can {
 		return refused(early.CheckDeferred(), nil, nil)

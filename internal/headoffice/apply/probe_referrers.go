@@ -25,7 +25,7 @@ func (a *attempt) noteVacated(root *table, key []any, t *table, before *row, cha
 	if err != nil {
 		return err
 	}
-	w := written{table: root, key: key, number: a.number, deleted: true}
+	w := rowCheck{table: root, key: key, number: a.number, deleted: true}
 	for _, r := range referrers {
 		targets := make([]int, len(r.To))
 		for i, name := range r.To {
@@ -37,13 +37,13 @@ func (a *attempt) noteVacated(root *table, key []any, t *table, before *row, cha
 		}
 	}
 	if len(w.vacated) > 0 {
-		a.written = append(a.written, w)
+		a.rowChecks = append(a.rowChecks, w)
 	}
 	return nil
 }
 
 // noteAllVacated is noteVacated for the rows that a foreign key or a trigger takes or changes.
-func (w *walk) noteAllVacated(t *table, effects []effect, changed []int) error {
+func (w *actionWalk) noteAllVacated(t *table, effects []effect, changed []int) error {
 	for _, e := range effects {
 		if err := w.attempt.noteVacated(w.root, w.key, t, e.before, changed); err != nil {
 			return err
@@ -56,14 +56,14 @@ func (w *walk) noteAllVacated(t *table, effects []effect, changed []int) error {
 // are only counted, so any row that lacks its parent there is taken for theirs.
 func (a *attempt) noteUnreadVacated(root *table, key []any, parent string) error {
 	referrers, err := a.referrersOf(parent)
-	w := written{table: root, key: key, number: a.number, deleted: true}
+	w := rowCheck{table: root, key: key, number: a.number, deleted: true}
 	for _, r := range referrers {
 		if len(r.To) == len(r.Columns) {
 			w.vacated = append(w.vacated, vacated{Referrer: r, parent: parent})
 		}
 	}
 	if len(w.vacated) > 0 {
-		a.written = append(a.written, w)
+		a.rowChecks = append(a.rowChecks, w)
 	}
 	return err
 }
@@ -89,7 +89,7 @@ func (a *attempt) referrersOf(table string) ([]engine.Referrer, error) {
 }
 
 // checkVacated fails if a row refers to values that no row has any more.
-func (a *attempt) checkVacated(w written, v vacated) error {
+func (a *attempt) checkVacated(w rowCheck, v vacated) error {
 	args := map[string]any{}
 	var refers, same []string
 	for i, name := range v.Columns {

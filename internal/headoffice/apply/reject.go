@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -14,8 +15,8 @@ import (
 func renumbers(t *plan.Table) bool { return t.Renumber }
 
 // findBlocker fails a transaction that builds on one that was not applied.
-func (w *Work) findBlocker(tx *Transaction) (*failure, error) {
-	if w.index.Empty() {
+func (w *nodeWork) findBlocker(tx *Transaction) (*failure, error) {
+	if w.rejectIndex.Empty() {
 		return nil, nil
 	}
 	tx, err := w.withoutRepeats(tx)
@@ -25,7 +26,7 @@ func (w *Work) findBlocker(tx *Transaction) (*failure, error) {
 	var blocker *rejects.Blocker
 	var table string
 	var at int
-	err = w.each(tx, func(number int, c txfile.Change) error {
+	err = w.eachChange(tx, func(number int, c txfile.Change) error {
 		uses := []txfile.Change{c}
 		if c.Op == txfile.Request && len(c.New) == 2 {
 			if request, args, err := w.bindRequest(tx, c); err == nil {
@@ -41,7 +42,7 @@ func (w *Work) findBlocker(tx *Transaction) (*failure, error) {
 			if !wellFormed(use) {
 				continue
 			}
-			b := w.index.Find(tx.writer, use, chosen)
+			b := w.rejectIndex.Find(tx.writer, use, chosen)
 			// Only the rows of a discarded repeat may be at the hub all the same. Any
 			// other row with such a key is a stranger's.
 			if b != nil && b.Final && b.Kind == rejects.Fork && tx.unlessApproved(blocked(b, "")) == nil {
@@ -69,7 +70,7 @@ func (w *Work) findBlocker(tx *Transaction) (*failure, error) {
 }
 
 // transactionOf returns a reject as a transaction, uncorrected.
-func (w *Work) transactionOf(r *ledger.Reject) *Transaction {
+func (w *nodeWork) transactionOf(r *ledger.Reject) *Transaction {
 	tx := &Transaction{Number: r.Writer.Tx, Count: r.Changes, writer: r.Writer, retried: true, until: r.Until}
 	// The session may be in another transaction by the time they are read. A
 	// reject of a single block, as most are, is read once.
@@ -94,8 +95,8 @@ func (w *Work) transactionOf(r *ledger.Reject) *Transaction {
 	return tx
 }
 
-// remember lets later transactions find what they build on in a reject.
-func (w *Work) remember(r *ledger.Reject, tx *Transaction) error {
+// indexReject lets later transactions find what they build on in a reject.
+func (w *nodeWork) indexReject(r *ledger.Reject, tx *Transaction) error {
 	whole := rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx}
 	if r.Salvaged && r.Writer.Part > 0 {
 		w.salvaged[whole] = salvagedInParts
@@ -116,16 +117,16 @@ func (w *Work) remember(r *ledger.Reject, tx *Transaction) error {
 	blocker := &rejects.Blocker{Mark: r.Mark(), Part: r.Writer.Part, ID: r.ID, Kind: r.Kind, Final: r.State.Closed()}
 	uncorrected := *tx
 	uncorrected.patch, uncorrected.repeats = nil, nil
-	return w.each(&uncorrected, func(number int, c txfile.Change) error {
+	return w.eachChange(&uncorrected, func(number int, c txfile.Change) error {
 		if _, dropped := slices.BinarySearch(r.Dropped, number); wellFormed(c) && (r.State != rejects.Applied || dropped) {
-			w.index.Add(blocker, c)
+			w.rejectIndex.Add(blocker, c)
 		}
 		return nil
 	})
 }
 
-// describe puts a failure into a reject.
-func describe(r *ledger.Reject, f *failure) {
+// setFailure puts a failure into a reject.
+func setFailure(r *ledger.Reject, f *failure) {
 	r.State, r.Kind, r.Table, r.HeldBy = rejects.Open, f.kind, f.table, nil
 	r.Message, r.Cause, r.Detail, r.Failed, r.Columns = f.message, f.cause, f.detail, f.change, f.columns
 	r.Approval = f.approval
@@ -136,7 +137,7 @@ func describe(r *ledger.Reject, f *failure) {
 
 // reject stores a transaction whole, tells its node, and counts the reject unless adjust has closed it.
 func (in *intake) reject(tx *Transaction, f *failure, adjust func(*ledger.Reject)) (*ledger.Reject, error) {
-	r, err := in.work.rejectBy(in.namesFor(tx), tx, f, adjust)
+	r, err := in.work.storeReject(in.lostSchemaOf(tx), tx, f, adjust)
 	if err != nil {
 		return nil, err
 	}
@@ -146,12 +147,12 @@ func (in *intake) reject(tx *Transaction, f *failure, adjust func(*ledger.Reject
 	return r, nil
 }
 
-// rejectBy is reject for a transaction that those names have translated.
-func (w *Work) rejectBy(names forgotten, tx *Transaction, f *failure, adjust func(*ledger.Reject)) (*ledger.Reject, error) {
+// storeReject is intake.reject for a transaction that those names have translated.
+func (w *nodeWork) storeReject(names lostSchema, tx *Transaction, f *failure, adjust func(*ledger.Reject)) (*ledger.Reject, error) {
 	r := &ledger.Reject{Writer: tx.writer, WasApplied: tx.writer.Resent}
 	r.Node, r.Site, r.Created = w.node.Name, rejects.AtHub, w.session.Now()
 	r.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), protocol.MaxLabel)], "\uFFFD")
-	describe(r, f)
+	setFailure(r, f)
 	if adjust != nil {
 		adjust(r)
 	}
@@ -162,7 +163,7 @@ func (w *Work) rejectBy(names forgotten, tx *Transaction, f *failure, adjust fun
 	if err := w.ledger.AddReject(r, &w.session.rejectIDs, tx.changes); err != nil {
 		return nil, err
 	}
-	splits, err := w.splitsUnasked(r, tx)
+	splits, err := w.splitsByRule(r, tx)
 	if err != nil {
 		return nil, err
 	}
@@ -170,21 +171,21 @@ func (w *Work) rejectBy(names forgotten, tx *Transaction, f *failure, adjust fun
 		r.Splitting, r.WasApplied = &ledger.Splitting{}, false
 		err = w.ledger.SaveReject(r)
 	} else {
-		err = w.announce(r, tx)
+		err = w.notifyOfReject(r, tx)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return r, w.remember(r, tx)
+	return r, w.indexReject(r, tx)
 }
 
-// announce tells a node where its reject stands, and the requests in it. It
+// notifyOfReject tells a node where its reject stands, and the requests in it. It
 // pauses the node for as long as a table asks it to.
-func (w *Work) announce(r *ledger.Reject, tx *Transaction) error {
+func (w *nodeWork) notifyOfReject(r *ledger.Reject, tx *Transaction) error {
 	if isSurvivor(r.Writer) {
 		return nil
 	}
-	w.news = true
+	w.needsFile = true
 	if w.node.PausedBy == r.ID {
 		w.node.PausedBy = 0
 	}
@@ -195,7 +196,7 @@ func (w *Work) announce(r *ledger.Reject, tx *Transaction) error {
 	if !w.node.Holds(r.Writer.Incarnation) {
 		return nil // the name has gone to another holder
 	}
-	return w.each(tx, func(_ int, c txfile.Change) error {
+	return w.eachChange(tx, func(_ int, c txfile.Change) error {
 		if t := w.catalog.tables[c.Table]; t != nil && t.Pause && r.State == rejects.Open && w.node.PausedBy == 0 {
 			w.node.PausedBy = r.ID
 		}
@@ -206,10 +207,26 @@ func (w *Work) announce(r *ledger.Reject, tx *Transaction) error {
 	})
 }
 
-func (w *Work) refuseRequest(tx *Transaction, c txfile.Change, why string) error {
+func (w *nodeWork) refuseRequest(tx *Transaction, c txfile.Change, why string) error {
 	if len(c.Key) != 1 {
 		return nil
 	}
 	id, _ := c.Key[0].(int64)
-	return w.tell(tx.writer, protocol.Notice{Result: &protocol.Result{ID: id, State: protocol.Rejected, Result: why}})
+	return w.notifyAbout(tx.writer, protocol.Notice{Result: &protocol.Result{ID: id, State: protocol.Rejected, Result: why}})
+}
+
+// closeReject ends a reject, and tells its node.
+func (w *nodeWork) closeReject(r *ledger.Reject, state rejects.State, event rejects.Event) error {
+	event.At = w.session.Now()
+	if event.Action == "" {
+		event.Action = string(state)
+	}
+	if r.HeldBy != nil {
+		r.Message = fmt.Sprint(rejects.WasHeld, *r.HeldBy)
+	}
+	r.State, r.HeldBy, r.History = state, nil, append(slices.Clip(r.History), event)
+	if err := w.ledger.SaveReject(r); err != nil {
+		return err
+	}
+	return w.notifyOfReject(r, w.transactionOf(r))
 }

@@ -70,7 +70,7 @@ func (a *attempt) giveKeys(renumber bool) error {
 			keys = append(keys, []any{row.key})
 		}
 		taken := map[schema.Row]bool{}
-		err := a.read(t, t.Key, t.Key, keys, func(r *row) error {
+		err := a.readRows(t, t.Key, t.Key, keys, func(r *row) error {
 			taken[t.Row(r.pick(t.Key))] = true
 			return nil
 		})
@@ -124,7 +124,7 @@ func (a *attempt) tellCorrectedKeys() error {
 		if slices.EqualFunc(old, key, value.Same) {
 			return nil
 		}
-		return a.work.tell(a.tx.writer, protocol.Notice{Renumbered: &protocol.Renumbered{
+		return a.work.notifyAbout(a.tx.writer, protocol.Notice{Renumbered: &protocol.Renumbered{
 			Table: t.ID, Old: protocol.EncodeKey(old), New: protocol.EncodeKey(key), Tx: a.tx.writer.Tx, Until: a.tx.until,
 		}})
 	})

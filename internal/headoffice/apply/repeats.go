@@ -13,21 +13,21 @@ import (
 // applied. An effect that both make is a repeat: the hub leaves the node's out, and its own counts.
 // Triggers are told apart by what they write, since their names and their dialects may differ.
 
-// linked is a change that is the cause of another, or an effect, or both.
-type linked struct {
+// linkedChange is a change that is the cause of another, or an effect, or both.
+type linkedChange struct {
 	number int
 	table  *table
 	change txfile.Change
-	cause  *linked
-	// saves is set if it is half of a save, which the hub makes an update of.
-	saves bool
+	cause  *linkedChange
+	// reinserts is set if it is half of a save, which the hub makes an update of.
+	reinserts bool
 }
 
 // repeat is an effect that the hub's triggers make too.
 type repeat struct {
-	*linked
+	*linkedChange
 	// source is the change whose applying sets those triggers off.
-	source *linked
+	source *linkedChange
 	// rest has the columns of an update that they do not write, and that are applied.
 	rest []txfile.ColumnID
 	// unsure is set if it is left out only once they are seen to make it. That is so if the node
@@ -68,7 +68,7 @@ type hubTriggers struct {
 	effects map[string]schema.Effects
 }
 
-func (w *Work) readTriggers() error {
+func (w *nodeWork) readTriggers() error {
 	if w.session.triggers != nil {
 		return nil
 	}
@@ -98,7 +98,7 @@ func (h *hubTriggers) effectsOf(cause schema.Write) schema.Effects {
 }
 
 // findRepeats returns those of a transaction. It fails with a *failure if a person must say what is one.
-func (w *Work) findRepeats(tx *Transaction) (repeats, error) {
+func (w *nodeWork) findRepeats(tx *Transaction) (repeats, error) {
 	marked := func(c txfile.Change) bool { return c.Trigger.Table != 0 }
 	if tx.Stream == nil && !slices.ContainsFunc(tx.Memory, marked) {
 		return nil, nil
@@ -130,14 +130,14 @@ func (w *Work) findRepeats(tx *Transaction) (repeats, error) {
 }
 
 // linkEffects returns the changes that have a Trigger, each with its cause if the transaction has that.
-func (w *Work) linkEffects(tx *Transaction) (effects []*linked, err error) {
+func (w *nodeWork) linkEffects(tx *Transaction) (effects []*linkedChange, err error) {
 	// A Trigger names its cause by these.
 	type kind struct {
 		table txfile.TableID
 		op    txfile.Op
 		depth int
 	}
-	latest, early := map[kind]*linked{}, map[kind][]*linked{}
+	latest, early := map[kind]*linkedChange{}, map[kind][]*linkedChange{}
 	number := 0
 	err = txfile.Each(tx.changes, func(c txfile.Change) error {
 		number++
@@ -145,7 +145,7 @@ func (w *Work) linkEffects(tx *Transaction) (effects []*linked, err error) {
 		if t == nil || len(c.Key) != len(t.Key) || !wellFormed(c) {
 			return nil
 		}
-		this := &linked{number: number, table: t, change: c}
+		this := &linkedChange{number: number, table: t, change: c}
 		own := kind{c.Table, c.Op, int(c.Trigger.Depth)}
 		for _, e := range early[own] {
 			e.cause = this
@@ -166,44 +166,44 @@ func (w *Work) linkEffects(tx *Transaction) (effects []*linked, err error) {
 	if err != nil || len(effects) == 0 {
 		return nil, err
 	}
-	return effects, w.noteSaves(tx, effects)
+	return effects, w.noteReinserts(tx, effects)
 }
 
-// noteSaves sets saves in some effects and their causes.
-func (w *Work) noteSaves(tx *Transaction, effects []*linked) error {
+// noteReinserts sets saves in some effects and their causes.
+func (w *nodeWork) noteReinserts(tx *Transaction, effects []*linkedChange) error {
 	whole := *tx
 	whole.repeats = nil
 	a := w.newAttempt()
 	a.tx = &whole
-	if err := a.findSaves(); err != nil {
+	if err := a.findReinserts(); err != nil {
 		return err
 	}
 	for _, e := range effects {
 		for c := e; c != nil; c = c.cause {
-			c.saves = a.saves[c.number] && (!tx.revision.removes || !c.table.removable())
+			c.reinserts = a.reinserts[c.number] && (!tx.revision.removes || !c.table.removable())
 		}
 	}
 	return nil
 }
 
 // write returns what applying the change does at the hub.
-func (l *linked) write() schema.Write {
-	if l.saves {
+func (l *linkedChange) write() schema.Write {
+	if l.reinserts {
 		return l.table.WriteOf(txfile.Change{Op: txfile.Update})
 	}
 	return l.table.WriteOf(l.change)
 }
 
-func (l *linked) row() schema.Row { return l.table.Row(l.change.Key) }
+func (l *linkedChange) row() schema.Row { return l.table.Row(l.change.Key) }
 
 // judgeEffect returns an effect as a repeat, or nil if it is none.
-func (w *Work) judgeEffect(tx *Transaction, e *linked) (*repeat, error) {
+func (w *nodeWork) judgeEffect(tx *Transaction, e *linkedChange) (*repeat, error) {
 	if e.change.Trigger.Depth == 0 {
-		return nil, w.checkSuspectEffect(tx, e)
+		return nil, w.checkPossibleEffect(tx, e)
 	}
-	r := &repeat{linked: e}
+	r := &repeat{linkedChange: e}
 	var made schema.Effects
-	var opaque *linked
+	var opaque *linkedChange
 	guessed := false
 	for below, cause := e, e.cause; cause != nil; below, cause = cause, cause.cause {
 		guessed = guessed || below.change.Trigger.Guessed
@@ -235,11 +235,11 @@ func (w *Work) judgeEffect(tx *Transaction, e *linked) (*repeat, error) {
 
 // isAmong reports whether some effects stand for a change of the effect's row. Triggers keep
 // a row up to date in several ways: by an update, by an upsert, or by deleting and inserting it.
-func (l *linked) isAmong(effects schema.Effects, c txfile.Change) bool {
+func (l *linkedChange) isAmong(effects schema.Effects, c txfile.Change) bool {
 	includes := func(op txfile.Op) bool { return effects.Include(l.table.WriteOf(txfile.Change{Op: op})) }
 	replaces := includes(txfile.Insert) && includes(txfile.Delete)
 	upserts := includes(txfile.Insert) && includes(txfile.Update)
-	return effects.Include(l.table.WriteOf(c)) || c.Op == txfile.Update && replaces || l.saves && upserts
+	return effects.Include(l.table.WriteOf(c)) || c.Op == txfile.Update && replaces || l.reinserts && upserts
 }
 
 // keepCorrected has the values that an operator has set in a repeat applied.
@@ -258,8 +258,8 @@ func (r *repeat) keepCorrected(tx *Transaction) error {
 	return nil
 }
 
-// checkSuspectEffect fails a change that the node found in its tables, if triggers at both ends make such changes.
-func (w *Work) checkSuspectEffect(tx *Transaction, e *linked) error {
+// checkPossibleEffect fails a change that the node found in its tables, if triggers at both ends make such changes.
+func (w *nodeWork) checkPossibleEffect(tx *Transaction, e *linkedChange) error {
 	trigger := e.change.Trigger
 	cause := w.catalog.tables[trigger.Table]
 	if cause == nil || !e.isAmong(w.session.triggers.effectsOf(cause.WriteOf(txfile.Change{Op: trigger.Op})), e.change) {
@@ -272,7 +272,7 @@ func (w *Work) checkSuspectEffect(tx *Transaction, e *linked) error {
 }
 
 // withoutRepeats returns a transaction without those that the text of the hub's triggers shows.
-func (w *Work) withoutRepeats(tx *Transaction) (*Transaction, error) {
+func (w *nodeWork) withoutRepeats(tx *Transaction) (*Transaction, error) {
 	found, err := w.findRepeats(tx)
 	if err != nil && asFailure(err) == nil {
 		return nil, err

@@ -36,9 +36,9 @@ func (a *attempt) findCompared() error {
 	saves := false
 	for _, number := range slices.Sorted(maps.Keys(a.tx.repeats)) {
 		r := a.tx.repeats[number]
-		if r.change.Op == txfile.Update || r.change.Op == txfile.Delete && !r.saves {
+		if r.change.Op == txfile.Update || r.change.Op == txfile.Delete && !r.reinserts {
 			a.compared[r.source.number] = append(a.compared[r.source.number], r)
-			saves = saves || r.source.saves
+			saves = saves || r.source.reinserts
 		}
 	}
 	if !saves {
@@ -55,7 +55,7 @@ func (a *attempt) joinHalves() error {
 		number++
 		t, own := a.catalog.tables[c.Table], a.compared[number]
 		switch {
-		case c.Op == txfile.Delete && len(own) > 0 && own[0].source.saves:
+		case c.Op == txfile.Delete && len(own) > 0 && own[0].source.reinserts:
 			waiting[own[0].source.row()] = own
 			delete(a.compared, number)
 		case c.Op == txfile.Insert && t != nil && len(c.Key) == len(t.Key):
@@ -119,15 +119,15 @@ func (a *attempt) addUpdate(l *leftOut, r *repeat) error {
 		if f == nil || slices.Contains(r.rest, id) {
 			continue
 		}
-		old, err := a.catalog.base(r.table, f, c.Old[i])
+		old, err := a.catalog.baseValue(r.table, f, c.Old[i])
 		if err != nil {
 			return err
 		}
-		l.new[f.Column], err = a.catalog.base(r.table, f, c.New[i])
+		l.new[f.Column], err = a.catalog.baseValue(r.table, f, c.New[i])
 		if err != nil {
 			return err
 		}
-		l.columns = with(l.columns, f.Column)
+		l.columns = withColumns(l.columns, f.Column)
 		l.added[f.Column] += difference(old, l.new[f.Column])
 	}
 	return nil
@@ -142,17 +142,17 @@ func (a *attempt) readLeftOut(rows []*leftOut, found func(*leftOut, *row)) (err 
 	keys, columns := map[*table][][]any{}, map[*table][]int{}
 	for _, l := range rows {
 		// The key may have changed since the last read, if a trigger has inserted the row.
-		l.key, err = a.hubKey(l.last.linked)
+		l.key, err = a.hubKey(l.last.linkedChange)
 		if err != nil {
 			return err
 		}
 		if t := l.last.table; l.key != nil {
 			byRow[t.Row(l.key)] = l
-			keys[t], columns[t] = append(keys[t], l.key), with(columns[t], l.columns...)
+			keys[t], columns[t] = append(keys[t], l.key), withColumns(columns[t], l.columns...)
 		}
 	}
 	for t := range keys {
-		err := a.read(t, with(columns[t], t.Key...), t.Key, keys[t], func(r *row) error {
+		err := a.readRows(t, withColumns(columns[t], t.Key...), t.Key, keys[t], func(r *row) error {
 			if l := byRow[t.Row(r.pick(t.Key))]; l != nil {
 				found(l, r)
 			}

@@ -31,14 +31,14 @@ func (a *attempt) beginRepeats() (err error) {
 	return a.findCompared()
 }
 
-// passRepeat drops what has been read of the row that the change in hand names, if that is a
+// dropRepeatRow drops what has been read of the row that the change in hand names, if that is a
 // repeat. The hub's trigger writes the row unseen.
-func (a *attempt) passRepeat() error {
+func (a *attempt) dropRepeatRow() error {
 	r := a.tx.repeats[a.number]
 	if r == nil {
 		return nil
 	}
-	key, err := a.hubKey(r.linked)
+	key, err := a.hubKey(r.linkedChange)
 	if key != nil {
 		delete(a.rows, r.table.Row(key))
 	}
@@ -46,7 +46,7 @@ func (a *attempt) passRepeat() error {
 }
 
 // hubKey returns the key of a change as the hub has it, or nil if no row there can have it.
-func (a *attempt) hubKey(l *linked) ([]any, error) {
+func (a *attempt) hubKey(l *linkedChange) ([]any, error) {
 	key, err := a.catalog.canonicalKey(l.table, a.work.corrected(a.tx, l.number, l.change).Key)
 	return key, engine.Trouble(err)
 }
@@ -66,10 +66,10 @@ type observation struct {
 func (a *attempt) changeObserved(c txfile.Change) error {
 	expected := a.observed[a.number]
 	if len(expected) == 0 {
-		return a.change(c)
+		return a.dispatchChange(c)
 	}
 	observations, err := a.observe(expected, func() error {
-		if err := a.change(c); err != nil {
+		if err := a.dispatchChange(c); err != nil {
 			return err
 		}
 		return a.flush()
@@ -105,7 +105,7 @@ func (a *attempt) observe(expected []*repeat, write func() error) (all []*observ
 			continue
 		}
 		all[at].others = append(all[at].others, r)
-		key, err := a.hubKey(r.linked)
+		key, err := a.hubKey(r.linkedChange)
 		if err != nil {
 			return nil, err
 		}
@@ -129,7 +129,7 @@ func (a *attempt) observe(expected []*repeat, write func() error) (all []*observ
 // confirmOthers has the unsure updates and deletes applied that the hub's triggers did not make.
 func (a *attempt) confirmOthers(o *observation) error {
 	for _, r := range o.others {
-		key, err := a.hubKey(r.linked)
+		key, err := a.hubKey(r.linkedChange)
 		if err != nil {
 			return err
 		}
@@ -225,7 +225,7 @@ func (a *attempt) unpaired(o *observation) (mine []nodeRow, theirs []*row, err e
 		return nil, nil, nil
 	}
 	keys := slices.DeleteFunc(o.inserted, func(key []any) bool { return !lone[t.Row(key)] })
-	err = a.read(t, with(slices.Clone(t.always), mine[0].has...), t.Key, keys, func(r *row) error {
+	err = a.readRows(t, withColumns(slices.Clone(t.alwaysRead), mine[0].has...), t.Key, keys, func(r *row) error {
 		theirs = append(theirs, r)
 		return nil
 	})
@@ -234,7 +234,7 @@ func (a *attempt) unpaired(o *observation) (mine []nodeRow, theirs []*row, err e
 
 // rowStays reports whether a repeat only puts back a row that the hub's trigger has updated in place.
 func (a *attempt) rowStays(r *repeat, inserted *row) (bool, error) {
-	if !r.saves {
+	if !r.reinserts {
 		return false, nil
 	}
 	found, err := a.reread(r.table, inserted.pick(r.table.Key))
@@ -251,7 +251,7 @@ func (a *attempt) rowOfRepeat(r *repeat) (*row, error) {
 			continue
 		}
 		var err error
-		inserted.values[column], err = a.catalog.base(t, f, values[0])
+		inserted.values[column], err = a.catalog.baseValue(t, f, values[0])
 		if err != nil {
 			return nil, err
 		}

@@ -35,8 +35,8 @@ func firstReport(tx *Transaction) (*protocol.Report, error) {
 	return nil, nil
 }
 
-// rest returns the transaction without its report.
-func rest(tx *Transaction) *Transaction {
+// withoutReport returns the transaction without its report.
+func withoutReport(tx *Transaction) *Transaction {
 	rest := *tx
 	rest.Count--
 	rest.Stream = func(yield func([]txfile.Change, error) bool) {
@@ -51,9 +51,9 @@ func rest(tx *Transaction) *Transaction {
 	return &rest
 }
 
-// report acts on a node's word. It concerns that node alone, so a false one
+// applyReport acts on a node's word. It concerns that node alone, so a false one
 // harms no other.
-func (in *intake) report(tx *Transaction, r protocol.Report) error {
+func (in *intake) applyReport(tx *Transaction, r protocol.Report) error {
 	i := in.incarnation
 	switch {
 	case r.Out != nil:
@@ -61,7 +61,7 @@ func (in *intake) report(tx *Transaction, r protocol.Report) error {
 	case r.Running != nil:
 		return in.beginCall(*r.Running)
 	case r.Survivors:
-		return in.takeSurvivors(rest(tx))
+		return in.takeSurvivors(withoutReport(tx))
 	case r.Result != nil:
 		i.Rerun = false
 		if err := in.ledger.RecallRequest(in.session.State, in.work.node.Name, r.Result.Call); err != nil {
@@ -69,17 +69,17 @@ func (in *intake) report(tx *Transaction, r protocol.Report) error {
 		}
 		return in.ledger.SaveResult(in.work.node.Name, *r.Result)
 	case r.Refused != nil:
-		return in.refusedAtNode(rest(tx), r.Refused)
+		return in.recordRefusal(withoutReport(tx), r.Refused)
 	case r.Settled && i.Refusal != 0:
 		reject, err := in.ledger.Reject(i.EndRefusal())
 		if err != nil || reject.State.Closed() {
 			return err
 		}
-		return in.work.close(reject, rejects.Applied, rejects.Event{By: in.work.node.Name})
+		return in.work.closeReject(reject, rejects.Applied, rejects.Event{By: in.work.node.Name})
 	case r.Lapsed:
 		i.AskCheck(true, in.session.Now())
 	case r.Differs != nil && i.Check != nil:
-		in.differs(*r.Differs)
+		in.recordDiffering(*r.Differs)
 	case r.Compared != nil && i.Check != nil:
 		found := protocol.Compared{Rows: r.Compared.Rows}
 		for _, row := range r.Compared.Sample[:min(len(r.Compared.Sample), maxSample)] {
@@ -89,14 +89,14 @@ func (in *intake) report(tx *Transaction, r protocol.Report) error {
 	case r.Oversized:
 		const cause = "it had values too large to send, which the node has saved beside its database; they are NULL here"
 		in.count(ledger.Tally{Transactions: 1})
-		_, err := in.reject(rest(tx), &failure{kind: rejects.Constraint, message: cause, cause: cause}, func(r *ledger.Reject) { r.Oversized = true })
+		_, err := in.reject(withoutReport(tx), &failure{kind: rejects.Constraint, message: cause, cause: cause}, func(r *ledger.Reject) { r.Oversized = true })
 		return err
 	case r.Unlogged != nil:
-		return in.unlogged(rest(tx), r.Unlogged)
+		return in.rejectUnlogged(withoutReport(tx), r.Unlogged)
 	case r.Adopted:
-		return in.adopted(rest(tx))
+		return in.rejectAdopted(withoutReport(tx))
 	case r.Differences:
-		return in.differences(rest(tx))
+		return in.rejectDifferences(withoutReport(tx))
 	}
 	return nil
 }
@@ -105,8 +105,8 @@ func clip(text string) string {
 	return value.Printable(strings.ToValidUTF8(text[:min(len(text), maxReportText)], ""))
 }
 
-// scope keeps one reload for each table that exists.
-func (in *intake) scope(reloads []protocol.Reload, compare protocol.Compare) (scope []protocol.Reload) {
+// knownReloads keeps one reload for each table that exists.
+func (in *intake) knownReloads(reloads []protocol.Reload, compare protocol.Compare) (scope []protocol.Reload) {
 	for _, t := range in.session.Plan.Tables {
 		if at := slices.IndexFunc(reloads, func(r protocol.Reload) bool { return r.Table == t.ID }); at >= 0 {
 			reload := reloads[at]
@@ -118,32 +118,32 @@ func (in *intake) scope(reloads []protocol.Reload, compare protocol.Compare) (sc
 	return scope
 }
 
-func (in *intake) differs(reloads []protocol.Reload) {
+func (in *intake) recordDiffering(reloads []protocol.Reload) {
 	i := in.incarnation
 	compare := protocol.Count
 	if i.Check.Repair {
 		compare = protocol.Repair
 	}
-	i.Differ(in.scope(reloads, compare), in.session.Now())
+	i.Differ(in.knownReloads(reloads, compare), in.session.Now())
 }
 
-// onlySpelled reports whether differences are all in how values are spelled.
-func (cat *catalog) onlySpelled(tx *Transaction) (bool, error) {
+// differsOnlyInForm reports whether differences are all in how values are spelled.
+func (cat *catalog) differsOnlyInForm(tx *Transaction) (bool, error) {
 	same := true
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
 		if !same || cat.tables[c.Table] == nil || c.Op != txfile.Update || !wellFormed(c) {
 			same = false
 			return nil
 		}
-		c, err := cat.differing(c)
+		c, err := cat.withoutEqualColumns(c)
 		same = len(c.Columns) == 0
 		return err
 	})
 	return same, err
 }
 
-func (in *intake) differences(tx *Transaction) error {
-	if same, err := in.catalog.onlySpelled(tx); same || err != nil {
+func (in *intake) rejectDifferences(tx *Transaction) error {
+	if same, err := in.catalog.differsOnlyInForm(tx); same || err != nil {
 		return err
 	}
 	f := &failure{kind: rejects.Conflict, cause: rejects.CauseDiffered}
@@ -161,20 +161,20 @@ func (in *intake) differences(tx *Transaction) error {
 	return err
 }
 
-// refusedAtNode keeps one reject for all that an incarnation has set aside.
-func (in *intake) refusedAtNode(tx *Transaction, refused *protocol.Refused) error {
+// recordRefusal keeps one reject for all that an incarnation has set aside.
+func (in *intake) recordRefusal(tx *Transaction, refused *protocol.Refused) error {
 	i := in.incarnation
 	f := &failure{kind: rejects.Constraint, cause: "the node refused the hub's changes", detail: clip(refused.Message), change: min(tx.Count, 1)}
 	f.message = fmt.Sprintf("the node set aside changes to %d of its rows: %s", refused.Rows, f.detail)
 	if t := in.catalog.tables[refused.Table]; t != nil {
 		f.table = t.Label
 	}
-	i.Missed = withRefused(i.Missed, tx.writer, in.scope(refused.Scope, protocol.Overwrite))
+	i.Missed = withRefusedCycle(i.Missed, tx.writer, in.knownReloads(refused.Scope, protocol.Overwrite))
 	if refused.Outgrown && i.Refusal != 0 {
 		i.AskRefresh()
 	}
 	adjust := func(r *ledger.Reject) {
-		r.Site, r.Apart, r.Scope = rejects.AtNode, true, in.scope(refused.Scope, protocol.Overwrite)
+		r.Site, r.Apart, r.Scope = rejects.AtNode, true, in.knownReloads(refused.Scope, protocol.Overwrite)
 	}
 	r, err := in.ledger.Reject(i.Refusal)
 	if err != nil {
@@ -187,11 +187,24 @@ func (in *intake) refusedAtNode(tx *Transaction, refused *protocol.Refused) erro
 		}
 		return err
 	}
-	describe(r, f)
+	setFailure(r, f)
 	adjust(r)
 	repeats := len(r.History) > 0 && r.History[len(r.History)-1].Action == "refused again"
 	if refused.Retried && !refused.Outgrown && !repeats {
 		r.History = append(r.History, rejects.Event{At: in.session.Now(), By: in.work.node.Name, Action: "refused again"})
 	}
 	return in.ledger.SaveReject(r)
+}
+
+// withRefusedCycle adds the cycle that a node has set aside, which is the base of its report.
+func withRefusedCycle(missed rejects.Missed, report rejects.Writer, scope []protocol.Reload) rejects.Missed {
+	after := max(report.Base, 1) - 1
+	var tables []txfile.TableID
+	for _, reload := range scope {
+		tables = append(tables, reload.Table)
+		if reload.Of == 0 { // a whole table may have come in the place of many cycles
+			after = min(after, report.Floor)
+		}
+	}
+	return missed.With(after, report.Base, tables)
 }

@@ -10,19 +10,19 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// adopted keeps rows of an adopted database that have the keys of the hub's, until an
+// rejectAdopted keeps rows of an adopted database that have the keys of the hub's, until an
 // operator says whether they are the same rows. Each is stored as an update of all its
 // columns, key too, so that whatever refers to it is held behind it.
-func (in *intake) adopted(tx *Transaction) error {
+func (in *intake) rejectAdopted(tx *Transaction) error {
 	f, err := in.work.findBlocker(tx)
 	if err != nil {
 		return err
 	}
 	if f == nil {
-		if same, err := in.catalog.onlySpelled(tx); same || err != nil {
+		if same, err := in.catalog.differsOnlyInForm(tx); same || err != nil {
 			return err
 		}
-		f, err = in.work.inDoubt(tx)
+		f, err = in.work.adoptionFailure(tx)
 		if err != nil {
 			return err
 		}
@@ -31,7 +31,7 @@ func (in *intake) adopted(tx *Transaction) error {
 	return err
 }
 
-func (w *Work) inDoubt(tx *Transaction) (*failure, error) {
+func (w *nodeWork) adoptionFailure(tx *Transaction) (*failure, error) {
 	f := &failure{kind: rejects.Conflict, cause: rejects.CauseAdopted, message: rejects.CauseAdopted}
 	return f, txfile.Each(tx.changes, func(c txfile.Change) error {
 		if t := w.catalog.tables[c.Table]; t != nil && f.table == "" {
@@ -46,15 +46,15 @@ func (w *Work) inDoubt(tx *Transaction) (*failure, error) {
 // asDecided returns what an adopted reject means under its correction: inserts, if its rows
 // are others than the hub's, and else updates of what differs. ordered is set if an operator
 // chose it. If it must still wait, or needs a person, the failure says so.
-func (t *settling) asDecided(stored *Transaction, ordered bool) (*Transaction, *failure, error) {
-	if f, err := t.work.findBlocker(stored); f != nil || err != nil {
+func (p *orderPass) asDecided(stored *Transaction, ordered bool) (*Transaction, *failure, error) {
+	if f, err := p.work.findBlocker(stored); f != nil || err != nil {
 		return stored, f, err
 	}
-	same, err := t.catalog.onlySpelled(stored)
+	same, err := p.catalog.differsOnlyInForm(stored)
 	if err != nil {
 		return nil, nil, err
 	}
-	newKey, newParent, err := t.rekeyed(stored)
+	newKey, newParent, err := p.rekeyed(stored)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -64,13 +64,13 @@ func (t *settling) asDecided(stored *Transaction, ordered bool) (*Transaction, *
 	// Rows that are alike on both sides are others exactly if what they refer to is.
 	case newKey, same && newParent, !same && tx.correction.Renumber:
 		tx.correction.Renumber = true
-		tx.Stream = converted(stored.changes, t.catalog.asInsert)
+		tx.Stream = converted(stored.changes, p.catalog.asInsert)
 		if tx.patch != nil {
-			tx.patch, err = tx.patch.Correction.Resolve(t.catalog.shape, t.catalog, tx.Stream)
+			tx.patch, err = tx.patch.Correction.Resolve(p.catalog.shape, p.catalog, tx.Stream)
 		}
 		return &tx, nil, err
 	case !same && !ordered && tx.correction.Prefer == "":
-		f, err := t.work.inDoubt(stored)
+		f, err := p.work.adoptionFailure(stored)
 		return stored, f, err
 	}
 	// Corrections go by the numbers of changes, so only without any may some be left out.
@@ -79,7 +79,7 @@ func (t *settling) asDecided(stored *Transaction, ordered bool) (*Transaction, *
 		if c.Op != txfile.Update {
 			return c, true, nil
 		}
-		c, err := t.catalog.differing(c)
+		c, err := p.catalog.withoutEqualColumns(c)
 		if tx.correction.Prefer == rejects.PreferHub {
 			c.Columns, c.Old, c.New = nil, nil, nil
 		}
@@ -90,15 +90,15 @@ func (t *settling) asDecided(stored *Transaction, ordered bool) (*Transaction, *
 
 // rekeyed reports whether corrections have given a row of an adopted reject another key,
 // or another row to refer to.
-func (t *settling) rekeyed(tx *Transaction) (newKey, newParent bool, err error) {
+func (p *orderPass) rekeyed(tx *Transaction) (newKey, newParent bool, err error) {
 	number := 0
 	err = txfile.Each(tx.changes, func(c txfile.Change) error {
 		number++
-		table := t.catalog.tables[c.Table]
+		table := p.catalog.tables[c.Table]
 		if table == nil || c.Op != txfile.Update {
 			return nil
 		}
-		now := t.work.renumbering.Apply(tx.writer, c)
+		now := p.work.renumbering.Apply(tx.writer, c)
 		isSet := func(column int) bool { return tx.patch.Sets(number, table.Columns[column].ID) }
 		newKey = newKey || slices.ContainsFunc(table.Key, isSet) || !slices.EqualFunc(now.Key, c.Key, value.Same)
 		newParent = newParent || !slices.EqualFunc(now.New, c.New, value.Same)
@@ -122,9 +122,9 @@ func (cat *catalog) asInsert(c txfile.Change) (txfile.Change, bool, error) {
 	return insert, true, nil
 }
 
-// differing returns an update without the columns in which it only repeats, or spells
+// withoutEqualColumns returns an update without the columns in which it only repeats, or spells
 // otherwise, the hub's value.
-func (cat *catalog) differing(c txfile.Change) (txfile.Change, error) {
+func (cat *catalog) withoutEqualColumns(c txfile.Change) (txfile.Change, error) {
 	t := cat.tables[c.Table]
 	if t == nil || !wellFormed(c) {
 		return c, nil
@@ -134,7 +134,7 @@ func (cat *catalog) differing(c txfile.Change) (txfile.Change, error) {
 		v := c.New[i]
 		if f := t.field(id); f != nil && f.Column >= 0 {
 			var err error
-			v, err = cat.base(t, f, v)
+			v, err = cat.baseValue(t, f, v)
 			if err != nil {
 				return c, err
 			}

@@ -11,10 +11,10 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// unlogged keeps what a node's application wrote while capture had lapsed, and sends
+// rejectUnlogged keeps what a node's application wrote while capture had lapsed, and sends
 // the node the hub's rows in its place. Where its transactions began and ended is not
 // known, so a person decides.
-func (in *intake) unlogged(tx *Transaction, u *protocol.Unlogged) error {
+func (in *intake) rejectUnlogged(tx *Transaction, u *protocol.Unlogged) error {
 	known := spool.NewChanges()
 	defer known.Close()
 	if err := in.findOldValues(tx, known); err != nil {
@@ -35,7 +35,7 @@ func (in *intake) unlogged(tx *Transaction, u *protocol.Unlogged) error {
 	if err != nil {
 		return err
 	}
-	in.incarnation.Reload(in.scope(u.Scope, protocol.Overwrite))
+	in.incarnation.Reload(in.knownReloads(u.Scope, protocol.Overwrite))
 	_, err = in.reject(tx, f, nil)
 	return err
 }
@@ -66,12 +66,12 @@ func (in *intake) withOldValues(c txfile.Change) (txfile.Change, error) {
 	if err != nil {
 		return c, engine.Trouble(err)
 	}
-	columns := slices.Clone(t.always)
+	columns := slices.Clone(t.alwaysRead)
 	for _, id := range c.Columns {
-		columns = with(columns, t.ColumnByID(id))
+		columns = withColumns(columns, t.ColumnByID(id))
 	}
 	var found *row
-	err = in.work.newAttempt().read(t, columns, t.Key, [][]any{key}, func(r *row) error {
+	err = in.work.newAttempt().readRows(t, columns, t.Key, [][]any{key}, func(r *row) error {
 		found = r
 		return nil
 	})

@@ -18,7 +18,7 @@ import (
 const maxResults = 64 << 20
 
 // bindRequest finds a node's request and its arguments, with new keys for old.
-func (w *Work) bindRequest(tx *Transaction, c txfile.Change) (*plan.Request, map[string]any, error) {
+func (w *nodeWork) bindRequest(tx *Transaction, c txfile.Change) (*plan.Request, map[string]any, error) {
 	name, _ := c.New[0].(string)
 	request := w.session.Plan.Requests[name]
 	if request == nil || request.AtNode {
@@ -26,7 +26,7 @@ func (w *Work) bindRequest(tx *Transaction, c txfile.Change) (*plan.Request, map
 	}
 	text := c.New[1]
 	if tx.correction.Particular() {
-		text = withoutStrays(text, request.Args)
+		text = withoutUnknownNulls(text, request.Args)
 	}
 	args, err := protocol.BindArgs(text, request.Args, w.node.Name)
 	if err != nil {
@@ -41,9 +41,9 @@ func (w *Work) bindRequest(tx *Transaction, c txfile.Change) (*plan.Request, map
 	return request, args, nil
 }
 
-// withoutStrays drops the unknown arguments that are NULL, which is how an
+// withoutUnknownNulls drops the unknown arguments that are NULL, which is how an
 // operator takes out a mistyped one.
-func withoutStrays(text any, known []string) any {
+func withoutUnknownNulls(text any, known []string) any {
 	args, err := protocol.DecodeArgs(text)
 	if err != nil {
 		return text
@@ -58,10 +58,10 @@ func failRequest(kind rejects.Kind, c txfile.Change, cause string) *failure {
 	return &failure{kind: kind, message: cause, cause: cause}
 }
 
-func (a *attempt) request(c txfile.Change) error {
+func (a *attempt) runRequest(c txfile.Change) error {
 	request, args, err := a.work.bindRequest(a.tx, c)
 	if err == nil {
-		err = a.forget()
+		err = a.flushAndDropRows()
 	}
 	if err == nil {
 		err = a.authorise(c, request, args)
@@ -83,7 +83,7 @@ func (a *attempt) request(c txfile.Change) error {
 	}
 	a.authority.Refresh()
 	id, _ := c.Key[0].(int64)
-	return a.work.tell(a.tx.writer, protocol.Notice{Result: &protocol.Result{ID: id, State: protocol.Done, Result: result}})
+	return a.work.notifyAbout(a.tx.writer, protocol.Notice{Result: &protocol.Result{ID: id, State: protocol.Done, Result: result}})
 }
 
 func (a *attempt) authorise(c txfile.Change, request *plan.Request, args map[string]any) error {
@@ -128,7 +128,7 @@ func (a *attempt) checkHolds(c txfile.Change, t *table, arg string, args map[str
 	if !isKey || a.tx.patch.SetsArgument(a.number, arg) {
 		return nil
 	}
-	r, err := a.get(t, key, nil) // the lock keeps the row what it is
+	r, err := a.getRow(t, key, nil) // the lock keeps the row what it is
 	if err != nil {
 		return err
 	}

@@ -14,18 +14,18 @@ type review struct {
 	catalog *catalog
 	ledger  *ledger.Ledger
 
-	// recoveries has those of each node's incarnations.
-	recoveries map[int64][]*ledger.Incarnation
+	// incarnations has those of each node's incarnations.
+	incarnations map[int64][]*ledger.Incarnation
 	// rejected has what such rejects write.
 	rejected map[schema.Row]rejectedRow
 	// requests has those of the rejects that hold a request.
 	requests []*ledger.Reject
 	// nodes is by name.
 	nodes     map[string]*ledger.Node
-	described *schema.Database
-	// twins counts, by their values, the rows of the table in hand that work which came
+	hubSchema *schema.Database
+	// renumbered counts, by their values, the rows of the table in hand that work which came
 	// again has put under new keys.
-	twins map[string]int
+	renumbered map[string]int
 	// originals counts in the same way the survivors that may be those rows, under their old keys.
 	originals map[string]int
 	// missing has the values of the survivors of the table in hand that the hub lacks altogether.
@@ -47,11 +47,11 @@ func (s *Session) Review() error {
 		return err
 	}
 	for _, name := range tables {
-		r.twins, r.originals, r.missing = map[string]int{}, map[string]int{}, map[string]bool{}
-		if err := r.each(name, false, r.noteLikeness); err != nil {
+		r.renumbered, r.originals, r.missing = map[string]int{}, map[string]int{}, map[string]bool{}
+		if err := r.eachSurvivor(name, false, r.noteValues); err != nil {
 			return err
 		}
-		if err := r.each(name, true, r.judge); err != nil {
+		if err := r.eachSurvivor(name, true, r.updateReject); err != nil {
 			return err
 		}
 	}
@@ -66,14 +66,14 @@ func (s *Session) beginReview() (*review, error) {
 		return nil, err
 	}
 	r := &review{
-		session:    s,
-		catalog:    s.catalog,
-		ledger:     s.ledger,
-		recoveries: map[int64][]*ledger.Incarnation{},
-		rejected:   map[schema.Row]rejectedRow{},
-		twins:      map[string]int{},
-		originals:  map[string]int{},
-		reapplied:  map[uint64][]*ledger.Reject{},
+		session:      s,
+		catalog:      s.catalog,
+		ledger:       s.ledger,
+		incarnations: map[int64][]*ledger.Incarnation{},
+		rejected:     map[schema.Row]rejectedRow{},
+		renumbered:   map[string]int{},
+		originals:    map[string]int{},
+		reapplied:    map[uint64][]*ledger.Reject{},
 	}
 	return r, r.load()
 }
@@ -84,7 +84,7 @@ func (r *review) load() error {
 		return err
 	}
 	for _, i := range incarnations {
-		r.recoveries[i.Node] = append(r.recoveries[i.Node], i)
+		r.incarnations[i.Node] = append(r.incarnations[i.Node], i)
 	}
 	nodes, err := r.ledger.Nodes()
 	if err != nil {
@@ -94,7 +94,7 @@ func (r *review) load() error {
 	for _, n := range nodes {
 		r.nodes[n.Name] = n
 	}
-	r.described, err = r.ledger.Tx.Describe()
+	r.hubSchema, err = r.ledger.Tx.Describe()
 	if err != nil {
 		return err
 	}

@@ -11,9 +11,9 @@ import (
 // A node may lack a row because the row was deleted in the lost past, or because it has reached that
 // node only since. This file finds the arrivals that do not show the latter.
 
-// isIdleArrival reports whether an edit is an arrival at another node than the survivor's, or at a
+// isUnrelatedArrival reports whether an edit is an arrival at another node than the survivor's, or at a
 // node that has been admitted since, to which all its rows seem to come.
-func (r *review) isIdleArrival(f finding, e history.Edit) bool {
+func (r *review) isUnrelatedArrival(f comparison, e history.Edit) bool {
 	node := r.nodes[f.Node]
 	if e.Kind != history.Arrived || node == nil {
 		return false
@@ -24,16 +24,16 @@ func (r *review) isIdleArrival(f finding, e history.Edit) bool {
 
 // withoutRepeatedArrivals returns edits of a finding's row, less the arrivals that were in the lost past
 // too: those in whose cycle only work that came again has moved the row, or a row that it follows.
-func (r *review) withoutRepeatedArrivals(f finding, edits []history.Edit) (kept []history.Edit, err error) {
+func (r *review) withoutRepeatedArrivals(f comparison, edits []history.Edit) (kept []history.Edit, err error) {
 	for _, e := range edits {
 		var moves []history.Edit
 		if e.Kind == history.Arrived {
-			moves, err = r.moves(f.table, f.row, e.Cycle)
+			moves, err = r.routingEdits(f.table, f.row, e.Cycle)
 			if err != nil {
 				return nil, err
 			}
 		}
-		isNew := func(move history.Edit) bool { return !r.cameAgain(f, move) && !bySurvivor(move) }
+		isNew := func(move history.Edit) bool { return !r.isResentEdit(f, move) && !bySurvivor(move) }
 		if len(moves) == 0 || slices.ContainsFunc(moves, isNew) {
 			kept = append(kept, e)
 		}
@@ -41,8 +41,8 @@ func (r *review) withoutRepeatedArrivals(f finding, edits []history.Edit) (kept 
 	return kept, nil
 }
 
-// moves returns a cycle's edits of the columns that route a row, and the rows that it follows.
-func (r *review) moves(t *table, moved *row, cycle uint64) ([]history.Edit, error) {
+// routingEdits returns a cycle's edits of the columns that route a row, and the rows that it follows.
+func (r *review) routingEdits(t *table, moved *row, cycle uint64) ([]history.Edit, error) {
 	edits, err := r.session.editsAfter(t, moved.pick(t.Key), cycle-1, nil)
 	if err != nil {
 		return nil, err
@@ -61,14 +61,14 @@ func (r *review) moves(t *table, moved *row, cycle uint64) ([]history.Edit, erro
 			Table: parent.Table.Table, Columns: parent.Routing, By: rule.Theirs, Values: [][]any{moved.pick(rule.By)},
 		}
 		err := r.ledger.Tx.Select(selection, func(selected []any) error {
-			parents = append(parents, parent.spread(parent.Routing, selected))
+			parents = append(parents, parent.rowFrom(parent.Routing, selected))
 			return nil
 		})
 		if err != nil {
 			return nil, err
 		}
 		for _, p := range parents {
-			more, err := r.moves(parent, p, cycle)
+			more, err := r.routingEdits(parent, p, cycle)
 			if err != nil {
 				return nil, err
 			}

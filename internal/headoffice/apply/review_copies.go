@@ -40,18 +40,18 @@ type originals struct {
 	table *table
 	// since is the last cycle before any of them was lost.
 	since uint64
-	// byLikeness has those that may have a copy, and back the keys of all that are back.
-	byLikeness map[string][]finding
-	back       map[value.Key]bool
+	// byFingerprint has those that may have a copy, and back the keys of all that are back.
+	byFingerprint map[string][]comparison
+	restored      map[value.Key]bool
 	// moved counts, by their likeness, those that are back under another key, and so look like copies.
 	moved map[string]int
 }
 
 // dropCopies makes the rejects that remove a table's copies.
 func (r *review) dropCopies(name string, blocked map[int64]bool) (made []*ledger.Reject, err error) {
-	o := &originals{since: r.session.State.Cycle, byLikeness: map[string][]finding{}, back: map[value.Key]bool{}, moved: map[string]int{}}
-	err = r.each(name, false, func(f finding) error { return r.noteOriginal(o, f, blocked) })
-	if err != nil || len(o.byLikeness) == 0 {
+	o := &originals{since: r.session.State.Cycle, byFingerprint: map[string][]comparison{}, restored: map[value.Key]bool{}, moved: map[string]int{}}
+	err = r.eachSurvivor(name, false, func(f comparison) error { return r.noteOriginal(o, f, blocked) })
+	if err != nil || len(o.byFingerprint) == 0 {
 		return nil, err
 	}
 	inserted, err := r.insertedByTriggers(o)
@@ -59,16 +59,16 @@ func (r *review) dropCopies(name string, blocked map[int64]bool) (made []*ledger
 		return nil, err
 	}
 	for _, c := range inserted {
-		likeness := r.likeness(o.table, c)
+		likeness := r.triggerFingerprint(o.table, c)
 		if o.moved[likeness] > 0 {
 			o.moved[likeness]--
 			continue
 		}
-		alike := o.byLikeness[likeness]
+		alike := o.byFingerprint[likeness]
 		if len(alike) == 0 {
 			continue
 		}
-		o.byLikeness[likeness] = alike[1:]
+		o.byFingerprint[likeness] = alike[1:]
 		reject, err := r.dropCopy(alike[0], c)
 		if err != nil {
 			return nil, err
@@ -78,7 +78,7 @@ func (r *review) dropCopies(name string, blocked map[int64]bool) (made []*ledger
 	return made, nil
 }
 
-func (r *review) noteOriginal(o *originals, f finding, blocked map[int64]bool) error {
+func (r *review) noteOriginal(o *originals, f comparison, blocked map[int64]bool) error {
 	if f.table == nil || f.Change.Op != txfile.Insert || f.Reject == 0 {
 		return nil
 	}
@@ -87,10 +87,10 @@ func (r *review) noteOriginal(o *originals, f finding, blocked map[int64]bool) e
 		return err
 	}
 	applied, inPlace := reject.State == rejects.Applied, slices.ContainsFunc(f.edits, insertedForSurvivor)
-	likeness := r.likeness(f.table, f.Change)
+	likeness := r.triggerFingerprint(f.table, f.Change)
 	switch {
 	case applied && inPlace:
-		o.back[f.table.Row(f.Change.Key).Key] = true
+		o.restored[f.table.Row(f.Change.Key).Key] = true
 	case reject.Restores != txfile.Insert:
 		return nil
 	case applied:
@@ -100,7 +100,7 @@ func (r *review) noteOriginal(o *originals, f finding, blocked map[int64]bool) e
 	}
 	o.table, o.since = f.table, min(o.since, f.Branch.Shared)
 	if !f.CopyDropped {
-		o.byLikeness[likeness] = append(o.byLikeness[likeness], f)
+		o.byFingerprint[likeness] = append(o.byFingerprint[likeness], f)
 	}
 	return nil
 }
@@ -108,7 +108,7 @@ func (r *review) noteOriginal(o *originals, f finding, blocked map[int64]bool) e
 // insertedByTriggers returns, as inserts, the rows that came with survivors and are none themselves.
 func (r *review) insertedByTriggers(o *originals) (inserted []txfile.Change, err error) {
 	t := o.table
-	past, err := r.session.past(t, false, o.since)
+	past, err := r.session.readPastEdits(t, false, o.since)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func (r *review) insertedByTriggers(o *originals) (inserted []txfile.Change, err
 		for key, edits := range edited {
 			for _, e := range edits {
 				switch {
-				case insertedForSurvivor(e) && (e.Cycle == 0 || e.Cycle > o.since) && !o.back[key]:
+				case insertedForSurvivor(e) && (e.Cycle == 0 || e.Cycle > o.since) && !o.restored[key]:
 					keys[key] = true
 				case e.Kind != history.Arrived && !bySurvivor(e) || e.Ends():
 					delete(keys, key) // it is gone, or someone has worked on it
@@ -141,7 +141,7 @@ func (r *review) insertedByTriggers(o *originals) (inserted []txfile.Change, err
 	return inserted, err
 }
 
-func (r *review) dropCopy(original finding, copied txfile.Change) (*ledger.Reject, error) {
+func (r *review) dropCopy(original comparison, copied txfile.Change) (*ledger.Reject, error) {
 	if err := r.ledger.NoteCopyDropped(original.Survivor); err != nil {
 		return nil, err
 	}
@@ -149,16 +149,16 @@ func (r *review) dropCopy(original finding, copied txfile.Change) (*ledger.Rejec
 	why := original.table.fail(rejects.Conflict, copied.Key, cause)
 	why.change = 1
 	copied.Op, copied.Old, copied.New = txfile.Delete, copied.New, nil
-	return r.addReject(original, r.catalog.onlySent(copied), why)
+	return r.addReject(original, r.catalog.onlySentColumns(copied), why)
 }
 
-// likeness stands for the values of an insert that a trigger would make the same each time.
-func (r *review) likeness(t *table, c txfile.Change) string {
+// triggerFingerprint stands for the values of an insert that a trigger would make the same each time.
+func (r *review) triggerFingerprint(t *table, c txfile.Change) string {
 	kept := map[txfile.ColumnID]value.Key{}
 	keep := func(column int, v any) {
 		id := t.Columns[column].ID
-		canonical, err := r.catalog.base(t, &plan.Field{Column: column}, v)
-		if err == nil && v != nil && !r.isStamp(t, id, v) && !isTime(v, r.session.Now()) {
+		canonical, err := r.catalog.baseValue(t, &plan.Field{Column: column}, v)
+		if err == nil && v != nil && !r.isFilledText(t, id, v) && !isTime(v, r.session.Now()) {
 			kept[id] = value.Kind{Affinity: value.None}.Key(canonical)
 		}
 	}
@@ -168,8 +168,8 @@ func (r *review) likeness(t *table, c txfile.Change) string {
 		}
 	}
 	for i, id := range c.Columns {
-		if t.field(id) != nil && t.stored(id) >= 0 {
-			keep(t.stored(id), c.New[i])
+		if t.field(id) != nil && t.writableColumn(id) >= 0 {
+			keep(t.writableColumn(id), c.New[i])
 		}
 	}
 	return fmt.Sprintf("%#v", kept)

@@ -14,8 +14,8 @@ import (
 
 // This file makes and closes the reject of one survivor.
 
-// judge leaves a survivor with the reject that it should have, or with none.
-func (r *review) judge(f finding) error {
+// updateReject leaves a survivor with the reject that it should have, or with none.
+func (r *review) updateReject(f comparison) error {
 	before, err := r.ledger.Reject(f.Reject)
 	if err != nil {
 		return err
@@ -23,15 +23,15 @@ func (r *review) judge(f finding) error {
 	if before != nil && before.State.Closed() && !f.Fresh {
 		return r.ledger.SaveReview(f.Survivor, false)
 	}
-	if before != nil && r.stands(f, before) {
+	if before != nil && r.isStillRight(f, before) {
 		return nil
 	}
-	change, lacks, err := r.lack(f)
+	change, lacks, err := r.missingChange(f)
 	if err != nil {
 		return err
 	}
 	if before != nil && lacks && !closedEarlier(f, before) {
-		same, err := r.holds(f, before, change)
+		same, err := r.rejectHasChange(f, before, change)
 		if err != nil {
 			return err
 		}
@@ -40,12 +40,12 @@ func (r *review) judge(f finding) error {
 		}
 	}
 	if before != nil && !before.State.Closed() {
-		if err := r.withdraw(before, lacks); err != nil {
+		if err := r.discardObsolete(before, lacks); err != nil {
 			return err
 		}
 	}
 	if lacks {
-		reject, err := r.addReject(f, change, r.reason(f, change))
+		reject, err := r.addReject(f, change, r.rejectReason(f, change))
 		if err != nil {
 			return err
 		}
@@ -55,26 +55,26 @@ func (r *review) judge(f finding) error {
 }
 
 // closedEarlier reports whether a reject is closed, and was made for an earlier restore than the survivor's.
-func closedEarlier(f finding, reject *ledger.Reject) bool {
+func closedEarlier(f comparison, reject *ledger.Reject) bool {
 	return reject.State.Closed() && reject.Writer.Base < f.Branch.Shared && reject.Until <= f.Branch.MaybeShared+1
 }
 
-// stands reports whether the open reject for a row's lost changes is still right. New work on
+// isStillRight reports whether the open reject for a row's lost changes is still right. New work on
 // the row does not make up for them, though it would hide them from a fresh look.
-func (r *review) stands(f finding, reject *ledger.Reject) bool {
+func (r *review) isStillRight(f comparison, reject *ledger.Reject) bool {
 	whole := f
 	whole.Survivor = &ledger.Survivor{Seen: ledger.MaxSeen, Branch: f.Branch}
 	resentSince := func(e history.Edit) bool {
-		resent := r.cameAgain(whole, e) || len(e.Sums) > 0 && r.mayHaveComeAgain(f, e)
+		resent := r.isResentEdit(whole, e) || len(e.Sums) > 0 && r.mayBeResentEdit(f, e)
 		return resent && (e.Cycle == 0 || e.Cycle >= reject.Until)
 	}
 	return !f.Fresh && reject.State == rejects.Open && reject.Restores == txfile.Update && reject.Names == nil &&
 		len(r.rejectedIn(f)) == 0 && !slices.ContainsFunc(f.edits, resentSince)
 }
 
-// holds reports whether a survivor's reject would write what a change does, and is in as much doubt.
-func (r *review) holds(f finding, reject *ledger.Reject, c txfile.Change) (same bool, err error) {
-	if !reject.State.Closed() && reject.Doubtful != isDoubt(r.reason(f, c)) {
+// rejectHasChange reports whether a survivor's reject would write what a change does, and is in as much doubt.
+func (r *review) rejectHasChange(f comparison, reject *ledger.Reject, c txfile.Change) (same bool, err error) {
+	if !reject.State.Closed() && reject.Doubtful != isDoubt(r.rejectReason(f, c)) {
 		return false, nil
 	}
 	err = txfile.Each(r.ledger.RejectChanges(reject.ID), func(stored txfile.Change) error {
@@ -95,7 +95,7 @@ func isDoubt(why *failure) bool {
 	return why.cause == rejects.CauseMayHaveSurvived || why.cause == rejects.CauseMayHaveLostAddition
 }
 
-func (r *review) withdraw(reject *ledger.Reject, replaced bool) error {
+func (r *review) discardObsolete(reject *ledger.Reject, replaced bool) error {
 	event := rejects.Event{At: r.session.Now(), By: bySatchel, Action: string(rejects.Discarded)}
 	event.Note = "the hub has this row again, or a newer one, or another reject has it"
 	if replaced {
@@ -105,28 +105,28 @@ func (r *review) withdraw(reject *ledger.Reject, replaced bool) error {
 	return r.ledger.SaveReject(reject)
 }
 
-func (r *review) addReject(f finding, c txfile.Change, why *failure) (*ledger.Reject, error) {
+func (r *review) addReject(f comparison, c txfile.Change, why *failure) (*ledger.Reject, error) {
 	reject := &ledger.Reject{Writer: rejects.Writer{Base: f.Branch.Shared, Lost: true}, Until: r.session.State.Cycle + 1, Apart: true}
 	reject.Node, reject.Site, reject.Created = f.Node, rejects.AtHub, r.session.Now()
 	reject.Survivor, reject.Restores = true, c.Op
 	reject.Doubtful = isDoubt(why)
-	describe(reject, why)
+	setFailure(reject, why)
 	changes := (&Transaction{Memory: []txfile.Change{c}}).changes
-	if err := (forgotten{r.session.Plan, f.Names}).noteMissing(reject, changes); err != nil {
+	if err := (lostSchema{r.session.Plan, f.Names}).noteMissing(reject, changes); err != nil {
 		return nil, err
 	}
-	r.session.tally.Add(ledger.Tally{Rejects: 1})
+	r.session.pendingTally.Add(ledger.Tally{Rejects: 1})
 	return reject, r.ledger.AddReject(reject, &r.session.rejectIDs, changes)
 }
 
-func (r *review) reason(f finding, c txfile.Change) *failure {
+func (r *review) rejectReason(f comparison, c txfile.Change) *failure {
 	why := &failure{kind: rejects.Conflict, table: f.Table, cause: rejects.CauseSurvived, change: 1}
 	if f.table != nil {
 		why.table = f.table.Label
 	}
 	overwrites := func(id txfile.ColumnID) bool {
 		changes := func(e history.Edit) bool { return e.Changed.Has(id) }
-		return slices.ContainsFunc(r.newer(f), changes) && r.newerAdditions(f, id) == nil
+		return slices.ContainsFunc(r.newerEdits(f), changes) && r.newerAdditions(f, id) == nil
 	}
 	what, doubts := "was lost when the hub was restored", r.doubtsOfSums(f, c)
 	switch {

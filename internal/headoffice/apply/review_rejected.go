@@ -29,14 +29,14 @@ func (writes rejectedRow) isWhole() bool {
 }
 
 // rejectedIn returns those that a survivor's past had.
-func (r *review) rejectedIn(f finding) rejectedRow {
+func (r *review) rejectedIn(f comparison) rejectedRow {
 	return slices.DeleteFunc(slices.Clone(r.rejected[r.catalog.rowOf(f.Change)]), func(w rejectedWrite) bool {
 		return !r.hadApplied(f, w.reject)
 	})
 }
 
 // hadApplied reports whether a survivor's past had the work of a reject.
-func (r *review) hadApplied(f finding, reject *ledger.Reject) bool {
+func (r *review) hadApplied(f comparison, reject *ledger.Reject) bool {
 	return reject.AppliedInPastOf(cmp.Or(f.Branch.Epoch, r.session.State.Epoch()))
 }
 
@@ -58,7 +58,7 @@ func (r *review) loadRejected() error {
 			return err
 		}
 		w := r.session.newWork(node)
-		if err := w.recall(0); err != nil {
+		if err := w.loadNewKeys(0); err != nil {
 			return err
 		}
 		for _, reject := range theirs {
@@ -70,12 +70,12 @@ func (r *review) loadRejected() error {
 	return nil
 }
 
-func (r *review) noteRejected(w *Work, reject *ledger.Reject) error {
+func (r *review) noteRejected(w *nodeWork, reject *ledger.Reject) error {
 	tx := w.transactionOf(reject)
 	if reject.Corrected != nil {
 		tx.patch, _ = reject.Corrected.Resolve(r.catalog.shape, r.catalog, tx.Stream) // one that no longer fits is left out
 	}
-	return w.each(tx, func(number int, c txfile.Change) error {
+	return w.eachChange(tx, func(number int, c txfile.Change) error {
 		if c.Op == txfile.Request && !wasLeftOut(reject, number) {
 			r.requests = append(r.requests, reject)
 		}
@@ -123,7 +123,7 @@ func (writes rejectedRow) without(t *table, survivor txfile.Change, hubs *row) t
 				continue
 			}
 			less, noSum := merge.Values{Base: c.New[i], Hub: survivor.New[at], Incoming: c.Old[i]}.Decide(merge.Add, nil)
-			switch column := t.stored(id); {
+			switch column := t.writableColumn(id); {
 			case t.isSum(id) && noSum == nil:
 				survivor.New[at] = less
 			case hubs == nil || !value.Same(survivor.New[at], c.New[i]):
@@ -139,17 +139,17 @@ func (writes rejectedRow) without(t *table, survivor txfile.Change, hubs *row) t
 
 // askReviewAfter has the survivors reviewed if the pass has applied work that the lost hub had applied
 // too. That work may explain more of them than its changes showed.
-func (t *settling) askReviewAfter(all []*ledger.Reject) error {
-	again := func(r *ledger.Reject) bool { return r.WasApplied && t.moved[r.ID] == rejects.Applied }
+func (p *orderPass) askReviewAfter(all []*ledger.Reject) error {
+	again := func(r *ledger.Reject) bool { return r.WasApplied && p.newStates[r.ID] == rejects.Applied }
 	if !slices.ContainsFunc(all, again) {
 		return nil
 	}
-	return t.ledger.AskReview()
+	return p.ledger.AskReview()
 }
 
-// doubtRequests follows the return of some survivors. They may hold what a request wrote, which the lost
+// requireApprovalOfRequests follows the return of some survivors. They may hold what a request wrote, which the lost
 // hub ran and which has come back in a reject. So that reject now needs approval.
-func (r *review) doubtRequests() error {
+func (r *review) requireApprovalOfRequests() error {
 	for _, reject := range r.requests {
 		if reject.State.Closed() || reject.Doubtful {
 			continue

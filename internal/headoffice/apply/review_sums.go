@@ -43,11 +43,11 @@ func (a addition) equals(b addition) bool {
 
 // newerAdditions returns those to a column that a survivor's past may have lacked, oldest first. It
 // returns none if the column is no sum, or if a newer row or a value that is no number has taken its place.
-func (r *review) newerAdditions(f finding, id txfile.ColumnID) (additions []addition) {
-	if f.row == nil || !f.table.isSum(id) || f.table.stored(id) < 0 {
+func (r *review) newerAdditions(f comparison, id txfile.ColumnID) (additions []addition) {
+	if f.row == nil || !f.table.isSum(id) || f.table.writableColumn(id) < 0 {
 		return nil
 	}
-	after := f.row.values[f.table.stored(id)]
+	after := f.row.values[f.table.writableColumn(id)]
 	for _, e := range slices.Backward(f.edits) {
 		if e.Kind == history.Inserted || e.MayEnd() {
 			if r.isNewer(f, e) {
@@ -80,7 +80,7 @@ func (r *review) newerAdditions(f finding, id txfile.ColumnID) (additions []addi
 
 // addNewerAdditions changes a finding's own copy of its survivor, so that its sums include what has
 // been added since. What then differs from the hub's row is what was lost.
-func (r *review) addNewerAdditions(f finding) {
+func (r *review) addNewerAdditions(f comparison) {
 	f.Certain = slices.Clone(f.Certain)
 	for at, id := range f.Change.Columns {
 		additions := r.newerAdditions(f, id)
@@ -91,7 +91,7 @@ func (r *review) addNewerAdditions(f finding) {
 		if err != nil {
 			continue // the survivor has no number, so the newer value stands
 		}
-		if hubs := f.row.values[f.table.stored(id)]; r.explains(f, additions, addition{from: hubs, to: sum}) {
+		if hubs := f.row.values[f.table.writableColumn(id)]; r.isExplainedByResent(f, additions, addition{from: hubs, to: sum}) {
 			sum = hubs
 		}
 		f.Change.New[at] = sum
@@ -109,8 +109,8 @@ func addAll(sum any, additions []addition) (_ any, err error) {
 	return sum, nil
 }
 
-// explains reports whether what seems lost is nothing, or only additions that the survivor may have had.
-func (r *review) explains(f finding, additions []addition, lost addition) bool {
+// isExplainedByResent reports whether what seems lost is nothing, or only additions that the survivor may have had.
+func (r *review) isExplainedByResent(f comparison, additions []addition, lost addition) bool {
 	amount := lost.amount()
 	if amount == nil {
 		return false
@@ -139,10 +139,10 @@ const maxTotals = 256
 
 // repeatedTotals returns how much of some additions the lost hub may have applied: of each node's that
 // may have come again, the first few. Past maxTotals, it has only the extremes.
-func (r *review) repeatedTotals(f finding, additions []addition) []*big.Rat {
+func (r *review) repeatedTotals(f comparison, additions []addition) []*big.Rat {
 	byNode, all := map[int64][]*big.Rat{}, new(big.Rat)
 	for _, a := range additions {
-		if r.mayHaveComeAgain(f, a.edit) {
+		if r.mayBeResentEdit(f, a.edit) {
 			byNode[a.edit.Writer.Node] = append(byNode[a.edit.Writer.Node], a.amount())
 			all.Add(all, a.amount())
 		}
@@ -166,11 +166,11 @@ func (r *review) repeatedTotals(f finding, additions []addition) []*big.Rat {
 	return totals
 }
 
-// mayHaveComeAgain reports whether an edit is work that its node had packed before it knew of the epoch.
+// mayBeResentEdit reports whether an edit is work that its node had packed before it knew of the epoch.
 // The lost hub may have applied it, and sent it to the survivor's node, though the writer never heard so.
-func (r *review) mayHaveComeAgain(f finding, e history.Edit) bool {
+func (r *review) mayBeResentEdit(f comparison, e history.Edit) bool {
 	first, _ := history.Transactions(e.Writer.Stamp)
-	return first != 0 && slices.ContainsFunc(r.recoveries[e.Writer.Node], func(i *ledger.Incarnation) bool {
+	return first != 0 && slices.ContainsFunc(r.incarnations[e.Writer.Node], func(i *ledger.Incarnation) bool {
 		past := i.Recovery
 		sawAsMuch := past.Accounted && past.Branch.Epoch == f.Branch.Epoch && past.Cycle >= f.Seen
 		if !history.IsOf(e.Writer.Stamp, uint64(i.ID)) || sawAsMuch && first > past.Settled {
@@ -182,13 +182,13 @@ func (r *review) mayHaveComeAgain(f finding, e history.Edit) bool {
 
 // mayBeInBackup reports whether an edit is the office's, from a log that was written both before a
 // backup and after that was put in place by hand.
-func (r *review) mayBeInBackup(f finding, e history.Edit) bool {
+func (r *review) mayBeInBackup(f comparison, e history.Edit) bool {
 	cycle, hadLog := r.afterCopies[f.Branch.Shared]
 	return hadLog && e.Cycle == cycle && e.Writer.Node == 0
 }
 
 // doubtsOfSums says what is uncertain in the sums of a survivor's change, or returns "".
-func (r *review) doubtsOfSums(f finding, c txfile.Change) string {
+func (r *review) doubtsOfSums(f comparison, c txfile.Change) string {
 	if c.Op != txfile.Update {
 		return ""
 	}
@@ -202,7 +202,7 @@ func (r *review) doubtsOfSums(f finding, c txfile.Change) string {
 	return strings.Join(doubts, "; ")
 }
 
-func (r *review) doubtOf(f finding, additions []addition) string {
+func (r *review) doubtOf(f comparison, additions []addition) string {
 	if len(additions) == 0 {
 		return ""
 	}
@@ -211,7 +211,7 @@ func (r *review) doubtOf(f finding, additions []addition) string {
 		return "and history does not show all that has been added since"
 	}
 	unsure := slices.DeleteFunc(additions, func(a addition) bool {
-		return !r.mayHaveComeAgain(f, a.edit) && !r.mayBeInBackup(f, a.edit)
+		return !r.mayBeResentEdit(f, a.edit) && !r.mayBeInBackup(f, a.edit)
 	})
 	total, err := addAll(int64(0), unsure)
 	if len(unsure) == 0 || err != nil {

@@ -19,7 +19,7 @@ func (s *Session) Reassert(outcomes []Outcome) (made []*ledger.Reject, err error
 	if err != nil {
 		return nil, err
 	}
-	reassert := func(f finding) error {
+	reassert := func(f comparison) error {
 		triggered := func(e history.Edit) bool { return e.Kind == history.Updated && e.Cycle == 0 && bySurvivor(e) }
 		if f.row == nil || f.Change.Op != txfile.Insert || !slices.ContainsFunc(f.edits, triggered) {
 			return nil
@@ -32,11 +32,11 @@ func (s *Session) Reassert(outcomes []Outcome) (made []*ledger.Reject, err error
 			return nil // an operator wanted it otherwise
 		}
 		f.Certain = nil // what has been written since stands
-		change, lacks, err := r.lack(f)
+		change, lacks, err := r.missingChange(f)
 		if err != nil || !lacks || change.Op != txfile.Update || hasPlaceholder(change) {
 			return err
 		}
-		reject, err := r.addReject(f, change, r.reason(f, change))
+		reject, err := r.addReject(f, change, r.rejectReason(f, change))
 		if err != nil {
 			return err
 		}
@@ -49,7 +49,7 @@ func (s *Session) Reassert(outcomes []Outcome) (made []*ledger.Reject, err error
 	}
 	blocked := blockedByAnotherRow(outcomes)
 	for _, name := range tables {
-		if err := r.each(name, false, reassert); err != nil {
+		if err := r.eachSurvivor(name, false, reassert); err != nil {
 			return nil, err
 		}
 		drops, err := r.dropCopies(name, blocked)
@@ -58,5 +58,5 @@ func (s *Session) Reassert(outcomes []Outcome) (made []*ledger.Reject, err error
 		}
 		made = append(made, drops...)
 	}
-	return made, r.doubtRequests()
+	return made, r.requireApprovalOfRequests()
 }

@@ -5,15 +5,15 @@ package apply
 type revision struct {
 	// count is that of the findings.
 	count int
-	// kept numbers the changes that give way to the hub's rows.
-	kept map[int]bool
-	// swallowed numbers the deletes that a trigger does not let happen.
-	swallowed map[int]bool
+	// overruled numbers the changes that give way to the hub's rows.
+	overruled map[int]bool
+	// suppressed numbers the deletes that a trigger does not let happen.
+	suppressed map[int]bool
 	// late numbers the deletes that must come last, since it goes on to use rows that they cascade to.
 	late map[int]bool
-	// doomed has, by the number of a change, rows that triggers delete with it, and
+	// triggerDeleted has, by the number of a change, rows that triggers delete with it, and
 	// that must be judged while they are still there.
-	doomed map[int][]doomedRows
+	triggerDeleted map[int][]deletedRows
 	// unrepeated numbers the effects of the node's triggers that the hub's were not seen to make.
 	unrepeated map[int]bool
 	// removes is set if the rows that it saves must really be deleted meanwhile.
@@ -24,8 +24,8 @@ type revision struct {
 func (tx *Transaction) revise() *revision {
 	r := &tx.revision
 	if r.count == 0 {
-		r.kept, r.swallowed, r.late = map[int]bool{}, map[int]bool{}, map[int]bool{}
-		r.doomed, r.unrepeated = map[int][]doomedRows{}, map[int]bool{}
+		r.overruled, r.suppressed, r.late = map[int]bool{}, map[int]bool{}, map[int]bool{}
+		r.triggerDeleted, r.unrepeated = map[int][]deletedRows{}, map[int]bool{}
 	}
 	r.count++
 	return r

@@ -10,8 +10,8 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// wanted is what some changes will need of one table.
-type wanted struct {
+// readAheadSet is what some changes will need of one table.
+type readAheadSet struct {
 	columns []int
 	keys    [][]any
 	routed  []routing.Row
@@ -24,10 +24,10 @@ func (a *attempt) readAhead(txs []*Transaction, block []txfile.Change) error {
 	if a.stepwise {
 		return nil
 	}
-	if err := a.forget(); err != nil {
+	if err := a.flushAndDropRows(); err != nil {
 		return err
 	}
-	tables := map[*table]*wanted{}
+	tables := map[*table]*readAheadSet{}
 	coming := map[schema.Row]bool{}
 	note := func(writer *Transaction, changes []txfile.Change) {
 		for _, c := range changes {
@@ -36,9 +36,9 @@ func (a *attempt) readAhead(txs []*Transaction, block []txfile.Change) error {
 				continue
 			}
 			if tables[t] == nil {
-				tables[t] = &wanted{columns: slices.Clone(t.always)}
+				tables[t] = &readAheadSet{columns: slices.Clone(t.alwaysRead)}
 			}
-			a.want(t, tables[t], a.work.renumbering.Apply(writer.writer, c), coming)
+			a.addWanted(t, tables[t], a.work.renumbering.Apply(writer.writer, c), coming)
 		}
 	}
 	for _, tx := range txs {
@@ -53,7 +53,7 @@ func (a *attempt) readAhead(txs []*Transaction, block []txfile.Change) error {
 			continue
 		}
 		inserted := len(want.routed)
-		err := a.read(t, want.columns, t.Key, want.keys, func(r *row) error {
+		err := a.readRows(t, want.columns, t.Key, want.keys, func(r *row) error {
 			a.rows[t.Row(r.pick(t.Key))], want.routed = r, append(want.routed, t.routed(r))
 			return nil
 		})
@@ -70,7 +70,7 @@ func (a *attempt) readAhead(txs []*Transaction, block []txfile.Change) error {
 	return nil
 }
 
-func (a *attempt) want(t *table, want *wanted, c txfile.Change, coming map[schema.Row]bool) {
+func (a *attempt) addWanted(t *table, want *readAheadSet, c txfile.Change, coming map[schema.Row]bool) {
 	if c.Op == txfile.Insert {
 		if len(t.children) > 0 {
 			coming[t.Row(c.Key)] = true
@@ -88,32 +88,32 @@ func (a *attempt) want(t *table, want *wanted, c txfile.Change, coming map[schem
 		return
 	}
 	for _, id := range c.Columns {
-		want.columns = with(want.columns, t.ColumnByID(id))
+		want.columns = withColumns(want.columns, t.ColumnByID(id))
 	}
 	if _, listed := a.rows[t.Row(key)]; !listed {
 		a.rows[t.Row(key)], want.keys = nil, append(want.keys, key)
 	}
 }
 
-// read locks and gives the rows that have one of the tuples of values in the
+// readRows locks and gives the rows that have one of the tuples of values in the
 // columns by.
-func (a *attempt) read(t *table, columns, by []int, values [][]any, each func(*row) error) error {
+func (a *attempt) readRows(t *table, columns, by []int, values [][]any, each func(*row) error) error {
 	if len(values) == 0 {
 		return nil
 	}
 	s := t.selection(columns)
 	s.By, s.Values, s.KeepKeys = by, values, true
-	return a.ledger.Tx.Select(s, func(selected []any) error { return each(t.spread(columns, selected)) })
+	return a.ledger.Tx.Select(s, func(selected []any) error { return each(t.rowFrom(columns, selected)) })
 }
 
-// get returns the hub's row with at least the columns of the given ids, or nil.
-func (a *attempt) get(t *table, key []any, ids []txfile.ColumnID) (found *row, err error) {
+// getRow returns the hub's row with at least the columns of the given ids, or nil.
+func (a *attempt) getRow(t *table, key []any, ids []txfile.ColumnID) (found *row, err error) {
 	name := t.Row(key)
 	if removed := a.removed[name]; removed != nil {
 		return removed, nil
 	}
 	if a.stale[name] {
-		if err := a.catchUp(); err != nil {
+		if err := a.writePostponed(); err != nil {
 			return nil, err
 		}
 	}
@@ -127,12 +127,12 @@ func (a *attempt) get(t *table, key []any, ids []txfile.ColumnID) (found *row, e
 	if err := a.flush(); err != nil {
 		return nil, err
 	}
-	columns := slices.Clone(t.always)
+	columns := slices.Clone(t.alwaysRead)
 	for _, id := range ids {
-		columns = with(columns, t.ColumnByID(id))
+		columns = withColumns(columns, t.ColumnByID(id))
 	}
 	found = nil
-	err = a.read(t, columns, t.Key, [][]any{key}, func(r *row) error {
+	err = a.readRows(t, columns, t.Key, [][]any{key}, func(r *row) error {
 		found = r
 		return nil
 	})
@@ -144,7 +144,7 @@ func (a *attempt) get(t *table, key []any, ids []txfile.ColumnID) (found *row, e
 
 // write makes a change: at once step by step, and else at the next flush.
 func (a *attempt) write(t *table, key []any, w engine.Write) error {
-	if err := a.admitKey(t, key, w); err != nil {
+	if err := a.reserveKey(t, key, w); err != nil {
 		return err
 	}
 	w.Table, a.changed = t.Table.Table, true
@@ -169,10 +169,10 @@ func (a *attempt) flush() error {
 	return refused(err, nil, nil)
 }
 
-// forget flushes, and drops the rows read ahead, before SQL that may change any.
-func (a *attempt) forget() error {
+// flushAndDropRows flushes, and drops the rows read ahead, before SQL that may change any.
+func (a *attempt) flushAndDropRows() error {
 	clear(a.rows)
-	if err := a.catchUp(); err != nil {
+	if err := a.writePostponed(); err != nil {
 		return err
 	}
 	return a.flush()

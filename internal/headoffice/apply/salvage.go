@@ -50,7 +50,7 @@ func (s *Session) Salvage(old Old) error {
 		if t.Query != nil {
 			continue
 		}
-		if err := v.table(t); err != nil {
+		if err := v.salvageTable(t); err != nil {
 			return err
 		}
 	}
@@ -106,15 +106,15 @@ func (v *salvage) edited(t *plan.Table) (edits map[value.Key][]history.Edit, all
 	return edits, all, err
 }
 
-func (v *salvage) table(t *plan.Table) error {
+func (v *salvage) salvageTable(t *plan.Table) error {
 	edits, all, err := v.edited(t)
 	if err != nil {
 		return err
 	}
 	names := protocol.TableNamesOf(t.Table)
 	names.Name = t.Label
-	f := forgotten{v.session.Plan, &protocol.Names{AtHub: true, Tables: []protocol.TableNames{names}, Shared: v.sharedIDs()}}
-	ours := f.namesake(names)
+	f := lostSchema{v.session.Plan, &protocol.Names{AtHub: true, Tables: []protocol.TableNames{names}, Shared: v.sharedIDs()}}
+	ours := f.matchingTable(names)
 	// A table or a column that was added since has values that no log has.
 	all = all || ours == nil || slices.ContainsFunc(t.Columns, func(c schema.Column) bool {
 		at := ours.Column(c.Name)
@@ -123,7 +123,7 @@ func (v *salvage) table(t *plan.Table) error {
 	if len(edits) == 0 && !all {
 		return nil
 	}
-	if _, err := v.session.openOrEnter(OldHub); err != nil {
+	if _, err := v.session.openOrAddNode(OldHub); err != nil {
 		return err
 	}
 	survivor := ledger.Survivor{Node: OldHub, Seen: ledger.MaxSeen, Branch: v.session.State.BranchFrom(v.old.State.Epoch())}
@@ -138,7 +138,7 @@ func (v *salvage) table(t *plan.Table) error {
 			return nil
 		}
 		survivor.Change, survivor.Certain = f.translate(c), writtenAtHub(edits[id], c.Columns)
-		return v.session.offer(survivor, f)
+		return v.session.offerSurvivor(survivor, f)
 	})
 	if err != nil || ours == nil {
 		return err
@@ -150,7 +150,7 @@ func (v *salvage) table(t *plan.Table) error {
 		}
 		c.Op, c.Old, c.New = txfile.Delete, c.New, nil
 		survivor.Change, survivor.Certain = c, nil
-		return v.session.offer(survivor, forgotten{plan: v.session.Plan})
+		return v.session.offerSurvivor(survivor, lostSchema{plan: v.session.Plan})
 	})
 }
 
@@ -199,11 +199,11 @@ func (v *salvage) copyRejects() error {
 }
 
 func (v *salvage) copyRejectsOf(name string, theirs []*ledger.Reject) error {
-	w, err := v.session.openOrEnter(name)
+	w, err := v.session.openOrAddNode(name)
 	if err != nil {
 		return err
 	}
-	if err := w.recall(0); err != nil {
+	if err := w.loadNewKeys(0); err != nil {
 		return err
 	}
 	ours, err := v.ledger.Rejects(rejects.Filter{Node: name, Closed: true})
@@ -216,7 +216,7 @@ func (v *salvage) copyRejectsOf(name string, theirs []*ledger.Reject) error {
 	}
 	names := protocol.NamesOf(v.old.Plan.Node)
 	names.Shared = v.sharedIDs()
-	f := forgotten{v.session.Plan, &names}
+	f := lostSchema{v.session.Plan, &names}
 	for _, r := range theirs {
 		had := func(i *ledger.Incarnation) bool { return uint64(i.ID) == r.Writer.Incarnation && r.Writer.Tx <= i.Txs }
 		if known[[2]uint64{r.Writer.Incarnation >> txfile.HolderShift, r.Writer.Tx}] || slices.ContainsFunc(w.incarnations, had) {
@@ -227,13 +227,13 @@ func (v *salvage) copyRejectsOf(name string, theirs []*ledger.Reject) error {
 		tx.writer.Base, tx.writer.Floor, tx.writer.Quiet = min(r.Writer.Base, v.shared), 0, 0
 		tx.writer.Lost = true
 		why := &failure{kind: r.Kind, table: r.Table, cause: r.Cause, message: r.Message, detail: r.Detail, change: r.Failed}
-		_, err := w.rejectBy(f, tx, why, func(copied *ledger.Reject) {
+		_, err := w.storeReject(f, tx, why, func(copied *ledger.Reject) {
 			copied.Salvaged, copied.Apart, copied.Oversized, copied.Adopted = true, r.Apart, r.Oversized, r.Adopted
 		})
 		if err != nil {
 			return err
 		}
-		v.session.tally.Add(ledger.Tally{Rejects: 1})
+		v.session.pendingTally.Add(ledger.Tally{Rejects: 1})
 	}
 	return w.save()
 }

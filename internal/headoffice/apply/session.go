@@ -71,9 +71,9 @@ func (f *Findings) Merge(other Findings) {
 	f.Ended = slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.Ended, other.Ended))))
 }
 
-// deferring is the mode in which foreign keys are checked last. Its commits are not synced one by one:
+// deferredMode is the mode in which foreign keys are checked last. Its commits are not synced one by one:
 // the session's last commit makes them all durable.
-const deferring = engine.ReadWrite | engine.NoSync | engine.DeferForeignKeys
+const deferredMode = engine.ReadWrite | engine.NoSync | engine.DeferForeignKeys
 
 // Session applies the work of many nodes, which share commits.
 type Session struct {
@@ -86,36 +86,36 @@ type Session struct {
 	retain    time.Duration
 	resolver  func(Clash) (v any, decided bool)
 	validator func(Change) error
-	// lastHeard is the incarnation whose file came last. The files of one come together.
-	lastHeard txfile.Incarnation
+	// lastSender is the incarnation whose file came last. The files of one come together.
+	lastSender txfile.Incarnation
 	// Commits counts them, and Tally the work in them.
 	Commits  int
 	Tally    ledger.Tally
 	Findings Findings
 
-	ctx     context.Context
-	ledger  *ledger.Ledger // its Tx is nil between transactions
-	mode    engine.Mode
-	began   time.Time
-	tally   ledger.Tally // not yet committed
-	hasty   bool         // whether the last commit was
-	router  *routing.Router
-	catalog *catalog
-	capture engine.Capture
+	ctx          context.Context
+	ledger       *ledger.Ledger // its Tx is nil between transactions
+	mode         engine.Mode
+	began        time.Time
+	pendingTally ledger.Tally // not yet committed
+	unsynced     bool         // whether the last commit was
+	router       *routing.Router
+	catalog      *catalog
+	capture      engine.Capture
 	// priorities has each node's, once they are needed.
 	priorities map[int64]string
-	// pointers is room for an attempt's.
-	pointers []pointer
+	// referenceBuffer is room for an attempt's.
+	referenceBuffer []rowReference
 	// rejectIDs are those of the open transaction.
 	rejectIDs ledger.RejectIDs
-	// sparesDeletes is set if any table does, and cascadesKeys if any foreign key between
+	// decidesCascades is set if any table does, and cascadesKeys if any foreign key between
 	// listed tables has ON UPDATE CASCADE.
-	sparesDeletes, cascadesKeys bool
+	decidesCascades, cascadesKeys bool
 	// triggers are read once a transaction needs them.
 	triggers *hubTriggers
-	// rewrites is what movedLater has last read.
-	rewrites *rewrites
-	tracer   tracer
+	// laterUpdates is what movedLater has last read.
+	laterUpdates *laterUpdates
+	tracer       tracer
 }
 
 // NewSession begins no transaction yet. Close it.
@@ -125,7 +125,7 @@ func NewSession(ctx context.Context, c Config) *Session {
 	s.capture = c.Plan.Capture()
 	s.router = routing.New(c.Plan, c.DB, openTables{s.ledger}, s.ledger)
 	for _, t := range s.catalog.tables {
-		s.sparesDeletes = s.sparesDeletes || t.sparesDeletes()
+		s.decidesCascades = s.decidesCascades || t.decidesCascades()
 		s.cascadesKeys = s.cascadesKeys || slices.ContainsFunc(t.children, cascadesUpdates)
 	}
 	return s
@@ -145,7 +145,7 @@ func (s *Session) Close() {
 	if s.ledger.Tx != nil {
 		s.ledger.Tx.Rollback()
 	}
-	s.ledger.Tx, s.tally, s.rejectIDs = nil, ledger.Tally{}, ledger.RejectIDs{}
+	s.ledger.Tx, s.pendingTally, s.rejectIDs = nil, ledger.Tally{}, ledger.RejectIDs{}
 }
 
 // begin makes sure of a transaction in that mode.
@@ -165,13 +165,13 @@ func (s *Session) begin(mode engine.Mode) error {
 		yielder.GiveWay()
 	}
 	if mode == engine.ReadWrite || s.Commits == 0 {
-		err = s.noticeLists()
+		err = s.detectListChanges()
 	}
 	return err
 }
 
-// noticeLists tells the router whether the next cycle may find a list changed.
-func (s *Session) noticeLists() error {
+// detectListChanges tells the router whether the next cycle may find a list changed.
+func (s *Session) detectListChanges() error {
 	if len(s.Plan.Lists) == 0 || s.router.ListsBehind {
 		return nil
 	}
@@ -185,10 +185,12 @@ func (s *Session) noticeLists() error {
 	return err
 }
 
-// Due reports whether the open transaction has lasted long enough.
-func (s *Session) Due() bool { return s.ledger.Tx != nil && time.Since(s.began) > s.DB.Stretch() }
+// commitIsDue reports whether the open transaction has lasted long enough.
+func (s *Session) commitIsDue() bool {
+	return s.ledger.Tx != nil && time.Since(s.began) > s.DB.Stretch()
+}
 
-// Commit ends the open transaction, if there is one. It may return errRedo.
+// Commit ends the open transaction, if there is one. It may return errRolledBack.
 func (s *Session) Commit() error {
 	if s.ledger.Tx == nil {
 		return nil
@@ -202,19 +204,19 @@ func (s *Session) Commit() error {
 		err = s.ledger.Tx.Commit()
 	}
 	if refusal := new(engine.Refusal); errors.As(err, &refusal) || errors.Is(err, engine.ErrLocked) {
-		return errors.Join(errRedo, err)
+		return errors.Join(errRolledBack, err)
 	} else if err != nil {
 		return err
 	}
 	s.Commits++
-	s.Tally.Add(s.tally)
-	s.hasty = s.mode.Has(engine.NoSync)
+	s.Tally.Add(s.pendingTally)
+	s.unsynced = s.mode.Has(engine.NoSync)
 	return nil
 }
 
 // Finish commits, and makes sure that all commits last.
 func (s *Session) Finish() error {
-	if err := s.Commit(); err != nil || !s.hasty {
+	if err := s.Commit(); err != nil || !s.unsynced {
 		return err
 	}
 	if err := s.begin(engine.ReadWrite); err != nil {

@@ -19,11 +19,11 @@ import (
 
 // splitter is one split under way.
 type splitter struct {
-	work    *Work
+	work    *nodeWork
 	session *Session
 	ledger  *ledger.Ledger
 	whole   *ledger.Reject
-	// try is climb, from the rung that suits the job.
+	// try is applyTransaction, with the strategy that suits the job.
 	try func(*Transaction, func(*failure) error) error
 	// report is told what has become of a part.
 	report func(part rejects.Reject)
@@ -32,7 +32,7 @@ type splitter struct {
 }
 
 // newSplitter returns a splitter whose try and report the caller must set.
-func (w *Work) newSplitter(whole *ledger.Reject) *splitter {
+func (w *nodeWork) newSplitter(whole *ledger.Reject) *splitter {
 	return &splitter{work: w, session: w.session, ledger: w.ledger, whole: whole}
 }
 
@@ -59,14 +59,6 @@ func (s *splitter) run() error {
 		return err
 	}
 	return s.closeWhole()
-}
-
-// ensureTransaction begins one if the last part had a commit of its own.
-func (w *Work) ensureTransaction() error {
-	if w.ledger.Tx != nil {
-		return nil
-	}
-	return w.resume(deferring)
 }
 
 // readParts returns those that are still to do.
@@ -175,12 +167,12 @@ func (s *splitter) rejectPart(
 	tx *Transaction, f *failure, part rejects.Part, past rejects.State,
 ) (*ledger.Reject, error) {
 	whole := s.whole
-	r, err := s.work.rejectBy(forgotten{s.session.Plan, whole.Names}, tx, f, func(r *ledger.Reject) {
+	r, err := s.work.storeReject(lostSchema{s.session.Plan, whole.Names}, tx, f, func(r *ledger.Reject) {
 		r.Part, r.Until, r.Recalled = &part, whole.Until, past != "" || whole.Recalled && tx.retried
 		r.WasApplied = past == rejects.Applied
 		recallCorrection(r, nil)
 		if past == rejects.Discarded {
-			s.session.discardAgain(r, discardedBefore)
+			s.session.markDiscarded(r, discardedBefore)
 		}
 	})
 	if err != nil || !r.State.Closed() {
@@ -196,12 +188,12 @@ func (s *splitter) closeWhole() error {
 	}
 	r.Message = fmt.Sprintf("it was split into %d parts, of which %d could not be applied", r.Parts, r.Splitting.Left)
 	r.Splitting, r.HeldBy = nil, nil
-	return s.work.close(r, rejects.Split, event)
+	return s.work.closeReject(r, rejects.Split, event)
 }
 
-// splitsUnasked reports whether the rules have a new reject split: by the table in which it failed
+// splitsByRule reports whether the rules have a new reject split: by the table in which it failed
 // or, where that is not known, by any that it changes.
-func (w *Work) splitsUnasked(r *ledger.Reject, tx *Transaction) (splits bool, err error) {
+func (w *nodeWork) splitsByRule(r *ledger.Reject, tx *Transaction) (splits bool, err error) {
 	doubtful := r.Kind == rejects.Fork || r.Recalled && !r.WasSplit
 	if w.upload == nil || r.Parts < 2 || r.Part != nil || r.State.Closed() || doubtful {
 		return false, nil
@@ -225,7 +217,7 @@ func (in *intake) finishSplit() error {
 	s.report = func(rejects.Reject) {}
 	in.work.dueSplit = nil
 	s.try = func(tx *Transaction, record func(*failure) error) error {
-		if in.session.Due() {
+		if in.session.commitIsDue() {
 			if err := in.work.commit(); err != nil {
 				return err
 			}
@@ -233,7 +225,7 @@ func (in *intake) finishSplit() error {
 		if err := in.work.ensureTransaction(); err != nil {
 			return err
 		}
-		return in.work.climb(tx, in.work.firstRung(tx), record)
+		return in.work.applyTransaction(tx, in.work.firstStrategy(tx), record)
 	}
 	if err := in.work.ensureTransaction(); err != nil {
 		return err
@@ -248,33 +240,33 @@ var partActions = map[rejects.State]string{
 }
 
 // splits reports whether the pass takes a reject apart, or goes on with that.
-func (t *settling) splits(r *ledger.Reject, chosen bool) bool {
-	return r.Splitting != nil || chosen && t.order.Split && !t.order.Discard && r.Parts > 1
+func (p *orderPass) splits(r *ledger.Reject, chosen bool) bool {
+	return r.Splitting != nil || chosen && p.order.Split && !p.order.Discard && r.Parts > 1
 }
 
 // split carries out an order to split.
-func (t *settling) split(r *ledger.Reject, event rejects.Event) error {
+func (p *orderPass) split(r *ledger.Reject, event rejects.Event) error {
 	if r.Splitting == nil {
-		correction := t.order.Correction
+		correction := p.order.Correction
 		doubtful := r.Doubtful || r.Kind == rejects.Fork || r.Cause == rejects.CauseAfterRevocation
 		switch {
 		case correction.Particular():
-			return t.refuse(r, "split it first, and then correct the parts that are left")
+			return p.refuseRetry(r, "split it first, and then correct the parts that are left")
 		case doubtful && !correction.Approve:
-			return t.refuse(r, "if you trust it, split it with --approve")
+			return p.refuseRetry(r, "if you trust it, split it with --approve")
 		case !correction.Empty():
 			event.Correction = &correction
 		}
-		t.job.approved = joinApprovals(t.job.approved, approvals(r, correction))
+		p.job.approved = joinApprovals(p.job.approved, approvals(r, correction))
 		r.Splitting = &ledger.Splitting{Order: &event}
 	}
-	s := t.work.newSplitter(r)
-	s.try = t.tryTransaction
-	s.report = func(part rejects.Reject) { t.add(Outcome{Reject: part, Action: partActions[part.State]}) }
+	s := p.work.newSplitter(r)
+	s.try = p.tryTransaction
+	s.report = func(part rejects.Reject) { p.addOutcome(Outcome{Reject: part, Action: partActions[part.State]}) }
 	if err := s.run(); err != nil {
 		return err
 	}
-	t.report(r, "split")
+	p.addOutcomeOf(r, "split")
 	return nil
 }
 

@@ -22,7 +22,7 @@ type swap struct {
 	session *Session
 	ledger  *ledger.Ledger
 	order   Order
-	works   map[string]*Work
+	nodes   map[string]*nodeWork
 	// wanted has the values that the rejects write.
 	wanted map[cellValue]bool
 }
@@ -48,7 +48,7 @@ func (s *Session) Swap(outcomes []Outcome, order Order) ([]Outcome, error) {
 	if len(blocked) < 2 || order.Correction.Particular() {
 		return nil, nil
 	}
-	if err := s.begin(deferring); err != nil {
+	if err := s.begin(deferredMode); err != nil {
 		return nil, err
 	}
 	updates, err := s.ledger.Rejects(rejects.Filter{IDs: blocked})
@@ -57,13 +57,13 @@ func (s *Session) Swap(outcomes []Outcome, order Order) ([]Outcome, error) {
 	}
 	updates = slices.DeleteFunc(updates, func(r *ledger.Reject) bool { return r.Restores != txfile.Update })
 	for len(updates) > 1 {
-		try := &swap{session: s, ledger: s.ledger, order: order, works: map[string]*Work{}, wanted: map[cellValue]bool{}}
+		try := &swap{session: s, ledger: s.ledger, order: order, nodes: map[string]*nodeWork{}, wanted: map[cellValue]bool{}}
 		passed, err := try.apply(updates)
 		if err != nil {
 			return nil, err
 		}
 		if len(passed) == len(updates) {
-			return try.close(passed)
+			return try.closeRejects(passed)
 		}
 		updates = passed
 	}
@@ -86,16 +86,16 @@ func (s *swap) apply(updates []*ledger.Reject) (passed []*ledger.Reject, err err
 		}
 	}
 	for _, r := range updates {
-		w := s.works[r.Node]
+		w := s.nodes[r.Node]
 		tx := w.transactionOf(r)
 		tx.correction, tx.approved = s.order.Correction, approvals(r, s.order.Correction)
-		err := w.try([]*Transaction{tx}, true, false)
+		err := w.attemptAll([]*Transaction{tx}, true, false)
 		switch f := asFailure(err); {
 		case err == nil:
 			passed = append(passed, r)
 		case f == nil:
 			return nil, err
-		case f.ended:
+		case f.rolledBackAll:
 			s.session.Close()
 			return nil, nil
 		}
@@ -111,7 +111,7 @@ func (s *swap) prepare(r *ledger.Reject) error {
 	if err := s.openNode(r.Node); err != nil {
 		return err
 	}
-	return txfile.Each(s.works[r.Node].transactionOf(r).changes, func(c txfile.Change) error {
+	return txfile.Each(s.nodes[r.Node].transactionOf(r).changes, func(c txfile.Change) error {
 		for i, v := range c.New {
 			s.wanted[cellValueOf(c, i, v)] = true
 		}
@@ -120,19 +120,19 @@ func (s *swap) prepare(r *ledger.Reject) error {
 }
 
 func (s *swap) openNode(name string) (err error) {
-	if s.works[name] != nil {
+	if s.nodes[name] != nil {
 		return nil
 	}
-	s.works[name], err = s.session.openIn(deferring, name)
+	s.nodes[name], err = s.session.openNodeIn(deferredMode, name)
 	if err != nil {
 		return err
 	}
-	return s.works[name].recall(s.session.State.Cycle)
+	return s.nodes[name].loadNewKeys(s.session.State.Cycle)
 }
 
 // moveAside gives spare values to the columns of a reject's row whose values another one wants.
 func (s *swap) moveAside(r *ledger.Reject) error {
-	w := s.works[r.Node]
+	w := s.nodes[r.Node]
 	tx := w.transactionOf(r)
 	if err := s.ledger.Tx.Attribute(engine.Writer{Node: w.node.ID, Stamp: stampOf([]*Transaction{tx})}); err != nil {
 		return err
@@ -144,7 +144,7 @@ func (s *swap) moveAside(r *ledger.Reject) error {
 			return err
 		}
 		for i, id := range c.Columns {
-			if column := t.stored(id); column >= 0 && c.Old[i] != nil && s.wanted[cellValueOf(c, i, c.Old[i])] {
+			if column := t.writableColumn(id); column >= 0 && c.Old[i] != nil && s.wanted[cellValueOf(c, i, c.Old[i])] {
 				if err := s.writeSpare(t, key, column, c.Old[i]); err != nil {
 					return err
 				}
@@ -219,19 +219,19 @@ func scrambled(text string, count int) string {
 	return string(characters)
 }
 
-// close records that the rejects are applied, and commits unless the order is a dry run.
-func (s *swap) close(applied []*ledger.Reject) (outcomes []Outcome, err error) {
+// closeRejects records that the rejects are applied, and commits unless the order is a dry run.
+func (s *swap) closeRejects(applied []*ledger.Reject) (outcomes []Outcome, err error) {
 	event := rejects.Event{By: s.order.By, Note: s.order.Note}
 	if !s.order.Correction.Empty() {
 		event.Correction = &s.order.Correction
 	}
 	for _, r := range applied {
-		if err := s.works[r.Node].close(r, rejects.Applied, event); err != nil {
+		if err := s.nodes[r.Node].closeReject(r, rejects.Applied, event); err != nil {
 			return nil, err
 		}
 		outcomes = append(outcomes, Outcome{Reject: r.Reject, Action: "applied"})
 	}
-	for _, w := range s.works {
+	for _, w := range s.nodes {
 		if err := w.save(); err != nil {
 			return nil, err
 		}
@@ -240,7 +240,7 @@ func (s *swap) close(applied []*ledger.Reject) (outcomes []Outcome, err error) {
 		return outcomes, nil
 	}
 	err = s.session.Commit()
-	if errors.Is(err, errRedo) {
+	if errors.Is(err, errRolledBack) {
 		return nil, nil // a deferred constraint has refused it, and the rejects stay as they were
 	}
 	return outcomes, err

@@ -7,6 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/model/merge"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
@@ -20,8 +21,8 @@ type table struct {
 	nodeName string
 	// fields is by id.
 	fields []*plan.Field
-	// always lists the columns that every read of a row includes.
-	always []int
+	// alwaysRead lists the columns that every read of a row includes.
+	alwaysRead []int
 	// children has the references to it, and parents its own.
 	children []schema.Link
 	parents  []parentLink
@@ -35,9 +36,9 @@ type table struct {
 	unlisted bool
 	history  tableHistory
 	keys     keyGuard
-	// blind is set where the hub fills in a column that routes the row, so that
+	// routedByHubValue is set where the hub fills in a column that routes the row, so that
 	// the row can be authorised only once it is written.
-	blind bool
+	routedByHubValue bool
 	// insertColumns are those of the last insert, for the next to share.
 	insertColumns []int
 	defaults      map[txfile.ColumnID]any
@@ -53,7 +54,7 @@ func prepareTables(p *plan.Plan) (map[txfile.TableID]*table, *rejects.Shape) {
 	tables := map[txfile.TableID]*table{}
 	var described []*schema.Table
 	for _, planned := range p.Tables {
-		t := &table{Table: planned, nodeName: planned.Label, fields: make([]*plan.Field, int(planned.LastColumn)+1), always: slices.Clone(planned.Routing)}
+		t := &table{Table: planned, nodeName: planned.Label, fields: make([]*plan.Field, int(planned.LastColumn)+1), alwaysRead: slices.Clone(planned.Routing)}
 		if atNode := p.Node.Table(t.ID); atNode != nil {
 			t.nodeName = atNode.Name
 		}
@@ -66,7 +67,7 @@ func prepareTables(p *plan.Plan) (map[txfile.TableID]*table, *rejects.Shape) {
 			}
 		}
 		for _, rule := range t.Rules {
-			t.blind = t.blind || slices.ContainsFunc(rule.By, func(column int) bool {
+			t.routedByHubValue = t.routedByHubValue || slices.ContainsFunc(rule.By, func(column int) bool {
 				f := t.field(t.Columns[column].ID)
 				return f == nil || f.Readonly && !slices.Contains(t.Key, column)
 			})
@@ -78,9 +79,9 @@ func prepareTables(p *plan.Plan) (map[txfile.TableID]*table, *rejects.Shape) {
 	for _, l := range schema.Links(described) {
 		parent, child := tables[l.Parent.ID], tables[l.Child.ID]
 		parent.children, child.parents = append(parent.children, l), append(child.parents, parentLink{l, parent})
-		parent.always = with(parent.always, l.Targets...)
+		parent.alwaysRead = withColumns(parent.alwaysRead, l.Targets...)
 		if len(l.Columns) > 1 {
-			child.always = with(child.always, l.Columns...) // a change may set only a part of it
+			child.alwaysRead = withColumns(child.alwaysRead, l.Columns...) // a change may set only a part of it
 		}
 	}
 	prepareActions(p, tables)
@@ -144,8 +145,8 @@ func (t *table) field(id txfile.ColumnID) *plan.Field {
 	return t.fields[id]
 }
 
-// with adds the columns that a list lacks.
-func with(columns []int, more ...int) []int {
+// withColumns adds the columns that a list lacks.
+func withColumns(columns []int, more ...int) []int {
 	for _, column := range more {
 		if column >= 0 && !slices.Contains(columns, column) {
 			columns = append(columns, column)
@@ -168,8 +169,8 @@ func (t *table) selection(columns []int) engine.Selection {
 	return engine.Selection{Table: t.Table.Table, Columns: columns, Tests: t.Tests, Lock: true}
 }
 
-// spread makes a row of what a selection gave.
-func (t *table) spread(columns []int, selected []any) *row {
+// rowFrom makes a row of what a selection gave.
+func (t *table) rowFrom(columns []int, selected []any) *row {
 	r := &row{values: make([]any, len(t.Columns)), has: columns, tests: selected[len(columns):]}
 	for i, column := range columns {
 		r.values[column] = selected[i]
@@ -203,5 +204,28 @@ func (t *table) routedBy(columns []int) bool {
 	return slices.ContainsFunc(columns, func(column int) bool { return slices.Contains(t.Routing, column) })
 }
 
-// name is how a message speaks of a row.
-func (t *table) name(key []any) string { return t.nodeName + " " + value.ShowKey(key) }
+// rowName is how a message speaks of a row.
+func (t *table) rowName(key []any) string { return t.nodeName + " " + value.ShowKey(key) }
+
+// afterWrite returns a copy of a row as a write leaves it.
+func (r *row) afterWrite(w engine.Write) *row {
+	after := *r
+	after.values = slices.Clone(r.values)
+	for i, column := range w.Columns {
+		after.values[column] = w.Values[i]
+	}
+	return &after
+}
+
+// writableColumn returns the index of a column that the hub can write, or -1.
+func (t *table) writableColumn(id txfile.ColumnID) int {
+	column := t.ColumnByID(id)
+	if column < 0 || t.Columns[column].Generated || t.Columns[column].Unusable != "" || slices.Contains(t.Key, column) {
+		return -1
+	}
+	return column
+}
+
+func (t *table) isSum(id txfile.ColumnID) bool {
+	return t.field(id) != nil && t.field(id).Merge.Rule == merge.Add
+}

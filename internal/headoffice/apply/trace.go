@@ -33,8 +33,8 @@ type tracer struct {
 	referrers map[string][]engine.Referrer
 	// described and probed count changes, against maxDescribed and maxProbed.
 	described, probed int
-	// inHand is nil between two rejects.
-	inHand *tracedReject
+	// current is nil between two rejects.
+	current *tracedReject
 }
 
 // tracedReject is the reject that an order is at.
@@ -42,8 +42,8 @@ type tracedReject struct {
 	order  *Order
 	id     int64
 	origin int64
-	// standing is what its digests say of the order, and of the reject before that.
-	standing string
+	// baseline is what its digests say of the order, and of the reject before that.
+	baseline string
 	// last is its latest attempt, and parts has that of each part, by Writer.Part.
 	last  *trace
 	parts map[int]*trace
@@ -55,7 +55,7 @@ type tracedReject struct {
 type trace struct {
 	tx *Transaction
 	// decisions places each of the attempt's conflicts.
-	decisions []decided
+	decisions []decisionPlace
 	// found is for digests, and before for effects.
 	found  cellDigests
 	before snapshot
@@ -72,10 +72,10 @@ const maxNewKeys = 1000
 const causeChanged = "the hub has changed since the trial"
 
 // beginReject has the attempts that follow traced as the reject's.
-func (t *settling) beginReject(r *ledger.Reject, chosen bool) {
-	tr := t.tracer
+func (p *orderPass) beginReject(r *ledger.Reject, chosen bool) {
+	tr := p.tracer
 	if tr.origins == nil {
-		o := t.order
+		o := p.order
 		settings := []any{o.Discard, o.Split, o.WithHeld, o.Correction, o.Correction.Typed}
 		text, _ := json.Marshal(settings) // values always encode
 		tr.order, tr.origins, tr.leased = digestOf(string(text)), map[int64]int64{}, map[int64]bool{}
@@ -86,15 +86,15 @@ func (t *settling) beginReject(r *ledger.Reject, chosen bool) {
 	} else if r.HeldBy != nil {
 		tr.origins[r.ID] = tr.origins[*r.HeldBy]
 	}
-	tr.inHand = &tracedReject{
-		order: t.order, id: r.ID, origin: tr.origins[r.ID], parts: map[int]*trace{},
-		standing: fmt.Sprint(tr.order, " ", len(r.History), " ", r.Cause),
+	tr.current = &tracedReject{
+		order: p.order, id: r.ID, origin: tr.origins[r.ID], parts: map[int]*trace{},
+		baseline: fmt.Sprint(tr.order, " ", len(r.History), " ", r.Cause),
 	}
 }
 
 // endReject completes the outcomes that the reject in hand has had. stored is that reject as it is now.
-func (t *settling) endReject(outcomes []Outcome, stored rejects.Reject) (err error) {
-	r := t.tracer.inHand
+func (p *orderPass) endReject(outcomes []Outcome, stored rejects.Reject) (err error) {
+	r := p.tracer.current
 	for i := range outcomes {
 		o, part := &outcomes[i], 0
 		if o.Reject.Part != nil {
@@ -107,8 +107,8 @@ func (t *settling) endReject(outcomes []Outcome, stored rejects.Reject) (err err
 			o.Action, o.Reject = "changed", stored
 		case attempt.passed:
 			o.Digest, o.Effects = attempt.digest, attempt.effects
-		case o.Failed() && t.order.DryRun:
-			o.Faults, err = t.furtherFaults(attempt.tx, o.Reject)
+		case o.Failed() && p.order.DryRun:
+			o.Faults, err = p.furtherFaults(attempt.tx, o.Reject)
 		}
 		if err != nil {
 			return err
@@ -118,7 +118,7 @@ func (t *settling) endReject(outcomes []Outcome, stored rejects.Reject) (err err
 }
 
 func (r *tracedReject) digest(part int, facts ...string) string {
-	return fmt.Sprint(r.id, ":", digestOf(fmt.Sprintf("%s %d %q", r.standing, part, facts)))
+	return fmt.Sprint(r.id, ":", digestOf(fmt.Sprintf("%s %d %q", r.baseline, part, facts)))
 }
 
 func digestOf(text string) string {
@@ -128,14 +128,14 @@ func digestOf(text string) string {
 
 // lastTrace returns that of the attempt in hand, or the one just made; or nil if it is on no order.
 func (s *Session) lastTrace() *trace {
-	if s.tracer.inHand == nil {
+	if s.tracer.current == nil {
 		return nil
 	}
-	return s.tracer.inHand.last
+	return s.tracer.current.last
 }
 
 func (a *attempt) beginTrace() {
-	r := a.tracer.inHand
+	r := a.tracer.current
 	if r == nil {
 		return
 	}
@@ -147,11 +147,11 @@ func (a *attempt) beginTrace() {
 
 // readBefore reads what the trace of a trial, or of its confirmation, needs of the hub's rows.
 func (a *attempt) readBefore() error {
-	r := a.tracer.inHand
+	r := a.tracer.current
 	if r == nil || r.probing || !r.order.DryRun && r.order.Tried == nil {
 		return nil
 	}
-	if err := a.findCells(r.last); err != nil || !r.order.DryRun {
+	if err := a.noteCellsBefore(r.last); err != nil || !r.order.DryRun {
 		return err
 	}
 	return a.takeSnapshot(r.last)
@@ -159,7 +159,7 @@ func (a *attempt) readBefore() error {
 
 func (a *attempt) traceDecision(t *table, key []any) {
 	if tr := a.session.lastTrace(); tr != nil {
-		tr.decisions = append(tr.decisions, decided{a.number, t, t.Row(key)})
+		tr.decisions = append(tr.decisions, decisionPlace{a.number, t, t.Row(key)})
 	}
 }
 
@@ -171,7 +171,7 @@ func (a *attempt) traceLease(key int64) {
 
 // endTrace sums up an attempt that has passed, and fails it if it is not what its trial showed.
 func (a *attempt) endTrace() error {
-	r, tr := a.tracer.inHand, a.session.lastTrace()
+	r, tr := a.tracer.current, a.session.lastTrace()
 	if tr == nil {
 		return nil
 	}
@@ -183,7 +183,7 @@ func (a *attempt) endTrace() error {
 		return err
 	}
 	for i, c := range a.conflicts {
-		if answersFor(c.Rule, r.origin == r.id) {
+		if needsConfirmation(c.Rule, r.origin == r.id) {
 			facts = append(facts, tr.fact(tr.decisions[i], c))
 		}
 	}
@@ -193,7 +193,7 @@ func (a *attempt) endTrace() error {
 		return &failure{kind: rejects.Conflict, message: causeChanged, cause: causeChanged}
 	}
 	if tr.found != nil {
-		if err := a.leaveCells(tr); err != nil {
+		if err := a.noteCellsAfter(tr); err != nil {
 			return err
 		}
 	}
@@ -204,9 +204,9 @@ func (a *attempt) endTrace() error {
 	return err
 }
 
-// answersFor reports whether an operator confirms a decision by that rule. A sum loses nothing,
+// needsConfirmation reports whether an operator confirms a decision by that rule. A sum loses nothing,
 // and the rules decide for work that is only released as they would have without a reject.
-func answersFor(rule string, chosen bool) bool {
+func needsConfirmation(rule string, chosen bool) bool {
 	switch rule {
 	case "set", "prefer hub", "prefer node":
 		return true
@@ -268,12 +268,14 @@ func (a *attempt) eachTraced(visit func(tracedChange) error) error {
 }
 
 func (a *attempt) leavesOut(number int) bool {
-	return a.tx.patch.Skips(number) || a.spared[number] && a.followsLeftOut() || a.tx.revision.kept[number]
+	return a.tx.patch.Skips(number) || a.skippedCascades[number] && a.followsLeftOut() || a.tx.revision.overruled[number]
 }
 
 // followsLeftOut reports whether spared changes may come of a delete that is left out. Otherwise
 // the hub's own foreign keys make them.
-func (a *attempt) followsLeftOut() bool { return a.tx.patch.SkipsAny() || len(a.tx.revision.kept) > 0 }
+func (a *attempt) followsLeftOut() bool {
+	return a.tx.patch.SkipsAny() || len(a.tx.revision.overruled) > 0
+}
 
 // isLeased reports whether renumbering has made one value of another.
 func (a *attempt) isLeased(written, corrected any) bool {

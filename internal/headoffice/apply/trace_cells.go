@@ -19,8 +19,8 @@ type cellDigests map[schema.Row][]string
 // ownRow is a row that an order has written: as the order found it, and as it has left it.
 type ownRow struct{ found, left []string }
 
-// decided places an entry of the conflict log.
-type decided struct {
+// decisionPlace places an entry of the conflict log.
+type decisionPlace struct {
 	number int
 	table  *table
 	row    schema.Row
@@ -31,7 +31,7 @@ func (a *attempt) readCells() (cellDigests, error) {
 	cells, keys := cellDigests{}, map[*table][][]any{}
 	err := a.eachTraced(func(c tracedChange) error {
 		if c.table != nil && c.Op != txfile.Insert {
-			cells[a.catalog.nameOf(c.table, c.Key)], keys[c.table] = nil, append(keys[c.table], c.Key)
+			cells[a.catalog.canonicalRow(c.table, c.Key)], keys[c.table] = nil, append(keys[c.table], c.Key)
 		}
 		return nil
 	})
@@ -52,8 +52,8 @@ func digestOfValue(v rejects.Literal) string {
 	return digestOf(string(text))
 }
 
-// findCells notes the rows as they were before the order, or as others have changed them since.
-func (a *attempt) findCells(tr *trace) (err error) {
+// noteCellsBefore notes the rows as they were before the order, or as others have changed them since.
+func (a *attempt) noteCellsBefore(tr *trace) (err error) {
 	tr.found, err = a.readCells()
 	for name, digests := range tr.found {
 		own := a.tracer.own[name]
@@ -66,8 +66,8 @@ func (a *attempt) findCells(tr *trace) (err error) {
 	return err
 }
 
-// leaveCells notes the rows as an attempt that has passed leaves them.
-func (a *attempt) leaveCells(tr *trace) error {
+// noteCellsAfter notes the rows as an attempt that has passed leaves them.
+func (a *attempt) noteCellsAfter(tr *trace) error {
 	left, err := a.readCells()
 	for name, digests := range left {
 		a.tracer.own[name] = ownRow{tr.found[name], digests}
@@ -76,7 +76,7 @@ func (a *attempt) leaveCells(tr *trace) error {
 }
 
 // fact says what an operator confirms of a decision.
-func (tr *trace) fact(at decided, c ledger.Conflict) string {
+func (tr *trace) fact(at decisionPlace, c ledger.Conflict) string {
 	overruled := digestOfValue(c.Hub)
 	found, read := tr.found[at.row]
 	text, _ := c.Hub.Value.(string)

@@ -71,7 +71,7 @@ func (a *attempt) readWhole(keys map[*table][][]any, each func(schema.Row, *row)
 		for _, id := range t.columnIDs() {
 			columns = append(columns, t.ColumnByID(id))
 		}
-		err := a.read(t, columns, t.Key, canonical, func(r *row) error {
+		err := a.readRows(t, columns, t.Key, canonical, func(r *row) error {
 			each(t.Row(r.pick(t.Key)), r)
 			return nil
 		})
@@ -82,8 +82,8 @@ func (a *attempt) readWhole(keys map[*table][][]any, each func(schema.Row, *row)
 	return nil
 }
 
-// nameOf returns the name under which readWhole has a row.
-func (cat *catalog) nameOf(t *table, key []any) schema.Row {
+// canonicalRow returns the name under which readWhole has a row.
+func (cat *catalog) canonicalRow(t *table, key []any) schema.Row {
 	if canonical, err := cat.canonicalKey(t, key); err == nil {
 		key = canonical
 	}
@@ -136,7 +136,7 @@ func (a *attempt) describeEffects(tr *trace) ([]rejects.Effect, error) {
 	var effects []rejects.Effect
 	for _, e := range d.effects {
 		if e.key != nil {
-			e.compare(after[a.catalog.nameOf(e.table, e.key)])
+			e.compare(after[a.catalog.canonicalRow(e.table, e.key)])
 		} else if e.table != nil {
 			e.compare(nil)
 		}
@@ -150,8 +150,8 @@ func (a *attempt) describeEffects(tr *trace) ([]rejects.Effect, error) {
 
 func (d *describer) addChange(c tracedChange) error {
 	t, leftOut := c.table, d.attempt.leavesOut(c.number)
-	if t != nil && !leftOut && d.byRow[d.catalog.nameOf(t, c.Key)] != nil {
-		d.extend(d.byRow[d.catalog.nameOf(t, c.Key)], c)
+	if t != nil && !leftOut && d.byRow[d.catalog.canonicalRow(t, c.Key)] != nil {
+		d.extend(d.byRow[d.catalog.canonicalRow(t, c.Key)], c)
 		return nil
 	}
 	if !d.before.described[c.number] && !leftOut {
@@ -174,7 +174,7 @@ func (d *describer) addChange(c tracedChange) error {
 	if !e.Renumbered && !sameKey(c.Key, c.asWritten.Key) {
 		e.NewKey = rejects.KeyText(c.Key)
 	}
-	name := d.catalog.nameOf(t, c.Key)
+	name := d.catalog.canonicalRow(t, c.Key)
 	e.table, e.key, e.before, e.written = t, c.Key, d.before.rows[name], map[int]rejects.Result{}
 	delete(d.before.rows, name) // a later row with this key is another
 	d.byRow[name] = e
@@ -219,11 +219,11 @@ func (d *describer) extend(e *rowEffect, c tracedChange) {
 		e.written[column] = result
 	}
 	if key, _ := t.After(c.Change, t.Key); !sameKey(key, c.Key) {
-		delete(d.byRow, d.catalog.nameOf(t, c.Key))
-		if deleted := d.byRow[d.catalog.nameOf(t, key)]; deleted != nil {
+		delete(d.byRow, d.catalog.canonicalRow(t, c.Key))
+		if deleted := d.byRow[d.catalog.canonicalRow(t, key)]; deleted != nil {
 			deleted.key = nil
 		}
-		e.key, d.byRow[d.catalog.nameOf(t, key)] = key, e
+		e.key, d.byRow[d.catalog.canonicalRow(t, key)] = key, e
 	}
 }
 

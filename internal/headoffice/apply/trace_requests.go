@@ -35,7 +35,7 @@ func (a *attempt) rowsNamedBy(c txfile.Change) (rows []namedRow) {
 // addNamedRows adds an effect for each row that a request names, unless it has one.
 func (d *describer) addNamedRows(c tracedChange) {
 	for _, named := range d.attempt.rowsNamedBy(c.Change) {
-		name := d.catalog.nameOf(named.table, named.key)
+		name := d.catalog.canonicalRow(named.table, named.key)
 		before := d.before.rows[name]
 		if before == nil {
 			continue

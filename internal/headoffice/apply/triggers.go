@@ -36,8 +36,8 @@ func (a *attempt) watchDeletes() error {
 	return err
 }
 
-// foresee notes a row that has been judged, and is about to be deleted.
-func (a *attempt) foresee(t *table, key []any) {
+// expectDelete notes a row that has been judged, and is about to be deleted.
+func (a *attempt) expectDelete(t *table, key []any) {
 	if a.watch == nil {
 		return
 	}
@@ -105,8 +105,8 @@ func (a *attempt) checkAllTriggers() error {
 
 const triggerDeletes = "a trigger at the hub would delete"
 
-// doomedRows are some of one table's that a trigger will delete.
-type doomedRows struct {
+// deletedRows are some of one table's that a trigger will delete.
+type deletedRows struct {
 	table *table
 	keys  [][]any
 }
@@ -143,12 +143,12 @@ func (a *attempt) lossesIn(d engine.Deleted) ([]loss, error) {
 			return nil, err
 		}
 	}
-	doomed := doomedRows{table: t}
+	doomed := deletedRows{table: t}
 	for _, r := range rows {
 		doomed.keys = append(doomed.keys, r.pick(t.Key))
 	}
 	revision := a.tx.revise()
-	revision.doomed[a.number] = append(revision.doomed[a.number], doomed)
+	revision.triggerDeleted[a.number] = append(revision.triggerDeleted[a.number], doomed)
 	return nil, nil
 }
 
@@ -175,10 +175,10 @@ func (a *attempt) unseenRows(t *table, rows []*row) (unseen []*row, err error) {
 	return unseen, nil
 }
 
-// judgeDoomed judges the rows that an earlier try saw triggers delete with the change in
+// judgeTriggerDeleted judges the rows that an earlier try saw triggers delete with the change in
 // hand, which is to the row with that key. It reports whether an operator wants that left out.
-func (a *attempt) judgeDoomed(t *table, key []any, deletes bool) (kept bool, err error) {
-	doomed := a.tx.revision.doomed[a.number]
+func (a *attempt) judgeTriggerDeleted(t *table, key []any, deletes bool) (kept bool, err error) {
+	doomed := a.tx.revision.triggerDeleted[a.number]
 	if len(doomed) == 0 {
 		return false, nil
 	}
@@ -190,17 +190,17 @@ func (a *attempt) judgeDoomed(t *table, key []any, deletes bool) (kept bool, err
 		}
 	}
 	for _, d := range doomed {
-		if err := w.followDoomed(d); err != nil {
+		if err := w.followTriggerDeleted(d); err != nil {
 			return false, err
 		}
 	}
 	return a.decideLosses(t, key, w.losses)
 }
 
-func (w *walk) followDoomed(d doomedRows) error {
+func (w *actionWalk) followTriggerDeleted(d deletedRows) error {
 	var rows []*row
 	var effects []effect
-	err := w.attempt.read(d.table, d.table.always, d.table.Key, d.keys, func(r *row) error {
+	err := w.attempt.readRows(d.table, d.table.alwaysRead, d.table.Key, d.keys, func(r *row) error {
 		rows, effects = append(rows, r), append(effects, effect{before: r})
 		return nil
 	})
@@ -216,7 +216,7 @@ func (w *walk) followDoomed(d doomedRows) error {
 	}
 	why := w.root.failUnseen(w.key, triggerDeletes, d.table)
 	for _, r := range unseen {
-		w.lose(loss{table: d.table, row: r, why: why})
+		w.addLoss(loss{table: d.table, row: r, why: why})
 	}
 	return w.follow(d.table, effects, nil)
 }
@@ -226,21 +226,21 @@ func (w *walk) followDoomed(d doomedRows) error {
 func (a *attempt) goneRows(t *table, deletes []engine.Entry) (rows []*row, err error) {
 	var keys [][]any
 	candidates := map[schema.Row]bool{}
-	for _, d := range a.tx.revision.doomed[a.number] {
+	for _, d := range a.tx.revision.triggerDeleted[a.number] {
 		for _, key := range d.keys {
 			a.watch.rows[d.table.Row(key)] = true // they have been judged
 		}
 	}
 	logged := t.CapturedWithSums().Columns
 	for _, e := range deletes {
-		r := t.spread(logged, e.Row)
+		r := t.rowFrom(logged, e.Row)
 		key := r.pick(t.Key)
 		if name := t.Row(key); !e.Moved && !a.watch.rows[name] && !candidates[name] {
 			candidates[name] = true
 			rows, keys = append(rows, r), append(keys, key)
 		}
 	}
-	err = a.read(t, t.Key, t.Key, keys, func(r *row) error {
+	err = a.readRows(t, t.Key, t.Key, keys, func(r *row) error {
 		delete(candidates, t.Row(r.pick(t.Key)))
 		return nil
 	})
@@ -251,10 +251,10 @@ func (a *attempt) goneRows(t *table, deletes []engine.Entry) (rows []*row, err e
 // runSQL runs SQL that the rules give, with flags that say so in the log. What it deletes
 // is the rules' decision.
 func (a *attempt) runSQL(flags engine.Stamp, run func() error) error {
-	if err := steps.Run(a.forget, a.checkTriggers, a.checkPointers); err != nil {
+	if err := steps.Run(a.flushAndDropRows, a.checkTriggers, a.checkReferences); err != nil {
 		return err
 	}
-	if err := a.flagged(flags, run); err != nil {
+	if err := a.withFlags(flags, run); err != nil {
 		return err
 	}
 	a.changed = true

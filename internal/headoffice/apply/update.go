@@ -12,10 +12,10 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// held returns the hub's row, or nil, once the node has shown its right to it.
+// heldRow returns the hub's row, or nil, once the node has shown its right to it.
 // A node without that right does not learn whether the row exists.
-func (a *attempt) held(t *table, key []any, c txfile.Change) (*row, error) {
-	r, err := a.get(t, key, c.Columns)
+func (a *attempt) heldRow(t *table, key []any, c txfile.Change) (*row, error) {
+	r, err := a.getRow(t, key, c.Columns)
 	if err != nil {
 		return nil, err
 	}
@@ -27,12 +27,12 @@ func (a *attempt) held(t *table, key []any, c txfile.Change) (*row, error) {
 }
 
 func (a *attempt) update(t *table, key []any, c txfile.Change) error {
-	before, err := a.held(t, key, c)
+	before, err := a.heldRow(t, key, c)
 	if err != nil {
 		return err
 	}
 	if before == nil {
-		key, before, err = a.followOwn(t, key, c)
+		key, before, err = a.findMovedRow(t, key, c)
 		if err != nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 	}
 	n.mayBeNew = false // the node had the row, or it could not have moved it
 	if n.any() && overlaps(columns, t.Key) {
-		return a.moveUnaware(t, key, c, columns, before, &after)
+		return a.rekeyWithNews(t, key, c, columns, before, &after)
 	}
 	return a.writeUpdate(t, key, c, columns, before, &after)
 }
@@ -77,24 +77,24 @@ func (t *table) keepsKey(cells []cell, merged *row) bool {
 	})
 }
 
-// moveUnaware is writeUpdate for a new key of a row that has news. The log says so, since
+// rekeyWithNews is writeUpdate for a new key of a row that has news. The log says so, since
 // the node's next changes name only the new key.
-func (a *attempt) moveUnaware(t *table, key []any, c txfile.Change, columns []int, before, after *row) error {
+func (a *attempt) rekeyWithNews(t *table, key []any, c txfile.Change, columns []int, before, after *row) error {
 	if !a.stepwise {
 		return startAgain()
 	}
-	return a.flagged(history.Unaware, func() error { return a.writeUpdate(t, key, c, columns, before, after) })
+	return a.withFlags(history.Unaware, func() error { return a.writeUpdate(t, key, c, columns, before, after) })
 }
 
 func (t *table) failDeleted(key []any) *failure {
 	f := t.fail(rejects.Conflict, key, rejects.CauseDeleted)
-	f.displaced = true
+	f.mayNeedRemoval = true
 	return f
 }
 
-// followOwn looks for a row that is not at its key because of what the node's own work set
+// findMovedRow looks for a row that is not at its key because of what the node's own work set
 // off at the hub, with foreign keys off at the node. It returns the key and the row, or nil.
-func (a *attempt) followOwn(t *table, key []any, c txfile.Change) ([]any, *row, error) {
+func (a *attempt) findMovedRow(t *table, key []any, c txfile.Change) ([]any, *row, error) {
 	if by, cascaded := a.cascadedBy[t.Row(key)]; cascaded && !a.tx.revision.late[by] {
 		a.tx.revise().late[by] = true
 		return key, nil, startAgain()
@@ -112,7 +112,7 @@ func (a *attempt) followOwn(t *table, key []any, c txfile.Change) ([]any, *row, 
 	if err != nil || !all[0].deleted || all[0].ended || all[0].changed.Mask != 0 || !all[1].made {
 		return key, nil, err
 	}
-	r, err := a.get(t, moved, c.Columns)
+	r, err := a.getRow(t, moved, c.Columns)
 	if r == nil {
 		return key, nil, err
 	}
@@ -131,7 +131,7 @@ func (a *attempt) updateGone(t *table, key []any, cells []cell, why error) error
 		}
 		// Nothing may build on values that other rows would have referred to.
 		if slices.Contains(t.Key, c.field.Column) || t.isTarget(c.field.Column) {
-			a.tx.revise().kept[a.number] = true
+			a.tx.revise().overruled[a.number] = true
 		}
 	}
 	return nil
@@ -151,7 +151,7 @@ func (a *attempt) updateNews(t *table, key []any, r *row, cells []cell) (news, e
 	if a.stepwise {
 		return a.endNews(t, key)
 	}
-	a.pointers = append(a.pointers, pointer{tx: a.tx, number: a.number, table: t, key: key})
+	a.references = append(a.references, rowReference{tx: a.tx, number: a.number, table: t, key: key})
 	return news{}, nil
 }
 
@@ -164,15 +164,15 @@ func (a *attempt) writeUpdate(t *table, key []any, c txfile.Change, columns []in
 		return err
 	}
 	_, replaced := t.Instead[txfile.Update]
-	if replaced || t.blind || t.routedBy(columns) {
+	if replaced || t.routedByHubValue || t.routedBy(columns) {
 		a.authority.Moving(t.Table, t.routed(before))
 	}
-	a.pointAt(t, key, after, columns)
+	a.noteReferences(t, key, after, columns)
 	if replaced {
-		return a.instead(t, txfile.Update, key, columns, after)
+		return a.runInstead(t, txfile.Update, key, columns, after)
 	}
 	if a.removed[t.Row(key)] != nil {
-		a.wrote(t, key, c)
+		a.queueChecks(t, key, c)
 		*before = *after // putBack writes it
 		return nil
 	}
@@ -193,7 +193,7 @@ func (a *attempt) writeUpdate(t *table, key []any, c txfile.Change, columns []in
 	if err := a.write(t, key, write); err != nil {
 		return err
 	}
-	a.wrote(t, newKey, c)
+	a.queueChecks(t, newKey, c)
 	if err := a.noteVacated(t, key, t, before, columns); err != nil {
 		return err
 	}
@@ -201,9 +201,9 @@ func (a *attempt) writeUpdate(t *table, key []any, c txfile.Change, columns []in
 		a.authority.Made(t.Table, newKey)
 	}
 	if rekeyed || acts {
-		return a.forget() // the new values may have cascaded
+		return a.flushAndDropRows() // the new values may have cascaded
 	}
-	if !t.blind {
+	if !t.routedByHubValue {
 		a.noteWritten(t, after, history.Updated, columns)
 		*before = *after
 		return nil
@@ -246,7 +246,7 @@ func (a *attempt) checkMove(t *table, key []any, columns []int, before, after *r
 		return err
 	}
 	if len(by) == 0 {
-		return a.checkCredit()
+		return a.checkForwardReferences()
 	}
 	var names []string
 	for _, column := range by {

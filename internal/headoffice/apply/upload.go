@@ -36,29 +36,29 @@ var (
 // Take applies an upload, or what is left of it, and notes what it acknowledges.
 // A nil error means that the file is needed no more, once the session has
 // finished.
-func (s *Session) Take(u *Upload, caution *Caution) error {
+func (s *Session) Take(u *Upload, policy *Caution) error {
 	u.Up.Epoch = s.State.Authentic(u.Up.Epoch)
 	s.Findings.Successor = s.Findings.Successor.Later(u.Up.Epoch)
 	if s.Findings.Successor.After(s.State.Epoch()) {
 		return ErrWait // for the hub that has taken this one's place
 	}
-	w, i, err := s.identify(u.Address)
+	w, i, err := s.identifySender(u.Address)
 	if err != nil {
 		return err
 	}
 	s.Findings.Merge(Findings{Ended: s.State.UnknownEnded(u.Up.Ended)})
 	in := &intake{
 		work: w, session: s, catalog: s.catalog, ledger: s.ledger, upload: u, incarnation: i,
-		theirs: map[txfile.Incarnation]storedDigests{}, span: maxSpan,
+		digestCache: map[txfile.Incarnation]storedDigests{}, groupSize: maxGroupSize,
 	}
-	w.upload, w.caution, w.saveJob = u, caution, in.save
-	if err := in.noteQuiet(); err != nil {
+	w.upload, w.policy, w.saveJob = u, policy, in.save
+	if err := in.findQuietCycles(); err != nil {
 		return err
 	}
-	next, err := in.hear()
+	next, err := in.readHeader()
 	s.Findings.Claimed = s.Findings.Claimed || i.Restored
 	if err == nil && next {
-		err = in.apply()
+		err = in.applyFile()
 	}
 	if err != nil && !errors.Is(err, ErrWait) && !stoppedAtLock(err) {
 		return err
@@ -71,7 +71,7 @@ func (s *Session) Take(u *Upload, caution *Caution) error {
 
 // intake is the applying of one upload.
 type intake struct {
-	work        *Work
+	work        *nodeWork
 	session     *Session
 	catalog     *catalog
 	ledger      *ledger.Ledger
@@ -79,27 +79,27 @@ type intake struct {
 	incarnation *ledger.Incarnation
 	// digests are those of the last transactions, not yet saved.
 	digests []ledger.Digest
-	// theirs has what has been read of other incarnations' digests.
-	theirs map[txfile.Incarnation]storedDigests
+	// digestCache has what has been read of other incarnations' digests.
+	digestCache map[txfile.Incarnation]storedDigests
 	// The hub had nothing for the incarnation in the cycles after quietFrom, up to quietTo.
 	quietFrom, quietTo uint64
 	// alignments has how far the upload's transactions have been compared with each other incarnation's.
 	alignments map[txfile.Incarnation]*alignment
-	// span is how many transactions to try together. It shrinks with each failure
+	// groupSize is how many transactions to try together. It shrinks with each failure
 	// and grows with each success, so that a stray reject sends few others step by
 	// step, and many rejects waste few tries.
-	span int
+	groupSize int
 }
 
-// The bounds of a span. Below minSpan, transactions go one by one.
+// The bounds of a span. Below minGroupSize, transactions go one by one.
 const (
-	minSpan = 8
-	maxSpan = 1 << 12
+	minGroupSize = 8
+	maxGroupSize = 1 << 12
 )
 
-// noteQuiet finds how long the hub had nothing for the incarnation after its last
+// findQuietCycles finds how long the hub had nothing for the incarnation after its last
 // acknowledgement, if that is older than history. It must come before the next one.
-func (in *intake) noteQuiet() error {
+func (in *intake) findQuietCycles() error {
 	i := in.incarnation
 	if i.Acked.Number >= in.session.State.Horizon || i.Acked == i.Last || len(i.Withdrawn) > 0 || i.Rejoined {
 		return nil
@@ -122,10 +122,10 @@ func (in *intake) save() error {
 
 func (in *intake) count(t ledger.Tally) {
 	in.incarnation.Tally.Add(t)
-	in.session.tally.Add(t)
+	in.session.pendingTally.Add(t)
 }
 
-func (in *intake) apply() error {
+func (in *intake) applyFile() error {
 	i := in.incarnation
 	recalled := uint64(math.MaxUint64)
 	number := in.upload.Txs
@@ -136,26 +136,26 @@ func (in *intake) apply() error {
 		for _, tx := range group {
 			number++
 			tx.Number = number
-			if names := in.namesFor(tx); names.names != nil {
+			if names := in.lostSchemaOf(tx); names.names != nil {
 				tx.convert(names.translate)
 			}
 		}
 		group = slices.DeleteFunc(slices.Clone(group), func(tx *Transaction) bool { return tx.Number <= i.Txs })
-		in.catalog.respell(group)
+		in.catalog.canonicalizeForms(group)
 		earliest := i.Base
 		for _, tx := range group {
 			earliest = min(earliest, in.baseOf(tx))
 		}
 		if earliest < recalled {
-			if err := in.recallRejects(earliest); err != nil {
+			if err := in.loadUnseenRejects(earliest); err != nil {
 				return err
 			}
 			recalled = earliest
 		}
-		if err := in.group(group); err != nil {
+		if err := in.applyGroup(group); err != nil {
 			return err
 		}
-		if in.session.Due() {
+		if in.session.commitIsDue() {
 			err = in.work.commit()
 		}
 		if err == nil {
@@ -165,32 +165,32 @@ func (in *intake) apply() error {
 			return err
 		}
 	}
-	i.FinishFile(in.upload.Position, in.trusted(in.upload.Ack.Number))
+	i.FinishFile(in.upload.Position, in.lastKnownCycle(in.upload.Ack.Number))
 	in.count(ledger.Tally{Files: 1, Bytes: in.upload.Size})
-	if in.work.uploadIsEarlier() {
+	if in.work.uploadPredatesEpoch() {
 		i.FinishEarlierFile()
 	}
-	if in.upload.Ack.Number < i.LostBefore || in.work.uploadIsEarlier() {
+	if in.upload.Ack.Number < i.LostBefore || in.work.uploadPredatesEpoch() {
 		return in.ledger.AskReview()
 	}
 	return nil
 }
 
-// recallRejects loads what transactions with that base, or a later one, may build on.
-func (in *intake) recallRejects(base uint64) error {
-	if err := in.work.recall(base); err != nil || in.work.node.Notices == 0 {
+// loadUnseenRejects loads what transactions with that base, or a later one, may build on.
+func (in *intake) loadUnseenRejects(base uint64) error {
+	if err := in.work.loadNewKeys(base); err != nil || in.work.node.Notices == 0 {
 		return err
 	}
 	unseen, err := in.ledger.RejectsUnseen(in.work.node.Name, base)
 	for i := 0; err == nil && i < len(unseen); i++ {
-		err = in.work.remember(unseen[i], in.work.transactionOf(unseen[i]))
+		err = in.work.indexReject(unseen[i], in.work.transactionOf(unseen[i]))
 	}
 	return err
 }
 
-// group applies transactions: together as far as they are ordinary and all goes
+// applyGroup applies transactions: together as far as they are ordinary and all goes
 // well, and else one by one.
-func (in *intake) group(txs []*Transaction) error {
+func (in *intake) applyGroup(txs []*Transaction) error {
 	if err := in.finishSplit(); err != nil {
 		return err
 	}
@@ -199,50 +199,50 @@ func (in *intake) group(txs []*Transaction) error {
 			return err
 		}
 		run := 0
-		for in.span >= minSpan && run < min(len(txs), in.span) && !in.work.caution.alone(txs[run]) && in.ordinary(txs[run]) {
+		for in.groupSize >= minGroupSize && run < min(len(txs), in.groupSize) && !in.work.policy.needsOwnCommit(txs[run]) && in.isOrdinary(txs[run]) {
 			run++
 		}
 		if run > 1 && in.work.node.PausedBy == 0 {
 			if err := in.work.resume(engine.ReadWrite); err != nil {
 				return err
 			}
-			err := in.work.try(txs[:run], false, false)
-			if f := asFailure(err); f != nil && f.ended {
-				return in.work.caution.ended(txs[:run]...)
+			err := in.work.attemptAll(txs[:run], false, false)
+			if f := asFailure(err); f != nil && f.rolledBackAll {
+				return in.work.policy.noteRollback(txs[:run]...)
 			} else if f == nil && err != nil {
 				return err
 			} else if err == nil {
 				for _, tx := range txs[:run] {
-					in.done(tx, false)
+					in.markDecided(tx, false)
 				}
-				txs, in.span = txs[run:], min(in.span+run/2, maxSpan)
+				txs, in.groupSize = txs[run:], min(in.groupSize+run/2, maxGroupSize)
 			} else {
-				in.span = run / 4
+				in.groupSize = run / 4
 			}
 			continue
 		}
 		rejected := in.incarnation.Tally.Rejects
-		if err := in.single(txs[0]); err != nil {
+		if err := in.applySingle(txs[0]); err != nil {
 			return err
 		}
 		if err := in.finishSplit(); err != nil {
 			return err
 		}
-		txs, in.span = txs[1:], min(in.span+1, maxSpan)
+		txs, in.groupSize = txs[1:], min(in.groupSize+1, maxGroupSize)
 		if in.incarnation.Tally.Rejects > rejected {
-			in.span = 0
+			in.groupSize = 0
 		}
 	}
 	return nil
 }
 
-// ordinary reports whether a transaction needs nothing but applying.
-func (in *intake) ordinary(tx *Transaction) bool {
-	in.place(tx)
-	if in.comesAgain(tx) {
+// isOrdinary reports whether a transaction needs nothing but applying.
+func (in *intake) isOrdinary(tx *Transaction) bool {
+	in.setWriter(tx)
+	if in.isResent(tx) {
 		return false
 	}
-	if report, err := firstReport(tx); report != nil || err != nil || len(in.overlapping(tx)) > 0 || in.outlived(tx) {
+	if report, err := firstReport(tx); report != nil || err != nil || len(in.overlappingCopies(tx)) > 0 || in.predatesPurgedKeys(tx) {
 		return false
 	}
 	if shared, err := in.sharesRun(tx); shared || err != nil {
@@ -252,13 +252,13 @@ func (in *intake) ordinary(tx *Transaction) bool {
 	return f == nil && err == nil
 }
 
-// place works out where a transaction stands in its node's history.
-func (in *intake) place(tx *Transaction) {
+// setWriter works out where a transaction stands in its node's history.
+func (in *intake) setWriter(tx *Transaction) {
 	i := in.incarnation
 	base := in.baseOf(tx)
 	tx.writer = rejects.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Floor: i.Base, Out: i.Out, Parted: in.work.node.Parted[uint64(i.ID)]}
 	tx.writer.Missed = i.Missed
-	in.placeAfterRestore(tx)
+	in.setRestoreFlags(tx)
 	switch {
 	case i.Detached():
 	case base == i.Last.Number:
@@ -272,16 +272,16 @@ func (in *intake) place(tx *Transaction) {
 // the incarnation's floor: it then gives no more authority, but still says what
 // the transaction had not seen.
 func (in *intake) baseOf(tx *Transaction) uint64 {
-	return in.trusted(min(tx.Base, in.upload.Ack.Number))
+	return in.lastKnownCycle(min(tx.Base, in.upload.Ack.Number))
 }
 
-// trusted returns the last cycle up to the one named that this hub has a record of.
-func (in *intake) trusted(cycle uint64) uint64 {
+// lastKnownCycle returns the last cycle up to the one named that this hub has a record of.
+func (in *intake) lastKnownCycle(cycle uint64) uint64 {
 	return min(in.incarnation.Trusted(cycle), in.session.State.Cycle)
 }
 
-// done records that a transaction has its verdict.
-func (in *intake) done(tx *Transaction, isReport bool) {
+// markDecided records that a transaction has its verdict.
+func (in *intake) markDecided(tx *Transaction, isReport bool) {
 	in.incarnation.Decide(in.upload.Position, tx.Number, tx.writer.Base)
 	in.digests = append(in.digests, ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)})
 	if !isReport {
@@ -289,16 +289,16 @@ func (in *intake) done(tx *Transaction, isReport bool) {
 	}
 }
 
-func (in *intake) single(tx *Transaction) error {
+func (in *intake) applySingle(tx *Transaction) error {
 	if in.ledger.Tx == nil {
-		if err := in.work.resume(deferring); err != nil {
+		if err := in.work.resume(deferredMode); err != nil {
 			return err
 		}
 	}
-	if err := in.checkTurn(); err != nil {
+	if err := in.checkNotBlocked(); err != nil {
 		return err
 	}
-	in.place(tx)
+	in.setWriter(tx)
 	report, err := firstReport(tx)
 	if err != nil {
 		return err
@@ -307,26 +307,26 @@ func (in *intake) single(tx *Transaction) error {
 	if isReport && report.Joined != nil {
 		tx.Count = *report.Joined // as a copy of the node would send it
 	}
-	repeat, f, err := in.compare(tx)
+	repeat, f, err := in.compareWithCopies(tx)
 	if err != nil {
 		return err
 	}
 	repeat = repeat || in.wasSalvaged(tx)
 	if isReport && !repeat && report.Migrated() {
-		return in.migrated(tx, report.Unlogged, f)
+		return in.applyMigrated(tx, report.Unlogged, f)
 	}
 	if isReport && (!repeat || report.Out != nil) {
-		err = in.report(tx, *report)
+		err = in.applyReport(tx, *report)
 	}
 	if repeat || isReport {
-		in.done(tx, isReport)
+		in.markDecided(tx, isReport)
 		return err
 	}
-	if dealt, err := in.judgeAgain(tx); dealt || err != nil {
-		in.done(tx, false)
+	if dealt, err := in.rejectIfDecidedBefore(tx); dealt || err != nil {
+		in.markDecided(tx, false)
 		return err
 	}
-	return in.applyOrReject(tx, f, func() { in.done(tx, false) })
+	return in.applyOrReject(tx, f, func() { in.markDecided(tx, false) })
 }
 
 // applyOrReject gives a transaction its verdict, and calls done before that is committed.
@@ -344,5 +344,5 @@ func (in *intake) applyOrReject(tx *Transaction, f *failure, done func()) error 
 	if f != nil {
 		return record(f)
 	}
-	return in.work.climb(tx, in.work.firstRung(tx), record)
+	return in.work.applyTransaction(tx, in.work.firstStrategy(tx), record)
 }

@@ -19,20 +19,20 @@ const (
 )
 
 // furtherFaults returns what else is wrong with a transaction that has failed as the reject says.
-func (t *settling) furtherFaults(tx *Transaction, failed rejects.Reject) ([]rejects.Fault, error) {
-	t.tracer.inHand.probing = true
+func (p *orderPass) furtherFaults(tx *Transaction, failed rejects.Reject) ([]rejects.Fault, error) {
+	p.tracer.current.probing = true
 	first := rejects.Fault{Change: failed.Failed, Kind: failed.Kind, Message: failed.Message, Detail: failed.Detail}
 	faults, leftOut := []rejects.Fault{first}, map[int]bool{}
 	for last := first; last.Change != 0 && !leftOut[last.Change] && len(faults) < maxFaults; {
-		inValues, err := t.leaveOut(tx, last, leftOut)
+		inValues, err := p.leaveOut(tx, last, leftOut)
 		if err != nil {
 			return nil, err
 		}
 		faults, leftOut[last.Change] = append(faults, inValues...), true
-		if len(leftOut) >= tx.Count || t.tracer.probed > maxProbed {
+		if len(leftOut) >= tx.Count || p.tracer.probed > maxProbed {
 			break
 		}
-		f, err := t.probe(*tx, leftOut)
+		f, err := p.tryWithout(*tx, leftOut)
 		if err != nil {
 			return nil, err
 		}
@@ -53,11 +53,11 @@ func (f *failure) fault() rejects.Fault {
 
 // leaveOut adds to leftOut the change of a fault, and those that build on it. It returns
 // their other faults that show without trying them.
-func (t *settling) leaveOut(tx *Transaction, known rejects.Fault, leftOut map[int]bool,
+func (p *orderPass) leaveOut(tx *Transaction, known rejects.Fault, leftOut map[int]bool,
 ) (faults []rejects.Fault, err error) {
-	index, blocker := rejects.NewIndex(t.catalog.shape), &rejects.Blocker{}
-	err = t.work.each(tx, func(number int, c txfile.Change) error {
-		table := t.catalog.tables[c.Table]
+	index, blocker := rejects.NewIndex(p.catalog.shape), &rejects.Blocker{}
+	err = p.work.eachChange(tx, func(number int, c txfile.Change) error {
+		table := p.catalog.tables[c.Table]
 		fits := table != nil && len(c.Key) == len(table.Key) && wellFormed(c)
 		follows := fits && number > known.Change && index.Find(rejects.Writer{Tx: 1}, c, nil) != nil
 		if leftOut[number] || number != known.Change && !follows {
@@ -68,7 +68,7 @@ func (t *settling) leaveOut(tx *Transaction, known rejects.Fault, leftOut map[in
 			return nil
 		}
 		index.Add(blocker, c)
-		found, err := t.catalog.valueFailures(table, c)
+		found, err := p.catalog.valueFailures(table, c)
 		for _, f := range found {
 			f.change = number
 			if number != known.Change || !isKnown(known, f) {
@@ -111,17 +111,17 @@ func (cat *catalog) valueFailures(t *table, c txfile.Change) (found []*failure, 
 	return found, nil
 }
 
-// probe returns why a transaction fails without some changes, or nil. It leaves no trace.
-func (t *settling) probe(tx Transaction, leftOut map[int]bool) (*failure, error) {
+// tryWithout returns why a transaction fails without some changes, or nil. It leaves no trace.
+func (p *orderPass) tryWithout(tx Transaction, leftOut map[int]bool) (*failure, error) {
 	tx.revision = revision{}
-	kept := tx.revise().kept
+	kept := tx.revise().overruled
 	for number := range leftOut {
 		kept[number] = true
 	}
 	for {
 		findings := tx.revision.count
-		t.tracer.probed += tx.Count
-		f, err := t.work.tryAt(trial, &tx, nil)
+		p.tracer.probed += tx.Count
+		f, err := p.work.tryWith(trial, &tx, nil)
 		switch {
 		case err != nil:
 			return nil, err

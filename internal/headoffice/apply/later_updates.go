@@ -14,9 +14,9 @@ type rowColumn struct {
 	column txfile.ColumnID
 }
 
-// rewrites has the last transaction that updates each reference, of those in
+// laterUpdates has the last transaction that updates each reference, of those in
 // an incarnation's waiting files from number first on.
-type rewrites struct {
+type laterUpdates struct {
 	incarnation txfile.Incarnation
 	first       uint64
 	last        map[rowColumn]uint64
@@ -29,18 +29,18 @@ func (a *attempt) movedLater(t *table, key []any, columns []int) (bool, error) {
 	if u == nil {
 		return false, nil
 	}
-	if r := a.session.rewrites; r == nil || r.incarnation != u.Incarnation || r.first > u.Position.Number {
-		if err := a.session.readRewrites(u); err != nil {
+	if r := a.session.laterUpdates; r == nil || r.incarnation != u.Incarnation || r.first > u.Position.Number {
+		if err := a.session.readLaterUpdates(u); err != nil {
 			return false, err
 		}
 	}
 	return slices.ContainsFunc(columns, func(column int) bool {
-		return a.session.rewrites.last[rowColumn{t.Row(key), t.Columns[column].ID}] > a.tx.Number
+		return a.session.laterUpdates.last[rowColumn{t.Row(key), t.Columns[column].ID}] > a.tx.Number
 	}), nil
 }
 
-func (s *Session) readRewrites(u *Upload) error {
-	r := &rewrites{incarnation: u.Incarnation, first: u.Position.Number, last: map[rowColumn]uint64{}}
+func (s *Session) readLaterUpdates(u *Upload) error {
+	r := &laterUpdates{incarnation: u.Incarnation, first: u.Position.Number, last: map[rowColumn]uint64{}}
 	for ; u != nil; u = u.following() {
 		number := u.Txs
 		for group, err := range u.Groups {
@@ -49,18 +49,18 @@ func (s *Session) readRewrites(u *Upload) error {
 			}
 			for _, tx := range group {
 				number++
-				err := txfile.Each(tx.changes, func(c txfile.Change) error { return s.catalog.noteRewrite(r, number, c) })
+				err := txfile.Each(tx.changes, func(c txfile.Change) error { return s.catalog.noteLaterUpdate(r, number, c) })
 				if err != nil {
 					return err
 				}
 			}
 		}
 	}
-	s.rewrites = r
+	s.laterUpdates = r
 	return nil
 }
 
-func (cat *catalog) noteRewrite(r *rewrites, tx uint64, c txfile.Change) error {
+func (cat *catalog) noteLaterUpdate(r *laterUpdates, tx uint64, c txfile.Change) error {
 	t := cat.tables[c.Table]
 	if t == nil || c.Op != txfile.Update || len(c.Key) != len(t.Key) || !wellFormed(c) {
 		return nil

@@ -15,10 +15,10 @@ import (
 // row as deleted, send it to another table, or drop a duplicate. A node's change fares as
 // the hub's own application's would, and the conflict log keeps what was not written.
 
-// swallowed takes a write of the change in hand that changed no row, or several.
-func (a *attempt) swallowed(t *table, key []any, w engine.Write) error {
+// handleSuppressed takes a write of the change in hand that changed no row, or several.
+func (a *attempt) handleSuppressed(t *table, key []any, w engine.Write) error {
 	found := 0
-	if err := a.read(t, t.Key, t.Key, [][]any{key}, func(*row) error {
+	if err := a.readRows(t, t.Key, t.Key, [][]any{key}, func(*row) error {
 		found++
 		return nil
 	}); err != nil {
@@ -27,12 +27,12 @@ func (a *attempt) swallowed(t *table, key []any, w engine.Write) error {
 	switch shared := t.KeyUndeclared || slices.Contains(key, nil); {
 	case found > 1, shared && w.Op == txfile.Delete && found == 0:
 		return t.fail(rejects.Constraint, key, "several rows at the hub have that key")
-	case len(a.removed) > 0 || a.saves[a.number] && w.Op != txfile.Update:
+	case len(a.removed) > 0 || a.reinserts[a.number] && w.Op != txfile.Update:
 		return t.fail(rejects.Constraint, key, "a trigger at the hub kept the row from being deleted and put back")
 	case w.Op == txfile.Insert && found == 1, w.Op == txfile.Delete && found == 0:
 		return nil // the trigger did it its own way
-	case w.Op == txfile.Delete && len(t.actions) > 0 && !a.tx.revision.swallowed[a.number]:
-		a.tx.revise().swallowed[a.number] = true // what cascaded from it at the node must stay
+	case w.Op == txfile.Delete && len(t.actions) > 0 && !a.tx.revision.suppressed[a.number]:
+		a.tx.revise().suppressed[a.number] = true // what cascaded from it at the node must stay
 	}
 	return a.logUnwritten(t, key, w)
 }

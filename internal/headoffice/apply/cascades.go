@@ -13,26 +13,26 @@ import (
 // Where the hub is not to do that, or is to leave it to its own foreign keys, it takes a
 // look ahead to spare those changes.
 
-// findSpared numbers the changes of the transaction in hand that are spared.
-func (a *attempt) findSpared() error {
-	a.spared = nil
+// findSkippedCascades numbers the changes of the transaction in hand that are spared.
+func (a *attempt) findSkippedCascades() error {
+	a.skippedCascades = nil
 	if a.session.cascadesKeys {
-		if err := a.spareKeyChanges(); err != nil {
+		if err := a.skipKeyCascades(); err != nil {
 			return err
 		}
 	}
 	revision := &a.tx.revision
-	if a.session.sparesDeletes || len(revision.kept)+len(revision.swallowed) > 0 || a.tx.correction.Particular() {
-		return a.spareDeletes()
+	if a.session.decidesCascades || len(revision.overruled)+len(revision.suppressed) > 0 || a.tx.correction.Particular() {
+		return a.skipDeleteCascades()
 	}
 	return nil
 }
 
-func (a *attempt) spare(number int) {
-	if a.spared == nil {
-		a.spared = map[int]bool{}
+func (a *attempt) skipCascade(number int) {
+	if a.skippedCascades == nil {
+		a.skippedCascades = map[int]bool{}
 	}
-	a.spared[number] = true
+	a.skippedCascades[number] = true
 }
 
 // eachUncorrected gives the updates and deletes of the transaction in hand that fit their
@@ -40,7 +40,7 @@ func (a *attempt) spare(number int) {
 func (a *attempt) eachUncorrected(visit func(number int, t *table, c txfile.Change)) error {
 	whole := *a.tx
 	whole.patch = nil
-	return a.work.each(&whole, func(number int, c txfile.Change) error {
+	return a.work.eachChange(&whole, func(number int, c txfile.Change) error {
 		t := a.catalog.tables[c.Table]
 		if t != nil && (len(c.Key) != len(t.Key) || c.Op == txfile.Insert || !wellFormed(c)) {
 			t = nil
@@ -50,10 +50,10 @@ func (a *attempt) eachUncorrected(visit func(number int, t *table, c txfile.Chan
 	})
 }
 
-// spareDeletes spares what cascaded from a delete that the hub replaces or swallows, that
+// skipDeleteCascades spares what cascaded from a delete that the hub replaces or swallows, that
 // an operator has skipped or overruled, or whose table's `cascade` decides what goes with it.
-func (a *attempt) spareDeletes() error {
-	if err := a.findSaves(); err != nil {
+func (a *attempt) skipDeleteCascades() error {
+	if err := a.findReinserts(); err != nil {
 		return err
 	}
 	// target is a row, as one foreign key refers to it.
@@ -68,7 +68,7 @@ func (a *attempt) spareDeletes() error {
 	below := map[target][]cascaded{}
 	var roots []target
 	err := a.eachUncorrected(func(number int, t *table, c txfile.Change) {
-		if t == nil || a.saves[number] {
+		if t == nil || a.reinserts[number] {
 			return
 		}
 		this := cascaded{number: number}
@@ -77,7 +77,7 @@ func (a *attempt) spareDeletes() error {
 				this.deletes = append(this.deletes, target{referenceOf(l), t.Identify(l.Targets, values)})
 			}
 		}
-		if t.sparesDeletes() || a.tx.revision.kept[number] || a.tx.revision.swallowed[number] || a.tx.patch.Skips(number) {
+		if t.decidesCascades() || a.tx.revision.overruled[number] || a.tx.revision.suppressed[number] || a.tx.patch.Skips(number) {
 			roots = append(roots, this.deletes...)
 		}
 		for _, l := range t.parents {
@@ -91,8 +91,8 @@ func (a *attempt) spareDeletes() error {
 	})
 	for i := 0; i < len(roots); i++ {
 		for _, c := range below[roots[i]] {
-			if !a.spared[c.number] {
-				a.spare(c.number)
+			if !a.skippedCascades[c.number] {
+				a.skipCascade(c.number)
 				roots = append(roots, c.deletes...)
 			}
 		}
@@ -100,7 +100,7 @@ func (a *attempt) spareDeletes() error {
 	return err
 }
 
-func (t *table) sparesDeletes() bool { return t.Instead[txfile.Delete] != "" || len(t.Cascade) > 0 }
+func (t *table) decidesCascades() bool { return t.Instead[txfile.Delete] != "" || len(t.Cascade) > 0 }
 
 // referenceOf returns a pointer that is the same for every copy of a link.
 func referenceOf(l schema.Link) *schema.Reference {
@@ -110,9 +110,9 @@ func referenceOf(l schema.Link) *schema.Reference {
 	})]
 }
 
-// spareKeyChanges spares the updates that ON UPDATE CASCADE made just before their
+// skipKeyCascades spares the updates that ON UPDATE CASCADE made just before their
 // parent's. They refer to a row that is not there yet, and the hub's own action makes them.
-func (a *attempt) spareKeyChanges() error {
+func (a *attempt) skipKeyCascades() error {
 	// move is a change of a foreign key's values.
 	type move struct {
 		link     *schema.Reference
@@ -132,7 +132,7 @@ func (a *attempt) spareKeyChanges() error {
 			for _, l := range t.children {
 				if m, moved := moveOf(l, t, l.Targets, c); moved && cascadesUpdates(l) {
 					for _, child := range latest[m] {
-						a.spare(child)
+						a.skipCascade(child)
 					}
 				}
 			}
@@ -155,20 +155,20 @@ func cascadesUpdates(l schema.Link) bool { return l.OnUpdate == cascade && !l.Un
 // would have made. Any row that has it at the hub is another.
 func (a *attempt) checkLeftOut() error {
 	tx := a.tx
-	if len(tx.revision.kept) == 0 && !tx.correction.Particular() || slices.Contains(tx.approved, approvalOfForks) {
+	if len(tx.revision.overruled) == 0 && !tx.correction.Particular() || slices.Contains(tx.approved, approvalOfForks) {
 		return nil
 	}
-	if err := a.findSaves(); err != nil {
+	if err := a.findReinserts(); err != nil {
 		return err
 	}
 	index, leftOut := rejects.NewIndex(a.catalog.shape), &rejects.Blocker{Final: true}
 	whole := *tx
 	whole.patch = nil
 	deleted := map[schema.Row]bool{}
-	err := a.work.each(&whole, func(number int, c txfile.Change) error {
+	err := a.work.eachChange(&whole, func(number int, c txfile.Change) error {
 		t := a.catalog.tables[c.Table]
 		switch {
-		case t == nil || len(c.Key) != len(t.Key) || !wellFormed(c) || !tx.patch.Skips(number) && !tx.revision.kept[number]:
+		case t == nil || len(c.Key) != len(t.Key) || !wellFormed(c) || !tx.patch.Skips(number) && !tx.revision.overruled[number]:
 		case c.Op == txfile.Delete:
 			deleted[t.Row(c.Key)] = true
 		case c.Op == txfile.Update || !deleted[t.Row(c.Key)]: // else the row stays as it was
@@ -179,9 +179,9 @@ func (a *attempt) checkLeftOut() error {
 	if err != nil || index.Empty() {
 		return err
 	}
-	return a.work.each(tx, func(number int, c txfile.Change) error {
+	return a.work.eachChange(tx, func(number int, c txfile.Change) error {
 		chosen := func(column txfile.ColumnID) bool { return tx.patch.Sets(number, column) }
-		if a.spared[number] || tx.revision.kept[number] || !wellFormed(c) {
+		if a.skippedCascades[number] || tx.revision.overruled[number] || !wellFormed(c) {
 			return nil
 		}
 		if b := index.Find(rejects.Writer{Tx: 1}, c, chosen); b == nil || b.Values {

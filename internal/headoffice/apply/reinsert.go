@@ -20,16 +20,16 @@ import (
 // update fails for that, the transaction starts again, and really removes the rows that
 // nothing refers to, until it puts them back whole.
 
-// findSaves numbers the deletes and inserts of the transaction in hand that save a row.
-func (a *attempt) findSaves() error {
-	if a.saves != nil {
+// findReinserts numbers the deletes and inserts of the transaction in hand that save a row.
+func (a *attempt) findReinserts() error {
+	if a.reinserts != nil {
 		return nil
 	}
-	a.saves = map[int]bool{}
+	a.reinserts = map[int]bool{}
 	deletes := map[schema.Row]int{}
 	// replaced has the keys that it gives to new rows.
 	replaced := map[schema.Row]bool{}
-	return a.work.each(a.tx, func(number int, c txfile.Change) error {
+	return a.work.eachChange(a.tx, func(number int, c txfile.Change) error {
 		t := a.catalog.tables[c.Table]
 		if t == nil || len(c.Key) != len(t.Key) || !wellFormed(c) || slices.Contains(c.Key, nil) {
 			return nil
@@ -45,7 +45,7 @@ func (a *attempt) findSaves() error {
 		deleted, found := deletes[t.Row(key)]
 		another := c.KeyChosen || t.mayBeAnother(c) && a.tx.correction.Renumber
 		if found && c.Op == txfile.Insert && !another && !t.belongsTo(c, replaced) {
-			a.saves[deleted], a.saves[number] = true, true
+			a.reinserts[deleted], a.reinserts[number] = true, true
 		} else if found {
 			replaced[t.Row(key)] = true
 		}
@@ -60,20 +60,20 @@ func (t *table) mayBeAnother(insert txfile.Change) bool {
 	return !insert.KeyNamed && history.GeneratesKeys(t.Table.Table)
 }
 
-// checkSaved fails a save that may be a new row under a key that SQLite chose again, if
+// checkReinsert fails a save that may be a new row under a key that SQLite chose again, if
 // that row would so inherit omitted columns, or rows that refer to the old one.
-func (a *attempt) checkSaved(t *table, key []any, insert txfile.Change) error {
+func (a *attempt) checkReinsert(t *table, key []any, insert txfile.Change) error {
 	if !t.mayBeAnother(insert) {
 		return nil
 	}
-	r, err := a.get(t, key, t.columnIDs())
+	r, err := a.getRow(t, key, t.columnIDs())
 	if r == nil {
 		return err
 	}
 	if err := a.flush(); err != nil {
 		return err
 	}
-	referred, err := a.referred(t, r)
+	referred, err := a.isReferredTo(t, r)
 	if err != nil || !referred && !t.omits {
 		return err
 	}
@@ -90,16 +90,16 @@ func (t *table) belongsTo(c txfile.Change, rows map[schema.Row]bool) bool {
 	})
 }
 
-// beginSave takes the delete of a row that is being saved.
-func (a *attempt) beginSave(t *table, key []any, c txfile.Change) error {
-	if a.saving == nil {
-		a.saving, a.removed = map[schema.Row]txfile.Change{}, map[schema.Row]*row{}
+// beginReinsert takes the delete of a row that is being saved.
+func (a *attempt) beginReinsert(t *table, key []any, c txfile.Change) error {
+	if a.reinserting == nil {
+		a.reinserting, a.removed = map[schema.Row]txfile.Change{}, map[schema.Row]*row{}
 	}
-	a.saving[t.Row(key)] = c
+	a.reinserting[t.Row(key)] = c
 	if !a.tx.revision.removes || !t.removable() {
 		return nil
 	}
-	r, err := a.get(t, key, t.columnIDs())
+	r, err := a.getRow(t, key, t.columnIDs())
 	if r == nil {
 		return err
 	}
@@ -107,11 +107,11 @@ func (a *attempt) beginSave(t *table, key []any, c txfile.Change) error {
 	if !holds {
 		return err
 	}
-	if referred, err := a.referred(t, r); referred || err != nil {
+	if referred, err := a.isReferredTo(t, r); referred || err != nil {
 		return err
 	}
 	a.authority.Moving(t.Table, t.routed(r))
-	a.foresee(t, key)
+	a.expectDelete(t, key)
 	a.removed[t.Row(key)] = r
 	return a.write(t, key, engine.Write{Op: txfile.Delete, Key: key})
 }
@@ -123,8 +123,8 @@ func (t *table) removable() bool {
 		!slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Unusable != "" })
 }
 
-// referred reports whether any row has a foreign key to this one.
-func (a *attempt) referred(t *table, r *row) (referred bool, err error) {
+// isReferredTo reports whether any row has a foreign key to this one.
+func (a *attempt) isReferredTo(t *table, r *row) (referred bool, err error) {
 	links := slices.Clone(t.actions)
 	for _, l := range t.children {
 		if !l.Undeclared {
@@ -148,10 +148,10 @@ func (a *attempt) referred(t *table, r *row) (referred bool, err error) {
 	return false, nil
 }
 
-// endSave takes the insert of a row that is being saved.
-func (a *attempt) endSave(t *table, key []any, insert txfile.Change) error {
+// endReinsert takes the insert of a row that is being saved.
+func (a *attempt) endReinsert(t *table, key []any, insert txfile.Change) error {
 	name := t.Row(key)
-	update, err := a.difference(t, a.saving[name], insert)
+	update, err := a.reinsertAsUpdate(t, a.reinserting[name], insert)
 	if err != nil {
 		return err
 	}
@@ -163,23 +163,23 @@ func (a *attempt) endSave(t *table, key []any, insert txfile.Change) error {
 		if err := a.checkAccept(t, update); err != nil {
 			return err
 		}
-		if err := a.checkSaved(t, key, insert); err != nil {
+		if err := a.checkReinsert(t, key, insert); err != nil {
 			return err
 		}
 		if err := a.update(t, key, update); err != nil {
 			return err
 		}
 	}
-	delete(a.saving, name)
+	delete(a.reinserting, name)
 	if r := a.removed[name]; r != nil {
 		return a.putBack(t, key, r)
 	}
 	return nil
 }
 
-// difference returns the update that does what a delete and an insert did. A column that
+// reinsertAsUpdate returns the update that does what a delete and an insert did. A column that
 // nodes may not set, and that the insert left to its default, stays as it is.
-func (a *attempt) difference(t *table, deleted, inserted txfile.Change) (txfile.Change, error) {
+func (a *attempt) reinsertAsUpdate(t *table, deleted, inserted txfile.Change) (txfile.Change, error) {
 	update := txfile.Change{Op: txfile.Update, Table: t.ID, Key: deleted.Key}
 	add := func(id txfile.ColumnID, old, now any) {
 		if !value.Same(old, now) || a.tx.patch.Sets(a.number, id) {
@@ -215,5 +215,5 @@ func (a *attempt) putBack(t *table, key []any, r *row) error {
 	delete(a.removed, t.Row(key))
 	columns := slices.DeleteFunc(slices.Clone(r.has), func(column int) bool { return t.Columns[column].Generated })
 	insert := engine.Write{Op: txfile.Insert, Columns: columns, Values: r.pick(columns), AsIs: true}
-	return a.flagged(history.Saved, func() error { return a.write(t, key, insert) })
+	return a.withFlags(history.Saved, func() error { return a.write(t, key, insert) })
 }

@@ -54,7 +54,7 @@ func (in *intake) keepRevoked(revocation *ledger.Revocation) error {
 
 func (r revokedUpload) keepAll() error {
 	in := r.intake
-	number, before := in.upload.Txs, in.session.tally.Rejects
+	number, before := in.upload.Txs, in.session.pendingTally.Rejects
 	for group, err := range in.upload.Groups {
 		if err != nil {
 			return err
@@ -67,8 +67,8 @@ func (r revokedUpload) keepAll() error {
 			}
 		}
 	}
-	if in.session.tally.Rejects > before {
-		in.session.tally.Add(ledger.Tally{Files: 1, Bytes: in.upload.Size})
+	if in.session.pendingTally.Rejects > before {
+		in.session.pendingTally.Add(ledger.Tally{Files: 1, Bytes: in.upload.Size})
 	}
 	return nil
 }
@@ -91,7 +91,7 @@ func (r revokedUpload) keep(tx *Transaction) error {
 	if known || err != nil {
 		return err
 	}
-	in.place(tx)
+	in.setWriter(tx)
 	reject := &ledger.Reject{Writer: tx.writer}
 	report, err := firstReport(tx)
 	if err != nil {
@@ -101,23 +101,23 @@ func (r revokedUpload) keep(tx *Transaction) error {
 		if err := r.takeReport(*report); err != nil {
 			return err
 		}
-		tx = rest(tx)
+		tx = withoutReport(tx)
 		reject.Oversized, reject.Apart, reject.Adopted = report.Oversized, report.Differences, report.Adopted
 	}
 	// What follows a refusal or survivors is the hub's own, and no work of the node's.
 	if tx.Count == 0 || report != nil && (report.Refused != nil || report.Survivors) {
 		return nil
 	}
-	if err := r.charge(tx); err != nil {
+	if err := r.countAgainstLimit(tx); err != nil {
 		return err
 	}
 	reject.Node, reject.Site, reject.Created = in.work.node.Name, rejects.AtHub, in.session.Now()
 	reject.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), protocol.MaxLabel)], "\uFFFD")
-	describe(reject, r.reason(doubtful))
+	setFailure(reject, r.reason(doubtful))
 	if err := in.ledger.AddReject(reject, &in.session.rejectIDs, tx.changes); err != nil {
 		return err
 	}
-	in.session.tally.Add(ledger.Tally{Transactions: 1, Changes: tx.Count, Rejects: 1})
+	in.session.pendingTally.Add(ledger.Tally{Transactions: 1, Changes: tx.Count, Rejects: 1})
 	return in.ledger.SaveRevokedTx(in.work.node.ID, r.revocation.KeyID, tx.Number, digest)
 }
 
@@ -160,8 +160,8 @@ func (r revokedUpload) takeReport(report protocol.Report) error {
 	return nil
 }
 
-// charge counts a transaction that came after the revocation, or returns errNoRoom.
-func (r revokedUpload) charge(tx *Transaction) error {
+// countAgainstLimit counts a transaction that came after the revocation, or returns errNoRoom.
+func (r revokedUpload) countAgainstLimit(tx *Transaction) error {
 	if r.delivered {
 		return nil
 	}

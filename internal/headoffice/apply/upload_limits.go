@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// maxUnsettled bounds the weight of what the hub reads again to judge each upload of
+	// maxUnclosedWeight bounds the weight of what the hub reads again to judge each upload of
 	// a node: its open and held rejects, and its lists of transactions that are out.
-	maxUnsettled = 1 << 30
+	maxUnclosedWeight = 1 << 30
 	// outWeight is that of an entry of such a list.
 	outWeight = 256
 )
@@ -24,8 +24,8 @@ type WaitError struct {
 func (e *WaitError) Error() string { return e.Cause }
 func (e *WaitError) Unwrap() error { return ErrWait }
 
-// checkTurn returns ErrWait if the node's next transaction must wait for an operator.
-func (in *intake) checkTurn() error {
+// checkNotBlocked returns ErrWait if the node's next transaction must wait for an operator.
+func (in *intake) checkNotBlocked() error {
 	if in.work.node.PausedBy != 0 {
 		return fmt.Errorf("%w until reject %d is closed", ErrWait, in.work.node.PausedBy)
 	}
@@ -40,7 +40,7 @@ func (in *intake) checkTurn() error {
 		}
 		weight += unclosed
 	}
-	if weight >= maxUnsettled {
+	if weight >= maxUnclosedWeight {
 		return &WaitError{ledger.StallRejects, "it has as many open and held rejects as one node may"}
 	}
 	return nil
@@ -55,10 +55,10 @@ func (in *intake) checkResends() error {
 	return &WaitError{ledger.StallResends, fmt.Sprintf(format, ledger.MaxResends, ledger.ResendWindow.Minutes())}
 }
 
-// missingFile is the error of a file that has come before its turn.
-func (in *intake) missingFile() error {
+// waitForMissingFile is the error of a file that has come before its turn.
+func (in *intake) waitForMissingFile() error {
 	const format = "its file %d has not arrived, and later ones wait behind it"
-	if err := in.checkTurn(); err != nil {
+	if err := in.checkNotBlocked(); err != nil {
 		return err // the earlier file may be here, and waiting
 	}
 	return &WaitError{ledger.StallMissing, fmt.Sprintf(format, in.incarnation.Up.Number+1)}
@@ -71,11 +71,11 @@ const (
 	weighEvery = 16 << 20
 )
 
-// resultsTold says when a node's waiting results must be weighed: before its first
+// resultsBudget says when a node's waiting results must be weighed: before its first
 // transaction in a job, and then after each weighEvery.
-type resultsTold struct{ allowance int }
+type resultsBudget struct{ allowance int }
 
-func (r *resultsTold) add(n protocol.Notice) {
+func (r *resultsBudget) add(n protocol.Notice) {
 	if n.Result != nil {
 		r.allowance -= ledger.NoticeWeight + len(n.Result.Result)
 	}

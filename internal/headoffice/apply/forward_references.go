@@ -7,17 +7,17 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// checkCredit fails a reference to a row that the node neither holds nor makes
+// checkForwardReferences fails a reference to a row that the node neither holds nor makes
 // later in the transaction. It comes before the write, whose own failure would
 // tell the node whether that row exists.
-func (a *attempt) checkCredit() error {
-	owed := a.authority.Owed()[a.credited:]
+func (a *attempt) checkForwardReferences() error {
+	owed := a.authority.Owed()[a.forwardChecked:]
 	if len(owed) == 0 {
 		return nil
 	}
 	if a.makes == nil {
 		a.makes = map[schema.Row]bool{}
-		err := a.work.each(a.tx, func(_ int, c txfile.Change) error {
+		err := a.work.eachChange(a.tx, func(_ int, c txfile.Change) error {
 			if t := a.catalog.tables[c.Table]; t != nil && len(c.Key) == len(t.Key) && wellFormed(c) && t.Writes(c, t.Key) {
 				key, _ := t.After(c, t.Key)
 				key, err := a.catalog.canonicalKey(t, key)
@@ -33,18 +33,18 @@ func (a *attempt) checkCredit() error {
 		}
 	}
 	for _, debt := range owed {
-		a.credited++
+		a.forwardChecked++
 		if a.makes[debt.Row] {
 			continue
 		}
-		if err := a.unpaid(debt); err != nil {
+		if err := a.denyForwardReference(debt); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *attempt) unpaid(debt routing.Debt) error {
+func (a *attempt) denyForwardReference(debt routing.Debt) error {
 	return a.deny(a.catalog.tables[debt.Table.ID], debt.Key,
 		"it refers to a row of %s that this node does not hold", a.catalog.tables[debt.Target.ID].nodeName)
 }

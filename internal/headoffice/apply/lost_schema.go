@@ -22,8 +22,8 @@ const (
 	columnPlaceholder txfile.ColumnID = 1 << 15
 )
 
-// forgotten reads the changes of a lost schema.
-type forgotten struct {
+// lostSchema reads the changes of a lost schema.
+type lostSchema struct {
 	plan  *plan.Plan
 	names *protocol.Names
 }
@@ -33,7 +33,7 @@ func placeholderOf(table protocol.TableNames) txfile.TableID {
 }
 
 // translate returns a change under the hub's ids, or placeholders.
-func (f forgotten) translate(c txfile.Change) txfile.Change {
+func (f lostSchema) translate(c txfile.Change) txfile.Change {
 	if c.Table == 0 {
 		return c // a request or a report
 	}
@@ -55,12 +55,12 @@ func (f forgotten) translate(c txfile.Change) txfile.Change {
 	return f.resolve(c)
 }
 
-// namesake returns the hub's table that is the one of those names, or nil.
-func (f forgotten) namesake(names protocol.TableNames) *schema.Table {
+// matchingTable returns the hub's table that is the one of those names, or nil.
+func (f lostSchema) matchingTable(names protocol.TableNames) *schema.Table {
 	p, shared := f.plan, f.names.Shared
 	byID, byName := p.Node.Table(names.ID), p.Node.Named(names.Name)
 	if f.names.AtHub {
-		byID, byName = described(p.Table(names.ID)), described(p.Named(names.Name))
+		byID, byName = schemaOf(p.Table(names.ID)), schemaOf(p.Named(names.Name))
 	}
 	if shared.HasTable(names.ID) {
 		return byID
@@ -71,7 +71,7 @@ func (f forgotten) namesake(names protocol.TableNames) *schema.Table {
 	return byName
 }
 
-func described(t *plan.Table) *schema.Table {
+func schemaOf(t *plan.Table) *schema.Table {
 	if t == nil {
 		return nil
 	}
@@ -79,12 +79,12 @@ func described(t *plan.Table) *schema.Table {
 }
 
 // tableOf returns the names of a translated change's table, if it has any, and the hub's table of that name.
-func (f forgotten) tableOf(c txfile.Change) (*protocol.TableNames, *schema.Table) {
+func (f lostSchema) tableOf(c txfile.Change) (*protocol.TableNames, *schema.Table) {
 	for at, names := range f.names.Tables {
 		if c.Table&tablePlaceholder != 0 && c.Table != placeholderOf(names) {
 			continue
 		}
-		t := f.namesake(names)
+		t := f.matchingTable(names)
 		if c.Table&tablePlaceholder != 0 || t != nil && t.ID == c.Table {
 			return &f.names.Tables[at], t
 		}
@@ -93,7 +93,7 @@ func (f forgotten) tableOf(c txfile.Change) (*protocol.TableNames, *schema.Table
 }
 
 // resolve replaces the placeholders whose names the hub has.
-func (f forgotten) resolve(c txfile.Change) txfile.Change {
+func (f lostSchema) resolve(c txfile.Change) txfile.Change {
 	if f.names == nil || !hasPlaceholder(c) {
 		return c
 	}
@@ -132,14 +132,14 @@ func (tx *Transaction) convert(convert func(txfile.Change) txfile.Change) {
 func (s *Session) changesOf(r *ledger.Reject) ledger.Changes {
 	tx := &Transaction{Stream: s.ledger.RejectChanges(r.ID)}
 	if r.Names != nil {
-		tx.convert(forgotten{s.Plan, r.Names}.resolve)
+		tx.convert(lostSchema{s.Plan, r.Names}.resolve)
 	}
 	return tx.Stream
 }
 
 // missing returns the names that translated changes still need, or nil, and the first of
 // them that has a value to lose.
-func (f forgotten) missing(changes ledger.Changes) (needed *protocol.Names, first string, err error) {
+func (f lostSchema) missing(changes ledger.Changes) (needed *protocol.Names, first string, err error) {
 	if f.names == nil {
 		return nil, "", nil
 	}
@@ -181,7 +181,7 @@ func firstMissing(c txfile.Change, names *protocol.TableNames) string {
 }
 
 // noteMissing gives a new reject the names that its placeholders stand for, and says what the hub lacks.
-func (f forgotten) noteMissing(r *ledger.Reject, changes ledger.Changes) (err error) {
+func (f lostSchema) noteMissing(r *ledger.Reject, changes ledger.Changes) (err error) {
 	var first string
 	r.Names, first, err = f.missing(changes)
 	if first != "" && r.Kind == rejects.Schema && r.State == rejects.Open {
@@ -192,8 +192,8 @@ func (f forgotten) noteMissing(r *ledger.Reject, changes ledger.Changes) (err er
 	return err
 }
 
-// name shows a change's placeholders by their names.
-func (f forgotten) name(c txfile.Change, shown *rejects.Change) {
+// nameIn shows a change's placeholders by their names.
+func (f lostSchema) nameIn(c txfile.Change, shown *rejects.Change) {
 	if f.names == nil {
 		return
 	}

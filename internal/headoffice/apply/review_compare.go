@@ -9,8 +9,8 @@ import (
 
 // This file sets survivors beside the hub's rows and their history.
 
-// finding is a survivor beside what the hub has of its row.
-type finding struct {
+// comparison is a survivor beside what the hub has of its row.
+type comparison struct {
 	*ledger.Survivor
 	// table is nil if the hub lacks it, and row if it lacks that.
 	table *table
@@ -19,8 +19,8 @@ type finding struct {
 	edits []history.Edit
 }
 
-// each visits the survivors of a table, a few at a time.
-func (r *review) each(name string, onlyOpen bool, visit func(finding) error) error {
+// eachSurvivor visits the survivors of a table, a few at a time.
+func (r *review) eachSurvivor(name string, onlyOpen bool, visit func(comparison) error) error {
 	var after []byte
 	for {
 		some, err := r.ledger.Survivors(name, after, onlyOpen)
@@ -28,7 +28,7 @@ func (r *review) each(name string, onlyOpen bool, visit func(finding) error) err
 			return err
 		}
 		after = some[len(some)-1].Key()
-		findings, err := r.find(some)
+		findings, err := r.compareWithHub(some)
 		if err != nil {
 			return err
 		}
@@ -37,7 +37,7 @@ func (r *review) each(name string, onlyOpen bool, visit func(finding) error) err
 				return err
 			}
 		}
-		if !r.session.Due() {
+		if !r.session.commitIsDue() {
 			continue
 		}
 		if err := r.session.Commit(); err != nil {
@@ -49,12 +49,12 @@ func (r *review) each(name string, onlyOpen bool, visit func(finding) error) err
 	}
 }
 
-// find reads the hub's rows and their edits.
-func (r *review) find(survivors []*ledger.Survivor) ([]finding, error) {
-	findings := make([]finding, len(survivors))
+// compareWithHub reads the hub's rows and their edits.
+func (r *review) compareWithHub(survivors []*ledger.Survivor) ([]comparison, error) {
+	findings := make([]comparison, len(survivors))
 	keys := map[*table][][]any{}
 	for at, s := range survivors {
-		s.Change = forgotten{r.session.Plan, s.Names}.resolve(s.Change)
+		s.Change = lostSchema{r.session.Plan, s.Names}.resolve(s.Change)
 		findings[at].Survivor = s
 		if t := r.catalog.tables[s.Change.Table]; t != nil && len(s.Change.Key) == len(t.Key) {
 			findings[at].table, keys[t] = t, append(keys[t], s.Change.Key)
@@ -92,7 +92,7 @@ func (r *review) readRows(t *table, keys [][]any) (map[schema.Row]*row, error) {
 	rows := map[schema.Row]*row{}
 	selection := engine.Selection{Table: t.Table.Table, Columns: columns, By: t.Key, Values: keys}
 	return rows, r.ledger.Tx.Select(selection, func(selected []any) error {
-		found := t.spread(columns, selected)
+		found := t.rowFrom(columns, selected)
 		rows[t.Row(found.pick(t.Key))] = found
 		return nil
 	})

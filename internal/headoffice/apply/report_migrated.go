@@ -5,23 +5,23 @@ import (
 	"github.com/satchel/satchel/internal/system/spool"
 )
 
-// migrated judges what a node's application wrote after its own migration, logged or not, as
+// applyMigrated judges what a node's application wrote after its own migration, logged or not, as
 // one ordinary transaction. f, which may be nil, is why it must be a reject in any case.
-func (in *intake) migrated(reported *Transaction, u *protocol.Unlogged, f *failure) error {
-	tx := rest(reported)
+func (in *intake) applyMigrated(reported *Transaction, u *protocol.Unlogged, f *failure) error {
+	tx := withoutReport(reported)
 	known := spool.NewChanges()
 	defer known.Close()
 	if err := in.findOldValues(tx, known); err != nil {
 		return err
 	}
 	done := func() {
-		in.incarnation.Reload(in.scope(u.Scope, protocol.Overwrite))
-		in.done(reported, false)
+		in.incarnation.Reload(in.knownReloads(u.Scope, protocol.Overwrite))
+		in.markDecided(reported, false)
 	}
 	if f != nil {
 		return in.applyOrReject(tx, f, done)
 	}
-	dealt, err := in.judgeAgain(tx)
+	dealt, err := in.rejectIfDecidedBefore(tx)
 	if err != nil {
 		return err
 	}

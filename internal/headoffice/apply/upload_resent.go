@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/rejects"
@@ -39,7 +38,7 @@ func (in *intake) takeAccount() error {
 	if err != nil {
 		return err
 	}
-	if err := in.work.recall(i.Base); err != nil {
+	if err := in.work.loadNewKeys(i.Base); err != nil {
 		return err
 	}
 	for _, r := range unclosed {
@@ -47,15 +46,15 @@ func (in *intake) takeAccount() error {
 		if was == nil || r.Writer.Incarnation != uint64(i.ID) {
 			continue
 		}
-		if err := in.catchUpWith(r, was); err != nil {
+		if err := in.restoreRejectState(r, was); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// catchUpWith takes in what became of a reject after the backup.
-func (in *intake) catchUpWith(r *ledger.Reject, was *protocol.PastReject) error {
+// restoreRejectState takes in what became of a reject after the backup.
+func (in *intake) restoreRejectState(r *ledger.Reject, was *protocol.PastReject) error {
 	state := rejects.State(was.State)
 	if r.Part != nil {
 		state = pastState(was.Parts, *r.Part)
@@ -67,7 +66,7 @@ func (in *intake) catchUpWith(r *ledger.Reject, was *protocol.PastReject) error 
 		r.Message += "; it had been split before the hub was restored"
 		return in.ledger.SaveReject(r)
 	case state == rejects.Discarded:
-		if err := in.work.close(r, state, rejects.Event{By: bySatchel, Note: discardedBefore}); err != nil {
+		if err := in.work.closeReject(r, state, rejects.Event{By: bySatchel, Note: discardedBefore}); err != nil {
 			return err
 		}
 		return in.ledger.BeginSettling(in.work.node.Name)
@@ -84,7 +83,7 @@ func (in *intake) catchUpWith(r *ledger.Reject, was *protocol.PastReject) error 
 // their nodes, and others, have known them since.
 func (in *intake) keepNewKeys(keys []protocol.Renumbered) error {
 	i := in.incarnation
-	names := forgotten{in.session.Plan, i.NamesFor(in.upload.Ack.Number, in.upload.Header)}
+	names := lostSchema{in.session.Plan, i.NamesFor(in.upload.Ack.Number, in.upload.Header)}
 	for _, k := range keys {
 		if names.names != nil {
 			k.Table = names.translate(txfile.Change{Table: k.Table}).Table
@@ -104,8 +103,8 @@ func (in *intake) keepNewKeys(keys []protocol.Renumbered) error {
 
 const discardedBefore = "it was discarded before the hub was restored"
 
-// placeAfterRestore adds to a transaction's place what a restore of the hub means for it.
-func (in *intake) placeAfterRestore(tx *Transaction) {
+// setRestoreFlags adds to a transaction's place what a restore of the hub means for it.
+func (in *intake) setRestoreFlags(tx *Transaction) {
 	i := in.incarnation
 	tx.writer.Lost = tx.Base < i.LostBefore
 	tx.writer.Resent = tx.writer.Lost && tx.Number <= i.Recovery.Settled
@@ -115,15 +114,15 @@ func (in *intake) placeAfterRestore(tx *Transaction) {
 	tx.writer.TakenBack = i.TakenBack(tx.Base)
 }
 
-// namesFor returns the reader of a transaction that was written under a forgotten schema. For
+// lostSchemaOf returns the reader of a transaction that was written under a forgotten schema. For
 // any other its names are nil.
-func (in *intake) namesFor(tx *Transaction) forgotten {
-	return forgotten{in.session.Plan, in.incarnation.NamesFor(tx.Base, in.upload.Header)}
+func (in *intake) lostSchemaOf(tx *Transaction) lostSchema {
+	return lostSchema{in.session.Plan, in.incarnation.NamesFor(tx.Base, in.upload.Header)}
 }
 
-// comesAgain reports whether a transaction needs judgeAgain, or starts the work that the
+// isResent reports whether a transaction needs rejectIfDecidedBefore, or starts the work that the
 // lost hub never had. History tells that from the rest only if no group has both.
-func (in *intake) comesAgain(tx *Transaction) bool {
+func (in *intake) isResent(tx *Transaction) bool {
 	i := in.incarnation
 	return i.Rerun || protocol.FindRejected(i.Recalled, tx.Number) != nil || in.salvagedOf(tx) != 0 ||
 		tx.writer.Lost && tx.Number == i.Recovery.Settled+1
@@ -141,8 +140,8 @@ func (in *intake) wasSalvaged(tx *Transaction) bool {
 	return tx.Count > 0 && in.salvagedOf(tx) == tx.Count
 }
 
-// judgeAgain deals with a transaction that must not apply itself, and reports whether it was one.
-func (in *intake) judgeAgain(tx *Transaction) (dealt bool, err error) {
+// rejectIfDecidedBefore deals with a transaction that must not apply itself, and reports whether it was one.
+func (in *intake) rejectIfDecidedBefore(tx *Transaction) (dealt bool, err error) {
 	was := protocol.FindRejected(in.incarnation.Recalled, tx.Number)
 	switch {
 	case in.incarnation.Rerun:
@@ -187,7 +186,7 @@ func (in *intake) rejectAgain(tx *Transaction, f *failure, discarded string, was
 			r.WasApplied = r.WasApplied || r.WasSplit
 		}
 		if discarded != "" {
-			in.session.discardAgain(r, discarded)
+			in.session.markDiscarded(r, discarded)
 		}
 	})
 	if err != nil {
@@ -196,8 +195,8 @@ func (in *intake) rejectAgain(tx *Transaction, f *failure, discarded string, was
 	return in.ledger.SaveReject(r)
 }
 
-// discardAgain closes a reject that is yet to be stored.
-func (s *Session) discardAgain(r *ledger.Reject, why string) {
+// markDiscarded closes a reject that is yet to be stored.
+func (s *Session) markDiscarded(r *ledger.Reject, why string) {
 	r.State = rejects.Discarded
 	r.History = []rejects.Event{{At: s.Now(), By: bySatchel, Action: string(r.State), Note: why}}
 }
@@ -250,39 +249,9 @@ func (in *intake) beginCall(call int64) error {
 	return err
 }
 
-// mayBeLost reports whether work with that base may be from a past that the hub has lost.
-func (a *attempt) mayBeLost(base uint64) bool {
-	lost := func(i *ledger.Incarnation) bool { return i.LostBefore != 0 && base <= i.LostTo }
-	return a.tx.writer.Lost || a.work.uploadIsEarlier() || slices.ContainsFunc(a.work.incarnations, lost)
-}
-
-// uploadIsEarlier reports whether the file in hand was packed in an earlier epoch, and so may have reached the lost hub.
-func (w *Work) uploadIsEarlier() bool {
+// uploadPredatesEpoch reports whether the file in hand was packed in an earlier epoch, and so may have reached the lost hub.
+func (w *nodeWork) uploadPredatesEpoch() bool {
 	return w.upload != nil && w.session.State.Epoch().After(w.upload.Up.Epoch)
-}
-
-// addEdit adds one to the news for a transaction, which may have been written in a past that the hub
-// has lost. A key that the hub has generated since names another row than any of that past. And a
-// row that was brought back from a node may hold this very work already.
-func (a *attempt) addEdit(n *news, tx *Transaction, t *table, e history.Edit) {
-	s := a.standing(tx, e.Writer)
-	n.add(e, s)
-	if s != unseen {
-		return
-	}
-	generated := e.Writer.Node == 0 || history.Has(e.Writer.Stamp, history.BySQL)
-	if tx.writer.Lost && e.Kind == history.Inserted && generated && history.GeneratesKeys(t.Table.Table) {
-		n.ended = true
-	}
-	if !bySurvivor(e) {
-		return
-	}
-	summed := slices.ContainsFunc(t.columnIDs(), func(id txfile.ColumnID) bool {
-		return t.isSum(id) && (e.Kind != history.Updated || e.Changed.Has(id))
-	})
-	if tx.writer.Resent && (e.Kind == history.Updated || summed) || summed && a.work.uploadIsEarlier() {
-		n.mayHaveEnded = true
-	}
 }
 
 // waitForAccount is the error of a file that cannot be judged without its node's account.

@@ -16,8 +16,8 @@ import (
 // ErrClaimed says that another process is applying the node's work.
 var ErrClaimed = errors.New("another process has this node")
 
-// Work is a Session's dealings with one node.
-type Work struct {
+// nodeWork is a Session's dealings with one node.
+type nodeWork struct {
 	session *Session
 	catalog *catalog
 	ledger  *ledger.Ledger
@@ -29,20 +29,20 @@ type Work struct {
 	savedTxs     uint64
 	// stored is the node as it was loaded, until it has been written.
 	stored string
-	// claimed is the value of Commits when the node was last claimed.
-	claimed int
-	// news is set once all its incarnations are owed a file.
-	news    bool
-	results resultsTold
-	// caution is that of the job in hand, and saveJob stores how far that has got.
-	caution *Caution
+	// claimedAt is the value of Commits when the node was last claimed.
+	claimedAt int
+	// needsFile is set once all its incarnations are owed a file.
+	needsFile bool
+	results   resultsBudget
+	// policy is that of the job in hand, and saveJob stores how far that has got.
+	policy  *Caution
 	saveJob func() error
 	// upload is the file that the job applies, if any.
 	upload *Upload
 
 	authority   *routing.Authority
 	renumbering *rejects.Renumbering
-	index       *rejects.Index
+	rejectIndex *rejects.Index
 	// verdicts has the Until of each reject that the transactions in hand may have been
 	// written on top of, by its mark without that.
 	verdicts map[rejects.Mark]uint64
@@ -55,14 +55,16 @@ type Work struct {
 }
 
 // newWork returns the work on a node that is neither claimed nor authorised, and so serves only for reading.
-func (s *Session) newWork(node *ledger.Node) *Work {
-	return &Work{session: s, catalog: s.catalog, ledger: s.ledger, node: node}
+func (s *Session) newWork(node *ledger.Node) *nodeWork {
+	return &nodeWork{session: s, catalog: s.catalog, ledger: s.ledger, node: node}
 }
 
-// open starts on a node, in a transaction. It returns nil if there is no such node.
-func (s *Session) open(name string) (*Work, error) { return s.openIn(engine.ReadWrite, name) }
+// openNode starts on a node, in a transaction. It returns nil if there is no such node.
+func (s *Session) openNode(name string) (*nodeWork, error) {
+	return s.openNodeIn(engine.ReadWrite, name)
+}
 
-func (s *Session) openIn(mode engine.Mode, name string) (*Work, error) {
+func (s *Session) openNodeIn(mode engine.Mode, name string) (*nodeWork, error) {
 	if err := s.begin(mode); err != nil {
 		return nil, err
 	}
@@ -77,7 +79,7 @@ func (s *Session) openIn(mode engine.Mode, name string) (*Work, error) {
 
 // claim takes the node for the open transaction. Unless it is to load the node's
 // records, it checks that they are as they were last saved.
-func (w *Work) claim(load bool) error {
+func (w *nodeWork) claim(load bool) error {
 	if ours, err := w.ledger.Tx.Claim(w.node.ID); err != nil {
 		return err
 	} else if !ours {
@@ -93,7 +95,7 @@ func (w *Work) claim(load bool) error {
 	} else if node.Notices != w.savedNotices || totalTxs(incarnations) != w.savedTxs {
 		return ErrClaimed
 	}
-	w.claimed, w.untouched = w.session.Commits, nil
+	w.claimedAt, w.untouched = w.session.Commits, nil
 	return nil
 }
 
@@ -105,16 +107,16 @@ func totalTxs(incarnations []*ledger.Incarnation) (total uint64) {
 }
 
 // commit stores how far the job has got, and ends the open transaction.
-func (w *Work) commit() error { return steps.Run(w.saveJob, w.session.Commit) }
+func (w *nodeWork) commit() error { return steps.Run(w.saveJob, w.session.Commit) }
 
 // resume goes on with the node in a transaction of that mode.
-func (w *Work) resume(mode engine.Mode) error {
+func (w *nodeWork) resume(mode engine.Mode) error {
 	if w.ledger.Tx != nil && w.session.mode != mode {
 		if err := w.commit(); err != nil {
 			return err
 		}
 	}
-	open := w.ledger.Tx != nil && w.session.mode == mode && w.claimed == w.session.Commits
+	open := w.ledger.Tx != nil && w.session.mode == mode && w.claimedAt == w.session.Commits
 	if err := w.session.begin(mode); err != nil || open {
 		return err
 	}
@@ -122,9 +124,9 @@ func (w *Work) resume(mode engine.Mode) error {
 }
 
 // save stores the node and its incarnations.
-func (w *Work) save() error {
+func (w *nodeWork) save() error {
 	for _, i := range w.incarnations {
-		if w.news {
+		if w.needsFile {
 			i.Owe()
 		}
 		if err := w.ledger.SaveIncarnation(i); err != nil {
@@ -139,21 +141,21 @@ func (w *Work) save() error {
 	return w.ledger.SaveNode(w.node)
 }
 
-// tell queues a notice about one of the node's transactions.
-func (w *Work) tell(about rejects.Writer, n protocol.Notice) error {
+// notifyAbout queues a notice about one of the node's transactions.
+func (w *nodeWork) notifyAbout(about rejects.Writer, n protocol.Notice) error {
 	return w.notify(about, ledger.Notice{Notice: n})
 }
 
-func (w *Work) notify(about rejects.Writer, n ledger.Notice) error {
-	w.news = true
+func (w *nodeWork) notify(about rejects.Writer, n ledger.Notice) error {
+	w.needsFile = true
 	w.results.add(n.Notice)
 	n.About = &rejects.Mark{Incarnation: about.Incarnation, Tx: about.Tx}
 	return w.ledger.Notify(w.node, n)
 }
 
-// recall loads the new keys that transactions written after a cycle may need.
-func (w *Work) recall(base uint64) error {
-	w.renumbering, w.index = rejects.NewRenumbering(w.catalog.shape), rejects.NewIndex(w.catalog.shape)
+// loadNewKeys loads the new keys that transactions written after a cycle may need.
+func (w *nodeWork) loadNewKeys(base uint64) error {
+	w.renumbering, w.rejectIndex = rejects.NewRenumbering(w.catalog.shape), rejects.NewIndex(w.catalog.shape)
 	w.verdicts, w.salvaged = map[rejects.Mark]uint64{}, map[rejects.Mark]int{}
 	if w.node.Notices == 0 && !slices.ContainsFunc(w.incarnations, func(i *ledger.Incarnation) bool { return i.LostBefore != 0 }) {
 		return nil // it has never had a reject or a new key
@@ -162,7 +164,7 @@ func (w *Work) recall(base uint64) error {
 }
 
 // reload takes the node's records back to their last commit, in place.
-func (w *Work) reload() error {
+func (w *nodeWork) reload() error {
 	held := w.incarnations
 	if err := w.claim(true); err != nil {
 		return err
@@ -173,4 +175,12 @@ func (w *Work) reload() error {
 		}
 	}
 	return nil
+}
+
+// ensureTransaction begins one if the last part had a commit of its own.
+func (w *nodeWork) ensureTransaction() error {
+	if w.ledger.Tx != nil {
+		return nil
+	}
+	return w.resume(deferredMode)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/protocol"
-	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -20,10 +19,10 @@ const (
 	maxRelease = 100
 )
 
-// identify finds the node and the incarnation behind an authentic file. A restored
+// identifySender finds the node and the incarnation behind an authentic file. A restored
 // hub may have forgotten either. It takes back an incarnation, but no key.
-func (s *Session) identify(from txfile.Address) (*Work, *ledger.Incarnation, error) {
-	w, err := s.openOrEnter(from.Node)
+func (s *Session) identifySender(from txfile.Address) (*nodeWork, *ledger.Incarnation, error) {
+	w, err := s.openOrAddNode(from.Node)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -68,20 +67,20 @@ func (s *Session) identify(from txfile.Address) (*Work, *ledger.Incarnation, err
 	return w, i, nil
 }
 
-// openOrEnter is open, but gives a name that the hub does not know an entry without a key.
-func (s *Session) openOrEnter(name string) (*Work, error) {
-	w, err := s.open(name)
+// openOrAddNode is open, but gives a name that the hub does not know an entry without a key.
+func (s *Session) openOrAddNode(name string) (*nodeWork, error) {
+	w, err := s.openNode(name)
 	if w != nil || err != nil {
 		return w, err
 	}
 	if err := s.ledger.SaveNode(ledger.Vacancy(name, s.Now())); err != nil {
 		return nil, err
 	}
-	return s.open(name)
+	return s.openNode(name)
 }
 
-// hear takes in the upload's header, and reports whether the file is the next to apply.
-func (in *intake) hear() (next bool, err error) {
+// readHeader takes in the upload's header, and reports whether the file is the next to apply.
+func (in *intake) readHeader() (next bool, err error) {
 	i, u := in.incarnation, in.upload
 	if revocation := in.work.node.Revocation(ledger.KeyID(i.ID)); revocation != nil {
 		return false, in.keepRevoked(revocation)
@@ -96,14 +95,14 @@ func (in *intake) hear() (next bool, err error) {
 		}
 		// The node may be waiting for the hub's word that a file is missing, and send no note.
 		i.Restock()
-		return false, in.missingFile()
+		return false, in.waitForMissingFile()
 	}
 	next = i.IsNext(u.Header)
 	if next {
 		i.BeginFile(u.Header)
 	}
-	i.Hear(in.session.Now(), in.session.lastHeard != i.ID, u.Up.Speed)
-	in.session.lastHeard = i.ID
+	i.Hear(in.session.Now(), in.session.lastSender != i.ID, u.Up.Speed)
+	in.session.lastSender = i.ID
 	i.HearEpoch(u.Up.Epoch)
 	if u.Ack.Number < i.Acked.Number && !i.Dormant {
 		// It is old, or its node has been restored. A fresh header lets the node tell.
@@ -124,13 +123,13 @@ func (in *intake) hear() (next bool, err error) {
 	if u.Ack == i.Acked {
 		i.Ask(u.Schema, in.knownWants(), u.Up.Keys)
 		if note && u.Previous == i.Up && u.Txs == i.Txs {
-			i.CatchUp(in.trusted(u.Ack.Number))
+			i.CatchUp(in.lastKnownCycle(u.Ack.Number))
 		}
 	}
 	i.Restock()
 	if early {
 		i.Early = u.Position
-		return false, in.missingFile()
+		return false, in.waitForMissingFile()
 	}
 	if !next {
 		return false, nil
@@ -141,7 +140,7 @@ func (in *intake) hear() (next bool, err error) {
 	if i.NeedsAccount(u.Header) {
 		return false, waitForAccount()
 	}
-	return true, in.checkTurn()
+	return true, in.checkNotBlocked()
 }
 
 // knownWants keeps a node's last Want for each table that exists.
@@ -216,79 +215,3 @@ func (in *intake) rejoin() error {
 	i.Rejoin(u.Header)
 	return in.ledger.DropFiles(i, math.MaxInt64)
 }
-
-// overlapping returns the node's other incarnations that may have sent the same
-// transaction: those that got this far, and have not been seen to differ.
-func (in *intake) overlapping(tx *Transaction) (others []*ledger.Incarnation) {
-	for _, other := range in.work.incarnations {
-		parted, known := in.work.node.Parted[uint64(in.incarnation.ID)][uint64(other.ID)]
-		if other != in.incarnation && other.First < tx.Number && tx.Number <= other.Txs && (!known || tx.Number < parted) {
-			others = append(others, other)
-		}
-	}
-	return others
-}
-
-// compare tells a transaction that another incarnation has sent from a new one,
-// and fails one that may be partly both.
-//
-// Two copies of a log are cut alike for as long as they hold the same rows and marks. So
-// the first transaction in which they differ is in doubt only if it starts with the same
-// row in both, and later ones only by sharesRun.
-func (in *intake) compare(tx *Transaction) (repeat bool, doubt *failure, err error) {
-	shared, err := in.sharesRun(tx)
-	if err != nil {
-		return false, nil, err
-	}
-	for _, other := range in.overlapping(tx) {
-		digest, kept, err := in.digestOf(other, tx.Number)
-		switch {
-		case err != nil:
-			return false, nil, err
-		case kept && digest == ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)},
-			!kept && tx.Number <= in.upload.Up.Settled: // its verdict is older than any backup
-			repeat = true
-			continue
-		case kept:
-			in.work.node.Part(in.incarnation.ID, other.ID, tx.Number)
-			if runOf(digest.Tags) != runOf(tx.Digest) {
-				continue
-			}
-		}
-		shared = true
-	}
-	if shared {
-		const cause = "the node was restored or copied, and some of this may have been applied before"
-		doubt = &failure{kind: rejects.Fork, message: cause, cause: cause}
-	}
-	in.place(tx)
-	if doubt == nil && in.outlived(tx) {
-		const cause = "the node was restored or copied, and this may use keys that were renumbered or discarded more than `retain` ago"
-		doubt = &failure{kind: rejects.Fork, message: cause, cause: cause}
-	}
-	return repeat, doubt, nil
-}
-
-// storedDigests are those of an incarnation's transactions from number first on.
-type storedDigests struct {
-	first   uint64
-	digests []ledger.Digest
-}
-
-// digestOf returns that of another incarnation's transaction, unless it is purged.
-func (in *intake) digestOf(other *ledger.Incarnation, tx uint64) (_ ledger.Digest, kept bool, err error) {
-	read := in.theirs[other.ID]
-	if tx < read.first || tx-read.first >= uint64(len(read.digests)) {
-		read.first = tx
-		read.digests, err = in.ledger.Digests(other, tx)
-		if len(read.digests) == 0 || err != nil {
-			return ledger.Digest{}, false, err
-		}
-		in.theirs[other.ID] = read
-	}
-	return read.digests[tx-read.first], true, nil
-}
-
-// outlived reports whether a transaction was written before new keys that the hub
-// has forgotten. Only a copy or a restore of a node can be so far behind it.
-func (in *intake) outlived(tx *Transaction) bool { return tx.writer.Base < in.work.node.Forgotten }
