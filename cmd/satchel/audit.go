@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // onlyReading lists the commands at the hub that change nothing. Any other goes into the audit log.
@@ -21,7 +21,7 @@ var onlyReading = []string{
 }
 
 // attend runs a command's work on the open hub.
-func (c *call) attend(h *hub.Hub, work func(*call, *hub.Hub) error) error {
+func (c *call) attend(h *office.Hub, work func(*call, *office.Hub) error) error {
 	switch name := c.command.name; {
 	case name == "hub cycle": // cycles have a record of their own, and outlast an outage
 		return work(c, h)
@@ -37,7 +37,7 @@ func (c *call) attend(h *hub.Hub, work func(*call, *hub.Hub) error) error {
 	entry := c.auditEntry()
 	_ = c.audit(h, &entry, time.Second) // the database may be no hub yet; the second try reports a failure
 	err := c.whileReachable(h, work)
-	if errors.Is(err, hub.ErrUnreachable) {
+	if errors.Is(err, office.ErrUnreachable) {
 		return fmt.Errorf("%w; once it is back, look whether the command was done", err)
 	}
 	c.auditOutcome(h, &entry, err)
@@ -47,7 +47,7 @@ func (c *call) attend(h *hub.Hub, work func(*call, *hub.Hub) error) error {
 // silence is how long a command waits for a database that answers nothing.
 const silence = 10 * time.Second
 
-func (c *call) whileReachable(h *hub.Hub, work func(*call, *hub.Hub) error) error {
+func (c *call) whileReachable(h *office.Hub, work func(*call, *office.Hub) error) error {
 	if c.command.name == "hub migrate" { // the application's own tool must not be cut off halfway
 		return work(c, h)
 	}
@@ -57,8 +57,8 @@ func (c *call) whileReachable(h *hub.Hub, work func(*call, *hub.Hub) error) erro
 	watched.ctx = ctx
 	err := work(&watched, h)
 	c.did = watched.did
-	if err != nil && errors.Is(context.Cause(ctx), hub.ErrUnreachable) {
-		return hub.ErrUnreachable
+	if err != nil && errors.Is(context.Cause(ctx), office.ErrUnreachable) {
+		return office.ErrUnreachable
 	}
 	return err
 }
@@ -68,7 +68,7 @@ var passwordInURL = regexp.MustCompile(`(?i)(://[^/:@\s]*:)\S*(@)|(password=)[^&
 
 // auditEntry describes the command. Its operator is the system's word for the process's user,
 // which no flag or variable changes.
-func (c *call) auditEntry() hub.AuditEntry {
+func (c *call) auditEntry() office.AuditEntry {
 	login := fmt.Sprint("uid ", os.Getuid())
 	if account, err := user.LookupId(fmt.Sprint(os.Getuid())); err == nil {
 		login = account.Username
@@ -80,19 +80,19 @@ func (c *call) auditEntry() hub.AuditEntry {
 	for i, word := range c.typed {
 		words[i] = shellWord(passwordInURL.ReplaceAllString(word, "$1$3…$2"))
 	}
-	return hub.AuditEntry{
+	return office.AuditEntry{
 		Via: "command", Operator: login, From: machine, Action: c.command.name, Detail: strings.Join(words, " "),
 	}
 }
 
-func (c *call) audit(h *hub.Hub, entry *hub.AuditEntry, patience time.Duration) error {
+func (c *call) audit(h *office.Hub, entry *office.AuditEntry, patience time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), patience)
 	defer cancel()
 	return h.Audit(ctx, entry)
 }
 
 // auditOutcome records how the command ended. A failure to do so is a warning, if the command did anything.
-func (c *call) auditOutcome(h *hub.Hub, entry *hub.AuditEntry, failure error) {
+func (c *call) auditOutcome(h *office.Hub, entry *office.AuditEntry, failure error) {
 	entry.Outcome = "done"
 	patience := silence
 	if errors.Is(failure, errFound) {
@@ -105,7 +105,7 @@ func (c *call) auditOutcome(h *hub.Hub, entry *hub.AuditEntry, failure error) {
 		entry.Outcome += ": " + c.did
 	}
 	err := c.audit(h, entry, patience)
-	if err != nil && !entry.Failed && !errors.Is(err, hub.ErrNotSetUp) {
+	if err != nil && !entry.Failed && !errors.Is(err, office.ErrNotSetUp) {
 		c.warn(fmt.Errorf("the audit log lacks the outcome of this command: %w", err))
 	}
 }

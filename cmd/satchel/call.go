@@ -11,7 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/ops/roster"
 )
@@ -50,7 +50,7 @@ func (c *call) config() string {
 }
 
 // onHub makes a command's run out of work on the open hub.
-func onHub(work func(*call, *hub.Hub) error) func(*call) error {
+func onHub(work func(*call, *office.Hub) error) func(*call) error {
 	return func(c *call) error {
 		h, err := c.openHub()
 		if err != nil {
@@ -61,17 +61,17 @@ func onHub(work func(*call, *hub.Hub) error) func(*call) error {
 	}
 }
 
-func (c *call) openHub() (*hub.Hub, error) {
+func (c *call) openHub() (*office.Hub, error) {
 	return c.openHubWarning(c.warn)
 }
 
-func (c *call) openHubWarning(warn func(error)) (*hub.Hub, error) {
+func (c *call) openHubWarning(warn func(error)) (*office.Hub, error) {
 	const variable = "SATCHEL_MAX_TRANSACTION_MIB"
 	mebibytes, err := strconv.ParseUint(cmp.Or(os.Getenv(variable), "0"), 10, 32)
 	if err != nil {
 		return nil, usagef("$%s must be a whole number, such as 4096", variable)
 	}
-	return hub.Open(c.ctx, c.config(), hub.Options{Warn: warn, MaxTransaction: int64(mebibytes) << 20})
+	return office.Open(c.ctx, c.config(), office.Options{Warn: warn, MaxTransaction: int64(mebibytes) << 20})
 }
 
 // hubCommand spells a next step at the same hub, such as "hub cycle", ready to paste.
@@ -134,7 +134,7 @@ func requestArgs(words []string) (map[string]any, error) {
 }
 
 // params reads a node's parameters. A name may repeat, and "K=" gives it no value.
-func params(words []string) (hub.Params, error) {
+func params(words []string) (office.Params, error) {
 	all, err := roster.ParseParams(words)
 	if err != nil {
 		return nil, usageError{err}

@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func testCall() (*call, *bytes.Buffer) {
@@ -102,7 +102,7 @@ func TestSince(t *testing.T) {
 }
 
 func TestRenamed(t *testing.T) {
-	for word, want := range map[string]hub.Rename{
+	for word, want := range map[string]office.Rename{
 		"a.b=c":         {Table: "a", Column: "b", To: "c"},
 		"a=b":           {Table: "a", To: "b"},
 		"sales.a.b=c":   {Table: "sales.a", Column: "b", To: "c"},
@@ -122,7 +122,7 @@ func TestRenamed(t *testing.T) {
 
 func TestOutputIsSafeAndAligned(t *testing.T) {
 	c, out := testCall()
-	c.printf("%s %v %d", hub.Half("a\x1b[2J\nb"), os.NewSyscallError("\a", os.ErrClosed), 1)
+	c.printf("%s %v %d", office.Half("a\x1b[2J\nb"), os.NewSyscallError("\a", os.ErrClosed), 1)
 	rows := newTable("NAME", "N>")
 	rows.add("東京", 1)
 	rows.add("a\tb", 200)
@@ -138,9 +138,9 @@ a\tb  200
 }
 
 func TestMovesOfALargeFleetFitAScreen(t *testing.T) {
-	var moves []hub.Move
+	var moves []office.Move
 	for i := range 2000 {
-		moves = append(moves, hub.Move{Node: "n" + comma(i), Table: "account", Gains: 2, Loses: i % 2})
+		moves = append(moves, office.Move{Node: "n" + comma(i), Table: "account", Gains: 2, Loses: i % 2})
 	}
 	c, out := testCall()
 	printMoves(c, moves)

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -22,7 +22,7 @@ that ran it. An action that is under way, or that was cut off, has no outcome.`,
 	})
 }
 
-func hubAudit(c *call, h *hub.Hub) error {
+func hubAudit(c *call, h *office.Hub) error {
 	since, err := c.since()
 	if err != nil {
 		return err
@@ -30,7 +30,7 @@ func hubAudit(c *call, h *hub.Hub) error {
 	if c.Int("limit") <= 0 {
 		return usagef("--limit must be a positive whole number")
 	}
-	filter := hub.AuditFilter{Operator: c.String("operator"), Since: since}
+	filter := office.AuditFilter{Operator: c.String("operator"), Since: since}
 	entries, total, err := h.AuditLog(c.ctx, filter, 0, c.Int("limit"))
 	if err != nil {
 		return err

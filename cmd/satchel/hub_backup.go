@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -20,7 +20,7 @@ Until the next backup, nodes keep all the work that this one lacks.`,
 	})
 }
 
-func hubBackup(c *call, h *hub.Hub) error {
+func hubBackup(c *call, h *office.Hub) error {
 	switch {
 	case c.Bool("forget") && len(c.args) > 0:
 		return usagef("--forget writes no backup, so leave out FILE")

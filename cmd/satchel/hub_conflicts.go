@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -23,7 +23,7 @@ func init() {
 	})
 }
 
-func listConflicts(c *call, h *hub.Hub) error {
+func listConflicts(c *call, h *office.Hub) error {
 	since, err := c.since()
 	if err != nil {
 		return err

@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -28,9 +28,9 @@ The hooks before_cycle and after_cycle of satchel.yaml run around it.`,
 	})
 }
 
-func hubCycle(c *call, h *hub.Hub) error {
-	options := hub.CycleOptions{Only: hub.Half(c.String("only")), Via: c.String("via"), For: c.StringSlice("for")}
-	if options.Only != "" && options.Only != hub.Apply && options.Only != hub.Distribute {
+func hubCycle(c *call, h *office.Hub) error {
+	options := office.CycleOptions{Only: office.Half(c.String("only")), Via: c.String("via"), For: c.StringSlice("for")}
+	if options.Only != "" && options.Only != office.Apply && options.Only != office.Distribute {
 		return usagef("--only takes apply or distribute, not %q", options.Only)
 	}
 	if len(options.For) > 0 && options.Via == "" {
@@ -53,7 +53,7 @@ func hubCycle(c *call, h *hub.Hub) error {
 	switch {
 	case cycle.Rejects > 0:
 		c.next("run `%s` to see what was rejected.", c.hubCommand("rejects list"))
-	case options.Only == hub.Apply && cycle.Transactions > 0:
+	case options.Only == office.Apply && cycle.Transactions > 0:
 		c.next("run `%s` to send the changes and verdicts.", c.hubCommand("hub cycle"))
 	}
 	return nil
@@ -63,9 +63,9 @@ func (c *call) rulesChanged() string {
 	return safef("%s has changed since the last setup, and the old rules still hold; run `%s`", c.config(), c.hubCommand("hub setup"))
 }
 
-func printCycle(c *call, cycle hub.Cycle, only hub.Half) {
+func printCycle(c *call, cycle office.Cycle, only office.Half) {
 	switch {
-	case only == hub.Distribute:
+	case only == office.Distribute:
 	case cycle.FilesUp == 0:
 		c.printf("Up:    nothing has arrived")
 	default:
@@ -77,7 +77,7 @@ func printCycle(c *call, cycle hub.Cycle, only hub.Half) {
 			count(cycle.FilesUp, "file"), size(cycle.BytesUp), rejected)
 	}
 	switch {
-	case only == hub.Apply:
+	case only == office.Apply:
 	case cycle.FilesDown == 0:
 		c.printf("Down:  nothing new to send")
 	default:

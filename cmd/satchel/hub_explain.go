@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/model/value"
 )
 
@@ -27,7 +27,7 @@ With --cycle it says who held the row as of that cycle, even if the row is gone.
 	})
 }
 
-func hubExplain(c *call, h *hub.Hub) error {
+func hubExplain(c *call, h *office.Hub) error {
 	var key []any
 	for _, word := range c.args[1:] {
 		key = append(key, word)
@@ -48,7 +48,7 @@ func hubExplain(c *call, h *hub.Hub) error {
 		return err
 	case c.wantsJSON():
 		return c.printJSON(struct {
-			hub.Explanation
+			office.Explanation
 			Holders []string `json:"holders"`
 			Awaited []string `json:"awaited"`
 			Leaving []string `json:"leaving"`
@@ -62,7 +62,7 @@ func hubExplain(c *call, h *hub.Hub) error {
 	return nil
 }
 
-func printPast(c *call, holding hub.Holding) error {
+func printPast(c *call, holding office.Holding) error {
 	if c.wantsJSON() {
 		return c.printJSON(holding)
 	}
@@ -71,7 +71,7 @@ func printPast(c *call, holding hub.Holding) error {
 	return nil
 }
 
-func printUnconfirmed(c *call, holding hub.Holding) {
+func printUnconfirmed(c *call, holding office.Holding) {
 	if len(holding.Awaited) > 0 {
 		c.printf("It is due to, and not yet confirmed by, %s.", holders(holding.Awaited))
 	}
@@ -87,7 +87,7 @@ func holders(nodes []string) string {
 	return some(nodes, 8)
 }
 
-func printExplanation(c *call, e hub.Explanation, indent string) {
+func printExplanation(c *call, e office.Explanation, indent string) {
 	if e.Everyone {
 		c.printf("%s%s %s goes to all nodes", indent, e.Table, e.Key)
 	} else {

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -19,7 +19,7 @@ lasts through ` + "`hub setup`.",
 	})
 }
 
-func hubGrant(c *call, h *hub.Hub) error {
+func hubGrant(c *call, h *office.Hub) error {
 	if err := h.GrantStatus(c.ctx, c.args[0], !c.Bool("revoke")); err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -26,8 +26,8 @@ Django, Rails and Prisma, and says what the application will miss at nodes.`,
 
 func initRules(c *call) error {
 	tables := c.args[1:]
-	choice := hub.InitOptions{Tables: tables, All: c.Bool("all"), Logins: c.Bool("logins")}
-	report, err := hub.InitWith(c.ctx, c.args[0], c.config(), hub.Options{Warn: c.warn}, choice)
+	choice := office.InitOptions{Tables: tables, All: c.Bool("all"), Logins: c.Bool("logins")}
+	report, err := office.InitWith(c.ctx, c.args[0], c.config(), office.Options{Warn: c.warn}, choice)
 	if err != nil {
 		return err
 	}

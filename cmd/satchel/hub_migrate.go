@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -30,13 +30,13 @@ command does stays, even if the rules then need mending.`,
 	})
 }
 
-func migrateHub(c *call, h *hub.Hub) error {
+func migrateHub(c *call, h *office.Hub) error {
 	if len(c.args) == 1 && isScript(c.args[0]) {
 		script, err := readMigration(c.args[0])
 		if err != nil {
 			return err
 		}
-		return setUp(c, h, hub.SetupOptions{Migration: script})
+		return setUp(c, h, office.SetupOptions{Migration: script})
 	}
 	if strings.HasSuffix(c.args[0], ".sql") {
 		return usagef("%q is one argument too many", c.args[1])
@@ -45,11 +45,11 @@ func migrateHub(c *call, h *hub.Hub) error {
 	if err != nil {
 		return err
 	}
-	return setUp(c, h, hub.SetupOptions{Tool: tool})
+	return setUp(c, h, office.SetupOptions{Tool: tool})
 }
 
 // resumeAfterTool returns the command that installs the rules after a tool whose setup has failed.
-func resumeAfterTool(c *call, found []hub.Rename) string {
+func resumeAfterTool(c *call, found []office.Rename) string {
 	words := []string{"hub setup"}
 	for _, flag := range []string{"renamed", "dropped"} {
 		for _, word := range c.StringSlice(flag) {

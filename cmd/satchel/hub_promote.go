@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -19,8 +19,8 @@ server, or a hub answers at the rules' url. The old hub is fenced once a node re
 	})
 }
 
-func hubPromote(c *call, h *hub.Hub) error {
-	epoch, err := h.Promote(c.ctx, hub.PromoteOptions{Force: c.Bool("force")})
+func hubPromote(c *call, h *office.Hub) error {
+	epoch, err := h.Promote(c.ctx, office.PromoteOptions{Force: c.Bool("force")})
 	if err != nil {
 		return err
 	}

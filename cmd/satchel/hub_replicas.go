@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 )
 
@@ -25,8 +25,8 @@ last large sync over HTTP. Without TABLE, this is about all of each node's rows.
 	})
 }
 
-func hubReplicas(c *call, h *hub.Hub) error {
-	var filter hub.ReplicaFilter
+func hubReplicas(c *call, h *office.Hub) error {
+	var filter office.ReplicaFilter
 	if len(c.args) > 0 {
 		filter.Table = c.args[0]
 		for _, word := range c.args[1:] {
@@ -56,7 +56,7 @@ func hubReplicas(c *call, h *hub.Hub) error {
 	return nil
 }
 
-func printReplicas(c *call, replicas []hub.Replica, withRows bool) {
+func printReplicas(c *call, replicas []office.Replica, withRows bool) {
 	headings := []string{"NODE", "STATE", "CURRENT", "AS OF", "CONTACT", "CALLS", "LINE>"}
 	if withRows {
 		headings = append(headings, "ROWS>")
@@ -79,7 +79,7 @@ func printReplicas(c *call, replicas []hub.Replica, withRows bool) {
 	c.printTable(t)
 }
 
-func spellCalls(r hub.Replica) string {
+func spellCalls(r office.Replica) string {
 	if r.Interval == 0 {
 		return "-"
 	}

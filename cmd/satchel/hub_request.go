@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -25,7 +25,7 @@ func init() {
 	})
 }
 
-func hubRequest(c *call, h *hub.Hub) error {
+func hubRequest(c *call, h *office.Hub) error {
 	args, err := requestArgs(c.args[2:])
 	if err != nil {
 		return err
@@ -42,10 +42,10 @@ func hubRequest(c *call, h *hub.Hub) error {
 	return nil
 }
 
-func hubRequests(c *call, h *hub.Hub) error {
+func hubRequests(c *call, h *office.Hub) error {
 	requests, err := h.Requests(c.ctx)
 	if len(c.args) > 0 {
-		requests = slices.DeleteFunc(requests, func(r hub.Request) bool { return !slices.Contains(c.args, r.Node) })
+		requests = slices.DeleteFunc(requests, func(r office.Request) bool { return !slices.Contains(c.args, r.Node) })
 	}
 	switch {
 	case err != nil:

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -29,8 +29,8 @@ func hubRestore(c *call) error {
 			return err
 		}
 	}
-	options := hub.RestoreOptions{Options: hub.Options{Warn: c.warn}, Force: c.Bool("force")}
-	epoch, err := hub.Restore(c.ctx, c.config(), c.args[0], options)
+	options := office.RestoreOptions{Options: office.Options{Warn: c.warn}, Force: c.Bool("force")}
+	epoch, err := office.Restore(c.ctx, c.config(), c.args[0], options)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func hubRestore(c *call) error {
 	return nil
 }
 
-func (c *call) printEpoch(epoch hub.Epoch) {
+func (c *call) printEpoch(epoch office.Epoch) {
 	if epoch.CycleAt.IsZero() {
 		c.printf("Epoch %d has begun. Applications may start.", epoch.Number)
 	} else {

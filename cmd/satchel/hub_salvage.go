@@ -1,6 +1,6 @@
 package main
 
-import "github.com/satchel/satchel/hub"
+import "github.com/satchel/satchel/internal/headoffice/office"
 
 func init() {
 	register(command{
@@ -15,7 +15,7 @@ Let the nodes sync first, since their own work comes back by itself.`,
 	})
 }
 
-func hubSalvage(c *call, h *hub.Hub) error {
+func hubSalvage(c *call, h *office.Hub) error {
 	made, err := h.Salvage(c.ctx, c.args[0])
 	switch {
 	case err != nil:

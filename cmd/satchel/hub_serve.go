@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -55,7 +55,7 @@ func hubServe(c *call) error {
 }
 
 // serveOptions returns all of them but the listener.
-func (c *call) serveOptions() (options hub.ServeOptions, err error) {
+func (c *call) serveOptions() (options office.ServeOptions, err error) {
 	logging := &slog.HandlerOptions{}
 	if c.Bool("verbose") {
 		logging.Level = slog.LevelDebug
@@ -66,7 +66,7 @@ func (c *call) serveOptions() (options hub.ServeOptions, err error) {
 	}
 	switch cert, key, clients := c.String("tls-cert"), c.String("tls-key"), c.String("tls-client-ca"); {
 	case cert != "" && key != "":
-		options.TLS, err = hub.ServerTLS(cert, key, clients)
+		options.TLS, err = office.ServerTLS(cert, key, clients)
 	case c.IsSet("tls-cert") || c.IsSet("tls-key") || c.IsSet("tls-client-ca"):
 		err = usagef("HTTPS needs both --tls-cert and --tls-key")
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/line/comms/server"
 	"github.com/satchel/satchel/internal/ops/console"
 	"github.com/satchel/satchel/internal/ops/monitor"
@@ -36,7 +36,7 @@ func operatorFlags(own ...cli.Flag) []cli.Flag {
 }
 
 // serveAll is h.Serve, with the console, metrics and alerts beside it.
-func (c *call) serveAll(h *hub.Hub, options hub.ServeOptions) error {
+func (c *call) serveAll(h *office.Hub, options office.ServeOptions) error {
 	watching, err := c.monitorOptions(options.Logger)
 	if err != nil {
 		return err
@@ -109,7 +109,7 @@ func (c *call) monitorOptions(log *slog.Logger) (options monitor.Options, err er
 
 // listenForConsole also returns the URL at which browsers find it. Beyond
 // loopback it uses the hub's certificate, if there is one.
-func (c *call) listenForConsole(options hub.ServeOptions) (net.Listener, string, error) {
+func (c *call) listenForConsole(options office.ServeOptions) (net.Listener, string, error) {
 	listener, err := c.listen("console")
 	if err != nil && !c.IsSet("console") && !c.IsSet("console-url") {
 		listener, err = net.Listen("tcp", "127.0.0.1:0") // another process has the usual port

@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -22,7 +22,7 @@ Where one column or table is gone and another is new, it stops until --renamed o
 --renamed '"a.b"=c'.`,
 		example: "satchel hub setup --dry-run\nsatchel hub setup --renamed customer.phone=mobile\nsatchel hub setup --dropped customer.fax",
 		flags:   setupFlags(),
-		run:     onHub(func(c *call, h *hub.Hub) error { return setUp(c, h, hub.SetupOptions{}) }),
+		run:     onHub(func(c *call, h *office.Hub) error { return setUp(c, h, office.SetupOptions{}) }),
 	})
 }
 
@@ -34,7 +34,7 @@ func setupFlags() []cli.Flag {
 		jsonFlag())
 }
 
-func setUp(c *call, h *hub.Hub, options hub.SetupOptions) error {
+func setUp(c *call, h *office.Hub, options office.SetupOptions) error {
 	options.DryRun = c.Bool("dry-run")
 	migrates := options.Migration != "" || options.Tool != nil
 	for _, word := range c.StringSlice("renamed") {
@@ -49,10 +49,10 @@ func setUp(c *call, h *hub.Hub, options hub.SetupOptions) error {
 		if table == "" || strings.HasSuffix(word, ".") {
 			return usagef("--dropped %q is neither TABLE.COLUMN nor TABLE", word)
 		}
-		options.Dropped = append(options.Dropped, hub.Drop{Table: table, Column: column})
+		options.Dropped = append(options.Dropped, office.Drop{Table: table, Column: column})
 	}
 	report, err := h.Setup(c.ctx, options)
-	if errors.Is(err, hub.ErrToolRan) {
+	if errors.Is(err, office.ErrToolRan) {
 		return fmt.Errorf("%w\nmend that, and go on with `%s`", err, resumeAfterTool(c, report.Renamed))
 	}
 	if err != nil {
@@ -114,9 +114,9 @@ func splitName(word string) (table, column string) {
 }
 
 // renamed reads TABLE.OLD=NEW or OLD=NEW.
-func renamed(word string) (hub.Rename, error) {
+func renamed(word string) (office.Rename, error) {
 	old, to, _ := strings.Cut(word, "=")
-	rename := hub.Rename{To: strings.ReplaceAll(to, `"`, "")}
+	rename := office.Rename{To: strings.ReplaceAll(to, `"`, "")}
 	rename.Table, rename.Column = splitName(old)
 	if rename.Table == "" || rename.To == "" || strings.HasSuffix(old, ".") {
 		return rename, usagef("--renamed %q is neither TABLE.OLD=NEW, for a column, nor OLD=NEW, for a table", word)
@@ -125,7 +125,7 @@ func renamed(word string) (hub.Rename, error) {
 }
 
 // printMoves has a line for each table, so that a fleet of any size fits a screen.
-func printMoves(c *call, moves []hub.Move) {
+func printMoves(c *call, moves []office.Move) {
 	type total struct {
 		rows  int
 		nodes []string

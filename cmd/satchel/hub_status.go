@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/ops/monitor"
 )
 
@@ -18,7 +18,7 @@ to it since; BACKLOG, its files that wait for a cycle. KEYS is the fewest that i
 in hand for any table. RELEASE is the Satchel that it runs.`,
 		example: "satchel hub status\nsatchel hub status --json\nsatchel hub status --check --overdue 2d",
 		flags:   hubFlags(checkFlag(), overdueFlag(), jsonFlag()),
-		run: onHub(func(c *call, h *hub.Hub) error {
+		run: onHub(func(c *call, h *office.Hub) error {
 			if c.Bool("check") {
 				return checkHub(c, h)
 			}
@@ -39,7 +39,7 @@ in hand for any table. RELEASE is the Satchel that it runs.`,
 	})
 }
 
-func printFleet(c *call, status hub.Status, tables []hub.Table) {
+func printFleet(c *call, status office.Status, tables []office.Table) {
 	last := "no cycle yet"
 	if status.Cycle > 0 {
 		last = fmt.Sprintf("last cycle %d", status.Cycle)
@@ -129,7 +129,7 @@ func openAndHeld(open, held int) string {
 }
 
 // nodeNotes has what is too rare, or too long, for a column.
-func nodeNotes(n hub.Node) (notes []string) {
+func nodeNotes(n office.Node) (notes []string) {
 	add := func(format string, args ...any) { notes = append(notes, n.Name+fmt.Sprintf(format, args...)) }
 	if n.PausedBy != 0 && n.Backlog == 0 { // else it is among the stalls
 		add(" is paused until reject %d is closed.", n.PausedBy)

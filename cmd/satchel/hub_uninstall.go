@@ -10,7 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -25,7 +25,7 @@ the nodes' keys go, so no node can sync again. It says what would be lost, and a
 	})
 }
 
-func hubUninstall(c *call, h *hub.Hub) error {
+func hubUninstall(c *call, h *office.Hub) error {
 	if !c.Bool("yes") {
 		status, err := h.Status(c.ctx)
 		if err != nil {
@@ -44,7 +44,7 @@ func hubUninstall(c *call, h *hub.Hub) error {
 	return nil
 }
 
-func noteLosses(c *call, status hub.Status) {
+func noteLosses(c *call, status office.Status) {
 	var nodes []string
 	backlog := 0
 	for _, n := range status.Nodes {

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -16,7 +16,7 @@ func init() {
 		flags: hubFlags(
 			&cli.BoolFlag{Name: "repair", Usage: "the hub's rows win, and what a node had becomes one conflict reject"},
 			jsonFlag()),
-		run: onHub(func(c *call, h *hub.Hub) error {
+		run: onHub(func(c *call, h *office.Hub) error {
 			asked, err := h.Verify(c.ctx, c.Bool("repair"), c.args...)
 			switch {
 			case err != nil:

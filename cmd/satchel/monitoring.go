@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/ops/monitor"
 )
@@ -44,7 +44,7 @@ func (c *call) overdue() (time.Duration, error) {
 }
 
 // checkHub is `hub status --check`.
-func checkHub(c *call, h *hub.Hub) error {
+func checkHub(c *call, h *office.Hub) error {
 	overdue, err := c.overdue()
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func checkHub(c *call, h *hub.Hub) error {
 	case c.wantsJSON():
 		err = c.printJSON(struct {
 			Conditions []monitor.Condition `json:"conditions"`
-			hub.Status
+			office.Status
 		}{append([]monitor.Condition{}, report.Conditions...), report.Status})
 	case len(report.Conditions) == 0:
 		c.printf("Nothing needs attention.")
@@ -73,7 +73,7 @@ func checkHub(c *call, h *hub.Hub) error {
 
 // recordCycle lets `hub status --check` see cycles that fail under cron. A stick
 // that is missing, or half a cycle that works, says nothing of the hub.
-func (c *call) recordCycle(h *hub.Hub, options hub.CycleOptions, failure error) {
+func (c *call) recordCycle(h *office.Hub, options office.CycleOptions, failure error) {
 	if failure != nil && options.Via != "" || failure == nil && options.Only != "" {
 		return
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/ops/roster"
 )
@@ -44,7 +44,7 @@ file is wrong, no node is added.`,
 	})
 }
 
-func nodeAdd(c *call, h *hub.Hub) error {
+func nodeAdd(c *call, h *office.Hub) error {
 	nodes, err := c.newNodes(h)
 	switch {
 	case err != nil:
@@ -69,7 +69,7 @@ func nodeAdd(c *call, h *hub.Hub) error {
 	return nil
 }
 
-func issueTickets(c *call, h *hub.Hub, nodes []hub.NewNode) error {
+func issueTickets(c *call, h *office.Hub, nodes []office.NewNode) error {
 	valid, ok := rules.ParseDuration(c.String("expires"))
 	if !ok {
 		return usagef("--expires %q is not a duration such as 7d or 12h", c.String("expires"))
@@ -91,7 +91,7 @@ func issueTickets(c *call, h *hub.Hub, nodes []hub.NewNode) error {
 }
 
 // noteAdded warns of the new nodes' parameters, and keeps those from a file for the audit log.
-func (c *call) noteAdded(h *hub.Hub, nodes []hub.NewNode) {
+func (c *call) noteAdded(h *office.Hub, nodes []office.NewNode) {
 	c.warnAll(h.ParamWarnings(nodes, true))
 	if c.IsSet("from") {
 		list := roster.Roster{Nodes: nodes}
@@ -100,7 +100,7 @@ func (c *call) noteAdded(h *hub.Hub, nodes []hub.NewNode) {
 }
 
 // newNodes returns those of the file, and then those that are named.
-func (c *call) newNodes(h *hub.Hub) ([]hub.NewNode, error) {
+func (c *call) newNodes(h *office.Hub) ([]office.NewNode, error) {
 	given, err := params(c.StringSlice("param"))
 	if err != nil {
 		return nil, err

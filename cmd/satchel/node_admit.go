@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -22,12 +22,12 @@ If another key holds the name, revoke that one first.`,
 	})
 }
 
-func nodeAdmit(c *call, h *hub.Hub) error {
+func nodeAdmit(c *call, h *office.Hub) error {
 	given, err := params(c.StringSlice("param"))
 	if err != nil {
 		return err
 	}
-	options := hub.AdmitOptions{Key: c.String("key"), Params: given, Refuse: c.Bool("refuse")}
+	options := office.AdmitOptions{Key: c.String("key"), Params: given, Refuse: c.Bool("refuse")}
 	if err := h.Admit(c.ctx, c.args[0], options); err != nil {
 		return err
 	}

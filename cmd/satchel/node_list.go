@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -19,7 +19,7 @@ func init() {
 	})
 }
 
-func nodeList(c *call, h *hub.Hub) error {
+func nodeList(c *call, h *office.Hub) error {
 	status, err := h.Status(c.ctx)
 	switch {
 	case err != nil:
@@ -40,7 +40,7 @@ func nodeList(c *call, h *hub.Hub) error {
 }
 
 // spellState names a node's state, and says if its ticket is of no more use.
-func spellState(n hub.Node) string {
+func spellState(n office.Node) string {
 	switch {
 	case n.TicketExpired && n.State == "invited":
 		return "ticket expired"
@@ -51,7 +51,7 @@ func spellState(n hub.Node) string {
 }
 
 // spellRelease names a node's Satchel, as far as the hub knows it.
-func spellRelease(n hub.Node) string {
+func spellRelease(n office.Node) string {
 	release := n.Release
 	switch {
 	case n.Format == 0:
@@ -66,7 +66,7 @@ func spellRelease(n hub.Node) string {
 }
 
 // spellParams writes parameters as `node set` takes them.
-func spellParams(all hub.Params) string {
+func spellParams(all office.Params) string {
 	var words []string
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		for _, text := range all[name] {

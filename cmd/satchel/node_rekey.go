@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 )
 
@@ -23,7 +23,7 @@ its parameters, rejects and pending work. If the database itself is lost, revoke
 	})
 }
 
-func nodeRekey(c *call, h *hub.Hub) error {
+func nodeRekey(c *call, h *office.Hub) error {
 	valid, ok := rules.ParseDuration(c.String("expires"))
 	if !ok {
 		return usagef("--expires %q is not a duration such as 7d or 12h", c.String("expires"))

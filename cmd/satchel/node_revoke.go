@@ -3,7 +3,7 @@ package main
 import (
 	"slices"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -20,7 +20,7 @@ stay. To stop a node for a while, pause it instead.`,
 	})
 }
 
-func nodeRevoke(c *call, h *hub.Hub) error {
+func nodeRevoke(c *call, h *office.Hub) error {
 	if err := h.Revoke(c.ctx, c.args...); err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -19,7 +19,7 @@ several. K= with no value removes it. Other parameters stay.`,
 	})
 }
 
-func nodeSet(c *call, h *hub.Hub) error {
+func nodeSet(c *call, h *office.Hub) error {
 	given, err := params(c.args[1:])
 	if err == nil {
 		err = h.SetParams(c.ctx, c.args[0], given)
@@ -32,7 +32,7 @@ func nodeSet(c *call, h *hub.Hub) error {
 		if len(given[name]) == 0 {
 			c.printf("%s now has no %s.", c.args[0], name)
 		} else {
-			c.printf("%s now has %s.", c.args[0], spellParams(hub.Params{name: given[name]}))
+			c.printf("%s now has %s.", c.args[0], spellParams(office.Params{name: given[name]}))
 		}
 	}
 	c.next("run `%s` to move the rows.", c.hubCommand("hub cycle"))

@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
@@ -62,8 +62,8 @@ func accountFlags(own ...cli.Flag) []cli.Flag {
 }
 
 // accountChange reads the flags. made is the password, if this command has made it up.
-func (c *call) accountChange(needsPassword bool) (change hub.OperatorChange, made string, err error) {
-	change.Role = hub.Role(c.String("role"))
+func (c *call) accountChange(needsPassword bool) (change office.OperatorChange, made string, err error) {
+	change.Role = office.Role(c.String("role"))
 	if err := change.Role.Check(); err != nil && c.IsSet("role") {
 		return change, "", usageError{err}
 	}
@@ -83,7 +83,7 @@ func (c *call) accountChange(needsPassword bool) (change hub.OperatorChange, mad
 	return change, made, err
 }
 
-func operatorAdd(c *call, h *hub.Hub) error {
+func operatorAdd(c *call, h *office.Hub) error {
 	change, made, err := c.accountChange(true)
 	if err != nil {
 		return err
@@ -94,12 +94,12 @@ func operatorAdd(c *call, h *hub.Hub) error {
 	return c.printAccount(safef("Added %s, with the role %s.", c.args[0], change.Role), change.Role, made)
 }
 
-func operatorSet(c *call, h *hub.Hub) error {
+func operatorSet(c *call, h *office.Hub) error {
 	change, made, err := c.accountChange(false)
 	if err != nil {
 		return err
 	}
-	if change == (hub.OperatorChange{}) {
+	if change == (office.OperatorChange{}) {
 		return usagef("say what to change, with --role or one of the flags for the password")
 	}
 	if err := h.ChangeOperator(c.ctx, c.args[0], change); err != nil {
@@ -109,13 +109,13 @@ func operatorSet(c *call, h *hub.Hub) error {
 }
 
 // printAccount says what was done. A password that was made is all of the standard output.
-func (c *call) printAccount(done string, role hub.Role, password string) error {
+func (c *call) printAccount(done string, role office.Role, password string) error {
 	switch {
 	case c.wantsJSON():
 		return c.printJSON(struct {
-			Name     string   `json:"name"`
-			Role     hub.Role `json:"role,omitempty"`
-			Password string   `json:"password,omitempty"`
+			Name     string      `json:"name"`
+			Role     office.Role `json:"role,omitempty"`
+			Password string      `json:"password,omitempty"`
 		}{c.args[0], role, password})
 	case password != "":
 		c.printf("%s", password)
@@ -126,7 +126,7 @@ func (c *call) printAccount(done string, role hub.Role, password string) error {
 	return nil
 }
 
-func operatorList(c *call, h *hub.Hub) error {
+func operatorList(c *call, h *office.Hub) error {
 	operators, err := h.Operators(c.ctx)
 	switch {
 	case err != nil:
@@ -150,7 +150,7 @@ func operatorList(c *call, h *hub.Hub) error {
 	return nil
 }
 
-func operatorRemove(c *call, h *hub.Hub) error {
+func operatorRemove(c *call, h *office.Hub) error {
 	if err := h.RemoveOperator(c.ctx, c.args[0]); err != nil {
 		return err
 	}

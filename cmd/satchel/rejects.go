@@ -11,7 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -66,16 +66,16 @@ func orderFlags(own ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "by", Usage: "the operator's `NAME` in the history (default: your login)"})
 }
 
-func (c *call) order() hub.Order {
+func (c *call) order() office.Order {
 	login := os.Getenv("USER")
 	if account, err := user.Current(); err == nil {
 		login = account.Username
 	}
-	return hub.Order{By: cmp.Or(c.String("by"), login, "unknown"), Note: c.String("note"), DryRun: c.Bool("dry-run"), WithHeld: c.Bool("with-held")}
+	return office.Order{By: cmp.Or(c.String("by"), login, "unknown"), Note: c.String("note"), DryRun: c.Bool("dry-run"), WithHeld: c.Bool("with-held")}
 }
 
 // settleSelected carries out an order on the rejects that the command line selects.
-func (c *call) settleSelected(order hub.Order) error {
+func (c *call) settleSelected(order office.Order) error {
 	filter, err := c.filter()
 	if err != nil {
 		return err
@@ -83,10 +83,10 @@ func (c *call) settleSelected(order hub.Order) error {
 	if len(filter.IDs) == 0 && !filter.Survivors && !slices.ContainsFunc(filterNames, c.IsSet) {
 		return usagef("name the rejects: by ID, or by --cause, --node, --kind, --table or --since")
 	}
-	return onHub(func(c *call, h *hub.Hub) error { return c.settle(h, filter, order) })(c)
+	return onHub(func(c *call, h *office.Hub) error { return c.settle(h, filter, order) })(c)
 }
 
-func (c *call) settle(h *hub.Hub, filter rejects.Filter, order hub.Order) error {
+func (c *call) settle(h *office.Hub, filter rejects.Filter, order office.Order) error {
 	outcomes, err := h.Settle(c.ctx, filter, order)
 	c.did = spellOutcomes(outcomes)
 	switch {
@@ -96,7 +96,7 @@ func (c *call) settle(h *hub.Hub, filter rejects.Filter, order hub.Order) error 
 	default:
 		c.printOutcomes(outcomes, order.DryRun)
 	}
-	notDone := func(o hub.Outcome) bool { return o.Failed() || o.Action == "closed" }
+	notDone := func(o office.Outcome) bool { return o.Failed() || o.Action == "closed" }
 	if err == nil && slices.ContainsFunc(outcomes, notDone) {
 		return errFound
 	}
@@ -104,7 +104,7 @@ func (c *call) settle(h *hub.Hub, filter rejects.Filter, order hub.Order) error 
 }
 
 // spellOutcomes lists the rejects by what became of them, as in "applied 4 5; failed 6".
-func spellOutcomes(outcomes []hub.Outcome) string {
+func spellOutcomes(outcomes []office.Outcome) string {
 	ids := map[string][]string{}
 	for _, o := range outcomes {
 		ids[o.Action] = append(ids[o.Action], fmt.Sprint(o.Reject.ID))
@@ -130,7 +130,7 @@ var outcomeWords = []struct{ action, done, trial string }{
 // mostOutcomes is how many of one action are listed; the rest are counted.
 const mostOutcomes = 20
 
-func (c *call) printOutcomes(outcomes []hub.Outcome, dryRun bool) {
+func (c *call) printOutcomes(outcomes []office.Outcome, dryRun bool) {
 	if len(outcomes) == 0 {
 		c.printf("No open reject matches; nothing was done.")
 		return
@@ -159,7 +159,7 @@ func (c *call) printOutcomes(outcomes []hub.Outcome, dryRun bool) {
 	case dryRun:
 		c.printf("This was a dry run; nothing has changed.")
 	case left == 1:
-		at := slices.IndexFunc(outcomes, func(o hub.Outcome) bool {
+		at := slices.IndexFunc(outcomes, func(o office.Outcome) bool {
 			return o.Failed() || o.Action == "opened" || o.Action == "part rejected"
 		})
 		c.next("run `%s` for ways to settle it.", c.hubCommand(fmt.Sprint("rejects show ", outcomes[at].Reject.ID)))
@@ -170,7 +170,7 @@ func (c *call) printOutcomes(outcomes []hub.Outcome, dryRun bool) {
 	}
 }
 
-func (c *call) printOutcome(o hub.Outcome, said string, dryRun bool) {
+func (c *call) printOutcome(o office.Outcome, said string, dryRun bool) {
 	r := o.Reject
 	if o.Uncovered && !dryRun {
 		said = "rejected again, and now open for a further cause"

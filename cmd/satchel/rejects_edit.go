@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/ops/editor"
 	"github.com/satchel/satchel/rejects"
 )
@@ -31,7 +31,7 @@ rejected again, stays in its file, and --from takes it up where you left it.`,
 // mostEdited is how many changes go into the file unasked.
 const mostEdited = 1000
 
-func editReject(c *call, h *hub.Hub) error {
+func editReject(c *call, h *office.Hub) error {
 	r, err := c.rejectDetail(h, mostEdited)
 	switch {
 	case err != nil:
@@ -70,7 +70,7 @@ func editReject(c *call, h *hub.Hub) error {
 }
 
 // retryEdited reports whether the text is needed no more.
-func (c *call) retryEdited(h *hub.Hub, r hub.RejectDetail, text []byte) (spent bool, err error) {
+func (c *call) retryEdited(h *office.Hub, r office.RejectDetail, text []byte) (spent bool, err error) {
 	order := c.order()
 	order.Correction, err = rejects.ParseEdit(text, r.Reject, r.Shown)
 	if err != nil {

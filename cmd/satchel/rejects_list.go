@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -22,7 +22,7 @@ counted, unless you give a filter or --all.`,
 	})
 }
 
-func listRejects(c *call, h *hub.Hub) error {
+func listRejects(c *call, h *office.Hub) error {
 	found, unlisted, err := c.rejectsToList(h)
 	switch {
 	case err != nil:
@@ -47,7 +47,7 @@ func listRejects(c *call, h *hub.Hub) error {
 }
 
 // rejectsToList returns those that the command line selects. With no filter, some are only counted.
-func (c *call) rejectsToList(h *hub.Hub) (found []rejects.Reject, unlisted int, err error) {
+func (c *call) rejectsToList(h *office.Hub) (found []rejects.Reject, unlisted int, err error) {
 	filter, err := c.filter()
 	if err != nil {
 		return nil, 0, err

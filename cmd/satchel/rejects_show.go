@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -22,10 +22,10 @@ func init() {
 }
 
 // rejectDetail returns the reject that the argument names, with most of its changes or --all.
-func (c *call) rejectDetail(h *hub.Hub, most int) (hub.RejectDetail, error) {
+func (c *call) rejectDetail(h *office.Hub, most int) (office.RejectDetail, error) {
 	id, err := number("a reject's id", c.args[0])
 	if err != nil {
-		return hub.RejectDetail{}, err
+		return office.RejectDetail{}, err
 	}
 	if c.Bool("all") {
 		most = math.MaxInt
@@ -36,7 +36,7 @@ func (c *call) rejectDetail(h *hub.Hub, most int) (hub.RejectDetail, error) {
 // mostShown is how many changes, and how many held rejects, are shown unasked.
 const mostShown = 20
 
-func showReject(c *call, h *hub.Hub) error {
+func showReject(c *call, h *office.Hub) error {
 	r, err := c.rejectDetail(h, mostShown)
 	if err != nil {
 		return err

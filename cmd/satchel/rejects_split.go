@@ -3,12 +3,12 @@ package main
 import (
 	"fmt"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
 // printSplits shows the parts of the rejects that an order has split, and counts those that are left open.
-func (c *call) printSplits(outcomes []hub.Outcome, dryRun bool) (open int) {
+func (c *call) printSplits(outcomes []office.Outcome, dryRun bool) (open int) {
 	var parts []rejects.Reject
 	for _, o := range outcomes {
 		r := o.Reject

@@ -3,7 +3,7 @@ package main
 import (
 	"slices"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -17,7 +17,7 @@ func init() {
 	})
 }
 
-func summarizeRejects(c *call, h *hub.Hub) error {
+func summarizeRejects(c *call, h *office.Hub) error {
 	filter, err := c.filter()
 	if err != nil {
 		return err

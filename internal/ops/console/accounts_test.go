@@ -9,13 +9,13 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
 // auditOf returns the entries of the audit log, oldest first, as "OPERATOR: ACTION DETAIL".
 func auditOf(f *fleettest.Fleet) (lines []string) {
-	entries, _, err := f.Hub.AuditLog(f.T.Context(), hub.AuditFilter{}, 0, 1000)
+	entries, _, err := f.Hub.AuditLog(f.T.Context(), office.AuditFilter{}, 0, 1000)
 	f.Must(err)
 	for _, e := range slices.Backward(entries) {
 		line := strings.TrimSpace(fmt.Sprintf("%s: %s %s", e.Operator, e.Action, e.Detail))
@@ -86,7 +86,7 @@ func TestTheLinkMakesTheFirstAdminWhoMakesTheOthers(t *testing.T) {
 func TestASessionHoldsAtEveryServerUntilItsAccountGoes(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
-		first := signedInAs(f, "ana", hub.RoleOperator)
+		first := signedInAs(f, "ana", office.RoleOperator)
 		// A second server behind the same address is also what a restart gives.
 		second := serveWith(f, f.Config(), Options{URL: first.url})
 		second.client, second.token = first.client, first.token
@@ -102,7 +102,7 @@ func TestEachRoleDoesOnlyItsOwn(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
 	s := serve(f)
-	viewer, operator := s.stranger().as("vic", hub.RoleViewer), s.stranger().as("oli", hub.RoleOperator)
+	viewer, operator := s.stranger().as("vic", office.RoleViewer), s.stranger().as("oli", office.RoleOperator)
 	if r := viewer.get("/nodes/a").has("Where it stands"); strings.Contains(r.words(), "Pause") {
 		t.Error("a viewer is offered a pause")
 	}
@@ -119,7 +119,7 @@ func TestEachRoleDoesOnlyItsOwn(t *testing.T) {
 		r.is(http.StatusForbidden).has("That takes the role admin")
 	}
 	operator.post("/nodes/a", "do", "revoke").is(http.StatusBadRequest)
-	admin := s.stranger().as("ada", hub.RoleAdmin)
+	admin := s.stranger().as("ada", office.RoleAdmin)
 	admin.post("/operators", "do", "remove", "name", "ADA").has("Another admin must")
 	expectAudit(f)
 }
@@ -128,9 +128,9 @@ func TestChangingAPasswordEndsTheOtherSessions(t *testing.T) {
 	t.Parallel()
 	const old, fresh = "the old password", "the new password"
 	f := fleettest.New(t, fleettest.SQLite, fleettest.ShopSchema, fleettest.ShopRules)
-	f.Must(f.Hub.AddOperator(t.Context(), "ana", hub.RoleViewer, old))
+	f.Must(f.Hub.AddOperator(t.Context(), "ana", office.RoleViewer, old))
 	s := serve(f)
-	other := s.stranger().as("ana", hub.RoleViewer)
+	other := s.stranger().as("ana", office.RoleViewer)
 	r := s.post("/signin", "name", "ana", "password", old, "next", s.url+"/cycles")
 	if r.Request.URL.String() != s.url+"/" {
 		t.Errorf("signing in follows a whole address, to %s", r.Request.URL)
@@ -147,7 +147,7 @@ func TestChangingAPasswordEndsTheOtherSessions(t *testing.T) {
 func TestRefusedSignInsAreAudited(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, fleettest.SQLite, fleettest.ShopSchema, fleettest.ShopRules)
-	f.Must(f.Hub.AddOperator(t.Context(), "ana", hub.RoleViewer, ""))
+	f.Must(f.Hub.AddOperator(t.Context(), "ana", office.RoleViewer, ""))
 	s := serve(f)
 	s.post("/signin", "name", "ANA", "password", "a guess").is(http.StatusUnauthorized)
 	s.post("/signin", "name", "a password in the wrong field", "password", "ana").is(http.StatusUnauthorized)

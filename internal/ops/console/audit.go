@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() { route("GET /audit", (*visit).auditLog) }
@@ -16,13 +16,13 @@ func init() { route("GET /audit", (*visit).auditLog) }
 // done is the outcome of an action that has no more to say.
 const done = "done"
 
-func (v *visit) auditEntry(s session, action, detail string) hub.AuditEntry {
+func (v *visit) auditEntry(s session, action, detail string) office.AuditEntry {
 	name := s.name
 	if s.guest {
 		name = strings.TrimSpace(name + " (link)") // no account's name has brackets
 	}
 	from, _, _ := net.SplitHostPort(v.r.RemoteAddr)
-	return hub.AuditEntry{Via: "console", Operator: name, From: from, Action: action, Detail: detail}
+	return office.AuditEntry{Via: "console", Operator: name, From: from, Action: action, Detail: detail}
 }
 
 // audited changes the hub. The action goes into the audit log first, and is not
@@ -34,7 +34,7 @@ func (v *visit) audited(action, detail string, do func() (outcome string, err er
 	}
 	v.acting = true
 	outcome, err := do()
-	if errors.Is(context.Cause(v.r.Context()), hub.ErrUnreachable) {
+	if errors.Is(context.Cause(v.r.Context()), office.ErrUnreachable) {
 		return err
 	}
 	entry.Outcome, entry.Failed = cmp.Or(outcome, done), err != nil
@@ -53,12 +53,12 @@ func (v *visit) auditedPlainly(action, detail string, do func() error) error {
 }
 
 func (v *visit) auditLog() error {
-	ctx, filter := v.r.Context(), hub.AuditFilter{Operator: v.query("operator")}
+	ctx, filter := v.r.Context(), office.AuditFilter{Operator: v.query("operator")}
 	_, total, err := v.hub.AuditLog(ctx, filter, 0, 0)
 	if err != nil {
 		return err
 	}
-	page := paged[hub.AuditEntry]{pager: v.pager("page", total, perPage)}
+	page := paged[office.AuditEntry]{pager: v.pager("page", total, perPage)}
 	page.Items, _, err = v.hub.AuditLog(ctx, filter, page.First-1, perPage)
 	if err != nil {
 		return err

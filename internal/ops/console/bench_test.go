@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
@@ -14,9 +14,9 @@ import (
 func largeFleet(b *testing.B, engine fleettest.Engine) *fleettest.Fleet {
 	f := fleettest.New(b, engine, "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER, region TEXT)",
 		"tables: {t: {send: [{where: n = 1}, {param: region, by: region}], check: n > 0}}")
-	nodes := make([]hub.NewNode, 10_000)
+	nodes := make([]office.NewNode, 10_000)
 	for i := range nodes {
-		nodes[i] = hub.NewNode{Name: fmt.Sprint("n", i), Params: hub.Params{"region": {fmt.Sprint("r", i%100)}}}
+		nodes[i] = office.NewNode{Name: fmt.Sprint("n", i), Params: office.Params{"region": {fmt.Sprint("r", i%100)}}}
 	}
 	_, err := f.Hub.AddEach(b.Context(), f.Dir, nodes)
 	f.Must(err)

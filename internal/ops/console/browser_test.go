@@ -17,7 +17,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
@@ -137,17 +137,17 @@ func press(selector string) step { return chromedp.Click(chromedp.CSS(selector))
 // signIn is signInAs for an admin called "operator".
 func (b browser) signIn(s *site) {
 	b.Helper()
-	b.signInAs(s, "operator", hub.RoleAdmin)
+	b.signInAs(s, "operator", office.RoleAdmin)
 }
 
 // signInAs gives the browser a session, and opens the first page.
-func (b browser) signInAs(s *site, name string, role hub.Role) {
+func (b browser) signInAs(s *site, name string, role office.Role) {
 	b.Helper()
 	b.holdSession(s, name, role)
 	b.open(s, "/", "Sign out")
 }
 
-func (b browser) holdSession(s *site, name string, role hub.Role) {
+func (b browser) holdSession(s *site, name string, role office.Role) {
 	b.Helper()
 	cookie := s.sessionFor(name, role)
 	b.do(chromedp.Navigate("about:blank"))

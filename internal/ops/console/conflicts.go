@@ -6,14 +6,14 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
 func init() { route("GET /conflicts", (*visit).conflicts) }
 
 type conflictRow struct {
-	hub.Conflict
+	office.Conflict
 	Row string
 }
 

@@ -16,7 +16,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 //go:embed pages static
@@ -36,7 +36,7 @@ type Options struct {
 
 // Console is an http.Handler.
 type Console struct {
-	hub      *hub.Hub
+	hub      *office.Hub
 	overdue  time.Duration
 	patience time.Duration
 	base     *url.URL
@@ -48,7 +48,7 @@ type Console struct {
 }
 
 // New returns the console of a hub.
-func New(h *hub.Hub, options Options) (*Console, error) {
+func New(h *office.Hub, options Options) (*Console, error) {
 	base, err := url.Parse(strings.TrimSuffix(options.URL, "/"))
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" ||
 		*base != (url.URL{Scheme: base.Scheme, Host: base.Host}) {
@@ -72,26 +72,26 @@ func New(h *hub.Hub, options Options) (*Console, error) {
 // endpoint is a page or a form, and the least role that may use it.
 type endpoint struct {
 	pattern string
-	role    hub.Role
+	role    office.Role
 	page    func(*visit) error
 }
 
 // anyone is the role of an endpoint that needs no session.
-const anyone hub.Role = ""
+const anyone office.Role = ""
 
 // endpoints has those that the files of this package have added from init.
 var endpoints []endpoint
 
 // route adds an endpoint: for operators if it is a POST, and otherwise for viewers.
 func route(pattern string, page func(*visit) error) {
-	role := hub.RoleViewer
+	role := office.RoleViewer
 	if strings.HasPrefix(pattern, http.MethodPost) {
-		role = hub.RoleOperator
+		role = office.RoleOperator
 	}
 	routeFor(role, pattern, page)
 }
 
-func routeFor(role hub.Role, pattern string, page func(*visit) error) {
+func routeFor(role office.Role, pattern string, page func(*visit) error) {
 	endpoints = append(endpoints, endpoint{pattern, role, page})
 }
 
@@ -193,7 +193,7 @@ var errOtherSession = problem{http.StatusForbidden,
 	"That form is not from this session, so nothing was done. Go back, and load the page again."}
 
 // admit finds the request's session, and checks that it has a role. What a session posts must carry its token.
-func (v *visit) admit(role hub.Role) error {
+func (v *visit) admit(role office.Role) error {
 	if err := v.findSession(); err != nil {
 		return err
 	}
@@ -218,7 +218,7 @@ func (v *visit) admit(role hub.Role) error {
 }
 
 // need fails unless the session has a role.
-func (v *visit) need(role hub.Role) error {
+func (v *visit) need(role office.Role) error {
 	if v.session.role.Includes(role) {
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() { route("GET /cycles", (*visit).cycles) }
@@ -27,7 +27,7 @@ const (
 // series is one measure of a cycle.
 type series struct {
 	name, class string
-	of          func(hub.Cycle) int64
+	of          func(office.Cycle) int64
 }
 
 type chart struct {
@@ -41,7 +41,7 @@ type chart struct {
 	Top          string
 	Bars, Legend []bar
 	// First and Last are its cycles at either end, and Each is how many a slot has.
-	First, Last hub.Cycle
+	First, Last office.Cycle
 	Each, Width int
 }
 
@@ -53,20 +53,20 @@ type bar struct {
 func newCharts() []*chart {
 	return []*chart{
 		{Title: "Changes", format: humanize.Comma, series: []series{
-			{"up", "up", func(c hub.Cycle) int64 { return int64(c.Changes) }},
-			{"down", "down", func(c hub.Cycle) int64 { return int64(c.Rows) }}}},
+			{"up", "up", func(c office.Cycle) int64 { return int64(c.Changes) }},
+			{"down", "down", func(c office.Cycle) int64 { return int64(c.Rows) }}}},
 		{Title: "Bytes", format: size, series: []series{
-			{"up", "up", func(c hub.Cycle) int64 { return c.BytesUp }},
-			{"down", "down", func(c hub.Cycle) int64 { return c.BytesDown }}}},
+			{"up", "up", func(c office.Cycle) int64 { return c.BytesUp }},
+			{"down", "down", func(c office.Cycle) int64 { return c.BytesDown }}}},
 		{Title: "Time taken", peak: true, format: func(n int64) string { return took(time.Duration(n)) }, series: []series{
-			{"at most", "down", func(c hub.Cycle) int64 { return int64(c.Duration) }}}},
+			{"at most", "down", func(c office.Cycle) int64 { return int64(c.Duration) }}}},
 		{Title: "Rejects", format: humanize.Comma, series: []series{
-			{"rejected or held", "bad", func(c hub.Cycle) int64 { return int64(c.Rejects) }}}},
+			{"rejected or held", "bad", func(c office.Cycle) int64 { return int64(c.Rejects) }}}},
 	}
 }
 
 // measure sums a series over some cycles or, for a chart of peaks, finds its highest.
-func (c *chart) measure(s series, cycles []hub.Cycle) (n int64) {
+func (c *chart) measure(s series, cycles []office.Cycle) (n int64) {
 	for _, cycle := range cycles {
 		if c.peak {
 			n = max(n, s.of(cycle))
@@ -78,7 +78,7 @@ func (c *chart) measure(s series, cycles []hub.Cycle) (n int64) {
 }
 
 // draw stacks the series of some cycles. There is at least one, and the newest comes first.
-func (c *chart) draw(cycles []hub.Cycle) {
+func (c *chart) draw(cycles []office.Cycle) {
 	cycles = slices.Clone(cycles)
 	slices.Reverse(cycles)
 	c.First, c.Last = cycles[0], cycles[len(cycles)-1]
@@ -103,7 +103,7 @@ func (c *chart) draw(cycles []hub.Cycle) {
 }
 
 // stack draws the bars of one slot.
-func (c *chart) stack(x int, slot []hub.Cycle, top int64) {
+func (c *chart) stack(x int, slot []office.Cycle, top int64) {
 	name := fmt.Sprint("Cycle ", slot[0].Number)
 	if len(slot) > 1 {
 		name = fmt.Sprintf("Cycles %d to %d", slot[0].Number, slot[len(slot)-1].Number)
@@ -128,7 +128,7 @@ type cyclesPage struct {
 	Last   int
 	Spans  []int
 	Charts []*chart
-	Rows   paged[hub.Cycle]
+	Rows   paged[office.Cycle]
 }
 
 func (v *visit) cycles() error {

@@ -11,14 +11,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/ops/roster"
 )
 
 func init() {
-	routeFor(hub.RoleAdmin, "GET /enrol", (*visit).enrolPage)
-	routeFor(hub.RoleAdmin, "POST /enrol", (*visit).enrol)
+	routeFor(office.RoleAdmin, "GET /enrol", (*visit).enrolPage)
+	routeFor(office.RoleAdmin, "POST /enrol", (*visit).enrol)
 }
 
 // enrolPage has the form's fields, as they were typed.
@@ -35,7 +35,7 @@ func (v *visit) enrolPage() error {
 		if err != nil {
 			return err
 		}
-		if at := slices.IndexFunc(status.Nodes, func(n hub.Node) bool { return n.Name == page.Names }); at >= 0 {
+		if at := slices.IndexFunc(status.Nodes, func(n office.Node) bool { return n.Name == page.Names }); at >= 0 {
 			page.Params = strings.Join(spellParams(status.Nodes[at].Params), "\n")
 		}
 	}
@@ -43,7 +43,7 @@ func (v *visit) enrolPage() error {
 }
 
 type ticketsPage struct {
-	Tickets  []hub.Ticket
+	Tickets  []office.Ticket
 	Warnings []error
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/ops/monitor"
 	"github.com/satchel/satchel/rejects"
 )
@@ -17,7 +17,7 @@ func init() { route("GET /{$}", (*visit).fleet) }
 
 // nodeRow is a node with the conditions that it is a subject of.
 type nodeRow struct {
-	hub.Node
+	office.Node
 	Overdue, LowKeys, Fork bool
 	// OldSchema is set if it has said which version it has, and that is not the hub's.
 	OldSchema bool
@@ -136,7 +136,7 @@ func (v *visit) fleet() error {
 	return v.render(http.StatusOK, "fleet", "Fleet", page)
 }
 
-func (p *fleetPage) readCauses(ctx context.Context, h *hub.Hub) error {
+func (p *fleetPage) readCauses(ctx context.Context, h *office.Hub) error {
 	const few = 3
 	all, err := h.RejectSummary(ctx, rejects.Filter{})
 	p.Causes, p.MoreCauses = all[:min(len(all), few)], max(len(all)-few, 0)

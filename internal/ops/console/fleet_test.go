@@ -9,7 +9,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 )
@@ -66,16 +66,16 @@ func checkTook(b browser, s *site, f *fleettest.Fleet) {
 	const applying = 200 * time.Millisecond
 	f.Settle(1)
 	options := f.Options
-	options.Validate = func(hub.Change) error {
+	options.Validate = func(office.Change) error {
 		time.Sleep(applying)
 		return nil
 	}
-	slow, err := hub.Open(b.Context(), f.Config(), options)
+	slow, err := office.Open(b.Context(), f.Config(), options)
 	f.Must(err)
 	defer slow.Close()
 	f.Node("a").Write("UPDATE shop SET phone = '1' WHERE id = 12")
 	f.Sync("a")
-	_, err = slow.Cycle(b.Context(), hub.CycleOptions{})
+	_, err = slow.Cycle(b.Context(), office.CycleOptions{})
 	f.Must(err)
 	b.open(s, "/cycles", "Time taken")
 	cell := read(b, chromedp.Evaluate[string](`document.querySelector("[data-label=Took]").innerText`))
@@ -94,7 +94,7 @@ func checkTook(b browser, s *site, f *fleettest.Fleet) {
 // checkRepairStays presses Verify on a page from before a colleague asked for a repair.
 func checkRepairStays(b browser, s *site, f *fleettest.Fleet) {
 	b.open(s, "/nodes/b", "Verify")
-	s.stranger().as("ben", hub.RoleOperator).post("/nodes/b", "do", "repair").has("repairing")
+	s.stranger().as("ben", office.RoleOperator).post("/nodes/b", "do", "repair").has("repairing")
 	b.load(press("[value=verify]"), "a repair is under way")
 	f.Settle(3)
 	b.open(s, "/nodes/b", "0 rows differed")
@@ -116,7 +116,7 @@ func checkResume(b browser, s *site, f *fleettest.Fleet) {
 	b.open(s, "/nodes/a", "Pause")
 	b.load(press("[value=pause]"), "Paused a")
 	var cycles atomic.Int32
-	_, stop := f.Serve(hub.ServeOptions{OnCycle: func(hub.Cycle, error) { cycles.Add(1) }})
+	_, stop := f.Serve(office.ServeOptions{OnCycle: func(office.Cycle, error) { cycles.Add(1) }})
 	defer stop()
 	f.Await("the cycles that the waiting file starts", func() bool { return cycles.Load() >= 2 })
 	b.load(press("[value=resume]"), "Resumed a")

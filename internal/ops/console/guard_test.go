@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
@@ -67,7 +67,7 @@ func TestEveryPageNeedsALogin(t *testing.T) {
 	s.get(link).is(http.StatusUnauthorized)
 	s.get(s.newLink()).has("Who is this?")
 	s.post("/signin", "name", "operator").has("Sign out")
-	f.Pass(hub.SessionLasts)
+	f.Pass(office.SessionLasts)
 	shut()
 }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/ops/monitor"
 	"github.com/satchel/satchel/rejects"
 )
@@ -37,7 +37,7 @@ func (v *visit) node() error {
 	}
 	at := slices.IndexFunc(rows, func(n *nodeRow) bool { return n.Name == name })
 	if at < 0 {
-		return hub.ErrNotFound
+		return office.ErrNotFound
 	}
 	page := nodePage{nodeRow: rows[at], Report: report, Rejects: pageOf(v, "page", perPage, unclosed)}
 	for _, c := range report.Conditions {
@@ -58,21 +58,21 @@ type nodeAction struct {
 	Grave bool
 	// state, if set, is the only one in which it does anything to a node.
 	state string
-	run   func(h *hub.Hub, ctx context.Context, nodes ...string) error
+	run   func(h *office.Hub, ctx context.Context, nodes ...string) error
 }
 
 var nodeActions = map[string]nodeAction{
 	"pause": {
 		Verb: "Pause", Effect: "Their exchange stops. They can go on working, and nothing is lost.",
-		notice: "Paused %s. The work waits, and nothing is lost.", command: "node pause", run: (*hub.Hub).Pause,
+		notice: "Paused %s. The work waits, and nothing is lost.", command: "node pause", run: (*office.Hub).Pause,
 	},
 	"resume": {
 		Verb: "Resume", Effect: "Their exchange starts again, and the next cycle applies the work that has waited.",
-		notice: "Resumed %s. The next cycle catches up.", command: "node resume", state: "paused", run: (*hub.Hub).Resume,
+		notice: "Resumed %s. The next cycle catches up.", command: "node resume", state: "paused", run: (*office.Hub).Resume,
 	},
 	"refresh": {
 		Verb: "Refresh", Effect: "They get all their rows anew. Their pending work is kept.",
-		notice: "The next cycle sends all rows anew to %s.", command: "node refresh", run: (*hub.Hub).Refresh,
+		notice: "The next cycle sends all rows anew to %s.", command: "node refresh", run: (*office.Hub).Refresh,
 	},
 	"verify": {
 		Verb: "Verify", Effect: "They compare their rows with the hub's, over their next syncs.",
@@ -90,12 +90,12 @@ var nodeActions = map[string]nodeAction{
 	"revoke": {
 		Verb:   "Revoke",
 		Effect: "Their keys end for good. Work that they have delivered, and that no cycle has applied, becomes rejects.",
-		notice: "Revoked %s, for good.", command: "node revoke", Grave: true, run: (*hub.Hub).Revoke,
+		notice: "Revoked %s, for good.", command: "node revoke", Grave: true, run: (*office.Hub).Revoke,
 	},
 }
 
-func verifier(repair bool) func(*hub.Hub, context.Context, ...string) error {
-	return func(h *hub.Hub, ctx context.Context, nodes ...string) error {
+func verifier(repair bool) func(*office.Hub, context.Context, ...string) error {
+	return func(h *office.Hub, ctx context.Context, nodes ...string) error {
 		_, err := h.Verify(ctx, repair, nodes...)
 		return err
 	}
@@ -110,7 +110,7 @@ func (v *visit) orderNode() error {
 }
 
 // act does an action to at least one node, and goes on to a page. params are those to set, if it sets any.
-func (v *visit) act(action nodeAction, nodes []string, params hub.Params, next string) error {
+func (v *visit) act(action nodeAction, nodes []string, params office.Params, next string) error {
 	detail := strings.Join(slices.Concat(spellParams(params), nodes), " ")
 	err := v.auditedPlainly(action.command, detail, func() error {
 		if action.run == nil {

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/line/mailbox"
 )
 
@@ -18,7 +18,7 @@ type nodeSearch struct {
 	names    map[string]bool
 	patterns []string
 	// params has an empty value for a node that lacks the parameter.
-	params hub.Params
+	params office.Params
 }
 
 const searchWord = `"(?:[^"\\]|\\.)*"|`
@@ -27,7 +27,7 @@ const searchWord = `"(?:[^"\\]|\\.)*"|`
 var searchTerm = regexp.MustCompile(`(` + searchWord + `[^\s=]+)=(` + searchWord + `\S*)|[^\s,]+`)
 
 func parseNodeSearch(query string) nodeSearch {
-	s := nodeSearch{names: map[string]bool{}, params: hub.Params{}}
+	s := nodeSearch{names: map[string]bool{}, params: office.Params{}}
 	for _, term := range searchTerm.FindAllStringSubmatch(query, -1) {
 		switch param := unquote(term[1]); {
 		case param == "name":
@@ -63,7 +63,7 @@ func searchFor(param, value string) string {
 	return strings.Join(words, "=")
 }
 
-func (s nodeSearch) matches(n *hub.Node) bool {
+func (s nodeSearch) matches(n *office.Node) bool {
 	for param, wanted := range s.params {
 		has := func(value string) bool {
 			return slices.Contains(n.Params[param], value) || value == "" && len(n.Params[param]) == 0

@@ -19,7 +19,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 	"golang.org/x/oauth2"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
@@ -98,7 +98,7 @@ func (p *identityProvider) wayBack(s *site, overrides claims) string {
 func TestSigningInAtAProvider(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		b, f := newTab(t), fleettest.Shops(t, engine, "", fleettest.ShopRules)
-		f.Must(f.Hub.AddOperator(t.Context(), "ana@example.com", hub.RoleOperator, ""))
+		f.Must(f.Hub.AddOperator(t.Context(), "ana@example.com", office.RoleOperator, ""))
 		p, options := startProvider(f)
 		b.open(serveWith(f, f.Config(), options), "/nodes/b", "Sign in with 127.0.0.1")
 		b.look("signin-provider")
@@ -112,7 +112,7 @@ func TestSigningInAtAProvider(t *testing.T) {
 func TestOnlyASoundTokenForAnAccountSignsIn(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, fleettest.SQLite, fleettest.ShopSchema, fleettest.ShopRules)
-	f.Must(f.Hub.AddOperator(t.Context(), "ana@example.com", hub.RoleViewer, ""))
+	f.Must(f.Hub.AddOperator(t.Context(), "ana@example.com", office.RoleViewer, ""))
 	p, options := startProvider(f)
 	s := serveWith(f, f.Config(), options)
 	first := s.stranger()

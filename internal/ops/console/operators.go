@@ -7,14 +7,14 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 func init() {
-	routeFor(hub.RoleAdmin, "GET /operators", func(v *visit) error { return v.renderOperators(nil) })
-	routeFor(hub.RoleAdmin, "POST /operators", (*visit).manageOperator)
+	routeFor(office.RoleAdmin, "GET /operators", func(v *visit) error { return v.renderOperators(nil) })
+	routeFor(office.RoleAdmin, "POST /operators", (*visit).manageOperator)
 	route("GET /account", func(v *visit) error { return v.renderAccount(nil) })
-	routeFor(hub.RoleViewer, "POST /account", (*visit).changeOwnPassword)
+	routeFor(office.RoleViewer, "POST /account", (*visit).changeOwnPassword)
 }
 
 // refused returns the status and the text with which a page shows a form's failure, if there is one.
@@ -26,8 +26,8 @@ func refused(failure error) (status int, text string) {
 }
 
 type operatorsPage struct {
-	Operators []hub.Operator
-	Roles     []hub.Role
+	Operators []office.Operator
+	Roles     []office.Role
 	// Self is the account of whoever looks, which they cannot change here.
 	Self     string
 	Provider bool
@@ -40,9 +40,9 @@ func (v *visit) renderOperators(failure error) error {
 		return err
 	}
 	page := operatorsPage{Operators: operators, Self: v.session.name, Provider: v.provider != nil}
-	page.Roles = []hub.Role{hub.RoleViewer, hub.RoleOperator, hub.RoleAdmin}
+	page.Roles = []office.Role{office.RoleViewer, office.RoleOperator, office.RoleAdmin}
 	if v.session.guest {
-		page.Roles = []hub.Role{hub.RoleAdmin}
+		page.Roles = []office.Role{office.RoleAdmin}
 	}
 	var status int
 	status, page.Error = refused(failure)
@@ -59,7 +59,7 @@ func (v *visit) manageOperator() error {
 	if order == "password" || order == "add" && v.posted("provider") == "" {
 		password = rand.Text()
 	}
-	if err := v.orderAccount(order, name, hub.Role(v.posted("role")), password); err != nil {
+	if err := v.orderAccount(order, name, office.Role(v.posted("role")), password); err != nil {
 		return v.renderOperators(err)
 	}
 	if password != "" {
@@ -72,31 +72,31 @@ func (v *visit) manageOperator() error {
 }
 
 // orderAccount leaves admins their own accounts, so that none locks themselves out.
-func (v *visit) orderAccount(order, name string, role hub.Role, password string) error {
+func (v *visit) orderAccount(order, name string, role office.Role, password string) error {
 	ctx := v.r.Context()
-	change := func(what string, change hub.OperatorChange) error {
+	change := func(what string, change office.OperatorChange) error {
 		return v.auditedPlainly("operator set", name+": "+what, func() error {
 			return v.hub.ChangeOperator(ctx, name, change)
 		})
 	}
 	switch {
-	case order == "add" && v.session.guest && role != hub.RoleAdmin:
+	case order == "add" && v.session.guest && role != office.RoleAdmin:
 		return badForm("The first account must be an admin's, since it ends your session.")
 	case order == "add":
 		return v.addOperator(name, role, password)
 	case strings.EqualFold(name, v.session.name):
 		return badForm("Another admin must change or remove your own account.")
 	case order == "role":
-		return change("role "+string(role), hub.OperatorChange{Role: role})
+		return change("role "+string(role), office.OperatorChange{Role: role})
 	case order == "password":
-		return change("a new password", hub.OperatorChange{Password: &password})
+		return change("a new password", office.OperatorChange{Password: &password})
 	case order == "remove":
 		return v.auditedPlainly("operator remove", name, func() error { return v.hub.RemoveOperator(ctx, name) })
 	}
 	return badForm("An account can be added, changed or removed.")
 }
 
-func (v *visit) addOperator(name string, role hub.Role, password string) error {
+func (v *visit) addOperator(name string, role office.Role, password string) error {
 	return v.auditedPlainly("operator add", fmt.Sprintf("%s: role %s", name, role), func() error {
 		return v.hub.AddOperator(v.r.Context(), name, role, password)
 	})
@@ -104,7 +104,7 @@ func (v *visit) addOperator(name string, role hub.Role, password string) error {
 
 type accountPage struct {
 	Name  string
-	Role  hub.Role
+	Role  office.Role
 	Guest bool
 	Error string
 }
@@ -120,12 +120,12 @@ func (v *visit) changeOwnPassword() error {
 		return v.renderAccount(badForm("Give the new password twice, the same."))
 	}
 	_, err := v.checkPassword(name, v.posted("password"))
-	if errors.Is(err, hub.ErrRefused) {
+	if errors.Is(err, office.ErrRefused) {
 		err = badForm("That is not your present password.")
 	}
 	if err == nil {
 		err = v.auditedPlainly("operator set", name+": a new password", func() error {
-			return v.hub.ChangeOperator(ctx, name, hub.OperatorChange{Password: &password})
+			return v.hub.ChangeOperator(ctx, name, office.OperatorChange{Password: &password})
 		})
 	}
 	if err != nil {

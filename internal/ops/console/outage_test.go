@@ -11,7 +11,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 	"github.com/satchel/satchel/internal/testing/pgtest"
 )
@@ -79,8 +79,8 @@ func TestAnOutageIsToldAndThenPasses(t *testing.T) {
 	f.Setup(fleettest.ShopRules)
 	f.Add("a")
 	s := serveWith(f, f.Config(), Options{Patience: time.Second})
-	reading.holdSession(s, "ana", hub.RoleViewer)
-	acting.holdSession(s, "ben", hub.RoleOperator)
+	reading.holdSession(s, "ana", office.RoleViewer)
+	acting.holdSession(s, "ben", office.RoleOperator)
 	acting.open(s, "/nodes/a", "")
 	acting.reloadUntil(f, "Where it stands")
 	for _, outage := range []struct {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
@@ -102,7 +102,7 @@ func TestOneRejectKeepsWhatWasTypedUntilItWorks(t *testing.T) {
 	f.HQ.Expect("SELECT phone, name, (SELECT count(*) FROM visit WHERE id = 700) FROM shop WHERE id = 11", "555 0199|Mill Stores|0")
 	s.get("/conflicts?lost=on&q=phone").has("555 0100 lost", "555 0199")
 	s.get("/conflicts?q=name").has("It left this column alone")
-	if viewer := s.stranger().as("vera", hub.RoleViewer); len(viewer.get("/rejects/3").all(`name="(try|text\..*?)"`)) > 0 {
+	if viewer := s.stranger().as("vera", office.RoleViewer); len(viewer.get("/rejects/3").all(`name="(try|text\..*?)"`)) > 0 {
 		t.Error("a viewer is offered a form")
 	}
 }
@@ -180,7 +180,7 @@ func TestListsAreShownAsEachCycleFrozeThem(t *testing.T) {
 func TestChartsGiveEachCycleABar(t *testing.T) {
 	start := time.Unix(0, 0)
 	c := newCharts()[0]
-	c.draw([]hub.Cycle{{At: start.Add(time.Hour), Changes: 1}, {At: start.Add(time.Second), Changes: 100}, {At: start, Changes: 200, Rows: 700}})
+	c.draw([]office.Cycle{{At: start.Add(time.Hour), Changes: 1}, {At: start.Add(time.Second), Changes: 100}, {At: start, Changes: 200, Rows: 700}})
 	var got []string
 	for _, b := range c.Bars {
 		got = append(got, fmt.Sprint(b.Class, " ", b.X, b.Y, b.Height))
@@ -211,7 +211,7 @@ func crowdOn(t testing.TB, engine fleettest.Engine, nodes, rejects int) *fleette
 	for i := range nodes {
 		f.Names = append(f.Names, fmt.Sprintf("n%04d", i))
 	}
-	_, err := f.Hub.AddNodes(t.Context(), f.Dir, hub.Params{"depot": {"north"}}, f.Names...)
+	_, err := f.Hub.AddNodes(t.Context(), f.Dir, office.Params{"depot": {"north"}}, f.Names...)
 	f.Must(err)
 	for i, name := range f.Names[:10] {
 		var script strings.Builder

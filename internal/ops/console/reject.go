@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
 )
@@ -27,7 +27,7 @@ const (
 )
 
 type rejectPage struct {
-	hub.RejectDetail
+	office.RejectDetail
 	// Actionable is set if the visitor can settle it, and Editable if they can also correct its values.
 	Actionable, Editable bool
 	// Rows are the changes of this page and the one that failed. Elsewhere has those of other
@@ -63,7 +63,7 @@ func (v *visit) loadReject(faults map[int][]string) (*rejectPage, error) {
 		return nil, err
 	}
 	page.Waiting = pageOf(v, "held", perPage, page.Behind)
-	page.Actionable = !page.State.Closed() && v.session.role.Includes(hub.RoleOperator)
+	page.Actionable = !page.State.Closed() && v.session.role.Includes(office.RoleOperator)
 	page.Editable = page.Actionable && page.Site == rejects.AtHub
 	for _, change := range page.Shown {
 		form := newChangeForm(change, v.r.PostForm)
@@ -148,7 +148,7 @@ func (v *visit) settleOne() error {
 }
 
 // tickRemedy adds a remedy to the posted form, beside all that was typed into it.
-func (v *visit) tickRemedy(remedy hub.Order, skips bool, failed int) {
+func (v *visit) tickRemedy(remedy office.Order, skips bool, failed int) {
 	form, c := v.r.PostForm, remedy.Correction
 	if c.Prefer != "" {
 		form.Set("prefer", string(c.Prefer))
@@ -163,7 +163,7 @@ func (v *visit) tickRemedy(remedy hub.Order, skips bool, failed int) {
 }
 
 // confirmingWords returns those for the part of an order that the form does not hold.
-func confirmingWords(order hub.Order) string {
+func confirmingWords(order office.Order) string {
 	switch {
 	case order.Discard && order.WithHeld:
 		return "discard held"

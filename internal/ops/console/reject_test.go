@@ -10,7 +10,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 	"github.com/satchel/satchel/rejects"
 )
@@ -26,8 +26,8 @@ type desk struct {
 func atDesk(t *testing.T, fleet func() *fleettest.Fleet) desk {
 	d := desk{ana: newTab(t), ben: newTab(t), Fleet: fleet()}
 	d.hers, d.his, d.takesShots = serve(d.Fleet), serve(d.Fleet), d.Engine == fleettest.SQLite
-	d.ana.holdSession(d.hers, "ana", hub.RoleOperator)
-	d.ben.holdSession(d.his, "ben", hub.RoleOperator)
+	d.ana.holdSession(d.hers, "ana", office.RoleOperator)
+	d.ben.holdSession(d.his, "ben", office.RoleOperator)
 	return d
 }
 
@@ -292,13 +292,13 @@ func TestWhatWasTypedOutlastsTheSessionAndTheReject(t *testing.T) {
 	t.Parallel()
 	b, f := newTab(t), monday(t)
 	s := serve(f)
-	b.holdSession(s, "ana", hub.RoleOperator)
+	b.holdSession(s, "ana", office.RoleOperator)
 	b.open(s, "/rejects/1", "Morning round")
 	b.retype(valueField(1, "phone"), "555 0123")
 	b.retype("[name=note]", "she rang")
 	b.load(press("#trial"), "would be applied")
 	password := "one that ends her sessions"
-	f.Must(f.Hub.ChangeOperator(t.Context(), "ana", hub.OperatorChange{Password: &password}))
+	f.Must(f.Hub.ChangeOperator(t.Context(), "ana", office.OperatorChange{Password: &password}))
 	b.load(press("[name=confirm]"), "Your session has ended")
 	b.do(enter("[name=name]", "ana"), enter("[name=password]", password), press("main button"))
 	b.reloadUntil(f, "Here it is as it was sent")
@@ -307,7 +307,7 @@ func TestWhatWasTypedOutlastsTheSessionAndTheReject(t *testing.T) {
 	f.HQ.Expect("SELECT phone FROM shop WHERE id = 11", "555 0100")
 
 	b.load(press("#trial"), "would be applied")
-	_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{1}}, hub.Order{By: "ben", Discard: true})
+	_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{1}}, office.Order{By: "ben", Discard: true})
 	f.Must(err)
 	b.load(press("[name=confirm]"), "Set phone to “555 0123” in change 1")
 	b.until(`document.querySelector(".box.warn q")?.innerText == "she rang"`)

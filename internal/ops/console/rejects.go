@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -172,7 +172,7 @@ func (v *visit) selection(do string, ticked []int64) ([]int64, error) {
 }
 
 // orderForSelection returns the posted order, and what it is called, with a %s for the rejects.
-func (v *visit) orderForSelection(ids []int64) (order hub.Order, verb string, err error) {
+func (v *visit) orderForSelection(ids []int64) (order office.Order, verb string, err error) {
 	how := strings.Fields(v.posted("how"))
 	if len(how) == 0 || verbs[how[0]] == "" {
 		return order, "", badForm("Choose what to do with the rejects.")

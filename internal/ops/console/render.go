@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // templates has each page with the layout and the shared parts. They are never
@@ -33,7 +33,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 // frame is what the layout shows around a page.
 type frame struct {
 	Title, Section, Operator, Notice string
-	Role                             hub.Role
+	Role                             office.Role
 	Styles                           []string
 	Page                             any
 }
@@ -92,7 +92,7 @@ var problemTitles = map[int]string{
 
 // fail shows what went wrong.
 func (v *visit) fail(err error) {
-	if cause := context.Cause(v.r.Context()); errors.Is(cause, hub.ErrUnreachable) {
+	if cause := context.Cause(v.r.Context()); errors.Is(cause, office.ErrUnreachable) {
 		err = v.outage()
 	} else if cause != nil {
 		err = cause
@@ -119,13 +119,13 @@ func (v *visit) outage() error {
 	case v.r.Method == http.MethodPost:
 		next = "Nothing was done. Once the database is back, reload this page to send the same form again."
 	}
-	return problem{http.StatusServiceUnavailable, sentence(hub.ErrUnreachable.Error()) + ". " + next}
+	return problem{http.StatusServiceUnavailable, sentence(office.ErrUnreachable.Error()) + ". " + next}
 }
 
 func statusOf(err error) int {
 	if p, ok := errors.AsType[problem](err); ok {
 		return p.status
-	} else if errors.Is(err, hub.ErrNotFound) {
+	} else if errors.Is(err, office.ErrNotFound) {
 		return http.StatusNotFound
 	}
 	return http.StatusInternalServerError
@@ -142,7 +142,7 @@ type rendering struct {
 func (r *rendering) funcs() template.FuncMap {
 	return template.FuncMap{
 		"token":     func() string { return r.session.token },
-		"may":       func(role hub.Role) bool { return r.session.role.Includes(role) },
+		"may":       func(role office.Role) bool { return r.session.role.Includes(role) },
 		"searching": searchFor,
 		"query":     func(name string) string { return r.query(name) },
 		"posted":    func(name string) string { return r.posted(name) },

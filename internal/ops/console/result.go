@@ -9,13 +9,13 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
 // result is what came of an order, or in a trial would.
 type result struct {
-	hub.Order
+	office.Order
 	// IDs are the rejects that it chose, and Digests those of all its outcomes.
 	IDs     []int64
 	Digests string
@@ -32,7 +32,7 @@ type result struct {
 }
 
 type outcomeRow struct {
-	hub.Outcome
+	office.Outcome
 	// Abridged is set if Effects may lack some changes, which are applied as the node wrote them.
 	Abridged bool
 	// New is set if the earlier trial did not have it. Was has what that showed, and no longer holds.
@@ -47,7 +47,7 @@ const (
 	fewEffects   = 5
 )
 
-func newResult(ids []int64, order hub.Order, outcomes []hub.Outcome, err error) *result {
+func newResult(ids []int64, order office.Order, outcomes []office.Outcome, err error) *result {
 	r := &result{Order: order, IDs: ids, Counts: map[string]int{}, More: max(len(outcomes)-mostOutcomes, 0)}
 	if err != nil {
 		r.Error = err.Error()
@@ -61,11 +61,11 @@ func newResult(ids []int64, order hub.Order, outcomes []hub.Outcome, err error) 
 		}
 	}
 	r.Digests = strings.Join(digests, " ")
-	rank := func(o hub.Outcome) int {
+	rank := func(o office.Outcome) int {
 		return slices.Index([]string{"closed", "opened", "part rejected", "failed"}, o.Action)
 	}
 	outcomes = slices.Clone(outcomes)
-	slices.SortStableFunc(outcomes, func(a, b hub.Outcome) int { return cmp.Compare(rank(b), rank(a)) })
+	slices.SortStableFunc(outcomes, func(a, b office.Outcome) int { return cmp.Compare(rank(b), rank(a)) })
 	for _, o := range outcomes[:len(outcomes)-r.More] {
 		row, most := outcomeRow{Outcome: o}, fewEffects
 		if len(ids) == 1 {

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -17,14 +17,14 @@ func init() {
 }
 
 type listsPage struct {
-	Lists []hub.List
+	Lists []office.List
 	Rows  paged[listRow]
 	Error string
 }
 
 type listRow struct {
 	List string
-	hub.Pair
+	office.Pair
 }
 
 func (v *visit) lists() error {
@@ -55,10 +55,10 @@ func (v *visit) lists() error {
 }
 
 type explainPage struct {
-	Tables  []hub.Table
-	Holding *hub.Holding
+	Tables  []office.Table
+	Holding *office.Holding
 	// Explanation is nil for an earlier cycle, and for a row that the hub no longer has.
-	Explanation *hub.Explanation
+	Explanation *office.Explanation
 	Error       string
 }
 
@@ -92,7 +92,7 @@ func (v *visit) findRow(page *explainPage) error {
 	explanation, err := v.hub.Explain(ctx, table, key)
 	if err == nil {
 		page.Explanation = &explanation
-	} else if errors.Is(err, hub.ErrNotFound) && len(holding.Leaving) > 0 {
+	} else if errors.Is(err, office.ErrNotFound) && len(holding.Leaving) > 0 {
 		return nil
 	}
 	return err

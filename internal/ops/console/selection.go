@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/ops/roster"
 )
 
 func init() {
-	routeFor(hub.RoleOperator, "GET /selection", (*visit).previewSelection)
+	routeFor(office.RoleOperator, "GET /selection", (*visit).previewSelection)
 	route("POST /selection", (*visit).confirmSelection)
 }
 
@@ -26,7 +26,7 @@ type selectionPage struct {
 	Left  []string
 	// Typed has the parameters to set, as they were typed. Previewed stands for those that the page shows.
 	Typed, Previewed string
-	params           hub.Params
+	params           office.Params
 	Warnings         []error
 	// Changed is set if the nodes are not as the last preview showed them.
 	Changed bool
@@ -36,7 +36,7 @@ type selectionPage struct {
 type selectedNode struct {
 	*nodeRow
 	// After has its parameters once they are set.
-	After   hub.Params
+	After   office.Params
 	Changed bool
 }
 
@@ -88,7 +88,7 @@ func (v *visit) newSelection(do string) (*selectionPage, error) {
 	}
 	page := &selectionPage{nodeAction: action, Do: do}
 	if action.Grave {
-		return page, v.need(hub.RoleAdmin)
+		return page, v.need(office.RoleAdmin)
 	}
 	return page, nil
 }
@@ -156,7 +156,7 @@ func (n selectedNode) order() int {
 	return 1
 }
 
-func (p *selectionPage) readParams(h *hub.Hub, typed string) (err error) {
+func (p *selectionPage) readParams(h *office.Hub, typed string) (err error) {
 	p.Typed = typed
 	p.params, err = roster.ParseLines(typed)
 	if err != nil {
@@ -165,12 +165,12 @@ func (p *selectionPage) readParams(h *hub.Hub, typed string) (err error) {
 	if len(p.params) == 0 {
 		return badForm("Give at least one parameter, as name=value.")
 	}
-	p.Previewed, p.Warnings = digest([]byte(typed)), h.ParamWarnings([]hub.NewNode{{Params: p.params}}, false)
+	p.Previewed, p.Warnings = digest([]byte(typed)), h.ParamWarnings([]office.NewNode{{Params: p.params}}, false)
 	return nil
 }
 
 // spellParams writes each value of some parameters as NAME=VALUE, and one that has none as NAME=.
-func spellParams(params hub.Params) (words []string) {
+func spellParams(params office.Params) (words []string) {
 	for _, name := range slices.Sorted(maps.Keys(params)) {
 		if len(params[name]) == 0 {
 			words = append(words, name+"=")

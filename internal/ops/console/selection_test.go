@@ -14,7 +14,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
@@ -23,9 +23,9 @@ func invited(t *testing.T, engine fleettest.Engine) *fleettest.Fleet {
 	f := fleettest.New(t, engine,
 		"CREATE TABLE shop (id INTEGER PRIMARY KEY, region TEXT); INSERT INTO shop VALUES (1, 'far north')",
 		"tables: {shop: {send: {param: region, by: region}}}")
-	var nodes []hub.NewNode
+	var nodes []office.NewNode
 	for n := 1; n <= 60; n++ {
-		nodes = append(nodes, hub.NewNode{Name: fmt.Sprint("n", n), Params: hub.Params{"region": {fmt.Sprint("r", n%20)}}})
+		nodes = append(nodes, office.NewNode{Name: fmt.Sprint("n", n), Params: office.Params{"region": {fmt.Sprint("r", n%20)}}})
 	}
 	_, err := f.Hub.InviteEach(t.Context(), time.Hour, nodes)
 	f.Must(err)
@@ -51,8 +51,8 @@ func TestASelectionOfNodesIsExactlyWhatWasShown(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		ana, ben, f := newTab(t), newTab(t), invited(t, engine)
 		s := serve(f)
-		ana.signInAs(s, "ana", hub.RoleAdmin)
-		ben.signInAs(s, "ben", hub.RoleAdmin)
+		ana.signInAs(s, "ana", office.RoleAdmin)
+		ben.signInAs(s, "ben", office.RoleAdmin)
 		ana.findNodes("n1", "n1")
 		ana.findNodes("n6*", "n6", "n60")
 		ana.findNodes("region=r")
@@ -71,7 +71,7 @@ func TestASelectionOfNodesIsExactlyWhatWasShown(t *testing.T) {
 		ben.load(press("#confirm"), "Set the parameters of n21")
 		ben.load(press(`.params a[href*="north"]`), "Fleet")
 		ben.expectNodes("n21")
-		f.Must(f.Hub.SetParams(t.Context(), "n2", hub.Params{"region": {"r1"}}))
+		f.Must(f.Hub.SetParams(t.Context(), "n2", office.Params{"region": {"r1"}}))
 
 		ana.load(press("#confirm"), "some of these nodes have changed since your preview")
 		ana.has("region=far north")
@@ -110,7 +110,7 @@ func TestTicketsFromASpreadsheetJoinAndExpire(t *testing.T) {
 		f.Must(err)
 		b.has(rows[1][1])
 
-		via, _ := f.Serve(hub.ServeOptions{})
+		via, _ := f.Serve(office.ServeOptions{})
 		options := client.JoinOptions{SyncOptions: client.SyncOptions{Via: via}}
 		joined, err := client.Join(t.Context(), rows[1][1], f.Node("van-1").Address, options)
 		f.Must(err)

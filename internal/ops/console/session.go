@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // session is one browser's. The hub keeps it, so any of its servers can answer.
@@ -18,11 +18,11 @@ type session struct {
 	id, token string
 	// name is that of its account. A guest has none until they give one.
 	name  string
-	role  hub.Role
+	role  office.Role
 	guest bool
 }
 
-func sessionOf(s hub.Session) session {
+func sessionOf(s office.Session) session {
 	if s.Secret == "" {
 		return session{}
 	}
@@ -79,14 +79,14 @@ func (v *visit) findSession() error {
 }
 
 // adopt gives the browser a session that has just begun, in place of any that it had.
-func (v *visit) adopt(begun hub.Session) error {
+func (v *visit) adopt(begun office.Session) error {
 	if v.session.id != "" {
 		if err := v.hub.SignOut(v.r.Context(), v.session.id); err != nil {
 			return err
 		}
 	}
 	v.session = sessionOf(begun)
-	v.setCookie(sessionCookie, begun.Secret, hub.SessionLasts)
+	v.setCookie(sessionCookie, begun.Secret, office.SessionLasts)
 	return nil
 }
 

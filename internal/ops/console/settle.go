@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -42,9 +42,9 @@ func wordsOf(r rejects.Remedy) string {
 }
 
 // orderOf returns the order that some words give, but for "skip", which needs the rejects.
-func (v *visit) orderOf(words []string) hub.Order {
+func (v *visit) orderOf(words []string) office.Order {
 	has := func(word string) bool { return slices.Contains(words, word) }
-	order := hub.Order{
+	order := office.Order{
 		By: v.session.name, Note: strings.ToValidUTF8(strings.TrimSpace(v.posted("note")), "\uFFFD"),
 		Discard: has("discard"), Split: has("split"), WithHeld: has("held"),
 		Correction: rejects.Correction{Renumber: has("renumber"), Approve: has("approve")},
@@ -58,7 +58,7 @@ func (v *visit) orderOf(words []string) hub.Order {
 }
 
 // try runs a trial on some rejects. There must be one: an empty filter selects them all.
-func (v *visit) try(ids []int64, order hub.Order) *result {
+func (v *visit) try(ids []int64, order office.Order) *result {
 	order.DryRun = true
 	outcomes, err := v.hub.Settle(v.r.Context(), rejects.Filter{IDs: ids}, order)
 	return newResult(ids, order, outcomes, err)
@@ -66,7 +66,7 @@ func (v *visit) try(ids []int64, order hub.Order) *result {
 
 // confirm carries out the order that the posted trial was of. If some of its rejects have changed
 // since, it returns a new trial of those, which says what differs.
-func (v *visit) confirm(ids []int64, order hub.Order) *result {
+func (v *visit) confirm(ids []int64, order office.Order) *result {
 	order.Tried = map[string]bool{}
 	for digest := range strings.FieldsSeq(v.posted("tried")) {
 		order.Tried[digest] = true
@@ -81,7 +81,7 @@ func (v *visit) confirm(ids []int64, order hub.Order) *result {
 	if order.WithHeld {
 		flags = append(flags, "--with-held")
 	}
-	var outcomes []hub.Outcome
+	var outcomes []office.Outcome
 	detail := strings.TrimSpace(spellIDs(ids) + " " + rejects.Shell(flags...))
 	err := v.audited(action, detail, func() (_ string, err error) {
 		outcomes, err = v.hub.Settle(v.r.Context(), rejects.Filter{IDs: ids}, order)
@@ -91,7 +91,7 @@ func (v *visit) confirm(ids []int64, order hub.Order) *result {
 		return newResult(ids, order, outcomes, err).Summary(), err
 	})
 	var changed []int64
-	others := slices.DeleteFunc(slices.Clone(outcomes), func(o hub.Outcome) bool { return o.Action == "changed" })
+	others := slices.DeleteFunc(slices.Clone(outcomes), func(o office.Outcome) bool { return o.Action == "changed" })
 	for _, o := range outcomes {
 		if o.Action == "changed" {
 			changed = append(changed, o.Reject.ID)

@@ -16,14 +16,14 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/model/value"
 )
 
 func init() {
 	routeFor(anyone, "GET /signin", (*visit).signInPage)
 	routeFor(anyone, "POST /signin", (*visit).signIn)
-	routeFor(hub.RoleViewer, "POST /signout", (*visit).signOut)
+	routeFor(office.RoleViewer, "POST /signout", (*visit).signOut)
 }
 
 var errSignedOut = problem{http.StatusUnauthorized, "You are not signed in."}
@@ -56,7 +56,7 @@ func (v *visit) redeem(key string) error {
 		return nil
 	}
 	begun, err := v.hub.SignInAsGuest(v.r.Context(), "")
-	if errors.Is(err, hub.ErrRefused) {
+	if errors.Is(err, office.ErrRefused) {
 		v.link.key = ""
 		return nil
 	}
@@ -166,7 +166,7 @@ func (v *visit) nameGuest(name, password string) error {
 		begun, err := v.hub.SignInAsGuest(v.r.Context(), name)
 		return v.enter(begun, err, "by the link")
 	}
-	if err := v.addOperator(name, hub.RoleAdmin, password); err != nil {
+	if err := v.addOperator(name, office.RoleAdmin, password); err != nil {
 		return badForm("%s.", sentence(err.Error()))
 	}
 	return v.signInByPassword(name, password)
@@ -178,9 +178,9 @@ func (v *visit) signInByPassword(name, password string) error {
 }
 
 // checkPassword begins a session if the password is right, unless too many have been tried.
-func (v *visit) checkPassword(name, password string) (hub.Session, error) {
+func (v *visit) checkPassword(name, password string) (office.Session, error) {
 	if !v.attempts.allow(name) {
-		return hub.Session{}, problem{http.StatusTooManyRequests,
+		return office.Session{}, problem{http.StatusTooManyRequests,
 			"Too many passwords have been tried for that name. Wait a minute, and try again."}
 	}
 	// Hashing is slow by design, and must leave the other processors to the hub.
@@ -196,7 +196,7 @@ const noAccount = "(no account)"
 // auditRefusal records the failure of a sign-in if it is a refusal, and returns it. Names
 // without an account share one limit, so that strangers cannot fill the log.
 func (v *visit) auditRefusal(name, how string, failure error) error {
-	if !errors.Is(failure, hub.ErrRefused) {
+	if !errors.Is(failure, office.ErrRefused) {
 		return failure
 	}
 	operators, err := v.hub.Operators(v.r.Context())
@@ -205,7 +205,7 @@ func (v *visit) auditRefusal(name, how string, failure error) error {
 	}
 	entry := v.auditEntry(session{name: noAccount}, "sign in", how)
 	entry.Outcome, entry.Failed = failure.Error(), true
-	at := slices.IndexFunc(operators, func(o hub.Operator) bool { return strings.EqualFold(o.Name, name) })
+	at := slices.IndexFunc(operators, func(o office.Operator) bool { return strings.EqualFold(o.Name, name) })
 	if at >= 0 {
 		entry.Operator = operators[at].Name
 	} else if !v.attempts.allow(noAccount) {
@@ -215,8 +215,8 @@ func (v *visit) auditRefusal(name, how string, failure error) error {
 }
 
 // enter takes the outcome of signing in, and records a success.
-func (v *visit) enter(begun hub.Session, failure error, how string) error {
-	if errors.Is(failure, hub.ErrRefused) {
+func (v *visit) enter(begun office.Session, failure error, how string) error {
+	if errors.Is(failure, office.ErrRefused) {
 		return problem{http.StatusUnauthorized, sentence(failure.Error()) + "."}
 	}
 	if failure != nil {

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/ops/monitor"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 )
@@ -33,7 +33,7 @@ type site struct {
 func serve(f *fleettest.Fleet) *site { return serveWith(f, f.Config(), Options{}) }
 
 func serveWith(f *fleettest.Fleet, config string, options Options) *site {
-	h, err := hub.Open(f.T.Context(), config, f.Options)
+	h, err := office.Open(f.T.Context(), config, f.Options)
 	f.Must(err)
 	f.T.Cleanup(func() { f.Must(h.Close()) })
 	server := httptest.NewUnstartedServer(nil)
@@ -55,10 +55,10 @@ func (s *site) stranger() *site {
 }
 
 // sessionFor returns the cookie of a new session, and makes its account if there is none. It hashes no password.
-func (s *site) sessionFor(name string, role hub.Role) *http.Cookie {
+func (s *site) sessionFor(name string, role office.Role) *http.Cookie {
 	s.Helper()
 	begun, err := s.hub.SignInByProvider(s.Context(), name, "test")
-	if errors.Is(err, hub.ErrRefused) {
+	if errors.Is(err, office.ErrRefused) {
 		err = s.hub.AddOperator(s.Context(), name, role, "")
 		if err == nil {
 			begun, err = s.hub.SignInByProvider(s.Context(), name, "test")
@@ -70,7 +70,7 @@ func (s *site) sessionFor(name string, role hub.Role) *http.Cookie {
 	return &http.Cookie{Name: s.cookieName(sessionCookie), Value: begun.Secret}
 }
 
-func (s *site) as(name string, role hub.Role) *site {
+func (s *site) as(name string, role office.Role) *site {
 	address, _ := url.Parse(s.url)
 	s.client.Jar.SetCookies(address, []*http.Cookie{s.sessionFor(name, role)})
 	s.get("/account").has("Sign out")
@@ -78,9 +78,11 @@ func (s *site) as(name string, role hub.Role) *site {
 }
 
 // signedIn returns a console at which an admin called "operator" is signed in.
-func signedIn(f *fleettest.Fleet) *site { return signedInAs(f, "operator", hub.RoleAdmin) }
+func signedIn(f *fleettest.Fleet) *site { return signedInAs(f, "operator", office.RoleAdmin) }
 
-func signedInAs(f *fleettest.Fleet, name string, role hub.Role) *site { return serve(f).as(name, role) }
+func signedInAs(f *fleettest.Fleet, name string, role office.Role) *site {
+	return serve(f).as(name, role)
+}
 
 type reply struct {
 	testing.TB

@@ -14,8 +14,8 @@ import (
 	"path/filepath"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 var (
@@ -27,10 +27,10 @@ var (
 
 // The sites. Each has a database of its name.
 const (
-	office = "hq"
-	north  = "north"
-	south  = "south"
-	west   = "west"
+	hubSite = "hq"
+	north   = "north"
+	south   = "south"
+	west    = "west"
 )
 
 var reps = []string{north, south, west}
@@ -71,7 +71,7 @@ type day struct {
 	ctx   context.Context
 	dir   string
 	out   io.Writer
-	hub   *hub.Hub
+	hub   *office.Hub
 	nodes map[string]*client.Node
 	db    map[string]*sql.DB
 	line  map[string]*traffic
@@ -85,21 +85,21 @@ type traffic struct{ transactions, up, down int64 }
 func (d *day) path(site string) string { return filepath.Join(d.dir, site+".db") }
 
 func (d *day) open() (err error) {
-	if err := errors.Join(os.WriteFile(d.path(office), nil, 0o600), os.WriteFile(d.left.Config, rulesYAML, 0o666)); err != nil {
+	if err := errors.Join(os.WriteFile(d.path(hubSite), nil, 0o600), os.WriteFile(d.left.Config, rulesYAML, 0o666)); err != nil {
 		return err
 	}
-	d.db[office], err = sql.Open("sqlite3", sqlite.DSN(d.path(office)))
+	d.db[hubSite], err = sql.Open("sqlite3", sqlite.DSN(d.path(hubSite)))
 	if err != nil {
 		return err
 	}
-	if _, err := d.db[office].ExecContext(d.ctx, "BEGIN;"+schemaSQL+"COMMIT"); err != nil {
+	if _, err := d.db[hubSite].ExecContext(d.ctx, "BEGIN;"+schemaSQL+"COMMIT"); err != nil {
 		return err
 	}
-	d.hub, err = hub.Open(d.ctx, d.left.Config, hub.Options{})
+	d.hub, err = office.Open(d.ctx, d.left.Config, office.Options{})
 	if err != nil {
 		return err
 	}
-	if _, err := d.hub.Setup(d.ctx, hub.SetupOptions{}); err != nil {
+	if _, err := d.hub.Setup(d.ctx, office.SetupOptions{}); err != nil {
 		return err
 	}
 	if _, err := d.hub.AddNodes(d.ctx, d.dir, nil, reps...); err != nil {
@@ -122,7 +122,7 @@ func (d *day) close() (err error) {
 	if d.hub != nil {
 		err = errors.Join(err, d.hub.Close())
 	}
-	if db := d.db[office]; db != nil {
+	if db := d.db[hubSite]; db != nil {
 		err = errors.Join(err, db.Close())
 	}
 	return err
@@ -153,7 +153,7 @@ func (d *day) write(site, label string, statements ...statement) {
 		return
 	}
 	defer tx.Rollback() //nolint:errcheck // it has nothing to undo after Commit
-	if site != office {
+	if site != hubSite {
 		statements = append([]statement{{"INSERT INTO satchel_begin (label) VALUES (?)", label}}, statements...)
 	}
 	for _, s := range statements {
@@ -174,8 +174,8 @@ func (d *day) sync() {
 	}
 }
 
-func (d *day) cycle() hub.Cycle {
-	cycle, err := d.hub.Cycle(d.ctx, hub.CycleOptions{})
+func (d *day) cycle() office.Cycle {
+	cycle, err := d.hub.Cycle(d.ctx, office.CycleOptions{})
 	d.check(err)
 	return cycle
 }

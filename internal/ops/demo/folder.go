@@ -24,7 +24,7 @@ func claim(dir string) error {
 		return fmt.Errorf("%s has files in it, and is not an earlier demo; name a new or empty folder", dir)
 	}
 	own := []string{configName, "mailbox"}
-	for _, site := range append([]string{office}, reps...) {
+	for _, site := range append([]string{hubSite}, reps...) {
 		for _, suffix := range []string{"", "-wal", "-shm", "-journal", "-inbox"} {
 			own = append(own, site+".db"+suffix)
 		}

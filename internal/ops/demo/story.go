@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -27,7 +27,7 @@ const (
 var remarks = []string{"Tasted the new roast", "Grinder needs new burrs", "Busy; left samples", "Asked about decaf", "Regular round"}
 
 func (d *day) name(account int) string {
-	return ask[string](d, office, "SELECT name FROM account WHERE id = ?", account)
+	return ask[string](d, hubSite, "SELECT name FROM account WHERE id = ?", account)
 }
 
 func (d *day) price(site string) string {
@@ -38,7 +38,7 @@ func (d *day) morning() {
 	d.say("A coffee roaster has a head office, and a rep with a laptop in each of %d regions.", len(reps))
 	d.say("\nMorning: each laptop holds its own share of the database")
 	d.say("  %-9s %9s %7s %10s", "", "accounts", "visits", "purchases")
-	for _, site := range append([]string{office}, reps...) {
+	for _, site := range append([]string{hubSite}, reps...) {
 		rows := func(table string) int { return ask[int](d, site, "SELECT count(*) FROM "+table) }
 		d.say("  %-9s %9d %7d %10d", site+".db", rows("account"), rows("visit"), rows("purchase"))
 	}
@@ -76,9 +76,9 @@ func (d *day) inTheField() {
 	}
 	d.say("  The reps log %d visits, each with a purchase.", today)
 
-	before := d.price(office)
-	d.write(office, "", statement{"UPDATE coffee SET price_cents = price_cents + 100 WHERE id = 1"})
-	d.say("  Head office raises the price of %s from %s to %s.", ask[string](d, office, "SELECT name FROM coffee WHERE id = 1"), before, d.price(office))
+	before := d.price(hubSite)
+	d.write(hubSite, "", statement{"UPDATE coffee SET price_cents = price_cents + 100 WHERE id = 1"})
+	d.say("  Head office raises the price of %s from %s to %s.", ask[string](d, hubSite, "SELECT name FROM coffee WHERE id = 1"), before, d.price(hubSite))
 
 	_, err := d.nodes[north].Request(d.ctx, "hand_over", map[string]any{"account": moved, "to": south})
 	d.check(err)
@@ -90,7 +90,7 @@ func (d *day) inTheField() {
 	d.say("  At %s, south types a discount of %d%% for %d%%, and later adds to that visit.", d.name(discounted), typed, meant)
 
 	d.write(west, "new phone number", statement{"UPDATE account SET phone = '555-0188' WHERE id = ?", rung})
-	d.write(office, "", statement{"UPDATE account SET phone = '555-0177' WHERE id = ?", rung})
+	d.write(hubSite, "", statement{"UPDATE account SET phone = '555-0177' WHERE id = ?", rung})
 	d.say("  West and head office each note a different new phone number for %s.", d.name(rung))
 }
 
@@ -141,7 +141,7 @@ func (d *day) correction() {
 	d.say("\nThat night: an operator corrects the discount")
 	id := d.openReject(south)
 	edit := rejects.Edit{Target: rejects.Target{Table: "purchase"}, Column: "discount", Value: rejects.Literal{Value: int64(meant)}}
-	order := hub.Order{By: "demo", Correction: rejects.Correction{Set: []rejects.Edit{edit}}}
+	order := office.Order{By: "demo", Correction: rejects.Correction{Set: []rejects.Edit{edit}}}
 	outcomes, err := d.hub.Settle(d.ctx, rejects.Filter{IDs: []int64{id}}, order)
 	d.check(err)
 	d.say("  $ satchel rejects retry %d --set purchase.discount=%d", id, meant)

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 	"github.com/satchel/satchel/rejects"
 )
@@ -61,7 +61,7 @@ func (in *inbox) next(want string) {
 
 // watch runs an eager monitor on a connection of its own, as another process would.
 func watch(f *fleettest.Fleet, options Options) (m *Monitor, stop func()) {
-	h, err := hub.Open(f.T.Context(), f.Config(), hub.Options{})
+	h, err := office.Open(f.T.Context(), f.Config(), office.Options{})
 	f.Must(err)
 	m = New(h, options)
 	m.least, m.most = 5*time.Millisecond, 15*time.Millisecond
@@ -80,7 +80,7 @@ func watch(f *fleettest.Fleet, options Options) (m *Monitor, stop func()) {
 }
 
 func discard(f *fleettest.Fleet) {
-	_, err := f.Hub.Settle(f.T.Context(), rejects.Filter{}, hub.Order{Discard: true})
+	_, err := f.Hub.Settle(f.T.Context(), rejects.Filter{}, office.Order{Discard: true})
 	f.Must(err)
 }
 
@@ -101,10 +101,10 @@ func TestEachAlertGoesOnceAcrossProcessesAndRestarts(t *testing.T) {
 		discard(f)
 		in.next("cleared: No reject is open")
 		for range repeated {
-			m.OnCycle(hub.Cycle{}, errors.New("disk full"))
+			m.OnCycle(office.Cycle{}, errors.New("disk full"))
 		}
 		in.next("firing: 3 cycles in a row have failed: disk full")
-		m.OnCycle(hub.Cycle{}, nil)
+		m.OnCycle(office.Cycle{}, nil)
 		in.next("cleared: Cycles work again")
 	})
 }

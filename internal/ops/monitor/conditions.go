@@ -14,8 +14,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/sequence"
 )
@@ -91,8 +91,8 @@ func some(subjects []string) string {
 // Report is the state of a hub at one time, and its conditions, the gravest first.
 type Report struct {
 	At time.Time
-	hub.Status
-	Health     hub.Health
+	office.Status
+	Health     office.Health
 	Conditions []Condition
 }
 
@@ -109,7 +109,7 @@ func (r *Report) Condition(kind Kind) Condition {
 
 // Check reads a hub, and decides its conditions. A node is overdue after that
 // long a silence, or with 0, never.
-func Check(ctx context.Context, h *hub.Hub, overdue time.Duration) (*Report, error) {
+func Check(ctx context.Context, h *office.Hub, overdue time.Duration) (*Report, error) {
 	r := &Report{At: time.Now()}
 	var err error
 	r.Health, err = h.Health(ctx)
@@ -196,13 +196,13 @@ func (r *Report) misfits() (columns []string) {
 // theCycle is the subject that stands for a cycle that hangs. No node can have this name.
 const theCycle = "the cycle"
 
-func needsUpgrade(s hub.Stall) bool { return s.Reason == string(ledger.StallNewer) }
+func needsUpgrade(s office.Stall) bool { return s.Reason == string(ledger.StallNewer) }
 
 // addStalled adds all that stands still, but for what Unreadable has.
 func (r *Report) addStalled() {
 	c := Condition{Kind: Stalled, Text: "Work stands still", Causes: map[string]string{}}
 	var advice []string
-	add := func(subject string, stall hub.Stall) {
+	add := func(subject string, stall office.Stall) {
 		if c.Causes[subject] == "" {
 			c.Subjects = append(c.Subjects, subject)
 		} else {
@@ -230,7 +230,9 @@ func (r *Report) addStalled() {
 }
 
 // LowOnKeys reports whether a table with that many keys left to lease is running out.
-func LowOnKeys(t hub.Table, left int64) bool { return left < sequence.Block(t.Space).Size()/lowShare }
+func LowOnKeys(t office.Table, left int64) bool {
+	return left < sequence.Block(t.Space).Size()/lowShare
+}
 
 func (r *Report) add(kind Kind, subjects []string, one, many, what, advice string) {
 	if len(subjects) > 0 {
@@ -246,7 +248,7 @@ func failing(what, cause string) Condition {
 func quote(text string) string { return value.Printable(fmt.Sprintf("%.*s", maxError, text)) }
 
 // SilentSince returns a node's last contact, or when it was added if it has had none since.
-func SilentSince(n hub.Node) time.Time {
+func SilentSince(n office.Node) time.Time {
 	if n.LastContact.After(n.Added) {
 		return n.LastContact
 	}

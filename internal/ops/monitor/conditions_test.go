@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 	"github.com/satchel/satchel/sequence"
 )
@@ -61,7 +61,7 @@ func TestConditionsComeAndGo(t *testing.T) {
 
 		f.HQ.Script("ALTER TABLE shop RENAME COLUMN phone TO mobile")
 		for range repeated {
-			_, err := f.Hub.Cycle(t.Context(), hub.CycleOptions{})
+			_, err := f.Hub.Cycle(t.Context(), office.CycleOptions{})
 			f.Must(f.Hub.RecordCycle(t.Context(), err))
 		}
 		expect(f, "Cycles have stopped")
@@ -96,8 +96,8 @@ func TestKeysRunLow(t *testing.T) {
 		highest, keys int64
 		low           bool
 	}{{0, 1199, true}, {0, 1200, false}, {32767, 60, false}, {32767, 0, true}} {
-		r := Report{At: time.Now(), Health: hub.Health{Tables: []hub.Table{{Name: "t", Space: sequence.SpaceOf(32, c.highest)}}}}
-		r.Nodes = []hub.Node{{Name: "a", State: "active", Keys: &c.keys}, {Name: "silent", State: "active"}}
+		r := Report{At: time.Now(), Health: office.Health{Tables: []office.Table{{Name: "t", Space: sequence.SpaceOf(32, c.highest)}}}}
+		r.Nodes = []office.Node{{Name: "a", State: "active", Keys: &c.keys}, {Name: "silent", State: "active"}}
 		r.decide(0, nil)
 		if slices.Equal(r.Subjects(NodeKeys), []string{"a"}) != c.low {
 			t.Errorf("%+v: low on keys are %v", c, r.Subjects(NodeKeys))
@@ -111,8 +111,8 @@ func TestMetricsNameNoNode(t *testing.T) {
 	f.Sync()
 	m := New(f.Hub, Options{})
 	m.OnCycle(f.Cycle(), nil)
-	m.OnCycle(hub.Cycle{}, errors.New("no"))
-	m.OnCall(hub.Call{Node: "zanzibar", Status: "cut", BytesIn: 7})
+	m.OnCycle(office.Cycle{}, errors.New("no"))
+	m.OnCall(office.Call{Node: "zanzibar", Status: "cut", BytesIn: 7})
 	scrape := func() string {
 		response := httptest.NewRecorder()
 		m.Metrics().ServeHTTP(response, httptest.NewRequest("GET", "/metrics", nil))

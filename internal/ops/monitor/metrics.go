@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/model/value"
 )
 
@@ -56,7 +56,7 @@ func newMetrics(m *Monitor) *metrics {
 	}
 }
 
-func (m *metrics) observe(c hub.Cycle, err error) {
+func (m *metrics) observe(c office.Cycle, err error) {
 	result := "failed"
 	if err == nil {
 		result = "ok"
@@ -77,7 +77,7 @@ func both(vec *prometheus.CounterVec, up, down int64) {
 }
 
 // OnCall counts a node's request.
-func (m *Monitor) OnCall(call hub.Call) {
+func (m *Monitor) OnCall(call office.Call) {
 	m.metrics.calls.WithLabelValues(call.Status).Inc()
 	both(m.metrics.callBytes, call.BytesIn, call.BytesOut)
 }

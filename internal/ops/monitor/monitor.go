@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // Options adjust a Monitor.
@@ -20,7 +20,7 @@ type Options struct {
 
 // Monitor watches a hub that is being served.
 type Monitor struct {
-	hub     *hub.Hub
+	hub     *office.Hub
 	options Options
 	metrics *metrics
 	// It looks after each cycle but no more than once in least, and at least once in most.
@@ -33,7 +33,7 @@ type Monitor struct {
 }
 
 // New returns a monitor, which does nothing until Run.
-func New(h *hub.Hub, options Options) *Monitor {
+func New(h *office.Hub, options Options) *Monitor {
 	if options.Warn == nil {
 		options.Warn = func(error) {}
 	}
@@ -43,7 +43,7 @@ func New(h *hub.Hub, options Options) *Monitor {
 }
 
 // OnCycle takes in the result of a cycle. It never waits.
-func (m *Monitor) OnCycle(cycle hub.Cycle, err error) {
+func (m *Monitor) OnCycle(cycle office.Cycle, err error) {
 	m.metrics.observe(cycle, err)
 	m.mutex.Lock()
 	defer m.mutex.Unlock()

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/line/mailbox"
 )
 
@@ -96,7 +96,7 @@ func readCells(reader *csv.Reader) ([]string, error) {
 	return cells, err
 }
 
-func (t *table) nodes() (nodes []hub.NewNode, err error) {
+func (t *table) nodes() (nodes []office.NewNode, err error) {
 	at := slices.IndexFunc(t.headings, isName)
 	if slices.ContainsFunc(t.headings[at+1:], isName) {
 		return nil, fmt.Errorf(`line %d: two columns are headed "name"; rename or remove one`, t.above)
@@ -131,8 +131,8 @@ func (t *table) nodes() (nodes []hub.NewNode, err error) {
 	return nodes, nil
 }
 
-func (t *table) node(cells []string) (hub.NewNode, error) {
-	node := hub.NewNode{Params: hub.Params{}}
+func (t *table) node(cells []string) (office.NewNode, error) {
+	node := office.NewNode{Params: office.Params{}}
 	for i, cell := range cells {
 		switch {
 		case cell == "":

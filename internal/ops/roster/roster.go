@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // Roster is a list of nodes to add.
 type Roster struct {
-	Nodes []hub.NewNode
+	Nodes []office.NewNode
 	// Warnings say where reading its file took a guess.
 	Warnings []error
 }
@@ -21,12 +21,12 @@ type Roster struct {
 // Add appends nodes that have no parameters.
 func (r *Roster) Add(names ...string) {
 	for _, name := range names {
-		r.Nodes = append(r.Nodes, hub.NewNode{Name: name, Params: hub.Params{}})
+		r.Nodes = append(r.Nodes, office.NewNode{Name: name, Params: office.Params{}})
 	}
 }
 
 // GiveAll gives every node some parameters, unless one has a value of its own for any of them.
-func (r *Roster) GiveAll(params hub.Params) error {
+func (r *Roster) GiveAll(params office.Params) error {
 	for _, n := range r.Nodes {
 		for name, values := range params {
 			if len(n.Params[name]) > 0 {
@@ -55,8 +55,8 @@ func (r Roster) String() string {
 }
 
 // ParseParams reads words of the form NAME=VALUE. A name may repeat, and NAME= gives it no value.
-func ParseParams(words []string) (hub.Params, error) {
-	params := hub.Params{}
+func ParseParams(words []string) (office.Params, error) {
+	params := office.Params{}
 	for _, word := range words {
 		name, value, found := strings.Cut(word, "=")
 		if !found || name == "" {
@@ -72,7 +72,7 @@ func ParseParams(words []string) (hub.Params, error) {
 }
 
 // ParseLines is ParseParams for a text with one on each line. Spaces around a name or a value do not count.
-func ParseLines(text string) (hub.Params, error) {
+func ParseLines(text string) (office.Params, error) {
 	var words []string
 	for line := range strings.Lines(text) {
 		parts := strings.SplitN(line, "=", 2)

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // figure is a measurement beside a yardstick from the same run. It prints its own rows.
@@ -96,7 +96,7 @@ func upload(f *fleet) {
 		}
 		return err
 	}))
-	var done hub.Cycle
+	var done office.Cycle
 	f.command(&done, "hub", "cycle", "--via", stick)
 	f.expect("transactions applied", done.Transactions-done.Rejects, reps*visitsPerDay)
 	theirs := f.peer(start, days, true).Compressed
@@ -115,7 +115,7 @@ func cycle(f *fleet) {
 		f.sync(rep(route))
 	}
 	f.hub.write(officeDay(newDice(f.seed, -1), f.reps))
-	var done hub.Cycle
+	var done office.Cycle
 	flush()
 	apply := f.command(&done, "hub", "cycle", "--only", "apply")
 	flush()

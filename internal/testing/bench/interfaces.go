@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -35,7 +35,7 @@ type trial struct {
 	steps int
 
 	// Through the Go API, the hub and the nodes stay open from their first use.
-	openHub   *hub.Hub
+	openHub   *office.Hub
 	openNodes map[string]*client.Node
 	// Through HTTP, server is the process of `hub serve`.
 	server int
@@ -128,10 +128,10 @@ func (t *trial) serve() {
 }
 
 // atHub is step, for a call on the hub.
-func (t *trial) atHub(result any, args []string, call func(*hub.Hub) error) {
+func (t *trial) atHub(result any, args []string, call func(*office.Hub) error) {
 	t.step(result, args, func() (err error) {
 		if t.openHub == nil {
-			t.openHub, err = hub.Open(t.ctx, t.path("satchel.yaml"), hub.Options{})
+			t.openHub, err = office.Open(t.ctx, t.path("satchel.yaml"), office.Options{})
 			if err != nil {
 				return err
 			}
@@ -159,23 +159,23 @@ func (t *trial) sync(nodes ...string) {
 	}
 }
 
-func (t *trial) cycle() (done hub.Cycle) {
-	t.atHub(&done, []string{"hub", "cycle"}, func(h *hub.Hub) (err error) {
-		done, err = h.Cycle(t.ctx, hub.CycleOptions{})
+func (t *trial) cycle() (done office.Cycle) {
+	t.atHub(&done, []string{"hub", "cycle"}, func(h *office.Hub) (err error) {
+		done, err = h.Cycle(t.ctx, office.CycleOptions{})
 		return err
 	})
 	return done
 }
 
 func (t *trial) addNodes(names []string) {
-	t.atHub(nil, append([]string{"node", "add"}, names...), func(h *hub.Hub) error {
+	t.atHub(nil, append([]string{"node", "add"}, names...), func(h *office.Hub) error {
 		_, err := h.AddNodes(t.ctx, t.dir, nil, names...)
 		return err
 	})
 }
 
-func (t *trial) status() (status hub.Status) {
-	t.atHub(&status, []string{"hub", "status"}, func(h *hub.Hub) (err error) {
+func (t *trial) status() (status office.Status) {
+	t.atHub(&status, []string{"hub", "status"}, func(h *office.Hub) (err error) {
 		status, err = h.Status(t.ctx)
 		return err
 	})
@@ -183,7 +183,7 @@ func (t *trial) status() (status hub.Status) {
 }
 
 func (t *trial) rejects() (found []rejects.Reject) {
-	t.atHub(&found, []string{"rejects", "list"}, func(h *hub.Hub) (err error) {
+	t.atHub(&found, []string{"rejects", "list"}, func(h *office.Hub) (err error) {
 		found, err = h.Rejects(t.ctx, rejects.Filter{})
 		return err
 	})
@@ -192,38 +192,38 @@ func (t *trial) rejects() (found []rejects.Reject) {
 
 // retry retries every reject of a kind. In a conflict the node's values win.
 func (t *trial) retry(kind rejects.Kind) {
-	args, order := []string{"rejects", "retry", "--kind", string(kind), "--with-held"}, hub.Order{WithHeld: true}
+	args, order := []string{"rejects", "retry", "--kind", string(kind), "--with-held"}, office.Order{WithHeld: true}
 	if kind == rejects.Conflict {
 		args, order.Correction.Prefer = append(args, "--prefer", "node"), rejects.PreferNode
 	}
-	t.atHub(nil, args, func(h *hub.Hub) error {
+	t.atHub(nil, args, func(h *office.Hub) error {
 		_, err := h.Settle(t.ctx, rejects.Filter{Kind: kind}, order)
 		return err
 	})
 }
 
 func (t *trial) repair(node string) {
-	t.atHub(nil, []string{"hub", "verify", node, "--repair"}, func(h *hub.Hub) error {
+	t.atHub(nil, []string{"hub", "verify", node, "--repair"}, func(h *office.Hub) error {
 		_, err := h.Verify(t.ctx, true, node)
 		return err
 	})
 }
 
 func (t *trial) refresh(node string) {
-	t.atHub(nil, []string{"node", "refresh", node}, func(h *hub.Hub) error { return h.Refresh(t.ctx, node) })
+	t.atHub(nil, []string{"node", "refresh", node}, func(h *office.Hub) error { return h.Refresh(t.ctx, node) })
 }
 
 func (t *trial) setup() {
-	t.atHub(nil, []string{"hub", "setup"}, func(h *hub.Hub) error {
-		_, err := h.Setup(t.ctx, hub.SetupOptions{})
+	t.atHub(nil, []string{"hub", "setup"}, func(h *office.Hub) error {
+		_, err := h.Setup(t.ctx, office.SetupOptions{})
 		return err
 	})
 }
 
 func (t *trial) migrate(script string) {
 	t.save("migration.sql", script)
-	t.atHub(nil, []string{"hub", "migrate", "migration.sql"}, func(h *hub.Hub) error {
-		_, err := h.Setup(t.ctx, hub.SetupOptions{Migration: script})
+	t.atHub(nil, []string{"hub", "migrate", "migration.sql"}, func(h *office.Hub) error {
+		_, err := h.Setup(t.ctx, office.SetupOptions{Migration: script})
 		return err
 	})
 }

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/line/comms"
 	"github.com/satchel/satchel/internal/line/mailbox"
 	"github.com/satchel/satchel/internal/site/node"
@@ -46,9 +46,9 @@ type Fleet struct {
 	Dir    string
 	// HQ is the hub's database, as its own applications see it.
 	HQ  *DB
-	Hub *hub.Hub
+	Hub *office.Hub
 	// Options are those of the next Load or Setup.
-	Options hub.Options
+	Options office.Options
 	// Names lists the nodes that Sync calls by default.
 	Names []string
 
@@ -62,7 +62,7 @@ type Fleet struct {
 func New(t testing.TB, engine Engine, script, rules string) *Fleet {
 	t.Helper()
 	f := &Fleet{T: t, Engine: engine, Dir: t.TempDir()}
-	f.Options = hub.Options{Warn: f.warn, Now: f.Now}
+	f.Options = office.Options{Warn: f.warn, Now: f.Now}
 	f.HQ = &DB{t: t, Address: filepath.Join(f.Dir, "hq.db")}
 	if engine == Postgres {
 		f.HQ.Address = pgtest.Start(t)
@@ -133,21 +133,21 @@ func (f *Fleet) Load(rules string) {
 	f.closeHub()
 	f.Must(os.WriteFile(f.Config(), fmt.Appendf(nil, "database: %q\n%s\n", f.HQ.Address, rules), 0o600))
 	var err error
-	f.Hub, err = hub.Open(f.T.Context(), f.Config(), f.Options)
+	f.Hub, err = office.Open(f.T.Context(), f.Config(), f.Options)
 	f.Must(err)
 }
 
 // Setup installs rules.
-func (f *Fleet) Setup(rules string) hub.SetupReport {
+func (f *Fleet) Setup(rules string) office.SetupReport {
 	f.T.Helper()
 	return f.Migrate("", rules)
 }
 
 // Migrate runs a script at the hub, and installs rules.
-func (f *Fleet) Migrate(script, rules string) hub.SetupReport {
+func (f *Fleet) Migrate(script, rules string) office.SetupReport {
 	f.T.Helper()
 	f.Load(rules)
-	report, err := f.Hub.Setup(f.T.Context(), hub.SetupOptions{Migration: script})
+	report, err := f.Hub.Setup(f.T.Context(), office.SetupOptions{Migration: script})
 	f.Must(err)
 	return report
 }
@@ -155,7 +155,7 @@ func (f *Fleet) Migrate(script, rules string) hub.SetupReport {
 // Add adds a node, with parameters written as NAME=VALUE.
 func (f *Fleet) Add(name string, params ...string) *DB {
 	f.T.Helper()
-	parsed := hub.Params{}
+	parsed := office.Params{}
 	for _, param := range params {
 		key, v, _ := strings.Cut(param, "=")
 		parsed[key] = append(parsed[key], v)
@@ -218,9 +218,9 @@ func (f *Fleet) SyncVia(name, folder string) error {
 }
 
 // Cycle runs one.
-func (f *Fleet) Cycle() hub.Cycle {
+func (f *Fleet) Cycle() office.Cycle {
 	f.T.Helper()
-	cycle, err := f.Hub.Cycle(f.T.Context(), hub.CycleOptions{})
+	cycle, err := f.Hub.Cycle(f.T.Context(), office.CycleOptions{})
 	f.Must(err)
 	return cycle
 }

@@ -3,7 +3,7 @@ package fleettest
 import (
 	"time"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // Idle lets time pass at a hub that distributes once a day, and applies nothing. Unlike a
@@ -13,7 +13,7 @@ func (f *Fleet) Idle(d time.Duration) {
 	const day = 24 * time.Hour
 	for ; d > 0; d -= day {
 		f.Pass(min(d, day))
-		_, err := f.Hub.Cycle(f.T.Context(), hub.CycleOptions{Only: hub.Distribute})
+		_, err := f.Hub.Cycle(f.T.Context(), office.CycleOptions{Only: office.Distribute})
 		f.Must(err)
 	}
 }

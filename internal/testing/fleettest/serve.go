@@ -15,14 +15,14 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // Serve serves the hub on loopback, with a Hub of its own as another process
 // would, until stop is called or the test ends.
-func (f *Fleet) Serve(options hub.ServeOptions) (url string, stop func()) {
+func (f *Fleet) Serve(options office.ServeOptions) (url string, stop func()) {
 	f.T.Helper()
-	h, err := hub.Open(f.T.Context(), f.Config(), f.Options)
+	h, err := office.Open(f.T.Context(), f.Config(), f.Options)
 	f.Must(err)
 	options.Listener, err = net.Listen("tcp", "127.0.0.1:0")
 	f.Must(err)

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // strayFile is a file that will turn up again.
@@ -141,7 +141,7 @@ func (w *world) outlast() {
 	w.trace("36 days pass")
 	for range 18 {
 		w.pass(2 * day)
-		w.cycle(hub.CycleOptions{Only: hub.Distribute}, nil)
+		w.cycle(office.CycleOptions{Only: office.Distribute}, nil)
 	}
 	w.hubBackup = nil
 	w.era++

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/db/postgres/pgbin"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -42,7 +42,7 @@ func (w *world) restoreHub() {
 	}
 	w.closeHub()
 	if how == "by command" {
-		get(hub.Restore(w.ctx, w.path("satchel.yaml"), w.path(backupFile), hub.RestoreOptions{Options: w.hubOptions()}))
+		get(office.Restore(w.ctx, w.path("satchel.yaml"), w.path(backupFile), office.RestoreOptions{Options: w.hubOptions()}))
 	} else {
 		w.swapHub()
 	}
@@ -60,7 +60,7 @@ func (w *world) restoreHub() {
 	w.openHub()
 	if how == "by hand, and promoted" {
 		w.mayDistribute(nil, func(ctx context.Context) error {
-			_, err := w.hub.Promote(ctx, hub.PromoteOptions{})
+			_, err := w.hub.Promote(ctx, office.PromoteOptions{})
 			return err
 		})
 		w.noteDistribution(false)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // unloggedWriter begins a write at a node that its log will not keep.
@@ -130,11 +130,11 @@ func (w *world) replaceNode() {
 	w.trace("%s is revoked", old.name)
 	must(w.hub.Revoke(w.ctx, old.name))
 	w.hubBackup = nil
-	w.cycle(hub.CycleOptions{}, nil)
+	w.cycle(office.CycleOptions{}, nil)
 	if lost := old.marks.minus(w.judged()); !lost.empty() {
 		fail("nothing is lost: work delivered before a revocation has no verdict, %s of %s", lost, old.name)
 	}
-	params := hub.Params{}
+	params := office.Params{}
 	if desk := w.state.routes.desks[at]; desk != 0 {
 		params["desk"] = []string{fmt.Sprint(desk)}
 	}
@@ -158,7 +158,7 @@ func (w *world) replaceNode() {
 func (w *world) drain(s *site) bool {
 	for range 4 {
 		w.sync(s, "mailbox", "", nil)
-		w.cycle(hub.CycleOptions{}, nil)
+		w.cycle(office.CycleOptions{}, nil)
 		w.sync(s, "mailbox", "", nil)
 		if len(get(s.node.Pending(w.ctx))) == 0 {
 			return true
@@ -168,7 +168,7 @@ func (w *world) drain(s *site) bool {
 }
 
 // adopt takes Satchel out of a site, empties its tables but for a stranger, and joins it again.
-func (w *world) adopt(s *site, params hub.Params) {
+func (w *world) adopt(s *site, params office.Params) {
 	w.trace("%s is uninstalled, emptied and adopted", s.file)
 	w.count("node adopted")
 	wr := w.unloggedWriter(s)
@@ -182,7 +182,7 @@ func (w *world) adopt(s *site, params hub.Params) {
 	options.Via = w.url()
 	options.Before = func(_ context.Context, phase client.Phase) error {
 		if phase == client.Comms {
-			w.cycle(hub.CycleOptions{}, nil)
+			w.cycle(office.CycleOptions{}, nil)
 		}
 		return nil
 	}

@@ -9,13 +9,13 @@ import (
 	"sync"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/system/fault"
 )
 
 func (w *world) openHub() {
 	must(os.WriteFile(w.path("satchel.yaml"), []byte(w.rulesYAML()), 0o600))
-	w.hub = get(hub.Open(w.ctx, w.path("satchel.yaml"), w.hubOptions()))
+	w.hub = get(office.Open(w.ctx, w.path("satchel.yaml"), w.hubOptions()))
 	if w.Postgres != "" {
 		// Migrations would make cached statements stale.
 		w.office = connect("pgx", w.Postgres+"&default_query_exec_mode=describe_exec")
@@ -24,7 +24,7 @@ func (w *world) openHub() {
 	}
 }
 
-func (w *world) hubOptions() hub.Options { return hub.Options{Warn: w.warn, Now: w.now} }
+func (w *world) hubOptions() office.Options { return office.Options{Warn: w.warn, Now: w.now} }
 
 func (w *world) closeHub() {
 	if w.server != nil {
@@ -102,22 +102,22 @@ func (w *world) watchingHub(f *plannedFault, watch func(tally), run func(context
 }
 
 func (w *world) someCycle() {
-	options := hub.CycleOptions{Only: pick(w.dice, "", "", "", "", hub.Apply, hub.Distribute)}
+	options := office.CycleOptions{Only: pick(w.dice, "", "", "", "", office.Apply, office.Distribute)}
 	if w.chance(35) {
 		options.Via = w.path("stick")
 	}
 	w.cycle(options, w.someFault())
 }
 
-func (w *world) cycle(options hub.CycleOptions, f *plannedFault) {
+func (w *world) cycle(options office.CycleOptions, f *plannedFault) {
 	w.trace("cycle %s %s", options.Only, strings.TrimPrefix(options.Via, w.path("")))
 	whole := w.mayDistribute(f, func(ctx context.Context) error {
 		done, err := w.hub.Cycle(ctx, options)
 		w.trace("    cycle %d: %d transactions up, %d files down", done.Number, done.Transactions, done.FilesDown)
 		return err
 	})
-	w.cutOff = w.cutOff && (!whole || options.Only == hub.Distribute)
-	w.noteDistribution(whole && options.Only != hub.Apply)
+	w.cutOff = w.cutOff && (!whole || options.Only == office.Distribute)
+	w.noteDistribution(whole && options.Only != office.Apply)
 }
 
 func (w *world) someSync() {
@@ -125,7 +125,7 @@ func (w *world) someSync() {
 	s, via := pick(w.dice, w.sites...), pick(w.dice, "mailbox", "mailbox", "mailbox", "stick", "http")
 	w.sync(s, via, only, w.someFault())
 	if w.Portable {
-		w.cycle(hub.CycleOptions{Only: hub.Apply, Via: w.path("stick")}, nil)
+		w.cycle(office.CycleOptions{Only: office.Apply, Via: w.path("stick")}, nil)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // maxRounds bounds healing. A round is a sync at each node, the closing of every
@@ -25,7 +25,7 @@ func (w *world) heal() {
 		for _, s := range w.sites {
 			w.sync(s, "mailbox", "", nil)
 			if w.Portable {
-				w.cycle(hub.CycleOptions{Only: hub.Apply}, nil)
+				w.cycle(office.CycleOptions{Only: office.Apply}, nil)
 			}
 		}
 		amiss := w.amiss()
@@ -35,7 +35,7 @@ func (w *world) heal() {
 		if w.result.Rounds == maxRounds {
 			fail("%s, after %d rounds of healing", amiss, maxRounds)
 		}
-		w.cycle(hub.CycleOptions{}, nil)
+		w.cycle(office.CycleOptions{}, nil)
 		w.closeRejects()
 	}
 }
@@ -56,11 +56,11 @@ func (w *world) closeRejects() {
 		case !r.atNode:
 			w.settle(r, w.remedy(r), nil)
 			if !r.closed() {
-				w.settle(r, hub.Order{Discard: true}, nil)
+				w.settle(r, office.Order{Discard: true}, nil)
 			}
 		// A node's refusal closes once it has answered, unless that database is no more.
 		case w.forked.has(r.node) && w.result.Rounds > 3:
-			w.settle(r, hub.Order{Discard: true}, nil)
+			w.settle(r, office.Order{Discard: true}, nil)
 			must(w.hub.Refresh(w.ctx, r.node))
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -23,7 +23,7 @@ func (w *world) operate() {
 
 // remedy returns what an operator might order. One who is asked about a possible repeat looks first, and one who
 // retries again keeps to what was decided before.
-func (w *world) remedy(r *reject) (order hub.Order) {
+func (w *world) remedy(r *reject) (order office.Order) {
 	c := &order.Correction
 	lost := w.lostRulings[r.marks]
 	c.Prefer, c.Renumber = rejects.Side(cmp.Or(r.ruling.prefer, lost.prefer)), r.ruling.renumber || lost.renumber
@@ -32,9 +32,9 @@ func (w *world) remedy(r *reject) (order hub.Order) {
 	switch {
 	case r.atNode:
 	case roll < 20 || r.repair || r.forgotten || r.doubt && w.elsewhere(r):
-		return hub.Order{Discard: true}
+		return office.Order{Discard: true}
 	case roll < 70 && r.parts > 1 && !r.doubt:
-		return hub.Order{Split: true}
+		return office.Order{Split: true}
 	case roll < 30:
 	case r.kind == "conflict":
 		c.Prefer = side
@@ -47,7 +47,7 @@ func (w *world) remedy(r *reject) (order hub.Order) {
 }
 
 // settle gives an order for a reject.
-func (w *world) settle(r *reject, order hub.Order, f *plannedFault) {
+func (w *world) settle(r *reject, order office.Order, f *plannedFault) {
 	c := order.Correction
 	w.trace("the operator orders for reject %d: discard %v, split %v %s",
 		r.id, order.Discard, order.Split, strings.Join(c.Flags(), " "))
@@ -72,7 +72,7 @@ func (w *world) settle(r *reject, order hub.Order, f *plannedFault) {
 }
 
 // tryAndConfirm gives an order as the console does. Nothing happens in between, so it must do what its trial showed.
-func (w *world) tryAndConfirm(ctx context.Context, chosen rejects.Filter, order hub.Order) error {
+func (w *world) tryAndConfirm(ctx context.Context, chosen rejects.Filter, order office.Order) error {
 	order.DryRun = true
 	tried, err := w.hub.Settle(ctx, chosen, order)
 	if err != nil {
@@ -90,7 +90,7 @@ func (w *world) tryAndConfirm(ctx context.Context, chosen rejects.Filter, order 
 	return err
 }
 
-func actionsOf(outcomes []hub.Outcome) (actions []string) {
+func actionsOf(outcomes []office.Outcome) (actions []string) {
 	for _, o := range outcomes {
 		actions = append(actions, o.Action)
 	}
@@ -117,7 +117,7 @@ func (w *world) setDesk() {
 	w.trace("%s gets the desk of account %d", nodeNames[node], account)
 	w.reroute(func(r *routes) { r.desks[node] = account })
 	w.insist(func(ctx context.Context) error {
-		return w.hub.SetParams(ctx, nodeNames[node], hub.Params{"desk": {fmt.Sprint(account)}})
+		return w.hub.SetParams(ctx, nodeNames[node], office.Params{"desk": {fmt.Sprint(account)}})
 	})
 }
 
@@ -128,7 +128,7 @@ func (w *world) changeRules() {
 	w.closeHub()
 	w.openHub()
 	w.insist(func(ctx context.Context) error {
-		_, err := w.hub.Setup(ctx, hub.SetupOptions{})
+		_, err := w.hub.Setup(ctx, office.SetupOptions{})
 		return err
 	})
 }
@@ -158,7 +158,7 @@ func (w *world) migrate() {
 	w.migrated = true
 	w.insist(func(ctx context.Context) (err error) {
 		if w.office.try("SELECT * FROM "+table) != nil {
-			_, err = w.hub.Setup(ctx, hub.SetupOptions{Migration: script + "CREATE TABLE " + table + " (id INTEGER);"})
+			_, err = w.hub.Setup(ctx, office.SetupOptions{Migration: script + "CREATE TABLE " + table + " (id INTEGER);"})
 		}
 		return err
 	})

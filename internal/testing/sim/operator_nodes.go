@@ -7,16 +7,16 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // This file has what operators do to nodes, beside revoking them.
 
 // pause stops a node's work, or lets it go on.
 func (w *world) pause() {
-	node, order, verb := pick(w.dice, nodeNames...), (*hub.Hub).Pause, "paused"
+	node, order, verb := pick(w.dice, nodeNames...), (*office.Hub).Pause, "paused"
 	if w.everPaused.has(node) && w.chance(70) {
-		order, verb = (*hub.Hub).Resume, "resumed"
+		order, verb = (*office.Hub).Resume, "resumed"
 	}
 	w.trace("%s is %s", node, verb)
 	w.everPaused |= nodeSet(node)

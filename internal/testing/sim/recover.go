@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -19,7 +19,7 @@ const recoveryRounds = 4
 
 func (w *world) loseAndRecover() {
 	// The survivors of earlier restores are settled first.
-	w.cycle(hub.CycleOptions{}, nil)
+	w.cycle(office.CycleOptions{}, nil)
 	w.heal()
 	w.backUpHub()
 	former := slices.Clone(w.sites)
@@ -38,7 +38,7 @@ func (w *world) loseAndRecover() {
 	w.trace("the hub is lost, and restored for good")
 	w.count("hub recovered")
 	w.closeHub()
-	get(hub.Restore(w.ctx, w.path("satchel.yaml"), w.path(backupFile), hub.RestoreOptions{Options: w.hubOptions()}))
+	get(office.Restore(w.ctx, w.path("satchel.yaml"), w.path(backupFile), office.RestoreOptions{Options: w.hubOptions()}))
 	w.openHub()
 	for at, s := range former {
 		if w.sites[at] != s {
@@ -98,7 +98,7 @@ func (w *world) discardFalseDeletes() {
 	for _, r := range get(w.hub.Rejects(w.ctx, rejects.Filter{Survivors: true})) {
 		if r.Cause == rejects.CauseMayHaveSurvived && w.lostRow(r) != nil {
 			w.trace("    reject %d is discarded: %s", r.ID, r.Message)
-			get(w.hub.Settle(w.ctx, rejects.Filter{IDs: []int64{r.ID}}, hub.Order{Discard: true}))
+			get(w.hub.Settle(w.ctx, rejects.Filter{IDs: []int64{r.ID}}, office.Order{Discard: true}))
 		}
 	}
 }
@@ -131,7 +131,7 @@ func (w *world) workOn() {
 			w.nodeWrites()
 		}
 		if w.chance(50) {
-			w.cycle(hub.CycleOptions{}, nil)
+			w.cycle(office.CycleOptions{}, nil)
 			w.sync(pick(w.dice, w.sites...), "mailbox", "", nil)
 		}
 	}
@@ -157,7 +157,7 @@ func (w *world) exchange(rounds int) {
 		if round == rounds {
 			return
 		}
-		get(w.hub.Cycle(w.ctx, hub.CycleOptions{}))
+		get(w.hub.Cycle(w.ctx, office.CycleOptions{}))
 	}
 }
 
@@ -169,7 +169,7 @@ func (w *world) admit(at int, revoked *site) {
 	if revoked.file != s.file {
 		w.openSite(revoked)
 		defer revoked.close()
-		get(w.hub.Cycle(w.ctx, hub.CycleOptions{}))
+		get(w.hub.Cycle(w.ctx, office.CycleOptions{}))
 		_, err := revoked.node.Sync(w.ctx, client.SyncOptions{Via: w.url()})
 		if !errors.Is(err, client.ErrRevoked) {
 			fail("need to know: after the restore, the revoked %s is answered with: %v", revoked.file, err)
@@ -179,7 +179,7 @@ func (w *world) admit(at int, revoked *site) {
 	if state := get(s.node.Status(w.ctx)).State; state != "waiting" {
 		fail("%s is %s, though the hub does not know its key", s.file, state)
 	}
-	options := hub.AdmitOptions{Params: hub.Params{}}
+	options := office.AdmitOptions{Params: office.Params{}}
 	if desk := w.state.routes.desks[at]; desk != 0 {
 		options.Params["desk"] = []string{fmt.Sprint(desk)}
 	}
@@ -192,7 +192,7 @@ func (w *world) bringAllBack() {
 	orders := []rejects.Correction{{}, {Approve: true}, {Approve: true}, {Approve: true, Prefer: rejects.PreferNode}}
 	for _, c := range orders {
 		w.discardFalseDeletes()
-		for _, o := range get(w.hub.Settle(w.ctx, rejects.Filter{}, hub.Order{Correction: c})) {
+		for _, o := range get(w.hub.Settle(w.ctx, rejects.Filter{}, office.Order{Correction: c})) {
 			r := o.Reject
 			w.trace("    retry %v: reject %d of %s is %s: %s", c.Flags(), r.ID, r.Node, o.Action, r.Message)
 			if r.Survivor && !o.Failed() {

@@ -7,7 +7,7 @@ import (
 	"regexp"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // nodeMigratesFirst has a node run a migration and go on working, before the hub runs the same.
@@ -38,7 +38,7 @@ func (w *world) nodeMigratesFirst() {
 	}
 	w.migrated = true
 	must(w.migrateOnce(script))
-	w.cycle(hub.CycleOptions{}, nil)
+	w.cycle(office.CycleOptions{}, nil)
 	w.sync(s, "mailbox", "", nil)
 	w.count("node caught up")
 }
@@ -79,7 +79,7 @@ func (w *world) expectWaiting(s *site) {
 
 func (w *world) migrateOnce(script string) (err error) {
 	w.atTheHub(nil, func(ctx context.Context) error {
-		_, err = w.hub.Setup(ctx, hub.SetupOptions{Migration: script})
+		_, err = w.hub.Setup(ctx, office.SetupOptions{Migration: script})
 		return err
 	})
 	w.checkHub()

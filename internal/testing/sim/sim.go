@@ -23,7 +23,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // Config describes a run.
@@ -69,7 +69,7 @@ type world struct {
 	// clock is the time at the hub and nodeClock that at the nodes, in seconds since dawn.
 	clock, nodeClock atomic.Int64
 
-	hub    *hub.Hub
+	hub    *office.Hub
 	office *application
 	server *httptest.Server
 	sites  []*site
@@ -275,7 +275,7 @@ func (w *world) start() {
 	w.officeWriter().commit(false, (*writer).populate)
 	w.checkHub()
 	w.objectsFound = w.objects()
-	get(w.hub.Setup(w.ctx, hub.SetupOptions{}))
+	get(w.hub.Setup(w.ctx, office.SetupOptions{}))
 	get(w.hub.AddNodes(w.ctx, w.path(""), nil, nodeNames...))
 	w.snapshots = []snapshot{{}}
 	w.noteDistribution(true)

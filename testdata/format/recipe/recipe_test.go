@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/db/postgres/pgbin"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/line/comms"
 	"github.com/satchel/satchel/internal/line/mailbox"
 	"github.com/satchel/satchel/internal/ops/monitor"
@@ -131,13 +131,13 @@ func (s *story) rejectsOfEveryKind() {
 	s.Migrate("ALTER TABLE shop DROP COLUMN fax", s.rules)
 	s.Settle(1)
 	key := "11"
-	s.settle(name, "corrected", hub.Order{Note: "by phone", Correction: rejects.Correction{
+	s.settle(name, "corrected", office.Order{Note: "by phone", Correction: rejects.Correction{
 		Prefer: rejects.PreferNode, Skip: []rejects.Target{{Change: 2}},
 		Set: []rejects.Edit{{Target: rejects.Target{Table: "shop", Key: &key}, Column: "name", Value: rejects.Literal{Value: "Dairy"}}},
 	}})
-	s.settle(name, "discarded", hub.Order{Discard: true})
-	s.settle(name, "renumbered", hub.Order{Correction: rejects.Correction{Renumber: true}})
-	s.settle(name, "approved", hub.Order{Correction: rejects.Correction{Approve: true}})
+	s.settle(name, "discarded", office.Order{Discard: true})
+	s.settle(name, "renumbered", office.Order{Correction: rejects.Correction{Renumber: true}})
+	s.settle(name, "approved", office.Order{Correction: rejects.Correction{Approve: true}})
 	s.call("busy", 21)
 	s.Settle(2)
 }
@@ -157,12 +157,12 @@ func (s *story) accidents() {
 	s.Node("refusing").Script("CREATE UNIQUE INDEX one_name ON shop (name)")
 	s.HQ.Write("UPDATE shop SET name = 'shop 51' WHERE id = 52")
 	s.Settle(2)
-	s.settle("refusing", "", hub.Order{Discard: true})
+	s.settle("refusing", "", office.Order{Discard: true})
 	s.Settle(2)
 	s.Node("refusing").Script("CREATE UNIQUE INDEX one_phone ON shop (phone)")
 	s.HQ.Write("UPDATE shop SET phone = 'same' WHERE region_id = 5")
 	s.Settle(2)
-	s.settle("refusing", "", hub.Order{})
+	s.settle("refusing", "", office.Order{})
 	s.Settle(2)
 
 	// A write past capture is found by verify, and repaired.
@@ -189,8 +189,8 @@ func (s *story) accidents() {
 	s.Cycle()
 	s.Sync("replaced")
 	s.Node("replaced").Script("DROP INDEX one_name")
-	s.settle("replaced", "", hub.Order{})
-	s.half(hub.Distribute)
+	s.settle("replaced", "", office.Order{})
+	s.half(office.Distribute)
 	s.Settle(4)
 
 	// The hub is restored, behind two nodes.
@@ -244,7 +244,7 @@ func (s *story) lastDay() {
 	s.write("busy", "redone", "UPDATE shop SET owed = owed + 3 WHERE id = 21")
 	s.Must(s.Hub.Refresh(s.ctx, "replaced"))
 	s.verify("copied")
-	s.half(hub.Distribute)
+	s.half(office.Distribute)
 	s.comms("replaced")
 	s.comms("busy")
 	n = s.Open("busy")
@@ -275,7 +275,7 @@ func (s *story) lastDay() {
 	s.Must(errors.Join(err, n.Close()))
 	s.Sync("rejected")
 	s.HQ.Write("INSERT INTO cover VALUES ('busy', 12)", "UPDATE shop SET region_id = 12 WHERE id = 112")
-	s.half(hub.Distribute)
+	s.half(office.Distribute)
 	s.HQ.Write("INSERT INTO cover VALUES ('copied', 12)")
 	killed := fault.With(s.ctx, func(string) error {
 		if strings.Contains(s.HQ.Text("SELECT data FROM satchel_meta WHERE name = 'state'"), `"Stale"`) {
@@ -283,11 +283,11 @@ func (s *story) lastDay() {
 		}
 		return nil
 	})
-	if _, err := s.Hub.Cycle(killed, hub.CycleOptions{Only: hub.Distribute}); err == nil {
+	if _, err := s.Hub.Cycle(killed, office.CycleOptions{Only: office.Distribute}); err == nil {
 		s.T.Fatal("the lists have run")
 	}
-	s.half(hub.Apply)
-	s.settle("refusing", "", hub.Order{})
+	s.half(office.Apply)
+	s.settle("refusing", "", office.Order{})
 	s.verify("replaced")
 	s.call("copied", 31)
 	s.alerts()
@@ -381,7 +381,7 @@ func (s *story) call(name string, shop int) {
 }
 
 // settle carries out an order on a node's open reject with that label.
-func (s *story) settle(name, label string, order hub.Order) {
+func (s *story) settle(name, label string, order office.Order) {
 	s.T.Helper()
 	for _, r := range s.Rejects() {
 		if r.Node == name && r.Label == label {
@@ -396,8 +396,8 @@ func (s *story) settle(name, label string, order hub.Order) {
 	s.T.Fatalf("%s has no reject %q in %+v", name, label, s.Rejects())
 }
 
-func (s *story) half(only hub.Half) {
-	_, err := s.Hub.Cycle(s.ctx, hub.CycleOptions{Only: only})
+func (s *story) half(only office.Half) {
+	_, err := s.Hub.Cycle(s.ctx, office.CycleOptions{Only: only})
 	s.Must(err)
 }
 

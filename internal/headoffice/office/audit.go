@@ -1,0 +1,47 @@
+package office
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+)
+
+// AuditEntry records one thing that a person did to the hub.
+type AuditEntry = ledger.AuditEntry
+
+// AuditFilter selects entries of the audit log.
+type AuditFilter = ledger.AuditFilter
+
+// Audit stores an entry in the audit log, and gives a new one its time and id. The console and
+// the commands call it before an action, and again with its Outcome. It waits for no cycle.
+func (h *Hub) Audit(ctx context.Context, entry *AuditEntry) error {
+	if entry.At.IsZero() {
+		entry.At, entry.ID = h.options.Now(), rand.Int32()
+	}
+	mode := engine.ReadWrite
+	if entry.Outcome == "" {
+		mode = engine.ReadWrite | engine.NoSync // the action's own commit makes it last
+	}
+	return h.writeAside(ctx, mode, func(v *view) error { return v.ledger.SaveAuditEntry(entry) })
+}
+
+// AuditLog returns count of the entries that a filter selects, newest first, after skipping
+// some; and how many it selects in all.
+func (h *Hub) AuditLog(ctx context.Context, filter AuditFilter, skip, count int) ([]AuditEntry, int, error) {
+	var stored []*AuditEntry
+	var total int64
+	err := h.read(ctx, func(v *view) (err error) {
+		stored, total, err = v.ledger.AuditEntries(filter, skip, count)
+		return err
+	})
+	if err != nil {
+		return nil, 0, err
+	}
+	entries := make([]AuditEntry, len(stored))
+	for i, entry := range stored {
+		entries[i] = *entry
+	}
+	return entries, int(total), nil
+}

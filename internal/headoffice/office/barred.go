@@ -1,0 +1,172 @@
+package office
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/txfile"
+)
+
+// A node that syncs through a folder gets no answer there, so the hub leaves a notice
+// for each key that is paused, ended or not yet admitted: when an operator bars it, and again whenever
+// that key's files turn up. Nothing depends on a notice, so a failure is a warning.
+
+// nodeKey names one key of a node.
+type nodeKey struct {
+	node string
+	id   uint32
+}
+
+func (k nodeKey) address(hub txfile.HubID) txfile.Address {
+	return txfile.Address{Hub: hub, Node: k.node, Incarnation: txfile.Incarnation(k.id) << 32}
+}
+
+// barsOf returns those of a node's keys that are barred.
+func barsOf(n *ledger.Node) map[nodeKey]comms.Bar {
+	bars := map[nodeKey]comms.Bar{}
+	for _, id := range n.Ended {
+		bars[nodeKey{n.Name, id}] = comms.Revoked
+	}
+	for _, applicant := range n.Applicants {
+		bars[nodeKey{n.Name, applicant.KeyID}] = comms.Waiting
+	}
+	switch n.State {
+	case ledger.Paused:
+		bars[nodeKey{n.Name, n.KeyID}] = comms.Paused
+	case ledger.Revoked:
+		bars[nodeKey{n.Name, n.KeyID}] = comms.Revoked
+	}
+	return bars
+}
+
+// leaveNotices puts one into a folder for each barred key that is wanted.
+func (h *Hub) leaveNotices(ctx context.Context, box mailbox.Mailbox, wanted func(nodeKey) bool) error {
+	var state *ledger.State
+	var nodes []*ledger.Node
+	err := h.read(ctx, func(v *view) (err error) {
+		state = v.state
+		nodes, err = v.ledger.NodesWithBars()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, n := range nodes {
+		for key, bar := range barsOf(n) {
+			if !wanted(key) {
+				continue
+			}
+			if bar == comms.Revoked {
+				failures = append(failures, removeFilesFor(ctx, box, key.address(state.Hub)))
+			}
+			failures = append(failures, putNotice(ctx, box, state, key.address(state.Hub), bar))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// removeFilesFor removes all that waits for a key, even what the hub has forgotten in a restore.
+func removeFilesFor(ctx context.Context, box mailbox.Mailbox, to txfile.Address) error {
+	entries, err := box.List(ctx, mailbox.DownFolder(to.Node))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if !mailbox.IsFor(entry.Name, to, txfile.Down) || entry.Name == comms.NoticeName(to) {
+			continue
+		}
+		if err := box.Remove(ctx, entry.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func putNotice(ctx context.Context, box mailbox.Mailbox, state *ledger.State, to txfile.Address, bar comms.Bar) error {
+	notice := comms.Notice{Bar: bar, Epoch: state.Epoch(), Cycle: state.Cycle}
+	content, err := notice.Seal(to, state.Key(to.Node, to.Incarnation))
+	if err != nil {
+		return err
+	}
+	return box.Put(ctx, comms.NoticeName(to), int64(len(content)), bytes.NewReader(content))
+}
+
+func (h *Hub) warnUntold(err error) {
+	if err != nil {
+		h.options.Warn(fmt.Errorf("tell nodes through the folder whether they are paused or revoked: %w", err))
+	}
+}
+
+// updateNotices brings those of the named nodes in the hub's own folder up to date.
+func (h *Hub) updateNotices(ctx context.Context, names []string) {
+	if !h.inBucket() {
+		h.warnUntold(h.rewriteNotices(ctx, names))
+	}
+}
+
+func (h *Hub) rewriteNotices(ctx context.Context, names []string) error {
+	box, err := h.mailbox(ctx)
+	if err != nil {
+		return err
+	}
+	var free []txfile.Address
+	err = h.read(ctx, func(v *view) error {
+		nodes, err := v.nodes(names)
+		if err != nil {
+			return err
+		}
+		for _, n := range nodes {
+			if n.State == ledger.Active {
+				free = append(free, nodeKey{n.Name, n.KeyID}.address(v.state.Hub))
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, address := range free {
+		if err := box.Remove(ctx, comms.NoticeName(address)); err != nil {
+			return err
+		}
+	}
+	return h.leaveNotices(ctx, box, func(key nodeKey) bool { return slices.Contains(names, key.node) })
+}
+
+// senders returns the keys whose files are in the hub's own folder. Those of an ended key
+// go when they are read, so a cycle asks before it applies.
+func (c *cycle) senders(ctx context.Context) map[nodeKey]bool {
+	if c.inBucket() {
+		return nil
+	}
+	entries, _ := c.boxes[0].List(ctx, mailbox.UpFolder) // applying reports a failure
+	keys := map[nodeKey]bool{}
+	for _, entry := range entries {
+		if from, _, ok := mailbox.Parse(entry.Name); ok {
+			keys[nodeKey{from.Node, ledger.KeyID(from.Incarnation)}] = true
+		}
+	}
+	return keys
+}
+
+// tellBarred leaves notices for the senders in the hub's own folder, and for all whose
+// files go on a carried one.
+func (c *cycle) tellBarred(ctx context.Context, senders map[nodeKey]bool) {
+	if ctx.Err() != nil {
+		return
+	}
+	if len(senders) > 0 {
+		c.warnUntold(c.leaveNotices(ctx, c.boxes[0], func(key nodeKey) bool { return senders[key] }))
+	}
+	if c.Via != "" {
+		carried := func(key nodeKey) bool { return len(c.For) == 0 || slices.Contains(c.For, key.node) }
+		c.warnUntold(c.leaveNotices(ctx, c.boxes[1], carried))
+	}
+}

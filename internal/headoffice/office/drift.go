@@ -1,0 +1,121 @@
+package office
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+)
+
+// ErrDrift says that the hub's schema has changed in a way that needs Setup.
+var ErrDrift = errors.New("the hub's schema has changed")
+
+// inspect returns the installed plan, and whether capture is as it was when it
+// was last found whole.
+func (h *Hub) inspect(ctx context.Context) (p *plan.Plan, state *ledger.State, whole bool, err error) {
+	err = h.transact(ctx, engine.Read, func(v *view) error {
+		fingerprint, err := v.ledger.Tx.Fingerprint()
+		state, whole = v.state, fingerprint == v.state.Fingerprint
+		if err == nil {
+			p, err = v.plan()
+		}
+		return err
+	})
+	return p, state, whole, err
+}
+
+// mend returns the plan once capture is whole. Tables whose changes may have
+// gone unlogged go to the nodes anew. The caller holds the lock alone.
+func (h *Hub) mend(ctx context.Context) (*plan.Plan, error) {
+	p, _, whole, err := h.inspect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	h.warnOfFailingRows(p)
+	if whole {
+		return p, nil
+	}
+	var lapsed []string
+	err = h.transact(ctx, engine.ReadWrite, func(v *view) error {
+		if err := drift(v, p); err != nil {
+			return err
+		}
+		outranked, err := v.ledger.Tx.Outranked(p.Capture())
+		if err != nil {
+			return err
+		}
+		lapsed, _, err = lapses(v.ledger.Tx, p.Capture())
+		if err != nil {
+			return err
+		}
+		if outranked || len(lapsed) > 0 {
+			p.FindSums()
+			if err := v.ledger.Tx.Install(p.Capture()); err != nil {
+				return err
+			}
+		}
+		for _, t := range p.Tables {
+			if slices.Contains(lapsed, t.FullName()) {
+				p.MarkReload(t)
+			}
+		}
+		if err := renewBlocks(v.ledger, p, lapsed, h.options.Warn); err != nil {
+			return err
+		}
+		v.state.Stale = append(v.state.Stale, lapsed...)
+		return saveInstalled(v.ledger, v.state, p)
+	})
+	if err == nil && len(lapsed) > 0 {
+		h.options.Warn(fmt.Errorf("capture had lapsed for %s, and is mended; the nodes get those rows anew", strings.Join(lapsed, ", ")))
+	}
+	return p, err
+}
+
+// lapses returns the tables whose changes may have gone unlogged. Among them are
+// those with a displaced column: capture has followed it to its new name.
+func lapses(tx engine.Tx, capture engine.Capture) (tables []string, displaced []engine.Rename, err error) {
+	tables, err = tx.Lapsed(capture)
+	if err != nil {
+		return nil, nil, err
+	}
+	displaced, err = tx.Displaced(capture)
+	for _, rename := range displaced {
+		if !slices.Contains(tables, rename.Table) {
+			tables = append(tables, rename.Table)
+		}
+	}
+	return tables, displaced, err
+}
+
+// drift fails unless the schema still fits the plan, and brings the plan up to date
+// with what needs no Setup.
+func drift(v *view, p *plan.Plan) error {
+	described, err := p.Describe(v.ledger.Tx)
+	if err != nil {
+		return err
+	}
+	if err := plan.Drift(p, described); err != nil {
+		return fmt.Errorf("%w: %w", ErrDrift, err)
+	}
+	displaced, err := v.ledger.Tx.Displaced(p.Capture())
+	if err != nil {
+		return err
+	}
+	if err := plan.DriftOfColumns(p, displaced); err != nil {
+		return fmt.Errorf("%w: %w", ErrDrift, err)
+	}
+	change, err := plan.DriftOfDefinitions(p, plan.Hub{Tx: v.ledger.Tx, Schema: described})
+	if err != nil {
+		return err
+	}
+	if change != "" {
+		return fmt.Errorf("%w: %s", ErrDrift, change)
+	}
+	p.NoteActions(described)
+	return nil
+}

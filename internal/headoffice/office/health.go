@@ -1,0 +1,124 @@
+package office
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/sequence"
+)
+
+// Health is what a monitor needs to know beside Status.
+type Health struct {
+	Failures Failures
+	// OpenRejects has their ids, oldest first.
+	OpenRejects []int64
+	Tables      []Table
+}
+
+// Failures are the cycles that have failed since the last one that did not.
+type Failures struct {
+	Count int       `json:"Count"`
+	Since time.Time `json:"Since"`
+	// Last is the error of the latest.
+	Last string `json:"Last"`
+}
+
+// Table is one that the installed rules list.
+type Table struct {
+	Name string
+	// Key names the columns that identify a row.
+	Key []string
+	// Space is all the keys that it can be leased. It is empty if it is leased none.
+	Space sequence.Space
+	// Misfits names, for each column with values that its form at nodes cannot express, one such row.
+	Misfits map[string]string
+	// Rising is set if its nodes' blocks are kept above the keys that they hold.
+	Rising bool
+}
+
+const failuresMemo = "failures"
+
+// Health returns it. It waits for no cycle, and does not read the mailbox.
+func (h *Hub) Health(ctx context.Context) (health Health, err error) {
+	err = h.readStatus(ctx, func(v *view, _ bool) error {
+		p, err := v.plan()
+		if err != nil {
+			return err
+		}
+		health = Health{}
+		for _, t := range p.Tables {
+			table := Table{Name: t.Label, Key: t.Names(t.Key), Misfits: t.Misfits}
+			if t.Bits != 0 {
+				table.Space, table.Rising = ledger.Space(t), t.Rising
+			}
+			health.Tables = append(health.Tables, table)
+		}
+		health.OpenRejects, err = v.ledger.OpenRejects()
+		if err != nil {
+			return err
+		}
+		memo, err := v.ledger.Memo(failuresMemo)
+		if err != nil || memo == "" {
+			return err
+		}
+		return json.Unmarshal([]byte(memo), &health.Failures)
+	})
+	return health, err
+}
+
+// RecordCycle counts a cycle's error among the Failures that every process sees.
+// With nil it ends them, and writes nothing if there are none. ErrDrift does not
+// count, since Status shows it for as long as it lasts.
+func (h *Hub) RecordCycle(ctx context.Context, failure error) error {
+	if errors.Is(failure, ErrDrift) {
+		return nil
+	}
+	return h.EditMemo(ctx, failuresMemo, func(memo string) (string, error) {
+		if failure == nil {
+			return "", nil
+		}
+		failures := Failures{Since: h.options.Now()}
+		if memo != "" {
+			if err := json.Unmarshal([]byte(memo), &failures); err != nil {
+				return "", err
+			}
+		}
+		failures.Count, failures.Last = failures.Count+1, failure.Error()
+		text, err := json.Marshal(failures)
+		return string(text), err
+	})
+}
+
+// EditMemo changes a text that the hub's processes share, such as which alerts
+// have been sent. It starts empty. edit runs again if another process got in
+// first. It waits for no cycle, and writes only if the text changes.
+func (h *Hub) EditMemo(ctx context.Context, name string, edit func(memo string) (string, error)) error {
+	for {
+		var old string
+		err := h.read(ctx, func(v *view) (err error) {
+			old, err = v.ledger.Memo(name)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		text, err := edit(old)
+		if err != nil || text == old {
+			return err
+		}
+		swapped := false
+		err = persist(ctx, func() error {
+			return h.transact(ctx, engine.ReadWrite, func(v *view) (err error) {
+				swapped, err = v.ledger.SwapMemo(name, old, text)
+				return err
+			})
+		})
+		if err != nil || swapped {
+			return err
+		}
+	}
+}

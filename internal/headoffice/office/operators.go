@@ -1,0 +1,212 @@
+package office
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+)
+
+// Role says what an operator may do at the console.
+type Role string
+
+// The roles. Each may do all that those before it may.
+const (
+	// RoleViewer reads every page.
+	RoleViewer Role = "viewer"
+	// RoleOperator settles rejects, and pauses, resumes, refreshes and verifies nodes.
+	RoleOperator Role = "operator"
+	// RoleAdmin decides who gets what: it enrols and revokes nodes, sets their parameters, and manages accounts.
+	RoleAdmin Role = "admin"
+)
+
+var roles = []Role{RoleViewer, RoleOperator, RoleAdmin}
+
+// Includes reports whether the role may do all that another may.
+func (r Role) Includes(other Role) bool {
+	needed := slices.Index(roles, other)
+	return needed >= 0 && slices.Index(roles, r) >= needed
+}
+
+// Check fails unless the role is one of the three.
+func (r Role) Check() error {
+	if !slices.Contains(roles, r) {
+		return fmt.Errorf("there is no role %q; the roles are viewer, operator and admin", r)
+	}
+	return nil
+}
+
+// Operator is an account of the console.
+type Operator struct {
+	Name  string    `json:"name"`
+	Role  Role      `json:"role"`
+	Added time.Time `json:"added"`
+	// HasPassword is false for one who signs in only through an identity provider.
+	HasPassword bool `json:"has_password"`
+}
+
+// Operators returns the accounts, by name.
+func (h *Hub) Operators(ctx context.Context) (operators []Operator, err error) {
+	err = h.read(ctx, func(v *view) error {
+		accounts, err := v.ledger.Accounts()
+		operators = make([]Operator, len(accounts))
+		for i, a := range accounts {
+			operators[i] = Operator{a.Name, Role(a.Role), a.Added, a.Hash != nil}
+		}
+		return err
+	})
+	return operators, err
+}
+
+var operatorName = regexp.MustCompile(`^[\pL\pN]( ?[\pL\pM\pN_.@+'-])*$`)
+
+const maxOperatorName = 100
+
+func checkOperatorName(name string) error {
+	if !operatorName.MatchString(name) || utf8.RuneCountInString(name) > maxOperatorName {
+		return fmt.Errorf("%q cannot name an operator: use up to %d letters, digits, spaces and _ . @ + ' -, "+
+			"starting with a letter or digit", name, maxOperatorName)
+	}
+	return nil
+}
+
+// A password's length is bounded by characters below, and by what bcrypt reads above.
+const (
+	minPassword      = 12
+	maxPasswordBytes = 72
+)
+
+// hashPassword returns nil for an empty password.
+func hashPassword(password string) ([]byte, error) {
+	if password == "" {
+		return nil, nil
+	}
+	if utf8.RuneCountInString(password) < minPassword || len(password) > maxPasswordBytes {
+		return nil, fmt.Errorf("a password needs at least %d characters, and at most %d bytes", minPassword, maxPasswordBytes)
+	}
+	return bcrypt.GenerateFromPassword([]byte(password), bcrypt.DefaultCost)
+}
+
+func newAccountID() string { return rand.Text()[:13] }
+
+// AddOperator makes an account. With an empty password, its holder signs in only through an
+// identity provider. Names that differ only in case are one. The sessions of guests end.
+func (h *Hub) AddOperator(ctx context.Context, name string, role Role, password string) error {
+	if err := checkOperatorName(name); err != nil {
+		return err
+	}
+	if err := role.Check(); err != nil {
+		return err
+	}
+	hash, err := hashPassword(password)
+	if err != nil {
+		return err
+	}
+	account := &ledger.Account{ID: newAccountID(), Name: name, Role: string(role), Added: h.options.Now(), Hash: hash}
+	return h.write(ctx, func(v *view) error {
+		added, err := v.ledger.AddAccount(account)
+		if err != nil {
+			return err
+		}
+		if !added {
+			return fmt.Errorf("there is an operator %s already; `satchel operator set` changes an account", name)
+		}
+		return v.ledger.DropGuestSessions()
+	})
+}
+
+// OperatorChange is what ChangeOperator does. What is left out stays as it is.
+type OperatorChange struct {
+	Role Role
+	// Password replaces the account's. An empty one leaves it with none.
+	Password *string
+}
+
+// ChangeOperator changes an account. A lesser role or another password ends its sessions.
+func (h *Hub) ChangeOperator(ctx context.Context, name string, change OperatorChange) (err error) {
+	if change.Role != "" {
+		err = change.Role.Check()
+	}
+	var hash []byte
+	if err == nil && change.Password != nil {
+		hash, err = hashPassword(*change.Password)
+	}
+	if err != nil {
+		return err
+	}
+	return h.write(ctx, func(v *view) error {
+		account, err := v.account(name)
+		if err != nil {
+			return err
+		}
+		before := Role(account.Role)
+		if change.Role != "" {
+			account.Role = string(change.Role)
+		}
+		if change.Password != nil {
+			account.Hash = hash
+		} else if Role(account.Role).Includes(before) {
+			return v.ledger.UpdateAccount(account)
+		}
+		if _, err := v.ledger.RetireAccounts(account.ID); err != nil {
+			return err
+		}
+		account.ID = newAccountID()
+		_, err = v.ledger.AddAccount(account)
+		return err
+	})
+}
+
+// RemoveOperator ends an account and its sessions. No restore of the hub brings it back.
+func (h *Hub) RemoveOperator(ctx context.Context, name string) error {
+	return h.write(ctx, func(v *view) error {
+		account, err := v.account(name)
+		if err == nil {
+			_, err = v.ledger.RetireAccounts(account.ID)
+		}
+		return err
+	})
+}
+
+// findAccount returns the account of a name as anyone may type it, or nil.
+func (v *view) findAccount(name string) (*ledger.Account, error) {
+	if !operatorName.MatchString(name) {
+		return nil, nil
+	}
+	return v.ledger.Account(name)
+}
+
+// account is findAccount, and says so if there is none.
+func (v *view) account(name string) (*ledger.Account, error) {
+	account, err := v.findAccount(name)
+	if err == nil && account == nil {
+		err = notFound(fmt.Sprintf("there is no operator %q; `satchel operator list` shows them", name))
+	}
+	return account, err
+}
+
+// retireAgain removes the accounts that a restored database has, and that were retired since its backup.
+func (h *Hub) retireAgain(v *view, ids []string) error {
+	names, err := v.ledger.RetireAccounts(ids...)
+	if len(names) > 0 {
+		h.options.Warn(fmt.Errorf("the accounts of %s were removed or changed after the backup, and so are removed; "+
+			"`satchel operator add` gives one back", strings.Join(names, ", ")))
+	}
+	return err
+}
+
+// keepStaff gives a restored hub the accounts and the audit log of the database that it has replaced.
+func (h *Hub) keepStaff(ctx context.Context, replaced ledger.Staff) error {
+	return locked(ctx, h.db.Exclude, func() error {
+		return h.transact(ctx, engine.ReadWrite, func(v *view) error { return v.ledger.AddStaff(replaced) })
+	})
+}

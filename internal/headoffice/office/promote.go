@@ -1,0 +1,157 @@
+package office
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+)
+
+// PromoteOptions adjust Promote.
+type PromoteOptions struct {
+	// Force goes ahead although another hub seems to be at work.
+	Force bool
+}
+
+// Epoch describes one that has just begun.
+type Epoch struct {
+	Number int `json:"epoch"`
+	// Cycle is the last that the database had, and CycleAt its time, if it is within `retain`.
+	Cycle   uint64    `json:"cycle"`
+	CycleAt time.Time `json:"cycle_at,omitzero"`
+	// Revoked names the nodes with keys that the database did not know to be ended.
+	Revoked []string `json:"revoked"`
+	// Kept is the file that holds what Restore replaced, if there was anything.
+	Kept string `json:"kept,omitempty"`
+}
+
+// Promote makes a standby's copy the hub, in a new epoch. A PostgreSQL standby is taken out
+// of recovery. The hub's applications may start once it returns, and not before.
+//
+// It changes nothing while the primary is alive: while it streams to this server, or while
+// a hub answers at `url`.
+func (h *Hub) Promote(ctx context.Context, options PromoteOptions) (Epoch, error) {
+	if !options.Force {
+		if err := h.checkVacant(ctx); err != nil {
+			return Epoch{}, fmt.Errorf("%w; nothing has changed", err)
+		}
+	}
+	if standby, ok := h.db.(engine.Standby); ok {
+		if err := standby.Promote(ctx); err != nil {
+			return Epoch{}, err
+		}
+	}
+	if err := h.upgrade(ctx); err != nil {
+		return Epoch{}, err
+	}
+	return h.takeOver(ctx, ledger.Used{}, false)
+}
+
+// checkVacant fails if another hub is at work.
+func (h *Hub) checkVacant(ctx context.Context) error {
+	var state *ledger.State
+	if err := h.read(ctx, func(v *view) error {
+		state = v.state
+		return nil
+	}); err != nil {
+		return err
+	}
+	// A standby's copy may lag behind the start of its primary's epoch, so the copy alone makes no old hub.
+	m := h.recallMachine(ctx, state, nil)
+	m.epoch, m.successor = m.epoch.Later(state.Epoch()), m.successor.Later(state.Successor)
+	if state.Fenced() || m.replaced() {
+		return fmt.Errorf("%w: %s; if that hub is gone for good, add --force", ErrFenced, fencedCause(m.successor))
+	}
+	if standby, ok := h.db.(engine.Standby); ok {
+		following, err := standby.Following(ctx)
+		if err != nil {
+			return err
+		}
+		if following {
+			return errors.New("the primary is alive, and streams to this standby; stop it first")
+		}
+	}
+	for _, address := range h.urls() {
+		if _, alive := answersAs(ctx, address, state.Hub); alive {
+			return fmt.Errorf("the hub is alive at %s; stop its `satchel hub serve` and its applications first", address)
+		}
+	}
+	return nil
+}
+
+// takeOver begins an epoch on a copy of the hub. replaced has what is known of the database
+// that it replaces. With untouched, no application can have written to the copy.
+func (h *Hub) takeOver(ctx context.Context, replaced ledger.Used, untouched bool) (epoch Epoch, err error) {
+	begun := false
+	err = h.exclusively(ctx, func() error {
+		local, shared := h.readLocalWitness(), h.readSharedWitness(ctx)
+		err := h.transact(ctx, engine.ReadWrite, func(v *view) error {
+			t, err := v.hear(local, shared)
+			if err != nil || begun {
+				return err
+			}
+			// Applications may have been running since the database was swapped by hand.
+			untouched = untouched || !t.swapped
+			t.Used.Keys, t.Used.Reject = replaced.Keys, replaced.Reject
+			t.Used.AddEpoch(replaced.Epoch)
+			if replaced.Branches != nil {
+				t.Used.Branches = replaced.Branches
+			}
+			epoch, err = h.beginOnCopy(v, t)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		begun = true
+		if !untouched {
+			return nil
+		}
+		return h.distributeShared(ctx)
+	})
+	return epoch, err
+}
+
+func (h *Hub) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
+	epoch.Cycle = v.state.Cycle
+	last, err := v.ledger.Cycle(epoch.Cycle)
+	if err != nil {
+		return epoch, err
+	}
+	if last != nil {
+		epoch.CycleAt = last.At
+	}
+	revoked, err := h.repeat(v, t.Record)
+	if err != nil {
+		return epoch, err
+	}
+	if err := v.ledger.PauseAgain(t.Paused); err != nil {
+		return epoch, err
+	}
+	epoch.Revoked = append([]string{}, slices.Compact(revoked)...)
+	err = h.beginEpoch(v, t.Used, ledger.Branch{Shared: epoch.Cycle, MaybeShared: epoch.Cycle})
+	epoch.Number = int(v.state.Epoch().Number())
+	return epoch, err
+}
+
+// distributeShared gives what the copy's log holds a cycle of its own, so that history tells
+// what was written before the branch from what is written after it.
+func (h *Hub) distributeShared(ctx context.Context) error {
+	_, err := h.distribute(ctx, &Cycle{}, nil)
+	if errors.Is(err, ErrDrift) {
+		h.options.Warn(err)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return h.transact(ctx, engine.ReadWrite, func(v *view) error {
+		branch := &v.state.Branches[len(v.state.Branches)-1]
+		branch.Shared, branch.MaybeShared = v.state.Cycle, v.state.Cycle
+		return v.ledger.SaveState(v.state)
+	})
+}

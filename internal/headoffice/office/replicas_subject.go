@@ -1,0 +1,182 @@
+package office
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/history"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/txfile"
+)
+
+// subject is what Replicas is asked about: a row, a table, or everything.
+type subject struct {
+	// rows counts, by node, the rows of it that the rules give. It is nil for everything.
+	rows map[int64]int64
+	// changed has the cycles that changed it or moved it to a node, in order: by the id of
+	// the node, and under anyNode if they may concern any.
+	changed map[int64][]uint64
+	// undistributed is set if the next cycle may do so.
+	undistributed bool
+}
+
+const anyNode = 0
+
+// firstChange returns the first cycle from a given one on that changed it for a node, or 0.
+func (s *subject) firstChange(node int64, from uint64) (first uint64) {
+	for _, cycles := range [][]uint64{s.changed[anyNode], s.changed[node]} {
+		at, _ := slices.BinarySearch(cycles, from)
+		if at < len(cycles) && (first == 0 || cycles[at] < first) {
+			first = cycles[at]
+		}
+	}
+	return first
+}
+
+// subjectReader works out a subject from one snapshot.
+type subjectReader struct {
+	*view
+	subject
+	plan   *plan.Plan
+	router *routing.Router
+	nodes  map[string]int64
+}
+
+func (h *Hub) subjectOf(v *view, filter ReplicaFilter) (*subject, error) {
+	p, err := v.plan()
+	if err != nil {
+		return nil, err
+	}
+	logged, err := v.ledger.Tx.Logged(p.Capture())
+	if err != nil {
+		return nil, err
+	}
+	if filter.Table == "" {
+		return &subject{undistributed: p.Fresh || len(logged) > 0}, nil
+	}
+	t := p.Named(filter.Table)
+	if t == nil {
+		return nil, unknownTable(p, filter.Table)
+	}
+	r := &subjectReader{view: v, plan: p, router: routing.New(p, h.db, v.ledger.Tx, v.ledger)}
+	r.rows, r.undistributed = map[int64]int64{}, p.Fresh
+	r.nodes, err = v.ledger.NodeIDs()
+	if err != nil {
+		return nil, err
+	}
+	if len(filter.Key) == 0 {
+		return &r.subject, r.readTable(t, logged)
+	}
+	key, err := h.findKey(v, t, filter.Key)
+	if err != nil {
+		return nil, err
+	}
+	return &r.subject, r.readRow(t, key)
+}
+
+func (r *subjectReader) readTable(t *plan.Table, logged []txfile.TableID) error {
+	counts, err := r.router.CountHolders(t)
+	if err != nil {
+		return err
+	}
+	for audience, count := range counts {
+		holders := audience.Nodes
+		if audience.Except {
+			holders = r.nodesIn(audience)
+		}
+		for _, node := range holders {
+			r.rows[node] += count
+		}
+	}
+	r.undistributed = r.undistributed || r.movedBy(t, logged)
+	return r.readHistory(t, func(value.Key) bool { return true })
+}
+
+func (r *subjectReader) nodesIn(audience *routing.Audience) (nodes []int64) {
+	for _, node := range r.nodes {
+		if audience.Has(node) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+// movedBy reports whether a table, or one that it goes by, is among the logged.
+func (r *subjectReader) movedBy(t *plan.Table, logged []txfile.TableID) bool {
+	return slices.Contains(logged, t.ID) || slices.ContainsFunc(t.Rules, func(rule plan.Rule) bool {
+		via := r.plan.Table(rule.Via)
+		return via != nil && r.movedBy(via, logged)
+	})
+}
+
+func (r *subjectReader) readRow(t *plan.Table, key []any) error {
+	reasons, found, err := r.router.Explain(t, key)
+	if err != nil {
+		return err
+	}
+	if !found {
+		return noSuchRow(t, key)
+	}
+	for _, reason := range reasons {
+		for _, node := range r.nodesIn(reason.Nodes) {
+			r.rows[node] = 1
+		}
+	}
+	if err := r.readLog(t, key, true); err != nil {
+		return err
+	}
+	wanted := t.Identify(t.Key, key)
+	return r.readHistory(t, func(other value.Key) bool { return other == wanted })
+}
+
+// readLog notes whether the log has a change to a row, or one that moves a row which it goes
+// with. Unless the row is the subject itself, a change counts only if it may move the row.
+func (r *subjectReader) readLog(t *plan.Table, key []any, itself bool) error {
+	captured, wanted := t.Captured(), t.Identify(t.Key, key)
+	captured.Keys = [][]any{key}
+	err := r.ledger.Tx.Entries(captured, 0, func(e engine.Entry) error {
+		changed := func(column int) bool { return e.Changed.Has(t.Columns[column].ID) }
+		counts := itself || slices.ContainsFunc(captured.Columns, changed)
+		r.undistributed = r.undistributed || counts && t.Identify(t.Key, e.Row) == wanted
+		return nil
+	})
+	if err != nil || r.undistributed {
+		return err
+	}
+	reasons, _, err := r.router.Explain(t, key)
+	if err != nil {
+		return err
+	}
+	for _, reason := range reasons {
+		for _, other := range reason.Through {
+			if err := r.readLog(r.plan.Table(reason.Rule.Via), other, false); err != nil || r.undistributed {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// readHistory finds the cycles that changed the wanted rows, of those that some node has yet to confirm.
+func (r *subjectReader) readHistory(t *plan.Table, wanted func(value.Key) bool) error {
+	oldest, err := r.ledger.OldestFile()
+	if err != nil || oldest == 0 {
+		return err
+	}
+	r.changed = map[int64][]uint64{}
+	err = r.ledger.Edits(t.ID, false, oldest-1, r.state.Cycle, func(key value.Key, e history.Edit) {
+		node := int64(anyNode)
+		if e.Kind == history.Arrived {
+			node = e.Writer.Node
+		}
+		cycles := r.changed[node]
+		if wanted(key) && (len(cycles) == 0 || cycles[len(cycles)-1] != e.Cycle) {
+			r.changed[node] = append(cycles, e.Cycle)
+		}
+	})
+	r.changed[anyNode] = append(r.changed[anyNode], r.state.Reloaded[t.ID])
+	slices.Sort(r.changed[anyNode])
+	return err
+}

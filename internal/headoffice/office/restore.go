@@ -1,0 +1,233 @@
+package office
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/postgres"
+	"github.com/satchel/satchel/internal/db/sqlite/hubdb"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/witness"
+)
+
+// RestoreOptions adjust Restore.
+type RestoreOptions struct {
+	Options
+	// Force goes ahead although a hub on another machine has taken over, or is at work.
+	Force bool
+}
+
+// Restore puts a file that Backup wrote in the place of the hub's database, and begins a new
+// epoch. The hub's applications must be stopped, and may start once it returns. A SQLite
+// database may be missing or damaged; a PostgreSQL one must exist, and may be empty.
+//
+// A backup that is damaged, or another hub's, is refused before anything changes. So is a restore
+// that would fence a hub on another machine. What is replaced is kept in a file, which Salvage reads.
+// Open any Hub of that database anew.
+func Restore(ctx context.Context, config, file string, options RestoreOptions) (Epoch, error) {
+	h, err := configure(config, options.Options)
+	if err != nil {
+		return Epoch{}, err
+	}
+	backup, state, err := h.openBackup(ctx, file)
+	if err != nil {
+		return Epoch{}, fmt.Errorf("%s cannot be restored, and nothing has changed: %w", file, err)
+	}
+	defer backup.Close()
+	r := &restoring{Hub: h, file: file, backup: backup, state: state, force: options.Force}
+	if err := r.replace(ctx); err != nil {
+		return Epoch{}, err
+	}
+	epoch, err := r.begin(ctx, config)
+	epoch.Kept = r.kept
+	if err != nil {
+		return epoch, fmt.Errorf("the backup is in place, but its epoch has not begun: %w; "+
+			"remove the cause, and run `satchel hub promote`", err)
+	}
+	return epoch, nil
+}
+
+func (h *Hub) openBackup(ctx context.Context, file string) (backup engine.Backup, state *ledger.State, err error) {
+	named, _ := os.Stat(file) // opening it reports a failure
+	live, _ := os.Stat(h.rules.Database)
+	if os.SameFile(named, live) {
+		return nil, nil, errors.New("it is the hub's database itself; name a backup")
+	}
+	if isPostgres(h.rules.Database) {
+		backup, err = postgres.OpenBackup(ctx, file, h.rules.Database)
+	} else {
+		backup, err = hubdb.OpenBackup(ctx, file, h.rules.Database, h.options.Extend)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	state, err = ledger.DecodeState(backup.State())
+	if err != nil {
+		return nil, nil, errors.Join(err, backup.Close())
+	}
+	return backup, state, nil
+}
+
+// restoring is one run of Restore.
+type restoring struct {
+	*Hub
+	file   string
+	backup engine.Backup
+	force  bool
+	// state is the backup's.
+	state *ledger.State
+	// kept names the copy of what was replaced, and used has what that had given out.
+	kept string
+	used ledger.Used
+	// staff has its accounts and its audit log.
+	staff ledger.Staff
+}
+
+func (r *restoring) replace(ctx context.Context) (err error) {
+	r.db, err = connect(ctx, r.rules.Database, r.options)
+	if !isPostgres(r.rules.Database) && hubdb.IsLost(err) {
+		return r.replaceLost(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	defer r.db.Close()
+	release, err := r.db.Exclude(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err := r.check(ctx, r.presentState(ctx)); err != nil {
+		return err
+	}
+	r.kept = r.keptName()
+	if err := r.db.Backup(ctx, r.kept); err != nil {
+		return fmt.Errorf("keep a copy of the present database: %w; nothing has changed", err)
+	}
+	r.learnFromReplaced(ctx)
+	if err := r.backup.Replace(ctx); err != nil {
+		return errors.Join(fmt.Errorf("put %s in place: %w; nothing has changed", r.file, err), os.Remove(r.kept))
+	}
+	return nil
+}
+
+// replaceLost is replace for a SQLite file that is missing, or that cannot be opened.
+func (r *restoring) replaceLost(ctx context.Context) error {
+	if err := r.check(ctx, nil); err != nil {
+		return err
+	}
+	kept := r.keptName()
+	for _, suffix := range []string{"-wal", "-shm", "-journal", ""} {
+		err := os.Rename(r.rules.Database+suffix, kept+suffix)
+		if err == nil {
+			r.kept = kept + suffix
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return r.backup.Replace(ctx)
+}
+
+// presentState returns that of the database to be replaced, or nil if it has none that can be read.
+func (r *restoring) presentState(ctx context.Context) *ledger.State {
+	tx, err := r.db.Begin(ctx, engine.Read)
+	if err != nil {
+		return nil
+	}
+	defer tx.Rollback()
+	state, _ := ledger.Ledger{Tx: tx}.StoredState()
+	return state
+}
+
+// check fails unless the backup may replace a database with that state, or with nil, one that is lost.
+func (r *restoring) check(ctx context.Context, present *ledger.State) error {
+	if err := r.checkSameHub(ctx, present); err != nil {
+		return err
+	}
+	return r.checkNoRival(ctx, present)
+}
+
+// checkSameHub refuses the backup of another hub than the present one, or if that is
+// lost, than its witnesses speak of.
+func (r *restoring) checkSameHub(ctx context.Context, present *ledger.State) error {
+	refusal := fmt.Sprintf("%s is a backup of another hub, and nothing has changed; name one of this hub's", r.file)
+	if present != nil {
+		if !present.SameHub(r.state) {
+			return errors.New(refusal)
+		}
+		return nil
+	}
+	where, _ := r.localWitness()
+	id, known := witness.Writer(r.readLocalWitness())
+	if !known {
+		where = sharedWitness + " in the mailbox"
+		id, known = witness.Writer(r.readSharedWitness(ctx))
+	}
+	if known && id != r.state.Hub {
+		return fmt.Errorf("%s, or if that hub is to go here now, remove %s", refusal, where)
+	}
+	return nil
+}
+
+func (r *restoring) keptName() string {
+	stem, extension := r.rules.Database, ""
+	if isPostgres(stem) {
+		stem, extension = filepath.Join(filepath.Dir(r.rules.Path), "hub"), ".dump"
+	}
+	stem += ".replaced-" + r.options.Now().Format("20060102-150405")
+	name := stem + extension
+	for n := 2; ; n++ {
+		if _, err := os.Lstat(name); err != nil {
+			return name
+		}
+		name = fmt.Sprintf("%s-%d%s", stem, n, extension)
+	}
+}
+
+// learnFromReplaced takes what it can from a database that may be damaged in any way.
+func (r *restoring) learnFromReplaced(ctx context.Context) {
+	r.updateWitnesses(ctx)
+	tx, err := r.db.Begin(ctx, engine.ReadWrite)
+	if err != nil {
+		return
+	}
+	defer tx.Rollback()
+	l := ledger.Ledger{Tx: tx}
+	state, err := l.State()
+	if err != nil {
+		return
+	}
+	r.used.AddEpoch(state.Epoch().Later(state.Successor))
+	r.used.Branches = state.Branches
+	if p, _ := l.Plan(); p != nil {
+		_ = r.used.AddCounters(l, p) // an epoch leaves a wide gap in any case
+	}
+	r.staff, _ = l.Staff() // failing that, the backup's stand
+}
+
+func (r *restoring) begin(ctx context.Context, config string) (Epoch, error) {
+	h, err := Open(ctx, config, r.options)
+	if err != nil {
+		return Epoch{}, err
+	}
+	defer h.Close()
+	if err := h.keepStaff(ctx, r.staff); err != nil {
+		return Epoch{}, err
+	}
+	epoch, err := h.takeOver(ctx, r.used, true)
+	if err != nil {
+		return epoch, err
+	}
+	// Nodes keep what they have sent until the last backup has it, and the file is that now.
+	return epoch, h.EditMemo(ctx, ledger.BackupMemo, func(string) (string, error) {
+		memo, err := json.Marshal(ledger.Backup{Cycle: epoch.Cycle, At: cmp.Or(epoch.CycleAt, h.options.Now())})
+		return string(memo), err
+	})
+}

@@ -1,0 +1,118 @@
+package office
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/satchel/satchel/internal/headoffice/inbox"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/line/mailbox"
+)
+
+// listPatience is how long a mailbox that does not answer can delay a revocation.
+const listPatience = 10 * time.Second
+
+// Revoke ends the keys of nodes for good. Their rejects stay. What they have
+// delivered, and the hub has not applied, becomes rejects of rejects.CauseRevoked.
+// Of what arrives later, a limited amount becomes rejects of
+// rejects.CauseAfterRevocation; revoking a node again renews that limit, and ends
+// the keys that wait to be admitted under its name.
+func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
+	h.fetchMirrored(ctx, nodes)
+	uploads, unlisted := h.listUploads(ctx)
+	var delivered map[string]bool
+	err := h.write(ctx, func(v *view) error {
+		delivered = map[string]bool{}
+		if _, err := v.ledger.Count(ledger.Registry, 1); err != nil {
+			return err
+		}
+		return v.change(nodes, func(n *ledger.Node) error {
+			if n.State == ledger.Revoked {
+				renewLimit(n)
+				// Otherwise this may repeat a revocation that the hub has heard of, and a key that waits is its replacement.
+				if n.KeyID == 0 && len(n.Ended) == 0 {
+					n.RefuseApplicants()
+				}
+				return nil
+			}
+			revocation, err := v.ledger.EndKey(n)
+			if err != nil {
+				return err
+			}
+			n.State, n.Ticket = ledger.Revoked, nil
+			revocation.Unlisted = unlisted != nil
+			for _, entry := range uploads {
+				from, at, ok := mailbox.Parse(entry.Name)
+				if ok && from.Node == n.Name && ledger.KeyID(from.Incarnation) == n.KeyID && at.Number > 0 {
+					delivered[entry.Name] = true
+					delivery := ledger.Delivery{Incarnation: from.Incarnation, Position: at, Size: entry.Size}
+					revocation.Delivered = append(revocation.Delivered, delivery)
+				}
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return err
+	}
+	if unlisted == nil {
+		h.removeWithdrawn(ctx)
+		h.updateNotices(ctx, nodes)
+	}
+	unread := unlisted
+	if len(delivered) > 0 {
+		unread = h.readDelivered(ctx, delivered)
+	}
+	if unread != nil {
+		const holds = "the revocation holds, and a later cycle makes rejects of any work that was delivered"
+		h.options.Warn(fmt.Errorf("%s: %w", holds, unread))
+	}
+	return nil
+}
+
+func renewLimit(n *ledger.Node) {
+	if revocation := n.Revocation(n.KeyID); revocation != nil {
+		revocation.Late = ledger.Tally{}
+	}
+}
+
+func (h *Hub) listUploads(ctx context.Context) ([]mailbox.Entry, error) {
+	ctx, cancel := context.WithTimeout(ctx, listPatience)
+	defer cancel()
+	box, err := h.mailbox(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return box.List(ctx, mailbox.UpFolder)
+}
+
+// readDelivered makes rejects of the named uploads now, since whoever has the
+// device may be able to remove them. That writes to no table of the user's, and so
+// need not wait for capture to be whole.
+func (h *Hub) readDelivered(ctx context.Context, names map[string]bool) error {
+	box, err := h.mailbox(ctx)
+	if err != nil {
+		return err
+	}
+	return h.alone(ctx, func() error {
+		p, state, _, err := h.inspect(ctx)
+		if err != nil {
+			return err
+		}
+		_, err = inbox.Apply(ctx, h.applyConfig(p, state), []mailbox.Mailbox{someFiles{box, names}}, nil, h.options.Warn)
+		return err
+	})
+}
+
+// someFiles is a mailbox that lists only the named files.
+type someFiles struct {
+	mailbox.Mailbox
+	names map[string]bool
+}
+
+func (s someFiles) List(ctx context.Context, folder string) ([]mailbox.Entry, error) {
+	entries, err := s.Mailbox.List(ctx, folder)
+	return slices.DeleteFunc(entries, func(entry mailbox.Entry) bool { return !s.names[entry.Name] }), err
+}

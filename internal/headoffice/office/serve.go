@@ -1,0 +1,149 @@
+package office
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"path"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/satchel/satchel/internal/line/comms/server"
+	"github.com/satchel/satchel/internal/line/mailbox"
+)
+
+// ServeOptions adjust Serve. Only Listener is required.
+type ServeOptions struct {
+	// Listener takes the nodes' calls. Serve closes it.
+	Listener net.Listener
+	// TLS, if set, makes it HTTPS. ServerTLS reads one from files.
+	TLS *tls.Config
+	// Logger gets cycles and calls. Idle ones are at level Debug.
+	Logger *slog.Logger
+	// HookOutput gets what before_cycle and after_cycle print.
+	HookOutput io.Writer
+	// OnCycle is told how each cycle ended, idle ones too.
+	OnCycle func(Cycle, error)
+	// OnCall is told of each request of a node when it ends. It is called concurrently.
+	OnCall func(Call)
+}
+
+// grace is how long a stop waits for the calls under way. One that is cut off
+// goes on from the same byte later.
+const grace = 10 * time.Second
+
+// Serve answers nodes over HTTP, and runs cycles as `cycles` in satchel.yaml
+// says, and one at the start. A cycle that fails is tried again, with growing
+// pauses, while comms goes on. When ctx ends, it stops cleanly and returns nil.
+//
+// /healthz answers 200 while it runs, and /readyz while it can also read the
+// database and the mailbox.
+func (h *Hub) Serve(ctx context.Context, options ServeOptions) error {
+	if options.Listener == nil {
+		return errors.New("there is nothing to serve on; give a Listener")
+	}
+	defer options.Listener.Close()
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	s := &service{Hub: h, ServeOptions: options, kicks: make(chan struct{}, 1)}
+	s.handler = h.newHandler(func(string, bool) { kick(s.kicks) }, s.observe)
+	if _, err := s.handler.open(ctx); err != nil {
+		return err
+	}
+	web := server.HTTPServer(s)
+	web.ErrorLog = slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn)
+	listener, scheme := s.Listener, "http"
+	if s.TLS != nil {
+		listener, scheme = tls.NewListener(listener, s.TLS), "https"
+	}
+	s.Logger.Info("serving", "url", scheme+"://"+listener.Addr().String(), "cycles", h.rules.Cycles)
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.runCycles(ctx) })
+	group.Go(func() error {
+		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			return fmt.Errorf("serve on %s: %w", listener.Addr(), err)
+		}
+		return nil
+	})
+	group.Go(func() error {
+		<-ctx.Done()
+		patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+		defer cancel()
+		if web.Shutdown(patient) != nil {
+			return web.Close()
+		}
+		return nil
+	})
+	defer s.Logger.Info("stopped")
+	return group.Wait()
+}
+
+// service is one Serve.
+type service struct {
+	*Hub
+	ServeOptions
+	handler *handler
+	// kicks says that a cycle would find work.
+	kicks chan struct{}
+}
+
+func kick(kicks chan<- struct{}) {
+	select {
+	case kicks <- struct{}{}:
+	default:
+	}
+}
+
+func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch path.Base(r.URL.Path) {
+	case "healthz":
+		fmt.Fprintln(w, "ok")
+	case "readyz":
+		if err := s.ready(r.Context()); err != nil {
+			// The cause may name hosts and paths, so only the log has it.
+			s.Logger.Warn("not ready", "error", err)
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ready")
+	default:
+		s.handler.ServeHTTP(w, r)
+	}
+}
+
+func (s *service) ready(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, lookupTime)
+	defer cancel()
+	if err := s.handler.look(ctx, func(v *view) error { return checkFence(v.state) }); err != nil {
+		return err
+	}
+	// No node has this name, so the answer is short.
+	_, err := s.handler.config.Mailbox.List(ctx, mailbox.DownFolder("-"))
+	return err
+}
+
+func (s *service) observe(c server.Call) {
+	// An idle call is under 1 KB.
+	level := slog.LevelDebug
+	facts := []slog.Attr{
+		slog.String("node", c.Node), slog.String("status", c.Status),
+		slog.Int64("bytes_in", c.BytesIn), slog.Int64("bytes_out", c.BytesOut), slog.Duration("duration", c.Duration),
+	}
+	if c.Err != nil {
+		level, facts = slog.LevelWarn, append(facts, slog.Any("error", c.Err))
+	} else if c.BytesIn+c.BytesOut >= 1<<10 {
+		level = slog.LevelInfo
+	}
+	s.Logger.LogAttrs(context.Background(), level, "call", facts...)
+	if s.OnCall != nil {
+		s.OnCall(Call(c))
+	}
+}

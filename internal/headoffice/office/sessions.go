@@ -1,0 +1,185 @@
+package office
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/witness"
+)
+
+// SessionLasts is how long an operator stays signed in.
+const SessionLasts = 12 * time.Hour
+
+// ErrRefused says that someone may not sign in.
+var ErrRefused = errors.New("you are not signed in")
+
+// refusal is an ErrRefused in words of its own.
+type refusal string
+
+func (e refusal) Error() string        { return string(e) }
+func (e refusal) Is(target error) bool { return target == ErrRefused }
+
+// Session is that of someone who has signed in. Every process of the hub knows it, until it
+// runs out, its account loses access, or the hub begins a new epoch.
+type Session struct {
+	// Secret proves it to FindSession. The hub keeps only a digest.
+	Secret string
+	Name   string
+	Role   Role
+	// Guest is set if it has no account. Its Name is then its own word.
+	Guest bool
+}
+
+// decoyHash makes an unknown name take as long as a wrong password.
+var decoyHash = sync.OnceValues(func() ([]byte, error) { return hashPassword(rand.Text()) })
+
+// SignInByPassword begins a session. Its refusal does not say whether the name is an account's.
+func (h *Hub) SignInByPassword(ctx context.Context, name, password string) (Session, error) {
+	account, err := h.accountToSignIn(ctx, name)
+	if err != nil {
+		return Session{}, err
+	}
+	hash, err := decoyHash()
+	if err != nil {
+		return Session{}, err
+	}
+	if account != nil && account.Hash != nil {
+		hash = account.Hash
+	}
+	if bcrypt.CompareHashAndPassword(hash, []byte(password)) != nil || account == nil {
+		return Session{}, refusal("the name or the password is wrong")
+	}
+	return h.beginSession(ctx, ledger.Session{Account: account.ID})
+}
+
+// SignInByProvider begins a session for someone whom the caller has had an identity provider
+// vouch for. subject is the provider's own, lasting name for them. An account keeps the first
+// that it is used with, so that it does not pass to whoever gets its holder's address later.
+func (h *Hub) SignInByProvider(ctx context.Context, name, subject string) (Session, error) {
+	account, err := h.accountToSignIn(ctx, name)
+	if err != nil {
+		return Session{}, err
+	}
+	if account == nil {
+		return Session{}, refusal(fmt.Sprintf("%s has no account; an admin can give one with `satchel operator add`", name))
+	}
+	if account.Subject == "" {
+		account, err = h.bindAccount(ctx, name, subject)
+		if err != nil {
+			return Session{}, err
+		}
+	}
+	if account.Subject != subject {
+		return Session{}, refusal(fmt.Sprintf("the account %s belongs to another user of the provider; "+
+			"an admin can remove it, and add it again", name))
+	}
+	return h.beginSession(ctx, ledger.Session{Account: account.ID})
+}
+
+// bindAccount gives an account a subject unless it has one by now, and returns the account.
+func (h *Hub) bindAccount(ctx context.Context, name, subject string) (account *ledger.Account, err error) {
+	err = h.write(ctx, func(v *view) error {
+		account, err = v.account(name)
+		if err != nil || account.Subject != "" {
+			return err
+		}
+		account.Subject = subject
+		return v.ledger.UpdateAccount(account)
+	})
+	return account, err
+}
+
+// SignInAsGuest begins an admin's session under any name. It works, and the session lasts,
+// only while there is no account.
+func (h *Hub) SignInAsGuest(ctx context.Context, name string) (Session, error) {
+	return h.beginSession(ctx, ledger.Session{Name: name})
+}
+
+// accountToSignIn returns the account of a name, or nil. A backup that was put in place
+// by hand first loses the accounts that were retired since.
+func (h *Hub) accountToSignIn(ctx context.Context, name string) (account *ledger.Account, err error) {
+	if err := h.heedWitnesses(ctx, false); err != nil {
+		return nil, err
+	}
+	err = h.read(ctx, func(v *view) error {
+		account, err = v.findAccount(name)
+		return err
+	})
+	return account, err
+}
+
+func sessionDigest(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }
+
+func (h *Hub) beginSession(ctx context.Context, stored ledger.Session) (session Session, err error) {
+	err = h.writeAside(ctx, engine.ReadWrite, func(v *view) error {
+		secret, now := rand.Text(), h.options.Now()
+		stored.Ends, stored.Epoch = now.Add(SessionLasts), int(v.state.Epoch().Number())
+		session, err = v.describeSession(secret, stored)
+		if err != nil {
+			return err
+		}
+		if session.Secret == "" {
+			return refusal("the accounts have changed; sign in with yours")
+		}
+		return v.ledger.AddSession(sessionDigest(secret), stored, now)
+	})
+	return session, err
+}
+
+// FindSession returns the session with that secret, or the zero Session if there is none in force.
+func (h *Hub) FindSession(ctx context.Context, secret string) (session Session, err error) {
+	local := h.readLocalWitness()
+	err = h.read(ctx, func(v *view) error {
+		stored, err := v.ledger.Session(sessionDigest(secret))
+		if err != nil || stored == nil {
+			return err
+		}
+		// A backup that was put in place by hand has its sessions, and no epoch of its own yet.
+		seen := witness.Open(local, v.state)
+		if behind(v.state, seen) && !v.state.Fenced() || slices.Contains(seen.Retired, stored.Account) {
+			return nil
+		}
+		if h.options.Now().Before(stored.Ends) && stored.Epoch == int(v.state.Epoch().Number()) {
+			session, err = v.describeSession(secret, *stored)
+		}
+		return err
+	})
+	return session, err
+}
+
+// describeSession returns the zero Session if the accounts no longer allow the stored one.
+func (v *view) describeSession(secret string, stored ledger.Session) (Session, error) {
+	if stored.Account == "" {
+		accounts, err := v.ledger.Accounts()
+		if err != nil || len(accounts) > 0 {
+			return Session{}, err
+		}
+		return Session{Secret: secret, Name: stored.Name, Role: RoleAdmin, Guest: true}, nil
+	}
+	account, err := v.ledger.AccountByID(stored.Account)
+	if err != nil || account == nil {
+		return Session{}, err
+	}
+	return Session{Secret: secret, Name: account.Name, Role: Role(account.Role)}, nil
+}
+
+// SignOut ends the session with that secret.
+func (h *Hub) SignOut(ctx context.Context, secret string) error {
+	return h.writeAside(ctx, engine.ReadWrite, func(v *view) error { return v.ledger.DropSession(sessionDigest(secret)) })
+}
+
+// writeAside runs work in one transaction, on tables that cycles leave alone. It waits for
+// no cycle, and may run work again.
+func (h *Hub) writeAside(ctx context.Context, mode engine.Mode, work func(*view) error) error {
+	return persist(ctx, func() error { return h.transact(ctx, mode, work) })
+}

@@ -1,0 +1,233 @@
+package office
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/distribute"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/txfile"
+)
+
+// Rename is a new name for a table or, if Column is set, for its column.
+type Rename = engine.Rename
+
+// Drop names a table or, if Column is set, its column.
+type Drop = plan.Drop
+
+// Move is what the next cycle does to one table of one node.
+type Move = distribute.Move
+
+// SetupOptions adjust Setup.
+type SetupOptions struct {
+	// DryRun checks and reports, and changes nothing.
+	DryRun bool
+	// Renamed lists, in order, what another tool has renamed since the last Setup.
+	Renamed []Rename
+	// Dropped lists what is gone, and was not renamed to something that is new.
+	// What Migration drops need not be among them.
+	Dropped []Drop
+	// Migration is a script to run first, in the same transaction.
+	Migration string
+	// Tool, if set, is the application's own migration. It is called first, with capture out of its
+	// way and while no cycle runs, and what it does is not taken back. It cannot go with DryRun.
+	Tool func(context.Context) error
+}
+
+// SetupReport says what Setup did.
+type SetupReport struct {
+	// First is set if the database was no hub before.
+	First  bool     `json:"first"`
+	Tables []string `json:"tables"`
+	// Schema is the version of the nodes' schema, and SchemaChanged whether it is new.
+	Schema        uint32   `json:"schema"`
+	SchemaChanged bool     `json:"schema_changed"`
+	Warnings      []string `json:"warnings"`
+	Moves         []Move   `json:"moves"`
+	// Renamed has what a migration was found to have renamed. It is also set beside ErrToolRan.
+	Renamed []Rename `json:"-"`
+}
+
+// Setup checks the rules against the database and installs them. If anything
+// fails, nothing has changed. Waiting files that hold what the new rules take from a
+// node are withdrawn at once, and the next cycle moves the rows.
+func (h *Hub) Setup(ctx context.Context, options SetupOptions) (report SetupReport, err error) {
+	if options.Tool != nil {
+		report, err = h.setupAfterTool(ctx, options)
+	} else {
+		err = h.alone(ctx, func() (err error) {
+			report, err = h.commitSetup(ctx, options, nil)
+			return err
+		})
+	}
+	if err != nil || options.DryRun {
+		return report, err
+	}
+	if _, err := h.mailbox(ctx); err != nil {
+		return report, err
+	}
+	if !report.First {
+		h.removeWithdrawn(ctx)
+	}
+	return report, nil
+}
+
+// commitSetup is Setup's transaction. The caller holds the lock alone.
+func (h *Hub) commitSetup(ctx context.Context, options SetupOptions, tool *toolRun) (SetupReport, error) {
+	tx, err := h.db.Begin(ctx, engine.Migrate)
+	if err != nil {
+		return SetupReport{}, err
+	}
+	defer tx.Rollback()
+	report, err := h.setup(ledger.Ledger{Tx: tx}, options, tool)
+	if err != nil || options.DryRun {
+		return report, err
+	}
+	err = tx.Commit()
+	if refusal := new(engine.Refusal); errors.As(err, &refusal) {
+		return report, fmt.Errorf("the migration breaks a constraint, and nothing has changed: %w", err)
+	}
+	return report, err
+}
+
+const noTables = "no table is chosen; under `tables`, take the # from the lines of those that nodes are to have, " +
+	"or delete the file and run `satchel hub init DATABASE TABLE…`, or `satchel hub init DATABASE --all`"
+
+func (h *Hub) setup(l ledger.Ledger, options SetupOptions, tool *toolRun) (report SetupReport, err error) {
+	state, err := l.State()
+	report.First = errors.Is(err, ErrNotSetUp)
+	if report.First {
+		state, err = create(l)
+	}
+	if err != nil {
+		return report, err
+	}
+	if report.First && len(h.rules.Tables)+len(h.rules.Requests) == 0 {
+		return report, &rules.Error{Path: h.rules.Path, Message: noTables}
+	}
+	in := plan.Input{
+		Rules: h.rules, Renames: options.Renamed, Stated: len(options.Renamed), Dropped: options.Dropped,
+		Dialect: h.db.Dialect(), Extend: h.options.Extend,
+	}
+	var capture engine.Capture
+	in.Previous, err = l.Plan()
+	if err == nil && in.Previous != nil {
+		capture = in.Previous.Capture()
+		in.Lapsed, in.Displaced, err = lapses(l.Tx, capture)
+	}
+	if err == nil {
+		err = tool.explain(l, &in)
+	}
+	if err == nil {
+		err = runMigration(l, engine.SplitScript(h.db, options.Migration), capture, &in)
+	}
+	if err != nil {
+		return report, err
+	}
+	report.Renamed = in.Renames[in.Stated:]
+	p, warnings, err := plan.Bind(l.Tx, in)
+	if err != nil {
+		return report, err
+	}
+	report.Warnings, report.Schema = warnings, p.Node.Version
+	report.SchemaChanged = in.Previous != nil && in.Previous.Node.Version != p.Node.Version
+	// Install holds up applications, so it comes last where the engine allows that.
+	prepare := l.Tx.Install
+	stager, staged := l.Tx.(engine.StagedInstaller)
+	if staged {
+		prepare = stager.Stage
+	}
+	if err := prepare(p.Capture()); err != nil {
+		return report, err
+	}
+	for _, t := range p.Tables {
+		report.Tables = append(report.Tables, t.Label)
+		if t.Query == nil {
+			continue
+		}
+		if err := l.Tx.Materialize(t.Table, t.Query.SQL); err != nil {
+			return report, fmt.Errorf("run the query of %s: %w; correct it or its `key`", t.Label, err)
+		}
+	}
+	preview, err := distribute.NewPreview(l, p, h.db)
+	if err != nil {
+		return report, err
+	}
+	report.Moves = preview.Moves()
+	if err := preview.Withdraw(state); err != nil {
+		return report, err
+	}
+	if staged && options.DryRun {
+		return report, nil
+	}
+	if staged {
+		if err := l.Tx.Install(p.Capture()); err != nil {
+			return report, err
+		}
+	}
+	if err := keepBlocks(l, in.Previous, p); err != nil {
+		return report, err
+	}
+	warn := func(err error) { report.Warnings = append(report.Warnings, err.Error()) }
+	if err := renewBlocks(l, p, in.Lapsed, warn); err != nil {
+		return report, err
+	}
+	state.Rules = h.rules.Digest()
+	return report, saveInstalled(l, state, p)
+}
+
+// create makes a database a hub.
+func create(l ledger.Ledger) (*ledger.State, error) {
+	secret := make([]byte, 36)
+	rand.Read(secret)
+	state := &ledger.State{Format: ledger.Format, Hub: txfile.HubID(binary.LittleEndian.Uint32(secret)), Secret: secret[4:]}
+	if err := l.Create(); err != nil {
+		return nil, fmt.Errorf("make the hub's tables: %w; if the database is a node, or has other objects named satchel_*, use another", err)
+	}
+	return state, l.SaveState(state)
+}
+
+func saveInstalled(l ledger.Ledger, state *ledger.State, p *plan.Plan) (err error) {
+	state.Fingerprint, err = l.Tx.Fingerprint()
+	if err != nil {
+		return err
+	}
+	return errors.Join(l.SavePlan(p), l.SaveState(state))
+}
+
+// keepBlocks drops the hub's own keys for tables whose keys now come from
+// elsewhere, and files the rest under their tables' present names.
+func keepBlocks(l ledger.Ledger, previous, p *plan.Plan) (err error) {
+	if previous == nil {
+		return nil
+	}
+	for _, was := range previous.Tables {
+		if t := p.Table(was.ID); t == nil || t.Bits != was.Bits {
+			err = errors.Join(err, l.DropBlocks(was.ID))
+		} else if t.Label != was.Label {
+			err = errors.Join(err, l.RenameBlocks(t))
+		}
+	}
+	return err
+}
+
+// renewBlocks keeps keys in the hub's hand. It gives up those for lapsed tables,
+// since rows may have taken them unnoticed.
+func renewBlocks(l ledger.Ledger, p *plan.Plan, lapsed []string, warn func(error)) error {
+	for _, t := range p.Tables {
+		if slices.Contains(lapsed, t.FullName()) {
+			if err := l.DropBlocks(t.ID); err != nil {
+				return err
+			}
+		}
+	}
+	_, err := distribute.RenewBlocks(l, p, warn)
+	return err
+}

@@ -1,0 +1,150 @@
+package office
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+)
+
+// ErrToolRan says that a migration tool has run, and that its changes stay although Setup failed.
+var ErrToolRan = errors.New("the migration has run, and the rules are not installed")
+
+// toolRun is what is known of the hub from before the application's migration tool ran.
+type toolRun struct {
+	// lifted has the contents of the tables whose log was whole when capture was lifted.
+	lifted []*plan.Contents
+}
+
+func (h *Hub) setupAfterTool(ctx context.Context, options SetupOptions) (report SetupReport, err error) {
+	if options.DryRun {
+		return report, errors.New("a tool's work cannot be taken back, so it has no dry run; try it on a copy")
+	}
+	// The work that has arrived is then migrated too, and the next cycle has only the tool's changes.
+	if _, err := h.Cycle(ctx, CycleOptions{}); err != nil && !errors.Is(err, ErrNotSetUp) && !errors.Is(err, ErrDrift) {
+		h.options.Warn(fmt.Errorf("the cycle before the migration failed: %w", err))
+	}
+	var run *toolRun
+	err = h.alone(ctx, func() (err error) {
+		if run == nil { // the tool runs once, however often the rest is tried
+			run, err = h.runTool(ctx, options.Tool)
+			if err != nil {
+				return err
+			}
+		}
+		report, err = h.commitSetup(ctx, options, run)
+		if err == nil || errors.Is(err, engine.ErrTransient) {
+			return err
+		}
+		h.recapture(ctx, run)
+		return fmt.Errorf("%w: %w", ErrToolRan, err)
+	})
+	return report, err
+}
+
+// runTool runs a tool with capture out of its way. The caller holds the lock alone.
+func (h *Hub) runTool(ctx context.Context, tool func(context.Context) error) (*toolRun, error) {
+	run := &toolRun{}
+	err := h.transact(ctx, engine.ReadWrite, run.lift)
+	if err != nil && !errors.Is(err, ErrNotSetUp) {
+		return nil, err
+	}
+	if err := tool(ctx); err != nil {
+		h.recapture(ctx, run)
+		return nil, fmt.Errorf("the migration failed, and the rules are not installed: %w", err)
+	}
+	return run, nil
+}
+
+func (r *toolRun) lift(v *view) error {
+	remover, inTheWay := v.ledger.Tx.(engine.CaptureRemover)
+	if !inTheWay {
+		return nil
+	}
+	p, err := v.plan()
+	if err != nil {
+		return err
+	}
+	lapsed, _, err := lapses(v.ledger.Tx, p.Capture())
+	if err != nil {
+		return err
+	}
+	r.lifted, err = plan.ReadContents(v.ledger.Tx, p)
+	if err != nil {
+		return err
+	}
+	r.lifted = slices.DeleteFunc(r.lifted, func(c *plan.Contents) bool { return slices.Contains(lapsed, c.Name()) })
+	return remover.RemoveCapture()
+}
+
+// explain adds to a Setup's input what the tool has renamed, and takes from its lapses the
+// tables whose rows are as they were. r may be nil.
+func (r *toolRun) explain(l ledger.Ledger, in *plan.Input) error {
+	if r == nil || in.Previous == nil {
+		return nil
+	}
+	renames, err := l.Tx.Renamed(in.Previous.Capture())
+	if err != nil {
+		return err
+	}
+	found, unchanged, err := plan.CompareContents(l.Tx, r.lifted, in.Renames)
+	if err != nil {
+		return err
+	}
+	for _, rename := range slices.Concat(renames, found) {
+		isStated := func(other Rename) bool { return other.Table == rename.Table && other.Column == rename.Column }
+		if !slices.ContainsFunc(in.Renames, isStated) && !slices.Contains(in.Displaced, rename) &&
+			!slices.Contains(in.Dropped, Drop{Table: rename.Table, Column: rename.Column}) {
+			in.Renames = append(slices.Clip(in.Renames), rename)
+		}
+	}
+	in.Lapsed = slices.DeleteFunc(in.Lapsed, func(name string) bool { return slices.Contains(unchanged, name) })
+	return nil
+}
+
+// recapture puts capture back after a tool or its Setup has failed, if the tables still fit the
+// installed plan. Otherwise they stay lapsed, and the nodes will get them anew.
+func (h *Hub) recapture(ctx context.Context, r *toolRun) {
+	if len(r.lifted) == 0 {
+		return
+	}
+	if err := h.transact(context.WithoutCancel(ctx), engine.ReadWrite, r.recapture); err != nil {
+		h.options.Warn(fmt.Errorf("capture stays lapsed until the next cycle: %w", err))
+	}
+}
+
+func (r *toolRun) recapture(v *view) error {
+	p, err := v.plan()
+	if err != nil {
+		return err
+	}
+	described, err := v.ledger.Tx.Describe()
+	if err != nil {
+		return err
+	}
+	if fits := plan.Drift(p, described) == nil; !fits {
+		return nil
+	}
+	_, unchanged, err := plan.CompareContents(v.ledger.Tx, r.lifted, nil)
+	if err != nil {
+		return err
+	}
+	var changed []string
+	for _, t := range p.Tables {
+		if !slices.Contains(unchanged, t.FullName()) {
+			changed = append(changed, t.FullName())
+			p.MarkReload(t)
+		}
+	}
+	if err := v.ledger.Tx.Install(p.Capture()); err != nil {
+		return err
+	}
+	if err := renewBlocks(v.ledger, p, changed, func(error) {}); err != nil {
+		return err
+	}
+	return v.ledger.SavePlan(p)
+}

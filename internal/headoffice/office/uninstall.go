@@ -1,0 +1,19 @@
+package office
+
+import (
+	"context"
+
+	"github.com/satchel/satchel/internal/db/engine"
+)
+
+// Uninstall takes Satchel out of the database, rejects and the nodes' keys
+// included, and leaves the schema as it was found.
+func (h *Hub) Uninstall(ctx context.Context) error {
+	err := h.exclusively(ctx, func() error {
+		return h.transact(ctx, engine.Migrate, func(v *view) error { return v.ledger.Tx.Uninstall() })
+	})
+	if err == nil {
+		h.removeWitnesses(ctx)
+	}
+	return err
+}
