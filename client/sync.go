@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/satchel/satchel/internal/line/comms"
 	"github.com/satchel/satchel/internal/site/node"
 )
@@ -134,25 +134,41 @@ func (s *syncer) run(ctx context.Context) error {
 		s.warn(err) // it goes on by itself
 		return nil
 	}
-	for pause := firstPoll; err == nil && s.Wait && s.site.Unsettled(s.last); pause = min(pause*3/2, lastPoll) {
+	if err != nil {
+		return err
+	}
+	if !s.Wait {
+		return nil
+	}
+	return s.awaitVerdicts(ctx, limited)
+}
+
+// awaitVerdicts syncs again, with growing pauses, until all that was sent has its verdict.
+func (s *syncer) awaitVerdicts(ctx, limited context.Context) error {
+	pauses := backoff.ExponentialBackOff{
+		InitialInterval: firstPoll, MaxInterval: lastPoll, Multiplier: 1.5, RandomizationFactor: 0.5,
+	}
+	for s.site.Unsettled(s.last) {
 		if err := s.checkHold(ctx); err != nil {
 			return err
 		}
 		select {
 		case <-limited.Done():
-			return fmt.Errorf("%w, and the hub has not answered yet; nothing is lost, so sync again later", context.Cause(limited))
-		case <-time.After(pause/2 + rand.N(pause)):
+			return fmt.Errorf("%w, and the hub has not answered yet; nothing is lost, so sync again later",
+				context.Cause(limited))
+		case <-time.After(pauses.NextBackOff()):
 		}
-		// The hub was there a moment ago, so it is worth waiting for.
-		err = s.turn(ctx, limited)
-		if errors.Is(err, ErrOffline) && limited.Err() == nil {
-			s.warn(err)
-			err = nil
-		} else if errors.Is(err, context.DeadlineExceeded) && limited.Err() != nil {
-			err = nil // it is the waiting that has timed out, whatever it was doing just then
+		err := s.turn(ctx, limited)
+		switch {
+		case errors.Is(err, ErrOffline) && limited.Err() == nil:
+			s.warn(err) // the hub was there a moment ago, so it is worth waiting for
+		case errors.Is(err, context.DeadlineExceeded) && limited.Err() != nil:
+			// The wait has timed out, whatever step it was at. The next round says so.
+		case err != nil:
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // isOnly reports whether an error is target, with no other joined to it.

@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/cenkalti/backoff/v5"
 	"github.com/satchel/satchel/internal/ops/schedule"
 	"github.com/satchel/satchel/internal/site/node"
+	"golang.org/x/sync/errgroup"
 )
 
 // WatchOptions adjust Watch. Each may be left out.
@@ -120,8 +119,11 @@ func (w *watcher) run(ctx context.Context, due schedule.Schedule, last time.Time
 	retry.Stop()
 	defer retry.Stop()
 	var fatal error
-	pause := firstRetry
-	err := schedule.Run(ctx, due, schedule.Options{Last: last, Seed: name, Kick: w.kicks, Quiet: 500 * time.Millisecond}, func(ctx context.Context) {
+	pauses := backoff.ExponentialBackOff{
+		InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 2, RandomizationFactor: 0.5,
+	}
+	options := schedule.Options{Last: last, Seed: name, Kick: w.kicks, Quiet: 500 * time.Millisecond}
+	err := schedule.Run(ctx, due, options, func(ctx context.Context) {
 		retry.Stop()
 		result, err := w.Sync(ctx, w.SyncOptions)
 		if err != nil && ctx.Err() != nil {
@@ -132,13 +134,12 @@ func (w *watcher) run(ctx context.Context, due schedule.Schedule, last time.Time
 		}
 		switch {
 		case err == nil:
-			pause = firstRetry
+			pauses.Reset()
 		case errors.Is(err, ErrRevoked):
 			fatal = err
 			stop()
 		default:
-			retry.Reset(pause/2 + rand.N(pause))
-			pause = min(2*pause, lastRetry)
+			retry.Reset(pauses.NextBackOff())
 		}
 	})
 	return cmp.Or(err, fatal)

@@ -33,7 +33,7 @@ type call struct {
 func newCall(line *httpLine, others addresses, site Site, m *meter) *call {
 	c := &call{dialogue: dialogueOf(site, line, wire.CallPath), others: others, window: firstWindow, widest: maxWindow}
 	c.hurried = len(others) > 0
-	c.up = uploads{site: site, meter: m, known: map[string]*upload{}}
+	c.up = uploads{site: site, meter: m, known: map[string]*upload{}, pauses: recheckPauses}
 	c.down = downloads{site: site, meter: m, settled: map[string]bool{}, spreads: len(others) > 0}
 	return c
 }
@@ -53,7 +53,7 @@ func (c *call) run(ctx context.Context) error {
 			continue
 		}
 		if c.up.doubts > 0 {
-			sleep(ctx, 2*time.Millisecond<<(2*c.up.doubts))
+			sleep(ctx, c.up.pauses.NextBackOff())
 		}
 		before, began := c.up.steps+c.down.steps, time.Now()
 		err = c.send(ctx, q)
@@ -69,7 +69,7 @@ func (c *call) run(ctx context.Context) error {
 			err = lineError{errors.New("its answers lead nowhere; do all of its servers share one mailbox?")}
 		case errors.As(err, new(lineError)) && carries(q) && c.answered && c.failures == 0:
 			// Much of it may have arrived, which the next round trip will tell.
-			c.failures++
+			c.countFailure()
 			continue
 		}
 		if err := c.backOff(ctx, err); err != nil {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -16,6 +15,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/satchel/satchel/internal/line/comms/wire"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/txfile"
@@ -47,11 +47,21 @@ type dialogue struct {
 	answered bool      // the hub has proved to be there
 	failures int       // since the last progress
 	stalled  time.Time // when the first round trip since then began
+	pauses   backoff.ExponentialBackOff
+}
+
+// retryPauses is the series of pauses between tries: up to 0.1 s at first, and up to 1.6 s at last.
+// They vary, so that the nodes which one outage cut off do not come back together.
+var retryPauses = backoff.ExponentialBackOff{
+	InitialInterval:     75 * time.Millisecond,
+	MaxInterval:         1200 * time.Millisecond,
+	Multiplier:          2,
+	RandomizationFactor: 1.0 / 3,
 }
 
 func dialogueOf(site Site, line *httpLine, path string) dialogue {
 	address, key := site.Identity()
-	return dialogue{line: line, path: path, caller: address, key: key}
+	return dialogue{line: line, path: path, caller: address, key: key, pauses: retryPauses}
 }
 
 func (d *dialogue) patience() patience {
@@ -64,16 +74,29 @@ func (d *dialogue) patience() patience {
 	return d.line.unanswered
 }
 
-func (d *dialogue) progressed() { d.failures, d.stalled = 0, time.Time{} }
+// progressed starts the count of failures afresh.
+func (d *dialogue) progressed() {
+	d.failures = 0
+	d.stalled = time.Time{}
+	d.pauses.Reset()
+}
+
+// countFailure notes a failed round trip, and returns the pause that should follow it.
+func (d *dialogue) countFailure() time.Duration {
+	d.failures++
+	return d.pauses.NextBackOff()
+}
 
 // backOff waits before another try, or returns the error that ends the dialogue.
 func (d *dialogue) backOff(ctx context.Context, err error) error {
 	if !errors.As(err, new(lineError)) {
 		return err
 	}
-	d.failures++
-	if time.Since(d.stalled) < d.patience().retry || d.answered && d.failures < 3 {
-		sleep(ctx, 50*time.Millisecond<<min(d.failures, 5))
+	pause := d.countFailure()
+	timeLeft := time.Since(d.stalled) < d.patience().retry
+	triesLeft := d.answered && d.failures < 3
+	if timeLeft || triesLeft {
+		sleep(ctx, pause)
 		if ctx.Err() == nil {
 			return nil
 		}
@@ -91,12 +114,11 @@ func (d *dialogue) offline(cause error) error {
 	return fmt.Errorf("%w at %s: %w", ErrOffline, d.line.base.Redacted(), cause)
 }
 
-// sleep waits for between half of longest and all of it, so that the nodes that
-// one outage cut off do not come back together.
-func sleep(ctx context.Context, longest time.Duration) {
+// sleep waits until the pause or ctx ends.
+func sleep(ctx context.Context, pause time.Duration) {
 	select {
 	case <-ctx.Done():
-	case <-time.After(longest/2 + rand.N(longest/2)):
+	case <-time.After(pause):
 	}
 }
 

@@ -52,7 +52,7 @@ func (l *httpLine) join(ctx context.Context, t Ticket, joiner [16]byte) (Grant, 
 		return Grant{}, err
 	}
 	d := dialogue{
-		line: l, path: wire.JoinPath, key: t.Secret,
+		line: l, path: wire.JoinPath, key: t.Secret, pauses: retryPauses,
 		caller: txfile.Address{Hub: t.Hub, Node: t.Node, Incarnation: txfile.Incarnation(t.ID)},
 	}
 	for {

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/satchel/satchel/internal/line/comms/wire"
 )
 
@@ -17,6 +19,14 @@ const (
 	// It may still be storing what arrived, and asking is cheaper than sending.
 	maxDoubts = 4
 )
+
+// recheckPauses is the series of pauses before those questions: up to 8 ms at first, and up to 512 ms at last.
+var recheckPauses = backoff.ExponentialBackOff{
+	InitialInterval:     6 * time.Millisecond,
+	MaxInterval:         384 * time.Millisecond,
+	Multiplier:          4,
+	RandomizationFactor: 1.0 / 3,
+}
 
 // uploads is what a call knows of the hub's copies of the node's files.
 type uploads struct {
@@ -30,6 +40,7 @@ type uploads struct {
 	doubts  int       // answers in a row that showed nothing of that request
 	lost    bool      // the hub has less of some file than it had
 	refused error
+	pauses  backoff.ExponentialBackOff // before each recheck
 }
 
 type upload struct {
@@ -182,6 +193,7 @@ func (s *uploads) settle(advanced bool) {
 		s.doubts++
 	} else {
 		s.doubts = 0
+		s.pauses.Reset()
 		for _, u := range s.missed {
 			u.inFlight = 0
 		}
