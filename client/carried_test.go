@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
@@ -40,7 +40,7 @@ func TestRenamedFilesOnAStickAreTaken(t *testing.T) {
 	f.HQ.Write("INSERT INTO page VALUES ('from the hub', randomblob(500000))")
 	sync()
 	rename("up")
-	_, err = f.Hub.Cycle(t.Context(), hub.CycleOptions{Via: stick})
+	_, err = f.Hub.Cycle(t.Context(), office.CycleOptions{Via: stick})
 	f.Must(err)
 	f.HQ.Expect("SELECT count(*) FROM page", "2")
 	rename("down/a")

@@ -16,11 +16,11 @@ import (
 
 // An application writes plain SQL, and syncs when it can.
 func Example() {
-	office := openOffice()
-	defer office.close()
+	servedHub := openOffice()
+	defer servedHub.close()
 	ctx := context.Background()
 
-	node, err := client.Open(office.path("ana.db"), client.Options{})
+	node, err := client.Open(servedHub.path("ana.db"), client.Options{})
 	check(err)
 	defer node.Close()
 
@@ -29,18 +29,18 @@ func Example() {
 	_, err = node.DB().Exec("INSERT INTO visit (id, note) VALUES (?, ?)", id, "left samples")
 	check(err)
 
-	result, err := node.Sync(ctx, client.SyncOptions{Via: office.url, Wait: true, Timeout: time.Minute})
+	result, err := node.Sync(ctx, client.SyncOptions{Via: servedHub.url, Wait: true, Timeout: time.Minute})
 	check(err)
 	fmt.Println(result.Packed, "sent,", result.Verdicts, "answered,", result.Rejects, "rejected")
 	// Output: 1 sent, 1 answered, 0 rejected
 }
 
 func ExampleJoin() {
-	office := openOffice()
-	defer office.close()
+	servedHub := openOffice()
+	defer servedHub.close()
 
-	node, err := client.Join(context.Background(), office.ticket, office.path("ben.db"), client.JoinOptions{
-		SyncOptions: client.SyncOptions{Via: office.url, Timeout: time.Minute},
+	node, err := client.Join(context.Background(), servedHub.ticket, servedHub.path("ben.db"), client.JoinOptions{
+		SyncOptions: client.SyncOptions{Via: servedHub.url, Timeout: time.Minute},
 	})
 	check(err)
 	defer node.Close()
@@ -53,16 +53,16 @@ func ExampleJoin() {
 
 // Being offline loses nothing: the work stays pending.
 func ExampleNode_Sync_offline() {
-	office := openOffice()
-	defer office.close()
+	servedHub := openOffice()
+	defer servedHub.close()
 	ctx := context.Background()
-	node, err := client.Open(office.path("ana.db"), client.Options{})
+	node, err := client.Open(servedHub.path("ana.db"), client.Options{})
 	check(err)
 	defer node.Close()
 
 	_, err = node.DB().Exec("UPDATE visit SET note = 'call again'")
 	check(err)
-	_, err = node.Sync(ctx, client.SyncOptions{Transport: client.Folder(office.path("no stick"))})
+	_, err = node.Sync(ctx, client.SyncOptions{Transport: client.Folder(servedHub.path("no stick"))})
 	if errors.Is(err, client.ErrOffline) {
 		status, err := node.Status(ctx)
 		check(err)
@@ -72,9 +72,9 @@ func ExampleNode_Sync_offline() {
 }
 
 func ExampleNode_Watch() {
-	office := openOffice()
-	defer office.close()
-	node, err := client.Open(office.path("ana.db"), client.Options{})
+	servedHub := openOffice()
+	defer servedHub.close()
+	node, err := client.Open(servedHub.path("ana.db"), client.Options{})
 	check(err)
 	defer node.Close()
 	_, err = node.DB().Exec("UPDATE visit SET note = 'call again'")
@@ -84,7 +84,7 @@ func ExampleNode_Watch() {
 	check(node.Watch(ctx, client.WatchOptions{
 		Schedule:    "0 7,19 * * *",
 		OnCommit:    true,
-		SyncOptions: client.SyncOptions{Via: office.url, Wait: true},
+		SyncOptions: client.SyncOptions{Via: servedHub.url, Wait: true},
 		OnSync: func(result client.Result, err error) {
 			fmt.Println("redraw", result.Tables, err)
 			stop()
@@ -93,18 +93,18 @@ func ExampleNode_Watch() {
 	// Output: redraw [visit] <nil>
 }
 
-// office is a hub that is served, with a node ana.db and a ticket for ben.
-type office struct {
+// servedHub is a hub that is served, with a node ana.db and a ticket for ben.
+type servedHub struct {
 	dir, url, ticket string
 	close            func()
 }
 
-func (o *office) path(name string) string { return filepath.Join(o.dir, name) }
+func (o *servedHub) path(name string) string { return filepath.Join(o.dir, name) }
 
-func openOffice() *office {
+func openOffice() *servedHub {
 	dir, err := os.MkdirTemp("", "satchel")
 	check(err)
-	o := &office{dir: dir}
+	o := &servedHub{dir: dir}
 	db, err := sql.Open("sqlite3", o.path("hq.db"))
 	check(err)
 	_, err = db.Exec("CREATE TABLE visit (id INTEGER PRIMARY KEY, note TEXT); INSERT INTO visit VALUES (1, 'first call')")

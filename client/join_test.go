@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
@@ -28,7 +28,7 @@ func invite(t *testing.T, engine fleettest.Engine) *inviting {
 	f := &inviting{Fleet: fleettest.Shops(t, engine, "", fleettest.ShopRules)}
 	f.HQ.Write("INSERT INTO route VALUES ('d', 1)")
 	f.ticket = f.Ticket("d")
-	f.options.Via, _ = f.Serve(hub.ServeOptions{})
+	f.options.Via, _ = f.Serve(office.ServeOptions{})
 	f.options.Timeout = fleettest.Patience
 	return f
 }

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/hub"
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
@@ -236,7 +236,7 @@ func TestHold(t *testing.T) {
 	f.Must(err)
 	defer n.Close()
 	f.Migrate("ALTER TABLE visit ADD COLUMN mood TEXT", fleettest.ShopRules)
-	url, _ := f.Serve(hub.ServeOptions{})
+	url, _ := f.Serve(office.ServeOptions{})
 	mustExec(f, n, visit)
 	options := client.SyncOptions{Via: url, Wait: true, Timeout: fleettest.Patience}
 	_, err = n.Sync(t.Context(), options)

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/client"
-	"github.com/satchel/satchel/hub"
 	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // watch runs Watch until the test ends. syncs gives the error of each sync.
@@ -66,7 +66,7 @@ func TestWatchSurvivesBeingOffline(t *testing.T) {
 
 func TestWatchSyncsAfterACommitUntilItIsRevoked(t *testing.T) {
 	f, n := shop(t)
-	url, _ := f.Serve(hub.ServeOptions{})
+	url, _ := f.Serve(office.ServeOptions{})
 	syncs, ended := watch(n, client.WatchOptions{Schedule: "@every 8760h", OnCommit: true, SyncOptions: client.SyncOptions{Via: url}})
 	f.Must(<-syncs)
 	mustExec(f, n, visit)
