@@ -18,20 +18,17 @@ type Rise struct {
 const (
 	// LeastRise is the size of the smallest rising block.
 	LeastRise = 1_000
-	// The blocks of a 64-bit table share roundKeys, within these sizes.
+	// One block for every node takes roundKeys keys of a 64-bit table, as far as these two sizes allow.
 	leastWideRise = 2 * reserve
 	mostWideRise  = 1_000_000
 	roundKeys     = 48_000_000
-	// Without a generator they also hold the rooms for the hub, and are no smaller than this.
+	// leastRoomyRise is the least size where the hub has no generator, so that a node must leave it room.
 	leastRoomyRise = 150_000
 	// narrowRounds is how many blocks for every node a 32-bit table should last.
 	narrowRounds = 1 << 15
-	// thrift divides the sizes once half of the space is spent.
-	thrift = 10
+	// lateDivisor divides the sizes once half of the space is spent.
+	lateDivisor = 10
 )
-
-// Wide reports whether the space is one of 64-bit keys.
-func (s Space) Wide() bool { return s.Stop > math.MaxInt32 }
 
 // Rising returns the part of the space that rising blocks may spend. They leave half of
 // a 32-bit space to fixed blocks and to the hub's applications.
@@ -43,7 +40,7 @@ func (s Space) Rising() Space {
 }
 
 // Rise returns the shape of the blocks that start at next, in a Rising space that so many
-// nodes share. generator says whether the hub's keys come from one.
+// nodes share. generator says whether the hub's keys come from a generator.
 func (s Space) Rise(next, nodes int64, generator bool) Rise {
 	nodes = max(nodes, 1)
 	var rise Rise
@@ -56,7 +53,7 @@ func (s Space) Rise(next, nodes int64, generator bool) Rise {
 		rise.Size = min(max(roundKeys/nodes, leastRoomyRise), mostWideRise)
 	}
 	if next > s.Stop/2 && next < s.Stop {
-		rise.Size /= thrift
+		rise.Size /= lateDivisor
 	}
 	rise.Size = max(rise.Size, LeastRise)
 	if !generator {
@@ -65,10 +62,10 @@ func (s Space) Rise(next, nodes int64, generator bool) Rise {
 	return rise
 }
 
-// NeedRise returns whether a node should ask for another rising block, and for what size at
-// least. size is that of its last, and used how many keys it takes between two syncs.
+// NeedRise returns whether a node should ask for another rising block, and for what size at least.
+// size is the size of its last block, and used is how many keys it takes between two syncs.
 func NeedRise(inHand, size, used int64) (count int64, needs bool) {
-	used = min(used, exact)
+	used = min(used, exactEnd)
 	return 6 * used, inHand < max(min(size/2, reserve), 3*used)
 }
 
@@ -80,13 +77,53 @@ func Room(inHand, size, times int64) int64 {
 	return max(min(room, inHand-min(size/2, reserve)), 0)
 }
 
-// Reach returns the end of the keys that a node may name, where that moves the hub's
-// generator, which is at next. Whatever nodes name, most keys so stay with the hub.
-func (s Space) Reach(next int64, rising bool) int64 {
-	share := s.Stop / 2
-	if rising {
-		share = s.Stop / 16
+// Crowded reports whether every node must get a new block, after so many inserts since they all last did.
+// A hub without a generator continues in the gap below some node's block, and must not reach the block.
+func (r Rise) Crowded(inserts int64) bool { return inserts >= r.Gap/2 }
+
+// freeSizes is how many standard blocks a node may have as one, without being charged.
+const freeSizes = 16
+
+// SizeFor returns the size of a node's next block, in two parts: free is given, and extra only as far as
+// [Space.Charge] allows. A node that has asked for more than the standard size keeps getting it, less an
+// eighth if it has sent work since its last block.
+func (r Rise) SizeFor(last Block, want Want, sentWork bool) (free, extra int64) {
+	kept := last.Size()
+	if sentWork {
+		kept -= kept / 8
 	}
-	step := min(LeastRise, s.Stop/512)
-	return max(share, min(next, math.MaxInt64-step)+step)
+	size := max(r.Size, kept, want.Count)
+	free = min(size, freeSizes*r.Size)
+	return free, size - free
+}
+
+// Cut takes a gap and then a block of that size from the start of some leased keys.
+func (r Rise) Cut(leased Block, size int64) (block, rest Block) {
+	first := leased.Next + r.Gap
+	return Block{first, first + size}, Block{first + size, leased.Stop}
+}
+
+// Replaces reports whether the want calls for a rising block in the place of last. A want from before that
+// block reached the node counts only if the block is too small.
+func (w Want) Replaces(last Block) bool { return w.Stop >= last.Stop || w.Count > last.Stop-last.Next }
+
+// Ceiling returns the end of the keys that blocks rise through, if the next lease starts at next. Past a 64-bit
+// space the blocks follow the table's own keys, but they never take a generator there. nextDrawn returns the
+// next key of the hub's generator, and is nil if the hub has none.
+func (s Space) Ceiling(next int64, nextDrawn func() (int64, error)) (int64, error) {
+	const highest = math.MaxInt64 - exactEnd
+	switch {
+	case !s.Wide():
+		return s.Stop, nil
+	case nextDrawn == nil || next >= s.Stop:
+		return highest, nil
+	}
+	drawn, err := nextDrawn()
+	if err != nil {
+		return 0, err
+	}
+	if drawn >= s.Stop {
+		return highest, nil
+	}
+	return s.Stop, nil
 }

@@ -1,5 +1,13 @@
-// Package sequence works out key blocks: which keys the hub leases next, when a
-// site asks for more, and which it hands out. It stores nothing.
+// Package sequence makes the decisions about row keys. The hub leases each site blocks of a table's keys, so
+// that sites can insert rows offline and never choose the same key. The package stores nothing: its callers
+// read and write the numbers.
+//
+// An application needs only [Block], which the client library returns, and [ErrNoKeys]. To follow a lease, read:
+//
+//   - [Space]: the keys that a table has.
+//   - [Usage]: how many keys a node uses, and when it asks for more.
+//   - [Space.Grant]: how many keys the hub gives, and [Space.Lease]: where the block goes.
+//   - [Rise]: the blocks that stay above a node's rows, so that a plain INSERT takes its key from them.
 package sequence
 
 import (
@@ -23,15 +31,15 @@ func (b Block) Size() int64 { return max(b.Stop-b.Next, 0) }
 // Space is all the keys that a table may be leased.
 type Space Block
 
-// exact is the end of the integers that a float64, and so JavaScript, holds exactly.
-const exact = 1 << 53
+// exactEnd is the end of the integers that a float64, and so JavaScript, holds exactly.
+const exactEnd = 1 << 53
 
-// SpaceOf returns the space of 32-bit or 64-bit keys. The latter ends at 2⁵³. If the
-// column can hold no more than highest, and that is not 0, the space ends there.
+// SpaceOf returns the space of 32-bit or 64-bit keys. A 64-bit space ends at 2⁵³. highest is the most that
+// the key's column can hold, or 0 for no limit; the space ends there at the latest.
 func SpaceOf(bits int, highest int64) Space {
 	space := Space{1, math.MaxInt32}
 	if bits == 64 {
-		space = Space{1, exact}
+		space = Space{1, exactEnd}
 	}
 	if highest != 0 && highest < space.Stop {
 		space = Space{1, highest}
@@ -39,47 +47,24 @@ func SpaceOf(bits int, highest int64) Space {
 	return space
 }
 
-// reserve is the least that a site keeps in hand. It leaves room above the
-// promised 10,000 for what is used while a renewal is on its way.
-const reserve = 12_000
+// Wide reports whether the space is one of 64-bit keys.
+func (s Space) Wide() bool { return s.Stop > math.MaxInt32 }
 
-// Need returns how many keys a site should ask for, given those in hand and
-// those that it uses between two syncs. It is 0 until they run low.
-func (s Space) Need(inHand, used int64) int64 {
-	low := max(min(reserve, Block(s).Size()/512), min(used, s.Most()/6)*3)
-	if inHand >= low {
-		return 0
+// Extended returns a 64-bit space without its limit of 2⁵³, which an application's own keys may have passed.
+// It returns any other space as it is.
+func (s Space) Extended() Space {
+	if s.Wide() {
+		s.Stop = math.MaxInt64
 	}
-	return 2*low - inHand
+	return s
 }
 
-// Most is the most keys that one node is ever leased, so that no node, however
-// it behaves, can take them all.
-func (s Space) Most() int64 { return Block(s).Size() / 16 }
-
-// Lease returns count free keys at or above next, and so gives the next to use
-// after it. highest reports the highest key that the table holds in [from, to).
-func (s Space) Lease(next, count int64, highest func(from, to int64) (int64, bool, error)) (Block, error) {
-	if next < s.Next {
-		// The first block lies above the table's rows, unless a stray high key
-		// would waste half the space.
-		next = s.Next
-		key, found, err := highest(s.Next, s.Next+Block(s).Size()/2)
-		if err != nil {
-			return Block{}, err
-		}
-		if found {
-			next = key + 1
-		}
+// Left returns how many keys remain to be leased, if the next lease starts at next.
+func (s Space) Left(next int64) int64 {
+	if next >= s.Stop {
+		s = s.Extended()
 	}
-	for next <= s.Stop-count {
-		key, found, err := highest(next, next+count)
-		if err != nil || !found {
-			return Block{next, next + count}, err
-		}
-		next = key + 1
-	}
-	return Block{}, fmt.Errorf("%w: all up to %d are leased or used", ErrNoKeys, s.Stop-1)
+	return max(s.Stop-max(next, s.Next), 0)
 }
 
 // InHand counts the keys in the blocks.
