@@ -83,12 +83,21 @@ func AtRisk(t *schema.Table, update bool) []string {
 // RowIDNames are the names of the rowid, each unless a column has taken it.
 var RowIDNames = []string{"rowid", "_rowid_", "oid"}
 
+// UsableRowIDNames returns the names by which SQL can reach the rowid of t.
+func UsableRowIDNames(t *schema.Table) []string {
+	if t.WithoutRowID {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(RowIDNames), func(name string) bool { return t.Column(name) >= 0 })
+}
+
 // RowIDName returns a name for the rowid of t, or "" if it has none.
 func RowIDName(t *schema.Table) string {
-	if i := slices.IndexFunc(RowIDNames, func(name string) bool { return t.Column(name) < 0 }); i >= 0 && !t.WithoutRowID {
-		return RowIDNames[i]
+	free := slices.IndexFunc(RowIDNames, func(name string) bool { return t.Column(name) < 0 })
+	if free < 0 || t.WithoutRowID {
+		return ""
 	}
-	return ""
+	return RowIDNames[free]
 }
 
 func clashesIn(t *schema.Table, index schema.Index) string {
@@ -155,6 +164,44 @@ func Mentioned(t *schema.Table, expression string) []int {
 		}
 	}
 	return columns
+}
+
+// IndexedColumns returns the indexes of the columns of t on which the entries of an index depend.
+func IndexedColumns(t *schema.Table, index schema.Index) []int {
+	columns := Mentioned(t, index.Where)
+	for _, term := range index.Terms {
+		if c := t.Column(term.Column); c >= 0 && term.Expression == "" {
+			columns = append(columns, c)
+		}
+		columns = append(columns, Mentioned(t, term.Expression)...)
+	}
+	return columns
+}
+
+// UniqueColumns returns the indexes of the columns of t on which its key or a unique index depends.
+// A column may come more than once.
+func UniqueColumns(t *schema.Table) []int {
+	columns := slices.Clone(t.Key)
+	for _, index := range t.Indexes {
+		if index.Unique {
+			columns = append(columns, IndexedColumns(t, index)...)
+		}
+	}
+	return columns
+}
+
+// StopsLaterTriggers reports whether a trigger can end early without undoing its statement, so that
+// the triggers after it do not fire: by RAISE(IGNORE), RAISE(FAIL) or a statement with OR FAIL.
+func StopsLaterTriggers(sql string) bool {
+	tokens := sqltext.Solid(sqltext.SQLite.Tokens(sql))
+	for i := 2; i < len(tokens); i++ {
+		raises := tokens[i-2].Is("RAISE") && tokens[i].Is("IGNORE", "FAIL")
+		orFails := tokens[i-1].Is("OR") && tokens[i].Is("FAIL")
+		if raises || orFails {
+			return true
+		}
+	}
+	return false
 }
 
 // Trigger is a trigger as the database stores it.

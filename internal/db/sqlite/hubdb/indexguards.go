@@ -99,7 +99,7 @@ func (tx *transaction) guardIndexes() error {
 // all of a row's for a new key, and may for a column at either end of a foreign key.
 func (u unstableIndex) rewrittenBy() []string {
 	t := u.table
-	names := slices.Concat(uniqueColumns(t), indexedColumns(t, u.index))
+	names := t.Names(slices.Concat(sqlite.UniqueColumns(t), sqlite.IndexedColumns(t, u.index)))
 	for _, r := range t.References {
 		if sameName(r.Table, t.Name) {
 			names = append(names, t.Names(r.Columns)...)

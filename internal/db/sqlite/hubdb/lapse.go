@@ -8,7 +8,6 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/sqlite"
-	"github.com/satchel/satchel/internal/model/sqltext"
 	"github.com/satchel/satchel/internal/model/value"
 )
 
@@ -184,16 +183,6 @@ func (s *survey) newer(owner string) (newer []sqlite.Trigger) {
 	return newer
 }
 
-// cutsShort reports whether a trigger can keep a change and yet stop the
-// triggers after it: by RAISE(IGNORE), RAISE(FAIL) or a statement with OR FAIL.
-func cutsShort(t sqlite.Trigger) bool {
-	tokens := sqltext.Solid(sqltext.SQLite.Tokens(t.SQL))
-	for i := 2; i < len(tokens); i++ {
-		if tokens[i-2].Is("RAISE") && tokens[i].Is("IGNORE", "FAIL") || tokens[i-1].Is("OR") && tokens[i].Is("FAIL") {
-			return true
-		}
-	}
-	return false
-}
+func cutsShort(t sqlite.Trigger) bool { return sqlite.StopsLaterTriggers(t.SQL) }
 
 func sameName(a, b string) bool { return value.Fold(a) == value.Fold(b) }

@@ -83,6 +83,7 @@ func (s source) column(i int) *schema.Column {
 func (s source) triggers() []sqlite.Trigger {
 	set := triggerSet{owner: logOwner(s.Table.ID), table: s.actual.Name}
 	ofKey := updateOf(s.actual, s.Table.Names(s.Table.Key))
+	ofUnique := updateOf(s.actual, s.actual.Names(sqlite.UniqueColumns(s.actual)))
 	rekeyed := s.anyOfKey(sqlite.Changed)
 	rekeyMarks := fmt.Sprintf("CASE WHEN %s THEN %d ELSE %d END", s.anyOfKey(movedValue), markMoved, markRespelled)
 	changed, mask := s.changes()
@@ -93,7 +94,7 @@ func (s source) triggers() []sqlite.Trigger {
 
 	set.add("displace", "BEFORE INSERT", "", beforeInsert...)
 	set.add("insert", "AFTER INSERT", "", s.inserted(insertMarks)...)
-	set.add("evict", "BEFORE "+updateOf(s.actual, uniqueColumns(s.actual)), "", s.atRisk(true)...)
+	set.add("evict", "BEFORE "+ofUnique, "", s.atRisk(true)...)
 	set.add("update", "BEFORE UPDATE", changed+" AND NOT "+s.anyOfKey(rewrittenValue),
 		s.entry(s.Columns, "old", txfile.Update, mask))
 	set.add("leave", "BEFORE "+ofKey, rekeyed, s.deleted(s.isOldRow(), rekeyMarks))
@@ -214,29 +215,6 @@ func (s source) changes() (test, mask string) {
 	return sqlite.Balanced(tests, "OR"), sqlite.Balanced(parts, operator)
 }
 
-// uniqueColumns names the columns on which some uniqueness depends.
-func uniqueColumns(t *schema.Table) []string {
-	names := t.Names(t.Key)
-	for _, index := range t.Indexes {
-		if index.Unique {
-			names = append(names, indexedColumns(t, index)...)
-		}
-	}
-	return names
-}
-
-// indexedColumns names the columns on which the entries of an index depend.
-func indexedColumns(t *schema.Table, index schema.Index) []string {
-	names := t.Names(sqlite.Mentioned(t, index.Where))
-	for _, term := range index.Terms {
-		if term.Column != "" {
-			names = append(names, term.Column)
-		}
-		names = append(names, t.Names(sqlite.Mentioned(t, term.Expression))...)
-	}
-	return names
-}
-
 // updateOf returns the event of an update that may change the named columns, so
 // that other updates do not pay for the trigger.
 func updateOf(t *schema.Table, names []string) string {
@@ -245,10 +223,6 @@ func updateOf(t *schema.Table, names []string) string {
 	}
 	slices.Sort(names)
 	listed := mapped(slices.Compact(names), sqlite.Quote)
-	for _, name := range []string{"rowid", "_rowid_", "oid"} {
-		if !t.WithoutRowID && t.Column(name) < 0 {
-			listed = append(listed, name)
-		}
-	}
+	listed = append(listed, sqlite.UsableRowIDNames(t)...)
 	return "UPDATE OF " + strings.Join(listed, ", ")
 }

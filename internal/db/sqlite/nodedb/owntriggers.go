@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/sqltext"
 )
@@ -53,11 +54,5 @@ func stopsWrite(rest []sqltext.Token, after bool) bool {
 // silences reports whether one of the node's own triggers can keep a change, and yet stop the triggers after it.
 func silences(sql string) bool {
 	_, after := schema.ReadSQLiteTrigger("", sql)
-	tokens := sqltext.Solid(sqltext.SQLite.Tokens(sql))
-	for i := 0; after && i+2 < len(tokens); i++ {
-		if tokens[i].Is("RAISE") && tokens[i+1].Is("(") && tokens[i+2].Is("IGNORE", "FAIL") {
-			return true
-		}
-	}
-	return false
+	return after && sqlite.StopsLaterTriggers(sql)
 }

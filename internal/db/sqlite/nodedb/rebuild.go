@@ -98,25 +98,13 @@ func (r *reshaping) dropOwnIndexes(now, t *schema.Table) error {
 		return err
 	}
 	for _, index := range local.Indexes {
-		if index.Name != "" && indexed(gone, index) != nil {
+		if index.Name != "" && sqlite.IndexedColumns(gone, index) != nil {
 			if err := r.drop(object{kind: "index", name: index.Name}); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// indexed returns the columns of t that an index depends on.
-func indexed(t *schema.Table, index schema.Index) []int {
-	columns := sqlite.Mentioned(t, index.Where)
-	for _, term := range index.Terms {
-		if c := t.Column(term.Column); c >= 0 && term.Expression == "" {
-			columns = append(columns, c)
-		}
-		columns = append(columns, sqlite.Mentioned(t, term.Expression)...)
-	}
-	return columns
 }
 
 // rebuild makes the table anew as t, around the rows that fit and all that is
@@ -191,7 +179,7 @@ func withOwn(t, now, local *schema.Table) *schema.Table {
 		}
 	}
 	for _, index := range local.Indexes {
-		if index.Name == "" && indexed(own, index) != nil {
+		if index.Name == "" && sqlite.IndexedColumns(own, index) != nil {
 			next.Indexes = append(next.Indexes, index)
 		}
 	}

@@ -132,12 +132,7 @@ func (s *shape) differences(local *schema.Table) []string {
 // uniqueColumns returns, quoted, every name by which an UPDATE can bring a row
 // into conflict with another.
 func uniqueColumns(t *schema.Table) []string {
-	columns := slices.Clone(t.Key)
-	for _, index := range t.Indexes {
-		if index.Unique {
-			columns = append(columns, indexed(t, index)...)
-		}
-	}
+	columns := sqlite.UniqueColumns(t)
 	var names []string
 	for i := 0; i < len(columns); i++ {
 		c := &t.Columns[columns[i]]
@@ -145,12 +140,7 @@ func uniqueColumns(t *schema.Table) []string {
 			names, columns = append(names, name), append(columns, sqlite.Mentioned(t, c.Expression)...)
 		}
 	}
-	for _, name := range sqlite.RowIDNames {
-		if !t.WithoutRowID && t.Column(name) < 0 {
-			names = append(names, name)
-		}
-	}
-	return names
+	return append(names, sqlite.UsableRowIDNames(t)...)
 }
 
 // coveredBy reports whether an installed trigger logs all that t would. One
