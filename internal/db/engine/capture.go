@@ -19,7 +19,7 @@ type Catalog interface {
 	// name. Either returns "" if there is none.
 	ViewSQL(name string) (string, error)
 	FunctionSQL(name string) (string, error)
-	// Fingerprint changes whenever any of those or Lapsed might. It is quick.
+	// Fingerprint changes whenever the result of the methods above, or of Lapsed, might. It is quick.
 	Fingerprint() (string, error)
 	// Install makes capture exactly as given, and may be run again. Entries of
 	// the log are kept, by the ids of tables and columns; a column that they
@@ -39,9 +39,9 @@ type Catalog interface {
 	// Outranked reports whether Install should run again although nothing has lapsed:
 	// a user's trigger would fire before Satchel's, or another release made the triggers.
 	Outranked(c Capture) (bool, error)
-	// Alter runs one statement of a migration script, lifting whatever capture
-	// is in its way; Install must follow the last. It returns the renames that
-	// the statement made, and the tables whose later changes go unlogged.
+	// Alter runs one statement of a migration script, removing whatever capture
+	// is in its way; Install must follow the last statement. It returns the
+	// renames that the statement made, and the tables whose later changes go unlogged.
 	Alter(statement string, c Capture) (renames []Rename, unlogged []string, err error)
 	// DefineQuery creates or replaces t, the table of Satchel's that holds the
 	// rows of a query. The columns of t are those that Inspect gave.
@@ -67,7 +67,9 @@ type CaptureRemover interface {
 
 // Rename is a new name for a table or, if Column is set, for its column.
 type Rename struct {
-	Table, Column, To string
+	Table  string
+	Column string
+	To     string
 }
 
 // Capture says what the hub must notice.
@@ -80,7 +82,7 @@ type Capture struct {
 // Captured is a table whose changes are logged.
 type Captured struct {
 	Table *schema.Table
-	// Columns are those whose old values are logged. They start with the key.
+	// Columns are the columns whose old values are logged. They start with the key.
 	Columns []int
 	// Tests are the user's SQL over Columns, as in a Selection.
 	Tests []string

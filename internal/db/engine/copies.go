@@ -4,7 +4,7 @@ import "context"
 
 // Backup is a file that DB.Backup wrote, read to its end and found whole.
 type Backup interface {
-	// State returns the row of that name in its satchel_meta.
+	// State returns the data of the row called state in the backup's satchel_meta.
 	State() string
 	// Replace gives the hub's database the backup's content, wholly or not at all.
 	Replace(ctx context.Context) error
@@ -15,10 +15,10 @@ type Backup interface {
 
 // Standby is a DB whose server may be following another.
 type Standby interface {
-	// Following reports whether it is in touch with its primary.
+	// Following reports whether the server is in touch with its primary.
 	Following(ctx context.Context) (bool, error)
-	// Recovering reports whether it has yet to be promoted.
+	// Recovering reports whether the server has yet to be promoted.
 	Recovering(ctx context.Context) (bool, error)
-	// Promote has it accept writes, if it does not yet.
+	// Promote has the server accept writes, if it does not yet.
 	Promote(ctx context.Context) error
 }

@@ -1,6 +1,13 @@
 // Package engine is the boundary between the hub and its database. It deals in
 // sets of rows, and in values as nodes hold them (see package value): an engine
 // converts to and from its own types.
+//
+// Start at DB and Tx in this file. A Tx is made of Ledger (Satchel's own tables), Catalog (the
+// user's schema, and capture), Rows (the user's rows) and Log (what capture has recorded).
+// Packages hubdb and postgres implement them, and package enginetest holds both to the contracts.
+//
+// What only some databases have is an optional interface: Remote and Standby for a DB, and
+// StagedInstaller, CaptureRemover and TypeDescriber for a Tx. Other differences are Traits.
 package engine
 
 import (
@@ -20,9 +27,10 @@ type DB interface {
 	// fails the transaction's later calls.
 	Begin(ctx context.Context, mode Mode) (Tx, error)
 
-	// Share and Exclude wait for the hub's lock, which all processes see, and
+	// LockShared and LockExclusive wait for the hub's lock, which all processes see, and
 	// which ends with its process. Appliers share it, though an engine with one
-	// writer may admit one at a time. All else that changes the hub excludes.
+	// writer may admit one at a time.
+	// All else that changes the hub locks it exclusively.
 	Share(ctx context.Context) (release func(), err error)
 	Exclude(ctx context.Context) (release func(), err error)
 
@@ -39,7 +47,7 @@ type DB interface {
 	// Stretch is about how long a transaction that writes should last.
 	Stretch() time.Duration
 
-	// Dialect is that of the user's SQL.
+	// Dialect is the dialect of the user's SQL, for reading its text. To choose a method, use Traits.
 	Dialect() sqltext.Dialect
 
 	// Backup writes a consistent copy to a new file, private to its owner.
@@ -118,14 +126,14 @@ type Tx interface {
 	RunIn(forms []form.Form, sql string, args map[string]any, each Each) ([]string, error)
 
 	// Savepoint starts a nested savepoint. Release keeps the work of the
-	// innermost one, and Undo takes it back; both end it. Undo returns ErrEnded
+	// innermost one, and Undo takes it back; both end it. Undo returns ErrRolledBack
 	// if the database has already rolled back the whole transaction.
 	Savepoint() error
 	Release() error
 	Undo() error
 
-	// Claim takes a node for this transaction, or reports that another has it.
-	Claim(node int64) (bool, error)
+	// Claim takes a node for this transaction, or reports false if another transaction has it.
+	Claim(node NodeID) (bool, error)
 
 	// GiveWay has the transaction, from now on, wait only briefly for an application's locks on rows
 	// or tables, and never so that the application could be the victim of a deadlock. Any call may
@@ -166,9 +174,11 @@ type Ledger interface {
 	Define(ddl string) error
 	// Installed reports whether satchel_meta exists.
 	Installed() (bool, error)
+	// Exec runs one statement, and returns how many rows it changed.
 	Exec(sql string, args ...any) (changed int64, err error)
 	// Post is Exec, but may leave the statement, and its error, to the next call or to Commit.
 	Post(sql string, args ...any) error
+	// Query gives each row of one statement to each.
 	Query(sql string, each Each, args ...any) error
 	// Insert adds many rows to a table.
 	Insert(table string, columns []string, rows [][]any) error
@@ -176,6 +186,7 @@ type Ledger interface {
 
 // Statement is what Inspect learned.
 type Statement struct {
+	// Columns are the results of a query.
 	Columns []schema.Column
 	// Reads names the tables that it reads, through views too, by FullName.
 	// Satchel's own are among them.
@@ -183,6 +194,6 @@ type Statement struct {
 	// Volatile is set where the result may change though no table does, or
 	// where it reads something whose changes cannot be watched.
 	Volatile bool
-	// Writes is set unless it is a query.
+	// Writes is set unless the statement is a query.
 	Writes bool
 }

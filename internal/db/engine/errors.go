@@ -13,7 +13,7 @@ var (
 	ErrTransient = errors.New("the database is busy or out of reach")
 	// ErrUnreachable says that a database server does not answer.
 	ErrUnreachable = errors.New("the hub's database does not answer: it is stopped, frozen or out of reach")
-	// ErrLocked says that a transaction gave way, as GiveWay asks. It can go on from a savepoint.
+	// ErrLocked says that a transaction stopped waiting, as YieldLocks asks. It can go on from a savepoint.
 	ErrLocked = errors.New("another transaction at the hub has locked a row or table that it needs")
 	// ErrTrigger comes with ErrLocked where the cause is no lock, but a passing failure of the
 	// user's own SQL, such as another server that is down.
@@ -41,14 +41,14 @@ type Refusal struct {
 	// operator and never for a node.
 	Detail string
 	// Reorder is set on a Unique refusal that may not be met if the same writes are made in
-	// a transaction with DeferForeignKeys, or in another order: the constraint can be deferred, or is one
-	// that nodes do not have.
+	// a transaction with DeferForeignKeys, or in another order: the constraint can be deferred,
+	// or nodes do not have it.
 	Reorder bool
 }
 
 func (r *Refusal) Error() string { return r.Detail }
 
-// Trouble returns err, unless it is a Refusal.
+// Trouble returns nil for a Refusal, and any other error unchanged.
 func Trouble(err error) error {
 	if _, refused := errors.AsType[*Refusal](err); refused {
 		return nil

@@ -24,12 +24,12 @@ func (e *ExpressionError) Error() string {
 		e.Table.FullName(), e.Cause)
 }
 
-// Evaluator is how an engine's Select and Entries keep that contract.
+// Evaluator gives an engine's Select and Entries the handling of failing expressions described above.
 type Evaluator struct {
 	Tx Tx
 	// Failure reports whether an error is that of an expression over some values.
 	Failure func(error) bool
-	// Harmless is set where such an error needs no savepoint.
+	// Harmless is set if such an error leaves the transaction usable without a savepoint.
 	Harmless bool
 	// Typed returns SQL that makes a parameter, which holds v, compare as the column does.
 	Typed func(c *schema.Column, v any, parameter string) string
@@ -47,7 +47,8 @@ func (e Evaluator) Select(s Selection, each Each, read func(Selection, Each) err
 		return blame(e, s.Table, each, func(each func([]any) error) error { return read(s, each) })
 	}
 	onlyKeys := s
-	onlyKeys.Columns, onlyKeys.Expressions, onlyKeys.Tests = s.Table.Key, nil, nil
+	onlyKeys.Columns = s.Table.Key
+	onlyKeys.Expressions, onlyKeys.Tests = nil, nil
 	var keys [][]any
 	flush := func() error {
 		defer func() { keys = nil }()
@@ -66,17 +67,17 @@ func (e Evaluator) Select(s Selection, each Each, read func(Selection, Each) err
 	return flush()
 }
 
-// blame turns a failure of read's own, and not of each, into an *ExpressionError.
+// blame turns an expression's failure in read, but no error of each, into an *ExpressionError.
 func blame[T any](e Evaluator, t *schema.Table, each func(T) error, read func(func(T) error) error) error {
 	var eachFailed error
 	err := read(func(item T) error {
 		eachFailed = each(item)
 		return eachFailed
 	})
-	if err == nil || eachFailed != nil || !e.Failure(err) {
-		return err
+	if err != nil && eachFailed == nil && e.Failure(err) {
+		return &ExpressionError{t, err.Error()}
 	}
-	return &ExpressionError{t, err.Error()}
+	return err
 }
 
 // selectKeys halves the keys until each failure is that of one row.
@@ -84,8 +85,13 @@ func (e Evaluator) selectKeys(s Selection, keys [][]any, each Each, read func(Se
 	if len(keys) == 0 {
 		return nil
 	}
-	s.By, s.Values, s.Collations, s.Lock = s.Table.Key, keys, nil, false
+	s.By, s.Values = s.Table.Key, keys
+	s.Collations = nil
+	s.Lock = false
 	rows, failed, err := e.try(func(each Each) error { return read(s, each) })
+	if err != nil {
+		return err
+	}
 	if failed && len(keys) > 1 {
 		if err := e.selectKeys(s, keys[:len(keys)/2], each, read); err != nil {
 			return err
@@ -94,11 +100,16 @@ func (e Evaluator) selectKeys(s Selection, keys [][]any, each Each, read func(Se
 	}
 	if failed {
 		rows, err = e.selectParts(s, read)
+		if err != nil {
+			return err
+		}
 	}
-	for i := 0; err == nil && i < len(rows); i++ {
-		err = each(rows[i])
+	for _, row := range rows {
+		if err := each(row); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // selectParts reads one row's columns, and then each expression and test by itself.
@@ -106,15 +117,19 @@ func (e Evaluator) selectParts(s Selection, read func(Selection, Each) error) ([
 	part := Selection{Table: s.Table, Columns: s.Columns, By: s.By, Values: s.Values}
 	readPart := func(each Each) error { return read(part, each) }
 	rows, _, err := e.try(readPart)
-	if len(rows) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	if len(rows) == 0 {
+		return nil, nil
 	}
 	row := rows[0]
 	for i, sql := range slices.Concat(s.Expressions, s.Tests) {
 		var result any
 		part.Expressions, part.Tests = []string{sql}, nil
 		if i >= len(s.Expressions) {
-			part.Expressions, part.Tests, result = nil, []string{sql}, int64(0)
+			part.Expressions, part.Tests = nil, []string{sql}
+			result = int64(0)
 		}
 		rows, _, err := e.try(readPart)
 		if err != nil {
@@ -176,7 +191,8 @@ func (e Evaluator) test(c Captured, values []any, test string) (int64, error) {
 	args := map[string]any{}
 	var columns []string
 	for i, index := range c.Columns {
-		column, name := &c.Table.Columns[index], fmt.Sprint("v", i)
+		column := &c.Table.Columns[index]
+		name := fmt.Sprint("v", i)
 		args[name] = values[i]
 		columns = append(columns, e.Typed(column, values[i], ":"+name)+" AS "+quote(column.Name))
 	}

@@ -9,7 +9,7 @@ import (
 type Former interface {
 	// TypeOf returns the type of a column that Describe or Inspect gave.
 	TypeOf(c *schema.Column) (form.Type, error)
-	// RunIn is Run with arguments and results in the given forms, of which each family has one at most.
+	// RunIn is that of Tx.
 	RunIn(forms []form.Form, sql string, args map[string]any, each Each) ([]string, error)
 }
 

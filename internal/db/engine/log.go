@@ -29,12 +29,13 @@ type Log interface {
 
 // Deletes is what a transaction can learn of deleted rows.
 type Deletes interface {
-	// WithDeletes returns those of the tables whose logs have a Delete. It is asked
+	// WithDeletes returns the given tables whose logs have a Delete. It is asked
 	// for every group of changes, so its cost must not grow with the logs.
 	WithDeletes(tables []txfile.TableID) ([]txfile.TableID, error)
-	// PutBack compares the rows that now have the keys c.Keys with what the log's
-	// Deletes of those keys took away, and gives the columns that differ from any of
-	// them: omitted ones too, but not generated ones. A column whose old value is not
+	// PutBack compares the rows that now have the keys c.Keys with the old rows
+	// in the log's Deletes of those keys, and gives the columns that differ from any old row:
+	// omitted columns too, but not generated columns.
+	// A column whose old value is not
 	// known differs. A key with no row, or with no Delete, is not given.
 	PutBack(c Captured, each func(key []any, differ Columns) error) error
 	// WatchDeletes starts to note the rows that this transaction's writes delete. It
@@ -54,7 +55,7 @@ type DeleteWatch interface {
 
 // DeferredWatch is a DeleteWatch of an engine whose triggers can wait for the commit.
 type DeferredWatch interface {
-	// RunDeferred runs those that wait, so that Unforeseen sees what they delete. Their
+	// RunDeferred runs the triggers that wait, so that Unforeseen sees what they delete. Their
 	// *Refusal comes from either call.
 	RunDeferred() error
 }
@@ -67,7 +68,7 @@ type Deleted struct {
 	// among them. The table may have any of those keys again, or still.
 	Entries []Entry
 	// Count is, for any other table, how many more rows it lost than were foreseen,
-	// less those that it gained. It is 0 where those make up for the loss.
+	// less the rows that it gained. It is 0 where the gains make up for the loss.
 	Count int
 }
 

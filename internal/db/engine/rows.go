@@ -10,8 +10,8 @@ type Rows interface {
 	// Select gives each chosen row once, in no order.
 	Select(s Selection, each Each) error
 	// Write makes the changes in order, as if by a statement each. It returns
-	// ErrMissed if one of them did not change exactly one row, or a *Refusal.
-	// Which one failed is known only if there was just one.
+	// ErrNoRowChanged if one of them did not change exactly one row, or a *Refusal.
+	// Which write failed is known only if there was just one.
 	Write(writes []Write) error
 	// Highest returns the highest integer key of t in [from, to), if any.
 	Highest(t *schema.Table, from, to int64) (key int64, found bool, err error)
@@ -28,22 +28,22 @@ type Rows interface {
 // Selection chooses rows and columns of one table.
 type Selection struct {
 	Table *schema.Table
-	// A row holds these Columns, then the Expressions, then 1 or 0 for each of
-	// the Tests. The last two are the user's SQL over the row, in which the
-	// table goes by its Name. A test that gives NULL is 0.
-	Columns     []int
+	// Columns come first in each row of the result.
+	Columns []int
+	// Expressions come next. They are the user's SQL over the row, in which the table goes by its Name.
 	Expressions []string
-	Tests       []string
-	// By lists columns, and Values distinct tuples for them: a row is chosen if
-	// it matches one. NULL matches NULL. With no By, every row is chosen. A
-	// value that the column cannot hold matches nothing.
-	By     []int
+	// Tests are SQL of the same kind, and come last, each as 1 or 0. A test that gives NULL is 0.
+	Tests []string
+	// By lists the columns that choose rows. With none, every row is chosen.
+	By []int
+	// Values has distinct tuples for By: a row is chosen if it matches any. NULL matches NULL.
+	// A value that the column cannot hold matches nothing.
 	Values [][]any
-	// Collations, if given, has for each of By the one to compare under.
+	// Collations, if given, has for each column of By the collation to compare under.
 	Collations []string
 	// Lock keeps other writers from the rows until the transaction ends.
 	Lock bool
-	// KeepKeys, beside Lock, still lets them add rows that refer to these.
+	// KeepKeys, beside Lock, still lets other writers add rows that refer to the locked rows.
 	KeepKeys bool
 }
 
@@ -59,7 +59,7 @@ type Write struct {
 	// Expect, if given, has what an Update must find in Columns. The row was
 	// locked when they were read, but a trigger may have changed it since.
 	Expect []any
-	// AsIs is set on the Insert of a row that the hub has had. In any other, NULL stands
+	// AsIs is set on the Insert of a row that the hub has had. In any other Insert, NULL stands
 	// for a default that nodes lack.
 	AsIs bool
 }

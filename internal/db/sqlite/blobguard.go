@@ -21,17 +21,17 @@ func BlobGuard(name string, t *schema.Table, sent func(column int) bool) string 
 		return ""
 	}
 	var guarded []string
-	spares := false
+	hasUnsentBlobs := false
 	for i, c := range t.Columns {
 		switch {
 		case c.Expression != "":
 		case sent(i) || slices.Contains(t.Key, i):
 			guarded = append(guarded, Quote(c.Name))
 		case c.Affinity == value.None:
-			spares = true
+			hasUnsentBlobs = true
 		}
 	}
-	if !spares {
+	if !hasUnsentBlobs {
 		guarded = []string{"0"}
 	}
 	return "CREATE INDEX " + name + " ON " + Quote(t.Name) + " (" + strings.Join(guarded, ", ") + ") WHERE 0"

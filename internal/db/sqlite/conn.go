@@ -1,5 +1,9 @@
 // Package sqlite is all the SQLite that hub and node share: connections,
 // schemas, and reading and writing rows.
+//
+// Start at Conn, in this file. describe.go reads a schema and ddl.go writes one; rows.go and
+// run.go read and write rows; trigger.go has the parts from which packages hubdb and nodedb
+// make their capture triggers.
 package sqlite
 
 import (
@@ -44,7 +48,7 @@ type Conn struct {
 const maxIdle = 2000
 
 // Open connects to a database that must exist, with durable commits, foreign
-// keys off, and a minute's patience for other writers. extend may be nil.
+// keys off, and a wait of up to a minute for other writers. extend may be nil.
 func Open(path string, extend Extend) (*Conn, error) {
 	info, err := os.Stat(path)
 	switch {
@@ -58,7 +62,8 @@ func Open(path string, extend Extend) (*Conn, error) {
 	c, err := connect(DSN(path)+"&_sync=FULL&_mutex=no", extend)
 	if failure, ok := errors.AsType[sqlite3.Error](err); ok && failure.Code == sqlite3.ErrNotADB {
 		return nil, fmt.Errorf("open %s: %w; name a SQLite file, or if this was one, restore it from a backup", path, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	return c, nil
@@ -76,12 +81,15 @@ func DSN(path string) string {
 	return "file://" + (&url.URL{Path: path}).EscapedPath() + "?mode=rw&_busy_timeout=60000"
 }
 
-// Driver returns the one whose connections have the functions of common builds of
+// Driver returns a driver whose connections have the functions of common builds of
 // SQLite, and then what extend registers. extend may be nil.
 func Driver(extend Extend) *sqlite3.SQLiteDriver {
 	return &sqlite3.SQLiteDriver{ConnectHook: func(conn *sqlite3.SQLiteConn) error {
-		if err := addFunctions(conn); err != nil || extend == nil {
+		if err := addFunctions(conn); err != nil {
 			return err
+		}
+		if extend == nil {
+			return nil
 		}
 		return extend(conn)
 	}}
@@ -161,9 +169,11 @@ func (c *Conn) queryColumns(sql string, each engine.Each, args ...any) ([]string
 	names := rows.Columns()
 	read := make([]driver.Value, len(names))
 	for {
-		if err := rows.Next(read); errors.Is(err, io.EOF) {
+		err := rows.Next(read)
+		if errors.Is(err, io.EOF) {
 			return names, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, c.limit.classify(err)
 		}
 		if each == nil {
@@ -200,11 +210,14 @@ func (c *Conn) Row(sql string, args ...any) (found []any, err error) {
 // Int returns the one integer that a query gives, or 0 for NULL or no row.
 func (c *Conn) Int(sql string, args ...any) (int64, error) {
 	row, err := c.Row(sql, args...)
-	if row == nil {
+	if err != nil {
 		return 0, err
 	}
+	if row == nil {
+		return 0, nil
+	}
 	n, _ := row[0].(int64)
-	return n, err
+	return n, nil
 }
 
 // Transact runs work in a write transaction. point names its commit to package fault.
@@ -247,7 +260,7 @@ func (c *Conn) Release() error {
 }
 
 // Undo takes back the work of the innermost savepoint, and ends it. It returns
-// engine.ErrEnded if SQLite has rolled back the whole transaction.
+// engine.ErrRolledBack if SQLite has rolled back the whole transaction.
 func (c *Conn) Undo() error {
 	if c.raw.AutoCommit() {
 		return engine.ErrEnded
@@ -258,8 +271,8 @@ func (c *Conn) Undo() error {
 	return c.Release()
 }
 
-// statement refuses what the driver lets pass: further statements, which it
-// would ignore, and missing arguments, which it would take for NULL.
+// statement returns a compiled statement. It refuses what the driver lets pass: further
+// statements, which it would ignore, and missing arguments, which it would take for NULL.
 func (c *Conn) statement(sql string, args int) (*sqlite3.SQLiteStmt, error) {
 	stmt := c.idle[sql]
 	if stmt == nil {
@@ -354,7 +367,7 @@ func (c *Conn) bind(args []any) []driver.NamedValue {
 	return c.args
 }
 
-// classify sorts SQLite's errors into refusals of the data, passing troubles, and the rest.
+// classify sorts SQLite's errors into refusals of the data, transient failures, and the rest.
 func classify(err error) error {
 	var failure sqlite3.Error
 	if err == nil || !errors.As(err, &failure) {

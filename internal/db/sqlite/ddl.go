@@ -21,6 +21,20 @@ func CreateTable(t *schema.Table) string {
 	if inline == "" && len(t.Key) > 0 && !t.KeyUndeclared {
 		parts = append(parts, "PRIMARY KEY "+nameList(t.Names(t.Key)))
 	}
+	parts = append(parts, tableConstraints(t)...)
+	var options []string
+	if t.WithoutRowID && !t.KeyUndeclared {
+		options = append(options, "WITHOUT ROWID")
+	}
+	if t.Strict {
+		options = append(options, "STRICT")
+	}
+	body := " (\n  " + strings.Join(parts, ",\n  ") + "\n)"
+	return "CREATE TABLE " + Quote(t.Name) + body + clause(" ", strings.Join(options, ", "))
+}
+
+// tableConstraints returns the UNIQUE, CHECK and FOREIGN KEY constraints of t.
+func tableConstraints(t *schema.Table) (parts []string) {
 	for _, index := range t.Indexes {
 		if index.Name == "" {
 			parts = append(parts, "UNIQUE "+termList(t, index.Terms)+clause(" ON CONFLICT ", index.OnConflict))
@@ -38,14 +52,7 @@ func CreateTable(t *schema.Table) string {
 			parts = append(parts, "FOREIGN KEY "+nameList(t.Names(r.Columns))+" "+referenceClause(r))
 		}
 	}
-	var options []string
-	if t.WithoutRowID && !t.KeyUndeclared {
-		options = append(options, "WITHOUT ROWID")
-	}
-	if t.Strict {
-		options = append(options, "STRICT")
-	}
-	return "CREATE TABLE " + Quote(t.Name) + " (\n  " + strings.Join(parts, ",\n  ") + "\n)" + clause(" ", strings.Join(options, ", "))
+	return parts
 }
 
 // inlineKey returns the key's constraint where it must stand in the column's definition.
@@ -100,7 +107,8 @@ func referenceClause(r schema.Reference) string {
 func CreateIndexes(t *schema.Table) []string {
 	var statements []string
 	if t.KeyUndeclared {
-		statements = append(statements, fmt.Sprintf("CREATE UNIQUE INDEX satchel_key_%d ON %s %s", t.ID, Quote(t.Name), nameList(t.Names(t.Key))))
+		create := fmt.Sprintf("CREATE UNIQUE INDEX satchel_key_%d ON %s ", t.ID, Quote(t.Name))
+		statements = append(statements, create+nameList(t.Names(t.Key)))
 	}
 	for _, index := range t.Indexes {
 		if index.Name == "" {
@@ -110,7 +118,8 @@ func CreateIndexes(t *schema.Table) []string {
 		if index.Unique {
 			create = "CREATE UNIQUE INDEX "
 		}
-		statements = append(statements, create+Quote(index.Name)+" ON "+Quote(t.Name)+" "+termList(t, index.Terms)+clause(" WHERE ", index.Where))
+		create += Quote(index.Name) + " ON " + Quote(t.Name) + " "
+		statements = append(statements, create+termList(t, index.Terms)+clause(" WHERE ", index.Where))
 	}
 	return statements
 }
@@ -120,9 +129,10 @@ func termList(t *schema.Table, terms []schema.Term) string {
 	for i, term := range terms {
 		parts[i] = Quote(term.Column)
 		implied := ""
+		c := t.Column(term.Column)
 		if term.Expression != "" {
 			parts[i] = bracket(term.Expression)
-		} else if c := t.Column(term.Column); c >= 0 {
+		} else if c >= 0 {
 			implied = t.Columns[c].Collation
 		}
 		if term.Collation != implied {

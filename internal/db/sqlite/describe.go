@@ -58,7 +58,7 @@ type relation struct {
 	shadow bool
 }
 
-// shadowSuffixes are those of FTS and R*Tree. SQLite itself knows them only
+// shadowSuffixes end the names of the tables of FTS and R*Tree. SQLite itself knows them only
 // for the modules that it was built with.
 var shadowSuffixes = []string{
 	"config", "content", "data", "docsize", "idx", "node", "parent", "rowid", "segdir", "segments", "stat",
@@ -74,7 +74,8 @@ func (c *Conn) tablesAndViews() ([]relation, error) {
 	virtual := map[string]bool{}
 	for i, row := range rows {
 		r := relation{name: row[0].(string), sql: row[1].(string), view: row[2] == int64(1), virtual: row[3] == int64(1)}
-		relations[i], virtual[value.Fold(r.name)] = r, r.virtual
+		relations[i] = r
+		virtual[value.Fold(r.name)] = r.virtual
 	}
 	for i, r := range relations {
 		name := value.Fold(r.name)
@@ -89,9 +90,13 @@ func (c *Conn) tablesAndViews() ([]relation, error) {
 // there is none of that name. A column's ID is its index. A column of the key
 // has the collation that the key compares it under.
 func (c *Conn) DescribeTable(name string) (*schema.Table, error) {
-	row, err := c.Row("SELECT name, sql, rootpage FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE", name)
-	if row == nil {
+	const query = "SELECT name, sql, rootpage FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE"
+	row, err := c.Row(query, name)
+	if err != nil {
 		return nil, err
+	}
+	if row == nil {
+		return nil, nil
 	}
 	t := &schema.Table{Name: row[0].(string)}
 	if row[2] == int64(0) {
@@ -99,9 +104,12 @@ func (c *Conn) DescribeTable(name string) (*schema.Table, error) {
 		return t, nil
 	}
 	text := parseTable(row[1].(string))
-	t.Checks, t.Generator, t.OnConflict = text.checks, text.autoincrement, text.onConflict
+	t.Checks = text.checks
+	t.Generator = text.autoincrement
+	t.OnConflict = text.onConflict
 	t.WithoutRowID, t.Strict = text.withoutRowID, text.strict
-	for _, describe := range []func(*schema.Table, *tableText) error{c.describeColumns, c.describeIndexes, c.describeReferences} {
+	parts := []func(*schema.Table, *tableText) error{c.describeColumns, c.describeIndexes, c.describeReferences}
+	for _, describe := range parts {
 		if err := describe(t, text); err != nil {
 			return nil, fmt.Errorf("read the definition of %s: %w", t.Name, err)
 		}
@@ -168,7 +176,8 @@ func (c *Conn) describeIndexes(t *schema.Table, text *tableText) error {
 func (c *Conn) describeIndex(name, sql string) (schema.Index, error) {
 	terms, where := parseIndex(sql)
 	index := schema.Index{Name: name, Where: where}
-	err := c.Query(`SELECT name, coll, "desc" FROM pragma_index_xinfo(?, 'main') WHERE key ORDER BY seqno`, func(row []any) error {
+	const query = `SELECT name, coll, "desc" FROM pragma_index_xinfo(?, 'main') WHERE key ORDER BY seqno`
+	err := c.Query(query, func(row []any) error {
 		term := schema.Term{Collation: collationName(row[1].(string)), Descending: row[2] != int64(0)}
 		if column, ok := row[0].(string); ok {
 			term.Column = column
@@ -200,7 +209,8 @@ func (c *Conn) describeReferences(t *schema.Table, text *tableText) error {
 			})
 		}
 		r := &t.References[len(t.References)-1]
-		r.Columns, r.To = append(r.Columns, t.Column(row[2].(string))), append(r.To, row[3].(string))
+		r.Columns = append(r.Columns, t.Column(row[2].(string)))
+		r.To = append(r.To, row[3].(string))
 	}
 	// A foreign key to the key of a table that has none refers to nothing.
 	t.References = slices.DeleteFunc(t.References, func(r schema.Reference) bool { return slices.Contains(r.To, "") })

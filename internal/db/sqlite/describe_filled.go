@@ -26,7 +26,7 @@ func (c *Conn) describeFilled(db *schema.Database) error {
 }
 
 // replacesRow reports whether a trigger writes to its own table and skips the insert or
-// update that set it off. Since it cannot change NEW, that is how it mends a row before
+// update that set it off. Since it cannot change NEW, that is how it corrects a row before
 // the constraints are checked.
 func replacesRow(sql, table string) bool {
 	tokens := sqltext.Solid(sqltext.SQLite.Tokens(sql))

@@ -21,6 +21,7 @@ type atom struct {
 	spaced bool
 }
 
+// phrase is SQL text, with its parentheses nested.
 type phrase []atom
 
 func parsePhrase(sql string) phrase {
@@ -32,7 +33,8 @@ func parsePhrase(sql string) phrase {
 		case t.Kind == sqltext.Space:
 		case t.Is(")") && top > 0:
 			outer := stack[top-1]
-			outer[len(outer)-1].inside, stack = stack[top], stack[:top]
+			outer[len(outer)-1].inside = stack[top]
+			stack = stack[:top]
 		default:
 			stack[top] = append(stack[top], atom{Token: t, spaced: spaced})
 			if t.Is("(") {
@@ -84,7 +86,7 @@ func (p phrase) String() string {
 type tableText struct {
 	columns []schema.Column
 	checks  []schema.Check
-	// deferred has the foreign keys that are, by their order in the statement.
+	// deferred has the deferred foreign keys, by their order in the statement.
 	deferred    map[int]bool
 	foreignKeys int
 	// uniques has the UNIQUE constraints with an ON CONFLICT clause.
@@ -111,8 +113,8 @@ func parseTable(sql string) *tableText {
 	return t
 }
 
-// constraints reads those of a column, or those of the table. The words that it
-// looks for are reserved, so none can be a bare name.
+// constraints reads the constraints of a column, or of the table. The words that
+// it looks for are reserved, so none can be a bare name.
 func (t *tableText) constraints(p phrase, column *schema.Column) {
 	for i, a := range p {
 		previous, next := p.at(i-1), p.at(i+1)
@@ -123,16 +125,6 @@ func (t *tableText) constraints(p phrase, column *schema.Column) {
 				check.Name = previous.Name()
 			}
 			t.checks = append(t.checks, check)
-		case a.Is("COLLATE"):
-			column.Collation = collationName(next.Name())
-		case a.Is("DEFAULT") && !previous.Is("SET") && !next.Is("NULL"):
-			end := i + 2
-			if next.Is("+", "-") {
-				end++
-			}
-			column.Default = p[i+1 : min(end, len(p))].String()
-		case a.Is("AS"):
-			column.Generated, column.Expression, column.Stored = true, next.inside.String(), p.at(i+2).Is("STORED")
 		case a.Is("AUTOINCREMENT"), previous.Is("KEY") && a.inside.index("AUTOINCREMENT") >= 0:
 			t.autoincrement = true
 		case a.Is("REFERENCES"):
@@ -141,7 +133,28 @@ func (t *tableText) constraints(p phrase, column *schema.Column) {
 			t.deferred[t.foreignKeys-1] = !previous.Is("NOT") && next.Is("INITIALLY") && p.at(i+2).Is("DEFERRED")
 		case a.Is("ON") && next.Is("CONFLICT"):
 			t.conflictClause(p[:i], strings.ToUpper(p.at(i+2).Text), column)
+		default:
+			readColumnClause(p, i, column)
 		}
+	}
+}
+
+// readColumnClause reads the collation, default or expression of a column, if one starts at the atom i.
+func readColumnClause(p phrase, i int, column *schema.Column) {
+	previous, a, next := p.at(i-1), p[i], p.at(i+1)
+	switch {
+	case a.Is("COLLATE"):
+		column.Collation = collationName(next.Name())
+	case a.Is("DEFAULT") && !previous.Is("SET") && !next.Is("NULL"):
+		end := i + 2
+		if next.Is("+", "-") {
+			end++
+		}
+		column.Default = p[i+1 : min(end, len(p))].String()
+	case a.Is("AS"):
+		column.Generated = true
+		column.Expression = next.inside.String()
+		column.Stored = p.at(i + 2).Is("STORED")
 	}
 }
 
@@ -166,8 +179,9 @@ func (t *tableText) conflictClause(p phrase, clause string, column *schema.Colum
 
 // uniqueClause returns the ON CONFLICT clause of the UNIQUE constraint on terms.
 func (t *tableText) uniqueClause(terms []schema.Term) string {
+	sameColumn := func(a, b schema.Term) bool { return value.Fold(a.Column) == value.Fold(b.Column) }
 	for _, unique := range t.uniques {
-		if slices.EqualFunc(unique.Terms, terms, func(a, b schema.Term) bool { return value.Fold(a.Column) == value.Fold(b.Column) }) {
+		if slices.EqualFunc(unique.Terms, terms, sameColumn) {
 			return unique.OnConflict
 		}
 	}
@@ -185,7 +199,9 @@ func parseIndex(sql string) (terms []phrase, where string) {
 
 // termExpression returns a term of an index without its order and collation.
 func termExpression(term phrase, collation string) string {
-	if term.at(len(term)-1).Is("ASC", "DESC") && (term.at(len(term)-2).Kind != sqltext.Symbol || term.at(len(term)-2).Is("(")) {
+	last, before := term.at(len(term)-1), term.at(len(term)-2)
+	followsOperator := before.Kind == sqltext.Symbol && !before.Is("(")
+	if last.Is("ASC", "DESC") && !followsOperator {
 		term = term[:len(term)-1]
 	}
 	if collation != "" && term.at(len(term)-2).Is("COLLATE") {

@@ -6,7 +6,7 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// Marks returns those of the database.
+// Marks returns the database's user_version and application_id.
 func (c *Conn) Marks() (marks schema.Marks, err error) {
 	marks.UserVersion, err = c.Int("PRAGMA main.user_version")
 	if err != nil {

@@ -9,8 +9,11 @@ import "github.com/satchel/satchel/internal/system/disk"
 // It returns "" for a local disk.
 func (c *Conn) BarsWAL() (string, error) {
 	row, err := c.Row("PRAGMA journal_mode")
-	if err != nil || row[0] == "wal" {
+	if err != nil {
 		return "", err
+	}
+	if row[0] == "wal" {
+		return "", nil
 	}
 	return c.network()
 }
@@ -18,8 +21,11 @@ func (c *Conn) BarsWAL() (string, error) {
 // PreferWAL turns WAL on, except on a network disk.
 func (c *Conn) PreferWAL() error {
 	network, err := c.BarsWAL()
-	if err != nil || network != "" {
+	if err != nil {
 		return err
+	}
+	if network != "" {
+		return nil
 	}
 	return c.Script("PRAGMA journal_mode = WAL")
 }
@@ -27,8 +33,11 @@ func (c *Conn) PreferWAL() error {
 // FitJournal turns WAL off on a network disk. It is for a file that was made elsewhere.
 func (c *Conn) FitJournal() error {
 	network, err := c.network()
-	if err != nil || network == "" {
+	if err != nil {
 		return err
+	}
+	if network == "" {
+		return nil
 	}
 	return c.Script("PRAGMA journal_mode = DELETE")
 }

@@ -14,8 +14,8 @@ import (
 
 // A database may use functions, collations and modules that only its application has.
 
-// describeLacks finds what of t cannot be read or written for want of one. It compiles
-// statements that need all that the table's columns, checks, indexes and triggers do.
+// describeLacks finds what of t cannot be read or written for want of any of them.
+// It compiles statements that need all that the table's columns, checks, indexes and triggers do.
 func (c *Conn) describeLacks(t *schema.Table) {
 	table := "main." + Quote(t.Name)
 	var set []string
@@ -63,7 +63,7 @@ func (c *Conn) tryCollation(collation string) error {
 }
 
 // WithRemedy adds the remedy to an error that comes of a missing function, collation or module.
-// It adds none where a query within the failed one has.
+// It adds nothing to an error that already has the remedy.
 func WithRemedy(err error) error {
 	failure, ok := errors.AsType[sqlite3.Error](err)
 	if !ok || strings.Contains(err.Error(), lackOf(failure)) {

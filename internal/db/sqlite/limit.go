@@ -16,9 +16,9 @@ type limit struct {
 }
 
 // Limit has statements interrupted when ctx ends, or with a Refusal once they have run for
-// longest, until lift is called. That rolls back a transaction in which one was writing.
+// longest, until remove is called. That rolls back a transaction in which the statement was writing.
 // Each statement, and each row of a result, then costs a goroutine.
-func (c *Conn) Limit(ctx context.Context, longest time.Duration) (lift func()) {
+func (c *Conn) Limit(ctx context.Context, longest time.Duration) (remove func()) {
 	before := c.limit
 	c.limit = limit{ctx, longest}
 	return func() { c.limit = before }
@@ -32,7 +32,7 @@ func (l limit) start() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(l.ctx, l.longest)
 }
 
-// classify is the function of that name, for the error of such a statement.
+// classify makes a Refusal of a statement that ran too long, and sorts other errors as usual.
 func (l limit) classify(err error) error {
 	if l.ctx != nil && l.ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
 		return &engine.Refusal{Detail: fmt.Sprintf("a statement was stopped after %v, with its triggers", l.longest)}

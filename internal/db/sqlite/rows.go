@@ -17,7 +17,7 @@ import (
 type shapes struct {
 	sql   map[*schema.Table]map[string]string
 	count int
-	// key describes the shape in hand.
+	// key describes the statement that is being looked up.
 	key []byte
 }
 
@@ -48,7 +48,7 @@ func (s *shapes) texts(list []string) {
 	}
 }
 
-// get returns the SQL of the shape in hand, from build if it is new.
+// get returns the SQL that the key describes, from build if it is new.
 func (s *shapes) get(t *schema.Table, build func() string) string {
 	if sql, ok := s.sql[t][string(s.key)]; ok {
 		return sql
@@ -65,7 +65,7 @@ func (s *shapes) get(t *schema.Table, build func() string) string {
 	return sql
 }
 
-// Write is that of engine.Rows.
+// Write makes the changes, under the contract of engine.Rows.Write.
 func (c *Conn) Write(writes []engine.Write) error {
 	for i := range writes {
 		if err := c.writeRow(&writes[i]); err != nil {
@@ -122,7 +122,8 @@ func checkWrite(w *engine.Write) error {
 	case w.Op == txfile.Insert && t.RowID:
 		// SQLite would make up a key.
 		if i := slices.Index(w.Columns, t.Key[0]); i < 0 || w.Values[i] == nil {
-			return &engine.Refusal{Cause: engine.NotNull, Detail: "NOT NULL constraint failed: " + t.Name + "." + t.Columns[t.Key[0]].Name}
+			detail := "NOT NULL constraint failed: " + t.Name + "." + t.Columns[t.Key[0]].Name
+			return &engine.Refusal{Cause: engine.NotNull, Detail: detail}
 		}
 	}
 	return nil
@@ -140,12 +141,14 @@ func writeSQL(w *engine.Write, nullKey bool) string {
 	}
 	var set, tests []string
 	for i, column := range t.Key {
-		tests = append(tests, fmt.Sprintf("%s.%s IS ?%d%s", table, Quote(t.Columns[column].Name), len(names)+i+1, Collate(t.Columns[column].Collation)))
+		c := &t.Columns[column]
+		tests = append(tests, fmt.Sprintf("%s.%s IS ?%d%s", table, Quote(c.Name), len(names)+i+1, Collate(c.Collation)))
 	}
 	for i, name := range names {
 		set = append(set, fmt.Sprintf("%s = ?%d", name, i+1))
 		if len(w.Expect) > 0 {
-			tests = append(tests, fmt.Sprintf("(+%[1]s IS ?%[2]d COLLATE BINARY AND typeof(%[1]s) = typeof(?%[2]d))", name, len(names)+len(t.Key)+i+1))
+			const isExactly = "(+%[1]s IS ?%[2]d COLLATE BINARY AND typeof(%[1]s) = typeof(?%[2]d))"
+			tests = append(tests, fmt.Sprintf(isExactly, name, len(names)+len(t.Key)+i+1))
 		}
 	}
 	where := " WHERE " + Balanced(tests, "AND")
@@ -176,15 +179,20 @@ func insertInto(t *schema.Table, columns []int) string {
 	return "INSERT " + abort(t) + "INTO " + Quote(t.Name) + " (" + strings.Join(quotedColumns(t, columns), ", ") + ")"
 }
 
-// Highest is that of engine.Rows.
+// Highest returns the highest integer key of t in [from, to), if any.
 func (c *Conn) Highest(t *schema.Table, from, to int64) (int64, bool, error) {
 	if len(t.Key) != 1 && t.Serial == 0 {
 		return 0, false, fmt.Errorf("the key of %s is not one column", t.Name)
 	}
-	row, err := c.Row(fmt.Sprintf("SELECT %[1]s FROM %[2]s WHERE %[1]s >= ? AND %[1]s < ? AND typeof(%[1]s) = 'integer' ORDER BY 1 DESC LIMIT 1",
-		Quote(t.Name)+"."+Quote(t.SerialColumn().Name), Quote(t.Name)), from, to)
-	if row == nil {
+	const query = "SELECT %[1]s FROM %[2]s WHERE %[1]s >= ? AND %[1]s < ? AND typeof(%[1]s) = 'integer' " +
+		"ORDER BY 1 DESC LIMIT 1"
+	column := Quote(t.Name) + "." + Quote(t.SerialColumn().Name)
+	row, err := c.Row(fmt.Sprintf(query, column, Quote(t.Name)), from, to)
+	if err != nil {
 		return 0, false, err
+	}
+	if row == nil {
+		return 0, false, nil
 	}
 	return row[0].(int64), true, nil
 }
@@ -207,5 +215,5 @@ func quotedColumns(t *schema.Table, columns []int) []string {
 	return names
 }
 
-// marks lists n of mark.
+// marks returns n copies of mark, with commas between.
 func marks(mark string, n int) string { return strings.TrimPrefix(strings.Repeat(","+mark, n), ",") }

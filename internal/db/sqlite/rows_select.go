@@ -18,13 +18,14 @@ const (
 	maxParameters = 32766
 )
 
-// Select is that of engine.Rows. It ignores Lock, since SQLite has one writer.
+// Select gives rows as engine.Rows.Select does. It ignores Lock, since SQLite has one writer.
 // With Collations it compares as a foreign key does: in a column without
 // affinity, a number and its text find each other.
 func (c *Conn) Select(s engine.Selection, each engine.Each) error {
 	if len(s.Columns)+len(s.Expressions)+len(s.Tests) == 0 {
 		inner := each
-		s.Expressions, each = []string{"0"}, func(row []any) error { return inner(row[:0]) }
+		s.Expressions = []string{"0"}
+		each = func(row []any) error { return inner(row[:0]) }
 	}
 	if len(s.By) == 0 {
 		return c.selectSome(&s, [][]any{nil}, 1, each)
@@ -71,7 +72,8 @@ func withSpellings(s *engine.Selection, at int) (tuples [][]any) {
 			parts[i] = value.Kind{Affinity: s.Table.Columns[s.By[i]].Affinity, Collation: s.Collations[i]}.Key(v)
 		}
 		if key := value.Join(parts); !seen[key] {
-			seen[key], tuples = true, append(tuples, tuple)
+			seen[key] = true
+			tuples = append(tuples, tuple)
 		}
 	}
 	for _, tuple := range s.Values {
@@ -98,7 +100,8 @@ func groupByNulls(tuples [][]any) (groups [][][]any) {
 			return slices.EqualFunc(group[0], tuple, func(a, b any) bool { return (a == nil) == (b == nil) })
 		})
 		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
+			i = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[i] = append(groups[i], tuple)
 	}
@@ -193,7 +196,8 @@ func (c *Conn) selectSQL(s *engine.Selection, sample []any, size int) string {
 		if size == 1 {
 			tests = append(tests, name+" = ?"+collate)
 		} else {
-			columns, listed = append(columns, name), append(listed, fmt.Sprintf("column%d%s", len(listed)+1, collate))
+			columns = append(columns, name)
+			listed = append(listed, fmt.Sprintf("column%d%s", len(listed)+1, collate))
 		}
 	}
 	if len(columns) == 1 {
@@ -209,7 +213,7 @@ func (c *Conn) selectSQL(s *engine.Selection, sample []any, size int) string {
 	return sql
 }
 
-// selectCollation returns the one that compares a column of s.By. Outside the key, a column
+// selectCollation returns the collation for a column of s.By. Outside the key, a column
 // whose collation only the application has is compared letter for letter, as rules do anyway.
 func (c *Conn) selectCollation(s *engine.Selection, at int) string {
 	own := s.Table.Columns[s.By[at]].Collation

@@ -18,7 +18,7 @@ type userStatement struct {
 	names []string
 }
 
-// Run is that of engine.Tx. Names of parameters ignore ASCII case.
+// Run runs the user's statements as engine.Tx.Run does. Names of parameters ignore ASCII case.
 func (c *Conn) Run(sql string, args map[string]any, each engine.Each) (columns []string, err error) {
 	statements, err := c.userScript(sql)
 	if err != nil {
@@ -82,11 +82,16 @@ func (c *Conn) userScript(sql string) ([]userStatement, error) {
 	return statements, nil
 }
 
+// forbiddenStatements cannot run inside a transaction of Satchel's. EXPLAIN is among them
+// because a pragma acts as it is compiled.
+var forbiddenStatements = []string{
+	"BEGIN", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE", "ATTACH", "DETACH", "PRAGMA", "VACUUM", "EXPLAIN",
+}
+
 func numberParameters(sql string) (userStatement, error) {
 	var s userStatement
 	tokens := sqltext.SQLite.Tokens(sql)
-	// EXPLAIN is here because a pragma acts as it is compiled.
-	if tokens[0].Is("BEGIN", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE", "ATTACH", "DETACH", "PRAGMA", "VACUUM", "EXPLAIN") {
+	if tokens[0].Is(forbiddenStatements...) {
 		return s, fmt.Errorf("%s cannot be used here, inside a transaction of Satchel's; take it out", strings.ToUpper(tokens[0].Text))
 	}
 	for i, t := range tokens {
@@ -98,7 +103,8 @@ func numberParameters(sql string) (userStatement, error) {
 		}
 		n := slices.Index(s.names, t.Name())
 		if n < 0 {
-			n, s.names = len(s.names), append(s.names, t.Name())
+			n = len(s.names)
+			s.names = append(s.names, t.Name())
 		}
 		tokens[i].Text = "?" + strconv.Itoa(n+1)
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Inspect is that of engine.Tx. It gives Columns for a query only, and must not
-// be called while another statement is running.
+// Inspect compiles a statement as engine.Tx.Inspect does. It gives Columns for a query only,
+// and must not be called while another statement is running.
 func (c *Conn) Inspect(sql string) (engine.Statement, error) {
 	var s engine.Statement
 	statements := sqltext.SQLite.Statements(sql)
@@ -94,26 +94,39 @@ func (c *Conn) uses(sql string) (usage, error) {
 	}
 	for name := range functions {
 		const deterministic = 0x800
-		n, err := c.Int("SELECT count(*) FROM pragma_function_list WHERE name = ? COLLATE NOCASE AND type = 's' AND NOT flags & ?", name, deterministic)
+		const query = "SELECT count(*) FROM pragma_function_list " +
+			"WHERE name = ? COLLATE NOCASE AND type = 's' AND NOT flags & ?"
+		n, err := c.Int(query, name, deterministic)
 		if err != nil {
 			return u, err
 		}
 		u.impure = u.impure || n > 0
 	}
-	// The authorizer hears nothing of a table that is only joined with USING.
+	return u, c.addOpenedTables(sql, u.tables)
+}
+
+// addOpenedTables adds the folded names of the tables that a statement's program opens.
+// The authorizer is not told of a table that is only joined with USING.
+func (c *Conn) addOpenedTables(sql string, tables map[string]bool) error {
 	program, err := c.explain(sql)
 	if err != nil {
-		return u, err
+		return err
+	}
+	add := func(row []any) error {
+		tables[value.Fold(row[0].(string))] = true
+		return nil
 	}
 	for _, step := range program {
-		if opcode, page, database := step[1], step[3], step[4]; (opcode == "OpenRead" || opcode == "ReopenIdx") && database == int64(0) {
-			err = errors.Join(err, c.Query("SELECT tbl_name FROM sqlite_master WHERE rootpage = ?", func(row []any) error {
-				u.tables[value.Fold(row[0].(string))] = true
-				return nil
-			}, page))
+		opcode, page, database := step[1], step[3], step[4]
+		opens := opcode == "OpenRead" || opcode == "ReopenIdx"
+		if !opens || database != int64(0) {
+			continue
+		}
+		if err := c.Query("SELECT tbl_name FROM sqlite_master WHERE rootpage = ?", add, page); err != nil {
+			return err
 		}
 	}
-	return u, err
+	return nil
 }
 
 // namesVolatile reports whether sql, or a view that it names, asks for the time

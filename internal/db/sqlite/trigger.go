@@ -104,7 +104,8 @@ func clashesIn(t *schema.Table, index schema.Index) string {
 	var tests []string
 	for _, term := range index.Terms {
 		if term.Expression != "" {
-			tests = append(tests, bracket(singleQuoted(t, term.Expression))+Collate(term.Collation)+" = "+overNewRow(t, term.Expression, 0))
+			stored := bracket(singleQuoted(t, term.Expression)) + Collate(term.Collation)
+			tests = append(tests, stored+" = "+overNewRow(t, term.Expression, 0))
 			continue
 		}
 		c := &t.Columns[t.Column(term.Column)]
@@ -156,7 +157,9 @@ func Mentioned(t *schema.Table, expression string) []int {
 	var columns []int
 	tokens := sqltext.Solid(sqltext.SQLite.Tokens(expression))
 	for i, token := range tokens {
-		if token.Kind != sqltext.Word && token.Kind != sqltext.Quoted || i+1 < len(tokens) && tokens[i+1].Is("(") {
+		isName := token.Kind == sqltext.Word || token.Kind == sqltext.Quoted
+		isCall := i+1 < len(tokens) && tokens[i+1].Is("(")
+		if !isName || isCall {
 			continue
 		}
 		if c := t.Column(token.Name()); c >= 0 && !slices.Contains(columns, c) {
@@ -210,7 +213,8 @@ type Trigger struct{ Name, Table, SQL string }
 // Triggers lists the database's triggers, oldest first. Of those on one event,
 // the newest fires first.
 func (c *Conn) Triggers() (triggers []Trigger, err error) {
-	err = c.Query("SELECT name, tbl_name, sql FROM main.sqlite_master WHERE type = 'trigger' ORDER BY rowid", func(row []any) error {
+	const query = "SELECT name, tbl_name, sql FROM main.sqlite_master WHERE type = 'trigger' ORDER BY rowid"
+	err = c.Query(query, func(row []any) error {
 		triggers = append(triggers, Trigger{fmt.Sprint(row[0]), fmt.Sprint(row[1]), fmt.Sprint(row[2])})
 		return nil
 	})

@@ -64,7 +64,7 @@ func IndexName(index schema.Index) string {
 	return "UNIQUE (" + strings.Join(columns, ", ") + ")"
 }
 
-// AddTrialFunctions registers those that IndexTrial calls.
+// AddTrialFunctions registers the functions that IndexTrial calls.
 func AddTrialFunctions(conn *sqlite3.SQLiteConn) error {
 	refuse := func(message string) (bool, error) { return false, errors.New(message) }
 	if err := conn.RegisterFunc("satchel_refuse", refuse, false); err != nil {
@@ -111,7 +111,7 @@ var (
 type guard struct {
 	table   *schema.Table
 	message string
-	// needed is set once there has been such a step.
+	// needed is set once an unstable step has been rewritten.
 	needed bool
 }
 
@@ -132,6 +132,7 @@ func (g *guard) virtualColumns(columns []int) (rewritten []string) {
 	return rewritten
 }
 
+// unless returns SQL that fails if doubt holds, and otherwise gives sql.
 func (g *guard) unless(doubt, sql string) string {
 	g.needed = true
 	return fmt.Sprintf("CASE WHEN %s THEN satchel_refuse(%s) ELSE %s END", doubt, Literal(g.message), sql)
@@ -173,7 +174,7 @@ func operands(p phrase) (parts []phrase) {
 	return parts
 }
 
-// step rewrites one of operands.
+// step rewrites one of the parts that operands returns.
 func (g *guard) step(operand phrase) string {
 	if operand[0].Is("(") {
 		return "(" + g.rewrite(operand[0].inside) + ")"

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -12,13 +13,13 @@ import (
 type Version int
 
 const (
-	// Oldest is the oldest that can open a node, and write to it.
+	// Oldest is the oldest version that can open a node, and write to it.
 	Oldest Version = 26
-	// Common is the oldest that nodes are made for, unless the rules name another.
+	// Common is the oldest version that nodes are made for, unless the rules name another.
 	Common Version = 32
-	// WithGenerated is the first that has generated columns.
+	// WithGenerated is the first version that has generated columns.
 	WithGenerated Version = 31
-	// WithStrict is the first that has STRICT tables.
+	// WithStrict is the first version that has STRICT tables.
 	WithStrict Version = 37
 )
 
@@ -33,7 +34,7 @@ type Needs struct {
 	Functions Version
 }
 
-// Version returns the first that can run the SQL.
+// Version returns the first version that can run the SQL.
 func (n Needs) Version() Version { return max(n.Syntax, n.Functions) }
 
 // functionsSince has the version that brought each function after Oldest.
@@ -96,23 +97,46 @@ func callNeeds(name string, arguments phrase) Version {
 
 // syntaxAt returns the version that brought the syntax which starts at an atom.
 func syntaxAt(p phrase, i int) Version {
-	previous, a, next := p.at(i-1), p[i], p.at(i+1)
+	return cmp.Or(expressionSyntaxAt(p, i), clauseSyntaxAt(p, i), windowSyntaxAt(p, i))
+}
+
+func expressionSyntaxAt(p phrase, i int) Version {
+	a, next := p[i], p.at(i+1)
+	aggregates := a.Is("group_concat", "string_agg", "json_group_array", "json_group_object")
 	switch {
 	case a.Kind == sqltext.Number && strings.Contains(a.Text, "_"):
 		return 46
-	case a.Is("group_concat", "string_agg", "json_group_array", "json_group_object") && next.inside.index("ORDER") >= 0:
+	case aggregates && next.inside.index("ORDER") >= 0:
 		return 44
-	case a.Is("DISTINCT") && next.Is("FROM"), a.Is("RIGHT", "FULL") && next.Is("JOIN", "OUTER"):
+	case a.Is("DISTINCT") && next.Is("FROM"):
 		return 39
 	case a.Is("-") && next.Is(">") && !next.spaced:
 		return 38
+	}
+	return 0
+}
+
+func clauseSyntaxAt(p phrase, i int) Version {
+	previous, a, next := p.at(i-1), p[i], p.at(i+1)
+	switch {
+	case a.Is("RIGHT", "FULL") && next.Is("JOIN", "OUTER"):
+		return 39
 	case a.Is("STRICT") && p[0].Is("CREATE") && p.at(1).Is("TABLE") && previous.Is("(", ","):
 		return WithStrict
 	case a.Is("MATERIALIZED") && next.Is("("):
 		return 35
 	case a.Is("GENERATED") && next.Is("ALWAYS"):
 		return WithGenerated
-	case a.Is("NULLS") && next.Is("FIRST", "LAST"), a.Is("FILTER") && next.Is("(") && !p.at(i+2).Is("OVER"):
+	case a.Is("NULLS") && next.Is("FIRST", "LAST"):
+		return 30
+	}
+	return 0
+}
+
+func windowSyntaxAt(p phrase, i int) Version {
+	a, next := p[i], p.at(i+1)
+	switch {
+	case a.Is("FILTER") && next.Is("(") && !p.at(i+2).Is("OVER"):
 		return 30
 	case a.Is("GROUPS") && next.Is("BETWEEN", "UNBOUNDED", "CURRENT"),
 		a.Is("EXCLUDE") && next.Is("NO", "CURRENT", "GROUP", "TIES"):

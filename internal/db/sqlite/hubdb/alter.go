@@ -13,36 +13,42 @@ import (
 
 // migration is what a Migrate transaction remembers between statements.
 type migration struct {
-	// violations are those that it found, and so is not to blame for.
+	// violations are the broken foreign keys that were there before the script.
 	violations violations
 	// tables follows the captured and watched tables through the script, by
 	// their folded names. It is nil until the first Alter.
 	tables map[string]*followed
 	// vacated has the names that followed tables have left.
 	vacated map[string]*followed
-	// created has the tables that the script made, whose renames are no news.
+	// created has the tables that the script made, whose renames are not reported.
 	created map[string]bool
 }
 
+// followed is a captured or watched table in the course of a migration.
 type followed struct {
-	// name is the one that Alter last reported.
+	// name is the name that Alter last reported.
 	name string
-	// captured has the names of now. It is nil where changes are not logged.
+	// captured has the current names. It is nil where changes are not logged.
 	captured *engine.Captured
 	// dropped has the folded names that columns have left by being dropped.
 	dropped []string
 }
 
-// changing is writable, before a change to the user's tables.
+// changing comes before a change to the user's tables. It fails unless the transaction is
+// writable, and in a migration first notes the foreign keys that are already broken.
 func (tx *transaction) changing() error {
-	if err := tx.writable(); err != nil || tx.mode != engine.Migrate || tx.migration != nil {
+	if err := tx.writable(); err != nil {
 		return err
 	}
-	found, err := findViolations(tx.conn.Conn)
-	if err == nil {
-		tx.migration = &migration{violations: found, vacated: map[string]*followed{}, created: map[string]bool{}}
+	if tx.mode != engine.Migrate || tx.migration != nil {
+		return nil
 	}
-	return err
+	found, err := findViolations(tx.conn)
+	if err != nil {
+		return err
+	}
+	tx.migration = &migration{violations: found, vacated: map[string]*followed{}, created: map[string]bool{}}
+	return nil
 }
 
 func (m *migration) follow(c engine.Capture) {
@@ -52,16 +58,17 @@ func (m *migration) follow(c engine.Capture) {
 	}
 	for _, captured := range c.Tables {
 		t := *captured.Table
-		t.Columns, captured.Table = slices.Clone(t.Columns), &t
+		t.Columns = slices.Clone(t.Columns)
+		captured.Table = &t
 		m.tables[value.Fold(t.Name)] = &followed{name: t.Name, captured: &captured}
 	}
 }
 
 // alteration is one statement of a script, and what it did.
 type alteration struct {
-	*migration
-	step
-	tx *transaction
+	migration *migration
+	step      step
+	tx        *transaction
 	// subject is the table of the step, if it is followed.
 	subject  *followed
 	renames  []engine.Rename
@@ -86,7 +93,7 @@ func (tx *transaction) Alter(statement string, c engine.Capture) ([]engine.Renam
 		tx.migration.follow(c)
 	}
 	a := &alteration{migration: tx.migration, step: readStep(statement), tx: tx}
-	a.subject = a.tables[value.Fold(a.table)]
+	a.subject = a.migration.tables[value.Fold(a.step.table)]
 	if err := a.run(statement); err != nil {
 		return nil, nil, sqlite.WithRemedy(err)
 	}
@@ -94,7 +101,7 @@ func (tx *transaction) Alter(statement string, c engine.Capture) ([]engine.Renam
 }
 
 func (a *alteration) run(statement string) error {
-	switch a.action {
+	switch a.step.action {
 	case skip:
 		return nil
 	case abandon:
@@ -102,34 +109,42 @@ func (a *alteration) run(statement string) error {
 	case vacuum:
 		return errors.New("a migration runs as one transaction, and cannot VACUUM; take that statement out, and run it afterwards")
 	case createTable:
-		if there, err := a.tx.exists(a.table); err != nil {
+		there, err := a.tx.exists(a.step.table)
+		if err != nil {
 			return err
-		} else if there {
-			a.action = other
+		}
+		if there {
+			a.step.action = other
 		}
 	}
-	lifted, err := a.lift()
+	dropped, err := a.lift()
 	if err != nil {
 		return err
 	}
 	if err := a.tx.runGuarded(statement); err != nil {
 		return err
 	}
-	if err := a.note(); err != nil || !lifted || a.subject.captured == nil {
+	if err := a.note(); err != nil {
 		return err
+	}
+	if !dropped || a.subject.captured == nil {
+		return nil
 	}
 	s, err := a.tx.source(*a.subject.captured)
 	if err != nil {
-		// It was changed before the script, so that only Install can capture it.
+		// The table was changed before the script, so that only Install can capture it.
 		a.lose(a.subject)
 		return nil
 	}
 	return a.tx.installTriggers(s)
 }
 
-// lift drops the triggers that the step would fail on, or leave out of date.
+// lift drops the triggers that the step would fail on, or leave out of date,
+// and reports whether it did.
 func (a *alteration) lift() (bool, error) {
-	if a.subject == nil || a.subject.captured == nil || a.action != dropColumn && a.action != renameColumn && a.action != outrank {
+	isCaptured := a.subject != nil && a.subject.captured != nil
+	affectsTriggers := a.step.action == dropColumn || a.step.action == renameColumn || a.step.action == outrank
+	if !isCaptured || !affectsTriggers {
 		return false, nil
 	}
 	c := *a.subject.captured
@@ -138,9 +153,11 @@ func (a *alteration) lift() (bool, error) {
 		return false, err
 	}
 	// New triggers must not hide a lapse.
-	if sound, err := s.logging(c); err != nil {
+	complete, err := s.logging(c)
+	if err != nil {
 		return false, err
-	} else if !sound {
+	}
+	if !complete {
 		a.lose(a.subject)
 	}
 	return true, a.dropTriggers(c.Table)
@@ -159,41 +176,47 @@ func (a *alteration) lose(t *followed) {
 
 // note records what the statement did.
 func (a *alteration) note() error {
-	name, t := value.Fold(a.table), a.subject
+	name := value.Fold(a.step.table)
+	t := a.subject
 	switch {
-	case a.action == createTable:
-		return a.arrive(a.table)
-	case a.action == renameTable:
+	case a.step.action == createTable:
+		return a.arrive(a.step.table)
+	case a.step.action == renameTable:
 		return a.noteRenamedTable()
-	case a.action == renameColumn && !a.created[name]:
+	case a.step.action == renameColumn && !a.migration.created[name]:
 		a.noteRenamedColumn()
 	case t == nil:
-	case a.action == dropTable:
-		delete(a.tables, name)
-		a.vacated[name] = t
+	case a.step.action == dropTable:
+		delete(a.migration.tables, name)
+		a.migration.vacated[name] = t
 		a.lose(t)
-	case a.action == dropColumn:
-		t.dropped = append(t.dropped, value.Fold(a.column))
-		if t.captured != nil && !without(t.captured, a.column) {
+	case a.step.action == dropColumn:
+		t.dropped = append(t.dropped, value.Fold(a.step.column))
+		if t.captured == nil {
+			break
+		}
+		keepsKey := without(t.captured, a.step.column)
+		if !keepsKey {
 			a.lose(t)
 		}
-	case a.action == addColumn && slices.Contains(t.dropped, value.Fold(a.column)):
+	case a.step.action == addColumn && slices.Contains(t.dropped, value.Fold(a.step.column)):
 		a.lose(t) // the old column's name now has values that were never logged
 	}
 	return nil
 }
 
 func (a *alteration) noteRenamedColumn() {
-	rename := engine.Rename{Table: a.table, Column: a.column, To: a.to}
+	rename := engine.Rename{Table: a.step.table, Column: a.step.column, To: a.step.to}
 	if t := a.subject; t != nil {
 		rename.Table = t.name
-		if slices.Contains(t.dropped, value.Fold(a.to)) {
+		if slices.Contains(t.dropped, value.Fold(a.step.to)) {
 			a.lose(t)
 		}
 		if t.captured != nil {
-			if i := t.captured.Table.Column(a.column); i >= 0 {
+			if i := t.captured.Table.Column(a.step.column); i >= 0 {
 				column := &t.captured.Table.Columns[i]
-				rename.Column, column.Name = column.Name, a.to
+				rename.Column = column.Name
+				column.Name = a.step.to
 			}
 		}
 	}
@@ -201,45 +224,49 @@ func (a *alteration) noteRenamedColumn() {
 }
 
 func (a *alteration) noteRenamedTable() error {
-	from, to, t := value.Fold(a.table), value.Fold(a.to), a.subject
+	from, to := value.Fold(a.step.table), value.Fold(a.step.to)
+	t := a.subject
 	if t == nil {
-		if a.created[from] || a.vacated[to] != nil {
-			delete(a.created, from)
-			return a.arrive(a.to)
+		if a.migration.created[from] || a.migration.vacated[to] != nil {
+			delete(a.migration.created, from)
+			return a.arrive(a.step.to)
 		}
-		a.renames = append(a.renames, engine.Rename{Table: a.table, To: a.to})
+		a.renames = append(a.renames, engine.Rename{Table: a.step.table, To: a.step.to})
 		return nil
 	}
-	a.renames = append(a.renames, engine.Rename{Table: t.name, To: a.to})
-	delete(a.tables, from)
-	delete(a.vacated, to)
-	delete(a.created, to)
-	t.name, a.tables[to], a.vacated[from] = a.to, t, t
+	a.renames = append(a.renames, engine.Rename{Table: t.name, To: a.step.to})
+	delete(a.migration.tables, from)
+	delete(a.migration.vacated, to)
+	delete(a.migration.created, to)
+	t.name = a.step.to
+	a.migration.tables[to] = t
+	a.migration.vacated[from] = t
 	if t.captured != nil {
-		t.captured.Table.Name = a.to
+		t.captured.Table.Name = a.step.to
 	}
 	return nil
 }
 
 // arrive notes a table that has come to be called name. If a followed table had
-// that name, this is its rebuilt self, and whatever is left of it a mere copy.
+// that name, the new table replaces it, and the old table is only a copy.
 func (a *alteration) arrive(name string) error {
 	folded := value.Fold(name)
-	t := a.vacated[folded]
-	a.created[folded] = t == nil
+	t := a.migration.vacated[folded]
+	a.migration.created[folded] = t == nil
 	if t == nil {
 		return nil
 	}
-	maps.DeleteFunc(a.vacated, func(_ string, left *followed) bool { return left == t })
+	maps.DeleteFunc(a.migration.vacated, func(_ string, left *followed) bool { return left == t })
 	if aside := value.Fold(t.name); aside != folded {
 		a.renames = append(a.renames, engine.Rename{Table: t.name, To: name})
-		if a.tables[aside] == t {
-			delete(a.tables, aside)
-			a.created[aside] = true
+		if a.migration.tables[aside] == t {
+			delete(a.migration.tables, aside)
+			a.migration.created[aside] = true
 		}
 	}
 	was := t.captured
-	t.name, a.tables[folded] = name, t
+	t.name = name
+	a.migration.tables[folded] = t
 	a.lose(t)
 	if was == nil {
 		return nil

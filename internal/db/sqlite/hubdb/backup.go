@@ -8,13 +8,15 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/mattn/go-sqlite3"
+
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/system/disk"
 	"github.com/satchel/satchel/internal/system/fault"
 )
 
-// backupStep is how many pages are copied between looks at the context.
+// backupStep is how many pages are copied between checks of the context.
 const backupStep = 4096
 
 // Backup copies pages, which keeps rowids and needs none of the application's
@@ -28,7 +30,10 @@ func (db *database) Backup(ctx context.Context, path string) error {
 		return fmt.Errorf("back up to %s: %w", path, err)
 	}
 	defer os.Remove(file.Name())
-	if err := errors.Join(file.Close(), db.copyTo(ctx, file.Name())); err != nil {
+	if err := file.Close(); err != nil {
+		return fmt.Errorf("back up to %s: %w", path, err)
+	}
+	if err := db.copyTo(ctx, file.Name()); err != nil {
 		return fmt.Errorf("back up to %s: %w", path, err)
 	}
 	return fault.Around(ctx, "hub backup rename", func() error {
@@ -64,11 +69,21 @@ func (db *database) copyTo(ctx context.Context, path string) (err error) {
 	if err != nil {
 		return err
 	}
-	for done := false; !done && err == nil; {
-		err = ctx.Err()
-		if err == nil {
-			done, err = backup.Step(backupStep)
+	err = copyPages(ctx, backup)
+	return errors.Join(err, backup.Finish())
+}
+
+func copyPages(ctx context.Context, backup *sqlite3.SQLiteBackup) error {
+	for {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		done, err := backup.Step(backupStep)
+		if err != nil {
+			return err
+		}
+		if done {
+			return nil
 		}
 	}
-	return errors.Join(err, backup.Finish())
 }

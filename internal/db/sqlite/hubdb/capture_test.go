@@ -51,10 +51,8 @@ func TestTraps(t *testing.T) {
 				change := "PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF; " + trap.change
 				if writer == "built in" {
 					h.App(change)
-				} else if _, err := exec.LookPath(writer); err != nil {
-					t.Skip("there is no sqlite3 command")
-				} else if out, err := exec.Command(writer, h.path, change).CombinedOutput(); err != nil {
-					t.Fatalf("%v: %s", err, out)
+				} else {
+					runShell(t, h.path, change)
 				}
 				h.Equal("log", h.Log(c), trap.want)
 				h.Equal("lapsed", h.Lapsed(), "[]")
@@ -154,4 +152,16 @@ func TestWidestTable(t *testing.T) {
 	c := h.capture()
 	h.App(`UPDATE t SET "c 1199" = 1`)
 	h.Equal("entries", h.Entries(c), []engine.Entry{{Op: txfile.Update, Changed: engine.ColumnsOf(1200), Row: []any{1}}})
+}
+
+// runShell runs statements in the sqlite3 command, or skips the test if there is none.
+func runShell(t *testing.T, path, sql string) {
+	t.Helper()
+	if _, err := exec.LookPath("sqlite3"); err != nil {
+		t.Skip("there is no sqlite3 command")
+	}
+	out, err := exec.Command("sqlite3", path, sql).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
 }

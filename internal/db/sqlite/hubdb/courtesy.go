@@ -7,7 +7,7 @@ import (
 
 // Applications wait for the write lock in SQLite's busy handler, which sleeps up
 // to 100 ms between tries, and so would never find it free between two of the
-// hub's transactions. After a stretch the hub leaves it alone for longer than that.
+// hub's transactions. So after longestHold the hub leaves the lock free for lockPause.
 const (
 	stretch  = time.Second
 	breather = 105 * time.Millisecond
@@ -19,7 +19,7 @@ type courtesy struct {
 	since, released time.Time
 }
 
-// await comes before taking the lock.
+// await comes before taking the lock, and sleeps if the applications are due their turn.
 func (c *courtesy) await() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

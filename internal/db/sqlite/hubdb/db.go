@@ -1,4 +1,8 @@
 // Package hubdb is the engine for a hub that is a SQLite file.
+//
+// Start at db.go and tx.go, for connections and transactions. Capture is made in install.go from
+// triggers.go, and checked in lapse.go; log.go describes the log that it writes, and entries.go
+// reads that. rows.go reads and writes the user's rows, and alter.go runs a migration.
 package hubdb
 
 import (
@@ -12,7 +16,6 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/sqltext"
-	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/internal/system/disk"
 )
 
@@ -35,7 +38,8 @@ type database struct {
 	turn chan struct{}
 	// held is the hub's lock, while this process believes that it has it.
 	held atomic.Pointer[disk.Lease]
-	// spill is set from the loss of a savepoint to the next commit.
+	// spill has transactions journal their savepoints in a file. It is set from the loss of
+	// a savepoint to the next commit.
 	spill atomic.Bool
 
 	mu     sync.Mutex
@@ -46,11 +50,13 @@ type database struct {
 // connection remembers the pragmas that are costly to set again: each of them
 // makes SQLite compile every statement anew.
 type connection struct {
-	*sqlite.Conn
-	wal, foreignKeys bool
+	conn *sqlite.Conn
+	// wal is set once the database is known to be in WAL mode.
+	wal         bool
+	foreignKeys bool
 	// deferred is set while statements compiled for deferred foreign keys are kept.
 	deferred bool
-	// searches counts those of each log by key.
+	// searches counts the searches by key of each log.
 	searches map[string]int
 	unstable unstableIndexes
 }
@@ -63,7 +69,7 @@ func Open(path string, extend sqlite.Extend) (engine.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db.path = c.Raw().GetFilename("main")
+	db.path = c.conn.Raw().GetFilename("main")
 	db.give(c)
 	return db, nil
 }
@@ -82,7 +88,7 @@ func (db *database) Close() (err error) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	for _, c := range db.idle {
-		err = errors.Join(err, c.Close())
+		err = errors.Join(err, c.conn.Close())
 	}
 	db.idle, db.closed = nil, true
 	return err
@@ -106,26 +112,33 @@ func (db *database) take() (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = steps.Run(
-		func() error { return sqlite.AddTrialFunctions(c.Raw()) },
-		func() error { return c.Script(readSchema) },
-		func() error { return c.Script(settings) },
-	)
-	if err != nil {
+	if err := configure(c); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", db.path, err), c.Close())
 	}
-	return &connection{Conn: c, searches: map[string]int{}}, nil
+	return &connection{conn: c, searches: map[string]int{}}, nil
 }
 
+// configure readies a new connection.
+func configure(c *sqlite.Conn) error {
+	if err := sqlite.AddTrialFunctions(c.Raw()); err != nil {
+		return err
+	}
+	if err := c.Script(readSchema); err != nil {
+		return err
+	}
+	return c.Script(settings)
+}
+
+// give keeps a connection for reuse, or closes it.
 func (db *database) give(c *connection) {
 	db.mu.Lock()
-	keep := !db.closed && len(db.idle) < maxIdle && c.Raw().AutoCommit()
+	keep := !db.closed && len(db.idle) < maxIdle && c.conn.Raw().AutoCommit()
 	if keep {
 		db.idle = append(db.idle, c)
 	}
 	db.mu.Unlock()
 	if !keep {
-		_ = c.Close() // its work is already committed or given up
+		_ = c.conn.Close() // its work is already committed or given up
 	}
 }
 
@@ -135,13 +148,16 @@ const readSchema = "SELECT count(*) FROM sqlite_master WHERE rowid = 1"
 
 // patiently runs step until the database is not busy.
 func patiently(ctx context.Context, step func() error) error {
-	for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
+	deadline := time.Now().Add(patience)
+	for {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := step(); !errors.Is(err, engine.ErrTransient) || time.Now().After(deadline) {
+		err := step()
+		if !errors.Is(err, engine.ErrTransient) || time.Now().After(deadline) {
 			return err
 		}
+		time.Sleep(time.Millisecond)
 	}
 }
 
@@ -164,19 +180,25 @@ func (c *connection) prepare(ctx context.Context, mode engine.Mode) error {
 	if mode.Has(engine.NoSync) {
 		pragmas = "PRAGMA synchronous = NORMAL;"
 	}
-	if on := mode != engine.Migrate; on != c.foreignKeys || c.deferred && !mode.Has(engine.DeferForeignKeys) {
-		pragmas += fmt.Sprintf("PRAGMA foreign_keys = %t;", on)
+	foreignKeys := mode != engine.Migrate
+	deferred := mode.Has(engine.DeferForeignKeys)
+	stopsDeferring := c.deferred && !deferred
+	if foreignKeys != c.foreignKeys || stopsDeferring {
+		pragmas += fmt.Sprintf("PRAGMA foreign_keys = %t;", foreignKeys)
 	}
-	c.foreignKeys, c.deferred = mode != engine.Migrate, mode.Has(engine.DeferForeignKeys)
-	return c.Script(pragmas)
+	c.foreignKeys, c.deferred = foreignKeys, deferred
+	return c.conn.Script(pragmas)
 }
 
 // checkDisk refuses a database that WAL may not be turned on for. Without WAL, a cycle would
 // keep the hub's applications from writing for as long as it reads.
 func (c *connection) checkDisk() error {
-	network, err := c.BarsWAL()
-	if err != nil || network == "" {
+	network, err := c.conn.BarsWAL()
+	if err != nil {
 		return err
+	}
+	if network == "" {
+		return nil
 	}
 	return fmt.Errorf("the hub's database is on a network disk (%s), where SQLite's WAL corrupts a database that two "+
 		"machines open; move it to a local disk, or if only this machine ever opens it, run PRAGMA journal_mode = WAL on it",
@@ -187,7 +209,7 @@ func (c *connection) useWAL() error {
 	if err := c.checkDisk(); err != nil {
 		return err
 	}
-	row, err := c.Row("PRAGMA journal_mode = WAL")
+	row, err := c.conn.Row("PRAGMA journal_mode = WAL")
 	if err != nil {
 		return fmt.Errorf("turn on SQLite's WAL: %w", err)
 	}

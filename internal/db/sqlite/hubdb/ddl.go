@@ -16,10 +16,11 @@ const (
 	renameColumn
 	addColumn
 	dropColumn
-	// outrank adds a unique index or a trigger, after which ours must be made again.
+	// outrank adds a unique index or a trigger, after which Satchel's triggers must be made again.
 	outrank
 )
 
+// step is what a statement does, and to what.
 type step struct {
 	action            action
 	table, column, to string

@@ -21,27 +21,27 @@ const (
 	markTriggered = 4
 )
 
-// noMarks is the SQL for an entry that has none.
+// noMarks is the SQL for the marks of an entry that has none.
 const noMarks = "NULL"
 
 // encodeWriter packs a writer into one value, so that a trigger has only one to fetch:
 // the node's number, or a blob of that and the stamp.
 func encodeWriter(w engine.Writer) any {
 	if w.Node == 0 || w.Stamp == 0 {
-		return w.Node
+		return int64(w.Node)
 	}
-	return binary.AppendVarint(binary.AppendVarint(nil, w.Node), int64(w.Stamp))
+	return binary.AppendVarint(binary.AppendVarint(nil, int64(w.Node)), int64(w.Stamp))
 }
 
 func decodeWriter(v any) engine.Writer {
 	packed, isPacked := v.([]byte)
 	if !isPacked {
 		node, _ := v.(int64)
-		return engine.Writer{Node: node}
+		return engine.Writer{Node: engine.NodeID(node)}
 	}
 	node, size := binary.Varint(packed)
 	stamp, _ := binary.Varint(packed[max(size, 0):])
-	return engine.Writer{Node: node, Stamp: engine.Stamp(stamp)}
+	return engine.Writer{Node: engine.NodeID(node), Stamp: engine.Stamp(stamp)}
 }
 
 // encodeChanged writes a set of columns as SQL: their Mask or, where that cannot

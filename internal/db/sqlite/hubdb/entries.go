@@ -25,6 +25,11 @@ type part struct {
 	args []any
 }
 
+// partAfter returns the entries of a table's log whose ids are above after.
+func partAfter(table txfile.TableID, after int64) part {
+	return part{"(SELECT * FROM " + logName(table) + " WHERE id > ?1)", []any{after}}
+}
+
 func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error {
 	read := func(c engine.Captured, each func(engine.Entry) error) error { return tx.entries(c, only, each) }
 	return sqlite.WithRemedy(tx.evaluator().Entries(c, each, read))
@@ -35,8 +40,11 @@ func (tx *transaction) entries(c engine.Captured, only engine.Mask, each func(en
 		return err
 	}
 	p, found, err := tx.partOf(c)
-	if err != nil || !found {
+	if err != nil {
 		return err
+	}
+	if !found {
+		return nil
 	}
 	late, err := tx.lateInserts(c.Table, p)
 	if err != nil {
@@ -52,15 +60,17 @@ func (tx *transaction) entries(c engine.Captured, only engine.Mask, each func(en
 
 // partOf returns the part of a log that has the entries which c asks for, unless it has none.
 func (tx *transaction) partOf(c engine.Captured) (p part, found bool, err error) {
-	log := logName(c.Table.ID)
 	switch {
 	case c.Since != nil:
 		after, err := tx.advance(c.Since, c.Table.ID)
-		return part{"(SELECT * FROM " + log + " WHERE id > ?1)", []any{int64(after)}}, after < *c.Since, err
+		if err != nil {
+			return part{}, false, err
+		}
+		return partAfter(c.Table.ID, int64(after)), after < *c.Since, nil
 	case len(c.Keys) > 0:
 		return tx.search(c.Table, c.Keys)
 	}
-	return part{from: log}, true, nil
+	return part{from: logName(c.Table.ID)}, true, nil
 }
 
 // readPart gives the entries of a part in the order of their ids, but for those in skip, which is sorted.
@@ -88,14 +98,19 @@ func (tx *transaction) readPart(
 	}
 	for {
 		err := read(last+1, true, math.MaxInt, give)
-		if failure, ok := errors.AsType[sqlite3.Error](err); !ok || failure.Code != sqlite3.ErrError || stopped != nil {
+		failure, _ := errors.AsType[sqlite3.Error](err)
+		testFailed := failure.Code == sqlite3.ErrError && stopped == nil
+		if !testFailed {
 			return err
 		}
 		// An old value that breaks a test, as malformed JSON may, can no longer be
-		// mended, and would stop every cycle. It passes no test.
+		// corrected, and would stop every cycle. It passes no test.
 		before := last
-		if again := read(last+1, false, 1, give); again != nil || last == before {
-			return cmp.Or(again, err)
+		if err := read(last+1, false, 1, give); err != nil {
+			return err
+		}
+		if last == before {
+			return err
 		}
 	}
 }
@@ -105,9 +120,12 @@ func (tx *transaction) readPart(
 func entriesSQL(c engine.Captured, log string, parameters int) string {
 	results := mapped(c.Table.Names(c.Columns), sqlite.Quote)
 	// The tests see the old values under the table's own names. An Insert has none.
-	named := mapped(c.Columns, func(i int) string { return logColumn(c.Table, i) + " AS " + sqlite.Quote(c.Table.Columns[i].Name) })
+	named := mapped(c.Columns, func(i int) string {
+		return logColumn(c.Table, i) + " AS " + sqlite.Quote(c.Table.Columns[i].Name)
+	})
 	for _, test := range c.Tests {
-		results = append(results, fmt.Sprintf("CASE WHEN ?%d AND satchel_op <> %d THEN %s ELSE 0 END", parameters+3, txfile.Insert, sqlite.Passes(test)))
+		const tested = "CASE WHEN ?%d AND satchel_op <> %d THEN %s ELSE 0 END"
+		results = append(results, fmt.Sprintf(tested, parameters+3, txfile.Insert, sqlite.Passes(test)))
 	}
 	return fmt.Sprintf(`SELECT satchel_id, satchel_op, satchel_writer, satchel_mask, %s
 		FROM (SELECT id AS satchel_id, op AS satchel_op, writer AS satchel_writer, mask AS satchel_mask, %s FROM %s) AS %s
@@ -125,8 +143,11 @@ func (tx *transaction) lateInserts(t *schema.Table, p part) (ids []int64, err er
 	possible, err := tx.conn.Int(fmt.Sprintf(`SELECT 1 FROM %[1]s WHERE op = %[2]d
 		AND id > (SELECT id FROM %[1]s WHERE op <> %[2]d ORDER BY id LIMIT 1) LIMIT 1`,
 		p.from, txfile.Insert), p.args...)
-	if possible == 0 {
+	if err != nil {
 		return nil, err
+	}
+	if possible == 0 {
+		return nil, nil
 	}
 	// A Delete and then an Insert are in their true order if the row is there.
 	var doubtfulKeys [][]any
@@ -155,9 +176,12 @@ func (tx *transaction) lateInserts(t *schema.Table, p part) (ids []int64, err er
 		delete(doubtful, t.Identify(t.Key, key))
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
 	ids = slices.AppendSeq(ids, maps.Values(doubtful))
 	slices.Sort(ids)
-	return ids, err
+	return ids, nil
 }
 
 // selectByKey gives columns of the rows of t that have any of the keys.

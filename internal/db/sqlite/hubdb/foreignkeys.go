@@ -71,7 +71,8 @@ func dangling(c *sqlite.Conn, t *schema.Table, rowid, foreignKey any) ([]any, er
 	if name == "" {
 		return nil, nil
 	}
-	columns, err := c.Rows(`SELECT "from" FROM pragma_foreign_key_list(?, 'main') WHERE id = ? ORDER BY seq`, t.Name, foreignKey)
+	const query = `SELECT "from" FROM pragma_foreign_key_list(?, 'main') WHERE id = ? ORDER BY seq`
+	columns, err := c.Rows(query, t.Name, foreignKey)
 	if err != nil {
 		return nil, err
 	}

@@ -38,11 +38,14 @@ const computedIndexes = `SELECT tbl_name, group_concat(sql) FROM sqlite_master
 
 // findUnstableIndexes describes tables only if their SQL has changed.
 func (c *connection) findUnstableIndexes() ([]unstableIndex, error) {
-	version, err := c.Int("PRAGMA schema_version")
-	if err != nil || version == c.unstable.schemaVersion {
+	version, err := c.conn.Int("PRAGMA schema_version")
+	if err != nil {
 		return c.unstable.list, err
 	}
-	tables, err := c.Rows(computedIndexes)
+	if version == c.unstable.schemaVersion {
+		return c.unstable.list, nil
+	}
+	tables, err := c.conn.Rows(computedIndexes)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +62,7 @@ func (c *connection) findUnstableIndexes() ([]unstableIndex, error) {
 
 func (c *connection) unstableIndexesOf(tables [][]any) (list []unstableIndex, err error) {
 	for _, row := range tables {
-		t, err := c.DescribeTable(row[0].(string))
+		t, err := c.conn.DescribeTable(row[0].(string))
 		if err != nil {
 			return nil, err
 		}
@@ -74,7 +77,7 @@ func (c *connection) unstableIndexesOf(tables [][]any) (list []unstableIndex, er
 
 // guardIndexes makes the triggers. They last until dropIndexGuards, or a rollback.
 func (tx *transaction) guardIndexes() error {
-	indexes, err := tx.conn.findUnstableIndexes()
+	indexes, err := tx.pooled.findUnstableIndexes()
 	if err != nil {
 		return err
 	}
@@ -144,10 +147,13 @@ func (tx *transaction) createIndex(statement string, w words) error {
 	if err != nil {
 		return err
 	}
-	if err := tx.script(statement); err != nil || existed > 0 {
+	if err := tx.script(statement); err != nil {
 		return err
 	}
-	indexes, err := tx.conn.findUnstableIndexes()
+	if existed > 0 {
+		return nil
+	}
+	indexes, err := tx.pooled.findUnstableIndexes()
 	if err != nil {
 		return err
 	}

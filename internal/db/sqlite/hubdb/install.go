@@ -68,7 +68,8 @@ func (tx *transaction) Install(c engine.Capture) error {
 func (tx *transaction) dropUncaptured(c engine.Capture) error {
 	keep := map[string]bool{}
 	for _, captured := range c.Tables {
-		keep[logName(captured.Table.ID)], keep[value.Fold(captured.Table.Name)] = true, true
+		keep[logName(captured.Table.ID)] = true
+		keep[value.Fold(captured.Table.Name)] = true
 	}
 	tables, err := tx.logs()
 	if err != nil {
@@ -90,7 +91,8 @@ func (tx *transaction) dropUncaptured(c engine.Capture) error {
 		}
 	}
 	tables = slices.DeleteFunc(tables, func(name string) bool { return keep[name] })
-	return tx.script(mapped(tables, func(name string) string { return "DROP TABLE IF EXISTS main." + sqlite.Quote(name) })...)
+	drop := func(name string) string { return "DROP TABLE IF EXISTS main." + sqlite.Quote(name) }
+	return tx.script(mapped(tables, drop)...)
 }
 
 // installLog makes the log of s, and carries over the entries of an earlier one.
@@ -100,8 +102,10 @@ func (tx *transaction) installLog(s source) error {
 	columns = append(columns, mapped(s.keepable(), func(i int) string { return oldColumn(s.Table, i) })...)
 	create := "CREATE TABLE " + log + " (id INTEGER PRIMARY KEY, op, writer, mask, " + strings.Join(columns, ", ") + ")"
 	was, err := tx.texts("SELECT sql FROM sqlite_master WHERE type = 'table' AND name = ?", log)
+	if err != nil {
+		return err
+	}
 	switch {
-	case err != nil:
 	case was == nil:
 		err = tx.script(create)
 	case was[0] != create:
@@ -139,9 +143,10 @@ func (tx *transaction) rebuildLog(s source, create string) error {
 		}
 		values = append(values, old)
 	}
+	refill := "INSERT INTO " + log + " SELECT id, op, writer, mask, " + strings.Join(values, ", ") +
+		" FROM satchel_relog AS entry WHERE id > 0"
 	// A copy, because SQLite renames no table while any view is broken.
-	return tx.script("CREATE TABLE satchel_relog AS SELECT * FROM "+log, "DROP TABLE "+log, create,
-		"INSERT INTO "+log+" SELECT id, op, writer, mask, "+strings.Join(values, ", ")+" FROM satchel_relog AS entry WHERE id > 0",
+	return tx.script("CREATE TABLE satchel_relog AS SELECT * FROM "+log, "DROP TABLE "+log, create, refill,
 		"DROP TABLE satchel_relog")
 }
 

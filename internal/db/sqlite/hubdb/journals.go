@@ -28,8 +28,11 @@ func (tx *transaction) installJournalTriggers(c engine.Capture) error {
 		}
 	}
 	tables, err := tx.texts("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
-	if err != nil || statements == nil {
+	if err != nil {
 		return err
+	}
+	if statements == nil {
+		return nil
 	}
 	var triggers []sqlite.Trigger
 	for _, table := range tables {

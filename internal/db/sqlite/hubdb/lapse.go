@@ -26,9 +26,11 @@ func (tx *transaction) Fingerprint() (string, error) {
 	queries := []string{fmt.Sprint("SELECT ", captureVersion)}
 	// Of the order of objects, only that of the user's triggers among all matters,
 	// and VACUUM keeps it.
-	err := tx.conn.Query(`SELECT sql, name, type FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB 'sqlite_*'
-		AND name NOT GLOB '`+logPrefix+"*"+keysSuffix+`'
-		ORDER BY iif(type = 'trigger', sum(type = 'trigger' AND name NOT GLOB 'satchel_*') OVER (ORDER BY rowid), -1), name`, func(row []any) error {
+	const objects = `SELECT sql, name, type FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB 'sqlite_*'
+		AND name NOT GLOB '` + logPrefix + "*" + keysSuffix + `'
+		ORDER BY iif(type = 'trigger',
+			sum(type = 'trigger' AND name NOT GLOB 'satchel_*') OVER (ORDER BY rowid), -1), name`
+	err := tx.conn.Query(objects, func(row []any) error {
 		switch name := fmt.Sprint(row[1]); {
 		case row[2] != "table":
 		case isLog(name):
@@ -40,12 +42,15 @@ func (tx *transaction) Fingerprint() (string, error) {
 		}
 		return write(row)
 	})
+	if err != nil {
+		return "", err
+	}
 	for _, sql := range queries {
-		if err == nil {
-			err = tx.conn.Query(sql, write)
+		if err := tx.conn.Query(sql, write); err != nil {
+			return "", err
 		}
 	}
-	return fmt.Sprintf("%x", digest.Sum(nil)[:16]), err
+	return fmt.Sprintf("%x", digest.Sum(nil)[:16]), nil
 }
 
 // survey compares the database's triggers with the registry.
@@ -64,7 +69,10 @@ func (tx *transaction) survey() (*survey, error) {
 		return nil, err
 	}
 	triggers, err := tx.conn.Triggers()
-	return &survey{tx, records, triggers}, err
+	if err != nil {
+		return nil, err
+	}
+	return &survey{tx, records, triggers}, nil
 }
 
 func (tx *transaction) Lapsed(c engine.Capture) (names []string, err error) {
@@ -73,16 +81,20 @@ func (tx *transaction) Lapsed(c engine.Capture) (names []string, err error) {
 		return nil, err
 	}
 	for _, captured := range c.Tables {
-		if sound, err := s.logging(captured); err != nil {
+		complete, err := s.logging(captured)
+		if err != nil {
 			return nil, err
-		} else if !sound {
+		}
+		if !complete {
 			names = append(names, captured.Table.FullName())
 		}
 	}
 	for _, t := range c.Watched {
-		if sound, err := s.watching(t.Name); err != nil {
+		complete, err := s.watching(t.Name)
+		if err != nil {
 			return nil, err
-		} else if !sound && !slices.Contains(names, t.FullName()) {
+		}
+		if !complete && !slices.Contains(names, t.FullName()) {
 			names = append(names, t.FullName())
 		}
 	}
@@ -97,13 +109,18 @@ func (tx *transaction) Outranked(c engine.Capture) (bool, error) {
 	for _, captured := range c.Tables {
 		owner := logOwner(captured.Table.ID)
 		r, recorded := s.records[owner]
-		if recorded && r.Version != captureVersion || len(s.newer(owner)) > 0 {
+		outdated := recorded && r.Version != captureVersion
+		if outdated || len(s.newer(owner)) > 0 {
 			return true, nil
 		}
 	}
 	for _, name := range []string{"satchel_writer", "satchel_next_id"} {
-		if found, err := tx.exists(name); !found {
-			return err == nil, err
+		found, err := tx.exists(name)
+		if err != nil {
+			return false, err
+		}
+		if !found {
+			return true, nil
 		}
 	}
 	return false, nil
@@ -113,14 +130,19 @@ func (tx *transaction) Outranked(c engine.Capture) (bool, error) {
 func (s *survey) logging(c engine.Captured) (bool, error) {
 	owner, log := logOwner(c.Table.ID), logName(c.Table.ID)
 	table, err := s.covered(owner, c.Table.Name)
-	if table == "" || slices.ContainsFunc(s.newer(owner), cutsShort) {
+	if err != nil {
 		return false, err
 	}
-	if found, err := s.tx.exists(log); !found {
+	stopsCapture := func(t sqlite.Trigger) bool { return sqlite.StopsLaterTriggers(t.SQL) }
+	if table == "" || slices.ContainsFunc(s.newer(owner), stopsCapture) {
+		return false, nil
+	}
+	intact, err := s.tx.hasSentinel(log)
+	if err != nil {
 		return false, err
 	}
-	if n, err := s.tx.conn.Int(countSentinel(log)); n == 0 {
-		return false, err
+	if !intact {
+		return false, nil
 	}
 	actual, err := s.tx.conn.DescribeTable(table)
 	if err != nil {
@@ -131,10 +153,27 @@ func (s *survey) logging(c engine.Captured) (bool, error) {
 	return !slices.ContainsFunc(uniques(actual), unknown), nil
 }
 
+// hasSentinel reports whether a log exists, and has not been wiped.
+func (tx *transaction) hasSentinel(log string) (bool, error) {
+	found, err := tx.exists(log)
+	if err != nil {
+		return false, err
+	}
+	if !found {
+		return false, nil
+	}
+	sentinels, err := tx.conn.Int(countSentinel(log))
+	return sentinels > 0, err
+}
+
 // watching reports whether every change to a table has been counted.
 func (s *survey) watching(name string) (bool, error) {
-	if found, err := s.tx.exists("satchel_watched"); !found {
+	found, err := s.tx.exists("satchel_watched")
+	if err != nil {
 		return false, err
+	}
+	if !found {
+		return false, nil
 	}
 	rows, err := s.tx.conn.Rows("SELECT id FROM satchel_watched")
 	if err != nil {
@@ -143,8 +182,12 @@ func (s *survey) watching(name string) (bool, error) {
 	for _, row := range rows {
 		owner := watchOwner(row[0].(int64))
 		table, err := s.covered(owner, name)
-		if err != nil || table != "" && (sameName(table, name) || sameName(s.records[owner].Table, name)) {
-			return err == nil, err
+		if err != nil {
+			return false, err
+		}
+		isThatTable := sameName(table, name) || sameName(s.records[owner].Table, name)
+		if table != "" && isThatTable {
+			return true, nil
 		}
 	}
 	return false, nil
@@ -155,16 +198,23 @@ func (s *survey) watching(name string) (bool, error) {
 func (s *survey) covered(owner, name string) (table string, err error) {
 	missing := len(s.records[owner].Triggers)
 	for _, t := range s.triggers {
-		if want, ours := s.records[owner].Triggers[t.Name]; ours && want == outline(t.SQL) && (table == "" || sameName(table, t.Table)) {
-			table, missing = t.Table, missing-1
+		want, ours := s.records[owner].Triggers[t.Name]
+		unchanged := ours && want == outline(t.SQL)
+		if unchanged && (table == "" || sameName(table, t.Table)) {
+			table = t.Table
+			missing--
 		}
 	}
 	if missing > 0 {
 		return "", nil
 	}
 	if !sameName(table, name) {
-		if replaced, err := s.tx.exists(name); replaced || err != nil {
+		replaced, err := s.tx.exists(name)
+		if err != nil {
 			return "", err
+		}
+		if replaced {
+			return "", nil
 		}
 	}
 	return table, nil
@@ -182,7 +232,5 @@ func (s *survey) newer(owner string) (newer []sqlite.Trigger) {
 	}
 	return newer
 }
-
-func cutsShort(t sqlite.Trigger) bool { return sqlite.StopsLaterTriggers(t.SQL) }
 
 func sameName(a, b string) bool { return value.Fold(a) == value.Fold(b) }

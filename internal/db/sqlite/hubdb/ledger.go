@@ -40,7 +40,8 @@ func (tx *transaction) Installed() (bool, error) {
 }
 
 func (tx *transaction) exists(name string) (bool, error) {
-	n, err := tx.conn.Int("SELECT count(*) FROM sqlite_master WHERE name = ? COLLATE NOCASE AND type IN ('table', 'view')", name)
+	const query = "SELECT count(*) FROM sqlite_master WHERE name = ? COLLATE NOCASE AND type IN ('table', 'view')"
+	n, err := tx.conn.Int(query, name)
 	return n > 0, err
 }
 
@@ -88,7 +89,7 @@ func (tx *transaction) texts(sql string, args ...any) (texts []string, err error
 	return texts, err
 }
 
-// script runs statements that are not worth keeping.
+// script runs statements without keeping them compiled.
 func (tx *transaction) script(statements ...string) error {
 	for _, sql := range statements {
 		if err := tx.conn.Script(sql); err != nil {

@@ -20,25 +20,28 @@ import (
 // That is sound only while nothing but Write makes such changes: the database must
 // have no trigger of the user's, and the triggers are back before the user's SQL
 // runs. A savepoint may undo their return, so Write logs for itself from the first
-// lifting on. A change that is logged twice does no harm.
+// suspension on. A change that is logged twice does no harm.
 
-// liftAfter is the number of writes that pay for a lifting.
+// liftAfter is the number of writes that pay for suspending a table's triggers.
 const liftAfter = 200
 
+// bulk is what a transaction knows for suspending triggers.
 type bulk struct {
-	// writes counts those since a table's triggers were last lifted or put back.
+	// writes counts each table's writes since its triggers were last dropped or put back.
 	writes map[*schema.Table]int
+	// lifted has the tables whose triggers have been dropped at any time in the transaction.
 	lifted map[txfile.TableID]*lifting
 	// barred is set once a trigger of the user's has been seen.
 	barred bool
 }
 
+// lifting is the triggers that one table does without.
 type lifting struct {
 	table    *schema.Table
 	triggers []sqlite.Trigger
-	// logged lists the columns whose old values the log has, if updates are lifted too.
+	// logged lists the columns whose old values the log has, if the update trigger is among them.
 	logged []int
-	// down is set from a lifting until the triggers are next put back.
+	// down is set while the triggers are dropped.
 	down bool
 }
 
@@ -50,13 +53,16 @@ func (tx *transaction) lift() error {
 		return nil
 	}
 	for t, count := range b.writes {
-		if l := b.lifted[t.ID]; count < liftAfter || l != nil && (l.down || count < 10*liftAfter) {
+		if !b.due(t, count) {
 			continue
 		}
 		b.writes[t] = 0
 		l, err := tx.liftable(t)
-		if err != nil || b.barred {
+		if err != nil {
 			return err
+		}
+		if b.barred {
+			return nil
 		}
 		if len(l.triggers) == 0 {
 			continue // the table is not captured
@@ -74,6 +80,15 @@ func (tx *transaction) lift() error {
 	return nil
 }
 
+// due reports whether so many writes pay for dropping a table's triggers. Doing so again takes ten times as many.
+func (b *bulk) due(t *schema.Table, writes int) bool {
+	earlier := b.lifted[t.ID]
+	if earlier == nil {
+		return writes >= liftAfter
+	}
+	return !earlier.down && writes >= 10*liftAfter
+}
+
 // liftable finds the triggers that a table can do without. It keeps its update
 // trigger if a foreign key's action may update it.
 func (tx *transaction) liftable(t *schema.Table) (*lifting, error) {
@@ -86,7 +101,8 @@ func (tx *transaction) liftable(t *schema.Table) (*lifting, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, events := &lifting{table: t, down: true}, []string{"_displace", "_insert"}
+	l := &lifting{table: t, down: true}
+	events := []string{"_displace", "_insert"}
 	if actions == 0 {
 		events = append(events, "_update")
 		for i := range t.Columns {
@@ -96,16 +112,20 @@ func (tx *transaction) liftable(t *schema.Table) (*lifting, error) {
 		}
 	}
 	triggers, err := tx.conn.Triggers()
+	if err != nil {
+		return nil, err
+	}
 	for _, trigger := range triggers {
 		tx.bulk.barred = tx.bulk.barred || !strings.HasPrefix(trigger.Name, triggerPrefix)
-		if event, ours := strings.CutPrefix(trigger.Name, triggerPrefix+logOwner(t.ID)); ours && slices.Contains(events, event) {
+		event, ours := strings.CutPrefix(trigger.Name, triggerPrefix+logOwner(t.ID))
+		if ours && slices.Contains(events, event) {
 			l.triggers = append(l.triggers, trigger)
 		}
 	}
-	return l, err
+	return l, nil
 }
 
-// restore puts back the triggers that are lifted, and does what they would have
+// restore puts back the triggers that are suspended, and does what they would have
 // done to the hub's own key blocks.
 func (tx *transaction) restore() error {
 	for _, l := range tx.bulk.lifted {
@@ -117,17 +137,25 @@ func (tx *transaction) restore() error {
 			if !strings.Contains(rest, sqlite.AdvanceKey(l.table)) {
 				continue
 			}
-			highest := fmt.Sprintf("SELECT max(t.%[1]s) FROM %[2]s t WHERE t.%[1]s >= satchel_blocks.next AND t.%[1]s < satchel_blocks.stop",
-				sqlite.Quote(l.table.Columns[l.table.Key[0]].Name), sqlite.Quote(l.table.Name))
-			if _, err := tx.conn.Exec("UPDATE satchel_blocks SET next = coalesce(("+highest+") + 1, next) WHERE tbl = ?", l.table.ID); err != nil {
+			if err := tx.advanceBlocks(l.table); err != nil {
 				return err
 			}
 		}
 		if l.down {
-			l.down, tx.bulk.writes[l.table] = false, 0
+			l.down = false
+			tx.bulk.writes[l.table] = 0
 		}
 	}
 	return nil
+}
+
+// advanceBlocks moves each of the hub's key blocks for t past the highest key that t has in it.
+func (tx *transaction) advanceBlocks(t *schema.Table) error {
+	const highest = "SELECT max(t.%[1]s) FROM %[2]s t " +
+		"WHERE t.%[1]s >= satchel_blocks.next AND t.%[1]s < satchel_blocks.stop"
+	query := fmt.Sprintf(highest, sqlite.Quote(t.SerialColumn().Name), sqlite.Quote(t.Name))
+	_, err := tx.conn.Exec("UPDATE satchel_blocks SET next = coalesce(("+query+") + 1, next) WHERE tbl = ?", t.ID)
+	return err
 }
 
 // isQuery reports whether the user's SQL is plainly one query.

@@ -17,7 +17,7 @@ import (
 
 const lockSuffix = "-satchel.lock"
 
-// lease is a variable for the sake of tests.
+// lease is the term of the hub's lock. It is a variable for the sake of tests.
 var lease = 25 * time.Second
 
 // Share admits one applier at a time, as SQLite would.
@@ -42,6 +42,7 @@ func (db *database) Exclude(ctx context.Context) (func(), error) {
 	}), nil
 }
 
+// displace removes the lock of a frozen holder, under SQLite's write lock.
 func (db *database) displace(holder string, remove func() error) error {
 	c, err := db.take()
 	if err != nil {
@@ -49,7 +50,7 @@ func (db *database) displace(holder string, remove func() error) error {
 	}
 	defer db.give(c)
 	for began := time.Now(); time.Since(began) < lease/5; {
-		err = c.Script("BEGIN IMMEDIATE")
+		err = c.conn.Script("BEGIN IMMEDIATE")
 		if !errors.Is(err, engine.ErrTransient) {
 			break
 		}
@@ -58,7 +59,7 @@ func (db *database) displace(holder string, remove func() error) error {
 		return fmt.Errorf("process %s has it, and seems frozen in the middle of a write; continue or kill it: %w",
 			holder, err)
 	}
-	defer c.Rollback()
+	defer c.conn.Rollback()
 	return remove()
 }
 

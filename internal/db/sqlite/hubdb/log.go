@@ -49,7 +49,8 @@ func countSentinel(log string) string { return "SELECT count(*) FROM " + log + "
 // rowOfEntry ends a query for the row, called t, that a log's row called entry is about.
 func rowOfEntry(t *schema.Table) string {
 	return " FROM " + sqlite.Quote(t.Name) + " AS t WHERE " + sqlite.Balanced(mapped(t.Key, func(i int) string {
-		return "t." + sqlite.Quote(t.Columns[i].Name) + " IS entry." + logColumn(t, i) + sqlite.Collate(t.Columns[i].Collation)
+		c := &t.Columns[i]
+		return "t." + sqlite.Quote(c.Name) + " IS entry." + logColumn(t, i) + sqlite.Collate(c.Collation)
 	}), "AND")
 }
 
@@ -61,16 +62,22 @@ func (tx *transaction) logs() ([]string, error) {
 // logColumns returns the set of the names of a log's columns.
 func (tx *transaction) logColumns(id txfile.TableID) (map[string]bool, error) {
 	names, err := tx.texts("SELECT name FROM pragma_table_info(?, 'main')", logName(id))
+	if err != nil {
+		return nil, err
+	}
 	set := map[string]bool{}
 	for _, name := range names {
 		set[name] = true
 	}
-	return set, err
+	return set, nil
 }
 
 func (tx *transaction) Attribute(w engine.Writer) error {
-	if err := tx.writable(); err != nil || w.Node == 0 && !tx.attributed {
+	if err := tx.writable(); err != nil {
 		return err
+	}
+	if w.Node == 0 && !tx.attributed {
+		return nil
 	}
 	tx.attributed = true
 	_, err := tx.conn.Exec("INSERT OR REPLACE INTO satchel_writer VALUES (1, ?)", encodeWriter(w))
@@ -79,9 +86,11 @@ func (tx *transaction) Attribute(w engine.Writer) error {
 
 func (tx *transaction) Logged(c engine.Capture) (ids []txfile.TableID, err error) {
 	for _, captured := range c.Tables {
-		if last, err := tx.lastEntry(captured.Table.ID); err != nil {
+		last, err := tx.lastEntry(captured.Table.ID)
+		if err != nil {
 			return nil, err
-		} else if last > 0 {
+		}
+		if last > 0 {
 			ids = append(ids, captured.Table.ID)
 		}
 	}
@@ -120,12 +129,16 @@ func (tx *transaction) lastRow(log string) (int64, error) {
 
 func (tx *transaction) Consume(c engine.Captured) error {
 	last, err := tx.lastEntry(c.Table.ID)
-	if log := logName(c.Table.ID); last > 0 {
+	if err != nil {
+		return err
+	}
+	if last > 0 {
+		log := logName(c.Table.ID)
 		tx.atCommit[dropKeyIndex(log)] = nil
 		tx.atCommit["DELETE FROM "+log+" WHERE id BETWEEN 1 AND ?"] = []any{last}
 		tx.atCommit[forgetKey(log)] = nil
 	}
-	return err
+	return nil
 }
 
 // Touched takes from each count only what it saw, so that a change committed

@@ -27,7 +27,7 @@ func (tx *transaction) Observe(c []engine.Captured, write func() error, each fun
 		return err
 	}
 	for i, captured := range c {
-		added := part{"(SELECT * FROM " + logName(captured.Table.ID) + " WHERE id > ?1)", []any{ends[i]}}
+		added := partAfter(captured.Table.ID, ends[i])
 		err := tx.readPart(captured, added, 0, nil, func(e engine.Entry) error {
 			each(i, e)
 			return nil

@@ -43,12 +43,15 @@ func (s source) keepable() (columns []int) {
 // keptColumns lists the columns that the log of t keeps of a deleted row.
 func (tx *transaction) keptColumns(t *schema.Table) (columns []int, err error) {
 	inLog, err := tx.logColumns(t.ID)
+	if err != nil {
+		return nil, err
+	}
 	for i := range t.Columns {
 		if inLog[oldColumn(t, i)] {
 			columns = append(columns, i)
 		}
 	}
-	return columns, err
+	return columns, nil
 }
 
 // deleted returns the statement that logs a Delete of the row that meets the condition.
@@ -122,12 +125,18 @@ func digestOf(v any) digest {
 
 func (tx *transaction) PutBack(c engine.Captured, each func(key []any, differ engine.Columns) error) error {
 	t := c.Table
-	if err := tx.usable(); err != nil || len(c.Keys) == 0 {
+	if err := tx.usable(); err != nil {
 		return err
 	}
+	if len(c.Keys) == 0 {
+		return nil
+	}
 	p, found, err := tx.search(t, c.Keys)
-	if err != nil || !found {
+	if err != nil {
 		return err
+	}
+	if !found {
+		return nil
 	}
 	kept, err := tx.keptColumns(t)
 	if err != nil {
@@ -168,7 +177,8 @@ func (tx *transaction) oldRows(c engine.Captured, p part, kept []int) (map[value
 		old, seen := olds[id]
 		if !seen {
 			old = make(oldRow, len(kept))
-			olds[id], keys = old, append(keys, sought[id])
+			olds[id] = old
+			keys = append(keys, sought[id])
 		}
 		for i, v := range row[len(t.Key):] {
 			d := digestOf(v)

@@ -14,7 +14,8 @@ import (
 
 // The registry has a record of what was installed for each owner: a log, a
 // watch, or the table of a query.
-const createRegistry = "CREATE TABLE IF NOT EXISTS satchel_installed (owner TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID"
+const createRegistry = "CREATE TABLE IF NOT EXISTS satchel_installed " +
+	"(owner TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID"
 
 const (
 	queryOwner  = "query "
@@ -25,13 +26,13 @@ func logOwner(id txfile.TableID) string { return fmt.Sprint("log_", id) }
 
 func watchOwner(id int64) string { return fmt.Sprint(watchPrefix, id) }
 
-// record is in terms that a rename, for which SQLite rewrites triggers and
-// indexes, does not change. Table and Columns alone are as they were then.
+// record is what was installed for one owner. SQLite rewrites triggers and indexes at a rename,
+// so it avoids names, except in Table and Columns, which have the names at the time of Install.
 type record struct {
 	Table string `json:"Table"`
 	// Columns has the plainColumns of a log's table.
 	Columns []string `json:"Columns,omitempty"`
-	// Triggers has the outline of each trigger, by name.
+	// Triggers has the digest of each trigger, by name.
 	Triggers map[string]string `json:"Triggers,omitempty"`
 	// Uniques has the unique indexes that the triggers know of.
 	Uniques []string `json:"Uniques,omitempty"`
@@ -41,16 +42,21 @@ type record struct {
 
 func (tx *transaction) register(owner string, r record) error {
 	text, err := json.Marshal(r)
-	if err == nil {
-		_, err = tx.conn.Exec("INSERT OR REPLACE INTO satchel_installed VALUES (?, ?)", owner, string(text))
+	if err != nil {
+		return err
 	}
+	_, err = tx.conn.Exec("INSERT OR REPLACE INTO satchel_installed VALUES (?, ?)", owner, string(text))
 	return err
 }
 
-// records leaves out what is damaged, which so counts as lapsed.
+// records returns the registry by owner. It leaves out a damaged record, which so counts as lapsed.
 func (tx *transaction) records() (map[string]record, error) {
-	if found, err := tx.exists("satchel_installed"); !found {
+	found, err := tx.exists("satchel_installed")
+	if err != nil {
 		return nil, err
+	}
+	if !found {
+		return nil, nil
 	}
 	records := map[string]record{}
 	return records, tx.conn.Query("SELECT owner, record FROM satchel_installed", func(row []any) error {
@@ -62,13 +68,18 @@ func (tx *transaction) records() (map[string]record, error) {
 	})
 }
 
+// digestedWords are the keywords that count in the digest of a trigger.
+var digestedWords = []string{
+	"BEFORE", "AFTER", "INSERT", "UPDATE", "DELETE", "WHEN", "WHERE", "AND", "OR", "IS", "NOT", "NULL", "old", "new",
+}
+
 // outline is a digest of a trigger, less what a rename may rewrite: names, and
-// strings, whose quotes it mends.
+// strings, whose quotes it changes.
 func outline(sql string) string {
 	digest := sha256.New()
 	for _, t := range sqltext.Solid(sqltext.SQLite.Tokens(sql)) {
-		if t.Kind == sqltext.Number || t.Kind == sqltext.Symbol || t.Kind == sqltext.Word && strings.HasPrefix(t.Text, "satchel_") ||
-			t.Is("BEFORE", "AFTER", "INSERT", "UPDATE", "DELETE", "WHEN", "WHERE", "AND", "OR", "IS", "NOT", "NULL", "old", "new") {
+		isOwnName := t.Kind == sqltext.Word && strings.HasPrefix(t.Text, "satchel_")
+		if t.Kind == sqltext.Number || t.Kind == sqltext.Symbol || isOwnName || t.Is(digestedWords...) {
 			digest.Write([]byte(value.Fold(t.Text)))
 		}
 		digest.Write([]byte{0})

@@ -100,14 +100,20 @@ func (b *backup) check() (err error) {
 		return fmt.Errorf("it is damaged (%v); use another backup", found[0])
 	}
 	tables, err := conn.Int("SELECT count(*) FROM sqlite_master WHERE name = 'satchel_meta'")
-	if err != nil || tables == 0 {
+	if err != nil {
 		return err
 	}
+	if tables == 0 {
+		return nil
+	}
 	row, err := conn.Row("SELECT data FROM satchel_meta WHERE name = 'state'")
+	if err != nil {
+		return err
+	}
 	if row != nil {
 		b.state, _ = row[0].(string)
 	}
-	return err
+	return nil
 }
 
 func (b *backup) State() string { return b.state }
@@ -153,8 +159,12 @@ func (b *backup) overwrite() (err error) {
 		return err
 	}
 	done, err := pages.Step(-1)
-	if err == nil && !done {
-		err = errors.New("an application is writing to the database; stop it")
+	finishErr := pages.Finish()
+	if err != nil {
+		return errors.Join(err, finishErr)
 	}
-	return errors.Join(err, pages.Finish())
+	if !done {
+		return errors.Join(errors.New("an application is writing to the database; stop it"), finishErr)
+	}
+	return finishErr
 }

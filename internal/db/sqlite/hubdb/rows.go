@@ -36,9 +36,11 @@ func (tx *transaction) Write(writes []engine.Write) error {
 		return err
 	}
 	if triggered {
-		defer tx.limit()()
+		removeLimit := tx.limit()
+		defer removeLimit()
 	}
-	return tx.blameUser(writes, tx.writeAndMark(writes))
+	err = tx.writeAndMark(writes)
+	return tx.blameUser(writes, err)
 }
 
 func (tx *transaction) Highest(t *schema.Table, from, to int64) (int64, bool, error) {
@@ -63,7 +65,8 @@ func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) ([
 	if err := ready(); err != nil {
 		return nil, err
 	}
-	defer tx.limit()()
+	removeLimit := tx.limit()
+	defer removeLimit()
 	if !tx.writing || isQuery(sql) {
 		columns, err := tx.conn.Run(sql, args, tx.cancellable(each))
 		return columns, sqlite.WithRemedy(err)
@@ -111,10 +114,14 @@ func (tx *transaction) Reserve(t *schema.Table, floor, count int64) (int64, erro
 		return 0, fmt.Errorf("%w: %s has fewer than %d left", sequence.ErrNoKeys, t.Name, count)
 	}
 	moved, err := tx.conn.Exec("UPDATE sqlite_sequence SET seq = ? WHERE name = ? COLLATE NOCASE", used+count, t.Name)
-	if err == nil && moved == 0 {
-		_, err = tx.conn.Exec(`INSERT INTO sqlite_sequence (name, seq)
-			SELECT name, ? FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE`, used+count, t.Name)
+	if err != nil {
+		return 0, err
 	}
+	if moved > 0 {
+		return used + 1, nil
+	}
+	_, err = tx.conn.Exec(`INSERT INTO sqlite_sequence (name, seq)
+		SELECT name, ? FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE`, used+count, t.Name)
 	return used + 1, err
 }
 
@@ -123,10 +130,10 @@ func (tx *transaction) DefineQuery(t *schema.Table) error {
 		return err
 	}
 	err := tx.script(createRegistry, "DROP TABLE IF EXISTS main."+sqlite.Quote(t.Name), sqlite.CreateTable(t))
-	if err == nil {
-		err = tx.script(sqlite.CreateIndexes(t)...)
-	}
 	if err != nil {
+		return err
+	}
+	if err := tx.script(sqlite.CreateIndexes(t)...); err != nil {
 		return err
 	}
 	return tx.register(queryOwner+value.Fold(t.Name), record{Table: t.Name})
@@ -144,15 +151,15 @@ func (tx *transaction) Materialize(t *schema.Table, query string) error {
 	if err := tx.script("CREATE TEMP TABLE satchel_fresh (" + strings.Join(columns, ", ") + ")"); err != nil {
 		return err
 	}
-	_, err := tx.conn.Run("INSERT INTO temp.satchel_fresh "+statements[0], nil, nil)
-	if err == nil {
-		err = tx.takeFresh(t)
-	}
+	err := tx.takeFresh(t, statements[0])
 	return errors.Join(sqlite.WithRemedy(err), tx.script("DROP TABLE IF EXISTS temp.satchel_fresh"))
 }
 
-// takeFresh makes the rows of t those of satchel_fresh.
-func (tx *transaction) takeFresh(t *schema.Table) error {
+// takeFresh fills satchel_fresh from the query, and gives t the same rows.
+func (tx *transaction) takeFresh(t *schema.Table, query string) error {
+	if _, err := tx.conn.Run("INSERT INTO temp.satchel_fresh "+query, nil, nil); err != nil {
+		return err
+	}
 	table, key := "main."+sqlite.Quote(t.Name), quoteAll(t.Names(t.Key))
 	if err := tx.script("CREATE INDEX temp.satchel_fresh_key ON satchel_fresh (" + key + ")"); err != nil {
 		return err
@@ -162,17 +169,23 @@ func (tx *transaction) takeFresh(t *schema.Table) error {
 	if t.RowID {
 		bad += " OR " + key + " IS NULL"
 	}
-	if row, err := tx.conn.Row("SELECT " + key + " FROM satchel_fresh GROUP BY " + key + " HAVING " + bad + " LIMIT 1"); err != nil {
+	row, err := tx.conn.Row("SELECT " + key + " FROM satchel_fresh GROUP BY " + key + " HAVING " + bad + " LIMIT 1")
+	if err != nil {
 		return err
-	} else if row != nil {
-		return &engine.Refusal{Cause: engine.Unique, Detail: "the key " + value.ShowKey(row) + " does not identify one row of the query"}
+	}
+	if row != nil {
+		detail := "the key " + value.ShowKey(row) + " does not identify one row of the query"
+		return &engine.Refusal{Cause: engine.Unique, Detail: detail}
 	}
 	same := sqlite.Balanced(mapped(t.Names(t.Key), func(name string) string {
 		return fmt.Sprintf("old.%[1]s IS new.%[1]s", sqlite.Quote(name))
 	}), "AND")
-	set := mapped(t.Columns, func(c schema.Column) string { return fmt.Sprintf("%[1]s = new.%[1]s", sqlite.Quote(c.Name)) })
+	set := mapped(t.Columns, func(c schema.Column) string {
+		return fmt.Sprintf("%[1]s = new.%[1]s", sqlite.Quote(c.Name))
+	})
 	differ := sqlite.Balanced(mapped(t.Columns, func(c schema.Column) string {
-		return fmt.Sprintf("(old.%[1]s IS NOT new.%[1]s COLLATE BINARY OR typeof(old.%[1]s) <> typeof(new.%[1]s))", sqlite.Quote(c.Name))
+		const differs = "(old.%[1]s IS NOT new.%[1]s COLLATE BINARY OR typeof(old.%[1]s) <> typeof(new.%[1]s))"
+		return fmt.Sprintf(differs, sqlite.Quote(c.Name))
 	}), "OR")
 	return tx.script(
 		"DELETE FROM "+table+" AS old WHERE NOT EXISTS (SELECT 1 FROM satchel_fresh AS new WHERE "+same+")",

@@ -6,15 +6,15 @@ import "time"
 // send round in a circle. It is a variable for the sake of tests.
 var longestStatement = 10 * time.Second
 
-// limit applies that bound, if the transaction is writing for a node, until lift is called.
-func (tx *transaction) limit() (lift func()) {
+// limit applies longestStatement, if the transaction is writing for a node, until remove is called.
+func (tx *transaction) limit() (remove func()) {
 	if !tx.attributed {
 		return func() {}
 	}
 	return tx.conn.Limit(tx.ctx, longestStatement)
 }
 
-// hasUserTriggers reports whether the database has any. It looks once in a transaction.
+// hasUserTriggers reports whether the database has a trigger of the user's. It asks once in a transaction.
 func (tx *transaction) hasUserTriggers() (bool, error) {
 	if tx.triggerCount == nil {
 		const query = "SELECT count(*) FROM sqlite_master WHERE type = 'trigger' AND name NOT GLOB 'satchel_*'"

@@ -20,10 +20,11 @@ const (
 )
 
 type savepoints struct {
-	// open counts the caller's savepoints, and lost the outermost of them that
-	// SQLite no longer has.
-	open, lost int
-	// journal estimates the bytes that SQLite holds for the others.
+	// open counts the caller's savepoints.
+	open int
+	// lost counts the outermost open savepoints that SQLite no longer has.
+	lost int
+	// journal estimates the bytes that SQLite holds for the savepoints that are not lost.
 	journal int
 	// spilled is set if the journal is a file.
 	spilled bool
@@ -35,7 +36,10 @@ func (tx *transaction) Savepoint() error {
 	if err := tx.usable(); err != nil {
 		return err
 	}
-	if err := errors.Join(tx.lift(), tx.indexLogs()); err != nil {
+	if err := tx.lift(); err != nil {
+		return err
+	}
+	if err := tx.indexLogs(); err != nil {
 		return err
 	}
 	if err := tx.conn.Savepoint(); err != nil {
@@ -68,8 +72,8 @@ func (tx *transaction) Undo() error {
 	if err != nil {
 		return err
 	}
-	// After a lifting, each undo makes SQLite read the schema again. So only a run
-	// of inserts with none in it counts towards one.
+	// Once triggers are suspended, each undo makes SQLite read the schema again. So only
+	// a run of writes with no undo in it counts towards a suspension.
 	clear(tx.bulk.writes)
 	if lost {
 		tx.db.spill.Store(true)
@@ -78,7 +82,10 @@ func (tx *transaction) Undo() error {
 	if err := tx.conn.Undo(); err != nil {
 		return err
 	}
-	return errors.Join(tx.rewind(), tx.rewindWatch())
+	if err := tx.rewind(); err != nil {
+		return err
+	}
+	return tx.rewindWatch()
 }
 
 func (tx *transaction) leaveSavepoint() (lost bool, err error) {
@@ -95,7 +102,7 @@ func (tx *transaction) leaveSavepoint() (lost bool, err error) {
 	return lost, nil
 }
 
-// charge accounts for writes that are about to be made.
+// charge adds coming writes to the estimate, and gives up the savepoints if it is over budget.
 func (tx *transaction) charge(writes []engine.Write) error {
 	s := &tx.savepoints
 	if s.spilled || s.open == s.lost {

@@ -42,8 +42,11 @@ func newLogSearch(t *schema.Table) *logSearch {
 func (tx *transaction) search(t *schema.Table, keys [][]any) (p part, found bool, err error) {
 	log := logName(t.ID)
 	length, err := tx.lastEntry(t.ID)
-	if err != nil || length == 0 {
+	if err != nil {
 		return part{}, false, err
+	}
+	if length == 0 {
+		return part{}, false, nil
 	}
 	if length <= int64(len(keys)) {
 		return part{from: log}, true, nil
@@ -53,9 +56,9 @@ func (tx *transaction) search(t *schema.Table, keys [][]any) (p part, found bool
 		s = newLogSearch(t)
 		tx.searches[t] = s
 	}
-	tx.conn.searches[log]++
-	if tx.conn.searches[log] >= indexAfter && length >= longLog && tx.writing {
-		tx.conn.searches[log] = 0
+	tx.pooled.searches[log]++
+	if tx.pooled.searches[log] >= indexAfter && length >= longLog && tx.writing {
+		tx.pooled.searches[log] = 0
 		if err := tx.indexLog(t, s); err != nil {
 			return part{}, false, err
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// write makes the changes. Inserts into lifted tables go ahead of the plain
-// updates among them, which cannot change the outcome of any that succeeds.
+// write makes the changes. Inserts into tables with suspended triggers go ahead of
+// the plain updates among them, which cannot change the outcome of any that succeeds.
 func (tx *transaction) write(writes []engine.Write) error {
 	b := &tx.bulk
 	if b.writes == nil {
@@ -37,29 +37,27 @@ func (tx *transaction) write(writes []engine.Write) error {
 		if w.Op != txfile.Delete {
 			b.writes[w.Table]++
 		}
-		var err error
-		switch lifted := b.lifted[w.Table.ID] != nil; {
-		case w.Op == txfile.Insert && lifted:
+		switch suspended := b.lifted[w.Table.ID] != nil; {
+		case w.Op == txfile.Insert && suspended:
 			sets = gather(sets, w)
 		case isPlain(w):
 			updates = append(updates, w)
 		default:
-			err = flush()
-			if err == nil {
-				err = tx.writeAlone(writes[i:i+1], lifted)
+			if err := flush(); err != nil {
+				return err
 			}
-		}
-		if err != nil {
-			return err
+			if err := tx.writeAlone(writes[i:i+1], suspended); err != nil {
+				return err
+			}
 		}
 	}
 	return flush()
 }
 
 // writeAlone makes one change. Only the triggers can log a change of key.
-func (tx *transaction) writeAlone(one []engine.Write, lifted bool) error {
+func (tx *transaction) writeAlone(one []engine.Write, suspended bool) error {
 	w := one[0]
-	if w.Op != txfile.Update || !lifted {
+	if w.Op != txfile.Update || !suspended {
 		return tx.conn.Write(one)
 	}
 	if slices.ContainsFunc(w.Columns, func(column int) bool { return slices.Contains(w.Table.Key, column) }) {
@@ -76,7 +74,8 @@ func gather(sets [][]engine.Write, w engine.Write) [][]engine.Write {
 		return set[0].Table == w.Table && slices.Equal(set[0].Columns, w.Columns)
 	})
 	if at < 0 {
-		at, sets = len(sets), append(sets, make([]engine.Write, 0, 64))
+		at = len(sets)
+		sets = append(sets, make([]engine.Write, 0, 64))
 	}
 	sets[at] = append(sets[at], w)
 	return sets
@@ -99,7 +98,8 @@ func isPlain(w engine.Write) bool {
 func refersTo(t *schema.Table, sets [][]engine.Write) bool {
 	return slices.ContainsFunc(sets, func(set []engine.Write) bool {
 		parent := set[0].Table
-		return parent != t && slices.ContainsFunc(t.References, func(r schema.Reference) bool { return strings.EqualFold(r.Table, parent.Name) })
+		leadsToParent := func(r schema.Reference) bool { return strings.EqualFold(r.Table, parent.Name) }
+		return parent != t && slices.ContainsFunc(t.References, leadsToParent)
 	})
 }
 
@@ -124,7 +124,7 @@ func logInto(t *schema.Table, columns []int, op txfile.Op, mask string) string {
 		logName(t.ID), strings.Join(mapped(columns, func(i int) string { return logColumn(t, i) }), ", "), opCode(op), mask)
 }
 
-// update makes updates in order, after the entries for those whose trigger is lifted.
+// update makes updates in order, after the entries for the tables whose update trigger is suspended.
 func (tx *transaction) update(updates []engine.Write) error {
 	var sets [][]engine.Write
 	for _, w := range updates {

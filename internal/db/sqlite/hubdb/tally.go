@@ -18,8 +18,11 @@ func tallyName(n int) string { return fmt.Sprint(tallyPrefix, n) }
 // createTally makes the tally of t, unless the transaction still has it.
 func (tx *transaction) createTally(tally string, t *schema.Table) error {
 	there, err := tx.conn.Int("SELECT count(*) FROM temp.sqlite_master WHERE name = ?", tally)
-	if err != nil || there > 0 {
+	if err != nil {
 		return err
+	}
+	if there > 0 {
+		return nil
 	}
 	table, columns := sqlite.Quote(t.Name), identity(t)
 	definitions := make([]string, len(columns))
@@ -58,8 +61,11 @@ func (tx *transaction) createTally(tally string, t *schema.Table) error {
 // loss returns how many rows t may have lost after a row of its tally, and how many more it has lost than gained.
 func (tx *transaction) loss(tally string, t *schema.Table, after int64) (gross, net int, err error) {
 	atRisk, err := tx.conn.Int("SELECT sum(was_there) FROM "+tally+" WHERE id > ?", after)
-	if err != nil || atRisk == 0 {
+	if err != nil {
 		return 0, 0, err
+	}
+	if atRisk == 0 {
+		return 0, 0, nil
 	}
 	var keys, matches []string
 	for i, c := range identity(t) {

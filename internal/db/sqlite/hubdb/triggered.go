@@ -22,8 +22,11 @@ func (tx *transaction) fedLogEnds() (logEnds, error) {
 		return nil, nil
 	}
 	u, err := tx.readUserTriggers()
-	if err != nil || len(u.fed) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	if len(u.fed) == 0 {
+		return nil, nil
 	}
 	ends := logEnds{}
 	for _, id := range u.fed {
@@ -57,8 +60,8 @@ func (tx *transaction) writeAndMark(writes []engine.Write) error {
 	return nil
 }
 
-// runLength counts the writes before an insert into a fed table that follows a delete. In
-// so many, the first Insert of a key that is asked for is the one that was asked for.
+// runLength counts the writes before the first insert that follows a delete and goes to a table which
+// triggers insert into. Within such a run, the first Insert logged for a written key is the write's own.
 func runLength(writes []engine.Write, fed logEnds) int {
 	deleted := false
 	for i, w := range writes {

@@ -14,7 +14,7 @@ import (
 
 // Old values are logged by BEFORE triggers, which run ahead of all that a
 // change sets off, whatever the order of the user's triggers. The price is an
-// entry for a change that is then ignored, which costs a cycle one look at the
+// entry for a change that is then ignored, which costs a cycle one read of the
 // row. Only an Insert, which says that there was no row, must wait for AFTER.
 
 const triggerPrefix = "satchel_hub_"
@@ -37,14 +37,16 @@ func (s *triggerSet) add(name, event, when string, statements ...string) {
 		when = " WHEN " + when
 	}
 	name = triggerPrefix + s.owner + "_" + name
-	s.triggers = append(s.triggers, sqlite.Trigger{Name: name, Table: s.table, SQL: fmt.Sprintf(
-		"CREATE TRIGGER %s %s ON %s%s BEGIN\n  %s;\nEND", name, event, sqlite.Quote(s.table), when, strings.Join(statements, ";\n  "))})
+	body := strings.Join(statements, ";\n  ")
+	sql := fmt.Sprintf("CREATE TRIGGER %s %s ON %s%s BEGIN\n  %s;\nEND", name, event, sqlite.Quote(s.table), when, body)
+	s.triggers = append(s.triggers, sqlite.Trigger{Name: name, Table: s.table, SQL: sql})
 }
 
 func watchTriggers(id int64, table string) []sqlite.Trigger {
 	set := triggerSet{owner: watchOwner(id), table: table}
+	count := fmt.Sprintf("UPDATE satchel_watched SET changes = changes + 1 WHERE id = %d", id)
 	for _, event := range []string{"INSERT", "UPDATE", "DELETE"} {
-		set.add(strings.ToLower(event), "BEFORE "+event, "", fmt.Sprintf("UPDATE satchel_watched SET changes = changes + 1 WHERE id = %d", id))
+		set.add(strings.ToLower(event), "BEFORE "+event, "", count)
 	}
 	return set.triggers
 }
@@ -58,7 +60,7 @@ type source struct {
 	kept []int
 }
 
-// source fails unless the database has every column of c.
+// source describes a captured table. It fails unless the database has every column of c.
 func (tx *transaction) source(c engine.Captured) (source, error) {
 	actual, err := tx.conn.DescribeTable(c.Table.Name)
 	if err != nil {
@@ -87,9 +89,11 @@ func (s source) triggers() []sqlite.Trigger {
 	rekeyed := s.anyOfKey(sqlite.Changed)
 	rekeyMarks := fmt.Sprintf("CASE WHEN %s THEN %d ELSE %d END", s.anyOfKey(movedValue), markMoved, markRespelled)
 	changed, mask := s.changes()
-	beforeInsert, insertMarks := s.atRisk(false), noMarks
+	beforeInsert := s.atRisk(false)
+	insertMarks := noMarks
 	if s.choosesKey() {
-		beforeInsert, insertMarks = append(beforeInsert, s.noteKey()), s.chosenMark()
+		beforeInsert = append(beforeInsert, s.noteKey())
+		insertMarks = s.chosenMark()
 	}
 
 	set.add("displace", "BEFORE INSERT", "", beforeInsert...)

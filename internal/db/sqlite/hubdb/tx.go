@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/system/disk"
 )
@@ -18,8 +19,10 @@ type transaction struct {
 	db  *database
 	ctx context.Context
 	// conn is nil once the transaction is over.
-	conn *connection
-	mode engine.Mode
+	conn *sqlite.Conn
+	// pooled is what the pool remembers about conn.
+	pooled *connection
+	mode   engine.Mode
 	// writing is set while the transaction has the write lock.
 	writing bool
 
@@ -27,16 +30,17 @@ type transaction struct {
 	bulk       bulk
 	// attributed is set once satchel_writer may name a node.
 	attributed bool
-	// atCommit has the statements that forget what the transaction saw, with their arguments.
+	// atCommit has the statements that delete the log entries and counts that were read, with their arguments.
 	atCommit map[string][]any
 	readings map[*engine.Cursor]reading
 	searches map[*schema.Table]*logSearch
-	// userTriggers and triggerCount are nil until they have been read.
+	// userTriggers is nil until they have been read.
 	userTriggers *userTriggers
+	// triggerCount is nil until the user's triggers have been counted.
 	triggerCount *int64
 	// indexGuards counts the temporary triggers that guard unstable indexes.
 	indexGuards int
-	// watch is nil unless one is under way.
+	// watch is nil unless a watch of deletes is under way.
 	watch *deleteWatch
 	// migration is nil until a Migrate transaction touches the user's tables.
 	migration *migration
@@ -51,12 +55,12 @@ func (db *database) Begin(ctx context.Context, mode engine.Mode) (engine.Tx, err
 }
 
 func (db *database) begin(ctx context.Context, mode engine.Mode) (*transaction, error) {
-	conn, err := db.take()
+	pooled, err := db.take()
 	if err != nil {
 		return nil, err
 	}
 	tx := &transaction{
-		db: db, ctx: ctx, conn: conn, mode: mode,
+		db: db, ctx: ctx, conn: pooled.conn, pooled: pooled, mode: mode,
 		atCommit: map[string][]any{}, readings: map[*engine.Cursor]reading{}, searches: map[*schema.Table]*logSearch{},
 	}
 	if err := tx.start(); err != nil {
@@ -67,7 +71,7 @@ func (db *database) begin(ctx context.Context, mode engine.Mode) (*transaction, 
 }
 
 func (tx *transaction) start() error {
-	if err := tx.conn.prepare(tx.ctx, tx.mode); err != nil {
+	if err := tx.pooled.prepare(tx.ctx, tx.mode); err != nil {
 		return err
 	}
 	if tx.mode != engine.Read && tx.mode != engine.Snapshot {
@@ -79,6 +83,7 @@ func (tx *transaction) start() error {
 	return patiently(tx.ctx, tx.look)
 }
 
+// look makes the first read of a transaction.
 func (tx *transaction) look() error {
 	_, err := tx.conn.Int(readSchema)
 	return err
@@ -86,7 +91,7 @@ func (tx *transaction) look() error {
 
 // lock begins to write.
 func (tx *transaction) lock() error {
-	// SQLite settles where savepoints are journalled as the transaction begins.
+	// SQLite decides where savepoints are journalled as the transaction begins.
 	// Sorting, which comes later, must be free to use files.
 	before, after := "PRAGMA temp_store = MEMORY", "PRAGMA temp_store = FILE"
 	tx.savepoints.spilled = tx.db.spill.Load()
@@ -110,8 +115,11 @@ func (tx *transaction) lock() error {
 	if err := tx.conn.Script(after); err != nil {
 		return err
 	}
-	if err := tx.look(); err != nil || !tx.mode.Has(engine.ReadWrite) {
+	if err := tx.look(); err != nil {
 		return err
+	}
+	if !tx.mode.Has(engine.ReadWrite) {
+		return nil
 	}
 	return tx.guardIndexes()
 }
@@ -129,8 +137,11 @@ func (tx *transaction) usable() error {
 }
 
 func (tx *transaction) writable() error {
-	if err := tx.usable(); err != nil || tx.writing {
+	if err := tx.usable(); err != nil {
 		return err
+	}
+	if tx.writing {
+		return nil
 	}
 	return errReadOnly
 }
@@ -148,14 +159,19 @@ func (tx *transaction) cancellable(each engine.Each) engine.Each {
 	}
 }
 
-func (tx *transaction) Claim(int64) (bool, error) {
-	err := tx.usable()
-	return err == nil, err
+func (tx *transaction) Claim(engine.NodeID) (bool, error) {
+	if err := tx.usable(); err != nil {
+		return false, err
+	}
+	return true, nil
 }
 
 func (tx *transaction) Upgrade() error {
-	if err := tx.usable(); err != nil || tx.writing {
+	if err := tx.usable(); err != nil {
 		return err
+	}
+	if tx.writing {
+		return nil
 	}
 	if tx.mode != engine.Snapshot {
 		return errReadOnly
@@ -165,8 +181,11 @@ func (tx *transaction) Upgrade() error {
 }
 
 func (tx *transaction) Pause() error {
-	if err := tx.writable(); err != nil || tx.mode != engine.Snapshot || tx.savepoints.open > 0 || tx.attributed {
+	if err := tx.writable(); err != nil {
 		return err
+	}
+	if tx.mode != engine.Snapshot || tx.savepoints.open > 0 || tx.attributed {
+		return nil
 	}
 	if err := tx.forgetUserTriggers(); err != nil {
 		return err
@@ -180,8 +199,11 @@ func (tx *transaction) Pause() error {
 
 func (tx *transaction) Commit() error {
 	defer tx.Rollback()
-	if err := tx.usable(); err != nil || !tx.writing && len(tx.atCommit) == 0 {
+	if err := tx.usable(); err != nil {
 		return err
+	}
+	if !tx.writing && len(tx.atCommit) == 0 {
+		return nil
 	}
 	if err := tx.Upgrade(); err != nil {
 		return err
@@ -199,8 +221,8 @@ func (tx *transaction) Commit() error {
 	if tx.mode.Has(engine.NoSync) {
 		return nil
 	}
-	if !tx.conn.wal {
-		return patiently(tx.ctx, tx.conn.useWAL)
+	if !tx.pooled.wal {
+		return patiently(tx.ctx, tx.pooled.useWAL)
 	}
 	// SQLite syncs nothing for a commit that changed no page, which would leave
 	// earlier NoSync ones at risk. It holds no lock on this file to be lost here.
@@ -209,9 +231,19 @@ func (tx *transaction) Commit() error {
 
 // settle does what must come last in a transaction.
 func (tx *transaction) settle() error {
-	err := errors.Join(tx.Attribute(engine.Writer{}), tx.restore(), tx.indexLogs(), tx.forgetUserTriggers(),
-		tx.dropIndexGuards())
-	if err != nil {
+	if err := tx.Attribute(engine.Writer{}); err != nil {
+		return err
+	}
+	if err := tx.restore(); err != nil {
+		return err
+	}
+	if err := tx.indexLogs(); err != nil {
+		return err
+	}
+	if err := tx.forgetUserTriggers(); err != nil {
+		return err
+	}
+	if err := tx.dropIndexGuards(); err != nil {
 		return err
 	}
 	for sql, args := range tx.atCommit {
@@ -222,7 +254,7 @@ func (tx *transaction) settle() error {
 	if tx.migration == nil {
 		return nil
 	}
-	return tx.migration.violations.refuseNew(tx.conn.Conn)
+	return tx.migration.violations.refuseNew(tx.conn)
 }
 
 func (tx *transaction) Rollback() {
@@ -243,5 +275,5 @@ func (tx *transaction) Rollback() {
 		_ = conn.Close() // its work is already committed or given up
 		return
 	}
-	tx.db.give(conn)
+	tx.db.give(tx.pooled)
 }

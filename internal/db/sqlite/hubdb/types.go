@@ -20,7 +20,10 @@ var strictTypes = map[value.Affinity]string{
 // STRICT table, since Canonical sees a column without its table.
 func markStrict(t *schema.Table) {
 	for i := range t.Columns {
-		if c := &t.Columns[i]; t.Strict && !strings.EqualFold(c.Type, "ANY") || t.RowID && t.Key[0] == i {
+		c := &t.Columns[i]
+		isStrict := t.Strict && !strings.EqualFold(c.Type, "ANY")
+		isRowID := t.RowID && t.Key[0] == i
+		if isStrict || isRowID {
 			c.Native = strictTypes[c.Affinity]
 		}
 	}
@@ -49,7 +52,8 @@ func (db *database) Canonical(c *schema.Column, v any) (any, error) {
 }
 
 func cannotHold(c *schema.Column, v any) error {
-	detail := fmt.Sprintf("column %s is %s, and cannot hold %s", c.Name, cmp.Or(c.Native, c.Type, "of no type"), value.Show(v))
+	typeName := cmp.Or(c.Native, c.Type, "of no type")
+	detail := fmt.Sprintf("column %s is %s, and cannot hold %s", c.Name, typeName, value.Show(v))
 	return &engine.Refusal{Cause: engine.BadValue, Detail: detail}
 }
 

@@ -14,13 +14,17 @@ import (
 // userTriggers is what the user's triggers can do, as their text shows. It errs towards
 // more. Tables go by their folded names.
 type userTriggers struct {
-	// inserted, deleted and written have the tables and views that their statements name.
-	inserted, deleted, written map[string]bool
+	// inserted has the tables and views that the triggers insert into.
+	inserted map[string]bool
+	// deleted has the tables and views that they delete from.
+	deleted map[string]bool
+	// written has the tables and views that they insert into or update.
+	written map[string]bool
 	// replaces is set if a statement says REPLACE, which passes on to all that it sets off.
 	replaces bool
 	// fed lists the logs of the tables in inserted.
 	fed []txfile.TableID
-	// losers lists the ordinary tables that can lose rows to a trigger, once knowsLosers is set.
+	// losers lists the ordinary tables that can lose rows to a trigger, once knowsDeleteTargets is set.
 	losers      []*schema.Table
 	knowsLosers bool
 }
@@ -40,11 +44,12 @@ func (tx *transaction) readUserTriggers() (*userTriggers, error) {
 	}
 	if len(u.inserted) > 0 {
 		u.fed, err = tx.logsOf(u.inserted)
+		if err != nil {
+			return nil, err
+		}
 	}
-	if err == nil {
-		tx.userTriggers = u
-	}
-	return u, err
+	tx.userTriggers = u
+	return u, nil
 }
 
 // forgetUserTriggers comes before a change of the schema, and before a commit.
@@ -98,7 +103,8 @@ func (tx *transaction) losers() ([]*schema.Table, error) {
 	const notVirtual = "SELECT name, sql FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
 	err = tx.conn.Query(notVirtual, func(row []any) error {
 		name := value.Fold(row[0].(string))
-		if u.deleted[name] || u.written[name] && (u.replaces || replacesOnConflict(row[1].(string))) {
+		replaced := u.written[name] && (u.replaces || replacesOnConflict(row[1].(string)))
+		if u.deleted[name] || replaced {
 			reached[name] = true
 		}
 		return nil

@@ -23,8 +23,9 @@ type watchedTable struct {
 	table *schema.Table
 	// captured is nil for a table that has a tally in place of a log.
 	captured *engine.Captured
-	// log names either of the two, and read is the id of the last row that has been read there.
-	log  string
+	// log names the log or the tally.
+	log string
+	// read is the id of the last row that has been read there.
 	read int64
 }
 
@@ -33,19 +34,25 @@ func (tx *transaction) WatchDeletes(c engine.Capture) (engine.DeleteWatch, error
 		return nil, err
 	}
 	tx.watch = nil
-	losers, err := tx.losers()
-	if err != nil || len(losers) == 0 {
+	targets, err := tx.losers()
+	if err != nil {
 		return nil, err
 	}
+	if len(targets) == 0 {
+		return nil, nil
+	}
 	watch := &deleteWatch{tx: tx, depth: tx.savepoints.open}
-	for i, t := range losers {
+	for i, t := range targets {
 		w := &watchedTable{table: t, log: tallyName(i)}
 		at := slices.IndexFunc(c.Tables, func(c engine.Captured) bool { return sameName(c.Table.Name, t.Name) })
 		if at >= 0 {
 			w.captured = &c.Tables[at]
 			w.table, w.log = w.captured.Table, logName(w.captured.Table.ID)
-		} else if err := tx.createTally(w.log, t); err != nil {
-			return nil, fmt.Errorf("count the rows that %s loses: %w", t.Name, err)
+		} else {
+			err := tx.createTally(w.log, t)
+			if err != nil {
+				return nil, fmt.Errorf("count the rows that %s loses: %w", t.Name, err)
+			}
 		}
 		w.read, err = tx.lastRow(w.log)
 		if err != nil {
@@ -93,13 +100,16 @@ func (watch *deleteWatch) Unforeseen(foreseen map[string]int) (deleted []engine.
 }
 
 // unforeseenDeletes returns the Deletes after an entry, unless they are just as many as
-// foreseen. Fewer are suspect too: a trigger has spared some rows, and may have taken others.
+// foreseen. Fewer are returned too: a trigger has spared some rows, and may have taken others.
 // A change of key loses no row.
 func (tx *transaction) unforeseenDeletes(c engine.Captured, after int64, foreseen int) ([]engine.Entry, error) {
 	deletes := part{"(SELECT * FROM " + logName(c.Table.ID) + " WHERE id > ?1 AND " + isDelete + ")", []any{after}}
 	count, err := tx.conn.Int("SELECT count(*) FROM "+deletes.from+" WHERE mask IS "+noMarks, after)
-	if err != nil || count == 0 || count == int64(foreseen) {
+	if err != nil {
 		return nil, err
+	}
+	if count == 0 || count == int64(foreseen) {
+		return nil, nil
 	}
 	var entries []engine.Entry
 	err = tx.readPart(c, deletes, 0, nil, func(e engine.Entry) error {
