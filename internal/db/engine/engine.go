@@ -116,6 +116,8 @@ type Tx interface {
 
 	// Inspect compiles one of the user's statements without running it.
 	Inspect(sql string) (Statement, error)
+	// Syntax writes the statements with which the rules are checked.
+	Syntax() Syntax
 	// Run runs the user's statements in order, with each :name bound from args,
 	// and gives the rows of the last one to each, which may be nil. A name may
 	// hold a dot, as in :new.id. It returns the names of those rows' columns.
