@@ -196,7 +196,8 @@ func (e Evaluator) test(c Captured, values []any, test string) (int64, error) {
 		args[name] = values[i]
 		columns = append(columns, e.Typed(column, values[i], ":"+name)+" AS "+quote(column.Name))
 	}
-	sql := fmt.Sprintf("SELECT 1 FROM (SELECT %s) AS %s WHERE (%s\n)", strings.Join(columns, ", "), quote(c.Table.Name), test)
+	sql := fmt.Sprintf("SELECT 1 FROM (SELECT %s) AS %s WHERE (%s\n)",
+		strings.Join(columns, ", "), quote(c.Table.Name), test)
 	rows, _, err := e.try(func(each Each) error {
 		_, err := e.Tx.Run(sql, args, each)
 		return err

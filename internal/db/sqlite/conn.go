@@ -61,7 +61,8 @@ func Open(path string, extend Extend) (*Conn, error) {
 	}
 	c, err := connect(DSN(path)+"&_sync=FULL&_mutex=no", extend)
 	if failure, ok := errors.AsType[sqlite3.Error](err); ok && failure.Code == sqlite3.ErrNotADB {
-		return nil, fmt.Errorf("open %s: %w; name a SQLite file, or if this was one, restore it from a backup", path, err)
+		return nil, fmt.Errorf("open %s: %w; name a SQLite file, or if this was one, restore it from a backup",
+			path, err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
@@ -366,39 +367,3 @@ func (c *Conn) bind(args []any) []driver.NamedValue {
 	}
 	return c.args
 }
-
-// classify sorts SQLite's errors into refusals of the data, transient failures, and the rest.
-func classify(err error) error {
-	var failure sqlite3.Error
-	if err == nil || !errors.As(err, &failure) {
-		return err
-	}
-	switch failure.Code {
-	case sqlite3.ErrBusy, sqlite3.ErrLocked:
-		return fmt.Errorf("%w: %w", engine.ErrTransient, err)
-	case sqlite3.ErrMismatch, sqlite3.ErrTooBig:
-		return &engine.Refusal{Cause: engine.BadValue, Detail: err.Error()}
-	case sqlite3.ErrConstraint:
-		if err.Error() == "FOREIGN KEY constraint failed" { // RESTRICT has the code of a trigger
-			failure.ExtendedCode = sqlite3.ErrConstraintForeignKey
-		}
-		return &engine.Refusal{Cause: causes[failure.ExtendedCode], Detail: err.Error()}
-	}
-	return err
-}
-
-var causes = map[sqlite3.ErrNoExtended]engine.Cause{
-	sqlite3.ErrConstraintUnique:      engine.Unique,
-	sqlite3.ErrConstraintPrimaryKey:  engine.Unique,
-	sqlite3.ErrConstraintRowID:       engine.Unique,
-	sqlite3.ErrConstraintForeignKey:  engine.ForeignKey,
-	sqlite3.ErrConstraintCheck:       engine.Check,
-	sqlite3.ErrConstraintNotNull:     engine.NotNull,
-	sqlite3.ErrConstraint.Extend(12): engine.BadValue, // SQLITE_CONSTRAINT_DATATYPE
-}
-
-// Quote writes a name as an SQL identifier.
-func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
-// Literal writes text as an SQL string.
-func Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

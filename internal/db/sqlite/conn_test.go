@@ -108,7 +108,8 @@ func TestOpenFindsExactlyThatFile(t *testing.T) {
 
 func TestValuesComeBackExactly(t *testing.T) {
 	s := newScratch(t, "CREATE TABLE t (a, day DATE, at TIMESTAMP, ok BOOLEAN)")
-	for _, v := range []any{nil, int64(math.MinInt64), math.Copysign(0, -1), 5e-324, "", "a\x00\xff", []byte{}, []byte{0}} {
+	values := []any{nil, int64(math.MinInt64), math.Copysign(0, -1), 5e-324, "", "a\x00\xff", []byte{}, []byte{0}}
+	for _, v := range values {
 		if row, err := s.Row("SELECT ?", v); err != nil || !value.Same(row[0], v) {
 			t.Errorf("%#v came back as %#v, %v", v, row, err)
 		}

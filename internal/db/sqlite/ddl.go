@@ -60,7 +60,7 @@ func inlineKey(t *schema.Table) string {
 	switch {
 	case t.Serial != 0 && t.Generator && t.KeyUndeclared:
 		return " PRIMARY KEY AUTOINCREMENT"
-	case len(t.Key) != 1 || t.KeyUndeclared || t.WithoutRowID || !strings.EqualFold(t.Columns[t.Key[0]].Type, "INTEGER"):
+	case len(t.Key) != 1, t.KeyUndeclared, t.WithoutRowID, !strings.EqualFold(t.Columns[t.Key[0]].Type, "INTEGER"):
 		return ""
 	case !t.RowID:
 		return " PRIMARY KEY DESC" // the one spelling that does not alias the rowid

@@ -73,7 +73,10 @@ func (c *Conn) tablesAndViews() ([]relation, error) {
 	relations := make([]relation, len(rows))
 	virtual := map[string]bool{}
 	for i, row := range rows {
-		r := relation{name: row[0].(string), sql: row[1].(string), view: row[2] == int64(1), virtual: row[3] == int64(1)}
+		r := relation{
+			name: row[0].(string), sql: row[1].(string),
+			view: row[2] == int64(1), virtual: row[3] == int64(1),
+		}
 		relations[i] = r
 		virtual[value.Fold(r.name)] = r.virtual
 	}
@@ -100,7 +103,8 @@ func (c *Conn) DescribeTable(name string) (*schema.Table, error) {
 	}
 	t := &schema.Table{Name: row[0].(string)}
 	if row[2] == int64(0) {
-		t.Unusable = "it is a virtual table, whose changes no trigger sees; send the table that it is filled from, and create it in node_sql"
+		t.Unusable = "it is a virtual table, whose changes no trigger sees; " +
+			"send the table that it is filled from, and create it in node_sql"
 		return t, nil
 	}
 	text := parseTable(row[1].(string))
@@ -205,7 +209,8 @@ func (c *Conn) describeReferences(t *schema.Table, text *tableText) error {
 	for _, row := range rows {
 		if row[0] == int64(0) {
 			t.References = append(t.References, schema.Reference{
-				Table: row[1].(string), OnDelete: row[4].(string), OnUpdate: row[5].(string), Deferred: text.deferred[len(t.References)],
+				Table: row[1].(string), OnDelete: row[4].(string), OnUpdate: row[5].(string),
+				Deferred: text.deferred[len(t.References)],
 			})
 		}
 		r := &t.References[len(t.References)-1]

@@ -37,7 +37,8 @@ func TestWhichIndexesAreUnstable(t *testing.T) {
 		"(round(x, 2))": true, "(abs(ROUND(price, 1)) DESC)": true, "(x || '')": true, "(CAST(price AS TEXT))": true,
 		"(length(n / 3.0))": true, "(lower(coalesce(x, 0)))": true, "(printf('%.2f', x))": true, "(loose || 'a')": true,
 		"(n) WHERE round(t.x, 1) > 0": true, "(near)": true, "(via)": true, "(shown)": true, "(ln(x))": true,
-		"(date(day))": true, "(strftime('%s', day, '+1 day'))": true, "(CAST(name AS REAL))": true, "(CASE WHEN n IN (1, 2) THEN x END || 'a')": true,
+		"(date(day))": true, "(strftime('%s', day, '+1 day'))": true, "(CAST(name AS REAL))": true,
+		"(CASE WHEN n IN (1, 2) THEN x END || 'a')": true,
 	} {
 		if err := c.Script("DROP INDEX IF EXISTS i; CREATE INDEX i ON t " + definition); err != nil {
 			t.Fatal(err)
@@ -62,7 +63,8 @@ func TestWhichIndexesAreUnstable(t *testing.T) {
 func TestDatesThatPassTheirTrialAreTheSameInOlderVersions(t *testing.T) {
 	values := strings.Fields(`NULL '' 'soon' 0 1893456000 1893456000.25 1893456000.9997 2462502.5 '2462502.93' -5 1e18
 		'2030-01-31' '2023-02-29' '2024-02-29' '2030-04-31T10:00' '2030-01-15T24:00' '2030-12-31T23:59:59.9996' '10:20'
-		'2030-01-15T10:20:30Z' '2030-01-15T10:20:30.5+02:00' '0000-01-01' '0200-03-01' '-0004-02-29' '9999-12-31T23:59:59'`)
+		'2030-01-15T10:20:30Z' '2030-01-15T10:20:30.5+02:00' '0000-01-01' '0200-03-01' '-0004-02-29'
+			'9999-12-31T23:59:59'`)
 	for i := range 300 {
 		values = append(values, fmt.Sprintf("'2030-01-15 10:20:%02d.%06d'", i%60, i*7919%1000*1000+i%3*371))
 	}
@@ -72,10 +74,13 @@ func TestDatesThatPassTheirTrialAreTheSameInOlderVersions(t *testing.T) {
 	}
 	fill := "CREATE TABLE t (at); INSERT INTO t VALUES " + strings.Join(rows, ", ") + ";"
 	for call, everyday := range map[string]bool{
-		"date(at)": true, "time(at)": true, "datetime(at)": true, "strftime('%s', at)": true, "strftime('%Y-%W %j', at)": true,
-		"date(at, '+1 month')": true, "date(at, 'start of month', 'weekday 1')": true, "datetime(at, '-90 minutes')": true,
-		"date(at, 'unixepoch')": false, "datetime(at, 'unixepoch')": false, "strftime('%f', at)": false,
-		"CAST(julianday(at) * 86400000 + 0.5 AS INTEGER)": false, "strftime('%F', at)": false, "date(at, 'auto')": false,
+		"date(at)": true, "time(at)": true, "datetime(at)": true, "strftime('%s', at)": true,
+		"strftime('%Y-%W %j', at)": true,
+		"date(at, '+1 month')":     true, "date(at, 'start of month', 'weekday 1')": true,
+		"datetime(at, '-90 minutes')": true,
+		"date(at, 'unixepoch')":       false, "datetime(at, 'unixepoch')": false, "strftime('%f', at)": false,
+		"CAST(julianday(at) * 86400000 + 0.5 AS INTEGER)": false, "strftime('%F', at)": false,
+		"date(at, 'auto')": false,
 	} {
 		c := memory(t)
 		if err := c.Script(fill + "CREATE INDEX i ON t (" + call + ")"); err != nil {
@@ -87,7 +92,8 @@ func TestDatesThatPassTheirTrialAreTheSameInOlderVersions(t *testing.T) {
 		}
 		trial := sqlite.IndexTrial(table, table.Indexes[0])
 		for _, version := range []sqlite.Version{sqlite.Oldest, sqlite.Common, 40} {
-			theirs := strings.Split(oldtest.Find(t, version).Run(":memory:", fill+"SELECT quote("+call+") FROM t"), "\n")
+			theirs := strings.Split(oldtest.Find(t, version).Run(":memory:", fill+"SELECT quote("+call+") FROM t"),
+				"\n")
 			refused := 0
 			for i, v := range values {
 				row, err := c.Row("SELECT quote("+call+"), "+trial+" FROM t WHERE rowid = ?", int64(i+1))
@@ -108,9 +114,12 @@ func TestNeedsAgreeWithOlderVersions(t *testing.T) {
 	for _, version := range []sqlite.Version{sqlite.Oldest, sqlite.Common, 40} {
 		shell := oldtest.Find(t, version)
 		for _, sql := range []string{
-			"SELECT 1 - -1 > 0, 'a->b', coalesce(1, 2)", "SELECT iif(1, 2, 3)", "SELECT iif(1, 2)", "SELECT '{}' ->> 'a'",
-			"SELECT 1 IS DISTINCT FROM 2", "SELECT 1_000", "SELECT unixepoch()", "SELECT concat(1, 2)", "SELECT floor(1.5)",
-			"SELECT 1 ORDER BY 1 NULLS LAST", "SELECT count(*) FILTER (WHERE 1)", "SELECT count(*) FILTER (WHERE 1) OVER ()",
+			"SELECT 1 - -1 > 0, 'a->b', coalesce(1, 2)", "SELECT iif(1, 2, 3)", "SELECT iif(1, 2)",
+			"SELECT '{}' ->> 'a'",
+			"SELECT 1 IS DISTINCT FROM 2", "SELECT 1_000", "SELECT unixepoch()", "SELECT concat(1, 2)",
+			"SELECT floor(1.5)",
+			"SELECT 1 ORDER BY 1 NULLS LAST", "SELECT count(*) FILTER (WHERE 1)",
+			"SELECT count(*) FILTER (WHERE 1) OVER ()",
 			"SELECT * FROM (SELECT 1) FULL JOIN (SELECT 2)", "WITH a AS MATERIALIZED (SELECT 1) SELECT * FROM a",
 			"SELECT group_concat(1 ORDER BY 1)", "CREATE TABLE t (a INT) STRICT", "CREATE TABLE t (strict, b)",
 			"CREATE TABLE t (a, b GENERATED ALWAYS AS (a))", "SELECT sum(1) OVER (ORDER BY 1 GROUPS CURRENT ROW)",
@@ -125,7 +134,8 @@ func TestNeedsAgreeWithOlderVersions(t *testing.T) {
 
 func TestMathFunctionsAreThoseOfOtherBuilds(t *testing.T) {
 	shell, c := oldtest.Find(t, 40), memory(t)
-	calls := []string{"pi()", "log(2, 8)", "log(1, 8)", "pow(2, '10')", "pow(NULL, 0)", "mod(7, 0)", "mod(-7.5, 2)", "atan2(1, 2)"}
+	calls := []string{"pi()", "log(2, 8)", "log(1, 8)", "pow(2, '10')", "pow(NULL, 0)", "mod(7, 0)", "mod(-7.5, 2)",
+		"atan2(1, 2)"}
 	for name := range strings.FieldsSeq("ceil floor trunc ln log log2 exp sqrt sin acos tanh atanh radians degrees") {
 		for argument := range strings.FieldsSeq("2 2.0 -1.5 0.25 0 1000 '7' '2.5' 'x' x'31' NULL") {
 			calls = append(calls, name+"("+argument+")")

@@ -19,7 +19,8 @@ func (c *Conn) Rebuild(table string, create func() error) error {
 	for _, column := range t.Columns {
 		names = append(names, Quote(column.Name))
 	}
-	if err := c.Script(fmt.Sprintf("CREATE TABLE satchel_rebuilt AS SELECT * FROM %s; DROP TABLE %[1]s", table)); err != nil {
+	moveAside := fmt.Sprintf("CREATE TABLE satchel_rebuilt AS SELECT * FROM %s; DROP TABLE %[1]s", table)
+	if err := c.Script(moveAside); err != nil {
 		return err
 	}
 	if err := create(); err != nil {

@@ -1,9 +1,6 @@
 package sqlite
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/value"
 )
@@ -37,14 +34,15 @@ func (c *Conn) InsertValues(before, after string, width int, values []any) error
 	for len(values) > 0 {
 		// A few sizes of statement serve for any number of rows.
 		rows := 1
-		for next := 2 * width; next <= min(len(values), manyValues) && value.Size(values[:next]) < manyBytes; next *= 2 {
+		most := min(len(values), manyValues)
+		for next := 2 * width; next <= most && value.Size(values[:next]) < manyBytes; next *= 2 {
 			rows *= 2
 		}
 		c.shapes.start('V')
 		c.shapes.texts([]string{before, after})
 		c.shapes.numbers([]int{width, rows})
 		sql := c.shapes.get(nil, func() string {
-			return before + " VALUES " + strings.Join(slices.Repeat([]string{"(" + marks("?", width) + ")"}, rows), ",") + after
+			return before + " VALUES " + marks("("+marks("?", width)+")", rows) + after
 		})
 		var err error
 		if rows == 1 {

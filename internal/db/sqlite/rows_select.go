@@ -31,7 +31,8 @@ func (c *Conn) Select(s engine.Selection, each engine.Each) error {
 		return c.selectSome(&s, [][]any{nil}, 1, each)
 	}
 	if i := slices.IndexFunc(s.Values, func(tuple []any) bool { return len(tuple) != len(s.By) }); i >= 0 {
-		return fmt.Errorf("rows of %s are chosen by %d columns, with %d values", s.Table.Name, len(s.By), len(s.Values[i]))
+		return fmt.Errorf("rows of %s are chosen by %d columns, with %d values", s.Table.Name, len(s.By),
+			len(s.Values[i]))
 	}
 	if s.Collations != nil {
 		asForeignKey(&s)

@@ -38,7 +38,8 @@ func TestSelectComparesAsTheKeyOrForeignKeyDoes(t *testing.T) {
 		{[]int{2}, [][]any{{int64(1)}}, []string{""}, "1 2"},
 		{[]int{2}, [][]any{{"1"}, {int64(1)}, {"x"}}, []string{"NOCASE"}, "1 2 3"},
 	} {
-		s.selects(engine.Selection{Table: table, Columns: []int{1}, By: c.by, Values: c.values, Collations: c.collations}, c.want)
+		s.selects(engine.Selection{Table: table, Columns: []int{1}, By: c.by, Values: c.values,
+			Collations: c.collations}, c.want)
 	}
 }
 
@@ -79,7 +80,8 @@ func TestSelectVisitsFewRows(t *testing.T) {
 }
 
 func TestWriteTouchesOneRowOfANullKey(t *testing.T) {
-	s := newScratch(t, "CREATE TABLE t (a TEXT, b INT, rowid, PRIMARY KEY (a, b)); INSERT INTO t VALUES (NULL, 1, 0), (NULL, 1, 0), (NULL, 1, 0)")
+	s := newScratch(t, "CREATE TABLE t (a TEXT, b INT, rowid, PRIMARY KEY (a, b)); "+
+		"INSERT INTO t VALUES (NULL, 1, 0), (NULL, 1, 0), (NULL, 1, 0)")
 	table, key := s.table("t"), []any{nil, int64(1)}
 	s.must(s.write(txfile.Delete, table, key, nil))
 	s.must(s.write(txfile.Update, table, key, []int{2}, int64(5)))
@@ -87,7 +89,8 @@ func TestWriteTouchesOneRowOfANullKey(t *testing.T) {
 }
 
 func TestWriteNeverLosesARowToAConflictClause(t *testing.T) {
-	s := newScratch(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, a UNIQUE ON CONFLICT REPLACE, b UNIQUE ON CONFLICT IGNORE);
+	s := newScratch(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, a UNIQUE ON CONFLICT REPLACE, b UNIQUE
+		ON CONFLICT IGNORE);
 		INSERT INTO t VALUES (1, 1, 1), (2, 2, 2);
 		CREATE TABLE u (id INTEGER PRIMARY KEY); CREATE TABLE seen (id PRIMARY KEY);
 		CREATE TRIGGER note AFTER INSERT ON u BEGIN INSERT OR IGNORE INTO seen VALUES (0); END`)
@@ -98,17 +101,24 @@ func TestWriteNeverLosesARowToAConflictClause(t *testing.T) {
 	s.refused(s.write(txfile.Insert, table, nil, []int{1}, int64(9)), engine.NotNull)
 	s.holds("SELECT * FROM t", "(1, 1, 1) (2, 2, 2)")
 	// The clauses in the user's triggers stay in force.
-	s.must(errors.Join(s.write(txfile.Insert, u, nil, []int{0}, int64(1)), s.write(txfile.Insert, u, nil, []int{0}, int64(2))))
+	s.must(errors.Join(s.write(txfile.Insert, u, nil, []int{0}, int64(1)),
+		s.write(txfile.Insert, u, nil, []int{0}, int64(2))))
 }
 
 func TestWriteExpectsExactly(t *testing.T) {
-	s := newScratch(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, name COLLATE NOCASE, n, r REAL); INSERT INTO t VALUES (1, 'bob', 1, 2)")
+	s := newScratch(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, name COLLATE NOCASE, n, r REAL); "+
+		"INSERT INTO t VALUES (1, 'bob', 1, 2)")
 	table := s.table("t")
 	for _, c := range []struct {
 		expect []any
 		want   error
-	}{{[]any{"BOB", int64(1), 2.0}, engine.ErrMissed}, {[]any{"bob", 1.0, 2.0}, engine.ErrMissed}, {[]any{"bob", int64(1), 2.0}, nil}} {
-		w := engine.Write{Op: txfile.Update, Table: table, Key: []any{int64(1)}, Columns: []int{1, 2, 3}, Values: []any{"cy", nil, nil}, Expect: c.expect}
+	}{
+		{[]any{"BOB", int64(1), 2.0}, engine.ErrMissed},
+		{[]any{"bob", 1.0, 2.0}, engine.ErrMissed},
+		{[]any{"bob", int64(1), 2.0}, nil},
+	} {
+		w := engine.Write{Op: txfile.Update, Table: table, Key: []any{int64(1)}, Columns: []int{1, 2, 3},
+			Values: []any{"cy", nil, nil}, Expect: c.expect}
 		if err := s.Write([]engine.Write{w}); !errors.Is(err, c.want) {
 			t.Errorf("expecting %v gave %v", c.expect, err)
 		}
@@ -120,7 +130,8 @@ func TestWriteExpectsExactly(t *testing.T) {
 }
 
 func TestOnlyTheDataIsRefused(t *testing.T) {
-	s := newScratch(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, doc CHECK (json_extract(doc, '$.a') IS NOT 0)); CREATE TABLE audit (n);
+	s := newScratch(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, doc CHECK (json_extract(doc, '$.a') IS NOT 0));
+		CREATE TABLE audit (n);
 		CREATE TRIGGER note AFTER INSERT ON t BEGIN INSERT INTO audit VALUES (abs(new.id)); END`)
 	table, columns := s.table("t"), []int{0, 1}
 	s.must(s.write(txfile.Insert, table, nil, columns, int64(1), "{}"))

@@ -92,7 +92,8 @@ func numberParameters(sql string) (userStatement, error) {
 	var s userStatement
 	tokens := sqltext.SQLite.Tokens(sql)
 	if tokens[0].Is(forbiddenStatements...) {
-		return s, fmt.Errorf("%s cannot be used here, inside a transaction of Satchel's; take it out", strings.ToUpper(tokens[0].Text))
+		return s, fmt.Errorf("%s cannot be used here, inside a transaction of Satchel's; take it out",
+			strings.ToUpper(tokens[0].Text))
 	}
 	for i, t := range tokens {
 		if t.Is("?", "@", "$", ":") {

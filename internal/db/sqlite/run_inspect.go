@@ -144,7 +144,9 @@ func namesVolatile(sql string, relations []relation, seen map[string]bool) bool 
 		if strings.HasPrefix(name, "pragma_") || name == "sqlite_master" || name == "sqlite_schema" {
 			return true
 		}
-		i := slices.IndexFunc(relations, func(r relation) bool { return (r.view || r.virtual) && value.Fold(r.name) == name })
+		i := slices.IndexFunc(relations, func(r relation) bool {
+			return (r.view || r.virtual) && value.Fold(r.name) == name
+		})
 		if i >= 0 && (relations[i].virtual || namesVolatile(relations[i].sql, relations, seen)) {
 			return true
 		}
@@ -187,7 +189,8 @@ func (c *Conn) resultColumns(query string) (columns []schema.Column, err error) 
 	err = c.Query("SELECT name, type FROM pragma_table_info('satchel_inspected', 'temp')", func(row []any) error {
 		declared := row[1].(string)
 		columns = append(columns, schema.Column{
-			ID: txfile.ColumnID(len(columns)), Name: row[0].(string), Type: declared, Affinity: value.AffinityOf(declared),
+			ID: txfile.ColumnID(len(columns)), Name: row[0].(string), Type: declared,
+			Affinity: value.AffinityOf(declared),
 		})
 		return nil
 	})

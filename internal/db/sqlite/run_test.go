@@ -19,8 +19,10 @@ func TestRun(t *testing.T) {
 		return err
 	}, "(1, 'x', 2)")
 	for sql, saying := range map[string]string{
-		"CREATE TABLE t (a); /**/ commit": "COMMIT cannot", "ATTACH ':memory:' AS x": "ATTACH cannot", "PRAGMA foreign_keys = ON": "PRAGMA cannot",
-		"RELEASE satchel": "RELEASE cannot", "SELECT ?": "write it as :name", "SELECT @a": "write it as :name", "SELECT own(1)": "no such function",
+		"CREATE TABLE t (a); /**/ commit": "COMMIT cannot", "ATTACH ':memory:' AS x": "ATTACH cannot",
+		"PRAGMA foreign_keys = ON": "PRAGMA cannot",
+		"RELEASE satchel":          "RELEASE cannot", "SELECT ?": "write it as :name", "SELECT @a": "write it as :name",
+		"SELECT own(1)": "no such function",
 	} {
 		_, err := s.Run(sql, nil, nil)
 		s.failed(err, saying)
@@ -31,10 +33,13 @@ func TestRun(t *testing.T) {
 func TestInspectKnowsWhatIsVolatile(t *testing.T) {
 	s := newScratch(t, `CREATE TABLE t (day, doc); CREATE VIRTUAL TABLE search USING fts4 (a);
 		CREATE VIEW today AS SELECT * FROM t WHERE day = date(); CREATE VIEW outer_view AS SELECT 1 FROM today;
-		CREATE VIEW lucky AS SELECT random() AS n; CREATE VIEW calm AS SELECT date(day, '+1 day'), strftime('%Y', day) FROM t`)
+		CREATE VIEW lucky AS SELECT random() AS n;
+			CREATE VIEW calm AS SELECT date(day, '+1 day'), strftime('%Y', day) FROM t`)
 	for sql, want := range map[string]bool{
-		"SELECT * FROM calm": false, "SELECT value, count(*), row_number() OVER () FROM t, json_each(doc) -- 'now'": false,
-		"SELECT * FROM outer_view": true, "SELECT * FROM lucky": true, "SELECT * FROM search": true, "SELECT julianday('NOW')": true,
+		"SELECT * FROM calm": false,
+		"SELECT value, count(*), row_number() OVER () FROM t, json_each(doc) -- 'now'": false,
+		"SELECT * FROM outer_view": true, "SELECT * FROM lucky": true, "SELECT * FROM search": true,
+		"SELECT julianday('NOW')": true,
 		"SELECT (strftime('%s'))": true, "SELECT current_timestamp": true, "SELECT name FROM pragma_table_list": true,
 	} {
 		if got, err := s.Inspect(sql); err != nil || got.Volatile != want {
@@ -46,8 +51,10 @@ func TestInspectKnowsWhatIsVolatile(t *testing.T) {
 func TestInspectGivesNoAffinityThatWouldChangeAValue(t *testing.T) {
 	s := newScratch(t, "CREATE TABLE t (n INTEGER, name VARCHAR(9), day DATE); CREATE TABLE u (a ANY) STRICT")
 	for sql, want := range map[string][]value.Affinity{
-		`SELECT "n", name, day, CAST(n AS REAL), n + :more, a FROM t, u`: {value.Integer, value.Text, value.Numeric, value.Real, value.None, value.None},
-		"SELECT n FROM t UNION SELECT name FROM t":                       {value.None},
+		`SELECT "n", name, day, CAST(n AS REAL), n + :more, a FROM t, u`: {
+			value.Integer, value.Text, value.Numeric, value.Real, value.None, value.None,
+		},
+		"SELECT n FROM t UNION SELECT name FROM t": {value.None},
 	} {
 		statement, err := s.Inspect(sql)
 		s.must(err)

@@ -25,8 +25,8 @@ SELECT name COLLATE NOCASE, min(next) FROM satchel_blocks WHERE next < stop GROU
 // AdvanceKey returns the trigger statement that moves a block past the key of
 // the new row.
 func AdvanceKey(t *schema.Table) string {
-	return fmt.Sprintf("UPDATE satchel_blocks SET next = %[1]s + 1 WHERE tbl = %[2]d AND %[1]s >= next AND %[1]s < stop",
-		"new."+Quote(t.SerialColumn().Name), t.ID)
+	const advance = "UPDATE satchel_blocks SET next = %[1]s + 1 WHERE tbl = %[2]d AND %[1]s >= next AND %[1]s < stop"
+	return fmt.Sprintf(advance, "new."+Quote(t.SerialColumn().Name), t.ID)
 }
 
 // Changed returns the test, for an UPDATE trigger, that the old and new values

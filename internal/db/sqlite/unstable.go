@@ -274,6 +274,10 @@ func (g *guard) mayBeReal(p phrase) bool {
 			return false
 		}
 		at := g.table.Column(last.Name())
-		return at >= 0 && (g.table.Columns[at].Affinity == value.Real || forFractions.MatchString(g.table.Columns[at].Type))
+		if at < 0 {
+			return false
+		}
+		c := &g.table.Columns[at]
+		return c.Affinity == value.Real || forFractions.MatchString(c.Type)
 	})
 }

@@ -58,13 +58,15 @@ func masks(h *Hub) {
 		h.Fatalf("the log has %v", logged)
 	}
 	both := engine.Bit(1) | engine.Bit(3)
-	h.Equal("changed", []engine.Mask{logged[0].Changed.Mask & both, logged[2].Changed.Mask & engine.Bit(2)}, []engine.Mask{both, engine.Bit(2)})
+	h.Equal("changed", []engine.Mask{logged[0].Changed.Mask & both, logged[2].Changed.Mask & engine.Bit(2)},
+		[]engine.Mask{both, engine.Bit(2)})
 	seen := map[any]txfile.Op{}
 	h.Must(h.Begin(engine.Read).Entries(account, engine.Bit(2), func(e engine.Entry) error {
 		seen[e.Row[0]] = e.Op
 		return nil
 	}))
-	h.Equal("entries for the region", []txfile.Op{seen[int64(2)], seen[int64(3)]}, []txfile.Op{txfile.Delete, txfile.Update})
+	h.Equal("entries for the region", []txfile.Op{seen[int64(2)], seen[int64(3)]},
+		[]txfile.Op{txfile.Delete, txfile.Update})
 }
 
 func attribute(h *Hub) {
@@ -197,7 +199,9 @@ func touched(h *Hub) {
 	cycle(false, "")
 	h.App("DELETE FROM visit")
 	h.Equal("idle", cycle(false, ""), "[]")
-	for _, sql := range []string{"INSERT INTO territory VALUES ('bo', 'south')", "UPDATE territory SET region = 'east'", "DELETE FROM territory"} {
+	changes := []string{"INSERT INTO territory VALUES ('bo', 'south')", "UPDATE territory SET region = 'east'",
+		"DELETE FROM territory"}
+	for _, sql := range changes {
 		h.App(sql)
 		h.Equal("peek after "+sql, cycle(true, ""), "[territory]")
 		h.Equal("first cycle", cycle(false, "INSERT INTO territory VALUES ('cy', 'west')"), "[territory]")
@@ -211,9 +215,12 @@ func nextID(h *Hub) {
 	visit.Leased = true
 	h.Install(engine.Capture{Tables: []engine.Captured{visit}})
 	h.In(engine.ReadWrite, func(tx engine.Tx) {
-		h.Must(tx.Insert("satchel_blocks", []string{"tbl", "name", "next", "stop"}, [][]any{{2, "visit", 100, 110}, {2, "visit", 200, 210}}))
+		h.Must(tx.Insert("satchel_blocks", []string{"tbl", "name", "next", "stop"},
+			[][]any{{2, "visit", 100, 110}, {2, "visit", 200, 210}}))
 	})
-	for _, step := range [][2]string{{"50", "100"}, {"100", "101"}, {"105", "106"}, {"102", "106"}, {"110", "106"}, {"109", "200"}} {
+	inserts := [][2]string{{"50", "100"}, {"100", "101"}, {"105", "106"}, {"102", "106"}, {"110", "106"},
+		{"109", "200"}}
+	for _, step := range inserts {
 		h.App("INSERT INTO visit (id) VALUES (" + step[0] + ")")
 		h.Equal("next key after "+step[0], h.Rows("SELECT id FROM satchel_next_id WHERE name = 'visit'"), step[1])
 	}

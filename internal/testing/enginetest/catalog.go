@@ -44,7 +44,8 @@ func describe(h *Hub) {
 	}
 	index, r := account.Indexes[0], visit.References[0]
 	h.Equal("index", []any{index.Unique, index.Terms[0].Column}, "[true name]")
-	h.Equal("reference", []any{r.Columns, r.Table, r.To, r.OnDelete, r.OnUpdate, r.Deferred}, "[[1] account [id] CASCADE  false]")
+	h.Equal("reference", []any{r.Columns, r.Table, r.To, r.OnDelete, r.OnUpdate, r.Deferred},
+		"[[1] account [id] CASCADE  false]")
 }
 
 func fingerprint(h *Hub) {

@@ -1,5 +1,6 @@
 // Package enginetest holds every engine to the contract of package engine, in
-// SQL that SQLite and PostgreSQL both accept.
+// SQL that SQLite and PostgreSQL both accept. An engine's tests call Run; each other
+// file has the tests of one part of the boundary.
 package enginetest
 
 import (
@@ -34,7 +35,8 @@ type test struct {
 }
 
 const fixture = `
-CREATE TABLE account (id BIGINT PRIMARY KEY, name TEXT NOT NULL UNIQUE, region TEXT, balance BIGINT CHECK (balance >= 0));
+CREATE TABLE account (id BIGINT PRIMARY KEY, name TEXT NOT NULL UNIQUE, region TEXT,
+	balance BIGINT CHECK (balance >= 0));
 CREATE TABLE visit (id BIGINT PRIMARY KEY, account BIGINT REFERENCES account ON DELETE CASCADE, note TEXT);
 CREATE TABLE price (product BIGINT, region TEXT, cents BIGINT, PRIMARY KEY (region, product));
 CREATE TABLE territory (rep TEXT, region TEXT);
@@ -141,7 +143,8 @@ func (h *Hub) define(tx engine.Tx) {
 	if !installed {
 		h.Must(tx.Define(`CREATE TABLE satchel_meta (name TEXT PRIMARY KEY, n BIGINT, data BLOB) WITHOUT ROWID;
 			CREATE INDEX satchel_meta_n ON satchel_meta (n);
-			CREATE TABLE satchel_blocks (tbl BIGINT NOT NULL, name TEXT NOT NULL, next BIGINT NOT NULL, stop BIGINT NOT NULL)`))
+			CREATE TABLE satchel_blocks (tbl BIGINT NOT NULL, name TEXT NOT NULL, next BIGINT NOT NULL,
+				stop BIGINT NOT NULL)`))
 	}
 }
 
@@ -201,7 +204,8 @@ func (h *Hub) Log(c engine.Captured) string {
 		if e.Op == txfile.Insert {
 			e.Row = e.Row[:len(c.Table.Key)]
 		}
-		text := map[txfile.Op]string{txfile.Insert: "+", txfile.Update: "~", txfile.Delete: "-"}[e.Op] + value.ShowKey(e.Row)
+		text := map[txfile.Op]string{txfile.Insert: "+", txfile.Update: "~", txfile.Delete: "-"}[e.Op] +
+			value.ShowKey(e.Row)
 		if e.Writer.Node != 0 {
 			text += fmt.Sprint("@", e.Writer.Node)
 		}

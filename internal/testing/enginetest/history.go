@@ -145,7 +145,8 @@ func wideTable(h *Hub) {
 	}
 	h.App("CREATE TABLE form (id BIGINT PRIMARY KEY, " + strings.Join(columns, ", ") + `,
 			total BIGINT GENERATED ALWAYS AS (f1 + f2) STORED);
-		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 600) INSERT INTO form (id) SELECT i FROM n`)
+		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 600) INSERT INTO form (id)
+			SELECT i FROM n`)
 	form := h.Captured(1, "form")
 	h.Install(engine.Capture{Tables: []engine.Captured{form}})
 	h.App("UPDATE form SET f66 = 1 WHERE id = 1")
@@ -178,13 +179,15 @@ func moved(h *Hub) {
 	h.App("DELETE FROM account WHERE id = 2")
 	h.App("INSERT INTO account (id, name) VALUES (2, 'Birch')")
 	h.In(engine.ReadWrite, func(tx engine.Tx) { h.Must(tx.Write(Update(account.Table, 4, 0, 5))) })
-	h.Equal("moved", h.Marked(account, func(e engine.Entry) bool { return e.Moved }), "delete 3, insert 4, delete 4, insert 5")
+	h.Equal("moved", h.Marked(account, func(e engine.Entry) bool { return e.Moved }),
+		"delete 3, insert 4, delete 4, insert 5")
 	h.Equal("chosen", h.Marked(account, func(e engine.Entry) bool { return e.KeyChosen }), "")
 }
 
 func triggered(h *Hub) {
 	h.trigger("welcome", "AFTER INSERT ON account", "INSERT INTO visit VALUES (new.id * 10, new.id, 'welcome')")
-	h.trigger("follow_up", "AFTER INSERT ON visit", "INSERT INTO visit SELECT new.id + 100, new.account, NULL WHERE new.note = 'again'")
+	h.trigger("follow_up", "AFTER INSERT ON visit",
+		"INSERT INTO visit SELECT new.id + 100, new.account, NULL WHERE new.note = 'again'")
 	account, visit := h.capture()
 	h.In(Deferring, func(tx engine.Tx) {
 		h.Must(tx.Attribute(engine.Writer{Node: 7, Stamp: 1}))
@@ -324,7 +327,8 @@ func watchCaptured(h *Hub) {
 func watchUncaptured(h *Hub) {
 	h.App("CREATE TABLE total (region TEXT PRIMARY KEY, cents BIGINT); INSERT INTO total VALUES ('north', 0)")
 	h.trigger("purge", "AFTER INSERT ON price", "DELETE FROM account WHERE region = new.region")
-	h.trigger("sum_up", "AFTER INSERT ON price", "DELETE FROM total WHERE region = new.region; INSERT INTO total VALUES (new.region, new.cents)")
+	h.trigger("sum_up", "AFTER INSERT ON price",
+		"DELETE FROM total WHERE region = new.region; INSERT INTO total VALUES (new.region, new.cents)")
 	price, account := h.Captured(1, "price"), h.Table("account")
 	h.Install(engine.Capture{Tables: []engine.Captured{price}})
 	before := h.Fingerprint()

@@ -29,13 +29,17 @@ func selectRows(h *Hub) {
 		"1 2 3":   {Table: account, Columns: id},
 		"":        {Table: account, Columns: id, By: id},
 		"'Birch'": {Table: account, Columns: []int{1}, By: id, Values: [][]any{Values(2)}, Lock: true},
-		"1":       {Table: account, Columns: id, By: id, Values: [][]any{Values(1), Values(9), Values("one"), Values(1.5), Values(nil)}},
-		"3":       {Table: account, Columns: id, By: []int{2}, Values: [][]any{Values(nil)}},
-		"2 3":     {Table: account, Columns: id, By: []int{2}, Values: [][]any{Values("south"), Values(nil)}},
-		"1 3":     {Table: account, Columns: id, By: []int{2, 3}, Values: [][]any{Values(nil, 30), Values("north", 10), Values(nil, 20)}},
-		"110 200": {Table: price, Columns: []int{2}, By: price.Key, Values: [][]any{Values("south", 1), Values("north", 2), Values("south", 2)}},
+		"1": {Table: account, Columns: id, By: id,
+			Values: [][]any{Values(1), Values(9), Values("one"), Values(1.5), Values(nil)}},
+		"3":   {Table: account, Columns: id, By: []int{2}, Values: [][]any{Values(nil)}},
+		"2 3": {Table: account, Columns: id, By: []int{2}, Values: [][]any{Values("south"), Values(nil)}},
+		"1 3": {Table: account, Columns: id, By: []int{2, 3},
+			Values: [][]any{Values(nil, 30), Values("north", 10), Values(nil, 20)}},
+		"110 200": {Table: price, Columns: []int{2}, By: price.Key,
+			Values: [][]any{Values("south", 1), Values("north", 2), Values("south", 2)}},
 		"(1, 11, 1, 0) (2, 21, 0, 1) (3, 31, 0, 1)": {
-			Table: account, Columns: id, Expressions: []string{"account.balance + 1"}, Tests: []string{"region = 'north'", "balance > 10 OR id < 0"},
+			Table: account, Columns: id, Expressions: []string{"account.balance + 1"},
+			Tests: []string{"region = 'north'", "balance > 10 OR id < 0"},
 		},
 	} {
 		h.Equal("selection", h.Collect(func(each engine.Each) error { return tx.Select(s, each) }), want)
@@ -43,7 +47,8 @@ func selectRows(h *Hub) {
 }
 
 func selectMany(h *Hub) {
-	h.App(`WITH RECURSIVE n(i) AS (SELECT 10 UNION ALL SELECT i + 1 FROM n WHERE i < 3009) INSERT INTO price SELECT i, 'west', i FROM n`)
+	h.App(`WITH RECURSIVE n(i) AS (SELECT 10 UNION ALL SELECT i + 1 FROM n WHERE i < 3009) INSERT INTO price ` +
+		`SELECT i, 'west', i FROM n`)
 	price := h.Table("price")
 	tx := h.Begin(engine.Read)
 	for _, count := range []int{2, 9, 513, 2500} {
@@ -62,7 +67,8 @@ func selectMany(h *Hub) {
 				if rows%100 != 1 {
 					return nil
 				}
-				inner := engine.Selection{Table: price, Columns: []int{0}, By: []int{2}, Values: [][]any{Values(10), Values(11)}}
+				inner := engine.Selection{Table: price, Columns: []int{0}, By: []int{2},
+					Values: [][]any{Values(10), Values(11)}}
 				return tx.Select(inner, func([]any) error { return nil })
 			}))
 			h.Equal("rows, and distinct rows", []int{rows, len(distinct)}, []int{count, count})
@@ -76,13 +82,15 @@ func write(h *Hub) {
 	expecting[0].Expect = Values(nil)
 	h.In(engine.ReadWrite, func(tx engine.Tx) {
 		h.Must(tx.Write(slices.Concat(
-			Insert(account, 4, "it's ? :x"), Insert(visit, 4, 4, ""), Update(account, 2, 3, 21), Update(account, 2, 3, 22),
+			Insert(account, 4, "it's ? :x"), Insert(visit, 4, 4, ""), Update(account, 2, 3, 21),
+			Update(account, 2, 3, 22),
 			Update(visit, 3, 0, 30), Delete(account, 1), Delete(price, "south", 1), expecting,
 			// Names change places, which works in this order only.
 			Update(account, 2, 1, "spare"), Update(account, 3, 1, "Birch"), Update(account, 2, 1, "Cedar"),
 		)))
 	})
-	h.Equal("accounts", h.Rows("SELECT * FROM account"), "(2, 'Cedar', 'south', 22) (3, 'Birch', 'east', 30) (4, 'it''s ? :x', NULL, NULL)")
+	h.Equal("accounts", h.Rows("SELECT * FROM account"),
+		"(2, 'Cedar', 'south', 22) (3, 'Birch', 'east', 30) (4, 'it''s ? :x', NULL, NULL)")
 	h.Equal("visits", h.Rows("SELECT * FROM visit"), "(30, 2, 'third') (4, 4, '')")
 	h.Equal("prices", h.Rows("SELECT cents FROM price"), "100 200")
 }
@@ -119,7 +127,8 @@ func writeFails(h *Hub) {
 func highest(h *Hub) {
 	account := h.Table("account")
 	tx := h.Begin(engine.Read)
-	for bounds, want := range map[[2]int64]string{{0, 1 << 40}: "[3 true]", {1, 3}: "[2 true]", {3, 4}: "[3 true]", {4, 9}: "[0 false]"} {
+	wants := map[[2]int64]string{{0, 1 << 40}: "[3 true]", {1, 3}: "[2 true]", {3, 4}: "[3 true]", {4, 9}: "[0 false]"}
+	for bounds, want := range wants {
 		key, found, err := tx.Highest(account, bounds[0], bounds[1])
 		h.Must(err)
 		h.Equal("highest", []any{key, found}, want)
@@ -165,7 +174,8 @@ func run(h *Hub) {
 		return err
 	}
 	h.Refused(try("UPDATE account SET balance = -1"), engine.Check)
-	if err := try("SELECT abs(balance - balance - 9223372036854775807 - 1) FROM account"); !errors.As(err, new(*engine.Refusal)) {
+	const overflows = "SELECT abs(balance - balance - 9223372036854775807 - 1) FROM account"
+	if err := try(overflows); !errors.As(err, new(*engine.Refusal)) {
 		h.Errorf("an overflow gave %#v, want a Refusal", err)
 	}
 	for _, sql := range []string{"SELECT :unbound", "COMMIT", "DELETE FROM visit; ROLLBACK"} {
@@ -180,11 +190,12 @@ func run(h *Hub) {
 func inspect(h *Hub) {
 	tx := h.Begin(engine.ReadWrite)
 	for sql, want := range map[string]string{
-		"SELECT t.rep, n.id AS account FROM territory t, northern n WHERE t.rep = :node": "[[rep account] [account territory] false false]",
-		"SELECT count(*) AS n FROM visit;":                                               "[[n] [visit] false false]",
-		"SELECT rep FROM territory JOIN price USING (region)":                            "[[rep] [price territory] false false]",
-		"SELECT id FROM visit WHERE random() > 0":                                        "[[id] [visit] true false]",
-		"SELECT id FROM visit WHERE CURRENT_DATE IS NOT NULL":                            "[[id] [visit] true false]",
+		"SELECT t.rep, n.id AS account FROM territory t, northern n " +
+			"WHERE t.rep = :node": "[[rep account] [account territory] false false]",
+		"SELECT count(*) AS n FROM visit;":                    "[[n] [visit] false false]",
+		"SELECT rep FROM territory JOIN price USING (region)": "[[rep] [price territory] false false]",
+		"SELECT id FROM visit WHERE random() > 0":             "[[id] [visit] true false]",
+		"SELECT id FROM visit WHERE CURRENT_DATE IS NOT NULL": "[[id] [visit] true false]",
 	} {
 		s, err := tx.Inspect(sql)
 		h.Must(err)

@@ -97,7 +97,9 @@ func deferredConstraint(h *Hub) {
 		h.Must(tx.Write(Insert(memo, 1, 9)))
 		h.Refused(tx.Commit(), engine.ForeignKey)
 	}
-	h.In(engine.ReadWrite, func(tx engine.Tx) { h.Must(tx.Write(append(Insert(memo, 2, 9), Insert(account, 9, "Ivy")...))) })
+	h.In(engine.ReadWrite, func(tx engine.Tx) {
+		h.Must(tx.Write(append(Insert(memo, 2, 9), Insert(account, 9, "Ivy")...)))
+	})
 	h.Equal("memos", h.Rows("SELECT id FROM memo"), 2)
 }
 
@@ -136,7 +138,8 @@ func faultAtCommit(h *Hub) {
 
 func lock(h *Hub) {
 	type locker = func(context.Context) (func(), error)
-	for _, pair := range [][2]locker{{h.DB.Exclude, h.DB.Exclude}, {h.DB.Exclude, h.DB.Share}, {h.DB.Share, h.DB.Exclude}} {
+	pairs := [][2]locker{{h.DB.Exclude, h.DB.Exclude}, {h.DB.Exclude, h.DB.Share}, {h.DB.Share, h.DB.Exclude}}
+	for _, pair := range pairs {
 		release, err := pair[0](h.Context())
 		h.Must(err)
 		brief, stop := context.WithTimeout(h.Context(), 30*time.Millisecond)

@@ -107,7 +107,8 @@ func (a *alteration) run(statement string) error {
 	case abandon:
 		return errors.New("a migration runs as one transaction, and cannot ROLLBACK; take that statement out")
 	case vacuum:
-		return errors.New("a migration runs as one transaction, and cannot VACUUM; take that statement out, and run it afterwards")
+		return errors.New("a migration runs as one transaction, and cannot VACUUM; " +
+			"take that statement out, and run it afterwards")
 	case createTable:
 		there, err := a.tx.exists(a.step.table)
 		if err != nil {

@@ -18,7 +18,8 @@ func benchHub(b *testing.B) (engine.DB, *schema.Table, *sqlite.Conn) {
 	_, app, db := create(b)
 	must(b, app.Script(fmt.Sprintf(`CREATE TABLE account (id INTEGER PRIMARY KEY); INSERT INTO account VALUES (1);
 		CREATE TABLE satchel_blocks (tbl INTEGER, name TEXT, next INTEGER, stop INTEGER);
-		CREATE TABLE t (id INTEGER PRIMARY KEY, account INTEGER NOT NULL REFERENCES account, day TEXT NOT NULL, n INTEGER, price REAL, note TEXT);
+		CREATE TABLE t (id INTEGER PRIMARY KEY, account INTEGER NOT NULL REFERENCES account, day TEXT NOT NULL,
+			n INTEGER, price REAL, note TEXT);
 		CREATE INDEX t_account ON t (account);
 		WITH RECURSIVE s(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM s LIMIT %d)
 		INSERT INTO t SELECT i, 1, '2020-01-01', i, 1.5, 'a few words about it' FROM s`, benchRows)))
@@ -49,7 +50,8 @@ func BenchmarkWrite(b *testing.B) {
 						if i%4 == 0 {
 							err = tx.Write(enginetest.Update(t, random.IntN(benchRows), 3, -i))
 						} else {
-							err = tx.Write(enginetest.Insert(t, benchRows+i, 1, "2020-01-02", i, 2.5, "some more words"))
+							err = tx.Write(enginetest.Insert(t, benchRows+i, 1, "2020-01-02", i, 2.5,
+								"some more words"))
 						}
 						if err != nil {
 							b.Fatal(err)

@@ -201,7 +201,8 @@ func (c *connection) checkDisk() error {
 		return nil
 	}
 	return fmt.Errorf("the hub's database is on a network disk (%s), where SQLite's WAL corrupts a database that two "+
-		"machines open; move it to a local disk, or if only this machine ever opens it, run PRAGMA journal_mode = WAL on it",
+		"machines open; move it to a local disk, or if only this machine ever opens it, "+
+		"run PRAGMA journal_mode = WAL on it",
 		network)
 }
 

@@ -47,18 +47,26 @@ func TestOpenRefusesWhatIsNoDatabase(t *testing.T) {
 }
 
 func TestModesLeaveNothingOnTheirConnection(t *testing.T) {
-	h := newHub(t, plain+"; CREATE TABLE child (id INTEGER PRIMARY KEY, t REFERENCES t ON DELETE RESTRICT); INSERT INTO child VALUES (1, 1)")
+	h := newHub(t, plain+"; CREATE TABLE child (id INTEGER PRIMARY KEY, t REFERENCES t ON DELETE RESTRICT); "+
+		"INSERT INTO child VALUES (1, 1)")
 	table := h.Table("t")
 	for _, c := range []struct {
 		mode engine.Mode
 		want string
-	}{{enginetest.Deferring, "(1, 1) false"}, {engine.ReadWrite, "(2, 1) true"}, {engine.Migrate, "(2, 0) false"}, {engine.Snapshot, "(2, 1) true"}, {enginetest.Deferring, "(1, 1) false"}} {
+	}{
+		{enginetest.Deferring, "(1, 1) false"},
+		{engine.ReadWrite, "(2, 1) true"},
+		{engine.Migrate, "(2, 0) false"},
+		{engine.Snapshot, "(2, 1) true"},
+		{enginetest.Deferring, "(1, 1) false"},
+	} {
 		tx := h.Begin(c.mode)
 		h.Must(tx.Upgrade())
 		pragmas := h.Collect(func(each engine.Each) error {
 			return tx.Query("SELECT * FROM pragma_synchronous, pragma_foreign_keys", each)
 		})
-		h.Equal("synchronous, foreign keys, and refused at once", fmt.Sprint(pragmas, " ", tx.Write(enginetest.Delete(table, 1)) != nil), c.want)
+		h.Equal("synchronous, foreign keys, and refused at once",
+			fmt.Sprint(pragmas, " ", tx.Write(enginetest.Delete(table, 1)) != nil), c.want)
 		tx.Rollback()
 	}
 }
@@ -147,7 +155,8 @@ func TestReserve(t *testing.T) {
 }
 
 func TestCanonicalRefusesWhatSQLiteWould(t *testing.T) {
-	h := newHub(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, n INT); CREATE TABLE s (i INT, r REAL, t TEXT, b BLOB, a ANY) STRICT")
+	h := newHub(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, n INT); "+
+		"CREATE TABLE s (i INT, r REAL, t TEXT, b BLOB, a ANY) STRICT")
 	for _, name := range []string{"t", "s"} {
 		for _, column := range h.Table(name).Columns {
 			for _, v := range []any{int64(1), 2.0, 2.5, "3", "x", []byte("4")} {
@@ -179,7 +188,9 @@ func TestBackup(t *testing.T) {
 	h.Equal("a second time", errors.Is(h.DB.Backup(t.Context(), path), fs.ErrExist), true)
 	files, err := os.ReadDir(dir)
 	h.Must(err)
-	if info, err := files[0].Info(); err != nil || len(files) != 1 || runtime.GOOS != "windows" && info.Mode() != 0o600 {
+	info, err := files[0].Info()
+	h.Must(err)
+	if len(files) != 1 || runtime.GOOS != "windows" && info.Mode() != 0o600 {
 		t.Errorf("the folder has %v: %v, %v", files, info, err)
 	}
 	fingerprint := h.Fingerprint()

@@ -128,7 +128,8 @@ func entriesSQL(c engine.Captured, log string, parameters int) string {
 		results = append(results, fmt.Sprintf(tested, parameters+3, txfile.Insert, sqlite.Passes(test)))
 	}
 	return fmt.Sprintf(`SELECT satchel_id, satchel_op, satchel_writer, satchel_mask, %s
-		FROM (SELECT id AS satchel_id, op AS satchel_op, writer AS satchel_writer, mask AS satchel_mask, %s FROM %s) AS %s
+		FROM (SELECT id AS satchel_id, op AS satchel_op, writer AS satchel_writer, mask AS satchel_mask, %s
+			FROM %s) AS %s
 		WHERE satchel_id >= ?%d AND (satchel_op <> %d OR satchel_mask & ?%d OR typeof(satchel_mask) = 'text')
 		ORDER BY satchel_id LIMIT ?%d`,
 		strings.Join(results, ", "), strings.Join(named, ", "), log, sqlite.Quote(c.Table.Name),

@@ -50,7 +50,8 @@ func eachViolation(c *sqlite.Conn, each func(id value.Key, describe func() strin
 				parts[i] = value.Kind{Affinity: value.Numeric}.Key(v)
 			}
 			stopped = each(value.Join(parts), func() string {
-				return fmt.Sprintf("FOREIGN KEY constraint failed: a row of %s refers to %s %s, which is not there", t.Name, row[1], value.ShowKey(values))
+				return fmt.Sprintf("FOREIGN KEY constraint failed: a row of %s refers to %s %s, which is not there",
+					t.Name, row[1], value.ShowKey(values))
 			})
 			return stopped
 		}, t.Name)

@@ -37,23 +37,30 @@ func eachWriter(t *testing.T, name, schema string, test func(h *hub)) {
 func TestKeyChosen(t *testing.T) {
 	const (
 		plainKey = "CREATE TABLE t (id INTEGER PRIMARY KEY, v UNIQUE)" + twoRows
-		nests    = plainKey + "; CREATE TRIGGER u BEFORE INSERT ON t WHEN new.v = 'outer' BEGIN INSERT OR IGNORE INTO t VALUES "
+		nests    = plainKey + "; " +
+			"CREATE TRIGGER u BEFORE INSERT ON t WHEN new.v = 'outer' BEGIN INSERT OR IGNORE INTO t VALUES "
 	)
 	for _, c := range []struct{ name, schema, change, want string }{
 		{"reused", plainKey, "DELETE FROM t WHERE id = 2; INSERT INTO t (v) VALUES ('c')", "insert 2"},
 		{"named", plainKey, "DELETE FROM t; INSERT INTO t VALUES (1, 'a'), ('2', 'b'), (-1, 'c')", ""},
-		{"mixed", plainKey, "DELETE FROM t; INSERT INTO t VALUES (NULL, 'a'), (2, 'b'), (NULL, 'c'), (-1, 'd')", "insert 1, insert 3"},
-		{"named, then chosen", plainKey, "INSERT INTO t VALUES (NULL, 'c'), (4, 'd'); DELETE FROM t WHERE id = 4; INSERT INTO t (v) VALUES ('e')", "insert 3, insert 4"},
+		{"mixed", plainKey, "DELETE FROM t; INSERT INTO t VALUES (NULL, 'a'), (2, 'b'), (NULL, 'c'), (-1, 'd')",
+			"insert 1, insert 3"},
+		{"named, then chosen", plainKey, "INSERT INTO t VALUES (NULL, 'c'), (4, 'd'); DELETE FROM t WHERE id = 4; " +
+			"INSERT INTO t (v) VALUES ('e')", "insert 3, insert 4"},
 		{"ignored", plainKey, "INSERT OR IGNORE INTO t (v) VALUES ('a'); REPLACE INTO t VALUES (2, 'c')", ""},
-		{"upsert", plainKey, "INSERT INTO t (v) VALUES ('a') ON CONFLICT (v) DO UPDATE SET v = 'c'; REPLACE INTO t VALUES (2, 'd')", ""},
+		{"upsert", plainKey, "INSERT INTO t (v) VALUES ('a') ON CONFLICT (v) DO UPDATE SET v = 'c'; " +
+			"REPLACE INTO t VALUES (2, 'd')", ""},
 		{"replace", plainKey, "REPLACE INTO t (v) VALUES ('a')", "insert 3"},
 		{"moved", plainKey, "INSERT INTO t (v) VALUES ('c'); UPDATE t SET id = 9 WHERE id = 1", "insert 3"},
 		{"sequence reset", "CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT, v)" + twoRows,
 			"DELETE FROM t; DELETE FROM sqlite_sequence; INSERT INTO t (v) VALUES ('c')", "insert 1"},
 		{"no rowid key", "CREATE TABLE t (id INT PRIMARY KEY, v)", "INSERT INTO t VALUES (-1, 'a'), (1, 'b')", ""},
-		{"named within chosen", nests + "(0, 'inner'); END", "DELETE FROM t WHERE id = 2; INSERT INTO t (v) VALUES ('outer')", "insert 2"},
-		{"ignored within chosen", nests + "(1, 'inner'); END", "DELETE FROM t WHERE id = 2; INSERT INTO t (v) VALUES ('outer')", "insert 2"},
-		{"chosen within chosen", nests + "(NULL, 'inner'); END", "DELETE FROM t; INSERT INTO t (v) VALUES ('outer')", "insert 1, insert 2"},
+		{"named within chosen", nests + "(0, 'inner'); END",
+			"DELETE FROM t WHERE id = 2; INSERT INTO t (v) VALUES ('outer')", "insert 2"},
+		{"ignored within chosen", nests + "(1, 'inner'); END",
+			"DELETE FROM t WHERE id = 2; INSERT INTO t (v) VALUES ('outer')", "insert 2"},
+		{"chosen within chosen", nests + "(NULL, 'inner'); END",
+			"DELETE FROM t; INSERT INTO t (v) VALUES ('outer')", "insert 1, insert 2"},
 		{"named within named", nests + "(1, 'inner'); END", "DELETE FROM t; INSERT INTO t VALUES (2, 'outer')", ""},
 	} {
 		eachWriter(t, c.name, c.schema, func(h *hub) {
@@ -65,7 +72,8 @@ func TestKeyChosen(t *testing.T) {
 }
 
 func TestARespelledKeyHasNotMoved(t *testing.T) {
-	h := newHub(t, "CREATE TABLE t (id TEXT PRIMARY KEY COLLATE NOCASE, v, w); INSERT INTO t VALUES ('a', 1, 1), ('b', 2, 2)")
+	h := newHub(t, "CREATE TABLE t (id TEXT PRIMARY KEY COLLATE NOCASE, v, w); "+
+		"INSERT INTO t VALUES ('a', 1, 1), ('b', 2, 2)")
 	c := h.capture()
 	h.App("UPDATE t SET id = 'A', v = 3 WHERE id = 'a'; UPDATE t SET id = 'c' WHERE id = 'b'")
 	h.Equal("moved", h.Marked(c, func(e engine.Entry) bool { return e.Moved }), "delete 'b', insert 'c'")
@@ -84,9 +92,12 @@ func TestPutBack(t *testing.T) {
 		{"large", one, "UPDATE t SET v = " + large + "; REPLACE INTO t SELECT * FROM t", "1[v]"},
 		{"evicted", " (id INTEGER PRIMARY KEY, v UNIQUE, w); INSERT INTO t VALUES (1, 'a', 1), (2, 'b', 2)",
 			"UPDATE OR REPLACE t SET v = 'a' WHERE id = 2; INSERT INTO t VALUES (1, 'c', 1)", "1[v]"},
-		{"generated", " (id INTEGER PRIMARY KEY, v, g AS (v + 1)); INSERT INTO t VALUES (1, 1)", "REPLACE INTO t VALUES (1, 2)", "1[v]"},
-		{"without rowid", " (id INT PRIMARY KEY, v, w) WITHOUT ROWID; INSERT INTO t VALUES (1, 1, 1)", "DELETE FROM t; INSERT INTO t VALUES (1, 1, 2)", "1[w]"},
-		{"names of the log's", " (k INT PRIMARY KEY, id, node, op, mask, rowid); INSERT INTO t VALUES (1, 0, 2, 3, 4, 5)",
+		{"generated", " (id INTEGER PRIMARY KEY, v, g AS (v + 1)); INSERT INTO t VALUES (1, 1)",
+			"REPLACE INTO t VALUES (1, 2)", "1[v]"},
+		{"without rowid", " (id INT PRIMARY KEY, v, w) WITHOUT ROWID; INSERT INTO t VALUES (1, 1, 1)",
+			"DELETE FROM t; INSERT INTO t VALUES (1, 1, 2)", "1[w]"},
+		{"names of the log's", " (k INT PRIMARY KEY, id, node, op, mask, rowid); " +
+			"INSERT INTO t VALUES (1, 0, 2, 3, 4, 5)",
 			"DELETE FROM t; INSERT INTO t VALUES (1, 0, 2, 3, 0, 5)", "1[mask]"},
 	} {
 		eachWriter(t, c.name, "CREATE TABLE t"+c.schema, func(h *hub) {
@@ -110,7 +121,8 @@ func TestPutBackInATableWithAllTheColumnsThatSQLiteAllows(t *testing.T) {
 	for i := range columns {
 		columns[i] = fmt.Sprint("f", i+1)
 	}
-	h := newHub(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, "+strings.Join(columns, " INT, ")+" INT); INSERT INTO t (id) VALUES (1)")
+	h := newHub(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, "+strings.Join(columns, " INT, ")+" INT); "+
+		"INSERT INTO t (id) VALUES (1)")
 	c := h.capture()
 	h.App("REPLACE INTO t (id, f2, f1500) VALUES (1, 1, 1)")
 	h.Equal("put back", h.PutBack(c, enginetest.Values(1)), "1[f2 f1500 f1995 f1996 f1997 f1998 f1999]")
@@ -118,11 +130,13 @@ func TestPutBackInATableWithAllTheColumnsThatSQLiteAllows(t *testing.T) {
 
 func TestOldRowsStandInNoApplicationsWay(t *testing.T) {
 	const schema = "CREATE TABLE t (id INTEGER PRIMARY KEY, v UNIQUE, w TEXT, x)" + twoRows
-	const writes = "; REPLACE INTO t (id, v) VALUES (3, 'a'); UPDATE t SET id = 4 WHERE id = 3; DELETE FROM t WHERE id = 2"
+	const writes = "; REPLACE INTO t (id, v) VALUES (3, 'a'); UPDATE t SET id = 4 WHERE id = 3; " +
+		"DELETE FROM t WHERE id = 2"
 	for name, change := range map[string]string{
-		"add":    "ALTER TABLE t ADD y NOT NULL DEFAULT 1",
-		"rename": "ALTER TABLE t RENAME w TO y; ALTER TABLE t RENAME x TO w; ALTER TABLE t RENAME TO u; ALTER TABLE u RENAME TO t",
-		"drop":   "DROP TRIGGER satchel_hub_log_1_update; ALTER TABLE t DROP w; ALTER TABLE t DROP x",
+		"add": "ALTER TABLE t ADD y NOT NULL DEFAULT 1",
+		"rename": "ALTER TABLE t RENAME w TO y; ALTER TABLE t RENAME x TO w; ALTER TABLE t RENAME TO u; " +
+			"ALTER TABLE u RENAME TO t",
+		"drop": "DROP TRIGGER satchel_hub_log_1_update; ALTER TABLE t DROP w; ALTER TABLE t DROP x",
 	} {
 		eachWriter(t, name, schema, func(h *hub) {
 			c := h.capture()
@@ -151,7 +165,8 @@ func TestAnApplicationNeedsNoCollationOfAColumnThatItDoesNotCompare(t *testing.T
 func TestWatchDeletes(t *testing.T) {
 	const tables = `CREATE TABLE t (id INTEGER PRIMARY KEY, v);
 		CREATE TABLE u (a UNIQUE, b UNIQUE); INSERT INTO u VALUES (1, 1), (2, 2);
-		CREATE TABLE r (a PRIMARY KEY ON CONFLICT REPLACE, b UNIQUE ON CONFLICT REPLACE) WITHOUT ROWID; INSERT INTO r SELECT * FROM u;
+		CREATE TABLE r (a PRIMARY KEY ON CONFLICT REPLACE, b UNIQUE ON CONFLICT REPLACE) WITHOUT ROWID;
+			INSERT INTO r SELECT * FROM u;
 		CREATE TABLE kid (a REFERENCES u (a) ON DELETE CASCADE ON UPDATE CASCADE); INSERT INTO kid VALUES (1), (1);
 		CREATE VIRTUAL TABLE box USING rtree (id, low, high); INSERT INTO box VALUES (1, 0, 1);
 		CREATE VIEW door AS SELECT 1 AS a;`
@@ -170,7 +185,8 @@ func TestWatchDeletes(t *testing.T) {
 		"UPDATE u SET rowid = 9, a = 9 WHERE a = 1; DELETE FROM u WHERE 0": "u[] 0",
 		"INSERT INTO r VALUES (1, 2)":                                      "r[] 1",
 		"UPDATE r SET a = 2 WHERE a = 1":                                   "r[] 1",
-		"INSERT INTO door VALUES (2); END; CREATE TRIGGER through INSTEAD OF INSERT ON door BEGIN DELETE FROM u WHERE a = new.a": "u[] 1",
+		"INSERT INTO door VALUES (2); END; " +
+			"CREATE TRIGGER through INSTEAD OF INSERT ON door BEGIN DELETE FROM u WHERE a = new.a": "u[] 1",
 	} {
 		h := newHub(t, tables+"CREATE TRIGGER mine AFTER INSERT ON t BEGIN "+body+"; END")
 		c := h.capture()
@@ -209,7 +225,8 @@ func TestAWatchOutlivesOnlyInnerSavepoints(t *testing.T) {
 func TestSearchesUseAnIndexOfTheWholeKey(t *testing.T) {
 	h := newHub(t, "CREATE TABLE t (tenant TEXT COLLATE NOCASE, id INT, PRIMARY KEY (tenant, id))")
 	c := h.capture()
-	h.App(fmt.Sprintf("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT %d) INSERT INTO t SELECT 'a', i FROM n", longLog))
+	h.App(fmt.Sprintf("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT %d) INSERT INTO t "+
+		"SELECT 'a', i FROM n", longLog))
 	tx := h.Begin(enginetest.Deferring)
 	h.Must(tx.Savepoint())
 	c.Keys = [][]any{enginetest.Values("A", 7), enginetest.Values("b", 8)}

@@ -217,9 +217,11 @@ func (tx *transaction) Uninstall() error {
 }
 
 func (tx *transaction) dropAll(kind, glob string) error {
-	names, err := tx.texts("SELECT name FROM sqlite_master WHERE type = ? AND name GLOB ? ORDER BY rowid DESC", kind, glob)
+	const query = "SELECT name FROM sqlite_master WHERE type = ? AND name GLOB ? ORDER BY rowid DESC"
+	names, err := tx.texts(query, kind, glob)
 	if err != nil {
 		return err
 	}
-	return tx.script(mapped(names, func(name string) string { return "DROP " + kind + " main." + sqlite.Quote(name) })...)
+	drop := func(name string) string { return "DROP " + kind + " main." + sqlite.Quote(name) }
+	return tx.script(mapped(names, drop)...)
 }

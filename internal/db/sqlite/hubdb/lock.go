@@ -66,7 +66,8 @@ func (db *database) displace(holder string, remove func() error) error {
 // checkLock fails if this process believes that it holds the hub's lock, and does not.
 func (db *database) checkLock() error {
 	if held := db.held.Load(); held != nil && !held.Held() {
-		return fmt.Errorf("%w: another process has taken the hub's lock, since this one stood still", engine.ErrTransient)
+		return fmt.Errorf("%w: another process has taken the hub's lock, since this one stood still",
+			engine.ErrTransient)
 	}
 	return nil
 }

@@ -147,7 +147,8 @@ func (tx *transaction) Touched(peek bool) (names []string, err error) {
 	err = tx.Query("SELECT id, name, changes FROM satchel_watched WHERE changes > 0", func(row []any) error {
 		names = append(names, fmt.Sprint(row[1]))
 		if seen, _ := row[2].(int64); !peek {
-			tx.atCommit[fmt.Sprint("UPDATE satchel_watched SET changes = max(changes - ?, 0) WHERE id = ", row[0])] = []any{seen}
+			subtract := fmt.Sprint("UPDATE satchel_watched SET changes = max(changes - ?, 0) WHERE id = ", row[0])
+			tx.atCommit[subtract] = []any{seen}
 		}
 		return nil
 	})

@@ -91,7 +91,8 @@ func keptValue(c *schema.Column, name string) string {
 	if c.Affinity != value.Text && c.Affinity != value.None {
 		return name
 	}
-	return fmt.Sprintf("CASE WHEN length(%[1]s) > %d THEN %s ELSE %[1]s END", name, longestKept, sqlite.Literal(notKept))
+	return fmt.Sprintf("CASE WHEN length(%[1]s) > %d THEN %s ELSE %[1]s END",
+		name, longestKept, sqlite.Literal(notKept))
 }
 
 // oldRow is what the Deletes of one key took away: a digest of each kept value, so that

@@ -101,7 +101,8 @@ func (tx *transaction) Reserve(t *schema.Table, floor, count int64) (int64, erro
 		return 0, err
 	}
 	if !t.Generator || count < 1 {
-		return 0, fmt.Errorf("cannot reserve %d keys of %s: that takes AUTOINCREMENT and a positive count", count, t.Name)
+		return 0, fmt.Errorf("cannot reserve %d keys of %s: that takes AUTOINCREMENT and a positive count",
+			count, t.Name)
 	}
 	used, err := tx.lastKey(t)
 	if err != nil {
@@ -190,7 +191,8 @@ func (tx *transaction) takeFresh(t *schema.Table, query string) error {
 	return tx.script(
 		"DELETE FROM "+table+" AS old WHERE NOT EXISTS (SELECT 1 FROM satchel_fresh AS new WHERE "+same+")",
 		"UPDATE "+table+" AS old SET "+strings.Join(set, ", ")+" FROM satchel_fresh AS new WHERE "+same+" AND "+differ,
-		"INSERT INTO "+table+" SELECT * FROM satchel_fresh AS new WHERE NOT EXISTS (SELECT 1 FROM "+table+" AS old WHERE "+same+")",
+		"INSERT INTO "+table+" SELECT * FROM satchel_fresh AS new "+
+			"WHERE NOT EXISTS (SELECT 1 FROM "+table+" AS old WHERE "+same+")",
 	)
 }
 

@@ -71,7 +71,8 @@ func (tx *transaction) source(c engine.Captured) (source, error) {
 	}
 	for _, column := range c.Table.Columns {
 		if actual.Column(column.Name) < 0 {
-			return source{}, fmt.Errorf("there is no column %s.%s to capture; run `satchel hub setup`", c.Table.Name, column.Name)
+			return source{}, fmt.Errorf("there is no column %s.%s to capture; run `satchel hub setup`",
+				c.Table.Name, column.Name)
 		}
 	}
 	return source{Captured: c, actual: actual, uniques: uniques(actual)}, nil

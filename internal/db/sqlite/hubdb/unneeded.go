@@ -30,3 +30,6 @@ func (tx *transaction) DescribeIn(engine.ChooseForm) (*schema.Database, error) {
 func (tx *transaction) RunIn(_ []form.Form, sql string, args map[string]any, each engine.Each) ([]string, error) {
 	return tx.Run(sql, args, each)
 }
+
+// FunctionSQL finds none, since SQLite's functions are not in the database.
+func (tx *transaction) FunctionSQL(string) (string, error) { return "", nil }

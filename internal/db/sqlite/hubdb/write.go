@@ -120,8 +120,9 @@ func (tx *transaction) insertSet(set []engine.Write) error {
 
 // logInto starts the statement that writes entries with the given columns.
 func logInto(t *schema.Table, columns []int, op txfile.Op, mask string) string {
+	names := mapped(columns, func(i int) string { return logColumn(t, i) })
 	return fmt.Sprintf("INSERT INTO %s (op, writer, mask, %s) SELECT %s, (SELECT node FROM satchel_writer), %s",
-		logName(t.ID), strings.Join(mapped(columns, func(i int) string { return logColumn(t, i) }), ", "), opCode(op), mask)
+		logName(t.ID), strings.Join(names, ", "), opCode(op), mask)
 }
 
 // update makes updates in order, after the entries for the tables whose update trigger is suspended.
@@ -146,7 +147,8 @@ func (tx *transaction) update(updates []engine.Write) error {
 		}
 		column := func(i int) string { return "t." + sqlite.Quote(t.Columns[i].Name) }
 		matches := mapped(t.Key, func(i int) string {
-			return fmt.Sprintf("%s IS v.column%d%s", column(i), slices.Index(t.Key, i)+1, sqlite.Collate(t.Columns[i].Collation))
+			return fmt.Sprintf("%s IS v.column%d%s",
+				column(i), slices.Index(t.Key, i)+1, sqlite.Collate(t.Columns[i].Collation))
 		})
 		before := logInto(t, logged, txfile.Update, encodeChanged(t, changed)) + ", " +
 			strings.Join(mapped(logged, column), ", ") + " FROM ("

@@ -23,7 +23,8 @@ func refuseUnrunnable(err error) error {
 		return err
 	}
 	// SQLite names a table with its schema when a trigger names it. Otherwise the statement itself does.
-	if table, gone := strings.CutPrefix(failure.Error(), "no such table: "); gone && !strings.HasPrefix(table, "main.") {
+	table, gone := strings.CutPrefix(failure.Error(), "no such table: ")
+	if gone && !strings.HasPrefix(table, "main.") {
 		return err
 	}
 	// A search table says that it is corrupt when a trigger removes what it does not hold.

@@ -160,5 +160,6 @@ func (tx *transaction) advanceBlocks(t *schema.Table) error {
 
 // isQuery reports whether the user's SQL is plainly one query.
 func isQuery(sql string) bool {
-	return strings.HasPrefix(sql, "SELECT ") && (!strings.Contains(sql, ";") || len(sqltext.SQLite.Statements(sql)) == 1)
+	return strings.HasPrefix(sql, "SELECT ") &&
+		(!strings.Contains(sql, ";") || len(sqltext.SQLite.Statements(sql)) == 1)
 }

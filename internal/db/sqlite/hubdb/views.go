@@ -8,6 +8,3 @@ func (tx *transaction) ViewSQL(name string) (sql string, err error) {
 	}, name)
 	return sql, err
 }
-
-// FunctionSQL finds none, since SQLite's functions are not in the database.
-func (tx *transaction) FunctionSQL(string) (string, error) { return "", nil }
