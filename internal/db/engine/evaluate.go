@@ -29,8 +29,8 @@ type Evaluator struct {
 	Tx Tx
 	// Failure reports whether an error is that of an expression over some values.
 	Failure func(error) bool
-	// Harmless is set if such an error leaves the transaction usable without a savepoint.
-	Harmless bool
+	// NeedsNoSavepoint is set if such an error leaves the transaction usable without a savepoint.
+	NeedsNoSavepoint bool
 	// Typed returns SQL that makes a parameter, which holds v, compare as the column does.
 	Typed func(c *schema.Column, v any, parameter string) string
 }
@@ -44,7 +44,7 @@ func (e Evaluator) Select(s Selection, each Each, read func(Selection, Each) err
 		return read(s, each)
 	}
 	if !s.Table.Failing {
-		return blame(e, s.Table, each, func(each func([]any) error) error { return read(s, each) })
+		return asExpressionError(e, s.Table, each, func(each func([]any) error) error { return read(s, each) })
 	}
 	onlyKeys := s
 	onlyKeys.Columns = s.Table.Key
@@ -67,8 +67,8 @@ func (e Evaluator) Select(s Selection, each Each, read func(Selection, Each) err
 	return flush()
 }
 
-// blame turns an expression's failure in read, but no error of each, into an *ExpressionError.
-func blame[T any](e Evaluator, t *schema.Table, each func(T) error, read func(func(T) error) error) error {
+// asExpressionError turns an expression's failure in read, but no error of each, into an *ExpressionError.
+func asExpressionError[T any](e Evaluator, t *schema.Table, each func(T) error, read func(func(T) error) error) error {
 	var eachFailed error
 	err := read(func(item T) error {
 		eachFailed = each(item)
@@ -145,7 +145,7 @@ func (e Evaluator) selectParts(s Selection, read func(Selection, Each) error) ([
 
 // try returns all the rows of a query, or reports that an expression has failed.
 func (e Evaluator) try(query func(Each) error) (rows [][]any, failed bool, err error) {
-	if !e.Harmless {
+	if !e.NeedsNoSavepoint {
 		if err := e.Tx.Savepoint(); err != nil {
 			return nil, false, err
 		}
@@ -157,7 +157,7 @@ func (e Evaluator) try(query func(Each) error) (rows [][]any, failed bool, err e
 	if err != nil && e.Failure(err) {
 		rows, failed, err = nil, true, nil
 	}
-	if !e.Harmless {
+	if !e.NeedsNoSavepoint {
 		err = errors.Join(err, e.Tx.Undo())
 	}
 	return rows, failed, err
@@ -169,7 +169,7 @@ func (e Evaluator) Entries(c Captured, each func(Entry) error, read func(Capture
 		return read(c, each)
 	}
 	if !c.Table.Failing {
-		return blame(e, c.Table, each, func(each func(Entry) error) error { return read(c, each) })
+		return asExpressionError(e, c.Table, each, func(each func(Entry) error) error { return read(c, each) })
 	}
 	untested := c
 	untested.Tests = nil

@@ -33,19 +33,19 @@ type Extend func(*sqlite3.SQLiteConn) error
 // statements, and reads every value exactly as it is stored.
 type Conn struct {
 	raw *sqlite3.SQLiteConn
-	// idle holds the statements that are not running, by their SQL.
-	idle  map[string]*sqlite3.SQLiteStmt
-	args  []driver.NamedValue
-	limit limit
+	// statements holds the statements that are not running, by their SQL.
+	statements map[string]*sqlite3.SQLiteStmt
+	args       []driver.NamedValue
+	limit      limit
 
-	shapes  shapes
-	scripts map[string][]userStatement
+	sqlCache sqlCache
+	scripts  map[string][]userStatement
 	// values is room for the arguments of one statement.
 	values []any
 }
 
-// maxIdle bounds the statements kept, since a wide table has many shapes of update.
-const maxIdle = 2000
+// maxCached bounds the statements kept, since a wide table has many shapes of update.
+const maxCached = 2000
 
 // Open connects to a database that must exist, with durable commits, foreign
 // keys off, and a wait of up to a minute for other writers. extend may be nil.
@@ -101,7 +101,7 @@ func connect(dsn string, extend Extend) (*Conn, error) {
 	if err != nil {
 		return nil, classify(err)
 	}
-	return &Conn{raw: raw.(*sqlite3.SQLiteConn), idle: map[string]*sqlite3.SQLiteStmt{}}, nil
+	return &Conn{raw: raw.(*sqlite3.SQLiteConn), statements: map[string]*sqlite3.SQLiteStmt{}}, nil
 }
 
 // Raw returns the driver's connection.
@@ -109,16 +109,16 @@ func (c *Conn) Raw() *sqlite3.SQLiteConn { return c.raw }
 
 // Close rolls back any open transaction.
 func (c *Conn) Close() error {
-	c.Forget()
+	c.DropStatements()
 	return c.raw.Close()
 }
 
-// Forget drops the statements kept for reuse.
-func (c *Conn) Forget() {
-	for _, stmt := range c.idle {
+// DropStatements drops the statements kept for reuse.
+func (c *Conn) DropStatements() {
+	for _, stmt := range c.statements {
 		_ = stmt.Close() // it only repeats the statement's last error
 	}
-	clear(c.idle)
+	clear(c.statements)
 }
 
 // Script runs statements that take no arguments, and keeps none of them.
@@ -156,8 +156,8 @@ func (c *Conn) queryColumns(sql string, each engine.Each, args ...any) ([]string
 	if err != nil {
 		return nil, err
 	}
-	delete(c.idle, sql)
-	defer c.keep(sql, stmt)
+	delete(c.statements, sql)
+	defer c.cacheStatement(sql, stmt)
 	ctx, cancel := c.limit.start()
 	defer cancel()
 	rows, err := stmt.QueryContext(ctx, c.bind(args))
@@ -275,7 +275,7 @@ func (c *Conn) Undo() error {
 // statement returns a compiled statement. It refuses what the driver lets pass: further
 // statements, which it would ignore, and missing arguments, which it would take for NULL.
 func (c *Conn) statement(sql string, args int) (*sqlite3.SQLiteStmt, error) {
-	stmt := c.idle[sql]
+	stmt := c.statements[sql]
 	if stmt == nil {
 		if strings.Contains(sql, ";") && len(sqltext.SQLite.Statements(sql)) > 1 {
 			return nil, fmt.Errorf("there is more than one statement in %.60q", sql)
@@ -285,7 +285,7 @@ func (c *Conn) statement(sql string, args int) (*sqlite3.SQLiteStmt, error) {
 			return nil, classify(err)
 		}
 		stmt = prepared.(*sqlite3.SQLiteStmt)
-		c.keep(sql, stmt)
+		c.cacheStatement(sql, stmt)
 	}
 	if stmt.NumInput() != args {
 		return nil, fmt.Errorf("%.60q takes %d values, and was given %d", sql, stmt.NumInput(), args)
@@ -302,9 +302,9 @@ func (c *Conn) compiles(sql string) error {
 	return stmt.Close()
 }
 
-// blameData makes a Refusal of the general error of a statement that compiles.
+// refusalIfCompiles makes a Refusal of the general error of a statement that compiles.
 // What is left to go wrong then, such as an overflow, depends on the data.
-func (c *Conn) blameData(sql string, err error) error {
+func (c *Conn) refusalIfCompiles(sql string, err error) error {
 	var failure sqlite3.Error
 	if errors.As(err, &failure) && failure.Code == sqlite3.ErrError && c.compiles(sql) == nil {
 		return &engine.Refusal{Detail: err.Error()}
@@ -323,25 +323,25 @@ func (c *Conn) queryUser(sql string, each engine.Each, args []any) ([]string, er
 		return stopped
 	}, args...)
 	if err != nil && stopped == nil {
-		err = c.blameData(sql, err)
+		err = c.refusalIfCompiles(sql, err)
 	}
 	return names, err
 }
 
-// release drops the statement kept for sql, if any.
-func (c *Conn) release(sql string) {
-	if stmt := c.idle[sql]; stmt != nil {
+// dropStatement drops the statement kept for sql, if any.
+func (c *Conn) dropStatement(sql string) {
+	if stmt := c.statements[sql]; stmt != nil {
 		_ = stmt.Close() // it only repeats the statement's last error
-		delete(c.idle, sql)
+		delete(c.statements, sql)
 	}
 }
 
-func (c *Conn) keep(sql string, stmt *sqlite3.SQLiteStmt) {
-	if len(c.idle) >= maxIdle {
-		c.Forget()
+func (c *Conn) cacheStatement(sql string, stmt *sqlite3.SQLiteStmt) {
+	if len(c.statements) >= maxCached {
+		c.DropStatements()
 	}
-	c.release(sql)
-	c.idle[sql] = stmt
+	c.dropStatement(sql)
+	c.statements[sql] = stmt
 }
 
 func (c *Conn) bind(args []any) []driver.NamedValue {

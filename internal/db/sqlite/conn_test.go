@@ -134,7 +134,7 @@ func TestKeptStatementsAreBounded(t *testing.T) {
 	s := newScratch(t, "")
 	s.gives(func(each engine.Each) error {
 		return s.Query("VALUES (1), (2)", func(row []any) error {
-			for i := range maxIdle + 1 {
+			for i := range maxCached + 1 {
 				if n, err := s.Int(fmt.Sprint("SELECT ", i)); n != int64(i) {
 					return fmt.Errorf("%d came back as %d: %w", i, n, err)
 				}
@@ -142,8 +142,8 @@ func TestKeptStatementsAreBounded(t *testing.T) {
 			return each(row)
 		})
 	}, "1 2")
-	if len(s.idle) > maxIdle {
-		t.Errorf("%d statements are kept", len(s.idle))
+	if len(s.statements) > maxCached {
+		t.Errorf("%d statements are kept", len(s.statements))
 	}
 }
 

@@ -17,7 +17,7 @@ func (c *Conn) Describe() (*schema.Database, error) {
 	}
 	for _, t := range db.Tables {
 		if t.Unusable == "" {
-			c.describeLacks(t)
+			c.describeMissing(t)
 		}
 	}
 	db.Marks, err = c.Marks()

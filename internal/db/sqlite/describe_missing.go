@@ -14,19 +14,19 @@ import (
 
 // A database may use functions, collations and modules that only its application has.
 
-// describeLacks finds what of t cannot be read or written for want of any of them.
+// describeMissing finds what of t cannot be read or written for want of any of them.
 // It compiles statements that need all that the table's columns, checks, indexes and triggers do.
-func (c *Conn) describeLacks(t *schema.Table) {
+func (c *Conn) describeMissing(t *schema.Table) {
 	table := "main." + Quote(t.Name)
 	var set []string
 	for i := range t.Columns {
 		column := &t.Columns[i]
 		name := Quote(column.Name)
 		if slices.Contains(t.Key, i) && t.Unusable == "" {
-			t.Unusable = lackOf(c.tryCollation(column.Collation))
+			t.Unusable = explainMissing(c.tryCollation(column.Collation))
 		}
 		if column.Generated {
-			column.Unusable = lackOf(c.compiles("SELECT " + name + " FROM " + table))
+			column.Unusable = explainMissing(c.compiles("SELECT " + name + " FROM " + table))
 		} else {
 			set = append(set, name+" = "+name)
 		}
@@ -36,7 +36,7 @@ func (c *Conn) describeLacks(t *schema.Table) {
 		txfile.Update: "UPDATE " + table + " SET " + strings.Join(set, ", "),
 		txfile.Delete: "DELETE FROM " + table + " WHERE random()", // with no WHERE, SQLite looks at no index
 	} {
-		lack := lackOf(c.compiles(sql))
+		lack := explainMissing(c.compiles(sql))
 		if lack == "" {
 			continue
 		}
@@ -66,17 +66,17 @@ func (c *Conn) tryCollation(collation string) error {
 // It adds nothing to an error that already has the remedy.
 func WithRemedy(err error) error {
 	failure, ok := errors.AsType[sqlite3.Error](err)
-	if !ok || strings.Contains(err.Error(), lackOf(failure)) {
+	if !ok || strings.Contains(err.Error(), explainMissing(failure)) {
 		return err
 	}
-	return fmt.Errorf("%w: %s", err, lackOf(failure))
+	return fmt.Errorf("%w: %s", err, explainMissing(failure))
 }
 
-func lackOf(err error) string {
+func explainMissing(err error) string {
 	if err == nil {
 		return ""
 	}
-	for _, lack := range lacks {
+	for _, lack := range missingMessages {
 		if _, name, found := strings.Cut(err.Error(), lack.message); found {
 			name = strings.TrimSuffix(name, "()")
 			return fmt.Sprintf("it needs the %s %s, which Satchel's SQLite lacks; %s", lack.kind, name, lack.remedy)
@@ -87,8 +87,8 @@ func lackOf(err error) string {
 
 const registerRemedy = "register it from a Go program that embeds Satchel"
 
-// lacks are SQLite's messages for what only another connection has.
-var lacks = []struct{ message, kind, remedy string }{
+// missingMessages are SQLite's messages for what only another connection has.
+var missingMessages = []struct{ message, kind, remedy string }{
 	{"no such function: ", "function", registerRemedy},
 	{"unknown function: ", "function", registerRemedy},
 	{"no such collation sequence: ", "collation", registerRemedy},

@@ -26,11 +26,11 @@ func (c *Conn) writeRow(w *engine.Write) error {
 		return err
 	}
 	nullKey := w.Op != txfile.Insert && slices.Contains(w.Key, nil)
-	c.shapes.start(byte(w.Op))
-	c.shapes.numbers(w.Columns)
-	c.shapes.flag(len(w.Expect) > 0)
-	c.shapes.flag(nullKey)
-	sql := c.shapes.get(w.Table, func() string { return writeSQL(w, nullKey) })
+	c.sqlCache.start(byte(w.Op))
+	c.sqlCache.numbers(w.Columns)
+	c.sqlCache.flag(len(w.Expect) > 0)
+	c.sqlCache.flag(nullKey)
+	sql := c.sqlCache.get(w.Table, func() string { return writeSQL(w, nullKey) })
 
 	args := c.values[:0]
 	switch w.Op {
@@ -48,7 +48,7 @@ func (c *Conn) writeRow(w *engine.Write) error {
 	}
 	changed, err := run(sql, args...)
 	if err != nil {
-		return c.blameData(sql, err)
+		return c.refusalIfCompiles(sql, err)
 	}
 	if changed != 1 {
 		return engine.ErrMissed
@@ -80,7 +80,7 @@ func writeSQL(w *engine.Write, nullKey bool) string {
 	t := w.Table
 	table, names := Quote(t.Name), quotedColumns(t, w.Columns)
 	if w.Op == txfile.Insert {
-		return insertInto(t, w.Columns) + " VALUES (" + marks("?", len(names)) + ")"
+		return insertInto(t, w.Columns) + " VALUES (" + repeatList("?", len(names)) + ")"
 	}
 	if w.Op == txfile.Delete {
 		names = nil
@@ -97,7 +97,7 @@ func writeSQL(w *engine.Write, nullKey bool) string {
 			tests = append(tests, fmt.Sprintf(isExactly, name, len(names)+len(t.Key)+i+1))
 		}
 	}
-	where := " WHERE " + Balanced(tests, "AND")
+	where := " WHERE " + JoinBalanced(tests, "AND")
 	if rowid := RowIDName(t); nullKey && rowid != "" {
 		// Any number of rows may share a key that holds a NULL.
 		where = " WHERE " + rowid + " = (SELECT " + rowid + " FROM " + table + where + ")"
@@ -108,13 +108,13 @@ func writeSQL(w *engine.Write, nullKey bool) string {
 	case len(set) == 0:
 		return "SELECT count(*) FROM " + table + where
 	}
-	return "UPDATE " + abort(t) + table + " SET " + strings.Join(set, ", ") + where
+	return "UPDATE " + orAbort(t) + table + " SET " + strings.Join(set, ", ") + where
 }
 
-// abort returns the conflict clause of a write. An outer clause also overrides
+// orAbort returns the conflict clause of a write. An outer clause also overrides
 // those in the user's triggers, so it is given only where the table's own would
 // replace or ignore a row.
-func abort(t *schema.Table) string {
+func orAbort(t *schema.Table) string {
 	if t.OnConflict {
 		return "OR ABORT "
 	}
@@ -122,7 +122,7 @@ func abort(t *schema.Table) string {
 }
 
 func insertInto(t *schema.Table, columns []int) string {
-	return "INSERT " + abort(t) + "INTO " + Quote(t.Name) + " (" + strings.Join(quotedColumns(t, columns), ", ") + ")"
+	return "INSERT " + orAbort(t) + "INTO " + Quote(t.Name) + " (" + strings.Join(quotedColumns(t, columns), ", ") + ")"
 }
 
 // Highest returns the highest integer key of t in [from, to), if any.
@@ -143,14 +143,14 @@ func (c *Conn) Highest(t *schema.Table, from, to int64) (int64, bool, error) {
 	return row[0].(int64), true, nil
 }
 
-// Balanced joins one or more expressions with an operator, nested so that the
+// JoinBalanced joins one or more expressions with an operator, nested so that the
 // widest table stays within SQLite's limit of depth.
-func Balanced(parts []string, operator string) string {
+func JoinBalanced(parts []string, operator string) string {
 	if len(parts) <= 16 {
 		return "(" + strings.Join(parts, " "+operator+" ") + ")"
 	}
 	half := len(parts) / 2
-	return "(" + Balanced(parts[:half], operator) + " " + operator + " " + Balanced(parts[half:], operator) + ")"
+	return "(" + JoinBalanced(parts[:half], operator) + " " + operator + " " + JoinBalanced(parts[half:], operator) + ")"
 }
 
 func quotedColumns(t *schema.Table, columns []int) []string {
@@ -161,5 +161,7 @@ func quotedColumns(t *schema.Table, columns []int) []string {
 	return names
 }
 
-// marks returns n copies of mark, with commas between.
-func marks(mark string, n int) string { return strings.TrimPrefix(strings.Repeat(","+mark, n), ",") }
+// repeatList returns n copies of mark, with commas between.
+func repeatList(mark string, n int) string {
+	return strings.TrimPrefix(strings.Repeat(","+mark, n), ",")
+}

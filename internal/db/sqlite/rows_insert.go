@@ -7,8 +7,8 @@ import (
 
 // Bounds on one statement of many rows. The driver keeps a copy of its values.
 const (
-	manyValues = 512
-	manyBytes  = 64 << 10
+	maxInsertValues = 512
+	maxInsertBytes  = 64 << 10
 )
 
 // InsertAll is Write for inserts of one shape, several to a statement. No trigger
@@ -22,9 +22,9 @@ func (c *Conn) InsertAll(writes []engine.Write) error {
 		}
 		values = append(values, writes[i].Values...)
 	}
-	c.shapes.start('I')
-	c.shapes.numbers(first.Columns)
-	before := c.shapes.get(first.Table, func() string { return insertInto(first.Table, first.Columns) })
+	c.sqlCache.start('I')
+	c.sqlCache.numbers(first.Columns)
+	before := c.sqlCache.get(first.Table, func() string { return insertInto(first.Table, first.Columns) })
 	return c.InsertValues(before, "", len(first.Columns), values)
 }
 
@@ -34,15 +34,15 @@ func (c *Conn) InsertValues(before, after string, width int, values []any) error
 	for len(values) > 0 {
 		// A few sizes of statement serve for any number of rows.
 		rows := 1
-		most := min(len(values), manyValues)
-		for next := 2 * width; next <= most && value.Size(values[:next]) < manyBytes; next *= 2 {
+		most := min(len(values), maxInsertValues)
+		for next := 2 * width; next <= most && value.Size(values[:next]) < maxInsertBytes; next *= 2 {
 			rows *= 2
 		}
-		c.shapes.start('V')
-		c.shapes.texts([]string{before, after})
-		c.shapes.numbers([]int{width, rows})
-		sql := c.shapes.get(nil, func() string {
-			return before + " VALUES " + marks("("+marks("?", width)+")", rows) + after
+		c.sqlCache.start('V')
+		c.sqlCache.texts([]string{before, after})
+		c.sqlCache.numbers([]int{width, rows})
+		sql := c.sqlCache.get(nil, func() string {
+			return before + " VALUES " + repeatList("("+repeatList("?", width)+")", rows) + after
 		})
 		var err error
 		if rows == 1 {
@@ -51,7 +51,7 @@ func (c *Conn) InsertValues(before, after string, width int, values []any) error
 			err = c.Query(sql, nil, values[:rows*width]...) // as a query, the driver binds all in one call
 		}
 		if err != nil {
-			return c.blameData(sql, err)
+			return c.refusalIfCompiles(sql, err)
 		}
 		values = values[rows*width:]
 	}

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// keptList is the longest list of values whose statement is kept for reuse.
-	keptList = 512
+	// maxCachedList is the longest list of values whose statement is kept for reuse.
+	maxCachedList = 512
 	// maxParameters is SQLite's limit for one statement.
 	maxParameters = 32766
 )
@@ -113,7 +113,7 @@ func groupByNulls(tuples [][]any) (groups [][][]any) {
 // reused, or where each statement scans the table, in the longest there can be.
 func (c *Conn) selectGroup(s *engine.Selection, tuples [][]any, each engine.Each) error {
 	most := maxParameters / len(s.By)
-	longest := min(keptList, most)
+	longest := min(maxCachedList, most)
 	if len(tuples) > longest {
 		plan, err := c.explain("QUERY PLAN " + c.selectSQL(s, tuples[0], 1))
 		if err != nil {
@@ -125,7 +125,7 @@ func (c *Conn) selectGroup(s *engine.Selection, tuples [][]any, each engine.Each
 	}
 	for chunk := range slices.Chunk(tuples, longest) {
 		size := len(chunk)
-		if size > 1 && size < keptList {
+		if size > 1 && size < maxCachedList {
 			for size = 8; size < len(chunk); {
 				size *= 4
 			}
@@ -140,21 +140,21 @@ func (c *Conn) selectGroup(s *engine.Selection, tuples [][]any, each engine.Each
 // selectSome runs one statement with room for size tuples.
 func (c *Conn) selectSome(s *engine.Selection, tuples [][]any, size int, each engine.Each) error {
 	var sql string
-	if size > keptList {
+	if size > maxCachedList {
 		sql = c.selectSQL(s, tuples[0], size)
-		defer c.release(sql)
+		defer c.dropStatement(sql)
 	} else {
-		c.shapes.start('s')
-		c.shapes.numbers(s.Columns)
-		c.shapes.texts(s.Expressions)
-		c.shapes.texts(s.Tests)
-		c.shapes.numbers(s.By)
-		c.shapes.texts(s.Collations)
-		c.shapes.number(size)
+		c.sqlCache.start('s')
+		c.sqlCache.numbers(s.Columns)
+		c.sqlCache.texts(s.Expressions)
+		c.sqlCache.texts(s.Tests)
+		c.sqlCache.numbers(s.By)
+		c.sqlCache.texts(s.Collations)
+		c.sqlCache.number(size)
 		for _, v := range tuples[0] {
-			c.shapes.flag(v == nil)
+			c.sqlCache.flag(v == nil)
 		}
-		sql = c.shapes.get(s.Table, func() string { return c.selectSQL(s, tuples[0], size) })
+		sql = c.sqlCache.get(s.Table, func() string { return c.selectSQL(s, tuples[0], size) })
 	}
 	args := c.values[:0]
 	for _, tuple := range tuples {
@@ -184,7 +184,7 @@ func (c *Conn) selectSQL(s *engine.Selection, sample []any, size int) string {
 		results = append(results, "("+expression+"\n)")
 	}
 	for _, test := range s.Tests {
-		results = append(results, Passes(test))
+		results = append(results, TestResult(test))
 	}
 	collate := ""
 	for i, name := range quotedColumns(s.Table, s.By) {
@@ -202,10 +202,10 @@ func (c *Conn) selectSQL(s *engine.Selection, sample []any, size int) string {
 		}
 	}
 	if len(columns) == 1 {
-		tests = append(tests, columns[0]+collate+" IN ("+marks("?", size)+")")
+		tests = append(tests, columns[0]+collate+" IN ("+repeatList("?", size)+")")
 	} else if len(columns) > 1 {
 		tests = append(tests, fmt.Sprintf("(%s) IN (SELECT %s FROM (VALUES %s))",
-			strings.Join(columns, ", "), strings.Join(listed, ", "), marks("("+marks("?", len(columns))+")", size)))
+			strings.Join(columns, ", "), strings.Join(listed, ", "), repeatList("("+repeatList("?", len(columns))+")", size)))
 	}
 	sql := "SELECT " + strings.Join(results, ", ") + " FROM " + table
 	if len(tests) > 0 {
@@ -228,19 +228,19 @@ func (c *Conn) selectCollation(s *engine.Selection, at int) string {
 	return c.UsableCollation(collation)
 }
 
-// Passes writes an expression that is 1 where the user's test holds, and
+// TestResult writes an expression that is 1 where the user's test holds, and
 // otherwise 0. The test may end in a comment.
-func Passes(test string) string { return "CASE WHEN (" + test + "\n) THEN 1 ELSE 0 END" }
+func TestResult(test string) string { return "CASE WHEN (" + test + "\n) THEN 1 ELSE 0 END" }
 
 // explain returns the rows of EXPLAIN. It keeps no statement, since SQLite
 // would not compile it again after a change of schema.
 func (c *Conn) explain(sql string) ([][]any, error) {
 	sql = "EXPLAIN " + sql
-	defer c.release(sql)
+	defer c.dropStatement(sql)
 	stmt, err := c.raw.Prepare(sql)
 	if err != nil {
 		return nil, classify(err)
 	}
-	c.keep(sql, stmt.(*sqlite3.SQLiteStmt))
+	c.cacheStatement(sql, stmt.(*sqlite3.SQLiteStmt))
 	return c.Rows(sql, make([]any, stmt.NumInput())...)
 }

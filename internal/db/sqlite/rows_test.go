@@ -147,14 +147,14 @@ func TestOnlyTheDataIsRefused(t *testing.T) {
 func TestShapesFollowTheirTableAndAreBounded(t *testing.T) {
 	s := newScratch(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, a, b); INSERT INTO t VALUES (1, 0, 0)")
 	original := s.table("t")
-	for i := range int64(maxIdle + 2) {
+	for i := range int64(maxCached + 2) {
 		table := *original
 		table.Columns = []schema.Column{original.Columns[0], original.Columns[1+i%2]}
 		s.must(s.write(txfile.Update, &table, []any{int64(1)}, []int{1}, i))
 	}
 	s.holds("SELECT a, b FROM t", "(2000, 2001)")
-	if len(s.shapes.sql) > maxIdle {
-		t.Errorf("%d tables are remembered", len(s.shapes.sql))
+	if len(s.sqlCache.sql) > maxCached {
+		t.Errorf("%d tables are remembered", len(s.sqlCache.sql))
 	}
 }
 

@@ -75,7 +75,7 @@ func (c *Conn) userScript(sql string) ([]userStatement, error) {
 		}
 		statements = append(statements, statement)
 	}
-	if c.scripts == nil || len(c.scripts) >= maxIdle {
+	if c.scripts == nil || len(c.scripts) >= maxCached {
 		c.scripts = map[string][]userStatement{}
 	}
 	c.scripts[sql] = statements

@@ -132,7 +132,7 @@ func (c *Conn) addOpenedTables(sql string, tables map[string]bool) error {
 // namesVolatile reports whether sql, or a view that it names, asks for the time
 // or names a table that no trigger can watch. It errs towards yes.
 func namesVolatile(sql string, relations []relation, seen map[string]bool) bool {
-	if asksTime(parsePhrase(sql)) {
+	if readsClock(parsePhrase(sql)) {
 		return true
 	}
 	for _, t := range sqltext.Solid(sqltext.SQLite.Tokens(sql)) {
@@ -154,9 +154,9 @@ func namesVolatile(sql string, relations []relation, seen map[string]bool) bool 
 	return false
 }
 
-// asksTime finds what makes the date functions, which SQLite calls
+// readsClock finds what makes the date functions, which SQLite calls
 // deterministic, depend on the clock or the time zone.
-func asksTime(p phrase) bool {
+func readsClock(p phrase) bool {
 	for i, a := range p {
 		call := p.at(i - 1)
 		switch {
@@ -167,7 +167,7 @@ func asksTime(p phrase) bool {
 		case !a.Is("("):
 		case call.Is("date", "time", "datetime", "julianday", "unixepoch") && len(a.inside) == 0,
 			call.Is("strftime") && a.inside.index(",") < 0,
-			asksTime(a.inside):
+			readsClock(a.inside):
 			return true
 		}
 	}

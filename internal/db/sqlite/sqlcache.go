@@ -6,20 +6,20 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// shapes remembers the SQL for each way of reading or writing a table, so that
+// sqlCache remembers the SQL for each way of reading or writing a table, so that
 // none is built for a row. A table must not be edited once it has been used.
-type shapes struct {
+type sqlCache struct {
 	sql   map[*schema.Table]map[string]string
 	count int
 	// key describes the statement that is being looked up.
 	key []byte
 }
 
-func (s *shapes) start(kind byte) { s.key = append(s.key[:0], kind) }
+func (s *sqlCache) start(kind byte) { s.key = append(s.key[:0], kind) }
 
-func (s *shapes) number(n int) { s.key = binary.AppendUvarint(s.key, uint64(n)) }
+func (s *sqlCache) number(n int) { s.key = binary.AppendUvarint(s.key, uint64(n)) }
 
-func (s *shapes) flag(set bool) {
+func (s *sqlCache) flag(set bool) {
 	if set {
 		s.number(1)
 	} else {
@@ -27,14 +27,14 @@ func (s *shapes) flag(set bool) {
 	}
 }
 
-func (s *shapes) numbers(list []int) {
+func (s *sqlCache) numbers(list []int) {
 	s.number(len(list))
 	for _, n := range list {
 		s.number(n)
 	}
 }
 
-func (s *shapes) texts(list []string) {
+func (s *sqlCache) texts(list []string) {
 	s.number(len(list))
 	for _, text := range list {
 		s.number(len(text))
@@ -43,11 +43,11 @@ func (s *shapes) texts(list []string) {
 }
 
 // get returns the SQL that the key describes, from build if it is new.
-func (s *shapes) get(t *schema.Table, build func() string) string {
+func (s *sqlCache) get(t *schema.Table, build func() string) string {
 	if sql, ok := s.sql[t][string(s.key)]; ok {
 		return sql
 	}
-	if s.sql == nil || s.count >= maxIdle {
+	if s.sql == nil || s.count >= maxCached {
 		s.sql, s.count = map[*schema.Table]map[string]string{}, 0
 	}
 	if s.sql[t] == nil {

@@ -54,14 +54,14 @@ func AtRisk(t *schema.Table, update bool) []string {
 		for _, c := range t.Key {
 			key.Terms = append(key.Terms, schema.Term{Column: t.Columns[c].Name, Collation: t.Columns[c].Collation})
 		}
-		conditions = append(conditions, clashesIn(t, key))
+		conditions = append(conditions, conflictCondition(t, key))
 	}
 	if rowid != "" && (!t.RowID || t.KeyUndeclared) {
 		conditions = append(conditions, table+"."+rowid+" = new."+rowid)
 	}
 	for _, index := range t.Indexes {
 		if index.Unique || index.Name == "" {
-			conditions = append(conditions, clashesIn(t, index))
+			conditions = append(conditions, conflictCondition(t, index))
 		}
 	}
 	if !update {
@@ -100,7 +100,7 @@ func RowIDName(t *schema.Table) string {
 	return RowIDNames[free]
 }
 
-func clashesIn(t *schema.Table, index schema.Index) string {
+func conflictCondition(t *schema.Table, index schema.Index) string {
 	var tests []string
 	for _, term := range index.Terms {
 		if term.Expression != "" {

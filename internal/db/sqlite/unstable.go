@@ -28,7 +28,7 @@ func Unstable(t *schema.Table, index schema.Index) bool { return IndexTrial(t, i
 // IndexTrial returns an expression over a row of t that fails if programs may disagree on the
 // row's entry in the index. It is "" for a stable index. It needs AddTrialFunctions.
 func IndexTrial(t *schema.Table, index schema.Index) string {
-	g := &guard{table: t, message: fmt.Sprintf("index %s of %s works out a value on which versions of SQLite "+
+	g := &indexRewriter{table: t, message: fmt.Sprintf("index %s of %s works out a value on which versions of SQLite "+
 		"disagree, so the application's might find it corrupt; index a STORED generated column instead",
 		IndexName(index), t.Name)}
 	var columns []int
@@ -70,15 +70,15 @@ func AddTrialFunctions(conn *sqlite3.SQLiteConn) error {
 	if err := conn.RegisterFunc("satchel_refuse", refuse, false); err != nil {
 		return err
 	}
-	if err := conn.RegisterFunc("satchel_misdated", misdated, true); err != nil {
+	if err := conn.RegisterFunc("satchel_misdated", mayMisreadDate, true); err != nil {
 		return err
 	}
-	return conn.RegisterFunc("satchel_misread", misread, true)
+	return conn.RegisterFunc("satchel_misread", mayMisreadNumber, true)
 }
 
-// misread reports whether a number's decimal form lies so near the middle of two floats that
+// mayMisreadNumber reports whether a number's decimal form lies so near the middle of two floats that
 // a version which reads it with a few more bits, and rounds twice, may take the other.
-func misread(v any) bool {
+func mayMisreadNumber(v any) bool {
 	text, _ := v.(string)
 	if number, isReal := v.(float64); isReal {
 		text = strconv.FormatFloat(number, 'g', -1, 64)
@@ -107,8 +107,8 @@ var (
 		trunc unlikely`)
 )
 
-// guard rewrites expressions, so that each unstable step first tests its operands.
-type guard struct {
+// indexRewriter rewrites expressions, so that each unstable step first tests its operands.
+type indexRewriter struct {
 	table   *schema.Table
 	message string
 	// needed is set once an unstable step has been rewritten.
@@ -116,7 +116,7 @@ type guard struct {
 }
 
 // virtualColumns rewrites the expressions behind these columns, if they are not stored.
-func (g *guard) virtualColumns(columns []int) (rewritten []string) {
+func (g *indexRewriter) virtualColumns(columns []int) (rewritten []string) {
 	for i := 0; i < len(columns); i++ {
 		at := columns[i]
 		if at < 0 || slices.Contains(columns[:i], at) {
@@ -133,12 +133,12 @@ func (g *guard) virtualColumns(columns []int) (rewritten []string) {
 }
 
 // unless returns SQL that fails if doubt holds, and otherwise gives sql.
-func (g *guard) unless(doubt, sql string) string {
+func (g *indexRewriter) unless(doubt, sql string) string {
 	g.needed = true
 	return fmt.Sprintf("CASE WHEN %s THEN satchel_refuse(%s) ELSE %s END", doubt, Literal(g.message), sql)
 }
 
-func (g *guard) rewrite(p phrase) string {
+func (g *indexRewriter) rewrite(p phrase) string {
 	joinsText := false
 	for i := range p {
 		joinsText = joinsText || p[i].Is("|") && p.at(i+1).Is("|")
@@ -175,7 +175,7 @@ func operands(p phrase) (parts []phrase) {
 }
 
 // step rewrites one of the parts that operands returns.
-func (g *guard) step(operand phrase) string {
+func (g *indexRewriter) step(operand phrase) string {
 	if operand[0].Is("(") {
 		return "(" + g.rewrite(operand[0].inside) + ")"
 	}
@@ -231,7 +231,7 @@ func castParts(inside phrase) (from phrase, to string) {
 }
 
 // convert rewrites an expression whose value is given an affinity.
-func (g *guard) convert(p phrase, to value.Affinity) string {
+func (g *indexRewriter) convert(p phrase, to value.Affinity) string {
 	rewritten := g.rewrite(p)
 	readsText := slices.ContainsFunc(Mentioned(g.table, p.String()), func(c int) bool {
 		return g.table.Columns[c].Affinity == value.Text
@@ -246,7 +246,7 @@ func (g *guard) convert(p phrase, to value.Affinity) string {
 }
 
 // asText guards a value that is read as text. Before 3.52, a real's had 15 digits.
-func (g *guard) asText(p phrase, rewritten string) string {
+func (g *indexRewriter) asText(p phrase, rewritten string) string {
 	if !g.mayBeReal(p) {
 		return rewritten
 	}
@@ -257,7 +257,7 @@ func (g *guard) asText(p phrase, rewritten string) string {
 // forFractions matches the declared types of columns that are meant to hold reals, or anything.
 var forFractions = regexp.MustCompile(`(?i)^(any)?$|num|dec|money`)
 
-func (g *guard) mayBeReal(p phrase) bool {
+func (g *indexRewriter) mayBeReal(p phrase) bool {
 	return slices.ContainsFunc(operands(p), func(operand phrase) bool {
 		first, last := operand[0], operand[len(operand)-1]
 		switch {

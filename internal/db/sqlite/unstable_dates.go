@@ -20,8 +20,8 @@ var (
 	timeValue = regexp.MustCompile(`^(-?\d{4}-\d\d-\d\d)?[T\s]*(?:(\d\d):\d\d(?::(\d\d\.\d+))?)?`)
 )
 
-// misdated reports whether versions may disagree on a call of one of dateFunctions.
-func misdated(function string, arguments ...any) bool {
+// mayMisreadDate reports whether versions may disagree on a call of one of dateFunctions.
+func mayMisreadDate(function string, arguments ...any) bool {
 	fine := function == "julianday" || function == "timediff" // its result shows milliseconds
 	if function == "strftime" {
 		format, _ := arguments[0].(string)

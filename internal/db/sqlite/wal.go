@@ -5,9 +5,9 @@ import "github.com/satchel/satchel/internal/system/disk"
 // WAL needs memory that all who open the database share, which two machines do not. SQLite
 // does not check. So on a network disk, Satchel leaves the journal as the user has set it.
 
-// BarsWAL returns the kind of network disk that the database is on, unless it has WAL already.
+// NetworkDiskWithoutWAL returns the kind of network disk that the database is on, unless it has WAL already.
 // It returns "" for a local disk.
-func (c *Conn) BarsWAL() (string, error) {
+func (c *Conn) NetworkDiskWithoutWAL() (string, error) {
 	row, err := c.Row("PRAGMA journal_mode")
 	if err != nil {
 		return "", err
@@ -20,7 +20,7 @@ func (c *Conn) BarsWAL() (string, error) {
 
 // PreferWAL turns WAL on, except on a network disk.
 func (c *Conn) PreferWAL() error {
-	network, err := c.BarsWAL()
+	network, err := c.NetworkDiskWithoutWAL()
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,8 @@ import (
 // test ends, and a function that commits statements as an application would, on
 // a connection of its own with foreign keys on, or fails the test.
 func Run(t *testing.T, open func(t *testing.T) (db engine.DB, app func(sql string))) {
-	for _, test := range slices.Concat(transactionTests, rowTests, captureTests, catalogTests, historyTests) {
+	tests := slices.Concat(transactionTests, rowTests, checkTests, captureTests, catalogTests, historyTests)
+	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			db, app := open(t)
 			app(fixture)

@@ -17,15 +17,15 @@ type migration struct {
 	violations violations
 	// tables follows the captured and watched tables through the script, by
 	// their folded names. It is nil until the first Alter.
-	tables map[string]*followed
-	// vacated has the names that followed tables have left.
-	vacated map[string]*followed
+	tables map[string]*followedTable
+	// formerNames has the names that followed tables have left.
+	formerNames map[string]*followedTable
 	// created has the tables that the script made, whose renames are not reported.
 	created map[string]bool
 }
 
-// followed is a captured or watched table in the course of a migration.
-type followed struct {
+// followedTable is a captured or watched table in the course of a migration.
+type followedTable struct {
 	// name is the name that Alter last reported.
 	name string
 	// captured has the current names. It is nil where changes are not logged.
@@ -34,9 +34,9 @@ type followed struct {
 	dropped []string
 }
 
-// changing comes before a change to the user's tables. It fails unless the transaction is
+// beforeChange comes before a change to the user's tables. It fails unless the transaction is
 // writable, and in a migration first notes the foreign keys that are already broken.
-func (tx *transaction) changing() error {
+func (tx *transaction) beforeChange() error {
 	if err := tx.writable(); err != nil {
 		return err
 	}
@@ -47,20 +47,20 @@ func (tx *transaction) changing() error {
 	if err != nil {
 		return err
 	}
-	tx.migration = &migration{violations: found, vacated: map[string]*followed{}, created: map[string]bool{}}
+	tx.migration = &migration{violations: found, formerNames: map[string]*followedTable{}, created: map[string]bool{}}
 	return nil
 }
 
 func (m *migration) follow(c engine.Capture) {
-	m.tables = map[string]*followed{}
+	m.tables = map[string]*followedTable{}
 	for _, t := range c.Watched {
-		m.tables[value.Fold(t.Name)] = &followed{name: t.Name}
+		m.tables[value.Fold(t.Name)] = &followedTable{name: t.Name}
 	}
 	for _, captured := range c.Tables {
 		t := *captured.Table
 		t.Columns = slices.Clone(t.Columns)
 		captured.Table = &t
-		m.tables[value.Fold(t.Name)] = &followed{name: t.Name, captured: &captured}
+		m.tables[value.Fold(t.Name)] = &followedTable{name: t.Name, captured: &captured}
 	}
 }
 
@@ -70,7 +70,7 @@ type alteration struct {
 	step      step
 	tx        *transaction
 	// subject is the table of the step, if it is followed.
-	subject  *followed
+	subject  *followedTable
 	renames  []engine.Rename
 	unlogged []string
 }
@@ -80,7 +80,7 @@ type alteration struct {
 // moves a table aside and builds another under its name gets a second Rename,
 // which undoes the first.
 func (tx *transaction) Alter(statement string, c engine.Capture) ([]engine.Rename, []string, error) {
-	if err := tx.changing(); err != nil {
+	if err := tx.beforeChange(); err != nil {
 		return nil, nil, err
 	}
 	if tx.migration == nil {
@@ -104,7 +104,7 @@ func (a *alteration) run(statement string) error {
 	switch a.step.action {
 	case skip:
 		return nil
-	case abandon:
+	case rollback:
 		return errors.New("a migration runs as one transaction, and cannot ROLLBACK; take that statement out")
 	case vacuum:
 		return errors.New("a migration runs as one transaction, and cannot VACUUM; " +
@@ -115,10 +115,10 @@ func (a *alteration) run(statement string) error {
 			return err
 		}
 		if there {
-			a.step.action = other
+			a.step.action = otherAction
 		}
 	}
-	dropped, err := a.lift()
+	dropped, err := a.dropAffectedTriggers()
 	if err != nil {
 		return err
 	}
@@ -131,35 +131,35 @@ func (a *alteration) run(statement string) error {
 	if !dropped || a.subject.captured == nil {
 		return nil
 	}
-	s, err := a.tx.source(*a.subject.captured)
+	s, err := a.tx.describeCaptured(*a.subject.captured)
 	if err != nil {
 		// The table was changed before the script, so that only Install can capture it.
-		a.lose(a.subject)
+		a.markUnlogged(a.subject)
 		return nil
 	}
 	return a.tx.installTriggers(s)
 }
 
-// lift drops the triggers that the step would fail on, or leave out of date,
+// dropAffectedTriggers drops the triggers that the step would fail on, or leave out of date,
 // and reports whether it did.
-func (a *alteration) lift() (bool, error) {
+func (a *alteration) dropAffectedTriggers() (bool, error) {
 	isCaptured := a.subject != nil && a.subject.captured != nil
-	affectsTriggers := a.step.action == dropColumn || a.step.action == renameColumn || a.step.action == outrank
+	affectsTriggers := a.step.action == dropColumn || a.step.action == renameColumn || a.step.action == addTriggerOrUnique
 	if !isCaptured || !affectsTriggers {
 		return false, nil
 	}
 	c := *a.subject.captured
-	s, err := a.tx.survey()
+	s, err := a.tx.readCaptureState()
 	if err != nil {
 		return false, err
 	}
 	// New triggers must not hide a lapse.
-	complete, err := s.logging(c)
+	complete, err := s.isFullyLogged(c)
 	if err != nil {
 		return false, err
 	}
 	if !complete {
-		a.lose(a.subject)
+		a.markUnlogged(a.subject)
 	}
 	return true, a.dropTriggers(c.Table)
 }
@@ -168,7 +168,7 @@ func (a *alteration) dropTriggers(t *schema.Table) error {
 	return a.tx.dropAll("trigger", triggerPrefix+logOwner(t.ID)+"_*")
 }
 
-func (a *alteration) lose(t *followed) {
+func (a *alteration) markUnlogged(t *followedTable) {
 	t.captured = nil
 	if !slices.Contains(a.unlogged, t.name) {
 		a.unlogged = append(a.unlogged, t.name)
@@ -181,7 +181,7 @@ func (a *alteration) note() error {
 	t := a.subject
 	switch {
 	case a.step.action == createTable:
-		return a.arrive(a.step.table)
+		return a.noteNewTable(a.step.table)
 	case a.step.action == renameTable:
 		return a.noteRenamedTable()
 	case a.step.action == renameColumn && !a.migration.created[name]:
@@ -189,19 +189,19 @@ func (a *alteration) note() error {
 	case t == nil:
 	case a.step.action == dropTable:
 		delete(a.migration.tables, name)
-		a.migration.vacated[name] = t
-		a.lose(t)
+		a.migration.formerNames[name] = t
+		a.markUnlogged(t)
 	case a.step.action == dropColumn:
 		t.dropped = append(t.dropped, value.Fold(a.step.column))
 		if t.captured == nil {
 			break
 		}
-		keepsKey := without(t.captured, a.step.column)
+		keepsKey := removeColumn(t.captured, a.step.column)
 		if !keepsKey {
-			a.lose(t)
+			a.markUnlogged(t)
 		}
 	case a.step.action == addColumn && slices.Contains(t.dropped, value.Fold(a.step.column)):
-		a.lose(t) // the old column's name now has values that were never logged
+		a.markUnlogged(t) // the old column's name now has values that were never logged
 	}
 	return nil
 }
@@ -211,7 +211,7 @@ func (a *alteration) noteRenamedColumn() {
 	if t := a.subject; t != nil {
 		rename.Table = t.name
 		if slices.Contains(t.dropped, value.Fold(a.step.to)) {
-			a.lose(t)
+			a.markUnlogged(t)
 		}
 		if t.captured != nil {
 			if i := t.captured.Table.Column(a.step.column); i >= 0 {
@@ -228,36 +228,36 @@ func (a *alteration) noteRenamedTable() error {
 	from, to := value.Fold(a.step.table), value.Fold(a.step.to)
 	t := a.subject
 	if t == nil {
-		if a.migration.created[from] || a.migration.vacated[to] != nil {
+		if a.migration.created[from] || a.migration.formerNames[to] != nil {
 			delete(a.migration.created, from)
-			return a.arrive(a.step.to)
+			return a.noteNewTable(a.step.to)
 		}
 		a.renames = append(a.renames, engine.Rename{Table: a.step.table, To: a.step.to})
 		return nil
 	}
 	a.renames = append(a.renames, engine.Rename{Table: t.name, To: a.step.to})
 	delete(a.migration.tables, from)
-	delete(a.migration.vacated, to)
+	delete(a.migration.formerNames, to)
 	delete(a.migration.created, to)
 	t.name = a.step.to
 	a.migration.tables[to] = t
-	a.migration.vacated[from] = t
+	a.migration.formerNames[from] = t
 	if t.captured != nil {
 		t.captured.Table.Name = a.step.to
 	}
 	return nil
 }
 
-// arrive notes a table that has come to be called name. If a followed table had
+// noteNewTable notes a table that has come to be called name. If a followed table had
 // that name, the new table replaces it, and the old table is only a copy.
-func (a *alteration) arrive(name string) error {
+func (a *alteration) noteNewTable(name string) error {
 	folded := value.Fold(name)
-	t := a.migration.vacated[folded]
+	t := a.migration.formerNames[folded]
 	a.migration.created[folded] = t == nil
 	if t == nil {
 		return nil
 	}
-	maps.DeleteFunc(a.migration.vacated, func(_ string, left *followed) bool { return left == t })
+	maps.DeleteFunc(a.migration.formerNames, func(_ string, left *followedTable) bool { return left == t })
 	if aside := value.Fold(t.name); aside != folded {
 		a.renames = append(a.renames, engine.Rename{Table: t.name, To: name})
 		if a.migration.tables[aside] == t {
@@ -268,15 +268,15 @@ func (a *alteration) arrive(name string) error {
 	was := t.captured
 	t.name = name
 	a.migration.tables[folded] = t
-	a.lose(t)
+	a.markUnlogged(t)
 	if was == nil {
 		return nil
 	}
 	return a.dropTriggers(was.Table)
 }
 
-// without takes a column out of c, and reports whether c still has its key.
-func without(c *engine.Captured, name string) bool {
+// removeColumn takes a column out of c, and reports whether c still has its key.
+func removeColumn(c *engine.Captured, name string) bool {
 	gone := c.Table.Column(name)
 	if gone < 0 || slices.Contains(c.Table.Key, gone) {
 		return gone < 0

@@ -6,18 +6,18 @@ import "github.com/satchel/satchel/internal/model/sqltext"
 type action int
 
 const (
-	other   action = iota
-	skip           // it would begin or end the transaction, or turn on cascades
-	abandon        // it would roll the transaction back
-	vacuum         // it cannot run in a transaction
+	otherAction action = iota
+	skip               // it would begin or end the transaction, or turn on cascades
+	rollback           // it would roll the transaction back
+	vacuum             // it cannot run in a transaction
 	createTable
 	dropTable
 	renameTable
 	renameColumn
 	addColumn
 	dropColumn
-	// outrank adds a unique index or a trigger, after which Satchel's triggers must be made again.
-	outrank
+	// addTriggerOrUnique adds a unique index or a trigger, after which Satchel's triggers must be made again.
+	addTriggerOrUnique
 )
 
 // step is what a statement does, and to what.
@@ -26,11 +26,11 @@ type step struct {
 	table, column, to string
 }
 
-// words is the rest of a statement.
-type words []sqltext.Token
+// tokenReader is the rest of a statement.
+type tokenReader []sqltext.Token
 
 // take passes over these words, if they come next.
-func (w *words) take(expected ...string) bool {
+func (w *tokenReader) take(expected ...string) bool {
 	for i, word := range expected {
 		if i >= len(*w) || !(*w)[i].Is(word) {
 			return false
@@ -41,7 +41,7 @@ func (w *words) take(expected ...string) bool {
 }
 
 // name takes a name, and drops the schema main before it.
-func (w *words) name() string {
+func (w *tokenReader) name() string {
 	if len(*w) == 0 {
 		return ""
 	}
@@ -58,7 +58,7 @@ func (w *words) name() string {
 
 // readStep leaves mistakes for SQLite to find.
 func readStep(statement string) step {
-	w := words(sqltext.Solid(sqltext.SQLite.Tokens(statement)))
+	w := tokenReader(sqltext.Solid(sqltext.SQLite.Tokens(statement)))
 	switch {
 	case w.take("BEGIN"), w.take("COMMIT"), w.take("END"):
 		return step{action: skip}
@@ -71,7 +71,7 @@ func readStep(statement string) step {
 	case w.take("ROLLBACK"):
 		w.take("TRANSACTION")
 		if !w.take("TO") {
-			return step{action: abandon}
+			return step{action: rollback}
 		}
 	case w.take("CREATE", "TABLE"):
 		w.take("IF", "NOT", "EXISTS")
@@ -83,14 +83,14 @@ func readStep(statement string) step {
 		for len(w) > 0 && !w.take("ON") {
 			w = w[1:]
 		}
-		return step{action: outrank, table: w.name()}
+		return step{action: addTriggerOrUnique, table: w.name()}
 	case w.take("ALTER", "TABLE"):
 		return readAlter(w)
 	}
 	return step{}
 }
 
-func readAlter(w words) step {
+func readAlter(w tokenReader) step {
 	s := step{table: w.name()}
 	switch {
 	case w.take("RENAME", "TO"):

@@ -22,7 +22,7 @@ const backupStep = 4096
 // Backup copies pages, which keeps rowids and needs none of the application's
 // functions or collations.
 func (db *database) Backup(ctx context.Context, path string) error {
-	if err := vacant(path); err != nil {
+	if err := checkAbsent(path); err != nil {
 		return err
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".satchel-backup-*")
@@ -37,7 +37,7 @@ func (db *database) Backup(ctx context.Context, path string) error {
 		return fmt.Errorf("back up to %s: %w", path, err)
 	}
 	return fault.Around(ctx, "hub backup rename", func() error {
-		if err := vacant(path); err != nil {
+		if err := checkAbsent(path); err != nil {
 			return err
 		}
 		if err := os.Rename(file.Name(), path); err != nil {
@@ -47,7 +47,7 @@ func (db *database) Backup(ctx context.Context, path string) error {
 	})
 }
 
-func vacant(path string) error {
+func checkAbsent(path string) error {
 	if _, err := os.Lstat(path); err == nil {
 		return fmt.Errorf("%s is already there; name a new file for the backup: %w", path, fs.ErrExist)
 	}

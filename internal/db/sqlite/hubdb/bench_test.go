@@ -118,7 +118,7 @@ func BenchmarkApplication(b *testing.B) {
 							must(b, app.Script("ROLLBACK; BEGIN"))
 						}
 						if !kept {
-							app.Forget()
+							app.DropStatements()
 						}
 						if _, err := app.Exec(c.sql, i); err != nil {
 							b.Fatal(err)

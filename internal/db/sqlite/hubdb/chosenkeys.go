@@ -17,24 +17,24 @@ import (
 // between the two, a named key counts as chosen. A chosen one never counts as named.
 
 // choosesKey reports whether the rowid is among the columns of the captured key.
-func (s source) choosesKey() bool {
+func (s capturedTable) choosesKey() bool {
 	return s.actual.RowID && slices.ContainsFunc(s.Table.Key, func(i int) bool {
 		return s.column(i) == &s.actual.Columns[s.actual.Key[0]]
 	})
 }
 
-func (s source) newRowID() string {
+func (s capturedTable) newRowID() string {
 	return "new." + sqlite.Quote(s.actual.Columns[s.actual.Key[0]].Name)
 }
 
 // noteKey returns the statement for the BEFORE trigger.
-func (s source) noteKey() string {
+func (s capturedTable) noteKey() string {
 	return fmt.Sprintf("UPDATE %s SET mask = %[2]s WHERE id = 0 AND (mask <> %[2]s OR mask IS NULL AND %[2]s = -1)",
 		logName(s.Table.ID), s.newRowID())
 }
 
 // chosenMark returns the expression for the marks of the AFTER trigger's entry.
-func (s source) chosenMark() string {
+func (s capturedTable) chosenMark() string {
 	return fmt.Sprintf("(SELECT %d FROM %s WHERE id = 0 AND mask <> %s)",
 		markKeyChosen, logName(s.Table.ID), s.newRowID())
 }

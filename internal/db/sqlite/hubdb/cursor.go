@@ -5,31 +5,31 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// reading is a cursor that a transaction has moved. SQLite uses the ids of entries
+// movedCursor is a cursor that a transaction has moved. SQLite uses the ids of entries
 // that were rolled back again, so the cursor must go back with them.
-type reading struct {
+type movedCursor struct {
 	log txfile.TableID
 	// began is where the cursor stood before the transaction.
 	began engine.Cursor
 }
 
-// advance moves a cursor to the end of a log, and returns where it stood.
-func (tx *transaction) advance(cursor *engine.Cursor, log txfile.TableID) (engine.Cursor, error) {
+// advanceCursor moves a cursor to the end of a log, and returns where it stood.
+func (tx *transaction) advanceCursor(cursor *engine.Cursor, log txfile.TableID) (engine.Cursor, error) {
 	before := *cursor
 	last, err := tx.lastEntry(log)
 	if err != nil {
 		return before, err
 	}
-	if _, moved := tx.readings[cursor]; !moved {
-		tx.readings[cursor] = reading{log, before}
+	if _, moved := tx.movedCursors[cursor]; !moved {
+		tx.movedCursors[cursor] = movedCursor{log, before}
 	}
 	*cursor = engine.Cursor(last)
 	return before, nil
 }
 
-// rewind follows the undoing of a savepoint.
-func (tx *transaction) rewind() error {
-	for cursor, r := range tx.readings {
+// rewindCursors follows the undoing of a savepoint.
+func (tx *transaction) rewindCursors() error {
+	for cursor, r := range tx.movedCursors {
 		last, err := tx.lastEntry(r.log)
 		if err != nil {
 			return err

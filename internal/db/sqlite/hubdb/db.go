@@ -22,14 +22,14 @@ import (
 const (
 	// maxIdle is how many connections are kept between transactions.
 	maxIdle = 4
-	// patience is how long a transaction waits for an application's write lock.
-	patience = time.Minute
+	// busyTimeout is how long a transaction waits for an application's write lock.
+	busyTimeout = time.Minute
 	// settings keep SQLite's own wait short, since nothing can cancel it.
 	settings = "PRAGMA busy_timeout = 50; PRAGMA cache_size = -32768"
 )
 
 type database struct {
-	courtesy courtesy
+	pacer lockPacer
 
 	// path is absolute, and has no symbolic links.
 	path   string
@@ -65,12 +65,12 @@ type connection struct {
 // extend may be nil.
 func Open(path string, extend sqlite.Extend) (engine.DB, error) {
 	db := &database{path: path, extend: extend, turn: make(chan struct{}, 1)}
-	c, err := db.take()
+	c, err := db.acquireConn()
 	if err != nil {
 		return nil, err
 	}
 	db.path = c.conn.Raw().GetFilename("main")
-	db.give(c)
+	db.releaseConn(c)
 	return db, nil
 }
 
@@ -94,8 +94,8 @@ func (db *database) Close() (err error) {
 	return err
 }
 
-// take returns the connection that was used last, whose cache is warmest.
-func (db *database) take() (*connection, error) {
+// acquireConn returns the connection that was used last, whose cache is warmest.
+func (db *database) acquireConn() (*connection, error) {
 	db.mu.Lock()
 	if db.closed {
 		db.mu.Unlock()
@@ -129,8 +129,8 @@ func configure(c *sqlite.Conn) error {
 	return c.Script(settings)
 }
 
-// give keeps a connection for reuse, or closes it.
-func (db *database) give(c *connection) {
+// releaseConn keeps a connection for reuse, or closes it.
+func (db *database) releaseConn(c *connection) {
 	db.mu.Lock()
 	keep := !db.closed && len(db.idle) < maxIdle && c.conn.Raw().AutoCommit()
 	if keep {
@@ -146,9 +146,9 @@ func (db *database) give(c *connection) {
 // others did to the schema.
 const readSchema = "SELECT count(*) FROM sqlite_master WHERE rowid = 1"
 
-// patiently runs step until the database is not busy.
-func patiently(ctx context.Context, step func() error) error {
-	deadline := time.Now().Add(patience)
+// retryWhileBusy runs step until the database is not busy.
+func retryWhileBusy(ctx context.Context, step func() error) error {
+	deadline := time.Now().Add(busyTimeout)
 	for {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -172,7 +172,7 @@ func (c *connection) prepare(ctx context.Context, mode engine.Mode) error {
 		if mode == engine.Migrate {
 			step = c.checkDisk
 		}
-		if err := patiently(ctx, step); err != nil {
+		if err := retryWhileBusy(ctx, step); err != nil {
 			return err
 		}
 	}
@@ -193,7 +193,7 @@ func (c *connection) prepare(ctx context.Context, mode engine.Mode) error {
 // checkDisk refuses a database that WAL may not be turned on for. Without WAL, a cycle would
 // keep the hub's applications from writing for as long as it reads.
 func (c *connection) checkDisk() error {
-	network, err := c.conn.BarsWAL()
+	network, err := c.conn.NetworkDiskWithoutWAL()
 	if err != nil {
 		return err
 	}

@@ -18,16 +18,16 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// part is some of a log's entries: what to select them from, and its arguments,
+// logPart is some of a log's entries: what to select them from, and its arguments,
 // which are the first parameters of the statement.
-type part struct {
+type logPart struct {
 	from string
 	args []any
 }
 
 // partAfter returns the entries of a table's log whose ids are above after.
-func partAfter(table txfile.TableID, after int64) part {
-	return part{"(SELECT * FROM " + logName(table) + " WHERE id > ?1)", []any{after}}
+func partAfter(table txfile.TableID, after int64) logPart {
+	return logPart{"(SELECT * FROM " + logName(table) + " WHERE id > ?1)", []any{after}}
 }
 
 func (tx *transaction) Entries(c engine.Captured, only engine.Mask, each func(engine.Entry) error) error {
@@ -59,23 +59,23 @@ func (tx *transaction) entries(c engine.Captured, only engine.Mask, each func(en
 }
 
 // partOf returns the part of a log that has the entries which c asks for, unless it has none.
-func (tx *transaction) partOf(c engine.Captured) (p part, found bool, err error) {
+func (tx *transaction) partOf(c engine.Captured) (p logPart, found bool, err error) {
 	switch {
 	case c.Since != nil:
-		after, err := tx.advance(c.Since, c.Table.ID)
+		after, err := tx.advanceCursor(c.Since, c.Table.ID)
 		if err != nil {
-			return part{}, false, err
+			return logPart{}, false, err
 		}
 		return partAfter(c.Table.ID, int64(after)), after < *c.Since, nil
 	case len(c.Keys) > 0:
 		return tx.search(c.Table, c.Keys)
 	}
-	return part{from: logName(c.Table.ID)}, true, nil
+	return logPart{from: logName(c.Table.ID)}, true, nil
 }
 
 // readPart gives the entries of a part in the order of their ids, but for those in skip, which is sorted.
 func (tx *transaction) readPart(
-	c engine.Captured, p part, only engine.Mask, skip []int64, each func(engine.Entry) error,
+	c engine.Captured, p logPart, only engine.Mask, skip []int64, each func(engine.Entry) error,
 ) error {
 	sql := entriesSQL(c, p.from, len(p.args))
 	only = cmp.Or(only, engine.Every)
@@ -125,7 +125,7 @@ func entriesSQL(c engine.Captured, log string, parameters int) string {
 	})
 	for _, test := range c.Tests {
 		const tested = "CASE WHEN ?%d AND satchel_op <> %d THEN %s ELSE 0 END"
-		results = append(results, fmt.Sprintf(tested, parameters+3, txfile.Insert, sqlite.Passes(test)))
+		results = append(results, fmt.Sprintf(tested, parameters+3, txfile.Insert, sqlite.TestResult(test)))
 	}
 	return fmt.Sprintf(`SELECT satchel_id, satchel_op, satchel_writer, satchel_mask, %s
 		FROM (SELECT id AS satchel_id, op AS satchel_op, writer AS satchel_writer, mask AS satchel_mask, %s
@@ -140,7 +140,7 @@ func entriesSQL(c engine.Captured, log string, parameters int) string {
 // entries of their key. A cascade or a user's trigger that changes a new row is
 // logged before the row's Insert is. That shows as updates of a row that is then
 // inserted with no Delete between, or as an Insert of a row that is not there.
-func (tx *transaction) lateInserts(t *schema.Table, p part) (ids []int64, err error) {
+func (tx *transaction) lateInserts(t *schema.Table, p logPart) (ids []int64, err error) {
 	possible, err := tx.conn.Int(fmt.Sprintf(`SELECT 1 FROM %[1]s WHERE op = %[2]d
 		AND id > (SELECT id FROM %[1]s WHERE op <> %[2]d ORDER BY id LIMIT 1) LIMIT 1`,
 		p.from, txfile.Insert), p.args...)

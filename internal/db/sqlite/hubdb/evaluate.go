@@ -10,7 +10,7 @@ import (
 )
 
 func (tx *transaction) evaluator() engine.Evaluator {
-	return engine.Evaluator{Tx: tx, Failure: failsForRow, Harmless: true, Typed: typed}
+	return engine.Evaluator{Tx: tx, Failure: failsForRow, NeedsNoSavepoint: true, Typed: typed}
 }
 
 // failsForRow reports whether an error is that of an expression over some values, such as

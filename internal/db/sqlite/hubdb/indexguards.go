@@ -82,7 +82,7 @@ func (tx *transaction) guardIndexes() error {
 		return err
 	}
 	for _, u := range indexes {
-		isNewRow := sqlite.Balanced(mapped(identity(u.table), func(c schema.Column) string {
+		isNewRow := sqlite.JoinBalanced(mapped(identityColumns(u.table), func(c schema.Column) string {
 			return fmt.Sprintf("%s IS new.%[1]s", c.Name)
 		}), "AND")
 		for _, event := range []string{"INSERT", updateOf(u.table, u.rewrittenBy())} {
@@ -123,7 +123,7 @@ func (tx *transaction) dropIndexGuards() error {
 // runGuarded runs a statement of a migration. The triggers would be in the way of a change of the
 // schema, so they are there only for a statement that changes rows; a new index is tried on all rows.
 func (tx *transaction) runGuarded(statement string) error {
-	w := words(sqltext.Solid(sqltext.SQLite.Tokens(statement)))
+	w := tokenReader(sqltext.Solid(sqltext.SQLite.Tokens(statement)))
 	if w.take("CREATE", "INDEX") || w.take("CREATE", "UNIQUE", "INDEX") {
 		return tx.createIndex(statement, w)
 	}
@@ -140,7 +140,7 @@ func (tx *transaction) runGuarded(statement string) error {
 }
 
 // createIndex takes the words of its statement that follow INDEX.
-func (tx *transaction) createIndex(statement string, w words) error {
+func (tx *transaction) createIndex(statement string, w tokenReader) error {
 	w.take("IF", "NOT", "EXISTS")
 	name := w.name()
 	existed, err := tx.conn.Int("SELECT count(*) FROM sqlite_master WHERE name = ? COLLATE NOCASE", name)

@@ -49,7 +49,7 @@ func (tx *transaction) Install(c engine.Capture) error {
 		return err
 	}
 	for _, captured := range c.Tables {
-		s, err := tx.source(captured)
+		s, err := tx.describeCaptured(captured)
 		if err != nil {
 			return err
 		}
@@ -96,7 +96,7 @@ func (tx *transaction) dropUncaptured(c engine.Capture) error {
 }
 
 // installLog makes the log of s, and carries over the entries of an earlier one.
-func (tx *transaction) installLog(s source) error {
+func (tx *transaction) installLog(s capturedTable) error {
 	log := logName(s.Table.ID)
 	columns := mapped(s.Columns, func(i int) string { return logColumn(s.Table, i) + tx.storage(*s.column(i)) })
 	columns = append(columns, mapped(s.keepable(), func(i int) string { return oldColumn(s.Table, i) })...)
@@ -119,7 +119,7 @@ func (tx *transaction) installLog(s source) error {
 }
 
 // rebuildLog replaces the log of s by the one that create makes.
-func (tx *transaction) rebuildLog(s source, create string) error {
+func (tx *transaction) rebuildLog(s capturedTable, create string) error {
 	log := logName(s.Table.ID)
 	had, err := tx.logColumns(s.Table.ID)
 	if err != nil {
@@ -152,23 +152,23 @@ func (tx *transaction) rebuildLog(s source, create string) error {
 
 // installTriggers makes triggers that fit the log as it is, which in the course of a
 // migration may be as an earlier release made it.
-func (tx *transaction) installTriggers(s source) (err error) {
+func (tx *transaction) installTriggers(s capturedTable) (err error) {
 	s.kept, err = tx.keptColumns(s.Table)
 	if err != nil {
 		return err
 	}
 	r := record{Table: s.actual.Name, Columns: plainColumns(s.actual), Uniques: s.uniques, Version: captureVersion}
-	return tx.create(logOwner(s.Table.ID), s.triggers(), r)
+	return tx.createTriggers(logOwner(s.Table.ID), s.triggers(), r)
 }
 
-// create makes an owner's triggers, and records them.
-func (tx *transaction) create(owner string, triggers []sqlite.Trigger, r record) error {
+// createTriggers makes an owner's triggers, and records them.
+func (tx *transaction) createTriggers(owner string, triggers []sqlite.Trigger, r record) error {
 	r.Triggers = map[string]string{}
 	for _, trigger := range triggers {
 		if err := tx.script(trigger.SQL); err != nil {
 			return err
 		}
-		r.Triggers[trigger.Name] = outline(trigger.SQL)
+		r.Triggers[trigger.Name] = triggerDigest(trigger.SQL)
 	}
 	return tx.register(owner, r)
 }
@@ -183,7 +183,7 @@ func (tx *transaction) installWatches(tables []*schema.Table) error {
 		if _, err := tx.conn.Exec("INSERT INTO satchel_watched VALUES (?, ?, 1)", id, t.Name); err != nil {
 			return err
 		}
-		if err := tx.create(watchOwner(id), watchTriggers(id, t.Name), record{Table: t.Name}); err != nil {
+		if err := tx.createTriggers(watchOwner(id), watchTriggers(id, t.Name), record{Table: t.Name}); err != nil {
 			return fmt.Errorf("watch %s: %w", t.Name, err)
 		}
 	}

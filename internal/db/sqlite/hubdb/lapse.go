@@ -53,14 +53,14 @@ func (tx *transaction) Fingerprint() (string, error) {
 	return fmt.Sprintf("%x", digest.Sum(nil)[:16]), nil
 }
 
-// survey compares the database's triggers with the registry.
-type survey struct {
+// captureState compares the database's triggers with the registry.
+type captureState struct {
 	tx       *transaction
 	records  map[string]record
 	triggers []sqlite.Trigger
 }
 
-func (tx *transaction) survey() (*survey, error) {
+func (tx *transaction) readCaptureState() (*captureState, error) {
 	if err := tx.usable(); err != nil {
 		return nil, err
 	}
@@ -72,16 +72,16 @@ func (tx *transaction) survey() (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &survey{tx, records, triggers}, nil
+	return &captureState{tx, records, triggers}, nil
 }
 
 func (tx *transaction) Lapsed(c engine.Capture) (names []string, err error) {
-	s, err := tx.survey()
+	s, err := tx.readCaptureState()
 	if err != nil {
 		return nil, err
 	}
 	for _, captured := range c.Tables {
-		complete, err := s.logging(captured)
+		complete, err := s.isFullyLogged(captured)
 		if err != nil {
 			return nil, err
 		}
@@ -90,7 +90,7 @@ func (tx *transaction) Lapsed(c engine.Capture) (names []string, err error) {
 		}
 	}
 	for _, t := range c.Watched {
-		complete, err := s.watching(t.Name)
+		complete, err := s.isFullyWatched(t.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -102,7 +102,7 @@ func (tx *transaction) Lapsed(c engine.Capture) (names []string, err error) {
 }
 
 func (tx *transaction) Outranked(c engine.Capture) (bool, error) {
-	s, err := tx.survey()
+	s, err := tx.readCaptureState()
 	if err != nil {
 		return false, err
 	}
@@ -110,7 +110,7 @@ func (tx *transaction) Outranked(c engine.Capture) (bool, error) {
 		owner := logOwner(captured.Table.ID)
 		r, recorded := s.records[owner]
 		outdated := recorded && r.Version != captureVersion
-		if outdated || len(s.newer(owner)) > 0 {
+		if outdated || len(s.newerUserTriggers(owner)) > 0 {
 			return true, nil
 		}
 	}
@@ -126,15 +126,15 @@ func (tx *transaction) Outranked(c engine.Capture) (bool, error) {
 	return false, nil
 }
 
-// logging reports whether every change to a table has been logged.
-func (s *survey) logging(c engine.Captured) (bool, error) {
+// isFullyLogged reports whether every change to a table has been logged.
+func (s *captureState) isFullyLogged(c engine.Captured) (bool, error) {
 	owner, log := logOwner(c.Table.ID), logName(c.Table.ID)
-	table, err := s.covered(owner, c.Table.Name)
+	table, err := s.tableWithTriggers(owner, c.Table.Name)
 	if err != nil {
 		return false, err
 	}
 	stopsCapture := func(t sqlite.Trigger) bool { return sqlite.StopsLaterTriggers(t.SQL) }
-	if table == "" || slices.ContainsFunc(s.newer(owner), stopsCapture) {
+	if table == "" || slices.ContainsFunc(s.newerUserTriggers(owner), stopsCapture) {
 		return false, nil
 	}
 	intact, err := s.tx.hasSentinel(log)
@@ -150,7 +150,7 @@ func (s *survey) logging(c engine.Captured) (bool, error) {
 	}
 	// Through a unique index that the triggers do not know, OR REPLACE deletes unseen.
 	unknown := func(index string) bool { return !slices.Contains(s.records[owner].Uniques, index) }
-	return !slices.ContainsFunc(uniques(actual), unknown), nil
+	return !slices.ContainsFunc(uniqueSignatures(actual), unknown), nil
 }
 
 // hasSentinel reports whether a log exists, and has not been wiped.
@@ -166,8 +166,8 @@ func (tx *transaction) hasSentinel(log string) (bool, error) {
 	return sentinels > 0, err
 }
 
-// watching reports whether every change to a table has been counted.
-func (s *survey) watching(name string) (bool, error) {
+// isFullyWatched reports whether every change to a table has been counted.
+func (s *captureState) isFullyWatched(name string) (bool, error) {
 	found, err := s.tx.exists("satchel_watched")
 	if err != nil {
 		return false, err
@@ -181,7 +181,7 @@ func (s *survey) watching(name string) (bool, error) {
 	}
 	for _, row := range rows {
 		owner := watchOwner(row[0].(int64))
-		table, err := s.covered(owner, name)
+		table, err := s.tableWithTriggers(owner, name)
 		if err != nil {
 			return false, err
 		}
@@ -193,13 +193,13 @@ func (s *survey) watching(name string) (bool, error) {
 	return false, nil
 }
 
-// covered returns the table that has all the owner's triggers as they were
+// tableWithTriggers returns the table that has all the owner's triggers as they were
 // made, or "". That is the table called name, unless a rename left none so called.
-func (s *survey) covered(owner, name string) (table string, err error) {
+func (s *captureState) tableWithTriggers(owner, name string) (table string, err error) {
 	missing := len(s.records[owner].Triggers)
 	for _, t := range s.triggers {
 		want, ours := s.records[owner].Triggers[t.Name]
-		unchanged := ours && want == outline(t.SQL)
+		unchanged := ours && want == triggerDigest(t.SQL)
 		if unchanged && (table == "" || sameName(table, t.Table)) {
 			table = t.Table
 			missing--
@@ -220,8 +220,8 @@ func (s *survey) covered(owner, name string) (table string, err error) {
 	return table, nil
 }
 
-// newer returns the user's triggers that fire before one of the owner's.
-func (s *survey) newer(owner string) (newer []sqlite.Trigger) {
+// newerUserTriggers returns the user's triggers that fire before one of the owner's.
+func (s *captureState) newerUserTriggers(owner string) (newer []sqlite.Trigger) {
 	table := ""
 	for _, t := range s.triggers {
 		if _, ours := s.records[owner].Triggers[t.Name]; ours {

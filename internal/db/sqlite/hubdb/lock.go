@@ -17,8 +17,8 @@ import (
 
 const lockSuffix = "-satchel.lock"
 
-// lease is the term of the hub's lock. It is a variable for the sake of tests.
-var lease = 25 * time.Second
+// leaseTerm is the term of the hub's lock. It is a variable for the sake of tests.
+var leaseTerm = 25 * time.Second
 
 // Share admits one applier at a time, as SQLite would.
 func (db *database) Share(ctx context.Context) (func(), error) { return db.Exclude(ctx) }
@@ -29,7 +29,8 @@ func (db *database) Exclude(ctx context.Context) (func(), error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	held, err := disk.TakeLease(ctx, db.path+lockSuffix, db.path, disk.LeaseOptions{Term: lease, Displace: db.displace})
+	options := disk.LeaseOptions{Term: leaseTerm, Displace: db.evictHolder}
+	held, err := disk.TakeLease(ctx, db.path+lockSuffix, db.path, options)
 	if err != nil {
 		<-db.turn
 		return nil, fmt.Errorf("take the hub's lock: %w", err)
@@ -42,14 +43,14 @@ func (db *database) Exclude(ctx context.Context) (func(), error) {
 	}), nil
 }
 
-// displace removes the lock of a frozen holder, under SQLite's write lock.
-func (db *database) displace(holder string, remove func() error) error {
-	c, err := db.take()
+// evictHolder removes the lock of a frozen holder, under SQLite's write lock.
+func (db *database) evictHolder(holder string, remove func() error) error {
+	c, err := db.acquireConn()
 	if err != nil {
 		return err
 	}
-	defer db.give(c)
-	for began := time.Now(); time.Since(began) < lease/5; {
+	defer db.releaseConn(c)
+	for began := time.Now(); time.Since(began) < leaseTerm/5; {
 		err = c.conn.Script("BEGIN IMMEDIATE")
 		if !errors.Is(err, engine.ErrTransient) {
 			break

@@ -42,8 +42,8 @@ func holdLock(t *testing.T, path string, writing bool) {
 }
 
 func TestAFrozenHolderLosesTheLock(t *testing.T) {
-	defer func(was time.Duration) { lease = was }(lease)
-	lease = 500 * time.Millisecond
+	defer func(was time.Duration) { leaseTerm = was }(leaseTerm)
+	leaseTerm = 500 * time.Millisecond
 	if path := os.Getenv("HOLD"); path != "" {
 		holdLock(t, path, os.Getenv("WRITING") == "true")
 		return
@@ -65,7 +65,7 @@ func TestAFrozenHolderLosesTheLock(t *testing.T) {
 		noError(t, err)
 		defer db.Close()
 
-		patient, cancel := context.WithTimeout(t.Context(), 2*lease)
+		patient, cancel := context.WithTimeout(t.Context(), 2*leaseTerm)
 		defer cancel()
 		if _, err := db.Exclude(patient); !errors.Is(err, context.DeadlineExceeded) {
 			t.Fatalf("a holder that is only slow must keep the lock: %v", err)

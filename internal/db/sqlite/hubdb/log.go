@@ -48,7 +48,7 @@ func countSentinel(log string) string { return "SELECT count(*) FROM " + log + "
 
 // rowOfEntry ends a query for the row, called t, that a log's row called entry is about.
 func rowOfEntry(t *schema.Table) string {
-	return " FROM " + sqlite.Quote(t.Name) + " AS t WHERE " + sqlite.Balanced(mapped(t.Key, func(i int) string {
+	return " FROM " + sqlite.Quote(t.Name) + " AS t WHERE " + sqlite.JoinBalanced(mapped(t.Key, func(i int) string {
 		c := &t.Columns[i]
 		return "t." + sqlite.Quote(c.Name) + " IS entry." + logColumn(t, i) + sqlite.Collate(c.Collation)
 	}), "AND")

@@ -31,7 +31,7 @@ const (
 func oldColumn(t *schema.Table, i int) string { return fmt.Sprint("o", t.Columns[i].ID) }
 
 // keepable lists the columns that a new log keeps of a deleted row.
-func (s source) keepable() (columns []int) {
+func (s capturedTable) keepable() (columns []int) {
 	for i := range s.Table.Columns {
 		if !s.column(i).Generated && len(s.Columns)+len(columns) < logRoom {
 			columns = append(columns, i)
@@ -54,12 +54,12 @@ func (tx *transaction) keptColumns(t *schema.Table) (columns []int, err error) {
 	return columns, nil
 }
 
-// deleted returns the statement that logs a Delete of the row that meets the condition.
+// logDelete returns the statement that logs a Delete of the row that meets the condition.
 //
 // SQLite refuses to drop a column while a trigger's name for it would no longer resolve.
 // So each name has a NULL to fall back on: that of an empty NATURAL JOIN, which costs next
 // to nothing, or where no such join can be made, that of an outer query.
-func (s source) deleted(condition, marks string) string {
+func (s capturedTable) logDelete(condition, marks string) string {
 	table := sqlite.Quote(s.actual.Name)
 	names, values := s.entryParts(s.Columns, table, txfile.Delete, marks)
 	var joined []string
@@ -69,7 +69,7 @@ func (s source) deleted(condition, marks string) string {
 		old := keptValue(c, name)
 		switch {
 		case slices.Contains(s.Columns, i): // the statement names it anyway
-		case builtIn(c.Collation) && len(joined) < maxJoined:
+		case isBuiltInCollation(c.Collation) && len(joined) < maxJoined:
 			joined = append(joined, "NULL AS "+name)
 		default:
 			old = fmt.Sprintf("(SELECT (SELECT %s FROM %s WHERE %s) FROM (SELECT NULL AS %s))",
@@ -102,8 +102,8 @@ type oldRow []digest
 // digest stands for a value's bits and storage class.
 type digest uint64
 
-// unknown is the digest of a value that was not kept, or on which two Deletes differ.
-const unknown digest = 0
+// unknownDigest is the digest of a value that was not kept, or on which two Deletes differ.
+const unknownDigest digest = 0
 
 var digestSeed = maphash.MakeSeed()
 
@@ -117,7 +117,7 @@ func digestOf(v any) digest {
 		return digest(maphash.Comparable(digestSeed, [2]uint64{uint64(v), 'i'}))
 	case string:
 		if v == notKept {
-			return unknown
+			return unknownDigest
 		}
 		return digest(maphash.Comparable(digestSeed, [2]uint64{maphash.String(digestSeed, v), 't'}))
 	}
@@ -158,7 +158,7 @@ func (tx *transaction) PutBack(c engine.Captured, each func(key []any, differ en
 }
 
 // oldRows reads from a part of the log the Deletes of c.Keys, and also returns the keys that have any.
-func (tx *transaction) oldRows(c engine.Captured, p part, kept []int) (map[value.Key]oldRow, [][]any, error) {
+func (tx *transaction) oldRows(c engine.Captured, p logPart, kept []int) (map[value.Key]oldRow, [][]any, error) {
 	t := c.Table
 	sought := make(map[value.Key][]any, len(c.Keys))
 	for _, key := range c.Keys {
@@ -184,7 +184,7 @@ func (tx *transaction) oldRows(c engine.Captured, p part, kept []int) (map[value
 		for i, v := range row[len(t.Key):] {
 			d := digestOf(v)
 			if seen && old[i] != d {
-				d = unknown
+				d = unknownDigest
 			}
 			old[i] = d
 		}
@@ -199,7 +199,7 @@ func (old oldRow) differences(t *schema.Table, kept []int, now []any) engine.Col
 	var differ []txfile.ColumnID
 	for i := range t.Columns {
 		at, isKept := slices.BinarySearch(kept, i)
-		same := isKept && old[at] != unknown && old[at] == digestOf(now[at])
+		same := isKept && old[at] != unknownDigest && old[at] == digestOf(now[at])
 		if !same && !t.Columns[i].Generated {
 			differ = append(differ, t.Columns[i].ID)
 		}

@@ -73,9 +73,9 @@ var digestedWords = []string{
 	"BEFORE", "AFTER", "INSERT", "UPDATE", "DELETE", "WHEN", "WHERE", "AND", "OR", "IS", "NOT", "NULL", "old", "new",
 }
 
-// outline is a digest of a trigger, less what a rename may rewrite: names, and
+// triggerDigest is a digest of a trigger, less what a rename may rewrite: names, and
 // strings, whose quotes it changes.
-func outline(sql string) string {
+func triggerDigest(sql string) string {
 	digest := sha256.New()
 	for _, t := range sqltext.Solid(sqltext.SQLite.Tokens(sql)) {
 		isOwnName := t.Kind == sqltext.Word && strings.HasPrefix(t.Text, "satchel_")
@@ -87,8 +87,8 @@ func outline(sql string) string {
 	return fmt.Sprintf("%x", digest.Sum(nil)[:12])
 }
 
-// uniques spells the unique indexes of t, with columns by their places.
-func uniques(t *schema.Table) (spelled []string) {
+// uniqueSignatures spells the unique indexes of t, with columns by their places.
+func uniqueSignatures(t *schema.Table) (spelled []string) {
 	spell := func(sql string) string {
 		return strings.Join(mapped(sqltext.Solid(sqltext.SQLite.Tokens(sql)), func(token sqltext.Token) string {
 			if i := t.Column(token.Name()); i >= 0 && token.Kind != sqltext.String {

@@ -9,13 +9,13 @@ import (
 // Displaced goes by the places of columns. While a table has its triggers, which
 // name every column that is not generated, SQLite can only rename those or add more.
 func (tx *transaction) Displaced(c engine.Capture) (renames []engine.Rename, err error) {
-	s, err := tx.survey()
+	s, err := tx.readCaptureState()
 	if err != nil {
 		return nil, err
 	}
 	for _, captured := range c.Tables {
 		owner := logOwner(captured.Table.ID)
-		table, err := s.covered(owner, captured.Table.Name)
+		table, err := s.tableWithTriggers(owner, captured.Table.Name)
 		if err != nil {
 			return nil, err
 		}

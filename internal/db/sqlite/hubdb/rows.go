@@ -22,13 +22,13 @@ func (tx *transaction) Select(s engine.Selection, each engine.Each) error {
 }
 
 func (tx *transaction) Write(writes []engine.Write) error {
-	if err := tx.changing(); err != nil {
+	if err := tx.beforeChange(); err != nil {
 		return err
 	}
-	if err := tx.charge(writes); err != nil {
+	if err := tx.estimateJournal(writes); err != nil {
 		return err
 	}
-	if err := tx.lift(); err != nil {
+	if err := tx.suspendTriggers(); err != nil {
 		return err
 	}
 	triggered, err := tx.hasUserTriggers()
@@ -40,7 +40,7 @@ func (tx *transaction) Write(writes []engine.Write) error {
 		defer removeLimit()
 	}
 	err = tx.writeAndMark(writes)
-	return tx.blameUser(writes, err)
+	return tx.refuseIfUserSQL(writes, err)
 }
 
 func (tx *transaction) Highest(t *schema.Table, from, to int64) (int64, bool, error) {
@@ -60,7 +60,7 @@ func (tx *transaction) Inspect(sql string) (engine.Statement, error) {
 func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) ([]string, error) {
 	ready := tx.usable
 	if tx.writing {
-		ready = tx.changing
+		ready = tx.beforeChange
 	}
 	if err := ready(); err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) ([
 		columns, err := tx.conn.Run(sql, args, tx.cancellable(each))
 		return columns, sqlite.WithRemedy(err)
 	}
-	if err := tx.restore(); err != nil {
+	if err := tx.resumeTriggers(); err != nil {
 		return nil, err
 	}
 	columns, err := tx.runAndMark(sql, args, tx.cancellable(each))
@@ -152,12 +152,12 @@ func (tx *transaction) Materialize(t *schema.Table, query string) error {
 	if err := tx.script("CREATE TEMP TABLE satchel_fresh (" + strings.Join(columns, ", ") + ")"); err != nil {
 		return err
 	}
-	err := tx.takeFresh(t, statements[0])
+	err := tx.replaceRows(t, statements[0])
 	return errors.Join(sqlite.WithRemedy(err), tx.script("DROP TABLE IF EXISTS temp.satchel_fresh"))
 }
 
-// takeFresh fills satchel_fresh from the query, and gives t the same rows.
-func (tx *transaction) takeFresh(t *schema.Table, query string) error {
+// replaceRows fills satchel_fresh from the query, and gives t the same rows.
+func (tx *transaction) replaceRows(t *schema.Table, query string) error {
 	if _, err := tx.conn.Run("INSERT INTO temp.satchel_fresh "+query, nil, nil); err != nil {
 		return err
 	}
@@ -178,13 +178,13 @@ func (tx *transaction) takeFresh(t *schema.Table, query string) error {
 		detail := "the key " + value.ShowKey(row) + " does not identify one row of the query"
 		return &engine.Refusal{Cause: engine.Unique, Detail: detail}
 	}
-	same := sqlite.Balanced(mapped(t.Names(t.Key), func(name string) string {
+	same := sqlite.JoinBalanced(mapped(t.Names(t.Key), func(name string) string {
 		return fmt.Sprintf("old.%[1]s IS new.%[1]s", sqlite.Quote(name))
 	}), "AND")
 	set := mapped(t.Columns, func(c schema.Column) string {
 		return fmt.Sprintf("%[1]s = new.%[1]s", sqlite.Quote(c.Name))
 	})
-	differ := sqlite.Balanced(mapped(t.Columns, func(c schema.Column) string {
+	differ := sqlite.JoinBalanced(mapped(t.Columns, func(c schema.Column) string {
 		const differs = "(old.%[1]s IS NOT new.%[1]s COLLATE BINARY OR typeof(old.%[1]s) <> typeof(new.%[1]s))"
 		return fmt.Sprintf(differs, sqlite.Quote(c.Name))
 	}), "OR")

@@ -36,7 +36,7 @@ func (tx *transaction) Savepoint() error {
 	if err := tx.usable(); err != nil {
 		return err
 	}
-	if err := tx.lift(); err != nil {
+	if err := tx.suspendTriggers(); err != nil {
 		return err
 	}
 	if err := tx.indexLogs(); err != nil {
@@ -82,7 +82,7 @@ func (tx *transaction) Undo() error {
 	if err := tx.conn.Undo(); err != nil {
 		return err
 	}
-	if err := tx.rewind(); err != nil {
+	if err := tx.rewindCursors(); err != nil {
 		return err
 	}
 	return tx.rewindWatch()
@@ -102,8 +102,8 @@ func (tx *transaction) leaveSavepoint() (lost bool, err error) {
 	return lost, nil
 }
 
-// charge adds coming writes to the estimate, and gives up the savepoints if it is over budget.
-func (tx *transaction) charge(writes []engine.Write) error {
+// estimateJournal adds coming writes to the estimate, and gives up the savepoints if it is over budget.
+func (tx *transaction) estimateJournal(writes []engine.Write) error {
 	s := &tx.savepoints
 	if s.spilled || s.open == s.lost {
 		return nil

@@ -39,17 +39,17 @@ func newLogSearch(t *schema.Table) *logSearch {
 }
 
 // search returns a part of a log that has all the entries of these keys, unless there are none.
-func (tx *transaction) search(t *schema.Table, keys [][]any) (p part, found bool, err error) {
+func (tx *transaction) search(t *schema.Table, keys [][]any) (p logPart, found bool, err error) {
 	log := logName(t.ID)
 	length, err := tx.lastEntry(t.ID)
 	if err != nil {
-		return part{}, false, err
+		return logPart{}, false, err
 	}
 	if length == 0 {
-		return part{}, false, nil
+		return logPart{}, false, nil
 	}
 	if length <= int64(len(keys)) {
-		return part{from: log}, true, nil
+		return logPart{from: log}, true, nil
 	}
 	s := tx.searches[t]
 	if s == nil {
@@ -60,7 +60,7 @@ func (tx *transaction) search(t *schema.Table, keys [][]any) (p part, found bool
 	if tx.pooled.searches[log] >= indexAfter && length >= longLog && tx.writing {
 		tx.pooled.searches[log] = 0
 		if err := tx.indexLog(t, s); err != nil {
-			return part{}, false, err
+			return logPart{}, false, err
 		}
 	}
 	var ids []int64
@@ -73,8 +73,8 @@ func (tx *transaction) search(t *schema.Table, keys [][]any) (p part, found bool
 	return partByIDs(t, ids), len(ids) > 0, err
 }
 
-func partByIDs(t *schema.Table, ids []int64) part {
-	return part{
+func partByIDs(t *schema.Table, ids []int64) logPart {
+	return logPart{
 		from: "(SELECT * FROM " + logName(t.ID) + " WHERE id IN (SELECT value FROM json_each(?1)))",
 		args: []any{jsonList(ids)},
 	}
@@ -88,7 +88,7 @@ func (tx *transaction) indexLog(t *schema.Table, s *logSearch) error {
 	log := logName(t.ID)
 	s.wantsIndex = tx.savepoints.open > 0
 	// An application that lacks a collation of the index could no longer write.
-	if slices.ContainsFunc(t.Key, func(i int) bool { return !builtIn(t.Columns[i].Collation) }) {
+	if slices.ContainsFunc(t.Key, func(i int) bool { return !isBuiltInCollation(t.Columns[i].Collation) }) {
 		tx.atCommit[dropKeyIndex(log)] = nil
 	}
 	_, err := tx.conn.Exec("CREATE INDEX IF NOT EXISTS " + log + keysSuffix + " ON " + log + " (" + logKey(t) + ")")

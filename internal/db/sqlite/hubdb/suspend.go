@@ -22,34 +22,34 @@ import (
 // runs. A savepoint may undo their return, so Write logs for itself from the first
 // suspension on. A change that is logged twice does no harm.
 
-// liftAfter is the number of writes that pay for suspending a table's triggers.
-const liftAfter = 200
+// suspendAfter is the number of writes that pay for suspending a table's triggers.
+const suspendAfter = 200
 
-// bulk is what a transaction knows for suspending triggers.
-type bulk struct {
+// bulkWrites is what a transaction knows for suspending triggers.
+type bulkWrites struct {
 	// writes counts each table's writes since its triggers were last dropped or put back.
 	writes map[*schema.Table]int
-	// lifted has the tables whose triggers have been dropped at any time in the transaction.
-	lifted map[txfile.TableID]*lifting
-	// barred is set once a trigger of the user's has been seen.
-	barred bool
+	// suspended has the tables whose triggers have been dropped at any time in the transaction.
+	suspended map[txfile.TableID]*suspension
+	// hasUserTriggers is set once a trigger of the user's has been seen.
+	hasUserTriggers bool
 }
 
-// lifting is the triggers that one table does without.
-type lifting struct {
+// suspension is the triggers that one table does without.
+type suspension struct {
 	table    *schema.Table
 	triggers []sqlite.Trigger
 	// logged lists the columns whose old values the log has, if the update trigger is among them.
 	logged []int
-	// down is set while the triggers are dropped.
-	down bool
+	// dropped is set while the triggers are dropped.
+	dropped bool
 }
 
-// lift drops the triggers of the tables that have had many writes. It does
+// suspendTriggers drops the triggers of the tables that have had many writes. It does
 // nothing within a savepoint, whose undoing would make SQLite read the schema again.
-func (tx *transaction) lift() error {
+func (tx *transaction) suspendTriggers() error {
 	b := &tx.bulk
-	if b.barred || tx.savepoints.open > tx.savepoints.lost || tx.mode != engine.ReadWrite {
+	if b.hasUserTriggers || tx.savepoints.open > tx.savepoints.lost || tx.mode != engine.ReadWrite {
 		return nil
 	}
 	for t, count := range b.writes {
@@ -57,20 +57,20 @@ func (tx *transaction) lift() error {
 			continue
 		}
 		b.writes[t] = 0
-		l, err := tx.liftable(t)
+		l, err := tx.findSuspension(t)
 		if err != nil {
 			return err
 		}
-		if b.barred {
+		if b.hasUserTriggers {
 			return nil
 		}
 		if len(l.triggers) == 0 {
 			continue // the table is not captured
 		}
-		if b.lifted == nil {
-			b.lifted = map[txfile.TableID]*lifting{}
+		if b.suspended == nil {
+			b.suspended = map[txfile.TableID]*suspension{}
 		}
-		b.lifted[t.ID] = l
+		b.suspended[t.ID] = l
 		for _, trigger := range l.triggers {
 			if err := tx.conn.Script("DROP TRIGGER " + sqlite.Quote(trigger.Name)); err != nil {
 				return err
@@ -81,17 +81,17 @@ func (tx *transaction) lift() error {
 }
 
 // due reports whether so many writes pay for dropping a table's triggers. Doing so again takes ten times as many.
-func (b *bulk) due(t *schema.Table, writes int) bool {
-	earlier := b.lifted[t.ID]
+func (b *bulkWrites) due(t *schema.Table, writes int) bool {
+	earlier := b.suspended[t.ID]
 	if earlier == nil {
-		return writes >= liftAfter
+		return writes >= suspendAfter
 	}
-	return !earlier.down && writes >= 10*liftAfter
+	return !earlier.dropped && writes >= 10*suspendAfter
 }
 
-// liftable finds the triggers that a table can do without. It keeps its update
+// findSuspension finds the triggers that a table can do without. It keeps its update
 // trigger if a foreign key's action may update it.
-func (tx *transaction) liftable(t *schema.Table) (*lifting, error) {
+func (tx *transaction) findSuspension(t *schema.Table) (*suspension, error) {
 	actions, err := tx.conn.Int(`SELECT count(*) FROM pragma_foreign_key_list(?)
 		WHERE on_update NOT IN ('NO ACTION', 'RESTRICT') OR on_delete LIKE 'SET%'`, t.Name)
 	if err != nil {
@@ -101,7 +101,7 @@ func (tx *transaction) liftable(t *schema.Table) (*lifting, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &lifting{table: t, down: true}
+	l := &suspension{table: t, dropped: true}
 	events := []string{"_displace", "_insert"}
 	if actions == 0 {
 		events = append(events, "_update")
@@ -116,7 +116,7 @@ func (tx *transaction) liftable(t *schema.Table) (*lifting, error) {
 		return nil, err
 	}
 	for _, trigger := range triggers {
-		tx.bulk.barred = tx.bulk.barred || !strings.HasPrefix(trigger.Name, triggerPrefix)
+		tx.bulk.hasUserTriggers = tx.bulk.hasUserTriggers || !strings.HasPrefix(trigger.Name, triggerPrefix)
 		event, ours := strings.CutPrefix(trigger.Name, triggerPrefix+logOwner(t.ID))
 		if ours && slices.Contains(events, event) {
 			l.triggers = append(l.triggers, trigger)
@@ -125,10 +125,10 @@ func (tx *transaction) liftable(t *schema.Table) (*lifting, error) {
 	return l, nil
 }
 
-// restore puts back the triggers that are suspended, and does what they would have
+// resumeTriggers puts back the triggers that are suspended, and does what they would have
 // done to the hub's own key blocks.
-func (tx *transaction) restore() error {
-	for _, l := range tx.bulk.lifted {
+func (tx *transaction) resumeTriggers() error {
+	for _, l := range tx.bulk.suspended {
 		for _, trigger := range l.triggers {
 			_, rest, _ := strings.Cut(trigger.SQL, "CREATE TRIGGER")
 			if err := tx.conn.Script("CREATE TRIGGER IF NOT EXISTS" + rest); err != nil {
@@ -141,8 +141,8 @@ func (tx *transaction) restore() error {
 				return err
 			}
 		}
-		if l.down {
-			l.down = false
+		if l.dropped {
+			l.dropped = false
 			tx.bulk.writes[l.table] = 0
 		}
 	}

@@ -24,7 +24,7 @@ func (tx *transaction) createTally(tally string, t *schema.Table) error {
 	if there > 0 {
 		return nil
 	}
-	table, columns := sqlite.Quote(t.Name), identity(t)
+	table, columns := sqlite.Quote(t.Name), identityColumns(t)
 	definitions := make([]string, len(columns))
 	for i := range columns {
 		definitions[i] = fmt.Sprint("k", i, tx.storage(columns[i]))
@@ -38,7 +38,7 @@ func (tx *transaction) createTally(tally string, t *schema.Table) error {
 			return note(table, 1) + " FROM " + table + " WHERE " + condition
 		})
 	}
-	ifMoved := " WHERE " + sqlite.Balanced(mapped(columns, func(c schema.Column) string {
+	ifMoved := " WHERE " + sqlite.JoinBalanced(mapped(columns, func(c schema.Column) string {
 		return fmt.Sprintf("old.%[1]s IS NOT new.%[1]s COLLATE BINARY", c.Name)
 	}), "OR")
 
@@ -58,8 +58,9 @@ func (tx *transaction) createTally(tally string, t *schema.Table) error {
 	return tx.script(script...)
 }
 
-// loss returns how many rows t may have lost after a row of its tally, and how many more it has lost than gained.
-func (tx *transaction) loss(tally string, t *schema.Table, after int64) (gross, net int, err error) {
+// countLostRows returns how many rows t may have lost after a row of its tally,
+// and how many more it has lost than gained.
+func (tx *transaction) countLostRows(tally string, t *schema.Table, after int64) (gross, net int, err error) {
 	atRisk, err := tx.conn.Int("SELECT sum(was_there) FROM "+tally+" WHERE id > ?", after)
 	if err != nil {
 		return 0, 0, err
@@ -68,14 +69,14 @@ func (tx *transaction) loss(tally string, t *schema.Table, after int64) (gross, 
 		return 0, 0, nil
 	}
 	var keys, matches []string
-	for i, c := range identity(t) {
+	for i, c := range identityColumns(t) {
 		keys = append(keys, fmt.Sprint("k", i))
 		matches = append(matches, fmt.Sprintf("t.%s IS noted.k%d%s", c.Name, i, sqlite.Collate(c.Collation)))
 	}
 	// Beside min, SQLite takes the other results from the row that has the minimum.
 	loss, err := tx.conn.Int(fmt.Sprintf(`SELECT sum(was_there - EXISTS (SELECT 1 FROM main.%s AS t WHERE %s))
 		FROM (SELECT min(id), was_there, %[3]s FROM %[4]s WHERE id > ? GROUP BY %[3]s) AS noted`,
-		sqlite.Quote(t.Name), sqlite.Balanced(matches, "AND"), strings.Join(keys, ", "), tally), after)
+		sqlite.Quote(t.Name), sqlite.JoinBalanced(matches, "AND"), strings.Join(keys, ", "), tally), after)
 	return int(atRisk), int(loss), err
 }
 

@@ -16,8 +16,8 @@ import (
 // logEnds has the id of the last entry of some logs.
 type logEnds map[txfile.TableID]int64
 
-// fedLogEnds returns the ends of the logs in which a node's work may cause a triggered Insert.
-func (tx *transaction) fedLogEnds() (logEnds, error) {
+// insertTargetEnds returns the ends of the logs in which a node's work may cause a triggered Insert.
+func (tx *transaction) insertTargetEnds() (logEnds, error) {
 	if !tx.attributed {
 		return nil, nil
 	}
@@ -25,11 +25,11 @@ func (tx *transaction) fedLogEnds() (logEnds, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(u.fed) == 0 {
+	if len(u.insertTargets) == 0 {
 		return nil, nil
 	}
 	ends := logEnds{}
-	for _, id := range u.fed {
+	for _, id := range u.insertTargets {
 		ends[id], err = tx.lastEntry(id)
 		if err != nil {
 			return nil, err
@@ -41,7 +41,7 @@ func (tx *transaction) fedLogEnds() (logEnds, error) {
 // writeAndMark makes the changes, and marks the Inserts that they trigger.
 func (tx *transaction) writeAndMark(writes []engine.Write) error {
 	for len(writes) > 0 {
-		ends, err := tx.fedLogEnds()
+		ends, err := tx.insertTargetEnds()
 		if err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func runLength(writes []engine.Write, fed logEnds) int {
 // runAndMark runs the user's SQL. Rows that the SQL inserts itself count as triggered
 // in a table into which some trigger inserts too, and in no other.
 func (tx *transaction) runAndMark(sql string, args map[string]any, each engine.Each) ([]string, error) {
-	ends, err := tx.fedLogEnds()
+	ends, err := tx.insertTargetEnds()
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ var isNewRow = fmt.Sprintf("op = %d AND writer <> 0 AND (mask IS NULL OR mask = 
 // markTriggered marks the Inserts past the ends that none of the writes asked for.
 func (tx *transaction) markTriggered(ends logEnds, writes []engine.Write) error {
 	for id, end := range ends {
-		asked, err := tx.askedInserts(id, end, writes)
+		asked, err := tx.directInserts(id, end, writes)
 		if err != nil {
 			return err
 		}
@@ -108,8 +108,8 @@ func (tx *transaction) markTriggered(ends logEnds, writes []engine.Write) error 
 	return nil
 }
 
-// askedInserts returns the ids of the entries, past the end, of the inserts among the writes.
-func (tx *transaction) askedInserts(log txfile.TableID, end int64, writes []engine.Write) (ids []int64, err error) {
+// directInserts returns the ids of the entries, past the end, of the inserts among the writes.
+func (tx *transaction) directInserts(log txfile.TableID, end int64, writes []engine.Write) (ids []int64, err error) {
 	inserts := func(w engine.Write) bool { return w.Op == txfile.Insert && w.Table.ID == log }
 	first := slices.IndexFunc(writes, inserts)
 	if first < 0 {

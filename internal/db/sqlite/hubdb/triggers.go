@@ -51,8 +51,8 @@ func watchTriggers(id int64, table string) []sqlite.Trigger {
 	return set.triggers
 }
 
-// source is a captured table, with the table as the database has it now.
-type source struct {
+// capturedTable is a captured table, with the table as the database has it now.
+type capturedTable struct {
 	engine.Captured
 	actual  *schema.Table
 	uniques []string
@@ -60,37 +60,37 @@ type source struct {
 	kept []int
 }
 
-// source describes a captured table. It fails unless the database has every column of c.
-func (tx *transaction) source(c engine.Captured) (source, error) {
+// describeCaptured describes a captured table. It fails unless the database has every column of c.
+func (tx *transaction) describeCaptured(c engine.Captured) (capturedTable, error) {
 	actual, err := tx.conn.DescribeTable(c.Table.Name)
 	if err != nil {
-		return source{}, err
+		return capturedTable{}, err
 	}
 	if actual == nil || len(actual.Columns) == 0 {
-		return source{}, fmt.Errorf("there is no ordinary table %s to capture; run `satchel hub setup`", c.Table.Name)
+		return capturedTable{}, fmt.Errorf("there is no ordinary table %s to capture; run `satchel hub setup`", c.Table.Name)
 	}
 	for _, column := range c.Table.Columns {
 		if actual.Column(column.Name) < 0 {
-			return source{}, fmt.Errorf("there is no column %s.%s to capture; run `satchel hub setup`",
+			return capturedTable{}, fmt.Errorf("there is no column %s.%s to capture; run `satchel hub setup`",
 				c.Table.Name, column.Name)
 		}
 	}
-	return source{Captured: c, actual: actual, uniques: uniques(actual)}, nil
+	return capturedTable{Captured: c, actual: actual, uniques: uniqueSignatures(actual)}, nil
 }
 
 // column returns the actual column for an index in the captured table.
-func (s source) column(i int) *schema.Column {
+func (s capturedTable) column(i int) *schema.Column {
 	return &s.actual.Columns[s.actual.Column(s.Table.Columns[i].Name)]
 }
 
-func (s source) triggers() []sqlite.Trigger {
+func (s capturedTable) triggers() []sqlite.Trigger {
 	set := triggerSet{owner: logOwner(s.Table.ID), table: s.actual.Name}
 	ofKey := updateOf(s.actual, s.Table.Names(s.Table.Key))
 	ofUnique := updateOf(s.actual, s.actual.Names(sqlite.UniqueColumns(s.actual)))
 	rekeyed := s.anyOfKey(sqlite.Changed)
 	rekeyMarks := fmt.Sprintf("CASE WHEN %s THEN %d ELSE %d END", s.anyOfKey(movedValue), markMoved, markRespelled)
 	changed, mask := s.changes()
-	beforeInsert := s.atRisk(false)
+	beforeInsert := s.logReplaced(false)
 	insertMarks := noMarks
 	if s.choosesKey() {
 		beforeInsert = append(beforeInsert, s.noteKey())
@@ -98,22 +98,22 @@ func (s source) triggers() []sqlite.Trigger {
 	}
 
 	set.add("displace", "BEFORE INSERT", "", beforeInsert...)
-	set.add("insert", "AFTER INSERT", "", s.inserted(insertMarks)...)
-	set.add("evict", "BEFORE "+ofUnique, "", s.atRisk(true)...)
+	set.add("insert", "AFTER INSERT", "", s.logInsert(insertMarks)...)
+	set.add("evict", "BEFORE "+ofUnique, "", s.logReplaced(true)...)
 	set.add("update", "BEFORE UPDATE", changed+" AND NOT "+s.anyOfKey(rewrittenValue),
 		s.entry(s.Columns, "old", txfile.Update, mask))
-	set.add("leave", "BEFORE "+ofKey, rekeyed, s.deleted(s.isOldRow(), rekeyMarks))
-	set.add("rekey", "AFTER "+ofKey, rekeyed, s.inserted(rekeyMarks)...)
-	set.add("delete", "BEFORE DELETE", "", s.deleted(s.isOldRow(), noMarks))
+	set.add("leave", "BEFORE "+ofKey, rekeyed, s.logDelete(s.isOldRow(), rekeyMarks))
+	set.add("rekey", "AFTER "+ofKey, rekeyed, s.logInsert(rekeyMarks)...)
+	set.add("delete", "BEFORE DELETE", "", s.logDelete(s.isOldRow(), noMarks))
 	return set.triggers
 }
 
 // anyOfKey returns the condition that a test holds for some column of the key.
-func (s source) anyOfKey(test func(*schema.Column) string) string {
-	return sqlite.Balanced(mapped(s.Table.Key, func(i int) string { return test(s.column(i)) }), "OR")
+func (s capturedTable) anyOfKey(test func(*schema.Column) string) string {
+	return sqlite.JoinBalanced(mapped(s.Table.Key, func(i int) string { return test(s.column(i)) }), "OR")
 }
 
-// rewrittenValue is sqlite.Changed, but holds only if the statement set the column.
+// rewrittenValue is sqlite.ValueChanged, but holds only if the statement set the column.
 func rewrittenValue(c *schema.Column) string {
 	test := "old.%[1]s IS NOT new.%[1]s COLLATE BINARY"
 	if c.Affinity == value.None {
@@ -125,21 +125,21 @@ func rewrittenValue(c *schema.Column) string {
 // movedValue returns the test that the new value of c is more than another spelling of the old.
 func movedValue(c *schema.Column) string {
 	collation := ""
-	if builtIn(c.Collation) {
+	if isBuiltInCollation(c.Collation) {
 		collation = c.Collation
 	}
 	return fmt.Sprintf("old.%[1]s IS NOT new.%[1]s%[2]s", sqlite.Quote(c.Name), sqlite.Collate(collation))
 }
 
-// builtIn reports whether every application's SQLite has the collation.
-func builtIn(collation string) bool {
+// isBuiltInCollation reports whether every application's SQLite has the collation.
+func isBuiltInCollation(collation string) bool {
 	return collation == "" || collation == "NOCASE" || collation == "RTRIM"
 }
 
 func opCode(op txfile.Op) string { return fmt.Sprint(uint8(op)) }
 
-// inserted returns the statements that follow the arrival of the row new under its key.
-func (s source) inserted(marks string) []string {
+// logInsert returns the statements that follow the arrival of the row new under its key.
+func (s capturedTable) logInsert(marks string) []string {
 	statements := []string{s.entry(s.Table.Key, "new", txfile.Insert, marks)}
 	if s.Leased {
 		statements = append(statements, sqlite.AdvanceKey(s.Table))
@@ -148,13 +148,13 @@ func (s source) inserted(marks string) []string {
 }
 
 // entry returns the statement that logs columns of the row old or new.
-func (s source) entry(columns []int, row string, op txfile.Op, mask string) string {
+func (s capturedTable) entry(columns []int, row string, op txfile.Op, mask string) string {
 	names, values := s.entryParts(columns, row, op, mask)
 	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)",
 		logName(s.Table.ID), strings.Join(names, ", "), strings.Join(values, ", "))
 }
 
-func (s source) entryParts(columns []int, row string, op txfile.Op, mask string) (names, values []string) {
+func (s capturedTable) entryParts(columns []int, row string, op txfile.Op, mask string) (names, values []string) {
 	names = []string{"op", "writer", "mask"}
 	values = []string{opCode(op), "(SELECT node FROM satchel_writer)", mask}
 	for _, i := range columns {
@@ -164,23 +164,23 @@ func (s source) entryParts(columns []int, row string, op txfile.Op, mask string)
 	return names, values
 }
 
-// atRisk returns the statements that log the rows which OR REPLACE would delete.
-func (s source) atRisk(update bool) []string {
+// logReplaced returns the statements that log the rows which OR REPLACE would delete.
+func (s capturedTable) logReplaced(update bool) []string {
 	return mapped(sqlite.AtRisk(s.actual, update), func(condition string) string {
-		return s.deleted(condition, noMarks)
+		return s.logDelete(condition, noMarks)
 	})
 }
 
 // isOldRow returns the condition that finds the row old in the table.
-func (s source) isOldRow() string {
+func (s capturedTable) isOldRow() string {
 	table := sqlite.Quote(s.actual.Name)
-	return sqlite.Balanced(mapped(identity(s.actual), func(c schema.Column) string {
+	return sqlite.JoinBalanced(mapped(identityColumns(s.actual), func(c schema.Column) string {
 		return fmt.Sprintf("%s.%[2]s IS old.%[2]s%s", table, c.Name, sqlite.Collate(c.Collation))
 	}), "AND")
 }
 
-// identity returns columns that tell the rows of t apart, with their names as SQL.
-func identity(t *schema.Table) []schema.Column {
+// identityColumns returns columns that tell the rows of t apart, with their names as SQL.
+func identityColumns(t *schema.Table) []schema.Column {
 	if rowid := sqlite.RowIDName(t); rowid != "" && !t.RowID {
 		return []schema.Column{{Name: rowid, Affinity: value.Integer}}
 	}
@@ -197,7 +197,7 @@ func identity(t *schema.Table) []schema.Column {
 // changes returns the test that an update changes something, and the expression for
 // what, as encodeChanged has it. A BEFORE trigger cannot rely on generated columns,
 // so those always count.
-func (s source) changes() (test, mask string) {
+func (s capturedTable) changes() (test, mask string) {
 	operator, nothing := "|", "0"
 	literal := func(id txfile.ColumnID) string { return fmt.Sprint(int64(engine.Bit(id))) }
 	if engine.SharesBits(s.Table) {
@@ -217,7 +217,7 @@ func (s source) changes() (test, mask string) {
 			parts = append(parts, fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", changed, literal(c.ID), nothing))
 		}
 	}
-	return sqlite.Balanced(tests, "OR"), sqlite.Balanced(parts, operator)
+	return sqlite.JoinBalanced(tests, "OR"), sqlite.JoinBalanced(parts, operator)
 }
 
 // updateOf returns the event of an update that may change the named columns, so

@@ -27,13 +27,13 @@ type transaction struct {
 	writing bool
 
 	savepoints savepoints
-	bulk       bulk
+	bulk       bulkWrites
 	// attributed is set once satchel_writer may name a node.
 	attributed bool
 	// atCommit has the statements that delete the log entries and counts that were read, with their arguments.
-	atCommit map[string][]any
-	readings map[*engine.Cursor]reading
-	searches map[*schema.Table]*logSearch
+	atCommit     map[string][]any
+	movedCursors map[*engine.Cursor]movedCursor
+	searches     map[*schema.Table]*logSearch
 	// userTriggers is nil until they have been read.
 	userTriggers *userTriggers
 	// triggerCount is nil until the user's triggers have been counted.
@@ -55,13 +55,14 @@ func (db *database) Begin(ctx context.Context, mode engine.Mode) (engine.Tx, err
 }
 
 func (db *database) begin(ctx context.Context, mode engine.Mode) (*transaction, error) {
-	pooled, err := db.take()
+	pooled, err := db.acquireConn()
 	if err != nil {
 		return nil, err
 	}
 	tx := &transaction{
 		db: db, ctx: ctx, conn: pooled.conn, pooled: pooled, mode: mode,
-		atCommit: map[string][]any{}, readings: map[*engine.Cursor]reading{}, searches: map[*schema.Table]*logSearch{},
+		atCommit: map[string][]any{}, movedCursors: map[*engine.Cursor]movedCursor{},
+		searches: map[*schema.Table]*logSearch{},
 	}
 	if err := tx.start(); err != nil {
 		tx.Rollback()
@@ -75,22 +76,22 @@ func (tx *transaction) start() error {
 		return err
 	}
 	if tx.mode != engine.Read && tx.mode != engine.Snapshot {
-		return tx.lock()
+		return tx.beginWrite()
 	}
 	if _, err := tx.conn.Exec("BEGIN"); err != nil {
 		return err
 	}
-	return patiently(tx.ctx, tx.look)
+	return retryWhileBusy(tx.ctx, tx.firstRead)
 }
 
-// look makes the first read of a transaction.
-func (tx *transaction) look() error {
+// firstRead makes the first read of a transaction.
+func (tx *transaction) firstRead() error {
 	_, err := tx.conn.Int(readSchema)
 	return err
 }
 
-// lock begins to write.
-func (tx *transaction) lock() error {
+// beginWrite begins to write.
+func (tx *transaction) beginWrite() error {
 	// SQLite decides where savepoints are journalled as the transaction begins.
 	// Sorting, which comes later, must be free to use files.
 	before, after := "PRAGMA temp_store = MEMORY", "PRAGMA temp_store = FILE"
@@ -104,8 +105,8 @@ func (tx *transaction) lock() error {
 	if err := tx.conn.Script(before); err != nil {
 		return err
 	}
-	tx.db.courtesy.await()
-	if err := patiently(tx.ctx, func() error { return tx.conn.Script("BEGIN IMMEDIATE") }); err != nil {
+	tx.db.pacer.await()
+	if err := retryWhileBusy(tx.ctx, func() error { return tx.conn.Script("BEGIN IMMEDIATE") }); err != nil {
 		return err
 	}
 	tx.writing = true
@@ -115,7 +116,7 @@ func (tx *transaction) lock() error {
 	if err := tx.conn.Script(after); err != nil {
 		return err
 	}
-	if err := tx.look(); err != nil {
+	if err := tx.firstRead(); err != nil {
 		return err
 	}
 	if !tx.mode.Has(engine.ReadWrite) {
@@ -177,7 +178,7 @@ func (tx *transaction) Upgrade() error {
 		return errReadOnly
 	}
 	tx.conn.Rollback()
-	return tx.lock()
+	return tx.beginWrite()
 }
 
 func (tx *transaction) Pause() error {
@@ -193,8 +194,8 @@ func (tx *transaction) Pause() error {
 	if err := tx.conn.Commit(tx.ctx, "hub pause"); err != nil {
 		return err
 	}
-	tx.db.courtesy.release()
-	return tx.lock()
+	tx.db.pacer.release()
+	return tx.beginWrite()
 }
 
 func (tx *transaction) Commit() error {
@@ -208,13 +209,13 @@ func (tx *transaction) Commit() error {
 	if err := tx.Upgrade(); err != nil {
 		return err
 	}
-	if err := tx.settle(); err != nil {
+	if err := tx.beforeCommit(); err != nil {
 		return err
 	}
 	if err := tx.conn.Commit(tx.ctx, "hub commit"); err != nil {
 		return err
 	}
-	clear(tx.readings)
+	clear(tx.movedCursors)
 	if tx.savepoints.spilled {
 		tx.db.spill.Store(false)
 	}
@@ -222,19 +223,19 @@ func (tx *transaction) Commit() error {
 		return nil
 	}
 	if !tx.pooled.wal {
-		return patiently(tx.ctx, tx.pooled.useWAL)
+		return retryWhileBusy(tx.ctx, tx.pooled.useWAL)
 	}
 	// SQLite syncs nothing for a commit that changed no page, which would leave
 	// earlier NoSync ones at risk. It holds no lock on this file to be lost here.
 	return disk.Flush(tx.db.path + "-wal")
 }
 
-// settle does what must come last in a transaction.
-func (tx *transaction) settle() error {
+// beforeCommit does what must come last in a transaction.
+func (tx *transaction) beforeCommit() error {
 	if err := tx.Attribute(engine.Writer{}); err != nil {
 		return err
 	}
-	if err := tx.restore(); err != nil {
+	if err := tx.resumeTriggers(); err != nil {
 		return err
 	}
 	if err := tx.indexLogs(); err != nil {
@@ -265,8 +266,8 @@ func (tx *transaction) Rollback() {
 	tx.conn = nil
 	conn.Rollback()
 	if tx.writing {
-		tx.db.courtesy.release()
-		for cursor, r := range tx.readings {
+		tx.db.pacer.release()
+		for cursor, r := range tx.movedCursors {
 			*cursor = r.began
 		}
 	}
@@ -275,5 +276,5 @@ func (tx *transaction) Rollback() {
 		_ = conn.Close() // its work is already committed or given up
 		return
 	}
-	tx.db.give(tx.pooled)
+	tx.db.releaseConn(tx.pooled)
 }

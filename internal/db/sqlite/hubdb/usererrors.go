@@ -34,9 +34,9 @@ func refuseUnrunnable(err error) error {
 	return &engine.Refusal{Detail: sqlite.WithRemedy(err).Error()}
 }
 
-// blameUser is refuseUnrunnable for the error of some writes. It passes unchanged if a table or
+// refuseIfUserSQL is refuseUnrunnable for the error of some writes. It passes unchanged if a table or
 // column that they name is itself gone: that is drift, which the next cycle reports.
-func (tx *transaction) blameUser(writes []engine.Write, err error) error {
+func (tx *transaction) refuseIfUserSQL(writes []engine.Write, err error) error {
 	if _, unsorted := errors.AsType[sqlite3.Error](err); !unsorted {
 		return err
 	}

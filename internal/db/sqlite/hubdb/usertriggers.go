@@ -22,11 +22,11 @@ type userTriggers struct {
 	written map[string]bool
 	// replaces is set if a statement says REPLACE, which passes on to all that it sets off.
 	replaces bool
-	// fed lists the logs of the tables in inserted.
-	fed []txfile.TableID
-	// losers lists the ordinary tables that can lose rows to a trigger, once knowsDeleteTargets is set.
-	losers      []*schema.Table
-	knowsLosers bool
+	// insertTargets lists the logs of the tables in inserted.
+	insertTargets []txfile.TableID
+	// deleteTargets lists the ordinary tables that can lose rows to a trigger, once knowsDeleteTargets is set.
+	deleteTargets      []*schema.Table
+	knowsDeleteTargets bool
 }
 
 // readUserTriggers reads the schema once in a transaction that has the write lock.
@@ -43,7 +43,7 @@ func (tx *transaction) readUserTriggers() (*userTriggers, error) {
 		u.add(trigger)
 	}
 	if len(u.inserted) > 0 {
-		u.fed, err = tx.logsOf(u.inserted)
+		u.insertTargets, err = tx.logsOf(u.inserted)
 		if err != nil {
 			return nil, err
 		}
@@ -56,7 +56,7 @@ func (tx *transaction) readUserTriggers() (*userTriggers, error) {
 func (tx *transaction) forgetUserTriggers() error {
 	u := tx.userTriggers
 	tx.userTriggers, tx.watch = nil, nil
-	if u == nil || len(u.losers) == 0 {
+	if u == nil || len(u.deleteTargets) == 0 {
 		return nil
 	}
 	return tx.dropTallies()
@@ -89,15 +89,15 @@ func (tx *transaction) logsOf(tables map[string]bool) (logs []txfile.TableID, er
 	return logs, err
 }
 
-// losers returns the ordinary tables whose rows the user's triggers can delete, by
+// deleteTargets returns the ordinary tables whose rows the user's triggers can delete, by
 // themselves or through foreign keys.
-func (tx *transaction) losers() ([]*schema.Table, error) {
+func (tx *transaction) deleteTargets() ([]*schema.Table, error) {
 	u, err := tx.readUserTriggers()
 	if err != nil {
 		return nil, err
 	}
-	if u.knowsLosers || len(u.deleted)+len(u.written) == 0 {
-		return u.losers, nil
+	if u.knowsDeleteTargets || len(u.deleted)+len(u.written) == 0 {
+		return u.deleteTargets, nil
 	}
 	reached := map[string]bool{}
 	const notVirtual = "SELECT name, sql FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
@@ -117,15 +117,15 @@ func (tx *transaction) losers() ([]*schema.Table, error) {
 		if err != nil {
 			return nil, err
 		}
-		u.losers = withCascades(db.Tables, reached)
+		u.deleteTargets = withCascades(db.Tables, reached)
 	}
-	u.knowsLosers = true
-	return u.losers, nil
+	u.knowsDeleteTargets = true
+	return u.deleteTargets, nil
 }
 
 // replacesOnConflict reports whether a CREATE TABLE statement has ON CONFLICT REPLACE.
 func replacesOnConflict(sql string) bool {
-	for w := words(sqltext.Solid(sqltext.SQLite.Tokens(sql))); len(w) > 0; w = w[1:] {
+	for w := tokenReader(sqltext.Solid(sqltext.SQLite.Tokens(sql))); len(w) > 0; w = w[1:] {
 		if w.take("CONFLICT", "REPLACE") {
 			return true
 		}

@@ -34,7 +34,7 @@ func (tx *transaction) WatchDeletes(c engine.Capture) (engine.DeleteWatch, error
 		return nil, err
 	}
 	tx.watch = nil
-	targets, err := tx.losers()
+	targets, err := tx.deleteTargets()
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func (watch *deleteWatch) Unforeseen(foreseen map[string]int) (deleted []engine.
 		if w.captured != nil {
 			d.Entries, err = tx.unforeseenDeletes(*w.captured, after, foreseen[d.Table])
 		} else {
-			gross, net, err = tx.loss(w.log, w.table, after)
+			gross, net, err = tx.countLostRows(w.log, w.table, after)
 			d.Count = max(net-foreseen[d.Table], 0)
 		}
 		if err != nil {
@@ -103,7 +103,7 @@ func (watch *deleteWatch) Unforeseen(foreseen map[string]int) (deleted []engine.
 // foreseen. Fewer are returned too: a trigger has spared some rows, and may have taken others.
 // A change of key loses no row.
 func (tx *transaction) unforeseenDeletes(c engine.Captured, after int64, foreseen int) ([]engine.Entry, error) {
-	deletes := part{"(SELECT * FROM " + logName(c.Table.ID) + " WHERE id > ?1 AND " + isDelete + ")", []any{after}}
+	deletes := logPart{"(SELECT * FROM " + logName(c.Table.ID) + " WHERE id > ?1 AND " + isDelete + ")", []any{after}}
 	count, err := tx.conn.Int("SELECT count(*) FROM "+deletes.from+" WHERE mask IS "+noMarks, after)
 	if err != nil {
 		return nil, err

@@ -37,10 +37,10 @@ func (tx *transaction) write(writes []engine.Write) error {
 		if w.Op != txfile.Delete {
 			b.writes[w.Table]++
 		}
-		switch suspended := b.lifted[w.Table.ID] != nil; {
+		switch suspended := b.suspended[w.Table.ID] != nil; {
 		case w.Op == txfile.Insert && suspended:
-			sets = gather(sets, w)
-		case isPlain(w):
+			sets = addToSet(sets, w)
+		case isPlainUpdate(w):
 			updates = append(updates, w)
 		default:
 			if err := flush(); err != nil {
@@ -61,15 +61,15 @@ func (tx *transaction) writeAlone(one []engine.Write, suspended bool) error {
 		return tx.conn.Write(one)
 	}
 	if slices.ContainsFunc(w.Columns, func(column int) bool { return slices.Contains(w.Table.Key, column) }) {
-		if err := tx.restore(); err != nil {
+		if err := tx.resumeTriggers(); err != nil {
 			return err
 		}
 	}
 	return tx.update(one)
 }
 
-// gather adds a write to the set of its shape.
-func gather(sets [][]engine.Write, w engine.Write) [][]engine.Write {
+// addToSet adds a write to the set of its shape.
+func addToSet(sets [][]engine.Write, w engine.Write) [][]engine.Write {
 	at := slices.IndexFunc(sets, func(set []engine.Write) bool {
 		return set[0].Table == w.Table && slices.Equal(set[0].Columns, w.Columns)
 	})
@@ -81,8 +81,8 @@ func gather(sets [][]engine.Write, w engine.Write) [][]engine.Write {
 	return sets
 }
 
-// isPlain reports whether a write is an update that sets off no foreign key's action.
-func isPlain(w engine.Write) bool {
+// isPlainUpdate reports whether a write is an update that sets off no foreign key's action.
+func isPlainUpdate(w engine.Write) bool {
 	t := w.Table
 	return w.Op == txfile.Update && !slices.ContainsFunc(w.Columns, func(column int) bool {
 		return slices.Contains(t.Key, column) || slices.ContainsFunc(t.Indexes, func(index schema.Index) bool {
@@ -129,12 +129,12 @@ func logInto(t *schema.Table, columns []int, op txfile.Op, mask string) string {
 func (tx *transaction) update(updates []engine.Write) error {
 	var sets [][]engine.Write
 	for _, w := range updates {
-		if l := tx.bulk.lifted[w.Table.ID]; l != nil && l.logged != nil {
-			sets = gather(sets, w)
+		if l := tx.bulk.suspended[w.Table.ID]; l != nil && l.logged != nil {
+			sets = addToSet(sets, w)
 		}
 	}
 	for _, set := range sets {
-		t, logged := set[0].Table, tx.bulk.lifted[set[0].Table.ID].logged
+		t, logged := set[0].Table, tx.bulk.suspended[set[0].Table.ID].logged
 		var changed []txfile.ColumnID
 		for i, c := range t.Columns {
 			if c.Generated || slices.Contains(set[0].Columns, i) {
@@ -152,7 +152,7 @@ func (tx *transaction) update(updates []engine.Write) error {
 		})
 		before := logInto(t, logged, txfile.Update, encodeChanged(t, changed)) + ", " +
 			strings.Join(mapped(logged, column), ", ") + " FROM ("
-		after := ") v CROSS JOIN " + sqlite.Quote(t.Name) + " t WHERE " + sqlite.Balanced(matches, "AND")
+		after := ") v CROSS JOIN " + sqlite.Quote(t.Name) + " t WHERE " + sqlite.JoinBalanced(matches, "AND")
 		if err := tx.conn.InsertValues(before, after, len(t.Key), keys); err != nil {
 			return err
 		}
