@@ -34,9 +34,8 @@ type Deletes interface {
 	WithDeletes(tables []txfile.TableID) ([]txfile.TableID, error)
 	// PutBack compares the rows that now have the keys c.Keys with the old rows
 	// in the log's Deletes of those keys, and gives the columns that differ from any old row:
-	// omitted columns too, but not generated columns.
-	// A column whose old value is not
-	// known differs. A key with no row, or with no Delete, is not given.
+	// omitted columns too, but not generated columns. A column whose old value is not known
+	// differs. A key with no row, or with no Delete, is not given.
 	PutBack(c Captured, each func(key []any, differ Columns) error) error
 	// WatchDeletes starts to note the rows that this transaction's writes delete. It
 	// returns nil if they can delete none but their own, and those of the foreign keys
