@@ -28,7 +28,8 @@ var (
 	ErrOffline = comms.ErrOffline
 	// ErrPaused says that the hub has stopped the node's exchange for now.
 	ErrPaused = comms.ErrPaused
-	// ErrUnadmitted says that a restored hub waits for `satchel node admit`. It is a warning, unless the sync waits for verdicts.
+	// ErrUnadmitted says that a restored hub waits for `satchel node admit`.
+	// It is a warning, unless the sync waits for verdicts.
 	ErrUnadmitted = comms.ErrUnadmitted
 	// ErrRevoked says that the hub no longer takes the node's key.
 	ErrRevoked = comms.ErrRevoked
@@ -92,11 +93,13 @@ func Open(path string, options Options) (*Node, error) {
 // start makes a Node of its first connection.
 func start(site *node.Node, path string, options Options) (*Node, error) {
 	path, err := filepath.Abs(path)
-	if err == nil && options.Hold != 0 {
-		err = site.Hold(context.Background(), options.Hold)
-	}
 	if err != nil {
 		return nil, errors.Join(err, site.Close())
+	}
+	if options.Hold != 0 {
+		if err := site.Hold(context.Background(), options.Hold); err != nil {
+			return nil, errors.Join(err, site.Close())
+		}
 	}
 	n := &Node{path: path, name: site.Name(), via: site.Via(), options: options, idle: []*node.Node{site}}
 	n.db = sql.OpenDB(connector{path, options.Extend})
@@ -141,7 +144,8 @@ func (n *Node) use(ctx context.Context, work func(context.Context, *node.Node) e
 		return errClosed
 	}
 	if last := len(n.idle) - 1; last >= 0 {
-		site, n.idle = n.idle[last], n.idle[:last]
+		site = n.idle[last]
+		n.idle = n.idle[:last]
 	}
 	n.users.Add(1)
 	n.mutex.Unlock()
@@ -155,7 +159,8 @@ func (n *Node) use(ctx context.Context, work func(context.Context, *node.Node) e
 	defer n.release(site)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(n.closing, func() { cancel(errClosed) })()
+	stop := context.AfterFunc(n.closing, func() { cancel(errClosed) })
+	defer stop()
 	return work(ctx, site)
 }
 

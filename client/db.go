@@ -50,7 +50,10 @@ type conn struct {
 // ResetSession runs before each reuse of the connection.
 func (c *conn) ResetSession(context.Context) error {
 	// Inside a transaction the marks must stay as they are, or it would be cut in two.
-	if c.AutoCommit() && c.renew() != nil {
+	if !c.AutoCommit() {
+		return nil
+	}
+	if err := c.renew(); err != nil {
 		return driver.ErrBadConn
 	}
 	return nil
@@ -67,11 +70,11 @@ func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx
 }
 
 // reading is a transaction that cannot write.
-type reading struct{ *conn }
+type reading struct{ conn *conn }
 
 func (r reading) Commit() error { return r.Rollback() }
 
 func (r reading) Rollback() error {
-	_, err := r.Exec("PRAGMA query_only = OFF; ROLLBACK", nil)
+	_, err := r.conn.Exec("PRAGMA query_only = OFF; ROLLBACK", nil)
 	return err
 }

@@ -53,22 +53,33 @@ func Join(ctx context.Context, ticket, path string, options JoinOptions) (*Node,
 	if err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
+	if isOpenToOthers(path) {
 		// Which account the application runs under is not known here.
 		n.warn(fmt.Errorf("%s now holds the node's key, and is open to other accounts; "+
 			"if the application runs as its owner, close it with `chmod 600`", path))
 	}
 	// A sync that waits also waits for the node's first rows.
-	options.Wait, options.Only = true, ""
+	options.Wait = true
+	options.Only = ""
 	_, err = n.Sync(ctx, options.SyncOptions)
 	if err == nil {
 		return n, nil
 	}
-	if status, _ := n.Status(context.WithoutCancel(ctx)); !status.Filled {
+	status, _ := n.Status(context.WithoutCancel(ctx))
+	if !status.Filled {
 		return nil, errors.Join(unfinished(err), n.Close())
 	}
 	n.warn(fmt.Errorf("the node is filled, and its next sync does the rest: %w", err))
 	return n, nil
+}
+
+// isOpenToOthers reports whether the permissions of a file let other accounts use it.
+func isOpenToOthers(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	return info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows"
 }
 
 var errNoURL = errors.New("the ticket does not say where the hub is; give its URL with --via")
@@ -86,7 +97,7 @@ func (o JoinOptions) call(ctx context.Context, urls []string, t comms.Ticket, jo
 	limited, cancel := o.limit(ctx)
 	defer cancel()
 	var grant comms.Grant
-	s := &syncer{SyncOptions: SyncOptions{Before: o.Before, After: o.After}, result: &Result{}}
+	s := &syncer{options: SyncOptions{Before: o.Before, After: o.After}, result: &Result{}}
 	err := s.phase(limited, Comms, func() (err error) {
 		grant, err = comms.Join(limited, urls, comms.HTTPOptions(o.HTTP), t, joiner)
 		return err
@@ -111,19 +122,14 @@ func redeem(ctx context.Context, t comms.Ticket, path string, o JoinOptions) (*n
 	if err != nil {
 		return nil, err
 	}
-	var grant comms.Grant
 	if site.Granted() {
-		grant.Address, grant.Key, _ = site.Keys()
-		if grant.Address.Node != t.Node || grant.Address.Hub != t.Hub {
+		address, _, _ := site.Keys()
+		if address.Node != t.Node || address.Hub != t.Hub {
 			err = fmt.Errorf("%s has begun to join as %s; go on with that ticket, or name a new file", path, site.Name())
 			return nil, errors.Join(err, site.Close())
 		}
-	} else {
-		grant, err = o.call(ctx, o.urls(t), t, joiner)
 	}
-	if err == nil {
-		err = site.Grant(ctx, grant, t.URLs, o.Via)
-	}
+	err = o.obtainGrant(ctx, site, t, joiner)
 	switch {
 	case err == nil:
 		return site, nil
@@ -133,7 +139,20 @@ func redeem(ctx context.Context, t comms.Ticket, path string, o JoinOptions) (*n
 	return nil, errors.Join(unfinished(err), site.Close())
 }
 
-// remember returns what puts the file at path back as it is now, once Satchel is
+// obtainGrant redeems the ticket, unless an earlier join has, and stores the grant at the node.
+func (o JoinOptions) obtainGrant(ctx context.Context, site *node.Node, t comms.Ticket, joiner [16]byte) error {
+	if site.Granted() {
+		address, key, _ := site.Keys()
+		return site.Grant(ctx, comms.Grant{Address: address, Key: key}, t.URLs, o.Via)
+	}
+	grant, err := o.call(ctx, o.urls(t), t, joiner)
+	if err != nil {
+		return err
+	}
+	return site.Grant(ctx, grant, t.URLs, o.Via)
+}
+
+// remember returns a function that puts the file at path back as it is now, once Satchel is
 // out of it again. It returns nil if an earlier join has begun there, since that
 // one's secret may be all that can finish it.
 func remember(path string, o Options) (putBack func() error, err error) {
@@ -145,7 +164,8 @@ func remember(path string, o Options) (putBack func() error, err error) {
 		return nil, err
 	}
 	defer conn.Close()
-	row, err := conn.Row("SELECT journal_mode FROM pragma_journal_mode WHERE NOT EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'satchel_node')")
+	row, err := conn.Row("SELECT journal_mode FROM pragma_journal_mode " +
+		"WHERE NOT EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'satchel_node')")
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}

@@ -41,8 +41,11 @@ func replaceKey(ctx context.Context, site *node.Node, t comms.Ticket, options Jo
 	}
 	defer unlock()
 	joiner, done, err := site.BeginRekey(ctx, t)
-	if err != nil || done {
+	if err != nil {
 		return err
+	}
+	if done {
+		return nil
 	}
 	urls := options.urls(t)
 	if len(urls) == 0 {

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/satchel/satchel/internal/line/comms"
 	"github.com/satchel/satchel/internal/site/node"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Phase is one of the three parts of a sync.
@@ -78,7 +78,7 @@ type Result struct {
 func (n *Node) Sync(ctx context.Context, options SyncOptions) (result Result, err error) {
 	result.Tables = []string{}
 	err = n.use(ctx, func(ctx context.Context, site *node.Node) (err error) {
-		s := &syncer{SyncOptions: options, site: site, result: &result, warn: n.warn}
+		s := &syncer{options: options, site: site, result: &result, warn: n.warn}
 		s.line, err = options.check(site)
 		if err != nil {
 			return err
@@ -106,13 +106,13 @@ func (o SyncOptions) check(site *node.Node) (comms.Line, error) {
 
 // syncer is one Sync.
 type syncer struct {
-	SyncOptions
-	site   *node.Node
-	line   comms.Line
-	result *Result
-	warn   func(error)
+	options SyncOptions
+	site    *node.Node
+	line    comms.Line
+	result  *Result
+	warn    func(error)
 	// last is the transaction whose verdict it waits for, once known is set.
-	last  uint64
+	last  txfile.TxNumber
 	known bool
 }
 
@@ -123,21 +123,21 @@ const (
 )
 
 func (s *syncer) run(ctx context.Context) error {
-	limited, cancel := s.limit(ctx)
+	limited, cancel := s.options.limit(ctx)
 	defer cancel()
 	err := s.turn(ctx, limited)
-	if !s.Wait && isOnly(err, ErrUnadmitted) {
+	if !s.options.Wait && isOnly(err, ErrUnadmitted) {
 		s.warn(err) // its files have been delivered
 		return nil
 	}
-	if !s.Wait && isOnly(err, node.ErrAhead) {
+	if !s.options.Wait && isOnly(err, node.ErrAhead) {
 		s.warn(err) // it goes on by itself
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	if !s.Wait {
+	if !s.options.Wait {
 		return nil
 	}
 	return s.awaitVerdicts(ctx, limited)
@@ -199,11 +199,14 @@ func (e timedOut) Is(target error) bool { return target == context.DeadlineExcee
 // checkHold fails if no verdict can be applied.
 func (s *syncer) checkHold(ctx context.Context) error {
 	status, err := s.site.Status(ctx)
-	if err == nil && status.Offered != 0 {
+	if err != nil {
+		return err
+	}
+	if status.Offered != 0 {
 		return fmt.Errorf("%w: the hub's answer needs schema version %d, and the node is held at %d; "+
 			"upgrade the application, and lift the hold", ErrSchema, status.Offered, status.Hold)
 	}
-	return err
+	return nil
 }
 
 // turn runs the phases under the lock, and once more if the hub waits for an answer.
@@ -214,27 +217,32 @@ func (s *syncer) turn(ctx, limited context.Context) error {
 	}
 	defer unlock()
 	urgent, err := s.round(ctx, limited)
-	if urgent && err == nil && s.Only == "" {
-		_, err = s.round(ctx, limited)
+	if err != nil {
+		return err
 	}
+	if !urgent || s.options.Only != "" {
+		return nil
+	}
+	_, err = s.round(ctx, limited)
 	return err
 }
 
 // round runs each phase once. Only comms is bound by limited.
 func (s *syncer) round(ctx, limited context.Context) (urgent bool, err error) {
-	var stopped error
+	var packErr error // without the errors of hooks
 	packing := s.phase(ctx, PreComms, func() error {
 		packed, err := s.site.PreComms(ctx)
 		s.result.Packed += packed
-		stopped = err
+		packErr = err
 		if !s.known {
-			s.last, s.known = s.site.Last(), true
+			s.last = s.site.Last()
+			s.known = true
 		}
 		return err
 	})
 	// Tables that do not fit may be waiting for a schema that comms will bring.
-	misfit := isOnly(packing, ErrSchema)
-	if stopped != nil && !misfit {
+	schemaMismatch := isOnly(packing, ErrSchema)
+	if packErr != nil && !schemaMismatch {
 		return false, packing
 	}
 	moving := s.phase(limited, Comms, func() error { return s.comms(limited) })
@@ -244,7 +252,7 @@ func (s *syncer) round(ctx, limited context.Context) (urgent bool, err error) {
 	applying := s.phase(ctx, PostComms, func() error {
 		applied, err := s.site.PostComms(ctx)
 		s.record(applied)
-		if misfit && (applied.CaughtUp || errors.Is(err, ErrSchema)) {
+		if schemaMismatch && (applied.CaughtUp || errors.Is(err, ErrSchema)) {
 			packing = nil
 		}
 		urgent = applied.Urgent
@@ -257,34 +265,47 @@ func (s *syncer) round(ctx, limited context.Context) (urgent bool, err error) {
 }
 
 // phase runs work between its hooks, unless the sync is for another phase.
-func (s *syncer) phase(ctx context.Context, phase Phase, work func() error) (err error) {
-	if cmp.Or(s.Only, phase) != phase {
+func (s *syncer) phase(ctx context.Context, phase Phase, work func() error) error {
+	if s.options.Only != "" && s.options.Only != phase {
 		return nil
 	}
-	if s.Before != nil {
-		err = s.Before(ctx, phase)
-	}
-	if err == nil {
-		err = work()
-	} else if err = fmt.Errorf("%s was skipped, as the hook before it failed: %w", phase, err); phase != Comms {
+	if err := s.runBeforeHook(ctx, phase); err != nil {
+		if phase == Comms { // its After hook may have to hang up
+			return s.runAfterHook(ctx, phase, err)
+		}
 		return err
 	}
-	if s.After == nil {
-		return err
+	return s.runAfterHook(ctx, phase, work())
+}
+
+func (s *syncer) runBeforeHook(ctx context.Context, phase Phase) error {
+	if s.options.Before == nil {
+		return nil
+	}
+	if err := s.options.Before(ctx, phase); err != nil {
+		return fmt.Errorf("%s was skipped, as the hook before it failed: %w", phase, err)
+	}
+	return nil
+}
+
+// runAfterHook returns the phase's error, joined with the hook's own.
+func (s *syncer) runAfterHook(ctx context.Context, phase Phase, phaseErr error) error {
+	if s.options.After == nil {
+		return phaseErr
 	}
 	if phase == Comms {
 		ctx = context.WithoutCancel(ctx)
 	}
-	if failed := s.After(ctx, phase, *s.result, err); failed != nil {
-		return errors.Join(err, fmt.Errorf("the hook after %s failed: %w", phase, failed))
+	if err := s.options.After(ctx, phase, *s.result, phaseErr); err != nil {
+		return errors.Join(phaseErr, fmt.Errorf("the hook after %s failed: %w", phase, err))
 	}
-	return err
+	return phaseErr
 }
 
 func (s *syncer) comms(ctx context.Context) error {
 	var progress func(comms.Progress)
-	if s.Progress != nil {
-		progress = func(p comms.Progress) { s.Progress(p.Done, p.Total) }
+	if s.options.Progress != nil {
+		progress = func(p comms.Progress) { s.options.Progress(p.Done, p.Total) }
 	}
 	traffic, err := s.site.Comms(ctx, s.line, progress)
 	s.result.FilesSent += traffic.FilesSent
@@ -292,7 +313,8 @@ func (s *syncer) comms(ctx context.Context) error {
 	s.result.FilesReceived += traffic.FilesReceived
 	s.result.BytesReceived += traffic.BytesReceived
 	if err != nil && errors.As(context.Cause(ctx), new(timedOut)) {
-		return offline{fmt.Errorf("comms %w; nothing is lost, and the next sync goes on from where this one stopped", context.Cause(ctx))}
+		return offline{fmt.Errorf("comms %w; nothing is lost, and the next sync goes on from where this one stopped",
+			context.Cause(ctx))}
 	}
 	return err
 }
@@ -307,7 +329,7 @@ func (s *syncer) record(applied node.Applied) {
 		return
 	}
 	r.Tables = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Tables, applied.Tables))))
-	if s.Changed != nil {
-		s.Changed(applied.Tables)
+	if s.options.Changed != nil {
+		s.options.Changed(applied.Tables)
 	}
 }

@@ -82,7 +82,8 @@ func (c *Call) Outgoing(send func(name string, size int64, content io.Reader) er
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(send(offer.Name, offer.Size, content), content.Close()); err != nil {
+		sendErr := send(offer.Name, offer.Size, content)
+		if err := errors.Join(sendErr, content.Close()); err != nil {
 			return err
 		}
 		c.count(comms.Traffic{FilesSent: 1, BytesSent: offer.Size})
@@ -99,13 +100,13 @@ func (c *Call) count(t comms.Traffic) {
 
 // asLine is a Transport as the node sees it.
 type asLine struct {
-	Transport
-	warn func(error)
+	transport Transport
+	warn      func(error)
 }
 
 func (l asLine) Exchange(ctx context.Context, site comms.Site, progress func(comms.Progress)) (comms.Traffic, error) {
 	call := &Call{site: site, progress: progress, warn: l.warn}
-	err := l.Transport.Exchange(ctx, call)
+	err := l.transport.Exchange(ctx, call)
 	return call.traffic, errors.Join(call.notice.Err(site), err)
 }
 
@@ -137,9 +138,10 @@ func Folder(dir string) Transport {
 }
 
 // offline is an ErrOffline in the words of its cause.
-type offline struct{ error }
+type offline struct{ cause error }
 
-func (e offline) Unwrap() []error { return []error{e.error, ErrOffline} }
+func (e offline) Error() string   { return e.cause.Error() }
+func (e offline) Unwrap() []error { return []error{e.cause, ErrOffline} }
 
 // HTTPOptions say how to reach a hub. The zero value trusts the system's
 // certificate authorities, and takes a proxy from the environment.

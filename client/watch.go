@@ -50,7 +50,7 @@ func (n *Node) Watch(ctx context.Context, options WatchOptions) error {
 		if _, err := options.check(site); err != nil {
 			return err
 		}
-		w := &watcher{Node: n, WatchOptions: options, kicks: make(chan struct{}, 1)}
+		w := &watcher{node: n, options: options, kicks: make(chan struct{}, 1)}
 		// For a node that has never synced, a sync is overdue.
 		last := cmp.Or(site.LastSync(), time.Now().AddDate(-5, 0, 0))
 		name := site.Name()
@@ -65,9 +65,9 @@ func (n *Node) Watch(ctx context.Context, options WatchOptions) error {
 }
 
 type watcher struct {
-	*Node
-	WatchOptions
-	kicks chan struct{}
+	node    *Node
+	options WatchOptions
+	kicks   chan struct{}
 }
 
 func (w *watcher) kick() {
@@ -82,7 +82,7 @@ func (w *watcher) mark(ctx context.Context, site *node.Node) {
 	timer := time.NewTimer(glance)
 	defer timer.Stop()
 	var busyUntil time.Time
-	var trouble string
+	var lastFailure string // a failure that repeats is reported once
 	for {
 		select {
 		case <-ctx.Done():
@@ -93,18 +93,18 @@ func (w *watcher) mark(ctx context.Context, site *node.Node) {
 		if fresh {
 			busyUntil = time.Now().Add(busySpell)
 		}
-		if fresh && w.OnCommit {
+		if fresh && w.options.OnCommit {
 			w.kick()
 		}
 		switch {
 		case err != nil:
-			if ctx.Err() == nil && err.Error() != trouble {
-				w.warn(err)
+			if ctx.Err() == nil && err.Error() != lastFailure {
+				w.node.warn(err)
 			}
-			trouble = err.Error()
+			lastFailure = err.Error()
 			timer.Reset(time.Second)
 		case time.Now().Before(busyUntil):
-			trouble = ""
+			lastFailure = ""
 			timer.Reset(busyGlance)
 		default:
 			timer.Reset(glance)
@@ -125,12 +125,12 @@ func (w *watcher) run(ctx context.Context, due schedule.Schedule, last time.Time
 	options := schedule.Options{Last: last, Seed: name, Kick: w.kicks, Quiet: 500 * time.Millisecond}
 	err := schedule.Run(ctx, due, options, func(ctx context.Context) {
 		retry.Stop()
-		result, err := w.Sync(ctx, w.SyncOptions)
+		result, err := w.node.Sync(ctx, w.options.SyncOptions)
 		if err != nil && ctx.Err() != nil {
 			return
 		}
-		if w.OnSync != nil {
-			w.OnSync(result, err)
+		if w.options.OnSync != nil {
+			w.options.OnSync(result, err)
 		}
 		switch {
 		case err == nil:

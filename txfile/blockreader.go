@@ -8,7 +8,8 @@ import (
 // blockReader undoes blockWriter. Its input may be forged, so it charges
 // everything to the block's budget before it allocates.
 type blockReader struct {
-	seriesReader
+	bits           bitReader
+	series         seriesReader
 	text           string
 	blobs          []byte
 	weight, budget int
@@ -25,26 +26,29 @@ var blockReaders = sync.Pool{New: func() any { return new(blockReader) }}
 func decodeBlock(parts sections, budget int) ([]Change, error) {
 	b := blockReaders.Get().(*blockReader)
 	defer b.release()
-	b.bitReader = bitReader{buf: parts[0]}
-	b.text, b.blobs, b.weight, b.budget = string(parts[1]), parts[2], 0, budget
+	b.bits = bitReader{buf: parts[0]}
+	b.text = string(parts[1])
+	b.blobs = parts[2]
+	b.weight = 0
+	b.budget = budget
 
 	shapes, count := b.shapes()
-	for i := 0; i < len(b.columns) && b.err == nil; i++ {
+	for i := 0; i < len(b.columns) && b.bits.err == nil; i++ {
 		var source column
-		if back := b.count(i); back > 0 {
+		if back := b.bits.count(i); back > 0 {
 			source = b.columns[i-back]
 		}
 		b.column(b.columns[i], source)
 	}
-	if (b.pos+7)/8 != uint64(len(b.buf)) || len(b.text) > 0 || len(b.blobs) > 0 {
-		b.fail(errMalformed)
+	if (b.bits.pos+7)/8 != uint64(len(b.bits.buf)) || len(b.text) > 0 || len(b.blobs) > 0 {
+		b.bits.fail(errMalformed)
 	}
 	// Text that no value uses would stay in memory with those that share it, and weigh nothing.
 	if len(parts[1]) > b.weight {
-		b.fail(errMalformed)
+		b.bits.fail(errMalformed)
 	}
-	if b.err != nil {
-		return nil, b.err
+	if b.bits.err != nil {
+		return nil, b.bits.err
 	}
 	changes := make([]Change, count)
 	for i := range shapes {
@@ -63,39 +67,42 @@ func decodeBlock(parts sections, budget int) ([]Change, error) {
 
 func (b *blockReader) release() {
 	clear(b.columns)
-	b.buf, b.text, b.blobs, b.columns = nil, "", nil, b.columns[:0]
+	b.bits.buf = nil
+	b.text = ""
+	b.blobs = nil
+	b.columns = b.columns[:0]
 	blockReaders.Put(b)
 }
 
 // charge adds to the block's weight, and reports whether to go on.
 func (b *blockReader) charge(n int) bool {
-	if b.err != nil {
+	if b.bits.err != nil {
 		return false
 	}
 	b.weight += n
 	if b.weight > b.budget {
-		b.fail(pastLimit("bytes of changes from one block", uint64(b.weight), uint64(b.budget)))
+		b.bits.fail(pastLimit("bytes of changes from one block", uint64(b.weight), uint64(b.budget)))
 	}
-	return b.err == nil
+	return b.bits.err == nil
 }
 
 // shapes reads the shapes and their order, and makes room for their values.
 func (b *blockReader) shapes() ([]shape, int) {
-	count := b.atMost(maxBlockChanges-1, "further changes in a block") + 1
+	count := b.bits.atMost(maxBlockChanges-1, "further changes in a block") + 1
 	if !b.charge(count * changeWeight) {
 		return nil, 0
 	}
-	shapes := make([]shape, b.count(count-1)+1)
+	shapes := make([]shape, b.bits.count(count-1)+1)
 	cells := 0
 	addCells := func(n int) bool {
 		cells += n
 		if cells > maxBlockValues {
-			b.fail(pastLimit("values in a block", uint64(cells), maxBlockValues))
+			b.bits.fail(pastLimit("values in a block", uint64(cells), maxBlockValues))
 		}
 		return b.charge(n * valueWeight)
 	}
 	for i := range shapes {
-		b.shape(&shapes[i])
+		b.bits.shape(&shapes[i])
 		if !addCells(shapes[i].cells()) {
 			return nil, 0
 		}
@@ -105,7 +112,7 @@ func (b *blockReader) shapes() ([]shape, int) {
 	for i, rows := range b.rows {
 		s := &shapes[i]
 		if rows == 0 {
-			b.fail(errMalformed)
+			b.bits.fail(errMalformed)
 		}
 		if !addCells((rows - 1) * s.cells()) {
 			return nil, 0
@@ -125,14 +132,15 @@ func (b *blockReader) readOrder(shapes, count int) {
 	b.rows = resize(b.rows, shapes)
 	clear(b.rows)
 	if shapes == 1 {
-		b.order, b.rows[0] = resize(b.order, count), count
+		b.order = resize(b.order, count)
+		b.rows[0] = count
 		clear(b.order)
 		return
 	}
-	b.order = b.series(b.order, count)
+	b.order = b.series.read(&b.bits, b.order, count)
 	var g guesser
 	for place, code := range b.order {
-		i := int64(b.index(code, shapes+1)) - 1
+		i := int64(b.bits.index(code, shapes+1)) - 1
 		if i < 0 {
 			i = g.guess()
 		}
@@ -143,30 +151,30 @@ func (b *blockReader) readOrder(shapes, count int) {
 }
 
 func (b *blockReader) column(c, source column) {
-	used := make([]form, b.count(min(len(c.at), int(formCount))-1)+1, formCount)
+	used := make([]form, b.bits.count(min(len(c.shape.at), int(formCount))-1)+1, formCount)
 	for i := range used {
-		used[i] = form(b.index(int64(b.golomb(formBits)), int(formCount)))
+		used[i] = form(b.bits.index(int64(b.bits.golomb(formBits)), int(formCount)))
 	}
 	if len(used) > 1 {
-		b.picks = b.series(b.picks, len(c.at))
+		b.picks = b.series.read(&b.bits, b.picks, len(c.shape.at))
 	}
-	left := len(c.at)
+	left := len(c.shape.at)
 	for i, f := range used {
 		b.rows = b.rows[:0]
-		for row := range c.at {
+		for row := range c.shape.at {
 			if len(used) == 1 || b.picks[row] == int64(i) {
 				b.rows = append(b.rows, row)
 			}
 		}
-		if len(b.rows) == 0 || b.err != nil {
-			b.fail(errMalformed)
+		if len(b.rows) == 0 || b.bits.err != nil {
+			b.bits.fail(errMalformed)
 			return
 		}
 		left -= len(b.rows)
 		b.values(f, c, source)
 	}
 	if left > 0 {
-		b.fail(errMalformed)
+		b.bits.fail(errMalformed)
 	}
 }
 
@@ -176,7 +184,7 @@ func (b *blockReader) values(f form, c, source column) {
 	case formNull:
 	case formSame:
 		for _, row := range b.rows {
-			v := source.latest(c.at[row])
+			v := source.latest(c.shape.at[row])
 			if !b.charge(sizeOf(v)) {
 				return
 			}
@@ -188,7 +196,7 @@ func (b *blockReader) values(f form, c, source column) {
 	case formText:
 		b.texts(c)
 	case formBlob:
-		b.ints = b.series(b.ints, len(b.rows))
+		b.ints = b.series.read(&b.bits, b.ints, len(b.rows))
 		for i, row := range b.rows {
 			blob := b.blob(b.ints[i])
 			b.charge(len(blob))
@@ -196,7 +204,8 @@ func (b *blockReader) values(f form, c, source column) {
 		}
 	case formUUID, formUpperUUID:
 		for _, row := range b.rows {
-			if id := b.blob(uuidSize); b.charge(uuidLength) {
+			id := b.blob(uuidSize)
+			if b.charge(uuidLength) {
 				c.set(row, formatUUID(f, id))
 			}
 		}
@@ -206,7 +215,7 @@ func (b *blockReader) values(f form, c, source column) {
 }
 
 func (b *blockReader) blob(length int64) []byte {
-	n := b.index(length, len(b.blobs)+1)
+	n := b.bits.index(length, len(b.blobs)+1)
 	if n == 0 {
 		return []byte{}
 	}
@@ -217,10 +226,11 @@ func (b *blockReader) blob(length int64) []byte {
 
 func (b *blockReader) numbers(f form, c, source column) {
 	var sourceTerm, term int64
-	if f == formInt && source.shape != nil && b.flag() {
-		sourceTerm, term = int64(c.index-source.index), unzigzag(uint64(b.count(2*c.index)))
+	if f == formInt && source.shape != nil && b.bits.flag() {
+		sourceTerm = int64(c.index - source.index)
+		term = unzigzag(uint64(b.bits.count(2 * c.index)))
 	}
-	b.ints = b.series(b.ints, len(b.rows))
+	b.ints = b.series.read(&b.bits, b.ints, len(b.rows))
 	addTerm(b.ints, b.columns, c, b.rows, sourceTerm)
 	addTerm(b.ints, b.columns, c, b.rows, term)
 	var v Value
@@ -228,7 +238,7 @@ func (b *blockReader) numbers(f form, c, source column) {
 		if i == 0 || b.ints[i] != b.ints[i-1] {
 			v = f.value(b.ints[i])
 			if v == nil {
-				b.fail(errMalformed)
+				b.bits.fail(errMalformed)
 			}
 		}
 		if !b.charge(sizeOf(v)) {
@@ -240,11 +250,12 @@ func (b *blockReader) numbers(f form, c, source column) {
 
 func (b *blockReader) texts(c column) {
 	rows := len(b.rows)
-	words := int(b.below(uint64(rows-1))) + 1
-	b.ints, b.words = b.series(b.ints, words), resize(b.words, words)
+	words := int(b.bits.below(uint64(rows-1))) + 1
+	b.ints = b.series.read(&b.bits, b.ints, words)
+	b.words = resize(b.words, words)
 	defer clear(b.words)
 	for i, length := range b.ints {
-		n := b.index(length, len(b.text)+1)
+		n := b.bits.index(length, len(b.text)+1)
 		b.words[i], b.text = b.text[:n], b.text[n:]
 	}
 	b.ints = resize(b.ints, rows)
@@ -254,7 +265,7 @@ func (b *blockReader) texts(c column) {
 	case rows:
 		fill(b.ints, -1)
 	default:
-		b.ints = b.series(b.ints, rows)
+		b.ints = b.series.read(&b.bits, b.ints, rows)
 	}
 	next := int64(0)
 	for i, pick := range b.ints {
@@ -262,7 +273,7 @@ func (b *blockReader) texts(c column) {
 			pick = next
 			next++
 		}
-		v := b.words[b.index(pick, words)]
+		v := b.words[b.bits.index(pick, words)]
 		if !b.charge(sizeOf(v)) {
 			return
 		}

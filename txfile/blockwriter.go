@@ -12,7 +12,8 @@ import (
 // blockWriter is the working space for one block. Encoders borrow it for the
 // length of a flush.
 type blockWriter struct {
-	seriesWriter
+	bits             bitWriter
+	series           seriesWriter
 	text, blobs, out []byte
 	tight            bool
 
@@ -33,7 +34,8 @@ const maxPooled = 8 << 20
 
 func writeBlock(w io.Writer, shapes []*shape, count, weight int, tight bool) error {
 	b := blockWriters.Get().(*blockWriter)
-	_, err := w.Write(b.frame(b.sections(shapes, count, tight), weight, tight))
+	parts := b.sections(shapes, count, tight)
+	_, err := w.Write(b.frame(parts, weight, tight))
 	if max(cap(b.text), cap(b.blobs)) <= maxPooled {
 		blockWriters.Put(b)
 	}
@@ -63,10 +65,10 @@ func (b *blockWriter) frame(parts sections, weight int, tight bool) []byte {
 func (b *blockWriter) sections(shapes []*shape, count int, tight bool) sections {
 	b.text, b.blobs, b.columns = b.text[:0], b.blobs[:0], b.columns[:0]
 	b.tight = tight
-	b.count(count - 1)
-	b.count(len(shapes) - 1)
+	b.bits.count(count - 1)
+	b.bits.count(len(shapes) - 1)
 	for _, s := range shapes {
-		b.shape(s)
+		b.bits.shape(s)
 		b.columns = appendColumns(b.columns, s)
 	}
 	if len(shapes) > 1 {
@@ -78,11 +80,11 @@ func (b *blockWriter) sections(shapes []*shape, count int, tight bool) sections 
 		if back > 0 {
 			source = b.columns[i-back]
 		}
-		b.count(back)
+		b.bits.count(back)
 		b.column(c, source)
 	}
 	clear(b.columns)
-	return sections{b.finish(), b.text, b.blobs}
+	return sections{b.bits.finish(), b.text, b.blobs}
 }
 
 // order writes which shape each change has: 0 for a right guess, else its number from 1.
@@ -101,31 +103,34 @@ func (b *blockWriter) order(shapes []*shape, count int) {
 		}
 		g.learn(i)
 	}
-	b.series(b.ints)
+	b.series.write(&b.bits, b.ints)
 }
 
 func (b *blockWriter) column(c, source column) {
-	b.forms, b.numbers = resize(b.forms, len(c.at)), resize(b.numbers, len(c.at))
-	b.ints = resize(b.ints, len(c.at))
+	b.forms, b.numbers = resize(b.forms, len(c.shape.at)), resize(b.numbers, len(c.shape.at))
+	b.ints = resize(b.ints, len(c.shape.at))
 	scale := decimalScale(c)
 	used := make([]form, 0, formCount)
-	for row, place := range c.at {
-		f, v := formSame, c.value(row)
+	for row, place := range c.shape.at {
+		f := formSame
+		v := c.value(row)
 		if source.shape == nil || !identical(v, source.latest(place)) {
 			f, b.numbers[row] = classify(v, scale)
 		}
 		i := slices.Index(used, f)
 		if i < 0 {
-			i, used = len(used), append(used, f)
+			i = len(used)
+			used = append(used, f)
 		}
-		b.forms[row], b.ints[row] = f, int64(i)
+		b.forms[row] = f
+		b.ints[row] = int64(i)
 	}
-	b.count(len(used) - 1)
+	b.bits.count(len(used) - 1)
 	for _, f := range used {
-		b.golomb(uint64(f), formBits)
+		b.bits.golomb(uint64(f), formBits)
 	}
 	if len(used) > 1 {
-		b.series(b.ints)
+		b.series.write(&b.bits, b.ints)
 	}
 	for _, f := range used {
 		b.rows = b.rows[:0]
@@ -148,9 +153,10 @@ func (b *blockWriter) values(f form, c, source column) {
 	case formBlob:
 		for i, row := range b.rows {
 			blob := c.value(row).([]byte)
-			b.ints[i], b.blobs = int64(len(blob)), append(b.blobs, blob...)
+			b.ints[i] = int64(len(blob))
+			b.blobs = append(b.blobs, blob...)
 		}
-		b.series(b.ints)
+		b.series.write(&b.bits, b.ints)
 	case formUUID, formUpperUUID:
 		for _, row := range b.rows {
 			b.blobs = appendUUID(b.blobs, c.value(row).(string))
@@ -162,7 +168,7 @@ func (b *blockWriter) values(f form, c, source column) {
 		if f == formInt && source.shape != nil {
 			b.subtractSource(c, source)
 		}
-		b.series(b.ints)
+		b.series.write(&b.bits, b.ints)
 	}
 }
 
@@ -176,11 +182,11 @@ func (b *blockWriter) subtractSource(c, source column) {
 		term = findTerm(b.columns, c, b.rows, b.others)
 		addTerm(b.others, b.columns, c, b.rows, -term)
 	}
-	plainBits := b.plan(b.ints).bits
-	shorter := b.plan(b.others).bits < plainBits
-	b.flag(shorter)
+	plainBits := b.series.plan(b.ints).bits
+	shorter := b.series.plan(b.others).bits < plainBits
+	b.bits.flag(shorter)
 	if shorter {
-		b.signed(term)
+		b.bits.signed(term)
 		b.ints, b.others = b.others, b.ints
 	}
 }
@@ -206,17 +212,18 @@ func (b *blockWriter) texts(c column) {
 		}
 		b.ints[i] = int64(b.slots[at] - 1)
 	}
-	b.below(uint64(len(b.words)-1), uint64(len(b.rows)-1))
+	b.bits.below(uint64(len(b.words)-1), uint64(len(b.rows)-1))
 	b.others = resize(b.others, len(b.words))
 	for i, s := range b.words {
-		b.others[i], b.text = int64(len(s)), append(b.text, s...)
+		b.others[i] = int64(len(s))
+		b.text = append(b.text, s...)
 	}
-	b.series(b.others)
+	b.series.write(&b.bits, b.others)
 	if 1 < len(b.words) && len(b.words) < len(b.rows) {
 		if 4*len(b.words) > len(b.rows) {
 			markFirstUses(b.ints)
 		}
-		b.series(b.ints)
+		b.series.write(&b.bits, b.ints)
 	}
 	clear(b.words)
 }

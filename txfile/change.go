@@ -104,7 +104,7 @@ type Trigger struct {
 // Tx describes a node's transaction.
 type Tx struct {
 	// Base is the number of the cycle that the node had applied when it wrote.
-	Base uint64
+	Base Cycle
 	// Digest tells the transaction from any other that a restored or copied
 	// node writes in its place. The high 16 bits come from the first change since
 	// the last commit that the node's log itself shows.

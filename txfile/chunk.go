@@ -51,10 +51,10 @@ func (c *chunkCipher) nextNonce(last bool) []byte {
 // chunkWriter seals what is written to it. Its buffer grows on demand, since a
 // hub has thousands of small files open at once.
 type chunkWriter struct {
-	chunkCipher
-	w   io.Writer
-	buf []byte
-	err error
+	cipher chunkCipher
+	w      io.Writer
+	buf    []byte
+	err    error
 }
 
 func (w *chunkWriter) Write(p []byte) (int, error) {
@@ -76,26 +76,27 @@ func (w *chunkWriter) Close() error {
 		return w.err
 	}
 	w.seal(true)
-	err := w.err
-	if err == nil {
-		w.buf, w.err = nil, fs.ErrClosed
+	if w.err != nil {
+		return w.err
 	}
-	return err
+	w.buf = nil
+	w.err = fs.ErrClosed
+	return nil
 }
 
 func (w *chunkWriter) seal(last bool) {
-	sealed := w.aead.Seal(w.buf[:0], w.nextNonce(last), w.buf, nil)
+	sealed := w.cipher.aead.Seal(w.buf[:0], w.cipher.nextNonce(last), w.buf, nil)
 	_, w.err = w.w.Write(sealed)
 	w.buf = sealed[:0]
 }
 
 // chunkReader gives out no byte before its chunk is authenticated.
 type chunkReader struct {
-	chunkCipher
-	r     io.Reader
-	buf   bytes.Buffer
-	plain []byte
-	err   error // what follows plain
+	cipher chunkCipher
+	r      io.Reader
+	buf    bytes.Buffer
+	plain  []byte
+	err    error // what follows plain
 }
 
 func (r *chunkReader) Read(p []byte) (int, error) {
@@ -117,7 +118,7 @@ func (r *chunkReader) open() error {
 	}
 	sealed := r.buf.Bytes()
 	last := len(sealed) < sealedChunkSize
-	plain, err := r.aead.Open(sealed[:0], r.nextNonce(last), sealed, nil)
+	plain, err := r.cipher.aead.Open(sealed[:0], r.cipher.nextNonce(last), sealed, nil)
 	if err != nil {
 		return damaged("the seal does not match")
 	}

@@ -91,7 +91,7 @@ func toDecimal(x float64, scale int) (int64, bool) {
 // decimalScale returns the most decimal places that a float of c needs.
 func decimalScale(c column) int {
 	scale := 0
-	for row := range c.at {
+	for row := range c.shape.at {
 		x, isFloat := c.value(row).(float64)
 		for s := scale; isFloat && s <= maxScale; s++ {
 			if _, ok := toDecimal(x, s); ok {

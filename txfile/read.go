@@ -21,11 +21,16 @@ func Read(r io.Reader) iter.Seq2[[]Change, error] {
 			if errors.Is(err, errEnd) {
 				return
 			}
-			var changes []Change
-			if err == nil {
-				changes, err = readBlock(r, length)
+			if err != nil {
+				yield(nil, err)
+				return
 			}
-			if !yield(changes, err) || err != nil {
+			changes, err := readBlock(r, length)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(changes, nil) {
 				return
 			}
 		}
@@ -35,11 +40,13 @@ func Read(r io.Reader) iter.Seq2[[]Change, error] {
 // Each visits the changes of blocks one by one, and stops at the first error of either.
 func Each(blocks iter.Seq2[[]Change, error], visit func(Change) error) error {
 	for block, err := range blocks {
-		for i := 0; err == nil && i < len(block); i++ {
-			err = visit(block[i])
-		}
 		if err != nil {
 			return err
+		}
+		for i := range block {
+			if err := visit(block[i]); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -46,7 +46,7 @@ func Open(r io.Reader, keyFor func(Address) (Key, error)) (Header, io.Reader, er
 	if err != nil {
 		return Header{}, nil, err
 	}
-	chunks := &chunkReader{chunkCipher: c, r: r}
+	chunks := &chunkReader{cipher: c, r: r}
 	h, err := readHeader(chunks, address)
 	if err != nil {
 		return Header{}, nil, err
@@ -63,7 +63,7 @@ func startChunks(w io.Writer, key Key, clearPart []byte) (*chunkWriter, error) {
 	if _, err := w.Write(clearPart); err != nil {
 		return nil, err
 	}
-	return &chunkWriter{chunkCipher: c, w: w}, nil
+	return &chunkWriter{cipher: c, w: w}, nil
 }
 
 func (h *Header) check() error {
@@ -89,7 +89,7 @@ func headerBytes(h Header) []byte {
 		b = binary.AppendUvarint(b, p.Number)
 		b = binary.LittleEndian.AppendUint32(b, p.ID)
 	}
-	b = binary.AppendUvarint(b, h.Txs)
+	b = binary.AppendUvarint(b, uint64(h.Txs))
 	b = binary.AppendUvarint(b, uint64(h.Schema))
 	b = appendSection(b, h.Control, h.Direction == Up)
 	b = binary.AppendUvarint(b, uint64(len(h.Segments)))
@@ -107,7 +107,7 @@ func readHeader(r io.Reader, a Address) (Header, error) {
 		*p = Position{in.uvarint(), in.uint32()}
 	}
 	h.Previous.Number = h.Position.Number - h.Previous.Number
-	h.Txs = in.uvarint()
+	h.Txs = TxNumber(in.uvarint())
 	h.Schema = uint32(in.atMost(math.MaxUint32, "as the schema version"))
 	h.Control = in.section(maxControl(a.Direction), in.bytes)
 	for n := in.atMost(MaxSegments, "segments"); n > 0 && in.err == nil; n-- {

@@ -63,7 +63,7 @@ func OpenSegment(r io.Reader, s Segment) (io.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &chunkReader{chunkCipher: c, r: r}, nil
+	return &chunkReader{cipher: c, r: r}, nil
 }
 
 // tally counts and hashes the sealed bytes of a segment.
@@ -88,7 +88,9 @@ type segmentChecker struct {
 func (c *segmentChecker) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
 	_, _ = c.sum.Write(p[:n]) // A hash never fails.
-	if c.sum.size > c.want.Size || err == io.EOF && (c.sum.size != c.want.Size || c.sum.sha256() != c.want.SHA256) {
+	tooLong := c.sum.size > c.want.Size
+	endsWrong := err == io.EOF && (c.sum.size != c.want.Size || c.sum.sha256() != c.want.SHA256)
+	if tooLong || endsWrong {
 		return 0, damaged("the segment is not the one that the hub named")
 	}
 	return n, err

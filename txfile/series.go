@@ -8,7 +8,6 @@ import "slices"
 
 // seriesWriter writes series, and keeps its working space between them.
 type seriesWriter struct {
-	bitWriter
 	plain, differences seriesPlan
 }
 
@@ -34,7 +33,8 @@ func (p *seriesPlan) choose() {
 	for _, x := range v {
 		switch {
 		case lead == 0:
-			p.usual, lead = x, 1
+			p.usual = x
+			lead = 1
 		case x == p.usual:
 			lead++
 		default:
@@ -45,7 +45,8 @@ func (p *seriesPlan) choose() {
 	next := 0
 	for i, x := range v {
 		if x != p.usual {
-			p.gaps, p.rest = append(p.gaps, int64(i-next)), append(p.rest, x)
+			p.gaps = append(p.gaps, int64(i-next))
+			p.rest = append(p.rest, x)
 			next = i + 1
 		}
 	}
@@ -55,7 +56,8 @@ func (p *seriesPlan) choose() {
 	p.gapPack, p.restPack = planPack(p.gaps), planPack(p.rest)
 	bits := numberBits(zigzag(p.usual)) + numberBits(uint64(len(p.rest))) + p.gapPack.bits + p.restPack.bits
 	if bits < p.bits {
-		p.bits, p.sparse = bits, true
+		p.bits = bits
+		p.sparse = true
 	}
 }
 
@@ -79,64 +81,63 @@ func (w *seriesWriter) plan(v []int64) *seriesPlan {
 	return plain
 }
 
-func (w *seriesWriter) series(v []int64) {
+func (w *seriesWriter) write(out *bitWriter, v []int64) {
 	if len(v) == 1 {
-		w.signed(v[0])
+		out.signed(v[0])
 		return
 	}
 	p := w.plan(v)
-	w.flag(p == &w.differences)
+	out.flag(p == &w.differences)
 	if p == &w.differences {
-		w.signed(v[0])
+		out.signed(v[0])
 	}
-	w.flag(p.sparse)
+	out.flag(p.sparse)
 	if !p.sparse {
-		w.pack(p.values, p.valuePack)
+		out.pack(p.values, p.valuePack)
 		return
 	}
-	w.signed(p.usual)
-	w.count(len(p.rest))
-	w.pack(p.gaps, p.gapPack)
-	w.pack(p.rest, p.restPack)
+	out.signed(p.usual)
+	out.count(len(p.rest))
+	out.pack(p.gaps, p.gapPack)
+	out.pack(p.rest, p.restPack)
 }
 
 // seriesReader undoes seriesWriter.
 type seriesReader struct {
-	bitReader
 	gaps, rest []int64
 }
 
-// series reads n integers, at least one, into the space of buf.
-func (r *seriesReader) series(buf []int64, n int) []int64 {
+// read reads n integers, at least one, into the space of buf.
+func (r *seriesReader) read(in *bitReader, buf []int64, n int) []int64 {
 	v := resize(buf, n)
 	switch {
 	case n == 1:
-		v[0] = r.signed()
-	case r.flag():
-		v[0] = r.signed()
-		r.list(v[1:])
+		v[0] = in.signed()
+	case in.flag():
+		v[0] = in.signed()
+		r.list(in, v[1:])
 		for i := 1; i < n; i++ {
 			v[i] += v[i-1]
 		}
 	default:
-		r.list(v)
+		r.list(in, v)
 	}
 	return v
 }
 
-func (r *seriesReader) list(v []int64) {
-	if !r.flag() {
-		r.pack(v)
+func (r *seriesReader) list(in *bitReader, v []int64) {
+	if !in.flag() {
+		in.pack(v)
 		return
 	}
-	fill(v, r.signed())
-	n := r.count(len(v))
+	fill(v, in.signed())
+	n := in.count(len(v))
 	r.gaps, r.rest = resize(r.gaps, n), resize(r.rest, n)
-	r.pack(r.gaps)
-	r.pack(r.rest)
+	in.pack(r.gaps)
+	in.pack(r.rest)
 	for i, gap := range r.gaps {
-		at := r.index(gap, len(v))
-		if r.err != nil {
+		at := in.index(gap, len(v))
+		if in.err != nil {
 			return
 		}
 		v[at] = r.rest[i]

@@ -126,14 +126,14 @@ func (s *shape) assemble(changes []Change) error {
 			if !baseOK || !digestOK || !labelOK || uint64(digest) > math.MaxUint32 {
 				return errMalformed
 			}
-			txs[row] = Tx{Base: uint64(base), Digest: uint32(digest), Label: label}
+			txs[row] = Tx{Base: Cycle(base), Digest: uint32(digest), Label: label}
 			c.Tx = &txs[row]
 		}
 	}
 	return nil
 }
 
-func (w *seriesWriter) shape(s *shape) {
+func (w *bitWriter) shape(s *shape) {
 	if s.marks == 0 {
 		w.bits(uint64(s.op), 3)
 	} else {
@@ -159,7 +159,7 @@ func (w *seriesWriter) shape(s *shape) {
 	}
 }
 
-func (r *seriesReader) tableID() TableID {
+func (r *bitReader) tableID() TableID {
 	id := r.number()
 	if id > math.MaxUint32 {
 		r.fail(errMalformed)
@@ -167,10 +167,11 @@ func (r *seriesReader) tableID() TableID {
 	return TableID(id)
 }
 
-func (r *seriesReader) shape(s *shape) {
+func (r *bitReader) shape(s *shape) {
 	op := r.bits(3)
 	if op == extendedOp {
-		op, s.marks = r.number(), marks(r.number())
+		op = r.number()
+		s.marks = marks(r.number())
 	}
 	if op > uint64(Report) || s.marks&^knownMarks != 0 {
 		r.fail(fmt.Errorf("a change has op %d and marks %d: %w", op, s.marks, ErrNewer))
@@ -183,11 +184,14 @@ func (r *seriesReader) shape(s *shape) {
 	}
 	s.table = r.tableID()
 	s.keys = r.atMost(MaxColumns, "values in a key")
-	s.hasOld, s.hasNew, s.hasTx = r.flag(), r.flag(), r.flag()
+	s.hasOld = r.flag()
+	s.hasNew = r.flag()
+	s.hasTx = r.flag()
 	if s.hasTx != (s.op == Begin) {
 		r.fail(errMalformed)
 	}
-	if n := r.atMost(MaxColumns, "columns in a change"); n > 0 {
+	n := r.atMost(MaxColumns, "columns in a change")
+	if n > 0 {
 		s.columns = make([]ColumnID, n)
 	}
 	next := int64(0)
@@ -199,7 +203,7 @@ func (r *seriesReader) shape(s *shape) {
 
 // column is one place in the rows of a shape.
 type column struct {
-	*shape
+	shape        *shape
 	slot, stride int
 	index        int // among the block's columns
 }
@@ -212,8 +216,8 @@ func appendColumns(columns []column, s *shape) []column {
 	return columns
 }
 
-func (c column) value(row int) Value  { return c.values[row*c.stride+c.slot] }
-func (c column) set(row int, v Value) { c.values[row*c.stride+c.slot] = v }
+func (c column) value(row int) Value  { return c.shape.values[row*c.stride+c.slot] }
+func (c column) set(row int, v Value) { c.shape.values[row*c.stride+c.slot] = v }
 
 // latest returns c's value in its last row at or before a place in the block,
 // or nil. The zero column has no rows.
@@ -221,7 +225,7 @@ func (c column) latest(place int32) Value {
 	if c.shape == nil {
 		return nil
 	}
-	row, found := slices.BinarySearch(c.at, place)
+	row, found := slices.BinarySearch(c.shape.at, place)
 	if !found {
 		row--
 	}

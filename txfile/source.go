@@ -19,19 +19,19 @@ func findSource(columns []column, c column, tight bool) int {
 	if tight {
 		// A value that repeats its column's last one is cheap already.
 		samples := make([]int, 0, sourceSamples)
-		for row := 0; row < len(c.at) && len(samples) < sourceSamples; row++ {
+		for row := 0; row < len(c.shape.at) && len(samples) < sourceSamples; row++ {
 			if v := c.value(row); v != nil && (row == 0 || !identical(v, c.value(row-1))) {
 				samples = append(samples, row)
 			}
 		}
 		back := search(columns[:c.index], len(samples), func(i int, other column) bool {
-			return identical(c.value(samples[i]), other.latest(c.at[samples[i]]))
+			return identical(c.value(samples[i]), other.latest(c.shape.at[samples[i]]))
 		})
 		if back > 0 {
 			return back
 		}
 	}
-	if n := len(c.columns); c.hasOld && c.hasNew && c.slot >= c.keys+n && c.slot < c.keys+2*n {
+	if n := len(c.shape.columns); c.shape.hasOld && c.shape.hasNew && c.slot >= c.shape.keys+n && c.slot < c.shape.keys+2*n {
 		return n
 	}
 	return 0
@@ -43,7 +43,7 @@ func findSource(columns []column, c column, tight bool) int {
 func findTerm(columns []column, c column, rows []int, differences []int64) int64 {
 	for _, sign := range [...]int64{1, -1} {
 		back := search(columns[:c.index], min(len(rows), sourceSamples), func(i int, other column) bool {
-			return differences[i] == sign*other.latestInt(c.at[rows[i]])
+			return differences[i] == sign*other.latestInt(c.shape.at[rows[i]])
 		})
 		if back > 0 {
 			return sign * int64(back)
@@ -78,7 +78,7 @@ func addTerm(ints []int64, columns []column, c column, rows []int, term int64) {
 	}
 	other, sign := columns[c.index-int(max(term, -term))], int64(cmp.Compare(term, 0))
 	for i, row := range rows {
-		ints[i] += sign * other.latestInt(c.at[row])
+		ints[i] += sign * other.latestInt(c.shape.at[row])
 	}
 }
 

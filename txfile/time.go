@@ -23,28 +23,21 @@ var zones = []string{"", "Z", "+00", "+00:00"}
 // parseTime returns formText unless formatTime gives s back. The integer counts
 // days, or units of the last decimal place, from 1970.
 func parseTime(s string) (form, int64) {
-	if len(s) < dateLength || s[4] != '-' || s[7] != '-' {
-		return formText, 0
-	}
-	year, month, day := digits(s[:4]), digits(s[5:7]), digits(s[8:10])
-	date := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
-	if year < 0 || month < 1 || month > 12 || day < 1 || day > 28 && date.Day() != int(day) {
+	midnight, ok := parseDate(s)
+	if !ok {
 		return formText, 0
 	}
 	if len(s) == dateLength {
-		return formDate, date.Unix() / secondsPerDay
+		return formDate, midnight / secondsPerDay
 	}
-	if len(s) < timeLength || s[10] != ' ' && s[10] != 'T' || s[13] != ':' || s[16] != ':' {
+	clock, ok := parseClock(s)
+	if !ok {
 		return formText, 0
 	}
-	hour, minute, second := digits(s[11:13]), digits(s[14:16]), digits(s[17:19])
 	fraction, scale, rest := parseFraction(s[timeLength:])
 	zone := slices.Index(zones, rest)
-	if uint64(hour) > 23 || uint64(minute) > 59 || uint64(second) > 59 || zone < 0 {
-		return formText, 0
-	}
-	seconds := date.Unix() + 3600*hour + 60*minute + second
-	if max(seconds, -seconds) >= math.MaxInt64/pow10[scale] {
+	seconds := midnight + clock
+	if zone < 0 || max(seconds, -seconds) >= math.MaxInt64/pow10[scale] {
 		return formText, 0
 	}
 	f := formTime + form(8*scale+2*zone)
@@ -52,6 +45,30 @@ func parseTime(s string) (form, int64) {
 		f++
 	}
 	return f, seconds*pow10[scale] + fraction
+}
+
+// parseDate returns the Unix time of the date that s starts with.
+func parseDate(s string) (midnight int64, ok bool) {
+	if len(s) < dateLength || s[4] != '-' || s[7] != '-' {
+		return 0, false
+	}
+	year, month, day := digits(s[:4]), digits(s[5:7]), digits(s[8:10])
+	if year < 0 || month < 1 || month > 12 || day < 1 {
+		return 0, false
+	}
+	date := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
+	inMonth := day <= 28 || date.Day() == int(day)
+	return date.Unix(), inMonth
+}
+
+// parseClock returns the time of day that follows the date in s, in whole seconds.
+func parseClock(s string) (seconds int64, ok bool) {
+	if len(s) < timeLength || s[10] != ' ' && s[10] != 'T' || s[13] != ':' || s[16] != ':' {
+		return 0, false
+	}
+	hour, minute, second := digits(s[11:13]), digits(s[14:16]), digits(s[17:19])
+	inRange := uint64(hour) <= 23 && uint64(minute) <= 59 && uint64(second) <= 59
+	return 3600*hour + 60*minute + second, inRange
 }
 
 // parseFraction takes a point and up to maxScale digits from the start of s.

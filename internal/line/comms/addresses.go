@@ -59,13 +59,13 @@ func (a addresses) Exchange(ctx context.Context, site Site, progress func(Progre
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	err := x.run(ctx)
-	return x.Traffic, err
+	return x.meter.Traffic, err
 }
 
 // exchange is a call at one address after another, until one of them succeeds.
 type exchange struct {
-	site Site
-	meter
+	site    Site
+	meter   meter
 	untried addresses
 	// failures says what went wrong at each of the others.
 	failures []error
@@ -100,13 +100,14 @@ func isFinal(err error) bool {
 // call runs one at an address, and notes what that shows about the line.
 func (x *exchange) call(ctx context.Context, line *httpLine) error {
 	c := newCall(line, x.untried, x.site, &x.meter)
-	before, began := x.BytesSent+x.BytesReceived, time.Now()
+	before := x.meter.bytesMoved()
+	began := time.Now()
 	err := c.run(ctx)
 	found := x.site.Findings()
 	if err == nil {
 		found.Answered = line.url
 	}
-	if moved := x.BytesSent + x.BytesReceived - before; moved >= measurable {
+	if moved := x.meter.bytesMoved() - before; moved >= measurable {
 		found.Speed = int64(float64(moved) / max(time.Since(began), time.Millisecond).Seconds())
 	}
 	if c.firstTrip > slowFactor*found.Latency+slowMargin {
@@ -128,7 +129,9 @@ func (x *exchange) choose(ctx context.Context) *httpLine {
 	began := time.Now()
 	line := x.race(ctx)
 	if line != nil {
-		found.URL, found.Chosen, found.Latency = line.url, began, time.Since(began)
+		found.URL = line.url
+		found.Chosen = began
+		found.Latency = time.Since(began)
 	}
 	return line
 }

@@ -54,12 +54,13 @@ func (b Bar) Err(node string) error {
 type Notice struct {
 	Bar   Bar            `json:"Bar"`
 	Epoch protocol.Epoch `json:"Epoch,omitzero"`
-	Cycle uint64         `json:"Cycle"`
+	Cycle txfile.Cycle   `json:"Cycle"`
 }
 
 // noticeAddress is the same for all incarnations that share a key.
 func noticeAddress(node txfile.Address) txfile.Address {
-	node.Incarnation, node.Direction = node.Incarnation>>32<<32, txfile.Down
+	node.Incarnation = node.Incarnation >> 32 << 32
+	node.Direction = txfile.Down
 	return node
 }
 
@@ -71,7 +72,8 @@ func NoticeName(node txfile.Address) string {
 // Seal returns the notice as a file for a node's key.
 func (n Notice) Seal(node txfile.Address, key txfile.Key) ([]byte, error) {
 	var content bytes.Buffer
-	sealer, err := txfile.Seal(&content, key, txfile.Header{Address: noticeAddress(node), Control: protocol.Encode(n)})
+	header := txfile.Header{Address: noticeAddress(node), Control: protocol.Encode(n)}
+	sealer, err := txfile.Seal(&content, key, header)
 	if err != nil {
 		return nil, err
 	}
@@ -83,11 +85,14 @@ func (n Notice) Seal(node txfile.Address, key txfile.Key) ([]byte, error) {
 func ReadNotice(site Site, content io.Reader) Notice {
 	address, key := site.Identity()
 	header, _, err := txfile.Open(content, func(txfile.Address) (txfile.Key, error) { return key, nil })
-	if err != nil || header.Address != noticeAddress(address) || header.Position != (txfile.Position{}) {
+	if err != nil {
+		return Notice{}
+	}
+	if header.Address != noticeAddress(address) || header.Position != (txfile.Position{}) {
 		return Notice{}
 	}
 	var notice Notice
-	if protocol.Decode(header.Control, &notice) != nil {
+	if err := protocol.Decode(header.Control, &notice); err != nil {
 		return Notice{}
 	}
 	return notice

@@ -20,63 +20,83 @@ const (
 
 // call is an exchange at one address: round trips, until neither side lacks anything.
 type call struct {
-	dialogue
+	dialogue dialogue
 	// others are the addresses that can help with a large segment.
-	others         addresses
-	window, widest int64
-	up             uploads
-	down           downloads
+	others addresses
+	// window is the current window, and widest is the most that it may grow to.
+	window int64
+	widest int64
+	up     uploads
+	down   downloads
 	// firstTrip is how long the first round trip took.
 	firstTrip time.Duration
 }
 
 func newCall(line *httpLine, others addresses, site Site, m *meter) *call {
 	c := &call{dialogue: dialogueOf(site, line, wire.CallPath), others: others, window: firstWindow, widest: maxWindow}
-	c.hurried = len(others) > 0
+	c.dialogue.hurried = len(others) > 0
 	c.up = uploads{site: site, meter: m, known: map[string]*upload{}, pauses: recheckPauses}
 	c.down = downloads{site: site, meter: m, settled: map[string]bool{}, spreads: len(others) > 0}
 	return c
 }
 
+// run makes round trips until there is nothing left to ask, or the dialogue gives up.
 func (c *call) run(ctx context.Context) error {
 	for {
 		q, err := c.plan()
 		if err != nil {
 			return err
 		}
-		if !q.List && len(q.Damaged)+len(q.Wants)+len(q.Uploads) == 0 {
-			if !c.down.spreads || c.down.failed != nil {
-				return errors.Join(c.bar.Err(c.caller.Node), c.down.failed, c.up.refused)
+		if !isEmpty(q) {
+			if err := c.step(ctx, q); err != nil {
+				return err
 			}
-			c.down.fetchLarge(ctx, append(addresses{c.line}, c.others...))
-			c.progressed()
 			continue
 		}
-		if c.up.doubts > 0 {
-			sleep(ctx, c.up.pauses.NextBackOff())
+		if !c.down.spreads || c.down.failed != nil {
+			restricted := c.dialogue.bar.Err(c.dialogue.caller.Node)
+			return errors.Join(restricted, c.down.failed, c.up.refused)
 		}
-		before, began := c.up.steps+c.down.steps, time.Now()
-		err = c.send(ctx, q)
-		c.firstTrip = cmp.Or(c.firstTrip, time.Since(began))
-		c.fitWindow(time.Since(began), err)
-		switch advanced := c.up.steps+c.down.steps > before; {
-		case advanced && ctx.Err() == nil && (err == nil || errors.As(err, new(lineError))):
-			c.progressed()
-			continue
-		case err == nil && !carries(q) && len(q.Uploads) > 0:
-			continue // a question about a request that was cut
-		case err == nil:
-			err = lineError{errors.New("its answers lead nowhere; do all of its servers share one mailbox?")}
-		case errors.As(err, new(lineError)) && carries(q) && c.answered && c.failures == 0:
-			// Much of it may have arrived, which the next round trip will tell.
-			c.countFailure()
-			continue
-		}
-		if err := c.backOff(ctx, err); err != nil {
-			return err
-		}
+		c.down.fetchLarge(ctx, append(addresses{c.dialogue.line}, c.others...))
+		c.dialogue.progressed()
 	}
 }
+
+// step makes one round trip, and backs off if that brought no progress. An error ends the call.
+func (c *call) step(ctx context.Context, q wire.Request) error {
+	if c.up.doubts > 0 {
+		sleep(ctx, c.up.pauses.NextBackOff())
+	}
+	before := c.up.steps + c.down.steps
+	began := time.Now()
+	err := c.send(ctx, q)
+	took := time.Since(began)
+	c.firstTrip = cmp.Or(c.firstTrip, took)
+	c.fitWindow(took, err)
+
+	advanced := c.up.steps+c.down.steps > before
+	mayContinue := ctx.Err() == nil && (err == nil || isLineError(err))
+	onlyAsked := len(q.Uploads) > 0 && !carries(q)
+	firstFailure := c.dialogue.answered && c.dialogue.failures == 0
+	switch {
+	case advanced && mayContinue:
+		c.dialogue.progressed()
+		return nil
+	case err == nil && onlyAsked:
+		return nil // a question about a request that was cut
+	case err == nil:
+		return c.dialogue.backOff(ctx, lineError{errNoProgress})
+	case isLineError(err) && carries(q) && firstFailure:
+		// Much of the request may have arrived, which the next round trip will tell.
+		c.dialogue.countFailure()
+		return nil
+	}
+	return c.dialogue.backOff(ctx, err)
+}
+
+var errNoProgress = errors.New("its answers lead nowhere; do all of its servers share one mailbox?")
+
+func isEmpty(q wire.Request) bool { return !q.List && len(q.Damaged)+len(q.Wants)+len(q.Uploads) == 0 }
 
 func (c *call) fitWindow(took time.Duration, err error) {
 	switch {
@@ -104,14 +124,16 @@ func (c *call) plan() (q wire.Request, err error) {
 	items := int(min(c.window/256, wire.MaxItems))
 	if c.up.lost {
 		// The hub may have taken the file whole, and left its acknowledgement.
-		c.up.lost, c.down.listed, c.down.after = false, false, ""
+		c.up.lost = false
+		c.down.listed = false
+		c.down.after = ""
 	}
 	c.down.plan(&q, items)
 	offers, err := c.up.site.Offers()
 	if err != nil {
 		return q, err
 	}
-	q.Push = q.List && !c.answered
+	q.Push = q.List && !c.dialogue.answered
 	if q.Push {
 		q.Reached = c.down.site.Reached()
 	}
@@ -124,8 +146,9 @@ func (c *call) plan() (q wire.Request, err error) {
 }
 
 func (c *call) send(ctx context.Context, q wire.Request) error {
-	unanswered, before := q.Uploads, c.up.steps
-	err := c.roundTrip(ctx, func(w *wire.Writer) error {
+	unanswered := q.Uploads
+	before := c.up.steps
+	err := c.dialogue.roundTrip(ctx, func(w *wire.Writer) error {
 		w.Request(q)
 		return c.up.write(w, q.Uploads)
 	}, func(a wire.Answer, r *wire.Reader) error {

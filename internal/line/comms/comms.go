@@ -17,7 +17,8 @@ var (
 	ErrRevoked = errors.New("the hub has revoked this node")
 	// ErrPaused says that the hub has stopped the node's exchange for now.
 	ErrPaused = errors.New("the hub has paused this node")
-	// ErrUnadmitted says that a restored hub has taken the node's files, and applies none until an operator admits its key.
+	// ErrUnadmitted says that a restored hub has taken the node's files, and applies none
+	// until an operator admits its key.
 	ErrUnadmitted = errors.New("the hub has been restored, and does not know this node yet")
 	// ErrUnknown says that the hub knows no node of that name and key.
 	ErrUnknown = errors.New("the hub does not know this node or its key")
@@ -41,7 +42,7 @@ type Site interface {
 	// Identity returns the address on the node's own files, and its key.
 	Identity() (txfile.Address, txfile.Key)
 	// Reached returns the last cycle that the node has all the files of.
-	Reached() uint64
+	Reached() txfile.Cycle
 	// Epoch returns the hub's latest that the node has applied a file of.
 	Epoch() protocol.Epoch
 	// Offers lists the files that the hub has not acknowledged, oldest first. A

@@ -24,13 +24,17 @@ import (
 var (
 	errSilent   = errors.New("no answer in time")
 	errTooLarge = errors.New("a proxy refuses the request as too large (HTTP 413); raise its limit to 1 MB")
-	errNotHub   = errors.New("something other than the hub answered; check the URL, and whether this network wants a login")
+	errNotHub   = errors.New("something other than the hub answered; " +
+		"check the URL, and whether this network wants a login")
 )
 
 // lineError is a failure that another try may not meet.
-type lineError struct{ error }
+type lineError struct{ cause error }
 
-func (e lineError) Unwrap() error { return e.error }
+func (e lineError) Error() string { return e.cause.Error() }
+func (e lineError) Unwrap() error { return e.cause }
+
+func isLineError(err error) bool { return errors.As(err, new(lineError)) }
 
 // dialogue is a series of round trips under one key, and knows when to give up.
 type dialogue struct {
@@ -89,7 +93,7 @@ func (d *dialogue) countFailure() time.Duration {
 
 // backOff waits before another try, or returns the error that ends the dialogue.
 func (d *dialogue) backOff(ctx context.Context, err error) error {
-	if !errors.As(err, new(lineError)) {
+	if !isLineError(err) {
 		return err
 	}
 	pause := d.countFailure()
@@ -124,7 +128,9 @@ func sleep(ctx context.Context, pause time.Duration) {
 
 // roundTrip sends what write writes, and passes take each answer that is not
 // the end or a refusal.
-func (d *dialogue) roundTrip(ctx context.Context, write func(*wire.Writer) error, take func(wire.Answer, *wire.Reader) error) error {
+func (d *dialogue) roundTrip(
+	ctx context.Context, write func(*wire.Writer) error, take func(wire.Answer, *wire.Reader) error,
+) error {
 	if d.stalled.IsZero() {
 		d.stalled = time.Now()
 	}
@@ -183,8 +189,8 @@ func (d *dialogue) post(ctx context.Context, body io.Reader) (*http.Response, er
 	if err == nil {
 		return response, nil
 	}
-	if wrapper := new(*url.Error); errors.As(err, wrapper) {
-		err = (*wrapper).Err
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err
 	}
 	alert, isOp := errors.AsType[*net.OpError](err)
 	switch {
@@ -193,7 +199,8 @@ func (d *dialogue) post(ctx context.Context, body io.Reader) (*http.Response, er
 	case isOp && alert.Op == "remote error" && strings.Contains(alert.Error(), "certificate"):
 		return nil, fmt.Errorf("%s wants a client certificate that it trusts: %w", d.line.base.Host, err)
 	case errors.Is(err, http.ErrSchemeMismatch):
-		return nil, fmt.Errorf("%s does not speak TLS: use http:// in the URL, or give the hub a certificate", d.line.base.Host)
+		return nil, fmt.Errorf("%s does not speak TLS: use http:// in the URL, or give the hub a certificate",
+			d.line.base.Host)
 	}
 	return nil, lineError{err}
 }
@@ -204,7 +211,8 @@ func (d *dialogue) statusError(response *http.Response, body io.Reader) error {
 	text, _ := io.ReadAll(io.LimitReader(body, 300))
 	switch response.Header.Get(wire.RefusalHeader) {
 	case wire.UnknownNode:
-		return fmt.Errorf("%w: check that %s is the hub to which %s was added", ErrUnknown, d.line.base.Redacted(), d.caller.Node)
+		return fmt.Errorf("%w: check that %s is the hub to which %s was added",
+			ErrUnknown, d.line.base.Redacted(), d.caller.Node)
 	case wire.BadTicket:
 		return ticketError(string(text))
 	}

@@ -36,7 +36,10 @@ func (s *downloads) isLarge(segment string) bool {
 func (s *downloads) fetchLarge(ctx context.Context, lines addresses) {
 	s.spreads = false
 	for _, name := range s.site.Segments() {
-		if s.isLarge(name) && fetchSpread(ctx, lines, s.site, s.meter, name) == nil {
+		if !s.isLarge(name) {
+			continue
+		}
+		if err := fetchSpread(ctx, lines, s.site, s.meter, name); err == nil {
 			s.meter.FilesReceived++
 		}
 	}
@@ -51,7 +54,8 @@ func (s *downloads) plan(q *wire.Request, items int) {
 		return
 	}
 	if !s.listed {
-		q.List, q.After = true, s.after
+		q.List = true
+		q.After = s.after
 	}
 	// want adds name to the request if there is room, and reports whether it may be needed.
 	want := func(name string) bool {
@@ -84,7 +88,8 @@ func (s *downloads) reported(damaged int) {
 func (s *downloads) take(a wire.Answer, r *wire.Reader) error {
 	switch a.Kind {
 	case wire.Listed:
-		s.files, s.after = append(s.files, a.Name), a.Name
+		s.files = append(s.files, a.Name)
+		s.after = a.Name
 	case wire.ListDone:
 		s.listed = true
 	case wire.Gone:
@@ -110,7 +115,8 @@ func (s *downloads) receive(a wire.Answer, r *wire.Reader) error {
 			return lineError{err}
 		}
 		s.meter.at(a.Name, have, a.Size)
-		err := s.site.Receive(a.Name, a.Size, have, s.meter.reader(a.Name, a.Size, have, content, &s.meter.BytesReceived))
+		metered := s.meter.reader(a.Name, a.Size, have, content, &s.meter.BytesReceived)
+		err := s.site.Receive(a.Name, a.Size, have, metered)
 		if r.Err() != nil {
 			if now, _ := s.site.Wants(a.Name); now > have {
 				s.steps++

@@ -39,9 +39,11 @@ type httpLine struct {
 	unanswered, answered patience
 }
 
+func isHTTP(u *url.URL) bool { return u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") }
+
 func newHTTPLine(address string, o HTTPOptions) (*httpLine, error) {
 	base, err := url.Parse(address)
-	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+	if err != nil || !isHTTP(base) {
 		// The text is not quoted, as it may hold a password.
 		return nil, errors.New("the hub's URL is not valid: write it as https://host[:port][/path]")
 	}
@@ -70,12 +72,14 @@ func newHTTPLine(address string, o HTTPOptions) (*httpLine, error) {
 	case *http.Transport:
 		transport = given.Clone()
 	default:
-		return nil, errors.New("certificate files cannot be added to a client with a transport of its own: set them in that transport")
+		return nil, errors.New("certificate files cannot be added to a client with a transport of its own: " +
+			"set them in that transport")
 	}
 	if transport.TLSClientConfig == nil {
 		transport.TLSClientConfig = &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 	}
-	l.client.Transport, l.hangUp = transport, transport.CloseIdleConnections
+	l.client.Transport = transport
+	l.hangUp = transport.CloseIdleConnections
 	return l, o.loadCertificates(transport.TLSClientConfig)
 }
 
@@ -90,7 +94,8 @@ func (o HTTPOptions) loadCertificates(config *tls.Config) error {
 			return err
 		}
 		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return fmt.Errorf("CA file %s holds no certificate: give one in PEM form, which starts with -----BEGIN CERTIFICATE-----", o.CAFile)
+			return fmt.Errorf("CA file %s holds no certificate: "+
+				"give one in PEM form, which starts with -----BEGIN CERTIFICATE-----", o.CAFile)
 		}
 	}
 	switch {

@@ -10,6 +10,8 @@ type meter struct {
 	sum    Progress
 }
 
+func (m *meter) bytesMoved() int64 { return m.BytesSent + m.BytesReceived }
+
 // at notes that done bytes of a file of that size are across.
 func (m *meter) at(name string, done, size int64) {
 	if m.report == nil {

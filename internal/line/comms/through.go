@@ -2,6 +2,7 @@ package comms
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,23 +21,22 @@ type through struct{ box mailbox.Mailbox }
 
 // visit is one exchange with a mailbox.
 type visit struct {
-	box  mailbox.Mailbox
-	site Site
-	meter
+	box    mailbox.Mailbox
+	site   Site
+	meter  meter
 	notice Notice
 }
 
 func (t through) Exchange(ctx context.Context, site Site, progress func(Progress)) (Traffic, error) {
 	v := &visit{box: t.box, site: site, meter: meter{report: progress}}
-	err := v.receive(ctx)
+	receiveErr := v.receive(ctx)
 	// The node's work goes out even if something could not be read.
-	if offerErr := v.offer(ctx); err == nil {
-		err = offerErr
-	}
+	offerErr := v.offer(ctx)
+	err := cmp.Or(receiveErr, offerErr)
 	if errors.Is(err, mailbox.ErrUnreachable) {
 		err = fmt.Errorf("%w: %w", ErrOffline, err)
 	}
-	return v.Traffic, errors.Join(v.notice.Err(site), err)
+	return v.meter.Traffic, errors.Join(v.notice.Err(site), err)
 }
 
 func (v *visit) receive(ctx context.Context) error {
@@ -59,12 +59,13 @@ func (v *visit) receive(ctx context.Context) error {
 	}
 	for _, name := range v.site.Segments() {
 		size, err := v.box.Size(ctx, name)
-		if err == nil {
-			err = v.fetch(ctx, name, size)
-		} else if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err != nil {
+			return err
+		}
+		if err := v.fetch(ctx, name, size); err != nil {
 			return err
 		}
 	}
@@ -95,8 +96,9 @@ func (v *visit) fetch(ctx context.Context, name string, size int64) error {
 	if err != nil {
 		return err
 	}
-	v.at(name, have, size)
-	err = v.site.Receive(name, size, have, v.reader(name, size, have, io.LimitReader(content, size-have), &v.BytesReceived))
+	v.meter.at(name, have, size)
+	metered := v.meter.reader(name, size, have, io.LimitReader(content, size-have), &v.meter.BytesReceived)
+	err = v.site.Receive(name, size, have, metered)
 	content.Close()
 	switch {
 	case errors.Is(err, txfile.ErrDamaged):
@@ -105,7 +107,7 @@ func (v *visit) fetch(ctx context.Context, name string, size int64) error {
 	case err != nil:
 		return fmt.Errorf("receive %s: %w", name, err)
 	}
-	v.FilesReceived++
+	v.meter.FilesReceived++
 	return nil
 }
 
@@ -122,12 +124,13 @@ func (v *visit) offer(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		err = v.box.Put(ctx, offer.Name, offer.Size, v.reader(offer.Name, offer.Size, 0, content, &v.BytesSent))
+		metered := v.meter.reader(offer.Name, offer.Size, 0, content, &v.meter.BytesSent)
+		err = v.box.Put(ctx, offer.Name, offer.Size, metered)
 		content.Close()
 		if err != nil {
 			return err
 		}
-		v.FilesSent++
+		v.meter.FilesSent++
 	}
 	return nil
 }
@@ -135,7 +138,8 @@ func (v *visit) offer(ctx context.Context) error {
 // holds reports whether the mailbox has exactly the offer's bytes. What cannot
 // be read there is as good as missing.
 func (v *visit) holds(ctx context.Context, offer Offer) bool {
-	if size, err := v.box.Size(ctx, offer.Name); err != nil || size != offer.Size {
+	size, err := v.box.Size(ctx, offer.Name)
+	if err != nil || size != offer.Size {
 		return false
 	}
 	theirs, err := v.box.Get(ctx, offer.Name, 0)

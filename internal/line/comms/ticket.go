@@ -55,29 +55,40 @@ func (t Ticket) String() string {
 // ParseTicket reverses String. It ignores case, and the spaces, line breaks and
 // quoting that mail adds. Its errors wrap ErrTicket, and never quote the text.
 func ParseTicket(text string) (Ticket, error) {
-	word, ok := strings.CutPrefix(strings.Map(func(r rune) rune {
-		if unicode.In(r, unicode.White_Space, unicode.Cf, unicode.Quotation_Mark) || strings.ContainsRune("<>=`", r) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, text), ticketPrefix)
+	word, ok := strings.CutPrefix(strings.Map(normalizeRune, text), ticketPrefix)
 	if !ok {
-		return Ticket{}, fmt.Errorf("%w: a ticket starts with %q; get one with \"satchel node add NAME --ticket\" at the hub", ErrTicket, ticketPrefix)
+		return Ticket{}, fmt.Errorf("%w: a ticket starts with %q; "+
+			"get one with \"satchel node add NAME --ticket\" at the hub", ErrTicket, ticketPrefix)
 	}
 	b, err := ticketLetters.DecodeString(word)
-	if end := len(b) - 4; err == nil && end > ticketFixed && crc32.ChecksumIEEE(b[:end]) == binary.BigEndian.Uint32(b[end:]) {
-		node, rest, _ := strings.Cut(string(b[ticketFixed:end]), "\x00")
-		urls, mark, _ := strings.Cut(rest, "\x00")
-		if mailbox.CheckNodeName(node) == nil {
-			return Ticket{
-				Secret: txfile.Key(b),
-				Hub:    txfile.HubID(binary.BigEndian.Uint32(b[32:])),
-				ID:     binary.BigEndian.Uint32(b[36:]),
-				Node:   node,
-				URLs:   strings.FieldsFunc(urls, func(r rune) bool { return r == '\n' }),
-				Rekey:  mark == rekeyMark,
-			}, nil
-		}
+	if err != nil {
+		return Ticket{}, errMistyped
 	}
-	return Ticket{}, fmt.Errorf("%w: it is cut short or mistyped; copy all of it again", ErrTicket)
+	end := len(b) - 4
+	if end <= ticketFixed || crc32.ChecksumIEEE(b[:end]) != binary.BigEndian.Uint32(b[end:]) {
+		return Ticket{}, errMistyped
+	}
+	node, rest, _ := strings.Cut(string(b[ticketFixed:end]), "\x00")
+	urls, mark, _ := strings.Cut(rest, "\x00")
+	if err := mailbox.CheckNodeName(node); err != nil {
+		return Ticket{}, errMistyped
+	}
+	return Ticket{
+		Secret: txfile.Key(b),
+		Hub:    txfile.HubID(binary.BigEndian.Uint32(b[32:])),
+		ID:     binary.BigEndian.Uint32(b[36:]),
+		Node:   node,
+		URLs:   strings.FieldsFunc(urls, func(r rune) bool { return r == '\n' }),
+		Rekey:  mark == rekeyMark,
+	}, nil
+}
+
+var errMistyped = fmt.Errorf("%w: it is cut short or mistyped; copy all of it again", ErrTicket)
+
+// normalizeRune lowers a letter, and drops what mail adds to a ticket.
+func normalizeRune(r rune) rune {
+	if unicode.In(r, unicode.White_Space, unicode.Cf, unicode.Quotation_Mark) || strings.ContainsRune("<>=`", r) {
+		return -1
+	}
+	return unicode.ToLower(r)
 }

@@ -94,26 +94,34 @@ func (s *uploads) plan(offers []Offer, items int, budget int64) ([]wire.Upload, 
 			s.more = true
 			break
 		}
-		next := wire.Upload{Name: u.Name, Size: u.Size, Offset: u.have, Replaces: u.replaces}
-		switch {
-		case u.Note:
-			next.Length = u.Size
-		case u.inFlight > 0:
-			budget = 0 // the question must not be cut off in its turn
-		case u.heard:
-			next.Length = min(u.Size-u.have, budget)
-			budget -= next.Length
-			s.more = s.more || budget == 0
-			if next.Length == 0 {
-				continue
-			}
-		case s.blind+u.Size <= blindBytes:
-			next.Length = u.Size
-			s.blind += u.Size
+		length, include := s.lengthToSend(u, &budget)
+		if !include {
+			continue
 		}
+		next := wire.Upload{Name: u.Name, Size: u.Size, Offset: u.have, Length: length, Replaces: u.replaces}
 		plan = append(plan, next)
 	}
 	return plan, nil
+}
+
+// lengthToSend returns how many bytes of u the next request carries, and takes them from the budget. With a
+// length of 0 the request only asks about u, unless include is false.
+func (s *uploads) lengthToSend(u *upload, budget *int64) (length int64, include bool) {
+	switch {
+	case u.Note:
+		return u.Size, true
+	case u.inFlight > 0:
+		*budget = 0 // the question must not be cut off in its turn
+	case u.heard:
+		length = min(u.Size-u.have, *budget)
+		*budget -= length
+		s.more = s.more || *budget == 0
+		return length, length != 0
+	case s.blind+u.Size <= blindBytes:
+		s.blind += u.Size
+		return u.Size, true
+	}
+	return 0, true
 }
 
 // write puts the planned bytes into a request.
@@ -124,20 +132,23 @@ func (s *uploads) write(w *wire.Writer, plan []wire.Upload) error {
 		}
 		u := s.known[next.Name]
 		u.inFlight = next.Length
-		var err error
-		content := io.NopCloser(bytes.NewReader(u.note))
-		if !u.Note {
-			content, err = u.Open(next.Offset)
-		}
-		if err == nil {
-			err = w.Copy(content, next.Length)
-			content.Close()
-		}
-		if err != nil {
+		if err := u.copyTo(w, next.Offset, next.Length); err != nil {
 			return fmt.Errorf("send %s: %w", u.Name, err)
 		}
 	}
 	return nil
+}
+
+func (u *upload) copyTo(w *wire.Writer, offset, length int64) error {
+	if u.Note {
+		return w.Copy(bytes.NewReader(u.note), length)
+	}
+	content, err := u.Open(offset)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return w.Copy(content, length)
 }
 
 // take notes the hub's answer to one upload.
@@ -145,7 +156,8 @@ func (s *uploads) take(asked wire.Upload, a wire.Answer) error {
 	u := s.known[asked.Name]
 	switch {
 	case a.Kind == wire.OverLimit:
-		u.done, u.refused = true, true
+		u.done = true
+		u.refused = true
 		s.refused = cmp.Or(s.refused, fmt.Errorf("%w: %s; the node keeps its work", ErrLimit, printable(a.Text)))
 		s.steps++
 	case a.Kind == wire.OtherNote:
@@ -173,7 +185,9 @@ func (s *uploads) reached(u *upload, have int64) {
 		s.steps++
 	}
 	if have < u.have && !u.lostOnce {
-		s.lost, u.lostOnce, u.furthest = true, true, have
+		s.lost = true
+		u.lostOnce = true
+		u.furthest = have
 	}
 	s.meter.BytesSent += max(0, min(have-u.have, u.inFlight))
 	if u.done && u.inFlight > 0 {
@@ -183,7 +197,9 @@ func (s *uploads) reached(u *upload, have int64) {
 	if !u.done || u.heard || u.inFlight > 0 {
 		s.meter.at(u.Name, have, u.Size)
 	}
-	u.have, u.heard, u.inFlight = have, true, 0
+	u.have = have
+	u.heard = true
+	u.inFlight = 0
 }
 
 // settle ends a round trip. If it showed nothing at all of a request that was

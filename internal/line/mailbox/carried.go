@@ -16,7 +16,7 @@ import (
 
 // carried is a folder that people handle, such as one on a memory stick.
 type carried struct {
-	*folder
+	folder *folder
 	keyFor func(txfile.Address) (txfile.Key, error)
 	warn   func(error)
 
@@ -37,11 +37,29 @@ func Carried(dir string, keyFor func(txfile.Address) (txfile.Key, error), warn f
 
 func (c *carried) List(ctx context.Context, folder string) ([]Entry, error) {
 	entries, err := c.folder.List(ctx, folder)
-	if err != nil || !c.restoreNames(entries) {
+	if err != nil {
 		return entries, err
+	}
+	renamed := c.restoreNames(entries)
+	if !renamed {
+		return entries, nil
 	}
 	return c.folder.List(ctx, folder)
 }
+
+func (c *carried) ListPrefix(ctx context.Context, folder, prefix string) ([]Entry, error) {
+	return c.folder.ListPrefix(ctx, folder, prefix)
+}
+
+func (c *carried) Get(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
+	return c.folder.Get(ctx, name, offset)
+}
+
+func (c *carried) Put(ctx context.Context, name string, size int64, content io.Reader) error {
+	return c.folder.Put(ctx, name, size, content)
+}
+
+func (c *carried) Remove(ctx context.Context, name string) error { return c.folder.Remove(ctx, name) }
 
 // Size looks among the segments only when one is missing, since they may be many.
 func (c *carried) Size(ctx context.Context, name string) (int64, error) {
@@ -61,7 +79,7 @@ func (c *carried) restoreNames(entries []Entry) (renamed bool) {
 		}
 		err := c.restoreName(entry.Name)
 		if err != nil {
-			c.warn(fmt.Errorf("%s is passed over: %w", c.path(entry.Name), err))
+			c.warn(fmt.Errorf("%s is passed over: %w", c.folder.path(entry.Name), err))
 		}
 		renamed = renamed || err == nil
 	}
@@ -80,7 +98,7 @@ func (c *carried) restoreName(name string) error {
 		return fmt.Errorf("it is %s; move it to that folder", own)
 	}
 	// This may replace a copy, or another note. Nothing is lost: a sender offers each file again.
-	if err := os.Rename(c.path(name), c.path(own)); err != nil {
+	if err := os.Rename(c.folder.path(name), c.folder.path(own)); err != nil {
 		return fmt.Errorf("it was renamed, and must be %s again: %w", path.Base(own), err)
 	}
 	return nil
@@ -88,7 +106,7 @@ func (c *carried) restoreName(name string) error {
 
 // ownName returns the name that a file's content gives it.
 func (c *carried) ownName(name string) (string, error) {
-	file, err := os.Open(c.path(name))
+	file, err := os.Open(c.folder.path(name))
 	if err != nil {
 		return "", err
 	}

@@ -56,10 +56,16 @@ func RemoveDamaged(ctx context.Context, box Mailbox, name string, key txfile.Key
 		err = checkFile(name, content, key)
 	}
 	content.Close()
-	if errors.Is(err, txfile.ErrDamaged) || errors.Is(err, txfile.ErrForeign) || errors.Is(err, txfile.ErrNewer) || errors.Is(err, txfile.ErrTooLarge) {
+	if isUnreadable(err) {
 		return box.Remove(ctx, name)
 	}
 	return err
+}
+
+// isUnreadable reports whether an error blames a file's content, and not the mailbox.
+func isUnreadable(err error) bool {
+	return errors.Is(err, txfile.ErrDamaged) || errors.Is(err, txfile.ErrForeign) ||
+		errors.Is(err, txfile.ErrNewer) || errors.Is(err, txfile.ErrTooLarge)
 }
 
 func checkSegment(name string, content io.Reader) error {

@@ -50,7 +50,8 @@ func openFolder(dir string) (*folder, error) {
 	info, err := os.Stat(dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("mailbox folder %s: %w; check the path, connect the drive, or create the folder", dir, fs.ErrNotExist)
+		return nil, fmt.Errorf("mailbox folder %s: %w; check the path, connect the drive, or create the folder",
+			dir, fs.ErrNotExist)
 	case err != nil:
 		return nil, fmt.Errorf("open the mailbox folder: %w", err)
 	case !info.IsDir():
@@ -175,22 +176,33 @@ func (f *folder) Put(ctx context.Context, name string, size int64, content io.Re
 	if err != nil {
 		return fmt.Errorf("put %s: %w", name, err)
 	}
-	err = fill(temp, size, content)
-	if err == nil && f.durable {
-		err = temp.Sync()
-	}
-	err = errors.Join(err, temp.Close())
-	if err == nil {
-		err = fault.Around(ctx, "mailbox put", func() error { return os.Rename(temp.Name(), at) })
-	}
-	if err != nil {
+	if err := f.writeAndRename(ctx, temp, at, size, content); err != nil {
 		_ = os.Remove(temp.Name())
 		return fmt.Errorf("put %s: %w", name, err)
 	}
 	return f.flushFolderOf(at)
 }
 
-// flushFolderOf follows a change to the name at a path.
+// writeAndRename fills and closes a temporary file, and then moves it to the path at.
+func (f *folder) writeAndRename(ctx context.Context, temp *os.File, at string, size int64, content io.Reader) error {
+	writeErr := f.write(temp, size, content)
+	if err := errors.Join(writeErr, temp.Close()); err != nil {
+		return err
+	}
+	return fault.Around(ctx, "mailbox put", func() error { return os.Rename(temp.Name(), at) })
+}
+
+func (f *folder) write(file *os.File, size int64, content io.Reader) error {
+	if err := fill(file, size, content); err != nil {
+		return err
+	}
+	if !f.durable {
+		return nil
+	}
+	return file.Sync()
+}
+
+// flushFolderOf makes a new, renamed or removed name durable, if the folder asks for that.
 func (f *folder) flushFolderOf(at string) error {
 	if !f.durable {
 		return nil
@@ -203,10 +215,13 @@ func fill(file io.Writer, size int64, content io.Reader) error {
 	defer copyBuffers.Put(buffer)
 	// The struct hides the file's ReadFrom, which would make its own buffer.
 	n, err := io.CopyBuffer(struct{ io.Writer }{file}, io.LimitReader(content, size), buffer[:])
-	if err == nil && n < size {
+	if err != nil {
+		return err
+	}
+	if n < size {
 		return io.ErrUnexpectedEOF
 	}
-	return err
+	return nil
 }
 
 func (f *folder) createTemp(folder string) (*os.File, error) {

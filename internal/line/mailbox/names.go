@@ -61,7 +61,9 @@ func Parse(name string) (a txfile.Address, p txfile.Position, ok bool) {
 	incarnation, _ := strconv.ParseUint(parts[dots], 16, 64)
 	number, _ := strconv.ParseUint(parts[dots+1], 10, 63)
 	id, _ := strconv.ParseUint(parts[dots+2], 16, 32)
-	a = txfile.Address{Node: strings.Join(parts[:dots], "."), Incarnation: txfile.Incarnation(incarnation), Direction: txfile.Down}
+	a = txfile.Address{
+		Node: strings.Join(parts[:dots], "."), Incarnation: txfile.Incarnation(incarnation), Direction: txfile.Down,
+	}
 	if path.Dir(name) == UpFolder {
 		a.Direction = txfile.Up
 	}

@@ -39,7 +39,7 @@ type Config struct {
 // Mailbox is a hub's mailbox with a mirror. An upload is copied there when it is put, or at
 // the latest when it is removed. A mirror that fails holds up no node: see CatchUp.
 type Mailbox struct {
-	mailbox.Mailbox
+	own    mailbox.Mailbox
 	config Config
 
 	mutex  sync.Mutex
@@ -47,7 +47,20 @@ type Mailbox struct {
 }
 
 // New returns own with a mirror.
-func New(own mailbox.Mailbox, c Config) *Mailbox { return &Mailbox{Mailbox: own, config: c} }
+func New(own mailbox.Mailbox, c Config) *Mailbox { return &Mailbox{own: own, config: c} }
+
+// List lists a folder of the hub's own mailbox.
+func (m *Mailbox) List(ctx context.Context, folder string) ([]mailbox.Entry, error) {
+	return m.own.List(ctx, folder)
+}
+
+// ListPrefix is List for the files whose base name starts with prefix.
+func (m *Mailbox) ListPrefix(ctx context.Context, folder, prefix string) ([]mailbox.Entry, error) {
+	return m.own.ListPrefix(ctx, folder, prefix)
+}
+
+// Size returns the size of a file in the hub's own mailbox.
+func (m *Mailbox) Size(ctx context.Context, name string) (int64, error) { return m.own.Size(ctx, name) }
 
 // isWork reports whether a name is that of an upload, and not of a note.
 func isWork(name string) bool {
@@ -60,9 +73,9 @@ var errResting = errors.New("it has failed a moment ago")
 // try runs work on the mirror, for a time that suits so many bytes, unless it is resting.
 func (m *Mailbox) try(ctx context.Context, size int64, work func(context.Context, mailbox.Mailbox) error) error {
 	m.mutex.Lock()
-	resting := !m.failed.IsZero() && time.Since(m.failed) < rest
+	coolingDown := !m.failed.IsZero() && time.Since(m.failed) < rest
 	m.mutex.Unlock()
-	if resting {
+	if coolingDown {
 		return errResting
 	}
 	return m.use(ctx, size, work)
@@ -73,9 +86,14 @@ func (m *Mailbox) use(ctx context.Context, size int64, work func(context.Context
 	ctx, cancel := context.WithTimeout(ctx, patience+time.Duration(size>>20)*time.Second)
 	defer cancel()
 	mirror, err := m.config.Open(ctx)
-	if err == nil {
-		err = work(ctx, mirror)
+	if err != nil {
+		return m.recordOutcome(err)
 	}
+	return m.recordOutcome(work(ctx, mirror))
+}
+
+// recordOutcome starts a cool-down after a failure, or ends one after a success. It returns err.
+func (m *Mailbox) recordOutcome(err error) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.failed = time.Time{}
@@ -100,7 +118,7 @@ func copyFile(ctx context.Context, from mailbox.Mailbox, file mailbox.Entry, to 
 
 // Put stores a file, and copies an upload or the Record before it returns.
 func (m *Mailbox) Put(ctx context.Context, name string, size int64, content io.Reader) error {
-	if err := m.Mailbox.Put(ctx, name, size, content); err != nil {
+	if err := m.own.Put(ctx, name, size, content); err != nil {
 		return err
 	}
 	if !isWork(name) && name != m.config.Record {
@@ -108,7 +126,7 @@ func (m *Mailbox) Put(ctx context.Context, name string, size int64, content io.R
 	}
 	file := mailbox.Entry{Name: name, Size: size}
 	err := m.try(ctx, size, func(ctx context.Context, mirror mailbox.Mailbox) error {
-		return copyFile(ctx, m.Mailbox, file, mirror, name)
+		return copyFile(ctx, m.own, file, mirror, name)
 	})
 	if name == m.config.Record {
 		return err
@@ -119,7 +137,7 @@ func (m *Mailbox) Put(ctx context.Context, name string, size int64, content io.R
 // Get reads a file. The Record comes from the mirror, if that has it.
 func (m *Mailbox) Get(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
 	if name != m.config.Record {
-		return m.Mailbox.Get(ctx, name, offset)
+		return m.own.Get(ctx, name, offset)
 	}
 	var content io.ReadCloser
 	err := m.try(ctx, 0, func(_ context.Context, mirror mailbox.Mailbox) (err error) {
@@ -130,7 +148,7 @@ func (m *Mailbox) Get(ctx context.Context, name string, offset int64) (io.ReadCl
 		return err
 	})
 	if err != nil || content == nil {
-		return m.Mailbox.Get(ctx, name, offset)
+		return m.own.Get(ctx, name, offset)
 	}
 	return content, nil
 }
@@ -142,7 +160,7 @@ func (m *Mailbox) Remove(ctx context.Context, name string) error {
 			return err
 		}
 	}
-	return m.Mailbox.Remove(ctx, name)
+	return m.own.Remove(ctx, name)
 }
 
 func (m *Mailbox) keep(ctx context.Context, name string) error {
@@ -151,20 +169,23 @@ func (m *Mailbox) keep(ctx context.Context, name string) error {
 		return err
 	}
 	whole, err := m.isWhole(ctx, name)
-	if err != nil || !whole {
+	if err != nil {
 		return err
+	}
+	if !whole {
+		return nil
 	}
 	file := mailbox.Entry{Name: name, Size: size}
 	err = m.try(ctx, size, func(ctx context.Context, mirror mailbox.Mailbox) error {
 		if there, err := mirror.Size(ctx, name); err == nil && there == size {
 			return nil
 		}
-		return copyFile(ctx, m.Mailbox, file, mirror, name)
+		return copyFile(ctx, m.own, file, mirror, name)
 	})
 	if err == nil {
 		return nil
 	}
-	return copyFile(ctx, m.Mailbox, file, m.Mailbox, path.Join(behindFolder, path.Base(name)))
+	return copyFile(ctx, m.own, file, m.own, path.Join(behindFolder, path.Base(name)))
 }
 
 // isWhole reports whether an upload is authentic to its end. A damaged one must not take
@@ -174,19 +195,25 @@ func (m *Mailbox) isWhole(ctx context.Context, name string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	content, err := m.Mailbox.Get(ctx, name, 0)
+	content, err := m.own.Get(ctx, name, 0)
 	if err != nil {
 		return false, err
 	}
 	defer content.Close()
-	_, body, err := txfile.Open(content, keyFor)
-	if err == nil {
-		_, err = io.Copy(io.Discard, body)
-	}
+	err = readToEnd(content, keyFor)
 	if errors.Is(err, txfile.ErrDamaged) || errors.Is(err, txfile.ErrForeign) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+func readToEnd(file io.Reader, keyFor func(txfile.Address) (txfile.Key, error)) error {
+	_, body, err := txfile.Open(file, keyFor)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, body)
+	return err
 }
 
 // CatchUp gives the mirror the uploads that it did not take before, and fails while it does not.
@@ -197,12 +224,12 @@ func (m *Mailbox) CatchUp(ctx context.Context) error {
 	}
 	for at, file := range behind {
 		err := m.use(ctx, file.Size, func(ctx context.Context, mirror mailbox.Mailbox) error {
-			return copyFile(ctx, m.Mailbox, file, mirror, path.Join(mailbox.UpFolder, path.Base(file.Name)))
+			return copyFile(ctx, m.own, file, mirror, path.Join(mailbox.UpFolder, path.Base(file.Name)))
 		})
 		if err != nil {
 			return fmt.Errorf("%w; uploads that wait for it in the mailbox: %d", err, len(behind)-at)
 		}
-		if err := m.Mailbox.Remove(ctx, file.Name); err != nil {
+		if err := m.own.Remove(ctx, file.Name); err != nil {
 			return err
 		}
 	}
@@ -235,7 +262,7 @@ func (m *Mailbox) Uploads(ctx context.Context) ([]Upload, error) {
 // Fetch puts an upload back into the mailbox, as if its node had sent it again.
 func (m *Mailbox) Fetch(ctx context.Context, u Upload) error {
 	return m.use(ctx, u.Size, func(ctx context.Context, mirror mailbox.Mailbox) error {
-		return copyFile(ctx, mirror, u.Entry, m.Mailbox, u.Name)
+		return copyFile(ctx, mirror, u.Entry, m.own, u.Name)
 	})
 }
 

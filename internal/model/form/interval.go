@@ -46,9 +46,11 @@ func parseInterval(text string) (length int64, exact, ok bool) {
 
 // intervalText writes a length as PostgreSQL does, with as many whole days as it has.
 func intervalText(length int64) string {
-	days, rest, sign := length/day, length%day, ""
+	days, rest := length/day, length%day
+	sign := ""
 	if rest < 0 {
-		rest, sign = -rest, "-"
+		rest = -rest
+		sign = "-"
 	}
 	clock := fmt.Sprintf("%s%02d:%02d:%02d.%06d", sign, rest/hour, rest%hour/minute, rest%minute/second, rest%second)
 	parts := []string{strconv.FormatInt(days, 10), "days", trimZeros(clock)}

@@ -32,7 +32,8 @@ func significant(text string) int {
 		case c == '0' && count > 0:
 			zeros++
 		case '1' <= c && c <= '9':
-			count, zeros = count+zeros+1, 0
+			count += zeros + 1
+			zeros = 0
 		}
 	}
 	return count

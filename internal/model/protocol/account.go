@@ -12,8 +12,8 @@ import (
 // before it takes the node's work again.
 type Account struct {
 	// Cycle is the last that the node had from that past, and Settled counts its verdicts.
-	Cycle   uint64 `json:"Cycle,omitempty"`
-	Settled uint64 `json:"Settled,omitempty"`
+	Cycle   txfile.Cycle    `json:"Cycle,omitempty"`
+	Settled txfile.TxNumber `json:"Settled,omitempty"`
 	// Rejected is in the order of the transactions.
 	Rejected []PastReject `json:"Rejected,omitempty"`
 	// NewKeys has the latest that the hub gave to the node's rows.
@@ -30,12 +30,12 @@ const (
 
 // PastReject says that the transactions from First to Last were rejects.
 type PastReject struct {
-	First uint64 `json:"First"`
-	Last  uint64 `json:"Last"`
+	First txfile.TxNumber `json:"First"`
+	Last  txfile.TxNumber `json:"Last"`
 	// State and Kind are what the node last heard, and Until the cycle that first told it.
-	State string `json:"State,omitempty"`
-	Kind  string `json:"Kind,omitempty"`
-	Until uint64 `json:"Until,omitempty"`
+	State string       `json:"State,omitempty"`
+	Kind  string       `json:"Kind,omitempty"`
+	Until txfile.Cycle `json:"Until,omitempty"`
 	// Parts has, for one transaction that was split, those of its parts that were rejects.
 	Parts []PastPart `json:"Parts,omitempty"`
 }
@@ -56,8 +56,9 @@ type PastPart struct {
 }
 
 // FindRejected returns the entry that has a transaction, or nil.
-func FindRejected(sorted []PastReject, tx uint64) *PastReject {
-	at, _ := slices.BinarySearchFunc(sorted, tx, func(r PastReject, tx uint64) int { return cmp.Compare(r.Last, tx) })
+func FindRejected(sorted []PastReject, tx txfile.TxNumber) *PastReject {
+	byLast := func(r PastReject, tx txfile.TxNumber) int { return cmp.Compare(r.Last, tx) }
+	at, _ := slices.BinarySearchFunc(sorted, tx, byLast)
 	if at == len(sorted) || sorted[at].First > tx {
 		return nil
 	}
@@ -68,7 +69,7 @@ func FindRejected(sorted []PastReject, tx uint64) *PastReject {
 type Names struct {
 	Version uint32 `json:"Version,omitempty"`
 	// Before is the cycle at which the node left that schema for another history's, or 0.
-	Before uint64 `json:"Before,omitempty"`
+	Before txfile.Cycle `json:"Before,omitempty"`
 	// AtHub is set if the names are the hub's own, and not those at nodes.
 	AtHub  bool         `json:"AtHub,omitempty"`
 	Tables []TableNames `json:"Tables,omitempty"`

@@ -35,7 +35,7 @@ func Decode(data []byte, message any) error {
 	if !json.Valid(data) {
 		return fmt.Errorf("a message is not JSON: %w", txfile.ErrDamaged)
 	}
-	if decodeStrictly(data, message) == nil {
+	if err := decodeStrictly(data, message); err == nil {
 		return nil
 	}
 	// The message is malformed, or has an unknown name, which may be a mere hint's.

@@ -45,7 +45,8 @@ func checkValues[T string | []byte](text T, what string, limit int) error {
 // countValues counts the members and elements in JSON, at any depth and at the top. An
 // empty object or array counts as if it had one. It allocates nothing.
 func countValues[T string | []byte](text T) (all, top int) {
-	depth, quoted := 0, false
+	depth := 0
+	quoted := false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case quoted && c == '\\':

@@ -28,7 +28,7 @@ type Up struct {
 	Wants []Want `json:"Wants,omitempty"`
 	// Settled counts the transactions that had their verdict before a fork sent
 	// the file again.
-	Settled uint64 `json:"Settled,omitempty"`
+	Settled txfile.TxNumber `json:"Settled,omitempty"`
 	// Keys is the fewest that the node has in hand for any table. To save bytes it
 	// comes only in a note, or with Wants.
 	Keys *int64 `json:"Keys,omitempty"`
@@ -56,7 +56,7 @@ type Want struct {
 type Down struct {
 	// Heard is the last cycle that the incarnation said it had applied. A node
 	// that has not got so far has been restored or copied.
-	Heard uint64 `json:"Heard,omitempty"`
+	Heard txfile.Cycle `json:"Heard,omitempty"`
 	// Partial is the file after the header's Ack, if the hub has begun on it.
 	Partial txfile.Position `json:"Partial,omitzero"`
 	// Restored says that the hub has lost cycles which the node has applied. It asks for a Want
@@ -107,7 +107,7 @@ type Down struct {
 	URLs *[]string `json:"urls,omitempty" format1:"a hint"`
 	// Expired is the last cycle that is both past `retain` and in the hub's last backup.
 	// The node need not keep the files that it acknowledged. It comes now and then.
-	Expired uint64 `json:"expired,omitempty" format1:"a hint"`
+	Expired txfile.Cycle `json:"expired,omitempty" format1:"a hint"`
 }
 
 // Reload says that the cycle holds every row of the node's subset in these
@@ -168,8 +168,8 @@ type Reject struct {
 	Changes string `json:"Changes"`
 	// Tx is the transaction, if this incarnation may have built on it, as those
 	// did whose base is below Until.
-	Tx    uint64 `json:"Tx,omitempty"`
-	Until uint64 `json:"Until,omitempty"`
+	Tx    txfile.TxNumber `json:"Tx,omitempty"`
+	Until txfile.Cycle    `json:"Until,omitempty"`
 	// Part has those of that transaction's changes that it holds, if it came of a split.
 	Part *Span `json:"Part,omitempty" format1:"such a node sends no pauses to split at"`
 	// AtNode is set if it is the node that refused.
@@ -203,10 +203,10 @@ type Call struct {
 // Receipt is the hub's proof that it made a Call. With it, a restored hub puts back the request's row.
 type Receipt struct {
 	// Row is that row's id. The call went out in this Cycle of this Epoch.
-	Row   int64  `json:"Row"`
-	Epoch Epoch  `json:"Epoch,omitzero"`
-	Cycle uint64 `json:"Cycle"`
-	Seal  []byte `json:"Seal"`
+	Row   int64        `json:"Row"`
+	Epoch Epoch        `json:"Epoch,omitzero"`
+	Cycle txfile.Cycle `json:"Cycle"`
+	Seal  []byte       `json:"Seal"`
 }
 
 // Renumbered says that the hub gave another key to a row that the node's
@@ -216,8 +216,8 @@ type Renumbered struct {
 	Table txfile.TableID  `json:"Table"`
 	Old   json.RawMessage `json:"Old"`
 	New   json.RawMessage `json:"New"`
-	Tx    uint64          `json:"Tx"`
-	Until uint64          `json:"Until"`
+	Tx    txfile.TxNumber `json:"Tx"`
+	Until txfile.Cycle    `json:"Until"`
 	// ByTrigger is set for a row that triggers at both ends inserted. The node keeps such a key only for `retain`.
 	ByTrigger bool `json:"ByTrigger,omitempty" format1:"a hint"`
 }

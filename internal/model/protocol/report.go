@@ -10,7 +10,7 @@ import (
 type Report struct {
 	// Out lists the pending transactions that are not in the node's tables, so
 	// that what follows does not build on them.
-	Out *[]uint64 `json:"Out,omitempty"`
+	Out *[]txfile.TxNumber `json:"Out,omitempty"`
 	// Refused tells of changes that the node set aside, and Settled that none
 	// are left.
 	Refused *Refused `json:"Refused,omitempty"`
@@ -86,7 +86,8 @@ const maxReportBuckets = 1 << 19
 
 // bounded returns a scope as it is, or if it lists too many buckets, its whole tables.
 func bounded(scope []Reload) []Reload {
-	buckets, whole := 0, make([]Reload, len(scope))
+	buckets := 0
+	whole := make([]Reload, len(scope))
 	for i, reload := range scope {
 		buckets += len(reload.Buckets)
 		whole[i] = Reload{Table: reload.Table, Compare: reload.Compare}
@@ -121,5 +122,6 @@ func ReadReport(c txfile.Change) (r Report, err error) {
 		return r, fmt.Errorf("%w: a report has no body", txfile.ErrDamaged)
 	}
 	body, _ := c.New[0].(string)
-	return r, Decode([]byte(body), &r)
+	err = Decode([]byte(body), &r)
+	return r, err
 }

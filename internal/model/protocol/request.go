@@ -45,7 +45,7 @@ func DecodeArgs(text any) (map[string]any, error) {
 		if _, count := countValues(data); count > MaxArgs {
 			return nil, fmt.Errorf("it has %d arguments, and may have %d", count, MaxArgs)
 		}
-		if json.Unmarshal(data, &object) != nil {
+		if err := json.Unmarshal(data, &object); err != nil {
 			return nil, errors.New(`its arguments are not a JSON object; write them as {"NAME": VALUE}`)
 		}
 	}

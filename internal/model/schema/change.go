@@ -29,15 +29,20 @@ func (t *Table) After(c txfile.Change, columns []int) ([]any, bool) {
 }
 
 func (t *Table) pick(c txfile.Change, values []any, columns []int) ([]any, bool) {
-	picked, complete := make([]any, len(columns)), true
+	picked := make([]any, len(columns))
+	complete := true
 	for i, column := range columns {
-		if at := slices.Index(c.Columns, t.Columns[column].ID); at >= 0 && values != nil {
+		at := slices.Index(c.Columns, t.Columns[column].ID)
+		if at >= 0 && values != nil {
 			picked[i] = values[at]
-		} else if at := slices.Index(t.Key, column); at >= 0 && at < len(c.Key) {
-			picked[i] = c.Key[at]
-		} else {
-			complete = false
+			continue
 		}
+		at = slices.Index(t.Key, column)
+		if at >= 0 && at < len(c.Key) {
+			picked[i] = c.Key[at]
+			continue
+		}
+		complete = false
 	}
 	return picked, complete
 }

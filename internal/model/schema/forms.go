@@ -20,14 +20,16 @@ func (t *Table) HasForms() bool {
 // The given change, whose slices may be shared, stays as it is.
 func (t *Table) Respell(c txfile.Change, spell func(column *Column, v any) any) txfile.Change {
 	each := func(values []any, columnAt func(i int) int) []any {
-		respelled, copied := values, false
+		respelled := values
+		copied := false
 		for i, v := range values {
 			at := columnAt(i)
 			if v == nil || at < 0 || t.Columns[at].Form.Family == "" {
 				continue
 			}
 			if !copied {
-				respelled, copied = slices.Clone(values), true
+				respelled = slices.Clone(values)
+				copied = true
 			}
 			respelled[i] = spell(&t.Columns[at], v)
 		}

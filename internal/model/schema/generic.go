@@ -22,12 +22,13 @@ type GenericReference struct {
 func (t *Table) GenericReferences() (found []GenericReference) {
 	for model, c := range t.Columns {
 		var names []string
+		association, isType := strings.CutSuffix(c.Name, "_type")
 		if t.ReferredBy(model) == ContentTypes {
 			prefix := strings.TrimSuffix(strings.TrimSuffix(c.Name, "_id"), "content_type")
 			prefix = strings.TrimSuffix(prefix, "ct")
 			names = []string{prefix + "object_id", prefix + "object_pk", prefix + "id"}
-		} else if prefix, ok := strings.CutSuffix(c.Name, "_type"); ok && c.Affinity == value.Text {
-			names = []string{prefix + "_id"}
+		} else if isType && c.Affinity == value.Text {
+			names = []string{association + "_id"}
 		}
 		for _, name := range names {
 			key := t.Column(name)

@@ -115,7 +115,8 @@ func (all Triggers) Follow(direct Effects) Effects {
 				continue
 			}
 			for _, w := range t.Writes {
-				w.OneRow, w.InPlace = w.OneRow && cause.OneRow, false
+				w.OneRow = w.OneRow && cause.OneRow
+				w.InPlace = false
 				w.Deferred = w.Deferred || cause.Deferred
 				effects.Writes = append(effects.Writes, w)
 			}

@@ -101,36 +101,61 @@ func (d Dialect) Parameters(sql string) []string {
 // trigger or a function. Each statement starts and ends with a solid token.
 func (d Dialect) Statements(script string) []string {
 	var statements []string
-	var current []Token
-	var previous Token
-	var body bool // whether the statement is of a kind that has BEGIN … END
-	depth, solid, end := 0, 0, 0
+	current := statement{dialect: d}
 	for _, t := range append(d.Tokens(script), Token{Symbol, ";"}) {
 		switch {
-		case t.Kind == Space && solid == 0:
-			continue
-		case t.Is(";") && depth <= 0:
-			if solid > 0 {
-				statements = append(statements, Join(current[:end]))
+		case t.Kind == Space && current.count == 0:
+		case t.Is(";") && !current.inBody:
+			if current.count > 0 {
+				statements = append(statements, Join(current.tokens[:current.end]))
 			}
-			current, body, depth, solid = nil, false, 0, 0
-			continue
-		case previous.Is("."):
-		case solid > 0 && solid < 4 && current[0].Is("CREATE") && previous.Is("CREATE", "TEMP", "TEMPORARY", "REPLACE") &&
-			t.Is("TRIGGER", "FUNCTION", "PROCEDURE"):
-			body = true
-		case body && t.Is("BEGIN") && d == SQLite, body && t.Is("ATOMIC") && previous.Is("BEGIN"):
-			depth = 1
-		case t.Is("END") && previous.Is(";"):
-			depth = 0
-		}
-		current = append(current, t)
-		if t.Kind != Space {
-			previous, solid, end = t, solid+1, len(current)
+			current = statement{dialect: d, previous: current.previous}
+		default:
+			current.add(t)
 		}
 	}
-	if len(current) > 0 {
-		statements = append(statements, Join(current[:len(current)-1]))
+	if len(current.tokens) > 0 { // a body that does not end has taken the added semicolon
+		statements = append(statements, Join(current.tokens[:len(current.tokens)-1]))
 	}
 	return statements
+}
+
+// statement collects the tokens of one statement of a script.
+type statement struct {
+	dialect  Dialect
+	tokens   []Token
+	count    int   // of the tokens that are not Space
+	previous Token // the last token that is not Space
+	end      int   // the index after previous
+	hasBody  bool  // the statement is of a kind that has BEGIN … END
+	inBody   bool
+}
+
+func (s *statement) add(t Token) {
+	switch {
+	case s.previous.Is("."): // t is a name, even if it is spelled like a keyword
+	case s.namesKindWithBody(t):
+		s.hasBody = true
+	case s.hasBody && s.opensBody(t):
+		s.inBody = true
+	case t.Is("END") && s.previous.Is(";"):
+		s.inBody = false
+	}
+	s.tokens = append(s.tokens, t)
+	if t.Kind != Space {
+		s.count++
+		s.previous = t
+		s.end = len(s.tokens)
+	}
+}
+
+// namesKindWithBody reports whether t is the last word of CREATE TRIGGER, CREATE OR REPLACE FUNCTION or the like.
+func (s *statement) namesKindWithBody(t Token) bool {
+	startOfCreate := s.count > 0 && s.count < 4 && s.tokens[0].Is("CREATE")
+	return startOfCreate && s.previous.Is("CREATE", "TEMP", "TEMPORARY", "REPLACE") &&
+		t.Is("TRIGGER", "FUNCTION", "PROCEDURE")
+}
+
+func (s *statement) opensBody(t Token) bool {
+	return t.Is("BEGIN") && s.dialect == SQLite || t.Is("ATOMIC") && s.previous.Is("BEGIN")
 }

@@ -104,17 +104,26 @@ func FromJSON(raw json.RawMessage) (any, error) {
 		}
 		return v, nil
 	case map[string]any:
-		if digits, ok := v["blob"].(string); ok && len(v) == 1 {
-			return hex.DecodeString(digits)
+		return fromObject(v, raw)
+	}
+	return string(raw), nil
+}
+
+// fromObject reads an object that JSON wrote for a value. Any other object is its own text, raw.
+func fromObject(object map[string]any, raw json.RawMessage) (any, error) {
+	if len(object) != 1 {
+		return string(raw), nil
+	}
+	if digits, ok := object["blob"].(string); ok {
+		return hex.DecodeString(digits)
+	}
+	if digits, ok := object["text"].(string); ok {
+		if text, err := hex.DecodeString(digits); err == nil && !utf8.Valid(text) {
+			return string(text), nil
 		}
-		if digits, ok := v["text"].(string); ok && len(v) == 1 {
-			if text, err := hex.DecodeString(digits); err == nil && !utf8.Valid(text) {
-				return string(text), nil
-			}
-		}
-		if text, ok := v["real"].(string); ok && len(v) == 1 {
-			return strconv.ParseFloat(text, 64)
-		}
+	}
+	if text, ok := object["real"].(string); ok {
+		return strconv.ParseFloat(text, 64)
 	}
 	return string(raw), nil
 }

@@ -12,14 +12,22 @@ func Open(path, model string, flag int) (*os.File, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return file, err
 	}
-	file, err = Create(path, model)
-	if err == nil {
-		err = file.Close()
-	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := createIfMissing(path, model); err != nil {
 		return nil, err
 	}
 	return os.OpenFile(path, flag|noFollow, 0)
+}
+
+// createIfMissing makes an empty file as Create does, unless there is one.
+func createIfMissing(path, model string) error {
+	file, err := Create(path, model)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 // Overwrite gives a file new content in place, and does not flush it. It suits a file

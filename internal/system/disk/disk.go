@@ -30,15 +30,11 @@ func Lock(ctx context.Context, path, model string) (unlock func(), err error) {
 }
 
 func lockFile(ctx context.Context, path, model string) (*flock.Flock, error) {
-	file, err := Create(path, model)
-	if err == nil {
-		err = file.Close()
-	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := createIfMissing(path, model); err != nil {
 		return nil, err
 	}
 	lock := flock.New(path)
-	_, err = lock.TryLockContext(ctx, lockPoll)
+	_, err := lock.TryLockContext(ctx, lockPoll)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("%w; another user made that file, so remove it while Satchel is not running", err)
 	}
@@ -71,9 +67,11 @@ func Mkdir(path, model string) error {
 	if !like.IsDir() {
 		mode = mode.Perm() | mode&0o444>>2 | 0o700 // who may read may also enter
 	}
-	if err := os.Mkdir(path, mode.Perm()); errors.Is(err, fs.ErrExist) {
+	err = os.Mkdir(path, mode.Perm())
+	if errors.Is(err, fs.ErrExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	folder, err := os.OpenFile(path, os.O_RDONLY|noFollow, 0)
@@ -95,10 +93,15 @@ func MkdirAll(path string) error {
 			return err
 		}
 	}
-	if err := os.Mkdir(path, 0o777); errors.Is(err, fs.ErrExist) {
+	err := os.Mkdir(path, 0o777)
+	if errors.Is(err, fs.ErrExist) {
 		return os.MkdirAll(path, 0o777) // it fails unless another process has just made the folder
-	} else if err != nil || os.Geteuid() != 0 {
+	}
+	if err != nil {
 		return err
+	}
+	if os.Geteuid() != 0 {
+		return nil
 	}
 	like, err := os.Stat(parent)
 	if err != nil {

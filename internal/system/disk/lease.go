@@ -35,16 +35,21 @@ const pulsesPerTerm = 10
 
 // TakeLease waits for the lease of the file at path. model is as for Lock.
 func TakeLease(ctx context.Context, path, model string, o LeaseOptions) (*Lease, error) {
-	last, still := "", 0
+	var last string // the pulse
+	var still int   // rounds in which it has not changed
 	for {
 		l, err := tryLease(ctx, path, model, o.Term/pulsesPerTerm)
-		if l != nil || err != nil {
-			return l, err
+		if err != nil {
+			return nil, err
+		}
+		if l != nil {
+			return l, nil
 		}
 		// Rounds are counted, and not time, which also passes while the machine sleeps.
 		pulse := readPulse(path)
 		if pulse != last || pulse == "" {
-			last, still = pulse, 0
+			last = pulse
+			still = 0
 			continue
 		}
 		still++
@@ -83,8 +88,11 @@ func tryLease(ctx context.Context, path, model string, interval time.Duration) (
 	}
 	l := &Lease{path: path, lock: lock, stop: make(chan struct{}), done: make(chan struct{})}
 	l.locked, err = lock.Stat()
-	if err != nil || !l.Held() {
+	if err != nil {
 		return nil, errors.Join(err, lock.Close())
+	}
+	if !l.Held() {
+		return nil, lock.Close()
 	}
 	// Where the file cannot be written there is no pulse, and the lease is a plain lock.
 	file, _ := os.OpenFile(path, os.O_WRONLY|noFollow, 0)

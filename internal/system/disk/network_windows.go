@@ -10,8 +10,11 @@ import (
 // The path is absolute.
 func Network(path string) (string, error) {
 	root, err := windows.UTF16PtrFromString(filepath.VolumeName(path) + `\`)
-	if err != nil || windows.GetDriveType(root) != windows.DRIVE_REMOTE {
+	if err != nil {
 		return "", err
+	}
+	if windows.GetDriveType(root) != windows.DRIVE_REMOTE {
+		return "", nil
 	}
 	return "a share", nil
 }

@@ -46,7 +46,8 @@ func removeAbandoned(folder, prefix string) {
 			continue
 		}
 		s := &Scratch{Path: path, lock: flock.New(filepath.Join(path, scratchLock), flock.SetFlag(os.O_RDONLY))}
-		if free, _ := s.lock.TryLock(); free {
+		free, _ := s.lock.TryLock()
+		if free {
 			_ = s.Remove()
 		}
 	}

@@ -23,7 +23,8 @@ type Spool struct {
 // Write implements io.Writer.
 func (s *Spool) Write(data []byte) (int, error) {
 	if s.file == nil && len(s.memory)+len(data) <= inMemory {
-		s.memory, s.size = append(s.memory, data...), s.size+int64(len(data))
+		s.memory = append(s.memory, data...)
+		s.size += int64(len(data))
 		return len(data), nil
 	}
 	if s.file == nil {
@@ -68,7 +69,7 @@ func (s *Spool) Close() {
 
 // Changes is a Spool of changes.
 type Changes struct {
-	Spool
+	spool   Spool
 	encoder *txfile.Encoder
 	count   int
 }
@@ -76,7 +77,7 @@ type Changes struct {
 // NewChanges returns an empty one. Close it.
 func NewChanges() *Changes {
 	c := &Changes{}
-	c.encoder = txfile.NewEncoder(&c.Spool)
+	c.encoder = txfile.NewEncoder(&c.spool)
 	return c
 }
 
@@ -95,5 +96,8 @@ func (c *Changes) Read(yield func([]txfile.Change, error) bool) {
 		yield(nil, err)
 		return
 	}
-	txfile.Read(c.Section(0, c.Size()))(yield)
+	txfile.Read(c.spool.Section(0, c.spool.Size()))(yield)
 }
+
+// Close discards the changes, and any temporary file.
+func (c *Changes) Close() { c.spool.Close() }

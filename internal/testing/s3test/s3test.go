@@ -76,8 +76,8 @@ func Start(t testing.TB) (url string) {
 
 	endpoint := net.JoinHostPort(host, ports[0])
 	if err := awaitBucket(t.Context(), endpoint); err != nil {
-		said, _ := os.ReadFile(log.Name())
-		t.Fatalf("SeaweedFS did not start: %v\n%s", err, said)
+		output, _ := os.ReadFile(log.Name())
+		t.Fatalf("SeaweedFS did not start: %v\n%s", err, output)
 	}
 	return fmt.Sprintf("s3://%s/mailbox?endpoint=http://%s&region=%s", bucket, endpoint, region)
 }
@@ -97,7 +97,9 @@ func freePorts(t testing.TB, n int) []string {
 
 // awaitBucket makes the bucket, and returns once the server can store in it.
 func awaitBucket(ctx context.Context, endpoint string) error {
-	client, err := minio.New(endpoint, &minio.Options{Creds: credentials.NewStaticV4(accessKey, secretKey, ""), Region: region, MaxRetries: 1})
+	client, err := minio.New(endpoint, &minio.Options{
+		Creds: credentials.NewStaticV4(accessKey, secretKey, ""), Region: region, MaxRetries: 1,
+	})
 	if err != nil {
 		return err
 	}

@@ -13,9 +13,9 @@ const (
 	// maxNotes bounds the incarnations of a node that have a note waiting. Notes
 	// count apart, so that a node with a full backlog can still acknowledge.
 	maxNotes = 1024
-	// trust is the share of a limit, as a divisor, that a node may use between two
+	// recountDivisor is the share of a limit, as a divisor, that a node may use between two
 	// counts of its backlog. Counting reads the folder of the whole fleet.
-	trust = 16
+	recountDivisor = 16
 )
 
 // load is an amount of backlog.
@@ -47,7 +47,11 @@ func (l Limits) backlog() load { return load{int64(l.BacklogFiles), maxNotes, l.
 // trusted caps room at what may be used without counting.
 func (s *store) trusted(room load) load {
 	limit := s.limits.backlog()
-	return load{min(room.files, limit.files/trust), min(room.notes, limit.notes/trust), min(room.bytes, limit.bytes/trust)}
+	return load{
+		min(room.files, limit.files/recountDivisor),
+		min(room.notes, limit.notes/recountDivisor),
+		min(room.bytes, limit.bytes/recountDivisor),
+	}
 }
 
 func (s *store) account(node string) *account {
@@ -71,7 +75,8 @@ func (s *store) admit(ctx context.Context, node string, need, used load) error {
 		room := s.limits.backlog().minus(held)
 		a.room = s.trusted(room)
 		if !room.covers(need) {
-			return overLimit(fmt.Sprintf("%s has %d files of %d bytes, and %d notes, waiting for the hub's cycle, and may have %d files of %d bytes, and %d notes; sync again after a cycle",
+			return overLimit(fmt.Sprintf("%s has %d files of %d bytes, and %d notes, waiting for the hub's cycle, "+
+				"and may have %d files of %d bytes, and %d notes; sync again after a cycle",
 				node, held.files, held.bytes, held.notes, s.limits.BacklogFiles, s.limits.BacklogBytes, maxNotes))
 		}
 	}

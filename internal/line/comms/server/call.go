@@ -21,25 +21,26 @@ func (s *server) call(ctx context.Context, l *line, path string) error {
 		return err
 	}
 	// A wrong key gets the answer of a wrong name.
-	stranger := func() error { return l.turnAway(http.StatusForbidden, wire.UnknownNode, comms.ErrUnknown) }
+	refuseUnknown := func() error { return l.turnAway(http.StatusForbidden, wire.UnknownNode, comms.ErrUnknown) }
 	if envelope.Caller.Hub != s.Hub {
-		return stranger()
+		return refuseUnknown()
 	}
-	key, barred := s.Key(ctx, envelope.Caller)
+	key, keyErr := s.Key(ctx, envelope.Caller)
 	switch {
-	case errors.Is(barred, comms.ErrUnknown):
-		return stranger()
-	case barred != nil && comms.BarIn(barred) == "":
-		return l.later(barred)
+	case errors.Is(keyErr, comms.ErrUnknown):
+		return refuseUnknown()
+	case keyErr != nil && comms.BarIn(keyErr) == "":
+		return l.later(keyErr)
 	}
 	session := wire.Session{Envelope: envelope, Path: path, Key: key}
 	r := session.ReadRequest(l)
-	if errors.Is(r.Authenticate(), wire.ErrForged) {
-		return stranger()
+	if err := r.Authenticate(); errors.Is(err, wire.ErrForged) {
+		return refuseUnknown()
 	}
 	calls := &s.store.account(l.node).calls
 	defer calls.Add(-1)
-	if calls.Add(1) > maxCalls {
+	underWay := calls.Add(1)
+	if underWay > maxCalls {
 		return l.later(fmt.Errorf("%w: %s has %d requests under way", comms.ErrLimit, l.node, maxCalls))
 	}
 	l.trusted = true
@@ -48,9 +49,9 @@ func (s *server) call(ctx context.Context, l *line, path string) error {
 	if err != nil {
 		return l.unreadable(err)
 	}
-	unadmitted := errors.Is(barred, comms.ErrUnadmitted)
-	if barred != nil && !unadmitted {
-		return refuse(l.respond(session), barred)
+	unadmitted := errors.Is(keyErr, comms.ErrUnadmitted)
+	if keyErr != nil && !unadmitted {
+		return refuse(l.respond(session), keyErr)
 	}
 
 	// What has arrived is stored even if the caller has gone.
@@ -66,7 +67,7 @@ func (s *server) call(ctx context.Context, l *line, path string) error {
 		}
 	}
 	l.endRequest()
-	c := &reply{server: s, line: l, session: session, w: l.respond(session)}
+	c := &reply{mailbox: s.Mailbox, store: s.store, line: l, session: session, w: l.respond(session)}
 	if unadmitted {
 		c.w.Answer(wire.Answer{Kind: wire.Unadmitted})
 	}
@@ -90,7 +91,8 @@ func refuse(w *wire.Writer, why error) error {
 
 // reply is the response to a node whose request has been read.
 type reply struct {
-	*server
+	mailbox mailbox.Mailbox
+	store   *store
 	line    *line
 	session wire.Session
 	w       *wire.Writer
@@ -103,7 +105,7 @@ func (c *reply) write(ctx context.Context, q wire.Request, answers []wire.Answer
 			return err
 		}
 		if q.List {
-			waiting, err = c.Mailbox.List(ctx, mailbox.DownFolder(c.line.node))
+			waiting, err = c.mailbox.List(ctx, mailbox.DownFolder(c.line.node))
 		}
 		return err
 	})
@@ -141,7 +143,7 @@ func (c *reply) settle(ctx context.Context, q wire.Request, answers []wire.Answe
 		}
 	}
 	for _, name := range q.Damaged {
-		if err := mailbox.RemoveDamaged(ctx, c.Mailbox, name, c.session.Key); err != nil {
+		if err := mailbox.RemoveDamaged(ctx, c.mailbox, name, c.session.Key); err != nil {
 			return err
 		}
 	}
@@ -151,7 +153,9 @@ func (c *reply) settle(ctx context.Context, q wire.Request, answers []wire.Answe
 
 // list writes a page of the down folder, and returns the files on it to push.
 func (c *reply) list(q wire.Request, waiting []mailbox.Entry) (push []mailbox.Entry) {
-	caller, listed, room := c.session.Caller, 0, int64(wire.PushBytes)
+	caller := c.session.Caller
+	listed := 0
+	room := int64(wire.PushBytes)
 	for _, file := range waiting {
 		a, p, ok := mailbox.Parse(file.Name)
 		if !ok || !mailbox.SameNode(a, caller) || file.Name <= q.After {
@@ -162,7 +166,8 @@ func (c *reply) list(q wire.Request, waiting []mailbox.Entry) (push []mailbox.En
 			return push
 		}
 		c.w.Answer(wire.Answer{Kind: wire.Listed, Name: file.Name, Size: file.Size})
-		if q.Push && a.Incarnation == caller.Incarnation && (p.Number > q.Reached || p == txfile.Position{}) && file.Size <= room {
+		isNew := txfile.Cycle(p.Number) > q.Reached || p == txfile.Position{}
+		if q.Push && a.Incarnation == caller.Incarnation && isNew && file.Size <= room {
 			push = append(push, file)
 			room -= file.Size
 		}
@@ -173,6 +178,7 @@ func (c *reply) list(q wire.Request, waiting []mailbox.Entry) (push []mailbox.En
 
 // push sends files, and then those of their segments that there is still room for.
 func (c *reply) push(ctx context.Context, files []mailbox.Entry) error {
+	keyFor := func(txfile.Address) (txfile.Key, error) { return c.session.Key, nil }
 	var segments []txfile.Segment
 	room := int64(wire.PushBytes)
 	for _, file := range files {
@@ -181,8 +187,9 @@ func (c *reply) push(ctx context.Context, files []mailbox.Entry) error {
 			return err
 		}
 		// What is wrong with a file is for the node to find.
-		header, _, _ := txfile.Open(bytes.NewReader(content), func(txfile.Address) (txfile.Key, error) { return c.session.Key, nil })
-		segments, room = append(segments, header.Segments...), room-file.Size
+		header, _, _ := txfile.Open(bytes.NewReader(content), keyFor)
+		segments = append(segments, header.Segments...)
+		room -= file.Size
 	}
 	for _, segment := range segments {
 		if segment.Size > room {
@@ -190,7 +197,7 @@ func (c *reply) push(ctx context.Context, files []mailbox.Entry) error {
 		}
 		// Size, unlike Get, follows no link that someone has put in a shared folder.
 		name := mailbox.SegmentName(segment)
-		if _, err := c.Mailbox.Size(ctx, name); err != nil {
+		if _, err := c.mailbox.Size(ctx, name); err != nil {
 			continue
 		}
 		if _, err := c.sendSmall(ctx, name, segment.Size); err != nil {
@@ -203,12 +210,15 @@ func (c *reply) push(ctx context.Context, files []mailbox.Entry) error {
 
 // sendSmall sends and returns a file, if it has that size. The node asks for any other.
 func (c *reply) sendSmall(ctx context.Context, name string, size int64) ([]byte, error) {
-	content, err := readUpTo(ctx, c.Mailbox, name, size+1)
+	content, err := readUpTo(ctx, c.mailbox, name, size+1)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	if err != nil || int64(len(content)) != size {
+	if err != nil {
 		return nil, err
+	}
+	if int64(len(content)) != size {
+		return nil, nil
 	}
 	c.w.Answer(wire.Answer{Kind: wire.File, Name: name, Size: size})
 	_, err = c.w.Write(content)
@@ -217,14 +227,14 @@ func (c *reply) sendSmall(ctx context.Context, name string, size int64) ([]byte,
 
 func (c *reply) sendWanted(ctx context.Context, want wire.Want) error {
 	name, offset := want.Name, want.Offset
-	size, err := c.Mailbox.Size(ctx, name)
+	size, err := c.mailbox.Size(ctx, name)
 	if err != nil {
 		return c.gone(name, err)
 	}
 	if offset >= size {
 		offset = 0 // the node's part is of another copy
 	}
-	content, err := c.Mailbox.Get(ctx, name, offset)
+	content, err := c.mailbox.Get(ctx, name, offset)
 	if err != nil {
 		return c.gone(name, err)
 	}

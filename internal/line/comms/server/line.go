@@ -123,7 +123,10 @@ func (l *line) working(w *wire.Writer, work func() error) error {
 	timer = time.AfterFunc(heartbeat, func() {
 		mu.Lock()
 		defer mu.Unlock()
-		if !done && finish(w, wire.Answer{Kind: wire.Working}) == nil {
+		if done {
+			return
+		}
+		if err := finish(w, wire.Answer{Kind: wire.Working}); err == nil {
 			_ = l.control.Flush()
 			timer.Reset(heartbeat)
 		}

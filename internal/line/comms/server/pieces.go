@@ -29,14 +29,15 @@ const (
 // chain can be followed by name. Two requests that race may leave an overlap,
 // which is harmless, or a gap, from which the node sends again.
 type pieces struct {
-	*store
+	store  *store
 	node   string
 	file   wire.Upload
 	prefix string
 }
 
 func (s *store) piecesOf(node string, u wire.Upload) pieces {
-	return pieces{s, node, u, fmt.Sprintf("%s~%s~%d~", node, strings.TrimPrefix(path.Base(u.Name), node+"."), u.Size)}
+	file := strings.TrimPrefix(path.Base(u.Name), node+".")
+	return pieces{store: s, node: node, file: u, prefix: fmt.Sprintf("%s~%s~%d~", node, file, u.Size)}
 }
 
 func (p pieces) name(offset int64) string {
@@ -52,7 +53,7 @@ func splitPiece(name string) (upload string, offset int64) {
 
 // size returns that of the piece at offset; 0 if there is none.
 func (p pieces) size(ctx context.Context, offset int64) (int64, error) {
-	size, err := p.box.Size(ctx, p.name(offset))
+	size, err := p.store.box.Size(ctx, p.name(offset))
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
 	}
@@ -62,17 +63,24 @@ func (p pieces) size(ctx context.Context, offset int64) (int64, error) {
 // reach returns where the chain ends. from is where it was last known to end,
 // which spares all but a node that has lost count the listing.
 func (p pieces) reach(ctx context.Context, from int64) (int64, error) {
-	if first, err := p.size(ctx, 0); first == 0 {
+	first, err := p.size(ctx, 0)
+	if err != nil {
 		return 0, err
 	}
+	if first == 0 {
+		return 0, nil
+	}
 	if from == 0 {
-		all, err := p.box.ListPrefix(ctx, pieceFolder, p.prefix)
+		all, err := p.store.box.ListPrefix(ctx, pieceFolder, p.prefix)
 		return covered(all), err
 	}
 	for {
 		size, err := p.size(ctx, from)
-		if size == 0 {
+		if err != nil {
 			return from, err
+		}
+		if size == 0 {
+			return from, nil
 		}
 		from += size
 	}
@@ -92,20 +100,26 @@ func covered(all []mailbox.Entry) (end int64) {
 // So a request that is replayed, whole or cut, adds nothing.
 func (p pieces) add(ctx context.Context, offset int64, data []byte) error {
 	end, err := p.reach(ctx, offset)
-	if err != nil || end < offset || end >= offset+int64(len(data)) {
+	if err != nil {
 		return err
 	}
+	if end < offset || end >= offset+int64(len(data)) {
+		return nil
+	}
 	data = data[end-offset:]
-	need, used := load{}, load{bytes: pieceCost(int64(len(data)))}
+	var need load
+	used := load{bytes: pieceCost(int64(len(data)))}
 	if end == 0 {
-		need, used.files = load{files: 1, bytes: p.file.Size}, 1
+		need = load{files: 1, bytes: p.file.Size}
+		used.files = 1
 	} else {
 		need.bytes = int64(len(data))
 	}
-	if err := p.admit(ctx, p.node, need, used); err != nil {
+	if err := p.store.admit(ctx, p.node, need, used); err != nil {
 		return err
 	}
-	return p.giveUpIfFull(ctx, p.box.Put(ctx, p.name(end), int64(len(data)), bytes.NewReader(data)))
+	err = p.store.box.Put(ctx, p.name(end), int64(len(data)), bytes.NewReader(data))
+	return p.giveUpIfFull(ctx, err)
 }
 
 // giveUpIfFull refuses an upload that has filled the mailbox's disk, and removes its pieces, so that smaller files
@@ -114,12 +128,12 @@ func (p pieces) giveUpIfFull(ctx context.Context, failure error) error {
 	if !errors.Is(failure, syscall.ENOSPC) && !errors.Is(failure, syscall.EDQUOT) {
 		return failure
 	}
-	all, err := p.box.ListPrefix(ctx, pieceFolder, p.prefix)
+	all, err := p.store.box.ListPrefix(ctx, pieceFolder, p.prefix)
 	if err != nil {
 		return err
 	}
-	p.remove(ctx, all)
-	if err := p.box.Put(ctx, mailbox.UnstoredName(p.node), 0, strings.NewReader("")); err != nil {
+	p.store.remove(ctx, all)
+	if err := p.store.box.Put(ctx, mailbox.UnstoredName(p.node), 0, strings.NewReader("")); err != nil {
 		return err
 	}
 	return overLimit(fmt.Sprintf("the hub's mailbox has no room for %s, of %d bytes; its operator must make some",
@@ -128,16 +142,20 @@ func (p pieces) giveUpIfFull(ctx context.Context, failure error) error {
 
 // assemble delivers the file if no piece is missing, and returns how far they reach.
 func (p pieces) assemble(ctx context.Context) (int64, error) {
-	all, err := p.box.ListPrefix(ctx, pieceFolder, p.prefix)
-	if end := covered(all); err != nil || end < p.file.Size {
+	all, err := p.store.box.ListPrefix(ctx, pieceFolder, p.prefix)
+	end := covered(all)
+	if err != nil {
 		return end, err
 	}
-	content := &joined{ctx: ctx, box: p.box, rest: all}
+	if end < p.file.Size {
+		return end, nil
+	}
+	content := &joined{ctx: ctx, box: p.store.box, rest: all}
 	defer content.close()
-	if err := p.deliver(ctx, p.node, p.file, content); err != nil {
+	if err := p.store.deliver(ctx, p.node, p.file, content); err != nil {
 		return 0, p.giveUpIfFull(ctx, err)
 	}
-	p.remove(ctx, append(all, mailbox.Entry{Name: mailbox.UnstoredName(p.node)}))
+	p.store.remove(ctx, append(all, mailbox.Entry{Name: mailbox.UnstoredName(p.node)}))
 	return p.file.Size, nil
 }
 
@@ -145,7 +163,7 @@ func (p pieces) assemble(ctx context.Context) (int64, error) {
 // remove is left for a sweep.
 func (s *store) remove(ctx context.Context, pieces []mailbox.Entry) {
 	for _, piece := range pieces {
-		if s.box.Remove(ctx, piece.Name) != nil {
+		if err := s.box.Remove(ctx, piece.Name); err != nil {
 			return
 		}
 	}
@@ -153,9 +171,14 @@ func (s *store) remove(ctx context.Context, pieces []mailbox.Entry) {
 
 // sweep removes, now and then, the uploads that have long had no new piece.
 func (s *store) sweep(ctx context.Context) {
-	last, now := s.swept.Load(), time.Now()
-	if now.Sub(time.Unix(last, 0)) < sweepEvery || !s.swept.CompareAndSwap(last, now.Unix()) {
+	last := s.swept.Load()
+	now := time.Now()
+	if now.Sub(time.Unix(last, 0)) < sweepEvery {
 		return
+	}
+	claimed := s.swept.CompareAndSwap(last, now.Unix())
+	if !claimed {
+		return // another request sweeps
 	}
 	all, _ := s.box.List(ctx, pieceFolder) // a failure is made up for by the next sweep
 	live := map[string]bool{}

@@ -115,7 +115,8 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var err error
 	switch path := endpoint(r); {
 	case path == "":
-		err = l.turnAway(http.StatusNotFound, "", fmt.Errorf("%w: this is a Satchel hub, which speaks version 1 to nodes", wire.ErrMalformed))
+		why := fmt.Errorf("%w: this is a Satchel hub, which speaks version 1 to nodes", wire.ErrMalformed)
+		err = l.turnAway(http.StatusNotFound, "", why)
 	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)
 		err = l.turnAway(http.StatusMethodNotAllowed, "", fmt.Errorf("%w: use POST", wire.ErrMalformed))
@@ -125,7 +126,10 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		err = s.call(r.Context(), l, path)
 	}
 	if s.Observe != nil {
-		s.Observe(Call{Node: l.node, Status: status(l, err), BytesIn: l.in, BytesOut: l.out, Duration: time.Since(began), Err: err})
+		s.Observe(Call{
+			Node: l.node, Status: status(l, err),
+			BytesIn: l.in, BytesOut: l.out, Duration: time.Since(began), Err: err,
+		})
 	}
 }
 

@@ -57,7 +57,8 @@ func isNote(name string) bool {
 // take reads an upload's bytes from r, and stores those that arrive.
 func (s *store) take(ctx context.Context, node string, u wire.Upload, r io.Reader) (a wire.Answer, err error) {
 	content := &io.LimitedReader{R: r, N: u.Length}
-	note, whole := isNote(u.Name), u.Length == u.Size && u.Size <= pieceSize
+	note := isNote(u.Name)
+	whole := u.Length == u.Size && u.Size <= pieceSize
 	switch {
 	case u.Size > s.limits.FileBytes:
 		err = overLimit(fmt.Sprintf("%s has %d bytes, and a file may have %d", u.Name, u.Size, s.limits.FileBytes))
@@ -69,9 +70,10 @@ func (s *store) take(ctx context.Context, node string, u wire.Upload, r io.Reade
 		a, err = s.takeData(ctx, node, u, content, whole)
 	}
 	a, err = asAnswer(a, err)
-	if err == nil {
-		_, err = io.Copy(io.Discard, content)
+	if err != nil {
+		return a, err
 	}
+	_, err = io.Copy(io.Discard, content)
 	return a, err
 }
 
@@ -110,12 +112,18 @@ func readUpTo(ctx context.Context, box mailbox.Mailbox, name string, limit int64
 	return io.ReadAll(io.LimitReader(content, limit))
 }
 
-func (s *store) takeData(ctx context.Context, node string, u wire.Upload, content io.Reader, whole bool) (wire.Answer, error) {
+func (s *store) takeData(
+	ctx context.Context, node string, u wire.Upload, content io.Reader, whole bool,
+) (wire.Answer, error) {
 	if u.Length == 0 {
 		return unsettled, nil
 	}
-	if has, err := s.has(ctx, u); has || err != nil {
+	has, err := s.has(ctx, u)
+	if err != nil {
 		return stored, err
+	}
+	if has {
+		return stored, nil
 	}
 	buffer := make([]byte, min(u.Length, pieceSize))
 	for at, end := u.Offset, u.Offset+u.Length; at < end; {
@@ -127,7 +135,9 @@ func (s *store) takeData(ctx context.Context, node string, u wire.Upload, conten
 			}
 			return stored, s.deliver(ctx, node, u, bytes.NewReader(buffer))
 		}
-		if err := errors.Join(s.piecesOf(node, u).add(ctx, at, buffer[:n]), cut); err != nil {
+		// What arrived before a cut is stored too.
+		storeErr := s.piecesOf(node, u).add(ctx, at, buffer[:n])
+		if err := errors.Join(storeErr, cut); err != nil {
 			return unsettled, err
 		}
 		at += int64(n)
@@ -154,8 +164,12 @@ func (s *store) deliver(ctx context.Context, node string, u wire.Upload, content
 
 // status says how much of a file the hub has, and finishes one that has all its pieces.
 func (s *store) status(ctx context.Context, node string, u wire.Upload) (wire.Answer, error) {
-	if has, err := s.has(ctx, u); has || err != nil {
+	has, err := s.has(ctx, u)
+	if err != nil {
 		return stored, err
+	}
+	if has {
+		return stored, nil
 	}
 	pieces := s.piecesOf(node, u)
 	have, err := pieces.reach(ctx, u.Offset)
@@ -166,7 +180,8 @@ func (s *store) status(ctx context.Context, node string, u wire.Upload) (wire.An
 	case have >= u.Size:
 		// This may outlast the connection; the caller's next one then waits for it.
 		var result any
-		result, err, _ = s.assemblies.Do(pieces.prefix, func() (any, error) { return pieces.assemble(context.WithoutCancel(ctx)) })
+		assemble := func() (any, error) { return pieces.assemble(context.WithoutCancel(ctx)) }
+		result, err, _ = s.assemblies.Do(pieces.prefix, assemble)
 		have, _ = result.(int64)
 	}
 	if have >= u.Size {

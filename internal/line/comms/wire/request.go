@@ -27,7 +27,7 @@ type Request struct {
 	// Push asks for the small files on that page whose number is above Reached, and
 	// for their small segments.
 	Push    bool
-	Reached uint64
+	Reached txfile.Cycle
 	// Damaged names what the node could not read.
 	Damaged []string
 	Wants   []Want
@@ -70,7 +70,7 @@ func (w *Writer) Request(q Request) {
 	w.flag(q.List)
 	w.name(q.After)
 	w.flag(q.Push)
-	w.number(q.Reached)
+	w.number(uint64(q.Reached))
 	w.number(uint64(len(q.Damaged)))
 	for _, name := range q.Damaged {
 		w.name(name)
@@ -95,7 +95,11 @@ func (w *Writer) Request(q Request) {
 
 // Request reads a Request.
 func (r *Reader) Request() (Request, error) {
-	q := Request{List: r.flag(), After: r.name(txfile.Down), Push: r.flag(), Reached: r.number(math.MaxUint64)}
+	var q Request
+	q.List = r.flag()
+	q.After = r.name(txfile.Down)
+	q.Push = r.flag()
+	q.Reached = txfile.Cycle(r.number(math.MaxUint64))
 	for range r.number(MaxItems) {
 		q.Damaged = append(q.Damaged, r.requiredName(txfile.Down))
 	}
@@ -107,7 +111,12 @@ func (r *Reader) Request() (Request, error) {
 		q.Wants = append(q.Wants, want)
 	}
 	for range r.number(MaxItems) {
-		u := Upload{Name: r.requiredName(txfile.Up), Size: r.size(), Offset: r.size(), Length: r.size(), Replaces: r.text(digestSize)}
+		var u Upload
+		u.Name = r.requiredName(txfile.Up)
+		u.Size = r.size()
+		u.Offset = r.size()
+		u.Length = r.size()
+		u.Replaces = r.text(digestSize)
 		r.require(u.Size > 0 && u.Offset+u.Length <= u.Size)
 		q.Uploads = append(q.Uploads, u)
 	}

@@ -42,7 +42,8 @@ func newWriter(to io.Writer, preamble []byte, aead cipher.AEAD, caller txfile.Ad
 func (w *Writer) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0 && w.err == nil; {
 		n := min(len(rest), recordSize-len(w.plain))
-		w.plain, rest = append(w.plain, rest[:n]...), rest[n:]
+		w.plain = append(w.plain, rest[:n]...)
+		rest = rest[n:]
 		if len(w.plain) == recordSize {
 			_ = w.Flush()
 		}
@@ -57,10 +58,10 @@ func (w *Writer) Write(p []byte) (int, error) {
 func (w *Writer) Copy(content io.Reader, n int64) error {
 	buffer := make([]byte, max(1, min(n, 16<<10)))
 	copied, err := io.CopyBuffer(w, io.LimitReader(content, n), buffer)
-	if err == nil && copied < n {
-		err = io.ErrUnexpectedEOF
-	}
 	w.fail(err)
+	if copied < n {
+		w.fail(io.ErrUnexpectedEOF)
+	}
 	return w.err
 }
 

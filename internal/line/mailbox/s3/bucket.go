@@ -109,7 +109,8 @@ func (b *bucket) Put(ctx context.Context, name string, size int64, content io.Re
 		content = bytes.NewReader(whole)
 	}
 	return fault.Around(ctx, "mailbox put", func() error {
-		_, err := b.client.Client.PutObject(ctx, b.name, b.prefix+name, content, size, minio.PutObjectOptions{DisableMultipart: size <= singlePut})
+		options := minio.PutObjectOptions{DisableMultipart: size <= singlePut}
+		_, err := b.client.Client.PutObject(ctx, b.name, b.prefix+name, content, size, options)
 		return b.explain(ctx, "put", name, err)
 	})
 }
@@ -130,7 +131,8 @@ func (b *bucket) Remove(ctx context.Context, name string) error {
 		return err
 	}
 	return fault.Around(ctx, "mailbox remove", func() error {
-		err := b.explain(ctx, "remove", name, b.client.RemoveObject(ctx, b.name, b.prefix+name, minio.RemoveObjectOptions{}))
+		err := b.client.RemoveObject(ctx, b.name, b.prefix+name, minio.RemoveObjectOptions{})
+		err = b.explain(ctx, "remove", name, err)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}

@@ -31,8 +31,10 @@ func open(ctx context.Context, url string, idle time.Duration) (mailbox.Mailbox,
 	keys := credentials.NewChainCredentials([]credentials.Provider{
 		&credentials.EnvAWS{}, &credentials.EnvMinio{}, &credentials.FileAWSCredentials{},
 	})
-	if found, err := keys.GetWithContext(nil); err != nil || found.SignerType.IsAnonymous() {
-		return nil, fmt.Errorf("no credentials for bucket %s: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or write ~/.aws/credentials", at.bucket)
+	found, err := keys.GetWithContext(nil)
+	if err != nil || found.SignerType.IsAnonymous() {
+		return nil, fmt.Errorf("no credentials for bucket %s: "+
+			"set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or write ~/.aws/credentials", at.bucket)
 	}
 	secure := at.endpoint.Scheme == "https"
 	transport, err := minio.DefaultTransport(secure)
@@ -48,7 +50,8 @@ func open(ctx context.Context, url string, idle time.Duration) (mailbox.Mailbox,
 	}
 	b := &bucket{client: client, name: at.bucket, prefix: at.prefix}
 	if _, err := b.ListPrefix(ctx, mailbox.UpFolder, "."); err != nil {
-		return nil, fmt.Errorf("%w; check the endpoint (%s), the region and the credentials, and that the bucket exists", err, at.endpoint)
+		return nil, fmt.Errorf("%w; check the endpoint (%s), the region and the credentials, and that the bucket exists",
+			err, at.endpoint)
 	}
 	return b, nil
 }
@@ -83,14 +86,30 @@ func parse(text string) (location, error) {
 	if prefix := strings.Trim(u.Path, "/"); prefix != "" {
 		at.prefix = prefix + "/"
 	}
-	endpoint := cmp.Or(query.Get("endpoint"), os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "s3.amazonaws.com")
-	if !strings.Contains(endpoint, "://") {
-		endpoint = "https://" + endpoint
+	at.endpoint, err = parseEndpoint(cmp.Or(
+		query.Get("endpoint"), os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "s3.amazonaws.com",
+	))
+	if err != nil {
+		return location{}, err
 	}
-	e, err := url.Parse(endpoint)
-	if err != nil || e.Host == "" || e.User != nil || strings.Trim(e.Path, "/") != "" || e.Scheme != "http" && e.Scheme != "https" {
-		return location{}, errors.New("the endpoint must be http or https, a host and perhaps a port")
-	}
-	at.endpoint = e
 	return at, nil
+}
+
+var errEndpoint = errors.New("the endpoint must be http or https, a host and perhaps a port")
+
+// parseEndpoint takes a text without a scheme for https.
+func parseEndpoint(text string) (*url.URL, error) {
+	if !strings.Contains(text, "://") {
+		text = "https://" + text
+	}
+	endpoint, err := url.Parse(text)
+	if err != nil {
+		return nil, errEndpoint
+	}
+	isHTTP := endpoint.Scheme == "http" || endpoint.Scheme == "https"
+	onlyHost := endpoint.Host != "" && endpoint.User == nil && strings.Trim(endpoint.Path, "/") == ""
+	if !isHTTP || !onlyHost {
+		return nil, errEndpoint
+	}
+	return endpoint, nil
 }

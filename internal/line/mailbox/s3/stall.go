@@ -44,13 +44,13 @@ func (c watchedConn) Write(p []byte) (int, error) {
 }
 
 type watchedTransport struct {
-	http.RoundTripper
+	next http.RoundTripper
 	idle time.Duration
 }
 
 func (t watchedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
-	response, err := t.RoundTripper.RoundTrip(request.WithContext(ctx))
+	response, err := t.next.RoundTrip(request.WithContext(ctx))
 	if err != nil {
 		cancel(nil)
 		return nil, err
@@ -63,7 +63,7 @@ var errStalled = fmt.Errorf("%w: the store stopped in the middle of its answer",
 
 // watchedBody bounds each read. The time between two is the reader's own.
 type watchedBody struct {
-	io.ReadCloser
+	body   io.ReadCloser
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	idle   time.Duration
@@ -72,7 +72,7 @@ type watchedBody struct {
 func (b *watchedBody) Read(p []byte) (int, error) {
 	timer := time.AfterFunc(b.idle, func() { b.cancel(errStalled) })
 	defer timer.Stop()
-	n, err := b.ReadCloser.Read(p)
+	n, err := b.body.Read(p)
 	if err != nil && errors.Is(context.Cause(b.ctx), errStalled) {
 		return n, errStalled
 	}
@@ -81,5 +81,5 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 
 func (b *watchedBody) Close() error {
 	defer b.cancel(nil)
-	return b.ReadCloser.Close()
+	return b.body.Close()
 }
