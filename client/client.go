@@ -1,6 +1,7 @@
 // Package client embeds a Satchel node in a Go application: a SQLite database
 // that works offline, and exchanges its changes with a hub when it can.
 //
+// Get a Node from [Join] or [Open], write through [Node.DB], and call [Node.Sync] or [Node.Watch].
 // A Node is safe for concurrent use, also beside other processes on the same
 // file. The package never exits, and logs nothing.
 package client
@@ -35,7 +36,7 @@ var (
 	ErrRevoked = comms.ErrRevoked
 	// ErrTicket says that a ticket is mistyped, unknown, used or expired.
 	ErrTicket = comms.ErrTicket
-	// ErrNoKeys says that the node has too few keys in hand. The next sync asks for more.
+	// ErrNoKeys says that the node has too few keys left. The next sync asks for more.
 	ErrNoKeys = sequence.ErrNoKeys
 	// ErrSchema says that the node's schema is not one that the hub's changes fit.
 	ErrSchema = node.ErrSchema
@@ -48,7 +49,7 @@ type Options struct {
 	// Extend registers the application's SQL functions and collations on each
 	// connection: those of DB, and Satchel's own. The commit hook is Satchel's.
 	Extend func(*sqlite3.SQLiteConn) error
-	// Warn is told of trouble that heals by itself, such as a damaged file.
+	// Warn is told of problems that need no action, such as a damaged file that will be sent again.
 	Warn func(error)
 	// Hold, unless it is 0, is passed to Node.Hold before anything else happens.
 	Hold uint32
@@ -72,7 +73,7 @@ type Node struct {
 	users   sync.WaitGroup
 
 	mutex sync.Mutex
-	// via is as of the last call that has ended.
+	// via is the result of Via, as of the last call that has ended.
 	via string
 	// idle holds the connections that no call is using.
 	idle []*node.Node
@@ -90,7 +91,7 @@ func Open(path string, options Options) (*Node, error) {
 	return start(site, path, options)
 }
 
-// start makes a Node of its first connection.
+// start returns a Node whose first connection is site.
 func start(site *node.Node, path string, options Options) (*Node, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {

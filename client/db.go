@@ -66,15 +66,15 @@ func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx
 	if _, err := c.ExecContext(ctx, "BEGIN; PRAGMA query_only = ON", nil); err != nil {
 		return nil, err
 	}
-	return reading{c}, nil
+	return readOnlyTx{c}, nil
 }
 
-// reading is a transaction that cannot write.
-type reading struct{ conn *conn }
+// readOnlyTx is a transaction that cannot write.
+type readOnlyTx struct{ conn *conn }
 
-func (r reading) Commit() error { return r.Rollback() }
+func (r readOnlyTx) Commit() error { return r.Rollback() }
 
-func (r reading) Rollback() error {
+func (r readOnlyTx) Rollback() error {
 	_, err := r.conn.Exec("PRAGMA query_only = OFF; ROLLBACK", nil)
 	return err
 }

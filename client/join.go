@@ -15,9 +15,9 @@ import (
 
 // JoinOptions adjust Join. Each may be left out.
 type JoinOptions struct {
-	// Options are those of the Node.
+	// Options apply to the Node.
 	Options
-	// SyncOptions are those of the syncs that fill it. Via is the hub's URL, by
+	// SyncOptions apply to the syncs that fill it. Via is the hub's URL, by
 	// default those in the ticket, and the node remembers it.
 	SyncOptions
 	// Adopt makes a node of a database that exists. Its other tables stay, rows
@@ -94,7 +94,7 @@ func (o JoinOptions) urls(t comms.Ticket) []string {
 
 // call redeems a ticket, between the hooks of comms.
 func (o JoinOptions) call(ctx context.Context, urls []string, t comms.Ticket, joiner [16]byte) (comms.Grant, error) {
-	limited, cancel := o.limit(ctx)
+	limited, cancel := o.withTimeout(ctx)
 	defer cancel()
 	var grant comms.Grant
 	s := &syncer{options: SyncOptions{Before: o.Before, After: o.After}, result: &Result{}}
@@ -105,6 +105,7 @@ func (o JoinOptions) call(ctx context.Context, urls []string, t comms.Ticket, jo
 	return grant, err
 }
 
+// unfinished tells the user to run the join again, unless err shows that this cannot help.
 func unfinished(err error) error {
 	if errors.Is(err, ErrRevoked) || errors.Is(err, ErrTicket) {
 		return err
@@ -114,7 +115,7 @@ func unfinished(err error) error {
 
 // redeem gives the database at path the ticket's identity.
 func redeem(ctx context.Context, t comms.Ticket, path string, o JoinOptions) (*node.Node, error) {
-	putBack, err := remember(path, o.Options)
+	putBack, err := prepareUndo(path, o.Options)
 	if err != nil {
 		return nil, err
 	}
@@ -152,10 +153,10 @@ func (o JoinOptions) obtainGrant(ctx context.Context, site *node.Node, t comms.T
 	return site.Grant(ctx, grant, t.URLs, o.Via)
 }
 
-// remember returns a function that puts the file at path back as it is now, once Satchel is
+// prepareUndo returns a function that puts the file at path back as it is now, once Satchel is
 // out of it again. It returns nil if an earlier join has begun there, since that
 // one's secret may be all that can finish it.
-func remember(path string, o Options) (putBack func() error, err error) {
+func prepareUndo(path string, o Options) (putBack func() error, err error) {
 	conn, err := sqlite.Open(path, o.Extend)
 	if errors.Is(err, fs.ErrNotExist) {
 		return func() error { return os.Remove(path) }, nil

@@ -10,24 +10,24 @@ import (
 	"github.com/satchel/satchel/internal/site/node"
 )
 
-// ownRoute is the Transport by which a node reaches its hub unless told otherwise. It asks
+// defaultRoute is the Transport by which a node reaches its hub unless told otherwise. It asks
 // the node at each exchange, since the last may have brought other addresses.
-type ownRoute struct {
+type defaultRoute struct {
 	site    *node.Node
 	options HTTPOptions
-	// http leads to urls.
+	// http is the transport to urls.
 	http Transport
 	urls []string
 }
 
-func newOwnRoute(site *node.Node, options HTTPOptions) (*ownRoute, error) {
-	r := &ownRoute{site: site, options: options}
+func newDefaultRoute(site *node.Node, options HTTPOptions) (*defaultRoute, error) {
+	r := &defaultRoute{site: site, options: options}
 	_, err := r.update()
 	return r, err
 }
 
 // update follows the node's URLs, and returns its folder.
-func (r *ownRoute) update() (folder string, err error) {
+func (r *defaultRoute) update() (folder string, err error) {
 	urls, folder := r.site.Route()
 	if len(urls) == 0 && folder == "" {
 		return "", fmt.Errorf("node %s does not know where its hub is; give a URL or a folder with --via", r.site.Name())
@@ -39,7 +39,7 @@ func (r *ownRoute) update() (folder string, err error) {
 	return folder, err
 }
 
-func (r *ownRoute) Exchange(ctx context.Context, call *Call) error {
+func (r *defaultRoute) Exchange(ctx context.Context, call *Call) error {
 	folder, err := r.update()
 	if err != nil {
 		return err
@@ -61,8 +61,8 @@ func (r *ownRoute) Exchange(ctx context.Context, call *Call) error {
 	return failure
 }
 
-// fallBack tries another transport after a failure that is not the hub's own word. It
-// returns the outcome, and warns of the failure if that is not among it.
+// fallBack tries another transport after a failure that is not a refusal by the hub. It
+// returns the outcome, and warns of the first failure unless the outcome includes it.
 func fallBack(ctx context.Context, call *Call, failure error, other Transport, place string) error {
 	if failure == nil || comms.BarIn(failure) != "" || ctx.Err() != nil {
 		return failure

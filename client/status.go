@@ -7,10 +7,10 @@ import (
 	"github.com/satchel/satchel/internal/site/node"
 )
 
-// Status is where a node stands.
+// Status describes the state of a node.
 type Status struct {
 	Node string `json:"node"`
-	// Via is where it first tries to reach its hub unless told otherwise, and URLs
+	// Via is where the node first tries to reach its hub unless told otherwise, and URLs
 	// are all the addresses that it knows.
 	Via  string   `json:"via"`
 	URLs []string `json:"urls,omitempty"`
@@ -18,14 +18,14 @@ type Status struct {
 	State string `json:"state"`
 	// Filled is false for a node that has joined and not yet had its rows.
 	Filled bool `json:"filled"`
-	// Cycle is the hub's last that it has applied.
+	// Cycle is the last of the hub's cycles that the node has applied.
 	Cycle uint64 `json:"cycle"`
 	// LastSync is when comms last succeeded.
 	LastSync time.Time `json:"last_sync,omitzero"`
-	// Schema is the version that it has.
+	// Schema is the version of the node's schema.
 	Schema uint32 `json:"schema"`
-	// Hold is the highest version that it takes, or 0 for any. Offered is a higher
-	// one that waits.
+	// Hold is the highest schema version that the node accepts, or 0 for any. Offered is a higher
+	// version that the hub has sent, and that waits.
 	Hold    uint32 `json:"hold,omitempty"`
 	Offered uint32 `json:"offered_schema,omitempty"`
 	// Pending counts transactions without a verdict. Unpacked of them are in no
@@ -33,19 +33,19 @@ type Status struct {
 	Pending  int `json:"pending"`
 	Unpacked int `json:"unpacked"`
 	Unfit    int `json:"unfit"`
-	// Waiting counts files that it has received and not applied.
+	// Waiting counts files that the node has received and not applied.
 	Waiting int `json:"waiting"`
-	// Rejects counts the open and the held.
+	// Rejects counts the rejects that are open or held.
 	Rejects int `json:"rejects"`
 	// Refused counts the rows from the hub that the node's own constraints would
 	// not take, and Refusal says why.
 	Refused int    `json:"refused"`
 	Refusal string `json:"refusal,omitempty"`
-	// Keys has the number in hand, by table.
+	// Keys has the number of unused keys, by table.
 	Keys map[string]int64 `json:"keys"`
-	// Problem says why it cannot sync, if it cannot.
+	// Problem says why the node cannot sync, if it cannot.
 	Problem string `json:"problem,omitempty"`
-	// Release is that of this Satchel.
+	// Release is the version of Satchel in this program.
 	Release string `json:"release"`
 	// HubFormat is the latest version of file that the hub has shown that it reads.
 	// While it is below txfile.Version, the node's work may wait for the hub's upgrade.
@@ -58,10 +58,10 @@ type Pending struct {
 	// Label is what the application put into satchel_begin, if anything.
 	Label   string `json:"label"`
 	Changes int    `json:"changes"`
-	// Packed is set once it is in a file.
+	// Packed is set once the transaction is in a file.
 	Packed bool `json:"packed"`
-	// Unfit is set if it is not in the tables, because what has come down leaves
-	// no room for it. It still goes to the hub.
+	// Unfit is set if the transaction is not in the tables, because it conflicts with
+	// the rows that the hub has sent. It still goes to the hub.
 	Unfit bool `json:"unfit"`
 }
 
@@ -78,7 +78,7 @@ type Reject struct {
 	Changes string `json:"changes"`
 }
 
-// Status says where the node stands. Like Pending it only reads, unless it finds
+// Status returns the node's state. Like Pending it only reads, unless it finds
 // that capture has lapsed.
 func (n *Node) Status(ctx context.Context) (status Status, err error) {
 	err = n.use(ctx, func(ctx context.Context, site *node.Node) error {
@@ -101,7 +101,7 @@ func (n *Node) Pending(ctx context.Context) (pending []Pending, err error) {
 	return pending, err
 }
 
-// Rejects returns the node's own, closed ones too, oldest first.
+// Rejects returns the node's rejects, closed ones too, oldest first.
 func (n *Node) Rejects(ctx context.Context) (rejects []Reject, err error) {
 	err = n.use(ctx, func(_ context.Context, site *node.Node) error {
 		found, err := site.Rejects()

@@ -19,7 +19,7 @@ type Phase string
 const (
 	// PreComms packs the node's new transactions into files.
 	PreComms Phase = "precomms"
-	// Comms moves files both ways. Only it needs the line.
+	// Comms moves files both ways. It is the only phase that needs a connection.
 	Comms Phase = "comms"
 	// PostComms applies what has arrived.
 	PostComms Phase = "postcomms"
@@ -68,7 +68,7 @@ type Result struct {
 	// rejects that the node has newly heard of.
 	Verdicts int `json:"verdicts"`
 	Rejects  int `json:"rejects"`
-	// Tables names those that were written to, in order.
+	// Tables names the tables that were written to, in order.
 	Tables []string `json:"tables"`
 }
 
@@ -79,7 +79,7 @@ func (n *Node) Sync(ctx context.Context, options SyncOptions) (result Result, er
 	result.Tables = []string{}
 	err = n.use(ctx, func(ctx context.Context, site *node.Node) (err error) {
 		s := &syncer{options: options, site: site, result: &result, warn: n.warn}
-		s.line, err = options.check(site)
+		s.line, err = options.openLine(site)
 		if err != nil {
 			return err
 		}
@@ -88,8 +88,8 @@ func (n *Node) Sync(ctx context.Context, options SyncOptions) (result Result, er
 	return result, err
 }
 
-// check returns the line that the options lead to, if they need one.
-func (o SyncOptions) check(site *node.Node) (comms.Line, error) {
+// openLine returns the line that the options lead to, if they need one.
+func (o SyncOptions) openLine(site *node.Node) (comms.Line, error) {
 	switch {
 	case !slices.Contains([]Phase{"", PreComms, Comms, PostComms}, o.Only):
 		return nil, fmt.Errorf("a sync has no phase %q; it has precomms, comms and postcomms", o.Only)
@@ -101,31 +101,31 @@ func (o SyncOptions) check(site *node.Node) (comms.Line, error) {
 		return nil, nil
 	}
 	transport, err := o.transport(site)
-	return asLine{transport, site.Warn}, err
+	return transportLine{transport, site.Warn}, err
 }
 
-// syncer is one Sync.
+// syncer holds the state of one call of Sync.
 type syncer struct {
 	options SyncOptions
 	site    *node.Node
 	line    comms.Line
 	result  *Result
 	warn    func(error)
-	// last is the transaction whose verdict it waits for, once known is set.
-	last  txfile.TxNumber
-	known bool
+	// last is the transaction whose verdict the sync waits for, once known is set.
+	last      txfile.TxNumber
+	lastKnown bool
 }
 
-// The pauses of a sync that waits.
+// The first and the longest pause of a sync that waits.
 const (
 	firstPoll = 100 * time.Millisecond
 	lastPoll  = 15 * time.Second
 )
 
 func (s *syncer) run(ctx context.Context) error {
-	limited, cancel := s.options.limit(ctx)
+	limited, cancel := s.options.withTimeout(ctx)
 	defer cancel()
-	err := s.turn(ctx, limited)
+	err := s.runLocked(ctx, limited)
 	if !s.options.Wait && isOnly(err, ErrUnadmitted) {
 		s.warn(err) // its files have been delivered
 		return nil
@@ -158,7 +158,7 @@ func (s *syncer) awaitVerdicts(ctx, limited context.Context) error {
 				context.Cause(limited))
 		case <-time.After(pauses.NextBackOff()):
 		}
-		err := s.turn(ctx, limited)
+		err := s.runLocked(ctx, limited)
 		switch {
 		case errors.Is(err, ErrOffline) && limited.Err() == nil:
 			s.warn(err) // the hub was there a moment ago, so it is worth waiting for
@@ -182,21 +182,21 @@ func isOnly(err, target error) bool {
 	return errors.Is(err, target)
 }
 
-// limit returns a context that ends with the time-out, if there is one.
-func (o SyncOptions) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+// withTimeout returns a context that ends with the time-out, if there is one.
+func (o SyncOptions) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	if o.Timeout <= 0 {
 		return context.WithCancel(ctx)
 	}
-	return context.WithTimeoutCause(ctx, o.Timeout, timedOut(o.Timeout))
+	return context.WithTimeoutCause(ctx, o.Timeout, timeoutError(o.Timeout))
 }
 
-// timedOut is a context.DeadlineExceeded that says how long was allowed.
-type timedOut time.Duration
+// timeoutError is a context.DeadlineExceeded that says how long was allowed.
+type timeoutError time.Duration
 
-func (e timedOut) Error() string        { return fmt.Sprintf("timed out after %s", time.Duration(e)) }
-func (e timedOut) Is(target error) bool { return target == context.DeadlineExceeded }
+func (e timeoutError) Error() string        { return fmt.Sprintf("timed out after %s", time.Duration(e)) }
+func (e timeoutError) Is(target error) bool { return target == context.DeadlineExceeded }
 
-// checkHold fails if no verdict can be applied.
+// checkHold fails if a hold on the schema keeps the node from applying its verdicts.
 func (s *syncer) checkHold(ctx context.Context) error {
 	status, err := s.site.Status(ctx)
 	if err != nil {
@@ -209,34 +209,34 @@ func (s *syncer) checkHold(ctx context.Context) error {
 	return nil
 }
 
-// turn runs the phases under the lock, and once more if the hub waits for an answer.
-func (s *syncer) turn(ctx, limited context.Context) error {
+// runLocked runs the phases under the lock, and once more if the hub waits for an answer.
+func (s *syncer) runLocked(ctx, limited context.Context) error {
 	unlock, err := s.site.Lock(limited)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	urgent, err := s.round(ctx, limited)
+	urgent, err := s.runPhases(ctx, limited)
 	if err != nil {
 		return err
 	}
 	if !urgent || s.options.Only != "" {
 		return nil
 	}
-	_, err = s.round(ctx, limited)
+	_, err = s.runPhases(ctx, limited)
 	return err
 }
 
-// round runs each phase once. Only comms is bound by limited.
-func (s *syncer) round(ctx, limited context.Context) (urgent bool, err error) {
+// runPhases runs each phase once. Only comms is bound by limited.
+func (s *syncer) runPhases(ctx, limited context.Context) (urgent bool, err error) {
 	var packErr error // without the errors of hooks
 	packing := s.phase(ctx, PreComms, func() error {
 		packed, err := s.site.PreComms(ctx)
 		s.result.Packed += packed
 		packErr = err
-		if !s.known {
+		if !s.lastKnown {
 			s.last = s.site.Last()
-			s.known = true
+			s.lastKnown = true
 		}
 		return err
 	})
@@ -257,7 +257,7 @@ func (s *syncer) round(ctx, limited context.Context) (urgent bool, err error) {
 		}
 		urgent = applied.Urgent
 		if urgent {
-			s.known = false // the answer is worth waiting for too
+			s.lastKnown = false // the answer is worth waiting for too
 		}
 		return err
 	})
@@ -312,8 +312,8 @@ func (s *syncer) comms(ctx context.Context) error {
 	s.result.BytesSent += traffic.BytesSent
 	s.result.FilesReceived += traffic.FilesReceived
 	s.result.BytesReceived += traffic.BytesReceived
-	if err != nil && errors.As(context.Cause(ctx), new(timedOut)) {
-		return offline{fmt.Errorf("comms %w; nothing is lost, and the next sync goes on from where this one stopped",
+	if err != nil && errors.As(context.Cause(ctx), new(timeoutError)) {
+		return offlineError{fmt.Errorf("comms %w; nothing is lost, and the next sync goes on from where this one stopped",
 			context.Cause(ctx))}
 	}
 	return err

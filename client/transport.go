@@ -30,7 +30,7 @@ type Call struct {
 	progress func(comms.Progress)
 	traffic  comms.Traffic
 	warn     func(error)
-	// notice is any that Receive was given.
+	// notice is the hub's notice of a restriction, if Receive was given one.
 	notice comms.Notice
 }
 
@@ -43,7 +43,7 @@ func (c *Call) keyFor(address txfile.Address) (txfile.Key, error) {
 	return key, nil
 }
 
-// Folder returns the one in which files wait for this node.
+// Folder returns the mailbox's folder in which files wait for this node.
 func (c *Call) Folder() string {
 	address, _ := c.site.Identity()
 	return mailbox.DownFolder(address.Node)
@@ -98,23 +98,23 @@ func (c *Call) count(t comms.Traffic) {
 	c.traffic.BytesReceived += t.BytesReceived
 }
 
-// asLine is a Transport as the node sees it.
-type asLine struct {
+// transportLine adapts a Transport to comms.Line.
+type transportLine struct {
 	transport Transport
 	warn      func(error)
 }
 
-func (l asLine) Exchange(ctx context.Context, site comms.Site, progress func(comms.Progress)) (comms.Traffic, error) {
+func (l transportLine) Exchange(ctx context.Context, site comms.Site, progress func(comms.Progress)) (comms.Traffic, error) {
 	call := &Call{site: site, progress: progress, warn: l.warn}
 	err := l.transport.Exchange(ctx, call)
 	return call.traffic, errors.Join(call.notice.Err(site), err)
 }
 
-// opener is a Transport of Satchel's own. It opens its line at each exchange,
+// builtInTransport is a Transport of Satchel's own. It opens its line at each exchange,
 // since a hook may just have mounted the folder.
-type opener func(*Call) (comms.Line, error)
+type builtInTransport func(*Call) (comms.Line, error)
 
-func (open opener) Exchange(ctx context.Context, call *Call) error {
+func (open builtInTransport) Exchange(ctx context.Context, call *Call) error {
 	line, err := open(call)
 	if err != nil {
 		return err
@@ -128,20 +128,20 @@ func (open opener) Exchange(ctx context.Context, call *Call) error {
 // is carried to it. While the folder is not there, the node is offline.
 // When an exchange returns, what it has written is on the disk.
 func Folder(dir string) Transport {
-	return opener(func(call *Call) (comms.Line, error) {
+	return builtInTransport(func(call *Call) (comms.Line, error) {
 		box, err := mailbox.Carried(dir, call.keyFor, call.warn)
 		if err != nil {
-			return nil, offline{err}
+			return nil, offlineError{err}
 		}
 		return comms.Through(box), nil
 	})
 }
 
-// offline is an ErrOffline in the words of its cause.
-type offline struct{ cause error }
+// offlineError matches ErrOffline, and has the message of its cause.
+type offlineError struct{ cause error }
 
-func (e offline) Error() string   { return e.cause.Error() }
-func (e offline) Unwrap() []error { return []error{e.cause, ErrOffline} }
+func (e offlineError) Error() string   { return e.cause.Error() }
+func (e offlineError) Unwrap() []error { return []error{e.cause, ErrOffline} }
 
 // HTTPOptions say how to reach a hub. The zero value trusts the system's
 // certificate authorities, and takes a proxy from the environment.
@@ -165,16 +165,16 @@ func overHTTP(urls []string, options HTTPOptions) (Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	return opener(func(*Call) (comms.Line, error) { return line, nil }), nil
+	return builtInTransport(func(*Call) (comms.Line, error) { return line, nil }), nil
 }
 
-// transport returns the one that the options name, or else the node's own.
+// transport returns the Transport that the options name, or else the node's default route.
 func (o SyncOptions) transport(site *node.Node) (Transport, error) {
 	switch {
 	case o.Transport != nil:
 		return o.Transport, nil
 	case o.Via == "":
-		return newOwnRoute(site, o.HTTP)
+		return newDefaultRoute(site, o.HTTP)
 	case strings.Contains(o.Via, "://"):
 		return HTTP(o.Via, o.HTTP)
 	}

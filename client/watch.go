@@ -14,7 +14,7 @@ import (
 
 // WatchOptions adjust Watch. Each may be left out.
 type WatchOptions struct {
-	// SyncOptions are those of each sync.
+	// SyncOptions apply to each sync.
 	SyncOptions
 	// Schedule is five cron fields, a name such as @daily, or "@every 90s", with an
 	// optional "TZ=Europe/Paris " in front. The default is "@every 5m".
@@ -26,12 +26,12 @@ type WatchOptions struct {
 }
 
 const (
-	// glance is the time between two looks at the log, and busyGlance that within
-	// busySpell of a commit, when more are likely.
-	glance     = 50 * time.Millisecond
-	busyGlance = 5 * time.Millisecond
-	busySpell  = 5 * time.Second
-	// The pauses after a failed sync.
+	// idlePoll is the time between two checks of the log. Within busyPeriod of a commit,
+	// when more commits are likely, the time is busyPoll.
+	idlePoll   = 50 * time.Millisecond
+	busyPoll   = 5 * time.Millisecond
+	busyPeriod = 5 * time.Second
+	// The first and the longest pause after a failed sync.
 	firstRetry = 5 * time.Second
 	lastRetry  = 30 * time.Minute
 )
@@ -47,16 +47,16 @@ func (n *Node) Watch(ctx context.Context, options WatchOptions) error {
 		return err
 	}
 	return n.use(ctx, func(ctx context.Context, site *node.Node) error {
-		if _, err := options.check(site); err != nil {
+		if _, err := options.openLine(site); err != nil {
 			return err
 		}
-		w := &watcher{node: n, options: options, kicks: make(chan struct{}, 1)}
+		w := &watcher{node: n, options: options, syncRequests: make(chan struct{}, 1)}
 		// For a node that has never synced, a sync is overdue.
 		last := cmp.Or(site.LastSync(), time.Now().AddDate(-5, 0, 0))
 		name := site.Name()
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error {
-			w.mark(ctx, site)
+			w.markCommits(ctx, site)
 			return nil
 		})
 		group.Go(func() error { return w.run(ctx, due, last, name) })
@@ -65,21 +65,21 @@ func (n *Node) Watch(ctx context.Context, options WatchOptions) error {
 }
 
 type watcher struct {
-	node    *Node
-	options WatchOptions
-	kicks   chan struct{}
+	node         *Node
+	options      WatchOptions
+	syncRequests chan struct{}
 }
 
-func (w *watcher) kick() {
+func (w *watcher) requestSync() {
 	select {
-	case w.kicks <- struct{}{}:
+	case w.syncRequests <- struct{}{}:
 	default:
 	}
 }
 
-// mark marks the end of the log whenever that has grown.
-func (w *watcher) mark(ctx context.Context, site *node.Node) {
-	timer := time.NewTimer(glance)
+// markCommits marks the end of the log whenever that has grown.
+func (w *watcher) markCommits(ctx context.Context, site *node.Node) {
+	timer := time.NewTimer(idlePoll)
 	defer timer.Stop()
 	var busyUntil time.Time
 	var lastFailure string // a failure that repeats is reported once
@@ -91,10 +91,10 @@ func (w *watcher) mark(ctx context.Context, site *node.Node) {
 		}
 		fresh, err := site.Mark(ctx)
 		if fresh {
-			busyUntil = time.Now().Add(busySpell)
+			busyUntil = time.Now().Add(busyPeriod)
 		}
 		if fresh && w.options.OnCommit {
-			w.kick()
+			w.requestSync()
 		}
 		switch {
 		case err != nil:
@@ -105,9 +105,9 @@ func (w *watcher) mark(ctx context.Context, site *node.Node) {
 			timer.Reset(time.Second)
 		case time.Now().Before(busyUntil):
 			lastFailure = ""
-			timer.Reset(busyGlance)
+			timer.Reset(busyPoll)
 		default:
-			timer.Reset(glance)
+			timer.Reset(idlePoll)
 		}
 	}
 }
@@ -115,14 +115,14 @@ func (w *watcher) mark(ctx context.Context, site *node.Node) {
 func (w *watcher) run(ctx context.Context, due schedule.Schedule, last time.Time, name string) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	retry := time.AfterFunc(lastRetry, w.kick)
+	retry := time.AfterFunc(lastRetry, w.requestSync)
 	retry.Stop()
 	defer retry.Stop()
 	var fatal error
 	pauses := backoff.ExponentialBackOff{
 		InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 2, RandomizationFactor: 0.5,
 	}
-	options := schedule.Options{Last: last, Seed: name, Kick: w.kicks, Quiet: 500 * time.Millisecond}
+	options := schedule.Options{Last: last, Seed: name, Kick: w.syncRequests, Quiet: 500 * time.Millisecond}
 	err := schedule.Run(ctx, due, options, func(ctx context.Context) {
 		retry.Stop()
 		result, err := w.node.Sync(ctx, w.options.SyncOptions)

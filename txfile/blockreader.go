@@ -138,7 +138,7 @@ func (b *blockReader) readOrder(shapes, count int) {
 		return
 	}
 	b.order = b.series.read(&b.bits, b.order, count)
-	var g guesser
+	var g shapePredictor
 	for place, code := range b.order {
 		i := int64(b.bits.index(code, shapes+1)) - 1
 		if i < 0 {

@@ -95,7 +95,7 @@ func (b *blockWriter) order(shapes []*shape, count int) {
 			b.ints[place] = int64(i)
 		}
 	}
-	var g guesser
+	var g shapePredictor
 	for place, i := range b.ints {
 		b.ints[place]++
 		if i == g.guess() {

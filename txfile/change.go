@@ -1,6 +1,9 @@
 // Package txfile reads and writes Satchel's transaction files: streamed, typed
 // by column, compressed and sealed. It knows no database. docs/file-format.md
 // specifies the bytes.
+//
+// To write a file, pass the result of [Seal] to [NewEncoder], and give the encoder each [Change].
+// To read one, pass the stream from [Open] to [Read].
 package txfile
 
 import "time"
@@ -37,7 +40,7 @@ const (
 	// Request is a disconnected call: Key is its id, and New its name and its
 	// arguments. Table is 0 and Columns is {0, 1}.
 	Request
-	// Report is a node's word to the hub: Key is 0, and New its body.
+	// Report is a node's message to the hub: Key is 0, and New its body.
 	// Table is 0 and Columns is {0}.
 	Report
 )

@@ -151,7 +151,7 @@ func readFull(r io.Reader, p []byte) error {
 	return nil
 }
 
-// readBytes reads n bytes, and believes a large n only as the bytes arrive.
+// readBytes reads n bytes, and allocates for a large n only as the bytes arrive.
 func readBytes(r io.Reader, n int) ([]byte, error) {
 	var data []byte
 	for len(data) < n {

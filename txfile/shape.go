@@ -241,16 +241,16 @@ func (c column) latestInt(place int32) int64 {
 	return n
 }
 
-// guesser predicts a change's shape: the one that last followed the same three.
+// shapePredictor predicts a change's shape: the one that last followed the same three.
 // Applications repeat their transactions, so it is mostly right.
-type guesser struct {
+type shapePredictor struct {
 	after  [1 << 12]uint16
 	recent uint
 }
 
-func (g *guesser) guess() int64 { return int64(g.after[g.recent]) }
+func (g *shapePredictor) guess() int64 { return int64(g.after[g.recent]) }
 
-func (g *guesser) learn(shape int64) {
+func (g *shapePredictor) learn(shape int64) {
 	g.after[g.recent] = uint16(shape)
 	g.recent = (g.recent<<4 | uint(shape&15)) % uint(len(g.after))
 }

@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	// choiceLasts is how long a node keeps to an address without asking the others.
-	choiceLasts = time.Hour
+	// choiceLifetime is how long a node keeps to an address without asking the others.
+	choiceLifetime = time.Hour
 	// An address has become slow if a call's first round trip takes slowFactor times
 	// as long as when it was chosen, and slowMargin more.
 	slowFactor = 4
 	slowMargin = 200 * time.Millisecond
-	// measurable is the fewest bytes that say anything about a line's speed.
-	measurable = 32 << 10
+	// minBytesForSpeed is the fewest bytes that say anything about a line's speed.
+	minBytesForSpeed = 32 << 10
 )
 
 // addresses is the line to a hub over HTTP, by any of its URLs.
@@ -46,15 +46,15 @@ func newAddresses(urls []string, o HTTPOptions) (addresses, error) {
 	return lines, nil
 }
 
-func (a addresses) hangUp() {
+func (a addresses) closeIdle() {
 	for _, line := range a {
-		line.hangUp()
+		line.closeIdle()
 	}
 }
 
 func (a addresses) Exchange(ctx context.Context, site Site, progress func(Progress)) (Traffic, error) {
-	defer a.hangUp()
-	x := &exchange{site: site, untried: slices.Clone(a), meter: meter{report: progress}}
+	defer a.closeIdle()
+	x := &httpExchange{site: site, untried: slices.Clone(a), meter: meter{report: progress}}
 	defer x.probes.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -62,17 +62,17 @@ func (a addresses) Exchange(ctx context.Context, site Site, progress func(Progre
 	return x.meter.Traffic, err
 }
 
-// exchange is a call at one address after another, until one of them succeeds.
-type exchange struct {
+// httpExchange is a call at one address after another, until one of them succeeds.
+type httpExchange struct {
 	site    Site
 	meter   meter
 	untried addresses
-	// failures says what went wrong at each of the others.
+	// failures says what went wrong at each address that was tried.
 	failures []error
 	probes   sync.WaitGroup
 }
 
-func (x *exchange) run(ctx context.Context) error {
+func (x *httpExchange) run(ctx context.Context) error {
 	for len(x.untried) > 0 && (ctx.Err() == nil || len(x.failures) == 0) {
 		line := x.choose(ctx)
 		if line == nil {
@@ -92,13 +92,13 @@ func (x *exchange) run(ctx context.Context) error {
 	return errors.Join(x.failures...)
 }
 
-// isFinal reports whether an error is the hub's own word, which another address would repeat.
+// isFinal reports whether an error is a refusal by the hub, which another address would repeat.
 func isFinal(err error) bool {
 	return BarIn(err) != "" || errors.Is(err, ErrLimit)
 }
 
-// call runs one at an address, and notes what that shows about the line.
-func (x *exchange) call(ctx context.Context, line *httpLine) error {
+// call runs a call at one address, and records what that shows about the line.
+func (x *httpExchange) call(ctx context.Context, line *httpLine) error {
 	c := newCall(line, x.untried, x.site, &x.meter)
 	before := x.meter.bytesMoved()
 	began := time.Now()
@@ -107,7 +107,7 @@ func (x *exchange) call(ctx context.Context, line *httpLine) error {
 	if err == nil {
 		found.Answered = line.url
 	}
-	if moved := x.meter.bytesMoved() - before; moved >= measurable {
+	if moved := x.meter.bytesMoved() - before; moved >= minBytesForSpeed {
 		found.Speed = int64(float64(moved) / max(time.Since(began), time.Millisecond).Seconds())
 	}
 	if c.firstTrip > slowFactor*found.Latency+slowMargin {
@@ -117,13 +117,13 @@ func (x *exchange) call(ctx context.Context, line *httpLine) error {
 }
 
 // choose returns the untried address to call next, or nil if none answers.
-func (x *exchange) choose(ctx context.Context) *httpLine {
+func (x *httpExchange) choose(ctx context.Context) *httpLine {
 	if len(x.untried) == 1 {
 		return x.untried[0]
 	}
 	found := x.site.Findings()
 	at := slices.IndexFunc(x.untried, func(line *httpLine) bool { return line.url == found.URL })
-	if at >= 0 && time.Since(found.Chosen).Abs() < choiceLasts {
+	if at >= 0 && time.Since(found.Chosen).Abs() < choiceLifetime {
 		return x.untried[at]
 	}
 	began := time.Now()
@@ -138,14 +138,14 @@ func (x *exchange) choose(ctx context.Context) *httpLine {
 
 // race sends an empty request to every untried address, and returns the first that
 // answers it as the hub. If none does, it notes why.
-func (x *exchange) race(ctx context.Context) *httpLine {
+func (x *httpExchange) race(ctx context.Context) *httpLine {
 	type outcome struct {
 		at  int
 		err error
 	}
 	outcomes := make(chan outcome, len(x.untried))
 	for at, line := range x.untried {
-		d := dialogueOf(x.site, line, wire.CallPath)
+		d := newDialogue(x.site, line, wire.CallPath)
 		d.epoch = x.site.Epoch()
 		x.probes.Go(func() { outcomes <- outcome{at, d.probe(ctx)} })
 	}
@@ -171,6 +171,6 @@ func (d *dialogue) probe(ctx context.Context) error {
 	if err == nil {
 		return nil
 	}
-	d.hurried = true
+	d.hasAlternatives = true
 	return d.backOff(ctx, err)
 }

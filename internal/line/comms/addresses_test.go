@@ -79,7 +79,7 @@ func TestANodeAsksAllAddressesAgainAfterAWhile(t *testing.T) {
 	s.findings = comms.Findings{URL: hung, Chosen: time.Now().Add(-2 * time.Hour)}
 	s.offer(100)
 	line := dialAll(t, hung, quick)
-	comms.SetPatience(line, time.Hour, time.Hour)
+	comms.SetTimeouts(line, time.Hour, time.Hour)
 	s.sync(line)
 	h.inStep(s)
 	if s.findings.URL != quick {
@@ -97,7 +97,7 @@ func TestANodeGoesOnAtTheNextAddress(t *testing.T) {
 	down := h.leave(s, 1, 100, size)
 	s.offer(100)
 	line := dialAll(t, first, next.start(t, h.serve().URL))
-	comms.SetPatience(line, time.Minute, 0)
+	comms.SetTimeouts(line, time.Minute, 0)
 	s.sync(line)
 	h.inStep(s, down...)
 	if carried := next.down.Load(); carried < size/2 || carried > size*6/10 {
@@ -159,7 +159,7 @@ func TestALargeSegmentSurvivesAnAddressThatFails(t *testing.T) {
 			down := h.leave(s, 1, 100, size)
 			s.findings = comms.Findings{URL: h.serve().URL, Chosen: time.Now()}
 			line := dialAll(t, s.findings.URL, other(t, h, down[1]))
-			comms.SetPatience(line, time.Hour, 0)
+			comms.SetTimeouts(line, time.Hour, 0)
 			s.sync(line)
 			h.inStep(s, down...)
 		})

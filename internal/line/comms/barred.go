@@ -15,14 +15,14 @@ import (
 // with it. In a folder it leaves a notice: a file with no position and no changes.
 type Bar string
 
-// The bars. The words are stored.
+// The restrictions. The words are stored.
 const (
 	Paused  Bar = "paused"
 	Revoked Bar = "revoked"
 	Waiting Bar = "waiting"
 )
 
-// BarIn returns the bar that an error tells of, or "".
+// BarIn returns the restriction that an error tells of, or "".
 func BarIn(err error) Bar {
 	switch {
 	case errors.Is(err, ErrRevoked):
@@ -35,7 +35,7 @@ func BarIn(err error) Bar {
 	return ""
 }
 
-// Err returns what the bar means for the named node, or nil if there is none.
+// Err returns what the restriction means for the named node, or nil if there is none.
 func (b Bar) Err(node string) error {
 	switch b {
 	case Revoked:
@@ -49,8 +49,8 @@ func (b Bar) Err(node string) error {
 	return nil
 }
 
-// Notice is the control part of one: a bar that held as of the hub's last cycle. The
-// zero value is none.
+// Notice is the control part of a notice file: the restriction that held as of the hub's last cycle.
+// The zero value means no restriction.
 type Notice struct {
 	Bar   Bar            `json:"Bar"`
 	Epoch protocol.Epoch `json:"Epoch,omitzero"`
@@ -81,7 +81,7 @@ func (n Notice) Seal(node txfile.Address, key txfile.Key) ([]byte, error) {
 	return content.Bytes(), err
 }
 
-// ReadNotice reads the file of NoticeName. One that the hub has not sealed counts as none.
+// ReadNotice reads the file of NoticeName. A file that the hub has not sealed is ignored.
 func ReadNotice(site Site, content io.Reader) Notice {
 	address, key := site.Identity()
 	header, _, err := txfile.Open(content, func(txfile.Address) (txfile.Key, error) { return key, nil })
@@ -99,7 +99,7 @@ func ReadNotice(site Site, content io.Reader) Notice {
 }
 
 // Err returns the notice's error, unless the site has later files. The hub delivers none
-// while a bar holds, so the notice is then an old one.
+// while a restriction holds, so the notice is then an old one.
 func (n Notice) Err(site Site) error {
 	epoch := site.Epoch()
 	if epoch.After(n.Epoch) || epoch == n.Epoch && site.Reached() > n.Cycle {

@@ -33,10 +33,10 @@ type call struct {
 }
 
 func newCall(line *httpLine, others addresses, site Site, m *meter) *call {
-	c := &call{dialogue: dialogueOf(site, line, wire.CallPath), others: others, window: firstWindow, widest: maxWindow}
-	c.dialogue.hurried = len(others) > 0
+	c := &call{dialogue: newDialogue(site, line, wire.CallPath), others: others, window: firstWindow, widest: maxWindow}
+	c.dialogue.hasAlternatives = len(others) > 0
 	c.up = uploads{site: site, meter: m, known: map[string]*upload{}, pauses: recheckPauses}
-	c.down = downloads{site: site, meter: m, settled: map[string]bool{}, spreads: len(others) > 0}
+	c.down = downloads{site: site, meter: m, finished: map[string]bool{}, deferLarge: len(others) > 0}
 	return c
 }
 
@@ -53,8 +53,8 @@ func (c *call) run(ctx context.Context) error {
 			}
 			continue
 		}
-		if !c.down.spreads || c.down.failed != nil {
-			restricted := c.dialogue.bar.Err(c.dialogue.caller.Node)
+		if !c.down.deferLarge || c.down.failed != nil {
+			restricted := c.dialogue.restriction.Err(c.dialogue.caller.Node)
 			return errors.Join(restricted, c.down.failed, c.up.refused)
 		}
 		c.down.fetchLarge(ctx, append(addresses{c.dialogue.line}, c.others...))
@@ -64,7 +64,7 @@ func (c *call) run(ctx context.Context) error {
 
 // step makes one round trip, and backs off if that brought no progress. An error ends the call.
 func (c *call) step(ctx context.Context, q wire.Request) error {
-	if c.up.doubts > 0 {
+	if c.up.rechecks > 0 {
 		sleep(ctx, c.up.pauses.NextBackOff())
 	}
 	before := c.up.steps + c.down.steps
@@ -110,6 +110,7 @@ func (c *call) fitWindow(took time.Duration, err error) {
 	}
 }
 
+// carries reports whether a request holds bytes of any upload.
 func carries(q wire.Request) bool {
 	for _, u := range q.Uploads {
 		if u.Length > 0 {
@@ -159,11 +160,11 @@ func (c *call) send(ctx context.Context, q wire.Request) error {
 			}
 			asked := unanswered[0]
 			unanswered = unanswered[1:]
-			return c.up.take(asked, a)
+			return c.up.recordAnswer(asked, a)
 		}
-		return c.down.take(a, r)
+		return c.down.recordAnswer(a, r)
 	})
-	c.up.settle(c.up.steps > before)
+	c.up.endRoundTrip(c.up.steps > before)
 	if err != nil {
 		return err
 	}

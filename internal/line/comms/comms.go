@@ -1,4 +1,7 @@
 // Package comms moves a node's files to and from a mailbox. It applies nothing.
+//
+// Start at Line and Site in this file. HTTP and ViaMailbox return the two kinds of Line. Over HTTP, call.go plans
+// the round trips, with upload.go and download.go for the two directions, and dialogue.go makes and retries them.
 package comms
 
 import (
@@ -43,7 +46,7 @@ type Site interface {
 	Identity() (txfile.Address, txfile.Key)
 	// Reached returns the last cycle that the node has all the files of.
 	Reached() txfile.Cycle
-	// Epoch returns the hub's latest that the node has applied a file of.
+	// Epoch returns the hub's latest epoch that the node has applied a file of.
 	Epoch() protocol.Epoch
 	// Offers lists the files that the hub has not acknowledged, oldest first. A
 	// file that Receive has taken can shorten the list.
@@ -56,9 +59,9 @@ type Site interface {
 	// says that the node has dropped the file, and warned of it: the mailbox's
 	// copy should go, so that the hub offers it again.
 	Receive(name string, size, offset int64, content io.Reader) error
-	// Segments lists those that the received files name, and the node lacks.
+	// Segments lists the segments that the received files name, and the node lacks.
 	Segments() []string
-	// SegmentSize returns the size of one of those.
+	// SegmentSize returns the size of a segment that Segments lists.
 	SegmentSize(name string) int64
 	// Findings returns what the node remembers of its line, for the line to update.
 	Findings() *Findings

@@ -42,16 +42,16 @@ type dialogue struct {
 	path   string
 	caller txfile.Address
 	key    txfile.Key
-	// hurried is set if there are other addresses: one that has not answered gets no second try.
-	hurried bool
+	// hasAlternatives is set if there are other addresses, so an address that has not answered gets no second try.
+	hasAlternatives bool
 	// epoch, unless it is the first, goes with each request.
 	epoch protocol.Epoch
 
-	bar      Bar       // one that the hub has named without refusing the call
-	answered bool      // the hub has proved to be there
-	failures int       // since the last progress
-	stalled  time.Time // when the first round trip since then began
-	pauses   backoff.ExponentialBackOff
+	restriction  Bar       // a restriction that the hub has named without refusing the call
+	answered     bool      // the hub has proved to be there
+	failures     int       // since the last progress
+	stalledSince time.Time // when the first round trip since then began
+	pauses       backoff.ExponentialBackOff
 }
 
 // retryPauses is the series of pauses between tries: up to 0.1 s at first, and up to 1.6 s at last.
@@ -63,17 +63,17 @@ var retryPauses = backoff.ExponentialBackOff{
 	RandomizationFactor: 1.0 / 3,
 }
 
-func dialogueOf(site Site, line *httpLine, path string) dialogue {
+func newDialogue(site Site, line *httpLine, path string) dialogue {
 	address, key := site.Identity()
 	return dialogue{line: line, path: path, caller: address, key: key, pauses: retryPauses}
 }
 
-func (d *dialogue) patience() patience {
+func (d *dialogue) timeouts() timeouts {
 	if d.answered {
 		return d.line.answered
 	}
-	if d.hurried {
-		return patience{silence: d.line.unanswered.silence}
+	if d.hasAlternatives {
+		return timeouts{silence: d.line.unanswered.silence}
 	}
 	return d.line.unanswered
 }
@@ -81,7 +81,7 @@ func (d *dialogue) patience() patience {
 // progressed starts the count of failures afresh.
 func (d *dialogue) progressed() {
 	d.failures = 0
-	d.stalled = time.Time{}
+	d.stalledSince = time.Time{}
 	d.pauses.Reset()
 }
 
@@ -97,7 +97,7 @@ func (d *dialogue) backOff(ctx context.Context, err error) error {
 		return err
 	}
 	pause := d.countFailure()
-	timeLeft := time.Since(d.stalled) < d.patience().retry
+	timeLeft := time.Since(d.stalledSince) < d.timeouts().retry
 	triesLeft := d.answered && d.failures < 3
 	if timeLeft || triesLeft {
 		sleep(ctx, pause)
@@ -131,8 +131,8 @@ func sleep(ctx context.Context, pause time.Duration) {
 func (d *dialogue) roundTrip(
 	ctx context.Context, write func(*wire.Writer) error, take func(wire.Answer, *wire.Reader) error,
 ) error {
-	if d.stalled.IsZero() {
-		d.stalled = time.Now()
+	if d.stalledSince.IsZero() {
+		d.stalledSince = time.Now()
 	}
 	session := wire.Session{Envelope: wire.NewEnvelope(d.caller), Path: d.path, Key: d.key}
 	var body bytes.Buffer
@@ -147,7 +147,7 @@ func (d *dialogue) roundTrip(
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	// A request drains from the system's buffers unseen: allow it 1 KB a second.
-	wait := d.patience().silence + time.Duration(min(body.Len(), firstWindow))*time.Millisecond
+	wait := d.timeouts().silence + time.Duration(min(body.Len(), firstWindow))*time.Millisecond
 	watchdog := time.AfterFunc(wait, func() { cancel(errSilent) })
 	defer watchdog.Stop()
 	trace := &httptrace.ClientTrace{
@@ -161,7 +161,7 @@ func (d *dialogue) roundTrip(
 	defer response.Body.Close()
 	// Only waiting counts as silence, not the time that the node's disk takes.
 	watched := readerFunc(func(p []byte) (int, error) {
-		watchdog.Reset(d.patience().silence)
+		watchdog.Reset(d.timeouts().silence)
 		defer watchdog.Stop()
 		return response.Body.Read(p)
 	})
@@ -249,7 +249,7 @@ func (d *dialogue) readAnswers(r *wire.Reader, take func(wire.Answer, *wire.Read
 			return nil
 		case wire.Working:
 		case wire.Unadmitted:
-			d.bar = Waiting
+			d.restriction = Waiting
 		case wire.Revoked:
 			return Revoked.Err(d.caller.Node)
 		case wire.Paused:
@@ -266,7 +266,7 @@ func (d *dialogue) readAnswers(r *wire.Reader, take func(wire.Answer, *wire.Read
 	}
 }
 
-// printable makes a stranger's text safe for a terminal.
+// printable makes untrusted text safe for a terminal.
 func printable(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }

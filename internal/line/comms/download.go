@@ -13,33 +13,33 @@ import (
 
 // downloads is what a call knows of the files that wait for the node.
 type downloads struct {
-	site    Site
-	meter   *meter
-	listed  bool            // the whole down folder has been named
-	after   string          // the last name so far
-	files   []string        // the named files that may still be wanted
-	settled map[string]bool // received, gone or damaged: not to be asked for again
-	damaged []string        // still to be reported
-	steps   int             // rises with all progress
-	more    bool            // the last plan left something out for want of room
-	failed  error           // the node could not store something, and asks for no more
-	spreads bool            // large segments wait for fetchLarge
+	site       Site
+	meter      *meter
+	listed     bool            // the whole down folder has been named
+	after      string          // the last name so far
+	files      []string        // the named files that may still be wanted
+	finished   map[string]bool // received, gone or damaged: not to be asked for again
+	damaged    []string        // still to be reported
+	steps      int             // rises with all progress
+	more       bool            // the last plan left something out for want of room
+	failed     error           // the node could not store something, and asks for no more
+	deferLarge bool            // large segments wait for fetchLarge
 }
 
 func (s *downloads) isLarge(segment string) bool {
 	have, _ := s.site.Wants(segment)
-	return s.site.SegmentSize(segment)-have >= spreadFrom
+	return s.site.SegmentSize(segment)-have >= parallelFrom
 }
 
 // fetchLarge fetches the large segments from all the lines. What it fails to get is then
 // asked of the call's own address, which shows the cause if that lasts.
 func (s *downloads) fetchLarge(ctx context.Context, lines addresses) {
-	s.spreads = false
+	s.deferLarge = false
 	for _, name := range s.site.Segments() {
 		if !s.isLarge(name) {
 			continue
 		}
-		if err := fetchSpread(ctx, lines, s.site, s.meter, name); err == nil {
+		if err := fetchParallel(ctx, lines, s.site, s.meter, name); err == nil {
 			s.meter.FilesReceived++
 		}
 	}
@@ -59,7 +59,7 @@ func (s *downloads) plan(q *wire.Request, items int) {
 	}
 	// want adds name to the request if there is room, and reports whether it may be needed.
 	want := func(name string) bool {
-		if s.settled[name] {
+		if s.finished[name] {
 			return false
 		}
 		if len(q.Wants) == items {
@@ -74,7 +74,7 @@ func (s *downloads) plan(q *wire.Request, items int) {
 	}
 	s.files = slices.DeleteFunc(s.files, func(name string) bool { return !want(name) })
 	for _, name := range s.site.Segments() {
-		if !s.spreads || !s.isLarge(name) {
+		if !s.deferLarge || !s.isLarge(name) {
 			want(name)
 		}
 	}
@@ -85,7 +85,7 @@ func (s *downloads) reported(damaged int) {
 	s.steps += damaged
 }
 
-func (s *downloads) take(a wire.Answer, r *wire.Reader) error {
+func (s *downloads) recordAnswer(a wire.Answer, r *wire.Reader) error {
 	switch a.Kind {
 	case wire.Listed:
 		s.files = append(s.files, a.Name)
@@ -93,7 +93,7 @@ func (s *downloads) take(a wire.Answer, r *wire.Reader) error {
 	case wire.ListDone:
 		s.listed = true
 	case wire.Gone:
-		s.settled[a.Name] = true
+		s.finished[a.Name] = true
 	case wire.File:
 		return s.receive(a, r)
 	default:
@@ -110,11 +110,11 @@ func (s *downloads) receive(a wire.Answer, r *wire.Reader) error {
 		have = 0 // the node's part is of another copy
 	}
 	// A pushed file starts at 0, and may be one that the node has all or some of.
-	if wanted && have >= a.Offset && !s.settled[a.Name] {
+	if wanted && have >= a.Offset && !s.finished[a.Name] {
 		if _, err := io.CopyN(io.Discard, content, have-a.Offset); err != nil {
 			return lineError{err}
 		}
-		s.meter.at(a.Name, have, a.Size)
+		s.meter.setProgress(a.Name, have, a.Size)
 		metered := s.meter.reader(a.Name, a.Size, have, content, &s.meter.BytesReceived)
 		err := s.site.Receive(a.Name, a.Size, have, metered)
 		if r.Err() != nil {
@@ -123,7 +123,7 @@ func (s *downloads) receive(a wire.Answer, r *wire.Reader) error {
 			}
 			return lineError{r.Err()}
 		}
-		s.settled[a.Name] = true
+		s.finished[a.Name] = true
 		s.steps++
 		switch {
 		case errors.Is(err, txfile.ErrDamaged):

@@ -2,10 +2,10 @@ package comms
 
 import "time"
 
-// SetPatience shortens a line's waits.
-func SetPatience(l Line, silence, retry time.Duration) {
+// SetTimeouts shortens a line's waits.
+func SetTimeouts(l Line, silence, retry time.Duration) {
 	for _, line := range l.(addresses) {
-		line.unanswered = patience{silence, retry}
+		line.unanswered = timeouts{silence, retry}
 		line.answered = line.unanswered
 	}
 }

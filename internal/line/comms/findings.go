@@ -2,7 +2,7 @@ package comms
 
 import "time"
 
-// Findings are what a node remembers of its line from one exchange to the next.
+// Findings is what a node remembers of its line from one exchange to the next.
 type Findings struct {
 	// URL is the address that answered first when they were last all asked, at Chosen.
 	URL    string    `json:"URL,omitempty"`
@@ -11,6 +11,6 @@ type Findings struct {
 	Latency time.Duration `json:"Latency,omitempty"`
 	// Answered is the address of the last call that succeeded.
 	Answered string `json:"Answered,omitempty"`
-	// Speed is that of the last large exchange, in bytes a second.
+	// Speed is the rate of the last large exchange, in bytes a second.
 	Speed int64 `json:"Speed,omitempty"`
 }

@@ -175,7 +175,7 @@ func TestNobodyElseCanAnswerForTheHub(t *testing.T) {
 	} {
 		stranger := httptest.NewServer(portal)
 		line := dial(t, stranger.URL)
-		comms.SetPatience(line, time.Minute, 0)
+		comms.SetTimeouts(line, time.Minute, 0)
 		if err := s.fails(line, comms.ErrOffline); errors.Is(err, comms.ErrRevoked) || strings.Contains(err.Error(), "\x1b") {
 			t.Errorf("%s: %q", name, err)
 		}

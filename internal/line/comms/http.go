@@ -24,19 +24,19 @@ type HTTPOptions struct {
 	CertFile, KeyFile string
 }
 
-// patience is how long a caller waits in silence, and how long it keeps trying
+// timeouts is how long a caller waits in silence, and how long it keeps trying
 // without progress.
-type patience struct{ silence, retry time.Duration }
+type timeouts struct{ silence, retry time.Duration }
 
 // httpLine is one of a hub's addresses.
 type httpLine struct {
 	url    string
 	base   *url.URL
 	client http.Client
-	// hangUp closes the connections that the line opened for itself.
-	hangUp func()
-	// A hub that has answered is worth more patience than one that has not.
-	unanswered, answered patience
+	// closeIdle closes the connections that the line opened for itself.
+	closeIdle func()
+	// The time-outs are longer once the hub has answered.
+	unanswered, answered timeouts
 }
 
 func isHTTP(u *url.URL) bool { return u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") }
@@ -50,9 +50,9 @@ func newHTTPLine(address string, o HTTPOptions) (*httpLine, error) {
 	l := &httpLine{
 		url:        address,
 		base:       base,
-		hangUp:     func() {},
-		unanswered: patience{silence: 6 * time.Second, retry: time.Second},
-		answered:   patience{silence: 75 * time.Second, retry: 6 * time.Second},
+		closeIdle:  func() {},
+		unanswered: timeouts{silence: 6 * time.Second, retry: time.Second},
+		answered:   timeouts{silence: 75 * time.Second, retry: 6 * time.Second},
 	}
 	if o.Client != nil {
 		l.client = *o.Client
@@ -79,7 +79,7 @@ func newHTTPLine(address string, o HTTPOptions) (*httpLine, error) {
 		transport.TLSClientConfig = &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 	}
 	l.client.Transport = transport
-	l.hangUp = transport.CloseIdleConnections
+	l.closeIdle = transport.CloseIdleConnections
 	return l, o.loadCertificates(transport.TLSClientConfig)
 }
 

@@ -22,7 +22,7 @@ func Join(ctx context.Context, urls []string, o HTTPOptions, t Ticket, joiner [1
 	if err != nil {
 		return Grant{}, err
 	}
-	defer lines.hangUp()
+	defer lines.closeIdle()
 	var refusal error
 	var failures []error
 	for _, line := range lines {

@@ -12,8 +12,8 @@ type meter struct {
 
 func (m *meter) bytesMoved() int64 { return m.BytesSent + m.BytesReceived }
 
-// at notes that done bytes of a file of that size are across.
-func (m *meter) at(name string, done, size int64) {
+// setProgress notes that done bytes of a file of that size are across.
+func (m *meter) setProgress(name string, done, size int64) {
 	if m.report == nil {
 		return
 	}
@@ -34,7 +34,7 @@ func (m *meter) reader(name string, size, offset int64, content io.Reader, count
 		if n > 0 {
 			offset += int64(n)
 			*count += int64(n)
-			m.at(name, offset, size)
+			m.setProgress(name, offset, size)
 		}
 		return n, err
 	})

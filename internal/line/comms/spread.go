@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// spreadFrom is the fewest bytes of a segment that are worth several addresses.
-	spreadFrom = 256 << 10
+	// parallelFrom is the fewest bytes of a segment that are worth several addresses.
+	parallelFrom = 256 << 10
 	// An address's parts double in size, from minPart to maxPart, while each takes less than quickPart.
 	minPart   = 32 << 10
 	maxPart   = 4 << 20
@@ -21,10 +21,10 @@ const (
 	maxAhead = 16 << 20
 )
 
-// spread reads one segment from several addresses at once. Each address takes the next
+// parallelFetch reads one segment from several addresses at once. Each address takes the next
 // part whenever it is free, so a quicker one carries more. With no new part left, it joins
 // in on the oldest that is unfinished, so a slow or silent address holds nothing up.
-type spread struct {
+type parallelFetch struct {
 	name string
 	size int64
 
@@ -52,10 +52,10 @@ func (p *part) reached() int64   { return p.start + int64(len(p.data)) }
 func (p *part) end() int64       { return p.start + int64(cap(p.data)) }
 func (p *part) unfinished() bool { return len(p.data) < cap(p.data) }
 
-// fetchSpread has the site receive the rest of a segment from all the lines.
-func fetchSpread(ctx context.Context, lines addresses, site Site, m *meter, name string) error {
+// fetchParallel has the site receive the rest of a segment from all the lines.
+func fetchParallel(ctx context.Context, lines addresses, site Site, m *meter, name string) error {
 	have, _ := site.Wants(name)
-	s := &spread{name: name, size: site.SegmentSize(name), read: have, next: have, fetchers: len(lines)}
+	s := &parallelFetch{name: name, size: site.SegmentSize(name), read: have, next: have, fetchers: len(lines)}
 	s.changed.L = &s.mutex
 	var fetchers sync.WaitGroup
 	defer fetchers.Wait()
@@ -63,14 +63,14 @@ func fetchSpread(ctx context.Context, lines addresses, site Site, m *meter, name
 	defer cancel()
 	defer s.change(func() { s.closed = true })
 	for _, line := range lines {
-		d := dialogueOf(site, line, wire.PartPath)
+		d := newDialogue(site, line, wire.PartPath)
 		fetchers.Go(func() { s.fetchParts(ctx, &d) })
 	}
 	return site.Receive(name, s.size, have, m.reader(name, s.size, have, s, &m.BytesReceived))
 }
 
 // change runs edit under the mutex, and wakes whoever waits.
-func (s *spread) change(edit func()) {
+func (s *parallelFetch) change(edit func()) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	edit()
@@ -78,7 +78,7 @@ func (s *spread) change(edit func()) {
 }
 
 // Read gives the bytes in order, as soon as they have come.
-func (s *spread) Read(buffer []byte) (int, error) {
+func (s *parallelFetch) Read(buffer []byte) (int, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for len(s.parts) == 0 || s.parts[0].reached() == s.read {
@@ -101,7 +101,7 @@ func (s *spread) Read(buffer []byte) (int, error) {
 }
 
 // fetchParts keeps one address busy until the segment is whole, or the address fails.
-func (s *spread) fetchParts(ctx context.Context, d *dialogue) {
+func (s *parallelFetch) fetchParts(ctx context.Context, d *dialogue) {
 	defer s.change(func() { s.fetchers-- })
 	for length := int64(minPart); ; {
 		p, offset := s.claim(ctx, length)
@@ -126,7 +126,7 @@ func (s *spread) fetchParts(ctx context.Context, d *dialogue) {
 
 // claim returns a part to fetch, and the offset to start at; or nil if none is left.
 // A new part has at most length bytes.
-func (s *spread) claim(ctx context.Context, length int64) (*part, int64) {
+func (s *parallelFetch) claim(ctx context.Context, length int64) (*part, int64) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for !s.closed {
@@ -151,7 +151,7 @@ func (s *spread) claim(ctx context.Context, length int64) (*part, int64) {
 
 // addPart returns the index of a new part. Parts shrink towards the segment's end, where
 // they may be fetched twice.
-func (s *spread) addPart(ctx context.Context, length int64) int {
+func (s *parallelFetch) addPart(ctx context.Context, length int64) int {
 	left := s.size - s.next
 	length = min(length, left, max(left/int64(2*s.fetchers), minPart))
 	p := &part{start: s.next, data: make([]byte, 0, length)}
@@ -162,7 +162,7 @@ func (s *spread) addPart(ctx context.Context, length int64) int {
 }
 
 // fetchPart asks one address for a part from offset on.
-func (s *spread) fetchPart(d *dialogue, p *part, offset int64) error {
+func (s *parallelFetch) fetchPart(d *dialogue, p *part, offset int64) error {
 	s.mutex.Lock()
 	want := wire.Want{Name: s.name, Offset: offset, Length: p.end() - offset}
 	s.mutex.Unlock()
@@ -185,13 +185,13 @@ func (s *spread) fetchPart(d *dialogue, p *part, offset int64) error {
 
 // partWriter adds to a part whatever another address has not brought already.
 type partWriter struct {
-	spread *spread
+	fetch  *parallelFetch
 	part   *part
 	offset int64
 }
 
 func (w *partWriter) Write(data []byte) (int, error) {
-	w.spread.change(func() {
+	w.fetch.change(func() {
 		known := min(w.part.reached()-w.offset, int64(len(data)))
 		w.part.data = append(w.part.data, data[known:]...)
 	})

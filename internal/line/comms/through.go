@@ -15,20 +15,20 @@ import (
 
 // Through returns the line of a node that reaches a mailbox itself: a shared
 // folder, or a stick.
-func Through(box mailbox.Mailbox) Line { return through{box} }
+func Through(box mailbox.Mailbox) Line { return mailboxLine{box} }
 
-type through struct{ box mailbox.Mailbox }
+type mailboxLine struct{ box mailbox.Mailbox }
 
-// visit is one exchange with a mailbox.
-type visit struct {
+// mailboxExchange is one exchange with a mailbox.
+type mailboxExchange struct {
 	box    mailbox.Mailbox
 	site   Site
 	meter  meter
 	notice Notice
 }
 
-func (t through) Exchange(ctx context.Context, site Site, progress func(Progress)) (Traffic, error) {
-	v := &visit{box: t.box, site: site, meter: meter{report: progress}}
+func (t mailboxLine) Exchange(ctx context.Context, site Site, progress func(Progress)) (Traffic, error) {
+	v := &mailboxExchange{box: t.box, site: site, meter: meter{report: progress}}
 	receiveErr := v.receive(ctx)
 	// The node's work goes out even if something could not be read.
 	offerErr := v.offer(ctx)
@@ -39,7 +39,7 @@ func (t through) Exchange(ctx context.Context, site Site, progress func(Progress
 	return v.meter.Traffic, errors.Join(v.notice.Err(site), err)
 }
 
-func (v *visit) receive(ctx context.Context) error {
+func (v *mailboxExchange) receive(ctx context.Context) error {
 	address, _ := v.site.Identity()
 	files, err := v.box.List(ctx, mailbox.DownFolder(address.Node))
 	if err != nil {
@@ -72,7 +72,7 @@ func (v *visit) receive(ctx context.Context) error {
 	return nil
 }
 
-func (v *visit) readNotice(ctx context.Context, name string) {
+func (v *mailboxExchange) readNotice(ctx context.Context, name string) {
 	content, err := v.box.Get(ctx, name, 0)
 	if err != nil {
 		return // the hub has just taken it back
@@ -81,7 +81,7 @@ func (v *visit) readNotice(ctx context.Context, name string) {
 	v.notice = ReadNotice(v.site, content)
 }
 
-func (v *visit) fetch(ctx context.Context, name string, size int64) error {
+func (v *mailboxExchange) fetch(ctx context.Context, name string, size int64) error {
 	have, wanted := v.site.Wants(name)
 	if !wanted {
 		return nil
@@ -96,7 +96,7 @@ func (v *visit) fetch(ctx context.Context, name string, size int64) error {
 	if err != nil {
 		return err
 	}
-	v.meter.at(name, have, size)
+	v.meter.setProgress(name, have, size)
 	metered := v.meter.reader(name, size, have, io.LimitReader(content, size-have), &v.meter.BytesReceived)
 	err = v.site.Receive(name, size, have, metered)
 	content.Close()
@@ -111,7 +111,7 @@ func (v *visit) fetch(ctx context.Context, name string, size int64) error {
 	return nil
 }
 
-func (v *visit) offer(ctx context.Context) error {
+func (v *mailboxExchange) offer(ctx context.Context) error {
 	offers, err := v.site.Offers()
 	if err != nil {
 		return err
@@ -137,7 +137,7 @@ func (v *visit) offer(ctx context.Context) error {
 
 // holds reports whether the mailbox has exactly the offer's bytes. What cannot
 // be read there is as good as missing.
-func (v *visit) holds(ctx context.Context, offer Offer) bool {
+func (v *mailboxExchange) holds(ctx context.Context, offer Offer) bool {
 	size, err := v.box.Size(ctx, offer.Name)
 	if err != nil || size != offer.Size {
 		return false

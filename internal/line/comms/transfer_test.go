@@ -135,7 +135,7 @@ func sendHalf(h *hub, s *site, size int) *relay {
 	line.budget.Store(int64(size / 2))
 	first := h.serve()
 	dying := dial(h.t, line.start(h.t, first.URL))
-	comms.SetPatience(dying, time.Minute, 0)
+	comms.SetTimeouts(dying, time.Minute, 0)
 	_ = s.fails(dying, comms.ErrOffline)
 	first.Close()
 	return line
@@ -206,7 +206,7 @@ func TestASlowLineIsNotIdle(t *testing.T) {
 	down := h.leave(s, 1, 100, 50_000)
 	slow := relay{pause: 15 * time.Millisecond} // 1.5 s each way
 	line := dial(t, slow.start(t, url))
-	comms.SetPatience(line, time.Second, 0)
+	comms.SetTimeouts(line, time.Second, 0)
 	s.sync(line)
 	h.inStep(s, down...)
 	if requests.Load() != 2 {
@@ -229,7 +229,7 @@ func TestASlowMailboxIsNotSilence(t *testing.T) {
 	h.Mailbox, h.Limits.Idle = slowListing{h.Mailbox}, time.Second
 	down := h.leave(s, 1, 100)
 	line := dial(t, h.serve().URL)
-	comms.SetPatience(line, 4*time.Second, 0)
+	comms.SetTimeouts(line, 4*time.Second, 0)
 	s.sync(line)
 	h.inStep(s, down...)
 }
@@ -252,7 +252,7 @@ func TestGivingUp(t *testing.T) {
 	if _, err := line.Exchange(ctx, s, nil); !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, comms.ErrOffline) {
 		t.Errorf("past the deadline: %v", err)
 	}
-	comms.SetPatience(line, 50*time.Millisecond, 0)
+	comms.SetTimeouts(line, 50*time.Millisecond, 0)
 	t.Log(s.fails(line, comms.ErrOffline))
 }
 
@@ -266,6 +266,6 @@ func TestServersThatShareNoMailboxEndTheCall(t *testing.T) {
 	defer balancer.Close()
 	s, line := newSite(t, "ann"), dial(t, balancer.URL)
 	s.offer(4 << 20)
-	comms.SetPatience(line, time.Minute, 0)
+	comms.SetTimeouts(line, time.Minute, 0)
 	_ = s.fails(line, comms.ErrOffline)
 }

@@ -12,12 +12,12 @@ import (
 )
 
 const (
-	// blindBytes of small files go with the first request, before the hub has
+	// eagerBytes of small files go with the first request, before the hub has
 	// said that it lacks them. That saves an ordinary sync a round trip.
-	blindBytes = 4 << 10
-	// maxDoubts is how often the hub is asked again about a request that was cut.
+	eagerBytes = 4 << 10
+	// maxRechecks is how often the hub is asked again about a request that was cut.
 	// It may still be storing what arrived, and asking is cheaper than sending.
-	maxDoubts = 4
+	maxRechecks = 4
 )
 
 // recheckPauses is the series of pauses before those questions: up to 8 ms at first, and up to 512 ms at last.
@@ -30,17 +30,17 @@ var recheckPauses = backoff.ExponentialBackOff{
 
 // uploads is what a call knows of the hub's copies of the node's files.
 type uploads struct {
-	site    Site
-	meter   *meter
-	known   map[string]*upload
-	blind   int64     // bytes sent unasked
-	steps   int       // rises with all progress
-	more    bool      // the last plan left something out for want of room
-	missed  []*upload // were in a request that was cut, and the hub has no more of them
-	doubts  int       // answers in a row that showed nothing of that request
-	lost    bool      // the hub has less of some file than it had
-	refused error
-	pauses  backoff.ExponentialBackOff // before each recheck
+	site     Site
+	meter    *meter
+	known    map[string]*upload
+	eager    int64     // bytes sent unasked
+	steps    int       // rises with all progress
+	more     bool      // the last plan left something out for want of room
+	missed   []*upload // were in a request that was cut, and the hub has no more of them
+	rechecks int       // answers in a row that showed nothing of that request
+	lost     bool      // the hub has less of some file than it had
+	refused  error
+	pauses   backoff.ExponentialBackOff // before each recheck
 }
 
 type upload struct {
@@ -48,7 +48,7 @@ type upload struct {
 	have     int64 // bytes at the hub, when it last said
 	furthest int64 // only what goes beyond this is progress
 	inFlight int64 // bytes sent since the hub last said
-	heard    bool  // it has said
+	answered bool  // the hub has said how much it has
 	lostOnce bool
 	done     bool
 	refused  bool
@@ -112,13 +112,13 @@ func (s *uploads) lengthToSend(u *upload, budget *int64) (length int64, include 
 		return u.Size, true
 	case u.inFlight > 0:
 		*budget = 0 // the question must not be cut off in its turn
-	case u.heard:
+	case u.answered:
 		length = min(u.Size-u.have, *budget)
 		*budget -= length
 		s.more = s.more || *budget == 0
 		return length, length != 0
-	case s.blind+u.Size <= blindBytes:
-		s.blind += u.Size
+	case s.eager+u.Size <= eagerBytes:
+		s.eager += u.Size
 		return u.Size, true
 	}
 	return 0, true
@@ -151,8 +151,8 @@ func (u *upload) copyTo(w *wire.Writer, offset, length int64) error {
 	return w.Copy(content, length)
 }
 
-// take notes the hub's answer to one upload.
-func (s *uploads) take(asked wire.Upload, a wire.Answer) error {
+// recordAnswer notes the hub's answer to one upload.
+func (s *uploads) recordAnswer(asked wire.Upload, a wire.Answer) error {
 	u := s.known[asked.Name]
 	switch {
 	case a.Kind == wire.OverLimit:
@@ -166,21 +166,21 @@ func (s *uploads) take(asked wire.Upload, a wire.Answer) error {
 		}
 		u.replaces = a.Text
 	case a.Kind == wire.Stored:
-		s.reached(u, u.Size)
+		s.recordStored(u, u.Size)
 	case a.Offset >= u.Size:
 		return wire.ErrMalformed
-	case asked.Length == 0 && u.inFlight > blindBytes && a.Offset == u.have:
+	case asked.Length == 0 && u.inFlight > eagerBytes && a.Offset == u.have:
 		s.missed = append(s.missed, u)
 	default:
-		s.reached(u, a.Offset)
+		s.recordStored(u, a.Offset)
 	}
 	return nil
 }
 
-// reached notes that the hub has that many bytes of u.
-func (s *uploads) reached(u *upload, have int64) {
+// recordStored notes that the hub has that many bytes of u.
+func (s *uploads) recordStored(u *upload, have int64) {
 	u.done = have == u.Size
-	if !u.heard || have > u.furthest {
+	if !u.answered || have > u.furthest {
 		u.furthest = have
 		s.steps++
 	}
@@ -194,21 +194,21 @@ func (s *uploads) reached(u *upload, have int64) {
 		s.meter.FilesSent++
 	}
 	// A file that the hub had whole before this call is no part of its progress.
-	if !u.done || u.heard || u.inFlight > 0 {
-		s.meter.at(u.Name, have, u.Size)
+	if !u.done || u.answered || u.inFlight > 0 {
+		s.meter.setProgress(u.Name, have, u.Size)
 	}
 	u.have = have
-	u.heard = true
+	u.answered = true
 	u.inFlight = 0
 }
 
-// settle ends a round trip. If it showed nothing at all of a request that was
-// cut, the question stays open, up to maxDoubts times.
-func (s *uploads) settle(advanced bool) {
-	if len(s.missed) > 0 && !advanced && s.doubts < maxDoubts {
-		s.doubts++
+// endRoundTrip ends a round trip. If it showed nothing at all of a request that was
+// cut, the question stays open, up to maxRechecks times.
+func (s *uploads) endRoundTrip(advanced bool) {
+	if len(s.missed) > 0 && !advanced && s.rechecks < maxRechecks {
+		s.rechecks++
 	} else {
-		s.doubts = 0
+		s.rechecks = 0
 		s.pauses.Reset()
 		for _, u := range s.missed {
 			u.inFlight = 0

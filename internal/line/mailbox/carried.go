@@ -20,12 +20,12 @@ type carried struct {
 	keyFor func(txfile.Address) (txfile.Key, error)
 	warn   func(error)
 
-	mendSegments sync.Once
+	restoreSegmentNames sync.Once
 }
 
-// Carried is Folder for one that may be unplugged at any moment, and whose files may have been
+// Carried is Folder for a folder that may be unplugged at any moment, and whose files may have been
 // copied by hand. Put returns once the file is on the disk. A file that has been renamed gets
-// its own name back, for which keyFor is as in txfile.Open. warn is told of any that does not.
+// its own name back, for which keyFor is as in txfile.Open. warn is told of any file that does not.
 func Carried(dir string, keyFor func(txfile.Address) (txfile.Key, error), warn func(error)) (Mailbox, error) {
 	f, err := openFolder(dir)
 	if err != nil {
@@ -67,7 +67,7 @@ func (c *carried) Size(ctx context.Context, name string) (int64, error) {
 	if !errors.Is(err, fs.ErrNotExist) || !IsSegment(name) {
 		return size, err
 	}
-	c.mendSegments.Do(func() { _, _ = c.List(ctx, SegmentFolder) }) // if that fails, the segment stays missing
+	c.restoreSegmentNames.Do(func() { _, _ = c.List(ctx, SegmentFolder) }) // if that fails, the segment stays missing
 	return c.folder.Size(ctx, name)
 }
 
@@ -86,7 +86,7 @@ func (c *carried) restoreNames(entries []Entry) (renamed bool) {
 	return renamed
 }
 
-// systemFiles are those that Windows leaves in a folder. Other systems hide theirs.
+// systemFiles are the files that Windows leaves in a folder. Other systems hide theirs.
 var systemFiles = map[string]bool{"desktop.ini": true, "Thumbs.db": true}
 
 func (c *carried) restoreName(name string) error {

@@ -8,10 +8,10 @@ import (
 	"github.com/satchel/satchel/internal/system/fault"
 )
 
-// atOnce is how many calls share the wait for a disk or a bucket.
-const atOnce = 8
+// maxConcurrent is how many calls share the wait for a disk or a bucket.
+const maxConcurrent = 8
 
-// Errands runs calls to a mailbox side by side. Where faults are struck, it runs
+// Errands runs calls to a mailbox side by side. Where faults are injected, it runs
 // them in turn, so that a seed decides their order.
 type Errands struct {
 	group  errgroup.Group
@@ -19,19 +19,19 @@ type Errands struct {
 	err    error
 }
 
-// NewErrands returns one with nothing to do. Call Wait.
+// NewErrands returns an empty Group. The caller must call Wait.
 func NewErrands(ctx context.Context) *Errands {
-	e := &Errands{inTurn: fault.Struck(ctx)}
-	e.group.SetLimit(atOnce)
+	e := &Errands{inTurn: fault.Enabled(ctx)}
+	e.group.SetLimit(maxConcurrent)
 	return e
 }
 
-// Go starts one.
-func (e *Errands) Go(errand func() error) {
+// Go starts a call.
+func (e *Errands) Go(call func() error) {
 	if !e.inTurn {
-		e.group.Go(errand)
+		e.group.Go(call)
 	} else if e.err == nil {
-		e.err = errand()
+		e.err = call()
 	}
 }
 

@@ -66,7 +66,7 @@ func openFolder(dir string) (*folder, error) {
 
 func (f *folder) path(name string) string { return filepath.Join(f.root, filepath.FromSlash(name)) }
 
-// locate opens every operation: it returns the path of a name.
+// locate checks ctx and a name, as every operation must, and returns the name's path.
 func (f *folder) locate(ctx context.Context, name string) (string, error) {
 	if err := ctx.Err(); err != nil {
 		return "", err
@@ -77,8 +77,8 @@ func (f *folder) locate(ctx context.Context, name string) (string, error) {
 	return f.path(name), nil
 }
 
-// present tells a missing subfolder, which is empty, from a missing root.
-func (f *folder) present() error {
+// checkRoot fails if the root is gone. A missing subfolder is merely empty.
+func (f *folder) checkRoot() error {
 	if _, err := os.Stat(f.root); err != nil {
 		return fmt.Errorf("%w: %s is gone; connect the drive and try again", ErrUnreachable, f.root)
 	}
@@ -96,7 +96,7 @@ func (f *folder) ListPrefix(ctx context.Context, folder, prefix string) ([]Entry
 	}
 	files, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, f.present()
+		return nil, f.checkRoot()
 	}
 	if err != nil {
 		return nil, err
@@ -239,7 +239,7 @@ func (f *folder) createTemp(folder string) (*os.File, error) {
 // mkdir never makes the root: that would hide the absence of a stick.
 func (f *folder) mkdir(folder string) error {
 	if folder == "." {
-		return f.present()
+		return f.checkRoot()
 	}
 	if err := f.mkdir(path.Dir(folder)); err != nil {
 		return err

@@ -1,4 +1,5 @@
-// Package mailbox is where files wait, and what they are called there.
+// Package mailbox stores the files that wait between hub and nodes, and gives them their names.
+// Start at the Mailbox interface. Folder and package s3 implement it, and names.go has the names.
 package mailbox
 
 import (

@@ -18,12 +18,12 @@ import (
 )
 
 const (
-	// behindFolder is where uploads wait in the mailbox while the mirror does not take them.
-	behindFolder = "unmirrored"
-	// patience is how long the mirror can delay a step, beside a second for each MiB.
-	patience = 10 * time.Second
-	// rest is how long a mirror that has failed is left alone, but by CatchUp.
-	rest = 30 * time.Second
+	// unmirroredFolder is where uploads wait in the mailbox while the mirror does not take them.
+	unmirroredFolder = "unmirrored"
+	// baseTimeout is how long the mirror can delay a step, plus a second for each MiB.
+	baseTimeout = 10 * time.Second
+	// coolDown is how long a mirror that has failed is not used, except by CatchUp.
+	coolDown = 30 * time.Second
 )
 
 // Config is what a Mailbox needs of its hub.
@@ -46,7 +46,7 @@ type Mailbox struct {
 	failed time.Time
 }
 
-// New returns own with a mirror.
+// New adds a mirror to the hub's own mailbox.
 func New(own mailbox.Mailbox, c Config) *Mailbox { return &Mailbox{own: own, config: c} }
 
 // List lists a folder of the hub's own mailbox.
@@ -62,28 +62,28 @@ func (m *Mailbox) ListPrefix(ctx context.Context, folder, prefix string) ([]mail
 // Size returns the size of a file in the hub's own mailbox.
 func (m *Mailbox) Size(ctx context.Context, name string) (int64, error) { return m.own.Size(ctx, name) }
 
-// isWork reports whether a name is that of an upload, and not of a note.
-func isWork(name string) bool {
+// isUpload reports whether a name is that of an upload, and not of a note.
+func isUpload(name string) bool {
 	from, at, ok := mailbox.Parse(name)
 	return ok && from.Direction == txfile.Up && at.Number > 0
 }
 
-var errResting = errors.New("it has failed a moment ago")
+var errCoolingDown = errors.New("it has failed a moment ago")
 
-// try runs work on the mirror, for a time that suits so many bytes, unless it is resting.
+// try runs work on the mirror, for a time that suits so many bytes, unless the mirror is cooling down.
 func (m *Mailbox) try(ctx context.Context, size int64, work func(context.Context, mailbox.Mailbox) error) error {
 	m.mutex.Lock()
-	coolingDown := !m.failed.IsZero() && time.Since(m.failed) < rest
+	coolingDown := !m.failed.IsZero() && time.Since(m.failed) < coolDown
 	m.mutex.Unlock()
 	if coolingDown {
-		return errResting
+		return errCoolingDown
 	}
 	return m.use(ctx, size, work)
 }
 
-// use is try, even for a mirror that is resting.
+// use is try, even for a mirror that is cooling down.
 func (m *Mailbox) use(ctx context.Context, size int64, work func(context.Context, mailbox.Mailbox) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience+time.Duration(size>>20)*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, baseTimeout+time.Duration(size>>20)*time.Second)
 	defer cancel()
 	mirror, err := m.config.Open(ctx)
 	if err != nil {
@@ -103,7 +103,7 @@ func (m *Mailbox) recordOutcome(err error) error {
 	return err
 }
 
-// copyFile copies one, unless another process has just removed it.
+// copyFile copies a file, unless another process has just removed it.
 func copyFile(ctx context.Context, from mailbox.Mailbox, file mailbox.Entry, to mailbox.Mailbox, name string) error {
 	content, err := from.Get(ctx, file.Name, 0)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -121,7 +121,7 @@ func (m *Mailbox) Put(ctx context.Context, name string, size int64, content io.R
 	if err := m.own.Put(ctx, name, size, content); err != nil {
 		return err
 	}
-	if !isWork(name) && name != m.config.Record {
+	if !isUpload(name) && name != m.config.Record {
 		return nil
 	}
 	file := mailbox.Entry{Name: name, Size: size}
@@ -155,15 +155,15 @@ func (m *Mailbox) Get(ctx context.Context, name string, offset int64) (io.ReadCl
 
 // Remove deletes a file. An upload that is whole goes to the mirror first, or waits for it.
 func (m *Mailbox) Remove(ctx context.Context, name string) error {
-	if isWork(name) {
-		if err := m.keep(ctx, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if isUpload(name) {
+		if err := m.copyBeforeRemoval(ctx, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return m.own.Remove(ctx, name)
 }
 
-func (m *Mailbox) keep(ctx context.Context, name string) error {
+func (m *Mailbox) copyBeforeRemoval(ctx context.Context, name string) error {
 	size, err := m.Size(ctx, name)
 	if err != nil {
 		return err
@@ -185,7 +185,7 @@ func (m *Mailbox) keep(ctx context.Context, name string) error {
 	if err == nil {
 		return nil
 	}
-	return copyFile(ctx, m.own, file, m.own, path.Join(behindFolder, path.Base(name)))
+	return copyFile(ctx, m.own, file, m.own, path.Join(unmirroredFolder, path.Base(name)))
 }
 
 // isWhole reports whether an upload is authentic to its end. A damaged one must not take
@@ -218,7 +218,7 @@ func readToEnd(file io.Reader, keyFor func(txfile.Address) (txfile.Key, error)) 
 
 // CatchUp gives the mirror the uploads that it did not take before, and fails while it does not.
 func (m *Mailbox) CatchUp(ctx context.Context) error {
-	behind, err := m.List(ctx, behindFolder)
+	behind, err := m.List(ctx, unmirroredFolder)
 	if err != nil {
 		return err
 	}
@@ -236,14 +236,14 @@ func (m *Mailbox) CatchUp(ctx context.Context) error {
 	return nil
 }
 
-// Upload is one that the mirror holds.
+// Upload is a node's file that the mirror holds.
 type Upload struct {
 	mailbox.Entry
 	From     txfile.Address
 	Position txfile.Position
 }
 
-// Uploads lists those in the mirror.
+// Uploads lists the uploads in the mirror.
 func (m *Mailbox) Uploads(ctx context.Context) ([]Upload, error) {
 	mirror, err := m.config.Open(ctx)
 	if err != nil {

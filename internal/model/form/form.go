@@ -1,6 +1,6 @@
 // Package form spells the values of a PostgreSQL hub as an application expects them in
 // SQLite. The hub keeps to its own spelling, and converts only what it sends to nodes and
-// takes from them. docs/postgresql.md lists the forms.
+// takes from them. docs/postgresql.md lists the forms. Start at Form.ToNode and Form.ToHub.
 package form
 
 import (
@@ -72,9 +72,9 @@ func (n Name) Counts() bool {
 type Form struct {
 	Family Family `json:"Family"`
 	Name   Name   `json:"Name"`
-	// Scale is that of a Decimal.
+	// Scale is the number of decimal places of a Decimal.
 	Scale int `json:"Scale,omitempty"`
-	// Counted is set if this or an earlier form of the column Counts.
+	// Counted is set if this or an earlier form of the column IsNumber.
 	Counted bool `json:"Counted,omitempty"`
 	// Identifies is set for a column of a key, a foreign key or a unique index, in which
 	// different values must stay different, and equal ones be spelled alike.
@@ -164,7 +164,7 @@ func (f Form) Approximates(seen, held any) bool {
 }
 
 // Merges reports whether the hub has several spellings for what is one value at nodes, as
-// 1.0 and 1.00, or 36 hours and a day and a half. Normal then chooses one.
+// 1.0 and 1.00, or 36 hours and a day and a half. Canonical then chooses one.
 func (f Form) Merges() bool {
 	return f.Family == Unscaled && (f.Name != Text || f.Identifies) || f.Name == Microseconds
 }
@@ -184,9 +184,9 @@ func (f Form) Normal(v any) any {
 	return v
 }
 
-// count returns the number that a value stands for, if the column has ever held counts. An
+// asNumber returns the number that a value stands for, if the column has ever held numbers. An
 // operator's correction brings it as text.
-func (f Form) count(v any) (number any, ok bool) {
+func (f Form) asNumber(v any) (number any, ok bool) {
 	if f.Name.Counts() {
 		v = value.Numeric.Convert(v)
 	}

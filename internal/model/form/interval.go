@@ -82,7 +82,7 @@ func (f Form) spellInterval(v any) (spelled any, fits bool) {
 }
 
 func (f Form) readInterval(v any) any {
-	count, counted := f.count(v)
+	count, counted := f.asNumber(v)
 	if length, whole := count.(int64); counted && whole {
 		return intervalText(length)
 	}

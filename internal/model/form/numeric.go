@@ -42,11 +42,11 @@ func significant(text string) int {
 // fitsDouble reports whether the nearest double gives the decimal back.
 func fitsDouble(text string) bool {
 	nearest, _ := strconv.ParseFloat(text, 64) // beyond its range it gives infinity, which does not fit
-	return stands(nearest, text)
+	return isUnambiguous(nearest, text)
 }
 
-// stands reports whether a decimal's nearest double stands for no other decimal that fits.
-func stands(nearest float64, text string) bool {
+// isUnambiguous reports whether a decimal's nearest double stands for no other decimal that fits.
+func isUnambiguous(nearest float64, text string) bool {
 	digits, size := significant(text), math.Abs(nearest)
 	return digits == 0 || digits <= doubleDigits && 1e-300 < size && size < doubleLimit
 }
@@ -76,7 +76,7 @@ func (f Form) spellNumeric(v any) (spelled any, fits bool) {
 	switch {
 	case errors.Is(err, strconv.ErrSyntax):
 		return v, false
-	case stands(nearest, text):
+	case isUnambiguous(nearest, text):
 		return nearest, true
 	case f.Identifies:
 		return []byte(text), false // SQLite would round text too
@@ -127,7 +127,7 @@ func (f Form) readDouble(x float64) (any, error) {
 		return x, nil
 	}
 	text := strconv.FormatFloat(x, 'f', -1, 64)
-	if stands(x, text) {
+	if isUnambiguous(x, text) {
 		return f.withinScale(x, text), nil
 	}
 	if meant, found := f.withoutNoise(x); found {
@@ -173,7 +173,7 @@ func (f Form) withoutNoise(x float64) (meant float64, found bool) {
 	if f.Family == Decimal && f.Scale >= 0 {
 		text := strconv.FormatFloat(x, 'f', f.Scale, 64)
 		meant, _ = strconv.ParseFloat(text, 64) // it reads all that it writes
-		if stands(meant, text) && math.Abs(x-meant) <= max(2*step, math.Pow10(-f.Scale-6)) {
+		if isUnambiguous(meant, text) && math.Abs(x-meant) <= max(2*step, math.Pow10(-f.Scale-6)) {
 			return meant, true
 		}
 	}

@@ -19,7 +19,7 @@ const (
 
 // parseTime reads a value in any form of the family. A time of day is on epochDay.
 func (f Form) parseTime(v any) (at time.Time, ok bool) {
-	if count, counted := f.count(v); counted {
+	if count, counted := f.asNumber(v); counted {
 		return f.fromMilliseconds(count)
 	}
 	text, _ := v.(string)
@@ -126,7 +126,7 @@ func (f Form) timeText(at time.Time) string {
 }
 
 func (f Form) readTime(v any) any {
-	if count, counted := f.count(v); counted {
+	if count, counted := f.asNumber(v); counted {
 		if at, ok := f.fromMilliseconds(count); ok {
 			return f.timeText(at)
 		}

@@ -38,7 +38,7 @@ var names = map[Family][]Name{
 // Names returns the forms that the family can have. The first is its default.
 func (f Family) Names() []Name { return names[f] }
 
-// Families has those that each word under `types` stands for.
+// Families has the families that each word under `types` stands for.
 var Families = map[string][]Family{
 	"numeric": {Decimal, Unscaled}, "decimal": {Decimal, Unscaled},
 	"boolean": {Boolean}, "bool": {Boolean},
@@ -61,7 +61,7 @@ func (t Type) Form(name Name) Form {
 	return f
 }
 
-// Wide reports whether it is a numeric with room for values that no number of SQLite's holds.
+// Wide reports whether the type is a numeric with room for values that no number of SQLite's holds.
 func (t Type) Wide() bool {
 	if t.Family != Decimal {
 		return t.Family == Unscaled
@@ -83,15 +83,17 @@ const (
 	Prisma Framework = "prisma"
 )
 
-// written has the forms in which each framework's SQLite backend differs from the defaults.
-var written = map[Framework]map[Family]Name{
+// frameworkForms has the forms in which each framework's SQLite backend differs from the defaults.
+var frameworkForms = map[Framework]map[Family]Name{
 	Django: {UUID: Hex, Time: Padded, Timestamp: Padded, Instant: Padded, Interval: Microseconds, JSONB: ASCII},
 	Rails:  {Time: Dated, Timestamp: Padded, Instant: Padded, JSONB: HTMLSafe},
 	Prisma: {Date: ISO, Time: ISO, Timestamp: ISO, Instant: ISO, JSONB: Compact},
 }
 
 // Writes returns the form that the framework gives a family.
-func (w Framework) Writes(family Family) Name { return cmp.Or(written[w][family], names[family][0]) }
+func (w Framework) Writes(family Family) Name {
+	return cmp.Or(frameworkForms[w][family], names[family][0])
+}
 
 // declared has the types that each framework's migrations give columns in SQLite, by the
 // Base of those that they give them in PostgreSQL. Its driver reads values by these.

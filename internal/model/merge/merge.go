@@ -24,13 +24,13 @@ const (
 )
 
 var (
-	// ErrUndecided says that the rule leaves the clash to a person.
+	// ErrUndecided says that the rule leaves the conflict to a person.
 	ErrUndecided = errors.New("both sides changed it")
 	errNotNumber = errors.New("a difference cannot be added to or from a value that is not a number")
 	errOverflow  = errors.New("adding the difference overflows")
 )
 
-// Values are the three that a merge starts from.
+// Values are the three values that a merge starts from.
 type Values struct {
 	// Base is what the node saw, Hub what the hub has, and Incoming what the
 	// node wrote.
@@ -47,7 +47,7 @@ func (v Values) Clashes(rule string) bool {
 // and so build on nothing.
 func Commutes(rule string) bool { return rule == Add || rule == Max || rule == Min }
 
-// Decide settles a clash by one of the rules that need only the values. compare
+// Decide resolves a conflict by one of the rules that need only the values. compare
 // orders them in the column's type.
 func (v Values) Decide(rule string, compare func(a, b any) int) (any, error) {
 	switch rule {

@@ -8,17 +8,17 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Account is what a node knows of a past that its hub has lost, and that the hub needs
+// Account is what a node knows of a history that its hub has lost, and that the hub needs
 // before it takes the node's work again.
 type Account struct {
-	// Cycle is the last that the node had from that past, and Settled counts its verdicts.
+	// Cycle is the last cycle that the node had from that history. Verdicts counts the verdicts that it had.
 	Cycle   txfile.Cycle    `json:"Cycle,omitempty"`
 	Settled txfile.TxNumber `json:"Settled,omitempty"`
 	// Rejected is in the order of the transactions.
 	Rejected []PastReject `json:"Rejected,omitempty"`
-	// NewKeys has the latest that the hub gave to the node's rows.
+	// NewKeys has the latest keys that the hub gave to the node's rows.
 	NewKeys []Renumbered `json:"NewKeys,omitempty"`
-	// Names has those of the schemas that earlier restores took away, and last the node's own.
+	// Names has the names of the schemas that earlier restores took away, and last the node's own.
 	Names []Names `json:"Names,omitempty"`
 }
 
@@ -32,11 +32,11 @@ const (
 type PastReject struct {
 	First txfile.TxNumber `json:"First"`
 	Last  txfile.TxNumber `json:"Last"`
-	// State and Kind are what the node last heard, and Until the cycle that first told it.
+	// State and Kind are what the node was last told, and Until the cycle that first told it.
 	State string       `json:"State,omitempty"`
 	Kind  string       `json:"Kind,omitempty"`
 	Until txfile.Cycle `json:"Until,omitempty"`
-	// Parts has, for one transaction that was split, those of its parts that were rejects.
+	// Parts has, for one transaction that was split, the parts that were rejects.
 	Parts []PastPart `json:"Parts,omitempty"`
 }
 
@@ -46,10 +46,10 @@ type Span struct {
 	Last  int `json:"Last"`
 }
 
-// Has reports whether a change is among them.
+// Has reports whether the change with that number is in the span.
 func (s Span) Has(number int) bool { return s.First <= number && number <= s.Last }
 
-// PastPart is a part that was a reject, and the state that the node last heard.
+// PastPart is a part that was a reject, and the state that the node was last told.
 type PastPart struct {
 	Span
 	State string `json:"State"`
@@ -101,7 +101,7 @@ func (s SharedIDs) Namesake(t *schema.Table, name string) int {
 	return at
 }
 
-// TableNames are those of one table.
+// TableNames has the names of one table, its key and its columns.
 type TableNames struct {
 	ID      txfile.TableID             `json:"ID"`
 	Name    string                     `json:"Name"`
@@ -118,7 +118,7 @@ func NamesOf(s *schema.Node) Names {
 	return names
 }
 
-// TableNamesOf returns those of a table.
+// TableNamesOf returns the names in a table.
 func TableNamesOf(t *schema.Table) TableNames {
 	names := TableNames{ID: t.ID, Name: t.FullName(), Key: t.Names(t.Key), Columns: map[txfile.ColumnID]string{}}
 	for _, c := range t.Columns {

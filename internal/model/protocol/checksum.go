@@ -15,7 +15,7 @@ import (
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Checksum stands for a value as a column of the node's schema would store it.
-// Nodes store checksums, so this must never change. The checksum of Unknown(sum) is sum.
+// Nodes store checksums, so this must never change. The checksum of UnknownValue(sum) is sum.
 func Checksum(c *schema.Column, v any) uint32 {
 	if n, whole := v.(int64); whole && c.Affinity == value.Integer { // by far the most common
 		return sumOfNumber(1, uint64(n))
@@ -64,7 +64,7 @@ const unknownPrefix = "(not logged; checksum "
 // Unknown is the text that stands for a value of which only the checksum is known.
 func Unknown(sum uint32) string { return fmt.Sprintf("%s%08x)", unknownPrefix, sum) }
 
-// UnknownSum reverses Unknown, and reports whether v came from it.
+// UnknownSum reverses UnknownValue, and reports whether v came from it.
 func UnknownSum(v any) (uint32, bool) {
 	text, _ := v.(string)
 	return unknownSum(text)

@@ -9,7 +9,7 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// MaxBuckets is the most that a table's rows are spread over.
+// MaxBuckets is the most buckets that a table's rows are spread over.
 const MaxBuckets = 4096
 
 // rowsPerBucket weighs the bytes of a digest against those of its rows.
@@ -35,7 +35,7 @@ func (r Reload) Covers() func(value.Key) bool {
 // Digests has 8 bytes for each bucket of a table.
 type Digests []byte
 
-// Buckets is how many there are.
+// Buckets returns the number of buckets.
 func (d Digests) Buckets() int { return len(d) / 8 }
 
 // Differing lists the buckets in which d and other, of the same size, differ.
@@ -81,7 +81,7 @@ func (d *Digester) Add(key value.Key, parts ...[]any) {
 	d.scratch = b
 }
 
-// Digests returns that many, or for 0, as many as suit the number of rows.
+// Digests returns the digests of so many buckets. With 0 it chooses a count that suits the number of rows.
 func (d *Digester) Digests(buckets int) Digests {
 	if buckets == 0 {
 		for buckets = 1; buckets < MaxBuckets && buckets*rowsPerBucket < d.rows; {

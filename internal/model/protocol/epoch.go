@@ -27,7 +27,7 @@ func NewEpoch(number uint16, began time.Time, prove func(name []byte) []byte) (e
 // Number counts the epochs before it, as far as the hub knew of them.
 func (e Epoch) Number() uint16 { return uint16(binary.BigEndian.Uint64(e[:])) }
 
-// Began returns the time at which the epoch did.
+// Began returns the time at which the epoch began.
 func (e Epoch) Began() time.Time { return time.UnixMilli(int64(binary.BigEndian.Uint64(e[:]) >> 16)) }
 
 // After reports whether the epoch is later than another.

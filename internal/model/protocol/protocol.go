@@ -3,6 +3,8 @@
 //
 // A member of Up, Down or Report whose name starts in lower case is a hint, which
 // a reader may ignore. It must understand all else, or leave the whole file.
+//
+// Start at Up, Down and Report. Encode and Decode turn them into bytes and back.
 package protocol
 
 import (
@@ -29,23 +31,23 @@ type Up struct {
 	// Settled counts the transactions that had their verdict before a fork sent
 	// the file again.
 	Settled txfile.TxNumber `json:"Settled,omitempty"`
-	// Keys is the fewest that the node has in hand for any table. To save bytes it
-	// comes only in a note, or with Wants.
+	// Keys is the fewest unused keys that the node has for any table. To save bytes it
+	// comes only in a note, or with KeyRequests.
 	Keys *int64 `json:"Keys,omitempty"`
-	// Release is the node's, and comes until the hub has repeated it.
+	// Release is the node's release. It is sent until the hub has repeated it.
 	Release string `json:"release,omitempty"`
-	// Epoch is the latest that the node has had a file of.
+	// Epoch is the latest epoch that the node has had a file of.
 	Epoch Epoch `json:"epoch,omitzero"`
-	// Account comes in notes while a restored hub is owed it, and with the first file after a fork.
+	// Account comes in notes while a restored hub waits for it, and with the first file after a fork.
 	Account *Account `json:"account,omitempty"`
-	// Ended is the last Down.Ended. It comes in notes while that is new, and beside an Account.
+	// Ended is the last Down.EndedKeys. It comes in notes while that is new, and beside an Account.
 	Ended []byte `json:"ended,omitempty"`
-	// Speed is that of the node's line in bytes a second, and comes until the hub has repeated it.
+	// Speed is the rate of the node's line in bytes a second. It is sent until the hub has repeated it.
 	Speed int64 `json:"rate,omitempty"`
 }
 
 // Want asks for keys. Stop is the end of the node's highest block, by which the
-// hub tells a new wish from one that it has granted.
+// hub tells a new request from one that it has granted.
 type Want struct {
 	Table txfile.TableID `json:"Table"`
 	Count int64          `json:"Count"`
@@ -59,18 +61,18 @@ type Down struct {
 	Heard txfile.Cycle `json:"Heard,omitempty"`
 	// Partial is the file after the header's Ack, if the hub has begun on it.
 	Partial txfile.Position `json:"Partial,omitzero"`
-	// Restored says that the hub has lost cycles which the node has applied. It asks for a Want
+	// Restored says that the hub has lost cycles which the node has applied. It asks for a KeyRequest
 	// for every table, and for the Account; or with Refresh, for the Survivors.
 	Restored bool `json:"Restored,omitempty"`
 	// ByNames says that the hub has lost the node's schema too, so that Schema follows it by names.
 	ByNames bool `json:"ByNames,omitempty" format1:"it answers an Account, which such a node never gives"`
-	// Shared has the exceptions to that.
+	// Shared has the tables and columns that keep their ids in spite of ByNames.
 	Shared SharedIDs `json:"Shared,omitempty" format1:"it comes only with ByNames"`
-	// Added marks, in such a refresh, the rows whose sums have changed since the restore. They are Survivors
+	// Added marks, in a refresh after a restore, the rows whose sums have changed since the restore. They are Survivors
 	// even where they do not differ, since a new addition may equal a lost one.
 	Added Marks `json:"added,omitempty" format1:"a hint"`
 
-	// Retain is the hub's, and comes when it has changed.
+	// Retain is the hub's setting. It is sent when it has changed.
 	Retain time.Duration `json:"Retain,omitempty"`
 	Schema *schema.Node  `json:"Schema,omitempty"`
 	// Refresh says that every table is reloaded, and that Notices has all of the
@@ -84,7 +86,7 @@ type Down struct {
 	Brings bool `json:"Brings,omitempty"`
 	// Retry says that Reloads make up for the changes that the node set aside.
 	Retry bool `json:"Retry,omitempty"`
-	// Digests has, by table, those of the node's subset as of this cycle.
+	// Digests has, by table, the digests of the node's subset as of this cycle.
 	Digests map[txfile.TableID]Digests `json:"Digests,omitempty"`
 
 	// NewBlocks says that Leases replace the node's blocks.
@@ -94,14 +96,14 @@ type Down struct {
 	// Raised has the node's new rising blocks.
 	Raised []Raised `json:"Raised,omitempty" format1:"such a node is sent Leases instead"`
 
-	// Ended has the ids of the keys that the hub last ended, sealed, for Up.Ended.
+	// Ended has the ids of the keys that the hub last ended, sealed, for Up.EndedKeys.
 	Ended []byte `json:"ended,omitempty" format1:"a hint"`
-	// Epoch is the hub's, and comes until the node has repeated it.
+	// Epoch is the hub's epoch. It is sent until the node has repeated it.
 	Epoch Epoch `json:"epoch,omitzero" format1:"a hint"`
-	// Release is the node's as the hub has it on record. It comes when that has
+	// Release is the node's release as the hub has it on record. It comes when that has
 	// changed, and with Refresh.
 	Release string `json:"release,omitempty" format1:"a hint"`
-	// Speed repeats the node's.
+	// Speed repeats Up.Speed.
 	Speed int64 `json:"rate,omitempty" format1:"a hint"`
 	// URLs are the hub's addresses. They come when they have changed.
 	URLs *[]string `json:"urls,omitempty" format1:"a hint"`
@@ -111,7 +113,7 @@ type Down struct {
 }
 
 // Reload says that the cycle holds every row of the node's subset in these
-// Buckets, of Of in all, or with none given, in the table. Other rows there go.
+// Buckets, of BucketCount in all, or with none given, in the table. Other rows there go.
 type Reload struct {
 	Table   txfile.TableID `json:"Table"`
 	Of      int            `json:"Of,omitempty"`
@@ -149,7 +151,7 @@ type Lease struct {
 	sequence.Block
 }
 
-// Notice is one piece of news for a node. Hearing it twice does no harm.
+// Notice is one piece of news for a node. Receiving it twice does no harm.
 type Notice struct {
 	Reject     *Reject     `json:"Reject,omitempty"`
 	Result     *Result     `json:"Result,omitempty"`
@@ -170,7 +172,7 @@ type Reject struct {
 	// did whose base is below Until.
 	Tx    txfile.TxNumber `json:"Tx,omitempty"`
 	Until txfile.Cycle    `json:"Until,omitempty"`
-	// Part has those of that transaction's changes that it holds, if it came of a split.
+	// Part has the changes of that transaction which the reject holds, if it came of a split.
 	Part *Span `json:"Part,omitempty" format1:"such a node sends no pauses to split at"`
 	// AtNode is set if it is the node that refused.
 	AtNode bool `json:"AtNode,omitempty"`
@@ -181,7 +183,7 @@ type Result struct {
 	ID     int64  `json:"ID"`
 	State  string `json:"State"`
 	Result string `json:"Result"`
-	// Call is the one that a node answers, if it had a Receipt.
+	// Call is the call that a node answers, if it had a Receipt.
 	Call *Call `json:"call,omitempty" format1:"only nodes send it"`
 }
 

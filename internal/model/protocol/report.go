@@ -11,7 +11,7 @@ type Report struct {
 	// Out lists the pending transactions that are not in the node's tables, so
 	// that what follows does not build on them.
 	Out *[]txfile.TxNumber `json:"Out,omitempty"`
-	// Refused tells of changes that the node set aside, and Settled that none
+	// Refused tells of changes that the node set aside, and RefusedCleared that none
 	// are left.
 	Refused *Refused `json:"Refused,omitempty"`
 	Settled bool     `json:"Settled,omitempty"`
@@ -28,7 +28,7 @@ type Report struct {
 	// application's, but what the node had where it differed from the hub.
 	Differences bool `json:"Differences,omitempty"`
 	// Unlogged says that the rest of the transaction is what the application wrote
-	// while capture had lapsed, logged or not. Its old values may be Unknown.
+	// while capture had lapsed, logged or not. Its old values may come from UnknownValue.
 	Unlogged *Unlogged `json:"Unlogged,omitempty"`
 	// Joined stands for a logged transaction whose changes go with the Unlogged ones that
 	// follow, and counts them. By that and its digest, the hub knows a copy's repeat of it.
@@ -52,7 +52,7 @@ type Refused struct {
 	Message string         `json:"Message"`
 	Rows    int            `json:"Rows"`
 	Scope   []Reload       `json:"Scope"`
-	// Retried is set if a retry was refused too, and Outgrown if it did not cover
+	// Retried is set if a retry was refused too, and RetryIncomplete if it did not cover
 	// all that had been set aside by then.
 	Retried  bool `json:"Retried,omitempty"`
 	Outgrown bool `json:"Outgrown,omitempty"`
@@ -70,7 +70,7 @@ type Unlogged struct {
 	Migrated bool `json:"Migrated,omitempty"`
 }
 
-// Migrated reports whether it is Unlogged, and Migrated.
+// Migrated reports whether the report is of unlogged changes after the application's own migration.
 func (r Report) Migrated() bool { return r.Unlogged != nil && r.Unlogged.Migrated }
 
 // Compared counts the rows that differed, and names the first few.

@@ -16,14 +16,12 @@ type Row struct {
 // Row returns the name of the row with that key.
 func (t *Table) Row(key []any) Row { return Row{t.ID, t.Identify(t.Key, key)} }
 
-// Before returns the values that the columns had before a change, and After
-// those that they have after it. The second result says whether the change
-// tells them all; the first is then complete.
+// Before returns the values that the columns had before a change, and whether the change holds them all.
 func (t *Table) Before(c txfile.Change, columns []int) ([]any, bool) {
 	return t.pick(c, c.Old, columns)
 }
 
-// After is explained with Before.
+// After returns the values that the columns have after a change, and whether the change holds them all.
 func (t *Table) After(c txfile.Change, columns []int) ([]any, bool) {
 	return t.pick(c, c.New, columns)
 }
@@ -85,7 +83,7 @@ func Links(tables []*Table) []Link {
 	return links
 }
 
-// Collations returns those under which the columns compare.
+// Collations returns the collations under which the columns compare.
 func (t *Table) Collations(columns []int) []string {
 	collations := make([]string, len(columns))
 	for i, column := range columns {

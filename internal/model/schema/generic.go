@@ -18,7 +18,7 @@ type GenericReference struct {
 	Model, Key int
 }
 
-// GenericReferences finds them by the frameworks' conventions for names.
+// GenericReferences finds the table's generic references by the frameworks' conventions for names.
 func (t *Table) GenericReferences() (found []GenericReference) {
 	for model, c := range t.Columns {
 		var names []string

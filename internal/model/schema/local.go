@@ -16,7 +16,7 @@ type Local struct {
 
 // Journal has the migrations that the hub had run when a schema was installed.
 type Journal struct {
-	// Columns names those that have values in Rows. The first Identity of them tell one
+	// Columns names the columns that have values in Rows. The first Identity of them tell one
 	// migration from another, at any site.
 	Columns  []string `json:"Columns"`
 	Identity int      `json:"Identity"`

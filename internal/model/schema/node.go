@@ -10,7 +10,7 @@ type Node struct {
 	Views   []View   `json:"Views,omitempty"`
 	// SQL is the content of the node_sql file.
 	SQL string `json:"SQL,omitempty"`
-	// Requests are those that run at nodes.
+	// Requests are the requests that run at nodes.
 	Requests map[string]Request `json:"Requests,omitempty"`
 	// Leased lists the tables whose keys come in blocks.
 	Leased []txfile.TableID `json:"Leased,omitempty"`
@@ -18,7 +18,7 @@ type Node struct {
 	Local []Local `json:"Local,omitempty" format1:"such a node cannot make them, and must upgrade"`
 	// Fills has each `fill` that is a constant, with which nodes redo their inserts from before its column.
 	Fills []Fill `json:"Fills,omitempty" format1:"such a node's hub has no fill"`
-	// Marks are those of a SQLite hub.
+	// Marks is copied from a SQLite hub.
 	Marks Marks `json:"Marks,omitzero" format1:"such a node keeps the marks that it has, as it always did"`
 }
 

@@ -1,5 +1,6 @@
 // Package schema describes tables in terms that both engines and all nodes
 // share. SQL text in it is in SQLite's dialect, since it ends up at nodes.
+// Start at Table. Database is what the hub has, and NodeSchema is what nodes get.
 package schema
 
 import (
@@ -80,10 +81,10 @@ type Table struct {
 	FallsFrom *int64 `json:"FallsFrom,omitempty" format1:"nodes are never sent it"`
 	// OnConflict is set where a constraint has an ON CONFLICT clause.
 	OnConflict bool `json:"OnConflict,omitempty"`
-	// Unusable says why the table cannot be sent, and the way in, if any.
+	// Unusable says why the table cannot be sent, and how to change that, if it can be changed.
 	Unusable string `json:"Unusable,omitempty"`
 	// Unwritable says, for each kind of write that Satchel cannot make to the table, why not,
-	// and the way in. It depends on the program that is running, so it is never stored.
+	// and the remedy. It depends on the program that is running, so it is never stored.
 	Unwritable map[txfile.Op]string `json:"-"`
 	// Failing is set in a plan where a `where` or a `compute` may fail for some rows.
 	Failing bool `json:"Failing,omitempty" format1:"nodes are never sent it"`
@@ -190,7 +191,7 @@ func (t *Table) FullName() string {
 // SerialPlace returns the place in Key of the column whose values may be leased.
 func (t *Table) SerialPlace() int { return max(t.Serial-1, 0) }
 
-// SerialColumn returns that column.
+// SerialColumn returns the column of the key whose values may be leased.
 func (t *Table) SerialColumn() *Column { return &t.Columns[t.Key[t.SerialPlace()]] }
 
 // Column returns the index of the named column, or -1.

@@ -63,7 +63,7 @@ type Effects struct {
 // Include reports whether a change of that kind may be among the effects.
 func (e Effects) Include(w Write) bool { return slices.ContainsFunc(e.Writes, w.Meets) }
 
-// AtCommit returns those of the effects that are Deferred.
+// AtCommit returns the effects that are Deferred.
 func (e Effects) AtCommit() Effects {
 	return Effects{Writes: slices.DeleteFunc(slices.Clone(e.Writes), func(w Write) bool { return !w.Deferred })}
 }
@@ -75,13 +75,13 @@ func (e Effects) Reach(t *Table) bool {
 	})
 }
 
-// Trigger is one of the user's, for one event. A rule of PostgreSQL's counts as one.
+// Trigger is one of the user's triggers, for one event. A rule of PostgreSQL's counts as one.
 type Trigger struct {
 	Event Write
 	Effects
 }
 
-// Triggers are those of a database, with the foreign keys whose actions their writes may set off.
+// Triggers are the triggers of a database, with the foreign keys whose actions their writes may set off.
 type Triggers struct {
 	All   []Trigger
 	Links []Link

@@ -31,17 +31,17 @@ func ReadSQLiteTrigger(table, sql string) (t Trigger, after bool) {
 	return t, event-1 > name && tokens[event-1].Is("AFTER")
 }
 
-// ReadWrites returns the writes among the solid tokens of some statements, in either dialect.
-func ReadWrites(solid []sqltext.Token) (writes []Write) {
+// ReadWrites returns the writes in some statements of either dialect. The tokens must hold no Space.
+func ReadWrites(words []sqltext.Token) (writes []Write) {
 	// inserted is the table of the latest INSERT, which an upsert goes on to update.
 	var inserted Write
-	for tokens := tokenList(solid); len(tokens) > 0; {
+	for tokens := tokenList(words); len(tokens) > 0; {
 		switch {
 		case tokens.take("REPLACE", "INTO"), tokens.take("INSERT", "OR", "REPLACE", "INTO"),
 			tokens.take("MERGE", "INTO"):
 			table := tokens.table()
 			table.OneRow = tokens.givesOneRow()
-			writes = append(writes, table.as(txfile.Insert), table.as(txfile.Update), table.eviction())
+			writes = append(writes, table.as(txfile.Insert), table.as(txfile.Update), table.replacedDelete())
 		case tokens.take("INSERT"):
 			tokens.conflictClause()
 			if tokens.take("INTO") {
@@ -69,8 +69,8 @@ func (w Write) as(op txfile.Op) Write {
 	return w
 }
 
-// eviction returns the Delete with which a REPLACE makes way for the write.
-func (w Write) eviction() Write {
+// replacedDelete returns the Delete with which a REPLACE makes way for the write.
+func (w Write) replacedDelete() Write {
 	return Write{Namespace: w.Namespace, Table: w.Table, Op: txfile.Delete, Replaces: true}
 }
 
@@ -103,7 +103,7 @@ func (l *tokenList) name() string {
 	return name
 }
 
-// conflictClause takes one such as OR IGNORE, and reports whether it was OR REPLACE.
+// conflictClause takes a clause such as OR IGNORE, and reports whether it was OR REPLACE.
 func (l *tokenList) conflictClause() (replaces bool) {
 	return l.take("OR") && sameName(l.name(), "replace")
 }
@@ -135,7 +135,7 @@ func (l *tokenList) update() []Write {
 	w.Columns = rest.assigned()
 	*l = rest
 	if replaces {
-		return []Write{w, w.eviction()}
+		return []Write{w, w.replacedDelete()}
 	}
 	return []Write{w}
 }

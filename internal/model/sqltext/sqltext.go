@@ -98,7 +98,7 @@ func (d Dialect) Parameters(sql string) []string {
 }
 
 // Statements splits a script at its semicolons, but for those in the body of a
-// trigger or a function. Each statement starts and ends with a solid token.
+// trigger or a function. Each statement starts and ends with a token that is not Space.
 func (d Dialect) Statements(script string) []string {
 	var statements []string
 	current := statement{dialect: d}

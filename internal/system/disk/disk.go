@@ -53,7 +53,7 @@ func Create(path, model string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	imitate(file, like, mode)
+	copyOwnerAndMode(file, like, mode)
 	return file, nil
 }
 
@@ -78,7 +78,7 @@ func Mkdir(path, model string) error {
 	if err != nil {
 		return err
 	}
-	imitate(folder, like, mode)
+	copyOwnerAndMode(folder, like, mode)
 	return folder.Close()
 }
 
@@ -115,8 +115,9 @@ func MkdirAll(path string) error {
 	return folder.Close()
 }
 
-// imitate does what it can: FAT has neither owners nor modes, and only root gives files away.
-func imitate(file *os.File, like fs.FileInfo, mode fs.FileMode) {
+// copyOwnerAndMode copies an owner and sets a mode. It ignores failures:
+// FAT has neither owners nor modes, and only root gives files away.
+func copyOwnerAndMode(file *os.File, like fs.FileInfo, mode fs.FileMode) {
 	giveToOwnerOf(file, like)
 	_ = file.Chmod(mode)
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // Lease is a Lock that can be taken from a process which is frozen. Its holder keeps
-// writing a pulse into the file. One who sees that stand still removes the file, and
+// writing a pulse into the file. A process that sees the pulse stop removes the file, and
 // locks a new one. The first holder learns of it from Held.
 type Lease struct {
 	path string
@@ -69,7 +69,7 @@ func TakeLease(ctx context.Context, path, model string, o LeaseOptions) (*Lease,
 	}
 }
 
-// readPulse returns "" if the holder keeps none.
+// readPulse returns "" if the holder writes no pulse.
 func readPulse(path string) string {
 	pulse, _ := os.ReadFile(path)
 	return string(pulse)

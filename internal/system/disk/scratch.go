@@ -19,7 +19,7 @@ type Scratch struct {
 // scratchLock names the file in a Scratch that its process keeps locked.
 const scratchLock = "in-use"
 
-// NewScratch makes one in a folder, with a name that starts with prefix.
+// NewScratch makes a Scratch in a folder, with a name that starts with prefix.
 func NewScratch(folder, prefix string) (*Scratch, error) {
 	removeAbandoned(folder, prefix)
 	path, err := os.MkdirTemp(folder, prefix+"*")
@@ -33,7 +33,8 @@ func NewScratch(folder, prefix string) (*Scratch, error) {
 	return s, nil
 }
 
-// removeAbandoned does what it can, since some may be another user's.
+// removeAbandoned removes the folders of processes that have ended.
+// It ignores failures, since some folders may be another user's.
 func removeAbandoned(folder, prefix string) {
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
@@ -41,7 +42,7 @@ func removeAbandoned(folder, prefix string) {
 			continue
 		}
 		path := filepath.Join(folder, entry.Name())
-		// One with no more than its lock is only being made.
+		// A folder with no more than its lock is only being made.
 		if files, _ := os.ReadDir(path); len(files) < 2 {
 			continue
 		}

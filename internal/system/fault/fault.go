@@ -27,5 +27,5 @@ func Around(ctx context.Context, name string, step func() error) error {
 	return strike(name + ":after")
 }
 
-// Struck reports whether faults may strike under ctx.
-func Struck(ctx context.Context) bool { return ctx.Value(key{}) != nil }
+// Enabled reports whether faults may be injected under ctx.
+func Enabled(ctx context.Context) bool { return ctx.Value(key{}) != nil }

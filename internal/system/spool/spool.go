@@ -10,7 +10,7 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// inMemory is the most bytes that a Spool keeps there.
+// inMemory is the most bytes that a Spool keeps in memory.
 const inMemory = 8 << 20
 
 // Spool is written at its end, and read anywhere. Its zero value is empty.
@@ -58,7 +58,7 @@ func (s *Spool) Section(offset, length int64) io.Reader {
 	return io.NewSectionReader(s.file, offset, length)
 }
 
-// Close empties it.
+// Close discards the bytes, and any temporary file.
 func (s *Spool) Close() {
 	if s.file != nil {
 		_ = s.file.Close() // nothing in it is wanted any more
@@ -74,7 +74,7 @@ type Changes struct {
 	count   int
 }
 
-// NewChanges returns an empty one. Close it.
+// NewChanges returns an empty spool of changes, which the caller must close.
 func NewChanges() *Changes {
 	c := &Changes{}
 	c.encoder = txfile.NewEncoder(&c.spool)

@@ -33,8 +33,8 @@ func (l load) covers(need load) bool {
 // pieceCost makes a flood of tiny pieces count for the disk that it takes.
 func pieceCost(size int64) int64 { return max(size, 4<<10) }
 
-// account is what a server remembers of a node. Losing it does no harm.
-type account struct {
+// nodeState is what a server remembers of a node. Losing it does no harm.
+type nodeState struct {
 	notes sync.Mutex   // held to compare and replace a note
 	calls atomic.Int32 // requests under way
 
@@ -44,8 +44,8 @@ type account struct {
 
 func (l Limits) backlog() load { return load{int64(l.BacklogFiles), maxNotes, l.BacklogBytes} }
 
-// trusted caps room at what may be used without counting.
-func (s *store) trusted(room load) load {
+// capUncounted caps room at what may be used without counting.
+func (s *store) capUncounted(room load) load {
 	limit := s.limits.backlog()
 	return load{
 		min(room.files, limit.files/recountDivisor),
@@ -54,17 +54,17 @@ func (s *store) trusted(room load) load {
 	}
 }
 
-func (s *store) account(node string) *account {
-	a, ok := s.accounts.Load(node)
+func (s *store) nodeState(node string) *nodeState {
+	a, ok := s.nodes.Load(node)
 	if !ok {
-		a, _ = s.accounts.LoadOrStore(node, &account{room: s.trusted(s.limits.backlog())})
+		a, _ = s.nodes.LoadOrStore(node, &nodeState{room: s.capUncounted(s.limits.backlog())})
 	}
-	return a.(*account)
+	return a.(*nodeState)
 }
 
 // admit refuses a node that has no room for need, and else charges it for used.
 func (s *store) admit(ctx context.Context, node string, need, used load) error {
-	a := s.account(node)
+	a := s.nodeState(node)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.room.covers(need) {
@@ -73,7 +73,7 @@ func (s *store) admit(ctx context.Context, node string, need, used load) error {
 			return err
 		}
 		room := s.limits.backlog().minus(held)
-		a.room = s.trusted(room)
+		a.room = s.capUncounted(room)
 		if !room.covers(need) {
 			return overLimit(fmt.Sprintf("%s has %d files of %d bytes, and %d notes, waiting for the hub's cycle, "+
 				"and may have %d files of %d bytes, and %d notes; sync again after a cycle",

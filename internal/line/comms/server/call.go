@@ -15,13 +15,13 @@ import (
 )
 
 // call serves one round trip of a node: it reads all of the request, then answers.
-func (s *server) call(ctx context.Context, l *line, path string) error {
+func (s *server) call(ctx context.Context, l *exchange, path string) error {
 	envelope, err := l.envelope()
 	if err != nil {
 		return err
 	}
 	// A wrong key gets the answer of a wrong name.
-	refuseUnknown := func() error { return l.turnAway(http.StatusForbidden, wire.UnknownNode, comms.ErrUnknown) }
+	refuseUnknown := func() error { return l.refuseUnsealed(http.StatusForbidden, wire.UnknownNode, comms.ErrUnknown) }
 	if envelope.Caller.Hub != s.Hub {
 		return refuseUnknown()
 	}
@@ -30,24 +30,24 @@ func (s *server) call(ctx context.Context, l *line, path string) error {
 	case errors.Is(keyErr, comms.ErrUnknown):
 		return refuseUnknown()
 	case keyErr != nil && comms.BarIn(keyErr) == "":
-		return l.later(keyErr)
+		return l.refuseForNow(keyErr)
 	}
 	session := wire.Session{Envelope: envelope, Path: path, Key: key}
 	r := session.ReadRequest(l)
 	if err := r.Authenticate(); errors.Is(err, wire.ErrForged) {
 		return refuseUnknown()
 	}
-	calls := &s.store.account(l.node).calls
+	calls := &s.store.nodeState(l.node).calls
 	defer calls.Add(-1)
 	underWay := calls.Add(1)
 	if underWay > maxCalls {
-		return l.later(fmt.Errorf("%w: %s has %d requests under way", comms.ErrLimit, l.node, maxCalls))
+		return l.refuseForNow(fmt.Errorf("%w: %s has %d requests under way", comms.ErrLimit, l.node, maxCalls))
 	}
-	l.trusted = true
-	vouch(ctx)
+	l.authenticated = true
+	markAuthenticated(ctx)
 	q, err := r.Request()
 	if err != nil {
-		return l.unreadable(err)
+		return l.refuseUnreadable(err)
 	}
 	unadmitted := errors.Is(keyErr, comms.ErrUnadmitted)
 	if keyErr != nil && !unadmitted {
@@ -60,14 +60,14 @@ func (s *server) call(ctx context.Context, l *line, path string) error {
 	for i, u := range q.Uploads {
 		answers[i], err = s.store.take(lasting, l.node, u, r)
 		if r.Err() != nil {
-			return l.unreadable(r.Err())
+			return l.refuseUnreadable(r.Err())
 		}
 		if err != nil {
 			return refuse(l.respond(session), err)
 		}
 	}
 	l.endRequest()
-	c := &reply{mailbox: s.Mailbox, store: s.store, line: l, session: session, w: l.respond(session)}
+	c := &reply{mailbox: s.Mailbox, store: s.store, exchange: l, session: session, w: l.respond(session)}
 	if unadmitted {
 		c.w.Answer(wire.Answer{Kind: wire.Unadmitted})
 	}
@@ -91,21 +91,21 @@ func refuse(w *wire.Writer, why error) error {
 
 // reply is the response to a node whose request has been read.
 type reply struct {
-	mailbox mailbox.Mailbox
-	store   *store
-	line    *line
-	session wire.Session
-	w       *wire.Writer
+	mailbox  mailbox.Mailbox
+	store    *store
+	exchange *exchange
+	session  wire.Session
+	w        *wire.Writer
 }
 
 func (c *reply) write(ctx context.Context, q wire.Request, answers []wire.Answer) error {
 	var waiting []mailbox.Entry
-	err := c.line.working(c.w, func() (err error) {
-		if err := c.settle(ctx, q, answers); err != nil {
+	err := c.exchange.withHeartbeat(c.w, func() (err error) {
+		if err := c.updateMailbox(ctx, q, answers); err != nil {
 			return err
 		}
 		if q.List {
-			waiting, err = c.mailbox.List(ctx, mailbox.DownFolder(c.line.node))
+			waiting, err = c.mailbox.List(ctx, mailbox.DownFolder(c.exchange.node))
 		}
 		return err
 	})
@@ -132,11 +132,11 @@ func (c *reply) write(ctx context.Context, q wire.Request, answers []wire.Answer
 	return errors.Join(finish(c.w, wire.Answer{Kind: wire.End}), overLimit)
 }
 
-// settle does what the request asks of the mailbox beyond storing its bytes.
-func (c *reply) settle(ctx context.Context, q wire.Request, answers []wire.Answer) (err error) {
+// updateMailbox does what the request asks of the mailbox beyond storing its bytes.
+func (c *reply) updateMailbox(ctx context.Context, q wire.Request, answers []wire.Answer) (err error) {
 	for i, u := range q.Uploads {
 		if answers[i].Kind == wire.Partial {
-			answers[i], err = c.store.status(ctx, c.line.node, u)
+			answers[i], err = c.store.status(ctx, c.exchange.node, u)
 			if err != nil {
 				return err
 			}
@@ -240,7 +240,7 @@ func (c *reply) sendWanted(ctx context.Context, want wire.Want) error {
 	}
 	defer content.Close()
 	c.w.Answer(wire.Answer{Kind: wire.File, Name: name, Size: size, Offset: offset})
-	if err := c.w.Copy(content, want.Of(size-offset)); err != nil {
+	if err := c.w.Copy(content, want.BytesToSend(size-offset)); err != nil {
 		return fmt.Errorf("send %s: %w", name, err)
 	}
 	return nil

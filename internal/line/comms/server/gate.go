@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// maxStrangers bounds a server's connections that have shown no key, unless a quarter
+	// maxUnauthenticated bounds a server's connections that have shown no key, unless a quarter
 	// of the process's descriptors is less.
-	maxStrangers = 4096
-	// strangerGrace is how long such a connection is safe from being closed for a newer one. Callers
-	// wait meanwhile, so the bound over the grace is how many strangers a second a node can get past.
-	strangerGrace = 500 * time.Millisecond
+	maxUnauthenticated = 4096
+	// unauthenticatedGrace is how long such a connection is safe from being closed for a newer one. Callers
+	// wait meanwhile, so the bound over the grace is how many such connections a second a node can get past.
+	unauthenticatedGrace = 500 * time.Millisecond
 	// maxCalls bounds the requests of one node that are under way.
 	maxCalls = 32
 )
@@ -24,21 +24,21 @@ const (
 // LimitStrangers bounds the connections of s on which no node is being served, so that they
 // leave the process its descriptors. Past the bound, each new one closes the oldest.
 func LimitStrangers(s *http.Server) {
-	newGate(min(maxStrangers, max(descriptors()/4, 1)), strangerGrace).guard(s)
+	newGate(min(maxUnauthenticated, max(descriptors()/4, 1)), unauthenticatedGrace).guard(s)
 }
 
-// gate keeps a server's strangers.
+// gate bounds a server's unauthenticated connections.
 type gate struct {
 	limit int
 	grace time.Duration
 
 	mutex sync.Mutex
-	// queue has each stranger, oldest first, and places finds it there.
+	// queue has each unauthenticated connection, oldest first. places finds a connection in the queue.
 	queue  list.List
 	places map[net.Conn]*list.Element
 }
 
-type stranger struct {
+type unauthenticatedConn struct {
 	conn  net.Conn
 	since time.Time
 }
@@ -47,18 +47,18 @@ func newGate(limit int, grace time.Duration) *gate {
 	return &gate{limit: limit, grace: grace, places: map[net.Conn]*list.Element{}}
 }
 
-type vouchKey struct{}
+type authenticatedKey struct{}
 
-// vouch says that a request has shown a key. Its connection is safe until it has been answered.
-func vouch(ctx context.Context) {
-	if leave, ok := ctx.Value(vouchKey{}).(func()); ok {
+// markAuthenticated says that a request has shown a key. Its connection is safe until it has been answered.
+func markAuthenticated(ctx context.Context) {
+	if leave, ok := ctx.Value(authenticatedKey{}).(func()); ok {
 		leave()
 	}
 }
 
 func (g *gate) guard(s *http.Server) {
 	s.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
-		return context.WithValue(ctx, vouchKey{}, func() { g.leave(conn) })
+		return context.WithValue(ctx, authenticatedKey{}, func() { g.leave(conn) })
 	}
 	s.ConnState = func(conn net.Conn, state http.ConnState) {
 		switch state {
@@ -81,7 +81,7 @@ func (g *gate) enter(conn net.Conn) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	if g.places[conn] == nil {
-		g.places[conn] = g.queue.PushBack(stranger{conn, time.Now()})
+		g.places[conn] = g.queue.PushBack(unauthenticatedConn{conn, time.Now()})
 	}
 }
 
@@ -94,12 +94,12 @@ func (g *gate) leave(conn net.Conn) {
 	}
 }
 
-// makeRoom closes strangers until one more fits, or returns the grace that the oldest has left.
+// makeRoom closes connections until one more fits, or returns the grace that the oldest has left.
 func (g *gate) makeRoom() time.Duration {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	for g.queue.Len() >= g.limit {
-		oldest := g.queue.Front().Value.(stranger)
+		oldest := g.queue.Front().Value.(unauthenticatedConn)
 		if left := g.grace - time.Since(oldest.since); left > 0 {
 			return left
 		}

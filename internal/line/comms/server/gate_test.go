@@ -16,7 +16,7 @@ func TestStrangersMakeRoomAndCutOffNoNode(t *testing.T) {
 	vouched, flooded := make(chan struct{}), make(chan struct{})
 	web := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/node" {
-			vouch(r.Context())
+			markAuthenticated(r.Context())
 			close(vouched)
 			<-flooded
 		}

@@ -12,34 +12,34 @@ import (
 
 var errOtherHub = fmt.Errorf("%w: this hub did not issue it; check the URL", comms.ErrTicket)
 
-func (s *server) join(ctx context.Context, l *line) error {
+func (s *server) join(ctx context.Context, l *exchange) error {
 	envelope, err := l.envelope()
 	if err != nil {
 		return err
 	}
 	node, id := envelope.Caller.Node, uint32(envelope.Caller.Incarnation)
 	if envelope.Caller.Hub != s.Hub || s.Ticket == nil || s.Redeem == nil {
-		return l.turnAway(http.StatusForbidden, wire.BadTicket, errOtherHub)
+		return l.refuseUnsealed(http.StatusForbidden, wire.BadTicket, errOtherHub)
 	}
 	secret, err := s.Ticket(ctx, node, id)
 	if errors.Is(err, comms.ErrTicket) {
-		return l.turnAway(http.StatusForbidden, wire.BadTicket, err)
+		return l.refuseUnsealed(http.StatusForbidden, wire.BadTicket, err)
 	}
 	if err != nil {
-		return l.later(err)
+		return l.refuseForNow(err)
 	}
 	session := wire.Session{Envelope: envelope, Path: wire.JoinPath, Key: secret}
 	joiner, err := session.ReadRequest(l).Joiner()
 	if errors.Is(err, wire.ErrForged) {
-		return l.turnAway(http.StatusForbidden, wire.BadTicket, errOtherHub)
+		return l.refuseUnsealed(http.StatusForbidden, wire.BadTicket, errOtherHub)
 	}
 	if err != nil {
-		return l.unreadable(err)
+		return l.refuseUnreadable(err)
 	}
-	vouch(ctx)
+	markAuthenticated(ctx)
 	w := l.respond(session)
 	var grant comms.Grant
-	err = l.working(w, func() (err error) {
+	err = l.withHeartbeat(w, func() (err error) {
 		grant, err = s.Redeem(ctx, node, id, wire.JoinerID(joiner))
 		return err
 	})

@@ -10,37 +10,37 @@ import (
 	"github.com/satchel/satchel/internal/line/comms/wire"
 )
 
-// heartbeat is how often a caller hears that slow work goes on.
+// heartbeat is how often a caller is told that slow work goes on.
 const heartbeat = 2 * time.Second
 
-// line is both directions of one request: counted, and dropped when idle.
-type line struct {
+// exchange is both directions of one request: counted, and dropped when idle.
+type exchange struct {
 	w       http.ResponseWriter
 	body    io.Reader
 	control *http.ResponseController
 	idle    time.Duration
 	node    string
-	// trusted is set once the caller has shown its key. Until then no trickle of
+	// authenticated is set once the caller has shown its key. Until then no trickle of
 	// bytes puts off the deadline.
-	trusted bool
-	drained bool
-	cut     bool
-	in, out int64
+	authenticated bool
+	drained       bool
+	cut           bool
+	in, out       int64
 }
 
-// newLine ignores, like all of line, that a ResponseWriter may have no deadlines.
-func newLine(w http.ResponseWriter, r *http.Request, idle time.Duration) *line {
-	l := &line{w: w, body: r.Body, control: http.NewResponseController(w), idle: idle}
+// newExchange ignores, like all of exchange, that a ResponseWriter may have no deadlines.
+func newExchange(w http.ResponseWriter, r *http.Request, idle time.Duration) *exchange {
+	l := &exchange{w: w, body: r.Body, control: http.NewResponseController(w), idle: idle}
 	_ = l.control.SetReadDeadline(time.Now().Add(idle))
 	return l
 }
 
-func (l *line) Read(p []byte) (int, error) {
+func (l *exchange) Read(p []byte) (int, error) {
 	if l.drained {
 		l.cut = true
 		return 0, io.EOF
 	}
-	if l.trusted {
+	if l.authenticated {
 		_ = l.control.SetReadDeadline(time.Now().Add(l.idle))
 	}
 	n, err := l.body.Read(p)
@@ -50,7 +50,7 @@ func (l *line) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (l *line) Write(p []byte) (int, error) {
+func (l *exchange) Write(p []byte) (int, error) {
 	_ = l.control.SetWriteDeadline(time.Now().Add(l.idle))
 	n, err := l.w.Write(p)
 	l.out += int64(n)
@@ -58,8 +58,8 @@ func (l *line) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// endRequest lifts the read deadline, which would else end a long response.
-func (l *line) endRequest() {
+// endRequest removes the read deadline, which would otherwise end a long response.
+func (l *exchange) endRequest() {
 	// If more follows the message, the deadline stays, and bounds its discarding.
 	if _, err := l.body.Read(make([]byte, 1)); errors.Is(err, io.EOF) {
 		_ = l.control.SetReadDeadline(time.Time{})
@@ -67,17 +67,17 @@ func (l *line) endRequest() {
 }
 
 // envelope reads who is calling, or turns the request away.
-func (l *line) envelope() (wire.Envelope, error) {
+func (l *exchange) envelope() (wire.Envelope, error) {
 	envelope, err := wire.ReadEnvelope(l)
 	if err != nil {
-		return envelope, l.unreadable(err)
+		return envelope, l.refuseUnreadable(err)
 	}
 	l.node = envelope.Caller.Node
 	return envelope, nil
 }
 
-// turnAway answers in the clear, and returns why.
-func (l *line) turnAway(code int, refusal string, why error) error {
+// refuseUnsealed answers in the clear, and returns why.
+func (l *exchange) refuseUnsealed(code int, refusal string, why error) error {
 	l.w.Header().Set("Connection", "close") // so that the rest of the body is not read
 	if refusal != "" {
 		l.w.Header().Set(wire.RefusalHeader, refusal)
@@ -86,23 +86,23 @@ func (l *line) turnAway(code int, refusal string, why error) error {
 	return why
 }
 
-// unreadable answers a request that was cut, or makes no sense.
-func (l *line) unreadable(err error) error {
+// refuseUnreadable answers a request that was cut, or makes no sense.
+func (l *exchange) refuseUnreadable(err error) error {
 	if l.cut || errors.Is(err, wire.ErrForged) {
-		_ = l.turnAway(http.StatusRequestTimeout, "", errors.New("the request did not arrive whole"))
+		_ = l.refuseUnsealed(http.StatusRequestTimeout, "", errors.New("the request did not arrive whole"))
 		return err
 	}
-	return l.turnAway(http.StatusBadRequest, "", err)
+	return l.refuseUnsealed(http.StatusBadRequest, "", err)
 }
 
-// later answers a caller whose key could not be looked up. The cause is for the log alone.
-func (l *line) later(cause error) error {
-	_ = l.turnAway(http.StatusServiceUnavailable, "", errors.New("the hub cannot take calls just now; its log says why"))
+// refuseForNow answers a caller whose key could not be looked up. The cause is for the log alone.
+func (l *exchange) refuseForNow(cause error) error {
+	_ = l.refuseUnsealed(http.StatusServiceUnavailable, "", errors.New("the hub cannot take calls just now; its log says why"))
 	return cause
 }
 
 // respond starts a sealed response.
-func (l *line) respond(session wire.Session) *wire.Writer {
+func (l *exchange) respond(session wire.Session) *wire.Writer {
 	l.w.Header().Set("Content-Type", "application/octet-stream")
 	l.w.Header()["Date"] = nil // bytes of an idle sync, which nobody reads
 	return session.WriteResponse(l)
@@ -114,8 +114,8 @@ func finish(w *wire.Writer, last wire.Answer) error {
 	return w.Flush()
 }
 
-// working runs work, which must not touch w, and meanwhile keeps the caller from giving up.
-func (l *line) working(w *wire.Writer, work func() error) error {
+// withHeartbeat runs work, which must not touch w, and meanwhile keeps the caller from giving up.
+func (l *exchange) withHeartbeat(w *wire.Writer, work func() error) error {
 	var mu sync.Mutex
 	var done bool
 	var timer *time.Timer

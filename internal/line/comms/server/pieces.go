@@ -51,7 +51,7 @@ func splitPiece(name string) (upload string, offset int64) {
 	return name[:end], offset
 }
 
-// size returns that of the piece at offset; 0 if there is none.
+// size returns the size of the piece at offset; 0 if there is none.
 func (p pieces) size(ctx context.Context, offset int64) (int64, error) {
 	size, err := p.store.box.Size(ctx, p.name(offset))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -60,9 +60,9 @@ func (p pieces) size(ctx context.Context, offset int64) (int64, error) {
 	return size, err
 }
 
-// reach returns where the chain ends. from is where it was last known to end,
+// storedBytes returns where the chain ends. from is where it was last known to end,
 // which spares all but a node that has lost count the listing.
-func (p pieces) reach(ctx context.Context, from int64) (int64, error) {
+func (p pieces) storedBytes(ctx context.Context, from int64) (int64, error) {
 	first, err := p.size(ctx, 0)
 	if err != nil {
 		return 0, err
@@ -99,7 +99,7 @@ func covered(all []mailbox.Entry) (end int64) {
 // add stores whatever of data, which starts at offset, lies beyond the chain.
 // So a request that is replayed, whole or cut, adds nothing.
 func (p pieces) add(ctx context.Context, offset int64, data []byte) error {
-	end, err := p.reach(ctx, offset)
+	end, err := p.storedBytes(ctx, offset)
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (p pieces) add(ctx context.Context, offset int64, data []byte) error {
 }
 
 // giveUpIfFull refuses an upload that has filled the mailbox's disk, and removes its pieces, so that smaller files
-// still fit. It leaves word for the hub's status. Any other error passes.
+// still fit. It leaves a marker for the hub's status. Any other error passes.
 func (p pieces) giveUpIfFull(ctx context.Context, failure error) error {
 	if !errors.Is(failure, syscall.ENOSPC) && !errors.Is(failure, syscall.EDQUOT) {
 		return failure
@@ -150,7 +150,7 @@ func (p pieces) assemble(ctx context.Context) (int64, error) {
 	if end < p.file.Size {
 		return end, nil
 	}
-	content := &joined{ctx: ctx, box: p.store.box, rest: all}
+	content := &piecesReader{ctx: ctx, box: p.store.box, rest: all}
 	defer content.close()
 	if err := p.store.deliver(ctx, p.node, p.file, content); err != nil {
 		return 0, p.giveUpIfFull(ctx, err)
@@ -193,8 +193,8 @@ func (s *store) sweep(ctx context.Context) {
 	}))
 }
 
-// joined reads pieces as one file, with one open at a time.
-type joined struct {
+// piecesReader reads pieces as one file, with one open at a time.
+type piecesReader struct {
 	ctx  context.Context
 	box  mailbox.Mailbox
 	rest []mailbox.Entry
@@ -202,7 +202,7 @@ type joined struct {
 	at   int64
 }
 
-func (j *joined) Read(p []byte) (int, error) {
+func (j *piecesReader) Read(p []byte) (int, error) {
 	for j.open == nil {
 		if len(j.rest) == 0 {
 			return 0, io.EOF
@@ -226,7 +226,7 @@ func (j *joined) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (j *joined) close() {
+func (j *piecesReader) close() {
 	if j.open != nil {
 		j.open.Close()
 		j.open = nil

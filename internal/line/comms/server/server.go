@@ -1,6 +1,6 @@
 // Package server is the hub's end of comms over HTTP. It moves files into and
 // out of a mailbox, where it keeps all that it must remember, so any number of
-// servers can share one. docs/protocol.md specifies it.
+// servers can share one. docs/protocol.md specifies it. Start at ServeHTTP, and go on to call.go.
 package server
 
 import (
@@ -31,7 +31,7 @@ type Config struct {
 	Mailbox mailbox.Mailbox
 	Hub     txfile.HubID
 	// Key returns the key of a caller, who has proved nothing yet. It returns
-	// the error of a comms.Bar together with the key, which seals the
+	// the error of a comms.Restriction together with the key, which seals the
 	// refusal. Any error but those and comms.ErrUnknown means "try later".
 	Key func(ctx context.Context, caller txfile.Address) (txfile.Key, error)
 	// Ticket returns a ticket's secret, also once it is redeemed; or comms.ErrTicket
@@ -94,7 +94,7 @@ func New(c Config) http.Handler {
 	return &server{Config: c, store: &store{box: c.Mailbox, limits: c.Limits, arrived: c.Arrived}}
 }
 
-// HTTPServer returns a server for h that limits strangers, and drops idle connections
+// HTTPServer returns a server for h that limits unauthenticated connections, and drops idle ones
 // and large headers. It bounds no whole request, which on a slow line may take hours:
 // the handler watches that each keeps moving. It logs nothing until ErrorLog is replaced.
 func HTTPServer(h http.Handler) *http.Server {
@@ -111,15 +111,15 @@ func HTTPServer(h http.Handler) *http.Server {
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	began := time.Now()
-	l := newLine(w, r, s.Limits.Idle)
+	l := newExchange(w, r, s.Limits.Idle)
 	var err error
 	switch path := endpoint(r); {
 	case path == "":
 		why := fmt.Errorf("%w: this is a Satchel hub, which speaks version 1 to nodes", wire.ErrMalformed)
-		err = l.turnAway(http.StatusNotFound, "", why)
+		err = l.refuseUnsealed(http.StatusNotFound, "", why)
 	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)
-		err = l.turnAway(http.StatusMethodNotAllowed, "", fmt.Errorf("%w: use POST", wire.ErrMalformed))
+		err = l.refuseUnsealed(http.StatusMethodNotAllowed, "", fmt.Errorf("%w: use POST", wire.ErrMalformed))
 	case path == wire.JoinPath:
 		err = s.join(r.Context(), l)
 	default:
@@ -133,7 +133,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// endpoint returns the one that a request's path ends in, or "".
+// endpoint returns the endpoint that a request's path ends in, or "".
 func endpoint(r *http.Request) string {
 	for _, path := range []string{wire.CallPath, wire.PartPath, wire.JoinPath} {
 		// A mount point's closing slash may have been stripped with it.
@@ -144,7 +144,7 @@ func endpoint(r *http.Request) string {
 	return ""
 }
 
-func status(l *line, err error) string {
+func status(l *exchange, err error) string {
 	switch {
 	case err == nil:
 		return "ok"

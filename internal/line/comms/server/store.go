@@ -26,7 +26,7 @@ type store struct {
 	limits  Limits
 	arrived func(node string, data bool)
 
-	accounts   sync.Map // node → *account
+	nodes      sync.Map // node → *account
 	assemblies singleflight.Group
 	swept      atomic.Int64 // Unix time
 }
@@ -45,8 +45,8 @@ func asAnswer(a wire.Answer, err error) (wire.Answer, error) {
 
 var (
 	stored = wire.Answer{Kind: wire.Stored}
-	// unsettled is what take leaves for status to answer.
-	unsettled = wire.Answer{Kind: wire.Partial}
+	// undetermined is the answer of take that status must complete.
+	undetermined = wire.Answer{Kind: wire.Partial}
 )
 
 func isNote(name string) bool {
@@ -82,9 +82,9 @@ func (s *store) take(ctx context.Context, node string, u wire.Upload, r io.Reade
 func (s *store) takeNote(ctx context.Context, node string, u wire.Upload, content io.Reader) (wire.Answer, error) {
 	note := make([]byte, u.Size)
 	if _, err := io.ReadFull(content, note); err != nil {
-		return unsettled, err
+		return undetermined, err
 	}
-	account := s.account(node)
+	account := s.nodeState(node)
 	account.notes.Lock()
 	defer account.notes.Unlock()
 	old, err := readUpTo(ctx, s.box, u.Name, wire.MaxNote)
@@ -98,7 +98,7 @@ func (s *store) takeNote(ctx context.Context, node string, u wire.Upload, conten
 		return wire.Answer{Kind: wire.OtherNote, Text: wire.NoteDigest(old)}, nil
 	}
 	if err != nil {
-		return unsettled, err
+		return undetermined, err
 	}
 	return stored, s.deliver(ctx, node, u, bytes.NewReader(note))
 }
@@ -116,7 +116,7 @@ func (s *store) takeData(
 	ctx context.Context, node string, u wire.Upload, content io.Reader, whole bool,
 ) (wire.Answer, error) {
 	if u.Length == 0 {
-		return unsettled, nil
+		return undetermined, nil
 	}
 	has, err := s.has(ctx, u)
 	if err != nil {
@@ -131,18 +131,18 @@ func (s *store) takeData(
 		if whole && cut == nil {
 			file := load{files: 1, bytes: u.Size}
 			if err := s.admit(ctx, node, file, file); err != nil {
-				return unsettled, err
+				return undetermined, err
 			}
 			return stored, s.deliver(ctx, node, u, bytes.NewReader(buffer))
 		}
 		// What arrived before a cut is stored too.
 		storeErr := s.piecesOf(node, u).add(ctx, at, buffer[:n])
 		if err := errors.Join(storeErr, cut); err != nil {
-			return unsettled, err
+			return undetermined, err
 		}
 		at += int64(n)
 	}
-	return unsettled, nil
+	return undetermined, nil
 }
 
 // has reports whether the whole file waits for the hub.
@@ -172,7 +172,7 @@ func (s *store) status(ctx context.Context, node string, u wire.Upload) (wire.An
 		return stored, nil
 	}
 	pieces := s.piecesOf(node, u)
-	have, err := pieces.reach(ctx, u.Offset)
+	have, err := pieces.storedBytes(ctx, u.Offset)
 	switch {
 	case err != nil:
 	case have == 0:

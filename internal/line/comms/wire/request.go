@@ -42,8 +42,8 @@ type Want struct {
 	Length int64
 }
 
-// Of returns how many bytes answer the want, if so many follow its offset.
-func (w Want) Of(rest int64) int64 {
+// BytesToSend returns how many bytes to send, if the file has rest bytes after the offset.
+func (w Want) BytesToSend(rest int64) int64 {
 	if w.Length == 0 {
 		return rest
 	}

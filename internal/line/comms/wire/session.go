@@ -1,5 +1,5 @@
 // Package wire is the bytes of comms over HTTP, for both ends of the line.
-// docs/protocol.md specifies them.
+// docs/protocol.md specifies them. Start at Session, and go on to Request and Answer.
 package wire
 
 import (

@@ -100,7 +100,7 @@ func (b *bucket) Put(ctx context.Context, name string, size int64, content io.Re
 	if err := mailbox.CheckName(name); err != nil {
 		return err
 	}
-	content = &exactly{io.LimitedReader{R: content, N: size}}
+	content = &exactReader{io.LimitedReader{R: content, N: size}}
 	if size <= smallFile {
 		whole, err := io.ReadAll(content)
 		if err != nil {
@@ -115,10 +115,10 @@ func (b *bucket) Put(ctx context.Context, name string, size int64, content io.Re
 	})
 }
 
-// exactly fails if its content ends early.
-type exactly struct{ rest io.LimitedReader }
+// exactReader fails if its content ends early.
+type exactReader struct{ rest io.LimitedReader }
 
-func (e *exactly) Read(p []byte) (int, error) {
+func (e *exactReader) Read(p []byte) (int, error) {
 	n, err := e.rest.Read(p)
 	if errors.Is(err, io.EOF) && e.rest.N > 0 {
 		err = io.ErrUnexpectedEOF

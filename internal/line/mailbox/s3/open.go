@@ -43,7 +43,7 @@ func open(ctx context.Context, url string, idle time.Duration) (mailbox.Mailbox,
 	}
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
 	client, err := minio.NewCore(at.endpoint.Host, &minio.Options{
-		Creds: keys, Secure: secure, Region: at.region, Transport: watchful(transport, idle), MaxRetries: 4,
+		Creds: keys, Secure: secure, Region: at.region, Transport: withIdleTimeout(transport, idle), MaxRetries: 4,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("mailbox endpoint %s: %w", at.endpoint.Host, err)

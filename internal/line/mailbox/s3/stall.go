@@ -16,8 +16,8 @@ import (
 // transfer, which on a slow line may take hours.
 const idleLimit = 30 * time.Second
 
-// watchful returns a transport that gives up a transfer which stands still for that long.
-func watchful(transport *http.Transport, idle time.Duration) http.RoundTripper {
+// withIdleTimeout returns a transport that gives up a transfer which stands still for that long.
+func withIdleTimeout(transport *http.Transport, idle time.Duration) http.RoundTripper {
 	dial := transport.DialContext
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
