@@ -17,7 +17,8 @@ import (
 
 // Origin is an omitted column. The zero Origin is none.
 type Origin struct {
-	Table, Column string
+	Table  string
+	Column string
 }
 
 func (o Origin) String() string { return o.Table + "." + o.Column }
@@ -60,8 +61,9 @@ func (h Hub) Trace(sql string, columns, reads []string) ([]Origin, error) {
 
 type tracer struct {
 	Hub
-	// views and functions hold what is known of each, by folded name.
-	views     map[string]relation
+	// views has the views that were traced, by folded name.
+	views map[string]relation
+	// functions has the origin of each function that was traced, by folded name.
 	functions map[string]Origin
 	// unknown stands for a table that Schema lacks, such as a partition.
 	unknown relation
@@ -87,10 +89,11 @@ func (t *tracer) query(p phrase, outer *scope) (result relation) {
 
 // with adds common tables to s, and returns the query that follows them.
 func (t *tracer) with(p phrase, s *scope) phrase {
-	recursive := p.at(0).Is("RECURSIVE") || t.Schema.Dialect == sqltext.SQLite
+	recursive := p.at(0).Is("RECURSIVE") || t.Schema.Dialect.ImpliesRecursive()
 	p = p.skip("RECURSIVE")
 	for {
-		name, names := value.Fold(p.at(0).Name()), p.at(1).inside.names()
+		name := value.Fold(p.at(0).Name())
+		names := p.at(1).inside.names()
 		p = p.from(p.index("AS")+1).skip("NOT", "MATERIALIZED")
 		if body := p.at(0).inside; recursive {
 			t.recurse(name, names, body, s)
@@ -111,10 +114,15 @@ func (t *tracer) with(p phrase, s *scope) phrase {
 func (t *tracer) recurse(name string, columns []string, body phrase, s *scope) {
 	start := body[:body.index(setOperators...)]
 	s.common[name] = t.query(start, s).renamed(columns)
-	for settled := len(start) == len(body); !settled; {
+	if len(start) == len(body) {
+		return
+	}
+	for {
 		known := s.common[name]
 		s.common[name] = known.union(t.query(body, s))
-		settled = slices.Equal(known.columns, s.common[name].columns)
+		if slices.Equal(known.columns, s.common[name].columns) {
+			return
+		}
 	}
 }
 
@@ -220,7 +228,8 @@ func (t *tracer) source(p phrase, s *scope) (source, phrase) {
 func (t *tracer) named(names []string) (relation, bool) {
 	for ; len(names) > 0; names = names[1:] {
 		name := strings.Join(names, ".")
-		if view, found := t.view(name); found {
+		view, found := t.view(name)
+		if found {
 			return view, true
 		}
 		if table := t.Schema.Table(name); table != nil {

@@ -36,7 +36,8 @@ func (r relation) whole() Origin {
 func (r relation) column(name string) (origin Origin, found bool) {
 	for _, c := range r.columns {
 		if sameName(c.name, name) {
-			origin, found = cmp.Or(origin, c.origin), true
+			origin = cmp.Or(origin, c.origin)
+			found = true
 		}
 	}
 	return origin, found

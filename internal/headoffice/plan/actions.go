@@ -39,11 +39,12 @@ func (p *Plan) NoteActions(db *schema.Database) {
 			p.Actions = append(p.Actions, action)
 			child := db.Table(action.Child)
 			t := listed[action.Child]
-			if t != nil && hasColumns(t.Table, action.Columns) || slices.Contains(p.Unlisted, child) {
+			described := t != nil && hasColumns(t.Table, action.Columns)
+			if described || slices.Contains(p.Unlisted, child) {
 				continue
 			}
 			p.Unlisted = append(p.Unlisted, child)
-			if listed[action.Child] == nil {
+			if t == nil {
 				parents = append(parents, action.Child)
 			}
 		}
@@ -69,9 +70,10 @@ func actionsByParent(db *schema.Database) map[string][]Action {
 				OnDelete: effect(r.OnDelete), OnUpdate: effect(r.OnUpdate),
 			}
 			if len(r.OnDeleteSets) > 0 {
-				action.OnDelete, action.Sets = "SET NULL", child.Names(r.OnDeleteSets)
+				action.OnDelete = "SET NULL"
+				action.Sets = child.Names(r.OnDeleteSets)
 			}
-			if action.OnDelete+action.OnUpdate == "" {
+			if action.OnDelete == "" && action.OnUpdate == "" {
 				continue
 			}
 			if parent := db.Table(r.Table); parent != nil {

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/txfile"
@@ -15,7 +14,7 @@ func (b *binder) advise() {
 	if len(b.tables) == 0 {
 		b.warn("no table is sent; list some under `tables`")
 	}
-	if len(b.db.Readers) > 0 && len(b.Previous.Tables) == 0 {
+	if len(b.db.Readers) > 0 && len(b.previous.Tables) == 0 {
 		b.warn("these roles cannot read Satchel's tables, which hold the nodes' keys, so pg_dump fails under them: %s; "+
 			"grant a role that makes backups pg_read_all_data, or Satchel's role", strings.Join(b.db.Readers, ", "))
 	}
@@ -25,12 +24,19 @@ func (b *binder) advise() {
 			b.warn("no rule uses list %s; name it in a `send`, or remove it", list.name)
 		}
 	}
+	b.adviseWrites()
+	b.adviseRouting()
+}
+
+// adviseWrites warns of the ways in which a node's writes may be rejected, or may fail at the node.
+func (b *binder) adviseWrites() {
 	var dangling, rowids []string
 	for _, d := range b.tables {
 		b.adviseInserts(d)
 		b.adviseCascade(d)
 		dangling = append(dangling, d.dangling...)
-		if d.Bits != 0 && ChoosesKeys(d.Table.Table) && !d.Generator && !d.Renumber && !d.Rising {
+		avoidsClashes := d.Generator || d.Renumber || d.Rising
+		if d.Bits != 0 && ChoosesKeys(d.Table.Table) && !avoidsClashes {
 			rowids = append(rowids, d.Label)
 		}
 	}
@@ -42,15 +48,20 @@ func (b *binder) advise() {
 		b.warn("where an insert leaves the key to SQLite, it takes the next above the highest, which may be in another site's block, in: %s; "+
 			"set `ids: {bits: 64}`, or take keys from satchel_next_id at every site", strings.Join(rowids, ", "))
 	}
+}
+
+// adviseRouting warns of the collations and missing indexes of the columns that route rows.
+func (b *binder) adviseRouting() {
 	for _, d := range b.tables {
 		for _, rule := range d.Rules {
-			if via := b.byID(rule.Via); rule.Follow {
+			via := b.byID(rule.Via)
+			if rule.Follow {
 				b.adviseCollation(via, rule.Theirs)
 			} else {
 				b.adviseCollation(d, rule.By)
 			}
 			b.adviseIndex(d, rule.By)
-			b.adviseIndex(b.byID(rule.Via), rule.Theirs)
+			b.adviseIndex(via, rule.Theirs)
 		}
 	}
 }
@@ -76,26 +87,38 @@ func (b *binder) suspectDefaults() {
 
 // adviseInserts warns of each column that an insert needs and a node cannot give.
 func (b *binder) adviseInserts(d *draft) {
-	if !d.takesInserts() || d.Instead[txfile.Insert] != "" {
+	if !d.accepts(rules.Insert) || d.Instead[txfile.Insert] != "" {
 		return
 	}
 	for i, c := range d.Columns {
 		f := d.Field(c.ID)
-		routes := slices.ContainsFunc(d.Rules, func(r Rule) bool { return (r.Via == 0 || r.Follow) && slices.Contains(r.By, i) })
-		required := c.NotNull && c.Default == "" && i != d.assigned && !slices.Contains(d.Filled, c.Name)
-		if c.Generated || f != nil && !f.Readonly || !routes && !required {
+		settable := f != nil && !f.Readonly
+		if c.Generated || settable {
 			continue
 		}
-		why, remedy := "is NOT NULL and has no default", "send it"
+		routes := d.routesNewRows(i)
+		required := c.NotNull && c.Default == "" && i != d.assigned && !slices.Contains(d.Filled, c.Name)
+		if !routes && !required {
+			continue
+		}
+		why := "is NOT NULL and has no default"
 		if routes {
 			why = "decides who holds a row"
 		}
+		remedy := "send it"
 		if f != nil {
 			remedy = "take it out of `readonly`"
 		}
 		b.warn("nodes cannot set %s.%s, which %s, so their inserts may be rejected; %s, or set `accept: [update, delete]`",
 			d.Label, c.Name, why, remedy)
 	}
+}
+
+// routesNewRows reports whether the value of a column decides who holds a row that a node inserts.
+func (d *draft) routesNewRows(column int) bool {
+	return slices.ContainsFunc(d.Rules, func(r Rule) bool {
+		return (r.Via == 0 || r.Follow) && slices.Contains(r.By, column)
+	})
 }
 
 func (b *binder) adviseCollation(d *draft, columns []int) {
@@ -111,14 +134,16 @@ func (b *binder) adviseIndex(d *draft, columns []int) {
 	if len(columns) == 0 || d.Query != nil || indexed(d.Table.Table, columns) {
 		return
 	}
-	names := d.Names(columns)
-	b.warn("%s(%s) has no index, so moving rows by it reads the whole table; run: CREATE INDEX %s ON %s (%s);", d.Label, strings.Join(names, ", "),
-		sqlite.Quote(d.Name+"_by_"+strings.Join(names, "_")), sqlName(d.Table.Table), sqlColumns(d.Table.Table, columns))
+	b.warn("%s(%s) has no index, so moving rows by it reads the whole table; run: %s;",
+		d.Label, strings.Join(d.Names(columns), ", "), b.syntax.CreateIndex(d.Table.Table, columns))
 }
 
 // indexed reports whether an index of t starts with one of the columns.
 func indexed(t *schema.Table, columns []int) bool {
-	return !t.KeyUndeclared && slices.Contains(columns, t.Key[0]) || slices.ContainsFunc(t.Indexes, func(index schema.Index) bool {
+	if !t.KeyUndeclared && slices.Contains(columns, t.Key[0]) {
+		return true
+	}
+	return slices.ContainsFunc(t.Indexes, func(index schema.Index) bool {
 		c := t.Column(index.Terms[0].Column)
 		return index.Where == "" && slices.Contains(columns, c) && index.Terms[0].Collation == t.Columns[c].Collation
 	})
@@ -127,12 +152,6 @@ func indexed(t *schema.Table, columns []int) bool {
 // implied reports whether the rules give every holder of a row of child the row
 // of parent whose columns `to` equal its columns `from`.
 func (b *binder) implied(child, parent *draft, from, to []int) bool {
-	listName := func(r Rule) string {
-		if list := first(b.plan.Lists, func(l *List) bool { return l.ID == r.List }); list != nil {
-			return list.Name
-		}
-		return ""
-	}
 	for _, held := range child.Rules {
 		if held.Follow && held.Via == parent.ID && slices.Equal(held.By, from) {
 			continue
@@ -147,7 +166,7 @@ func (b *binder) implied(child, parent *draft, from, to []int) bool {
 		covers := func(r Rule) bool {
 			everyone := r.List == "" && r.Via == 0
 			referred := r.Via == child.ID && !r.Follow && slices.Equal(r.Theirs, from)
-			alike := listName(r) == listName(held) && r.Via == held.Via && slices.Equal(r.Theirs, held.Theirs) && slices.Equal(r.By, by)
+			alike := b.sameSource(r, held) && slices.Equal(r.By, by)
 			return r.Test < 0 && (everyone || referred || alike)
 		}
 		if !slices.ContainsFunc(parent.Rules, covers) {
@@ -155,4 +174,39 @@ func (b *binder) implied(child, parent *draft, from, to []int) bool {
 		}
 	}
 	return true
+}
+
+// sameSource reports whether two rules compare rows with the same list, or the same columns of another table.
+func (b *binder) sameSource(x, y Rule) bool {
+	return b.listName(x) == b.listName(y) && x.Via == y.Via && slices.Equal(x.Theirs, y.Theirs)
+}
+
+// listName returns the name of a rule's list, or "" if the rule has none.
+func (b *binder) listName(r Rule) string {
+	if list := first(b.plan.Lists, func(l *List) bool { return l.ID == r.List }); list != nil {
+		return list.Name
+	}
+	return ""
+}
+
+// nameNewTables warns of each table that has come since the last setup, and that no rule lists.
+func (b *binder) nameNewTables() {
+	b.plan.Others = []string{}
+	listed := slices.Concat(b.tables, b.local)
+	var added []string
+	for _, t := range b.db.Tables {
+		name := t.FullName()
+		if t.Extension != "" || slices.ContainsFunc(listed, func(d *draft) bool { return d.FullName() == name }) {
+			continue
+		}
+		b.plan.Others = append(b.plan.Others, name)
+		known := slices.Contains(b.previous.Others, name) || b.previous.Named(name) != nil ||
+			b.localBefore(t.Name) != nil
+		if !known && b.previous.Others != nil {
+			added = append(added, name)
+		}
+	}
+	for _, name := range added {
+		b.warn("the new table %s is in no rule, so nodes do not get it; if they need it, list it under `tables`", name)
+	}
 }

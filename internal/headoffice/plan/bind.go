@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/satchel/satchel/internal/db/atnode"
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/sqltext"
@@ -27,12 +27,16 @@ type Input struct {
 	Stated int
 	// Displaced has the columns that had lost their names to others before any script ran.
 	Displaced []engine.Rename
-	// Dropped has what the operator says was not renamed, and ScriptDropped what a script dropped.
-	Dropped, ScriptDropped []Drop
+	// Dropped has what the operator says was dropped, and not renamed.
+	Dropped []Drop
+	// ScriptDropped has what a migration script dropped.
+	ScriptDropped []Drop
 	// Lapsed lists the tables, by FullName, whose log is incomplete.
-	Lapsed  []string
+	Lapsed []string
+	// Dialect is that of the hub's SQL.
 	Dialect sqltext.Dialect
-	Extend  sqlite.Extend
+	// Extend registers the functions and collations that nodes have. It may be nil.
+	Extend atnode.Extend
 }
 
 // Bind checks the rules against the hub, and returns a Fresh plan and warnings
@@ -46,45 +50,73 @@ func Bind(tx engine.Tx, in Input) (*Plan, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if in.Previous == nil {
-		in.Previous = &Plan{Node: &schema.Node{}}
-	}
-	var localRules []rules.Table
-	in.Rules, localRules = splitLocal(in.Rules)
 	b := &binder{
-		Input: in, Faults: rules.Faults{Path: in.Rules.Path}, tx: tx, db: db, localRules: localRules,
-		plan: &Plan{LastTable: in.Previous.LastTable, Fresh: true},
+		input:    in,
+		previous: cmp.Or(in.Previous, &Plan{Node: &schema.Node{}}),
+		tx:       tx,
+		db:       db,
+		syntax:   tx.Syntax(),
+		dialect:  in.Dialect,
+		faults:   rules.Faults{Path: in.Rules.Path},
 	}
-	// Each step builds on those before it, so a fault ends the work with its step.
-	for _, step := range []func(){
-		b.findTables, b.refuseNullKeys, b.findLocalTables, b.bindRules, b.explainDrops, b.guardOmissions,
-		b.shapeNode, b.settleDebts, b.findFailingRows, b.findMisfits, b.nameNewTables, b.advise,
-	} {
-		step()
-		if err := cmp.Or(b.failure, b.Err()); err != nil {
+	b.file, b.localRules = splitLocal(in.Rules)
+	b.plan = &Plan{LastTable: b.previous.LastTable, Fresh: true}
+	// A pass reports all the faults that it finds. Each builds on those before it, so none runs after a fault.
+	passes := []func(){
+		b.findTables,
+		b.refuseNullKeys,
+		b.findLocalTables,
+		b.bindRules,
+		b.explainDrops,
+		b.guardOmissions,
+		b.shapeNode,
+		b.settleDebts,
+		b.findFailingRows,
+		b.findMisfits,
+		b.nameNewTables,
+		b.advise,
+	}
+	for _, pass := range passes {
+		pass()
+		if b.failure != nil {
+			return nil, nil, b.failure
+		}
+		if err := b.faults.Err(); err != nil {
 			return nil, nil, err
 		}
 	}
 	return b.plan, b.warnings, nil
 }
 
+// binder is the state of one call of Bind. Its methods record what is wrong and go on, so
+// that the user sees many faults at once.
 type binder struct {
-	Input
-	rules.Faults
-	tx engine.Tx
-	db *schema.Database
-
-	plan *Plan
-	// tables are in the file's order, and then in routing order.
-	tables []*draft
-	past   []*past
-	lists  []*source
-	// localRules are those with `send: local`, which Rules lacks, and local their tables.
+	input Input
+	// file is the rules without the local tables.
+	file *rules.File
+	// localRules are the tables with `send: local`.
 	localRules []rules.Table
-	local      []*draft
+	// previous is the installed plan, or an empty one.
+	previous *Plan
+
+	tx      engine.Tx
+	db      *schema.Database
+	syntax  engine.Syntax
+	dialect sqltext.Dialect
+
+	// plan is the result.
+	plan *Plan
+	// tables are in the file's order at first, and later in routing order.
+	tables []*draft
+	// local has the tables of localRules.
+	local []*draft
+	// past has the tables of the previous plan.
+	past  []*past
+	lists []*source
 
 	warnings []string
-	// failure is an error that is no fault of the rules.
+	faults   rules.Faults
+	// failure is an error that is no fault of the rules, such as a lost connection.
 	failure error
 }
 
@@ -140,6 +172,13 @@ func (b *binder) warn(format string, args ...any) {
 	}
 }
 
+// fail records err, which may be nil, unless there has been a failure already.
+func (b *binder) fail(err error) {
+	if b.failure == nil {
+		b.failure = err
+	}
+}
+
 // try runs work that the rules may make fail, and takes back all that it did.
 func (b *binder) try(work func() error) error {
 	if b.failure == nil {
@@ -156,6 +195,15 @@ func (b *binder) try(work func() error) error {
 	return err
 }
 
+// firstRow runs a query that gives one row at most, and returns that row or nil.
+func (b *binder) firstRow(query string) (found []any, err error) {
+	_, err = b.tx.Run(query, nil, func(row []any) error {
+		found = row
+		return nil
+	})
+	return found, err
+}
+
 // isPassing reports whether an error says nothing of the SQL that met it.
 func isPassing(err error) bool {
 	return errors.Is(err, engine.ErrTransient) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
@@ -169,33 +217,4 @@ func (b *binder) byID(id txfile.TableID) *draft {
 // byFullName returns the table that the hub calls so, or nil.
 func (b *binder) byFullName(name string) *draft {
 	return lookup(b.tables, name, func(d *draft) string { return d.FullName() })
-}
-
-// first returns the first item that passes the test, or nil.
-func first[T any](items []*T, test func(*T) bool) *T {
-	if i := slices.IndexFunc(items, test); i >= 0 {
-		return items[i]
-	}
-	return nil
-}
-
-// lookup returns the item called name, as schema.Find matches it, or nil.
-func lookup[T any](items []*T, name string, nameOf func(*T) string) *T {
-	if i := schema.Find(items, name, nameOf); i >= 0 {
-		return items[i]
-	}
-	return nil
-}
-
-func collect[T, R any](items []T, of func(T) R) []R {
-	results := make([]R, len(items))
-	for i, item := range items {
-		results[i] = of(item)
-	}
-	return results
-}
-
-// sameSet reports whether two lists without repeats have the same members.
-func sameSet(a, b []int) bool {
-	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }

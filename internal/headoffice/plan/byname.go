@@ -14,15 +14,17 @@ func (b *binder) byName(d *draft, rule rules.Rule) rules.Rule {
 	if rule.List+rule.Param+rule.Follow+rule.ReferencedBy != "" {
 		return rule
 	}
-	parts := conjuncts(b.Dialect.Tokens(rule.Where))
+	parts := conjuncts(b.dialect.Tokens(rule.Where))
 	for i, part := range parts {
 		named := -1
 		visitNames(part, d.Table.Table, func(_ *sqltext.Token, column int) { named = column })
 		if named < 0 || !equalsNode(sqltext.Solid(part)) {
 			continue
 		}
-		rule.Param, rule.By = "name", []string{d.Columns[named].Name}
-		rule.Where = strings.TrimSpace(strings.Join(collect(slices.Delete(parts, i, i+1), sqltext.Join), "AND"))
+		others := collect(slices.Delete(parts, i, i+1), sqltext.Join)
+		rule.Param = "name"
+		rule.By = []string{d.Columns[named].Name}
+		rule.Where = strings.TrimSpace(strings.Join(others, "AND"))
 		break
 	}
 	return rule
@@ -55,7 +57,8 @@ func conjuncts(tokens []sqltext.Token) (parts [][]sqltext.Token) {
 		case t.Is("BETWEEN") || between:
 			between = !t.Is("AND")
 		case t.Is("AND"):
-			parts, start = append(parts, tokens[start:i]), i+1
+			parts = append(parts, tokens[start:i])
+			start = i + 1
 		}
 	}
 	if depth != 0 { // a column may be called end

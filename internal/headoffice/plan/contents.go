@@ -13,18 +13,21 @@ import (
 // setup tells what a migration tool did while capture was lifted, also if it rebuilt the table.
 type Contents struct {
 	table *schema.Table
-	// key names the columns that identify a row, and columns is by the table's.
-	key     []string
+	// key names the columns that identify a row.
+	key []string
+	// columns has an item for each column of table.
 	columns []columnContents
 }
 
 type columnContents struct {
 	// digest is a sum over all rows, of each one's key and value.
 	digest uint64
-	// first is the hash of the first value other than NULL. varied is set if there is
-	// another, and worded if there is text.
-	first          uint64
-	varied, worded bool
+	// first is the hash of the first value other than NULL.
+	first uint64
+	// varied is set if the column has two different values other than NULL.
+	varied bool
+	// worded is set if some value is text, and not empty.
+	worded bool
 }
 
 // Name returns the FullName of the table.
@@ -52,7 +55,7 @@ func ReadContents(tx engine.Tx, p *Plan) (all []*Contents, err error) {
 
 // readContents returns nil if there is no such table, or it lacks that key.
 func readContents(tx engine.Tx, t *schema.Table, key []string) (*Contents, error) {
-	if t == nil || t.Unusable != "" || slices.Contains(collect(key, t.Column), -1) {
+	if t == nil || t.Unusable != "" || !hasColumns(t, key) {
 		return nil, nil
 	}
 	c := &Contents{table: t, key: key, columns: make([]columnContents, len(t.Columns))}
@@ -84,7 +87,8 @@ func (c *columnContents) add(key uint64, v any) {
 		c.first = hash
 	}
 	text, _ := v.(string)
-	c.varied, c.worded = c.varied || hash != c.first, c.worded || text != ""
+	c.varied = c.varied || hash != c.first
+	c.worded = c.worded || text != ""
 }
 
 // hashOf tells apart all values that differ in class or content.
@@ -140,15 +144,15 @@ func (c *Contents) renamedIn(now *Contents) (renames []engine.Rename) {
 		if now.table.Column(old.Name) >= 0 {
 			continue
 		}
-		var heirs []string
+		var matches []string
 		for j, column := range now.table.Columns {
-			telling := c.columns[i].varied || c.columns[i].worded && column.Default == old.Default
-			if telling && c.table.Column(column.Name) < 0 && now.columns[j].digest == c.columns[i].digest {
-				heirs = append(heirs, column.Name)
+			distinctive := c.columns[i].varied || c.columns[i].worded && column.Default == old.Default
+			if distinctive && c.table.Column(column.Name) < 0 && now.columns[j].digest == c.columns[i].digest {
+				matches = append(matches, column.Name)
 			}
 		}
-		if len(heirs) == 1 && !slices.ContainsFunc(renames, func(r engine.Rename) bool { return r.To == heirs[0] }) {
-			renames = append(renames, engine.Rename{Table: c.Name(), Column: old.Name, To: heirs[0]})
+		if len(matches) == 1 && !slices.ContainsFunc(renames, func(r engine.Rename) bool { return r.To == matches[0] }) {
+			renames = append(renames, engine.Rename{Table: c.Name(), Column: old.Name, To: matches[0]})
 		}
 	}
 	return renames

@@ -1,12 +1,11 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/satchel/satchel/internal/db/atnode"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/sqltext"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -22,7 +21,8 @@ func (t *Table) RulesChanged() bool {
 func (b *binder) settleDebts() {
 	for _, d := range b.tables {
 		redefined := b.functionsRedefined(d)
-		d.Reload = !b.carriesOn(d) || d.Reload || redefined
+		keepsRows := b.carriesOn(d)
+		d.Reload = d.Reload || redefined || !keepsRows
 	}
 	for _, d := range b.tables {
 		if d.Reload && !d.Logged {
@@ -45,7 +45,7 @@ func (b *binder) functionsRedefined(d *draft) bool {
 		was = d.past.Functions
 	}
 	redefined, err := b.hub().noteFunctions(d.Table, was)
-	b.failure = cmp.Or(b.failure, err)
+	b.fail(err)
 	return redefined
 }
 
@@ -54,18 +54,24 @@ func (b *binder) carriesOn(d *draft) bool {
 	if !d.continues() {
 		return false
 	}
-	if tests := d.Tests; !b.carryRules(d) {
-		d.Was, d.Tests = nil, tests
+	tests := d.Tests
+	carried := b.carryRules(d)
+	if !carried {
+		d.Was = nil
+		d.Tests = tests
 		return false
 	}
-	lapsed := slices.Contains(b.Lapsed, d.FullName()) || slices.Contains(b.Lapsed, d.past.FullName())
-	return !lapsed && !d.past.replaced && !d.past.Reload && b.carryFields(d)
+	lapsed := slices.Contains(b.input.Lapsed, d.FullName()) || slices.Contains(b.input.Lapsed, d.past.FullName())
+	if lapsed || d.past.replaced || d.past.Reload {
+		return false
+	}
+	return b.carryFields(d)
 }
 
 // carryRules sets Was, and reports whether this plan can express all of it.
 func (b *binder) carryRules(d *draft) bool {
 	held := d.past.Rules
-	if b.Previous.Fresh {
+	if b.previous.Fresh {
 		held = d.past.Was
 	}
 	for _, rule := range held {
@@ -87,7 +93,10 @@ func (b *binder) carryRules(d *draft) bool {
 		}
 		if rule.Test >= 0 {
 			sql, ok := b.carryExpression(d, d.past.Tests[rule.Test])
-			if !ok || b.inspectOfRow(d, sql, true) != nil {
+			if !ok {
+				return false
+			}
+			if err := b.inspectOfRow(d, sql, true); err != nil {
 				return false
 			}
 			rule.Test = b.test(d, sql)
@@ -99,18 +108,18 @@ func (b *binder) carryRules(d *draft) bool {
 
 // carryFields sets Resend, and reports whether a node can alter its table with the rows in it.
 func (b *binder) carryFields(d *draft) bool {
-	before := b.Previous.Node.Table(d.ID)
-	if !slices.Equal(constraints(b.Previous.Node, before), constraints(b.plan.Node, d.node)) {
+	before := b.previous.Node.Table(d.ID)
+	if !slices.Equal(constraints(b.previous.Node, before), constraints(b.plan.Node, d.node)) {
 		return false
 	}
 	for _, c := range d.node.Columns {
 		at, f := before.ColumnByID(c.ID), d.Field(c.ID)
-		owed := slices.Contains(d.past.Resend, c.ID)
+		unsent := slices.Contains(d.past.Resend, c.ID)
 		switch {
 		case at >= 0 && definition(before, before.Columns[at]) != definition(d.node, c):
 			return false
-		case at < 0 || owed:
-			if !addable(c) {
+		case at < 0 || unsent:
+			if !atnode.CanAddColumn(c) {
 				return false
 			}
 			d.Resend = append(d.Resend, c.ID)
@@ -120,8 +129,7 @@ func (b *binder) carryFields(d *draft) bool {
 				d.Resend = append(d.Resend, c.ID)
 			}
 		default:
-			was, now := &d.past.Columns[d.past.ColumnByID(c.ID)], &d.Columns[f.Column]
-			if !sameType(was, now) || canonical(sqltext.SQLite, d.past.Table.Table, was.Expression) != canonical(sqltext.SQLite, d.Table.Table, now.Expression) {
+			if !d.keepsDefinition(c.ID) {
 				return false
 			}
 		}
@@ -129,31 +137,24 @@ func (b *binder) carryFields(d *draft) bool {
 	return true
 }
 
+// keepsDefinition reports whether a column of the hub's has the type and the expression of the previous plan.
+func (d *draft) keepsDefinition(id txfile.ColumnID) bool {
+	before, after := d.past.Table.Table, d.Table.Table
+	was, now := &before.Columns[before.ColumnByID(id)], &after.Columns[after.ColumnByID(id)]
+	return sameType(was, now) &&
+		canonical(schema.NodeDialect, before, was.Expression) == canonical(schema.NodeDialect, after, now.Expression)
+}
+
 // sameValues reports whether a `compute` gives what the previous plan's gave.
 func (b *binder) sameValues(d *draft, was, now string) bool {
 	was, ok := b.carryExpression(d, was)
-	return ok && canonical(b.Dialect, d.Table.Table, was) == canonical(b.Dialect, d.Table.Table, now)
-}
-
-// addable reports whether SQLite can add the column to a table that has rows.
-func addable(c schema.Column) bool {
-	tokens := slices.DeleteFunc(sqltext.Solid(sqltext.SQLite.Tokens(c.Default)), func(t sqltext.Token) bool { return t.Is("(", ")") })
-	if len(tokens) == 2 && tokens[0].Is("+", "-") {
-		tokens = tokens[1:]
-	}
-	switch {
-	case c.Generated || len(tokens) > 1:
-		return false
-	case len(tokens) == 0 || tokens[0].Is("NULL"):
-		return !c.NotNull
-	}
-	return !tokens[0].Is("CURRENT_TIME", "CURRENT_DATE", "CURRENT_TIMESTAMP")
+	return ok && canonical(b.dialect, d.Table.Table, was) == canonical(b.dialect, d.Table.Table, now)
 }
 
 // definition is what a node cannot change of a column in place.
 func definition(t *schema.Table, c schema.Column) schema.Column {
 	c.Name, c.Default, c.Merge, c.Source = "", "", "", ""
-	c.Expression = canonical(sqltext.SQLite, t, c.Expression)
+	c.Expression = canonical(schema.NodeDialect, t, c.Expression)
 	return c
 }
 
@@ -162,7 +163,7 @@ func constraints(node *schema.Node, t *schema.Table) []string {
 	ids := func(t *schema.Table, columns []int) []txfile.ColumnID {
 		return collect(columns, func(c int) txfile.ColumnID { return t.Columns[c].ID })
 	}
-	form := func(sql string) string { return canonical(sqltext.SQLite, t, sql) }
+	form := func(sql string) string { return canonical(schema.NodeDialect, t, sql) }
 	parts := []string{fmt.Sprintln("key", ids(t, t.Key), t.KeyUndeclared, t.RowID, t.WithoutRowID, t.Strict, t.Generator)}
 	for _, check := range t.Checks {
 		parts = append(parts, "check "+form(check.Expression))
@@ -179,9 +180,12 @@ func constraints(node *schema.Node, t *schema.Table) []string {
 		}
 	}
 	for _, r := range t.References {
-		if parent := node.Named(r.Table); !r.Undeclared {
-			parts = append(parts, fmt.Sprintln("references", ids(t, r.Columns), parent.ID, ids(parent, collect(r.To, parent.Column)), r.OnDelete, r.OnUpdate, r.Deferred))
+		if r.Undeclared {
+			continue
 		}
+		parent := node.Named(r.Table)
+		from, to := ids(t, r.Columns), ids(parent, collect(r.To, parent.Column))
+		parts = append(parts, fmt.Sprintln("references", from, parent.ID, to, r.OnDelete, r.OnUpdate, r.Deferred))
 	}
 	slices.Sort(parts)
 	return parts

@@ -7,7 +7,6 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/sqltext"
 )
 
 // Drift returns nil if the hub's schema still fits the plan, as it does with
@@ -30,7 +29,7 @@ func Drift(p *Plan, db *schema.Database) error {
 		// Of a table that is only read, just the columns that its readers name matter.
 		read := func(column string) bool {
 			return slices.ContainsFunc(p.queries(), func(q *Query) bool {
-				return slices.Contains(q.Reads, t.FullName()) && namesIn(sqltext.SQLite, q.SQL).has(column)
+				return slices.Contains(q.Reads, t.FullName()) && namesIn(schema.NodeDialect, q.SQL).has(column)
 			})
 		}
 		if _, err := present(t, db, read); err != nil {
@@ -115,35 +114,59 @@ func DriftOfDefinitions(p *Plan, h Hub) (change string, err error) {
 		}
 	}
 	for _, l := range p.Lists {
-		if !strings.HasPrefix(l.ID, listPrefix) {
-			continue // a parameter
+		change, err := p.driftOfList(h.Tx, l)
+		if err != nil {
+			return "", err
 		}
-		width := 2
-		if l.Column == nil {
-			width = 1
-		}
-		fits := func(columns []schema.Column) bool { return len(columns) == width }
-		if change, err := p.reinspect(h.Tx, "list "+l.Name, &l.Query, fits); change != "" || err != nil {
-			return change, err
+		if change != "" {
+			return change, nil
 		}
 	}
 	for _, t := range p.Tables {
-		if t.Query == nil {
-			continue
+		change, err := p.driftOfQuery(h, t)
+		if err != nil {
+			return "", err
 		}
-		fits := func(columns []schema.Column) bool {
-			return slices.EqualFunc(columns, t.Columns, func(a, b schema.Column) bool { return sameName(a.Name, b.Name) })
-		}
-		if change, err := p.reinspect(h.Tx, "the query of "+t.Label, t.Query, fits); change != "" || err != nil {
-			return change, err
-		}
-		if change, err := p.newlyRevealed(h, t); change != "" || err != nil {
-			return change, err
+		if change != "" {
+			return change, nil
 		}
 	}
 	return "", nil
 }
 
+// driftOfList says how a list no longer fits the plan, or returns "".
+func (p *Plan) driftOfList(tx engine.Tx, l *List) (change string, err error) {
+	if !strings.HasPrefix(l.ID, listPrefix) {
+		return "", nil // a parameter has no SQL of the user's
+	}
+	width := 2
+	if l.Column == nil {
+		width = 1
+	}
+	fits := func(columns []schema.Column) bool { return len(columns) == width }
+	return p.reinspect(tx, "list "+l.Name, &l.Query, fits)
+}
+
+// driftOfQuery says how a table's `query` no longer fits the plan, or returns "".
+func (p *Plan) driftOfQuery(h Hub, t *Table) (change string, err error) {
+	if t.Query == nil {
+		return "", nil
+	}
+	fits := func(columns []schema.Column) bool {
+		return slices.EqualFunc(columns, t.Columns, func(a, b schema.Column) bool { return sameName(a.Name, b.Name) })
+	}
+	change, err = p.reinspect(h.Tx, "the query of "+t.Label, t.Query, fits)
+	if err != nil {
+		return "", err
+	}
+	if change != "" {
+		return change, nil
+	}
+	return p.newlyRevealed(h, t)
+}
+
+// reinspect compiles a query again, and says how it no longer fits the plan. If the query
+// still fits, reinspect returns "", and has the next cycle run it.
 func (p *Plan) reinspect(tx engine.Tx, what string, q *Query, fits func([]schema.Column) bool) (change string, err error) {
 	if err := tx.Savepoint(); err != nil {
 		return "", err

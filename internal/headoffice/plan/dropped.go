@@ -7,7 +7,8 @@ import (
 
 // Drop names a table or, if Column is set, its column, that is gone and was not renamed.
 type Drop struct {
-	Table, Column string
+	Table  string
+	Column string
 }
 
 // String writes it as `--dropped` takes it.
@@ -22,7 +23,7 @@ func (d Drop) String() string {
 // known to be none. Taken for a drop, a rename would cost nodes their unsent work on
 // the old name, and send what was omitted under it.
 func (b *binder) explainDrops() {
-	for _, drop := range b.Dropped {
+	for _, drop := range b.input.Dropped {
 		if !slices.ContainsFunc(b.past, func(p *past) bool { return b.isGone(p, drop) }) {
 			b.warn("--dropped %s changes nothing, since nothing of that name has gone since the last `hub setup`", drop)
 		}
@@ -53,20 +54,21 @@ func (b *binder) explainColumns(d *draft) {
 		if d.past.now[was] >= 0 || b.isDropped(d.past, was) {
 			continue
 		}
-		if heir := b.possibleHeir(d, was); heir != "" {
+		if candidate := b.possibleHeir(d, was); candidate != "" {
 			old := d.Label + "." + c.Name
-			b.Add(d.rule.Line, "the omitted column %s is gone, and may have taken the place of %s; if so, omit that "+
-				"and give `--renamed %[1]s=%[2]s`, and if not, with `--dropped %[1]s`", old, heir)
+			b.faults.Add(d.rule.Line, "the omitted column %s is gone, and may have taken the place of %s; if so, omit that "+
+				"and give `--renamed %[1]s=%[2]s`, and if not, with `--dropped %[1]s`", old, candidate)
 			continue
 		}
-		// Nodes are none the wiser if they neither had the old column nor get the new.
+		// A rename does not matter to nodes if they neither had the old column nor get the new one.
 		likely := slices.DeleteFunc(slices.Clone(added), func(i int) bool { return !d.past.sent[was] && d.atNode[i] == "" })
 		if len(likely) == 0 {
 			continue
 		}
 		// A renamed column keeps its place.
 		now := likely[max(slices.Index(likely, was), 0)]
-		old, name := d.Label+"."+cmp.Or(d.past.names[was], c.Name), d.Columns[now].Name
+		old := d.Label + "." + cmp.Or(d.past.names[was], c.Name)
+		name := d.Columns[now].Name
 		b.askWhetherRenamed(d, "column "+old, d.Label+"."+name, old+"="+name, old)
 	}
 }
@@ -78,7 +80,8 @@ func (b *binder) possibleHeir(d *draft, gone int) string {
 	if p.sent[gone] {
 		return ""
 	}
-	lapsed, heir := slices.Contains(b.Lapsed, p.FullName()), ""
+	lapsed := slices.Contains(b.input.Lapsed, p.FullName())
+	candidate := ""
 	for was, now := range p.now {
 		if now < 0 || d.atNode[now] == "" || slices.Contains(d.Key, now) {
 			continue
@@ -87,10 +90,10 @@ func (b *binder) possibleHeir(d *draft, gone int) string {
 			return d.Columns[now].Name
 		}
 		if lapsed && d.Columns[now].Type == p.Columns[gone].Type && p.mayHaveMoved(was, gone) {
-			heir = d.Columns[now].Name
+			candidate = d.Columns[now].Name
 		}
 	}
-	return heir
+	return candidate
 }
 
 // mayHaveMoved reports whether the column that bears the name of one now stands where
@@ -105,18 +108,21 @@ func (p *past) mayHaveMoved(column, gone int) bool {
 }
 
 func (b *binder) askWhetherRenamed(d *draft, gone, added, renamed, dropped string) {
-	b.Add(d.rule.Line, "%s is gone and %s is new; if that was a rename, give `--renamed %s`, "+
+	b.faults.Add(d.rule.Line, "%s is gone and %s is new; if that was a rename, give `--renamed %s`, "+
 		"and if not, with `--dropped %s`", gone, added, renamed, dropped)
 }
 
 // likeliestHeir returns, of the new tables that resemble p, the one that differs least; or nil.
-func (b *binder) likeliestHeir(p *past) (heir *draft) {
+func (b *binder) likeliestHeir(p *past) (candidate *draft) {
 	for _, d := range b.tables {
-		if d.past == nil && d.Query == nil && p.resembles(d) && (heir == nil || p.distance(d) < p.distance(heir)) {
-			heir = d
+		if d.past != nil || d.Query != nil || !p.resembles(d) {
+			continue
+		}
+		if candidate == nil || p.distance(d) < p.distance(candidate) {
+			candidate = d
 		}
 	}
-	return heir
+	return candidate
 }
 
 // resembles reports whether a table has as many columns as p, or most of their names.
@@ -148,7 +154,7 @@ func (p *past) distance(d *draft) int {
 // isDropped reports whether the operator or a script has said so of a column of p, or with -1, of p.
 func (b *binder) isDropped(p *past, column int) bool {
 	means := func(drop Drop) bool { return p.isMeantBy(drop, column) }
-	return slices.ContainsFunc(b.Dropped, means) || slices.ContainsFunc(b.ScriptDropped, means)
+	return slices.ContainsFunc(b.input.Dropped, means) || slices.ContainsFunc(b.input.ScriptDropped, means)
 }
 
 // isMeantBy takes the names as they were in the previous plan, or as they were last.

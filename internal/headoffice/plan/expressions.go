@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/sqltext"
 	"github.com/satchel/satchel/internal/model/value"
@@ -31,7 +30,7 @@ func visitNames(tokens []sqltext.Token, t *schema.Table, visit func(token *sqlte
 		switch {
 		case token.Is("CASE"):
 			cases++
-		case token.Is("END") && cases > 0 && (before.Kind != sqltext.Symbol || before.Is(")")) && !before.Is("WHEN", "THEN", "ELSE", "AND", "OR"):
+		case token.Is("END") && cases > 0 && endsOperand(before):
 			cases--
 		case !isName(*token) || token.Is(keywords...) || before.Is("AS", "COLLATE", "::") || after.Is("("):
 		case after.Is("."):
@@ -44,6 +43,14 @@ func visitNames(tokens []sqltext.Token, t *schema.Table, visit func(token *sqlte
 			}
 		}
 	}
+}
+
+// endsOperand reports whether a token can be the last of an operand, so that no column's name can follow it.
+func endsOperand(t *sqltext.Token) bool {
+	if t.Kind == sqltext.Symbol {
+		return t.Is(")")
+	}
+	return !t.Is("WHEN", "THEN", "ELSE", "AND", "OR")
 }
 
 // mentioned returns the columns of t that an expression reads.
@@ -65,7 +72,7 @@ func rewrite(dialect sqltext.Dialect, sql string, t *schema.Table, table string,
 			was, now = t.Columns[c].Name, columns[c]
 		}
 		if was != now {
-			*token = sqltext.Token{Kind: sqltext.Quoted, Text: sqlite.Quote(now)}
+			*token = sqltext.NameToken(now)
 		}
 	})
 	return sqltext.Join(tokens)
@@ -103,16 +110,4 @@ func namesIn(dialect sqltext.Dialect, sql string) nameSet {
 		}
 	}
 	return names
-}
-
-// strictly puts the chosen "names" of SQLite's SQL in backticks. SQLite takes
-// a double-quoted name that it does not know for a string, but never one of these.
-func strictly(sql string, chosen nameSet) string {
-	tokens := sqltext.SQLite.Tokens(sql)
-	for i, t := range tokens {
-		if t.Kind == sqltext.Quoted && chosen.has(t.Name()) {
-			tokens[i].Text = "`" + strings.ReplaceAll(t.Name(), "`", "``") + "`"
-		}
-	}
-	return sqltext.Join(tokens)
 }

@@ -30,18 +30,7 @@ func (b *binder) findFailingRows() {
 // FindFailingRow reads the whole table. It names a row for which a `where` or a `compute`
 // fails, and what follows from that; or returns "".
 func (t *Table) FindFailingRow(tx engine.Tx) (warning string, err error) {
-	// Each of these tests is passed unless it fails.
-	var tests []string
-	for _, rule := range t.Rules {
-		if rule.Test >= 0 {
-			tests = append(tests, evaluates(t.Tests[rule.Test]))
-		}
-	}
-	for _, f := range t.Fields {
-		if f.Compute != "" {
-			tests = append(tests, evaluates(f.Compute))
-		}
-	}
+	tests := collect(t.expressions(), tx.Syntax().Evaluates)
 	if len(tests) == 0 {
 		return "", nil
 	}
@@ -76,7 +65,20 @@ func (t *Table) FindFailingRow(tx engine.Tx) (warning string, err error) {
 		count, t.Label, value.ShowKey(first), failure.Cause), err
 }
 
-func evaluates(sql string) string { return "length(CAST((" + sql + "\n) IS NULL AS TEXT)) > 0" }
+// expressions returns each `where` of the table's Rules, and each `compute`.
+func (t *Table) expressions() (all []string) {
+	for _, rule := range t.Rules {
+		if rule.Test >= 0 {
+			all = append(all, t.Tests[rule.Test])
+		}
+	}
+	for _, f := range t.Fields {
+		if f.Compute != "" {
+			all = append(all, f.Compute)
+		}
+	}
+	return all
+}
 
 // QueryFailures returns an error for each query that cannot be run.
 func (p *Plan) QueryFailures() (err error) {

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/sqltext"
 )
 
 // relaxConstraints takes from the node's table each NOT NULL and check of a column whose
@@ -46,5 +45,5 @@ func (d *draft) provisionalColumns() (provisional []int) {
 }
 
 func readsAny(t *schema.Table, sql string, columns []int) bool {
-	return slices.ContainsFunc(mentioned(sqltext.SQLite, t, sql), func(c int) bool { return slices.Contains(columns, c) })
+	return slices.ContainsFunc(mentioned(schema.NodeDialect, t, sql), func(c int) bool { return slices.Contains(columns, c) })
 }

@@ -23,7 +23,7 @@ func (p *Plan) Describe(tx engine.Tx) (*schema.Database, error) {
 	for _, t := range p.Tables {
 		tables[t.FullName()] = t
 	}
-	return engine.DescribeIn(tx, func(now *schema.Table, c *schema.Column, _ form.Type) form.Form {
+	return tx.DescribeIn(func(now *schema.Table, c *schema.Column, _ form.Type) form.Form {
 		t := tables[now.FullName()]
 		if t == nil || t.Column(c.Name) < 0 {
 			return form.Form{}
@@ -33,21 +33,22 @@ func (p *Plan) Describe(tx engine.Tx) (*schema.Database, error) {
 }
 
 // formRules is the part of the rules that chooses forms.
-type formRules struct{ *rules.File }
+type formRules struct{ file *rules.File }
 
-func (r formRules) framework() form.Framework { return form.Framework(r.Framework.Value) }
+func (r formRules) framework() form.Framework { return form.Framework(r.file.Framework.Value) }
 
 // describe describes the hub with the forms that the rules choose.
 func (r formRules) describe(tx engine.Tx) (*schema.Database, error) {
-	return engine.DescribeIn(tx, func(t *schema.Table, c *schema.Column, of form.Type) form.Form {
-		at := schema.Find(r.Tables, t.FullName(), func(rule rules.Table) string { return rule.Name })
+	return tx.DescribeIn(func(t *schema.Table, c *schema.Column, of form.Type) form.Form {
+		ruleName := func(rule rules.Table) string { return rule.Name }
+		at := schema.Find(r.file.Tables, t.FullName(), ruleName)
 		if at < 0 {
-			at = schema.Find(r.Tables, t.Namespace+"."+t.Name, func(rule rules.Table) string { return rule.Name })
+			at = schema.Find(r.file.Tables, t.Namespace+"."+t.Name, ruleName)
 		}
 		if at < 0 || of.Family == "" {
 			return form.Form{}
 		}
-		name, _ := r.choose(&r.Tables[at], c, of)
+		name, _ := r.choose(&r.file.Tables[at], c, of)
 		return of.Form(name)
 	})
 }
@@ -70,17 +71,17 @@ func (r formRules) stated(table *rules.Table, c *schema.Column, of form.Type) *r
 	if at := schema.Find(table.Types, c.Name, entryName); at >= 0 {
 		return &table.Types[at]
 	}
-	if at := slices.IndexFunc(r.Types, func(e rules.Entry[string]) bool { return declares(c, e.Name) }); at >= 0 {
-		return &r.Types[at]
+	if at := slices.IndexFunc(r.file.Types, func(e rules.Entry[string]) bool { return declares(c, e.Name) }); at >= 0 {
+		return &r.file.Types[at]
 	}
 	return r.ofFamily(of.Family)
 }
 
 // ofFamily returns the entry of the file's `types` for a whole family, or nil.
 func (r formRules) ofFamily(family form.Family) *rules.Entry[string] {
-	for i, e := range r.Types {
+	for i, e := range r.file.Types {
 		if slices.Contains(form.Families[value.Fold(e.Name)], family) {
-			return &r.Types[i]
+			return &r.file.Types[i]
 		}
 	}
 	return nil
@@ -97,7 +98,7 @@ func nameIn(e *rules.Entry[string]) form.Name { return form.Name(value.Fold(e.Va
 // typeOf returns the type of a column of the hub's.
 func (b *binder) typeOf(c *schema.Column) form.Type {
 	of, err := b.tx.(engine.Former).TypeOf(c)
-	b.failure = cmp.Or(b.failure, err)
+	b.fail(err)
 	return of
 }
 
@@ -105,26 +106,26 @@ func (b *binder) typeOf(c *schema.Column) form.Type {
 func (b *binder) hasForms(types []rules.Entry[string]) bool {
 	_, former := b.tx.(engine.Former)
 	if !former && len(types) > 0 {
-		b.Add(types[0].Line, "`types` is for a PostgreSQL hub, and nodes get a SQLite hub's values as they are; remove it")
+		b.faults.Add(types[0].Line, "`types` is for a PostgreSQL hub, and nodes get a SQLite hub's values as they are; remove it")
 	}
 	return former
 }
 
 // bindTypes checks the file's `types`, and gives requests their forms.
 func (b *binder) bindTypes() {
-	if !b.hasForms(b.Rules.Types) {
+	if !b.hasForms(b.file.Types) {
 		return
 	}
-	for i := range b.Rules.Types {
-		e := &b.Rules.Types[i]
+	for i := range b.file.Types {
+		e := &b.file.Types[i]
 		if family, known := b.familyNamed(e.Name); known {
 			b.checkForm(e, "type "+e.Name, family)
 		} else {
 			remedy := rules.Suggest(e.Name, slices.Sorted(maps.Keys(form.Families)))
-			b.Add(e.Line, "`types` names %s, which no column has, and which has no forms; %s", e.Name, remedy)
+			b.faults.Add(e.Line, "`types` names %s, which no column has, and which has no forms; %s", e.Name, remedy)
 		}
 	}
-	r := formRules{b.Rules}
+	r := formRules{b.file}
 	for _, family := range form.Scalars {
 		name := r.framework().Writes(family)
 		if e := r.ofFamily(family); e != nil {
@@ -155,9 +156,9 @@ func (b *binder) familyNamed(typeName string) (family form.Family, known bool) {
 func (b *binder) checkForm(e *rules.Entry[string], subject string, family form.Family) {
 	names := collect(family.Names(), func(name form.Name) string { return string(name) })
 	if len(names) == 0 {
-		b.Add(e.Line, "%s has only one form at nodes; take it out of `types`", subject)
+		b.faults.Add(e.Line, "%s has only one form at nodes; take it out of `types`", subject)
 	} else if !slices.Contains(names, string(nameIn(e))) {
-		b.Add(e.Line, "%s has no form %q; write one of: %s", subject, e.Value, strings.Join(names, ", "))
+		b.faults.Add(e.Line, "%s has no form %q; write one of: %s", subject, e.Value, strings.Join(names, ", "))
 	}
 }
 
@@ -181,7 +182,7 @@ func (b *binder) bindForms(d *draft) {
 		}
 	}
 	for _, f := range d.Fields {
-		if f.Column < 0 && b.Err() == nil {
+		if f.Column < 0 && b.faults.Err() == nil {
 			b.bindComputedForm(d, f)
 		}
 	}
@@ -200,9 +201,9 @@ func (d *draft) identifies(column int) bool {
 }
 
 func (b *binder) bindComputedForm(d *draft, f Field) {
-	statement, err := b.inspect(fmt.Sprintf("SELECT (%s\n) FROM %s", f.Compute, sqlName(d.Table.Table)))
+	statement, err := b.inspect(b.syntax.SelectValues(d.Table.Table, f.Compute))
 	if err != nil {
-		b.failure = cmp.Or(b.failure, err)
+		b.fail(err)
 		return
 	}
 	c := statement.Columns[0]
@@ -222,7 +223,8 @@ func (b *binder) checkColumnForm(d *draft, c *schema.Column) {
 }
 
 func (b *binder) bindForm(d *draft, c *schema.Column, identifies bool) {
-	r, of := formRules{b.Rules}, b.typeOf(c)
+	r := formRules{b.file}
+	of := b.typeOf(c)
 	if of.Family == "" {
 		c.Type = cmp.Or(r.framework().Declares(of, ""), c.Type)
 		return
@@ -247,7 +249,7 @@ func (b *binder) sentBefore(d *draft, id txfile.ColumnID) *schema.Column {
 	if !d.continues() {
 		return nil
 	}
-	t := b.Previous.Node.Table(d.ID)
+	t := b.previous.Node.Table(d.ID)
 	if at := t.ColumnByID(id); at >= 0 {
 		return &t.Columns[at]
 	}
@@ -267,7 +269,7 @@ func (b *binder) withoutChoice(d *draft, c, before *schema.Column) form.Name {
 	case derived: // nodes cannot write it, and a value that does not fit is reported
 		return form.Number
 	default:
-		b.Add(d.rule.Line, "%s.%s is a %s, which may have more than the 15 digits of a number at nodes; %s",
+		b.faults.Add(d.rule.Line, "%s.%s is a %s, which may have more than the 15 digits of a number at nodes; %s",
 			d.Label, c.Name, c.Native, choices)
 	}
 	return form.Text
@@ -285,7 +287,7 @@ func (b *binder) matchForms(d *draft) {
 			mine, theirs := &d.Columns[from], &parent.Columns[to]
 			withInteger := mine.Decimal != theirs.Decimal // SQLite then compares numbers
 			if !withInteger && !mine.Form.Joins(theirs.Form) {
-				b.Add(d.rule.Line, "%s.%s refers to %s.%s, which has another form at nodes; give both the same under `types`",
+				b.faults.Add(d.rule.Line, "%s.%s refers to %s.%s, which has another form at nodes; give both the same under `types`",
 					d.Label, mine.Name, parent.Label, theirs.Name)
 			}
 		}

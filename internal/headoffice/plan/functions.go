@@ -13,15 +13,7 @@ import (
 // `compute` call, directly or not; or "" if there are none. To redefine one changes who
 // holds a row, or its values, and leaves nothing in the log.
 func (h Hub) digestFunctions(t *Table) (string, error) {
-	var texts []string
-	for _, rule := range t.Rules {
-		if rule.Test >= 0 {
-			texts = append(texts, t.Tests[rule.Test])
-		}
-	}
-	for _, f := range t.Fields {
-		texts = append(texts, f.Compute)
-	}
+	texts := t.expressions()
 	var bodies []string
 	seen := nameSet{}
 	for i := 0; i < len(texts); i++ { // texts grows by the bodies
@@ -35,7 +27,8 @@ func (h Hub) digestFunctions(t *Table) (string, error) {
 				return "", err
 			}
 			if body != "" {
-				texts, bodies = append(texts, body), append(bodies, body)
+				texts = append(texts, body)
+				bodies = append(bodies, body)
 			}
 		}
 	}
@@ -61,5 +54,8 @@ func calledIn(dialect sqltext.Dialect, sql string) (names []string) {
 // replaces another than was.
 func (h Hub) noteFunctions(t *Table, was string) (redefined bool, err error) {
 	t.Functions, err = h.digestFunctions(t)
-	return was != "" && t.Functions != "" && t.Functions != was, err
+	if err != nil {
+		return false, err
+	}
+	return was != "" && t.Functions != "" && t.Functions != was, nil
 }

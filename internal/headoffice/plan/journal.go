@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -34,7 +33,7 @@ func (b *binder) readJournal(d *draft) *schema.Journal {
 	names := collect(columns, func(c int) string { return d.atNode[c] })
 	journal := &schema.Journal{Columns: names, Identity: len(identity)}
 	if slices.Contains(journal.Columns, "") {
-		b.Add(d.rule.Line, "%s is a journal of migrations, so send the columns that name one", d.Label)
+		b.faults.Add(d.rule.Line, "%s is a journal of migrations, so send the columns that name one", d.Label)
 		return nil
 	}
 	var rows [][]any
@@ -44,7 +43,7 @@ func (b *binder) readJournal(d *draft) *schema.Journal {
 		}
 		return nil
 	})
-	b.failure = cmp.Or(b.failure, err)
+	b.fail(err)
 	slices.SortFunc(rows, func(x, y []any) int { return slices.CompareFunc(x, y, value.Kind{}.Compare) })
 	for _, row := range rows {
 		for i, column := range columns {

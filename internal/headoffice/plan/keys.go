@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 )
@@ -12,7 +13,7 @@ import (
 // bindKeys settles whether a table's keys are leased, and in what kind of blocks.
 func (b *binder) bindKeys(d *draft) {
 	b.warnOfNarrowGeneric(d)
-	if !HasIntegerKey(d.Table.Table) || !d.takesInserts() {
+	if !HasIntegerKey(d.Table.Table) || !d.accepts(rules.Insert) {
 		return
 	}
 	key := d.SerialColumn()
@@ -31,7 +32,10 @@ func (b *binder) bindKeys(d *draft) {
 		rising = d.rule.Rising.Value
 	}
 	roomy := key.MaxInteger == 0 || key.MaxInteger >= math.MaxInt32
-	d.Rising = rising && roomy && ChoosesKeys(d.Table.Table) && (d.Serial == 0 || b.proveSerial(d))
+	d.Rising = rising && roomy && ChoosesKeys(d.Table.Table)
+	if d.Rising && d.Serial != 0 {
+		d.Rising = b.proveSerial(d)
+	}
 }
 
 // warnOfNarrowGeneric names a new table's generic reference that cannot hold the keys of some tables.
@@ -79,7 +83,8 @@ func NarrowestHolder(db *schema.Database, t *schema.Table) (name string, highest
 	holders := []holder{{t.FullName(), t.SerialColumn().Name}}
 	note := func(t *schema.Table, c *schema.Column) {
 		if c.MaxInteger != 0 && (highest == 0 || c.MaxInteger < highest) {
-			name, highest = t.FullName()+"."+c.Name, c.MaxInteger
+			name = t.FullName() + "." + c.Name
+			highest = c.MaxInteger
 		}
 	}
 	note(t, t.SerialColumn())
@@ -107,22 +112,14 @@ func (b *binder) proveSerial(d *draft) bool {
 	if d.past != nil && d.past.Rising {
 		return true
 	}
-	column, shared := sqlColumns(d.Table.Table, []int{d.Key[d.SerialPlace()]}), false
-	query := fmt.Sprintf("SELECT 1 FROM %s GROUP BY %s HAVING count(*) > 1 LIMIT 1", sqlName(d.Table.Table), column)
-	err := b.try(func() error {
-		_, err := b.tx.Run(query, nil, func([]any) error {
-			shared = true
-			return nil
-		})
-		return err
-	})
+	duplicate, err := b.findDuplicate(d, []int{d.Key[d.SerialPlace()]})
 	if err != nil {
-		b.Add(d.rule.Line, "the key of %s cannot be checked: %v", d.Label, err)
-	} else if shared {
+		b.faults.Add(d.rule.Line, "the key of %s cannot be checked: %v", d.Label, err)
+	} else if duplicate != nil {
 		b.warn("rows of %s share values of %s, so an insert at a node must take that from satchel_next_id; "+
 			"set `ids: {rising: false}` if that will do", d.Label, d.SerialColumn().Name)
 	}
-	return !shared
+	return duplicate == nil
 }
 
 // shapeSerial gives nodes the serial within a key of several columns. If its blocks rise, it
@@ -132,11 +129,13 @@ func (d *draft) shapeSerial() {
 	switch {
 	case d.Serial == 0:
 	case d.Rising:
-		t.Serial, t.KeyUndeclared = d.Serial, true
+		t.Serial = d.Serial
+		t.KeyUndeclared = true
 	case d.Bits == 0:
 		t.Generator = false
 	default:
-		t.Serial, t.Generator = d.Serial, false
+		t.Serial = d.Serial
+		t.Generator = false
 		if d.SerialPlace() > 0 {
 			terms := []schema.Term{{Column: t.SerialColumn().Name}}
 			t.Indexes = append(t.Indexes, schema.Index{Name: fmt.Sprint("satchel_serial_", t.ID), Terms: terms})

@@ -2,11 +2,9 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
 )
@@ -30,15 +28,17 @@ type source struct {
 }
 
 func (b *binder) readLists() {
-	for _, e := range b.Rules.Lists {
+	for _, e := range b.file.Lists {
 		list := &source{name: e.Name}
 		b.lists = append(b.lists, list)
-		sql, statement, ok := b.query(usage{what: "list " + e.Name, line: e.Line, parameters: []string{"node"}}, e.Value)
+		use := usage{what: "list " + e.Name, line: e.Line, parameters: []string{"node"}}
+		sql, statement, ok := b.query(use, e.Value)
 		if width := len(statement.Columns); ok && width != 1 && width != 2 {
-			b.Add(e.Line, "list %s gives %d columns; select the node's name and a value, or the name alone", e.Name, width)
+			b.faults.Add(e.Line, "list %s gives %d columns; select the node's name and a value, or the name alone", e.Name, width)
 		} else if ok {
-			list.Query, list.width = b.rerun(sql, statement), width
-			list.PerNode = len(b.Dialect.Parameters(sql)) > 0
+			list.Query = b.rerun(sql, statement)
+			list.width = width
+			list.PerNode = len(b.dialect.Parameters(sql)) > 0
 		}
 	}
 }
@@ -46,7 +46,7 @@ func (b *binder) readLists() {
 // bindList returns the ID of the list or parameter of a rule, in the type of
 // column, which may be nil.
 func (b *binder) bindList(rule rules.Rule, column *schema.Column) string {
-	list := &List{Name: "param " + rule.Param, Query: parameter(rule.Param, column != nil)}
+	list := &List{Name: "param " + rule.Param, Query: b.parameterQuery(rule.Param, column != nil)}
 	list.ID = list.Name
 	if rule.List != "" {
 		name := func(s *source) string { return s.name }
@@ -56,15 +56,15 @@ func (b *binder) bindList(rule rules.Rule, column *schema.Column) string {
 			if len(b.lists) > 0 {
 				remedy = rules.Suggest(rule.List, collect(b.lists, name))
 			}
-			b.Add(rule.Line, "there is no list %q; %s", rule.List, remedy)
+			b.faults.Add(rule.Line, "there is no list %q; %s", rule.List, remedy)
 			return ""
 		}
 		from.used = true
 		list = &List{ID: listPrefix + from.name, Name: from.name, Query: from.Query}
 		if from.width == 1 && column != nil {
-			b.Add(rule.Line, "list %s gives nodes alone, with no value to compare; remove `by`, or select a second column", from.name)
+			b.faults.Add(rule.Line, "list %s gives nodes alone, with no value to compare; remove `by`, or select a second column", from.name)
 		} else if from.width == 2 && column == nil {
-			list.SQL = "WITH satchel_pairs (node, value) AS (" + list.SQL + ") SELECT DISTINCT node FROM satchel_pairs"
+			list.SQL = b.syntax.SelectNodesOf(list.SQL)
 		}
 	}
 	list.ID += ":" + typeID(column)
@@ -94,15 +94,12 @@ func typeID(c *schema.Column) string {
 	return id
 }
 
-func parameter(name string, values bool) Query {
-	columns, from, table := []string{"node", "value"}, " WHERE name = "+sqlite.Literal(name), paramsTable
+// parameterQuery returns the query of the List that stands for a parameter of the nodes.
+func (b *binder) parameterQuery(name string, withValues bool) Query {
 	if name == "name" {
-		columns, from, table = []string{"name AS node", "name AS value"}, "", nodesTable
+		return Query{SQL: b.syntax.SelectNodeNames(withValues), Reads: []string{nodesTable}}
 	}
-	if !values {
-		columns = []string{"DISTINCT " + columns[0]}
-	}
-	return Query{SQL: fmt.Sprintf("SELECT %s FROM %s%s", strings.Join(columns, ", "), table, from), Reads: []string{table}}
+	return Query{SQL: b.syntax.SelectNodeParameter(name, withValues), Reads: []string{paramsTable}}
 }
 
 // guardLists refuses to let nodes write, by default, to what grants them rows.
@@ -115,7 +112,7 @@ func (b *binder) guardLists() {
 			b.warn("list %s reads %s, which nodes may write, so a node can give itself rows; "+
 				"unless that is meant, give the table `accept: none`", list.name, d.Label)
 		default:
-			b.Add(d.rule.Line, "list %s reads %s, so a node that writes there can give itself rows; state `accept: none` for the table, or `accept: all` if nodes may",
+			b.faults.Add(d.rule.Line, "list %s reads %s, so a node that writes there can give itself rows; state `accept: none` for the table, or `accept: all` if nodes may",
 				list.name, d.Label)
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/db/atnode"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/txfile"
@@ -35,7 +35,7 @@ func (b *binder) findLocalTables() {
 			continue
 		}
 		if twin := lookup(slices.Concat(b.tables, b.local), t.Label, draftLabel); twin != nil {
-			b.Add(rule.Line, "table %s is listed twice, here and on line %d; keep one", t.Label, twin.rule.Line)
+			b.faults.Add(rule.Line, "table %s is listed twice, here and on line %d; keep one", t.Label, twin.rule.Line)
 			continue
 		}
 		d := &draft{Table: t, rule: rule, assigned: -1}
@@ -73,10 +73,10 @@ func (b *binder) identifyLocal(d *draft) {
 
 // localBefore returns a local table as the previous plan had it, but with the names of now, or nil.
 func (b *binder) localBefore(name string) *schema.Table {
-	for _, local := range b.Previous.Node.Local {
+	for _, local := range b.previous.Node.Local {
 		t := *local.Table
 		t.Columns = slices.Clone(t.Columns)
-		for _, rename := range b.Renames {
+		for _, rename := range b.input.Renames {
 			switch at := t.Column(rename.Column); {
 			case !sameName(rename.Table, t.Name):
 			case rename.Column == "":
@@ -93,12 +93,11 @@ func (b *binder) localBefore(name string) *schema.Table {
 }
 
 // shapeLocal adds them to the nodes' schema. The model must be empty, and stays so.
-func (b *binder) shapeLocal(model *sqlite.Conn) {
+func (b *binder) shapeLocal(model atnode.Model) {
 	slices.SortFunc(b.local, func(x, y *draft) int { return cmp.Compare(x.ID, y.ID) })
-	oldest := b.target()
 	for _, d := range b.local {
 		b.nameTable(d)
-		b.shapeTable(d, model, oldest)
+		b.shapeTable(d, model)
 		b.plan.Node.Local = append(b.plan.Node.Local, schema.Local{Table: d.node, Journal: b.readJournal(d)})
 	}
 }

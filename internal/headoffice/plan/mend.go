@@ -3,7 +3,7 @@ package plan
 import (
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/db/atnode"
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
@@ -14,14 +14,12 @@ func (p *Plan) MendNodes() bool {
 	for i, t := range p.Node.Tables {
 		before[i] = constraints(p.Node, t)
 	}
-	mended := false
+	changed := false
 	for _, t := range p.Node.Tables {
-		indexes, withoutRowID := len(t.Indexes), t.WithoutRowID
-		t.Indexes = slices.DeleteFunc(t.Indexes, func(index schema.Index) bool { return sqlite.Unstable(t, index) })
-		t.WithoutRowID = t.WithoutRowID && keyIsFirst(t)
-		mended = mended || len(t.Indexes) != indexes || t.WithoutRowID != withoutRowID
+		removed := atnode.RemoveUnstable(t)
+		changed = changed || removed
 	}
-	if !mended {
+	if !changed {
 		return false
 	}
 	for i, t := range p.Node.Tables {
@@ -35,16 +33,5 @@ func (p *Plan) MendNodes() bool {
 	}
 	p.Node.Version++
 	p.Fresh = true
-	return true
-}
-
-// keyIsFirst reports whether a table without a rowid would store its columns in their order.
-// If not, the integrity_check of SQLite 3.40 reports NULLs that are not there.
-func keyIsFirst(t *schema.Table) bool {
-	for i, column := range t.Key {
-		if column != i {
-			return false
-		}
-	}
 	return true
 }

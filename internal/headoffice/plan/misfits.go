@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -42,8 +41,10 @@ func (t *Table) MisfitWarnings() (warnings []error) {
 // numbers. It refuses that choice if it would round a value. Cycles find all other misfits.
 func (b *binder) findMisfits() {
 	for _, d := range b.tables {
-		for i := 0; d.Query == nil && i < len(d.node.Columns); i++ {
-			b.findMisfitsOf(d, &d.node.Columns[i])
+		if d.Query == nil {
+			for i := range d.node.Columns {
+				b.findMisfitsOf(d, &d.node.Columns[i])
+			}
 		}
 		for _, warning := range d.MisfitWarnings() {
 			b.warn("%s", warning)
@@ -65,15 +66,16 @@ func (b *binder) findMisfitsOf(d *draft, c *schema.Column) {
 	}
 	s := engine.Selection{Table: d.Table.Table, Columns: d.Key, Expressions: []string{f.Compute}}
 	if f.Column >= 0 {
-		s.Columns, s.Expressions = append(slices.Clone(d.Key), f.Column), nil
+		s.Columns = append(slices.Clone(d.Key), f.Column)
+		s.Expressions = nil
 	}
 	row, err := FirstMisfit(b.tx, s, c)
-	b.failure = cmp.Or(b.failure, err)
+	b.fail(err)
 	switch {
 	case row == nil:
 	case chosen:
 		name := d.Columns[f.Column].Name
-		b.Add(d.rule.Line, "%s.%s of row %s has more than the 15 digits of a number at nodes; give the table "+
+		b.faults.Add(d.rule.Line, "%s.%s of row %s has more than the 15 digits of a number at nodes; give the table "+
 			"`types: {%s: text}` to keep every digit, or `types: {%[4]s: rounded}` if nodes can do without them",
 			d.Label, name, value.ShowKey(row[:len(d.Key)]), rules.Quote(name))
 	default:

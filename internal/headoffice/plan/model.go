@@ -4,26 +4,30 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/db/atnode"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/sqltext"
 )
 
-// publicObjects stands in for what Satchel gives the applications at a node.
-const publicObjects = `
-CREATE TABLE satchel_next_id (name, id);
-CREATE TABLE satchel_begin (label);
-CREATE TABLE satchel_requests (id, name, args, state, result);
-CREATE TABLE satchel_rejects (id, state, kind, label, message, changes);
-CREATE TABLE satchel_renumbered (name, old_id, new_id)`
+// target returns the oldest version of the database that nodes are made for.
+func (b *binder) target() atnode.Version {
+	stated := b.file.NodeSQLite
+	if stated.Line == 0 {
+		return atnode.DefaultTarget(b.previous.Node)
+	}
+	version := atnode.Version(stated.Value)
+	if version < atnode.OldestVersion {
+		b.faults.Add(stated.Line, "a node needs SQLite %s or later; raise `node_sqlite`", atnode.OldestVersion)
+	}
+	return version
+}
 
 // build makes the empty model a node, and so proves what the nodes will be sent.
-func (b *binder) build(model *sqlite.Conn, tables []*draft) {
+func (b *binder) build(model atnode.Model, tables []*draft) {
 	b.shapeLocal(model)
-	if b.failure != nil || b.Err() != nil {
+	if b.failure != nil || b.faults.Err() != nil {
 		return
 	}
-	b.failure = model.Script(publicObjects)
+	b.failure = model.CreatePublicObjects()
 	if b.failure != nil {
 		return
 	}
@@ -32,14 +36,14 @@ func (b *binder) build(model *sqlite.Conn, tables []*draft) {
 	for _, d := range tables {
 		b.shapeReferences(d)
 		b.shareFills(d)
-		if err := create(model, d.node); err != nil {
-			b.Add(d.rule.Line, "a node cannot create table %s: %v; `omit` the column at fault", d.Label, err)
+		if err := model.CreateTable(d.node); err != nil {
+			b.faults.Add(d.rule.Line, "a node cannot create table %s: %v; `omit` the column at fault", d.Label, err)
 			return
 		}
 	}
 	b.shapeViews(model)
 	b.proveNodeSQL(model)
-	if b.Err() == nil {
+	if b.faults.Err() == nil {
 		b.proveRequests(model)
 	}
 }
@@ -62,67 +66,22 @@ func (b *binder) separateIndexes(tables []*draft) {
 	}
 }
 
-func create(model *sqlite.Conn, t *schema.Table) error {
-	return model.Script(strings.Join(append([]string{sqlite.CreateTable(t)}, sqlite.CreateIndexes(t)...), ";\n"))
-}
-
-// tryTable reports why a node could not create t.
-func tryTable(model *sqlite.Conn, t *schema.Table) error {
-	if err := model.Script("BEGIN"); err != nil {
-		return err
-	}
-	defer model.Rollback()
-	return create(model, t)
-}
-
-// tryDefault reports why a node could not use a default. SQLite itself looks
-// for its functions only when a row is inserted.
-func tryDefault(model *sqlite.Conn, sql string) error {
-	if err := model.Script("BEGIN"); err != nil {
-		return err
-	}
-	defer model.Rollback()
-	if err := create(model, &schema.Table{Name: "trial", Columns: []schema.Column{{Name: "c", Default: sql}}}); err != nil {
-		return err
-	}
-	return compile(model, "INSERT INTO trial DEFAULT VALUES")
-}
-
-// compile prepares one statement without running it.
-func compile(model *sqlite.Conn, sql string) error {
-	statement, err := model.Raw().Prepare(sql)
-	if err != nil {
-		return err
-	}
-	return statement.Close()
-}
-
-func (b *binder) proveNodeSQL(model *sqlite.Conn) {
+func (b *binder) proveNodeSQL(model atnode.Model) {
 	const remedy = "correct it, with the names that nodes have"
-	file := b.Rules.NodeSQL
-	if len(sqltext.SQLite.Statements(file.Value)) == 0 {
+	file := b.file.NodeSQL
+	if len(schema.NodeDialect.Statements(file.Value)) == 0 {
 		return
 	}
-	for _, statement := range b.statements(usage{what: "node_sql", line: file.Line}, sqltext.SQLite, file.Value) {
-		if err := model.Script(statement); err != nil {
+	for _, statement := range b.statements(usage{what: "node_sql", line: file.Line}, schema.NodeDialect, file.Value) {
+		if err := model.Run(statement); err != nil {
 			line := 1 + strings.Count(file.Value[:strings.Index(file.Value, statement)], "\n")
-			b.Add(file.Line, "node_sql does not run at a node: the statement on its line %d fails: %v; %s", line, err, remedy)
+			b.faults.Add(file.Line, "node_sql does not run at a node: the statement on its line %d fails: %v; %s", line, err, remedy)
 			return
 		}
 	}
-	// SQLite compiles a trigger only with a statement that fires it.
 	for _, t := range b.plan.Node.Tables {
-		var set []string
-		for _, c := range t.Columns {
-			if !c.Generated {
-				set = append(set, sqlite.Quote(c.Name)+" = NULL")
-			}
-		}
-		name := sqlite.Quote(t.Name)
-		for _, sql := range []string{"INSERT INTO " + name + " DEFAULT VALUES", "UPDATE " + name + " SET " + strings.Join(set, ", "), "DELETE FROM " + name} {
-			if err := compile(model, sql); err != nil {
-				b.Add(file.Line, "after node_sql, a node cannot write to table %s: %v; %s", t.Name, err, remedy)
-			}
+		for _, err := range model.TryWrites(t) {
+			b.faults.Add(file.Line, "after node_sql, a node cannot write to table %s: %v; %s", t.Name, err, remedy)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
@@ -14,18 +13,6 @@ import (
 func sameName(a, b string) bool { return value.Fold(a) == value.Fold(b) }
 
 func reserved(name string) bool { return strings.HasPrefix(value.Fold(name), "satchel_") }
-
-// sqlName names a table in the hub's SQL.
-func sqlName(t *schema.Table) string {
-	if t.Namespace != "" {
-		return sqlite.Quote(t.Namespace) + "." + sqlite.Quote(t.Name)
-	}
-	return sqlite.Quote(t.Name)
-}
-
-func sqlColumns(t *schema.Table, columns []int) string {
-	return strings.Join(collect(t.Names(columns), sqlite.Quote), ", ")
-}
 
 func columnName(c schema.Column) string { return c.Name }
 
@@ -37,25 +24,25 @@ func (b *binder) hubTable(name string, line int) *schema.Table {
 	p := first(b.past, func(p *past) bool { return p.Query == nil && sameName(p.Label, name) })
 	switch {
 	case reserved(name):
-		b.Add(line, "%s: names that start with satchel_ are Satchel's own; remove it", name)
+		b.faults.Add(line, "%s: names that start with satchel_ are Satchel's own; remove it", name)
 	case p != nil && b.db.Table(p.name) != nil:
-		b.Add(line, "table %s was renamed to %s; write the new name here, with `as: %[1]s` if nodes are to keep the old one", name, p.name)
+		b.faults.Add(line, "table %s was renamed to %s; write the new name here, with `as: %[1]s` if nodes are to keep the old one", name, p.name)
 	case p != nil:
-		b.Add(line, "table %s was dropped from the database; remove it here, or if it was renamed, write the new name and run `satchel hub setup --renamed %[1]s=NEW`", name)
+		b.faults.Add(line, "table %s was dropped from the database; remove it here, or if it was renamed, write the new name and run `satchel hub setup --renamed %[1]s=NEW`", name)
 	case schema.Find(b.db.Views, name, func(v schema.View) string { return v.Name }) >= 0,
 		schema.Find(b.db.Untranslated, name, func(v schema.UntranslatedView) string { return v.Name }) >= 0:
-		b.Add(line, "%s is a view; to send its rows, list a table with `query: SELECT * FROM %s` and a `key`", name, sqlite.Quote(name))
+		b.faults.Add(line, "%s is a view; to send its rows, list a table with `query: %s` and a `key`", name, b.syntax.SelectView(name))
 	default:
-		known := slices.Concat(collect(b.db.Tables, (*schema.Table).FullName), collect(b.tables, func(d *draft) string { return d.Label }))
+		known := slices.Concat(collect(b.db.Tables, (*schema.Table).FullName), collect(b.tables, draftLabel))
 		slices.Sort(known)
-		b.Add(line, "the database has no table %q; %s", name, rules.Suggest(name, slices.Compact(known)))
+		b.faults.Add(line, "the database has no table %q; %s", name, rules.Suggest(name, slices.Compact(known)))
 	}
 	return nil
 }
 
 // listed returns the table that the rules list under that name, or nil.
 func (b *binder) listed(name string) *draft {
-	if d := lookup(b.tables, name, func(d *draft) string { return d.Label }); d != nil {
+	if d := lookup(b.tables, name, draftLabel); d != nil {
 		return d
 	}
 	if t := b.db.Table(name); t != nil {
@@ -67,11 +54,15 @@ func (b *binder) listed(name string) *draft {
 // held returns the named table if nodes hold its rows, or records a fault.
 func (b *binder) held(name string, line int) *draft {
 	d := b.listed(name)
-	switch {
-	case d == nil && b.hubTable(name, line) != nil:
-		b.Add(line, "no node holds rows of %s, since it is not under `tables`; list it there", name)
-	case d != nil && len(d.rule.Send) == 0:
-		b.Add(line, "no node holds rows of %s, since it is upload-only; give it another `send`, or use another table here", name)
+	if d == nil {
+		t := b.hubTable(name, line)
+		if t != nil {
+			b.faults.Add(line, "no node holds rows of %s, since it is not under `tables`; list it there", name)
+		}
+		return nil
+	}
+	if len(d.rule.Send) == 0 {
+		b.faults.Add(line, "no node holds rows of %s, since it is upload-only; give it another `send`, or use another table here", name)
 		return nil
 	}
 	return d
@@ -81,7 +72,7 @@ func (b *binder) held(name string, line int) *draft {
 // and records a fault unless the name comes from `defaults`.
 func (b *binder) column(d *draft, name string, line int) int {
 	c := d.Column(name)
-	// A default that a rename has outrun is a fault, or an omitted column would start to travel.
+	// A renamed column is a fault even in `defaults`, or else an omitted column would start to travel.
 	if c < 0 && (!d.rule.Inherited[line] || d.past.renamed(name) != "") {
 		b.noColumn(d, name, line)
 	}
@@ -97,7 +88,7 @@ func (b *binder) columns(d *draft, names []string, line int) []int {
 			return nil
 		}
 		if slices.Index(indexes, c) < i {
-			b.Add(line, "column %s is named twice; keep one", names[i])
+			b.faults.Add(line, "column %s is named twice; keep one", names[i])
 			return nil
 		}
 	}
@@ -108,12 +99,12 @@ func (b *binder) noColumn(d *draft, name string, line int) {
 	alias := slices.IndexFunc(d.rule.Rename, func(e rules.Entry[string]) bool { return sameName(e.Value, name) })
 	switch now := d.past.renamed(name); {
 	case now != "":
-		b.Add(line, "column %s.%s was renamed to %s; write the new name here", d.Label, name, now)
+		b.faults.Add(line, "column %s.%s was renamed to %s; write the new name here", d.Label, name, now)
 	case d.past != nil && d.Query == nil && d.past.Column(name) >= 0:
-		b.Add(line, "column %s.%s was dropped from the database; remove it here, or if it was renamed, write the new name and run `satchel hub setup --renamed %[1]s.%[2]s=NEW`", d.Label, name)
+		b.faults.Add(line, "column %s.%s was dropped from the database; remove it here, or if it was renamed, write the new name and run `satchel hub setup --renamed %[1]s.%[2]s=NEW`", d.Label, name)
 	case alias >= 0:
-		b.Add(line, "%s.%s is a name at nodes; write the hub's, %s", d.Label, name, d.rule.Rename[alias].Name)
+		b.faults.Add(line, "%s.%s is a name at nodes; write the hub's, %s", d.Label, name, d.rule.Rename[alias].Name)
 	default:
-		b.Add(line, "table %s has no column %q; %s", d.Label, name, rules.Suggest(name, collect(d.Columns, columnName)))
+		b.faults.Add(line, "table %s has no column %q; %s", d.Label, name, rules.Suggest(name, collect(d.Columns, columnName)))
 	}
 }

@@ -7,42 +7,40 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/db/atnode"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/sqltext"
 	"github.com/satchel/satchel/internal/model/value"
 )
 
 // shapeNode works out the schema of nodes, and proves it by building one.
 func (b *binder) shapeNode() {
-	model, err := sqlite.Memory(b.Extend)
+	model, err := atnode.OpenModel(b.input.Extend, b.target())
 	if err != nil {
 		b.failure = err
 		return
 	}
 	defer model.Close()
 
-	node := &schema.Node{SQL: b.Rules.NodeSQL.Value, Marks: b.db.Marks}
+	node := &schema.Node{SQL: b.file.NodeSQL.Value, Marks: b.db.Marks}
 	b.plan.Node = node
 	// In the order of their ids, so that reordering the rules is no new version.
 	tables := slices.SortedFunc(slices.Values(b.tables), func(a, b *draft) int { return cmp.Compare(a.ID, b.ID) })
-	oldest := b.target()
 	for _, d := range tables {
 		b.checkWritable(d)
 		b.nameTable(d)
-		b.shapeTable(d, model, oldest)
+		b.shapeTable(d, model)
 		node.Tables = append(node.Tables, d.node)
 		if d.Bits != 0 {
 			node.Leased = append(node.Leased, d.ID)
 		}
 	}
-	if b.Err() != nil {
+	if b.faults.Err() != nil {
 		return
 	}
 	b.build(model, tables)
 
-	node.Version = b.Previous.Node.Version
-	if node.Version == 0 || !sameJSON(node, b.Previous.Node) {
+	node.Version = b.previous.Node.Version
+	if node.Version == 0 || !sameJSON(node, b.previous.Node) {
 		node.Version++
 	}
 }
@@ -62,60 +60,105 @@ func (b *binder) nameTable(d *draft) {
 		name = cmp.Or(d.rule.As.Value, d.Label)
 	}
 	if reserved(name) || strings.HasPrefix(value.Fold(name), "sqlite_") {
-		b.Add(cmp.Or(d.rule.As.Line, d.rule.Line), "%s: names that start with satchel_ or sqlite_ are taken at nodes; give the table another with `as`", name)
+		b.faults.Add(cmp.Or(d.rule.As.Line, d.rule.Line), "%s: names that start with satchel_ or sqlite_ are taken at nodes; give the table another with `as`", name)
 	}
-	if twin := first(b.tables, func(o *draft) bool { return o.node != nil && sameName(o.node.Name, name) }); twin != nil {
-		b.Add(cmp.Or(d.rule.As.Line, twin.rule.As.Line, d.rule.Line), "tables %s and %s would both be %s at nodes; give one another name with `as`", twin.Label, d.Label, name)
+	twin := first(b.tables, func(o *draft) bool { return o.node != nil && sameName(o.node.Name, name) })
+	if twin != nil {
+		b.faults.Add(cmp.Or(d.rule.As.Line, twin.rule.As.Line, d.rule.Line), "tables %s and %s would both be %s at nodes; give one another name with `as`", twin.Label, d.Label, name)
 	}
 	d.node = &schema.Table{
-		ID: d.ID, Name: name, KeyUndeclared: d.KeyUndeclared, RowID: d.RowID, WithoutRowID: d.WithoutRowID && !d.KeyUndeclared,
-		Strict: d.Strict, Generator: d.Generator, OnConflict: d.OnConflict,
+		ID: d.ID, Name: name, KeyUndeclared: d.KeyUndeclared, RowID: d.RowID,
+		WithoutRowID: d.WithoutRowID && !d.KeyUndeclared,
+		Strict:       d.Strict, Generator: d.Generator, OnConflict: d.OnConflict,
 	}
 }
 
 // shapeTable gives the node's table all but its foreign keys. Each part is
 // tried by itself on the model, which is left empty.
-func (b *binder) shapeTable(d *draft, model *sqlite.Conn, oldest target) {
-	t := d.node
+func (b *binder) shapeTable(d *draft, model atnode.Model) {
 	d.shapeColumns()
 	d.formColumns()
 	d.shapeSerial()
-	b.fitTable(d, model, oldest)
-	if err := tryTable(model, t); err != nil {
-		b.Add(d.rule.Line, "a node cannot create table %s: %v; `omit` the column at fault, or register what it needs", d.Label, err)
+	model.MakePortable(d.node)
+	b.checkNodeColumns(d, model)
+	if err := model.TryTable(d.node); err != nil {
+		b.faults.Add(d.rule.Line, "a node cannot create table %s: %v; `omit` the column at fault, or register what it needs", d.Label, err)
 		return
 	}
-	fits := func(what string, err error) bool {
-		if err != nil {
-			b.warn("nodes do not get %s of %s, which does not work there: %v", what, d.Label, err)
-		}
-		return err == nil
-	}
+	b.dropFailingDefaults(d, model)
+	d.generateColumns(model)
+	b.addChecks(d, model)
+	d.relaxConstraints()
+	b.addIndexes(d, model)
+}
+
+// checkNodeColumns drops the collations that nodes lack, and warns of defaults that an older node cannot use.
+func (b *binder) checkNodeColumns(d *draft, model atnode.Model) {
+	t := d.node
 	for i := range t.Columns {
 		c := &t.Columns[i]
-		if c.Default != "" && !fits("the default for column "+c.Name, oldest.tryDefault(model, c.Default)) {
+		if !slices.Contains(t.Key, i) && !model.HasCollation(c.Collation) {
+			b.warn("nodes get %s.%s without its collation %s, which Satchel's SQLite lacks, and compare it letter for "+
+				"letter; register it from a Go program that embeds Satchel", d.Label, c.Name, c.Collation)
+			c.Collation = ""
+		}
+		if err := model.CheckFunctions(c.Default); err != nil {
+			b.warn("an older SQLite at a node cannot use the default for column %s of %s: %v", c.Name, d.Label, err)
+		}
+	}
+}
+
+// dropFailingDefaults takes from the node's table each default that does not work at a node.
+func (b *binder) dropFailingDefaults(d *draft, model atnode.Model) {
+	for i := range d.node.Columns {
+		c := &d.node.Columns[i]
+		if c.Default == "" {
+			continue
+		}
+		if err := model.TryDefault(c.Default); err != nil {
+			b.warnLeftOut(d, "the default for column "+c.Name, err)
 			c.Default = ""
 		}
 	}
-	d.generateColumns(model, oldest)
+}
+
+// addChecks gives the node's table each of the hub's checks that works at a node.
+func (b *binder) addChecks(d *draft, model atnode.Model) {
+	t := d.node
 	for _, check := range d.Checks {
-		if sql, sent := d.translate(check.Expression); sent {
-			check.Expression = sql
-			trial := schema.Table{Name: t.Name, Columns: t.Columns, Checks: []schema.Check{check}}
-			if fits("the check ("+sql+")", oldest.tryTable(model, &trial)) {
-				t.Checks = append(t.Checks, check)
-			}
+		sql, sent := d.translate(check.Expression)
+		if !sent {
+			continue
 		}
-	}
-	d.relaxConstraints()
-	for _, index := range d.Indexes {
-		if index, sent := d.translateIndex(index); sent && !reserved(index.Name) {
-			trial := schema.Table{Name: t.Name, Columns: t.Columns, Indexes: []schema.Index{index}}
-			if fits(indexLabel(index), oldest.tryTable(model, &trial)) {
-				t.Indexes = append(t.Indexes, index)
-			}
+		check.Expression = sql
+		trial := schema.Table{Name: t.Name, Columns: t.Columns, Checks: []schema.Check{check}}
+		if err := model.TryPortableTable(&trial); err != nil {
+			b.warnLeftOut(d, "the check ("+sql+")", err)
+			continue
 		}
+		t.Checks = append(t.Checks, check)
 	}
+}
+
+// addIndexes gives the node's table each of the hub's indexes that works at a node.
+func (b *binder) addIndexes(d *draft, model atnode.Model) {
+	t := d.node
+	for _, atHub := range d.Indexes {
+		index, sent := d.translateIndex(atHub)
+		if !sent || reserved(index.Name) {
+			continue
+		}
+		trial := schema.Table{Name: t.Name, Columns: t.Columns, Indexes: []schema.Index{index}}
+		if err := model.TryPortableTable(&trial); err != nil {
+			b.warnLeftOut(d, indexLabel(index), err)
+			continue
+		}
+		t.Indexes = append(t.Indexes, index)
+	}
+}
+
+func (b *binder) warnLeftOut(d *draft, part string, cause error) {
+	b.warn("nodes do not get %s of %s, which does not work there: %v", part, d.Label, cause)
 }
 
 func indexLabel(index schema.Index) string {
@@ -132,9 +175,14 @@ func (d *draft) shapeColumns() {
 		if d.atNode[i] == "" {
 			continue
 		}
-		c.Name, c.Native = d.atNode[i], ""
+		c.Name = d.atNode[i]
+		c.Native = ""
 		if c.Generated { // a row inserted at a node has no value for it yet
-			c.Generated, c.Expression, c.Stored, c.NotNull, c.Default = false, "", false, false, ""
+			c.Generated = false
+			c.Expression = ""
+			c.Stored = false
+			c.NotNull = false
+			c.Default = ""
 		}
 		if merge := d.Field(c.ID).Merge.Rule; merge == "add" || merge == "max" || merge == "min" {
 			c.Merge = merge
@@ -154,7 +202,7 @@ func (d *draft) shapeColumns() {
 }
 
 // generateColumns leaves to nodes the generated columns that they can compute.
-func (d *draft) generateColumns(model *sqlite.Conn, oldest target) {
+func (d *draft) generateColumns(model atnode.Model) {
 	for i, hub := range d.Columns {
 		sql, sent := d.translate(hub.Expression)
 		if sql == "" || !sent || d.atNode[i] == "" || slices.Contains(d.Key, i) {
@@ -162,8 +210,11 @@ func (d *draft) generateColumns(model *sqlite.Conn, oldest target) {
 		}
 		c := &d.node.Columns[d.node.ColumnByID(hub.ID)]
 		plain := *c
-		c.Generated, c.Expression, c.Stored, c.NotNull = true, sql, hub.Stored, hub.NotNull
-		if oldest.tryTable(model, d.node) != nil {
+		c.Generated = true
+		c.Expression = sql
+		c.Stored = hub.Stored
+		c.NotNull = hub.NotNull
+		if err := model.TryPortableTable(d.node); err != nil {
 			*c = plain
 			continue
 		}
@@ -184,8 +235,8 @@ func (d *draft) nodeColumns(columns []int) (at []int, sent bool) {
 
 // translate returns an expression of the schema in the node's names, if nodes have all of them.
 func (d *draft) translate(sql string) (translated string, sent bool) {
-	_, sent = d.nodeColumns(mentioned(sqltext.SQLite, d.Table.Table, sql))
-	return rewrite(sqltext.SQLite, sql, d.Table.Table, d.node.Name, d.atNode), sent
+	_, sent = d.nodeColumns(mentioned(schema.NodeDialect, d.Table.Table, sql))
+	return rewrite(schema.NodeDialect, sql, d.Table.Table, d.node.Name, d.atNode), sent
 }
 
 func (d *draft) translateIndex(index schema.Index) (translated schema.Index, sent bool) {
@@ -194,8 +245,9 @@ func (d *draft) translateIndex(index schema.Index) (translated schema.Index, sen
 		term := &index.Terms[i]
 		if term.Expression != "" {
 			term.Expression, sent = d.translate(term.Expression)
-		} else if c := d.Column(term.Column); c >= 0 {
-			term.Column, sent = d.atNode[c], d.atNode[c] != ""
+		} else if d.Column(term.Column) >= 0 {
+			term.Column = d.atNode[d.Column(term.Column)]
+			sent = term.Column != ""
 		}
 		if !sent {
 			return index, false
@@ -226,8 +278,10 @@ func (b *binder) shapeReferences(d *draft) {
 		if !r.Undeclared && !b.implied(d, parent, r.Columns, referred) {
 			d.dangling = append(d.dangling, d.Label+"("+strings.Join(d.Names(r.Columns), ", ")+") → "+parent.Label)
 		}
-		r.Columns, r.Table, r.To = from, parent.node.Name, parent.node.Names(to)
-		r.OnDeleteSets = nil // the hub's own business, and no part of a node's schema
+		r.Columns = from
+		r.Table = parent.node.Name
+		r.To = parent.node.Names(to)
+		r.OnDeleteSets = nil // only the hub uses this
 		d.node.References = append(d.node.References, r)
 	}
 }

@@ -2,13 +2,11 @@ package plan
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/sqltext"
 )
 
 // omitColumns takes from atNode the columns that `omit` names or `columns` leaves
@@ -17,7 +15,7 @@ func (b *binder) omitColumns(d *draft) {
 	const needed = "%s.%s is in the key, which nodes need; %s, or identify rows by another `key`"
 	for _, name := range d.rule.Omit {
 		if c := b.column(d, name.Value, name.Line); slices.Contains(d.Key, c) {
-			b.Add(name.Line, needed, d.Label, name.Value, "take it out of `omit`")
+			b.faults.Add(name.Line, needed, d.Label, name.Value, "take it out of `omit`")
 		} else if c >= 0 {
 			d.atNode[c] = ""
 		}
@@ -29,7 +27,7 @@ func (b *binder) omitColumns(d *draft) {
 		switch {
 		case len(d.rule.Columns) == 0 || d.names(i):
 		case slices.Contains(d.Key, i):
-			b.Add(d.rule.Columns[0].Line, needed, d.Label, c.Name, "add it to `columns`")
+			b.faults.Add(d.rule.Columns[0].Line, needed, d.Label, c.Name, "add it to `columns`")
 		default:
 			if d.isNew(i) && d.atNode[i] != "" {
 				b.warn("the new column %s.%s stays at the hub; to send it, add it to `columns`", d.Label, c.Name)
@@ -61,9 +59,9 @@ func (b *binder) omitGenerated(d *draft) {
 		const anyway = "to send its values all the same, write its expression under `compute`"
 		switch {
 		case slices.Contains(d.Key, i):
-			b.Add(d.rule.Line, "%s; identify rows by another `key`", cause)
+			b.faults.Add(d.rule.Line, "%s; identify rows by another `key`", cause)
 		case d.names(i):
-			b.Add(d.rule.Columns[0].Line, "%s; take it out of `columns`, and %s", cause, anyway)
+			b.faults.Add(d.rule.Columns[0].Line, "%s; take it out of `columns`, and %s", cause, anyway)
 		default:
 			d.atNode[i] = ""
 			b.warn("%s, so it stays at the hub too; add it to `omit`, and %s", cause, anyway)
@@ -82,8 +80,8 @@ func Sources(t *schema.Table, column int) []int {
 				columns = union(columns, []int{other})
 			}
 		}
-		columns = union(columns, mentioned(sqltext.SQLite, t, c.Expression))
-		columns = union(columns, mentioned(sqltext.Postgres, t, c.Source))
+		columns = union(columns, mentioned(schema.NodeDialect, t, c.Expression))
+		columns = union(columns, mentioned(schema.SourceDialect, t, c.Source))
 	}
 	return columns[1:]
 }
@@ -129,7 +127,7 @@ func (b *binder) guardSecrets(d *draft) {
 	var known []string
 	for i, c := range d.Columns {
 		secret := SecretIn(c)
-		selected := d.Query != nil && namesIn(b.Dialect, d.Query.SQL).has(c.Name)
+		selected := d.Query != nil && namesIn(b.dialect, d.Query.SQL).has(c.Name)
 		switch {
 		case secret == "" || d.atNode[i] == "" || d.names(i) || selected:
 		case d.wasSent(i):
@@ -174,7 +172,7 @@ func (b *binder) refuseColumn(d *draft, column int, why, toSend string) {
 	if slices.Contains(d.Key, column) {
 		toKeep = "identify rows by another `key` and " + toKeep
 	}
-	b.Add(d.rule.Line, "column %s.%s %s; %s, or if nodes may have it, %s",
+	b.faults.Add(d.rule.Line, "column %s.%s %s; %s, or if nodes may have it, %s",
 		d.Label, d.Columns[column].Name, why, toKeep, toSend)
 }
 
@@ -189,7 +187,7 @@ func (d *draft) tookSentName(column int) bool {
 }
 
 // copyAffix matches what tells a column's copy from the column, while its type is changed.
-var copyAffix = regexp.MustCompile(`^(old|new|tmp|temp|orig|prev|legacy)_|` +
+var copyAffix = Pattern(`^(old|new|tmp|temp|orig|prev|legacy)_|` +
 	`_(old|new|tmp|temp|orig|prev|legacy|bak|backup|copy)$|_?v?\d$`)
 
 // omittedAs says how a column seems to be an omitted one under another name, or "".
@@ -204,7 +202,7 @@ func (d *draft) omittedAs(column int) string {
 		case d.past.sent[was] || c.Name == name:
 		case renamed:
 			return "is the omitted column " + c.Name + " under a new name"
-		case d.isNew(column) && copyAffix.ReplaceAllString(Words(name), "") == Words(c.Name):
+		case d.isNew(column) && copyAffix().ReplaceAllString(Words(name), "") == Words(c.Name):
 			return "is new, and looks like a copy of the omitted column " + c.Name
 		}
 	}

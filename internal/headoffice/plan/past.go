@@ -12,9 +12,9 @@ import (
 // past is a table of the previous plan, and what has become of its names.
 type past struct {
 	*Table
-	// name and names are what the table and its columns are called now. A name
-	// is empty if another of them has taken it.
-	name  string
+	// name is what the table is called now, or "" if another table has taken its name.
+	name string
+	// names has the same for each column.
 	names []string
 	// replaced is set where another table or column now stands under one of its
 	// names: the id is kept, but the log does not say how the values differ.
@@ -30,11 +30,12 @@ type past struct {
 func (b *binder) newPast(t *Table) *past {
 	p := &past{Table: t, name: t.FullName(), names: collect(t.Columns, columnName), aside: make([]string, len(t.Columns))}
 	for i := range t.Columns {
-		p.sent = append(p.sent, b.Previous.sends(t, i))
+		p.sent = append(p.sent, b.previous.sends(t, i))
 	}
-	for _, rename := range b.Displaced {
+	for _, rename := range b.input.Displaced {
 		if c := t.Column(rename.Column); c >= 0 && rename.Table == t.FullName() {
-			p.aside[c], p.replaced = rename.To, true
+			p.aside[c] = rename.To
+			p.replaced = true
 		}
 	}
 	return p
@@ -42,40 +43,50 @@ func (b *binder) newPast(t *Table) *past {
 
 // recall plays the renames over the previous plan.
 func (b *binder) recall() {
-	for _, t := range b.Previous.Tables {
+	for _, t := range b.previous.Tables {
 		b.past = append(b.past, b.newPast(t))
 	}
-	called := func(name string) *past { return lookup(b.past, name, func(p *past) string { return p.name }) }
-	for i, rename := range b.Renames {
-		p := called(rename.Table)
-		if i < b.Stated && !b.applies(rename, p) {
-			continue
-		}
-		if rename.Column != "" {
-			if p != nil {
-				p.renameColumn(rename.Column, rename.To)
-				if c := slices.Index(p.aside, rename.Column); c >= 0 && i >= b.Stated {
-					p.aside[c] = rename.To
-				}
+	for i, rename := range b.input.Renames {
+		p := b.previousNowCalled(rename.Table)
+		stated := i < b.input.Stated
+		if stated {
+			applies := b.applies(rename, p)
+			if !applies {
+				continue
 			}
-			continue
 		}
-		to := rename.To
-		if p != nil && p.Qualified && b.db.Table(p.Namespace+"."+to) != nil {
-			to = p.Namespace + "." + to
-		}
-		switch holder := called(to); {
-		case holder != nil && p == nil:
-			holder.replaced = true
-		case holder != nil:
-			holder.name = ""
-		}
-		if p != nil {
-			p.name = to
+		if rename.Column == "" {
+			b.renameTable(p, rename.To)
+		} else if p != nil {
+			p.renameColumn(rename.Column, rename.To)
+			if c := slices.Index(p.aside, rename.Column); c >= 0 && !stated {
+				p.aside[c] = rename.To
+			}
 		}
 	}
-	if b.Stated > 0 && b.Stated == len(b.Renames) { // a script may go on to drop what was renamed
+	if b.input.Stated > 0 && b.input.Stated == len(b.input.Renames) { // a script may go on to drop what was renamed
 		b.findNewNames()
+	}
+}
+
+// previousNowCalled returns the table of the previous plan that has this name after the renames so far, or nil.
+func (b *binder) previousNowCalled(name string) *past {
+	return lookup(b.past, name, func(p *past) string { return p.name })
+}
+
+// renameTable follows one rename of a table. p is nil for a table that the previous plan lacks.
+func (b *binder) renameTable(p *past, to string) {
+	if p != nil && p.Qualified && b.db.Table(p.Namespace+"."+to) != nil {
+		to = p.Namespace + "." + to
+	}
+	switch holder := b.previousNowCalled(to); {
+	case holder != nil && p == nil:
+		holder.replaced = true
+	case holder != nil:
+		holder.name = ""
+	}
+	if p != nil {
+		p.name = to
 	}
 }
 
@@ -86,8 +97,9 @@ func (b *binder) applies(rename engine.Rename, p *past) bool {
 	if rename.Column != "" {
 		old, now = old+"."+rename.Column, b.db.Table(rename.Table)
 	}
+	isRenamed := func(name string) bool { return sameName(name, rename.Column) }
 	switch {
-	case p != nil && (rename.Column == "" || slices.ContainsFunc(p.names, func(name string) bool { return sameName(name, rename.Column) })):
+	case p != nil && (rename.Column == "" || slices.ContainsFunc(p.names, isRenamed)):
 		return true
 	case p != nil && p.Column(rename.To) < 0, p == nil && now == nil:
 		b.failure = fmt.Errorf("--renamed %s=%s: the last `hub setup` saw no %[1]s; give the old name as it was then", old, rename.To)
@@ -143,13 +155,14 @@ func (b *binder) recognise() {
 	paired := map[*past]bool{}
 	pair := func(d *draft, p *past) {
 		if p != nil && d.past == nil && !paired[p] {
-			d.past, paired[p] = p, true
+			d.past = p
+			paired[p] = true
 			p.replaced = p.replaced || !sameName(p.name, d.FullName())
 			p.locate(d.Table.Table)
 		}
 	}
 	for _, d := range b.tables {
-		pair(d, lookup(b.past, d.FullName(), func(p *past) string { return p.name }))
+		pair(d, b.previousNowCalled(d.FullName()))
 	}
 	// A script may rebuild a table by renaming it out of the way.
 	for _, d := range b.tables {
@@ -167,7 +180,9 @@ func (p *past) locate(t *schema.Table) {
 	})
 	for i, c := range p.Columns {
 		if same := t.Column(c.Name); p.now[i] < 0 && same >= 0 && !slices.Contains(p.now, same) {
-			p.now[i], p.names[i], p.replaced = same, c.Name, true
+			p.now[i] = same
+			p.names[i] = c.Name
+			p.replaced = true
 		}
 	}
 }
@@ -177,13 +192,15 @@ func (b *binder) identify(d *draft) {
 	p := d.past
 	if p == nil || !slices.Equal(collect(p.Key, func(c int) int { return p.now[c] }), d.Key) {
 		b.plan.LastTable++
-		d.ID, d.LastColumn = b.plan.LastTable, txfile.ColumnID(len(d.Columns)-1)
+		d.ID = b.plan.LastTable
+		d.LastColumn = txfile.ColumnID(len(d.Columns) - 1)
 		for i := range d.Columns {
 			d.Columns[i].ID = txfile.ColumnID(i)
 		}
 		return
 	}
-	d.ID, d.LastColumn = p.ID, p.LastColumn
+	d.ID = p.ID
+	d.LastColumn = p.LastColumn
 	d.Dropped = slices.Concat(p.Dropped, p.droppedColumns())
 	for i := range d.Columns {
 		if was := slices.Index(p.now, i); was >= 0 {
@@ -233,15 +250,16 @@ func (d *draft) carry(columns []int) (now []int, ok bool) {
 // if all its columns are still there with their types.
 func (b *binder) carryExpression(d *draft, sql string) (string, bool) {
 	was := d.past.Table.Table
-	_, ok := d.carry(mentioned(b.Dialect, was, sql))
-	return rewrite(b.Dialect, sql, was, d.Name, d.past.names), ok
+	_, ok := d.carry(mentioned(b.dialect, was, sql))
+	return rewrite(b.dialect, sql, was, d.Name, d.past.names), ok
 }
 
 // outdated says which name in sql has been renamed or dropped, and the remedy; or "".
 func (b *binder) outdated(sql string, about *draft) string {
-	names := namesIn(b.Dialect, sql)
+	names := namesIn(b.dialect, sql)
 	for _, p := range b.past {
-		if p.Query != nil || !names.has(p.Name) && (about == nil || about.past != p) {
+		concerned := names.has(p.Name) || about != nil && about.past == p
+		if p.Query != nil || !concerned {
 			continue
 		}
 		t := b.db.Table(p.name)

@@ -236,14 +236,19 @@ func (p *Plan) Capture() engine.Capture {
 func (p *Plan) Settle() {
 	p.Fresh = false
 	for _, t := range p.Tables {
-		t.Was, t.Reload, t.Logged, t.Resend = t.Rules, false, false, nil
+		t.Was = t.Rules
+		t.Reload = false
+		t.Logged = false
+		t.Resend = nil
 	}
 }
 
 // MarkReload sets Reload for t, whose log is not to be trusted, and for each table
 // that goes, or went, Via it.
 func (p *Plan) MarkReload(t *Table) {
-	p.Fresh, t.Reload, t.Logged = true, true, false
+	p.Fresh = true
+	t.Reload = true
+	t.Logged = false
 	p.reloadVia(t)
 }
 
@@ -251,7 +256,8 @@ func (p *Plan) reloadVia(t *Table) {
 	for _, other := range p.Tables {
 		via := func(r Rule) bool { return r.Via == t.ID }
 		if !other.Reload && (slices.ContainsFunc(other.Rules, via) || slices.ContainsFunc(other.Was, via)) {
-			other.Reload, other.Logged = true, true
+			other.Reload = true
+			other.Logged = true
 			p.reloadVia(other)
 		}
 	}

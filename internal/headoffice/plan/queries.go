@@ -7,14 +7,10 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/sqltext"
 )
 
-const (
-	queryPrefix = "satchel_query_"
-	// maxPostgresName is the length at which PostgreSQL cuts a name.
-	maxPostgresName = 63
-)
+// queryPrefix starts the name of each table that holds the rows of a `query`.
+const queryPrefix = "satchel_query_"
 
 // queryTable describes the table that will hold the rows of a `query`.
 func (b *binder) queryTable(rule *rules.Table) *Table {
@@ -24,8 +20,8 @@ func (b *binder) queryTable(rule *rules.Table) *Table {
 		return nil
 	}
 	t := &schema.Table{Name: queryPrefix + rule.Name, Columns: statement.Columns}
-	if b.Dialect == sqltext.Postgres && len(t.Name) > maxPostgresName {
-		b.Add(rule.Line, "the name of a query may have %d bytes; shorten %s, and give nodes the long name with `as`", maxPostgresName-len(queryPrefix), rule.Name)
+	if limit := b.syntax.MaxNameLength; limit != 0 && len(t.Name) > limit {
+		b.faults.Add(rule.Line, "the name of a query may have %d bytes; shorten %s, and give nodes the long name with `as`", limit-len(queryPrefix), rule.Name)
 		return nil
 	}
 	for i, c := range t.Columns {
@@ -34,7 +30,7 @@ func (b *binder) queryTable(rule *rules.Table) *Table {
 			return sameName(c.Name, earlier.Name) || sameName(c.Name, earlier.Name+":1")
 		}
 		if at := slices.IndexFunc(t.Columns[:i], repeats); at >= 0 {
-			b.Add(use.line, "%s has two columns called %s; rename one with AS", use.what, t.Columns[at].Name)
+			b.faults.Add(use.line, "%s has two columns called %s; rename one with AS", use.what, t.Columns[at].Name)
 			return nil
 		}
 	}
@@ -48,14 +44,15 @@ func (b *binder) rerun(sql string, statement engine.Statement) Query {
 		t := b.db.Table(name)
 		return name != nodesTable && name != paramsTable && (t == nil || t.Unusable != "")
 	}
-	return Query{SQL: sql, Reads: statement.Reads, Volatile: statement.Volatile || slices.ContainsFunc(statement.Reads, unwatchable)}
+	volatile := statement.Volatile || slices.ContainsFunc(statement.Reads, unwatchable)
+	return Query{SQL: sql, Reads: statement.Reads, Volatile: volatile}
 }
 
 // defineQueries makes the hub's tables of queries those of this plan.
 func (b *binder) defineQueries() {
 	for _, p := range b.past {
 		if p.Query != nil && p.now == nil && b.failure == nil {
-			_, b.failure = b.tx.Run("DROP TABLE IF EXISTS "+sqlName(p.Table.Table), nil, nil)
+			_, b.failure = b.tx.Run(b.syntax.DropTable(p.Table.Table), nil, nil)
 		}
 	}
 	for _, d := range b.tables {
@@ -63,12 +60,19 @@ func (b *binder) defineQueries() {
 			continue
 		}
 		b.indexRoutes(d)
-		if !d.continues() || d.Name != d.past.Name || !slices.EqualFunc(d.Columns, d.past.Columns, sameAtHub) ||
-			!sameJSON(d.Indexes, d.past.Indexes) {
+		if !d.keepsQueryTable() {
 			d.Reload = true
 			b.failure = b.tx.DefineQuery(d.Table.Table)
 		}
 	}
+}
+
+// keepsQueryTable reports whether the table that the previous plan made for a query can stay as it is.
+func (d *draft) keepsQueryTable() bool {
+	if !d.continues() || d.Name != d.past.Name {
+		return false
+	}
+	return slices.EqualFunc(d.Columns, d.past.Columns, sameAtHub) && sameJSON(d.Indexes, d.past.Indexes)
 }
 
 // sameAtHub reports whether two columns differ in no more than how nodes hold them.

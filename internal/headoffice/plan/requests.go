@@ -3,10 +3,9 @@ package plan
 import (
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/db/atnode"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/sqltext"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -19,7 +18,7 @@ func usages(q rules.Request) (sql, allow usage) {
 
 // bindRequests checks the SQL of those that run at the hub; proveRequests does the rest.
 func (b *binder) bindRequests() {
-	for _, q := range b.Rules.Requests {
+	for _, q := range b.file.Requests {
 		request := &Request{Args: q.Args, SQL: q.SQL.Value, AtNode: q.AtNode}
 		if !sameName(q.Allow.Value, "all") {
 			request.Allow = q.Allow.Value
@@ -40,8 +39,9 @@ func (b *binder) bindRequests() {
 			request.Holds = map[string]txfile.TableID{}
 		}
 		for _, e := range q.Holds {
-			if d := b.held(e.Value, e.Line); d != nil && len(d.Key) != 1 {
-				b.Add(e.Line, "the key of %s has %d columns, which one argument cannot give; check the caller with `allow: QUERY`", d.Label, len(d.Key))
+			d := b.held(e.Value, e.Line)
+			if d != nil && len(d.Key) != 1 {
+				b.faults.Add(e.Line, "the key of %s has %d columns, which one argument cannot give; check the caller with `allow: QUERY`", d.Label, len(d.Key))
 			} else if d != nil {
 				request.Holds[e.Name] = d.ID
 			}
@@ -50,28 +50,30 @@ func (b *binder) bindRequests() {
 }
 
 // proveRequests compiles those that run at nodes on a model of one.
-func (b *binder) proveRequests(model *sqlite.Conn) {
-	for _, q := range b.Rules.Requests {
+func (b *binder) proveRequests(model atnode.Model) {
+	for _, q := range b.file.Requests {
 		if !q.AtNode {
 			continue
 		}
 		inspect := func(use usage, sql string) (writes bool) {
 			statement, err := model.Inspect(sql)
 			if err != nil {
-				b.Add(use.line, "%s does not compile at a node: %v; use SQLite's SQL, and the names that nodes have", use.what, err)
+				b.faults.Add(use.line, "%s does not compile at a node: %v; use SQLite's SQL, and the names that nodes have", use.what, err)
+				return false
 			}
-			return statement.Writes && err == nil
+			return statement.Writes
 		}
 		request := b.plan.Requests[q.Name]
 		sql, allow := usages(q)
-		for _, statement := range b.statements(sql, sqltext.SQLite, request.SQL) {
+		for _, statement := range b.statements(sql, schema.NodeDialect, request.SQL) {
 			inspect(sql, statement)
 		}
 		if request.Allow != "" {
 			var ok bool
-			request.Allow, ok = b.single(allow, sqltext.SQLite, request.Allow)
-			if ok && inspect(allow, request.Allow) {
-				b.Add(allow.line, "%s may only read; write a SELECT", allow.what)
+			request.Allow, ok = b.single(allow, schema.NodeDialect, request.Allow)
+			writes := ok && inspect(allow, request.Allow)
+			if writes {
+				b.faults.Add(allow.line, "%s may only read; write a SELECT", allow.what)
 			}
 		}
 		if b.plan.Node.Requests == nil {

@@ -3,6 +3,7 @@ package plan
 import (
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
@@ -19,10 +20,10 @@ const (
 )
 
 var (
-	wordStart = regexp.MustCompile(`([\p{Ll}\pN])(\p{Lu})`)
-	separator = regexp.MustCompile(`[^\pL\pN]+`)
+	wordStart = Pattern(`([\p{Ll}\pN])(\p{Lu})`)
+	separator = Pattern(`[^\pL\pN]+`)
 
-	credential = anyOf(
+	credential = Pattern(
 		`password|passwd|passphrase|passcode`,
 		`(secret|token|credential)s?(_|\d|$)`,
 		`(^|_)(pwd|pw|salt|t?otp|hotp|jwt|cookie|bearer|nonce|mnemonic)s?(_|\d|$)`,
@@ -36,30 +37,34 @@ var (
 		`(mfa|2fa|two_factor)_(key|seed)`,
 	)
 	// These are secrets even as numbers.
-	pin        = anyOf(`(^|_)(pin(_?(code|hash|digest))?|passcode|password)$`)
-	identifier = anyOf(
+	pin        = Pattern(`(^|_)(pin(_?(code|hash|digest))?|passcode|password)$`)
+	identifier = Pattern(
 		`(^|_)(ssn|iban|cvv2?|cvc2?|card_pan)(_|$)|^pan$`,
 		`(credit|debit)_?card$|card_security_code|bank_?account$|sort_?code$|national_?id(_?number)?$`,
 		`(^|_)(card|cc|credit_?card|account|acct|routing)_?(number|num|no)(_|$)`,
 		`(^|_)(passport|social_security|insurance|nhs|ni|tax)_?(number|num|no)(_|$)`,
 	)
 	// These are secrets as text, though they end like a reference to another row.
-	taxID     = anyOf(`(^|_)tax(payer)?_id$`)
-	sessionID = anyOf(`(^|_)sess(ion)?_?id$`)
+	taxID     = Pattern(`(^|_)tax(payer)?_id$`)
+	sessionID = Pattern(`(^|_)sess(ion)?_?id$`)
 
 	// A name that starts or ends so is about a secret: is_secret, password_changed_at.
-	question = regexp.MustCompile(`^(is|has|use|uses|needs|must|require|requires)_`)
-	about    = anyOf(`_(at|on|date|time|id|type|count|length)$`, `_(expires|expiry|expiration|changed|required|enabled)$`)
+	question = Pattern(`^(is|has|use|uses|needs|must|require|requires)_`)
+	about    = Pattern(`_(at|on|date|time|id|type|count|length)$`, `_(expires|expiry|expiration|changed|required|enabled)$`)
 )
 
 // purposes are what a key or a digest that lets someone in is named for.
 const purposes = `session|auth|login|activation|reset|invite|invitation|confirm(ation)?|verification`
 
-func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
+// Pattern returns a function that compiles, at its first call, a regular expression that matches any of
+// the alternatives. Most commands never use the patterns of names, and should not pay for them at start-up.
+func Pattern(alternatives ...string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.Join(alternatives, "|")) })
+}
 
 // Words spells a name in lower case, with _ between its words.
 func Words(name string) string {
-	return strings.ToLower(separator.ReplaceAllString(wordStart.ReplaceAllString(name, "${1}_$2"), "_"))
+	return strings.ToLower(separator().ReplaceAllString(wordStart().ReplaceAllString(name, "${1}_$2"), "_"))
 }
 
 // SecretIn returns what a column seems to hold that nodes should not have, or "".
@@ -67,15 +72,15 @@ func SecretIn(c schema.Column) Secret {
 	name := Words(c.Name)
 	number := c.Affinity == value.Integer || c.Affinity == value.Real
 	switch {
-	case question.MatchString(name), strings.HasPrefix(strings.ToUpper(c.Type), "BOOL"):
+	case question().MatchString(name), strings.HasPrefix(strings.ToUpper(c.Type), "BOOL"):
 		return ""
-	case identifier.MatchString(name) && !about.MatchString(name), strings.HasSuffix(name, "national_id"):
+	case identifier().MatchString(name) && !about().MatchString(name), strings.HasSuffix(name, "national_id"):
 		return Identifier
-	case !number && taxID.MatchString(name):
+	case !number && taxID().MatchString(name):
 		return Identifier
-	case pin.MatchString(name):
+	case pin().MatchString(name):
 		return Credential
-	case !number && (sessionID.MatchString(name) || credential.MatchString(name) && !about.MatchString(name)):
+	case !number && (sessionID().MatchString(name) || credential().MatchString(name) && !about().MatchString(name)):
 		return Credential
 	}
 	return ""

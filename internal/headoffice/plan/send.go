@@ -15,12 +15,15 @@ func (b *binder) bindSend(d *draft) {
 		written = b.byName(d, written)
 		switch {
 		case written.Follow != "":
-			if parent := b.held(written.Follow, written.Line); parent != nil {
-				rule.Via, rule.Follow = parent.ID, true
+			parent := b.held(written.Follow, written.Line)
+			if parent != nil {
+				rule.Via = parent.ID
+				rule.Follow = true
 				rule.By, rule.Theirs = b.link(d, parent, written)
 			}
 		case written.ReferencedBy != "":
-			if child := b.held(written.ReferencedBy, written.Line); child != nil {
+			child := b.held(written.ReferencedBy, written.Line)
+			if child != nil {
 				rule.Via = child.ID
 				rule.Theirs, rule.By = b.link(child, d, written)
 			}
@@ -35,7 +38,9 @@ func (b *binder) bindSend(d *draft) {
 			rule.List = b.bindList(written, column)
 		}
 		if written.Where != "" {
-			if sql, ok := b.ofRow(usage{what: "a `where` of " + d.Label, line: written.Line, table: d}, written.Where, true); ok {
+			use := usage{what: "a `where` of " + d.Label, line: written.Line, table: d}
+			sql, ok := b.ofRow(use, written.Where, true)
+			if ok {
 				rule.Test = b.test(d, sql)
 			}
 		}
@@ -45,7 +50,7 @@ func (b *binder) bindSend(d *draft) {
 
 // test returns the index of a `where` in Tests, which it joins unless its like is there.
 func (b *binder) test(d *draft, sql string) int {
-	form := func(sql string) string { return canonical(b.Dialect, d.Table.Table, sql) }
+	form := func(sql string) string { return canonical(b.dialect, d.Table.Table, sql) }
 	if i := slices.Index(collect(d.Tests, form), form(sql)); i >= 0 {
 		return i
 	}
@@ -62,12 +67,13 @@ func (b *binder) link(child, parent *draft, rule rules.Rule) (from, to []int) {
 			if len(referencesTo(parent.References, child.Table.Table)) > 0 {
 				remedy = "the foreign key runs the other way, so swap follow and referenced_by"
 			}
-			b.Add(rule.Line, "%s has no foreign key to %s; %s", child.Label, parent.Label, remedy)
+			b.faults.Add(rule.Line, "%s has no foreign key to %s; %s", child.Label, parent.Label, remedy)
 			return nil, nil
 		}
-		choices := slices.Compact(collect(candidates, func(r *schema.Reference) string { return strings.Join(child.Names(r.Columns), ", ") }))
+		columnsOf := func(r *schema.Reference) string { return strings.Join(child.Names(r.Columns), ", ") }
+		choices := slices.Compact(collect(candidates, columnsOf))
 		if len(choices) > 1 {
-			b.Add(rule.Line, "%s has several foreign keys to %s; choose with `by: [%s]`", child.Label, parent.Label, strings.Join(choices, "]` or `by: ["))
+			b.faults.Add(rule.Line, "%s has several foreign keys to %s; choose with `by: [%s]`", child.Label, parent.Label, strings.Join(choices, "]` or `by: ["))
 			return nil, nil
 		}
 		return candidates[0].Columns, collect(candidates[0].To, parent.Column)
@@ -80,7 +86,7 @@ func (b *binder) link(child, parent *draft, rule rules.Rule) (from, to []int) {
 		return declared.Columns, collect(declared.To, parent.Column)
 	}
 	if len(from) != len(parent.Key) {
-		b.Add(rule.Line, "the key of %s is (%s); name as many columns of %s in `by`, in that order",
+		b.faults.Add(rule.Line, "the key of %s is (%s); name as many columns of %s in `by`, in that order",
 			parent.Label, strings.Join(parent.Names(parent.Key), ", "), child.Label)
 		return nil, nil
 	}
@@ -103,14 +109,16 @@ func (b *binder) order() {
 		for i, rule := range d.Rules {
 			via := b.byID(rule.Via)
 			if at := slices.Index(path, via); at >= 0 {
-				loop := collect(path[at:], func(d *draft) string { return d.Label })
-				b.Add(d.rule.Send[i].Line, "the rules go in a loop, %s → %s; send one of these tables by a list or a parameter, or to all",
+				loop := collect(path[at:], draftLabel)
+				b.faults.Add(d.rule.Send[i].Line, "the rules go in a loop, %s → %s; send one of these tables by a list or a parameter, or to all",
 					strings.Join(loop, " → "), via.Label)
 			} else if via != nil {
 				visit(via)
 			}
 		}
-		path, ordered, done[d] = path[:len(path)-1], append(ordered, d), true
+		path = path[:len(path)-1]
+		ordered = append(ordered, d)
+		done[d] = true
 	}
 	for _, d := range b.tables {
 		visit(d)
@@ -124,7 +132,7 @@ func (b *binder) bindRouting() {
 	for _, d := range b.tables {
 		d.Routing = slices.Clone(d.Key)
 		for _, sql := range d.Tests {
-			d.Routing = union(d.Routing, mentioned(b.Dialect, d.Table.Table, sql))
+			d.Routing = union(d.Routing, mentioned(b.dialect, d.Table.Table, sql))
 		}
 	}
 	for _, d := range b.tables {

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/rules"
@@ -12,8 +11,8 @@ import (
 // findTables finds each listed table with its key, and gives out the ids.
 func (b *binder) findTables() {
 	b.recall()
-	for i := range b.Rules.Tables {
-		rule := &b.Rules.Tables[i]
+	for i := range b.file.Tables {
+		rule := &b.file.Tables[i]
 		find := b.userTable
 		if rule.Query.Line != 0 {
 			find = b.queryTable
@@ -22,8 +21,9 @@ func (b *binder) findTables() {
 		if t == nil {
 			continue
 		}
-		if twin := first(b.tables, func(d *draft) bool { return d.Label == t.Label || d.FullName() == t.FullName() }); twin != nil {
-			b.Add(rule.Line, "table %s is listed twice, here and on line %d; keep one, with a list of rules in its `send`", t.Label, twin.rule.Line)
+		twin := first(b.tables, func(d *draft) bool { return d.Label == t.Label || d.FullName() == t.FullName() })
+		if twin != nil {
+			b.faults.Add(rule.Line, "table %s is listed twice, here and on line %d; keep one, with a list of rules in its `send`", t.Label, twin.rule.Line)
 			continue
 		}
 		b.tables = append(b.tables, &draft{Table: t, rule: rule, assigned: -1})
@@ -33,7 +33,7 @@ func (b *binder) findTables() {
 		b.bindKey(d)
 		b.identify(d)
 	}
-	if b.Err() == nil {
+	if b.faults.Err() == nil {
 		b.defineQueries()
 	}
 }
@@ -44,11 +44,13 @@ func (b *binder) userTable(rule *rules.Table) *Table {
 		return nil
 	}
 	if found.Unusable != "" {
-		b.Add(rule.Line, "table %s cannot be sent: %s; until then, take it out of `tables`", found.FullName(), found.Unusable)
+		b.faults.Add(rule.Line, "table %s cannot be sent: %s; until then, take it out of `tables`", found.FullName(), found.Unusable)
 		return nil
 	}
 	t := *found
-	t.Columns, t.References, t.Indexes = slices.Clone(t.Columns), slices.Clone(t.References), slices.Clone(t.Indexes)
+	t.Columns = slices.Clone(t.Columns)
+	t.References = slices.Clone(t.References)
+	t.Indexes = slices.Clone(t.Indexes)
 	return &Table{Table: &t, Label: t.FullName()}
 }
 
@@ -59,7 +61,7 @@ func (b *binder) bindKey(d *draft) {
 	stated := d.rule.Key
 	if len(stated) == 0 || len(d.Key) > 0 && d.rule.Inherited[stated[0].Line] {
 		if len(d.Key) == 0 {
-			b.Add(d.rule.Line, "table %s has no primary key; add `key: [COLUMN, …]` with the columns that identify a row", d.Label)
+			b.faults.Add(d.rule.Line, "table %s has no primary key; add `key: [COLUMN, …]` with the columns that identify a row", d.Label)
 		}
 		return
 	}
@@ -70,14 +72,18 @@ func (b *binder) bindKey(d *draft) {
 	}
 	for _, c := range key {
 		if d.Columns[c].Generated {
-			b.Add(line, "%s.%s is generated, so it cannot be in the key; name the columns that it comes from", d.Label, d.Columns[c].Name)
+			b.faults.Add(line, "%s.%s is generated, so it cannot be in the key; name the columns that it comes from", d.Label, d.Columns[c].Name)
 		}
 	}
 	if len(d.Key) > 0 { // the primary key stays unique
 		d.Indexes = append(d.Indexes, schema.Index{Unique: true, Terms: terms(d.Table.Table, d.Key)})
 	}
-	d.Key, d.KeyUndeclared, d.RowID, d.Generator = key, d.Query == nil, false, false
-	d.Serial, d.FallsFrom = 0, nil
+	d.Key = key
+	d.KeyUndeclared = d.Query == nil
+	d.RowID = false
+	d.Generator = false
+	d.Serial = 0
+	d.FallsFrom = nil
 	b.proveKey(d, line)
 }
 
@@ -89,24 +95,25 @@ func terms(t *schema.Table, columns []int) []schema.Term {
 
 // proveKey checks that no two rows share a key that only the rules vouch for.
 func (b *binder) proveKey(d *draft, line int) {
-	from, columns := sqlName(d.Table.Table), sqlColumns(d.Table.Table, d.Key)
-	if d.Query != nil {
-		from = "(" + d.Query.SQL + ") AS satchel_rows"
+	duplicate, err := b.findDuplicate(d, d.Key)
+	if err != nil {
+		b.faults.Add(line, "the key of %s cannot be checked: %v; correct its `key` or `query`", d.Label, err)
+	} else if duplicate != nil {
+		b.faults.Add(line, "(%s) is no key of %s: several rows have %s; add a column to `key`, or remove the duplicates", b.syntax.Columns(d.Table.Table, d.Key), d.Label, value.ShowKey(duplicate))
 	}
-	var shared []any
-	err := b.try(func() error {
-		_, err := b.tx.Run(fmt.Sprintf("SELECT %s FROM %s GROUP BY %[1]s HAVING count(*) > 1 LIMIT 1", columns, from), nil,
-			func(row []any) error {
-				shared = row
-				return nil
-			})
+}
+
+// findDuplicate returns values that several rows of a table have in the given columns, or nil.
+func (b *binder) findDuplicate(d *draft, columns []int) (duplicate []any, err error) {
+	source := ""
+	if d.Query != nil {
+		source = d.Query.SQL
+	}
+	err = b.try(func() (err error) {
+		duplicate, err = b.firstRow(b.syntax.SelectDuplicate(d.Table.Table, columns, source))
 		return err
 	})
-	if err != nil {
-		b.Add(line, "the key of %s cannot be checked: %v; correct its `key` or `query`", d.Label, err)
-	} else if shared != nil {
-		b.Add(line, "(%s) is no key of %s: several rows have %s; add a column to `key`, or remove the duplicates", columns, d.Label, value.ShowKey(shared))
-	}
+	return duplicate, err
 }
 
 // bindReferences adds the foreign keys that the schema does not declare.
@@ -119,11 +126,14 @@ func (b *binder) bindReferences(d *draft) {
 		var parent *schema.Table
 		if listed := b.listed(e.Value); listed != nil {
 			parent = listed.Table.Table
-		} else if parent = b.hubTable(e.Value, e.Line); parent == nil {
+		} else {
+			parent = b.hubTable(e.Value, e.Line)
+		}
+		if parent == nil {
 			continue
 		}
 		if len(parent.Key) != 1 {
-			b.Add(e.Line, "%s.%s cannot refer to %s, whose key has %d columns; use {follow: %[3]s, by: [COLUMN, …]}, or give that table a `key` of one",
+			b.faults.Add(e.Line, "%s.%s cannot refer to %s, whose key has %d columns; use {follow: %[3]s, by: [COLUMN, …]}, or give that table a `key` of one",
 				d.Label, e.Name, e.Value, len(parent.Key))
 			continue
 		}
@@ -142,7 +152,7 @@ func undeclared(columns []int, parent *schema.Table) schema.Reference {
 // referencesTo returns those of the references that lead to columns of parent.
 func referencesTo(references []schema.Reference, parent *schema.Table) (found []*schema.Reference) {
 	for i, r := range references {
-		if sameName(r.Table, parent.FullName()) && len(r.To) == len(r.Columns) && !slices.Contains(collect(r.To, parent.Column), -1) {
+		if sameName(r.Table, parent.FullName()) && len(r.To) == len(r.Columns) && hasColumns(parent, r.To) {
 			found = append(found, &references[i])
 		}
 	}

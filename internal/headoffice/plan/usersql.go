@@ -3,12 +3,10 @@ package plan
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/sqltext"
 )
@@ -23,36 +21,41 @@ type usage struct {
 	table *draft
 }
 
+// parameterRemedy says what to do about a parameter that the SQL may not use.
+func (use usage) parameterRemedy(unknown sqltext.Token) string {
+	known := collect(use.parameters, func(name string) string { return ":" + name })
+	switch {
+	case len(known) > 8:
+		return rules.Suggest(unknown.Text, known)
+	case len(known) > 0:
+		return "it may use " + strings.Join(known, ", ")
+	case unknown.Name() == "node":
+		return "it runs once for all nodes, so give the node's name as a column, and send its rows with {param: name, by: COLUMN}"
+	}
+	return "it has no parameters, so take that out"
+}
+
 // control holds the first words of statements that would break out of Satchel's transaction.
 var control = strings.Fields("ABORT ATTACH BEGIN COMMIT DETACH END PRAGMA RELEASE ROLLBACK SAVEPOINT START VACUUM")
 
 // statements splits the user's SQL and checks what needs no database. It returns nil after a fault.
 func (b *binder) statements(use usage, dialect sqltext.Dialect, sql string) []string {
 	for _, t := range dialect.Tokens(sql) {
-		foreign := t.Is("$") || dialect == sqltext.SQLite && t.Is("?", "@")
-		if !foreign && (t.Kind != sqltext.Parameter || slices.Contains(use.parameters, t.Name())) {
-			continue
+		unbound := t.Kind == sqltext.Parameter && !slices.Contains(use.parameters, t.Name())
+		if unbound || dialect.StartsNativeParameter(t) {
+			b.faults.Add(use.line, "%s uses the unknown parameter %s; %s", use.what, t.Text, use.parameterRemedy(t))
+			return nil
 		}
-		remedy := "it has no parameters, so take that out"
-		if known := collect(use.parameters, func(name string) string { return ":" + name }); len(known) > 8 {
-			remedy = rules.Suggest(t.Text, known)
-		} else if len(known) > 0 {
-			remedy = "it may use " + strings.Join(known, ", ")
-		} else if t.Name() == "node" {
-			remedy = "it runs once for all nodes, so give the node's name as a column, and send its rows with {param: name, by: COLUMN}"
-		}
-		b.Add(use.line, "%s uses the unknown parameter %s; %s", use.what, t.Text, remedy)
-		return nil
 	}
 	statements := dialect.Statements(sql)
 	for _, statement := range statements {
 		if verb := dialect.Tokens(statement)[0]; verb.Is(control...) {
-			b.Add(use.line, "%s runs inside a transaction of Satchel's; take out its %s statement", use.what, verb.Text)
+			b.faults.Add(use.line, "%s runs inside a transaction of Satchel's; take out its %s statement", use.what, verb.Text)
 			return nil
 		}
 	}
 	if len(statements) == 0 {
-		b.Add(use.line, "%s holds no SQL; write some, or remove it", use.what)
+		b.faults.Add(use.line, "%s holds no SQL; write some, or remove it", use.what)
 	}
 	return statements
 }
@@ -61,7 +64,7 @@ func (b *binder) statements(use usage, dialect sqltext.Dialect, sql string) []st
 func (b *binder) single(use usage, dialect sqltext.Dialect, sql string) (string, bool) {
 	statements := b.statements(use, dialect, sql)
 	if len(statements) > 1 {
-		b.Add(use.line, "%s must be in one piece; take out its semicolon", use.what)
+		b.faults.Add(use.line, "%s must be in one piece; take out its semicolon", use.what)
 	}
 	if len(statements) != 1 {
 		return "", false
@@ -72,8 +75,8 @@ func (b *binder) single(use usage, dialect sqltext.Dialect, sql string) (string,
 // inspect compiles one statement at the hub.
 func (b *binder) inspect(sql string) (statement engine.Statement, err error) {
 	err = b.try(func() (err error) {
-		if namesIn(b.Dialect, sql).has("satchel_next_id") { // the first Install is yet to make it
-			if _, err := b.tx.Run("CREATE TABLE IF NOT EXISTS satchel_next_id (name TEXT, id BIGINT)", nil, nil); err != nil {
+		if namesIn(b.dialect, sql).has("satchel_next_id") { // the first Install is yet to make it
+			if _, err := b.tx.Run(b.syntax.CreateNextIDPlaceholder(), nil, nil); err != nil {
 				return err
 			}
 		}
@@ -91,27 +94,29 @@ func (b *binder) refuse(use usage, sql string, err error) {
 	} else if strings.Contains(sql, `"`) {
 		remedy += ", in which double quotes are for names and single ones for text"
 	}
-	b.Add(use.line, "%s does not compile: %v; %s", use.what, err, cmp.Or(b.outdated(sql, use.table), remedy))
+	b.faults.Add(use.line, "%s does not compile: %v; %s", use.what, err, cmp.Or(b.outdated(sql, use.table), remedy))
 }
 
 // query checks SQL that must be one query, and returns it fit to stand in brackets.
 func (b *binder) query(use usage, sql string) (string, engine.Statement, bool) {
-	sql, ok := b.single(use, b.Dialect, sql)
+	sql, ok := b.single(use, b.dialect, sql)
 	if !ok {
 		return "", engine.Statement{}, false
 	}
 	statement, err := b.inspect(sql)
 	if err != nil {
 		b.refuse(use, sql, err)
-	} else if statement.Writes {
-		b.Add(use.line, "%s may only read; write a SELECT", use.what)
+		return sql, statement, false
 	}
-	return sql, statement, err == nil && !statement.Writes
+	if statement.Writes {
+		b.faults.Add(use.line, "%s may only read; write a SELECT", use.what)
+	}
+	return sql, statement, !statement.Writes
 }
 
 // script checks statements that run at the hub.
 func (b *binder) script(use usage, sql string) {
-	for _, statement := range b.statements(use, b.Dialect, sql) {
+	for _, statement := range b.statements(use, b.dialect, sql) {
 		if _, err := b.inspect(statement); err != nil {
 			b.refuse(use, statement, err)
 		}
@@ -120,9 +125,9 @@ func (b *binder) script(use usage, sql string) {
 
 // term checks SQL that must be one expression, and returns it fit to stand in brackets.
 func (b *binder) term(use usage, sql string) (string, bool) {
-	sql, ok := b.single(use, b.Dialect, sql)
+	sql, ok := b.single(use, b.dialect, sql)
 	depth := 0
-	for _, t := range b.Dialect.Tokens(sql) {
+	for _, t := range b.dialect.Tokens(sql) {
 		if t.Is("(") {
 			depth++
 		} else if t.Is(")") {
@@ -133,18 +138,19 @@ func (b *binder) term(use usage, sql string) (string, bool) {
 		}
 	}
 	if depth != 0 {
-		b.Add(use.line, "the brackets in %s do not match; correct them, and put the SQL in quotes if it holds a comma", use.what)
+		b.faults.Add(use.line, "the brackets in %s do not match; correct them, and put the SQL in quotes if it holds a comma", use.what)
 	}
 	return sql, ok && depth == 0
 }
 
-// expression checks an expression by compiling it between the two parts of a query.
-func (b *binder) expression(use usage, head, sql, tail string) string {
+// expression checks an expression by compiling the query that asQuery makes of it.
+func (b *binder) expression(use usage, sql string, asQuery func(expression string) string) string {
 	sql, ok := b.term(use, sql)
-	if ok {
-		if _, err := b.inspect(head + " (" + sql + ") " + tail); err != nil {
-			b.refuse(use, sql, err)
-		}
+	if !ok {
+		return sql
+	}
+	if _, err := b.inspect(asQuery(sql)); err != nil {
+		b.refuse(use, sql, err)
 	}
 	return sql
 }
@@ -159,7 +165,7 @@ var (
 // ofRow checks a `where`, which is a test, or a `compute`.
 func (b *binder) ofRow(use usage, sql string, test bool) (string, bool) {
 	err := errNode
-	if !slices.Contains(b.Dialect.Parameters(sql), "node") {
+	if !slices.Contains(b.dialect.Parameters(sql), "node") {
 		var ok bool
 		sql, ok = b.term(use, sql)
 		if !ok {
@@ -178,7 +184,7 @@ func (b *binder) ofRow(use usage, sql string, test bool) (string, bool) {
 	}
 	switch {
 	case errors.Is(err, errNode), errors.Is(err, errQuery), errors.Is(err, errChanges):
-		b.Add(use.line, "%s %v, and may depend on the row's own columns alone; %s", use.what, err, remedy)
+		b.faults.Add(use.line, "%s %v, and may depend on the row's own columns alone; %s", use.what, err, remedy)
 	case err != nil:
 		b.refuse(use, sql, err)
 	}
@@ -186,24 +192,24 @@ func (b *binder) ofRow(use usage, sql string, test bool) (string, bool) {
 }
 
 func (b *binder) inspectOfRow(d *draft, sql string, test bool) error {
-	tokens := sqltext.Solid(b.Dialect.Tokens(sql))
+	tokens := sqltext.Solid(b.dialect.Tokens(sql))
 	for i, t := range tokens {
-		inTable := b.Dialect == sqltext.SQLite && i > 0 && tokens[i-1].Is("IN") && isName(t)
+		inTable := b.dialect.AllowsTableAfterIn() && i > 0 && tokens[i-1].Is("IN") && isName(t)
 		if inTable || t.Is("SELECT", "TABLE") {
 			return errQuery
 		}
 	}
-	// Given only the columns that it mentions, it can reach no others, nor the rowid.
-	// In a WHERE it can be no aggregate.
-	t := d.Table.Table
-	probe := fmt.Sprintf("SELECT 1 FROM (SELECT %s FROM %s) AS %s WHERE (%s)",
-		cmp.Or(sqlColumns(t, mentioned(b.Dialect, t, sql)), "1"), sqlName(t), sqlite.Quote(t.Name), sql)
-	if !test {
-		probe += " IS NULL"
+	probe := b.syntax.ProbeValue
+	if test {
+		probe = b.syntax.ProbeCondition
 	}
-	statement, err := b.inspect(probe)
-	if err == nil && statement.Volatile {
+	t := d.Table.Table
+	statement, err := b.inspect(probe(t, mentioned(b.dialect, t, sql), sql))
+	if err != nil {
+		return err
+	}
+	if statement.Volatile {
 		return errChanges
 	}
-	return err
+	return nil
 }

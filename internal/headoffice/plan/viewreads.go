@@ -1,39 +1,30 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/mattn/go-sqlite3"
-
-	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/db/atnode"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/sqltext"
 )
 
 // viewsOfOmitted returns the views whose meaning depends on an omitted column. That such a
 // view compiles at a node proves nothing: the name may find another column there. So each
 // is compiled where the tables have all their columns, to see which it reads.
 func (b *binder) viewsOfOmitted() (nameSet, error) {
-	whole, err := sqlite.Memory(b.Extend)
+	var tables []*schema.Table
+	for _, d := range b.tables {
+		if name := b.nameInViews(d); name != "" {
+			tables = append(tables, &schema.Table{Name: name, Columns: d.Columns})
+		}
+	}
+	tracer, err := atnode.OpenViewTracer(b.input.Extend, tables, b.db.Views)
 	if err != nil {
 		return nil, err
 	}
-	defer whole.Close()
-	// What cannot be made here does not work at a node either, and is refused there.
-	for _, d := range b.tables {
-		if name := b.nameInViews(d); name != "" {
-			columns := collect(d.Columns, func(c schema.Column) string { return sqlite.Quote(c.Name) })
-			_ = whole.Script(fmt.Sprintf("CREATE TABLE %s (%s)", sqlite.Quote(name), strings.Join(columns, ", ")))
-		}
-	}
-	for _, view := range b.db.Views {
-		_ = whole.Script(view.SQL)
-	}
+	defer tracer.Close()
 	found := nameSet{}
 	for _, view := range b.db.Views {
-		if b.dependsOnOmitted(whole, view) {
+		if b.dependsOnOmitted(tracer, view) {
 			found.add(view.Name)
 		}
 	}
@@ -54,17 +45,14 @@ func (b *binder) nameInViews(d *draft) string {
 }
 
 // dependsOnOmitted passes over what a view reads only through *, which at a node gives fewer columns.
-func (b *binder) dependsOnOmitted(whole *sqlite.Conn, view schema.View) (depends bool) {
-	named := namesIn(sqltext.SQLite, view.SQL)
-	whole.Raw().RegisterAuthorizer(func(action int, table, column, _ string) int {
-		if action == sqlite3.SQLITE_READ && named.has(column) && b.omits(table, column) {
+func (b *binder) dependsOnOmitted(tracer atnode.ViewTracer, view schema.View) (depends bool) {
+	named := namesIn(schema.NodeDialect, view.SQL)
+	tracer.Reads(view.Name, func(table, column string) {
+		if named.has(column) && b.omits(table, column) {
 			depends = true
 		}
-		return sqlite3.SQLITE_OK
 	})
-	_ = compile(whole, "SELECT * FROM "+sqlite.Quote(view.Name))
-	whole.Raw().RegisterAuthorizer(nil)
-	return depends || named.has("NATURAL") && b.joinsByOmitted(whole, named)
+	return depends || named.has("NATURAL") && b.joinsByOmitted(tracer, named)
 }
 
 func (b *binder) omits(table, column string) bool {
@@ -74,13 +62,11 @@ func (b *binder) omits(table, column string) bool {
 
 // joinsByOmitted reports whether two of the named tables and views share the name of an
 // omitted column. SQLite does not say which columns a NATURAL JOIN reads.
-func (b *binder) joinsByOmitted(whole *sqlite.Conn, named nameSet) bool {
+func (b *binder) joinsByOmitted(tracer atnode.ViewTracer, named nameSet) bool {
 	omitted := b.omittedNames()
 	seen := nameSet{}
 	for name := range named {
-		columns, _ := whole.Rows("SELECT name FROM pragma_table_info(?)", name) // a broken view has none
-		for _, row := range columns {
-			column := fmt.Sprint(row[0])
+		for _, column := range tracer.Columns(name) {
 			if seen.has(column) && omitted.has(column) {
 				return true
 			}

@@ -1,17 +1,16 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/db/atnode"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/sqltext"
 )
 
 // shapeViews gives nodes the hub's views that work there, and leaves those in the model.
-func (b *binder) shapeViews(model *sqlite.Conn) {
+func (b *binder) shapeViews(model atnode.Model) {
 	omitted := b.omittedNames()
 	dependent, err := b.viewsOfOmitted()
 	if err != nil {
@@ -21,7 +20,7 @@ func (b *binder) shapeViews(model *sqlite.Conn) {
 	var created []schema.View
 	var lacking []string
 	refuse := func(view schema.View, err error) {
-		if cause := err.Error(); strings.Contains(cause, "no such table") || strings.Contains(cause, "no such column") {
+		if model.LacksName(err) {
 			lacking = append(lacking, view.Name)
 		} else {
 			b.warn("nodes do not get view %s, which does not compile there: %v; write one for them in node_sql", view.Name, err)
@@ -31,28 +30,35 @@ func (b *binder) shapeViews(model *sqlite.Conn) {
 		if b.plan.Node.Named(view.Name) != nil {
 			continue // a table stands in for it
 		}
-		sql, sent := b.translateView(view.SQL)
+		sql, sent := b.translateView(model, view.SQL)
 		view.SQL = sql
 		if !sent || dependent.has(view.Name) {
 			lacking = append(lacking, view.Name)
-		} else if err := b.createView(model, strictly(view.SQL, omitted)); err != nil {
-			refuse(view, err)
-		} else {
-			created = append(created, view)
+			continue
 		}
+		if err := model.CreateView(view.SQL, omitted.has); err != nil {
+			refuse(view, err)
+			continue
+		}
+		created = append(created, view)
 	}
 	// A view is compiled when it is used, and may read one that was created after it.
 	for _, view := range created {
-		err := compile(model, "SELECT * FROM "+sqlite.Quote(view.Name))
+		err := model.TryView(view.Name)
 		if err == nil {
 			b.plan.Node.Views = append(b.plan.Node.Views, view)
 			continue
 		}
 		refuse(view, err)
-		if err := model.Script("DROP VIEW IF EXISTS " + sqlite.Quote(view.Name)); err != nil {
+		if err := model.DropView(view.Name); err != nil {
 			b.failure = err
 		}
 	}
+	b.warnOfMissingViews(lacking)
+}
+
+// warnOfMissingViews names the views that could not be translated, and those that read what nodes lack.
+func (b *binder) warnOfMissingViews(lacking []string) {
 	for _, view := range b.db.Untranslated {
 		if b.plan.Node.Named(view.Name) == nil {
 			b.warn("nodes do not get view %s: %s; write one for them in node_sql, or send its rows with `query`",
@@ -67,15 +73,15 @@ func (b *binder) shapeViews(model *sqlite.Conn) {
 // translateView makes a view read the node's tables. Where nodes have other
 // names, its query stays as it is, inside a WITH that supplies the hub's: so it
 // keeps its meaning and its columns, however it joins, and so do views on it.
-func (b *binder) translateView(sql string) (translated string, sent bool) {
-	tokens := sqltext.SQLite.Tokens(sql)
+func (b *binder) translateView(model atnode.Model, sql string) (translated string, sent bool) {
+	tokens := schema.NodeDialect.Tokens(sql)
 	as := slices.IndexFunc(tokens, func(t sqltext.Token) bool { return t.Is("AS") })
-	query := sqltext.SQLite.Statements(sqltext.Join(tokens[as+1:]))
+	query := schema.NodeDialect.Statements(sqltext.Join(tokens[as+1:]))
 	if as < 0 || len(query) != 1 {
 		return sql, true // for the model to refuse
 	}
-	names := namesIn(sqltext.SQLite, query[0])
-	var outer, inner []string
+	names := namesIn(schema.NodeDialect, query[0])
+	var aliases []atnode.Alias
 	for _, t := range b.db.Tables {
 		if !names.has(t.Name) {
 			continue
@@ -84,24 +90,14 @@ func (b *binder) translateView(sql string) (translated string, sent bool) {
 		if d == nil && !t.Qualified && b.plan.Node.Named(t.Name) != nil {
 			return "", false // at nodes that name is another table's
 		}
-		if d == nil || !d.reshaped() {
-			continue
+		if d != nil && d.reshaped() {
+			aliases = append(aliases, atnode.Alias{Hub: d.Table.Table, Table: d.node.Name, Columns: d.atNode})
 		}
-		var columns []string
-		for i, name := range d.atNode {
-			if name != "" {
-				columns = append(columns, sqlite.Quote(name)+" AS "+sqlite.Quote(d.Columns[i].Name))
-			}
-		}
-		// Two steps, since a WITH cannot read the table whose name it takes.
-		outer = append(outer, fmt.Sprintf("satchel_%d AS (SELECT %s FROM %s)", d.ID, strings.Join(columns, ", "), sqlite.Quote(d.node.Name)))
-		inner = append(inner, fmt.Sprintf("%s AS (SELECT * FROM satchel_%d)", sqlite.Quote(d.Name), d.ID))
 	}
-	if outer == nil {
+	if aliases == nil {
 		return sql, true
 	}
-	return fmt.Sprintf("%s\nWITH %s\nSELECT * FROM (WITH %s\nSELECT * FROM (%s))",
-		sqltext.Join(tokens[:as+1]), strings.Join(outer, ", "), strings.Join(inner, ", "), query[0]), true
+	return sqltext.Join(tokens[:as+1]) + "\n" + model.WithAliases(query[0], aliases), true
 }
 
 // reshaped reports whether nodes know the table or a column by a name that the hub does not.

@@ -13,7 +13,7 @@ import (
 // maxFaults bounds how many faults are reported at once.
 const maxFaults = 20
 
-// Faults collects what is wrong with one file, so that a user can mend it all in one edit.
+// Faults collects what is wrong with one file, so that a user can correct it all in one edit.
 type Faults struct {
 	Path  string
 	found []*Error
@@ -29,6 +29,8 @@ func (f *Faults) Add(line int, format string, args ...any) {
 		f.found = append(f.found, fault)
 	}
 }
+
+func (f *Faults) count() int { return len(f.found) }
 
 // full reports whether further faults would be left out.
 func (f *Faults) full() bool { return len(f.found) >= maxFaults }

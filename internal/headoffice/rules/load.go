@@ -44,13 +44,13 @@ func Parse(path string, content []byte) (*File, error) {
 	if err != nil {
 		return nil, &Error{path, line, err.Error()}
 	}
-	r := &reader{Faults: Faults{Path: path}, anchors: map[string]*node{}}
+	r := &reader{faults: Faults{Path: path}, anchors: map[string]*node{}}
 	root := r.document(text)
 	if root == nil {
-		return nil, r.Err()
+		return nil, r.faults.Err()
 	}
 	file := r.file(root)
-	if err := r.Err(); err != nil {
+	if err := r.faults.Err(); err != nil {
 		return nil, err
 	}
 	return file, nil
@@ -86,13 +86,16 @@ func decode(content []byte) (text string, line int, err error) {
 }
 
 func (r *reader) file(root *node) *File {
-	f := &File{Path: r.Path, Mailbox: r.absolute("mailbox"), Cycles: OnChange, Retain: 30 * day}
+	f := &File{Path: r.faults.Path, Mailbox: r.absolute("mailbox"), Cycles: OnChange, Retain: 30 * day}
 	tables, defaults := entry{Value: &node{}}, entry{Value: &node{}}
 	mirrorLine := 0
 	r.fields(entry{"the file", root, root.line}, keys{
-		"database":    func(e entry) { f.Database = r.place(e, "a SQLite file", "postgres", "postgresql") },
-		"mailbox":     func(e entry) { f.Mailbox = r.place(e, "a folder", "s3") },
-		"mirror":      func(e entry) { f.Mirror, mirrorLine = r.place(e, "a folder", "s3"), e.Line },
+		"database": func(e entry) { f.Database = r.place(e, "a SQLite file", "postgres", "postgresql") },
+		"mailbox":  func(e entry) { f.Mailbox = r.place(e, "a folder", "s3") },
+		"mirror": func(e entry) {
+			f.Mirror = r.place(e, "a folder", "s3")
+			mirrorLine = e.Line
+		},
 		"url":         func(e entry) { f.URLs = r.addresses(e) },
 		"cycles":      func(e entry) { f.Cycles = r.cycles(e) },
 		"retain":      func(e entry) { f.Retain = r.duration(e) },
@@ -116,11 +119,11 @@ func (r *reader) file(root *node) *File {
 		},
 	})
 	if f.Mirror != "" && f.Mirror == f.Mailbox {
-		r.Add(mirrorLine, "mirror is the mailbox itself; name a folder or a bucket that outlives this machine")
+		r.faults.Add(mirrorLine, "mirror is the mailbox itself; name a folder or a bucket that outlives this machine")
 	}
 	f.Tables = r.tables(tables, defaults)
-	if f.Database == "" && r.Err() == nil {
-		r.Add(0, "the file names no database; add `database: FILE`, or start anew with `satchel hub init DATABASE`")
+	if f.Database == "" && r.faults.Err() == nil {
+		r.faults.Add(0, "the file names no database; add `database: FILE`, or start anew with `satchel hub init DATABASE`")
 	}
 	return f
 }
@@ -131,7 +134,7 @@ var sqliteVersion = regexp.MustCompile(`^3\.(\d{1,2})(\.\d+)?$`)
 func (r *reader) sqliteVersion(e entry) At[int] {
 	match := sqliteVersion.FindStringSubmatch(r.text(e))
 	if match == nil {
-		r.Add(e.Line, "`node_sqlite` is no version of SQLite; write the oldest that nodes' applications have, such as 3.38")
+		r.faults.Add(e.Line, "`node_sqlite` is no version of SQLite; write the oldest that nodes' applications have, such as 3.38")
 		return At[int]{}
 	}
 	minor, _ := strconv.Atoi(match[1]) // it is one or two digits
@@ -140,11 +143,11 @@ func (r *reader) sqliteVersion(e entry) At[int] {
 
 func (r *reader) absolute(path string) string {
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(r.Path), path)
+		path = filepath.Join(filepath.Dir(r.faults.Path), path)
 	}
 	absolute, err := filepath.Abs(path)
 	if err != nil {
-		r.Add(0, "%v; name the rules file by its full path", err)
+		r.faults.Add(0, "%v; name the rules file by its full path", err)
 	}
 	return absolute
 }
@@ -159,7 +162,7 @@ func (r *reader) place(e entry, local string, schemes ...string) string {
 	case !isURL:
 		return r.absolute(text)
 	case !slices.Contains(schemes, scheme):
-		r.Add(e.Line, "%s cannot be a URL that starts with %q; give the path of %s, or a URL that starts with %s://", e.Name, scheme, local, schemes[0])
+		r.faults.Add(e.Line, "%s cannot be a URL that starts with %q; give the path of %s, or a URL that starts with %s://", e.Name, scheme, local, schemes[0])
 	}
 	return text
 }
@@ -175,17 +178,17 @@ func (r *reader) addresses(e entry) (urls []string) {
 		switch {
 		case text == "":
 		case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
-			r.Add(item.line, "url is not an HTTP address; write it like https://hub.example.com:8443")
+			r.faults.Add(item.line, "url is not an HTTP address; write it like https://hub.example.com:8443")
 		case strings.Contains(text, ",http"), strings.Contains(text, " http"):
-			r.Add(item.line, "url has several addresses in one text; write them as a list, like [https://a, https://b]")
+			r.faults.Add(item.line, "url has several addresses in one text; write them as a list, like [https://a, https://b]")
 		case slices.Contains(urls, text):
-			r.Add(item.line, "url has the same address twice; keep one")
+			r.faults.Add(item.line, "url has the same address twice; keep one")
 		default:
 			urls = append(urls, text)
 		}
 	}
 	if len(urls) > maxAddresses {
-		r.Add(e.Line, "url has %d addresses; keep at most %d", len(urls), maxAddresses)
+		r.faults.Add(e.Line, "url has %d addresses; keep at most %d", len(urls), maxAddresses)
 	}
 	return urls
 }
@@ -196,7 +199,7 @@ func (r *reader) cycles(e entry) string {
 		return text
 	}
 	if _, err := schedule.Parse(text); err != nil {
-		r.Add(e.Line, `cycles: %v; write %s, or a cron expression in quotes, such as "*/15 * * * *"`, err, OnChange)
+		r.faults.Add(e.Line, `cycles: %v; write %s, or a cron expression in quotes, such as "*/15 * * * *"`, err, OnChange)
 	}
 	return text
 }
@@ -217,7 +220,7 @@ func (r *reader) duration(e entry) time.Duration {
 	text := r.text(e)
 	length, ok := ParseDuration(text)
 	if !ok && text != "" {
-		r.Add(e.Line, "%s cannot be %q; give a length of time above zero, with its unit, such as 30d, 8w or 36h", e.Name, text)
+		r.faults.Add(e.Line, "%s cannot be %q; give a length of time above zero, with its unit, such as 30d, 8w or 36h", e.Name, text)
 	}
 	return length
 }
@@ -230,12 +233,12 @@ func (r *reader) include(e entry) string {
 	}
 	content, err := read(r.absolute(name))
 	if err != nil {
-		r.Add(e.Line, "%s: %v; give the path of a file of SQL, from the folder of the rules", e.Name, err)
+		r.faults.Add(e.Line, "%s: %v; give the path of a file of SQL, from the folder of the rules", e.Name, err)
 		return ""
 	}
 	text, _, err := decode(content)
 	if err != nil {
-		r.Add(e.Line, "%s: %s: %v", e.Name, name, err)
+		r.faults.Add(e.Line, "%s: %s: %v", e.Name, name, err)
 	}
 	return text
 }

@@ -1,16 +1,13 @@
 package rules
 
-import (
-	"regexp"
-	"slices"
-)
+import "slices"
 
-var argument = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
+var argument = lazyPattern(`^[\pL_][\pL\pN_]*$`)
 
 func (r *reader) request(of entry) Request {
 	q := Request{Name: of.Name, Line: of.Line}
 	of.Name = "request " + of.Name
-	before := len(r.found)
+	before := r.faults.count()
 	r.fields(of, keys{
 		"args":  func(e entry) { q.Args = r.arguments(e) },
 		"holds": func(e entry) { q.Holds = named(r, e, r.text) },
@@ -18,20 +15,20 @@ func (r *reader) request(of entry) Request {
 		"sql":   func(e entry) { q.SQL = At[string]{r.script(e), e.Line} },
 		"at":    func(e entry) { q.AtNode = r.word(e, "hub", "node") == "node" },
 	})
-	if len(r.found) > before {
+	if r.faults.count() > before {
 		return q
 	}
 	if q.SQL.Line == 0 {
-		r.Add(q.Line, "%s has no `sql`; add the statements that it runs", of.Name)
+		r.faults.Add(q.Line, "%s has no `sql`; add the statements that it runs", of.Name)
 	}
 	if !q.AtNode && len(q.Holds) == 0 && q.Allow.Line == 0 {
-		r.Add(q.Line, "%s does not say who may call it; add `holds: {ARGUMENT: TABLE}`, `allow: QUERY`, or `allow: all`", of.Name)
+		r.faults.Add(q.Line, "%s does not say who may call it; add `holds: {ARGUMENT: TABLE}`, `allow: QUERY`, or `allow: all`", of.Name)
 	}
 	for _, held := range q.Holds {
 		if q.AtNode {
-			r.Add(held.Line, "%s runs at a node, and its caller, the hub, holds every row; remove `holds`", of.Name)
+			r.faults.Add(held.Line, "%s runs at a node, and its caller, the hub, holds every row; remove `holds`", of.Name)
 		} else if !slices.Contains(q.Args, held.Name) {
-			r.Add(held.Line, "%s has no argument %q in `args`; %s", of.Name, held.Name, Suggest(held.Name, q.Args))
+			r.faults.Add(held.Line, "%s has no argument %q in `args`; %s", of.Name, held.Name, Suggest(held.Name, q.Args))
 		}
 	}
 	return q
@@ -41,9 +38,9 @@ func (r *reader) arguments(e entry) []string {
 	names := r.names(e)
 	for _, name := range names {
 		if name.Value == "node" {
-			r.Add(name.Line, "an argument cannot be called node, since :node is the node's name; call it something else")
-		} else if !argument.MatchString(name.Value) {
-			r.Add(name.Line, "the argument %q cannot follow a colon in SQL; use letters, digits and _, and put several in [ ]", name.Value)
+			r.faults.Add(name.Line, "an argument cannot be called node, since :node is the node's name; call it something else")
+		} else if !argument().MatchString(name.Value) {
+			r.faults.Add(name.Line, "the argument %q cannot follow a colon in SQL; use letters, digits and _, and put several in [ ]", name.Value)
 		}
 	}
 	return values(names)

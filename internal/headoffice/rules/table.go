@@ -14,11 +14,11 @@ func (r *reader) tables(of, defaults entry) []Table {
 	sends := r.table(&base, defaults)
 	for _, own := range []At[string]{base.As, base.Query} {
 		if own.Line != 0 {
-			r.Add(own.Line, "`as` and `query` belong to one table; move this from `defaults` to it")
+			r.faults.Add(own.Line, "`as` and `query` belong to one table; move this from `defaults` to it")
 		}
 	}
 	if len(base.Columns) > 0 {
-		r.Add(base.Columns[0].Line, "`columns` belongs to one table; move it from `defaults` to that, or use `omit` here")
+		r.faults.Add(base.Columns[0].Line, "`columns` belongs to one table; move it from `defaults` to that, or use `omit` here")
 	}
 	if defaults.Value.kind == mapping {
 		base.Inherited = map[int]bool{}
@@ -26,7 +26,7 @@ func (r *reader) tables(of, defaults entry) []Table {
 	}
 
 	if int64(defaults.Value.weight)*int64(len(of.Value.entries)) > maxWeight {
-		r.Add(defaults.Line, "written out for each table, `defaults` is over %d MiB; keep there only what most tables need", maxWeight>>20)
+		r.faults.Add(defaults.Line, "written out for each table, `defaults` is over %d MiB; keep there only what most tables need", maxWeight>>20)
 		return nil
 	}
 
@@ -35,11 +35,14 @@ func (r *reader) tables(of, defaults entry) []Table {
 		t := base
 		t.Name, t.Line = e.Name, e.Line
 		e.Name = "table " + e.Name
-		before := len(r.found)
+		before := r.faults.count()
 		if e.Value.kind == scalar {
-			r.Add(e.Line, "%s must be a map; write `%s: {send: all}`", e.Name, t.Name)
-		} else if stated := r.table(&t, e); len(r.found) == before {
-			r.consistent(&t, stated || sends)
+			r.faults.Add(e.Line, "%s must be a map; write `%s: {send: all}`", e.Name, t.Name)
+		} else {
+			stated := r.table(&t, e)
+			if r.faults.count() == before {
+				r.consistent(&t, stated || sends)
+			}
 		}
 		tables = append(tables, t)
 	}
@@ -96,14 +99,14 @@ func (r *reader) table(t *Table, of entry) (sends bool) {
 // writable makes all of a table's `columns` read-only, but for those that e names.
 func (r *reader) writable(t *Table, e entry) {
 	if len(t.Columns) == 0 {
-		r.Add(e.Line, "`writable` chooses among a table's `columns`; give the table those, or use `readonly`")
+		r.faults.Add(e.Line, "`writable` chooses among a table's `columns`; give the table those, or use `readonly`")
 		return
 	}
 	others := slices.Clone(t.Columns)
 	for _, name := range r.names(e) {
 		at := schema.Find(t.Columns, name.Value, func(c Column) string { return c.Value })
 		if at < 0 {
-			r.Add(name.Line, "`writable` names %s, which is not among the table's `columns`; %s",
+			r.faults.Add(name.Line, "`writable` names %s, which is not among the table's `columns`; %s",
 				name.Value, Suggest(name.Value, values(t.Columns)))
 			continue
 		}
@@ -122,18 +125,19 @@ func overlay[T any](defaults, own []Entry[T]) []Entry[T] {
 
 // consistent checks the keys of a table against each other.
 func (r *reader) consistent(t *Table, sends bool) {
-	query, uploadOnly := t.Query.Line != 0, len(t.Send) == 0
+	query := t.Query.Line != 0
+	uploadOnly := len(t.Send) == 0
 	switch {
 	case !sends:
-		r.Add(t.Line, "table %s has no `send`; add `send: all`, `send: upload-only` or a rule", t.Name)
+		r.faults.Add(t.Line, "table %s has no `send`; add `send: all`, `send: upload-only` or a rule", t.Name)
 	case query && uploadOnly:
-		r.Add(t.Line, "table %s is a query, which nodes cannot write; give it a `send` other than upload-only", t.Name)
+		r.faults.Add(t.Line, "table %s is a query, which nodes cannot write; give it a `send` other than upload-only", t.Name)
 	case query && len(t.Key) == 0:
-		r.Add(t.Query.Line, "table %s is a query, and has no `key`; add the columns that identify one of its rows", t.Name)
+		r.faults.Add(t.Query.Line, "table %s is a query, and has no `key`; add the columns that identify one of its rows", t.Name)
 	case query && t.Accept.Line != 0 && t.Accept.Value != 0 && !t.Inherited[t.Accept.Line]:
-		r.Add(t.Accept.Line, "table %s is a query, which nodes cannot write; remove `accept`", t.Name)
+		r.faults.Add(t.Accept.Line, "table %s is a query, which nodes cannot write; remove `accept`", t.Name)
 	case uploadOnly && !t.Local && t.Accept.Value&Insert == 0:
-		r.Add(t.Line, "table %s is upload-only, yet accepts no inserts; give it `accept: all`", t.Name)
+		r.faults.Add(t.Line, "table %s is upload-only, yet accepts no inserts; give it `accept: all`", t.Name)
 	}
 }
 
@@ -162,13 +166,14 @@ func (r *reader) rules(e entry) []Rule {
 			all = append(all, r.rule(item))
 			continue
 		}
-		if text := r.text(entry{e.Name, item, item.line}); text != "" && !strings.EqualFold(text, "all") {
-			r.Add(item.line, "send cannot be %q; write all, upload-only or local (each by itself), or a rule such as {follow: TABLE}; leave out a table that is not to travel", text)
+		text := r.text(entry{e.Name, item, item.line})
+		if text != "" && !strings.EqualFold(text, "all") {
+			r.faults.Add(item.line, "send cannot be %q; write all, upload-only or local (each by itself), or a rule such as {follow: TABLE}; leave out a table that is not to travel", text)
 		}
 		all = append(all, Rule{Line: item.line, Accept: All})
 	}
 	if len(all) == 0 {
-		r.Add(e.Line, "send is empty; write all, upload-only or a rule")
+		r.faults.Add(e.Line, "send is empty; write all, upload-only or a rule")
 	}
 	return all
 }
@@ -177,9 +182,12 @@ func (r *reader) rule(n *node) Rule {
 	rule := Rule{Line: n.line, Accept: All}
 	var sources []string
 	source := func(into *string) func(entry) {
-		return func(e entry) { *into, sources = r.text(e), append(sources, e.Name) }
+		return func(e entry) {
+			*into = r.text(e)
+			sources = append(sources, e.Name)
+		}
 	}
-	before := len(r.found)
+	before := r.faults.count()
 	r.fields(entry{"a rule", n, n.line}, keys{
 		"list":          source(&rule.List),
 		"param":         source(&rule.Param),
@@ -190,32 +198,32 @@ func (r *reader) rule(n *node) Rule {
 		"by": func(e entry) {
 			rule.By = values(r.names(e))
 			if len(e.Value.list()) == 0 {
-				r.Add(e.Line, "by has no value; name a column, or remove it")
+				r.faults.Add(e.Line, "by has no value; name a column, or remove it")
 			}
 		},
 	})
 	switch {
-	case len(r.found) > before:
+	case r.faults.count() > before:
 	case len(n.entries) == 0:
-		r.Add(n.line, "the rule is empty; write all, or give it list, param, follow, referenced_by or where")
+		r.faults.Add(n.line, "the rule is empty; write all, or give it list, param, follow, referenced_by or where")
 	case len(sources) > 1:
-		r.Add(n.line, "one rule has both %s and %s; write a list of rules, each after a dash", sources[0], sources[1])
+		r.faults.Add(n.line, "one rule has both %s and %s; write a list of rules, each after a dash", sources[0], sources[1])
 	case len(sources) == 0 && len(rule.By) > 0:
-		r.Add(n.line, "the rule has `by` and nothing to compare it with; add list, param, follow or referenced_by")
+		r.faults.Add(n.line, "the rule has `by` and nothing to compare it with; add list, param, follow or referenced_by")
 	case len(rule.By) > 1 && rule.List+rule.Param != "":
-		r.Add(n.line, "a %s is compared with one column; name one in `by`", sources[0])
+		r.faults.Add(n.line, "a %s is compared with one column; name one in `by`", sources[0])
 	}
 	return rule
 }
 
 func (r *reader) accept(e entry) (set Accept) {
 	if e.Value.kind == null {
-		r.Add(e.Line, "accept has no value; write all, none, or some of [insert, update, delete]")
+		r.faults.Add(e.Line, "accept has no value; write all, none, or some of [insert, update, delete]")
 	}
 	for _, item := range e.Value.list() {
 		word := r.word(entry{e.Name, item, item.line}, "all", "none", "insert", "update", "delete")
 		if word == "none" && len(e.Value.items) > 1 {
-			r.Add(item.line, "accept has none beside other words; keep it or them")
+			r.faults.Add(item.line, "accept has none beside other words; keep it or them")
 		}
 		set |= map[string]Accept{"all": All, "insert": Insert, "update": Update, "delete": Delete}[word]
 	}
@@ -230,7 +238,7 @@ func (r *reader) merge(e entry) Merge {
 	merge := Merge{Rule: "sql"}
 	r.fields(e, keys{"sql": func(e entry) { merge.SQL = r.text(e) }})
 	if len(e.Value.entries) == 0 {
-		r.Add(e.Line, `%s is empty; write {sql: "EXPRESSION"}`, e.Name)
+		r.faults.Add(e.Line, `%s is empty; write {sql: "EXPRESSION"}`, e.Name)
 	}
 	return merge
 }
@@ -238,7 +246,7 @@ func (r *reader) merge(e entry) Merge {
 // columns refuses an empty list, which would otherwise send every column.
 func (r *reader) columns(e entry) []Column {
 	if len(e.Value.list()) == 0 {
-		r.Add(e.Line, "columns is empty; name those that nodes get, with the key's among them")
+		r.faults.Add(e.Line, "columns is empty; name those that nodes get, with the key's among them")
 	}
 	return r.names(e)
 }
@@ -255,7 +263,7 @@ func (r *reader) together(e entry) (groups [][]Column) {
 	}
 	for _, list := range lists {
 		if len(list.items) < 2 {
-			r.Add(cmp.Or(list.line, e.Line), "a group in `together` needs two columns or more; %s", remedy)
+			r.faults.Add(cmp.Or(list.line, e.Line), "a group in `together` needs two columns or more; %s", remedy)
 			continue
 		}
 		groups = append(groups, r.names(entry{e.Name, list, list.line}))

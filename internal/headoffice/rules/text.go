@@ -4,16 +4,22 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 var (
-	plain   = regexp.MustCompile(`^[\pL_][\pL\pN_.-]*( [\pL\pN_.-]+)*$`)
-	special = regexp.MustCompile(`^(?i:null|true|false|yes|no|on|off|y|n)$`)
+	plain   = lazyPattern(`^[\pL_][\pL\pN_.-]*( [\pL\pN_.-]+)*$`)
+	special = lazyPattern(`^(?i:null|true|false|yes|no|on|off|y|n)$`)
 )
+
+// lazyPattern returns a function that compiles a regular expression at its first call.
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 // Quote writes text so that YAML reads it back, as a key or a value, in brackets or not.
 func Quote(text string) string {
-	if plain.MatchString(text) && !special.MatchString(text) {
+	if plain().MatchString(text) && !special().MatchString(text) {
 		return text
 	}
 	return strconv.Quote(text)

@@ -10,7 +10,7 @@ import (
 
 // reader turns nodes into settings. After a fault it goes on with a zero value.
 type reader struct {
-	Faults
+	faults  Faults
 	anchors map[string]*node
 	// overweight is set once the file has passed maxWeight.
 	overweight bool
@@ -27,11 +27,11 @@ func (r *reader) fields(of entry, known keys) {
 		switch read := known[e.Name]; {
 		case read != nil:
 			read(e)
-		case r.full():
+		case r.faults.full():
 		case e.Value.kind == null && i > 0 && of.Value.entries[i-1].Line == e.Line:
-			r.Add(e.Line, "unknown key %q in %s; %s, and several names in [ ]", e.Name, of.Name, commaRemedy)
+			r.faults.Add(e.Line, "unknown key %q in %s; %s, and several names in [ ]", e.Name, of.Name, commaRemedy)
 		default:
-			r.Add(e.Line, "unknown key %q in %s; %s", e.Name, of.Name, Suggest(e.Name, slices.Sorted(maps.Keys(known))))
+			r.faults.Add(e.Line, "unknown key %q in %s; %s", e.Name, of.Name, Suggest(e.Name, slices.Sorted(maps.Keys(known))))
 		}
 	}
 }
@@ -39,7 +39,7 @@ func (r *reader) fields(of entry, known keys) {
 // entries returns the entries of a map. A key with nothing after it is an empty map.
 func (r *reader) entries(of entry) []entry {
 	if k := of.Value.kind; k != mapping && k != null {
-		r.Add(of.Line, "%s must be a map; write NAME: VALUE, with a space after the colon and no dash before it", of.Name)
+		r.faults.Add(of.Line, "%s must be a map; write NAME: VALUE, with a space after the colon and no dash before it", of.Name)
 	}
 	return of.Value.entries
 }
@@ -50,9 +50,9 @@ func named[T any](r *reader, of entry, read func(entry) T) []Entry[T] {
 	for i, e := range r.entries(of) {
 		switch {
 		case e.Name == "":
-			r.Add(e.Line, "a name in %s is empty; give it one", of.Name)
+			r.faults.Add(e.Line, "a name in %s is empty; give it one", of.Name)
 		case e.Value.kind == null && i > 0 && of.Value.entries[i-1].Line == e.Line:
-			r.Add(e.Line, "%q in %s has no value; %s", e.Name, of.Name, commaRemedy)
+			r.faults.Add(e.Line, "%q in %s has no value; %s", e.Name, of.Name, commaRemedy)
 		default:
 			all = append(all, Entry[T]{e.Name, read(e), e.Line})
 		}
@@ -64,9 +64,9 @@ func named[T any](r *reader, of entry, read func(entry) T) []Entry[T] {
 func (r *reader) verbatim(e entry) string {
 	switch v := e.Value; {
 	case v.kind > scalar:
-		r.Add(e.Line, "%s takes one piece of text; put it in quotes if it starts with [ or { or holds a colon", e.Name)
+		r.faults.Add(e.Line, "%s takes one piece of text; put it in quotes if it starts with [ or { or holds a colon", e.Name)
 	case v.kind == null || v.text == "":
-		r.Add(e.Line, "%s has no value; give it one, or remove it", e.Name)
+		r.faults.Add(e.Line, "%s has no value; give it one, or remove it", e.Name)
 	default:
 		return v.text
 	}
@@ -90,7 +90,7 @@ func (r *reader) text(e entry) string {
 		value, set := os.LookupEnv(name)
 		if !set {
 			complete = false
-			r.Add(e.Line, "%s uses ${%s}, which is not set; set it in the environment, or write $${%[2]s} for that very text", e.Name, name)
+			r.faults.Add(e.Line, "%s uses ${%s}, which is not set; set it in the environment, or write $${%[2]s} for that very text", e.Name, name)
 		}
 		return value
 	})
@@ -98,7 +98,7 @@ func (r *reader) text(e entry) string {
 		return ""
 	}
 	if text == "" && written != "" {
-		r.Add(e.Line, "%s is empty, since %s is; give the variable a value", e.Name, written)
+		r.faults.Add(e.Line, "%s is empty, since %s is; give the variable a value", e.Name, written)
 	}
 	return text
 }
@@ -127,7 +127,7 @@ func (r *reader) names(e entry) []At[string] {
 		}
 		name := r.textAt(entry{e.Name, item, item.line})
 		if seen[name.Value] {
-			r.Add(name.Line, "%s names %q twice; keep one", e.Name, name.Value)
+			r.faults.Add(name.Line, "%s names %q twice; keep one", e.Name, name.Value)
 		} else if name.Value != "" {
 			seen[name.Value] = true
 			names = append(names, name)
@@ -149,6 +149,6 @@ func (r *reader) word(e entry, words ...string) string {
 	if word := strings.ToLower(text); slices.Contains(words, word) || text == "" {
 		return word
 	}
-	r.Add(e.Line, "%s cannot be %q; %s", e.Name, text, Suggest(text, words))
+	r.faults.Add(e.Line, "%s cannot be %q; %s", e.Name, text, Suggest(text, words))
 	return ""
 }

@@ -48,7 +48,7 @@ type entry = Entry[*node]
 func (r *reader) document(text string) (root *node) {
 	defer func() {
 		if recover() != nil { // the parser panics on some malformed input
-			r.Add(0, "this is not valid YAML; check its brackets, quotes and indentation")
+			r.faults.Add(0, "this is not valid YAML; check its brackets, quotes and indentation")
 			root = nil
 		}
 	}()
@@ -66,12 +66,12 @@ func (r *reader) document(text string) (root *node) {
 			continue
 		}
 		if root != nil {
-			r.Add(doc.Body.GetToken().Position.Line, "a second YAML document starts here; remove the --- above it")
+			r.faults.Add(doc.Body.GetToken().Position.Line, "a second YAML document starts here; remove the --- above it")
 			break
 		}
 		root = r.convert(doc.Body)
 	}
-	if r.Err() != nil {
+	if r.faults.Err() != nil {
 		return nil
 	}
 	if root == nil {
@@ -96,35 +96,43 @@ func (r *reader) withinLimits(tokens token.Tokens) bool {
 		case token.MappingValueType:
 			keys++
 			if i > 0 && len(tokens[i-1].Value) > maxName {
-				r.Add(t.Position.Line, "a key may have %d bytes; shorten it, or put the text in quotes if it is a value with a colon", maxName)
+				r.faults.Add(t.Position.Line, "a key may have %d bytes; shorten it, or put the text in quotes if it is a value with a colon", maxName)
 				return false
 			}
 		case token.CollectEntryType, token.AnchorType, token.AliasType, token.TagType:
 			keys++
 		case token.SingleQuoteType, token.DoubleQuoteType:
-			if t.NextType() == token.SingleQuoteType || t.NextType() == token.DoubleQuoteType {
-				if t.Next.NextType() != token.MappingValueType { // items without their commas
-					keys++
-				}
+			if lacksComma(t) {
+				keys++
 			}
 		}
 		if depth > maxDepth || indent > maxIndent {
-			r.Add(t.Position.Line, "this is nested too deeply (the limit is %d brackets, or %d columns); close what is open", maxDepth, maxIndent)
+			r.faults.Add(t.Position.Line, "this is nested too deeply (the limit is %d brackets, or %d columns); close what is open", maxDepth, maxIndent)
 			return false
 		}
 		if keys > maxKeys {
-			r.Add(t.Position.Line, "the file has over %d keys and items; move what tables share to `defaults`", maxKeys)
+			r.faults.Add(t.Position.Line, "the file has over %d keys and items; move what tables share to `defaults`", maxKeys)
 			return false
 		}
 	}
 	return true
 }
 
+// lacksComma reports whether a quoted text is followed at once by another that is no key.
+func lacksComma(t *token.Token) bool {
+	quoted := t.NextType() == token.SingleQuoteType || t.NextType() == token.DoubleQuoteType
+	return quoted && t.Next.NextType() != token.MappingValueType
+}
+
+// syntax records an error of the YAML parser, with the likeliest remedy.
 func (r *reader) syntax(err error, text string) {
-	line, message, remedy := 0, err.Error(), "check the indentation, and put quotes around text that holds any of , : # { } [ ] * or starts with a quote"
+	line := 0
+	message := err.Error()
+	remedy := "check the indentation, and put quotes around text that holds any of , : # { } [ ] * or starts with a quote"
 	var fault yaml.Error
 	if errors.As(err, &fault) && fault.GetToken() != nil {
-		line, message = fault.GetToken().Position.Line, fault.GetMessage()
+		line = fault.GetToken().Position.Line
+		message = fault.GetMessage()
 	}
 	if lines := strings.Split(text, "\n"); line > 0 && line <= len(lines) {
 		switch source := lines[line-1]; {
@@ -136,7 +144,7 @@ func (r *reader) syntax(err error, text string) {
 			remedy = "put text that holds a backslash in single quotes"
 		}
 	}
-	r.Add(line, "this is not valid YAML (%s); %s", message, remedy)
+	r.faults.Add(line, "this is not valid YAML (%s); %s", message, remedy)
 }
 
 func (r *reader) convert(from ast.Node) *node {
@@ -154,10 +162,10 @@ func (r *reader) convert(from ast.Node) *node {
 		if anchored := r.anchors[name]; anchored != nil {
 			return anchored
 		}
-		r.Add(n.line, "*%s is an alias, and no &%[1]s stands above it; define the anchor first, or put the text in quotes", name)
+		r.faults.Add(n.line, "*%s is an alias, and no &%[1]s stands above it; define the anchor first, or put the text in quotes", name)
 	case *ast.TagNode:
 		if tag := from.Start.Value; !strings.HasPrefix(tag, "!!") {
-			r.Add(n.line, "YAML reads %s as a tag, which has no meaning here; put the text in quotes", tag)
+			r.faults.Add(n.line, "YAML reads %s as a tag, which has no meaning here; put the text in quotes", tag)
 		}
 		return r.convert(from.Value)
 	case *ast.MappingKeyNode:
@@ -171,6 +179,16 @@ func (r *reader) convert(from ast.Node) *node {
 		for _, item := range from.Values {
 			n.items = append(n.items, r.weigh(n, r.convert(item)))
 		}
+	default:
+		n.setScalar(from)
+	}
+	n.weight += len(n.text) + 4
+	return n
+}
+
+// setScalar gives n the text that the user wrote for a scalar or a null.
+func (n *node) setScalar(from ast.Node) {
+	switch from := from.(type) {
 	case *ast.LiteralNode:
 		n.text = strings.TrimSpace(from.Value.Value)
 	case *ast.StringNode:
@@ -183,15 +201,13 @@ func (r *reader) convert(from ast.Node) *node {
 	default:
 		n.text = from.GetToken().Value
 	}
-	n.weight += len(n.text) + 4
-	return n
 }
 
 // weigh counts child towards parent, and returns it unless that passes the limit.
 func (r *reader) weigh(parent, child *node) *node {
 	if !r.overweight && parent.weight+child.weight > maxWeight {
 		r.overweight = true
-		r.Add(0, "with its aliases written out, the file is over %d MiB; use fewer, or `defaults`", maxWeight>>20)
+		r.faults.Add(0, "with its aliases written out, the file is over %d MiB; use fewer, or `defaults`", maxWeight>>20)
 	}
 	if r.overweight {
 		return &node{kind: mapping}
@@ -206,15 +222,16 @@ func (r *reader) fill(n *node, pairs []*ast.MappingValueNode) {
 	lines := map[string]int{}
 	var merged []*node
 	for _, pair := range pairs {
-		key, value := r.convert(pair.Key), r.weigh(n, r.convert(pair.Value))
+		key := r.convert(pair.Key)
+		value := r.weigh(n, r.convert(pair.Value))
 		n.weight += key.weight
 		switch first, twice := lines[key.text]; {
 		case pair.Key.IsMergeKey():
 			merged = append(merged, value.list()...)
 		case key.kind > scalar:
-			r.Add(key.line, "a key must be a name; put it in quotes")
+			r.faults.Add(key.line, "a key must be a name; put it in quotes")
 		case twice:
-			r.Add(key.line, "%q is given twice, here and on line %d; keep one", key.text, first)
+			r.faults.Add(key.line, "%q is given twice, here and on line %d; keep one", key.text, first)
 		default:
 			lines[key.text] = key.line
 			n.entries = append(n.entries, entry{key.text, value, key.line})
@@ -222,7 +239,7 @@ func (r *reader) fill(n *node, pairs []*ast.MappingValueNode) {
 	}
 	for _, source := range merged {
 		if source.kind != mapping {
-			r.Add(n.line, "<< merges only maps; give it an alias of one")
+			r.faults.Add(n.line, "<< merges only maps; give it an alias of one")
 		}
 		for _, e := range source.entries {
 			if _, taken := lines[e.Name]; !taken {

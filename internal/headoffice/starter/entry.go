@@ -59,26 +59,26 @@ func (e *entry) split() (sent, omitted []int) {
 func (e *entry) takesInserts() bool { return e.local == "" && whyReadOnly(e.Table) == "" }
 
 // settings collects the lines of an entry.
-type settings struct{ strings.Builder }
+type settings struct{ text strings.Builder }
 
 func (s *settings) set(key, text, comment string) {
 	if comment != "" {
 		text += "  # " + value.Printable(comment)
 	}
-	fmt.Fprintf(s, "    %s: %s\n", key, text)
+	fmt.Fprintf(&s.text, "    %s: %s\n", key, text)
 }
 
 // setMap writes a map with an item on each line, unless it has none.
 func (s *settings) setMap(key string, items []string) {
 	if len(items) > 0 {
-		fmt.Fprintf(s, "    %s:\n      %s\n", key, strings.Join(items, "\n      "))
+		fmt.Fprintf(&s.text, "    %s:\n      %s\n", key, strings.Join(items, "\n      "))
 	}
 }
 
 // String returns the entry's lines.
 func (e *entry) String() string {
 	out := &settings{}
-	fmt.Fprintf(out, "  %s:\n", rules.Quote(e.FullName()))
+	fmt.Fprintf(&out.text, "  %s:\n", rules.Quote(e.FullName()))
 	sent, omitted := e.split()
 	if e.local != "" {
 		out.set("send", "local", e.local)
@@ -100,7 +100,7 @@ func (e *entry) String() string {
 	if e.local == "" {
 		e.writeMerges(out, sent)
 	}
-	return out.String()
+	return out.text.String()
 }
 
 func (e *entry) writeSend(out *settings) {
@@ -119,7 +119,9 @@ func (e *entry) writeAccept(out *settings, omitted []int) {
 		c := e.Columns[i]
 		return !c.NotNull || c.Default != "" || c.Generated
 	})
-	switch stamps, reason := loginStamps(e.Table), whyReadOnly(e.Table); {
+	stamps := loginStamps(e.Table)
+	reason := whyReadOnly(e.Table)
+	switch {
 	case len(stamps) > 0:
 		out.set("accept", "[update]", reason)
 		out.set("writable", list(e.Table, stamps), "what logging in changes")
@@ -151,7 +153,8 @@ func (e *entry) writeNames(out *settings, sent []int) {
 	var renames []string
 	taken := names{}
 	for _, name := range e.Names(sent) {
-		if free := taken.claim(name, ""); free != name {
+		free := taken.claim(name, "")
+		if free != name {
 			renames = append(renames, rules.Quote(name)+": "+asValue(free))
 		}
 	}
@@ -163,7 +166,8 @@ func (e *entry) writeNames(out *settings, sent []int) {
 func (e *entry) writeMerges(out *settings, sent []int) {
 	var merges []string
 	var others []int
-	key, stamps := keyOf(e.Table), loginStamps(e.Table)
+	key := keyOf(e.Table)
+	stamps := loginStamps(e.Table)
 	for _, i := range sent {
 		c := e.Columns[i]
 		name := rules.Quote(c.Name)

@@ -11,7 +11,6 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/form"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/sqltext"
 	"github.com/satchel/satchel/internal/model/value"
 )
 
@@ -34,16 +33,16 @@ func detectFramework(db *schema.Database) (found form.Framework) {
 	return found
 }
 
-func writeFramework(out *bytes.Buffer, framework form.Framework, dialect sqltext.Dialect) {
+// writeFramework writes the key `framework`. hasForms says whether the hub's values need forms at nodes.
+func writeFramework(out *bytes.Buffer, framework form.Framework, hasForms bool) {
 	const purpose = "nodes hold values as its SQLite backend writes them"
-	postgres := dialect == sqltext.Postgres
 	switch {
 	case framework != "":
 		fmt.Fprintf(out, "\nframework: %s  # %s\n", framework, purpose)
-	case postgres:
+	case hasForms:
 		fmt.Fprintf(out, "\n# framework: django  # or rails, or prisma: %s\n", purpose)
 	}
-	if framework == form.Prisma && postgres {
+	if framework == form.Prisma && hasForms {
 		out.WriteString("# Without a driver adapter, Prisma writes times as numbers. Then add:\n" +
 			"# types: {timestamp: milliseconds, timestamptz: milliseconds, date: milliseconds, time: milliseconds}\n")
 	}
@@ -65,7 +64,11 @@ func chooseForms(rows engine.Tx, entries []*entry, framework form.Framework) err
 			}
 		}
 	}
-	for spreadText(entries) {
+	for {
+		changed := spreadText(entries)
+		if !changed {
+			break
+		}
 	}
 	if framework != "" { // it chooses numbers by itself
 		for _, e := range entries {
@@ -80,8 +83,11 @@ func (e *entry) chooseForm(rows engine.Tx, column int) error {
 		return nil
 	}
 	of, err := rows.(engine.Former).TypeOf(&e.Columns[column])
-	if err != nil || !of.Wide() {
+	if err != nil {
 		return err
+	}
+	if !of.Wide() {
+		return nil
 	}
 	e.forms[column] = form.Number
 	if !e.chosen {
@@ -89,10 +95,13 @@ func (e *entry) chooseForm(rows engine.Tx, column int) error {
 	}
 	asNumber := &schema.Column{Form: of.Form(form.Number), Affinity: value.Numeric}
 	misfit, err := plan.FirstMisfit(rows, engine.Selection{Table: e.Table, Columns: []int{column}}, asNumber)
+	if err != nil {
+		return err
+	}
 	if misfit != nil {
 		e.forms[column] = form.Text
 	}
-	return err
+	return nil
 }
 
 // spreadText makes both ends of a foreign key text if one is, and reports whether that changed any.

@@ -1,7 +1,6 @@
 package starter
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -39,8 +38,7 @@ func keyOf(t *schema.Table) []int {
 		var key []int
 		for _, term := range index.Terms {
 			c := t.Column(term.Column)
-			if c >= 0 && t.Columns[c].NotNull && !t.Columns[c].Generated && term.Collation == t.Columns[c].Collation &&
-				withhold(t, c) == "" && !slices.Contains(key, c) {
+			if c >= 0 && canBeInKey(t, c) && term.Collation == t.Columns[c].Collation && !slices.Contains(key, c) {
 				key = append(key, c)
 			}
 		}
@@ -54,6 +52,11 @@ func keyOf(t *schema.Table) []int {
 	return nil
 }
 
+// canBeInKey reports whether a column always has a value that nodes can get and write.
+func canBeInKey(t *schema.Table, column int) bool {
+	return t.Columns[column].NotNull && !t.Columns[column].Generated && withhold(t, column) == ""
+}
+
 // isJoinTable reports whether a table has only the keys of two others, as Rails makes one.
 func isJoinTable(t *schema.Table) bool {
 	other := func(c schema.Column) bool {
@@ -63,8 +66,9 @@ func isJoinTable(t *schema.Table) bool {
 }
 
 var (
-	question = regexp.MustCompile(`^(is|has|use|uses|needs|must|require|requires)_`)
-	stamp    = regexp.MustCompile(`^((row|sys|date|time)_?)?(last_?(update|change|edit|mod)|(last_?)?(updated|modified|changed|edited))(_?(at|on|date|time|datetime|timestamp|ts|utc))*$|` +
+	question = plan.Pattern(`^(is|has|use|uses|needs|must|require|requires)_`)
+	stamp    = plan.Pattern(`^((row|sys|date|time)_?)?(last_?(update|change|edit|mod)|(last_?)?(updated|modified|changed|edited))` +
+		`(_?(at|on|date|time|datetime|timestamp|ts|utc))*$|` +
 		`^(update|modify|modification|write)_?(date|time|timestamp|ts)$|^mtime$`)
 )
 
@@ -88,4 +92,4 @@ func withholdItself(c schema.Column) string {
 	return c.Unusable
 }
 
-func isStamp(c schema.Column) bool { return !c.Generated && stamp.MatchString(plan.Words(c.Name)) }
+func isStamp(c schema.Column) bool { return !c.Generated && stamp().MatchString(plan.Words(c.Name)) }

@@ -19,7 +19,8 @@ const (
 
 // chooseIDs returns the default `ids`, and marks the entries that need narrower ones.
 func chooseIDs(db *schema.Database, entries []*entry, framework form.Framework) string {
-	narrow, wide := map[*entry]string{}, false
+	narrow := map[*entry]string{}
+	wide := false
 	generic := narrowGenerics(entries)
 	for _, e := range entries {
 		if !e.takesInserts() || !plan.HasIntegerKey(e.Table) {

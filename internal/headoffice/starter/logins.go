@@ -16,11 +16,11 @@ import (
 const loginParameter = "login"
 
 var (
-	staffTable     = regexp.MustCompile(`(^|_)(accounts?|staff|employees?|operators?)$`)
-	passwordColumn = regexp.MustCompile(
+	staffTable     = plan.Pattern(`(^|_)(accounts?|staff|employees?|operators?)$`)
+	passwordColumn = plan.Pattern(
 		`^((encrypted|hashed|crypted|user)_)?(password|passwd|pass|pwd|pw)(_(hash|digest|salt|bcrypt))?$|^salt$`)
 	// loginColumn matches what an application sets when someone logs in.
-	loginColumn = regexp.MustCompile(`^(last|current)_(login|log_in|logged_in|sign_in)(_(at|on|date|time|ip))?$|` +
+	loginColumn = plan.Pattern(`^(last|current)_(login|log_in|logged_in|sign_in)(_(at|on|date|time|ip))?$|` +
 		`^(login|sign_in)_count$|^remember_created_at$`)
 	// loginNames are the columns by which people log in, the likeliest first.
 	loginNames = []string{"username", "user_name", "login", "user_login", "email", "email_address", "name"}
@@ -38,16 +38,16 @@ func columnsMatching(t *schema.Table, pattern *regexp.Regexp) (columns []int) {
 // passwordsOf returns the columns that logging in needs, if the table has the accounts of an application's users.
 func passwordsOf(t *schema.Table) []int {
 	name := plan.Words(t.Name)
-	accounts := accountTable.MatchString(name) || staffTable.MatchString(name) || hasColumn(t, loginColumn)
+	accounts := accountTable().MatchString(name) || staffTable().MatchString(name) || hasColumn(t, loginColumn())
 	if !accounts || whyLocal(t) != "" || whyPrivate(t) != "" {
 		return nil
 	}
-	return columnsMatching(t, passwordColumn)
+	return columnsMatching(t, passwordColumn())
 }
 
 // loginStamps returns the columns of such a table that logging in changes.
 func loginStamps(t *schema.Table) []int {
-	columns := columnsMatching(t, loginColumn)
+	columns := columnsMatching(t, loginColumn())
 	if len(columns) == 0 || len(passwordsOf(t)) == 0 || len(t.Unwritable) > 0 {
 		return nil
 	}
@@ -90,7 +90,8 @@ func routeLogins(entries []*entry, choice Choice) error {
 	for _, e := range entries {
 		e.passwords = passwordsOf(e.Table)
 		if len(e.passwords) > 0 {
-			e.rule, found = loginRule(e.Table), true
+			e.rule = loginRule(e.Table)
+			found = true
 		}
 	}
 	if !found {

@@ -1,7 +1,6 @@
 package starter
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,15 +11,15 @@ import (
 )
 
 var (
-	count = regexp.MustCompile(`(^|_)(stock|on_hand|balance|count|counter|tally|points|credits|views|` +
+	count = plan.Pattern(`(^|_)(stock|on_hand|balance|count|counter|tally|points|credits|views|` +
 		`hits|likes|votes|remaining|available|` +
 		`inventory|reserved|sold|owed)$|^(num|number_of|n)_.+s$`)
-	money = regexp.MustCompile(`(^|_)(amount|price|total|subtotal|cost|fee|balance|salary|tax|value|cents)(_|$)`)
+	money = plan.Pattern(`(^|_)(amount|price|total|subtotal|cost|fee|balance|salary|tax|value|cents)(_|$)`)
 	// measure matches what a unit goes with.
-	measure = regexp.MustCompile(`(^|_)(quantity|qty|amount|value|weight|size|dose|length|volume)$`)
+	measure = plan.Pattern(`(^|_)(quantity|qty|amount|value|weight|size|dose|length|volume)$`)
 	// currency and unit capture what comes before that word, as price_ in price_currency.
-	currency = regexp.MustCompile(`^(|.+_)currency(_(code|id))?$`)
-	unit     = regexp.MustCompile(`^(|.+_)(unit|uom)(_(code|id))?$`)
+	currency = plan.Pattern(`^(|.+_)currency(_(code|id))?$`)
+	unit     = plan.Pattern(`^(|.+_)(unit|uom)(_(code|id))?$`)
 )
 
 // halves are the words in which the two names of a pair differ.
@@ -40,7 +39,7 @@ func isCount(t *schema.Table, column int) bool {
 	c := t.Columns[column]
 	name := plan.Words(c.Name)
 	refers := slices.ContainsFunc(t.References, func(r schema.Reference) bool { return slices.Contains(r.Columns, column) })
-	return isNumeric(c) && !c.Generated && !refers && count.MatchString(name) && !question.MatchString(name)
+	return isNumeric(c) && !c.Generated && !refers && count().MatchString(name) && !question().MatchString(name)
 }
 
 // findCounters notes the columns in which Rails counts the rows that refer to a row, such as comments_count.
@@ -87,9 +86,9 @@ func groups(t *schema.Table, columns []int) (found [][]int) {
 // qualified returns the numbers of which a column names the currency or the unit, and
 // that column last; or nil.
 func qualified(t *schema.Table, columns []int, column int, name string) (group []int) {
-	match, numbers := currency.FindStringSubmatch(name), money
+	match, numbers := currency().FindStringSubmatch(name), money
 	if match == nil {
-		match, numbers = unit.FindStringSubmatch(name), measure
+		match, numbers = unit().FindStringSubmatch(name), measure
 	}
 	if match == nil {
 		return nil
@@ -97,7 +96,7 @@ func qualified(t *schema.Table, columns []int, column int, name string) (group [
 	prefix := match[1]
 	for _, c := range columns {
 		other := plan.Words(t.Columns[c].Name)
-		goes := prefix == "" && numbers.MatchString(other) || prefix != "" && strings.HasPrefix(other+"_", prefix)
+		goes := prefix == "" && numbers().MatchString(other) || prefix != "" && strings.HasPrefix(other+"_", prefix)
 		if c != column && goes && isNumeric(t.Columns[c]) {
 			group = append(group, c)
 		}

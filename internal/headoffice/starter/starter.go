@@ -92,7 +92,8 @@ func Write(db *schema.Database, rows engine.Tx, database string, choice Choice) 
 
 	var out bytes.Buffer
 	fmt.Fprintf(&out, preamble, rules.Quote(database))
-	writeFramework(&out, framework, db.Dialect)
+	_, hasForms := rows.(engine.Former)
+	writeFramework(&out, framework, hasForms)
 	writeDefaults(&out, ids)
 	out.WriteString(tablesHeading)
 	writeEntries(&out, entries)

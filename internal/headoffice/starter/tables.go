@@ -11,39 +11,41 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// These match the words of a table's name, and those that end in Column, of a column's.
+// These patterns match the plan.Words of a table's name or, if they are called …Column, of a column's name.
 var (
-	secretTable = regexp.MustCompile(`(^|_)(oauth\d?|openid|oidc|otp|totp|mfa|webauthn|jwks?|vault)(_|$)|` +
+	secretTable = plan.Pattern(`(^|_)(oauth\d?|openid|oidc|otp|totp|mfa|webauthn|jwks?|vault)(_|$)|` +
 		`(^|_)(token|secret|credential|password|passkey|authenticator|nonce|credit_?card|payment_?method|bank_?account)s?$|` +
 		`(access|refresh|social|auth|verification)tokens?$|password_?reset|` +
 		`email_?(confirmation|verification)s?$|social_?apps?$|` +
 		`(api|access|private|signing|encryption|ssh|auth)_?keys?$|(recovery|backup|auth|verification)_?codes?$`)
-	sessionTable  = regexp.MustCompile(`(^|_)sessions?$`)
-	loginSessions = regexp.MustCompile(`^((django|user|auth|login|web|http|php|ci|spring|woocommerce)_)?sessions?$`)
-	sessionColumn = regexp.MustCompile(`^(payload|data|sess|user_agent|ip_address|` +
+	sessionTable  = plan.Pattern(`(^|_)sessions?$`)
+	loginSessions = plan.Pattern(`^((django|user|auth|login|web|http|php|ci|spring|woocommerce)_)?sessions?$`)
+	sessionColumn = plan.Pattern(`^(payload|data|sess|user_agent|ip_address|` +
 		`expires?(_at|_date)?|expiry|session_(key|value))$`)
-	bareSessionColumn = regexp.MustCompile(`^(s?id|(user|account)_id|(created|updated)_at)$`)
+	bareSessionColumn = plan.Pattern(`^(s?id|(user|account)_id|(created|updated)_at)$`)
 	// A table of names and values may hold a secret in any row, which no column's name shows.
-	settingsTable = regexp.MustCompile(`(setting|option|config|configuration|preference|parameter|` +
+	settingsTable = plan.Pattern(`(setting|option|config|configuration|preference|parameter|` +
 		`variable|usermeta|sitemeta|cache)s?$`)
-	valueColumn = regexp.MustCompile(`(^|_)(value|val|data)$`)
+	valueColumn = plan.Pattern(`(^|_)(value|val|data)$`)
 
-	accountTable = regexp.MustCompile(`(^|_)(users?|logins?|admins?|administrators?|moderators?|` +
+	accountTable = plan.Pattern(`(^|_)(users?|logins?|admins?|administrators?|moderators?|` +
 		`identity|identities|principals?|invitations?)$|^(django_)?auth_|^asp_net_`)
-	rightsTable = regexp.MustCompile(`(^|_)(role|permission|privilege|grant|acl|scope|membership|entitlement)s?(_|$)|` +
+	rightsTable = plan.Pattern(`(^|_)(role|permission|privilege|grant|acl|scope|membership|entitlement)s?(_|$)|` +
 		`(^|_)(users?_groups?|groups?_(users?|members?)|capabilities|casbin_rule)$`)
-	rightsColumn = regexp.MustCompile(`^(is_?|has_)?(admin|administrator|super_?admin|super_?user|root|moderator)$|` +
-		`^is_?staff$|(^|_)(role|permission|privilege)s?(_ids?|_mask)?$|^(scopes|capabilities|(user|access|admin)_level|user_type)$`)
-	frameworkTable = regexp.MustCompile(`^_?(django|prisma|flyway|knex|alembic)_|(^|_)migrations?(_history)?$`)
-	journalTable   = regexp.MustCompile(`^_?(django|schema|data|prisma|knex|drizzle|sqlx|diesel_schema)_migrations(_lock)?$|` +
+	rightsColumn = plan.Pattern(`^(is_?|has_)?(admin|administrator|super_?admin|super_?user|root|moderator)$|` +
+		`^is_?staff$|(^|_)(role|permission|privilege)s?(_ids?|_mask)?$|` +
+		`^(scopes|capabilities|(user|access|admin)_level|user_type)$`)
+	frameworkTable = plan.Pattern(`^_?(django|prisma|flyway|knex|alembic)_|(^|_)migrations?(_history)?$`)
+	journalTable   = plan.Pattern(`^_?(django|schema|data|prisma|knex|drizzle|sqlx|diesel_schema)_migrations` +
+		`(_lock)?$|` +
 		`^(ar_internal_metadata|flyway_schema_history|alembic_version|databasechangelog(lock)?|sequelize_meta)$|` +
 		`^(goose_db_version|_?efmigrations_history|doctrine_migration_versions)$`)
 	// journalColumn matches all the columns of a journal that is only called "migrations".
-	journalColumn = regexp.MustCompile(`^(id|name|migration|version|batch|timestamp|run_on|applied_at)$`)
-	queueTable    = regexp.MustCompile(`^((failed|delayed|que|good)_jobs|job_batches)$|` +
+	journalColumn = plan.Pattern(`^(id|name|migration|version|batch|timestamp|run_on|applied_at)$`)
+	queueTable    = plan.Pattern(`^((failed|delayed|que|good)_jobs|job_batches)$|` +
 		`^(solid_(queue|cache|cable)|good_job|django_q)_`)
 	// SQLite does not say which tables are an extension's. These are SpatiaLite's and GeoPackage's.
-	extensionTable = regexp.MustCompile(`^(spatial_ref_sys|spatialite_|gpkg_|sql_statements_log)|(^|_)geometry_columns`)
+	extensionTable = plan.Pattern(`^(spatial_ref_sys|spatialite_|gpkg_|sql_statements_log)|(^|_)geometry_columns`)
 )
 
 func hasColumn(t *schema.Table, pattern *regexp.Regexp) bool {
@@ -63,7 +65,7 @@ func whyLocal(t *schema.Table) string {
 		return "each site records its own migrations"
 	case holdsSessions(t):
 		return "each site keeps its own sessions"
-	case queueTable.MatchString(plan.Words(t.Name)):
+	case queueTable().MatchString(plan.Words(t.Name)):
 		return "a job runs only at the site that queued it"
 	}
 	return ""
@@ -71,21 +73,21 @@ func whyLocal(t *schema.Table) string {
 
 func isJournal(t *schema.Table) bool {
 	name := plan.Words(t.Name)
-	other := func(c schema.Column) bool { return !journalColumn.MatchString(plan.Words(c.Name)) }
-	return journalTable.MatchString(name) || name == "migrations" && !slices.ContainsFunc(t.Columns, other)
+	other := func(c schema.Column) bool { return !journalColumn().MatchString(plan.Words(c.Name)) }
+	return journalTable().MatchString(name) || name == "migrations" && !slices.ContainsFunc(t.Columns, other)
 }
 
 // holdsSessions reports whether a table has those of logging in, and not, say, those of a conference.
 func holdsSessions(t *schema.Table) bool {
 	name := plan.Words(t.Name)
-	if !sessionTable.MatchString(name) {
+	if !sessionTable().MatchString(name) {
 		return false
 	}
-	if hasCredential(t) || hasColumn(t, sessionColumn) {
+	if hasCredential(t) || hasColumn(t, sessionColumn()) {
 		return true
 	}
-	other := func(c schema.Column) bool { return !bareSessionColumn.MatchString(plan.Words(c.Name)) }
-	return loginSessions.MatchString(name) && !slices.ContainsFunc(t.Columns, other)
+	other := func(c schema.Column) bool { return !bareSessionColumn().MatchString(plan.Words(c.Name)) }
+	return loginSessions().MatchString(name) && !slices.ContainsFunc(t.Columns, other)
 }
 
 // whyPrivate says why a table is sent only to those who name it, or "".
@@ -94,11 +96,11 @@ func whyPrivate(t *schema.Table) string {
 	switch {
 	case t.Extension != "":
 		return "it belongs to the extension " + t.Extension
-	case extensionTable.MatchString(name):
+	case extensionTable().MatchString(name):
 		return "it looks like an extension's own"
-	case secretTable.MatchString(name), loginSessions.MatchString(name):
+	case secretTable().MatchString(name), loginSessions().MatchString(name):
 		return "its rows look like secrets"
-	case settingsTable.MatchString(name) && hasColumn(t, valueColumn):
+	case settingsTable().MatchString(name) && hasColumn(t, valueColumn()):
 		return "it looks like settings, any of which may be a secret"
 	}
 	return ""
@@ -115,11 +117,11 @@ func whyReadOnly(t *schema.Table) string {
 		return ""
 	case whyPrivate(t) != "":
 		return whyPrivate(t)
-	case rightsTable.MatchString(name), hasColumn(t, rightsColumn), linksAccountsToGroups(t):
+	case rightsTable().MatchString(name), hasColumn(t, rightsColumn()), linksAccountsToGroups(t):
 		return "it seems to say who may do what"
-	case accountTable.MatchString(name), hasCredential(t):
+	case accountTable().MatchString(name), hasCredential(t):
 		return "it seems to hold accounts or credentials"
-	case frameworkTable.MatchString(name):
+	case frameworkTable().MatchString(name):
 		return "it looks like a framework's own"
 	}
 	return ""
@@ -131,7 +133,7 @@ func isActionLog(t *schema.Table) bool { return t.Name == "django_admin_log" }
 // linksAccountsToGroups reports whether a table does little else than join accounts to something.
 func linksAccountsToGroups(t *schema.Table) bool {
 	toAccounts := slices.ContainsFunc(t.References, func(r schema.Reference) bool {
-		return accountTable.MatchString(plan.Words(r.Table))
+		return accountTable().MatchString(plan.Words(r.Table))
 	})
 	others := 0
 	for i, c := range t.Columns {
