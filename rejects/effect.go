@@ -11,17 +11,17 @@ import (
 
 // Effect is what a reject does to one row at the hub, after merge rules, corrections and triggers.
 type Effect struct {
-	// Change numbers the first of its changes, from 1.
+	// Change numbers the first change to the row, from 1.
 	Change int `json:"change,omitempty"`
 	// Op, Table and Key are as in a Change. The Op "lose" is for what a change takes with it, and
-	// "write" for one that a trigger does not let happen.
+	// "write" for a change that a trigger does not let happen.
 	Op    string `json:"op"`
 	Table string `json:"table"`
 	Key   string `json:"key"`
-	// NewKey is the row's key at the hub, where that is another. Renumbered is set in its place
-	// in a trial, which cannot know the key that renumbering will give.
-	NewKey     string `json:"new_key,omitempty"`
-	Renumbered bool   `json:"renumbered,omitempty"`
+	// NewKey is the row's key at the hub, if that differs from Key.
+	NewKey string `json:"new_key,omitempty"`
+	// Renumbered is set in place of NewKey in a trial, which cannot know the key that renumbering will give.
+	Renumbered bool `json:"renumbered,omitempty"`
 	// LeftOut is set if the change is skipped, or gives way to the hub.
 	LeftOut bool     `json:"left_out,omitempty"`
 	Results []Result `json:"results,omitempty"`
@@ -55,7 +55,7 @@ func (e Effect) Heading() string {
 	return e.Op + " " + row
 }
 
-// String says all of it on one line.
+// String gives the heading and the results on one line.
 func (e Effect) String() string {
 	results := make([]string, len(e.Results))
 	for i, r := range e.Results {
@@ -98,7 +98,7 @@ func (r Result) String() string {
 
 // Fault is one reason for which a transaction cannot be applied.
 type Fault struct {
-	// Change numbers the one at fault, from 1, or is 0.
+	// Change numbers the change at fault, from 1, or is 0.
 	Change int  `json:"change,omitempty"`
 	Kind   Kind `json:"kind"`
 	// Message and Detail are as in a Reject.

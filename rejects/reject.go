@@ -1,13 +1,15 @@
-// Package rejects says what a reject is and what depends on it, and makes
-// corrections as pure edits of its changes. Package hub applies them.
+// Package rejects has the types in which package hub describes rejects, which are the transactions that could
+// not be applied, and takes corrections to them.
+//
+// Start with [Reject] and its [Change] list. A [Filter] selects rejects, and [Summarize] groups them by cause.
+// [Remedies] suggests what to do, a [Correction] says what to alter for a retry, and [Effect] reports the outcome.
 package rejects
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/satchel/satchel/txfile"
+	"github.com/satchel/satchel/internal/model/depend"
 )
 
 // State is where a reject stands.
@@ -19,15 +21,15 @@ const (
 	Held      State = "held"
 	Applied   State = "applied"
 	Discarded State = "discarded"
-	// Split is for one that was taken apart. Each part of it was applied, or is a reject of its own.
+	// Split is for a reject that was taken apart. Each part was applied, or is a reject of its own.
 	Split State = "split"
 )
 
 // Closed reports whether nothing more can be done with the reject.
 func (s State) Closed() bool { return s == Applied || s == Discarded || s == Split }
 
-// Kind is why a transaction was rejected. A held one has that of its blocker.
-type Kind string
+// Kind is why a transaction was rejected. A held reject has the kind of the reject that holds it.
+type Kind = depend.RejectKind
 
 // The kinds.
 const (
@@ -40,7 +42,7 @@ const (
 	Fork       Kind = "fork"       // part of it may have been applied before a restore
 )
 
-// Kinds lists them all.
+// Kinds lists every Kind.
 var Kinds = []Kind{Conflict, Collision, Constraint, Denied, Request, Schema, Fork}
 
 // Site is where a reject failed.
@@ -60,12 +62,12 @@ type Reject struct {
 	State State  `json:"state"`
 	Kind  Kind   `json:"kind"`
 	Site  Site   `json:"site"`
-	// Survivor is set if it is no work of the node's, but a row that it had and a restored hub had lost.
+	// Survivor is set if the reject is not the node's work, but a row that the node had and a restored hub had lost.
 	Survivor bool `json:"survivor,omitempty"`
-	// Table is the one in which it failed, if any.
+	// Table is the table in which the transaction failed, if any.
 	Table string `json:"table"`
 	Label string `json:"label"`
-	// HeldBy is the reject that a held one waits behind.
+	// HeldBy is the reject that a held reject waits behind.
 	HeldBy *int64 `json:"held_by"`
 	// Message is what the node is told too. It quotes only the node's own values.
 	Message string `json:"message"`
@@ -74,16 +76,17 @@ type Reject struct {
 	// Cause is the same for rejects that one correction would settle.
 	Cause   string    `json:"cause"`
 	Created time.Time `json:"created"`
-	// Changes counts its changes, and Failed is the one that failed, from 1, or 0.
+	// Changes counts the transaction's changes.
 	Changes int `json:"changes"`
-	Failed  int `json:"failed_change,omitempty"`
-	// Columns are those of that change at which it failed, where they are known.
+	// Failed numbers the change that failed, from 1, or is 0.
+	Failed int `json:"failed_change,omitempty"`
+	// Columns are the columns at which that change failed, where they are known.
 	Columns []string `json:"failed_columns,omitempty"`
 	// FixedKey is set on a collision in a table whose rows cannot be renumbered. It is not stored.
 	FixedKey bool `json:"-"`
-	// Parts is how many a split would make of it, if that is two or more.
+	// Parts is how many parts a split would make, if that is two or more.
 	Parts int `json:"parts,omitempty"`
-	// Part is set if it came of a split.
+	// Part is set if the reject is a part of one that was split.
 	Part    *Part   `json:"part,omitempty"`
 	History []Event `json:"history,omitempty"`
 }
@@ -99,10 +102,11 @@ func (r Reject) Closure() string {
 
 // Part is what a node wrote between two pauses, within commits that travelled as one transaction.
 type Part struct {
-	// Of is the reject of the whole transaction. First and Last number changes of that one, from 1.
-	Of    int64 `json:"of"`
-	First int   `json:"first_change"`
-	Last  int   `json:"last_change"`
+	// Of is the reject of the whole transaction.
+	Of int64 `json:"of"`
+	// First and Last number changes of the whole transaction, from 1.
+	First int `json:"first_change"`
+	Last  int `json:"last_change"`
 }
 
 // Event is something that was done with a reject.
@@ -117,7 +121,7 @@ type Event struct {
 	Correction *Correction `json:"correction,omitempty"`
 }
 
-// Filter selects rejects. Its zero value selects the open and the held.
+// Filter selects rejects. Its zero value selects the open and the held rejects.
 type Filter struct {
 	IDs   []int64
 	Node  string
@@ -126,53 +130,8 @@ type Filter struct {
 	// Cause is a reject's Cause, or its CauseCode.
 	Cause string
 	Since time.Time
-	// Survivors selects only those.
+	// Survivors selects only the rejects that are survivors.
 	Survivors bool
-	// Closed takes in the applied and the discarded.
+	// Closed includes the closed rejects.
 	Closed bool
-}
-
-// Mark places a node's transaction whose effects the node has, and the hub has
-// not, or not as they were written.
-type Mark struct {
-	Incarnation uint64 `json:"Incarnation"`
-	Tx          uint64 `json:"Tx"`
-	// Until is the cycle that brought the node its verdict, or 0 if none has yet.
-	Until uint64 `json:"Until"`
-	// Recalled is set if it had that verdict before, from a hub that has since been restored.
-	Recalled bool `json:"Recalled,omitempty"`
-}
-
-// Writer places a transaction in its node's history.
-type Writer struct {
-	Incarnation uint64 `json:"Incarnation"`
-	Tx          uint64 `json:"Tx"`
-	Base        uint64 `json:"Base"`
-	// Part is the First of a Part, and otherwise 0.
-	Part int `json:"Part,omitempty"`
-	// Floor is the base by which it is authorised, if that is higher: bases never decrease.
-	Floor uint64 `json:"Floor,omitempty"`
-	// Quiet is a later cycle up to which the hub had nothing for the node, if one is known.
-	Quiet uint64 `json:"Quiet,omitempty"`
-	// Missed has the cycles up to Base that the node had set aside.
-	Missed Missed `json:"Missed,omitzero"`
-	// Lost is set if it was written in a past that the hub has lost, and Resent, until it is a
-	// reject, if it had a verdict there. The Recalled ones up to TakenBack had had theirs by then.
-	Lost      bool   `json:"Lost,omitempty"`
-	Resent    bool   `json:"-"`
-	TakenBack uint64 `json:"TakenBack,omitempty"`
-	// Out lists earlier transactions that were not in the tables at the time.
-	Out []uint64 `json:"Out,omitempty"`
-	// Parted has, for another incarnation, the first transaction not shared with it.
-	Parted map[uint64]uint64 `json:"-"`
-}
-
-// Saw reports whether the transaction was written on top of the marked one.
-func (w Writer) Saw(m Mark) bool {
-	parted, ok := w.Parted[m.Incarnation]
-	_, out := slices.BinarySearch(w.Out, m.Tx)
-	out = out || m.Recalled && m.Tx <= w.TakenBack
-	// A database that replaces a revoked one is another holder of the name, and shares nothing with it.
-	related := m.Incarnation>>txfile.HolderShift == w.Incarnation>>txfile.HolderShift
-	return related && m.Tx <= w.Tx && (m.Until == 0 || w.Base < m.Until) && !out && (!ok || m.Tx < parted)
 }

@@ -6,53 +6,31 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/satchel/satchel/internal/model/spelling"
 	"github.com/satchel/satchel/internal/model/value"
-)
-
-// Causes that take other remedies than the rest of their kind.
-const (
-	// CauseOrphaned is that of a transaction that uses a row which will never be inserted.
-	CauseOrphaned = "it builds on a row that was not applied"
-	// CauseTogether is that of one whose columns go together with those of changes that will never be applied.
-	CauseTogether = "it goes together with changes that were not applied"
-	// CauseOversized is that of one in which NULL stands for values that the node could not send.
-	CauseOversized = "it had values too large to send, which the node has saved beside its database; they are NULL here"
-	// CauseTableGone and CauseMalformed are those of a change that can only be skipped.
-	CauseTableGone = "it changes a table that is no longer sent, or now has another key"
-	CauseMalformed = "it holds a change that Satchel never writes"
-	// CauseDeleted is that of an update of a row that the hub no longer has.
-	CauseDeleted = "the row was deleted at the hub"
-	// CauseMoved is that of a delete of a row that lives on under another key.
-	CauseMoved = "the row was given another key at the hub"
-	// CauseKeyReused ends that of a transaction that uses a key which now names another row.
-	CauseKeyReused = "was deleted or moved at the hub, and its key has gone to another row"
-	// CauseAdopted is that of a row of an adopted database that has the key of one of the hub's, and other values.
-	CauseAdopted = "the adopted database's rows differed from the hub's"
-	// CauseDiffered is that of what a node had before a repair replaced it.
-	CauseDiffered = "the node's rows differed from the hub's"
 )
 
 // Remedy is one way to settle a reject, or all of one cause.
 type Remedy struct {
-	// Purpose says what it does, in a phrase.
+	// Purpose says what the remedy does, in a phrase.
 	Purpose string `json:"purpose"`
 	// Verb is "retry", "edit", "discard", or for a held reject, "show".
 	Verb       string     `json:"verb"`
 	Correction Correction `json:"correction,omitzero"`
-	// WithHeld extends it to the rejects that are held behind.
+	// WithHeld extends the remedy to the rejects that are held behind.
 	WithHeld bool `json:"with_held,omitempty"`
 	// Split takes the reject apart first.
 	Split bool `json:"split,omitempty"`
 	// Blank is set if the operator has yet to put a value in place of VALUE.
 	Blank bool `json:"blank,omitempty"`
-	// Of is the reject to act on, where that is another: the one that holds this.
+	// Of is the reject to act on, if that is not this reject but the reject that holds it.
 	Of int64 `json:"of,omitempty"`
 }
 
 // Remedies suggests how to settle a reject, the likeliest way first. changes
 // may be nil, for remedies that suit every reject of its cause, and held counts
 // the rejects behind it.
-func Remedies(r Reject, changes []Change, held int) (remedies []Remedy) {
+func Remedies(r Reject, changes []Change, held int) []Remedy {
 	discard := Remedy{Purpose: "give it up", Verb: "discard"}
 	switch {
 	case r.State.Closed():
@@ -66,8 +44,20 @@ func Remedies(r Reject, changes []Change, held int) (remedies []Remedy) {
 	case r.Kind == Fork:
 		discard.Purpose = "close it, if the hub has all of it"
 	}
-	for _, remedy := range general(r) {
-		if remedy.Correction.Renumber && (r.FixedKey || r.Kind == Collision && !renumbers(changes)) {
+	remedies := append(corrections(r, changes, held), discard)
+	if held > 0 {
+		discard.Purpose = "give it up, and all that is held behind it"
+		discard.WithHeld = true
+		remedies = append(remedies, discard)
+	}
+	return remedies
+}
+
+// corrections returns the remedies that apply a reject, or part of it.
+func corrections(r Reject, changes []Change, held int) (remedies []Remedy) {
+	keysStay := r.FixedKey || r.Kind == Collision && !canRenumber(changes)
+	for _, remedy := range forCause(r) {
+		if remedy.Correction.Renumber && keysStay {
 			continue
 		}
 		remedy.WithHeld = remedy.Correction.Renumber && held > 0 // their keys come from the same source
@@ -77,24 +67,27 @@ func Remedies(r Reject, changes []Change, held int) (remedies []Remedy) {
 		split := Remedy{Purpose: "take its commits apart, and apply those that can be", Verb: "retry", Split: true}
 		remedies = append(remedies, split)
 	}
-	if changes != nil {
-		remedies = append(remedies, particular(r, changes)...)
+	if changes == nil {
+		return remedies
 	}
-	remedies = append(remedies, discard)
-	if held > 0 {
-		discard.Purpose, discard.WithHeld = "give it up, and all that is held behind it", true
-		remedies = append(remedies, discard)
+	if at := failedAt(changes); at >= 0 {
+		remedies = append(remedies, forFailedChange(r, changes[at])...)
 	}
-	return remedies
+	return append(remedies, Remedy{Purpose: "correct it in your editor", Verb: "edit"})
+}
+
+// failedAt returns the index of the change that failed, or -1.
+func failedAt(changes []Change) int {
+	return slices.IndexFunc(changes, func(c Change) bool { return c.Failed })
 }
 
 func retry(purpose string, c Correction) Remedy {
 	return Remedy{Purpose: purpose, Verb: "retry", Correction: c}
 }
 
-// general returns the retries that can mend the reject's cause, whatever its changes are.
-func general(r Reject) []Remedy {
-	if remedies := remediesAfterRestore(r); remedies != nil {
+// forCause returns the retries that can remove the reject's cause, whatever its changes are.
+func forCause(r Reject) []Remedy {
+	if remedies := forRestore(r); remedies != nil {
 		return remedies
 	}
 	switch {
@@ -124,6 +117,35 @@ func general(r Reject) []Remedy {
 		return []Remedy{retry("apply it without the columns that are gone", Correction{Approve: true})}
 	}
 	return []Remedy{retry("try again, once the hub's data or rules allow it", Correction{})}
+}
+
+// forRestore returns the remedies for the causes that a restore of the hub leaves, and nil for any other.
+func forRestore(r Reject) []Remedy {
+	retry := func(purpose string, c Correction) []Remedy {
+		return []Remedy{{Purpose: purpose, Verb: "retry", Correction: c}}
+	}
+	switch {
+	case r.Cause == CauseSurvived && r.Kind == Collision:
+		return retry("bring the row back under a new key", Correction{Renumber: true})
+	case r.Cause == CauseSurvived:
+		return retry("bring it back", Correction{})
+	case r.Cause == CauseSurvivedClash:
+		return retry("put the lost changes in place of the newer", Correction{Prefer: PreferNode})
+	case r.Cause == CauseSurvivedDelete:
+		return retry("delete it again", Correction{})
+	case r.Cause == CauseMayHaveSurvived:
+		vouched := Correction{Approve: true, Renumber: r.Kind == Collision}
+		return retry("make the hub's row the node's, if you are sure", vouched)
+	case r.Cause == CauseMayHaveLostAddition:
+		return retry("add the difference that it shows, if you are sure", Correction{Approve: true})
+	case r.Cause == CauseRejectedBefore:
+		return retry("try it again, with the correction that it shows, if any", Correction{})
+	case r.Cause == CauseCorrectedBefore:
+		return retry("apply it uncorrected, if you are sure that it needs none", Correction{Approve: true})
+	case r.Cause == CauseForgottenSchema:
+		return retry("apply it, once the migration or the change of rules is repeated", Correction{})
+	}
+	return nil
 }
 
 func forConflict(cause string) []Remedy {
@@ -156,10 +178,10 @@ func forConflict(cause string) []Remedy {
 	}
 }
 
-// renumbers reports whether a new key may mend the change that failed: it is not known,
+// canRenumber reports whether a new key may help the change that failed: that change is not known,
 // or inserts a row whose key is one integer.
-func renumbers(changes []Change) bool {
-	at := slices.IndexFunc(changes, func(c Change) bool { return c.Failed })
+func canRenumber(changes []Change) bool {
+	at := failedAt(changes)
 	if at < 0 {
 		return true
 	}
@@ -167,29 +189,26 @@ func renumbers(changes []Change) bool {
 	return changes[at].Op == "insert" && err == nil
 }
 
-// particular returns the remedies that name the change that failed.
-func particular(r Reject, changes []Change) (remedies []Remedy) {
-	if at := slices.IndexFunc(changes, func(c Change) bool { return c.Failed }); at >= 0 {
-		failed := changes[at]
-		target := Target{Change: failed.Number}
-		if failed.Op != "request" && plain(failed.Table) && plain(failed.Key) {
-			target = Target{Table: failed.Table, Key: &failed.Key}
-		}
-		culprit := slices.IndexFunc(failed.Columns, func(c Column) bool { return c.Clash && c.Wrote != nil && !c.Gone })
-		if strings.HasSuffix(r.Cause, CauseKeyReused) && len(r.Columns) == 0 {
-			culprit = -1 // it is the row that is wrong, and no value
-		}
-		if culprit >= 0 && value.Printable(failed.Columns[culprit].Name) == failed.Columns[culprit].Name {
-			edit := Edit{Target: target, Column: failed.Columns[culprit].Name, Value: Literal{"VALUE"}}
-			another := retry("apply it with another value", Correction{Set: []Edit{edit}})
-			another.Blank = true
-			remedies = append(remedies, another)
-		}
-		if r.Changes > 1 && !failed.BuiltOn {
-			remedies = append(remedies, retry("apply it without that change", Correction{Skip: []Target{target}}))
-		}
+// forFailedChange returns the remedies that name the change that failed.
+func forFailedChange(r Reject, failed Change) (remedies []Remedy) {
+	target := Target{Change: failed.Number}
+	if failed.Op != "request" && spelling.IsPlain(failed.Table) && spelling.IsPlain(failed.Key) {
+		target = Target{Table: failed.Table, Key: &failed.Key}
 	}
-	return append(remedies, Remedy{Purpose: "correct it in your editor", Verb: "edit"})
+	culprit := slices.IndexFunc(failed.Columns, func(c Column) bool { return c.Clash && c.Wrote != nil && !c.Gone })
+	if strings.HasSuffix(r.Cause, CauseKeyReused) && len(r.Columns) == 0 {
+		culprit = -1 // the row is wrong, rather than any value
+	}
+	if culprit >= 0 && value.Printable(failed.Columns[culprit].Name) == failed.Columns[culprit].Name {
+		edit := Edit{Target: target, Column: failed.Columns[culprit].Name, Value: Literal{"VALUE"}}
+		another := retry("apply it with another value", Correction{Set: []Edit{edit}})
+		another.Blank = true
+		remedies = append(remedies, another)
+	}
+	if r.Changes > 1 && !failed.BuiltOn {
+		remedies = append(remedies, retry("apply it without that change", Correction{Skip: []Target{target}}))
+	}
+	return remedies
 }
 
 // Command returns the remedy as a line for a POSIX shell. selection is the
@@ -205,56 +224,5 @@ func (r Remedy) Command(selection ...string) string {
 	if r.WithHeld {
 		words = append(words, "--with-held")
 	}
-	return Shell(words...)
+	return spelling.Shell(words...)
 }
-
-// Flags returns the correction as the flags of `rejects retry`. They are for
-// people to read: a value that is not short text is spelled as SQL would.
-func (c Correction) Flags() (flags []string) {
-	for _, e := range c.Set {
-		text, isText := e.Value.Value.(string)
-		if !isText || len(text) > longValue {
-			text = e.Value.String()
-		}
-		if e.Value.Value == nil {
-			flags = append(flags, "--null", e.String()+"."+e.Column)
-		} else {
-			flags = append(flags, "--set", e.String()+"."+e.Column+"="+text)
-		}
-	}
-	for _, target := range c.Skip {
-		flags = append(flags, "--skip", target.String())
-	}
-	if c.Prefer != "" {
-		flags = append(flags, "--prefer", string(c.Prefer))
-	}
-	if c.Renumber {
-		flags = append(flags, "--renumber")
-	}
-	if c.Approve {
-		flags = append(flags, "--approve")
-	}
-	return flags
-}
-
-// Shell joins words into a line in which a POSIX shell finds the same words and
-// nothing to run. Control characters are spelled out, so it is safe to show.
-func Shell(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = word
-		if !plain(word) {
-			quoted[i] = "'" + strings.ReplaceAll(value.Printable(word), "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}
-
-// plain reports whether text is short, and means nothing to a shell.
-func plain(text string) bool {
-	return text != "" && len(text) <= 100 && text[0] != '=' && only(text, wordCharacters+"-.,:/@=+")
-}
-
-const wordCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
-
-func only(text, characters string) bool { return strings.TrimLeft(text, characters) == "" }

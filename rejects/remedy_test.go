@@ -2,7 +2,6 @@ package rejects
 
 import (
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +10,8 @@ import (
 func TestRemedies(t *testing.T) {
 	blocker := int64(3)
 	failing := func(key, column string) []Change {
-		return []Change{{Number: 2, Op: "update", Table: "shop", Key: key, Failed: true, Columns: []Column{{Name: column, Wrote: &Literal{}, Clash: true}}}}
+		columns := []Column{{Name: column, Wrote: &Literal{}, Clash: true}}
+		return []Change{{Number: 2, Op: "update", Table: "shop", Key: key, Failed: true, Columns: columns}}
 	}
 	for _, c := range []struct {
 		reject  Reject
@@ -20,8 +20,10 @@ func TestRemedies(t *testing.T) {
 		want    string
 	}{
 		{Reject{Kind: Conflict, Changes: 2}, failing("11", "town"), 0,
-			"retry 7 --prefer node; retry 7 --prefer hub; retry 7 --set shop:11.town=VALUE; retry 7 --skip shop:11; edit 7; discard 7"},
-		{Reject{Kind: Constraint, Changes: 2}, failing("$(reboot)", "unit price"), 0, "retry 7; retry 7 --set '@2.unit price=VALUE'; retry 7 --skip @2; edit 7; discard 7"},
+			"retry 7 --prefer node; retry 7 --prefer hub; retry 7 --set shop:11.town=VALUE; " +
+				"retry 7 --skip shop:11; edit 7; discard 7"},
+		{Reject{Kind: Constraint, Changes: 2}, failing("$(reboot)", "unit price"), 0,
+			"retry 7; retry 7 --set '@2.unit price=VALUE'; retry 7 --skip @2; edit 7; discard 7"},
 		{Reject{Kind: Collision}, nil, 1, "retry 7 --renumber --with-held; discard 7; discard 7 --with-held"},
 		{Reject{Kind: Denied}, nil, 0, "retry 7 --approve; discard 7"},
 		{Reject{Kind: Conflict, Cause: CauseOrphaned}, nil, 0, "discard 7"},
@@ -37,17 +39,6 @@ func TestRemedies(t *testing.T) {
 		if strings.Join(got, "; ") != c.want {
 			t.Errorf("%+v\ngives %q\n want %s", c.reject, got, c.want)
 		}
-	}
-}
-
-func TestShellReadsTheSameWords(t *testing.T) {
-	if _, err := exec.LookPath("sh"); err != nil {
-		t.Skip("there is no sh")
-	}
-	words := []string{"", "a b", "it's", "$(echo no)", "`echo no`", "a;b|c&d>e", "*", "~", "#", `\`, "{a,b}", "!!", "é", "@2.a=b"}
-	out, err := exec.Command("sh", "-c", `printf '%s\n' `+Shell(append(words, "a\nb\x1b")...)).Output()
-	if got := strings.Split(string(out), "\n"); err != nil || !slices.Equal(got, append(words, `a\nb\x1b`, "")) {
-		t.Errorf("the shell read %q, %v", got, err)
 	}
 }
 

@@ -21,11 +21,13 @@ type Group struct {
 	Site  Site   `json:"site"`
 	Table string `json:"table"`
 	Cause string `json:"cause"`
-	// Open counts them, and Held those that wait behind them, however far.
-	Open  int `json:"open"`
-	Held  int `json:"held"`
+	// Open counts the group's rejects.
+	Open int `json:"open"`
+	// Held counts the rejects that wait behind them, directly or not.
+	Held int `json:"held"`
+	// Nodes counts the nodes that the open rejects come from.
 	Nodes int `json:"nodes"`
-	// First is the id of the oldest, and Since its time.
+	// First is the id of the oldest reject, and Since is its time.
 	First int64     `json:"first"`
 	Since time.Time `json:"since"`
 	// Remedies act on the group when their selection is `--cause Code`.
@@ -40,8 +42,11 @@ func Summarize(list []Reject) []Group {
 		group int
 		node  string
 	}
-	groups, firsts := []Group{}, []Reject{}
-	byCause, byID, seen := map[[4]string]int{}, map[int64]int{}, map[presence]bool{}
+	groups := []Group{}
+	var firsts []Reject // each group's oldest
+	byCause := map[[4]string]int{}
+	byID := map[int64]int{}
+	seen := map[presence]bool{}
 	for _, r := range list {
 		if r.HeldBy != nil {
 			if at, listed := byID[*r.HeldBy]; listed {
@@ -55,13 +60,16 @@ func Summarize(list []Reject) []Group {
 		cause := [4]string{string(r.Site), string(r.Kind), r.Table, r.Cause}
 		at, known := byCause[cause]
 		if !known {
-			at, firsts = len(groups), append(firsts, r)
+			at = len(groups)
+			firsts = append(firsts, r)
 			groups = append(groups, Group{
-				Code: r.CauseCode(), Kind: r.Kind, Site: r.Site, Table: r.Table, Cause: r.Cause, First: r.ID, Since: r.Created,
+				Code: r.CauseCode(), Kind: r.Kind, Site: r.Site, Table: r.Table, Cause: r.Cause,
+				First: r.ID, Since: r.Created,
 			})
 		}
 		firsts[at].Parts = max(firsts[at].Parts, r.Parts)
-		byCause[cause], byID[r.ID] = at, at
+		byCause[cause] = at
+		byID[r.ID] = at
 		groups[at].Open++
 		if !seen[presence{at, r.Node}] {
 			seen[presence{at, r.Node}] = true

@@ -1,4 +1,4 @@
-package rejects
+package correct
 
 import (
 	"encoding/hex"
@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/spelling"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/rejects"
 )
 
 // content is what a column holds, as far as that decides how typed text is read.
@@ -56,8 +58,9 @@ func contentOf(c *schema.Column) content {
 
 // convert returns an edit's value as the column takes it, or says why it cannot. replaced is
 // of the type of the node's value, or nil.
-func convert(e Edit, c *schema.Column, replaced any) (v any, err error) {
-	v, holds := e.Value.Value, contentOf(c)
+func convert(e rejects.Edit, c *schema.Column, replaced any) (v any, err error) {
+	v = e.Value.Value
+	holds := contentOf(c)
 	if text, isText := v.(string); isText && e.AsTyped {
 		v, err = readTyped(text, holds, replaced)
 		if err != nil {
@@ -76,29 +79,58 @@ func convert(e Edit, c *schema.Column, replaced any) (v any, err error) {
 	return c.Affinity.Convert(v), nil
 }
 
-// readTyped reads text for a column. Where the type leaves a choice, it keeps the manner of the value replaced.
+// readTyped reads text for a column. Where the column's type leaves a choice, the type of the value replaced decides.
 func readTyped(text string, holds content, replaced any) (any, error) {
 	_, wasText := replaced.(string)
 	_, wasFloat := replaced.(float64)
-	blob, noBlob := readBlob(text)
-	number, noNumber := readNumber(text)
-	_, isFloat := value.Integer.Convert(number).(float64)
-	switch {
-	case (holds == blobs || holds == anything) && noBlob == nil:
-		return blob, nil
-	case holds == blobs && !wasText:
-		return nil, noBlob
-	case holds == anything && !wasText && noNumber == nil && value.Show(number) == strings.TrimSpace(text):
-		return number, nil
-	case holds == integers && isFloat && !wasFloat:
-		return nil, fmt.Errorf("holds whole numbers of 64 bits, and %s is not one", value.Show(text))
-	case holds == booleans:
+	switch holds {
+	case anything:
+		return readUntyped(text, wasText), nil
+	case blobs:
+		if wasText && !isBlob(text) {
+			return text, nil
+		}
+		return readBlob(text)
+	case integers:
+		number, _ := readNumber(text) // convert reports text that is no number
+		_, isFloat := value.Integer.Convert(number).(float64)
+		if isFloat && !wasFloat {
+			return nil, fmt.Errorf("holds whole numbers of 64 bits, and %s is not one", value.Show(text))
+		}
+	case booleans:
 		return readBoolean(text)
-	case holds == times && noNumber != nil && !isTime(text):
-		const forms = "2027-01-31 or 2027-01-31 14:30:00"
-		return nil, fmt.Errorf("holds times, and %s is not one; write it as %s", value.Show(text), forms)
+	case times:
+		if !isNumber(text) && !isTime(text) {
+			const forms = "2027-01-31 or 2027-01-31 14:30:00"
+			return nil, fmt.Errorf("holds times, and %s is not one; write it as %s", value.Show(text), forms)
+		}
 	}
 	return text, nil
+}
+
+// readUntyped reads text for a column without a type. A number counts only if it is spelled as Satchel would show it.
+func readUntyped(text string, wasText bool) any {
+	if blob, err := readBlob(text); err == nil {
+		return blob
+	}
+	number, err := readNumber(text)
+	if err != nil {
+		return text
+	}
+	if wasText || value.Show(number) != strings.TrimSpace(text) {
+		return text
+	}
+	return number
+}
+
+func isBlob(text string) bool {
+	_, err := readBlob(text)
+	return err == nil
+}
+
+func isNumber(text string) bool {
+	_, err := readNumber(text)
+	return err == nil
 }
 
 // isTime reports whether text is a day of the calendar, a time of day, or both.
@@ -115,7 +147,7 @@ func isTime(text string) bool {
 func readArgument(text string, replaced any) (any, error) {
 	switch replaced.(type) {
 	case int64, float64:
-		if only(text, "0123456789+-.,' ") { // it is meant as a number
+		if spelling.Only(text, "0123456789+-.,' ") { // it is meant as a number
 			return readNumber(text)
 		}
 		return value.Numeric.Convert(text), nil
@@ -130,13 +162,13 @@ func readArgument(text string, replaced any) (any, error) {
 	return text, nil
 }
 
-// numeral stands for an argument's text that spells a number, as those from a command line do.
+// numeral stands for an argument's text that spells a number, as arguments from a command line do.
 const numeral = "0"
 
-// emptiedArgument is emptied, but for text that spells a number.
+// emptiedArgument is like emptied, but returns numeral for text that spells a number.
 func emptiedArgument(v any) any {
 	text, isText := v.(string)
-	if _, err := readNumber(text); isText && err == nil {
+	if isText && isNumber(text) {
 		return numeral
 	}
 	return emptied(v)

@@ -1,4 +1,4 @@
-package rejects
+package correct
 
 import (
 	"strings"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/rejects"
 )
 
 func TestTypedTextGoesByTheColumnsType(t *testing.T) {
@@ -47,7 +48,7 @@ func TestTypedTextGoesByTheColumnsType(t *testing.T) {
 		{"", "7", "", "'7'"},
 	} {
 		column := &schema.Column{Type: c.declared, Affinity: affinities[c.declared]}
-		v, err := convert(Edit{Value: Literal{c.typed}, AsTyped: true}, column, c.replaced)
+		v, err := convert(rejects.Edit{Value: rejects.Literal{Value: c.typed}, AsTyped: true}, column, c.replaced)
 		want, fails := strings.CutPrefix(c.want, "error: ")
 		if fails != (err != nil) || fails && !strings.Contains(err.Error(), want) || !fails && value.Show(v) != want {
 			t.Errorf("%q in a column of type %q gives %s, %v; want %s", c.typed, c.declared, value.Show(v), err, c.want)

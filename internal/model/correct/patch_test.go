@@ -1,4 +1,4 @@
-package rejects
+package correct
 
 import (
 	"cmp"
@@ -8,8 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -41,7 +43,8 @@ func newTable(id txfile.TableID, name string, keys int, columns ...string) *sche
 }
 
 func insert(table txfile.TableID, key any, column txfile.ColumnID, v any) txfile.Change {
-	return txfile.Change{Op: txfile.Insert, Table: table, Key: []any{key}, Columns: []txfile.ColumnID{column}, New: []any{v}}
+	columns := []txfile.ColumnID{column}
+	return txfile.Change{Op: txfile.Insert, Table: table, Key: []any{key}, Columns: columns, New: []any{v}}
 }
 
 func update(table txfile.TableID, key any, column txfile.ColumnID, v any) txfile.Change {
@@ -52,7 +55,8 @@ func update(table txfile.TableID, key any, column txfile.ColumnID, v any) txfile
 
 func TestTypedCorrections(t *testing.T) {
 	all := tables{
-		newTable(1, "shop", 1, "id", "town", "region_id"), newTable(2, "hr.Order Details", 1, "code", "unit price", "a=b", "x.y", "y"),
+		newTable(1, "shop", 1, "id", "town", "region_id"),
+		newTable(2, "hr.Order Details", 1, "code", "unit price", "a=b", "x.y", "y"),
 		newTable(3, "pair", 2, "a", "b", "c"), newTable(4, "idle", 1, "id", "v"),
 	}
 	changes := []txfile.Change{
@@ -62,9 +66,10 @@ func TestTypedCorrections(t *testing.T) {
 		{Op: txfile.Request, Key: []any{int64(1)}, New: []any{"bill", `{"amount": 1, "shop": 7}`}},
 		{Op: txfile.Request, Key: []any{int64(2)}, New: []any{"pay", `{"sum": "15", "to": "Ann"}`}},
 	}
-	set := func(text string) Typed { return Typed{Set: []string{text}} }
+	type typed = rejects.Typed
+	set := func(text string) typed { return typed{Set: []string{text}} }
 	for _, c := range []struct {
-		typed Typed
+		typed typed
 		want  string
 	}{
 		{set("shop.town=Smith, John"), "2 'Smith, John'"},
@@ -74,7 +79,7 @@ func TestTypedCorrections(t *testing.T) {
 		{set("@1.town=x"), "1 'x'"},
 		{set("@3.town=x"), "3 (1, 'x')"},
 		{set("shop.id=8"), "7 is 8"},
-		{Typed{Null: []string{"shop:7.town"}}, "2 NULL"},
+		{typed{Null: []string{"shop:7.town"}}, "2 NULL"},
 		{set("hr.Order Details:v1.2=a,b:c.unit price=2.50"), "4 '2.50'"},
 		{set("hr.Order Details:k.a=b=c"), "5 ('1', 'c')"},
 		{set("hr.Order Details.y=2"), "6 '2'"},
@@ -82,40 +87,42 @@ func TestTypedCorrections(t *testing.T) {
 		{set("bill.amount=2=3"), `8 ('bill', '{"amount":"2=3","shop":7}')`},
 		{set("pay.sum=2.75"), `9 ('pay', '{"sum":"2.75","to":"Ann"}')`},
 		{set("pay.to=2,75"), `9 ('pay', '{"sum":"15","to":"2,75"}')`},
-		{Typed{Set: []string{"shop.town=a", "@2.TOWN=a"}}, "2 'a'"},
-		{Typed{Set: []string{"hr.Order Details:*.y=2", "@6.y=3"}}, "4 ('1', '2'); 5 ('1', '2'); 6 '3'"},
-		{Typed{Skip: []string{"shop"}}, "skip 1; skip 2; skip 3"},
-		{Typed{Skip: []string{"pair:p,x'01'", "@2", "bill"}}, "skip 2; skip 7; skip 8"},
+		{typed{Set: []string{"shop.town=a", "@2.TOWN=a"}}, "2 'a'"},
+		{typed{Set: []string{"hr.Order Details:*.y=2", "@6.y=3"}}, "4 ('1', '2'); 5 ('1', '2'); 6 '3'"},
+		{typed{Skip: []string{"shop"}}, "skip 1; skip 2; skip 3"},
+		{typed{Skip: []string{"pair:p,x'01'", "@2", "bill"}}, "skip 2; skip 7; skip 8"},
 
 		{set("hr.Order Details:k.x.y=1"), "error: can mean"},
 		{set("hr.Order Details.code=1"), "error: changes 3 rows"},
-		{Typed{Skip: []string{"hr.Order Details"}}, "error: changes 3 rows"},
-		{Typed{Set: []string{"shop.region_id=2,75", "shop.village=1"}}, "error: write one as 1234.5; shop has no column"},
+		{typed{Skip: []string{"hr.Order Details"}}, "error: changes 3 rows"},
+		{typed{Set: []string{"shop.region_id=2,75", "shop.village=1"}},
+			"error: write one as 1234.5; shop has no column"},
 		{set("hr.Order Details:j.y=1"), "error: does not change"},
 		{set("shop.village=a.b"), `error: no column "village" that can be set; it has id, town, region_id`},
 		{set("shop.region_id=north"), "error: holds numbers"},
 		{set("bill.amount=2,75"), "error: the argument amount holds numbers"},
 		{set("pay.sum=2,75"), "error: the argument sum may be a number"},
 		{set("pay.fee=1,234.50"), "error: the argument fee may be a number"},
-		{Typed{Set: []string{"shop.town=a", "@2.TOWN=b"}}, "error: town is given both 'a' and 'b'"},
-		{Typed{Set: []string{"pay.to=a"}, Null: []string{"pay.to"}}, "error: to is given both 'a' and NULL"},
-		{Typed{Set: []string{"@6.y=3", "hr.Order Details:*.y=2"}}, "error: y is given both '3' and '2'"},
+		{typed{Set: []string{"shop.town=a", "@2.TOWN=b"}}, "error: town is given both 'a' and 'b'"},
+		{typed{Set: []string{"pay.to=a"}, Null: []string{"pay.to"}}, "error: to is given both 'a' and NULL"},
+		{typed{Set: []string{"@6.y=3", "hr.Order Details:*.y=2"}}, "error: y is given both '3' and '2'"},
 		{set("shops.town=1"), `error: no table "shops"`},
 		{set("idle.v=1"), "error: no row of idle"},
 		{set("pair.c=1"), "error: it deletes that row"},
 		{set("@10.town=1"), "error: no change 10"},
 		{set("town=1.5"), "error: takes TABLE[:KEY].COLUMN=VALUE"},
 		{set("shop.town=" + strings.Repeat(".:=", 20)), "2 '" + strings.Repeat(".:=", 20) + "'"},
-		{Typed{Set: []string{"shop.town=1"}, Skip: []string{"shop:7"}}, "error: both skipped"},
-		{Typed{Skip: []string{""}}, "error: no table"},
+		{typed{Set: []string{"shop.town=1"}, Skip: []string{"shop:7"}}, "error: both skipped"},
+		{typed{Skip: []string{""}}, "error: no table"},
 	} {
 		before := fmt.Sprint(changes)
-		p, err := Correction{Typed: c.typed}.Resolve(NewShape(all), all, func(yield func([]txfile.Change, error) bool) { yield(changes, nil) })
+		stream := func(yield func([]txfile.Change, error) bool) { yield(changes, nil) }
+		p, err := Resolve(rejects.Correction{Typed: c.typed}, depend.NewSchema(all), all, stream)
 		if err == nil {
 			err = cmp.Or(p.Unused[0], p.CheckRepeats())
 		}
 		if want, fails := strings.CutPrefix(c.want, "error: "); fails || err != nil {
-			if !fails || !errors.Is(err, ErrCorrection) || !strings.Contains(err.Error(), want) {
+			if !fails || !errors.Is(err, rejects.ErrCorrection) || !strings.Contains(err.Error(), want) {
 				t.Errorf("%q gives %v, want %s", c.typed, err, c.want)
 			}
 		} else if got := effects(p, changes); got != c.want || fmt.Sprint(changes) != before {

@@ -1,4 +1,4 @@
-package rejects
+package editform
 
 import (
 	"encoding/hex"
@@ -7,18 +7,16 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/satchel/satchel/internal/model/spelling"
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// longValue is the length in bytes past which a value is shown cut.
-const longValue = 2000
-
 // spell writes a value on one line, such that readValue gives it back exactly.
-// A long one is cut, and readValue refuses it.
+// A long value is cut, and readValue refuses it.
 func spell(v any) string {
 	switch v := v.(type) {
 	case string:
-		if len(v) > longValue {
+		if len(v) > spelling.Long {
 			break
 		}
 		if value.Printable(v) != v {
@@ -26,7 +24,7 @@ func spell(v any) string {
 		}
 		return "'" + strings.ReplaceAll(v, "'", "''") + "'"
 	case []byte:
-		if len(v) <= longValue/2 {
+		if len(v) <= spelling.Long/2 {
 			return fmt.Sprintf("x'%x'", v)
 		}
 	}
@@ -43,15 +41,18 @@ func blank(rest string) bool {
 func cutName(line string) (name, rest string, err error) {
 	if line[0] == '"' {
 		name, rest, err = cutEscaped(line)
+		if err != nil {
+			return "", "", err
+		}
 	} else {
 		end := max(strings.IndexAny(line, " \t="), 0)
 		name, rest = line[:end], line[end:]
 	}
 	rest, found := strings.CutPrefix(strings.TrimLeft(rest, " \t"), "=")
-	if err == nil && (!found || line[0] == '=') {
-		err = errors.New("expected NAME = VALUE")
+	if !found || line[0] == '=' {
+		return "", "", errors.New("expected NAME = VALUE")
 	}
-	return name, strings.TrimLeft(rest, " \t"), err
+	return name, strings.TrimLeft(rest, " \t"), nil
 }
 
 // readValue reads a value that ends its line.
@@ -63,14 +64,7 @@ func readValue(text string) (v any, err error) {
 	case strings.HasPrefix(text, "'"):
 		v, rest, err = cutQuoted(text)
 	case strings.HasPrefix(text, "x'"), strings.HasPrefix(text, "X'"):
-		var digits string
-		digits, rest, err = cutQuoted(text[1:])
-		if err == nil {
-			v, err = hex.DecodeString(digits)
-			if err != nil {
-				err = errors.New("a blob takes pairs of hexadecimal digits")
-			}
-		}
+		v, rest, err = cutBlob(text)
 	default:
 		word, _, _ := strings.Cut(text, "#")
 		return readWord(strings.TrimSpace(word))
@@ -90,15 +84,39 @@ func readWord(word string) (any, error) {
 	if strings.EqualFold(word, "NULL") {
 		return nil, nil
 	}
-	if n, err := strconv.ParseInt(word, 10, 64); err == nil {
+	n, err := strconv.ParseInt(word, 10, 64)
+	if err == nil {
 		return n, nil
-	} else if errors.Is(err, strconv.ErrRange) && only(word, "+-0123456789") {
+	}
+	if errors.Is(err, strconv.ErrRange) && spelling.Only(word, "+-0123456789") {
 		return nil, fmt.Errorf("%s does not fit 64 bits", value.Show(word))
 	}
-	if f, err := strconv.ParseFloat(word, 64); err == nil && (only(word, "+-.0123456789eE") || word == value.Show(f)) {
+	if f, isFloat := readFloat(word); isFloat {
 		return f, nil
 	}
 	return nil, fmt.Errorf("%s is not NULL or a number; put text in straight quotes", value.Show(word))
+}
+
+// readFloat reads a decimal number, or what spell writes for a float. It refuses Go's other spellings.
+func readFloat(word string) (float64, bool) {
+	f, err := strconv.ParseFloat(word, 64)
+	if err != nil {
+		return 0, false
+	}
+	return f, spelling.Only(word, "+-.0123456789eE") || word == value.Show(f)
+}
+
+// cutBlob reads x'00ff'.
+func cutBlob(text string) (blob []byte, rest string, err error) {
+	digits, rest, err := cutQuoted(text[1:])
+	if err != nil {
+		return nil, "", err
+	}
+	blob, err = hex.DecodeString(digits)
+	if err != nil {
+		return nil, "", errors.New("a blob takes pairs of hexadecimal digits")
+	}
+	return blob, rest, nil
 }
 
 // cutQuoted reads text as SQL quotes it.
@@ -115,14 +133,18 @@ func cutQuoted(text string) (content, rest string, err error) {
 	return "", "", errors.New(`the closing ' is missing; for several lines, write "one\ntwo"`)
 }
 
+var errEscape = errors.New(`the closing " is missing, or an escape is unknown; ` +
+	`they are \n, \t, \", \\, \xNN and \uNNNN`)
+
 // cutEscaped reads text as Go quotes it.
 func cutEscaped(text string) (content, rest string, err error) {
 	quoted, err := strconv.QuotedPrefix(text)
-	if err == nil {
-		content, err = strconv.Unquote(quoted)
-	}
 	if err != nil {
-		return "", "", errors.New(`the closing " is missing, or an escape is unknown; they are \n, \t, \", \\, \xNN and \uNNNN`)
+		return "", "", errEscape
+	}
+	content, err = strconv.Unquote(quoted)
+	if err != nil {
+		return "", "", errEscape
 	}
 	return content, text[len(quoted):], nil
 }

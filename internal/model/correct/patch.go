@@ -1,4 +1,8 @@
-package rejects
+// Package correct applies an operator's correction to the changes of a reject, without any database.
+//
+// Start with [Resolve], which finds the changes that a correction means and converts its values.
+// The resulting [Patch] then rewrites each change as the reject is tried again.
+package correct
 
 import (
 	"errors"
@@ -8,14 +12,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/renumber"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
-
-// ErrCorrection marks a correction that does not fit its reject.
-var ErrCorrection = errors.New("the correction does not fit")
 
 // Names finds tables and columns by any name that an operator knows them by.
 type Names interface {
@@ -25,45 +28,49 @@ type Names interface {
 	Column(t *schema.Table, name string) int
 }
 
-// Patch is a Correction, worked out for the changes of one reject.
+// Patch is a correction, worked out for the changes of one reject. Changes are numbered from 1.
+// A nil Patch corrects nothing.
 type Patch struct {
-	// Correction is the one that it came from, with nothing left as typed.
-	Correction Correction
-
-	shape *Shape
-	// skip and set are by the number of the change, from 1.
-	skip map[int]bool
-	set  map[int]map[txfile.ColumnID]any
-	args map[int]map[string]any
-	made []madeEdit
-	// Rekeyed has the rows that were given another key than the node gave them, if it has one column.
-	Rekeyed []NewKey
+	// Correction is the correction that the patch came from, with nothing left as typed.
+	Correction rejects.Correction
+	// Rekeyed has the rows, with keys of one column, that were given another key than the node gave them.
+	Rekeyed []renumber.NewKey
 	// Dropped numbers the changes whose keys nothing may build on any more, in order.
 	Dropped []int
-	// Unused has, by its place among the edits, why each does not fit that is for all rows of a table
-	// which the reject does not write. It may be meant for another reject of the same order.
+	// Unused has an error, by the edit's index, for each edit of all rows of a table which the reject
+	// does not write. Such an edit may be meant for another reject of the same order.
 	Unused map[int]error
+
+	schema *depend.Schema
+	// skip has the changes that are left out.
+	skip map[int]bool
+	// set has each change's new values.
+	set map[int]map[txfile.ColumnID]any
+	// args has each request's new arguments.
+	args map[int]map[string]any
+	made []madeEdit
 }
 
 // Resolve works out the correction, or says all that is wrong with it.
-func (c Correction) Resolve(shape *Shape, names Names, changes iter.Seq2[[]txfile.Change, error]) (*Patch, error) {
+func Resolve(c rejects.Correction, s *depend.Schema, names Names, changes iter.Seq2[[]txfile.Change, error],
+) (*Patch, error) {
 	p := &Patch{
-		Correction: c, shape: shape, Unused: map[int]error{},
+		Correction: c, schema: s, Unused: map[int]error{},
 		skip: map[int]bool{}, set: map[int]map[txfile.ColumnID]any{}, args: map[int]map[string]any{},
 	}
 	if !c.Particular() {
 		return p, nil
 	}
-	picker, err := newPicker(shape, names, changes)
+	picker, err := newPicker(s, names, changes)
 	if err != nil {
 		return nil, err
 	}
-	p.Correction, err = picker.spell(c)
-	if err == nil {
-		err = p.fill(picker)
-	}
+	p.Correction, err = picker.parseTyped(c)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrCorrection, err)
+		return nil, fmt.Errorf("%w: %w", rejects.ErrCorrection, err)
+	}
+	if err := p.fill(picker); err != nil {
+		return nil, fmt.Errorf("%w: %w", rejects.ErrCorrection, err)
 	}
 	slices.Sort(p.Dropped)
 	return p, nil
@@ -78,17 +85,18 @@ func (p *Patch) fill(picker *picker) error {
 			faults = append(faults, err.Error())
 		}
 		for _, o := range picked {
-			p.skip[o.number], p.Dropped = true, append(p.Dropped, o.number)
+			p.skip[o.number] = true
+			p.Dropped = append(p.Dropped, o.number)
 		}
 	}
-	var used []Edit
+	var used []rejects.Edit
 	for i, edit := range p.Correction.Set {
 		converted, err := p.edit(edit, picker)
 		switch {
 		case err == nil:
 			used = append(used, converted...)
 		case picker.concernsNoRow(edit.Target):
-			p.Unused[i] = fmt.Errorf("%w: %w", ErrCorrection, err)
+			p.Unused[i] = fmt.Errorf("%w: %w", rejects.ErrCorrection, err)
 		default:
 			faults = append(faults, err.Error())
 		}
@@ -150,32 +158,28 @@ func (p *Patch) Apply(number int, c txfile.Change) txfile.Change {
 	if edits == nil {
 		return c
 	}
-	t := p.shape.table(c)
-	c.Key, c.Columns, c.Old, c.New = slices.Clone(c.Key), slices.Clone(c.Columns), slices.Clone(c.Old), slices.Clone(c.New)
+	t := p.schema.TableOf(c)
+	c.Key, c.Columns = slices.Clone(c.Key), slices.Clone(c.Columns)
+	c.Old, c.New = slices.Clone(c.Old), slices.Clone(c.New)
 	for _, id := range slices.Sorted(maps.Keys(edits)) {
-		if at := slices.Index(c.Columns, id); at >= 0 {
-			c.New[at] = edits[id]
-		} else if at := slices.Index(t.Key, t.ColumnByID(id)); at >= 0 && c.Op == txfile.Insert {
-			c.Key[at] = edits[id]
-		} else if c.Columns, c.New = append(c.Columns, id), append(c.New, edits[id]); c.Op == txfile.Update {
-			c.Old = append(c.Old, Unseen{})
-		}
+		setValue(&c, t, id, edits[id])
 	}
 	return c
 }
 
-// KeyText writes a key as a Target has it.
-func KeyText(key []any) string {
-	parts := make([]string, len(key))
-	for i, v := range key {
-		switch v := v.(type) {
-		case string:
-			parts[i] = v
-		case []byte:
-			parts[i] = fmt.Sprintf("x'%x'", v)
-		default:
-			parts[i] = value.Show(v)
-		}
+// setValue has a change write v to a column.
+func setValue(c *txfile.Change, t *schema.Table, id txfile.ColumnID, v any) {
+	if at := slices.Index(c.Columns, id); at >= 0 {
+		c.New[at] = v
+		return
 	}
-	return strings.Join(parts, ",")
+	if at := slices.Index(t.Key, t.ColumnByID(id)); at >= 0 && c.Op == txfile.Insert {
+		c.Key[at] = v
+		return
+	}
+	c.Columns = append(c.Columns, id)
+	c.New = append(c.New, v)
+	if c.Op == txfile.Update {
+		c.Old = append(c.Old, Unseen{})
+	}
 }

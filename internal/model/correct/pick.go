@@ -1,4 +1,4 @@
-package rejects
+package correct
 
 import (
 	"fmt"
@@ -6,14 +6,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/spelling"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
 // picker finds the changes of one reject that a Target means.
 type picker struct {
-	shape    *Shape
+	schema   *depend.Schema
 	names    Names
 	outlines []outline
 	subjects map[subject]*touched
@@ -23,13 +26,13 @@ type picker struct {
 type outline struct {
 	number int
 	change txfile.Change
-	// key is the one that it gives its row, if it gives one.
+	// key is the key that the change gives its row, if any.
 	key []any
-	// args has those of a request, in the same way.
+	// args has a request's arguments, which also keep only their types.
 	args map[string]any
 }
 
-// replaced returns a value of the type that it writes to a column, or nil.
+// replaced returns a value of the type that the change writes to a column, or nil.
 func (o outline) replaced(column txfile.ColumnID) any {
 	if at := slices.Index(o.change.Columns, column); at >= 0 && at < len(o.change.New) {
 		return o.change.New[at]
@@ -55,44 +58,62 @@ type touched struct {
 	byKey map[string][]outline
 }
 
-func newPicker(shape *Shape, names Names, changes iter.Seq2[[]txfile.Change, error]) (*picker, error) {
-	p := &picker{shape: shape, names: names, subjects: map[subject]*touched{}}
+func newPicker(s *depend.Schema, names Names, changes iter.Seq2[[]txfile.Change, error]) (*picker, error) {
+	p := &picker{schema: s, names: names, subjects: map[subject]*touched{}}
 	err := txfile.Each(changes, func(c txfile.Change) error {
-		s, key := subject{table: c.Table}, KeyText(c.Key)
-		if c.Op == txfile.Request && len(c.New) == 2 {
-			s.request = fmt.Sprint(c.New[0])
-		}
-		o := outline{number: len(p.outlines) + 1, change: c}
-		if t := shape.table(c); t != nil && len(c.New) == len(c.Columns) && t.Writes(c, t.Key) {
-			if key, _ := t.After(c, t.Key); c.Op == txfile.Insert || !slices.EqualFunc(key, c.Key, value.Same) {
-				o.key = key
-			}
-		}
-		if s.request != "" {
-			o.args, _ = protocol.DecodeArgs(c.New[1]) // broken ones have no types
-			for name, v := range o.args {
-				o.args[name] = emptiedArgument(v)
-			}
-		}
-		o.change.Old, o.change.New = nil, make([]any, len(c.New))
-		for i, v := range c.New {
-			o.change.New[i] = emptied(v)
-		}
-		t := p.subjects[s]
-		if t == nil {
-			t = &touched{byKey: map[string][]outline{}}
-			p.subjects[s] = t
-		}
-		if t.byKey[key] == nil {
-			t.keys = append(t.keys, key)
-		}
-		p.outlines, t.all, t.byKey[key] = append(p.outlines, o), append(t.all, o), append(t.byKey[key], o)
+		p.add(c)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// add records the outline of the reject's next change.
+func (p *picker) add(c txfile.Change) {
+	s := subject{table: c.Table}
+	if c.Op == txfile.Request && len(c.New) == 2 {
+		s.request = fmt.Sprint(c.New[0])
+	}
+	o := outline{number: len(p.outlines) + 1, change: c, key: p.keyGivenBy(c)}
+	if s.request != "" {
+		o.args, _ = protocol.DecodeArgs(c.New[1]) // broken arguments have no types
+		for name, v := range o.args {
+			o.args[name] = emptiedArgument(v)
+		}
+	}
+	o.change.Old = nil
+	o.change.New = make([]any, len(c.New))
+	for i, v := range c.New {
+		o.change.New[i] = emptied(v)
+	}
+	p.outlines = append(p.outlines, o)
+	if p.subjects[s] == nil {
+		p.subjects[s] = &touched{byKey: map[string][]outline{}}
+	}
+	p.subjects[s].add(rejects.KeyText(c.Key), o)
+}
+
+// keyGivenBy returns the key that a change gives its row, or nil if the row keeps its key.
+func (p *picker) keyGivenBy(c txfile.Change) []any {
+	t := p.schema.TableOf(c)
+	if t == nil || len(c.New) != len(c.Columns) || !t.Writes(c, t.Key) {
+		return nil
+	}
+	key, _ := t.After(c, t.Key)
+	if c.Op != txfile.Insert && slices.EqualFunc(key, c.Key, value.Same) {
+		return nil
+	}
+	return key
+}
+
+func (t *touched) add(key string, o outline) {
+	if t.byKey[key] == nil {
+		t.keys = append(t.keys, key)
+	}
+	t.all = append(t.all, o)
+	t.byKey[key] = append(t.byKey[key], o)
 }
 
 // touching returns what the reject does to the table or request of that name, or nil.
@@ -103,8 +124,8 @@ func (p *picker) touching(name string) *touched {
 	return p.subjects[subject{request: name}]
 }
 
-// changesOf returns all that a target could mean.
-func (p *picker) changesOf(target Target) []outline {
+// changesOf returns all the changes that a target could mean.
+func (p *picker) changesOf(target rejects.Target) []outline {
 	if n := target.Change; n != 0 {
 		if n < 0 || n > len(p.outlines) {
 			return nil
@@ -121,13 +142,13 @@ func (p *picker) changesOf(target Target) []outline {
 	}
 }
 
-// spans reports whether a target of this subject names no one row.
-func (t *touched) spans(target Target) bool {
+// spans reports whether a target of this subject names no single row.
+func (t *touched) spans(target rejects.Target) bool {
 	return target.Key == nil || *target.Key == everyRow && t.byKey[everyRow] == nil
 }
 
 // pickRow returns the changes of the one row that a target means, or says why there is none.
-func (p *picker) pickRow(target Target) ([]outline, error) {
+func (p *picker) pickRow(target rejects.Target) ([]outline, error) {
 	rows, err := p.pickRows(target)
 	if err != nil {
 		return nil, err
@@ -138,14 +159,15 @@ func (p *picker) pickRow(target Target) ([]outline, error) {
 	return rows[0], nil
 }
 
-func (p *picker) errSeveral(target Target) error {
+func (p *picker) errSeveral(target rejects.Target) error {
 	t := p.touching(target.Table)
 	return fmt.Errorf("it changes %d rows of %s (%s); pick one as %[2]s:KEY", len(t.keys), target.Table, t.someKeys())
 }
 
 // pickRows returns the changes of each row that a target means, or says why there is none.
-func (p *picker) pickRows(target Target) (rows [][]outline, err error) {
-	picked, t := p.changesOf(target), p.touching(target.Table)
+func (p *picker) pickRows(target rejects.Target) (rows [][]outline, err error) {
+	picked := p.changesOf(target)
+	t := p.touching(target.Table)
 	switch {
 	case target.Change != 0 && len(picked) == 0:
 		return nil, fmt.Errorf("it has no change %d, only %d", target.Change, len(p.outlines))
@@ -168,8 +190,8 @@ func (p *picker) pickRows(target Target) (rows [][]outline, err error) {
 func (t *touched) someKeys() string {
 	const most = 8
 	text := strings.Join(t.keys[:min(len(t.keys), most)], "; ")
-	if len(t.keys) > most || len(text) > longValue {
-		text = text[:min(len(text), longValue)] + "…"
+	if len(t.keys) > most || len(text) > spelling.Long {
+		text = text[:min(len(text), spelling.Long)] + "…"
 	}
 	return value.Printable(text)
 }

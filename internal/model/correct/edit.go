@@ -1,31 +1,34 @@
-package rejects
+package correct
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/model/renumber"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
 // concernsNoRow reports whether a target is for all rows of a table that exists,
 // and in which the reject writes no value.
-func (p *picker) concernsNoRow(target Target) bool {
+func (p *picker) concernsNoRow(target rejects.Target) bool {
 	spans := target.Change == 0 && (target.Key == nil || *target.Key == everyRow)
 	return spans && p.names.Table(target.Table) != nil && !slices.ContainsFunc(p.changesOf(target), outline.writes)
 }
 
 func (o outline) writes() bool { return o.change.Op != txfile.Delete }
 
-// edit takes in an edit, and returns it as the history is to have it.
-func (p *Patch) edit(e Edit, picker *picker) ([]Edit, error) {
+// edit takes in an edit, and returns the edits that the reject's history is to record.
+func (p *Patch) edit(e rejects.Edit, picker *picker) ([]rejects.Edit, error) {
 	rows, err := picker.pickRows(e.Target)
 	if err != nil {
 		return nil, err
 	}
-	several, first := len(rows) > 1, rows[0][0]
+	several := len(rows) > 1
+	first := rows[0][0]
 	rows = without(rows, func(o outline) bool { return p.skip[o.number] })
 	if len(rows) == 0 {
 		return nil, fmt.Errorf("%q is both skipped and given a value", e.Target)
@@ -33,7 +36,7 @@ func (p *Patch) edit(e Edit, picker *picker) ([]Edit, error) {
 	if first.isRequest() {
 		return p.setEach(e, e.Column, slices.Concat(rows...), p.setArgument)
 	}
-	t := p.shape.table(first.change)
+	t := p.schema.TableOf(first.change)
 	if t == nil {
 		return nil, fmt.Errorf("the table of change %d is no longer sent; skip it", first.number)
 	}
@@ -49,7 +52,7 @@ func (p *Patch) edit(e Edit, picker *picker) ([]Edit, error) {
 		return nil, fmt.Errorf("it deletes that row of %s, so there is no value to set; skip it to keep it", t.Name)
 	}
 	chosen := chooseChanges(rows, t, column, e.Key != nil)
-	return p.setEach(e, t.Columns[column].Name, chosen, func(e Edit, o outline) (any, error) {
+	return p.setEach(e, t.Columns[column].Name, chosen, func(e rejects.Edit, o outline) (any, error) {
 		return p.setColumn(e, o, t, column)
 	})
 }
@@ -97,22 +100,23 @@ func chooseChanges(rows [][]outline, t *schema.Table, column int, all bool) []ou
 	return writers
 }
 
-// setEach makes an edit in some changes, and returns it with the value that it came to. If
-// that differs among them, it returns an edit for each.
-func (p *Patch) setEach(e Edit, column string, chosen []outline, set func(Edit, outline) (any, error),
-) ([]Edit, error) {
-	each, alike := make([]Edit, len(chosen)), true
+// setEach makes an edit in some changes, and returns the edit with its converted value. If
+// that value differs among the changes, setEach returns an edit for each.
+func (p *Patch) setEach(e rejects.Edit, column string, chosen []outline, set func(rejects.Edit, outline) (any, error),
+) ([]rejects.Edit, error) {
+	each := make([]rejects.Edit, len(chosen))
+	alike := true
 	for i, o := range chosen {
 		v, err := set(e, o)
 		if err != nil {
 			return nil, err
 		}
-		each[i] = Edit{Target: Target{Change: o.number}, Column: e.Column, Value: Literal{v}}
+		each[i] = rejects.Edit{Target: rejects.Target{Change: o.number}, Column: e.Column, Value: rejects.Literal{Value: v}}
 		alike = alike && value.Same(v, each[0].Value.Value)
 	}
 	p.made = append(p.made, madeEdit{column, each})
 	if alike {
-		return []Edit{{Target: e.Target, Column: e.Column, Value: each[0].Value}}, nil
+		return []rejects.Edit{{Target: e.Target, Column: e.Column, Value: each[0].Value}}, nil
 	}
 	return each, nil
 }
@@ -120,7 +124,7 @@ func (p *Patch) setEach(e Edit, column string, chosen []outline, set func(Edit, 
 // madeEdit is an edit as it came out in each of its changes.
 type madeEdit struct {
 	column string
-	each   []Edit
+	each   []rejects.Edit
 }
 
 // CheckRepeats fails if later edits leave nothing of an earlier one. They may make exceptions to it.
@@ -129,24 +133,24 @@ func (p *Patch) CheckRepeats() error {
 		change int
 		column string
 	}
-	last := map[cell]Literal{}
+	last := map[cell]rejects.Literal{}
 	for _, made := range p.made {
 		for _, e := range made.each {
 			last[cell{e.Change, made.column}] = e.Value
 		}
 	}
 	for _, made := range p.made {
-		stands := func(e Edit) bool { return value.Same(e.Value.Value, last[cell{e.Change, made.column}].Value) }
+		stands := func(e rejects.Edit) bool { return value.Same(e.Value.Value, last[cell{e.Change, made.column}].Value) }
 		if !slices.ContainsFunc(made.each, stands) {
 			lost := made.each[0]
 			return fmt.Errorf("%w: change %d: %s is given both %s and %s; keep one",
-				ErrCorrection, lost.Change, lost.Column, lost.Value, last[cell{lost.Change, made.column}])
+				rejects.ErrCorrection, lost.Change, lost.Column, lost.Value, last[cell{lost.Change, made.column}])
 		}
 	}
 	return nil
 }
 
-func (p *Patch) setArgument(e Edit, o outline) (v any, err error) {
+func (p *Patch) setArgument(e rejects.Edit, o outline) (v any, err error) {
 	v = e.Value.Value
 	if text, isText := v.(string); isText && e.AsTyped {
 		v, err = readArgument(text, o.args[e.Column])
@@ -161,7 +165,7 @@ func (p *Patch) setArgument(e Edit, o outline) (v any, err error) {
 	return v, nil
 }
 
-func (p *Patch) setColumn(e Edit, o outline, t *schema.Table, column int) (any, error) {
+func (p *Patch) setColumn(e rejects.Edit, o outline, t *schema.Table, column int) (any, error) {
 	c := &t.Columns[column]
 	v, err := convert(e, c, o.replaced(c.ID))
 	if err != nil {
@@ -169,7 +173,7 @@ func (p *Patch) setColumn(e Edit, o outline, t *schema.Table, column int) (any, 
 	}
 	if o.key != nil && slices.Contains(t.Key, column) {
 		if len(t.Key) == 1 {
-			p.Rekeyed = append(p.Rekeyed, NewKey{Table: t.ID, Old: o.key[0], New: v})
+			p.Rekeyed = append(p.Rekeyed, renumber.NewKey{Table: t.ID, Old: o.key[0], New: v})
 			return v, nil
 		}
 		p.Dropped = append(p.Dropped, o.number)

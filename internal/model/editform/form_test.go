@@ -1,4 +1,4 @@
-package rejects
+package editform
 
 import (
 	"fmt"
@@ -6,21 +6,27 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/satchel/satchel/internal/model/spelling"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/rejects"
 )
 
 var awkward = []any{
-	nil, int64(0), int64(math.MinInt64), 0.1, 1.0, math.Copysign(0, -1), 5e-324, 1e300, math.Inf(-1), "", "NULL", "12", "it's # not a comment",
-	` "x" \n `, "two\r\nlines", "nul\x00", "\xff\xfe", "\x1b[2J", "\u202eevil\u2028", "é 日本 \ufffd", "'…", []byte{}, []byte{0, 255},
+	nil, int64(0), int64(math.MinInt64), 0.1, 1.0, math.Copysign(0, -1), 5e-324, 1e300, math.Inf(-1),
+	"", "NULL", "12", "it's # not a comment",
+	` "x" \n `, "two\r\nlines", "nul\x00", "\xff\xfe", "\x1b[2J",
+	"\u202eevil\u2028", "é 日本 \ufffd", "'…", []byte{}, []byte{0, 255},
 }
 
-func sampleForm() (Reject, []Change) {
-	return Reject{ID: 7, Node: "ana", Kind: Conflict, Changes: 2}, []Change{
-		{Number: 1, Op: "update", Table: "shop", Key: "11", Failed: true, Columns: []Column{
-			{Name: "town", Saw: &Literal{"Ely"}, Wrote: &Literal{"Bath"}, Hub: &Literal{"York"}, Clash: true},
-			{Name: "long text", Wrote: &Literal{strings.Repeat("x", 1<<20)}},
+func literal(v any) *rejects.Literal { return &rejects.Literal{Value: v} }
+
+func sampleForm() (rejects.Reject, []rejects.Change) {
+	return rejects.Reject{ID: 7, Node: "ana", Kind: rejects.Conflict, Changes: 2}, []rejects.Change{
+		{Number: 1, Op: "update", Table: "shop", Key: "11", Failed: true, Columns: []rejects.Column{
+			{Name: "town", Saw: literal("Ely"), Wrote: literal("Bath"), Hub: literal("York"), Clash: true},
+			{Name: "long text", Wrote: literal(strings.Repeat("x", 1<<20))},
 		}},
-		{Number: 2, Op: "delete", Table: "visit", Key: "3", Columns: []Column{{Name: "note", Saw: &Literal{"old"}}}},
+		{Number: 2, Op: "delete", Table: "visit", Key: "3", Columns: []rejects.Column{{Name: "note", Saw: literal("old")}}},
 	}
 }
 
@@ -28,7 +34,7 @@ func TestEveryValueIsSpelledExactly(t *testing.T) {
 	r, changes := sampleForm()
 	for _, v := range awkward {
 		text := strings.Replace(string(Format(r, changes)), "'Bath'", spell(v), 1)
-		c, err := ParseEdit([]byte(text), r, changes)
+		c, err := Parse([]byte(text), r, changes)
 		if err != nil || len(c.Set) != 1 || !value.Same(c.Set[0].Value.Value, v) {
 			t.Errorf("%#v, spelled %s, comes back as %#v, %v", v, spell(v), c.Set, err)
 		}
@@ -38,14 +44,19 @@ func TestEveryValueIsSpelledExactly(t *testing.T) {
 // expectInert fails unless text from a node, wherever it stands, corrects nothing
 // and adds no line.
 func expectInert(t *testing.T, text string) {
-	form := func(text string) (Reject, []Change) {
-		l := &Literal{text}
-		return Reject{ID: 1, Node: text, Message: text, Detail: "!" + text, Changes: 1}, []Change{{Number: 1, Op: "request", Table: text, Key: text, Failed: true,
-			Columns: []Column{{Name: text, Saw: l, Wrote: l, Hub: l}, {Name: text + "b", Wrote: &Literal{[]byte(text)}}, {Name: text + "c", Wrote: l, Gone: true}}}}
+	form := func(text string) (rejects.Reject, []rejects.Change) {
+		l := literal(text)
+		columns := []rejects.Column{
+			{Name: text, Saw: l, Wrote: l, Hub: l},
+			{Name: text + "b", Wrote: literal([]byte(text))},
+			{Name: text + "c", Wrote: l, Gone: true},
+		}
+		r := rejects.Reject{ID: 1, Node: text, Message: text, Detail: "!" + text, Changes: 1}
+		return r, []rejects.Change{{Number: 1, Op: "request", Table: text, Key: text, Failed: true, Columns: columns}}
 	}
 	r, changes := form(text)
 	written := string(Format(r, changes))
-	if c, err := ParseEdit([]byte(written), r, changes); err != nil || !c.Empty() {
+	if c, err := Parse([]byte(written), r, changes); err != nil || !c.Empty() {
 		t.Fatalf("%q gives %+v, %v\n%s", text, c, err, written)
 	}
 	flat := strings.ReplaceAll(written, "\n", "")
@@ -60,7 +71,7 @@ func TestANodesTextIsInert(t *testing.T) {
 	}
 }
 
-func TestParseEdit(t *testing.T) {
+func TestParse(t *testing.T) {
 	r, changes := sampleForm()
 	original := string(Format(r, changes))
 	if len(original) > 2000 {
@@ -101,24 +112,34 @@ func TestParseEdit(t *testing.T) {
 	} {
 		edited := strings.Replace(original, c.old, c.new, 1)
 		for _, text := range []string{edited, "\uFEFF" + strings.ReplaceAll(edited, "\n", " \r\n")} {
-			correction, err := ParseEdit([]byte(text), r, changes)
-			if got := Shell(correction.Flags()...); err == nil && got != c.want || err != nil && (c.want == "" || !strings.Contains(err.Error(), c.want)) {
+			correction, err := Parse([]byte(text), r, changes)
+			got := spelling.Shell(correction.Flags()...)
+			right := got == c.want
+			if err != nil {
+				right = c.want != "" && strings.Contains(err.Error(), c.want)
+			}
+			if !right {
 				t.Errorf("%.40q as %q gives %s, %v; want %s", c.old, c.new, got, err, c.want)
 			}
 		}
 	}
 }
 
-func FuzzParseEdit(f *testing.F) {
+func FuzzParse(f *testing.F) {
 	r, changes := sampleForm()
 	f.Add(string(Format(r, changes)))
 	f.Add("reject = 7\n@1 skip\n@2 delete visit 3\n\"a\\n\" = x'00'\nb = 1e9")
 	f.Fuzz(func(t *testing.T, text string) {
 		expectInert(t, text)
-		c, _ := ParseEdit([]byte(text), r, changes)
-		for _, edit := range append(c.Set, Edit{Value: Literal{text}}) {
+		c, _ := Parse([]byte(text), r, changes)
+		for _, edit := range append(c.Set, rejects.Edit{Value: rejects.Literal{Value: text}}) {
 			v := edit.Value.Value
-			if again, err := readValue(spell(v)); err == nil && !value.Same(again, v) || err != nil && len(text) < longValue/2 {
+			again, err := readValue(spell(v))
+			right := value.Same(again, v)
+			if err != nil {
+				right = len(text) >= spelling.Long/2
+			}
+			if !right {
 				t.Fatalf("%#v is spelled %s, which reads as %#v, %v", v, spell(v), again, err)
 			}
 		}

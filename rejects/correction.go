@@ -2,11 +2,18 @@ package rejects
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
 
+	"github.com/satchel/satchel/internal/model/spelling"
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// Side is one of the two in a conflict.
+// ErrCorrection marks a correction that does not fit its reject.
+var ErrCorrection = errors.New("the correction does not fit")
+
+// Side is one of the two sides of a conflict.
 type Side string
 
 // The sides.
@@ -19,7 +26,7 @@ const (
 type Correction struct {
 	Set  []Edit   `json:"set,omitempty"`
 	Skip []Target `json:"skip,omitempty"`
-	// Typed adds to Set and Skip. A reject's history has it in their form.
+	// Typed adds to Set and Skip. A reject's history records it as entries of those two.
 	Typed Typed `json:"-"`
 	// Prefer settles every conflict that no Set does.
 	Prefer Side `json:"prefer,omitempty"`
@@ -34,9 +41,9 @@ type Correction struct {
 // those of the row of Table with that Key. A Key is text, its parts joined by
 // commas. The Table of a request is its name.
 //
-// To skip without a Key, the reject must change only one row of the table. An Edit without
-// one goes to every row that the reject inserts or in which it writes the column, or if there
-// is none, to every row that it updates. With the Key "*" it goes to all of those.
+// To skip without a Key, the reject must change only one row of the table. An Edit without a Key
+// goes to every row that the reject inserts or in which it writes the column. If there is no such row,
+// the Edit goes to every row that the reject updates. With the Key "*" it goes to both sets of rows.
 type Target struct {
 	Change int     `json:"change,omitempty"`
 	Table  string  `json:"table,omitempty"`
@@ -83,4 +90,49 @@ func (c Correction) Particular() bool {
 // General returns the part of the correction that suits any reject.
 func (c Correction) General() Correction {
 	return Correction{Prefer: c.Prefer, Renumber: c.Renumber, Approve: c.Approve}
+}
+
+// KeyText writes a key as a Target has it.
+func KeyText(key []any) string {
+	parts := make([]string, len(key))
+	for i, v := range key {
+		switch v := v.(type) {
+		case string:
+			parts[i] = v
+		case []byte:
+			parts[i] = fmt.Sprintf("x'%x'", v)
+		default:
+			parts[i] = value.Show(v)
+		}
+	}
+	return strings.Join(parts, ",")
+}
+
+// Flags returns the correction as the flags of `rejects retry`. The flags are for
+// people to read: a value that is not short text is spelled as SQL would.
+func (c Correction) Flags() (flags []string) {
+	for _, e := range c.Set {
+		text, isText := e.Value.Value.(string)
+		if !isText || len(text) > spelling.Long {
+			text = e.Value.String()
+		}
+		if e.Value.Value == nil {
+			flags = append(flags, "--null", e.String()+"."+e.Column)
+		} else {
+			flags = append(flags, "--set", e.String()+"."+e.Column+"="+text)
+		}
+	}
+	for _, target := range c.Skip {
+		flags = append(flags, "--skip", target.String())
+	}
+	if c.Prefer != "" {
+		flags = append(flags, "--prefer", string(c.Prefer))
+	}
+	if c.Renumber {
+		flags = append(flags, "--renumber")
+	}
+	if c.Approve {
+		flags = append(flags, "--approve")
+	}
+	return flags
 }

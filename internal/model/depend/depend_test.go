@@ -1,23 +1,31 @@
-package rejects
+package depend
 
 import (
-	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/satchel/satchel/internal/model/merge"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
 )
 
 const visit, line, extra = 1, 2, 3
 
 // visits has lines under a visit, by its key or its code, and an extra that shares its key.
-func visits() *Shape {
-	all := tables{newTable(visit, "visit", 1, "id", "note", "total", "code"), newTable(line, "line", 1, "id", "extra_id", "code"), newTable(extra, "extra", 1, "visit_id", "v")}
+func visits() *Schema {
+	all := []*schema.Table{
+		newTable(visit, "visit", 1, "id", "note", "total", "code"),
+		newTable(line, "line", 1, "id", "extra_id", "code"),
+		newTable(extra, "extra", 1, "visit_id", "v"),
+	}
 	all[0].Columns[2].Merge = merge.Add
-	all[1].References = []schema.Reference{{Columns: []int{1}, Table: "extra", To: []string{"visit_id"}}, {Columns: []int{2}, Table: "visit", To: []string{"code"}}}
+	all[1].References = []schema.Reference{
+		{Columns: []int{1}, Table: "extra", To: []string{"visit_id"}},
+		{Columns: []int{2}, Table: "visit", To: []string{"code"}},
+	}
 	all[2].References = []schema.Reference{{Columns: []int{0}, Table: "visit", To: []string{"id"}}}
-	return NewShape(all)
+	return NewSchema(all)
 }
 
 func TestWhatDependsOnAReject(t *testing.T) {
@@ -60,9 +68,9 @@ func TestWhatAWriterSaw(t *testing.T) {
 		"before the verdict": {Writer{Incarnation: 1, Tx: 6, Base: 9}, true},
 		"after the verdict":  {Writer{Incarnation: 1, Tx: 6, Base: 10}, false},
 		"earlier":            {Writer{Incarnation: 1, Tx: 4}, false},
-		"while it was out":   {Writer{Incarnation: 1, Tx: 6, Out: []uint64{5}}, false},
-		"a copy made after":  {Writer{Incarnation: 2, Tx: 6, Parted: map[uint64]uint64{1: 6}}, true},
-		"a copy made before": {Writer{Incarnation: 2, Tx: 6, Parted: map[uint64]uint64{1: 5}}, false},
+		"while it was out":   {Writer{Incarnation: 1, Tx: 6, Out: []txfile.TxNumber{5}}, false},
+		"a copy made after":  {Writer{Incarnation: 2, Tx: 6, Parted: map[uint64]txfile.TxNumber{1: 6}}, true},
+		"a copy made before": {Writer{Incarnation: 2, Tx: 6, Parted: map[uint64]txfile.TxNumber{1: 5}}, false},
 		"a replacement":      {Writer{Incarnation: 1<<44 | 1, Tx: 6}, false},
 	} {
 		if got := c.writer.Saw(mark); got != c.want {
@@ -71,22 +79,47 @@ func TestWhatAWriterSaw(t *testing.T) {
 	}
 }
 
-func TestRenumbering(t *testing.T) {
-	const old = int64(1)
-	r := NewRenumbering(visits())
-	r.Add(NewKey{Mark{Tx: 2, Until: 10}, visit, old, int64(50)})
-	r.Add(NewKey{Mark{Tx: 4, Until: 10}, visit, old, int64(60)}) // the key was used again
-	expect := func(w Writer, want string) {
-		t.Helper()
-		c := insert(line, old, 1, old)
-		if got := r.Apply(w, c); fmt.Sprint(got.Key, got.New) != want || c.New[0] != old {
-			t.Errorf("%+v writes %v %v, want %s", w, got.Key, got.New, want)
+// newTable numbers columns from 0. The first keys of them are the key, and those
+// whose names end in id hold integers.
+func newTable(id txfile.TableID, name string, keys int, columns ...string) *schema.Table {
+	t := &schema.Table{ID: id, Name: name, Key: []int{0, 1}[:keys]}
+	for i, name := range columns {
+		c := schema.Column{ID: txfile.ColumnID(i), Name: name}
+		c.Affinity = value.Text
+		if strings.HasSuffix(name, "id") {
+			c.Affinity = value.Integer
+		}
+		t.Columns = append(t.Columns, c)
+	}
+	return t
+}
+
+func insert(table txfile.TableID, key any, column txfile.ColumnID, v any) txfile.Change {
+	columns := []txfile.ColumnID{column}
+	return txfile.Change{Op: txfile.Insert, Table: table, Key: []any{key}, Columns: columns, New: []any{v}}
+}
+
+func update(table txfile.TableID, key any, column txfile.ColumnID, v any) txfile.Change {
+	c := insert(table, key, column, v)
+	c.Op, c.Old = txfile.Update, []any{nil}
+	return c
+}
+
+func TestWhichBlockerMattersMore(t *testing.T) {
+	// Each matters more than those before it.
+	ranked := []*Blocker{
+		nil,
+		{Mark: Mark{Tx: 9}, Final: true, Values: true},
+		{Mark: Mark{Tx: 8}, Final: true},
+		{Mark: Mark{Tx: 1}},
+		{Mark: Mark{Tx: 2}},
+		{Mark: Mark{Tx: 2}, Part: 4},
+	}
+	for i, more := range ranked {
+		for _, less := range ranked[:i] {
+			if Prefer(less, more) != more || Prefer(more, less) != more {
+				t.Errorf("%+v is not preferred to %+v", more, less)
+			}
 		}
 	}
-	expect(Writer{Tx: 1}, "[1] [1]")
-	expect(Writer{Tx: 3}, "[1] [50]")
-	expect(Writer{Tx: 5}, "[1] [60]")
-	expect(Writer{Tx: 5, Base: 10}, "[1] [1]")
-	r.Truncate(1)
-	expect(Writer{Tx: 5}, "[1] [50]")
 }
