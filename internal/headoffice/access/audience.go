@@ -9,16 +9,17 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 )
 
-// Audience is a set of nodes, by id. The nil Audience is nobody. Those of one
-// Router are equal exactly if their pointers are.
+// Audience is a set of nodes, by id. The nil Audience is nobody. The audiences of one routing.Router are equal
+// exactly if their pointers are.
 type Audience struct {
-	// Nodes is sorted. With Except, the set is every node but these.
-	Nodes  []int64
+	// Nodes is sorted.
+	Nodes []engine.NodeID
+	// Except makes the set every node but Nodes.
 	Except bool
 }
 
 // Has reports whether the node is in the set.
-func (a *Audience) Has(node int64) bool {
+func (a *Audience) Has(node engine.NodeID) bool {
 	if a == nil {
 		return false
 	}
@@ -35,9 +36,10 @@ func (a *Audience) Bytes() []byte {
 	if a.Except {
 		b[0] = 1
 	}
-	last := int64(0)
+	var last engine.NodeID
 	for _, node := range a.Nodes {
-		b, last = binary.AppendVarint(b, node-last), node
+		b = binary.AppendVarint(b, int64(node-last))
+		last = node
 	}
 	return b
 }

@@ -17,7 +17,7 @@ type Records interface {
 	CountPairs(list string, limit int) (int64, error)
 	// Losses gives the access to a row, or to a value of a list, that ended after
 	// a cycle.
-	Losses(subject Subject, key value.Key, after uint64, each func(nodes []byte, rights Rights)) error
+	Losses(subject Subject, key value.Key, after txfile.Cycle, each func(nodes []byte, rights Rights)) error
 	// LogIsUnmarked reports whether the log may have entries of format 1, which do not say
 	// whether a key was chosen or moved.
 	LogIsUnmarked() (bool, error)
@@ -38,12 +38,13 @@ type Subject string
 // TableSubject returns the subject of a table.
 func TableSubject(id txfile.TableID) Subject { return Subject(fmt.Sprint(id)) }
 
+// ListSubject returns the subject of a list.
 func ListSubject(id string) Subject { return Subject("list " + id) }
 
-// ArrivalSubject is that under which a cycle records the nodes that a row of a table has
-// reached, where they are more than its history names.
+// ArrivalSubject is the subject under which a cycle records the nodes that a row of a table has reached, where
+// they are more than the row's history names.
 func ArrivalSubject(id txfile.TableID) Subject { return "arrival " + TableSubject(id) }
 
-// ReloadSubject is that under which a cycle records, with no key, that it sent a table
-// anew. Such a cycle does not know who held the table's rows before.
+// ReloadSubject is the subject under which a cycle records, with no key, that it sent a table anew. That cycle
+// does not know who held the table's rows before.
 func ReloadSubject(id txfile.TableID) Subject { return "reload " + TableSubject(id) }

@@ -1,5 +1,6 @@
 // Package history says who did what to which row of the hub. It turns the log's
 // entries into edits, stores them compactly, and sums up what is too old to keep.
+// Start at Edit. Trail makes edits, Record packs them, and stamp.go says which transactions made them.
 package history
 
 import (
@@ -39,7 +40,7 @@ type Edit struct {
 	// Changed has the columns that were Updated, or that differ once Reloaded.
 	Changed engine.Columns
 	// Cycle distributed the edit. It is 0 while the edit is in the log.
-	Cycle uint64
+	Cycle txfile.Cycle
 	// Sums has what the `add` columns were before they were Updated or Reloaded. The value
 	// that comes next for a column shows how much the edit added.
 	Sums []Sum
@@ -64,7 +65,7 @@ func (e Edit) Was(column txfile.ColumnID) (was any, known bool) {
 // Ends reports whether the key stopped naming its row with the edit.
 func (e Edit) Ends() bool { return e.Kind == Deleted || e.Kind == Moved }
 
-// MayEnd is Ends, or doubt of it.
+// MayEnd reports whether the edit ended its row, or is too unclear to tell.
 func (e Edit) MayEnd() bool { return e.Ends() || e.Kind == Unclear }
 
 // Trail turns the log's entries for one key, oldest first, into edits. The zero
@@ -185,8 +186,8 @@ func (t *Trail) Doubt() {
 	}
 }
 
-// Differs takes the columns in which the row now differs from what was deleted.
-// Those that updates changed stay the doing of the updates' writers.
+// Differs takes the columns in which the row now differs from what was deleted. A column that an update changed
+// stays with that update's writer.
 func (t *Trail) Differs(columns engine.Columns) {
 	for _, e := range t.edits {
 		if e.Kind == Updated {
@@ -215,5 +216,6 @@ func GeneratesKeys(t *schema.Table) bool {
 	if len(t.Key) != 1 || t.Columns[t.Key[0]].Affinity != value.Integer {
 		return false
 	}
-	return !slices.ContainsFunc(t.References, func(r schema.Reference) bool { return slices.Contains(r.Columns, t.Key[0]) })
+	hasKey := func(r schema.Reference) bool { return slices.Contains(r.Columns, t.Key[0]) }
+	return !slices.ContainsFunc(t.References, hasKey)
 }

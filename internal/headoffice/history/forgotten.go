@@ -1,20 +1,24 @@
 package history
 
-import "github.com/satchel/satchel/internal/db/engine"
+import (
+	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/txfile"
+)
 
 // Forgotten is what stays known of a table's history once that is purged: the last
 // cycle in which each kind of thing happened to any row. It proves, of work that
 // comes very late, that there was nothing for it to miss.
 type Forgotten struct {
-	// Edited is the last cycle with any edit, and Ended the last in which a row may have ended.
-	Edited uint64 `json:"Edited"`
-	Ended  uint64 `json:"Ended,omitempty"`
+	// Edited is the last cycle with any edit.
+	Edited txfile.Cycle `json:"Edited"`
+	// Ended is the last cycle in which a row may have ended.
+	Ended txfile.Cycle `json:"Ended,omitempty"`
 	// Changed has the last cycle in which a column changed, by the number of its bit in a Mask.
-	Changed map[int]uint64 `json:"Changed,omitempty"`
+	Changed map[int]txfile.Cycle `json:"Changed,omitempty"`
 }
 
 // Add takes in a cycle that is purged.
-func (f *Forgotten) Add(cycle uint64, changed engine.Mask, ended bool) {
+func (f *Forgotten) Add(cycle txfile.Cycle, changed engine.Mask, ended bool) {
 	f.Edited = max(f.Edited, cycle)
 	if ended {
 		f.Ended = max(f.Ended, cycle)
@@ -24,14 +28,14 @@ func (f *Forgotten) Add(cycle uint64, changed engine.Mask, ended bool) {
 			continue
 		}
 		if f.Changed == nil {
-			f.Changed = map[int]uint64{}
+			f.Changed = map[int]txfile.Cycle{}
 		}
 		f.Changed[bit] = max(f.Changed[bit], cycle)
 	}
 }
 
 // ChangedAfter returns the columns that changed in some row after a cycle.
-func (f *Forgotten) ChangedAfter(cycle uint64) (changed engine.Mask) {
+func (f *Forgotten) ChangedAfter(cycle txfile.Cycle) (changed engine.Mask) {
 	for bit, last := range f.Changed {
 		if last > cycle {
 			changed |= 1 << bit

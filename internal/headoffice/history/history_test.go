@@ -29,7 +29,9 @@ func TestTrail(t *testing.T) {
 		"node's":   {Op: txfile.Insert, Writer: node},
 		"saved":    {Op: txfile.Insert, Writer: engine.Writer{Node: 7, Stamp: node.Stamp | Saved}},
 	}
-	kinds := map[Kind]string{Updated: "updated", Inserted: "inserted", Deleted: "deleted", Reloaded: "reloaded", Moved: "moved"}
+	kinds := map[Kind]string{
+		Updated: "updated", Inserted: "inserted", Deleted: "deleted", Reloaded: "reloaded", Moved: "moved",
+	}
 	for _, c := range []struct {
 		table  *schema.Table
 		log    string
@@ -68,11 +70,15 @@ func TestTrail(t *testing.T) {
 func TestStampsKeepTheirParts(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 1000 {
-		incarnation, first, count := random.Uint64(), random.Uint64N(1<<numberBits), 1+random.IntN(1<<random.IntN(15))
+		incarnation := random.Uint64()
+		first := txfile.TxNumber(random.Uint64N(1 << numberBits))
+		count := 1 + random.IntN(1<<random.IntN(15))
 		stamp := NewStamp(incarnation, first, count) | Saved
 		from, to := Transactions(stamp)
-		spans := from == first && to >= first+uint64(count)-1 && to < first+2*uint64(count)-1
-		if !spans || !IsOf(stamp, incarnation) || IsOf(stamp, incarnation^1) || IsOf(stamp, incarnation^1<<40) || Has(stamp, Retried|Corrected|BySQL) || stamp >= 1<<59 {
+		spans := from == first && to >= first+txfile.TxNumber(count)-1 && to < first+2*txfile.TxNumber(count)-1
+		ofAnother := IsOf(stamp, incarnation^1) || IsOf(stamp, incarnation^1<<40)
+		strayBits := Has(stamp, Retried|Corrected|BySQL) || stamp >= 1<<59
+		if !spans || !IsOf(stamp, incarnation) || ofAnother || strayBits {
 			t.Fatalf("%d transactions of %x from %d have the stamp %x, of %d to %d", count, incarnation, first, stamp, from, to)
 		}
 	}
@@ -91,7 +97,8 @@ func TestRecordsComeBack(t *testing.T) {
 		if random.IntN(2) == 0 {
 			key = strings.Repeat("k", random.IntN(3000))
 		}
-		e := Edit{Kind: Kind(random.IntN(6)), Cycle: 9, Writer: engine.Writer{Node: random.Int64N(2), Stamp: engine.Stamp(random.Int64N(2) << 58)}}
+		e := Edit{Kind: Kind(random.IntN(6)), Cycle: 9}
+		e.Writer = engine.Writer{Node: engine.NodeID(random.Int64N(2)), Stamp: engine.Stamp(random.Int64N(2) << 58)}
 		if random.IntN(2) == 0 {
 			e.Changed = engine.ColumnsOf(txfile.ColumnID(random.IntN(2000)), 62)
 		}

@@ -10,9 +10,11 @@ import (
 
 // Record is the history of one table in one cycle, packed for storing.
 type Record struct {
-	// All has every edit. Ends repeats the few with which a row may have ended, so that
-	// whether a key still names the same row is found without reading the rest.
-	All, Ends Packed
+	// All has every edit.
+	All Packed
+	// Ends repeats the few edits with which a row may have ended, so that whether a key still names the same row is
+	// found without reading the rest.
+	Ends Packed
 	// Changed has the columns that any of the edits changed.
 	Changed engine.Mask
 }
@@ -47,7 +49,8 @@ const (
 
 func (p *Packed) add(key value.Key, e Edit) {
 	if len(p.Parts) == 0 || len(p.Parts[len(p.Parts)-1]) > partSize {
-		p.Parts, p.writer = append(p.Parts, nil), engine.Writer{}
+		p.Parts = append(p.Parts, nil)
+		p.writer = engine.Writer{}
 	}
 	part := key.Append(p.Parts[len(p.Parts)-1])
 	head := len(part)
@@ -75,11 +78,12 @@ func (p *Packed) add(key value.Key, e Edit) {
 			part = sum.Was.Append(binary.AppendUvarint(part, uint64(sum.Column)))
 		}
 	}
-	p.Parts[len(p.Parts)-1], p.writer = part, e.Writer
+	p.Parts[len(p.Parts)-1] = part
+	p.writer = e.Writer
 }
 
 // Unpack gives the edits in one part of a Packed, in the order in which they were added.
-func Unpack(part []byte, cycle uint64, each func(value.Key, Edit)) {
+func Unpack(part []byte, cycle txfile.Cycle, each func(value.Key, Edit)) {
 	number := func() uint64 {
 		n, size := binary.Uvarint(part)
 		part = part[size:]
@@ -91,7 +95,7 @@ func Unpack(part []byte, cycle uint64, each func(value.Key, Edit)) {
 		head := rest[0]
 		part = rest[1:]
 		if head&hasWriter != 0 {
-			writer.Node = int64(number())
+			writer.Node = engine.NodeID(number())
 			writer.Stamp = engine.Stamp(number())
 		}
 		e := Edit{Kind: Kind(head & kindBits), Writer: writer, Cycle: cycle}

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/txfile"
 )
 
 // A stamp says which of a node's transactions made an edit, and how. From its low
@@ -41,9 +42,10 @@ const (
 
 // NewStamp returns the stamp of count transactions of an incarnation, from number
 // first on. It is never 0. count is from 1 to 2^14.
-func NewStamp(incarnation, first uint64, count int) engine.Stamp {
+func NewStamp(incarnation uint64, first txfile.TxNumber, count int) engine.Stamp {
 	size := uint64(bits.Len(uint(count-1)) + 1)
-	return engine.Stamp(low(first, numberBits)<<numberShift | digest(incarnation)<<incarnationShift | size<<sizeShift)
+	number := low(uint64(first), numberBits)
+	return engine.Stamp(number<<numberShift | digest(incarnation)<<incarnationShift | size<<sizeShift)
 }
 
 // Has reports whether a stamp has any of the flags.
@@ -59,8 +61,8 @@ func IsOf(stamp engine.Stamp, incarnation uint64) bool {
 
 // Transactions returns the number of a stamp's first transaction, and one that its
 // last does not pass.
-func Transactions(stamp engine.Stamp) (first, last uint64) {
-	first = uint64(stamp) >> numberShift
+func Transactions(stamp engine.Stamp) (first, last txfile.TxNumber) {
+	first = txfile.TxNumber(uint64(stamp) >> numberShift)
 	size := low(uint64(stamp)>>sizeShift, sizeBits)
 	return first, first + 1<<(size-1) - 1
 }

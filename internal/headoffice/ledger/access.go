@@ -7,6 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/txfile"
 )
 
 // AccessStore holds the frozen lists, and the access that nodes have lost.
@@ -36,7 +37,7 @@ func (s AccessStore) CountPairs(list string, limit int) (int64, error) {
 
 // PairsAt is Pairs for all values, as an earlier cycle froze them. A value may
 // come several times, and the last counts.
-func (s AccessStore) PairsAt(list string, cycle uint64, each func(value.Key, []byte)) error {
+func (s AccessStore) PairsAt(list string, cycle txfile.Cycle, each func(value.Key, []byte)) error {
 	if err := s.Pairs(list, nil, each); err != nil {
 		return err
 	}
@@ -53,7 +54,7 @@ func (s AccessStore) pairs(sql string, args []any, each func(value.Key, []byte))
 
 // SavePairs stores how a cycle changed a list. Unless the list is new, it keeps
 // what the values had before.
-func (s AccessStore) SavePairs(list string, cycle uint64, changed []access.Pairing, isNew bool) error {
+func (s AccessStore) SavePairs(list string, cycle txfile.Cycle, changed []access.Pairing, isNew bool) error {
 	// In the order of the index, a long list is stored several times faster.
 	sorted := make([]storedPairing, len(changed))
 	for i := range changed {
@@ -71,34 +72,34 @@ func (s AccessStore) SavePairs(list string, cycle uint64, changed []access.Pairi
 const pairsAtOnce = 16 << 10
 
 type storedPairing struct {
-	stored []byte
-	*access.Pairing
+	stored  []byte
+	pairing *access.Pairing
 }
 
-func (s AccessStore) savePairs(list string, cycle uint64, changed []storedPairing, isNew bool) error {
+func (s AccessStore) savePairs(list string, cycle txfile.Cycle, changed []storedPairing, isNew bool) error {
 	var gone [][]byte
 	var now, past [][]any
 	for _, p := range changed {
 		stored := p.stored
-		if p.Before != nil {
+		if p.pairing.Before != nil {
 			gone = append(gone, stored)
 		}
-		if p.Now != nil {
-			now = append(now, []any{list, stored, p.Now.Bytes()})
+		if p.pairing.Now != nil {
+			now = append(now, []any{list, stored, p.pairing.Now.Bytes()})
 		}
 		if !isNew {
-			past = append(past, []any{cycle, list, stored, p.Before.Bytes()})
+			past = append(past, []any{int64(cycle), list, stored, p.pairing.Before.Bytes()})
 		}
 	}
-	err := inChunks(gone, "DELETE FROM satchel_pairs WHERE list = ? AND value IN (%s)",
-		func(sql string, args []any) error { return s.db.Post(sql, args...) }, list)
-	if err == nil {
-		err = insertRows(s.db, "satchel_pairs", []string{"list", "value", "nodes"}, now)
+	err := execInChunks(s.db, gone, "DELETE FROM satchel_pairs WHERE list = ? AND value IN (%s)", list)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = insertRows(s.db, "satchel_past_pairs", []string{"cycle", "list", "value", "nodes"}, past)
+	err = insertRows(s.db, "satchel_pairs", []string{"list", "value", "nodes"}, now)
+	if err != nil {
+		return err
 	}
-	return err
+	return insertRows(s.db, "satchel_past_pairs", []string{"cycle", "list", "value", "nodes"}, past)
 }
 
 // DropList forgets a list that the rules no longer have.
@@ -115,16 +116,16 @@ type Loss struct {
 }
 
 // SaveLosses stores the losses of a cycle.
-func (s AccessStore) SaveLosses(cycle uint64, losses []Loss) error {
+func (s AccessStore) SaveLosses(cycle txfile.Cycle, losses []Loss) error {
 	rows := make([][]any, len(losses))
 	for i, loss := range losses {
-		rows[i] = []any{string(loss.Subject), loss.Key.Bytes(), cycle, int64(loss.Rights), loss.Nodes.Bytes()}
+		rows[i] = []any{string(loss.Subject), loss.Key.Bytes(), int64(cycle), int64(loss.Rights), loss.Nodes.Bytes()}
 	}
 	return insertRows(s.db, "satchel_losses", []string{"subject", "key", "cycle", "rights", "nodes"}, rows)
 }
 
 // Losses implements access.Records.
-func (s AccessStore) Losses(subject access.Subject, key value.Key, after uint64, each func([]byte, access.Rights)) error {
+func (s AccessStore) Losses(subject access.Subject, key value.Key, after txfile.Cycle, each func([]byte, access.Rights)) error {
 	return s.db.Query("SELECT nodes, rights FROM satchel_losses WHERE subject = ? AND key = ? AND cycle + 0 > ?", func(row []any) error {
 		each(row[0].([]byte), access.Rights(row[1].(int64)))
 		return nil
@@ -133,11 +134,11 @@ func (s AccessStore) Losses(subject access.Subject, key value.Key, after uint64,
 
 // Moves gives the nodes that cycles after a given one recorded under a subject and a key, with each cycle.
 func (s AccessStore) Moves(
-	subject access.Subject, key value.Key, after uint64, each func(uint64, *access.Audience),
+	subject access.Subject, key value.Key, after txfile.Cycle, each func(txfile.Cycle, *access.Audience),
 ) error {
 	const sql = "SELECT cycle, nodes FROM satchel_losses WHERE subject = ? AND key = ? AND cycle + 0 > ?"
 	return s.db.Query(sql, func(row []any) error {
-		each(uint64(row[0].(int64)), access.ReadAudience(row[1].([]byte)))
+		each(txfile.Cycle(row[0].(int64)), access.ReadAudience(row[1].([]byte)))
 		return nil
 	}, string(subject), key.Bytes(), after)
 }
@@ -148,12 +149,15 @@ const unmarkedUntil = "unmarked until"
 // LogIsUnmarked implements access.Records.
 func (s AccessStore) LogIsUnmarked() (bool, error) {
 	until, err := s.counters().Get(unmarkedUntil)
-	if err != nil || until == 0 {
+	if err != nil {
 		return false, err
+	}
+	if until == 0 {
+		return false, nil
 	}
 	state, err := s.meta().State()
 	if err != nil {
 		return false, err
 	}
-	return state.Cycle < uint64(until), nil
+	return state.Cycle < txfile.Cycle(until), nil
 }

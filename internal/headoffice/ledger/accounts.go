@@ -16,7 +16,7 @@ type Account struct {
 	Name  string    `json:"Name"`
 	Role  string    `json:"Role"`
 	Added time.Time `json:"Added"`
-	// Hash is that of its password, if it has one.
+	// Hash is the hash of the password, if the account has a password.
 	Hash []byte `json:"Hash,omitempty"`
 	// Subject is whom an identity provider first vouched for under its name.
 	Subject string `json:"Subject,omitempty"`

@@ -14,7 +14,7 @@ type Applicant struct {
 	Pauses bool `json:"Pauses,omitempty"`
 }
 
-// maxApplicants bounds those of one name.
+// maxApplicants bounds the applicants under one name.
 const maxApplicants = 32
 
 // HasEnded reports whether a key of the node's is revoked or replaced.
@@ -22,8 +22,8 @@ func (n *Node) HasEnded(key uint32) bool {
 	return key == n.KeyID && n.State == Revoked || slices.Contains(n.Ended, key)
 }
 
-// Apply notes a call under an unknown key. A name gets a new key only when its last has ended,
-// so one that is in force since before the restore is paused until an operator has decided.
+// Apply records a call under an unknown key. A name gets a new key only when its last key has ended, so a node
+// whose key is older than the restore is paused until an operator has decided.
 func (n *Node) Apply(key uint32, now time.Time) {
 	known := slices.ContainsFunc(n.Applicants, func(a Applicant) bool { return a.KeyID == key })
 	if known || len(n.Applicants) >= maxApplicants {
@@ -56,7 +56,7 @@ func (n *Node) Pause() {
 	}
 }
 
-// RefuseApplicants ends all their keys.
+// RefuseApplicants ends the keys of all applicants.
 func (n *Node) RefuseApplicants() {
 	for len(n.Applicants) > 0 {
 		n.endUnknown(n.Applicants[0].KeyID)

@@ -47,9 +47,11 @@ func foldOperator(name string) string { return encode(strings.ToLower(name)) }
 // Page returns count of the entries that a filter selects, newest first, after skipping some. total is how many
 // the filter selects in all.
 func (s AuditStore) Page(filter AuditFilter, skip, count int) (entries []*AuditEntry, total int64, err error) {
-	from, args := " FROM satchel_audit WHERE at >= ?", []any{filter.Since.UnixMicro()}
+	from := " FROM satchel_audit WHERE at >= ?"
+	args := []any{filter.Since.UnixMicro()}
 	if filter.Operator != "" {
-		from, args = from+" AND operator = ?", append(args, foldOperator(filter.Operator))
+		from = from + " AND operator = ?"
+		args = append(args, foldOperator(filter.Operator))
 	}
 	total, err = queryInt(s.db, "SELECT count(*)"+from, args...)
 	if err != nil {

@@ -6,9 +6,10 @@ import "time"
 // machine's clock, but by at most one step for each reading, forward or back. So a
 // jump of the machine's clock counts for little, and its correction takes that back.
 type Clock struct {
-	// Steady was the time when the machine's clock said Wall. Both are 0 until it is set.
+	// Steady is this clock's time at the last reading, or 0 before the first.
 	Steady int64 `json:"Steady,omitempty"`
-	Wall   int64 `json:"Wall,omitempty"`
+	// Wall is the machine's time at that reading.
+	Wall int64 `json:"Wall,omitempty"`
 	// Doubt is how far Wall may be ahead, after a jump. It fades over `retain`.
 	Doubt int64 `json:"Doubt,omitempty"`
 }
@@ -19,7 +20,7 @@ const stepsInRetain = 16
 // MaxStep returns the most that the time between two readings counts for.
 func MaxStep(retain time.Duration) time.Duration { return max(retain/stepsInRetain, time.Minute) }
 
-// Read returns the clock as of the time that the machine's shows.
+// Read returns the clock after a reading of the machine's time.
 func (c Clock) Read(now time.Time, retain time.Duration) Clock {
 	wall := now.UnixMilli()
 	if c == (Clock{}) {
@@ -39,5 +40,5 @@ func (c Clock) Expiry(retain time.Duration) time.Time {
 	return time.UnixMilli(c.Steady).Add(-retain - retain/stepsInRetain)
 }
 
-// Earliest returns the earliest that it may really be, for records that go by the machine's clock.
+// Earliest returns the earliest that the real time may be, for records that go by the machine's clock.
 func (c Clock) Earliest() time.Time { return time.UnixMilli(c.Wall - c.Doubt) }

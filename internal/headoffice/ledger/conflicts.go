@@ -22,7 +22,7 @@ type Conflict struct {
 	Hub      rejects.Literal `json:"hub"`
 	Incoming rejects.Literal `json:"incoming"`
 	Result   rejects.Literal `json:"result"`
-	// Lost has those of Hub and Incoming that the result does not keep.
+	// Lost has each of Hub and Incoming that the result does not keep.
 	Lost []rejects.Literal `json:"lost"`
 	// Untouched is set if the node left the column alone, and an operator set it. Base and Incoming then say nothing.
 	Untouched bool `json:"untouched,omitempty"`

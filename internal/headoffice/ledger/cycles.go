@@ -11,10 +11,13 @@ import (
 type CycleStore struct{ db engine.Ledger }
 
 // SetDuration replaces the duration in a cycle's record, if there is a record.
-func (s CycleStore) SetDuration(number uint64, took time.Duration) error {
+func (s CycleStore) SetDuration(number txfile.Cycle, took time.Duration) error {
 	c, err := s.ByNumber(number)
-	if err != nil || c == nil {
+	if err != nil {
 		return err
+	}
+	if c == nil {
+		return nil
 	}
 	c.Duration = took
 	return s.db.Post("UPDATE satchel_cycles SET data = ? WHERE number = ?", encode(c), number)
@@ -22,8 +25,8 @@ func (s CycleStore) SetDuration(number uint64, took time.Duration) error {
 
 // AfterCopies returns, for each branch whose copy had entries in its log, the cycle that distributed those
 // entries, or 0 if none has yet. The key is the copy's last cycle.
-func (s CycleStore) AfterCopies(state *State) (map[uint64]uint64, error) {
-	cycles := map[uint64]uint64{}
+func (s CycleStore) AfterCopies(state *State) (map[txfile.Cycle]txfile.Cycle, error) {
+	cycles := map[txfile.Cycle]txfile.Cycle{}
 	for _, b := range state.Branches {
 		if b.Copy.Logged == 0 {
 			continue
@@ -32,21 +35,22 @@ func (s CycleStore) AfterCopies(state *State) (map[uint64]uint64, error) {
 		if err != nil {
 			return nil, err
 		}
-		cycles[b.Copy.Cycle] = uint64(next)
+		cycles[b.Copy.Cycle] = txfile.Cycle(next)
 	}
 	return cycles, nil
 }
 
-// Cycle is the record of one.
+// Cycle is the record of a cycle.
 type Cycle struct {
 	txfile.Position
 	At       time.Time     `json:"At"`
 	Duration time.Duration `json:"Duration"`
 	Up       Tally         `json:"Up"`
-	// Rows counts the changes routed, Files those written, and Bytes their size
-	// with that of their segments.
-	Rows  int   `json:"Rows"`
-	Files int   `json:"Files"`
+	// Rows counts the changes routed.
+	Rows int `json:"Rows"`
+	// Files counts the files written.
+	Files int `json:"Files"`
+	// Bytes is the size of the files and their segments.
 	Bytes int64 `json:"Bytes"`
 }
 
@@ -56,7 +60,7 @@ func (s CycleStore) Save(c *Cycle, clock Clock) error {
 }
 
 // ByNumber returns the record of a cycle, or nil.
-func (s CycleStore) ByNumber(number uint64) (*Cycle, error) {
+func (s CycleStore) ByNumber(number txfile.Cycle) (*Cycle, error) {
 	return queryFirst[Cycle](s.db, "SELECT data FROM satchel_cycles WHERE number = ?", number)
 }
 
@@ -66,7 +70,7 @@ func (s CycleStore) Latest(limit int) ([]*Cycle, error) {
 }
 
 // LastBefore returns the number of the last kept cycle before a steady time, or 0.
-func (s CycleStore) LastBefore(t time.Time) (uint64, error) {
+func (s CycleStore) LastBefore(t time.Time) (txfile.Cycle, error) {
 	n, err := queryInt(s.db, "SELECT number FROM satchel_cycles WHERE at < ? ORDER BY at DESC, number DESC LIMIT 1", t.UnixMilli())
-	return uint64(n), err
+	return txfile.Cycle(n), err
 }

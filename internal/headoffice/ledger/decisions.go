@@ -14,22 +14,22 @@ import (
 type Decision struct {
 	Node        string             `json:"Node"`
 	Incarnation txfile.Incarnation `json:"Incarnation"`
-	First       uint64             `json:"First"`
-	Last        uint64             `json:"Last"`
-	// Correction is the JSON of the one with which they were applied, or empty. It may hold values, and
+	First       txfile.TxNumber    `json:"First"`
+	Last        txfile.TxNumber    `json:"Last"`
+	// Correction is the JSON of the correction with which the rejects were applied, or empty. It may hold values, and
 	// so stays out of the mailbox.
 	Correction string `json:"Correction,omitempty"`
 	// At is in Unix seconds.
 	At int64 `json:"At"`
 }
 
-// Precedes reports whether another decision only goes on from this one.
+// Precedes reports whether next continues this decision, so that the two can be joined.
 func (d Decision) Precedes(next Decision) bool {
 	return d.Incarnation == next.Incarnation && d.Last+1 == next.First && d.Correction == next.Correction
 }
 
-// CorrectionOf returns that with which an operator applied one of its transactions before a restore, or nil.
-func (i *Incarnation) CorrectionOf(tx uint64) *rejects.Correction {
+// CorrectionOf returns the correction with which an operator applied a transaction before a restore, or nil.
+func (i *Incarnation) CorrectionOf(tx txfile.TxNumber) *rejects.Correction {
 	for _, d := range slices.Backward(i.Corrections) {
 		var c rejects.Correction
 		if d.First <= tx && tx <= d.Last && json.Unmarshal([]byte(d.Correction), &c) == nil {

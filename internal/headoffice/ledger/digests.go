@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Digest is what the hub remembers of a transaction, to know it again.
@@ -16,7 +17,7 @@ type Digest struct {
 type DigestStore struct{ db engine.Ledger }
 
 // Save stores the digests of an incarnation's transactions up to number last. cycle will carry their verdicts.
-func (s DigestStore) Save(i *Incarnation, last, cycle uint64, digests []Digest) error {
+func (s DigestStore) Save(i *Incarnation, last txfile.TxNumber, cycle txfile.Cycle, digests []Digest) error {
 	if len(digests) == 0 {
 		return nil
 	}
@@ -30,10 +31,11 @@ func (s DigestStore) Save(i *Incarnation, last, cycle uint64, digests []Digest) 
 
 // From returns the digests of an incarnation's transactions from number tx on, as far as they were stored
 // together. It returns none if the digest of tx is purged.
-func (s DigestStore) From(i *Incarnation, tx uint64) (digests []Digest, err error) {
+func (s DigestStore) From(i *Incarnation, tx txfile.TxNumber) (digests []Digest, err error) {
 	err = s.db.Query("SELECT last, digests FROM satchel_digests WHERE node = ? AND incarnation = ? AND last >= ? ORDER BY last LIMIT 1",
 		func(row []any) error {
-			stored, count := row[1].([]byte), int(uint64(row[0].(int64))-tx+1)
+			stored := row[1].([]byte)
+			count := int(txfile.TxNumber(row[0].(int64)) - tx + 1)
 			at := len(stored) - count*binary.Size(Digest{})
 			if at < 0 {
 				return nil

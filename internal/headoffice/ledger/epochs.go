@@ -17,9 +17,10 @@ import (
 // one that a restore took away.
 type Branch struct {
 	Epoch protocol.Epoch `json:"Epoch"`
-	// Both histories have the changes of the cycles up to Shared, and none after MaybeShared.
-	Shared      uint64 `json:"Shared,omitempty"`
-	MaybeShared uint64 `json:"MaybeShared,omitempty"`
+	// Shared is the last cycle whose changes both histories certainly have.
+	Shared txfile.Cycle `json:"Shared,omitempty"`
+	// MaybeShared is the last cycle whose changes both histories may have.
+	MaybeShared txfile.Cycle `json:"MaybeShared,omitempty"`
 	// Schema is a version of the nodes' schema that both have.
 	Schema uint32 `json:"Schema,omitempty"`
 	// Hearsay is set if the hub has only a node's word that it was restored.
@@ -31,10 +32,10 @@ type Branch struct {
 	Rewound bool `json:"Rewound,omitempty"`
 }
 
-// maxBranches is how many the state keeps.
+// maxBranches is how many branches the state keeps.
 const maxBranches = 32
 
-// Epoch returns the hub's present one.
+// Epoch returns the hub's present epoch.
 func (s *State) Epoch() protocol.Epoch {
 	if len(s.Branches) == 0 {
 		return protocol.Epoch{}
@@ -57,7 +58,11 @@ func (s *State) BranchFrom(e protocol.Epoch) Branch {
 		shared := s.Rewound[rewound].Shared
 		return Branch{Epoch: branch.Epoch, Shared: shared, MaybeShared: shared, Hearsay: branch.Hearsay, Rewound: true}
 	}
-	if at == 0 && e != (protocol.Epoch{}) || at > 0 && s.Branches[at-1].Epoch != e {
+	var previous protocol.Epoch
+	if at > 0 {
+		previous = s.Branches[at-1].Epoch
+	}
+	if previous != e {
 		branch.Shared, branch.Schema = 0, 0 // that epoch itself was lost, and may have branched off earlier
 	}
 	return branch
@@ -76,7 +81,7 @@ func (s *State) proveEpoch(name []byte) []byte {
 	return proof[:]
 }
 
-// Authentic returns an epoch that this hub has made, and for any other the first.
+// Authentic returns e if this hub has made that epoch, and otherwise the first epoch.
 func (s *State) Authentic(e protocol.Epoch) protocol.Epoch {
 	if e == s.Epoch() || e == (protocol.Epoch{}) {
 		return e
@@ -93,21 +98,23 @@ func (s *State) WitnessKey() txfile.Key { return s.derive("satchel witness") }
 
 // Used is what is known to have been given out in histories that the hub has lost.
 type Used struct {
-	// Epoch is the latest, and Number the highest that any has had.
-	Epoch  protocol.Epoch `json:"Epoch,omitzero"`
-	Number uint16         `json:"Number,omitempty"`
-	// Table is the highest id of a table, and Columns has that of each table's columns.
-	Table   txfile.TableID                     `json:"Table,omitempty"`
+	// Epoch is the latest epoch.
+	Epoch protocol.Epoch `json:"Epoch,omitzero"`
+	// Number is the highest number that any epoch has had.
+	Number uint16 `json:"Number,omitempty"`
+	// Table is the highest id of a table.
+	Table txfile.TableID `json:"Table,omitempty"`
+	// Columns has the highest id of a column, by table.
 	Columns map[txfile.TableID]txfile.ColumnID `json:"Columns,omitempty"`
 	// Keys has, by table, a key above all that were used.
 	Keys map[string]int64 `json:"Keys,omitempty"`
-	// Reject is the highest id of one.
+	// Reject is the highest id of a reject.
 	Reject int64 `json:"Reject,omitempty"`
-	// Branches are those of the history that was replaced.
+	// Branches are the branches of the history that was replaced.
 	Branches []Branch `json:"Branches,omitempty"`
 }
 
-// AddEpoch takes in one.
+// AddEpoch counts an epoch as used.
 func (u *Used) AddEpoch(e protocol.Epoch) {
 	u.Epoch = u.Epoch.Later(e)
 	u.Number = max(u.Number, e.Number())
@@ -119,7 +126,8 @@ func (u *Used) AddPlan(p *plan.Plan) {
 	for _, t := range p.Tables {
 		columns[t.ID] = max(t.LastColumn, u.Columns[t.ID])
 	}
-	u.Table, u.Columns = max(u.Table, p.LastTable), columns
+	u.Table = max(u.Table, p.LastTable)
+	u.Columns = columns
 }
 
 // AddCounters takes in the keys and the rejects of a hub that is about to be replaced.
@@ -145,9 +153,9 @@ func (u *Used) AddCounters(l Ledger, p *plan.Plan) (err error) {
 // epochCounter holds the number of the present epoch.
 const epochCounter = "epoch"
 
-// BeginEpoch starts one that is later than all in used, and moves every counter past
-// what they may have given out. It saves the state and the plan. The caller holds the
-// hub's lock alone, and renews the hub's own blocks.
+// BeginEpoch starts an epoch that is later than all in used, and moves every counter past what those epochs may
+// have given out. It saves the state and the plan. The caller holds the hub's lock alone, and renews the hub's own
+// blocks.
 func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now time.Time, warn func(error)) error {
 	used.AddEpoch(s.Epoch())
 	used.AddEpoch(s.Successor)
@@ -165,17 +173,8 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 		return err
 	}
 	branch.Copy = copied
-	s.Branches = append(s.Branches, branch)
-	s.Branches = s.Branches[max(len(s.Branches)-maxBranches, 0):]
-	s.Successor = protocol.Epoch{}
-	s.noteRewound(used.Branches)
+	s.addBranch(branch, used.Branches, p)
 
-	s.SharedIDs = nil
-	if !branch.Hearsay {
-		var own Used
-		own.AddPlan(p)
-		s.SharedIDs = own.Columns
-	}
 	used.AddPlan(p)
 	p.LastTable = used.Table
 	for _, t := range p.Tables {
@@ -202,7 +201,25 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	if err := l.IncarnationStore().RequireFileForAll(); err != nil {
 		return err
 	}
-	return errors.Join(l.Meta().SavePlan(p), l.Meta().SaveState(s))
+	if err := l.Meta().SavePlan(p); err != nil {
+		return err
+	}
+	return l.Meta().SaveState(s)
+}
+
+// addBranch makes a branch's epoch the present one. replaced has the branches of the history that it replaces.
+func (s *State) addBranch(branch Branch, replaced []Branch, p *plan.Plan) {
+	s.Branches = append(s.Branches, branch)
+	s.Branches = s.Branches[max(len(s.Branches)-maxBranches, 0):]
+	s.Successor = protocol.Epoch{}
+	s.noteRewound(replaced)
+
+	s.SharedIDs = nil
+	if !branch.Hearsay {
+		var own Used
+		own.AddPlan(p)
+		s.SharedIDs = own.Columns
+	}
 }
 
 // inheritNodes ends the tickets that are unused, since the lost epoch may have seen them used.

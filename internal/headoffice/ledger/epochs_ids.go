@@ -32,7 +32,7 @@ func leapTo(b Branch, lost int64) leap {
 // overLost is the most that the lost epochs have moved a counter.
 func (l leap) overLost(gap, room int64) int64 { return l.lost * (gap + room) }
 
-// toStart is how far the new epoch moves it.
+// toStart is how far the new epoch moves a counter.
 func (l leap) toStart(gap, room int64) int64 {
 	drawn, _ := bits.Mul64(l.place, uint64(room))
 	return gap + int64(drawn)
@@ -44,8 +44,8 @@ const (
 	idPlaces = 1000
 )
 
-// startOfIDs returns the id after which the new epoch's start. last is the copy's, and
-// highest the highest that is known to have been given.
+// startOfIDs returns the id after which the new epoch's ids start. last is the copy's last id, and highest the
+// highest that is known to have been given.
 func (l leap) startOfIDs(last, highest int64) int64 {
 	const gap = 2 // last may lie just below a step
 	passed := max(last/idStep+l.overLost(gap, idPlaces), highest/idStep)
@@ -72,28 +72,25 @@ func (s LeaseStore) EpochGap(t *plan.Table) (int64, error) {
 		return 0, nil
 	}
 	nodes, err := s.counters().Get(NodeCount)
-	space := Space(t)
-	share := min((space.Stop-space.Next)/1024, 1<<32)
-	return min(max(share, 2*(nodes+1)*space.Need(0, 0), lostRises(t, nodes), 1), space.Most()), err
+	if err != nil {
+		return 0, err
+	}
+	return Space(t).EpochGap(nodes, t.Rising, t.Generator), nil
 }
 
 // skipLostKeys passes over the keys of lost epochs, and all below floor. A table that has too few is a warning.
 func (s LeaseStore) skipLostKeys(t *plan.Table, floor int64, leap leap, warn func(error)) error {
 	gap, err := s.EpochGap(t)
-	if err != nil || gap == 0 {
+	if err != nil {
 		return err
+	}
+	if gap == 0 {
+		return nil
 	}
 	if err := s.tables.Savepoint(); err != nil {
 		return err
 	}
-	space := Space(t)
-	room := min((space.Stop-space.Next)/128, 1<<40)
-	if leap.lost > 0 {
-		_, err = s.skip(t, 0, leap.overLost(gap, room))
-	}
-	if err == nil {
-		_, err = s.skip(t, floor, leap.toStart(gap, room))
-	}
+	err = s.skipToEpochStart(t, floor, gap, leap)
 	if errors.Is(err, engine.ErrTransient) {
 		return err
 	}
@@ -101,7 +98,23 @@ func (s LeaseStore) skipLostKeys(t *plan.Table, floor int64, leap leap, warn fun
 		warn(fmt.Errorf("keys of %s that were used after the backup may be given again: %w", t.Label, err))
 		return s.tables.Undo()
 	}
-	return errors.Join(s.DropHubBlocks(t.ID), s.tables.Release())
+	if err := s.DropHubBlocks(t.ID); err != nil {
+		return err
+	}
+	return s.tables.Release()
+}
+
+// skipToEpochStart passes over the keys of the lost epochs, and then over the new epoch's own gap.
+func (s LeaseStore) skipToEpochStart(t *plan.Table, floor, gap int64, leap leap) error {
+	space := Space(t)
+	room := min((space.Stop-space.Next)/128, 1<<40)
+	if leap.lost > 0 {
+		if _, err := s.skip(t, 0, leap.overLost(gap, room)); err != nil {
+			return err
+		}
+	}
+	_, err := s.skip(t, floor, leap.toStart(gap, room))
+	return err
 }
 
 // skip gives count keys, none below floor, to nobody, and returns the key after them.
@@ -118,8 +131,11 @@ func (s LeaseStore) skip(t *plan.Table, floor, count int64) (int64, error) {
 // have sent that table too, and leased its first keys.
 func (s LeaseStore) skipLostLeases(t *plan.Table) error {
 	epochs, err := s.counters().Get(epochCounter)
-	if err != nil || epochs == 0 {
+	if err != nil {
 		return err
+	}
+	if epochs == 0 {
+		return nil
 	}
 	count, err := s.EpochGap(t)
 	if err != nil {

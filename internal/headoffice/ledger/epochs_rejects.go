@@ -29,4 +29,7 @@ func (r *Reject) AppliedInPastOf(e protocol.Epoch) bool {
 }
 
 // NoteApplied records that the reject's work was applied in the past that the hub has last lost.
-func (r *Reject) NoteApplied() { r.WasApplied, r.OutdatedBy = true, protocol.Epoch{} }
+func (r *Reject) NoteApplied() {
+	r.WasApplied = true
+	r.OutdatedBy = protocol.Epoch{}
+}

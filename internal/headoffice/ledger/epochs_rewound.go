@@ -6,6 +6,7 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/txfile"
 )
 
 // A restore may go forward: to a later backup, or to the database that an earlier restore replaced.
@@ -13,9 +14,9 @@ import (
 
 // CopyPoint is how far a copy of the hub had got: its last cycle, the entries in its log, and the id of its last request.
 type CopyPoint struct {
-	Cycle   uint64 `json:"Cycle,omitempty"`
-	Logged  int    `json:"Logged,omitempty"`
-	Request int64  `json:"Request,omitempty"`
+	Cycle   txfile.Cycle `json:"Cycle,omitempty"`
+	Logged  int          `json:"Logged,omitempty"`
+	Request int64        `json:"Request,omitempty"`
 }
 
 func (p CopyPoint) before(other CopyPoint) bool {
@@ -45,17 +46,22 @@ func (l Ledger) copyPoint(s *State, p *plan.Plan) (CopyPoint, error) {
 	return point, nil
 }
 
+func (s *State) hasBranchOf(e protocol.Epoch) bool {
+	return slices.ContainsFunc(s.Branches, func(b Branch) bool { return b.Epoch == e })
+}
+
 // Rewound is a lost epoch that went on from an older copy than this history did. Shared is that copy's last cycle.
 type Rewound struct {
 	Epoch  protocol.Epoch `json:"Epoch"`
-	Shared uint64         `json:"Shared"`
+	Shared txfile.Cycle   `json:"Shared"`
 }
 
-// noteRewound finds such epochs among those of the history that the last branch has replaced.
+// noteRewound adds to Rewound the replaced epochs, if they went on from an older copy than this history did.
 func (s *State) noteRewound(replaced []Branch) {
 	var common protocol.Epoch
-	for len(replaced) > 0 && slices.ContainsFunc(s.Branches, func(b Branch) bool { return b.Epoch == replaced[0].Epoch }) {
-		common, replaced = replaced[0].Epoch, replaced[1:]
+	for len(replaced) > 0 && s.hasBranchOf(replaced[0].Epoch) {
+		common = replaced[0].Epoch
+		replaced = replaced[1:]
 	}
 	if len(replaced) == 0 || replaced[0].Hearsay || !replaced[0].Copy.before(s.BranchFrom(common).Copy) {
 		return

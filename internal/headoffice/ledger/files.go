@@ -49,14 +49,15 @@ func (s FileStore) DropUpgrade(i *Incarnation) error {
 func (s FileStore) Sent(i *Incarnation, p txfile.Position) (sent bool, notice int64, err error) {
 	err = s.db.Query("SELECT notice FROM satchel_files WHERE node = ? AND incarnation = ? AND cycle = ? AND id = ?",
 		func(row []any) error {
-			sent, notice = true, row[0].(int64)
+			sent = true
+			notice = row[0].(int64)
 			return nil
 		}, i.Node, int64(i.ID), p.Number, p.ID)
 	return sent, notice, err
 }
 
 // DropThrough deletes an incarnation's files up to a cycle, and lists them as garbage.
-func (s FileStore) DropThrough(i *Incarnation, through uint64) error {
+func (s FileStore) DropThrough(i *Incarnation, through txfile.Cycle) error {
 	return s.drop("node = ? AND incarnation = ? AND cycle <= ?", i.Node, int64(i.ID), through)
 }
 
@@ -77,9 +78,9 @@ func (s FileStore) drop(where string, args ...any) error {
 
 // Waiting is a file that has not been acknowledged.
 type Waiting struct {
-	Node        int64
+	Node        engine.NodeID
 	Incarnation txfile.Incarnation
-	Cycle       uint64
+	Cycle       txfile.Cycle
 	Name        string
 	Size        int64
 	// Paused is set while the node's exchange is stopped.
@@ -90,10 +91,12 @@ type Waiting struct {
 func (s FileStore) Undelivered() ([]Waiting, error) { return s.waiting("delivered = 0") }
 
 // WaitingFor lists the files of a node.
-func (s FileStore) WaitingFor(node int64) ([]Waiting, error) { return s.waiting("node = ?", node) }
+func (s FileStore) WaitingFor(node engine.NodeID) ([]Waiting, error) {
+	return s.waiting("node = ?", node)
+}
 
 // WaitingThrough lists the files of cycles up to the given one.
-func (s FileStore) WaitingThrough(cycle uint64) ([]Waiting, error) {
+func (s FileStore) WaitingThrough(cycle txfile.Cycle) ([]Waiting, error) {
 	return s.waiting("cycle <= ?", cycle)
 }
 
@@ -101,7 +104,12 @@ func (s FileStore) waiting(where string, args ...any) (files []Waiting, err erro
 	err = s.db.Query(`SELECT node, incarnation, cycle, f.name, length(content), n.state
 		FROM satchel_files f CROSS JOIN satchel_nodes n WHERE n.id = f.node AND `+where, func(row []any) error {
 		files = append(files, Waiting{
-			row[0].(int64), txfile.Incarnation(row[1].(int64)), uint64(row[2].(int64)), row[3].(string), row[4].(int64), row[5] == Paused,
+			Node:        engine.NodeID(row[0].(int64)),
+			Incarnation: txfile.Incarnation(row[1].(int64)),
+			Cycle:       txfile.Cycle(row[2].(int64)),
+			Name:        row[3].(string),
+			Size:        row[4].(int64),
+			Paused:      row[5] == Paused,
 		})
 		return nil
 	}, args...)
@@ -159,8 +167,11 @@ func (s FileStore) Segment(name string) io.Reader {
 // to do.
 func (s FileStore) Garbage() (names []string, some bool, err error) {
 	count, err := queryInt(s.db, "SELECT count(*) FROM satchel_litter")
-	if err != nil || count == 0 {
+	if err != nil {
 		return nil, false, err
+	}
+	if count == 0 {
+		return nil, false, nil
 	}
 	names, err = queryTexts(s.db, `SELECT DISTINCT name FROM satchel_litter
 		WHERE NOT EXISTS (SELECT 1 FROM satchel_segment_uses WHERE segment = name)`)
@@ -169,7 +180,7 @@ func (s FileStore) Garbage() (names []string, some bool, err error) {
 
 // ClearGarbage forgets the names that Garbage listed, once they have left the mailbox.
 func (s FileStore) ClearGarbage(names []string) error {
-	err := inChunks(names, "DELETE FROM satchel_segments WHERE name IN (%s)", func(sql string, args []any) error { return s.db.Post(sql, args...) })
+	err := execInChunks(s.db, names, "DELETE FROM satchel_segments WHERE name IN (%s)")
 	if err != nil {
 		return err
 	}
@@ -177,13 +188,13 @@ func (s FileStore) ClearGarbage(names []string) error {
 }
 
 // OldestCycle returns the cycle of the oldest file that waits for any incarnation, or 0.
-func (s FileStore) OldestCycle() (uint64, error) {
+func (s FileStore) OldestCycle() (txfile.Cycle, error) {
 	cycle, err := queryInt(s.db, "SELECT min(cycle) FROM satchel_files")
-	return uint64(cycle), err
+	return txfile.Cycle(cycle), err
 }
 
 // OldestCycleFor returns the cycle of the oldest file that waits for an incarnation, or 0.
-func (s FileStore) OldestCycleFor(i *Incarnation) (uint64, error) {
+func (s FileStore) OldestCycleFor(i *Incarnation) (txfile.Cycle, error) {
 	cycle, err := queryInt(s.db, "SELECT min(cycle) FROM satchel_files WHERE node = ? AND incarnation = ?", i.Node, int64(i.ID))
-	return uint64(cycle), err
+	return txfile.Cycle(cycle), err
 }

@@ -13,7 +13,7 @@ import (
 type HistoryStore struct{ db engine.Ledger }
 
 // Save stores the history of a table in a cycle.
-func (s HistoryStore) Save(cycle uint64, table txfile.TableID, record *history.Record) error {
+func (s HistoryStore) Save(cycle txfile.Cycle, table txfile.TableID, record *history.Record) error {
 	for ends, packed := range []history.Packed{record.All, record.Ends} {
 		for part, edits := range packed.Parts {
 			err := s.db.Post("INSERT INTO satchel_history (cycle, tbl, ends, part, changed, edits) VALUES (?, ?, ?, ?, ?, ?)",
@@ -28,10 +28,10 @@ func (s HistoryStore) Save(cycle uint64, table txfile.TableID, record *history.R
 
 // Edits gives the edits of a table in the cycles (after, through], oldest first. With onlyEnds, it gives just the
 // edits with which a row may have ended.
-func (s HistoryStore) Edits(table txfile.TableID, onlyEnds bool, after, through uint64, each func(value.Key, history.Edit)) error {
+func (s HistoryStore) Edits(table txfile.TableID, onlyEnds bool, after, through txfile.Cycle, each func(value.Key, history.Edit)) error {
 	const sql = "SELECT cycle, edits FROM satchel_history WHERE tbl = ? AND ends = ? AND cycle > ? AND cycle <= ? ORDER BY cycle, part"
 	return s.db.Query(sql, func(row []any) error {
-		history.Unpack(row[1].([]byte), uint64(row[0].(int64)), each)
+		history.Unpack(row[1].([]byte), txfile.Cycle(row[0].(int64)), each)
 		return nil
 	}, table, flag(onlyEnds), after, through)
 }
@@ -39,10 +39,13 @@ func (s HistoryStore) Edits(table txfile.TableID, onlyEnds bool, after, through 
 // Purged returns what is known of a table's purged history.
 func (s HistoryStore) Purged(table txfile.TableID) (*history.Forgotten, error) {
 	forgotten, err := queryFirst[history.Forgotten](s.db, "SELECT data FROM satchel_forgotten WHERE tbl = ?", table)
+	if err != nil {
+		return &history.Forgotten{}, err
+	}
 	if forgotten == nil {
 		forgotten = &history.Forgotten{}
 	}
-	return forgotten, err
+	return forgotten, nil
 }
 
 func (s HistoryStore) savePurged(table txfile.TableID, forgotten *history.Forgotten) error {
@@ -51,15 +54,18 @@ func (s HistoryStore) savePurged(table txfile.TableID, forgotten *history.Forgot
 }
 
 // purgeEdits drops the edits of the cycles up to horizon, and keeps a summary of them.
-func (s HistoryStore) purgeEdits(horizon uint64) error {
+func (s HistoryStore) purgeEdits(horizon txfile.Cycle) error {
 	sums := map[txfile.TableID]*history.Forgotten{}
 	err := s.db.Query("SELECT tbl, cycle, changed, ends FROM satchel_history WHERE cycle <= ?", func(row []any) (err error) {
 		table := txfile.TableID(row[0].(int64))
 		if sums[table] == nil {
 			sums[table], err = s.Purged(table)
+			if err != nil {
+				return err
+			}
 		}
-		sums[table].Add(uint64(row[1].(int64)), engine.Mask(row[2].(int64)), row[3] == int64(1))
-		return err
+		sums[table].Add(txfile.Cycle(row[1].(int64)), engine.Mask(row[2].(int64)), row[3] == int64(1))
+		return nil
 	}, horizon)
 	if err != nil {
 		return err
@@ -74,7 +80,7 @@ func (s HistoryStore) purgeEdits(horizon uint64) error {
 
 // Purge drops all that is kept of the cycles up to horizon, and the conflicts from before the given time. A
 // conflict that lost a value stays.
-func (s HistoryStore) Purge(horizon uint64, before time.Time) error {
+func (s HistoryStore) Purge(horizon txfile.Cycle, before time.Time) error {
 	for _, sql := range []string{
 		"DELETE FROM satchel_cycles WHERE number <= ?",
 		"DELETE FROM satchel_digests WHERE cycle <= ?",

@@ -6,19 +6,19 @@ import "time"
 // calls between two cycles count as one.
 type Contact struct {
 	Calls int64 `json:"Calls,omitempty"`
-	// Interval is the usual time between calls, and Jitter how far that usually is off.
-	// Both are moving averages, in milliseconds.
+	// Interval is the usual time between calls: a moving average, in milliseconds.
 	Interval int64 `json:"Interval,omitempty"`
-	Jitter   int64 `json:"Jitter,omitempty"`
-	// Speed is that of its line in bytes a second, if it has reported one.
+	// Jitter is how far that time is usually off, likewise.
+	Jitter int64 `json:"Jitter,omitempty"`
+	// Speed is the speed of the node's line in bytes a second, or 0 if it has reported none.
 	Speed int64 `json:"Speed,omitempty"`
 }
 
 // recentCalls is about how many calls the averages go by.
 const recentCalls = 8
 
-// Hear records that one of its files has arrived, with the speed that the file reports, or 0.
-// The next file to it repeats that. Only the first file in a cycle counts as a call.
+// Hear records that a file of the incarnation has arrived, with the speed that the file reports, or 0. The next
+// file down repeats the speed. Only the first file in a cycle counts as a call.
 func (i *Incarnation) Hear(now time.Time, first bool, speed int64) {
 	if first {
 		i.Contact.add(i.Heard, now)
@@ -29,7 +29,7 @@ func (i *Incarnation) Hear(now time.Time, first bool, speed int64) {
 	}
 }
 
-// add counts a call. previous is the time of the one before, or zero.
+// add counts a call. previous is the time of the call before, or zero.
 func (c *Contact) add(previous, now time.Time) {
 	c.Calls++
 	if previous.IsZero() || c.Calls == 1 || now.Before(previous) {

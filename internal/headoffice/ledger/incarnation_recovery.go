@@ -11,29 +11,31 @@ import (
 
 // This file has the transitions of an Incarnation that has seen more than a restored hub:
 //
-//	Lose          it names a cycle that the hub lacks, and is told so
-//	TakeAccount   it says what it knows of that past; then its work is taken again
-//	BeginRefresh  it gets the hub's rows
-//	TakeSurvivors it answers with those of its own that differed
+//	RecordLoss    the node names a cycle that the hub lacks, and is told so
+//	TakeAccount   the node says what it knows of that past; then its work is taken again
+//	BeginRefresh  the node gets the hub's rows
+//	TakeSurvivors the node answers with its own rows that differed
 
 // Recovery is what the hub knows of the past that an incarnation had, and the hub lost.
 type Recovery struct {
 	// Branch is where that past left the hub's.
 	Branch Branch `json:"Branch,omitzero"`
-	// Cycle is the last that the incarnation had from it, and Settled counts its verdicts then.
-	Cycle   uint64 `json:"Cycle,omitempty"`
-	Settled uint64 `json:"Settled,omitempty"`
-	// Asked is set once it has been told of the loss, and Accounted once it has answered.
-	Asked     bool `json:"Asked,omitempty"`
+	// Cycle is the last cycle that the incarnation had from the lost past.
+	Cycle txfile.Cycle `json:"Cycle,omitempty"`
+	// Settled counts the verdicts that the incarnation had by then.
+	Settled txfile.TxNumber `json:"Settled,omitempty"`
+	// Asked is set once the node has been told of the loss.
+	Asked bool `json:"Asked,omitempty"`
+	// Accounted is set once the node has answered with its account.
 	Accounted bool `json:"Accounted,omitempty"`
-	// Names has the schemas that its work may be written under, and that the hub has forgotten.
+	// Names has the schemas that the node's work may be written under, and that the hub has forgotten.
 	Names []protocol.Names `json:"Names,omitempty"`
-	// Renumbered says when it had heard of the verdicts that brought it new keys.
+	// Renumbered says when the node received the verdicts that brought it new keys.
 	Renumbered []protocol.PastReject `json:"Renumbered,omitempty"`
-	// Surveying is set from its refresh until its survivors have come.
+	// Surveying is set from the node's refresh until its survivors have come.
 	Surveying bool `json:"Surveying,omitempty"`
-	// PackedBefore is the last of its transactions that came in a file of an earlier epoch.
-	PackedBefore uint64 `json:"PackedBefore,omitempty"`
+	// PackedBefore is the node's last transaction that came in a file of an earlier epoch.
+	PackedBefore txfile.TxNumber `json:"PackedBefore,omitempty"`
 }
 
 // untilRefresh is LostBefore from when a loss is noticed until the refresh that ends it.
@@ -42,58 +44,79 @@ const untilRefresh = math.MaxUint64
 // Recovering reports whether a loss has been noticed, and its refresh is yet to go.
 func (i *Incarnation) Recovering() bool { return i.LostBefore == untilRefresh }
 
-// awaitsAccount reports whether its refresh does. A node of format 1 gives none.
+// awaitsAccount reports whether the refresh waits for the node's account. A node of format 1 gives none.
 func (i *Incarnation) awaitsAccount() bool {
 	return i.Recovering() && !i.Recovery.Accounted && i.Format > 1
 }
 
-// NeedsAccount reports whether a file must wait for the account. One that comes before the
-// node is asked has not been sent again, and its node may be gone.
+// NeedsAccount reports whether a file must wait for the account. A file that comes before the node is asked has
+// not been sent again, and its node may be gone.
 func (i *Incarnation) NeedsAccount(file txfile.Header) bool {
 	r := &i.Recovery
 	if !i.Recovering() || r.Accounted {
 		return false
 	}
-	return r.Asked && file.Version > 1 || file.Schema > r.Branch.Schema
+	resent := r.Asked && file.Version > 1
+	lostSchema := file.Schema > r.Branch.Schema
+	return resent || lostSchema
 }
 
-// HearEpoch records an authentic epoch that it has named.
+// HearEpoch records an authentic epoch that the node has named.
 func (i *Incarnation) HearEpoch(e protocol.Epoch) { i.Epoch = i.Epoch.Later(e) }
 
-// Lose records that it has applied cycles, up to one, which a restore took from the hub. With
+// Lose records that the node has applied cycles, up to the given cycle, which a restore took from the hub. With
 // claim, the hub did not know of that restore. Rejoin follows.
-func (i *Incarnation) Lose(cycle uint64, branch Branch, claim bool) {
+func (i *Incarnation) Lose(cycle txfile.Cycle, branch Branch, claim bool) {
 	if !i.Recovering() {
-		if !branch.Rewound {
-			branch.Shared = max(i.Acked.Number, branch.Shared)
-		}
-		i.LostTo = branch.Shared
-		branch.MaybeShared = max(min(branch.MaybeShared, cycle-1), branch.Shared)
-		branch.Schema = max(branch.Schema, i.Schema)
-		i.Recovery = Recovery{Branch: branch, PackedBefore: i.Recovery.PackedBefore}
+		i.beginRecovery(cycle, branch)
 	}
 	i.LostBefore = untilRefresh
-	i.Recovery.Cycle, i.Recovery.Accounted = cycle, false
-	i.Restored = i.Restored || claim
+	i.Recovery.Cycle = cycle
+	i.Recovery.Accounted = false
+	if claim {
+		i.Restored = true
+	}
 	i.Next.Restored = true
 }
 
-// TakeClaim reports whether it has shown a restore that the hub did not know of, once.
+// beginRecovery narrows a branch by what the incarnation has acknowledged, and by the lost cycle that it names.
+func (i *Incarnation) beginRecovery(cycle txfile.Cycle, branch Branch) {
+	if !branch.Rewound {
+		branch.Shared = max(i.Acked.Number, branch.Shared)
+	}
+	branch.MaybeShared = max(min(branch.MaybeShared, cycle-1), branch.Shared)
+	branch.Schema = max(branch.Schema, i.Schema)
+	i.LostTo = branch.Shared
+	i.Recovery = Recovery{Branch: branch, PackedBefore: i.Recovery.PackedBefore}
+}
+
+// TakeClaim reports, once, that the node has shown a restore that the hub did not know of.
 func (i *Incarnation) TakeClaim() (claimed bool) {
-	claimed, i.Restored = i.Restored, false
+	claimed = i.Restored
+	i.Restored = false
 	return claimed
 }
 
-// TakeAccount takes in its account, and reports whether the hub was waiting for that.
+// TakeAccount records the node's account, and reports whether the hub was waiting for it.
 func (i *Incarnation) TakeAccount(account protocol.Account, shared protocol.SharedIDs) bool {
 	r := &i.Recovery
 	if !i.Recovering() || r.Accounted {
 		return false
 	}
-	r.Accounted, r.Settled = true, account.Settled
+	r.Accounted = true
+	r.Settled = account.Settled
 	r.Cycle = min(r.Cycle, cmp.Or(account.Cycle, r.Cycle))
-	r.Names = slices.DeleteFunc(slices.Clone(account.Names), func(names protocol.Names) bool {
-		return names.AtHub || names.Before == 0 && names.Version <= r.Branch.Schema
+	r.keepLostNames(account.Names, shared)
+	r.keepRenumbered(account, i.Txs)
+	i.Owed = true
+	return true
+}
+
+// keepLostNames keeps the schemas of an account that the hub does not have.
+func (r *Recovery) keepLostNames(reported []protocol.Names, shared protocol.SharedIDs) {
+	r.Names = slices.DeleteFunc(slices.Clone(reported), func(names protocol.Names) bool {
+		beforeBranch := names.Before == 0 && names.Version <= r.Branch.Schema
+		return names.AtHub || beforeBranch
 	})
 	for at := range r.Names {
 		r.Names[at].Shared = nil
@@ -101,39 +124,42 @@ func (i *Incarnation) TakeAccount(account protocol.Account, shared protocol.Shar
 			r.Names[at].Shared = shared
 		}
 	}
+}
+
+// keepRenumbered keeps when the node got new keys for the transactions after decided, which it will send again.
+func (r *Recovery) keepRenumbered(account protocol.Account, decided txfile.TxNumber) {
 	r.Renumbered = nil
 	for _, k := range account.NewKeys {
-		if k.Tx > i.Txs {
+		if k.Tx > decided {
 			r.Renumbered = append(r.Renumbered, protocol.PastReject{Last: k.Tx, Until: k.Until})
 		}
 	}
 	r.Renumbered = slices.CompactFunc(r.Renumbered, func(a, b protocol.PastReject) bool {
 		return a.Last == b.Last && a.Until == b.Until
 	})
-	i.Owed = true
-	return true
 }
 
-// Recall records which of its transactions to come were rejects before a restore. Where
-// two entries overlap, the one that says more stands.
+// Recall records which of the node's transactions to come were rejects before a restore. Where two entries
+// overlap, the entry that says more stands.
 func (i *Incarnation) Recall(rejected []protocol.PastReject) {
 	all := slices.Concat(i.Recalled, rejected)
 	slices.SortStableFunc(all, func(a, b protocol.PastReject) int {
 		return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(b.Until, a.Until))
 	})
 	i.Recalled = nil
-	var covered uint64
+	var covered txfile.TxNumber
 	for _, r := range all {
 		if r.Last > covered && r.First <= r.Last && len(i.Recalled) < 2*protocol.MaxRejected {
 			r.First = max(r.First, covered+1)
-			i.Recalled, covered = append(i.Recalled, r), r.Last
+			i.Recalled = append(i.Recalled, r)
+			covered = r.Last
 		}
 	}
 }
 
-// TakenBack returns the last of its rejected or renumbered transactions whose verdict it had
-// heard, in the lost past, at a cycle.
-func (i *Incarnation) TakenBack(cycle uint64) (tx uint64) {
+// TakenBack returns the last rejected or renumbered transaction whose verdict the node had received, in the lost
+// past, at a cycle.
+func (i *Incarnation) TakenBack(cycle txfile.Cycle) (tx txfile.TxNumber) {
 	for _, verdicts := range [][]protocol.PastReject{i.Recalled, i.Recovery.Renumbered} {
 		for _, r := range slices.Backward(verdicts) {
 			if r.Until != 0 && r.Until <= cycle {
@@ -145,8 +171,8 @@ func (i *Incarnation) TakenBack(cycle uint64) (tx uint64) {
 	return tx
 }
 
-// NamesFor returns those by which to read a transaction of a file, or nil if its ids hold.
-func (i *Incarnation) NamesFor(base uint64, file txfile.Header) *protocol.Names {
+// NamesFor returns the names by which to read a transaction of a file, or nil if the transaction's ids hold.
+func (i *Incarnation) NamesFor(base txfile.Cycle, file txfile.Header) *protocol.Names {
 	for at, names := range i.Recovery.Names {
 		if base >= cmp.Or(names.Before, i.LostBefore) {
 			continue
@@ -159,8 +185,8 @@ func (i *Incarnation) NamesFor(base uint64, file txfile.Header) *protocol.Names 
 	return nil
 }
 
-// endLoss readies the refresh that follows a loss, or one that replaces such a refresh.
-func (i *Incarnation) endLoss(cycle uint64) {
+// endLoss readies the refresh that follows a loss, or a refresh that replaces it.
+func (i *Incarnation) endLoss(cycle txfile.Cycle) {
 	if i.Recovering() {
 		i.LostBefore = cycle
 		i.Recovery.Surveying = i.Recovery.Accounted
@@ -171,31 +197,36 @@ func (i *Incarnation) endLoss(cycle uint64) {
 	i.Next.Restored = true
 	for _, names := range i.Recovery.Names {
 		if names.Before == 0 {
-			i.Next.ByNames, i.Next.Shared = true, names.Shared
+			i.Next.ByNames = true
+			i.Next.Shared = names.Shared
 		}
 	}
 }
 
 // forgetRecalled drops the recalled rejects once no work to come can have been written before them.
 func (i *Incarnation) forgetRecalled() {
-	if last := len(i.Recalled) - 1; last >= 0 && i.Recalled[last].Last <= i.Txs && i.Base >= i.LostBefore {
+	if len(i.Recalled) == 0 {
+		return
+	}
+	allDecided := i.Recalled[len(i.Recalled)-1].Last <= i.Txs
+	if allDecided && i.Base >= i.LostBefore {
 		i.Recalled, i.Corrections = nil, nil
 	}
 }
 
-// TakeSurvivors reports whether the hub takes them: once after the refresh, and before it
-// those of an earlier restore, which come again with the rest of its work.
+// TakeSurvivors reports whether the hub takes the node's survivors. It does once after the refresh. Before the
+// refresh it takes the survivors of an earlier restore, which come again with the rest of the node's work.
 func (i *Incarnation) TakeSurvivors() (taken bool) {
 	taken = i.Recovery.Surveying || i.Recovering()
 	i.Recovery.Surveying = false
 	return taken
 }
 
-// FinishEarlierFile records that the file which it has just finished was packed in an earlier epoch.
+// FinishEarlierFile records that the file just finished was packed in an earlier epoch.
 func (i *Incarnation) FinishEarlierFile() { i.Recovery.PackedBefore = i.Txs }
 
-// Trusted returns the last cycle, up to one that it names, which the hub has a record of.
-func (i *Incarnation) Trusted(cycle uint64) uint64 {
+// Trusted returns the last cycle, up to a cycle that the node names, which the hub has a record of.
+func (i *Incarnation) Trusted(cycle txfile.Cycle) uint64 {
 	if cycle < i.LostBefore {
 		return min(cycle, i.LostTo)
 	}

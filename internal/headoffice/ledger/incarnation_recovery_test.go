@@ -64,7 +64,7 @@ func TestNamesFor(t *testing.T) {
 	i := Incarnation{LostBefore: 20}
 	i.Recovery = Recovery{Branch: Branch{Schema: 2}, Names: []protocol.Names{{Version: 7, Before: 10}, {Version: 3}}}
 	for _, row := range []struct {
-		base, ack    uint64
+		base, ack    txfile.Cycle
 		schema, want uint32
 	}{
 		{base: 9, ack: 9, schema: 2, want: 7},

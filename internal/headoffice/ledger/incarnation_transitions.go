@@ -17,18 +17,22 @@ const maxFirstTxs = 1 << 62
 
 // Seed records a database that was filled on the spot, from a cycle's snapshot.
 func (i *Incarnation) Seed(at txfile.Position, schema uint32, retain time.Duration) {
-	i.Dormant, i.Owed = false, false
+	i.Dormant = false
+	i.Owed = false
 	i.Next = protocol.Down{}
-	i.Acked, i.Last, i.Base = at, at, at.Number
+	i.Acked = at
+	i.Last = at
+	i.Base = at.Number
 	i.Schema, i.SentSchema = schema, schema
 	i.Retain = retain
-	i.Format, i.Release = txfile.Version, protocol.Release()
+	i.Format = txfile.Version
+	i.Release = protocol.Release()
 }
 
-// Owe has the next cycle send it a file, rows or no rows.
+// Owe has the next cycle send the node a file, rows or no rows.
 func (i *Incarnation) Owe() { i.Owed = true }
 
-// Sleep stops its files until it calls in. The caller drops those that wait.
+// Sleep stops the node's files until it calls in. The caller drops the files that wait.
 func (i *Incarnation) Sleep() {
 	i.Dormant = true
 	i.Lacking = false
@@ -38,14 +42,15 @@ func (i *Incarnation) Sleep() {
 func (i *Incarnation) End() {
 	i.Dormant = true
 	i.Next = protocol.Down{}
-	i.Check, i.Wants = nil, nil
+	i.Check = nil
+	i.Wants = nil
 	i.Granted, i.Rising = nil, nil
 }
 
-// Restock has the next delivery look for the files that it has not acknowledged.
+// Restock has the next delivery look for the files that the node has not acknowledged.
 func (i *Incarnation) Restock() { i.Lacking = i.Last != i.Acked }
 
-// Restocked records that a delivery has done so.
+// Restocked records that a delivery has looked for the unacknowledged files.
 func (i *Incarnation) Restocked() { i.Lacking = false }
 
 // IsNext reports whether a file is the one to apply now.
@@ -56,7 +61,8 @@ func (i *Incarnation) IsNext(h txfile.Header) bool {
 	case i.Partial.Number != 0:
 		return i.Partial == h.Position
 	}
-	return h.Txs == i.Txs || i.Up.Number == 0 && h.Txs < maxFirstTxs
+	startsChain := i.Up.Number == 0 && h.Txs < maxFirstTxs
+	return h.Txs == i.Txs || startsChain
 }
 
 // BeginFile takes the next file. The first of a chain says how many transactions came before.
@@ -67,23 +73,25 @@ func (i *Incarnation) BeginFile(h txfile.Header) {
 }
 
 // Decide records that a transaction of a file has its verdict.
-func (i *Incarnation) Decide(file txfile.Position, tx, base uint64) {
-	i.Txs, i.Partial = tx, file
+func (i *Incarnation) Decide(file txfile.Position, tx txfile.TxNumber, base txfile.Cycle) {
+	i.Txs = tx
+	i.Partial = file
 	i.Base = max(i.Base, base)
 	i.Owed = true
 }
 
 // FinishFile records that all of a file is applied. base is the cycle that it acknowledged.
-func (i *Incarnation) FinishFile(file txfile.Position, base uint64) {
-	i.Up, i.Partial = file, txfile.Position{}
+func (i *Incarnation) FinishFile(file txfile.Position, base txfile.Cycle) {
+	i.Up = file
+	i.Partial = txfile.Position{}
 	i.Base = max(i.Base, base)
 	i.forgetRecalled()
 	i.Owed = true
 }
 
-// CatchUp records that it has no further files, as of the cycle base. Any that a
-// refresh awaited are from before its own restore.
-func (i *Incarnation) CatchUp(base uint64) {
+// CatchUp records that the node has no further files, as of the cycle base. Any files that a refresh awaited are
+// from before the node's own restore.
+func (i *Incarnation) CatchUp(base txfile.Cycle) {
 	i.Base = max(i.Base, base)
 	i.forgetRecalled()
 	if i.Await > i.Up.Number {
@@ -92,15 +100,17 @@ func (i *Incarnation) CatchUp(base uint64) {
 	}
 }
 
-// Acknowledge records that it has applied a file which the hub still has.
+// Acknowledge records that the node has applied a file which the hub still has.
 func (i *Incarnation) Acknowledge(cycle txfile.Position) {
-	i.Rejoined = i.Rejoined && cycle == i.Acked
+	if cycle != i.Acked {
+		i.Rejoined = false
+	}
 	i.Acked = cycle
 	i.Withdrawn = nil
 }
 
-// AcknowledgeWithdrawn records that it has applied a withdrawn file, and reports
-// whether it can go on from there. Only a node that reads Skips can.
+// AcknowledgeWithdrawn records that the node has applied a withdrawn file, and reports whether it can go on from
+// there. Only a node that reads Skips can.
 func (i *Incarnation) AcknowledgeWithdrawn(cycle txfile.Position) bool {
 	if i.Format < 2 || i.Dormant || !slices.Contains(i.Withdrawn, cycle) {
 		return false
@@ -109,21 +119,23 @@ func (i *Incarnation) AcknowledgeWithdrawn(cycle txfile.Position) bool {
 	return true
 }
 
-// Rejoin starts a new chain of files from the cycle that a header acknowledges. Its
-// refresh awaits the files that the header speaks of. The caller drops those that wait.
+// Rejoin starts a new chain of files from the cycle that a header acknowledges. The refresh awaits the node's
+// files that the header names. The caller drops the hub's files that wait.
 func (i *Incarnation) Rejoin(h txfile.Header) {
 	i.Acked, i.Last = h.Ack, h.Ack
 	i.Rejoined = true
-	i.Withdrawn, i.Next.Skips = nil, nil
+	i.Withdrawn = nil
+	i.Next.Skips = nil
 	i.Dormant = false
 	i.Next.NewBlocks = true
 	i.Await = max(h.Position.Number, h.Previous.Number)
 	i.AskRefresh()
 }
 
-// Ask takes in what it says of itself as of its last acknowledged cycle. keys may be nil.
+// Ask records what the node says of itself as of its last acknowledged cycle. keys may be nil.
 func (i *Incarnation) Ask(schema uint32, wants []protocol.Want, keys *int64) {
-	i.Schema, i.Wants = schema, wants
+	i.Schema = schema
+	i.Wants = wants
 	if len(wants) > 0 {
 		i.Owed = true
 	}
@@ -132,7 +144,7 @@ func (i *Incarnation) Ask(schema uint32, wants []protocol.Want, keys *int64) {
 	}
 }
 
-// Announce records its release, for the next file to repeat.
+// Announce records the node's release, for the next file to repeat.
 func (i *Incarnation) Announce(release string) {
 	if release != i.Release {
 		i.Owed = true
@@ -140,7 +152,7 @@ func (i *Incarnation) Announce(release string) {
 	i.Release, i.Next.Release = release, release
 }
 
-// UseFormat records the version of its files, and reports whether that has changed.
+// UseFormat records the version of the node's files, and reports whether that has changed.
 func (i *Incarnation) UseFormat(version int) bool {
 	if version == i.Format {
 		return false
@@ -150,23 +162,25 @@ func (i *Incarnation) UseFormat(version int) bool {
 	return true
 }
 
-// AskRefresh has it sent all its rows anew.
+// AskRefresh has the node sent all its rows anew.
 func (i *Incarnation) AskRefresh() {
 	i.Refresh = true
 	i.Owed = true
 }
 
-// Withdraw replaces its waiting files by a refresh. With leases, those files had
-// some, which cannot go again since the node may be using them.
+// Withdraw replaces the waiting files by a refresh. leases says that those files had leases, which cannot go again
+// since the node may be using them.
 func (i *Incarnation) Withdraw(files []txfile.Position, leases bool) {
 	i.Withdrawn = append(i.Withdrawn, files...)
 	i.Last = i.Acked
 	i.Next.Skips = i.Withdrawn
-	i.Next.NewBlocks = i.Next.NewBlocks || leases
+	if leases {
+		i.Next.NewBlocks = true
+	}
 	i.AskRefresh()
 }
 
-// AskCheck starts a comparison of its rows with the hub's.
+// AskCheck starts a comparison of the node's rows with the hub's.
 func (i *Incarnation) AskCheck(repair bool, now time.Time) {
 	i.Check = &Check{Repair: repair, Started: now}
 	i.Verify = true
@@ -176,7 +190,7 @@ func (i *Incarnation) AskCheck(repair bool, now time.Time) {
 // Checking reports whether a comparison is under way.
 func (i *Incarnation) Checking() bool { return i.Check != nil && i.Check.Finished.IsZero() }
 
-// Differ takes the rows in which a comparison found its digests to differ.
+// Differ records the rows in which a comparison found the node's digests to differ.
 func (i *Incarnation) Differ(scope []protocol.Reload, now time.Time) {
 	switch {
 	case len(scope) == 0:
@@ -188,8 +202,8 @@ func (i *Incarnation) Differ(scope []protocol.Reload, now time.Time) {
 	}
 }
 
-// FinishCheck records what a comparison found. One that follows the repair finds nothing,
-// and does not replace its result.
+// FinishCheck records what a comparison found. A comparison that follows the repair finds nothing, and does not
+// replace the repair's result.
 func (i *Incarnation) FinishCheck(found protocol.Compared, now time.Time) {
 	if !i.Checking() && found.Rows == 0 {
 		return
@@ -199,8 +213,8 @@ func (i *Incarnation) FinishCheck(found protocol.Compared, now time.Time) {
 	i.Check.Compared = found
 }
 
-// Reload has the next file bring the rows in a scope, beside those planned. A retry of
-// what it set aside comes first; the node then sees that they have not come, and asks.
+// Reload has the next file bring the rows in a scope, beside the rows already planned. A retry of what the node
+// set aside comes first; the node then sees that the rows have not come, and asks.
 func (i *Incarnation) Reload(scope []protocol.Reload) {
 	if i.Next.Retry {
 		return
@@ -213,7 +227,8 @@ func (i *Incarnation) Reload(scope []protocol.Reload) {
 		case at < 0:
 			scope = append(scope, planned)
 		case planned.Of == scope[at].Of:
-			buckets := slices.Compact(slices.Sorted(slices.Values(slices.Concat(planned.Buckets, scope[at].Buckets))))
+			buckets := slices.Concat(planned.Buckets, scope[at].Buckets)
+			buckets = slices.Compact(slices.Sorted(slices.Values(buckets)))
 			scope[at].Buckets = buckets[:min(len(buckets), protocol.MaxBuckets)]
 		default:
 			scope[at] = protocol.Reload{Table: planned.Table}
@@ -222,48 +237,57 @@ func (i *Incarnation) Reload(scope []protocol.Reload) {
 	i.Next.Reloads = scope
 }
 
-// RetryRefused has the next file bring the rows that it set aside.
+// RetryRefused has the next file bring the rows that the node set aside.
 func (i *Incarnation) RetryRefused(scope []protocol.Reload) {
 	if len(i.Next.Reloads) > 0 && !i.Next.Retry {
 		i.Verify = true // a comparison gives way, and starts again
 	}
-	i.Next.Reloads, i.Next.Retry = scope, true
+	i.Next.Reloads = scope
+	i.Next.Retry = true
 	i.Owed = true
 }
 
-// EndRefusal records that it has nothing set aside any more, and returns the reject for that.
+// EndRefusal records that the node has nothing set aside any more, and returns the id of the refusal's reject.
 func (i *Incarnation) EndRefusal() (reject int64) {
 	if i.Checking() {
 		i.Verify = true // the rows of the comparison may have been among those set aside
 	}
 	i.Missed = rejects.Missed{}
-	reject, i.Refusal = i.Refusal, 0
+	reject = i.Refusal
+	i.Refusal = 0
 	return reject
 }
 
-// BeginRefresh readies the file that has all its rows. Whatever was in files that it
-// never got must go again.
-func (i *Incarnation) BeginRefresh(cycle uint64, now time.Time) {
+// BeginRefresh readies the file that has all the node's rows. Whatever was in files that the node never got must
+// go again.
+func (i *Incarnation) BeginRefresh(cycle txfile.Cycle, now time.Time) {
 	switch {
 	case i.RefreshRepairs():
 		i.Verify = false // the rows themselves are compared
 	case i.Checking():
-		i.Check.Finished, i.Check.Overtaken = now, true
+		i.Check.Finished = now
+		i.Check.Overtaken = true
 	}
-	i.Next.Refresh, i.Next.Reloads = true, nil
+	i.Next.Refresh = true
+	i.Next.Reloads = nil
 	i.Next.Release = i.Release
-	i.Told, i.SentSchema, i.Retain = 0, 0, 0
+	i.Told = 0
+	i.SentSchema = 0
+	i.Retain = 0
 	i.endLoss(cycle)
 }
 
-// Tell records that a file carries all that was planned for it.
+// Tell records that a file carries all that was planned for the node.
 func (i *Incarnation) Tell(schema uint32, retain time.Duration) {
 	i.Next = protocol.Down{}
-	i.Refresh, i.Await, i.Verify = false, 0, false
-	i.SentSchema, i.Retain = schema, retain
+	i.Refresh = false
+	i.Await = 0
+	i.Verify = false
+	i.SentSchema = schema
+	i.Retain = retain
 }
 
-// Send records the file of a cycle. With more, it is owed another at once.
+// Send records the file of a cycle. With more, the node needs another file at once.
 func (i *Incarnation) Send(cycle txfile.Position, more bool) {
 	i.Last = cycle
 	i.Owed = more
@@ -273,9 +297,9 @@ func (i *Incarnation) Send(cycle txfile.Position, more bool) {
 	i.Tally = Tally{}
 }
 
-// RefreshRepairs reports whether its refresh is also the comparison of a repair that is
-// under way. That takes a database which has missed no cycle: it gets this one's changes
-// first, so that what then differs from the hub's rows is its own.
+// RefreshRepairs reports whether the refresh is also the comparison of a repair that is under way. That takes a
+// database which has missed no cycle: the node gets this cycle's changes first, so that what then differs from the
+// hub's rows is the node's own.
 func (i *Incarnation) RefreshRepairs() bool {
 	inStep := !i.Next.NewBlocks && len(i.Withdrawn) == 0 && i.Refusal == 0
 	return i.Refreshing() && i.Checking() && i.Check.Repair && i.Format > 1 && inStep

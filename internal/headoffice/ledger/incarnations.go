@@ -10,96 +10,101 @@ import (
 )
 
 // Incarnation is the hub's end of the exchange with one database of a node. A
-// node has more than one after it is restored or copied. transitions.go and recovery.go
-// have the ways in which it changes.
+// node has more than one after it is restored or copied. The files incarnation_*.go
+// have the ways in which the record changes.
 type Incarnation struct {
-	Node int64              `json:"Node"`
+	Node engine.NodeID      `json:"Node"`
 	Name string             `json:"Name"`
 	ID   txfile.Incarnation `json:"ID"`
-	// Heard is when a file of its own last arrived.
+	// Heard is when a file from the node last arrived.
 	Heard   time.Time `json:"Heard,omitzero"`
 	Contact Contact   `json:"Contact,omitzero"`
 
-	// Up is its last file that is applied, and Partial the next, if some of it is.
-	Up      txfile.Position `json:"Up,omitzero"`
+	// Up is the node's last file that is wholly applied.
+	Up txfile.Position `json:"Up,omitzero"`
+	// Partial is the file after Up, if some of that file is applied.
 	Partial txfile.Position `json:"Partial,omitzero"`
 	// Early is a file that came before its turn, and has been noted.
 	Early txfile.Position `json:"Early,omitzero"`
-	// Txs counts the node's transactions with a verdict. The first First of them
-	// came from earlier incarnations.
-	Txs   uint64 `json:"Txs,omitempty"`
-	First uint64 `json:"First,omitempty"`
-	// Base is the lowest that its next transaction can have.
-	Base uint64 `json:"Base,omitempty"`
-	// Bases below LostBefore name cycles that a restore of the hub took away, and
-	// count as LostTo at most.
-	LostBefore uint64 `json:"LostBefore,omitempty"`
-	LostTo     uint64 `json:"LostTo,omitempty"`
-	// Out is from its last such report.
-	Out []uint64 `json:"Out,omitempty"`
+	// Txs counts the node's transactions that have a verdict.
+	Txs txfile.TxNumber `json:"Txs,omitempty"`
+	// First is how many of Txs came from earlier incarnations.
+	First txfile.TxNumber `json:"First,omitempty"`
+	// Base is the lowest base that the next transaction can have.
+	Base txfile.Cycle `json:"Base,omitempty"`
+	// LostBefore is set after a restore of the hub: a lower base names a cycle that the restore took away.
+	LostBefore txfile.Cycle `json:"LostBefore,omitempty"`
+	// LostTo is the most that a base below LostBefore counts as.
+	LostTo txfile.Cycle `json:"LostTo,omitempty"`
+	// Out lists the pending transactions that are not in the node's tables, as it last reported them.
+	Out []txfile.TxNumber `json:"Out,omitempty"`
 
-	// Acked is the last cycle that it has applied, and Last the last sent to it.
+	// Acked is the last cycle that the node has applied.
 	Acked txfile.Position `json:"Acked,omitzero"`
-	Last  txfile.Position `json:"Last,omitzero"`
-	// Withdrawn has the files after Acked that a refresh has replaced. It may have applied some.
+	// Last is the last cycle that was sent to the node.
+	Last txfile.Position `json:"Last,omitzero"`
+	// Withdrawn has the files after Acked that a refresh has replaced. The node may have applied some.
 	Withdrawn []txfile.Position `json:"Withdrawn,omitempty"`
 	// Rejoined is set if files after Acked may have been dropped, and a new chain starts there.
 	Rejoined bool `json:"Rejoined,omitempty"`
-	// Told is the id of the last notice sent to it.
+	// Told is the id of the last notice that was sent.
 	Told int64 `json:"Told,omitempty"`
-	// Schema is the version that it has, and SentSchema the last sent to it.
-	Schema     uint32 `json:"Schema,omitempty"`
+	// Schema is the version of the schema that the node has.
+	Schema uint32 `json:"Schema,omitempty"`
+	// SentSchema is the last version that was sent.
 	SentSchema uint32 `json:"SentSchema,omitempty"`
 
-	// Format is the version of its own files, and so the latest that it reads. It
-	// is 0 until this Satchel has had one. Release is the last that it reported.
-	Format  int    `json:"Format,omitempty"`
+	// Format is the version of the node's files, and so the latest that the node reads. It is 0 until this Satchel has
+	// had a file.
+	Format int `json:"Format,omitempty"`
+	// Release is the release of Satchel that the node last reported.
 	Release string `json:"Release,omitempty"`
 
-	// Retain is the last that it was told.
+	// Retain is the value of `retain` that was last sent.
 	Retain time.Duration `json:"Retain,omitempty"`
 
-	// Dormant is set while it gets no files: until it calls in, after a ticket or
-	// a long silence.
+	// Dormant is set while the node gets no files: until it calls in, after a ticket or a long silence.
 	Dormant bool `json:"Dormant,omitempty"`
-	// Owed is set when the next cycle must send it a file, rows or no rows.
+	// Owed is set when the next cycle must send the node a file, rows or no rows.
 	Owed bool `json:"Owed,omitempty"`
-	// Lacking is set when it may have missed files that it was sent.
+	// Lacking is set when the node may have missed files that it was sent.
 	Lacking bool `json:"Lacking,omitempty"`
-	// Refresh is set when it needs all its rows anew. They go once its file
-	// numbered Await is applied, so that they hold its work.
-	Refresh bool   `json:"Refresh,omitempty"`
-	Await   uint64 `json:"Await,omitempty"`
-	// Restored is set when it has shown that the hub was, until an epoch has begun.
+	// Refresh is set when the node needs all its rows anew.
+	Refresh bool `json:"Refresh,omitempty"`
+	// Await is the number of the node's file that must be applied before the refresh goes, so that the refresh holds
+	// the node's work.
+	Await uint64 `json:"Await,omitempty"`
+	// Restored is set when the node has shown that the hub was restored, until an epoch has begun.
 	Restored bool `json:"Restored,omitempty"`
-	// Recovery is that of its last loss. Recalled has those of its transactions that were rejects
-	// in a past which the hub has lost.
-	Recovery Recovery              `json:"Recovery,omitzero"`
+	// Recovery is the state of the node's recovery from the hub's last restore.
+	Recovery Recovery `json:"Recovery,omitzero"`
+	// Recalled has the node's transactions that were rejects in a past which the hub has lost.
 	Recalled []protocol.PastReject `json:"Recalled,omitempty"`
-	// Corrections has the decisions by which operators applied some of those.
+	// Corrections has the decisions by which operators applied some of Recalled.
 	Corrections []Decision `json:"Corrections,omitempty"`
-	// Rerun is set while its transactions are those of a request that a copy of it has run already.
+	// Rerun is set while the node's transactions belong to a request that a copy of the node has run already.
 	Rerun bool `json:"Rerun,omitempty"`
-	// Epoch is the latest that it has named.
+	// Epoch is the latest epoch that the node has named.
 	Epoch protocol.Epoch `json:"Epoch,omitzero"`
-	// Next is what its next file will carry beside rows and notices.
+	// Next is what the next file down will carry beside rows and notices.
 	Next protocol.Down `json:"Next,omitzero"`
-	// Verify is set to send it digests. Check is the comparison under way.
-	Verify bool   `json:"Verify,omitempty"`
-	Check  *Check `json:"Check,omitempty"`
-	// Refusal is the open reject for the changes that it has set aside.
+	// Verify is set to send the node digests of its rows.
+	Verify bool `json:"Verify,omitempty"`
+	// Check is the comparison under way, or the last to finish.
+	Check *Check `json:"Check,omitempty"`
+	// Refusal is the id of the open reject for the changes that the node has set aside.
 	Refusal int64 `json:"Refusal,omitempty"`
-	// Missed has the cycles of those changes.
+	// Missed has the cycles of the changes that the node has set aside.
 	Missed rejects.Missed `json:"Missed,omitzero"`
 
 	Wants []protocol.Want `json:"Wants,omitempty"`
-	// Granted has the end of the highest block leased to it, by table.
+	// Granted has the end of the highest block leased to the node, by table.
 	Granted map[txfile.TableID]int64 `json:"Granted,omitempty"`
-	// Rising has its last block of each table of which it gets rising ones instead.
+	// Rising has the node's last block of each table whose blocks rise. Those tables are not in Granted.
 	Rising map[txfile.TableID]RisingBlock `json:"Rising,omitempty"`
-	// Keys is the fewest that it last had in hand for a table.
+	// Keys is the fewest keys that the node last had in hand for any table.
 	Keys *int64 `json:"Keys,omitempty"`
-	// Tally counts its work since the last cycle.
+	// Tally counts the node's work since the last cycle.
 	Tally Tally `json:"Tally,omitzero"`
 }
 
@@ -122,7 +127,7 @@ type Tally struct {
 	Bytes        int64 `json:"Bytes,omitempty"`
 }
 
-// Add adds another to it.
+// Add adds another tally to t.
 func (t *Tally) Add(other Tally) {
 	t.Files += other.Files
 	t.Transactions += other.Transactions
@@ -131,15 +136,15 @@ func (t *Tally) Add(other Tally) {
 	t.Bytes += other.Bytes
 }
 
-// Detached reports whether a cycle's changes are of no use to it.
+// Detached reports whether a cycle's changes are of no use to the incarnation.
 func (i *Incarnation) Detached() bool { return i.Dormant || i.Refresh && !i.RefreshRepairs() }
 
-// Refreshing reports whether the next cycle sends it all its rows.
+// Refreshing reports whether the next cycle sends the incarnation all its rows.
 func (i *Incarnation) Refreshing() bool {
 	return i.Refresh && !i.Dormant && i.Up.Number >= i.Await && !i.awaitsAccount()
 }
 
-// Address returns that of the hub's files to it.
+// Address returns the address of the hub's files to the incarnation.
 func (i *Incarnation) Address(hub txfile.HubID) txfile.Address {
 	return txfile.Address{Hub: hub, Node: i.Name, Incarnation: i.ID, Direction: txfile.Down}
 }
@@ -152,7 +157,7 @@ func (s IncarnationStore) files() FileStore { return FileStore{s.db} }
 func (s IncarnationStore) nodes() NodeStore { return NodeStore{s.db} }
 
 // OfNodes returns the incarnations of the given nodes.
-func (s IncarnationStore) OfNodes(nodes ...int64) (found []*Incarnation, err error) {
+func (s IncarnationStore) OfNodes(nodes ...engine.NodeID) (found []*Incarnation, err error) {
 	err = inChunks(nodes, "SELECT data FROM satchel_incarnations WHERE node IN (%s) ORDER BY node, id", func(sql string, args []any) error {
 		some, err := queryAll[Incarnation](s.db, sql, args...)
 		found = append(found, some...)
@@ -179,7 +184,7 @@ func (s IncarnationStore) Save(i *Incarnation) error {
 }
 
 // drop deletes a node's incarnations, with their files.
-func (s IncarnationStore) drop(node int64) error {
+func (s IncarnationStore) drop(node engine.NodeID) error {
 	if err := s.files().drop("node = ?", node); err != nil {
 		return err
 	}

@@ -26,15 +26,6 @@ func Space(t *plan.Table) sequence.Space {
 	return sequence.SpaceOf(t.Bits, t.SerialColumn().MaxInteger)
 }
 
-// utmostSpace returns those that they can come from. The application's own keys may be past 2⁵³.
-func utmostSpace(t *plan.Table) sequence.Space {
-	space := KeySpace(t)
-	if space.Wide() {
-		space.Stop = math.MaxInt64
-	}
-	return space
-}
-
 // LeaseStore leases blocks of row keys, and holds the hub's own blocks.
 type LeaseStore struct {
 	db     engine.Ledger
@@ -56,11 +47,10 @@ func (s LeaseStore) counters() CounterStore { return CounterStore{s.db} }
 // KeysLeft returns how many keys of a table's Space have not been leased.
 func (s LeaseStore) KeysLeft(t *plan.Table) (int64, error) {
 	next, err := s.NextKey(t)
-	space := Space(t)
-	if space.Wide() && next >= space.Stop {
-		space = utmostSpace(t)
+	if err != nil {
+		return 0, err
 	}
-	return max(space.Stop-max(next, space.Next), 0), err
+	return Space(t).Left(next), nil
 }
 
 // HighestKey returns a table's highest key in a range. It finds none for a serial that does not start the table's
@@ -77,10 +67,7 @@ func (s LeaseStore) AdvanceTo(t *plan.Table, stop int64) error {
 	return s.db.Post("UPDATE satchel_counters SET n = ? WHERE name = ? AND n < ?", stop, leaseCounter(t), stop)
 }
 
-// lookAhead is more keys than the hub's applications draw between two cycles.
-const lookAhead = 1 << 22
-
-// PassesFarKeys reports whether MendGenerator looks ahead of a table's generator.
+// PassesFarKeys reports whether RepairGenerator looks ahead of a table's generator.
 func PassesFarKeys(t *plan.Table) bool {
 	return t.Bits != 0 && t.SerialPlace() == 0 && KeySpace(t).Stop >= math.MaxInt32
 }
@@ -96,9 +83,9 @@ func (s LeaseStore) RepairGenerator(t *plan.Table) error {
 	if err != nil {
 		return err
 	}
-	near := min(next, math.MaxInt64-lookAhead) + lookAhead
-	if PassesFarKeys(t) && near > KeySpace(t).Reach(0, t.Rising) {
-		far, _, err := s.HighestKey(t, next, near)
+	ahead, isFar := KeySpace(t).Ahead(next, t.Rising)
+	if PassesFarKeys(t) && isFar {
+		far, _, err := s.HighestKey(t, ahead.Next, ahead.Stop)
 		if err != nil {
 			return err
 		}
@@ -119,11 +106,13 @@ func leaseCounter(t *plan.Table) string { return engine.LeaseCounter(t.ID) }
 // Take takes count keys of a table, none below floor, that no site has been given.
 func (s LeaseStore) Take(t *plan.Table, floor, count int64) (sequence.Block, error) {
 	next, err := s.NextKey(t)
-	if err == nil && next == 0 {
-		err = s.skipLostLeases(t)
-	}
 	if err != nil {
 		return sequence.Block{}, err
+	}
+	if next == 0 {
+		if err := s.skipLostLeases(t); err != nil {
+			return sequence.Block{}, err
+		}
 	}
 	return s.take(t, floor, count)
 }
@@ -133,24 +122,37 @@ func (s LeaseStore) take(t *plan.Table, floor, count int64) (sequence.Block, err
 	if err != nil {
 		return sequence.Block{}, err
 	}
-	space := utmostSpace(t)
-	if t.FallsFrom != nil && *t.FallsFrom < space.Stop/2 {
-		floor = max(floor, *t.FallsFrom+1)
-	}
-	highest := func(from, to int64) (int64, bool, error) { return s.HighestKey(t, from, to) }
-	block, err := space.Lease(max(next, floor), count, highest)
-	if err == nil && t.Generator {
-		block.Next, err = s.tables.Reserve(t.Table, block.Next, count)
-		block.Stop = block.Next + count
-		if err == nil && block.Stop > space.Stop {
-			err = fmt.Errorf("%w: its generator has passed %d", sequence.ErrNoKeys, space.Stop-1)
-		}
-	}
+	block, err := s.reserveBlock(t, max(next, floor), count)
 	if err != nil {
 		return block, fmt.Errorf("lease keys of %s: %w", t.Label, err)
 	}
 	_, err = s.counters().Add(leaseCounter(t), block.Stop-next)
 	return block, err
+}
+
+// reserveBlock finds count unused keys, none below floor, and moves the table's generator past them.
+func (s LeaseStore) reserveBlock(t *plan.Table, floor, count int64) (sequence.Block, error) {
+	space := KeySpace(t).Extended()
+	if t.FallsFrom != nil && *t.FallsFrom < space.Stop/2 {
+		floor = max(floor, *t.FallsFrom+1)
+	}
+	highest := func(from, to int64) (int64, bool, error) { return s.HighestKey(t, from, to) }
+	block, err := space.Lease(floor, count, highest)
+	if err != nil {
+		return block, err
+	}
+	if !t.Generator {
+		return block, nil
+	}
+	first, err := s.tables.Reserve(t.Table, block.Next, count)
+	block = sequence.Block{Next: first, Stop: first + count}
+	if err != nil {
+		return block, err
+	}
+	if block.Stop > space.Stop {
+		return block, fmt.Errorf("%w: its generator has passed %d", sequence.ErrNoKeys, space.Stop-1)
+	}
+	return block, nil
 }
 
 // NextKey returns the key at or above which a table's next block will start.

@@ -10,8 +10,8 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// RisingBlock is the last that an incarnation was given of a table. An incarnation has one
-// for each such table, and is read at every sync, so it is stored as two numbers.
+// RisingBlock is the last block that an incarnation was given of a table. An incarnation has one for each table
+// whose blocks rise, and is read at every sync, so a block is stored as two numbers.
 type RisingBlock sequence.Block
 
 // MarshalJSON implements json.Marshaler.
@@ -22,16 +22,18 @@ func (b RisingBlock) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON implements json.Unmarshaler.
 func (b *RisingBlock) UnmarshalJSON(data []byte) error {
 	var ends [2]int64
-	err := json.Unmarshal(data, &ends)
+	if err := json.Unmarshal(data, &ends); err != nil {
+		return err
+	}
 	b.Next, b.Stop = ends[0], ends[1]
-	return err
+	return nil
 }
 
-// ReadsRaised reports whether it can be sent rising blocks. One that has had files, and
-// has no Format, has not called since the hub was upgraded.
+// ReadsRaised reports whether the node can be sent rising blocks. A node that has had files, and has no Format,
+// has not called since the hub was upgraded.
 func (i *Incarnation) ReadsRaised() bool { return i.Format > 1 || i.Format == 0 && i.Last.Number == 0 }
 
-// Raise has its next file bring a block that replaces its others of the table.
+// Raise has the next file bring a block that replaces the node's other blocks of the table.
 func (i *Incarnation) Raise(table txfile.TableID, b sequence.Block) {
 	if i.Rising == nil {
 		i.Rising = map[txfile.TableID]RisingBlock{}
@@ -48,7 +50,10 @@ func (s LeaseStore) Rise(t *plan.Table) (sequence.Rise, error) {
 		return sequence.Rise{}, err
 	}
 	nodes, err := s.counters().Get(NodeCount)
-	return Space(t).Rise(next, nodes, t.Generator), err
+	if err != nil {
+		return sequence.Rise{}, err
+	}
+	return Space(t).Rise(next, nodes, t.Generator), nil
 }
 
 func insertCounter(t *plan.Table) string { return fmt.Sprint("inserts ", t.ID) }
@@ -60,18 +65,4 @@ func (s LeaseStore) Inserts(t *plan.Table) (int64, error) { return s.counters().
 func (s LeaseStore) SetInserts(t *plan.Table, count int64) error {
 	return s.db.Post("INSERT INTO satchel_counters (name, n) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET n = excluded.n",
 		insertCounter(t), count)
-}
-
-// lostRounds is how many rising blocks a lost epoch may have given every node: one a
-// minute for three months.
-const lostRounds = 1 << 17
-
-// lostRises returns how many keys of a table an epoch leaves to the rising blocks of the one before it.
-func lostRises(t *plan.Table, nodes int64) int64 {
-	if !t.Rising {
-		return 0
-	}
-	space := Space(t)
-	rise := space.Rise(0, nodes, t.Generator)
-	return min((nodes+1)*(rise.Size+rise.Gap)*lostRounds, space.Stop/64)
 }

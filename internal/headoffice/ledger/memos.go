@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/txfile"
 )
 
 // MemoStore holds short texts by name.
@@ -13,10 +14,13 @@ type MemoStore struct{ db engine.Ledger }
 // Get returns the text kept under a name, or "".
 func (s MemoStore) Get(name string) (string, error) {
 	found, err := queryTexts(s.db, "SELECT data FROM satchel_meta WHERE name = ?", "memo "+name)
-	if len(found) == 0 {
+	if err != nil {
 		return "", err
 	}
-	return found[0], err
+	if len(found) == 0 {
+		return "", nil
+	}
+	return found[0], nil
 }
 
 // Swap replaces a memo if its text is still old, and reports whether it did.
@@ -29,17 +33,20 @@ func (s MemoStore) Swap(name, old, text string) (swapped bool, err error) {
 // BackupMemo names the memo that has the last Backup, as JSON.
 const BackupMemo = "backup"
 
-// Backup is the record of one. It has all that the cycles up to Cycle acknowledged.
+// Backup is the record of a backup, which has all that the cycles up to Cycle acknowledged.
 type Backup struct {
-	Cycle uint64    `json:"Cycle"`
-	At    time.Time `json:"At"`
+	Cycle txfile.Cycle `json:"Cycle"`
+	At    time.Time    `json:"At"`
 }
 
 // LastBackup returns the last backup on record, or nil.
 func (s MemoStore) LastBackup() (*Backup, error) {
 	memo, err := s.Get(BackupMemo)
-	if err != nil || memo == "" {
+	if err != nil {
 		return nil, err
+	}
+	if memo == "" {
+		return nil, nil
 	}
 	backup := &Backup{}
 	return backup, json.Unmarshal([]byte(memo), backup)

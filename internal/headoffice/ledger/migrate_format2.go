@@ -26,8 +26,11 @@ func reorderBlocks(l Ledger, _ *State) error {
 
 func mendNodes(l Ledger, _ *State) error {
 	p, err := l.Meta().Plan()
-	if err != nil || p == nil {
+	if err != nil {
 		return err
+	}
+	if p == nil {
+		return nil
 	}
 	if !p.MendNodes() {
 		return nil
@@ -49,7 +52,7 @@ func convertEdits(l Ledger, state *State) error {
 		return err
 	}
 	for _, row := range records {
-		if err := convertRecord(l, uint64(row[0].(int64)), txfile.TableID(row[1].(int64))); err != nil {
+		if err := convertRecord(l, txfile.Cycle(row[0].(int64)), txfile.TableID(row[1].(int64))); err != nil {
 			return err
 		}
 	}
@@ -64,7 +67,7 @@ func convertEdits(l Ledger, state *State) error {
 
 // convertRecord reads edits of format 1: a key, a node, and a Mask plus 1. An empty
 // Mask stood for an arrival, and a full one for an insert, be it of a new row or not.
-func convertRecord(l Ledger, cycle uint64, table txfile.TableID) error {
+func convertRecord(l Ledger, cycle txfile.Cycle, table txfile.TableID) error {
 	var record history.Record
 	err := l.Tx.Query("SELECT edits FROM satchel_edits WHERE cycle = ? AND tbl = ? ORDER BY part", func(row []any) error {
 		for rest := row[0].([]byte); len(rest) > 0; {
@@ -73,7 +76,7 @@ func convertRecord(l Ledger, cycle uint64, table txfile.TableID) error {
 			node, nodeSize := binary.Varint(rest)
 			mask, maskSize := binary.Uvarint(rest[nodeSize:])
 			rest = rest[nodeSize+maskSize:]
-			e := history.Edit{Writer: engine.Writer{Node: node}, Changed: engine.Columns{Mask: engine.Mask(mask-1) & engine.Every}}
+			e := history.Edit{Writer: engine.Writer{Node: engine.NodeID(node)}, Changed: engine.Columns{Mask: engine.Mask(mask-1) & engine.Every}}
 			switch e.Changed.Mask {
 			case 0:
 				e.Kind = history.Arrived
@@ -91,10 +94,13 @@ func convertRecord(l Ledger, cycle uint64, table txfile.TableID) error {
 }
 
 // forgetUpTo records that anything may have happened to any table up to a cycle.
-func forgetUpTo(l Ledger, horizon uint64) error {
+func forgetUpTo(l Ledger, horizon txfile.Cycle) error {
 	p, err := l.Meta().Plan()
-	if err != nil || p == nil || horizon == 0 {
+	if err != nil {
 		return err
+	}
+	if p == nil || horizon == 0 {
+		return nil
 	}
 	var anything history.Forgotten
 	anything.Add(horizon, engine.Every, true)
@@ -112,7 +118,7 @@ func addOperatorTables(l Ledger, _ *State) error { return l.Tx.Define(operatorTa
 
 func addRevokedTable(l Ledger, _ *State) error { return l.Tx.Define(revokedTable) }
 
-// addRevocations gives one to each node that format 1 revoked, and of which it kept nothing.
+// addRevocations gives a Revocation to each node that format 1 revoked, and of which it kept nothing.
 func addRevocations(l Ledger, _ *State) error {
 	nodes, err := l.NodeStore().All()
 	if err != nil {

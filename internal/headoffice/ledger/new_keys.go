@@ -19,18 +19,20 @@ type newKey struct {
 type NewKeyStore struct{ db engine.Ledger }
 
 // Save stores a renumbered key of a node.
-func (s NewKeyStore) Save(node int64, k rejects.NewKey) error {
+func (s NewKeyStore) Save(node engine.NodeID, k rejects.NewKey) error {
 	return s.db.Post("INSERT INTO satchel_new_keys (node, cycle, data) VALUES (?, ?, ?)",
 		node, k.Until, encode(newKey{k.Mark, k.Table, rejects.Literal{Value: k.Old}, rejects.Literal{Value: k.New}}))
 }
 
 // After gives the new keys whose old keys a node may have used after a cycle.
-func (s NewKeyStore) After(node int64, cycle uint64, each func(rejects.NewKey)) error {
+func (s NewKeyStore) After(node engine.NodeID, cycle txfile.Cycle, each func(rejects.NewKey)) error {
 	return s.db.Query("SELECT cycle, data FROM satchel_new_keys WHERE node = ? AND (cycle = 0 OR cycle > ?)", func(row []any) error {
 		var k newKey
-		err := json.Unmarshal([]byte(row[1].(string)), &k)
-		k.Until = uint64(row[0].(int64))
+		if err := json.Unmarshal([]byte(row[1].(string)), &k); err != nil {
+			return err
+		}
+		k.Until = txfile.Cycle(row[0].(int64))
 		each(rejects.NewKey{Mark: k.Mark, Table: k.Table, Old: k.Old.Value, New: k.New.Value})
-		return err
+		return nil
 	}, node, cycle)
 }

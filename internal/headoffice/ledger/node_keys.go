@@ -61,9 +61,9 @@ func (s NodeKeyStore) meta() MetaStore { return MetaStore{s.db} }
 
 func (s NodeKeyStore) nodes() NodeStore { return NodeStore{s.db} }
 
-// Replace ends the key of a node, even a revoked one, for another of the same holder.
-// Its incarnations get no more files. They stay on record, since the database sends its
-// kept files again under the new key, and the hub must know them. The caller saves the node.
+// Replace ends the key of a node, even a revoked node, for another key of the same holder. The node's incarnations
+// get no more files. They stay on record, since the database sends its kept files again under the new key, and the
+// hub must recognise the files. The caller saves the node.
 func (s NodeKeyStore) Replace(n *Node, key uint32) error {
 	incarnations, err := s.incarnations().OfNodes(n.ID)
 	if err != nil {
@@ -83,13 +83,14 @@ func (s NodeKeyStore) Replace(n *Node, key uint32) error {
 		}
 	}
 	n.Ended = append(n.Ended, n.KeyID)
-	n.KeyID, n.Ticket = key, nil
+	n.KeyID = key
+	n.Ticket = nil
 	n.DropApplicant(key)
 	_, err = s.counters().Add(Registry, 1)
 	return err
 }
 
-// successor returns the key that replaced an ended one in the same database, or 0.
+// successor returns the key that replaced an ended key in the same database, or 0.
 func (n *Node) successor(key uint32) uint32 {
 	keys := append(slices.Clone(n.Ended), n.KeyID)
 	for _, later := range keys[slices.Index(keys, key)+1:] {
@@ -116,10 +117,12 @@ func (s NodeKeyStore) RepeatReplacements(ended []EndedKey) error {
 		if n == nil || n.KeyID != e.KeyID || n.State == Revoked {
 			continue
 		}
-		for next := successors[e]; next != 0 && !n.HasEnded(next); next = successors[EndedKey{Node: n.Name, KeyID: next}] {
+		next := successors[e]
+		for next != 0 && !n.HasEnded(next) {
 			if err := s.Replace(n, next); err != nil {
 				return err
 			}
+			next = successors[EndedKey{Node: n.Name, KeyID: next}]
 		}
 		if err := s.nodes().Save(n); err != nil {
 			return err
@@ -133,7 +136,8 @@ func (n *Node) Rekeyed() bool { return n.Ticket != nil && n.Ticket.ID == n.KeyID
 
 // AwaitsDatabase reports whether the node has been added, and no database has become it yet.
 func (n *Node) AwaitsDatabase() bool {
-	return n.Unfinished || n.Ticket != nil && n.Ticket.Joiner == nil && !n.Rekeyed()
+	unusedTicket := n.Ticket != nil && n.Ticket.Joiner == nil
+	return n.Unfinished || unusedTicket && !n.Rekeyed()
 }
 
 // lastHolderResult answers the requests that a name's last holder has left open.
@@ -142,9 +146,11 @@ const lastHolderResult = "the node was replaced before it answered"
 // HandOverName readies a node for the next holder of its name, who must get nothing of the last holder's. The
 // rejects stay, with the new keys that they may need: their writer's key tells them apart. cycle is the hub's
 // last. The caller gives the node its new key, and saves the node.
-func (s NodeKeyStore) HandOverName(n *Node, cycle uint64) error {
+func (s NodeKeyStore) HandOverName(n *Node, cycle txfile.Cycle) error {
 	n.Ended = append(n.Ended, n.KeyID)
-	n.Noticed, n.PausedBy, n.Parted = n.Notices, 0, nil
+	n.Noticed = n.Notices
+	n.PausedBy = 0
+	n.Parted = nil
 	// The next cycle records the loss of what the last holder had.
 	n.Floor = cycle + 1
 	err := s.db.Post(`UPDATE satchel_requests SET state = 'rejected', result = ?, call = coalesce(call, 0)

@@ -7,15 +7,17 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/satchel/satchel/txfile"
 )
 
-// Witnesses may be lost with the hub's machine. So nodes carry the ids of the keys that were last
+// The witness files may be lost with the hub's machine. So nodes carry the ids of the keys that were last
 // ended, sealed, and give them back in their notes.
 
-// LastEnded has those ids, oldest first, as they have been since the cycle At.
+// LastEnded has the ids of the keys that were last ended, oldest first, as they have been since the cycle At.
 type LastEnded struct {
-	Keys []uint32 `json:"Keys,omitempty"`
-	At   uint64   `json:"At,omitempty"`
+	Keys []uint32     `json:"Keys,omitempty"`
+	At   txfile.Cycle `json:"At,omitempty"`
 }
 
 const (
@@ -25,12 +27,15 @@ const (
 	endedMemo = "ended keys"
 )
 
-// UpdateLastEnded adds to the state the keys that have been ended since it last ran, and reports
-// whether there are any. The caller saves the state.
+// UpdateLastEnded adds to the state the keys that have been ended since its last call, and reports whether there
+// are any. The caller saves the state.
 func (s NodeKeyStore) UpdateLastEnded(state *State) (bool, error) {
 	ended, err := s.Ended()
-	if err != nil || len(ended) == 0 {
+	if err != nil {
 		return false, err
+	}
+	if len(ended) == 0 {
+		return false, nil
 	}
 	memo, err := s.memos().Get(endedMemo)
 	if err != nil {
@@ -42,16 +47,19 @@ func (s NodeKeyStore) UpdateLastEnded(state *State) (bool, error) {
 			return false, err
 		}
 	}
-	before, last := len(told), &state.LastEnded
+	before := len(told)
+	last := &state.LastEnded
 	for _, e := range ended {
 		if !told[e.KeyID] {
-			told[e.KeyID], last.Keys = true, append(last.Keys, e.KeyID)
+			told[e.KeyID] = true
+			last.Keys = append(last.Keys, e.KeyID)
 		}
 	}
 	if len(told) == before {
 		return false, nil
 	}
-	last.Keys, last.At = last.Keys[max(len(last.Keys)-maxLastEnded, 0):], state.Cycle+1
+	last.Keys = last.Keys[max(len(last.Keys)-maxLastEnded, 0):]
+	last.At = state.Cycle + 1
 	_, err = s.memos().Swap(endedMemo, memo, encode(told))
 	return true, err
 }
@@ -90,6 +98,9 @@ func (s *State) UnknownEnded(sealed []byte) (keys []uint32) {
 // InForce selects, from some keys, each that a node holds or that waits to be admitted.
 func (s NodeKeyStore) InForce(keys []uint32) (found []EndedKey, err error) {
 	nodes, err := s.nodes().All()
+	if err != nil {
+		return nil, err
+	}
 	for _, n := range nodes {
 		for _, key := range keys {
 			waits := slices.ContainsFunc(n.Applicants, func(a Applicant) bool { return a.KeyID == key })
@@ -98,7 +109,7 @@ func (s NodeKeyStore) InForce(keys []uint32) (found []EndedKey, err error) {
 			}
 		}
 	}
-	return found, err
+	return found, nil
 }
 
 // EndedKey is a key that no restore may bring back.
@@ -112,6 +123,9 @@ type EndedKey struct {
 // Ended returns the ended keys of all nodes.
 func (s NodeKeyStore) Ended() (ended []EndedKey, err error) {
 	nodes, err := s.nodes().All()
+	if err != nil {
+		return nil, err
+	}
 	for _, n := range nodes {
 		for _, key := range slices.Concat(n.Ended, []uint32{n.KeyID}) {
 			if key != 0 && n.HasEnded(key) {
@@ -119,15 +133,16 @@ func (s NodeKeyStore) Ended() (ended []EndedKey, err error) {
 			}
 		}
 	}
-	return ended, err
+	return ended, nil
 }
 
 // End ends a key, whether or not the hub knows the key or its node. It returns false if the key had already ended.
 func (s NodeKeyStore) End(ended EndedKey, now time.Time) (bool, error) {
 	n, err := s.nodes().ByName(ended.Node)
-	switch {
-	case err != nil:
+	if err != nil {
 		return false, err
+	}
+	switch {
 	case n == nil:
 		n = Vacancy(ended.Node, now)
 	case n.HasEnded(ended.KeyID):
@@ -137,7 +152,8 @@ func (s NodeKeyStore) End(ended EndedKey, now time.Time) (bool, error) {
 		if _, err := s.Revoke(n); err != nil {
 			return false, err
 		}
-		n.State, n.Ticket = Revoked, nil
+		n.State = Revoked
+		n.Ticket = nil
 	} else {
 		n.endUnknown(ended.KeyID)
 	}

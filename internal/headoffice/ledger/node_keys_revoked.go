@@ -4,21 +4,23 @@ import (
 	"slices"
 	"time"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/txfile"
 )
 
 // Revocation is what the hub needs to keep an ended key's work as rejects.
 type Revocation struct {
 	KeyID uint32 `json:"KeyID"`
-	// Added is when the key's holder became the node, and Cycle the hub's last when it ceased to be.
+	// Added is when the key's holder became the node.
 	Added time.Time `json:"Added,omitzero"`
-	Cycle uint64    `json:"Cycle,omitempty"`
-	// Incarnations are those of the key, as far as they had got.
+	// Cycle is the hub's last cycle when the key ended.
+	Cycle txfile.Cycle `json:"Cycle,omitempty"`
+	// Incarnations are the key's incarnations, as far as they had got.
 	Incarnations []*Incarnation `json:"Incarnations,omitempty"`
-	// Delivered has the files that were in the mailbox then, until each is read.
-	// Unlisted is set if the mailbox could not be asked.
+	// Delivered has the files that were in the mailbox when the key ended, until each is read.
 	Delivered []Delivery `json:"Delivered,omitempty"`
-	Unlisted  bool       `json:"Unlisted,omitempty"`
+	// Unlisted is set if the mailbox could not be asked.
+	Unlisted bool `json:"Unlisted,omitempty"`
 	// Unrecorded is set if the hub does not know which of the key's transactions it has had.
 	Unrecorded bool `json:"Unrecorded,omitempty"`
 	// Late counts the Transactions and the Bytes that have been kept from other files.
@@ -32,7 +34,7 @@ type Delivery struct {
 	Size        int64              `json:"Size"`
 }
 
-// Revocation returns that of one of the node's keys, or nil if it has no record of one.
+// Revocation returns the revocation of one of the node's keys, or nil if there is no record of it.
 func (n *Node) Revocation(key uint32) *Revocation {
 	at := slices.IndexFunc(n.Revocations, func(r *Revocation) bool { return r.KeyID == key })
 	if at < 0 {
@@ -41,7 +43,7 @@ func (n *Node) Revocation(key uint32) *Revocation {
 	return n.Revocations[at]
 }
 
-// Incarnation returns the one with that id, which has sent nothing if the hub never knew it.
+// Incarnation returns the incarnation with that id. An incarnation that the hub never knew has sent nothing.
 func (r *Revocation) Incarnation(id txfile.Incarnation) *Incarnation {
 	at := slices.IndexFunc(r.Incarnations, func(i *Incarnation) bool { return i.ID == id })
 	if at < 0 {
@@ -70,7 +72,7 @@ func (s NodeKeyStore) Revoke(n *Node) (*Revocation, error) {
 }
 
 // HasRevokedTx reports whether SaveRevokedTx has been called for a transaction.
-func (s NodeKeyStore) HasRevokedTx(node int64, key uint32, number uint64, d Digest) (bool, error) {
+func (s NodeKeyStore) HasRevokedTx(node engine.NodeID, key uint32, number txfile.TxNumber, d Digest) (bool, error) {
 	found, err := queryInt(s.db,
 		"SELECT count(*) FROM satchel_revoked_txs WHERE node = ? AND key_id = ? AND number = ? AND digest = ?",
 		node, key, int64(number), d.packed())
@@ -78,7 +80,7 @@ func (s NodeKeyStore) HasRevokedTx(node int64, key uint32, number uint64, d Dige
 }
 
 // SaveRevokedTx records that a transaction of an ended key has been kept as a reject.
-func (s NodeKeyStore) SaveRevokedTx(node int64, key uint32, number uint64, d Digest) error {
+func (s NodeKeyStore) SaveRevokedTx(node engine.NodeID, key uint32, number txfile.TxNumber, d Digest) error {
 	return s.db.Post("INSERT INTO satchel_revoked_txs (node, key_id, number, digest) VALUES (?, ?, ?, ?)",
 		node, key, int64(number), d.packed())
 }

@@ -17,19 +17,20 @@ const (
 
 // Node is an entry of the registry.
 type Node struct {
-	ID    int64     `json:"ID"`
-	Name  string    `json:"Name"`
-	State string    `json:"State"`
-	Added time.Time `json:"Added"`
-	// KeyID selects its key, and Ended lists those that it had before.
-	KeyID uint32   `json:"KeyID"`
+	ID    engine.NodeID `json:"ID"`
+	Name  string        `json:"Name"`
+	State string        `json:"State"`
+	Added time.Time     `json:"Added"`
+	// KeyID selects the node's key.
+	KeyID uint32 `json:"KeyID"`
+	// Ended lists the ids of the keys that the node had before.
 	Ended []uint32 `json:"Ended,omitempty"`
-	// Inherited is the key that it had in the copy from which the present epoch went on, if that is known.
+	// Inherited is the key that the node had in the copy from which the present epoch went on, if that is known.
 	Inherited uint32 `json:"Inherited,omitempty"`
-	// Floor is the first Base of its incarnations, if the name has had another holder.
-	// What that one lost up to this cycle gives them no authority.
-	Floor uint64 `json:"Floor,omitempty"`
-	// Revocations has one for each key that was ended while it may have had work.
+	// Floor is the first Base of the node's incarnations, if the name has had another holder. What that holder lost up
+	// to this cycle gives them no authority.
+	Floor txfile.Cycle `json:"Floor,omitempty"`
+	// Revocations has an entry for each key that was ended while it may have had work.
 	Revocations []*Revocation `json:"Revocations,omitempty"`
 	// Applicants are the unknown keys that wait to be admitted under its name.
 	Applicants []Applicant `json:"Applicants,omitempty"`
@@ -38,47 +39,48 @@ type Node struct {
 	Ticket     *Ticket `json:"Ticket,omitempty"`
 	// PausedBy is a reject whose table has `on_reject: pause`.
 	PausedBy int64 `json:"PausedBy,omitempty"`
-	// Notices is the id of its last notice, and Noticed of the last that it has had.
+	// Notices is the id of the node's last notice.
 	Notices int64 `json:"Notices,omitempty"`
+	// Noticed is the id of the last notice that the node has received.
 	Noticed int64 `json:"Noticed,omitempty"`
-	// Forgotten is the last cycle whose new keys for it, or discarded rejects, have been purged.
-	Forgotten uint64 `json:"Forgotten,omitempty"`
-	// Leased counts the keys that it has been given, by table.
+	// Forgotten is the last cycle whose new keys or discarded rejects, for this node, have been purged.
+	Forgotten txfile.Cycle `json:"Forgotten,omitempty"`
+	// Leased counts the keys that the node has been given, by table.
 	Leased map[txfile.TableID]int64 `json:"Leased,omitempty"`
-	// Claims counts the epochs that began on its word that the hub was restored, and Skipped
-	// the keys that those passed over.
-	Claims  int       `json:"Claims,omitempty"`
+	// Claims counts the epochs that began on the node's word that the hub was restored.
+	Claims int `json:"Claims,omitempty"`
+	// Skipped counts the keys that the epochs in Claims passed over.
 	Skipped KeyCounts `json:"Skipped,omitempty"`
 	// Parted has, for two incarnations, the first transaction that they do not share.
-	Parted map[uint64]map[uint64]uint64 `json:"Parted,omitempty"`
-	// Resends counts how often its rows have lately been read for it.
+	Parted map[uint64]map[uint64]txfile.TxNumber `json:"Parted,omitempty"`
+	// Resends counts how often the node's rows have lately been read.
 	Resends Resends `json:"Resends,omitzero"`
-	// Forked is when a restore or a copy of it was last noticed.
+	// Forked is when a restore or a copy of the node was last noticed.
 	Forked time.Time `json:"Forked,omitzero"`
 }
 
 // KeyCounts has a number of keys for each table.
 type KeyCounts = map[txfile.TableID]int64
 
-// Stored returns what SaveNode would write.
+// Stored returns what NodeStore.Save would write.
 func (n *Node) Stored() string { return encode(n) }
 
 // Ticket lets one caller become the node.
 type Ticket struct {
 	ID      uint32    `json:"ID"`
 	Expires time.Time `json:"Expires"`
-	// Joiner is the caller that used it.
+	// Joiner is the caller that used the ticket.
 	Joiner []byte `json:"Joiner,omitempty"`
 }
 
 // Part records where two incarnations went different ways.
-func (n *Node) Part(a, b txfile.Incarnation, tx uint64) {
+func (n *Node) Part(a, b txfile.Incarnation, tx txfile.TxNumber) {
 	if n.Parted == nil {
-		n.Parted = map[uint64]map[uint64]uint64{}
+		n.Parted = map[uint64]map[uint64]txfile.TxNumber{}
 	}
 	for _, pair := range [][2]uint64{{uint64(a), uint64(b)}, {uint64(b), uint64(a)}} {
 		if n.Parted[pair[0]] == nil {
-			n.Parted[pair[0]] = map[uint64]uint64{}
+			n.Parted[pair[0]] = map[uint64]txfile.TxNumber{}
 		}
 		n.Parted[pair[0]][pair[1]] = tx
 	}
@@ -102,21 +104,22 @@ func (s NodeStore) All() ([]*Node, error) {
 }
 
 // IDsByName returns the ids of the nodes that lists can name: all that are not revoked.
-func (s NodeStore) IDsByName() (map[string]int64, error) {
-	ids := map[string]int64{}
+func (s NodeStore) IDsByName() (map[string]engine.NodeID, error) {
+	ids := map[string]engine.NodeID{}
 	return ids, s.db.Query("SELECT name, id FROM satchel_nodes WHERE state <> 'revoked'", func(row []any) error {
-		ids[row[0].(string)] = row[1].(int64)
+		ids[row[0].(string)] = engine.NodeID(row[1].(int64))
 		return nil
 	})
 }
 
 // Save stores a node, and gives a new one its id.
-func (s NodeStore) Save(n *Node) (err error) {
+func (s NodeStore) Save(n *Node) error {
 	if n.ID == 0 {
-		n.ID, err = s.counters().Add(NodeCount, 1)
+		id, err := s.counters().Add(NodeCount, 1)
 		if err != nil {
 			return err
 		}
+		n.ID = engine.NodeID(id)
 	}
 	return s.db.Post(`INSERT INTO satchel_nodes (id, name, state, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (id) DO UPDATE SET state = excluded.state, data = excluded.data`, n.ID, n.Name, n.State, encode(n))
@@ -141,12 +144,13 @@ func (s NodeStore) Restricted() ([]*Node, error) {
 }
 
 // IDOf returns the id of the node of that name, or 0.
-func (s NodeStore) IDOf(name string) (int64, error) {
-	return queryInt(s.db, "SELECT id FROM satchel_nodes WHERE name = ?", name)
+func (s NodeStore) IDOf(name string) (engine.NodeID, error) {
+	id, err := queryInt(s.db, "SELECT id FROM satchel_nodes WHERE name = ?", name)
+	return engine.NodeID(id), err
 }
 
 // WithIncarnations returns the node with that id, and its incarnations, in one query.
-func (s NodeStore) WithIncarnations(id int64) (node *Node, incarnations []*Incarnation, err error) {
+func (s NodeStore) WithIncarnations(id engine.NodeID) (node *Node, incarnations []*Incarnation, err error) {
 	node = &Node{}
 	err = s.db.Query(`SELECT 0, id, data FROM satchel_nodes WHERE id = ?
 		UNION ALL SELECT 1, id, data FROM satchel_incarnations WHERE node = ? ORDER BY 1, 2`, func(row []any) error {

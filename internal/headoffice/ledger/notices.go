@@ -6,6 +6,7 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Notice is news that waits for a node.
@@ -15,12 +16,12 @@ type Notice struct {
 	RejectID int64 `json:"RejectID,omitempty"`
 	// ByTrigger is set on the new key of a row that triggers at both ends inserted.
 	ByTrigger bool `json:"ByTrigger,omitempty"`
-	// About is the transaction that it concerns, if it is only for the
-	// incarnations that share it.
+	// About is the transaction that the notice concerns, if the notice is only for the incarnations that share that
+	// transaction.
 	About *rejects.Mark `json:"About,omitempty"`
 	ID    int64         `json:"-"`
-	// Cycle first carried it, or is 0.
-	Cycle uint64 `json:"-"`
+	// Cycle is the cycle that first carried the notice, or 0.
+	Cycle txfile.Cycle `json:"-"`
 }
 
 // NoticeStore holds the notices that wait for nodes.
@@ -33,9 +34,9 @@ func (s NoticeStore) Add(n *Node, notice Notice) error {
 }
 
 // After gives a node's notices after the given id, one at a time, since results may be large.
-func (s NoticeStore) After(node, after int64, each func(Notice)) error {
+func (s NoticeStore) After(node engine.NodeID, after int64, each func(Notice)) error {
 	return s.db.Query("SELECT id, cycle, data FROM satchel_notices WHERE node = ? AND id > ? ORDER BY id", func(row []any) error {
-		n := Notice{ID: row[0].(int64), Cycle: uint64(row[1].(int64))}
+		n := Notice{ID: row[0].(int64), Cycle: txfile.Cycle(row[1].(int64))}
 		if err := json.Unmarshal([]byte(row[2].(string)), &n); err != nil {
 			return err
 		}
@@ -48,33 +49,34 @@ func (s NoticeStore) After(node, after int64, each func(Notice)) error {
 const NoticeWeight = 1 << 10
 
 // WeightAfter returns the total weight of a node's notices after the given id.
-func (s NoticeStore) WeightAfter(node, after int64) (int64, error) {
+func (s NoticeStore) WeightAfter(node engine.NodeID, after int64) (int64, error) {
 	return queryInt(s.db, `SELECT CAST(sum(octet_length(data)) + count(*) * ? AS BIGINT) FROM satchel_notices
 		WHERE node = ? AND id > ?`, NoticeWeight, node, after)
 }
 
 // MarkSent records the cycle that first carries a node's unsent notices, new keys and rejects.
-func (s NoticeStore) MarkSent(node int64, name string, cycle uint64) error {
+func (s NoticeStore) MarkSent(node engine.NodeID, name string, cycle txfile.Cycle) error {
 	err := s.db.Post("UPDATE satchel_notices SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
-	if err == nil {
-		err = s.db.Post("UPDATE satchel_new_keys SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = s.db.Post("UPDATE satchel_rejects SET cycle = ? WHERE node = ? AND cycle = 0", cycle, name)
+	err = s.db.Post("UPDATE satchel_new_keys SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
+	if err != nil {
+		return err
 	}
-	return err
+	return s.db.Post("UPDATE satchel_rejects SET cycle = ? WHERE node = ? AND cycle = 0", cycle, name)
 }
 
 // Purge drops the notices that a node has received, from cycles up to horizon. The node's new keys go too, unless
 // one of its rejects may yet need them. The caller saves the node.
-func (s NoticeStore) Purge(n *Node, horizon uint64) error {
+func (s NoticeStore) Purge(n *Node, horizon txfile.Cycle) error {
 	err := s.db.Post("DELETE FROM satchel_notices WHERE node = ? AND id <= ? AND cycle BETWEEN 1 AND ?", n.ID, n.Noticed, horizon)
 	if err != nil {
 		return err
 	}
 	return s.db.Query(`DELETE FROM satchel_new_keys WHERE node = ? AND cycle BETWEEN 1 AND ?
 		AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE node = ? AND state IN ('open', 'held')) RETURNING cycle`, func(row []any) error {
-		n.Forgotten = max(n.Forgotten, uint64(row[0].(int64)))
+		n.Forgotten = max(n.Forgotten, txfile.Cycle(row[0].(int64)))
 		return nil
 	}, n.ID, horizon, n.Name)
 }

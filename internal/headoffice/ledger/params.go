@@ -13,7 +13,8 @@ type ParamStore struct{ db engine.Ledger }
 func (s ParamStore) All() (map[string]map[string][]string, error) {
 	params := map[string]map[string][]string{}
 	return params, s.db.Query("SELECT node, name, value FROM satchel_params ORDER BY 1, 2, 3", func(row []any) error {
-		node, name := row[0].(string), row[1].(string)
+		node := row[0].(string)
+		name := row[1].(string)
 		if params[node] == nil {
 			params[node] = map[string][]string{}
 		}
@@ -39,11 +40,11 @@ func (s ParamStore) Set(node string, params map[string][]string) error {
 }
 
 // Priorities returns the `priority` parameter of each node that has one, by id.
-func (s ParamStore) Priorities() (map[int64]string, error) {
-	priorities := map[int64]string{}
+func (s ParamStore) Priorities() (map[engine.NodeID]string, error) {
+	priorities := map[engine.NodeID]string{}
 	return priorities, s.db.Query(`SELECT n.id, p.value FROM satchel_params p JOIN satchel_nodes n ON n.name = p.node
 		WHERE p.name = 'priority'`, func(row []any) error {
-		priorities[row[0].(int64)] = row[1].(string)
+		priorities[engine.NodeID(row[0].(int64))] = row[1].(string)
 		return nil
 	})
 }

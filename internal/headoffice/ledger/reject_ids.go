@@ -6,9 +6,8 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// RejectIDs hands out the ids of one transaction's rejects. Taking the first locks
-// the counter, so the rest need be counted only once, by Save.
-// It also sums up their weights.
+// RejectIDs hands out the ids of the rejects that one database transaction adds, and sums up their weights. Taking
+// the first id locks the counter, so the rest need be counted only once, by Save.
 type RejectIDs struct {
 	first, last int64
 	// stored and added have, by counter, the weights from before the transaction, and from it.
@@ -29,7 +28,7 @@ func weightCounter(node string, incarnation uint64) string {
 	return fmt.Sprintf("rejected %08x %s", KeyID(txfile.Incarnation(incarnation)), node)
 }
 
-// Weight returns that of the open and held rejects under an incarnation's key.
+// Weight returns the total weight of the open and held rejects under an incarnation's key.
 func (ids *RejectIDs) Weight(l Ledger, node string, incarnation txfile.Incarnation) (int64, error) {
 	counter := weightCounter(node, uint64(incarnation))
 	if _, known := ids.stored[counter]; !known {
@@ -55,7 +54,7 @@ func (ids *RejectIDs) next(counters CounterStore) (int64, error) {
 	return first, err
 }
 
-// Save must come once, just before the commit.
+// Save stores the counters. It must be called once, just before the commit.
 func (ids *RejectIDs) Save(l Ledger) (err error) {
 	for counter, weight := range ids.added {
 		if err := l.Counters().addQueued(counter, weight); err != nil {

@@ -17,47 +17,49 @@ import (
 type Reject struct {
 	rejects.Reject
 	Writer rejects.Writer `json:"Writer"`
-	// Until is the cycle that first told the node of it, or 0.
-	Until uint64 `json:"-"`
+	// Until is the cycle that first told the node of the reject, or 0.
+	Until txfile.Cycle `json:"-"`
 	// Dropped numbers the changes that its correction left out.
 	Dropped []int `json:"Dropped,omitempty"`
 	// NewKeys has, by the number of a change, the key that its row got when it was applied, where that is another.
 	NewKeys map[int][]rejects.Literal `json:"NewKeys,omitempty"`
 	// Approval names what approving its cause sets aside, where that can be approved.
 	Approval string `json:"Approval,omitempty"`
-	// Approved has the causes that an operator set aside before its present one was found.
+	// Approved has the causes that an operator set aside before the present cause was found.
 	Approved []string `json:"Approved,omitempty"`
-	// Adopted is set if it holds rows of an adopted database that have the keys of the hub's.
+	// Adopted is set if the reject holds rows of an adopted database that have the keys of the hub's rows.
 	Adopted bool `json:"Adopted,omitempty"`
-	// Oversized is set if NULL stands in it for values that were too large to send.
+	// Oversized is set if NULL stands in the changes for values that were too large to send.
 	Oversized bool `json:"Oversized,omitempty"`
-	// Apart is set if the node's later work never built on it.
+	// Apart is set if the node's later work never built on the reject.
 	Apart bool `json:"Apart,omitempty"`
-	// Recalled is set if it was a reject in a past that the hub has lost, and WasApplied if it was applied there.
-	Recalled   bool `json:"Recalled,omitempty"`
+	// Recalled is set if the transaction was a reject in a past that the hub has lost.
+	Recalled bool `json:"Recalled,omitempty"`
+	// WasApplied is set if the transaction was applied in that past.
 	WasApplied bool `json:"WasApplied,omitempty"`
 	// OutdatedBy is the first epoch to begin after WasApplied was set.
 	OutdatedBy protocol.Epoch `json:"OutdatedBy,omitzero"`
-	// Corrected is the correction that it had there, if that is known.
+	// Corrected is the correction that the reject had in that past, if it is known.
 	Corrected *rejects.Correction `json:"Corrected,omitempty"`
-	// Salvaged is set if it is copied from an old hub, before its node has sent it again.
+	// Salvaged is set if the reject is copied from an old hub, before its node has sent it again.
 	Salvaged bool `json:"Salvaged,omitempty"`
-	// Restores is set if it is a Survivor's, to the kind of its change. Doubtful is set if
-	// a plain retry of it needs approval.
+	// Restores is the kind of the change, if the reject is a Survivor's.
 	Restores txfile.Op `json:"Restores,omitempty"`
-	Doubtful bool      `json:"Doubtful,omitempty"`
-	// Names has those of the tables and columns in it that the hub had lost.
+	// Doubtful is set if a plain retry needs approval.
+	Doubtful bool `json:"Doubtful,omitempty"`
+	// Names has the names of the reject's tables and columns that the hub had lost.
 	Names *protocol.Names `json:"Names,omitempty"`
 	// Scope is what a node has set aside, if Site is the node.
 	Scope []protocol.Reload `json:"Scope,omitempty"`
-	// SplitAt is the shortest pause at which it would be split, and Splitting is set while it is.
-	SplitAt   txfile.Pause `json:"SplitAt,omitempty"`
-	Splitting *Splitting   `json:"Splitting,omitempty"`
-	// WasSplit is set if it had been in a past that the hub has lost, and PastParts has those
-	// of its parts that were rejects there.
-	WasSplit  bool                `json:"WasSplit,omitempty"`
+	// SplitAt is the shortest pause at which the reject would be split.
+	SplitAt txfile.Pause `json:"SplitAt,omitempty"`
+	// Splitting is set while the reject is being split.
+	Splitting *Splitting `json:"Splitting,omitempty"`
+	// WasSplit is set if the reject was split in a past that the hub has lost.
+	WasSplit bool `json:"WasSplit,omitempty"`
+	// PastParts has the parts that were rejects in that past.
 	PastParts []protocol.PastPart `json:"PastParts,omitempty"`
-	// Weight stands for its memory when it is read. It is 0 once it is closed.
+	// Weight estimates the memory that reading the reject takes. It is 0 once the reject is closed.
 	Weight int64 `json:"Weight,omitempty"`
 }
 
@@ -66,7 +68,7 @@ func (r *Reject) Mark() rejects.Mark {
 	return rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx, Until: r.Until, Recalled: r.Recalled}
 }
 
-// Changes is a transaction's, block by block. It can be read more than once.
+// Changes gives a transaction's changes, block by block. It can be read more than once.
 type Changes = iter.Seq2[[]txfile.Change, error]
 
 // RejectStore holds the rejects and their changes.
@@ -116,8 +118,9 @@ type partWriter struct {
 }
 
 func (w *partWriter) Write(content []byte) (int, error) {
+	part := w.part
 	w.part++
-	return len(content), w.db.Post("INSERT INTO satchel_reject_parts (reject, part, content) VALUES (?, ?, ?)", w.reject, w.part-1, content)
+	return len(content), w.db.Post("INSERT INTO satchel_reject_parts (reject, part, content) VALUES (?, ?, ?)", w.reject, part, content)
 }
 
 // Save stores what has become of a reject.
@@ -141,20 +144,25 @@ func (s RejectStore) Changes(id int64) Changes {
 // ByID returns the reject with that id, or nil.
 func (s RejectStore) ByID(id int64) (*Reject, error) {
 	found, err := s.where("id = ?", id)
-	if len(found) == 0 {
+	if err != nil {
 		return nil, err
 	}
-	return found[0], err
+	if len(found) == 0 {
+		return nil, nil
+	}
+	return found[0], nil
 }
 
 // Select returns the rejects that a filter selects, oldest first. A reject that it names by id may be closed.
 func (s RejectStore) Select(f rejects.Filter) ([]*Reject, error) {
-	where, args := "created >= ?", []any{max(f.Since.UnixMilli(), 0)}
+	where := "created >= ?"
+	args := []any{max(f.Since.UnixMilli(), 0)}
 	if !f.Closed && len(f.IDs) == 0 {
 		where += " AND state IN ('open', 'held')"
 	}
 	if f.Node != "" {
-		where, args = where+" AND node = ?", append(args, f.Node)
+		where = where + " AND node = ?"
+		args = append(args, f.Node)
 	}
 	var found []*Reject
 	read := func(where string, args []any) error {
@@ -168,20 +176,28 @@ func (s RejectStore) Select(f rejects.Filter) ([]*Reject, error) {
 	} else {
 		err = inChunks(slices.Compact(slices.Sorted(slices.Values(f.IDs))), where+" AND id IN (%s)", read, args...)
 	}
-	return slices.DeleteFunc(found, func(r *Reject) bool {
-		return f.Survivors && !r.Survivor || f.Kind != "" && r.Kind != f.Kind ||
-			f.Table != "" && !strings.EqualFold(r.Table, f.Table) || f.Cause != "" && r.Cause != f.Cause && r.CauseCode() != f.Cause
-	}), err
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(found, func(r *Reject) bool { return !r.matches(f) }), nil
+}
+
+// matches applies the parts of a filter that Select's query does not.
+func (r *Reject) matches(f rejects.Filter) bool {
+	survivor := !f.Survivors || r.Survivor
+	kind := f.Kind == "" || r.Kind == f.Kind
+	table := f.Table == "" || strings.EqualFold(r.Table, f.Table)
+	return survivor && kind && table && (f.Cause == "" || r.Cause == f.Cause || r.CauseCode() == f.Cause)
 }
 
 // UnseenAt returns the rejects of a node that the node had not been told of at a cycle.
-func (s RejectStore) UnseenAt(node string, cycle uint64) ([]*Reject, error) {
+func (s RejectStore) UnseenAt(node string, cycle txfile.Cycle) ([]*Reject, error) {
 	return s.where("node = ? AND (cycle = 0 OR cycle > ?)", node, cycle)
 }
 
 func (s RejectStore) where(where string, args ...any) (found []*Reject, err error) {
 	err = s.db.Query("SELECT cycle, data FROM satchel_rejects WHERE "+where+" ORDER BY id", func(row []any) error {
-		found = append(found, &Reject{Until: uint64(row[0].(int64))})
+		found = append(found, &Reject{Until: txfile.Cycle(row[0].(int64))})
 		return json.Unmarshal([]byte(row[1].(string)), found[len(found)-1])
 	}, args...)
 	return found, err

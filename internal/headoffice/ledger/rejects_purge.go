@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Purge drops the rejects that were closed before a time, unless work that may
@@ -29,8 +30,11 @@ const closedAndCreatedBefore = "state IN ('applied', 'discarded', 'split') AND c
 
 func (s RejectStore) purgeOfNode(name string, before time.Time) (purged bool, err error) {
 	node, err := s.nodes().ByName(name)
-	if node == nil {
+	if err != nil {
 		return false, err
+	}
+	if node == nil {
+		return false, nil
 	}
 	incarnations, err := s.incarnations().OfNodes(node.ID)
 	if err != nil {
@@ -48,41 +52,64 @@ func (s RejectStore) purgeOfNode(name string, before time.Time) (purged bool, er
 	for _, r := range closed {
 		// A revoked key's rejects are told to nobody.
 		current := node.State != Revoked && node.Holds(r.Writer.Incarnation)
-		recent := slices.ContainsFunc(r.History, func(e rejects.Event) bool { return !e.At.Before(before) })
-		awaited := slices.ContainsFunc(incarnations, func(i *Incarnation) bool { return i.Refusal == r.ID })
-		if recent || awaited || r.Until == 0 && (current || base != math.MaxInt64) {
+		untold := r.Until == 0 && (current || base != math.MaxInt64)
+		if untold || r.changedSince(before) || isRefusalOfAny(r, incarnations) {
 			continue
 		}
 		ids = append(ids, r.ID)
 		// An old copy of the node may still have work on top of rows that the hub never got.
-		if current && !r.Apart && (r.State == rejects.Discarded || len(r.Dropped) > 0) {
+		if current && r.leftWorkOut() {
 			node.Forgotten = max(node.Forgotten, r.Until)
 		}
 	}
 	if len(ids) == 0 {
 		return false, nil
 	}
-	for _, sql := range []string{
-		"DELETE FROM satchel_reject_parts WHERE reject IN (%s)",
-		"DELETE FROM satchel_rejects WHERE id IN (%s)",
-	} {
-		if err := inChunks(ids, sql, func(sql string, args []any) error { return s.db.Post(sql, args...) }); err != nil {
-			return false, err
-		}
+	if err := s.drop(ids); err != nil {
+		return false, err
 	}
 	return true, s.nodes().Save(node)
 }
 
-// lowestBase returns the lowest base of a node's work to come, and of its rejects that
-// are not closed. Work to come is that of the incarnation that was last heard from.
-func (s RejectStore) lowestBase(name string, incarnations []*Incarnation) (uint64, error) {
-	base := uint64(math.MaxInt64)
+// drop deletes rejects, with their changes.
+func (s RejectStore) drop(ids []int64) error {
+	for _, sql := range []string{
+		"DELETE FROM satchel_reject_parts WHERE reject IN (%s)",
+		"DELETE FROM satchel_rejects WHERE id IN (%s)",
+	} {
+		if err := execInChunks(s.db, ids, sql); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Reject) changedSince(t time.Time) bool {
+	return slices.ContainsFunc(r.History, func(e rejects.Event) bool { return !e.At.Before(t) })
+}
+
+// leftWorkOut reports whether the closed reject has changes that were never applied, and that its node built on.
+func (r *Reject) leftWorkOut() bool {
+	return !r.Apart && (r.State == rejects.Discarded || len(r.Dropped) > 0)
+}
+
+func isRefusalOfAny(r *Reject, incarnations []*Incarnation) bool {
+	return slices.ContainsFunc(incarnations, func(i *Incarnation) bool { return i.Refusal == r.ID })
+}
+
+// lowestBase returns the lowest base of a node's work to come, and of its rejects that are not closed. Work to
+// come is the work of the incarnation that called last.
+func (s RejectStore) lowestBase(name string, incarnations []*Incarnation) (txfile.Cycle, error) {
+	base := txfile.Cycle(math.MaxInt64)
 	if len(incarnations) > 0 {
 		base = slices.MaxFunc(incarnations, func(a, b *Incarnation) int { return a.Heard.Compare(b.Heard) }).Base
 	}
 	unclosed, err := s.Select(rejects.Filter{Node: name})
+	if err != nil {
+		return 0, err
+	}
 	for _, r := range unclosed {
 		base = min(base, r.Writer.Base)
 	}
-	return base, err
+	return base, nil
 }

@@ -2,7 +2,7 @@ package ledger
 
 import "strings"
 
-// Settling a node's rejects takes several commits. From the first until the last,
+// Releasing a node's held rejects takes several commits. From the first until the last,
 // a counter with this prefix says so, in case the process dies.
 const settling = "settling "
 
@@ -20,8 +20,11 @@ func (s RejectStore) EndRelease(node string) error {
 // UnfinishedReleases names the nodes for which BeginRelease has been called, and EndRelease has not.
 func (s RejectStore) UnfinishedReleases() ([]string, error) {
 	names, err := queryTexts(s.db, "SELECT name FROM satchel_counters WHERE name LIKE ? ORDER BY name", settling+"%")
+	if err != nil {
+		return nil, err
+	}
 	for i, name := range names {
 		names[i] = strings.TrimPrefix(name, settling)
 	}
-	return names, err
+	return names, nil
 }

@@ -7,17 +7,18 @@ import (
 
 // Splitting is how far a reject has been taken apart. That may take several commits.
 type Splitting struct {
-	// Done counts the changes whose parts are applied, or are rejects. Left counts the latter parts.
+	// Done counts the changes whose parts are applied, or are rejects.
 	Done int `json:"Done"`
+	// Left counts the parts that are rejects.
 	Left int `json:"Left"`
-	// Order is the operator's, or nil if the rules ask for the split.
+	// Order is the operator's order, or nil if the rules ask for the split.
 	Order *rejects.Event `json:"Order,omitempty"`
 }
 
-// pauses counts those between the changes of a transaction, by their length.
+// pauses counts the pauses between the changes of a transaction, by their length.
 type pauses map[txfile.Pause]int
 
-// from counts those of at least a length.
+// from counts the pauses of at least a length.
 func (p pauses) from(shortest txfile.Pause) (count int) {
 	for length, n := range p {
 		if length >= shortest {
@@ -27,9 +28,9 @@ func (p pauses) from(shortest txfile.Pause) (count int) {
 	return count
 }
 
-// splitAt returns the shortest that is taken for a commit. A transaction has pauses of its own,
-// as when it waits for the processor, and they are short beside those between commits. So the
-// measure is the length that a quarter of the pauses reach, and those far below it do not count.
+// splitAt returns the shortest pause that is taken for a commit. A transaction has pauses of its own, as when it
+// waits for the processor, and they are short beside the pauses between commits. So the measure is the length that
+// a quarter of the pauses reach, and pauses far below that do not count.
 func (p pauses) splitAt() txfile.Pause {
 	usual := txfile.Pause(1)
 	for length := range p {
@@ -47,8 +48,8 @@ func (r *Reject) notePause(found pauses, c txfile.Change) {
 	}
 }
 
-// findParts works out how the reject would be split. One that holds anything but a node's
-// own commits, each whole, cannot be.
+// findParts works out how the reject would be split. A reject that holds anything but a node's own commits, each
+// whole, cannot be split.
 func (r *Reject) findParts(found pauses) {
 	if len(found) == 0 || r.Apart || r.Adopted || r.Oversized || r.Survivor {
 		return

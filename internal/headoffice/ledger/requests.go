@@ -78,8 +78,8 @@ func requestOf(row []any) Request {
 	return Request{row[0].(int64), text(1), text(2), text(3), text(4), text(5)}
 }
 
-// MarkCalled records that a cycle has taken a request up, and returns its call. A row
-// without one, as format 1 has them, gets the same each time.
+// MarkCalled records that a cycle has taken a request up, and returns its call. A row of format 1 has no call, and
+// gets the same number each time.
 func (s RequestStore) MarkCalled(r Request) (call int64, err error) {
 	sum := sha256.Sum256([]byte(encode(r)))
 	derived := int64(binary.BigEndian.Uint64(sum[:]) >> 1)
@@ -89,10 +89,13 @@ func (s RequestStore) MarkCalled(r Request) (call int64, err error) {
 // CallState returns the state of a node's request, or "" if the hub has no row for the call.
 func (s RequestStore) CallState(node string, call int64) (string, error) {
 	states, err := queryTexts(s.db, "SELECT state FROM satchel_requests WHERE call IN (?, ?) AND node = ?", call, -call, node)
-	if len(states) == 0 {
+	if err != nil {
 		return "", err
 	}
-	return states[0], err
+	if len(states) == 0 {
+		return "", nil
+	}
+	return states[0], nil
 }
 
 // SaveResult stores a node's answer to a call. After a restore, that may come before the call has gone.

@@ -5,9 +5,10 @@ import (
 	"fmt"
 
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/txfile"
 )
 
-// This file keeps requests to nodes apart across epochs, and brings back those that a restore took.
+// This file keeps requests to nodes apart across epochs, and brings back the requests that a restore took.
 
 // skipIDs passes over the ids of requests that lost epochs may have given.
 func (s RequestStore) skipIDs(leap leap) error {
@@ -52,8 +53,9 @@ func (s RequestStore) skipIDsInSQLite(leap leap) error {
 // maxReceiptArgs bounds the arguments that a node sends back with a result.
 const maxReceiptArgs = 64 << 10
 
-// Receipt returns the one for a request that goes out as a call in a cycle, or nil if it is too large.
-func (s *State) Receipt(r Request, call int64, cycle uint64) *protocol.Receipt {
+// Receipt returns the receipt for a request that goes out as a call in a cycle, or nil if the request is too
+// large.
+func (s *State) Receipt(r Request, call int64, cycle txfile.Cycle) *protocol.Receipt {
 	if len(r.Args) > maxReceiptArgs {
 		return nil
 	}
@@ -93,7 +95,8 @@ func (s RequestStore) Salvage(old Ledger, since Branch) error {
 		shared = 0 // the copy had been in use when that was noted
 	}
 	return old.Tx.Query(sql, func(row []any) error {
-		r, call := requestOf(row), row[6].(int64)
+		r := requestOf(row)
+		call := row[6].(int64)
 		if r.State == protocol.Pending {
 			call = -call
 		}
@@ -104,15 +107,21 @@ func (s RequestStore) Salvage(old Ledger, since Branch) error {
 // putBack adds a row, unless one has its call. It gets a new id if its own is taken.
 func (s RequestStore) putBack(r Request, call int64) error {
 	state, err := s.CallState(r.Node, call)
-	if err != nil || state != "" {
+	if err != nil {
 		return err
+	}
+	if state != "" {
+		return nil
 	}
 	const columns, values = "node, name, args, state, result, call", "?, ?, nullif(?, ''), ?, nullif(?, ''), ?"
 	args := []any{r.Node, r.Name, r.Args, r.State, r.Result, call}
 	inserted, err := s.db.Exec("INSERT INTO satchel_requests ("+columns+", id) VALUES ("+values+", ?) ON CONFLICT DO NOTHING",
 		append(args, r.ID)...)
-	if err != nil || inserted > 0 {
+	if err != nil {
 		return err
+	}
+	if inserted > 0 {
+		return nil
 	}
 	return s.db.Post("INSERT INTO satchel_requests ("+columns+") VALUES ("+values+")", args...)
 }

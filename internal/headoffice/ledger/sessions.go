@@ -8,11 +8,11 @@ import (
 
 // Session is a browser's time at the console.
 type Session struct {
-	// Account is the id of the one that signed in. A guest has none, and gives a Name.
+	// Account is the id of the account that signed in. A guest has none, and gives a Name.
 	Account string    `json:"Account,omitempty"`
 	Name    string    `json:"Name,omitempty"`
 	Ends    time.Time `json:"Ends"`
-	// Epoch is the number of the hub's when it began.
+	// Epoch is the number of the hub's epoch when the session began.
 	Epoch int `json:"Epoch,omitempty"`
 }
 

@@ -69,8 +69,11 @@ func queryAll[T any](db engine.Ledger, sql string, args ...any) (items []*T, err
 // queryFirst is queryAll for the first row. It returns nil if there is none.
 func queryFirst[T any](db engine.Ledger, sql string, args ...any) (*T, error) {
 	items, err := queryAll[T](db, sql, args...)
-	if err != nil || len(items) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	if len(items) == 0 {
+		return nil, nil
 	}
 	return items[0], nil
 }
@@ -104,6 +107,12 @@ func inChunks[T any](items []T, sql string, run func(sql string, args []any) err
 	return nil
 }
 
+// execInChunks is inChunks for a statement that returns no rows.
+func execInChunks[T any](db engine.Ledger, items []T, sql string, before ...any) error {
+	return inChunks(items, sql, func(sql string, args []any) error { return db.Post(sql, args...) }, before...)
+}
+
+// flag returns a boolean as the tables store it.
 func flag(set bool) int64 {
 	if set {
 		return 1

@@ -15,14 +15,14 @@ const (
 	StallMissing     StallReason = "missing"     // an earlier file has not come
 	StallLocked      StallReason = "locked"      // an application has locked a row
 	StallFault       StallReason = "fault"       // the hub cannot read or run the work
-	StallRejects     StallReason = "rejects"     // rejects must be settled first
-	StallResends     StallReason = "resends"     // it has asked for its rows too often
+	StallRejects     StallReason = "rejects"     // rejects must be closed first
+	StallResends     StallReason = "resends"     // the node has asked for its rows too often
 	StallUndelivered StallReason = "undelivered" // the mailbox does not take its files
 	StallDamaged     StallReason = "damaged"     // its files keep arriving damaged
-	StallResults     StallReason = "results"     // too many results wait for it
+	StallResults     StallReason = "results"     // too many results wait for the node
 	StallUnknownKey  StallReason = "unknown-key" // its key waits to be admitted
 
-	// StallDamagedOnce is no trouble yet.
+	// StallDamagedOnce is not yet reported as a fault.
 	StallDamagedOnce StallReason = "damaged-once"
 
 	// StallPaused and StallBusy are for work that waits as it should: the node is paused,
@@ -43,7 +43,7 @@ type Stall struct {
 	Node   string      `json:"Node"`
 	Reason StallReason `json:"Reason"`
 	Cause  string      `json:"Cause"`
-	// Since is when a cycle first left it for that reason.
+	// Since is when a cycle first left the work for that reason.
 	Since time.Time `json:"Since"`
 	// File is set if one file is at fault, and need not be read again.
 	File LeftFile `json:"File,omitzero"`
@@ -65,13 +65,13 @@ const (
 	ResendWindow = 10 * time.Minute
 )
 
-// Resends counts those times.
+// Resends counts how often a node's rows have been read in the present ResendWindow.
 type Resends struct {
 	Since time.Time `json:"Since"`
 	Count int       `json:"Count"`
 }
 
-// Add counts one.
+// Add counts a resend.
 func (r *Resends) Add(now time.Time) {
 	if r.over(now) {
 		*r = Resends{Since: now}

@@ -22,31 +22,32 @@ type State struct {
 	Format int          `json:"Format"`
 	Hub    txfile.HubID `json:"Hub"`
 	Secret []byte       `json:"Secret"`
-	// Cycle is the number of the last one. Horizon is the last whose history is purged.
-	Cycle   uint64 `json:"Cycle"`
-	Horizon uint64 `json:"Horizon"`
-	// Fingerprint is that of the schema, when capture was last found whole.
+	// Cycle is the number of the last cycle.
+	Cycle txfile.Cycle `json:"Cycle"`
+	// Horizon is the last cycle whose history is purged.
+	Horizon txfile.Cycle `json:"Horizon"`
+	// Fingerprint is the schema's fingerprint when capture was last found whole.
 	Fingerprint string `json:"Fingerprint"`
 	// Rules is a digest of the rules that were installed.
 	Rules string `json:"Rules"`
 	// Stale lists tables that have changed since the lists that read them ran.
 	Stale []string `json:"Stale,omitempty"`
-	// Registry is the value of that counter when the lists last ran.
+	// Registry is the value of the counter Registry when the lists last ran.
 	Registry int64 `json:"Registry"`
-	// Frozen has the cycle in which each list first was.
-	Frozen map[string]uint64 `json:"Frozen,omitempty"`
+	// Frozen has the cycle in which each list was first frozen.
+	Frozen map[string]txfile.Cycle `json:"Frozen,omitempty"`
 	// Reloaded has the last cycle in which a table's changes were not all known.
-	Reloaded map[txfile.TableID]uint64 `json:"Reloaded,omitempty"`
+	Reloaded map[txfile.TableID]txfile.Cycle `json:"Reloaded,omitempty"`
 	// Branches has the starts of its latest epochs, oldest first.
 	Branches []Branch `json:"Branches,omitempty"`
-	// Rewound has the latest lost epochs of that kind.
+	// Rewound has the latest lost epochs that went on from an older copy than this history did.
 	Rewound []Rewound `json:"Rewound,omitempty"`
-	// SharedIDs are those from before the last of them, if it is no Hearsay.
+	// SharedIDs are the ids from before the last branch, unless only a node has reported that branch.
 	SharedIDs protocol.SharedIDs `json:"SharedIDs,omitempty"`
 	// Successor is a later epoch that another hub has begun, if this one knows of any.
 	Successor protocol.Epoch `json:"Successor,omitzero"`
 	LastEnded LastEnded      `json:"LastEnded,omitzero"`
-	// Witnessed is the digest of the witness that it has last caught up with.
+	// Witnessed is the digest of the witness that the hub has last caught up with.
 	Witnessed string `json:"Witnessed,omitempty"`
 
 	Clock    Clock    `json:"Clock,omitzero"`

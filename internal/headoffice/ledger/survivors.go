@@ -12,14 +12,16 @@ import (
 
 // Survivor is a row as it was in a past that the hub has lost, or word that it was gone.
 type Survivor struct {
-	// Table is the name of its table, and Change an Insert of the row, or a Delete.
-	Table  string        `json:"-"`
+	// Table is the name of the row's table.
+	Table string `json:"-"`
+	// Change is an Insert of the row, or a Delete.
 	Change txfile.Change `json:"-"`
-	// Names has those of the ids in Change that the hub did not know.
+	// Names has the names for the ids in Change that the hub did not know.
 	Names *protocol.Names `json:"Names,omitempty"`
-	// Node had it as of the lost cycle Seen.
+	// Node is the node that had the row.
 	Node string `json:"Node"`
-	Seen uint64 `json:"Seen"`
+	// Seen is the lost cycle as of which Node had the row.
+	Seen txfile.Cycle `json:"Seen"`
 	// Branch is where that past left the hub's.
 	Branch Branch `json:"Branch"`
 	// Found is the epoch in which the row was found to differ.
@@ -28,7 +30,7 @@ type Survivor struct {
 	Certain []int `json:"Certain,omitempty"`
 	// CopyDropped is set once a trigger has made the row a second time, and that copy has been removed.
 	CopyDropped bool `json:"CopyDropped,omitempty"`
-	// Reject is the last that was made for the row, or 0.
+	// Reject is the id of the last reject that was made for the row, or 0.
 	Reject int64 `json:"-"`
 	// Fresh is set until this copy has been reviewed.
 	Fresh bool `json:"-"`
@@ -119,7 +121,7 @@ func (s SurvivorStore) MarkCopyDropped(survivor *Survivor) error {
 }
 
 // Purge drops the survivors that came by a cycle, and whose rejects are closed.
-func (s SurvivorStore) Purge(horizon uint64) error {
+func (s SurvivorStore) Purge(horizon txfile.Cycle) error {
 	return s.db.Post(`DELETE FROM satchel_survivors WHERE cycle <= ? AND (open = 0
 		OR reject > 0 AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE id = reject AND state = 'open'))`, horizon)
 }

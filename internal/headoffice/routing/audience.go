@@ -1,16 +1,18 @@
 // Package routing works out who holds a row: from a row to its nodes when it
 // changes, from a node to its rows when it is filled, and as of an earlier
 // cycle when a node's work is authorised.
+//
+// Start at Router. Its Distribute, Subsets and Authority do these three jobs.
 package routing
 
 import (
 	"slices"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/access"
 )
 
-// audiences interns sets, and remembers what it has combined: a cycle has few
-// audiences and many rows.
+// audiences interns sets of nodes, and remembers what it has combined: a cycle has few audiences and many rows.
 type audiences struct {
 	known    map[string]*access.Audience
 	combined map[combination]*access.Audience
@@ -40,7 +42,7 @@ func (op setOp) of(inA, inB bool) bool {
 	return op&1 == 1
 }
 
-// read reverses Audience.Bytes.
+// read returns the interned set that has this stored form.
 func (s *audiences) read(stored []byte) *access.Audience {
 	if len(stored) == 1 && stored[0] == 0 {
 		return nil
@@ -54,7 +56,7 @@ func (s *audiences) read(stored []byte) *access.Audience {
 }
 
 // of returns the set of these nodes, which it sorts.
-func (s *audiences) of(nodes ...int64) *access.Audience {
+func (s *audiences) of(nodes ...engine.NodeID) *access.Audience {
 	slices.Sort(nodes)
 	return s.read((&access.Audience{Nodes: slices.Compact(nodes)}).Bytes())
 }
@@ -88,7 +90,7 @@ func (s *audiences) combine(a *access.Audience, op setOp, b *access.Audience) *a
 
 // unite joins many sets without interning the steps on the way.
 func (s *audiences) unite(sets map[*access.Audience]bool) *access.Audience {
-	var nodes []int64
+	var nodes []engine.NodeID
 	var open *access.Audience
 	for set := range sets {
 		if set != nil && set.Except {

@@ -3,6 +3,7 @@ package routing
 import (
 	"slices"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/rules"
@@ -14,35 +15,40 @@ import (
 // Authority says what one node may change: what it holds, what it has held
 // since its base, and what it inserted itself.
 //
-// It asks the cheapest witness first. The rows as they are now answer nearly
+// It asks the cheapest source first. The rows as they are now answer nearly
 // always; the record of losses and the log are read only when they say no.
 type Authority struct {
 	r    *Router
-	node int64
-	// Base is that of the transaction in hand.
-	Base uint64
+	node engine.NodeID
+	// Base is the base of the transaction in hand.
+	Base txfile.Cycle
 
-	// made lists the rows that the node made while this Authority lived. own counts
-	// them by key, for the tables that have been asked about.
+	// made lists the rows that the node made while this Authority lived.
 	made []schema.Row
-	own  map[txfile.TableID]map[value.Key]int
+	// own counts the rows in made by key, for the tables that have been asked about.
+	own map[txfile.TableID]map[value.Key]int
 	// logRead is set if the log has been read since the last Refresh.
 	logRead bool
-	// owed has rows that the transaction in hand pointed at, and so must make.
+	// owed has the references of the transaction in hand to rows that it must yet make.
 	owed []Debt
 }
 
-// Debt is a reference to a row that the node does not hold.
+// Debt is a reference to a row that the node does not hold. It is allowed if the same transaction makes the row.
 type Debt struct {
-	// Table and Key name the row that refers, and Target the table referred to.
-	Table, Target *plan.Table
-	Key, Values   []any
-	// Row is the one referred to, if it is by its key.
+	// Table is the table of the row that refers.
+	Table *plan.Table
+	// Target is the table referred to.
+	Target *plan.Table
+	// Key is the key of the row that refers.
+	Key []any
+	// Values are the values by which the row refers.
+	Values []any
+	// Row is the row referred to, if the reference is to its key.
 	Row schema.Row
 }
 
-// Authority starts on a node's work.
-func (r *Router) Authority(node int64) *Authority {
+// Authority returns the Authority for a node's work.
+func (r *Router) Authority(node engine.NodeID) *Authority {
 	a := &Authority{r: r, node: node, own: map[txfile.TableID]map[value.Key]int{}}
 	a.Refresh()
 	return a
@@ -50,11 +56,12 @@ func (r *Router) Authority(node int64) *Authority {
 
 // Refresh forgets what was read of the rows, since they may have moved.
 func (a *Authority) Refresh() {
-	a.r.now, a.logRead = a.r.newView(false), false
+	a.r.now = a.r.newView(false)
+	a.logRead = false
 }
 
-// witness is the view that is asked first. The rows as they are now, by lists that
-// are behind, might lead to a node that neither had them nor will.
+// witness returns the view that is asked first. The rows as they are now, by lists that are behind, might lead to
+// a node that neither had them nor will.
 func (a *Authority) witness() *view {
 	if a.r.ListsBehind {
 		return a.r.then
@@ -62,11 +69,11 @@ func (a *Authority) witness() *view {
 	return a.r.now
 }
 
-// Moving records a row as it is before the node deletes it, or changes what routes
-// it. The node may so lose the row, and still has it until it hears.
+// Moving records a row as it is before the node deletes it, or changes what routes it. The node may so lose the
+// row, and still has the row until it is told.
 func (a *Authority) Moving(planned *plan.Table, row Row) {
 	t := a.r.tables[planned.ID]
-	if key := t.keyOf(row); !a.owns(schema.Row{Table: t.ID, Key: key}) {
+	if key := t.keyOf(row); !a.owns(schema.Row{Table: t.plan.ID, Key: key}) {
 		t.recall(row)
 	}
 }
@@ -81,7 +88,9 @@ func (a *Authority) Rewind(mark int) {
 			keys[row.Key]--
 		}
 	}
-	a.made, a.owed, a.r.now = a.made[:mark], nil, a.r.newView(false)
+	a.made = a.made[:mark]
+	a.owed = nil
+	a.r.now = a.r.newView(false)
 	clear(a.r.then.found)
 }
 
@@ -107,21 +116,24 @@ func (a *Authority) owns(row schema.Row) bool {
 	return keys[row.Key] > 0
 }
 
-// Learn takes in rows that the caller has just read, so that those which follow
-// them need not read them again.
+// Learn takes in rows that the caller has just read, so that the rows which follow them need not read them again.
 func (a *Authority) Learn(planned *plan.Table, rows []Row) error {
-	t, now := a.r.tables[planned.ID], a.r.now
+	t := a.r.tables[planned.ID]
 	at := slices.IndexFunc(t.links, (*link).isKey)
 	if at < 0 || a.r.ListsBehind {
 		return nil
 	}
+	byKey, now := t.links[at], a.r.now
 	audiences, err := now.audiences(t, rows)
+	if err != nil {
+		return err
+	}
 	for i, audience := range audiences {
-		if key, ok := t.links[at].key(rows[i]); ok {
-			inner(now.found, t.links[at])[key] = audience
+		if key, ok := byKey.key(rows[i]); ok {
+			inner(now.found, byKey)[key] = audience
 		}
 	}
-	return err
+	return nil
 }
 
 // Prefetch looks up, in sets, what deciding on these rows will need.
@@ -144,36 +156,53 @@ func (a *Authority) Prefetch(planned *plan.Table, rows []Row, coming map[schema.
 // row is the hub's, or nil if the hub has none.
 func (a *Authority) Holds(planned *plan.Table, key []any, row Row, rights access.Rights) (bool, error) {
 	t := a.r.tables[planned.ID]
-	id := t.Row(key)
+	id := t.plan.Row(key)
 	if a.owns(id) {
 		return true, nil
 	}
-	first := func() (bool, error) { return a.given(a.r.now, t, row, rights) }
-	if a.r.ListsBehind {
-		first = func() (bool, error) { return a.heldBeforeLog(t, id.Key, row, rights) }
+	held, err := a.holdsByFirstView(t, id.Key, row, rights)
+	if err != nil {
+		return false, err
 	}
-	if held, err := first(); held || err != nil {
-		return held, err
+	if held {
+		return true, nil
 	}
-	if t.log.current && !a.r.ListsBehind { // the log is at hand, and costs no query
-		if held, err := a.heldBeforeLog(t, id.Key, row, rights); held || err != nil {
-			return held, err
-		}
+	held, err = a.lost(access.TableSubject(t.plan.ID), id.Key, rights)
+	if err != nil {
+		return false, err
 	}
-	if held, err := a.lost(access.TableSubject(t.ID), id.Key, rights); held || err != nil {
-		return held, err
+	if held {
+		return true, nil
 	}
-	held, err := a.heldBeforeLog(t, id.Key, row, rights)
-	if held || err != nil || a.logRead {
-		return held, err
+	held, err = a.heldBeforeLog(t, id.Key, row, rights)
+	if err != nil {
+		return false, err
+	}
+	if held || a.logRead {
+		return held, nil
 	}
 	a.r.catchUp()
 	a.logRead = true
 	return a.heldBeforeLog(t, id.Key, row, rights)
 }
 
-// HoldsKey is Holds with any rights, for a row that the caller has not read. With
-// moving, it also does what Moving does.
+// holdsByFirstView asks the first view, and the log if that is at hand and so costs no query.
+func (a *Authority) holdsByFirstView(t *table, key value.Key, row Row, rights access.Rights) (bool, error) {
+	if a.r.ListsBehind {
+		return a.heldBeforeLog(t, key, row, rights)
+	}
+	held, err := a.given(a.r.now, t, row, rights)
+	if err != nil {
+		return false, err
+	}
+	if held || !t.log.current {
+		return held, nil
+	}
+	return a.heldBeforeLog(t, key, row, rights)
+}
+
+// HoldsKey is Holds with any rights, for a row that the caller has not read. With moving, it also records the row
+// as it is before the node's change.
 func (a *Authority) HoldsKey(planned *plan.Table, key []any, moving bool) (bool, error) {
 	if a.owns(planned.Row(key)) {
 		return true, nil
@@ -188,6 +217,7 @@ func (a *Authority) HoldsKey(planned *plan.Table, key []any, moving bool) (bool,
 	return a.Holds(planned, key, row, 0)
 }
 
+// given reports whether a rule of the view gives the node a row, with these rights.
 func (a *Authority) given(v *view, t *table, row Row, rights access.Rights) (bool, error) {
 	all := v.rulesOf(t)
 	for i := range all {
@@ -195,22 +225,30 @@ func (a *Authority) given(v *view, t *table, row Row, rights access.Rights) (boo
 		if r.Accept&rights != rights {
 			continue
 		}
-		if len(r.By) == 0 && r.Test < 0 && row == nil {
-			row = Row{} // such a rule gives whatever the table has, or had
-		} else if len(row) == 0 && (len(r.By) > 0 || r.Test >= 0) {
+		needsValues := len(r.By) > 0 || r.Test >= 0
+		if needsValues && len(row) == 0 {
 			continue
 		}
+		if row == nil {
+			row = Row{} // a rule that needs no values gives whatever the table has, or had
+		}
 		given, err := v.byRule(t, r, []Row{row})
-		if err != nil || given[0].Has(a.node) {
-			return err == nil, err
+		if err != nil {
+			return false, err
+		}
+		if given[0].Has(a.node) {
+			return true, nil
 		}
 	}
 	return false, nil
 }
 
+// lost reports whether the node has lost these rights to a row, or to a value of a list, since its base.
 func (a *Authority) lost(subject access.Subject, key value.Key, rights access.Rights) (held bool, err error) {
 	err = a.r.records.RoutingRecords().Losses(subject, key, a.Base, func(nodes []byte, had access.Rights) {
-		held = held || had&rights == rights && a.r.sets.read(nodes).Has(a.node)
+		if !held && had&rights == rights {
+			held = a.r.sets.read(nodes).Has(a.node)
+		}
 	})
 	return held, err
 }
@@ -230,68 +268,92 @@ func (a *Authority) heldBeforeLog(t *table, key value.Key, row Row, rights acces
 	return a.given(a.r.then, t, row, rights)
 }
 
-// MayInsert reports whether a new row is the node's own, `where` aside. A yes
-// may be on credit: see Debts.
+// MayInsert reports whether a new row is the node's own, `where` aside. A yes may depend on a forward reference,
+// which is checked when the transaction ends.
 func (a *Authority) MayInsert(planned *plan.Table, row Row) (bool, error) {
 	t := a.r.tables[planned.ID]
-	if err := a.point(t, nil, row); err != nil || len(t.rules) == 0 {
-		return err == nil, err
+	if err := a.point(t, nil, row); err != nil {
+		return false, err
 	}
-	var credit *rule
+	if len(t.rules) == 0 {
+		return true, nil
+	}
+	var deferred *rule
 	for i := range t.rules {
 		r := &t.rules[i]
 		if r.Accept&rules.Insert == 0 {
 			continue
 		}
-		if leads, err := a.leads(r, row); leads || err != nil {
-			return leads, err
+		leads, err := a.leads(r, row)
+		if err != nil {
+			return false, err
 		}
-		if _, ok := r.mine.key(row); ok && r.Follow && credit == nil {
-			credit = r
+		if leads {
+			return true, nil
+		}
+		if _, ok := r.mine.key(row); ok && r.Follow && deferred == nil {
+			deferred = r
 		}
 	}
-	if credit != nil {
-		a.owe(credit.mine, credit.theirs, row)
+	if deferred != nil {
+		a.owe(deferred.mine, deferred.theirs, row)
 	}
-	return credit != nil, nil
+	return deferred != nil, nil
 }
 
-// MayMove returns the columns, if any, by whose change the node would take a row
-// from someone or hand it to someone. A nil may be on credit: see Debts.
+// MayMove returns the columns, if any, by whose change the node would take a row from someone or hand it to
+// someone. A nil may depend on a forward reference, which is checked when the transaction ends.
 func (a *Authority) MayMove(planned *plan.Table, before, after Row) ([]int, error) {
 	t := a.r.tables[planned.ID]
 	for i := range t.rules {
 		r := &t.rules[i]
-		old, _ := r.mine.key(before)
-		key, set := r.mine.key(after)
-		if old == key || r.theirs != nil && !r.Follow {
-			continue
-		}
-		from, err := a.leads(r, before)
+		allowed, err := a.mayMoveBy(r, before, after)
 		if err != nil {
 			return nil, err
 		}
-		to, err := a.leads(r, after)
-		if err != nil {
-			return nil, err
-		}
-		if from && !to && set && r.Follow {
-			a.owe(r.mine, r.theirs, after)
-		} else if !from || !to {
-			// A value that means nothing to this rule may change for another such.
-			led, err := a.witness().ledTo(r, []Row{before, after}, func(Row) bool { return true })
-			if err != nil || from || to || led[0] != nil || led[1] != nil {
-				return r.By, err
-			}
+		if !allowed {
+			return r.By, nil
 		}
 	}
 	return nil, a.point(t, before, after)
 }
 
+// mayMoveBy reports whether one rule lets the node make a change to a row.
+func (a *Authority) mayMoveBy(r *rule, before, after Row) (bool, error) {
+	oldKey, _ := r.mine.key(before)
+	newKey, hasNewKey := r.mine.key(after)
+	if oldKey == newKey || r.isReferencedBy() {
+		return true, nil
+	}
+	from, err := a.leads(r, before)
+	if err != nil {
+		return false, err
+	}
+	to, err := a.leads(r, after)
+	if err != nil {
+		return false, err
+	}
+	if from && to {
+		return true, nil
+	}
+	if from && hasNewKey && r.Follow {
+		a.owe(r.mine, r.theirs, after)
+		return true, nil
+	}
+	// A value that leads to nobody by this rule may change for another that leads to nobody.
+	led, err := a.witness().ledTo(r, []Row{before, after}, anyRow)
+	if err != nil {
+		return false, err
+	}
+	return !from && !to && led[0] == nil && led[1] == nil, nil
+}
+
+func anyRow(Row) bool { return true }
+
 // leads reports whether a row's values lead to the node by a rule, `where` aside.
 func (a *Authority) leads(r *rule, row Row) (bool, error) {
-	if r.theirs != nil && !r.Follow {
-		return true, nil // such a row is nobody's until something refers to it
+	if r.isReferencedBy() {
+		return true, nil // the row is nobody's until something refers to it
 	}
 	key, ok := r.mine.key(row)
 	if !ok {
@@ -303,9 +365,12 @@ func (a *Authority) leads(r *rule, row Row) (bool, error) {
 	if known, _ := a.witness().known(r, key); known.Has(a.node) {
 		return true, nil
 	}
-	led, err := a.witness().ledTo(r, []Row{row}, func(Row) bool { return true })
-	if err != nil || led[0].Has(a.node) {
-		return err == nil, err
+	led, err := a.witness().ledTo(r, []Row{row}, anyRow)
+	if err != nil {
+		return false, err
+	}
+	if led[0].Has(a.node) {
+		return true, nil
 	}
 	if r.theirs == nil {
 		return a.lost(access.ListSubject(r.List), key, 0)
@@ -315,15 +380,17 @@ func (a *Authority) leads(r *rule, row Row) (bool, error) {
 
 // holdsTarget reports whether the node holds the row that another refers to.
 func (a *Authority) holdsTarget(from, to *link, row Row) (bool, error) {
-	keys := [][]any{from.values(row)}
-	if !to.isKey() {
-		var err error
-		keys, err = a.r.now.keysVia(from, to, row)
-		if len(keys) == 0 {
-			return false, err
-		}
+	if to.isKey() {
+		return a.HoldsKey(to.table.plan, from.values(row), false)
 	}
-	return a.HoldsKey(to.table.Table, keys[0], false)
+	keys, err := a.r.now.keysVia(from, to, row)
+	if err != nil {
+		return false, err
+	}
+	if len(keys) == 0 {
+		return false, nil
+	}
+	return a.HoldsKey(to.table.plan, keys[0], false)
 }
 
 // point checks the references by which a row would bring others to the node.
@@ -350,22 +417,26 @@ func (a *Authority) point(t *table, before, after Row) error {
 	return nil
 }
 
+// owe records a row's reference to a row that its transaction must yet make.
 func (a *Authority) owe(from, to *link, row Row) {
 	key, _ := from.key(row)
-	debt := Debt{Table: from.table.Table, Target: to.table.Table, Key: row[:len(from.table.Key)], Values: from.values(row)}
-	if to.isKey() {
-		debt.Row = schema.Row{Table: to.table.ID, Key: key}
+	reference := Debt{
+		Table: from.table.plan, Key: row[:len(from.table.plan.Key)],
+		Target: to.table.plan, Values: from.values(row),
 	}
-	a.owed = append(a.owed, debt)
+	if to.isKey() {
+		reference.Row = schema.Row{Table: to.table.plan.ID, Key: key}
+	}
+	a.owed = append(a.owed, reference)
 }
 
-// Owed returns the references of the transaction in hand that are on credit.
+// Owed returns the forward references of the transaction in hand.
 func (a *Authority) Owed() []Debt { return a.owed }
 
-// Debts ends a transaction. A row may refer to one that the same transaction
-// makes later; Debts returns the references for which it never did.
+// Debts ends a transaction. A row may refer to a row that the same transaction makes later; the result has the
+// references whose rows were never made.
 func (a *Authority) Debts() []Debt {
-	debts := slices.DeleteFunc(a.owed, func(d Debt) bool { return a.owns(d.Row) })
+	unresolved := slices.DeleteFunc(a.owed, func(d Debt) bool { return a.owns(d.Row) })
 	a.owed = nil
-	return debts
+	return unresolved
 }

@@ -19,7 +19,7 @@ type Sink interface {
 	// Send gives a change to the nodes. A node gets at most one for a row, or where
 	// another row has taken its key, a Delete and then an Insert.
 	Send(to *access.Audience, c txfile.Change) error
-	// Bring says that what the nodes were just sent is a row that others had before.
+	// Bring says that the row just sent to the nodes is not new: other nodes had it before.
 	Bring(to *access.Audience)
 	// Lose records that nodes no longer have these rights to a row, or to a
 	// value of a list.
@@ -40,19 +40,19 @@ const (
 // may have changed are frozen. logged lists the tables with entries in the log.
 // No work is spent on what only the nodes in apart gain or lose: they are filled
 // anew. It costs what changed, plus what that moves.
-func (r *Router) Distribute(logged []txfile.TableID, apart []int64, sink Sink) error {
+func (r *Router) Distribute(logged []txfile.TableID, apart []engine.NodeID, sink Sink) error {
 	for id, t := range r.tables {
-		t.log = log{current: !slices.Contains(logged, id) || t.Reload}
+		t.log = log{current: !slices.Contains(logged, id) || t.plan.Reload}
 		if err := r.load(t, 0); err != nil {
 			return err
 		}
 		if err := r.compareReloaded(t, t.log.changes, t.log.inOrder); err != nil {
 			return err
 		}
-		if t.Reload {
+		if t.plan.Reload {
 			sink.Gain(access.ReloadSubject(id), value.Key{}, r.sets.everyone())
 		}
-		if t.Reload && slices.Contains(logged, id) {
+		if t.plan.Reload && slices.Contains(logged, id) {
 			if err := r.noteAll(t, sink); err != nil {
 				return err
 			}
@@ -96,14 +96,14 @@ func (p *pass) run() error {
 		}
 	}
 	byKey := p.wide.selection
-	byKey.By = t.Key
+	byKey.By = t.plan.Key
 	left := slices.DeleteFunc(slices.Clone(t.log.inOrder), func(c *change) bool { return c.done })
 	for _, c := range left {
 		byKey.Values = append(byKey.Values, c.key)
 	}
 	if len(left) > 0 {
 		// In key order, the rows are read faster and compress better.
-		first := t.Columns[t.Key[0]].Kind()
+		first := t.plan.Columns[t.plan.Key[0]].Kind()
 		slices.SortFunc(byKey.Values, func(a, b []any) int { return first.Compare(a[0], b[0]) })
 		if err := p.router.source.Select(byKey, p.takeByKey); err != nil {
 			return err
@@ -123,7 +123,9 @@ func (p *pass) run() error {
 func (p *pass) selections() []engine.Selection {
 	t := p.table
 	everything := []engine.Selection{p.wide.selection}
-	if len(t.rules) > 0 && (t.Reload || len(t.Resend) > 0) || !t.Reload && t.RulesChanged() {
+	resent := len(t.rules) > 0 && (t.plan.Reload || len(t.plan.Resend) > 0)
+	rerouted := !t.plan.Reload && t.plan.RulesChanged()
+	if resent || rerouted {
 		return everything
 	}
 	var selections []engine.Selection
@@ -150,6 +152,7 @@ func (p *pass) selections() []engine.Selection {
 	return selections
 }
 
+// differ reports whether two audiences differ in any node that is not filled anew.
 func (p *pass) differ(a, b *access.Audience) bool {
 	return a != b && p.router.sets.combine(a, minus, p.apart) != p.router.sets.combine(b, minus, p.apart)
 }
@@ -179,7 +182,7 @@ func (p *pass) takeByKey(values []any) error {
 		return p.take(values)
 	}
 	if c.done {
-		if p.table.KeyUndeclared || slices.Contains(c.key, nil) {
+		if p.table.plan.KeyUndeclared || slices.Contains(c.key, nil) {
 			p.table.shared = c.key
 		}
 		return nil
@@ -193,7 +196,7 @@ func (r *Router) Warnings() (warnings []error) {
 	for _, planned := range r.plan.Tables {
 		if t := r.tables[planned.ID]; t.shared != nil {
 			warnings = append(warnings, fmt.Errorf("several rows of %s have the key %s, and nodes hold at most one of them; "+
-				"delete or change the duplicates, and then run `satchel hub verify --repair`", t.Label, value.ShowKey(t.shared)))
+				"delete or change the duplicates, and then run `satchel hub verify --repair`", t.plan.Label, value.ShowKey(t.shared)))
 		}
 	}
 	return warnings
@@ -203,8 +206,10 @@ func (p *pass) add(values []any, before, now Row, c *change) error {
 	if c != nil {
 		c.done = true
 	}
-	p.values, p.logged = append(p.values, values), append(p.logged, c)
-	p.before, p.now = append(p.before, before), append(p.now, now)
+	p.values = append(p.values, values)
+	p.logged = append(p.logged, c)
+	p.before = append(p.before, before)
+	p.now = append(p.now, now)
 	p.bytes += value.Size(values)
 	if p.bytes > chunkBytes || len(p.values) == chunkRows {
 		return p.flush()
@@ -222,9 +227,12 @@ func (p *pass) flush() error {
 		return err
 	}
 	for i := range p.values {
-		if err := p.send(i, had[i], has[i]); errors.Is(err, txfile.ErrTooLarge) && p.now[i] != nil {
-			return fmt.Errorf("send %s %s: %w; make the row smaller, or `omit` the column", p.table.Label, value.ShowKey(p.now[i][:len(p.table.Key)]), err)
-		} else if err != nil {
+		err := p.send(i, had[i], has[i])
+		if errors.Is(err, txfile.ErrTooLarge) && p.now[i] != nil {
+			key := value.ShowKey(p.now[i][:len(p.table.plan.Key)])
+			return fmt.Errorf("send %s %s: %w; make the row smaller, or `omit` the column", p.table.plan.Label, key, err)
+		}
+		if err != nil {
 			return err
 		}
 		p.record(i, had[i], has[i])
@@ -234,19 +242,25 @@ func (p *pass) flush() error {
 		return err
 	}
 	clear(p.values)
-	p.values, p.before, p.now, p.logged, p.bytes = p.values[:0], p.before[:0], p.now[:0], p.logged[:0], 0
+	p.values = p.values[:0]
+	p.before = p.before[:0]
+	p.now = p.now[:0]
+	p.logged = p.logged[:0]
+	p.bytes = 0
 	return nil
 }
 
 // send gives newcomers the row, leavers a removal, and the rest what changed.
 func (p *pass) send(i int, had, has *access.Audience) error {
-	keys := len(p.table.Key)
+	keys := len(p.table.plan.Key)
 	var changed engine.Mask
 	replaced := false
 	if c := p.logged[i]; c != nil {
-		changed, replaced = c.changed, c.trail.Replaced()
+		changed = c.changed
+		replaced = c.trail.Replaced()
 	}
-	newcomers, stayers := p.router.sets.combine(has, minus, had), p.router.sets.combine(has, intersect, had)
+	sets := &p.router.sets
+	newcomers, stayers := sets.combine(has, minus, had), sets.combine(has, intersect, had)
 	// What a node keeps beside a row must not pass to another that has taken its key.
 	if stayers != nil && replaced {
 		for _, c := range []txfile.Change{p.removal(i), p.wide.whole(txfile.Insert, p.values[i])} {
@@ -290,8 +304,8 @@ func (p *pass) removal(i int) txfile.Change {
 			why = protocol.Deleted
 		}
 	}
-	keys := len(p.table.Key)
-	return why.Change(p.table.ID, p.before[i][:keys:keys])
+	keys := len(p.table.plan.Key)
+	return why.Change(p.table.plan.ID, p.before[i][:keys:keys])
 }
 
 func (p *pass) key(i int) value.Key {
@@ -301,16 +315,17 @@ func (p *pass) key(i int) value.Key {
 	return p.table.keyOf(p.now[i])
 }
 
-// record notes who changed the row, and that a node which inserted it may
-// change it until it hears that the row is not its own.
+// record notes who changed the row, and that a node which inserted the row may change it until the node is told
+// that the row is not its own.
 func (p *pass) record(i int, had, has *access.Audience) {
 	t, key := p.table, p.key(i)
-	if newcomers := p.router.sets.combine(has, minus, had); !t.Reload && p.before[i] != nil && newcomers != nil {
+	newcomers := p.router.sets.combine(has, minus, had)
+	if !t.plan.Reload && p.before[i] != nil && newcomers != nil {
 		p.sink.Bring(newcomers)
 		for _, e := range arrivals(newcomers) {
-			p.sink.Note(t.ID, key, e)
+			p.sink.Note(t.plan.ID, key, e)
 			if e.Writer.Node == 0 {
-				p.sink.Gain(access.ArrivalSubject(t.ID), key, newcomers)
+				p.sink.Gain(access.ArrivalSubject(t.plan.ID), key, newcomers)
 			}
 		}
 	}
@@ -319,16 +334,16 @@ func (p *pass) record(i int, had, has *access.Audience) {
 		return
 	}
 	for _, edit := range c.trail.Edits(p.now[i] != nil) {
-		p.sink.Note(t.ID, key, edit)
+		p.sink.Note(t.plan.ID, key, edit)
 	}
 	for _, node := range c.makers {
 		if !has.Has(node) {
-			p.sink.Lose(access.TableSubject(t.ID), key, p.router.sets.of(node), rules.All)
+			p.sink.Lose(access.TableSubject(t.plan.ID), key, p.router.sets.of(node), rules.All)
 		}
 	}
 }
 
-// propagate has the rows that go by this one routed again, if it has moved.
+// propagate has the rows that go by row i routed again, if row i has moved.
 func (p *pass) propagate(i int, had, has *access.Audience) {
 	before, now := p.before[i], p.now[i]
 	for _, l := range p.table.links {
@@ -342,7 +357,10 @@ func (p *pass) propagate(i int, had, has *access.Audience) {
 		if l.isKey() && now != nil {
 			inner(p.router.now.found, l)[current] = has
 		}
-		if p.table.Reload || !p.differ(had, has) && old == current {
+		if p.table.plan.Reload {
+			continue
+		}
+		if !p.differ(had, has) && old == current {
 			continue
 		}
 		if p.moved[l] == nil {
@@ -362,7 +380,7 @@ func (p *pass) recordLosses(had, has []*access.Audience) error {
 	lose := func(had, has []*access.Audience, rights access.Rights) {
 		for i := range had {
 			if lost := p.router.sets.combine(had[i], minus, has[i]); lost != nil {
-				p.sink.Lose(access.TableSubject(t.ID), p.key(i), lost, rights)
+				p.sink.Lose(access.TableSubject(t.plan.ID), p.key(i), lost, rights)
 			}
 		}
 	}
@@ -378,7 +396,7 @@ func (p *pass) recordLosses(had, has []*access.Audience) error {
 			return err
 		}
 		has := make([]*access.Audience, len(had))
-		if !t.RulesChanged() {
+		if !t.plan.RulesChanged() {
 			has, err = p.router.now.byRule(t, &t.rules[i], p.now)
 			if err != nil {
 				return err

@@ -17,34 +17,41 @@ func (r *Router) Undistributed(planned *plan.Table, keys [][]any) (map[value.Key
 	t := r.tables[planned.ID]
 	changes := map[value.Key]*change{}
 	var inOrder []*change
-	captured := t.CapturedWithSums()
-	captured.Keys, captured.Tests = keys, nil
+	captured := t.plan.CapturedWithSums()
+	captured.Keys = keys
+	captured.Tests = nil
 	err := r.source.Entries(captured, 0, func(e engine.Entry) error {
 		key := t.keyOf(e.Row)
 		if changes[key] == nil {
-			changes[key] = &change{key: e.Row[:len(t.Key)]}
+			changes[key] = &change{key: e.Row[:len(t.plan.Key)]}
 			inOrder = append(inOrder, changes[key])
 		}
-		changes[key].trail.Add(t.Table.Table, e, t.sumsOf(e, captured.Columns)...)
+		changes[key].trail.Add(t.plan.Table, e, t.sumsOf(e, captured.Columns)...)
 		return nil
 	})
-	if err != nil || len(changes) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	if len(changes) == 0 {
+		return nil, nil
 	}
 	if err := r.compareReloaded(t, changes, inOrder); err != nil {
 		return nil, err
 	}
-	survivors, err := r.survivors(t, inOrder)
+	present, err := r.survivors(t, inOrder)
+	if err != nil {
+		return nil, err
+	}
 	edits := make(map[value.Key][]history.Edit, len(changes))
 	for key, c := range changes {
-		edits[key] = c.trail.Edits(survivors[key])
+		edits[key] = c.trail.Edits(present[key])
 	}
-	return edits, err
+	return edits, nil
 }
 
 // compareReloaded tells the trail of each row that was put back how the row differs.
 func (r *Router) compareReloaded(t *table, changes map[value.Key]*change, inOrder []*change) error {
-	captured := t.Captured()
+	captured := t.plan.Captured()
 	for _, c := range inOrder {
 		if c.trail.PutBack() {
 			captured.Keys = append(captured.Keys, c.key)
@@ -75,8 +82,8 @@ func (r *Router) compareReloaded(t *table, changes map[value.Key]*change, inOrde
 	})
 }
 
-// followParents finds, among the rows with these keys, which were put back, those whose
-// parent's key has gone to another row. They are new rows too.
+// followParents finds, among the rows with these keys, which were put back, each row whose parent's key has gone
+// to another row. That makes it a new row too.
 func (r *Router) followParents(t *table, changes map[value.Key]*change, keys [][]any) error {
 	if t.following {
 		return nil // keys that hold each other go round in a circle
@@ -84,10 +91,11 @@ func (r *Router) followParents(t *table, changes map[value.Key]*change, keys [][
 	t.following = true
 	defer func() { t.following = false }()
 	for _, l := range t.identifying {
-		parent, parents := r.tables[l.Parent.ID], make([][]any, len(keys))
+		parent := r.tables[l.Parent.ID]
+		parents := make([][]any, len(keys))
 		var sought [][]any
 		for i, key := range keys {
-			values, _ := t.Before(txfile.Change{Key: key}, l.Columns)
+			values, _ := t.plan.Before(txfile.Change{Key: key}, l.Columns)
 			var err error
 			parents[i], err = r.canonical(parent, values)
 			if err == nil {
@@ -99,7 +107,7 @@ func (r *Router) followParents(t *table, changes map[value.Key]*change, keys [][
 		if len(sought) == 0 {
 			continue
 		}
-		edits, err := r.Undistributed(parent.Table, sought)
+		edits, err := r.Undistributed(parent.plan, sought)
 		if err != nil {
 			return err
 		}
@@ -114,9 +122,9 @@ func (r *Router) followParents(t *table, changes map[value.Key]*change, keys [][
 
 func (r *Router) canonical(t *table, key []any) ([]any, error) {
 	canonical := make([]any, len(key))
-	for i, column := range t.Key {
+	for i, column := range t.plan.Key {
 		var err error
-		canonical[i], err = r.types.Canonical(&t.Columns[column], key[i])
+		canonical[i], err = r.types.Canonical(&t.plan.Columns[column], key[i])
 		if err != nil {
 			return nil, err
 		}
@@ -126,7 +134,7 @@ func (r *Router) canonical(t *table, key []any) ([]any, error) {
 
 // survivors finds the rows that the log only may have deleted, and that are still there.
 func (r *Router) survivors(t *table, changes []*change) (map[value.Key]bool, error) {
-	s := engine.Selection{Table: t.Table.Table, Columns: t.Key, By: t.Key}
+	s := engine.Selection{Table: t.plan.Table, Columns: t.plan.Key, By: t.plan.Key}
 	for _, c := range changes {
 		if c.trail.MayBeGone() {
 			s.Values = append(s.Values, c.key)
@@ -144,13 +152,16 @@ func (r *Router) survivors(t *table, changes []*change) (map[value.Key]bool, err
 
 // noteAll records the edits of a table whose rows are sent anew, whatever its log says.
 func (r *Router) noteAll(t *table, sink Sink) error {
-	edits, err := r.Undistributed(t.Table, nil)
+	edits, err := r.Undistributed(t.plan, nil)
+	if err != nil {
+		return err
+	}
 	for key, ofRow := range edits {
 		for _, e := range ofRow {
-			sink.Note(t.ID, key, e)
+			sink.Note(t.plan.ID, key, e)
 		}
 	}
-	return err
+	return nil
 }
 
 // maxNamedArrivals is the most nodes that history names as a row's newcomers.

@@ -8,12 +8,12 @@ import (
 // Reason is what one rule makes of a row.
 type Reason struct {
 	Rule plan.Rule
-	// Values are the row's in the columns that the rule goes by.
+	// Values are the row's values in the columns that the rule goes by.
 	Values []any
 	// Passes is the result of the rule's `where`.
 	Passes bool
 	Nodes  *access.Audience
-	// Through has the keys of the rows of the rule's Via that this one goes with.
+	// Through has the keys of the rows of the rule's Via that this row goes with.
 	Through [][]any
 }
 
@@ -22,8 +22,11 @@ type Reason struct {
 func (r *Router) Explain(planned *plan.Table, key []any) ([]Reason, bool, error) {
 	t := r.tables[planned.ID]
 	row, err := r.current(t, key)
-	if row == nil {
+	if err != nil {
 		return nil, false, err
+	}
+	if row == nil {
+		return nil, false, nil
 	}
 	reasons := make([]Reason, len(t.rules))
 	for i := range t.rules {
@@ -46,7 +49,7 @@ func (r *Router) Explain(planned *plan.Table, key []any) ([]Reason, bool, error)
 // current returns the row with that key, or nil.
 func (r *Router) current(t *table, key []any) (found Row, err error) {
 	s := t.narrow()
-	s.By, s.Values = t.Key, [][]any{key}
+	s.By, s.Values = t.plan.Key, [][]any{key}
 	err = r.source.Select(s, func(row []any) error {
 		found = row
 		return nil
@@ -62,9 +65,12 @@ func (v *view) keysVia(from, to *link, row Row) ([][]any, error) {
 		return nil, nil
 	}
 	rows, err := v.rows(to, &wanted)
+	if err != nil {
+		return nil, err
+	}
 	keys := make([][]any, len(rows))
 	for i, found := range rows {
-		keys[i] = found[:len(to.table.Key)]
+		keys[i] = found[:len(to.table.plan.Key)]
 	}
-	return keys, err
+	return keys, nil
 }

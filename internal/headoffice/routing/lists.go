@@ -1,8 +1,6 @@
 package routing
 
 import (
-	"cmp"
-
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/plan"
@@ -13,35 +11,44 @@ import (
 // Freeze takes a list as it is now, and returns how it differs from the last
 // cycle's. run calls pair for each of its rows; a list of nodes alone has nil
 // values. A value that the column cannot hold pairs with no row.
-func (r *Router) Freeze(l *plan.List, sink Sink, run func(pair func(node int64, v any)) error) ([]access.Pairing, error) {
-	paired := map[value.Key][]int64{}
-	var trouble error
-	err := run(func(node int64, v any) {
+func (r *Router) Freeze(l *plan.List, sink Sink, run func(pair func(node engine.NodeID, v any)) error) ([]access.Pairing, error) {
+	paired := map[value.Key][]engine.NodeID{}
+	var failure error
+	err := run(func(node engine.NodeID, v any) {
 		var key value.Key
-		if trouble != nil {
+		if failure != nil {
 			return
 		}
 		if l.Column != nil {
 			canonical, err := r.types.Canonical(l.Column, v)
-			trouble = engine.Trouble(err)
-			if err != nil || canonical == nil {
+			failure = engine.Trouble(err)
+			if err != nil {
+				return
+			}
+			if canonical == nil {
 				return
 			}
 			key = l.Column.RuleKind().Key(canonical)
 		}
 		paired[key] = append(paired[key], node)
 	})
-	err = cmp.Or(err, trouble)
 	if err != nil {
 		return nil, err
 	}
+	if failure != nil {
+		return nil, failure
+	}
 	var changed []access.Pairing
 	err = r.records.RoutingRecords().Pairs(l.ID, nil, func(key value.Key, stored []byte) {
-		if before, now := r.sets.read(stored), r.sets.of(paired[key]...); before != now {
+		before, now := r.sets.read(stored), r.sets.of(paired[key]...)
+		if before != now {
 			changed = append(changed, access.Pairing{Value: key, Before: before, Now: now})
 		}
 		delete(paired, key)
 	})
+	if err != nil {
+		return nil, err
+	}
 	for key, nodes := range paired {
 		changed = append(changed, access.Pairing{Value: key, Now: r.sets.of(nodes...)})
 	}
@@ -55,5 +62,5 @@ func (r *Router) Freeze(l *plan.List, sink Sink, run func(pair func(node int64, 
 			sink.Lose(access.ListSubject(l.ID), p.Value, lost, rules.All)
 		}
 	}
-	return changed, err
+	return changed, nil
 }

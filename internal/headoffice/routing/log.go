@@ -12,11 +12,12 @@ import (
 // log is what has been read of a table's log since the last cycle. The zero
 // value has read nothing.
 type log struct {
-	// changes has them by key, and inOrder as they were logged.
+	// changes has the changes by key.
 	changes map[value.Key]*change
+	// inOrder has the changes as they were logged.
 	inOrder []*change
-	// byLink has them by a link's key before the change, for the links that have been
-	// asked about. A change may also stand under a key that no longer fits it.
+	// byLink has the changes by a link's key before the change, for the links that have been asked about. A change may
+	// also stand under a key that no longer fits it.
 	byLink map[*link]map[value.Key][]*change
 	// current is set until the log may have grown past cursor.
 	current bool
@@ -36,9 +37,9 @@ type change struct {
 	changed engine.Mask
 	trail   history.Trail
 	// makers are the nodes that inserted the row themselves.
-	makers []int64
-	// firstMaker is room for the one that most rows have.
-	firstMaker [1]int64
+	makers []engine.NodeID
+	// firstMaker is room for the one maker that most rows have.
+	firstMaker [1]engine.NodeID
 	// done is set once a cycle has routed the row.
 	done bool
 }
@@ -46,7 +47,7 @@ type change struct {
 // add takes the next entry of the key.
 func (c *change) add(t *table, e engine.Entry, sums []history.Sum) {
 	c.logged = true
-	c.trail.Add(t.Table.Table, e, sums...)
+	c.trail.Add(t.plan.Table, e, sums...)
 	if e.Op != txfile.Delete {
 		c.changed |= e.Changed.Mask
 	}
@@ -69,11 +70,11 @@ func (r *Router) load(t *table, only engine.Mask) error {
 	if g.changes == nil {
 		g.changes = map[value.Key]*change{}
 	}
-	captured := t.CapturedWithSums()
+	captured := t.plan.CapturedWithSums()
 	captured.Since = &g.cursor
 	err := r.source.Entries(captured, only, func(e engine.Entry) error {
 		sums := t.sumsOf(e, captured.Columns)
-		e.Row = slices.Delete(e.Row, len(t.Routing), len(captured.Columns))
+		e.Row = slices.Delete(e.Row, len(t.plan.Routing), len(captured.Columns))
 		key := t.keyOf(e.Row)
 		c := g.changes[key]
 		if c == nil || !c.logged {
@@ -92,14 +93,15 @@ func (r *Router) load(t *table, only engine.Mask) error {
 	for _, row := range g.moving {
 		t.recall(row)
 	}
-	g.current, g.moving = true, nil
+	g.current = true
+	g.moving = nil
 	return nil
 }
 
 // sumsOf returns the old values of the sums that an entry with these columns changes or deletes.
 func (t *table) sumsOf(e engine.Entry, columns []int) (sums []history.Sum) {
-	for _, column := range t.Sums {
-		id := t.Columns[column].ID
+	for _, column := range t.plan.Sums {
+		id := t.plan.Columns[column].ID
 		if e.Op != txfile.Insert && e.Changed.Has(id) {
 			was := e.Row[slices.Index(columns, column)]
 			sums = append(sums, history.Sum{Column: id, Was: value.Kind{Affinity: value.None}.Key(was)})
@@ -112,8 +114,9 @@ func (t *table) sumsOf(e engine.Entry, columns []int) (sums []history.Sum) {
 func (t *table) start(key value.Key, row Row) *change {
 	c := t.log.changes[key]
 	if c == nil {
-		c = &change{key: row[:len(t.Key):len(t.Key)]}
-		t.log.changes[key], t.log.inOrder = c, append(t.log.inOrder, c)
+		c = &change{key: row[:len(t.plan.Key):len(t.plan.Key)]}
+		t.log.changes[key] = c
+		t.log.inOrder = append(t.log.inOrder, c)
 	}
 	c.before = nil
 	return c
@@ -122,7 +125,8 @@ func (t *table) start(key value.Key, row Row) *change {
 // recall adds to the past a row whose change may not be in the log yet, unless the
 // log knows better.
 func (t *table) recall(row Row) {
-	if key := t.keyOf(row); t.log.changes == nil {
+	key := t.keyOf(row)
+	if t.log.changes == nil {
 		t.log.moving = append(t.log.moving, row)
 	} else if t.log.changes[key] == nil {
 		t.log.setBefore(t.start(key, row), row)

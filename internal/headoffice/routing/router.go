@@ -38,48 +38,61 @@ type Router struct {
 	sets    audiences
 	tables  map[txfile.TableID]*table
 	frozen  map[string]map[value.Key]*access.Audience
-	// asked counts the reads of each frozen list, and whole has those read in full.
+	// asked counts the reads of each frozen list.
 	asked map[string]int
+	// whole has the lists that are read in full.
 	whole map[string]bool
 	// thawed has, by list, the values whose audience this cycle changes.
 	thawed map[string]map[value.Key]*access.Audience
-	// then is the hub as of the last cycle, and now as it is.
-	then, now *view
+	// then is the hub as of the last cycle.
+	then *view
+	// now is the hub as it is.
+	now *view
 }
 
 // table is a plan.Table, ready for routing.
 type table struct {
-	*plan.Table
-	rules, was []rule
+	plan *plan.Table
+	// rules are the present rules.
+	rules []rule
+	// was are the rules of the last cycle.
+	was []rule
 	// links has the column sets by which other tables' rules find its rows.
 	links []*link
-	// referred has, for such a link, the rows that are `referenced_by` it.
+	// referred has, for each of links, the links to the rows that are `referenced_by` it.
 	referred map[*link][]*link
-	// identifying has its references that are a part of its key. following is set while
-	// they are being followed.
+	// identifying has the table's references that are a part of its key.
 	identifying []schema.Link
-	following   bool
+	// following is set while the identifying references are being followed.
+	following bool
 	// routingMask has the columns that decide who holds a row.
 	routingMask engine.Mask
 	log         log
-	// shared is a key that several of its rows were found to have, or nil.
+	// shared is a key that several of the table's rows were found to have, or nil.
 	shared []any
 }
 
 // rule is a plan.Rule with its columns as places in a Row.
 type rule struct {
 	plan.Rule
-	// mine finds the rule's own rows by By, and theirs those of Via by Theirs.
-	// Both give the same keys for rows that belong together.
-	mine, theirs *link
+	// mine finds the rule's own rows by By.
+	mine *link
+	// theirs finds the rows of Via by Theirs. Both links give the same keys for rows that belong together.
+	theirs *link
 }
+
+// givesToAll reports whether the rule goes by neither a list nor another table.
+func (r *rule) givesToAll() bool { return r.List == "" && r.theirs == nil }
+
+// isReferencedBy reports whether the rule gives a row to the holders of the rows that refer to it.
+func (r *rule) isReferencedBy() bool { return r.theirs != nil && !r.Follow }
 
 // link finds rows of a table by some of its columns.
 type link struct {
 	table   *table
 	columns []int
 	places  []int
-	// kinds are those of the parent's columns, which rule a comparison.
+	// kinds are the kinds of the parent's columns, which rule a comparison.
 	kinds []value.Kind
 }
 
@@ -95,7 +108,8 @@ func New(p *plan.Plan, types engine.Types, source Tables, records Records) *Rout
 	}
 	described := make([]*schema.Table, len(p.Tables))
 	for i, t := range p.Tables {
-		r.tables[t.ID], described[i] = &table{Table: t, referred: map[*link][]*link{}}, t.Table
+		r.tables[t.ID] = &table{plan: t, referred: map[*link][]*link{}}
+		described[i] = t.Table
 	}
 	for _, l := range schema.Links(described) {
 		if child := r.tables[l.Child.ID]; l.Identifies() {
@@ -103,18 +117,18 @@ func New(p *plan.Plan, types engine.Types, source Tables, records Records) *Rout
 		}
 	}
 	for _, t := range r.tables {
-		t.rules = r.compile(t, t.Rules)
+		t.rules = r.compile(t, t.plan.Rules)
 		for _, rule := range t.rules {
 			if l := rule.theirs; l != nil && !rule.Follow {
 				l.table.referred[l] = append(l.table.referred[l], rule.mine)
 			}
 		}
-		if !t.Reload {
-			t.was = r.compile(t, t.Was)
+		if !t.plan.Reload {
+			t.was = r.compile(t, t.plan.Was)
 		}
-		for _, column := range t.Routing {
-			t.routingMask |= engine.Bit(t.Columns[column].ID)
-			if t.Columns[column].Generated {
+		for _, column := range t.plan.Routing {
+			t.routingMask |= engine.Bit(t.plan.Columns[column].ID)
+			if t.plan.Columns[column].Generated {
 				t.routingMask = engine.Every
 			}
 		}
@@ -133,7 +147,7 @@ func (r *Router) compile(t *table, written []plan.Rule) []rule {
 		}
 		kinds := make([]value.Kind, len(columns))
 		for j, column := range columns {
-			kinds[j] = parent.Columns[column].RuleKind()
+			kinds[j] = parent.plan.Columns[column].RuleKind()
 		}
 		compiled[i] = rule{Rule: w, mine: t.newLink(w.By, kinds)}
 		if via != nil {
@@ -146,7 +160,7 @@ func (r *Router) compile(t *table, written []plan.Rule) []rule {
 func (t *table) newLink(columns []int, kinds []value.Kind) *link {
 	l := &link{table: t, columns: columns, kinds: kinds}
 	for _, column := range columns {
-		l.places = append(l.places, slices.Index(t.Routing, column))
+		l.places = append(l.places, slices.Index(t.plan.Routing, column))
 	}
 	return l
 }
@@ -208,22 +222,22 @@ func (l *link) finds(row Row, wanted *tuples) bool {
 	return wanted.seen[key]
 }
 
-// isKey reports whether the link's keys are those of its table's rows.
+// isKey reports whether the link's keys are the keys of its table's rows.
 func (l *link) isKey() bool {
 	caseless := func(k value.Kind) bool { return k.Collation == value.Caseless }
-	return slices.Equal(l.columns, l.table.Key) && !slices.ContainsFunc(l.kinds, caseless)
+	return slices.Equal(l.columns, l.table.plan.Key) && !slices.ContainsFunc(l.kinds, caseless)
 }
 
-// narrow selects Rows.
+// narrow returns the selection that gives the table's rows as Rows.
 func (t *table) narrow() engine.Selection {
-	return engine.Selection{Table: t.Table.Table, Columns: t.Routing, Tests: t.Tests}
+	return engine.Selection{Table: t.plan.Table, Columns: t.plan.Routing, Tests: t.plan.Tests}
 }
 
-func (t *table) keyOf(row Row) value.Key { return t.Identify(t.Key, row) }
+func (t *table) keyOf(row Row) value.Key { return t.plan.Identify(t.plan.Key, row) }
 
 // passes reports whether a row passes the rule's `where`.
 func (t *table) passes(r *rule, row Row) bool {
-	return r.Test < 0 || row[len(t.Routing)+r.Test] == int64(1)
+	return r.Test < 0 || row[len(t.plan.Routing)+r.Test] == int64(1)
 }
 
 // tuples collects distinct values for a Selection.
@@ -239,7 +253,8 @@ func (t *tuples) add(key value.Key, values []any) {
 	}
 	if !t.seen[key] {
 		t.seen[key] = true
-		t.keys, t.values = append(t.keys, key), append(t.values, values)
+		t.keys = append(t.keys, key)
+		t.values = append(t.values, values)
 	}
 }
 

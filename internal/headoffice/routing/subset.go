@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/model/value"
@@ -13,13 +14,13 @@ import (
 // Subsets reads whole subsets, as they are now.
 type Subsets struct {
 	router *Router
-	// values has, by list and node, the values that they are paired with.
-	values map[string]map[int64]*tuples
+	// values has, by list and node, the values that the node is paired with.
+	values map[string]map[engine.NodeID]*tuples
 }
 
 // Subsets prepares to read the subsets of these nodes, with one pass over each list.
-func (r *Router) Subsets(nodes []int64) (*Subsets, error) {
-	s := &Subsets{r, map[string]map[int64]*tuples{}}
+func (r *Router) Subsets(nodes []engine.NodeID) (*Subsets, error) {
+	s := &Subsets{r, map[string]map[engine.NodeID]*tuples{}}
 	wanted := r.sets.of(slices.Clone(nodes)...)
 	for _, l := range r.plan.Lists {
 		values := inner(s.values, l.ID)
@@ -49,41 +50,52 @@ func (r *Router) Subsets(nodes []int64) (*Subsets, error) {
 
 // Each gives every row of a node's subset as a Copy, table by table. It costs
 // what the node holds.
-func (s *Subsets) Each(node int64, each func(t *plan.Table, key value.Key, c txfile.Change) error) error {
+func (s *Subsets) Each(node engine.NodeID, each func(t *plan.Table, key value.Key, c txfile.Change) error) error {
 	held := map[*link]*tuples{}
 	for _, planned := range s.router.plan.Tables {
-		t := s.router.tables[planned.ID]
-		w := newWide(t)
-		for _, l := range t.links {
-			held[l] = &tuples{}
+		if err := s.eachOfTable(node, s.router.tables[planned.ID], held, each); err != nil {
+			return err
 		}
-		seen := map[value.Key]bool{}
-		for i := range t.rules {
-			r := &t.rules[i]
-			// The values that lead to the node, unless the rule gives rows to all.
-			wanted, selection := cmp.Or(held[r.theirs], s.values[r.List][node], &tuples{}), w.selection
-			if len(wanted.values) == 0 && (r.List != "" || r.theirs != nil) {
-				continue
+	}
+	return nil
+}
+
+// eachOfTable gives the node's rows of one table. held has, by link, the values of the rows that were given
+// so far, which lead to the rows of later tables.
+func (s *Subsets) eachOfTable(
+	node engine.NodeID, t *table, held map[*link]*tuples, each func(*plan.Table, value.Key, txfile.Change) error,
+) error {
+	w := newWide(t)
+	for _, l := range t.links {
+		held[l] = &tuples{}
+	}
+	seen := map[value.Key]bool{}
+	for i := range t.rules {
+		r := &t.rules[i]
+		// The values that lead to the node, unless the rule gives rows to all.
+		wanted := cmp.Or(held[r.theirs], s.values[r.List][node], &tuples{})
+		if len(wanted.values) == 0 && !r.givesToAll() {
+			continue
+		}
+		selection := w.selection
+		if len(r.By) > 0 {
+			selection = r.mine.choose(selection, wanted.values)
+		}
+		err := s.router.source.Select(selection, func(row []any) error {
+			key := t.keyOf(row)
+			if !w.passes(r, row) || seen[key] || !r.mine.finds(row, wanted) {
+				return nil
 			}
-			if len(r.By) > 0 {
-				selection = r.mine.choose(selection, wanted.values)
+			if i < len(t.rules)-1 {
+				seen[key] = true
 			}
-			err := s.router.source.Select(selection, func(row []any) error {
-				key := t.keyOf(row)
-				if r.Test >= 0 && row[len(row)-len(t.Tests)+r.Test] != int64(1) || seen[key] || !r.mine.finds(row, wanted) {
-					return nil
-				}
-				if i < len(t.rules)-1 {
-					seen[key] = true
-				}
-				for _, l := range t.links {
-					held[l].addRow(l, row)
-				}
-				return each(planned, key, w.whole(txfile.Copy, row))
-			})
-			if err != nil {
-				return err
+			for _, l := range t.links {
+				held[l].addRow(l, row)
 			}
+			return each(t.plan, key, w.whole(txfile.Copy, row))
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil

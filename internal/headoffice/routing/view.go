@@ -56,14 +56,18 @@ func (v *view) ledTo(r *rule, rows []Row, counts func(Row) bool) ([]*access.Audi
 		if !counts(row) {
 			continue
 		}
-		if r.List == "" && r.theirs == nil {
+		if r.givesToAll() {
 			given[i] = everyone
-		} else if key, ok := r.mine.key(row); ok {
-			given[i], ok = v.known(r, key)
-			if !ok {
-				missing.addRow(r.mine, row)
-				waiting = append(waiting, i)
-			}
+			continue
+		}
+		key, ok := r.mine.key(row)
+		if !ok {
+			continue
+		}
+		given[i], ok = v.known(r, key)
+		if !ok {
+			missing.addRow(r.mine, row)
+			waiting = append(waiting, i)
 		}
 	}
 	if len(waiting) == 0 {
@@ -75,11 +79,14 @@ func (v *view) ledTo(r *rule, rows []Row, counts func(Row) bool) ([]*access.Audi
 	} else {
 		err = v.router.readPairs(r.List, missing.keys)
 	}
+	if err != nil {
+		return nil, err
+	}
 	for _, i := range waiting {
 		key, _ := r.mine.key(rows[i])
 		given[i], _ = v.known(r, key)
 	}
-	return given, err
+	return given, nil
 }
 
 func (v *view) known(r *rule, key value.Key) (*access.Audience, bool) {

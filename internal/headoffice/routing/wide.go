@@ -14,7 +14,7 @@ type wide struct {
 	// places has where each of the table's Fields is in a row.
 	places []int
 	ids    []txfile.ColumnID
-	// inOrder is set if they follow the key in their order, so that a whole row needs no copy.
+	// inOrder is set if the fields follow the key in their order, so that a whole row needs no copy.
 	inOrder bool
 	// shapes has the fields of an update, by the columns that changed.
 	shapes map[engine.Mask]shape
@@ -29,27 +29,34 @@ func newWide(t *table) *wide {
 	w := &wide{table: t, selection: t.narrow(), shapes: map[engine.Mask]shape{}, inOrder: true}
 	s := &w.selection
 	s.Columns = slices.Clone(s.Columns)
-	for _, f := range t.Fields {
+	for _, f := range t.plan.Fields {
 		if f.Column >= 0 && !slices.Contains(s.Columns, f.Column) {
 			s.Columns = append(s.Columns, f.Column)
 		}
 	}
-	for _, f := range t.Fields {
+	for _, f := range t.plan.Fields {
 		place := slices.Index(s.Columns, f.Column)
 		if f.Column < 0 {
 			place = len(s.Columns) + len(s.Expressions)
 			s.Expressions = append(s.Expressions, f.Compute)
 		}
-		w.inOrder = w.inOrder && place == len(t.Key)+len(w.places)
-		w.places, w.ids = append(w.places, place), append(w.ids, f.ID)
+		w.inOrder = w.inOrder && place == len(t.plan.Key)+len(w.places)
+		w.places = append(w.places, place)
+		w.ids = append(w.ids, f.ID)
 	}
 	return w
 }
 
-// narrowed returns the Row in a wide row. It keeps no hold on the rest.
+// narrowed returns the Row in a full row. The result keeps no hold on the other values.
 func (w *wide) narrowed(row []any) Row {
-	narrow := make(Row, 0, len(w.table.Routing)+len(w.table.Tests))
-	return append(append(narrow, row[:len(w.table.Routing)]...), row[len(row)-len(w.table.Tests):]...)
+	narrow := make(Row, 0, len(w.table.plan.Routing)+len(w.table.plan.Tests))
+	narrow = append(narrow, row[:len(w.table.plan.Routing)]...)
+	return append(narrow, row[len(row)-len(w.table.plan.Tests):]...)
+}
+
+// passes reports whether a full row passes the rule's `where`.
+func (w *wide) passes(r *rule, row []any) bool {
+	return r.Test < 0 || row[len(row)-len(w.table.plan.Tests)+r.Test] == int64(1)
 }
 
 // whole returns the change that gives a node the row.
@@ -57,17 +64,18 @@ func (w *wide) whole(op txfile.Op, row []any) txfile.Change {
 	if !w.inOrder {
 		return w.change(op, row, shape{w.ids, w.places})
 	}
-	keys, end := len(w.table.Key), len(w.table.Key)+len(w.places)
-	return txfile.Change{Op: op, Table: w.table.ID, Key: row[:keys:keys], Columns: w.ids, New: row[keys:end:end]}
+	keys, end := len(w.table.plan.Key), len(w.table.plan.Key)+len(w.places)
+	return txfile.Change{Op: op, Table: w.table.plan.ID, Key: row[:keys:keys], Columns: w.ids, New: row[keys:end:end]}
 }
 
 // update returns the change that sends the fields that may have changed, if any.
 func (w *wide) update(row []any, changed engine.Mask) (txfile.Change, bool) {
 	s, ok := w.shapes[changed]
 	if !ok {
-		for i, f := range w.table.Fields {
-			if f.Mask&changed != 0 || slices.Contains(w.table.Resend, f.ID) {
-				s.ids, s.places = append(s.ids, f.ID), append(s.places, w.places[i])
+		for i, f := range w.table.plan.Fields {
+			if f.Mask&changed != 0 || slices.Contains(w.table.plan.Resend, f.ID) {
+				s.ids = append(s.ids, f.ID)
+				s.places = append(s.places, w.places[i])
 			}
 		}
 		w.shapes[changed] = s
@@ -79,11 +87,11 @@ func (w *wide) update(row []any, changed engine.Mask) (txfile.Change, bool) {
 }
 
 func (w *wide) change(op txfile.Op, row []any, s shape) txfile.Change {
-	keys := len(w.table.Key)
+	keys := len(w.table.plan.Key)
 	values := make([]any, keys+len(s.places))
 	copy(values, row[:keys])
 	for i, place := range s.places {
 		values[keys+i] = row[place]
 	}
-	return txfile.Change{Op: op, Table: w.table.ID, Key: values[:keys:keys], Columns: s.ids, New: values[keys:]}
+	return txfile.Change{Op: op, Table: w.table.plan.ID, Key: values[:keys:keys], Columns: s.ids, New: values[keys:]}
 }

@@ -4,6 +4,7 @@
 //
 // A record is sealed, so that only the hub can write one. It may be lost or out of date.
 // So it can show that the database is behind, and never that it is not.
+// Start at Record; Seal and Open write and read its file.
 package witness
 
 import (
@@ -20,24 +21,25 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Record is one witness.
+// Record is the content of one witness file.
 type Record struct {
-	// Used has the hub's epoch, and Cycle is its last in that epoch.
-	Used  ledger.Used `json:"Used"`
-	Cycle uint64      `json:"Cycle,omitempty"`
-	// Successor is a later epoch that has fenced the hub, if any has.
+	// Used has the hub's epoch, and the ids that the hub has given out.
+	Used ledger.Used `json:"Used"`
+	// Cycle is the hub's last cycle in that epoch.
+	Cycle txfile.Cycle `json:"Cycle,omitempty"`
+	// Successor is a later epoch that has superseded the hub, if any has.
 	Successor protocol.Epoch `json:"Successor,omitzero"`
-	// Origin is the database's, if its engine tells one.
+	// Origin identifies the database, if its engine can.
 	Origin string `json:"Origin,omitempty"`
 	// Source stands for what the record was made from, so that it is made again only at need.
 	Source string `json:"Source,omitempty"`
-	// Paused names those nodes.
+	// Paused names the paused nodes.
 	Paused []string `json:"Paused,omitempty"`
-	// Ended is sorted.
+	// Ended has the ended keys, sorted.
 	Ended []ledger.EndedKey `json:"Ended,omitempty"`
 	// Retired has the ids of the console's accounts that were removed or lost access, sorted.
 	Retired []string `json:"Retired,omitempty"`
-	// Decided has the latest, oldest first.
+	// Decided has operators' latest decisions on rejects, oldest first.
 	Decided []ledger.Decision `json:"Decided,omitempty"`
 }
 
@@ -46,7 +48,8 @@ const maxDecided = 500
 
 // Shared returns the part that is true wherever the hub runs, and that nodes may read.
 func (r Record) Shared() Record {
-	shared := Record{Used: ledger.Used{Epoch: r.Used.Epoch, Number: r.Used.Number}, Ended: r.Ended, Retired: r.Retired}
+	used := ledger.Used{Epoch: r.Used.Epoch, Number: r.Used.Number}
+	shared := Record{Used: used, Ended: r.Ended, Retired: r.Retired}
 	for _, d := range r.Decided {
 		d.Correction = ""
 		shared.Decided = append(shared.Decided, d)
@@ -77,7 +80,7 @@ func (r *Record) Merge(other Record) {
 	r.Decided = decided[max(len(decided)-maxDecided, 0):]
 }
 
-// Digest stands for the shared part. It is empty if that is.
+// Digest returns a digest of the shared part, or "" if that part is empty.
 func (r Record) Digest() string {
 	if r.Used.Number == 0 && len(r.Ended)+len(r.Retired)+len(r.Decided) == 0 {
 		return ""
@@ -109,7 +112,10 @@ func (r Record) Seal(hub *ledger.State) []byte {
 // Open returns the record in a file, or an empty one if the hub did not write it so.
 func Open(content []byte, hub *ledger.State) (r Record) {
 	line, body, found := bytes.Cut(content, []byte("\n"))
-	if !found || !hmac.Equal(line, firstLine(hub, body)) || json.Unmarshal(body, &r) != nil {
+	if !found || !hmac.Equal(line, firstLine(hub, body)) {
+		return Record{}
+	}
+	if err := json.Unmarshal(body, &r); err != nil {
 		return Record{}
 	}
 	return r
