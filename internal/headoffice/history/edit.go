@@ -164,8 +164,8 @@ func (t *Trail) PutBack() bool {
 // Replaced reports whether another row has taken the key of one that was deleted.
 func (t *Trail) Replaced() bool { return slices.ContainsFunc(t.edits, Edit.Ends) }
 
-// Replace says that what was put back is another row after all.
-func (t *Trail) Replace() {
+// MarkReplaced says that what was put back is another row after all.
+func (t *Trail) MarkReplaced() {
 	var edits []Edit
 	for _, e := range t.edits {
 		if e.Kind == Reloaded {
@@ -177,8 +177,8 @@ func (t *Trail) Replace() {
 	t.edits = edits
 }
 
-// Doubt says that what was put back may be another row.
-func (t *Trail) Doubt() {
+// MarkUnclear says that what was put back may be another row.
+func (t *Trail) MarkUnclear() {
 	for i := range t.edits {
 		if t.edits[i].Kind == Reloaded {
 			t.edits[i].Kind = Unclear
@@ -186,9 +186,9 @@ func (t *Trail) Doubt() {
 	}
 }
 
-// Differs takes the columns in which the row now differs from what was deleted. A column that an update changed
+// SetDifferences takes the columns in which the row now differs from what was deleted. A column that an update changed
 // stays with that update's writer.
-func (t *Trail) Differs(columns engine.Columns) {
+func (t *Trail) SetDifferences(columns engine.Columns) {
 	for _, e := range t.edits {
 		if e.Kind == Updated {
 			columns = columns.Without(e.Changed)

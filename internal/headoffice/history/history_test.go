@@ -56,7 +56,7 @@ func TestTrail(t *testing.T) {
 		for name := range strings.FieldsSeq(c.log) {
 			trail.Add(c.table, entries[name])
 		}
-		trail.Differs(engine.Columns{Mask: 6})
+		trail.SetDifferences(engine.Columns{Mask: 6})
 		var got []string
 		for _, e := range trail.Edits(c.exists) {
 			got = append(got, fmt.Sprint(kinds[e.Kind], "/", e.Changed.Mask))

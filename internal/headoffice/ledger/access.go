@@ -41,7 +41,8 @@ func (s AccessStore) PairsAt(list string, cycle txfile.Cycle, each func(value.Ke
 	if err := s.Pairs(list, nil, each); err != nil {
 		return err
 	}
-	return s.pairs("SELECT value, nodes FROM satchel_past_pairs WHERE cycle > ? AND list = ? ORDER BY cycle DESC", []any{cycle, list}, each)
+	const sql = "SELECT value, nodes FROM satchel_past_pairs WHERE cycle > ? AND list = ? ORDER BY cycle DESC"
+	return s.pairs(sql, []any{cycle, list}, each)
 }
 
 func (s AccessStore) pairs(sql string, args []any, each func(value.Key, []byte)) error {
@@ -125,8 +126,11 @@ func (s AccessStore) SaveLosses(cycle txfile.Cycle, losses []Loss) error {
 }
 
 // Losses implements access.Records.
-func (s AccessStore) Losses(subject access.Subject, key value.Key, after txfile.Cycle, each func([]byte, access.Rights)) error {
-	return s.db.Query("SELECT nodes, rights FROM satchel_losses WHERE subject = ? AND key = ? AND cycle + 0 > ?", func(row []any) error {
+func (s AccessStore) Losses(
+	subject access.Subject, key value.Key, after txfile.Cycle, each func([]byte, access.Rights),
+) error {
+	const sql = "SELECT nodes, rights FROM satchel_losses WHERE subject = ? AND key = ? AND cycle + 0 > ?"
+	return s.db.Query(sql, func(row []any) error {
 		each(row[0].([]byte), access.Rights(row[1].(int64)))
 		return nil
 	}, string(subject), key.Bytes(), after)

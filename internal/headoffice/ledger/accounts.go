@@ -74,7 +74,8 @@ func (s AccountStore) Retire(ids ...string) (names []string, err error) {
 		if _, known := slices.BinarySearch(retired, id); known {
 			continue
 		}
-		if err := s.db.Post("INSERT INTO satchel_retired_accounts (id) VALUES (?) ON CONFLICT DO NOTHING", id); err != nil {
+		const sql = "INSERT INTO satchel_retired_accounts (id) VALUES (?) ON CONFLICT DO NOTHING"
+		if err := s.db.Post(sql, id); err != nil {
 			return nil, err
 		}
 		// The witnesses are made anew only when the registry has changed.

@@ -10,8 +10,8 @@ type Clock struct {
 	Steady int64 `json:"Steady,omitempty"`
 	// Wall is the machine's time at that reading.
 	Wall int64 `json:"Wall,omitempty"`
-	// Doubt is how far Wall may be ahead, after a jump. It fades over `retain`.
-	Doubt int64 `json:"Doubt,omitempty"`
+	// Uncertainty is how far Wall may be ahead, after a jump. It fades over `retain`.
+	Uncertainty int64 `json:"Doubt,omitempty"`
 }
 
 // stepsInRetain is the fewest readings over which `retain` can pass.
@@ -30,8 +30,8 @@ func (c Clock) Read(now time.Time, retain time.Duration) Clock {
 	passed := wall - c.Wall
 	step := max(-limit, min(passed, limit))
 	faded := min(float64(max(step, 0))/float64(max(retain.Milliseconds(), 1)), 1)
-	doubt := int64(float64(c.Doubt)*(1-faded)) + passed - step
-	return Clock{Steady: c.Steady + step, Wall: wall, Doubt: max(doubt, 0)}
+	doubt := int64(float64(c.Uncertainty)*(1-faded)) + passed - step
+	return Clock{Steady: c.Steady + step, Wall: wall, Uncertainty: max(doubt, 0)}
 }
 
 // Expiry returns the steady time before which history can go. It lies a step more than
@@ -41,4 +41,4 @@ func (c Clock) Expiry(retain time.Duration) time.Time {
 }
 
 // Earliest returns the earliest that the real time may be, for records that go by the machine's clock.
-func (c Clock) Earliest() time.Time { return time.UnixMilli(c.Wall - c.Doubt) }
+func (c Clock) Earliest() time.Time { return time.UnixMilli(c.Wall - c.Uncertainty) }

@@ -24,7 +24,7 @@ func TestTheClockCountsAJumpForOneStep(t *testing.T) {
 		for _, reading := range c.readings {
 			clock = clock.Read(start.Add(reading), retain)
 		}
-		steady, doubt := time.UnixMilli(clock.Steady).Sub(start), time.Duration(clock.Doubt)*time.Millisecond
+		steady, doubt := time.UnixMilli(clock.Steady).Sub(start), time.Duration(clock.Uncertainty)*time.Millisecond
 		if steady != c.steady || doubt != c.doubt {
 			t.Errorf("%s: %v have passed and %v are in doubt, want %v and %v", c.name, steady, doubt, c.steady, c.doubt)
 		}

@@ -52,5 +52,6 @@ func (s ConflictStore) Add(conflicts []Conflict) error {
 
 // Since returns the conflicts since a time, oldest first.
 func (s ConflictStore) Since(since time.Time) ([]*Conflict, error) {
-	return queryAll[Conflict](s.db, "SELECT data FROM satchel_conflicts WHERE at >= ? ORDER BY at", max(since.UnixMilli(), 0))
+	const sql = "SELECT data FROM satchel_conflicts WHERE at >= ? ORDER BY at"
+	return queryAll[Conflict](s.db, sql, max(since.UnixMilli(), 0))
 }

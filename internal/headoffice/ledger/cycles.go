@@ -56,7 +56,8 @@ type Cycle struct {
 
 // Save stores the record of a cycle, to expire by the clock's steady time.
 func (s CycleStore) Save(c *Cycle, clock Clock) error {
-	return s.db.Post("INSERT INTO satchel_cycles (number, at, data) VALUES (?, ?, ?)", c.Number, clock.Steady, encode(c))
+	const sql = "INSERT INTO satchel_cycles (number, at, data) VALUES (?, ?, ?)"
+	return s.db.Post(sql, c.Number, clock.Steady, encode(c))
 }
 
 // ByNumber returns the record of a cycle, or nil.
@@ -71,6 +72,7 @@ func (s CycleStore) Latest(limit int) ([]*Cycle, error) {
 
 // LastBefore returns the number of the last kept cycle before a steady time, or 0.
 func (s CycleStore) LastBefore(t time.Time) (txfile.Cycle, error) {
-	n, err := queryInt(s.db, "SELECT number FROM satchel_cycles WHERE at < ? ORDER BY at DESC, number DESC LIMIT 1", t.UnixMilli())
+	const sql = "SELECT number FROM satchel_cycles WHERE at < ? ORDER BY at DESC, number DESC LIMIT 1"
+	n, err := queryInt(s.db, sql, t.UnixMilli())
 	return txfile.Cycle(n), err
 }

@@ -32,7 +32,9 @@ func (s DigestStore) Save(i *Incarnation, last txfile.TxNumber, cycle txfile.Cyc
 // From returns the digests of an incarnation's transactions from number tx on, as far as they were stored
 // together. It returns none if the digest of tx is purged.
 func (s DigestStore) From(i *Incarnation, tx txfile.TxNumber) (digests []Digest, err error) {
-	err = s.db.Query("SELECT last, digests FROM satchel_digests WHERE node = ? AND incarnation = ? AND last >= ? ORDER BY last LIMIT 1",
+	const sql = "SELECT last, digests FROM satchel_digests " +
+		"WHERE node = ? AND incarnation = ? AND last >= ? ORDER BY last LIMIT 1"
+	err = s.db.Query(sql,
 		func(row []any) error {
 			stored := row[1].([]byte)
 			count := int(txfile.TxNumber(row[0].(int64)) - tx + 1)

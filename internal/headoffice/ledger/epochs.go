@@ -167,7 +167,7 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	}
 	branch.Epoch = protocol.NewEpoch(used.Number+1, now, s.proveEpoch)
 	steps := int64(branch.Epoch.Number() - s.Epoch().Number())
-	leap := leapTo(branch, steps-1)
+	leap := newEpochOffset(branch, steps-1)
 	copied, err := l.copyPoint(s, p)
 	if err != nil {
 		return err

@@ -9,10 +9,10 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/plan"
 )
 
-// leap moves the counters of keys and ids to where a new epoch starts. An epoch leaves a gap for the
+// epochOffset moves the counters of keys and ids to where a new epoch starts. An epoch leaves a gap for the
 // one before it. It then starts at a place in some further room, which it draws from the time at which
 // it began. So two hubs that go on from one copy, and know nothing of each other, start far apart.
-type leap struct {
+type epochOffset struct {
 	// lost counts the epochs between the copy's and the new one.
 	lost int64
 	// place is the fraction of the room, in 64 bits.
@@ -22,18 +22,18 @@ type leap struct {
 // goldenRatio, as a fraction in 64 bits, spreads the multiples of near numbers evenly.
 const goldenRatio = 0x9e3779b97f4a7c15
 
-func leapTo(b Branch, lost int64) leap {
+func newEpochOffset(b Branch, lost int64) epochOffset {
 	if b.Hearsay {
-		return leap{lost: lost} // a node's word may be false, and must cost few keys
+		return epochOffset{lost: lost} // a node's word may be false, and must cost few keys
 	}
-	return leap{lost: lost, place: uint64(b.Epoch.Began().UnixMilli()) * goldenRatio}
+	return epochOffset{lost: lost, place: uint64(b.Epoch.Began().UnixMilli()) * goldenRatio}
 }
 
 // overLost is the most that the lost epochs have moved a counter.
-func (l leap) overLost(gap, room int64) int64 { return l.lost * (gap + room) }
+func (l epochOffset) overLost(gap, room int64) int64 { return l.lost * (gap + room) }
 
 // toStart is how far the new epoch moves a counter.
-func (l leap) toStart(gap, room int64) int64 {
+func (l epochOffset) toStart(gap, room int64) int64 {
 	drawn, _ := bits.Mul64(l.place, uint64(room))
 	return gap + int64(drawn)
 }
@@ -46,14 +46,14 @@ const (
 
 // startOfIDs returns the id after which the new epoch's ids start. last is the copy's last id, and highest the
 // highest that is known to have been given.
-func (l leap) startOfIDs(last, highest int64) int64 {
+func (l epochOffset) startOfIDs(last, highest int64) int64 {
 	const gap = 2 // last may lie just below a step
 	passed := max(last/idStep+l.overLost(gap, idPlaces), highest/idStep)
 	return (passed + l.toStart(gap, idPlaces)) * idStep
 }
 
 // skipIDs moves the counter of rejects past the ids that lost epochs may have given.
-func (s RejectStore) skipIDs(highest int64, leap leap) error {
+func (s RejectStore) skipIDs(highest int64, leap epochOffset) error {
 	last, err := s.counters().Get(rejectCounter)
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func (s LeaseStore) EpochGap(t *plan.Table) (int64, error) {
 }
 
 // skipLostKeys passes over the keys of lost epochs, and all below floor. A table that has too few is a warning.
-func (s LeaseStore) skipLostKeys(t *plan.Table, floor int64, leap leap, warn func(error)) error {
+func (s LeaseStore) skipLostKeys(t *plan.Table, floor int64, leap epochOffset, warn func(error)) error {
 	gap, err := s.EpochGap(t)
 	if err != nil {
 		return err
@@ -105,7 +105,7 @@ func (s LeaseStore) skipLostKeys(t *plan.Table, floor int64, leap leap, warn fun
 }
 
 // skipToEpochStart passes over the keys of the lost epochs, and then over the new epoch's own gap.
-func (s LeaseStore) skipToEpochStart(t *plan.Table, floor, gap int64, leap leap) error {
+func (s LeaseStore) skipToEpochStart(t *plan.Table, floor, gap int64, leap epochOffset) error {
 	space := Space(t)
 	room := min((space.Stop-space.Next)/128, 1<<40)
 	if leap.lost > 0 {

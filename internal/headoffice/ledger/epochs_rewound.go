@@ -12,7 +12,8 @@ import (
 // A restore may go forward: to a later backup, or to the database that an earlier restore replaced.
 // Nodes that have followed the epochs in between then lack rows which nobody has deleted.
 
-// CopyPoint is how far a copy of the hub had got: its last cycle, the entries in its log, and the id of its last request.
+// CopyPoint is how far a copy of the hub had got: its last cycle, the entries in its log, and the id of its last
+// request.
 type CopyPoint struct {
 	Cycle   txfile.Cycle `json:"Cycle,omitempty"`
 	Logged  int          `json:"Logged,omitempty"`

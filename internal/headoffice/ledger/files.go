@@ -24,12 +24,14 @@ type FileStore struct{ db engine.Ledger }
 // Save stores a file for an incarnation.
 func (s FileStore) Save(i *Incarnation, f File) error {
 	for _, segment := range f.Segments {
-		if err := s.db.Post("INSERT INTO satchel_segment_uses (file, segment) VALUES (?, ?)", f.Name, segment); err != nil {
+		const sql = "INSERT INTO satchel_segment_uses (file, segment) VALUES (?, ?)"
+		if err := s.db.Post(sql, f.Name, segment); err != nil {
 			return err
 		}
 	}
-	return s.db.Post("INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content) VALUES (?, ?, ?, ?, ?, ?, 0, ?)",
-		i.Node, int64(i.ID), f.Position.Number, f.Position.ID, f.Name, f.Notice, f.Content)
+	const sql = "INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content) " +
+		"VALUES (?, ?, ?, ?, ?, ?, 0, ?)"
+	return s.db.Post(sql, i.Node, int64(i.ID), f.Position.Number, f.Position.ID, f.Name, f.Notice, f.Content)
 }
 
 // SaveUpgrade stores the file of protocol.UpgradeCycle, unless the incarnation has one.
@@ -160,7 +162,7 @@ func (s FileStore) SegmentSize(name string) (int64, error) {
 
 // Segment reads a segment.
 func (s FileStore) Segment(name string) io.Reader {
-	return &parts{db: s.db, sql: "SELECT content FROM satchel_segments WHERE name = ? AND part = ?", owner: name}
+	return &partReader{db: s.db, sql: "SELECT content FROM satchel_segments WHERE name = ? AND part = ?", owner: name}
 }
 
 // Garbage lists the files and segments that nothing needs any more, and reports whether ClearGarbage has anything
@@ -195,6 +197,7 @@ func (s FileStore) OldestCycle() (txfile.Cycle, error) {
 
 // OldestCycleFor returns the cycle of the oldest file that waits for an incarnation, or 0.
 func (s FileStore) OldestCycleFor(i *Incarnation) (txfile.Cycle, error) {
-	cycle, err := queryInt(s.db, "SELECT min(cycle) FROM satchel_files WHERE node = ? AND incarnation = ?", i.Node, int64(i.ID))
+	const sql = "SELECT min(cycle) FROM satchel_files WHERE node = ? AND incarnation = ?"
+	cycle, err := queryInt(s.db, sql, i.Node, int64(i.ID))
 	return txfile.Cycle(cycle), err
 }

@@ -16,8 +16,8 @@ type HistoryStore struct{ db engine.Ledger }
 func (s HistoryStore) Save(cycle txfile.Cycle, table txfile.TableID, record *history.Record) error {
 	for ends, packed := range []history.Packed{record.All, record.Ends} {
 		for part, edits := range packed.Parts {
-			err := s.db.Post("INSERT INTO satchel_history (cycle, tbl, ends, part, changed, edits) VALUES (?, ?, ?, ?, ?, ?)",
-				cycle, table, ends, part, int64(record.Changed), edits)
+			const sql = "INSERT INTO satchel_history (cycle, tbl, ends, part, changed, edits) VALUES (?, ?, ?, ?, ?, ?)"
+			err := s.db.Post(sql, cycle, table, ends, part, int64(record.Changed), edits)
 			if err != nil {
 				return err
 			}
@@ -28,12 +28,15 @@ func (s HistoryStore) Save(cycle txfile.Cycle, table txfile.TableID, record *his
 
 // Edits gives the edits of a table in the cycles (after, through], oldest first. With onlyEnds, it gives just the
 // edits with which a row may have ended.
-func (s HistoryStore) Edits(table txfile.TableID, onlyEnds bool, after, through txfile.Cycle, each func(value.Key, history.Edit)) error {
-	const sql = "SELECT cycle, edits FROM satchel_history WHERE tbl = ? AND ends = ? AND cycle > ? AND cycle <= ? ORDER BY cycle, part"
+func (s HistoryStore) Edits(
+	table txfile.TableID, onlyEnds bool, after, through txfile.Cycle, each func(value.Key, history.Edit),
+) error {
+	const sql = "SELECT cycle, edits FROM satchel_history " +
+		"WHERE tbl = ? AND ends = ? AND cycle > ? AND cycle <= ? ORDER BY cycle, part"
 	return s.db.Query(sql, func(row []any) error {
 		history.Unpack(row[1].([]byte), txfile.Cycle(row[0].(int64)), each)
 		return nil
-	}, table, flag(onlyEnds), after, through)
+	}, table, boolToInt(onlyEnds), after, through)
 }
 
 // Purged returns what is known of a table's purged history.
@@ -49,14 +52,16 @@ func (s HistoryStore) Purged(table txfile.TableID) (*history.Forgotten, error) {
 }
 
 func (s HistoryStore) savePurged(table txfile.TableID, forgotten *history.Forgotten) error {
-	return s.db.Post("INSERT INTO satchel_forgotten (tbl, data) VALUES (?, ?) ON CONFLICT (tbl) DO UPDATE SET data = excluded.data",
-		table, encode(forgotten))
+	const sql = "INSERT INTO satchel_forgotten (tbl, data) VALUES (?, ?) " +
+		"ON CONFLICT (tbl) DO UPDATE SET data = excluded.data"
+	return s.db.Post(sql, table, encode(forgotten))
 }
 
 // purgeEdits drops the edits of the cycles up to horizon, and keeps a summary of them.
 func (s HistoryStore) purgeEdits(horizon txfile.Cycle) error {
 	sums := map[txfile.TableID]*history.Forgotten{}
-	err := s.db.Query("SELECT tbl, cycle, changed, ends FROM satchel_history WHERE cycle <= ?", func(row []any) (err error) {
+	const sql = "SELECT tbl, cycle, changed, ends FROM satchel_history WHERE cycle <= ?"
+	err := s.db.Query(sql, func(row []any) (err error) {
 		table := txfile.TableID(row[0].(int64))
 		if sums[table] == nil {
 			sums[table], err = s.Purged(table)

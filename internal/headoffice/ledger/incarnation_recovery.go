@@ -32,8 +32,8 @@ type Recovery struct {
 	Names []protocol.Names `json:"Names,omitempty"`
 	// Renumbered says when the node received the verdicts that brought it new keys.
 	Renumbered []protocol.PastReject `json:"Renumbered,omitempty"`
-	// Surveying is set from the node's refresh until its survivors have come.
-	Surveying bool `json:"Surveying,omitempty"`
+	// AwaitsSurvivors is set from the node's refresh until its survivors have come.
+	AwaitsSurvivors bool `json:"Surveying,omitempty"`
 	// PackedBefore is the node's last transaction that came in a file of an earlier epoch.
 	PackedBefore txfile.TxNumber `json:"PackedBefore,omitempty"`
 }
@@ -189,7 +189,7 @@ func (i *Incarnation) NamesFor(base txfile.Cycle, file txfile.Header) *protocol.
 func (i *Incarnation) endLoss(cycle txfile.Cycle) {
 	if i.Recovering() {
 		i.LostBefore = cycle
-		i.Recovery.Surveying = i.Recovery.Accounted
+		i.Recovery.AwaitsSurvivors = i.Recovery.Accounted
 	}
 	if i.Acked.Number >= i.LostBefore {
 		return
@@ -217,8 +217,8 @@ func (i *Incarnation) forgetRecalled() {
 // TakeSurvivors reports whether the hub takes the node's survivors. It does once after the refresh. Before the
 // refresh it takes the survivors of an earlier restore, which come again with the rest of the node's work.
 func (i *Incarnation) TakeSurvivors() (taken bool) {
-	taken = i.Recovery.Surveying || i.Recovering()
-	i.Recovery.Surveying = false
+	taken = i.Recovery.AwaitsSurvivors || i.Recovering()
+	i.Recovery.AwaitsSurvivors = false
 	return taken
 }
 

@@ -11,7 +11,9 @@ import (
 func TestTransitionsOfARecovery(t *testing.T) {
 	restored := protocol.Down{Restored: true}
 	branch := Branch{Shared: 5, MaybeShared: 5, Schema: 2}
-	earlier, shared, forgotten := protocol.Names{Version: 2, Before: 3}, protocol.Names{Version: 2}, protocol.Names{Version: 3}
+	earlier := protocol.Names{Version: 2, Before: 3}
+	shared := protocol.Names{Version: 2}
+	forgotten := protocol.Names{Version: 3}
 	lost := func(r Recovery) Incarnation {
 		r.Branch = branch
 		return Incarnation{LostBefore: untilRefresh, LostTo: 5, Recovery: r, Next: restored}
@@ -47,11 +49,12 @@ func TestTransitionsOfARecovery(t *testing.T) {
 			func(i *Incarnation) { i.endLoss(12) },
 			Incarnation{
 				LostBefore: 12, LostTo: 5, Next: protocol.Down{Restored: true, ByNames: true},
-				Recovery: Recovery{Branch: branch, Accounted: true, Names: []protocol.Names{forgotten}, Surveying: true},
+				Recovery: Recovery{Branch: branch, Accounted: true, Names: []protocol.Names{forgotten}, AwaitsSurvivors: true},
 			},
 		},
 		{
-			"a node's word about a reject outranks the witness's", Incarnation{Recalled: []protocol.PastReject{{First: 4, Last: 6}}},
+			"a node's word about a reject outranks the witness's",
+			Incarnation{Recalled: []protocol.PastReject{{First: 4, Last: 6}}},
 			func(i *Incarnation) {
 				i.Recall([]protocol.PastReject{{First: 4, Last: 4, State: "discarded", Until: 7}})
 			},

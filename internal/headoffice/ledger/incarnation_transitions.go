@@ -38,8 +38,8 @@ func (i *Incarnation) Sleep() {
 	i.Lacking = false
 }
 
-// End keeps only what is needed to recognise the work of an ended key.
-func (i *Incarnation) End() {
+// keepOnlyPositions keeps only what is needed to recognise the work of an ended key.
+func (i *Incarnation) keepOnlyPositions() {
 	i.Dormant = true
 	i.Next = protocol.Down{}
 	i.Check = nil
@@ -94,8 +94,8 @@ func (i *Incarnation) FinishFile(file txfile.Position, base txfile.Cycle) {
 func (i *Incarnation) CatchUp(base txfile.Cycle) {
 	i.Base = max(i.Base, base)
 	i.forgetRecalled()
-	if i.Await > i.Up.Number {
-		i.Await = i.Up.Number
+	if i.AwaitedFile > i.Up.Number {
+		i.AwaitedFile = i.Up.Number
 		i.Owed = true
 	}
 }
@@ -128,7 +128,7 @@ func (i *Incarnation) Rejoin(h txfile.Header) {
 	i.Next.Skips = nil
 	i.Dormant = false
 	i.Next.NewBlocks = true
-	i.Await = max(h.Position.Number, h.Previous.Number)
+	i.AwaitedFile = max(h.Position.Number, h.Previous.Number)
 	i.AskRefresh()
 }
 
@@ -281,7 +281,7 @@ func (i *Incarnation) BeginRefresh(cycle txfile.Cycle, now time.Time) {
 func (i *Incarnation) Tell(schema uint32, retain time.Duration) {
 	i.Next = protocol.Down{}
 	i.Refresh = false
-	i.Await = 0
+	i.AwaitedFile = 0
 	i.Verify = false
 	i.SentSchema = schema
 	i.Retain = retain

@@ -51,8 +51,8 @@ func TestTransitionsOfUploads(t *testing.T) {
 			func(i *Incarnation) { i.FinishFile(at(2), 6) }, Incarnation{Up: at(2), Base: 6, Owed: true},
 		},
 		{
-			"a note ends the wait for files that are gone", Incarnation{Up: at(2), Await: 4},
-			func(i *Incarnation) { i.CatchUp(6) }, Incarnation{Up: at(2), Await: 2, Base: 6, Owed: true},
+			"a note ends the wait for files that are gone", Incarnation{Up: at(2), AwaitedFile: 4},
+			func(i *Incarnation) { i.CatchUp(6) }, Incarnation{Up: at(2), AwaitedFile: 2, Base: 6, Owed: true},
 		},
 		{
 			"an ordinary note is owed nothing", Incarnation{Up: at(2), Keys: &keys},
@@ -115,7 +115,7 @@ func TestTransitionsOfDownloads(t *testing.T) {
 			"a call after it", Incarnation{Dormant: true, Last: at(5), Withdrawn: withdrawn},
 			func(i *Incarnation) { i.Rejoin(txfile.Header{Ack: at(3), Previous: at(8)}) },
 			Incarnation{
-				Acked: at(3), Last: at(3), Rejoined: true, Await: 8, Refresh: true, Owed: true,
+				Acked: at(3), Last: at(3), Rejoined: true, AwaitedFile: 8, Refresh: true, Owed: true,
 				Next: protocol.Down{NewBlocks: true},
 			},
 		},
@@ -125,12 +125,13 @@ func TestTransitionsOfDownloads(t *testing.T) {
 			Incarnation{Release: "v2", Next: protocol.Down{Refresh: true, Release: "v2"}},
 		},
 		{
-			"and leaves nothing planned", Incarnation{Refresh: true, Await: 2, Verify: true, Next: protocol.Down{Refresh: true}},
+			"and leaves nothing planned",
+			Incarnation{Refresh: true, AwaitedFile: 2, Verify: true, Next: protocol.Down{Refresh: true}},
 			func(i *Incarnation) { i.Tell(2, time.Hour) }, Incarnation{SentSchema: 2, Retain: time.Hour},
 		},
 		{
 			"an ended key keeps its counts", Incarnation{Txs: 4, Check: &Check{}, Next: protocol.Down{Retry: true}},
-			(*Incarnation).End, Incarnation{Txs: 4, Dormant: true},
+			(*Incarnation).keepOnlyPositions, Incarnation{Txs: 4, Dormant: true},
 		},
 	})
 }

@@ -71,9 +71,9 @@ type Incarnation struct {
 	Lacking bool `json:"Lacking,omitempty"`
 	// Refresh is set when the node needs all its rows anew.
 	Refresh bool `json:"Refresh,omitempty"`
-	// Await is the number of the node's file that must be applied before the refresh goes, so that the refresh holds
+	// AwaitedFile is the number of the node's file that must be applied before the refresh goes, so that the refresh holds
 	// the node's work.
-	Await uint64 `json:"Await,omitempty"`
+	AwaitedFile uint64 `json:"Await,omitempty"`
 	// Restored is set when the node has shown that the hub was restored, until an epoch has begun.
 	Restored bool `json:"Restored,omitempty"`
 	// Recovery is the state of the node's recovery from the hub's last restore.
@@ -141,7 +141,7 @@ func (i *Incarnation) Detached() bool { return i.Dormant || i.Refresh && !i.Refr
 
 // Refreshing reports whether the next cycle sends the incarnation all its rows.
 func (i *Incarnation) Refreshing() bool {
-	return i.Refresh && !i.Dormant && i.Up.Number >= i.Await && !i.awaitsAccount()
+	return i.Refresh && !i.Dormant && i.Up.Number >= i.AwaitedFile && !i.awaitsAccount()
 }
 
 // Address returns the address of the hub's files to the incarnation.
@@ -158,7 +158,8 @@ func (s IncarnationStore) nodes() NodeStore { return NodeStore{s.db} }
 
 // OfNodes returns the incarnations of the given nodes.
 func (s IncarnationStore) OfNodes(nodes ...engine.NodeID) (found []*Incarnation, err error) {
-	err = inChunks(nodes, "SELECT data FROM satchel_incarnations WHERE node IN (%s) ORDER BY node, id", func(sql string, args []any) error {
+	const sql = "SELECT data FROM satchel_incarnations WHERE node IN (%s) ORDER BY node, id"
+	err = inChunks(nodes, sql, func(sql string, args []any) error {
 		some, err := queryAll[Incarnation](s.db, sql, args...)
 		found = append(found, some...)
 		return err
@@ -180,7 +181,7 @@ func (s IncarnationStore) Due() ([]*Incarnation, error) {
 func (s IncarnationStore) Save(i *Incarnation) error {
 	return s.db.Post(`INSERT INTO satchel_incarnations (node, id, due, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (node, id) DO UPDATE SET due = excluded.due, data = excluded.data`,
-		i.Node, int64(i.ID), flag(i.Owed && !i.Dormant || i.Lacking), encode(i))
+		i.Node, int64(i.ID), boolToInt(i.Owed && !i.Dormant || i.Lacking), encode(i))
 }
 
 // drop deletes a node's incarnations, with their files.

@@ -175,7 +175,8 @@ func (s LeaseStore) AddHubBlock(t *plan.Table, b sequence.Block) error {
 	if err := s.db.Post("DELETE FROM satchel_blocks WHERE tbl = ? AND next >= stop", t.ID); err != nil {
 		return err
 	}
-	return s.db.Post("INSERT INTO satchel_blocks (tbl, name, next, stop) VALUES (?, ?, ?, ?)", t.ID, t.Label, b.Next, b.Stop)
+	const sql = "INSERT INTO satchel_blocks (tbl, name, next, stop) VALUES (?, ?, ?, ?)"
+	return s.db.Post(sql, t.ID, t.Label, b.Next, b.Stop)
 }
 
 // DropHubBlocks takes away the hub's own blocks of a table.

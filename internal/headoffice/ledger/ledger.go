@@ -20,7 +20,7 @@ func (l Ledger) Create() error {
 	if err := l.Tx.Define(tables + revokedTable); err != nil {
 		return err
 	}
-	return drawCalls(l, nil)
+	return addCallDefault(l, nil)
 }
 
 // Meta returns the MetaStore of this transaction.

@@ -39,5 +39,8 @@ func (l Ledger) Migrate() (format int, err error) {
 // migrations has, for each format after the first, the steps that lead to it
 // from the format before.
 var migrations = map[int][]migrationStep{
-	2: {addRevokedTable, convertEdits, reorderBlocks, mendNodes, addSurvivorsTable, drawCalls, addRevocations, addOperatorTables},
+	2: {
+		addRevokedTable, convertEdits, reorderBlocks, repairNodeSchema,
+		addSurvivorsTable, addCallDefault, addRevocations, addOperatorTables,
+	},
 }

@@ -24,7 +24,7 @@ func reorderBlocks(l Ledger, _ *State) error {
 	return nil
 }
 
-func mendNodes(l Ledger, _ *State) error {
+func repairNodeSchema(l Ledger, _ *State) error {
 	p, err := l.Meta().Plan()
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func convertEdits(l Ledger, state *State) error {
 			return err
 		}
 	}
-	if err := forgetUpTo(l, state.Horizon); err != nil {
+	if err := markPurgedThrough(l, state.Horizon); err != nil {
 		return err
 	}
 	if _, err := l.Counters().Add(unmarkedUntil, int64(state.Cycle)+1); err != nil {
@@ -76,7 +76,10 @@ func convertRecord(l Ledger, cycle txfile.Cycle, table txfile.TableID) error {
 			node, nodeSize := binary.Varint(rest)
 			mask, maskSize := binary.Uvarint(rest[nodeSize:])
 			rest = rest[nodeSize+maskSize:]
-			e := history.Edit{Writer: engine.Writer{Node: engine.NodeID(node)}, Changed: engine.Columns{Mask: engine.Mask(mask-1) & engine.Every}}
+			e := history.Edit{
+				Writer:  engine.Writer{Node: engine.NodeID(node)},
+				Changed: engine.Columns{Mask: engine.Mask(mask-1) & engine.Every},
+			}
 			switch e.Changed.Mask {
 			case 0:
 				e.Kind = history.Arrived
@@ -93,8 +96,8 @@ func convertRecord(l Ledger, cycle txfile.Cycle, table txfile.TableID) error {
 	return l.History().Save(cycle, table, &record)
 }
 
-// forgetUpTo records that anything may have happened to any table up to a cycle.
-func forgetUpTo(l Ledger, horizon txfile.Cycle) error {
+// markPurgedThrough records that anything may have happened to any table up to a cycle.
+func markPurgedThrough(l Ledger, horizon txfile.Cycle) error {
 	p, err := l.Meta().Plan()
 	if err != nil {
 		return err

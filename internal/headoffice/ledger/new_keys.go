@@ -26,7 +26,8 @@ func (s NewKeyStore) Save(node engine.NodeID, k rejects.NewKey) error {
 
 // After gives the new keys whose old keys a node may have used after a cycle.
 func (s NewKeyStore) After(node engine.NodeID, cycle txfile.Cycle, each func(rejects.NewKey)) error {
-	return s.db.Query("SELECT cycle, data FROM satchel_new_keys WHERE node = ? AND (cycle = 0 OR cycle > ?)", func(row []any) error {
+	const sql = "SELECT cycle, data FROM satchel_new_keys WHERE node = ? AND (cycle = 0 OR cycle > ?)"
+	return s.db.Query(sql, func(row []any) error {
 		var k newKey
 		if err := json.Unmarshal([]byte(row[1].(string)), &k); err != nil {
 			return err

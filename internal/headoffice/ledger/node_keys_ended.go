@@ -21,8 +21,8 @@ type LastEnded struct {
 }
 
 const (
-	maxLastEnded = 64
-	endedSeal    = 16
+	maxLastEnded  = 64
+	endedSealSize = 16
 	// endedMemo has the ids of all ended keys that nodes have been told of.
 	endedMemo = "ended keys"
 )
@@ -66,7 +66,7 @@ func (s NodeKeyStore) UpdateLastEnded(state *State) (bool, error) {
 
 func (s *State) sealEnded(ids []byte) []byte {
 	seal := s.derive(fmt.Sprintf("satchel ended %x", ids))
-	return seal[:endedSeal]
+	return seal[:endedSealSize]
 }
 
 // SealedEnded returns LastEnded as nodes carry it, or nil if no key has been ended.
@@ -84,10 +84,10 @@ func (s *State) SealedEnded() []byte {
 // UnknownEnded opens what SealedEnded gave, and returns the keys that are not in LastEnded. It
 // returns none unless this hub sealed them.
 func (s *State) UnknownEnded(sealed []byte) (keys []uint32) {
-	if len(sealed) < endedSeal || !hmac.Equal(sealed[:endedSeal], s.sealEnded(sealed[endedSeal:])) {
+	if len(sealed) < endedSealSize || !hmac.Equal(sealed[:endedSealSize], s.sealEnded(sealed[endedSealSize:])) {
 		return nil
 	}
-	for id := range slices.Chunk(sealed[endedSeal:], 4) {
+	for id := range slices.Chunk(sealed[endedSealSize:], 4) {
 		if key := binary.BigEndian.Uint32(id); !slices.Contains(s.LastEnded.Keys, key) {
 			keys = append(keys, key)
 		}

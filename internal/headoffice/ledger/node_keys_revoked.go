@@ -60,7 +60,7 @@ func (s NodeKeyStore) Revoke(n *Node) (*Revocation, error) {
 		return nil, err
 	}
 	for _, i := range incarnations {
-		i.End()
+		i.keepOnlyPositions()
 	}
 	state, err := s.meta().StoredState()
 	if err != nil {

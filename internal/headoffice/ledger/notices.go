@@ -30,12 +30,14 @@ type NoticeStore struct{ db engine.Ledger }
 // Add queues a notice. The caller saves the node, and marks its incarnations as needing a file.
 func (s NoticeStore) Add(n *Node, notice Notice) error {
 	n.Notices++
-	return s.db.Post("INSERT INTO satchel_notices (node, id, cycle, data) VALUES (?, ?, 0, ?)", n.ID, n.Notices, encode(notice))
+	const sql = "INSERT INTO satchel_notices (node, id, cycle, data) VALUES (?, ?, 0, ?)"
+	return s.db.Post(sql, n.ID, n.Notices, encode(notice))
 }
 
 // After gives a node's notices after the given id, one at a time, since results may be large.
 func (s NoticeStore) After(node engine.NodeID, after int64, each func(Notice)) error {
-	return s.db.Query("SELECT id, cycle, data FROM satchel_notices WHERE node = ? AND id > ? ORDER BY id", func(row []any) error {
+	const sql = "SELECT id, cycle, data FROM satchel_notices WHERE node = ? AND id > ? ORDER BY id"
+	return s.db.Query(sql, func(row []any) error {
 		n := Notice{ID: row[0].(int64), Cycle: txfile.Cycle(row[1].(int64))}
 		if err := json.Unmarshal([]byte(row[2].(string)), &n); err != nil {
 			return err
@@ -70,12 +72,14 @@ func (s NoticeStore) MarkSent(node engine.NodeID, name string, cycle txfile.Cycl
 // Purge drops the notices that a node has received, from cycles up to horizon. The node's new keys go too, unless
 // one of its rejects may yet need them. The caller saves the node.
 func (s NoticeStore) Purge(n *Node, horizon txfile.Cycle) error {
-	err := s.db.Post("DELETE FROM satchel_notices WHERE node = ? AND id <= ? AND cycle BETWEEN 1 AND ?", n.ID, n.Noticed, horizon)
+	const sql = "DELETE FROM satchel_notices WHERE node = ? AND id <= ? AND cycle BETWEEN 1 AND ?"
+	err := s.db.Post(sql, n.ID, n.Noticed, horizon)
 	if err != nil {
 		return err
 	}
-	return s.db.Query(`DELETE FROM satchel_new_keys WHERE node = ? AND cycle BETWEEN 1 AND ?
-		AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE node = ? AND state IN ('open', 'held')) RETURNING cycle`, func(row []any) error {
+	const dropNewKeys = `DELETE FROM satchel_new_keys WHERE node = ? AND cycle BETWEEN 1 AND ?
+		AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE node = ? AND state IN ('open', 'held')) RETURNING cycle`
+	return s.db.Query(dropNewKeys, func(row []any) error {
 		n.Forgotten = max(n.Forgotten, txfile.Cycle(row[0].(int64)))
 		return nil
 	}, n.ID, horizon, n.Name)

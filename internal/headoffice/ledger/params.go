@@ -30,7 +30,8 @@ func (s ParamStore) Set(node string, params map[string][]string) error {
 			return err
 		}
 		for _, v := range values {
-			err := s.db.Post("INSERT INTO satchel_params (node, name, value) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", node, name, v)
+			const sql = "INSERT INTO satchel_params (node, name, value) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+			err := s.db.Post(sql, node, name, v)
 			if err != nil {
 				return err
 			}

@@ -107,8 +107,8 @@ func (s RejectStore) Add(r *Reject, ids *RejectIDs, changes Changes) (err error)
 		ids.added = map[string]int64{}
 	}
 	ids.added[weightCounter(r.Node, r.Writer.Incarnation)] += r.Weight
-	return s.db.Post("INSERT INTO satchel_rejects (id, node, state, kind, created, cycle, data) VALUES (?, ?, ?, ?, ?, ?, ?)",
-		r.ID, r.Node, r.State, r.Kind, r.Created.UnixMilli(), r.Until, encode(r))
+	const sql = "INSERT INTO satchel_rejects (id, node, state, kind, created, cycle, data) VALUES (?, ?, ?, ?, ?, ?, ?)"
+	return s.db.Post(sql, r.ID, r.Node, r.State, r.Kind, r.Created.UnixMilli(), r.Until, encode(r))
 }
 
 type partWriter struct {
@@ -120,7 +120,8 @@ type partWriter struct {
 func (w *partWriter) Write(content []byte) (int, error) {
 	part := w.part
 	w.part++
-	return len(content), w.db.Post("INSERT INTO satchel_reject_parts (reject, part, content) VALUES (?, ?, ?)", w.reject, part, content)
+	const sql = "INSERT INTO satchel_reject_parts (reject, part, content) VALUES (?, ?, ?)"
+	return len(content), w.db.Post(sql, w.reject, part, content)
 }
 
 // Save stores what has become of a reject.
@@ -131,13 +132,15 @@ func (s RejectStore) Save(r *Reject) error {
 		}
 		r.Weight = 0
 	}
-	return s.db.Post("UPDATE satchel_rejects SET state = ?, kind = ?, data = ? WHERE id = ?", r.State, r.Kind, encode(r), r.ID)
+	const sql = "UPDATE satchel_rejects SET state = ?, kind = ?, data = ? WHERE id = ?"
+	return s.db.Post(sql, r.State, r.Kind, encode(r), r.ID)
 }
 
 // Changes returns the changes of a reject, as its node wrote them.
 func (s RejectStore) Changes(id int64) Changes {
 	return func(yield func([]txfile.Change, error) bool) {
-		txfile.Read(&parts{db: s.db, sql: "SELECT content FROM satchel_reject_parts WHERE reject = ? AND part = ?", owner: id})(yield)
+		const sql = "SELECT content FROM satchel_reject_parts WHERE reject = ? AND part = ?"
+		txfile.Read(&partReader{db: s.db, sql: sql, owner: id})(yield)
 	}
 }
 
@@ -206,7 +209,8 @@ func (s RejectStore) where(where string, args ...any) (found []*Reject, err erro
 // CountByNode counts the open and the held rejects, by node.
 func (s RejectStore) CountByNode() (map[string]map[rejects.State]int, error) {
 	counts := map[string]map[rejects.State]int{}
-	return counts, s.db.Query("SELECT node, state, count(*) FROM satchel_rejects WHERE state IN ('open', 'held') GROUP BY 1, 2", func(row []any) error {
+	const sql = "SELECT node, state, count(*) FROM satchel_rejects WHERE state IN ('open', 'held') GROUP BY 1, 2"
+	return counts, s.db.Query(sql, func(row []any) error {
 		node := row[0].(string)
 		if counts[node] == nil {
 			counts[node] = map[rejects.State]int{}

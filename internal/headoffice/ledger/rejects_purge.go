@@ -12,7 +12,8 @@ import (
 // Purge drops the rejects that were closed before a time, unless work that may
 // yet be applied was written on top of them. It reports whether it dropped any.
 func (s RejectStore) Purge(before time.Time) (purged bool, err error) {
-	names, err := queryTexts(s.db, "SELECT DISTINCT node FROM satchel_rejects WHERE "+closedAndCreatedBefore, before.UnixMilli())
+	const sql = "SELECT DISTINCT node FROM satchel_rejects WHERE " + closedAndCreatedBefore
+	names, err := queryTexts(s.db, sql, before.UnixMilli())
 	if err != nil {
 		return false, err
 	}
@@ -48,6 +49,21 @@ func (s RejectStore) purgeOfNode(name string, before time.Time) (purged bool, er
 	if err != nil {
 		return false, err
 	}
+	ids := selectPurgeable(node, incarnations, closed, base, before)
+	if len(ids) == 0 {
+		return false, nil
+	}
+	if err := s.drop(ids); err != nil {
+		return false, err
+	}
+	return true, s.nodes().Save(node)
+}
+
+// selectPurgeable returns the ids of the closed rejects that can go, and records in the node how far its rejects
+// will then be purged. base is the result of lowestBase.
+func selectPurgeable(
+	node *Node, incarnations []*Incarnation, closed []*Reject, base txfile.Cycle, before time.Time,
+) []int64 {
 	var ids []int64
 	for _, r := range closed {
 		// A revoked key's rejects are told to nobody.
@@ -62,13 +78,7 @@ func (s RejectStore) purgeOfNode(name string, before time.Time) (purged bool, er
 			node.Forgotten = max(node.Forgotten, r.Until)
 		}
 	}
-	if len(ids) == 0 {
-		return false, nil
-	}
-	if err := s.drop(ids); err != nil {
-		return false, err
-	}
-	return true, s.nodes().Save(node)
+	return ids
 }
 
 // drop deletes rejects, with their changes.

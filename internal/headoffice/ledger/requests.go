@@ -20,8 +20,8 @@ CREATE TABLE satchel_requests (id BIGSERIAL PRIMARY KEY, node TEXT NOT NULL, nam
   state TEXT NOT NULL DEFAULT 'pending', result TEXT, call BIGINT DEFAULT (-1 - abs(random() / 2)));
 `
 
-// drawCalls gives the column its default, which the engines spell differently.
-func drawCalls(l Ledger, _ *State) error {
+// addCallDefault gives the column its default, which the engines spell differently.
+func addCallDefault(l Ledger, _ *State) error {
 	tx, isSQLite := l.Tx.(rebuilder)
 	if !isSQLite {
 		return l.Tx.Post("ALTER TABLE satchel_requests ALTER call SET DEFAULT -1 - (random() * 9e18)::bigint")
@@ -57,7 +57,8 @@ type RequestStore struct{ db engine.Ledger }
 
 // Add queues a request, and returns its id.
 func (s RequestStore) Add(node, name, args string) (int64, error) {
-	return queryInt(s.db, "INSERT INTO satchel_requests (node, name, args) VALUES (?, ?, ?) RETURNING id", node, name, args)
+	const sql = "INSERT INTO satchel_requests (node, name, args) VALUES (?, ?, ?) RETURNING id"
+	return queryInt(s.db, sql, node, name, args)
 }
 
 // List returns all requests, or with unsent, only the requests that no cycle has taken up.
@@ -83,12 +84,14 @@ func requestOf(row []any) Request {
 func (s RequestStore) MarkCalled(r Request) (call int64, err error) {
 	sum := sha256.Sum256([]byte(encode(r)))
 	derived := int64(binary.BigEndian.Uint64(sum[:]) >> 1)
-	return queryInt(s.db, "UPDATE satchel_requests SET call = coalesce(-call, ?) WHERE id = ? RETURNING call", derived, r.ID)
+	const sql = "UPDATE satchel_requests SET call = coalesce(-call, ?) WHERE id = ? RETURNING call"
+	return queryInt(s.db, sql, derived, r.ID)
 }
 
 // CallState returns the state of a node's request, or "" if the hub has no row for the call.
 func (s RequestStore) CallState(node string, call int64) (string, error) {
-	states, err := queryTexts(s.db, "SELECT state FROM satchel_requests WHERE call IN (?, ?) AND node = ?", call, -call, node)
+	const sql = "SELECT state FROM satchel_requests WHERE call IN (?, ?) AND node = ?"
+	states, err := queryTexts(s.db, sql, call, -call, node)
 	if err != nil {
 		return "", err
 	}

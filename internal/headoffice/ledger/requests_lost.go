@@ -11,7 +11,7 @@ import (
 // This file keeps requests to nodes apart across epochs, and brings back the requests that a restore took.
 
 // skipIDs passes over the ids of requests that lost epochs may have given.
-func (s RequestStore) skipIDs(leap leap) error {
+func (s RequestStore) skipIDs(leap epochOffset) error {
 	if _, isSQLite := s.db.(rebuilder); isSQLite {
 		return s.skipIDsInSQLite(leap)
 	}
@@ -24,19 +24,20 @@ func (s RequestStore) skipIDs(leap leap) error {
 	return err
 }
 
-// countRequests gives the table AUTOINCREMENT. It has none at first, because SQLite's own table for that
+// addRequestAutoincrement gives the table AUTOINCREMENT. It has none at first, because SQLite's own table for that
 // outlasts Uninstall. The word changes nothing in how rows are stored, and a rebuild would set off the
 // application's foreign keys. The scratch table makes sqlite_sequence, and has all connections read the schema anew.
-const countRequests = `
+const addRequestAutoincrement = `
 CREATE TABLE satchel_scratch (id INTEGER PRIMARY KEY AUTOINCREMENT);
 DROP TABLE satchel_scratch;
 PRAGMA writable_schema = ON;
-UPDATE sqlite_master SET sql = replace(sql, 'PRIMARY KEY,', 'PRIMARY KEY AUTOINCREMENT,') WHERE name = 'satchel_requests';
+UPDATE sqlite_master SET sql = replace(sql, 'PRIMARY KEY,', 'PRIMARY KEY AUTOINCREMENT,') ` +
+	`WHERE name = 'satchel_requests';
 PRAGMA writable_schema = RESET;
 `
 
-func (s RequestStore) skipIDsInSQLite(leap leap) error {
-	if err := s.db.Define(countRequests); err != nil {
+func (s RequestStore) skipIDsInSQLite(leap epochOffset) error {
+	if err := s.db.Define(addRequestAutoincrement); err != nil {
 		return err
 	}
 	last, err := queryInt(s.db, `SELECT max(id) FROM (SELECT id FROM satchel_requests
@@ -66,7 +67,8 @@ func (s *State) Receipt(r Request, call int64, cycle txfile.Cycle) *protocol.Rec
 
 func (s *State) sealReceipt(node string, c protocol.Call) []byte {
 	r := c.Receipt
-	seal := s.derive(fmt.Sprintf("satchel call %q %d %q %q %d %x %d", node, c.ID, c.Name, c.Args, r.Row, r.Epoch[:], r.Cycle))
+	const purpose = "satchel call %q %d %q %q %d %x %d"
+	seal := s.derive(fmt.Sprintf(purpose, node, c.ID, c.Name, c.Args, r.Row, r.Epoch[:], r.Cycle))
 	return seal[:16]
 }
 
@@ -113,10 +115,11 @@ func (s RequestStore) putBack(r Request, call int64) error {
 	if state != "" {
 		return nil
 	}
-	const columns, values = "node, name, args, state, result, call", "?, ?, nullif(?, ''), ?, nullif(?, ''), ?"
+	const columns = "node, name, args, state, result, call"
+	const values = "?, ?, nullif(?, ''), ?, nullif(?, ''), ?"
 	args := []any{r.Node, r.Name, r.Args, r.State, r.Result, call}
-	inserted, err := s.db.Exec("INSERT INTO satchel_requests ("+columns+", id) VALUES ("+values+", ?) ON CONFLICT DO NOTHING",
-		append(args, r.ID)...)
+	const withID = "INSERT INTO satchel_requests (" + columns + ", id) VALUES (" + values + ", ?) ON CONFLICT DO NOTHING"
+	inserted, err := s.db.Exec(withID, append(args, r.ID)...)
 	if err != nil {
 		return err
 	}

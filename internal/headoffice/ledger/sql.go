@@ -9,8 +9,8 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 )
 
-// parts reads content that is stored in numbered rows, a row at a time.
-type parts struct {
+// partReader reads content that is stored in numbered rows, a row at a time.
+type partReader struct {
 	db    engine.Ledger
 	sql   string
 	owner any
@@ -18,7 +18,7 @@ type parts struct {
 	rest  bytes.Reader
 }
 
-func (p *parts) Read(buffer []byte) (int, error) {
+func (p *partReader) Read(buffer []byte) (int, error) {
 	if p.rest.Len() == 0 {
 		err := p.db.Query(p.sql, func(row []any) error {
 			p.rest.Reset(row[0].([]byte))
@@ -112,8 +112,8 @@ func execInChunks[T any](db engine.Ledger, items []T, sql string, before ...any)
 	return inChunks(items, sql, func(sql string, args []any) error { return db.Post(sql, args...) }, before...)
 }
 
-// flag returns a boolean as the tables store it.
-func flag(set bool) int64 {
+// boolToInt returns a boolean as the tables store it.
+func boolToInt(set bool) int64 {
 	if set {
 		return 1
 	}

@@ -143,7 +143,8 @@ func (s MetaStore) Plan() (*plan.Plan, error) {
 func (s MetaStore) SavePlan(p *plan.Plan) error { return s.save("plan", p) }
 
 func (s MetaStore) save(name string, v any) error {
-	return s.db.Post("INSERT INTO satchel_meta (name, data) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data", name, encode(v))
+	const sql = "INSERT INTO satchel_meta (name, data) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data"
+	return s.db.Post(sql, name, encode(v))
 }
 
 // KeyFor returns the key of a file to or from a node of this hub, as txfile.Open asks for it.

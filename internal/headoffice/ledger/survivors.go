@@ -42,7 +42,7 @@ const MaxSeen = 1<<44 - 1
 // rank orders the copies of one row: by epoch; then a row before word of none, since the row
 // may only have left that node; then the later.
 func (s *Survivor) rank() int64 {
-	present := flag(s.Change.Op == txfile.Insert || s.Seen == MaxSeen)
+	present := boolToInt(s.Change.Op == txfile.Insert || s.Seen == MaxSeen)
 	return int64(s.Found.Number())<<46 | present<<45 | int64(min(s.Seen, MaxSeen))
 }
 
@@ -79,7 +79,8 @@ func (s SurvivorStore) Offer(survivor *Survivor, state *State) error {
 	if err != nil {
 		return err
 	}
-	return s.db.Post(`INSERT INTO satchel_survivors (name, key, rank, cycle, open, reject, data, change) VALUES (?, ?, ?, ?, 2, 0, ?, ?)
+	return s.db.Post(`INSERT INTO satchel_survivors (name, key, rank, cycle, open, reject, data, change) `+
+		`VALUES (?, ?, ?, ?, 2, 0, ?, ?)
 		ON CONFLICT (name, key) DO UPDATE SET rank = excluded.rank, cycle = excluded.cycle, open = 2,
 		data = excluded.data, change = excluded.change WHERE excluded.rank > satchel_survivors.rank
 		OR excluded.rank = satchel_survivors.rank AND satchel_survivors.open = 0 AND satchel_survivors.reject = 0`,
@@ -88,12 +89,14 @@ func (s SurvivorStore) Offer(survivor *Survivor, state *State) error {
 
 // Tables names the tables that have survivors, or with onlyOpen, open survivors.
 func (s SurvivorStore) Tables(onlyOpen bool) ([]string, error) {
-	return queryTexts(s.db, "SELECT DISTINCT name FROM satchel_survivors WHERE open >= ? ORDER BY name", flag(onlyOpen))
+	const sql = "SELECT DISTINCT name FROM satchel_survivors WHERE open >= ? ORDER BY name"
+	return queryTexts(s.db, sql, boolToInt(onlyOpen))
 }
 
 // Page returns the next few survivors of a table after a key: all, or only the open.
 func (s SurvivorStore) Page(table string, after []byte, onlyOpen bool) (found []*Survivor, err error) {
-	const sql = "SELECT reject, data, change, open FROM satchel_survivors WHERE name = ? AND key > ? AND open >= ? ORDER BY key LIMIT 256"
+	const sql = "SELECT reject, data, change, open FROM satchel_survivors " +
+		"WHERE name = ? AND key > ? AND open >= ? ORDER BY key LIMIT 256"
 	err = s.db.Query(sql, func(row []any) error {
 		survivor := &Survivor{Table: table, Reject: row[0].(int64), Fresh: row[3] == int64(2)}
 		found = append(found, survivor)
@@ -104,20 +107,21 @@ func (s SurvivorStore) Page(table string, after []byte, onlyOpen bool) (found []
 			survivor.Change = c
 			return nil
 		})
-	}, table, append([]byte{}, after...), flag(onlyOpen))
+	}, table, append([]byte{}, after...), boolToInt(onlyOpen))
 	return found, err
 }
 
 // SaveReview records a survivor's reject, and whether that is open.
 func (s SurvivorStore) SaveReview(survivor *Survivor, open bool) error {
 	return s.db.Post("UPDATE satchel_survivors SET reject = ?, open = ? WHERE name = ? AND key = ?",
-		survivor.Reject, flag(open), survivor.Table, survivor.Key())
+		survivor.Reject, boolToInt(open), survivor.Table, survivor.Key())
 }
 
 // MarkCopyDropped sets and stores a survivor's CopyDropped.
 func (s SurvivorStore) MarkCopyDropped(survivor *Survivor) error {
 	survivor.CopyDropped = true
-	return s.db.Post("UPDATE satchel_survivors SET data = ? WHERE name = ? AND key = ?", encode(survivor), survivor.Table, survivor.Key())
+	const sql = "UPDATE satchel_survivors SET data = ? WHERE name = ? AND key = ?"
+	return s.db.Post(sql, encode(survivor), survivor.Table, survivor.Key())
 }
 
 // Purge drops the survivors that came by a cycle, and whose rejects are closed.

@@ -12,8 +12,8 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/access"
 )
 
-// audiences interns sets of nodes, and remembers what it has combined: a cycle has few audiences and many rows.
-type audiences struct {
+// audienceCache interns sets of nodes, and remembers what it has combined: a cycle has few audiences and many rows.
+type audienceCache struct {
 	known    map[string]*access.Audience
 	combined map[combination]*access.Audience
 }
@@ -43,7 +43,7 @@ func (op setOp) of(inA, inB bool) bool {
 }
 
 // read returns the interned set that has this stored form.
-func (s *audiences) read(stored []byte) *access.Audience {
+func (s *audienceCache) read(stored []byte) *access.Audience {
 	if len(stored) == 1 && stored[0] == 0 {
 		return nil
 	}
@@ -56,14 +56,14 @@ func (s *audiences) read(stored []byte) *access.Audience {
 }
 
 // of returns the set of these nodes, which it sorts.
-func (s *audiences) of(nodes ...engine.NodeID) *access.Audience {
+func (s *audienceCache) of(nodes ...engine.NodeID) *access.Audience {
 	slices.Sort(nodes)
 	return s.read((&access.Audience{Nodes: slices.Compact(nodes)}).Bytes())
 }
 
-func (s *audiences) everyone() *access.Audience { return s.read([]byte{1}) }
+func (s *audienceCache) everyone() *access.Audience { return s.read([]byte{1}) }
 
-func (s *audiences) combine(a *access.Audience, op setOp, b *access.Audience) *access.Audience {
+func (s *audienceCache) combine(a *access.Audience, op setOp, b *access.Audience) *access.Audience {
 	switch {
 	case a == b && op.of(true, true), b == nil && op.of(true, false):
 		return a
@@ -89,7 +89,7 @@ func (s *audiences) combine(a *access.Audience, op setOp, b *access.Audience) *a
 }
 
 // unite joins many sets without interning the steps on the way.
-func (s *audiences) unite(sets map[*access.Audience]bool) *access.Audience {
+func (s *audienceCache) unite(sets map[*access.Audience]bool) *access.Audience {
 	var nodes []engine.NodeID
 	var open *access.Audience
 	for set := range sets {

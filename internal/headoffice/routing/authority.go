@@ -18,8 +18,8 @@ import (
 // It asks the cheapest source first. The rows as they are now answer nearly
 // always; the record of losses and the log are read only when they say no.
 type Authority struct {
-	r    *Router
-	node engine.NodeID
+	router *Router
+	node   engine.NodeID
 	// Base is the base of the transaction in hand.
 	Base txfile.Cycle
 
@@ -29,8 +29,8 @@ type Authority struct {
 	own map[txfile.TableID]map[value.Key]int
 	// logRead is set if the log has been read since the last Refresh.
 	logRead bool
-	// owed has the references of the transaction in hand to rows that it must yet make.
-	owed []Debt
+	// forward has the references of the transaction in hand to rows that it must yet make.
+	forward []Debt
 }
 
 // Debt is a reference to a row that the node does not hold. It is allowed if the same transaction makes the row.
@@ -49,32 +49,32 @@ type Debt struct {
 
 // Authority returns the Authority for a node's work.
 func (r *Router) Authority(node engine.NodeID) *Authority {
-	a := &Authority{r: r, node: node, own: map[txfile.TableID]map[value.Key]int{}}
+	a := &Authority{router: r, node: node, own: map[txfile.TableID]map[value.Key]int{}}
 	a.Refresh()
 	return a
 }
 
 // Refresh forgets what was read of the rows, since they may have moved.
 func (a *Authority) Refresh() {
-	a.r.now = a.r.newView(false)
+	a.router.now = a.router.newView(false)
 	a.logRead = false
 }
 
-// witness returns the view that is asked first. The rows as they are now, by lists that are behind, might lead to
+// firstView returns the view that is asked first. The rows as they are now, by lists that are behind, might lead to
 // a node that neither had them nor will.
-func (a *Authority) witness() *view {
-	if a.r.ListsBehind {
-		return a.r.then
+func (a *Authority) firstView() *view {
+	if a.router.ListsBehind {
+		return a.router.then
 	}
-	return a.r.now
+	return a.router.now
 }
 
 // Moving records a row as it is before the node deletes it, or changes what routes it. The node may so lose the
 // row, and still has the row until it is told.
 func (a *Authority) Moving(planned *plan.Table, row Row) {
-	t := a.r.tables[planned.ID]
+	t := a.router.tables[planned.ID]
 	if key := t.keyOf(row); !a.owns(schema.Row{Table: t.plan.ID, Key: key}) {
-		t.recall(row)
+		t.addPastRow(row)
 	}
 }
 
@@ -89,9 +89,9 @@ func (a *Authority) Rewind(mark int) {
 		}
 	}
 	a.made = a.made[:mark]
-	a.owed = nil
-	a.r.now = a.r.newView(false)
-	clear(a.r.then.found)
+	a.forward = nil
+	a.router.now = a.router.newView(false)
+	clear(a.router.then.found)
 }
 
 // Made records that the node inserted a row, or gave it that key.
@@ -118,12 +118,12 @@ func (a *Authority) owns(row schema.Row) bool {
 
 // Learn takes in rows that the caller has just read, so that the rows which follow them need not read them again.
 func (a *Authority) Learn(planned *plan.Table, rows []Row) error {
-	t := a.r.tables[planned.ID]
+	t := a.router.tables[planned.ID]
 	at := slices.IndexFunc(t.links, (*link).isKey)
-	if at < 0 || a.r.ListsBehind {
+	if at < 0 || a.router.ListsBehind {
 		return nil
 	}
-	byKey, now := t.links[at], a.r.now
+	byKey, now := t.links[at], a.router.now
 	audiences, err := now.audiences(t, rows)
 	if err != nil {
 		return err
@@ -138,11 +138,11 @@ func (a *Authority) Learn(planned *plan.Table, rows []Row) error {
 
 // Prefetch looks up, in sets, what deciding on these rows will need.
 func (a *Authority) Prefetch(planned *plan.Table, rows []Row, coming map[schema.Row]bool) error {
-	t := a.r.tables[planned.ID]
+	t := a.router.tables[planned.ID]
 	for i := range t.rules {
 		r := &t.rules[i]
-		_, err := a.witness().ledTo(r, rows, func(row Row) bool {
-			key, _ := r.mine.key(row)
+		_, err := a.firstView().ledTo(r, rows, func(row Row) bool {
+			key, _ := r.ownLink.key(row)
 			return r.Via == 0 || !coming[schema.Row{Table: r.Via, Key: key}]
 		})
 		if err != nil {
@@ -155,7 +155,7 @@ func (a *Authority) Prefetch(planned *plan.Table, rows []Row, coming map[schema.
 // Holds reports whether the node holds a row by a rule that gives it the rights.
 // row is the hub's, or nil if the hub has none.
 func (a *Authority) Holds(planned *plan.Table, key []any, row Row, rights access.Rights) (bool, error) {
-	t := a.r.tables[planned.ID]
+	t := a.router.tables[planned.ID]
 	id := t.plan.Row(key)
 	if a.owns(id) {
 		return true, nil
@@ -167,7 +167,7 @@ func (a *Authority) Holds(planned *plan.Table, key []any, row Row, rights access
 	if held {
 		return true, nil
 	}
-	held, err = a.lost(access.TableSubject(t.plan.ID), id.Key, rights)
+	held, err = a.lostSinceBase(access.TableSubject(t.plan.ID), id.Key, rights)
 	if err != nil {
 		return false, err
 	}
@@ -181,17 +181,17 @@ func (a *Authority) Holds(planned *plan.Table, key []any, row Row, rights access
 	if held || a.logRead {
 		return held, nil
 	}
-	a.r.catchUp()
+	a.router.invalidateLogs()
 	a.logRead = true
 	return a.heldBeforeLog(t, id.Key, row, rights)
 }
 
 // holdsByFirstView asks the first view, and the log if that is at hand and so costs no query.
-func (a *Authority) holdsByFirstView(t *table, key value.Key, row Row, rights access.Rights) (bool, error) {
-	if a.r.ListsBehind {
+func (a *Authority) holdsByFirstView(t *routedTable, key value.Key, row Row, rights access.Rights) (bool, error) {
+	if a.router.ListsBehind {
 		return a.heldBeforeLog(t, key, row, rights)
 	}
-	held, err := a.given(a.r.now, t, row, rights)
+	held, err := a.givenByRule(a.router.now, t, row, rights)
 	if err != nil {
 		return false, err
 	}
@@ -207,7 +207,7 @@ func (a *Authority) HoldsKey(planned *plan.Table, key []any, moving bool) (bool,
 	if a.owns(planned.Row(key)) {
 		return true, nil
 	}
-	row, err := a.r.current(a.r.tables[planned.ID], key)
+	row, err := a.router.current(a.router.tables[planned.ID], key)
 	if err != nil {
 		return false, err
 	}
@@ -217,8 +217,8 @@ func (a *Authority) HoldsKey(planned *plan.Table, key []any, moving bool) (bool,
 	return a.Holds(planned, key, row, 0)
 }
 
-// given reports whether a rule of the view gives the node a row, with these rights.
-func (a *Authority) given(v *view, t *table, row Row, rights access.Rights) (bool, error) {
+// givenByRule reports whether a rule of the view gives the node a row, with these rights.
+func (a *Authority) givenByRule(v *view, t *routedTable, row Row, rights access.Rights) (bool, error) {
 	all := v.rulesOf(t)
 	for i := range all {
 		r := &all[i]
@@ -243,11 +243,11 @@ func (a *Authority) given(v *view, t *table, row Row, rights access.Rights) (boo
 	return false, nil
 }
 
-// lost reports whether the node has lost these rights to a row, or to a value of a list, since its base.
-func (a *Authority) lost(subject access.Subject, key value.Key, rights access.Rights) (held bool, err error) {
-	err = a.r.records.RoutingRecords().Losses(subject, key, a.Base, func(nodes []byte, had access.Rights) {
+// lostSinceBase reports whether the node has lost these rights to a row, or to a value of a list, since its base.
+func (a *Authority) lostSinceBase(subject access.Subject, key value.Key, rights access.Rights) (held bool, err error) {
+	err = a.router.records.RoutingRecords().Losses(subject, key, a.Base, func(nodes []byte, had access.Rights) {
 		if !held && had&rights == rights {
-			held = a.r.sets.read(nodes).Has(a.node)
+			held = a.router.sets.read(nodes).Has(a.node)
 		}
 	})
 	return held, err
@@ -255,24 +255,24 @@ func (a *Authority) lost(subject access.Subject, key value.Key, rights access.Ri
 
 // heldBeforeLog reports whether the node held the row as of the last cycle, or
 // has inserted it since.
-func (a *Authority) heldBeforeLog(t *table, key value.Key, row Row, rights access.Rights) (bool, error) {
-	if err := a.r.load(t, t.routingMask); err != nil {
+func (a *Authority) heldBeforeLog(t *routedTable, key value.Key, row Row, rights access.Rights) (bool, error) {
+	if err := a.router.loadLog(t, t.routingMask); err != nil {
 		return false, err
 	}
 	if c := t.log.changes[key]; c != nil {
-		if slices.Contains(c.makers, a.node) {
+		if slices.Contains(c.inserters, a.node) {
 			return true, nil
 		}
 		row = c.before
 	}
-	return a.given(a.r.then, t, row, rights)
+	return a.givenByRule(a.router.then, t, row, rights)
 }
 
 // MayInsert reports whether a new row is the node's own, `where` aside. A yes may depend on a forward reference,
 // which is checked when the transaction ends.
 func (a *Authority) MayInsert(planned *plan.Table, row Row) (bool, error) {
-	t := a.r.tables[planned.ID]
-	if err := a.point(t, nil, row); err != nil {
+	t := a.router.tables[planned.ID]
+	if err := a.checkReferences(t, nil, row); err != nil {
 		return false, err
 	}
 	if len(t.rules) == 0 {
@@ -291,12 +291,12 @@ func (a *Authority) MayInsert(planned *plan.Table, row Row) (bool, error) {
 		if leads {
 			return true, nil
 		}
-		if _, ok := r.mine.key(row); ok && r.Follow && deferred == nil {
+		if _, ok := r.ownLink.key(row); ok && r.Follow && deferred == nil {
 			deferred = r
 		}
 	}
 	if deferred != nil {
-		a.owe(deferred.mine, deferred.theirs, row)
+		a.addForwardReference(deferred.ownLink, deferred.viaLink, row)
 	}
 	return deferred != nil, nil
 }
@@ -304,7 +304,7 @@ func (a *Authority) MayInsert(planned *plan.Table, row Row) (bool, error) {
 // MayMove returns the columns, if any, by whose change the node would take a row from someone or hand it to
 // someone. A nil may depend on a forward reference, which is checked when the transaction ends.
 func (a *Authority) MayMove(planned *plan.Table, before, after Row) ([]int, error) {
-	t := a.r.tables[planned.ID]
+	t := a.router.tables[planned.ID]
 	for i := range t.rules {
 		r := &t.rules[i]
 		allowed, err := a.mayMoveBy(r, before, after)
@@ -315,13 +315,13 @@ func (a *Authority) MayMove(planned *plan.Table, before, after Row) ([]int, erro
 			return r.By, nil
 		}
 	}
-	return nil, a.point(t, before, after)
+	return nil, a.checkReferences(t, before, after)
 }
 
 // mayMoveBy reports whether one rule lets the node make a change to a row.
 func (a *Authority) mayMoveBy(r *rule, before, after Row) (bool, error) {
-	oldKey, _ := r.mine.key(before)
-	newKey, hasNewKey := r.mine.key(after)
+	oldKey, _ := r.ownLink.key(before)
+	newKey, hasNewKey := r.ownLink.key(after)
 	if oldKey == newKey || r.isReferencedBy() {
 		return true, nil
 	}
@@ -337,11 +337,11 @@ func (a *Authority) mayMoveBy(r *rule, before, after Row) (bool, error) {
 		return true, nil
 	}
 	if from && hasNewKey && r.Follow {
-		a.owe(r.mine, r.theirs, after)
+		a.addForwardReference(r.ownLink, r.viaLink, after)
 		return true, nil
 	}
 	// A value that leads to nobody by this rule may change for another that leads to nobody.
-	led, err := a.witness().ledTo(r, []Row{before, after}, anyRow)
+	led, err := a.firstView().ledTo(r, []Row{before, after}, anyRow)
 	if err != nil {
 		return false, err
 	}
@@ -355,27 +355,27 @@ func (a *Authority) leads(r *rule, row Row) (bool, error) {
 	if r.isReferencedBy() {
 		return true, nil // the row is nobody's until something refers to it
 	}
-	key, ok := r.mine.key(row)
+	key, ok := r.ownLink.key(row)
 	if !ok {
 		return false, nil
 	}
-	if r.theirs != nil && r.theirs.isKey() && a.owns(schema.Row{Table: r.Via, Key: key}) {
+	if r.viaLink != nil && r.viaLink.isKey() && a.owns(schema.Row{Table: r.Via, Key: key}) {
 		return true, nil
 	}
-	if known, _ := a.witness().known(r, key); known.Has(a.node) {
+	if known, _ := a.firstView().known(r, key); known.Has(a.node) {
 		return true, nil
 	}
-	led, err := a.witness().ledTo(r, []Row{row}, anyRow)
+	led, err := a.firstView().ledTo(r, []Row{row}, anyRow)
 	if err != nil {
 		return false, err
 	}
 	if led[0].Has(a.node) {
 		return true, nil
 	}
-	if r.theirs == nil {
-		return a.lost(access.ListSubject(r.List), key, 0)
+	if r.viaLink == nil {
+		return a.lostSinceBase(access.ListSubject(r.List), key, 0)
 	}
-	return a.holdsTarget(r.mine, r.theirs, row)
+	return a.holdsTarget(r.ownLink, r.viaLink, row)
 }
 
 // holdsTarget reports whether the node holds the row that another refers to.
@@ -383,7 +383,7 @@ func (a *Authority) holdsTarget(from, to *link, row Row) (bool, error) {
 	if to.isKey() {
 		return a.HoldsKey(to.table.plan, from.values(row), false)
 	}
-	keys, err := a.r.now.keysVia(from, to, row)
+	keys, err := a.router.now.keysVia(from, to, row)
 	if err != nil {
 		return false, err
 	}
@@ -393,8 +393,8 @@ func (a *Authority) holdsTarget(from, to *link, row Row) (bool, error) {
 	return a.HoldsKey(to.table.plan, keys[0], false)
 }
 
-// point checks the references by which a row would bring others to the node.
-func (a *Authority) point(t *table, before, after Row) error {
+// checkReferences checks the references by which a row would bring others to the node.
+func (a *Authority) checkReferences(t *routedTable, before, after Row) error {
 	for _, l := range t.links {
 		key, ok := l.key(after)
 		if before != nil {
@@ -410,15 +410,15 @@ func (a *Authority) point(t *table, before, after Row) error {
 				return err
 			}
 			if !held {
-				a.owe(l, target, after)
+				a.addForwardReference(l, target, after)
 			}
 		}
 	}
 	return nil
 }
 
-// owe records a row's reference to a row that its transaction must yet make.
-func (a *Authority) owe(from, to *link, row Row) {
+// addForwardReference records a row's reference to a row that its transaction must yet make.
+func (a *Authority) addForwardReference(from, to *link, row Row) {
 	key, _ := from.key(row)
 	reference := Debt{
 		Table: from.table.plan, Key: row[:len(from.table.plan.Key)],
@@ -427,16 +427,16 @@ func (a *Authority) owe(from, to *link, row Row) {
 	if to.isKey() {
 		reference.Row = schema.Row{Table: to.table.plan.ID, Key: key}
 	}
-	a.owed = append(a.owed, reference)
+	a.forward = append(a.forward, reference)
 }
 
 // Owed returns the forward references of the transaction in hand.
-func (a *Authority) Owed() []Debt { return a.owed }
+func (a *Authority) Owed() []Debt { return a.forward }
 
 // Debts ends a transaction. A row may refer to a row that the same transaction makes later; the result has the
 // references whose rows were never made.
 func (a *Authority) Debts() []Debt {
-	unresolved := slices.DeleteFunc(a.owed, func(d Debt) bool { return a.owns(d.Row) })
-	a.owed = nil
+	unresolved := slices.DeleteFunc(a.forward, func(d Debt) bool { return a.owns(d.Row) })
+	a.forward = nil
 	return unresolved
 }

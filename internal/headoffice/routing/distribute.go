@@ -42,8 +42,8 @@ const (
 // anew. It costs what changed, plus what that moves.
 func (r *Router) Distribute(logged []txfile.TableID, apart []engine.NodeID, sink Sink) error {
 	for id, t := range r.tables {
-		t.log = log{current: !slices.Contains(logged, id) || t.plan.Reload}
-		if err := r.load(t, 0); err != nil {
+		t.log = tableLog{current: !slices.Contains(logged, id) || t.plan.Reload}
+		if err := r.loadLog(t, 0); err != nil {
 			return err
 		}
 		if err := r.compareReloaded(t, t.log.changes, t.log.inOrder); err != nil {
@@ -53,14 +53,14 @@ func (r *Router) Distribute(logged []txfile.TableID, apart []engine.NodeID, sink
 			sink.Gain(access.ReloadSubject(id), value.Key{}, r.sets.everyone())
 		}
 		if t.plan.Reload && slices.Contains(logged, id) {
-			if err := r.noteAll(t, sink); err != nil {
+			if err := r.recordAllEdits(t, sink); err != nil {
 				return err
 			}
 		}
 	}
 	moved := map[*link]*tuples{}
 	for _, t := range r.plan.Tables {
-		p := &pass{router: r, table: r.tables[t.ID], sink: sink, apart: r.sets.of(apart...), moved: moved}
+		p := &tablePass{router: r, table: r.tables[t.ID], sink: sink, refilled: r.sets.of(apart...), moved: moved}
 		if err := p.run(); err != nil {
 			return err
 		}
@@ -68,36 +68,36 @@ func (r *Router) Distribute(logged []txfile.TableID, apart []engine.NodeID, sink
 	return nil
 }
 
-// pass routes one table.
-type pass struct {
-	router *Router
-	table  *table
-	sink   Sink
-	apart  *access.Audience
+// tablePass routes one table.
+type tablePass struct {
+	router   *Router
+	table    *routedTable
+	sink     Sink
+	refilled *access.Audience
 	// moved has the values by which a link finds rows whose audience changed.
 	moved map[*link]*tuples
 
-	wide *wide
+	reader *fullRowReader
 	// seen has the rows outside the log that are routed, where one may come twice.
 	seen map[value.Key]bool
 	// The chunk. A row that is gone has no values.
 	values      [][]any
 	before, now []Row
-	logged      []*change
+	logged      []*loggedRow
 	bytes       int
 }
 
-func (p *pass) run() error {
+func (p *tablePass) run() error {
 	t := p.table
-	p.wide = newWide(t)
+	p.reader = newFullRowReader(t)
 	for _, selection := range p.selections() {
 		if err := p.router.source.Select(selection, p.take); err != nil {
 			return err
 		}
 	}
-	byKey := p.wide.selection
+	byKey := p.reader.selection
 	byKey.By = t.plan.Key
-	left := slices.DeleteFunc(slices.Clone(t.log.inOrder), func(c *change) bool { return c.done })
+	left := slices.DeleteFunc(slices.Clone(t.log.inOrder), func(c *loggedRow) bool { return c.done })
 	for _, c := range left {
 		byKey.Values = append(byKey.Values, c.key)
 	}
@@ -120,9 +120,9 @@ func (p *pass) run() error {
 }
 
 // selections finds the rows whose audience may have changed though they did not.
-func (p *pass) selections() []engine.Selection {
+func (p *tablePass) selections() []engine.Selection {
 	t := p.table
-	everything := []engine.Selection{p.wide.selection}
+	everything := []engine.Selection{p.reader.selection}
 	resent := len(t.rules) > 0 && (t.plan.Reload || len(t.plan.Resend) > 0)
 	rerouted := !t.plan.Reload && t.plan.RulesChanged()
 	if resent || rerouted {
@@ -131,10 +131,10 @@ func (p *pass) selections() []engine.Selection {
 	var selections []engine.Selection
 	for _, r := range t.rules {
 		var values [][]any
-		if moved := p.moved[r.theirs]; moved != nil {
+		if moved := p.moved[r.viaLink]; moved != nil {
 			values = moved.values
 		}
-		for key, now := range p.router.thawed[r.List] {
+		for key, now := range p.router.changedPairs[r.List] {
 			if p.differ(p.router.frozen[r.List][key], now) {
 				values = append(values, []any{key.Value()})
 			}
@@ -143,7 +143,7 @@ func (p *pass) selections() []engine.Selection {
 			return everything
 		}
 		if len(values) > 0 {
-			selections = append(selections, r.mine.choose(p.wide.selection, values))
+			selections = append(selections, r.ownLink.choose(p.reader.selection, values))
 		}
 	}
 	if len(selections) > 1 {
@@ -153,13 +153,13 @@ func (p *pass) selections() []engine.Selection {
 }
 
 // differ reports whether two audiences differ in any node that is not filled anew.
-func (p *pass) differ(a, b *access.Audience) bool {
-	return a != b && p.router.sets.combine(a, minus, p.apart) != p.router.sets.combine(b, minus, p.apart)
+func (p *tablePass) differ(a, b *access.Audience) bool {
+	return a != b && p.router.sets.combine(a, minus, p.refilled) != p.router.sets.combine(b, minus, p.refilled)
 }
 
 // take adds a row of the table as it is now, unless it has been routed.
-func (p *pass) take(values []any) error {
-	now := p.wide.narrowed(values)
+func (p *tablePass) take(values []any) error {
+	now := p.reader.routingRow(values)
 	key := p.table.keyOf(now)
 	c := p.table.log.changes[key]
 	switch {
@@ -175,15 +175,15 @@ func (p *pass) take(values []any) error {
 
 // takeByKey is take for rows that were looked up once by each key, so that a key
 // that comes again belongs to two rows.
-func (p *pass) takeByKey(values []any) error {
-	now := p.wide.narrowed(values)
+func (p *tablePass) takeByKey(values []any) error {
+	now := p.reader.routingRow(values)
 	c := p.table.log.changes[p.table.keyOf(now)]
 	if c == nil {
 		return p.take(values)
 	}
 	if c.done {
 		if p.table.plan.KeyUndeclared || slices.Contains(c.key, nil) {
-			p.table.shared = c.key
+			p.table.duplicateKey = c.key
 		}
 		return nil
 	}
@@ -194,15 +194,16 @@ func (p *pass) takeByKey(values []any) error {
 // database allows that where it does not know the key, or where a part is NULL.
 func (r *Router) Warnings() (warnings []error) {
 	for _, planned := range r.plan.Tables {
-		if t := r.tables[planned.ID]; t.shared != nil {
+		if t := r.tables[planned.ID]; t.duplicateKey != nil {
 			warnings = append(warnings, fmt.Errorf("several rows of %s have the key %s, and nodes hold at most one of them; "+
-				"delete or change the duplicates, and then run `satchel hub verify --repair`", t.plan.Label, value.ShowKey(t.shared)))
+				"delete or change the duplicates, and then run `satchel hub verify --repair`",
+				t.plan.Label, value.ShowKey(t.duplicateKey)))
 		}
 	}
 	return warnings
 }
 
-func (p *pass) add(values []any, before, now Row, c *change) error {
+func (p *tablePass) add(values []any, before, now Row, c *loggedRow) error {
 	if c != nil {
 		c.done = true
 	}
@@ -217,7 +218,7 @@ func (p *pass) add(values []any, before, now Row, c *change) error {
 	return nil
 }
 
-func (p *pass) flush() error {
+func (p *tablePass) flush() error {
 	had, err := p.router.then.audiences(p.table, p.before)
 	if err != nil {
 		return err
@@ -251,7 +252,7 @@ func (p *pass) flush() error {
 }
 
 // send gives newcomers the row, leavers a removal, and the rest what changed.
-func (p *pass) send(i int, had, has *access.Audience) error {
+func (p *tablePass) send(i int, had, has *access.Audience) error {
 	keys := len(p.table.plan.Key)
 	var changed engine.Mask
 	replaced := false
@@ -263,7 +264,7 @@ func (p *pass) send(i int, had, has *access.Audience) error {
 	newcomers, stayers := sets.combine(has, minus, had), sets.combine(has, intersect, had)
 	// What a node keeps beside a row must not pass to another that has taken its key.
 	if stayers != nil && replaced {
-		for _, c := range []txfile.Change{p.removal(i), p.wide.whole(txfile.Insert, p.values[i])} {
+		for _, c := range []txfile.Change{p.removal(i), p.reader.whole(txfile.Insert, p.values[i])} {
 			if err := p.sink.Send(stayers, c); err != nil {
 				return err
 			}
@@ -275,12 +276,12 @@ func (p *pass) send(i int, had, has *access.Audience) error {
 		newcomers, stayers = has, nil
 	}
 	if newcomers != nil {
-		if err := p.sink.Send(newcomers, p.wide.whole(txfile.Insert, p.values[i])); err != nil {
+		if err := p.sink.Send(newcomers, p.reader.whole(txfile.Insert, p.values[i])); err != nil {
 			return err
 		}
 	}
 	if stayers != nil {
-		if update, ok := p.wide.update(p.values[i], changed); ok {
+		if update, ok := p.reader.update(p.values[i], changed); ok {
 			if err := p.sink.Send(stayers, update); err != nil {
 				return err
 			}
@@ -292,7 +293,7 @@ func (p *pass) send(i int, had, has *access.Audience) error {
 	return nil
 }
 
-func (p *pass) removal(i int) txfile.Change {
+func (p *tablePass) removal(i int) txfile.Change {
 	why := protocol.Left
 	if c := p.logged[i]; c != nil {
 		edits := c.trail.Edits(p.now[i] != nil)
@@ -308,7 +309,7 @@ func (p *pass) removal(i int) txfile.Change {
 	return why.Change(p.table.plan.ID, p.before[i][:keys:keys])
 }
 
-func (p *pass) key(i int) value.Key {
+func (p *tablePass) key(i int) value.Key {
 	if c := p.logged[i]; c != nil {
 		return p.table.keyOf(c.key)
 	}
@@ -317,7 +318,7 @@ func (p *pass) key(i int) value.Key {
 
 // record notes who changed the row, and that a node which inserted the row may change it until the node is told
 // that the row is not its own.
-func (p *pass) record(i int, had, has *access.Audience) {
+func (p *tablePass) record(i int, had, has *access.Audience) {
 	t, key := p.table, p.key(i)
 	newcomers := p.router.sets.combine(has, minus, had)
 	if !t.plan.Reload && p.before[i] != nil && newcomers != nil {
@@ -336,7 +337,7 @@ func (p *pass) record(i int, had, has *access.Audience) {
 	for _, edit := range c.trail.Edits(p.now[i] != nil) {
 		p.sink.Note(t.plan.ID, key, edit)
 	}
-	for _, node := range c.makers {
+	for _, node := range c.inserters {
 		if !has.Has(node) {
 			p.sink.Lose(access.TableSubject(t.plan.ID), key, p.router.sets.of(node), rules.All)
 		}
@@ -344,7 +345,7 @@ func (p *pass) record(i int, had, has *access.Audience) {
 }
 
 // propagate has the rows that go by row i routed again, if row i has moved.
-func (p *pass) propagate(i int, had, has *access.Audience) {
+func (p *tablePass) propagate(i int, had, has *access.Audience) {
 	before, now := p.before[i], p.now[i]
 	for _, l := range p.table.links {
 		var old, current value.Key
@@ -375,7 +376,7 @@ func (p *pass) propagate(i int, had, has *access.Audience) {
 }
 
 // recordLosses keeps what nodes could do with the chunk's rows and no longer can.
-func (p *pass) recordLosses(had, has []*access.Audience) error {
+func (p *tablePass) recordLosses(had, has []*access.Audience) error {
 	t := p.table
 	lose := func(had, has []*access.Audience, rights access.Rights) {
 		for i := range had {
@@ -385,12 +386,12 @@ func (p *pass) recordLosses(had, has []*access.Audience) error {
 		}
 	}
 	narrows := func(r rule) bool { return r.Accept != rules.All }
-	if !slices.ContainsFunc(t.was, narrows) && !slices.ContainsFunc(t.rules, narrows) {
+	if !slices.ContainsFunc(t.oldRules, narrows) && !slices.ContainsFunc(t.rules, narrows) {
 		lose(had, has, rules.All)
 		return nil
 	}
-	for i := range t.was {
-		r := &t.was[i]
+	for i := range t.oldRules {
+		r := &t.oldRules[i]
 		had, err := p.router.then.byRule(t, r, p.before)
 		if err != nil {
 			return err

@@ -15,15 +15,15 @@ import (
 // with nil, of all rows.
 func (r *Router) Undistributed(planned *plan.Table, keys [][]any) (map[value.Key][]history.Edit, error) {
 	t := r.tables[planned.ID]
-	changes := map[value.Key]*change{}
-	var inOrder []*change
+	changes := map[value.Key]*loggedRow{}
+	var inOrder []*loggedRow
 	captured := t.plan.CapturedWithSums()
 	captured.Keys = keys
 	captured.Tests = nil
 	err := r.source.Entries(captured, 0, func(e engine.Entry) error {
 		key := t.keyOf(e.Row)
 		if changes[key] == nil {
-			changes[key] = &change{key: e.Row[:len(t.plan.Key)]}
+			changes[key] = &loggedRow{key: e.Row[:len(t.plan.Key)]}
 			inOrder = append(inOrder, changes[key])
 		}
 		changes[key].trail.Add(t.plan.Table, e, t.sumsOf(e, captured.Columns)...)
@@ -38,7 +38,7 @@ func (r *Router) Undistributed(planned *plan.Table, keys [][]any) (map[value.Key
 	if err := r.compareReloaded(t, changes, inOrder); err != nil {
 		return nil, err
 	}
-	present, err := r.survivors(t, inOrder)
+	present, err := r.stillPresent(t, inOrder)
 	if err != nil {
 		return nil, err
 	}
@@ -50,12 +50,12 @@ func (r *Router) Undistributed(planned *plan.Table, keys [][]any) (map[value.Key
 }
 
 // compareReloaded tells the trail of each row that was put back how the row differs.
-func (r *Router) compareReloaded(t *table, changes map[value.Key]*change, inOrder []*change) error {
+func (r *Router) compareReloaded(t *routedTable, changes map[value.Key]*loggedRow, inOrder []*loggedRow) error {
 	captured := t.plan.Captured()
 	for _, c := range inOrder {
 		if c.trail.PutBack() {
 			captured.Keys = append(captured.Keys, c.key)
-			c.trail.Differs(engine.AllColumns) // unless the engine knows better
+			c.trail.SetDifferences(engine.AllColumns) // unless the engine knows better
 		}
 	}
 	if len(captured.Keys) == 0 {
@@ -67,7 +67,7 @@ func (r *Router) compareReloaded(t *table, changes map[value.Key]*change, inOrde
 	}
 	if unmarked {
 		for _, c := range inOrder {
-			c.trail.Doubt()
+			c.trail.MarkUnclear()
 		}
 		return nil
 	}
@@ -76,7 +76,7 @@ func (r *Router) compareReloaded(t *table, changes map[value.Key]*change, inOrde
 	}
 	return r.source.PutBack(captured, func(key []any, differ engine.Columns) error {
 		if c := changes[t.keyOf(key)]; c != nil {
-			c.trail.Differs(differ)
+			c.trail.SetDifferences(differ)
 		}
 		return nil
 	})
@@ -84,7 +84,7 @@ func (r *Router) compareReloaded(t *table, changes map[value.Key]*change, inOrde
 
 // followParents finds, among the rows with these keys, which were put back, each row whose parent's key has gone
 // to another row. That makes it a new row too.
-func (r *Router) followParents(t *table, changes map[value.Key]*change, keys [][]any) error {
+func (r *Router) followParents(t *routedTable, changes map[value.Key]*loggedRow, keys [][]any) error {
 	if t.following {
 		return nil // keys that hold each other go round in a circle
 	}
@@ -113,14 +113,14 @@ func (r *Router) followParents(t *table, changes map[value.Key]*change, keys [][
 		}
 		for i, key := range keys {
 			if parents[i] != nil && slices.ContainsFunc(edits[parent.keyOf(parents[i])], history.Edit.Ends) {
-				changes[t.keyOf(key)].trail.Replace()
+				changes[t.keyOf(key)].trail.MarkReplaced()
 			}
 		}
 	}
 	return nil
 }
 
-func (r *Router) canonical(t *table, key []any) ([]any, error) {
+func (r *Router) canonical(t *routedTable, key []any) ([]any, error) {
 	canonical := make([]any, len(key))
 	for i, column := range t.plan.Key {
 		var err error
@@ -132,8 +132,8 @@ func (r *Router) canonical(t *table, key []any) ([]any, error) {
 	return canonical, nil
 }
 
-// survivors finds the rows that the log only may have deleted, and that are still there.
-func (r *Router) survivors(t *table, changes []*change) (map[value.Key]bool, error) {
+// stillPresent finds the rows that the log only may have deleted, and that are still there.
+func (r *Router) stillPresent(t *routedTable, changes []*loggedRow) (map[value.Key]bool, error) {
 	s := engine.Selection{Table: t.plan.Table, Columns: t.plan.Key, By: t.plan.Key}
 	for _, c := range changes {
 		if c.trail.MayBeGone() {
@@ -150,8 +150,8 @@ func (r *Router) survivors(t *table, changes []*change) (map[value.Key]bool, err
 	})
 }
 
-// noteAll records the edits of a table whose rows are sent anew, whatever its log says.
-func (r *Router) noteAll(t *table, sink Sink) error {
+// recordAllEdits records the edits of a table whose rows are sent anew, whatever its log says.
+func (r *Router) recordAllEdits(t *routedTable, sink Sink) error {
 	edits, err := r.Undistributed(t.plan, nil)
 	if err != nil {
 		return err

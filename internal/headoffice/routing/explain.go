@@ -35,9 +35,9 @@ func (r *Router) Explain(planned *plan.Table, key []any) ([]Reason, bool, error)
 		if err != nil {
 			return nil, false, err
 		}
-		reasons[i] = Reason{Rule: rule.Rule, Values: rule.mine.values(row), Passes: t.passes(rule, row), Nodes: given[0]}
-		if rule.theirs != nil {
-			reasons[i].Through, err = r.now.keysVia(rule.mine, rule.theirs, row)
+		reasons[i] = Reason{Rule: rule.Rule, Values: rule.ownLink.values(row), Passes: t.passes(rule, row), Nodes: given[0]}
+		if rule.viaLink != nil {
+			reasons[i].Through, err = r.now.keysVia(rule.ownLink, rule.viaLink, row)
 			if err != nil {
 				return nil, false, err
 			}
@@ -47,8 +47,8 @@ func (r *Router) Explain(planned *plan.Table, key []any) ([]Reason, bool, error)
 }
 
 // current returns the row with that key, or nil.
-func (r *Router) current(t *table, key []any) (found Row, err error) {
-	s := t.narrow()
+func (r *Router) current(t *routedTable, key []any) (found Row, err error) {
+	s := t.routingSelection()
 	s.By, s.Values = t.plan.Key, [][]any{key}
 	err = r.source.Select(s, func(row []any) error {
 		found = row

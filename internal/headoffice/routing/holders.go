@@ -15,7 +15,7 @@ const holdersAtOnce = 4096
 func (r *Router) CountHolders(planned *plan.Table) (map[*access.Audience]int64, error) {
 	t := r.tables[planned.ID]
 	var rows []Row
-	err := r.source.Select(t.narrow(), func(row []any) error {
+	err := r.source.Select(t.routingSelection(), func(row []any) error {
 		rows = append(rows, row)
 		return nil
 	})

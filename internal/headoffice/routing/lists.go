@@ -11,7 +11,9 @@ import (
 // Freeze takes a list as it is now, and returns how it differs from the last
 // cycle's. run calls pair for each of its rows; a list of nodes alone has nil
 // values. A value that the column cannot hold pairs with no row.
-func (r *Router) Freeze(l *plan.List, sink Sink, run func(pair func(node engine.NodeID, v any)) error) ([]access.Pairing, error) {
+func (r *Router) Freeze(
+	l *plan.List, sink Sink, run func(pair func(node engine.NodeID, v any)) error,
+) ([]access.Pairing, error) {
 	paired := map[value.Key][]engine.NodeID{}
 	var failure error
 	err := run(func(node engine.NodeID, v any) {
@@ -52,12 +54,12 @@ func (r *Router) Freeze(l *plan.List, sink Sink, run func(pair func(node engine.
 	for key, nodes := range paired {
 		changed = append(changed, access.Pairing{Value: key, Now: r.sets.of(nodes...)})
 	}
-	if r.thawed == nil {
-		r.thawed = map[string]map[value.Key]*access.Audience{}
+	if r.changedPairs == nil {
+		r.changedPairs = map[string]map[value.Key]*access.Audience{}
 	}
 	for _, p := range changed {
 		inner(r.frozen, l.ID)[p.Value] = p.Before
-		inner(r.thawed, l.ID)[p.Value] = p.Now
+		inner(r.changedPairs, l.ID)[p.Value] = p.Now
 		if lost := r.sets.combine(p.Before, minus, p.Now); lost != nil {
 			sink.Lose(access.ListSubject(l.ID), p.Value, lost, rules.All)
 		}

@@ -9,16 +9,16 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// log is what has been read of a table's log since the last cycle. The zero
+// tableLog is what has been read of a table's log since the last cycle. The zero
 // value has read nothing.
-type log struct {
+type tableLog struct {
 	// changes has the changes by key.
-	changes map[value.Key]*change
+	changes map[value.Key]*loggedRow
 	// inOrder has the changes as they were logged.
-	inOrder []*change
+	inOrder []*loggedRow
 	// byLink has the changes by a link's key before the change, for the links that have been asked about. A change may
 	// also stand under a key that no longer fits it.
-	byLink map[*link]map[value.Key][]*change
+	byLink map[*link]map[value.Key][]*loggedRow
 	// current is set until the log may have grown past cursor.
 	current bool
 	cursor  engine.Cursor
@@ -26,8 +26,8 @@ type log struct {
 	moving []Row
 }
 
-// change is all that the log says of one key.
-type change struct {
+// loggedRow is all that the log says of one key.
+type loggedRow struct {
 	key []any
 	// before is the row as of the last cycle, or nil.
 	before Row
@@ -36,16 +36,16 @@ type change struct {
 	// changed has the columns that nodes must be sent again.
 	changed engine.Mask
 	trail   history.Trail
-	// makers are the nodes that inserted the row themselves.
-	makers []engine.NodeID
-	// firstMaker is room for the one maker that most rows have.
-	firstMaker [1]engine.NodeID
+	// inserters are the nodes that inserted the row themselves.
+	inserters []engine.NodeID
+	// firstInserter is room for the one maker that most rows have.
+	firstInserter [1]engine.NodeID
 	// done is set once a cycle has routed the row.
 	done bool
 }
 
 // add takes the next entry of the key.
-func (c *change) add(t *table, e engine.Entry, sums []history.Sum) {
+func (c *loggedRow) add(t *routedTable, e engine.Entry, sums []history.Sum) {
 	c.logged = true
 	c.trail.Add(t.plan.Table, e, sums...)
 	if e.Op != txfile.Delete {
@@ -53,22 +53,22 @@ func (c *change) add(t *table, e engine.Entry, sums []history.Sum) {
 	}
 	// What the hub's own SQL made in the course of a node's work may be anyone's.
 	byNode := e.Writer.Node != 0 && !e.Triggered && !history.Has(e.Writer.Stamp, history.BySQL)
-	if e.Op == txfile.Insert && byNode && !slices.Contains(c.makers, e.Writer.Node) {
-		if c.makers == nil {
-			c.makers = c.firstMaker[:0]
+	if e.Op == txfile.Insert && byNode && !slices.Contains(c.inserters, e.Writer.Node) {
+		if c.inserters == nil {
+			c.inserters = c.firstInserter[:0]
 		}
-		c.makers = append(c.makers, e.Writer.Node)
+		c.inserters = append(c.inserters, e.Writer.Node)
 	}
 }
 
-// load reads what is new in the table's log, unless that is current.
-func (r *Router) load(t *table, only engine.Mask) error {
+// loadLog reads what is new in the table's log, unless that is current.
+func (r *Router) loadLog(t *routedTable, only engine.Mask) error {
 	g := &t.log
 	if g.current {
 		return nil
 	}
 	if g.changes == nil {
-		g.changes = map[value.Key]*change{}
+		g.changes = map[value.Key]*loggedRow{}
 	}
 	captured := t.plan.CapturedWithSums()
 	captured.Since = &g.cursor
@@ -87,11 +87,11 @@ func (r *Router) load(t *table, only engine.Mask) error {
 		return nil
 	})
 	if err != nil {
-		*g = log{moving: g.moving}
+		*g = tableLog{moving: g.moving}
 		return err
 	}
 	for _, row := range g.moving {
-		t.recall(row)
+		t.addPastRow(row)
 	}
 	g.current = true
 	g.moving = nil
@@ -99,7 +99,7 @@ func (r *Router) load(t *table, only engine.Mask) error {
 }
 
 // sumsOf returns the old values of the sums that an entry with these columns changes or deletes.
-func (t *table) sumsOf(e engine.Entry, columns []int) (sums []history.Sum) {
+func (t *routedTable) sumsOf(e engine.Entry, columns []int) (sums []history.Sum) {
 	for _, column := range t.plan.Sums {
 		id := t.plan.Columns[column].ID
 		if e.Op != txfile.Insert && e.Changed.Has(id) {
@@ -111,10 +111,10 @@ func (t *table) sumsOf(e engine.Entry, columns []int) (sums []history.Sum) {
 }
 
 // start returns the change of a key, with no row before it.
-func (t *table) start(key value.Key, row Row) *change {
+func (t *routedTable) start(key value.Key, row Row) *loggedRow {
 	c := t.log.changes[key]
 	if c == nil {
-		c = &change{key: row[:len(t.plan.Key):len(t.plan.Key)]}
+		c = &loggedRow{key: row[:len(t.plan.Key):len(t.plan.Key)]}
 		t.log.changes[key] = c
 		t.log.inOrder = append(t.log.inOrder, c)
 	}
@@ -122,9 +122,9 @@ func (t *table) start(key value.Key, row Row) *change {
 	return c
 }
 
-// recall adds to the past a row whose change may not be in the log yet, unless the
+// addPastRow adds to the past a row whose change may not be in the log yet, unless the
 // log knows better.
-func (t *table) recall(row Row) {
+func (t *routedTable) addPastRow(row Row) {
 	key := t.keyOf(row)
 	if t.log.changes == nil {
 		t.log.moving = append(t.log.moving, row)
@@ -133,21 +133,21 @@ func (t *table) recall(row Row) {
 	}
 }
 
-func (g *log) setBefore(c *change, row Row) {
+func (g *tableLog) setBefore(c *loggedRow, row Row) {
 	c.before = row
 	for l := range g.byLink {
 		g.index(l, c)
 	}
 }
 
-func (g *log) index(l *link, c *change) {
+func (g *tableLog) index(l *link, c *loggedRow) {
 	if key, ok := c.was(l); ok {
 		g.byLink[l][key] = append(g.byLink[l][key], c)
 	}
 }
 
 // was returns the key by which a link found the row as of the last cycle.
-func (c *change) was(l *link) (value.Key, bool) {
+func (c *loggedRow) was(l *link) (value.Key, bool) {
 	if c.before == nil {
 		return value.Key{}, false
 	}
@@ -156,12 +156,12 @@ func (c *change) was(l *link) (value.Key, bool) {
 
 // replaced returns the rows that a link found by these keys as of the last cycle,
 // and that have changed since.
-func (g *log) replaced(l *link, keys []value.Key) (rows []Row) {
+func (g *tableLog) replaced(l *link, keys []value.Key) (rows []Row) {
 	if g.byLink[l] == nil {
 		if g.byLink == nil {
-			g.byLink = map[*link]map[value.Key][]*change{}
+			g.byLink = map[*link]map[value.Key][]*loggedRow{}
 		}
-		g.byLink[l] = map[value.Key][]*change{}
+		g.byLink[l] = map[value.Key][]*loggedRow{}
 		for _, c := range g.inOrder {
 			g.index(l, c)
 		}
@@ -176,8 +176,8 @@ func (g *log) replaced(l *link, keys []value.Key) (rows []Row) {
 	return rows
 }
 
-// catchUp has the past take in, as it is needed, what has been logged since it was read.
-func (r *Router) catchUp() {
+// invalidateLogs has the past take in, as it is needed, what has been logged since it was read.
+func (r *Router) invalidateLogs() {
 	for _, t := range r.tables {
 		t.log.current = false
 	}

@@ -35,28 +35,28 @@ type Router struct {
 	records Records
 	types   engine.Types
 	plan    *plan.Plan
-	sets    audiences
-	tables  map[txfile.TableID]*table
+	sets    audienceCache
+	tables  map[txfile.TableID]*routedTable
 	frozen  map[string]map[value.Key]*access.Audience
 	// asked counts the reads of each frozen list.
 	asked map[string]int
 	// whole has the lists that are read in full.
 	whole map[string]bool
-	// thawed has, by list, the values whose audience this cycle changes.
-	thawed map[string]map[value.Key]*access.Audience
+	// changedPairs has, by list, the values whose audience this cycle changes.
+	changedPairs map[string]map[value.Key]*access.Audience
 	// then is the hub as of the last cycle.
 	then *view
 	// now is the hub as it is.
 	now *view
 }
 
-// table is a plan.Table, ready for routing.
-type table struct {
+// routedTable is a plan.Table, ready for routing.
+type routedTable struct {
 	plan *plan.Table
 	// rules are the present rules.
 	rules []rule
-	// was are the rules of the last cycle.
-	was []rule
+	// oldRules are the rules of the last cycle.
+	oldRules []rule
 	// links has the column sets by which other tables' rules find its rows.
 	links []*link
 	// referred has, for each of links, the links to the rows that are `referenced_by` it.
@@ -67,29 +67,29 @@ type table struct {
 	following bool
 	// routingMask has the columns that decide who holds a row.
 	routingMask engine.Mask
-	log         log
-	// shared is a key that several of the table's rows were found to have, or nil.
-	shared []any
+	log         tableLog
+	// duplicateKey is a key that several of the table's rows were found to have, or nil.
+	duplicateKey []any
 }
 
 // rule is a plan.Rule with its columns as places in a Row.
 type rule struct {
 	plan.Rule
-	// mine finds the rule's own rows by By.
-	mine *link
-	// theirs finds the rows of Via by Theirs. Both links give the same keys for rows that belong together.
-	theirs *link
+	// ownLink finds the rule's own rows by By.
+	ownLink *link
+	// viaLink finds the rows of Via by Theirs. Both links give the same keys for rows that belong together.
+	viaLink *link
 }
 
 // givesToAll reports whether the rule goes by neither a list nor another table.
-func (r *rule) givesToAll() bool { return r.List == "" && r.theirs == nil }
+func (r *rule) givesToAll() bool { return r.List == "" && r.viaLink == nil }
 
 // isReferencedBy reports whether the rule gives a row to the holders of the rows that refer to it.
-func (r *rule) isReferencedBy() bool { return r.theirs != nil && !r.Follow }
+func (r *rule) isReferencedBy() bool { return r.viaLink != nil && !r.Follow }
 
 // link finds rows of a table by some of its columns.
 type link struct {
-	table   *table
+	table   *routedTable
 	columns []int
 	places  []int
 	// kinds are the kinds of the parent's columns, which rule a comparison.
@@ -100,15 +100,15 @@ type link struct {
 func New(p *plan.Plan, types engine.Types, source Tables, records Records) *Router {
 	r := &Router{
 		source: source, records: records, types: types, plan: p,
-		sets:   audiences{map[string]*access.Audience{}, map[combination]*access.Audience{}},
-		tables: map[txfile.TableID]*table{},
+		sets:   audienceCache{map[string]*access.Audience{}, map[combination]*access.Audience{}},
+		tables: map[txfile.TableID]*routedTable{},
 		frozen: map[string]map[value.Key]*access.Audience{},
 		asked:  map[string]int{},
 		whole:  map[string]bool{},
 	}
 	described := make([]*schema.Table, len(p.Tables))
 	for i, t := range p.Tables {
-		r.tables[t.ID] = &table{plan: t, referred: map[*link][]*link{}}
+		r.tables[t.ID] = &routedTable{plan: t, referred: map[*link][]*link{}}
 		described[i] = t.Table
 	}
 	for _, l := range schema.Links(described) {
@@ -119,12 +119,12 @@ func New(p *plan.Plan, types engine.Types, source Tables, records Records) *Rout
 	for _, t := range r.tables {
 		t.rules = r.compile(t, t.plan.Rules)
 		for _, rule := range t.rules {
-			if l := rule.theirs; l != nil && !rule.Follow {
-				l.table.referred[l] = append(l.table.referred[l], rule.mine)
+			if l := rule.viaLink; l != nil && !rule.Follow {
+				l.table.referred[l] = append(l.table.referred[l], rule.ownLink)
 			}
 		}
 		if !t.plan.Reload {
-			t.was = r.compile(t, t.plan.Was)
+			t.oldRules = r.compile(t, t.plan.Was)
 		}
 		for _, column := range t.plan.Routing {
 			t.routingMask |= engine.Bit(t.plan.Columns[column].ID)
@@ -137,7 +137,7 @@ func New(p *plan.Plan, types engine.Types, source Tables, records Records) *Rout
 	return r
 }
 
-func (r *Router) compile(t *table, written []plan.Rule) []rule {
+func (r *Router) compile(t *routedTable, written []plan.Rule) []rule {
 	compiled := make([]rule, len(written))
 	for i, w := range written {
 		parent, columns := t, w.By
@@ -149,15 +149,15 @@ func (r *Router) compile(t *table, written []plan.Rule) []rule {
 		for j, column := range columns {
 			kinds[j] = parent.plan.Columns[column].RuleKind()
 		}
-		compiled[i] = rule{Rule: w, mine: t.newLink(w.By, kinds)}
+		compiled[i] = rule{Rule: w, ownLink: t.newLink(w.By, kinds)}
 		if via != nil {
-			compiled[i].theirs = via.sharedLink(w.Theirs, kinds)
+			compiled[i].viaLink = via.sharedLink(w.Theirs, kinds)
 		}
 	}
 	return compiled
 }
 
-func (t *table) newLink(columns []int, kinds []value.Kind) *link {
+func (t *routedTable) newLink(columns []int, kinds []value.Kind) *link {
 	l := &link{table: t, columns: columns, kinds: kinds}
 	for _, column := range columns {
 		l.places = append(l.places, slices.Index(t.plan.Routing, column))
@@ -166,7 +166,7 @@ func (t *table) newLink(columns []int, kinds []value.Kind) *link {
 }
 
 // sharedLink lets the rules that come the same way share what is looked up.
-func (t *table) sharedLink(columns []int, kinds []value.Kind) *link {
+func (t *routedTable) sharedLink(columns []int, kinds []value.Kind) *link {
 	for _, l := range t.links {
 		if slices.Equal(l.columns, columns) && slices.Equal(l.kinds, kinds) {
 			return l
@@ -228,15 +228,15 @@ func (l *link) isKey() bool {
 	return slices.Equal(l.columns, l.table.plan.Key) && !slices.ContainsFunc(l.kinds, caseless)
 }
 
-// narrow returns the selection that gives the table's rows as Rows.
-func (t *table) narrow() engine.Selection {
+// routingSelection returns the selection that gives the table's rows as Rows.
+func (t *routedTable) routingSelection() engine.Selection {
 	return engine.Selection{Table: t.plan.Table, Columns: t.plan.Routing, Tests: t.plan.Tests}
 }
 
-func (t *table) keyOf(row Row) value.Key { return t.plan.Identify(t.plan.Key, row) }
+func (t *routedTable) keyOf(row Row) value.Key { return t.plan.Identify(t.plan.Key, row) }
 
 // passes reports whether a row passes the rule's `where`.
-func (t *table) passes(r *rule, row Row) bool {
+func (t *routedTable) passes(r *rule, row Row) bool {
 	return r.Test < 0 || row[len(t.plan.Routing)+r.Test] == int64(1)
 }
 

@@ -33,11 +33,11 @@ func (r *Router) Subsets(nodes []engine.NodeID) (*Subsets, error) {
 				}
 			}
 		}
-		for key, a := range r.thawed[l.ID] {
+		for key, a := range r.changedPairs[l.ID] {
 			pair(key, a)
 		}
 		err := r.records.RoutingRecords().Pairs(l.ID, nil, func(key value.Key, nodes []byte) {
-			if _, changed := r.thawed[l.ID][key]; !changed {
+			if _, changed := r.changedPairs[l.ID][key]; !changed {
 				pair(key, r.sets.read(nodes))
 			}
 		})
@@ -63,9 +63,9 @@ func (s *Subsets) Each(node engine.NodeID, each func(t *plan.Table, key value.Ke
 // eachOfTable gives the node's rows of one table. held has, by link, the values of the rows that were given
 // so far, which lead to the rows of later tables.
 func (s *Subsets) eachOfTable(
-	node engine.NodeID, t *table, held map[*link]*tuples, each func(*plan.Table, value.Key, txfile.Change) error,
+	node engine.NodeID, t *routedTable, held map[*link]*tuples, each func(*plan.Table, value.Key, txfile.Change) error,
 ) error {
-	w := newWide(t)
+	w := newFullRowReader(t)
 	for _, l := range t.links {
 		held[l] = &tuples{}
 	}
@@ -73,17 +73,17 @@ func (s *Subsets) eachOfTable(
 	for i := range t.rules {
 		r := &t.rules[i]
 		// The values that lead to the node, unless the rule gives rows to all.
-		wanted := cmp.Or(held[r.theirs], s.values[r.List][node], &tuples{})
+		wanted := cmp.Or(held[r.viaLink], s.values[r.List][node], &tuples{})
 		if len(wanted.values) == 0 && !r.givesToAll() {
 			continue
 		}
 		selection := w.selection
 		if len(r.By) > 0 {
-			selection = r.mine.choose(selection, wanted.values)
+			selection = r.ownLink.choose(selection, wanted.values)
 		}
 		err := s.router.source.Select(selection, func(row []any) error {
 			key := t.keyOf(row)
-			if !w.passes(r, row) || seen[key] || !r.mine.finds(row, wanted) {
+			if !w.passes(r, row) || seen[key] || !r.ownLink.finds(row, wanted) {
 				return nil
 			}
 			if i < len(t.rules)-1 {

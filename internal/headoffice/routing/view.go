@@ -18,15 +18,15 @@ func (r *Router) newView(past bool) *view {
 	return &view{r, past, map[*link]map[value.Key]*access.Audience{}}
 }
 
-func (v *view) rulesOf(t *table) []rule {
+func (v *view) rulesOf(t *routedTable) []rule {
 	if v.past {
-		return t.was
+		return t.oldRules
 	}
 	return t.rules
 }
 
 // audiences returns who holds each of the rows.
-func (v *view) audiences(t *table, rows []Row) ([]*access.Audience, error) {
+func (v *view) audiences(t *routedTable, rows []Row) ([]*access.Audience, error) {
 	all := make([]*access.Audience, len(rows))
 	rules := v.rulesOf(t)
 	for i := range rules {
@@ -42,7 +42,7 @@ func (v *view) audiences(t *table, rows []Row) ([]*access.Audience, error) {
 }
 
 // byRule returns whom one rule gives each of the rows. A nil row goes to nobody.
-func (v *view) byRule(t *table, r *rule, rows []Row) ([]*access.Audience, error) {
+func (v *view) byRule(t *routedTable, r *rule, rows []Row) ([]*access.Audience, error) {
 	return v.ledTo(r, rows, func(row Row) bool { return row != nil && t.passes(r, row) })
 }
 
@@ -60,13 +60,13 @@ func (v *view) ledTo(r *rule, rows []Row, counts func(Row) bool) ([]*access.Audi
 			given[i] = everyone
 			continue
 		}
-		key, ok := r.mine.key(row)
+		key, ok := r.ownLink.key(row)
 		if !ok {
 			continue
 		}
 		given[i], ok = v.known(r, key)
 		if !ok {
-			missing.addRow(r.mine, row)
+			missing.addRow(r.ownLink, row)
 			waiting = append(waiting, i)
 		}
 	}
@@ -74,8 +74,8 @@ func (v *view) ledTo(r *rule, rows []Row, counts func(Row) bool) ([]*access.Audi
 		return given, nil
 	}
 	var err error
-	if r.theirs != nil {
-		err = v.find(r.theirs, &missing)
+	if r.viaLink != nil {
+		err = v.find(r.viaLink, &missing)
 	} else {
 		err = v.router.readPairs(r.List, missing.keys)
 	}
@@ -83,18 +83,18 @@ func (v *view) ledTo(r *rule, rows []Row, counts func(Row) bool) ([]*access.Audi
 		return nil, err
 	}
 	for _, i := range waiting {
-		key, _ := r.mine.key(rows[i])
+		key, _ := r.ownLink.key(rows[i])
 		given[i], _ = v.known(r, key)
 	}
 	return given, nil
 }
 
 func (v *view) known(r *rule, key value.Key) (*access.Audience, bool) {
-	if r.theirs != nil {
-		a, ok := v.found[r.theirs][key]
+	if r.viaLink != nil {
+		a, ok := v.found[r.viaLink][key]
 		return a, ok
 	}
-	if a, ok := v.router.thawed[r.List][key]; ok && !v.past {
+	if a, ok := v.router.changedPairs[r.List][key]; ok && !v.past {
 		return a, true
 	}
 	a, ok := v.router.frozen[r.List][key]
@@ -123,7 +123,9 @@ func (r *Router) readPairs(list string, keys []value.Key) error {
 	for _, key := range keys {
 		pairs[key] = nil
 	}
-	return r.records.RoutingRecords().Pairs(list, keys, func(key value.Key, nodes []byte) { pairs[key] = r.sets.read(nodes) })
+	return r.records.RoutingRecords().Pairs(list, keys, func(key value.Key, nodes []byte) {
+		pairs[key] = r.sets.read(nodes)
+	})
 }
 
 // find works out the audience of the rows that the link finds by each key.
@@ -161,12 +163,12 @@ func (v *view) rows(l *link, wanted *tuples) ([]Row, error) {
 	t := l.table
 	var rows []Row
 	if v.past {
-		if err := v.router.load(t, t.routingMask); err != nil {
+		if err := v.router.loadLog(t, t.routingMask); err != nil {
 			return nil, err
 		}
 		rows = t.log.replaced(l, wanted.keys)
 	}
-	err := v.router.source.Select(l.choose(t.narrow(), wanted.values), func(row []any) error {
+	err := v.router.source.Select(l.choose(t.routingSelection(), wanted.values), func(row []any) error {
 		if l.finds(row, wanted) && (!v.past || t.log.changes[t.keyOf(row)] == nil) {
 			rows = append(rows, row)
 		}

@@ -12,7 +12,7 @@ func (r *Router) LastAudience(planned *plan.Table, key []any) (*access.Audience,
 	if err != nil {
 		return nil, err
 	}
-	if err := r.load(t, t.routingMask); err != nil {
+	if err := r.loadLog(t, t.routingMask); err != nil {
 		return nil, err
 	}
 	if c := t.log.changes[t.keyOf(key)]; c != nil {

@@ -7,26 +7,26 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// wide reads rows with all that nodes are sent, and makes changes of them.
-type wide struct {
-	table     *table
+// fullRowReader reads rows with all that nodes are sent, and makes changes of them.
+type fullRowReader struct {
+	table     *routedTable
 	selection engine.Selection
 	// places has where each of the table's Fields is in a row.
 	places []int
 	ids    []txfile.ColumnID
 	// inOrder is set if the fields follow the key in their order, so that a whole row needs no copy.
 	inOrder bool
-	// shapes has the fields of an update, by the columns that changed.
-	shapes map[engine.Mask]shape
+	// updateFields has the fields of an update, by the columns that changed.
+	updateFields map[engine.Mask]fieldSet
 }
 
-type shape struct {
+type fieldSet struct {
 	ids    []txfile.ColumnID
 	places []int
 }
 
-func newWide(t *table) *wide {
-	w := &wide{table: t, selection: t.narrow(), shapes: map[engine.Mask]shape{}, inOrder: true}
+func newFullRowReader(t *routedTable) *fullRowReader {
+	w := &fullRowReader{table: t, selection: t.routingSelection(), updateFields: map[engine.Mask]fieldSet{}, inOrder: true}
 	s := &w.selection
 	s.Columns = slices.Clone(s.Columns)
 	for _, f := range t.plan.Fields {
@@ -47,30 +47,30 @@ func newWide(t *table) *wide {
 	return w
 }
 
-// narrowed returns the Row in a full row. The result keeps no hold on the other values.
-func (w *wide) narrowed(row []any) Row {
+// routingRow returns the Row in a full row. The result keeps no hold on the other values.
+func (w *fullRowReader) routingRow(row []any) Row {
 	narrow := make(Row, 0, len(w.table.plan.Routing)+len(w.table.plan.Tests))
 	narrow = append(narrow, row[:len(w.table.plan.Routing)]...)
 	return append(narrow, row[len(row)-len(w.table.plan.Tests):]...)
 }
 
 // passes reports whether a full row passes the rule's `where`.
-func (w *wide) passes(r *rule, row []any) bool {
+func (w *fullRowReader) passes(r *rule, row []any) bool {
 	return r.Test < 0 || row[len(row)-len(w.table.plan.Tests)+r.Test] == int64(1)
 }
 
 // whole returns the change that gives a node the row.
-func (w *wide) whole(op txfile.Op, row []any) txfile.Change {
+func (w *fullRowReader) whole(op txfile.Op, row []any) txfile.Change {
 	if !w.inOrder {
-		return w.change(op, row, shape{w.ids, w.places})
+		return w.change(op, row, fieldSet{w.ids, w.places})
 	}
 	keys, end := len(w.table.plan.Key), len(w.table.plan.Key)+len(w.places)
 	return txfile.Change{Op: op, Table: w.table.plan.ID, Key: row[:keys:keys], Columns: w.ids, New: row[keys:end:end]}
 }
 
 // update returns the change that sends the fields that may have changed, if any.
-func (w *wide) update(row []any, changed engine.Mask) (txfile.Change, bool) {
-	s, ok := w.shapes[changed]
+func (w *fullRowReader) update(row []any, changed engine.Mask) (txfile.Change, bool) {
+	s, ok := w.updateFields[changed]
 	if !ok {
 		for i, f := range w.table.plan.Fields {
 			if f.Mask&changed != 0 || slices.Contains(w.table.plan.Resend, f.ID) {
@@ -78,7 +78,7 @@ func (w *wide) update(row []any, changed engine.Mask) (txfile.Change, bool) {
 				s.places = append(s.places, w.places[i])
 			}
 		}
-		w.shapes[changed] = s
+		w.updateFields[changed] = s
 	}
 	if len(s.ids) == 0 {
 		return txfile.Change{}, false
@@ -86,7 +86,7 @@ func (w *wide) update(row []any, changed engine.Mask) (txfile.Change, bool) {
 	return w.change(txfile.Update, row, s), true
 }
 
-func (w *wide) change(op txfile.Op, row []any, s shape) txfile.Change {
+func (w *fullRowReader) change(op txfile.Op, row []any, s fieldSet) txfile.Change {
 	keys := len(w.table.plan.Key)
 	values := make([]any, keys+len(s.places))
 	copy(values, row[:keys])
