@@ -36,7 +36,9 @@ func (l Ledger) SaveEdits(cycle uint64, table txfile.TableID, record *history.Re
 	return l.History().Save(cycle, table, record)
 }
 
-func (l Ledger) Edits(table txfile.TableID, onlyEnds bool, after, through uint64, each func(value.Key, history.Edit)) error {
+func (l Ledger) Edits(
+	table txfile.TableID, onlyEnds bool, after, through uint64, each func(value.Key, history.Edit),
+) error {
 	return l.History().Edits(table, onlyEnds, after, through, each)
 }
 

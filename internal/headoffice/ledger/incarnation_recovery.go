@@ -82,7 +82,7 @@ func (i *Incarnation) Lose(cycle txfile.Cycle, branch Branch, claim bool) {
 // beginRecovery narrows a branch by what the incarnation has acknowledged, and by the lost cycle that it names.
 func (i *Incarnation) beginRecovery(cycle txfile.Cycle, branch Branch) {
 	if !branch.Rewound {
-		branch.Shared = max(i.Acked.Number, branch.Shared)
+		branch.Shared = max(txfile.Cycle(i.Acked.Number), branch.Shared)
 	}
 	branch.MaybeShared = max(min(branch.MaybeShared, cycle-1), branch.Shared)
 	branch.Schema = max(branch.Schema, i.Schema)
@@ -177,7 +177,8 @@ func (i *Incarnation) NamesFor(base txfile.Cycle, file txfile.Header) *protocol.
 		if base >= cmp.Or(names.Before, i.LostBefore) {
 			continue
 		}
-		if names.Before == 0 && file.Ack.Number < i.LostBefore && file.Schema <= i.Recovery.Branch.Schema {
+		packedBeforeRefresh := txfile.Cycle(file.Ack.Number) < i.LostBefore
+		if names.Before == 0 && packedBeforeRefresh && file.Schema <= i.Recovery.Branch.Schema {
 			return nil
 		}
 		return &i.Recovery.Names[at]
@@ -191,7 +192,7 @@ func (i *Incarnation) endLoss(cycle txfile.Cycle) {
 		i.LostBefore = cycle
 		i.Recovery.AwaitsSurvivors = i.Recovery.Accounted
 	}
-	if i.Acked.Number >= i.LostBefore {
+	if txfile.Cycle(i.Acked.Number) >= i.LostBefore {
 		return
 	}
 	i.Next.Restored = true
@@ -226,7 +227,7 @@ func (i *Incarnation) TakeSurvivors() (taken bool) {
 func (i *Incarnation) FinishEarlierFile() { i.Recovery.PackedBefore = i.Txs }
 
 // Trusted returns the last cycle, up to a cycle that the node names, which the hub has a record of.
-func (i *Incarnation) Trusted(cycle txfile.Cycle) uint64 {
+func (i *Incarnation) Trusted(cycle txfile.Cycle) txfile.Cycle {
 	if cycle < i.LostBefore {
 		return min(cycle, i.LostTo)
 	}

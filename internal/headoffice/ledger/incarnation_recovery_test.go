@@ -77,7 +77,7 @@ func TestNamesFor(t *testing.T) {
 		{base: 20, ack: 20, schema: 3},
 	} {
 		var got uint32
-		if names := i.NamesFor(row.base, txfile.Header{Ack: at(row.ack), Schema: row.schema}); names != nil {
+		if names := i.NamesFor(row.base, txfile.Header{Ack: at(uint64(row.ack)), Schema: row.schema}); names != nil {
 			got = names.Version
 		}
 		if got != row.want {

@@ -22,7 +22,7 @@ func (i *Incarnation) Seed(at txfile.Position, schema uint32, retain time.Durati
 	i.Next = protocol.Down{}
 	i.Acked = at
 	i.Last = at
-	i.Base = at.Number
+	i.Base = txfile.Cycle(at.Number)
 	i.Schema, i.SentSchema = schema, schema
 	i.Retain = retain
 	i.Format = txfile.Version
