@@ -12,13 +12,15 @@ type AuditEntry struct {
 	// ID tells apart the entries of one instant.
 	ID int32     `json:"id"`
 	At time.Time `json:"at"`
-	// Via is "console" or "command". Operator is the account, or the system's login, that acted.
-	Via      string `json:"via"`
+	// Via is "console" or "command".
+	Via string `json:"via"`
+	// Operator is the account, or the system's login, that acted.
 	Operator string `json:"operator"`
 	// From is the browser's address, or the name of the machine that ran the command.
 	From string `json:"from,omitempty"`
-	// Action is named as its command is, such as "node pause". Detail says what it was done to.
+	// Action is named as its command is, such as "node pause".
 	Action string `json:"action"`
+	// Detail says what the action was done to.
 	Detail string `json:"detail,omitempty"`
 	// Outcome is empty while the action is under way, and stays so if it was cut off.
 	Outcome string `json:"outcome"`

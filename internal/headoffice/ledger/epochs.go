@@ -167,7 +167,7 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	}
 	branch.Epoch = protocol.NewEpoch(used.Number+1, now, s.proveEpoch)
 	steps := int64(branch.Epoch.Number() - s.Epoch().Number())
-	leap := newEpochOffset(branch, steps-1)
+	offset := newEpochOffset(branch, steps-1)
 	copied, err := l.copyPoint(s, p)
 	if err != nil {
 		return err
@@ -179,14 +179,14 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	p.LastTable = used.Table
 	for _, t := range p.Tables {
 		t.LastColumn = used.Columns[t.ID]
-		if err := l.Leases().skipLostKeys(t, used.Keys[t.Label], leap, warn); err != nil {
+		if err := l.Leases().skipLostKeys(t, used.Keys[t.Label], offset, warn); err != nil {
 			return err
 		}
 	}
-	if err := l.RejectStore().skipIDs(used.Reject, leap); err != nil {
+	if err := l.RejectStore().skipIDs(used.Reject, offset); err != nil {
 		return err
 	}
-	if err := l.RequestStore().skipIDs(leap); err != nil {
+	if err := l.RequestStore().skipIDs(offset); err != nil {
 		return err
 	}
 	if _, err := l.Counters().Add(epochCounter, steps); err != nil {

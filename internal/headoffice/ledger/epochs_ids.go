@@ -10,8 +10,8 @@ import (
 )
 
 // epochOffset moves the counters of keys and ids to where a new epoch starts. An epoch leaves a gap for the
-// one before it. It then starts at a place in some further room, which it draws from the time at which
-// it began. So two hubs that go on from one copy, and know nothing of each other, start far apart.
+// previous epoch. It then starts at a place in some further room, which it draws from the time at which it began.
+// So two hubs that go on from one copy, and know nothing of each other, start far apart.
 type epochOffset struct {
 	// lost counts the epochs between the copy's and the new one.
 	lost int64
@@ -30,11 +30,11 @@ func newEpochOffset(b Branch, lost int64) epochOffset {
 }
 
 // overLost is the most that the lost epochs have moved a counter.
-func (l epochOffset) overLost(gap, room int64) int64 { return l.lost * (gap + room) }
+func (o epochOffset) overLost(gap, room int64) int64 { return o.lost * (gap + room) }
 
 // toStart is how far the new epoch moves a counter.
-func (l epochOffset) toStart(gap, room int64) int64 {
-	drawn, _ := bits.Mul64(l.place, uint64(room))
+func (o epochOffset) toStart(gap, room int64) int64 {
+	drawn, _ := bits.Mul64(o.place, uint64(room))
 	return gap + int64(drawn)
 }
 
@@ -46,19 +46,19 @@ const (
 
 // startOfIDs returns the id after which the new epoch's ids start. last is the copy's last id, and highest the
 // highest that is known to have been given.
-func (l epochOffset) startOfIDs(last, highest int64) int64 {
+func (o epochOffset) startOfIDs(last, highest int64) int64 {
 	const gap = 2 // last may lie just below a step
-	passed := max(last/idStep+l.overLost(gap, idPlaces), highest/idStep)
-	return (passed + l.toStart(gap, idPlaces)) * idStep
+	passed := max(last/idStep+o.overLost(gap, idPlaces), highest/idStep)
+	return (passed + o.toStart(gap, idPlaces)) * idStep
 }
 
 // skipIDs moves the counter of rejects past the ids that lost epochs may have given.
-func (s RejectStore) skipIDs(highest int64, leap epochOffset) error {
+func (s RejectStore) skipIDs(highest int64, offset epochOffset) error {
 	last, err := s.counters().Get(rejectCounter)
 	if err != nil {
 		return err
 	}
-	_, err = s.counters().Add(rejectCounter, leap.startOfIDs(last, highest)-last)
+	_, err = s.counters().Add(rejectCounter, offset.startOfIDs(last, highest)-last)
 	return err
 }
 
@@ -79,7 +79,7 @@ func (s LeaseStore) EpochGap(t *plan.Table) (int64, error) {
 }
 
 // skipLostKeys passes over the keys of lost epochs, and all below floor. A table that has too few is a warning.
-func (s LeaseStore) skipLostKeys(t *plan.Table, floor int64, leap epochOffset, warn func(error)) error {
+func (s LeaseStore) skipLostKeys(t *plan.Table, floor int64, offset epochOffset, warn func(error)) error {
 	gap, err := s.EpochGap(t)
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (s LeaseStore) skipLostKeys(t *plan.Table, floor int64, leap epochOffset, w
 	if err := s.tables.Savepoint(); err != nil {
 		return err
 	}
-	err = s.skipToEpochStart(t, floor, gap, leap)
+	err = s.skipToEpochStart(t, floor, gap, offset)
 	if errors.Is(err, engine.ErrTransient) {
 		return err
 	}
@@ -105,15 +105,15 @@ func (s LeaseStore) skipLostKeys(t *plan.Table, floor int64, leap epochOffset, w
 }
 
 // skipToEpochStart passes over the keys of the lost epochs, and then over the new epoch's own gap.
-func (s LeaseStore) skipToEpochStart(t *plan.Table, floor, gap int64, leap epochOffset) error {
+func (s LeaseStore) skipToEpochStart(t *plan.Table, floor, gap int64, offset epochOffset) error {
 	space := Space(t)
 	room := min((space.Stop-space.Next)/128, 1<<40)
-	if leap.lost > 0 {
-		if _, err := s.skip(t, 0, leap.overLost(gap, room)); err != nil {
+	if offset.lost > 0 {
+		if _, err := s.skip(t, 0, offset.overLost(gap, room)); err != nil {
 			return err
 		}
 	}
-	_, err := s.skip(t, floor, leap.toStart(gap, room))
+	_, err := s.skip(t, floor, offset.toStart(gap, room))
 	return err
 }
 

@@ -97,7 +97,7 @@ func (s FileStore) WaitingFor(node engine.NodeID) ([]Waiting, error) {
 	return s.waiting("node = ?", node)
 }
 
-// WaitingThrough lists the files of cycles up to the given one.
+// WaitingThrough lists the waiting files of all cycles up to the given cycle.
 func (s FileStore) WaitingThrough(cycle txfile.Cycle) ([]Waiting, error) {
 	return s.waiting("cycle <= ?", cycle)
 }

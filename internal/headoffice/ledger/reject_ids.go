@@ -10,8 +10,10 @@ import (
 // the first id locks the counter, so the rest need be counted only once, by Save.
 type RejectIDs struct {
 	first, last int64
-	// stored and added have, by counter, the weights from before the transaction, and from it.
-	stored, added map[string]int64
+	// stored has, by counter, the weights from before the transaction.
+	stored map[string]int64
+	// added has, by counter, the weights that the transaction adds.
+	added map[string]int64
 }
 
 const rejectCounter = "rejects"

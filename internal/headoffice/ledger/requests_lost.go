@@ -11,16 +11,16 @@ import (
 // This file keeps requests to nodes apart across epochs, and brings back the requests that a restore took.
 
 // skipIDs passes over the ids of requests that lost epochs may have given.
-func (s RequestStore) skipIDs(leap epochOffset) error {
+func (s RequestStore) skipIDs(offset epochOffset) error {
 	if _, isSQLite := s.db.(rebuilder); isSQLite {
-		return s.skipIDsInSQLite(leap)
+		return s.skipIDsInSQLite(offset)
 	}
 	const sequence = "pg_get_serial_sequence('satchel_requests', 'id')"
 	last, err := queryInt(s.db, "SELECT nextval("+sequence+")")
 	if err != nil {
 		return err
 	}
-	_, err = queryInt(s.db, "SELECT setval("+sequence+", ?)", leap.startOfIDs(last, 0))
+	_, err = queryInt(s.db, "SELECT setval("+sequence+", ?)", offset.startOfIDs(last, 0))
 	return err
 }
 
@@ -36,7 +36,7 @@ UPDATE sqlite_master SET sql = replace(sql, 'PRIMARY KEY,', 'PRIMARY KEY AUTOINC
 PRAGMA writable_schema = RESET;
 `
 
-func (s RequestStore) skipIDsInSQLite(leap epochOffset) error {
+func (s RequestStore) skipIDsInSQLite(offset epochOffset) error {
 	if err := s.db.Define(addRequestAutoincrement); err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (s RequestStore) skipIDsInSQLite(leap epochOffset) error {
 	if err := s.db.Post("DELETE FROM sqlite_sequence WHERE name = 'satchel_requests'"); err != nil {
 		return err
 	}
-	return s.db.Post("INSERT INTO sqlite_sequence VALUES ('satchel_requests', ?)", leap.startOfIDs(last, 0))
+	return s.db.Post("INSERT INTO sqlite_sequence VALUES ('satchel_requests', ?)", offset.startOfIDs(last, 0))
 }
 
 // maxReceiptArgs bounds the arguments that a node sends back with a result.
