@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/satchel/satchel/internal/headoffice/office"
+	"github.com/satchel/satchel/internal/model/editform"
 	"github.com/satchel/satchel/internal/ops/editor"
 	"github.com/satchel/satchel/rejects"
 )
@@ -41,7 +42,7 @@ func editReject(c *call, h *office.Hub) error {
 	case r.Site == rejects.AtNode:
 		return fmt.Errorf("reject %d is of rows that the node refused; correct them in the hub's tables, then retry it", r.ID)
 	}
-	path, original := c.String("from"), rejects.Format(r.Reject, r.Shown)
+	path, original := c.String("from"), editform.Format(r.Reject, r.Shown)
 	own := path == ""
 	if own {
 		path, err = editor.Draft(fmt.Sprintf("satchel-reject-%d-*.txt", r.ID), original)
@@ -72,7 +73,7 @@ func editReject(c *call, h *office.Hub) error {
 // retryEdited reports whether the text is needed no more.
 func (c *call) retryEdited(h *office.Hub, r office.RejectDetail, text []byte) (spent bool, err error) {
 	order := c.order()
-	order.Correction, err = rejects.ParseEdit(text, r.Reject, r.Shown)
+	order.Correction, err = editform.Parse(text, r.Reject, r.Shown)
 	if err != nil {
 		return false, fmt.Errorf("read the edit: %w", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/satchel/satchel/internal/headoffice/office"
+	"github.com/satchel/satchel/internal/model/spelling"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -140,7 +141,7 @@ func (c *call) printHistory(history []rejects.Event) {
 	for _, e := range history {
 		line := fmt.Sprintf("%s  %s by %s", clock(e.At), e.Action, e.By)
 		if e.Correction != nil {
-			line += " with " + rejects.Shell(e.Correction.Flags()...)
+			line += " with " + spelling.Shell(e.Correction.Flags()...)
 		}
 		if e.Note != "" {
 			line += ": " + e.Note

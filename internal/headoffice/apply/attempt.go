@@ -7,6 +7,8 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/model/correct"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/rejects"
@@ -23,9 +25,9 @@ type Transaction struct {
 	Memory []txfile.Change
 	Stream ledger.Changes
 
-	writer     rejects.Writer
+	writer     depend.Writer
 	correction rejects.Correction
-	patch      *rejects.Patch
+	patch      *correct.Patch
 	// retried is set if it is a reject, and until is then the reject's Until.
 	retried bool
 	until   uint64

@@ -3,6 +3,7 @@ package apply
 import (
 	"slices"
 
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
@@ -161,7 +162,7 @@ func (a *attempt) checkLeftOut() error {
 	if err := a.findReinserts(); err != nil {
 		return err
 	}
-	index, leftOut := rejects.NewIndex(a.catalog.shape), &rejects.Blocker{Final: true}
+	index, leftOut := depend.NewIndex(a.catalog.shape), &depend.Blocker{Final: true}
 	whole := *tx
 	whole.patch = nil
 	deleted := map[schema.Row]bool{}
@@ -184,7 +185,7 @@ func (a *attempt) checkLeftOut() error {
 		if a.skippedCascades[number] || tx.revision.overruled[number] || !wellFormed(c) {
 			return nil
 		}
-		if b := index.Find(rejects.Writer{Tx: 1}, c, chosen); b == nil || b.Values {
+		if b := index.Find(depend.Writer{Tx: 1}, c, chosen); b == nil || b.Values {
 			return nil
 		}
 		f := a.catalog.tables[c.Table].fail(rejects.Conflict, c.Key, "it uses a row that the correction leaves out; skip it too, or set it to another")

@@ -4,9 +4,10 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/model/correct"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
-	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -16,7 +17,7 @@ type catalog struct {
 	plan   *plan.Plan
 	types  engine.Types
 	tables map[txfile.TableID]*table
-	shape  *rejects.Shape
+	shape  *depend.Schema
 }
 
 func newCatalog(p *plan.Plan, types engine.Types) *catalog {
@@ -49,7 +50,7 @@ func (cat *catalog) canonicalKey(t *table, key []any) ([]any, error) {
 
 // baseValue returns what a node saw, in the hub's spelling if the hub has one.
 func (cat *catalog) baseValue(t *table, f *plan.Field, seen any) (any, error) {
-	if seen == (rejects.Unseen{}) {
+	if seen == (correct.Unseen{}) {
 		return seen, nil
 	}
 	canonical, err := cat.types.Canonical(&t.Columns[f.Column], seen)

@@ -11,6 +11,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/correct"
 	"github.com/satchel/satchel/internal/model/merge"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
@@ -316,9 +317,9 @@ func (a *attempt) losesNothing(t *table, c *cell, how clashKind) bool {
 	rule, column := c.field.Merge.Rule, &t.Columns[c.field.Column]
 	if value.Same(c.Hub, c.Incoming) {
 		hasRule := rule != merge.Reject && rule != merge.Priority && how == sameColumn
-		return c.Base == rejects.Unseen{} || hasRule && (rule == merge.Max || rule == merge.Min || !t.isNumber(c.field.Column, c.Incoming))
+		return c.Base == correct.Unseen{} || hasRule && (rule == merge.Max || rule == merge.Min || !t.isNumber(c.field.Column, c.Incoming))
 	}
-	if c.chosen || !t.isNumber(c.field.Column, c.Base) || !t.isNumber(c.field.Column, c.Incoming) || c.Base == (rejects.Unseen{}) {
+	if c.chosen || !t.isNumber(c.field.Column, c.Base) || !t.isNumber(c.field.Column, c.Incoming) || c.Base == (correct.Unseen{}) {
 		return false
 	}
 	// 1.0 for 1 is the same number.
@@ -391,7 +392,7 @@ func (a *attempt) logCell(t *table, key []any, c *cell, rule string, result any)
 	v, untouched := c.Values, false
 	if c.chosen {
 		at := slices.Index(a.uncorrected.Columns, c.field.ID)
-		untouched = at < 0 || c.Base == rejects.Unseen{}
+		untouched = at < 0 || c.Base == correct.Unseen{}
 		if untouched {
 			v.Base, v.Incoming = v.Hub, result
 		} else {

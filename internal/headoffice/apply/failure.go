@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -24,7 +25,7 @@ type failure struct {
 	change int
 	// columns are those at fault in it, where they are known.
 	columns []string
-	blocker *rejects.Blocker
+	blocker *depend.Blocker
 	// approval names the cause, if an operator can set it aside.
 	approval string
 	// mayNeedRemoval is set if it may come of a row that the transaction had deleted for a while.
@@ -137,7 +138,7 @@ func (t *table) typeOf(column int) string {
 }
 
 // blocked returns the failure of a transaction that builds on another.
-func blocked(b *rejects.Blocker, table string) *failure {
+func blocked(b *depend.Blocker, table string) *failure {
 	f := &failure{kind: b.Kind, table: table, blocker: b, cause: "it waits behind another reject"}
 	f.message = fmt.Sprintf("it builds on reject %d, and waits until that is settled", b.ID)
 	if b.Values {

@@ -11,6 +11,8 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/model/correct"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/merge"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
@@ -35,7 +37,7 @@ func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int
 	if r.State.Closed() {
 		w.renumbering.Truncate(0) // it is shown as it was written
 	}
-	in := &inspection{session: s, catalog: s.catalog, reject: r, wanted: wanted, failed: rejects.NewIndex(s.catalog.shape)}
+	in := &inspection{session: s, catalog: s.catalog, reject: r, wanted: wanted, failed: depend.NewIndex(s.catalog.shape)}
 	in.written, in.otherRows = map[schema.Row]bool{}, map[schema.Row]bool{}
 	if err := w.eachChange(tx, in.add); err != nil {
 		return nil, err
@@ -58,7 +60,7 @@ type inspection struct {
 	// otherRows has the keys under which the hub has other rows than the reject inserted, if any.
 	otherRows map[schema.Row]bool
 	// failed has the change that failed, and builtOn is set once a later one uses its row.
-	failed  *rejects.Index
+	failed  *depend.Index
 	builtOn bool
 }
 
@@ -104,8 +106,8 @@ func (in *inspection) add(number int, c txfile.Change) (err error) {
 func (in *inspection) follow(t *table, c txfile.Change, change rejects.Change) {
 	in.written[t.Row(c.Key)] = true
 	if change.Failed {
-		in.failed.Add(&rejects.Blocker{Final: true}, c)
-	} else if b := in.failed.Find(rejects.Writer{Tx: 1}, c, nil); b != nil && !b.Values {
+		in.failed.Add(&depend.Blocker{Final: true}, c)
+	} else if b := in.failed.Find(depend.Writer{Tx: 1}, c, nil); b != nil && !b.Values {
 		in.builtOn = true
 	}
 	if c.Op == txfile.Insert && change.NewKey == "" && !keptItsKey(in.reject, change) {
@@ -227,14 +229,14 @@ func (s *Session) inspectRow(t *table, c txfile.Change, key []any, change *rejec
 
 // Checker returns a test of whether a correction fits a reject, whose result may have edits that are
 // Unused. It only reads.
-func Checker(c Config, l ledger.Ledger) func(*ledger.Reject, rejects.Correction) (*rejects.Patch, error) {
+func Checker(c Config, l ledger.Ledger) func(*ledger.Reject, rejects.Correction) (*correct.Patch, error) {
 	s := newReader(c, &l)
-	return func(r *ledger.Reject, correction rejects.Correction) (*rejects.Patch, error) {
+	return func(r *ledger.Reject, correction rejects.Correction) (*correct.Patch, error) {
 		if r.Site == rejects.AtNode && correction.Particular() {
 			const why = "the node refused rows of the hub's, so correct them in the hub's tables, then retry"
 			return nil, fmt.Errorf("%w: %s", rejects.ErrCorrection, why)
 		}
-		patch, err := correction.Resolve(s.catalog.shape, s.catalog, s.changesOf(r))
+		patch, err := correct.Resolve(correction, s.catalog.shape, s.catalog, s.changesOf(r))
 		if err != nil {
 			return nil, err
 		}

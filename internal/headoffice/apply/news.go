@@ -6,7 +6,7 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
-	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -142,9 +142,9 @@ func (a *attempt) visibilityOf(tx *Transaction, by engine.Writer) visibility {
 }
 
 // visibilityOfEarlier is visibilityOf for other transactions of the same node.
-func (w *nodeWork) visibilityOfEarlier(writer rejects.Writer, stamp engine.Stamp) visibility {
+func (w *nodeWork) visibilityOfEarlier(writer depend.Writer, stamp engine.Stamp) visibility {
 	first, last := history.Transactions(stamp)
-	mark := rejects.Mark{Incarnation: writer.Incarnation, Tx: first}
+	mark := depend.Mark{Incarnation: writer.Incarnation, Tx: first}
 	if !history.IsOf(stamp, writer.Incarnation) {
 		at := slices.IndexFunc(w.incarnations, func(i *ledger.Incarnation) bool { return history.IsOf(stamp, uint64(i.ID)) })
 		if at < 0 || first >= writer.Tx {
@@ -176,7 +176,7 @@ func (w *nodeWork) visibilityOfEarlier(writer rejects.Writer, stamp engine.Stamp
 
 // lostVerdicts reports whether a transaction may have been written after verdicts that
 // a restore of the hub took away, and so without work that has since been applied.
-func (w *nodeWork) lostVerdicts(writer rejects.Writer) bool {
+func (w *nodeWork) lostVerdicts(writer depend.Writer) bool {
 	return slices.ContainsFunc(w.incarnations, func(i *ledger.Incarnation) bool {
 		return uint64(i.ID) == writer.Incarnation && i.LostBefore != 0 && writer.Base <= i.LostTo
 	})

@@ -7,10 +7,11 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/renumber"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/steps"
-	"github.com/satchel/satchel/rejects"
 )
 
 // ErrClaimed says that another process is applying the node's work.
@@ -41,13 +42,13 @@ type nodeWork struct {
 	upload *Upload
 
 	authority   *routing.Authority
-	renumbering *rejects.Renumbering
-	rejectIndex *rejects.Index
+	renumbering *renumber.Map
+	rejectIndex *depend.Index
 	// verdicts has the Until of each reject that the transactions in hand may have been
 	// written on top of, by its mark without that.
-	verdicts map[rejects.Mark]uint64
+	verdicts map[depend.Mark]uint64
 	// salvaged has, in the same way, the count of changes of each that was copied from an old hub.
-	salvaged map[rejects.Mark]int
+	salvaged map[depend.Mark]int
 	// dueSplit is a reject that must be split before any later work is applied.
 	dueSplit *ledger.Reject
 	// untouched has rows that are locked, and of which there is no news.
@@ -142,21 +143,21 @@ func (w *nodeWork) save() error {
 }
 
 // notifyAbout queues a notice about one of the node's transactions.
-func (w *nodeWork) notifyAbout(about rejects.Writer, n protocol.Notice) error {
+func (w *nodeWork) notifyAbout(about depend.Writer, n protocol.Notice) error {
 	return w.notify(about, ledger.Notice{Notice: n})
 }
 
-func (w *nodeWork) notify(about rejects.Writer, n ledger.Notice) error {
+func (w *nodeWork) notify(about depend.Writer, n ledger.Notice) error {
 	w.needsFile = true
 	w.results.add(n.Notice)
-	n.About = &rejects.Mark{Incarnation: about.Incarnation, Tx: about.Tx}
+	n.About = &depend.Mark{Incarnation: about.Incarnation, Tx: about.Tx}
 	return w.ledger.Notify(w.node, n)
 }
 
 // loadNewKeys loads the new keys that transactions written after a cycle may need.
 func (w *nodeWork) loadNewKeys(base uint64) error {
-	w.renumbering, w.rejectIndex = rejects.NewRenumbering(w.catalog.shape), rejects.NewIndex(w.catalog.shape)
-	w.verdicts, w.salvaged = map[rejects.Mark]uint64{}, map[rejects.Mark]int{}
+	w.renumbering, w.rejectIndex = renumber.NewMap(w.catalog.shape), depend.NewIndex(w.catalog.shape)
+	w.verdicts, w.salvaged = map[depend.Mark]uint64{}, map[depend.Mark]int{}
 	if w.node.Notices == 0 && !slices.ContainsFunc(w.incarnations, func(i *ledger.Incarnation) bool { return i.LostBefore != 0 }) {
 		return nil // it has never had a reject or a new key
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/rejects"
 )
@@ -51,7 +52,7 @@ type Outcome struct {
 	// approved. The reject then has that cause.
 	Uncovered bool `json:"uncovered,omitempty"`
 	// Decided places the node's transaction, if the order itself has closed one.
-	Decided rejects.Mark `json:"-"`
+	Decided depend.Mark `json:"-"`
 }
 
 // Failed reports whether the reject was ordered applied, and was not.

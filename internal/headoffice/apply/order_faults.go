@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -55,11 +56,11 @@ func (f *failure) fault() rejects.Fault {
 // their other faults that show without trying them.
 func (p *orderPass) leaveOut(tx *Transaction, known rejects.Fault, leftOut map[int]bool,
 ) (faults []rejects.Fault, err error) {
-	index, blocker := rejects.NewIndex(p.catalog.shape), &rejects.Blocker{}
+	index, blocker := depend.NewIndex(p.catalog.shape), &depend.Blocker{}
 	err = p.work.eachChange(tx, func(number int, c txfile.Change) error {
 		table := p.catalog.tables[c.Table]
 		fits := table != nil && len(c.Key) == len(table.Key) && wellFormed(c)
-		follows := fits && number > known.Change && index.Find(rejects.Writer{Tx: 1}, c, nil) != nil
+		follows := fits && number > known.Change && index.Find(depend.Writer{Tx: 1}, c, nil) != nil
 		if leftOut[number] || number != known.Change && !follows {
 			return nil
 		}

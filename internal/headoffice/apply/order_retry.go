@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/correct"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -88,7 +89,7 @@ func (p *orderPass) addOutcomeOf(r *ledger.Reject, action string) {
 // retry applies a reject as corrected. If it fails again, nothing changes.
 func (p *orderPass) retry(r *ledger.Reject, tx *Transaction, event rejects.Event) (err error) {
 	tx.correction = withRecalled(r, p.order.Correction)
-	tx.patch, err = tx.correction.Resolve(p.catalog.shape, p.catalog, tx.Stream)
+	tx.patch, err = correct.Resolve(tx.correction, p.catalog.shape, p.catalog, tx.Stream)
 	if err != nil {
 		return fmt.Errorf("reject %d: %w", r.ID, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/correct"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
@@ -201,7 +202,7 @@ func (a *attempt) reinsertAsUpdate(t *table, deleted, inserted txfile.Change) (t
 				continue
 			}
 		}
-		var old any = rejects.Unseen{}
+		var old any = correct.Unseen{}
 		if at := slices.Index(deleted.Columns, id); at >= 0 {
 			old = deleted.Old[at]
 		}

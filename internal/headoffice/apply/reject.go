@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
@@ -23,7 +24,7 @@ func (w *nodeWork) findBlocker(tx *Transaction) (*failure, error) {
 	if err != nil {
 		return nil, err
 	}
-	var blocker *rejects.Blocker
+	var blocker *depend.Blocker
 	var table string
 	var at int
 	err = w.eachChange(tx, func(number int, c txfile.Change) error {
@@ -51,7 +52,7 @@ func (w *nodeWork) findBlocker(tx *Transaction) (*failure, error) {
 			if b != nil && b.Values && tx.correction.Prefer == rejects.PreferNode {
 				continue
 			}
-			b = rejects.Prefer(blocker, b)
+			b = depend.Prefer(blocker, b)
 			if b != blocker {
 				blocker, table, at = b, w.catalog.tables[use.Table].Label, number
 			}
@@ -97,7 +98,7 @@ func (w *nodeWork) transactionOf(r *ledger.Reject) *Transaction {
 
 // indexReject lets later transactions find what they build on in a reject.
 func (w *nodeWork) indexReject(r *ledger.Reject, tx *Transaction) error {
-	whole := rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx}
+	whole := depend.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx}
 	if r.Salvaged && r.Writer.Part > 0 {
 		w.salvaged[whole] = salvagedInParts
 	} else if r.Salvaged {
@@ -114,7 +115,7 @@ func (w *nodeWork) indexReject(r *ledger.Reject, tx *Transaction) error {
 	if r.State == rejects.Split || r.State == rejects.Applied && len(r.Dropped) == 0 {
 		return nil
 	}
-	blocker := &rejects.Blocker{Mark: r.Mark(), Part: r.Writer.Part, ID: r.ID, Kind: r.Kind, Final: r.State.Closed()}
+	blocker := &depend.Blocker{Mark: r.Mark(), Part: r.Writer.Part, ID: r.ID, Kind: r.Kind, Final: r.State.Closed()}
 	uncorrected := *tx
 	uncorrected.patch, uncorrected.repeats = nil, nil
 	return w.eachChange(&uncorrected, func(number int, c txfile.Change) error {

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/renumber"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
@@ -137,7 +139,7 @@ func (a *attempt) giveKey(table txfile.TableID, old, key any) error {
 // giveKeyWith records a row's new key, and tells the node in that notice.
 func (a *attempt) giveKeyWith(notice ledger.Notice, table txfile.TableID, old, key any) error {
 	w := a.tx.writer
-	k := rejects.NewKey{Mark: rejects.Mark{Incarnation: w.Incarnation, Tx: w.Tx, Until: a.tx.until}, Table: table, Old: old, New: key}
+	k := renumber.NewKey{Mark: depend.Mark{Incarnation: w.Incarnation, Tx: w.Tx, Until: a.tx.until}, Table: table, Old: old, New: key}
 	a.work.renumbering.Add(k)
 	if err := a.ledger.SaveNewKey(a.node.ID, k); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
@@ -197,7 +198,7 @@ func (in *intake) recordRefusal(tx *Transaction, refused *protocol.Refused) erro
 }
 
 // withRefusedCycle adds the cycle that a node has set aside, which is the base of its report.
-func withRefusedCycle(missed rejects.Missed, report rejects.Writer, scope []protocol.Reload) rejects.Missed {
+func withRefusedCycle(missed depend.Missed, report depend.Writer, scope []protocol.Reload) depend.Missed {
 	after := max(report.Base, 1) - 1
 	var tables []txfile.TableID
 	for _, reload := range scope {

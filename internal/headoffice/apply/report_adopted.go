@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/correct"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
@@ -66,7 +67,7 @@ func (p *orderPass) asDecided(stored *Transaction, ordered bool) (*Transaction, 
 		tx.correction.Renumber = true
 		tx.Stream = converted(stored.changes, p.catalog.asInsert)
 		if tx.patch != nil {
-			tx.patch, err = tx.patch.Correction.Resolve(p.catalog.shape, p.catalog, tx.Stream)
+			tx.patch, err = correct.Resolve(tx.patch.Correction, p.catalog.shape, p.catalog, tx.Stream)
 		}
 		return &tx, nil, err
 	case !same && !ordered && tx.correction.Prefer == "":

@@ -7,6 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
@@ -106,7 +107,7 @@ func (r *review) discardObsolete(reject *ledger.Reject, replaced bool) error {
 }
 
 func (r *review) addReject(f comparison, c txfile.Change, why *failure) (*ledger.Reject, error) {
-	reject := &ledger.Reject{Writer: rejects.Writer{Base: f.Branch.Shared, Lost: true}, Until: r.session.State.Cycle + 1, Apart: true}
+	reject := &ledger.Reject{Writer: depend.Writer{Base: f.Branch.Shared, Lost: true}, Until: r.session.State.Cycle + 1, Apart: true}
 	reject.Node, reject.Site, reject.Created = f.Node, rejects.AtHub, r.session.Now()
 	reject.Survivor, reject.Restores = true, c.Op
 	reject.Doubtful = isDoubt(why)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/correct"
 	"github.com/satchel/satchel/internal/model/merge"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
@@ -73,7 +74,7 @@ func (r *review) loadRejected() error {
 func (r *review) noteRejected(w *nodeWork, reject *ledger.Reject) error {
 	tx := w.transactionOf(reject)
 	if reject.Corrected != nil {
-		tx.patch, _ = reject.Corrected.Resolve(r.catalog.shape, r.catalog, tx.Stream) // one that no longer fits is left out
+		tx.patch, _ = correct.Resolve(*reject.Corrected, r.catalog.shape, r.catalog, tx.Stream) // one that no longer fits is left out
 	}
 	return w.eachChange(tx, func(number int, c txfile.Change) error {
 		if c.Op == txfile.Request && !wasLeftOut(reject, number) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/rejects"
@@ -42,7 +43,7 @@ func (s *splitter) run() error {
 	if s.work.node.PausedBy == r.ID {
 		s.work.node.PausedBy = 0
 	}
-	s.work.verdicts[rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx}] = r.Until
+	s.work.verdicts[depend.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx}] = r.Until
 	parts, err := s.readParts()
 	if err != nil {
 		return err
@@ -138,7 +139,7 @@ func (s *splitter) tryPart(tx *Transaction) error {
 		const cause = rejects.CauseRejectedBefore
 		err = record(&failure{kind: r.Kind, table: r.Table, cause: cause, message: cause})
 	case s.work.node.PausedBy > r.ID && r.Splitting.Order == nil:
-		err = record(blocked(&rejects.Blocker{ID: s.work.node.PausedBy, Kind: r.Kind}, r.Table))
+		err = record(blocked(&depend.Blocker{ID: s.work.node.PausedBy, Kind: r.Kind}, r.Table))
 	default:
 		err = s.try(tx, record)
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
-	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -13,7 +13,7 @@ import (
 // hub's. This file takes survivors in. review.go makes their rejects, and survivors_apply.go applies them.
 
 // A survivor's reject is no work of any node's database, so its Writer has no incarnation.
-func isSurvivor(w rejects.Writer) bool { return w.Incarnation == 0 }
+func isSurvivor(w depend.Writer) bool { return w.Incarnation == 0 }
 
 // bySurvivor reports whether an edit is the retry of such a reject.
 func bySurvivor(e history.Edit) bool {

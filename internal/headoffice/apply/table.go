@@ -7,10 +7,10 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/merge"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
-	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -50,7 +50,7 @@ type parentLink struct {
 	parent *table
 }
 
-func prepareTables(p *plan.Plan) (map[txfile.TableID]*table, *rejects.Shape) {
+func prepareTables(p *plan.Plan) (map[txfile.TableID]*table, *depend.Schema) {
 	tables := map[txfile.TableID]*table{}
 	var described []*schema.Table
 	for _, planned := range p.Tables {
@@ -85,7 +85,7 @@ func prepareTables(p *plan.Plan) (map[txfile.TableID]*table, *rejects.Shape) {
 		}
 	}
 	prepareActions(p, tables)
-	shape := rejects.NewShape(described)
+	shape := depend.NewSchema(described)
 	for id, t := range tables {
 		shape.SetPartners(id, t.partners)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/history"
+	"github.com/satchel/satchel/internal/model/correct"
 	"github.com/satchel/satchel/internal/model/merge"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
@@ -126,7 +127,7 @@ func (a *attempt) updateGone(t *table, key []any, cells []cell, why error) error
 		return why
 	}
 	for _, c := range cells {
-		if c.Base != (rejects.Unseen{}) {
+		if c.Base != (correct.Unseen{}) {
 			a.logCell(t, key, &cell{c.field, merge.Values{Base: c.Base, Incoming: c.Incoming}, c.chosen}, "prefer hub", nil)
 		}
 		// Nothing may build on values that other rows would have referred to.

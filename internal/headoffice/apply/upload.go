@@ -8,8 +8,8 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
-	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -256,7 +256,7 @@ func (in *intake) isOrdinary(tx *Transaction) bool {
 func (in *intake) setWriter(tx *Transaction) {
 	i := in.incarnation
 	base := in.baseOf(tx)
-	tx.writer = rejects.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Floor: i.Base, Out: i.Out, Parted: in.work.node.Parted[uint64(i.ID)]}
+	tx.writer = depend.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Floor: i.Base, Out: i.Out, Parted: in.work.node.Parted[uint64(i.ID)]}
 	tx.writer.Missed = i.Missed
 	in.setRestoreFlags(tx)
 	switch {

@@ -5,7 +5,10 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/renumber"
+	"github.com/satchel/satchel/internal/model/spelling"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -93,8 +96,8 @@ func (in *intake) keepNewKeys(keys []protocol.Renumbered) error {
 		if k.Tx <= i.Txs || in.catalog.tables[k.Table] == nil || badOld != nil || badNew != nil || len(old) != 1 || len(key) != 1 {
 			continue
 		}
-		mark := rejects.Mark{Incarnation: uint64(i.ID), Tx: k.Tx, Recalled: true}
-		if err := in.ledger.SaveNewKey(in.work.node.ID, rejects.NewKey{Mark: mark, Table: k.Table, Old: old[0], New: key[0]}); err != nil {
+		mark := depend.Mark{Incarnation: uint64(i.ID), Tx: k.Tx, Recalled: true}
+		if err := in.ledger.SaveNewKey(in.work.node.ID, renumber.NewKey{Mark: mark, Table: k.Table, Old: old[0], New: key[0]}); err != nil {
 			return err
 		}
 	}
@@ -133,7 +136,7 @@ const salvagedInParts = -1
 
 // salvagedOf counts the changes of the reject that was copied from an old hub under a transaction's number.
 func (in *intake) salvagedOf(tx *Transaction) int {
-	return in.work.salvaged[rejects.Mark{Incarnation: tx.writer.Incarnation, Tx: tx.Number}]
+	return in.work.salvaged[depend.Mark{Incarnation: tx.writer.Incarnation, Tx: tx.Number}]
 }
 
 func (in *intake) wasSalvaged(tx *Transaction) bool {
@@ -208,7 +211,7 @@ func recallCorrection(r *ledger.Reject, c *rejects.Correction) {
 	case c != nil && c.Empty():
 		r.Detail = "It had no correction."
 	case c != nil:
-		r.Corrected, r.Detail = c, "A retry repeats its correction: "+rejects.Shell(c.Flags()...)
+		r.Corrected, r.Detail = c, "A retry repeats its correction: "+spelling.Shell(c.Flags()...)
 	case r.WasApplied:
 		r.Doubtful, r.Cause = true, rejects.CauseCorrectedBefore
 		r.Message += ", perhaps with a correction that is lost"

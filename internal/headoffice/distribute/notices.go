@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
@@ -80,7 +81,7 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 		return nil, err
 	}
 	// An incarnation hears of the transactions that it shares with the one that sent them.
-	sharer := rejects.Writer{Incarnation: uint64(r.ID), Tx: r.Txs, Parted: node.Parted[uint64(r.ID)]}
+	sharer := depend.Writer{Incarnation: uint64(r.ID), Tx: r.Txs, Parted: node.Parted[uint64(r.ID)]}
 	var ids []int64
 	size, triggerKeys, had := 0, 0, map[int64]bool{}
 	after := r.Told
@@ -134,7 +135,7 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 			ID: reject.ID, State: string(reject.State), Kind: string(reject.Kind), Label: reject.Label, Message: reject.Message,
 			AtNode: reject.Site == rejects.AtNode,
 		}
-		if !reject.Apart && sharer.Saw(rejects.Mark{Incarnation: reject.Writer.Incarnation, Tx: reject.Writer.Tx}) {
+		if !reject.Apart && sharer.Saw(depend.Mark{Incarnation: reject.Writer.Incarnation, Tx: reject.Writer.Tx}) {
 			notice.Tx, notice.Until = reject.Writer.Tx, reject.Until
 		}
 		if part := reject.Part; part != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/renumber"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/sequence"
@@ -346,9 +347,9 @@ func (l Ledger) Moves(subject access.Subject, key value.Key, after uint64, each 
 	return l.Access().Moves(subject, key, after, each)
 }
 
-func (l Ledger) SaveNewKey(node int64, k rejects.NewKey) error { return l.NewKeyStore().Save(node, k) }
+func (l Ledger) SaveNewKey(node int64, k renumber.NewKey) error { return l.NewKeyStore().Save(node, k) }
 
-func (l Ledger) NewKeys(node int64, cycle uint64, each func(rejects.NewKey)) error {
+func (l Ledger) NewKeys(node int64, cycle uint64, each func(renumber.NewKey)) error {
 	return l.NewKeyStore().After(node, cycle, each)
 }
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
-	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -252,7 +252,7 @@ func (i *Incarnation) EndRefusal() (reject int64) {
 	if i.Checking() {
 		i.Verify = true // the rows of the comparison may have been among those set aside
 	}
-	i.Missed = rejects.Missed{}
+	i.Missed = depend.Missed{}
 	reject = i.Refusal
 	i.Refusal = 0
 	return reject

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
-	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -95,7 +95,7 @@ type Incarnation struct {
 	// Refusal is the id of the open reject for the changes that the node has set aside.
 	Refusal int64 `json:"Refusal,omitempty"`
 	// Missed has the cycles of the changes that the node has set aside.
-	Missed rejects.Missed `json:"Missed,omitzero"`
+	Missed depend.Missed `json:"Missed,omitzero"`
 
 	Wants []protocol.Want `json:"Wants,omitempty"`
 	// Granted has the end of the highest block leased to the node, by table.

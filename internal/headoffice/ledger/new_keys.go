@@ -4,12 +4,14 @@ import (
 	"encoding/json"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/depend"
+	"github.com/satchel/satchel/internal/model/renumber"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
 type newKey struct {
-	rejects.Mark
+	depend.Mark
 	Table txfile.TableID  `json:"Table"`
 	Old   rejects.Literal `json:"Old"`
 	New   rejects.Literal `json:"New"`
@@ -19,13 +21,13 @@ type newKey struct {
 type NewKeyStore struct{ db engine.Ledger }
 
 // Save stores a renumbered key of a node.
-func (s NewKeyStore) Save(node engine.NodeID, k rejects.NewKey) error {
+func (s NewKeyStore) Save(node engine.NodeID, k renumber.NewKey) error {
 	return s.db.Post("INSERT INTO satchel_new_keys (node, cycle, data) VALUES (?, ?, ?)",
 		node, k.Until, encode(newKey{k.Mark, k.Table, rejects.Literal{Value: k.Old}, rejects.Literal{Value: k.New}}))
 }
 
 // After gives the new keys whose old keys a node may have used after a cycle.
-func (s NewKeyStore) After(node engine.NodeID, cycle txfile.Cycle, each func(rejects.NewKey)) error {
+func (s NewKeyStore) After(node engine.NodeID, cycle txfile.Cycle, each func(renumber.NewKey)) error {
 	const sql = "SELECT cycle, data FROM satchel_new_keys WHERE node = ? AND (cycle = 0 OR cycle > ?)"
 	return s.db.Query(sql, func(row []any) error {
 		var k newKey
@@ -33,7 +35,7 @@ func (s NewKeyStore) After(node engine.NodeID, cycle txfile.Cycle, each func(rej
 			return err
 		}
 		k.Until = txfile.Cycle(row[0].(int64))
-		each(rejects.NewKey{Mark: k.Mark, Table: k.Table, Old: k.Old.Value, New: k.New.Value})
+		each(renumber.NewKey{Mark: k.Mark, Table: k.Table, Old: k.Old.Value, New: k.New.Value})
 		return nil
 	}, node, cycle)
 }

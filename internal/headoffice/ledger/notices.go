@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
-	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -18,8 +18,8 @@ type Notice struct {
 	ByTrigger bool `json:"ByTrigger,omitempty"`
 	// About is the transaction that the notice concerns, if the notice is only for the incarnations that share that
 	// transaction.
-	About *rejects.Mark `json:"About,omitempty"`
-	ID    int64         `json:"-"`
+	About *depend.Mark `json:"About,omitempty"`
+	ID    int64        `json:"-"`
 	// Cycle is the cycle that first carried the notice, or 0.
 	Cycle txfile.Cycle `json:"-"`
 }

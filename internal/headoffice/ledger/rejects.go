@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
@@ -16,7 +17,7 @@ import (
 // Reject is a rejects.Reject with what the hub needs to try it again.
 type Reject struct {
 	rejects.Reject
-	Writer rejects.Writer `json:"Writer"`
+	Writer depend.Writer `json:"Writer"`
 	// Until is the cycle that first told the node of the reject, or 0.
 	Until txfile.Cycle `json:"-"`
 	// Dropped numbers the changes that its correction left out.
@@ -64,8 +65,8 @@ type Reject struct {
 }
 
 // Mark returns the reject's place in its node's history.
-func (r *Reject) Mark() rejects.Mark {
-	return rejects.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx, Until: r.Until, Recalled: r.Recalled}
+func (r *Reject) Mark() depend.Mark {
+	return depend.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx, Until: r.Until, Recalled: r.Recalled}
 }
 
 // Changes gives a transaction's changes, block by block. It can be read more than once.

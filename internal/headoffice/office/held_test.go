@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/satchel/satchel/internal/headoffice/office"
+	"github.com/satchel/satchel/internal/model/spelling"
 	"github.com/satchel/satchel/internal/system/fault"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 	"github.com/satchel/satchel/rejects"
@@ -50,7 +51,7 @@ func TestHeldWorkIsReleasedInOrder(t *testing.T) {
 		kept, err := f.Hub.Reject(t.Context(), 1, 0, 10)
 		f.Must(err)
 		event := kept.History[0]
-		if flags := rejects.Shell(event.Correction.Flags()...); len(kept.History) != 1 || event.By != "olga" || event.Note != "agreed by phone" ||
+		if flags := spelling.Shell(event.Correction.Flags()...); len(kept.History) != 1 || event.By != "olga" || event.Note != "agreed by phone" ||
 			event.At.IsZero() || flags != "--set shop.owed=90 --set 'visit.note=Smith, John=x'" {
 			t.Errorf("the history is %+v, with %s", kept.History, flags)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/satchel/satchel/internal/headoffice/apply"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/correct"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -103,7 +104,7 @@ const maxMisfits = 10
 
 // checkFit says all that keeps a correction from fitting some rejects. If they are the whole
 // of an order, each of its edits must also concern one of them.
-func checkFit(check func(*ledger.Reject, rejects.Correction) (*rejects.Patch, error),
+func checkFit(check func(*ledger.Reject, rejects.Correction) (*correct.Patch, error),
 	chosen []*ledger.Reject, correction rejects.Correction, whole bool,
 ) error {
 	var misfits []error

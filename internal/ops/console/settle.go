@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/satchel/satchel/internal/headoffice/office"
+	"github.com/satchel/satchel/internal/model/spelling"
 	"github.com/satchel/satchel/rejects"
 )
 
@@ -82,7 +83,7 @@ func (v *visit) confirm(ids []int64, order office.Order) *result {
 		flags = append(flags, "--with-held")
 	}
 	var outcomes []office.Outcome
-	detail := strings.TrimSpace(spellIDs(ids) + " " + rejects.Shell(flags...))
+	detail := strings.TrimSpace(spellIDs(ids) + " " + spelling.Shell(flags...))
 	err := v.audited(action, detail, func() (_ string, err error) {
 		outcomes, err = v.hub.Settle(v.r.Context(), rejects.Filter{IDs: ids}, order)
 		if len(outcomes) == 0 {
