@@ -202,7 +202,7 @@ func (a *attempt) run(txs []*Transaction, renumber bool) error {
 	if err != nil {
 		return err
 	}
-	return a.ledger.SaveConflicts(a.conflicts)
+	return a.ledger.Conflicts().Add(a.conflicts)
 }
 
 func (a *attempt) applyChanges() error {

@@ -364,7 +364,7 @@ func (a *attempt) byRule(t *table, key []any, f *plan.Field, v merge.Values, n n
 // merge.Hub, or for two nodes of one rank, merge.Reject.
 func (a *attempt) priorityWinner(f *plan.Field, n news) (_ string, err error) {
 	if a.session.priorities == nil {
-		a.session.priorities, err = a.ledger.Priorities()
+		a.session.priorities, err = a.ledger.Params().Priorities()
 		if err != nil {
 			return "", err
 		}

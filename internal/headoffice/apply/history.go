@@ -37,7 +37,7 @@ func (s *Session) readPastEdits(t *table, onlyEnds bool, after uint64) (*pastEdi
 		return past, nil
 	}
 	older := map[value.Key][]history.Edit{}
-	err := s.ledger.Edits(t.ID, onlyEnds, after, past.after, func(key value.Key, e history.Edit) {
+	err := s.ledger.History().Edits(t.ID, onlyEnds, after, past.after, func(key value.Key, e history.Edit) {
 		older[key] = append(older[key], e)
 		past.last = max(past.last, e.Cycle)
 	})
@@ -61,7 +61,7 @@ func (s *Session) purgedSince(t *table, seen uint64) (n news, err error) {
 		return n, nil
 	}
 	if t.history.purged == nil {
-		forgotten, err := s.ledger.Forgotten(t.ID)
+		forgotten, err := s.ledger.History().Purged(t.ID)
 		if err != nil {
 			return n, err
 		}

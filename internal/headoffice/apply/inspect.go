@@ -25,7 +25,7 @@ import (
 // those for whose number, from 1, wanted is true. It only reads.
 func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int) bool) ([]rejects.Change, error) {
 	s := newReader(c, &l)
-	node, err := s.ledger.Node(r.Node)
+	node, err := s.ledger.Nodes().ByName(r.Node)
 	if node == nil {
 		return nil, err
 	}

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
-	"github.com/satchel/satchel/internal/headoffice/routing"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/txfile"
 )
@@ -68,10 +68,10 @@ func (a *attempt) claimInserted(t *table, key []any) error {
 	a.authority.Made(t.Table, key)
 	// It may change the row until it hears that the row is not its own.
 	own := ledger.Loss{
-		Subject: routing.TableSubject(t.ID), Key: t.Row(key).Key,
-		Nodes: &routing.Audience{Nodes: []int64{a.node.ID}}, Rights: rules.All,
+		Subject: access.TableSubject(t.ID), Key: t.Row(key).Key,
+		Nodes: &access.Audience{Nodes: []int64{a.node.ID}}, Rights: rules.All,
 	}
-	return a.ledger.SaveLosses(a.session.State.Cycle+1, []ledger.Loss{own})
+	return a.ledger.Access().SaveLosses(a.session.State.Cycle+1, []ledger.Loss{own})
 }
 
 // wholeRow returns every column of the hub's row that can be read.

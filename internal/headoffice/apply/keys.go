@@ -87,7 +87,7 @@ func (a *attempt) recordPassed(t *table) error {
 		return nil
 	}
 	t.keys.recorder = a
-	return a.ledger.PassKeys(t.Table, t.keys.passed.Stop)
+	return a.ledger.Leases().AdvanceTo(t.Table, t.keys.passed.Stop)
 }
 
 // judgeKey returns the failure of a row with that serial, or else whether the generator must
@@ -100,7 +100,7 @@ func (a *attempt) judgeKey(t *table, key []any, serial int64) (ahead bool, err e
 	if !t.Generator || serial < guard.safe || guard.passed.Next <= serial && serial < guard.passed.Stop {
 		return false, nil
 	}
-	leased, err := a.ledger.NextLease(t.Table)
+	leased, err := a.ledger.Leases().NextKey(t.Table)
 	if err != nil || serial < leased {
 		guard.safe = max(guard.safe, leased)
 		return false, err

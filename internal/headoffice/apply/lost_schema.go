@@ -130,7 +130,7 @@ func (tx *Transaction) convert(convert func(txfile.Change) txfile.Change) {
 
 // changesOf returns those of a reject, by today's ids as far as its names allow.
 func (s *Session) changesOf(r *ledger.Reject) ledger.Changes {
-	tx := &Transaction{Stream: s.ledger.RejectChanges(r.ID)}
+	tx := &Transaction{Stream: s.ledger.Rejects().Changes(r.ID)}
 	if r.Names != nil {
 		tx.convert(lostSchema{s.Plan, r.Names}.resolve)
 	}

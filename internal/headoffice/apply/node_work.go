@@ -69,7 +69,7 @@ func (s *Session) openNodeIn(mode engine.Mode, name string) (*nodeWork, error) {
 	if err := s.begin(mode); err != nil {
 		return nil, err
 	}
-	id, err := s.ledger.NodeID(name)
+	id, err := s.ledger.Nodes().IDOf(name)
 	if id == 0 {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func (w *nodeWork) claim(load bool) error {
 	} else if !ours {
 		return ErrClaimed
 	}
-	node, incarnations, err := w.ledger.NodeAndIncarnations(w.node.ID)
+	node, incarnations, err := w.ledger.Nodes().WithIncarnations(w.node.ID)
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (w *nodeWork) save() error {
 		if w.needsFile {
 			i.Owe()
 		}
-		if err := w.ledger.SaveIncarnation(i); err != nil {
+		if err := w.ledger.Incarnations().Save(i); err != nil {
 			return err
 		}
 	}
@@ -139,7 +139,7 @@ func (w *nodeWork) save() error {
 		return nil
 	}
 	w.stored = "" // a rollback may take this write back
-	return w.ledger.SaveNode(w.node)
+	return w.ledger.Nodes().Save(w.node)
 }
 
 // notifyAbout queues a notice about one of the node's transactions.
@@ -151,7 +151,7 @@ func (w *nodeWork) notify(about depend.Writer, n ledger.Notice) error {
 	w.needsFile = true
 	w.results.add(n.Notice)
 	n.About = &depend.Mark{Incarnation: about.Incarnation, Tx: about.Tx}
-	return w.ledger.Notify(w.node, n)
+	return w.ledger.Notices().Add(w.node, n)
 }
 
 // loadNewKeys loads the new keys that transactions written after a cycle may need.
@@ -161,7 +161,7 @@ func (w *nodeWork) loadNewKeys(base uint64) error {
 	if w.node.Notices == 0 && !slices.ContainsFunc(w.incarnations, func(i *ledger.Incarnation) bool { return i.LostBefore != 0 }) {
 		return nil // it has never had a reject or a new key
 	}
-	return w.ledger.NewKeys(w.node.ID, base, w.renumbering.Add)
+	return w.ledger.NewKeys().After(w.node.ID, base, w.renumbering.Add)
 }
 
 // reload takes the node's records back to their last commit, in place.

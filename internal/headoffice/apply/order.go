@@ -145,7 +145,7 @@ func (p *orderPass) run(policy *Caution) (err error) {
 	}
 	p.work.policy = policy
 	// Until the pass has ended, the ledger says so, in case the process dies.
-	p.work.saveJob = func() error { return errors.Join(p.work.save(), p.ledger.BeginSettling(node)) }
+	p.work.saveJob = func() error { return errors.Join(p.work.save(), p.ledger.Rejects().BeginRelease(node)) }
 	all, err := p.loadRejects()
 	if err != nil {
 		return err
@@ -165,7 +165,7 @@ func (p *orderPass) run(policy *Caution) (err error) {
 		}
 	}
 	askReview := func() error { return p.askReviewAfter(all) }
-	err = steps.Run(p.ensureTransaction, p.work.save, askReview, func() error { return p.ledger.EndSettling(node) })
+	err = steps.Run(p.ensureTransaction, p.work.save, askReview, func() error { return p.ledger.Rejects().EndRelease(node) })
 	if err != nil || p.order.DryRun {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 // loadRejects returns the node's rejects that are not closed, and the closed ones that
 // those may have been written on top of.
 func (p *orderPass) loadRejects() ([]*ledger.Reject, error) {
-	unclosed, err := p.ledger.Rejects(rejects.Filter{Node: p.work.node.Name})
+	unclosed, err := p.ledger.Rejects().Select(rejects.Filter{Node: p.work.node.Name})
 	if err != nil {
 		return nil, err
 	}
@@ -22,7 +22,7 @@ func (p *orderPass) loadRejects() ([]*ledger.Reject, error) {
 	for _, r := range unclosed {
 		base, waiting[r.ID] = min(base, r.Writer.Base), true
 		if r.State == rejects.Held && !waiting[*r.HeldBy] { // an earlier pass was cut off
-			blocker, err := p.ledger.Reject(*r.HeldBy)
+			blocker, err := p.ledger.Rejects().ByID(*r.HeldBy)
 			if err != nil {
 				return nil, err
 			}
@@ -31,7 +31,7 @@ func (p *orderPass) loadRejects() ([]*ledger.Reject, error) {
 			}
 		}
 	}
-	unseen, err := p.ledger.RejectsUnseen(p.work.node.Name, base)
+	unseen, err := p.ledger.Rejects().UnseenAt(p.work.node.Name, base)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func (p *orderPass) recordFurtherCause(r *ledger.Reject, tx *Transaction, f *fai
 	r.History = append(slices.Clip(r.History), event)
 	setFailure(r, f)
 	p.addOutcome(Outcome{Reject: r.Reject, Action: "failed", Uncovered: true})
-	if err := p.ledger.SaveReject(r); err != nil {
+	if err := p.ledger.Rejects().Save(r); err != nil {
 		return err
 	}
 	return p.work.notifyOfReject(r, tx)
@@ -150,7 +150,7 @@ func (p *orderPass) release(r *ledger.Reject, tx *Transaction) error {
 			action = "opened"
 			r.History = append(r.History, rejects.Event{At: p.session.Now(), By: p.order.By, Action: action})
 		}
-		err = p.ledger.SaveReject(r)
+		err = p.ledger.Rejects().Save(r)
 		if err == nil {
 			err = p.work.notifyOfReject(r, tx)
 		}
@@ -271,5 +271,5 @@ func (p *orderPass) sendAgain(r *ledger.Reject, event rejects.Event) error {
 	event.At, event.Action = p.session.Now(), "sent again"
 	r.History = append(r.History, event)
 	p.addOutcomeOf(r, event.Action)
-	return p.ledger.SaveReject(r)
+	return p.ledger.Rejects().Save(r)
 }

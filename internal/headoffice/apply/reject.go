@@ -161,7 +161,7 @@ func (w *nodeWork) storeReject(names lostSchema, tx *Transaction, f *failure, ad
 	if err := names.noteMissing(r, tx.changes); err != nil {
 		return nil, err
 	}
-	if err := w.ledger.AddReject(r, &w.session.rejectIDs, tx.changes); err != nil {
+	if err := w.ledger.Rejects().Add(r, &w.session.rejectIDs, tx.changes); err != nil {
 		return nil, err
 	}
 	splits, err := w.splitsByRule(r, tx)
@@ -170,7 +170,7 @@ func (w *nodeWork) storeReject(names lostSchema, tx *Transaction, f *failure, ad
 	}
 	if splits {
 		r.Splitting, r.WasApplied = &ledger.Splitting{}, false
-		err = w.ledger.SaveReject(r)
+		err = w.ledger.Rejects().Save(r)
 	} else {
 		err = w.notifyOfReject(r, tx)
 	}
@@ -190,7 +190,7 @@ func (w *nodeWork) notifyOfReject(r *ledger.Reject, tx *Transaction) error {
 	if w.node.PausedBy == r.ID {
 		w.node.PausedBy = 0
 	}
-	err := w.ledger.Notify(w.node, ledger.Notice{RejectID: r.ID})
+	err := w.ledger.Notices().Add(w.node, ledger.Notice{RejectID: r.ID})
 	if err != nil || r.Apart || r.State == rejects.Applied || r.State == rejects.Split {
 		return err
 	}
@@ -226,7 +226,7 @@ func (w *nodeWork) closeReject(r *ledger.Reject, state rejects.State, event reje
 		r.Message = fmt.Sprint(rejects.WasHeld, *r.HeldBy)
 	}
 	r.State, r.HeldBy, r.History = state, nil, append(slices.Clip(r.History), event)
-	if err := w.ledger.SaveReject(r); err != nil {
+	if err := w.ledger.Rejects().Save(r); err != nil {
 		return err
 	}
 	return w.notifyOfReject(r, w.transactionOf(r))

@@ -91,7 +91,7 @@ func (a *attempt) giveKeys(renumber bool) error {
 				if free.Size() > 0 {
 					continue
 				}
-				free, err = a.ledger.Lease(planned, 0, int64(len(taken)))
+				free, err = a.ledger.Leases().Take(planned, 0, int64(len(taken)))
 				if errors.Is(err, sequence.ErrNoKeys) {
 					return t.fail(rejects.Collision, []any{row.written}, "another row at the hub has that key, and no new keys are left")
 				}
@@ -141,7 +141,7 @@ func (a *attempt) giveKeyWith(notice ledger.Notice, table txfile.TableID, old, k
 	w := a.tx.writer
 	k := renumber.NewKey{Mark: depend.Mark{Incarnation: w.Incarnation, Tx: w.Tx, Until: a.tx.until}, Table: table, Old: old, New: key}
 	a.work.renumbering.Add(k)
-	if err := a.ledger.SaveNewKey(a.node.ID, k); err != nil {
+	if err := a.ledger.NewKeys().Save(a.node.ID, k); err != nil {
 		return err
 	}
 	told := protocol.Renumbered{Table: table, Tx: k.Tx, Until: k.Until, ByTrigger: notice.ByTrigger}

@@ -65,14 +65,14 @@ func (in *intake) applyReport(tx *Transaction, r protocol.Report) error {
 		return in.takeSurvivors(withoutReport(tx))
 	case r.Result != nil:
 		i.Rerun = false
-		if err := in.ledger.RecallRequest(in.session.State, in.work.node.Name, r.Result.Call); err != nil {
+		if err := in.ledger.Requests().Recall(in.session.State, in.work.node.Name, r.Result.Call); err != nil {
 			return err
 		}
-		return in.ledger.SaveResult(in.work.node.Name, *r.Result)
+		return in.ledger.Requests().SaveResult(in.work.node.Name, *r.Result)
 	case r.Refused != nil:
 		return in.recordRefusal(withoutReport(tx), r.Refused)
 	case r.Settled && i.Refusal != 0:
-		reject, err := in.ledger.Reject(i.EndRefusal())
+		reject, err := in.ledger.Rejects().ByID(i.EndRefusal())
 		if err != nil || reject.State.Closed() {
 			return err
 		}
@@ -177,7 +177,7 @@ func (in *intake) recordRefusal(tx *Transaction, refused *protocol.Refused) erro
 	adjust := func(r *ledger.Reject) {
 		r.Site, r.Apart, r.Scope = rejects.AtNode, true, in.knownReloads(refused.Scope, protocol.Overwrite)
 	}
-	r, err := in.ledger.Reject(i.Refusal)
+	r, err := in.ledger.Rejects().ByID(i.Refusal)
 	if err != nil {
 		return err
 	}
@@ -194,7 +194,7 @@ func (in *intake) recordRefusal(tx *Transaction, refused *protocol.Refused) erro
 	if refused.Retried && !refused.Outgrown && !repeats {
 		r.History = append(r.History, rejects.Event{At: in.session.Now(), By: in.work.node.Name, Action: "refused again"})
 	}
-	return in.ledger.SaveReject(r)
+	return in.ledger.Rejects().Save(r)
 }
 
 // withRefusedCycle adds the cycle that a node has set aside, which is the base of its report.

@@ -42,7 +42,7 @@ func (s *Session) Review() error {
 	if err != nil {
 		return err
 	}
-	tables, err := s.ledger.SurvivorTables(true)
+	tables, err := s.ledger.Survivors().Tables(true)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (s *Session) Review() error {
 			return err
 		}
 	}
-	if err := s.ledger.EndReview(); err != nil {
+	if err := s.ledger.Survivors().EndReview(); err != nil {
 		return err
 	}
 	return s.Finish()
@@ -79,14 +79,14 @@ func (s *Session) beginReview() (*review, error) {
 }
 
 func (r *review) load() error {
-	incarnations, err := r.ledger.AllIncarnations()
+	incarnations, err := r.ledger.Incarnations().All()
 	if err != nil {
 		return err
 	}
 	for _, i := range incarnations {
 		r.incarnations[i.Node] = append(r.incarnations[i.Node], i)
 	}
-	nodes, err := r.ledger.Nodes()
+	nodes, err := r.ledger.Nodes().All()
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (r *review) load() error {
 	if err != nil {
 		return err
 	}
-	r.afterCopies, err = r.ledger.CyclesAfterCopies(r.session.State)
+	r.afterCopies, err = r.ledger.Cycles().AfterCopies(r.session.State)
 	if err != nil {
 		return err
 	}

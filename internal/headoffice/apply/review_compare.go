@@ -23,7 +23,7 @@ type comparison struct {
 func (r *review) eachSurvivor(name string, onlyOpen bool, visit func(comparison) error) error {
 	var after []byte
 	for {
-		some, err := r.ledger.Survivors(name, after, onlyOpen)
+		some, err := r.ledger.Survivors().Page(name, after, onlyOpen)
 		if err != nil || len(some) == 0 {
 			return err
 		}

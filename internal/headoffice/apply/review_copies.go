@@ -82,7 +82,7 @@ func (r *review) noteOriginal(o *originals, f comparison, blocked map[int64]bool
 	if f.table == nil || f.Change.Op != txfile.Insert || f.Reject == 0 {
 		return nil
 	}
-	reject, err := r.ledger.Reject(f.Reject)
+	reject, err := r.ledger.Rejects().ByID(f.Reject)
 	if err != nil || reject == nil {
 		return err
 	}
@@ -142,7 +142,7 @@ func (r *review) insertedByTriggers(o *originals) (inserted []txfile.Change, err
 }
 
 func (r *review) dropCopy(original comparison, copied txfile.Change) (*ledger.Reject, error) {
-	if err := r.ledger.NoteCopyDropped(original.Survivor); err != nil {
+	if err := r.ledger.Survivors().MarkCopyDropped(original.Survivor); err != nil {
 		return nil, err
 	}
 	const cause = "a trigger has made it again from a row that was brought back"

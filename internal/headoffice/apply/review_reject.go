@@ -17,12 +17,12 @@ import (
 
 // updateReject leaves a survivor with the reject that it should have, or with none.
 func (r *review) updateReject(f comparison) error {
-	before, err := r.ledger.Reject(f.Reject)
+	before, err := r.ledger.Rejects().ByID(f.Reject)
 	if err != nil {
 		return err
 	}
 	if before != nil && before.State.Closed() && !f.Fresh {
-		return r.ledger.SaveReview(f.Survivor, false)
+		return r.ledger.Survivors().SaveReview(f.Survivor, false)
 	}
 	if before != nil && r.isStillRight(f, before) {
 		return nil
@@ -37,7 +37,7 @@ func (r *review) updateReject(f comparison) error {
 			return err
 		}
 		if same {
-			return r.ledger.SaveReview(f.Survivor, !before.State.Closed())
+			return r.ledger.Survivors().SaveReview(f.Survivor, !before.State.Closed())
 		}
 	}
 	if before != nil && !before.State.Closed() {
@@ -52,7 +52,7 @@ func (r *review) updateReject(f comparison) error {
 		}
 		f.Reject = reject.ID
 	}
-	return r.ledger.SaveReview(f.Survivor, lacks)
+	return r.ledger.Survivors().SaveReview(f.Survivor, lacks)
 }
 
 // closedEarlier reports whether a reject is closed, and was made for an earlier restore than the survivor's.
@@ -78,7 +78,7 @@ func (r *review) rejectHasChange(f comparison, reject *ledger.Reject, c txfile.C
 	if !reject.State.Closed() && reject.Doubtful != isDoubt(r.rejectReason(f, c)) {
 		return false, nil
 	}
-	err = txfile.Each(r.ledger.RejectChanges(reject.ID), func(stored txfile.Change) error {
+	err = txfile.Each(r.ledger.Rejects().Changes(reject.ID), func(stored txfile.Change) error {
 		same = stored.Op == c.Op && stored.Table == c.Table && slices.Equal(stored.Columns, c.Columns)
 		for i := range c.New {
 			if same && c.Op == txfile.Update && f.table.isSum(c.Columns[i]) {
@@ -103,7 +103,7 @@ func (r *review) discardObsolete(reject *ledger.Reject, replaced bool) error {
 		event.Note = "a later reject has this row"
 	}
 	reject.State, reject.History = rejects.Discarded, append(reject.History, event)
-	return r.ledger.SaveReject(reject)
+	return r.ledger.Rejects().Save(reject)
 }
 
 func (r *review) addReject(f comparison, c txfile.Change, why *failure) (*ledger.Reject, error) {
@@ -117,7 +117,7 @@ func (r *review) addReject(f comparison, c txfile.Change, why *failure) (*ledger
 		return nil, err
 	}
 	r.session.pendingTally.Add(ledger.Tally{Rejects: 1})
-	return reject, r.ledger.AddReject(reject, &r.session.rejectIDs, changes)
+	return reject, r.ledger.Rejects().Add(reject, &r.session.rejectIDs, changes)
 }
 
 func (r *review) rejectReason(f comparison, c txfile.Change) *failure {

@@ -42,7 +42,7 @@ func (r *review) hadApplied(f comparison, reject *ledger.Reject) bool {
 }
 
 func (r *review) loadRejected() error {
-	all, err := r.ledger.Rejects(rejects.Filter{Closed: true})
+	all, err := r.ledger.Rejects().Select(rejects.Filter{Closed: true})
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (r *review) loadRejected() error {
 		}
 	}
 	for name, theirs := range byNode {
-		node, err := r.ledger.Node(name)
+		node, err := r.ledger.Nodes().ByName(name)
 		if err != nil {
 			return err
 		}
@@ -145,7 +145,7 @@ func (p *orderPass) askReviewAfter(all []*ledger.Reject) error {
 	if !slices.ContainsFunc(all, again) {
 		return nil
 	}
-	return p.ledger.AskReview()
+	return p.ledger.Survivors().AskReview()
 }
 
 // requireApprovalOfRequests follows the return of some survivors. They may hold what a request wrote, which the lost
@@ -157,7 +157,7 @@ func (r *review) requireApprovalOfRequests() error {
 		}
 		reject.Doubtful = true
 		reject.Message += "; its request ran before the hub was restored, and survivors may have brought back what that wrote"
-		if err := r.ledger.SaveReject(reject); err != nil {
+		if err := r.ledger.Rejects().Save(reject); err != nil {
 			return err
 		}
 	}

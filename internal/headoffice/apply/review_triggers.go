@@ -24,7 +24,7 @@ func (s *Session) Reassert(outcomes []Outcome) (made []*ledger.Reject, err error
 		if f.row == nil || f.Change.Op != txfile.Insert || !slices.ContainsFunc(f.edits, triggered) {
 			return nil
 		}
-		before, err := r.ledger.Reject(f.Reject)
+		before, err := r.ledger.Rejects().ByID(f.Reject)
 		if err != nil || before == nil || before.State != rejects.Applied {
 			return err
 		}
@@ -41,9 +41,9 @@ func (s *Session) Reassert(outcomes []Outcome) (made []*ledger.Reject, err error
 			return err
 		}
 		made, f.Reject = append(made, reject), reject.ID
-		return r.ledger.SaveReview(f.Survivor, true)
+		return r.ledger.Survivors().SaveReview(f.Survivor, true)
 	}
-	tables, err := s.ledger.SurvivorTables(false)
+	tables, err := s.ledger.Survivors().Tables(false)
 	if err != nil {
 		return nil, err
 	}

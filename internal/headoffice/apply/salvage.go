@@ -57,20 +57,20 @@ func (s *Session) Salvage(old Old) error {
 	if err := v.copyRejects(); err != nil {
 		return err
 	}
-	if err := s.ledger.SalvageRequests(old.Ledger, s.State.BranchFrom(old.State.Epoch())); err != nil {
+	if err := s.ledger.Requests().Salvage(old.Ledger, s.State.BranchFrom(old.State.Epoch())); err != nil {
 		return err
 	}
-	return s.ledger.AskReview()
+	return s.ledger.Survivors().AskReview()
 }
 
 func (v *salvage) findShared() error {
 	last := min(v.old.State.Cycle, v.session.State.BranchFrom(v.old.State.Epoch()).MaybeShared)
 	for v.shared = last; v.shared > max(v.session.State.Horizon, v.old.State.Horizon); v.shared-- {
-		ours, err := v.ledger.Cycle(v.shared)
+		ours, err := v.ledger.Cycles().ByNumber(v.shared)
 		if err != nil {
 			return err
 		}
-		theirs, err := v.old.Ledger.Cycle(v.shared)
+		theirs, err := v.old.Ledger.Cycles().ByNumber(v.shared)
 		if err != nil || ours != nil && theirs != nil && ours.Position == theirs.Position {
 			return err
 		}
@@ -93,7 +93,7 @@ func (v *salvage) edited(t *plan.Table) (edits map[value.Key][]history.Edit, all
 	if edits == nil {
 		edits = map[value.Key][]history.Edit{}
 	}
-	err = v.old.Ledger.Edits(t.ID, false, v.shared, v.old.State.Cycle, func(key value.Key, e history.Edit) {
+	err = v.old.Ledger.History().Edits(t.ID, false, v.shared, v.old.State.Cycle, func(key value.Key, e history.Edit) {
 		if e.Kind != history.Arrived {
 			edits[key] = append(edits[key], e)
 		}
@@ -180,7 +180,7 @@ func writtenAtHub(edits []history.Edit, columns []txfile.ColumnID) (places []int
 
 // copyRejects copies the open and held rejects whose transactions this hub has not had.
 func (v *salvage) copyRejects() error {
-	unclosed, err := v.old.Ledger.Rejects(rejects.Filter{})
+	unclosed, err := v.old.Ledger.Rejects().Select(rejects.Filter{})
 	if err != nil {
 		return err
 	}
@@ -206,7 +206,7 @@ func (v *salvage) copyRejectsOf(name string, theirs []*ledger.Reject) error {
 	if err := w.loadNewKeys(0); err != nil {
 		return err
 	}
-	ours, err := v.ledger.Rejects(rejects.Filter{Node: name, Closed: true})
+	ours, err := v.ledger.Rejects().Select(rejects.Filter{Node: name, Closed: true})
 	if err != nil {
 		return err
 	}
@@ -222,7 +222,7 @@ func (v *salvage) copyRejectsOf(name string, theirs []*ledger.Reject) error {
 		if known[[2]uint64{r.Writer.Incarnation >> txfile.HolderShift, r.Writer.Tx}] || slices.ContainsFunc(w.incarnations, had) {
 			continue
 		}
-		tx := &Transaction{Tx: txfile.Tx{Label: r.Label}, Stream: v.old.Ledger.RejectChanges(r.ID), writer: r.Writer}
+		tx := &Transaction{Tx: txfile.Tx{Label: r.Label}, Stream: v.old.Ledger.Rejects().Changes(r.ID), writer: r.Writer}
 		tx.convert(f.translate)
 		tx.writer.Base, tx.writer.Floor, tx.writer.Quiet = min(r.Writer.Base, v.shared), 0, 0
 		tx.writer.Lost = true

@@ -131,7 +131,7 @@ func (s *splitter) tryPart(tx *Transaction) error {
 			outcome = left.Reject
 			r.Splitting.Left++
 		}
-		return s.ledger.SaveReject(r)
+		return s.ledger.Rejects().Save(r)
 	}
 	var err error
 	switch {
@@ -179,7 +179,7 @@ func (s *splitter) rejectPart(
 	if err != nil || !r.State.Closed() {
 		return r, err
 	}
-	return r, s.ledger.SaveReject(r)
+	return r, s.ledger.Rejects().Save(r)
 }
 
 func (s *splitter) closeWhole() error {

@@ -38,7 +38,7 @@ func (in *intake) takeSurvivors(tx *Transaction) error {
 	if err != nil {
 		return err
 	}
-	return in.ledger.AskReview()
+	return in.ledger.Survivors().AskReview()
 }
 
 // branchOfSurvivors returns where the past of the upload's survivors left the hub's history. Those of an
@@ -91,5 +91,5 @@ func (s *Session) offerSurvivor(survivor ledger.Survivor, f lostSchema) (err err
 	default:
 		return nil // the hub works that table out, or has dropped it since
 	}
-	return s.ledger.OfferSurvivor(&survivor, s.State)
+	return s.ledger.Survivors().Offer(&survivor, s.State)
 }

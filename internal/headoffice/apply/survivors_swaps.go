@@ -51,7 +51,7 @@ func (s *Session) Swap(outcomes []Outcome, order Order) ([]Outcome, error) {
 	if err := s.begin(deferredMode); err != nil {
 		return nil, err
 	}
-	updates, err := s.ledger.Rejects(rejects.Filter{IDs: blocked})
+	updates, err := s.ledger.Rejects().Select(rejects.Filter{IDs: blocked})
 	if err != nil {
 		return nil, err
 	}

@@ -104,7 +104,7 @@ func (in *intake) findQuietCycles() error {
 	if i.Acked.Number >= in.session.State.Horizon || i.Acked == i.Last || len(i.Withdrawn) > 0 || i.Rejoined {
 		return nil
 	}
-	next, err := in.ledger.NextFile(i)
+	next, err := in.ledger.Files().OldestCycleFor(i)
 	if next > 0 {
 		in.quietFrom, in.quietTo = i.Acked.Number, next-1
 	}
@@ -112,7 +112,7 @@ func (in *intake) findQuietCycles() error {
 }
 
 func (in *intake) save() error {
-	err := in.ledger.SaveDigests(in.incarnation, in.incarnation.Txs, in.session.State.Cycle+1, in.digests)
+	err := in.ledger.Digests().Save(in.incarnation, in.incarnation.Txs, in.session.State.Cycle+1, in.digests)
 	in.digests = nil
 	if err != nil {
 		return err
@@ -171,7 +171,7 @@ func (in *intake) applyFile() error {
 		i.FinishEarlierFile()
 	}
 	if in.upload.Ack.Number < i.LostBefore || in.work.uploadPredatesEpoch() {
-		return in.ledger.AskReview()
+		return in.ledger.Survivors().AskReview()
 	}
 	return nil
 }
@@ -181,7 +181,7 @@ func (in *intake) loadUnseenRejects(base uint64) error {
 	if err := in.work.loadNewKeys(base); err != nil || in.work.node.Notices == 0 {
 		return err
 	}
-	unseen, err := in.ledger.RejectsUnseen(in.work.node.Name, base)
+	unseen, err := in.ledger.Rejects().UnseenAt(in.work.node.Name, base)
 	for i := 0; err == nil && i < len(unseen); i++ {
 		err = in.work.indexReject(unseen[i], in.work.transactionOf(unseen[i]))
 	}

@@ -71,7 +71,7 @@ func (in *intake) digestOf(other *ledger.Incarnation, tx uint64) (_ ledger.Diges
 	read := in.digestCache[other.ID]
 	if tx < read.first || tx-read.first >= uint64(len(read.digests)) {
 		read.first = tx
-		read.digests, err = in.ledger.Digests(other, tx)
+		read.digests, err = in.ledger.Digests().From(other, tx)
 		if len(read.digests) == 0 || err != nil {
 			return ledger.Digest{}, false, err
 		}

@@ -73,7 +73,7 @@ func (s *Session) openOrAddNode(name string) (*nodeWork, error) {
 	if w != nil || err != nil {
 		return w, err
 	}
-	if err := s.ledger.SaveNode(ledger.Vacancy(name, s.Now())); err != nil {
+	if err := s.ledger.Nodes().Save(ledger.Vacancy(name, s.Now())); err != nil {
 		return nil, err
 	}
 	return s.openNode(name)
@@ -166,7 +166,7 @@ func (in *intake) recordRelease() error {
 	if !changed || i.Format < txfile.Version {
 		return nil
 	}
-	return in.ledger.DropUpgradeFile(i)
+	return in.ledger.Files().DropUpgrade(i)
 }
 
 // acknowledge takes in the cycle that the node says it has applied.
@@ -175,7 +175,7 @@ func (in *intake) acknowledge() error {
 	if ack == i.Acked && !i.Dormant {
 		return nil
 	}
-	sent, notice, err := in.ledger.Sent(i, ack)
+	sent, notice, err := in.ledger.Files().Sent(i, ack)
 	if err != nil {
 		return err
 	}
@@ -186,11 +186,11 @@ func (in *intake) acknowledge() error {
 		return in.rejoin()
 	}
 	i.Acknowledge(ack)
-	if err := in.ledger.DropFiles(i, ack.Number); err != nil || in.work.node.Notices == 0 {
+	if err := in.ledger.Files().DropThrough(i, ack.Number); err != nil || in.work.node.Notices == 0 {
 		return err
 	}
 	in.work.node.Noticed = max(in.work.node.Noticed, notice)
-	return in.ledger.PurgeNotices(in.work.node, min(in.session.State.Horizon, i.Base))
+	return in.ledger.Notices().Purge(in.work.node, min(in.session.State.Horizon, i.Base))
 }
 
 // rejoin starts a new chain of files from wherever the node stands: it is new,
@@ -200,7 +200,7 @@ func (in *intake) rejoin() error {
 	if u.Ack.Number > in.session.State.Cycle+maxLostCycles {
 		return fmt.Errorf("%w: it names cycle %d, which no hub of this age can have reached", ErrRefused, u.Ack.Number)
 	}
-	cycle, err := in.ledger.Cycle(u.Ack.Number)
+	cycle, err := in.ledger.Cycles().ByNumber(u.Ack.Number)
 	if err != nil {
 		return err
 	}
@@ -213,5 +213,5 @@ func (in *intake) rejoin() error {
 		i.Lose(u.Ack.Number, branch, u.Up.Epoch.Number() >= epoch.Number())
 	}
 	i.Rejoin(u.Header)
-	return in.ledger.DropFiles(i, math.MaxInt64)
+	return in.ledger.Files().DropThrough(i, math.MaxInt64)
 }

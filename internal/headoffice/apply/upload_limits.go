@@ -89,7 +89,7 @@ func (in *intake) checkResults() error {
 	if err := in.work.resume(in.session.mode); err != nil {
 		return err
 	}
-	weight, err := in.ledger.NoticesWeight(in.work.node.ID, in.work.node.Noticed)
+	weight, err := in.ledger.Notices().WeightAfter(in.work.node.ID, in.work.node.Noticed)
 	if err != nil {
 		return err
 	}

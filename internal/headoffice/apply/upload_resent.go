@@ -37,7 +37,7 @@ func (in *intake) takeAccount() error {
 	}
 	in.session.Findings.Accounted = true
 	// The backup may have rejects that were settled after it.
-	unclosed, err := in.ledger.Rejects(rejects.Filter{Node: in.work.node.Name})
+	unclosed, err := in.ledger.Rejects().Select(rejects.Filter{Node: in.work.node.Name})
 	if err != nil {
 		return err
 	}
@@ -67,17 +67,17 @@ func (in *intake) restoreRejectState(r *ledger.Reject, was *protocol.PastReject)
 		r.NoteApplied()
 		r.WasSplit, r.PastParts = true, was.Parts
 		r.Message += "; it had been split before the hub was restored"
-		return in.ledger.SaveReject(r)
+		return in.ledger.Rejects().Save(r)
 	case state == rejects.Discarded:
 		if err := in.work.closeReject(r, state, rejects.Event{By: bySatchel, Note: discardedBefore}); err != nil {
 			return err
 		}
-		return in.ledger.BeginSettling(in.work.node.Name)
+		return in.ledger.Rejects().BeginRelease(in.work.node.Name)
 	case state == rejects.Applied && !r.AppliedInPastOf(in.session.State.Epoch()):
 		r.NoteApplied()
 		r.Doubtful = true
 		r.Message += "; an operator had applied it before the hub was restored, perhaps with a correction that is lost"
-		return in.ledger.SaveReject(r)
+		return in.ledger.Rejects().Save(r)
 	}
 	return nil
 }
@@ -97,7 +97,7 @@ func (in *intake) keepNewKeys(keys []protocol.Renumbered) error {
 			continue
 		}
 		mark := depend.Mark{Incarnation: uint64(i.ID), Tx: k.Tx, Recalled: true}
-		if err := in.ledger.SaveNewKey(in.work.node.ID, renumber.NewKey{Mark: mark, Table: k.Table, Old: old[0], New: key[0]}); err != nil {
+		if err := in.ledger.NewKeys().Save(in.work.node.ID, renumber.NewKey{Mark: mark, Table: k.Table, Old: old[0], New: key[0]}); err != nil {
 			return err
 		}
 	}
@@ -195,7 +195,7 @@ func (in *intake) rejectAgain(tx *Transaction, f *failure, discarded string, was
 	if err != nil {
 		return err
 	}
-	return in.ledger.SaveReject(r)
+	return in.ledger.Rejects().Save(r)
 }
 
 // markDiscarded closes a reject that is yet to be stored.
@@ -247,7 +247,7 @@ func (cat *catalog) firstTable(tx *Transaction) (string, error) {
 
 // beginCall takes a node's word that the work which follows is that of one of the hub's requests.
 func (in *intake) beginCall(call int64) error {
-	state, err := in.ledger.CallState(in.work.node.Name, call)
+	state, err := in.ledger.Requests().CallState(in.work.node.Name, call)
 	in.incarnation.Rerun = cmp.Or(state, protocol.Pending) != protocol.Pending
 	return err
 }

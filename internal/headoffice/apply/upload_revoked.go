@@ -114,11 +114,11 @@ func (r revokedUpload) keep(tx *Transaction) error {
 	reject.Node, reject.Site, reject.Created = in.work.node.Name, rejects.AtHub, in.session.Now()
 	reject.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), protocol.MaxLabel)], "\uFFFD")
 	setFailure(reject, r.reason(doubtful))
-	if err := in.ledger.AddReject(reject, &in.session.rejectIDs, tx.changes); err != nil {
+	if err := in.ledger.Rejects().Add(reject, &in.session.rejectIDs, tx.changes); err != nil {
 		return err
 	}
 	in.session.pendingTally.Add(ledger.Tally{Transactions: 1, Changes: tx.Count, Rejects: 1})
-	return in.ledger.SaveRevokedTx(in.work.node.ID, r.revocation.KeyID, tx.Number, digest)
+	return in.ledger.NodeKeys().SaveRevokedTx(in.work.node.ID, r.revocation.KeyID, tx.Number, digest)
 }
 
 // recognize reports whether the hub has had a transaction, before the revocation or
@@ -144,7 +144,7 @@ func (r revokedUpload) recognize(tx *Transaction, digest ledger.Digest) (known, 
 	if r.revocation.Unrecorded && tx.Number <= in.upload.Up.Settled {
 		return true, false, nil
 	}
-	known, err = in.ledger.HasRevokedTx(in.work.node.ID, r.revocation.KeyID, tx.Number, digest)
+	known, err = in.ledger.NodeKeys().HasRevokedTx(in.work.node.ID, r.revocation.KeyID, tx.Number, digest)
 	return known, doubtful, err
 }
 
@@ -155,7 +155,7 @@ func (r revokedUpload) takeReport(report protocol.Report) error {
 	case report.Out != nil:
 		r.intake.incarnation.Out = slices.Sorted(slices.Values(*report.Out))
 	case report.Result != nil:
-		return r.intake.ledger.SaveResult(r.intake.work.node.Name, *report.Result)
+		return r.intake.ledger.Requests().SaveResult(r.intake.work.node.Name, *report.Result)
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ func (cy *cycle) addedSinceLoss(r *recipient) (map[schema.Row]bool, error) {
 				added[schema.Row{Table: t.ID, Key: key}] = true
 			}
 		}
-		if err := cy.ledger.Edits(t.ID, false, shared, cy.state.Cycle, note); err != nil {
+		if err := cy.ledger.History().Edits(t.ID, false, shared, cy.state.Cycle, note); err != nil {
 			return nil, err
 		}
 		if recent := cy.outbox.edits[t.ID]; recent != nil {

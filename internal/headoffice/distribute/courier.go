@@ -102,7 +102,7 @@ func (co *courier) removeAll(names []string) error {
 
 // restock removes the old files from a node's folder, and returns those that it should hold.
 func (co *courier) restock(name string, node int64) ([]ledger.Waiting, error) {
-	files, err := co.ledger.WaitingFor(node)
+	files, err := co.ledger.Files().WaitingFor(node)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +124,7 @@ func (co *courier) restock(name string, node int64) ([]ledger.Waiting, error) {
 	if len(there) == 0 {
 		return files, nil
 	}
-	incarnations, err := co.ledger.Incarnations(node)
+	incarnations, err := co.ledger.Incarnations().OfNodes(node)
 	if err != nil {
 		return nil, err
 	}
@@ -175,13 +175,13 @@ func (co *courier) weigh(files []ledger.Waiting) (parcels []parcel, sizes map[st
 		}
 		seen[f.Name] = true
 		p := parcel{Waiting: f, weight: f.Size}
-		p.segments, err = co.ledger.SegmentsOf(f)
+		p.segments, err = co.ledger.Files().SegmentNames(f)
 		if err != nil {
 			return nil, nil, err
 		}
 		for _, name := range p.segments {
 			if sizes[name] == 0 {
-				sizes[name], err = co.ledger.SegmentSize(name)
+				sizes[name], err = co.ledger.Files().SegmentSize(name)
 				if err != nil {
 					return nil, nil, err
 				}
@@ -203,7 +203,7 @@ func (co *courier) put(p parcel, sizes map[string]int64, errands *mailbox.Errand
 		co.note(p.Waiting, err)
 		return nil
 	}
-	content, err := co.ledger.ContentOf(p.Waiting)
+	content, err := co.ledger.Files().Content(p.Waiting)
 	if err != nil {
 		return err
 	}
@@ -265,7 +265,7 @@ func (co *courier) putSegment(name string, size int64) (isNew bool, err error) {
 			return false, nil
 		}
 	}
-	return true, co.box.Put(co.ctx, name, size, co.ledger.Segment(name))
+	return true, co.box.Put(co.ctx, name, size, co.ledger.Files().Segment(name))
 }
 
 func (co *courier) digest(name string) (sum [sha256.Size]byte, err error) {
@@ -285,7 +285,7 @@ func (co *courier) sweep() error {
 	for i := 0; err == nil && i < len(entries); i++ {
 		var size int64
 		if name := entries[i].Name; !co.placed[name] && mailbox.IsSegment(name) {
-			size, err = co.ledger.SegmentSize(name)
+			size, err = co.ledger.Files().SegmentSize(name)
 			if err == nil && size == 0 {
 				err = co.box.Remove(co.ctx, name)
 			}

@@ -35,7 +35,7 @@ func Deliver(ctx context.Context, c Config, box mailbox.Mailbox) ([]ledger.Stall
 	defer tx.Rollback()
 	co := newCourier(ctx, tx, box)
 	// Tidying comes first, as it makes room.
-	litter, littered, err := co.ledger.Litter()
+	litter, littered, err := co.ledger.Files().Garbage()
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func Deliver(ctx context.Context, c Config, box mailbox.Mailbox) ([]ledger.Stall
 	if untidy != nil {
 		return nil, fmt.Errorf("tidy the mailbox: %w", untidy)
 	}
-	state, err := co.ledger.State()
+	state, err := co.ledger.Meta().State()
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func RemoveLitter(ctx context.Context, db engine.DB, box mailbox.Mailbox) error 
 	}
 	defer tx.Rollback()
 	co := newCourier(ctx, tx, box)
-	litter, _, err := co.ledger.Litter()
+	litter, _, err := co.ledger.Files().Garbage()
 	if err != nil {
 		return err
 	}
@@ -92,12 +92,12 @@ func RemoveLitter(ctx context.Context, db engine.DB, box mailbox.Mailbox) error 
 
 // deliver returns the files that were new, and the incarnations that were Lacking.
 func (co *courier) deliver() (files []ledger.Waiting, due []*ledger.Incarnation, err error) {
-	files, err = co.ledger.Undelivered()
+	files, err = co.ledger.Files().Undelivered()
 	if err != nil {
 		return nil, nil, err
 	}
 	files = slices.DeleteFunc(files, func(f ledger.Waiting) bool { return f.Paused })
-	due, err = co.ledger.DueIncarnations()
+	due, err = co.ledger.Incarnations().Due()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -124,19 +124,19 @@ func (co *courier) record(db engine.DB, due []*ledger.Incarnation, litter []stri
 	l := ledger.Ledger{Tx: tx}
 	for _, i := range due {
 		i.Restocked()
-		if err := l.SaveIncarnation(i); err != nil {
+		if err := l.Incarnations().Save(i); err != nil {
 			return err
 		}
 	}
-	if err := l.MarkDelivered(); err != nil {
+	if err := l.Files().MarkDelivered(); err != nil {
 		return err
 	}
 	for f := range co.refused {
-		if err := l.MarkUndelivered(f); err != nil {
+		if err := l.Files().MarkUndelivered(f); err != nil {
 			return err
 		}
 	}
-	return steps.Run(func() error { return l.ClearLitter(litter) }, func() error { return l.SaveState(state) }, tx.Commit)
+	return steps.Run(func() error { return l.Files().ClearGarbage(litter) }, func() error { return l.Meta().SaveState(state) }, tx.Commit)
 }
 
 // Carry puts all that the named nodes have not acknowledged into a carried
@@ -156,7 +156,7 @@ func Carry(ctx context.Context, db engine.DB, box mailbox.Mailbox, names []strin
 }
 
 func (co *courier) carry(names []string) error {
-	nodes, err := co.ledger.Nodes()
+	nodes, err := co.ledger.Nodes().All()
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
@@ -60,7 +61,7 @@ type cycle struct {
 	record  *ledger.Cycle
 	outbox  *outbox
 	// frozen has how each list that ran has changed.
-	frozen map[string][]routing.Pairing
+	frozen map[string][]access.Pairing
 	// recipients are the incarnations that may get a file.
 	recipients []*recipient
 	calls      []ledger.Request
@@ -83,9 +84,9 @@ func run(ctx context.Context, c Config, strict bool) (*ledger.Cycle, error) {
 		return nil, err
 	}
 	defer tx.Rollback()
-	cy := &cycle{Config: c, ledger: ledger.Ledger{Tx: tx}, outbox: newOutbox(c.Plan), frozen: map[string][]routing.Pairing{}}
+	cy := &cycle{Config: c, ledger: ledger.Ledger{Tx: tx}, outbox: newOutbox(c.Plan), frozen: map[string][]access.Pairing{}}
 	defer cy.outbox.close()
-	cy.state, err = cy.ledger.State()
+	cy.state, err = cy.ledger.Meta().State()
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +107,7 @@ func run(ctx context.Context, c Config, strict bool) (*ledger.Cycle, error) {
 		if !ranLists {
 			return nil, nil
 		}
-		return nil, steps.Run(tx.Upgrade, func() error { return cy.ledger.SaveState(cy.state) }, tx.Commit)
+		return nil, steps.Run(tx.Upgrade, func() error { return cy.ledger.Meta().SaveState(cy.state) }, tx.Commit)
 	}
 	cy.number()
 	err = steps.Run(cy.findWithdrawals, cy.readSubsets, cy.sealSegments,
@@ -129,7 +130,7 @@ func (cy *cycle) route() (logged bool, err error) {
 	held := true
 	if cy.Plan.Fresh {
 		var all []*ledger.Incarnation
-		all, err = cy.ledger.AllIncarnations()
+		all, err = cy.ledger.Incarnations().All()
 		held = slices.ContainsFunc(all, func(i *ledger.Incarnation) bool { return i.Last.Number > 0 })
 	}
 	if err == nil && held {
@@ -163,16 +164,16 @@ func (cy *cycle) saveHistory() error {
 	number := cy.record.Number
 	for list, changed := range cy.frozen {
 		_, known := cy.state.Frozen[list]
-		if err := cy.ledger.SavePairs(list, number, changed, !known); err != nil {
+		if err := cy.ledger.Access().SavePairs(list, number, changed, !known); err != nil {
 			return err
 		}
 	}
 	for table, edits := range cy.outbox.edits {
-		if err := cy.ledger.SaveEdits(number, table, edits); err != nil {
+		if err := cy.ledger.History().Save(number, table, edits); err != nil {
 			return err
 		}
 	}
-	return cy.ledger.SaveLosses(number, cy.outbox.losses)
+	return cy.ledger.Access().SaveLosses(number, cy.outbox.losses)
 }
 
 func (cy *cycle) saveState() error {
@@ -183,10 +184,10 @@ func (cy *cycle) saveState() error {
 		}
 	}
 	cy.state.Clock = cy.state.Clock.Read(cy.record.At, cy.Retain)
-	if err := cy.ledger.SaveCycle(cy.record, cy.state.Clock); err != nil {
+	if err := cy.ledger.Cycles().Save(cy.record, cy.state.Clock); err != nil {
 		return err
 	}
-	return cy.ledger.SaveState(cy.state)
+	return cy.ledger.Meta().SaveState(cy.state)
 }
 
 // settlePlan records that the nodes' rows now go by the installed rules.
@@ -200,7 +201,7 @@ func (cy *cycle) settlePlan() error {
 	}
 	for list := range cy.state.Frozen {
 		if frozen[list] == 0 {
-			if err := cy.ledger.DropList(list); err != nil {
+			if err := cy.ledger.Access().DropList(list); err != nil {
 				return err
 			}
 		}
@@ -213,10 +214,10 @@ func (cy *cycle) settlePlan() error {
 	}
 	cy.state.Frozen, cy.state.Reloaded = frozen, reloaded
 	cy.Plan.Settle()
-	if err := cy.ledger.AskReview(); err != nil { // survivors may have their tables and columns again
+	if err := cy.ledger.Survivors().AskReview(); err != nil { // survivors may have their tables and columns again
 		return err
 	}
-	return cy.ledger.SavePlan(cy.Plan)
+	return cy.ledger.Meta().SavePlan(cy.Plan)
 }
 
 // reads reports whether a query reads any of the tables.

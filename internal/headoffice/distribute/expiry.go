@@ -12,7 +12,7 @@ import (
 func (u *upkeep) readClock() error {
 	before := u.state.Clock
 	if before == (ledger.Clock{}) {
-		last, err := u.ledger.Cycle(u.state.Cycle)
+		last, err := u.ledger.Cycles().ByNumber(u.state.Cycle)
 		if err != nil {
 			return err
 		}
@@ -41,7 +41,7 @@ func (u *upkeep) reviewExpired() error {
 	if u.state.Horizon <= b.Expired || now-b.Reviewed < u.Retain.Milliseconds()/reviewsInRetain {
 		return nil
 	}
-	backup, err := u.ledger.LastBackup()
+	backup, err := u.ledger.Memos().LastBackup()
 	if err != nil {
 		return err
 	}

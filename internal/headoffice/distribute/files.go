@@ -33,7 +33,7 @@ func (cy *cycle) writeFiles() error {
 		cy.Seeds.Raised[i.Name] = i.Next.Raised
 		i.HearEpoch(cy.state.Epoch())
 		i.Seed(cy.record.Position, cy.Plan.Node.Version, cy.Retain)
-		if err := cy.ledger.SaveIncarnation(i); err != nil {
+		if err := cy.ledger.Incarnations().Save(i); err != nil {
 			return err
 		}
 	}
@@ -85,7 +85,7 @@ func (cy *cycle) writeFile(r *recipient, reloads []protocol.Reload) error {
 	cy.record.Bytes += int64(content.Len())
 	cy.record.Up.Add(r.Tally)
 	r.Send(header.Position, r.untold)
-	if err := cy.ledger.SaveFile(r.Incarnation, file); err != nil {
+	if err := cy.ledger.Files().Save(r.Incarnation, file); err != nil {
 		return err
 	}
 	if header.Version < txfile.Version {
@@ -93,7 +93,7 @@ func (cy *cycle) writeFile(r *recipient, reloads []protocol.Reload) error {
 			return err
 		}
 	}
-	return cy.ledger.SaveIncarnation(r.Incarnation)
+	return cy.ledger.Incarnations().Save(r.Incarnation)
 }
 
 // writeUpgradeFile has a recipient of an earlier format tell its user to upgrade.
@@ -109,12 +109,12 @@ func (cy *cycle) writeUpgradeFile(r *recipient) error {
 		return err
 	}
 	file := ledger.File{Name: mailbox.Name(header.Address, at), Position: at, Content: content.Bytes()}
-	return cy.ledger.SaveUpgradeFile(r.Incarnation, file)
+	return cy.ledger.Files().SaveUpgrade(r.Incarnation, file)
 }
 
 // control gathers all that a recipient is to hear beside rows.
 func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down, error) {
-	node, err := cy.ledger.Node(r.Name)
+	node, err := cy.ledger.Nodes().ByName(r.Name)
 	if err != nil {
 		return protocol.Down{}, err
 	}

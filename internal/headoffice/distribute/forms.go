@@ -1,6 +1,7 @@
 package distribute
 
 import (
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
 	"github.com/satchel/satchel/internal/model/schema"
@@ -65,7 +66,7 @@ type spelledSink struct {
 	speller *speller
 }
 
-func (s spelledSink) Send(to *routing.Audience, c txfile.Change) error {
+func (s spelledSink) Send(to *access.Audience, c txfile.Change) error {
 	return s.Sink.Send(to, s.speller.spell(c))
 }
 
@@ -79,5 +80,5 @@ func (cy *cycle) saveMisfits() error {
 	if !cy.speller.noted {
 		return nil
 	}
-	return cy.ledger.SavePlan(cy.Plan)
+	return cy.ledger.Meta().SavePlan(cy.Plan)
 }

@@ -44,7 +44,7 @@ func Grant(l ledger.Ledger, p *plan.Plan, node *ledger.Node, i *ledger.Incarnati
 		if want.Count <= 0 && want.Stop == 0 {
 			continue
 		}
-		next, err := l.NextLease(t)
+		next, err := l.Leases().NextKey(t)
 		if err != nil {
 			return err
 		}
@@ -59,7 +59,7 @@ func Grant(l ledger.Ledger, p *plan.Plan, node *ledger.Node, i *ledger.Incarnati
 			}
 			continue
 		}
-		block, err := l.Lease(t, next+skip, count)
+		block, err := l.Leases().Take(t, next+skip, count)
 		if errors.Is(err, sequence.ErrNoKeys) {
 			warn(outOfKeys(err))
 			continue
@@ -74,7 +74,7 @@ func Grant(l ledger.Ledger, p *plan.Plan, node *ledger.Node, i *ledger.Incarnati
 	if !granted {
 		return nil
 	}
-	return l.SaveNode(node)
+	return l.Nodes().Save(node)
 }
 
 func wantsByTable(wants []protocol.Want) map[txfile.TableID]protocol.Want {
@@ -91,7 +91,7 @@ func (cy *cycle) mendGenerators() error {
 		if t.Bits == 0 || !t.Generator || cy.outbox.inserts[t.ID] == 0 {
 			continue
 		}
-		if err := cy.ledger.MendGenerator(t); err != nil {
+		if err := cy.ledger.Leases().RepairGenerator(t); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
@@ -20,7 +21,7 @@ func (cy *cycle) freezeLists(strict bool) (noticed bool, err error) {
 	if strict && slices.ContainsFunc(cy.Plan.Tables, func(t *plan.Table) bool { return t.Query != nil && reads(*t.Query, touched) }) {
 		return false, errMoved
 	}
-	registry, err := cy.ledger.Counter(ledger.Registry)
+	registry, err := cy.ledger.Counters().Get(ledger.Registry)
 	if err != nil {
 		return false, err
 	}
@@ -33,12 +34,12 @@ func (cy *cycle) freezeLists(strict bool) (noticed bool, err error) {
 }
 
 // freeze runs lists, and returns how those that changed did.
-func freeze(l ledger.Ledger, router *routing.Router, lists []*plan.List, sink routing.Sink) (map[string][]routing.Pairing, error) {
-	frozen := map[string][]routing.Pairing{}
+func freeze(l ledger.Ledger, router *routing.Router, lists []*plan.List, sink routing.Sink) (map[string][]access.Pairing, error) {
+	frozen := map[string][]access.Pairing{}
 	if len(lists) == 0 {
 		return frozen, nil
 	}
-	ids, err := l.NodeIDs()
+	ids, err := l.Nodes().IDsByName()
 	if err != nil {
 		return nil, err
 	}

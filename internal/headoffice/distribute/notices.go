@@ -37,11 +37,11 @@ const (
 func (cy *cycle) queueCalls() error {
 	called := map[int64]bool{}
 	for _, request := range cy.calls {
-		node, err := cy.ledger.Node(request.Node)
+		node, err := cy.ledger.Nodes().ByName(request.Node)
 		if err != nil {
 			return err
 		}
-		call, err := cy.ledger.MarkCalled(request)
+		call, err := cy.ledger.Requests().MarkCalled(request)
 		if err != nil {
 			return err
 		}
@@ -56,12 +56,12 @@ func (cy *cycle) queueCalls() error {
 			why = "its arguments are over 8 MiB"
 		}
 		if why != "" {
-			err = cy.ledger.SaveResult(request.Node, protocol.Result{ID: call, Result: why})
+			err = cy.ledger.Requests().SaveResult(request.Node, protocol.Result{ID: call, Result: why})
 		} else {
 			called[node.ID] = true
 			sent := &protocol.Call{ID: call, Name: request.Name, Args: request.Args, Receipt: cy.state.Receipt(request, call, cy.record.Number)}
 			notice := ledger.Notice{Notice: protocol.Notice{Call: sent}}
-			err = steps.Run(func() error { return cy.ledger.Notify(node, notice) }, func() error { return cy.ledger.SaveNode(node) })
+			err = steps.Run(func() error { return cy.ledger.Notices().Add(node, notice) }, func() error { return cy.ledger.Nodes().Save(node) })
 		}
 		if err != nil {
 			return err
@@ -77,7 +77,7 @@ func (cy *cycle) queueCalls() error {
 
 // notices returns the news that a recipient has not been sent.
 func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notice, err error) {
-	if err := cy.ledger.MarkTold(node.ID, node.Name, cy.record.Number); err != nil {
+	if err := cy.ledger.Notices().MarkSent(node.ID, node.Name, cy.record.Number); err != nil {
 		return nil, err
 	}
 	// An incarnation hears of the transactions that it shares with the one that sent them.
@@ -86,7 +86,7 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 	size, triggerKeys, had := 0, 0, map[int64]bool{}
 	after := r.Told
 	r.Told = node.Notices
-	err = cy.ledger.Notices(node.ID, after, func(n ledger.Notice) {
+	err = cy.ledger.Notices().After(node.ID, after, func(n ledger.Notice) {
 		switch {
 		case n.RejectID != 0:
 			ids = append(ids, n.RejectID)
@@ -124,7 +124,7 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 	} else if len(ids) == 0 {
 		return told, nil
 	}
-	found, err := cy.ledger.Rejects(filter)
+	found, err := cy.ledger.Rejects().Select(filter)
 	budget, room := maxRejectBytes, maxRejectNotices
 	for i := 0; err == nil && i < len(found); i++ {
 		reject := found[i]
@@ -144,7 +144,7 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 		if reject.State == rejects.Split { // its changes are in the tables, or in its parts
 			notice.Changes = "[]"
 		} else if room > 0 {
-			notice.Changes, err = changesJSON(cy.Plan.Node, cy.ledger.RejectChanges(reject.ID), min(budget, maxChanges))
+			notice.Changes, err = changesJSON(cy.Plan.Node, cy.ledger.Rejects().Changes(reject.ID), min(budget, maxChanges))
 			room -= len(protocol.Encode(notice))
 		} else {
 			notice.Label, notice.Message, notice.Changes = "", "", fmt.Sprintf(`[{"more":%d}]`, reject.Changes)
@@ -160,7 +160,7 @@ func (cy *cycle) withoutAnswered(node *ledger.Node, notices []protocol.Notice, h
 	var kept []protocol.Notice
 	for _, n := range notices {
 		if n.Call != nil {
-			state, err := cy.ledger.CallState(node.Name, n.Call.ID)
+			state, err := cy.ledger.Requests().CallState(node.Name, n.Call.ID)
 			if err != nil {
 				return nil, err
 			}

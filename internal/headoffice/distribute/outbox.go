@@ -7,10 +7,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
-	"github.com/satchel/satchel/internal/headoffice/routing"
 	"github.com/satchel/satchel/internal/line/mailbox"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/internal/system/spool"
@@ -37,7 +37,7 @@ type outbox struct {
 	// writing guards plain while pieces are encoded side by side.
 	writing       sync.Mutex
 	plain, sealed spool.Spool
-	byAudience    map[*routing.Audience]*piece
+	byAudience    map[*access.Audience]*piece
 	pieces        []*piece
 	buffered      int
 	rows          int
@@ -52,7 +52,7 @@ type outbox struct {
 // piece is a stream of changes for some recipients.
 type piece struct {
 	outbox     *outbox
-	audience   *routing.Audience // nil for one recipient's own
+	audience   *access.Audience // nil for one recipient's own
 	recipients []*recipient
 	encoder    *txfile.Encoder
 	spans      []span
@@ -69,7 +69,7 @@ type span struct{ offset, length int64 }
 
 func newOutbox(p *plan.Plan) *outbox {
 	return &outbox{
-		byAudience: map[*routing.Audience]*piece{}, edits: map[txfile.TableID]*history.Record{},
+		byAudience: map[*access.Audience]*piece{}, edits: map[txfile.TableID]*history.Record{},
 		inserts: map[txfile.TableID]int64{}, rising: risingTables(p),
 	}
 }
@@ -79,14 +79,14 @@ func (o *outbox) close() {
 	o.sealed.Close()
 }
 
-func (o *outbox) newPiece(audience *routing.Audience) *piece {
+func (o *outbox) newPiece(audience *access.Audience) *piece {
 	p := &piece{outbox: o, audience: audience}
 	p.encoder, o.pieces = txfile.NewEncoder(p), append(o.pieces, p)
 	return p
 }
 
 // Send implements routing.Sink.
-func (o *outbox) Send(to *routing.Audience, c txfile.Change) error {
+func (o *outbox) Send(to *access.Audience, c txfile.Change) error {
 	p := o.byAudience[to]
 	if p == nil {
 		p = o.newPiece(to)
@@ -104,14 +104,14 @@ func (o *outbox) Send(to *routing.Audience, c txfile.Change) error {
 }
 
 // Bring implements routing.Sink.
-func (o *outbox) Bring(to *routing.Audience) {
+func (o *outbox) Bring(to *access.Audience) {
 	if p := o.byAudience[to]; p != nil {
 		p.brings = true
 	}
 }
 
 // Lose implements routing.Sink.
-func (o *outbox) Lose(subject routing.Subject, key value.Key, nodes *routing.Audience, rights routing.Rights) {
+func (o *outbox) Lose(subject access.Subject, key value.Key, nodes *access.Audience, rights access.Rights) {
 	o.losses = append(o.losses, ledger.Loss{Subject: subject, Key: key, Nodes: nodes, Rights: rights})
 }
 
@@ -209,7 +209,7 @@ func (cy *cycle) saveSegments() error {
 			if _, err := io.ReadFull(cy.outbox.sealed.Section(p.sealedAt+offset, length), buffer); err != nil {
 				return err
 			}
-			if err := cy.ledger.SaveSegmentPart(mailbox.SegmentName(*p.segment), part, buffer); err != nil {
+			if err := cy.ledger.Files().SaveSegmentPart(mailbox.SegmentName(*p.segment), part, buffer); err != nil {
 				return err
 			}
 			unpaused += length

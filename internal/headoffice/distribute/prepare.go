@@ -46,7 +46,7 @@ func (u *upkeep) run(ctx context.Context, mode engine.Mode) error {
 	}
 	defer tx.Rollback()
 	u.ledger = ledger.Ledger{Tx: tx}
-	u.state, err = u.ledger.State()
+	u.state, err = u.ledger.Meta().State()
 	if err != nil {
 		return err
 	}
@@ -57,18 +57,18 @@ func (u *upkeep) run(ctx context.Context, mode engine.Mode) error {
 	if err != nil || !u.wrote || u.trial {
 		return err
 	}
-	return steps.Run(func() error { return u.ledger.SaveState(u.state) }, tx.Commit)
+	return steps.Run(func() error { return u.ledger.Meta().SaveState(u.state) }, tx.Commit)
 }
 
 // purge drops the history that is past `retain`, and stops writing files for
 // nodes that have left theirs that long. They are refreshed when they call.
 func (u *upkeep) purge() error {
-	horizon, err := u.ledger.LastCycleBefore(u.state.Clock.Expiry(u.Retain))
+	horizon, err := u.ledger.Cycles().LastBefore(u.state.Clock.Expiry(u.Retain))
 	if err != nil || horizon == 0 {
 		return err
 	}
 	u.state.Horizon, u.wrote = max(u.state.Horizon, horizon), true
-	files, err := u.ledger.WaitingSince(horizon)
+	files, err := u.ledger.Files().WaitingThrough(horizon)
 	if err != nil {
 		return err
 	}
@@ -78,20 +78,20 @@ func (u *upkeep) purge() error {
 		nodes, silent[f.Incarnation] = append(nodes, f.Node), true
 	}
 	slices.Sort(nodes)
-	incarnations, err := u.ledger.Incarnations(slices.Compact(nodes)...)
+	incarnations, err := u.ledger.Incarnations().OfNodes(slices.Compact(nodes)...)
 	for _, i := range incarnations {
 		if err == nil && silent[i.ID] {
 			i.Sleep()
-			err = errors.Join(u.ledger.DropFiles(i, math.MaxInt64), u.ledger.SaveIncarnation(i))
+			err = errors.Join(u.ledger.Files().DropThrough(i, math.MaxInt64), u.ledger.Incarnations().Save(i))
 		}
 	}
 	if err != nil {
 		return err
 	}
-	if err := u.ledger.PurgeSurvivors(horizon); err != nil {
+	if err := u.ledger.Survivors().Purge(horizon); err != nil {
 		return err
 	}
-	return u.ledger.Purge(horizon, u.state.Clock.Earliest().Add(-u.Retain))
+	return u.ledger.History().Purge(horizon, u.state.Clock.Earliest().Add(-u.Retain))
 }
 
 // keepClosed is how long a closed reject is kept, unless `retain` is longer.
@@ -102,14 +102,14 @@ func (u *upkeep) purgeRejects() error {
 	if !sweepDue(u.state, u.Now()) {
 		return nil
 	}
-	purged, err := u.ledger.PurgeRejects(u.state.Clock.Earliest().Add(-max(keepClosed, u.Retain)))
+	purged, err := u.ledger.Rejects().Purge(u.state.Clock.Earliest().Add(-max(keepClosed, u.Retain)))
 	u.wrote = u.wrote || purged
 	return err
 }
 
 // countResends charges the nodes whose rows this cycle will read, to send or to compare.
 func (u *upkeep) countResends() error {
-	due, err := u.ledger.DueIncarnations()
+	due, err := u.ledger.Incarnations().Due()
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (u *upkeep) countResends() error {
 		if !i.Refreshing() && !compares {
 			continue
 		}
-		node, err := u.ledger.Node(i.Name)
+		node, err := u.ledger.Nodes().ByName(i.Name)
 		if err != nil {
 			return err
 		}
@@ -126,7 +126,7 @@ func (u *upkeep) countResends() error {
 			continue
 		}
 		node.Resends.Add(u.Now())
-		if err := u.ledger.SaveNode(node); err != nil {
+		if err := u.ledger.Nodes().Save(node); err != nil {
 			return err
 		}
 		u.wrote = true
@@ -136,16 +136,16 @@ func (u *upkeep) countResends() error {
 
 // announceEnded has the cycle tell every node of the keys that have been ended.
 func (u *upkeep) announceEnded() error {
-	registry, err := u.ledger.Counter(ledger.Registry)
+	registry, err := u.ledger.Counters().Get(ledger.Registry)
 	if err != nil || registry == u.state.Registry {
 		return err
 	}
-	news, err := u.ledger.NoteEnded(u.state)
+	news, err := u.ledger.NodeKeys().UpdateLastEnded(u.state)
 	if err != nil || !news {
 		return err
 	}
 	u.wrote = true
-	return u.ledger.OweAll()
+	return u.ledger.Incarnations().RequireFileForAll()
 }
 
 // renewBlocks keeps keys in the hub's own hand.
@@ -158,7 +158,7 @@ func (u *upkeep) renewBlocks() error {
 // RenewBlocks leases the hub the keys that it is short of, and reports whether
 // it was.
 func RenewBlocks(l ledger.Ledger, p *plan.Plan, warn func(error)) (changed bool, err error) {
-	blocks, err := l.Blocks()
+	blocks, err := l.Leases().HubBlocks()
 	for _, t := range p.Tables {
 		if err != nil || t.Bits == 0 {
 			continue
@@ -170,12 +170,12 @@ func RenewBlocks(l ledger.Ledger, p *plan.Plan, warn func(error)) (changed bool,
 		}
 		if need := space.Need(inHand, used); need > 0 {
 			var block sequence.Block
-			block, err = l.Lease(t, 0, need)
+			block, err = l.Leases().Take(t, 0, need)
 			if errors.Is(err, sequence.ErrNoKeys) {
 				warn(outOfKeys(err))
 				err = nil
 			} else if err == nil {
-				changed, err = true, l.AddBlock(t, block)
+				changed, err = true, l.Leases().AddHubBlock(t, block)
 			}
 		}
 	}
@@ -196,7 +196,7 @@ func (u *upkeep) fillQueries() error {
 	if err != nil {
 		return err
 	}
-	registry, err := u.ledger.Counter(ledger.Registry)
+	registry, err := u.ledger.Counters().Get(ledger.Registry)
 	if err != nil {
 		return err
 	}
@@ -237,7 +237,7 @@ func (u *upkeep) fillQuery(t *plan.Table) error {
 		return err
 	}
 	t.QueryFailure = failure
-	return u.ledger.SavePlan(u.Plan)
+	return u.ledger.Meta().SavePlan(u.Plan)
 }
 
 func hasQueries(p *plan.Plan) bool {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
@@ -56,7 +57,7 @@ func NewPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, er
 }
 
 func tryPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, error) {
-	nodes, err := l.NodeIDs()
+	nodes, err := l.Nodes().IDsByName()
 	if err != nil || len(nodes) == 0 {
 		return &Preview{ledger: l}, err
 	}
@@ -81,7 +82,7 @@ func (p *Preview) Withdraw(state *ledger.State) error {
 	if len(p.nodes) == 0 {
 		return nil
 	}
-	all, err := p.ledger.AllIncarnations()
+	all, err := p.ledger.Incarnations().All()
 	if err != nil {
 		return err
 	}
@@ -93,7 +94,7 @@ func (p *Preview) Withdraw(state *ledger.State) error {
 		if err := dropFiles(p.ledger, i); err != nil {
 			return err
 		}
-		if err := p.ledger.SaveIncarnation(i); err != nil {
+		if err := p.ledger.Incarnations().Save(i); err != nil {
 			return err
 		}
 	}
@@ -128,7 +129,7 @@ func (p *Preview) Moves() []Move {
 }
 
 type sending struct {
-	to    *routing.Audience
+	to    *access.Audience
 	table txfile.TableID
 	op    txfile.Op
 }
@@ -139,14 +140,14 @@ type counter struct {
 	losses []ledger.Loss
 }
 
-func (c *counter) Send(to *routing.Audience, change txfile.Change) error {
+func (c *counter) Send(to *access.Audience, change txfile.Change) error {
 	c.counts[sending{to, change.Table, change.Op}]++
 	return nil
 }
 
-func (c *counter) Lose(subject routing.Subject, key value.Key, nodes *routing.Audience, rights routing.Rights) {
+func (c *counter) Lose(subject access.Subject, key value.Key, nodes *access.Audience, rights access.Rights) {
 	c.losses = append(c.losses, ledger.Loss{Subject: subject, Key: key, Nodes: nodes, Rights: rights})
 }
 
-func (*counter) Bring(*routing.Audience)                      {}
+func (*counter) Bring(*access.Audience)                       {}
 func (*counter) Note(txfile.TableID, value.Key, history.Edit) {}

@@ -7,9 +7,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
-	"github.com/satchel/satchel/internal/headoffice/routing"
 	"github.com/satchel/satchel/internal/line/mailbox"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
@@ -34,13 +34,13 @@ type queueReader struct {
 	ledger ledger.Ledger
 	state  *ledger.State
 	// losers has the nodes that lose a row.
-	losers map[lostRow][]*routing.Audience
+	losers map[lostRow][]*access.Audience
 	// tablesIn has the tables in each segment that was read to its end.
 	tablesIn map[string]map[txfile.TableID]bool
 }
 
 type lostRow struct {
-	table routing.Subject
+	table access.Subject
 	key   value.Key
 }
 
@@ -79,7 +79,7 @@ func (r *queueReader) read(i *ledger.Incarnation, narrowed map[txfile.TableID]bo
 }
 
 func (r *queueReader) readFile(q *queue, f ledger.Waiting, key txfile.Key) error {
-	content, err := r.ledger.ContentOf(f)
+	content, err := r.ledger.Files().Content(f)
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (r *queueReader) readSegment(q *queue, segment txfile.Segment) error {
 	if known {
 		return nil
 	}
-	body, err := txfile.OpenSegment(r.ledger.Segment(name), segment)
+	body, err := txfile.OpenSegment(r.ledger.Files().Segment(name), segment)
 	if err != nil {
 		return err
 	}
@@ -180,19 +180,19 @@ func stillSends(t *plan.Table, columns []txfile.ColumnID) bool {
 
 func (r *queueReader) loses(node int64, table txfile.TableID, key value.Key) bool {
 	if r.losers == nil {
-		r.losers = map[lostRow][]*routing.Audience{}
+		r.losers = map[lostRow][]*access.Audience{}
 		for _, loss := range r.losses {
 			row := lostRow{loss.Subject, loss.Key}
 			r.losers[row] = append(r.losers[row], loss.Nodes)
 		}
 	}
-	losers := r.losers[lostRow{routing.TableSubject(table), key}]
-	return slices.ContainsFunc(losers, func(nodes *routing.Audience) bool { return nodes.Has(node) })
+	losers := r.losers[lostRow{access.TableSubject(table), key}]
+	return slices.ContainsFunc(losers, func(nodes *access.Audience) bool { return nodes.Has(node) })
 }
 
 // waitingFiles returns those of an incarnation's cycles, oldest first.
 func waitingFiles(l ledger.Ledger, i *ledger.Incarnation) ([]ledger.Waiting, error) {
-	files, err := l.WaitingFor(i.Node)
+	files, err := l.Files().WaitingFor(i.Node)
 	files = slices.DeleteFunc(files, func(f ledger.Waiting) bool {
 		return f.Incarnation != i.ID || f.Cycle == protocol.UpgradeCycle
 	})

@@ -62,11 +62,11 @@ func (cy *cycle) findCrowded() error {
 		if t == nil || t.Generator {
 			continue
 		}
-		before, err := cy.ledger.Inserts(t)
+		before, err := cy.ledger.Leases().Inserts(t)
 		if err != nil {
 			return err
 		}
-		rise, err := cy.ledger.Rise(t)
+		rise, err := cy.ledger.Leases().Rise(t)
 		if err != nil {
 			return err
 		}
@@ -92,7 +92,7 @@ func (cy *cycle) raiseBlocks() error {
 	}
 	for _, t := range cy.Plan.Tables {
 		if count, changed := cy.inserts[t.ID]; changed {
-			if err := cy.ledger.SetInserts(t, count); err != nil {
+			if err := cy.ledger.Leases().SetInserts(t, count); err != nil {
 				return err
 			}
 		}
@@ -126,7 +126,7 @@ func (cy *cycle) addClaims(claims map[txfile.TableID][]claim, r *recipient) {
 
 // raise meets the claims to one table. If its rising keys are spent, Grant leases fixed blocks.
 func (cy *cycle) raise(t *plan.Table, claims []claim) error {
-	next, err := cy.ledger.NextLease(t)
+	next, err := cy.ledger.Leases().NextKey(t)
 	if err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func (cy *cycle) raise(t *plan.Table, claims []claim) error {
 	if len(claims) == 0 {
 		return nil
 	}
-	rise, err := cy.ledger.Rise(t)
+	rise, err := cy.ledger.Leases().Rise(t)
 	if err != nil {
 		return err
 	}
@@ -157,7 +157,7 @@ func (cy *cycle) raise(t *plan.Table, claims []claim) error {
 	}
 	keys, err := sequence.Block{}, sequence.ErrNoKeys
 	if floor < ceiling-total {
-		keys, err = cy.ledger.Lease(t, floor, total)
+		keys, err = cy.ledger.Leases().Take(t, floor, total)
 	}
 	if errors.Is(err, sequence.ErrNoKeys) {
 		cy.stopRising(t, claims)
@@ -211,7 +211,7 @@ func (cy *cycle) ceiling(t *plan.Table, next int64) (int64, error) {
 
 // floor returns the lowest key that the claims' blocks may have.
 func (cy *cycle) floor(t *plan.Table, claims []claim, next, ceiling int64) (int64, error) {
-	held, _, err := cy.ledger.HighestKey(t, next, ceiling)
+	held, _, err := cy.ledger.Leases().HighestKey(t, next, ceiling)
 	if err != nil {
 		return 0, err
 	}
@@ -253,7 +253,7 @@ func (cy *cycle) blockSize(t *plan.Table, c claim, standard int64) (int64, error
 
 // charge counts up to so many keys against a node, which may be lying, and returns how many.
 func (cy *cycle) charge(t *plan.Table, name string, count int64) (int64, error) {
-	node, err := cy.ledger.Node(name)
+	node, err := cy.ledger.Nodes().ByName(name)
 	if err != nil {
 		return 0, err
 	}
@@ -265,5 +265,5 @@ func (cy *cycle) charge(t *plan.Table, name string, count int64) (int64, error) 
 		node.Leased = map[txfile.TableID]int64{}
 	}
 	node.Leased[t.ID] += count
-	return count, cy.ledger.SaveNode(node)
+	return count, cy.ledger.Nodes().Save(node)
 }

@@ -47,11 +47,11 @@ func (s *Seeds) nodes() (ids []int64) {
 
 // address finds the incarnations that this cycle concerns, without reading the others.
 func (cy *cycle) address() (err error) {
-	cy.calls, err = cy.ledger.Requests(true)
+	cy.calls, err = cy.ledger.Requests().List(true)
 	if err != nil {
 		return err
 	}
-	due, err := cy.ledger.DueIncarnations()
+	due, err := cy.ledger.Incarnations().Due()
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (cy *cycle) address() (err error) {
 		everyone, nodes = everyone || p.audience.Except, append(nodes, p.audience.Nodes...)
 	}
 	for _, call := range cy.calls {
-		if node, err := cy.ledger.Node(call.Node); err != nil {
+		if node, err := cy.ledger.Nodes().ByName(call.Node); err != nil {
 			return err
 		} else if node != nil {
 			nodes = append(nodes, node.ID)
@@ -75,9 +75,9 @@ func (cy *cycle) address() (err error) {
 	var incarnations []*ledger.Incarnation
 	slices.Sort(nodes)
 	if everyone {
-		incarnations, err = cy.ledger.AllIncarnations()
+		incarnations, err = cy.ledger.Incarnations().All()
 	} else {
-		incarnations, err = cy.ledger.Incarnations(slices.Compact(nodes)...)
+		incarnations, err = cy.ledger.Incarnations().OfNodes(slices.Compact(nodes)...)
 	}
 	attached := map[int64][]*recipient{}
 	for _, i := range incarnations {

@@ -3,9 +3,9 @@ package distribute
 import (
 	"slices"
 
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
-	"github.com/satchel/satchel/internal/headoffice/routing"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -26,7 +26,7 @@ type narrowing struct {
 	losses    []ledger.Loss
 }
 
-func newNarrowing(p *plan.Plan, frozen map[string][]routing.Pairing, losses []ledger.Loss) narrowing {
+func newNarrowing(p *plan.Plan, frozen map[string][]access.Pairing, losses []ledger.Loss) narrowing {
 	n := narrowing{plan: p, shortened: map[int64]map[string]bool{}, losses: losses}
 	for list, changed := range frozen {
 		for _, pairing := range changed {
@@ -113,7 +113,7 @@ func dropFiles(l ledger.Ledger, i *ledger.Incarnation) error {
 	if len(i.Withdrawn) == 0 {
 		return nil
 	}
-	return l.DropFiles(i, i.Withdrawn[len(i.Withdrawn)-1].Number)
+	return l.Files().DropThrough(i, i.Withdrawn[len(i.Withdrawn)-1].Number)
 }
 
 // findWithdrawals makes a recipient of a refresh of each incarnation whose files are outdated.
@@ -135,7 +135,7 @@ func (cy *cycle) findWithdrawals() error {
 		}
 	}
 	slices.Sort(unaddressed)
-	others, err := cy.ledger.Incarnations(unaddressed...)
+	others, err := cy.ledger.Incarnations().OfNodes(unaddressed...)
 	if err != nil {
 		return err
 	}

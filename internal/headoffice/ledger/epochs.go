@@ -183,10 +183,10 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 			return err
 		}
 	}
-	if err := l.RejectStore().skipIDs(used.Reject, offset); err != nil {
+	if err := l.Rejects().skipIDs(used.Reject, offset); err != nil {
 		return err
 	}
-	if err := l.RequestStore().skipIDs(offset); err != nil {
+	if err := l.Requests().skipIDs(offset); err != nil {
 		return err
 	}
 	if _, err := l.Counters().Add(epochCounter, steps); err != nil {
@@ -195,10 +195,10 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	if err := l.inheritNodes(branch); err != nil {
 		return err
 	}
-	if err := l.RejectStore().outdate(branch.Epoch); err != nil {
+	if err := l.Rejects().outdate(branch.Epoch); err != nil {
 		return err
 	}
-	if err := l.IncarnationStore().RequireFileForAll(); err != nil {
+	if err := l.Incarnations().RequireFileForAll(); err != nil {
 		return err
 	}
 	if err := l.Meta().SavePlan(p); err != nil {
@@ -225,7 +225,7 @@ func (s *State) addBranch(branch Branch, replaced []Branch, p *plan.Plan) {
 // inheritNodes ends the tickets that are unused, since the lost epoch may have seen them used.
 // And it marks the keys in force, which that epoch may have replaced.
 func (l Ledger) inheritNodes(branch Branch) error {
-	nodes, err := l.NodeStore().All()
+	nodes, err := l.Nodes().All()
 	if err != nil {
 		return err
 	}
@@ -237,7 +237,7 @@ func (l Ledger) inheritNodes(branch Branch) error {
 		if branch.Hearsay {
 			n.Inherited = 0 // the hub may have given the key since its restore
 		}
-		if err := l.NodeStore().Save(n); err != nil {
+		if err := l.Nodes().Save(n); err != nil {
 			return err
 		}
 	}

@@ -32,26 +32,26 @@ func (l Ledger) Counters() CounterStore { return CounterStore{l.Tx} }
 // Memos returns the MemoStore of this transaction.
 func (l Ledger) Memos() MemoStore { return MemoStore{l.Tx} }
 
-// NodeStore returns the NodeStore of this transaction.
-func (l Ledger) NodeStore() NodeStore { return NodeStore{l.Tx} }
+// Nodes returns the NodeStore of this transaction.
+func (l Ledger) Nodes() NodeStore { return NodeStore{l.Tx} }
 
-// ParamStore returns the ParamStore of this transaction.
-func (l Ledger) ParamStore() ParamStore { return ParamStore{l.Tx} }
+// Params returns the ParamStore of this transaction.
+func (l Ledger) Params() ParamStore { return ParamStore{l.Tx} }
 
 // NodeKeys returns the NodeKeyStore of this transaction.
 func (l Ledger) NodeKeys() NodeKeyStore { return NodeKeyStore{l.Tx} }
 
-// IncarnationStore returns the IncarnationStore of this transaction.
-func (l Ledger) IncarnationStore() IncarnationStore { return IncarnationStore{l.Tx} }
+// Incarnations returns the IncarnationStore of this transaction.
+func (l Ledger) Incarnations() IncarnationStore { return IncarnationStore{l.Tx} }
 
-// DigestStore returns the DigestStore of this transaction.
-func (l Ledger) DigestStore() DigestStore { return DigestStore{l.Tx} }
+// Digests returns the DigestStore of this transaction.
+func (l Ledger) Digests() DigestStore { return DigestStore{l.Tx} }
 
 // Files returns the FileStore of this transaction.
 func (l Ledger) Files() FileStore { return FileStore{l.Tx} }
 
-// CycleStore returns the CycleStore of this transaction.
-func (l Ledger) CycleStore() CycleStore { return CycleStore{l.Tx} }
+// Cycles returns the CycleStore of this transaction.
+func (l Ledger) Cycles() CycleStore { return CycleStore{l.Tx} }
 
 // History returns the HistoryStore of this transaction.
 func (l Ledger) History() HistoryStore { return HistoryStore{l.Tx} }
@@ -59,29 +59,29 @@ func (l Ledger) History() HistoryStore { return HistoryStore{l.Tx} }
 // Access returns the AccessStore of this transaction.
 func (l Ledger) Access() AccessStore { return AccessStore{l.Tx} }
 
-// ConflictStore returns the ConflictStore of this transaction.
-func (l Ledger) ConflictStore() ConflictStore { return ConflictStore{l.Tx} }
+// Conflicts returns the ConflictStore of this transaction.
+func (l Ledger) Conflicts() ConflictStore { return ConflictStore{l.Tx} }
 
-// NoticeStore returns the NoticeStore of this transaction.
-func (l Ledger) NoticeStore() NoticeStore { return NoticeStore{l.Tx} }
+// Notices returns the NoticeStore of this transaction.
+func (l Ledger) Notices() NoticeStore { return NoticeStore{l.Tx} }
 
-// NewKeyStore returns the NewKeyStore of this transaction.
-func (l Ledger) NewKeyStore() NewKeyStore { return NewKeyStore{l.Tx} }
+// NewKeys returns the NewKeyStore of this transaction.
+func (l Ledger) NewKeys() NewKeyStore { return NewKeyStore{l.Tx} }
 
-// RejectStore returns the RejectStore of this transaction.
-func (l Ledger) RejectStore() RejectStore { return RejectStore{l.Tx} }
+// Rejects returns the RejectStore of this transaction.
+func (l Ledger) Rejects() RejectStore { return RejectStore{l.Tx} }
 
-// RequestStore returns the RequestStore of this transaction.
-func (l Ledger) RequestStore() RequestStore { return RequestStore{l.Tx} }
+// Requests returns the RequestStore of this transaction.
+func (l Ledger) Requests() RequestStore { return RequestStore{l.Tx} }
 
-// SurvivorStore returns the SurvivorStore of this transaction.
-func (l Ledger) SurvivorStore() SurvivorStore { return SurvivorStore{l.Tx} }
+// Survivors returns the SurvivorStore of this transaction.
+func (l Ledger) Survivors() SurvivorStore { return SurvivorStore{l.Tx} }
 
 // Leases returns the LeaseStore of this transaction.
 func (l Ledger) Leases() LeaseStore { return LeaseStore{db: l.Tx, tables: l.Tx} }
 
-// AccountStore returns the AccountStore of this transaction.
-func (l Ledger) AccountStore() AccountStore { return AccountStore{l.Tx} }
+// Accounts returns the AccountStore of this transaction.
+func (l Ledger) Accounts() AccountStore { return AccountStore{l.Tx} }
 
 // Sessions returns the SessionStore of this transaction.
 func (l Ledger) Sessions() SessionStore { return SessionStore{l.Tx} }

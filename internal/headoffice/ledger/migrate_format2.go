@@ -123,7 +123,7 @@ func addRevokedTable(l Ledger, _ *State) error { return l.Tx.Define(revokedTable
 
 // addRevocations gives a Revocation to each node that format 1 revoked, and of which it kept nothing.
 func addRevocations(l Ledger, _ *State) error {
-	nodes, err := l.NodeStore().All()
+	nodes, err := l.Nodes().All()
 	if err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func addRevocations(l Ledger, _ *State) error {
 			continue
 		}
 		n.Revocations = append(n.Revocations, &Revocation{KeyID: n.KeyID, Unrecorded: true})
-		if err := l.NodeStore().Save(n); err != nil {
+		if err := l.Nodes().Save(n); err != nil {
 			return err
 		}
 	}

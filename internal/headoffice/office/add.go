@@ -135,7 +135,7 @@ func (h *Hub) register(v *view, nodes []NewNode, adjust func(*ledger.Node, *ledg
 	if len(nodes) == 0 {
 		return errors.New("name at least one node")
 	}
-	all, err := v.ledger.Nodes()
+	all, err := v.ledger.Nodes().All()
 	if err != nil {
 		return err
 	}
@@ -162,18 +162,18 @@ func (h *Hub) register(v *view, nodes []NewNode, adjust func(*ledger.Node, *ledg
 		default:
 			// An add that was cut off may have left a database that has been put to work.
 			if n.Unfinished && n.State != ledger.Revoked {
-				if _, err := v.ledger.EndKey(n); err != nil {
+				if _, err := v.ledger.NodeKeys().Revoke(n); err != nil {
 					return err
 				}
 			}
-			if err := v.ledger.PassName(n, v.state.Cycle); err != nil {
+			if err := v.ledger.NodeKeys().HandOverName(n, v.state.Cycle); err != nil {
 				return err
 			}
 			passed = true
 		}
 		named[name] = true
 		n.State, n.Added, n.KeyID, n.Ticket = ledger.Active, h.options.Now(), n.KeyForNewHolder(), nil
-		if err := errors.Join(v.ledger.SaveNode(n), v.ledger.SetParams(name, params)); err != nil {
+		if err := errors.Join(v.ledger.Nodes().Save(n), v.ledger.Params().Set(name, params)); err != nil {
 			return err
 		}
 		i := &ledger.Incarnation{Node: n.ID, Name: name, ID: txfile.Incarnation(n.KeyID) << 32, Dormant: true, Told: n.Notices}
@@ -181,20 +181,20 @@ func (h *Hub) register(v *view, nodes []NewNode, adjust func(*ledger.Node, *ledg
 		if err := adjust(n, i); err != nil {
 			return err
 		}
-		if err := errors.Join(v.ledger.SaveNode(n), v.ledger.SaveIncarnation(i)); err != nil {
+		if err := errors.Join(v.ledger.Nodes().Save(n), v.ledger.Incarnations().Save(i)); err != nil {
 			return err
 		}
 	}
-	if _, err := v.ledger.Count(ledger.Registry, 1); err != nil || !passed {
+	if _, err := v.ledger.Counters().Add(ledger.Registry, 1); err != nil || !passed {
 		return err
 	}
 	// No work is applied under a fresh plan, so the last holder's rows move first.
-	p, err := v.ledger.Plan()
+	p, err := v.ledger.Meta().Plan()
 	if err != nil {
 		return err
 	}
 	p.Fresh = true
-	return v.ledger.SavePlan(p)
+	return v.ledger.Meta().SavePlan(p)
 }
 
 // batchBytes is about how many bytes of rows cross to a node's writer at once.

@@ -46,9 +46,9 @@ func (h *Hub) publishURLs(ctx context.Context) error {
 }
 
 func (v *view) saveURLs(urls []string) error {
-	if err := v.ledger.OweAll(); err != nil {
+	if err := v.ledger.Incarnations().RequireFileForAll(); err != nil {
 		return err
 	}
 	v.state.Bulletin.URLs, v.state.Bulletin.URLsAt = urls, v.state.Cycle+1
-	return v.ledger.SaveState(v.state)
+	return v.ledger.Meta().SaveState(v.state)
 }

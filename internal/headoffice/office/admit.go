@@ -44,7 +44,7 @@ func (h *Hub) Admit(ctx context.Context, name string, options AdmitOptions) erro
 		case err != nil:
 			return err
 		case options.Refuse:
-			_, err := v.ledger.End(ledger.EndedKey{Node: name, KeyID: key}, h.options.Now())
+			_, err := v.ledger.NodeKeys().End(ledger.EndedKey{Node: name, KeyID: key}, h.options.Now())
 			return err
 		case ledger.SameHolder(key, n.KeyID):
 			return v.admitNewKey(n, key, options.Params)
@@ -86,13 +86,13 @@ func chooseApplicant(n *ledger.Node, chosen string) (uint32, error) {
 
 func (v *view) admit(n *ledger.Node, key uint32, params Params) error {
 	if n.KeyID != 0 {
-		if err := v.ledger.PassName(n, v.state.Cycle); err != nil {
+		if err := v.ledger.NodeKeys().HandOverName(n, v.state.Cycle); err != nil {
 			return err
 		}
 	}
 	n.State, n.KeyID, n.Ticket = ledger.Active, key, nil
 	n.DropApplicant(key)
-	if _, err := v.ledger.Count(ledger.Registry, 1); err != nil {
+	if _, err := v.ledger.Counters().Add(ledger.Registry, 1); err != nil {
 		return err
 	}
 	return v.saveAdmitted(n, params)
@@ -104,7 +104,7 @@ func (v *view) saveAdmitted(n *ledger.Node, params Params) error {
 		return err
 	}
 	p.Fresh = true // so that the lists have the node before its work is judged
-	return errors.Join(v.ledger.SaveNode(n), v.ledger.SetParams(n.Name, params), v.ledger.SavePlan(p))
+	return errors.Join(v.ledger.Nodes().Save(n), v.ledger.Params().Set(n.Name, params), v.ledger.Meta().SavePlan(p))
 }
 
 func unknownKeyStall(n *ledger.Node) Stall {

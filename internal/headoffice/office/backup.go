@@ -56,7 +56,7 @@ func (h *Hub) ForgetBackup(ctx context.Context) error {
 }
 
 func lastBackup(v *view) (*LastBackup, error) {
-	backup, err := v.ledger.LastBackup()
+	backup, err := v.ledger.Memos().LastBackup()
 	if err != nil || backup == nil {
 		return nil, err
 	}

@@ -51,7 +51,7 @@ func (h *Hub) leaveNotices(ctx context.Context, box mailbox.Mailbox, wanted func
 	var nodes []*ledger.Node
 	err := h.read(ctx, func(v *view) (err error) {
 		state = v.state
-		nodes, err = v.ledger.NodesWithBars()
+		nodes, err = v.ledger.Nodes().Restricted()
 		return err
 	})
 	if err != nil {

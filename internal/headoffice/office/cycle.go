@@ -113,7 +113,7 @@ func (h *Hub) recordDuration(ctx context.Context, report Cycle) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	// The figure is not worth a wait or a failed cycle.
-	_ = h.transact(ctx, engine.ReadWrite|engine.NoSync, func(v *view) error { return v.ledger.SetCycleDuration(report.Number, report.Duration) })
+	_ = h.transact(ctx, engine.ReadWrite|engine.NoSync, func(v *view) error { return v.ledger.Cycles().SetDuration(report.Number, report.Duration) })
 }
 
 // partialError is that of a cycle which failed for some nodes, and served the others.
@@ -250,7 +250,7 @@ func (h *Hub) boxesFor(ctx context.Context, options CycleOptions) ([]mailbox.Mai
 func (h *Hub) finishSettling(ctx context.Context, report *Cycle) error {
 	var nodes []string
 	err := h.read(ctx, func(v *view) (err error) {
-		nodes, err = v.ledger.Settling()
+		nodes, err = v.ledger.Rejects().UnfinishedReleases()
 		return err
 	})
 	if err != nil || len(nodes) == 0 {
@@ -335,7 +335,7 @@ func (h *Hub) distribute(ctx context.Context, report *Cycle, seeds *distribute.S
 // Cycles returns the latest that are within `retain`, newest first.
 func (h *Hub) Cycles(ctx context.Context, limit int) (cycles []Cycle, err error) {
 	err = h.read(ctx, func(v *view) error {
-		records, err := v.ledger.Cycles(limit)
+		records, err := v.ledger.Cycles().Latest(limit)
 		cycles = make([]Cycle, len(records))
 		for i, record := range records {
 			cycles[i] = Cycle{At: record.At, Duration: record.Duration}

@@ -39,7 +39,7 @@ func (h *Hub) fence(ctx context.Context, successor protocol.Epoch) (fenced error
 		return h.transact(ctx, engine.ReadWrite, func(v *view) error {
 			v.state.Successor = v.state.Successor.Later(successor)
 			fenced = checkFence(v.state)
-			return v.ledger.SaveState(v.state)
+			return v.ledger.Meta().SaveState(v.state)
 		})
 	})
 	return errors.Join(fenced, err)
@@ -102,20 +102,20 @@ func (h *Hub) repeat(v *view, record witness.Record) (nodes []string, err error)
 	if err := h.retireAgain(v, record.Retired); err != nil {
 		return nil, err
 	}
-	if err := v.ledger.RecallDecisions(record.Decided); err != nil {
+	if err := v.ledger.Incarnations().RecallDecisions(record.Decided); err != nil {
 		return nil, err
 	}
 	v.state.Witnessed = record.Digest()
-	return nodes, v.ledger.SaveState(v.state)
+	return nodes, v.ledger.Meta().SaveState(v.state)
 }
 
 // endKeys ends those that the database has not, and returns their nodes.
 func (h *Hub) endKeys(v *view, keys []ledger.EndedKey) (nodes []string, err error) {
-	if err := v.ledger.RepeatRekeys(keys); err != nil {
+	if err := v.ledger.NodeKeys().RepeatReplacements(keys); err != nil {
 		return nil, err
 	}
 	for _, ended := range keys {
-		news, err := v.ledger.End(ended, h.options.Now())
+		news, err := v.ledger.NodeKeys().End(ended, h.options.Now())
 		if err != nil {
 			return nil, err
 		}
@@ -168,9 +168,9 @@ func (h *Hub) catchUp(v *view, t testimony) error {
 		if t.Used.Epoch.After(v.state.Epoch()) {
 			v.state.Successor = v.state.Successor.Later(t.Used.Epoch)
 		}
-		return v.ledger.SaveState(v.state)
+		return v.ledger.Meta().SaveState(v.state)
 	}
-	if err := v.ledger.PauseAgain(t.Paused); err != nil {
+	if err := v.ledger.Nodes().PauseActive(t.Paused); err != nil {
 		return err
 	}
 	h.options.Warn(errors.New("the hub was restored from a backup, and begins a new epoch; " +
@@ -182,7 +182,7 @@ func (h *Hub) catchUp(v *view, t testimony) error {
 func (h *Hub) heedNodes(ctx context.Context) error {
 	return h.exclusively(ctx, func() error {
 		return h.transact(ctx, engine.ReadWrite, func(v *view) error {
-			due, err := v.ledger.DueIncarnations()
+			due, err := v.ledger.Incarnations().Due()
 			if err != nil {
 				return err
 			}
@@ -191,7 +191,7 @@ func (h *Hub) heedNodes(ctx context.Context) error {
 				if !i.TakeClaim() {
 					continue
 				}
-				if err := v.ledger.SaveIncarnation(i); err != nil {
+				if err := v.ledger.Incarnations().Save(i); err != nil {
 					return err
 				}
 				if i.Epoch.Number() >= v.state.Epoch().Number() {
@@ -207,12 +207,12 @@ func (h *Hub) heedNodes(ctx context.Context) error {
 func (h *Hub) endAgain(ctx context.Context, keys []uint32) error {
 	return h.exclusively(ctx, func() error {
 		return h.transact(ctx, engine.ReadWrite, func(v *view) error {
-			inForce, err := v.ledger.InForce(keys)
+			inForce, err := v.ledger.NodeKeys().InForce(keys)
 			if err != nil {
 				return err
 			}
 			for _, key := range inForce {
-				if _, err := v.ledger.End(key, h.options.Now()); err != nil {
+				if _, err := v.ledger.NodeKeys().End(key, h.options.Now()); err != nil {
 					return err
 				}
 				h.options.Warn(fmt.Errorf("a key of %s was ended before the hub was restored, and is ended again", key.Node))
@@ -253,7 +253,7 @@ const maxClaims = 256
 // chargeClaim counts against a node what an epoch costs, or reports that it cannot afford that.
 // Its word may be false, and must not use up the hub's keys or epochs.
 func (v *view) chargeClaim(name string, p *plan.Plan) (bool, error) {
-	node, err := v.ledger.Node(name)
+	node, err := v.ledger.Nodes().ByName(name)
 	if err != nil || node.Claims >= maxClaims {
 		return false, err
 	}
@@ -262,7 +262,7 @@ func (v *view) chargeClaim(name string, p *plan.Plan) (bool, error) {
 		node.Skipped = ledger.KeyCounts{}
 	}
 	for _, t := range p.Tables {
-		count, err := v.ledger.EpochKeys(t)
+		count, err := v.ledger.Leases().EpochGap(t)
 		if err != nil {
 			return false, err
 		}
@@ -274,7 +274,7 @@ func (v *view) chargeClaim(name string, p *plan.Plan) (bool, error) {
 			return false, nil
 		}
 	}
-	return true, v.ledger.SaveNode(node)
+	return true, v.ledger.Nodes().Save(node)
 }
 
 // describeEpoch adds to a status what restores have left for an operator to do. nodes are the status's.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
 	"github.com/satchel/satchel/internal/headoffice/rules"
@@ -53,7 +54,7 @@ func (h *Hub) Explain(ctx context.Context, table string, key ...any) (explanatio
 			return err
 		}
 		e := explainer{plan: p, router: routing.New(p, h.db, v.ledger.Tx, v.ledger)}
-		e.ids, err = v.ledger.NodeIDs()
+		e.ids, err = v.ledger.Nodes().IDsByName()
 		if err != nil {
 			return err
 		}
@@ -81,7 +82,7 @@ type explainer struct {
 	ids    map[string]int64
 }
 
-func namesOf(a *routing.Audience, ids map[string]int64) []string {
+func namesOf(a *access.Audience, ids map[string]int64) []string {
 	names := []string{}
 	for name, id := range ids {
 		if a.Has(id) {

@@ -32,7 +32,7 @@ func (h *Hub) tolerate(ctx context.Context, failure error) bool {
 			return err
 		}
 		t.Failing = true
-		return v.ledger.SavePlan(p)
+		return v.ledger.Meta().SavePlan(p)
 	})
 	if warning != "" {
 		h.options.Warn(errors.New(warning))

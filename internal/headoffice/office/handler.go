@@ -139,7 +139,7 @@ func (d *handler) key(ctx context.Context, caller txfile.Address) (key txfile.Ke
 		if err := checkFence(v.state); err != nil {
 			return err
 		}
-		n, err = v.ledger.Node(caller.Node)
+		n, err = v.ledger.Nodes().ByName(caller.Node)
 		return err
 	})
 	switch id := ledger.KeyID(caller.Incarnation); {

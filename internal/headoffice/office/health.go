@@ -57,11 +57,11 @@ func (h *Hub) Health(ctx context.Context) (health Health, err error) {
 			}
 			health.Tables = append(health.Tables, table)
 		}
-		health.OpenRejects, err = v.ledger.OpenRejects()
+		health.OpenRejects, err = v.ledger.Rejects().OpenIDs()
 		if err != nil {
 			return err
 		}
-		memo, err := v.ledger.Memo(failuresMemo)
+		memo, err := v.ledger.Memos().Get(failuresMemo)
 		if err != nil || memo == "" {
 			return err
 		}
@@ -100,7 +100,7 @@ func (h *Hub) EditMemo(ctx context.Context, name string, edit func(memo string) 
 	for {
 		var old string
 		err := h.read(ctx, func(v *view) (err error) {
-			old, err = v.ledger.Memo(name)
+			old, err = v.ledger.Memos().Get(name)
 			return err
 		})
 		if err != nil {
@@ -113,7 +113,7 @@ func (h *Hub) EditMemo(ctx context.Context, name string, edit func(memo string) 
 		swapped := false
 		err = persist(ctx, func() error {
 			return h.transact(ctx, engine.ReadWrite, func(v *view) (err error) {
-				swapped, err = v.ledger.SwapMemo(name, old, text)
+				swapped, err = v.ledger.Memos().Swap(name, old, text)
 				return err
 			})
 		})

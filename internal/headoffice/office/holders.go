@@ -100,7 +100,7 @@ type nodeDatabase struct {
 func (v *view) databasesAt(cycle uint64) (databases []nodeDatabase, err error) {
 	var record *ledger.Cycle
 	if cycle != 0 {
-		record, err = v.ledger.Cycle(cycle)
+		record, err = v.ledger.Cycles().ByNumber(cycle)
 		if err != nil {
 			return nil, err
 		}
@@ -109,11 +109,11 @@ func (v *view) databasesAt(cycle uint64) (databases []nodeDatabase, err error) {
 				"now %d to %d", cycle, v.state.Horizon+1, v.state.Cycle))
 		}
 	}
-	nodes, err := v.ledger.Nodes()
+	nodes, err := v.ledger.Nodes().All()
 	if err != nil {
 		return nil, err
 	}
-	incarnations, err := v.ledger.AllIncarnations()
+	incarnations, err := v.ledger.Incarnations().All()
 	latest := latestIncarnations(incarnations)
 	for _, n := range nodes {
 		d := nodeDatabase{node: n.ID, name: n.Name}

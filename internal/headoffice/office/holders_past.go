@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
@@ -17,7 +18,7 @@ type rowPast struct {
 	// since is the first cycle for which that is known.
 	since uint64
 	// last is the row's audience as of lastCycle.
-	last      *routing.Audience
+	last      *access.Audience
 	lastCycle uint64
 	// moves are by cycle, and within one, by kind.
 	moves []rowMove
@@ -27,7 +28,7 @@ type rowPast struct {
 type rowMove struct {
 	cycle uint64
 	kind  moveKind
-	nodes *routing.Audience
+	nodes *access.Audience
 }
 
 type moveKind int
@@ -44,7 +45,7 @@ const (
 // that cycle which concerns its node tells.
 func (p *rowPast) gave(d nodeDatabase, cycle uint64) bool {
 	// After a revocation has taken effect, an audience that names the node means the name's next holder.
-	includes := func(nodes *routing.Audience, at uint64) bool {
+	includes := func(nodes *access.Audience, at uint64) bool {
 		return nodes.Has(d.node) && (d.revoked == 0 || nodes.Except || at <= d.revoked+1)
 	}
 	for _, move := range p.moves {
@@ -67,16 +68,16 @@ func (v *view) readRowPast(router *routing.Router, t *plan.Table, key []any, old
 	p := &rowPast{since: max(oldest, v.state.Horizon, v.state.Reloaded[t.ID]), last: last, lastCycle: v.state.Cycle}
 	id, after := t.Identify(t.Key, key), p.since
 	err = errors.Join(
-		v.ledger.Moves(routing.TableSubject(t.ID), id, after, p.adder(rowLost)),
-		v.ledger.Moves(routing.ArrivalSubject(t.ID), id, after, p.adder(rowArrived)),
-		v.ledger.Moves(routing.ReloadSubject(t.ID), value.Key{}, after, func(cycle uint64, _ *routing.Audience) {
+		v.ledger.Access().Moves(access.TableSubject(t.ID), id, after, p.adder(rowLost)),
+		v.ledger.Access().Moves(access.ArrivalSubject(t.ID), id, after, p.adder(rowArrived)),
+		v.ledger.Access().Moves(access.ReloadSubject(t.ID), value.Key{}, after, func(cycle uint64, _ *access.Audience) {
 			p.since = max(p.since, cycle)
 		}))
 	if err != nil {
 		return nil, err
 	}
 	var previous uint64
-	err = v.ledger.Edits(t.ID, false, after, v.state.Cycle, func(other value.Key, e history.Edit) {
+	err = v.ledger.History().Edits(t.ID, false, after, v.state.Cycle, func(other value.Key, e history.Edit) {
 		if other == id {
 			p.addEdit(e, e.Cycle != previous)
 			previous = e.Cycle
@@ -88,8 +89,8 @@ func (v *view) readRowPast(router *routing.Router, t *plan.Table, key []any, old
 	return p, err
 }
 
-func (p *rowPast) adder(kind moveKind) func(uint64, *routing.Audience) {
-	return func(cycle uint64, nodes *routing.Audience) { p.moves = append(p.moves, rowMove{cycle, kind, nodes}) }
+func (p *rowPast) adder(kind moveKind) func(uint64, *access.Audience) {
+	return func(cycle uint64, nodes *access.Audience) { p.moves = append(p.moves, rowMove{cycle, kind, nodes}) }
 }
 
 // addEdit takes the next edit of the row. first is set for the first of its cycle.
@@ -97,9 +98,9 @@ func (p *rowPast) addEdit(e history.Edit, first bool) {
 	recorded := func(move rowMove) bool { return move.cycle == e.Cycle && move.kind == rowArrived }
 	switch {
 	case e.Kind == history.Inserted && first:
-		p.adder(rowInserted)(e.Cycle, &routing.Audience{Except: true})
+		p.adder(rowInserted)(e.Cycle, &access.Audience{Except: true})
 	case e.Kind == history.Arrived && e.Writer.Node != 0:
-		p.adder(rowArrived)(e.Cycle, &routing.Audience{Nodes: []int64{e.Writer.Node}})
+		p.adder(rowArrived)(e.Cycle, &access.Audience{Nodes: []int64{e.Writer.Node}})
 	case e.Kind == history.Unclear, e.Kind == history.Arrived && !slices.ContainsFunc(p.moves, recorded):
 		p.since = max(p.since, e.Cycle) // format 1 did not record whom a row reached
 	}

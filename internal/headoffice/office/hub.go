@@ -153,7 +153,7 @@ type view struct {
 }
 
 func (v *view) plan() (*plan.Plan, error) {
-	p, err := v.ledger.Plan()
+	p, err := v.ledger.Meta().Plan()
 	if err == nil && p == nil {
 		return nil, ErrNotSetUp
 	}
@@ -163,7 +163,7 @@ func (v *view) plan() (*plan.Plan, error) {
 // newView reads the hub's state through a transaction.
 func newView(tx engine.Tx) (v *view, err error) {
 	v = &view{ledger: ledger.Ledger{Tx: tx}}
-	v.state, err = v.ledger.State()
+	v.state, err = v.ledger.Meta().State()
 	return v, err
 }
 

@@ -61,7 +61,7 @@ func badTicket(reason string) error {
 
 // invited returns the node of a ticket that can be redeemed, or has been.
 func (d *handler) invited(v *view, name string, id uint32) (*ledger.Node, error) {
-	n, err := v.ledger.Node(name)
+	n, err := v.ledger.Nodes().ByName(name)
 	switch {
 	case err != nil:
 		return nil, err
@@ -94,7 +94,7 @@ func (d *handler) redeem(ctx context.Context, name string, id uint32, joiner [16
 		incarnation := txfile.Incarnation(n.KeyID) << 32
 		grant.Address = txfile.Address{Hub: v.state.Hub, Node: name, Incarnation: incarnation, Direction: txfile.Up}
 		grant.Key, n.Ticket.Joiner = v.state.Key(name, incarnation), joiner[:]
-		return v.ledger.SaveNode(n)
+		return v.ledger.Nodes().Save(n)
 	})
 	return grant, err
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/plan"
-	"github.com/satchel/satchel/internal/headoffice/routing"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
 )
@@ -39,7 +39,7 @@ func (h *Hub) Lists(ctx context.Context, cycle uint64) (lists []List, err error)
 		} else if cycle < v.state.Horizon || cycle > v.state.Cycle {
 			return notFound(fmt.Sprintf("the hub has the lists of cycles %d to %d", max(v.state.Horizon, 1), v.state.Cycle))
 		}
-		nodes, err := v.ledger.Nodes()
+		nodes, err := v.ledger.Nodes().All()
 		names := map[int64]string{}
 		for _, n := range nodes {
 			names[n.ID] = n.Name
@@ -50,7 +50,7 @@ func (h *Hub) Lists(ctx context.Context, cycle uint64) (lists []List, err error)
 				continue
 			}
 			frozen := map[value.Key][]byte{}
-			err = v.ledger.PairsAt(l.ID, cycle, func(key value.Key, nodes []byte) { frozen[key] = nodes })
+			err = v.ledger.Access().PairsAt(l.ID, cycle, func(key value.Key, nodes []byte) { frozen[key] = nodes })
 			lists = append(lists, describeList(l, frozen, names))
 		}
 		return err
@@ -61,7 +61,7 @@ func (h *Hub) Lists(ctx context.Context, cycle uint64) (lists []List, err error)
 func describeList(l *plan.List, frozen map[value.Key][]byte, names map[int64]string) List {
 	list := List{Name: l.Name, Pairs: []Pair{}}
 	for _, key := range slices.SortedFunc(maps.Keys(frozen), func(a, b value.Key) int { return value.Kind{}.Compare(a.Value(), b.Value()) }) {
-		audience, start := routing.ReadAudience(frozen[key]), len(list.Pairs)
+		audience, start := access.ReadAudience(frozen[key]), len(list.Pairs)
 		if audience == nil {
 			continue
 		}

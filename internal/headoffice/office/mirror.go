@@ -71,7 +71,7 @@ type mirrorSurvey struct {
 }
 
 func (v *view) mirrorSurvey() (survey mirrorSurvey, err error) {
-	memo, err := v.ledger.Memo(mirrorMemo)
+	memo, err := v.ledger.Memos().Get(mirrorMemo)
 	if err != nil || memo == "" {
 		return survey, err
 	}
@@ -152,11 +152,11 @@ type receipts struct {
 
 func (v *view) receipts(retain time.Duration) (*receipts, error) {
 	r := &receipts{epoch: v.state.Epoch(), nodes: map[string]*ledger.Node{}, applied: map[txfile.Address]uint64{}}
-	nodes, err := v.ledger.Nodes()
+	nodes, err := v.ledger.Nodes().All()
 	if err != nil {
 		return nil, err
 	}
-	incarnations, err := v.ledger.AllIncarnations()
+	incarnations, err := v.ledger.Incarnations().All()
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +170,7 @@ func (v *view) receipts(retain time.Duration) (*receipts, error) {
 		r.applied[txfile.Address{Node: i.Name, Incarnation: i.ID}] = i.Up.Number
 	}
 	r.expiry = v.state.Clock.Earliest().Add(-retain)
-	backup, err := v.ledger.LastBackup()
+	backup, err := v.ledger.Memos().LastBackup()
 	if backup != nil && backup.At.Before(r.expiry) {
 		r.expiry = backup.At
 	}

@@ -20,7 +20,7 @@ func (v *view) nodes(names []string) ([]*ledger.Node, error) {
 	for i, name := range names {
 		var err error
 		if utf8.ValidString(name) && !strings.ContainsRune(name, 0) {
-			nodes[i], err = v.ledger.Node(name)
+			nodes[i], err = v.ledger.Nodes().ByName(name)
 		}
 		if err != nil {
 			return nil, err
@@ -28,7 +28,7 @@ func (v *view) nodes(names []string) ([]*ledger.Node, error) {
 		if nodes[i] != nil {
 			continue
 		}
-		all, err := v.ledger.Nodes()
+		all, err := v.ledger.Nodes().All()
 		var known []string
 		for _, n := range all {
 			known = append(known, n.Name)
@@ -54,7 +54,7 @@ func (v *view) change(names []string, edit func(*ledger.Node) error) error {
 	for i := 0; err == nil && i < len(nodes); i++ {
 		err = edit(nodes[i])
 		if err == nil {
-			err = v.ledger.SaveNode(nodes[i])
+			err = v.ledger.Nodes().Save(nodes[i])
 		}
 	}
 	return err
@@ -74,7 +74,7 @@ func (h *Hub) changeLive(ctx context.Context, names []string, edit func(*view, *
 
 // changeIncarnations edits those of a node.
 func (v *view) changeIncarnations(n *ledger.Node, edit func(*ledger.Incarnation) error) error {
-	incarnations, err := v.ledger.Incarnations(n.ID)
+	incarnations, err := v.ledger.Incarnations().OfNodes(n.ID)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (v *view) changeIncarnations(n *ledger.Node, edit func(*ledger.Incarnation)
 		if err := edit(i); err != nil {
 			return err
 		}
-		if err := v.ledger.SaveIncarnation(i); err != nil {
+		if err := v.ledger.Incarnations().Save(i); err != nil {
 			return err
 		}
 	}
@@ -116,10 +116,10 @@ func (h *Hub) SetParamsOf(ctx context.Context, params Params, nodes ...string) e
 		return err
 	}
 	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
-		if _, err := v.ledger.Count(ledger.Registry, 1); err != nil {
+		if _, err := v.ledger.Counters().Add(ledger.Registry, 1); err != nil {
 			return err
 		}
-		if err := v.ledger.SetParams(n.Name, params); err != nil {
+		if err := v.ledger.Params().Set(n.Name, params); err != nil {
 			return err
 		}
 		return h.withdrawOutdated(v, n)
@@ -152,7 +152,7 @@ func (h *Hub) Refresh(ctx context.Context, nodes ...string) error {
 func (h *Hub) Pause(ctx context.Context, nodes ...string) error {
 	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		n.Pause()
-		_, err := v.ledger.Count(ledger.Registry, 1)
+		_, err := v.ledger.Counters().Add(ledger.Registry, 1)
 		return err
 	})
 	if err == nil {
@@ -165,7 +165,7 @@ func (h *Hub) Pause(ctx context.Context, nodes ...string) error {
 func (h *Hub) Resume(ctx context.Context, nodes ...string) error {
 	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		n.State, n.PausedBy = ledger.Active, 0
-		if _, err := v.ledger.Count(ledger.Registry, 1); err != nil {
+		if _, err := v.ledger.Counters().Add(ledger.Registry, 1); err != nil {
 			return err
 		}
 		return v.changeIncarnations(n, func(i *ledger.Incarnation) error {
@@ -188,7 +188,7 @@ func (h *Hub) Resume(ctx context.Context, nodes ...string) error {
 func (h *Hub) Verify(ctx context.Context, repair bool, nodes ...string) ([]string, error) {
 	if len(nodes) == 0 {
 		err := h.read(ctx, func(v *view) error {
-			ids, err := v.ledger.NodeIDs()
+			ids, err := v.ledger.Nodes().IDsByName()
 			nodes = slices.Sorted(maps.Keys(ids))
 			return err
 		})

@@ -57,7 +57,7 @@ type Operator struct {
 // Operators returns the accounts, by name.
 func (h *Hub) Operators(ctx context.Context) (operators []Operator, err error) {
 	err = h.read(ctx, func(v *view) error {
-		accounts, err := v.ledger.Accounts()
+		accounts, err := v.ledger.Accounts().All()
 		operators = make([]Operator, len(accounts))
 		for i, a := range accounts {
 			operators[i] = Operator{a.Name, Role(a.Role), a.Added, a.Hash != nil}
@@ -113,14 +113,14 @@ func (h *Hub) AddOperator(ctx context.Context, name string, role Role, password 
 	}
 	account := &ledger.Account{ID: newAccountID(), Name: name, Role: string(role), Added: h.options.Now(), Hash: hash}
 	return h.write(ctx, func(v *view) error {
-		added, err := v.ledger.AddAccount(account)
+		added, err := v.ledger.Accounts().Add(account)
 		if err != nil {
 			return err
 		}
 		if !added {
 			return fmt.Errorf("there is an operator %s already; `satchel operator set` changes an account", name)
 		}
-		return v.ledger.DropGuestSessions()
+		return v.ledger.Sessions().DropGuests()
 	})
 }
 
@@ -155,13 +155,13 @@ func (h *Hub) ChangeOperator(ctx context.Context, name string, change OperatorCh
 		if change.Password != nil {
 			account.Hash = hash
 		} else if Role(account.Role).Includes(before) {
-			return v.ledger.UpdateAccount(account)
+			return v.ledger.Accounts().Update(account)
 		}
-		if _, err := v.ledger.RetireAccounts(account.ID); err != nil {
+		if _, err := v.ledger.Accounts().Retire(account.ID); err != nil {
 			return err
 		}
 		account.ID = newAccountID()
-		_, err = v.ledger.AddAccount(account)
+		_, err = v.ledger.Accounts().Add(account)
 		return err
 	})
 }
@@ -171,7 +171,7 @@ func (h *Hub) RemoveOperator(ctx context.Context, name string) error {
 	return h.write(ctx, func(v *view) error {
 		account, err := v.account(name)
 		if err == nil {
-			_, err = v.ledger.RetireAccounts(account.ID)
+			_, err = v.ledger.Accounts().Retire(account.ID)
 		}
 		return err
 	})
@@ -182,7 +182,7 @@ func (v *view) findAccount(name string) (*ledger.Account, error) {
 	if !operatorName.MatchString(name) {
 		return nil, nil
 	}
-	return v.ledger.Account(name)
+	return v.ledger.Accounts().ByName(name)
 }
 
 // account is findAccount, and says so if there is none.
@@ -196,7 +196,7 @@ func (v *view) account(name string) (*ledger.Account, error) {
 
 // retireAgain removes the accounts that a restored database has, and that were retired since its backup.
 func (h *Hub) retireAgain(v *view, ids []string) error {
-	names, err := v.ledger.RetireAccounts(ids...)
+	names, err := v.ledger.Accounts().Retire(ids...)
 	if len(names) > 0 {
 		h.options.Warn(fmt.Errorf("the accounts of %s were removed or changed after the backup, and so are removed; "+
 			"`satchel operator add` gives one back", strings.Join(names, ", ")))
@@ -207,6 +207,6 @@ func (h *Hub) retireAgain(v *view, ids []string) error {
 // keepStaff gives a restored hub the accounts and the audit log of the database that it has replaced.
 func (h *Hub) keepStaff(ctx context.Context, replaced ledger.Staff) error {
 	return locked(ctx, h.db.Exclude, func() error {
-		return h.transact(ctx, engine.ReadWrite, func(v *view) error { return v.ledger.AddStaff(replaced) })
+		return h.transact(ctx, engine.ReadWrite, func(v *view) error { return v.ledger.Accounts().Import(replaced) })
 	})
 }

@@ -118,7 +118,7 @@ func (h *Hub) takeOver(ctx context.Context, replaced ledger.Used, untouched bool
 
 func (h *Hub) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
 	epoch.Cycle = v.state.Cycle
-	last, err := v.ledger.Cycle(epoch.Cycle)
+	last, err := v.ledger.Cycles().ByNumber(epoch.Cycle)
 	if err != nil {
 		return epoch, err
 	}
@@ -129,7 +129,7 @@ func (h *Hub) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
 	if err != nil {
 		return epoch, err
 	}
-	if err := v.ledger.PauseAgain(t.Paused); err != nil {
+	if err := v.ledger.Nodes().PauseActive(t.Paused); err != nil {
 		return epoch, err
 	}
 	epoch.Revoked = append([]string{}, slices.Compact(revoked)...)
@@ -152,6 +152,6 @@ func (h *Hub) distributeShared(ctx context.Context) error {
 	return h.transact(ctx, engine.ReadWrite, func(v *view) error {
 		branch := &v.state.Branches[len(v.state.Branches)-1]
 		branch.Shared, branch.MaybeShared = v.state.Cycle, v.state.Cycle
-		return v.ledger.SaveState(v.state)
+		return v.ledger.Meta().SaveState(v.state)
 	})
 }

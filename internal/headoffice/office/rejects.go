@@ -70,7 +70,7 @@ func (v *view) rejects(filter rejects.Filter) ([]*ledger.Reject, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := v.ledger.Rejects(filter)
+	found, err := v.ledger.Rejects().Select(filter)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func (v *view) checkExist(ids []int64, found []*ledger.Reject) error {
 		if _, listed := slices.BinarySearchFunc(found, id, byID); listed {
 			continue
 		}
-		r, err := v.ledger.Reject(id)
+		r, err := v.ledger.Rejects().ByID(id)
 		if err != nil {
 			return err
 		}
@@ -161,7 +161,7 @@ func (h *Hub) Reject(ctx context.Context, id int64, skip, count int, numbers ...
 		}
 		r := found[0]
 		detail = RejectDetail{Reject: r.Reject, Behind: []rejects.Reject{}}
-		unclosed, err := v.ledger.Rejects(rejects.Filter{Node: r.Node})
+		unclosed, err := v.ledger.Rejects().Select(rejects.Filter{Node: r.Node})
 		if err != nil {
 			return err
 		}
@@ -214,7 +214,7 @@ func (h *Hub) ConflictsOf(ctx context.Context, since time.Time, node, table stri
 // a time, oldest first.
 func (h *Hub) Conflicts(ctx context.Context, since time.Time) (conflicts []Conflict, err error) {
 	err = h.read(ctx, func(v *view) error {
-		found, err := v.ledger.Conflicts(since)
+		found, err := v.ledger.Conflicts().Since(since)
 		conflicts = make([]Conflict, len(found))
 		for i, c := range found {
 			conflicts[i] = *c

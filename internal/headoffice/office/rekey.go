@@ -24,7 +24,7 @@ func (h *Hub) Rekey(ctx context.Context, valid time.Duration, name string) (tick
 			if err != nil {
 				return err
 			}
-			if err := v.ledger.ReplaceKey(n, key); err != nil {
+			if err := v.ledger.NodeKeys().Replace(n, key); err != nil {
 				return err
 			}
 			ticket = h.issue(v, n, key, valid)
@@ -50,7 +50,7 @@ func checkRekeyable(n *ledger.Node) error {
 
 // admitNewKey repeats a Rekey that a restore has undone.
 func (v *view) admitNewKey(n *ledger.Node, key uint32, params Params) error {
-	if err := v.ledger.ReplaceKey(n, key); err != nil {
+	if err := v.ledger.NodeKeys().Replace(n, key); err != nil {
 		return err
 	}
 	return v.saveAdmitted(n, params)

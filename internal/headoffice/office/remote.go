@@ -92,9 +92,9 @@ func (h *Hub) noteDrift(ctx context.Context, failure error) {
 	}
 	// The cycle reports its own failure, and the next notes it again.
 	_ = h.transact(ctx, engine.ReadWrite, func(v *view) error {
-		old, err := v.ledger.Memo(driftMemo)
+		old, err := v.ledger.Memos().Get(driftMemo)
 		if memo := v.state.Fingerprint + "\n" + failure.Error(); err == nil && memo != old {
-			_, err = v.ledger.SwapMemo(driftMemo, old, memo)
+			_, err = v.ledger.Memos().Swap(driftMemo, old, memo)
 		}
 		return err
 	})
@@ -102,7 +102,7 @@ func (h *Hub) noteDrift(ctx context.Context, failure error) {
 
 // notedDrift returns what noteDrift recorded, unless capture has been found whole since.
 func (v *view) notedDrift() (string, error) {
-	memo, err := v.ledger.Memo(driftMemo)
+	memo, err := v.ledger.Memos().Get(driftMemo)
 	text, holds := strings.CutPrefix(memo, v.state.Fingerprint+"\n")
 	if !holds {
 		return "", err

@@ -77,11 +77,11 @@ func (h *Hub) Replicas(ctx context.Context, filter ReplicaFilter) (replicas []Re
 }
 
 func (v *view) replicas(s *subject, now time.Time) ([]Replica, error) {
-	nodes, err := v.ledger.Nodes()
+	nodes, err := v.ledger.Nodes().All()
 	if err != nil {
 		return nil, err
 	}
-	incarnations, err := v.ledger.AllIncarnations()
+	incarnations, err := v.ledger.Incarnations().All()
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +136,7 @@ func (v *view) lastSeen(i *ledger.Incarnation) (time.Time, error) {
 	if !i.Heard.IsZero() {
 		return i.Heard, nil
 	}
-	filled, err := v.ledger.Cycle(i.Acked.Number)
+	filled, err := v.ledger.Cycles().ByNumber(i.Acked.Number)
 	if err != nil || filled == nil {
 		return time.Time{}, err
 	}
@@ -157,7 +157,7 @@ func (v *view) judgeFreshness(r *Replica, s *subject, i *ledger.Incarnation) err
 		r.Current, r.AsOf = !s.undistributed && !i.Refresh, seen
 		return nil
 	}
-	cycle, err := v.ledger.Cycle(lacks)
+	cycle, err := v.ledger.Cycles().ByNumber(lacks)
 	if err != nil || cycle == nil {
 		return err
 	}
@@ -176,7 +176,7 @@ func (v *view) firstLacked(s *subject, i *ledger.Incarnation) (uint64, error) {
 		return 0, nil
 	}
 	// It lacks nothing of the cycles that had no file for it.
-	next, err := v.ledger.NextFile(i)
+	next, err := v.ledger.Files().OldestCycleFor(i)
 	if err != nil {
 		return 0, err
 	}

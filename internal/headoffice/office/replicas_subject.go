@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
@@ -62,7 +63,7 @@ func (h *Hub) subjectOf(v *view, filter ReplicaFilter) (*subject, error) {
 	}
 	r := &subjectReader{view: v, plan: p, router: routing.New(p, h.db, v.ledger.Tx, v.ledger)}
 	r.rows, r.undistributed = map[int64]int64{}, p.Fresh
-	r.nodes, err = v.ledger.NodeIDs()
+	r.nodes, err = v.ledger.Nodes().IDsByName()
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +95,7 @@ func (r *subjectReader) readTable(t *plan.Table, logged []txfile.TableID) error 
 	return r.readHistory(t, func(value.Key) bool { return true })
 }
 
-func (r *subjectReader) nodesIn(audience *routing.Audience) (nodes []int64) {
+func (r *subjectReader) nodesIn(audience *access.Audience) (nodes []int64) {
 	for _, node := range r.nodes {
 		if audience.Has(node) {
 			nodes = append(nodes, node)
@@ -161,12 +162,12 @@ func (r *subjectReader) readLog(t *plan.Table, key []any, itself bool) error {
 
 // readHistory finds the cycles that changed the wanted rows, of those that some node has yet to confirm.
 func (r *subjectReader) readHistory(t *plan.Table, wanted func(value.Key) bool) error {
-	oldest, err := r.ledger.OldestFile()
+	oldest, err := r.ledger.Files().OldestCycle()
 	if err != nil || oldest == 0 {
 		return err
 	}
 	r.changed = map[int64][]uint64{}
-	err = r.ledger.Edits(t.ID, false, oldest-1, r.state.Cycle, func(key value.Key, e history.Edit) {
+	err = r.ledger.History().Edits(t.ID, false, oldest-1, r.state.Cycle, func(key value.Key, e history.Edit) {
 		node := int64(anyNode)
 		if e.Kind == history.Arrived {
 			node = e.Writer.Node

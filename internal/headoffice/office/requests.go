@@ -41,7 +41,7 @@ func (h *Hub) Request(ctx context.Context, node, name string, args map[string]an
 		if _, err := protocol.BindArgs(text, request.Args, node); err != nil {
 			return fmt.Errorf("request %s: %w", name, err)
 		}
-		id, err = v.ledger.AddRequest(node, name, text)
+		id, err = v.ledger.Requests().Add(node, name, text)
 		return err
 	})
 	return id, err
@@ -50,7 +50,7 @@ func (h *Hub) Request(ctx context.Context, node, name string, args map[string]an
 // Requests returns all that have been queued for nodes, with their results.
 func (h *Hub) Requests(ctx context.Context) (requests []Request, err error) {
 	err = h.read(ctx, func(v *view) (err error) {
-		requests, err = v.ledger.Requests(false)
+		requests, err = v.ledger.Requests().List(false)
 		return err
 	})
 	return requests, err

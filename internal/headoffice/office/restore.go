@@ -142,7 +142,7 @@ func (r *restoring) presentState(ctx context.Context) *ledger.State {
 		return nil
 	}
 	defer tx.Rollback()
-	state, _ := ledger.Ledger{Tx: tx}.StoredState()
+	state, _ := ledger.Ledger{Tx: tx}.Meta().StoredState()
 	return state
 }
 
@@ -200,16 +200,16 @@ func (r *restoring) learnFromReplaced(ctx context.Context) {
 	}
 	defer tx.Rollback()
 	l := ledger.Ledger{Tx: tx}
-	state, err := l.State()
+	state, err := l.Meta().State()
 	if err != nil {
 		return
 	}
 	r.used.AddEpoch(state.Epoch().Later(state.Successor))
 	r.used.Branches = state.Branches
-	if p, _ := l.Plan(); p != nil {
+	if p, _ := l.Meta().Plan(); p != nil {
 		_ = r.used.AddCounters(l, p) // an epoch leaves a wide gap in any case
 	}
-	r.staff, _ = l.Staff() // failing that, the backup's stand
+	r.staff, _ = l.Accounts().Export() // failing that, the backup's stand
 }
 
 func (r *restoring) begin(ctx context.Context, config string) (Epoch, error) {

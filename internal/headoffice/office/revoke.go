@@ -25,7 +25,7 @@ func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
 	var delivered map[string]bool
 	err := h.write(ctx, func(v *view) error {
 		delivered = map[string]bool{}
-		if _, err := v.ledger.Count(ledger.Registry, 1); err != nil {
+		if _, err := v.ledger.Counters().Add(ledger.Registry, 1); err != nil {
 			return err
 		}
 		return v.change(nodes, func(n *ledger.Node) error {
@@ -37,7 +37,7 @@ func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
 				}
 				return nil
 			}
-			revocation, err := v.ledger.EndKey(n)
+			revocation, err := v.ledger.NodeKeys().Revoke(n)
 			if err != nil {
 				return err
 			}

@@ -51,7 +51,7 @@ func (h *Hub) salvageEnded(ctx context.Context, old *Hub) error {
 	var ended []ledger.EndedKey
 	err := old.read(ctx, func(v *view) (err error) {
 		state = v.state
-		ended, err = v.ledger.EndedKeys()
+		ended, err = v.ledger.NodeKeys().Ended()
 		return err
 	})
 	if err != nil {
@@ -100,7 +100,7 @@ func (h *Hub) openOld(ctx context.Context, database string) (*Hub, func() error,
 func (h *Hub) reviewSurvivors(ctx context.Context, report *Cycle) error {
 	var due bool
 	err := h.read(ctx, func(v *view) (err error) {
-		due, err = v.ledger.ReviewDue()
+		due, err = v.ledger.Survivors().ReviewDue()
 		return err
 	})
 	if err != nil || !due {

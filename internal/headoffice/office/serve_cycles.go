@@ -183,21 +183,21 @@ func (v *view) waiting() (map[string]bool, error) {
 	names := map[string]bool{}
 	// Each cycle makes the names new, in case the same thing is asked for again.
 	add := func(what ...any) { names[fmt.Sprintln(v.state.Cycle, what)] = true }
-	registry, err := v.ledger.Counter(ledger.Registry)
+	registry, err := v.ledger.Counters().Get(ledger.Registry)
 	if err != nil {
 		return nil, err
 	}
 	if registry != v.state.Registry {
 		add("registry", registry)
 	}
-	due, err := v.ledger.DueIncarnations()
+	due, err := v.ledger.Incarnations().Due()
 	if err != nil {
 		return nil, err
 	}
 	for _, i := range due {
 		add("node", i.Node, i.ID, i.Owed, i.Lacking)
 	}
-	requests, err := v.ledger.Requests(true)
+	requests, err := v.ledger.Requests().List(true)
 	for _, request := range requests {
 		add("request", request.ID)
 	}

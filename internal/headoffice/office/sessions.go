@@ -94,7 +94,7 @@ func (h *Hub) bindAccount(ctx context.Context, name, subject string) (account *l
 			return err
 		}
 		account.Subject = subject
-		return v.ledger.UpdateAccount(account)
+		return v.ledger.Accounts().Update(account)
 	})
 	return account, err
 }
@@ -131,7 +131,7 @@ func (h *Hub) beginSession(ctx context.Context, stored ledger.Session) (session 
 		if session.Secret == "" {
 			return refusal("the accounts have changed; sign in with yours")
 		}
-		return v.ledger.AddSession(sessionDigest(secret), stored, now)
+		return v.ledger.Sessions().Add(sessionDigest(secret), stored, now)
 	})
 	return session, err
 }
@@ -140,7 +140,7 @@ func (h *Hub) beginSession(ctx context.Context, stored ledger.Session) (session 
 func (h *Hub) FindSession(ctx context.Context, secret string) (session Session, err error) {
 	local := h.readLocalWitness()
 	err = h.read(ctx, func(v *view) error {
-		stored, err := v.ledger.Session(sessionDigest(secret))
+		stored, err := v.ledger.Sessions().ByDigest(sessionDigest(secret))
 		if err != nil || stored == nil {
 			return err
 		}
@@ -160,13 +160,13 @@ func (h *Hub) FindSession(ctx context.Context, secret string) (session Session, 
 // describeSession returns the zero Session if the accounts no longer allow the stored one.
 func (v *view) describeSession(secret string, stored ledger.Session) (Session, error) {
 	if stored.Account == "" {
-		accounts, err := v.ledger.Accounts()
+		accounts, err := v.ledger.Accounts().All()
 		if err != nil || len(accounts) > 0 {
 			return Session{}, err
 		}
 		return Session{Secret: secret, Name: stored.Name, Role: RoleAdmin, Guest: true}, nil
 	}
-	account, err := v.ledger.AccountByID(stored.Account)
+	account, err := v.ledger.Accounts().ByID(stored.Account)
 	if err != nil || account == nil {
 		return Session{}, err
 	}
@@ -175,7 +175,7 @@ func (v *view) describeSession(secret string, stored ledger.Session) (Session, e
 
 // SignOut ends the session with that secret.
 func (h *Hub) SignOut(ctx context.Context, secret string) error {
-	return h.writeAside(ctx, engine.ReadWrite, func(v *view) error { return v.ledger.DropSession(sessionDigest(secret)) })
+	return h.writeAside(ctx, engine.ReadWrite, func(v *view) error { return v.ledger.Sessions().Drop(sessionDigest(secret)) })
 }
 
 // writeAside runs work in one transaction, on tables that cycles leave alone. It waits for

@@ -101,7 +101,7 @@ const noTables = "no table is chosen; under `tables`, take the # from the lines 
 	"or delete the file and run `satchel hub init DATABASE TABLE…`, or `satchel hub init DATABASE --all`"
 
 func (h *Hub) setup(l ledger.Ledger, options SetupOptions, tool *toolRun) (report SetupReport, err error) {
-	state, err := l.State()
+	state, err := l.Meta().State()
 	report.First = errors.Is(err, ErrNotSetUp)
 	if report.First {
 		state, err = create(l)
@@ -117,7 +117,7 @@ func (h *Hub) setup(l ledger.Ledger, options SetupOptions, tool *toolRun) (repor
 		Dialect: h.db.Dialect(), Extend: h.options.Extend,
 	}
 	var capture engine.Capture
-	in.Previous, err = l.Plan()
+	in.Previous, err = l.Meta().Plan()
 	if err == nil && in.Previous != nil {
 		capture = in.Previous.Capture()
 		in.Lapsed, in.Displaced, err = lapses(l.Tx, capture)
@@ -191,7 +191,7 @@ func create(l ledger.Ledger) (*ledger.State, error) {
 	if err := l.Create(); err != nil {
 		return nil, fmt.Errorf("make the hub's tables: %w; if the database is a node, or has other objects named satchel_*, use another", err)
 	}
-	return state, l.SaveState(state)
+	return state, l.Meta().SaveState(state)
 }
 
 func saveInstalled(l ledger.Ledger, state *ledger.State, p *plan.Plan) (err error) {
@@ -199,7 +199,7 @@ func saveInstalled(l ledger.Ledger, state *ledger.State, p *plan.Plan) (err erro
 	if err != nil {
 		return err
 	}
-	return errors.Join(l.SavePlan(p), l.SaveState(state))
+	return errors.Join(l.Meta().SavePlan(p), l.Meta().SaveState(state))
 }
 
 // keepBlocks drops the hub's own keys for tables whose keys now come from
@@ -210,9 +210,9 @@ func keepBlocks(l ledger.Ledger, previous, p *plan.Plan) (err error) {
 	}
 	for _, was := range previous.Tables {
 		if t := p.Table(was.ID); t == nil || t.Bits != was.Bits {
-			err = errors.Join(err, l.DropBlocks(was.ID))
+			err = errors.Join(err, l.Leases().DropHubBlocks(was.ID))
 		} else if t.Label != was.Label {
-			err = errors.Join(err, l.RenameBlocks(t))
+			err = errors.Join(err, l.Leases().RenameHubBlocks(t))
 		}
 	}
 	return err
@@ -223,7 +223,7 @@ func keepBlocks(l ledger.Ledger, previous, p *plan.Plan) (err error) {
 func renewBlocks(l ledger.Ledger, p *plan.Plan, lapsed []string, warn func(error)) error {
 	for _, t := range p.Tables {
 		if slices.Contains(lapsed, t.FullName()) {
-			if err := l.DropBlocks(t.ID); err != nil {
+			if err := l.Leases().DropHubBlocks(t.ID); err != nil {
 				return err
 			}
 		}

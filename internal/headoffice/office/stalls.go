@@ -56,7 +56,7 @@ func decodeStalls(memo string) (stalls []ledger.Stall, err error) {
 // stalls returns what the last runs of those halves left.
 func (v *view) stalls(halves ...Half) (all []ledger.Stall, err error) {
 	for _, half := range halves {
-		memo, err := v.ledger.Memo(stallsMemo(half))
+		memo, err := v.ledger.Memos().Get(stallsMemo(half))
 		if err != nil {
 			return nil, err
 		}

@@ -113,7 +113,7 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 		status = Status{Cycle: v.state.Cycle, Schema: p.Node.Version, RulesChanged: h.rulesDiffer(v)}
 		status.Release, status.Format = protocol.Release(), txfile.Version
 		status.Epoch = int(v.state.Epoch().Number())
-		if last, err := v.ledger.Cycle(v.state.Cycle); err != nil {
+		if last, err := v.ledger.Cycles().ByNumber(v.state.Cycle); err != nil {
 			return err
 		} else if last != nil {
 			status.CycleAt = last.At
@@ -130,7 +130,7 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 		if err != nil {
 			return err
 		}
-		nodes, err := v.ledger.Nodes()
+		nodes, err := v.ledger.Nodes().All()
 		if err != nil {
 			return err
 		}
@@ -200,7 +200,7 @@ func keysLeft(v *view, p *plan.Plan) (map[string]int64, error) {
 	left := map[string]int64{}
 	for _, t := range p.Tables {
 		if t.Bits != 0 {
-			count, err := v.ledger.KeysLeft(t)
+			count, err := v.ledger.Leases().KeysLeft(t)
 			if err != nil {
 				return nil, err
 			}
@@ -235,15 +235,15 @@ func (n *Node) describeRevoked(stored *ledger.Node) {
 }
 
 func describeNodes(v *view, nodes []*ledger.Node, now time.Time) ([]Node, error) {
-	params, err := v.ledger.Params()
+	params, err := v.ledger.Params().All()
 	if err != nil {
 		return nil, err
 	}
-	counts, err := v.ledger.CountRejects()
+	counts, err := v.ledger.Rejects().CountByNode()
 	if err != nil {
 		return nil, err
 	}
-	incarnations, err := v.ledger.AllIncarnations()
+	incarnations, err := v.ledger.Incarnations().All()
 	if err != nil {
 		return nil, err
 	}
@@ -279,7 +279,7 @@ func describeNodes(v *view, nodes []*ledger.Node, now time.Time) ([]Node, error)
 			}
 		}
 	}
-	files, err := v.ledger.WaitingSince(protocol.UpgradeCycle - 1)
+	files, err := v.ledger.Files().WaitingThrough(protocol.UpgradeCycle - 1)
 	for _, f := range files {
 		if latest[f.Node].ID == f.Incarnation {
 			byID[f.Node].Lag++

@@ -146,5 +146,5 @@ func (r *toolRun) recapture(v *view) error {
 	if err := renewBlocks(v.ledger, p, changed, func(error) {}); err != nil {
 		return err
 	}
-	return v.ledger.SavePlan(p)
+	return v.ledger.Meta().SavePlan(p)
 }

@@ -11,7 +11,7 @@ import (
 // withdrawOutdated withdraws the waiting files that hold what a change to a node's
 // parameters has taken away, so that they cannot be fetched before the next cycle.
 func (h *Hub) withdrawOutdated(v *view, n *ledger.Node) error {
-	waiting, err := v.ledger.WaitingFor(n.ID)
+	waiting, err := v.ledger.Files().WaitingFor(n.ID)
 	if err != nil || len(waiting) == 0 {
 		return err
 	}

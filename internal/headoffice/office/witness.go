@@ -111,7 +111,7 @@ func behind(state *ledger.State, seen witness.Record) bool {
 
 // testify brings a record up to date with the database.
 func (v *view) testify(record *witness.Record) error {
-	registry, err := v.ledger.Counter(ledger.Registry)
+	registry, err := v.ledger.Counters().Get(ledger.Registry)
 	if err != nil {
 		return err
 	}
@@ -125,18 +125,18 @@ func (v *view) testify(record *witness.Record) error {
 		return err
 	}
 	var now witness.Record
-	now.Ended, err = v.ledger.EndedKeys()
+	now.Ended, err = v.ledger.NodeKeys().Ended()
 	if err != nil {
 		return err
 	}
-	now.Retired, err = v.ledger.RetiredAccounts()
+	now.Retired, err = v.ledger.Accounts().RetiredIDs()
 	if err != nil {
 		return err
 	}
 	now.Used.AddEpoch(v.state.Epoch())
 	record.Merge(now)
 	record.Used.AddPlan(p)
-	record.Paused, err = v.ledger.PausedNodes()
+	record.Paused, err = v.ledger.Nodes().PausedNames()
 	if err != nil {
 		return err
 	}
