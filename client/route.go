@@ -64,11 +64,11 @@ func (r *defaultRoute) Exchange(ctx context.Context, call *Call) error {
 // fallBack tries another transport after a failure that is not a refusal by the hub. It
 // returns the outcome, and warns of the first failure unless the outcome includes it.
 func fallBack(ctx context.Context, call *Call, failure error, other Transport, place string) error {
-	if failure == nil || comms.BarIn(failure) != "" || ctx.Err() != nil {
+	if failure == nil || comms.RestrictionIn(failure) != "" || ctx.Err() != nil {
 		return failure
 	}
 	err := other.Exchange(ctx, call)
-	if err != nil && comms.BarIn(err) == "" {
+	if err != nil && comms.RestrictionIn(err) == "" {
 		return errors.Join(failure, err)
 	}
 	call.warn(fmt.Errorf("%w; went through %s instead", failure, place))

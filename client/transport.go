@@ -133,7 +133,7 @@ func Folder(dir string) Transport {
 		if err != nil {
 			return nil, offlineError{err}
 		}
-		return comms.Through(box), nil
+		return comms.ViaMailbox(box), nil
 	})
 }
 

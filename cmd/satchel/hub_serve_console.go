@@ -141,7 +141,7 @@ func onLoopback(listener net.Listener) bool { return listener.Addr().(*net.TCPAd
 func serveUntil(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) {
 	web := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn)}
-	server.LimitStrangers(web)
+	server.LimitUnauthenticated(web)
 	defer web.Close()
 	failed := make(chan error, 1)
 	go func() { failed <- web.Serve(listener) }()

@@ -39,7 +39,7 @@ const namesSQL = `SELECT c.oid, num, ` + fullName + `, name FROM pg_class c JOIN
 // takes c as it was before the script. A script that moves a table aside and
 // builds another under its name gets a second Rename, which undoes the first.
 func (tx *transaction) Alter(statement string, c engine.Capture) (renames []engine.Rename, unlogged []string, err error) {
-	solid := sqltext.Solid(sqltext.Postgres.Tokens(statement))
+	solid := sqltext.WithoutSpace(sqltext.Postgres.Tokens(statement))
 	if len(solid) == 0 || solid[0].Is("BEGIN", "START", "COMMIT", "END") { // the script is in a transaction already
 		return nil, nil, nil
 	}

@@ -52,7 +52,7 @@ var byArguments = []string{
 func (t beforeTrigger) sets() (names []string, known bool) {
 	switch {
 	case t.Language == "plpgsql":
-		return assignedFields(sqltext.Solid(sqltext.Postgres.Tokens(t.Source)))
+		return assignedFields(sqltext.WithoutSpace(sqltext.Postgres.Tokens(t.Source)))
 	case strings.HasPrefix(t.Source, "tsvector_update_trigger_"): // it only reads the others
 		first, _, _ := strings.Cut(t.Arguments, `\000`)
 		return []string{first}, true

@@ -39,12 +39,12 @@ func (tx *transaction) giveForm(table *schema.Table, c *schema.Column, t *pgvalu
 // normalising returns each for rows that have some of a table's columns from the given
 // place on. It makes one spelling of those that their forms merge.
 func normalising(t *schema.Table, columns []int, from int, each engine.Each) engine.Each {
-	if !slices.ContainsFunc(columns, func(c int) bool { return t.Columns[c].Form.Merges() }) {
+	if !slices.ContainsFunc(columns, func(c int) bool { return t.Columns[c].Form.HasSeveralSpellings() }) {
 		return each
 	}
 	return func(row []any) error {
 		for i, c := range columns {
-			row[from+i] = t.Columns[c].Form.Normal(row[from+i])
+			row[from+i] = t.Columns[c].Form.Canonical(row[from+i])
 		}
 		return each(row)
 	}

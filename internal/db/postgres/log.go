@@ -86,7 +86,7 @@ func (tx *transaction) readLog(c engine.Captured, r request, test string, each f
 		results, values = append(results, value), append(values, value+collations[t.Columns[i].Name]+" AS "+quote(t.Columns[i].Name))
 		if key := "l." + logColumn(&t.Columns[i]); place < len(t.Key) && t.Columns[i].Collation != "" {
 			order = append(order, "lower("+key+")")
-		} else if place < len(t.Key) && t.Columns[i].Form.Merges() { // the spellings of one key stay together
+		} else if place < len(t.Key) && t.Columns[i].Form.HasSeveralSpellings() { // the spellings of one key stay together
 			order = append(order, value)
 		} else if place < len(t.Key) {
 			order = append(order, key)

@@ -52,7 +52,7 @@ func parseScript(script string) ([]userStatement, error) {
 	var statements []userStatement
 	for _, sql := range sqltext.Postgres.Statements(script) {
 		tokens := sqltext.Postgres.Tokens(sql)
-		solid := sqltext.Solid(tokens)
+		solid := sqltext.WithoutSpace(tokens)
 		if err := refuseControl(solid); err != nil {
 			return nil, err
 		}

@@ -122,7 +122,7 @@ func (code *userCode) read(language, source string, effects *schema.Effects, don
 		effects.Opaque = true
 		return
 	}
-	tokens := sqltext.Solid(sqltext.Postgres.Tokens(source))
+	tokens := sqltext.WithoutSpace(sqltext.Postgres.Tokens(source))
 	for _, w := range schema.ReadWrites(tokens) {
 		effects.Writes = append(effects.Writes, w)
 		toView := schema.Find(code.Views, w.Table, func(name string) string { return name }) >= 0

@@ -29,7 +29,7 @@ func (c *Conn) describeFilled(db *schema.Database) error {
 // update that set it off. Since it cannot change NEW, that is how it corrects a row before
 // the constraints are checked.
 func replacesRow(sql, table string) bool {
-	tokens := sqltext.Solid(sqltext.SQLite.Tokens(sql))
+	tokens := sqltext.WithoutSpace(sqltext.SQLite.Tokens(sql))
 	is := func(words ...string) func(sqltext.Token) bool {
 		return func(t sqltext.Token) bool { return t.Is(words...) }
 	}

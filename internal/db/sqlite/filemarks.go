@@ -7,7 +7,7 @@ import (
 )
 
 // Marks returns the database's user_version and application_id.
-func (c *Conn) Marks() (marks schema.Marks, err error) {
+func (c *Conn) Marks() (marks schema.FileMarks, err error) {
 	marks.UserVersion, err = c.Int("PRAGMA main.user_version")
 	if err != nil {
 		return marks, err
@@ -18,7 +18,7 @@ func (c *Conn) Marks() (marks schema.Marks, err error) {
 
 // FollowMarks makes the change that the hub's marks have made. A user_version that the node's
 // own migrations have raised further stays, or the application would run them again.
-func (c *Conn) FollowMarks(from, to schema.Marks) error {
+func (c *Conn) FollowMarks(from, to schema.FileMarks) error {
 	if from == to {
 		return nil
 	}

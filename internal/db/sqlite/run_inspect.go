@@ -135,7 +135,7 @@ func namesVolatile(sql string, relations []relation, seen map[string]bool) bool 
 	if readsClock(parsePhrase(sql)) {
 		return true
 	}
-	for _, t := range sqltext.Solid(sqltext.SQLite.Tokens(sql)) {
+	for _, t := range sqltext.WithoutSpace(sqltext.SQLite.Tokens(sql)) {
 		name := value.Fold(t.Name())
 		if t.Kind == sqltext.Parameter || seen[name] {
 			continue

@@ -132,7 +132,7 @@ func incomingValue(t *schema.Table, c *schema.Column, depth int) string {
 
 // defaultValue makes an expression of a default, where a lone name means its text.
 func defaultValue(sql string) string {
-	tokens := sqltext.Solid(sqltext.SQLite.Tokens(sql))
+	tokens := sqltext.WithoutSpace(sqltext.SQLite.Tokens(sql))
 	if len(tokens) == 1 && (tokens[0].Kind == sqltext.Quoted || tokens[0].Kind == sqltext.Word) &&
 		!tokens[0].Is("NULL", "TRUE", "FALSE", "CURRENT_TIME", "CURRENT_DATE", "CURRENT_TIMESTAMP") {
 		return Literal(tokens[0].Name())
@@ -155,7 +155,7 @@ func overNewRow(t *schema.Table, expression string, depth int) string {
 // Mentioned returns the indexes of the columns of t whose names occur in an expression.
 func Mentioned(t *schema.Table, expression string) []int {
 	var columns []int
-	tokens := sqltext.Solid(sqltext.SQLite.Tokens(expression))
+	tokens := sqltext.WithoutSpace(sqltext.SQLite.Tokens(expression))
 	for i, token := range tokens {
 		isName := token.Kind == sqltext.Word || token.Kind == sqltext.Quoted
 		isCall := i+1 < len(tokens) && tokens[i+1].Is("(")
@@ -196,7 +196,7 @@ func UniqueColumns(t *schema.Table) []int {
 // StopsLaterTriggers reports whether a trigger can end early without undoing its statement, so that
 // the triggers after it do not fire: by RAISE(IGNORE), RAISE(FAIL) or a statement with OR FAIL.
 func StopsLaterTriggers(sql string) bool {
-	tokens := sqltext.Solid(sqltext.SQLite.Tokens(sql))
+	tokens := sqltext.WithoutSpace(sqltext.SQLite.Tokens(sql))
 	for i := 2; i < len(tokens); i++ {
 		raises := tokens[i-2].Is("RAISE") && tokens[i].Is("IGNORE", "FAIL")
 		orFails := tokens[i-1].Is("OR") && tokens[i].Is("FAIL")

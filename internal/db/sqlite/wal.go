@@ -42,7 +42,7 @@ func (c *Conn) FitJournal() error {
 	return c.Script("PRAGMA journal_mode = DELETE")
 }
 
-// NetworkOf is disk.Network, which only tests replace.
-var NetworkOf = disk.Network
+// NetworkOf is disk.NetworkKind, which only tests replace.
+var NetworkOf = disk.NetworkKind
 
 func (c *Conn) network() (string, error) { return NetworkOf(c.raw.GetFilename("main")) }

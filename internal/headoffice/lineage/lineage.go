@@ -301,7 +301,7 @@ func (t *tracer) function(name string) Origin {
 	sql, err := t.Catalog.FunctionSQL(name)
 	t.err = cmp.Or(t.err, err)
 	var body phrase
-	for _, token := range sqltext.Solid(t.Schema.Dialect.Tokens(sql)) {
+	for _, token := range sqltext.WithoutSpace(t.Schema.Dialect.Tokens(sql)) {
 		body = append(body, term{Token: token})
 	}
 	var read relation

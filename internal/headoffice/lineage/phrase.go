@@ -17,7 +17,7 @@ type term struct {
 
 func parse(dialect sqltext.Dialect, sql string) phrase {
 	open := []phrase{nil}
-	for _, token := range sqltext.Solid(dialect.Tokens(sql)) {
+	for _, token := range sqltext.WithoutSpace(dialect.Tokens(sql)) {
 		last := len(open) - 1
 		switch {
 		case token.Is(";"):

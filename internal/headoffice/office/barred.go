@@ -90,7 +90,7 @@ func removeFilesFor(ctx context.Context, box mailbox.Mailbox, to txfile.Address)
 }
 
 func putNotice(ctx context.Context, box mailbox.Mailbox, state *ledger.State, to txfile.Address, bar comms.Bar) error {
-	notice := comms.Notice{Bar: bar, Epoch: state.Epoch(), Cycle: state.Cycle}
+	notice := comms.Notice{Restriction: bar, Epoch: state.Epoch(), Cycle: state.Cycle}
 	content, err := notice.Seal(to, state.Key(to.Node, to.Incarnation))
 	if err != nil {
 		return err

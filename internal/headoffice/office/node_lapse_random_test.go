@@ -116,7 +116,7 @@ func TestALapseIsKeptOnceWhereverASyncIsCutOff(t *testing.T) {
 			n := f.Open("a")
 			box, err := mailbox.Folder(f.Mailbox())
 			f.Must(err)
-			_, err = n.Comms(t.Context(), comms.Through(box), nil)
+			_, err = n.Comms(t.Context(), comms.ViaMailbox(box), nil)
 			f.Must(err)
 			a.Script(sameHives)
 			a.Write("UPDATE hive SET queen = 'unlogged' WHERE id = 2")

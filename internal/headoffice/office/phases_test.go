@@ -14,6 +14,6 @@ func sendOnly(f *fleettest.Fleet, n *node.Node) {
 	f.Must(err)
 	box, err := mailbox.Folder(f.Mailbox())
 	f.Must(err)
-	_, err = n.Comms(f.T.Context(), comms.Through(box), nil)
+	_, err = n.Comms(f.T.Context(), comms.ViaMailbox(box), nil)
 	f.Must(err)
 }

@@ -80,7 +80,7 @@ requests:
 	h.same([]any{farm.Bits, farm.Renumber, farm.Key, note.Bits, note.Renumber, note.Key, len(note.References)}, []any{64, true, []int{0}, 0, false, []int{0, 1}, 1})
 	h.same(h.plan.Node.Named("visit").Columns[3].Merge, "max")
 	h.same(h.plan.Requests["close"].Holds, map[string]txfile.TableID{"farm": farm.ID})
-	h.same(h.plan.Node.Requests, map[string]schema.Request{"count": {Allow: "SELECT :node", SQL: "SELECT max(label) FROM farm"}})
+	h.same(h.plan.Node.Requests, map[string]schema.Procedure{"count": {Allow: "SELECT :node", SQL: "SELECT max(label) FROM farm"}})
 	h.same(h.exec("SELECT name FROM sqlite_master WHERE name = 'satchel_next_id'"), [][]any{})
 }
 

@@ -18,7 +18,7 @@ func (b *binder) byName(d *draft, rule rules.Rule) rules.Rule {
 	for i, part := range parts {
 		named := -1
 		visitNames(part, d.Table.Table, func(_ *sqltext.Token, column int) { named = column })
-		if named < 0 || !equalsNode(sqltext.Solid(part)) {
+		if named < 0 || !equalsNode(sqltext.WithoutSpace(part)) {
 			continue
 		}
 		others := collect(slices.Delete(parts, i, i+1), sqltext.Join)

@@ -81,7 +81,7 @@ func rewrite(dialect sqltext.Dialect, sql string, t *schema.Table, table string,
 // canonical is the same for expressions over t that differ only in spacing,
 // quoting and case. It calls columns by their ids, so renames leave it alone.
 func canonical(dialect sqltext.Dialect, t *schema.Table, sql string) string {
-	tokens := sqltext.Solid(dialect.Tokens(sql))
+	tokens := sqltext.WithoutSpace(dialect.Tokens(sql))
 	visitNames(tokens, t, func(token *sqltext.Token, c int) {
 		*token = sqltext.Token{Kind: sqltext.Parameter, Text: "#"}
 		if c >= 0 {

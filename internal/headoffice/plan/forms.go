@@ -62,7 +62,7 @@ func (r formRules) choose(table *rules.Table, c *schema.Column, of form.Type) (n
 	if of.Wide() && r.framework() == "" {
 		return form.Text, false
 	}
-	return r.framework().Writes(of.Family), true
+	return r.framework().FormOf(of.Family), true
 }
 
 // stated returns the most particular entry of `types` that speaks of a column, or nil.
@@ -127,7 +127,7 @@ func (b *binder) bindTypes() {
 	}
 	r := formRules{b.file}
 	for _, family := range form.Scalars {
-		name := r.framework().Writes(family)
+		name := r.framework().FormOf(family)
 		if e := r.ofFamily(family); e != nil {
 			name = nameIn(e)
 		} else if r.framework() == "" {
@@ -226,7 +226,7 @@ func (b *binder) bindForm(d *draft, c *schema.Column, identifies bool) {
 	r := formRules{b.file}
 	of := b.typeOf(c)
 	if of.Family == "" {
-		c.Type = cmp.Or(r.framework().Declares(of, ""), c.Type)
+		c.Type = cmp.Or(r.framework().DeclaredType(of, ""), c.Type)
 		return
 	}
 	before := b.sentBefore(d, c.ID)
@@ -234,11 +234,11 @@ func (b *binder) bindForm(d *draft, c *schema.Column, identifies bool) {
 	if !chosen {
 		name = b.withoutChoice(d, c, before)
 	}
-	c.Type = cmp.Or(r.framework().Declares(of, name), c.Type)
+	c.Type = cmp.Or(r.framework().DeclaredType(of, name), c.Type)
 	c.Form = of.Form(name)
 	c.Form.Identifies = identifies && (of.Family.Numeric() || name == form.Microseconds)
 	if before != nil && before.Form.Family != "" { // pending work may be in that form
-		c.Form.Counted = c.Form.Counted || before.Form.Counted && before.Form.Family == of.Family
+		c.Form.EverNumber = c.Form.EverNumber || before.Form.EverNumber && before.Form.Family == of.Family
 	} else if c.Form.Plain() && value.AffinityOf(c.Type) == c.Affinity {
 		c.Form = form.Form{}
 	}
@@ -263,7 +263,7 @@ func (b *binder) withoutChoice(d *draft, c, before *schema.Column) form.Name {
 		"or `types: {%[1]s: text}` to keep every digit", column)
 	derived := d.Query != nil || d.ColumnByID(c.ID) < 0
 	switch {
-	case before != nil && !before.Form.Name.Counts() && (before.Decimal || derived):
+	case before != nil && !before.Form.Name.IsNumber() && (before.Decimal || derived):
 		b.warn("%s.%s stays text at nodes, where 9 sorts after 100, since it may have more than 15 digits; %s",
 			d.Label, c.Name, choices)
 	case derived: // nodes cannot write it, and a value that does not fit is reported
@@ -286,7 +286,7 @@ func (b *binder) matchForms(d *draft) {
 			}
 			mine, theirs := &d.Columns[from], &parent.Columns[to]
 			withInteger := mine.Decimal != theirs.Decimal // SQLite then compares numbers
-			if !withInteger && !mine.Form.Joins(theirs.Form) {
+			if !withInteger && !mine.Form.JoinsWith(theirs.Form) {
 				b.faults.Add(d.rule.Line, "%s.%s refers to %s.%s, which has another form at nodes; give both the same under `types`",
 					d.Label, mine.Name, parent.Label, theirs.Name)
 			}

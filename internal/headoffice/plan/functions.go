@@ -41,7 +41,7 @@ func (h Hub) digestFunctions(t *Table) (string, error) {
 
 // calledIn returns the names that stand before a bracket.
 func calledIn(dialect sqltext.Dialect, sql string) (names []string) {
-	tokens := sqltext.Solid(dialect.Tokens(sql))
+	tokens := sqltext.WithoutSpace(dialect.Tokens(sql))
 	for i := 1; i < len(tokens); i++ {
 		if tokens[i].Is("(") && isName(tokens[i-1]) {
 			names = append(names, tokens[i-1].Name())

@@ -88,7 +88,7 @@ func typeID(c *schema.Column) string {
 	}
 	affinity := [...]string{"any", "text", "numeric", "integer", "real"}[c.Affinity]
 	id := strings.TrimSpace(cmp.Or(c.Native, affinity) + " " + c.RuleKind().Collation)
-	if c.Form.Merges() {
+	if c.Form.HasSeveralSpellings() {
 		id += " merged"
 	}
 	return id

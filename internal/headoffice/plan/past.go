@@ -231,7 +231,7 @@ func (d *draft) continues() bool { return d.past != nil && d.past.ID == d.ID }
 
 // sameType reports whether two columns hold and compare values alike.
 func sameType(a, b *schema.Column) bool {
-	return a.Kind() == b.Kind() && a.Native == b.Native && a.Form.Merges() == b.Form.Merges()
+	return a.Kind() == b.Kind() && a.Native == b.Native && a.Form.HasSeveralSpellings() == b.Form.HasSeveralSpellings()
 }
 
 // carry returns where columns of the previous plan are now, if all are still there with their types.

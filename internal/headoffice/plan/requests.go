@@ -77,8 +77,8 @@ func (b *binder) proveRequests(model atnode.Model) {
 			}
 		}
 		if b.plan.Node.Requests == nil {
-			b.plan.Node.Requests = map[string]schema.Request{}
+			b.plan.Node.Requests = map[string]schema.Procedure{}
 		}
-		b.plan.Node.Requests[q.Name] = schema.Request{Args: q.Args, Allow: request.Allow, SQL: request.SQL}
+		b.plan.Node.Requests[q.Name] = schema.Procedure{Args: q.Args, Allow: request.Allow, SQL: request.SQL}
 	}
 }

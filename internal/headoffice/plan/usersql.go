@@ -192,7 +192,7 @@ func (b *binder) ofRow(use usage, sql string, test bool) (string, bool) {
 }
 
 func (b *binder) inspectOfRow(d *draft, sql string, test bool) error {
-	tokens := sqltext.Solid(b.dialect.Tokens(sql))
+	tokens := sqltext.WithoutSpace(b.dialect.Tokens(sql))
 	for i, t := range tokens {
 		inTable := b.dialect.AllowsTableAfterIn() && i > 0 && tokens[i-1].Is("IN") && isName(t)
 		if inTable || t.Is("SELECT", "TABLE") {

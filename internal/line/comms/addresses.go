@@ -84,7 +84,7 @@ func (x *httpExchange) run(ctx context.Context) error {
 			return err
 		}
 		x.failures = append(x.failures, err)
-		x.site.Findings().URL = ""
+		x.site.LineStats().URL = ""
 	}
 	if at := slices.IndexFunc(x.failures, isFinal); at >= 0 {
 		return x.failures[at]
@@ -94,7 +94,7 @@ func (x *httpExchange) run(ctx context.Context) error {
 
 // isFinal reports whether an error is a refusal by the hub, which another address would repeat.
 func isFinal(err error) bool {
-	return BarIn(err) != "" || errors.Is(err, ErrLimit)
+	return RestrictionIn(err) != "" || errors.Is(err, ErrLimit)
 }
 
 // call runs a call at one address, and records what that shows about the line.
@@ -103,7 +103,7 @@ func (x *httpExchange) call(ctx context.Context, line *httpLine) error {
 	before := x.meter.bytesMoved()
 	began := time.Now()
 	err := c.run(ctx)
-	found := x.site.Findings()
+	found := x.site.LineStats()
 	if err == nil {
 		found.Answered = line.url
 	}
@@ -121,7 +121,7 @@ func (x *httpExchange) choose(ctx context.Context) *httpLine {
 	if len(x.untried) == 1 {
 		return x.untried[0]
 	}
-	found := x.site.Findings()
+	found := x.site.LineStats()
 	at := slices.IndexFunc(x.untried, func(line *httpLine) bool { return line.url == found.URL })
 	if at >= 0 && time.Since(found.Chosen).Abs() < choiceLifetime {
 		return x.untried[at]

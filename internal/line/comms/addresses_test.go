@@ -76,7 +76,7 @@ func TestANodeAsksAllAddressesAgainAfterAWhile(t *testing.T) {
 	t.Parallel()
 	h, s := newHub(t), newSite(t, "ann")
 	quick, hung := h.serve().URL, silent(t)
-	s.findings = comms.Findings{URL: hung, Chosen: time.Now().Add(-2 * time.Hour)}
+	s.findings = comms.LineStats{URL: hung, Chosen: time.Now().Add(-2 * time.Hour)}
 	s.offer(100)
 	line := dialAll(t, hung, quick)
 	comms.SetTimeouts(line, time.Hour, time.Hour)
@@ -93,7 +93,7 @@ func TestANodeGoesOnAtTheNextAddress(t *testing.T) {
 	h, s := newHub(t), newSite(t, "ann")
 	dying, next := &relay{budget: budget(size / 2)}, &relay{}
 	first := dying.start(t, h.serve().URL)
-	s.findings = comms.Findings{URL: first, Chosen: time.Now()}
+	s.findings = comms.LineStats{URL: first, Chosen: time.Now()}
 	down := h.leave(s, 1, 100, size)
 	s.offer(100)
 	line := dialAll(t, first, next.start(t, h.serve().URL))
@@ -157,7 +157,7 @@ func TestALargeSegmentSurvivesAnAddressThatFails(t *testing.T) {
 			t.Parallel()
 			h, s := newHub(t), newSite(t, "ann")
 			down := h.leave(s, 1, 100, size)
-			s.findings = comms.Findings{URL: h.serve().URL, Chosen: time.Now()}
+			s.findings = comms.LineStats{URL: h.serve().URL, Chosen: time.Now()}
 			line := dialAll(t, s.findings.URL, other(t, h, down[1]))
 			comms.SetTimeouts(line, time.Hour, 0)
 			s.sync(line)

@@ -22,8 +22,8 @@ const (
 	Waiting Bar = "waiting"
 )
 
-// BarIn returns the restriction that an error tells of, or "".
-func BarIn(err error) Bar {
+// RestrictionIn returns the restriction that an error tells of, or "".
+func RestrictionIn(err error) Bar {
 	switch {
 	case errors.Is(err, ErrRevoked):
 		return Revoked
@@ -52,9 +52,9 @@ func (b Bar) Err(node string) error {
 // Notice is the control part of a notice file: the restriction that held as of the hub's last cycle.
 // The zero value means no restriction.
 type Notice struct {
-	Bar   Bar            `json:"Bar"`
-	Epoch protocol.Epoch `json:"Epoch,omitzero"`
-	Cycle txfile.Cycle   `json:"Cycle"`
+	Restriction Bar            `json:"Bar"`
+	Epoch       protocol.Epoch `json:"Epoch,omitzero"`
+	Cycle       txfile.Cycle   `json:"Cycle"`
 }
 
 // noticeAddress is the same for all incarnations that share a key.
@@ -106,5 +106,5 @@ func (n Notice) Err(site Site) error {
 		return nil
 	}
 	address, _ := site.Identity()
-	return n.Bar.Err(address.Node)
+	return n.Restriction.Err(address.Node)
 }

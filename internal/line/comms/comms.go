@@ -63,8 +63,8 @@ type Site interface {
 	Segments() []string
 	// SegmentSize returns the size of a segment that Segments lists.
 	SegmentSize(name string) int64
-	// Findings returns what the node remembers of its line, for the line to update.
-	Findings() *Findings
+	// LineStats returns what the node remembers of its line, for the line to update.
+	LineStats() *LineStats
 }
 
 // Offer is a file that a node has for the hub.

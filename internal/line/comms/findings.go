@@ -2,8 +2,8 @@ package comms
 
 import "time"
 
-// Findings is what a node remembers of its line from one exchange to the next.
-type Findings struct {
+// LineStats is what a node remembers of its line from one exchange to the next.
+type LineStats struct {
 	// URL is the address that answered first when they were last all asked, at Chosen.
 	URL    string    `json:"URL,omitempty"`
 	Chosen time.Time `json:"Chosen,omitzero"`

@@ -13,7 +13,7 @@ import (
 func onBothLines(t *testing.T, test func(h *hub, s *site, line func() comms.Line)) {
 	t.Run("folder", func(t *testing.T) {
 		h := newHub(t)
-		test(h, newSite(t, "ann"), func() comms.Line { return comms.Through(h.Mailbox) })
+		test(h, newSite(t, "ann"), func() comms.Line { return comms.ViaMailbox(h.Mailbox) })
 	})
 	t.Run("http", func(t *testing.T) {
 		h := newHub(t)
@@ -87,7 +87,7 @@ func TestAFlippedBitOnAStickIsMended(t *testing.T) {
 	h, s := newHub(t), newSite(t, "ann")
 	name := s.offer(100_000)
 	h.put(name, flipped(s.sent[name]))
-	s.sync(comms.Through(h.Mailbox))
+	s.sync(comms.ViaMailbox(h.Mailbox))
 	h.inStep(s)
 }
 

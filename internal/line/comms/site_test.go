@@ -48,7 +48,7 @@ type site struct {
 	reached  uint64
 	diskFull bool
 	sizes    map[string]int64 // of the segments
-	findings comms.Findings
+	findings comms.LineStats
 }
 
 func newSite(t testing.TB, node string) *site {
@@ -96,7 +96,7 @@ func (s *site) Wants(name string) (int64, bool)        { return int64(len(s.got[
 
 func (s *site) Epoch() protocol.Epoch         { return protocol.Epoch{} }
 func (s *site) SegmentSize(name string) int64 { return s.sizes[name] }
-func (s *site) Findings() *comms.Findings     { return &s.findings }
+func (s *site) LineStats() *comms.LineStats   { return &s.findings }
 
 func (s *site) Segments() (lacking []string) {
 	for _, name := range s.segments {

@@ -13,9 +13,9 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Through returns the line of a node that reaches a mailbox itself: a shared
+// ViaMailbox returns the line of a node that reaches a mailbox itself: a shared
 // folder, or a stick.
-func Through(box mailbox.Mailbox) Line { return mailboxLine{box} }
+func ViaMailbox(box mailbox.Mailbox) Line { return mailboxLine{box} }
 
 type mailboxLine struct{ box mailbox.Mailbox }
 

@@ -59,8 +59,8 @@ const (
 	JSONArray    Name = "json"
 )
 
-// Counts reports whether nodes hold a number where the hub's spelling is text.
-func (n Name) Counts() bool {
+// IsNumber reports whether nodes hold a number where the hub's spelling is text.
+func (n Name) IsNumber() bool {
 	return n == Number || n == Rounded || n == Milliseconds || n == Microseconds
 }
 
@@ -74,8 +74,8 @@ type Form struct {
 	Name   Name   `json:"Name"`
 	// Scale is the number of decimal places of a Decimal.
 	Scale int `json:"Scale,omitempty"`
-	// Counted is set if this or an earlier form of the column IsNumber.
-	Counted bool `json:"Counted,omitempty"`
+	// EverNumber is set if this or an earlier form of the column IsNumber.
+	EverNumber bool `json:"Counted,omitempty"`
 	// Identifies is set for a column of a key, a foreign key or a unique index, in which
 	// different values must stay different, and equal ones be spelled alike.
 	Identifies bool `json:"Identifies,omitempty"`
@@ -83,13 +83,13 @@ type Form struct {
 
 // Plain reports whether nodes hold the values just as the hub spells them.
 func (f Form) Plain() bool {
-	return f.Family == "" || (f.Name == Text || f.Name == Integer) && !f.Merges()
+	return f.Family == "" || (f.Name == Text || f.Name == Integer) && !f.HasSeveralSpellings()
 }
 
-// Joins reports whether equal values of two columns are equal at nodes too.
-func (f Form) Joins(other Form) bool {
+// JoinsWith reports whether equal values of two columns are equal at nodes too.
+func (f Form) JoinsWith(other Form) bool {
 	plain := func(f Form) bool { return f.Plain() || f.Name == Text }
-	number := func(f Form) bool { return f.Family.Numeric() && f.Name.Counts() }
+	number := func(f Form) bool { return f.Family.Numeric() && f.Name.IsNumber() }
 	return f.Name == other.Name || plain(f) && plain(other) || number(f) && number(other)
 }
 
@@ -147,7 +147,7 @@ func (f Form) ToHub(v any) (any, error) {
 // sent of a value of the hub's that no number holds.
 func (f Form) Approximates(seen, held any) bool {
 	_, isText := seen.(string)
-	if !f.Counted || f.Identifies || isText && f.Name == Text {
+	if !f.EverNumber || f.Identifies || isText && f.Name == Text {
 		return false
 	}
 	switch {
@@ -163,17 +163,17 @@ func (f Form) Approximates(seen, held any) bool {
 	return !fits && value.Same(nearest, sent)
 }
 
-// Merges reports whether the hub has several spellings for what is one value at nodes, as
+// HasSeveralSpellings reports whether the hub has several spellings for what is one value at nodes, as
 // 1.0 and 1.00, or 36 hours and a day and a half. Canonical then chooses one.
-func (f Form) Merges() bool {
+func (f Form) HasSeveralSpellings() bool {
 	return f.Family == Unscaled && (f.Name != Text || f.Identifies) || f.Name == Microseconds
 }
 
-// Normal returns one spelling for all the hub's values that nodes cannot tell apart.
-func (f Form) Normal(v any) any {
+// Canonical returns one spelling for all the hub's values that nodes cannot tell apart.
+func (f Form) Canonical(v any) any {
 	text, isText := v.(string)
 	switch {
-	case !isText || !f.Merges():
+	case !isText || !f.HasSeveralSpellings():
 		return v
 	case f.Family == Unscaled:
 		return trimZeros(text)
@@ -187,12 +187,12 @@ func (f Form) Normal(v any) any {
 // asNumber returns the number that a value stands for, if the column has ever held numbers. An
 // operator's correction brings it as text.
 func (f Form) asNumber(v any) (number any, ok bool) {
-	if f.Name.Counts() {
+	if f.Name.IsNumber() {
 		v = value.Numeric.Convert(v)
 	}
 	switch v.(type) {
 	case int64, float64:
-		return v, f.Counted
+		return v, f.EverNumber
 	}
 	return nil, false
 }

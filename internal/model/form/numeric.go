@@ -103,7 +103,7 @@ func (f Form) numericText(v any) any {
 }
 
 func (f Form) readNumeric(v any) (any, error) {
-	if !f.Counted {
+	if !f.EverNumber {
 		return v, nil
 	}
 	switch n := v.(type) {

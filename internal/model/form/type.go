@@ -54,7 +54,7 @@ var Scalars = []Family{Unscaled, Boolean, UUID, Date, Time, Timestamp, Instant, 
 
 // Form returns the type's form of that name.
 func (t Type) Form(name Name) Form {
-	f := Form{Family: t.Family, Name: name, Counted: name.Counts()}
+	f := Form{Family: t.Family, Name: name, EverNumber: name.IsNumber()}
 	if t.Family == Decimal {
 		f.Scale = t.Modifiers[1]
 	}
@@ -90,8 +90,8 @@ var frameworkForms = map[Framework]map[Family]Name{
 	Prisma: {Date: ISO, Time: ISO, Timestamp: ISO, Instant: ISO, JSONB: Compact},
 }
 
-// Writes returns the form that the framework gives a family.
-func (w Framework) Writes(family Family) Name {
+// FormOf returns the form that the framework gives a family.
+func (w Framework) FormOf(family Family) Name {
 	return cmp.Or(frameworkForms[w][family], names[family][0])
 }
 
@@ -116,18 +116,18 @@ var declared = map[Framework]map[string]string{
 	},
 }
 
-// Declares returns the declared type at nodes of a column in the named form, or "" where
+// DeclaredType returns the declared type at nodes of a column in the named form, or "" where
 // that is the one which the hub's type has anyway.
-func (w Framework) Declares(t Type, name Name) string {
+func (w Framework) DeclaredType(t Type, name Name) string {
 	if own := declared[w][t.Base]; own != "" && w.reads(t.Family, name) {
 		return withModifiers(own, t.Modifiers)
 	}
 	switch {
 	case name == Milliseconds || name == Microseconds:
 		return "BIGINT"
-	case name.Counts() && t.Form(name).whole():
+	case name.IsNumber() && t.Form(name).whole():
 		return "NUMERIC"
-	case name.Counts():
+	case name.IsNumber():
 		return "REAL" // NUMERIC would store 25.00 as an integer, and divide it as one
 	case name == Blob:
 		return "BLOB"
@@ -140,7 +140,7 @@ func (w Framework) Declares(t Type, name Name) string {
 // reads reports whether the framework's own declared type can hold values in the named form.
 func (w Framework) reads(family Family, name Name) bool {
 	alwaysFit := []Family{"", Date, Time, Timestamp, Instant, JSON, JSONB}
-	return slices.Contains(alwaysFit, family) || name == w.Writes(family) || name == Rounded
+	return slices.Contains(alwaysFit, family) || name == w.FormOf(family) || name == Rounded
 }
 
 // withModifiers fills in the (…) of a declared type, or leaves it out.

@@ -23,7 +23,7 @@ func (t *Table) GenericReferences() (found []GenericReference) {
 	for model, c := range t.Columns {
 		var names []string
 		association, isType := strings.CutSuffix(c.Name, "_type")
-		if t.ReferredBy(model) == ContentTypes {
+		if t.ReferencedTable(model) == ContentTypes {
 			prefix := strings.TrimSuffix(strings.TrimSuffix(c.Name, "_id"), "content_type")
 			prefix = strings.TrimSuffix(prefix, "ct")
 			names = []string{prefix + "object_id", prefix + "object_pk", prefix + "id"}
@@ -32,7 +32,7 @@ func (t *Table) GenericReferences() (found []GenericReference) {
 		}
 		for _, name := range names {
 			key := t.Column(name)
-			if key >= 0 && t.ReferredBy(key) == "" && !slices.Equal(t.Key, []int{key}) {
+			if key >= 0 && t.ReferencedTable(key) == "" && !slices.Equal(t.Key, []int{key}) {
 				found = append(found, GenericReference{Model: model, Key: key})
 				break
 			}
@@ -41,8 +41,8 @@ func (t *Table) GenericReferences() (found []GenericReference) {
 	return found
 }
 
-// ReferredBy returns the table that a column's foreign key refers to, or "".
-func (t *Table) ReferredBy(column int) string {
+// ReferencedTable returns the table that a column's foreign key refers to, or "".
+func (t *Table) ReferencedTable(column int) string {
 	for _, r := range t.References {
 		if slices.Contains(r.Columns, column) {
 			return r.Table

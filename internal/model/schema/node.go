@@ -11,7 +11,7 @@ type Node struct {
 	// SQL is the content of the node_sql file.
 	SQL string `json:"SQL,omitempty"`
 	// Requests are the requests that run at nodes.
-	Requests map[string]Request `json:"Requests,omitempty"`
+	Requests map[string]Procedure `json:"Requests,omitempty"`
 	// Leased lists the tables whose keys come in blocks.
 	Leased []txfile.TableID `json:"Leased,omitempty"`
 	// Local has the tables whose rows never travel.
@@ -19,7 +19,7 @@ type Node struct {
 	// Fills has each `fill` that is a constant, with which nodes redo their inserts from before its column.
 	Fills []Fill `json:"Fills,omitempty" format1:"such a node's hub has no fill"`
 	// Marks is copied from a SQLite hub.
-	Marks Marks `json:"Marks,omitzero" format1:"such a node keeps the marks that it has, as it always did"`
+	Marks FileMarks `json:"Marks,omitzero" format1:"such a node keeps the marks that it has, as it always did"`
 }
 
 // Fill is a literal in SQL, for one column.
@@ -29,8 +29,8 @@ type Fill struct {
 	SQL    string          `json:"SQL"`
 }
 
-// Request is a procedure that the hub may call at a node.
-type Request struct {
+// Procedure is a procedure that the hub may call at a node.
+type Procedure struct {
 	Args  []string `json:"Args,omitempty"`
 	Allow string   `json:"Allow,omitempty"`
 	SQL   string   `json:"SQL"`

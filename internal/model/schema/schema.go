@@ -23,11 +23,11 @@ type Database struct {
 	Readers []string
 	// Untranslated has the views that cannot be written in SQLite's dialect.
 	Untranslated []UntranslatedView
-	Marks        Marks
+	Marks        FileMarks
 }
 
-// Marks are the numbers by which an application knows its SQLite file.
-type Marks struct {
+// FileMarks are the numbers by which an application knows its SQLite file.
+type FileMarks struct {
 	UserVersion   int64 `json:"UserVersion,omitempty"`
 	ApplicationID int64 `json:"ApplicationID,omitempty"`
 }

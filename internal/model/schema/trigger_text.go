@@ -10,7 +10,7 @@ import (
 // ReadSQLiteTrigger reads a CREATE TRIGGER statement as SQLite stores it, and reports
 // whether the trigger runs after its event.
 func ReadSQLiteTrigger(table, sql string) (t Trigger, after bool) {
-	tokens := tokenList(sqltext.Solid(sqltext.SQLite.Tokens(sql)))
+	tokens := tokenList(sqltext.WithoutSpace(sqltext.SQLite.Tokens(sql)))
 	event := slices.IndexFunc(tokens, func(t sqltext.Token) bool { return t.Is("INSERT", "UPDATE", "DELETE") })
 	on := slices.IndexFunc(tokens, func(t sqltext.Token) bool { return t.Is("ON") })
 	if event < 0 || on < event {

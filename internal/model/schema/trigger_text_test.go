@@ -22,7 +22,7 @@ func TestReadWrites(t *testing.T) {
 		"UPDATE t SET a = (": "update t [a]",
 	} {
 		var got []string
-		for _, w := range ReadWrites(sqltext.Solid(sqltext.Postgres.Tokens(sql))) {
+		for _, w := range ReadWrites(sqltext.WithoutSpace(sqltext.Postgres.Tokens(sql))) {
 			got = append(got, fmt.Sprint(w.Op, " ", w.Table, " ", w.Columns, map[bool]string{true: " one"}[w.OneRow]))
 		}
 		if strings.Join(got, "; ") != want {

@@ -57,8 +57,8 @@ func Join(tokens []Token) string {
 	return sql.String()
 }
 
-// Solid returns the tokens that are not Space.
-func Solid(tokens []Token) []Token {
+// WithoutSpace returns the tokens that are not Space.
+func WithoutSpace(tokens []Token) []Token {
 	return slices.DeleteFunc(slices.Clone(tokens), func(t Token) bool { return t.Kind == Space })
 }
 

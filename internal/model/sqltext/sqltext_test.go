@@ -26,7 +26,7 @@ func TestTokens(t *testing.T) {
 		{Postgres, `E'\':a' $$:b'$$ $t$ $$ $t$ c`, `3:E'\':a' 3:$$:b'$$ 3:$t$ $$ $t$ 1:c`},
 	} {
 		var got []string
-		for _, token := range Solid(c.dialect.Tokens(c.sql)) {
+		for _, token := range WithoutSpace(c.dialect.Tokens(c.sql)) {
 			got = append(got, fmt.Sprintf("%d:%s", token.Kind, token.Name()))
 		}
 		if strings.Join(got, " ") != c.want {

@@ -159,7 +159,7 @@ func (g *genericFollower) parentOf(model any) (parent *schema.Table, err error) 
 	if parent, known := g.parents[name]; known {
 		return parent, nil
 	}
-	if g.child.ReferredBy(g.reference.Model) == schema.ContentTypes {
+	if g.child.ReferencedTable(g.reference.Model) == schema.ContentTypes {
 		parent, err = g.tableOfContentType(model)
 	} else {
 		parent = tableOfClass(g.schema.Tables, name)

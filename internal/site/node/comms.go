@@ -28,7 +28,7 @@ func (n *Node) Comms(ctx context.Context, line comms.Line, progress func(comms.P
 	}
 	call := n.lastCall()
 	traffic, err := line.Exchange(ctx, site{in, out, &call.Line}, progress)
-	bar := comms.BarIn(err)
+	bar := comms.RestrictionIn(err)
 	// A folder may have lost its notice, but only the hub's files show that a key works again.
 	if n.state.Barred == comms.Revoked && err == nil && traffic.FilesReceived == 0 {
 		bar = comms.Revoked
@@ -60,12 +60,12 @@ func (n *Node) recordAnswer(ctx context.Context, bar comms.Bar, listed bool) err
 type site struct {
 	*arrivals
 	out   *outgoing
-	found *comms.Findings
+	found *comms.LineStats
 }
 
 func (s site) Epoch() protocol.Epoch { return s.node.state.Epoch }
 
-func (s site) Findings() *comms.Findings { return s.found }
+func (s site) LineStats() *comms.LineStats { return s.found }
 
 func (s site) SegmentSize(name string) int64 { return s.segments[name].Size }
 

@@ -23,7 +23,7 @@ type lastCall struct {
 	At      time.Time
 	Offered txfile.Position
 	// Line is what comms has found out about URLs, which are the hub's.
-	Line comms.Findings
+	Line comms.LineStats
 	URLs []string
 }
 

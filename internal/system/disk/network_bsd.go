@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Network returns the kind of network disk that a file is on, or "" for a local one.
-func Network(path string) (string, error) {
+// NetworkKind returns the kind of network disk that a file is on, or "" for a local one.
+func NetworkKind(path string) (string, error) {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(path, &stat); err != nil {
 		return "", &fs.PathError{Op: "statfs", Path: path, Err: err}

@@ -14,8 +14,8 @@ var networkTypes = map[uint32]string{
 	0x786f4256: "VirtualBox", 0x65735546: "FUSE",
 }
 
-// Network returns the kind of network disk that a file is on, or "" for a local one.
-func Network(path string) (string, error) {
+// NetworkKind returns the kind of network disk that a file is on, or "" for a local one.
+func NetworkKind(path string) (string, error) {
 	var stat syscall.Statfs_t
 	if err := syscall.Statfs(path, &stat); err != nil {
 		return "", &fs.PathError{Op: "statfs", Path: path, Err: err}

@@ -2,5 +2,5 @@
 
 package disk
 
-// Network takes every disk for a local one, on a system whose answer Satchel cannot read.
-func Network(string) (string, error) { return "", nil }
+// NetworkKind takes every disk for a local one, on a system whose answer Satchel cannot read.
+func NetworkKind(string) (string, error) { return "", nil }

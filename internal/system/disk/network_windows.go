@@ -6,9 +6,9 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Network returns the kind of network disk that a file is on, or "" for a local one.
+// NetworkKind returns the kind of network disk that a file is on, or "" for a local one.
 // The path is absolute.
-func Network(path string) (string, error) {
+func NetworkKind(path string) (string, error) {
 	root, err := windows.UTF16PtrFromString(filepath.VolumeName(path) + `\`)
 	if err != nil {
 		return "", err

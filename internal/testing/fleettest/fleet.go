@@ -185,7 +185,7 @@ func (f *Fleet) Sync(names ...string) {
 		names = f.Names
 	}
 	for _, name := range names {
-		if err := f.SyncVia(name, f.Mailbox()); comms.BarIn(err) == "" {
+		if err := f.SyncVia(name, f.Mailbox()); comms.RestrictionIn(err) == "" {
 			f.Must(err)
 		}
 	}
@@ -203,7 +203,7 @@ func (f *Fleet) SyncVia(name, folder string) error {
 			misfit, err = err, nil
 		}
 		if err == nil {
-			_, err = n.Comms(ctx, comms.Through(box), nil)
+			_, err = n.Comms(ctx, comms.ViaMailbox(box), nil)
 		}
 		var applied node.Applied
 		if err == nil {

@@ -56,7 +56,7 @@ func (t *Type) CanonicalIn(f form.Form, v any, server Server) (any, error) {
 		return read, nil // it is as the server writes it, and asking would cost a round trip
 	}
 	canonical, err := t.Canonical(read, server)
-	return f.Normal(canonical), err
+	return f.Canonical(canonical), err
 }
 
 func (t *Type) refuse(why error) error {

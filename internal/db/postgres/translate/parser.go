@@ -31,7 +31,7 @@ func newParser(sql string) *parser {
 			tokens = append(tokens, t)
 		}
 	}
-	return &parser{tokens: sqltext.Solid(tokens), scope: map[string]Columns{}}
+	return &parser{tokens: sqltext.WithoutSpace(tokens), scope: map[string]Columns{}}
 }
 
 // require gives up unless the condition holds. what completes "it uses".

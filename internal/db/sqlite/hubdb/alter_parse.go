@@ -58,7 +58,7 @@ func (w *tokenReader) name() string {
 
 // readStep leaves mistakes for SQLite to find.
 func readStep(statement string) step {
-	w := tokenReader(sqltext.Solid(sqltext.SQLite.Tokens(statement)))
+	w := tokenReader(sqltext.WithoutSpace(sqltext.SQLite.Tokens(statement)))
 	switch {
 	case w.take("BEGIN"), w.take("COMMIT"), w.take("END"):
 		return step{action: skip}

@@ -123,7 +123,7 @@ func (tx *transaction) dropIndexGuards() error {
 // runGuarded runs a statement of a migration. The triggers would be in the way of a change of the
 // schema, so they are there only for a statement that changes rows; a new index is tried on all rows.
 func (tx *transaction) runGuarded(statement string) error {
-	w := tokenReader(sqltext.Solid(sqltext.SQLite.Tokens(statement)))
+	w := tokenReader(sqltext.WithoutSpace(sqltext.SQLite.Tokens(statement)))
 	if w.take("CREATE", "INDEX") || w.take("CREATE", "UNIQUE", "INDEX") {
 		return tx.createIndex(statement, w)
 	}

@@ -77,7 +77,7 @@ var digestedWords = []string{
 // strings, whose quotes it changes.
 func triggerDigest(sql string) string {
 	digest := sha256.New()
-	for _, t := range sqltext.Solid(sqltext.SQLite.Tokens(sql)) {
+	for _, t := range sqltext.WithoutSpace(sqltext.SQLite.Tokens(sql)) {
 		isOwnName := t.Kind == sqltext.Word && strings.HasPrefix(t.Text, "satchel_")
 		if t.Kind == sqltext.Number || t.Kind == sqltext.Symbol || isOwnName || t.Is(digestedWords...) {
 			digest.Write([]byte(value.Fold(t.Text)))
@@ -90,7 +90,7 @@ func triggerDigest(sql string) string {
 // uniqueSignatures spells the unique indexes of t, with columns by their places.
 func uniqueSignatures(t *schema.Table) (spelled []string) {
 	spell := func(sql string) string {
-		return strings.Join(mapped(sqltext.Solid(sqltext.SQLite.Tokens(sql)), func(token sqltext.Token) string {
+		return strings.Join(mapped(sqltext.WithoutSpace(sqltext.SQLite.Tokens(sql)), func(token sqltext.Token) string {
 			if i := t.Column(token.Name()); i >= 0 && token.Kind != sqltext.String {
 				return fmt.Sprint("#", i)
 			}

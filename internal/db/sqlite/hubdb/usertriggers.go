@@ -125,7 +125,7 @@ func (tx *transaction) deleteTargets() ([]*schema.Table, error) {
 
 // replacesOnConflict reports whether a CREATE TABLE statement has ON CONFLICT REPLACE.
 func replacesOnConflict(sql string) bool {
-	for w := tokenReader(sqltext.Solid(sqltext.SQLite.Tokens(sql))); len(w) > 0; w = w[1:] {
+	for w := tokenReader(sqltext.WithoutSpace(sqltext.SQLite.Tokens(sql))); len(w) > 0; w = w[1:] {
 		if w.take("CONFLICT", "REPLACE") {
 			return true
 		}

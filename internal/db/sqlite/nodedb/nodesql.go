@@ -14,7 +14,7 @@ import (
 // It runs within a transaction, so those of its own are left out.
 func statements(script string) (all []object) {
 	for _, sql := range sqltext.SQLite.Statements(script) {
-		tokens := sqltext.Solid(sqltext.SQLite.Tokens(sql))
+		tokens := sqltext.WithoutSpace(sqltext.SQLite.Tokens(sql))
 		if tokens[0].Is("BEGIN", "COMMIT", "END") {
 			continue
 		}
@@ -162,7 +162,7 @@ func names(sql string, tables []string) bool {
 // externalContent returns the table that an FTS table indexes, if it keeps no
 // text of its own.
 func externalContent(create string) string {
-	tokens := sqltext.Solid(sqltext.SQLite.Tokens(create))
+	tokens := sqltext.WithoutSpace(sqltext.SQLite.Tokens(create))
 	if !slices.ContainsFunc(tokens, func(t sqltext.Token) bool { return t.Is("fts4", "fts5") }) || !tokens[1].Is("VIRTUAL") {
 		return ""
 	}

@@ -47,7 +47,7 @@ func withSwitches(sql string, number int64) string {
 
 // stopsWrite reports whether the tokens that follow the word RAISE stop the write.
 func stopsWrite(rest []sqltext.Token, after bool) bool {
-	solid := sqltext.Solid(rest)
+	solid := sqltext.WithoutSpace(rest)
 	return len(solid) > 1 && solid[0].Is("(") && (!after || !solid[1].Is("IGNORE"))
 }
 

@@ -99,7 +99,7 @@ func byIDs(s *schema.Node, t *schema.Table) *schema.Table {
 		return name
 	}
 	expression := func(sql string) (canonical string) {
-		for _, token := range sqltext.Solid(sqltext.SQLite.Tokens(sql)) {
+		for _, token := range sqltext.WithoutSpace(sqltext.SQLite.Tokens(sql)) {
 			if token.Kind == sqltext.Word || token.Kind == sqltext.Quoted {
 				token.Text = column(t, token.Name())
 			}

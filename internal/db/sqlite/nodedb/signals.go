@@ -75,7 +75,7 @@ func (s *shape) ownValueOfOldRow(local *schema.Table, name string) string {
 // selects, and not the literal before it.
 func renamedOwn(trigger string) map[string]string {
 	renamed := map[string]string{}
-	tokens := sqltext.Solid(sqltext.SQLite.Tokens(trigger))
+	tokens := sqltext.WithoutSpace(sqltext.SQLite.Tokens(trigger))
 	for i := 0; i+6 < len(tokens); i++ {
 		literal, selected := tokens[i], tokens[i+6]
 		if literal.Kind != sqltext.String || !tokens[i+3].Is("SELECT") || !tokens[i+5].Is("SELECT") {

@@ -130,7 +130,7 @@ func replaceStrictByChecks(t *schema.Table) {
 
 // CanAddColumn reports whether SQLite can add a column to a table that has rows.
 func CanAddColumn(c schema.Column) bool {
-	tokens := sqltext.Solid(sqltext.SQLite.Tokens(c.Default))
+	tokens := sqltext.WithoutSpace(sqltext.SQLite.Tokens(c.Default))
 	tokens = slices.DeleteFunc(tokens, func(t sqltext.Token) bool { return t.Is("(", ")") })
 	if len(tokens) == 2 && tokens[0].Is("+", "-") {
 		tokens = tokens[1:]

@@ -29,7 +29,7 @@ func (s *server) call(ctx context.Context, l *exchange, path string) error {
 	switch {
 	case errors.Is(keyErr, comms.ErrUnknown):
 		return refuseUnknown()
-	case keyErr != nil && comms.BarIn(keyErr) == "":
+	case keyErr != nil && comms.RestrictionIn(keyErr) == "":
 		return l.refuseForNow(keyErr)
 	}
 	session := wire.Session{Envelope: envelope, Path: path, Key: key}

@@ -21,9 +21,9 @@ const (
 	maxCalls = 32
 )
 
-// LimitStrangers bounds the connections of s on which no node is being served, so that they
+// LimitUnauthenticated bounds the connections of s on which no node is being served, so that they
 // leave the process its descriptors. Past the bound, each new one closes the oldest.
-func LimitStrangers(s *http.Server) {
+func LimitUnauthenticated(s *http.Server) {
 	newGate(min(maxUnauthenticated, max(descriptors()/4, 1)), unauthenticatedGrace).guard(s)
 }
 

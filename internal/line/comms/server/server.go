@@ -105,7 +105,7 @@ func HTTPServer(h http.Handler) *http.Server {
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          log.New(io.Discard, "", 0),
 	}
-	LimitStrangers(s)
+	LimitUnauthenticated(s)
 	return s
 }
 
