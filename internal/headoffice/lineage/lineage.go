@@ -43,16 +43,16 @@ func (h Hub) Trace(sql string, columns, reads []string) ([]Origin, error) {
 	t := &tracer{Hub: h, views: map[string]relation{}, functions: map[string]Origin{}}
 	for _, name := range reads {
 		if table := h.Schema.Table(name); table != nil {
-			t.unknown = t.unknown.beside(t.table(table))
+			t.unknown = t.unknown.concat(t.traceTable(table))
 		}
 	}
 	t.unknown.unordered = true
-	result := t.query(parse(h.Schema.Dialect, sql), &scope{stated: true})
+	result := t.traceQuery(parse(h.Schema.Dialect, sql), &scope{inRules: true})
 	origins := make([]Origin, len(columns))
 	for i, name := range columns {
-		origin, found := result.column(name)
+		origin, found := result.originOf(name)
 		if !found || !result.unordered {
-			origin = result.place(i)
+			origin = result.originAt(i)
 		}
 		origins[i] = origin
 	}
@@ -71,13 +71,13 @@ type tracer struct {
 	err error
 }
 
-func (t *tracer) query(p phrase, outer *scope) (result relation) {
+func (t *tracer) traceQuery(p phrase, outer *scope) (result relation) {
 	s := outer.inner()
 	if p.at(0).Is("WITH") {
-		p = t.with(p[1:], s)
+		p = t.traceWith(p[1:], s)
 	}
 	for i, part := range p.split(setOperators...) {
-		rows := t.simpleQuery(part.skip("ALL", "DISTINCT"), s)
+		rows := t.traceSimpleQuery(part.skip("ALL", "DISTINCT"), s)
 		if i == 0 {
 			result = rows
 		} else {
@@ -87,8 +87,8 @@ func (t *tracer) query(p phrase, outer *scope) (result relation) {
 	return result
 }
 
-// with adds common tables to s, and returns the query that follows them.
-func (t *tracer) with(p phrase, s *scope) phrase {
+// traceWith adds common tables to s, and returns the query that follows them.
+func (t *tracer) traceWith(p phrase, s *scope) phrase {
 	recursive := p.at(0).Is("RECURSIVE") || t.Schema.Dialect.ImpliesRecursive()
 	p = p.skip("RECURSIVE")
 	for {
@@ -96,9 +96,9 @@ func (t *tracer) with(p phrase, s *scope) phrase {
 		names := p.at(1).inside.names()
 		p = p.from(p.index("AS")+1).skip("NOT", "MATERIALIZED")
 		if body := p.at(0).inside; recursive {
-			t.recurse(name, names, body, s)
+			t.traceRecursive(name, names, body, s)
 		} else {
-			s.common[name] = t.query(body, s).renamed(names)
+			s.common[name] = t.traceQuery(body, s).renamed(names)
 		}
 		p = p.from(1)
 		p = p.from(p.index(",", "SELECT", "VALUES", "TABLE", "("))
@@ -109,76 +109,76 @@ func (t *tracer) with(p phrase, s *scope) phrase {
 	}
 }
 
-// recurse adds a common table that may read itself. In each round, a value may move
+// traceRecursive adds a common table that may read itself. In each round, a value may move
 // on to another column.
-func (t *tracer) recurse(name string, columns []string, body phrase, s *scope) {
+func (t *tracer) traceRecursive(name string, columns []string, body phrase, s *scope) {
 	start := body[:body.index(setOperators...)]
-	s.common[name] = t.query(start, s).renamed(columns)
+	s.common[name] = t.traceQuery(start, s).renamed(columns)
 	if len(start) == len(body) {
 		return
 	}
 	for {
 		known := s.common[name]
-		s.common[name] = known.union(t.query(body, s))
+		s.common[name] = known.union(t.traceQuery(body, s))
 		if slices.Equal(known.columns, s.common[name].columns) {
 			return
 		}
 	}
 }
 
-// simpleQuery traces one that has no UNION or the like.
-func (t *tracer) simpleQuery(p phrase, outer *scope) (result relation) {
+// traceSimpleQuery traces one that has no UNION or the like.
+func (t *tracer) traceSimpleQuery(p phrase, outer *scope) (result relation) {
 	s := outer.inner()
 	switch {
 	case p.at(0).Is("("):
-		return t.query(p[0].inside, s)
+		return t.traceQuery(p[0].inside, s)
 	case p.at(0).Is("TABLE"):
-		t.from(p[1:], s)
-		return s.all()
+		t.traceFrom(p[1:], s)
+		return s.allColumns()
 	case p.at(0).Is("VALUES"):
-		return relation{others: t.expression(p[1:], s), unordered: true}
+		return relation{others: t.traceExpression(p[1:], s), unordered: true}
 	}
 	p = p[:p.index(laterClauses...)].from(1).skip("ALL")
 	from := p.index("FROM")
-	t.from(p.from(from+1), s)
+	t.traceFrom(p.from(from+1), s)
 	list := p[:from].skip("DISTINCT")
 	if list.at(0).Is("ON") {
 		list = list.from(2)
 	}
 	for _, item := range list.split(",") {
-		result = result.beside(t.selected(item, s))
+		result = result.concat(t.traceSelectItem(item, s))
 	}
 	return result
 }
 
-// selected returns the columns of one item of a select list.
-func (t *tracer) selected(item phrase, s *scope) relation {
+// traceSelectItem returns the columns of one item of a select list.
+func (t *tracer) traceSelectItem(item phrase, s *scope) relation {
 	n := len(item)
 	last := item.at(n - 1)
 	if last.Is("*") && n == 1 {
-		return s.all()
+		return s.allColumns()
 	}
 	if last.Is("*") {
 		if from, known := s.source(item.at(n - 3).Name()); known {
 			return from
 		}
-		return relation{others: t.expression(item, s), unordered: true}
+		return relation{others: t.traceExpression(item, s), unordered: true}
 	}
 	if item.at(n - 2).Is("AS") {
-		return relation{columns: []column{{last.Name(), t.expression(item[:n-2], s)}}}
+		return relation{columns: []column{{last.Name(), t.traceExpression(item[:n-2], s)}}}
 	}
-	origin := t.expression(item, s)
+	origin := t.traceExpression(item, s)
 	result := relation{columns: []column{{last.Name(), origin}}}
-	if _, length := item.dotted(); length < n { // the last word may be no alias, and then the database makes one up
+	if _, length := item.qualifiedName(); length < n { // the last word may be no alias, and then the database makes one up
 		result.others = origin
 	}
 	return result
 }
 
-// from adds the sources of a FROM clause to s.
-func (t *tracer) from(p phrase, s *scope) {
+// traceFrom adds the sources of a FROM clause to s.
+func (t *tracer) traceFrom(p phrase, s *scope) {
 	for _, item := range p.split(",", "JOIN") {
-		from, rest := t.source(item.skip("LATERAL", "ONLY"), s)
+		from, rest := t.traceSource(item.skip("LATERAL", "ONLY"), s)
 		rest = rest.skip("WITH", "ORDINALITY", "AS")
 		if alias := rest.at(0); alias.Kind != sqltext.Space && !alias.Is(afterSource...) {
 			from = source{alias.Name(), from.renamed(rest.at(1).inside.names())}
@@ -190,56 +190,56 @@ func (t *tracer) from(p phrase, s *scope) {
 	}
 }
 
-// source traces the table, subquery, join or function that starts p, and returns the rest.
-func (t *tracer) source(p phrase, s *scope) (source, phrase) {
+// traceSource traces the table, subquery, join or function that starts p, and returns the rest.
+func (t *tracer) traceSource(p phrase, s *scope) (source, phrase) {
 	first := p.at(0)
 	if first.Is("(") && first.inside.isQuery() {
-		return source{relation: t.query(first.inside, s)}, p[1:]
+		return source{relation: t.traceQuery(first.inside, s)}, p[1:]
 	}
 	if first.Is("(") {
 		joined := s.inner()
-		t.from(first.inside, joined)
+		t.traceFrom(first.inside, joined)
 		if p.at(1).Kind != sqltext.Space && !p.at(1).Is(afterSource...) {
-			return source{relation: joined.all()}, p[1:]
+			return source{relation: joined.allColumns()}, p[1:]
 		}
 		s.sources = append(s.sources, joined.sources...)
 		return source{}, nil
 	}
-	names, length := p.dotted()
+	names, length := p.qualifiedName()
 	name := names[len(names)-1]
 	if first.Is("ROWS") && p.at(1).Is("FROM") {
 		length++
 	}
 	if p.at(length).Is("(") {
-		origin := t.expression(p[:length+1], s)
+		origin := t.traceExpression(p[:length+1], s)
 		return source{name, relation{others: origin, unordered: true}}, p[length+1:]
 	}
 	if common, found := s.commonTable(name); found && len(names) == 1 {
 		return source{name, common}, p.from(length)
 	}
-	named, found := t.named(names)
+	named, found := t.traceNamed(names)
 	if !found {
 		named = t.unknown
 	}
 	return source{name, named}, p.from(length)
 }
 
-// named returns the view or table of that name, with any qualifiers before it.
-func (t *tracer) named(names []string) (relation, bool) {
+// traceNamed returns the view or table of that name, with any qualifiers before it.
+func (t *tracer) traceNamed(names []string) (relation, bool) {
 	for ; len(names) > 0; names = names[1:] {
 		name := strings.Join(names, ".")
-		view, found := t.view(name)
+		view, found := t.traceView(name)
 		if found {
 			return view, true
 		}
 		if table := t.Schema.Table(name); table != nil {
-			return t.table(table), true
+			return t.traceTable(table), true
 		}
 	}
 	return relation{}, false
 }
 
-func (t *tracer) table(table *schema.Table) (r relation) {
+func (t *tracer) traceTable(table *schema.Table) (r relation) {
 	for _, c := range table.Columns {
 		traced := column{name: c.Name}
 		if t.Omitted(table, c.Name) {
@@ -250,7 +250,7 @@ func (t *tracer) table(table *schema.Table) (r relation) {
 	return r
 }
 
-func (t *tracer) view(name string) (relation, bool) {
+func (t *tracer) traceView(name string) (relation, bool) {
 	key := value.Fold(name)
 	if known, found := t.views[key]; found {
 		return known, true
@@ -263,25 +263,25 @@ func (t *tracer) view(name string) (relation, bool) {
 	t.views[key] = relation{} // for a definition that goes round in a circle
 	p := parse(t.Schema.Dialect, sql)
 	as := p.index("AS")
-	t.views[key] = t.query(p.from(as+1), &scope{}).renamed(p.at(as - 1).inside.names())
+	t.views[key] = t.traceQuery(p.from(as+1), &scope{}).renamed(p.at(as - 1).inside.names())
 	return t.views[key], true
 }
 
-// expression returns the first origin of all that p reads.
-func (t *tracer) expression(p phrase, s *scope) (origin Origin) {
+// traceExpression returns the first origin of all that p reads.
+func (t *tracer) traceExpression(p phrase, s *scope) (origin Origin) {
 	for i := 0; i < len(p); i++ {
 		switch term := p[i]; {
 		case term.Is("EXISTS"): // it only chooses rows
 			i++
 		case term.inside.isQuery():
-			origin = cmp.Or(origin, t.query(term.inside, s).whole())
+			origin = cmp.Or(origin, t.traceQuery(term.inside, s).rowOrigin())
 		case term.Is("(", "["):
-			origin = cmp.Or(origin, t.expression(term.inside, s))
+			origin = cmp.Or(origin, t.traceExpression(term.inside, s))
 		case term.isName() && !term.Is(operators...) && !p.at(i-1).Is("::", "AS", "COLLATE"):
-			names, length := p[i:].dotted()
+			names, length := p[i:].qualifiedName()
 			i += length - 1
 			if p.at(i + 1).Is("(") {
-				origin = cmp.Or(origin, t.function(names[len(names)-1]))
+				origin = cmp.Or(origin, t.traceFunction(names[len(names)-1]))
 			} else {
 				origin = cmp.Or(origin, s.resolve(names))
 			}
@@ -290,9 +290,9 @@ func (t *tracer) expression(p phrase, s *scope) (origin Origin) {
 	return origin
 }
 
-// function returns the origin of a function's result. Its body may be in any language,
+// traceFunction returns the origin of a function's result. Its body may be in any language,
 // so it counts as made from each column that it names of a table or view that it names.
-func (t *tracer) function(name string) Origin {
+func (t *tracer) traceFunction(name string) Origin {
 	key := value.Fold(name)
 	if known, found := t.functions[key]; found {
 		return known
@@ -308,18 +308,18 @@ func (t *tracer) function(name string) Origin {
 	var origin Origin
 	for i, term := range body {
 		if term.isName() && body.at(i+1).Is("(") {
-			origin = cmp.Or(origin, t.function(term.Name()))
+			origin = cmp.Or(origin, t.traceFunction(term.Name()))
 		} else if term.isName() && body.at(i-1).Is("FROM", "JOIN", ",", "TABLE", "ONLY") {
-			names, _ := body[i:].dotted()
-			named, _ := t.named(names)
-			read = read.beside(named)
+			names, _ := body[i:].qualifiedName()
+			named, _ := t.traceNamed(names)
+			read = read.concat(named)
 		}
 	}
 	for i, term := range body {
 		if term.Is("*") && body.at(i-1).Is("SELECT", ".", ",") {
-			origin = cmp.Or(origin, read.whole())
+			origin = cmp.Or(origin, read.rowOrigin())
 		} else if term.isName() {
-			named, _ := read.column(term.Name())
+			named, _ := read.originOf(term.Name())
 			origin = cmp.Or(origin, named)
 		}
 	}

@@ -77,8 +77,8 @@ func (p phrase) skip(keywords ...string) phrase {
 	return p
 }
 
-// dotted returns the names with dots between them that start p, and how many terms they take.
-func (p phrase) dotted() (names []string, length int) {
+// qualifiedName returns the names with dots between them that start p, and how many terms they take.
+func (p phrase) qualifiedName() (names []string, length int) {
 	names = []string{p.at(0).Name()}
 	for length = 1; p.at(length).Is("."); length += 2 {
 		names = append(names, p.at(length+1).Name())

@@ -23,8 +23,8 @@ type column struct {
 
 func sameName(a, b string) bool { return value.Fold(a) == value.Fold(b) }
 
-// whole returns the origin of a whole row.
-func (r relation) whole() Origin {
+// rowOrigin returns the origin of a whole row.
+func (r relation) rowOrigin() Origin {
 	origin := r.others
 	for _, c := range r.columns {
 		origin = cmp.Or(origin, c.origin)
@@ -32,8 +32,8 @@ func (r relation) whole() Origin {
 	return origin
 }
 
-// column returns the origin of the columns of that name, and whether there are any.
-func (r relation) column(name string) (origin Origin, found bool) {
+// originOf returns the origin of the columns of that name, and whether there are any.
+func (r relation) originOf(name string) (origin Origin, found bool) {
 	for _, c := range r.columns {
 		if sameName(c.name, name) {
 			origin = cmp.Or(origin, c.origin)
@@ -43,8 +43,8 @@ func (r relation) column(name string) (origin Origin, found bool) {
 	return origin, found
 }
 
-// beside returns the columns of r, and then those of other.
-func (r relation) beside(other relation) relation {
+// concat returns the columns of r, and then those of other.
+func (r relation) concat(other relation) relation {
 	return relation{
 		columns:   slices.Concat(r.columns, other.columns),
 		others:    cmp.Or(r.others, other.others),
@@ -52,10 +52,10 @@ func (r relation) beside(other relation) relation {
 	}
 }
 
-// place returns the origin of the column at an index.
-func (r relation) place(i int) Origin {
+// originAt returns the origin of the column at an index.
+func (r relation) originAt(i int) Origin {
 	if r.unordered || i >= len(r.columns) {
-		return r.whole()
+		return r.rowOrigin()
 	}
 	return r.columns[i].origin
 }
@@ -64,26 +64,26 @@ func (r relation) place(i int) Origin {
 func (r relation) renamed(names []string) relation {
 	var first relation
 	for i, name := range names {
-		first.columns = append(first.columns, column{name, r.place(i)})
+		first.columns = append(first.columns, column{name, r.originAt(i)})
 	}
 	if !r.unordered {
 		r.columns = r.columns[min(len(names), len(r.columns)):]
 	}
-	return first.beside(r)
+	return first.concat(r)
 }
 
 // union returns r with the rows of other.
 func (r relation) union(other relation) relation {
 	r.columns = slices.Clone(r.columns)
 	for i := range r.columns {
-		added := other.place(i)
+		added := other.originAt(i)
 		if r.unordered {
-			added = other.whole()
+			added = other.rowOrigin()
 		}
 		r.columns[i].origin = cmp.Or(r.columns[i].origin, added)
 	}
 	if r.unordered {
-		r.others = cmp.Or(r.others, other.whole())
+		r.others = cmp.Or(r.others, other.rowOrigin())
 	}
 	return r
 }
@@ -95,8 +95,8 @@ type scope struct {
 	common map[string]relation
 	// sources are those of a FROM, each under its alias.
 	sources []source
-	// stated is set in the SQL that the rules hold, as against that of a view.
-	stated bool
+	// inRules is set in the SQL that the rules hold, as against that of a view.
+	inRules bool
 }
 
 type source struct {
@@ -105,13 +105,13 @@ type source struct {
 }
 
 func (s *scope) inner() *scope {
-	return &scope{outer: s, common: map[string]relation{}, stated: s.stated}
+	return &scope{outer: s, common: map[string]relation{}, inRules: s.inRules}
 }
 
-// all returns what * stands for.
-func (s *scope) all() (all relation) {
+// allColumns returns what * stands for.
+func (s *scope) allColumns() (all relation) {
 	for _, from := range s.sources {
-		all = all.beside(from.relation)
+		all = all.concat(from.relation)
 	}
 	return all
 }
@@ -140,7 +140,7 @@ func (s *scope) source(alias string) (relation, bool) {
 func (s *scope) resolve(names []string) Origin {
 	name := names[len(names)-1]
 	origin := s.lookUp(names[:len(names)-1], name)
-	if s.stated && sameName(origin.Column, name) {
+	if s.inRules && sameName(origin.Column, name) {
 		return Origin{} // the rules ask for the omitted column in so many words
 	}
 	return origin
@@ -149,20 +149,20 @@ func (s *scope) resolve(names []string) Origin {
 func (s *scope) lookUp(qualifiers []string, name string) Origin {
 	if len(qualifiers) > 0 {
 		if from, known := s.source(qualifiers[len(qualifiers)-1]); known {
-			if origin, found := from.column(name); found {
+			if origin, found := from.originOf(name); found {
 				return origin
 			}
-			return from.whole() // it is *, or a function of the row
+			return from.rowOrigin() // it is *, or a function of the row
 		}
 	}
 	var unknown Origin
 	for level := s; level != nil; level = level.outer {
-		all := level.all()
-		if origin, found := all.column(name); found {
+		all := level.allColumns()
+		if origin, found := all.originOf(name); found {
 			return origin
 		}
 		unknown = cmp.Or(unknown, all.others)
 	}
 	row, _ := s.source(name)
-	return cmp.Or(row.whole(), unknown)
+	return cmp.Or(row.rowOrigin(), unknown)
 }

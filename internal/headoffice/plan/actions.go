@@ -87,8 +87,8 @@ func actionsByParent(db *schema.Database) map[string][]Action {
 
 // bindCascade finds the tables whose rows may go with a table's, unasked.
 func (b *binder) bindCascade(d *draft) {
-	for _, name := range d.rule.Cascade {
-		if t := b.hubTable(name.Value, name.Line); t != nil {
+	for _, name := range d.entry.Cascade {
+		if t := b.findHubTable(name.Value, name.Line); t != nil {
 			d.Cascade = append(d.Cascade, t.FullName())
 		}
 	}

@@ -18,7 +18,7 @@ func (b *binder) advise() {
 		b.warn("these roles cannot read Satchel's tables, which hold the nodes' keys, so pg_dump fails under them: %s; "+
 			"grant a role that makes backups pg_read_all_data, or Satchel's role", strings.Join(b.db.Readers, ", "))
 	}
-	b.suspectDefaults()
+	b.adviseDefaults()
 	for _, list := range b.lists {
 		if !list.used {
 			b.warn("no rule uses list %s; name it in a `send`, or remove it", list.name)
@@ -66,14 +66,14 @@ func (b *binder) adviseRouting() {
 	}
 }
 
-// suspectDefaults warns of a column that `defaults` guards and no table has: if
+// adviseDefaults warns of a column that `defaults` guards and no table has: if
 // it is misspelled, the column that was meant is open to nodes.
-func (b *binder) suspectDefaults() {
+func (b *binder) adviseDefaults() {
 	var guarded, columns []string
 	for _, d := range b.tables {
 		columns = append(columns, collect(d.Columns, columnName)...)
-		for _, name := range slices.Concat(d.rule.Omit, d.rule.Readonly) {
-			if d.rule.Inherited[name.Line] && !slices.Contains(guarded, name.Value) {
+		for _, name := range slices.Concat(d.entry.Omit, d.entry.Readonly) {
+			if d.entry.Inherited[name.Line] && !slices.Contains(guarded, name.Value) {
 				guarded = append(guarded, name.Value)
 			}
 		}
@@ -97,7 +97,7 @@ func (b *binder) adviseInserts(d *draft) {
 			continue
 		}
 		routes := d.routesNewRows(i)
-		required := c.NotNull && c.Default == "" && i != d.assigned && !slices.Contains(d.Filled, c.Name)
+		required := c.NotNull && c.Default == "" && i != d.generatedKey && !slices.Contains(d.Filled, c.Name)
 		if !routes && !required {
 			continue
 		}
@@ -131,15 +131,15 @@ func (b *binder) adviseCollation(d *draft, columns []int) {
 }
 
 func (b *binder) adviseIndex(d *draft, columns []int) {
-	if len(columns) == 0 || d.Query != nil || indexed(d.Table.Table, columns) {
+	if len(columns) == 0 || d.Query != nil || isIndexed(d.Table.Table, columns) {
 		return
 	}
 	b.warn("%s(%s) has no index, so moving rows by it reads the whole table; run: %s;",
 		d.Label, strings.Join(d.Names(columns), ", "), b.syntax.CreateIndex(d.Table.Table, columns))
 }
 
-// indexed reports whether an index of t starts with one of the columns.
-func indexed(t *schema.Table, columns []int) bool {
+// isIndexed reports whether an index of t starts with one of the columns.
+func isIndexed(t *schema.Table, columns []int) bool {
 	if !t.KeyUndeclared && slices.Contains(columns, t.Key[0]) {
 		return true
 	}
@@ -149,9 +149,9 @@ func indexed(t *schema.Table, columns []int) bool {
 	})
 }
 
-// implied reports whether the rules give every holder of a row of child the row
+// sendsParentWithChild reports whether the rules give every holder of a row of child the row
 // of parent whose columns `to` equal its columns `from`.
-func (b *binder) implied(child, parent *draft, from, to []int) bool {
+func (b *binder) sendsParentWithChild(child, parent *draft, from, to []int) bool {
 	for _, held := range child.Rules {
 		if held.Follow && held.Via == parent.ID && slices.Equal(held.By, from) {
 			continue
@@ -189,8 +189,8 @@ func (b *binder) listName(r Rule) string {
 	return ""
 }
 
-// nameNewTables warns of each table that has come since the last setup, and that no rule lists.
-func (b *binder) nameNewTables() {
+// recordUnlistedTables warns of each table that has come since the last setup, and that no rule lists.
+func (b *binder) recordUnlistedTables() {
 	b.plan.Others = []string{}
 	listed := slices.Concat(b.tables, b.local)
 	var added []string
@@ -201,7 +201,7 @@ func (b *binder) nameNewTables() {
 		}
 		b.plan.Others = append(b.plan.Others, name)
 		known := slices.Contains(b.previous.Others, name) || b.previous.Named(name) != nil ||
-			b.localBefore(t.Name) != nil
+			b.previousLocalTable(t.Name) != nil
 		if !known && b.previous.Others != nil {
 			added = append(added, name)
 		}

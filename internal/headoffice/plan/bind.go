@@ -59,7 +59,7 @@ func Bind(tx engine.Tx, in Input) (*Plan, []string, error) {
 		dialect:  in.Dialect,
 		faults:   rules.Faults{Path: in.Rules.Path},
 	}
-	b.file, b.localRules = splitLocal(in.Rules)
+	b.file, b.localEntries = splitLocal(in.Rules)
 	b.plan = &Plan{LastTable: b.previous.LastTable, Fresh: true}
 	// A pass reports all the faults that it finds. Each builds on those before it, so none runs after a fault.
 	passes := []func(){
@@ -67,13 +67,13 @@ func Bind(tx engine.Tx, in Input) (*Plan, []string, error) {
 		b.refuseNullKeys,
 		b.findLocalTables,
 		b.bindRules,
-		b.explainDrops,
+		b.checkDrops,
 		b.guardOmissions,
-		b.shapeNode,
-		b.settleDebts,
+		b.planNodeSchema,
+		b.planTransition,
 		b.findFailingRows,
 		b.findMisfits,
-		b.nameNewTables,
+		b.recordUnlistedTables,
 		b.advise,
 	}
 	for _, pass := range passes {
@@ -94,8 +94,8 @@ type binder struct {
 	input Input
 	// file is the rules without the local tables.
 	file *rules.File
-	// localRules are the tables with `send: local`.
-	localRules []rules.Table
+	// localEntries are the tables with `send: local`.
+	localEntries []rules.Table
 	// previous is the installed plan, or an empty one.
 	previous *Plan
 
@@ -108,11 +108,11 @@ type binder struct {
 	plan *Plan
 	// tables are in the file's order at first, and later in routing order.
 	tables []*draft
-	// local has the tables of localRules.
+	// local has the tables of localEntries.
 	local []*draft
-	// past has the tables of the previous plan.
-	past  []*past
-	lists []*source
+	// previousTables has the tables of the previous plan.
+	previousTables []*previousTable
+	lists          []*namedList
 
 	warnings []string
 	faults   rules.Faults
@@ -123,17 +123,17 @@ type binder struct {
 // draft is a Table being bound.
 type draft struct {
 	*Table
-	rule *rules.Table
-	// past is the table of that name in the previous plan, if any. It has the
+	entry *rules.Table
+	// previous is the table of that name in the previous plan, if any. It has the
 	// same ID unless the key changed.
-	past *past
-	// atNode has each column's name at nodes, or "" if it is omitted.
-	atNode []string
-	// assigned is the column that the hub fills unasked, or -1.
-	assigned int
-	// implied holds the references that a `by` stands for.
-	implied []schema.Reference
-	node    *schema.Table
+	previous *previousTable
+	// nodeNames has each column's name at nodes, or "" if it is omitted.
+	nodeNames []string
+	// generatedKey is the column that the hub fills unasked, or -1.
+	generatedKey int
+	// impliedReferences holds the references that a `by` stands for.
+	impliedReferences []schema.Reference
+	node              *schema.Table
 	// computed has each `compute` that has a form, as a column.
 	computed []schema.Column
 	// dangling names the foreign keys whose parent row a node may lack.
@@ -156,12 +156,12 @@ func (b *binder) bindRules() {
 		b.bindSend(d)
 	}
 	for _, d := range b.tables {
-		d.References = append(d.References, d.implied...)
+		d.References = append(d.References, d.impliedReferences...)
 		b.matchForms(d)
 	}
-	b.order()
+	b.sortForRouting()
 	b.guardLists()
-	b.watch()
+	b.findWatchedTables()
 	b.plan.NoteActions(b.db)
 	b.bindRequests()
 }
@@ -179,8 +179,8 @@ func (b *binder) fail(err error) {
 	}
 }
 
-// try runs work that the rules may make fail, and takes back all that it did.
-func (b *binder) try(work func() error) error {
+// tryAndUndo runs work that the rules may make fail, and takes back all that it did.
+func (b *binder) tryAndUndo(work func() error) error {
 	if b.failure == nil {
 		b.failure = b.tx.Savepoint()
 	}
@@ -189,7 +189,7 @@ func (b *binder) try(work func() error) error {
 	}
 	err := work()
 	b.failure = b.tx.Undo()
-	if isPassing(err) {
+	if isTransient(err) {
 		b.failure = err
 	}
 	return err
@@ -204,8 +204,8 @@ func (b *binder) firstRow(query string) (found []any, err error) {
 	return found, err
 }
 
-// isPassing reports whether an error says nothing of the SQL that met it.
-func isPassing(err error) bool {
+// isTransient reports whether an error says nothing of the SQL that met it.
+func isTransient(err error) bool {
 	return errors.Is(err, engine.ErrTransient) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 

@@ -8,9 +8,9 @@ import (
 	"github.com/satchel/satchel/internal/model/sqltext"
 )
 
-// byName reads a lone `where: COLUMN = :node AND …` as {param: name, by: COLUMN, where: …},
+// rewriteNodeTest reads a lone `where: COLUMN = :node AND …` as {param: name, by: COLUMN, where: …},
 // which gives the same rows without a test for each node. Any other rule stays as it is.
-func (b *binder) byName(d *draft, rule rules.Rule) rules.Rule {
+func (b *binder) rewriteNodeTest(d *draft, rule rules.Rule) rules.Rule {
 	if rule.List+rule.Param+rule.Follow+rule.ReferencedBy != "" {
 		return rule
 	}

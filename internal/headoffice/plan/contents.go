@@ -26,8 +26,8 @@ type columnContents struct {
 	first uint64
 	// varied is set if the column has two different values other than NULL.
 	varied bool
-	// worded is set if some value is text, and not empty.
-	worded bool
+	// hasText is set if some value is text, and not empty.
+	hasText bool
 }
 
 // Name returns the FullName of the table.
@@ -88,7 +88,7 @@ func (c *columnContents) add(key uint64, v any) {
 	}
 	text, _ := v.(string)
 	c.varied = c.varied || hash != c.first
-	c.worded = c.worded || text != ""
+	c.hasText = c.hasText || text != ""
 }
 
 // hashOf tells apart all values that differ in class or content.
@@ -128,25 +128,25 @@ func CompareContents(
 		if now == nil {
 			continue
 		}
-		found := was.renamedIn(now)
+		found := was.findRenames(now)
 		renames = append(renames, found...)
-		if was.lastsIn(now, slices.Concat(stated, found)) {
+		if was.isUnchangedIn(now, slices.Concat(stated, found)) {
 			unchanged = append(unchanged, was.Name())
 		}
 	}
 	return renames, unchanged, nil
 }
 
-// renamedIn finds each column that is gone, and whose values just one new column has. Values that
+// findRenames finds each column that is gone, and whose values just one new column has. Values that
 // a default may have put there prove nothing.
-func (c *Contents) renamedIn(now *Contents) (renames []engine.Rename) {
+func (c *Contents) findRenames(now *Contents) (renames []engine.Rename) {
 	for i, old := range c.table.Columns {
 		if now.table.Column(old.Name) >= 0 {
 			continue
 		}
 		var matches []string
 		for j, column := range now.table.Columns {
-			distinctive := c.columns[i].varied || c.columns[i].worded && column.Default == old.Default
+			distinctive := c.columns[i].varied || c.columns[i].hasText && column.Default == old.Default
 			if distinctive && c.table.Column(column.Name) < 0 && now.columns[j].digest == c.columns[i].digest {
 				matches = append(matches, column.Name)
 			}
@@ -158,7 +158,7 @@ func (c *Contents) renamedIn(now *Contents) (renames []engine.Rename) {
 	return renames
 }
 
-func (c *Contents) lastsIn(now *Contents, renames []engine.Rename) bool {
+func (c *Contents) isUnchangedIn(now *Contents, renames []engine.Rename) bool {
 	for i, old := range c.table.Columns {
 		name := old.Name
 		for _, rename := range renames {

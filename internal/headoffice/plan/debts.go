@@ -17,11 +17,11 @@ func (t *Table) RulesChanged() bool {
 	})
 }
 
-// settleDebts works out what the next cycle owes the nodes: Was, Reload and Resend.
-func (b *binder) settleDebts() {
+// planTransition works out what the next cycle owes the nodes: Was, Reload and Resend.
+func (b *binder) planTransition() {
 	for _, d := range b.tables {
-		redefined := b.functionsRedefined(d)
-		keepsRows := b.carriesOn(d)
+		redefined := b.bindFunctions(d)
+		keepsRows := b.planKeepingRows(d)
 		d.Reload = d.Reload || redefined || !keepsRows
 	}
 	for _, d := range b.tables {
@@ -38,45 +38,45 @@ func (b *binder) settleDebts() {
 	b.plan.FindSums()
 }
 
-// functionsRedefined sets Functions, and reports whether the previous plan had others.
-func (b *binder) functionsRedefined(d *draft) bool {
+// bindFunctions sets Functions, and reports whether the previous plan had others.
+func (b *binder) bindFunctions(d *draft) bool {
 	was := ""
-	if d.past != nil {
-		was = d.past.Functions
+	if d.previous != nil {
+		was = d.previous.Functions
 	}
-	redefined, err := b.hub().noteFunctions(d.Table, was)
+	redefined, err := b.hub().recordFunctions(d.Table, was)
 	b.fail(err)
 	return redefined
 }
 
-// carriesOn sets Was and Resend, and reports whether nodes can keep the rows that they hold.
-func (b *binder) carriesOn(d *draft) bool {
-	if !d.continues() {
+// planKeepingRows sets Was and Resend, and reports whether nodes can keep the rows that they hold.
+func (b *binder) planKeepingRows(d *draft) bool {
+	if !d.keepsID() {
 		return false
 	}
 	tests := d.Tests
-	carried := b.carryRules(d)
+	carried := b.bindOldRules(d)
 	if !carried {
 		d.Was = nil
 		d.Tests = tests
 		return false
 	}
-	lapsed := slices.Contains(b.input.Lapsed, d.FullName()) || slices.Contains(b.input.Lapsed, d.past.FullName())
-	if lapsed || d.past.replaced || d.past.Reload {
+	lapsed := slices.Contains(b.input.Lapsed, d.FullName()) || slices.Contains(b.input.Lapsed, d.previous.FullName())
+	if lapsed || d.previous.replaced || d.previous.Reload {
 		return false
 	}
-	return b.carryFields(d)
+	return b.planResend(d)
 }
 
-// carryRules sets Was, and reports whether this plan can express all of it.
-func (b *binder) carryRules(d *draft) bool {
-	held := d.past.Rules
+// bindOldRules sets Was, and reports whether this plan can express all of it.
+func (b *binder) bindOldRules(d *draft) bool {
+	held := d.previous.Rules
 	if b.previous.Fresh {
-		held = d.past.Was
+		held = d.previous.Was
 	}
 	for _, rule := range held {
 		var ok bool
-		rule.By, ok = d.carry(rule.By)
+		rule.By, ok = d.currentColumns(rule.By)
 		if !ok {
 			return false
 		}
@@ -86,37 +86,37 @@ func (b *binder) carryRules(d *draft) bool {
 			if via == nil || slices.Index(b.tables, via) > slices.Index(b.tables, d) {
 				return false
 			}
-			rule.Theirs, ok = via.carry(rule.Theirs)
+			rule.Theirs, ok = via.currentColumns(rule.Theirs)
 			if !ok {
 				return false
 			}
 		}
 		if rule.Test >= 0 {
-			sql, ok := b.carryExpression(d, d.past.Tests[rule.Test])
+			sql, ok := b.updateExpression(d, d.previous.Tests[rule.Test])
 			if !ok {
 				return false
 			}
-			if err := b.inspectOfRow(d, sql, true); err != nil {
+			if err := b.inspectRowExpression(d, sql, true); err != nil {
 				return false
 			}
-			rule.Test = b.test(d, sql)
+			rule.Test = b.addTest(d, sql)
 		}
 		d.Was = append(d.Was, rule)
 	}
 	return true
 }
 
-// carryFields sets Resend, and reports whether a node can alter its table with the rows in it.
-func (b *binder) carryFields(d *draft) bool {
+// planResend sets Resend, and reports whether a node can alter its table with the rows in it.
+func (b *binder) planResend(d *draft) bool {
 	before := b.previous.Node.Table(d.ID)
-	if !slices.Equal(constraints(b.previous.Node, before), constraints(b.plan.Node, d.node)) {
+	if !slices.Equal(fixedConstraints(b.previous.Node, before), fixedConstraints(b.plan.Node, d.node)) {
 		return false
 	}
 	for _, c := range d.node.Columns {
 		at, f := before.ColumnByID(c.ID), d.Field(c.ID)
-		unsent := slices.Contains(d.past.Resend, c.ID)
+		unsent := slices.Contains(d.previous.Resend, c.ID)
 		switch {
-		case at >= 0 && definition(before, before.Columns[at]) != definition(d.node, c):
+		case at >= 0 && fixedDefinition(before, before.Columns[at]) != fixedDefinition(d.node, c):
 			return false
 		case at < 0 || unsent:
 			if !atnode.CanAddColumn(c) {
@@ -125,7 +125,7 @@ func (b *binder) carryFields(d *draft) bool {
 			d.Resend = append(d.Resend, c.ID)
 		case f == nil:
 		case f.Column < 0:
-			if !b.sameValues(d, d.past.Field(c.ID).Compute, f.Compute) {
+			if !b.computesSameValues(d, d.previous.Field(c.ID).Compute, f.Compute) {
 				d.Resend = append(d.Resend, c.ID)
 			}
 		default:
@@ -139,27 +139,27 @@ func (b *binder) carryFields(d *draft) bool {
 
 // keepsDefinition reports whether a column of the hub's has the type and the expression of the previous plan.
 func (d *draft) keepsDefinition(id txfile.ColumnID) bool {
-	before, after := d.past.Table.Table, d.Table.Table
+	before, after := d.previous.Table.Table, d.Table.Table
 	was, now := &before.Columns[before.ColumnByID(id)], &after.Columns[after.ColumnByID(id)]
 	return sameType(was, now) &&
 		canonical(schema.NodeDialect, before, was.Expression) == canonical(schema.NodeDialect, after, now.Expression)
 }
 
-// sameValues reports whether a `compute` gives what the previous plan's gave.
-func (b *binder) sameValues(d *draft, was, now string) bool {
-	was, ok := b.carryExpression(d, was)
+// computesSameValues reports whether a `compute` gives what the previous plan's gave.
+func (b *binder) computesSameValues(d *draft, was, now string) bool {
+	was, ok := b.updateExpression(d, was)
 	return ok && canonical(b.dialect, d.Table.Table, was) == canonical(b.dialect, d.Table.Table, now)
 }
 
-// definition is what a node cannot change of a column in place.
-func definition(t *schema.Table, c schema.Column) schema.Column {
+// fixedDefinition is what a node cannot change of a column in place.
+func fixedDefinition(t *schema.Table, c schema.Column) schema.Column {
 	c.Name, c.Default, c.Merge, c.Source = "", "", "", ""
 	c.Expression = canonical(schema.NodeDialect, t, c.Expression)
 	return c
 }
 
-// constraints describes, by ids, what a node cannot change of a table in place.
-func constraints(node *schema.Node, t *schema.Table) []string {
+// fixedConstraints describes, by ids, what a node cannot change of a table in place.
+func fixedConstraints(node *schema.Node, t *schema.Table) []string {
 	ids := func(t *schema.Table, columns []int) []txfile.ColumnID {
 		return collect(columns, func(c int) txfile.ColumnID { return t.Columns[c].ID })
 	}

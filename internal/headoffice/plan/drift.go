@@ -17,11 +17,11 @@ func Drift(p *Plan, db *schema.Database) error {
 		if t.Query != nil {
 			continue
 		}
-		now, err := present(t.Table, db, func(string) bool { return true })
+		now, err := findWithColumns(t.Table, db, func(string) bool { return true })
 		if err != nil {
 			return err
 		}
-		if change := t.changeTo(now); change != "" {
+		if change := t.describeChange(now); change != "" {
 			return fmt.Errorf("%s since the rules were installed; run `satchel hub setup`", change)
 		}
 	}
@@ -32,15 +32,15 @@ func Drift(p *Plan, db *schema.Database) error {
 				return slices.Contains(q.Reads, t.FullName()) && namesIn(schema.NodeDialect, q.SQL).has(column)
 			})
 		}
-		if _, err := present(t, db, read); err != nil {
+		if _, err := findWithColumns(t, db, read); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// present returns t as it is now, if it is there with the columns that are needed.
-func present(t *schema.Table, db *schema.Database, needed func(column string) bool) (*schema.Table, error) {
+// findWithColumns returns t as it is now, if it is there with the columns that are needed.
+func findWithColumns(t *schema.Table, db *schema.Database, needed func(column string) bool) (*schema.Table, error) {
 	const gone = "%s %s is gone from the database; bring the rules up to date and run `satchel hub setup`, with `--renamed %[2]s=NEW` if it was renamed"
 	now := db.Table(t.FullName())
 	if now == nil {
@@ -54,8 +54,8 @@ func present(t *schema.Table, db *schema.Database, needed func(column string) bo
 	return now, nil
 }
 
-// changeTo says how a table that has all the columns of t no longer fits it, or "".
-func (t *Table) changeTo(now *schema.Table) string {
+// describeChange says how a table that has all the columns of t no longer fits it, or "".
+func (t *Table) describeChange(now *schema.Table) string {
 	if now.Unusable != "" {
 		return fmt.Sprintf("table %s has become one that cannot be sent (%s)", t.Label, now.Unusable)
 	}
@@ -105,7 +105,7 @@ func (p *Plan) sends(t *Table, column int) bool {
 // whose `where` or `compute` calls a function that has changed.
 func DriftOfDefinitions(p *Plan, h Hub) (change string, err error) {
 	for _, t := range p.Tables {
-		redefined, err := h.noteFunctions(t, t.Functions)
+		redefined, err := h.recordFunctions(t, t.Functions)
 		if err != nil {
 			return "", err
 		}
@@ -175,7 +175,7 @@ func (p *Plan) reinspect(tx engine.Tx, what string, q *Query, fits func([]schema
 	if failed := tx.Undo(); failed != nil {
 		return "", failed
 	}
-	if isPassing(err) {
+	if isTransient(err) {
 		return "", err
 	}
 	if err != nil {

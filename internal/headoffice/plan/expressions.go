@@ -9,8 +9,8 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// keywords are the words of an expression that name no column unless quoted.
-var keywords = strings.Fields("AND AS BETWEEN CASE COLLATE DISTINCT ELSE ESCAPE FROM IN IS NOT NULL OR THEN WHEN")
+// expressionKeywords are the words of an expression that name no column unless quoted.
+var expressionKeywords = strings.Fields("AND AS BETWEEN CASE COLLATE DISTINCT ELSE ESCAPE FROM IN IS NOT NULL OR THEN WHEN")
 
 func isName(t sqltext.Token) bool { return t.Kind == sqltext.Word || t.Kind == sqltext.Quoted }
 
@@ -32,7 +32,7 @@ func visitNames(tokens []sqltext.Token, t *schema.Table, visit func(token *sqlte
 			cases++
 		case token.Is("END") && cases > 0 && endsOperand(before):
 			cases--
-		case !isName(*token) || token.Is(keywords...) || before.Is("AS", "COLLATE", "::") || after.Is("("):
+		case !isName(*token) || token.Is(expressionKeywords...) || before.Is("AS", "COLLATE", "::") || after.Is("("):
 		case after.Is("."):
 			if sameName(token.Name(), t.Name) {
 				visit(token, -1)
@@ -53,8 +53,8 @@ func endsOperand(t *sqltext.Token) bool {
 	return !t.Is("WHEN", "THEN", "ELSE", "AND", "OR")
 }
 
-// mentioned returns the columns of t that an expression reads.
-func mentioned(dialect sqltext.Dialect, t *schema.Table, sql string) (columns []int) {
+// columnsReadBy returns the columns of t that an expression reads.
+func columnsReadBy(dialect sqltext.Dialect, t *schema.Table, sql string) (columns []int) {
 	visitNames(dialect.Tokens(sql), t, func(_ *sqltext.Token, c int) {
 		if c >= 0 && !slices.Contains(columns, c) {
 			columns = append(columns, c)
@@ -63,8 +63,8 @@ func mentioned(dialect sqltext.Dialect, t *schema.Table, sql string) (columns []
 	return columns
 }
 
-// rewrite returns an expression over t with other names for it and its columns.
-func rewrite(dialect sqltext.Dialect, sql string, t *schema.Table, table string, columns []string) string {
+// renameIn returns an expression over t with other names for it and its columns.
+func renameIn(dialect sqltext.Dialect, sql string, t *schema.Table, table string, columns []string) string {
 	tokens := dialect.Tokens(sql)
 	visitNames(tokens, t, func(token *sqltext.Token, c int) {
 		was, now := t.Name, table

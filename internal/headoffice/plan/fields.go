@@ -16,50 +16,50 @@ import (
 func (b *binder) bindFields(d *draft) {
 	b.nameColumns(d)
 	readonly := map[int]bool{}
-	for _, name := range d.rule.Readonly {
-		readonly[b.column(d, name.Value, name.Line)] = true
+	for _, name := range d.entry.Readonly {
+		readonly[b.findColumn(d, name.Value, name.Line)] = true
 	}
 	field := func(i int) Field {
 		c := &d.Columns[i]
 		return Field{
-			ID: c.ID, Name: d.atNode[i], Column: i, Mask: d.mask([]int{i}),
+			ID: c.ID, Name: d.nodeNames[i], Column: i, Mask: d.mask([]int{i}),
 			Readonly: readonly[i] || c.Generated || d.Query != nil, Merge: rules.Merge{Rule: "reject"},
 		}
 	}
 	d.KeyFields = collect(d.Key, field)
-	for i, name := range d.atNode {
+	for i, name := range d.nodeNames {
 		if name != "" && !slices.Contains(d.Key, i) {
 			d.Fields = append(d.Fields, field(i))
 		}
 	}
 	b.bindMerges(d)
-	for _, e := range d.rule.Compute {
+	for _, e := range d.entry.Compute {
 		b.bindCompute(d, e)
 	}
 }
 
 func (b *binder) nameColumns(d *draft) {
-	d.atNode = collect(d.Columns, columnName)
+	d.nodeNames = collect(d.Columns, columnName)
 	lines := map[int]int{}
-	for _, e := range d.rule.Rename {
-		if c := b.column(d, e.Name, e.Line); c >= 0 {
-			d.atNode[c] = e.Value
+	for _, e := range d.entry.Rename {
+		if c := b.findColumn(d, e.Name, e.Line); c >= 0 {
+			d.nodeNames[c] = e.Value
 			lines[c] = e.Line
 		}
 	}
 	b.omitColumns(d)
 	taken := map[string]int{}
-	for i, name := range d.atNode {
+	for i, name := range d.nodeNames {
 		if name == "" {
 			continue
 		}
 		if c := d.Columns[i]; c.Unusable != "" {
-			b.faults.Add(d.rule.Line, "column %s.%s cannot be sent: %s; add it to the table's `omit`", d.Label, c.Name, c.Unusable)
+			b.faults.Add(d.entry.Line, "column %s.%s cannot be sent: %s; add it to the table's `omit`", d.Label, c.Name, c.Unusable)
 		}
 		if other, clash := taken[value.Fold(name)]; clash {
-			b.faults.Add(cmp.Or(lines[i], lines[other], d.rule.Line), "columns %s and %s of %s would both be %s at nodes; give one another name with `rename`",
+			b.faults.Add(cmp.Or(lines[i], lines[other], d.entry.Line), "columns %s and %s of %s would both be %s at nodes; give one another name with `rename`",
 				d.Columns[other].Name, d.Columns[i].Name, d.Label, name)
-		} else if lines[i] != 0 && reserved(name) {
+		} else if lines[i] != 0 && isReserved(name) {
 			b.faults.Add(lines[i], "%s: names that start with satchel_ are Satchel's own; choose another", name)
 		}
 		taken[value.Fold(name)] = i
@@ -75,7 +75,7 @@ func (d *draft) mask(columns []int) (mask engine.Mask) {
 			return engine.Every
 		}
 		mask |= engine.Bit(c.ID)
-		columns = union(columns, mentioned(schema.NodeDialect, d.Table.Table, c.Expression))
+		columns = union(columns, columnsReadBy(schema.NodeDialect, d.Table.Table, c.Expression))
 	}
 	return mask
 }
@@ -83,17 +83,17 @@ func (d *draft) mask(columns []int) (mask engine.Mask) {
 func (b *binder) bindMerges(d *draft) {
 	merges := map[int]rules.Entry[rules.Merge]{}
 	var others rules.Entry[rules.Merge]
-	for _, e := range d.rule.Merge {
+	for _, e := range d.entry.Merge {
 		if e.Value.Rule == "sql" {
 			use := usage{what: "the merge of " + e.Name, line: e.Line, parameters: []string{"base", "hub", "incoming", "node"}}
-			e.Value.SQL = b.expression(use, e.Value.SQL, b.syntax.SelectValue)
+			e.Value.SQL = b.checkExpression(use, e.Value.SQL, b.syntax.SelectValue)
 		}
 		if e.Name == "*" {
 			others = e
 			continue
 		}
-		c := b.column(d, e.Name, e.Line)
-		if slices.Contains(d.Key, c) && !d.rule.Inherited[e.Line] {
+		c := b.findColumn(d, e.Name, e.Line)
+		if slices.Contains(d.Key, c) && !d.entry.Inherited[e.Line] {
 			b.faults.Add(e.Line, "%s.%s is in the key, which is never merged; take it out of `merge`", d.Label, e.Name)
 		}
 		merges[c] = e
@@ -112,8 +112,8 @@ func (b *binder) bindMerges(d *draft) {
 
 // bindTogether finds the columns of each group. They may be omitted ones.
 func (b *binder) bindTogether(d *draft) {
-	for _, group := range d.rule.Together {
-		columns := collect(group, func(name rules.Column) int { return b.column(d, name.Value, name.Line) })
+	for _, group := range d.entry.Together {
+		columns := collect(group, func(name rules.Column) int { return b.findColumn(d, name.Value, name.Line) })
 		var ids []txfile.ColumnID
 		for i, c := range d.Columns {
 			switch named := slices.Index(columns, i); {
@@ -134,25 +134,25 @@ func (b *binder) bindCompute(d *draft, e rules.Entry[string]) {
 	called := func(f Field) bool { return sameName(f.Name, e.Name) }
 	if slices.ContainsFunc(d.Fields, called) || slices.ContainsFunc(d.KeyFields, called) {
 		b.faults.Add(e.Line, "nodes already get a column %s.%s; compute it under another name, or `omit` or `rename` the hub's", d.Label, e.Name)
-	} else if reserved(e.Name) {
+	} else if isReserved(e.Name) {
 		b.faults.Add(e.Line, "%s: names that start with satchel_ are Satchel's own; choose another", e.Name)
 	}
 	use := usage{what: "the computed column " + d.Label + "." + e.Name, line: e.Line, table: d}
-	sql, _ := b.ofRow(use, e.Value, false)
+	sql, _ := b.checkRowExpression(use, e.Value, false)
 	d.Fields = append(d.Fields, Field{
 		ID: d.computeID(e.Name), Name: e.Name, Column: -1, Compute: sql,
-		Mask:     d.mask(mentioned(b.dialect, d.Table.Table, sql)),
+		Mask:     d.mask(columnsReadBy(b.dialect, d.Table.Table, sql)),
 		Readonly: true, Merge: rules.Merge{Rule: "reject"},
 	})
 }
 
 func (d *draft) computeID(name string) txfile.ColumnID {
-	if d.continues() {
-		for _, f := range d.past.Fields {
+	if d.keepsID() {
+		for _, f := range d.previous.Fields {
 			if f.Column < 0 && sameName(f.Name, name) {
 				return f.ID
 			}
 		}
 	}
-	return d.nextColumn()
+	return d.nextColumnID()
 }

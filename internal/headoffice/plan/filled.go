@@ -45,5 +45,5 @@ func (d *draft) provisionalColumns() (provisional []int) {
 }
 
 func readsAny(t *schema.Table, sql string, columns []int) bool {
-	return slices.ContainsFunc(mentioned(schema.NodeDialect, t, sql), func(c int) bool { return slices.Contains(columns, c) })
+	return slices.ContainsFunc(columnsReadBy(schema.NodeDialect, t, sql), func(c int) bool { return slices.Contains(columns, c) })
 }

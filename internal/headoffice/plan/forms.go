@@ -56,8 +56,8 @@ func (r formRules) describe(tx engine.Tx) (*schema.Database, error) {
 // choose returns the name of a column's form. For a wide numeric about which the rules say
 // nothing, that is text, and chosen is false.
 func (r formRules) choose(table *rules.Table, c *schema.Column, of form.Type) (name form.Name, chosen bool) {
-	if e := r.stated(table, c, of); e != nil && slices.Contains(of.Family.Names(), nameIn(e)) {
-		return nameIn(e), true
+	if e := r.entryFor(table, c, of); e != nil && slices.Contains(of.Family.Names(), formNamedBy(e)) {
+		return formNamedBy(e), true
 	}
 	if of.Wide() && r.framework() == "" {
 		return form.Text, false
@@ -65,20 +65,20 @@ func (r formRules) choose(table *rules.Table, c *schema.Column, of form.Type) (n
 	return r.framework().FormOf(of.Family), true
 }
 
-// stated returns the most particular entry of `types` that speaks of a column, or nil.
-func (r formRules) stated(table *rules.Table, c *schema.Column, of form.Type) *rules.Entry[string] {
+// entryFor returns the most particular entry of `types` that speaks of a column, or nil.
+func (r formRules) entryFor(table *rules.Table, c *schema.Column, of form.Type) *rules.Entry[string] {
 	entryName := func(e rules.Entry[string]) string { return e.Name }
 	if at := schema.Find(table.Types, c.Name, entryName); at >= 0 {
 		return &table.Types[at]
 	}
-	if at := slices.IndexFunc(r.file.Types, func(e rules.Entry[string]) bool { return declares(c, e.Name) }); at >= 0 {
+	if at := slices.IndexFunc(r.file.Types, func(e rules.Entry[string]) bool { return isDeclaredAs(c, e.Name) }); at >= 0 {
 		return &r.file.Types[at]
 	}
-	return r.ofFamily(of.Family)
+	return r.entryForFamily(of.Family)
 }
 
-// ofFamily returns the entry of the file's `types` for a whole family, or nil.
-func (r formRules) ofFamily(family form.Family) *rules.Entry[string] {
+// entryForFamily returns the entry of the file's `types` for a whole family, or nil.
+func (r formRules) entryForFamily(family form.Family) *rules.Entry[string] {
 	for i, e := range r.file.Types {
 		if slices.Contains(form.Families[value.Fold(e.Name)], family) {
 			return &r.file.Types[i]
@@ -87,13 +87,13 @@ func (r formRules) ofFamily(family form.Family) *rules.Entry[string] {
 	return nil
 }
 
-// declares reports whether a column was declared with that very type, such as a domain.
-func declares(c *schema.Column, typeName string) bool {
+// isDeclaredAs reports whether a column was declared with that very type, such as a domain.
+func isDeclaredAs(c *schema.Column, typeName string) bool {
 	bare := strings.NewReplacer(" ", "", `"`, "")
 	return sameName(bare.Replace(c.Native), bare.Replace(typeName))
 }
 
-func nameIn(e *rules.Entry[string]) form.Name { return form.Name(value.Fold(e.Value)) }
+func formNamedBy(e *rules.Entry[string]) form.Name { return form.Name(value.Fold(e.Value)) }
 
 // typeOf returns the type of a column of the hub's.
 func (b *binder) typeOf(c *schema.Column) form.Type {
@@ -102,8 +102,8 @@ func (b *binder) typeOf(c *schema.Column) form.Type {
 	return of
 }
 
-// hasForms reports whether the hub's values need forms. It refuses these `types` if not.
-func (b *binder) hasForms(types []rules.Entry[string]) bool {
+// checkHasForms reports whether the hub's values need forms. It refuses these `types` if not.
+func (b *binder) checkHasForms(types []rules.Entry[string]) bool {
 	_, former := b.tx.(engine.Former)
 	if !former && len(types) > 0 {
 		b.faults.Add(types[0].Line, "`types` is for a PostgreSQL hub, and nodes get a SQLite hub's values as they are; remove it")
@@ -113,7 +113,7 @@ func (b *binder) hasForms(types []rules.Entry[string]) bool {
 
 // bindTypes checks the file's `types`, and gives requests their forms.
 func (b *binder) bindTypes() {
-	if !b.hasForms(b.file.Types) {
+	if !b.checkHasForms(b.file.Types) {
 		return
 	}
 	for i := range b.file.Types {
@@ -128,8 +128,8 @@ func (b *binder) bindTypes() {
 	r := formRules{b.file}
 	for _, family := range form.Scalars {
 		name := r.framework().FormOf(family)
-		if e := r.ofFamily(family); e != nil {
-			name = nameIn(e)
+		if e := r.entryForFamily(family); e != nil {
+			name = formNamedBy(e)
 		} else if r.framework() == "" {
 			continue
 		}
@@ -144,7 +144,7 @@ func (b *binder) familyNamed(typeName string) (family form.Family, known bool) {
 	}
 	for _, t := range b.db.Tables {
 		for i := range t.Columns {
-			if declares(&t.Columns[i], typeName) {
+			if isDeclaredAs(&t.Columns[i], typeName) {
 				return b.typeOf(&t.Columns[i]).Family, true
 			}
 		}
@@ -157,28 +157,28 @@ func (b *binder) checkForm(e *rules.Entry[string], subject string, family form.F
 	names := collect(family.Names(), func(name form.Name) string { return string(name) })
 	if len(names) == 0 {
 		b.faults.Add(e.Line, "%s has only one form at nodes; take it out of `types`", subject)
-	} else if !slices.Contains(names, string(nameIn(e))) {
+	} else if !slices.Contains(names, string(formNamedBy(e))) {
 		b.faults.Add(e.Line, "%s has no form %q; write one of: %s", subject, e.Value, strings.Join(names, ", "))
 	}
 }
 
 // bindForms settles the form, and the declared type at nodes, of each column and `compute`.
 func (b *binder) bindForms(d *draft) {
-	if !b.hasForms(d.rule.Types) {
+	if !b.checkHasForms(d.entry.Types) {
 		return
 	}
-	for _, e := range d.rule.Types {
+	for _, e := range d.entry.Types {
 		if slices.ContainsFunc(d.Fields, func(f Field) bool { return f.Column < 0 && sameName(f.Name, e.Name) }) {
 			continue // a `compute` is checked once its type is known
 		}
-		if column := b.column(d, e.Name, e.Line); column >= 0 {
+		if column := b.findColumn(d, e.Name, e.Line); column >= 0 {
 			b.checkColumnForm(d, &d.Columns[column])
 		}
 	}
 	for i := range d.Columns {
 		rowID := d.RowID && d.Key[0] == i // it must be declared INTEGER
-		if d.atNode[i] != "" && !rowID {
-			b.bindForm(d, &d.Columns[i], d.identifies(i))
+		if d.nodeNames[i] != "" && !rowID {
+			b.bindForm(d, &d.Columns[i], d.isIdentifying(i))
 		}
 	}
 	for _, f := range d.Fields {
@@ -188,8 +188,8 @@ func (b *binder) bindForms(d *draft) {
 	}
 }
 
-// identifies reports whether a column is in the key, a foreign key or a unique index.
-func (d *draft) identifies(column int) bool {
+// isIdentifying reports whether a column is in the key, a foreign key or a unique index.
+func (d *draft) isIdentifying(column int) bool {
 	refers := func(r schema.Reference) bool { return slices.Contains(r.Columns, column) }
 	indexes := func(index schema.Index) bool {
 		return index.Unique && slices.ContainsFunc(index.Terms, func(term schema.Term) bool {
@@ -217,8 +217,8 @@ func (b *binder) bindComputedForm(d *draft, f Field) {
 
 // checkColumnForm checks what the table's `types` says of a column, if anything.
 func (b *binder) checkColumnForm(d *draft, c *schema.Column) {
-	if at := schema.Find(d.rule.Types, c.Name, func(e rules.Entry[string]) string { return e.Name }); at >= 0 {
-		b.checkForm(&d.rule.Types[at], d.Label+"."+c.Name, b.typeOf(c).Family)
+	if at := schema.Find(d.entry.Types, c.Name, func(e rules.Entry[string]) string { return e.Name }); at >= 0 {
+		b.checkForm(&d.entry.Types[at], d.Label+"."+c.Name, b.typeOf(c).Family)
 	}
 }
 
@@ -229,10 +229,10 @@ func (b *binder) bindForm(d *draft, c *schema.Column, identifies bool) {
 		c.Type = cmp.Or(r.framework().DeclaredType(of, ""), c.Type)
 		return
 	}
-	before := b.sentBefore(d, c.ID)
-	name, chosen := r.choose(d.rule, c, of)
+	before := b.previousNodeColumn(d, c.ID)
+	name, chosen := r.choose(d.entry, c, of)
 	if !chosen {
-		name = b.withoutChoice(d, c, before)
+		name = b.defaultWideForm(d, c, before)
 	}
 	c.Type = cmp.Or(r.framework().DeclaredType(of, name), c.Type)
 	c.Form = of.Form(name)
@@ -244,9 +244,9 @@ func (b *binder) bindForm(d *draft, c *schema.Column, identifies bool) {
 	}
 }
 
-// sentBefore returns a column as the previous plan gave it to nodes, or nil.
-func (b *binder) sentBefore(d *draft, id txfile.ColumnID) *schema.Column {
-	if !d.continues() {
+// previousNodeColumn returns a column as the previous plan gave it to nodes, or nil.
+func (b *binder) previousNodeColumn(d *draft, id txfile.ColumnID) *schema.Column {
+	if !d.keepsID() {
 		return nil
 	}
 	t := b.previous.Node.Table(d.ID)
@@ -256,8 +256,8 @@ func (b *binder) sentBefore(d *draft, id txfile.ColumnID) *schema.Column {
 	return nil
 }
 
-// withoutChoice returns the form of a wide numeric about which the rules say nothing.
-func (b *binder) withoutChoice(d *draft, c, before *schema.Column) form.Name {
+// defaultWideForm returns the form of a wide numeric about which the rules say nothing.
+func (b *binder) defaultWideForm(d *draft, c, before *schema.Column) form.Name {
 	column := rules.Quote(c.Name)
 	choices := fmt.Sprintf("give the table `types: {%s: number}` to compare it as a number, "+
 		"or `types: {%[1]s: text}` to keep every digit", column)
@@ -269,7 +269,7 @@ func (b *binder) withoutChoice(d *draft, c, before *schema.Column) form.Name {
 	case derived: // nodes cannot write it, and a value that does not fit is reported
 		return form.Number
 	default:
-		b.faults.Add(d.rule.Line, "%s.%s is a %s, which may have more than the 15 digits of a number at nodes; %s",
+		b.faults.Add(d.entry.Line, "%s.%s is a %s, which may have more than the 15 digits of a number at nodes; %s",
 			d.Label, c.Name, c.Native, choices)
 	}
 	return form.Text
@@ -281,21 +281,21 @@ func (b *binder) matchForms(d *draft) {
 		parent := b.byFullName(r.Table)
 		for i := 0; parent != nil && i < len(r.Columns) && i < len(r.To); i++ {
 			from, to := r.Columns[i], parent.Column(r.To[i])
-			if to < 0 || d.atNode[from] == "" || parent.atNode[to] == "" {
+			if to < 0 || d.nodeNames[from] == "" || parent.nodeNames[to] == "" {
 				continue
 			}
 			mine, theirs := &d.Columns[from], &parent.Columns[to]
 			withInteger := mine.Decimal != theirs.Decimal // SQLite then compares numbers
 			if !withInteger && !mine.Form.JoinsWith(theirs.Form) {
-				b.faults.Add(d.rule.Line, "%s.%s refers to %s.%s, which has another form at nodes; give both the same under `types`",
+				b.faults.Add(d.entry.Line, "%s.%s refers to %s.%s, which has another form at nodes; give both the same under `types`",
 					d.Label, mine.Name, parent.Label, theirs.Name)
 			}
 		}
 	}
 }
 
-// formColumns has the columns of the node's table hold their values in their forms.
-func (d *draft) formColumns() {
+// applyForms has the columns of the node's table hold their values in their forms.
+func (d *draft) applyForms() {
 	for _, c := range d.computed {
 		column := &d.node.Columns[d.node.ColumnByID(c.ID)]
 		column.Type, column.Form = c.Type, c.Form

@@ -50,9 +50,9 @@ func calledIn(dialect sqltext.Dialect, sql string) (names []string) {
 	return names
 }
 
-// noteFunctions stores the digest of a table's functions. It reports whether that
+// recordFunctions stores the digest of a table's functions. It reports whether that
 // replaces another than was.
-func (h Hub) noteFunctions(t *Table, was string) (redefined bool, err error) {
+func (h Hub) recordFunctions(t *Table, was string) (redefined bool, err error) {
 	t.Functions, err = h.digestFunctions(t)
 	if err != nil {
 		return false, err

@@ -10,9 +10,9 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// identities are the columns by which tools name a migration. Django's journal and Prisma's
+// migrationNameColumns are the columns by which tools name a migration. Django's journal and Prisma's
 // have a key too, but that differs from site to site.
-var identities = [][]string{{"app", "name"}, {"migration_name"}, {"version"}, {"name"}, {"migration"}}
+var migrationNameColumns = [][]string{{"app", "name"}, {"migration_name"}, {"version"}, {"name"}, {"migration"}}
 
 // readJournal returns the rows of a local table that is a journal of migrations, and else nil.
 func (b *binder) readJournal(d *draft) *schema.Journal {
@@ -23,17 +23,17 @@ func (b *binder) readJournal(d *draft) *schema.Journal {
 	columns := slices.Clone(identity)
 	for i, c := range d.Columns {
 		assigned := (d.RowID || d.Generator) && slices.Equal(d.Key, []int{i})
-		if d.atNode[i] != "" && !c.Generated && !assigned {
+		if d.nodeNames[i] != "" && !c.Generated && !assigned {
 			columns = union(columns, []int{i})
 		}
 	}
 	if len(identity) == 0 {
 		identity = columns
 	}
-	names := collect(columns, func(c int) string { return d.atNode[c] })
+	names := collect(columns, func(c int) string { return d.nodeNames[c] })
 	journal := &schema.Journal{Columns: names, Identity: len(identity)}
 	if slices.Contains(journal.Columns, "") {
-		b.faults.Add(d.rule.Line, "%s is a journal of migrations, so send the columns that name one", d.Label)
+		b.faults.Add(d.entry.Line, "%s is a journal of migrations, so send the columns that name one", d.Label)
 		return nil
 	}
 	var rows [][]any
@@ -55,10 +55,10 @@ func (b *binder) readJournal(d *draft) *schema.Journal {
 }
 
 func (b *binder) journalIdentity(d *draft) []int {
-	if stated := d.rule.Key; len(stated) > 0 && !d.rule.Inherited[stated[0].Line] {
-		return b.columns(d, collect(stated, func(c rules.Column) string { return c.Value }), stated[0].Line)
+	if stated := d.entry.Key; len(stated) > 0 && !d.entry.Inherited[stated[0].Line] {
+		return b.findColumns(d, collect(stated, func(c rules.Column) string { return c.Value }), stated[0].Line)
 	}
-	for _, names := range identities {
+	for _, names := range migrationNameColumns {
 		if columns := collect(names, d.Column); !slices.Contains(columns, -1) {
 			return columns
 		}

@@ -10,14 +10,14 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// bindKeys settles whether a table's keys are leased, and in what kind of blocks.
-func (b *binder) bindKeys(d *draft) {
+// bindLeasing settles whether a table's keys are leased, and in what kind of blocks.
+func (b *binder) bindLeasing(d *draft) {
 	b.warnOfNarrowGeneric(d)
 	if !HasIntegerKey(d.Table.Table) || !d.accepts(rules.Insert) {
 		return
 	}
 	key := d.SerialColumn()
-	d.Bits = d.rule.Bits
+	d.Bits = d.entry.Bits
 	if d.Bits == 64 && key.MaxInteger != 0 {
 		d.Bits = 32
 		b.warn("%s.%s cannot hold 64-bit keys, so it gets 32-bit ones; make it a BIGINT, and its sequence too",
@@ -28,13 +28,13 @@ func (b *binder) bindKeys(d *draft) {
 			"make it a BIGINT, or set `ids: {bits: 32, rising: true}`", name, d.Label)
 	}
 	rising := d.Bits == 64
-	if d.rule.Rising.Line != 0 {
-		rising = d.rule.Rising.Value
+	if d.entry.Rising.Line != 0 {
+		rising = d.entry.Rising.Value
 	}
 	roomy := key.MaxInteger == 0 || key.MaxInteger >= math.MaxInt32
 	d.Rising = rising && roomy && ChoosesKeys(d.Table.Table)
 	if d.Rising && d.Serial != 0 {
-		d.Rising = b.proveSerial(d)
+		d.Rising = b.checkSerialIsUnique(d)
 	}
 }
 
@@ -42,9 +42,9 @@ func (b *binder) bindKeys(d *draft) {
 func (b *binder) warnOfNarrowGeneric(d *draft) {
 	name := NarrowGeneric(d.Table.Table)
 	wide := func(other *draft) bool {
-		return other != d && other.rule.Bits == 64 && HasIntegerKey(other.Table.Table) && other.SerialColumn().MaxInteger == 0
+		return other != d && other.entry.Bits == 64 && HasIntegerKey(other.Table.Table) && other.SerialColumn().MaxInteger == 0
 	}
-	if name != "" && d.past == nil && slices.ContainsFunc(b.tables, wide) {
+	if name != "" && d.previous == nil && slices.ContainsFunc(b.tables, wide) {
 		b.warn("%s seems to hold the keys of any table, and cannot hold those of 64 bits; "+
 			"make it a BIGINT, or give the tables that it refers to `ids: {bits: 32, rising: true}`", name)
 	}
@@ -106,15 +106,15 @@ func NarrowestHolder(db *schema.Database, t *schema.Table) (name string, highest
 	return name, highest
 }
 
-// proveSerial reports whether no two rows share the serial of a key of several columns.
+// checkSerialIsUnique reports whether no two rows share the serial of a key of several columns.
 // SQLite chooses only a column that is unique by itself.
-func (b *binder) proveSerial(d *draft) bool {
-	if d.past != nil && d.past.Rising {
+func (b *binder) checkSerialIsUnique(d *draft) bool {
+	if d.previous != nil && d.previous.Rising {
 		return true
 	}
 	duplicate, err := b.findDuplicate(d, []int{d.Key[d.SerialPlace()]})
 	if err != nil {
-		b.faults.Add(d.rule.Line, "the key of %s cannot be checked: %v", d.Label, err)
+		b.faults.Add(d.entry.Line, "the key of %s cannot be checked: %v", d.Label, err)
 	} else if duplicate != nil {
 		b.warn("rows of %s share values of %s, so an insert at a node must take that from satchel_next_id; "+
 			"set `ids: {rising: false}` if that will do", d.Label, d.SerialColumn().Name)
@@ -122,9 +122,9 @@ func (b *binder) proveSerial(d *draft) bool {
 	return duplicate == nil
 }
 
-// shapeSerial gives nodes the serial within a key of several columns. If its blocks rise, it
+// addSerial gives nodes the serial within a key of several columns. If its blocks rise, it
 // is their rowid, and the key a unique index. Otherwise an index finds the keys in a block.
-func (d *draft) shapeSerial() {
+func (d *draft) addSerial() {
 	t := d.node
 	switch {
 	case d.Serial == 0:

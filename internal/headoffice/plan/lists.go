@@ -18,8 +18,8 @@ const (
 // listPrefix starts the ID of a List that is no parameter.
 const listPrefix = "list "
 
-// source is an entry of `lists`.
-type source struct {
+// namedList is an entry of `lists`.
+type namedList struct {
 	name string
 	Query
 	// width is its number of columns, or 0 if it was refused.
@@ -29,14 +29,14 @@ type source struct {
 
 func (b *binder) readLists() {
 	for _, e := range b.file.Lists {
-		list := &source{name: e.Name}
+		list := &namedList{name: e.Name}
 		b.lists = append(b.lists, list)
 		use := usage{what: "list " + e.Name, line: e.Line, parameters: []string{"node"}}
-		sql, statement, ok := b.query(use, e.Value)
+		sql, statement, ok := b.checkQuery(use, e.Value)
 		if width := len(statement.Columns); ok && width != 1 && width != 2 {
 			b.faults.Add(e.Line, "list %s gives %d columns; select the node's name and a value, or the name alone", e.Name, width)
 		} else if ok {
-			list.Query = b.rerun(sql, statement)
+			list.Query = b.newQuery(sql, statement)
 			list.width = width
 			list.PerNode = len(b.dialect.Parameters(sql)) > 0
 		}
@@ -49,7 +49,7 @@ func (b *binder) bindList(rule rules.Rule, column *schema.Column) string {
 	list := &List{Name: "param " + rule.Param, Query: b.parameterQuery(rule.Param, column != nil)}
 	list.ID = list.Name
 	if rule.List != "" {
-		name := func(s *source) string { return s.name }
+		name := func(s *namedList) string { return s.name }
 		from := lookup(b.lists, rule.List, name)
 		if from == nil {
 			remedy := "define it under `lists`"
@@ -105,14 +105,14 @@ func (b *binder) parameterQuery(name string, withValues bool) Query {
 // guardLists refuses to let nodes write, by default, to what grants them rows.
 func (b *binder) guardLists() {
 	for _, d := range b.tables {
-		list := first(b.lists, func(s *source) bool { return s.used && slices.Contains(s.Reads, d.FullName()) })
+		list := first(b.lists, func(s *namedList) bool { return s.used && slices.Contains(s.Reads, d.FullName()) })
 		switch {
 		case list == nil || d.Accept == 0:
-		case d.rule.Accept.Line != 0:
+		case d.entry.Accept.Line != 0:
 			b.warn("list %s reads %s, which nodes may write, so a node can give itself rows; "+
 				"unless that is meant, give the table `accept: none`", list.name, d.Label)
 		default:
-			b.faults.Add(d.rule.Line, "list %s reads %s, so a node that writes there can give itself rows; state `accept: none` for the table, or `accept: all` if nodes may",
+			b.faults.Add(d.entry.Line, "list %s reads %s, so a node that writes there can give itself rows; state `accept: none` for the table, or `accept: all` if nodes may",
 				list.name, d.Label)
 		}
 	}
@@ -129,7 +129,7 @@ func (p *Plan) queries() []*Query {
 	return queries
 }
 
-func (b *binder) watch() {
+func (b *binder) findWatchedTables() {
 	for _, query := range b.plan.queries() {
 		for _, name := range query.Reads {
 			if t := b.db.Table(name); t != nil && t.Unusable == "" && !slices.Contains(b.plan.Watched, t) {

@@ -28,18 +28,18 @@ func splitLocal(all *rules.File) (sent *rules.File, local []rules.Table) {
 
 // findLocalTables binds their columns.
 func (b *binder) findLocalTables() {
-	for i := range b.localRules {
-		rule := &b.localRules[i]
+	for i := range b.localEntries {
+		rule := &b.localEntries[i]
 		t := b.userTable(rule)
 		if t == nil {
 			continue
 		}
 		if twin := lookup(slices.Concat(b.tables, b.local), t.Label, draftLabel); twin != nil {
-			b.faults.Add(rule.Line, "table %s is listed twice, here and on line %d; keep one", t.Label, twin.rule.Line)
+			b.faults.Add(rule.Line, "table %s is listed twice, here and on line %d; keep one", t.Label, twin.entry.Line)
 			continue
 		}
-		d := &draft{Table: t, rule: rule, assigned: -1}
-		b.identifyLocal(d)
+		d := &draft{Table: t, entry: rule, generatedKey: -1}
+		b.assignLocalIDs(d)
 		b.bindFields(d)
 		b.bindForms(d)
 		b.local = append(b.local, d)
@@ -48,9 +48,9 @@ func (b *binder) findLocalTables() {
 
 func draftLabel(d *draft) string { return d.Label }
 
-// identifyLocal gives a table and its columns their ids, by which nodes follow renames.
-func (b *binder) identifyLocal(d *draft) {
-	was := b.localBefore(cmp.Or(d.rule.As.Value, d.Name))
+// assignLocalIDs gives a table and its columns their ids, by which nodes follow renames.
+func (b *binder) assignLocalIDs(d *draft) {
+	was := b.previousLocalTable(cmp.Or(d.entry.As.Value, d.Name))
 	if was == nil {
 		b.plan.LastTable++
 		was = &schema.Table{ID: b.plan.LastTable}
@@ -71,8 +71,8 @@ func (b *binder) identifyLocal(d *draft) {
 	d.LastColumn = next
 }
 
-// localBefore returns a local table as the previous plan had it, but with the names of now, or nil.
-func (b *binder) localBefore(name string) *schema.Table {
+// previousLocalTable returns a local table as the previous plan had it, but with the names of now, or nil.
+func (b *binder) previousLocalTable(name string) *schema.Table {
 	for _, local := range b.previous.Node.Local {
 		t := *local.Table
 		t.Columns = slices.Clone(t.Columns)
@@ -92,12 +92,12 @@ func (b *binder) localBefore(name string) *schema.Table {
 	return nil
 }
 
-// shapeLocal adds them to the nodes' schema. The model must be empty, and stays so.
-func (b *binder) shapeLocal(model atnode.Model) {
+// planLocalTables adds them to the nodes' schema. The model must be empty, and stays so.
+func (b *binder) planLocalTables(model atnode.Model) {
 	slices.SortFunc(b.local, func(x, y *draft) int { return cmp.Compare(x.ID, y.ID) })
 	for _, d := range b.local {
-		b.nameTable(d)
-		b.shapeTable(d, model)
+		b.startNodeTable(d)
+		b.planNodeTable(d, model)
 		b.plan.Node.Local = append(b.plan.Node.Local, schema.Local{Table: d.node, Journal: b.readJournal(d)})
 	}
 }

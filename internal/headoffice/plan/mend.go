@@ -12,7 +12,7 @@ import (
 func (p *Plan) MendNodes() bool {
 	before := make([][]string, len(p.Node.Tables))
 	for i, t := range p.Node.Tables {
-		before[i] = constraints(p.Node, t)
+		before[i] = fixedConstraints(p.Node, t)
 	}
 	changed := false
 	for _, t := range p.Node.Tables {
@@ -25,9 +25,9 @@ func (p *Plan) MendNodes() bool {
 	for i, t := range p.Node.Tables {
 		t.References = slices.DeleteFunc(t.References, func(r schema.Reference) bool {
 			parent := p.Node.Named(r.Table)
-			return !unique(parent, collect(r.To, parent.Column))
+			return !isUnique(parent, collect(r.To, parent.Column))
 		})
-		if !slices.Equal(before[i], constraints(p.Node, t)) {
+		if !slices.Equal(before[i], fixedConstraints(p.Node, t)) {
 			p.MarkReload(p.Table(t.ID))
 		}
 	}

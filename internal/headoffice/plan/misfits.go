@@ -57,8 +57,8 @@ func (b *binder) findMisfitsOf(d *draft, c *schema.Column) {
 	if f == nil || c.Form.Family == "" {
 		return
 	}
-	before := b.sentBefore(d, c.ID)
-	had := before != nil && d.past.Misfits[before.Name] != ""
+	before := b.previousNodeColumn(d, c.ID)
+	had := before != nil && d.previous.Misfits[before.Name] != ""
 	chosen := f.Column >= 0 && c.Form.Name == form.Number && b.typeOf(&d.Columns[f.Column]).Wide() &&
 		(before == nil || before.Form.Name != form.Number)
 	if !had && !chosen {
@@ -75,7 +75,7 @@ func (b *binder) findMisfitsOf(d *draft, c *schema.Column) {
 	case row == nil:
 	case chosen:
 		name := d.Columns[f.Column].Name
-		b.faults.Add(d.rule.Line, "%s.%s of row %s has more than the 15 digits of a number at nodes; give the table "+
+		b.faults.Add(d.entry.Line, "%s.%s of row %s has more than the 15 digits of a number at nodes; give the table "+
 			"`types: {%s: text}` to keep every digit, or `types: {%[4]s: rounded}` if nodes can do without them",
 			d.Label, name, value.ShowKey(row[:len(d.Key)]), rules.Quote(name))
 	default:

@@ -8,8 +8,8 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// target returns the oldest version of the database that nodes are made for.
-func (b *binder) target() atnode.Version {
+// nodeVersion returns the oldest version of the database that nodes are made for.
+func (b *binder) nodeVersion() atnode.Version {
 	stated := b.file.NodeSQLite
 	if stated.Line == 0 {
 		return atnode.DefaultTarget(b.previous.Node)
@@ -21,9 +21,9 @@ func (b *binder) target() atnode.Version {
 	return version
 }
 
-// build makes the empty model a node, and so proves what the nodes will be sent.
-func (b *binder) build(model atnode.Model, tables []*draft) {
-	b.shapeLocal(model)
+// buildModel makes the empty model a node, and so proves what the nodes will be sent.
+func (b *binder) buildModel(model atnode.Model, tables []*draft) {
+	b.planLocalTables(model)
 	if b.failure != nil || b.faults.Err() != nil {
 		return
 	}
@@ -32,24 +32,24 @@ func (b *binder) build(model atnode.Model, tables []*draft) {
 		return
 	}
 	tables = slices.Concat(tables, b.local)
-	b.separateIndexes(tables)
+	b.dropClashingIndexes(tables)
 	for _, d := range tables {
-		b.shapeReferences(d)
+		b.addReferences(d)
 		b.shareFills(d)
 		if err := model.CreateTable(d.node); err != nil {
-			b.faults.Add(d.rule.Line, "a node cannot create table %s: %v; `omit` the column at fault", d.Label, err)
+			b.faults.Add(d.entry.Line, "a node cannot create table %s: %v; `omit` the column at fault", d.Label, err)
 			return
 		}
 	}
-	b.shapeViews(model)
-	b.proveNodeSQL(model)
+	b.addViews(model)
+	b.checkNodeSQL(model)
 	if b.faults.Err() == nil {
-		b.proveRequests(model)
+		b.bindNodeRequests(model)
 	}
 }
 
-// separateIndexes drops each index whose name, at a node, a table or another index has.
-func (b *binder) separateIndexes(tables []*draft) {
+// dropClashingIndexes drops each index whose name, at a node, a table or another index has.
+func (b *binder) dropClashingIndexes(tables []*draft) {
 	taken := nameSet{}
 	for _, d := range tables {
 		taken.add(d.node.Name)
@@ -66,13 +66,13 @@ func (b *binder) separateIndexes(tables []*draft) {
 	}
 }
 
-func (b *binder) proveNodeSQL(model atnode.Model) {
+func (b *binder) checkNodeSQL(model atnode.Model) {
 	const remedy = "correct it, with the names that nodes have"
 	file := b.file.NodeSQL
 	if len(schema.NodeDialect.Statements(file.Value)) == 0 {
 		return
 	}
-	for _, statement := range b.statements(usage{what: "node_sql", line: file.Line}, schema.NodeDialect, file.Value) {
+	for _, statement := range b.checkStatements(usage{what: "node_sql", line: file.Line}, schema.NodeDialect, file.Value) {
 		if err := model.Run(statement); err != nil {
 			line := 1 + strings.Count(file.Value[:strings.Index(file.Value, statement)], "\n")
 			b.faults.Add(file.Line, "node_sql does not run at a node: the statement on its line %d fails: %v; %s", line, err, remedy)

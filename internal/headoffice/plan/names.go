@@ -12,21 +12,21 @@ import (
 // sameName compares names as a node does.
 func sameName(a, b string) bool { return value.Fold(a) == value.Fold(b) }
 
-func reserved(name string) bool { return strings.HasPrefix(value.Fold(name), "satchel_") }
+func isReserved(name string) bool { return strings.HasPrefix(value.Fold(name), "satchel_") }
 
 func columnName(c schema.Column) string { return c.Name }
 
-// hubTable returns the hub's table of that name, or records a fault.
-func (b *binder) hubTable(name string, line int) *schema.Table {
+// findHubTable returns the hub's table of that name, or records a fault.
+func (b *binder) findHubTable(name string, line int) *schema.Table {
 	if t := b.db.Table(name); t != nil {
 		return t
 	}
-	p := first(b.past, func(p *past) bool { return p.Query == nil && sameName(p.Label, name) })
+	p := first(b.previousTables, func(p *previousTable) bool { return p.Query == nil && sameName(p.Label, name) })
 	switch {
-	case reserved(name):
+	case isReserved(name):
 		b.faults.Add(line, "%s: names that start with satchel_ are Satchel's own; remove it", name)
-	case p != nil && b.db.Table(p.name) != nil:
-		b.faults.Add(line, "table %s was renamed to %s; write the new name here, with `as: %[1]s` if nodes are to keep the old one", name, p.name)
+	case p != nil && b.db.Table(p.currentName) != nil:
+		b.faults.Add(line, "table %s was renamed to %s; write the new name here, with `as: %[1]s` if nodes are to keep the old one", name, p.currentName)
 	case p != nil:
 		b.faults.Add(line, "table %s was dropped from the database; remove it here, or if it was renamed, write the new name and run `satchel hub setup --renamed %[1]s=NEW`", name)
 	case schema.Find(b.db.Views, name, func(v schema.View) string { return v.Name }) >= 0,
@@ -40,8 +40,8 @@ func (b *binder) hubTable(name string, line int) *schema.Table {
 	return nil
 }
 
-// listed returns the table that the rules list under that name, or nil.
-func (b *binder) listed(name string) *draft {
+// listedTable returns the table that the rules list under that name, or nil.
+func (b *binder) listedTable(name string) *draft {
 	if d := lookup(b.tables, name, draftLabel); d != nil {
 		return d
 	}
@@ -51,40 +51,40 @@ func (b *binder) listed(name string) *draft {
 	return nil
 }
 
-// held returns the named table if nodes hold its rows, or records a fault.
-func (b *binder) held(name string, line int) *draft {
-	d := b.listed(name)
+// findSentTable returns the named table if nodes hold its rows, or records a fault.
+func (b *binder) findSentTable(name string, line int) *draft {
+	d := b.listedTable(name)
 	if d == nil {
-		t := b.hubTable(name, line)
+		t := b.findHubTable(name, line)
 		if t != nil {
 			b.faults.Add(line, "no node holds rows of %s, since it is not under `tables`; list it there", name)
 		}
 		return nil
 	}
-	if len(d.rule.Send) == 0 {
+	if len(d.entry.Send) == 0 {
 		b.faults.Add(line, "no node holds rows of %s, since it is upload-only; give it another `send`, or use another table here", name)
 		return nil
 	}
 	return d
 }
 
-// column returns the index of the named column. If there is none it returns -1,
+// findColumn returns the index of the named column. If there is none it returns -1,
 // and records a fault unless the name comes from `defaults`.
-func (b *binder) column(d *draft, name string, line int) int {
+func (b *binder) findColumn(d *draft, name string, line int) int {
 	c := d.Column(name)
 	// A renamed column is a fault even in `defaults`, or else an omitted column would start to travel.
-	if c < 0 && (!d.rule.Inherited[line] || d.past.renamed(name) != "") {
-		b.noColumn(d, name, line)
+	if c < 0 && (!d.entry.Inherited[line] || d.previous.newNameOf(name) != "") {
+		b.reportMissingColumn(d, name, line)
 	}
 	return c
 }
 
-// columns returns the indexes of columns that must all be there, or records a fault and returns nil.
-func (b *binder) columns(d *draft, names []string, line int) []int {
+// findColumns returns the indexes of columns that must all be there, or records a fault and returns nil.
+func (b *binder) findColumns(d *draft, names []string, line int) []int {
 	indexes := collect(names, d.Column)
 	for i, c := range indexes {
 		if c < 0 {
-			b.noColumn(d, names[i], line)
+			b.reportMissingColumn(d, names[i], line)
 			return nil
 		}
 		if slices.Index(indexes, c) < i {
@@ -95,15 +95,15 @@ func (b *binder) columns(d *draft, names []string, line int) []int {
 	return indexes
 }
 
-func (b *binder) noColumn(d *draft, name string, line int) {
-	alias := slices.IndexFunc(d.rule.Rename, func(e rules.Entry[string]) bool { return sameName(e.Value, name) })
-	switch now := d.past.renamed(name); {
+func (b *binder) reportMissingColumn(d *draft, name string, line int) {
+	alias := slices.IndexFunc(d.entry.Rename, func(e rules.Entry[string]) bool { return sameName(e.Value, name) })
+	switch now := d.previous.newNameOf(name); {
 	case now != "":
 		b.faults.Add(line, "column %s.%s was renamed to %s; write the new name here", d.Label, name, now)
-	case d.past != nil && d.Query == nil && d.past.Column(name) >= 0:
+	case d.previous != nil && d.Query == nil && d.previous.Column(name) >= 0:
 		b.faults.Add(line, "column %s.%s was dropped from the database; remove it here, or if it was renamed, write the new name and run `satchel hub setup --renamed %[1]s.%[2]s=NEW`", d.Label, name)
 	case alias >= 0:
-		b.faults.Add(line, "%s.%s is a name at nodes; write the hub's, %s", d.Label, name, d.rule.Rename[alias].Name)
+		b.faults.Add(line, "%s.%s is a name at nodes; write the hub's, %s", d.Label, name, d.entry.Rename[alias].Name)
 	default:
 		b.faults.Add(line, "table %s has no column %q; %s", d.Label, name, rules.Suggest(name, collect(d.Columns, columnName)))
 	}

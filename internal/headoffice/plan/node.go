@@ -12,9 +12,9 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// shapeNode works out the schema of nodes, and proves it by building one.
-func (b *binder) shapeNode() {
-	model, err := atnode.OpenModel(b.input.Extend, b.target())
+// planNodeSchema works out the schema of nodes, and proves it by building one.
+func (b *binder) planNodeSchema() {
+	model, err := atnode.OpenModel(b.input.Extend, b.nodeVersion())
 	if err != nil {
 		b.failure = err
 		return
@@ -27,8 +27,8 @@ func (b *binder) shapeNode() {
 	tables := slices.SortedFunc(slices.Values(b.tables), func(a, b *draft) int { return cmp.Compare(a.ID, b.ID) })
 	for _, d := range tables {
 		b.checkWritable(d)
-		b.nameTable(d)
-		b.shapeTable(d, model)
+		b.startNodeTable(d)
+		b.planNodeTable(d, model)
 		node.Tables = append(node.Tables, d.node)
 		if d.Bits != 0 {
 			node.Leased = append(node.Leased, d.ID)
@@ -37,7 +37,7 @@ func (b *binder) shapeNode() {
 	if b.faults.Err() != nil {
 		return
 	}
-	b.build(model, tables)
+	b.buildModel(model, tables)
 
 	node.Version = b.previous.Node.Version
 	if node.Version == 0 || !sameJSON(node, b.previous.Node) {
@@ -54,17 +54,17 @@ func sameJSON(a, b any) bool {
 	return bytes.Equal(stored(a), stored(b))
 }
 
-func (b *binder) nameTable(d *draft) {
-	name := cmp.Or(d.rule.As.Value, d.Name)
+func (b *binder) startNodeTable(d *draft) {
+	name := cmp.Or(d.entry.As.Value, d.Name)
 	if d.Query != nil {
-		name = cmp.Or(d.rule.As.Value, d.Label)
+		name = cmp.Or(d.entry.As.Value, d.Label)
 	}
-	if reserved(name) || strings.HasPrefix(value.Fold(name), "sqlite_") {
-		b.faults.Add(cmp.Or(d.rule.As.Line, d.rule.Line), "%s: names that start with satchel_ or sqlite_ are taken at nodes; give the table another with `as`", name)
+	if isReserved(name) || strings.HasPrefix(value.Fold(name), "sqlite_") {
+		b.faults.Add(cmp.Or(d.entry.As.Line, d.entry.Line), "%s: names that start with satchel_ or sqlite_ are taken at nodes; give the table another with `as`", name)
 	}
 	twin := first(b.tables, func(o *draft) bool { return o.node != nil && sameName(o.node.Name, name) })
 	if twin != nil {
-		b.faults.Add(cmp.Or(d.rule.As.Line, twin.rule.As.Line, d.rule.Line), "tables %s and %s would both be %s at nodes; give one another name with `as`", twin.Label, d.Label, name)
+		b.faults.Add(cmp.Or(d.entry.As.Line, twin.entry.As.Line, d.entry.Line), "tables %s and %s would both be %s at nodes; give one another name with `as`", twin.Label, d.Label, name)
 	}
 	d.node = &schema.Table{
 		ID: d.ID, Name: name, KeyUndeclared: d.KeyUndeclared, RowID: d.RowID,
@@ -73,16 +73,16 @@ func (b *binder) nameTable(d *draft) {
 	}
 }
 
-// shapeTable gives the node's table all but its foreign keys. Each part is
+// planNodeTable gives the node's table all but its foreign keys. Each part is
 // tried by itself on the model, which is left empty.
-func (b *binder) shapeTable(d *draft, model atnode.Model) {
-	d.shapeColumns()
-	d.formColumns()
-	d.shapeSerial()
+func (b *binder) planNodeTable(d *draft, model atnode.Model) {
+	d.addColumns()
+	d.applyForms()
+	d.addSerial()
 	model.MakePortable(d.node)
 	b.checkNodeColumns(d, model)
 	if err := model.TryTable(d.node); err != nil {
-		b.faults.Add(d.rule.Line, "a node cannot create table %s: %v; `omit` the column at fault, or register what it needs", d.Label, err)
+		b.faults.Add(d.entry.Line, "a node cannot create table %s: %v; `omit` the column at fault, or register what it needs", d.Label, err)
 		return
 	}
 	b.dropFailingDefaults(d, model)
@@ -145,7 +145,7 @@ func (b *binder) addIndexes(d *draft, model atnode.Model) {
 	t := d.node
 	for _, atHub := range d.Indexes {
 		index, sent := d.translateIndex(atHub)
-		if !sent || reserved(index.Name) {
+		if !sent || isReserved(index.Name) {
 			continue
 		}
 		trial := schema.Table{Name: t.Name, Columns: t.Columns, Indexes: []schema.Index{index}}
@@ -168,14 +168,14 @@ func indexLabel(index schema.Index) string {
 	return "index " + index.Name
 }
 
-// shapeColumns gives the node's table a plain column for each field.
-func (d *draft) shapeColumns() {
+// addColumns gives the node's table a plain column for each field.
+func (d *draft) addColumns() {
 	t := d.node
 	for i, c := range d.Columns {
-		if d.atNode[i] == "" {
+		if d.nodeNames[i] == "" {
 			continue
 		}
-		c.Name = d.atNode[i]
+		c.Name = d.nodeNames[i]
 		c.Native = ""
 		if c.Generated { // a row inserted at a node has no value for it yet
 			c.Generated = false
@@ -205,7 +205,7 @@ func (d *draft) shapeColumns() {
 func (d *draft) generateColumns(model atnode.Model) {
 	for i, hub := range d.Columns {
 		sql, sent := d.translate(hub.Expression)
-		if sql == "" || !sent || d.atNode[i] == "" || slices.Contains(d.Key, i) {
+		if sql == "" || !sent || d.nodeNames[i] == "" || slices.Contains(d.Key, i) {
 			continue
 		}
 		c := &d.node.Columns[d.node.ColumnByID(hub.ID)]
@@ -235,8 +235,8 @@ func (d *draft) nodeColumns(columns []int) (at []int, sent bool) {
 
 // translate returns an expression of the schema in the node's names, if nodes have all of them.
 func (d *draft) translate(sql string) (translated string, sent bool) {
-	_, sent = d.nodeColumns(mentioned(schema.NodeDialect, d.Table.Table, sql))
-	return rewrite(schema.NodeDialect, sql, d.Table.Table, d.node.Name, d.atNode), sent
+	_, sent = d.nodeColumns(columnsReadBy(schema.NodeDialect, d.Table.Table, sql))
+	return renameIn(schema.NodeDialect, sql, d.Table.Table, d.node.Name, d.nodeNames), sent
 }
 
 func (d *draft) translateIndex(index schema.Index) (translated schema.Index, sent bool) {
@@ -246,7 +246,7 @@ func (d *draft) translateIndex(index schema.Index) (translated schema.Index, sen
 		if term.Expression != "" {
 			term.Expression, sent = d.translate(term.Expression)
 		} else if d.Column(term.Column) >= 0 {
-			term.Column = d.atNode[d.Column(term.Column)]
+			term.Column = d.nodeNames[d.Column(term.Column)]
 			sent = term.Column != ""
 		}
 		if !sent {
@@ -257,10 +257,10 @@ func (d *draft) translateIndex(index schema.Index) (translated schema.Index, sen
 	return index, sent
 }
 
-// shapeReferences gives the node's table the references whose two ends nodes have.
+// addReferences gives the node's table the references whose two ends nodes have.
 // One to an upload-only table is no foreign key there, but pending work still
 // depends on it and is renumbered through it.
-func (b *binder) shapeReferences(d *draft) {
+func (b *binder) addReferences(d *draft) {
 	for _, r := range d.References {
 		parent := b.byFullName(r.Table)
 		if parent == nil {
@@ -269,13 +269,13 @@ func (b *binder) shapeReferences(d *draft) {
 		referred := collect(r.To, parent.Column)
 		from, sent := d.nodeColumns(r.Columns)
 		to, there := parent.nodeColumns(referred)
-		if !sent || !there || !unique(parent.node, to) {
+		if !sent || !there || !isUnique(parent.node, to) {
 			continue
 		}
 		if len(parent.Rules) == 0 {
 			r = schema.Reference{Columns: r.Columns, Undeclared: true, Loose: true}
 		}
-		if !r.Undeclared && !b.implied(d, parent, r.Columns, referred) {
+		if !r.Undeclared && !b.sendsParentWithChild(d, parent, r.Columns, referred) {
 			d.dangling = append(d.dangling, d.Label+"("+strings.Join(d.Names(r.Columns), ", ")+") → "+parent.Label)
 		}
 		r.Columns = from
@@ -286,9 +286,9 @@ func (b *binder) shapeReferences(d *draft) {
 	}
 }
 
-// unique reports whether a foreign key may refer to these columns. SQLite
+// isUnique reports whether a foreign key may refer to these columns. SQLite
 // refuses every write to a table with one that may not.
-func unique(t *schema.Table, columns []int) bool {
+func isUnique(t *schema.Table, columns []int) bool {
 	return sameSet(t.Key, columns) || slices.ContainsFunc(t.Indexes, func(index schema.Index) bool {
 		terms := collect(index.Terms, func(term schema.Term) int { return t.Column(term.Column) })
 		return (index.Unique || index.Name == "") && index.Where == "" && sameSet(terms, columns)

@@ -28,7 +28,7 @@ func (b *binder) refuseNullKeys() {
 		if b.syntax.NullKeyAdvice != "" && len(d.Key) == 1 {
 			remedy = b.syntax.NullKeyAdvice + ", " + remedy
 		}
-		b.faults.Add(d.rule.Line, "the key of %s (%s) is always NULL, so its rows cannot be told apart; %s",
+		b.faults.Add(d.entry.Line, "the key of %s (%s) is always NULL, so its rows cannot be told apart; %s",
 			d.Label, strings.Join(d.Names(d.Key), ", "), remedy)
 	}
 }

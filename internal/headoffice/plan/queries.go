@@ -15,7 +15,7 @@ const queryPrefix = "satchel_query_"
 // queryTable describes the table that will hold the rows of a `query`.
 func (b *binder) queryTable(rule *rules.Table) *Table {
 	use := usage{what: "the query of " + rule.Name, line: rule.Query.Line}
-	sql, statement, ok := b.query(use, rule.Query.Value)
+	sql, statement, ok := b.checkQuery(use, rule.Query.Value)
 	if !ok {
 		return nil
 	}
@@ -34,12 +34,12 @@ func (b *binder) queryTable(rule *rules.Table) *Table {
 			return nil
 		}
 	}
-	query := b.rerun(sql, statement)
+	query := b.newQuery(sql, statement)
 	return &Table{Table: t, Label: rule.Name, Query: &query}
 }
 
-// rerun says when a list or query must run again.
-func (b *binder) rerun(sql string, statement engine.Statement) Query {
+// newQuery says when a list or query must run again.
+func (b *binder) newQuery(sql string, statement engine.Statement) Query {
 	unwatchable := func(name string) bool {
 		t := b.db.Table(name)
 		return name != nodesTable && name != paramsTable && (t == nil || t.Unusable != "")
@@ -50,8 +50,8 @@ func (b *binder) rerun(sql string, statement engine.Statement) Query {
 
 // defineQueries makes the hub's tables of queries those of this plan.
 func (b *binder) defineQueries() {
-	for _, p := range b.past {
-		if p.Query != nil && p.now == nil && b.failure == nil {
+	for _, p := range b.previousTables {
+		if p.Query != nil && p.currentIndexes == nil && b.failure == nil {
 			_, b.failure = b.tx.Run(b.syntax.DropTable(p.Table.Table), nil, nil)
 		}
 	}
@@ -59,7 +59,7 @@ func (b *binder) defineQueries() {
 		if d.Query == nil || b.failure != nil {
 			continue
 		}
-		b.indexRoutes(d)
+		b.indexRoutingColumns(d)
 		if !d.keepsQueryTable() {
 			d.Reload = true
 			b.failure = b.tx.DefineQuery(d.Table.Table)
@@ -69,10 +69,10 @@ func (b *binder) defineQueries() {
 
 // keepsQueryTable reports whether the table that the previous plan made for a query can stay as it is.
 func (d *draft) keepsQueryTable() bool {
-	if !d.continues() || d.Name != d.past.Name {
+	if !d.keepsID() || d.Name != d.previous.Name {
 		return false
 	}
-	return slices.EqualFunc(d.Columns, d.past.Columns, sameAtHub) && sameJSON(d.Indexes, d.past.Indexes)
+	return slices.EqualFunc(d.Columns, d.previous.Columns, sameAtHub) && sameJSON(d.Indexes, d.previous.Indexes)
 }
 
 // sameAtHub reports whether two columns differ in no more than how nodes hold them.
@@ -80,14 +80,14 @@ func sameAtHub(a, b schema.Column) bool {
 	return a.ID == b.ID && a.Name == b.Name && a.Kind() == b.Kind() && a.Native == b.Native
 }
 
-// indexRoutes indexes the `by` columns of a query's table, which the user cannot.
-func (b *binder) indexRoutes(d *draft) {
-	for _, rule := range d.rule.Send {
-		rule = b.byName(d, rule)
+// indexRoutingColumns indexes the `by` columns of a query's table, which the user cannot.
+func (b *binder) indexRoutingColumns(d *draft) {
+	for _, rule := range d.entry.Send {
+		rule = b.rewriteNodeTest(d, rule)
 		by := collect(rule.By, d.Column)
-		if rule.ReferencedBy == "" && len(by) > 0 && !slices.Contains(by, -1) && !indexed(d.Table.Table, by) {
+		if rule.ReferencedBy == "" && len(by) > 0 && !slices.Contains(by, -1) && !isIndexed(d.Table.Table, by) {
 			name := fmt.Sprintf("satchel_by_%d_%d", d.ID, len(d.Indexes))
-			d.Indexes = append(d.Indexes, schema.Index{Name: name, Terms: terms(d.Table.Table, by)})
+			d.Indexes = append(d.Indexes, schema.Index{Name: name, Terms: indexTerms(d.Table.Table, by)})
 		}
 	}
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// usages returns the places of a request's `sql` and `allow`.
-func usages(q rules.Request) (sql, allow usage) {
+// requestUsages returns the places of a request's `sql` and `allow`.
+func requestUsages(q rules.Request) (sql, allow usage) {
 	parameters := slices.Concat(q.Args, []string{"node"})
 	return usage{what: "request " + q.Name, line: q.SQL.Line, parameters: parameters},
 		usage{what: "`allow` of request " + q.Name, line: q.Allow.Line, parameters: parameters}
 }
 
-// bindRequests checks the SQL of those that run at the hub; proveRequests does the rest.
+// bindRequests checks the SQL of those that run at the hub; bindNodeRequests does the rest.
 func (b *binder) bindRequests() {
 	for _, q := range b.file.Requests {
 		request := &Request{Args: q.Args, SQL: q.SQL.Value, AtNode: q.AtNode}
@@ -30,16 +30,16 @@ func (b *binder) bindRequests() {
 		if q.AtNode {
 			continue
 		}
-		sql, allow := usages(q)
-		b.script(sql, request.SQL)
+		sql, allow := requestUsages(q)
+		b.checkScript(sql, request.SQL)
 		if request.Allow != "" {
-			request.Allow, _, _ = b.query(allow, request.Allow)
+			request.Allow, _, _ = b.checkQuery(allow, request.Allow)
 		}
 		if len(q.Holds) > 0 {
 			request.Holds = map[string]txfile.TableID{}
 		}
 		for _, e := range q.Holds {
-			d := b.held(e.Value, e.Line)
+			d := b.findSentTable(e.Value, e.Line)
 			if d != nil && len(d.Key) != 1 {
 				b.faults.Add(e.Line, "the key of %s has %d columns, which one argument cannot give; check the caller with `allow: QUERY`", d.Label, len(d.Key))
 			} else if d != nil {
@@ -49,8 +49,8 @@ func (b *binder) bindRequests() {
 	}
 }
 
-// proveRequests compiles those that run at nodes on a model of one.
-func (b *binder) proveRequests(model atnode.Model) {
+// bindNodeRequests compiles those that run at nodes on a model of one.
+func (b *binder) bindNodeRequests(model atnode.Model) {
 	for _, q := range b.file.Requests {
 		if !q.AtNode {
 			continue
@@ -64,13 +64,13 @@ func (b *binder) proveRequests(model atnode.Model) {
 			return statement.Writes
 		}
 		request := b.plan.Requests[q.Name]
-		sql, allow := usages(q)
-		for _, statement := range b.statements(sql, schema.NodeDialect, request.SQL) {
+		sql, allow := requestUsages(q)
+		for _, statement := range b.checkStatements(sql, schema.NodeDialect, request.SQL) {
 			inspect(sql, statement)
 		}
 		if request.Allow != "" {
 			var ok bool
-			request.Allow, ok = b.single(allow, schema.NodeDialect, request.Allow)
+			request.Allow, ok = b.checkOneStatement(allow, schema.NodeDialect, request.Allow)
 			writes := ok && inspect(allow, request.Allow)
 			if writes {
 				b.faults.Add(allow.line, "%s may only read; write a SELECT", allow.what)

@@ -38,17 +38,17 @@ func (b *binder) guardQuery(d *draft) {
 		b.failure = err
 		return
 	}
-	d.Reveals = &Reveals{Listed: len(d.rule.Columns) > 0}
+	d.Reveals = &Reveals{Listed: len(d.entry.Columns) > 0}
 	for i, origin := range origins {
-		if origin == (lineage.Origin{}) || d.atNode[i] == "" {
+		if origin == (lineage.Origin{}) || d.nodeNames[i] == "" {
 			continue
 		}
 		why := "is made from the omitted column " + origin.String()
 		switch name := d.Columns[i].Name; {
-		case !d.names(i):
+		case !d.listsColumn(i):
 			b.refuseUnlisted(d, i, why)
 		case d.wasListedAsHarmless(i):
-			b.refuseListed(d, i, why)
+			b.refuseReusedName(d, i, why)
 		default:
 			d.Reveals.Columns = append(d.Reveals.Columns, name)
 		}
@@ -58,10 +58,10 @@ func (b *binder) guardQuery(d *draft) {
 // wasListedAsHarmless reports whether `columns` already named a query's column when no
 // omitted one went into it. That it still does is then no consent.
 func (d *draft) wasListedAsHarmless(column int) bool {
-	if !d.tookSentName(column) || d.past.Reveals == nil {
+	if !d.tookSentName(column) || d.previous.Reveals == nil {
 		return false
 	}
-	return d.past.Reveals.Listed && !slices.Contains(d.past.Reveals.Columns, d.Columns[column].Name)
+	return d.previous.Reveals.Listed && !slices.Contains(d.previous.Reveals.Columns, d.Columns[column].Name)
 }
 
 // newlyRevealed says which sent column of a query has come to be made from an omitted one, or "".

@@ -49,8 +49,8 @@ var (
 	sessionID = Pattern(`(^|_)sess(ion)?_?id$`)
 
 	// A name that starts or ends so is about a secret: is_secret, password_changed_at.
-	question = Pattern(`^(is|has|use|uses|needs|must|require|requires)_`)
-	about    = Pattern(`_(at|on|date|time|id|type|count|length)$`, `_(expires|expiry|expiration|changed|required|enabled)$`)
+	flagName    = Pattern(`^(is|has|use|uses|needs|must|require|requires)_`)
+	aboutSecret = Pattern(`_(at|on|date|time|id|type|count|length)$`, `_(expires|expiry|expiration|changed|required|enabled)$`)
 )
 
 // purposes are what a key or a digest that lets someone in is named for.
@@ -72,15 +72,15 @@ func SecretIn(c schema.Column) Secret {
 	name := Words(c.Name)
 	number := c.Affinity == value.Integer || c.Affinity == value.Real
 	switch {
-	case question().MatchString(name), strings.HasPrefix(strings.ToUpper(c.Type), "BOOL"):
+	case flagName().MatchString(name), strings.HasPrefix(strings.ToUpper(c.Type), "BOOL"):
 		return ""
-	case identifier().MatchString(name) && !about().MatchString(name), strings.HasSuffix(name, "national_id"):
+	case identifier().MatchString(name) && !aboutSecret().MatchString(name), strings.HasSuffix(name, "national_id"):
 		return Identifier
 	case !number && taxID().MatchString(name):
 		return Identifier
 	case pin().MatchString(name):
 		return Credential
-	case !number && (sessionID().MatchString(name) || credential().MatchString(name) && !about().MatchString(name)):
+	case !number && (sessionID().MatchString(name) || credential().MatchString(name) && !aboutSecret().MatchString(name)):
 		return Credential
 	}
 	return ""

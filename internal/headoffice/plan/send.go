@@ -10,27 +10,27 @@ import (
 
 // bindSend makes one Rule of each that the user wrote, in the same order.
 func (b *binder) bindSend(d *draft) {
-	for _, written := range d.rule.Send {
+	for _, written := range d.entry.Send {
 		rule := Rule{Text: written.String(), Accept: written.Accept, Test: -1}
-		written = b.byName(d, written)
+		written = b.rewriteNodeTest(d, written)
 		switch {
 		case written.Follow != "":
-			parent := b.held(written.Follow, written.Line)
+			parent := b.findSentTable(written.Follow, written.Line)
 			if parent != nil {
 				rule.Via = parent.ID
 				rule.Follow = true
-				rule.By, rule.Theirs = b.link(d, parent, written)
+				rule.By, rule.Theirs = b.findReference(d, parent, written)
 			}
 		case written.ReferencedBy != "":
-			child := b.held(written.ReferencedBy, written.Line)
+			child := b.findSentTable(written.ReferencedBy, written.Line)
 			if child != nil {
 				rule.Via = child.ID
-				rule.Theirs, rule.By = b.link(child, d, written)
+				rule.Theirs, rule.By = b.findReference(child, d, written)
 			}
 		case written.List != "" || written.Param != "":
 			var column *schema.Column
 			if len(written.By) > 0 {
-				rule.By = b.columns(d, written.By, written.Line)
+				rule.By = b.findColumns(d, written.By, written.Line)
 				if rule.By != nil {
 					column = &d.Columns[rule.By[0]]
 				}
@@ -39,17 +39,17 @@ func (b *binder) bindSend(d *draft) {
 		}
 		if written.Where != "" {
 			use := usage{what: "a `where` of " + d.Label, line: written.Line, table: d}
-			sql, ok := b.ofRow(use, written.Where, true)
+			sql, ok := b.checkRowExpression(use, written.Where, true)
 			if ok {
-				rule.Test = b.test(d, sql)
+				rule.Test = b.addTest(d, sql)
 			}
 		}
 		d.Rules = append(d.Rules, rule)
 	}
 }
 
-// test returns the index of a `where` in Tests, which it joins unless its like is there.
-func (b *binder) test(d *draft, sql string) int {
+// addTest returns the index of a `where` in Tests, which it joins unless its like is there.
+func (b *binder) addTest(d *draft, sql string) int {
 	form := func(sql string) string { return canonical(b.dialect, d.Table.Table, sql) }
 	if i := slices.Index(collect(d.Tests, form), form(sql)); i >= 0 {
 		return i
@@ -58,8 +58,8 @@ func (b *binder) test(d *draft, sql string) int {
 	return len(d.Tests) - 1
 }
 
-// link returns the columns by which child refers to parent, and those that they refer to.
-func (b *binder) link(child, parent *draft, rule rules.Rule) (from, to []int) {
+// findReference returns the columns by which child refers to parent, and those that they refer to.
+func (b *binder) findReference(child, parent *draft, rule rules.Rule) (from, to []int) {
 	candidates := referencesTo(child.References, parent.Table.Table)
 	if len(rule.By) == 0 {
 		if len(candidates) == 0 {
@@ -78,7 +78,7 @@ func (b *binder) link(child, parent *draft, rule rules.Rule) (from, to []int) {
 		}
 		return candidates[0].Columns, collect(candidates[0].To, parent.Column)
 	}
-	from = b.columns(child, rule.By, rule.Line)
+	from = b.findColumns(child, rule.By, rule.Line)
 	if from == nil {
 		return nil, nil
 	}
@@ -90,14 +90,14 @@ func (b *binder) link(child, parent *draft, rule rules.Rule) (from, to []int) {
 			parent.Label, strings.Join(parent.Names(parent.Key), ", "), child.Label)
 		return nil, nil
 	}
-	if referenceBy(referencesTo(child.implied, parent.Table.Table), from) == nil {
-		child.implied = append(child.implied, undeclared(from, parent.Table.Table))
+	if referenceBy(referencesTo(child.impliedReferences, parent.Table.Table), from) == nil {
+		child.impliedReferences = append(child.impliedReferences, undeclaredReference(from, parent.Table.Table))
 	}
 	return from, parent.Key
 }
 
-// order puts each table after those that its rules go via, and refuses loops.
-func (b *binder) order() {
+// sortForRouting puts each table after those that its rules go via, and refuses loops.
+func (b *binder) sortForRouting() {
 	var ordered, path []*draft
 	done := map[*draft]bool{}
 	var visit func(d *draft)
@@ -110,7 +110,7 @@ func (b *binder) order() {
 			via := b.byID(rule.Via)
 			if at := slices.Index(path, via); at >= 0 {
 				loop := collect(path[at:], draftLabel)
-				b.faults.Add(d.rule.Send[i].Line, "the rules go in a loop, %s → %s; send one of these tables by a list or a parameter, or to all",
+				b.faults.Add(d.entry.Send[i].Line, "the rules go in a loop, %s → %s; send one of these tables by a list or a parameter, or to all",
 					strings.Join(loop, " → "), via.Label)
 			} else if via != nil {
 				visit(via)
@@ -132,7 +132,7 @@ func (b *binder) bindRouting() {
 	for _, d := range b.tables {
 		d.Routing = slices.Clone(d.Key)
 		for _, sql := range d.Tests {
-			d.Routing = union(d.Routing, mentioned(b.dialect, d.Table.Table, sql))
+			d.Routing = union(d.Routing, columnsReadBy(b.dialect, d.Table.Table, sql))
 		}
 	}
 	for _, d := range b.tables {

@@ -10,7 +10,7 @@ import (
 
 // findTables finds each listed table with its key, and gives out the ids.
 func (b *binder) findTables() {
-	b.recall()
+	b.replayRenames()
 	for i := range b.file.Tables {
 		rule := &b.file.Tables[i]
 		find := b.userTable
@@ -23,15 +23,15 @@ func (b *binder) findTables() {
 		}
 		twin := first(b.tables, func(d *draft) bool { return d.Label == t.Label || d.FullName() == t.FullName() })
 		if twin != nil {
-			b.faults.Add(rule.Line, "table %s is listed twice, here and on line %d; keep one, with a list of rules in its `send`", t.Label, twin.rule.Line)
+			b.faults.Add(rule.Line, "table %s is listed twice, here and on line %d; keep one, with a list of rules in its `send`", t.Label, twin.entry.Line)
 			continue
 		}
-		b.tables = append(b.tables, &draft{Table: t, rule: rule, assigned: -1})
+		b.tables = append(b.tables, &draft{Table: t, entry: rule, generatedKey: -1})
 	}
-	b.recognise()
+	b.pairWithPrevious()
 	for _, d := range b.tables {
 		b.bindKey(d)
-		b.identify(d)
+		b.assignIDs(d)
 	}
 	if b.faults.Err() == nil {
 		b.defineQueries()
@@ -39,7 +39,7 @@ func (b *binder) findTables() {
 }
 
 func (b *binder) userTable(rule *rules.Table) *Table {
-	found := b.hubTable(rule.Name, rule.Line)
+	found := b.findHubTable(rule.Name, rule.Line)
 	if found == nil {
 		return nil
 	}
@@ -56,17 +56,17 @@ func (b *binder) userTable(rule *rules.Table) *Table {
 
 func (b *binder) bindKey(d *draft) {
 	if d.RowID || d.Generator {
-		d.assigned = d.Key[d.SerialPlace()]
+		d.generatedKey = d.Key[d.SerialPlace()]
 	}
-	stated := d.rule.Key
-	if len(stated) == 0 || len(d.Key) > 0 && d.rule.Inherited[stated[0].Line] {
+	stated := d.entry.Key
+	if len(stated) == 0 || len(d.Key) > 0 && d.entry.Inherited[stated[0].Line] {
 		if len(d.Key) == 0 {
-			b.faults.Add(d.rule.Line, "table %s has no primary key; add `key: [COLUMN, …]` with the columns that identify a row", d.Label)
+			b.faults.Add(d.entry.Line, "table %s has no primary key; add `key: [COLUMN, …]` with the columns that identify a row", d.Label)
 		}
 		return
 	}
 	line := stated[0].Line
-	key := b.columns(d, collect(stated, func(c rules.Column) string { return c.Value }), line)
+	key := b.findColumns(d, collect(stated, func(c rules.Column) string { return c.Value }), line)
 	if key == nil || sameSet(key, d.Key) {
 		return
 	}
@@ -76,7 +76,7 @@ func (b *binder) bindKey(d *draft) {
 		}
 	}
 	if len(d.Key) > 0 { // the primary key stays unique
-		d.Indexes = append(d.Indexes, schema.Index{Unique: true, Terms: terms(d.Table.Table, d.Key)})
+		d.Indexes = append(d.Indexes, schema.Index{Unique: true, Terms: indexTerms(d.Table.Table, d.Key)})
 	}
 	d.Key = key
 	d.KeyUndeclared = d.Query == nil
@@ -84,17 +84,17 @@ func (b *binder) bindKey(d *draft) {
 	d.Generator = false
 	d.Serial = 0
 	d.FallsFrom = nil
-	b.proveKey(d, line)
+	b.checkKeyIsUnique(d, line)
 }
 
-func terms(t *schema.Table, columns []int) []schema.Term {
+func indexTerms(t *schema.Table, columns []int) []schema.Term {
 	return collect(columns, func(c int) schema.Term {
 		return schema.Term{Column: t.Columns[c].Name, Collation: t.Columns[c].Collation}
 	})
 }
 
-// proveKey checks that no two rows share a key that only the rules vouch for.
-func (b *binder) proveKey(d *draft, line int) {
+// checkKeyIsUnique checks that no two rows share a key that only the rules vouch for.
+func (b *binder) checkKeyIsUnique(d *draft, line int) {
 	duplicate, err := b.findDuplicate(d, d.Key)
 	if err != nil {
 		b.faults.Add(line, "the key of %s cannot be checked: %v; correct its `key` or `query`", d.Label, err)
@@ -109,7 +109,7 @@ func (b *binder) findDuplicate(d *draft, columns []int) (duplicate []any, err er
 	if d.Query != nil {
 		source = d.Query.SQL
 	}
-	err = b.try(func() (err error) {
+	err = b.tryAndUndo(func() (err error) {
 		duplicate, err = b.firstRow(b.syntax.SelectDuplicate(d.Table.Table, columns, source))
 		return err
 	})
@@ -118,16 +118,16 @@ func (b *binder) findDuplicate(d *draft, columns []int) (duplicate []any, err er
 
 // bindReferences adds the foreign keys that the schema does not declare.
 func (b *binder) bindReferences(d *draft) {
-	for _, e := range d.rule.References {
-		c := b.column(d, e.Name, e.Line)
+	for _, e := range d.entry.References {
+		c := b.findColumn(d, e.Name, e.Line)
 		if c < 0 {
 			continue
 		}
 		var parent *schema.Table
-		if listed := b.listed(e.Value); listed != nil {
+		if listed := b.listedTable(e.Value); listed != nil {
 			parent = listed.Table.Table
 		} else {
-			parent = b.hubTable(e.Value, e.Line)
+			parent = b.findHubTable(e.Value, e.Line)
 		}
 		if parent == nil {
 			continue
@@ -140,12 +140,12 @@ func (b *binder) bindReferences(d *draft) {
 		// `defaults` may name a column that is, in the parent itself, the key.
 		itself := parent == d.Table.Table && c == parent.Key[0]
 		if !itself && referenceBy(referencesTo(d.References, parent), []int{c}) == nil {
-			d.References = append(d.References, undeclared([]int{c}, parent))
+			d.References = append(d.References, undeclaredReference([]int{c}, parent))
 		}
 	}
 }
 
-func undeclared(columns []int, parent *schema.Table) schema.Reference {
+func undeclaredReference(columns []int, parent *schema.Table) schema.Reference {
 	return schema.Reference{Columns: columns, Table: parent.FullName(), To: parent.Names(parent.Key), Undeclared: true}
 }
 

@@ -35,11 +35,11 @@ func (use usage) parameterRemedy(unknown sqltext.Token) string {
 	return "it has no parameters, so take that out"
 }
 
-// control holds the first words of statements that would break out of Satchel's transaction.
-var control = strings.Fields("ABORT ATTACH BEGIN COMMIT DETACH END PRAGMA RELEASE ROLLBACK SAVEPOINT START VACUUM")
+// transactionControl holds the first words of statements that would break out of Satchel's transaction.
+var transactionControl = strings.Fields("ABORT ATTACH BEGIN COMMIT DETACH END PRAGMA RELEASE ROLLBACK SAVEPOINT START VACUUM")
 
-// statements splits the user's SQL and checks what needs no database. It returns nil after a fault.
-func (b *binder) statements(use usage, dialect sqltext.Dialect, sql string) []string {
+// checkStatements splits the user's SQL and checks what needs no database. It returns nil after a fault.
+func (b *binder) checkStatements(use usage, dialect sqltext.Dialect, sql string) []string {
 	for _, t := range dialect.Tokens(sql) {
 		unbound := t.Kind == sqltext.Parameter && !slices.Contains(use.parameters, t.Name())
 		if unbound || dialect.StartsNativeParameter(t) {
@@ -49,7 +49,7 @@ func (b *binder) statements(use usage, dialect sqltext.Dialect, sql string) []st
 	}
 	statements := dialect.Statements(sql)
 	for _, statement := range statements {
-		if verb := dialect.Tokens(statement)[0]; verb.Is(control...) {
+		if verb := dialect.Tokens(statement)[0]; verb.Is(transactionControl...) {
 			b.faults.Add(use.line, "%s runs inside a transaction of Satchel's; take out its %s statement", use.what, verb.Text)
 			return nil
 		}
@@ -60,9 +60,9 @@ func (b *binder) statements(use usage, dialect sqltext.Dialect, sql string) []st
 	return statements
 }
 
-// single is statements for SQL that must be in one piece.
-func (b *binder) single(use usage, dialect sqltext.Dialect, sql string) (string, bool) {
-	statements := b.statements(use, dialect, sql)
+// checkOneStatement is statements for SQL that must be in one piece.
+func (b *binder) checkOneStatement(use usage, dialect sqltext.Dialect, sql string) (string, bool) {
+	statements := b.checkStatements(use, dialect, sql)
 	if len(statements) > 1 {
 		b.faults.Add(use.line, "%s must be in one piece; take out its semicolon", use.what)
 	}
@@ -74,7 +74,7 @@ func (b *binder) single(use usage, dialect sqltext.Dialect, sql string) (string,
 
 // inspect compiles one statement at the hub.
 func (b *binder) inspect(sql string) (statement engine.Statement, err error) {
-	err = b.try(func() (err error) {
+	err = b.tryAndUndo(func() (err error) {
 		if namesIn(b.dialect, sql).has("satchel_next_id") { // the first Install is yet to make it
 			if _, err := b.tx.Run(b.syntax.CreateNextIDPlaceholder(), nil, nil); err != nil {
 				return err
@@ -86,26 +86,26 @@ func (b *binder) inspect(sql string) (statement engine.Statement, err error) {
 	return statement, err
 }
 
-// refuse records that the user's SQL does not compile.
-func (b *binder) refuse(use usage, sql string, err error) {
+// reportCompileError records that the user's SQL does not compile.
+func (b *binder) reportCompileError(use usage, sql string, err error) {
 	remedy := "correct the SQL"
 	if strings.Contains(sql, "\u00a0") {
 		remedy = "it has a no-break space, as text copied from a web page may, so type a plain one"
 	} else if strings.Contains(sql, `"`) {
 		remedy += ", in which double quotes are for names and single ones for text"
 	}
-	b.faults.Add(use.line, "%s does not compile: %v; %s", use.what, err, cmp.Or(b.outdated(sql, use.table), remedy))
+	b.faults.Add(use.line, "%s does not compile: %v; %s", use.what, err, cmp.Or(b.explainOutdatedName(sql, use.table), remedy))
 }
 
-// query checks SQL that must be one query, and returns it fit to stand in brackets.
-func (b *binder) query(use usage, sql string) (string, engine.Statement, bool) {
-	sql, ok := b.single(use, b.dialect, sql)
+// checkQuery checks SQL that must be one query, and returns it fit to stand in brackets.
+func (b *binder) checkQuery(use usage, sql string) (string, engine.Statement, bool) {
+	sql, ok := b.checkOneStatement(use, b.dialect, sql)
 	if !ok {
 		return "", engine.Statement{}, false
 	}
 	statement, err := b.inspect(sql)
 	if err != nil {
-		b.refuse(use, sql, err)
+		b.reportCompileError(use, sql, err)
 		return sql, statement, false
 	}
 	if statement.Writes {
@@ -114,18 +114,18 @@ func (b *binder) query(use usage, sql string) (string, engine.Statement, bool) {
 	return sql, statement, !statement.Writes
 }
 
-// script checks statements that run at the hub.
-func (b *binder) script(use usage, sql string) {
-	for _, statement := range b.statements(use, b.dialect, sql) {
+// checkScript checks statements that run at the hub.
+func (b *binder) checkScript(use usage, sql string) {
+	for _, statement := range b.checkStatements(use, b.dialect, sql) {
 		if _, err := b.inspect(statement); err != nil {
-			b.refuse(use, statement, err)
+			b.reportCompileError(use, statement, err)
 		}
 	}
 }
 
-// term checks SQL that must be one expression, and returns it fit to stand in brackets.
-func (b *binder) term(use usage, sql string) (string, bool) {
-	sql, ok := b.single(use, b.dialect, sql)
+// checkExpressionSyntax checks SQL that must be one expression, and returns it fit to stand in brackets.
+func (b *binder) checkExpressionSyntax(use usage, sql string) (string, bool) {
+	sql, ok := b.checkOneStatement(use, b.dialect, sql)
 	depth := 0
 	for _, t := range b.dialect.Tokens(sql) {
 		if t.Is("(") {
@@ -143,38 +143,38 @@ func (b *binder) term(use usage, sql string) (string, bool) {
 	return sql, ok && depth == 0
 }
 
-// expression checks an expression by compiling the query that asQuery makes of it.
-func (b *binder) expression(use usage, sql string, asQuery func(expression string) string) string {
-	sql, ok := b.term(use, sql)
+// checkExpression checks an expression by compiling the query that asQuery makes of it.
+func (b *binder) checkExpression(use usage, sql string, asQuery func(expression string) string) string {
+	sql, ok := b.checkExpressionSyntax(use, sql)
 	if !ok {
 		return sql
 	}
 	if _, err := b.inspect(asQuery(sql)); err != nil {
-		b.refuse(use, sql, err)
+		b.reportCompileError(use, sql, err)
 	}
 	return sql
 }
 
 // Why an expression is not a function of its row alone.
 var (
-	errNode    = errors.New("uses :node")
-	errQuery   = errors.New("reads other rows")
-	errChanges = errors.New("can change while the row does not, as the time does")
+	errUsesNode  = errors.New("uses :node")
+	errReadsRows = errors.New("reads other rows")
+	errVolatile  = errors.New("can change while the row does not, as the time does")
 )
 
-// ofRow checks a `where`, which is a test, or a `compute`.
-func (b *binder) ofRow(use usage, sql string, test bool) (string, bool) {
-	err := errNode
+// checkRowExpression checks a `where`, which is a test, or a `compute`.
+func (b *binder) checkRowExpression(use usage, sql string, test bool) (string, bool) {
+	err := errUsesNode
 	if !slices.Contains(b.dialect.Parameters(sql), "node") {
 		var ok bool
-		sql, ok = b.term(use, sql)
+		sql, ok = b.checkExpressionSyntax(use, sql)
 		if !ok {
 			return "", false
 		}
-		err = b.inspectOfRow(use.table, sql, test)
+		err = b.inspectRowExpression(use.table, sql, test)
 	}
 	remedy := "send a `query` for that"
-	switch node := errors.Is(err, errNode); {
+	switch node := errors.Is(err, errUsesNode); {
 	case node && test:
 		remedy = "only a `where` that is a rule by itself may have one test COLUMN = :node; write several rules in place of an OR, or use a list, which may use :node"
 	case node:
@@ -183,20 +183,20 @@ func (b *binder) ofRow(use usage, sql string, test bool) (string, bool) {
 		remedy = "choose such rows with a list, with {param: name, by: COLUMN}, or in a `query`"
 	}
 	switch {
-	case errors.Is(err, errNode), errors.Is(err, errQuery), errors.Is(err, errChanges):
+	case errors.Is(err, errUsesNode), errors.Is(err, errReadsRows), errors.Is(err, errVolatile):
 		b.faults.Add(use.line, "%s %v, and may depend on the row's own columns alone; %s", use.what, err, remedy)
 	case err != nil:
-		b.refuse(use, sql, err)
+		b.reportCompileError(use, sql, err)
 	}
 	return sql, err == nil
 }
 
-func (b *binder) inspectOfRow(d *draft, sql string, test bool) error {
+func (b *binder) inspectRowExpression(d *draft, sql string, test bool) error {
 	tokens := sqltext.WithoutSpace(b.dialect.Tokens(sql))
 	for i, t := range tokens {
 		inTable := b.dialect.AllowsTableAfterIn() && i > 0 && tokens[i-1].Is("IN") && isName(t)
 		if inTable || t.Is("SELECT", "TABLE") {
-			return errQuery
+			return errReadsRows
 		}
 	}
 	probe := b.syntax.ProbeValue
@@ -204,12 +204,12 @@ func (b *binder) inspectOfRow(d *draft, sql string, test bool) error {
 		probe = b.syntax.ProbeCondition
 	}
 	t := d.Table.Table
-	statement, err := b.inspect(probe(t, mentioned(b.dialect, t, sql), sql))
+	statement, err := b.inspect(probe(t, columnsReadBy(b.dialect, t, sql), sql))
 	if err != nil {
 		return err
 	}
 	if statement.Volatile {
-		return errChanges
+		return errVolatile
 	}
 	return nil
 }

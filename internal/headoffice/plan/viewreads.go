@@ -7,10 +7,10 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// viewsOfOmitted returns the views whose meaning depends on an omitted column. That such a
+// findViewsOfOmitted returns the views whose meaning depends on an omitted column. That such a
 // view compiles at a node proves nothing: the name may find another column there. So each
 // is compiled where the tables have all their columns, to see which it reads.
-func (b *binder) viewsOfOmitted() (nameSet, error) {
+func (b *binder) findViewsOfOmitted() (nameSet, error) {
 	var tables []*schema.Table
 	for _, d := range b.tables {
 		if name := b.nameInViews(d); name != "" {
@@ -80,7 +80,7 @@ func (b *binder) joinsByOmitted(tracer atnode.ViewTracer, named nameSet) bool {
 func (b *binder) omittedNames() nameSet {
 	omitted := nameSet{}
 	for _, d := range b.tables {
-		for i, name := range d.atNode {
+		for i, name := range d.nodeNames {
 			if name == "" {
 				omitted.add(d.Columns[i].Name)
 			}

@@ -9,10 +9,10 @@ import (
 	"github.com/satchel/satchel/internal/model/sqltext"
 )
 
-// shapeViews gives nodes the hub's views that work there, and leaves those in the model.
-func (b *binder) shapeViews(model atnode.Model) {
+// addViews gives nodes the hub's views that work there, and leaves those in the model.
+func (b *binder) addViews(model atnode.Model) {
 	omitted := b.omittedNames()
-	dependent, err := b.viewsOfOmitted()
+	dependent, err := b.findViewsOfOmitted()
 	if err != nil {
 		b.failure = err
 		return
@@ -90,8 +90,8 @@ func (b *binder) translateView(model atnode.Model, sql string) (translated strin
 		if d == nil && !t.Qualified && b.plan.Node.Named(t.Name) != nil {
 			return "", false // at nodes that name is another table's
 		}
-		if d != nil && d.reshaped() {
-			aliases = append(aliases, atnode.Alias{Hub: d.Table.Table, Table: d.node.Name, Columns: d.atNode})
+		if d != nil && d.hasOwnNamesAtNodes() {
+			aliases = append(aliases, atnode.Alias{Hub: d.Table.Table, Table: d.node.Name, Columns: d.nodeNames})
 		}
 	}
 	if aliases == nil {
@@ -100,8 +100,8 @@ func (b *binder) translateView(model atnode.Model, sql string) (translated strin
 	return sqltext.Join(tokens[:as+1]) + "\n" + model.WithAliases(query[0], aliases), true
 }
 
-// reshaped reports whether nodes know the table or a column by a name that the hub does not.
-func (d *draft) reshaped() bool {
+// hasOwnNamesAtNodes reports whether nodes know the table or a column by a name that the hub does not.
+func (d *draft) hasOwnNamesAtNodes() bool {
 	return !sameName(d.node.Name, d.Name) || slices.ContainsFunc(d.node.Columns, func(c schema.Column) bool {
 		hub := d.ColumnByID(c.ID)
 		return hub < 0 || !sameName(c.Name, d.Columns[hub].Name)

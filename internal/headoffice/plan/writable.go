@@ -12,7 +12,7 @@ import (
 
 // bindWrites settles what becomes of the nodes' changes.
 func (b *binder) bindWrites(d *draft) {
-	rule := d.rule
+	rule := d.entry
 	integerKey := len(d.Key) == 1 && d.Columns[d.Key[0]].Affinity == value.Integer
 	if rule.Renumber.Value && !integerKey && !rule.Inherited[rule.Renumber.Line] {
 		b.faults.Add(rule.Renumber.Line, "the rows of %s cannot be renumbered, since its key is not one integer; remove `renumber`", d.Label)
@@ -24,11 +24,11 @@ func (b *binder) bindWrites(d *draft) {
 	d.Pause = rule.Pause
 	d.Renumber = rule.Renumber.Value && integerKey
 	d.Split = rule.Split
-	b.bindKeys(d)
+	b.bindLeasing(d)
 	if rule.Check.Line != 0 {
 		use := usage{"the check of " + d.Label, rule.Check.Line, []string{"node"}, d}
 		asQuery := func(sql string) string { return b.syntax.SelectWhere(d.Table.Table, sql) }
-		d.Check = b.expression(use, rule.Check.Value, asQuery)
+		d.Check = b.checkExpression(use, rule.Check.Value, asQuery)
 	}
 	for _, e := range rule.Instead {
 		b.bindInstead(d, e)
@@ -51,7 +51,7 @@ func (b *binder) bindInstead(d *draft, e rules.Entry[string]) {
 			b.faults.Add(e.Line, "%s uses the unknown parameter %s; it may use :%s.COLUMN and :node", use.what, t.Text, strings.Join(rows, ".COLUMN, :"))
 			return
 		}
-		c := b.columns(d, []string{name}, e.Line)
+		c := b.findColumns(d, []string{name}, e.Line)
 		if c == nil {
 			return
 		}
@@ -65,14 +65,14 @@ func (b *binder) bindInstead(d *draft, e rules.Entry[string]) {
 		d.Instead = map[txfile.Op]string{}
 	}
 	d.Instead[op] = sqltext.Join(tokens)
-	b.script(use, d.Instead[op])
+	b.checkScript(use, d.Instead[op])
 }
 
 // accepts reports whether any node may make this kind of change.
 func (d *draft) accepts(change rules.Accept) bool {
 	byRule := func(r rules.Rule) bool { return r.Accept&change != 0 }
-	uploadOnly := len(d.rule.Send) == 0
-	return d.Accept&change != 0 && (uploadOnly || slices.ContainsFunc(d.rule.Send, byRule))
+	uploadOnly := len(d.entry.Send) == 0
+	return d.Accept&change != 0 && (uploadOnly || slices.ContainsFunc(d.entry.Send, byRule))
 }
 
 // checkWritable refuses to accept changes that Satchel could only reject.
@@ -82,7 +82,7 @@ func (b *binder) checkWritable(d *draft) {
 	}
 	for _, op := range []txfile.Op{txfile.Insert, txfile.Update, txfile.Delete} {
 		if lack := d.Unwritable[op]; lack != "" && d.accepts(accepts[op]) && d.Instead[op] == "" {
-			b.faults.Add(d.rule.Line, "table %s cannot take changes from nodes: %s; until then, set `accept: none`", d.Label, lack)
+			b.faults.Add(d.entry.Line, "table %s cannot take changes from nodes: %s; until then, set `accept: none`", d.Label, lack)
 			return
 		}
 	}

@@ -21,7 +21,7 @@ type Faults struct {
 
 // Add records a fault. The message ends with the remedy.
 func (f *Faults) Add(line int, format string, args ...any) {
-	if f.full() {
+	if f.isFull() {
 		return
 	}
 	fault := &Error{f.Path, line, fmt.Sprintf(format, args...)}
@@ -32,8 +32,8 @@ func (f *Faults) Add(line int, format string, args ...any) {
 
 func (f *Faults) count() int { return len(f.found) }
 
-// full reports whether further faults would be left out.
-func (f *Faults) full() bool { return len(f.found) >= maxFaults }
+// isFull reports whether further faults would be left out.
+func (f *Faults) isFull() bool { return len(f.found) >= maxFaults }
 
 // Err joins the faults in the order of their lines, or returns nil.
 func (f *Faults) Err() error {

@@ -28,7 +28,7 @@ const day = 24 * time.Hour
 
 // Load reads the file at path. Each fault is an *Error; several are joined.
 func Load(path string) (*File, error) {
-	content, err := read(path)
+	content, err := readLimited(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, &Error{Path: path, Message: "there is no such file; write one with `satchel hub init DATABASE`, or name yours with --config"}
 	}
@@ -44,20 +44,20 @@ func Parse(path string, content []byte) (*File, error) {
 	if err != nil {
 		return nil, &Error{path, line, err.Error()}
 	}
-	r := &reader{faults: Faults{Path: path}, anchors: map[string]*node{}}
-	root := r.document(text)
+	r := &reader{faults: Faults{Path: path}, anchors: map[string]*yamlNode{}}
+	root := r.parseDocument(text)
 	if root == nil {
 		return nil, r.faults.Err()
 	}
-	file := r.file(root)
+	file := r.readRoot(root)
 	if err := r.faults.Err(); err != nil {
 		return nil, err
 	}
 	return file, nil
 }
 
-// read returns no more of a file than it takes to see that it is too large.
-func read(path string) ([]byte, error) {
+// readLimited returns no more of a file than it takes to see that it is too large.
+func readLimited(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -85,43 +85,43 @@ func decode(content []byte) (text string, line int, err error) {
 	return text, 0, nil
 }
 
-func (r *reader) file(root *node) *File {
-	f := &File{Path: r.faults.Path, Mailbox: r.absolute("mailbox"), Cycles: OnChange, Retain: 30 * day}
-	tables, defaults := entry{Value: &node{}}, entry{Value: &node{}}
+func (r *reader) readRoot(root *yamlNode) *File {
+	f := &File{Path: r.faults.Path, Mailbox: r.absolutePath("mailbox"), Cycles: OnChange, Retain: 30 * day}
+	tables, defaults := entry{Value: &yamlNode{}}, entry{Value: &yamlNode{}}
 	mirrorLine := 0
-	r.fields(entry{"the file", root, root.line}, keys{
-		"database": func(e entry) { f.Database = r.place(e, "a SQLite file", "postgres", "postgresql") },
-		"mailbox":  func(e entry) { f.Mailbox = r.place(e, "a folder", "s3") },
+	r.readKeys(entry{"the file", root, root.line}, keyReaders{
+		"database": func(e entry) { f.Database = r.readLocation(e, "a SQLite file", "postgres", "postgresql") },
+		"mailbox":  func(e entry) { f.Mailbox = r.readLocation(e, "a folder", "s3") },
 		"mirror": func(e entry) {
-			f.Mirror = r.place(e, "a folder", "s3")
+			f.Mirror = r.readLocation(e, "a folder", "s3")
 			mirrorLine = e.Line
 		},
-		"url":         func(e entry) { f.URLs = r.addresses(e) },
-		"cycles":      func(e entry) { f.Cycles = r.cycles(e) },
-		"retain":      func(e entry) { f.Retain = r.duration(e) },
-		"lists":       func(e entry) { f.Lists = named(r, e, r.text) },
+		"url":         func(e entry) { f.URLs = r.readAddresses(e) },
+		"cycles":      func(e entry) { f.Cycles = r.readCycles(e) },
+		"retain":      func(e entry) { f.Retain = r.readDuration(e) },
+		"lists":       func(e entry) { f.Lists = readNamed(r, e, r.readText) },
 		"tables":      func(e entry) { tables = e },
 		"defaults":    func(e entry) { defaults = e },
-		"node_sql":    func(e entry) { f.NodeSQL = At[string]{r.include(e), e.Line} },
-		"node_sqlite": func(e entry) { f.NodeSQLite = r.sqliteVersion(e) },
-		"framework":   func(e entry) { f.Framework = At[string]{r.word(e, "django", "rails", "prisma"), e.Line} },
-		"types":       func(e entry) { f.Types = named(r, e, r.text) },
+		"node_sql":    func(e entry) { f.NodeSQL = At[string]{r.readIncludedFile(e), e.Line} },
+		"node_sqlite": func(e entry) { f.NodeSQLite = r.readSQLiteVersion(e) },
+		"framework":   func(e entry) { f.Framework = At[string]{r.readWord(e, "django", "rails", "prisma"), e.Line} },
+		"types":       func(e entry) { f.Types = readNamed(r, e, r.readText) },
 		"requests": func(e entry) {
-			for _, request := range named(r, e, r.request) {
+			for _, request := range readNamed(r, e, r.readRequest) {
 				f.Requests = append(f.Requests, request.Value)
 			}
 		},
 		"hooks": func(e entry) {
-			r.fields(e, keys{
-				"before_cycle": func(e entry) { f.BeforeCycle = r.verbatim(e) },
-				"after_cycle":  func(e entry) { f.AfterCycle = r.verbatim(e) },
+			r.readKeys(e, keyReaders{
+				"before_cycle": func(e entry) { f.BeforeCycle = r.readVerbatim(e) },
+				"after_cycle":  func(e entry) { f.AfterCycle = r.readVerbatim(e) },
 			})
 		},
 	})
 	if f.Mirror != "" && f.Mirror == f.Mailbox {
 		r.faults.Add(mirrorLine, "mirror is the mailbox itself; name a folder or a bucket that outlives this machine")
 	}
-	f.Tables = r.tables(tables, defaults)
+	f.Tables = r.readTables(tables, defaults)
 	if f.Database == "" && r.faults.Err() == nil {
 		r.faults.Add(0, "the file names no database; add `database: FILE`, or start anew with `satchel hub init DATABASE`")
 	}
@@ -130,9 +130,9 @@ func (r *reader) file(root *node) *File {
 
 var sqliteVersion = regexp.MustCompile(`^3\.(\d{1,2})(\.\d+)?$`)
 
-// sqliteVersion returns the second number of a version of SQLite.
-func (r *reader) sqliteVersion(e entry) At[int] {
-	match := sqliteVersion.FindStringSubmatch(r.text(e))
+// readSQLiteVersion returns the second number of a version of SQLite.
+func (r *reader) readSQLiteVersion(e entry) At[int] {
+	match := sqliteVersion.FindStringSubmatch(r.readText(e))
 	if match == nil {
 		r.faults.Add(e.Line, "`node_sqlite` is no version of SQLite; write the oldest that nodes' applications have, such as 3.38")
 		return At[int]{}
@@ -141,7 +141,7 @@ func (r *reader) sqliteVersion(e entry) At[int] {
 	return At[int]{minor, e.Line}
 }
 
-func (r *reader) absolute(path string) string {
+func (r *reader) absolutePath(path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(r.faults.Path), path)
 	}
@@ -152,15 +152,15 @@ func (r *reader) absolute(path string) string {
 	return absolute
 }
 
-// place reads a path, or a URL of one of the schemes. A fault never quotes the
+// readLocation reads a path, or a URL of one of the schemes. A fault never quotes the
 // URL, which may hold a password.
-func (r *reader) place(e entry, local string, schemes ...string) string {
-	text := r.text(e)
+func (r *reader) readLocation(e entry, local string, schemes ...string) string {
+	text := r.readText(e)
 	scheme, _, isURL := strings.Cut(text, "://")
 	switch {
 	case text == "":
 	case !isURL:
-		return r.absolute(text)
+		return r.absolutePath(text)
 	case !slices.Contains(schemes, scheme):
 		r.faults.Add(e.Line, "%s cannot be a URL that starts with %q; give the path of %s, or a URL that starts with %s://", e.Name, scheme, local, schemes[0])
 	}
@@ -170,10 +170,10 @@ func (r *reader) place(e entry, local string, schemes ...string) string {
 // maxAddresses bounds `url`, since a node may call them all at once.
 const maxAddresses = 16
 
-// addresses reads one, or a list. A fault never quotes any, as they may hold a password.
-func (r *reader) addresses(e entry) (urls []string) {
+// readAddresses reads one, or a list. A fault never quotes any, as they may hold a password.
+func (r *reader) readAddresses(e entry) (urls []string) {
 	for _, item := range e.Value.list() {
-		text := r.text(entry{e.Name, item, item.line})
+		text := r.readText(entry{e.Name, item, item.line})
 		u, err := url.Parse(text)
 		switch {
 		case text == "":
@@ -193,8 +193,8 @@ func (r *reader) addresses(e entry) (urls []string) {
 	return urls
 }
 
-func (r *reader) cycles(e entry) string {
-	text := r.text(e)
+func (r *reader) readCycles(e entry) string {
+	text := r.readText(e)
 	if text == "" || text == OnChange {
 		return text
 	}
@@ -204,20 +204,20 @@ func (r *reader) cycles(e entry) string {
 	return text
 }
 
-var days = regexp.MustCompile(`^(\d{1,4}) ?(d|days?|w|weeks?)$`)
+var daysOrWeeks = regexp.MustCompile(`^(\d{1,4}) ?(d|days?|w|weeks?)$`)
 
 // ParseDuration reads a length of time above zero, such as 30d, 8w or 36h.
 func ParseDuration(text string) (length time.Duration, ok bool) {
 	length, _ = time.ParseDuration(text) // 0 unless it is valid
-	if match := days.FindStringSubmatch(strings.ToLower(text)); match != nil {
+	if match := daysOrWeeks.FindStringSubmatch(strings.ToLower(text)); match != nil {
 		count, _ := strconv.Atoi(match[1]) // at most four digits
 		length = time.Duration(count) * map[byte]time.Duration{'d': day, 'w': 7 * day}[match[2][0]]
 	}
 	return length, length > 0
 }
 
-func (r *reader) duration(e entry) time.Duration {
-	text := r.text(e)
+func (r *reader) readDuration(e entry) time.Duration {
+	text := r.readText(e)
 	length, ok := ParseDuration(text)
 	if !ok && text != "" {
 		r.faults.Add(e.Line, "%s cannot be %q; give a length of time above zero, with its unit, such as 30d, 8w or 36h", e.Name, text)
@@ -225,13 +225,13 @@ func (r *reader) duration(e entry) time.Duration {
 	return length
 }
 
-// include returns the text of the file that e names.
-func (r *reader) include(e entry) string {
-	name := r.text(e)
+// readIncludedFile returns the text of the file that e names.
+func (r *reader) readIncludedFile(e entry) string {
+	name := r.readText(e)
 	if name == "" {
 		return ""
 	}
-	content, err := read(r.absolute(name))
+	content, err := readLimited(r.absolutePath(name))
 	if err != nil {
 		r.faults.Add(e.Line, "%s: %v; give the path of a file of SQL, from the folder of the rules", e.Name, err)
 		return ""

@@ -2,18 +2,18 @@ package rules
 
 import "slices"
 
-var argument = lazyPattern(`^[\pL_][\pL\pN_]*$`)
+var argumentName = lazyPattern(`^[\pL_][\pL\pN_]*$`)
 
-func (r *reader) request(of entry) Request {
+func (r *reader) readRequest(of entry) Request {
 	q := Request{Name: of.Name, Line: of.Line}
 	of.Name = "request " + of.Name
 	before := r.faults.count()
-	r.fields(of, keys{
-		"args":  func(e entry) { q.Args = r.arguments(e) },
-		"holds": func(e entry) { q.Holds = named(r, e, r.text) },
-		"allow": func(e entry) { q.Allow = r.textAt(e) },
-		"sql":   func(e entry) { q.SQL = At[string]{r.script(e), e.Line} },
-		"at":    func(e entry) { q.AtNode = r.word(e, "hub", "node") == "node" },
+	r.readKeys(of, keyReaders{
+		"args":  func(e entry) { q.Args = r.readArguments(e) },
+		"holds": func(e entry) { q.Holds = readNamed(r, e, r.readText) },
+		"allow": func(e entry) { q.Allow = r.readTextAt(e) },
+		"sql":   func(e entry) { q.SQL = At[string]{r.readScript(e), e.Line} },
+		"at":    func(e entry) { q.AtNode = r.readWord(e, "hub", "node") == "node" },
 	})
 	if r.faults.count() > before {
 		return q
@@ -34,14 +34,14 @@ func (r *reader) request(of entry) Request {
 	return q
 }
 
-func (r *reader) arguments(e entry) []string {
-	names := r.names(e)
+func (r *reader) readArguments(e entry) []string {
+	names := r.readNames(e)
 	for _, name := range names {
 		if name.Value == "node" {
 			r.faults.Add(name.Line, "an argument cannot be called node, since :node is the node's name; call it something else")
-		} else if !argument().MatchString(name.Value) {
+		} else if !argumentName().MatchString(name.Value) {
 			r.faults.Add(name.Line, "the argument %q cannot follow a colon in SQL; use letters, digits and _, and put several in [ ]", name.Value)
 		}
 	}
-	return values(names)
+	return valuesOf(names)
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// tables reads each table on top of the defaults.
-func (r *reader) tables(of, defaults entry) []Table {
+// readTables reads each table on top of the defaults.
+func (r *reader) readTables(of, defaults entry) []Table {
 	base := Table{Accept: At[Accept]{Value: All}, Bits: 32}
-	sends := r.table(&base, defaults)
+	sends := r.readTableKeys(&base, defaults)
 	for _, own := range []At[string]{base.As, base.Query} {
 		if own.Line != 0 {
 			r.faults.Add(own.Line, "`as` and `query` belong to one table; move this from `defaults` to it")
@@ -25,13 +25,13 @@ func (r *reader) tables(of, defaults entry) []Table {
 		markLines(base.Inherited, defaults.Value)
 	}
 
-	if int64(defaults.Value.weight)*int64(len(of.Value.entries)) > maxWeight {
-		r.faults.Add(defaults.Line, "written out for each table, `defaults` is over %d MiB; keep there only what most tables need", maxWeight>>20)
+	if int64(defaults.Value.size)*int64(len(of.Value.entries)) > maxExpandedBytes {
+		r.faults.Add(defaults.Line, "written out for each table, `defaults` is over %d MiB; keep there only what most tables need", maxExpandedBytes>>20)
 		return nil
 	}
 
 	var tables []Table
-	for _, e := range named(r, of, func(e entry) *node { return e.Value }) {
+	for _, e := range readNamed(r, of, func(e entry) *yamlNode { return e.Value }) {
 		t := base
 		t.Name, t.Line = e.Name, e.Line
 		e.Name = "table " + e.Name
@@ -39,9 +39,9 @@ func (r *reader) tables(of, defaults entry) []Table {
 		if e.Value.kind == scalar {
 			r.faults.Add(e.Line, "%s must be a map; write `%s: {send: all}`", e.Name, t.Name)
 		} else {
-			stated := r.table(&t, e)
+			stated := r.readTableKeys(&t, e)
 			if r.faults.count() == before {
-				r.consistent(&t, stated || sends)
+				r.checkTable(&t, stated || sends)
 			}
 		}
 		tables = append(tables, t)
@@ -49,7 +49,7 @@ func (r *reader) tables(of, defaults entry) []Table {
 	return tables
 }
 
-func markLines(lines map[int]bool, n *node) {
+func markLines(lines map[int]bool, n *yamlNode) {
 	lines[n.line] = true
 	for _, item := range n.items {
 		markLines(lines, item)
@@ -60,54 +60,54 @@ func markLines(lines map[int]bool, n *node) {
 	}
 }
 
-// table reads keys into t, and reports whether `send` was among them. Lists of
+// readTableKeys reads keys into t, and reports whether `send` was among them. Lists of
 // columns and maps add to what t has; all else replaces it.
-func (r *reader) table(t *Table, of entry) (sends bool) {
+func (r *reader) readTableKeys(t *Table, of entry) (sends bool) {
 	var writable *entry
-	r.fields(of, keys{
+	r.readKeys(of, keyReaders{
 		"send": func(e entry) {
-			r.send(t, e)
+			r.readSend(t, e)
 			sends = true
 		},
-		"accept":     func(e entry) { t.Accept = At[Accept]{r.accept(e), e.Line} },
-		"omit":       func(e entry) { t.Omit = slices.Concat(t.Omit, r.names(e)) },
-		"columns":    func(e entry) { t.Columns = r.columns(e) },
-		"readonly":   func(e entry) { t.Readonly = slices.Concat(t.Readonly, r.names(e)) },
+		"accept":     func(e entry) { t.Accept = At[Accept]{r.readAccept(e), e.Line} },
+		"omit":       func(e entry) { t.Omit = slices.Concat(t.Omit, r.readNames(e)) },
+		"columns":    func(e entry) { t.Columns = r.readColumns(e) },
+		"readonly":   func(e entry) { t.Readonly = slices.Concat(t.Readonly, r.readNames(e)) },
 		"writable":   func(e entry) { writable = &e },
-		"key":        func(e entry) { t.Key = r.names(e) },
-		"references": func(e entry) { t.References = overlay(t.References, named(r, e, r.text)) },
-		"merge":      func(e entry) { t.Merge = overlay(t.Merge, named(r, e, r.merge)) },
-		"together":   func(e entry) { t.Together = slices.Concat(t.Together, r.together(e)) },
-		"cascade":    func(e entry) { t.Cascade = slices.Concat(t.Cascade, r.names(e)) },
-		"check":      func(e entry) { t.Check = r.textAt(e) },
-		"on_reject":  func(e entry) { r.onReject(t, e) },
-		"types":      func(e entry) { t.Types = overlay(t.Types, named(r, e, r.text)) },
-		"fill":       func(e entry) { t.Fill = overlay(t.Fill, named(r, e, r.text)) },
-		"ids":        func(e entry) { r.ids(t, e) },
-		"instead":    func(e entry) { t.Instead = overlay(t.Instead, r.instead(e)) },
-		"as":         func(e entry) { t.As = r.textAt(e) },
-		"rename":     func(e entry) { t.Rename = overlay(t.Rename, named(r, e, r.text)) },
-		"compute":    func(e entry) { t.Compute = overlay(t.Compute, named(r, e, r.text)) },
-		"query":      func(e entry) { t.Query = r.textAt(e) },
+		"key":        func(e entry) { t.Key = r.readNames(e) },
+		"references": func(e entry) { t.References = overlay(t.References, readNamed(r, e, r.readText)) },
+		"merge":      func(e entry) { t.Merge = overlay(t.Merge, readNamed(r, e, r.readMerge)) },
+		"together":   func(e entry) { t.Together = slices.Concat(t.Together, r.readTogether(e)) },
+		"cascade":    func(e entry) { t.Cascade = slices.Concat(t.Cascade, r.readNames(e)) },
+		"check":      func(e entry) { t.Check = r.readTextAt(e) },
+		"on_reject":  func(e entry) { r.readOnReject(t, e) },
+		"types":      func(e entry) { t.Types = overlay(t.Types, readNamed(r, e, r.readText)) },
+		"fill":       func(e entry) { t.Fill = overlay(t.Fill, readNamed(r, e, r.readText)) },
+		"ids":        func(e entry) { r.readIDs(t, e) },
+		"instead":    func(e entry) { t.Instead = overlay(t.Instead, r.readInstead(e)) },
+		"as":         func(e entry) { t.As = r.readTextAt(e) },
+		"rename":     func(e entry) { t.Rename = overlay(t.Rename, readNamed(r, e, r.readText)) },
+		"compute":    func(e entry) { t.Compute = overlay(t.Compute, readNamed(r, e, r.readText)) },
+		"query":      func(e entry) { t.Query = r.readTextAt(e) },
 	})
 	if writable != nil {
-		r.writable(t, *writable)
+		r.readWritable(t, *writable)
 	}
 	return sends
 }
 
-// writable makes all of a table's `columns` read-only, but for those that e names.
-func (r *reader) writable(t *Table, e entry) {
+// readWritable makes all of a table's `columns` read-only, but for those that e names.
+func (r *reader) readWritable(t *Table, e entry) {
 	if len(t.Columns) == 0 {
 		r.faults.Add(e.Line, "`writable` chooses among a table's `columns`; give the table those, or use `readonly`")
 		return
 	}
 	others := slices.Clone(t.Columns)
-	for _, name := range r.names(e) {
+	for _, name := range r.readNames(e) {
 		at := schema.Find(t.Columns, name.Value, func(c Column) string { return c.Value })
 		if at < 0 {
 			r.faults.Add(name.Line, "`writable` names %s, which is not among the table's `columns`; %s",
-				name.Value, Suggest(name.Value, values(t.Columns)))
+				name.Value, Suggest(name.Value, valuesOf(t.Columns)))
 			continue
 		}
 		others = slices.DeleteFunc(others, func(c Column) bool { return c == t.Columns[at] })
@@ -123,8 +123,8 @@ func overlay[T any](defaults, own []Entry[T]) []Entry[T] {
 	return append(kept, own...)
 }
 
-// consistent checks the keys of a table against each other.
-func (r *reader) consistent(t *Table, sends bool) {
+// checkTable checks the keys of a table against each other.
+func (r *reader) checkTable(t *Table, sends bool) {
 	query := t.Query.Line != 0
 	uploadOnly := len(t.Send) == 0
 	switch {
@@ -141,32 +141,32 @@ func (r *reader) consistent(t *Table, sends bool) {
 	}
 }
 
-func (r *reader) onReject(t *Table, e entry) {
-	word := r.word(e, "continue", "pause", "split")
+func (r *reader) readOnReject(t *Table, e entry) {
+	word := r.readWord(e, "continue", "pause", "split")
 	t.Pause = word == "pause"
 	t.Split = word == "split"
 }
 
-func (r *reader) send(t *Table, e entry) {
+func (r *reader) readSend(t *Table, e entry) {
 	word := ""
 	if e.Value.kind == scalar {
-		word = strings.ToLower(r.text(e))
+		word = strings.ToLower(r.readText(e))
 	}
 	t.Local = word == "local"
 	t.Send = nil
 	if word != "local" && word != "upload-only" {
-		t.Send = r.rules(e)
+		t.Send = r.readRules(e)
 	}
 }
 
-func (r *reader) rules(e entry) []Rule {
+func (r *reader) readRules(e entry) []Rule {
 	var all []Rule
 	for _, item := range e.Value.list() {
 		if item.kind == mapping {
-			all = append(all, r.rule(item))
+			all = append(all, r.readRule(item))
 			continue
 		}
-		text := r.text(entry{e.Name, item, item.line})
+		text := r.readText(entry{e.Name, item, item.line})
 		if text != "" && !strings.EqualFold(text, "all") {
 			r.faults.Add(item.line, "send cannot be %q; write all, upload-only or local (each by itself), or a rule such as {follow: TABLE}; leave out a table that is not to travel", text)
 		}
@@ -178,25 +178,25 @@ func (r *reader) rules(e entry) []Rule {
 	return all
 }
 
-func (r *reader) rule(n *node) Rule {
+func (r *reader) readRule(n *yamlNode) Rule {
 	rule := Rule{Line: n.line, Accept: All}
 	var sources []string
 	source := func(into *string) func(entry) {
 		return func(e entry) {
-			*into = r.text(e)
+			*into = r.readText(e)
 			sources = append(sources, e.Name)
 		}
 	}
 	before := r.faults.count()
-	r.fields(entry{"a rule", n, n.line}, keys{
+	r.readKeys(entry{"a rule", n, n.line}, keyReaders{
 		"list":          source(&rule.List),
 		"param":         source(&rule.Param),
 		"follow":        source(&rule.Follow),
 		"referenced_by": source(&rule.ReferencedBy),
-		"where":         func(e entry) { rule.Where = r.text(e) },
-		"accept":        func(e entry) { rule.Accept = r.accept(e) },
+		"where":         func(e entry) { rule.Where = r.readText(e) },
+		"accept":        func(e entry) { rule.Accept = r.readAccept(e) },
 		"by": func(e entry) {
-			rule.By = values(r.names(e))
+			rule.By = valuesOf(r.readNames(e))
 			if len(e.Value.list()) == 0 {
 				r.faults.Add(e.Line, "by has no value; name a column, or remove it")
 			}
@@ -216,12 +216,12 @@ func (r *reader) rule(n *node) Rule {
 	return rule
 }
 
-func (r *reader) accept(e entry) (set Accept) {
+func (r *reader) readAccept(e entry) (set Accept) {
 	if e.Value.kind == null {
 		r.faults.Add(e.Line, "accept has no value; write all, none, or some of [insert, update, delete]")
 	}
 	for _, item := range e.Value.list() {
-		word := r.word(entry{e.Name, item, item.line}, "all", "none", "insert", "update", "delete")
+		word := r.readWord(entry{e.Name, item, item.line}, "all", "none", "insert", "update", "delete")
 		if word == "none" && len(e.Value.items) > 1 {
 			r.faults.Add(item.line, "accept has none beside other words; keep it or them")
 		}
@@ -230,35 +230,35 @@ func (r *reader) accept(e entry) (set Accept) {
 	return set
 }
 
-func (r *reader) merge(e entry) Merge {
+func (r *reader) readMerge(e entry) Merge {
 	e.Name = "the merge of " + e.Name
 	if e.Value.kind != mapping {
-		return Merge{Rule: r.word(e, "reject", "hub", "node", "max", "min", "priority", "add")}
+		return Merge{Rule: r.readWord(e, "reject", "hub", "node", "max", "min", "priority", "add")}
 	}
 	merge := Merge{Rule: "sql"}
-	r.fields(e, keys{"sql": func(e entry) { merge.SQL = r.text(e) }})
+	r.readKeys(e, keyReaders{"sql": func(e entry) { merge.SQL = r.readText(e) }})
 	if len(e.Value.entries) == 0 {
 		r.faults.Add(e.Line, `%s is empty; write {sql: "EXPRESSION"}`, e.Name)
 	}
 	return merge
 }
 
-// columns refuses an empty list, which would otherwise send every column.
-func (r *reader) columns(e entry) []Column {
+// readColumns refuses an empty list, which would otherwise send every column.
+func (r *reader) readColumns(e entry) []Column {
 	if len(e.Value.list()) == 0 {
 		r.faults.Add(e.Line, "columns is empty; name those that nodes get, with the key's among them")
 	}
-	return r.names(e)
+	return r.readNames(e)
 }
 
-// together reads `all`, one group of columns, or a list of groups.
-func (r *reader) together(e entry) (groups [][]Column) {
+// readTogether reads `all`, one group of columns, or a list of groups.
+func (r *reader) readTogether(e entry) (groups [][]Column) {
 	const remedy = "write all, or groups of columns, as in [[amount, currency], [latitude, longitude]]"
 	if e.Value.kind == scalar && strings.EqualFold(e.Value.text, "all") {
 		return [][]Column{{}}
 	}
-	lists := []*node{e.Value}
-	if slices.ContainsFunc(e.Value.items, func(item *node) bool { return item.kind == sequence }) {
+	lists := []*yamlNode{e.Value}
+	if slices.ContainsFunc(e.Value.items, func(item *yamlNode) bool { return item.kind == sequence }) {
 		lists = e.Value.items
 	}
 	for _, list := range lists {
@@ -266,26 +266,26 @@ func (r *reader) together(e entry) (groups [][]Column) {
 			r.faults.Add(cmp.Or(list.line, e.Line), "a group in `together` needs two columns or more; %s", remedy)
 			continue
 		}
-		groups = append(groups, r.names(entry{e.Name, list, list.line}))
+		groups = append(groups, r.readNames(entry{e.Name, list, list.line}))
 	}
 	return groups
 }
 
-func (r *reader) ids(t *Table, of entry) {
-	r.fields(of, keys{
-		"bits":     func(e entry) { t.Bits = map[string]int{"32": 32, "64": 64}[r.word(e, "32", "64")] },
-		"renumber": func(e entry) { t.Renumber = r.flag(e) },
-		"rising":   func(e entry) { t.Rising = r.flag(e) },
+func (r *reader) readIDs(t *Table, of entry) {
+	r.readKeys(of, keyReaders{
+		"bits":     func(e entry) { t.Bits = map[string]int{"32": 32, "64": 64}[r.readWord(e, "32", "64")] },
+		"renumber": func(e entry) { t.Renumber = r.readFlag(e) },
+		"rising":   func(e entry) { t.Rising = r.readFlag(e) },
 	})
 }
 
-func (r *reader) flag(e entry) At[bool] {
-	word := r.word(e, "true", "false", "yes", "no", "on", "off")
+func (r *reader) readFlag(e entry) At[bool] {
+	word := r.readWord(e, "true", "false", "yes", "no", "on", "off")
 	return At[bool]{word == "true" || word == "yes" || word == "on", e.Line}
 }
 
-func (r *reader) instead(of entry) (all []Entry[string]) {
-	read := func(e entry) { all = append(all, Entry[string]{e.Name, r.script(e), e.Line}) }
-	r.fields(of, keys{"insert": read, "update": read, "delete": read})
+func (r *reader) readInstead(of entry) (all []Entry[string]) {
+	read := func(e entry) { all = append(all, Entry[string]{e.Name, r.readScript(e), e.Line}) }
+	r.readKeys(of, keyReaders{"insert": read, "update": read, "delete": read})
 	return all
 }

@@ -8,8 +8,8 @@ import (
 )
 
 var (
-	plain   = lazyPattern(`^[\pL_][\pL\pN_.-]*( [\pL\pN_.-]+)*$`)
-	special = lazyPattern(`^(?i:null|true|false|yes|no|on|off|y|n)$`)
+	plainScalar = lazyPattern(`^[\pL_][\pL\pN_.-]*( [\pL\pN_.-]+)*$`)
+	yamlKeyword = lazyPattern(`^(?i:null|true|false|yes|no|on|off|y|n)$`)
 )
 
 // lazyPattern returns a function that compiles a regular expression at its first call.
@@ -19,7 +19,7 @@ func lazyPattern(pattern string) func() *regexp.Regexp {
 
 // Quote writes text so that YAML reads it back, as a key or a value, in brackets or not.
 func Quote(text string) string {
-	if plain().MatchString(text) && !special().MatchString(text) {
+	if plainScalar().MatchString(text) && !yamlKeyword().MatchString(text) {
 		return text
 	}
 	return strconv.Quote(text)

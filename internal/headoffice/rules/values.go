@@ -11,23 +11,23 @@ import (
 // reader turns nodes into settings. After a fault it goes on with a zero value.
 type reader struct {
 	faults  Faults
-	anchors map[string]*node
-	// overweight is set once the file has passed maxWeight.
-	overweight bool
+	anchors map[string]*yamlNode
+	// tooLarge is set once the file has passed maxWeight.
+	tooLarge bool
 }
 
-// keys gives the reader of each key that a map may have.
-type keys map[string]func(e entry)
+// keyReaders gives the reader of each key that a map may have.
+type keyReaders map[string]func(e entry)
 
 const commaRemedy = "inside { } a comma ends a value, so put SQL that holds one in quotes"
 
-// fields reads a map whose keys are Satchel's.
-func (r *reader) fields(of entry, known keys) {
-	for i, e := range r.entries(of) {
+// readKeys reads a map whose keys are Satchel's.
+func (r *reader) readKeys(of entry, known keyReaders) {
+	for i, e := range r.readEntries(of) {
 		switch read := known[e.Name]; {
 		case read != nil:
 			read(e)
-		case r.faults.full():
+		case r.faults.isFull():
 		case e.Value.kind == null && i > 0 && of.Value.entries[i-1].Line == e.Line:
 			r.faults.Add(e.Line, "unknown key %q in %s; %s, and several names in [ ]", e.Name, of.Name, commaRemedy)
 		default:
@@ -36,18 +36,18 @@ func (r *reader) fields(of entry, known keys) {
 	}
 }
 
-// entries returns the entries of a map. A key with nothing after it is an empty map.
-func (r *reader) entries(of entry) []entry {
+// readEntries returns the entries of a map. A key with nothing after it is an empty map.
+func (r *reader) readEntries(of entry) []entry {
 	if k := of.Value.kind; k != mapping && k != null {
 		r.faults.Add(of.Line, "%s must be a map; write NAME: VALUE, with a space after the colon and no dash before it", of.Name)
 	}
 	return of.Value.entries
 }
 
-// named reads a map whose keys are the user's names.
-func named[T any](r *reader, of entry, read func(entry) T) []Entry[T] {
+// readNamed reads a map whose keys are the user's names.
+func readNamed[T any](r *reader, of entry, read func(entry) T) []Entry[T] {
 	var all []Entry[T]
-	for i, e := range r.entries(of) {
+	for i, e := range r.readEntries(of) {
 		switch {
 		case e.Name == "":
 			r.faults.Add(e.Line, "a name in %s is empty; give it one", of.Name)
@@ -60,8 +60,8 @@ func named[T any](r *reader, of entry, read func(entry) T) []Entry[T] {
 	return all
 }
 
-// verbatim reads one piece of text, which may not be empty.
-func (r *reader) verbatim(e entry) string {
+// readVerbatim reads one piece of text, which may not be empty.
+func (r *reader) readVerbatim(e entry) string {
 	switch v := e.Value; {
 	case v.kind > scalar:
 		r.faults.Add(e.Line, "%s takes one piece of text; put it in quotes if it starts with [ or { or holds a colon", e.Name)
@@ -78,9 +78,9 @@ var variable = regexp.MustCompile(`\$?\$\{[A-Za-z_]\w*\}`)
 // Escape returns the value that stands for text itself, whatever ${NAME} it holds.
 func Escape(text string) string { return variable.ReplaceAllString(text, "$$$0") }
 
-// text is verbatim with each ${NAME} read from the environment. $${NAME} stands for itself.
-func (r *reader) text(e entry) string {
-	written := r.verbatim(e)
+// readText is verbatim with each ${NAME} read from the environment. $${NAME} stands for itself.
+func (r *reader) readText(e entry) string {
+	written := r.readVerbatim(e)
 	complete := true
 	text := variable.ReplaceAllStringFunc(written, func(match string) string {
 		if match[1] == '$' {
@@ -103,29 +103,29 @@ func (r *reader) text(e entry) string {
 	return text
 }
 
-func (r *reader) textAt(e entry) At[string] { return At[string]{r.text(e), e.Line} }
+func (r *reader) readTextAt(e entry) At[string] { return At[string]{r.readText(e), e.Line} }
 
-// script reads statements: one text, or a list of them.
-func (r *reader) script(e entry) string {
+// readScript reads statements: one text, or a list of them.
+func (r *reader) readScript(e entry) string {
 	if e.Value.kind != sequence || len(e.Value.items) == 0 {
-		return r.text(e)
+		return r.readText(e)
 	}
 	var statements []string
 	for _, item := range e.Value.items {
-		statements = append(statements, r.text(entry{e.Name, item, item.line}))
+		statements = append(statements, r.readText(entry{e.Name, item, item.line}))
 	}
 	return strings.Join(statements, "\n;\n") // a statement may end in a comment
 }
 
-// names reads one name, or a list of different ones.
-func (r *reader) names(e entry) []At[string] {
+// readNames reads one name, or a list of different ones.
+func (r *reader) readNames(e entry) []At[string] {
 	var names []At[string]
 	seen := map[string]bool{}
 	for _, item := range e.Value.list() {
 		if item.kind == null { // in a list, null is a name
-			item = &node{kind: scalar, line: item.line, text: item.text}
+			item = &yamlNode{kind: scalar, line: item.line, text: item.text}
 		}
-		name := r.textAt(entry{e.Name, item, item.line})
+		name := r.readTextAt(entry{e.Name, item, item.line})
 		if seen[name.Value] {
 			r.faults.Add(name.Line, "%s names %q twice; keep one", e.Name, name.Value)
 		} else if name.Value != "" {
@@ -136,16 +136,16 @@ func (r *reader) names(e entry) []At[string] {
 	return names
 }
 
-func values(names []At[string]) (all []string) {
+func valuesOf(names []At[string]) (all []string) {
 	for _, name := range names {
 		all = append(all, name.Value)
 	}
 	return all
 }
 
-// word reads one of the given words, in any case.
-func (r *reader) word(e entry, words ...string) string {
-	text := r.text(e)
+// readWord reads one of the given words, in any case.
+func (r *reader) readWord(e entry, words ...string) string {
+	text := r.readText(e)
 	if word := strings.ToLower(text); slices.Contains(words, word) || text == "" {
 		return word
 	}

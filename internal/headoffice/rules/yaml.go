@@ -18,34 +18,34 @@ const (
 	maxName   = 256
 	maxDepth  = 32
 	maxIndent = 200
-	// maxWeight bounds the bytes that the file stands for once its aliases are written out.
-	maxWeight = 4 << 20
+	// maxExpandedBytes bounds the bytes that the file stands for once its aliases are written out.
+	maxExpandedBytes = 4 << 20
 )
 
-type kind int
+type yamlKind int
 
 const (
-	null kind = iota
+	null yamlKind = iota
 	scalar
 	sequence
 	mapping
 )
 
-// node is YAML with aliases and merge keys resolved. A scalar is the text that
+// yamlNode is YAML with aliases and merge keys resolved. A scalar is the text that
 // the user wrote: 007 and true are names like any other.
-type node struct {
-	kind    kind
+type yamlNode struct {
+	kind    yamlKind
 	line    int
 	text    string
-	items   []*node
+	items   []*yamlNode
 	entries []entry
-	weight  int
+	size    int
 }
 
-type entry = Entry[*node]
+type entry = Entry[*yamlNode]
 
-// document parses text into one node, or records a fault and returns nil.
-func (r *reader) document(text string) (root *node) {
+// parseDocument parses text into one node, or records a fault and returns nil.
+func (r *reader) parseDocument(text string) (root *yamlNode) {
 	defer func() {
 		if recover() != nil { // the parser panics on some malformed input
 			r.faults.Add(0, "this is not valid YAML; check its brackets, quotes and indentation")
@@ -53,12 +53,12 @@ func (r *reader) document(text string) (root *node) {
 		}
 	}()
 	tokens := lexer.Tokenize(text)
-	if !r.withinLimits(tokens) {
+	if !r.checkLimits(tokens) {
 		return nil
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
-		r.syntax(err, text)
+		r.reportSyntaxError(err, text)
 		return nil
 	}
 	for _, doc := range file.Docs {
@@ -75,13 +75,13 @@ func (r *reader) document(text string) (root *node) {
 		return nil
 	}
 	if root == nil {
-		return &node{}
+		return &yamlNode{}
 	}
 	return root
 }
 
-// withinLimits refuses, before the parser sees it, what would take the parser long.
-func (r *reader) withinLimits(tokens token.Tokens) bool {
+// checkLimits refuses, before the parser sees it, what would take the parser long.
+func (r *reader) checkLimits(tokens token.Tokens) bool {
 	depth, keys := 0, 0
 	for i, t := range tokens {
 		indent := 0
@@ -124,8 +124,8 @@ func lacksComma(t *token.Token) bool {
 	return quoted && t.Next.NextType() != token.MappingValueType
 }
 
-// syntax records an error of the YAML parser, with the likeliest remedy.
-func (r *reader) syntax(err error, text string) {
+// reportSyntaxError records an error of the YAML parser, with the likeliest remedy.
+func (r *reader) reportSyntaxError(err error, text string) {
 	line := 0
 	message := err.Error()
 	remedy := "check the indentation, and put quotes around text that holds any of , : # { } [ ] * or starts with a quote"
@@ -147,11 +147,11 @@ func (r *reader) syntax(err error, text string) {
 	r.faults.Add(line, "this is not valid YAML (%s); %s", message, remedy)
 }
 
-func (r *reader) convert(from ast.Node) *node {
+func (r *reader) convert(from ast.Node) *yamlNode {
 	if from == nil {
-		return &node{}
+		return &yamlNode{}
 	}
-	n := &node{kind: scalar, line: from.GetToken().Position.Line}
+	n := &yamlNode{kind: scalar, line: from.GetToken().Position.Line}
 	switch from := from.(type) {
 	case *ast.AnchorNode:
 		n = r.convert(from.Value)
@@ -171,23 +171,23 @@ func (r *reader) convert(from ast.Node) *node {
 	case *ast.MappingKeyNode:
 		return r.convert(from.Value)
 	case *ast.MappingNode:
-		r.fill(n, from.Values)
+		r.convertMapping(n, from.Values)
 	case *ast.MappingValueNode:
-		r.fill(n, []*ast.MappingValueNode{from})
+		r.convertMapping(n, []*ast.MappingValueNode{from})
 	case *ast.SequenceNode:
 		n.kind = sequence
 		for _, item := range from.Values {
-			n.items = append(n.items, r.weigh(n, r.convert(item)))
+			n.items = append(n.items, r.addSize(n, r.convert(item)))
 		}
 	default:
 		n.setScalar(from)
 	}
-	n.weight += len(n.text) + 4
+	n.size += len(n.text) + 4
 	return n
 }
 
 // setScalar gives n the text that the user wrote for a scalar or a null.
-func (n *node) setScalar(from ast.Node) {
+func (n *yamlNode) setScalar(from ast.Node) {
 	switch from := from.(type) {
 	case *ast.LiteralNode:
 		n.text = strings.TrimSpace(from.Value.Value)
@@ -203,28 +203,28 @@ func (n *node) setScalar(from ast.Node) {
 	}
 }
 
-// weigh counts child towards parent, and returns it unless that passes the limit.
-func (r *reader) weigh(parent, child *node) *node {
-	if !r.overweight && parent.weight+child.weight > maxWeight {
-		r.overweight = true
-		r.faults.Add(0, "with its aliases written out, the file is over %d MiB; use fewer, or `defaults`", maxWeight>>20)
+// addSize counts child towards parent, and returns it unless that passes the limit.
+func (r *reader) addSize(parent, child *yamlNode) *yamlNode {
+	if !r.tooLarge && parent.size+child.size > maxExpandedBytes {
+		r.tooLarge = true
+		r.faults.Add(0, "with its aliases written out, the file is over %d MiB; use fewer, or `defaults`", maxExpandedBytes>>20)
 	}
-	if r.overweight {
-		return &node{kind: mapping}
+	if r.tooLarge {
+		return &yamlNode{kind: mapping}
 	}
-	parent.weight += child.weight
+	parent.size += child.size
 	return child
 }
 
-// fill makes n a mapping. Its own keys win over merged ones, and those over later ones.
-func (r *reader) fill(n *node, pairs []*ast.MappingValueNode) {
+// convertMapping makes n a mapping. Its own keys win over merged ones, and those over later ones.
+func (r *reader) convertMapping(n *yamlNode, pairs []*ast.MappingValueNode) {
 	n.kind = mapping
 	lines := map[string]int{}
-	var merged []*node
+	var merged []*yamlNode
 	for _, pair := range pairs {
 		key := r.convert(pair.Key)
-		value := r.weigh(n, r.convert(pair.Value))
-		n.weight += key.weight
+		value := r.addSize(n, r.convert(pair.Value))
+		n.size += key.size
 		switch first, twice := lines[key.text]; {
 		case pair.Key.IsMergeKey():
 			merged = append(merged, value.list()...)
@@ -251,12 +251,12 @@ func (r *reader) fill(n *node, pairs []*ast.MappingValueNode) {
 }
 
 // list returns the items of a sequence. Any other value stands for a list of one.
-func (n *node) list() []*node {
+func (n *yamlNode) list() []*yamlNode {
 	switch n.kind {
 	case null:
 		return nil
 	case sequence:
 		return n.items
 	}
-	return []*node{n}
+	return []*yamlNode{n}
 }

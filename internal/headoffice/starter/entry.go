@@ -17,16 +17,16 @@ type entry struct {
 	nodeName string
 	// chosen is set unless the entry stands commented out.
 	chosen bool
-	// local says why every site keeps its own rows, or is "".
-	local string
-	// rule is the value of `send` where that is not all.
-	rule string
+	// localReason says why every site keeps its own rows, or is "".
+	localReason string
+	// send is the value of `send` where that is not all.
+	send string
 	// passwords are the credentials that are sent, so that people can log in at nodes.
 	passwords []int
 	// referrers are the tables whose rows take the accounts that they refer to with them.
 	referrers []string
-	// locked is set where nodes get a password that nothing matches, in place of the real one.
-	locked bool
+	// passwordLocked is set where nodes get a password that nothing matches, in place of the real one.
+	passwordLocked bool
 	// counters are the columns that only ever change by adding to them.
 	counters []int
 	// forms has those of the columns that `types` must name.
@@ -37,14 +37,14 @@ type entry struct {
 
 // whyOmitted says why nodes do not get a column, or "".
 func (e *entry) whyOmitted(column int) string {
-	if e.local != "" || slices.Contains(e.passwords, column) {
+	if e.localReason != "" || slices.Contains(e.passwords, column) {
 		return e.Columns[column].Unusable
 	}
-	return withhold(e.Table, column)
+	return whyWithheld(e.Table, column)
 }
 
-// split returns the columns that nodes get, and the others.
-func (e *entry) split() (sent, omitted []int) {
+// splitColumns returns the columns that nodes get, and the others.
+func (e *entry) splitColumns() (sent, omitted []int) {
 	for i := range e.Columns {
 		if e.whyOmitted(i) == "" {
 			sent = append(sent, i)
@@ -56,12 +56,12 @@ func (e *entry) split() (sent, omitted []int) {
 }
 
 // takesInserts reports whether nodes send the hub new rows of the table.
-func (e *entry) takesInserts() bool { return e.local == "" && whyReadOnly(e.Table) == "" }
+func (e *entry) takesInserts() bool { return e.localReason == "" && whyReadOnly(e.Table) == "" }
 
-// settings collects the lines of an entry.
-type settings struct{ text strings.Builder }
+// entryWriter collects the lines of an entry.
+type entryWriter struct{ text strings.Builder }
 
-func (s *settings) set(key, text, comment string) {
+func (s *entryWriter) set(key, text, comment string) {
 	if comment != "" {
 		text += "  # " + value.Printable(comment)
 	}
@@ -69,7 +69,7 @@ func (s *settings) set(key, text, comment string) {
 }
 
 // setMap writes a map with an item on each line, unless it has none.
-func (s *settings) setMap(key string, items []string) {
+func (s *entryWriter) setMap(key string, items []string) {
 	if len(items) > 0 {
 		fmt.Fprintf(&s.text, "    %s:\n      %s\n", key, strings.Join(items, "\n      "))
 	}
@@ -77,44 +77,44 @@ func (s *settings) setMap(key string, items []string) {
 
 // String returns the entry's lines.
 func (e *entry) String() string {
-	out := &settings{}
+	out := &entryWriter{}
 	fmt.Fprintf(&out.text, "  %s:\n", rules.Quote(e.FullName()))
-	sent, omitted := e.split()
-	if e.local != "" {
-		out.set("send", "local", e.local)
+	sent, omitted := e.splitColumns()
+	if e.localReason != "" {
+		out.set("send", "local", e.localReason)
 	} else {
 		e.writeSend(out)
 		e.writeAccept(out, omitted)
-		out.set("columns", list(e.Table, sent), "")
+		out.set("columns", columnList(e.Table, sent), "")
 	}
 	if len(e.Key) == 0 {
-		out.set("key", list(e.Table, keyOf(e.Table)), "there is no primary key, and this identifies a row")
+		out.set("key", columnList(e.Table, keyOf(e.Table)), "there is no primary key, and this identifies a row")
 	}
 	e.writeIDs(out)
 	e.writeOmit(out, omitted)
-	if e.locked {
+	if e.passwordLocked {
 		out.set("compute", lockedPassword, "Django reads this column, and no password matches that value")
 	}
 	e.writeNames(out, sent)
 	e.writeTypes(out)
-	if e.local == "" {
+	if e.localReason == "" {
 		e.writeMerges(out, sent)
 	}
 	return out.text.String()
 }
 
-func (e *entry) writeSend(out *settings) {
+func (e *entry) writeSend(out *entryWriter) {
 	switch {
 	case len(e.passwords) > 0:
-		out.set("send", e.rule, "satchel node add NAME --param "+loginParameter+"=…, once for each who logs in there")
-	case e.rule != "":
-		out.set("send", e.rule, "")
+		out.set("send", e.send, "satchel node add NAME --param "+loginParameter+"=…, once for each who logs in there")
+	case e.send != "":
+		out.set("send", e.send, "")
 	default:
 		out.set("send", "all", "")
 	}
 }
 
-func (e *entry) writeAccept(out *settings, omitted []int) {
+func (e *entry) writeAccept(out *entryWriter, omitted []int) {
 	needed := slices.DeleteFunc(slices.Clone(omitted), func(i int) bool {
 		c := e.Columns[i]
 		return !c.NotNull || c.Default != "" || c.Generated
@@ -124,7 +124,7 @@ func (e *entry) writeAccept(out *settings, omitted []int) {
 	switch {
 	case len(stamps) > 0:
 		out.set("accept", "[update]", reason)
-		out.set("writable", list(e.Table, stamps), "what logging in changes")
+		out.set("writable", columnList(e.Table, stamps), "what logging in changes")
 	case reason != "":
 		out.set("accept", "none", reason)
 	case isActionLog(e.Table):
@@ -135,23 +135,23 @@ func (e *entry) writeAccept(out *settings, omitted []int) {
 	}
 }
 
-func (e *entry) writeOmit(out *settings, omitted []int) {
+func (e *entry) writeOmit(out *entryWriter, omitted []int) {
 	var reasons []string
 	for _, i := range omitted {
 		reasons = append(reasons, e.Columns[i].Name+": "+e.whyOmitted(i))
 	}
 	if len(omitted) > 0 {
-		out.set("omit", list(e.Table, omitted), strings.Join(reasons, "; "))
+		out.set("omit", columnList(e.Table, omitted), strings.Join(reasons, "; "))
 	}
 }
 
 // writeNames gives other names to a table and to columns whose own are taken at nodes.
-func (e *entry) writeNames(out *settings, sent []int) {
+func (e *entry) writeNames(out *entryWriter, sent []int) {
 	if e.nodeName != e.Name {
 		out.set("as", asValue(e.nodeName), "its own name is taken at nodes")
 	}
 	var renames []string
-	taken := names{}
+	taken := takenNames{}
 	for _, name := range e.Names(sent) {
 		free := taken.claim(name, "")
 		if free != name {
@@ -163,7 +163,7 @@ func (e *entry) writeNames(out *settings, sent []int) {
 	}
 }
 
-func (e *entry) writeMerges(out *settings, sent []int) {
+func (e *entry) writeMerges(out *entryWriter, sent []int) {
 	var merges []string
 	var others []int
 	key := keyOf(e.Table)
@@ -189,16 +189,16 @@ func (e *entry) writeMerges(out *settings, sent []int) {
 	out.setMap("merge", merges)
 
 	var together []string
-	for _, group := range groups(e.Table, others) {
-		together = append(together, list(e.Table, group))
+	for _, group := range findGroups(e.Table, others) {
+		together = append(together, columnList(e.Table, group))
 	}
 	if len(together) > 0 {
 		out.set("together", "["+strings.Join(together, ", ")+"]", "one site's half and another's would make no sense")
 	}
 }
 
-// parent returns the entry of the table that a foreign key refers to, or nil.
-func parent(entries []*entry, r schema.Reference) *entry {
+// parentEntry returns the entry of the table that a foreign key refers to, or nil.
+func parentEntry(entries []*entry, r schema.Reference) *entry {
 	at := slices.IndexFunc(entries, func(e *entry) bool { return e.FullName() == r.Table })
 	if at < 0 {
 		return nil

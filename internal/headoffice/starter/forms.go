@@ -56,7 +56,7 @@ func chooseForms(rows engine.Tx, entries []*entry, framework form.Framework) err
 	}
 	for _, e := range entries {
 		e.forms = map[int]form.Name{}
-		sent, _ := e.split()
+		sent, _ := e.splitColumns()
 		for _, column := range sent {
 			if err := e.chooseForm(rows, column); err != nil {
 				return fmt.Errorf("read %s.%s, to choose its form at nodes: %w; or name only other tables",
@@ -108,7 +108,7 @@ func (e *entry) chooseForm(rows engine.Tx, column int) error {
 func spreadText(entries []*entry) (changed bool) {
 	for _, child := range entries {
 		for _, r := range child.References {
-			p := parent(entries, r)
+			p := parentEntry(entries, r)
 			for i := 0; p != nil && i < len(r.To); i++ {
 				from, to := r.Columns[i], p.Column(r.To[i])
 				numerics := to >= 0 && child.Columns[from].Decimal && p.Columns[to].Decimal
@@ -127,7 +127,7 @@ var formReasons = map[form.Name]string{
 	form.Text:   "keeps more than 15 digits, but compares as text",
 }
 
-func (e *entry) writeTypes(out *settings) {
+func (e *entry) writeTypes(out *entryWriter) {
 	var items []string
 	for _, column := range slices.Sorted(maps.Keys(e.forms)) {
 		name := e.forms[column]

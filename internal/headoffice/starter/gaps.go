@@ -9,8 +9,8 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// gaps says what an application will miss at nodes under the chosen entries, and the remedies.
-func gaps(db *schema.Database, entries []*entry, choice Choice) (found []string) {
+// findGaps says what an application will miss at nodes under the chosen entries, and the remedies.
+func findGaps(db *schema.Database, entries []*entry, choice Choice) (found []string) {
 	var omitted, readonly, texts, private, unusable []string
 	for _, e := range entries {
 		if !e.chosen {
@@ -22,19 +22,19 @@ func gaps(db *schema.Database, entries []*entry, choice Choice) (found []string)
 			return e.whyOmitted(i) != "" && !slices.Contains(passwordsOf(e.Table), i)
 		})...)
 		texts = append(texts, e.labels(func(i int) bool { return e.forms[i] == form.Text })...)
-		if e.local == "" && !e.takesInserts() {
+		if e.localReason == "" && !e.takesInserts() {
 			readonly = append(readonly, e.FullName())
 		}
 	}
 	for _, t := range db.Tables {
-		if obstacle(t) != "" {
+		if whyLeftOut(t) != "" {
 			unusable = append(unusable, t.FullName())
 		}
 	}
 
 	add := func(format string, names []string) {
 		if len(names) > 0 {
-			found = append(found, fmt.Sprintf(format, some(names)))
+			found = append(found, fmt.Sprintf(format, listSome(names)))
 		}
 	}
 	add("Queries fail if they name these omitted columns: %s. To send one, move it from `omit` to `columns`, "+
@@ -60,16 +60,16 @@ func (e *entry) loginGap() []string {
 	if len(e.referrers) > 0 {
 		return []string{fmt.Sprintf("A node has the rows of %s that it names, as with %s. It also has those that its "+
 			"rows of %s refer to, since joins and migrations need them. All come with their passwords: to send fewer, "+
-			"narrow those tables' `send`.", e.FullName(), naming, some(slices.Compact(e.referrers)))}
+			"narrow those tables' `send`.", e.FullName(), naming, listSome(slices.Compact(e.referrers)))}
 	}
 	if len(e.passwords) > 0 {
 		return []string{fmt.Sprintf("A node has only the rows of %s that it names, with their passwords, by `send: %s`. "+
-			"Name them with %s.", e.FullName(), e.rule, naming)}
+			"Name them with %s.", e.FullName(), e.send, naming)}
 	}
 	columns := e.labels(func(i int) bool { return slices.Contains(passwords, i) })
 	return []string{fmt.Sprintf("Nobody can log in, since %s stays at the hub. To send each account, with its password, "+
 		"to the nodes where it logs in or is referred to, delete the file and run this command again with --logins. "+
-		"That writes `send: %s`; then name the accounts with %s.", some(columns), loginRule(e.Table), naming)}
+		"That writes `send: %s`; then name the accounts with %s.", listSome(columns), loginRule(e.Table), naming)}
 }
 
 // labels returns TABLE.COLUMN for each column that passes a test.
@@ -82,8 +82,8 @@ func (e *entry) labels(test func(column int) bool) (labels []string) {
 	return labels
 }
 
-// some lists names, or the first of many.
-func some(names []string) string {
+// listSome lists names, or the first of many.
+func listSome(names []string) string {
 	const most = 12
 	if len(names) > most+1 {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)

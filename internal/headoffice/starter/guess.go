@@ -9,8 +9,8 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// obstacle says why a table is left out, and the way in; or "".
-func obstacle(t *schema.Table) string {
+// whyLeftOut says why a table is left out, and the way in; or "".
+func whyLeftOut(t *schema.Table) string {
 	key := keyOf(t)
 	switch {
 	case t.Unusable != "":
@@ -21,7 +21,7 @@ func obstacle(t *schema.Table) string {
 		return "it has no primary key; give it one, or list it with `key: [COLUMN, …]`, the columns that identify a row"
 	}
 	for _, c := range key {
-		if reason := withhold(t, c); reason != "" && whyLocal(t) == "" {
+		if reason := whyWithheld(t, c); reason != "" && whyLocal(t) == "" {
 			return "its key is " + t.Columns[c].Name + " (" + reason + "); " +
 				"list it with another `key`, or with that column in `columns` if nodes may have it"
 		}
@@ -54,42 +54,44 @@ func keyOf(t *schema.Table) []int {
 
 // canBeInKey reports whether a column always has a value that nodes can get and write.
 func canBeInKey(t *schema.Table, column int) bool {
-	return t.Columns[column].NotNull && !t.Columns[column].Generated && withhold(t, column) == ""
+	return t.Columns[column].NotNull && !t.Columns[column].Generated && whyWithheld(t, column) == ""
 }
 
 // isJoinTable reports whether a table has only the keys of two others, as Rails makes one.
 func isJoinTable(t *schema.Table) bool {
 	other := func(c schema.Column) bool {
-		return !strings.HasSuffix(c.Name, "_id") || c.Generated || withholdItself(c) != ""
+		return !strings.HasSuffix(c.Name, "_id") || c.Generated || whyWithheldItself(c) != ""
 	}
 	return len(t.Columns) == 2 && !slices.ContainsFunc(t.Columns, other)
 }
 
 var (
-	question = plan.Pattern(`^(is|has|use|uses|needs|must|require|requires)_`)
-	stamp    = plan.Pattern(`^((row|sys|date|time)_?)?(last_?(update|change|edit|mod)|(last_?)?(updated|modified|changed|edited))` +
+	question    = plan.Pattern(`^(is|has|use|uses|needs|must|require|requires)_`)
+	stampColumn = plan.Pattern(`^((row|sys|date|time)_?)?(last_?(update|change|edit|mod)|(last_?)?(updated|modified|changed|edited))` +
 		`(_?(at|on|date|time|datetime|timestamp|ts|utc))*$|` +
 		`^(update|modify|modification|write)_?(date|time|timestamp|ts)$|^mtime$`)
 )
 
-// withhold says why a column is omitted, or "".
-func withhold(t *schema.Table, column int) string {
-	if reason := withholdItself(t.Columns[column]); reason != "" {
+// whyWithheld says why a column is omitted, or "".
+func whyWithheld(t *schema.Table, column int) string {
+	if reason := whyWithheldItself(t.Columns[column]); reason != "" {
 		return reason
 	}
-	for _, source := range plan.Sources(t, column) {
-		if withholdItself(t.Columns[source]) != "" {
+	for _, source := range plan.GeneratedFrom(t, column) {
+		if whyWithheldItself(t.Columns[source]) != "" {
 			return "is generated from " + t.Columns[source].Name
 		}
 	}
 	return ""
 }
 
-func withholdItself(c schema.Column) string {
+func whyWithheldItself(c schema.Column) string {
 	if secret := plan.SecretIn(c); secret != "" && c.Unusable == "" {
 		return "looks like " + string(secret)
 	}
 	return c.Unusable
 }
 
-func isStamp(c schema.Column) bool { return !c.Generated && stamp().MatchString(plan.Words(c.Name)) }
+func isStamp(c schema.Column) bool {
+	return !c.Generated && stampColumn().MatchString(plan.Words(c.Name))
+}

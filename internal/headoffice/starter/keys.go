@@ -61,7 +61,7 @@ func writeDefaults(out io.Writer, ids string) {
 	fmt.Fprintf(out, "\ndefaults:\n  ids: %s  # a plain INSERT at any site takes a key that no other site takes\n", ids)
 }
 
-func (e *entry) writeIDs(out *settings) {
+func (e *entry) writeIDs(out *entryWriter) {
 	if e.whyNarrow != "" {
 		out.set("ids", narrowIDs, e.whyNarrow)
 	}
@@ -85,7 +85,7 @@ func keyGaps(entries []*entry, ids string) []string {
 	found := []string{fmt.Sprintf(gap, strings.Join(names, ", "))}
 	if generic := narrowGenerics(entries); len(generic) > 0 {
 		found = append(found, "No table has keys of 64 bits, since these columns seem to hold the keys of any table, "+
-			"and are no BIGINT: "+some(generic)+".")
+			"and are no BIGINT: "+listSome(generic)+".")
 	}
 	return found
 }

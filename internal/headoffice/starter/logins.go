@@ -90,7 +90,7 @@ func routeLogins(entries []*entry, choice Choice) error {
 	for _, e := range entries {
 		e.passwords = passwordsOf(e.Table)
 		if len(e.passwords) > 0 {
-			e.rule = loginRule(e.Table)
+			e.send = loginRule(e.Table)
 			found = true
 		}
 	}
@@ -99,8 +99,8 @@ func routeLogins(entries []*entry, choice Choice) error {
 			"and give the table of accounts its password in `columns`, and `send: {param: login, by: COLUMN}`")
 	}
 	for _, e := range entries {
-		if e.rule == "" && (isActionLog(e.Table) || linksAccountsToGroups(e.Table)) {
-			e.rule = followAccount(entries, e)
+		if e.send == "" && (isActionLog(e.Table) || linksAccountsToGroups(e.Table)) {
+			e.send = followAccount(entries, e)
 		}
 	}
 	for _, e := range entries {
@@ -119,16 +119,16 @@ const lockedPassword = `{password: "'!'"}`
 func lockPasswords(entries []*entry, framework form.Framework) {
 	for _, e := range entries {
 		accounts := len(loginStamps(e.Table)) > 0 && slices.Contains(passwordsOf(e.Table), e.Column("password"))
-		e.locked = framework == form.Django && accounts && e.whyOmitted(e.Column("password")) != ""
+		e.passwordLocked = framework == form.Django && accounts && e.whyOmitted(e.Column("password")) != ""
 	}
 }
 
 // sendReferenced also sends an account to the nodes whose rows refer to it. Without it, joins
 // there would leave those rows out, and Django would refuse to migrate.
 func sendReferenced(entries []*entry, accounts *entry) {
-	all := []string{accounts.rule}
+	all := []string{accounts.send}
 	for _, e := range entries {
-		if !e.chosen || e.local != "" || e.rule != "" {
+		if !e.chosen || e.localReason != "" || e.send != "" {
 			continue
 		}
 		for _, r := range e.References {
@@ -144,7 +144,7 @@ func sendReferenced(entries []*entry, accounts *entry) {
 		}
 	}
 	if len(all) > 1 {
-		accounts.rule = "[" + strings.Join(all, ", ") + "]"
+		accounts.send = "[" + strings.Join(all, ", ") + "]"
 	}
 }
 
@@ -152,7 +152,7 @@ func sendReferenced(entries []*entry, accounts *entry) {
 func followAccount(entries []*entry, e *entry) string {
 	var accounts []string
 	for _, r := range e.References {
-		if p := parent(entries, r); p != nil && p.chosen && len(p.passwords) > 0 {
+		if p := parentEntry(entries, r); p != nil && p.chosen && len(p.passwords) > 0 {
 			accounts = append(accounts, p.FullName())
 		}
 	}

@@ -11,19 +11,19 @@ import (
 )
 
 var (
-	count = plan.Pattern(`(^|_)(stock|on_hand|balance|count|counter|tally|points|credits|views|` +
+	countColumn = plan.Pattern(`(^|_)(stock|on_hand|balance|count|counter|tally|points|credits|views|` +
 		`hits|likes|votes|remaining|available|` +
 		`inventory|reserved|sold|owed)$|^(num|number_of|n)_.+s$`)
-	money = plan.Pattern(`(^|_)(amount|price|total|subtotal|cost|fee|balance|salary|tax|value|cents)(_|$)`)
-	// measure matches what a unit goes with.
-	measure = plan.Pattern(`(^|_)(quantity|qty|amount|value|weight|size|dose|length|volume)$`)
-	// currency and unit capture what comes before that word, as price_ in price_currency.
-	currency = plan.Pattern(`^(|.+_)currency(_(code|id))?$`)
-	unit     = plan.Pattern(`^(|.+_)(unit|uom)(_(code|id))?$`)
+	moneyColumn = plan.Pattern(`(^|_)(amount|price|total|subtotal|cost|fee|balance|salary|tax|value|cents)(_|$)`)
+	// measureColumn matches what a unit goes with.
+	measureColumn = plan.Pattern(`(^|_)(quantity|qty|amount|value|weight|size|dose|length|volume)$`)
+	// currencyColumn and unit capture what comes before that word, as price_ in price_currency.
+	currencyColumn = plan.Pattern(`^(|.+_)currency(_(code|id))?$`)
+	unitColumn     = plan.Pattern(`^(|.+_)(unit|uom)(_(code|id))?$`)
 )
 
-// halves are the words in which the two names of a pair differ.
-var halves = [][2]string{
+// pairWords are the words in which the two names of a pair differ.
+var pairWords = [][2]string{
 	{"latitude", "longitude"}, {"lat", "lng"}, {"lat", "lon"}, {"lat", "long"},
 	{"start", "end"}, {"starts", "ends"}, {"begin", "end"}, {"start", "finish"}, {"from", "until"}, {"from", "to"},
 }
@@ -39,7 +39,7 @@ func isCount(t *schema.Table, column int) bool {
 	c := t.Columns[column]
 	name := plan.Words(c.Name)
 	refers := slices.ContainsFunc(t.References, func(r schema.Reference) bool { return slices.Contains(r.Columns, column) })
-	return isNumeric(c) && !c.Generated && !refers && count().MatchString(name) && !question().MatchString(name)
+	return isNumeric(c) && !c.Generated && !refers && countColumn().MatchString(name) && !question().MatchString(name)
 }
 
 // findCounters notes the columns in which Rails counts the rows that refer to a row, such as comments_count.
@@ -56,19 +56,19 @@ func findCounters(entries []*entry, framework form.Framework) {
 	}
 }
 
-// groups returns those of some columns that make sense only together, such as an amount
+// findGroups returns those of some columns that make sense only together, such as an amount
 // and its currency.
-func groups(t *schema.Table, columns []int) (found [][]int) {
+func findGroups(t *schema.Table, columns []int) (found [][]int) {
 	byName := map[string]int{}
 	for _, c := range columns {
 		byName[plan.Words(t.Columns[c].Name)] = c
 	}
 	for _, c := range columns {
 		name := plan.Words(t.Columns[c].Name)
-		if group := qualified(t, columns, c, name); group != nil {
+		if group := findUnitGroup(t, columns, c, name); group != nil {
 			found = append(found, group)
 		}
-		for _, pair := range halves {
+		for _, pair := range pairWords {
 			parts := strings.Split(name, "_")
 			at := slices.Index(parts, pair[0])
 			if at < 0 {
@@ -83,12 +83,12 @@ func groups(t *schema.Table, columns []int) (found [][]int) {
 	return found
 }
 
-// qualified returns the numbers of which a column names the currency or the unit, and
+// findUnitGroup returns the numbers of which a column names the currency or the unit, and
 // that column last; or nil.
-func qualified(t *schema.Table, columns []int, column int, name string) (group []int) {
-	match, numbers := currency().FindStringSubmatch(name), money
+func findUnitGroup(t *schema.Table, columns []int, column int, name string) (group []int) {
+	match, numbers := currencyColumn().FindStringSubmatch(name), moneyColumn
 	if match == nil {
-		match, numbers = unit().FindStringSubmatch(name), measure
+		match, numbers = unitColumn().FindStringSubmatch(name), measureColumn
 	}
 	if match == nil {
 		return nil

@@ -99,7 +99,7 @@ func Write(db *schema.Database, rows engine.Tx, database string, choice Choice) 
 	writeEntries(&out, entries)
 	writeLeftOut(&out, db)
 	out.WriteString(example)
-	missed := append(gaps(db, entries, choice), keyGaps(entries, ids)...)
+	missed := append(findGaps(db, entries, choice), keyGaps(entries, ids)...)
 	return File{Text: out.Bytes(), Framework: string(framework), Gaps: missed}, nil
 }
 
@@ -109,13 +109,13 @@ func newEntries(db *schema.Database, choice Choice) (entries []*entry, err error
 	if err != nil {
 		return nil, err
 	}
-	taken := names{}
+	taken := takenNames{}
 	for _, t := range searchPathFirst(db.Tables) {
-		if obstacle(t) != "" {
+		if whyLeftOut(t) != "" {
 			continue
 		}
-		e := &entry{Table: t, nodeName: taken.claim(t.Name, t.Namespace), local: whyLocal(t)}
-		e.chosen = named[t] || choice.All && (e.local != "" || whyPrivate(t) == "")
+		e := &entry{Table: t, nodeName: taken.claim(t.Name, t.Namespace), localReason: whyLocal(t)}
+		e.chosen = named[t] || choice.All && (e.localReason != "" || whyPrivate(t) == "")
 		entries = append(entries, e)
 	}
 	return entries, nil
@@ -139,7 +139,7 @@ func writeEntries(out *bytes.Buffer, entries []*entry) {
 func writeLeftOut(out *bytes.Buffer, db *schema.Database) {
 	var left []string
 	for _, t := range db.Tables {
-		if reason := obstacle(t); reason != "" {
+		if reason := whyLeftOut(t); reason != "" {
 			left = append(left, value.Printable(t.FullName()+": "+reason))
 		}
 	}
@@ -162,8 +162,8 @@ func findTables(db *schema.Database, names []string) (map[*schema.Table]bool, er
 			return nil, fmt.Errorf("%s is a view; name the tables that it reads, and nodes get it with them", name)
 		case t == nil:
 			return nil, fmt.Errorf("the database has no table %q; %s", name, rules.Suggest(name, known))
-		case obstacle(t) != "":
-			return nil, fmt.Errorf("table %s needs rules by hand, so run the command without it: %s", name, obstacle(t))
+		case whyLeftOut(t) != "":
+			return nil, fmt.Errorf("table %s needs rules by hand, so run the command without it: %s", name, whyLeftOut(t))
 		}
 		found[t] = true
 	}
@@ -184,8 +184,8 @@ func searchPathFirst(tables []*schema.Table) []*schema.Table {
 	return append(plain, qualified...)
 }
 
-// list writes the names of some columns.
-func list(t *schema.Table, columns []int) string {
+// columnList writes the names of some columns.
+func columnList(t *schema.Table, columns []int) string {
 	names := t.Names(columns)
 	for i, name := range names {
 		names[i] = asValue(name)
@@ -195,11 +195,11 @@ func list(t *schema.Table, columns []int) string {
 
 func asValue(name string) string { return rules.Quote(rules.Escape(name)) }
 
-// names holds those taken at a node, which ignores their case.
-type names map[string]bool
+// takenNames holds those taken at a node, which ignores their case.
+type takenNames map[string]bool
 
 // claim takes name, or else the nearest free one, which starts with prefix if there is one.
-func (taken names) claim(name, prefix string) string {
+func (taken takenNames) claim(name, prefix string) string {
 	if prefix != "" && (taken[value.Fold(name)] || strings.HasPrefix(value.Fold(name), "sqlite_")) {
 		name = prefix + "_" + name
 	}
