@@ -35,7 +35,7 @@ func (s *speller) spell(c txfile.Change) txfile.Change {
 	}
 	return t.Respell(c, func(column *schema.Column, v any) any {
 		spelled, fits := column.Form.ToNode(v, column.Affinity)
-		if !fits && c.Op != txfile.Delete && s.plan.Table(t.ID).NoteMisfit(column.Name, c.Key) {
+		if !fits && c.Op != txfile.Delete && s.plan.Table(t.ID).RecordMisfit(column.Name, c.Key) {
 			s.noted = true
 		}
 		return spelled

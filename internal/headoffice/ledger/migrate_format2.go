@@ -32,7 +32,7 @@ func repairNodeSchema(l Ledger, _ *State) error {
 	if p == nil {
 		return nil
 	}
-	if !p.MendNodes() {
+	if !p.RepairNodeSchema() {
 		return nil
 	}
 	return l.Meta().SavePlan(p)

@@ -116,6 +116,6 @@ func drift(v *view, p *plan.Plan) error {
 	if change != "" {
 		return fmt.Errorf("%w: %s", ErrDrift, change)
 	}
-	p.NoteActions(described)
+	p.RecordActions(described)
 	return nil
 }

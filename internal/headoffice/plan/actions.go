@@ -23,9 +23,9 @@ type Action struct {
 	Sets []string `json:"Sets,omitempty"`
 }
 
-// NoteActions records the actions that a change to a listed table can set off, however
+// RecordActions records the actions that a change to a listed table can set off, however
 // far. It must follow every change to the hub's schema, since a new table needs no set-up.
-func (p *Plan) NoteActions(db *schema.Database) {
+func (p *Plan) RecordActions(db *schema.Database) {
 	p.Actions, p.Unlisted = nil, nil
 	listed := map[string]*Table{}
 	var parents []string

@@ -162,7 +162,7 @@ func (b *binder) bindRules() {
 	b.sortForRouting()
 	b.guardLists()
 	b.findWatchedTables()
-	b.plan.NoteActions(b.db)
+	b.plan.RecordActions(b.db)
 	b.bindRequests()
 }
 

@@ -7,9 +7,9 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// MendNodes takes out of an earlier release's plan what some version of SQLite finds corrupt at
+// RepairNodeSchema takes out of an earlier release's plan what some version of SQLite finds corrupt at
 // a node, and reports whether there was any. The next cycle then sends a new schema version.
-func (p *Plan) MendNodes() bool {
+func (p *Plan) RepairNodeSchema() bool {
 	before := make([][]string, len(p.Node.Tables))
 	for i, t := range p.Node.Tables {
 		before[i] = fixedConstraints(p.Node, t)

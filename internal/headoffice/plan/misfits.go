@@ -15,8 +15,8 @@ import (
 
 // A misfit is a value of the hub's that its column's form at nodes cannot express.
 
-// NoteMisfit records that the row with that key has one in a field, and reports whether that is news.
-func (t *Table) NoteMisfit(field string, key []any) bool {
+// RecordMisfit records that the row with that key has one in a field, and reports whether that is news.
+func (t *Table) RecordMisfit(field string, key []any) bool {
 	if _, known := t.Misfits[field]; known {
 		return false
 	}
@@ -79,7 +79,7 @@ func (b *binder) findMisfitsOf(d *draft, c *schema.Column) {
 			"`types: {%s: text}` to keep every digit, or `types: {%[4]s: rounded}` if nodes can do without them",
 			d.Label, name, value.ShowKey(row[:len(d.Key)]), rules.Quote(name))
 	default:
-		d.NoteMisfit(c.Name, row[:len(d.Key)])
+		d.RecordMisfit(c.Name, row[:len(d.Key)])
 	}
 }
 
