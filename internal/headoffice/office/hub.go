@@ -7,11 +7,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/mattn/go-sqlite3"
 
 	"github.com/satchel/satchel/internal/db/engine"
@@ -228,7 +228,10 @@ const patience = 2 * time.Minute
 // persist runs work again for as long as it fails in passing.
 func persist(ctx context.Context, work func() error) error {
 	var since time.Time
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+	pauses := backoff.ExponentialBackOff{
+		InitialInterval: 10 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 2, RandomizationFactor: 0.5,
+	}
+	for {
 		began := time.Now()
 		err := work()
 		if !errors.Is(err, engine.ErrTransient) {
@@ -244,7 +247,7 @@ func persist(ctx context.Context, work func() error) error {
 		select {
 		case <-ctx.Done():
 			return errors.Join(ctx.Err(), err)
-		case <-time.After(pause/2 + rand.N(pause)):
+		case <-time.After(pauses.NextBackOff()):
 		}
 	}
 }
