@@ -272,7 +272,7 @@ func (w *actionWalk) judgeRow(parent *table, l *action, e effect, sets []int, n 
 		return err
 	}
 	if entitled && sets == nil {
-		w.attempt.authority.Made(child.Table, key) // so that the node's own delete of it may follow
+		w.attempt.authority.RecordInsert(child.Table, key) // so that the node's own delete of it may follow
 	}
 	expendable := child.goesWith(w.root, parent)
 	if !expendable {

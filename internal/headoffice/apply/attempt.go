@@ -246,7 +246,7 @@ func (a *attempt) applyChanges() error {
 	case a.agreed != nil && a.changed:
 		return a.agreed
 	}
-	for _, debt := range a.authority.Debts() {
+	for _, debt := range a.authority.TakeUnresolved() {
 		if err := a.denyForwardReference(debt); err != nil {
 			return err
 		}

@@ -37,7 +37,7 @@ func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 	if err := a.validate(t, txfile.Delete, key, r.has, r, nil); err != nil {
 		return err
 	}
-	a.authority.Moving(t.Table, t.routed(r))
+	a.authority.RecordPastRow(t.Table, t.routed(r))
 	if _, replaced := t.Instead[txfile.Delete]; replaced {
 		return a.runInstead(t, txfile.Delete, key, nil, r)
 	}

@@ -11,7 +11,7 @@ import (
 // later in the transaction. It comes before the write, whose own failure would
 // tell the node whether that row exists.
 func (a *attempt) checkForwardReferences() error {
-	owed := a.authority.Owed()[a.forwardChecked:]
+	owed := a.authority.ForwardReferences()[a.forwardChecked:]
 	if len(owed) == 0 {
 		return nil
 	}
@@ -44,7 +44,7 @@ func (a *attempt) checkForwardReferences() error {
 	return nil
 }
 
-func (a *attempt) denyForwardReference(debt routing.Debt) error {
+func (a *attempt) denyForwardReference(debt routing.ForwardReference) error {
 	return a.deny(a.catalog.tables[debt.Table.ID], debt.Key,
 		"it refers to a row of %s that this node does not hold", a.catalog.tables[debt.Target.ID].nodeName)
 }

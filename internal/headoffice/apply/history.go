@@ -21,7 +21,7 @@ type pastEdits struct {
 // tableHistory is what a session has read of a table's history.
 type tableHistory struct {
 	all, ends pastEdits
-	purged    *history.Forgotten
+	purged    *history.PurgeSummary
 }
 
 // readPastEdits returns a table's edits since a cycle: all, or those with which a row may have ended.
@@ -250,7 +250,7 @@ func (a *attempt) addEdit(n *news, tx *Transaction, t *table, e history.Edit) {
 	if s != unseen {
 		return
 	}
-	generated := e.Writer.Node == 0 || history.Has(e.Writer.Stamp, history.BySQL)
+	generated := e.Writer.Node == 0 || history.HasFlag(e.Writer.Stamp, history.BySQL)
 	if tx.writer.Lost && e.Kind == history.Inserted && generated && history.GeneratesKeys(t.Table.Table) {
 		n.ended = true
 	}

@@ -68,7 +68,7 @@ func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 		a.noteWritten(t, r, history.Inserted, nil)
 		a.rows[t.Row(key)] = r
 	}
-	a.authority.Made(t.Table, key)
+	a.authority.RecordInsert(t.Table, key)
 	a.queueChecks(t, key, c)
 	return nil
 }

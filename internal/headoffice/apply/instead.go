@@ -65,7 +65,7 @@ func (a *attempt) claimInserted(t *table, key []any) error {
 	if err != nil || !slices.ContainsFunc(recent[t.Row(key).Key], made) {
 		return err
 	}
-	a.authority.Made(t.Table, key)
+	a.authority.RecordInsert(t.Table, key)
 	// It may change the row until it hears that the row is not its own.
 	own := ledger.Loss{
 		Subject: access.TableSubject(t.ID), Key: t.Row(key).Key,

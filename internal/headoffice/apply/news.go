@@ -83,7 +83,7 @@ func (n *news) add(e history.Edit, s visibility) {
 			*n = news{made: true}
 		}
 		// What others did to a row before the node moved it is recorded under its old key.
-		if e.Kind == history.Inserted && history.Has(e.Writer.Stamp, history.Unaware) {
+		if e.Kind == history.Inserted && history.HasFlag(e.Writer.Stamp, history.Unaware) {
 			n.purged = engine.Every
 		}
 		n.own = n.own.Union(changed)
@@ -91,7 +91,7 @@ func (n *news) add(e history.Edit, s visibility) {
 			n.unsure = n.unsure.Union(changed)
 		}
 		// What an operator let the node overwrite is settled, for as long as the node's value stands.
-		if history.Has(e.Writer.Stamp, history.Retried) {
+		if history.HasFlag(e.Writer.Stamp, history.Retried) {
 			left := n.changed.Without(changed)
 			n.changed, n.unsure = left, n.unsure.Union(n.changed.Without(left))
 		}
@@ -124,7 +124,7 @@ func (a *attempt) visibilityOf(tx *Transaction, by engine.Writer) visibility {
 		return unsure
 	}
 	first, last := history.Transactions(by.Stamp)
-	itself := history.IsOf(by.Stamp, tx.writer.Incarnation) && first == tx.writer.Tx && last == first
+	itself := history.IsOfIncarnation(by.Stamp, tx.writer.Incarnation) && first == tx.writer.Tx && last == first
 	// The parts of a transaction share its number. One that was retried apart is other work.
 	const apart = history.Retried | history.Corrected
 	itself = itself && (tx.writer.Part == 0 || by.Stamp&apart == a.stamp&apart)
@@ -133,9 +133,9 @@ func (a *attempt) visibilityOf(tx *Transaction, by engine.Writer) visibility {
 		s = a.work.visibilityOfEarlier(tx.writer, by.Stamp)
 	}
 	switch {
-	case s == seen && history.Has(by.Stamp, history.Requested):
+	case s == seen && history.HasFlag(by.Stamp, history.Requested):
 		return unsure // a node does not know what its request will do
-	case s == seen && history.Has(by.Stamp, history.Corrected) && !itself:
+	case s == seen && history.HasFlag(by.Stamp, history.Corrected) && !itself:
 		return seenInPart
 	}
 	return s
@@ -145,14 +145,14 @@ func (a *attempt) visibilityOf(tx *Transaction, by engine.Writer) visibility {
 func (w *nodeWork) visibilityOfEarlier(writer depend.Writer, stamp engine.Stamp) visibility {
 	first, last := history.Transactions(stamp)
 	mark := depend.Mark{Incarnation: writer.Incarnation, Tx: first}
-	if !history.IsOf(stamp, writer.Incarnation) {
-		at := slices.IndexFunc(w.incarnations, func(i *ledger.Incarnation) bool { return history.IsOf(stamp, uint64(i.ID)) })
+	if !history.IsOfIncarnation(stamp, writer.Incarnation) {
+		at := slices.IndexFunc(w.incarnations, func(i *ledger.Incarnation) bool { return history.IsOfIncarnation(stamp, uint64(i.ID)) })
 		if at < 0 || first >= writer.Tx {
 			return unseen
 		}
 		mark.Incarnation = uint64(w.incarnations[at].ID)
 	}
-	if history.Has(stamp, history.Retried) {
+	if history.HasFlag(stamp, history.Retried) {
 		until, known := w.verdicts[mark]
 		if !known {
 			return unseen // the node had taken it back before any base in hand

@@ -91,9 +91,9 @@ func (w *nodeWork) claim(load bool) error {
 		return err
 	}
 	if load {
-		w.node, w.incarnations, w.savedNotices, w.savedTxs = node, incarnations, node.Notices, totalTxs(incarnations)
-		w.stored = node.Stored()
-	} else if node.Notices != w.savedNotices || totalTxs(incarnations) != w.savedTxs {
+		w.node, w.incarnations, w.savedNotices, w.savedTxs = node, incarnations, node.LastNotice, totalTxs(incarnations)
+		w.stored = node.Encoded()
+	} else if node.LastNotice != w.savedNotices || totalTxs(incarnations) != w.savedTxs {
 		return ErrClaimed
 	}
 	w.claimedAt, w.untouched = w.session.Commits, nil
@@ -128,14 +128,14 @@ func (w *nodeWork) resume(mode engine.Mode) error {
 func (w *nodeWork) save() error {
 	for _, i := range w.incarnations {
 		if w.needsFile {
-			i.Owe()
+			i.RequireFile()
 		}
 		if err := w.ledger.Incarnations().Save(i); err != nil {
 			return err
 		}
 	}
-	w.savedNotices, w.savedTxs = w.node.Notices, totalTxs(w.incarnations)
-	if w.stored == w.node.Stored() {
+	w.savedNotices, w.savedTxs = w.node.LastNotice, totalTxs(w.incarnations)
+	if w.stored == w.node.Encoded() {
 		return nil
 	}
 	w.stored = "" // a rollback may take this write back
@@ -158,7 +158,7 @@ func (w *nodeWork) notify(about depend.Writer, n ledger.Notice) error {
 func (w *nodeWork) loadNewKeys(base uint64) error {
 	w.renumbering, w.rejectIndex = renumber.NewMap(w.catalog.shape), depend.NewIndex(w.catalog.shape)
 	w.verdicts, w.salvaged = map[depend.Mark]uint64{}, map[depend.Mark]int{}
-	if w.node.Notices == 0 && !slices.ContainsFunc(w.incarnations, func(i *ledger.Incarnation) bool { return i.LostBefore != 0 }) {
+	if w.node.LastNotice == 0 && !slices.ContainsFunc(w.incarnations, func(i *ledger.Incarnation) bool { return i.LostBefore != 0 }) {
 		return nil // it has never had a reject or a new key
 	}
 	return w.ledger.NewKeys().After(w.node.ID, base, w.renumbering.Add)

@@ -99,7 +99,7 @@ func (p *orderPass) retry(r *ledger.Reject, tx *Transaction, event rejects.Event
 	if r.Cause == rejects.CauseSurvivedClash && tx.correction.Prefer != rejects.PreferNode {
 		return p.refuseRetry(r, "to overwrite those, retry it with --prefer node")
 	}
-	doubtful := r.Doubtful && (r.Survivor || tx.correction.Empty())
+	doubtful := r.NeedsApproval && (r.Survivor || tx.correction.Empty())
 	if (r.Cause == rejects.CauseAfterRevocation || doubtful) && !tx.correction.Approve {
 		return p.refuseRetry(r, "if you trust it, retry it with --approve")
 	}
@@ -263,11 +263,11 @@ func (p *orderPass) dropSkipped(r *ledger.Reject, tx *Transaction) error {
 
 // sendAgain has the next cycle send the rows that a node set aside, as they then are.
 func (p *orderPass) sendAgain(r *ledger.Reject, event rejects.Event) error {
-	at := slices.IndexFunc(p.work.incarnations, func(i *ledger.Incarnation) bool { return i.Refusal == r.ID })
+	at := slices.IndexFunc(p.work.incarnations, func(i *ledger.Incarnation) bool { return i.RefusalID == r.ID })
 	if at < 0 {
 		return fmt.Errorf("reject %d: its node's database has been revoked or replaced; discard it", r.ID)
 	}
-	p.work.incarnations[at].RetryRefused(r.Scope)
+	p.work.incarnations[at].PlanRetry(r.Scope)
 	event.At, event.Action = p.session.Now(), "sent again"
 	r.History = append(r.History, event)
 	p.addOutcomeOf(r, event.Action)

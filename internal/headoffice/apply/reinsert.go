@@ -111,7 +111,7 @@ func (a *attempt) beginReinsert(t *table, key []any, c txfile.Change) error {
 	if referred, err := a.isReferredTo(t, r); referred || err != nil {
 		return err
 	}
-	a.authority.Moving(t.Table, t.routed(r))
+	a.authority.RecordPastRow(t.Table, t.routed(r))
 	a.expectDelete(t, key)
 	a.removed[t.Row(key)] = r
 	return a.write(t, key, engine.Write{Op: txfile.Delete, Key: key})

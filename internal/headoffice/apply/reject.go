@@ -92,7 +92,7 @@ func (w *nodeWork) transactionOf(r *ledger.Reject) *Transaction {
 			yield(whole, nil)
 		}
 	}
-	tx.writer.Parted = w.node.Parted[r.Writer.Incarnation]
+	tx.writer.Parted = w.node.ForkPoints[r.Writer.Incarnation]
 	return tx
 }
 
@@ -194,7 +194,7 @@ func (w *nodeWork) notifyOfReject(r *ledger.Reject, tx *Transaction) error {
 	if err != nil || r.Apart || r.State == rejects.Applied || r.State == rejects.Split {
 		return err
 	}
-	if !w.node.Holds(r.Writer.Incarnation) {
+	if !w.node.IsOfHolder(r.Writer.Incarnation) {
 		return nil // the name has gone to another holder
 	}
 	return w.eachChange(tx, func(_ int, c txfile.Change) error {

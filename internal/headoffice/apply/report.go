@@ -58,7 +58,7 @@ func (in *intake) applyReport(tx *Transaction, r protocol.Report) error {
 	i := in.incarnation
 	switch {
 	case r.Out != nil:
-		i.Out = slices.Sorted(slices.Values(*r.Out))
+		i.TakenOut = slices.Sorted(slices.Values(*r.Out))
 	case r.Running != nil:
 		return in.beginCall(*r.Running)
 	case r.Survivors:
@@ -71,14 +71,14 @@ func (in *intake) applyReport(tx *Transaction, r protocol.Report) error {
 		return in.ledger.Requests().SaveResult(in.work.node.Name, *r.Result)
 	case r.Refused != nil:
 		return in.recordRefusal(withoutReport(tx), r.Refused)
-	case r.Settled && i.Refusal != 0:
+	case r.Settled && i.RefusalID != 0:
 		reject, err := in.ledger.Rejects().ByID(i.EndRefusal())
 		if err != nil || reject.State.Closed() {
 			return err
 		}
 		return in.work.closeReject(reject, rejects.Applied, rejects.Event{By: in.work.node.Name})
 	case r.Lapsed:
-		i.AskCheck(true, in.session.Now())
+		i.BeginCheck(true, in.session.Now())
 	case r.Differs != nil && i.Check != nil:
 		in.recordDiffering(*r.Differs)
 	case r.Compared != nil && i.Check != nil:
@@ -125,7 +125,7 @@ func (in *intake) recordDiffering(reloads []protocol.Reload) {
 	if i.Check.Repair {
 		compare = protocol.Repair
 	}
-	i.Differ(in.knownReloads(reloads, compare), in.session.Now())
+	i.RecordDifferences(in.knownReloads(reloads, compare), in.session.Now())
 }
 
 // differsOnlyInForm reports whether differences are all in how values are spelled.
@@ -171,20 +171,20 @@ func (in *intake) recordRefusal(tx *Transaction, refused *protocol.Refused) erro
 		f.table = t.Label
 	}
 	i.Missed = withRefusedCycle(i.Missed, tx.writer, in.knownReloads(refused.Scope, protocol.Overwrite))
-	if refused.Outgrown && i.Refusal != 0 {
-		i.AskRefresh()
+	if refused.Outgrown && i.RefusalID != 0 {
+		i.RequireRefresh()
 	}
 	adjust := func(r *ledger.Reject) {
 		r.Site, r.Apart, r.Scope = rejects.AtNode, true, in.knownReloads(refused.Scope, protocol.Overwrite)
 	}
-	r, err := in.ledger.Rejects().ByID(i.Refusal)
+	r, err := in.ledger.Rejects().ByID(i.RefusalID)
 	if err != nil {
 		return err
 	}
 	if r == nil || r.State.Closed() {
 		r, err = in.reject(tx, f, adjust)
 		if err == nil {
-			i.Refusal = r.ID
+			i.RefusalID = r.ID
 		}
 		return err
 	}

@@ -15,7 +15,7 @@ func (in *intake) applyMigrated(reported *Transaction, u *protocol.Unlogged, f *
 		return err
 	}
 	done := func() {
-		in.incarnation.Reload(in.knownReloads(u.Scope, protocol.Overwrite))
+		in.incarnation.PlanReload(in.knownReloads(u.Scope, protocol.Overwrite))
 		in.markDecided(reported, false)
 	}
 	if f != nil {

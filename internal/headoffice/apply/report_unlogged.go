@@ -35,7 +35,7 @@ func (in *intake) rejectUnlogged(tx *Transaction, u *protocol.Unlogged) error {
 	if err != nil {
 		return err
 	}
-	in.incarnation.Reload(in.knownReloads(u.Scope, protocol.Overwrite))
+	in.incarnation.PlanReload(in.knownReloads(u.Scope, protocol.Overwrite))
 	_, err = in.reject(tx, f, nil)
 	return err
 }

@@ -18,7 +18,7 @@ func (r *review) isUnrelatedArrival(f comparison, e history.Edit) bool {
 	if e.Kind != history.Arrived || node == nil {
 		return false
 	}
-	admitted := !f.Branch.Hearsay && !ledger.SameHolder(node.KeyID, node.Inherited)
+	admitted := !f.Branch.Unconfirmed && !ledger.SameHolder(node.KeyID, node.InheritedKey)
 	return admitted || e.Writer.Node != 0 && e.Writer.Node != node.ID
 }
 

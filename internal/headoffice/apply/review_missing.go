@@ -16,14 +16,14 @@ import (
 // isResentEdit reports whether an edit is a node's work that the survivor's past had too.
 func (r *review) isResentEdit(f comparison, e history.Edit) bool {
 	first, _ := history.Transactions(e.Writer.Stamp)
-	isOf := func(incarnation uint64) bool { return history.IsOf(e.Writer.Stamp, incarnation) }
-	if history.Has(e.Writer.Stamp, history.Retried) {
+	isOf := func(incarnation uint64) bool { return history.IsOfIncarnation(e.Writer.Stamp, incarnation) }
+	if history.HasFlag(e.Writer.Stamp, history.Retried) {
 		return slices.ContainsFunc(r.reapplied[first], func(reject *ledger.Reject) bool {
 			return isOf(reject.Writer.Incarnation) && r.hadApplied(f, reject)
 		})
 	}
 	return e.Writer.Stamp != 0 && slices.ContainsFunc(r.incarnations[e.Writer.Node], func(i *ledger.Incarnation) bool {
-		return isOf(uint64(i.ID)) && first <= i.Recovery.Settled && i.Recovery.Cycle <= f.Seen
+		return isOf(uint64(i.ID)) && first <= i.Recovery.Verdicts && i.Recovery.Cycle <= f.Seen
 	})
 }
 
@@ -159,10 +159,10 @@ func (r *review) missingDelete(f comparison, newer []history.Edit) (txfile.Chang
 func (r *review) isAnotherRow(f comparison, newer []history.Edit) bool {
 	inserts := func(e history.Edit) bool { return e.Kind == history.Inserted }
 	byHub := func(e history.Edit) bool {
-		return inserts(e) && (e.Writer.Node == 0 || history.Has(e.Writer.Stamp, history.BySQL))
+		return inserts(e) && (e.Writer.Node == 0 || history.HasFlag(e.Writer.Stamp, history.BySQL))
 	}
 	byNodeThatHadIt := func(e history.Edit) bool {
-		return inserts(e) && e.Writer.Node != 0 && !history.Has(e.Writer.Stamp, history.BySQL)
+		return inserts(e) && e.Writer.Node != 0 && !history.HasFlag(e.Writer.Stamp, history.BySQL)
 	}
 	if !history.GeneratesKeys(f.table.Table.Table) || slices.ContainsFunc(newer, history.Edit.Ends) ||
 		slices.ContainsFunc(f.edits, byNodeThatHadIt) {

@@ -21,7 +21,7 @@ func (r *review) updateReject(f comparison) error {
 	if err != nil {
 		return err
 	}
-	if before != nil && before.State.Closed() && !f.Fresh {
+	if before != nil && before.State.Closed() && !f.Unreviewed {
 		return r.ledger.Survivors().SaveReview(f.Survivor, false)
 	}
 	if before != nil && r.isStillRight(f, before) {
@@ -69,13 +69,13 @@ func (r *review) isStillRight(f comparison, reject *ledger.Reject) bool {
 		resent := r.isResentEdit(whole, e) || len(e.Sums) > 0 && r.mayBeResentEdit(f, e)
 		return resent && (e.Cycle == 0 || e.Cycle >= reject.Until)
 	}
-	return !f.Fresh && reject.State == rejects.Open && reject.Restores == txfile.Update && reject.Names == nil &&
+	return !f.Unreviewed && reject.State == rejects.Open && reject.Restores == txfile.Update && reject.Names == nil &&
 		len(r.rejectedIn(f)) == 0 && !slices.ContainsFunc(f.edits, resentSince)
 }
 
 // rejectHasChange reports whether a survivor's reject would write what a change does, and is in as much doubt.
 func (r *review) rejectHasChange(f comparison, reject *ledger.Reject, c txfile.Change) (same bool, err error) {
-	if !reject.State.Closed() && reject.Doubtful != isDoubt(r.rejectReason(f, c)) {
+	if !reject.State.Closed() && reject.NeedsApproval != isDoubt(r.rejectReason(f, c)) {
 		return false, nil
 	}
 	err = txfile.Each(r.ledger.Rejects().Changes(reject.ID), func(stored txfile.Change) error {
@@ -110,7 +110,7 @@ func (r *review) addReject(f comparison, c txfile.Change, why *failure) (*ledger
 	reject := &ledger.Reject{Writer: depend.Writer{Base: f.Branch.Shared, Lost: true}, Until: r.session.State.Cycle + 1, Apart: true}
 	reject.Node, reject.Site, reject.Created = f.Node, rejects.AtHub, r.session.Now()
 	reject.Survivor, reject.Restores = true, c.Op
-	reject.Doubtful = isDoubt(why)
+	reject.NeedsApproval = isDoubt(why)
 	setFailure(reject, why)
 	changes := (&Transaction{Memory: []txfile.Change{c}}).changes
 	if err := (lostSchema{r.session.Plan, f.Names}).noteMissing(reject, changes); err != nil {
@@ -149,7 +149,7 @@ func (r *review) rejectReason(f comparison, c txfile.Change) *failure {
 	case c.Op == txfile.Delete:
 		why.cause, what = rejects.CauseMayHaveSurvived, "was deleted before the hub was restored, or only taken from this node"
 	}
-	if f.Branch.Hearsay {
+	if f.Branch.Unconfirmed {
 		why.cause = rejects.CauseMayHaveSurvived
 		what += "; the hub has only nodes' word for that restore"
 	}

@@ -145,17 +145,17 @@ func (p *orderPass) askReviewAfter(all []*ledger.Reject) error {
 	if !slices.ContainsFunc(all, again) {
 		return nil
 	}
-	return p.ledger.Survivors().AskReview()
+	return p.ledger.Survivors().RequireReview()
 }
 
 // requireApprovalOfRequests follows the return of some survivors. They may hold what a request wrote, which the lost
 // hub ran and which has come back in a reject. So that reject now needs approval.
 func (r *review) requireApprovalOfRequests() error {
 	for _, reject := range r.requests {
-		if reject.State.Closed() || reject.Doubtful {
+		if reject.State.Closed() || reject.NeedsApproval {
 			continue
 		}
-		reject.Doubtful = true
+		reject.NeedsApproval = true
 		reject.Message += "; its request ran before the hub was restored, and survivors may have brought back what that wrote"
 		if err := r.ledger.Rejects().Save(reject); err != nil {
 			return err

@@ -173,10 +173,10 @@ func (r *review) mayBeResentEdit(f comparison, e history.Edit) bool {
 	return first != 0 && slices.ContainsFunc(r.incarnations[e.Writer.Node], func(i *ledger.Incarnation) bool {
 		past := i.Recovery
 		sawAsMuch := past.Accounted && past.Branch.Epoch == f.Branch.Epoch && past.Cycle >= f.Seen
-		if !history.IsOf(e.Writer.Stamp, uint64(i.ID)) || sawAsMuch && first > past.Settled {
+		if !history.IsOfIncarnation(e.Writer.Stamp, uint64(i.ID)) || sawAsMuch && first > past.Verdicts {
 			return false
 		}
-		return first <= max(past.PackedBefore, past.Settled) || f.Branch.Hearsay || f.Branch.Rewound
+		return first <= max(past.PackedBefore, past.Verdicts) || f.Branch.Unconfirmed || f.Branch.Rewound
 	})
 }
 

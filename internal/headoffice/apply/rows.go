@@ -61,7 +61,7 @@ func (a *attempt) readAhead(txs []*Transaction, block []txfile.Change) error {
 			err = a.authority.Prefetch(planned, want.routed, coming)
 		}
 		if err == nil {
-			err = a.authority.Learn(planned, want.routed[inserted:])
+			err = a.authority.CacheRows(planned, want.routed[inserted:])
 		}
 		if err != nil {
 			return err

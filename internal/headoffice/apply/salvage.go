@@ -60,7 +60,7 @@ func (s *Session) Salvage(old Old) error {
 	if err := s.ledger.Requests().Salvage(old.Ledger, s.State.BranchFrom(old.State.Epoch())); err != nil {
 		return err
 	}
-	return s.ledger.Survivors().AskReview()
+	return s.ledger.Survivors().RequireReview()
 }
 
 func (v *salvage) findShared() error {
@@ -128,7 +128,7 @@ func (v *salvage) salvageTable(t *plan.Table) error {
 	}
 	survivor := ledger.Survivor{Node: OldHub, Seen: ledger.MaxSeen, Branch: v.session.State.BranchFrom(v.old.State.Epoch())}
 	survivor.Found = v.session.State.Epoch()
-	survivor.Branch.Shared, survivor.Branch.Hearsay = max(survivor.Branch.Shared, v.shared), false
+	survivor.Branch.Shared, survivor.Branch.Unconfirmed = max(survivor.Branch.Shared, v.shared), false
 
 	present := map[value.Key]bool{}
 	err = eachRow(v.old.Ledger.Tx, t.Table, func(c txfile.Change) error {

@@ -179,7 +179,7 @@ func (s *Session) detectListChanges() error {
 	if err != nil {
 		return err
 	}
-	registry, err := s.ledger.Counters().Get(ledger.Registry)
+	registry, err := s.ledger.Counters().Get(ledger.RegistryCounter)
 	s.router.ListsBehind = len(touched)+len(s.State.Stale) > 0 || registry != s.State.Registry ||
 		slices.ContainsFunc(s.Plan.Lists, func(l *plan.List) bool { return l.Volatile })
 	return err

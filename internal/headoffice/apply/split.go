@@ -249,7 +249,7 @@ func (p *orderPass) splits(r *ledger.Reject, chosen bool) bool {
 func (p *orderPass) split(r *ledger.Reject, event rejects.Event) error {
 	if r.Splitting == nil {
 		correction := p.order.Correction
-		doubtful := r.Doubtful || r.Kind == rejects.Fork || r.Cause == rejects.CauseAfterRevocation
+		doubtful := r.NeedsApproval || r.Kind == rejects.Fork || r.Cause == rejects.CauseAfterRevocation
 		switch {
 		case correction.Particular():
 			return p.refuseRetry(r, "split it first, and then correct the parts that are left")

@@ -18,7 +18,7 @@ func isSurvivor(w depend.Writer) bool { return w.Incarnation == 0 }
 // bySurvivor reports whether an edit is the retry of such a reject.
 func bySurvivor(e history.Edit) bool {
 	first, _ := history.Transactions(e.Writer.Stamp)
-	return history.Has(e.Writer.Stamp, history.Retried) && first == 0
+	return history.HasFlag(e.Writer.Stamp, history.Retried) && first == 0
 }
 
 // takeSurvivors keeps the rows that a node had, and that its refresh after a restore has replaced.
@@ -38,7 +38,7 @@ func (in *intake) takeSurvivors(tx *Transaction) error {
 	if err != nil {
 		return err
 	}
-	return in.ledger.Survivors().AskReview()
+	return in.ledger.Survivors().RequireReview()
 }
 
 // branchOfSurvivors returns where the past of the upload's survivors left the hub's history. Those of an

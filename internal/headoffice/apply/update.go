@@ -166,7 +166,7 @@ func (a *attempt) writeUpdate(t *table, key []any, c txfile.Change, columns []in
 	}
 	_, replaced := t.Instead[txfile.Update]
 	if replaced || t.routedByHubValue || t.routedBy(columns) {
-		a.authority.Moving(t.Table, t.routed(before))
+		a.authority.RecordPastRow(t.Table, t.routed(before))
 	}
 	a.noteReferences(t, key, after, columns)
 	if replaced {
@@ -199,7 +199,7 @@ func (a *attempt) writeUpdate(t *table, key []any, c txfile.Change, columns []in
 		return err
 	}
 	if rekeyed {
-		a.authority.Made(t.Table, newKey)
+		a.authority.RecordInsert(t.Table, newKey)
 	}
 	if rekeyed || acts {
 		return a.flushAndDropRows() // the new values may have cascaded
@@ -242,7 +242,7 @@ func (a *attempt) checkMove(t *table, key []any, columns []int, before, after *r
 	if !t.routedBy(columns) {
 		return nil
 	}
-	by, err := a.authority.MayMove(t.Table, t.routed(before), t.routed(after))
+	by, err := a.authority.ForbiddenMove(t.Table, t.routed(before), t.routed(after))
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ var (
 // A nil error means that the file is needed no more, once the session has
 // finished.
 func (s *Session) Take(u *Upload, policy *Caution) error {
-	u.Up.Epoch = s.State.Authentic(u.Up.Epoch)
+	u.Up.Epoch = s.State.AuthenticEpoch(u.Up.Epoch)
 	s.Findings.Successor = s.Findings.Successor.Later(u.Up.Epoch)
 	if s.Findings.Successor.After(s.State.Epoch()) {
 		return ErrWait // for the hub that has taken this one's place
@@ -56,7 +56,7 @@ func (s *Session) Take(u *Upload, policy *Caution) error {
 		return err
 	}
 	next, err := in.readHeader()
-	s.Findings.Claimed = s.Findings.Claimed || i.Restored
+	s.Findings.Claimed = s.Findings.Claimed || i.ClaimsRestore
 	if err == nil && next {
 		err = in.applyFile()
 	}
@@ -171,14 +171,14 @@ func (in *intake) applyFile() error {
 		i.FinishEarlierFile()
 	}
 	if in.upload.Ack.Number < i.LostBefore || in.work.uploadPredatesEpoch() {
-		return in.ledger.Survivors().AskReview()
+		return in.ledger.Survivors().RequireReview()
 	}
 	return nil
 }
 
 // loadUnseenRejects loads what transactions with that base, or a later one, may build on.
 func (in *intake) loadUnseenRejects(base uint64) error {
-	if err := in.work.loadNewKeys(base); err != nil || in.work.node.Notices == 0 {
+	if err := in.work.loadNewKeys(base); err != nil || in.work.node.LastNotice == 0 {
 		return err
 	}
 	unseen, err := in.ledger.Rejects().UnseenAt(in.work.node.Name, base)
@@ -256,7 +256,7 @@ func (in *intake) isOrdinary(tx *Transaction) bool {
 func (in *intake) setWriter(tx *Transaction) {
 	i := in.incarnation
 	base := in.baseOf(tx)
-	tx.writer = depend.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Floor: i.Base, Out: i.Out, Parted: in.work.node.Parted[uint64(i.ID)]}
+	tx.writer = depend.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Floor: i.Base, Out: i.TakenOut, Parted: in.work.node.ForkPoints[uint64(i.ID)]}
 	tx.writer.Missed = i.Missed
 	in.setRestoreFlags(tx)
 	switch {
@@ -277,12 +277,12 @@ func (in *intake) baseOf(tx *Transaction) uint64 {
 
 // lastKnownCycle returns the last cycle up to the one named that this hub has a record of.
 func (in *intake) lastKnownCycle(cycle uint64) uint64 {
-	return min(in.incarnation.Trusted(cycle), in.session.State.Cycle)
+	return min(in.incarnation.TrustedCycle(cycle), in.session.State.Cycle)
 }
 
 // markDecided records that a transaction has its verdict.
 func (in *intake) markDecided(tx *Transaction, isReport bool) {
-	in.incarnation.Decide(in.upload.Position, tx.Number, tx.writer.Base)
+	in.incarnation.RecordVerdict(in.upload.Position, tx.Number, tx.writer.Base)
 	in.digests = append(in.digests, ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)})
 	if !isReport {
 		in.count(ledger.Tally{Transactions: 1, Changes: tx.Count})

@@ -12,7 +12,7 @@ import (
 // transaction: those that got this far, and have not been seen to differ.
 func (in *intake) overlappingCopies(tx *Transaction) (others []*ledger.Incarnation) {
 	for _, other := range in.work.incarnations {
-		parted, known := in.work.node.Parted[uint64(in.incarnation.ID)][uint64(other.ID)]
+		parted, known := in.work.node.ForkPoints[uint64(in.incarnation.ID)][uint64(other.ID)]
 		if other != in.incarnation && other.First < tx.Number && tx.Number <= other.Txs && (!known || tx.Number < parted) {
 			others = append(others, other)
 		}
@@ -83,7 +83,7 @@ func (in *intake) digestOf(other *ledger.Incarnation, tx uint64) (_ ledger.Diges
 // predatesPurgedKeys reports whether a transaction was written before new keys that the hub
 // has forgotten. Only a copy or a restore of a node can be so far behind it.
 func (in *intake) predatesPurgedKeys(tx *Transaction) bool {
-	return tx.writer.Base < in.work.node.Forgotten
+	return tx.writer.Base < in.work.node.PurgedThrough
 }
 
 // The marks of `watch` are kept beside a node's database, so a copy may lack them. Two
@@ -106,7 +106,7 @@ func runOf(digest uint32) uint32 { return digest >> 16 }
 // other numbers. Transactions come in order.
 func (in *intake) sharesRun(tx *Transaction) (bool, error) {
 	for _, other := range in.work.incarnations {
-		parted, known := in.work.node.Parted[uint64(in.incarnation.ID)][uint64(other.ID)]
+		parted, known := in.work.node.ForkPoints[uint64(in.incarnation.ID)][uint64(other.ID)]
 		if !known || tx.Number <= parted {
 			continue
 		}

@@ -34,7 +34,7 @@ func (s *Session) identifySender(from txfile.Address) (*nodeWork, *ledger.Incarn
 	case node.HasEnded(key):
 		return nil, nil, fmt.Errorf("%w: the key of %s is revoked", ErrRefused, node.Name)
 	case node.KeyID != key:
-		node.Apply(key, s.Now())
+		node.AddApplicant(key, s.Now())
 		if err := w.save(); err != nil {
 			return nil, nil, err
 		}
@@ -51,7 +51,7 @@ func (s *Session) identifySender(from txfile.Address) (*nodeWork, *ledger.Incarn
 		if i.ID == from.Incarnation {
 			return w, i, nil
 		}
-		if s.Now().Sub(i.Heard) < s.retain {
+		if s.Now().Sub(i.LastContact) < s.retain {
 			live++
 		}
 	}
@@ -62,7 +62,7 @@ func (s *Session) identifySender(from txfile.Address) (*nodeWork, *ledger.Incarn
 	if slices.ContainsFunc(w.incarnations, func(i *ledger.Incarnation) bool { return ledger.KeyID(i.ID) == key }) {
 		node.Forked = s.Now()
 	}
-	i := &ledger.Incarnation{Node: node.ID, Name: node.Name, ID: from.Incarnation, Dormant: true, Base: node.Floor}
+	i := &ledger.Incarnation{Node: node.ID, Name: node.Name, ID: from.Incarnation, Dormant: true, Base: node.FirstBase}
 	w.incarnations = append(w.incarnations, i)
 	return w, i, nil
 }
@@ -73,7 +73,7 @@ func (s *Session) openOrAddNode(name string) (*nodeWork, error) {
 	if w != nil || err != nil {
 		return w, err
 	}
-	if err := s.ledger.Nodes().Save(ledger.Vacancy(name, s.Now())); err != nil {
+	if err := s.ledger.Nodes().Save(ledger.NewVacantNode(name, s.Now())); err != nil {
 		return nil, err
 	}
 	return s.openNode(name)
@@ -90,24 +90,24 @@ func (in *intake) readHeader() (next bool, err error) {
 	}
 	note, early := u.Position.Number == 0, u.Position.Number > i.Up.Number+1
 	if early && i.Early.Number >= u.Position.Number && i.Early.Number > i.Up.Number && !i.Dormant {
-		if in.session.Now().Sub(i.Heard) > in.session.retain {
+		if in.session.Now().Sub(i.LastContact) > in.session.retain {
 			return false, nil // it belongs to a copy that has gone its own way
 		}
 		// The node may be waiting for the hub's word that a file is missing, and send no note.
-		i.Restock()
+		i.RequireRedelivery()
 		return false, in.waitForMissingFile()
 	}
 	next = i.IsNext(u.Header)
 	if next {
 		i.BeginFile(u.Header)
 	}
-	i.Hear(in.session.Now(), in.session.lastSender != i.ID, u.Up.Speed)
+	i.RecordContact(in.session.Now(), in.session.lastSender != i.ID, u.Up.Speed)
 	in.session.lastSender = i.ID
-	i.HearEpoch(u.Up.Epoch)
+	i.RecordEpoch(u.Up.Epoch)
 	if u.Ack.Number < i.Acked.Number && !i.Dormant {
 		// It is old, or its node has been restored. A fresh header lets the node tell.
 		if !next {
-			i.Owe()
+			i.RequireFile()
 		}
 	} else if err := in.acknowledge(); err != nil {
 		return false, err
@@ -121,12 +121,12 @@ func (in *intake) readHeader() (next bool, err error) {
 		return false, err
 	}
 	if u.Ack == i.Acked {
-		i.Ask(u.Schema, in.knownWants(), u.Up.Keys)
+		i.RecordNeeds(u.Schema, in.knownWants(), u.Up.Keys)
 		if note && u.Previous == i.Up && u.Txs == i.Txs {
-			i.CatchUp(in.lastKnownCycle(u.Ack.Number))
+			i.MarkCaughtUp(in.lastKnownCycle(u.Ack.Number))
 		}
 	}
-	i.Restock()
+	i.RequireRedelivery()
 	if early {
 		i.Early = u.Position
 		return false, in.waitForMissingFile()
@@ -134,7 +134,7 @@ func (in *intake) readHeader() (next bool, err error) {
 	if !next {
 		return false, nil
 	}
-	if i.Restored {
+	if i.ClaimsRestore {
 		return false, fmt.Errorf("%w until an epoch has begun", ErrWait)
 	}
 	if i.NeedsAccount(u.Header) {
@@ -160,9 +160,9 @@ func (in *intake) knownWants() (wants []protocol.Want) {
 func (in *intake) recordRelease() error {
 	i, u := in.incarnation, in.upload
 	if reported := u.Up.Release; reported != "" {
-		i.Announce(clip(reported[:min(len(reported), maxRelease)]))
+		i.RecordRelease(clip(reported[:min(len(reported), maxRelease)]))
 	}
-	changed := i.UseFormat(u.Version)
+	changed := i.RecordFormat(u.Version)
 	if !changed || i.Format < txfile.Version {
 		return nil
 	}
@@ -186,10 +186,10 @@ func (in *intake) acknowledge() error {
 		return in.rejoin()
 	}
 	i.Acknowledge(ack)
-	if err := in.ledger.Files().DropThrough(i, ack.Number); err != nil || in.work.node.Notices == 0 {
+	if err := in.ledger.Files().DropThrough(i, ack.Number); err != nil || in.work.node.LastNotice == 0 {
 		return err
 	}
-	in.work.node.Noticed = max(in.work.node.Noticed, notice)
+	in.work.node.AckedNotice = max(in.work.node.AckedNotice, notice)
 	return in.ledger.Notices().Purge(in.work.node, min(in.session.State.Horizon, i.Base))
 }
 
@@ -210,7 +210,7 @@ func (in *intake) rejoin() error {
 		lost = i.Format > 1 && u.Ack != i.Acked && u.Ack.Number > branch.MaybeShared // the record of its cycle is purged
 	}
 	if lost {
-		i.Lose(u.Ack.Number, branch, u.Up.Epoch.Number() >= epoch.Number())
+		i.RecordLoss(u.Ack.Number, branch, u.Up.Epoch.Number() >= epoch.Number())
 	}
 	i.Rejoin(u.Header)
 	return in.ledger.Files().DropThrough(i, math.MaxInt64)

@@ -31,9 +31,9 @@ func (in *intake) checkNotBlocked() error {
 	}
 	var weight int64
 	for _, i := range in.work.incarnations {
-		weight += outWeight * int64(len(i.Out))
+		weight += outWeight * int64(len(i.TakenOut))
 	}
-	if in.work.node.Notices > 0 { // else it has never had a reject
+	if in.work.node.LastNotice > 0 { // else it has never had a reject
 		unclosed, err := in.session.rejectIDs.Weight(*in.ledger, in.work.node.Name, in.incarnation.ID)
 		if err != nil {
 			return err
@@ -83,13 +83,13 @@ func (r *resultsBudget) add(n protocol.Notice) {
 
 // checkResults returns ErrWait while too many results wait for the node.
 func (in *intake) checkResults() error {
-	if in.work.results.allowance > 0 || in.work.node.Notices == in.work.node.Noticed {
+	if in.work.results.allowance > 0 || in.work.node.LastNotice == in.work.node.AckedNotice {
 		return nil
 	}
 	if err := in.work.resume(in.session.mode); err != nil {
 		return err
 	}
-	weight, err := in.ledger.Notices().WeightAfter(in.work.node.ID, in.work.node.Noticed)
+	weight, err := in.ledger.Notices().WeightAfter(in.work.node.ID, in.work.node.AckedNotice)
 	if err != nil {
 		return err
 	}

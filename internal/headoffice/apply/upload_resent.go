@@ -24,7 +24,7 @@ func (in *intake) takeAccount() error {
 	if account == nil {
 		return nil
 	}
-	i.Recall(account.Rejected)
+	i.RecallRejects(account.Rejected)
 	// Only a note has all of an account, and only the latest speaks of this loss.
 	if in.upload.Position.Number != 0 || in.upload.Ack != i.Acked {
 		return nil
@@ -64,7 +64,7 @@ func (in *intake) restoreRejectState(r *ledger.Reject, was *protocol.PastReject)
 	}
 	switch {
 	case state == rejects.Split && !r.WasSplit && r.Splitting == nil:
-		r.NoteApplied()
+		r.MarkWasApplied()
 		r.WasSplit, r.PastParts = true, was.Parts
 		r.Message += "; it had been split before the hub was restored"
 		return in.ledger.Rejects().Save(r)
@@ -74,8 +74,8 @@ func (in *intake) restoreRejectState(r *ledger.Reject, was *protocol.PastReject)
 		}
 		return in.ledger.Rejects().BeginRelease(in.work.node.Name)
 	case state == rejects.Applied && !r.AppliedInPastOf(in.session.State.Epoch()):
-		r.NoteApplied()
-		r.Doubtful = true
+		r.MarkWasApplied()
+		r.NeedsApproval = true
 		r.Message += "; an operator had applied it before the hub was restored, perhaps with a correction that is lost"
 		return in.ledger.Rejects().Save(r)
 	}
@@ -110,11 +110,11 @@ const discardedBefore = "it was discarded before the hub was restored"
 func (in *intake) setRestoreFlags(tx *Transaction) {
 	i := in.incarnation
 	tx.writer.Lost = tx.Base < i.LostBefore
-	tx.writer.Resent = tx.writer.Lost && tx.Number <= i.Recovery.Settled
+	tx.writer.Resent = tx.writer.Lost && tx.Number <= i.Recovery.Verdicts
 	if was := protocol.FindRejected(i.Recalled, tx.Number); was != nil && was.State == string(rejects.Held) {
 		tx.writer.Resent = false // it was never applied
 	}
-	tx.writer.TakenBack = i.TakenBack(tx.Base)
+	tx.writer.TakenBack = i.LastTakenBack(tx.Base)
 }
 
 // lostSchemaOf returns the reader of a transaction that was written under a forgotten schema. For
@@ -128,7 +128,7 @@ func (in *intake) lostSchemaOf(tx *Transaction) lostSchema {
 func (in *intake) isResent(tx *Transaction) bool {
 	i := in.incarnation
 	return i.Rerun || protocol.FindRejected(i.Recalled, tx.Number) != nil || in.salvagedOf(tx) != 0 ||
-		tx.writer.Lost && tx.Number == i.Recovery.Settled+1
+		tx.writer.Lost && tx.Number == i.Recovery.Verdicts+1
 }
 
 // salvagedInParts stands for the count of changes of a transaction that an old hub had split.
@@ -213,7 +213,7 @@ func recallCorrection(r *ledger.Reject, c *rejects.Correction) {
 	case c != nil:
 		r.Corrected, r.Detail = c, "A retry repeats its correction: "+spelling.Shell(c.Flags()...)
 	case r.WasApplied:
-		r.Doubtful, r.Cause = true, rejects.CauseCorrectedBefore
+		r.NeedsApproval, r.Cause = true, rejects.CauseCorrectedBefore
 		r.Message += ", perhaps with a correction that is lost"
 	}
 }

@@ -153,7 +153,7 @@ func (r revokedUpload) takeReport(report protocol.Report) error {
 	switch {
 	case !r.delivered:
 	case report.Out != nil:
-		r.intake.incarnation.Out = slices.Sorted(slices.Values(*report.Out))
+		r.intake.incarnation.TakenOut = slices.Sorted(slices.Values(*report.Out))
 	case report.Result != nil:
 		return r.intake.ledger.Requests().SaveResult(r.intake.work.node.Name, *report.Result)
 	}

@@ -34,14 +34,14 @@ type courier struct {
 
 	mutex sync.Mutex
 	// refused has why it did not take some files, and failure why it is of no use to go on.
-	refused map[ledger.Waiting]error
+	refused map[ledger.WaitingFile]error
 	failure error
 }
 
 func newCourier(ctx context.Context, tx engine.Tx, box mailbox.Mailbox) *courier {
 	return &courier{
 		ctx: ctx, ledger: ledger.Ledger{Tx: tx}, box: box,
-		placed: map[string]bool{}, refusedSegments: map[string]error{}, refused: map[ledger.Waiting]error{},
+		placed: map[string]bool{}, refusedSegments: map[string]error{}, refused: map[ledger.WaitingFile]error{},
 	}
 }
 
@@ -51,7 +51,7 @@ func (co *courier) fatal(err error) bool {
 }
 
 // note records the outcome of putting a file.
-func (co *courier) note(f ledger.Waiting, err error) {
+func (co *courier) note(f ledger.WaitingFile, err error) {
 	co.mutex.Lock()
 	defer co.mutex.Unlock()
 	if co.fatal(err) {
@@ -69,7 +69,7 @@ func (co *courier) failed() error {
 
 // stalls returns one for each node with a file that was refused, and the first refusal.
 func (co *courier) stalls() (stalls []ledger.Stall, first error) {
-	byName := func(a, b ledger.Waiting) int { return strings.Compare(a.Name, b.Name) }
+	byName := func(a, b ledger.WaitingFile) int { return strings.Compare(a.Name, b.Name) }
 	told := map[int64]bool{}
 	for _, f := range slices.SortedFunc(maps.Keys(co.refused), byName) {
 		if told[f.Node] {
@@ -101,7 +101,7 @@ func (co *courier) removeAll(names []string) error {
 }
 
 // restock removes the old files from a node's folder, and returns those that it should hold.
-func (co *courier) restock(name string, node int64) ([]ledger.Waiting, error) {
+func (co *courier) restock(name string, node int64) ([]ledger.WaitingFile, error) {
 	files, err := co.ledger.Files().WaitingFor(node)
 	if err != nil {
 		return nil, err
@@ -120,7 +120,7 @@ func (co *courier) restock(name string, node int64) ([]ledger.Waiting, error) {
 		}
 		delete(there, f.Name)
 	}
-	files = slices.DeleteFunc(files, func(f ledger.Waiting) bool { return f.Paused })
+	files = slices.DeleteFunc(files, func(f ledger.WaitingFile) bool { return f.Paused })
 	if len(there) == 0 {
 		return files, nil
 	}
@@ -145,7 +145,7 @@ func (co *courier) restock(name string, node int64) ([]ledger.Waiting, error) {
 
 // parcel is a file with the segments that it names.
 type parcel struct {
-	ledger.Waiting
+	ledger.WaitingFile
 	segments []string
 	// weight is the size of them all.
 	weight int64
@@ -153,7 +153,7 @@ type parcel struct {
 
 // putAll places files, the smallest first, so that a mailbox with little room serves the
 // most nodes. One that is refused stops no other.
-func (co *courier) putAll(files []ledger.Waiting) error {
+func (co *courier) putAll(files []ledger.WaitingFile) error {
 	parcels, sizes, err := co.weigh(files)
 	if err != nil {
 		return err
@@ -166,7 +166,7 @@ func (co *courier) putAll(files []ledger.Waiting) error {
 }
 
 // weigh returns each file once, the smallest first, and the sizes of their segments.
-func (co *courier) weigh(files []ledger.Waiting) (parcels []parcel, sizes map[string]int64, err error) {
+func (co *courier) weigh(files []ledger.WaitingFile) (parcels []parcel, sizes map[string]int64, err error) {
 	sizes = map[string]int64{}
 	seen := map[string]bool{}
 	for _, f := range files {
@@ -174,7 +174,7 @@ func (co *courier) weigh(files []ledger.Waiting) (parcels []parcel, sizes map[st
 			continue
 		}
 		seen[f.Name] = true
-		p := parcel{Waiting: f, weight: f.Size}
+		p := parcel{WaitingFile: f, weight: f.Size}
 		p.segments, err = co.ledger.Files().SegmentNames(f)
 		if err != nil {
 			return nil, nil, err
@@ -200,10 +200,10 @@ func (co *courier) put(p parcel, sizes map[string]int64, errands *mailbox.Errand
 		_ = errands.Wait() // the smaller files get their room first
 	}
 	if err := co.putSegments(p.segments, sizes); err != nil || co.placed[p.Name] {
-		co.note(p.Waiting, err)
+		co.note(p.WaitingFile, err)
 		return nil
 	}
-	content, err := co.ledger.Files().Content(p.Waiting)
+	content, err := co.ledger.Files().Content(p.WaitingFile)
 	if err != nil {
 		return err
 	}
@@ -213,7 +213,7 @@ func (co *courier) put(p parcel, sizes map[string]int64, errands *mailbox.Errand
 				return nil
 			}
 		}
-		co.note(p.Waiting, co.box.Put(co.ctx, p.Name, int64(len(content)), bytes.NewReader(content)))
+		co.note(p.WaitingFile, co.box.Put(co.ctx, p.Name, int64(len(content)), bytes.NewReader(content)))
 		return nil
 	})
 	return nil

@@ -63,7 +63,7 @@ func Deliver(ctx context.Context, c Config, box mailbox.Mailbox) ([]ledger.Stall
 		return nil, err
 	}
 	stalls, refusal := co.stalls()
-	delivered := slices.ContainsFunc(files, func(f ledger.Waiting) bool { return co.refused[f] == nil })
+	delivered := slices.ContainsFunc(files, func(f ledger.WaitingFile) bool { return co.refused[f] == nil })
 	if delivered || len(due) > 0 || littered || sweep {
 		if err := co.record(c.DB, due, litter, state); err != nil {
 			return nil, err
@@ -91,17 +91,17 @@ func RemoveLitter(ctx context.Context, db engine.DB, box mailbox.Mailbox) error 
 }
 
 // deliver returns the files that were new, and the incarnations that were Lacking.
-func (co *courier) deliver() (files []ledger.Waiting, due []*ledger.Incarnation, err error) {
+func (co *courier) deliver() (files []ledger.WaitingFile, due []*ledger.Incarnation, err error) {
 	files, err = co.ledger.Files().Undelivered()
 	if err != nil {
 		return nil, nil, err
 	}
-	files = slices.DeleteFunc(files, func(f ledger.Waiting) bool { return f.Paused })
+	files = slices.DeleteFunc(files, func(f ledger.WaitingFile) bool { return f.Paused })
 	due, err = co.ledger.Incarnations().Due()
 	if err != nil {
 		return nil, nil, err
 	}
-	due = slices.DeleteFunc(due, func(i *ledger.Incarnation) bool { return !i.Lacking })
+	due = slices.DeleteFunc(due, func(i *ledger.Incarnation) bool { return !i.NeedsRedelivery })
 	wanted := slices.Clone(files)
 	for _, i := range due {
 		waiting, err := co.restock(i.Name, i.Node)
@@ -123,7 +123,7 @@ func (co *courier) record(db engine.DB, due []*ledger.Incarnation, litter []stri
 	defer tx.Rollback()
 	l := ledger.Ledger{Tx: tx}
 	for _, i := range due {
-		i.Restocked()
+		i.FinishRedelivery()
 		if err := l.Incarnations().Save(i); err != nil {
 			return err
 		}
@@ -160,7 +160,7 @@ func (co *courier) carry(names []string) error {
 	if err != nil {
 		return err
 	}
-	var wanted []ledger.Waiting
+	var wanted []ledger.WaitingFile
 	for _, node := range nodes {
 		if len(names) > 0 && !slices.Contains(names, node.Name) {
 			continue

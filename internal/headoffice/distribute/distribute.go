@@ -39,7 +39,7 @@ var errMoved = errors.New("a query's tables have changed")
 const queryTries = 3
 
 // Run distributes what has changed, and returns the cycle, or nil if nothing has.
-func Run(ctx context.Context, c Config) (*ledger.Cycle, error) {
+func Run(ctx context.Context, c Config) (*ledger.CycleRecord, error) {
 	for try := 1; ; try++ {
 		if err := prepare(ctx, c); err != nil {
 			return nil, err
@@ -58,7 +58,7 @@ type cycle struct {
 	state   *ledger.State
 	router  *routing.Router
 	speller *speller
-	record  *ledger.Cycle
+	record  *ledger.CycleRecord
 	outbox  *outbox
 	// frozen has how each list that ran has changed.
 	frozen map[string][]access.Pairing
@@ -77,7 +77,7 @@ type cycle struct {
 	withdrawn []*ledger.Incarnation
 }
 
-func run(ctx context.Context, c Config, strict bool) (*ledger.Cycle, error) {
+func run(ctx context.Context, c Config, strict bool) (*ledger.CycleRecord, error) {
 	started := time.Now()
 	tx, err := c.DB.Begin(ctx, engine.Snapshot)
 	if err != nil {
@@ -157,7 +157,7 @@ func (cy *cycle) number() {
 	for _, r := range cy.recipients {
 		last = max(last, r.Last.Number)
 	}
-	cy.record = &ledger.Cycle{Position: txfile.Position{Number: last + 1, ID: rand.Uint32()}, At: cy.Now(), Rows: cy.outbox.rows}
+	cy.record = &ledger.CycleRecord{Position: txfile.Position{Number: last + 1, ID: rand.Uint32()}, At: cy.Now(), Rows: cy.outbox.rows}
 }
 
 func (cy *cycle) saveHistory() error {
@@ -214,7 +214,7 @@ func (cy *cycle) settlePlan() error {
 	}
 	cy.state.Frozen, cy.state.Reloaded = frozen, reloaded
 	cy.Plan.Settle()
-	if err := cy.ledger.Survivors().AskReview(); err != nil { // survivors may have their tables and columns again
+	if err := cy.ledger.Survivors().RequireReview(); err != nil { // survivors may have their tables and columns again
 		return err
 	}
 	return cy.ledger.Meta().SavePlan(cy.Plan)

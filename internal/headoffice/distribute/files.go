@@ -19,7 +19,7 @@ func (cy *cycle) writeFiles() error {
 		}
 	}
 	for _, r := range cy.recipients {
-		if r.Owed || !r.Detached() && (len(r.pieces) > 0 || len(reloads) > 0 || r.SentSchema != cy.Plan.Node.Version) {
+		if r.NeedsFile || !r.Detached() && (len(r.pieces) > 0 || len(reloads) > 0 || r.SentSchema != cy.Plan.Node.Version) {
 			if err := cy.writeFile(r, reloads); err != nil {
 				return err
 			}
@@ -31,7 +31,7 @@ func (cy *cycle) writeFiles() error {
 	cy.Seeds.Raised = map[string][]protocol.Raised{}
 	for _, i := range cy.Seeds.Incarnations {
 		cy.Seeds.Raised[i.Name] = i.Next.Raised
-		i.HearEpoch(cy.state.Epoch())
+		i.RecordEpoch(cy.state.Epoch())
 		i.Seed(cy.record.Position, cy.Plan.Node.Version, cy.Retain)
 		if err := cy.ledger.Incarnations().Save(i); err != nil {
 			return err
@@ -61,7 +61,7 @@ func (cy *cycle) writeFile(r *recipient, reloads []protocol.Reload) error {
 	control.Brings = slices.ContainsFunc(r.pieces, func(p *piece) bool { return p.brings })
 	header.Control = protocol.Encode(control)
 
-	file := ledger.File{Name: mailbox.Name(header.Address, header.Position), Position: header.Position, Notice: r.Told}
+	file := ledger.File{Name: mailbox.Name(header.Address, header.Position), Position: header.Position, Notice: r.LastNoticeSent}
 	for _, p := range r.pieces {
 		if p.segment != nil {
 			header.Segments, file.Segments = append(header.Segments, *p.segment), append(file.Segments, mailbox.SegmentName(*p.segment))
@@ -84,7 +84,7 @@ func (cy *cycle) writeFile(r *recipient, reloads []protocol.Reload) error {
 	cy.record.Files++
 	cy.record.Bytes += int64(content.Len())
 	cy.record.Up.Add(r.Tally)
-	r.Send(header.Position, r.untold)
+	r.RecordFileSent(header.Position, r.untold)
 	if err := cy.ledger.Files().Save(r.Incarnation, file); err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down
 	control := r.Next
 	control.Added = r.added
 	control.Reloads = slices.Concat(reloads, control.Reloads)
-	cy.state.Bulletin.Tell(&control, r.Last.Number)
+	cy.state.Bulletin.AddTo(&control, r.Last.Number)
 	if r.Refresh || cy.state.LastEnded.At > r.Last.Number {
 		control.Ended = cy.state.SealedEnded()
 	}
@@ -141,13 +141,13 @@ func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down
 	if r.Retain != cy.Retain {
 		control.Retain = cy.Retain
 	}
-	if r.Told < node.Notices {
+	if r.LastNoticeSent < node.LastNotice {
 		control.Notices, err = cy.notices(node, r)
 		if err != nil {
 			return control, err
 		}
-		r.untold = r.Told < node.Notices
+		r.untold = r.LastNoticeSent < node.LastNotice
 	}
-	r.Tell(cy.Plan.Node.Version, cy.Retain)
+	r.MarkNextSent(cy.Plan.Node.Version, cy.Retain)
 	return control, nil
 }

@@ -5,10 +5,10 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// Gain implements routing.Sink. A gain is stored among the losses, where its subject tells it apart.
-func (o *outbox) Gain(subject access.Subject, key value.Key, nodes *access.Audience) {
-	o.Lose(subject, key, nodes, 0)
+// RecordGain implements routing.Sink. A gain is stored among the losses, where its subject tells it apart.
+func (o *outbox) RecordGain(subject access.Subject, key value.Key, nodes *access.Audience) {
+	o.RecordLoss(subject, key, nodes, 0)
 }
 
-// Gain implements routing.Sink. A preview keeps no history.
-func (*counter) Gain(access.Subject, value.Key, *access.Audience) {}
+// RecordGain implements routing.Sink. A preview keeps no history.
+func (*counter) RecordGain(access.Subject, value.Key, *access.Audience) {}

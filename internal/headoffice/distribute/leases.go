@@ -32,7 +32,7 @@ func Grant(l ledger.Ledger, p *plan.Plan, node *ledger.Node, i *ledger.Incarnati
 		if _, rises := i.Rising[t.ID]; rises || t.Bits == 0 {
 			continue
 		}
-		if t.Serial != 0 && !i.ReadsRaised() {
+		if t.Serial != 0 && !i.AcceptsRisingBlocks() {
 			continue // format 1 has blocks only for keys of one column
 		}
 		space, want := ledger.KeySpace(t), wants[t.ID]

@@ -21,7 +21,7 @@ func (cy *cycle) freezeLists(strict bool) (noticed bool, err error) {
 	if strict && slices.ContainsFunc(cy.Plan.Tables, func(t *plan.Table) bool { return t.Query != nil && reads(*t.Query, touched) }) {
 		return false, errMoved
 	}
-	registry, err := cy.ledger.Counters().Get(ledger.Registry)
+	registry, err := cy.ledger.Counters().Get(ledger.RegistryCounter)
 	if err != nil {
 		return false, err
 	}

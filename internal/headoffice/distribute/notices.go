@@ -69,7 +69,7 @@ func (cy *cycle) queueCalls() error {
 	}
 	for _, r := range cy.recipients {
 		if called[r.Node] {
-			r.Owe()
+			r.RequireFile()
 		}
 	}
 	return nil
@@ -81,11 +81,11 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 		return nil, err
 	}
 	// An incarnation hears of the transactions that it shares with the one that sent them.
-	sharer := depend.Writer{Incarnation: uint64(r.ID), Tx: r.Txs, Parted: node.Parted[uint64(r.ID)]}
+	sharer := depend.Writer{Incarnation: uint64(r.ID), Tx: r.Txs, Parted: node.ForkPoints[uint64(r.ID)]}
 	var ids []int64
 	size, triggerKeys, had := 0, 0, map[int64]bool{}
-	after := r.Told
-	r.Told = node.Notices
+	after := r.LastNoticeSent
+	r.LastNoticeSent = node.LastNotice
 	err = cy.ledger.Notices().After(node.ID, after, func(n ledger.Notice) {
 		switch {
 		case n.RejectID != 0:
@@ -101,13 +101,13 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 			}
 			n.Renumbered.Until = cmp.Or(n.Renumbered.Until, n.Cycle)
 		case size > maxNotices:
-			r.Told = min(r.Told, n.ID-1)
+			r.LastNoticeSent = min(r.LastNoticeSent, n.ID-1)
 			return
 		case n.Result != nil:
 			size += noticeBytes + 2*len(n.Result.Result)
 		case n.Call != nil:
 			size += noticeBytes + 2*len(n.Call.Args)
-			had[n.Call.ID] = n.ID <= node.Noticed
+			had[n.Call.ID] = n.ID <= node.AckedNotice
 		}
 		told = append(told, n.Notice)
 	})
@@ -128,7 +128,7 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 	budget, room := maxRejectBytes, maxRejectNotices
 	for i := 0; err == nil && i < len(found); i++ {
 		reject := found[i]
-		if !node.Holds(reject.Writer.Incarnation) {
+		if !node.IsOfHolder(reject.Writer.Incarnation) {
 			continue // it is the work of whoever had the name before
 		}
 		notice := &protocol.Reject{

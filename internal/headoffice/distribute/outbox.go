@@ -103,15 +103,15 @@ func (o *outbox) Send(to *access.Audience, c txfile.Change) error {
 	return p.encoder.Write(c)
 }
 
-// Bring implements routing.Sink.
-func (o *outbox) Bring(to *access.Audience) {
+// MarkArrival implements routing.Sink.
+func (o *outbox) MarkArrival(to *access.Audience) {
 	if p := o.byAudience[to]; p != nil {
 		p.brings = true
 	}
 }
 
-// Lose implements routing.Sink.
-func (o *outbox) Lose(subject access.Subject, key value.Key, nodes *access.Audience, rights access.Rights) {
+// RecordLoss implements routing.Sink.
+func (o *outbox) RecordLoss(subject access.Subject, key value.Key, nodes *access.Audience, rights access.Rights) {
 	o.losses = append(o.losses, ledger.Loss{Subject: subject, Key: key, Nodes: nodes, Rights: rights})
 }
 

@@ -81,7 +81,7 @@ func (u *upkeep) purge() error {
 	incarnations, err := u.ledger.Incarnations().OfNodes(slices.Compact(nodes)...)
 	for _, i := range incarnations {
 		if err == nil && silent[i.ID] {
-			i.Sleep()
+			i.MakeDormant()
 			err = errors.Join(u.ledger.Files().DropThrough(i, math.MaxInt64), u.ledger.Incarnations().Save(i))
 		}
 	}
@@ -136,7 +136,7 @@ func (u *upkeep) countResends() error {
 
 // announceEnded has the cycle tell every node of the keys that have been ended.
 func (u *upkeep) announceEnded() error {
-	registry, err := u.ledger.Counters().Get(ledger.Registry)
+	registry, err := u.ledger.Counters().Get(ledger.RegistryCounter)
 	if err != nil || registry == u.state.Registry {
 		return err
 	}
@@ -164,7 +164,7 @@ func RenewBlocks(l ledger.Ledger, p *plan.Plan, warn func(error)) (changed bool,
 			continue
 		}
 		// A hub that has used up a block uses at least that many between cycles.
-		space, inHand, used := ledger.Space(t), sequence.InHand(blocks[t.ID]), int64(0)
+		space, inHand, used := ledger.LeaseSpace(t), sequence.InHand(blocks[t.ID]), int64(0)
 		if inHand == 0 && len(blocks[t.ID]) > 0 {
 			used = 4 * space.Need(0, 0)
 		}
@@ -196,7 +196,7 @@ func (u *upkeep) fillQueries() error {
 	if err != nil {
 		return err
 	}
-	registry, err := u.ledger.Counters().Get(ledger.Registry)
+	registry, err := u.ledger.Counters().Get(ledger.RegistryCounter)
 	if err != nil {
 		return err
 	}

@@ -145,9 +145,9 @@ func (c *counter) Send(to *access.Audience, change txfile.Change) error {
 	return nil
 }
 
-func (c *counter) Lose(subject access.Subject, key value.Key, nodes *access.Audience, rights access.Rights) {
+func (c *counter) RecordLoss(subject access.Subject, key value.Key, nodes *access.Audience, rights access.Rights) {
 	c.losses = append(c.losses, ledger.Loss{Subject: subject, Key: key, Nodes: nodes, Rights: rights})
 }
 
-func (*counter) Bring(*access.Audience)                       {}
+func (*counter) MarkArrival(*access.Audience)                 {}
 func (*counter) Note(txfile.TableID, value.Key, history.Edit) {}

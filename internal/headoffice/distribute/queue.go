@@ -78,7 +78,7 @@ func (r *queueReader) read(i *ledger.Incarnation, narrowed map[txfile.TableID]bo
 	return q, nil
 }
 
-func (r *queueReader) readFile(q *queue, f ledger.Waiting, key txfile.Key) error {
+func (r *queueReader) readFile(q *queue, f ledger.WaitingFile, key txfile.Key) error {
 	content, err := r.ledger.Files().Content(f)
 	if err != nil {
 		return err
@@ -191,11 +191,11 @@ func (r *queueReader) loses(node int64, table txfile.TableID, key value.Key) boo
 }
 
 // waitingFiles returns those of an incarnation's cycles, oldest first.
-func waitingFiles(l ledger.Ledger, i *ledger.Incarnation) ([]ledger.Waiting, error) {
+func waitingFiles(l ledger.Ledger, i *ledger.Incarnation) ([]ledger.WaitingFile, error) {
 	files, err := l.Files().WaitingFor(i.Node)
-	files = slices.DeleteFunc(files, func(f ledger.Waiting) bool {
+	files = slices.DeleteFunc(files, func(f ledger.WaitingFile) bool {
 		return f.Incarnation != i.ID || f.Cycle == protocol.UpgradeCycle
 	})
-	slices.SortFunc(files, func(a, b ledger.Waiting) int { return cmp.Compare(a.Cycle, b.Cycle) })
+	slices.SortFunc(files, func(a, b ledger.WaitingFile) int { return cmp.Compare(a.Cycle, b.Cycle) })
 	return files, err
 }

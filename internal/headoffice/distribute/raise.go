@@ -86,7 +86,7 @@ func (cy *cycle) raiseBlocks() error {
 	}
 	claims := map[txfile.TableID][]claim{}
 	for _, r := range slices.Concat(cy.recipients, cy.seeds) {
-		if r.ReadsRaised() && (!r.Refresh || r.Refreshing()) {
+		if r.AcceptsRisingBlocks() && (!r.Refresh || r.Refreshing()) {
 			cy.addClaims(claims, r)
 		}
 	}
@@ -169,8 +169,8 @@ func (cy *cycle) raise(t *plan.Table, claims []claim) error {
 	for _, c := range claims {
 		first := keys.Next + rise.Gap
 		keys.Next = first + c.size
-		c.Raise(t.ID, sequence.Block{Next: first, Stop: keys.Next})
-		c.Owe()
+		c.GrantRisingBlock(t.ID, sequence.Block{Next: first, Stop: keys.Next})
+		c.RequireFile()
 	}
 	return nil
 }
@@ -181,7 +181,7 @@ func (cy *cycle) stopRising(t *plan.Table, claims []claim) {
 	for _, c := range claims {
 		if _, rose := c.Rising[t.ID]; rose {
 			delete(c.Rising, t.ID)
-			c.Owe()
+			c.RequireFile()
 			stopped = true
 		}
 	}
@@ -195,7 +195,7 @@ func (cy *cycle) stopRising(t *plan.Table, claims []claim) {
 // follow the table's own keys, but never take a generator there.
 func (cy *cycle) ceiling(t *plan.Table, next int64) (int64, error) {
 	const highest = math.MaxInt64 - 1<<53
-	space := ledger.Space(t)
+	space := ledger.LeaseSpace(t)
 	switch {
 	case !space.Wide():
 		return space.Stop, nil
@@ -257,7 +257,7 @@ func (cy *cycle) charge(t *plan.Table, name string, count int64) (int64, error) 
 	if err != nil {
 		return 0, err
 	}
-	count = min(count, (ledger.Space(t).Most()-node.Leased[t.ID])/2)
+	count = min(count, (ledger.LeaseSpace(t).Most()-node.Leased[t.ID])/2)
 	if count <= 0 {
 		return 0, nil
 	}

@@ -68,7 +68,7 @@ func (cy *cycle) address() (err error) {
 		}
 	}
 	for _, i := range due {
-		if i.Owed {
+		if i.NeedsFile {
 			nodes = append(nodes, i.Node)
 		}
 	}

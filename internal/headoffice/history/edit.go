@@ -126,8 +126,8 @@ func namesKey(table *schema.Table, e engine.Entry) bool {
 	if e.Moved || e.KeyChosen {
 		return false
 	}
-	byHubSQL := e.Writer.Node == 0 || e.Triggered || Has(e.Writer.Stamp, BySQL)
-	return byHubSQL || Has(e.Writer.Stamp, Saved) || !GeneratesKeys(table)
+	byHubSQL := e.Writer.Node == 0 || e.Triggered || HasFlag(e.Writer.Stamp, BySQL)
+	return byHubSQL || HasFlag(e.Writer.Stamp, Saved) || !GeneratesKeys(table)
 }
 
 // append adds an edit, or joins it to the last if that is of its kind and writer.
@@ -156,13 +156,13 @@ func (e *Edit) join(next Edit) {
 // MayBeGone reports whether only the table can say if the row is still there.
 func (t *Trail) MayBeGone() bool { return t.deletion != nil }
 
-// PutBack reports whether the row was reloaded, and so needs Differs.
-func (t *Trail) PutBack() bool {
+// WasPutBack reports whether the row was reloaded, and so needs Differs.
+func (t *Trail) WasPutBack() bool {
 	return slices.ContainsFunc(t.edits, func(e Edit) bool { return e.Kind == Reloaded })
 }
 
-// Replaced reports whether another row has taken the key of one that was deleted.
-func (t *Trail) Replaced() bool { return slices.ContainsFunc(t.edits, Edit.Ends) }
+// WasReplaced reports whether another row has taken the key of one that was deleted.
+func (t *Trail) WasReplaced() bool { return slices.ContainsFunc(t.edits, Edit.Ends) }
 
 // MarkReplaced says that what was put back is another row after all.
 func (t *Trail) MarkReplaced() {

@@ -5,10 +5,10 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Forgotten is what stays known of a table's history once that is purged: the last
+// PurgeSummary is what stays known of a table's history once that is purged: the last
 // cycle in which each kind of thing happened to any row. It proves, of work that
 // comes very late, that there was nothing for it to miss.
-type Forgotten struct {
+type PurgeSummary struct {
 	// Edited is the last cycle with any edit.
 	Edited txfile.Cycle `json:"Edited"`
 	// Ended is the last cycle in which a row may have ended.
@@ -18,7 +18,7 @@ type Forgotten struct {
 }
 
 // Add takes in a cycle that is purged.
-func (f *Forgotten) Add(cycle txfile.Cycle, changed engine.Mask, ended bool) {
+func (f *PurgeSummary) Add(cycle txfile.Cycle, changed engine.Mask, ended bool) {
 	f.Edited = max(f.Edited, cycle)
 	if ended {
 		f.Ended = max(f.Ended, cycle)
@@ -35,7 +35,7 @@ func (f *Forgotten) Add(cycle txfile.Cycle, changed engine.Mask, ended bool) {
 }
 
 // ChangedAfter returns the columns that changed in some row after a cycle.
-func (f *Forgotten) ChangedAfter(cycle txfile.Cycle) (changed engine.Mask) {
+func (f *PurgeSummary) ChangedAfter(cycle txfile.Cycle) (changed engine.Mask) {
 	for bit, last := range f.Changed {
 		if last > cycle {
 			changed |= 1 << bit

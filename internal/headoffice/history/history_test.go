@@ -76,9 +76,9 @@ func TestStampsKeepTheirParts(t *testing.T) {
 		stamp := NewStamp(incarnation, first, count) | Saved
 		from, to := Transactions(stamp)
 		spans := from == first && to >= first+txfile.TxNumber(count)-1 && to < first+2*txfile.TxNumber(count)-1
-		ofAnother := IsOf(stamp, incarnation^1) || IsOf(stamp, incarnation^1<<40)
-		strayBits := Has(stamp, Retried|Corrected|BySQL) || stamp >= 1<<59
-		if !spans || !IsOf(stamp, incarnation) || ofAnother || strayBits {
+		ofAnother := IsOfIncarnation(stamp, incarnation^1) || IsOfIncarnation(stamp, incarnation^1<<40)
+		strayBits := HasFlag(stamp, Retried|Corrected|BySQL) || stamp >= 1<<59
+		if !spans || !IsOfIncarnation(stamp, incarnation) || ofAnother || strayBits {
 			t.Fatalf("%d transactions of %x from %d have the stamp %x, of %d to %d", count, incarnation, first, stamp, from, to)
 		}
 	}
@@ -123,8 +123,8 @@ func TestRecordsComeBack(t *testing.T) {
 }
 
 func TestForgotten(t *testing.T) {
-	storedtest.CheckNew(t, Forgotten{})
-	var f Forgotten
+	storedtest.CheckNew(t, PurgeSummary{})
+	var f PurgeSummary
 	f.Add(5, engine.Bit(1)|engine.Bit(62), true)
 	f.Add(8, engine.Bit(1), false)
 	got := []any{f.Edited, f.Ended, f.ChangedAfter(4), f.ChangedAfter(5), f.ChangedAfter(8)}

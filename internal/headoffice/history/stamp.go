@@ -48,14 +48,14 @@ func NewStamp(incarnation uint64, first txfile.TxNumber, count int) engine.Stamp
 	return engine.Stamp(number<<numberShift | digest(incarnation)<<incarnationShift | size<<sizeShift)
 }
 
-// Has reports whether a stamp has any of the flags.
-func Has(stamp, flags engine.Stamp) bool { return stamp&flags != 0 }
+// HasFlag reports whether a stamp has any of the flags.
+func HasFlag(stamp, flags engine.Stamp) bool { return stamp&flags != 0 }
 
 // SameWork reports whether two stamps differ in no more than their flags.
 func SameWork(a, b engine.Stamp) bool { return a>>flagBits == b>>flagBits }
 
-// IsOf reports whether a stamp is one of the incarnation's.
-func IsOf(stamp engine.Stamp, incarnation uint64) bool {
+// IsOfIncarnation reports whether a stamp is one of the incarnation's.
+func IsOfIncarnation(stamp engine.Stamp, incarnation uint64) bool {
 	return low(uint64(stamp)>>incarnationShift, incarnationBits) == digest(incarnation)
 }
 

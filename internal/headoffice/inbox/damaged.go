@@ -50,7 +50,7 @@ func damagedStalls(files []*file, before []ledger.Stall, horizon time.Time) []le
 
 func (f *file) damagedStall(reason ledger.StallReason) ledger.Stall {
 	cause := fmt.Sprintf("its files keep arriving damaged, as %s has: %v", value.Printable(f.Name), f.damage)
-	return ledger.Stall{Node: f.from.Node, Reason: reason, Cause: cause, File: ledger.LeftFile{Name: f.Name}}
+	return ledger.Stall{Node: f.from.Node, Reason: reason, Cause: cause, File: ledger.UnusableFile{Name: f.Name}}
 }
 
 // makesGood reports whether a file that was taken leaves nothing to want of a damaged one.

@@ -36,7 +36,7 @@ func (s *slowNodes) has(node string) bool {
 
 // recall marks the files that an earlier cycle could not use, and returns the nodes whose work it left.
 func recall(files []*file, before []ledger.Stall) *slowNodes {
-	slow, byFile := &slowNodes{}, map[ledger.LeftFile]*ledger.Stall{}
+	slow, byFile := &slowNodes{}, map[ledger.UnusableFile]*ledger.Stall{}
 	for i, stall := range before {
 		slow.add(stall.Node)
 		byFile[stall.File] = &before[i]
@@ -71,8 +71,8 @@ func (a *account) passesOver(f *file) bool {
 }
 
 // identity is what tells the file from one that takes its place.
-func (f *file) identity() ledger.LeftFile {
-	return ledger.LeftFile{
+func (f *file) identity() ledger.UnusableFile {
+	return ledger.UnusableFile{
 		Name: f.Name, Size: f.Size, Modified: f.Modified.UnixNano(), Release: protocol.Release(), Limit: f.maxTransaction,
 	}
 }

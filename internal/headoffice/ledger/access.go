@@ -136,8 +136,8 @@ func (s AccessStore) Losses(
 	}, string(subject), key.Bytes(), after)
 }
 
-// Moves gives the nodes that cycles after a given one recorded under a subject and a key, with each cycle.
-func (s AccessStore) Moves(
+// AudiencesAfter gives the nodes that cycles after a given one recorded under a subject and a key, with each cycle.
+func (s AccessStore) AudiencesAfter(
 	subject access.Subject, key value.Key, after txfile.Cycle, each func(txfile.Cycle, *access.Audience),
 ) error {
 	const sql = "SELECT cycle, nodes FROM satchel_losses WHERE subject = ? AND key = ? AND cycle + 0 > ?"

@@ -79,7 +79,7 @@ func (s AccountStore) Retire(ids ...string) (names []string, err error) {
 			return nil, err
 		}
 		// The witnesses are made anew only when the registry has changed.
-		if _, err := s.counters().Add(Registry, 1); err != nil {
+		if _, err := s.counters().Add(RegistryCounter, 1); err != nil {
 			return nil, err
 		}
 		removed, err := queryFirst[Account](s.db, "DELETE FROM satchel_accounts WHERE id = ? RETURNING data", id)
@@ -93,22 +93,22 @@ func (s AccountStore) Retire(ids ...string) (names []string, err error) {
 	return names, nil
 }
 
-// Staff is what a restore keeps of the database that it replaces: who may use the console, and who did what.
-type Staff struct {
+// AccountsAndAudit is what a restore keeps of the database that it replaces: who may use the console, and who did what.
+type AccountsAndAudit struct {
 	accounts []*Account
 	retired  []string
 	audit    []*AuditEntry
 }
 
 // Export reads the accounts, the retired ids and the audit log.
-func (s AccountStore) Export() (staff Staff, err error) {
+func (s AccountStore) Export() (staff AccountsAndAudit, err error) {
 	staff.accounts, err = s.All()
 	if err != nil {
-		return Staff{}, err
+		return AccountsAndAudit{}, err
 	}
 	staff.retired, err = s.RetiredIDs()
 	if err != nil {
-		return Staff{}, err
+		return AccountsAndAudit{}, err
 	}
 	staff.audit, err = queryAll[AuditEntry](s.db, "SELECT data FROM satchel_audit")
 	return staff, err
@@ -116,7 +116,7 @@ func (s AccountStore) Export() (staff Staff, err error) {
 
 // Import merges in what Export read from another copy of the hub. An account that either copy has retired stays
 // retired.
-func (s AccountStore) Import(staff Staff) error {
+func (s AccountStore) Import(staff AccountsAndAudit) error {
 	if _, err := s.Retire(staff.retired...); err != nil {
 		return err
 	}

@@ -19,17 +19,17 @@ const maxApplicants = 32
 
 // HasEnded reports whether a key of the node's is revoked or replaced.
 func (n *Node) HasEnded(key uint32) bool {
-	return key == n.KeyID && n.State == Revoked || slices.Contains(n.Ended, key)
+	return key == n.KeyID && n.State == Revoked || slices.Contains(n.EndedKeys, key)
 }
 
-// Apply records a call under an unknown key. A name gets a new key only when its last key has ended, so a node
+// AddApplicant records a call under an unknown key. A name gets a new key only when its last key has ended, so a node
 // whose key is older than the restore is paused until an operator has decided.
-func (n *Node) Apply(key uint32, now time.Time) {
+func (n *Node) AddApplicant(key uint32, now time.Time) {
 	known := slices.ContainsFunc(n.Applicants, func(a Applicant) bool { return a.KeyID == key })
 	if known || len(n.Applicants) >= maxApplicants {
 		return
 	}
-	pauses := n.State == Active && n.KeyID == n.Inherited
+	pauses := n.State == Active && n.KeyID == n.InheritedKey
 	if pauses {
 		n.State = Paused
 	}
@@ -64,7 +64,7 @@ func (n *Node) RefuseApplicants() {
 }
 
 func (n *Node) endUnknown(key uint32) {
-	n.Ended = append(n.Ended, key)
+	n.EndedKeys = append(n.EndedKeys, key)
 	n.Revocations = append(n.Revocations, &Revocation{KeyID: key})
 	n.DropApplicant(key)
 }

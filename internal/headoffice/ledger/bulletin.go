@@ -21,9 +21,9 @@ type Bulletin struct {
 	Reviewed int64 `json:"Reviewed,omitempty"`
 }
 
-// Tell adds to a file's control part what has changed since the cycle of the previous file. A node that is
+// AddTo adds to a file's control part what has changed since the cycle of the previous file. A node that is
 // refreshed, or has been upgraded, gets the whole bulletin.
-func (b Bulletin) Tell(control *protocol.Down, previous txfile.Cycle) {
+func (b Bulletin) AddTo(control *protocol.Down, previous txfile.Cycle) {
 	if control.Refresh || control.Release != "" {
 		previous = 0
 	}

@@ -35,9 +35,9 @@ func TestContactAveragesTheTimeBetweenCalls(t *testing.T) {
 	now := time.Date(2031, 5, 1, 0, 0, 0, 0, time.UTC)
 	var steady, erratic Incarnation
 	for call := range 20 {
-		steady.Hear(now.Add(time.Duration(call)*time.Hour), true, 0)
-		steady.Hear(steady.Heard, false, 500)
-		erratic.Hear(now.Add(time.Duration(call)*time.Hour+time.Duration(call%2)*50*time.Minute), true, 0)
+		steady.RecordContact(now.Add(time.Duration(call)*time.Hour), true, 0)
+		steady.RecordContact(steady.LastContact, false, 500)
+		erratic.RecordContact(now.Add(time.Duration(call)*time.Hour+time.Duration(call%2)*50*time.Minute), true, 0)
 	}
 	if want := (Contact{Calls: 20, Interval: time.Hour.Milliseconds(), Speed: 500}); steady.Contact != want {
 		t.Errorf("got %+v, want %+v", steady.Contact, want)

@@ -17,12 +17,12 @@ func (s CounterStore) Get(name string) (int64, error) {
 	return queryInt(s.db, "SELECT n FROM satchel_counters WHERE name = ?", name)
 }
 
-// Registry is the counter that rises whenever a node or a parameter changes, so
+// RegistryCounter is the counter that rises whenever a node or a parameter changes, so
 // that the lists run again.
-const Registry = "registry"
+const RegistryCounter = "registry"
 
-// NodeCount is the counter of the nodes ever added.
-const NodeCount = "nodes"
+// NodeCounter is the counter of the nodes ever added.
+const NodeCounter = "nodes"
 
 // addQueued is Add for a caller that does not need the new value.
 func (s CounterStore) addQueued(counter string, weight int64) error {

@@ -40,8 +40,8 @@ func (s CycleStore) AfterCopies(state *State) (map[txfile.Cycle]txfile.Cycle, er
 	return cycles, nil
 }
 
-// Cycle is the record of a cycle.
-type Cycle struct {
+// CycleRecord is the record of a cycle.
+type CycleRecord struct {
 	txfile.Position
 	At       time.Time     `json:"At"`
 	Duration time.Duration `json:"Duration"`
@@ -55,19 +55,19 @@ type Cycle struct {
 }
 
 // Save stores the record of a cycle, to expire by the clock's steady time.
-func (s CycleStore) Save(c *Cycle, clock Clock) error {
+func (s CycleStore) Save(c *CycleRecord, clock Clock) error {
 	const sql = "INSERT INTO satchel_cycles (number, at, data) VALUES (?, ?, ?)"
 	return s.db.Post(sql, c.Number, clock.Steady, encode(c))
 }
 
 // ByNumber returns the record of a cycle, or nil.
-func (s CycleStore) ByNumber(number txfile.Cycle) (*Cycle, error) {
-	return queryFirst[Cycle](s.db, "SELECT data FROM satchel_cycles WHERE number = ?", number)
+func (s CycleStore) ByNumber(number txfile.Cycle) (*CycleRecord, error) {
+	return queryFirst[CycleRecord](s.db, "SELECT data FROM satchel_cycles WHERE number = ?", number)
 }
 
 // Latest returns the records of the latest cycles, newest first.
-func (s CycleStore) Latest(limit int) ([]*Cycle, error) {
-	return queryAll[Cycle](s.db, "SELECT data FROM satchel_cycles ORDER BY number DESC LIMIT ?", limit)
+func (s CycleStore) Latest(limit int) ([]*CycleRecord, error) {
+	return queryAll[CycleRecord](s.db, "SELECT data FROM satchel_cycles ORDER BY number DESC LIMIT ?", limit)
 }
 
 // LastBefore returns the number of the last kept cycle before a steady time, or 0.

@@ -77,6 +77,6 @@ func (s IncarnationStore) recallDecisionsOf(i *Incarnation, decisions []Decision
 	if len(rejected) == 0 {
 		return nil
 	}
-	i.Recall(rejected)
+	i.RecallRejects(rejected)
 	return s.Save(i)
 }

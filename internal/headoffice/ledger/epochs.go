@@ -23,8 +23,8 @@ type Branch struct {
 	MaybeShared txfile.Cycle `json:"MaybeShared,omitempty"`
 	// Schema is a version of the nodes' schema that both have.
 	Schema uint32 `json:"Schema,omitempty"`
-	// Hearsay is set if the hub has only a node's word that it was restored.
-	Hearsay bool `json:"Hearsay,omitempty"`
+	// Unconfirmed is set if the hub has only a node's word that it was restored.
+	Unconfirmed bool `json:"Hearsay,omitempty"`
 	// Copy is how far the database had got from which the epoch went on.
 	Copy CopyPoint `json:"Copy,omitzero"`
 	// Rewound is set if the other history went on from an older copy, so that its nodes have
@@ -51,12 +51,12 @@ func (s *State) Fenced() bool { return s.Successor.After(s.Epoch()) }
 func (s *State) BranchFrom(e protocol.Epoch) Branch {
 	at := slices.IndexFunc(s.Branches, func(b Branch) bool { return b.Epoch.After(e) })
 	if at < 0 {
-		return Branch{MaybeShared: s.Cycle, Hearsay: true}
+		return Branch{MaybeShared: s.Cycle, Unconfirmed: true}
 	}
 	branch := s.Branches[at]
 	if rewound := slices.IndexFunc(s.Rewound, func(r Rewound) bool { return r.Epoch == e }); rewound >= 0 {
 		shared := s.Rewound[rewound].Shared
-		return Branch{Epoch: branch.Epoch, Shared: shared, MaybeShared: shared, Hearsay: branch.Hearsay, Rewound: true}
+		return Branch{Epoch: branch.Epoch, Shared: shared, MaybeShared: shared, Unconfirmed: branch.Unconfirmed, Rewound: true}
 	}
 	var previous protocol.Epoch
 	if at > 0 {
@@ -81,8 +81,8 @@ func (s *State) proveEpoch(name []byte) []byte {
 	return proof[:]
 }
 
-// Authentic returns e if this hub has made that epoch, and otherwise the first epoch.
-func (s *State) Authentic(e protocol.Epoch) protocol.Epoch {
+// AuthenticEpoch returns e if this hub has made that epoch, and otherwise the first epoch.
+func (s *State) AuthenticEpoch(e protocol.Epoch) protocol.Epoch {
 	if e == s.Epoch() || e == (protocol.Epoch{}) {
 		return e
 	}
@@ -215,7 +215,7 @@ func (s *State) addBranch(branch Branch, replaced []Branch, p *plan.Plan) {
 	s.noteRewound(replaced)
 
 	s.SharedIDs = nil
-	if !branch.Hearsay {
+	if !branch.Unconfirmed {
 		var own Used
 		own.AddPlan(p)
 		s.SharedIDs = own.Columns
@@ -233,9 +233,9 @@ func (l Ledger) inheritNodes(branch Branch) error {
 		if n.Ticket != nil && n.Ticket.Joiner == nil {
 			n.Ticket.Expires = time.Unix(0, 0)
 		}
-		n.Inherited = n.KeyID
-		if branch.Hearsay {
-			n.Inherited = 0 // the hub may have given the key since its restore
+		n.InheritedKey = n.KeyID
+		if branch.Unconfirmed {
+			n.InheritedKey = 0 // the hub may have given the key since its restore
 		}
 		if err := l.Nodes().Save(n); err != nil {
 			return err

@@ -23,7 +23,7 @@ type epochOffset struct {
 const goldenRatio = 0x9e3779b97f4a7c15
 
 func newEpochOffset(b Branch, lost int64) epochOffset {
-	if b.Hearsay {
+	if b.Unconfirmed {
 		return epochOffset{lost: lost} // a node's word may be false, and must cost few keys
 	}
 	return epochOffset{lost: lost, place: uint64(b.Epoch.Began().UnixMilli()) * goldenRatio}
@@ -71,11 +71,11 @@ func (s LeaseStore) EpochGap(t *plan.Table) (int64, error) {
 	if !givesKeys(t) {
 		return 0, nil
 	}
-	nodes, err := s.counters().Get(NodeCount)
+	nodes, err := s.counters().Get(NodeCounter)
 	if err != nil {
 		return 0, err
 	}
-	return Space(t).EpochGap(nodes, t.Rising, t.Generator), nil
+	return LeaseSpace(t).EpochGap(nodes, t.Rising, t.Generator), nil
 }
 
 // skipLostKeys passes over the keys of lost epochs, and all below floor. A table that has too few is a warning.
@@ -106,7 +106,7 @@ func (s LeaseStore) skipLostKeys(t *plan.Table, floor int64, offset epochOffset,
 
 // skipToEpochStart passes over the keys of the lost epochs, and then over the new epoch's own gap.
 func (s LeaseStore) skipToEpochStart(t *plan.Table, floor, gap int64, offset epochOffset) error {
-	space := Space(t)
+	space := LeaseSpace(t)
 	room := min((space.Stop-space.Next)/128, 1<<40)
 	if offset.lost > 0 {
 		if _, err := s.skip(t, 0, offset.overLost(gap, room)); err != nil {
@@ -141,6 +141,6 @@ func (s LeaseStore) skipLostLeases(t *plan.Table) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.take(t, 0, min(count*epochs, Space(t).Most()))
+	_, err = s.take(t, 0, min(count*epochs, LeaseSpace(t).Most()))
 	return err
 }

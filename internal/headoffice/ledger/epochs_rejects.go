@@ -28,8 +28,8 @@ func (r *Reject) AppliedInPastOf(e protocol.Epoch) bool {
 	return r.WasApplied && (r.OutdatedBy == (protocol.Epoch{}) || r.OutdatedBy.After(e))
 }
 
-// NoteApplied records that the reject's work was applied in the past that the hub has last lost.
-func (r *Reject) NoteApplied() {
+// MarkWasApplied records that the reject's work was applied in the past that the hub has last lost.
+func (r *Reject) MarkWasApplied() {
 	r.WasApplied = true
 	r.OutdatedBy = protocol.Epoch{}
 }

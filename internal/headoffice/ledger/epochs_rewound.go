@@ -64,7 +64,7 @@ func (s *State) noteRewound(replaced []Branch) {
 		common = replaced[0].Epoch
 		replaced = replaced[1:]
 	}
-	if len(replaced) == 0 || replaced[0].Hearsay || !replaced[0].Copy.before(s.BranchFrom(common).Copy) {
+	if len(replaced) == 0 || replaced[0].Unconfirmed || !replaced[0].Copy.before(s.BranchFrom(common).Copy) {
 		return
 	}
 	for _, b := range replaced {

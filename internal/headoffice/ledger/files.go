@@ -78,8 +78,8 @@ func (s FileStore) drop(where string, args ...any) error {
 	return nil
 }
 
-// Waiting is a file that has not been acknowledged.
-type Waiting struct {
+// WaitingFile is a file that has not been acknowledged.
+type WaitingFile struct {
 	Node        engine.NodeID
 	Incarnation txfile.Incarnation
 	Cycle       txfile.Cycle
@@ -90,22 +90,22 @@ type Waiting struct {
 }
 
 // Undelivered lists the files that have never been put in the mailbox.
-func (s FileStore) Undelivered() ([]Waiting, error) { return s.waiting("delivered = 0") }
+func (s FileStore) Undelivered() ([]WaitingFile, error) { return s.waiting("delivered = 0") }
 
 // WaitingFor lists the files of a node.
-func (s FileStore) WaitingFor(node engine.NodeID) ([]Waiting, error) {
+func (s FileStore) WaitingFor(node engine.NodeID) ([]WaitingFile, error) {
 	return s.waiting("node = ?", node)
 }
 
 // WaitingThrough lists the waiting files of all cycles up to the given cycle.
-func (s FileStore) WaitingThrough(cycle txfile.Cycle) ([]Waiting, error) {
+func (s FileStore) WaitingThrough(cycle txfile.Cycle) ([]WaitingFile, error) {
 	return s.waiting("cycle <= ?", cycle)
 }
 
-func (s FileStore) waiting(where string, args ...any) (files []Waiting, err error) {
+func (s FileStore) waiting(where string, args ...any) (files []WaitingFile, err error) {
 	err = s.db.Query(`SELECT node, incarnation, cycle, f.name, length(content), n.state
 		FROM satchel_files f CROSS JOIN satchel_nodes n WHERE n.id = f.node AND `+where, func(row []any) error {
-		files = append(files, Waiting{
+		files = append(files, WaitingFile{
 			Node:        engine.NodeID(row[0].(int64)),
 			Incarnation: txfile.Incarnation(row[1].(int64)),
 			Cycle:       txfile.Cycle(row[2].(int64)),
@@ -119,7 +119,7 @@ func (s FileStore) waiting(where string, args ...any) (files []Waiting, err erro
 }
 
 // Content returns the content of a waiting file.
-func (s FileStore) Content(w Waiting) (content []byte, err error) {
+func (s FileStore) Content(w WaitingFile) (content []byte, err error) {
 	err = s.db.Query("SELECT content FROM satchel_files WHERE node = ? AND incarnation = ? AND cycle = ?",
 		func(row []any) error {
 			content = row[0].([]byte)
@@ -129,7 +129,7 @@ func (s FileStore) Content(w Waiting) (content []byte, err error) {
 }
 
 // SegmentNames returns the names of a waiting file's segments.
-func (s FileStore) SegmentNames(w Waiting) ([]string, error) {
+func (s FileStore) SegmentNames(w WaitingFile) ([]string, error) {
 	return queryTexts(s.db, "SELECT segment FROM satchel_segment_uses WHERE file = ?", w.Name)
 }
 
@@ -140,7 +140,7 @@ func (s FileStore) MarkDelivered() error {
 }
 
 // MarkUndelivered takes MarkDelivered back for one file.
-func (s FileStore) MarkUndelivered(w Waiting) error {
+func (s FileStore) MarkUndelivered(w WaitingFile) error {
 	return s.db.Post("UPDATE satchel_files SET delivered = 0 WHERE node = ? AND incarnation = ? AND cycle = ?",
 		w.Node, int64(w.Incarnation), w.Cycle)
 }

@@ -40,18 +40,18 @@ func (s HistoryStore) Edits(
 }
 
 // Purged returns what is known of a table's purged history.
-func (s HistoryStore) Purged(table txfile.TableID) (*history.Forgotten, error) {
-	forgotten, err := queryFirst[history.Forgotten](s.db, "SELECT data FROM satchel_forgotten WHERE tbl = ?", table)
+func (s HistoryStore) Purged(table txfile.TableID) (*history.PurgeSummary, error) {
+	forgotten, err := queryFirst[history.PurgeSummary](s.db, "SELECT data FROM satchel_forgotten WHERE tbl = ?", table)
 	if err != nil {
-		return &history.Forgotten{}, err
+		return &history.PurgeSummary{}, err
 	}
 	if forgotten == nil {
-		forgotten = &history.Forgotten{}
+		forgotten = &history.PurgeSummary{}
 	}
 	return forgotten, nil
 }
 
-func (s HistoryStore) savePurged(table txfile.TableID, forgotten *history.Forgotten) error {
+func (s HistoryStore) savePurged(table txfile.TableID, forgotten *history.PurgeSummary) error {
 	const sql = "INSERT INTO satchel_forgotten (tbl, data) VALUES (?, ?) " +
 		"ON CONFLICT (tbl) DO UPDATE SET data = excluded.data"
 	return s.db.Post(sql, table, encode(forgotten))
@@ -59,7 +59,7 @@ func (s HistoryStore) savePurged(table txfile.TableID, forgotten *history.Forgot
 
 // purgeEdits drops the edits of the cycles up to horizon, and keeps a summary of them.
 func (s HistoryStore) purgeEdits(horizon txfile.Cycle) error {
-	sums := map[txfile.TableID]*history.Forgotten{}
+	sums := map[txfile.TableID]*history.PurgeSummary{}
 	const sql = "SELECT tbl, cycle, changed, ends FROM satchel_history WHERE cycle <= ?"
 	err := s.db.Query(sql, func(row []any) (err error) {
 		table := txfile.TableID(row[0].(int64))

@@ -17,13 +17,13 @@ type Contact struct {
 // recentCalls is about how many calls the averages go by.
 const recentCalls = 8
 
-// Hear records that a file of the incarnation has arrived, with the speed that the file reports, or 0. The next
+// RecordContact records that a file of the incarnation has arrived, with the speed that the file reports, or 0. The next
 // file down repeats the speed. Only the first file in a cycle counts as a call.
-func (i *Incarnation) Hear(now time.Time, first bool, speed int64) {
+func (i *Incarnation) RecordContact(now time.Time, first bool, speed int64) {
 	if first {
-		i.Contact.add(i.Heard, now)
+		i.Contact.add(i.LastContact, now)
 	}
-	i.Heard = now
+	i.LastContact = now
 	if speed > 0 {
 		i.Contact.Speed, i.Next.Speed = speed, speed
 	}

@@ -22,8 +22,8 @@ type Recovery struct {
 	Branch Branch `json:"Branch,omitzero"`
 	// Cycle is the last cycle that the incarnation had from the lost past.
 	Cycle txfile.Cycle `json:"Cycle,omitempty"`
-	// Settled counts the verdicts that the incarnation had by then.
-	Settled txfile.TxNumber `json:"Settled,omitempty"`
+	// Verdicts counts the verdicts that the incarnation had by then.
+	Verdicts txfile.TxNumber `json:"Settled,omitempty"`
 	// Asked is set once the node has been told of the loss.
 	Asked bool `json:"Asked,omitempty"`
 	// Accounted is set once the node has answered with its account.
@@ -61,12 +61,12 @@ func (i *Incarnation) NeedsAccount(file txfile.Header) bool {
 	return resent || lostSchema
 }
 
-// HearEpoch records an authentic epoch that the node has named.
-func (i *Incarnation) HearEpoch(e protocol.Epoch) { i.Epoch = i.Epoch.Later(e) }
+// RecordEpoch records an authentic epoch that the node has named.
+func (i *Incarnation) RecordEpoch(e protocol.Epoch) { i.Epoch = i.Epoch.Later(e) }
 
-// Lose records that the node has applied cycles, up to the given cycle, which a restore took from the hub. With
+// RecordLoss records that the node has applied cycles, up to the given cycle, which a restore took from the hub. With
 // claim, the hub did not know of that restore. Rejoin follows.
-func (i *Incarnation) Lose(cycle txfile.Cycle, branch Branch, claim bool) {
+func (i *Incarnation) RecordLoss(cycle txfile.Cycle, branch Branch, claim bool) {
 	if !i.Recovering() {
 		i.beginRecovery(cycle, branch)
 	}
@@ -74,7 +74,7 @@ func (i *Incarnation) Lose(cycle txfile.Cycle, branch Branch, claim bool) {
 	i.Recovery.Cycle = cycle
 	i.Recovery.Accounted = false
 	if claim {
-		i.Restored = true
+		i.ClaimsRestore = true
 	}
 	i.Next.Restored = true
 }
@@ -92,8 +92,8 @@ func (i *Incarnation) beginRecovery(cycle txfile.Cycle, branch Branch) {
 
 // TakeClaim reports, once, that the node has shown a restore that the hub did not know of.
 func (i *Incarnation) TakeClaim() (claimed bool) {
-	claimed = i.Restored
-	i.Restored = false
+	claimed = i.ClaimsRestore
+	i.ClaimsRestore = false
 	return claimed
 }
 
@@ -104,11 +104,11 @@ func (i *Incarnation) TakeAccount(account protocol.Account, shared protocol.Shar
 		return false
 	}
 	r.Accounted = true
-	r.Settled = account.Settled
+	r.Verdicts = account.Settled
 	r.Cycle = min(r.Cycle, cmp.Or(account.Cycle, r.Cycle))
 	r.keepLostNames(account.Names, shared)
 	r.keepRenumbered(account, i.Txs)
-	i.Owed = true
+	i.NeedsFile = true
 	return true
 }
 
@@ -139,9 +139,9 @@ func (r *Recovery) keepRenumbered(account protocol.Account, decided txfile.TxNum
 	})
 }
 
-// Recall records which of the node's transactions to come were rejects before a restore. Where two entries
+// RecallRejects records which of the node's transactions to come were rejects before a restore. Where two entries
 // overlap, the entry that says more stands.
-func (i *Incarnation) Recall(rejected []protocol.PastReject) {
+func (i *Incarnation) RecallRejects(rejected []protocol.PastReject) {
 	all := slices.Concat(i.Recalled, rejected)
 	slices.SortStableFunc(all, func(a, b protocol.PastReject) int {
 		return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(b.Until, a.Until))
@@ -157,9 +157,9 @@ func (i *Incarnation) Recall(rejected []protocol.PastReject) {
 	}
 }
 
-// TakenBack returns the last rejected or renumbered transaction whose verdict the node had received, in the lost
+// LastTakenBack returns the last rejected or renumbered transaction whose verdict the node had received, in the lost
 // past, at a cycle.
-func (i *Incarnation) TakenBack(cycle txfile.Cycle) (tx txfile.TxNumber) {
+func (i *Incarnation) LastTakenBack(cycle txfile.Cycle) (tx txfile.TxNumber) {
 	for _, verdicts := range [][]protocol.PastReject{i.Recalled, i.Recovery.Renumbered} {
 		for _, r := range slices.Backward(verdicts) {
 			if r.Until != 0 && r.Until <= cycle {
@@ -226,8 +226,8 @@ func (i *Incarnation) TakeSurvivors() (taken bool) {
 // FinishEarlierFile records that the file just finished was packed in an earlier epoch.
 func (i *Incarnation) FinishEarlierFile() { i.Recovery.PackedBefore = i.Txs }
 
-// Trusted returns the last cycle, up to a cycle that the node names, which the hub has a record of.
-func (i *Incarnation) Trusted(cycle txfile.Cycle) txfile.Cycle {
+// TrustedCycle returns the last cycle, up to a cycle that the node names, which the hub has a record of.
+func (i *Incarnation) TrustedCycle(cycle txfile.Cycle) txfile.Cycle {
 	if cycle < i.LostBefore {
 		return min(cycle, i.LostTo)
 	}

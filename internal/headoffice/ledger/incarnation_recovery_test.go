@@ -19,29 +19,29 @@ func TestTransitionsOfARecovery(t *testing.T) {
 		return Incarnation{LostBefore: untilRefresh, LostTo: 5, Recovery: r, Next: restored}
 	}
 	owed := func(i Incarnation) Incarnation {
-		i.Owed = true
+		i.NeedsFile = true
 		return i
 	}
 	account := func(names ...protocol.Names) func(*Incarnation) {
 		return func(i *Incarnation) { i.TakeAccount(protocol.Account{Cycle: 8, Settled: 40, Names: names}, nil) }
 	}
 	checkTransitions(t, []transition{
-		{"a known restore", Incarnation{}, func(i *Incarnation) { i.Lose(9, branch, false) }, lost(Recovery{Cycle: 9})},
+		{"a known restore", Incarnation{}, func(i *Incarnation) { i.RecordLoss(9, branch, false) }, lost(Recovery{Cycle: 9})},
 		{
 			"one that only the node knows of", Incarnation{Acked: at(3), Schema: 2},
-			func(i *Incarnation) { i.Lose(9, Branch{MaybeShared: 20, Hearsay: true}, true) },
+			func(i *Incarnation) { i.RecordLoss(9, Branch{MaybeShared: 20, Unconfirmed: true}, true) },
 			Incarnation{
-				Acked: at(3), Schema: 2, LostBefore: untilRefresh, LostTo: 3, Restored: true, Next: restored,
-				Recovery: Recovery{Cycle: 9, Branch: Branch{Shared: 3, MaybeShared: 8, Schema: 2, Hearsay: true}},
+				Acked: at(3), Schema: 2, LostBefore: untilRefresh, LostTo: 3, ClaimsRestore: true, Next: restored,
+				Recovery: Recovery{Cycle: 9, Branch: Branch{Shared: 3, MaybeShared: 8, Schema: 2, Unconfirmed: true}},
 			},
 		},
 		{
 			"a further lost cycle needs a new account", lost(Recovery{Cycle: 9, Accounted: true}),
-			func(i *Incarnation) { i.Lose(11, Branch{Shared: 10}, false) }, lost(Recovery{Cycle: 11}),
+			func(i *Incarnation) { i.RecordLoss(11, Branch{Shared: 10}, false) }, lost(Recovery{Cycle: 11}),
 		},
 		{
 			"a shared schema needs no names", lost(Recovery{Cycle: 9}), account(earlier, shared),
-			owed(lost(Recovery{Cycle: 8, Settled: 40, Accounted: true, Names: []protocol.Names{earlier}})),
+			owed(lost(Recovery{Cycle: 8, Verdicts: 40, Accounted: true, Names: []protocol.Names{earlier}})),
 		},
 		{"an account that nobody asked for", Incarnation{}, account(forgotten), Incarnation{}},
 		{
@@ -56,7 +56,7 @@ func TestTransitionsOfARecovery(t *testing.T) {
 			"a node's word about a reject outranks the witness's",
 			Incarnation{Recalled: []protocol.PastReject{{First: 4, Last: 6}}},
 			func(i *Incarnation) {
-				i.Recall([]protocol.PastReject{{First: 4, Last: 4, State: "discarded", Until: 7}})
+				i.RecallRejects([]protocol.PastReject{{First: 4, Last: 4, State: "discarded", Until: 7}})
 			},
 			Incarnation{Recalled: []protocol.PastReject{{First: 4, Last: 4, State: "discarded", Until: 7}, {First: 5, Last: 6}}},
 		},
@@ -92,7 +92,7 @@ func TestOnlyTheHubMakesEpochs(t *testing.T) {
 	later := epoch
 	later[0]++
 	var first protocol.Epoch
-	if ours.Authentic(epoch) != epoch || theirs.Authentic(epoch) != first || ours.Authentic(later) != first {
+	if ours.AuthenticEpoch(epoch) != epoch || theirs.AuthenticEpoch(epoch) != first || ours.AuthenticEpoch(later) != first {
 		t.Error("an epoch passes without its proof, or fails with it")
 	}
 }

@@ -18,7 +18,7 @@ const maxFirstTxs = 1 << 62
 // Seed records a database that was filled on the spot, from a cycle's snapshot.
 func (i *Incarnation) Seed(at txfile.Position, schema uint32, retain time.Duration) {
 	i.Dormant = false
-	i.Owed = false
+	i.NeedsFile = false
 	i.Next = protocol.Down{}
 	i.Acked = at
 	i.Last = at
@@ -29,13 +29,13 @@ func (i *Incarnation) Seed(at txfile.Position, schema uint32, retain time.Durati
 	i.Release = protocol.Release()
 }
 
-// Owe has the next cycle send the node a file, rows or no rows.
-func (i *Incarnation) Owe() { i.Owed = true }
+// RequireFile has the next cycle send the node a file, rows or no rows.
+func (i *Incarnation) RequireFile() { i.NeedsFile = true }
 
-// Sleep stops the node's files until it calls in. The caller drops the files that wait.
-func (i *Incarnation) Sleep() {
+// MakeDormant stops the node's files until it calls in. The caller drops the files that wait.
+func (i *Incarnation) MakeDormant() {
 	i.Dormant = true
-	i.Lacking = false
+	i.NeedsRedelivery = false
 }
 
 // keepOnlyPositions keeps only what is needed to recognise the work of an ended key.
@@ -47,11 +47,11 @@ func (i *Incarnation) keepOnlyPositions() {
 	i.Granted, i.Rising = nil, nil
 }
 
-// Restock has the next delivery look for the files that the node has not acknowledged.
-func (i *Incarnation) Restock() { i.Lacking = i.Last != i.Acked }
+// RequireRedelivery has the next delivery look for the files that the node has not acknowledged.
+func (i *Incarnation) RequireRedelivery() { i.NeedsRedelivery = i.Last != i.Acked }
 
-// Restocked records that a delivery has looked for the unacknowledged files.
-func (i *Incarnation) Restocked() { i.Lacking = false }
+// FinishRedelivery records that a delivery has looked for the unacknowledged files.
+func (i *Incarnation) FinishRedelivery() { i.NeedsRedelivery = false }
 
 // IsNext reports whether a file is the one to apply now.
 func (i *Incarnation) IsNext(h txfile.Header) bool {
@@ -72,12 +72,12 @@ func (i *Incarnation) BeginFile(h txfile.Header) {
 	}
 }
 
-// Decide records that a transaction of a file has its verdict.
-func (i *Incarnation) Decide(file txfile.Position, tx txfile.TxNumber, base txfile.Cycle) {
+// RecordVerdict records that a transaction of a file has its verdict.
+func (i *Incarnation) RecordVerdict(file txfile.Position, tx txfile.TxNumber, base txfile.Cycle) {
 	i.Txs = tx
 	i.Partial = file
 	i.Base = max(i.Base, base)
-	i.Owed = true
+	i.NeedsFile = true
 }
 
 // FinishFile records that all of a file is applied. base is the cycle that it acknowledged.
@@ -86,17 +86,17 @@ func (i *Incarnation) FinishFile(file txfile.Position, base txfile.Cycle) {
 	i.Partial = txfile.Position{}
 	i.Base = max(i.Base, base)
 	i.forgetRecalled()
-	i.Owed = true
+	i.NeedsFile = true
 }
 
-// CatchUp records that the node has no further files, as of the cycle base. Any files that a refresh awaited are
+// MarkCaughtUp records that the node has no further files, as of the cycle base. Any files that a refresh awaited are
 // from before the node's own restore.
-func (i *Incarnation) CatchUp(base txfile.Cycle) {
+func (i *Incarnation) MarkCaughtUp(base txfile.Cycle) {
 	i.Base = max(i.Base, base)
 	i.forgetRecalled()
 	if i.AwaitedFile > i.Up.Number {
 		i.AwaitedFile = i.Up.Number
-		i.Owed = true
+		i.NeedsFile = true
 	}
 }
 
@@ -129,43 +129,43 @@ func (i *Incarnation) Rejoin(h txfile.Header) {
 	i.Dormant = false
 	i.Next.NewBlocks = true
 	i.AwaitedFile = max(h.Position.Number, h.Previous.Number)
-	i.AskRefresh()
+	i.RequireRefresh()
 }
 
-// Ask records what the node says of itself as of its last acknowledged cycle. keys may be nil.
-func (i *Incarnation) Ask(schema uint32, wants []protocol.Want, keys *int64) {
+// RecordNeeds records what the node says of itself as of its last acknowledged cycle. keys may be nil.
+func (i *Incarnation) RecordNeeds(schema uint32, wants []protocol.Want, keys *int64) {
 	i.Schema = schema
 	i.Wants = wants
 	if len(wants) > 0 {
-		i.Owed = true
+		i.NeedsFile = true
 	}
 	if keys != nil {
 		i.Keys = keys
 	}
 }
 
-// Announce records the node's release, for the next file to repeat.
-func (i *Incarnation) Announce(release string) {
+// RecordRelease records the node's release, for the next file to repeat.
+func (i *Incarnation) RecordRelease(release string) {
 	if release != i.Release {
-		i.Owed = true
+		i.NeedsFile = true
 	}
 	i.Release, i.Next.Release = release, release
 }
 
-// UseFormat records the version of the node's files, and reports whether that has changed.
-func (i *Incarnation) UseFormat(version int) bool {
+// RecordFormat records the version of the node's files, and reports whether that has changed.
+func (i *Incarnation) RecordFormat(version int) bool {
 	if version == i.Format {
 		return false
 	}
 	i.Format = version
-	i.Owed = true
+	i.NeedsFile = true
 	return true
 }
 
-// AskRefresh has the node sent all its rows anew.
-func (i *Incarnation) AskRefresh() {
+// RequireRefresh has the node sent all its rows anew.
+func (i *Incarnation) RequireRefresh() {
 	i.Refresh = true
-	i.Owed = true
+	i.NeedsFile = true
 }
 
 // Withdraw replaces the waiting files by a refresh. leases says that those files had leases, which cannot go again
@@ -177,21 +177,21 @@ func (i *Incarnation) Withdraw(files []txfile.Position, leases bool) {
 	if leases {
 		i.Next.NewBlocks = true
 	}
-	i.AskRefresh()
+	i.RequireRefresh()
 }
 
-// AskCheck starts a comparison of the node's rows with the hub's.
-func (i *Incarnation) AskCheck(repair bool, now time.Time) {
+// BeginCheck starts a comparison of the node's rows with the hub's.
+func (i *Incarnation) BeginCheck(repair bool, now time.Time) {
 	i.Check = &Check{Repair: repair, Started: now}
 	i.Verify = true
-	i.Owed = true
+	i.NeedsFile = true
 }
 
 // Checking reports whether a comparison is under way.
 func (i *Incarnation) Checking() bool { return i.Check != nil && i.Check.Finished.IsZero() }
 
-// Differ records the rows in which a comparison found the node's digests to differ.
-func (i *Incarnation) Differ(scope []protocol.Reload, now time.Time) {
+// RecordDifferences records the rows in which a comparison found the node's digests to differ.
+func (i *Incarnation) RecordDifferences(scope []protocol.Reload, now time.Time) {
 	switch {
 	case len(scope) == 0:
 		i.Check.Finished = now
@@ -213,9 +213,9 @@ func (i *Incarnation) FinishCheck(found protocol.Compared, now time.Time) {
 	i.Check.Compared = found
 }
 
-// Reload has the next file bring the rows in a scope, beside the rows already planned. A retry of what the node
+// PlanReload has the next file bring the rows in a scope, beside the rows already planned. A retry of what the node
 // set aside comes first; the node then sees that the rows have not come, and asks.
-func (i *Incarnation) Reload(scope []protocol.Reload) {
+func (i *Incarnation) PlanReload(scope []protocol.Reload) {
 	if i.Next.Retry {
 		return
 	}
@@ -237,14 +237,14 @@ func (i *Incarnation) Reload(scope []protocol.Reload) {
 	i.Next.Reloads = scope
 }
 
-// RetryRefused has the next file bring the rows that the node set aside.
-func (i *Incarnation) RetryRefused(scope []protocol.Reload) {
+// PlanRetry has the next file bring the rows that the node set aside.
+func (i *Incarnation) PlanRetry(scope []protocol.Reload) {
 	if len(i.Next.Reloads) > 0 && !i.Next.Retry {
 		i.Verify = true // a comparison gives way, and starts again
 	}
 	i.Next.Reloads = scope
 	i.Next.Retry = true
-	i.Owed = true
+	i.NeedsFile = true
 }
 
 // EndRefusal records that the node has nothing set aside any more, and returns the id of the refusal's reject.
@@ -253,8 +253,8 @@ func (i *Incarnation) EndRefusal() (reject int64) {
 		i.Verify = true // the rows of the comparison may have been among those set aside
 	}
 	i.Missed = depend.Missed{}
-	reject = i.Refusal
-	i.Refusal = 0
+	reject = i.RefusalID
+	i.RefusalID = 0
 	return reject
 }
 
@@ -271,14 +271,14 @@ func (i *Incarnation) BeginRefresh(cycle txfile.Cycle, now time.Time) {
 	i.Next.Refresh = true
 	i.Next.Reloads = nil
 	i.Next.Release = i.Release
-	i.Told = 0
+	i.LastNoticeSent = 0
 	i.SentSchema = 0
 	i.Retain = 0
 	i.endLoss(cycle)
 }
 
-// Tell records that a file carries all that was planned for the node.
-func (i *Incarnation) Tell(schema uint32, retain time.Duration) {
+// MarkNextSent records that a file carries all that was planned for the node.
+func (i *Incarnation) MarkNextSent(schema uint32, retain time.Duration) {
 	i.Next = protocol.Down{}
 	i.Refresh = false
 	i.AwaitedFile = 0
@@ -287,10 +287,10 @@ func (i *Incarnation) Tell(schema uint32, retain time.Duration) {
 	i.Retain = retain
 }
 
-// Send records the file of a cycle. With more, the node needs another file at once.
-func (i *Incarnation) Send(cycle txfile.Position, more bool) {
+// RecordFileSent records the file of a cycle. With more, the node needs another file at once.
+func (i *Incarnation) RecordFileSent(cycle txfile.Position, more bool) {
 	i.Last = cycle
-	i.Owed = more
+	i.NeedsFile = more
 	if i.Recovering() {
 		i.Recovery.Asked = true
 	}
@@ -301,6 +301,6 @@ func (i *Incarnation) Send(cycle txfile.Position, more bool) {
 // database which has missed no cycle: the node gets this cycle's changes first, so that what then differs from the
 // hub's rows is the node's own.
 func (i *Incarnation) RefreshRepairs() bool {
-	inStep := !i.Next.NewBlocks && len(i.Withdrawn) == 0 && i.Refusal == 0
+	inStep := !i.Next.NewBlocks && len(i.Withdrawn) == 0 && i.RefusalID == 0
 	return i.Refreshing() && i.Checking() && i.Check.Repair && i.Format > 1 && inStep
 }

@@ -44,38 +44,38 @@ func TestTransitionsOfUploads(t *testing.T) {
 		},
 		{
 			"a verdict never lowers the base", Incarnation{Base: 5},
-			func(i *Incarnation) { i.Decide(at(2), 8, 4) }, Incarnation{Base: 5, Txs: 8, Partial: at(2), Owed: true},
+			func(i *Incarnation) { i.RecordVerdict(at(2), 8, 4) }, Incarnation{Base: 5, Txs: 8, Partial: at(2), NeedsFile: true},
 		},
 		{
 			"a file ends", Incarnation{Up: at(1), Partial: at(2), Base: 5},
-			func(i *Incarnation) { i.FinishFile(at(2), 6) }, Incarnation{Up: at(2), Base: 6, Owed: true},
+			func(i *Incarnation) { i.FinishFile(at(2), 6) }, Incarnation{Up: at(2), Base: 6, NeedsFile: true},
 		},
 		{
 			"a note ends the wait for files that are gone", Incarnation{Up: at(2), AwaitedFile: 4},
-			func(i *Incarnation) { i.CatchUp(6) }, Incarnation{Up: at(2), AwaitedFile: 2, Base: 6, Owed: true},
+			func(i *Incarnation) { i.MarkCaughtUp(6) }, Incarnation{Up: at(2), AwaitedFile: 2, Base: 6, NeedsFile: true},
 		},
 		{
 			"an ordinary note is owed nothing", Incarnation{Up: at(2), Keys: &keys},
 			func(i *Incarnation) {
-				i.CatchUp(6)
-				i.Ask(3, nil, nil)
+				i.MarkCaughtUp(6)
+				i.RecordNeeds(3, nil, nil)
 			}, Incarnation{Up: at(2), Base: 6, Schema: 3, Keys: &keys},
 		},
 		{
 			"a wish for keys is", Incarnation{},
-			func(i *Incarnation) { i.Ask(3, wants, &keys) }, Incarnation{Schema: 3, Wants: wants, Keys: &keys, Owed: true},
+			func(i *Incarnation) { i.RecordNeeds(3, wants, &keys) }, Incarnation{Schema: 3, Wants: wants, Keys: &keys, NeedsFile: true},
 		},
 		{
 			"a known release waits for the next file", Incarnation{Release: "v2", Format: 2},
 			func(i *Incarnation) {
-				i.Announce("v2")
-				i.UseFormat(2)
+				i.RecordRelease("v2")
+				i.RecordFormat(2)
 			},
 			Incarnation{Release: "v2", Format: 2, Next: protocol.Down{Release: "v2"}},
 		},
 		{
 			"an upgrade is answered", Incarnation{Format: 1},
-			func(i *Incarnation) { i.UseFormat(2) }, Incarnation{Format: 2, Owed: true},
+			func(i *Incarnation) { i.RecordFormat(2) }, Incarnation{Format: 2, NeedsFile: true},
 		},
 	})
 }
@@ -84,21 +84,21 @@ func TestTransitionsOfDownloads(t *testing.T) {
 	withdrawn := []txfile.Position{at(4), at(5)}
 	checkTransitions(t, []transition{
 		{
-			"a file is sent", Incarnation{Owed: true, Tally: Tally{Files: 1}},
-			func(i *Incarnation) { i.Send(at(4), false) }, Incarnation{Last: at(4)},
+			"a file is sent", Incarnation{NeedsFile: true, Tally: Tally{Files: 1}},
+			func(i *Incarnation) { i.RecordFileSent(at(4), false) }, Incarnation{Last: at(4)},
 		},
 		{
 			"an acknowledgement leaves a later file to look for", Incarnation{Last: at(7), Withdrawn: withdrawn},
 			func(i *Incarnation) {
 				i.Acknowledge(at(6))
-				i.Restock()
-			}, Incarnation{Last: at(7), Acked: at(6), Lacking: true},
+				i.RequireRedelivery()
+			}, Incarnation{Last: at(7), Acked: at(6), NeedsRedelivery: true},
 		},
 		{
 			"files with leases are withdrawn", Incarnation{Acked: at(3), Last: at(5)},
 			func(i *Incarnation) { i.Withdraw(withdrawn, true) },
 			Incarnation{
-				Acked: at(3), Last: at(3), Withdrawn: withdrawn, Refresh: true, Owed: true,
+				Acked: at(3), Last: at(3), Withdrawn: withdrawn, Refresh: true, NeedsFile: true,
 				Next: protocol.Down{Skips: withdrawn, NewBlocks: true},
 			},
 		},
@@ -110,24 +110,24 @@ func TestTransitionsOfDownloads(t *testing.T) {
 			"but not in format 1", Incarnation{Format: 1, Withdrawn: withdrawn},
 			func(i *Incarnation) { i.AcknowledgeWithdrawn(at(4)) }, Incarnation{Format: 1, Withdrawn: withdrawn},
 		},
-		{"silence", Incarnation{Lacking: true}, (*Incarnation).Sleep, Incarnation{Dormant: true}},
+		{"silence", Incarnation{NeedsRedelivery: true}, (*Incarnation).MakeDormant, Incarnation{Dormant: true}},
 		{
 			"a call after it", Incarnation{Dormant: true, Last: at(5), Withdrawn: withdrawn},
 			func(i *Incarnation) { i.Rejoin(txfile.Header{Ack: at(3), Previous: at(8)}) },
 			Incarnation{
-				Acked: at(3), Last: at(3), Rejoined: true, AwaitedFile: 8, Refresh: true, Owed: true,
+				Acked: at(3), Last: at(3), Rejoined: true, AwaitedFile: 8, Refresh: true, NeedsFile: true,
 				Next: protocol.Down{NewBlocks: true},
 			},
 		},
 		{
-			"a refresh repeats everything", Incarnation{Told: 3, SentSchema: 2, Retain: time.Hour, Release: "v2"},
+			"a refresh repeats everything", Incarnation{LastNoticeSent: 3, SentSchema: 2, Retain: time.Hour, Release: "v2"},
 			func(i *Incarnation) { i.BeginRefresh(9, time.Time{}) },
 			Incarnation{Release: "v2", Next: protocol.Down{Refresh: true, Release: "v2"}},
 		},
 		{
 			"and leaves nothing planned",
 			Incarnation{Refresh: true, AwaitedFile: 2, Verify: true, Next: protocol.Down{Refresh: true}},
-			func(i *Incarnation) { i.Tell(2, time.Hour) }, Incarnation{SentSchema: 2, Retain: time.Hour},
+			func(i *Incarnation) { i.MarkNextSent(2, time.Hour) }, Incarnation{SentSchema: 2, Retain: time.Hour},
 		},
 		{
 			"an ended key keeps its counts", Incarnation{Txs: 4, Check: &Check{}, Next: protocol.Down{Retry: true}},
@@ -144,35 +144,35 @@ func TestTransitionsOfComparisons(t *testing.T) {
 	retry := protocol.Down{Reloads: buckets(1), Retry: true}
 	checkTransitions(t, []transition{
 		{
-			"one starts", Incarnation{}, func(i *Incarnation) { i.AskCheck(true, now) },
-			Incarnation{Check: &Check{Repair: true, Started: now}, Verify: true, Owed: true},
+			"one starts", Incarnation{}, func(i *Incarnation) { i.BeginCheck(true, now) },
+			Incarnation{Check: &Check{Repair: true, Started: now}, Verify: true, NeedsFile: true},
 		},
 		{
 			"equal digests end it", Incarnation{Check: &Check{}},
-			func(i *Incarnation) { i.Differ(nil, now) }, Incarnation{Check: &Check{Finished: now}},
+			func(i *Incarnation) { i.RecordDifferences(nil, now) }, Incarnation{Check: &Check{Finished: now}},
 		},
 		{
 			"others bring rows", Incarnation{Check: &Check{}},
-			func(i *Incarnation) { i.Differ(counting, now) }, Incarnation{Check: &Check{}, Next: planned(counting)},
+			func(i *Incarnation) { i.RecordDifferences(counting, now) }, Incarnation{Check: &Check{}, Next: planned(counting)},
 		},
 		{
 			"unless rows are about to go", Incarnation{Check: &Check{}, Next: retry},
-			func(i *Incarnation) { i.Differ(counting, now) }, Incarnation{Check: &Check{}, Next: retry, Verify: true},
+			func(i *Incarnation) { i.RecordDifferences(counting, now) }, Incarnation{Check: &Check{}, Next: retry, Verify: true},
 		},
 		{
 			"reloads add up", Incarnation{Next: planned(buckets(1, 3))},
-			func(i *Incarnation) { i.Reload(buckets(0, 1)) }, Incarnation{Next: planned(buckets(0, 1, 3))},
+			func(i *Incarnation) { i.PlanReload(buckets(0, 1)) }, Incarnation{Next: planned(buckets(0, 1, 3))},
 		},
 		{
 			"a reload starts it again", Incarnation{Next: planned(counting)},
-			func(i *Incarnation) { i.Reload(buckets(1)) }, Incarnation{Next: planned(buckets(1)), Verify: true},
+			func(i *Incarnation) { i.PlanReload(buckets(1)) }, Incarnation{Next: planned(buckets(1)), Verify: true},
 		},
 		{
 			"so does a retry", Incarnation{Next: planned(counting)},
-			func(i *Incarnation) { i.RetryRefused(buckets(1)) }, Incarnation{Next: retry, Verify: true, Owed: true},
+			func(i *Incarnation) { i.PlanRetry(buckets(1)) }, Incarnation{Next: retry, Verify: true, NeedsFile: true},
 		},
 		{
-			"and the end of a refusal", Incarnation{Check: &Check{}, Refusal: 3},
+			"and the end of a refusal", Incarnation{Check: &Check{}, RefusalID: 3},
 			func(i *Incarnation) { i.EndRefusal() }, Incarnation{Check: &Check{}, Verify: true},
 		},
 	})

@@ -16,9 +16,9 @@ type Incarnation struct {
 	Node engine.NodeID      `json:"Node"`
 	Name string             `json:"Name"`
 	ID   txfile.Incarnation `json:"ID"`
-	// Heard is when a file from the node last arrived.
-	Heard   time.Time `json:"Heard,omitzero"`
-	Contact Contact   `json:"Contact,omitzero"`
+	// LastContact is when a file from the node last arrived.
+	LastContact time.Time `json:"Heard,omitzero"`
+	Contact     Contact   `json:"Contact,omitzero"`
 
 	// Up is the node's last file that is wholly applied.
 	Up txfile.Position `json:"Up,omitzero"`
@@ -36,8 +36,8 @@ type Incarnation struct {
 	LostBefore txfile.Cycle `json:"LostBefore,omitempty"`
 	// LostTo is the most that a base below LostBefore counts as.
 	LostTo txfile.Cycle `json:"LostTo,omitempty"`
-	// Out lists the pending transactions that are not in the node's tables, as it last reported them.
-	Out []txfile.TxNumber `json:"Out,omitempty"`
+	// TakenOut lists the pending transactions that are not in the node's tables, as it last reported them.
+	TakenOut []txfile.TxNumber `json:"Out,omitempty"`
 
 	// Acked is the last cycle that the node has applied.
 	Acked txfile.Position `json:"Acked,omitzero"`
@@ -47,8 +47,8 @@ type Incarnation struct {
 	Withdrawn []txfile.Position `json:"Withdrawn,omitempty"`
 	// Rejoined is set if files after Acked may have been dropped, and a new chain starts there.
 	Rejoined bool `json:"Rejoined,omitempty"`
-	// Told is the id of the last notice that was sent.
-	Told int64 `json:"Told,omitempty"`
+	// LastNoticeSent is the id of the last notice that was sent.
+	LastNoticeSent int64 `json:"Told,omitempty"`
 	// Schema is the version of the schema that the node has.
 	Schema uint32 `json:"Schema,omitempty"`
 	// SentSchema is the last version that was sent.
@@ -65,17 +65,17 @@ type Incarnation struct {
 
 	// Dormant is set while the node gets no files: until it calls in, after a ticket or a long silence.
 	Dormant bool `json:"Dormant,omitempty"`
-	// Owed is set when the next cycle must send the node a file, rows or no rows.
-	Owed bool `json:"Owed,omitempty"`
-	// Lacking is set when the node may have missed files that it was sent.
-	Lacking bool `json:"Lacking,omitempty"`
+	// NeedsFile is set when the next cycle must send the node a file, rows or no rows.
+	NeedsFile bool `json:"Owed,omitempty"`
+	// NeedsRedelivery is set when the node may have missed files that it was sent.
+	NeedsRedelivery bool `json:"Lacking,omitempty"`
 	// Refresh is set when the node needs all its rows anew.
 	Refresh bool `json:"Refresh,omitempty"`
 	// AwaitedFile is the number of the node's file that must be applied before the refresh goes, so that the refresh holds
 	// the node's work.
 	AwaitedFile uint64 `json:"Await,omitempty"`
-	// Restored is set when the node has shown that the hub was restored, until an epoch has begun.
-	Restored bool `json:"Restored,omitempty"`
+	// ClaimsRestore is set when the node has shown that the hub was restored, until an epoch has begun.
+	ClaimsRestore bool `json:"Restored,omitempty"`
 	// Recovery is the state of the node's recovery from the hub's last restore.
 	Recovery Recovery `json:"Recovery,omitzero"`
 	// Recalled has the node's transactions that were rejects in a past which the hub has lost.
@@ -92,8 +92,8 @@ type Incarnation struct {
 	Verify bool `json:"Verify,omitempty"`
 	// Check is the comparison under way, or the last to finish.
 	Check *Check `json:"Check,omitempty"`
-	// Refusal is the id of the open reject for the changes that the node has set aside.
-	Refusal int64 `json:"Refusal,omitempty"`
+	// RefusalID is the id of the open reject for the changes that the node has set aside.
+	RefusalID int64 `json:"Refusal,omitempty"`
 	// Missed has the cycles of the changes that the node has set aside.
 	Missed depend.Missed `json:"Missed,omitzero"`
 
@@ -181,7 +181,7 @@ func (s IncarnationStore) Due() ([]*Incarnation, error) {
 func (s IncarnationStore) Save(i *Incarnation) error {
 	return s.db.Post(`INSERT INTO satchel_incarnations (node, id, due, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (node, id) DO UPDATE SET due = excluded.due, data = excluded.data`,
-		i.Node, int64(i.ID), boolToInt(i.Owed && !i.Dormant || i.Lacking), encode(i))
+		i.Node, int64(i.ID), boolToInt(i.NeedsFile && !i.Dormant || i.NeedsRedelivery), encode(i))
 }
 
 // drop deletes a node's incarnations, with their files.
@@ -199,7 +199,7 @@ func (s IncarnationStore) RequireFileForAll() error {
 		return err
 	}
 	for _, i := range all {
-		i.Owe()
+		i.RequireFile()
 		if err := s.Save(i); err != nil {
 			return err
 		}

@@ -18,8 +18,8 @@ func KeySpace(t *plan.Table) sequence.Space {
 	return sequence.SpaceOf(cmp.Or(t.Bits, 64), t.SerialColumn().MaxInteger)
 }
 
-// Space returns the keys that a table's blocks come from, for as long as all is well.
-func Space(t *plan.Table) sequence.Space {
+// LeaseSpace returns the keys that a table's blocks come from, for as long as all is well.
+func LeaseSpace(t *plan.Table) sequence.Space {
 	if t.Rising {
 		return KeySpace(t).Rising()
 	}
@@ -50,7 +50,7 @@ func (s LeaseStore) KeysLeft(t *plan.Table) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return Space(t).Left(next), nil
+	return LeaseSpace(t).Left(next), nil
 }
 
 // HighestKey returns a table's highest key in a range. It finds none for a serial that does not start the table's

@@ -29,12 +29,14 @@ func (b *RisingBlock) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// ReadsRaised reports whether the node can be sent rising blocks. A node that has had files, and has no Format,
+// AcceptsRisingBlocks reports whether the node can be sent rising blocks. A node that has had files, and has no Format,
 // has not called since the hub was upgraded.
-func (i *Incarnation) ReadsRaised() bool { return i.Format > 1 || i.Format == 0 && i.Last.Number == 0 }
+func (i *Incarnation) AcceptsRisingBlocks() bool {
+	return i.Format > 1 || i.Format == 0 && i.Last.Number == 0
+}
 
-// Raise has the next file bring a block that replaces the node's other blocks of the table.
-func (i *Incarnation) Raise(table txfile.TableID, b sequence.Block) {
+// GrantRisingBlock has the next file bring a block that replaces the node's other blocks of the table.
+func (i *Incarnation) GrantRisingBlock(table txfile.TableID, b sequence.Block) {
 	if i.Rising == nil {
 		i.Rising = map[txfile.TableID]RisingBlock{}
 	}
@@ -49,11 +51,11 @@ func (s LeaseStore) Rise(t *plan.Table) (sequence.Rise, error) {
 	if err != nil {
 		return sequence.Rise{}, err
 	}
-	nodes, err := s.counters().Get(NodeCount)
+	nodes, err := s.counters().Get(NodeCounter)
 	if err != nil {
 		return sequence.Rise{}, err
 	}
-	return Space(t).Rise(next, nodes, t.Generator), nil
+	return LeaseSpace(t).Rise(next, nodes, t.Generator), nil
 }
 
 func insertCounter(t *plan.Table) string { return fmt.Sprint("inserts ", t.ID) }

@@ -105,7 +105,7 @@ func markPurgedThrough(l Ledger, horizon txfile.Cycle) error {
 	if p == nil || horizon == 0 {
 		return nil
 	}
-	var anything history.Forgotten
+	var anything history.PurgeSummary
 	anything.Add(horizon, engine.Every, true)
 	for _, t := range p.Tables {
 		if err := l.History().savePurged(t.ID, &anything); err != nil {

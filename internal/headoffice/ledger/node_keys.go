@@ -18,8 +18,8 @@ const keysOfHolder = 1 << (txfile.HolderShift - 32)
 // SameHolder reports whether two key ids of a node belong to one database, or its copies.
 func SameHolder(a, b uint32) bool { return a/keysOfHolder == b/keysOfHolder }
 
-// Holds reports whether an incarnation is of the name's present holder, under any of its keys.
-func (n *Node) Holds(incarnation uint64) bool {
+// IsOfHolder reports whether an incarnation is of the name's present holder, under any of its keys.
+func (n *Node) IsOfHolder(incarnation uint64) bool {
 	return SameHolder(KeyID(txfile.Incarnation(incarnation)), n.KeyID)
 }
 
@@ -28,7 +28,7 @@ func (n *Node) KeyForNewHolder() uint32 {
 	for {
 		key := rand.Uint32()
 		related := func(other uint32) bool { return SameHolder(key, other) }
-		if !related(0) && !related(n.KeyID) && !slices.ContainsFunc(n.Ended, related) {
+		if !related(0) && !related(n.KeyID) && !slices.ContainsFunc(n.EndedKeys, related) {
 			return key
 		}
 	}
@@ -39,7 +39,7 @@ func (n *Node) KeyForSameHolder() (uint32, error) {
 	first := n.KeyID - n.KeyID%keysOfHolder
 	for _, offset := range rand.Perm(keysOfHolder) {
 		key := first + uint32(offset)
-		if key != 0 && key != n.KeyID && !slices.Contains(n.Ended, key) {
+		if key != 0 && key != n.KeyID && !slices.Contains(n.EndedKeys, key) {
 			return key, nil
 		}
 	}
@@ -74,7 +74,7 @@ func (s NodeKeyStore) Replace(n *Node, key uint32) error {
 		n.State = Active
 	}
 	for _, i := range incarnations {
-		i.Sleep()
+		i.MakeDormant()
 		if err := s.files().DropThrough(i, math.MaxInt64); err != nil {
 			return err
 		}
@@ -82,17 +82,17 @@ func (s NodeKeyStore) Replace(n *Node, key uint32) error {
 			return err
 		}
 	}
-	n.Ended = append(n.Ended, n.KeyID)
+	n.EndedKeys = append(n.EndedKeys, n.KeyID)
 	n.KeyID = key
 	n.Ticket = nil
 	n.DropApplicant(key)
-	_, err = s.counters().Add(Registry, 1)
+	_, err = s.counters().Add(RegistryCounter, 1)
 	return err
 }
 
 // successor returns the key that replaced an ended key in the same database, or 0.
 func (n *Node) successor(key uint32) uint32 {
-	keys := append(slices.Clone(n.Ended), n.KeyID)
+	keys := append(slices.Clone(n.EndedKeys), n.KeyID)
 	for _, later := range keys[slices.Index(keys, key)+1:] {
 		if SameHolder(later, key) {
 			return later
@@ -147,12 +147,12 @@ const lastHolderResult = "the node was replaced before it answered"
 // rejects stay, with the new keys that they may need: their writer's key tells them apart. cycle is the hub's
 // last. The caller gives the node its new key, and saves the node.
 func (s NodeKeyStore) HandOverName(n *Node, cycle txfile.Cycle) error {
-	n.Ended = append(n.Ended, n.KeyID)
-	n.Noticed = n.Notices
+	n.EndedKeys = append(n.EndedKeys, n.KeyID)
+	n.AckedNotice = n.LastNotice
 	n.PausedBy = 0
-	n.Parted = nil
+	n.ForkPoints = nil
 	// The next cycle records the loss of what the last holder had.
-	n.Floor = cycle + 1
+	n.FirstBase = cycle + 1
 	err := s.db.Post(`UPDATE satchel_requests SET state = 'rejected', result = ?, call = coalesce(call, 0)
 		WHERE node = ? AND state = 'pending'`, lastHolderResult, n.Name)
 	if err != nil {

@@ -127,7 +127,7 @@ func (s NodeKeyStore) Ended() (ended []EndedKey, err error) {
 		return nil, err
 	}
 	for _, n := range nodes {
-		for _, key := range slices.Concat(n.Ended, []uint32{n.KeyID}) {
+		for _, key := range slices.Concat(n.EndedKeys, []uint32{n.KeyID}) {
 			if key != 0 && n.HasEnded(key) {
 				ended = append(ended, EndedKey{n.Name, key, n.successor(key)})
 			}
@@ -144,7 +144,7 @@ func (s NodeKeyStore) End(ended EndedKey, now time.Time) (bool, error) {
 	}
 	switch {
 	case n == nil:
-		n = Vacancy(ended.Node, now)
+		n = NewVacantNode(ended.Node, now)
 	case n.HasEnded(ended.KeyID):
 		return false, nil
 	}
@@ -157,7 +157,7 @@ func (s NodeKeyStore) End(ended EndedKey, now time.Time) (bool, error) {
 	} else {
 		n.endUnknown(ended.KeyID)
 	}
-	if _, err := s.counters().Add(Registry, 1); err != nil {
+	if _, err := s.counters().Add(RegistryCounter, 1); err != nil {
 		return false, err
 	}
 	return true, s.nodes().Save(n)

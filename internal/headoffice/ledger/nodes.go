@@ -23,13 +23,13 @@ type Node struct {
 	Added time.Time     `json:"Added"`
 	// KeyID selects the node's key.
 	KeyID uint32 `json:"KeyID"`
-	// Ended lists the ids of the keys that the node had before.
-	Ended []uint32 `json:"Ended,omitempty"`
-	// Inherited is the key that the node had in the copy from which the present epoch went on, if that is known.
-	Inherited uint32 `json:"Inherited,omitempty"`
-	// Floor is the first Base of the node's incarnations, if the name has had another holder. What that holder lost up
+	// EndedKeys lists the ids of the keys that the node had before.
+	EndedKeys []uint32 `json:"Ended,omitempty"`
+	// InheritedKey is the key that the node had in the copy from which the present epoch went on, if that is known.
+	InheritedKey uint32 `json:"Inherited,omitempty"`
+	// FirstBase is the first Base of the node's incarnations, if the name has had another holder. What that holder lost up
 	// to this cycle gives them no authority.
-	Floor txfile.Cycle `json:"Floor,omitempty"`
+	FirstBase txfile.Cycle `json:"Floor,omitempty"`
 	// Revocations has an entry for each key that was ended while it may have had work.
 	Revocations []*Revocation `json:"Revocations,omitempty"`
 	// Applicants are the unknown keys that wait to be admitted under its name.
@@ -39,20 +39,20 @@ type Node struct {
 	Ticket     *Ticket `json:"Ticket,omitempty"`
 	// PausedBy is a reject whose table has `on_reject: pause`.
 	PausedBy int64 `json:"PausedBy,omitempty"`
-	// Notices is the id of the node's last notice.
-	Notices int64 `json:"Notices,omitempty"`
-	// Noticed is the id of the last notice that the node has received.
-	Noticed int64 `json:"Noticed,omitempty"`
-	// Forgotten is the last cycle whose new keys or discarded rejects, for this node, have been purged.
-	Forgotten txfile.Cycle `json:"Forgotten,omitempty"`
+	// LastNotice is the id of the node's last notice.
+	LastNotice int64 `json:"Notices,omitempty"`
+	// AckedNotice is the id of the last notice that the node has received.
+	AckedNotice int64 `json:"Noticed,omitempty"`
+	// PurgedThrough is the last cycle whose new keys or discarded rejects, for this node, have been purged.
+	PurgedThrough txfile.Cycle `json:"Forgotten,omitempty"`
 	// Leased counts the keys that the node has been given, by table.
 	Leased map[txfile.TableID]int64 `json:"Leased,omitempty"`
 	// Claims counts the epochs that began on the node's word that the hub was restored.
 	Claims int `json:"Claims,omitempty"`
 	// Skipped counts the keys that the epochs in Claims passed over.
 	Skipped KeyCounts `json:"Skipped,omitempty"`
-	// Parted has, for two incarnations, the first transaction that they do not share.
-	Parted map[uint64]map[uint64]txfile.TxNumber `json:"Parted,omitempty"`
+	// ForkPoints has, for two incarnations, the first transaction that they do not share.
+	ForkPoints map[uint64]map[uint64]txfile.TxNumber `json:"Parted,omitempty"`
 	// Resends counts how often the node's rows have lately been read.
 	Resends Resends `json:"Resends,omitzero"`
 	// Forked is when a restore or a copy of the node was last noticed.
@@ -62,8 +62,8 @@ type Node struct {
 // KeyCounts has a number of keys for each table.
 type KeyCounts = map[txfile.TableID]int64
 
-// Stored returns what NodeStore.Save would write.
-func (n *Node) Stored() string { return encode(n) }
+// Encoded returns what NodeStore.Save would write.
+func (n *Node) Encoded() string { return encode(n) }
 
 // Ticket lets one caller become the node.
 type Ticket struct {
@@ -75,14 +75,14 @@ type Ticket struct {
 
 // Part records where two incarnations went different ways.
 func (n *Node) Part(a, b txfile.Incarnation, tx txfile.TxNumber) {
-	if n.Parted == nil {
-		n.Parted = map[uint64]map[uint64]txfile.TxNumber{}
+	if n.ForkPoints == nil {
+		n.ForkPoints = map[uint64]map[uint64]txfile.TxNumber{}
 	}
 	for _, pair := range [][2]uint64{{uint64(a), uint64(b)}, {uint64(b), uint64(a)}} {
-		if n.Parted[pair[0]] == nil {
-			n.Parted[pair[0]] = map[uint64]txfile.TxNumber{}
+		if n.ForkPoints[pair[0]] == nil {
+			n.ForkPoints[pair[0]] = map[uint64]txfile.TxNumber{}
 		}
-		n.Parted[pair[0]][pair[1]] = tx
+		n.ForkPoints[pair[0]][pair[1]] = tx
 	}
 }
 
@@ -115,7 +115,7 @@ func (s NodeStore) IDsByName() (map[string]engine.NodeID, error) {
 // Save stores a node, and gives a new one its id.
 func (s NodeStore) Save(n *Node) error {
 	if n.ID == 0 {
-		id, err := s.counters().Add(NodeCount, 1)
+		id, err := s.counters().Add(NodeCounter, 1)
 		if err != nil {
 			return err
 		}
@@ -164,8 +164,10 @@ func (s NodeStore) WithIncarnations(id engine.NodeID) (node *Node, incarnations 
 	return node, incarnations, err
 }
 
-// Vacancy returns a new entry for a name that no key holds.
-func Vacancy(name string, now time.Time) *Node { return &Node{Name: name, State: Revoked, Added: now} }
+// NewVacantNode returns a new entry for a name that no key holds.
+func NewVacantNode(name string, now time.Time) *Node {
+	return &Node{Name: name, State: Revoked, Added: now}
+}
 
 // PausedNames returns the names of the paused nodes.
 func (s NodeStore) PausedNames() ([]string, error) {

@@ -29,9 +29,9 @@ type NoticeStore struct{ db engine.Ledger }
 
 // Add queues a notice. The caller saves the node, and marks its incarnations as needing a file.
 func (s NoticeStore) Add(n *Node, notice Notice) error {
-	n.Notices++
+	n.LastNotice++
 	const sql = "INSERT INTO satchel_notices (node, id, cycle, data) VALUES (?, ?, 0, ?)"
-	return s.db.Post(sql, n.ID, n.Notices, encode(notice))
+	return s.db.Post(sql, n.ID, n.LastNotice, encode(notice))
 }
 
 // After gives a node's notices after the given id, one at a time, since results may be large.
@@ -73,14 +73,14 @@ func (s NoticeStore) MarkSent(node engine.NodeID, name string, cycle txfile.Cycl
 // one of its rejects may yet need them. The caller saves the node.
 func (s NoticeStore) Purge(n *Node, horizon txfile.Cycle) error {
 	const sql = "DELETE FROM satchel_notices WHERE node = ? AND id <= ? AND cycle BETWEEN 1 AND ?"
-	err := s.db.Post(sql, n.ID, n.Noticed, horizon)
+	err := s.db.Post(sql, n.ID, n.AckedNotice, horizon)
 	if err != nil {
 		return err
 	}
 	const dropNewKeys = `DELETE FROM satchel_new_keys WHERE node = ? AND cycle BETWEEN 1 AND ?
 		AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE node = ? AND state IN ('open', 'held')) RETURNING cycle`
 	return s.db.Query(dropNewKeys, func(row []any) error {
-		n.Forgotten = max(n.Forgotten, txfile.Cycle(row[0].(int64)))
+		n.PurgedThrough = max(n.PurgedThrough, txfile.Cycle(row[0].(int64)))
 		return nil
 	}, n.ID, horizon, n.Name)
 }

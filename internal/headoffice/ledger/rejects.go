@@ -46,8 +46,8 @@ type Reject struct {
 	Salvaged bool `json:"Salvaged,omitempty"`
 	// Restores is the kind of the change, if the reject is a Survivor's.
 	Restores txfile.Op `json:"Restores,omitempty"`
-	// Doubtful is set if a plain retry needs approval.
-	Doubtful bool `json:"Doubtful,omitempty"`
+	// NeedsApproval is set if a plain retry needs approval.
+	NeedsApproval bool `json:"Doubtful,omitempty"`
 	// Names has the names of the reject's tables and columns that the hub had lost.
 	Names *protocol.Names `json:"Names,omitempty"`
 	// Scope is what a node has set aside, if Site is the node.

@@ -67,7 +67,7 @@ func selectPurgeable(
 	var ids []int64
 	for _, r := range closed {
 		// A revoked key's rejects are told to nobody.
-		current := node.State != Revoked && node.Holds(r.Writer.Incarnation)
+		current := node.State != Revoked && node.IsOfHolder(r.Writer.Incarnation)
 		untold := r.Until == 0 && (current || base != math.MaxInt64)
 		if untold || r.changedSince(before) || isRefusalOfAny(r, incarnations) {
 			continue
@@ -75,7 +75,7 @@ func selectPurgeable(
 		ids = append(ids, r.ID)
 		// An old copy of the node may still have work on top of rows that the hub never got.
 		if current && r.leftWorkOut() {
-			node.Forgotten = max(node.Forgotten, r.Until)
+			node.PurgedThrough = max(node.PurgedThrough, r.Until)
 		}
 	}
 	return ids
@@ -104,7 +104,7 @@ func (r *Reject) leftWorkOut() bool {
 }
 
 func isRefusalOfAny(r *Reject, incarnations []*Incarnation) bool {
-	return slices.ContainsFunc(incarnations, func(i *Incarnation) bool { return i.Refusal == r.ID })
+	return slices.ContainsFunc(incarnations, func(i *Incarnation) bool { return i.RefusalID == r.ID })
 }
 
 // lowestBase returns the lowest base of a node's work to come, and of its rejects that are not closed. Work to
@@ -112,7 +112,7 @@ func isRefusalOfAny(r *Reject, incarnations []*Incarnation) bool {
 func (s RejectStore) lowestBase(name string, incarnations []*Incarnation) (txfile.Cycle, error) {
 	base := txfile.Cycle(math.MaxInt64)
 	if len(incarnations) > 0 {
-		base = slices.MaxFunc(incarnations, func(a, b *Incarnation) int { return a.Heard.Compare(b.Heard) }).Base
+		base = slices.MaxFunc(incarnations, func(a, b *Incarnation) int { return a.LastContact.Compare(b.LastContact) }).Base
 	}
 	unclosed, err := s.Select(rejects.Filter{Node: name})
 	if err != nil {

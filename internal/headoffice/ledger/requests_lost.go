@@ -93,7 +93,7 @@ func (s RequestStore) Salvage(old Ledger, since Branch) error {
 	const sql = `SELECT id, node, name, coalesce(args, ''), state, coalesce(result, ''), abs(call) FROM satchel_requests
 		WHERE id > ? AND call IS NOT NULL ORDER BY id`
 	shared := since.Copy.Request
-	if since.Hearsay {
+	if since.Unconfirmed {
 		shared = 0 // the copy had been in use when that was noted
 	}
 	return old.Tx.Query(sql, func(row []any) error {

@@ -31,9 +31,9 @@ const (
 	StallBusy   StallReason = "busy"
 )
 
-// Passes reports whether the reason may end with nothing to show for it in the hub's
+// IsTransient reports whether the reason may end with nothing to show for it in the hub's
 // tables or the mailbox, so that only another try can tell.
-func (r StallReason) Passes() bool {
+func (r StallReason) IsTransient() bool {
 	passing := []StallReason{StallLocked, StallFault, StallResends, StallResults, StallUndelivered, StallBusy}
 	return slices.Contains(passing, r)
 }
@@ -46,11 +46,11 @@ type Stall struct {
 	// Since is when a cycle first left the work for that reason.
 	Since time.Time `json:"Since"`
 	// File is set if one file is at fault, and need not be read again.
-	File LeftFile `json:"File,omitzero"`
+	File UnusableFile `json:"File,omitzero"`
 }
 
-// LeftFile identifies the content of an upload, and the release and limit that could not use it.
-type LeftFile struct {
+// UnusableFile identifies the content of an upload, and the release and limit that could not use it.
+type UnusableFile struct {
 	Name     string `json:"Name"`
 	Size     int64  `json:"Size"`
 	Modified int64  `json:"Modified"`

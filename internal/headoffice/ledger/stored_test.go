@@ -17,7 +17,7 @@ func TestStoredNames(t *testing.T) {
 	storedtest.Check(t, "ledger.State", State{})
 	storedtest.Check(t, "ledger.Node", Node{})
 	storedtest.Check(t, "ledger.Incarnation", Incarnation{})
-	storedtest.Check(t, "ledger.Cycle", Cycle{})
+	storedtest.Check(t, "ledger.Cycle", CycleRecord{})
 	storedtest.Check(t, "ledger.Notice", Notice{})
 	storedtest.Check(t, "ledger.Reject", Reject{})
 	storedtest.Check(t, "ledger.Conflict", Conflict{})

@@ -32,8 +32,8 @@ type Survivor struct {
 	CopyDropped bool `json:"CopyDropped,omitempty"`
 	// Reject is the id of the last reject that was made for the row, or 0.
 	Reject int64 `json:"-"`
-	// Fresh is set until this copy has been reviewed.
-	Fresh bool `json:"-"`
+	// Unreviewed is set until this copy has been reviewed.
+	Unreviewed bool `json:"-"`
 }
 
 // MaxSeen is the Seen of an old hub, which has all of its past.
@@ -98,7 +98,7 @@ func (s SurvivorStore) Page(table string, after []byte, onlyOpen bool) (found []
 	const sql = "SELECT reject, data, change, open FROM satchel_survivors " +
 		"WHERE name = ? AND key > ? AND open >= ? ORDER BY key LIMIT 256"
 	err = s.db.Query(sql, func(row []any) error {
-		survivor := &Survivor{Table: table, Reject: row[0].(int64), Fresh: row[3] == int64(2)}
+		survivor := &Survivor{Table: table, Reject: row[0].(int64), Unreviewed: row[3] == int64(2)}
 		found = append(found, survivor)
 		if err := json.Unmarshal([]byte(row[1].(string)), survivor); err != nil {
 			return err
@@ -132,13 +132,13 @@ func (s SurvivorStore) Purge(horizon txfile.Cycle) error {
 
 const reviewCounter = "review"
 
-// AskReview records that survivors may need rejects, or need them no more.
-func (s SurvivorStore) AskReview() error {
+// RequireReview records that survivors may need rejects, or need them no more.
+func (s SurvivorStore) RequireReview() error {
 	return s.db.Post(`INSERT INTO satchel_counters (name, n) SELECT ?, 1
 		WHERE EXISTS (SELECT 1 FROM satchel_survivors WHERE open > 0) ON CONFLICT DO NOTHING`, reviewCounter)
 }
 
-// ReviewDue reports whether AskReview has been called since EndReview.
+// ReviewDue reports whether RequireReview has been called since EndReview.
 func (s SurvivorStore) ReviewDue() (bool, error) {
 	asked, err := s.counters().Get(reviewCounter)
 	return asked > 0, err

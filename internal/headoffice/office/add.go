@@ -176,8 +176,8 @@ func (h *Hub) register(v *view, nodes []NewNode, adjust func(*ledger.Node, *ledg
 		if err := errors.Join(v.ledger.Nodes().Save(n), v.ledger.Params().Set(name, params)); err != nil {
 			return err
 		}
-		i := &ledger.Incarnation{Node: n.ID, Name: name, ID: txfile.Incarnation(n.KeyID) << 32, Dormant: true, Told: n.Notices}
-		i.Base = n.Floor
+		i := &ledger.Incarnation{Node: n.ID, Name: name, ID: txfile.Incarnation(n.KeyID) << 32, Dormant: true, LastNoticeSent: n.LastNotice}
+		i.Base = n.FirstBase
 		if err := adjust(n, i); err != nil {
 			return err
 		}
@@ -185,7 +185,7 @@ func (h *Hub) register(v *view, nodes []NewNode, adjust func(*ledger.Node, *ledg
 			return err
 		}
 	}
-	if _, err := v.ledger.Counters().Add(ledger.Registry, 1); err != nil || !passed {
+	if _, err := v.ledger.Counters().Add(ledger.RegistryCounter, 1); err != nil || !passed {
 		return err
 	}
 	// No work is applied under a fresh plan, so the last holder's rows move first.

@@ -92,7 +92,7 @@ func (v *view) admit(n *ledger.Node, key uint32, params Params) error {
 	}
 	n.State, n.KeyID, n.Ticket = ledger.Active, key, nil
 	n.DropApplicant(key)
-	if _, err := v.ledger.Counters().Add(ledger.Registry, 1); err != nil {
+	if _, err := v.ledger.Counters().Add(ledger.RegistryCounter, 1); err != nil {
 		return err
 	}
 	return v.saveAdmitted(n, params)

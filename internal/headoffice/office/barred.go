@@ -30,7 +30,7 @@ func (k nodeKey) address(hub txfile.HubID) txfile.Address {
 // barsOf returns those of a node's keys that are barred.
 func barsOf(n *ledger.Node) map[nodeKey]comms.Bar {
 	bars := map[nodeKey]comms.Bar{}
-	for _, id := range n.Ended {
+	for _, id := range n.EndedKeys {
 		bars[nodeKey{n.Name, id}] = comms.Revoked
 	}
 	for _, applicant := range n.Applicants {

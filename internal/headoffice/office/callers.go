@@ -41,7 +41,7 @@ func (d *handler) heedEpoch(r *http.Request) error {
 	defer cancel()
 	news := false
 	err := d.look(ctx, func(v *view) error {
-		news = !v.state.Fenced() && v.state.Authentic(named).After(v.state.Epoch())
+		news = !v.state.Fenced() && v.state.AuthenticEpoch(named).After(v.state.Epoch())
 		return nil
 	})
 	if err != nil || !news {

@@ -61,7 +61,7 @@ func (c *Cycle) addUp(t ledger.Tally) {
 	c.Rejects += t.Rejects
 }
 
-func (c *Cycle) addDown(record *ledger.Cycle) {
+func (c *Cycle) addDown(record *ledger.CycleRecord) {
 	if record != nil {
 		c.Number = record.Number
 		c.Rows += record.Rows

@@ -51,7 +51,7 @@ func (h *Hub) beginEpoch(v *view, used ledger.Used, branch ledger.Branch) error 
 	if err != nil {
 		return err
 	}
-	if !branch.Hearsay {
+	if !branch.Unconfirmed {
 		branch.Schema = p.Node.Version
 	}
 	if err := v.ledger.BeginEpoch(v.state, p, used, branch, h.options.Now(), h.options.Warn); err != nil {
@@ -229,7 +229,7 @@ func (h *Hub) believe(v *view, claims []*ledger.Incarnation) error {
 		return err
 	}
 	used := witness.Open(h.readLocalWitness(), v.state).Used
-	branch := ledger.Branch{MaybeShared: v.state.Cycle, Hearsay: true}
+	branch := ledger.Branch{MaybeShared: v.state.Cycle, Unconfirmed: true}
 	for _, i := range claims {
 		used.AddEpoch(i.Epoch)
 	}
@@ -270,7 +270,7 @@ func (v *view) chargeClaim(name string, p *plan.Plan) (bool, error) {
 			continue
 		}
 		node.Skipped[t.ID] += count
-		if node.Skipped[t.ID] > ledger.Space(t).Most() {
+		if node.Skipped[t.ID] > ledger.LeaseSpace(t).Most() {
 			return false, nil
 		}
 	}

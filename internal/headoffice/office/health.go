@@ -53,7 +53,7 @@ func (h *Hub) Health(ctx context.Context) (health Health, err error) {
 		for _, t := range p.Tables {
 			table := Table{Name: t.Label, Key: t.Names(t.Key), Misfits: t.Misfits}
 			if t.Bits != 0 {
-				table.Space, table.Rising = ledger.Space(t), t.Rising
+				table.Space, table.Rising = ledger.LeaseSpace(t), t.Rising
 			}
 			health.Tables = append(health.Tables, table)
 		}

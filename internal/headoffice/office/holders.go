@@ -98,7 +98,7 @@ type nodeDatabase struct {
 
 // databasesAt returns those that were nodes at a cycle or, with 0, that are now.
 func (v *view) databasesAt(cycle uint64) (databases []nodeDatabase, err error) {
-	var record *ledger.Cycle
+	var record *ledger.CycleRecord
 	if cycle != 0 {
 		record, err = v.ledger.Cycles().ByNumber(cycle)
 		if err != nil {
@@ -137,7 +137,7 @@ func (v *view) databasesAt(cycle uint64) (databases []nodeDatabase, err error) {
 // lastConfirmed returns the last cycle as of which an incarnation is known to have had its rows, or 0.
 func lastConfirmed(i *ledger.Incarnation, last uint64) uint64 {
 	switch {
-	case i == nil || i.Refusal != 0:
+	case i == nil || i.RefusalID != 0:
 		return 0
 	case i.Acked == i.Last && !i.Dormant && !i.Refresh:
 		return last // the cycles since had nothing for it

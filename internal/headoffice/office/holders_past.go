@@ -68,9 +68,9 @@ func (v *view) readRowPast(router *routing.Router, t *plan.Table, key []any, old
 	p := &rowPast{since: max(oldest, v.state.Horizon, v.state.Reloaded[t.ID]), last: last, lastCycle: v.state.Cycle}
 	id, after := t.Identify(t.Key, key), p.since
 	err = errors.Join(
-		v.ledger.Access().Moves(access.TableSubject(t.ID), id, after, p.adder(rowLost)),
-		v.ledger.Access().Moves(access.ArrivalSubject(t.ID), id, after, p.adder(rowArrived)),
-		v.ledger.Access().Moves(access.ReloadSubject(t.ID), value.Key{}, after, func(cycle uint64, _ *access.Audience) {
+		v.ledger.Access().AudiencesAfter(access.TableSubject(t.ID), id, after, p.adder(rowLost)),
+		v.ledger.Access().AudiencesAfter(access.ArrivalSubject(t.ID), id, after, p.adder(rowArrived)),
+		v.ledger.Access().AudiencesAfter(access.ReloadSubject(t.ID), value.Key{}, after, func(cycle uint64, _ *access.Audience) {
 			p.since = max(p.since, cycle)
 		}))
 	if err != nil {

@@ -116,7 +116,7 @@ func (h *Hub) SetParamsOf(ctx context.Context, params Params, nodes ...string) e
 		return err
 	}
 	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
-		if _, err := v.ledger.Counters().Add(ledger.Registry, 1); err != nil {
+		if _, err := v.ledger.Counters().Add(ledger.RegistryCounter, 1); err != nil {
 			return err
 		}
 		if err := v.ledger.Params().Set(n.Name, params); err != nil {
@@ -135,7 +135,7 @@ func (h *Hub) SetParamsOf(ctx context.Context, params Params, nodes ...string) e
 func (h *Hub) Refresh(ctx context.Context, nodes ...string) error {
 	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		return v.changeIncarnations(n, func(i *ledger.Incarnation) error {
-			i.AskRefresh()
+			i.RequireRefresh()
 			if i.RefreshRepairs() {
 				return nil // the repair needs the node to have missed no file
 			}
@@ -152,7 +152,7 @@ func (h *Hub) Refresh(ctx context.Context, nodes ...string) error {
 func (h *Hub) Pause(ctx context.Context, nodes ...string) error {
 	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		n.Pause()
-		_, err := v.ledger.Counters().Add(ledger.Registry, 1)
+		_, err := v.ledger.Counters().Add(ledger.RegistryCounter, 1)
 		return err
 	})
 	if err == nil {
@@ -165,12 +165,12 @@ func (h *Hub) Pause(ctx context.Context, nodes ...string) error {
 func (h *Hub) Resume(ctx context.Context, nodes ...string) error {
 	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		n.State, n.PausedBy = ledger.Active, 0
-		if _, err := v.ledger.Counters().Add(ledger.Registry, 1); err != nil {
+		if _, err := v.ledger.Counters().Add(ledger.RegistryCounter, 1); err != nil {
 			return err
 		}
 		return v.changeIncarnations(n, func(i *ledger.Incarnation) error {
-			i.Restock()
-			i.Owe() // a later file shows that any notice of the pause is an old one
+			i.RequireRedelivery()
+			i.RequireFile() // a later file shows that any notice of the pause is an old one
 			return nil
 		})
 	})
@@ -198,7 +198,7 @@ func (h *Hub) Verify(ctx context.Context, repair bool, nodes ...string) ([]strin
 	}
 	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		return v.changeIncarnations(n, func(i *ledger.Incarnation) error {
-			i.AskCheck(repair || i.Checking() && i.Check.Repair, h.options.Now())
+			i.BeginCheck(repair || i.Checking() && i.Check.Repair, h.options.Now())
 			return nil
 		})
 	})

@@ -205,7 +205,7 @@ func (h *Hub) retireAgain(v *view, ids []string) error {
 }
 
 // keepStaff gives a restored hub the accounts and the audit log of the database that it has replaced.
-func (h *Hub) keepStaff(ctx context.Context, replaced ledger.Staff) error {
+func (h *Hub) keepStaff(ctx context.Context, replaced ledger.AccountsAndAudit) error {
 	return locked(ctx, h.db.Exclude, func() error {
 		return h.transact(ctx, engine.ReadWrite, func(v *view) error { return v.ledger.Accounts().Import(replaced) })
 	})

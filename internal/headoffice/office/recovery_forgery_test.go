@@ -262,7 +262,7 @@ func TestFalseRestoresUseUpFewKeys(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE note (id INTEGER PRIMARY KEY)", "tables: {note: {send: all}}")
 	f.Add("a")
-	f.HQ.Write("UPDATE satchel_counters SET n = 5000 WHERE name = '" + ledger.NodeCount + "'")
+	f.HQ.Write("UPDATE satchel_counters SET n = 5000 WHERE name = '" + ledger.NodeCounter + "'")
 	g := newForger(f)
 	for range 25 {
 		for _, ahead := range []uint64{0, 5} {

@@ -107,7 +107,7 @@ func (v *view) replicas(s *subject, now time.Time) ([]Replica, error) {
 func latestIncarnations(incarnations []*ledger.Incarnation) map[int64]*ledger.Incarnation {
 	latest := map[int64]*ledger.Incarnation{}
 	for _, i := range incarnations {
-		if latest[i.Node] == nil || i.Heard.After(latest[i.Node].Heard) {
+		if latest[i.Node] == nil || i.LastContact.After(latest[i.Node].LastContact) {
 			latest[i.Node] = i
 		}
 	}
@@ -119,7 +119,7 @@ const leastLate = time.Minute
 
 func describeContact(n *ledger.Node, i *ledger.Incarnation, now time.Time) Replica {
 	r := Replica{
-		Node: n.Name, State: n.State, Cycle: i.Acked.Number, LastContact: i.Heard,
+		Node: n.Name, State: n.State, Cycle: i.Acked.Number, LastContact: i.LastContact,
 		Calls: i.Contact.Calls, Speed: i.Contact.Speed,
 		Interval: time.Duration(i.Contact.Interval) * time.Millisecond,
 		Jitter:   time.Duration(i.Contact.Jitter) * time.Millisecond,
@@ -127,14 +127,14 @@ func describeContact(n *ledger.Node, i *ledger.Incarnation, now time.Time) Repli
 	if n.PausedBy != 0 {
 		r.State = ledger.Paused
 	}
-	r.Late = r.Interval > 0 && now.Sub(i.Heard) > max(2*r.Interval+4*r.Jitter, leastLate)
+	r.Late = r.Interval > 0 && now.Sub(i.LastContact) > max(2*r.Interval+4*r.Jitter, leastLate)
 	return r
 }
 
 // lastSeen returns when an incarnation last called, or else when it was filled, if that is within history.
 func (v *view) lastSeen(i *ledger.Incarnation) (time.Time, error) {
-	if !i.Heard.IsZero() {
-		return i.Heard, nil
+	if !i.LastContact.IsZero() {
+		return i.LastContact, nil
 	}
 	filled, err := v.ledger.Cycles().ByNumber(i.Acked.Number)
 	if err != nil || filled == nil {
@@ -170,7 +170,7 @@ func (v *view) judgeFreshness(r *Replica, s *subject, i *ledger.Incarnation) err
 func (v *view) firstLacked(s *subject, i *ledger.Incarnation) (uint64, error) {
 	from := i.Acked.Number + 1
 	switch {
-	case i.Dormant || len(i.Withdrawn) > 0 || i.Refusal != 0:
+	case i.Dormant || len(i.Withdrawn) > 0 || i.RefusalID != 0:
 		return from, nil // its rows are in doubt, whatever has changed
 	case i.Acked == i.Last:
 		return 0, nil

@@ -87,7 +87,7 @@ type restoring struct {
 	kept string
 	used ledger.Used
 	// staff has its accounts and its audit log.
-	staff ledger.Staff
+	staff ledger.AccountsAndAudit
 }
 
 func (r *restoring) replace(ctx context.Context) (err error) {
@@ -165,10 +165,10 @@ func (r *restoring) checkSameHub(ctx context.Context, present *ledger.State) err
 		return nil
 	}
 	where, _ := r.localWitness()
-	id, known := witness.Writer(r.readLocalWitness())
+	id, known := witness.ClaimedHub(r.readLocalWitness())
 	if !known {
 		where = sharedWitness + " in the mailbox"
-		id, known = witness.Writer(r.readSharedWitness(ctx))
+		id, known = witness.ClaimedHub(r.readSharedWitness(ctx))
 	}
 	if known && id != r.state.Hub {
 		return fmt.Errorf("%s, or if that hub is to go here now, remove %s", refusal, where)

@@ -25,14 +25,14 @@ func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
 	var delivered map[string]bool
 	err := h.write(ctx, func(v *view) error {
 		delivered = map[string]bool{}
-		if _, err := v.ledger.Counters().Add(ledger.Registry, 1); err != nil {
+		if _, err := v.ledger.Counters().Add(ledger.RegistryCounter, 1); err != nil {
 			return err
 		}
 		return v.change(nodes, func(n *ledger.Node) error {
 			if n.State == ledger.Revoked {
 				renewLimit(n)
 				// Otherwise this may repeat a revocation that the hub has heard of, and a key that waits is its replacement.
-				if n.KeyID == 0 && len(n.Ended) == 0 {
+				if n.KeyID == 0 && len(n.EndedKeys) == 0 {
 					n.RefuseApplicants()
 				}
 				return nil

@@ -76,7 +76,7 @@ func (r *restoring) checkNoRival(ctx context.Context, present *ledger.State) err
 	}
 	for _, address := range r.urls() {
 		epoch, alive := answersAs(ctx, address, r.state.Hub)
-		if alive && (!m.wasHub || r.state.Authentic(epoch).After(m.epoch)) {
+		if alive && (!m.wasHub || r.state.AuthenticEpoch(epoch).After(m.epoch)) {
 			return fmt.Errorf("the hub is alive on another machine, at %s, %s", address, next)
 		}
 	}

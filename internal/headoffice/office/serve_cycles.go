@@ -62,7 +62,7 @@ func (s *service) runOn(ctx context.Context, due schedule.Schedule, options sche
 		again.Stop()
 		s.runCycle(ctx)
 		stalls, err := s.readStalls(ctx, Apply, Distribute)
-		if err == nil && !slices.ContainsFunc(stalls, func(s ledger.Stall) bool { return s.Reason.Passes() }) {
+		if err == nil && !slices.ContainsFunc(stalls, func(s ledger.Stall) bool { return s.Reason.IsTransient() }) {
 			pause = firstRetry
 			return
 		}
@@ -183,7 +183,7 @@ func (v *view) waiting() (map[string]bool, error) {
 	names := map[string]bool{}
 	// Each cycle makes the names new, in case the same thing is asked for again.
 	add := func(what ...any) { names[fmt.Sprintln(v.state.Cycle, what)] = true }
-	registry, err := v.ledger.Counters().Get(ledger.Registry)
+	registry, err := v.ledger.Counters().Get(ledger.RegistryCounter)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +195,7 @@ func (v *view) waiting() (map[string]bool, error) {
 		return nil, err
 	}
 	for _, i := range due {
-		add("node", i.Node, i.ID, i.Owed, i.Lacking)
+		add("node", i.Node, i.ID, i.NeedsFile, i.NeedsRedelivery)
 	}
 	requests, err := v.ledger.Requests().List(true)
 	for _, request := range requests {

@@ -230,7 +230,7 @@ func (n *Node) describeRevoked(stored *ledger.Node) {
 		return
 	}
 	if i := latestIncarnations(revocation.Incarnations)[stored.ID]; i != nil {
-		n.LastContact, n.Cycle, n.Transactions = i.Heard, i.Acked.Number, i.Txs
+		n.LastContact, n.Cycle, n.Transactions = i.LastContact, i.Acked.Number, i.Txs
 	}
 }
 
@@ -273,7 +273,7 @@ func describeNodes(v *view, nodes []*ledger.Node, now time.Time) ([]Node, error)
 		d.Stalls = stalls[n.Name]
 		if i := latest[n.ID]; i != nil {
 			d.describeRelease(i)
-			d.LastContact, d.Cycle, d.Transactions, d.Schema, d.Keys, d.Refresh = i.Heard, i.Acked.Number, i.Txs, i.Schema, i.Keys, i.Dormant || i.Refresh
+			d.LastContact, d.Cycle, d.Transactions, d.Schema, d.Keys, d.Refresh = i.LastContact, i.Acked.Number, i.Txs, i.Schema, i.Keys, i.Dormant || i.Refresh
 			if c := i.Check; c != nil {
 				d.Verify = &Verification{c.Repair, c.Started, c.Finished, c.Overtaken, c.Rows, c.Sample}
 			}

@@ -111,7 +111,7 @@ func behind(state *ledger.State, seen witness.Record) bool {
 
 // testify brings a record up to date with the database.
 func (v *view) testify(record *witness.Record) error {
-	registry, err := v.ledger.Counters().Get(ledger.Registry)
+	registry, err := v.ledger.Counters().Get(ledger.RegistryCounter)
 	if err != nil {
 		return err
 	}

@@ -30,11 +30,11 @@ type Authority struct {
 	// logRead is set if the log has been read since the last Refresh.
 	logRead bool
 	// forward has the references of the transaction in hand to rows that it must yet make.
-	forward []Debt
+	forward []ForwardReference
 }
 
-// Debt is a reference to a row that the node does not hold. It is allowed if the same transaction makes the row.
-type Debt struct {
+// ForwardReference is a reference to a row that the node does not hold. It is allowed if the same transaction makes the row.
+type ForwardReference struct {
 	// Table is the table of the row that refers.
 	Table *plan.Table
 	// Target is the table referred to.
@@ -69,9 +69,9 @@ func (a *Authority) firstView() *view {
 	return a.router.now
 }
 
-// Moving records a row as it is before the node deletes it, or changes what routes it. The node may so lose the
+// RecordPastRow records a row as it is before the node deletes it, or changes what routes it. The node may so lose the
 // row, and still has the row until it is told.
-func (a *Authority) Moving(planned *plan.Table, row Row) {
+func (a *Authority) RecordPastRow(planned *plan.Table, row Row) {
 	t := a.router.tables[planned.ID]
 	if key := t.keyOf(row); !a.owns(schema.Row{Table: t.plan.ID, Key: key}) {
 		t.addPastRow(row)
@@ -94,8 +94,8 @@ func (a *Authority) Rewind(mark int) {
 	clear(a.router.then.found)
 }
 
-// Made records that the node inserted a row, or gave it that key.
-func (a *Authority) Made(t *plan.Table, key []any) {
+// RecordInsert records that the node inserted a row, or gave it that key.
+func (a *Authority) RecordInsert(t *plan.Table, key []any) {
 	row := t.Row(key)
 	a.made = append(a.made, row)
 	if a.own[t.ID] != nil {
@@ -116,8 +116,8 @@ func (a *Authority) owns(row schema.Row) bool {
 	return keys[row.Key] > 0
 }
 
-// Learn takes in rows that the caller has just read, so that the rows which follow them need not read them again.
-func (a *Authority) Learn(planned *plan.Table, rows []Row) error {
+// CacheRows takes in rows that the caller has just read, so that the rows which follow them need not read them again.
+func (a *Authority) CacheRows(planned *plan.Table, rows []Row) error {
 	t := a.router.tables[planned.ID]
 	at := slices.IndexFunc(t.links, (*link).isKey)
 	if at < 0 || a.router.ListsBehind {
@@ -212,7 +212,7 @@ func (a *Authority) HoldsKey(planned *plan.Table, key []any, moving bool) (bool,
 		return false, err
 	}
 	if moving && row != nil {
-		a.Moving(planned, row)
+		a.RecordPastRow(planned, row)
 	}
 	return a.Holds(planned, key, row, 0)
 }
@@ -301,9 +301,9 @@ func (a *Authority) MayInsert(planned *plan.Table, row Row) (bool, error) {
 	return deferred != nil, nil
 }
 
-// MayMove returns the columns, if any, by whose change the node would take a row from someone or hand it to
+// ForbiddenMove returns the columns, if any, by whose change the node would take a row from someone or hand it to
 // someone. A nil may depend on a forward reference, which is checked when the transaction ends.
-func (a *Authority) MayMove(planned *plan.Table, before, after Row) ([]int, error) {
+func (a *Authority) ForbiddenMove(planned *plan.Table, before, after Row) ([]int, error) {
 	t := a.router.tables[planned.ID]
 	for i := range t.rules {
 		r := &t.rules[i]
@@ -420,7 +420,7 @@ func (a *Authority) checkReferences(t *routedTable, before, after Row) error {
 // addForwardReference records a row's reference to a row that its transaction must yet make.
 func (a *Authority) addForwardReference(from, to *link, row Row) {
 	key, _ := from.key(row)
-	reference := Debt{
+	reference := ForwardReference{
 		Table: from.table.plan, Key: row[:len(from.table.plan.Key)],
 		Target: to.table.plan, Values: from.values(row),
 	}
@@ -430,13 +430,13 @@ func (a *Authority) addForwardReference(from, to *link, row Row) {
 	a.forward = append(a.forward, reference)
 }
 
-// Owed returns the forward references of the transaction in hand.
-func (a *Authority) Owed() []Debt { return a.forward }
+// ForwardReferences returns the forward references of the transaction in hand.
+func (a *Authority) ForwardReferences() []ForwardReference { return a.forward }
 
-// Debts ends a transaction. A row may refer to a row that the same transaction makes later; the result has the
+// TakeUnresolved ends a transaction. A row may refer to a row that the same transaction makes later; the result has the
 // references whose rows were never made.
-func (a *Authority) Debts() []Debt {
-	unresolved := slices.DeleteFunc(a.forward, func(d Debt) bool { return a.owns(d.Row) })
+func (a *Authority) TakeUnresolved() []ForwardReference {
+	unresolved := slices.DeleteFunc(a.forward, func(d ForwardReference) bool { return a.owns(d.Row) })
 	a.forward = nil
 	return unresolved
 }

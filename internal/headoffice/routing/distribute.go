@@ -19,13 +19,13 @@ type Sink interface {
 	// Send gives a change to the nodes. A node gets at most one for a row, or where
 	// another row has taken its key, a Delete and then an Insert.
 	Send(to *access.Audience, c txfile.Change) error
-	// Bring says that the row just sent to the nodes is not new: other nodes had it before.
-	Bring(to *access.Audience)
-	// Lose records that nodes no longer have these rights to a row, or to a
+	// MarkArrival says that the row just sent to the nodes is not new: other nodes had it before.
+	MarkArrival(to *access.Audience)
+	// RecordLoss records that nodes no longer have these rights to a row, or to a
 	// value of a list.
-	Lose(subject access.Subject, key value.Key, nodes *access.Audience, rights access.Rights)
-	// Gain records what history does not, under an ArrivalSubject or a ReloadSubject.
-	Gain(subject access.Subject, key value.Key, nodes *access.Audience)
+	RecordLoss(subject access.Subject, key value.Key, nodes *access.Audience, rights access.Rights)
+	// RecordGain records what history does not, under an ArrivalSubject or a ReloadSubject.
+	RecordGain(subject access.Subject, key value.Key, nodes *access.Audience)
 	// Note records an edit of a row.
 	Note(table txfile.TableID, key value.Key, e history.Edit)
 }
@@ -50,7 +50,7 @@ func (r *Router) Distribute(logged []txfile.TableID, apart []engine.NodeID, sink
 			return err
 		}
 		if t.plan.Reload {
-			sink.Gain(access.ReloadSubject(id), value.Key{}, r.sets.everyone())
+			sink.RecordGain(access.ReloadSubject(id), value.Key{}, r.sets.everyone())
 		}
 		if t.plan.Reload && slices.Contains(logged, id) {
 			if err := r.recordAllEdits(t, sink); err != nil {
@@ -258,7 +258,7 @@ func (p *tablePass) send(i int, had, has *access.Audience) error {
 	replaced := false
 	if c := p.logged[i]; c != nil {
 		changed = c.changed
-		replaced = c.trail.Replaced()
+		replaced = c.trail.WasReplaced()
 	}
 	sets := &p.router.sets
 	newcomers, stayers := sets.combine(has, minus, had), sets.combine(has, intersect, had)
@@ -322,11 +322,11 @@ func (p *tablePass) record(i int, had, has *access.Audience) {
 	t, key := p.table, p.key(i)
 	newcomers := p.router.sets.combine(has, minus, had)
 	if !t.plan.Reload && p.before[i] != nil && newcomers != nil {
-		p.sink.Bring(newcomers)
+		p.sink.MarkArrival(newcomers)
 		for _, e := range arrivals(newcomers) {
 			p.sink.Note(t.plan.ID, key, e)
 			if e.Writer.Node == 0 {
-				p.sink.Gain(access.ArrivalSubject(t.plan.ID), key, newcomers)
+				p.sink.RecordGain(access.ArrivalSubject(t.plan.ID), key, newcomers)
 			}
 		}
 	}
@@ -339,7 +339,7 @@ func (p *tablePass) record(i int, had, has *access.Audience) {
 	}
 	for _, node := range c.inserters {
 		if !has.Has(node) {
-			p.sink.Lose(access.TableSubject(t.plan.ID), key, p.router.sets.of(node), rules.All)
+			p.sink.RecordLoss(access.TableSubject(t.plan.ID), key, p.router.sets.of(node), rules.All)
 		}
 	}
 }
@@ -381,7 +381,7 @@ func (p *tablePass) recordLosses(had, has []*access.Audience) error {
 	lose := func(had, has []*access.Audience, rights access.Rights) {
 		for i := range had {
 			if lost := p.router.sets.combine(had[i], minus, has[i]); lost != nil {
-				p.sink.Lose(access.TableSubject(t.plan.ID), p.key(i), lost, rights)
+				p.sink.RecordLoss(access.TableSubject(t.plan.ID), p.key(i), lost, rights)
 			}
 		}
 	}

@@ -53,7 +53,7 @@ func (r *Router) Undistributed(planned *plan.Table, keys [][]any) (map[value.Key
 func (r *Router) compareReloaded(t *routedTable, changes map[value.Key]*loggedRow, inOrder []*loggedRow) error {
 	captured := t.plan.Captured()
 	for _, c := range inOrder {
-		if c.trail.PutBack() {
+		if c.trail.WasPutBack() {
 			captured.Keys = append(captured.Keys, c.key)
 			c.trail.SetDifferences(engine.AllColumns) // unless the engine knows better
 		}

@@ -61,7 +61,7 @@ func (r *Router) Freeze(
 		inner(r.frozen, l.ID)[p.Value] = p.Before
 		inner(r.changedPairs, l.ID)[p.Value] = p.Now
 		if lost := r.sets.combine(p.Before, minus, p.Now); lost != nil {
-			sink.Lose(access.ListSubject(l.ID), p.Value, lost, rules.All)
+			sink.RecordLoss(access.ListSubject(l.ID), p.Value, lost, rules.All)
 		}
 	}
 	return changed, nil

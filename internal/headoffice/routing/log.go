@@ -52,7 +52,7 @@ func (c *loggedRow) add(t *routedTable, e engine.Entry, sums []history.Sum) {
 		c.changed |= e.Changed.Mask
 	}
 	// What the hub's own SQL made in the course of a node's work may be anyone's.
-	byNode := e.Writer.Node != 0 && !e.Triggered && !history.Has(e.Writer.Stamp, history.BySQL)
+	byNode := e.Writer.Node != 0 && !e.Triggered && !history.HasFlag(e.Writer.Stamp, history.BySQL)
 	if e.Op == txfile.Insert && byNode && !slices.Contains(c.inserters, e.Writer.Node) {
 		if c.inserters == nil {
 			c.inserters = c.firstInserter[:0]

@@ -121,8 +121,8 @@ func Open(content []byte, hub *ledger.State) (r Record) {
 	return r
 }
 
-// Writer returns the hub that a file claims to be of.
-func Writer(content []byte) (hub txfile.HubID, ok bool) {
+// ClaimedHub returns the hub that a file claims to be of.
+func ClaimedHub(content []byte) (hub txfile.HubID, ok bool) {
 	_, err := fmt.Fscanf(bytes.NewReader(content), heading, &hub)
 	return hub, err == nil
 }
