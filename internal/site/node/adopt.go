@@ -9,6 +9,7 @@ import (
 	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
@@ -58,19 +59,19 @@ type adoption struct {
 	*postComms
 	links []schema.Link
 	rows  []adoptedRow
-	stash nodedb.Stash
+	stash nodedb.ChangeSpool
 	// equal has the rows that both sides have alike, and that are not in rows.
 	equal    map[schema.Row]bool
-	suspects *nodedb.Suspects
+	suspects store.TriggerEffects
 }
 
 type adoptedRow struct {
 	kind adoptedKind
 	// outline is an Insert with only the columns that links use. The change is in the stash.
 	outline txfile.Change
-	change  nodedb.Stashed
+	change  store.Extent
 	// kept has what the node had attached to a row that is taken out.
-	kept *nodedb.Kept
+	kept *store.SavedRow
 }
 
 type adoptedKind int
@@ -125,8 +126,8 @@ func (a *adoption) takeOut(t *table, key []any) error {
 	}
 	row := adoptedRow{kind: lackedByHub}
 	if !own.Empty() {
-		row.kept = &nodedb.Kept{Table: t.ID, Key: key}
-		if err := a.db.Keep(row.kept, own); err != nil {
+		row.kept = &store.SavedRow{Table: t.ID, Key: key}
+		if err := a.db.AddSavedRow(row.kept, own); err != nil {
 			return err
 		}
 	}
@@ -211,7 +212,7 @@ func (a *adoption) offer() error {
 
 // findSuspects notes the inserts for which the hub will run its triggers. The site's may have run for them already.
 func (a *adoption) findSuspects() (err error) {
-	a.suspects, err = a.db.Suspects(a.schema)
+	a.suspects, err = a.db.GuessTriggerEffects(a.schema)
 	if err != nil {
 		return err
 	}
@@ -264,7 +265,7 @@ func (a *adoption) groups() (groups [][]int) {
 // in doubt, or builds on any.
 func (a *adoption) offerGroup(group []int) error {
 	inDoubt := slices.ContainsFunc(group, func(row int) bool { return a.rows[row].kind != lackedByHub })
-	tx, err := a.queue(nodedb.Redone, func(add func(txfile.Change) error) error {
+	tx, err := a.queue(store.TxRedone, func(add func(txfile.Change) error) error {
 		if inDoubt {
 			if err := add(protocol.Report{Adopted: true}.Change()); err != nil {
 				return err
@@ -301,7 +302,7 @@ func (a *adoption) keepOwn(tx uint64, row adoptedRow) error {
 	if row.kept != nil {
 		row.kept.Tx, row.kept.Base = tx, base
 		a.own.index(row.kept)
-		return a.db.SaveKept(row.kept)
+		return a.db.UpdateSavedRow(row.kept)
 	}
 	if row.kind == lackedByHub {
 		return nil
@@ -314,8 +315,8 @@ func (a *adoption) keepOwn(tx uint64, row adoptedRow) error {
 	if err != nil {
 		return err
 	}
-	if err := a.tables.links.NoteFates(t.sent, own); err != nil {
+	if err := a.tables.links.NoteReferrerStates(t.sent, own); err != nil {
 		return err
 	}
-	return a.own.keep(&nodedb.Kept{Tx: tx, Base: base, Standing: nodedb.Shared, Table: t.ID, Key: row.outline.Key}, own)
+	return a.own.keep(&store.SavedRow{Tx: tx, Base: base, KeyState: store.KeyShared, Table: t.ID, Key: row.outline.Key}, own)
 }

@@ -40,7 +40,7 @@ func (n *Node) awaited(later ...*schema.Node) ([]string, error) {
 }
 
 func (n *Node) awaitedInJournals(later ...*schema.Node) ([]string, error) {
-	names, err := n.db.Unreleased(n.schema, later...)
+	names, err := n.db.UnreleasedMigrations(n.schema, later...)
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(n.state.OwnMigrations, name) }), err
 }
 
@@ -115,7 +115,7 @@ func (n *Node) Migrate(ctx context.Context, tool func() error) error {
 	}
 	var guard func() error
 	unguard := func() (err error) {
-		guard, err = n.db.Unguard(n.schema)
+		guard, err = n.db.DropColumnGuards(n.schema)
 		return err
 	}
 	if err := n.update(ctx, "node unguard", unguard); err != nil {
@@ -148,7 +148,7 @@ func (n *Node) checkCapture() (lapsed bool, err error) {
 	if err := n.checkJournals(); err != nil {
 		return false, err
 	}
-	lapsed, err = n.db.Check(n.schema)
+	lapsed, err = n.db.CheckCapture(n.schema)
 	if !lapsed {
 		return false, err
 	}
@@ -158,7 +158,7 @@ func (n *Node) checkCapture() (lapsed bool, err error) {
 // checkRequiredColumns fails if a table has been given a column without which it takes no row of the hub's.
 func (n *Node) checkRequiredColumns() error {
 	for _, t := range n.schema.Tables {
-		local, own, err := n.db.Local(t)
+		local, own, err := n.db.LocalTable(t)
 		if err != nil {
 			return err
 		}
@@ -177,7 +177,7 @@ func (n *Node) countOwnColumns() (widened map[txfile.TableID]bool, err error) {
 	widened = map[txfile.TableID]bool{}
 	counts := map[txfile.TableID]int{}
 	for _, t := range n.schema.Tables {
-		_, own, err := n.db.Local(t)
+		_, own, err := n.db.LocalTable(t)
 		if err != nil {
 			return nil, err
 		}

@@ -4,22 +4,22 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
 // attachments is the part of a writer that carries the node's own columns, and its own
 // rows that refer to sent ones, over the deleting and inserting of those.
 type attachments struct {
-	links *nodedb.OwnLinks
+	links store.OwnLinks
 	// arriving has those of rows that are about to be inserted again.
-	arriving map[schema.Row]*nodedb.Own
+	arriving map[schema.Row]*store.OwnData
 	// owed has the keeper's entries for the rows that may now be inserted, and returned
 	// those whose rows have been.
-	owed     map[schema.Row]*nodedb.Kept
-	returned map[*nodedb.Kept]bool
+	owed     map[schema.Row]*store.SavedRow
+	returned map[*store.SavedRow]bool
 	// departed has the rows with attachments that the hub has removed.
 	departed map[schema.Row]*departure
 	// traces has the rows whose own columns a trigger may change only because the
@@ -32,29 +32,29 @@ type attachments struct {
 // departure is a row that has left its table. The row itself is in own.
 type departure struct {
 	table *table
-	own   *nodedb.Own
+	own   *store.OwnData
 	// kept is set for a row of pending work that has not come back under its key.
-	kept *nodedb.Kept
+	kept *store.SavedRow
 }
 
 func newAttachments() attachments {
 	return attachments{
-		arriving: map[schema.Row]*nodedb.Own{}, returned: map[*nodedb.Kept]bool{},
+		arriving: map[schema.Row]*store.OwnData{}, returned: map[*store.SavedRow]bool{},
 		departed: map[schema.Row]*departure{}, traces: map[schema.Row]*trace{},
 	}
 }
 
-func (a *attachments) owe(owed map[schema.Row]*nodedb.Kept) {
+func (a *attachments) owe(owed map[schema.Row]*store.SavedRow) {
 	a.owed = owed
 	clear(a.returned)
 }
 
 // attachable reports whether the node can have attached anything to the table's rows.
-func (w *writer) attachable(t *table) bool { return len(t.own) > 0 || w.links.Lead(t.sent) }
+func (w *writer) attachable(t *table) bool { return len(t.own) > 0 || w.links.LeadTo(t.sent) }
 
 // ownValues returns the node's own columns of a row, as the application left them.
-func (w *writer) ownValues(t *table, key []any) (*nodedb.Own, error) {
-	own := &nodedb.Own{Key: key}
+func (w *writer) ownValues(t *table, key []any) (*store.OwnData, error) {
+	own := &store.OwnData{Key: key}
 	values, err := w.readOwn(t, key)
 	if values == nil {
 		return own, err
@@ -79,7 +79,7 @@ func (w *writer) readOwn(t *table, key []any) ([]any, error) {
 }
 
 // ownOf reads all that is attached to a row.
-func (w *writer) ownOf(t *table, key []any) (*nodedb.Own, error) {
+func (w *writer) ownOf(t *table, key []any) (*store.OwnData, error) {
 	if own := w.arriving[t.Row(key)]; own != nil {
 		return own, nil
 	}
@@ -103,7 +103,7 @@ func (w *writer) ownOf(t *table, key []any) (*nodedb.Own, error) {
 }
 
 // takeOut deletes a row that may come back, and returns what was attached to it.
-func (w *writer) takeOut(t *table, key []any) (*nodedb.Own, error) {
+func (w *writer) takeOut(t *table, key []any) (*store.OwnData, error) {
 	own, err := w.ownOf(t, key)
 	if err != nil {
 		return nil, err
@@ -111,12 +111,12 @@ func (w *writer) takeOut(t *table, key []any) (*nodedb.Own, error) {
 	if err := w.remove(t, key); err != nil {
 		return nil, err
 	}
-	return own, w.links.NoteFates(t.sent, own)
+	return own, w.links.NoteReferrerStates(t.sent, own)
 }
 
 // ownFor returns what belongs to a row that is about to be inserted, or nil, and the
 // keeper's entry if it comes from there.
-func (w *writer) ownFor(t *table, insert txfile.Change) (*nodedb.Own, *nodedb.Kept, error) {
+func (w *writer) ownFor(t *table, insert txfile.Change) (*store.OwnData, *store.SavedRow, error) {
 	if len(w.arriving)+len(w.owed)+len(w.departed) == 0 {
 		return nil, nil, nil
 	}
@@ -125,7 +125,7 @@ func (w *writer) ownFor(t *table, insert txfile.Change) (*nodedb.Own, *nodedb.Ke
 		return own, nil, nil
 	}
 	if kept := w.owed[row]; kept != nil {
-		own, err := w.node.db.OwnOf(kept)
+		own, err := w.node.db.OwnDataOf(kept)
 		return own, kept, err
 	}
 	// A row that a later cycle of this post-comms brings back as it was has only been away.
@@ -136,14 +136,14 @@ func (w *writer) ownFor(t *table, insert txfile.Change) (*nodedb.Own, *nodedb.Ke
 }
 
 // insertWithOwn makes an insert that brings back what the node had attached to its row.
-func (w *writer) insertWithOwn(t *table, c txfile.Change, statement engine.Write, own *nodedb.Own) error {
+func (w *writer) insertWithOwn(t *table, c txfile.Change, statement engine.Write, own *store.OwnData) error {
 	columns, values := t.ownColumns(own)
 	statement.Columns, statement.Values = slices.Concat(statement.Columns, columns), append(statement.Values, values...)
 	resets := t.triggered && own.Row != nil && !w.quiet[t.ID]
-	var before []nodedb.Referrer
+	var before []store.Referrer
 	if resets {
 		var err error
-		before, err = w.links.Naming(t.sent, c.Key)
+		before, err = w.links.AllReferrers(t.sent, c.Key)
 		if err != nil {
 			return err
 		}
@@ -163,7 +163,7 @@ func (w *writer) insertWithOwn(t *table, c txfile.Change, statement engine.Write
 }
 
 // ownColumns returns those of the values that still have a column, and these columns.
-func (t *table) ownColumns(own *nodedb.Own) (columns []int, values []any) {
+func (t *table) ownColumns(own *store.OwnData) (columns []int, values []any) {
 	for _, column := range t.own {
 		at := schema.Find(own.Names, t.Columns[column].Name, func(name string) string { return name })
 		if at >= 0 {
@@ -175,7 +175,7 @@ func (t *table) ownColumns(own *nodedb.Own) (columns []int, values []any) {
 
 // attach gives a row that is back its referrers. What no longer has a place, as after
 // the node has dropped a column, is copied to satchel_overwritten.
-func (w *writer) attach(t *table, key []any, own *nodedb.Own) error {
+func (w *writer) attach(t *table, key []any, own *store.OwnData) error {
 	for i, name := range own.Names {
 		if t.Column(name) >= 0 && t.sent.Column(name) < 0 {
 			continue
@@ -203,7 +203,7 @@ func (w *writer) attach(t *table, key []any, own *nodedb.Own) error {
 
 // setOwn writes the node's own columns of a row. Its triggers see that, but if they change
 // any of those columns again, that is put right without them.
-func (w *writer) setOwn(t *table, key []any, own *nodedb.Own) error {
+func (w *writer) setOwn(t *table, key []any, own *store.OwnData) error {
 	columns, values := t.ownColumns(own)
 	if columns == nil {
 		return nil
@@ -231,7 +231,7 @@ func (w *writer) setOwn(t *table, key []any, own *nodedb.Own) error {
 }
 
 // setOwnOrCopy is setOwn, but copies the values if the node's schema refuses them.
-func (w *writer) setOwnOrCopy(t *table, key []any, own *nodedb.Own) error {
+func (w *writer) setOwnOrCopy(t *table, key []any, own *store.OwnData) error {
 	err := w.setOwn(t, key, own)
 	if err == nil || engine.Trouble(err) != nil {
 		return err

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
@@ -36,7 +36,7 @@ func (n *Node) look() error {
 			return err
 		}
 	}
-	if err := n.db.Capture(n.schema); err != nil {
+	if err := n.db.InstallCapture(n.schema); err != nil {
 		return err
 	}
 	switch {
@@ -56,9 +56,9 @@ func (n *Node) look() error {
 // surveyLapse finds which tables a lapse concerns, before it is mended. With checksums, it
 // returns those that have lost their triggers. Without, it records the suspects, which
 // after a second lapse may be any.
-func (n *Node) surveyLapse(verified nodedb.Verified) (dropped map[txfile.TableID]bool, err error) {
+func (n *Node) surveyLapse(verified store.Verification) (dropped map[txfile.TableID]bool, err error) {
 	if verified.Checksums {
-		return n.db.Dropped(n.schema)
+		return n.db.RebuiltTables(n.schema)
 	}
 	n.state.Suspects = nil
 	if !n.state.Lapsed {
@@ -94,13 +94,13 @@ func (n *Node) report(r protocol.Report, changes ...txfile.Change) error {
 
 // queue makes a pending transaction of the changes that write adds, which must be
 // one or more, and returns its number.
-func (n *Node) queue(state nodedb.State, write func(add func(txfile.Change) error) error) (uint64, error) {
+func (n *Node) queue(state store.TxState, write func(add func(txfile.Change) error) error) (uint64, error) {
 	if err := n.db.Append(n.schema, n.state.Cycle.Number, write); err != nil {
 		return 0, err
 	}
-	number, err := n.db.Last()
+	number, err := n.db.LastTx()
 	if err != nil {
 		return 0, err
 	}
-	return number, n.db.SetState(number, state)
+	return number, n.db.SetTxState(number, state)
 }

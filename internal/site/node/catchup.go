@@ -4,9 +4,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
@@ -17,7 +17,7 @@ import (
 // takes from it what the migration wrote at the hub too.
 type catchUp struct {
 	*postComms
-	match *nodedb.Match
+	match store.SchemaMatch
 	// held has the transactions that are in no file yet, oldest first.
 	held    []*heldTx
 	release *release
@@ -57,7 +57,7 @@ func (p *postComms) lookAhead(chain []*download) (*catchUp, error) {
 	if err != nil {
 		return nil, err
 	}
-	match, err := p.db.Match(p.schema, later, len(awaited) > 0)
+	match, err := p.db.MatchSchemas(p.schema, later, len(awaited) > 0)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (c *catchUp) gather() error {
 	} else {
 		err = c.askComparison()
 	}
-	hasRows := func(e *nodedb.Early) bool { return len(e.Rows) > 0 }
+	hasRows := func(e *store.Early) bool { return len(e.Rows) > 0 }
 	if err != nil || s.count() == 0 && !slices.ContainsFunc(c.match.Early(), hasRows) {
 		return err
 	}
@@ -106,7 +106,7 @@ func (c *catchUp) readHeld() error {
 		return err
 	}
 	for _, tx := range txs {
-		if tx.State == nodedb.Word {
+		if tx.State == store.TxReport {
 			continue
 		}
 		held := &heldTx{number: tx.Number}
@@ -116,7 +116,7 @@ func (c *catchUp) readHeld() error {
 		})
 		if err == nil {
 			c.held = append(c.held, held)
-		} else if !errors.Is(err, nodedb.ErrLogDamaged) {
+		} else if !errors.Is(err, store.ErrLogDamaged) {
 			return err
 		}
 	}
@@ -151,7 +151,7 @@ func (c *catchUp) tighten() error {
 	if err := c.tables.unfence(); err != nil {
 		return err
 	}
-	misfits, lost, err := c.match.Tighten(c.schema)
+	misfits, lost, err := c.match.RestoreConstraints(c.schema)
 	if err != nil {
 		return err
 	}
@@ -236,7 +236,7 @@ func (c *catchUp) store() error {
 		for i, change := range tx.changes {
 			tx.changes[i] = c.release.withNewKeys(change)
 		}
-		if err := c.db.Rewrite(tx.number, tx.changes); err != nil {
+		if err := c.db.RewriteTx(tx.number, tx.changes); err != nil {
 			return err
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
 )
@@ -21,7 +21,7 @@ func (c *catchUp) placeEarly() (changes []txfile.Change, err error) {
 	defer clashes.Close()
 	var updates []txfile.Change
 	for _, t := range parentsFirst(c.schema.Tables) {
-		at := slices.IndexFunc(c.match.Early(), func(e *nodedb.Early) bool { return e.Table.ID == t.ID })
+		at := slices.IndexFunc(c.match.Early(), func(e *store.Early) bool { return e.Table.ID == t.ID })
 		if at < 0 {
 			continue
 		}
@@ -43,7 +43,7 @@ func (c *catchUp) placeEarly() (changes []txfile.Change, err error) {
 }
 
 // completeInserts gives the held inserts their early values, and returns the rows that none of them made.
-func (c *catchUp) completeInserts(e *nodedb.Early) (others []txfile.Change) {
+func (c *catchUp) completeInserts(e *store.Early) (others []txfile.Change) {
 	t := e.Table
 	unplaced := map[schema.Row]txfile.Change{}
 	for _, row := range e.Rows {
@@ -107,7 +107,7 @@ func (m *majority) is(v any) bool { return 2*m.counts[value.Kind{}.Key(v)] > m.t
 
 // compareEarly sets the early values of some rows against the hub's, which the tables hold.
 func (c *catchUp) compareEarly(
-	e *nodedb.Early, rows []txfile.Change, clashes *spool.Changes,
+	e *store.Early, rows []txfile.Change, clashes *spool.Changes,
 ) (updates []txfile.Change, err error) {
 	t, err := c.tables.table(e.Table.ID)
 	if err != nil {
@@ -143,7 +143,7 @@ func (c *catchUp) compareEarly(
 	return updates, nil
 }
 
-func (c *catchUp) earlyColumns(e *nodedb.Early) (columns []*earlyColumn) {
+func (c *catchUp) earlyColumns(e *store.Early) (columns []*earlyColumn) {
 	for _, id := range e.Columns {
 		column := &earlyColumn{Column: &e.Table.Columns[e.Table.ColumnByID(id)]}
 		// A default that is no expression leaves NULL.

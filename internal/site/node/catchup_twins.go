@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/merge"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -123,7 +123,7 @@ func (c *catchUp) eachPacked(s *schema.Node, each func(schema.Row)) error {
 		if err != nil || tx.Number > c.state.Packed {
 			break
 		}
-		err = c.db.Surviving(tx, func(change txfile.Change) error {
+		err = c.db.IntactChanges(tx, func(change txfile.Change) error {
 			if t := s.Table(change.Table); t != nil {
 				each(t.Row(change.Key))
 			}
@@ -138,7 +138,7 @@ type releaseReader struct {
 	concern
 	// before is the node's schema, and sums its checksums.
 	before *schema.Node
-	sums   *nodedb.Checksums
+	sums   store.Checksums
 }
 
 func (r *releaseReader) noteEarlier(t *schema.Table, c txfile.Change) error {
@@ -155,7 +155,7 @@ func (r *releaseReader) noteEarlier(t *schema.Table, c txfile.Change) error {
 }
 
 // baseSums returns the checksums of a row as of the node's last cycle, or nil if it lacked that row.
-func (r *releaseReader) baseSums(table txfile.TableID, key []any) (nodedb.Sums, error) {
+func (r *releaseReader) baseSums(table txfile.TableID, key []any) (store.RowSums, error) {
 	old := r.before.Table(table)
 	if old == nil {
 		return nil, nil
@@ -205,7 +205,7 @@ func (r *releaseReader) note(t *schema.Table, c txfile.Change) error {
 }
 
 // changes reports whether the hub had another value before. A table that comes anew has all its values.
-func (r *releaseReader) changes(at cell, had nodedb.Sums, v any) bool {
+func (r *releaseReader) changes(at cell, had store.RowSums, v any) bool {
 	if before, written := r.earlier[at]; written {
 		return !value.Same(before, v)
 	}

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
@@ -88,7 +88,7 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 			func() error { return n.adoptSchema(seed.Control.Schema) },
 			func() error { return n.addLeases(seed.Control) },
 			n.passTakenKeys,
-			func() error { return n.db.Capture(n.schema) },
+			func() error { return n.db.InstallCapture(n.schema) },
 			n.db.SetVerified,
 			func() error { return n.write("state", s, "") },
 		)
@@ -123,7 +123,7 @@ func (n *Node) fill(seed Seed) error {
 type filling struct {
 	*Node
 	sent *schema.Node
-	sums *nodedb.Checksums
+	sums store.Checksums
 	// writes and values are room for insert.
 	writes []engine.Write
 	values []any

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -143,14 +143,14 @@ func (p *postComms) followRekeyed() error {
 // hub may have moved them at once, as ON UPDATE CASCADE does where a key holds a parent's.
 func (p *postComms) addUnreturned() error {
 	for _, kept := range p.tables.owed {
-		if p.tables.returned[kept] || kept.Standing != nodedb.Vacant {
+		if p.tables.returned[kept] || kept.KeyState != store.KeyVacant {
 			continue
 		}
 		t, _, err := p.own.find(kept)
 		if err != nil {
 			return err
 		}
-		own, err := p.db.OwnOf(kept)
+		own, err := p.db.OwnDataOf(kept)
 		if err != nil {
 			return err
 		}

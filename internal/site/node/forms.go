@@ -4,9 +4,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -63,7 +63,7 @@ func (n *Node) keyInForms(table txfile.TableID, key []any) []any {
 
 // respell files each entry under its key in the schema's forms.
 func (k *keeper) respell() error {
-	var all []*nodedb.Kept
+	var all []*store.SavedRow
 	for _, rows := range k.byTx {
 		all = slices.AppendSeq(all, maps.Values(rows))
 	}
@@ -76,7 +76,7 @@ func (k *keeper) respell() error {
 		if unchanged {
 			continue
 		}
-		if err := k.db.SaveKept(kept); err != nil {
+		if err := k.db.UpdateSavedRow(kept); err != nil {
 			return err
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -21,18 +21,18 @@ import (
 type keeper struct {
 	*Node
 	tables *writer
-	byTx   map[uint64]map[schema.Row]*nodedb.Kept
+	byTx   map[uint64]map[schema.Row]*store.SavedRow
 	// added has those that this post-comms has stored.
-	added []*nodedb.Kept
+	added []*store.SavedRow
 	// named has those of them for which the application named the key of a row that it had deleted.
-	named map[*nodedb.Kept]bool
+	named map[*store.SavedRow]bool
 	// moving has the rows whose change of key by the node comes back with the cycle in hand.
 	moving map[schema.Row]bool
 }
 
 func newKeeper(n *Node) (*keeper, error) {
-	k := &keeper{Node: n, byTx: map[uint64]map[schema.Row]*nodedb.Kept{}, named: map[*nodedb.Kept]bool{}}
-	all, err := n.db.AllKept()
+	k := &keeper{Node: n, byTx: map[uint64]map[schema.Row]*store.SavedRow{}, named: map[*store.SavedRow]bool{}}
+	all, err := n.db.SavedRows()
 	for _, kept := range all {
 		k.index(kept)
 	}
@@ -45,10 +45,10 @@ func (k *keeper) start(tables *writer) error {
 	for _, rows := range k.byTx {
 		for _, kept := range rows {
 			t := k.schema.Table(kept.Table)
-			if t == nil || !tables.links.Lead(t) {
+			if t == nil || !tables.links.LeadTo(t) {
 				continue
 			}
-			own, err := k.db.OwnOf(kept)
+			own, err := k.db.OwnDataOf(kept)
 			if err != nil {
 				return err
 			}
@@ -58,23 +58,23 @@ func (k *keeper) start(tables *writer) error {
 	return nil
 }
 
-func (k *keeper) reserve(kept *nodedb.Kept, own *nodedb.Own) {
-	if (kept.Standing == nodedb.Vacant || kept.Standing == nodedb.Succeeding) && !own.Moved {
+func (k *keeper) reserve(kept *store.SavedRow, own *store.OwnData) {
+	if (kept.KeyState == store.KeyVacant || kept.KeyState == store.KeyReplacedAndOut) && !own.Moved {
 		k.tables.links.Reserve(own)
 	}
 }
 
 // row names the row of an entry. If its table has gone, or has another key, no row has that name.
-func (k *keeper) row(kept *nodedb.Kept) (schema.Row, bool) {
+func (k *keeper) row(kept *store.SavedRow) (schema.Row, bool) {
 	if t := k.schema.Table(kept.Table); t != nil && len(t.Key) == len(kept.Key) {
 		return t.Row(kept.Key), true
 	}
 	return schema.Row{Key: value.Kind{}.Key(kept.ID)}, false
 }
 
-func (k *keeper) index(kept *nodedb.Kept) {
+func (k *keeper) index(kept *store.SavedRow) {
 	if k.byTx[kept.Tx] == nil {
-		k.byTx[kept.Tx] = map[schema.Row]*nodedb.Kept{}
+		k.byTx[kept.Tx] = map[schema.Row]*store.SavedRow{}
 	}
 	row, _ := k.row(kept)
 	k.byTx[kept.Tx][row] = kept
@@ -82,14 +82,14 @@ func (k *keeper) index(kept *nodedb.Kept) {
 
 // keep stores a row's attachments, if it has any. Where a transaction made a row
 // twice, the first to be taken back is the one that lasted.
-func (k *keeper) keep(kept *nodedb.Kept, own *nodedb.Own) error {
+func (k *keeper) keep(kept *store.SavedRow, own *store.OwnData) error {
 	if row, _ := k.row(kept); own.Empty() || k.byTx[kept.Tx][row] != nil {
 		return nil
 	}
 	k.index(kept)
 	k.reserve(kept, own)
 	k.added = append(k.added, kept)
-	return k.db.Keep(kept, own)
+	return k.db.AddSavedRow(kept, own)
 }
 
 // findReplacing notes, once all is taken back, the rows that were deleted and saved again.
@@ -103,14 +103,14 @@ func (k *keeper) findReplacing(ended map[schema.Row]bool) error {
 		if !ended[t.Row(kept.Key)] {
 			continue
 		}
-		kept.Standing = nodedb.Succeeding
+		kept.KeyState = store.KeyReplacedAndOut
 		if there {
-			kept.Standing = nodedb.Replacing
+			kept.KeyState = store.KeyReplaced
 		}
-		if err := k.db.SaveKept(kept); err != nil {
+		if err := k.db.UpdateSavedRow(kept); err != nil {
 			return err
 		}
-		own, err := k.db.OwnOf(kept)
+		own, err := k.db.OwnDataOf(kept)
 		if err != nil {
 			return err
 		}
@@ -126,12 +126,12 @@ func (k *keeper) findReplacing(ended map[schema.Row]bool) error {
 
 // catchUp reads an entry anew if only its row's change of key was out, since the
 // application may have gone on writing to that row.
-func (k *keeper) catchUp(kept *nodedb.Kept) error {
+func (k *keeper) catchUp(kept *store.SavedRow) error {
 	t, _, err := k.find(kept)
 	if t == nil {
 		return err
 	}
-	was, err := k.db.OwnOf(kept)
+	was, err := k.db.OwnDataOf(kept)
 	if err != nil || !was.Moved || k.isOut(t.Row(was.Key), kept.Tx) {
 		return err
 	}
@@ -145,22 +145,22 @@ func (k *keeper) catchUp(kept *nodedb.Kept) error {
 		return err
 	}
 	own.Moved = true
-	return k.db.SaveOwn(kept, own)
+	return k.db.UpdateOwnData(kept, own)
 }
 
 // deleted returns the own values of a row that a transaction deleted. Capture lacks them until
 // the first sync after such a column was added; if the row was saved again, those stand in.
-func (k *keeper) deleted(tx uint64, row schema.Row) (*nodedb.Own, error) {
-	own, err := k.db.Deleted(tx, row)
+func (k *keeper) deleted(tx uint64, row schema.Row) (*store.OwnData, error) {
+	own, err := k.db.DeletedValues(tx, row)
 	saved := k.byTx[tx][row]
 	if err != nil || !own.Empty() || saved == nil || !k.named[saved] {
 		return own, err
 	}
-	now, err := k.db.OwnOf(saved)
+	now, err := k.db.OwnDataOf(saved)
 	if err != nil {
 		return nil, err
 	}
-	return &nodedb.Own{Names: now.Names, Values: now.Values}, nil
+	return &store.OwnData{Names: now.Names, Values: now.Values}, nil
 }
 
 // isOut reports whether a transaction up to that one made the row, and has not returned.
@@ -174,7 +174,7 @@ func (k *keeper) isOut(row schema.Row, upTo uint64) bool {
 }
 
 // find returns the table of an entry, and whether that has a row with its key.
-func (k *keeper) find(kept *nodedb.Kept) (*table, bool, error) {
+func (k *keeper) find(kept *store.SavedRow) (*table, bool, error) {
 	if _, named := k.row(kept); !named {
 		return nil, false, nil
 	}
@@ -188,7 +188,7 @@ func (k *keeper) find(kept *nodedb.Kept) (*table, bool, error) {
 
 // renumber gives the entries the new keys of their rows.
 func (k *keeper) renumber(keys *rejects.Renumbering) error {
-	var all []*nodedb.Kept
+	var all []*store.SavedRow
 	for _, rows := range k.byTx {
 		all = slices.AppendSeq(all, maps.Values(rows))
 	}
@@ -199,13 +199,13 @@ func (k *keeper) renumber(keys *rejects.Renumbering) error {
 			insert := txfile.Change{Op: txfile.Insert, Table: kept.Table, Key: key}
 			return keys.Apply(rejects.Writer{Tx: kept.Tx, Base: kept.Base}, insert).Key
 		}
-		own, err := k.db.OwnOf(kept)
+		own, err := k.db.OwnDataOf(kept)
 		if err != nil {
 			return err
 		}
 		if own.Moved {
 			own.Key = renumbered(own.Key)
-			if err := k.db.SaveOwn(kept, own); err != nil {
+			if err := k.db.UpdateOwnData(kept, own); err != nil {
 				return err
 			}
 		}
@@ -227,7 +227,7 @@ func (k *keeper) correctKey(tx uint64, row schema.Row, key []any) error {
 }
 
 // rekey files an entry under a key, which may be the one that it has.
-func (k *keeper) rekey(kept *nodedb.Kept, key []any) error {
+func (k *keeper) rekey(kept *store.SavedRow, key []any) error {
 	if slices.EqualFunc(key, kept.Key, value.Same) {
 		k.index(kept)
 		return nil
@@ -237,20 +237,20 @@ func (k *keeper) rekey(kept *nodedb.Kept, key []any) error {
 	}
 	kept.Key = key
 	k.index(kept)
-	return k.db.SaveKept(kept)
+	return k.db.UpdateSavedRow(kept)
 }
 
 // unshare takes the values of an adopted row off the hub's, which has proved to be another.
-func (k *keeper) unshare(kept *nodedb.Kept) error {
-	if kept.Standing != nodedb.Shared {
+func (k *keeper) unshare(kept *store.SavedRow) error {
+	if kept.KeyState != store.KeyShared {
 		return nil
 	}
-	kept.Standing = nodedb.Vacant
+	kept.KeyState = store.KeyVacant
 	t, there, err := k.find(kept)
 	if err != nil || !there {
 		return err
 	}
-	defaults := &nodedb.Own{Names: t.Names(t.own), Values: make([]any, len(t.own))}
+	defaults := &store.OwnData{Names: t.Names(t.own), Values: make([]any, len(t.own))}
 	for i, column := range t.own {
 		// A default that is no expression leaves NULL.
 		if row, err := k.conn.Row("SELECT " + cmp.Or(t.Columns[column].Default, "NULL")); err == nil {
@@ -263,7 +263,7 @@ func (k *keeper) unshare(kept *nodedb.Kept) error {
 // decided is an entry whose change the hub has applied or discarded.
 type decided struct {
 	row  schema.Row
-	kept *nodedb.Kept
+	kept *store.SavedRow
 	// state is that of its reject, or empty if it had none.
 	state rejects.State
 }
@@ -292,10 +292,10 @@ func (k *keeper) during(apply func() (applied bool, err error)) error {
 	if err != nil {
 		return err
 	}
-	owed := map[schema.Row]*nodedb.Kept{}
+	owed := map[schema.Row]*store.SavedRow{}
 	k.moving = map[schema.Row]bool{}
 	for _, d := range all {
-		if d.state == rejects.Discarded || d.kept.Standing == nodedb.Shared {
+		if d.state == rejects.Discarded || d.kept.KeyState == store.KeyShared {
 			continue
 		}
 		owed[d.row], k.tables.takenBack[d.row] = d.kept, true
@@ -324,25 +324,25 @@ func (k *keeper) during(apply func() (applied bool, err error)) error {
 // back, its attachments are copied to satchel_overwritten.
 func (k *keeper) close(d decided, owed bool) error {
 	kept := d.kept
-	returned := k.tables.returned[kept] || kept.Standing == nodedb.Shared
-	if !returned && owed && k.state.Refused != nil && kept.Standing == nodedb.Vacant {
+	returned := k.tables.returned[kept] || kept.KeyState == store.KeyShared
+	if !returned && owed && k.state.Refused != nil && kept.KeyState == store.KeyVacant {
 		return nil // its row may be among those set aside
 	}
 	// The hub sends a row that was saved again as an update.
-	saved := owed && (kept.Standing == nodedb.Replacing || kept.Standing == nodedb.Succeeding)
+	saved := owed && (kept.KeyState == store.KeyReplaced || kept.KeyState == store.KeyReplacedAndOut)
 	if !returned && (d.state != "" || saved) {
 		if err := k.placeOrCopy(kept, saved); err != nil {
 			return err
 		}
 	}
 	delete(k.byTx[kept.Tx], d.row)
-	return k.db.DropKept(kept)
+	return k.db.DropSavedRow(kept)
 }
 
 // placeOrCopy puts an entry's values into the row with its key, if that is wanted and
 // can be done, and else into satchel_overwritten.
-func (k *keeper) placeOrCopy(kept *nodedb.Kept, place bool) error {
-	own, err := k.db.OwnOf(kept)
+func (k *keeper) placeOrCopy(kept *store.SavedRow, place bool) error {
+	own, err := k.db.OwnDataOf(kept)
 	if err != nil {
 		return err
 	}
@@ -351,7 +351,7 @@ func (k *keeper) placeOrCopy(kept *nodedb.Kept, place bool) error {
 		return err
 	}
 	if place && there {
-		if err := k.tables.setOwnOrCopy(t, kept.Key, own); err != nil || kept.Standing == nodedb.Replacing {
+		if err := k.tables.setOwnOrCopy(t, kept.Key, own); err != nil || kept.KeyState == store.KeyReplaced {
 			return err
 		}
 		return k.tables.attach(t, kept.Key, own)
@@ -369,7 +369,7 @@ func (k *keeper) placeOrCopy(kept *nodedb.Kept, place bool) error {
 // redone ends the entries of a transaction that is back in the tables.
 func (k *keeper) redone(tx uint64) error {
 	for _, kept := range k.byTx[tx] {
-		if err := k.db.DropKept(kept); err != nil {
+		if err := k.db.DropSavedRow(kept); err != nil {
 			return err
 		}
 	}

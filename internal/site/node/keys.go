@@ -190,7 +190,7 @@ func (n *Node) passTakenKeys() error {
 	if err != nil {
 		return err
 	}
-	choosing, err := n.db.Choosing()
+	choosing, err := n.db.ChoosesKeys()
 	if err != nil {
 		return err
 	}

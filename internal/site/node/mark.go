@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
+	"github.com/satchel/satchel/internal/site/store"
 )
 
 // looked is what a look at the log has found.
 type looked struct {
-	end nodedb.End
+	end store.LogEnd
 	// at is when it began.
 	at time.Time
 	// schemaVersion is SQLite's, as of the last check of capture.
@@ -60,7 +60,7 @@ func (n *Node) mendLapse(ctx context.Context) error {
 	if err != nil || version == n.looked.schemaVersion {
 		return err
 	}
-	lapsed, err := n.db.Check(n.schema)
+	lapsed, err := n.db.CheckCapture(n.schema)
 	if lapsed {
 		err = n.update(ctx, "node mark", n.look)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/internal/system/disk"
 	"github.com/satchel/satchel/txfile"
@@ -26,7 +27,7 @@ const format = 2
 var errNotNode = errors.New("it is not a Satchel node; make one with `satchel node add` at the hub, or `satchel join`")
 
 // ErrSchema says that the node's schema is one that Satchel cannot work with.
-var ErrSchema = nodedb.ErrDrift
+var ErrSchema = store.ErrSchema
 
 // Options adjust a Node. Each may be left out.
 type Options struct {

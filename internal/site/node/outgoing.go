@@ -51,7 +51,7 @@ func (n *Node) newOutgoing(acked uint64) (*outgoing, error) {
 }
 
 func (n *Node) note(header txfile.Header) (note []byte, err error) {
-	header.Txs, err = n.db.Last()
+	header.Txs, err = n.db.LastTx()
 	if err != nil {
 		return nil, err
 	}

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -17,7 +17,7 @@ const keptValue = txfile.MaxValueSize / txfile.MaxColumns / 2
 // packOversized writes a transaction that is past the limits of a file. It goes
 // without its large values, to stand as a reject, and so holds up only what
 // builds on it. The values are saved beside the database.
-func (n *Node) packOversized(tx nodedb.Tx, encoder *txfile.Encoder) error {
+func (n *Node) packOversized(tx store.Tx, encoder *txfile.Encoder) error {
 	if err := encoder.Write(protocol.Report{Oversized: true}.Change()); err != nil {
 		return err
 	}

@@ -1,9 +1,9 @@
 package node
 
 import (
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -24,14 +24,14 @@ func (n *Node) copyValues(t *schema.Table, c txfile.Change) error {
 }
 
 // copyOwn puts what has left the tables with a row into satchel_overwritten.
-func (w *writer) copyOwn(table string, key []any, own *nodedb.Own) error {
+func (w *writer) copyOwn(table string, key []any, own *store.OwnData) error {
 	if err := w.copyRow(table, key, own.Names, own.Values); err != nil {
 		return err
 	}
 	return w.copyReferrers(own.Gone())
 }
 
-func (w *writer) copyReferrers(referrers []nodedb.Referrer) error {
+func (w *writer) copyReferrers(referrers []store.Referrer) error {
 	for _, r := range referrers {
 		if err := w.copyRow(r.Table, r.Values[:1], r.Names, r.Values); err != nil {
 			return err

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/sqlite"
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
@@ -182,7 +182,7 @@ func (p *postComms) run(chain []*download) error {
 
 // start makes ready to write, given the pending transactions, how many get their verdict, and
 // whether the schema changes.
-func (p *postComms) start(pending []nodedb.Tx, verdicts uint64, reshapes bool) (err error) {
+func (p *postComms) start(pending []store.Tx, verdicts uint64, reshapes bool) (err error) {
 	p.own, err = newKeeper(p.Node)
 	if err != nil {
 		return err
@@ -244,7 +244,7 @@ func (p *postComms) finish() error {
 			return err
 		}
 	}
-	capture := func() error { return p.db.Capture(p.schema) }
+	capture := func() error { return p.db.InstallCapture(p.schema) }
 	if err := steps.Run(p.tables.unfence, p.passTakenKeys, capture); err != nil {
 		return err
 	}

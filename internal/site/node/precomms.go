@@ -7,8 +7,8 @@ import (
 	"io"
 	"math/rand/v2"
 
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
@@ -35,14 +35,14 @@ func (n *Node) PreComms(ctx context.Context) (packed int, err error) {
 		return 0, err
 	}
 	// What another connection cuts after this look may yet be joined to unlogged writes.
-	var txs []nodedb.Tx
+	var txs []store.Tx
 	packLittle := func() (err error) {
 		packed = 0
 		txs, err = n.db.Txs(n.state.Packed)
 		if err != nil {
 			return err
 		}
-		little, err := n.db.Within(n.state.Packed, smallWork)
+		little, err := n.db.TxsFit(n.state.Packed, smallWork)
 		if little {
 			packed, err = n.packAll(ctx, txs)
 			txs = nil
@@ -74,7 +74,7 @@ func (n *Node) packCut(ctx context.Context) (int, error) {
 }
 
 // packAll makes files of the transactions, and returns how many of those were the application's.
-func (n *Node) packAll(ctx context.Context, txs []nodedb.Tx) (packed int, err error) {
+func (n *Node) packAll(ctx context.Context, txs []store.Tx) (packed int, err error) {
 	oversized := map[uint64]bool{}
 	for len(txs) > 0 && err == nil {
 		var count int
@@ -84,7 +84,7 @@ func (n *Node) packAll(ctx context.Context, txs []nodedb.Tx) (packed int, err er
 			continue
 		}
 		for _, tx := range txs[:count] {
-			if err == nil && tx.State != nodedb.Word {
+			if err == nil && tx.State != store.TxReport {
 				packed++
 			}
 		}
@@ -106,7 +106,7 @@ func (n *Node) header(note bool) (txfile.Header, string, error) {
 
 // pack makes one file of the first transactions, and returns how many it took.
 // It needs no write lock to read, since a transaction that is cut never changes.
-func (n *Node) pack(ctx context.Context, txs []nodedb.Tx, oversized map[uint64]bool) (count int, err error) {
+func (n *Node) pack(ctx context.Context, txs []store.Tx, oversized map[uint64]bool) (count int, err error) {
 	header, said, err := n.header(false)
 	if err != nil {
 		return 0, err
@@ -129,7 +129,7 @@ func (n *Node) pack(ctx context.Context, txs []nodedb.Tx, oversized map[uint64]b
 			err = n.db.Changes(tx, false, encoder.Write)
 		}
 		// One that has lost changes goes empty. Comparing the rows finds what it did.
-		if err != nil && !errors.Is(err, nodedb.ErrLogDamaged) {
+		if err != nil && !errors.Is(err, store.ErrLogDamaged) {
 			return count, err
 		}
 	}

@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/merge"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -46,7 +46,7 @@ func (p *postComms) redo() error {
 	s, shape := p.state, rejects.NewShape(p.schema.Tables)
 	r := &redoing{postComms: p, index: rejects.NewIndex(shape), renumbering: rejects.NewRenumbering(shape), links: schema.Links(p.schema.Tables)}
 	base := s.Cycle.Number
-	if first := slices.IndexFunc(kept, func(tx nodedb.Tx) bool { return tx.Number > s.Verdicts }); first >= 0 {
+	if first := slices.IndexFunc(kept, func(tx store.Tx) bool { return tx.Number > s.Verdicts }); first >= 0 {
 		base = kept[first].Base
 	}
 	rejected, err := r.recall(base)
@@ -54,7 +54,7 @@ func (p *postComms) redo() error {
 	forget, outs := s.Verdicts, []uint64{}
 	for i := 0; err == nil && i < len(kept); i++ {
 		switch tx := kept[i]; {
-		case tx.State == nodedb.Word:
+		case tx.State == store.TxReport:
 		case tx.Number > s.Verdicts:
 			var fits bool
 			fits, err = r.transaction(tx)
@@ -67,7 +67,7 @@ func (p *postComms) redo() error {
 		}
 	}
 	if err == nil {
-		err = p.db.Forget(forget)
+		err = p.db.ForgetTxs(forget)
 	}
 	if err != nil {
 		return err
@@ -97,7 +97,7 @@ func (r *redoing) recall(base uint64) (rejected map[uint64][]rejectedSpan, err e
 }
 
 // writer places a transaction in the node's history.
-func (r *redoing) writer(tx nodedb.Tx) rejects.Writer {
+func (r *redoing) writer(tx store.Tx) rejects.Writer {
 	w := rejects.Writer{Tx: tx.Number, Base: tx.Base}
 	for _, o := range r.state.Outs {
 		if o.After < tx.Number {
@@ -108,10 +108,10 @@ func (r *redoing) writer(tx nodedb.Tx) rejects.Writer {
 }
 
 // each gives the changes to rows of a transaction, with new keys for old.
-func (r *redoing) each(tx nodedb.Tx, visit func(txfile.Change) error) error {
+func (r *redoing) each(tx store.Tx, visit func(txfile.Change) error) error {
 	w := r.writer(tx)
 	r.number = 0
-	return r.db.Surviving(tx, func(c txfile.Change) error {
+	return r.db.IntactChanges(tx, func(c txfile.Change) error {
 		r.number++
 		if c.Op == txfile.Request || isMigrated(c) {
 			return nil
@@ -122,7 +122,7 @@ func (r *redoing) each(tx nodedb.Tx, visit func(txfile.Change) error) error {
 
 // leaveOut keeps what builds on a transaction from being redone. Of one that has its
 // verdict, only the rejected changes count.
-func (r *redoing) leaveOut(tx nodedb.Tx, rejected ...rejectedSpan) error {
+func (r *redoing) leaveOut(tx store.Tx, rejected ...rejectedSpan) error {
 	blocker := &rejects.Blocker{Mark: rejects.Mark{Tx: tx.Number}}
 	if rejected != nil {
 		blocker.Until = rejected[0].until
@@ -136,12 +136,12 @@ func (r *redoing) leaveOut(tx nodedb.Tx, rejected ...rejectedSpan) error {
 	if err != nil {
 		return err
 	}
-	return r.db.SetState(tx.Number, nodedb.Out)
+	return r.db.SetTxState(tx.Number, store.TxOut)
 }
 
 // strands reports whether a transaction uses a row that the hub has removed since it
 // was written. A row that has that key now, or later, is another.
-func (r *redoing) strands(tx nodedb.Tx) (bool, error) {
+func (r *redoing) strands(tx store.Tx) (bool, error) {
 	at, stranded := slices.BinarySearch(r.state.Stranded, tx.Number)
 	if stranded || len(r.removed) == 0 {
 		return stranded, nil
@@ -175,7 +175,7 @@ func (r *redoing) refersToRemoved(t *schema.Table, c txfile.Change) bool {
 }
 
 // transaction redoes one, whole or not at all.
-func (r *redoing) transaction(tx nodedb.Tx) (fits bool, err error) {
+func (r *redoing) transaction(tx store.Tx) (fits bool, err error) {
 	stranded, err := r.strands(tx)
 	if err != nil {
 		return false, err
@@ -203,10 +203,10 @@ func (r *redoing) transaction(tx nodedb.Tx) (fits bool, err error) {
 		return nil
 	})
 	for i := 0; err == nil && i < len(r.checks); i++ {
-		err = r.check(r.checks[i], tx.State == nodedb.Out)
+		err = r.check(r.checks[i], tx.State == store.TxOut)
 	}
-	if err == nil && tx.State != nodedb.Redone {
-		err = r.db.SetState(tx.Number, nodedb.Redone)
+	if err == nil && tx.State != store.TxRedone {
+		err = r.db.SetTxState(tx.Number, store.TxRedone)
 	}
 	var refused *engine.Refusal
 	if err == nil {
@@ -274,7 +274,7 @@ func (r *redoing) insert(t *table, c txfile.Change) error {
 			c.New[i] = protocol.Unknown(protocol.Checksum(&t.sent.Columns[t.sent.ColumnByID(id)], c.New[i]))
 		}
 	}
-	return r.db.Remember(r.tx, r.number, c)
+	return r.db.PushUndo(r.tx, r.number, c)
 }
 
 // withFills returns an insert with the values that the hub will give to the columns that it lacks.
@@ -304,7 +304,7 @@ func (r *redoing) update(t *table, c txfile.Change) error {
 	if err := r.tables.set(t, c); err != nil {
 		return err
 	}
-	return r.db.Remember(r.tx, r.number, c)
+	return r.db.PushUndo(r.tx, r.number, c)
 }
 
 func (r *redoing) delete(t *table, key []any) error {
@@ -317,7 +317,7 @@ func (r *redoing) delete(t *table, key []any) error {
 		return err
 	}
 	for i, name := range own.Names {
-		if err := r.db.KeepDeleted(r.tx, t.Row(key), name, own.Values[i]); err != nil {
+		if err := r.db.SaveDeletedValue(r.tx, t.Row(key), name, own.Values[i]); err != nil {
 			return err
 		}
 	}
@@ -325,7 +325,7 @@ func (r *redoing) delete(t *table, key []any) error {
 		return err
 	}
 	row.Op, row.Old, row.New = txfile.Delete, row.New, nil
-	return r.db.Remember(r.tx, r.number, row)
+	return r.db.PushUndo(r.tx, r.number, row)
 }
 
 // carried returns a change without the columns that have gone since it was
@@ -433,7 +433,7 @@ func (p *postComms) reportOuts(outs []uint64) error {
 	if slices.Equal(outs, reported) {
 		return nil
 	}
-	last, err := p.db.Last()
+	last, err := p.db.LastTx()
 	if err != nil {
 		return err
 	}

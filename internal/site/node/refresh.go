@@ -18,14 +18,14 @@ func (p *postComms) keepBeforeRefresh(chain []*download) error {
 	if err != nil || !verified.Checksums {
 		return err
 	}
-	last, err := p.db.Last()
+	last, err := p.db.LastTx()
 	if err != nil {
 		return err
 	}
 	if err := p.keepUnlogged(nil); err != nil {
 		return err
 	}
-	newest, err := p.db.Last()
+	newest, err := p.db.LastTx()
 	p.applied.Urgent = p.applied.Urgent || newest > last
 	return err
 }

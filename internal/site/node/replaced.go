@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -14,7 +14,7 @@ import (
 type replacedTable struct {
 	old  *schema.Table
 	heir txfile.TableID
-	rows []*nodedb.Own
+	rows []*store.OwnData
 }
 
 // leaveTables takes the node's own values out of the tables that a new schema lacks. Where one
@@ -29,7 +29,7 @@ func (p *postComms) leaveTables(to *schema.Node) error {
 			return err
 		}
 		replaced, take := replacedTable{old: old}, p.tables.ownValues
-		if heir := nodedb.Heir(p.schema, to, old); heir != nil {
+		if heir := store.Successor(p.schema, to, old); heir != nil {
 			replaced.heir = heir.ID
 			if t.triggered {
 				take = p.tables.takeOut
@@ -79,7 +79,7 @@ func (p *postComms) followTables() error {
 	return nil
 }
 
-func (p *postComms) inherit(heir *table, keys [][]any, old *schema.Table, own *nodedb.Own) error {
+func (p *postComms) inherit(heir *table, keys [][]any, old *schema.Table, own *store.OwnData) error {
 	if len(keys) != 1 {
 		return p.tables.copyOwn(old.Name, own.Key, own)
 	}

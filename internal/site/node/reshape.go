@@ -3,8 +3,8 @@ package node
 import (
 	"fmt"
 
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/steps"
 )
 
@@ -37,7 +37,7 @@ func (p *postComms) changeTables(to *schema.Node) error {
 	if from.Version == 0 {
 		from = nil
 	}
-	var misfits nodedb.Misfits
+	var misfits store.UnfitRows
 	change := func() (err error) {
 		misfits, err = p.db.Reshape(from, to, p.state.Adopt)
 		return err
@@ -52,7 +52,7 @@ func (p *postComms) changeTables(to *schema.Node) error {
 	return steps.Run(p.conn.Undo, p.tables.open, remove, p.tables.unfence, change)
 }
 
-func (p *postComms) removeMisfits(misfits nodedb.Misfits) error {
+func (p *postComms) removeMisfits(misfits store.UnfitRows) error {
 	for _, sent := range p.schema.Tables {
 		for _, key := range misfits[sent.ID] {
 			t, err := p.tables.table(sent.ID)

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/sequence"
 	"github.com/satchel/satchel/txfile"
@@ -58,7 +58,7 @@ func (n *Node) Pending(ctx context.Context) ([]Pending, error) {
 	if err != nil && !errors.Is(err, ErrSchema) {
 		n.Warn(err)
 	}
-	var txs []nodedb.Tx
+	var txs []store.Tx
 	err = n.deferred(n.load, func() error {
 		cut, err := n.pending()
 		if err != nil {
@@ -69,13 +69,13 @@ func (n *Node) Pending(ctx context.Context) ([]Pending, error) {
 		if err != nil || !errors.Is(n.checkFit(), ErrSchema) {
 			return err
 		}
-		last, err := n.db.Last()
-		txs = append(txs, nodedb.Tx{Number: last + uint64(len(uncut)) + 1, Tx: txfile.Tx{Label: unseenWork}})
+		last, err := n.db.LastTx()
+		txs = append(txs, store.Tx{Number: last + uint64(len(uncut)) + 1, Tx: txfile.Tx{Label: unseenWork}})
 		return err
 	})
 	pending := make([]Pending, len(txs))
 	for i, tx := range txs {
-		pending[i] = Pending{tx.Number, tx.Label, tx.Changes, tx.Number <= n.state.Packed, tx.State == nodedb.Out}
+		pending[i] = Pending{tx.Number, tx.Label, tx.Changes, tx.Number <= n.state.Packed, tx.State == store.TxOut}
 	}
 	return pending, err
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/testing/storedtest"
 )
 
@@ -16,8 +16,8 @@ func TestStoredNames(t *testing.T) {
 
 // TestStoredNumbers pins the constants that are stored by their values.
 func TestStoredNumbers(t *testing.T) {
-	got := []nodedb.State{nodedb.Live, nodedb.Redone, nodedb.Out, nodedb.Word}
-	if want := []nodedb.State{0, 1, 2, 3}; !slices.Equal(got, want) {
+	got := []store.TxState{store.TxLive, store.TxRedone, store.TxOut, store.TxReport}
+	if want := []store.TxState{0, 1, 2, 3}; !slices.Equal(got, want) {
 		t.Errorf("the states of a transaction are %v, want %v", got, want)
 	}
 }

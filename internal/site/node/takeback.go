@@ -5,54 +5,54 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
 // pending returns the application's transactions that have no verdict.
-func (n *Node) pending() ([]nodedb.Tx, error) {
+func (n *Node) pending() ([]store.Tx, error) {
 	txs, err := n.db.Txs(n.state.Verdicts)
-	return slices.DeleteFunc(txs, func(tx nodedb.Tx) bool { return tx.State == nodedb.Word }), err
+	return slices.DeleteFunc(txs, func(tx store.Tx) bool { return tx.State == store.TxReport }), err
 }
 
 // takeBack returns the tables to the node's subset as of its last cycle. What
 // the application has written since the last post-comms goes first, and then
 // what that post-comms redid.
-func (p *postComms) takeBack(pending []nodedb.Tx) error {
+func (p *postComms) takeBack(pending []store.Tx) error {
 	bases := map[uint64]uint64{}
 	for _, tx := range slices.Backward(pending) {
 		bases[tx.Number] = tx.Base
-		if err := p.takeBackWritten(tx); errors.Is(err, nodedb.ErrLogDamaged) {
+		if err := p.takeBackWritten(tx); errors.Is(err, store.ErrLogDamaged) {
 			p.resum = true
 		} else if err != nil {
 			return err
 		}
 	}
-	err := p.db.Undo(func(tx uint64, number int, c txfile.Change) error { return p.undo(tx, bases[tx], number, c) })
+	err := p.db.PopUndo(func(tx uint64, number int, c txfile.Change) error { return p.undo(tx, bases[tx], number, c) })
 	if err != nil {
 		return err
 	}
 	if err := p.tables.settleOrRevert(p.leaveAsItIs); err != nil {
 		return err
 	}
-	if err := p.db.ForgetDeleted(); err != nil {
+	if err := p.db.ForgetDeletedValues(); err != nil {
 		return err
 	}
 	return p.own.findReplacing(p.ended)
 }
 
 // takeBackWritten takes back a transaction that is in the tables as the application wrote it.
-func (p *postComms) takeBackWritten(tx nodedb.Tx) error {
+func (p *postComms) takeBackWritten(tx store.Tx) error {
 	switch tx.State {
-	case nodedb.Live:
+	case store.TxLive:
 		number := tx.Changes + 1
 		return p.db.Changes(tx, true, func(c txfile.Change) error {
 			number--
 			return p.undo(tx.Number, tx.Base, number, c)
 		})
-	case nodedb.Unlogged:
+	case store.TxUnlogged:
 		p.resum = true
 		return p.db.Changes(tx, true, func(c txfile.Change) error {
 			if slices.ContainsFunc(c.Old, unknown) {
@@ -82,7 +82,7 @@ func (p *postComms) undo(tx, base uint64, number int, c txfile.Change) error {
 	if t.Writes(c, t.Key) {
 		p.made[t.Row(inverse.Key)] = true
 	}
-	made := &nodedb.Kept{Tx: tx, Base: base, Change: number, Table: t.ID, Key: inverse.Key}
+	made := &store.SavedRow{Tx: tx, Base: base, Change: number, Table: t.ID, Key: inverse.Key}
 	switch c.Op {
 	case txfile.Insert:
 		inverse.Op = txfile.Delete
@@ -108,7 +108,7 @@ func (p *postComms) undo(tx, base uint64, number int, c txfile.Change) error {
 // as it should be. If not, a comparison finds the row.
 func (p *postComms) leaveAsItIs() { p.resum, p.tables.missed = true, true }
 
-func (p *postComms) undoInsert(t *table, removal txfile.Change, made *nodedb.Kept) error {
+func (p *postComms) undoInsert(t *table, removal txfile.Change, made *store.SavedRow) error {
 	if err := p.salvagePending(t, removal); err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (p *postComms) undoDelete(t *table, insert txfile.Change, tx uint64) error 
 	return p.tables.put(t, insert)
 }
 
-func (p *postComms) undoUpdate(t *table, update txfile.Change, made *nodedb.Kept) error {
+func (p *postComms) undoUpdate(t *table, update txfile.Change, made *store.SavedRow) error {
 	if err := p.salvagePending(t, update); err != nil {
 		return err
 	}
@@ -153,14 +153,14 @@ func (p *postComms) undoUpdate(t *table, update txfile.Change, made *nodedb.Kept
 }
 
 // findUnlogged notes the rows of the pending transactions that capture missed.
-func (p *postComms) findUnlogged(pending []nodedb.Tx, verdicts uint64) error {
+func (p *postComms) findUnlogged(pending []store.Tx, verdicts uint64) error {
 	p.unlogged = map[schema.Row]bool{}
 	for _, tx := range pending {
-		if tx.State != nodedb.Unlogged && tx.State != nodedb.Out && tx.Number > p.state.Migrated {
+		if tx.State != store.TxUnlogged && tx.State != store.TxOut && tx.Number > p.state.Migrated {
 			continue
 		}
 		unlogged := false
-		err := p.db.Surviving(tx, func(c txfile.Change) error {
+		err := p.db.IntactChanges(tx, func(c txfile.Change) error {
 			if c.Op == txfile.Report {
 				report, err := protocol.ReadReport(c)
 				unlogged = err == nil && report.Unlogged != nil

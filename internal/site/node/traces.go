@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -17,7 +17,7 @@ import (
 type trace struct {
 	key []any
 	// was has the row as the application left it.
-	was *nodedb.Own
+	was *store.OwnData
 	// disturbed has the own columns that the writes to the row itself have changed. Any others
 	// change only for the sake of other rows, as a total of its children does.
 	disturbed map[string]bool
@@ -54,7 +54,7 @@ func (w *writer) startTrace(t *table, key []any) error {
 }
 
 // traceInsert begins that of a row which has just been inserted with those own values.
-func (w *writer) traceInsert(t *table, key []any, own *nodedb.Own) error {
+func (w *writer) traceInsert(t *table, key []any, own *store.OwnData) error {
 	if !t.triggered || len(t.own) == 0 {
 		return nil
 	}
@@ -79,10 +79,10 @@ func (w *writer) traceUpdate(t *table, c txfile.Change, update func() error) err
 	delete(w.traces, t.Row(c.Key))
 	tr.key, _ = t.After(c, t.Key)
 	w.traces[t.Row(tr.key)] = tr
-	return w.noteDisturbed(t, tr, &nodedb.Own{Names: t.Names(t.own), Values: before})
+	return w.noteDisturbed(t, tr, &store.OwnData{Names: t.Names(t.own), Values: before})
 }
 
-func (w *writer) noteDisturbed(t *table, tr *trace, before *nodedb.Own) error {
+func (w *writer) noteDisturbed(t *table, tr *trace, before *store.OwnData) error {
 	columns, were := t.ownColumns(before)
 	row, err := w.read(t, tr.key, columns)
 	if row == nil {
@@ -140,7 +140,7 @@ func (w *writer) endTrace(t *table, tr *trace) error {
 // rehearse returns the own values that triggers would give a row, if it had own and the
 // old values of an update, and then had that update. It changes nothing, and returns
 // nil if the update is empty.
-func (w *writer) rehearse(t *table, update txfile.Change, own *nodedb.Own) (values []any, err error) {
+func (w *writer) rehearse(t *table, update txfile.Change, own *store.OwnData) (values []any, err error) {
 	if update.Columns == nil {
 		return nil, nil
 	}

@@ -38,16 +38,16 @@ func (n *Node) checkNonePending() error {
 }
 
 func (n *Node) checkNoneKept() error {
-	all, err := n.db.AllKept()
+	all, err := n.db.SavedRows()
 	if err != nil {
 		return err
 	}
 	for _, kept := range all {
-		own, err := n.db.OwnOf(kept)
+		own, err := n.db.OwnDataOf(kept)
 		if err != nil {
 			return err
 		}
-		if own.Unique() {
+		if own.HasOnlyCopy() {
 			return errors.New("rows in this node's rejects have values of its own, which the hub lacks; " +
 				"settle those rejects and sync first, or give the values up with --force")
 		}

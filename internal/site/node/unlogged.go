@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
 )
@@ -16,7 +16,7 @@ import (
 // checksums, and compares the outcome with the tables.
 type search struct {
 	*Node
-	sums *nodedb.Checksums
+	sums store.Checksums
 	// priors has the unlogged writes that logged changes started from, in the order of those.
 	priors []prior
 	// found has the other unlogged inserts, updates and requests, and deletes the other deletes.
@@ -133,7 +133,7 @@ func (s *search) run(lastRequest int64) error {
 
 // followPending brings the checksums up to what the tables should hold.
 func (s *search) followPending() error {
-	if err := s.db.Remembered(s.apply); err != nil && !errors.Is(err, nodedb.ErrLogDamaged) {
+	if err := s.db.EachUndo(s.apply); err != nil && !errors.Is(err, store.ErrLogDamaged) {
 		return err
 	}
 	pending, err := s.pending()
@@ -143,14 +143,14 @@ func (s *search) followPending() error {
 	for _, tx := range pending {
 		var err error
 		switch tx.State {
-		case nodedb.Live:
+		case store.TxLive:
 			at := place{tx: tx.Number}
-			err = s.db.Surviving(tx, func(c txfile.Change) error {
+			err = s.db.IntactChanges(tx, func(c txfile.Change) error {
 				at.index++
 				return s.follow(at, c)
 			})
-		case nodedb.Unlogged:
-			err = s.db.Surviving(tx, s.apply)
+		case store.TxUnlogged:
+			err = s.db.IntactChanges(tx, s.apply)
 		}
 		if err != nil {
 			return err
@@ -231,7 +231,7 @@ func complete(t *schema.Table, insert *txfile.Change, columns []txfile.ColumnID,
 
 // update returns the unlogged update of those of a row's values, in New, that are not as
 // its checksums say, or nil.
-func (s *search) update(t *schema.Table, sums nodedb.Sums, row txfile.Change) *txfile.Change {
+func (s *search) update(t *schema.Table, sums store.RowSums, row txfile.Change) *txfile.Change {
 	update := txfile.Change{Op: txfile.Update, Table: t.ID, Key: row.Key}
 	summed := s.sums.Summed(t)
 	compare := func(at int, v any) {
@@ -261,7 +261,7 @@ func (s *search) update(t *schema.Table, sums nodedb.Sums, row txfile.Change) *t
 }
 
 // deletion returns the unlogged delete of a row.
-func (s *search) deletion(t *schema.Table, key []any, sums nodedb.Sums) *txfile.Change {
+func (s *search) deletion(t *schema.Table, key []any, sums store.RowSums) *txfile.Change {
 	c := &txfile.Change{Op: txfile.Delete, Table: t.ID, Key: key}
 	for at, column := range s.sums.Summed(t) {
 		if at >= len(key) {
@@ -298,7 +298,7 @@ func (s *search) compare(t *schema.Table) error {
 	if err != nil {
 		return err
 	}
-	return s.sums.Each(t, func(key []any, sums nodedb.Sums) { s.deletes = append(s.deletes, *s.deletion(t, key, sums)) })
+	return s.sums.Each(t, func(key []any, sums store.RowSums) { s.deletes = append(s.deletes, *s.deletion(t, key, sums)) })
 }
 
 func (s *search) findRequests(after int64) error {

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -16,7 +16,7 @@ import (
 // A table that has lost its triggers still had them when its last change was logged, and
 // at any row of satchel_begin that found the schema unchanged. Of other lapses, the
 // start is not known.
-func (s *search) inseparable(verified nodedb.Verified, dropped map[txfile.TableID]bool) ([]nodedb.Tx, error) {
+func (s *search) inseparable(verified store.Verification, dropped map[txfile.TableID]bool) ([]store.Tx, error) {
 	first := uint64(math.MaxUint64)
 	err := s.eachFound(func(c txfile.Change) error {
 		if dropped[c.Table] {
@@ -36,22 +36,22 @@ func (s *search) inseparable(verified nodedb.Verified, dropped map[txfile.TableI
 }
 
 // liveAfter returns the transactions after that number which are in the tables as they were logged.
-func (s *search) liveAfter(number uint64) ([]nodedb.Tx, error) {
+func (s *search) liveAfter(number uint64) ([]store.Tx, error) {
 	txs, err := s.db.Txs(number)
-	return slices.DeleteFunc(txs, func(tx nodedb.Tx) bool { return tx.State != nodedb.Live }), err
+	return slices.DeleteFunc(txs, func(tx store.Tx) bool { return tx.State != store.TxLive }), err
 }
 
 // keep stores what was found as one transaction, which takes in the logged ones. Changes
 // that empty whole columns and tables get another, so that an operator can apply the
 // edits, and not the effects of a migration that was undone.
-func (s *search) keep(logged []nodedb.Tx) error {
+func (s *search) keep(logged []store.Tx) error {
 	each := func(add func(txfile.Change) error) error {
 		if err := s.eachLogged(logged, add); err != nil {
 			return err
 		}
 		return s.eachPart(false, add)
 	}
-	suspects, err := s.db.Suspects(s.schema)
+	suspects, err := s.db.GuessTriggerEffects(s.schema)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (s *search) keep(logged []nodedb.Tx) error {
 		s.state.Migrated = max(s.state.Migrated, edits)
 	}
 	for _, tx := range logged {
-		if err := s.db.Join(tx.Number, edits, protocol.Report{Joined: &tx.Changes}.Change()); err != nil {
+		if err := s.db.JoinTx(tx.Number, edits, protocol.Report{Joined: &tx.Changes}.Change()); err != nil {
 			return err
 		}
 	}
@@ -103,7 +103,7 @@ func (s *search) queueUnlogged(emptied bool, each func(func(txfile.Change) error
 		return 0, err
 	}
 	report := protocol.Report{Unlogged: &protocol.Unlogged{Scope: rows.scope(), Emptied: emptied, Migrated: s.migrated}}
-	return s.queue(nodedb.Unlogged, func(add func(txfile.Change) error) error {
+	return s.queue(store.TxUnlogged, func(add func(txfile.Change) error) error {
 		if err := add(report.Change()); err != nil {
 			return err
 		}
@@ -123,7 +123,7 @@ func (s *search) cover(scope map[schema.Row]bool, row schema.Row) {
 }
 
 // eachLogged gives the changes of some logged transactions, with all the priors in their places.
-func (s *search) eachLogged(logged []nodedb.Tx, give func(txfile.Change) error) error {
+func (s *search) eachLogged(logged []store.Tx, give func(txfile.Change) error) error {
 	priors := s.priors
 	givePriors := func(upTo place) error {
 		for ; len(priors) > 0 && !upTo.precedes(priors[0].before); priors = priors[1:] {
@@ -135,7 +135,7 @@ func (s *search) eachLogged(logged []nodedb.Tx, give func(txfile.Change) error) 
 	}
 	for _, tx := range logged {
 		at := place{tx: tx.Number}
-		err := s.db.Surviving(tx, func(c txfile.Change) error {
+		err := s.db.IntactChanges(tx, func(c txfile.Change) error {
 			at.index++
 			if err := givePriors(at); err != nil {
 				return err

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -17,7 +17,7 @@ import (
 type writer struct {
 	node   *Node
 	tables map[txfile.TableID]*table
-	fence  *nodedb.Fence
+	fence  store.TriggerFilter
 	attachments
 	// replays is set if there is work of the application's to take back or to repeat,
 	// which the node's triggers may not stop. That is every write while replaying is
@@ -27,7 +27,7 @@ type writer struct {
 	// quiet has the tables whose triggers must not fire for such writes.
 	quiet map[txfile.TableID]bool
 	// sums is kept up to date with the writes, if it is not nil.
-	sums *nodedb.Checksums
+	sums store.Checksums
 	// waiting has the rows that are out of their tables until the end of the
 	// cycle, because another row still has one of their unique values.
 	waiting map[schema.Row]waitingRow
@@ -73,17 +73,17 @@ func (w *writer) open() (err error) {
 	if err != nil {
 		return err
 	}
-	w.fence, err = w.node.db.Fence(w.node.schema, w.replays)
+	w.fence, err = w.node.db.FilterTriggers(w.node.schema, w.replays)
 	if err != nil {
 		return err
 	}
-	maps.Copy(w.skipped, w.fence.Skipped)
+	maps.Copy(w.skipped, w.fence.Skipped())
 	return nil
 }
 
 // unfence must come before a change of schema, and before the commit. After a
 // failure, the rollback removes the fence.
-func (w *writer) unfence() error { return w.fence.Lift() }
+func (w *writer) unfence() error { return w.fence.Remove() }
 
 // replay runs work that only takes back or repeats the application's own.
 func (w *writer) replay(work func() error) error {
@@ -107,7 +107,7 @@ func (w *writer) table(id txfile.TableID) (*table, error) {
 	if t := w.tables[id]; t != nil || sent == nil {
 		return t, nil
 	}
-	real, own, err := w.node.db.Local(sent)
+	real, own, err := w.node.db.LocalTable(sent)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +118,7 @@ func (w *writer) table(id txfile.TableID) (*table, error) {
 		}
 	}
 	w.tables[id] = t
-	return t, w.node.db.Lift(sent)
+	return t, w.node.db.SuspendCapture(sent)
 }
 
 // places returns the indexes of the columns with these ids.
@@ -361,8 +361,8 @@ func (w *writer) update(t *table, c txfile.Change) error {
 
 // set runs an update. If it changes the key, the node's own references follow.
 func (w *writer) set(t *table, c txfile.Change) (err error) {
-	own := &nodedb.Own{Key: c.Key}
-	if w.links.Lead(t.sent) && t.Writes(c, t.Key) {
+	own := &store.OwnData{Key: c.Key}
+	if w.links.LeadTo(t.sent) && t.Writes(c, t.Key) {
 		own.Referrers, err = w.links.Referrers(t.sent, c.Key)
 		if err != nil {
 			return err
@@ -374,7 +374,7 @@ func (w *writer) set(t *table, c txfile.Change) (err error) {
 		return err
 	}
 	for i := range own.Referrers {
-		own.Referrers[i].Fate = nodedb.Stayed
+		own.Referrers[i].State = store.ReferrerUnchanged
 	}
 	key, _ := t.After(c, t.Key)
 	return w.attach(t, key, own)

@@ -12,6 +12,7 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -25,10 +26,10 @@ type survey struct {
 	stale, wanted []object
 }
 
-// Check reports whether changes may have gone unlogged, or been lost from the
-// log, since the last Capture. The error wraps ErrDrift if a table, column or
+// CheckCapture reports whether changes may have gone unlogged, or been lost from the
+// log, since the last InstallCapture. The error wraps ErrSchema if a table, column or
 // key is no longer as s has it. Check only reads.
-func (d *DB) Check(s *schema.Node) (lapsed bool, err error) {
+func (d *DB) CheckCapture(s *schema.Node) (lapsed bool, err error) {
 	objects, err := d.catalog()
 	if err != nil {
 		return false, err
@@ -59,9 +60,9 @@ func (d *DB) Uncaptured(s *schema.Node) ([]txfile.TableID, error) {
 	return found.uncaptured, nil
 }
 
-// Dropped returns the tables that have lost all their triggers, as in a rebuild. It returns
+// RebuiltTables returns the tables that have lost all their triggers, as in a rebuild. It returns
 // none if the log is damaged, since that then says nothing of when they lost them.
-func (d *DB) Dropped(s *schema.Node) (map[txfile.TableID]bool, error) {
+func (d *DB) RebuiltTables(s *schema.Node) (map[txfile.TableID]bool, error) {
 	objects, err := d.catalog()
 	if err != nil {
 		return nil, err
@@ -96,9 +97,9 @@ func (d *DB) lostChanges() (bool, error) {
 	return lost == 1, err
 }
 
-// Capture installs the triggers and views that are missing, changed, or older
+// InstallCapture installs the triggers and views that are missing, changed, or older
 // than one of the node's own, and ends a lapse. It only reads when all is well.
-func (d *DB) Capture(s *schema.Node) error {
+func (d *DB) InstallCapture(s *schema.Node) error {
 	if err := d.restoreKeys(s); err != nil {
 		return err
 	}
@@ -195,7 +196,7 @@ func (d *DB) restoreKeys(s *schema.Node) error {
 		} else if ok {
 			continue
 		}
-		if _, _, err := d.Local(t); err != nil {
+		if _, _, err := d.LocalTable(t); err != nil {
 			return err
 		}
 		var refusal *engine.Refusal
@@ -228,7 +229,7 @@ func (d *DB) survey(s *schema.Node, objects *catalog) (*survey, error) {
 		return nil, err
 	}
 	if row == nil {
-		return nil, fmt.Errorf("satchel_capture is empty; restore the node from a backup, or make it again: %w", ErrLogDamaged)
+		return nil, fmt.Errorf("satchel_capture is empty; restore the node from a backup, or make it again: %w", store.ErrLogDamaged)
 	}
 	if known, _ := row[0].([]byte); bytes.Equal(known, fingerprint(s, objects)) {
 		return found, nil
@@ -245,7 +246,7 @@ func (d *DB) survey(s *schema.Node, objects *catalog) (*survey, error) {
 	}
 	writing := findWritingTriggers(s, objects)
 	for _, t := range s.Tables {
-		local, own, err := d.Local(t)
+		local, own, err := d.LocalTable(t)
 		if err != nil {
 			return nil, err
 		}

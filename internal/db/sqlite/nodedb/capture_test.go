@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/satchel/satchel/internal/site/store"
 )
 
 const people = `
@@ -85,19 +87,19 @@ func TestCuts(t *testing.T) {
 	check(t, err)
 	var told []string
 	for _, tx := range txs {
-		told = append(told, fmt.Sprintln(tx.Number, tx.Label, tx.Base, tx.Changes, tx.Schema, tx.State == Live))
+		told = append(told, fmt.Sprintln(tx.Number, tx.Label, tx.Base, tx.Changes, tx.Schema, tx.State == store.TxLive))
 	}
 	equal(t, told, []string{"1 one 7 2 1 true\n", "2 2 7 2 1 true\n", "3  7 1 1 true\n"})
 	n.expect("SELECT * FROM satchel_begin")
 
-	check(t, n.transact(func() error { return n.Forget(3) }))
+	check(t, n.transact(func() error { return n.ForgetTxs(3) }))
 	n.expect("SELECT count(*) FROM satchel_changes", "0")
 	n.write("INSERT INTO t VALUES (6)")
 	uncut, err := n.Uncut()
 	check(t, err)
 	equal(t, uncut, true)
 	equal(t, n.cut()[0].Number, 4)
-	last, err := n.Last()
+	last, err := n.LastTx()
 	check(t, err)
 	equal(t, last, 4)
 }

@@ -5,12 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
 func isDrift(t *testing.T, err error, names string) {
 	t.Helper()
-	if !errors.Is(err, ErrDrift) || !strings.Contains(err.Error(), names) {
+	if !errors.Is(err, store.ErrSchema) || !strings.Contains(err.Error(), names) {
 		t.Fatalf("got %v, want a drift that names %s", err, names)
 	}
 }
@@ -85,7 +86,7 @@ func TestDrift(t *testing.T) {
 	} {
 		n := newSite(t, people)
 		n.write(sql)
-		_, err := n.Check(n.s)
+		_, err := n.CheckCapture(n.s)
 		isDrift(t, err, names)
 	}
 }
@@ -119,7 +120,7 @@ func TestDamagedTransactionsGiveNothing(t *testing.T) {
 					return nil
 				}); err == nil {
 					whole += tx.Label
-				} else if !errors.Is(err, ErrLogDamaged) || given > 0 {
+				} else if !errors.Is(err, store.ErrLogDamaged) || given > 0 {
 					t.Fatal(c, err, given)
 				}
 			}

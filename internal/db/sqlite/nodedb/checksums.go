@@ -12,6 +12,7 @@ import (
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -33,7 +34,7 @@ type Checksums struct {
 	// key and last are the stored key and the page of the row in hand, and sums is room for its checksums.
 	key  []byte
 	last *page
-	sums Sums
+	sums store.RowSums
 	// inMemory is set if nothing is stored before Save, and first if nothing was before.
 	inMemory, first bool
 }
@@ -57,30 +58,24 @@ const (
 	maxCached = 32 << 20
 )
 
-// Sums are the checksums of one row, in the order of Summed.
-type Sums []byte
-
-// At returns the checksum of one column.
-func (s Sums) At(i int) uint32 { return binary.LittleEndian.Uint32(s[4*i:]) }
-
-func (s Sums) set(i int, sum uint32) { binary.LittleEndian.PutUint32(s[4*i:], sum) }
-
 // Checksums returns the node's, to be kept up to date.
-func (d *DB) Checksums() *Checksums {
+func (d *DB) Checksums() store.Checksums { return d.newChecksums() }
+
+func (d *DB) newChecksums() *Checksums {
 	return &Checksums{d: d, pages: map[pageID]*page{}, tables: map[*schema.Table][]int{}}
 }
 
 // ScratchChecksums returns a copy of the node's, whose changes are never stored.
-func (d *DB) ScratchChecksums() *Checksums {
-	c := d.Checksums()
+func (d *DB) ScratchChecksums() store.Checksums {
+	c := d.newChecksums()
 	c.inMemory = true
 	return c
 }
 
 // FirstChecksums returns those of a new node. Until Save they do not use the
 // database, so another goroutine may Add to them.
-func (d *DB) FirstChecksums() *Checksums {
-	c := d.Checksums()
+func (d *DB) FirstChecksums() store.Checksums {
+	c := d.newChecksums()
 	c.inMemory, c.first = true, true
 	return c
 }
@@ -134,26 +129,26 @@ func (c *Checksums) Apply(t *schema.Table, change txfile.Change) error {
 
 // Add is Apply for a whole row that is known to have no checksums.
 func (c *Checksums) Add(t *schema.Table, row txfile.Change) error {
-	c.sums = append(c.sums[:0], make(Sums, 4*len(c.Summed(t)))...)
+	c.sums = append(c.sums[:0], make(store.RowSums, 4*len(c.Summed(t)))...)
 	for i, column := range t.Key {
-		c.sums.set(i, protocol.Checksum(&t.Columns[column], row.Key[i]))
+		c.sums.Set(i, protocol.Checksum(&t.Columns[column], row.Key[i]))
 	}
 	c.set(t, c.sums, row)
 	return c.add(t, row.Key, c.sums)
 }
 
 // set gives sums those of the values that a change writes.
-func (c *Checksums) set(t *schema.Table, sums Sums, change txfile.Change) {
+func (c *Checksums) set(t *schema.Table, sums store.RowSums, change txfile.Change) {
 	columns := c.Summed(t)
 	for i, id := range change.Columns {
 		if at := placeAmong(t, columns, id, len(t.Key)+i); at >= 0 {
-			sums.set(at, protocol.Checksum(&t.Columns[columns[at]], change.New[i]))
+			sums.Set(at, protocol.Checksum(&t.Columns[columns[at]], change.New[i]))
 		}
 	}
 }
 
 // Get returns the checksums of a row, until the next change, or nil.
-func (c *Checksums) Get(t *schema.Table, key []any) (Sums, error) {
+func (c *Checksums) Get(t *schema.Table, key []any) (store.RowSums, error) {
 	p, err := c.pageOf(t, key)
 	if err != nil {
 		return nil, err
@@ -163,7 +158,7 @@ func (c *Checksums) Get(t *schema.Table, key []any) (Sums, error) {
 }
 
 // Take is Get, and removes them.
-func (c *Checksums) Take(t *schema.Table, key []any) (Sums, error) {
+func (c *Checksums) Take(t *schema.Table, key []any) (store.RowSums, error) {
 	p, err := c.pageOf(t, key)
 	if err != nil {
 		return nil, err
@@ -177,7 +172,7 @@ func (c *Checksums) Take(t *schema.Table, key []any) (Sums, error) {
 	return sums, nil
 }
 
-func (c *Checksums) add(t *schema.Table, key []any, sums Sums) error {
+func (c *Checksums) add(t *schema.Table, key []any, sums store.RowSums) error {
 	p, err := c.pageOf(t, key)
 	if err != nil {
 		return err
@@ -193,7 +188,7 @@ func (c *Checksums) add(t *schema.Table, key []any, sums Sums) error {
 }
 
 // find looks in a page for the key that pageOf was last given.
-func (c *Checksums) find(t *schema.Table, p *page) (start int, sums Sums, end int) {
+func (c *Checksums) find(t *schema.Table, p *page) (start int, sums store.RowSums, end int) {
 	width := 4 * len(c.Summed(t))
 	for start < len(p.entries) {
 		key, sums, size := firstEntry(p.entries[start:], width)
@@ -206,7 +201,7 @@ func (c *Checksums) find(t *schema.Table, p *page) (start int, sums Sums, end in
 }
 
 // firstEntry reads the entry that a page starts with. One that is cut short has no key.
-func firstEntry(entries []byte, width int) (key []byte, sums Sums, size int) {
+func firstEntry(entries []byte, width int) (key []byte, sums store.RowSums, size int) {
 	length, n := binary.Uvarint(entries)
 	if n <= 0 || length > uint64(len(entries)) || n+int(length)+width > len(entries) {
 		return nil, nil, len(entries)
@@ -257,7 +252,7 @@ func (c *Checksums) page(id pageID) (*page, error) {
 
 // Each gives the rows of a table that have checksums. A key comes as its columns
 // compare it, which under NOCASE is in lower case.
-func (c *Checksums) Each(t *schema.Table, each func(key []any, sums Sums)) error {
+func (c *Checksums) Each(t *schema.Table, each func(key []any, sums store.RowSums)) error {
 	stored, err := c.d.conn.Rows("SELECT page FROM satchel_checksums WHERE tbl = ?", t.ID)
 	if err != nil {
 		return err
@@ -315,7 +310,7 @@ func (c *Checksums) Rebuild(s *schema.Node) error {
 
 // Scan gives each row that a sent table holds, as an Insert in the order of Summed.
 func (c *Checksums) Scan(t *schema.Table, each func(txfile.Change) error) error {
-	local, _, err := c.d.Local(t)
+	local, _, err := c.d.LocalTable(t)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -110,7 +111,7 @@ func (r *decoder) decode(stored any) (txfile.Change, error) {
 	c.Key, c.Old, c.New = r.values(), r.values(), r.values()
 	fits := func(values []any) bool { return values == nil || len(values) == len(c.Columns) }
 	if r.bad || len(r.rest) > 0 || !fits(c.Old) || !fits(c.New) {
-		return txfile.Change{}, fmt.Errorf("a stored change cannot be read: %w", ErrLogDamaged)
+		return txfile.Change{}, fmt.Errorf("a stored change cannot be read: %w", store.ErrLogDamaged)
 	}
 	r.rest = nil
 	return c, nil

@@ -230,8 +230,8 @@ func (d *DB) redefine(tables []object) error {
 	return errors.Join(err, d.conn.Script("PRAGMA writable_schema = RESET; SELECT 1 FROM satchel_capture"))
 }
 
-// Choosing returns the tables whose last insert left its key to SQLite.
-func (d *DB) Choosing() (map[txfile.TableID]bool, error) {
+// ChoosesKeys returns the tables whose last insert left its key to SQLite.
+func (d *DB) ChoosesKeys() (map[txfile.TableID]bool, error) {
 	tables := map[txfile.TableID]bool{}
 	return tables, d.conn.Query("SELECT tbl FROM satchel_choosing", func(row []any) error {
 		tables[txfile.TableID(integer(row[0]))] = true

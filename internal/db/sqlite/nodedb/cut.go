@@ -9,14 +9,15 @@ import (
 
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
-// Cut empties the log into numbered transactions in state Live. One ends only
+// Cut empties the log into numbered transactions in state TxLive. One ends only
 // where a commit certainly was: before a row from satchel_begin, where the
 // writer's total_changes() fails to rise, where the marks of MarkCommits change,
-// at a Mark, and at the end of the log. s is the schema of the last Capture. Cut
+// at a Mark, and at the end of the log. s is the schema of the last InstallCapture. Cut
 // writes nothing if the log is empty.
 func (d *DB) Cut(s *schema.Node, base uint64) error {
 	c, err := d.readLog(s, base, false)
@@ -28,7 +29,7 @@ func (d *DB) Cut(s *schema.Node, base uint64) error {
 
 // Preview returns the transactions that Cut would make. It only reads, and
 // works even if the tables no longer fit s.
-func (d *DB) Preview(s *schema.Node) ([]Tx, error) {
+func (d *DB) Preview(s *schema.Node) ([]store.Tx, error) {
 	c, err := d.readLog(s, 0, true)
 	if c == nil || err != nil {
 		return nil, err
@@ -67,9 +68,9 @@ type cutter struct {
 	shapes map[int64]*shape
 	// evicted has the ids of the notes whose rows were really deleted.
 	evicted map[int64]bool
-	marks   map[End]mark
+	marks   map[store.LogEnd]mark
 	// previous is the row before the one in hand, and total its total.
-	previous End
+	previous store.LogEnd
 	total    int64
 	// timed is set if the tags have times.
 	timed bool
@@ -88,7 +89,7 @@ func (d *DB) newCutter(s *schema.Node, base uint64) (*cutter, error) {
 	if err != nil {
 		return nil, err
 	}
-	w, err := d.newWriter(s, base, Live)
+	w, err := d.newWriter(s, base, store.TxLive)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +103,7 @@ func (d *DB) newCutter(s *schema.Node, base uint64) (*cutter, error) {
 	}
 	c := &cutter{
 		d: d, w: w, order: newOrder(w), causes: newCauses(s, version > 1), timed: version > 1, lapsed: !intact,
-		evicted: map[int64]bool{}, marks: d.readMarks(w.before), previous: End{Tx: w.before},
+		evicted: map[int64]bool{}, marks: d.readMarks(w.before), previous: store.LogEnd{Tx: w.before},
 		tracer: newTracer(w, s, objects),
 	}
 	c.catalog, err = d.conn.Int("SELECT catalog FROM satchel_captured")
@@ -131,7 +132,7 @@ func (c *cutter) prepare(s *schema.Node) (int, error) {
 		}
 		if used[shape.what(notedByInsert)] || used[shape.what(notedByUpdate)] {
 			err := c.resolveNotes(shape)
-			if err != nil && (!c.w.preview || !errors.Is(err, ErrDrift)) {
+			if err != nil && (!c.w.preview || !errors.Is(err, store.ErrSchema)) {
 				return 0, err
 			}
 		}
@@ -145,7 +146,7 @@ func (c *cutter) prepare(s *schema.Node) (int, error) {
 // nothing is heard and the table lacks it. An update that keeps its key says
 // nothing, since a nested one may be logged ahead of the insert that made its row.
 func (c *cutter) resolveNotes(s *shape) error {
-	local, _, err := c.d.Local(s.table)
+	local, _, err := c.d.LocalTable(s.table)
 	if err != nil {
 		return err
 	}
@@ -270,7 +271,7 @@ func (c *cutter) signal(s *shape, slots []any) error {
 	case signal != ownValue:
 		c.causes.signal(s.table.ID, signal)
 	case !c.w.preview:
-		return c.d.KeepDeleted(c.w.tx.Number, s.table.Row(slots[3:3+s.keys]), text(slots[1]), slots[2])
+		return c.d.SaveDeletedValue(c.w.tx.Number, s.table.Row(slots[3:3+s.keys]), text(slots[1]), slots[2])
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -53,15 +54,15 @@ func (d *DB) registerSwitches() error {
 	return d.conn.Script("PRAGMA trusted_schema = ON") // or no trigger may call them
 }
 
-// Fence stands between post-comms and the node's own triggers. It keeps them from
+// TriggerFilter stands between post-comms and the node's own triggers. It keeps them from
 // changing what the hub sends, and from queueing requests. All else that they do
 // still happens, to the node's own columns too. While it stands, every write to a
 // sent table must go through it, and there must be no Reshape.
-type Fence struct {
+type TriggerFilter struct {
 	d *DB
-	// Skipped has an error for each trigger that Satchel's SQLite cannot run, and
+	// skipped has an error for each trigger that Satchel's SQLite cannot run, and
 	// that so does not fire, by the name of its table.
-	Skipped map[string][]error
+	skipped map[string][]error
 	// switched has the numbers of the triggers that can be turned off, by their table.
 	switched map[string][]int64
 	// triggered has the sent tables on which the node has triggers.
@@ -80,11 +81,11 @@ var noticeTables = []*schema.Table{
 	{Name: "satchel_renumbered", Columns: []schema.Column{{Name: "new_id"}}},
 }
 
-// Fence sets one up. Replay works only with replays set, or on a table with columns of
-// the node's own. Capture must follow Lift.
-func (d *DB) Fence(s *schema.Node, replays bool) (*Fence, error) {
-	f := &Fence{
-		d: d, Skipped: map[string][]error{}, switched: map[string][]int64{}, triggered: map[txfile.TableID]bool{},
+// FilterTriggers sets one up. Replay works only with replays set, or on a table with columns of
+// the node's own. Capture must follow SuspendCapture.
+func (d *DB) FilterTriggers(s *schema.Node, replays bool) (store.TriggerFilter, error) {
+	f := &TriggerFilter{
+		d: d, skipped: map[string][]error{}, switched: map[string][]int64{}, triggered: map[txfile.TableID]bool{},
 	}
 	if err := d.registerSwitches(); err != nil {
 		return nil, err
@@ -99,7 +100,7 @@ func (d *DB) Fence(s *schema.Node, replays bool) (*Fence, error) {
 		if len(triggers) == 0 {
 			continue
 		}
-		_, own, err := d.Local(t)
+		_, own, err := d.LocalTable(t)
 		if err != nil {
 			return nil, err
 		}
@@ -121,11 +122,14 @@ func (d *DB) Fence(s *schema.Node, replays bool) (*Fence, error) {
 	return f, nil
 }
 
-// Triggered reports whether the node has triggers on a sent table.
-func (f *Fence) Triggered(t *schema.Table) bool { return f.triggered[t.ID] }
+// Skipped is that of store.TriggerFilter.
+func (f *TriggerFilter) Skipped() map[string][]error { return f.skipped }
 
-// Lift takes the fence away, and puts the node's triggers back as they were.
-func (f *Fence) Lift() error {
+// Triggered reports whether the node has triggers on a sent table.
+func (f *TriggerFilter) Triggered(t *schema.Table) bool { return f.triggered[t.ID] }
+
+// Remove takes the fence away, and puts the node's triggers back as they were.
+func (f *TriggerFilter) Remove() error {
 	script := f.lift.String()
 	f.lift.Reset()
 	if script == "" {
@@ -136,7 +140,7 @@ func (f *Fence) Lift() error {
 
 // Write runs a statement that writes one row of a sent table. The node's triggers
 // may refuse it.
-func (f *Fence) Write(write func() error) error {
+func (f *TriggerFilter) Write(write func() error) error {
 	f.d.switches.gate = true
 	err := write()
 	f.d.switches.gate = false
@@ -150,7 +154,7 @@ func (f *Fence) Write(write func() error) error {
 // work, which no trigger may stop. The triggers run without their RAISE, and one
 // that fails even so does not fire for this change. If one rolls back the whole
 // transaction, start again, and set quiet.
-func (f *Fence) Replay(t *schema.Table, quiet bool, write func() error) error {
+func (f *TriggerFilter) Replay(t *schema.Table, quiet bool, write func() error) error {
 	triggers := f.switched[value.Fold(t.Name)]
 	if len(triggers) == 0 {
 		return f.Write(write)
@@ -174,7 +178,7 @@ func (f *Fence) Replay(t *schema.Table, quiet bool, write func() error) error {
 }
 
 // Notify is Replay for a statement on satchel_rejects, satchel_requests or satchel_renumbered.
-func (f *Fence) Notify(table string, quiet bool, write func() error) error {
+func (f *TriggerFilter) Notify(table string, quiet bool, write func() error) error {
 	return f.Replay(&schema.Table{Name: table}, quiet, func() error {
 		f.d.switches.gate = false // it writes no sent row
 		return write()
@@ -182,12 +186,12 @@ func (f *Fence) Notify(table string, quiet bool, write func() error) error {
 }
 
 // stopped reports whether a trigger may have stopped a write, and left the transaction open.
-func (f *Fence) stopped(err error) bool {
+func (f *TriggerFilter) stopped(err error) bool {
 	return (refused(err) || errors.Is(err, engine.ErrMissed)) && !f.d.conn.Raw().AutoCommit()
 }
 
 // try writes with a trigger turned off, and leaves no trace unless it succeeds and keep is set.
-func (f *Fence) try(off int64, keep bool, write func() error) error {
+func (f *TriggerFilter) try(off int64, keep bool, write func() error) error {
 	if err := f.d.conn.Savepoint(); err != nil {
 		return err
 	}
@@ -211,7 +215,7 @@ func ownTriggers(objects []object) []object {
 
 // replaceTriggers leaves out the triggers on t that cannot run, and with replays,
 // gives the others their switches. Their order stays.
-func (f *Fence) replaceTriggers(t *schema.Table, triggers []object, replays bool) error {
+func (f *TriggerFilter) replaceTriggers(t *schema.Table, triggers []object, replays bool) error {
 	if len(triggers) == 0 {
 		return nil
 	}
@@ -243,12 +247,12 @@ func (f *Fence) replaceTriggers(t *schema.Table, triggers []object, replays bool
 	return nil
 }
 
-func (f *Fence) skipIfBroken(t *schema.Table, trigger object) error {
+func (f *TriggerFilter) skipIfBroken(t *schema.Table, trigger object) error {
 	err := f.d.compileWrites(t)
 	if !refused(err) {
 		return err
 	}
-	f.Skipped[t.Name] = append(f.Skipped[t.Name], fmt.Errorf(
+	f.skipped[t.Name] = append(f.skipped[t.Name], fmt.Errorf(
 		"the node's trigger %s cannot run, so it did not fire for what this sync wrote to %s: %w",
 		trigger.name, t.Name, sqlite.WithRemedy(err)))
 	return f.d.drop(trigger)
@@ -280,7 +284,7 @@ func (d *DB) compileWrites(t *schema.Table) error {
 }
 
 // shut makes a table ignore what triggers write to it, but for the node's own columns.
-func (f *Fence) shut(t *schema.Table) error {
+func (f *TriggerFilter) shut(t *schema.Table) error {
 	const nested = "NOT satchel_gate()"
 	conditions := map[string]string{"insert": nested}
 	if t.ID != 0 {

@@ -4,27 +4,18 @@ import (
 	"math"
 
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 )
 
-// Heir returns the new table that takes the name of one which is no longer sent, as when
-// its key has other columns, or nil. It gets the node's own columns, indexes and triggers.
-func Heir(from, to *schema.Node, old *schema.Table) *schema.Table {
-	heir := to.Named(old.Name)
-	if heir == nil || to.Table(old.ID) != nil || from.Table(heir.ID) != nil {
-		return nil
-	}
-	return heir
-}
-
-// predecessor returns the table of the old schema that t is, or is the Heir of, or nil.
+// predecessor returns the table of the old schema that t is, or is the Successor of, or nil.
 func (r *reshaping) predecessor(t *schema.Table) *schema.Table {
-	if old := r.from.Named(t.Name); old != nil && Heir(r.from, r.to, old) == t {
+	if old := r.from.Named(t.Name); old != nil && store.Successor(r.from, r.to, old) == t {
 		return old
 	}
 	return r.from.Table(t.ID)
 }
 
-// inherit makes a table out of the one that it is the Heir of, without the rows.
+// inherit makes a table out of the one that it is the Successor of, without the rows.
 func (r *reshaping) inherit(old, t *schema.Table) error {
 	if err := r.exec("DELETE FROM " + inMain(old.Name)); err != nil {
 		return err

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
@@ -117,7 +117,7 @@ func (n *site) reshape(to *schema.Node, adopt bool) error {
 	}, func() error {
 		_, err := n.Reshape(n.s, to, adopt)
 		return err
-	}, func() error { return n.Capture(to) })
+	}, func() error { return n.InstallCapture(to) })
 	if err == nil {
 		n.s = to
 		equal(n.t, n.lapsed(), false)
@@ -139,18 +139,18 @@ func (n *site) seed(sql string) {
 
 func (n *site) lapsed() bool {
 	n.t.Helper()
-	lapsed, err := n.Check(n.s)
+	lapsed, err := n.CheckCapture(n.s)
 	check(n.t, err)
 	return lapsed
 }
 
 func (n *site) capture() {
 	n.t.Helper()
-	check(n.t, n.transact(func() error { return n.Capture(n.s) }))
+	check(n.t, n.transact(func() error { return n.InstallCapture(n.s) }))
 }
 
 // cut returns the transactions made since it was last called.
-func (n *site) cut() []Tx {
+func (n *site) cut() []store.Tx {
 	n.t.Helper()
 	check(n.t, n.transact(func() error { return n.Cut(n.s, 7) }))
 	txs, err := n.Txs(n.seen)
@@ -159,7 +159,7 @@ func (n *site) cut() []Tx {
 	return txs
 }
 
-func (n *site) changes(tx Tx, reverse bool) (changes []txfile.Change) {
+func (n *site) changes(tx store.Tx, reverse bool) (changes []txfile.Change) {
 	n.t.Helper()
 	check(n.t, n.Changes(tx, reverse, func(c txfile.Change) error {
 		changes = append(changes, c)

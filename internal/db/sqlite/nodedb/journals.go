@@ -103,9 +103,9 @@ func (r *reshaping) followJournal(table string, was, j *schema.Journal) error {
 	return nil
 }
 
-// Unreleased returns, in order, the migrations in the node's journals that neither s nor any
+// UnreleasedMigrations returns, in order, the migrations in the node's journals that neither s nor any
 // of the later schemas has. It only reads.
-func (d *DB) Unreleased(s *schema.Node, later ...*schema.Node) (unreleased []string, err error) {
+func (d *DB) UnreleasedMigrations(s *schema.Node, later ...*schema.Node) (unreleased []string, err error) {
 	for _, local := range s.Local {
 		if local.Journal == nil {
 			continue

@@ -9,11 +9,11 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Local returns the table as it really is at this node, and the indexes in it
+// LocalTable returns the table as it really is at this node, and the indexes in it
 // of the stored columns that the node added for itself. The table, its key and
 // the sent columns are identified as in t; the ids of the node's own columns
-// count down from the highest. The error wraps ErrDrift if the table does not fit t.
-func (d *DB) Local(t *schema.Table) (*schema.Table, []int, error) {
+// count down from the highest. The error wraps ErrSchema if the table does not fit t.
+func (d *DB) LocalTable(t *schema.Table) (*schema.Table, []int, error) {
 	local, err := d.describe(t.Name)
 	if err != nil {
 		return nil, nil, err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/system/disk"
 )
 
@@ -19,23 +20,16 @@ import (
 // random, so one that is stale, damaged or from another database matches no row. Marks stay
 // for a while after their Cut: a backup that is restored in place is then cut as before.
 
-// End is the last row of the log at some moment. Row is 0 if the log was empty.
-type End struct {
-	// Tx is the number of the last transaction that had been cut.
-	Tx       uint64
-	Row, Tag int64
-}
-
 // End returns the log's.
-func (d *DB) End() (End, error) {
+func (d *DB) End() (store.LogEnd, error) {
 	if _, found, err := d.lookup("table", "satchel_log"); !found {
-		return End{}, err
+		return store.LogEnd{}, err
 	}
 	row, err := d.conn.Row("SELECT (SELECT last FROM satchel_capture), id, tag FROM satchel_log ORDER BY id DESC LIMIT 1")
 	if row == nil {
-		return End{}, err
+		return store.LogEnd{}, err
 	}
-	return End{Tx: uint64(integer(row[0])), Row: integer(row[1]), Tag: integer(row[2])}, nil
+	return store.LogEnd{Tx: uint64(integer(row[0])), Row: integer(row[1]), Tag: integer(row[2])}, nil
 }
 
 func (d *DB) path() string { return d.conn.Raw().GetFilename("main") }
@@ -45,7 +39,7 @@ func (d *DB) MarksFile() string { return d.path() + "-marks" }
 
 // Mark has Cut end a transaction at end, which was read outside any write transaction. unseen,
 // unless it is 0, bounds the time in which all since the mark before was committed.
-func (d *DB) Mark(end End, unseen time.Duration) error {
+func (d *DB) Mark(end store.LogEnd, unseen time.Duration) error {
 	catalog, err := d.conn.Int("SELECT " + catalogMark)
 	if err != nil {
 		return err
@@ -67,15 +61,15 @@ type mark struct {
 }
 
 // readMarks returns the marks in the log that follows a transaction.
-func (d *DB) readMarks(tx uint64) map[End]mark {
+func (d *DB) readMarks(tx uint64) map[store.LogEnd]mark {
 	content, _ := os.ReadFile(d.MarksFile()) // without them, commits only travel together
-	marks, prefix := map[End]mark{}, fmt.Appendf(nil, "%x ", tx)
+	marks, prefix := map[store.LogEnd]mark{}, fmt.Appendf(nil, "%x ", tx)
 	for line := range bytes.Lines(content) {
 		rest, current := bytes.CutPrefix(line, prefix)
 		if !current {
 			continue
 		}
-		end, m := End{Tx: tx}, mark{}
+		end, m := store.LogEnd{Tx: tx}, mark{}
 		_, err := fmt.Sscanf(string(rest), "%x %x %x %x;", &end.Row, &end.Tag, &m.unseen, &m.catalog)
 		if _, known := marks[end]; err == nil && !known {
 			marks[end] = m

@@ -4,12 +4,13 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
-// Match says which of the changes that later schemas bring, the node's own migration has made already.
+// SchemaMatch says which of the changes that later schemas bring, the node's own migration has made already.
 // A table or a column that it has added before Satchel could is an early one.
-type Match struct {
+type SchemaMatch struct {
 	d    *DB
 	from *schema.Node
 	// versions has the later schemas, newest first.
@@ -18,7 +19,7 @@ type Match struct {
 	migrated bool
 	objects  *catalog
 	tables   []*matchedTable
-	early    []*Early
+	early    []*earlyData
 	// loosened has the tables that Realign has left without their constraints.
 	loosened []txfile.TableID
 }
@@ -33,28 +34,23 @@ type matchedTable struct {
 	early []string
 }
 
-// Early has the values of a table's early columns, or the rows of an early table.
-type Early struct {
-	// Table is as the last schema has it. Whole is set for an early table.
-	Table *schema.Table
-	Whole bool
-	// Columns has the ids of those beside the key, and Rows an Insert of them for each row.
-	Columns []txfile.ColumnID
-	Rows    []txfile.Change
+// earlyData is a store.Early, and where it was found.
+type earlyData struct {
+	store.Early
 	// local is the table that holds them, in the columns key and places.
 	local       *schema.Table
 	key, places []int
 }
 
-// Match sets the node's tables against the schema that they had, and against some that follow
-// it, oldest first. The error wraps ErrDrift if something is gone that those do not drop or rename.
+// MatchSchemas sets the node's tables against the schema that they had, and against some that follow
+// it, oldest first. The error wraps ErrSchema if something is gone that those do not drop or rename.
 // It only reads.
-func (d *DB) Match(from *schema.Node, later []*schema.Node, migrated bool) (*Match, error) {
+func (d *DB) MatchSchemas(from *schema.Node, later []*schema.Node, migrated bool) (store.SchemaMatch, error) {
 	objects, err := d.catalog()
 	if err != nil {
 		return nil, err
 	}
-	m := &Match{d: d, from: from, versions: slices.Clone(later), migrated: migrated, objects: objects}
+	m := &SchemaMatch{d: d, from: from, versions: slices.Clone(later), migrated: migrated, objects: objects}
 	slices.Reverse(m.versions)
 	for _, old := range from.Tables {
 		t, err := m.matchTable(old)
@@ -71,10 +67,10 @@ func (d *DB) Match(from *schema.Node, later []*schema.Node, migrated bool) (*Mat
 	return m, nil
 }
 
-func (m *Match) last() *schema.Node { return m.versions[0] }
+func (m *SchemaMatch) last() *schema.Node { return m.versions[0] }
 
 // Any reports whether the node has made any of the changes.
-func (m *Match) Any() bool {
+func (m *SchemaMatch) Any() bool {
 	return m.migrated || len(m.early) > 0 || slices.ContainsFunc(m.tables, func(t *matchedTable) bool {
 		return t.local == nil || t.renamed() || slices.Contains(t.names, "")
 	})
@@ -86,7 +82,7 @@ func (t *matchedTable) renamed() bool {
 }
 
 // Dropped reports whether the node's migration has dropped a column, or its table, as the hub has.
-func (m *Match) Dropped(table txfile.TableID, column txfile.ColumnID) bool {
+func (m *SchemaMatch) Dropped(table txfile.TableID, column txfile.ColumnID) bool {
 	for _, t := range m.tables {
 		if t.old.ID == table {
 			at := t.old.ColumnByID(column)
@@ -97,26 +93,31 @@ func (m *Match) Dropped(table txfile.TableID, column txfile.ColumnID) bool {
 }
 
 // DroppedTable reports whether it has dropped that table, and no other has taken its name.
-func (m *Match) DroppedTable(table txfile.TableID) bool {
+func (m *SchemaMatch) DroppedTable(table txfile.TableID) bool {
 	return slices.ContainsFunc(m.tables, func(t *matchedTable) bool {
 		return t.old.ID == table && t.local == nil && !m.objects.hasTable(t.old.Name)
 	})
 }
 
 // Rebuilt reports whether it has made that table anew, and so without Satchel's triggers.
-func (m *Match) Rebuilt(table txfile.TableID) bool {
+func (m *SchemaMatch) Rebuilt(table txfile.TableID) bool {
 	return slices.ContainsFunc(m.tables, func(t *matchedTable) bool {
 		return t.old.ID == table && t.local != nil && !slices.ContainsFunc(m.objects.attached(t.local.Name), isCapture)
 	})
 }
 
 // Early returns what Realign has taken out of the tables.
-func (m *Match) Early() []*Early { return m.early }
+func (m *SchemaMatch) Early() (all []*store.Early) {
+	for _, e := range m.early {
+		all = append(all, &e.Early)
+	}
+	return all
+}
 
 // presentName returns what a table or a column is called at the node, or "". nameIn gives its
 // name in a later schema, if it has one there, and whether another has the old name there. has says
 // whether the node has a name, and taken whether that was another's before.
-func (m *Match) presentName(
+func (m *SchemaMatch) presentName(
 	old string, nameIn func(*schema.Node) (name string, passedOn bool), has, taken func(string) bool,
 ) string {
 	for _, version := range m.versions {
@@ -135,7 +136,7 @@ func (m *Match) presentName(
 	return ""
 }
 
-func (m *Match) matchTable(old *schema.Table) (*matchedTable, error) {
+func (m *SchemaMatch) matchTable(old *schema.Table) (*matchedTable, error) {
 	nameIn := func(version *schema.Node) (string, bool) {
 		if t := version.Table(old.ID); t != nil {
 			return t.Name, version.Named(old.Name) != nil
@@ -166,7 +167,7 @@ func (m *Match) matchTable(old *schema.Table) (*matchedTable, error) {
 	return t, err
 }
 
-func (m *Match) matchColumns(t *matchedTable) error {
+func (m *SchemaMatch) matchColumns(t *matchedTable) error {
 	has := func(name string) bool { return t.local.Column(name) >= 0 }
 	taken := func(name string) bool { return t.old.Column(name) >= 0 }
 	for _, c := range t.old.Columns {
@@ -204,8 +205,8 @@ func (t *matchedTable) asCalledNow() *schema.Table {
 	return &now
 }
 
-func (m *Match) findEarlyColumns(t *matchedTable) {
-	e := &Early{Table: m.last().Table(t.old.ID), local: t.local}
+func (m *SchemaMatch) findEarlyColumns(t *matchedTable) {
+	e := &earlyData{Early: store.Early{Table: m.last().Table(t.old.ID)}, local: t.local}
 	for _, column := range t.old.Key {
 		e.key = append(e.key, t.local.Column(t.names[column]))
 	}
@@ -226,7 +227,7 @@ func (m *Match) findEarlyColumns(t *matchedTable) {
 }
 
 // columnsOf returns all that a table has in any of the later schemas, each as it was last.
-func (m *Match) columnsOf(table txfile.TableID) (columns []schema.Column) {
+func (m *SchemaMatch) columnsOf(table txfile.TableID) (columns []schema.Column) {
 	for _, version := range m.versions {
 		t := version.Table(table)
 		for i := 0; t != nil && i < len(t.Columns); i++ {
@@ -239,14 +240,14 @@ func (m *Match) columnsOf(table txfile.TableID) (columns []schema.Column) {
 }
 
 // add takes a column's values, unless nodes compute them, or the hub has dropped it again.
-func (e *Early) add(c schema.Column, place int) {
+func (e *earlyData) add(c schema.Column, place int) {
 	if !c.Generated && e.Table.ColumnByID(c.ID) >= 0 {
 		e.Columns, e.places = append(e.Columns, c.ID), append(e.places, place)
 	}
 }
 
 // placeOf returns where a table of the node's has a new column, under any of its names, or -1.
-func (m *Match) placeOf(table txfile.TableID, column txfile.ColumnID, local *schema.Table) int {
+func (m *SchemaMatch) placeOf(table txfile.TableID, column txfile.ColumnID, local *schema.Table) int {
 	for _, version := range m.versions {
 		t := version.Table(table)
 		if t == nil || t.ColumnByID(column) < 0 {
@@ -261,7 +262,7 @@ func (m *Match) placeOf(table txfile.TableID, column txfile.ColumnID, local *sch
 
 // findEarlyTable takes a table of the node's for a new one of the hub's if it has that name and
 // key, and no column that the hub's lacks.
-func (m *Match) findEarlyTable(t *schema.Table) error {
+func (m *SchemaMatch) findEarlyTable(t *schema.Table) error {
 	name := m.earlyName(t.ID)
 	if name == "" {
 		return nil
@@ -270,7 +271,7 @@ func (m *Match) findEarlyTable(t *schema.Table) error {
 	if err != nil {
 		return err
 	}
-	e := &Early{Table: t, Whole: true, local: local}
+	e := &earlyData{Early: store.Early{Table: t, Whole: true}, local: local}
 	for _, column := range t.Key {
 		e.key = append(e.key, m.placeOf(t.ID, t.Columns[column].ID, local))
 	}
@@ -289,7 +290,7 @@ func (m *Match) findEarlyTable(t *schema.Table) error {
 }
 
 // earlyName returns that of the node's own table which has a new one's name in a later schema, or "".
-func (m *Match) earlyName(table txfile.TableID) string {
+func (m *SchemaMatch) earlyName(table txfile.TableID) string {
 	for _, version := range m.versions {
 		t := version.Table(table)
 		if t == nil || m.from.Table(table) != nil || !m.objects.hasTable(t.Name) {

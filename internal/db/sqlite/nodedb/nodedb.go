@@ -21,13 +21,7 @@ import (
 
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/value"
-)
-
-var (
-	// ErrDrift says that the node's schema is one that Satchel cannot work with.
-	ErrDrift = errors.New("the node's schema does not fit the hub's")
-	// ErrLogDamaged says that a transaction has lost some of its changes.
-	ErrLogDamaged = errors.New("the node's log has been wiped or edited")
+	"github.com/satchel/satchel/internal/site/store"
 )
 
 // DB is a node's database, for one goroutine at a time.
@@ -42,8 +36,8 @@ type DB struct {
 func New(conn *sqlite.Conn) *DB { return &DB{conn: conn, described: map[string]description{}} }
 
 // In satchel_capture, last is the number of the last transaction, lapsed is set
-// from a Cut that met damage until the next Capture, and fingerprint stands for
-// the schema as Capture last left it.
+// from a Cut that met damage until the next InstallCapture, and fingerprint stands for
+// the schema as InstallCapture last left it.
 const tables = `
 CREATE TABLE satchel_capture (last INTEGER NOT NULL, lapsed INTEGER NOT NULL, fingerprint BLOB);
 INSERT INTO satchel_capture VALUES (0, 0, NULL);
@@ -198,7 +192,7 @@ func (d *DB) scan(sql string, each func(row []any) error, after int64, args ...a
 }
 
 func drift(format string, args ...any) error {
-	return fmt.Errorf("%w: "+format, append([]any{ErrDrift}, args...)...)
+	return fmt.Errorf("%w: "+format, append([]any{store.ErrSchema}, args...)...)
 }
 
 func text(v any) string {

@@ -8,6 +8,7 @@ import (
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
@@ -16,10 +17,10 @@ func sameName(a, b string) bool { return value.Fold(a) == value.Fold(b) }
 
 // Realign takes back the changes of schema that were matched, so that the log can be cut, and
 // cycles applied, as at any other node. What was dropped comes back empty. A table that was
-// altered is left without constraints, since it holds rows of both schemas until Tighten.
+// altered is left without constraints, since it holds rows of both schemas until RestoreConstraints.
 // Capture must follow that.
-func (m *Match) Realign() error {
-	r := &reshaping{DB: m.d, from: m.from, to: m.from, misfits: Misfits{}}
+func (m *SchemaMatch) Realign() error {
+	r := &reshaping{DB: m.d, from: m.from, to: m.from, misfits: store.UnfitRows{}}
 	each := func(step func(*reshaping, *matchedTable) error) func() error {
 		return func() error {
 			for _, t := range m.tables {
@@ -33,7 +34,7 @@ func (m *Match) Realign() error {
 	return steps.Run(m.takeEarly, r.lift, m.dropEarlyObjects, each(m.loosen), m.renameBack, each(m.putBack))
 }
 
-func (m *Match) takeEarly() error {
+func (m *SchemaMatch) takeEarly() error {
 	for _, e := range m.early {
 		keys := len(e.key)
 		selection := engine.Selection{Table: e.local, Columns: slices.Concat(e.key, e.places)}
@@ -51,7 +52,7 @@ func (m *Match) takeEarly() error {
 }
 
 // dropEarlyObjects drops the tables, indexes and views that the later schemas will make.
-func (m *Match) dropEarlyObjects() error {
+func (m *SchemaMatch) dropEarlyObjects() error {
 	var early []object
 	for _, e := range m.early {
 		if e.Whole {
@@ -71,7 +72,7 @@ func (m *Match) dropEarlyObjects() error {
 	return nil
 }
 
-func (m *Match) isLater(o object) bool {
+func (m *SchemaMatch) isLater(o object) bool {
 	return slices.ContainsFunc(m.versions, func(s *schema.Node) bool { return sends(s, o) })
 }
 
@@ -86,7 +87,7 @@ func sends(s *schema.Node, o object) bool {
 }
 
 // loosen rebuilds a table that the migration has altered, without its constraints and early columns.
-func (m *Match) loosen(r *reshaping, t *matchedTable) error {
+func (m *SchemaMatch) loosen(r *reshaping, t *matchedTable) error {
 	if t.local == nil {
 		return nil
 	}
@@ -143,7 +144,7 @@ func (t *matchedTable) present() *schema.Table {
 	return &now
 }
 
-func (m *Match) renameBack() error {
+func (m *SchemaMatch) renameBack() error {
 	renamed := &schema.Node{}
 	for _, t := range m.tables {
 		if t.local != nil && t.renamed() {
@@ -154,7 +155,7 @@ func (m *Match) renameBack() error {
 }
 
 // putBack makes what the migration has dropped.
-func (m *Match) putBack(r *reshaping, t *matchedTable) error {
+func (m *SchemaMatch) putBack(r *reshaping, t *matchedTable) error {
 	if t.local == nil {
 		if err := r.claim("table", t.old.Name); err != nil {
 			return err
@@ -172,17 +173,17 @@ func (m *Match) putBack(r *reshaping, t *matchedTable) error {
 	return nil
 }
 
-// Tighten gives the tables that Realign has loosened their definitions in s, which the node has
+// RestoreConstraints gives the tables that Realign has loosened their definitions in s, which the node has
 // reached, and puts back the node's own indexes and triggers. It reports whether rows that did not
 // fit were dropped, and returns the errors of the objects that no longer work.
-func (m *Match) Tighten(s *schema.Node) (misfits bool, lost []error, err error) {
-	r := &reshaping{DB: m.d, from: s, to: s, adopt: true, misfits: Misfits{}}
+func (m *SchemaMatch) RestoreConstraints(s *schema.Node) (misfits bool, lost []error, err error) {
+	r := &reshaping{DB: m.d, from: s, to: s, adopt: true, misfits: store.UnfitRows{}}
 	for _, id := range m.loosened {
 		t := s.Table(id)
 		if t == nil {
 			continue
 		}
-		if err := m.d.Lift(t); err != nil {
+		if err := m.d.SuspendCapture(t); err != nil {
 			return false, nil, err
 		}
 		if err := r.rebuild(t, t); err != nil {
@@ -193,7 +194,7 @@ func (m *Match) Tighten(s *schema.Node) (misfits bool, lost []error, err error) 
 	return len(r.misfits) > 0, lost, err
 }
 
-func (m *Match) restoreOwn() (lost []error, err error) {
+func (m *SchemaMatch) restoreOwn() (lost []error, err error) {
 	now, err := m.d.catalog()
 	if err != nil {
 		return nil, err
@@ -214,9 +215,9 @@ func (m *Match) restoreOwn() (lost []error, err error) {
 	return lost, nil
 }
 
-// Unguard drops the triggers and indexes of Satchel's that would keep a migration from dropping a
+// DropColumnGuards drops the triggers and indexes of Satchel's that would keep a migration from dropping a
 // column. The function that it returns puts them back on the tables that are still as they were.
-func (d *DB) Unguard(s *schema.Node) (guard func() error, err error) {
+func (d *DB) DropColumnGuards(s *schema.Node) (guard func() error, err error) {
 	before, err := d.catalog()
 	if err != nil {
 		return nil, err

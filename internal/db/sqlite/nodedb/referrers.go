@@ -7,28 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
-)
-
-// Referrer is a row that refers to another by a foreign key of the node's own.
-type Referrer struct {
-	Table string
-	// By names the foreign key's columns, for a sent row in the order of its key.
-	By []string
-	// Names and Values are the whole row.
-	Names  []string
-	Values []any
-	Fate   Fate
-}
-
-// Fate is what became of a referrer when the row that it refers to left its table.
-type Fate int64
-
-// The fates.
-const (
-	Undecided Fate = iota // that row has not left yet
-	Stayed                // nothing
-	Gone                  // a trigger deleted it, or cleared its reference
-	Changed               // a trigger changed it in another way
+	"github.com/satchel/satchel/internal/site/store"
 )
 
 // OwnLinks are the foreign keys that the node has declared for itself, in its own tables
@@ -52,11 +31,11 @@ type ownLink struct {
 
 // OwnLinks finds them, for as long as the schema stays as it is. They take over what is
 // reserved in former, which may be nil.
-func (d *DB) OwnLinks(s *schema.Node, former *OwnLinks) (*OwnLinks, error) {
+func (d *DB) OwnLinks(s *schema.Node, former store.OwnLinks) (store.OwnLinks, error) {
 	links := &OwnLinks{
 		d: d, schema: s, to: map[string][]ownLink{}, tables: map[string]*schema.Table{}, reserved: map[value.Key]bool{},
 	}
-	if former != nil {
+	if former, ok := former.(*OwnLinks); ok {
 		links.reserved = former.reserved
 	}
 	rows, err := d.conn.Rows("SELECT name FROM main.sqlite_master WHERE type = 'table' AND sql LIKE '%REFERENCES%'")
@@ -100,30 +79,30 @@ func (o *OwnLinks) add(child *schema.Table, reference schema.Reference) {
 	o.to[parent] = append(o.to[parent], link)
 }
 
-// Lead reports whether any lead to the table.
-func (o *OwnLinks) Lead(to *schema.Table) bool { return len(o.to[value.Fold(to.Name)]) > 0 }
+// LeadTo reports whether any lead to the table.
+func (o *OwnLinks) LeadTo(to *schema.Table) bool { return len(o.to[value.Fold(to.Name)]) > 0 }
 
 // Reserve keeps the referrers of a row that is out for that row, until Attach.
-func (o *OwnLinks) Reserve(own *Own) {
+func (o *OwnLinks) Reserve(own *store.OwnData) {
 	for _, r := range own.Referrers {
-		if r.Fate != Gone {
+		if r.State != store.ReferrerGone {
 			o.reserved[o.name(&r)] = true
 		}
 	}
 }
 
 // Referrers returns those of the sent row with that key.
-func (o *OwnLinks) Referrers(to *schema.Table, key []any) ([]Referrer, error) {
-	all, err := o.Naming(to, key)
+func (o *OwnLinks) Referrers(to *schema.Table, key []any) ([]store.Referrer, error) {
+	all, err := o.AllReferrers(to, key)
 	return o.unreserved(all), err
 }
 
-func (o *OwnLinks) unreserved(all []Referrer) []Referrer {
-	return slices.DeleteFunc(all, func(r Referrer) bool { return len(o.reserved) > 0 && o.reserved[o.name(&r)] })
+func (o *OwnLinks) unreserved(all []store.Referrer) []store.Referrer {
+	return slices.DeleteFunc(all, func(r store.Referrer) bool { return len(o.reserved) > 0 && o.reserved[o.name(&r)] })
 }
 
-// Naming returns all rows that name that key, whichever row they mean.
-func (o *OwnLinks) Naming(to *schema.Table, key []any) (found []Referrer, err error) {
+// AllReferrers returns all rows that name that key, whichever row they mean.
+func (o *OwnLinks) AllReferrers(to *schema.Table, key []any) (found []store.Referrer, err error) {
 	for _, link := range o.to[value.Fold(to.Name)] {
 		rows, err := o.referrers(link, key)
 		if err != nil {
@@ -134,7 +113,7 @@ func (o *OwnLinks) Naming(to *schema.Table, key []any) (found []Referrer, err er
 	return found, nil
 }
 
-func (o *OwnLinks) referrers(link ownLink, values []any) (found []Referrer, err error) {
+func (o *OwnLinks) referrers(link ownLink, values []any) (found []store.Referrer, err error) {
 	names := identity(link.child)
 	for _, c := range link.child.Columns {
 		if !c.Generated && !slices.Contains(names, c.Name) {
@@ -144,25 +123,25 @@ func (o *OwnLinks) referrers(link ownLink, values []any) (found []Referrer, err 
 	sql := "SELECT " + list(names, "", ", ") + " FROM " + inMain(link.child.Name) +
 		" WHERE " + list(link.by, " = ?", " AND ")
 	err = o.d.conn.Query(sql, func(row []any) error {
-		found = append(found, Referrer{Table: link.child.Name, By: link.by, Names: names, Values: row})
+		found = append(found, store.Referrer{Table: link.child.Name, By: link.by, Names: names, Values: row})
 		return nil
 	}, values...)
 	return found, err
 }
 
 // byName indexes referrers by their links, identities and references.
-func (o *OwnLinks) byName(referrers []Referrer) map[value.Key]*Referrer {
-	named := map[value.Key]*Referrer{}
+func (o *OwnLinks) byName(referrers []store.Referrer) map[value.Key]*store.Referrer {
+	named := map[value.Key]*store.Referrer{}
 	for i := range referrers {
 		named[o.name(&referrers[i])] = &referrers[i]
 	}
 	return named
 }
 
-func (o *OwnLinks) name(r *Referrer) value.Key {
-	parts := []value.Key{value.Kind{}.Key(r.link())}
+func (o *OwnLinks) name(r *store.Referrer) value.Key {
+	parts := []value.Key{value.Kind{}.Key(linkOf(*r))}
 	if child := o.tables[r.Table]; child != nil {
-		values, _ := r.pick(slices.Concat(identity(child), r.By))
+		values, _ := r.Pick(slices.Concat(identity(child), r.By))
 		for _, v := range values {
 			parts = append(parts, value.Kind{}.Key(v))
 		}
@@ -170,8 +149,8 @@ func (o *OwnLinks) name(r *Referrer) value.Key {
 	return value.Join(parts)
 }
 
-// NoteFates sets those of the referrers of a row that has just been deleted.
-func (o *OwnLinks) NoteFates(to *schema.Table, own *Own) error {
+// NoteReferrerStates sets those of the referrers of a row that has just been deleted.
+func (o *OwnLinks) NoteReferrerStates(to *schema.Table, own *store.OwnData) error {
 	if len(own.Referrers) == 0 {
 		return nil
 	}
@@ -184,44 +163,22 @@ func (o *OwnLinks) NoteFates(to *schema.Table, own *Own) error {
 		r := &own.Referrers[i]
 		switch now := named[o.name(r)]; {
 		case now == nil:
-			r.Fate = Gone
+			r.State = store.ReferrerGone
 		case sameValues(now.Values, r.Values):
-			r.Fate = Stayed
+			r.State = store.ReferrerUnchanged
 		default:
-			r.Fate = Changed
+			r.State = store.ReferrerChanged
 		}
 	}
 	return nil
 }
 
-func (r *Referrer) link() string { return list(append([]string{r.Table}, r.By...), "", ",") }
+func linkOf(r store.Referrer) string { return list(append([]string{r.Table}, r.By...), "", ",") }
 
-// pick returns the values of those columns, and whether the referrer has them all.
-func (r *Referrer) pick(names []string) (values []any, all bool) {
-	for _, name := range names {
-		at := findName(r.Names, name)
-		if at < 0 {
-			return nil, false
-		}
-		values = append(values, r.Values[at])
-	}
-	return values, true
-}
-
-// referringTo returns the referrer with that reference.
-func (r *Referrer) referringTo(key []any) *Referrer {
-	moved := *r
-	moved.Values = slices.Clone(r.Values)
-	for i, name := range r.By {
-		moved.Values[slices.Index(r.Names, name)] = key[i]
-	}
-	return &moved
-}
-
-// where returns the condition that finds the referrer by its identity and its reference.
-func (r *Referrer) where(child *schema.Table) (where string, args []any) {
+// whereOf returns the condition that finds the referrer by its identity and its reference.
+func whereOf(r *store.Referrer, child *schema.Table) (where string, args []any) {
 	names := slices.Concat(identity(child), r.By)
-	args, _ = r.pick(names)
+	args, _ = r.Pick(names)
 	return list(names, " IS ?", " AND "), args
 }
 

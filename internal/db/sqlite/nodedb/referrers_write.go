@@ -6,28 +6,29 @@ import (
 
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 )
 
 // Attach makes the referrers refer to their row, which is back, now with that key.
 // Those that a trigger deleted with it take the place of any that a trigger has
 // just made for it. taken says that another row has its former key. Attach returns the
 // referrers that no longer fit their tables.
-func (o *OwnLinks) Attach(own *Own, key []any, taken bool) (unfit []Referrer, err error) {
+func (o *OwnLinks) Attach(own *store.OwnData, key []any, taken bool) (unfit []store.Referrer, err error) {
 	// A link by which any row stayed is not cleared.
 	cleared := map[string]bool{}
 	for _, r := range own.Referrers {
-		cleared[r.link()] = cleared[r.link()] || r.Fate == Stayed || r.Fate == Changed
+		cleared[linkOf(r)] = cleared[linkOf(r)] || r.State == store.ReferrerUnchanged || r.State == store.ReferrerChanged
 		delete(o.reserved, o.name(&r))
 	}
 	for _, r := range own.Referrers {
 		child := o.tables[r.Table]
-		if child == nil || !r.hasAll(identity(child)) {
+		if child == nil || !r.HasAll(identity(child)) {
 			unfit = append(unfit, r)
 			continue
 		}
 		var err error
-		if !cleared[r.link()] && !o.inSentTable(&r) {
-			cleared[r.link()] = true
+		if !cleared[linkOf(r)] && !o.inSentTable(&r) {
+			cleared[linkOf(r)] = true
 			err = o.d.exec("DELETE FROM "+inMain(r.Table)+" WHERE "+list(r.By, " = ?", " AND "), key...)
 		}
 		if err == nil {
@@ -45,16 +46,11 @@ func (o *OwnLinks) Attach(own *Own, key []any, taken bool) (unfit []Referrer, er
 // declined reports whether the node's schema has refused a write, and left the transaction open.
 func (o *OwnLinks) declined(err error) bool { return refused(err) && !o.d.conn.Raw().AutoCommit() }
 
-func (o *OwnLinks) inSentTable(r *Referrer) bool { return o.schema.Named(r.Table) != nil }
+func (o *OwnLinks) inSentTable(r *store.Referrer) bool { return o.schema.Named(r.Table) != nil }
 
-func (r *Referrer) hasAll(names []string) bool {
-	_, all := r.pick(names)
-	return all
-}
-
-func (o *OwnLinks) attach(r *Referrer, key []any, taken bool) error {
-	from, _ := r.pick(r.By)
-	if r.Fate != Gone && !sameValues(from, key) {
+func (o *OwnLinks) attach(r *store.Referrer, key []any, taken bool) error {
+	from, _ := r.Pick(r.By)
+	if r.State != store.ReferrerGone && !sameValues(from, key) {
 		now, err := o.findAgain(r, taken)
 		if err != nil {
 			return err
@@ -66,30 +62,30 @@ func (o *OwnLinks) attach(r *Referrer, key []any, taken bool) error {
 			}
 		}
 	}
-	if r.Fate == Stayed || r.Fate == Changed {
+	if r.State == store.ReferrerUnchanged || r.State == store.ReferrerChanged {
 		return nil // if it is not there now, the application has deleted it
 	}
-	cleared := r.referringTo(make([]any, len(key)))
+	cleared := r.ReferringTo(make([]any, len(key)))
 	moved, err := o.repoint(cleared, key)
 	if err != nil || moved || o.inSentTable(r) {
 		return err
 	}
-	if err := o.insert(r.referringTo(key)); err != nil {
+	if err := o.insert(r.ReferringTo(key)); err != nil {
 		return err
 	}
-	return o.follow(r, r.referringTo(key))
+	return o.follow(r, r.ReferringTo(key))
 }
 
 // findAgain returns a referrer with the identity that it has now, or nil. A rowid that is no
 // column may have changed, or gone to another row. So such a referrer is known by its values,
 // and by its rowid only if no other row's referrers can be taken for it.
-func (o *OwnLinks) findAgain(r *Referrer, taken bool) (*Referrer, error) {
+func (o *OwnLinks) findAgain(r *store.Referrer, taken bool) (*store.Referrer, error) {
 	child := o.tables[r.Table]
 	if len(child.Key) > 0 {
 		return r, nil
 	}
 	names := slices.DeleteFunc(slices.Clone(r.Names[1:]), func(name string) bool { return child.Column(name) < 0 })
-	values, _ := r.pick(names)
+	values, _ := r.Pick(names)
 	sql := "SELECT " + r.Names[0] + " FROM " + inMain(r.Table) + " WHERE " + list(names, " IS ?", " AND ") + " LIMIT 1"
 	row, err := o.d.conn.Row(sql, values...)
 	switch {
@@ -104,20 +100,20 @@ func (o *OwnLinks) findAgain(r *Referrer, taken bool) (*Referrer, error) {
 }
 
 // repoint changes a referrer's reference, and reports whether it had the old one.
-func (o *OwnLinks) repoint(r *Referrer, to []any) (bool, error) {
-	where, args := r.where(o.tables[r.Table])
+func (o *OwnLinks) repoint(r *store.Referrer, to []any) (bool, error) {
+	where, args := whereOf(r, o.tables[r.Table])
 	sql := "UPDATE OR ABORT " + inMain(r.Table) + " SET " + list(r.By, " = ?", ", ") + " WHERE " + where
 	changed, err := o.d.conn.Exec(sql, slices.Concat(to, args)...)
 	if err != nil || changed == 0 {
 		return false, err
 	}
-	return true, o.follow(r, r.referringTo(to))
+	return true, o.follow(r, r.ReferringTo(to))
 }
 
 // follow moves the rows that refer to a referrer by columns that have changed.
-func (o *OwnLinks) follow(was, is *Referrer) error {
+func (o *OwnLinks) follow(was, is *store.Referrer) error {
 	return o.eachBelow(was, func(link ownLink, from []any) error {
-		to, _ := is.pick(link.targets)
+		to, _ := is.Pick(link.targets)
 		if sameValues(from, to) {
 			return nil
 		}
@@ -135,9 +131,9 @@ func (o *OwnLinks) follow(was, is *Referrer) error {
 }
 
 // eachBelow gives the links that lead to a referrer, each with its values there.
-func (o *OwnLinks) eachBelow(r *Referrer, each func(link ownLink, values []any) error) error {
+func (o *OwnLinks) eachBelow(r *store.Referrer, each func(link ownLink, values []any) error) error {
 	for _, link := range o.to[value.Fold(r.Table)] {
-		values, known := r.pick(link.targets)
+		values, known := r.Pick(link.targets)
 		if !known {
 			continue
 		}
@@ -149,7 +145,7 @@ func (o *OwnLinks) eachBelow(r *Referrer, each func(link ownLink, values []any) 
 }
 
 // insert puts a referrer back, with another rowid if its own has been given again.
-func (o *OwnLinks) insert(r *Referrer) error {
+func (o *OwnLinks) insert(r *store.Referrer) error {
 	sql := "INSERT OR ABORT INTO " + inMain(r.Table) + " (" + list(r.Names, "", ", ") + ") VALUES (?" +
 		strings.Repeat(", ?", len(r.Values)-1) + ")"
 	err := o.d.exec(sql, r.Values...)
@@ -162,24 +158,24 @@ func (o *OwnLinks) insert(r *Referrer) error {
 }
 
 // delete removes a referrer, and reports whether it was there.
-func (o *OwnLinks) delete(r *Referrer) (bool, error) {
-	where, args := r.where(o.tables[r.Table])
+func (o *OwnLinks) delete(r *store.Referrer) (bool, error) {
+	where, args := whereOf(r, o.tables[r.Table])
 	deleted, err := o.d.conn.Exec("DELETE FROM "+inMain(r.Table)+" WHERE "+where, args...)
 	return deleted > 0, err
 }
 
 // overwrite gives the row with a referrer's identity that referrer's values.
-func (o *OwnLinks) overwrite(r *Referrer) error {
-	where, args := r.where(o.tables[r.Table])
+func (o *OwnLinks) overwrite(r *store.Referrer) error {
+	where, args := whereOf(r, o.tables[r.Table])
 	sql := "UPDATE OR ABORT " + inMain(r.Table) + " SET " + list(r.Names, " = ?", ", ") + " WHERE " + where
 	return o.d.exec(sql, slices.Concat(r.Values, args)...)
 }
 
-// Reset makes the referrers of a row, which has just been inserted again, what Naming gave
+// Reset makes the referrers of a row, which has just been inserted again, what AllReferrers gave
 // before that: the node's triggers have taken it for a new one. It leaves those that
 // triggers changed when the row went, since they have now changed them back.
-func (o *OwnLinks) Reset(to *schema.Table, key []any, own *Own, before []Referrer) error {
-	after, err := o.Naming(to, key)
+func (o *OwnLinks) Reset(to *schema.Table, key []any, own *store.OwnData, before []store.Referrer) error {
+	after, err := o.AllReferrers(to, key)
 	if err != nil {
 		return err
 	}
@@ -191,7 +187,7 @@ func (o *OwnLinks) Reset(to *schema.Table, key []any, own *Own, before []Referre
 		delete(are, name)
 		var err error
 		switch {
-		case was == nil && is == nil, o.inSentTable(&r), taken[name] != nil && taken[name].Fate == Changed:
+		case was == nil && is == nil, o.inSentTable(&r), taken[name] != nil && taken[name].State == store.ReferrerChanged:
 		case was == nil:
 			_, err = o.delete(is)
 		case is == nil:
@@ -206,16 +202,9 @@ func (o *OwnLinks) Reset(to *schema.Table, key []any, own *Own, before []Referre
 	return nil
 }
 
-// Orphans is what has become of the referrers of a row that the hub has deleted.
-type Orphans struct {
-	// Deleted went by ON DELETE CASCADE, and Dangling counts those that no action has reached.
-	Deleted  []Referrer
-	Dangling int
-}
-
 // Cascade runs the ON DELETE actions for a sent row that the hub has deleted.
-func (o *OwnLinks) Cascade(to *schema.Table, key []any) (*Orphans, error) {
-	orphans := &Orphans{}
+func (o *OwnLinks) Cascade(to *schema.Table, key []any) (*store.Orphans, error) {
+	orphans := &store.Orphans{}
 	for _, link := range o.to[value.Fold(to.Name)] {
 		if err := o.cascade(link, key, orphans); err != nil {
 			return nil, err
@@ -224,7 +213,7 @@ func (o *OwnLinks) Cascade(to *schema.Table, key []any) (*Orphans, error) {
 	return orphans, nil
 }
 
-func (o *OwnLinks) cascade(link ownLink, values []any, orphans *Orphans) error {
+func (o *OwnLinks) cascade(link ownLink, values []any, orphans *store.Orphans) error {
 	rows, err := o.referrers(link, values)
 	if err != nil {
 		return err
@@ -248,7 +237,7 @@ func (o *OwnLinks) cascade(link ownLink, values []any, orphans *Orphans) error {
 	return nil
 }
 
-func (o *OwnLinks) deleteWithReferrers(r *Referrer, orphans *Orphans) error {
+func (o *OwnLinks) deleteWithReferrers(r *store.Referrer, orphans *store.Orphans) error {
 	deleted, err := o.delete(r)
 	if !deleted {
 		return err

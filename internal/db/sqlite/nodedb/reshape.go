@@ -7,12 +7,11 @@ import (
 	"strings"
 
 	"github.com/mattn/go-sqlite3"
-
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/steps"
-	"github.com/satchel/satchel/txfile"
 )
 
 // reshaping is one step from schema to schema.
@@ -22,27 +21,24 @@ type reshaping struct {
 	adopt    bool
 	// created is set once a table has been made anew.
 	created bool
-	misfits Misfits
+	misfits store.UnfitRows
 }
-
-// Misfits has, by table, the keys of rows that do not fit its new definition.
-type Misfits map[txfile.TableID][][]any
 
 // Reshape takes the node's tables, indexes, views and node_sql objects from one
 // schema to the next, matching by ids. from is nil at first. The log must have
-// been cut, and Capture must follow.
+// been cut, and InstallCapture must follow.
 //
 // The node's own columns, indexes, triggers and views stay and follow renames;
 // only an index of a dropped column goes with it. One that is in the way, or
-// would no longer work, gives an error that wraps ErrDrift. Rows that do not fit
+// would no longer work, gives an error that wraps ErrSchema. Rows that do not fit
 // a new definition or unique index are dropped, unseen by triggers, and returned.
 // With adopt, a table that is already there is kept if it has the sent key and
 // columns, or can be given them.
-func (d *DB) Reshape(from, to *schema.Node, adopt bool) (Misfits, error) {
+func (d *DB) Reshape(from, to *schema.Node, adopt bool) (store.UnfitRows, error) {
 	if from == nil {
 		from = &schema.Node{}
 	}
-	r := &reshaping{DB: d, from: from, to: to, adopt: adopt, misfits: Misfits{}}
+	r := &reshaping{DB: d, from: from, to: to, adopt: adopt, misfits: store.UnfitRows{}}
 	return r.misfits, steps.Run(r.run, r.followMarks)
 }
 
@@ -109,7 +105,7 @@ func (d *DB) checkSound() error {
 
 func (r *reshaping) lift() error {
 	for _, t := range r.from.Tables {
-		if err := r.Lift(t); err != nil {
+		if err := r.SuspendCapture(t); err != nil {
 			return err
 		}
 		if err := r.drop(object{kind: "index", name: blobGuardName(t)}); err != nil {
@@ -126,7 +122,7 @@ func (r *reshaping) checkColumns() error {
 		if old == nil {
 			continue
 		}
-		local, _, err := r.Local(old)
+		local, _, err := r.LocalTable(old)
 		if err != nil {
 			return err
 		}
@@ -178,7 +174,7 @@ func viewNamed(s *schema.Node, name string) *schema.View {
 // dropTables drops the tables that are no longer sent, unless rename has.
 func (r *reshaping) dropTables() error {
 	for _, old := range r.from.Tables {
-		if r.to.Table(old.ID) == nil && Heir(r.from, r.to, old) == nil {
+		if r.to.Table(old.ID) == nil && store.Successor(r.from, r.to, old) == nil {
 			if err := r.drop(object{kind: "table", name: r.currentName(old)}); err != nil {
 				return err
 			}
@@ -231,7 +227,7 @@ func (r *reshaping) adoptTable(t *schema.Table) error {
 			return err
 		}
 	}
-	local, _, err = r.Local(t)
+	local, _, err = r.LocalTable(t)
 	if err != nil {
 		return err
 	}

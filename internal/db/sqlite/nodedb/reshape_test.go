@@ -64,7 +64,7 @@ func TestReshape(t *testing.T) {
 			n.expect("SELECT * FROM audit")
 			n.expect("PRAGMA integrity_check", "ok")
 			for _, table := range n.s.Tables {
-				local, _, err := n.Local(table)
+				local, _, err := n.LocalTable(table)
 				check(t, err)
 				for _, index := range sqlite.CreateIndexes(table) {
 					if !strings.Contains(strings.Join(sqlite.CreateIndexes(local), ""), index) {
@@ -112,7 +112,7 @@ func TestAdopt(t *testing.T) {
 	check(t, n.reshape(s, true))
 	n.write("REPLACE INTO a (k, x, y) VALUES ('p', 1, 'new')")
 	equal(t, n.story(), []string{"~a p y=NULL>new"})
-	local, own, err := n.Local(s.Named("a"))
+	local, own, err := n.LocalTable(s.Named("a"))
 	check(t, err)
 	equal(t, local.Names(own), []string{"own"})
 
@@ -130,7 +130,7 @@ func TestUndeclaredKey(t *testing.T) {
 	n := emptySite(t)
 	check(t, n.reshape(s, false))
 	n.write("DROP TABLE t; CREATE TABLE t (k INTEGER, v); INSERT INTO t VALUES (1, 1), (1, 2)")
-	isDrift(t, n.Capture(s), "share a key")
+	isDrift(t, n.InstallCapture(s), "share a key")
 	n.write("DELETE FROM t WHERE v = 2")
 	n.capture()
 	n.write("REPLACE INTO t VALUES (1, 3)")
@@ -150,7 +150,7 @@ func TestNodeSQL(t *testing.T) {
 	n.s.SQL = script
 	check(t, n.transact(func() error {
 		return n.Fill(n.s, func() error { return n.exec("INSERT INTO t VALUES (1, 'red apples')") })
-	}, func() error { return n.Capture(n.s) }))
+	}, func() error { return n.InstallCapture(n.s) }))
 	n.write("PRAGMA trusted_schema = ON; INSERT INTO t VALUES (2, 'red pears')")
 	n.expect("SELECT rowid FROM search WHERE search MATCH 'red'", "1", "2")
 	n.expect("SELECT * FROM seen", "1")

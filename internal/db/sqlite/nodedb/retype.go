@@ -5,15 +5,16 @@ import (
 
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 )
 
 // Retype gives the hub's types and constraints to the tables that the application has rebuilt
 // with a type which would alter the hub's values, and returns their names. The log must have
-// been cut, and Capture must follow.
+// been cut, and InstallCapture must follow.
 func (d *DB) Retype(s *schema.Node) (names []string, err error) {
-	r := &reshaping{DB: d, from: s, to: s, adopt: true, misfits: Misfits{}}
+	r := &reshaping{DB: d, from: s, to: s, adopt: true, misfits: store.UnfitRows{}}
 	for _, t := range s.Tables {
-		local, _, err := d.Local(t)
+		local, _, err := d.LocalTable(t)
 		if err != nil {
 			return nil, err
 		}

@@ -3,34 +3,32 @@ package nodedb
 import (
 	"io"
 
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
 )
 
-// Stash holds changes outside memory, to be read in any order. Close it.
-type Stash struct {
+// ChangeSpool holds changes outside memory, to be read in any order. Close it.
+type ChangeSpool struct {
 	spool.Spool
 	decoder decoder
 }
 
-// Stashed is where a change lies in a Stash.
-type Stashed struct{ offset, length int64 }
-
 // Put adds a change.
-func (s *Stash) Put(c txfile.Change) (Stashed, error) {
+func (s *ChangeSpool) Put(c txfile.Change) (store.Extent, error) {
 	stored, err := encode(c)
 	if err != nil {
-		return Stashed{}, err
+		return store.Extent{}, err
 	}
-	at := Stashed{s.Size(), int64(len(stored))}
+	at := store.Extent{Offset: s.Size(), Length: int64(len(stored))}
 	_, err = s.Write(stored)
 	return at, err
 }
 
 // Get reads a change.
-func (s *Stash) Get(at Stashed) (txfile.Change, error) {
-	stored := make([]byte, at.length)
-	if _, err := io.ReadFull(s.Section(at.offset, at.length), stored); err != nil {
+func (s *ChangeSpool) Get(at store.Extent) (txfile.Change, error) {
+	stored := make([]byte, at.Length)
+	if _, err := io.ReadFull(s.Section(at.Offset, at.Length), stored); err != nil {
 		return txfile.Change{}, err
 	}
 	return s.decoder.decode(stored)

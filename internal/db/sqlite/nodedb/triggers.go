@@ -167,8 +167,8 @@ func blobGuard(t, local *schema.Table) object {
 
 func blobGuardName(t *schema.Table) string { return fmt.Sprintf("satchel_guard_%d", t.ID) }
 
-// Lift drops the triggers on t, until the next Capture.
-func (d *DB) Lift(t *schema.Table) error {
+// SuspendCapture drops the triggers on t, until the next InstallCapture.
+func (d *DB) SuspendCapture(t *schema.Table) error {
 	for _, role := range triggerRoles {
 		if err := d.exec("DROP TRIGGER IF EXISTS main." + triggerName(t.ID, role)); err != nil {
 			return err

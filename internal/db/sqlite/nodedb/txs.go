@@ -7,32 +7,9 @@ import (
 	"math/rand/v2"
 
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
-
-// State says how a transaction stands in the node's tables.
-type State uint8
-
-// The states.
-const (
-	Live     State = iota // as the application wrote it: its own changes take it back
-	Redone                // done again after a download: the undo record takes it back
-	Out                   // not in the tables
-	Word                  // Satchel's own, with no effect on the tables
-	Unlogged              // at least partly found in the tables: changes with unknown old values cannot be taken back
-)
-
-// Tx is a transaction that the node keeps.
-type Tx struct {
-	Number uint64
-	txfile.Tx
-	Changes int
-	// Schema is the version under which it was written.
-	Schema uint32
-	State  State
-	// Damaged is set where Cut or Capture found that it has lost changes.
-	Damaged bool
-}
 
 // A change's id is its transaction's number, then this many bits that order it.
 const orderBits = 32
@@ -42,22 +19,22 @@ func bounds(number uint64) (below, above int64) {
 	return int64(number << orderBits), int64((number + 1) << orderBits)
 }
 
-// Last returns the number of the last transaction ever made.
-func (d *DB) Last() (uint64, error) {
+// LastTx returns the number of the last transaction ever made.
+func (d *DB) LastTx() (uint64, error) {
 	last, err := d.conn.Int("SELECT last FROM satchel_capture")
 	return uint64(last), err
 }
 
 // Txs returns the transactions still kept whose numbers are above after, in order.
-func (d *DB) Txs(after uint64) (txs []Tx, err error) {
+func (d *DB) Txs(after uint64) (txs []store.Tx, err error) {
 	err = d.conn.Query("SELECT number, base, digest, label, changes, version, state, damaged FROM satchel_txs WHERE number > ? ORDER BY number",
 		func(row []any) error {
-			txs = append(txs, Tx{
+			txs = append(txs, store.Tx{
 				Number:  uint64(integer(row[0])),
 				Tx:      txfile.Tx{Base: uint64(integer(row[1])), Digest: uint32(integer(row[2])), Label: text(row[3])},
 				Changes: int(integer(row[4])),
 				Schema:  uint32(integer(row[5])),
-				State:   State(integer(row[6])),
+				State:   store.TxState(integer(row[6])),
 				Damaged: integer(row[7]) != 0,
 			})
 			return nil
@@ -65,8 +42,8 @@ func (d *DB) Txs(after uint64) (txs []Tx, err error) {
 	return txs, err
 }
 
-// Within reports whether the transactions after that number take at most so many bytes.
-func (d *DB) Within(after uint64, size int64) (bool, error) {
+// TxsFit reports whether the transactions after that number take at most so many bytes.
+func (d *DB) TxsFit(after uint64, size int64) (bool, error) {
 	_, start := bounds(after)
 	err := d.conn.Query("SELECT length(change) FROM satchel_changes WHERE id > ?", func(row []any) error {
 		size -= integer(row[0])
@@ -84,9 +61,9 @@ func (d *DB) Within(after uint64, size int64) (bool, error) {
 // Changes streams the changes of tx, under the ids that they were written with.
 // each may write to the database. If tx is not whole, each gets nothing and the
 // error wraps ErrLogDamaged.
-func (d *DB) Changes(tx Tx, reverse bool, each func(txfile.Change) error) error {
+func (d *DB) Changes(tx store.Tx, reverse bool, each func(txfile.Change) error) error {
 	below, above := bounds(tx.Number)
-	damaged := func() error { return fmt.Errorf("transaction %d has lost changes: %w", tx.Number, ErrLogDamaged) }
+	damaged := func() error { return fmt.Errorf("transaction %d has lost changes: %w", tx.Number, store.ErrLogDamaged) }
 	if tx.Damaged {
 		return damaged()
 	}
@@ -114,9 +91,9 @@ func (d *DB) Changes(tx Tx, reverse bool, each func(txfile.Change) error) error 
 	return err
 }
 
-// Surviving is Changes, in order, for a caller to whom a transaction that is not whole has none.
-func (d *DB) Surviving(tx Tx, each func(txfile.Change) error) error {
-	if err := d.Changes(tx, false, each); !errors.Is(err, ErrLogDamaged) {
+// IntactChanges is Changes, in order, for a caller to whom a transaction that is not whole has none.
+func (d *DB) IntactChanges(tx store.Tx, each func(txfile.Change) error) error {
+	if err := d.Changes(tx, false, each); !errors.Is(err, store.ErrLogDamaged) {
 		return err
 	}
 	return nil
@@ -130,15 +107,15 @@ func (d *DB) give(stored any, each func(txfile.Change) error) error {
 	return each(c)
 }
 
-// SetState records how a transaction now stands.
-func (d *DB) SetState(number uint64, s State) error {
+// SetTxState records how a transaction now stands.
+func (d *DB) SetTxState(number uint64, s store.TxState) error {
 	return d.exec("UPDATE satchel_txs SET state = ? WHERE number = ?", s, number)
 }
 
-// Append makes a transaction in state Word out of the changes that write adds,
+// Append makes a transaction in state TxReport out of the changes that write adds,
 // if it adds any.
 func (d *DB) Append(s *schema.Node, base uint64, write func(add func(txfile.Change) error) error) error {
-	w, err := d.newWriter(s, base, Word)
+	w, err := d.newWriter(s, base, store.TxReport)
 	if err != nil {
 		return err
 	}
@@ -152,9 +129,9 @@ func (d *DB) Append(s *schema.Node, base uint64, write func(add func(txfile.Chan
 	return w.close()
 }
 
-// Join records that a later transaction has taken in the changes of one that is not yet
-// in a file. That keeps its number and digest, and becomes a Word of just the report.
-func (d *DB) Join(tx, into uint64, report txfile.Change) error {
+// JoinTx records that a later transaction has taken in the changes of one that is not yet
+// in a file. That keeps its number and digest, and becomes a TxReport of just the report.
+func (d *DB) JoinTx(tx, into uint64, report txfile.Change) error {
 	stored, err := encode(report)
 	if err != nil {
 		return err
@@ -169,7 +146,7 @@ func (d *DB) Join(tx, into uint64, report txfile.Change) error {
 	if err := d.exec("UPDATE OR IGNORE satchel_own_deleted SET tx = ? WHERE tx = ?", into, tx); err != nil {
 		return err
 	}
-	return d.exec("UPDATE satchel_txs SET state = ?, changes = 1, damaged = 0 WHERE number = ?", Word, tx)
+	return d.exec("UPDATE satchel_txs SET state = ?, changes = 1, damaged = 0 WHERE number = ?", store.TxReport, tx)
 }
 
 // AppendOne makes a transaction of one change, which is not in the tables, and returns its number.
@@ -177,16 +154,16 @@ func (d *DB) AppendOne(s *schema.Node, base uint64, c txfile.Change) (uint64, er
 	if err := d.Append(s, base, func(add func(txfile.Change) error) error { return add(c) }); err != nil {
 		return 0, err
 	}
-	number, err := d.Last()
+	number, err := d.LastTx()
 	if err != nil {
 		return 0, err
 	}
-	return number, d.SetState(number, Redone)
+	return number, d.SetTxState(number, store.TxRedone)
 }
 
-// Rewrite replaces the changes of a transaction that is in no file, and has been taken back.
-// Without any, it becomes a Word.
-func (d *DB) Rewrite(tx uint64, changes []txfile.Change) error {
+// RewriteTx replaces the changes of a transaction that is in no file, and has been taken back.
+// Without any, it becomes a TxReport.
+func (d *DB) RewriteTx(tx uint64, changes []txfile.Change) error {
 	below, above := bounds(tx)
 	if err := d.exec("DELETE FROM satchel_changes WHERE id > ? AND id < ?", below, above); err != nil {
 		return err
@@ -200,11 +177,11 @@ func (d *DB) Rewrite(tx uint64, changes []txfile.Change) error {
 			return err
 		}
 	}
-	return d.exec("UPDATE satchel_txs SET changes = ?1, state = iif(?1 = 0, ?2, state) WHERE number = ?3", len(changes), Word, tx)
+	return d.exec("UPDATE satchel_txs SET changes = ?1, state = iif(?1 = 0, ?2, state) WHERE number = ?3", len(changes), store.TxReport, tx)
 }
 
-// Forget drops the transactions up to that number.
-func (d *DB) Forget(through uint64) error {
+// ForgetTxs drops the transactions up to that number.
+func (d *DB) ForgetTxs(through uint64) error {
 	through = min(through, math.MaxInt64>>orderBits-1)
 	_, above := bounds(through)
 	if err := d.exec("DELETE FROM satchel_changes WHERE id < ?", above); err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -28,10 +29,10 @@ func TestAppend(t *testing.T) {
 			})
 		}))
 	}
-	check(t, n.SetState(2, Out))
+	check(t, n.SetTxState(2, store.TxOut))
 	txs := n.cut()
 	equal(t, len(txs), 2)
-	equal(t, []State{txs[0].State, txs[1].State}, []State{Word, Out})
+	equal(t, []store.TxState{txs[0].State, txs[1].State}, []store.TxState{store.TxReport, store.TxOut})
 	equal(t, n.changes(txs[0], false), samples)
 	equal(t, txs[0].Digest != txs[1].Digest, true)
 }
@@ -41,13 +42,13 @@ func TestUndo(t *testing.T) {
 	want := slices.Repeat(samples, batchRows)
 	check(t, n.transact(func() (err error) {
 		for i, c := range slices.Backward(want) {
-			err = errors.Join(err, n.Remember(1, len(want)-i, c))
+			err = errors.Join(err, n.PushUndo(1, len(want)-i, c))
 		}
 		return err
 	}))
 	for range 2 {
 		var got []txfile.Change
-		check(t, n.Undo(func(_ uint64, _ int, c txfile.Change) error {
+		check(t, n.PopUndo(func(_ uint64, _ int, c txfile.Change) error {
 			got = append(got, c)
 			return nil
 		}))
@@ -60,7 +61,7 @@ func TestCutShortChangesAreRefused(t *testing.T) {
 	stored, err := encode(samples[2])
 	check(t, err)
 	for n := range stored {
-		if _, err := new(decoder).decode(stored[:n]); !errors.Is(err, ErrLogDamaged) {
+		if _, err := new(decoder).decode(stored[:n]); !errors.Is(err, store.ErrLogDamaged) {
 			t.Fatal(n, err)
 		}
 	}
@@ -97,11 +98,11 @@ func TestChangesOutliveSchemaChangesAndRollbacks(t *testing.T) {
 			equal(t, c.Key, []any{next})
 			next--
 			if next%500 == 0 {
-				check(t, errors.Join(n.Lift(n.s.Named("p")), n.conn.Savepoint(), n.conn.Undo()))
+				check(t, errors.Join(n.SuspendCapture(n.s.Named("p")), n.conn.Savepoint(), n.conn.Undo()))
 			}
-			return errors.Join(n.Lift(n.s.Named("p")), n.exec("DELETE FROM p WHERE id = ?", c.Key[0]))
+			return errors.Join(n.SuspendCapture(n.s.Named("p")), n.exec("DELETE FROM p WHERE id = ?", c.Key[0]))
 		})
-	}, func() error { return n.Capture(n.s) }))
+	}, func() error { return n.InstallCapture(n.s) }))
 	n.expect("SELECT count(*) FROM p", "0")
 	n.write("INSERT INTO p (id) VALUES (1)")
 	equal(t, n.story(), []string{"+p 1 name=NULL x=NULL"})
@@ -117,11 +118,11 @@ func TestFence(t *testing.T) {
 		END`)
 	for _, id := range []int{6, 7} {
 		check(t, n.transact(func() error {
-			fence, err := n.Fence(n.s, id == 7)
-			check(t, errors.Join(err, n.Lift(n.s.Named("c")), n.Lift(n.s.Named("p"))))
+			fence, err := n.FilterTriggers(n.s, id == 7)
+			check(t, errors.Join(err, n.SuspendCapture(n.s.Named("c")), n.SuspendCapture(n.s.Named("p"))))
 			check(t, fence.Write(func() error { return n.exec("INSERT INTO c (id) VALUES (?)", id) }))
 			check(t, fence.Write(func() error { return n.exec("UPDATE p SET x = ? WHERE id = 1", id) }))
-			return errors.Join(fence.Lift(), n.Capture(n.s))
+			return errors.Join(fence.Remove(), n.InstallCapture(n.s))
 		}))
 	}
 	n.expect("SELECT * FROM p", "1,ann,7", "2,bob,2")

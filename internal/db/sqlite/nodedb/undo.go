@@ -6,9 +6,9 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Remember pushes onto the undo record what the redo of a transaction's change with that
+// PushUndo pushes onto the undo record what the redo of a transaction's change with that
 // number did. Changes must come in order.
-func (d *DB) Remember(tx uint64, number int, c txfile.Change) error {
+func (d *DB) PushUndo(tx uint64, number int, c txfile.Change) error {
 	stored, err := encode(c)
 	if err != nil {
 		return err
@@ -17,15 +17,15 @@ func (d *DB) Remember(tx uint64, number int, c txfile.Change) error {
 	return d.exec("INSERT INTO satchel_undo VALUES (?, ?)", below+int64(number), stored)
 }
 
-// Remembered streams the undo record, oldest first.
-func (d *DB) Remembered(each func(txfile.Change) error) error {
+// EachUndo streams the undo record, oldest first.
+func (d *DB) EachUndo(each func(txfile.Change) error) error {
 	give := func(row []any) error { return d.give(row[1], each) }
 	return d.scan("SELECT id, change FROM satchel_undo WHERE id > ? ORDER BY id", give, 0)
 }
 
-// Undo streams the undo record, newest first, and empties it. each may write
-// to the database, but not Remember.
-func (d *DB) Undo(each func(tx uint64, number int, c txfile.Change) error) error {
+// PopUndo streams the undo record, newest first, and empties it. each may write
+// to the database, but not PushUndo.
+func (d *DB) PopUndo(each func(tx uint64, number int, c txfile.Change) error) error {
 	err := d.scan("SELECT id, change FROM satchel_undo WHERE id < ? ORDER BY id DESC", func(row []any) error {
 		id := integer(row[0])
 		return d.give(row[1], func(c txfile.Change) error { return each(uint64(id>>orderBits), int(id&(1<<orderBits-1)), c) })

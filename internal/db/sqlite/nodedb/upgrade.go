@@ -2,10 +2,11 @@ package nodedb
 
 import (
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
-// captureVersion is that of the triggers that Capture installs. Those of an earlier
+// captureVersion is that of the triggers that InstallCapture installs. Those of an earlier
 // version must count as covering the present ones. Their log is then cut as they
 // wrote it, and they are renewed with no lapse.
 //
@@ -29,7 +30,7 @@ CREATE TABLE satchel_own_deleted (tx INTEGER NOT NULL, tbl INTEGER NOT NULL, key
   col TEXT NOT NULL, value, UNIQUE (tx, tbl, key, col));
 `
 
-// UpgradeToFormat2 adds what format 1 lacked. The next Capture renews the triggers.
+// UpgradeToFormat2 adds what format 1 lacked. The next InstallCapture renews the triggers.
 func (d *DB) UpgradeToFormat2(s *schema.Node) error {
 	if err := d.conn.Script(tablesOfFormat2); err != nil {
 		return err
@@ -70,10 +71,10 @@ func (d *DB) redoneInserts(s *schema.Node) (map[schema.Row][]uint64, error) {
 	}
 	makers := map[schema.Row][]uint64{}
 	for _, tx := range txs {
-		if tx.State != Redone {
+		if tx.State != store.TxRedone {
 			continue
 		}
-		err := d.Surviving(tx, func(c txfile.Change) error {
+		err := d.IntactChanges(tx, func(c txfile.Change) error {
 			if makesRow(s, c) {
 				name := s.Table(c.Table).Row(c.Key)
 				makers[name] = append(makers[name], tx.Number)

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -40,15 +41,15 @@ func TestAnUndoRecordOfFormat1LearnsItsTransactions(t *testing.T) {
 	for _, id := range []int{7, 8} {
 		n.write(fmt.Sprintf("INSERT INTO p (id) VALUES (%d); UPDATE p SET x = 1", id))
 		tx := n.cut()[0]
-		check(t, n.SetState(tx.Number, Redone))
+		check(t, n.SetTxState(tx.Number, store.TxRedone))
 		for i, c := range n.changes(tx, false) {
-			check(t, n.Remember(0, 10*id+i, c))
+			check(t, n.PushUndo(0, 10*id+i, c))
 		}
 	}
 	n.downgrade()
 	check(t, n.transact(func() error { return n.UpgradeToFormat2(n.s) }))
 	var got []string
-	check(t, n.Undo(func(tx uint64, _ int, c txfile.Change) error {
+	check(t, n.PopUndo(func(tx uint64, _ int, c txfile.Change) error {
 		got = append(got, fmt.Sprint(tx, " ", c.Op, " ", c.Key))
 		return nil
 	}))

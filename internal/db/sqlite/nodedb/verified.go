@@ -1,32 +1,19 @@
 package nodedb
 
-// Verified is the moment up to which all writes are known to have been captured.
-type Verified struct {
-	// Checksums is set if the node has them. One of format 1 gets them at its next post-comms.
-	Checksums bool
-	// SchemaChanged is set if anyone has altered the schema since. Triggers may then
-	// have been dropped and put back.
-	SchemaChanged bool
-	// Request is the highest id that satchel_requests had, and Tx the last transaction.
-	Request int64
-	Tx      uint64
-	// Begun is the last transaction at whose start the schema was seen to be as it was,
-	// by a row in satchel_begin or by a Mark.
-	Begun uint64
-}
+import "github.com/satchel/satchel/internal/site/store"
 
 // catalogMark is SQL for a number that changes when a table is rebuilt or a trigger
 // dropped. A trigger cannot read PRAGMA schema_version unless the schema is trusted.
 const catalogMark = "((SELECT count(*) FROM sqlite_master) << 32 | (SELECT max(rowid) FROM sqlite_master))"
 
 // Verified returns what SetVerified last recorded.
-func (d *DB) Verified() (Verified, error) {
+func (d *DB) Verified() (store.Verification, error) {
 	const sql = "SELECT schema_version, (SELECT * FROM pragma_schema_version), request, tx, begun FROM satchel_captured"
 	row, err := d.conn.Row(sql)
 	if row == nil {
-		return Verified{}, err
+		return store.Verification{}, err
 	}
-	return Verified{
+	return store.Verification{
 		Checksums: row[0] != nil, SchemaChanged: row[0] != row[1],
 		Request: integer(row[2]), Tx: uint64(integer(row[3])), Begun: uint64(integer(row[4])),
 	}, nil

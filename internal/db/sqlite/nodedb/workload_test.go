@@ -11,6 +11,7 @@ import (
 
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -131,7 +132,7 @@ func workload(t *testing.T, seed int) {
 			t.Log(strings.Join(script, ";\n"))
 		}
 	}()
-	play := func(txs []Tx, back bool) {
+	play := func(txs []store.Tx, back bool) {
 		for _, tx := range txs {
 			for _, c := range n.changes(tx, back) {
 				if err := replay(twin, n.s.Table(c.Table), c, back); err != nil {

@@ -2,6 +2,7 @@ package nodedb
 
 import (
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -9,7 +10,7 @@ import (
 type writer struct {
 	d *DB
 	// tx is the open transaction, and id that of its latest change.
-	tx Tx
+	tx store.Tx
 	id int64
 	// first and mix make its digest. While inherits is set, first stays that of the transaction before.
 	first, mix uint32
@@ -18,12 +19,12 @@ type writer struct {
 	before uint64
 	// With preview set, it stores nothing, and lists the transactions in previewed.
 	preview   bool
-	previewed []Tx
+	previewed []store.Tx
 }
 
-func (d *DB) newWriter(s *schema.Node, base uint64, state State) (*writer, error) {
-	last, err := d.Last()
-	w := &writer{d: d, before: last, tx: Tx{Number: last + 1, Tx: txfile.Tx{Base: base}, Schema: s.Version, State: state}}
+func (d *DB) newWriter(s *schema.Node, base uint64, state store.TxState) (*writer, error) {
+	last, err := d.LastTx()
+	w := &writer{d: d, before: last, tx: store.Tx{Number: last + 1, Tx: txfile.Tx{Base: base}, Schema: s.Version, State: state}}
 	w.id, _ = bounds(w.tx.Number)
 	return w, err
 }
