@@ -72,63 +72,65 @@ func (n *Node) addAccount(note *txfile.Header) (err error) {
 // rejected lists the node's transactions that were rejects, but for those that were only
 // held, and then applied.
 func (n *Node) rejected() (all []protocol.PastReject, err error) {
-	const sql = `SELECT tx, state, kind, until FROM satchel_rejects
-		WHERE tx > 0 AND NOT (state = 'applied' AND message LIKE ?) AND id NOT IN (SELECT reject FROM satchel_parts)
-		ORDER BY tx`
-	spans, err := n.rejectedSpans(0)
+	spans, err := n.db.RejectedSpans(0)
 	if err != nil {
 		return nil, err
 	}
-	err = n.conn.Query(sql, func(row []any) error {
-		tx := uint64(row[0].(int64))
-		next := protocol.PastReject{First: tx, Last: tx, Until: uint64(row[3].(int64))}
-		next.State, _ = row[1].(string)
-		next.Kind, _ = row[2].(string)
-		next.Parts = pastParts(spans[tx])
-		if len(all) > 0 && next.State != string(rejects.Split) {
-			last := &all[len(all)-1]
-			if last.Last+1 == tx && last.State == next.State && last.Kind == next.Kind && last.Until == next.Until {
-				last.Last = tx
-				return nil
-			}
+	txs, err := n.db.RejectedTxs()
+	if err != nil {
+		return nil, err
+	}
+	for _, next := range txs {
+		next.Parts = pastParts(spans[next.First])
+		if len(all) > 0 && continuesRun(all[len(all)-1], next) {
+			all[len(all)-1].Last = next.Last
+		} else {
+			all = append(all, next)
 		}
-		all = append(all, next)
-		return nil
-	}, rejects.WasHeld+"%")
+	}
 	if excess := len(all) - protocol.MaxRejected; excess > 0 {
 		// The oldest are summed up, and a person decides on all that lies between them.
 		all[excess] = protocol.PastReject{First: all[0].First, Last: all[excess].Last}
 		all = all[excess:]
 	}
-	return all, err
+	return all, nil
+}
+
+// continuesRun reports whether one entry can stand for a run of rejects and for the next reject.
+func continuesRun(run, next protocol.PastReject) bool {
+	alike := run.State == next.State && run.Kind == next.Kind && run.Until == next.Until
+	return alike && run.Last+1 == next.First && next.State != string(rejects.Split)
 }
 
 // newKeys lists the latest that the hub has given to the node's rows, oldest first. If there are
 // too many, those of triggers' rows give way.
 func (n *Node) newKeys() (all []protocol.Renumbered, err error) {
-	const sql = `SELECT * FROM (SELECT tbl, old_id, new_id, tx, until FROM satchel_renumbered
-		WHERE typeof(new_id) = 'integer' ORDER BY by_trigger, tx DESC LIMIT ?) ORDER BY tx DESC`
-	err = n.conn.Query(sql, func(row []any) error {
+	keys, err := n.db.LatestNewKeys(protocol.MaxNewKeys)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range slices.Backward(keys) {
 		all = append(all, protocol.Renumbered{
-			Table: txfile.TableID(row[0].(int64)), Old: protocol.EncodeKey(row[1:2]), New: protocol.EncodeKey(row[2:3]),
-			Tx: uint64(row[3].(int64)), Until: uint64(row[4].(int64)),
+			Table: key.Table, Tx: key.Tx, Until: key.Until,
+			Old: protocol.EncodeKey([]any{key.Old}), New: protocol.EncodeKey([]any{key.New}),
 		})
-		return nil
-	}, protocol.MaxNewKeys)
-	slices.Reverse(all)
-	return all, err
+	}
+	return all, nil
 }
 
 // maxLostNames is how many lost schemas a node remembers, for the files that it has kept.
 const maxLostNames = 4
 
 func (n *Node) lostNames() (names []protocol.Names, err error) {
-	row, err := n.conn.Row("SELECT data FROM satchel_node WHERE name = 'lost names'")
-	if row == nil {
+	stored, found, err := n.db.Document("lost names")
+	if err != nil {
 		return nil, err
 	}
-	stored, _ := row[0].(string)
-	return names, json.Unmarshal([]byte(stored), &names)
+	if !found {
+		return nil, nil
+	}
+	err = json.Unmarshal([]byte(stored), &names)
+	return names, err
 }
 
 // keepLostNames remembers the node's schema, which it leaves at a cycle.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/site/store"
@@ -21,7 +20,7 @@ func (p *postComms) findLacking(to *schema.Node) error {
 	}
 	p.lacking = map[txfile.TableID][]txfile.ColumnID{}
 	for _, t := range to.Tables {
-		found, err := p.conn.DescribeTable(t.Name)
+		found, err := p.db.DescribeTable(t.Name)
 		if err != nil {
 			return err
 		}
@@ -59,7 +58,7 @@ type adoption struct {
 	*postComms
 	links []schema.Link
 	rows  []adoptedRow
-	stash nodedb.ChangeSpool
+	stash store.ChangeSpool
 	// equal has the rows that both sides have alike, and that are not in rows.
 	equal    map[schema.Row]bool
 	suspects store.TriggerEffects
@@ -83,7 +82,7 @@ const (
 )
 
 func newAdoption(p *postComms) *adoption {
-	return &adoption{postComms: p, links: schema.Links(p.schema.Tables), equal: map[schema.Row]bool{}}
+	return &adoption{postComms: p, links: schema.Links(p.schema.Tables), equal: map[schema.Row]bool{}, stash: p.db.NewChangeSpool()}
 }
 
 // meet takes a row whose key both sides have.
@@ -186,7 +185,7 @@ func (a *adoption) doubtChildren(l schema.Link, targets [][]any) error {
 		Table: l.Child, Columns: slices.Concat(l.Child.Key, places(l.Child, t.fields)),
 		By: l.Columns, Values: targets, Collations: l.Parent.Collations(l.Targets),
 	}
-	return a.conn.Select(children, func(found []any) error {
+	return a.db.Select(children, func(found []any) error {
 		mine := a.asFound(t, t.insertOf(found))
 		if !a.equal[t.Row(mine.Key)] {
 			return nil

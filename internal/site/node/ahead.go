@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
@@ -54,11 +53,14 @@ func (n *Node) awaitedVersion(later ...*schema.Node) (int64, error) {
 	for _, s := range later {
 		released = max(released, s.Marks.UserVersion)
 	}
-	marks, err := n.conn.Marks()
-	if err != nil || marks.UserVersion <= released {
+	version, err := n.db.UserVersion()
+	if err != nil {
 		return 0, err
 	}
-	return marks.UserVersion, nil
+	if version <= released {
+		return 0, nil
+	}
+	return version, nil
 }
 
 // checkJournals returns ErrAhead if any migration is awaited.
@@ -194,7 +196,7 @@ func (n *Node) countOwnColumns() (widened map[txfile.TableID]bool, err error) {
 func (n *Node) noteAltered(before *schema.Node) {
 	for _, t := range n.schema.Tables {
 		old := before.Table(t.ID)
-		if old == nil || sqlite.CreateTable(old) == sqlite.CreateTable(t) {
+		if old == nil || n.db.SameDefinition(old, t) {
 			continue
 		}
 		added := append([]txfile.ColumnID{}, n.state.Altered[t.ID]...)

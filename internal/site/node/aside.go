@@ -19,8 +19,7 @@ type refusal struct {
 	detail string
 }
 
-// aside is the rows whose changes the node has set aside. It stores a whole
-// table under an empty key.
+// aside is the rows whose changes the node has set aside, and the tables all of whose rows are.
 type aside struct {
 	rows   map[schema.Row]bool
 	tables map[txfile.TableID]bool
@@ -29,18 +28,22 @@ type aside struct {
 func (a aside) has(row schema.Row) bool { return a.rows[row] || a.tables[row.Table] }
 
 func (p *postComms) loadAside() (aside, error) {
+	rows, tables, err := p.db.AllSetAside()
+	if err != nil {
+		return aside{}, err
+	}
 	a := aside{map[schema.Row]bool{}, map[txfile.TableID]bool{}}
-	return a, p.conn.Query("SELECT tbl, key FROM satchel_refused", func(row []any) error {
-		if table, stored := txfile.TableID(row[0].(int64)), row[1].([]byte); p.schema.Table(table) == nil {
-			return nil
-		} else if len(stored) == 0 {
-			a.tables[table] = true
-		} else {
-			key, _ := value.ReadKey(stored)
-			a.rows[schema.Row{Table: table, Key: key}] = true
+	for _, row := range rows {
+		if p.schema.Table(row.Table) != nil {
+			a.rows[row] = true
 		}
-		return nil
-	})
+	}
+	for _, table := range tables {
+		if p.schema.Table(table) != nil {
+			a.tables[table] = true
+		}
+	}
+	return a, nil
 }
 
 // setAside keeps a cycle's changes out of the tables, if the node has refused
@@ -137,19 +140,18 @@ func (p *postComms) touches(d *download, a aside) (rows []schema.Row, joins bool
 }
 
 func (p *postComms) addAside(a aside, rows []schema.Row, d *download) error {
-	const add = "INSERT OR IGNORE INTO satchel_refused (tbl, key) VALUES (?, ?)"
 	for _, reload := range d.control.Reloads {
 		// The reloads of a retry or a comparison only repeat what the node should have.
 		if reload.Of == 0 {
 			a.tables[reload.Table] = true
-			if err := p.exec(add, reload.Table, []byte{}); err != nil {
+			if err := p.db.SetTableAside(reload.Table); err != nil {
 				return err
 			}
 		}
 	}
 	for _, row := range rows {
 		a.rows[row] = true
-		if err := p.exec(add, row.Table, row.Key.Bytes()); err != nil {
+		if err := p.db.SetRowAside(row); err != nil {
 			return err
 		}
 	}
@@ -207,5 +209,5 @@ func (p *postComms) madeUp(control *protocol.Down) error {
 
 func (p *postComms) clearAside() error {
 	p.state.Refused = nil
-	return p.exec("DELETE FROM satchel_refused")
+	return p.db.ClearSetAside()
 }

@@ -49,7 +49,7 @@ func (c *catchUp) hasEarlierReferrer(l schema.Link) (found bool, err error) {
 	}
 	keys := len(l.Child.Key)
 	selection := engine.Selection{Table: l.Child, Columns: slices.Concat(l.Child.Key, l.Columns)}
-	err = c.conn.Select(selection, func(row []any) error {
+	err = c.db.Select(selection, func(row []any) error {
 		found = found || !slices.Contains(row[keys:], nil) && !written[l.Child.Row(row[:keys])]
 		return nil
 	})

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -147,8 +146,8 @@ func (c *catchUp) earlyColumns(e *store.Early) (columns []*earlyColumn) {
 	for _, id := range e.Columns {
 		column := &earlyColumn{Column: &e.Table.Columns[e.Table.ColumnByID(id)]}
 		// A default that is no expression leaves NULL.
-		if row, err := c.conn.Row("SELECT " + cmp.Or(column.Default, "NULL")); err == nil {
-			column.initial = column.Affinity.Convert(row[0])
+		if v, err := c.db.Evaluate(column.Default); err == nil {
+			column.initial = column.Affinity.Convert(v)
 		}
 		columns = append(columns, column)
 	}
@@ -225,14 +224,16 @@ func (c *catchUp) rekeyEarlyRows() error {
 var errNoKey = errors.New("the node has no key in hand")
 
 func (c *catchUp) rekey(t *schema.Table, old []any) error {
-	key, err := c.conn.Row(`UPDATE satchel_blocks SET next = next + 1 WHERE tbl = ?1 AND next < stop
-		AND stop = (SELECT max(stop) FROM satchel_blocks WHERE tbl = ?1) RETURNING next - 1`, t.ID)
-	if key == nil {
-		return cmp.Or(err, errNoKey)
+	key, found, err := c.db.TakeKey(t.ID)
+	if err != nil {
+		return err
 	}
-	c.release.newKeys[t.Row(old)] = key[0]
-	_, err = c.notify("satchel_renumbered",
-		"INSERT OR IGNORE INTO satchel_renumbered (name, old_id, new_id, tbl, tx, until) VALUES (?, ?, ?, ?, 0, 0)",
-		t.Name, old[0], key[0], t.ID)
-	return err
+	if !found {
+		return errNoKey
+	}
+	c.release.newKeys[t.Row(old)] = key
+	return c.notify(store.RenumberedTable, func() error {
+		_, err := c.db.AddNewKey(t.Name, store.NewKey{Table: t.ID, Old: old[0], New: key})
+		return err
+	})
 }

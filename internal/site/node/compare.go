@@ -120,8 +120,7 @@ func (c *comparison) isAside(t *table, r *reload, key []any) (bool, error) {
 	if r.compare != protocol.Repair || c.state.Refused == nil {
 		return false, nil
 	}
-	known, err := c.conn.Row("SELECT 1 FROM satchel_refused WHERE tbl = ? AND key = ?", t.ID, t.Row(key).Key.Bytes())
-	return known != nil, err
+	return c.db.IsSetAside(t.Row(key))
 }
 
 func (c *comparison) differs(t *table, r *reload, change txfile.Change) error {

@@ -15,38 +15,12 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-const tables = `
-CREATE TABLE satchel_node (name TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE satchel_files (number INTEGER PRIMARY KEY, id INTEGER NOT NULL, size INTEGER NOT NULL, packed INTEGER NOT NULL, acked INTEGER);
-CREATE TABLE satchel_file_parts (part INTEGER PRIMARY KEY, content BLOB NOT NULL);
-CREATE TABLE satchel_rejects (id INTEGER PRIMARY KEY, state TEXT NOT NULL, kind TEXT NOT NULL, label TEXT, message TEXT NOT NULL,
-  changes TEXT NOT NULL, tx INTEGER NOT NULL, until INTEGER NOT NULL);
-CREATE TABLE satchel_refused (tbl INTEGER NOT NULL, key BLOB NOT NULL, PRIMARY KEY (tbl, key)) WITHOUT ROWID;
-CREATE TABLE satchel_overwritten (at TEXT NOT NULL, name TEXT NOT NULL, key TEXT NOT NULL, col TEXT NOT NULL, value);
-` + callsTable + blocksTable + renumberedTable
-
-const callsTable = `
-CREATE TABLE satchel_calls (id INTEGER NOT NULL UNIQUE, name TEXT, args TEXT, receipt TEXT);
-`
-
-// A table without a rowid has its key first, or the integrity_check of SQLite 3.40 would report NULLs in it.
-const (
-	blocksTable = `
-CREATE TABLE satchel_blocks (tbl INTEGER NOT NULL, stop INTEGER NOT NULL, name TEXT NOT NULL, next INTEGER NOT NULL,
-  PRIMARY KEY (tbl, stop)) WITHOUT ROWID;`
-	renumberedTable = `
-CREATE TABLE satchel_renumbered (name TEXT NOT NULL, old_id NOT NULL, new_id NOT NULL, tbl INTEGER NOT NULL,
-  tx INTEGER NOT NULL, until INTEGER NOT NULL, by_trigger INTEGER NOT NULL DEFAULT 0,
-  PRIMARY KEY (until, tbl, tx, old_id, new_id));`
-)
-
 // install makes the node's own tables.
 func (n *Node) install(s *state) error {
 	s.Format = format
 	n.state, n.schema = s, &schema.Node{}
 	return steps.Run(
-		func() error { return n.conn.Script(tables) },
-		n.db.Create,
+		n.db.Install,
 		func() error { return n.write("schema", n.schema, "") },
 		func() error { return n.write("state", s, "") },
 	)
@@ -95,9 +69,9 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 	}
 	// Nobody sees the file until it is whole, so it needs no journal, and one sync.
 	err = steps.Run(
-		func() error { return n.conn.Script("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF") },
-		func() error { return n.conn.Transact(ctx, "node create", fill) },
-		n.conn.PreferWAL,
+		n.db.SkipDurability,
+		func() error { return n.db.Transact(ctx, "node create", fill) },
+		n.db.AllowReaders,
 	)
 	err = errors.Join(err, n.Close())
 	if err != nil {
@@ -161,5 +135,5 @@ func (f *filling) insert(t *schema.Table, rows []txfile.Change) error {
 		f.values = append(append(f.values, rows[i].Key...), rows[i].New...)
 		f.writes = append(f.writes, engine.Write{Op: txfile.Insert, Table: t, Columns: columns, Values: f.values[start:]})
 	}
-	return f.conn.InsertAll(f.writes)
+	return f.db.InsertAll(f.writes)
 }

@@ -1,5 +1,7 @@
 package node
 
+import "github.com/satchel/satchel/internal/site/store"
+
 // A node's clock expires nothing. The hub names the last cycle that is both past `retain`
 // and in its last backup, and the node drops what it had been keeping since then.
 
@@ -9,21 +11,16 @@ func (n *Node) acknowledged(number uint64) error {
 	before := n.state.Acked
 	n.state.Acked = number
 	if number < before {
-		return n.exec("UPDATE satchel_files SET acked = NULL WHERE number > ?", number)
+		return n.db.UnacknowledgeFiles(number)
 	}
-	return n.exec("UPDATE satchel_files SET acked = ? WHERE number > ? AND number <= ?",
-		n.state.Cycle.Number, before, number)
-}
-
-// countAcksInCycles migrates satchel_files.acked, which was a time in format 1.
-func (n *Node) countAcksInCycles() error {
-	return n.exec("UPDATE satchel_files SET acked = ? WHERE acked IS NOT NULL", n.state.Cycle.Number)
+	return n.db.AcknowledgeFiles(before, number, n.state.Cycle.Number)
 }
 
 // expire drops what the node has kept since the given cycle or longer. 0 names none.
 func (n *Node) expire(cycle uint64) error {
 	if cycle > 0 {
-		if err := n.expireFiles(cycle); err != nil {
+		// The last file that the hub has stays, to be recognised in the hub's files.
+		if err := n.db.ExpireFiles(cycle, n.state.Acked); err != nil {
 			return err
 		}
 	}
@@ -43,25 +40,14 @@ func (p *postComms) expireTriggerKeys(cycle uint64) error {
 	for _, tx := range kept {
 		cycle = min(cycle, tx.Base)
 	}
-	const expired = " FROM satchel_renumbered WHERE until <= ? AND by_trigger"
-	if first, err := p.conn.Row("SELECT 1"+expired+" LIMIT 1", cycle); first == nil {
-		return err // so the table does not count as written
-	}
-	_, err = p.notify("satchel_renumbered", "DELETE"+expired, cycle)
-	return err
-}
-
-func (n *Node) expireFiles(cycle uint64) error {
-	// The last one that the hub has stays, to be recognised in the hub's files.
-	oldest, err := n.conn.Int(`SELECT number FROM satchel_files WHERE acked IS NULL OR acked > ? OR number >= ?
-		ORDER BY number LIMIT 1`, cycle, n.state.Acked)
+	expired, err := p.db.HasTriggerKeys(cycle)
 	if err != nil {
 		return err
 	}
-	if err := n.exec("DELETE FROM satchel_files WHERE number < ?", oldest); err != nil {
-		return err
+	if !expired {
+		return nil // so the table does not count as written
 	}
-	return n.exec("DELETE FROM satchel_file_parts WHERE part < ?", oldest<<partBits)
+	return p.notify(store.RenumberedTable, func() error { return p.db.DropTriggerKeys(cycle) })
 }
 
 // aging says that the rows of satchel_overwritten up to Row were there by Cycle.
@@ -78,13 +64,11 @@ func (n *Node) expireOverwritten(cycle uint64) error {
 	}
 	if s.Aging.Row > 0 {
 		// A row id may have been given again, if the application has emptied the table.
-		err := n.exec("DELETE FROM satchel_overwritten WHERE rowid <= ? AND at < datetime(?, 'unixepoch')",
-			s.Aging.Row, n.Now().Add(-s.Retain).Unix())
-		if err != nil {
+		if err := n.db.ExpireOverwritten(s.Aging.Row, n.Now().Add(-s.Retain)); err != nil {
 			return err
 		}
 	}
-	last, err := n.conn.Int("SELECT coalesce(max(rowid), 0) FROM satchel_overwritten")
+	last, err := n.db.LastOverwritten()
 	s.Aging = aging{}
 	if last > 0 {
 		s.Aging = aging{Row: last, Cycle: s.Cycle.Number}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"math/rand/v2"
 
 	"github.com/satchel/satchel/internal/model/protocol"
@@ -18,21 +19,27 @@ func (n *Node) strange(d *download, follows bool) (bool, error) {
 	if d.control.Heard > n.state.Cycle.Number {
 		return true, nil
 	}
-	oldest, err := n.conn.Int("SELECT coalesce(min(number), ?) FROM satchel_files", n.state.Last.Number+1)
+	oldest, err := n.db.OldestFile()
 	if err != nil {
 		return false, err
 	}
+	if oldest == 0 {
+		oldest = n.state.Last.Number + 1
+	}
 	// A hub restored from too old a backup asks for files that are gone.
-	if follows && d.Ack.Number+1 < uint64(oldest) {
+	if follows && d.Ack.Number+1 < oldest {
 		return true, nil
 	}
 	for _, named := range []txfile.Position{d.Ack, d.control.Partial} {
-		if named.Number < uint64(oldest) {
+		if named.Number < oldest {
 			continue
 		}
-		same, err := n.conn.Int("SELECT count(*) FROM satchel_files WHERE number = ? AND id = ?", named.Number, named.ID)
-		if same == 0 || err != nil {
-			return err == nil, err
+		same, err := n.db.HasFile(named)
+		if err != nil {
+			return false, err
+		}
+		if !same {
+			return true, nil
 		}
 	}
 	return false, nil
@@ -57,22 +64,20 @@ func (n *Node) startChain(incarnation txfile.Incarnation, key txfile.Key) error 
 	s.Address.Incarnation, s.Key = incarnation, key[:]
 	s.Last, s.Said, s.Acked = txfile.Position{}, "", 0
 	s.Announced = "" // the hub keeps a release for each incarnation
-	kept, err := n.conn.Rows("SELECT number FROM satchel_files ORDER BY number")
+	kept, err := n.db.Files(0)
 	for i := 0; err == nil && i < len(kept); i++ {
-		err = n.reseal(kept[i][0].(int64), oldKey)
+		err = n.reseal(kept[i].Position.Number, oldKey)
 	}
 	if errors.Is(err, txfile.ErrDamaged) || err == nil && len(kept) == 0 {
 		// What is pending can still be packed again from the log.
 		s.Last, s.Packed = txfile.Position{}, s.Verdicts
-		err = n.conn.Script("DELETE FROM satchel_files; DELETE FROM satchel_file_parts")
+		err = n.db.DropAllFiles()
 	}
 	if err != nil {
 		return err
 	}
 	// Until new blocks come, use the keys that the other copy reaches last.
-	err = n.conn.Script(`DELETE FROM satchel_blocks WHERE stop < (SELECT max(stop) FROM satchel_blocks b WHERE b.tbl = satchel_blocks.tbl);
-		UPDATE satchel_blocks SET next = next + (stop - next) / 2`)
-	if err != nil {
+	if err := n.db.KeepHighestKeys(); err != nil {
 		return err
 	}
 	for _, u := range s.Keys {
@@ -83,9 +88,9 @@ func (n *Node) startChain(incarnation txfile.Incarnation, key txfile.Key) error 
 
 // reseal makes a kept file the next of the new chain, whose numbers are never
 // above the old ones.
-func (n *Node) reseal(number int64, oldKey txfile.Key) error {
+func (n *Node) reseal(number uint64, oldKey txfile.Key) error {
 	s := n.state
-	header, body, err := txfile.Open(&storedFile{node: n, number: number}, func(txfile.Address) (txfile.Key, error) { return oldKey, nil })
+	header, body, err := txfile.Open(&storedFile{files: n.db, number: number}, func(txfile.Address) (txfile.Key, error) { return oldKey, nil })
 	if err != nil {
 		return err
 	}
@@ -112,14 +117,11 @@ func (n *Node) reseal(number int64, oldKey txfile.Key) error {
 			return err
 		},
 		sealer.Close,
-		func() error { return n.exec("DELETE FROM satchel_files WHERE number = ?", number) },
-		func() error {
-			return n.exec("DELETE FROM satchel_file_parts WHERE part >= ? AND part < ?", number<<partBits, (number+1)<<partBits)
-		},
+		func() error { return n.db.DropFile(number) },
 	)
 	s.Last = header.Position
 	if err == nil {
-		_, err = n.storeParts(header.Position, &file, 0, 1<<partBits)
+		_, err = n.storeParts(header.Position, &file, 0, math.MaxInt64)
 	}
 	return err
 }

@@ -42,23 +42,22 @@ func Prepare(ctx context.Context, path string, adopt bool, options Options) (n *
 }
 
 func (n *Node) installToJoin(ctx context.Context, adopt bool) error {
-	own, err := n.conn.Int("SELECT count(*) FROM sqlite_master WHERE name LIKE 'satchel\\_%' ESCAPE '\\'")
-	if err == nil && own > 0 {
-		return errors.New("it is a hub, or has other objects named satchel_*; join into another file")
-	}
-	objects, err := n.conn.Int("SELECT count(*) FROM sqlite_master")
+	own, objects, err := n.db.CountObjects()
 	if err != nil {
 		return err
+	}
+	if own > 0 {
+		return errors.New("it is a hub, or has other objects named satchel_*; join into another file")
 	}
 	if objects > 0 && !adopt {
 		return errors.New("it has tables of its own; add --adopt to make it a node, or name a new file")
 	}
 	s := &state{Adopt: adopt, Joiner: make([]byte, 16)}
 	rand.Read(s.Joiner)
-	if err := n.conn.PreferWAL(); err != nil {
+	if err := n.db.AllowReaders(); err != nil {
 		return err
 	}
-	return n.conn.Transact(ctx, "node prepare", func() error { return n.install(s) })
+	return n.db.Transact(ctx, "node prepare", func() error { return n.install(s) })
 }
 
 // Grant gives a joining node its identity, the URLs of its ticket, and any that it was told to use.

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -253,8 +252,8 @@ func (k *keeper) unshare(kept *store.SavedRow) error {
 	defaults := &store.OwnData{Names: t.Names(t.own), Values: make([]any, len(t.own))}
 	for i, column := range t.own {
 		// A default that is no expression leaves NULL.
-		if row, err := k.conn.Row("SELECT " + cmp.Or(t.Columns[column].Default, "NULL")); err == nil {
-			defaults.Values[i] = row[0]
+		if v, err := k.db.Evaluate(t.Columns[column].Default); err == nil {
+			defaults.Values[i] = v
 		}
 	}
 	return engine.Trouble(k.tables.setOwn(t, kept.Key, defaults))
@@ -273,7 +272,7 @@ func (k *keeper) decided() (all []decided, err error) {
 	if len(k.byTx) == 0 {
 		return nil, nil
 	}
-	spans, err := k.rejectedSpans(0)
+	spans, err := k.db.RejectedSpans(0)
 	for _, tx := range slices.Sorted(maps.Keys(k.byTx)) {
 		for row, kept := range k.byTx[tx] {
 			state := stateOfChange(spans[tx], kept.Change)

@@ -41,19 +41,10 @@ func (n *Node) usage(table txfile.TableID) *usage {
 	return n.state.Keys[table]
 }
 
-func (n *Node) blocks() (map[txfile.TableID][]sequence.Block, error) {
-	blocks := map[txfile.TableID][]sequence.Block{}
-	return blocks, n.conn.Query("SELECT tbl, next, stop FROM satchel_blocks ORDER BY tbl, stop", func(row []any) error {
-		table := txfile.TableID(row[0].(int64))
-		blocks[table] = append(blocks[table], sequence.Block{Next: row[1].(int64), Stop: row[2].(int64)})
-		return nil
-	})
-}
-
 // measureUsage comes between a cut and the packing of its transactions. It also mends
 // the counters, which an application may have reset.
 func (n *Node) measureUsage() error {
-	blocks, err := n.blocks()
+	blocks, err := n.db.Blocks()
 	if err != nil {
 		return err
 	}
@@ -82,12 +73,12 @@ func (n *Node) leaveRoom(table txfile.TableID, u *usage) error {
 	room := sequence.Room(u.Had, u.Size, u.Rooms)
 	u.Had -= room
 	u.Rooms++
-	return n.exec("UPDATE satchel_blocks SET next = next + ? WHERE tbl = ?", room, table)
+	return n.db.SkipKeys(table, room)
 }
 
 // wishes returns what the node asks of the hub.
 func (n *Node) wishes() (up protocol.Up, err error) {
-	blocks, err := n.blocks()
+	blocks, err := n.db.Blocks()
 	for _, id := range n.schema.Leased {
 		u, inHand := n.usage(id), sequence.InHand(blocks[id])
 		if count, needs := u.need(n.schema.Table(id), inHand); needs || n.state.Restored {
@@ -116,7 +107,7 @@ func (u *usage) need(t *schema.Table, inHand int64) (count int64, needs bool) {
 
 func (n *Node) addLeases(control protocol.Down) error {
 	if control.NewBlocks {
-		if err := n.exec("DELETE FROM satchel_blocks"); err != nil {
+		if err := n.db.DropAllBlocks(); err != nil {
 			return err
 		}
 		for _, u := range n.state.Keys {
@@ -131,7 +122,7 @@ func (n *Node) addLeases(control protocol.Down) error {
 		u := n.usage(t.ID)
 		u.Had, u.Stop = u.Had+lease.Size(), max(u.Stop, lease.Stop)
 		u.Size, u.Rooms = 0, 0
-		if err := n.addBlock(t, lease.Block); err != nil {
+		if err := n.db.AddBlock(t, lease.Block); err != nil {
 			return err
 		}
 	}
@@ -155,17 +146,17 @@ func (n *Node) raise(raised protocol.Raised) error {
 	u := n.usage(t.ID)
 	u.Had, u.Stop = u.Had+raised.Size(), max(u.Stop, raised.Stop)
 	u.Size, u.Rooms, u.raised = raised.Size(), 0, true
-	return n.addBlock(t, raised.Block)
+	return n.db.AddBlock(t, raised.Block)
 }
 
 // dropBlocks gives up those of a table's blocks that end below a key. Their keys do not count as used.
 func (n *Node) dropBlocks(table txfile.TableID, below int64) error {
-	unused, err := n.conn.Int("SELECT sum(stop - next) FROM satchel_blocks WHERE tbl = ? AND stop < ?", table, below)
+	unused, err := n.db.DropBlocksBelow(table, below)
 	if err != nil {
 		return err
 	}
 	n.usage(table).Had -= unused
-	return n.exec("DELETE FROM satchel_blocks WHERE tbl = ? AND stop < ?", table, below)
+	return nil
 }
 
 // Raise gives rising blocks to a database that Create has written.
@@ -179,14 +170,10 @@ func Raise(ctx context.Context, path string, blocks []protocol.Raised, options O
 	return errors.Join(err, n.Close())
 }
 
-func (n *Node) addBlock(t *schema.Table, b sequence.Block) error {
-	return n.exec("INSERT OR IGNORE INTO satchel_blocks (tbl, name, next, stop) VALUES (?, ?, ?, ?)", t.ID, t.Name, b.Next, b.Stop)
-}
-
 // passTakenKeys moves each block past the rows that have come down with keys in it, files
-// the blocks under their tables' present names, and has SQLite choose its keys from them.
+// the blocks under their tables' present names, and has the database choose its keys from them.
 func (n *Node) passTakenKeys() error {
-	blocks, err := n.blocks()
+	blocks, err := n.db.Blocks()
 	if err != nil {
 		return err
 	}
@@ -198,7 +185,7 @@ func (n *Node) passTakenKeys() error {
 		if err := n.passKeysOf(table, held); err != nil {
 			return err
 		}
-		// SQLite never comes back to a lower block, whose keys would keep the node from asking in time.
+		// The database never comes back to a lower block, whose keys would keep the node from asking in time.
 		if choosing[table] && len(held) > 1 {
 			if err := n.dropBlocks(table, held[len(held)-1].Stop); err != nil {
 				return err
@@ -215,11 +202,11 @@ func (n *Node) passTakenKeys() error {
 
 func (n *Node) passKeysOf(table txfile.TableID, held []sequence.Block) error {
 	if !slices.Contains(n.schema.Leased, table) {
-		return n.exec("DELETE FROM satchel_blocks WHERE tbl = ?", table)
+		return n.db.DropBlocks(table)
 	}
 	t := n.schema.Table(table)
 	for _, b := range held {
-		key, taken, err := n.conn.Highest(t, b.Next, b.Stop)
+		key, taken, err := n.db.Highest(t, b.Next, b.Stop)
 		if err != nil {
 			return err
 		}
@@ -228,10 +215,9 @@ func (n *Node) passKeysOf(table txfile.TableID, held []sequence.Block) error {
 			b.Next = key + 1
 		}
 		if b.Size() == 0 {
-			err = n.exec("DELETE FROM satchel_blocks WHERE tbl = ? AND stop = ?", table, b.Stop)
+			err = n.db.DropBlock(table, b)
 		} else {
-			err = n.exec("UPDATE satchel_blocks SET next = ?1, name = ?2 WHERE tbl = ?3 AND stop = ?4 AND (next <> ?1 OR name <> ?2)",
-				b.Next, t.Name, table, b.Stop)
+			err = n.db.UpdateBlock(t, b)
 		}
 		if err != nil {
 			return err
@@ -248,9 +234,9 @@ func (n *Node) declareCounters() error {
 	return n.pointCounters()
 }
 
-// pointCounters has SQLite choose each table's keys from its highest block.
+// pointCounters has the database choose each table's keys from its highest block.
 func (n *Node) pointCounters() error {
-	blocks, err := n.blocks()
+	blocks, err := n.db.Blocks()
 	if err != nil {
 		return err
 	}
@@ -278,12 +264,12 @@ func (n *Node) Reserve(ctx context.Context, table string, count int64) (taken []
 			return fmt.Errorf("no keys are leased for %q: only for tables with one integer key that nodes may insert into (%s)",
 				table, strings.Join(names, ", "))
 		}
-		blocks, err := n.blocks()
+		blocks, err := n.db.Blocks()
 		if err == nil { // a table that has been rebuilt has no trigger to move its blocks
 			err = n.passKeysOf(t.ID, blocks[t.ID])
 		}
 		if err == nil {
-			blocks, err = n.blocks()
+			blocks, err = n.db.Blocks()
 		}
 		if err != nil {
 			return err
@@ -295,9 +281,9 @@ func (n *Node) Reserve(ctx context.Context, table string, count int64) (taken []
 			short = fmt.Errorf("%w for %s; the next sync asks the hub for more", err, t.Name)
 			return nil
 		}
-		err = n.exec("DELETE FROM satchel_blocks WHERE tbl = ?", t.ID)
+		err = n.db.DropBlocks(t.ID)
 		for i := 0; err == nil && i < len(left); i++ {
-			err = n.addBlock(t, left[i])
+			err = n.db.AddBlock(t, left[i])
 		}
 		if err != nil {
 			return err

@@ -14,7 +14,7 @@ type looked struct {
 	end store.LogEnd
 	// at is when it began.
 	at time.Time
-	// schemaVersion is SQLite's, as of the last check of capture.
+	// schemaVersion is the database's, as of the last check of capture.
 	schemaVersion int64
 }
 
@@ -56,7 +56,7 @@ func (l looked) age() time.Duration {
 // mendLapse ends one that a change of the schema has begun, so that what the application
 // writes from now on need not become a reject.
 func (n *Node) mendLapse(ctx context.Context) error {
-	version, err := n.conn.Int("PRAGMA schema_version")
+	version, err := n.db.SchemaVersion()
 	if err != nil || version == n.looked.schemaVersion {
 		return err
 	}

@@ -10,11 +10,6 @@ import (
 // this process, as its hook.
 const migrationPatience = 2 * time.Minute
 
-// migrationStep is a part of the way from one format to the next. It runs in a
-// write transaction, with the state and the schema loaded. What it changes in
-// the state is saved.
-type migrationStep func(*Node) error
-
 // loadAndMigrate is load for a node that has just been connected to, and that an
 // earlier release may have left. Each format is reached in one transaction.
 func (n *Node) loadAndMigrate(ctx context.Context) error {
@@ -45,10 +40,8 @@ func (n *Node) migrateOnce() error {
 		return nil
 	}
 	n.state.Format++
-	for _, step := range migrations[n.state.Format] {
-		if err := step(n); err != nil {
-			return fmt.Errorf("migrate the node to format %d: %w", n.state.Format, err)
-		}
+	if err := n.db.Upgrade(n.state.Format, n.schema, n.state.Cycle.Number); err != nil {
+		return fmt.Errorf("migrate the node to format %d: %w", n.state.Format, err)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package node
 
 import (
 	"context"
+	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,8 +11,6 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/sqlite"
-	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/site/store"
@@ -32,7 +31,7 @@ var ErrSchema = store.ErrSchema
 // Options adjust a Node. Each may be left out.
 type Options struct {
 	// Extend registers the application's functions and collations.
-	Extend sqlite.Extend
+	Extend driver.Extend
 	// Warn is told of trouble that heals by itself, such as a damaged file.
 	Warn func(error)
 	Now  func() time.Time
@@ -43,8 +42,7 @@ type Options struct {
 type Node struct {
 	Options
 	path string
-	conn *sqlite.Conn
-	db   *nodedb.DB
+	db   store.DB
 	// state and schema are as of the last transaction.
 	state  *state
 	schema *schema.Node
@@ -156,28 +154,29 @@ func connect(path string, options Options) (*Node, error) {
 	if options.Warn == nil {
 		options.Warn = func(error) {}
 	}
-	conn, err := sqlite.Open(path, options.Extend)
+	db, err := driver.Open(path, options.Extend)
 	if err != nil {
 		return nil, err
 	}
-	// Every path to one database must lead to one lock and one inbox.
-	path, err = filepath.EvalSymlinks(path)
-	if err == nil {
-		path, err = filepath.Abs(path)
-	}
-	if err == nil {
-		// What the node no longer holds must not be left to read in its free pages.
-		err = conn.Script("PRAGMA cache_size = -32768; PRAGMA secure_delete = ON")
-	}
+	path, err = canonicalPath(path)
 	if err != nil {
-		conn.Close()
+		db.Close()
 		return nil, err
 	}
-	return &Node{Options: options, path: path, conn: conn, db: nodedb.New(conn)}, nil
+	return &Node{Options: options, path: path, db: db}, nil
+}
+
+// canonicalPath makes every path to one database lead to one lock and one inbox.
+func canonicalPath(path string) (string, error) {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
 }
 
 // Close ends the connection.
-func (n *Node) Close() error { return n.conn.Close() }
+func (n *Node) Close() error { return n.db.Close() }
 
 // Name returns the node's name.
 func (n *Node) Name() string { return n.state.Address.Node }
@@ -194,9 +193,11 @@ func (n *Node) Lock(ctx context.Context) (unlock func(), err error) {
 
 // load reads the state, and the schema if that has changed.
 func (n *Node) load() error {
-	if found, err := n.conn.Int("SELECT count(*) FROM sqlite_master WHERE name = 'satchel_node'"); err != nil {
+	installed, err := n.db.Installed()
+	if err != nil {
 		return err
-	} else if found == 0 {
+	}
+	if !installed {
 		return errNotNode
 	}
 	s := &state{}
@@ -219,53 +220,53 @@ func (n *Node) load() error {
 }
 
 func (n *Node) read(name string, into any) (string, error) {
-	row, err := n.conn.Row("SELECT data FROM satchel_node WHERE name = ?", name)
+	text, found, err := n.db.Document(name)
 	if err != nil {
 		return "", err
 	}
-	if row == nil {
+	if !found {
 		return "", errors.New("its table satchel_node has been emptied; restore it from a backup, or add the node again")
 	}
-	text, _ := row[0].(string)
 	return text, json.Unmarshal([]byte(text), into)
 }
 
 func (n *Node) write(name string, v any, unless string) error {
 	data, err := json.Marshal(v)
-	if err == nil && string(data) != unless {
-		_, err = n.conn.Exec("INSERT OR REPLACE INTO satchel_node (name, data) VALUES (?, ?)", name, string(data))
+	if err != nil {
+		return err
 	}
-	return err
+	if string(data) == unless {
+		return nil
+	}
+	return n.db.SetDocument(name, string(data))
 }
 
 // update runs work in a write transaction, with the state as it then is, and
 // saves the state with it. Within another update, it is a part of that one.
 func (n *Node) update(ctx context.Context, point string, work func() error) error {
-	if !n.conn.Raw().AutoCommit() {
+	if n.db.InTransaction() {
 		return work()
 	}
-	return n.withState(ctx, work, func(all func() error) error { return n.conn.Transact(ctx, point, all) })
+	return n.withState(ctx, work, func(all func() error) error { return n.db.Transact(ctx, point, all) })
 }
 
 // updateIfNeeded is update for work that often has nothing to write. It takes the write lock
 // only at its first write, since holding it fails the application's deferred transactions.
 // The work is run again if another connection has written by then.
 func (n *Node) updateIfNeeded(ctx context.Context, point string, work func() error) error {
-	commit := func() error { return n.conn.Commit(ctx, point) }
-	err := n.withState(ctx, work, func(all func() error) error { return n.deferred(all, commit) })
+	transact := func(all func() error) error {
+		return n.db.Deferred(func() error {
+			if err := all(); err != nil {
+				return err
+			}
+			return n.db.Commit(ctx, point)
+		})
+	}
+	err := n.withState(ctx, work, transact)
 	if errors.Is(err, engine.ErrTransient) {
 		return n.update(ctx, point, work)
 	}
 	return err
-}
-
-// deferred runs the steps in a transaction that starts as a reader, and that lasts only if they commit it.
-func (n *Node) deferred(all ...func() error) error {
-	if err := n.exec("BEGIN"); err != nil {
-		return err
-	}
-	defer n.conn.Rollback()
-	return steps.Run(all...)
 }
 
 // withState has transact run the work between the loading and the saving of the state.
@@ -280,9 +281,4 @@ func (n *Node) withState(ctx context.Context, work func() error, transact func(a
 		return errors.Join(err, n.load())
 	}
 	return nil
-}
-
-func (n *Node) exec(sql string, args ...any) error {
-	_, err := n.conn.Exec(sql, args...)
-	return err
 }

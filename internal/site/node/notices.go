@@ -3,6 +3,7 @@ package node
 import (
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -10,7 +11,7 @@ import (
 // hear takes in the news of a cycle.
 func (p *postComms) hear(control *protocol.Down) error {
 	if control.Refresh {
-		if _, err := p.notify("satchel_rejects", "DELETE FROM satchel_rejects"); err != nil {
+		if err := p.notify(store.RejectsTable, p.db.DropAllRejects); err != nil {
 			return err
 		}
 	}
@@ -26,11 +27,9 @@ func (p *postComms) hear(control *protocol.Down) error {
 		case notice.Renumbered != nil:
 			err = p.hearNewKey(notice.Renumbered, keys)
 		case notice.Result != nil:
-			r := notice.Result
-			_, err = p.notify("satchel_requests", "UPDATE satchel_requests SET state = ?, result = ? WHERE id = ?",
-				r.State, r.Result, r.ID)
+			err = p.notify(store.RequestsTable, func() error { return p.db.SetRequestResult(notice.Result) })
 		case notice.Call != nil:
-			err = p.keepCall(notice.Call)
+			err = p.db.AddCall(notice.Call)
 		}
 		if err != nil {
 			return err
@@ -54,44 +53,35 @@ func (p *postComms) hasSeveralKeyColumns(id txfile.TableID) bool {
 	return t != nil && len(t.Key) > 1
 }
 
-// notify writes to a table that the application reads, and may have put triggers on. It
-// returns how many rows it changed.
-func (p *postComms) notify(table, sql string, args ...any) (changed int64, err error) {
+// notify runs a write to a table that the application reads, and may have put triggers on.
+func (p *postComms) notify(table string, write func() error) error {
 	const satchels = 0 // the id of no sent table
 	p.tables.wrote[table] = true
-	err = p.tables.fence.Notify(table, p.lessons.quiet[satchels], func() (err error) {
-		changed, err = p.conn.Exec(sql, args...)
-		return err
-	})
-	return changed, p.tables.unlessEnded(satchels, err)
+	err := p.tables.fence.Notify(table, p.lessons.quiet[satchels], write)
+	return p.tables.unlessEnded(satchels, err)
 }
 
 func (p *postComms) hearReject(r *protocol.Reject, repeated bool) error {
-	known, err := p.conn.Row("SELECT state FROM satchel_rejects WHERE id = ?", r.ID)
+	before, known, err := p.db.RejectState(r.ID)
 	if err != nil {
 		return err
 	}
 	state := rejects.State(r.State)
-	if known == nil && !state.Closed() && !repeated {
+	if !known && !state.Closed() && !repeated {
 		p.applied.Rejects++
 	}
 	// An operator has decided that the node does without what it set aside.
-	if r.AtNode && state == rejects.Discarded && p.state.Refused != nil && (known == nil || known[0] != r.State) && !repeated {
+	newlyDiscarded := state == rejects.Discarded && before != state && !repeated
+	if r.AtNode && newlyDiscarded && p.state.Refused != nil {
 		p.state.Forsaken += max(p.state.Refused.Rows, 1)
 		if err := p.clearAside(); err != nil {
 			return err
 		}
 	}
-	if err := p.hearPart(r); err != nil {
+	if err := p.db.SetRejectPart(r.ID, r.Part); err != nil {
 		return err
 	}
-	_, err = p.notify("satchel_rejects",
-		`INSERT INTO satchel_rejects (id, state, kind, label, message, changes, tx, until)
-		VALUES (?, ?, ?, nullif(?, ''), ?, ?, ?, ?)
-		ON CONFLICT (id) DO UPDATE SET state = excluded.state, kind = excluded.kind, label = excluded.label, message = excluded.message,
-		changes = excluded.changes, tx = excluded.tx, until = excluded.until`,
-		r.ID, r.State, r.Kind, r.Label, r.Message, r.Changes, r.Tx, r.Until)
-	return err
+	return p.notify(store.RejectsTable, func() error { return p.db.PutReject(r) })
 }
 
 // hearNewKey records a new key, and adds it to keys if it is news.
@@ -108,11 +98,13 @@ func (p *postComms) hearNewKey(r *protocol.Renumbered, keys *rejects.Renumbering
 	if err != nil {
 		return err
 	}
-	added, err := p.notify("satchel_renumbered",
-		`INSERT OR IGNORE INTO satchel_renumbered (name, old_id, new_id, tbl, tx, until, by_trigger)
-		VALUES (?, ?, ?, ?, ?, ?, ?)`,
-		t.Name, old, key, t.ID, r.Tx, r.Until, r.ByTrigger)
-	if added > 0 {
+	newKey := store.NewKey{Table: t.ID, Old: old, New: key, Tx: r.Tx, Until: r.Until, ByTrigger: r.ByTrigger}
+	added := false
+	err = p.notify(store.RenumberedTable, func() (err error) {
+		added, err = p.db.AddNewKey(t.Name, newKey)
+		return err
+	})
+	if added {
 		keys.Add(rejects.NewKey{Mark: rejects.Mark{Tx: r.Tx, Until: r.Until}, Table: t.ID, Old: old, New: key})
 	}
 	return err

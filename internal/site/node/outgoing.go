@@ -67,26 +67,25 @@ func (o *outgoing) list(acked uint64) error {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	n, room := o.node, int64(readAhead)
-	rows, err := n.conn.Rows("SELECT number, id, size FROM satchel_files WHERE number > ? ORDER BY number", acked)
+	stored, err := n.db.Files(acked)
 	if err != nil {
 		return err
 	}
-	files := make([]numberedOffer, len(rows))
-	for i, row := range rows {
-		number, size := row[0].(int64), row[2].(int64)
-		at := txfile.Position{Number: uint64(number), ID: uint32(row[1].(int64))}
+	files := make([]numberedOffer, len(stored))
+	for i, file := range stored {
+		at := file.Position
 		open := func(offset int64) (io.ReadCloser, error) {
-			return io.NopCloser(guarded{&o.mutex, &storedFile{node: n, number: number, offset: offset}}), nil
+			return io.NopCloser(guarded{&o.mutex, &storedFile{files: n.db, number: at.Number, offset: offset}}), nil
 		}
-		room -= size
+		room -= file.Size
 		if room >= 0 {
-			content, err := io.ReadAll(&storedFile{node: n, number: number})
+			content, err := io.ReadAll(&storedFile{files: n.db, number: at.Number})
 			if err != nil {
 				return err
 			}
 			open = fromMemory(content)
 		}
-		files[i] = numberedOffer{comms.Offer{Name: mailbox.Name(n.state.Address, at), Size: size, Open: open}, at.Number}
+		files[i] = numberedOffer{comms.Offer{Name: mailbox.Name(n.state.Address, at), Size: file.Size, Open: open}, at.Number}
 	}
 	o.files, o.acked = files, acked
 	return nil

@@ -2,15 +2,13 @@ package node
 
 import (
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
 // copyValue puts a value that is about to leave the node's tables into satchel_overwritten.
 func (n *Node) copyValue(table string, key []any, column string, v any) error {
-	return n.exec("INSERT INTO satchel_overwritten VALUES (datetime(?, 'unixepoch'), ?, ?, ?, ?)",
-		n.Now().Unix(), table, value.ShowKey(key), column, v)
+	return n.db.AddOverwritten(n.Now(), table, key, column, v)
 }
 
 // copyValues does that for those that a change wrote.

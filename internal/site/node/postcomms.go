@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/site/store"
@@ -43,7 +42,7 @@ func (n *Node) PostComms(ctx context.Context) (applied Applied, err error) {
 		applied, err = n.postComms(ctx, learned)
 	}
 	if err != nil && !errors.Is(err, txfile.ErrNewer) {
-		return Applied{}, sqlite.WithRemedy(err)
+		return Applied{}, n.db.WithRemedy(err)
 	}
 	ran, failed := n.runCalls(ctx)
 	applied.Urgent = applied.Urgent || ran

@@ -17,10 +17,8 @@ import (
 const (
 	// A file takes no further transaction once it is this large.
 	fullFile = 16 << 20
-	// A file is stored in parts. The parts of file N are numbered from N << partBits,
-	// and a few of them share a commit.
+	// A file is stored in parts, a few of which share a commit.
 	partSize       = 1 << 20
-	partBits       = 20
 	partsPerCommit = 32
 )
 
@@ -62,6 +60,16 @@ func (n *Node) PreComms(ctx context.Context) (packed int, err error) {
 	}
 	rest, err := n.packAll(ctx, txs)
 	return packed + rest, err
+}
+
+// chooseJournal lets the application read during a sync. Before the first sync of a node that was made
+// elsewhere, it also adapts the database to its new disk; after that, the choice is the user's.
+func (n *Node) chooseJournal() error {
+	madeHere := n.state.Joiner != nil
+	if madeHere || !n.LastSync().IsZero() {
+		return n.db.AllowReaders()
+	}
+	return n.db.AdaptToDisk(n.path, n.Warn)
 }
 
 // packCut packs the transactions that were cut while the tables still fitted.
@@ -146,7 +154,7 @@ func (n *Node) pack(ctx context.Context, txs []store.Tx, oversized map[uint64]bo
 func (n *Node) store(ctx context.Context, at txfile.Position, file *spool.Spool, done func()) (err error) {
 	for part := int64(0); err == nil && part*partSize < file.Size(); part += partsPerCommit {
 		err = n.update(ctx, "node pack", func() error {
-			if err := n.exec("DELETE FROM satchel_file_parts WHERE part >= ?", int64(at.Number)<<partBits+part); err != nil {
+			if err := n.db.DropPartsFrom(at.Number, part); err != nil {
 				return err
 			}
 			whole, err := n.storeParts(at, file, part, part+partsPerCommit)
@@ -170,30 +178,28 @@ func (n *Node) storeParts(at txfile.Position, file *spool.Spool, from, to int64)
 		if _, err := io.ReadFull(file.Section(part*partSize, int64(len(content))), content); err != nil {
 			return false, err
 		}
-		if err := n.exec("INSERT INTO satchel_file_parts (part, content) VALUES (?, ?)", int64(at.Number)<<partBits+part, content); err != nil {
+		if err := n.db.AddFilePart(at.Number, part, content); err != nil {
 			return false, err
 		}
 	}
-	return true, n.exec("INSERT INTO satchel_files (number, id, size, packed) VALUES (?, ?, ?, ?)", at.Number, at.ID, file.Size(), n.Now().UnixMilli())
+	return true, n.db.AddFile(store.File{Position: at, Size: file.Size()}, n.Now())
 }
 
 // storedFile reads one of the node's files, a part at a time.
 type storedFile struct {
-	node           *Node
-	number, offset int64
-	rest           []byte
+	files  store.Files
+	number uint64
+	offset int64
+	rest   []byte
 }
 
 func (f *storedFile) Read(buffer []byte) (int, error) {
 	if len(f.rest) == 0 {
-		row, err := f.node.conn.Row("SELECT content FROM satchel_file_parts WHERE part = ?", f.number<<partBits+f.offset/partSize)
+		part, err := f.files.FilePart(f.number, f.offset/partSize)
 		if err != nil {
 			return 0, err
 		}
-		if row != nil {
-			f.rest, _ = row[0].([]byte)
-			f.rest = f.rest[min(f.offset%partSize, int64(len(f.rest))):]
-		}
+		f.rest = part[min(f.offset%partSize, int64(len(part))):]
 		if len(f.rest) == 0 {
 			return 0, io.EOF
 		}

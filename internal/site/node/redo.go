@@ -77,21 +77,21 @@ func (p *postComms) redo() error {
 
 // recall loads the new keys that work written after a cycle may need, and
 // returns the rejects that such work may build on, by transaction.
-func (r *redoing) recall(base uint64) (rejected map[uint64][]rejectedSpan, err error) {
+func (r *redoing) recall(base uint64) (rejected map[uint64][]store.RejectedSpan, err error) {
 	if base == r.state.Cycle.Number {
 		return nil, nil
 	}
-	err = r.conn.Query("SELECT tbl, old_id, new_id, tx, until FROM satchel_renumbered WHERE until > ?", func(row []any) error {
-		mark := rejects.Mark{Tx: uint64(row[3].(int64)), Until: uint64(row[4].(int64))}
-		r.renumbering.Add(rejects.NewKey{Mark: mark, Table: txfile.TableID(row[0].(int64)), Old: row[1], New: row[2]})
-		return nil
-	}, base)
+	keys, err := r.db.NewKeysAfter(base)
 	if err != nil {
 		return nil, err
 	}
-	rejected, err = r.rejectedSpans(base + 1)
+	for _, key := range keys {
+		mark := rejects.Mark{Tx: key.Tx, Until: key.Until}
+		r.renumbering.Add(rejects.NewKey{Mark: mark, Table: key.Table, Old: key.Old, New: key.New})
+	}
+	rejected, err = r.db.RejectedSpans(base + 1)
 	for tx, spans := range rejected {
-		rejected[tx] = slices.DeleteFunc(spans, func(s rejectedSpan) bool { return s.state == rejects.Applied })
+		rejected[tx] = slices.DeleteFunc(spans, func(s store.RejectedSpan) bool { return s.State == rejects.Applied })
 	}
 	return rejected, err
 }
@@ -122,10 +122,10 @@ func (r *redoing) each(tx store.Tx, visit func(txfile.Change) error) error {
 
 // leaveOut keeps what builds on a transaction from being redone. Of one that has its
 // verdict, only the rejected changes count.
-func (r *redoing) leaveOut(tx store.Tx, rejected ...rejectedSpan) error {
+func (r *redoing) leaveOut(tx store.Tx, rejected ...store.RejectedSpan) error {
 	blocker := &rejects.Blocker{Mark: rejects.Mark{Tx: tx.Number}}
 	if rejected != nil {
-		blocker.Until = rejected[0].until
+		blocker.Until = rejected[0].Until
 	}
 	err := r.each(tx, func(c txfile.Change) error {
 		if rejected == nil || stateOfChange(rejected, r.number) != "" {
@@ -185,7 +185,7 @@ func (r *redoing) transaction(tx store.Tx) (fits bool, err error) {
 	}
 	r.tx = tx.Number
 	r.tables.owe(r.own.byTx[tx.Number])
-	if err := r.conn.Savepoint(); err != nil {
+	if err := r.db.Savepoint(); err != nil {
 		return false, err
 	}
 	w, lifted := r.writer(tx), len(r.tables.tables)
@@ -210,16 +210,16 @@ func (r *redoing) transaction(tx store.Tx) (fits bool, err error) {
 	}
 	var refused *engine.Refusal
 	if err == nil {
-		return true, errors.Join(r.own.redone(tx.Number), r.conn.Release())
+		return true, errors.Join(r.own.redone(tx.Number), r.db.ReleaseSavepoint())
 	}
 	if !errors.Is(err, errUnfit) && !errors.Is(err, engine.ErrMissed) && !errors.As(err, &refused) {
 		return false, err
 	}
 	if redone == 0 && errors.Is(err, errUnfit) {
 		// Nothing was written. With triggers lifted, an undo would make SQLite read the schema again.
-		return false, errors.Join(r.conn.Release(), r.leaveOut(tx))
+		return false, errors.Join(r.db.ReleaseSavepoint(), r.leaveOut(tx))
 	}
-	if err := r.conn.Undo(); errors.Is(err, engine.ErrEnded) {
+	if err := r.db.RollbackSavepoint(); errors.Is(err, engine.ErrEnded) {
 		r.lessons.unfit[tx.Number] = true
 		return false, errAgain
 	} else if err != nil {
@@ -283,11 +283,11 @@ func (r *redoing) withFills(t *table, c txfile.Change) (txfile.Change, error) {
 		if fill.Table != t.ID || slices.Contains(c.Columns, fill.Column) || !slices.Contains(t.fields, fill.Column) {
 			continue
 		}
-		row, err := r.conn.Row("SELECT " + fill.SQL)
+		filled, err := r.db.Evaluate(fill.SQL)
 		if err != nil {
 			return c, err
 		}
-		v := t.sent.Columns[t.sent.ColumnByID(fill.Column)].InForm(row[0])
+		v := t.sent.Columns[t.sent.ColumnByID(fill.Column)].InForm(filled)
 		c.Columns, c.New = append(slices.Clip(c.Columns), fill.Column), append(slices.Clip(c.New), v)
 	}
 	return c, nil
@@ -404,14 +404,14 @@ func (r *redoing) check(c check, wasOut bool) error {
 	}
 	parents := engine.Selection{Table: l.Parent, Columns: l.Targets, By: l.Targets, Values: [][]any{c.values}}
 	there := false
-	if err := r.conn.Select(parents, func([]any) error {
+	if err := r.db.Select(parents, func([]any) error {
 		there = true
 		return nil
 	}); err != nil || there {
 		return err
 	}
 	children := engine.Selection{Table: l.Child, Columns: l.Child.Key, By: l.Columns, Values: parents.Values, Collations: l.Parent.Collations(l.Targets)}
-	return r.conn.Select(children, func(key []any) error {
+	return r.db.Select(children, func(key []any) error {
 		if !c.deleted || wasOut || r.tables.moved[l.Child.Row(key)] {
 			return errUnfit
 		}

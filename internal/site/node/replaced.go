@@ -101,7 +101,7 @@ func (p *postComms) keysByOldKey(heir *table, old *schema.Table) (map[value.Key]
 	if slices.Contains(columns, -1) {
 		return keys, nil
 	}
-	err := p.conn.Select(engine.Selection{Table: heir.Table, Columns: columns}, func(row []any) error {
+	err := p.db.Select(engine.Selection{Table: heir.Table, Columns: columns}, func(row []any) error {
 		was := old.Row(row[len(heir.Key):]).Key
 		keys[was] = append(keys[was], row[:len(heir.Key)])
 		return nil

@@ -42,14 +42,14 @@ func (p *postComms) changeTables(to *schema.Node) error {
 		misfits, err = p.db.Reshape(from, to, p.state.Adopt)
 		return err
 	}
-	if err := steps.Run(p.conn.Savepoint, change); err != nil {
+	if err := steps.Run(p.db.Savepoint, change); err != nil {
 		return err
 	}
 	if len(misfits) == 0 {
-		return p.conn.Release()
+		return p.db.ReleaseSavepoint()
 	}
 	remove := func() error { return p.tables.replay(func() error { return p.removeMisfits(misfits) }) }
-	return steps.Run(p.conn.Undo, p.tables.open, remove, p.tables.unfence, change)
+	return steps.Run(p.db.RollbackSavepoint, p.tables.open, remove, p.tables.unfence, change)
 }
 
 func (p *postComms) removeMisfits(misfits store.UnfitRows) error {

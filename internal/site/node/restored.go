@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/txfile"
@@ -94,7 +93,7 @@ func (p *postComms) relabel(to *schema.Node, cycle uint64) error {
 			continue
 		}
 		delete(p.state.Keys, t.ID)
-		if err := p.dropNumbered(t); err != nil {
+		if err := p.db.DropCapture(t); err != nil {
 			return err
 		}
 	}
@@ -111,19 +110,4 @@ func (p *postComms) relabel(to *schema.Node, cycle uint64) error {
 	}
 	p.schema = to
 	return p.tables.open()
-}
-
-// dropNumbered drops Satchel's triggers and indexes on a table, whose names have its id.
-func (p *postComms) dropNumbered(t *schema.Table) error {
-	objects, err := p.conn.Rows(`SELECT type, name FROM sqlite_master
-		WHERE type IN ('index', 'trigger') AND name GLOB 'satchel_*' AND tbl_name = ? COLLATE NOCASE`, t.Name)
-	if err != nil {
-		return err
-	}
-	for _, o := range objects {
-		if err := p.conn.Script("DROP " + o[0].(string) + " main." + sqlite.Quote(o[1].(string))); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -127,5 +127,5 @@ func (w *writer) scan(t *table, fields bool, each engine.Each) error {
 	if fields {
 		s.Columns = append(s.Columns, places(t.Table, t.fields)...)
 	}
-	return w.node.conn.Select(s, each)
+	return w.node.db.Select(s, each)
 }

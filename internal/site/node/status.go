@@ -41,10 +41,7 @@ type Pending struct {
 }
 
 // Reject is a row of satchel_rejects.
-type Reject struct {
-	ID                                   int64
-	State, Kind, Label, Message, Changes string
-}
+type Reject = store.Reject
 
 // unseenWork is the label of the entry that stands for what cannot be counted while the tables do not fit.
 const unseenWork = "the node's migration, and what it has kept out of the log"
@@ -59,7 +56,10 @@ func (n *Node) Pending(ctx context.Context) ([]Pending, error) {
 		n.Warn(err)
 	}
 	var txs []store.Tx
-	err = n.deferred(n.load, func() error {
+	err = n.db.Deferred(func() error {
+		if err := n.load(); err != nil {
+			return err
+		}
 		cut, err := n.pending()
 		if err != nil {
 			return err
@@ -88,17 +88,7 @@ func (n *Node) Unsettled(number uint64) bool { return n.state.Verdicts < number 
 func (n *Node) Last() uint64 { return n.state.Packed }
 
 // Rejects returns the node's own, closed ones too, oldest first.
-func (n *Node) Rejects() (found []Reject, err error) {
-	err = n.conn.Query("SELECT id, state, kind, coalesce(label, ''), message, changes FROM satchel_rejects ORDER BY id", func(row []any) error {
-		text := func(i int) string {
-			s, _ := row[i].(string)
-			return s
-		}
-		found = append(found, Reject{row[0].(int64), text(1), text(2), text(3), text(4), text(5)})
-		return nil
-	})
-	return found, err
-}
+func (n *Node) Rejects() ([]Reject, error) { return n.db.Rejects() }
 
 // Status marks the last commit, and says where the node stands.
 func (n *Node) Status(ctx context.Context) (Status, error) {
@@ -138,15 +128,14 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	if drift := n.checkFit(); drift != nil || problem != nil {
 		status.Problem = errors.Join(drift, problem).Error()
 	}
-	blocks, err := n.blocks()
+	blocks, err := n.db.Blocks()
 	if err != nil {
 		return status, err
 	}
 	for _, id := range n.schema.Leased {
 		status.Keys[n.schema.Table(id).Name] = sequence.InHand(blocks[id])
 	}
-	open, err := n.conn.Int("SELECT count(*) FROM satchel_rejects WHERE state IN ('open', 'held')")
-	status.Rejects = int(open)
+	status.Rejects, err = n.db.CountOpenRejects()
 	return status, err
 }
 

@@ -100,9 +100,12 @@ func (s *survey) addUnsent(id txfile.TableID) error {
 // add keeps a difference, unless that comes of changes which the node has set aside.
 func (s *survey) add(t *table, c txfile.Change) error {
 	if s.state.Refused != nil {
-		aside, err := s.conn.Row("SELECT 1 FROM satchel_refused WHERE tbl = ? AND key = ?", t.ID, t.Row(c.Key).Key.Bytes())
-		if aside != nil || err != nil {
+		aside, err := s.db.IsSetAside(t.Row(c.Key))
+		if err != nil {
 			return err
+		}
+		if aside {
+			return nil
 		}
 	}
 	return s.found.Write(c)

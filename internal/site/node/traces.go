@@ -144,12 +144,12 @@ func (w *writer) rehearse(t *table, update txfile.Change, own *store.OwnData) (v
 	if update.Columns == nil {
 		return nil, nil
 	}
-	if err := w.node.conn.Savepoint(); err != nil {
+	if err := w.node.db.Savepoint(); err != nil {
 		return nil, err
 	}
 	defer func() {
-		if !w.node.conn.Raw().AutoCommit() {
-			err = errors.Join(err, w.node.conn.Undo())
+		if w.node.db.InTransaction() {
+			err = errors.Join(err, w.node.db.RollbackSavepoint())
 		}
 	}()
 	columns := places(t.Table, update.Columns)

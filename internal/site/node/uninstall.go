@@ -12,7 +12,7 @@ import (
 // Uninstall takes Satchel out of the database, and leaves its tables and rows.
 // Unless forced, it refuses while work is pending, or values of the node's own wait for a reject.
 func (n *Node) Uninstall(ctx context.Context, force bool) error {
-	err := n.conn.Transact(ctx, "node uninstall", func() error {
+	err := n.db.Transact(ctx, "node uninstall", func() error {
 		if err := n.load(); err != nil {
 			return err
 		}

@@ -302,12 +302,10 @@ func (s *search) compare(t *schema.Table) error {
 }
 
 func (s *search) findRequests(after int64) error {
-	const sql = "SELECT id, name, args FROM satchel_requests WHERE id > ? AND state = 'pending' ORDER BY id"
-	return s.conn.Query(sql, func(row []any) error {
-		if s.requests[row[0].(int64)] {
+	return s.db.PendingRequests(after, func(id int64, request txfile.Change) error {
+		if s.requests[id] {
 			return nil
 		}
-		request := txfile.Change{Op: txfile.Request, Key: row[:1], Columns: []txfile.ColumnID{0, 1}, New: row[1:]}
 		return s.found.Write(request)
-	}, after)
+	})
 }

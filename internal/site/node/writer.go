@@ -181,13 +181,13 @@ func (w *writer) executeReplay(t *table, statement engine.Write, quiet bool) err
 
 func (w *writer) prepare(t *table, statement engine.Write) (run func() error) {
 	statement.Table, w.wrote[t.Name] = t.Table, true
-	return func() error { return w.node.conn.Write([]engine.Write{statement}) }
+	return func() error { return w.node.db.Write(statement) }
 }
 
 // unlessEnded returns the error of a write that no trigger may stop. If one has rolled
 // back the whole transaction, post-comms starts again without that table's triggers.
 func (w *writer) unlessEnded(table txfile.TableID, err error) error {
-	if err == nil || !w.node.conn.Raw().AutoCommit() {
+	if err == nil || w.node.db.InTransaction() {
 		return err
 	}
 	if w.quiet[table] || engine.Trouble(err) != nil {
@@ -200,7 +200,7 @@ func (w *writer) unlessEnded(table txfile.TableID, err error) error {
 // read returns a row's key as it is spelled, then the given columns, or nil.
 func (w *writer) read(t *table, key []any, columns []int) (found []any, err error) {
 	s := engine.Selection{Table: t.Table, Columns: slices.Concat(t.Key, columns), By: t.Key, Values: [][]any{key}}
-	err = w.node.conn.Select(s, func(row []any) error {
+	err = w.node.db.Select(s, func(row []any) error {
 		found = row
 		return nil
 	})

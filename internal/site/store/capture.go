@@ -13,6 +13,8 @@ type Capture interface {
 	InstallCapture(s *schema.Node) error
 	// SuspendCapture stops logging the writes to t until the next InstallCapture.
 	SuspendCapture(t *schema.Table) error
+	// DropCapture removes all of capture from a table that is about to get another id.
+	DropCapture(t *schema.Table) error
 	// CheckCapture reports whether changes may have gone unlogged, or been lost from the log, since the
 	// last InstallCapture. The error wraps ErrSchema if the tables no longer fit s. It only reads.
 	CheckCapture(s *schema.Node) (lapsed bool, err error)

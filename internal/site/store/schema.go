@@ -10,6 +10,42 @@ import (
 // ErrSchema says that the node's schema is one that Satchel cannot work with.
 var ErrSchema = errors.New("the node's schema does not fit the hub's")
 
+// Schema reads and changes the definitions of the application's tables. Before a change the log must
+// have been cut, and InstallCapture must follow.
+type Schema interface {
+	// DescribeTable describes any one table, or returns nil if there is none of that name.
+	DescribeTable(name string) (*schema.Table, error)
+	// LocalTable returns a sent table as it really is at this node, and the places in it of the node's
+	// own columns. The sent columns have their ids in t. The error wraps ErrSchema if it does not fit t.
+	LocalTable(t *schema.Table) (local *schema.Table, own []int, err error)
+	// OwnLinks finds the node's own foreign keys, which hold for as long as the schema stays as it is.
+	// They take over what is reserved in former, which may be nil.
+	OwnLinks(s *schema.Node, former OwnLinks) (OwnLinks, error)
+	// SameDefinition reports whether the database would define two tables alike, apart from their indexes.
+	SameDefinition(a, b *schema.Table) bool
+	// SchemaVersion returns a number that changes whenever anyone alters the schema.
+	SchemaVersion() (int64, error)
+
+	// Fill makes the tables of a new node, calls load, and only then makes indexes and other objects.
+	Fill(to *schema.Node, load func() error) error
+	// Reshape takes the tables from one schema to the next, matching by ids. from is nil at first.
+	// The node's own objects stay; one that is in the way gives an error that wraps ErrSchema. Rows that
+	// do not fit are dropped, unseen by triggers, and returned. With adopt, it keeps existing tables.
+	Reshape(from, to *schema.Node, adopt bool) (UnfitRows, error)
+	// Retype gives the hub's types and constraints to the tables that the application has rebuilt
+	// with a type which would alter the hub's values, and returns their names.
+	Retype(s *schema.Node) (names []string, err error)
+
+	// UserVersion returns the number by which the application counts its migrations, or 0.
+	UserVersion() (int64, error)
+	// UnreleasedMigrations returns, in order, the migrations in the node's journals that neither s
+	// nor any of the later schemas has.
+	UnreleasedMigrations(s *schema.Node, later ...*schema.Node) ([]string, error)
+	// MatchSchemas sets the tables against the schema that they had, and against some that follow it,
+	// oldest first. The error wraps ErrSchema if something is gone that those schemas keep. It only reads.
+	MatchSchemas(from *schema.Node, later []*schema.Node, migrated bool) (SchemaMatch, error)
+}
+
 // UnfitRows has, by table, the keys of rows that do not fit its new definition.
 type UnfitRows map[txfile.TableID][][]any
 
