@@ -3,10 +3,10 @@ package node
 
 import (
 	"context"
-	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"github.com/satchel/satchel/internal/site/driver"
 	"path/filepath"
 	"time"
 
