@@ -81,7 +81,7 @@ func (a *attempt) runRequest(c txfile.Change) error {
 	if a.results > maxResults {
 		return failRequest(rejects.Request, c, "the results of its transaction's requests are over 64 MiB together")
 	}
-	a.authority.Refresh()
+	a.authority.DropCachedRows()
 	id, _ := c.Key[0].(int64)
 	return a.work.notifyAbout(a.tx.writer, protocol.Notice{Result: &protocol.Result{ID: id, State: protocol.Done, Result: result}})
 }

@@ -55,7 +55,7 @@ func (r *review) newerAdditions(f comparison, id txfile.ColumnID) (additions []a
 			}
 			break
 		}
-		was, known := e.Was(id)
+		was, known := e.OldValue(id)
 		if !known && !e.Changed.Has(id) {
 			continue
 		}

@@ -101,7 +101,7 @@ func (a *attempt) insertSurvivor(t *table, key []any, c txfile.Change) error {
 		return err
 	}
 	a.noteReferences(t, key, t.rowFrom(write.Columns, write.Values), write.Columns)
-	a.authority.Refresh()
+	a.authority.DropCachedRows()
 	return a.checkHeld(t, key)
 }
 

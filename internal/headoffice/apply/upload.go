@@ -101,7 +101,7 @@ const (
 // acknowledgement, if that is older than history. It must come before the next one.
 func (in *intake) findQuietCycles() error {
 	i := in.incarnation
-	if i.Acked.Number >= in.session.State.Horizon || i.Acked == i.Last || len(i.Withdrawn) > 0 || i.Rejoined {
+	if i.Acked.Number >= in.session.State.Horizon || i.Acked == i.LastSent || len(i.Withdrawn) > 0 || i.Rejoined {
 		return nil
 	}
 	next, err := in.ledger.Files().OldestCycleFor(i)
@@ -261,7 +261,7 @@ func (in *intake) setWriter(tx *Transaction) {
 	in.setRestoreFlags(tx)
 	switch {
 	case i.Detached():
-	case base == i.Last.Number:
+	case base == i.LastSent.Number:
 		tx.writer.Quiet = in.session.State.Cycle
 	case base == in.quietFrom:
 		tx.writer.Quiet = in.quietTo

@@ -13,7 +13,7 @@ import (
 func (in *intake) overlappingCopies(tx *Transaction) (others []*ledger.Incarnation) {
 	for _, other := range in.work.incarnations {
 		parted, known := in.work.node.ForkPoints[uint64(in.incarnation.ID)][uint64(other.ID)]
-		if other != in.incarnation && other.First < tx.Number && tx.Number <= other.Txs && (!known || tx.Number < parted) {
+		if other != in.incarnation && other.InheritedTxs < tx.Number && tx.Number <= other.Txs && (!known || tx.Number < parted) {
 			others = append(others, other)
 		}
 	}
@@ -41,7 +41,7 @@ func (in *intake) compareWithCopies(tx *Transaction) (repeat bool, doubt *failur
 			repeat = true
 			continue
 		case kept:
-			in.work.node.Part(in.incarnation.ID, other.ID, tx.Number)
+			in.work.node.RecordFork(in.incarnation.ID, other.ID, tx.Number)
 			if runOf(digest.Tags) != runOf(tx.Digest) {
 				continue
 			}

@@ -126,7 +126,7 @@ func (r revokedUpload) keep(tx *Transaction) error {
 func (r revokedUpload) recognize(tx *Transaction, digest ledger.Digest) (known, doubtful bool, err error) {
 	in := r.intake
 	for _, other := range r.revocation.Incarnations {
-		if tx.Number <= other.First || tx.Number > other.Txs {
+		if tx.Number <= other.InheritedTxs || tx.Number > other.Txs {
 			continue
 		}
 		theirs, kept, err := in.digestOf(other, tx.Number)

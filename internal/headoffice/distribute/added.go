@@ -9,7 +9,7 @@ import (
 // addedSinceLoss returns the rows whose sums have changed since a recipient's past left the
 // hub's, if it is to get the refresh that follows a restore.
 func (cy *cycle) addedSinceLoss(r *recipient) (map[schema.Row]bool, error) {
-	if !r.Refresh || r.Acked.Number >= r.LostBefore || !r.Recovery.Accounted {
+	if !r.NeedsRefresh || r.Acked.Number >= r.LostBefore || !r.Recovery.Accounted {
 		return nil, nil
 	}
 	shared := r.Recovery.Branch.Shared

@@ -131,7 +131,7 @@ func (cy *cycle) route() (logged bool, err error) {
 	if cy.Plan.Fresh {
 		var all []*ledger.Incarnation
 		all, err = cy.ledger.Incarnations().All()
-		held = slices.ContainsFunc(all, func(i *ledger.Incarnation) bool { return i.Last.Number > 0 })
+		held = slices.ContainsFunc(all, func(i *ledger.Incarnation) bool { return i.LastSent.Number > 0 })
 	}
 	if err == nil && held {
 		err = cy.router.Distribute(tables, cy.Seeds.nodes(), spelledSink{cy.outbox, cy.speller})
@@ -155,7 +155,7 @@ func (cy *cycle) route() (logged bool, err error) {
 func (cy *cycle) number() {
 	last := cy.state.Cycle
 	for _, r := range cy.recipients {
-		last = max(last, r.Last.Number)
+		last = max(last, r.LastSent.Number)
 	}
 	cy.record = &ledger.CycleRecord{Position: txfile.Position{Number: last + 1, ID: rand.Uint32()}, At: cy.Now(), Rows: cy.outbox.rows}
 }

@@ -41,12 +41,12 @@ func (cy *cycle) writeFiles() error {
 }
 
 func (cy *cycle) writeFile(r *recipient, reloads []protocol.Reload) error {
-	header := txfile.Header{Address: r.Address(cy.state.Hub), Position: cy.record.Position, Previous: r.Last, Ack: r.Up}
+	header := txfile.Header{Address: r.Address(cy.state.Hub), Position: cy.record.Position, Previous: r.LastSent, Ack: r.Up}
 	header.Version = max(r.Format, 1)
 	// Until its refresh, a node hears only how far its files have got. A verdict
 	// without its rows would take the node's work out of its tables.
 	control := protocol.Down{Restored: r.Next.Restored, Skips: r.Next.Skips}
-	if !r.Refresh || r.Refreshing() {
+	if !r.NeedsRefresh || r.Refreshing() {
 		var err error
 		control, err = cy.control(r, reloads)
 		if err != nil {
@@ -118,7 +118,7 @@ func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down
 	if err != nil {
 		return protocol.Down{}, err
 	}
-	if r.Refresh {
+	if r.NeedsRefresh {
 		reloads = cy.refreshReloads(r, reloads)
 		r.BeginRefresh(cy.record.Number, cy.Now())
 	}
@@ -128,11 +128,11 @@ func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down
 	control := r.Next
 	control.Added = r.added
 	control.Reloads = slices.Concat(reloads, control.Reloads)
-	cy.state.Bulletin.AddTo(&control, r.Last.Number)
-	if r.Refresh || cy.state.LastEnded.At > r.Last.Number {
+	cy.state.Bulletin.AddTo(&control, r.LastSent.Number)
+	if r.NeedsRefresh || cy.state.LastEnded.At > r.LastSent.Number {
 		control.Ended = cy.state.SealedEnded()
 	}
-	if r.Verify {
+	if r.NeedsDigests {
 		control.Digests = r.digests
 	}
 	if r.SentSchema != cy.Plan.Node.Version {

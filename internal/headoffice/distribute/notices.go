@@ -115,7 +115,7 @@ func (cy *cycle) notices(node *ledger.Node, r *recipient) (told []protocol.Notic
 		return nil, err
 	}
 	filter := rejects.Filter{IDs: ids}
-	if r.Refresh {
+	if r.NeedsRefresh {
 		filter = rejects.Filter{Node: node.Name, Closed: true}
 		told, err = cy.withoutAnswered(node, told, had)
 		if err != nil {

@@ -115,8 +115,8 @@ func (o *outbox) RecordLoss(subject access.Subject, key value.Key, nodes *access
 	o.losses = append(o.losses, ledger.Loss{Subject: subject, Key: key, Nodes: nodes, Rights: rights})
 }
 
-// Note implements routing.Sink.
-func (o *outbox) Note(table txfile.TableID, key value.Key, e history.Edit) {
+// RecordEdit implements routing.Sink.
+func (o *outbox) RecordEdit(table txfile.TableID, key value.Key, e history.Edit) {
 	if o.edits[table] == nil {
 		o.edits[table] = &history.Record{}
 	}

@@ -114,7 +114,7 @@ func (u *upkeep) countResends() error {
 		return err
 	}
 	for _, i := range due {
-		compares := !i.Detached() && (i.Verify || len(i.Next.Reloads) > 0)
+		compares := !i.Detached() && (i.NeedsDigests || len(i.Next.Reloads) > 0)
 		if !i.Refreshing() && !compares {
 			continue
 		}

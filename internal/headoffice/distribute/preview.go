@@ -149,5 +149,5 @@ func (c *counter) RecordLoss(subject access.Subject, key value.Key, nodes *acces
 	c.losses = append(c.losses, ledger.Loss{Subject: subject, Key: key, Nodes: nodes, Rights: rights})
 }
 
-func (*counter) MarkArrival(*access.Audience)                 {}
-func (*counter) Note(txfile.TableID, value.Key, history.Edit) {}
+func (*counter) MarkArrival(*access.Audience)                       {}
+func (*counter) RecordEdit(txfile.TableID, value.Key, history.Edit) {}

@@ -86,7 +86,7 @@ func (cy *cycle) raiseBlocks() error {
 	}
 	claims := map[txfile.TableID][]claim{}
 	for _, r := range slices.Concat(cy.recipients, cy.seeds) {
-		if r.AcceptsRisingBlocks() && (!r.Refresh || r.Refreshing()) {
+		if r.AcceptsRisingBlocks() && (!r.NeedsRefresh || r.Refreshing()) {
 			cy.addClaims(claims, r)
 		}
 	}
@@ -117,7 +117,7 @@ func (cy *cycle) addClaims(claims map[txfile.TableID][]claim, r *recipient) {
 		want, asks := wants[table]
 		// A wish from before its last block reached it counts only if that block is too small.
 		asks = asks && (want.Stop >= last.Stop || want.Count > last.Stop-last.Next)
-		needs := !has || asks || r.Refresh || r.Next.NewBlocks || cy.crowded[table]
+		needs := !has || asks || r.NeedsRefresh || r.Next.NewBlocks || cy.crowded[table]
 		if needs || top[table] >= last.Stop {
 			claims[table] = append(claims[table], claim{recipient: r, top: top[table], want: want, outgrown: !needs})
 		}

@@ -103,7 +103,7 @@ func (cy *cycle) address() (err error) {
 }
 
 func (r *recipient) needsSubset() bool {
-	return r.Refreshing() || !r.Detached() && (r.Verify || len(r.Next.Reloads) > 0)
+	return r.Refreshing() || !r.Detached() && (r.NeedsDigests || len(r.Next.Reloads) > 0)
 }
 
 // readSubsets does the work that takes all of a node's rows.
@@ -151,7 +151,7 @@ func (cy *cycle) readSubset(subsets *routing.Subsets, r *recipient) error {
 		covers[reload.Table] = reload.Covers()
 	}
 	digesters := map[txfile.TableID]*protocol.Digester{}
-	if r.Verify {
+	if r.NeedsDigests {
 		for _, t := range cy.Plan.Tables {
 			digesters[t.ID] = &protocol.Digester{}
 		}
@@ -169,10 +169,10 @@ func (cy *cycle) readSubset(subsets *routing.Subsets, r *recipient) error {
 		}
 		place++
 		key, c = cy.speller.row(key, c)
-		if r.Verify {
+		if r.NeedsDigests {
 			digesters[t.ID].Add(key, c.Key, c.New)
 		}
-		if covered := covers[t.ID]; r.Refresh || covered != nil && covered(key) {
+		if covered := covers[t.ID]; r.NeedsRefresh || covered != nil && covered(key) {
 			own.top.note(cy.outbox.rising, &c)
 			return own.encoder.Write(c)
 		}

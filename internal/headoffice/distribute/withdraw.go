@@ -86,7 +86,7 @@ func (n narrowing) withdrawOutdated(l ledger.Ledger, state *ledger.State, candid
 	return withdrawn, nil
 }
 
-func hasWaitingFiles(i *ledger.Incarnation) bool { return !i.Dormant && i.Last != i.Acked }
+func hasWaitingFiles(i *ledger.Incarnation) bool { return !i.Dormant && i.LastSent != i.Acked }
 
 // withdrawFrom starts an incarnation's chain of files again from its last acknowledgement.
 func (q *queue) withdrawFrom(i *ledger.Incarnation) {

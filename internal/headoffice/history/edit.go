@@ -49,14 +49,14 @@ type Edit struct {
 // Sum is the old value of an `add` column.
 type Sum struct {
 	Column txfile.ColumnID
-	Was    value.Key
+	Old    value.Key
 }
 
-// Was returns the value of an `add` column before the edit, if the edit has it.
-func (e Edit) Was(column txfile.ColumnID) (was any, known bool) {
+// OldValue returns the value of an `add` column before the edit, if the edit has it.
+func (e Edit) OldValue(column txfile.ColumnID) (was any, known bool) {
 	for _, sum := range e.Sums {
 		if sum.Column == column {
-			return sum.Was.Value(), true
+			return sum.Old.Value(), true
 		}
 	}
 	return nil, false

@@ -75,7 +75,7 @@ func (p *Packed) add(key value.Key, e Edit) {
 		part[head] |= hasSums
 		part = binary.AppendUvarint(part, uint64(len(e.Sums)))
 		for _, sum := range e.Sums {
-			part = sum.Was.Append(binary.AppendUvarint(part, uint64(sum.Column)))
+			part = sum.Old.Append(binary.AppendUvarint(part, uint64(sum.Column)))
 		}
 	}
 	p.Parts[len(p.Parts)-1] = part
@@ -111,7 +111,7 @@ func Unpack(part []byte, cycle txfile.Cycle, each func(value.Key, Edit)) {
 			e.Sums = make([]Sum, number())
 			for i := range e.Sums {
 				e.Sums[i].Column = txfile.ColumnID(number())
-				e.Sums[i].Was, part = value.ReadKey(part)
+				e.Sums[i].Old, part = value.ReadKey(part)
 			}
 		}
 		each(key, e)

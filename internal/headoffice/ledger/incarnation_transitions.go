@@ -21,7 +21,7 @@ func (i *Incarnation) Seed(at txfile.Position, schema uint32, retain time.Durati
 	i.NeedsFile = false
 	i.Next = protocol.Down{}
 	i.Acked = at
-	i.Last = at
+	i.LastSent = at
 	i.Base = txfile.Cycle(at.Number)
 	i.Schema, i.SentSchema = schema, schema
 	i.Retain = retain
@@ -48,7 +48,7 @@ func (i *Incarnation) keepOnlyPositions() {
 }
 
 // RequireRedelivery has the next delivery look for the files that the node has not acknowledged.
-func (i *Incarnation) RequireRedelivery() { i.NeedsRedelivery = i.Last != i.Acked }
+func (i *Incarnation) RequireRedelivery() { i.NeedsRedelivery = i.LastSent != i.Acked }
 
 // FinishRedelivery records that a delivery has looked for the unacknowledged files.
 func (i *Incarnation) FinishRedelivery() { i.NeedsRedelivery = false }
@@ -68,7 +68,7 @@ func (i *Incarnation) IsNext(h txfile.Header) bool {
 // BeginFile takes the next file. The first of a chain says how many transactions came before.
 func (i *Incarnation) BeginFile(h txfile.Header) {
 	if i.Up.Number == 0 && i.Partial.Number == 0 {
-		i.First, i.Txs = h.Txs, h.Txs
+		i.InheritedTxs, i.Txs = h.Txs, h.Txs
 	}
 }
 
@@ -122,7 +122,7 @@ func (i *Incarnation) AcknowledgeWithdrawn(cycle txfile.Position) bool {
 // Rejoin starts a new chain of files from the cycle that a header acknowledges. The refresh awaits the node's
 // files that the header names. The caller drops the hub's files that wait.
 func (i *Incarnation) Rejoin(h txfile.Header) {
-	i.Acked, i.Last = h.Ack, h.Ack
+	i.Acked, i.LastSent = h.Ack, h.Ack
 	i.Rejoined = true
 	i.Withdrawn = nil
 	i.Next.Skips = nil
@@ -140,7 +140,7 @@ func (i *Incarnation) RecordNeeds(schema uint32, wants []protocol.Want, keys *in
 		i.NeedsFile = true
 	}
 	if keys != nil {
-		i.Keys = keys
+		i.KeysInHand = keys
 	}
 }
 
@@ -164,7 +164,7 @@ func (i *Incarnation) RecordFormat(version int) bool {
 
 // RequireRefresh has the node sent all its rows anew.
 func (i *Incarnation) RequireRefresh() {
-	i.Refresh = true
+	i.NeedsRefresh = true
 	i.NeedsFile = true
 }
 
@@ -172,7 +172,7 @@ func (i *Incarnation) RequireRefresh() {
 // since the node may be using them.
 func (i *Incarnation) Withdraw(files []txfile.Position, leases bool) {
 	i.Withdrawn = append(i.Withdrawn, files...)
-	i.Last = i.Acked
+	i.LastSent = i.Acked
 	i.Next.Skips = i.Withdrawn
 	if leases {
 		i.Next.NewBlocks = true
@@ -183,7 +183,7 @@ func (i *Incarnation) Withdraw(files []txfile.Position, leases bool) {
 // BeginCheck starts a comparison of the node's rows with the hub's.
 func (i *Incarnation) BeginCheck(repair bool, now time.Time) {
 	i.Check = &Check{Repair: repair, Started: now}
-	i.Verify = true
+	i.NeedsDigests = true
 	i.NeedsFile = true
 }
 
@@ -196,7 +196,7 @@ func (i *Incarnation) RecordDifferences(scope []protocol.Reload, now time.Time) 
 	case len(scope) == 0:
 		i.Check.Finished = now
 	case i.Next.Retry || len(i.Next.Reloads) > 0:
-		i.Verify = true // the rows that are about to go out will change the answer
+		i.NeedsDigests = true // the rows that are about to go out will change the answer
 	default:
 		i.Next.Reloads = scope
 	}
@@ -223,7 +223,7 @@ func (i *Incarnation) PlanReload(scope []protocol.Reload) {
 		at := slices.IndexFunc(scope, func(r protocol.Reload) bool { return r.Table == planned.Table })
 		switch {
 		case planned.Compare != protocol.Overwrite:
-			i.Verify = true // a comparison gives way, and starts again
+			i.NeedsDigests = true // a comparison gives way, and starts again
 		case at < 0:
 			scope = append(scope, planned)
 		case planned.Of == scope[at].Of:
@@ -240,7 +240,7 @@ func (i *Incarnation) PlanReload(scope []protocol.Reload) {
 // PlanRetry has the next file bring the rows that the node set aside.
 func (i *Incarnation) PlanRetry(scope []protocol.Reload) {
 	if len(i.Next.Reloads) > 0 && !i.Next.Retry {
-		i.Verify = true // a comparison gives way, and starts again
+		i.NeedsDigests = true // a comparison gives way, and starts again
 	}
 	i.Next.Reloads = scope
 	i.Next.Retry = true
@@ -250,7 +250,7 @@ func (i *Incarnation) PlanRetry(scope []protocol.Reload) {
 // EndRefusal records that the node has nothing set aside any more, and returns the id of the refusal's reject.
 func (i *Incarnation) EndRefusal() (reject int64) {
 	if i.Checking() {
-		i.Verify = true // the rows of the comparison may have been among those set aside
+		i.NeedsDigests = true // the rows of the comparison may have been among those set aside
 	}
 	i.Missed = depend.Missed{}
 	reject = i.RefusalID
@@ -263,7 +263,7 @@ func (i *Incarnation) EndRefusal() (reject int64) {
 func (i *Incarnation) BeginRefresh(cycle txfile.Cycle, now time.Time) {
 	switch {
 	case i.RefreshRepairs():
-		i.Verify = false // the rows themselves are compared
+		i.NeedsDigests = false // the rows themselves are compared
 	case i.Checking():
 		i.Check.Finished = now
 		i.Check.Overtaken = true
@@ -280,16 +280,16 @@ func (i *Incarnation) BeginRefresh(cycle txfile.Cycle, now time.Time) {
 // MarkNextSent records that a file carries all that was planned for the node.
 func (i *Incarnation) MarkNextSent(schema uint32, retain time.Duration) {
 	i.Next = protocol.Down{}
-	i.Refresh = false
+	i.NeedsRefresh = false
 	i.AwaitedFile = 0
-	i.Verify = false
+	i.NeedsDigests = false
 	i.SentSchema = schema
 	i.Retain = retain
 }
 
 // RecordFileSent records the file of a cycle. With more, the node needs another file at once.
 func (i *Incarnation) RecordFileSent(cycle txfile.Position, more bool) {
-	i.Last = cycle
+	i.LastSent = cycle
 	i.NeedsFile = more
 	if i.Recovering() {
 		i.Recovery.Asked = true

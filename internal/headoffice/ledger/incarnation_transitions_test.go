@@ -36,7 +36,7 @@ func TestTransitionsOfUploads(t *testing.T) {
 	checkTransitions(t, []transition{
 		{
 			"a chain's first file sets the count", Incarnation{},
-			func(i *Incarnation) { i.BeginFile(txfile.Header{Txs: 9}) }, Incarnation{First: 9, Txs: 9},
+			func(i *Incarnation) { i.BeginFile(txfile.Header{Txs: 9}) }, Incarnation{InheritedTxs: 9, Txs: 9},
 		},
 		{
 			"a file that is begun again does not", Incarnation{Partial: at(1), Txs: 3},
@@ -55,15 +55,15 @@ func TestTransitionsOfUploads(t *testing.T) {
 			func(i *Incarnation) { i.MarkCaughtUp(6) }, Incarnation{Up: at(2), AwaitedFile: 2, Base: 6, NeedsFile: true},
 		},
 		{
-			"an ordinary note is owed nothing", Incarnation{Up: at(2), Keys: &keys},
+			"an ordinary note is owed nothing", Incarnation{Up: at(2), KeysInHand: &keys},
 			func(i *Incarnation) {
 				i.MarkCaughtUp(6)
 				i.RecordNeeds(3, nil, nil)
-			}, Incarnation{Up: at(2), Base: 6, Schema: 3, Keys: &keys},
+			}, Incarnation{Up: at(2), Base: 6, Schema: 3, KeysInHand: &keys},
 		},
 		{
 			"a wish for keys is", Incarnation{},
-			func(i *Incarnation) { i.RecordNeeds(3, wants, &keys) }, Incarnation{Schema: 3, Wants: wants, Keys: &keys, NeedsFile: true},
+			func(i *Incarnation) { i.RecordNeeds(3, wants, &keys) }, Incarnation{Schema: 3, Wants: wants, KeysInHand: &keys, NeedsFile: true},
 		},
 		{
 			"a known release waits for the next file", Incarnation{Release: "v2", Format: 2},
@@ -85,20 +85,20 @@ func TestTransitionsOfDownloads(t *testing.T) {
 	checkTransitions(t, []transition{
 		{
 			"a file is sent", Incarnation{NeedsFile: true, Tally: Tally{Files: 1}},
-			func(i *Incarnation) { i.RecordFileSent(at(4), false) }, Incarnation{Last: at(4)},
+			func(i *Incarnation) { i.RecordFileSent(at(4), false) }, Incarnation{LastSent: at(4)},
 		},
 		{
-			"an acknowledgement leaves a later file to look for", Incarnation{Last: at(7), Withdrawn: withdrawn},
+			"an acknowledgement leaves a later file to look for", Incarnation{LastSent: at(7), Withdrawn: withdrawn},
 			func(i *Incarnation) {
 				i.Acknowledge(at(6))
 				i.RequireRedelivery()
-			}, Incarnation{Last: at(7), Acked: at(6), NeedsRedelivery: true},
+			}, Incarnation{LastSent: at(7), Acked: at(6), NeedsRedelivery: true},
 		},
 		{
-			"files with leases are withdrawn", Incarnation{Acked: at(3), Last: at(5)},
+			"files with leases are withdrawn", Incarnation{Acked: at(3), LastSent: at(5)},
 			func(i *Incarnation) { i.Withdraw(withdrawn, true) },
 			Incarnation{
-				Acked: at(3), Last: at(3), Withdrawn: withdrawn, Refresh: true, NeedsFile: true,
+				Acked: at(3), LastSent: at(3), Withdrawn: withdrawn, NeedsRefresh: true, NeedsFile: true,
 				Next: protocol.Down{Skips: withdrawn, NewBlocks: true},
 			},
 		},
@@ -112,10 +112,10 @@ func TestTransitionsOfDownloads(t *testing.T) {
 		},
 		{"silence", Incarnation{NeedsRedelivery: true}, (*Incarnation).MakeDormant, Incarnation{Dormant: true}},
 		{
-			"a call after it", Incarnation{Dormant: true, Last: at(5), Withdrawn: withdrawn},
+			"a call after it", Incarnation{Dormant: true, LastSent: at(5), Withdrawn: withdrawn},
 			func(i *Incarnation) { i.Rejoin(txfile.Header{Ack: at(3), Previous: at(8)}) },
 			Incarnation{
-				Acked: at(3), Last: at(3), Rejoined: true, AwaitedFile: 8, Refresh: true, NeedsFile: true,
+				Acked: at(3), LastSent: at(3), Rejoined: true, AwaitedFile: 8, NeedsRefresh: true, NeedsFile: true,
 				Next: protocol.Down{NewBlocks: true},
 			},
 		},
@@ -126,7 +126,7 @@ func TestTransitionsOfDownloads(t *testing.T) {
 		},
 		{
 			"and leaves nothing planned",
-			Incarnation{Refresh: true, AwaitedFile: 2, Verify: true, Next: protocol.Down{Refresh: true}},
+			Incarnation{NeedsRefresh: true, AwaitedFile: 2, NeedsDigests: true, Next: protocol.Down{Refresh: true}},
 			func(i *Incarnation) { i.MarkNextSent(2, time.Hour) }, Incarnation{SentSchema: 2, Retain: time.Hour},
 		},
 		{
@@ -145,7 +145,7 @@ func TestTransitionsOfComparisons(t *testing.T) {
 	checkTransitions(t, []transition{
 		{
 			"one starts", Incarnation{}, func(i *Incarnation) { i.BeginCheck(true, now) },
-			Incarnation{Check: &Check{Repair: true, Started: now}, Verify: true, NeedsFile: true},
+			Incarnation{Check: &Check{Repair: true, Started: now}, NeedsDigests: true, NeedsFile: true},
 		},
 		{
 			"equal digests end it", Incarnation{Check: &Check{}},
@@ -157,7 +157,7 @@ func TestTransitionsOfComparisons(t *testing.T) {
 		},
 		{
 			"unless rows are about to go", Incarnation{Check: &Check{}, Next: retry},
-			func(i *Incarnation) { i.RecordDifferences(counting, now) }, Incarnation{Check: &Check{}, Next: retry, Verify: true},
+			func(i *Incarnation) { i.RecordDifferences(counting, now) }, Incarnation{Check: &Check{}, Next: retry, NeedsDigests: true},
 		},
 		{
 			"reloads add up", Incarnation{Next: planned(buckets(1, 3))},
@@ -165,15 +165,15 @@ func TestTransitionsOfComparisons(t *testing.T) {
 		},
 		{
 			"a reload starts it again", Incarnation{Next: planned(counting)},
-			func(i *Incarnation) { i.PlanReload(buckets(1)) }, Incarnation{Next: planned(buckets(1)), Verify: true},
+			func(i *Incarnation) { i.PlanReload(buckets(1)) }, Incarnation{Next: planned(buckets(1)), NeedsDigests: true},
 		},
 		{
 			"so does a retry", Incarnation{Next: planned(counting)},
-			func(i *Incarnation) { i.PlanRetry(buckets(1)) }, Incarnation{Next: retry, Verify: true, NeedsFile: true},
+			func(i *Incarnation) { i.PlanRetry(buckets(1)) }, Incarnation{Next: retry, NeedsDigests: true, NeedsFile: true},
 		},
 		{
 			"and the end of a refusal", Incarnation{Check: &Check{}, RefusalID: 3},
-			func(i *Incarnation) { i.EndRefusal() }, Incarnation{Check: &Check{}, Verify: true},
+			func(i *Incarnation) { i.EndRefusal() }, Incarnation{Check: &Check{}, NeedsDigests: true},
 		},
 	})
 }

@@ -28,8 +28,8 @@ type Incarnation struct {
 	Early txfile.Position `json:"Early,omitzero"`
 	// Txs counts the node's transactions that have a verdict.
 	Txs txfile.TxNumber `json:"Txs,omitempty"`
-	// First is how many of Txs came from earlier incarnations.
-	First txfile.TxNumber `json:"First,omitempty"`
+	// InheritedTxs is how many of Txs came from earlier incarnations.
+	InheritedTxs txfile.TxNumber `json:"First,omitempty"`
 	// Base is the lowest base that the next transaction can have.
 	Base txfile.Cycle `json:"Base,omitempty"`
 	// LostBefore is set after a restore of the hub: a lower base names a cycle that the restore took away.
@@ -41,8 +41,8 @@ type Incarnation struct {
 
 	// Acked is the last cycle that the node has applied.
 	Acked txfile.Position `json:"Acked,omitzero"`
-	// Last is the last cycle that was sent to the node.
-	Last txfile.Position `json:"Last,omitzero"`
+	// LastSent is the last cycle that was sent to the node.
+	LastSent txfile.Position `json:"Last,omitzero"`
 	// Withdrawn has the files after Acked that a refresh has replaced. The node may have applied some.
 	Withdrawn []txfile.Position `json:"Withdrawn,omitempty"`
 	// Rejoined is set if files after Acked may have been dropped, and a new chain starts there.
@@ -69,8 +69,8 @@ type Incarnation struct {
 	NeedsFile bool `json:"Owed,omitempty"`
 	// NeedsRedelivery is set when the node may have missed files that it was sent.
 	NeedsRedelivery bool `json:"Lacking,omitempty"`
-	// Refresh is set when the node needs all its rows anew.
-	Refresh bool `json:"Refresh,omitempty"`
+	// NeedsRefresh is set when the node needs all its rows anew.
+	NeedsRefresh bool `json:"Refresh,omitempty"`
 	// AwaitedFile is the number of the node's file that must be applied before the refresh goes, so that the refresh holds
 	// the node's work.
 	AwaitedFile uint64 `json:"Await,omitempty"`
@@ -88,8 +88,8 @@ type Incarnation struct {
 	Epoch protocol.Epoch `json:"Epoch,omitzero"`
 	// Next is what the next file down will carry beside rows and notices.
 	Next protocol.Down `json:"Next,omitzero"`
-	// Verify is set to send the node digests of its rows.
-	Verify bool `json:"Verify,omitempty"`
+	// NeedsDigests is set to send the node digests of its rows.
+	NeedsDigests bool `json:"Verify,omitempty"`
 	// Check is the comparison under way, or the last to finish.
 	Check *Check `json:"Check,omitempty"`
 	// RefusalID is the id of the open reject for the changes that the node has set aside.
@@ -102,8 +102,8 @@ type Incarnation struct {
 	Granted map[txfile.TableID]int64 `json:"Granted,omitempty"`
 	// Rising has the node's last block of each table whose blocks rise. Those tables are not in Granted.
 	Rising map[txfile.TableID]RisingBlock `json:"Rising,omitempty"`
-	// Keys is the fewest keys that the node last had in hand for any table.
-	Keys *int64 `json:"Keys,omitempty"`
+	// KeysInHand is the fewest keys that the node last had in hand for any table.
+	KeysInHand *int64 `json:"Keys,omitempty"`
 	// Tally counts the node's work since the last cycle.
 	Tally Tally `json:"Tally,omitzero"`
 }
@@ -137,11 +137,11 @@ func (t *Tally) Add(other Tally) {
 }
 
 // Detached reports whether a cycle's changes are of no use to the incarnation.
-func (i *Incarnation) Detached() bool { return i.Dormant || i.Refresh && !i.RefreshRepairs() }
+func (i *Incarnation) Detached() bool { return i.Dormant || i.NeedsRefresh && !i.RefreshRepairs() }
 
 // Refreshing reports whether the next cycle sends the incarnation all its rows.
 func (i *Incarnation) Refreshing() bool {
-	return i.Refresh && !i.Dormant && i.Up.Number >= i.AwaitedFile && !i.awaitsAccount()
+	return i.NeedsRefresh && !i.Dormant && i.Up.Number >= i.AwaitedFile && !i.awaitsAccount()
 }
 
 // Address returns the address of the hub's files to the incarnation.

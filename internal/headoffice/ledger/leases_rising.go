@@ -32,7 +32,7 @@ func (b *RisingBlock) UnmarshalJSON(data []byte) error {
 // AcceptsRisingBlocks reports whether the node can be sent rising blocks. A node that has had files, and has no Format,
 // has not called since the hub was upgraded.
 func (i *Incarnation) AcceptsRisingBlocks() bool {
-	return i.Format > 1 || i.Format == 0 && i.Last.Number == 0
+	return i.Format > 1 || i.Format == 0 && i.LastSent.Number == 0
 }
 
 // GrantRisingBlock has the next file bring a block that replaces the node's other blocks of the table.

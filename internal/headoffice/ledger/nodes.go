@@ -73,8 +73,8 @@ type Ticket struct {
 	Joiner []byte `json:"Joiner,omitempty"`
 }
 
-// Part records where two incarnations went different ways.
-func (n *Node) Part(a, b txfile.Incarnation, tx txfile.TxNumber) {
+// RecordFork records where two incarnations went different ways.
+func (n *Node) RecordFork(a, b txfile.Incarnation, tx txfile.TxNumber) {
 	if n.ForkPoints == nil {
 		n.ForkPoints = map[uint64]map[uint64]txfile.TxNumber{}
 	}

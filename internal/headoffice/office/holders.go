@@ -139,7 +139,7 @@ func lastConfirmed(i *ledger.Incarnation, last uint64) uint64 {
 	switch {
 	case i == nil || i.RefusalID != 0:
 		return 0
-	case i.Acked == i.Last && !i.Dormant && !i.Refresh:
+	case i.Acked == i.LastSent && !i.Dormant && !i.NeedsRefresh:
 		return last // the cycles since had nothing for it
 	}
 	return i.Acked.Number

@@ -51,7 +51,7 @@ func (g *forger) honest() txfile.Header {
 		g.Must(json.Unmarshal([]byte(data), &i))
 	}
 	return txfile.Header{Address: g.address, Position: txfile.Position{Number: i.Up.Number + 1, ID: g.rand.Uint32()},
-		Previous: i.Up, Ack: i.Last, Txs: i.Txs, Schema: g.schema.Version}
+		Previous: i.Up, Ack: i.LastSent, Txs: i.Txs, Schema: g.schema.Version}
 }
 
 // send leaves a file in the mailbox, unless the format cannot spell it.

@@ -154,7 +154,7 @@ func (v *view) judgeFreshness(r *Replica, s *subject, i *ledger.Incarnation) err
 		return err
 	}
 	if lacks == 0 {
-		r.Current, r.AsOf = !s.undistributed && !i.Refresh, seen
+		r.Current, r.AsOf = !s.undistributed && !i.NeedsRefresh, seen
 		return nil
 	}
 	cycle, err := v.ledger.Cycles().ByNumber(lacks)
@@ -172,7 +172,7 @@ func (v *view) firstLacked(s *subject, i *ledger.Incarnation) (uint64, error) {
 	switch {
 	case i.Dormant || len(i.Withdrawn) > 0 || i.RefusalID != 0:
 		return from, nil // its rows are in doubt, whatever has changed
-	case i.Acked == i.Last:
+	case i.Acked == i.LastSent:
 		return 0, nil
 	}
 	// It lacks nothing of the cycles that had no file for it.

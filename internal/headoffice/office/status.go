@@ -212,7 +212,7 @@ func keysLeft(v *view, p *plan.Plan) (map[string]int64, error) {
 
 func (n *Node) describeRelease(i *ledger.Incarnation) {
 	n.Format = i.Format
-	if n.Format == 0 && i.Last.Number > 0 {
+	if n.Format == 0 && i.LastSent.Number > 0 {
 		n.Format = 1 // it has not called since the hub was upgraded
 	}
 	if n.Format > 1 {
@@ -273,7 +273,7 @@ func describeNodes(v *view, nodes []*ledger.Node, now time.Time) ([]Node, error)
 		d.Stalls = stalls[n.Name]
 		if i := latest[n.ID]; i != nil {
 			d.describeRelease(i)
-			d.LastContact, d.Cycle, d.Transactions, d.Schema, d.Keys, d.Refresh = i.LastContact, i.Acked.Number, i.Txs, i.Schema, i.Keys, i.Dormant || i.Refresh
+			d.LastContact, d.Cycle, d.Transactions, d.Schema, d.Keys, d.Refresh = i.LastContact, i.Acked.Number, i.Txs, i.Schema, i.KeysInHand, i.Dormant || i.NeedsRefresh
 			if c := i.Check; c != nil {
 				d.Verify = &Verification{c.Repair, c.Started, c.Finished, c.Overtaken, c.Rows, c.Sample}
 			}

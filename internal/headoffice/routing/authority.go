@@ -50,12 +50,12 @@ type ForwardReference struct {
 // Authority returns the Authority for a node's work.
 func (r *Router) Authority(node engine.NodeID) *Authority {
 	a := &Authority{router: r, node: node, own: map[txfile.TableID]map[value.Key]int{}}
-	a.Refresh()
+	a.DropCachedRows()
 	return a
 }
 
-// Refresh forgets what was read of the rows, since they may have moved.
-func (a *Authority) Refresh() {
+// DropCachedRows forgets what was read of the rows, since they may have moved.
+func (a *Authority) DropCachedRows() {
 	a.router.now = a.router.newView(false)
 	a.logRead = false
 }

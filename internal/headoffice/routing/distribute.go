@@ -26,8 +26,8 @@ type Sink interface {
 	RecordLoss(subject access.Subject, key value.Key, nodes *access.Audience, rights access.Rights)
 	// RecordGain records what history does not, under an ArrivalSubject or a ReloadSubject.
 	RecordGain(subject access.Subject, key value.Key, nodes *access.Audience)
-	// Note records an edit of a row.
-	Note(table txfile.TableID, key value.Key, e history.Edit)
+	// RecordEdit records an edit of a row.
+	RecordEdit(table txfile.TableID, key value.Key, e history.Edit)
 }
 
 // A chunk of rows shares its look-ups, and bounds the memory that they take.
@@ -324,7 +324,7 @@ func (p *tablePass) record(i int, had, has *access.Audience) {
 	if !t.plan.Reload && p.before[i] != nil && newcomers != nil {
 		p.sink.MarkArrival(newcomers)
 		for _, e := range arrivals(newcomers) {
-			p.sink.Note(t.plan.ID, key, e)
+			p.sink.RecordEdit(t.plan.ID, key, e)
 			if e.Writer.Node == 0 {
 				p.sink.RecordGain(access.ArrivalSubject(t.plan.ID), key, newcomers)
 			}
@@ -335,7 +335,7 @@ func (p *tablePass) record(i int, had, has *access.Audience) {
 		return
 	}
 	for _, edit := range c.trail.Edits(p.now[i] != nil) {
-		p.sink.Note(t.plan.ID, key, edit)
+		p.sink.RecordEdit(t.plan.ID, key, edit)
 	}
 	for _, node := range c.inserters {
 		if !has.Has(node) {

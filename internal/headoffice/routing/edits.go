@@ -158,7 +158,7 @@ func (r *Router) recordAllEdits(t *routedTable, sink Sink) error {
 	}
 	for key, ofRow := range edits {
 		for _, e := range ofRow {
-			sink.Note(t.plan.ID, key, e)
+			sink.RecordEdit(t.plan.ID, key, e)
 		}
 	}
 	return nil

@@ -104,7 +104,7 @@ func (t *routedTable) sumsOf(e engine.Entry, columns []int) (sums []history.Sum)
 		id := t.plan.Columns[column].ID
 		if e.Op != txfile.Insert && e.Changed.Has(id) {
 			was := e.Row[slices.Index(columns, column)]
-			sums = append(sums, history.Sum{Column: id, Was: value.Kind{Affinity: value.None}.Key(was)})
+			sums = append(sums, history.Sum{Column: id, Old: value.Kind{Affinity: value.None}.Key(was)})
 		}
 	}
 	return sums
