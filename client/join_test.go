@@ -79,7 +79,7 @@ func TestTicketsEnd(t *testing.T) {
 	f.Pass(2 * time.Hour)
 	f.expectRefused("d", "expired")
 	f.ticket = f.Ticket("d")
-	f.Must(f.Hub.Revoke(t.Context(), "d"))
+	f.Must(f.Hub.Nodes.Revoke(t.Context(), "d"))
 	f.expectRefused("d", "revoked")
 }
 

@@ -220,7 +220,7 @@ func TestATransportOfOnesOwn(t *testing.T) {
 func TestTheHubGetsItsAnswerInTheSameSync(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules+"requests:\n  count: {at: node, sql: 'SELECT count(*) AS n FROM shop'}\n")
-	_, err := f.Hub.Request(t.Context(), "a", "count", nil)
+	_, err := f.Hub.Nodes.Request(t.Context(), "a", "count", nil)
 	f.Must(err)
 	f.Cycle()
 	mustSync(f, f.Client("a"), client.SyncOptions{})

@@ -72,7 +72,7 @@ func TestWatchSyncsAfterACommitUntilItIsRevoked(t *testing.T) {
 	mustExec(f, n, visit)
 	expectPending(f, n, "1") // which marks the commit before the watch can
 	f.Await("the visit", func() bool { return f.HQ.Text("SELECT count(*) FROM visit WHERE note = 'new'") == "1" })
-	f.Must(f.Hub.Revoke(t.Context(), "a"))
+	f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
 	mustExec(f, n, visit)
 	if err := <-ended; !errors.Is(err, client.ErrRevoked) {
 		t.Fatalf("it ended with %v", err)

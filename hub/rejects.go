@@ -67,18 +67,18 @@ type Outcome struct {
 
 // Rejects returns the rejects that the filter selects, oldest first.
 func (h *Hub) Rejects(ctx context.Context, filter rejects.Filter) ([]rejects.Reject, error) {
-	return h.office.Rejects(ctx, filter)
+	return h.office.Rejects.List(ctx, filter)
 }
 
-// RejectSummary groups by cause the open rejects that the filter selects, and counts the work held behind them.
+// Rejects.Summary groups by cause the open rejects that the filter selects, and counts the work held behind them.
 func (h *Hub) RejectSummary(ctx context.Context, filter rejects.Filter) ([]rejects.Group, error) {
-	return h.office.RejectSummary(ctx, filter)
+	return h.office.Rejects.Summary(ctx, filter)
 }
 
 // Reject returns the reject with an id. It shows count of the reject's changes after the first skip,
 // and also the changes with the given numbers, which count from 1.
 func (h *Hub) Reject(ctx context.Context, id int64, skip, count int, numbers ...int) (RejectDetail, error) {
-	d, err := h.office.Reject(ctx, id, skip, count, numbers...)
+	d, err := h.office.Rejects.Detail(ctx, id, skip, count, numbers...)
 	if err != nil {
 		return RejectDetail{}, err
 	}
@@ -92,7 +92,7 @@ func (h *Hub) Reject(ctx context.Context, id int64, skip, count int, numbers ...
 // A reject that fails again is left as it was. If the correction does not fit one of the rejects,
 // nothing is done. Outcomes that come with an error have taken effect.
 func (h *Hub) Settle(ctx context.Context, filter rejects.Filter, order Order) ([]Outcome, error) {
-	outcomes, err := h.office.Settle(ctx, filter, office.Order{
+	outcomes, err := h.office.Rejects.Settle(ctx, filter, office.Order{
 		Discard: order.Discard, Correction: order.Correction, Split: order.Split, WithHeld: order.WithHeld,
 		By: order.By, Note: order.Note, DryRun: order.DryRun, Tried: order.Tried,
 	})

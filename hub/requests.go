@@ -23,12 +23,12 @@ type Request struct {
 // Request queues a request for a node, and returns its id. The rules must declare the request with
 // `at: node`. The node runs it once, after applying the rows of the same cycle.
 func (h *Hub) Request(ctx context.Context, node, name string, args map[string]any) (int64, error) {
-	return h.office.Request(ctx, node, name, args)
+	return h.office.Nodes.Request(ctx, node, name, args)
 }
 
 // Requests returns the requests that have been queued for nodes, with their results.
 func (h *Hub) Requests(ctx context.Context) ([]Request, error) {
-	requests, err := h.office.Requests(ctx)
+	requests, err := h.office.Nodes.Requests(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -84,7 +84,7 @@ func (h *Hub) Status(ctx context.Context) (Status, error) {
 	return status, nil
 }
 
-func publicNode(n office.Node) Node {
+func publicNode(n office.NodeStatus) Node {
 	return Node{
 		Name: n.Name, State: n.State, Params: n.Params, LastContact: n.LastContact,
 		Cycle: uint64(n.Cycle), Lag: n.Lag, Backlog: n.Backlog, Open: n.Open, Held: n.Held,

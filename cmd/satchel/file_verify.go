@@ -33,7 +33,8 @@ func fileKeys(c *call) (dump.Keys, error) {
 		return dump.Keys{}, errors.Join(err, errors.New("away from the hub, name the node's database with --db"))
 	}
 	defer h.Close()
-	return h.FileKeys(c.ctx)
+	keys, err := h.FileKeys(c.ctx)
+	return dump.Keys(keys), err
 }
 
 func fileVerify(c *call) (found error) {

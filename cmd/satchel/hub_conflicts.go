@@ -28,7 +28,7 @@ func listConflicts(c *call, h *office.Hub) error {
 	if err != nil {
 		return err
 	}
-	conflicts, err := h.ConflictsOf(c.ctx, since, c.String("node"), c.String("table"))
+	conflicts, err := h.Rejects.ConflictsOf(c.ctx, since, c.String("node"), c.String("table"))
 	switch {
 	case err != nil:
 		return err

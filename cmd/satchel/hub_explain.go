@@ -35,14 +35,14 @@ func hubExplain(c *call, h *office.Hub) error {
 	if c.IsSet("cycle") && c.Int64("cycle") <= 0 {
 		return usagef("--cycle must be a positive whole number")
 	}
-	holding, err := h.Holders(c.ctx, uint64(c.Int64("cycle")), c.args[0], key...)
+	holding, err := h.Routing.Holders(c.ctx, uint64(c.Int64("cycle")), c.args[0], key...)
 	if err != nil {
 		return err
 	}
 	if holding.Cycle != 0 {
 		return printPast(c, holding)
 	}
-	e, err := h.Explain(c.ctx, c.args[0], key...)
+	e, err := h.Routing.Explain(c.ctx, c.args[0], key...)
 	switch {
 	case err != nil:
 		return err

@@ -40,7 +40,7 @@ func hubReplicas(c *call, h *office.Hub) error {
 			return usagef("--fresh %q is not a duration such as 1h or 2d", c.String("fresh"))
 		}
 	}
-	replicas, err := h.Replicas(c.ctx, filter)
+	replicas, err := h.Routing.Replicas(c.ctx, filter)
 	switch {
 	case err != nil:
 		return err

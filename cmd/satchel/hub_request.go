@@ -30,7 +30,7 @@ func hubRequest(c *call, h *office.Hub) error {
 	if err != nil {
 		return err
 	}
-	id, err := h.Request(c.ctx, c.args[0], c.args[1], args)
+	id, err := h.Nodes.Request(c.ctx, c.args[0], c.args[1], args)
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func hubRequest(c *call, h *office.Hub) error {
 }
 
 func hubRequests(c *call, h *office.Hub) error {
-	requests, err := h.Requests(c.ctx)
+	requests, err := h.Nodes.Requests(c.ctx)
 	if len(c.args) > 0 {
 		requests = slices.DeleteFunc(requests, func(r office.Request) bool { return !slices.Contains(c.args, r.Node) })
 	}

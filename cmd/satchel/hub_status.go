@@ -39,7 +39,7 @@ in hand for any table. RELEASE is the Satchel that it runs.`,
 	})
 }
 
-func printFleet(c *call, status office.Status, tables []office.Table) {
+func printFleet(c *call, status office.Status, tables []office.TableHealth) {
 	last := "no cycle yet"
 	if status.Cycle > 0 {
 		last = fmt.Sprintf("last cycle %d", status.Cycle)
@@ -129,7 +129,7 @@ func openAndHeld(open, held int) string {
 }
 
 // nodeNotes has what is too rare, or too long, for a column.
-func nodeNotes(n office.Node) (notes []string) {
+func nodeNotes(n office.NodeStatus) (notes []string) {
 	add := func(format string, args ...any) { notes = append(notes, n.Name+fmt.Sprintf(format, args...)) }
 	if n.PausedBy != 0 && n.Backlog == 0 { // else it is among the stalls
 		add(" is paused until reject %d is closed.", n.PausedBy)

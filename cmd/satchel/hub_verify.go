@@ -17,7 +17,7 @@ func init() {
 			&cli.BoolFlag{Name: "repair", Usage: "the hub's rows win, and what a node had becomes one conflict reject"},
 			jsonFlag()),
 		run: onHub(func(c *call, h *office.Hub) error {
-			asked, err := h.Verify(c.ctx, c.Bool("repair"), c.args...)
+			asked, err := h.Nodes.Verify(c.ctx, c.Bool("repair"), c.args...)
 			switch {
 			case err != nil:
 				return err

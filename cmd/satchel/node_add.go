@@ -56,7 +56,7 @@ func nodeAdd(c *call, h *office.Hub) error {
 	case c.IsSet("expires"):
 		return usagef("only a ticket expires; add --ticket, or leave out --expires")
 	}
-	paths, err := h.AddEach(c.ctx, c.String("dir"), nodes)
+	paths, err := h.Nodes.AddEach(c.ctx, c.String("dir"), nodes)
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func issueTickets(c *call, h *office.Hub, nodes []office.NewNode) error {
 	if !ok {
 		return usagef("--expires %q is not a duration such as 7d or 12h", c.String("expires"))
 	}
-	tickets, err := h.InviteEach(c.ctx, valid, nodes)
+	tickets, err := h.Nodes.IssueTicketsEach(c.ctx, valid, nodes)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func issueTickets(c *call, h *office.Hub, nodes []office.NewNode) error {
 
 // noteAdded warns of the new nodes' parameters, and keeps those from a file for the audit log.
 func (c *call) noteAdded(h *office.Hub, nodes []office.NewNode) {
-	c.warnAll(h.ParamWarnings(nodes, true))
+	c.warnAll(h.Nodes.ParamWarnings(nodes, true))
 	if c.IsSet("from") {
 		list := roster.Roster{Nodes: nodes}
 		c.did = list.String()
@@ -107,7 +107,7 @@ func (c *call) newNodes(h *office.Hub) ([]office.NewNode, error) {
 	}
 	var list roster.Roster
 	if c.IsSet("from") {
-		list, err = readRoster(c.String("from"), roster.Options{Encoding: c.String("encoding"), Params: h.ParamNames()})
+		list, err = readRoster(c.String("from"), roster.Options{Encoding: c.String("encoding"), Params: h.Nodes.ParamNames()})
 	} else if c.IsSet("encoding") {
 		err = usagef("--encoding is that of a file; name one with --from")
 	}

@@ -28,14 +28,14 @@ func nodeAdmit(c *call, h *office.Hub) error {
 		return err
 	}
 	options := office.AdmitOptions{Key: c.String("key"), Params: given, Refuse: c.Bool("refuse")}
-	if err := h.Admit(c.ctx, c.args[0], options); err != nil {
+	if err := h.Nodes.Admit(c.ctx, c.args[0], options); err != nil {
 		return err
 	}
 	if options.Refuse {
 		c.printf("Ended the key that waited as %s, for good.", c.args[0])
 		return nil
 	}
-	h.CheckParams(given, true)
+	h.Nodes.CheckParams(given, true)
 	c.printf("Admitted %s. The next cycles take its work, and refresh it.", c.args[0])
 	return nil
 }

@@ -40,7 +40,7 @@ func nodeList(c *call, h *office.Hub) error {
 }
 
 // spellState names a node's state, and says if its ticket is of no more use.
-func spellState(n office.Node) string {
+func spellState(n office.NodeStatus) string {
 	switch {
 	case n.TicketExpired && n.State == "invited":
 		return "ticket expired"
@@ -51,7 +51,7 @@ func spellState(n office.Node) string {
 }
 
 // spellRelease names a node's Satchel, as far as the hub knows it.
-func spellRelease(n office.Node) string {
+func spellRelease(n office.NodeStatus) string {
 	release := n.Release
 	switch {
 	case n.Format == 0:

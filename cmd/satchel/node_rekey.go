@@ -28,7 +28,7 @@ func nodeRekey(c *call, h *office.Hub) error {
 	if !ok {
 		return usagef("--expires %q is not a duration such as 7d or 12h", c.String("expires"))
 	}
-	ticket, err := h.Rekey(c.ctx, valid, c.args[0])
+	ticket, err := h.Nodes.Rekey(c.ctx, valid, c.args[0])
 	if err != nil {
 		return err
 	}

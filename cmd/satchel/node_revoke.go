@@ -21,11 +21,11 @@ stay. To stop a node for a while, pause it instead.`,
 }
 
 func nodeRevoke(c *call, h *office.Hub) error {
-	if err := h.Revoke(c.ctx, c.args...); err != nil {
+	if err := h.Nodes.Revoke(c.ctx, c.args...); err != nil {
 		return err
 	}
 	c.printf("Revoked %s, for good.", some(c.args, 8))
-	kept, err := h.Rejects(c.ctx, rejects.Filter{Cause: rejects.CauseRevoked})
+	kept, err := h.Rejects.List(c.ctx, rejects.Filter{Cause: rejects.CauseRevoked})
 	if err != nil {
 		return err
 	}

@@ -22,12 +22,12 @@ several. K= with no value removes it. Other parameters stay.`,
 func nodeSet(c *call, h *office.Hub) error {
 	given, err := params(c.args[1:])
 	if err == nil {
-		err = h.SetParams(c.ctx, c.args[0], given)
+		err = h.Nodes.SetParams(c.ctx, c.args[0], given)
 	}
 	if err != nil {
 		return err
 	}
-	h.CheckParams(given, false)
+	h.Nodes.CheckParams(given, false)
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if len(given[name]) == 0 {
 			c.printf("%s now has no %s.", c.args[0], name)

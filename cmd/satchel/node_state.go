@@ -12,7 +12,7 @@ func init() {
 		summary: "Send a node all its rows anew, keeping its pending work",
 		example: "satchel node refresh ana",
 		flags:   hubFlags(),
-		run:     onNodes((*office.Hub).Refresh, "The next cycle sends all rows anew to %s. Pending work is kept.", "hub cycle", "does that now"),
+		run:     onNodes((*office.Nodes).Refresh, "The next cycle sends all rows anew to %s. Pending work is kept.", "hub cycle", "does that now"),
 	})
 	register(command{
 		name: "node pause", args: "NAME…",
@@ -20,21 +20,24 @@ func init() {
 		about:   "The node can go on working. Its files, and the changes meant for it, wait.",
 		example: "satchel node pause ana",
 		flags:   hubFlags(),
-		run:     onNodes((*office.Hub).Pause, "Paused %s. Nothing is lost.", "node resume NAME", "restarts the exchange"),
+		run:     onNodes((*office.Nodes).Pause, "Paused %s. Nothing is lost.", "node resume NAME", "restarts the exchange"),
 	})
 	register(command{
 		name: "node resume", args: "NAME…",
 		summary: "Restart a paused node's exchange",
 		example: "satchel node resume ana",
 		flags:   hubFlags(),
-		run:     onNodes((*office.Hub).Resume, "Resumed %s.", "hub cycle", "catches up"),
+		run:     onNodes((*office.Nodes).Resume, "Resumed %s.", "hub cycle", "catches up"),
 	})
 }
 
+// nodesChange is a method of office.Nodes that takes the names of nodes.
+type nodesChange func(*office.Nodes, context.Context, ...string) error
+
 // onNodes runs change on the nodes named, and says what it did and which command follows.
-func onNodes(change func(*office.Hub, context.Context, ...string) error, done, next, effect string) func(*call) error {
+func onNodes(change nodesChange, done, next, effect string) func(*call) error {
 	return onHub(func(c *call, h *office.Hub) error {
-		if err := change(h, c.ctx, c.args...); err != nil {
+		if err := change(h.Nodes, c.ctx, c.args...); err != nil {
 			return err
 		}
 		c.printf(done, some(c.args, 8))

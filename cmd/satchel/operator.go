@@ -88,7 +88,7 @@ func operatorAdd(c *call, h *office.Hub) error {
 	if err != nil {
 		return err
 	}
-	if err := h.AddOperator(c.ctx, c.args[0], change.Role, *change.Password); err != nil {
+	if err := h.Accounts.Add(c.ctx, c.args[0], change.Role, *change.Password); err != nil {
 		return err
 	}
 	return c.printAccount(safef("Added %s, with the role %s.", c.args[0], change.Role), change.Role, made)
@@ -102,7 +102,7 @@ func operatorSet(c *call, h *office.Hub) error {
 	if change == (office.OperatorChange{}) {
 		return usagef("say what to change, with --role or one of the flags for the password")
 	}
-	if err := h.ChangeOperator(c.ctx, c.args[0], change); err != nil {
+	if err := h.Accounts.Change(c.ctx, c.args[0], change); err != nil {
 		return err
 	}
 	return c.printAccount(safef("Changed the account of %s.", c.args[0]), change.Role, made)
@@ -127,7 +127,7 @@ func (c *call) printAccount(done string, role office.Role, password string) erro
 }
 
 func operatorList(c *call, h *office.Hub) error {
-	operators, err := h.Operators(c.ctx)
+	operators, err := h.Accounts.List(c.ctx)
 	switch {
 	case err != nil:
 		return err
@@ -151,7 +151,7 @@ func operatorList(c *call, h *office.Hub) error {
 }
 
 func operatorRemove(c *call, h *office.Hub) error {
-	if err := h.RemoveOperator(c.ctx, c.args[0]); err != nil {
+	if err := h.Accounts.Remove(c.ctx, c.args[0]); err != nil {
 		return err
 	}
 	c.printf("Removed %s, whose sessions have ended.", c.args[0])

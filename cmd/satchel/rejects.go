@@ -87,7 +87,7 @@ func (c *call) settleSelected(order office.Order) error {
 }
 
 func (c *call) settle(h *office.Hub, filter rejects.Filter, order office.Order) error {
-	outcomes, err := h.Settle(c.ctx, filter, order)
+	outcomes, err := h.Rejects.Settle(c.ctx, filter, order)
 	c.did = spellOutcomes(outcomes)
 	switch {
 	case err != nil && len(outcomes) == 0:

@@ -54,9 +54,9 @@ func (c *call) rejectsToList(h *office.Hub) (found []rejects.Reject, unlisted in
 	}
 	filter.Closed = c.Bool("all")
 	if !filter.Closed && !filter.Survivors && !slices.ContainsFunc(filterNames, c.IsSet) {
-		return h.RejectsInBrief(c.ctx)
+		return h.Rejects.ListInBrief(c.ctx)
 	}
-	found, err = h.Rejects(c.ctx, filter)
+	found, err = h.Rejects.List(c.ctx, filter)
 	return found, 0, err
 }
 

@@ -31,7 +31,7 @@ func (c *call) rejectDetail(h *office.Hub, most int) (office.RejectDetail, error
 	if c.Bool("all") {
 		most = math.MaxInt
 	}
-	return h.Reject(c.ctx, id, 0, most)
+	return h.Rejects.Detail(c.ctx, id, 0, most)
 }
 
 // mostShown is how many changes, and how many held rejects, are shown unasked.

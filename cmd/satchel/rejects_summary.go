@@ -22,7 +22,7 @@ func summarizeRejects(c *call, h *office.Hub) error {
 	if err != nil {
 		return err
 	}
-	groups, err := h.RejectSummary(c.ctx, filter)
+	groups, err := h.Rejects.Summary(c.ctx, filter)
 	switch {
 	case err != nil:
 		return err

@@ -41,15 +41,15 @@ func alike(params Params, names []string) []NewNode {
 	return nodes
 }
 
-// AddNodes registers nodes, and writes the database of each, filled and ready,
+// Add registers nodes, and writes the database of each, filled and ready,
 // as dir/NAME.db. It returns those paths. A revoked node's name can be used
 // again. The files hold the nodes' keys, and are private to their owner.
-func (h *Hub) AddNodes(ctx context.Context, dir string, params Params, names ...string) ([]string, error) {
-	return h.AddEach(ctx, dir, alike(params, names))
+func (ns *Nodes) Add(ctx context.Context, dir string, params Params, names ...string) ([]string, error) {
+	return ns.AddEach(ctx, dir, alike(params, names))
 }
 
-// AddEach is AddNodes for nodes with parameters of their own.
-func (h *Hub) AddEach(ctx context.Context, dir string, nodes []NewNode) ([]string, error) {
+// AddEach is Add for nodes with parameters of their own.
+func (ns *Nodes) AddEach(ctx context.Context, dir string, nodes []NewNode) ([]string, error) {
 	paths := map[string]string{}
 	var names, ordered []string
 	for _, n := range nodes {
@@ -63,7 +63,7 @@ func (h *Hub) AddEach(ctx context.Context, dir string, nodes []NewNode) ([]strin
 		}
 		names, ordered = append(names, name), append(ordered, paths[name])
 	}
-	if _, err := h.mailbox(ctx); err != nil {
+	if _, err := ns.mailbox.open(ctx); err != nil {
 		return nil, err
 	}
 	partial := func(name string) string { return filepath.Join(dir, "."+name+".db.partial") }
@@ -72,13 +72,13 @@ func (h *Hub) AddEach(ctx context.Context, dir string, nodes []NewNode) ([]strin
 			_ = os.Remove(partial(name)) // it is there only after a failure
 		}
 	}()
-	err := h.alone(ctx, func() error {
-		seeds, state, err := h.registerSeeds(ctx, nodes)
+	err := ns.writer.locked(ctx, func() error {
+		seeds, state, err := ns.registerSeeds(ctx, nodes)
 		if err == nil {
 			err = os.MkdirAll(dir, 0o777)
 		}
 		if err == nil {
-			err = h.fill(ctx, seeds, state, partial)
+			err = ns.fill(ctx, seeds, state, partial)
 		}
 		for i := 0; err == nil && i < len(names); i++ {
 			err = place(ctx, partial(names[i]), ordered[i])
@@ -90,7 +90,7 @@ func (h *Hub) AddEach(ctx context.Context, dir string, nodes []NewNode) ([]strin
 			_ = folder.Sync() // not every system can
 			folder.Close()
 		}
-		return h.transact(ctx, engine.ReadWrite, func(v *view) error {
+		return ns.store.transact(ctx, engine.ReadWrite, func(v *view) error {
 			return v.change(names, func(n *ledger.Node) error {
 				n.Unfinished = false
 				return nil
@@ -114,16 +114,16 @@ func place(ctx context.Context, partial, path string) error {
 	return fault.Around(ctx, "node place", func() error { return os.Rename(partial, path) })
 }
 
-func (h *Hub) registerSeeds(ctx context.Context, nodes []NewNode) (seeds []*ledger.Incarnation, state *ledger.State, err error) {
-	p, err := h.mend(ctx)
+func (ns *Nodes) registerSeeds(ctx context.Context, nodes []NewNode) (seeds []*ledger.Incarnation, state *ledger.State, err error) {
+	p, err := ns.pipeline.repairCapture(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	err = h.transact(ctx, engine.ReadWrite, func(v *view) error {
+	err = ns.store.transact(ctx, engine.ReadWrite, func(v *view) error {
 		state = v.state
-		return h.register(v, nodes, func(n *ledger.Node, i *ledger.Incarnation) error {
+		return ns.register(v, nodes, func(n *ledger.Node, i *ledger.Incarnation) error {
 			n.Unfinished, seeds = true, append(seeds, i)
-			return distribute.Grant(v.ledger, p, n, i, h.options.Warn)
+			return distribute.Grant(v.ledger, p, n, i, ns.options.Warn)
 		})
 	})
 	return seeds, state, err
@@ -131,7 +131,7 @@ func (h *Hub) registerSeeds(ctx context.Context, nodes []NewNode) (seeds []*ledg
 
 // register enters nodes, each with a new key and an incarnation that gets
 // nothing until it is filled or calls in.
-func (h *Hub) register(v *view, nodes []NewNode, adjust func(*ledger.Node, *ledger.Incarnation) error) error {
+func (ns *Nodes) register(v *view, nodes []NewNode, adjust func(*ledger.Node, *ledger.Incarnation) error) error {
 	if len(nodes) == 0 {
 		return errors.New("name at least one node")
 	}
@@ -172,7 +172,7 @@ func (h *Hub) register(v *view, nodes []NewNode, adjust func(*ledger.Node, *ledg
 			passed = true
 		}
 		named[name] = true
-		n.State, n.Added, n.KeyID, n.Ticket = ledger.Active, h.options.Now(), n.KeyForNewHolder(), nil
+		n.State, n.Added, n.KeyID, n.Ticket = ledger.Active, ns.options.Now(), n.KeyForNewHolder(), nil
 		if err := errors.Join(v.ledger.Nodes().Save(n), v.ledger.Params().Set(name, params)); err != nil {
 			return err
 		}
@@ -202,12 +202,12 @@ const batchBytes = 256 << 10
 
 // fill runs a distribution whose snapshot also fills the new nodes. One
 // goroutine reads the hub while others write the files.
-func (h *Hub) fill(ctx context.Context, seeds []*ledger.Incarnation, state *ledger.State, path func(string) string) error {
+func (ns *Nodes) fill(ctx context.Context, seeds []*ledger.Incarnation, state *ledger.State, path func(string) string) error {
 	writers, stopped := errgroup.WithContext(ctx)
 	writers.SetLimit(min(runtime.GOMAXPROCS(0)+1, 8))
-	urls, via := h.urls(), ""
-	if len(urls) == 0 && !h.inBucket() {
-		via = h.rules.Mailbox
+	urls, via := ns.rulesFile.urls(), ""
+	if len(urls) == 0 && !ns.mailbox.inBucket() {
+		via = ns.rules.Mailbox
 	}
 	one := func(header txfile.Header, control protocol.Down, rows func(func(txfile.Change) error) error) error {
 		batches := make(chan []txfile.Change, 4)
@@ -221,7 +221,9 @@ func (h *Hub) fill(ctx context.Context, seeds []*ledger.Incarnation, state *ledg
 				}
 			}
 		}
-		writers.Go(func() error { return node.Create(ctx, path(header.Node), seed, node.Options{Extend: h.options.Extend}) })
+		writers.Go(func() error {
+			return node.Create(ctx, path(header.Node), seed, node.Options{Extend: ns.options.Extend})
+		})
 		var batch []txfile.Change
 		size := 0
 		send := func() error {
@@ -246,20 +248,20 @@ func (h *Hub) fill(ctx context.Context, seeds []*ledger.Incarnation, state *ledg
 		return send()
 	}
 	filled := &distribute.Seeds{Incarnations: seeds, Fill: one, Wait: writers.Wait}
-	_, err := h.distribute(ctx, &Cycle{}, filled)
+	_, err := ns.pipeline.distribute(ctx, &Cycle{}, filled)
 	if err := cmp.Or(err, writers.Wait()); err != nil {
 		return err
 	}
-	return h.raiseSeeds(ctx, filled.Raised, path)
+	return ns.raiseSeeds(ctx, filled.Raised, path)
 }
 
 // raiseSeeds gives new nodes their rising blocks.
-func (h *Hub) raiseSeeds(ctx context.Context, raised map[string][]protocol.Raised, path func(string) string) error {
+func (ns *Nodes) raiseSeeds(ctx context.Context, raised map[string][]protocol.Raised, path func(string) string) error {
 	var writers errgroup.Group
 	writers.SetLimit(8)
 	for name, blocks := range raised {
 		if len(blocks) > 0 {
-			writers.Go(func() error { return node.Raise(ctx, path(name), blocks, node.Options{Extend: h.options.Extend}) })
+			writers.Go(func() error { return node.Raise(ctx, path(name), blocks, node.Options{Extend: ns.options.Extend}) })
 		}
 	}
 	return writers.Wait()

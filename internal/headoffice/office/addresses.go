@@ -8,41 +8,42 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 )
 
-// addresses follows `url` in satchel.yaml, so that a server needs no restart for it.
-type addresses struct {
-	file  rulesFile
+// publishedURLs is the `url` of satchel.yaml that this process last stored for the nodes. A process
+// stores it once for each change of its file, so that servers whose files differ do not take turns.
+type publishedURLs struct {
 	mutex sync.Mutex
-	// published is set once this process has stored urls. It does that once for each
-	// change of its file, so that servers whose files differ do not take turns.
-	published bool
-	urls      []string
+	// stored is false until the process has stored urls.
+	stored bool
+	urls   []string
 }
 
-// urls returns the hub's addresses, as satchel.yaml has them now.
-func (h *Hub) urls() []string {
-	file, _ := h.latestRules()
-	return file.URLs
-}
-
-// publishURLs has the next distribution tell every node of a change to `url`. The
-// caller holds the lock alone.
-func (h *Hub) publishURLs(ctx context.Context) error {
-	urls, a := h.urls(), &h.addresses
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	if a.published && slices.Equal(urls, a.urls) {
+// publishURLs makes the next distribution tell every node of a change to `url`, so that a server
+// needs no restart for that. The caller holds the lock exclusively.
+func (pl *pipeline) publishURLs(ctx context.Context) error {
+	urls := pl.rulesFile.urls()
+	last := &pl.published
+	last.mutex.Lock()
+	defer last.mutex.Unlock()
+	if last.stored && slices.Equal(urls, last.urls) {
 		return nil
 	}
+	err := pl.storeURLs(ctx, urls)
+	last.urls = urls
+	last.stored = err == nil
+	return err
+}
+
+// storeURLs writes to the database only if it has other URLs.
+func (pl *pipeline) storeURLs(ctx context.Context, urls []string) error {
 	known := false
-	err := h.transact(ctx, engine.Read, func(v *view) error {
+	err := pl.store.transact(ctx, engine.Read, func(v *view) error {
 		known = slices.Equal(urls, v.state.Bulletin.URLs)
 		return nil
 	})
-	if err == nil && !known {
-		err = h.transact(ctx, engine.ReadWrite, func(v *view) error { return v.saveURLs(urls) })
+	if err != nil || known {
+		return err
 	}
-	a.urls, a.published = urls, err == nil
-	return err
+	return pl.store.transact(ctx, engine.ReadWrite, func(v *view) error { return v.saveURLs(urls) })
 }
 
 func (v *view) saveURLs(urls []string) error {

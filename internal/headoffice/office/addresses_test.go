@@ -164,7 +164,7 @@ func TestAFirstCopyComesFromSeveralAddresses(t *testing.T) {
 	// The registry learns the speed of its line, which the two throttles bound.
 	syncOwnWay(f, n)
 	f.Cycle()
-	replicas, err := f.Hub.Replicas(t.Context(), office.ReplicaFilter{Table: "visit", Key: []any{1000}})
+	replicas, err := f.Hub.Routing.Replicas(t.Context(), office.ReplicaFilter{Table: "visit", Key: []any{1000}})
 	f.Must(err)
 	if r := replicas[0]; r.Node != "d" || r.Speed == 0 || r.Speed > 2*2048*500 {
 		t.Errorf("the best replica is %+v", r)

@@ -23,14 +23,14 @@ type AdmitOptions struct {
 // Admit lets in a key that has called under a node's name, and that the hub does not know
 // because it was restored to before that key. It fails while another database holds the
 // name. A key from a Rekey ends the one that it replaced, and the node keeps its parameters.
-func (h *Hub) Admit(ctx context.Context, name string, options AdmitOptions) error {
+func (ns *Nodes) Admit(ctx context.Context, name string, options AdmitOptions) error {
 	if err := checkParams(options.Params); err != nil {
 		return err
 	}
-	if err := h.heedWitnesses(ctx, true); err != nil {
+	if err := ns.epochs.checkWitnesses(ctx, true); err != nil {
 		return err
 	}
-	err := h.write(ctx, func(v *view) error {
+	err := ns.writer.transact(ctx, func(v *view) error {
 		nodes, err := v.nodes([]string{name})
 		if errors.Is(err, ErrNotFound) {
 			return notFound(fmt.Sprintf("no key has called as %q; have the node sync, run a cycle, and try again", name))
@@ -44,7 +44,7 @@ func (h *Hub) Admit(ctx context.Context, name string, options AdmitOptions) erro
 		case err != nil:
 			return err
 		case options.Refuse:
-			_, err := v.ledger.NodeKeys().End(ledger.EndedKey{Node: name, KeyID: key}, h.options.Now())
+			_, err := v.ledger.NodeKeys().End(ledger.EndedKey{Node: name, KeyID: key}, ns.options.Now())
 			return err
 		case ledger.SameHolder(key, n.KeyID):
 			return v.admitNewKey(n, key, options.Params)
@@ -57,7 +57,7 @@ func (h *Hub) Admit(ctx context.Context, name string, options AdmitOptions) erro
 	if err != nil {
 		return err
 	}
-	h.updateNotices(ctx, []string{name})
+	ns.notices.update(ctx, []string{name})
 	return nil
 }
 

@@ -17,7 +17,7 @@ import (
 // invite returns what joins a node to the fleet over HTTP, and can be called again.
 func invite(t *testing.T, f *fleettest.Fleet, name string, adopt bool) (join func() error) {
 	t.Helper()
-	tickets, err := f.Hub.IssueTickets(t.Context(), time.Hour, nil, name)
+	tickets, err := f.Hub.Nodes.IssueTickets(t.Context(), time.Hour, nil, name)
 	f.Must(err)
 	server := httptest.NewServer(f.Hub.Handler())
 	t.Cleanup(server.Close)
@@ -59,7 +59,7 @@ func TestAdoptAnExistingDatabase(t *testing.T) {
 		a.Expect("SELECT id, phone, fax, star FROM farm ORDER BY id", "1|p1|f1|NULL", "2|p2|NULL|1", "4|p4|NULL|2", "7|p7|NULL|3")
 		a.Expect("SELECT * FROM diary", "mine")
 		found := f.Expect("a open conflict", "a open collision", "a held collision")
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{found[0].ID}}, office.Order{Correction: rejects.Correction{Prefer: "node"}})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{found[0].ID}}, office.Order{Correction: rejects.Correction{Prefer: "node"}})
 		f.Must(err)
 		retryAll(f, rejects.Correction{Renumber: true})
 		f.Settle(1)

@@ -24,7 +24,7 @@ func (h *Hub) Audit(ctx context.Context, entry *AuditEntry) error {
 	if entry.Outcome == "" {
 		mode = engine.ReadWrite | engine.NoSync // the action's own commit makes it last
 	}
-	return h.writeAside(ctx, mode, func(v *view) error { return v.ledger.Audit().Save(entry) })
+	return h.store.writeUnlocked(ctx, mode, func(v *view) error { return v.ledger.Audit().Save(entry) })
 }
 
 // AuditLog returns count of the entries that a filter selects, newest first, after skipping
@@ -32,7 +32,7 @@ func (h *Hub) Audit(ctx context.Context, entry *AuditEntry) error {
 func (h *Hub) AuditLog(ctx context.Context, filter AuditFilter, skip, count int) ([]AuditEntry, int, error) {
 	var stored []*AuditEntry
 	var total int64
-	err := h.read(ctx, func(v *view) (err error) {
+	err := h.store.read(ctx, func(v *view) (err error) {
 		stored, total, err = v.ledger.Audit().Page(filter, skip, count)
 		return err
 	})

@@ -24,21 +24,21 @@ type LastBackup struct {
 func (h *Hub) Backup(ctx context.Context, path string) error {
 	backup := ledger.Backup{At: h.options.Now()}
 	var fenced error
-	err := h.read(ctx, func(v *view) error {
+	err := h.store.read(ctx, func(v *view) error {
 		backup.Cycle, fenced = v.state.Cycle, checkFence(v.state)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	if err := h.db.Backup(ctx, path); err != nil {
+	if err := h.store.db.Backup(ctx, path); err != nil {
 		return err
 	}
 	if fenced != nil {
 		h.options.Warn(fmt.Errorf("the backup is written, but lacks all later work, so back up the new hub too: %w", fenced))
 		return nil
 	}
-	err = h.EditMemo(ctx, ledger.BackupMemo, func(string) (string, error) {
+	err = h.store.editMemo(ctx, ledger.BackupMemo, func(string) (string, error) {
 		text, err := json.Marshal(backup)
 		return string(text), err
 	})
@@ -52,7 +52,7 @@ func (h *Hub) Backup(ctx context.Context, path string) error {
 // ForgetBackup has nodes keep their files for `retain` alone, until the next Backup. It
 // is for a hub that is now backed up by other means.
 func (h *Hub) ForgetBackup(ctx context.Context) error {
-	return h.EditMemo(ctx, ledger.BackupMemo, func(string) (string, error) { return "", nil })
+	return h.store.editMemo(ctx, ledger.BackupMemo, func(string) (string, error) { return "", nil })
 }
 
 func lastBackup(v *view) (*LastBackup, error) {

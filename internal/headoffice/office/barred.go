@@ -13,9 +13,14 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// A node that syncs through a folder gets no answer there, so the hub leaves a notice
-// for each key that is paused, ended or not yet admitted: when an operator bars it, and again whenever
-// that key's files turn up. Nothing depends on a notice, so a failure is a warning.
+// noticeWriter tells nodes that sync through a folder that their keys are paused, ended or not yet
+// admitted, since they get no answer there. It leaves a notice when an operator restricts a key, and
+// again whenever that key's files turn up. Nothing depends on a notice, so a failure is a warning.
+type noticeWriter struct {
+	options Options
+	store   *store
+	mailbox *ownMailbox
+}
 
 // nodeKey names one key of a node.
 type nodeKey struct {
@@ -45,11 +50,11 @@ func barsOf(n *ledger.Node) map[nodeKey]comms.Bar {
 	return bars
 }
 
-// leaveNotices puts one into a folder for each barred key that is wanted.
-func (h *Hub) leaveNotices(ctx context.Context, box mailbox.Mailbox, wanted func(nodeKey) bool) error {
+// leave puts one into a folder for each barred key that is wanted.
+func (nw *noticeWriter) leave(ctx context.Context, box mailbox.Mailbox, wanted func(nodeKey) bool) error {
 	var state *ledger.State
 	var nodes []*ledger.Node
-	err := h.read(ctx, func(v *view) (err error) {
+	err := nw.store.read(ctx, func(v *view) (err error) {
 		state = v.state
 		nodes, err = v.ledger.Nodes().Restricted()
 		return err
@@ -98,26 +103,26 @@ func putNotice(ctx context.Context, box mailbox.Mailbox, state *ledger.State, to
 	return box.Put(ctx, comms.NoticeName(to), int64(len(content)), bytes.NewReader(content))
 }
 
-func (h *Hub) warnUntold(err error) {
+func (nw *noticeWriter) warnOfFailure(err error) {
 	if err != nil {
-		h.options.Warn(fmt.Errorf("tell nodes through the folder whether they are paused or revoked: %w", err))
+		nw.options.Warn(fmt.Errorf("tell nodes through the folder whether they are paused or revoked: %w", err))
 	}
 }
 
-// updateNotices brings those of the named nodes in the hub's own folder up to date.
-func (h *Hub) updateNotices(ctx context.Context, names []string) {
-	if !h.inBucket() {
-		h.warnUntold(h.rewriteNotices(ctx, names))
+// update brings those of the named nodes in the hub's own folder up to date.
+func (nw *noticeWriter) update(ctx context.Context, names []string) {
+	if !nw.mailbox.inBucket() {
+		nw.warnOfFailure(nw.rewrite(ctx, names))
 	}
 }
 
-func (h *Hub) rewriteNotices(ctx context.Context, names []string) error {
-	box, err := h.mailbox(ctx)
+func (nw *noticeWriter) rewrite(ctx context.Context, names []string) error {
+	box, err := nw.mailbox.open(ctx)
 	if err != nil {
 		return err
 	}
 	var free []txfile.Address
-	err = h.read(ctx, func(v *view) error {
+	err = nw.store.read(ctx, func(v *view) error {
 		nodes, err := v.nodes(names)
 		if err != nil {
 			return err
@@ -137,13 +142,13 @@ func (h *Hub) rewriteNotices(ctx context.Context, names []string) error {
 			return err
 		}
 	}
-	return h.leaveNotices(ctx, box, func(key nodeKey) bool { return slices.Contains(names, key.node) })
+	return nw.leave(ctx, box, func(key nodeKey) bool { return slices.Contains(names, key.node) })
 }
 
 // senders returns the keys whose files are in the hub's own folder. Those of an ended key
 // go when they are read, so a cycle asks before it applies.
 func (c *cycle) senders(ctx context.Context) map[nodeKey]bool {
-	if c.inBucket() {
+	if c.hub.mailbox.inBucket() {
 		return nil
 	}
 	entries, _ := c.boxes[0].List(ctx, mailbox.UpFolder) // applying reports a failure
@@ -163,10 +168,10 @@ func (c *cycle) tellBarred(ctx context.Context, senders map[nodeKey]bool) {
 		return
 	}
 	if len(senders) > 0 {
-		c.warnUntold(c.leaveNotices(ctx, c.boxes[0], func(key nodeKey) bool { return senders[key] }))
+		c.hub.notices.warnOfFailure(c.hub.notices.leave(ctx, c.boxes[0], func(key nodeKey) bool { return senders[key] }))
 	}
-	if c.Via != "" {
-		carried := func(key nodeKey) bool { return len(c.For) == 0 || slices.Contains(c.For, key.node) }
-		c.warnUntold(c.leaveNotices(ctx, c.boxes[1], carried))
+	if c.options.Via != "" {
+		carried := func(key nodeKey) bool { return len(c.options.For) == 0 || slices.Contains(c.options.For, key.node) }
+		c.hub.notices.warnOfFailure(c.hub.notices.leave(ctx, c.boxes[1], carried))
 	}
 }

@@ -28,7 +28,7 @@ func TestAPausedNodeIsToldThroughAFolder(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
 		a, stick := f.Client("a"), t.TempDir()
-		f.Must(f.Hub.Pause(t.Context(), "a"))
+		f.Must(f.Hub.Nodes.Pause(t.Context(), "a"))
 		owe(f.Node("a"))
 		expectTold(f, a, f.Mailbox(), "paused")
 		expectTold(f, f.Client("b"), f.Mailbox(), "active")
@@ -40,7 +40,7 @@ func TestAPausedNodeIsToldThroughAFolder(t *testing.T) {
 		expectTold(f, a, f.Mailbox(), "paused")
 		expectTold(f, a, stick, "paused")
 
-		f.Must(f.Hub.Resume(t.Context(), "a"))
+		f.Must(f.Hub.Nodes.Resume(t.Context(), "a"))
 		expectTold(f, a, f.Mailbox(), "active")
 		f.Settle(1)
 		expectTold(f, a, stick, "active") // though that still has the notice
@@ -51,7 +51,7 @@ func TestAPausedNodeIsToldThroughAFolder(t *testing.T) {
 func TestARevokedNodeIsToldThroughAFolder(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
-		f.Must(errors.Join(f.Hub.Revoke(t.Context(), "a"), os.Rename(f.Node("a").Address, f.Node("lost").Address)))
+		f.Must(errors.Join(f.Hub.Nodes.Revoke(t.Context(), "a"), os.Rename(f.Node("a").Address, f.Node("lost").Address)))
 		f.Add("a")
 		owe(f.Node("a"))
 		f.Settle(2)
@@ -72,6 +72,6 @@ func TestANodeThatIsAheadOfARestoredHubIsToldToo(t *testing.T) {
 	}
 	f.Sync("a")
 	restoreFrom(f, backup)
-	f.Must(f.Hub.Pause(t.Context(), "a"))
+	f.Must(f.Hub.Nodes.Pause(t.Context(), "a"))
 	expectTold(f, f.Client("a"), f.Mailbox(), "paused")
 }

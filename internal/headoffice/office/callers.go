@@ -17,8 +17,8 @@ var errStandby = errors.New("the database is a standby, and nodes must not leave
 	"if the primary is lost, run `satchel hub promote` first")
 
 // checkNotStandby fails if the database only follows another.
-func (h *Hub) checkNotStandby(ctx context.Context) error {
-	standby, ok := h.db.(engine.Standby)
+func (s *store) checkNotStandby(ctx context.Context) error {
+	standby, ok := s.db.(engine.Standby)
 	if !ok {
 		return nil
 	}
@@ -47,8 +47,8 @@ func (d *handler) heedEpoch(r *http.Request) error {
 	if err != nil || !news {
 		return err
 	}
-	if err := d.hub.heedWitnesses(ctx, false); err != nil {
+	if err := d.hub.epochs.checkWitnesses(ctx, false); err != nil {
 		return err
 	}
-	return d.hub.fence(ctx, named)
+	return d.hub.epochs.fence(ctx, named)
 }

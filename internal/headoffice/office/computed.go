@@ -15,22 +15,22 @@ import (
 
 // verifyComputed compares the generated columns that nodes compute for themselves. Those
 // never travel, so nodes cannot compare them. The hub instead works them out as a node would.
-func (h *Hub) verifyComputed(ctx context.Context) error {
-	return h.read(ctx, func(v *view) error {
+func (ns *Nodes) verifyComputed(ctx context.Context) error {
+	return ns.store.read(ctx, func(v *view) error {
 		p, err := v.plan()
 		if err != nil {
 			return err
 		}
 		var failures []error
 		for _, t := range p.Tables {
-			failures = append(failures, h.compareComputed(v.ledger.Tx, t, p.Node.Table(t.ID)))
+			failures = append(failures, ns.compareComputed(v.ledger.Tx, t, p.Node.Table(t.ID)))
 		}
 		return errors.Join(failures...)
 	})
 }
 
 // compareComputed fails at the first row of t in which a node computes another value than the hub.
-func (h *Hub) compareComputed(tx engine.Tx, t *plan.Table, atNode *schema.Table) error {
+func (ns *Nodes) compareComputed(tx engine.Tx, t *plan.Table, atNode *schema.Table) error {
 	if !slices.ContainsFunc(atNode.Columns, func(c schema.Column) bool { return c.Generated }) {
 		return nil
 	}
@@ -45,7 +45,7 @@ func (h *Hub) compareComputed(tx engine.Tx, t *plan.Table, atNode *schema.Table)
 			names = append(names, c.Name)
 		}
 	}
-	generator, err := atnode.NewGenerator(atNode, names, h.options.Extend)
+	generator, err := atnode.NewGenerator(atNode, names, ns.options.Extend)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/distribute"
 	"github.com/satchel/satchel/internal/headoffice/inbox"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
-	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/line/mailbox"
 	"github.com/satchel/satchel/internal/model/protocol"
 )
@@ -77,25 +76,25 @@ func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (report Cycle, er
 	report.At = h.options.Now()
 	defer func() {
 		report.Duration = time.Since(started)
-		h.recordDuration(ctx, report)
-		h.noteDrift(ctx, err)
+		h.store.recordDuration(ctx, report)
+		h.store.recordDrift(ctx, err)
 	}()
 	boxes, err := h.boxesFor(ctx, options)
 	if err != nil {
 		return report, err
 	}
-	c := &cycle{Hub: h, CycleOptions: options, boxes: boxes, report: &report, progress: h.track(stepWaiting)}
+	c := &cycle{hub: h, options: options, boxes: boxes, report: &report, progress: h.track(stepWaiting)}
 	defer func() { c.progress.end(err) }()
 	c.progress.write("")
 	unmirrored := c.tendMirror(ctx)
 	defer c.tellBarred(ctx, c.senders(ctx))
 	ctx = c.progress.within(ctx)
 	err = c.run(ctx)
-	for h.tolerate(ctx, errors.Join(err, c.skipped)) {
+	for h.pipeline.markFailingTable(ctx, errors.Join(err, c.skipped)) {
 		c.skipped = nil
 		err = c.run(ctx)
 	}
-	if err == nil && options.Only == "" && h.db.TookOver() { // it has passed over the nodes that a frozen process had
+	if err == nil && options.Only == "" && h.store.db.TookOver() { // it has passed over the nodes that a frozen process had
 		err = c.run(ctx)
 	}
 	left := errors.Join(c.skipped, c.undelivered, unmirrored)
@@ -106,14 +105,14 @@ func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (report Cycle, er
 }
 
 // recordDuration gives a cycle's record the time of all of it, in place of that of its distribution.
-func (h *Hub) recordDuration(ctx context.Context, report Cycle) {
+func (s *store) recordDuration(ctx context.Context, report Cycle) {
 	if report.Number == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	// The figure is not worth a wait or a failed cycle.
-	_ = h.transact(ctx, engine.ReadWrite|engine.NoSync, func(v *view) error { return v.ledger.Cycles().SetDuration(report.Number, report.Duration) })
+	_ = s.transact(ctx, engine.ReadWrite|engine.NoSync, func(v *view) error { return v.ledger.Cycles().SetDuration(report.Number, report.Duration) })
 }
 
 // partialError is that of a cycle which failed for some nodes, and served the others.
@@ -125,8 +124,8 @@ const stepWaiting = "waiting for the hub's lock, which another cycle or command 
 
 // cycle is one under way.
 type cycle struct {
-	*Hub
-	CycleOptions
+	hub      *Hub
+	options  CycleOptions
 	boxes    []mailbox.Mailbox
 	report   *Cycle
 	progress *progress
@@ -135,32 +134,32 @@ type cycle struct {
 }
 
 func (c *cycle) run(ctx context.Context) error {
-	if err := c.heedWitnesses(ctx, true); err != nil {
+	if err := c.hub.epochs.checkWitnesses(ctx, true); err != nil {
 		return err
 	}
-	if c.Only != Distribute {
+	if c.options.Only != Distribute {
 		if err := c.applyHalf(ctx); err != nil {
 			return err
 		}
 	}
-	if c.Only == Apply {
+	if c.options.Only == Apply {
 		return nil
 	}
 	return c.distributeHalf(ctx)
 }
 
 func (c *cycle) applyHalf(ctx context.Context) error {
-	if err := c.finishSettling(ctx, c.report); err != nil {
+	if err := c.hub.pipeline.releaseHeldRejects(ctx, c.report); err != nil {
 		return err
 	}
 	// After a restore, files may have waited for an epoch, and then for their node's account.
 	for range 3 {
 		found, err := c.applyFiles(ctx)
 		if err == nil && found.Claimed {
-			err = c.heedNodes(ctx)
+			err = c.hub.epochs.checkClaims(ctx)
 		}
 		if err == nil && len(found.Ended) > 0 {
-			err = c.endAgain(ctx, found.Ended)
+			err = c.hub.epochs.endRememberedKeys(ctx, found.Ended)
 		}
 		if err != nil {
 			return err
@@ -168,41 +167,41 @@ func (c *cycle) applyHalf(ctx context.Context) error {
 		if !found.Claimed && !found.Accounted {
 			break
 		}
-		if err := c.finishSettling(ctx, c.report); err != nil {
+		if err := c.hub.pipeline.releaseHeldRejects(ctx, c.report); err != nil {
 			return err
 		}
 	}
-	return c.reviewSurvivors(ctx, c.report)
+	return c.hub.pipeline.reviewSurvivors(ctx, c.report)
 }
 
 func (c *cycle) applyFiles(ctx context.Context) (found apply.Findings, err error) {
 	var epoch protocol.Epoch
-	err = c.applying(ctx, c.db.Share, c.report, func(config apply.Config) error {
+	err = c.hub.pipeline.runApply(ctx, c.hub.store.db.Share, c.report, func(config apply.Config) error {
 		c.progress.enter("applying the nodes' files")
-		before, err := c.readStalls(ctx, Apply)
+		before, err := c.hub.store.readStalls(ctx, Apply)
 		if err != nil {
 			return err
 		}
-		result, err := inbox.Apply(ctx, config, c.boxes, before, c.options.Warn)
+		result, err := inbox.Apply(ctx, config, c.boxes, before, c.hub.options.Warn)
 		c.report.addUp(result.Tally)
 		found, epoch = result.Findings, config.State.Epoch()
 		if err != nil && !errors.Is(err, inbox.ErrSkipped) {
 			return err
 		}
 		c.skipped = err
-		return c.recordStalls(ctx, Apply, result.Stalls)
+		return c.hub.pipeline.recordStalls(ctx, Apply, result.Stalls)
 	})
 	if found.Successor.After(epoch) {
-		err = errors.Join(err, c.fence(ctx, found.Successor))
+		err = errors.Join(err, c.hub.epochs.fence(ctx, found.Successor))
 	}
 	return found, err
 }
 
 func (c *cycle) distributeHalf(ctx context.Context) error {
 	c.progress.enter(stepWaiting)
-	return c.exclusively(ctx, func() error {
+	return c.hub.lock.hold(ctx, func() error {
 		c.progress.enter("distributing changes")
-		config, err := c.distribute(ctx, c.report, nil)
+		config, err := c.hub.pipeline.distribute(ctx, c.report, nil)
 		if err != nil {
 			return err
 		}
@@ -212,11 +211,11 @@ func (c *cycle) distributeHalf(ctx context.Context) error {
 			return err
 		}
 		c.undelivered = errors.Join(err, config.Plan.QueryFailures())
-		if err := c.recordStalls(ctx, Distribute, stalls); err != nil || c.Via == "" {
+		if err := c.hub.pipeline.recordStalls(ctx, Distribute, stalls); err != nil || c.options.Via == "" {
 			return err
 		}
 		c.progress.enter("delivering to the carried folder")
-		return distribute.Carry(ctx, c.db, c.boxes[1], c.For)
+		return distribute.Carry(ctx, c.hub.store.db, c.boxes[1], c.options.For)
 	})
 }
 
@@ -229,7 +228,7 @@ func (h *Hub) boxesFor(ctx context.Context, options CycleOptions) ([]mailbox.Mai
 		return nil, errors.New("only a carried folder can be limited to some nodes; name one")
 	}
 	var state *ledger.State
-	err := h.read(ctx, func(v *view) error {
+	err := h.store.read(ctx, func(v *view) error {
 		state = v.state
 		_, err := v.nodes(options.For)
 		return err
@@ -237,7 +236,7 @@ func (h *Hub) boxesFor(ctx context.Context, options CycleOptions) ([]mailbox.Mai
 	if err != nil {
 		return nil, err
 	}
-	own, err := h.mailbox(ctx)
+	own, err := h.mailbox.open(ctx)
 	if err != nil || options.Via == "" {
 		return []mailbox.Mailbox{own}, err
 	}
@@ -245,96 +244,9 @@ func (h *Hub) boxesFor(ctx context.Context, options CycleOptions) ([]mailbox.Mai
 	return []mailbox.Mailbox{own, carried}, err
 }
 
-// finishSettling lets go of the rejects that an order which was cut off has left
-// held behind closed ones.
-func (h *Hub) finishSettling(ctx context.Context, report *Cycle) error {
-	var nodes []string
-	err := h.read(ctx, func(v *view) (err error) {
-		nodes, err = v.ledger.Rejects().UnfinishedReleases()
-		return err
-	})
-	if err != nil || len(nodes) == 0 {
-		return err
-	}
-	return h.applying(ctx, h.db.Exclude, report, func(c apply.Config) error {
-		session := apply.NewSession(ctx, c)
-		defer session.Close()
-		for _, node := range nodes {
-			if _, err := session.Settle(node, nil, Order{By: "satchel"}); err != nil {
-				return err
-			}
-		}
-		return session.Finish()
-	})
-}
-
-// errUnsettled says that rows must move before any work is applied.
-var errUnsettled = errors.New("the rules or the schema have changed")
-
-// applying runs work under the lock, once capture is whole and the nodes' rows
-// go by the installed rules, since authority is worked out from both.
-func (h *Hub) applying(ctx context.Context, lock func(context.Context) (func(), error), report *Cycle, work func(apply.Config) error) error {
-	for {
-		err := locked(ctx, lock, func() error {
-			p, state, whole, err := h.inspect(ctx)
-			if err != nil {
-				return err
-			}
-			if err := checkFence(state); err != nil {
-				return err
-			}
-			if !whole || p.Fresh {
-				return errUnsettled
-			}
-			return work(h.applyConfig(p, state))
-		})
-		if !errors.Is(err, errUnsettled) {
-			return err
-		}
-		err = h.alone(ctx, func() error {
-			p, err := h.mend(ctx)
-			if err == nil && p.Fresh {
-				_, err = h.distribute(ctx, report, nil)
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (h *Hub) applyConfig(p *plan.Plan, state *ledger.State) apply.Config {
-	o := h.options
-	return apply.Config{
-		DB: h.db, Plan: p, State: state, Now: o.Now, Retain: h.rules.Retain, MaxTransaction: o.MaxTransaction,
-		Resolve: o.Resolve, Validate: o.Validate,
-	}
-}
-
-// distribute runs that half of a cycle, short of delivery. The caller holds the lock alone.
-func (h *Hub) distribute(ctx context.Context, report *Cycle, seeds *distribute.Seeds) (distribute.Config, error) {
-	if err := h.transact(ctx, engine.Read, func(v *view) error { return checkFence(v.state) }); err != nil {
-		return distribute.Config{}, err
-	}
-	p, err := h.mend(ctx)
-	c := distribute.Config{DB: h.db, Plan: p, Now: h.options.Now, Retain: h.rules.Retain, Warn: h.options.Warn, Seeds: seeds}
-	if err != nil {
-		return c, err
-	}
-	if err := h.publishURLs(ctx); err != nil {
-		return c, err
-	}
-	record, err := distribute.Run(ctx, c)
-	if err == nil {
-		report.addDown(record)
-	}
-	return c, err
-}
-
 // Cycles returns the latest that are within `retain`, newest first.
 func (h *Hub) Cycles(ctx context.Context, limit int) (cycles []Cycle, err error) {
-	err = h.read(ctx, func(v *view) error {
+	err = h.store.read(ctx, func(v *view) error {
 		records, err := v.ledger.Cycles().Latest(limit)
 		cycles = make([]Cycle, len(records))
 		for i, record := range records {

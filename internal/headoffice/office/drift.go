@@ -15,10 +15,10 @@ import (
 // ErrDrift says that the hub's schema has changed in a way that needs Setup.
 var ErrDrift = errors.New("the hub's schema has changed")
 
-// inspect returns the installed plan, and whether capture is as it was when it
+// readInstalled returns the installed plan, and whether capture is as it was when it
 // was last found whole.
-func (h *Hub) inspect(ctx context.Context) (p *plan.Plan, state *ledger.State, whole bool, err error) {
-	err = h.transact(ctx, engine.Read, func(v *view) error {
+func (s *store) readInstalled(ctx context.Context) (p *plan.Plan, state *ledger.State, whole bool, err error) {
+	err = s.transact(ctx, engine.Read, func(v *view) error {
 		fingerprint, err := v.ledger.Tx.Fingerprint()
 		state, whole = v.state, fingerprint == v.state.Fingerprint
 		if err == nil {
@@ -29,19 +29,19 @@ func (h *Hub) inspect(ctx context.Context) (p *plan.Plan, state *ledger.State, w
 	return p, state, whole, err
 }
 
-// mend returns the plan once capture is whole. Tables whose changes may have
+// repairCapture returns the plan once capture is whole. Tables whose changes may have
 // gone unlogged go to the nodes anew. The caller holds the lock alone.
-func (h *Hub) mend(ctx context.Context) (*plan.Plan, error) {
-	p, _, whole, err := h.inspect(ctx)
+func (pl *pipeline) repairCapture(ctx context.Context) (*plan.Plan, error) {
+	p, _, whole, err := pl.store.readInstalled(ctx)
 	if err != nil {
 		return nil, err
 	}
-	h.warnOfFailingRows(p)
+	pl.warnOfFailingRows(p)
 	if whole {
 		return p, nil
 	}
 	var lapsed []string
-	err = h.transact(ctx, engine.ReadWrite, func(v *view) error {
+	err = pl.store.transact(ctx, engine.ReadWrite, func(v *view) error {
 		if err := drift(v, p); err != nil {
 			return err
 		}
@@ -64,14 +64,14 @@ func (h *Hub) mend(ctx context.Context) (*plan.Plan, error) {
 				p.MarkReload(t)
 			}
 		}
-		if err := renewBlocks(v.ledger, p, lapsed, h.options.Warn); err != nil {
+		if err := renewBlocks(v.ledger, p, lapsed, pl.options.Warn); err != nil {
 			return err
 		}
 		v.state.Stale = append(v.state.Stale, lapsed...)
 		return saveInstalled(v.ledger, v.state, p)
 	})
 	if err == nil && len(lapsed) > 0 {
-		h.options.Warn(fmt.Errorf("capture had lapsed for %s, and is mended; the nodes get those rows anew", strings.Join(lapsed, ", ")))
+		pl.options.Warn(fmt.Errorf("capture had lapsed for %s, and is mended; the nodes get those rows anew", strings.Join(lapsed, ", ")))
 	}
 	return p, err
 }

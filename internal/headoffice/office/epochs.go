@@ -14,6 +14,14 @@ import (
 	"github.com/satchel/satchel/internal/model/protocol"
 )
 
+// epochs notices that the hub has been restored or replaced. It then begins an epoch, or fences the hub.
+type epochs struct {
+	options   Options
+	store     *store
+	witnesses *witnesses
+	lock      *hubLock
+}
+
 // ErrFenced says that a restore or a promotion has put another hub in this one's place.
 var ErrFenced = errors.New("this hub is fenced")
 
@@ -34,9 +42,9 @@ func checkFence(state *ledger.State) error {
 }
 
 // fence records that there is a later epoch, and returns ErrFenced.
-func (h *Hub) fence(ctx context.Context, successor protocol.Epoch) (fenced error) {
-	err := h.exclusively(ctx, func() error {
-		return h.transact(ctx, engine.ReadWrite, func(v *view) error {
+func (e *epochs) fence(ctx context.Context, successor protocol.Epoch) (fenced error) {
+	err := e.lock.hold(ctx, func() error {
+		return e.store.transact(ctx, engine.ReadWrite, func(v *view) error {
 			v.state.Successor = v.state.Successor.Later(successor)
 			fenced = checkFence(v.state)
 			return v.ledger.Meta().SaveState(v.state)
@@ -45,8 +53,8 @@ func (h *Hub) fence(ctx context.Context, successor protocol.Epoch) (fenced error
 	return errors.Join(fenced, err)
 }
 
-// beginEpoch starts one. The caller holds the lock alone.
-func (h *Hub) beginEpoch(v *view, used ledger.Used, branch ledger.Branch) error {
+// begin starts one. The caller holds the lock alone.
+func (e *epochs) begin(v *view, used ledger.Used, branch ledger.Branch) error {
 	p, err := v.plan()
 	if err != nil {
 		return err
@@ -54,10 +62,10 @@ func (h *Hub) beginEpoch(v *view, used ledger.Used, branch ledger.Branch) error 
 	if !branch.Unconfirmed {
 		branch.Schema = p.Node.Version
 	}
-	if err := v.ledger.BeginEpoch(v.state, p, used, branch, h.options.Now(), h.options.Warn); err != nil {
+	if err := v.ledger.BeginEpoch(v.state, p, used, branch, e.options.Now(), e.options.Warn); err != nil {
 		return err
 	}
-	_, err = distribute.RenewBlocks(v.ledger, p, h.options.Warn)
+	_, err = distribute.RenewBlocks(v.ledger, p, e.options.Warn)
 	return err
 }
 
@@ -92,14 +100,14 @@ func (v *view) hear(local, shared []byte) (t testimony, err error) {
 	return t, nil
 }
 
-// repeat does again the revocations and decisions that the database lacks, and returns the
+// replayWitness does again the revocations and decisions that the database lacks, and returns the
 // nodes of the revocations.
-func (h *Hub) repeat(v *view, record witness.Record) (nodes []string, err error) {
-	nodes, err = h.endKeys(v, record.Ended)
+func (e *epochs) replayWitness(v *view, record witness.Record) (nodes []string, err error) {
+	nodes, err = e.endKeys(v, record.Ended)
 	if err != nil {
 		return nil, err
 	}
-	if err := h.retireAgain(v, record.Retired); err != nil {
+	if err := e.retireAgain(v, record.Retired); err != nil {
 		return nil, err
 	}
 	if err := v.ledger.Incarnations().RecallDecisions(record.Decided); err != nil {
@@ -110,12 +118,12 @@ func (h *Hub) repeat(v *view, record witness.Record) (nodes []string, err error)
 }
 
 // endKeys ends those that the database has not, and returns their nodes.
-func (h *Hub) endKeys(v *view, keys []ledger.EndedKey) (nodes []string, err error) {
+func (e *epochs) endKeys(v *view, keys []ledger.EndedKey) (nodes []string, err error) {
 	if err := v.ledger.NodeKeys().RepeatReplacements(keys); err != nil {
 		return nil, err
 	}
 	for _, ended := range keys {
-		news, err := v.ledger.NodeKeys().End(ended, h.options.Now())
+		news, err := v.ledger.NodeKeys().End(ended, e.options.Now())
 		if err != nil {
 			return nil, err
 		}
@@ -126,18 +134,18 @@ func (h *Hub) endKeys(v *view, keys []ledger.EndedKey) (nodes []string, err erro
 	return nodes, nil
 }
 
-// heedWitnesses catches up with what the witnesses know and the database does not: that it
+// checkWitnesses catches up with what the witnesses know and the database does not: that it
 // was restored, that keys were ended, or that another hub has taken over. With shared, it
 // asks the mailbox too. The caller does not hold the lock.
-func (h *Hub) heedWitnesses(ctx context.Context, shared bool) error {
+func (e *epochs) checkWitnesses(ctx context.Context, shared bool) error {
 	var t testimony
 	var state *ledger.State
 	ask := func(mode engine.Mode, then func(*view) error) error {
-		local, inMailbox := h.readLocalWitness(), []byte(nil)
+		local, inMailbox := e.witnesses.readLocal(), []byte(nil)
 		if shared {
-			inMailbox = h.readSharedWitness(ctx)
+			inMailbox = e.witnesses.readShared(ctx)
 		}
-		return h.transact(ctx, mode, func(v *view) (err error) {
+		return e.store.transact(ctx, mode, func(v *view) (err error) {
 			state = v.state
 			t, err = v.hear(local, inMailbox)
 			if err != nil || then == nil {
@@ -150,18 +158,18 @@ func (h *Hub) heedWitnesses(ctx context.Context, shared bool) error {
 		return err
 	}
 	if shared && t.unshared {
-		_ = h.shareWitness(ctx, t.Record, state) // the cycle reports a mailbox that fails
+		_ = e.witnesses.share(ctx, t.Record, state) // the cycle reports a mailbox that fails
 	}
 	if !t.swapped && (t.Digest() == "" || t.Digest() == state.Witnessed) {
 		return nil
 	}
-	return h.exclusively(ctx, func() error {
-		return ask(engine.ReadWrite, func(v *view) error { return h.catchUp(v, t) })
+	return e.lock.hold(ctx, func() error {
+		return ask(engine.ReadWrite, func(v *view) error { return e.catchUp(v, t) })
 	})
 }
 
-func (h *Hub) catchUp(v *view, t testimony) error {
-	if _, err := h.repeat(v, t.Record); err != nil {
+func (e *epochs) catchUp(v *view, t testimony) error {
+	if _, err := e.replayWitness(v, t.Record); err != nil {
 		return err
 	}
 	if !t.swapped {
@@ -173,15 +181,15 @@ func (h *Hub) catchUp(v *view, t testimony) error {
 	if err := v.ledger.Nodes().PauseActive(t.Paused); err != nil {
 		return err
 	}
-	h.options.Warn(errors.New("the hub was restored from a backup, and begins a new epoch; " +
+	e.options.Warn(errors.New("the hub was restored from a backup, and begins a new epoch; " +
 		"nodes send their work again and are refreshed"))
-	return h.beginEpoch(v, t.Used, ledger.Branch{Shared: v.state.Cycle, MaybeShared: v.state.Cycle})
+	return e.begin(v, t.Used, ledger.Branch{Shared: v.state.Cycle, MaybeShared: v.state.Cycle})
 }
 
-// heedNodes begins an epoch if a node has shown that the hub was restored.
-func (h *Hub) heedNodes(ctx context.Context) error {
-	return h.exclusively(ctx, func() error {
-		return h.transact(ctx, engine.ReadWrite, func(v *view) error {
+// checkClaims begins an epoch if a node has shown that the hub was restored.
+func (e *epochs) checkClaims(ctx context.Context) error {
+	return e.lock.hold(ctx, func() error {
+		return e.store.transact(ctx, engine.ReadWrite, func(v *view) error {
 			due, err := v.ledger.Incarnations().Due()
 			if err != nil {
 				return err
@@ -198,37 +206,37 @@ func (h *Hub) heedNodes(ctx context.Context) error {
 					claims = append(claims, i)
 				}
 			}
-			return h.believe(v, claims)
+			return e.beginOnClaims(v, claims)
 		})
 	})
 }
 
-// endAgain ends the keys that nodes remember the hub to have ended.
-func (h *Hub) endAgain(ctx context.Context, keys []uint32) error {
-	return h.exclusively(ctx, func() error {
-		return h.transact(ctx, engine.ReadWrite, func(v *view) error {
+// endRememberedKeys ends the keys that nodes remember the hub to have ended.
+func (e *epochs) endRememberedKeys(ctx context.Context, keys []uint32) error {
+	return e.lock.hold(ctx, func() error {
+		return e.store.transact(ctx, engine.ReadWrite, func(v *view) error {
 			inForce, err := v.ledger.NodeKeys().InForce(keys)
 			if err != nil {
 				return err
 			}
 			for _, key := range inForce {
-				if _, err := v.ledger.NodeKeys().End(key, h.options.Now()); err != nil {
+				if _, err := v.ledger.NodeKeys().End(key, e.options.Now()); err != nil {
 					return err
 				}
-				h.options.Warn(fmt.Errorf("a key of %s was ended before the hub was restored, and is ended again", key.Node))
+				e.options.Warn(fmt.Errorf("a key of %s was ended before the hub was restored, and is ended again", key.Node))
 			}
 			return nil
 		})
 	})
 }
 
-// believe begins one epoch for all the claims, unless no node that makes one has credit left.
-func (h *Hub) believe(v *view, claims []*ledger.Incarnation) error {
+// beginOnClaims begins one epoch for all the claims, unless no node that makes one has credit left.
+func (e *epochs) beginOnClaims(v *view, claims []*ledger.Incarnation) error {
 	p, err := v.plan()
 	if err != nil {
 		return err
 	}
-	used := witness.Open(h.readLocalWitness(), v.state).Used
+	used := witness.Open(e.witnesses.readLocal(), v.state).Used
 	branch := ledger.Branch{MaybeShared: v.state.Cycle, Unconfirmed: true}
 	for _, i := range claims {
 		used.AddEpoch(i.Epoch)
@@ -239,9 +247,9 @@ func (h *Hub) believe(v *view, claims []*ledger.Incarnation) error {
 			return err
 		}
 		if believed {
-			h.options.Warn(fmt.Errorf("%s has seen cycles that this hub has not, so the hub was restored from a backup, "+
+			e.options.Warn(fmt.Errorf("%s has seen cycles that this hub has not, so the hub was restored from a backup, "+
 				"and begins a new epoch; such nodes send their work again and are refreshed", i.Name))
-			return h.beginEpoch(v, used, branch)
+			return e.begin(v, used, branch)
 		}
 	}
 	return nil

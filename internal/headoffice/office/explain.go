@@ -13,6 +13,12 @@ import (
 	"github.com/satchel/satchel/rejects"
 )
 
+// Routing answers questions about which nodes hold which rows, and why. It only reads.
+type Routing struct {
+	options Options
+	store   *store
+}
+
 // Explanation says whom the rules give a row to. It goes by the row's values now,
 // and by the lists as the last cycle froze them. Holders says who has got it.
 type Explanation struct {
@@ -43,17 +49,17 @@ const maxThrough = 5
 
 // Explain says whom the rules give the row of a table with that key. The key is a value
 // for each column, converted by its type, or one text as Satchel prints a key.
-func (h *Hub) Explain(ctx context.Context, table string, key ...any) (explanation Explanation, err error) {
-	err = h.read(ctx, func(v *view) error {
+func (rt *Routing) Explain(ctx context.Context, table string, key ...any) (explanation Explanation, err error) {
+	err = rt.store.read(ctx, func(v *view) error {
 		p, err := v.plan()
 		if err != nil {
 			return err
 		}
-		t, converted, err := h.findRow(v, p, table, key)
+		t, converted, err := rt.findRow(v, p, table, key)
 		if err != nil {
 			return err
 		}
-		e := explainer{plan: p, router: routing.New(p, h.db, v.ledger.Tx, v.ledger)}
+		e := explainer{plan: p, router: routing.New(p, rt.store.db, v.ledger.Tx, v.ledger)}
 		e.ids, err = v.ledger.Nodes().IDsByName()
 		if err != nil {
 			return err

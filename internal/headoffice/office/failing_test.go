@@ -97,11 +97,11 @@ func TestVerifyComparesWhatNodesCompute(t *testing.T) {
 		f := fleettest.New(t, engine, `CREATE TABLE line (id INTEGER PRIMARY KEY, n INTEGER, weight DOUBLE PRECISION,
 			total INTEGER GENERATED ALWAYS AS (n * 3) STORED, half DOUBLE PRECISION GENERATED ALWAYS AS (weight + weight) STORED);
 			INSERT INTO line (id, n, weight) VALUES (1, 0, 0.1), (2, 5, NULL)`, "tables: {line: {send: all}}")
-		_, err := f.Hub.Verify(t.Context(), false)
+		_, err := f.Hub.Nodes.Verify(t.Context(), false)
 		f.Must(err)
 		// As if the expression had been mistranslated.
 		f.HQ.Write("UPDATE satchel_meta SET data = replace(data, '* 3', '* 4')")
-		_, err = f.Hub.Verify(t.Context(), false)
+		_, err = f.Hub.Nodes.Verify(t.Context(), false)
 		wantError(t, err, "line.total of row 2 is 15 at the hub, and nodes compute 20")
 	})
 }

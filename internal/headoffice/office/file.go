@@ -3,16 +3,21 @@ package office
 import (
 	"context"
 
-	"github.com/satchel/satchel/internal/ops/dump"
+	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/txfile"
 )
 
-// FileKeys opens transaction files: pass its For to txfile.Open.
-type FileKeys = dump.Keys
+// FileKeys opens transaction files.
+type FileKeys struct {
+	// For returns the key of a file, or txfile.ErrForeign. Pass it to txfile.Open.
+	For func(txfile.Address) (txfile.Key, error)
+	// Schema names the tables and columns of the files.
+	Schema *schema.Node
+}
 
 // FileKeys returns what opens the files of all the hub's nodes, both ways.
 func (h *Hub) FileKeys(ctx context.Context) (keys FileKeys, err error) {
-	err = h.read(ctx, func(v *view) error {
+	err = h.store.read(ctx, func(v *view) error {
 		p, err := v.plan()
 		if err != nil {
 			return err

@@ -24,7 +24,7 @@ func TestStoredFormatsOpen(t *testing.T) {
 
 	open := f.Expect("a open conflict", "a held conflict")
 	order := office.Order{Correction: rejects.Correction{Prefer: rejects.PreferNode}}
-	_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{open[0].ID}}, order)
+	_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{open[0].ID}}, order)
 	f.Must(err)
 	if cycle := f.Cycle(); cycle.Transactions != 1 {
 		t.Errorf("the file in the mailbox gave %+v", cycle)

@@ -108,10 +108,10 @@ func (d *handler) open(ctx context.Context) (_ http.Handler, err error) {
 	}); err != nil {
 		return nil, err
 	}
-	if err := d.hub.checkNotStandby(ctx); err != nil {
+	if err := d.hub.store.checkNotStandby(ctx); err != nil {
 		return nil, err
 	}
-	d.config.Mailbox, err = d.hub.mailbox(ctx)
+	d.config.Mailbox, err = d.hub.mailbox.open(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func (d *handler) look(ctx context.Context, work func(*view) error) error {
 		return err
 	}
 	defer d.lookups.Release(1)
-	return d.hub.transact(ctx, engine.Read, work)
+	return d.hub.store.transact(ctx, engine.Read, work)
 }
 
 // key lets a key that the registry lacks deliver its files, so that a cycle can show it

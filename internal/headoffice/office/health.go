@@ -6,17 +6,23 @@ import (
 	"errors"
 	"time"
 
-	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/sequence"
 )
+
+// EditMemo changes a text that the hub's processes share, such as which alerts have been sent.
+// A memo starts empty. edit runs again if another process has changed the memo meanwhile.
+// EditMemo waits for no cycle, and writes only if the text changes.
+func (h *Hub) EditMemo(ctx context.Context, name string, edit func(memo string) (string, error)) error {
+	return h.store.editMemo(ctx, name, edit)
+}
 
 // Health is what a monitor needs to know beside Status.
 type Health struct {
 	Failures Failures
 	// OpenRejects has their ids, oldest first.
 	OpenRejects []int64
-	Tables      []Table
+	Tables      []TableHealth
 }
 
 // Failures are the cycles that have failed since the last one that did not.
@@ -27,8 +33,8 @@ type Failures struct {
 	Last string `json:"Last"`
 }
 
-// Table is one that the installed rules list.
-type Table struct {
+// TableHealth is one that the installed rules list.
+type TableHealth struct {
 	Name string
 	// Key names the columns that identify a row.
 	Key []string
@@ -44,14 +50,14 @@ const failuresMemo = "failures"
 
 // Health returns it. It waits for no cycle, and does not read the mailbox.
 func (h *Hub) Health(ctx context.Context) (health Health, err error) {
-	err = h.readStatus(ctx, func(v *view, _ bool) error {
+	err = h.store.readStatus(ctx, func(v *view, _ bool) error {
 		p, err := v.plan()
 		if err != nil {
 			return err
 		}
 		health = Health{}
 		for _, t := range p.Tables {
-			table := Table{Name: t.Label, Key: t.Names(t.Key), Misfits: t.Misfits}
+			table := TableHealth{Name: t.Label, Key: t.Names(t.Key), Misfits: t.Misfits}
 			if t.Bits != 0 {
 				table.Space, table.Rising = ledger.LeaseSpace(t), t.Rising
 			}
@@ -77,7 +83,7 @@ func (h *Hub) RecordCycle(ctx context.Context, failure error) error {
 	if errors.Is(failure, ErrDrift) {
 		return nil
 	}
-	return h.EditMemo(ctx, failuresMemo, func(memo string) (string, error) {
+	return h.store.editMemo(ctx, failuresMemo, func(memo string) (string, error) {
 		if failure == nil {
 			return "", nil
 		}
@@ -91,34 +97,4 @@ func (h *Hub) RecordCycle(ctx context.Context, failure error) error {
 		text, err := json.Marshal(failures)
 		return string(text), err
 	})
-}
-
-// EditMemo changes a text that the hub's processes share, such as which alerts
-// have been sent. It starts empty. edit runs again if another process got in
-// first. It waits for no cycle, and writes only if the text changes.
-func (h *Hub) EditMemo(ctx context.Context, name string, edit func(memo string) (string, error)) error {
-	for {
-		var old string
-		err := h.read(ctx, func(v *view) (err error) {
-			old, err = v.ledger.Memos().Get(name)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		text, err := edit(old)
-		if err != nil || text == old {
-			return err
-		}
-		swapped := false
-		err = persist(ctx, func() error {
-			return h.transact(ctx, engine.ReadWrite, func(v *view) (err error) {
-				swapped, err = v.ledger.Memos().Swap(name, old, text)
-				return err
-			})
-		})
-		if err != nil || swapped {
-			return err
-		}
-	}
 }

@@ -48,7 +48,7 @@ func TestHeldWorkIsReleasedInOrder(t *testing.T) {
 		a.Expect("SELECT owed, note, quantity FROM shop, visit, line WHERE shop.id = 11 AND visit.id = 900 AND line.id = 901", "90|Smith, John=x|3")
 		a.Expect("SELECT DISTINCT state FROM satchel_rejects", "applied")
 
-		kept, err := f.Hub.Reject(t.Context(), 1, 0, 10)
+		kept, err := f.Hub.Rejects.Detail(t.Context(), 1, 0, 10)
 		f.Must(err)
 		event := kept.History[0]
 		if flags := spelling.Shell(event.Correction.Flags()...); len(kept.History) != 1 || event.By != "olga" || event.Note != "agreed by phone" ||
@@ -153,7 +153,7 @@ func TestABadCorrectionChangesNothing(t *testing.T) {
 			"shop.id=9": "reject 2: the correction does not fit: it changes 2 rows", "shop.village=x": `no column "village"`,
 			"shop:11.town=x": "does not change shop", "shops.town=x": "no table", "visit.note=x": "no row of visit", "shop.owed=lots": "holds numbers",
 		} {
-			_, err := f.Hub.Settle(t.Context(), byID(1, 2), office.Order{Correction: typedSet(text)})
+			_, err := f.Hub.Rejects.Settle(t.Context(), byID(1, 2), office.Order{Correction: typedSet(text)})
 			if !errors.Is(err, rejects.ErrCorrection) || !strings.Contains(err.Error(), want) {
 				t.Errorf("--set %s gives %v, want %q", text, err, want)
 			}
@@ -213,12 +213,12 @@ func TestAnOrderThatIsCutOffReportsWhatItDid(t *testing.T) {
 			}
 			return nil
 		})
-		outcomes, err := f.Hub.Settle(ctx, byID(1), office.Order{})
+		outcomes, err := f.Hub.Rejects.Settle(ctx, byID(1), office.Order{})
 		struck = err != nil
 		if len(outcomes)+len(f.Rejects()) != 2 || !struck && point == 1 {
 			t.Fatalf("at commit %d it reports %+v, %v, and leaves %+v", point, outcomes, err, f.Rejects())
 		}
-		_, err = f.Hub.Settle(t.Context(), rejects.Filter{Node: "a"}, office.Order{})
+		_, err = f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Node: "a"}, office.Order{})
 		f.Must(err)
 		allSettled(f)
 		f.HQ.Expect("SELECT owed FROM shop WHERE id = 11", "501")
@@ -241,7 +241,7 @@ func TestTwoOperatorsApplyARejectOnce(t *testing.T) {
 			operators.Add(1)
 			go func() {
 				defer operators.Done()
-				outcomes, err := own.Settle(t.Context(), byID(1), office.Order{By: "olga"})
+				outcomes, err := own.Rejects.Settle(t.Context(), byID(1), office.Order{By: "olga"})
 				applied.Add(int32(len(outcomes)))
 				if err != nil && strings.Contains(err.Error(), "it was applied by olga") {
 					closed.Add(1)

@@ -27,17 +27,17 @@ type Holding struct {
 
 // Holders says who has a row now or, with a cycle within `retain`, who had it as of that cycle,
 // by whatever rule. The row need no longer exist. The key is read as by Explain.
-func (h *Hub) Holders(ctx context.Context, cycle uint64, table string, key ...any) (holding Holding, err error) {
-	err = h.read(ctx, func(v *view) error {
+func (rt *Routing) Holders(ctx context.Context, cycle uint64, table string, key ...any) (holding Holding, err error) {
+	err = rt.store.read(ctx, func(v *view) error {
 		p, err := v.plan()
 		if err != nil {
 			return err
 		}
-		t, found, err := h.findRow(v, p, table, key)
+		t, found, err := rt.findRow(v, p, table, key)
 		if err != nil {
 			return err
 		}
-		holding, err = v.holding(routing.New(p, h.db, v.ledger.Tx, v.ledger), t, found, cycle)
+		holding, err = v.holding(routing.New(p, rt.store.db, v.ledger.Tx, v.ledger), t, found, cycle)
 		return err
 	})
 	return holding, err

@@ -57,7 +57,7 @@ func moveFarms(f *fleettest.Fleet, random *rand.Rand) {
 	}
 	switch pick := random.IntN(len(changes) + 2); pick {
 	case len(changes):
-		f.Must(f.Hub.SetParams(f.T.Context(), vet, office.Params{"kind": {kind}}))
+		f.Must(f.Hub.Nodes.SetParams(f.T.Context(), vet, office.Params{"kind": {kind}}))
 	case len(changes) + 1:
 		f.Node(vet).Write("INSERT OR IGNORE INTO drug VALUES (2)")
 		f.Sync(vet)
@@ -86,7 +86,7 @@ func TestHoldersAtEarlierCyclesAreThoseThatHadTheRow(t *testing.T) {
 			case 10:
 				f.Sync("a") // it confirms what it has
 				f.Cycle()
-				f.Must(f.Hub.Revoke(t.Context(), "a"))
+				f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
 				f.Names = f.Names[1:]
 			}
 			for range 3 {
@@ -107,13 +107,13 @@ func TestHoldersAtEarlierCyclesAreThoseThatHadTheRow(t *testing.T) {
 			if q.cycle == 0 {
 				continue // nothing had changed
 			}
-			got, err := f.Hub.Holders(t.Context(), q.cycle, q.table, q.id)
+			got, err := f.Hub.Routing.Holders(t.Context(), q.cycle, q.table, q.id)
 			f.Must(err)
 			if !slices.Equal(got.Holders, want) || len(got.Awaited)+len(got.Leaving) > 0 {
 				t.Errorf("%+v: the hub says %+v, and %v had it", q, got, want)
 			}
 		}
-		_, err := f.Hub.Holders(t.Context(), 999, "farm", 1)
+		_, err := f.Hub.Routing.Holders(t.Context(), 999, "farm", 1)
 		expectError(f, err, "no record of cycle 999")
 	})
 }
@@ -132,14 +132,14 @@ func TestAKeyIsFoundAsItIsPrinted(t *testing.T) {
 			{"bin", "7,a", "7,a"}, {"bin", "7, a", "7,a"}, {"bin", "(7, 'a')", "7,a"},
 			{"bin", "7,b,c", "7,b,c"}, {"bin", "(7, 'b,c')", "7,b,c"}, {"bin", "(8, 'it''s')", "8,it's"},
 		} {
-			found, err := f.Hub.Explain(t.Context(), c[0], c[1])
+			found, err := f.Hub.Routing.Explain(t.Context(), c[0], c[1])
 			if err != nil || found.Key != c[2] {
 				t.Errorf("%s finds %s (%v), want %s", c[1], found.Key, err, c[2])
 			}
 		}
-		_, err := f.Hub.Explain(t.Context(), "bin", "7")
+		_, err := f.Hub.Routing.Explain(t.Context(), "bin", "7")
 		expectError(f, err, "give one value for each")
-		_, err = f.Hub.Explain(t.Context(), "bin", "7,z")
+		_, err = f.Hub.Routing.Explain(t.Context(), "bin", "7,z")
 		expectError(f, err, "has no row")
 	})
 }

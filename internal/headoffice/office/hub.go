@@ -1,17 +1,24 @@
-// Package office is the hub itself: set-up, nodes, cycles, rejects,
-// and comms over HTTP. A Hub is safe for concurrent use, and any number of
-// processes may work on one hub. It never exits, and logs nothing unasked.
+// Package office is the hub itself: all that the command, the console and the public package hub
+// can ask of a head office. It takes the locks, opens the transactions, and calls the packages
+// that do the work, such as plan, apply and distribute.
+//
+// Read hub.go first, for the parts of a [Hub], and then cycle.go. The other files are named for their jobs:
+//
+//   - nodes*.go, rejects*.go, accounts*.go and routing*.go hold the methods of [Nodes], [Rejects],
+//     [Accounts] and [Routing].
+//   - setup*.go installs rules, serve*.go answers nodes over HTTP, and status*.go reports on the fleet.
+//   - backup.go, restore.go, promote.go, salvage.go and epochs*.go recover a hub.
+//
+// A Hub is safe for concurrent use, and any number of processes may work on one hub.
+// The package never exits the process, and logs nothing unasked.
 package office
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/mattn/go-sqlite3"
 
 	"github.com/satchel/satchel/internal/db/engine"
@@ -19,11 +26,7 @@ import (
 	"github.com/satchel/satchel/internal/db/sqlite/hubdb"
 	"github.com/satchel/satchel/internal/headoffice/apply"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
-	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/rules"
-	"github.com/satchel/satchel/internal/line/mailbox"
-	"github.com/satchel/satchel/internal/line/mailbox/s3"
-	"github.com/satchel/satchel/internal/system/disk"
 )
 
 // ErrNotSetUp says that `hub setup` has not been run on the database.
@@ -62,15 +65,28 @@ type Options struct {
 	Now func() time.Time
 }
 
-// Hub is an open hub.
+// Hub is an open hub. Its own methods set it up, run its cycles, report on it and recover it.
 type Hub struct {
-	options   Options
-	rules     *rules.File
-	db        engine.DB
-	addresses addresses
+	Nodes    *Nodes
+	Rejects  *Rejects
+	Accounts *Accounts
+	Routing  *Routing
 
-	mutex sync.Mutex
-	box   mailbox.Mailbox
+	options Options
+	// rules is satchel.yaml as it was at Open.
+	rules *rules.File
+
+	// Each of these parts uses only the parts above it.
+	rulesFile *rulesFile
+	store     *store
+	mailbox   *ownMailbox
+	notices   *noticeWriter
+	witnesses *witnesses
+	lock      *hubLock
+	epochs    *epochs
+	writer    *writer
+	pipeline  *pipeline
+	installer *installer
 }
 
 // Open reads a satchel.yaml, and connects to the database that it names. The hub
@@ -81,12 +97,12 @@ func Open(ctx context.Context, config string, options Options) (*Hub, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.db, err = connect(ctx, h.rules.Database, options)
+	h.store.db, err = connect(ctx, h.rules.Database, options)
 	if err != nil {
 		return nil, err
 	}
 	if err := h.upgrade(ctx); err != nil {
-		return nil, errors.Join(err, h.db.Close())
+		return nil, errors.Join(err, h.store.db.Close())
 	}
 	return h, nil
 }
@@ -103,7 +119,34 @@ func configure(config string, options Options) (*Hub, error) {
 	if options.Warn == nil {
 		options.Warn = func(error) {}
 	}
-	return &Hub{options: options, rules: file}, nil
+	return assemble(file, options), nil
+}
+
+// assemble gives each part of a Hub the parts that it uses.
+func assemble(file *rules.File, options Options) *Hub {
+	h := &Hub{options: options, rules: file, store: &store{}}
+	h.rulesFile = &rulesFile{path: file.Path, warn: options.Warn, latest: file}
+	h.mailbox = &ownMailbox{rules: file, store: h.store}
+	h.notices = &noticeWriter{options: options, store: h.store, mailbox: h.mailbox}
+	h.witnesses = &witnesses{options: options, rules: file, store: h.store, mailbox: h.mailbox}
+	h.lock = &hubLock{store: h.store, witnesses: h.witnesses}
+	h.epochs = &epochs{options: options, store: h.store, witnesses: h.witnesses, lock: h.lock}
+	h.writer = &writer{store: h.store, lock: h.lock, epochs: h.epochs}
+	h.pipeline = &pipeline{
+		options: options, rules: file, rulesFile: h.rulesFile, store: h.store, mailbox: h.mailbox, writer: h.writer,
+	}
+	h.installer = &installer{options: options, rules: file, store: h.store}
+
+	h.Nodes = &Nodes{
+		options: options, rules: file, rulesFile: h.rulesFile, store: h.store, mailbox: h.mailbox,
+		notices: h.notices, epochs: h.epochs, writer: h.writer, pipeline: h.pipeline,
+	}
+	h.Rejects = &Rejects{
+		options: options, store: h.store, witnesses: h.witnesses, epochs: h.epochs, pipeline: h.pipeline,
+	}
+	h.Accounts = &Accounts{options: options, store: h.store, witnesses: h.witnesses, epochs: h.epochs, writer: h.writer}
+	h.Routing = &Routing{options: options, store: h.store}
+	return h
 }
 
 func isPostgres(database string) bool {
@@ -118,136 +161,4 @@ func connect(ctx context.Context, database string, options Options) (engine.DB, 
 }
 
 // Close ends the hub's connections.
-func (h *Hub) Close() error { return h.db.Close() }
-
-func (h *Hub) inBucket() bool { return strings.HasPrefix(h.rules.Mailbox, "s3://") }
-
-// mailbox opens the hub's own, and makes its folder if that has gone.
-func (h *Hub) mailbox(ctx context.Context) (box mailbox.Mailbox, err error) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	if !h.inBucket() {
-		if err := disk.MkdirAll(h.rules.Mailbox); err != nil {
-			return nil, fmt.Errorf("make the mailbox: %w", err)
-		}
-	}
-	if h.box != nil {
-		return h.box, nil
-	}
-	if h.inBucket() {
-		box, err = s3.Open(ctx, h.rules.Mailbox)
-	} else {
-		box, err = mailbox.Folder(h.rules.Mailbox)
-	}
-	if err != nil {
-		return nil, err
-	}
-	h.box = h.withMirror(box)
-	return h.box, nil
-}
-
-// view is a transaction on a hub that is set up.
-type view struct {
-	ledger ledger.Ledger
-	state  *ledger.State
-}
-
-func (v *view) plan() (*plan.Plan, error) {
-	p, err := v.ledger.Meta().Plan()
-	if err == nil && p == nil {
-		return nil, ErrNotSetUp
-	}
-	return p, err
-}
-
-// newView reads the hub's state through a transaction.
-func newView(tx engine.Tx) (v *view, err error) {
-	v = &view{ledger: ledger.Ledger{Tx: tx}}
-	v.state, err = v.ledger.Meta().State()
-	return v, err
-}
-
-// transact runs work in a transaction, and commits it.
-func (h *Hub) transact(ctx context.Context, mode engine.Mode, work func(*view) error) error {
-	tx, err := h.db.Begin(ctx, mode)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback()
-	v, err := newView(tx)
-	if err != nil {
-		return err
-	}
-	if err := work(v); err != nil {
-		return err
-	}
-	return tx.Commit()
-}
-
-// read runs work on a snapshot. It waits for no writer, and may run work again.
-func (h *Hub) read(ctx context.Context, work func(*view) error) error {
-	return persist(ctx, func() error { return h.transact(ctx, engine.Read, work) })
-}
-
-// write runs work in one transaction, while no cycle runs. It may run work again.
-func (h *Hub) write(ctx context.Context, work func(*view) error) error {
-	return h.alone(ctx, func() error { return h.transact(ctx, engine.ReadWrite, work) })
-}
-
-// alone runs work under the hub's lock, with no one else. It may run work again.
-func (h *Hub) alone(ctx context.Context, work func() error) error {
-	err := h.heedWitnesses(ctx, false)
-	if err != nil && !errors.Is(err, ErrNotSetUp) && !errors.Is(err, ledger.ErrOldFormat) {
-		return err
-	}
-	return h.exclusively(ctx, work)
-}
-
-// exclusively is alone for a caller that has heeded the witnesses itself.
-func (h *Hub) exclusively(ctx context.Context, work func() error) error {
-	return locked(ctx, h.db.Exclude, func() error {
-		defer h.updateWitnesses(ctx)
-		return work()
-	})
-}
-
-func locked(ctx context.Context, lock func(context.Context) (func(), error), work func() error) error {
-	return persist(ctx, func() error {
-		release, err := lock(ctx)
-		if err != nil {
-			return err
-		}
-		defer release()
-		return work()
-	})
-}
-
-// patience is how long a hub keeps trying through deadlocks and restarts.
-const patience = 2 * time.Minute
-
-// persist runs work again for as long as it fails in passing.
-func persist(ctx context.Context, work func() error) error {
-	var since time.Time
-	pauses := backoff.ExponentialBackOff{
-		InitialInterval: 10 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 2, RandomizationFactor: 0.5,
-	}
-	for {
-		began := time.Now()
-		err := work()
-		if !errors.Is(err, engine.ErrTransient) {
-			return err
-		}
-		noteWait(ctx, err, time.Since(began))
-		if since.IsZero() {
-			defer noteWait(ctx, nil, 0)
-			since = time.Now()
-		} else if time.Since(since) > patience {
-			return fmt.Errorf("%w; nothing is lost, so try again later", err)
-		}
-		select {
-		case <-ctx.Done():
-			return errors.Join(ctx.Err(), err)
-		case <-time.After(pauses.NextBackOff()):
-		}
-	}
-}
+func (h *Hub) Close() error { return h.store.db.Close() }

@@ -23,20 +23,20 @@ type Ticket struct {
 
 // IssueTickets registers nodes that will join over HTTP. Each ticket works once,
 // within the given time. A new ticket for a node that has not joined ends its last.
-func (h *Hub) IssueTickets(ctx context.Context, valid time.Duration, params Params, names ...string) ([]Ticket, error) {
-	return h.InviteEach(ctx, valid, alike(params, names))
+func (ns *Nodes) IssueTickets(ctx context.Context, valid time.Duration, params Params, names ...string) ([]Ticket, error) {
+	return ns.IssueTicketsEach(ctx, valid, alike(params, names))
 }
 
-// InviteEach is IssueTickets for nodes with parameters of their own.
-func (h *Hub) InviteEach(ctx context.Context, valid time.Duration, nodes []NewNode) (tickets []Ticket, err error) {
+// IssueTicketsEach is IssueTickets for nodes with parameters of their own.
+func (ns *Nodes) IssueTicketsEach(ctx context.Context, valid time.Duration, nodes []NewNode) (tickets []Ticket, err error) {
 	if valid <= 0 {
 		return nil, errNotValid
 	}
-	err = h.write(ctx, func(v *view) error {
+	err = ns.writer.transact(ctx, func(v *view) error {
 		tickets = nil
-		return h.register(v, nodes, func(n *ledger.Node, _ *ledger.Incarnation) error {
+		return ns.register(v, nodes, func(n *ledger.Node, _ *ledger.Incarnation) error {
 			n.Unfinished = false
-			tickets = append(tickets, h.issue(v, n, rand.Uint32(), valid))
+			tickets = append(tickets, ns.issueTicket(v, n, rand.Uint32(), valid))
 			return nil
 		})
 	})
@@ -45,12 +45,12 @@ func (h *Hub) InviteEach(ctx context.Context, valid time.Duration, nodes []NewNo
 
 var errNotValid = errors.New("a ticket must be valid for some time")
 
-// issue gives a node the ticket with that id. The caller saves the node.
-func (h *Hub) issue(v *view, n *ledger.Node, id uint32, valid time.Duration) Ticket {
-	n.Ticket = &ledger.Ticket{ID: id, Expires: h.options.Now().Add(valid)}
+// issueTicket gives a node the ticket with that id. The caller saves the node.
+func (ns *Nodes) issueTicket(v *view, n *ledger.Node, id uint32, valid time.Duration) Ticket {
+	n.Ticket = &ledger.Ticket{ID: id, Expires: ns.options.Now().Add(valid)}
 	ticket := comms.Ticket{
 		Hub: v.state.Hub, Node: n.Name, ID: id, Secret: v.state.TicketSecret(n.Name, id),
-		URLs: h.urls(), Rekey: n.Rekeyed(),
+		URLs: ns.rulesFile.urls(), Rekey: n.Rekeyed(),
 	}
 	return Ticket{n.Name, ticket.String(), n.Ticket.Expires}
 }
@@ -83,7 +83,7 @@ func (d *handler) ticket(ctx context.Context, name string, id uint32) (secret tx
 }
 
 func (d *handler) redeem(ctx context.Context, name string, id uint32, joiner [16]byte) (grant comms.Grant, err error) {
-	err = d.hub.write(ctx, func(v *view) error {
+	err = d.hub.writer.transact(ctx, func(v *view) error {
 		n, err := d.invited(v, name, id)
 		if err != nil {
 			return err

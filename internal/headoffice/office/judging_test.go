@@ -171,7 +171,7 @@ func TestClashesGoByHistory(t *testing.T) {
 			steps:   []string{"hq: " + lend, "a: " + retitle + "; " + lend},
 			rejects: aConflict, query: books, rows: rows("Tides|2|10|EUR"),
 			then: func(f *fleettest.Fleet) {
-				f.Must(f.Hub.Revoke(f.T.Context(), "a"))
+				f.Must(f.Hub.Nodes.Revoke(f.T.Context(), "a"))
 				f.Must(os.Remove(f.Node("a").Address))
 				f.Add("a")
 				play(f, "a: UPDATE book SET title = 'Bays' WHERE code = 'b1'", "sync a", "cycle")

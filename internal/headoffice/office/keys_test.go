@@ -201,7 +201,7 @@ func TestKeysOutliveARebuildByTheApplication(t *testing.T) {
 		f.sell(name)
 	}
 	f.Settle(1)
-	_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, office.Order{}) // the tables had no triggers
+	_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{}) // the tables had no triggers
 	f.Must(err)
 	f.expectSales()
 

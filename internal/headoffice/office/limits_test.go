@@ -23,7 +23,7 @@ func TestAnOversizedTransactionIsKeptAndHoldsUpNoOther(t *testing.T) {
 	f.Expect("a open constraint", "a held constraint")
 	f.Converged()
 	f.HQ.Expect("SELECT town, note FROM shop JOIN visit ON shop_id = shop.id WHERE visit.id < 9", "town|after")
-	if outcomes, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{1}}, office.Order{}); err != nil || !outcomes[0].Failed() {
+	if outcomes, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{1}}, office.Order{}); err != nil || !outcomes[0].Failed() {
 		t.Errorf("a plain retry, which would write NULL, gave %+v, %v", outcomes, err)
 	}
 	saved, _ := filepath.Glob(a.Address + "-tx1-*")
@@ -66,7 +66,7 @@ func TestManyNodesChangeTheSameRows(t *testing.T) {
 		for i := range 32 {
 			f.Names = append(f.Names, fmt.Sprintf("n%02d", i))
 		}
-		_, err := f.Hub.AddNodes(t.Context(), f.Dir, nil, f.Names...)
+		_, err := f.Hub.Nodes.Add(t.Context(), f.Dir, nil, f.Names...)
 		f.Must(err)
 		for i, name := range f.Names {
 			f.Node(name).Write(fmt.Sprintf("UPDATE total SET n = n + 1 WHERE id = %d", (i+i/8)%2))

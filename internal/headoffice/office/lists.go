@@ -28,8 +28,8 @@ type Pair struct {
 
 // Lists returns those of the installed rules, as a cycle within `retain` froze
 // them, or with 0, as the last did.
-func (h *Hub) Lists(ctx context.Context, cycle uint64) (lists []List, err error) {
-	err = h.read(ctx, func(v *view) error {
+func (rt *Routing) Lists(ctx context.Context, cycle uint64) (lists []List, err error) {
+	err = rt.store.read(ctx, func(v *view) error {
 		p, err := v.plan()
 		if err != nil {
 			return err

@@ -94,7 +94,7 @@ func TestBlobsAndLongTextClash(t *testing.T) {
 		f.Settle(1)
 		f.Same("b", "t", "SELECT * FROM t")
 		a.Expect("SELECT substr(words, 400001), CAST(substr(picture, 400001) AS TEXT) FROM t ORDER BY id", "a|", "|b", ".|.", "|.")
-		log, err := f.Hub.Conflicts(t.Context(), f.Now().AddDate(0, 0, -1))
+		log, err := f.Hub.Rejects.Conflicts(t.Context(), f.Now().AddDate(0, 0, -1))
 		f.Must(err)
 		if len(log) != 1 || len(log[0].Lost[0].Value.([]byte)) != 400001 {
 			t.Errorf("the log has %d entries, and must keep the blob that lost whole", len(log))
@@ -200,7 +200,7 @@ func TestDeleteCascadesOnlyOverWhatWasSeen(t *testing.T) {
 						f.Expect("a open conflict")
 						f.HQ.Expect("SELECT count(*) FROM visit WHERE id IN (110, 800)", "2")
 						retried(f, 1, preferNode, "1 applied")
-						log, _ := f.Hub.Conflicts(t.Context(), f.Now().AddDate(0, 0, -1))
+						log, _ := f.Hub.Rejects.Conflicts(t.Context(), f.Now().AddDate(0, 0, -1))
 						log = slices.DeleteFunc(log, func(c office.Conflict) bool { return c.Rule == "cascade" })
 						if len(log) != 1 || !strings.Contains(fmt.Sprint(log[0].Lost), "00") {
 							t.Errorf("the log must keep the unseen row: %v", log)

@@ -18,11 +18,11 @@ import (
 )
 
 // withMirror gives the hub's own mailbox the `mirror` of the rules, if they name one.
-func (h *Hub) withMirror(own mailbox.Mailbox) mailbox.Mailbox {
-	if h.rules.Mirror == "" {
+func (m *ownMailbox) withMirror(own mailbox.Mailbox) mailbox.Mailbox {
+	if m.rules.Mirror == "" {
 		return own
 	}
-	return mirror.New(own, mirror.Config{Open: mirrorOpener(h.rules.Mirror), KeyFor: h.keyFor, Record: sharedWitness})
+	return mirror.New(own, mirror.Config{Open: mirrorOpener(m.rules.Mirror), KeyFor: m.store.keyFor, Record: sharedWitness})
 }
 
 // mirrorOpener makes no folder, since one that is missing is a disk that is not mounted.
@@ -47,8 +47,8 @@ func mirrorOpener(place string) func(context.Context) (mailbox.Mailbox, error) {
 	}
 }
 
-func (h *Hub) keyFor(ctx context.Context) (keyFor func(txfile.Address) (txfile.Key, error), err error) {
-	err = h.read(ctx, func(v *view) error {
+func (s *store) keyFor(ctx context.Context) (keyFor func(txfile.Address) (txfile.Key, error), err error) {
+	err = s.read(ctx, func(v *view) error {
 		keyFor = v.state.KeyFor
 		return nil
 	})
@@ -87,7 +87,7 @@ func (c *cycle) tendMirror(ctx context.Context) error {
 	}
 	err := box.CatchUp(ctx)
 	if err == nil {
-		err = c.surveyMirror(ctx, box)
+		err = c.hub.surveyMirror(ctx, box)
 	}
 	if err != nil {
 		return fmt.Errorf("the mirror fails, and all else goes on: %w; mend it, or take `mirror` out of the rules", err)
@@ -100,7 +100,7 @@ func (h *Hub) surveyMirror(ctx context.Context, box *mirror.Mailbox) error {
 	var survey mirrorSurvey
 	var known *receipts
 	now := h.options.Now()
-	err := h.read(ctx, func(v *view) (err error) {
+	err := h.store.read(ctx, func(v *view) (err error) {
 		survey, err = v.mirrorSurvey()
 		recent := survey.Epoch == v.state.Epoch() && now.Sub(survey.At).Abs() < surveyEvery
 		if err != nil || recent || v.state.Fenced() {
@@ -134,7 +134,7 @@ func (h *Hub) surveyMirror(ctx context.Context, box *mirror.Mailbox) error {
 		}
 	}
 	survey.At = now
-	return h.EditMemo(ctx, mirrorMemo, func(string) (string, error) {
+	return h.store.editMemo(ctx, mirrorMemo, func(string) (string, error) {
 		text, err := json.Marshal(survey)
 		return string(text), err
 	})
@@ -199,25 +199,25 @@ func (r *receipts) hasExpired(u mirror.Upload) bool {
 
 // fetchMirrored puts back into the mailbox what any mirror has of the named nodes, and
 // the hub lacks. Only a revocation does that: a node that calls again says what became of its work.
-func (h *Hub) fetchMirrored(ctx context.Context, names []string) {
-	if h.rules.Mirror == "" {
+func (ns *Nodes) fetchMirrored(ctx context.Context, names []string) {
+	if ns.rules.Mirror == "" {
 		return
 	}
-	if err := h.fetchLacking(ctx, names); err != nil {
+	if err := ns.fetchLacking(ctx, names); err != nil {
 		const next = "once it is back, revoke the node again for any work that only the mirror has"
-		h.options.Warn(fmt.Errorf("the mirror fails: %w; %s", err, next))
+		ns.options.Warn(fmt.Errorf("the mirror fails: %w; %s", err, next))
 	}
 }
 
-func (h *Hub) fetchLacking(ctx context.Context, names []string) error {
-	own, err := h.mailbox(ctx)
+func (ns *Nodes) fetchLacking(ctx context.Context, names []string) error {
+	own, err := ns.mailbox.open(ctx)
 	if err != nil {
 		return err
 	}
 	box := own.(*mirror.Mailbox)
 	var known *receipts
-	err = h.read(ctx, func(v *view) (err error) {
-		known, err = v.receipts(h.rules.Retain)
+	err = ns.store.read(ctx, func(v *view) (err error) {
+		known, err = v.receipts(ns.rules.Retain)
 		return err
 	})
 	if err != nil {
@@ -241,7 +241,7 @@ func (h *Hub) fetchLacking(ctx context.Context, names []string) error {
 }
 
 // describeMirror gives a stall to each node whose work only the mirror has.
-func (v *view) describeMirror(nodes []Node) error {
+func (v *view) describeMirror(nodes []NodeStatus) error {
 	survey, err := v.mirrorSurvey()
 	for at := range nodes {
 		n := &nodes[at]

@@ -20,7 +20,7 @@ func TestNothingBuildsOnAKeyThatWasDecidedForTheHub(t *testing.T) {
 		f.Settle(2)
 		move := f.Expect("a open conflict", "a held conflict")[0]
 		order := office.Order{Correction: rejects.Correction{Prefer: rejects.PreferHub}}
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{move.ID}}, order)
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{move.ID}}, order)
 		f.Must(err)
 		f.HQ.Expect("SELECT code, stock FROM bin ORDER BY code", "d|5", "x|10")
 		f.Expect("a open conflict")

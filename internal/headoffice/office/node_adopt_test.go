@@ -69,7 +69,7 @@ func TestAdoptedRowsFollowTheRowThatTheyMeant(t *testing.T) {
 func TestDiscardingAnAdoptedRowAttachesNothing(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f, _, differs := adoptPupils(t, engine)
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{differs.ID}}, office.Order{Discard: true})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{differs.ID}}, office.Order{Discard: true})
 		f.Must(err)
 		f.Settle(1)
 		f.Expect("a open conflict", "a held conflict", "a open conflict")

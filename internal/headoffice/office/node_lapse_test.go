@@ -49,7 +49,7 @@ var sameHives = rebuildHives("site TEXT, queen TEXT, jars INTEGER NOT NULL DEFAU
 // expectWritten fails unless a reject has exactly these changes, each as "OP TABLE KEY COLUMN=VALUE…".
 func expectWritten(f *fleettest.Fleet, r rejects.Reject, want ...string) {
 	f.T.Helper()
-	detail, err := f.Hub.Reject(f.T.Context(), r.ID, 0, r.Changes)
+	detail, err := f.Hub.Rejects.Detail(f.T.Context(), r.ID, 0, r.Changes)
 	f.Must(err)
 	var got []string
 	for _, change := range detail.Shown {
@@ -69,7 +69,7 @@ func expectWritten(f *fleettest.Fleet, r rejects.Reject, want ...string) {
 // mustRetry applies one reject.
 func mustRetry(f *fleettest.Fleet, r rejects.Reject, c rejects.Correction) {
 	f.T.Helper()
-	outcomes, err := f.Hub.Settle(f.T.Context(), rejects.Filter{IDs: []int64{r.ID}}, office.Order{Correction: c})
+	outcomes, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{IDs: []int64{r.ID}}, office.Order{Correction: c})
 	if err != nil || outcomes[0].Failed() {
 		f.T.Fatalf("%v: %+v", err, outcomes)
 	}
@@ -81,7 +81,7 @@ func TestAnUnloggedEditIsARejectWhateverTheHubDoes(t *testing.T) {
 		"changes the value": write("UPDATE hive SET queen = 'theirs' WHERE id = 2"),
 		"deletes the row":   write("DELETE FROM hive WHERE id = 2"),
 		"reroutes the row":  write("UPDATE hive SET keeper = 'b' WHERE id = 2"),
-		"refreshes":         func(f *fleettest.Fleet) { f.Must(f.Hub.Refresh(f.T.Context(), "a")) },
+		"refreshes":         func(f *fleettest.Fleet) { f.Must(f.Hub.Nodes.Refresh(f.T.Context(), "a")) },
 		"changes the table": func(f *fleettest.Fleet) { f.Migrate("ALTER TABLE hive ADD COLUMN frames INTEGER", hiveRules) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -49,7 +49,7 @@ func TestWhatANodeAttachesStaysWithItsRow(t *testing.T) {
 			redoAtNode(f)
 			expectOwnHive(a)
 			redoAtNode(f)
-			f.Must(f.Hub.Refresh(f.T.Context(), "a"))
+			f.Must(f.Hub.Nodes.Refresh(f.T.Context(), "a"))
 		},
 		"rejected and applied": func(f *fleettest.Fleet, a *fleettest.DB) {
 			f.HQ.Write("UPDATE hive SET site = 'theirs' WHERE id = 1")

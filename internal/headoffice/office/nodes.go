@@ -14,6 +14,19 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/rules"
 )
 
+// Nodes adds the hub's nodes, changes their parameters and states, and queues requests for them.
+type Nodes struct {
+	options   Options
+	rules     *rules.File
+	rulesFile *rulesFile
+	store     *store
+	mailbox   *ownMailbox
+	notices   *noticeWriter
+	epochs    *epochs
+	writer    *writer
+	pipeline  *pipeline
+}
+
 // nodes returns the named nodes, or says which one does not exist.
 func (v *view) nodes(names []string) ([]*ledger.Node, error) {
 	nodes := make([]*ledger.Node, len(names))
@@ -61,8 +74,8 @@ func (v *view) change(names []string, edit func(*ledger.Node) error) error {
 }
 
 // changeLive edits the named nodes, unless one is revoked.
-func (h *Hub) changeLive(ctx context.Context, names []string, edit func(*view, *ledger.Node) error) error {
-	return h.write(ctx, func(v *view) error {
+func (ns *Nodes) changeLive(ctx context.Context, names []string, edit func(*view, *ledger.Node) error) error {
+	return ns.writer.transact(ctx, func(v *view) error {
 		return v.change(names, func(n *ledger.Node) error {
 			if n.State == ledger.Revoked {
 				return fmt.Errorf("%s is revoked; `satchel node add %[1]s` gives it a new database", n.Name)
@@ -106,34 +119,34 @@ func checkParams(params Params) error {
 // SetParams replaces the values of the given parameters of a node. One with no
 // values goes. Waiting files that hold what the node loses are withdrawn at once, and
 // the next cycle moves the rows.
-func (h *Hub) SetParams(ctx context.Context, node string, params Params) error {
-	return h.SetParamsOf(ctx, params, node)
+func (ns *Nodes) SetParams(ctx context.Context, node string, params Params) error {
+	return ns.SetParamsOf(ctx, params, node)
 }
 
 // SetParamsOf is SetParams for several nodes, all of them or none.
-func (h *Hub) SetParamsOf(ctx context.Context, params Params, nodes ...string) error {
+func (ns *Nodes) SetParamsOf(ctx context.Context, params Params, nodes ...string) error {
 	if err := checkParams(params); err != nil {
 		return err
 	}
-	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
+	err := ns.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		if _, err := v.ledger.Counters().Add(ledger.RegistryCounter, 1); err != nil {
 			return err
 		}
 		if err := v.ledger.Params().Set(n.Name, params); err != nil {
 			return err
 		}
-		return h.withdrawOutdated(v, n)
+		return ns.withdrawOutdated(v, n)
 	})
 	if err == nil {
-		h.removeWithdrawn(ctx)
+		ns.pipeline.removeWithdrawn(ctx)
 	}
 	return err
 }
 
 // Refresh withdraws the files that wait for nodes, and has the next cycle send them all
 // their rows anew. Their pending work is kept.
-func (h *Hub) Refresh(ctx context.Context, nodes ...string) error {
-	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
+func (ns *Nodes) Refresh(ctx context.Context, nodes ...string) error {
+	err := ns.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		return v.changeIncarnations(n, func(i *ledger.Incarnation) error {
 			i.RequireRefresh()
 			if i.RefreshRepairs() {
@@ -143,27 +156,27 @@ func (h *Hub) Refresh(ctx context.Context, nodes ...string) error {
 		})
 	})
 	if err == nil {
-		h.removeWithdrawn(ctx)
+		ns.pipeline.removeWithdrawn(ctx)
 	}
 	return err
 }
 
 // Pause stops the exchange of nodes, and loses nothing.
-func (h *Hub) Pause(ctx context.Context, nodes ...string) error {
-	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
+func (ns *Nodes) Pause(ctx context.Context, nodes ...string) error {
+	err := ns.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		n.Pause()
 		_, err := v.ledger.Counters().Add(ledger.RegistryCounter, 1)
 		return err
 	})
 	if err == nil {
-		h.updateNotices(ctx, nodes)
+		ns.notices.update(ctx, nodes)
 	}
 	return err
 }
 
 // Resume restarts the exchange of nodes, whether Pause or a reject stopped it.
-func (h *Hub) Resume(ctx context.Context, nodes ...string) error {
-	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
+func (ns *Nodes) Resume(ctx context.Context, nodes ...string) error {
+	err := ns.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		n.State, n.PausedBy = ledger.Active, 0
 		if _, err := v.ledger.Counters().Add(ledger.RegistryCounter, 1); err != nil {
 			return err
@@ -175,7 +188,7 @@ func (h *Hub) Resume(ctx context.Context, nodes ...string) error {
 		})
 	})
 	if err == nil {
-		h.updateNotices(ctx, nodes)
+		ns.notices.update(ctx, nodes)
 	}
 	return err
 }
@@ -185,9 +198,9 @@ func (h *Hub) Resume(ctx context.Context, nodes ...string) error {
 // win, and what a node had becomes one conflict reject. It returns the nodes asked.
 // A repair that is under way stays one.
 // It fails, having asked them, if nodes compute another value for a generated column than the hub.
-func (h *Hub) Verify(ctx context.Context, repair bool, nodes ...string) ([]string, error) {
+func (ns *Nodes) Verify(ctx context.Context, repair bool, nodes ...string) ([]string, error) {
 	if len(nodes) == 0 {
-		err := h.read(ctx, func(v *view) error {
+		err := ns.store.read(ctx, func(v *view) error {
 			ids, err := v.ledger.Nodes().IDsByName()
 			nodes = slices.Sorted(maps.Keys(ids))
 			return err
@@ -196,14 +209,14 @@ func (h *Hub) Verify(ctx context.Context, repair bool, nodes ...string) ([]strin
 			return nil, err
 		}
 	}
-	err := h.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
+	err := ns.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
 		return v.changeIncarnations(n, func(i *ledger.Incarnation) error {
-			i.BeginCheck(repair || i.Checking() && i.Check.Repair, h.options.Now())
+			i.BeginCheck(repair || i.Checking() && i.Check.Repair, ns.options.Now())
 			return nil
 		})
 	})
 	if err != nil {
 		return nil, err
 	}
-	return nodes, h.verifyComputed(ctx)
+	return nodes, ns.verifyComputed(ctx)
 }

@@ -16,6 +16,15 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 )
 
+// Accounts manages the operators of the console, and their sessions.
+type Accounts struct {
+	options   Options
+	store     *store
+	witnesses *witnesses
+	epochs    *epochs
+	writer    *writer
+}
+
 // Role says what an operator may do at the console.
 type Role string
 
@@ -54,9 +63,9 @@ type Operator struct {
 	HasPassword bool `json:"has_password"`
 }
 
-// Operators returns the accounts, by name.
-func (h *Hub) Operators(ctx context.Context) (operators []Operator, err error) {
-	err = h.read(ctx, func(v *view) error {
+// List returns the accounts, by name.
+func (as *Accounts) List(ctx context.Context) (operators []Operator, err error) {
+	err = as.store.read(ctx, func(v *view) error {
 		accounts, err := v.ledger.Accounts().All()
 		operators = make([]Operator, len(accounts))
 		for i, a := range accounts {
@@ -98,9 +107,9 @@ func hashPassword(password string) ([]byte, error) {
 
 func newAccountID() string { return rand.Text()[:13] }
 
-// AddOperator makes an account. With an empty password, its holder signs in only through an
+// Add makes an account. With an empty password, its holder signs in only through an
 // identity provider. Names that differ only in case are one. The sessions of guests end.
-func (h *Hub) AddOperator(ctx context.Context, name string, role Role, password string) error {
+func (as *Accounts) Add(ctx context.Context, name string, role Role, password string) error {
 	if err := checkOperatorName(name); err != nil {
 		return err
 	}
@@ -111,8 +120,8 @@ func (h *Hub) AddOperator(ctx context.Context, name string, role Role, password 
 	if err != nil {
 		return err
 	}
-	account := &ledger.Account{ID: newAccountID(), Name: name, Role: string(role), Added: h.options.Now(), Hash: hash}
-	return h.write(ctx, func(v *view) error {
+	account := &ledger.Account{ID: newAccountID(), Name: name, Role: string(role), Added: as.options.Now(), Hash: hash}
+	return as.writer.transact(ctx, func(v *view) error {
 		added, err := v.ledger.Accounts().Add(account)
 		if err != nil {
 			return err
@@ -124,15 +133,15 @@ func (h *Hub) AddOperator(ctx context.Context, name string, role Role, password 
 	})
 }
 
-// OperatorChange is what ChangeOperator does. What is left out stays as it is.
+// OperatorChange is what Change does. What is left out stays as it is.
 type OperatorChange struct {
 	Role Role
 	// Password replaces the account's. An empty one leaves it with none.
 	Password *string
 }
 
-// ChangeOperator changes an account. A lesser role or another password ends its sessions.
-func (h *Hub) ChangeOperator(ctx context.Context, name string, change OperatorChange) (err error) {
+// Change changes an account. A lesser role or another password ends its sessions.
+func (as *Accounts) Change(ctx context.Context, name string, change OperatorChange) (err error) {
 	if change.Role != "" {
 		err = change.Role.Check()
 	}
@@ -143,7 +152,7 @@ func (h *Hub) ChangeOperator(ctx context.Context, name string, change OperatorCh
 	if err != nil {
 		return err
 	}
-	return h.write(ctx, func(v *view) error {
+	return as.writer.transact(ctx, func(v *view) error {
 		account, err := v.account(name)
 		if err != nil {
 			return err
@@ -166,9 +175,9 @@ func (h *Hub) ChangeOperator(ctx context.Context, name string, change OperatorCh
 	})
 }
 
-// RemoveOperator ends an account and its sessions. No restore of the hub brings it back.
-func (h *Hub) RemoveOperator(ctx context.Context, name string) error {
-	return h.write(ctx, func(v *view) error {
+// Remove ends an account and its sessions. No restore of the hub brings it back.
+func (as *Accounts) Remove(ctx context.Context, name string) error {
+	return as.writer.transact(ctx, func(v *view) error {
 		account, err := v.account(name)
 		if err == nil {
 			_, err = v.ledger.Accounts().Retire(account.ID)
@@ -195,10 +204,10 @@ func (v *view) account(name string) (*ledger.Account, error) {
 }
 
 // retireAgain removes the accounts that a restored database has, and that were retired since its backup.
-func (h *Hub) retireAgain(v *view, ids []string) error {
+func (e *epochs) retireAgain(v *view, ids []string) error {
 	names, err := v.ledger.Accounts().Retire(ids...)
 	if len(names) > 0 {
-		h.options.Warn(fmt.Errorf("the accounts of %s were removed or changed after the backup, and so are removed; "+
+		e.options.Warn(fmt.Errorf("the accounts of %s were removed or changed after the backup, and so are removed; "+
 			"`satchel operator add` gives one back", strings.Join(names, ", ")))
 	}
 	return err
@@ -206,7 +215,7 @@ func (h *Hub) retireAgain(v *view, ids []string) error {
 
 // keepStaff gives a restored hub the accounts and the audit log of the database that it has replaced.
 func (h *Hub) keepStaff(ctx context.Context, replaced ledger.AccountsAndAudit) error {
-	return locked(ctx, h.db.Exclude, func() error {
-		return h.transact(ctx, engine.ReadWrite, func(v *view) error { return v.ledger.Accounts().Import(replaced) })
+	return locked(ctx, h.store.db.Exclude, func() error {
+		return h.store.transact(ctx, engine.ReadWrite, func(v *view) error { return v.ledger.Accounts().Import(replaced) })
 	})
 }

@@ -13,7 +13,7 @@ import (
 // expectOperators fails unless the accounts are these, each written as "NAME ROLE".
 func expectOperators(f *fleettest.Fleet, want ...string) {
 	f.T.Helper()
-	operators, err := f.Hub.Operators(f.T.Context())
+	operators, err := f.Hub.Accounts.List(f.T.Context())
 	f.Must(err)
 	var got []string
 	for _, o := range operators {
@@ -28,15 +28,15 @@ func expectOperators(f *fleettest.Fleet, want ...string) {
 func changeStaff(f *fleettest.Fleet, backUp func()) office.Session {
 	ctx := f.T.Context()
 	for _, name := range []string{"ana", "ben", "cat"} {
-		f.Must(f.Hub.AddOperator(ctx, name, office.RoleAdmin, ""))
+		f.Must(f.Hub.Accounts.Add(ctx, name, office.RoleAdmin, ""))
 	}
-	session, err := f.Hub.SignInByProvider(ctx, "cat", "cat")
+	session, err := f.Hub.Accounts.SignInByProvider(ctx, "cat", "cat")
 	f.Must(err)
 	backUp()
-	f.Must(f.Hub.SignOut(ctx, session.Secret))
-	f.Must(f.Hub.RemoveOperator(ctx, "ana"))
-	f.Must(f.Hub.ChangeOperator(ctx, "ben", office.OperatorChange{Role: office.RoleViewer}))
-	f.Must(f.Hub.AddOperator(ctx, "dan", office.RoleOperator, ""))
+	f.Must(f.Hub.Accounts.SignOut(ctx, session.Secret))
+	f.Must(f.Hub.Accounts.Remove(ctx, "ana"))
+	f.Must(f.Hub.Accounts.Change(ctx, "ben", office.OperatorChange{Role: office.RoleViewer}))
+	f.Must(f.Hub.Accounts.Add(ctx, "dan", office.RoleOperator, ""))
 	f.Must(f.Hub.Audit(ctx, &office.AuditEntry{Operator: "cat", Action: "node pause", Outcome: "done"}))
 	return session
 }
@@ -52,7 +52,7 @@ func TestARestoreKeepsTheAccountsAndTheAuditLog(t *testing.T) {
 		if err != nil || len(entries) != 1 {
 			t.Errorf("the audit log has %v (%v)", entries, err)
 		}
-		if session, err := f.Hub.FindSession(t.Context(), ended.Secret); err != nil || session.Secret != "" {
+		if session, err := f.Hub.Accounts.FindSession(t.Context(), ended.Secret); err != nil || session.Secret != "" {
 			t.Errorf("a session that had ended is back: %v, %v", session, err)
 		}
 	})
@@ -65,15 +65,15 @@ func TestABackupPutInPlaceByHandGivesNoAccessBack(t *testing.T) {
 	var removed office.Session
 	changeStaff(f, func() {
 		var err error
-		removed, err = f.Hub.SignInByProvider(t.Context(), "ana", "ana")
+		removed, err = f.Hub.Accounts.SignInByProvider(t.Context(), "ana", "ana")
 		f.Must(err)
 		swap = hubBackup(f)
 	})
 	swap()
-	if session, err := f.Hub.FindSession(t.Context(), removed.Secret); err != nil || session.Secret != "" {
+	if session, err := f.Hub.Accounts.FindSession(t.Context(), removed.Secret); err != nil || session.Secret != "" {
 		t.Errorf("a removed account's session is back: %v, %v", session, err)
 	}
-	if _, err := f.Hub.SignInByProvider(t.Context(), "ana", "ana"); !errors.Is(err, office.ErrRefused) {
+	if _, err := f.Hub.Accounts.SignInByProvider(t.Context(), "ana", "ana"); !errors.Is(err, office.ErrRefused) {
 		t.Errorf("a removed account signs in: %v", err)
 	}
 	expectOperators(f, "cat admin")

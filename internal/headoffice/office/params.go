@@ -11,15 +11,15 @@ import (
 )
 
 // CheckParams tells Options.Warn of the ParamWarnings for one node's parameters.
-func (h *Hub) CheckParams(params Params, newNode bool) {
-	for _, warning := range h.ParamWarnings([]NewNode{{Params: params}}, newNode) {
-		h.options.Warn(warning)
+func (ns *Nodes) CheckParams(params Params, newNode bool) {
+	for _, warning := range ns.ParamWarnings([]NewNode{{Params: params}}, newNode) {
+		ns.options.Warn(warning)
 	}
 }
 
 // ParamNames returns the parameters that Satchel and the rules in satchel.yaml go by.
-func (h *Hub) ParamNames() []string {
-	file, _ := h.latestRules()
+func (ns *Nodes) ParamNames() []string {
+	file, _ := ns.rulesFile.current()
 	return append(slices.Sorted(maps.Keys(tablesByParam(file))), "priority")
 }
 
@@ -39,8 +39,8 @@ func tablesByParam(file *rules.File) map[string][]string {
 // ParamWarnings names the nodes' parameters that nothing in satchel.yaml reads, which are
 // likely mistyped. With complete, the nodes have no others, and it also names those that
 // the rules go by and that are missing.
-func (h *Hub) ParamWarnings(nodes []NewNode, complete bool) (warnings []error) {
-	file, _ := h.latestRules()
+func (ns *Nodes) ParamWarnings(nodes []NewNode, complete bool) (warnings []error) {
+	file, _ := ns.rulesFile.current()
 	tables := tablesByParam(file)
 	read := slices.Sorted(maps.Keys(tables))
 	// The user's own SQL may read any parameter.

@@ -228,6 +228,6 @@ func TestMailboxInABucket(t *testing.T) {
 
 	a.Write("INSERT INTO drug VALUES ('delivered', 3)")
 	sync("a", other)
-	f.Must(f.Hub.Revoke(t.Context(), "a"))
+	f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
 	f.Expect("a open denied")
 }

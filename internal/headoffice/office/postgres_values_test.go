@@ -35,7 +35,7 @@ func TestPostgresRejectsOnlyTheAwkwardValue(t *testing.T) {
 		t.Fatalf("the rejects are %+v", found)
 	}
 	for i, r := range found {
-		detail, err := f.Hub.Reject(t.Context(), r.ID, 0, 1)
+		detail, err := f.Hub.Rejects.Detail(t.Context(), r.ID, 0, 1)
 		f.Must(err)
 		c, intact := awkward[i/2], false
 		for _, column := range detail.Shown[0].Columns {

@@ -31,8 +31,8 @@ const (
 	maxMarkBytes = 8 << 10
 )
 
-// mark is what a cycle last said of itself.
-type mark struct {
+// cycleMark is what a cycle last said of itself.
+type cycleMark struct {
 	Began   time.Time `json:"Began"`
 	Renewed time.Time `json:"Renewed"`
 	// Step completes "it is".
@@ -85,14 +85,14 @@ func (p *progress) enter(step string) { p.step.Store(step) }
 func (p *progress) inMailbox(work func(context.Context, mailbox.Mailbox)) {
 	ctx, cancel := context.WithTimeout(context.Background(), markEvery)
 	defer cancel()
-	if box, err := p.hub.mailbox(ctx); err == nil {
+	if box, err := p.hub.mailbox.open(ctx); err == nil {
 		work(ctx, box)
 	}
 }
 
 func (p *progress) write(failure string) {
 	p.marked.Store(true)
-	content, _ := json.Marshal(mark{p.began, p.hub.options.Now(), p.step.Load().(string), p.wait.Load(), failure})
+	content, _ := json.Marshal(cycleMark{p.began, p.hub.options.Now(), p.step.Load().(string), p.wait.Load(), failure})
 	p.inMailbox(func(ctx context.Context, box mailbox.Mailbox) {
 		_ = box.Put(ctx, p.name, int64(len(content)), bytes.NewReader(content))
 	})
@@ -136,7 +136,7 @@ func hangingCycle(ctx context.Context, box mailbox.Mailbox, now time.Time) (*Sta
 		if err != nil {
 			return nil, err
 		}
-		var m mark
+		var m cycleMark
 		err = json.NewDecoder(io.LimitReader(content, maxMarkBytes)).Decode(&m)
 		content.Close()
 		if stall := m.stall(now); err == nil && stall != nil {
@@ -146,7 +146,7 @@ func hangingCycle(ctx context.Context, box mailbox.Mailbox, now time.Time) (*Sta
 	return nil, nil
 }
 
-func (m mark) stall(now time.Time) *Stall {
+func (m cycleMark) stall(now time.Time) *Stall {
 	stall := &Stall{Reason: "cycle", Since: m.Began}
 	switch {
 	case m.Failure != "":

@@ -40,7 +40,7 @@ func (h *Hub) Promote(ctx context.Context, options PromoteOptions) (Epoch, error
 			return Epoch{}, fmt.Errorf("%w; nothing has changed", err)
 		}
 	}
-	if standby, ok := h.db.(engine.Standby); ok {
+	if standby, ok := h.store.db.(engine.Standby); ok {
 		if err := standby.Promote(ctx); err != nil {
 			return Epoch{}, err
 		}
@@ -54,19 +54,19 @@ func (h *Hub) Promote(ctx context.Context, options PromoteOptions) (Epoch, error
 // checkVacant fails if another hub is at work.
 func (h *Hub) checkVacant(ctx context.Context) error {
 	var state *ledger.State
-	if err := h.read(ctx, func(v *view) error {
+	if err := h.store.read(ctx, func(v *view) error {
 		state = v.state
 		return nil
 	}); err != nil {
 		return err
 	}
 	// A standby's copy may lag behind the start of its primary's epoch, so the copy alone makes no old hub.
-	m := h.recallMachine(ctx, state, nil)
+	m := h.witnesses.readMachineHistory(ctx, state, nil)
 	m.epoch, m.successor = m.epoch.Later(state.Epoch()), m.successor.Later(state.Successor)
 	if state.Fenced() || m.replaced() {
 		return fmt.Errorf("%w: %s; if that hub is gone for good, add --force", ErrFenced, fencedCause(m.successor))
 	}
-	if standby, ok := h.db.(engine.Standby); ok {
+	if standby, ok := h.store.db.(engine.Standby); ok {
 		following, err := standby.Following(ctx)
 		if err != nil {
 			return err
@@ -75,7 +75,7 @@ func (h *Hub) checkVacant(ctx context.Context) error {
 			return errors.New("the primary is alive, and streams to this standby; stop it first")
 		}
 	}
-	for _, address := range h.urls() {
+	for _, address := range h.rulesFile.urls() {
 		if _, alive := answersAs(ctx, address, state.Hub); alive {
 			return fmt.Errorf("the hub is alive at %s; stop its `satchel hub serve` and its applications first", address)
 		}
@@ -87,9 +87,9 @@ func (h *Hub) checkVacant(ctx context.Context) error {
 // that it replaces. With untouched, no application can have written to the copy.
 func (h *Hub) takeOver(ctx context.Context, replaced ledger.Used, untouched bool) (epoch Epoch, err error) {
 	begun := false
-	err = h.exclusively(ctx, func() error {
-		local, shared := h.readLocalWitness(), h.readSharedWitness(ctx)
-		err := h.transact(ctx, engine.ReadWrite, func(v *view) error {
+	err = h.lock.hold(ctx, func() error {
+		local, shared := h.witnesses.readLocal(), h.witnesses.readShared(ctx)
+		err := h.store.transact(ctx, engine.ReadWrite, func(v *view) error {
 			t, err := v.hear(local, shared)
 			if err != nil || begun {
 				return err
@@ -101,7 +101,7 @@ func (h *Hub) takeOver(ctx context.Context, replaced ledger.Used, untouched bool
 			if replaced.Branches != nil {
 				t.Used.Branches = replaced.Branches
 			}
-			epoch, err = h.beginOnCopy(v, t)
+			epoch, err = h.epochs.beginOnCopy(v, t)
 			return err
 		})
 		if err != nil {
@@ -116,7 +116,7 @@ func (h *Hub) takeOver(ctx context.Context, replaced ledger.Used, untouched bool
 	return epoch, err
 }
 
-func (h *Hub) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
+func (e *epochs) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
 	epoch.Cycle = v.state.Cycle
 	last, err := v.ledger.Cycles().ByNumber(epoch.Cycle)
 	if err != nil {
@@ -125,7 +125,7 @@ func (h *Hub) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
 	if last != nil {
 		epoch.CycleAt = last.At
 	}
-	revoked, err := h.repeat(v, t.Record)
+	revoked, err := e.replayWitness(v, t.Record)
 	if err != nil {
 		return epoch, err
 	}
@@ -133,7 +133,7 @@ func (h *Hub) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
 		return epoch, err
 	}
 	epoch.Revoked = append([]string{}, slices.Compact(revoked)...)
-	err = h.beginEpoch(v, t.Used, ledger.Branch{Shared: epoch.Cycle, MaybeShared: epoch.Cycle})
+	err = e.begin(v, t.Used, ledger.Branch{Shared: epoch.Cycle, MaybeShared: epoch.Cycle})
 	epoch.Number = int(v.state.Epoch().Number())
 	return epoch, err
 }
@@ -141,7 +141,7 @@ func (h *Hub) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
 // distributeShared gives what the copy's log holds a cycle of its own, so that history tells
 // what was written before the branch from what is written after it.
 func (h *Hub) distributeShared(ctx context.Context) error {
-	_, err := h.distribute(ctx, &Cycle{}, nil)
+	_, err := h.pipeline.distribute(ctx, &Cycle{}, nil)
 	if errors.Is(err, ErrDrift) {
 		h.options.Warn(err)
 		return nil
@@ -149,7 +149,7 @@ func (h *Hub) distributeShared(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return h.transact(ctx, engine.ReadWrite, func(v *view) error {
+	return h.store.transact(ctx, engine.ReadWrite, func(v *view) error {
 		branch := &v.state.Branches[len(v.state.Branches)-1]
 		branch.Shared, branch.MaybeShared = v.state.Cycle, v.state.Cycle
 		return v.ledger.Meta().SaveState(v.state)

@@ -232,11 +232,11 @@ func TestForgedFiles(t *testing.T) {
 			f.Sync("b")
 			// An operator may look at any of it, and try it again.
 			for _, r := range f.Rejects() {
-				_, err := f.Hub.Reject(t.Context(), r.ID, 0, 10)
+				_, err := f.Hub.Rejects.Detail(t.Context(), r.ID, 0, 10)
 				f.Must(err)
 			}
 			for _, order := range []office.Order{{}, {Discard: true}} {
-				_, err := f.Hub.Settle(t.Context(), rejects.Filter{Node: "a"}, order)
+				_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Node: "a"}, order)
 				f.Must(err)
 			}
 			f.Cycle()

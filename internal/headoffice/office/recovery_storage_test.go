@@ -52,7 +52,7 @@ func TestStorageStaysFlatWhileANodeIsSilent(t *testing.T) {
 		f.Must(err)
 		return result
 	}
-	f.Must(f.Hub.Revoke(t.Context(), "b"))
+	f.Must(f.Hub.Nodes.Revoke(t.Context(), "b"))
 	f.Node("c").Write("INSERT INTO visit SELECT id, 31, 'long ago' FROM satchel_next_id WHERE name = 'visit'",
 		"UPDATE shop SET owed = owed + 5 WHERE id = 31")
 
@@ -84,7 +84,7 @@ func TestStorageStaysFlatWhileANodeIsSilent(t *testing.T) {
 	f.Expect()
 	f.Converged("a", "c")
 	f.HQ.Expect("SELECT owed FROM shop JOIN visit ON shop_id = shop.id WHERE note = 'long ago'", "5")
-	f.Must(f.Hub.Refresh(t.Context(), "c"))
+	f.Must(f.Hub.Nodes.Refresh(t.Context(), "c"))
 	f.Cycle()
 	fresh := sync("c").BytesReceived
 	t.Logf("catching up took %d bytes, and a fresh copy %d", caughtUp, fresh)

@@ -81,7 +81,7 @@ func TestDeleteHasNotSeenARetriedReject(t *testing.T) {
 		f.Node("a").Write("INSERT INTO line VALUES (7, 110, 1, 1)", "UPDATE shop SET town = 'there' WHERE id = 11")
 		f.Settle(1)
 		f.Node("a").Write("DELETE FROM visit WHERE id = 110")
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Prefer: rejects.PreferHub}})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Prefer: rejects.PreferHub}})
 		f.Must(err)
 		f.Settle(1)
 		f.Expect("a open conflict")
@@ -92,7 +92,7 @@ func TestDeleteHasNotSeenARetriedReject(t *testing.T) {
 func TestUnloggedRowsSurviveAReload(t *testing.T) {
 	t.Parallel()
 	for name, reload := range map[string]func(*fleettest.Fleet){
-		"refresh": func(f *fleettest.Fleet) { f.Must(f.Hub.Refresh(t.Context(), "a")) },
+		"refresh": func(f *fleettest.Fleet) { f.Must(f.Hub.Nodes.Refresh(t.Context(), "a")) },
 		"table":   func(f *fleettest.Fleet) { dropCapture(f, f.HQ, "visit") },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -105,7 +105,7 @@ func TestUnloggedRowsSurviveAReload(t *testing.T) {
 			f.Settle(3)
 			f.Converged()
 			f.Expect("a open conflict")
-			_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, office.Order{})
+			_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{})
 			f.Must(err)
 			f.HQ.Expect("SELECT note FROM visit WHERE id < 10 ORDER BY id", "unlogged", "new")
 		})
@@ -156,7 +156,7 @@ func TestRestoredHubLacksTheSegmentsOfAFileOnItsWay(t *testing.T) {
 	owe(f.Node("a"))
 	f.Sync("a")
 	f.HQ.Write("UPDATE shop SET phone = 'lost' WHERE id = 21")
-	f.Must(f.Hub.Refresh(t.Context(), "a"))
+	f.Must(f.Hub.Nodes.Refresh(t.Context(), "a"))
 	f.Cycle()
 	f.Must(os.RemoveAll(filepath.Join(f.Mailbox(), "segments")))
 	f.Sync("a")
@@ -203,7 +203,7 @@ func TestCycleFinishesARetryThatWasCutOff(t *testing.T) {
 			}
 			return nil
 		})
-		_, err := f.Hub.Settle(ctx, rejects.Filter{IDs: []int64{first.ID}}, office.Order{Correction: rejects.Correction{Renumber: true}})
+		_, err := f.Hub.Rejects.Settle(ctx, rejects.Filter{IDs: []int64{first.ID}}, office.Order{Correction: rejects.Correction{Renumber: true}})
 		if !errors.Is(err, crash) {
 			t.Fatalf("the retry ended with %v", err)
 		}
@@ -253,11 +253,11 @@ func TestUnloggedRowsSurviveARefusal(t *testing.T) {
 			"CREATE TRIGGER own BEFORE UPDATE OF town ON shop BEGIN SELECT RAISE(ABORT, 'no'); END")
 		f.HQ.Write("UPDATE shop SET town = 'refused' WHERE id = 11")
 		if refresh {
-			f.Must(f.Hub.Refresh(t.Context(), "a"))
+			f.Must(f.Hub.Nodes.Refresh(t.Context(), "a"))
 		}
 		f.Settle(3)
 		f.Node("a").Write("DROP TRIGGER own")
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{Kind: rejects.Constraint}, office.Order{})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Kind: rejects.Constraint}, office.Order{})
 		f.Must(err)
 		f.Settle(4)
 		f.Converged()
@@ -272,7 +272,7 @@ func TestRetriedDeleteHasNotSeenLaterWork(t *testing.T) {
 		f.Settle(1)
 		f.Node("a").Write("UPDATE visit SET note = 'later' WHERE id = 110")
 		f.Settle(1)
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Renumber: true}})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Renumber: true}})
 		f.Must(err)
 		f.Expect("a open collision")
 		f.HQ.Expect("SELECT note FROM visit WHERE id = 110", "later")

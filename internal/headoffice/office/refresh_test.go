@@ -32,7 +32,7 @@ func expectOnlyCopyKept(f *fleettest.Fleet) {
 	if kept := f.Expect("a open conflict"); kept[0].Changes != 1 {
 		f.T.Errorf("the reject has %d changes", kept[0].Changes)
 	}
-	_, err := f.Hub.Settle(f.T.Context(), rejects.Filter{Node: "a"}, office.Order{})
+	_, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{Node: "a"}, office.Order{})
 	f.Must(err)
 	f.HQ.Expect("SELECT phone FROM shop WHERE id = 11", "the only copy")
 }
@@ -45,14 +45,14 @@ func TestARefreshKeepsWhatARepairWouldHave(t *testing.T) {
 		t.Run(fmt.Sprint("after ", done, " steps"), func(t *testing.T) {
 			f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
 			writeUnnoticed(f.Node("a"))
-			_, err := f.Hub.Verify(t.Context(), true, "a")
+			_, err := f.Hub.Nodes.Verify(t.Context(), true, "a")
 			f.Must(err)
 			for _, step := range steps[:done] {
 				step(f)
 			}
 			f.HQ.Write("UPDATE shop SET town = 'newer' WHERE id = 12", "DELETE FROM visit WHERE id = 120",
 				"INSERT INTO visit VALUES (1, 11, 'newer')")
-			f.Must(f.Hub.Refresh(t.Context(), "a"))
+			f.Must(f.Hub.Nodes.Refresh(t.Context(), "a"))
 			f.Cycle()
 			f.Settle(4)
 			if v := verificationOfA(f); v.Finished.IsZero() || v.Overtaken || v.Differences != 1 {
@@ -69,7 +69,7 @@ func TestAComparisonThatARefreshOvertakesHasNoResult(t *testing.T) {
 		repair  bool
 		refresh func(*fleettest.Fleet)
 	}{
-		"a count": {false, func(f *fleettest.Fleet) { f.Must(f.Hub.Refresh(f.T.Context(), "a")) }},
+		"a count": {false, func(f *fleettest.Fleet) { f.Must(f.Hub.Nodes.Refresh(f.T.Context(), "a")) }},
 		"a repair, after a long silence": {true, func(f *fleettest.Fleet) {
 			f.HQ.Write("UPDATE shop SET town = 'newer' WHERE id = 12")
 			f.Idle(35 * aDay)
@@ -78,7 +78,7 @@ func TestAComparisonThatARefreshOvertakesHasNoResult(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
 			writeUnnoticed(f.Node("a"))
-			_, err := f.Hub.Verify(t.Context(), c.repair, "a")
+			_, err := f.Hub.Nodes.Verify(t.Context(), c.repair, "a")
 			f.Must(err)
 			c.refresh(f)
 			f.Settle(4)

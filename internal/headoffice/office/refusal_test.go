@@ -122,7 +122,7 @@ func TestARejectAtANode(t *testing.T) {
 	t.Run("retry", func(t *testing.T) {
 		fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 			f := refuse(t, engine, 0)
-			if _, err := f.Hub.Settle(t.Context(), byID(1), office.Order{Correction: typedSet("shop:11.phone=y")}); err == nil {
+			if _, err := f.Hub.Rejects.Settle(t.Context(), byID(1), office.Order{Correction: typedSet("shop:11.phone=y")}); err == nil {
 				t.Error("the hub's own rows took a correction")
 			}
 			retried(f, 1, asItIs, "1 sent again")

@@ -14,6 +14,15 @@ import (
 	"github.com/satchel/satchel/rejects"
 )
 
+// Rejects lists and settles the transactions that the hub did not apply, and reads the conflict log.
+type Rejects struct {
+	options   Options
+	store     *store
+	witnesses *witnesses
+	epochs    *epochs
+	pipeline  *pipeline
+}
+
 // Order is what an operator wants done with some rejects.
 type Order = apply.Order
 
@@ -23,9 +32,9 @@ type Outcome = apply.Outcome
 // Conflict is an entry of the conflict log: what a merge rule decided.
 type Conflict = ledger.Conflict
 
-// Rejects returns those that the filter selects, oldest first.
-func (h *Hub) Rejects(ctx context.Context, filter rejects.Filter) (found []rejects.Reject, err error) {
-	err = h.read(ctx, func(v *view) error {
+// List returns those that the filter selects, oldest first.
+func (rs *Rejects) List(ctx context.Context, filter rejects.Filter) (found []rejects.Reject, err error) {
+	err = rs.store.read(ctx, func(v *view) error {
 		stored, err := v.rejects(filter)
 		if err == nil {
 			err = v.markFixedKeys(stored)
@@ -117,11 +126,11 @@ func (v *view) label(table string) (label string, unknown, err error) {
 	return table, unknownTable(p, table), nil
 }
 
-// RejectSummary groups by cause the open rejects that the filter selects, and
+// Summary groups by cause the open rejects that the filter selects, and
 // counts all that is held behind them.
-func (h *Hub) RejectSummary(ctx context.Context, filter rejects.Filter) ([]rejects.Group, error) {
+func (rs *Rejects) Summary(ctx context.Context, filter rejects.Filter) ([]rejects.Group, error) {
 	filter.Closed = false
-	selected, err := h.Rejects(ctx, filter)
+	selected, err := rs.List(ctx, filter)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +138,7 @@ func (h *Hub) RejectSummary(ctx context.Context, filter rejects.Filter) ([]rejec
 	if reflect.DeepEqual(filter, ofNode) {
 		return rejects.Summarize(selected), nil
 	}
-	all, err := h.Rejects(ctx, ofNode)
+	all, err := rs.List(ctx, ofNode)
 	all = slices.DeleteFunc(all, func(r rejects.Reject) bool {
 		_, found := slices.BinarySearchFunc(selected, r.ID, func(s rejects.Reject, id int64) int { return cmp.Compare(s.ID, id) })
 		return !found && r.State == rejects.Open
@@ -148,10 +157,10 @@ type RejectDetail struct {
 	Remedies []rejects.Remedy `json:"remedies"`
 }
 
-// Reject returns one, with count of its changes after skipping some, and also those with the given numbers.
-func (h *Hub) Reject(ctx context.Context, id int64, skip, count int, numbers ...int) (detail RejectDetail, err error) {
+// Detail returns one, with count of its changes after skipping some, and also those with the given numbers.
+func (rs *Rejects) Detail(ctx context.Context, id int64, skip, count int, numbers ...int) (detail RejectDetail, err error) {
 	numbers = slices.Sorted(slices.Values(numbers))
-	err = h.read(ctx, func(v *view) error {
+	err = rs.store.read(ctx, func(v *view) error {
 		found, err := v.rejects(rejects.Filter{IDs: []int64{id}})
 		if err == nil {
 			err = v.markFixedKeys(found)
@@ -175,7 +184,7 @@ func (h *Hub) Reject(ctx context.Context, id int64, skip, count int, numbers ...
 		if err != nil {
 			return err
 		}
-		detail.Shown, err = apply.Inspect(h.applyConfig(p, v.state), v.ledger, r, func(number int) bool {
+		detail.Shown, err = apply.Inspect(rs.pipeline.applyConfig(p, v.state), v.ledger, r, func(number int) bool {
 			_, named := slices.BinarySearch(numbers, number)
 			return number > skip && number-skip <= count || number == r.Failed || named
 		})
@@ -186,9 +195,9 @@ func (h *Hub) Reject(ctx context.Context, id int64, skip, count int, numbers ...
 }
 
 // ConflictsOf is Conflicts for one node and one table. Either may be empty, for all.
-func (h *Hub) ConflictsOf(ctx context.Context, since time.Time, node, table string) ([]Conflict, error) {
+func (rs *Rejects) ConflictsOf(ctx context.Context, since time.Time, node, table string) ([]Conflict, error) {
 	var unknown error
-	err := h.read(ctx, func(v *view) (err error) {
+	err := rs.store.read(ctx, func(v *view) (err error) {
 		if node != "" {
 			_, err = v.nodes([]string{node})
 		}
@@ -200,7 +209,7 @@ func (h *Hub) ConflictsOf(ctx context.Context, since time.Time, node, table stri
 	if err != nil {
 		return nil, err
 	}
-	all, err := h.Conflicts(ctx, since)
+	all, err := rs.Conflicts(ctx, since)
 	all = slices.DeleteFunc(all, func(c Conflict) bool {
 		return node != "" && c.Node != node || table != "" && !strings.EqualFold(c.Table, table)
 	})
@@ -212,8 +221,8 @@ func (h *Hub) ConflictsOf(ctx context.Context, since time.Time, node, table stri
 
 // Conflicts returns what merge rules, handlers and operators have decided since
 // a time, oldest first.
-func (h *Hub) Conflicts(ctx context.Context, since time.Time) (conflicts []Conflict, err error) {
-	err = h.read(ctx, func(v *view) error {
+func (rs *Rejects) Conflicts(ctx context.Context, since time.Time) (conflicts []Conflict, err error) {
+	err = rs.store.read(ctx, func(v *view) error {
 		found, err := v.ledger.Conflicts().Since(since)
 		conflicts = make([]Conflict, len(found))
 		for i, c := range found {

@@ -67,7 +67,7 @@ func timeRejects(b *testing.B, engine fleettest.Engine, n int, rejected string, 
 		}
 	})
 	step("retry", func() {
-		_, err := f.Hub.Settle(b.Context(), rejects.Filter{Node: "a"}, office.Order{Correction: correction})
+		_, err := f.Hub.Rejects.Settle(b.Context(), rejects.Filter{Node: "a"}, office.Order{Correction: correction})
 		f.Must(err)
 	})
 	step("tell", func() { f.Settle(1) })

@@ -11,11 +11,11 @@ import (
 // Rekey ends a node's key, and returns a ticket with which client.Join gives the same
 // database a new one, within the given time. The node keeps its parameters, rejects and
 // pending work. Nothing under the old key is taken any more: the database sends it again.
-func (h *Hub) Rekey(ctx context.Context, valid time.Duration, name string) (ticket Ticket, err error) {
+func (ns *Nodes) Rekey(ctx context.Context, valid time.Duration, name string) (ticket Ticket, err error) {
 	if valid <= 0 {
 		return Ticket{}, errNotValid
 	}
-	err = h.write(ctx, func(v *view) error {
+	err = ns.writer.transact(ctx, func(v *view) error {
 		return v.change([]string{name}, func(n *ledger.Node) error {
 			if err := checkRekeyable(n); err != nil {
 				return err
@@ -27,14 +27,14 @@ func (h *Hub) Rekey(ctx context.Context, valid time.Duration, name string) (tick
 			if err := v.ledger.NodeKeys().Replace(n, key); err != nil {
 				return err
 			}
-			ticket = h.issue(v, n, key, valid)
+			ticket = ns.issueTicket(v, n, key, valid)
 			return nil
 		})
 	})
 	if err != nil {
 		return Ticket{}, err
 	}
-	h.updateNotices(ctx, []string{name})
+	ns.notices.update(ctx, []string{name})
 	return ticket, nil
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 func endKeyOfA(f *fleettest.Fleet) (ticket string) {
-	issued, err := f.Hub.Rekey(f.T.Context(), time.Hour, "a")
+	issued, err := f.Hub.Nodes.Rekey(f.T.Context(), time.Hour, "a")
 	f.Must(err)
 	return issued.Text
 }
@@ -43,7 +43,7 @@ func TestANewKeyKeepsAllTheWork(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
 		a := f.Node("a")
-		f.Must(f.Hub.SetParams(t.Context(), "a", office.Params{"van": {"7"}}))
+		f.Must(f.Hub.Nodes.SetParams(t.Context(), "a", office.Params{"van": {"7"}}))
 		owe(a) // has its verdict
 		f.Settle(1)
 		f.HQ.Write("UPDATE shop SET town = 'theirs' WHERE id = 12")
@@ -70,7 +70,7 @@ func TestANewKeyKeepsAllTheWork(t *testing.T) {
 		f.HQ.Expect("SELECT owed, phone FROM shop WHERE id = 11", "3|delivered")
 		f.Expect("a open conflict", "a held conflict")
 		a.Expect("SELECT state FROM satchel_rejects", "open", "held")
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{1}}, office.Order{Correction: rejects.Correction{Prefer: rejects.PreferNode}})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{1}}, office.Order{Correction: rejects.Correction{Prefer: rejects.PreferNode}})
 		f.Must(err)
 		f.Settle(1)
 		f.Expect()
@@ -87,16 +87,16 @@ func TestATicketForANewKeyFitsOnlyItsDatabase(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
 	ctx := t.Context()
-	f.Must(errors.Join(f.Hub.Revoke(ctx, "a"), os.Rename(f.Node("a").Address, f.Node("former").Address)))
-	_, err := f.Hub.Rekey(ctx, time.Hour, "a")
+	f.Must(errors.Join(f.Hub.Nodes.Revoke(ctx, "a"), os.Rename(f.Node("a").Address, f.Node("former").Address)))
+	_, err := f.Hub.Nodes.Rekey(ctx, time.Hour, "a")
 	expectError(f, err, "a is revoked")
 	f.Ticket("invited")
-	_, err = f.Hub.Rekey(ctx, time.Hour, "invited")
+	_, err = f.Hub.Nodes.Rekey(ctx, time.Hour, "invited")
 	expectError(f, err, "has no database yet")
 	f.Add("a")
 
 	replaced, ticket := endKeyOfA(f), endKeyOfA(f)
-	_, err = f.Hub.IssueTickets(ctx, time.Hour, nil, "a")
+	_, err = f.Hub.Nodes.IssueTickets(ctx, time.Hour, nil, "a")
 	expectError(f, err, "there is a node a already")
 	expectError(f, redeemAt(f, replaced, "a"), "it has been replaced")
 	expectError(f, redeemAt(f, ticket, "b"), "is node b")
@@ -113,7 +113,7 @@ func TestATicketForANewKeyFitsOnlyItsDatabase(t *testing.T) {
 
 func TestANewKeyOutlivesARestore(t *testing.T) {
 	t.Parallel()
-	admit := func(f *fleettest.Fleet) { f.Must(f.Hub.Admit(f.T.Context(), "a", office.AdmitOptions{})) }
+	admit := func(f *fleettest.Fleet) { f.Must(f.Hub.Nodes.Admit(f.T.Context(), "a", office.AdmitOptions{})) }
 	for name, c := range map[string]struct {
 		witnessed bool
 		operator  func(*fleettest.Fleet)
@@ -121,7 +121,7 @@ func TestANewKeyOutlivesARestore(t *testing.T) {
 		"by its witness": {true, func(*fleettest.Fleet) {}},
 		"once admitted":  {false, admit},
 		"once admitted after a revocation": {false, func(f *fleettest.Fleet) {
-			f.Must(f.Hub.Revoke(f.T.Context(), "a"))
+			f.Must(f.Hub.Nodes.Revoke(f.T.Context(), "a"))
 			f.Sync("a")
 			f.Cycle()
 			admit(f)

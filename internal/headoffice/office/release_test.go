@@ -147,7 +147,7 @@ func (r release) migrateHub(f *fleettest.Fleet) {
 	})
 	f.Must(err)
 	if r.refresh {
-		f.Must(f.Hub.Refresh(f.T.Context(), "a"))
+		f.Must(f.Hub.Nodes.Refresh(f.T.Context(), "a"))
 	}
 	f.Cycle()
 }

@@ -21,7 +21,7 @@ var ErrUnreachable = engine.ErrUnreachable
 func (h *Hub) WhileReachable(ctx context.Context, patience time.Duration) (watched context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	stop = func() { cancel(nil) }
-	server, ok := h.db.(engine.Remote)
+	server, ok := h.store.db.(engine.Remote)
 	if !ok {
 		return ctx, stop
 	}
@@ -48,13 +48,13 @@ func (h *Hub) WhileReachable(ctx context.Context, patience time.Duration) (watch
 // GrantStatus lets a role of a PostgreSQL database call Status and Health, and nothing
 // else; or with false, takes that back. Setup leaves the grant as it is.
 func (h *Hub) GrantStatus(ctx context.Context, role string, granted bool) error {
-	server, ok := h.db.(engine.Remote)
+	server, ok := h.store.db.(engine.Remote)
 	if !ok {
 		return errors.New("SQLite has no roles, and whoever can read the file can read the nodes' keys; " +
 			"give a viewer's account with `satchel operator add NAME --role viewer` instead")
 	}
-	return h.alone(ctx, func() error {
-		if err := h.transact(ctx, engine.Read, func(*view) error { return nil }); err != nil {
+	return h.writer.locked(ctx, func() error {
+		if err := h.store.transact(ctx, engine.Read, func(*view) error { return nil }); err != nil {
 			return err
 		}
 		return server.GrantStatus(ctx, role, granted)
@@ -63,10 +63,10 @@ func (h *Hub) GrantStatus(ctx context.Context, role string, granted bool) error 
 
 // readStatus is read, for work that a role with GrantStatus may do too. For such a role, limited
 // is set: the view has none of the user's tables, and its state has no secret.
-func (h *Hub) readStatus(ctx context.Context, work func(v *view, limited bool) error) error {
-	server, ok := h.db.(engine.Remote)
+func (s *store) readStatus(ctx context.Context, work func(v *view, limited bool) error) error {
+	server, ok := s.db.(engine.Remote)
 	if !ok {
-		return h.read(ctx, func(v *view) error { return work(v, false) })
+		return s.read(ctx, func(v *view) error { return work(v, false) })
 	}
 	return persist(ctx, func() error {
 		tx, limited, err := server.BeginStatus(ctx)
@@ -85,13 +85,13 @@ func (h *Hub) readStatus(ctx context.Context, work func(v *view, limited bool) e
 // driftMemo has the last drift that stopped a cycle, after a line with the fingerprint that was installed then.
 const driftMemo = "drift"
 
-// noteDrift records why a cycle stopped, for roles that cannot look at the schema themselves.
-func (h *Hub) noteDrift(ctx context.Context, failure error) {
-	if _, ok := h.db.(engine.Remote); !ok || !errors.Is(failure, ErrDrift) {
+// recordDrift records why a cycle stopped, for roles that cannot look at the schema themselves.
+func (s *store) recordDrift(ctx context.Context, failure error) {
+	if _, ok := s.db.(engine.Remote); !ok || !errors.Is(failure, ErrDrift) {
 		return
 	}
 	// The cycle reports its own failure, and the next notes it again.
-	_ = h.transact(ctx, engine.ReadWrite, func(v *view) error {
+	_ = s.transact(ctx, engine.ReadWrite, func(v *view) error {
 		old, err := v.ledger.Memos().Get(driftMemo)
 		if memo := v.state.Fingerprint + "\n" + failure.Error(); err == nil && memo != old {
 			_, err = v.ledger.Memos().Swap(driftMemo, old, memo)

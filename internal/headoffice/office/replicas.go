@@ -50,16 +50,16 @@ type Replica struct {
 // Replicas returns the nodes that hold something, best first: the current before the
 // others, and of those the fresher; then the active, the punctual, the fuller, the faster
 // and the more regular. It goes by the rules as Explain does, and waits for no cycle.
-func (h *Hub) Replicas(ctx context.Context, filter ReplicaFilter) (replicas []Replica, err error) {
+func (rt *Routing) Replicas(ctx context.Context, filter ReplicaFilter) (replicas []Replica, err error) {
 	switch {
 	case filter.Fresh < 0:
 		return nil, errors.New("freshness cannot be a negative time")
 	case filter.Table == "" && len(filter.Key) > 0:
 		return nil, errors.New("a key needs its table")
 	}
-	now := h.options.Now()
-	err = h.read(ctx, func(v *view) error {
-		s, err := h.subjectOf(v, filter)
+	now := rt.options.Now()
+	err = rt.store.read(ctx, func(v *view) error {
+		s, err := rt.subjectOf(v, filter)
 		if err != nil {
 			return err
 		}

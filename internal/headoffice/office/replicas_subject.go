@@ -45,7 +45,7 @@ type subjectReader struct {
 	nodes  map[string]int64
 }
 
-func (h *Hub) subjectOf(v *view, filter ReplicaFilter) (*subject, error) {
+func (rt *Routing) subjectOf(v *view, filter ReplicaFilter) (*subject, error) {
 	p, err := v.plan()
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func (h *Hub) subjectOf(v *view, filter ReplicaFilter) (*subject, error) {
 	if t == nil {
 		return nil, unknownTable(p, filter.Table)
 	}
-	r := &subjectReader{view: v, plan: p, router: routing.New(p, h.db, v.ledger.Tx, v.ledger)}
+	r := &subjectReader{view: v, plan: p, router: routing.New(p, rt.store.db, v.ledger.Tx, v.ledger)}
 	r.rows, r.undistributed = map[int64]int64{}, p.Fresh
 	r.nodes, err = v.ledger.Nodes().IDsByName()
 	if err != nil {
@@ -70,7 +70,7 @@ func (h *Hub) subjectOf(v *view, filter ReplicaFilter) (*subject, error) {
 	if len(filter.Key) == 0 {
 		return &r.subject, r.readTable(t, logged)
 	}
-	key, err := h.findKey(v, t, filter.Key)
+	key, err := rt.findKey(v, t, filter.Key)
 	if err != nil {
 		return nil, err
 	}

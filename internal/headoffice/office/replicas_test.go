@@ -14,7 +14,7 @@ import (
 // expectReplicas checks their order. Each is written as its name, its count of rows, and a * if it is current.
 func expectReplicas(f *fleettest.Fleet, filter office.ReplicaFilter, want string) []office.Replica {
 	f.T.Helper()
-	replicas, err := f.Hub.Replicas(f.T.Context(), filter)
+	replicas, err := f.Hub.Routing.Replicas(f.T.Context(), filter)
 	f.Must(err)
 	var got []string
 	for _, r := range replicas {
@@ -63,7 +63,7 @@ func TestReplicasOfARow(t *testing.T) {
 		expectReplicas(f, row("line", 1200), "c1*")
 
 		for _, missing := range []office.ReplicaFilter{row("shop", 99), {Table: "shops"}} {
-			if _, err := f.Hub.Replicas(t.Context(), missing); !errors.Is(err, office.ErrNotFound) {
+			if _, err := f.Hub.Routing.Replicas(t.Context(), missing); !errors.Is(err, office.ErrNotFound) {
 				t.Errorf("%+v gave %v", missing, err)
 			}
 		}
@@ -80,7 +80,7 @@ func TestReplicasOfATable(t *testing.T) {
 		f.Cycle()
 		f.Pass(2 * time.Hour)
 		confirmAt(f, "c")
-		f.Must(f.Hub.Revoke(t.Context(), "b"))
+		f.Must(f.Hub.Nodes.Revoke(t.Context(), "b"))
 		expectReplicas(f, office.ReplicaFilter{Table: "item"}, "c3* a3")
 		expectReplicas(f, office.ReplicaFilter{Table: "visit"}, "a2*")
 		expectReplicas(f, office.ReplicaFilter{}, "c0* a0")

@@ -116,13 +116,13 @@ func TestRequestsThatAreRefused(t *testing.T) {
 func TestRequestsToANode(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules+shopRequests)
-		_, err := f.Hub.Request(t.Context(), "a", "charge", map[string]any{"amount": 3})
+		_, err := f.Hub.Nodes.Request(t.Context(), "a", "charge", map[string]any{"amount": 3})
 		f.Must(err)
 		const bySQL = "INSERT INTO satchel_requests (node, name, args) VALUES "
 		f.HQ.Write("INSERT INTO shop (id, region_id, name) VALUES (29, 2, 'same transaction')", bySQL+`('b', 'charge', '{"amount": 4}')`)
 		f.HQ.Write(bySQL + `('c', 'charge', '{"amount": 5000}'), ('c', 'charge', '{}'), ('c', 'bill', '{}'), ('nobody', 'charge', '{"amount": 1}')`)
 		for _, bad := range [][2]string{{"nobody", "charge"}, {"a", "bill"}, {"a", "charge"}} {
-			if _, err := f.Hub.Request(t.Context(), bad[0], bad[1], nil); err == nil {
+			if _, err := f.Hub.Nodes.Request(t.Context(), bad[0], bad[1], nil); err == nil {
 				t.Errorf("%v was queued", bad)
 			}
 		}

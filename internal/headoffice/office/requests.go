@@ -16,15 +16,15 @@ type Request = ledger.Request
 
 // Request queues a request for a node, and returns its id. The node runs it
 // once, after the rows of the same cycle.
-func (h *Hub) Request(ctx context.Context, node, name string, args map[string]any) (id int64, err error) {
+func (ns *Nodes) Request(ctx context.Context, node, name string, args map[string]any) (id int64, err error) {
 	text, err := protocol.EncodeArgs(args)
 	if err != nil {
 		return 0, err
 	}
-	if err := h.heedWitnesses(ctx, false); err != nil {
+	if err := ns.epochs.checkWitnesses(ctx, false); err != nil {
 		return 0, err
 	}
-	err = h.transact(ctx, engine.ReadWrite, func(v *view) error {
+	err = ns.store.transact(ctx, engine.ReadWrite, func(v *view) error {
 		p, err := v.plan()
 		if err != nil {
 			return err
@@ -48,8 +48,8 @@ func (h *Hub) Request(ctx context.Context, node, name string, args map[string]an
 }
 
 // Requests returns all that have been queued for nodes, with their results.
-func (h *Hub) Requests(ctx context.Context) (requests []Request, err error) {
-	err = h.read(ctx, func(v *view) (err error) {
+func (ns *Nodes) Requests(ctx context.Context) (requests []Request, err error) {
+	err = ns.store.read(ctx, func(v *view) (err error) {
 		requests, err = v.ledger.Requests().List(false)
 		return err
 	})

@@ -41,7 +41,7 @@ func Restore(ctx context.Context, config, file string, options RestoreOptions) (
 		return Epoch{}, fmt.Errorf("%s cannot be restored, and nothing has changed: %w", file, err)
 	}
 	defer backup.Close()
-	r := &restoring{Hub: h, file: file, backup: backup, state: state, force: options.Force}
+	r := &restoring{hub: h, file: file, backup: backup, state: state, force: options.Force}
 	if err := r.replace(ctx); err != nil {
 		return Epoch{}, err
 	}
@@ -77,7 +77,7 @@ func (h *Hub) openBackup(ctx context.Context, file string) (backup engine.Backup
 
 // restoring is one run of Restore.
 type restoring struct {
-	*Hub
+	hub    *Hub
 	file   string
 	backup engine.Backup
 	force  bool
@@ -91,15 +91,15 @@ type restoring struct {
 }
 
 func (r *restoring) replace(ctx context.Context) (err error) {
-	r.db, err = connect(ctx, r.rules.Database, r.options)
-	if !isPostgres(r.rules.Database) && hubdb.IsLost(err) {
+	r.hub.store.db, err = connect(ctx, r.hub.rules.Database, r.hub.options)
+	if !isPostgres(r.hub.rules.Database) && hubdb.IsLost(err) {
 		return r.replaceLost(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	defer r.db.Close()
-	release, err := r.db.Exclude(ctx)
+	defer r.hub.store.db.Close()
+	release, err := r.hub.store.db.Exclude(ctx)
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func (r *restoring) replace(ctx context.Context) (err error) {
 		return err
 	}
 	r.kept = r.keptName()
-	if err := r.db.Backup(ctx, r.kept); err != nil {
+	if err := r.hub.store.db.Backup(ctx, r.kept); err != nil {
 		return fmt.Errorf("keep a copy of the present database: %w; nothing has changed", err)
 	}
 	r.learnFromReplaced(ctx)
@@ -125,7 +125,7 @@ func (r *restoring) replaceLost(ctx context.Context) error {
 	}
 	kept := r.keptName()
 	for _, suffix := range []string{"-wal", "-shm", "-journal", ""} {
-		err := os.Rename(r.rules.Database+suffix, kept+suffix)
+		err := os.Rename(r.hub.rules.Database+suffix, kept+suffix)
 		if err == nil {
 			r.kept = kept + suffix
 		} else if !errors.Is(err, fs.ErrNotExist) {
@@ -137,7 +137,7 @@ func (r *restoring) replaceLost(ctx context.Context) error {
 
 // presentState returns that of the database to be replaced, or nil if it has none that can be read.
 func (r *restoring) presentState(ctx context.Context) *ledger.State {
-	tx, err := r.db.Begin(ctx, engine.Read)
+	tx, err := r.hub.store.db.Begin(ctx, engine.Read)
 	if err != nil {
 		return nil
 	}
@@ -164,11 +164,11 @@ func (r *restoring) checkSameHub(ctx context.Context, present *ledger.State) err
 		}
 		return nil
 	}
-	where, _ := r.localWitness()
-	id, known := witness.ClaimedHub(r.readLocalWitness())
+	where, _ := r.hub.witnesses.localPath()
+	id, known := witness.ClaimedHub(r.hub.witnesses.readLocal())
 	if !known {
 		where = sharedWitness + " in the mailbox"
-		id, known = witness.ClaimedHub(r.readSharedWitness(ctx))
+		id, known = witness.ClaimedHub(r.hub.witnesses.readShared(ctx))
 	}
 	if known && id != r.state.Hub {
 		return fmt.Errorf("%s, or if that hub is to go here now, remove %s", refusal, where)
@@ -177,11 +177,11 @@ func (r *restoring) checkSameHub(ctx context.Context, present *ledger.State) err
 }
 
 func (r *restoring) keptName() string {
-	stem, extension := r.rules.Database, ""
+	stem, extension := r.hub.rules.Database, ""
 	if isPostgres(stem) {
-		stem, extension = filepath.Join(filepath.Dir(r.rules.Path), "hub"), ".dump"
+		stem, extension = filepath.Join(filepath.Dir(r.hub.rules.Path), "hub"), ".dump"
 	}
-	stem += ".replaced-" + r.options.Now().Format("20060102-150405")
+	stem += ".replaced-" + r.hub.options.Now().Format("20060102-150405")
 	name := stem + extension
 	for n := 2; ; n++ {
 		if _, err := os.Lstat(name); err != nil {
@@ -193,8 +193,8 @@ func (r *restoring) keptName() string {
 
 // learnFromReplaced takes what it can from a database that may be damaged in any way.
 func (r *restoring) learnFromReplaced(ctx context.Context) {
-	r.updateWitnesses(ctx)
-	tx, err := r.db.Begin(ctx, engine.ReadWrite)
+	r.hub.witnesses.update(ctx)
+	tx, err := r.hub.store.db.Begin(ctx, engine.ReadWrite)
 	if err != nil {
 		return
 	}
@@ -213,7 +213,7 @@ func (r *restoring) learnFromReplaced(ctx context.Context) {
 }
 
 func (r *restoring) begin(ctx context.Context, config string) (Epoch, error) {
-	h, err := Open(ctx, config, r.options)
+	h, err := Open(ctx, config, r.hub.options)
 	if err != nil {
 		return Epoch{}, err
 	}
@@ -226,7 +226,7 @@ func (r *restoring) begin(ctx context.Context, config string) (Epoch, error) {
 		return epoch, err
 	}
 	// Nodes keep what they have sent until the last backup has it, and the file is that now.
-	return epoch, h.EditMemo(ctx, ledger.BackupMemo, func(string) (string, error) {
+	return epoch, h.store.editMemo(ctx, ledger.BackupMemo, func(string) (string, error) {
 		memo, err := json.Marshal(ledger.Backup{Cycle: epoch.Cycle, At: cmp.Or(epoch.CycleAt, h.options.Now())})
 		return string(memo), err
 	})

@@ -17,7 +17,7 @@ func TestARevocationTakesBackTheFilesOfALostEpoch(t *testing.T) {
 	f.HQ.Write("UPDATE shop SET town = 'secret' WHERE id = 11")
 	f.Cycle()
 	restoreFrom(f, backup)
-	f.Must(f.Hub.Revoke(t.Context(), "a"))
+	f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
 	expectTold(f, f.Client("a"), f.Mailbox(), "revoked")
 	f.Node("a").Expect("SELECT town FROM shop WHERE id = 11", "town")
 }
@@ -49,7 +49,7 @@ func TestALaterKeyPausesTheOneThatItReplaced(t *testing.T) {
 		old := lending(t, engine, lendingRules)
 		standby := standbyOf(old, lendingRules)
 		stolen := old.Node("stolen")
-		old.Must(errors.Join(old.Hub.Revoke(t.Context(), "a"), os.Rename(old.Node("a").Address, stolen.Address)))
+		old.Must(errors.Join(old.Hub.Nodes.Revoke(t.Context(), "a"), os.Rename(old.Node("a").Address, stolen.Address)))
 		old.Add("a")
 		_, err := standby.Hub.Promote(t.Context(), office.PromoteOptions{})
 		old.Must(err)
@@ -62,7 +62,7 @@ func TestALaterKeyPausesTheOneThatItReplaced(t *testing.T) {
 		standby.Cycle()
 		expectError(old, old.SyncVia("stolen", standby.Mailbox()), "paused")
 		standby.HQ.Expect("SELECT note FROM loan")
-		old.Must(standby.Hub.Admit(t.Context(), "a", office.AdmitOptions{Refuse: true}))
+		old.Must(standby.Hub.Nodes.Admit(t.Context(), "a", office.AdmitOptions{Refuse: true}))
 		if state := statusOf(standby, "a").State; state != "active" {
 			t.Errorf("once the later key is refused, the node is %s", state)
 		}

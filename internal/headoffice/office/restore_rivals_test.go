@@ -96,7 +96,7 @@ func TestTheFirstCallOfANodeEndsARevokedKey(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		old := lending(t, engine, lendingRules)
 		standby := standbyOf(old, lendingRules)
-		old.Must(old.Hub.Revoke(t.Context(), "b"))
+		old.Must(old.Hub.Nodes.Revoke(t.Context(), "b"))
 		old.Cycle()
 		old.Sync("a")
 		promote(standby)
@@ -144,7 +144,7 @@ func TestANodeIsToldThatItWaitsToBeAdmitted(t *testing.T) {
 			if _, err := node.Sync(t.Context(), client.SyncOptions{Via: via, Wait: true}); !errors.Is(err, client.ErrUnadmitted) {
 				t.Errorf("a sync that waits gave %v", err)
 			}
-			f.Must(f.Hub.Admit(t.Context(), name, office.AdmitOptions{}))
+			f.Must(f.Hub.Nodes.Admit(t.Context(), name, office.AdmitOptions{}))
 			expectState("active")
 		}
 		f.HQ.Expect("SELECT note FROM loan ORDER BY note", "far", "near")

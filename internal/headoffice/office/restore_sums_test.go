@@ -62,7 +62,7 @@ func TestNoMixOfAdditionsHidesALostOneOrMakesOneUp(t *testing.T) {
 		f.Settle(4)
 		expectRows(f, "update reader 1", "update reader 2", "update reader 3")
 		hearsay := strings.Contains(t.Name(), "new_machine")
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Approve: hearsay}})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Approve: hearsay}})
 		f.Must(err)
 		f.HQ.Expect("SELECT fines FROM reader ORDER BY id", "10", "1160", "15", "1110")
 	})
@@ -84,7 +84,7 @@ func TestAnAdditionThatMayBeInTheBackupLeavesADoubt(t *testing.T) {
 	}
 	for _, approve := range []bool{false, true} {
 		f.HQ.Expect("SELECT fines FROM reader ORDER BY id", "5", "5")
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Approve: approve}})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Approve: approve}})
 		f.Must(err)
 	}
 	f.HQ.Expect("SELECT fines FROM reader ORDER BY id", "10", "5")
@@ -150,7 +150,7 @@ func TestAnAdditionWhoseVerdictWasLostIsNotMadeTwice(t *testing.T) {
 			}
 			f.Names = []string{"a", "b"}
 			f.Settle(3)
-			_, err := f.Hub.Settle(t.Context(), rejects.Filter{Survivors: true}, office.Order{})
+			_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Survivors: true}, office.Order{})
 			f.Must(err)
 			f.HQ.Expect("SELECT fines FROM reader WHERE id = 1", "5")
 			if retriedFirst {
@@ -173,7 +173,7 @@ func TestWhatWasDiscardedAfterOneRestoreHasNoPartInTheNext(t *testing.T) {
 		restoreFrom(f, backup)
 		f.Settle(4)
 		expectRows(f, "insert reader 9", "insert title 1", "update reader 1")
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, office.Order{Discard: true})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Discard: true})
 		f.Must(err)
 		f.Settle(1)
 

@@ -52,7 +52,7 @@ func TestRowsThatTriggersInsertComeBackOnce(t *testing.T) {
 			f.Settle(4)
 			for _, r := range f.Rejects() {
 				if oneByOne && r.Table == "loan" {
-					_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{r.ID}}, office.Order{})
+					_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{r.ID}}, office.Order{})
 					f.Must(err)
 					f.Settle(1)
 				}
@@ -88,7 +88,7 @@ func TestSurvivorsThatSwappedUniqueValuesComeBackTogether(t *testing.T) {
 
 		for _, dryRun := range []bool{true, false} {
 			f.HQ.Expect("SELECT place FROM desk WHERE id = 1", "1")
-			outcomes, err := f.Hub.Settle(t.Context(), rejects.Filter{Survivors: true}, office.Order{DryRun: dryRun})
+			outcomes, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Survivors: true}, office.Order{DryRun: dryRun})
 			f.Must(err)
 			var actions []string
 			for _, o := range outcomes {
@@ -161,9 +161,9 @@ func TestSalvageTakesOverRequestsAndRevocations(t *testing.T) {
 		rules := lendingRules + lendingRequests
 		old := lending(t, engine, rules)
 		standby := standbyOf(old, rules)
-		_, err := old.Hub.Request(t.Context(), "a", "remind", map[string]any{"note": "never sent"})
+		_, err := old.Hub.Nodes.Request(t.Context(), "a", "remind", map[string]any{"note": "never sent"})
 		old.Must(err)
-		old.Must(old.Hub.Revoke(t.Context(), "b"))
+		old.Must(old.Hub.Nodes.Revoke(t.Context(), "b"))
 		promote(standby)
 		for range 2 {
 			_, err = standby.Hub.Salvage(t.Context(), old.HQ.Address)
@@ -193,7 +193,7 @@ func TestARequestThatASurvivorMayHoldNeedsApproval(t *testing.T) {
 			restoreFrom(f, backup)
 			f.Settle(4)
 			retry := func(filter rejects.Filter) {
-				_, err := f.Hub.Settle(t.Context(), filter, office.Order{})
+				_, err := f.Hub.Rejects.Settle(t.Context(), filter, office.Order{})
 				f.Must(err)
 				f.Settle(1)
 			}
@@ -267,7 +267,7 @@ func TestALostChangeOfKeyDeletesNothingUnasked(t *testing.T) {
 		f.Settle(1)
 		restoreFrom(f, backup)
 		f.Settle(4)
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{Survivors: true}, office.Order{})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Survivors: true}, office.Order{})
 		f.Must(err)
 		expectRows(f, "delete item old")
 		f.HQ.Expect("SELECT code, coalesce(cost, 0) FROM item ORDER BY code", "new|0", "old|7")

@@ -142,7 +142,7 @@ func TestNoIdIsUsedInTwoEpochs(t *testing.T) {
 			lend(f.Add(name), "Ines", "new")
 			f.Node(name).Write("INSERT INTO satchel_begin VALUES ('denied')", "INSERT INTO title VALUES (5, 'denied')")
 			f.Sync(name)
-			_, err := f.Hub.Request(t.Context(), "a", "remind", map[string]any{"note": "new"})
+			_, err := f.Hub.Nodes.Request(t.Context(), "a", "remind", map[string]any{"note": "new"})
 			f.Must(err)
 			f.Cycle()
 			ids := f.HQ.Lines(`SELECT 'reader', id FROM reader WHERE name = 'new' UNION ALL SELECT 'title', id FROM title
@@ -311,7 +311,7 @@ func TestARevocationOutlivesARestore(t *testing.T) {
 			f := lending(t, engine, lendingRules)
 			backup := takeBackup(f)
 			f.Add("late")
-			f.Must(f.Hub.Revoke(t.Context(), "a", "late"))
+			f.Must(f.Hub.Nodes.Revoke(t.Context(), "a", "late"))
 			paths, _ := filepath.Glob(filepath.Join(f.Dir, lost))
 			f.Must(os.RemoveAll(paths[0]))
 			if engine == fleettest.SQLite {
@@ -350,7 +350,7 @@ func TestAnUnknownKeyWaitsToBeAdmitted(t *testing.T) {
 	eachRestore(t, func(t *testing.T, engine fleettest.Engine, backUp func(*fleettest.Fleet) func()) {
 		f := lending(t, engine, lendingRules)
 		restore := backUp(f)
-		f.Must(f.Hub.Revoke(t.Context(), "b"))
+		f.Must(f.Hub.Nodes.Revoke(t.Context(), "b"))
 		f.Must(os.Remove(f.Node("b").Address))
 		f.Names = []string{"a"}
 		lend(f.Add("b"), "Ines", "replacement")
@@ -362,8 +362,8 @@ func TestAnUnknownKeyWaitsToBeAdmitted(t *testing.T) {
 		if late := statusOf(f, "late"); late.State != "waiting" || len(late.Stalls) != 1 {
 			t.Errorf("the late node is %+v", late)
 		}
-		f.Must(f.Hub.Admit(t.Context(), "b", office.AdmitOptions{}))
-		f.Must(f.Hub.Admit(t.Context(), "late", office.AdmitOptions{}))
+		f.Must(f.Hub.Nodes.Admit(t.Context(), "b", office.AdmitOptions{}))
+		f.Must(f.Hub.Nodes.Admit(t.Context(), "late", office.AdmitOptions{}))
 		f.Settle(4)
 		f.HQ.Expect("SELECT note FROM loan ORDER BY note", "late", "replacement")
 		f.Expect()
@@ -382,10 +382,10 @@ func TestAnUnknownKeyDisplacesNoLiveOne(t *testing.T) {
 	f.Add("a").Write("INSERT INTO note VALUES ('live')")
 	f.Names = []string{"forgotten", "a"}
 	f.Settle(2)
-	if err := f.Hub.Admit(t.Context(), "a", office.AdmitOptions{}); err == nil {
+	if err := f.Hub.Nodes.Admit(t.Context(), "a", office.AdmitOptions{}); err == nil {
 		t.Fatal("a key has displaced a live one")
 	}
-	f.Must(f.Hub.Admit(t.Context(), "a", office.AdmitOptions{Refuse: true}))
+	f.Must(f.Hub.Nodes.Admit(t.Context(), "a", office.AdmitOptions{Refuse: true}))
 	f.Cycle()
 	f.HQ.Expect("SELECT id FROM note", "live")
 	f.Expect("a open denied")

@@ -19,7 +19,7 @@ import (
 func bringAllBack(f *fleettest.Fleet) {
 	f.T.Helper()
 	hearsay := strings.Contains(f.T.Name(), "new_machine")
-	_, err := f.Hub.Settle(f.T.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Approve: hearsay}})
+	_, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Approve: hearsay}})
 	f.Must(err)
 	f.Expect()
 }
@@ -29,7 +29,7 @@ func expectRows(f *fleettest.Fleet, want ...string) {
 	f.T.Helper()
 	var got []string
 	for _, r := range f.Rejects() {
-		detail, err := f.Hub.Reject(f.T.Context(), r.ID, 0, 1)
+		detail, err := f.Hub.Rejects.Detail(f.T.Context(), r.ID, 0, 1)
 		f.Must(err)
 		got = append(got, detail.Shown[0].Op+" "+detail.Shown[0].Table+" "+detail.Shown[0].Key)
 	}
@@ -63,7 +63,7 @@ func TestTheOfficesRowsComeBackFromNodes(t *testing.T) {
 		f.Names = []string{"a", "b"}
 		f.Settle(4)
 		needsPia := f.Rejects()[0]
-		detail, err := f.Hub.Reject(t.Context(), needsPia.ID, 0, 1)
+		detail, err := f.Hub.Rejects.Detail(t.Context(), needsPia.ID, 0, 1)
 		f.Must(err)
 		expectRows(f, "delete title 2", "insert loan "+detail.Shown[0].Key, "insert loan 8", "insert reader 7", "update reader 1", "update title 1")
 		f.Node("b").Expect("SELECT id FROM satchel_rejects")
@@ -144,7 +144,7 @@ func TestWorkDoesNotAttachToAStranger(t *testing.T) {
 	f.HQ.Expect("SELECT note FROM loan")
 	survivor := f.Expect("a open conflict", "a open collision")[1]
 	renumber := office.Order{Correction: rejects.Correction{Renumber: true}}
-	outcomes, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{survivor.ID}}, renumber)
+	outcomes, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{survivor.ID}}, renumber)
 	f.Must(err)
 	if outcomes[0].Failed() {
 		t.Fatalf("%+v", outcomes[0])
@@ -181,7 +181,7 @@ func TestResentWorkHidesNoLostSum(t *testing.T) {
 		f.Node("b").Write("UPDATE reader SET fines = fines + 400, town = 'b' WHERE id = 2")
 		f.Settle(1)
 		corrected := rejects.Correction{Prefer: rejects.PreferNode, Typed: rejects.Typed{Set: []string{"reader.fines=40"}}}
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: corrected})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: corrected})
 		f.Must(err)
 		f.Settle(1)
 		before := f.HQ.Lines("SELECT town, fines FROM reader ORDER BY id")
@@ -210,7 +210,7 @@ func TestSurvivorsDoubleNothing(t *testing.T) {
 		f.Settle(4)
 		for _, r := range slices.Backward(f.Rejects()) {
 			if oneByOne {
-				_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{r.ID}}, office.Order{})
+				_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{r.ID}}, office.Order{})
 				f.Must(err)
 			}
 		}
@@ -237,7 +237,7 @@ func TestALostSumGoesOnTopOfNewerWork(t *testing.T) {
 
 	_, err := f.Hub.Salvage(t.Context(), kept)
 	f.Must(err)
-	_, err = f.Hub.Settle(t.Context(), rejects.Filter{Survivors: true}, office.Order{})
+	_, err = f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Survivors: true}, office.Order{})
 	f.Must(err)
 	f.HQ.Expect("SELECT town, fines FROM reader ORDER BY id", "Leeds|255", "newer|0")
 }
@@ -251,7 +251,7 @@ func TestRowsKeepTheKeysThatTheLostHubGaveThem(t *testing.T) {
 				f.Node(name).Write("INSERT INTO loan VALUES (7, 1, '" + name + "')")
 			}
 			f.Settle(1)
-			_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Renumber: true}})
+			_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Renumber: true}})
 			f.Must(err)
 			f.Settle(1)
 			f.Node("b").Write("UPDATE loan SET note = 'b again' WHERE note = 'b'")
@@ -288,7 +288,7 @@ func TestAPauseOutlivesARestore(t *testing.T) {
 	t.Parallel()
 	f := lending(t, fleettest.SQLite, lendingRules)
 	backup := takeBackup(f)
-	f.Must(f.Hub.Pause(t.Context(), "b"))
+	f.Must(f.Hub.Nodes.Pause(t.Context(), "b"))
 	restoreFrom(f, backup)
 	if state := statusOf(f, "b").State; state != "paused" {
 		t.Errorf("it is %s", state)
@@ -314,7 +314,7 @@ func TestDecisionsOutliveARestore(t *testing.T) {
 	eachRestore(t, func(t *testing.T, engine fleettest.Engine, backUp func(*fleettest.Fleet) func()) {
 		f := lending(t, engine, lendingRules)
 		settle := func(order office.Order) {
-			_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, order)
+			_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, order)
 			f.Must(err)
 			f.Settle(1)
 		}
@@ -355,7 +355,7 @@ func TestADiscardThatItsNodeNeverHeardOfStands(t *testing.T) {
 		f.Node("a").Write("UPDATE reader SET town = 'discarded' WHERE id = 1")
 		f.Sync("a")
 		f.Cycle()
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, office.Order{Discard: true})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Discard: true})
 		f.Must(err)
 		f.Must(os.RemoveAll(filepath.Join(f.Mailbox(), "down")))
 		restoreFrom(f, backup)
@@ -428,7 +428,7 @@ func TestRequestsRunOnceThoughTheNodeIsRestored(t *testing.T) {
 		for _, rounds := range []int{0, 2} {
 			f := lending(t, engine, lendingRules+lendingRequests)
 			cloneNode(f, "a", "spare")
-			_, err := f.Hub.Request(t.Context(), "a", "remind", map[string]any{"note": fmt.Sprint(rounds)})
+			_, err := f.Hub.Nodes.Request(t.Context(), "a", "remind", map[string]any{"note": fmt.Sprint(rounds)})
 			f.Must(err)
 			f.Cycle()
 			f.Settle(rounds)
@@ -480,7 +480,7 @@ func TestSalvageFindsWhatOnlyTheOldHubHad(t *testing.T) {
 		f.Names = []string{"a", "b"} // the node turns up after all
 		f.Settle(4)
 		expectRows(f, "delete title 2", "insert reader 7", "insert title 9", "update reader 1")
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{Node: "(old hub)"}, office.Order{})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Node: "(old hub)"}, office.Order{})
 		f.Must(err)
 		f.HQ.Expect("SELECT town FROM reader ORDER BY id", "never sent", "Hull", "York")
 		f.HQ.Expect("SELECT name FROM title ORDER BY id", "after", "after")

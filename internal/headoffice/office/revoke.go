@@ -4,26 +4,22 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/satchel/satchel/internal/headoffice/inbox"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/line/mailbox"
 )
 
-// listPatience is how long a mailbox that does not answer can delay a revocation.
-const listPatience = 10 * time.Second
-
 // Revoke ends the keys of nodes for good. Their rejects stay. What they have
 // delivered, and the hub has not applied, becomes rejects of rejects.CauseRevoked.
 // Of what arrives later, a limited amount becomes rejects of
 // rejects.CauseAfterRevocation; revoking a node again renews that limit, and ends
 // the keys that wait to be admitted under its name.
-func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
-	h.fetchMirrored(ctx, nodes)
-	uploads, unlisted := h.listUploads(ctx)
+func (ns *Nodes) Revoke(ctx context.Context, nodes ...string) error {
+	ns.fetchMirrored(ctx, nodes)
+	uploads, unlisted := ns.mailbox.listUploads(ctx)
 	var delivered map[string]bool
-	err := h.write(ctx, func(v *view) error {
+	err := ns.writer.transact(ctx, func(v *view) error {
 		delivered = map[string]bool{}
 		if _, err := v.ledger.Counters().Add(ledger.RegistryCounter, 1); err != nil {
 			return err
@@ -58,16 +54,16 @@ func (h *Hub) Revoke(ctx context.Context, nodes ...string) error {
 		return err
 	}
 	if unlisted == nil {
-		h.removeWithdrawn(ctx)
-		h.updateNotices(ctx, nodes)
+		ns.pipeline.removeWithdrawn(ctx)
+		ns.notices.update(ctx, nodes)
 	}
 	unread := unlisted
 	if len(delivered) > 0 {
-		unread = h.readDelivered(ctx, delivered)
+		unread = ns.rejectDelivered(ctx, delivered)
 	}
 	if unread != nil {
 		const holds = "the revocation holds, and a later cycle makes rejects of any work that was delivered"
-		h.options.Warn(fmt.Errorf("%s: %w", holds, unread))
+		ns.options.Warn(fmt.Errorf("%s: %w", holds, unread))
 	}
 	return nil
 }
@@ -78,30 +74,20 @@ func renewLimit(n *ledger.Node) {
 	}
 }
 
-func (h *Hub) listUploads(ctx context.Context) ([]mailbox.Entry, error) {
-	ctx, cancel := context.WithTimeout(ctx, listPatience)
-	defer cancel()
-	box, err := h.mailbox(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return box.List(ctx, mailbox.UpFolder)
-}
-
-// readDelivered makes rejects of the named uploads now, since whoever has the
+// rejectDelivered makes rejects of the named uploads now, since whoever has the
 // device may be able to remove them. That writes to no table of the user's, and so
 // need not wait for capture to be whole.
-func (h *Hub) readDelivered(ctx context.Context, names map[string]bool) error {
-	box, err := h.mailbox(ctx)
+func (ns *Nodes) rejectDelivered(ctx context.Context, names map[string]bool) error {
+	box, err := ns.mailbox.open(ctx)
 	if err != nil {
 		return err
 	}
-	return h.alone(ctx, func() error {
-		p, state, _, err := h.inspect(ctx)
+	return ns.writer.locked(ctx, func() error {
+		p, state, _, err := ns.store.readInstalled(ctx)
 		if err != nil {
 			return err
 		}
-		_, err = inbox.Apply(ctx, h.applyConfig(p, state), []mailbox.Mailbox{someFiles{box, names}}, nil, h.options.Warn)
+		_, err = inbox.Apply(ctx, ns.pipeline.applyConfig(p, state), []mailbox.Mailbox{someFiles{box, names}}, nil, ns.options.Warn)
 		return err
 	})
 }

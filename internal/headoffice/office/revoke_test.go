@@ -43,7 +43,7 @@ func expectKept(f *fleettest.Fleet, cause string, want ...string) {
 
 func retryAllOfA(f *fleettest.Fleet, correction rejects.Correction) {
 	f.T.Helper()
-	_, err := f.Hub.Settle(f.T.Context(), rejects.Filter{Node: "a"}, office.Order{Correction: correction})
+	_, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{Node: "a"}, office.Order{Correction: correction})
 	f.Must(err)
 }
 
@@ -63,7 +63,7 @@ func TestDeliveredWorkOutlivesARevocation(t *testing.T) {
 			f.Must(err)
 		},
 		"while paused": func(f *fleettest.Fleet) {
-			f.Must(f.Hub.Pause(f.T.Context(), "a"))
+			f.Must(f.Hub.Nodes.Pause(f.T.Context(), "a"))
 			f.Sync("a")
 			f.Cycle()
 		},
@@ -82,7 +82,7 @@ func TestDeliveredWorkOutlivesARevocation(t *testing.T) {
 					"UPDATE visit SET note = 'noon' WHERE note = 'morning'")
 				deliver(f)
 
-				f.Must(f.Hub.Revoke(t.Context(), "a"))
+				f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
 				expectKept(f, rejects.CauseRevoked, "morning", "noon")
 				f.Cycle()
 				f.HQ.Expect(newNotes, "applied")
@@ -101,12 +101,12 @@ func TestRevokingKeepsOnlyWhatWasNotApplied(t *testing.T) {
 		f, rules := fullSample(t, engine)
 		f.Load(rules)
 		before := len(openRejects(f))
-		f.Must(f.Hub.Revoke(t.Context(), "busy", "paused", "stopped"))
+		f.Must(f.Hub.Nodes.Revoke(t.Context(), "busy", "paused", "stopped"))
 		want := []string{"busy open denied visit", "paused open denied visit", "stopped open denied visit"}
 		if got := openRejects(f)[before:]; !slices.Equal(got, want) {
 			t.Fatalf("kept %q, want %q", got, want)
 		}
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{Cause: rejects.CauseRevoked}, office.Order{})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Cause: rejects.CauseRevoked}, office.Order{})
 		f.Must(err)
 		f.HQ.Expect("SELECT note FROM visit WHERE shop_id IN (21, 61, 71) AND note LIKE '%:%' ORDER BY 1",
 			"busy: applied", "busy: early", "paused: in the mailbox", "stopped: before", "stopped: behind the reject")
@@ -120,7 +120,7 @@ func TestUnloggedWorkOutlivesARevocation(t *testing.T) {
 		a.Write(a.Lines("SELECT 'DROP TRIGGER ' || name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'visit'")...)
 		a.Write("UPDATE visit SET note = 'unlogged' WHERE id = 110")
 		f.Sync("a")
-		f.Must(f.Hub.Revoke(t.Context(), "a"))
+		f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
 		f.Expect("a open denied")
 		retryAllOfA(f, rejects.Correction{Prefer: rejects.PreferNode})
 		f.HQ.Expect(newNotes, "unlogged")
@@ -136,12 +136,12 @@ func TestWorkIsKeptIfAnAddThatWasCutOffIsRunAgain(t *testing.T) {
 		}
 		return nil
 	})
-	if _, err := f.Hub.AddNodes(ctx, f.Dir, nil, "a"); err == nil {
+	if _, err := f.Hub.Nodes.Add(ctx, f.Dir, nil, "a"); err == nil {
 		t.Fatal("it was not cut off")
 	}
 	logVisit(f, "delivered")
 	f.Sync("a")
-	_, err := f.Hub.AddNodes(t.Context(), t.TempDir(), nil, "a")
+	_, err := f.Hub.Nodes.Add(t.Context(), t.TempDir(), nil, "a")
 	f.Must(err)
 	f.Cycle()
 	expectKept(f, rejects.CauseAfterRevocation, "delivered")
@@ -154,7 +154,7 @@ func TestARevocationHoldsWithoutTheMailbox(t *testing.T) {
 	f.Sync("a")
 	away := f.Mailbox() + "-away"
 	f.Must(errors.Join(os.Rename(f.Mailbox(), away), os.WriteFile(f.Mailbox(), nil, 0o600)))
-	f.Must(f.Hub.Revoke(t.Context(), "a"))
+	f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
 	if warnings := f.Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], "the revocation holds") {
 		t.Errorf("warnings: %q", warnings)
 	}
@@ -172,7 +172,7 @@ func TestARevokedNodesFilesNeedNotComeInOrder(t *testing.T) {
 		}
 		f.Must(os.Remove(uploadsOfA(f)[0]))
 		f.Cycle()
-		f.Must(f.Hub.Revoke(t.Context(), "a"))
+		f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
 		expectKept(f, rejects.CauseRevoked, "waits its turn")
 
 		// The node offers both files at every sync, however much later.
@@ -196,7 +196,7 @@ func TestANamesNextHolderIsApartFromTheRevokedOne(t *testing.T) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
 		logVisit(f, "the owner''s")
 		f.Sync("a")
-		f.Must(f.Hub.Revoke(t.Context(), "a"))
+		f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
 		logVisit(f, "a thief''s")
 		f.Must(os.Rename(f.Node("a").Address, f.Node("stolen").Address))
 		f.Names = []string{"b", "c"}
@@ -210,7 +210,7 @@ func TestANamesNextHolderIsApartFromTheRevokedOne(t *testing.T) {
 
 		// A retry of all that is open does not let the thief's work in.
 		retryAllOfA(f, rejects.Correction{})
-		f.Must(f.Hub.Refresh(t.Context(), "a"))
+		f.Must(f.Hub.Nodes.Refresh(t.Context(), "a"))
 		f.Settle(2)
 		f.HQ.Expect(newNotes, "on the new laptop", "the owner's")
 		f.Node("a").Expect("SELECT count(*) FROM satchel_rejects", "0")
@@ -236,7 +236,7 @@ func TestWorkIsKeptIfTheHubStopsJustAfterRevoking(t *testing.T) {
 		}
 		return nil
 	})
-	f.Must(f.Hub.Revoke(ctx, "a"))
+	f.Must(f.Hub.Nodes.Revoke(ctx, "a"))
 	f.Expect()
 	f.Cycle()
 	expectKept(f, rejects.CauseRevoked, "delivered")
@@ -252,7 +252,7 @@ func TestARevokedKeyCannotFillTheHub(t *testing.T) {
 			f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
 			g := newForger(f)
 			header := g.honest()
-			f.Must(f.Hub.Revoke(t.Context(), "a"))
+			f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
 			var changes []txfile.Change
 			for range flood.transactions {
 				changes = append(changes, txfile.Change{Op: txfile.Begin, Tx: &txfile.Tx{}}, txfile.Change{
@@ -272,7 +272,7 @@ func TestARevokedKeyCannotFillTheHub(t *testing.T) {
 				t.Errorf("warnings: %q", warnings)
 			}
 
-			f.Must(f.Hub.Revoke(t.Context(), "a"))
+			f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
 			g.send(header, changes)
 			f.Cycle()
 			if got, want := len(f.Rejects()), flood.kept+flood.transactions; got != want {

@@ -49,14 +49,14 @@ type machine struct {
 	epoch, successor protocol.Epoch
 }
 
-// recallMachine reads the witnesses with the key in a state. present is that of the database, or nil.
-func (h *Hub) recallMachine(ctx context.Context, hub, present *ledger.State) (m machine) {
-	local := witness.Open(h.readLocalWitness(), hub)
+// readMachineHistory reads the witnesses with the key in a state. present is that of the database, or nil.
+func (w *witnesses) readMachineHistory(ctx context.Context, hub, present *ledger.State) (m machine) {
+	local := witness.Open(w.readLocal(), hub)
 	m.wasHub, m.epoch, m.successor = local.Source != "", local.Used.Epoch, local.Successor
 	if present != nil {
 		m.wasHub, m.epoch, m.successor = true, m.epoch.Later(present.Epoch()), m.successor.Later(present.Successor)
 	}
-	m.successor = m.successor.Later(witness.Open(h.readSharedWitness(ctx), hub).Used.Epoch)
+	m.successor = m.successor.Later(witness.Open(w.readShared(ctx), hub).Used.Epoch)
 	return m
 }
 
@@ -70,11 +70,11 @@ func (r *restoring) checkNoRival(ctx context.Context, present *ledger.State) err
 	}
 	const next = "and a restore here would fence it, so nothing has changed; " +
 		"restore at that hub, or if this one is to take over, stop that and add --force"
-	m := r.recallMachine(ctx, r.state, present)
+	m := r.hub.witnesses.readMachineHistory(ctx, r.state, present)
 	if m.replaced() {
 		return fmt.Errorf("%w: %s, %s", ErrFenced, fencedCause(m.successor), next)
 	}
-	for _, address := range r.urls() {
+	for _, address := range r.hub.rulesFile.urls() {
 		epoch, alive := answersAs(ctx, address, r.state.Hub)
 		if alive && (!m.wasHub || r.state.AuthenticEpoch(epoch).After(m.epoch)) {
 			return fmt.Errorf("the hub is alive on another machine, at %s, %s", address, next)

@@ -143,7 +143,7 @@ func (w *workload) step() {
 		case n < 3:
 			w.chooseRules(w.pick(routedTables...))
 		case n == 3:
-			w.Must(w.Hub.SetParams(w.T.Context(), w.pick(w.Names...), office.Params{"zone": {w.pick("0", "1", "2"), w.pick("0", "1", "2")}}))
+			w.Must(w.Hub.Nodes.SetParams(w.T.Context(), w.pick(w.Names...), office.Params{"zone": {w.pick("0", "1", "2"), w.pick("0", "1", "2")}}))
 		case n == 4 && !slices.Contains(w.Names, "c"):
 			w.Add("c")
 		case n == 5:

@@ -16,23 +16,23 @@ import (
 )
 
 // findRow returns the table and the key that an operator means.
-func (h *Hub) findRow(v *view, p *plan.Plan, table string, typed []any) (*plan.Table, []any, error) {
+func (rt *Routing) findRow(v *view, p *plan.Plan, table string, typed []any) (*plan.Table, []any, error) {
 	t := p.Named(table)
 	if t == nil {
 		return nil, nil, unknownTable(p, table)
 	}
-	key, err := h.findKey(v, t, typed)
+	key, err := rt.findKey(v, t, typed)
 	return t, key, err
 }
 
 // findKey returns the key that an operator means: a value for each column, or one text as
 // Satchel prints a key, such as 7,a or (7, 'a') or x'00ff'. Of several readings it takes
 // the first that names a row, and failing that, the last that the columns can hold.
-func (h *Hub) findKey(v *view, t *plan.Table, typed []any) (key []any, err error) {
+func (rt *Routing) findKey(v *view, t *plan.Table, typed []any) (key []any, err error) {
 	var unfit error
 	for _, parts := range splitKey(typed, len(t.Key)) {
 		for _, reading := range [][]any{parts, readLiterals(t, parts)} {
-			converted, err := h.convertKey(t, reading)
+			converted, err := rt.convertKey(t, reading)
 			if err != nil {
 				unfit = cmp.Or(unfit, err)
 				continue
@@ -60,12 +60,12 @@ func (v *view) hasRow(t *plan.Table, key []any) (found bool, err error) {
 }
 
 // convertKey converts a value for each column of a row's key by the columns' types.
-func (h *Hub) convertKey(t *plan.Table, key []any) ([]any, error) {
+func (rt *Routing) convertKey(t *plan.Table, key []any) ([]any, error) {
 	converted := make([]any, len(key))
 	for i, column := range t.Key {
 		v, err := value.Of(key[i])
 		if err == nil {
-			v, err = h.db.Canonical(&t.Columns[column], v)
+			v, err = rt.store.db.Canonical(&t.Columns[column], v)
 			if engine.Trouble(err) != nil {
 				return nil, err
 			}

@@ -12,6 +12,9 @@ import (
 
 // rulesFile follows satchel.yaml, which may be edited and installed while a server runs.
 type rulesFile struct {
+	path string
+	warn func(error)
+
 	mutex sync.Mutex
 	// latest is the last content that could be read, and broken is set if a later one could not.
 	latest *rules.File
@@ -21,40 +24,43 @@ type rulesFile struct {
 	size     int64
 }
 
-// latestRules returns satchel.yaml as it is now or, with broken, as it last could be read.
-func (h *Hub) latestRules() (file *rules.File, broken bool) {
-	f := &h.addresses.file
+// current returns satchel.yaml as it is now. If the file is broken, it returns the last good content.
+func (f *rulesFile) current() (file *rules.File, broken bool) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if f.latest == nil {
-		f.latest = h.rules
-	}
-	info, err := os.Stat(h.rules.Path)
+	info, err := os.Stat(f.path)
 	if err != nil || info.ModTime().Equal(f.modified) && info.Size() == f.size {
 		return f.latest, f.broken
 	}
-	f.modified, f.size = info.ModTime(), info.Size()
-	file, err = rules.Load(h.rules.Path)
+	f.modified = info.ModTime()
+	f.size = info.Size()
+	file, err = rules.Load(f.path)
 	f.broken = err != nil
 	if f.broken {
-		h.options.Warn(fmt.Errorf("%w\n`url` stays as it was", err))
+		f.warn(fmt.Errorf("%w\n`url` stays as it was", err))
 	} else {
 		f.latest = file
 	}
 	return f.latest, f.broken
 }
 
-// rulesDiffer reports whether satchel.yaml, as it is now, has other rules than those installed.
-func (h *Hub) rulesDiffer(v *view) bool {
-	file, broken := h.latestRules()
+// differsFromInstalled reports whether satchel.yaml, as it is now, has other rules than those installed.
+func (f *rulesFile) differsFromInstalled(v *view) bool {
+	file, broken := f.current()
 	return broken || v.state.Rules != file.Digest()
 }
 
 // RulesChanged reports whether satchel.yaml has been edited since Setup.
 func (h *Hub) RulesChanged(ctx context.Context) (changed bool, err error) {
-	err = h.read(ctx, func(v *view) error {
-		changed = h.rulesDiffer(v)
+	err = h.store.read(ctx, func(v *view) error {
+		changed = h.rulesFile.differsFromInstalled(v)
 		return nil
 	})
 	return changed, err
+}
+
+// urls returns the hub's addresses, as satchel.yaml has them now.
+func (f *rulesFile) urls() []string {
+	file, _ := f.current()
+	return file.URLs
 }

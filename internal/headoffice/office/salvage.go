@@ -15,7 +15,7 @@ import (
 // database is a SQLite file or a PostgreSQL URL, or a file that
 // Backup or Restore wrote. It returns how many rejects it has made. Running it again makes none.
 func (h *Hub) Salvage(ctx context.Context, database string) (made int, err error) {
-	if err := h.heedWitnesses(ctx, true); err != nil {
+	if err := h.epochs.checkWitnesses(ctx, true); err != nil {
 		return 0, err
 	}
 	old, release, err := h.openOld(ctx, database)
@@ -26,7 +26,7 @@ func (h *Hub) Salvage(ctx context.Context, database string) (made int, err error
 	if err := h.salvageEnded(ctx, old); err != nil {
 		return 0, err
 	}
-	err = h.applying(ctx, h.db.Exclude, &Cycle{}, func(c apply.Config) error {
+	err = h.pipeline.runApply(ctx, h.store.db.Exclude, &Cycle{}, func(c apply.Config) error {
 		return old.transact(ctx, engine.Read, func(v *view) error {
 			p, err := v.plan()
 			if err != nil {
@@ -46,7 +46,7 @@ func (h *Hub) Salvage(ctx context.Context, database string) (made int, err error
 }
 
 // salvageEnded checks that a database is an earlier one of this hub, and ends the keys that it has ended.
-func (h *Hub) salvageEnded(ctx context.Context, old *Hub) error {
+func (h *Hub) salvageEnded(ctx context.Context, old *store) error {
 	var state *ledger.State
 	var ended []ledger.EndedKey
 	err := old.read(ctx, func(v *view) (err error) {
@@ -57,7 +57,7 @@ func (h *Hub) salvageEnded(ctx context.Context, old *Hub) error {
 	if err != nil {
 		return err
 	}
-	return h.write(ctx, func(v *view) error {
+	return h.writer.transact(ctx, func(v *view) error {
 		switch {
 		case !state.SameHub(v.state):
 			return errors.New("that database is another hub's; name this hub's old one")
@@ -65,7 +65,7 @@ func (h *Hub) salvageEnded(ctx context.Context, old *Hub) error {
 			return errors.New("that database is of no earlier epoch than this hub; " +
 				"run this at the hub that took over, after `satchel hub promote`")
 		}
-		nodes, err := h.endKeys(v, ended)
+		nodes, err := h.epochs.endKeys(v, ended)
 		for _, node := range nodes {
 			h.options.Warn(fmt.Errorf("the old hub had ended a key of %s, and it is ended here too", node))
 		}
@@ -74,12 +74,11 @@ func (h *Hub) salvageEnded(ctx context.Context, old *Hub) error {
 }
 
 // openOld opens another database of the hub. Of a file it opens a scratch copy.
-func (h *Hub) openOld(ctx context.Context, database string) (*Hub, func() error, error) {
-	old := &Hub{options: h.options, rules: h.rules}
-	var err error
+func (h *Hub) openOld(ctx context.Context, database string) (old *store, release func() error, err error) {
+	old = &store{}
 	if isPostgres(database) {
 		old.db, err = connect(ctx, database, h.options)
-		return old, old.Close, err
+		return old, func() error { return old.db.Close() }, err
 	}
 	backup, _, err := h.openBackup(ctx, database)
 	if err != nil {
@@ -89,28 +88,9 @@ func (h *Hub) openOld(ctx context.Context, database string) (*Hub, func() error,
 	if err != nil {
 		return nil, nil, errors.Join(err, backup.Close())
 	}
-	release := func() error { return errors.Join(old.Close(), backup.Close()) }
+	release = func() error { return errors.Join(old.db.Close(), backup.Close()) }
 	if _, err := old.migrateOnce(ctx); err != nil {
 		return nil, nil, errors.Join(err, release())
 	}
 	return old, release, nil
-}
-
-// reviewSurvivors makes and closes the rejects for rows that a restore took, if that is due.
-func (h *Hub) reviewSurvivors(ctx context.Context, report *Cycle) error {
-	var due bool
-	err := h.read(ctx, func(v *view) (err error) {
-		due, err = v.ledger.Survivors().ReviewDue()
-		return err
-	})
-	if err != nil || !due {
-		return err
-	}
-	return h.applying(ctx, h.db.Exclude, report, func(c apply.Config) error {
-		session := apply.NewSession(ctx, c)
-		defer session.Close()
-		err := session.Review()
-		report.addUp(session.Tally)
-		return err
-	})
 }

@@ -11,7 +11,7 @@ import (
 
 func retryAll(f *fleettest.Fleet, correction rejects.Correction) {
 	f.T.Helper()
-	_, err := f.Hub.Settle(f.T.Context(), rejects.Filter{IDs: []int64{f.Rejects()[0].ID}}, office.Order{Correction: correction})
+	_, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{IDs: []int64{f.Rejects()[0].ID}}, office.Order{Correction: correction})
 	f.Must(err)
 }
 

@@ -213,7 +213,7 @@ func meetWorkInFlight(t *testing.T, engine fleettest.Engine, change schemaChange
 // verified fails the test unless `hub verify` finds each node equal to its subset.
 func verified(f *fleettest.Fleet) {
 	f.T.Helper()
-	_, err := f.Hub.Verify(f.T.Context(), false)
+	_, err := f.Hub.Nodes.Verify(f.T.Context(), false)
 	f.Must(err)
 	for range 4 {
 		f.Settle(1)

@@ -52,18 +52,18 @@ func (h *Hub) Serve(ctx context.Context, options ServeOptions) error {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
-	s := &service{Hub: h, ServeOptions: options, kicks: make(chan struct{}, 1)}
+	s := &service{hub: h, options: options, kicks: make(chan struct{}, 1)}
 	s.handler = h.newHandler(func(string, bool) { kick(s.kicks) }, s.observe)
 	if _, err := s.handler.open(ctx); err != nil {
 		return err
 	}
 	web := server.HTTPServer(s)
-	web.ErrorLog = slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn)
-	listener, scheme := s.Listener, "http"
-	if s.TLS != nil {
-		listener, scheme = tls.NewListener(listener, s.TLS), "https"
+	web.ErrorLog = slog.NewLogLogger(s.options.Logger.Handler(), slog.LevelWarn)
+	listener, scheme := s.options.Listener, "http"
+	if s.options.TLS != nil {
+		listener, scheme = tls.NewListener(listener, s.options.TLS), "https"
 	}
-	s.Logger.Info("serving", "url", scheme+"://"+listener.Addr().String(), "cycles", h.rules.Cycles)
+	s.options.Logger.Info("serving", "url", scheme+"://"+listener.Addr().String(), "cycles", h.rules.Cycles)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.runCycles(ctx) })
@@ -82,14 +82,14 @@ func (h *Hub) Serve(ctx context.Context, options ServeOptions) error {
 		}
 		return nil
 	})
-	defer s.Logger.Info("stopped")
+	defer s.options.Logger.Info("stopped")
 	return group.Wait()
 }
 
 // service is one Serve.
 type service struct {
-	*Hub
-	ServeOptions
+	hub     *Hub
+	options ServeOptions
 	handler *handler
 	// kicks says that a cycle would find work.
 	kicks chan struct{}
@@ -109,7 +109,7 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "readyz":
 		if err := s.ready(r.Context()); err != nil {
 			// The cause may name hosts and paths, so only the log has it.
-			s.Logger.Warn("not ready", "error", err)
+			s.options.Logger.Warn("not ready", "error", err)
 			http.Error(w, "not ready", http.StatusServiceUnavailable)
 			return
 		}
@@ -142,8 +142,8 @@ func (s *service) observe(c server.Call) {
 	} else if c.BytesIn+c.BytesOut >= 1<<10 {
 		level = slog.LevelInfo
 	}
-	s.Logger.LogAttrs(context.Background(), level, "call", facts...)
-	if s.OnCall != nil {
-		s.OnCall(Call(c))
+	s.options.Logger.LogAttrs(context.Background(), level, "call", facts...)
+	if s.options.OnCall != nil {
+		s.options.OnCall(Call(c))
 	}
 }

@@ -76,7 +76,7 @@ func rushFleet(b *testing.B) (*fleettest.Fleet, []*client.Node) {
 	for i := range rushNodes {
 		f.Names = append(f.Names, fmt.Sprint("rep", i))
 	}
-	_, err := f.Hub.AddNodes(b.Context(), f.Dir, nil, f.Names...)
+	_, err := f.Hub.Nodes.Add(b.Context(), f.Dir, nil, f.Names...)
 	f.Must(err)
 	f.HQ.Write("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 300) INSERT INTO price SELECT i, random() FROM n")
 	f.Cycle()

@@ -31,7 +31,7 @@ const (
 
 // runCycles runs them until ctx ends.
 func (s *service) runCycles(ctx context.Context) error {
-	cycles, options := s.rules.Cycles, schedule.Options{Last: time.Now()}
+	cycles, options := s.hub.rules.Cycles, schedule.Options{Last: time.Now()}
 	if cycles == rules.OnChange {
 		cycles, options.Kick, options.Quiet, options.MaxDelay = heartbeat, s.kicks, 100*time.Millisecond, time.Second
 	}
@@ -61,7 +61,7 @@ func (s *service) runOn(ctx context.Context, due schedule.Schedule, options sche
 	run := func(ctx context.Context) {
 		again.Stop()
 		s.runCycle(ctx)
-		stalls, err := s.readStalls(ctx, Apply, Distribute)
+		stalls, err := s.hub.store.readStalls(ctx, Apply, Distribute)
 		if err == nil && !slices.ContainsFunc(stalls, func(s ledger.Stall) bool { return s.Reason.IsTransient() }) {
 			pause = firstRetry
 			return
@@ -76,7 +76,7 @@ func (s *service) runOn(ctx context.Context, due schedule.Schedule, options sche
 // runCycle tries until one succeeds, at least for some nodes.
 func (s *service) runCycle(ctx context.Context) {
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
-		cycle, err := s.RunCycle(ctx, CycleOptions{}, s.HookOutput)
+		cycle, err := s.hub.RunCycle(ctx, CycleOptions{}, s.options.HookOutput)
 		if err != nil && ctx.Err() != nil {
 			return
 		}
@@ -86,12 +86,12 @@ func (s *service) runCycle(ctx context.Context) {
 		case err == nil:
 			s.logCycle(ctx, cycle)
 		case partial:
-			s.Logger.Error("cycle failed for some nodes", "error", err)
+			s.options.Logger.Error("cycle failed for some nodes", "error", err)
 		default:
-			s.Logger.Error("cycle failed", "error", err, "retry_in", wait.Round(time.Millisecond))
+			s.options.Logger.Error("cycle failed", "error", err, "retry_in", wait.Round(time.Millisecond))
 		}
-		if s.OnCycle != nil {
-			s.OnCycle(cycle, err)
+		if s.options.OnCycle != nil {
+			s.options.OnCycle(cycle, err)
 		}
 		if err == nil || partial || !sleep(ctx, wait) {
 			return
@@ -114,7 +114,7 @@ func (s *service) logCycle(ctx context.Context, c Cycle) {
 	if c.Number == 0 && c.Transactions == 0 {
 		level = slog.LevelDebug
 	}
-	s.Logger.Log(ctx, level, "cycle", "number", c.Number, "duration", c.Duration, "files_up", c.FilesUp, "transactions", c.Transactions,
+	s.options.Logger.Log(ctx, level, "cycle", "number", c.Number, "duration", c.Duration, "files_up", c.FilesUp, "transactions", c.Transactions,
 		"rejects", c.Rejects, "rows", c.Rows, "files_down", c.FilesDown)
 }
 
@@ -124,12 +124,12 @@ func (s *service) watch(ctx context.Context) {
 	l := &lookout{}
 	for pause := time.Duration(0); sleep(ctx, max(pause, glance)); {
 		began, found := time.Now(), false
-		err := s.transact(ctx, engine.Read, func(v *view) (err error) {
+		err := s.hub.store.transact(ctx, engine.Read, func(v *view) (err error) {
 			found, err = l.inDatabase(v)
 			return err
 		})
 		// Only a server writes to a bucket, and that one runs the cycle.
-		if err == nil && !found && !s.inBucket() {
+		if err == nil && !found && !s.hub.mailbox.inBucket() {
 			found, err = l.inMailbox(ctx, s.handler.config.Mailbox)
 		}
 		// A cycle will say what is wrong, or mend it.

@@ -60,11 +60,11 @@ func TestServePauseResumeRevoke(t *testing.T) {
 			}
 		}
 		expect(nil)
-		f.Must(f.Hub.Pause(t.Context(), "a"))
+		f.Must(f.Hub.Nodes.Pause(t.Context(), "a"))
 		expect(client.ErrPaused)
-		f.Must(f.Hub.Resume(t.Context(), "a"))
+		f.Must(f.Hub.Nodes.Resume(t.Context(), "a"))
 		expect(nil)
-		f.Must(f.Hub.Revoke(t.Context(), "a"))
+		f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
 		expect(client.ErrRevoked)
 		// The name is given to another, and the old key stays ended.
 		ticket := f.Ticket("a")
@@ -97,7 +97,7 @@ func TestServeAdmitsANodeAddedSinceTheBackup(t *testing.T) {
 	_, err := f.Client("a").Sync(t.Context(), client.SyncOptions{Via: via})
 	f.Must(err)
 	f.Cycle()
-	f.Must(f.Hub.Admit(t.Context(), "a", office.AdmitOptions{}))
+	f.Must(f.Hub.Nodes.Admit(t.Context(), "a", office.AdmitOptions{}))
 	f.Must(callHub(f, via, client.HTTPOptions{}))
 	f.Converged("a")
 }
@@ -198,9 +198,9 @@ func TestServeNoticesWorkAndThenRests(t *testing.T) {
 				f.Node("a").Write(servedVisit)
 				f.Sync("a")
 			},
-			"a refresh": func() { f.Must(f.Hub.Refresh(ctx, "b")) },
+			"a refresh": func() { f.Must(f.Hub.Nodes.Refresh(ctx, "b")) },
 			"a request": func() {
-				_, err := f.Hub.Request(ctx, "c", "count", nil)
+				_, err := f.Hub.Nodes.Request(ctx, "c", "count", nil)
 				f.Must(err)
 			},
 			"a schema change": func() { f.Migrate("ALTER TABLE item ADD COLUMN colour TEXT", fleettest.ShopRules+request) },
@@ -210,7 +210,7 @@ func TestServeNoticesWorkAndThenRests(t *testing.T) {
 			f.Await("a cycle after "+what, func() bool { return down.Load() > before })
 		}
 		// Work that must wait starts no cycles for ever.
-		f.Must(errors.Join(f.Hub.Pause(ctx, "a"), f.Hub.Refresh(ctx, "a")))
+		f.Must(errors.Join(f.Hub.Nodes.Pause(ctx, "a"), f.Hub.Nodes.Refresh(ctx, "a")))
 		f.Node("a").Write(servedVisit)
 		f.Sync("a")
 		rest()

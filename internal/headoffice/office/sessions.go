@@ -44,8 +44,8 @@ type Session struct {
 var decoyHash = sync.OnceValues(func() ([]byte, error) { return hashPassword(rand.Text()) })
 
 // SignInByPassword begins a session. Its refusal does not say whether the name is an account's.
-func (h *Hub) SignInByPassword(ctx context.Context, name, password string) (Session, error) {
-	account, err := h.accountToSignIn(ctx, name)
+func (as *Accounts) SignInByPassword(ctx context.Context, name, password string) (Session, error) {
+	account, err := as.accountToSignIn(ctx, name)
 	if err != nil {
 		return Session{}, err
 	}
@@ -59,14 +59,14 @@ func (h *Hub) SignInByPassword(ctx context.Context, name, password string) (Sess
 	if bcrypt.CompareHashAndPassword(hash, []byte(password)) != nil || account == nil {
 		return Session{}, refusal("the name or the password is wrong")
 	}
-	return h.beginSession(ctx, ledger.Session{Account: account.ID})
+	return as.beginSession(ctx, ledger.Session{Account: account.ID})
 }
 
 // SignInByProvider begins a session for someone whom the caller has had an identity provider
 // vouch for. subject is the provider's own, lasting name for them. An account keeps the first
 // that it is used with, so that it does not pass to whoever gets its holder's address later.
-func (h *Hub) SignInByProvider(ctx context.Context, name, subject string) (Session, error) {
-	account, err := h.accountToSignIn(ctx, name)
+func (as *Accounts) SignInByProvider(ctx context.Context, name, subject string) (Session, error) {
+	account, err := as.accountToSignIn(ctx, name)
 	if err != nil {
 		return Session{}, err
 	}
@@ -74,7 +74,7 @@ func (h *Hub) SignInByProvider(ctx context.Context, name, subject string) (Sessi
 		return Session{}, refusal(fmt.Sprintf("%s has no account; an admin can give one with `satchel operator add`", name))
 	}
 	if account.Subject == "" {
-		account, err = h.bindAccount(ctx, name, subject)
+		account, err = as.bindAccount(ctx, name, subject)
 		if err != nil {
 			return Session{}, err
 		}
@@ -83,12 +83,12 @@ func (h *Hub) SignInByProvider(ctx context.Context, name, subject string) (Sessi
 		return Session{}, refusal(fmt.Sprintf("the account %s belongs to another user of the provider; "+
 			"an admin can remove it, and add it again", name))
 	}
-	return h.beginSession(ctx, ledger.Session{Account: account.ID})
+	return as.beginSession(ctx, ledger.Session{Account: account.ID})
 }
 
 // bindAccount gives an account a subject unless it has one by now, and returns the account.
-func (h *Hub) bindAccount(ctx context.Context, name, subject string) (account *ledger.Account, err error) {
-	err = h.write(ctx, func(v *view) error {
+func (as *Accounts) bindAccount(ctx context.Context, name, subject string) (account *ledger.Account, err error) {
+	err = as.writer.transact(ctx, func(v *view) error {
 		account, err = v.account(name)
 		if err != nil || account.Subject != "" {
 			return err
@@ -101,17 +101,17 @@ func (h *Hub) bindAccount(ctx context.Context, name, subject string) (account *l
 
 // SignInAsGuest begins an admin's session under any name. It works, and the session lasts,
 // only while there is no account.
-func (h *Hub) SignInAsGuest(ctx context.Context, name string) (Session, error) {
-	return h.beginSession(ctx, ledger.Session{Name: name})
+func (as *Accounts) SignInAsGuest(ctx context.Context, name string) (Session, error) {
+	return as.beginSession(ctx, ledger.Session{Name: name})
 }
 
 // accountToSignIn returns the account of a name, or nil. A backup that was put in place
 // by hand first loses the accounts that were retired since.
-func (h *Hub) accountToSignIn(ctx context.Context, name string) (account *ledger.Account, err error) {
-	if err := h.heedWitnesses(ctx, false); err != nil {
+func (as *Accounts) accountToSignIn(ctx context.Context, name string) (account *ledger.Account, err error) {
+	if err := as.epochs.checkWitnesses(ctx, false); err != nil {
 		return nil, err
 	}
-	err = h.read(ctx, func(v *view) error {
+	err = as.store.read(ctx, func(v *view) error {
 		account, err = v.findAccount(name)
 		return err
 	})
@@ -120,9 +120,9 @@ func (h *Hub) accountToSignIn(ctx context.Context, name string) (account *ledger
 
 func sessionDigest(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }
 
-func (h *Hub) beginSession(ctx context.Context, stored ledger.Session) (session Session, err error) {
-	err = h.writeAside(ctx, engine.ReadWrite, func(v *view) error {
-		secret, now := rand.Text(), h.options.Now()
+func (as *Accounts) beginSession(ctx context.Context, stored ledger.Session) (session Session, err error) {
+	err = as.store.writeUnlocked(ctx, engine.ReadWrite, func(v *view) error {
+		secret, now := rand.Text(), as.options.Now()
 		stored.Ends, stored.Epoch = now.Add(SessionLasts), int(v.state.Epoch().Number())
 		session, err = v.describeSession(secret, stored)
 		if err != nil {
@@ -137,9 +137,9 @@ func (h *Hub) beginSession(ctx context.Context, stored ledger.Session) (session 
 }
 
 // FindSession returns the session with that secret, or the zero Session if there is none in force.
-func (h *Hub) FindSession(ctx context.Context, secret string) (session Session, err error) {
-	local := h.readLocalWitness()
-	err = h.read(ctx, func(v *view) error {
+func (as *Accounts) FindSession(ctx context.Context, secret string) (session Session, err error) {
+	local := as.witnesses.readLocal()
+	err = as.store.read(ctx, func(v *view) error {
 		stored, err := v.ledger.Sessions().ByDigest(sessionDigest(secret))
 		if err != nil || stored == nil {
 			return err
@@ -149,7 +149,7 @@ func (h *Hub) FindSession(ctx context.Context, secret string) (session Session, 
 		if behind(v.state, seen) && !v.state.Fenced() || slices.Contains(seen.Retired, stored.Account) {
 			return nil
 		}
-		if h.options.Now().Before(stored.Ends) && stored.Epoch == int(v.state.Epoch().Number()) {
+		if as.options.Now().Before(stored.Ends) && stored.Epoch == int(v.state.Epoch().Number()) {
 			session, err = v.describeSession(secret, *stored)
 		}
 		return err
@@ -174,12 +174,6 @@ func (v *view) describeSession(secret string, stored ledger.Session) (Session, e
 }
 
 // SignOut ends the session with that secret.
-func (h *Hub) SignOut(ctx context.Context, secret string) error {
-	return h.writeAside(ctx, engine.ReadWrite, func(v *view) error { return v.ledger.Sessions().Drop(sessionDigest(secret)) })
-}
-
-// writeAside runs work in one transaction, on tables that cycles leave alone. It waits for
-// no cycle, and may run work again.
-func (h *Hub) writeAside(ctx context.Context, mode engine.Mode, work func(*view) error) error {
-	return persist(ctx, func() error { return h.transact(ctx, mode, work) })
+func (as *Accounts) SignOut(ctx context.Context, secret string) error {
+	return as.store.writeUnlocked(ctx, engine.ReadWrite, func(v *view) error { return v.ledger.Sessions().Drop(sessionDigest(secret)) })
 }

@@ -25,19 +25,19 @@ import (
 // the trial that the order confirms, with all that is held behind it. If the
 // correction does not fit one of them, or all that are named by their ids are
 // closed, nothing is done. The outcomes that come with an error have taken effect.
-func (h *Hub) Settle(ctx context.Context, filter rejects.Filter, order Order) ([]Outcome, error) {
+func (rs *Rejects) Settle(ctx context.Context, filter rejects.Filter, order Order) ([]Outcome, error) {
 	if side := order.Correction.Prefer; side != "" && side != rejects.PreferHub && side != rejects.PreferNode {
 		return nil, fmt.Errorf("cannot prefer %q; prefer hub or node", side)
 	}
 	filter.Closed = false
-	if err := h.heedWitnesses(ctx, false); err != nil {
+	if err := rs.epochs.checkWitnesses(ctx, false); err != nil {
 		return nil, err
 	}
 	s := &settlement{order: order}
 	var untouched []Outcome
-	err := h.applying(ctx, h.db.Exclude, &Cycle{}, func(c apply.Config) (err error) {
+	err := rs.pipeline.runApply(ctx, rs.store.db.Exclude, &Cycle{}, func(c apply.Config) (err error) {
 		var chosen []*ledger.Reject
-		chosen, untouched, err = h.choose(ctx, filter, order, c, s.outcomes)
+		chosen, untouched, err = rs.choose(ctx, filter, order, c, s.outcomes)
 		if err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ func (h *Hub) Settle(ctx context.Context, filter rejects.Filter, order Order) ([
 		}
 		untouched = append(untouched, changed...)
 		err = s.commit(ctx, c, chosen)
-		h.updateWitnesses(ctx, s.decisions(h.options.Now())...)
+		rs.witnesses.update(ctx, s.decisions(rs.options.Now())...)
 		if err == nil {
 			s.addFaults(ctx, c, chosen)
 		}
@@ -65,13 +65,13 @@ func (h *Hub) Settle(ctx context.Context, filter rejects.Filter, order Order) ([
 
 // choose returns the rejects that an order concerns, once it has checked that the order fits each,
 // and an outcome for each that is closed already. done has the outcomes of a run that was cut off.
-func (h *Hub) choose(ctx context.Context, filter rejects.Filter, order Order, c apply.Config, done []Outcome,
+func (rs *Rejects) choose(ctx context.Context, filter rejects.Filter, order Order, c apply.Config, done []Outcome,
 ) (chosen []*ledger.Reject, closed []Outcome, err error) {
 	ours := map[int64]bool{}
 	for _, o := range done {
 		ours[o.Reject.ID] = true
 	}
-	err = h.read(ctx, func(v *view) error {
+	err = rs.store.read(ctx, func(v *view) error {
 		chosen, closed = nil, nil
 		selected, err := v.rejects(filter)
 		if err != nil {

@@ -46,7 +46,7 @@ var (
 func ordered(f *fleettest.Fleet, filter rejects.Filter, order office.Order, want ...string) []office.Outcome {
 	f.T.Helper()
 	order.By = "olga"
-	outcomes, err := f.Hub.Settle(f.T.Context(), filter, order)
+	outcomes, err := f.Hub.Rejects.Settle(f.T.Context(), filter, order)
 	f.Must(err)
 	var got []string
 	for _, o := range outcomes {
@@ -91,7 +91,7 @@ func allSettled(f *fleettest.Fleet) {
 // expectLog expects the conflict log, each entry written as "NODE COLUMN RULE RESULT [LOST]".
 func expectLog(f *fleettest.Fleet, want ...string) {
 	f.T.Helper()
-	log, err := f.Hub.Conflicts(f.T.Context(), rejects.Filter{}.Since)
+	log, err := f.Hub.Rejects.Conflicts(f.T.Context(), rejects.Filter{}.Since)
 	f.Must(err)
 	var got []string
 	for _, c := range log {

@@ -48,7 +48,7 @@ func commitApart(f *fleettest.Fleet, db *fleettest.DB, commits ...string) {
 
 func expectActions(f *fleettest.Fleet, id int64, order office.Order, want string) {
 	f.T.Helper()
-	outcomes, err := f.Hub.Settle(f.T.Context(), rejects.Filter{IDs: []int64{id}}, order)
+	outcomes, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{IDs: []int64{id}}, order)
 	f.Must(err)
 	var got []string
 	for _, o := range outcomes {
@@ -154,7 +154,7 @@ func TestASplitDayComesAgainAfterARestore(t *testing.T) {
 			backup := takeBackup(f)
 			splitByHand := func() {
 				if onReject == "" {
-					_, err := f.Hub.Settle(t.Context(), rejects.Filter{Node: "a"}, office.Order{Split: true})
+					_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Node: "a"}, office.Order{Split: true})
 					f.Must(err)
 				}
 			}

@@ -69,8 +69,8 @@ func (v *view) stalls(halves ...Half) (all []ledger.Stall, err error) {
 	return all, nil
 }
 
-func (h *Hub) readStalls(ctx context.Context, halves ...Half) (stalls []ledger.Stall, err error) {
-	err = h.read(ctx, func(v *view) error {
+func (s *store) readStalls(ctx context.Context, halves ...Half) (stalls []ledger.Stall, err error) {
+	err = s.read(ctx, func(v *view) error {
 		stalls, err = v.stalls(halves...)
 		return err
 	})
@@ -78,8 +78,8 @@ func (h *Hub) readStalls(ctx context.Context, halves ...Half) (stalls []ledger.S
 }
 
 // recordStalls replaces those of a half. It writes nothing if they are as they were.
-func (h *Hub) recordStalls(ctx context.Context, half Half, stalls []ledger.Stall) error {
-	return h.EditMemo(ctx, stallsMemo(half), func(memo string) (string, error) {
+func (pl *pipeline) recordStalls(ctx context.Context, half Half, stalls []ledger.Stall) error {
+	return pl.store.editMemo(ctx, stallsMemo(half), func(memo string) (string, error) {
 		before, err := decodeStalls(memo)
 		if err != nil || len(stalls) == 0 {
 			return "", err
@@ -92,7 +92,7 @@ func (h *Hub) recordStalls(ctx context.Context, half Half, stalls []ledger.Stall
 			s := &stalls[i]
 			s.Cause, s.Since = fmt.Sprintf("%.*s", maxCause, s.Cause), since[[2]string{s.Node, string(s.Reason)}]
 			if s.Since.IsZero() {
-				s.Since = h.options.Now()
+				s.Since = pl.options.Now()
 			}
 		}
 		text, err := json.Marshal(stalls)

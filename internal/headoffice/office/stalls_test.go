@@ -126,7 +126,7 @@ func TestWorkBehindAPausingRejectIsStalled(t *testing.T) {
 }
 
 func discardAll(f *fleettest.Fleet) {
-	_, err := f.Hub.Settle(f.T.Context(), rejects.Filter{Node: "a"}, office.Order{Discard: true})
+	_, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{Node: "a"}, office.Order{Discard: true})
 	f.Must(err)
 }
 
@@ -236,7 +236,7 @@ func TestAFileThatTheMailboxRefusesStopsNoOther(t *testing.T) {
 		obstacle := filepath.Join(f.Mailbox(), "segments")
 		f.Must(os.RemoveAll(obstacle))
 		f.Must(os.WriteFile(obstacle, nil, 0o600))
-		f.Must(f.Hub.Refresh(t.Context(), "a"))
+		f.Must(f.Hub.Nodes.Refresh(t.Context(), "a"))
 		f.HQ.Write("UPDATE shop SET town = 'new'")
 		for range 2 {
 			if _, err := f.Hub.Cycle(t.Context(), office.CycleOptions{}); err == nil {

@@ -38,12 +38,12 @@ type Status struct {
 	// KeysLeft has, by table, how many keys have not been leased.
 	KeysLeft map[string]int64 `json:"keys_left"`
 	// Backup is nil if none is on record.
-	Backup *LastBackup `json:"backup,omitempty"`
-	Nodes  []Node      `json:"nodes"`
+	Backup *LastBackup  `json:"backup,omitempty"`
+	Nodes  []NodeStatus `json:"nodes"`
 }
 
-// Node is the state of one.
-type Node struct {
+// NodeStatus is the state of one.
+type NodeStatus struct {
 	Name string `json:"name"`
 	// State is "active", "invited" (its ticket is unused), "paused", "revoked", or
 	// "waiting" (for Admit).
@@ -105,12 +105,12 @@ type Verification struct {
 
 // Status returns the state of the fleet, its nodes by name. It waits for no cycle.
 func (h *Hub) Status(ctx context.Context) (status Status, err error) {
-	err = h.readStatus(ctx, func(v *view, limited bool) error {
+	err = h.store.readStatus(ctx, func(v *view, limited bool) error {
 		p, err := v.plan()
 		if err != nil {
 			return err
 		}
-		status = Status{Cycle: v.state.Cycle, Schema: p.Node.Version, RulesChanged: h.rulesDiffer(v)}
+		status = Status{Cycle: v.state.Cycle, Schema: p.Node.Version, RulesChanged: h.rulesFile.differsFromInstalled(v)}
 		status.Release, status.Format = protocol.Release(), txfile.Version
 		status.Epoch = int(v.state.Epoch().Number())
 		if last, err := v.ledger.Cycles().ByNumber(v.state.Cycle); err != nil {
@@ -147,12 +147,12 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 	if err != nil {
 		return status, err
 	}
-	byName := map[string]*Node{}
+	byName := map[string]*NodeStatus{}
 	for i := range status.Nodes {
 		n := &status.Nodes[i]
 		byName[n.Name], status.Open, status.Held = n, status.Open+n.Open, status.Held+n.Held
 	}
-	box, err := h.mailbox(ctx)
+	box, err := h.mailbox.open(ctx)
 	if err != nil {
 		return status, err
 	}
@@ -210,7 +210,7 @@ func keysLeft(v *view, p *plan.Plan) (map[string]int64, error) {
 	return left, nil
 }
 
-func (n *Node) describeRelease(i *ledger.Incarnation) {
+func (n *NodeStatus) describeRelease(i *ledger.Incarnation) {
 	n.Format = i.Format
 	if n.Format == 0 && i.LastSent.Number > 0 {
 		n.Format = 1 // it has not called since the hub was upgraded
@@ -224,7 +224,7 @@ func (n *Node) describeRelease(i *ledger.Incarnation) {
 }
 
 // describeRevoked says where a node stood when it was revoked, if it is.
-func (n *Node) describeRevoked(stored *ledger.Node) {
+func (n *NodeStatus) describeRevoked(stored *ledger.Node) {
 	revocation := stored.Revocation(stored.KeyID)
 	if revocation == nil {
 		return
@@ -234,7 +234,7 @@ func (n *Node) describeRevoked(stored *ledger.Node) {
 	}
 }
 
-func describeNodes(v *view, nodes []*ledger.Node, now time.Time) ([]Node, error) {
+func describeNodes(v *view, nodes []*ledger.Node, now time.Time) ([]NodeStatus, error) {
 	params, err := v.ledger.Params().All()
 	if err != nil {
 		return nil, err
@@ -253,10 +253,10 @@ func describeNodes(v *view, nodes []*ledger.Node, now time.Time) ([]Node, error)
 	}
 	// A node is shown as the incarnation that it was last heard from.
 	latest := latestIncarnations(incarnations)
-	described, byID := make([]Node, len(nodes)), map[int64]*Node{}
+	described, byID := make([]NodeStatus, len(nodes)), map[int64]*NodeStatus{}
 	for at, n := range nodes {
 		d := &described[at]
-		*d = Node{Name: n.Name, State: n.State, PausedBy: n.PausedBy, Params: params[n.Name], Added: n.Added, Forked: n.Forked}
+		*d = NodeStatus{Name: n.Name, State: n.State, PausedBy: n.PausedBy, Params: params[n.Name], Added: n.Added, Forked: n.Forked}
 		d.Open, d.Held, byID[n.ID] = counts[n.Name][rejects.Open], counts[n.Name][rejects.Held], d
 		if d.Params == nil {
 			d.Params = Params{}

@@ -8,5 +8,5 @@ import (
 
 func TestStoredNames(t *testing.T) {
 	storedtest.Check(t, "hub.Failures", Failures{})
-	storedtest.CheckNew(t, mark{})
+	storedtest.CheckNew(t, cycleMark{})
 }

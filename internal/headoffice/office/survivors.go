@@ -9,11 +9,11 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// RejectsInBrief returns the open and held rejects, oldest first, but only counts the survivors
+// ListInBrief returns the open and held rejects, oldest first, but only counts the survivors
 // that change or delete a row which the hub has. One lost statement can make thousands of those,
 // and one order settles them all.
-func (h *Hub) RejectsInBrief(ctx context.Context) (listed []rejects.Reject, counted int, err error) {
-	err = h.read(ctx, func(v *view) error {
+func (rs *Rejects) ListInBrief(ctx context.Context) (listed []rejects.Reject, counted int, err error) {
+	err = rs.store.read(ctx, func(v *view) error {
 		stored, err := v.rejects(rejects.Filter{})
 		listed = []rejects.Reject{}
 		for _, r := range stored {

@@ -29,32 +29,32 @@ func (h *Hub) setupAfterTool(ctx context.Context, options SetupOptions) (report 
 		h.options.Warn(fmt.Errorf("the cycle before the migration failed: %w", err))
 	}
 	var run *toolRun
-	err = h.alone(ctx, func() (err error) {
+	err = h.writer.locked(ctx, func() (err error) {
 		if run == nil { // the tool runs once, however often the rest is tried
-			run, err = h.runTool(ctx, options.Tool)
+			run, err = h.installer.runTool(ctx, options.Tool)
 			if err != nil {
 				return err
 			}
 		}
-		report, err = h.commitSetup(ctx, options, run)
+		report, err = h.installer.commit(ctx, options, run)
 		if err == nil || errors.Is(err, engine.ErrTransient) {
 			return err
 		}
-		h.recapture(ctx, run)
+		h.installer.recapture(ctx, run)
 		return fmt.Errorf("%w: %w", ErrToolRan, err)
 	})
 	return report, err
 }
 
 // runTool runs a tool with capture out of its way. The caller holds the lock alone.
-func (h *Hub) runTool(ctx context.Context, tool func(context.Context) error) (*toolRun, error) {
+func (ins *installer) runTool(ctx context.Context, tool func(context.Context) error) (*toolRun, error) {
 	run := &toolRun{}
-	err := h.transact(ctx, engine.ReadWrite, run.lift)
+	err := ins.store.transact(ctx, engine.ReadWrite, run.lift)
 	if err != nil && !errors.Is(err, ErrNotSetUp) {
 		return nil, err
 	}
 	if err := tool(ctx); err != nil {
-		h.recapture(ctx, run)
+		ins.recapture(ctx, run)
 		return nil, fmt.Errorf("the migration failed, and the rules are not installed: %w", err)
 	}
 	return run, nil
@@ -108,12 +108,12 @@ func (r *toolRun) explain(l ledger.Ledger, in *plan.Input) error {
 
 // recapture puts capture back after a tool or its Setup has failed, if the tables still fit the
 // installed plan. Otherwise they stay lapsed, and the nodes will get them anew.
-func (h *Hub) recapture(ctx context.Context, r *toolRun) {
+func (ins *installer) recapture(ctx context.Context, r *toolRun) {
 	if len(r.lifted) == 0 {
 		return
 	}
-	if err := h.transact(context.WithoutCancel(ctx), engine.ReadWrite, r.recapture); err != nil {
-		h.options.Warn(fmt.Errorf("capture stays lapsed until the next cycle: %w", err))
+	if err := ins.store.transact(context.WithoutCancel(ctx), engine.ReadWrite, r.recapture); err != nil {
+		ins.options.Warn(fmt.Errorf("capture stays lapsed until the next cycle: %w", err))
 	}
 }
 

@@ -57,7 +57,7 @@ func TestATrialShowsTheValuesThatResult(t *testing.T) {
 		expectTexts(t, effects, "update shop 21: town 'H' → 'T' (set), owed stays 300 (set), seen 'day 9' → 'day 1' (set)")
 		ordered(f, byID(2), order, "2 applied")
 		f.HQ.Expect("SELECT town, owed, seen FROM shop WHERE id IN (11, 21) ORDER BY id", "N|420|day 9", "T|300|day 1")
-		log, err := f.Hub.ConflictsOf(t.Context(), time.Time{}, "b", "shop")
+		log, err := f.Hub.Rejects.ConflictsOf(t.Context(), time.Time{}, "b", "shop")
 		f.Must(err)
 		var logged []string
 		for _, c := range log {
@@ -71,7 +71,7 @@ func TestATrialShowsTheValuesThatResult(t *testing.T) {
 			"insert line 901: visit_id becomes the new key of 900, item_id is 1, quantity is 2",
 			"delete line 3100: visit_id had 310, item_id had 1, quantity had 1")
 		ordered(f, byID(3), order, "3 applied")
-		detail, err := f.Hub.Reject(t.Context(), 3, 0, 1)
+		detail, err := f.Hub.Rejects.Detail(t.Context(), 3, 0, 1)
 		f.Must(err)
 		visit := detail.Shown[0]
 		f.HQ.Expect("SELECT id FROM visit WHERE note = 'field'", visit.NewKey)
@@ -220,7 +220,7 @@ func TestSetFillsManyRows(t *testing.T) {
 		a.Write("INSERT INTO t (id, v) VALUES (1, 'x'), (2, 'y')")
 		a.Write("INSERT INTO t (id, v) VALUES (3, 'z')", "UPDATE u SET n = 0 WHERE id < 3", "UPDATE u SET w = 'only' WHERE id = 3")
 		f.Settle(1)
-		_, err := f.Hub.Settle(t.Context(), rejects.Filter{Node: "a"}, office.Order{Correction: typedSet("t.kinds=old", "u.n=1,5")})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Node: "a"}, office.Order{Correction: typedSet("t.kinds=old", "u.n=1,5")})
 		for _, want := range []string{"reject 1: ", "reject 2: ", `no column "kinds"`, "holds numbers"} {
 			if !errors.Is(err, rejects.ErrCorrection) || !strings.Contains(err.Error(), want) {
 				t.Errorf("the error lacks %q: %v", want, err)
@@ -251,7 +251,7 @@ func TestEveryRemedyThatIsOfferedCanWork(t *testing.T) {
 		f.Settle(1)
 		var offered []string
 		for _, r := range f.Rejects() {
-			detail, err := f.Hub.Reject(t.Context(), r.ID, 0, 10)
+			detail, err := f.Hub.Rejects.Detail(t.Context(), r.ID, 0, 10)
 			f.Must(err)
 			for _, remedy := range detail.Remedies {
 				if remedy.Verb == "retry" && !remedy.Blank && !remedy.Split {
@@ -275,7 +275,7 @@ func TestATrialShowsWhatARequestDoesToItsRow(t *testing.T) {
 			return office.Order{Correction: rejects.Correction{Typed: rejects.Typed{Set: set, Null: []string{"bill.amuont"}}}}
 		}
 		for _, order := range []office.Order{giving("bill.amount=2,75"), giving("bill.amount=1", "bill.amount=2")} {
-			if _, err := f.Hub.Settle(t.Context(), byID(1), order); !errors.Is(err, rejects.ErrCorrection) {
+			if _, err := f.Hub.Rejects.Settle(t.Context(), byID(1), order); !errors.Is(err, rejects.ErrCorrection) {
 				t.Errorf("%v gives %v", order.Correction.Typed.Set, err)
 			}
 		}

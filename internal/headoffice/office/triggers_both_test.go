@@ -114,7 +114,7 @@ func TestTriggersAtBothEnds(t *testing.T) {
 		rejects: rows("a open constraint"), rows: rows("3|1|5"),
 		then: func(f *fleettest.Fleet) {
 			fix := rejects.Correction{Typed: rejects.Typed{Set: []string{"sale.qty=2"}}}
-			_, err := f.Hub.Settle(f.T.Context(), rejects.Filter{Node: "a"}, office.Order{Correction: fix})
+			_, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{Node: "a"}, office.Order{Correction: fix})
 			f.Must(err)
 			f.Settle(1)
 			f.Node("a").Expect(balances, "1|2|7")
@@ -241,7 +241,7 @@ func TestAnAdoptedSiteHasRunItsTriggersAlready(t *testing.T) {
 		f.Must(invite(t, f, "a", true)())
 		f.Settle(1)
 		for _, r := range f.Expect("a open conflict", "a open conflict") { // the stock, and the entry
-			_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{r.ID}}, office.Order{Discard: true})
+			_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{r.ID}}, office.Order{Discard: true})
 			f.Must(err)
 		}
 		play(f, sellTen)

@@ -9,11 +9,11 @@ import (
 // Uninstall takes Satchel out of the database, rejects and the nodes' keys
 // included, and leaves the schema as it was found.
 func (h *Hub) Uninstall(ctx context.Context) error {
-	err := h.exclusively(ctx, func() error {
-		return h.transact(ctx, engine.Migrate, func(v *view) error { return v.ledger.Tx.Uninstall() })
+	err := h.lock.hold(ctx, func() error {
+		return h.store.transact(ctx, engine.Migrate, func(v *view) error { return v.ledger.Tx.Uninstall() })
 	})
 	if err == nil {
-		h.removeWitnesses(ctx)
+		h.witnesses.remove(ctx)
 	}
 	return err
 }

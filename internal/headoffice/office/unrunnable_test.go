@@ -94,7 +94,7 @@ func TestNoWriteLeavesAnIndexThatAnotherVersionFindsCorrupt(t *testing.T) {
 		write(fmt.Sprintf("INSERT INTO parcel VALUES ('p%d', %[1]d / 1000.0 + 1)", i))
 	}
 	f.Settle(1)
-	found, err := f.Hub.Rejects(t.Context(), rejects.Filter{})
+	found, err := f.Hub.Rejects.List(t.Context(), rejects.Filter{})
 	f.Must(err)
 	if len(found) != 2+count/10 || !strings.Contains(found[0].Detail, "index by_weight of parcel") {
 		t.Errorf("there are %d rejects: %+v", len(found), found)

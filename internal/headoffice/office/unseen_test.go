@@ -58,7 +58,7 @@ func TestUnloggedWorkSurvivesTheHubsWholeRows(t *testing.T) {
 			f.Settle(3)
 			f.Same("a", "note", "SELECT * FROM note")
 			f.Expect("a open conflict")
-			_, err := f.Hub.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Renumber: true}})
+			_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Renumber: true}})
 			f.Must(err)
 			f.HQ.Expect("SELECT count(*) FROM note WHERE body = 'unlogged'", "1")
 		})

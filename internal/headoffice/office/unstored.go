@@ -12,7 +12,7 @@ import (
 const unstoredFor = 24 * time.Hour
 
 // noteUnstored adds a stall for each node whose upload the mailbox has had no room for.
-func noteUnstored(ctx context.Context, box mailbox.Mailbox, nodes map[string]*Node) error {
+func noteUnstored(ctx context.Context, box mailbox.Mailbox, nodes map[string]*NodeStatus) error {
 	refused, err := box.List(ctx, mailbox.UnstoredFolder)
 	for _, entry := range refused {
 		if n := nodes[path.Base(entry.Name)]; n != nil && time.Since(entry.Modified) < unstoredFor {

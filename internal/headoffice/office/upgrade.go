@@ -11,16 +11,16 @@ import (
 
 // upgrade migrates a hub that an earlier release has left.
 func (h *Hub) upgrade(ctx context.Context) error {
-	err := h.read(ctx, func(*view) error { return nil })
+	err := h.store.read(ctx, func(*view) error { return nil })
 	if errors.Is(err, engine.ErrTransient) {
 		return err
 	}
 	if !errors.Is(err, ledger.ErrOldFormat) {
 		return nil // any other fault is for the method that meets it to report
 	}
-	err = h.alone(ctx, func() error {
+	err = h.writer.locked(ctx, func() error {
 		for {
-			format, err := h.migrateOnce(ctx)
+			format, err := h.store.migrateOnce(ctx)
 			if err != nil || format == ledger.Format {
 				return err
 			}
@@ -33,8 +33,8 @@ func (h *Hub) upgrade(ctx context.Context) error {
 }
 
 // migrateOnce takes the hub to its next format, in one transaction.
-func (h *Hub) migrateOnce(ctx context.Context) (format int, err error) {
-	tx, err := h.db.Begin(ctx, engine.Migrate)
+func (s *store) migrateOnce(ctx context.Context) (format int, err error) {
+	tx, err := s.db.Begin(ctx, engine.Migrate)
 	if err != nil {
 		return 0, err
 	}

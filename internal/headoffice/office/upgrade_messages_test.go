@@ -20,11 +20,11 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-func statusOf(f *fleettest.Fleet, name string) office.Node {
+func statusOf(f *fleettest.Fleet, name string) office.NodeStatus {
 	f.T.Helper()
 	status, err := f.Hub.Status(f.T.Context())
 	f.Must(err)
-	return status.Nodes[slices.IndexFunc(status.Nodes, func(n office.Node) bool { return n.Name == name })]
+	return status.Nodes[slices.IndexFunc(status.Nodes, func(n office.NodeStatus) bool { return n.Name == name })]
 }
 
 // inMailbox returns the paths of the files that match a pattern, by name.

@@ -33,7 +33,7 @@ func settleLabelled(f *fleettest.Fleet, node, label string, order office.Order) 
 	if at < 0 {
 		f.T.Fatalf("%s has no reject %q in %q", node, label, openRejects(f))
 	}
-	outcomes, err := f.Hub.Settle(f.T.Context(), rejects.Filter{IDs: []int64{open[at].ID}}, order)
+	outcomes, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{IDs: []int64{open[at].ID}}, order)
 	if err != nil || outcomes[0].Failed() {
 		f.T.Fatalf("%v: %+v", err, outcomes)
 	}
@@ -65,7 +65,7 @@ func TestFullSamplesAreTakenUp(t *testing.T) {
 		expectSampleStatus(f)
 		found := openRejects(f)
 
-		f.Must(f.Hub.Resume(t.Context(), "paused"))
+		f.Must(f.Hub.Nodes.Resume(t.Context(), "paused"))
 		f.Must(f.Client("paused").Hold(t.Context(), 0))
 		f.Node("refusing").Script("DROP INDEX one_name; DROP INDEX one_phone")
 		f.Sync()
@@ -87,7 +87,7 @@ func TestFullSamplesAreTakenUp(t *testing.T) {
 		}
 
 		settleSampleRejects(f)
-		f.Must(f.Hub.Refresh(t.Context(), "refusing")) // it had given up some rows
+		f.Must(f.Hub.Nodes.Refresh(t.Context(), "refusing")) // it had given up some rows
 		f.Settle(2)
 		expectSampleRows(f)
 		sampleConverged(f)

@@ -105,7 +105,7 @@ func TestWhatIsWithdrawnLeavesTheWaitingFiles(t *testing.T) {
 		"what follows":     {[]string{"UPDATE chart SET entry = 'PRIVATE' WHERE id = 2"}, leaveWest, "1 3"},
 		"a row since gone": {[]string{inWest, "DELETE FROM chart WHERE id = 2; DELETE FROM patient WHERE id = 2"}, leaveWest, "1 3"},
 		"a parameter": {[]string{"UPDATE patient SET diagnosis = 'PRIVATE' WHERE id = 3"}, func(f *fleettest.Fleet) {
-			f.Must(f.Hub.SetParams(f.T.Context(), "a", office.Params{"ward": nil}))
+			f.Must(f.Hub.Nodes.SetParams(f.T.Context(), "a", office.Params{"ward": nil}))
 		}, "1 2"},
 		"a segment": {[]string{inWest, ""}, leaveWest, "1 3"},
 	} {
@@ -115,7 +115,7 @@ func TestWhatIsWithdrawnLeavesTheWaitingFiles(t *testing.T) {
 				f.Node("a").Write("UPDATE patient SET name = 'mine' WHERE id = 1")
 				for _, sql := range c.queued {
 					if sql == "" { // a refresh travels as a segment
-						f.Must(f.Hub.Refresh(t.Context(), "a"))
+						f.Must(f.Hub.Nodes.Refresh(t.Context(), "a"))
 					} else {
 						f.HQ.Write(sql)
 					}
@@ -146,9 +146,11 @@ func TestCommandsWithdrawFilesAtOnce(t *testing.T) {
 		"setup": func(f *fleettest.Fleet) {
 			f.Setup(strings.Replace(clinicRules, "patient: {", "patient: {omit: diagnosis, ", 1))
 		},
-		"set":     func(f *fleettest.Fleet) { f.Must(f.Hub.SetParams(f.T.Context(), "a", office.Params{"ward": nil})) },
-		"refresh": func(f *fleettest.Fleet) { f.Must(f.Hub.Refresh(f.T.Context(), "a")) },
-		"revoke":  func(f *fleettest.Fleet) { f.Must(f.Hub.Revoke(f.T.Context(), "a")) },
+		"set": func(f *fleettest.Fleet) {
+			f.Must(f.Hub.Nodes.SetParams(f.T.Context(), "a", office.Params{"ward": nil}))
+		},
+		"refresh": func(f *fleettest.Fleet) { f.Must(f.Hub.Nodes.Refresh(f.T.Context(), "a")) },
+		"revoke":  func(f *fleettest.Fleet) { f.Must(f.Hub.Nodes.Revoke(f.T.Context(), "a")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
@@ -235,7 +237,7 @@ func TestLeasesInWithdrawnFilesAreMadeGood(t *testing.T) {
 
 // passName revokes node a, and adds another of that name.
 func passName(f *fleettest.Fleet, params ...string) *fleettest.DB {
-	f.Must(f.Hub.Revoke(f.T.Context(), "a"))
+	f.Must(f.Hub.Nodes.Revoke(f.T.Context(), "a"))
 	f.Must(os.Remove(f.Node("a").Address))
 	f.Names = nil
 	return f.Add("a", params...)
@@ -268,7 +270,7 @@ requests:
 `)
 		ctx, last := t.Context(), f.Add("a", "ward=west", "priority=9")
 		tell := func(what string) {
-			_, err := f.Hub.Request(ctx, "a", "tell", map[string]any{"what": what})
+			_, err := f.Hub.Nodes.Request(ctx, "a", "tell", map[string]any{"what": what})
 			f.Must(err)
 		}
 		f.HQ.Write("INSERT INTO memo VALUES (2, 'first')", "UPDATE patient SET name = 'Wesley' WHERE id = 2")
@@ -281,9 +283,9 @@ requests:
 		reject := f.Expect("a open conflict")[0]
 		tell("PRIVATE, and in none yet")
 		next := passName(f, "ward=east")
-		_, err := f.Hub.Settle(ctx, rejects.Filter{IDs: []int64{reject.ID}}, office.Order{})
+		_, err := f.Hub.Rejects.Settle(ctx, rejects.Filter{IDs: []int64{reject.ID}}, office.Order{})
 		f.Must(err)
-		f.Must(f.Hub.Refresh(ctx, "a"))
+		f.Must(f.Hub.Nodes.Refresh(ctx, "a"))
 		f.Cycle()
 		f.Sync()
 		for _, table := range []string{"rejects", "requests", "calls", "renumbered"} {

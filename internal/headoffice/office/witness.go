@@ -14,22 +14,31 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/headoffice/witness"
 	"github.com/satchel/satchel/internal/system/disk"
 )
 
-// The hub keeps two witnesses. The local one is of this database at this place, and shows
-// when a backup has been put there. The shared one is in the mailbox, which may outlive
-// the machine.
+// witnesses reads and writes the hub's two witnesses: files that remember what a restore would take
+// from the database. The local witness is of this database at this place, and shows when a backup
+// has been put there. The shared witness is in the mailbox, which may outlive the machine.
+type witnesses struct {
+	options Options
+	rules   *rules.File
+	store   *store
+	mailbox *ownMailbox
+}
+
 const (
+	// sharedWitness is the name of that witness in the mailbox.
 	sharedWitness = "witness/hub"
 	// Nodes may be able to write to the mailbox, so only this much is read.
 	maxWitnessBytes = 16 << 20
 )
 
-// localWitness returns the path of that file, and of one whose permissions it takes.
-func (h *Hub) localWitness() (path, model string) {
-	database := h.rules.Database
+// localPath returns the path of that file, and of one whose permissions it takes.
+func (w *witnesses) localPath() (path, model string) {
+	database := w.rules.Database
 	if !isPostgres(database) {
 		return database + "-satchel.witness", database
 	}
@@ -38,19 +47,19 @@ func (h *Hub) localWitness() (path, model string) {
 		database = parsed.Host + parsed.Path + query.Get("host") + query.Get("port") + query.Get("search_path")
 	}
 	sum := sha256.Sum256([]byte(database))
-	return filepath.Join(filepath.Dir(h.rules.Path), fmt.Sprintf(".satchel-%x.witness", sum[:4])), h.rules.Path
+	return filepath.Join(filepath.Dir(w.rules.Path), fmt.Sprintf(".satchel-%x.witness", sum[:4])), w.rules.Path
 }
 
-// readLocalWitness returns the file's content, or none. A witness may always be missing.
-func (h *Hub) readLocalWitness() []byte {
-	path, _ := h.localWitness()
+// readLocal returns the file's content, or none. A witness may always be missing.
+func (w *witnesses) readLocal() []byte {
+	path, _ := w.localPath()
 	content, _ := os.ReadFile(path)
 	return content
 }
 
-// writeLocalWitness writes in place, since every cycle does it.
-func (h *Hub) writeLocalWitness(content []byte, flush bool) error {
-	path, model := h.localWitness()
+// writeLocal writes in place, since every cycle does it.
+func (w *witnesses) writeLocal(content []byte, flush bool) error {
+	path, model := w.localPath()
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		file, err = disk.Create(path, model)
@@ -66,11 +75,11 @@ func (h *Hub) writeLocalWitness(content []byte, flush bool) error {
 	return errors.Join(err, file.Close())
 }
 
-// readSharedWitness returns the file's content, or none if the mailbox does not give it.
-func (h *Hub) readSharedWitness(ctx context.Context) []byte {
+// readShared returns the file's content, or none if the mailbox does not give it.
+func (w *witnesses) readShared(ctx context.Context) []byte {
 	ctx, cancel := context.WithTimeout(ctx, listPatience)
 	defer cancel()
-	box, err := h.mailbox(ctx)
+	box, err := w.mailbox.open(ctx)
 	if err != nil {
 		return nil
 	}
@@ -83,9 +92,9 @@ func (h *Hub) readSharedWitness(ctx context.Context) []byte {
 	return content
 }
 
-// shareWitness adds a record to the one in the mailbox.
-func (h *Hub) shareWitness(ctx context.Context, record witness.Record, state *ledger.State) error {
-	shared := witness.Open(h.readSharedWitness(ctx), state)
+// share adds a record to the one in the mailbox.
+func (w *witnesses) share(ctx context.Context, record witness.Record, state *ledger.State) error {
+	shared := witness.Open(w.readShared(ctx), state)
 	before := shared.Digest()
 	shared.Merge(record.Shared())
 	if shared.Digest() == before {
@@ -93,7 +102,7 @@ func (h *Hub) shareWitness(ctx context.Context, record witness.Record, state *le
 	}
 	ctx, cancel := context.WithTimeout(ctx, listPatience)
 	defer cancel()
-	box, err := h.mailbox(ctx)
+	box, err := w.mailbox.open(ctx)
 	if err != nil {
 		return err
 	}
@@ -145,14 +154,14 @@ func (v *view) testify(record *witness.Record) error {
 	return err
 }
 
-// updateWitnesses records what has been committed. The caller holds the lock alone. A failure
+// update records what has been committed. The caller holds the lock alone. A failure
 // stops nothing, and is a warning only if it leaves something important unrecorded.
-func (h *Hub) updateWitnesses(ctx context.Context, decided ...ledger.Decision) {
-	content := h.readLocalWitness()
+func (w *witnesses) update(ctx context.Context, decided ...ledger.Decision) {
+	content := w.readLocal()
 	var record witness.Record
 	var state *ledger.State
 	var before string
-	err := h.transact(ctx, engine.Read, func(v *view) error {
+	err := w.store.transact(ctx, engine.Read, func(v *view) error {
 		state, record = v.state, witness.Open(content, v.state)
 		if behind(state, record) {
 			return ErrFenced // the witness knows better
@@ -169,25 +178,25 @@ func (h *Hub) updateWitnesses(ctx context.Context, decided ...ledger.Decision) {
 		return
 	}
 	important := record.Digest() != before
-	unwritten := h.writeLocalWitness(sealed, important)
+	unwritten := w.writeLocal(sealed, important)
 	if !important {
 		return
 	}
 	// A mailbox that fails now gets the record from a later cycle.
-	if unshared := h.shareWitness(ctx, record, state); unwritten != nil && unshared != nil {
+	if unshared := w.share(ctx, record, state); unwritten != nil && unshared != nil {
 		const harm = "if the hub is restored now, repeat the latest revocations, as they are recorded only in its database"
-		h.options.Warn(fmt.Errorf("%s: %w", harm, errors.Join(unwritten, unshared)))
+		w.options.Warn(fmt.Errorf("%s: %w", harm, errors.Join(unwritten, unshared)))
 	}
 }
 
-// removeWitnesses forgets a hub that is no more.
-func (h *Hub) removeWitnesses(ctx context.Context) {
-	path, _ := h.localWitness()
+// remove forgets a hub that is no more.
+func (w *witnesses) remove(ctx context.Context) {
+	path, _ := w.localPath()
 	_ = os.Remove(path) // one that stays is ignored by another hub
-	if h.readSharedWitness(ctx) == nil {
+	if w.readShared(ctx) == nil {
 		return
 	}
-	if box, err := h.mailbox(ctx); err == nil {
+	if box, err := w.mailbox.open(ctx); err == nil {
 		_ = box.Remove(ctx, sharedWitness)
 	}
 }

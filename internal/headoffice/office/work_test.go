@@ -43,7 +43,7 @@ func TestRetriesShareCommits(t *testing.T) {
 		const count = 100
 		f := conflicting(t, engine, count, "")
 		commits := 0
-		outcomes, err := f.Hub.Settle(fault.With(t.Context(), func(point string) error {
+		outcomes, err := f.Hub.Rejects.Settle(fault.With(t.Context(), func(point string) error {
 			if point == "hub commit:before" {
 				commits++
 			}
@@ -67,7 +67,7 @@ func TestRetryThatSpoilsASharedCommit(t *testing.T) {
 	}
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := conflicting(t, engine, 5, spoilers[engine])
-		outcomes, err := f.Hub.Settle(t.Context(), rejects.Filter{Kind: rejects.Conflict}, preferNodeOrder)
+		outcomes, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Kind: rejects.Conflict}, preferNodeOrder)
 		f.Must(err)
 		var actions []string
 		for _, o := range outcomes {

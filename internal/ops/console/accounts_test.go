@@ -91,7 +91,7 @@ func TestASessionHoldsAtEveryServerUntilItsAccountGoes(t *testing.T) {
 		second := serveWith(f, f.Config(), Options{URL: first.url})
 		second.client, second.token = first.client, first.token
 		second.post("/nodes/a", "do", "pause").has("Paused a")
-		f.Must(f.Hub.RemoveOperator(t.Context(), "ana"))
+		f.Must(f.Hub.Accounts.Remove(t.Context(), "ana"))
 		first.get("/").is(http.StatusUnauthorized)
 		second.post("/nodes/a", "do", "resume").is(http.StatusUnauthorized)
 		expectAudit(f, "ana: node pause a")
@@ -128,7 +128,7 @@ func TestChangingAPasswordEndsTheOtherSessions(t *testing.T) {
 	t.Parallel()
 	const old, fresh = "the old password", "the new password"
 	f := fleettest.New(t, fleettest.SQLite, fleettest.ShopSchema, fleettest.ShopRules)
-	f.Must(f.Hub.AddOperator(t.Context(), "ana", office.RoleViewer, old))
+	f.Must(f.Hub.Accounts.Add(t.Context(), "ana", office.RoleViewer, old))
 	s := serve(f)
 	other := s.stranger().as("ana", office.RoleViewer)
 	r := s.post("/signin", "name", "ana", "password", old, "next", s.url+"/cycles")
@@ -147,7 +147,7 @@ func TestChangingAPasswordEndsTheOtherSessions(t *testing.T) {
 func TestRefusedSignInsAreAudited(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, fleettest.SQLite, fleettest.ShopSchema, fleettest.ShopRules)
-	f.Must(f.Hub.AddOperator(t.Context(), "ana", office.RoleViewer, ""))
+	f.Must(f.Hub.Accounts.Add(t.Context(), "ana", office.RoleViewer, ""))
 	s := serve(f)
 	s.post("/signin", "name", "ANA", "password", "a guess").is(http.StatusUnauthorized)
 	s.post("/signin", "name", "a password in the wrong field", "password", "ana").is(http.StatusUnauthorized)

@@ -18,7 +18,7 @@ func largeFleet(b *testing.B, engine fleettest.Engine) *fleettest.Fleet {
 	for i := range nodes {
 		nodes[i] = office.NewNode{Name: fmt.Sprint("n", i), Params: office.Params{"region": {fmt.Sprint("r", i%100)}}}
 	}
-	_, err := f.Hub.AddEach(b.Context(), f.Dir, nodes)
+	_, err := f.Hub.Nodes.AddEach(b.Context(), f.Dir, nodes)
 	f.Must(err)
 	for i, n := range nodes[:10] {
 		var script strings.Builder

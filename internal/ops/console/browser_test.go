@@ -240,7 +240,7 @@ func TestInABrowser(t *testing.T) {
 		b.load(press("[name=confirm]"), "1 applied")
 		f.HQ.Expect(untouched, want)
 		f.HQ.Expect("SELECT quote(n), quote(to_null), quote(to_empty), hex(edited) FROM odd", "5|NULL|''|610D0A620D0A63")
-		detail, err := f.Hub.Reject(t.Context(), 1, 0, 0)
+		detail, err := f.Hub.Rejects.Detail(t.Context(), 1, 0, 0)
 		f.Must(err)
 		if event := detail.History[0]; event.By != "operator" || len(event.Correction.Set) != 4 {
 			t.Errorf("the history has %q by %s, want 4 edits by operator", describe(event.Correction), event.By)

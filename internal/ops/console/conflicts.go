@@ -28,7 +28,7 @@ func (v *visit) conflicts() error {
 	} else if v.query("days") == "all" {
 		since = time.Time{}
 	}
-	all, err := v.hub.ConflictsOf(v.r.Context(), since, v.query("node"), "")
+	all, err := v.hub.Rejects.ConflictsOf(v.r.Context(), since, v.query("node"), "")
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ func (v *visit) enrolPage() error {
 		if err != nil {
 			return err
 		}
-		if at := slices.IndexFunc(status.Nodes, func(n office.Node) bool { return n.Name == page.Names }); at >= 0 {
+		if at := slices.IndexFunc(status.Nodes, func(n office.NodeStatus) bool { return n.Name == page.Names }); at >= 0 {
 			page.Params = strings.Join(spellParams(status.Nodes[at].Params), "\n")
 		}
 	}
@@ -78,9 +78,9 @@ func (v *visit) issueTickets(form enrolPage) (page ticketsPage, err error) {
 	if err != nil {
 		return page, err
 	}
-	page.Warnings = append(list.Warnings, v.hub.ParamWarnings(list.Nodes, true)...)
+	page.Warnings = append(list.Warnings, v.hub.Nodes.ParamWarnings(list.Nodes, true)...)
 	err = v.auditedPlainly("node add --ticket", list.String(), func() (err error) {
-		page.Tickets, err = v.hub.InviteEach(v.r.Context(), valid, list.Nodes)
+		page.Tickets, err = v.hub.Nodes.IssueTicketsEach(v.r.Context(), valid, list.Nodes)
 		return err
 	})
 	return page, err
@@ -95,7 +95,7 @@ func (v *visit) readRoster(form enrolPage) (list roster.Roster, err error) {
 	file, _, err := v.r.FormFile("file")
 	if err == nil {
 		defer file.Close()
-		list, err = roster.Read(file, roster.Options{Params: v.hub.ParamNames()})
+		list, err = roster.Read(file, roster.Options{Params: v.hub.Nodes.ParamNames()})
 	}
 	if err != nil && !errors.Is(err, http.ErrMissingFile) && !errors.Is(err, http.ErrNotMultipart) {
 		return list, err

@@ -17,7 +17,7 @@ func init() { route("GET /{$}", (*visit).fleet) }
 
 // nodeRow is a node with the conditions that it is a subject of.
 type nodeRow struct {
-	office.Node
+	office.NodeStatus
 	Overdue, LowKeys, Fork bool
 	// OldSchema is set if it has said which version it has, and that is not the hub's.
 	OldSchema bool
@@ -50,7 +50,7 @@ func (n *nodeRow) rank() int {
 func nodeRows(r *monitor.Report) []*nodeRow {
 	rows, byName := make([]*nodeRow, len(r.Nodes)), map[string]*nodeRow{}
 	for i, n := range r.Nodes {
-		rows[i] = &nodeRow{Node: n, OldSchema: n.Schema != 0 && n.Schema != r.Schema}
+		rows[i] = &nodeRow{NodeStatus: n, OldSchema: n.Schema != 0 && n.Schema != r.Schema}
 		byName[n.Name] = rows[i]
 	}
 	for _, name := range r.Subjects(monitor.Overdue) {
@@ -64,7 +64,7 @@ func nodeRows(r *monitor.Report) []*nodeRow {
 	}
 	slices.SortStableFunc(rows, func(a, b *nodeRow) int {
 		if a.Overdue && b.Overdue {
-			return monitor.SilentSince(a.Node).Compare(monitor.SilentSince(b.Node))
+			return monitor.SilentSince(a.NodeStatus).Compare(monitor.SilentSince(b.NodeStatus))
 		}
 		return cmp.Compare(a.rank(), b.rank())
 	})
@@ -138,7 +138,7 @@ func (v *visit) fleet() error {
 
 func (p *fleetPage) readCauses(ctx context.Context, h *office.Hub) error {
 	const few = 3
-	all, err := h.RejectSummary(ctx, rejects.Filter{})
+	all, err := h.Rejects.Summary(ctx, rejects.Filter{})
 	p.Causes, p.MoreCauses = all[:min(len(all), few)], max(len(all)-few, 0)
 	return err
 }
@@ -158,7 +158,7 @@ func (p *fleetPage) keepTicks(names []string) {
 // matchingNodes removes those that the query's view and search leave out.
 func (v *visit) matchingNodes(rows []*nodeRow) []*nodeRow {
 	view, search := v.query("show"), parseNodeSearch(v.query("q"))
-	return slices.DeleteFunc(rows, func(n *nodeRow) bool { return !n.is(view) || !search.matches(&n.Node) })
+	return slices.DeleteFunc(rows, func(n *nodeRow) bool { return !n.is(view) || !search.matches(&n.NodeStatus) })
 }
 
 // allNodes returns the whole fleet, in the order of its table.

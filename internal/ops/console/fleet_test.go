@@ -126,7 +126,7 @@ func checkResume(b browser, s *site, f *fleettest.Fleet) {
 func checkRevoked(b browser, s *site, f *fleettest.Fleet) {
 	status, err := f.Hub.Status(b.Context())
 	f.Must(err)
-	f.Must(f.Hub.Revoke(b.Context(), "a"))
+	f.Must(f.Hub.Nodes.Revoke(b.Context(), "a"))
 	b.open(s, "/nodes/a", status.Nodes[0].LastContact.Local().Format(time.DateTime))
 	b.has("revoked")
 	b.look("revoked")

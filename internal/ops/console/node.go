@@ -27,7 +27,7 @@ type nodePage struct {
 
 func (v *visit) node() error {
 	name := v.r.PathValue("name")
-	unclosed, err := v.hub.Rejects(v.r.Context(), rejects.Filter{Node: name})
+	unclosed, err := v.hub.Rejects.List(v.r.Context(), rejects.Filter{Node: name})
 	if err != nil {
 		return err
 	}
@@ -58,21 +58,21 @@ type nodeAction struct {
 	Grave bool
 	// state, if set, is the only one in which it does anything to a node.
 	state string
-	run   func(h *office.Hub, ctx context.Context, nodes ...string) error
+	run   func(fleet *office.Nodes, ctx context.Context, nodes ...string) error
 }
 
 var nodeActions = map[string]nodeAction{
 	"pause": {
 		Verb: "Pause", Effect: "Their exchange stops. They can go on working, and nothing is lost.",
-		notice: "Paused %s. The work waits, and nothing is lost.", command: "node pause", run: (*office.Hub).Pause,
+		notice: "Paused %s. The work waits, and nothing is lost.", command: "node pause", run: (*office.Nodes).Pause,
 	},
 	"resume": {
 		Verb: "Resume", Effect: "Their exchange starts again, and the next cycle applies the work that has waited.",
-		notice: "Resumed %s. The next cycle catches up.", command: "node resume", state: "paused", run: (*office.Hub).Resume,
+		notice: "Resumed %s. The next cycle catches up.", command: "node resume", state: "paused", run: (*office.Nodes).Resume,
 	},
 	"refresh": {
 		Verb: "Refresh", Effect: "They get all their rows anew. Their pending work is kept.",
-		notice: "The next cycle sends all rows anew to %s.", command: "node refresh", run: (*office.Hub).Refresh,
+		notice: "The next cycle sends all rows anew to %s.", command: "node refresh", run: (*office.Nodes).Refresh,
 	},
 	"verify": {
 		Verb: "Verify", Effect: "They compare their rows with the hub's, over their next syncs.",
@@ -90,13 +90,13 @@ var nodeActions = map[string]nodeAction{
 	"revoke": {
 		Verb:   "Revoke",
 		Effect: "Their keys end for good. Work that they have delivered, and that no cycle has applied, becomes rejects.",
-		notice: "Revoked %s, for good.", command: "node revoke", Grave: true, run: (*office.Hub).Revoke,
+		notice: "Revoked %s, for good.", command: "node revoke", Grave: true, run: (*office.Nodes).Revoke,
 	},
 }
 
-func verifier(repair bool) func(*office.Hub, context.Context, ...string) error {
-	return func(h *office.Hub, ctx context.Context, nodes ...string) error {
-		_, err := h.Verify(ctx, repair, nodes...)
+func verifier(repair bool) func(*office.Nodes, context.Context, ...string) error {
+	return func(fleet *office.Nodes, ctx context.Context, nodes ...string) error {
+		_, err := fleet.Verify(ctx, repair, nodes...)
 		return err
 	}
 }
@@ -114,9 +114,9 @@ func (v *visit) act(action nodeAction, nodes []string, params office.Params, nex
 	detail := strings.Join(slices.Concat(spellParams(params), nodes), " ")
 	err := v.auditedPlainly(action.command, detail, func() error {
 		if action.run == nil {
-			return v.hub.SetParamsOf(v.r.Context(), params, nodes...)
+			return v.hub.Nodes.SetParamsOf(v.r.Context(), params, nodes...)
 		}
-		return action.run(v.hub, v.r.Context(), nodes...)
+		return action.run(v.hub.Nodes, v.r.Context(), nodes...)
 	})
 	if err != nil {
 		return err

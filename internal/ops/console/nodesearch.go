@@ -63,7 +63,7 @@ func searchFor(param, value string) string {
 	return strings.Join(words, "=")
 }
 
-func (s nodeSearch) matches(n *office.Node) bool {
+func (s nodeSearch) matches(n *office.NodeStatus) bool {
 	for param, wanted := range s.params {
 		has := func(value string) bool {
 			return slices.Contains(n.Params[param], value) || value == "" && len(n.Params[param]) == 0

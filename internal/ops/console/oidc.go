@@ -115,7 +115,7 @@ func (v *visit) returnFromProvider() error {
 	if err != nil {
 		err = problem{http.StatusUnauthorized, fmt.Sprintf("The identity provider has not signed you in: %v.", err)}
 	} else {
-		begun, failure := v.hub.SignInByProvider(v.r.Context(), name, subject)
+		begun, failure := v.hub.Accounts.SignInByProvider(v.r.Context(), name, subject)
 		how := "by " + v.provider.Issuer
 		err = v.enter(begun, v.auditRefusal(name, how, failure), how)
 	}

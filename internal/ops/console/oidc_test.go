@@ -98,7 +98,7 @@ func (p *identityProvider) wayBack(s *site, overrides claims) string {
 func TestSigningInAtAProvider(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		b, f := newTab(t), fleettest.Shops(t, engine, "", fleettest.ShopRules)
-		f.Must(f.Hub.AddOperator(t.Context(), "ana@example.com", office.RoleOperator, ""))
+		f.Must(f.Hub.Accounts.Add(t.Context(), "ana@example.com", office.RoleOperator, ""))
 		p, options := startProvider(f)
 		b.open(serveWith(f, f.Config(), options), "/nodes/b", "Sign in with 127.0.0.1")
 		b.look("signin-provider")
@@ -112,7 +112,7 @@ func TestSigningInAtAProvider(t *testing.T) {
 func TestOnlyASoundTokenForAnAccountSignsIn(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, fleettest.SQLite, fleettest.ShopSchema, fleettest.ShopRules)
-	f.Must(f.Hub.AddOperator(t.Context(), "ana@example.com", office.RoleViewer, ""))
+	f.Must(f.Hub.Accounts.Add(t.Context(), "ana@example.com", office.RoleViewer, ""))
 	p, options := startProvider(f)
 	s := serveWith(f, f.Config(), options)
 	first := s.stranger()

@@ -35,7 +35,7 @@ type operatorsPage struct {
 }
 
 func (v *visit) renderOperators(failure error) error {
-	operators, err := v.hub.Operators(v.r.Context())
+	operators, err := v.hub.Accounts.List(v.r.Context())
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (v *visit) orderAccount(order, name string, role office.Role, password stri
 	ctx := v.r.Context()
 	change := func(what string, change office.OperatorChange) error {
 		return v.auditedPlainly("operator set", name+": "+what, func() error {
-			return v.hub.ChangeOperator(ctx, name, change)
+			return v.hub.Accounts.Change(ctx, name, change)
 		})
 	}
 	switch {
@@ -91,14 +91,14 @@ func (v *visit) orderAccount(order, name string, role office.Role, password stri
 	case order == "password":
 		return change("a new password", office.OperatorChange{Password: &password})
 	case order == "remove":
-		return v.auditedPlainly("operator remove", name, func() error { return v.hub.RemoveOperator(ctx, name) })
+		return v.auditedPlainly("operator remove", name, func() error { return v.hub.Accounts.Remove(ctx, name) })
 	}
 	return badForm("An account can be added, changed or removed.")
 }
 
 func (v *visit) addOperator(name string, role office.Role, password string) error {
 	return v.auditedPlainly("operator add", fmt.Sprintf("%s: role %s", name, role), func() error {
-		return v.hub.AddOperator(v.r.Context(), name, role, password)
+		return v.hub.Accounts.Add(v.r.Context(), name, role, password)
 	})
 }
 
@@ -125,13 +125,13 @@ func (v *visit) changeOwnPassword() error {
 	}
 	if err == nil {
 		err = v.auditedPlainly("operator set", name+": a new password", func() error {
-			return v.hub.ChangeOperator(ctx, name, office.OperatorChange{Password: &password})
+			return v.hub.Accounts.Change(ctx, name, office.OperatorChange{Password: &password})
 		})
 	}
 	if err != nil {
 		return v.renderAccount(err)
 	}
-	begun, err := v.hub.SignInByPassword(ctx, name, password)
+	begun, err := v.hub.Accounts.SignInByPassword(ctx, name, password)
 	if err := v.enter(begun, err, "by password"); err != nil {
 		return err
 	}

@@ -211,7 +211,7 @@ func crowdOn(t testing.TB, engine fleettest.Engine, nodes, rejects int) *fleette
 	for i := range nodes {
 		f.Names = append(f.Names, fmt.Sprintf("n%04d", i))
 	}
-	_, err := f.Hub.AddNodes(t.Context(), f.Dir, office.Params{"depot": {"north"}}, f.Names...)
+	_, err := f.Hub.Nodes.Add(t.Context(), f.Dir, office.Params{"depot": {"north"}}, f.Names...)
 	f.Must(err)
 	for i, name := range f.Names[:10] {
 		var script strings.Builder

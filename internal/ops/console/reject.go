@@ -49,7 +49,7 @@ func (v *visit) loadReject(faults map[int][]string) (*rejectPage, error) {
 	if err != nil {
 		return nil, problem{http.StatusNotFound, "A reject's id is a number."}
 	}
-	found, err := v.hub.Rejects(ctx, rejects.Filter{IDs: []int64{id}})
+	found, err := v.hub.Rejects.List(ctx, rejects.Filter{IDs: []int64{id}})
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func (v *visit) loadReject(faults map[int][]string) (*rejectPage, error) {
 	for number := range faults {
 		numbers = append(numbers, number)
 	}
-	page.RejectDetail, err = v.hub.Reject(ctx, id, page.Pager.First-1, changesPerPage, numbers...)
+	page.RejectDetail, err = v.hub.Rejects.Detail(ctx, id, page.Pager.First-1, changesPerPage, numbers...)
 	if err != nil {
 		return nil, err
 	}

@@ -298,7 +298,7 @@ func TestWhatWasTypedOutlastsTheSessionAndTheReject(t *testing.T) {
 	b.retype("[name=note]", "she rang")
 	b.load(press("#trial"), "would be applied")
 	password := "one that ends her sessions"
-	f.Must(f.Hub.ChangeOperator(t.Context(), "ana", office.OperatorChange{Password: &password}))
+	f.Must(f.Hub.Accounts.Change(t.Context(), "ana", office.OperatorChange{Password: &password}))
 	b.load(press("[name=confirm]"), "Your session has ended")
 	b.do(enter("[name=name]", "ana"), enter("[name=password]", password), press("main button"))
 	b.reloadUntil(f, "Here it is as it was sent")
@@ -307,7 +307,7 @@ func TestWhatWasTypedOutlastsTheSessionAndTheReject(t *testing.T) {
 	f.HQ.Expect("SELECT phone FROM shop WHERE id = 11", "555 0100")
 
 	b.load(press("#trial"), "would be applied")
-	_, err := f.Hub.Settle(t.Context(), rejects.Filter{IDs: []int64{1}}, office.Order{By: "ben", Discard: true})
+	_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{1}}, office.Order{By: "ben", Discard: true})
 	f.Must(err)
 	b.load(press("[name=confirm]"), "Set phone to “555 0123” in change 1")
 	b.until(`document.querySelector(".box.warn q")?.innerText == "she rang"`)

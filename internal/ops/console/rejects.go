@@ -33,7 +33,7 @@ func rejectEntry(r *rejects.Reject) entry {
 func (v *visit) matching() (matched []rejects.Reject, causes []rejects.Group, err error) {
 	state, kind, code := rejects.State(v.query("state")), rejects.Kind(v.query("kind")), v.query("cause")
 	filter := rejects.Filter{Node: v.query("node"), Closed: state.Closed() || state == "all"}
-	all, err := v.hub.Rejects(v.r.Context(), filter)
+	all, err := v.hub.Rejects.List(v.r.Context(), filter)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -194,7 +194,7 @@ func (v *visit) orderForSelection(ids []int64) (order office.Order, verb string,
 // failedChange returns the number of the change at which all the rejects failed.
 // One order has one correction, so they must agree.
 func (v *visit) failedChange(ids []int64) (int, error) {
-	chosen, err := v.hub.Rejects(v.r.Context(), rejects.Filter{IDs: ids})
+	chosen, err := v.hub.Rejects.List(v.r.Context(), rejects.Filter{IDs: ids})
 	if err != nil {
 		return 0, err
 	}

@@ -31,7 +31,7 @@ func (v *visit) lists() error {
 	var page listsPage
 	cycle, err := v.cycle()
 	if err == nil {
-		page.Lists, err = v.hub.Lists(v.r.Context(), cycle)
+		page.Lists, err = v.hub.Routing.Lists(v.r.Context(), cycle)
 	}
 	if err != nil {
 		page.Error = err.Error()
@@ -55,7 +55,7 @@ func (v *visit) lists() error {
 }
 
 type explainPage struct {
-	Tables  []office.Table
+	Tables  []office.TableHealth
 	Holding *office.Holding
 	// Explanation is nil for an earlier cycle, and for a row that the hub no longer has.
 	Explanation *office.Explanation
@@ -84,12 +84,12 @@ func (v *visit) findRow(page *explainPage) error {
 	if err != nil {
 		return err
 	}
-	holding, err := v.hub.Holders(ctx, cycle, table, key)
+	holding, err := v.hub.Routing.Holders(ctx, cycle, table, key)
 	page.Holding = &holding
 	if err != nil || cycle != 0 {
 		return err
 	}
-	explanation, err := v.hub.Explain(ctx, table, key)
+	explanation, err := v.hub.Routing.Explain(ctx, table, key)
 	if err == nil {
 		page.Explanation = &explanation
 	} else if errors.Is(err, office.ErrNotFound) && len(holding.Leaving) > 0 {

@@ -165,7 +165,7 @@ func (p *selectionPage) readParams(h *office.Hub, typed string) (err error) {
 	if len(p.params) == 0 {
 		return badForm("Give at least one parameter, as name=value.")
 	}
-	p.Previewed, p.Warnings = digest([]byte(typed)), h.ParamWarnings([]office.NewNode{{Params: p.params}}, false)
+	p.Previewed, p.Warnings = digest([]byte(typed)), h.Nodes.ParamWarnings([]office.NewNode{{Params: p.params}}, false)
 	return nil
 }
 

@@ -27,7 +27,7 @@ func invited(t *testing.T, engine fleettest.Engine) *fleettest.Fleet {
 	for n := 1; n <= 60; n++ {
 		nodes = append(nodes, office.NewNode{Name: fmt.Sprint("n", n), Params: office.Params{"region": {fmt.Sprint("r", n%20)}}})
 	}
-	_, err := f.Hub.InviteEach(t.Context(), time.Hour, nodes)
+	_, err := f.Hub.Nodes.IssueTicketsEach(t.Context(), time.Hour, nodes)
 	f.Must(err)
 	return f
 }
@@ -71,7 +71,7 @@ func TestASelectionOfNodesIsExactlyWhatWasShown(t *testing.T) {
 		ben.load(press("#confirm"), "Set the parameters of n21")
 		ben.load(press(`.params a[href*="north"]`), "Fleet")
 		ben.expectNodes("n21")
-		f.Must(f.Hub.SetParams(t.Context(), "n2", office.Params{"region": {"r1"}}))
+		f.Must(f.Hub.Nodes.SetParams(t.Context(), "n2", office.Params{"region": {"r1"}}))
 
 		ana.load(press("#confirm"), "some of these nodes have changed since your preview")
 		ana.has("region=far north")

@@ -73,7 +73,7 @@ func (v *visit) findSession() error {
 	if secret == "" {
 		return nil
 	}
-	found, err := v.hub.FindSession(v.r.Context(), secret)
+	found, err := v.hub.Accounts.FindSession(v.r.Context(), secret)
 	v.session = sessionOf(found)
 	return err
 }
@@ -81,7 +81,7 @@ func (v *visit) findSession() error {
 // adopt gives the browser a session that has just begun, in place of any that it had.
 func (v *visit) adopt(begun office.Session) error {
 	if v.session.id != "" {
-		if err := v.hub.SignOut(v.r.Context(), v.session.id); err != nil {
+		if err := v.hub.Accounts.SignOut(v.r.Context(), v.session.id); err != nil {
 			return err
 		}
 	}

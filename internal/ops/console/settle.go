@@ -61,7 +61,7 @@ func (v *visit) orderOf(words []string) office.Order {
 // try runs a trial on some rejects. There must be one: an empty filter selects them all.
 func (v *visit) try(ids []int64, order office.Order) *result {
 	order.DryRun = true
-	outcomes, err := v.hub.Settle(v.r.Context(), rejects.Filter{IDs: ids}, order)
+	outcomes, err := v.hub.Rejects.Settle(v.r.Context(), rejects.Filter{IDs: ids}, order)
 	return newResult(ids, order, outcomes, err)
 }
 
@@ -85,7 +85,7 @@ func (v *visit) confirm(ids []int64, order office.Order) *result {
 	var outcomes []office.Outcome
 	detail := strings.TrimSpace(spellIDs(ids) + " " + spelling.Shell(flags...))
 	err := v.audited(action, detail, func() (_ string, err error) {
-		outcomes, err = v.hub.Settle(v.r.Context(), rejects.Filter{IDs: ids}, order)
+		outcomes, err = v.hub.Rejects.Settle(v.r.Context(), rejects.Filter{IDs: ids}, order)
 		if len(outcomes) == 0 {
 			return "", err
 		}

@@ -38,7 +38,7 @@ type link struct {
 // Link returns the console's address. While the hub has no account, that is a new link
 // which signs in the first to open it: keep it out of logs.
 func (c *Console) Link(ctx context.Context) (string, error) {
-	operators, err := c.hub.Operators(ctx)
+	operators, err := c.hub.Accounts.List(ctx)
 	if err != nil || len(operators) > 0 {
 		return c.base.String(), err
 	}
@@ -55,7 +55,7 @@ func (v *visit) redeem(key string) error {
 	if v.link.key == "" || !sameSecret(key, v.link.key) {
 		return nil
 	}
-	begun, err := v.hub.SignInAsGuest(v.r.Context(), "")
+	begun, err := v.hub.Accounts.SignInAsGuest(v.r.Context(), "")
 	if errors.Is(err, office.ErrRefused) {
 		v.link.key = ""
 		return nil
@@ -113,7 +113,7 @@ func (v *visit) askToSignIn() error {
 }
 
 func (v *visit) renderSignIn(status int, next, failure string) error {
-	operators, err := v.hub.Operators(v.r.Context())
+	operators, err := v.hub.Accounts.List(v.r.Context())
 	if err != nil {
 		return err
 	}
@@ -163,7 +163,7 @@ func (v *visit) nameGuest(name, password string) error {
 		return badForm("Give a name of 1 to %d printable characters.", maxName)
 	}
 	if password == "" {
-		begun, err := v.hub.SignInAsGuest(v.r.Context(), name)
+		begun, err := v.hub.Accounts.SignInAsGuest(v.r.Context(), name)
 		return v.enter(begun, err, "by the link")
 	}
 	if err := v.addOperator(name, office.RoleAdmin, password); err != nil {
@@ -185,7 +185,7 @@ func (v *visit) checkPassword(name, password string) (office.Session, error) {
 	}
 	// Hashing is slow by design, and must leave the other processors to the hub.
 	v.attempts.hashing.Lock()
-	begun, err := v.hub.SignInByPassword(v.r.Context(), name, password)
+	begun, err := v.hub.Accounts.SignInByPassword(v.r.Context(), name, password)
 	v.attempts.hashing.Unlock()
 	return begun, v.auditRefusal(name, "by password", err)
 }
@@ -199,7 +199,7 @@ func (v *visit) auditRefusal(name, how string, failure error) error {
 	if !errors.Is(failure, office.ErrRefused) {
 		return failure
 	}
-	operators, err := v.hub.Operators(v.r.Context())
+	operators, err := v.hub.Accounts.List(v.r.Context())
 	if err != nil {
 		return err
 	}
@@ -231,7 +231,7 @@ func (v *visit) enter(begun office.Session, failure error, how string) error {
 }
 
 func (v *visit) signOut() error {
-	err := v.auditedPlainly("sign out", "", func() error { return v.hub.SignOut(v.r.Context(), v.session.id) })
+	err := v.auditedPlainly("sign out", "", func() error { return v.hub.Accounts.SignOut(v.r.Context(), v.session.id) })
 	if err != nil {
 		return err
 	}

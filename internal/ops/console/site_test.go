@@ -57,11 +57,11 @@ func (s *site) stranger() *site {
 // sessionFor returns the cookie of a new session, and makes its account if there is none. It hashes no password.
 func (s *site) sessionFor(name string, role office.Role) *http.Cookie {
 	s.Helper()
-	begun, err := s.hub.SignInByProvider(s.Context(), name, "test")
+	begun, err := s.hub.Accounts.SignInByProvider(s.Context(), name, "test")
 	if errors.Is(err, office.ErrRefused) {
-		err = s.hub.AddOperator(s.Context(), name, role, "")
+		err = s.hub.Accounts.Add(s.Context(), name, role, "")
 		if err == nil {
-			begun, err = s.hub.SignInByProvider(s.Context(), name, "test")
+			begun, err = s.hub.Accounts.SignInByProvider(s.Context(), name, "test")
 		}
 	}
 	if err != nil {

@@ -102,7 +102,7 @@ func (d *day) open() (err error) {
 	if _, err := d.hub.Setup(d.ctx, office.SetupOptions{}); err != nil {
 		return err
 	}
-	if _, err := d.hub.AddNodes(d.ctx, d.dir, nil, reps...); err != nil {
+	if _, err := d.hub.Nodes.Add(d.ctx, d.dir, nil, reps...); err != nil {
 		return err
 	}
 	for _, rep := range reps {

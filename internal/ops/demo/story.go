@@ -121,7 +121,7 @@ func (d *day) evening() {
 }
 
 func (d *day) rejects() []rejects.Reject {
-	found, err := d.hub.Rejects(d.ctx, rejects.Filter{})
+	found, err := d.hub.Rejects.List(d.ctx, rejects.Filter{})
 	d.check(err)
 	return found
 }
@@ -142,7 +142,7 @@ func (d *day) correction() {
 	id := d.openReject(south)
 	edit := rejects.Edit{Target: rejects.Target{Table: "purchase"}, Column: "discount", Value: rejects.Literal{Value: int64(meant)}}
 	order := office.Order{By: "demo", Correction: rejects.Correction{Set: []rejects.Edit{edit}}}
-	outcomes, err := d.hub.Settle(d.ctx, rejects.Filter{IDs: []int64{id}}, order)
+	outcomes, err := d.hub.Rejects.Settle(d.ctx, rejects.Filter{IDs: []int64{id}}, order)
 	d.check(err)
 	d.say("  $ satchel rejects retry %d --set purchase.discount=%d", id, meant)
 	for _, outcome := range outcomes {

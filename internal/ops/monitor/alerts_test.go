@@ -80,7 +80,7 @@ func watch(f *fleettest.Fleet, options Options) (m *Monitor, stop func()) {
 }
 
 func discard(f *fleettest.Fleet) {
-	_, err := f.Hub.Settle(f.T.Context(), rejects.Filter{}, office.Order{Discard: true})
+	_, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{}, office.Order{Discard: true})
 	f.Must(err)
 }
 

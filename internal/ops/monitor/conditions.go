@@ -230,7 +230,7 @@ func (r *Report) addStalled() {
 }
 
 // LowOnKeys reports whether a table with that many keys left to lease is running out.
-func LowOnKeys(t office.Table, left int64) bool {
+func LowOnKeys(t office.TableHealth, left int64) bool {
 	return left < sequence.Block(t.Space).Size()/lowShare
 }
 
@@ -248,7 +248,7 @@ func failing(what, cause string) Condition {
 func quote(text string) string { return value.Printable(fmt.Sprintf("%.*s", maxError, text)) }
 
 // SilentSince returns a node's last contact, or when it was added if it has had none since.
-func SilentSince(n office.Node) time.Time {
+func SilentSince(n office.NodeStatus) time.Time {
 	if n.LastContact.After(n.Added) {
 		return n.LastContact
 	}

@@ -39,9 +39,9 @@ func TestConditionsComeAndGo(t *testing.T) {
 		f.Add("b")
 		f.Add("c")
 		f.Pass(4 * 24 * time.Hour)
-		f.Must(f.Hub.Pause(t.Context(), "c"))
+		f.Must(f.Hub.Nodes.Pause(t.Context(), "c"))
 		expect(f, "2 nodes have not called in for over 3 days: a, b")
-		f.Must(f.Hub.Resume(t.Context(), "c"))
+		f.Must(f.Hub.Nodes.Resume(t.Context(), "c"))
 		f.Settle(1) // a call counts though it brings nothing
 		expect(f)
 
@@ -96,8 +96,8 @@ func TestKeysRunLow(t *testing.T) {
 		highest, keys int64
 		low           bool
 	}{{0, 1199, true}, {0, 1200, false}, {32767, 60, false}, {32767, 0, true}} {
-		r := Report{At: time.Now(), Health: office.Health{Tables: []office.Table{{Name: "t", Space: sequence.SpaceOf(32, c.highest)}}}}
-		r.Nodes = []office.Node{{Name: "a", State: "active", Keys: &c.keys}, {Name: "silent", State: "active"}}
+		r := Report{At: time.Now(), Health: office.Health{Tables: []office.TableHealth{{Name: "t", Space: sequence.SpaceOf(32, c.highest)}}}}
+		r.Nodes = []office.NodeStatus{{Name: "a", State: "active", Keys: &c.keys}, {Name: "silent", State: "active"}}
 		r.decide(0, nil)
 		if slices.Equal(r.Subjects(NodeKeys), []string{"a"}) != c.low {
 			t.Errorf("%+v: low on keys are %v", c, r.Subjects(NodeKeys))

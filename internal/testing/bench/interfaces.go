@@ -169,7 +169,7 @@ func (t *trial) cycle() (done office.Cycle) {
 
 func (t *trial) addNodes(names []string) {
 	t.atHub(nil, append([]string{"node", "add"}, names...), func(h *office.Hub) error {
-		_, err := h.AddNodes(t.ctx, t.dir, nil, names...)
+		_, err := h.Nodes.Add(t.ctx, t.dir, nil, names...)
 		return err
 	})
 }
@@ -184,7 +184,7 @@ func (t *trial) status() (status office.Status) {
 
 func (t *trial) rejects() (found []rejects.Reject) {
 	t.atHub(&found, []string{"rejects", "list"}, func(h *office.Hub) (err error) {
-		found, err = h.Rejects(t.ctx, rejects.Filter{})
+		found, err = h.Rejects.List(t.ctx, rejects.Filter{})
 		return err
 	})
 	return found
@@ -197,20 +197,20 @@ func (t *trial) retry(kind rejects.Kind) {
 		args, order.Correction.Prefer = append(args, "--prefer", "node"), rejects.PreferNode
 	}
 	t.atHub(nil, args, func(h *office.Hub) error {
-		_, err := h.Settle(t.ctx, rejects.Filter{Kind: kind}, order)
+		_, err := h.Rejects.Settle(t.ctx, rejects.Filter{Kind: kind}, order)
 		return err
 	})
 }
 
 func (t *trial) repair(node string) {
 	t.atHub(nil, []string{"hub", "verify", node, "--repair"}, func(h *office.Hub) error {
-		_, err := h.Verify(t.ctx, true, node)
+		_, err := h.Nodes.Verify(t.ctx, true, node)
 		return err
 	})
 }
 
 func (t *trial) refresh(node string) {
-	t.atHub(nil, []string{"node", "refresh", node}, func(h *office.Hub) error { return h.Refresh(t.ctx, node) })
+	t.atHub(nil, []string{"node", "refresh", node}, func(h *office.Hub) error { return h.Nodes.Refresh(t.ctx, node) })
 }
 
 func (t *trial) setup() {

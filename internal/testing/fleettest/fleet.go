@@ -160,7 +160,7 @@ func (f *Fleet) Add(name string, params ...string) *DB {
 		key, v, _ := strings.Cut(param, "=")
 		parsed[key] = append(parsed[key], v)
 	}
-	_, err := f.Hub.AddNodes(f.T.Context(), f.Dir, parsed, name)
+	_, err := f.Hub.Nodes.Add(f.T.Context(), f.Dir, parsed, name)
 	f.Must(err)
 	f.Names = append(f.Names, name)
 	return f.Node(name)
@@ -239,7 +239,7 @@ func (f *Fleet) Settle(rounds int) {
 // Rejects returns the open and the held.
 func (f *Fleet) Rejects() []rejects.Reject {
 	f.T.Helper()
-	found, err := f.Hub.Rejects(f.T.Context(), rejects.Filter{})
+	found, err := f.Hub.Rejects.List(f.T.Context(), rejects.Filter{})
 	f.Must(err)
 	return found
 }

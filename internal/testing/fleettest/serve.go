@@ -54,7 +54,7 @@ func (f *Fleet) Client(name string) *client.Node {
 // Ticket returns one for a new node, valid for an hour.
 func (f *Fleet) Ticket(name string) string {
 	f.T.Helper()
-	tickets, err := f.Hub.IssueTickets(f.T.Context(), time.Hour, nil, name)
+	tickets, err := f.Hub.Nodes.IssueTickets(f.T.Context(), time.Hour, nil, name)
 	f.Must(err)
 	return tickets[0].Text
 }

@@ -50,7 +50,7 @@ func Shops(t testing.TB, engine Engine, script, rules string) *Fleet {
 	t.Helper()
 	f := New(t, engine, ShopSchema+";\n"+script, rules)
 	f.Names = []string{"a", "b", "c"}
-	_, err := f.Hub.AddNodes(t.Context(), f.Dir, nil, f.Names...)
+	_, err := f.Hub.Nodes.Add(t.Context(), f.Dir, nil, f.Names...)
 	f.Must(err)
 	return f
 }

@@ -136,7 +136,7 @@ var keySpelling = strings.NewReplacer("'", "", "(", "", ")", "", ", ", "/")
 
 // survivorRow returns the row and the operation of a survivor's reject, if that is of a generated table.
 func (w *world) survivorRow(listed rejects.Reject) (name rowKey, op string) {
-	c := get(w.hub.Reject(w.ctx, listed.ID, 0, 1)).Shown[0]
+	c := get(w.hub.Rejects.Detail(w.ctx, listed.ID, 0, 1)).Shown[0]
 	at := slices.IndexFunc(w.schema, func(t *table) bool { return t.name == c.Table })
 	if at < 0 {
 		return name, ""

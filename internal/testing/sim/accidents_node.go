@@ -128,7 +128,7 @@ func (w *world) replaceNode() {
 		w.sync(old, "mailbox", "", nil)
 	}
 	w.trace("%s is revoked", old.name)
-	must(w.hub.Revoke(w.ctx, old.name))
+	must(w.hub.Nodes.Revoke(w.ctx, old.name))
 	w.hubBackup = nil
 	w.cycle(office.CycleOptions{}, nil)
 	if lost := old.marks.minus(w.judged()); !lost.empty() {
@@ -145,7 +145,7 @@ func (w *world) replaceNode() {
 		old.close()
 		folder := fmt.Sprint("step", w.step)
 		w.mayDistribute(nil, func(ctx context.Context) error {
-			_, err := w.hub.AddNodes(ctx, w.path(folder), params, old.name)
+			_, err := w.hub.Nodes.Add(ctx, w.path(folder), params, old.name)
 			return err
 		})
 		w.noteDistribution(true)
@@ -177,7 +177,7 @@ func (w *world) adopt(s *site, params office.Params) {
 	wr.commit(false, (*writer).keepStranger)
 	s.close()
 
-	ticket := get(w.hub.IssueTickets(w.ctx, time.Hour, params, s.name))[0]
+	ticket := get(w.hub.Nodes.IssueTickets(w.ctx, time.Hour, params, s.name))[0]
 	options := client.JoinOptions{Options: w.clientOptions(), Adopt: true}
 	options.Via = w.url()
 	options.Before = func(_ context.Context, phase client.Phase) error {

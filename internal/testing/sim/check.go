@@ -95,7 +95,7 @@ func (w *world) checkOnce() {
 // checkConflictLog fails the run unless the log keeps each of some values.
 func (w *world) checkConflictLog(lost []any) {
 	var logged []any
-	for _, conflict := range get(w.hub.Conflicts(w.ctx, time.Time{})) {
+	for _, conflict := range get(w.hub.Rejects.Conflicts(w.ctx, time.Time{})) {
 		for _, loser := range conflict.Lost {
 			logged = append(logged, loser.Value)
 			w.surfaced = w.surfaced.union(tokensIn(loser.Value))
@@ -113,7 +113,7 @@ func (w *world) readRejects() (events []event) {
 	if len(w.snapshots) == 0 {
 		return nil
 	}
-	for _, listed := range get(w.hub.Rejects(w.ctx, rejects.Filter{Closed: true})) {
+	for _, listed := range get(w.hub.Rejects.List(w.ctx, rejects.Filter{Closed: true})) {
 		r := w.rejects[listed.ID]
 		isNew := r == nil
 		if isNew {
@@ -153,7 +153,7 @@ func (w *world) checkHeld() {
 	if w.cutOff {
 		return
 	}
-	for _, listed := range get(w.hub.Rejects(w.ctx, rejects.Filter{})) {
+	for _, listed := range get(w.hub.Rejects.List(w.ctx, rejects.Filter{})) {
 		if listed.State == rejects.Held && w.rejects[*listed.HeldBy].closed() {
 			fail("no blocking: reject %d is held behind a closed one", listed.ID)
 		}
@@ -178,7 +178,7 @@ func (w *world) readReject(listed rejects.Reject) *reject {
 		}
 		return r
 	}
-	changes := get(w.hub.Reject(w.ctx, r.id, 0, listed.Changes)).Shown
+	changes := get(w.hub.Rejects.Detail(w.ctx, r.id, 0, listed.Changes)).Shown
 	var opened, closed tally
 	// A comparison finds counters that are out of date, too.
 	if !strings.Contains(listed.Cause, "rows differed") {

@@ -61,7 +61,7 @@ func (w *world) closeRejects() {
 		// A node's refusal closes once it has answered, unless that database is no more.
 		case w.forked.has(r.node) && w.result.Rounds > 3:
 			w.settle(r, office.Order{Discard: true}, nil)
-			must(w.hub.Refresh(w.ctx, r.node))
+			must(w.hub.Nodes.Refresh(w.ctx, r.node))
 		}
 	}
 }

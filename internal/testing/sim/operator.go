@@ -61,7 +61,7 @@ func (w *world) settle(r *reject, order office.Order, f *plannedFault) {
 		if f == nil {
 			return w.tryAndConfirm(ctx, chosen, order)
 		}
-		_, err := w.hub.Settle(ctx, chosen, order)
+		_, err := w.hub.Rejects.Settle(ctx, chosen, order)
 		return err
 	})
 	w.cutOff = w.cutOff || !whole
@@ -74,7 +74,7 @@ func (w *world) settle(r *reject, order office.Order, f *plannedFault) {
 // tryAndConfirm gives an order as the console does. Nothing happens in between, so it must do what its trial showed.
 func (w *world) tryAndConfirm(ctx context.Context, chosen rejects.Filter, order office.Order) error {
 	order.DryRun = true
-	tried, err := w.hub.Settle(ctx, chosen, order)
+	tried, err := w.hub.Rejects.Settle(ctx, chosen, order)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (w *world) tryAndConfirm(ctx context.Context, chosen rejects.Filter, order 
 	for _, o := range tried {
 		order.Tried[o.Digest] = true
 	}
-	done, err := w.hub.Settle(ctx, chosen, order)
+	done, err := w.hub.Rejects.Settle(ctx, chosen, order)
 	if err == nil && !slices.Equal(actionsOf(tried), actionsOf(done)) {
 		fail("the trial of reject %d showed %q, and its confirmation did %q: %s",
 			chosen.IDs[0], actionsOf(tried), actionsOf(done), done[0].Reject.Message)
@@ -117,7 +117,7 @@ func (w *world) setDesk() {
 	w.trace("%s gets the desk of account %d", nodeNames[node], account)
 	w.reroute(func(r *routes) { r.desks[node] = account })
 	w.insist(func(ctx context.Context) error {
-		return w.hub.SetParams(ctx, nodeNames[node], office.Params{"desk": {fmt.Sprint(account)}})
+		return w.hub.Nodes.SetParams(ctx, nodeNames[node], office.Params{"desk": {fmt.Sprint(account)}})
 	})
 }
 
@@ -137,7 +137,7 @@ func (w *world) verify() {
 	node, repair := pick(w.dice, nodeNames...), w.chance(70)
 	w.trace("verify %s, repair %v", node, repair)
 	w.insist(func(ctx context.Context) error {
-		_, err := w.hub.Verify(ctx, repair, node)
+		_, err := w.hub.Nodes.Verify(ctx, repair, node)
 		return err
 	})
 }
@@ -145,7 +145,7 @@ func (w *world) verify() {
 func (w *world) refresh() {
 	node := pick(w.dice, nodeNames...)
 	w.trace("refresh %s", node)
-	w.insist(func(ctx context.Context) error { return w.hub.Refresh(ctx, node) })
+	w.insist(func(ctx context.Context) error { return w.hub.Nodes.Refresh(ctx, node) })
 }
 
 func (w *world) migrate() {

@@ -14,19 +14,19 @@ import (
 
 // pause stops a node's work, or lets it go on.
 func (w *world) pause() {
-	node, order, verb := pick(w.dice, nodeNames...), (*office.Hub).Pause, "paused"
+	node, order, verb := pick(w.dice, nodeNames...), (*office.Nodes).Pause, "paused"
 	if w.everPaused.has(node) && w.chance(70) {
-		order, verb = (*office.Hub).Resume, "resumed"
+		order, verb = (*office.Nodes).Resume, "resumed"
 	}
 	w.trace("%s is %s", node, verb)
 	w.everPaused |= nodeSet(node)
-	w.insist(func(ctx context.Context) error { return order(w.hub, ctx, node) })
+	w.insist(func(ctx context.Context) error { return order(w.hub.Nodes, ctx, node) })
 }
 
 func (w *world) resumeAll() {
 	for _, node := range nodeNames {
 		if w.everPaused.has(node) {
-			must(w.hub.Resume(w.ctx, node))
+			must(w.hub.Nodes.Resume(w.ctx, node))
 		}
 	}
 }
@@ -38,7 +38,7 @@ func (w *world) rekey() {
 		return
 	}
 	w.trace("%s gets a new key", s.file)
-	ticket := get(w.hub.Rekey(w.ctx, time.Hour, s.name))
+	ticket := get(w.hub.Nodes.Rekey(w.ctx, time.Hour, s.name))
 	options := client.JoinOptions{Options: w.clientOptions()}
 	options.Via = w.url()
 	s.close()
@@ -64,7 +64,7 @@ type call struct {
 func (w *world) callNode() {
 	s, token := w.sites[w.IntN(len(nodeNames))], fmt.Sprint("call ", w.step)
 	w.trace("the hub makes %s to %s", token, s.name)
-	id := get(w.hub.Request(w.ctx, s.name, "note_call", map[string]any{"token": token}))
+	id := get(w.hub.Nodes.Request(w.ctx, s.name, "note_call", map[string]any{"token": token}))
 	if slices.ContainsFunc(w.calls, func(c call) bool { return c.id == id }) {
 		fail("%s has the id of an earlier call, %d", token, id)
 	}
@@ -82,7 +82,7 @@ func (w *world) checkCallsAt(s *site) {
 
 // unansweredCall names a call that the hub has no answer to, or that its site has not run, if there is one.
 func (w *world) unansweredCall() string {
-	for _, r := range get(w.hub.Requests(w.ctx)) {
+	for _, r := range get(w.hub.Nodes.Requests(w.ctx)) {
 		if r.State == "pending" {
 			return fmt.Sprintf("no blocking: call %d has no answer", r.ID)
 		}

@@ -63,7 +63,7 @@ func (w *world) loseAndRecover() {
 }
 
 func (w *world) anyOpen(test func(rejects.Reject) bool) bool {
-	return slices.ContainsFunc(get(w.hub.Rejects(w.ctx, rejects.Filter{})), test)
+	return slices.ContainsFunc(get(w.hub.Rejects.List(w.ctx, rejects.Filter{})), test)
 }
 
 // lostRow returns the row of a survivor's reject as the lost hub had it, or nil.
@@ -95,10 +95,10 @@ func (w *world) lacksUnsentParent(r rejects.Reject) bool {
 
 // discardFalseDeletes is the operator's decision on the rows that only left a node.
 func (w *world) discardFalseDeletes() {
-	for _, r := range get(w.hub.Rejects(w.ctx, rejects.Filter{Survivors: true})) {
+	for _, r := range get(w.hub.Rejects.List(w.ctx, rejects.Filter{Survivors: true})) {
 		if r.Cause == rejects.CauseMayHaveSurvived && w.lostRow(r) != nil {
 			w.trace("    reject %d is discarded: %s", r.ID, r.Message)
-			get(w.hub.Settle(w.ctx, rejects.Filter{IDs: []int64{r.ID}}, office.Order{Discard: true}))
+			get(w.hub.Rejects.Settle(w.ctx, rejects.Filter{IDs: []int64{r.ID}}, office.Order{Discard: true}))
 		}
 	}
 }
@@ -184,7 +184,7 @@ func (w *world) admit(at int, revoked *site) {
 		options.Params["desk"] = []string{fmt.Sprint(desk)}
 	}
 	w.trace("%s is admitted", s.file)
-	must(w.hub.Admit(w.ctx, s.name, options))
+	must(w.hub.Nodes.Admit(w.ctx, s.name, options))
 }
 
 // bringAllBack retries the open rejects, with ever stronger orders.
@@ -192,14 +192,14 @@ func (w *world) bringAllBack() {
 	orders := []rejects.Correction{{}, {Approve: true}, {Approve: true}, {Approve: true, Prefer: rejects.PreferNode}}
 	for _, c := range orders {
 		w.discardFalseDeletes()
-		for _, o := range get(w.hub.Settle(w.ctx, rejects.Filter{}, office.Order{Correction: c})) {
+		for _, o := range get(w.hub.Rejects.Settle(w.ctx, rejects.Filter{}, office.Order{Correction: c})) {
 			r := o.Reject
 			w.trace("    retry %v: reject %d of %s is %s: %s", c.Flags(), r.ID, r.Node, o.Action, r.Message)
 			if r.Survivor && !o.Failed() {
 				w.count("survivor brought back")
 			}
 		}
-		if len(get(w.hub.Rejects(w.ctx, rejects.Filter{}))) == 0 {
+		if len(get(w.hub.Rejects.List(w.ctx, rejects.Filter{}))) == 0 {
 			break
 		}
 		w.exchange(1)

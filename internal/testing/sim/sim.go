@@ -276,7 +276,7 @@ func (w *world) start() {
 	w.checkHub()
 	w.objectsFound = w.objects()
 	get(w.hub.Setup(w.ctx, office.SetupOptions{}))
-	get(w.hub.AddNodes(w.ctx, w.path(""), nil, nodeNames...))
+	get(w.hub.Nodes.Add(w.ctx, w.path(""), nil, nodeNames...))
 	w.snapshots = []snapshot{{}}
 	w.noteDistribution(true)
 	for _, name := range nodeNames {

@@ -168,14 +168,14 @@ func (s *story) accidents() {
 	// A write past capture is found by verify, and repaired.
 	s.Node("stopped").Script("UPDATE shop SET town = 'unlogged' WHERE id = 72; DELETE FROM satchel_log")
 	for _, repair := range []bool{false, true} {
-		_, err := s.Hub.Verify(s.ctx, repair, "stopped")
+		_, err := s.Hub.Nodes.Verify(s.ctx, repair, "stopped")
 		s.Must(err)
 		s.Settle(4)
 	}
 
 	s.visit("revoked", 111, "revoked: in time")
 	s.Settle(1)
-	s.Must(s.Hub.Revoke(s.ctx, "revoked", "replaced"))
+	s.Must(s.Hub.Nodes.Revoke(s.ctx, "revoked", "replaced"))
 	s.Names = s.Names[:len(s.Names)-2]
 	s.Must(os.Remove(s.Node("replaced").Address))
 	s.Add("replaced", "band=high", "priority=2")
@@ -214,7 +214,7 @@ func (s *story) accidents() {
 // lastDay leaves work at every stage of its way.
 func (s *story) lastDay() {
 	s.Pass(day)
-	s.Must(s.Hub.Pause(s.ctx, "paused"))
+	s.Must(s.Hub.Nodes.Pause(s.ctx, "paused"))
 	s.visit("paused", 61, "paused: in the mailbox")
 	s.Sync("paused")
 	n := s.Open("paused")
@@ -242,7 +242,7 @@ func (s *story) lastDay() {
 		INSERT INTO item SELECT i, 'item ' || (CAST(i AS BIGINT) * i * i * i * i * i * 7919 % 1000000000000000003), 1, 1 FROM n`)
 	s.call("busy", 22)
 	s.write("busy", "redone", "UPDATE shop SET owed = owed + 3 WHERE id = 21")
-	s.Must(s.Hub.Refresh(s.ctx, "replaced"))
+	s.Must(s.Hub.Nodes.Refresh(s.ctx, "replaced"))
 	s.verify("copied")
 	s.half(office.Distribute)
 	s.comms("replaced")
@@ -327,7 +327,7 @@ func (s *story) joins() {
 		return nil
 	}
 	_, err := client.Join(s.ctx, s.Ticket("adopted"), s.Node("adopted").Address, options)
-	_, failed := s.Hub.AddNodes(s.failAt("node place:before", 1), s.Dir, nil, "unfinished")
+	_, failed := s.Hub.Nodes.Add(s.failAt("node place:before", 1), s.Dir, nil, "unfinished")
 	if err == nil || failed == nil {
 		s.T.Fatal("they have finished")
 	}
@@ -351,7 +351,7 @@ func (s *story) alerts() {
 }
 
 func (s *story) verify(name string) {
-	_, err := s.Hub.Verify(s.ctx, false, name)
+	_, err := s.Hub.Nodes.Verify(s.ctx, false, name)
 	s.Must(err)
 }
 
@@ -376,7 +376,7 @@ func (s *story) visit(name string, shop int, note string) {
 }
 
 func (s *story) call(name string, shop int) {
-	_, err := s.Hub.Request(s.ctx, name, "count_visits", map[string]any{"shop": shop})
+	_, err := s.Hub.Nodes.Request(s.ctx, name, "count_visits", map[string]any{"shop": shop})
 	s.Must(err)
 }
 
@@ -386,7 +386,7 @@ func (s *story) settle(name, label string, order office.Order) {
 	for _, r := range s.Rejects() {
 		if r.Node == name && r.Label == label {
 			order.By = "olive"
-			outcomes, err := s.Hub.Settle(s.ctx, rejects.Filter{IDs: []int64{r.ID}}, order)
+			outcomes, err := s.Hub.Rejects.Settle(s.ctx, rejects.Filter{IDs: []int64{r.ID}}, order)
 			if err != nil || outcomes[0].Failed() {
 				s.T.Fatal(outcomes, err)
 			}
