@@ -109,6 +109,7 @@ func (f Form) ToNode(v any, affinity value.Affinity) (spelled any, fits bool) {
 	return stored, fits || f.Name == Text && affinity == value.Text
 }
 
+// spell returns a value in this form, and whether the form expresses it exactly.
 func (f Form) spell(v any) (spelled any, fits bool) {
 	switch f.Family {
 	case Decimal, Unscaled:
@@ -143,8 +144,8 @@ func (f Form) ToHub(v any) (any, error) {
 	return v, nil
 }
 
-// Approximates reports whether seen, a node's value, is the nearest that it could be
-// sent of a value of the hub's that no number holds.
+// Approximates reports whether held, the hub's value, fits no number of SQLite's, and seen, a node's value, is
+// the nearest number to it.
 func (f Form) Approximates(seen, held any) bool {
 	_, isText := seen.(string)
 	if !f.EverNumber || f.Identifies || isText && f.Name == Text {
@@ -184,8 +185,8 @@ func (f Form) Canonical(v any) any {
 	return v
 }
 
-// asNumber returns the number that a value stands for, if the column has ever held numbers. An
-// operator's correction brings it as text.
+// asNumber returns the number that a value stands for, if the column has ever held numbers. It accepts text too,
+// since an operator's correction gives a number as text.
 func (f Form) asNumber(v any) (number any, ok bool) {
 	if f.Name.IsNumber() {
 		v = value.Numeric.Convert(v)

@@ -19,11 +19,11 @@ const (
 
 var errDigits = errors.New("it has more than 15 digits, so the node's SQLite may have rounded it")
 
-// whole reports whether the column has only whole numbers, of which SQLite keeps 64 bits.
-func (f Form) whole() bool { return f.Family == Decimal && f.Scale <= 0 }
+// hasOnlyIntegers reports whether the column has only whole numbers, of which SQLite keeps 64 bits.
+func (f Form) hasOnlyIntegers() bool { return f.Family == Decimal && f.Scale <= 0 }
 
-// significant counts the digits of a number, less the zeros at either end.
-func significant(text string) int {
+// countSignificantDigits counts the digits of a number, less the zeros at either end.
+func countSignificantDigits(text string) int {
 	count, zeros := 0, 0
 	for _, c := range []byte(text) {
 		switch {
@@ -47,7 +47,7 @@ func fitsDouble(text string) bool {
 
 // isUnambiguous reports whether a decimal's nearest double stands for no other decimal that fits.
 func isUnambiguous(nearest float64, text string) bool {
-	digits, size := significant(text), math.Abs(nearest)
+	digits, size := countSignificantDigits(text), math.Abs(nearest)
 	return digits == 0 || digits <= doubleDigits && 1e-300 < size && size < doubleLimit
 }
 
@@ -59,6 +59,7 @@ func trimZeros(text string) string {
 	return strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
 }
 
+// spellNumeric is spell for a numeric.
 func (f Form) spellNumeric(v any) (spelled any, fits bool) {
 	if f.Name == Text {
 		return f.numericText(v), true
@@ -67,7 +68,7 @@ func (f Form) spellNumeric(v any) (spelled any, fits bool) {
 	if !isText || text == "NaN" { // as text, NaN sorts above all numbers, as it does at the hub
 		return v, true
 	}
-	if f.whole() {
+	if f.hasOnlyIntegers() {
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return n, true
 		}
@@ -102,6 +103,7 @@ func (f Form) numericText(v any) any {
 	return whole + "." + fraction + strings.Repeat("0", f.Scale-len(fraction))
 }
 
+// readNumeric is ToHub for a numeric.
 func (f Form) readNumeric(v any) (any, error) {
 	if !f.EverNumber {
 		return v, nil
@@ -112,7 +114,7 @@ func (f Form) readNumeric(v any) (any, error) {
 			return string(n), nil
 		}
 	case int64:
-		if !f.whole() && f.Name != Rounded && math.Abs(float64(n)) >= doubleLimit {
+		if !f.hasOnlyIntegers() && f.Name != Rounded && math.Abs(float64(n)) >= doubleLimit {
 			return nil, errDigits
 		}
 		return strconv.FormatInt(n, 10), nil
@@ -122,6 +124,7 @@ func (f Form) readNumeric(v any) (any, error) {
 	return v, nil
 }
 
+// readDouble returns the decimal that a node's double stands for, or errDigits if that cannot be known.
 func (f Form) readDouble(x float64) (any, error) {
 	if math.IsInf(x, 0) || math.IsNaN(x) {
 		return x, nil
@@ -139,8 +142,8 @@ func (f Form) readDouble(x float64) (any, error) {
 	return nil, errDigits
 }
 
-// withinScale returns the text of a double, or if only noise takes that past the column's scale, the text
-// without it. Noise may happen to have few digits.
+// withinScale returns text, which spells x, or x rounded to the column's scale if the further digits are only
+// the error of binary arithmetic. That error may happen to have few digits.
 func (f Form) withinScale(x float64, text string) string {
 	_, fraction, _ := strings.Cut(text, ".")
 	if f.Family != Decimal || f.Scale < 0 || len(fraction) <= f.Scale {

@@ -31,11 +31,11 @@ func (f Form) parseTime(v any) (at time.Time, ok bool) {
 		text += " 00:00:00"
 	}
 	at, err := time.Parse(time.DateTime, strings.Replace(text, "T", " ", 1))
-	return at, err == nil && f.holds(at)
+	return at, err == nil && f.canHold(at)
 }
 
-// holds reports whether the family has such a value, so that spelling it cuts nothing.
-func (f Form) holds(at time.Time) bool {
+// canHold reports whether a column of the family can hold a time without cutting anything off.
+func (f Form) canHold(at time.Time) bool {
 	switch f.Family {
 	case Date:
 		return at.Equal(at.Truncate(24 * time.Hour))
@@ -45,6 +45,8 @@ func (f Form) holds(at time.Time) bool {
 	return at.Nanosecond()%1000 == 0
 }
 
+// fromMilliseconds returns the time that a count of milliseconds since 1970 stands for, and whether the family
+// holds exactly that time.
 func (f Form) fromMilliseconds(count any) (at time.Time, ok bool) {
 	milliseconds, _ := count.(float64)
 	if whole, isWhole := count.(int64); isWhole {
@@ -55,7 +57,7 @@ func (f Form) fromMilliseconds(count any) (at time.Time, ok bool) {
 	}
 	whole, fraction := math.Modf(milliseconds)
 	at = time.UnixMicro(int64(whole)*1000 + int64(math.Round(fraction*1000))).UTC()
-	return at, f.holds(at) && toMilliseconds(at) == milliseconds
+	return at, f.canHold(at) && toMilliseconds(at) == milliseconds
 }
 
 func toMilliseconds(at time.Time) float64 {
@@ -91,13 +93,13 @@ func (f Form) spellTime(v any) (spelled any, fits bool) {
 		}
 		return at.Format("2006-01-02T15:04:05.000000") + utcSuffix, true
 	case Padded, Dated:
-		return f.padded(at), true
+		return f.spellPadded(at), true
 	}
 	return f.timeText(at), true
 }
 
-// padded has six digits of a second's fraction, or none.
-func (f Form) padded(at time.Time) string {
+// spellPadded spells a time with six digits of a second's fraction, or with none if the fraction is 0.
+func (f Form) spellPadded(at time.Time) string {
 	layout := "2006-01-02 15:04:05.000000"
 	if at.Nanosecond() == 0 {
 		layout = time.DateTime
@@ -112,7 +114,7 @@ func (f Form) padded(at time.Time) string {
 	return text
 }
 
-// timeText is the hub's spelling.
+// timeText returns a time in the hub's spelling.
 func (f Form) timeText(at time.Time) string {
 	switch f.Family {
 	case Date:

@@ -17,8 +17,8 @@ type Type struct {
 	Modifiers []int
 }
 
-// names has the forms of each family. The first is its default.
-var names = map[Family][]Name{
+// formsByFamily has the forms of each family. The first is the default.
+var formsByFamily = map[Family][]Name{
 	Decimal:      {Number, Text, Rounded},
 	Unscaled:     {Number, Text, Rounded},
 	Boolean:      {Integer, Letter},
@@ -36,7 +36,7 @@ var names = map[Family][]Name{
 }
 
 // Names returns the forms that the family can have. The first is its default.
-func (f Family) Names() []Name { return names[f] }
+func (f Family) Names() []Name { return formsByFamily[f] }
 
 // Families has the families that each word under `types` stands for.
 var Families = map[string][]Family{
@@ -49,7 +49,7 @@ var Families = map[string][]Family{
 	"array": {TextArray, NumberArray, BooleanArray},
 }
 
-// Scalars lists the families that a value can be told to have without its column.
+// Scalars lists the families whose values can be recognised without knowing their column.
 var Scalars = []Family{Unscaled, Boolean, UUID, Date, Time, Timestamp, Instant, Interval, JSONB}
 
 // Form returns the type's form of that name.
@@ -92,12 +92,12 @@ var frameworkForms = map[Framework]map[Family]Name{
 
 // FormOf returns the form that the framework gives a family.
 func (w Framework) FormOf(family Family) Name {
-	return cmp.Or(frameworkForms[w][family], names[family][0])
+	return cmp.Or(frameworkForms[w][family], formsByFamily[family][0])
 }
 
-// declared has the types that each framework's migrations give columns in SQLite, by the
-// Base of those that they give them in PostgreSQL. Its driver reads values by these.
-var declared = map[Framework]map[string]string{
+// declaredTypes maps the Base of a type in PostgreSQL to the type that each framework's migrations declare for the
+// same column in SQLite. The framework's driver decodes values by the declared type.
+var declaredTypes = map[Framework]map[string]string{
 	Django: {
 		"boolean": "bool", "bigint": "bigint", "numeric": "decimal", "character varying": "varchar(…)",
 		"uuid": "char(32)", "inet": "char(39)", "date": "date", "time without time zone": "time", "interval": "bigint",
@@ -119,13 +119,13 @@ var declared = map[Framework]map[string]string{
 // DeclaredType returns the declared type at nodes of a column in the named form, or "" where
 // that is the one which the hub's type has anyway.
 func (w Framework) DeclaredType(t Type, name Name) string {
-	if own := declared[w][t.Base]; own != "" && w.reads(t.Family, name) {
+	if own := declaredTypes[w][t.Base]; own != "" && w.canRead(t.Family, name) {
 		return withModifiers(own, t.Modifiers)
 	}
 	switch {
 	case name == Milliseconds || name == Microseconds:
 		return "BIGINT"
-	case name.IsNumber() && t.Form(name).whole():
+	case name.IsNumber() && t.Form(name).hasOnlyIntegers():
 		return "NUMERIC"
 	case name.IsNumber():
 		return "REAL" // NUMERIC would store 25.00 as an integer, and divide it as one
@@ -137,8 +137,8 @@ func (w Framework) DeclaredType(t Type, name Name) string {
 	return ""
 }
 
-// reads reports whether the framework's own declared type can hold values in the named form.
-func (w Framework) reads(family Family, name Name) bool {
+// canRead reports whether the framework's own declared type can hold values in the named form.
+func (w Framework) canRead(family Family, name Name) bool {
 	alwaysFit := []Family{"", Date, Time, Timestamp, Instant, JSON, JSONB}
 	return slices.Contains(alwaysFit, family) || name == w.FormOf(family) || name == Rounded
 }

@@ -93,17 +93,19 @@ func digitsOf(v any) string {
 	return ""
 }
 
-// add works in decimal, so that 0.1 added to 0.2 is 0.3. The sum is text if any
-// part is, which is how exact numbers travel, and else a float if any part is.
+// add adds the node's difference to the hub's value. It works in decimal, so that 0.1 added to 0.2 is 0.3. The
+// sum is text if any part is, which is how exact numbers travel, and else a float if any part is.
 func (v Values) add() (any, error) {
-	sum := new(big.Rat)
+	hub, incoming, base := Amount(v.Hub), Amount(v.Incoming), Amount(v.Base)
+	if hub == nil || incoming == nil || base == nil {
+		return nil, errNotNumber
+	}
+	difference := new(big.Rat).Sub(incoming, base)
+	sum := hub.Add(hub, difference)
+
 	var text, float bool
 	scale := 0
-	for i, part := range []any{v.Hub, v.Incoming, v.Base} {
-		n := Amount(part)
-		if n == nil {
-			return nil, errNotNumber
-		}
+	for _, part := range []any{v.Hub, v.Incoming, v.Base} {
 		switch part.(type) {
 		case float64:
 			float = true
@@ -112,10 +114,6 @@ func (v Values) add() (any, error) {
 		}
 		_, fraction, _ := strings.Cut(digitsOf(part), ".")
 		scale = max(scale, len(fraction))
-		if i == 2 {
-			n.Neg(n)
-		}
-		sum.Add(sum, n)
 	}
 	switch {
 	case text:

@@ -11,14 +11,15 @@ import (
 // Account is what a node knows of a history that its hub has lost, and that the hub needs
 // before it takes the node's work again.
 type Account struct {
-	// Cycle is the last cycle that the node had from that history. Verdicts counts the verdicts that it had.
-	Cycle   txfile.Cycle    `json:"Cycle,omitempty"`
+	// Cycle is the last cycle that the node had from that history.
+	Cycle txfile.Cycle `json:"Cycle,omitempty"`
+	// Settled counts the transactions whose verdicts the node had.
 	Settled txfile.TxNumber `json:"Settled,omitempty"`
-	// Rejected is in the order of the transactions.
+	// Rejected lists those of them that were rejects, in the order of the transactions.
 	Rejected []PastReject `json:"Rejected,omitempty"`
 	// NewKeys has the latest keys that the hub gave to the node's rows.
 	NewKeys []Renumbered `json:"NewKeys,omitempty"`
-	// Names has the names of the schemas that earlier restores took away, and last the node's own.
+	// Names describes the schemas that earlier restores took away, and last the node's own.
 	Names []Names `json:"Names,omitempty"`
 }
 
@@ -40,7 +41,7 @@ type PastReject struct {
 	Parts []PastPart `json:"Parts,omitempty"`
 }
 
-// Span numbers some changes of a transaction, from 1.
+// Span is a range of a transaction's changes, which are numbered from 1.
 type Span struct {
 	First int `json:"First"`
 	Last  int `json:"Last"`
@@ -55,7 +56,7 @@ type PastPart struct {
 	State string `json:"State"`
 }
 
-// FindRejected returns the entry that has a transaction, or nil.
+// FindRejected returns the entry of a sorted list whose range includes a transaction, or nil.
 func FindRejected(sorted []PastReject, tx txfile.TxNumber) *PastReject {
 	byLast := func(r PastReject, tx txfile.TxNumber) int { return cmp.Compare(r.Last, tx) }
 	at, _ := slices.BinarySearchFunc(sorted, tx, byLast)
@@ -109,7 +110,7 @@ type TableNames struct {
 	Columns map[txfile.ColumnID]string `json:"Columns"`
 }
 
-// NamesOf returns those of a node's schema.
+// NamesOf returns the names in a node's schema.
 func NamesOf(s *schema.Node) Names {
 	names := Names{Version: s.Version}
 	for _, t := range s.Tables {
@@ -127,7 +128,10 @@ func TableNamesOf(t *schema.Table) TableNames {
 	return names
 }
 
-// Fits reports whether a table of that name, which may be nil, has the same key too.
+// Fits reports whether a table, which was found by this name and may be nil, also has the same key.
 func (names TableNames) Fits(t *schema.Table) bool {
-	return t != nil && slices.EqualFunc(names.Key, t.Key, func(name string, c int) bool { return t.Column(name) == c })
+	if t == nil {
+		return false
+	}
+	return slices.EqualFunc(names.Key, t.Key, func(name string, column int) bool { return t.Column(name) == column })
 }

@@ -14,26 +14,34 @@ import (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// Checksum stands for a value as a column of the node's schema would store it.
+// The storage classes, as checksums and digests number them. NULL is 0.
+const (
+	classInteger = 1 + iota
+	classReal
+	classText
+	classBlob
+)
+
+// Checksum returns the checksum of a value, as a column of the node's schema would store the value.
 // Nodes store checksums, so this must never change. The checksum of UnknownValue(sum) is sum.
 func Checksum(c *schema.Column, v any) uint32 {
 	if n, whole := v.(int64); whole && c.Affinity == value.Integer { // by far the most common
-		return sumOfNumber(1, uint64(n))
+		return checksumOfNumber(classInteger, uint64(n))
 	}
 	switch v := c.Affinity.Convert(v).(type) {
 	case int64:
-		return sumOfNumber(1, uint64(v))
+		return checksumOfNumber(classInteger, uint64(v))
 	case float64:
 		if !math.IsNaN(v) { // SQLite stores NULL for it
-			return sumOfNumber(2, math.Float64bits(v+0))
+			return checksumOfNumber(classReal, math.Float64bits(v+0))
 		}
 	case string:
-		if sum, unknown := unknownSum(v); unknown {
+		if sum, unknown := parseUnknown(v); unknown {
 			return sum
 		}
-		return crc32.Update(3, castagnoli, unsafe.Slice(unsafe.StringData(v), len(v)))
+		return crc32.Update(classText, castagnoli, unsafe.Slice(unsafe.StringData(v), len(v)))
 	case []byte:
-		return crc32.Update(4, castagnoli, v)
+		return crc32.Update(classBlob, castagnoli, v)
 	}
 	return 0
 }
@@ -49,9 +57,9 @@ var afterZeros = func() (tables [8]crc32.Table) {
 	return tables
 }()
 
-// sumOfNumber is crc32.Update of the eight bytes, low first. It allocates nothing, and
+// checksumOfNumber is crc32.Update of the eight bytes, low first. It allocates nothing, and
 // looks up all the bytes at once.
-func sumOfNumber(class uint32, bits uint64) uint32 {
+func checksumOfNumber(class uint32, bits uint64) uint32 {
 	bits ^= uint64(^class)
 	t := &afterZeros
 	low := t[7][byte(bits)] ^ t[6][byte(bits>>8)] ^ t[5][byte(bits>>16)] ^ t[4][byte(bits>>24)]
@@ -61,16 +69,16 @@ func sumOfNumber(class uint32, bits uint64) uint32 {
 
 const unknownPrefix = "(not logged; checksum "
 
-// Unknown is the text that stands for a value of which only the checksum is known.
+// Unknown returns the text that stands for a value of which only the checksum is known.
 func Unknown(sum uint32) string { return fmt.Sprintf("%s%08x)", unknownPrefix, sum) }
 
 // UnknownSum reverses UnknownValue, and reports whether v came from it.
 func UnknownSum(v any) (uint32, bool) {
 	text, _ := v.(string)
-	return unknownSum(text)
+	return parseUnknown(text)
 }
 
-func unknownSum(text string) (uint32, bool) {
+func parseUnknown(text string) (uint32, bool) {
 	digits, ok := strings.CutPrefix(text, unknownPrefix)
 	if !ok {
 		return 0, false

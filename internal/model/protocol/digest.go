@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"hash/crc32"
@@ -12,12 +13,13 @@ import (
 // MaxBuckets is the most buckets that a table's rows are spread over.
 const MaxBuckets = 4096
 
-// rowsPerBucket weighs the bytes of a digest against those of its rows.
+// rowsPerBucket balances the bytes that digests take against those of the rows that are sent for a bucket that
+// differs.
 const rowsPerBucket = 16
 
-// Bucket places a row, by its key, in one of a power of two of buckets.
-func Bucket(key value.Key, of int) int {
-	return int(crc32.ChecksumIEEE(key.Bytes()) % uint32(of))
+// Bucket returns the bucket of the row with that key. The number of buckets is a power of two.
+func Bucket(key value.Key, buckets int) int {
+	return int(crc32.ChecksumIEEE(key.Bytes()) % uint32(buckets))
 }
 
 // Covers returns a test of whether a row is among those reloaded.
@@ -32,30 +34,35 @@ func (r Reload) Covers() func(value.Key) bool {
 	return func(key value.Key) bool { return chosen[Bucket(key, r.Of)] }
 }
 
-// Digests has 8 bytes for each bucket of a table.
+// digestSize is the number of bytes in the digest of one bucket.
+const digestSize = 8
+
+// Digests has the digest of each bucket of a table, one after another.
 type Digests []byte
 
 // Buckets returns the number of buckets.
-func (d Digests) Buckets() int { return len(d) / 8 }
+func (d Digests) Buckets() int { return len(d) / digestSize }
+
+func (d Digests) of(bucket int) []byte { return d[digestSize*bucket:][:digestSize] }
 
 // Differing lists the buckets in which d and other, of the same size, differ.
 func (d Digests) Differing(other Digests) (buckets []int) {
 	for i := range d.Buckets() {
-		if string(d[8*i:][:8]) != string(other[8*i:][:8]) {
+		if !bytes.Equal(d.of(i), other.of(i)) {
 			buckets = append(buckets, i)
 		}
 	}
 	return buckets
 }
 
-// Digester sums up the rows of one table, in any order.
+// Digester computes the Digests of one table's rows, which it may be given in any order.
 type Digester struct {
 	sums    [MaxBuckets]uint64
 	rows    int
 	scratch []byte
 }
 
-// Add takes a row: its key, then its other columns that travel.
+// Add takes a row. The parts, put together, are the values of its key and then of its other columns that travel.
 func (d *Digester) Add(key value.Key, parts ...[]any) {
 	b := d.scratch[:0]
 	for _, part := range parts {
@@ -64,14 +71,14 @@ func (d *Digester) Add(key value.Key, parts ...[]any) {
 			case nil:
 				b = append(b, 0)
 			case int64:
-				b = binary.AppendVarint(append(b, 1), v)
+				b = binary.AppendVarint(append(b, classInteger), v)
 			case float64:
 				// A REAL column of SQLite does not keep the sign of a zero.
-				b = binary.AppendUvarint(append(b, 2), math.Float64bits(v+0))
+				b = binary.AppendUvarint(append(b, classReal), math.Float64bits(v+0))
 			case string:
-				b = append(binary.AppendUvarint(append(b, 3), uint64(len(v))), v...)
+				b = append(binary.AppendUvarint(append(b, classText), uint64(len(v))), v...)
 			case []byte:
-				b = append(binary.AppendUvarint(append(b, 4), uint64(len(v))), v...)
+				b = append(binary.AppendUvarint(append(b, classBlob), uint64(len(v))), v...)
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Encode writes a message. One with nothing set takes no bytes.
+// Encode returns a message as JSON. A message with nothing set takes no bytes.
 func Encode(message any) []byte {
 	data, err := json.Marshal(message)
 	if err != nil {
@@ -56,9 +56,8 @@ func Decode(data []byte, message any) error {
 	return nil
 }
 
-// CheckUnderstood returns txfile.ErrNewer for a report that only a later Satchel
-// understands, and ErrOverLimit for one that is too large. One that is merely
-// malformed passes, like any other such change.
+// CheckUnderstood returns txfile.ErrNewer for a report that only a later Satchel understands, and ErrOverLimit
+// for one that is too large. It accepts any other change, even a malformed report.
 func CheckUnderstood(c *txfile.Change) error {
 	if c.Op != txfile.Report {
 		return nil

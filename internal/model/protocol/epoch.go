@@ -13,25 +13,29 @@ import (
 //
 // It holds when it began in 6 bytes, its number in 2, and then a proof that only the
 // hub can make, so that no node can invent one.
-type Epoch [epochName + 7]byte
+type Epoch [epochNameSize + 7]byte
 
-const epochName = 8
+// epochNameSize is the size of an epoch's name: the part before the proof.
+const epochNameSize = 8
 
-// NewEpoch returns an epoch. prove gives at least 7 bytes for its name.
+// NewEpoch returns the epoch with that number and beginning. prove must return at least 7 bytes of proof for the
+// epoch's name.
 func NewEpoch(number uint16, began time.Time, prove func(name []byte) []byte) (e Epoch) {
 	binary.BigEndian.PutUint64(e[:], uint64(began.UnixMilli())<<16|uint64(number))
-	copy(e[epochName:], prove(e[:epochName]))
+	copy(e[epochNameSize:], prove(e[:epochNameSize]))
 	return e
 }
 
-// Number counts the epochs before it, as far as the hub knew of them.
+// Number counts the epochs before this one, as far as the hub knew of them.
 func (e Epoch) Number() uint16 { return uint16(binary.BigEndian.Uint64(e[:])) }
 
 // Began returns the time at which the epoch began.
 func (e Epoch) Began() time.Time { return time.UnixMilli(int64(binary.BigEndian.Uint64(e[:]) >> 16)) }
 
 // After reports whether the epoch is later than another.
-func (e Epoch) After(other Epoch) bool { return bytes.Compare(e[:epochName], other[:epochName]) > 0 }
+func (e Epoch) After(other Epoch) bool {
+	return bytes.Compare(e[:epochNameSize], other[:epochNameSize]) > 0
+}
 
 // Later returns the later of two epochs.
 func (e Epoch) Later(other Epoch) Epoch {

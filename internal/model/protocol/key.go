@@ -19,16 +19,16 @@ func EncodeKey(key []any) json.RawMessage {
 // DecodeKey reverses EncodeKey.
 func DecodeKey(data json.RawMessage) ([]any, error) {
 	var parts []json.RawMessage
-	err := json.Unmarshal(data, &parts)
-	if err != nil {
+	if err := json.Unmarshal(data, &parts); err != nil {
 		return nil, err
 	}
 	key := make([]any, len(parts))
 	for i, part := range parts {
-		key[i], err = value.FromJSON(part)
+		v, err := value.FromJSON(part)
 		if err != nil {
 			return nil, err
 		}
+		key[i] = v
 	}
 	return key, nil
 }

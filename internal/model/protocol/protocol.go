@@ -20,13 +20,14 @@ import (
 // MaxLabel is how many bytes of a label travel.
 const MaxLabel = 1000
 
-// UpgradeCycle is the number of the file that tells a node of format 1 to upgrade.
-// The file is empty, and its version is one that such a node names to its user as
-// newer. No real cycle gets so far, so the node goes on doing that.
+// UpgradeCycle is the number of the file that tells a node of format 1 to upgrade. The file is empty, and has a
+// version that such a node reports to its user as newer than it can read. No real cycle gets so far, so the node
+// reports that at every sync.
 const UpgradeCycle = 999_999_999_999_999_999
 
 // Up is the control part of a node's file or note.
 type Up struct {
+	// Wants has a request for each table of which the node needs more keys.
 	Wants []Want `json:"Wants,omitempty"`
 	// Settled counts the transactions that had their verdict before a fork sent
 	// the file again.
@@ -46,8 +47,8 @@ type Up struct {
 	Speed int64 `json:"rate,omitempty"`
 }
 
-// Want asks for keys. Stop is the end of the node's highest block, by which the
-// hub tells a new request from one that it has granted.
+// Want asks for Count more keys of a table. Stop is the end of the node's highest block, by which the hub tells
+// a new request from one that it has granted.
 type Want struct {
 	Table txfile.TableID `json:"Table"`
 	Count int64          `json:"Count"`
@@ -59,12 +60,13 @@ type Down struct {
 	// Heard is the last cycle that the incarnation said it had applied. A node
 	// that has not got so far has been restored or copied.
 	Heard txfile.Cycle `json:"Heard,omitempty"`
-	// Partial is the file after the header's Ack, if the hub has begun on it.
+	// Partial is the position of the file after the header's Ack, if the hub has applied a part of it.
 	Partial txfile.Position `json:"Partial,omitzero"`
 	// Restored says that the hub has lost cycles which the node has applied. It asks for a KeyRequest
 	// for every table, and for the Account; or with Refresh, for the Survivors.
 	Restored bool `json:"Restored,omitempty"`
-	// ByNames says that the hub has lost the node's schema too, so that Schema follows it by names.
+	// ByNames says that the hub has lost the node's schema too, so the node matches its tables and columns with
+	// those of Schema by their names.
 	ByNames bool `json:"ByNames,omitempty" format1:"it answers an Account, which such a node never gives"`
 	// Shared has the tables and columns that keep their ids in spite of ByNames.
 	Shared SharedIDs `json:"Shared,omitempty" format1:"it comes only with ByNames"`
@@ -72,12 +74,13 @@ type Down struct {
 	// even where they do not differ, since a new addition may equal a lost one.
 	Added Marks `json:"added,omitempty" format1:"a hint"`
 
-	// Retain is the hub's setting. It is sent when it has changed.
+	// Retain is the hub's setting `retain`. It is sent when it has changed.
 	Retain time.Duration `json:"Retain,omitempty"`
-	Schema *schema.Node  `json:"Schema,omitempty"`
-	// Refresh says that every table is reloaded, and that Notices has all of the
-	// node's rejects.
-	Refresh bool     `json:"Refresh,omitempty"`
+	// Schema is the schema that the node is to have from this file on, if that is a new one.
+	Schema *schema.Node `json:"Schema,omitempty"`
+	// Refresh says that every table is reloaded, and that Notices has all of the node's rejects.
+	Refresh bool `json:"Refresh,omitempty"`
+	// Reloads lists the tables, or buckets of them, whose rows the cycle holds in full.
 	Reloads []Reload `json:"Reloads,omitempty"`
 	// Skips has the positions of files that the hub has withdrawn. This file follows
 	// on from each of them, as it does from the header's Previous.
@@ -90,9 +93,11 @@ type Down struct {
 	Digests map[txfile.TableID]Digests `json:"Digests,omitempty"`
 
 	// NewBlocks says that Leases replace the node's blocks.
-	NewBlocks bool     `json:"NewBlocks,omitempty"`
-	Leases    []Lease  `json:"Leases,omitempty"`
-	Notices   []Notice `json:"Notices,omitempty"`
+	NewBlocks bool `json:"NewBlocks,omitempty"`
+	// Leases has the blocks of keys that the node is given.
+	Leases []Lease `json:"Leases,omitempty"`
+	// Notices has the news of the node's rejects, requests and renumbered rows.
+	Notices []Notice `json:"Notices,omitempty"`
 	// Raised has the node's new rising blocks.
 	Raised []Raised `json:"Raised,omitempty" format1:"such a node is sent Leases instead"`
 
@@ -112,12 +117,13 @@ type Down struct {
 	Expired txfile.Cycle `json:"expired,omitempty" format1:"a hint"`
 }
 
-// Reload says that the cycle holds every row of the node's subset in these
-// Buckets, of BucketCount in all, or with none given, in the table. Other rows there go.
+// Reload says that the cycle holds every row of the node's subset in some buckets of a table, or in the whole
+// table if Of is 0. The node removes any other row that it has there.
 type Reload struct {
-	Table   txfile.TableID `json:"Table"`
-	Of      int            `json:"Of,omitempty"`
-	Buckets []int          `json:"Buckets,omitempty"`
+	Table txfile.TableID `json:"Table"`
+	// Of is the number of buckets that the table is spread over, and Buckets lists those that are reloaded.
+	Of      int   `json:"Of,omitempty"`
+	Buckets []int `json:"Buckets,omitempty"`
 	// Compare says what to do with rows that differ.
 	Compare Compare `json:"Compare,omitempty"`
 }
@@ -149,77 +155,4 @@ func (c *Compare) UnmarshalJSON(data []byte) error {
 type Lease struct {
 	Table txfile.TableID `json:"Table"`
 	sequence.Block
-}
-
-// Notice is one piece of news for a node. Receiving it twice does no harm.
-type Notice struct {
-	Reject     *Reject     `json:"Reject,omitempty"`
-	Result     *Result     `json:"Result,omitempty"`
-	Call       *Call       `json:"Call,omitempty"`
-	Renumbered *Renumbered `json:"Renumbered,omitempty"`
-}
-
-// Reject is what a node is told of one of its rejects: Satchel's own wording,
-// and the node's own values.
-type Reject struct {
-	ID      int64  `json:"ID"`
-	State   string `json:"State"`
-	Kind    string `json:"Kind"`
-	Label   string `json:"Label"`
-	Message string `json:"Message"`
-	Changes string `json:"Changes"`
-	// Tx is the transaction, if this incarnation may have built on it, as those
-	// did whose base is below Until.
-	Tx    txfile.TxNumber `json:"Tx,omitempty"`
-	Until txfile.Cycle    `json:"Until,omitempty"`
-	// Part has the changes of that transaction which the reject holds, if it came of a split.
-	Part *Span `json:"Part,omitempty" format1:"such a node sends no pauses to split at"`
-	// AtNode is set if it is the node that refused.
-	AtNode bool `json:"AtNode,omitempty"`
-}
-
-// Result is the outcome of a request, in either direction.
-type Result struct {
-	ID     int64  `json:"ID"`
-	State  string `json:"State"`
-	Result string `json:"Result"`
-	// Call is the call that a node answers, if it had a Receipt.
-	Call *Call `json:"call,omitempty" format1:"only nodes send it"`
-}
-
-// The states of a request.
-const (
-	Pending  = "pending"
-	Done     = "done"
-	Rejected = "rejected"
-)
-
-// Call is a request that the node is to run, once.
-type Call struct {
-	ID      int64    `json:"ID"`
-	Name    string   `json:"Name"`
-	Args    string   `json:"Args"`
-	Receipt *Receipt `json:"receipt,omitempty" format1:"a hint"`
-}
-
-// Receipt is the hub's proof that it made a Call. With it, a restored hub puts back the request's row.
-type Receipt struct {
-	// Row is that row's id. The call went out in this Cycle of this Epoch.
-	Row   int64        `json:"Row"`
-	Epoch Epoch        `json:"Epoch,omitzero"`
-	Cycle txfile.Cycle `json:"Cycle"`
-	Seal  []byte       `json:"Seal"`
-}
-
-// Renumbered says that the hub gave another key to a row that the node's
-// transaction Tx inserted. Old and New are as value.JSON writes them. The old
-// key means that row in transactions whose base is below Until.
-type Renumbered struct {
-	Table txfile.TableID  `json:"Table"`
-	Old   json.RawMessage `json:"Old"`
-	New   json.RawMessage `json:"New"`
-	Tx    txfile.TxNumber `json:"Tx"`
-	Until txfile.Cycle    `json:"Until"`
-	// ByTrigger is set for a row that triggers at both ends inserted. The node keeps such a key only for `retain`.
-	ByTrigger bool `json:"ByTrigger,omitempty" format1:"a hint"`
 }

@@ -4,8 +4,8 @@ import "github.com/satchel/satchel/txfile"
 
 // Removal is why the hub takes a row from a node.
 //
-// A Delete going down has no columns, and says why by having an empty list of old values,
-// or of new ones. A node of format 1 shares those bytes, and would not read a mark.
+// A Delete going down has no columns. It gives its reason by having an empty list of old values, or of
+// new ones, and not by a mark: nodes of format 1 read the same segments, and refuse a change with a mark.
 type Removal int
 
 // The reasons.

@@ -11,15 +11,15 @@ type Report struct {
 	// Out lists the pending transactions that are not in the node's tables, so
 	// that what follows does not build on them.
 	Out *[]txfile.TxNumber `json:"Out,omitempty"`
-	// Refused tells of changes that the node set aside, and RefusedCleared that none
-	// are left.
+	// Refused tells of changes that the node set aside.
 	Refused *Refused `json:"Refused,omitempty"`
-	Settled bool     `json:"Settled,omitempty"`
+	// Settled says that no changes are set aside any more.
+	Settled bool `json:"Settled,omitempty"`
 	// Lapsed says that changes may have gone unlogged.
 	Lapsed bool `json:"Lapsed,omitempty"`
-	// Differs answers Digests with the buckets that differ, and Compared answers
-	// the rows that were then sent.
-	Differs  *[]Reload `json:"Differs,omitempty"`
+	// Differs answers Down.Digests with the buckets that differ.
+	Differs *[]Reload `json:"Differs,omitempty"`
+	// Compared answers the rows that the hub then sent for those buckets.
 	Compared *Compared `json:"Compared,omitempty"`
 	// Oversized says that the rest of the transaction lacks values that were too
 	// large to send, and so must not be applied.
@@ -30,8 +30,9 @@ type Report struct {
 	// Unlogged says that the rest of the transaction is what the application wrote
 	// while capture had lapsed, logged or not. Its old values may come from UnknownValue.
 	Unlogged *Unlogged `json:"Unlogged,omitempty"`
-	// Joined stands for a logged transaction whose changes go with the Unlogged ones that
-	// follow, and counts them. By that and its digest, the hub knows a copy's repeat of it.
+	// Joined stands for a logged transaction whose changes are sent among the Unlogged ones that follow, and
+	// counts those changes. By that count and its digest, the hub recognises the transaction if a copy of the
+	// node sends it again.
 	Joined *int `json:"Joined,omitempty"`
 	// Adopted says that the rest of the transaction is rows of an adopted database
 	// that may or may not be the hub's rows of the same keys. Each is an Update of
@@ -41,9 +42,10 @@ type Report struct {
 	// Insert for each row that it lacked or changed, and a Delete for each that it added. In place of
 	// an Insert, an Update of the whole row brings its sums up to the work that the refresh included.
 	Survivors bool `json:"Survivors,omitempty"`
-	// Running says that what follows, up to the next Result, is the work of that Call.
-	Running *int64  `json:"running,omitempty"`
-	Result  *Result `json:"Result,omitempty"`
+	// Running is the id of a Call. The changes that follow, up to the next Result, are its work.
+	Running *int64 `json:"running,omitempty"`
+	// Result is the outcome of a Call.
+	Result *Result `json:"Result,omitempty"`
 }
 
 // Refused describes all that a node has set aside.
@@ -60,13 +62,12 @@ type Refused struct {
 
 // Unlogged describes changes that capture missed.
 type Unlogged struct {
-	// Scope covers their rows, which the node cannot take back by itself.
+	// Scope covers the changed rows, which the node cannot take back by itself.
 	Scope []Reload `json:"Scope"`
-	// Emptied is set if all that they do is empty whole columns or tables, as when
-	// one was dropped and put back.
+	// Emptied is set if the changes only empty whole columns or tables, as when one was dropped and put back.
 	Emptied bool `json:"Emptied,omitempty"`
-	// Migrated is set if it was the application's own migration that ended capture. They
-	// are then judged as one ordinary transaction.
+	// Migrated is set if it was the application's own migration that ended capture. The changes are then judged
+	// as one ordinary transaction.
 	Migrated bool `json:"Migrated,omitempty"`
 }
 
@@ -84,8 +85,8 @@ var reportColumns = []txfile.ColumnID{0}
 // maxReportBuckets is the most that one report lists, so that the hub can read it.
 const maxReportBuckets = 1 << 19
 
-// bounded returns a scope as it is, or if it lists too many buckets, its whole tables.
-func bounded(scope []Reload) []Reload {
+// limitScope returns a scope as it is, or, if it lists too many buckets, a scope of its whole tables.
+func limitScope(scope []Reload) []Reload {
 	buckets := 0
 	whole := make([]Reload, len(scope))
 	for i, reload := range scope {
@@ -102,15 +103,15 @@ func bounded(scope []Reload) []Reload {
 func (r Report) Change() txfile.Change {
 	switch {
 	case r.Differs != nil:
-		scope := bounded(*r.Differs)
+		scope := limitScope(*r.Differs)
 		r.Differs = &scope
 	case r.Refused != nil:
 		refused := *r.Refused
-		refused.Scope = bounded(refused.Scope)
+		refused.Scope = limitScope(refused.Scope)
 		r.Refused = &refused
 	case r.Unlogged != nil:
 		unlogged := *r.Unlogged
-		unlogged.Scope = bounded(unlogged.Scope)
+		unlogged.Scope = limitScope(unlogged.Scope)
 		r.Unlogged = &unlogged
 	}
 	return txfile.Change{Op: txfile.Report, Key: []any{int64(0)}, Columns: reportColumns, New: []any{string(Encode(r))}}

@@ -19,7 +19,7 @@ func (t *Table) HasForms() bool {
 // Respell returns a change with another spelling for each value of a column that has a form.
 // The given change, whose slices may be shared, stays as it is.
 func (t *Table) Respell(c txfile.Change, spell func(column *Column, v any) any) txfile.Change {
-	each := func(values []any, columnAt func(i int) int) []any {
+	respellAll := func(values []any, columnAt func(i int) int) []any {
 		respelled := values
 		copied := false
 		for i, v := range values {
@@ -38,13 +38,13 @@ func (t *Table) Respell(c txfile.Change, spell func(column *Column, v any) any) 
 	ofKey := func(i int) int { return t.Key[i] }
 	ofColumns := func(i int) int { return t.ColumnByID(c.Columns[i]) }
 	if len(c.Key) == len(t.Key) {
-		c.Key = each(c.Key, ofKey)
+		c.Key = respellAll(c.Key, ofKey)
 	}
 	if len(c.Old) == len(c.Columns) {
-		c.Old = each(c.Old, ofColumns)
+		c.Old = respellAll(c.Old, ofColumns)
 	}
 	if len(c.New) == len(c.Columns) {
-		c.New = each(c.New, ofColumns)
+		c.New = respellAll(c.New, ofColumns)
 	}
 	return c
 }

@@ -2,8 +2,8 @@ package schema
 
 import "github.com/satchel/satchel/txfile"
 
-// Node is the schema that all nodes get: the sent tables and columns under
-// their names at the node, and nothing that names anything else.
+// Node is the schema that all nodes get. It has the tables and columns that are sent, under their names at the
+// node, and mentions no others.
 type Node struct {
 	Version uint32   `json:"Version"`
 	Tables  []*Table `json:"Tables"`
@@ -16,13 +16,13 @@ type Node struct {
 	Leased []txfile.TableID `json:"Leased,omitempty"`
 	// Local has the tables whose rows never travel.
 	Local []Local `json:"Local,omitempty" format1:"such a node cannot make them, and must upgrade"`
-	// Fills has each `fill` that is a constant, with which nodes redo their inserts from before its column.
+	// Fills has each `fill` that is a constant. A node needs it to redo an insert that is older than the column.
 	Fills []Fill `json:"Fills,omitempty" format1:"such a node's hub has no fill"`
 	// Marks is copied from a SQLite hub.
 	Marks FileMarks `json:"Marks,omitzero" format1:"such a node keeps the marks that it has, as it always did"`
 }
 
-// Fill is a literal in SQL, for one column.
+// Fill is the value, as a literal in SQL, that a column gets in rows which were written without it.
 type Fill struct {
 	Table  txfile.TableID  `json:"Table"`
 	Column txfile.ColumnID `json:"Column"`

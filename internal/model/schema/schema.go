@@ -18,8 +18,8 @@ type Database struct {
 	Dialect sqltext.Dialect
 	Tables  []*Table
 	Views   []View
-	// Readers are the roles that may read every table and write none, as for a backup, and
-	// that cannot read Satchel's.
+	// Readers are the roles that may read all of the user's tables and write none, as for a backup, but cannot
+	// read Satchel's tables.
 	Readers []string
 	// Untranslated has the views that cannot be written in SQLite's dialect.
 	Untranslated []UntranslatedView
@@ -60,7 +60,7 @@ type Table struct {
 	// KeyUndeclared is set where Key comes from the rules alone.
 	KeyUndeclared bool        `json:"KeyUndeclared,omitempty"`
 	References    []Reference `json:"References,omitempty"`
-	// Indexes has all but the primary key.
+	// Indexes has every index but the primary key.
 	Indexes []Index `json:"Indexes,omitempty"`
 	// Checks has each CHECK constraint's expression.
 	Checks []Check `json:"Checks,omitempty"`
@@ -216,6 +216,15 @@ func (t *Table) Names(columns []int) []string {
 	return names
 }
 
+// Collations returns the collations under which the columns compare.
+func (t *Table) Collations(columns []int) []string {
+	collations := make([]string, len(columns))
+	for i, column := range columns {
+		collations[i] = t.Columns[column].Collation
+	}
+	return collations
+}
+
 // Identify returns the map key of the values in the given columns, which is the
 // same for all values that the database holds equal.
 func (t *Table) Identify(columns []int, values []any) value.Key {
@@ -229,7 +238,7 @@ func (t *Table) Identify(columns []int, values []any) value.Key {
 	return value.Join(parts)
 }
 
-// Kind returns how the column compares.
+// Kind returns how the column converts and compares its values.
 func (c *Column) Kind() value.Kind {
 	return value.Kind{Affinity: c.Affinity, Collation: c.Collation}
 }

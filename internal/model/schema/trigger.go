@@ -14,7 +14,7 @@ type Write struct {
 	Op               txfile.Op
 	// Columns are those that an Update sets, or nil for any.
 	Columns []string
-	// OneRow is set if the statement cannot write more.
+	// OneRow is set if the statement cannot write more than one row.
 	OneRow bool
 	// Replaces is set on the Delete that a REPLACE may make.
 	Replaces bool
@@ -24,7 +24,7 @@ type Write struct {
 	Deferred bool
 }
 
-// WriteOf returns the Write that a change to the table is one of.
+// WriteOf returns the kind of write that a change to the table makes.
 func (t *Table) WriteOf(c txfile.Change) Write {
 	w := Write{Namespace: t.Namespace, Table: t.Name, Op: c.Op}
 	if c.Op != txfile.Update {
@@ -60,7 +60,7 @@ type Effects struct {
 	Opaque bool
 }
 
-// Include reports whether a change of that kind may be among the effects.
+// Include reports whether a write of that kind may be among the effects.
 func (e Effects) Include(w Write) bool { return slices.ContainsFunc(e.Writes, w.Meets) }
 
 // AtCommit returns the effects that are Deferred.
@@ -135,7 +135,8 @@ func actionsOf(links []Link) (actions []Trigger) {
 			write.Namespace, write.Table = l.Child.Namespace, l.Child.Name
 			actions = append(actions, Trigger{Event: event, Effects: Effects{Writes: []Write{write}}})
 		}
-		deletes, resets := Write{Op: txfile.Delete}, Write{Op: txfile.Update, Columns: l.Child.Names(l.Columns)}
+		deletes := Write{Op: txfile.Delete}
+		resets := Write{Op: txfile.Update, Columns: l.Child.Names(l.Columns)}
 		if l.Cascades() && l.OnDelete == "CASCADE" {
 			add(deletes, deletes)
 		} else if l.Cascades() {

@@ -39,24 +39,24 @@ func ReadWrites(words []sqltext.Token) (writes []Write) {
 		switch {
 		case tokens.take("REPLACE", "INTO"), tokens.take("INSERT", "OR", "REPLACE", "INTO"),
 			tokens.take("MERGE", "INTO"):
-			table := tokens.table()
+			table := tokens.takeTable()
 			table.OneRow = tokens.givesOneRow()
-			writes = append(writes, table.as(txfile.Insert), table.as(txfile.Update), table.replacedDelete())
+			writes = append(writes, table.withOp(txfile.Insert), table.withOp(txfile.Update), table.replacedDelete())
 		case tokens.take("INSERT"):
-			tokens.conflictClause()
+			tokens.takeConflictClause()
 			if tokens.take("INTO") {
-				inserted = tokens.table()
+				inserted = tokens.takeTable()
 				inserted.OneRow = tokens.givesOneRow()
-				writes = append(writes, inserted.as(txfile.Insert))
+				writes = append(writes, inserted.withOp(txfile.Insert))
 			}
 		case tokens.take("DO", "UPDATE", "SET"):
-			update := inserted.as(txfile.Update)
-			update.Columns = tokens.assigned()
+			update := inserted.withOp(txfile.Update)
+			update.Columns = tokens.takeAssignments()
 			writes = append(writes, update)
 		case tokens.take("UPDATE"):
-			writes = append(writes, tokens.update()...)
+			writes = append(writes, tokens.takeUpdate()...)
 		case tokens.take("DELETE", "FROM"), tokens.take("TRUNCATE", "TABLE"), tokens.take("TRUNCATE"):
-			writes = append(writes, tokens.table().as(txfile.Delete))
+			writes = append(writes, tokens.takeTable().withOp(txfile.Delete))
 		default:
 			tokens = tokens[1:]
 		}
@@ -64,7 +64,7 @@ func ReadWrites(words []sqltext.Token) (writes []Write) {
 	return writes
 }
 
-func (w Write) as(op txfile.Op) Write {
+func (w Write) withOp(op txfile.Op) Write {
 	w.Op = op
 	return w
 }
@@ -74,10 +74,10 @@ func (w Write) replacedDelete() Write {
 	return Write{Namespace: w.Namespace, Table: w.Table, Op: txfile.Delete, Replaces: true}
 }
 
-// tokenList is the rest of some statements.
+// tokenList is the tokens that are still to be read. The methods whose names start with take consume tokens.
 type tokenList []sqltext.Token
 
-// at returns a token, or past the end, one that is nothing.
+// at returns the token at an index, or an empty token past the end.
 func (l tokenList) at(i int) sqltext.Token {
 	if i >= len(l) {
 		return sqltext.Token{}
@@ -85,7 +85,7 @@ func (l tokenList) at(i int) sqltext.Token {
 	return l[i]
 }
 
-// take passes over these words, if they come next.
+// take consumes these words if they come next, and reports whether they did.
 func (l *tokenList) take(words ...string) bool {
 	for i, word := range words {
 		if !l.at(i).Is(word) {
@@ -96,43 +96,47 @@ func (l *tokenList) take(words ...string) bool {
 	return true
 }
 
-// name takes the next token, whatever it is.
-func (l *tokenList) name() string {
+// takeName takes the next token, whatever it is, and returns it without quotes.
+func (l *tokenList) takeName() string {
 	name := l.at(0).Name()
 	*l = (*l)[min(1, len(*l)):]
 	return name
 }
 
-// conflictClause takes a clause such as OR IGNORE, and reports whether it was OR REPLACE.
-func (l *tokenList) conflictClause() (replaces bool) {
-	return l.take("OR") && sameName(l.name(), "replace")
+// takeConflictClause takes a clause such as OR IGNORE, and reports whether it was OR REPLACE.
+func (l *tokenList) takeConflictClause() (replaces bool) {
+	if !l.take("OR") {
+		return false
+	}
+	return sameName(l.takeName(), "replace")
 }
 
-// table takes a table's name, and an alias after AS.
-func (l *tokenList) table() Write {
+// takeTable takes a table's name, and an alias after AS.
+func (l *tokenList) takeTable() Write {
 	l.take("ONLY")
-	w := Write{Table: l.name()}
+	w := Write{Table: l.takeName()}
 	for l.take(".") {
-		w.Namespace, w.Table = w.Table, l.name()
+		w.Namespace = w.Table
+		w.Table = l.takeName()
 	}
 	if l.take("AS") {
-		l.name()
+		l.takeName()
 	}
 	return w
 }
 
-// update takes what follows the word UPDATE, which may also have been that of FOR UPDATE.
-func (l *tokenList) update() []Write {
-	replaces := l.conflictClause()
+// takeUpdate takes what follows the word UPDATE, which may also have been that of FOR UPDATE.
+func (l *tokenList) takeUpdate() []Write {
+	replaces := l.takeConflictClause()
 	rest := *l
-	w := rest.table().as(txfile.Update)
+	w := rest.takeTable().withOp(txfile.Update)
 	if !rest.at(0).Is("SET") {
-		rest.name() // an alias
+		rest.takeName() // an alias
 	}
 	if !rest.take("SET") {
 		return nil
 	}
-	w.Columns = rest.assigned()
+	w.Columns = rest.takeAssignments()
 	*l = rest
 	if replaces {
 		return []Write{w, w.replacedDelete()}
@@ -161,31 +165,45 @@ func (l tokenList) pastBrackets() tokenList {
 
 // givesOneRow reports whether the rest of an INSERT, after its table, is one row of VALUES.
 func (l tokenList) givesOneRow() bool {
-	rest := l.pastBrackets()
-	return rest.take("DEFAULT", "VALUES") || rest.take("VALUES") && !rest.pastBrackets().at(0).Is(",")
+	rest := l.pastBrackets() // the list of columns
+	switch {
+	case rest.take("DEFAULT", "VALUES"):
+		return true
+	case rest.take("VALUES"):
+		return !rest.pastBrackets().at(0).Is(",")
+	}
+	return false
 }
 
-// assigned takes the assignments after SET, and returns their columns.
-func (l *tokenList) assigned() (columns []string) {
+// takeAssignments takes the assignments after SET, and returns their columns.
+func (l *tokenList) takeAssignments() (columns []string) {
 	for more := true; more; more = l.take(",") {
-		several := l.take("(")
-		columns = append(columns, l.name())
-		for several && l.take(",") {
-			columns = append(columns, l.name())
-		}
-		l.take(")")
-		l.expression()
+		columns = append(columns, l.takeTargets()...)
+		l.takeExpression()
 	}
 	return columns
 }
 
-// expression takes the rest of an assignment.
-func (l *tokenList) expression() {
+// takeTargets takes the left side of an assignment: one column, or several in brackets.
+func (l *tokenList) takeTargets() []string {
+	several := l.take("(")
+	columns := []string{l.takeName()}
+	if several {
+		for l.take(",") {
+			columns = append(columns, l.takeName())
+		}
+	}
+	l.take(")")
+	return columns
+}
+
+// takeExpression takes the rest of an assignment.
+func (l *tokenList) takeExpression() {
 	for len(*l) > 0 && !l.at(0).Is(",", ")", ";", "WHERE", "FROM", "RETURNING", "ON") {
 		if l.at(0).Is("(", "[") {
 			*l = l.pastBrackets()
 		} else if !l.take("DISTINCT", "FROM") {
-			l.name()
+			l.takeName()
 		}
 	}
 }

@@ -13,12 +13,12 @@ var scanners = [...]struct {
 	kind   Kind
 	length func(d Dialect, sql string) int
 }{
-	{Space, Dialect.space},
-	{String, Dialect.literal},
-	{Word, func(_ Dialect, sql string) int { return word(sql) }},
-	{Quoted, Dialect.quotedName},
-	{Number, func(_ Dialect, sql string) int { return number(sql) }},
-	{Parameter, func(_ Dialect, sql string) int { return parameter(sql) }},
+	{Space, Dialect.spaceLength},
+	{String, Dialect.literalLength},
+	{Word, func(_ Dialect, sql string) int { return wordLength(sql) }},
+	{Quoted, Dialect.quotedNameLength},
+	{Number, func(_ Dialect, sql string) int { return numberLength(sql) }},
+	{Parameter, func(_ Dialect, sql string) int { return parameterLength(sql) }},
 }
 
 // scan returns the kind and the length of the token that starts sql, which is not empty.
@@ -34,13 +34,13 @@ func (d Dialect) scan(sql string) (Kind, int) {
 	return Symbol, 1
 }
 
-func (d Dialect) space(sql string) int {
+func (d Dialect) spaceLength(sql string) int {
 	switch {
 	case strings.HasPrefix(sql, "--"):
 		line, _, _ := strings.Cut(sql, "\n")
 		return len(line)
 	case strings.HasPrefix(sql, "/*"):
-		return d.blockComment(sql)
+		return d.blockCommentLength(sql)
 	}
 	return len(sql) - len(strings.TrimLeftFunc(sql, isSpace))
 }
@@ -49,8 +49,9 @@ func isSpace(r rune) bool {
 	return r == ' ' || r == '\t' || r == '\n' || r == '\f' || r == '\r' || r == '\ufeff'
 }
 
-// blockComment ends with sql if it is not closed. In PostgreSQL it may hold others.
-func (d Dialect) blockComment(sql string) int {
+// blockCommentLength measures a comment that starts with /*. One that is not closed runs to the end of sql. In
+// PostgreSQL such comments nest.
+func (d Dialect) blockCommentLength(sql string) int {
 	depth := 1
 	for i := len("/*"); i+1 < len(sql); i++ {
 		switch pair := sql[i : i+2]; {
@@ -73,11 +74,11 @@ var (
 	numeral       = regexp.MustCompile(`^(?:0[xX][0-9a-fA-F_]+|(?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:[eE][-+]?\d[\d_]*)?)`)
 )
 
-func (d Dialect) literal(sql string) int {
+func (d Dialect) literalLength(sql string) int {
 	prefixed := len(sql) > 1 && sql[1] == '\''
 	switch first := sql[0]; {
 	case d == SQLite && prefixed && (first == 'x' || first == 'X'):
-		if length := enclosed(sql[1:], '\''); length > 0 {
+		if length := enclosedLength(sql[1:], '\''); length > 0 {
 			return 1 + length
 		}
 	case d == Postgres && prefixed && (first == 'e' || first == 'E'):
@@ -89,11 +90,11 @@ func (d Dialect) literal(sql string) int {
 		}
 		return len(quote)
 	}
-	return enclosed(sql, '\'')
+	return enclosedLength(sql, '\'')
 }
 
-// enclosed is for text between two quotes, in which a quote is doubled.
-func enclosed(sql string, quote byte) (length int) {
+// enclosedLength measures text between two quotes, in which a quote is doubled.
+func enclosedLength(sql string, quote byte) (length int) {
 	for length < len(sql) && sql[length] == quote {
 		inside := strings.IndexByte(sql[length+1:], quote)
 		if inside < 0 {
@@ -104,17 +105,17 @@ func enclosed(sql string, quote byte) (length int) {
 	return length
 }
 
-func (d Dialect) quotedName(sql string) int {
+func (d Dialect) quotedNameLength(sql string) int {
 	switch {
 	case d == SQLite && sql[0] == '`':
-		return enclosed(sql, '`')
+		return enclosedLength(sql, '`')
 	case d == SQLite && sql[0] == '[':
 		return strings.IndexByte(sql, ']') + 1
 	}
-	return enclosed(sql, '"')
+	return enclosedLength(sql, '"')
 }
 
-func word(sql string) (length int) {
+func wordLength(sql string) (length int) {
 	for length < len(sql) {
 		c := sql[length]
 		letter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c == '_' || c >= utf8.RuneSelf
@@ -128,20 +129,20 @@ func word(sql string) (length int) {
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
-func number(sql string) int {
+func numberLength(sql string) int {
 	if !isDigit(sql[0]) && sql[0] != '.' {
 		return 0
 	}
 	return len(numeral.FindString(sql))
 }
 
-func parameter(sql string) int {
-	if sql[0] != ':' || word(sql[1:]) == 0 {
+func parameterLength(sql string) int {
+	if sql[0] != ':' || wordLength(sql[1:]) == 0 {
 		return 0
 	}
-	length := 1 + word(sql[1:])
+	length := 1 + wordLength(sql[1:])
 	column, dotted := strings.CutPrefix(sql[length:], ".")
-	if name := max(word(column), enclosed(column, '"')); dotted && name > 0 {
+	if name := max(wordLength(column), enclosedLength(column, '"')); dotted && name > 0 {
 		return length + 1 + name
 	}
 	return length

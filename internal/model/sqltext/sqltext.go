@@ -1,5 +1,6 @@
 // Package sqltext splits SQL into tokens, so that names and parameters can be
 // found and replaced without touching strings or comments. It does not parse.
+// Start at Dialect.Tokens in this file; scan.go finds where each token ends.
 package sqltext
 
 import (
@@ -48,7 +49,7 @@ func (d Dialect) Tokens(sql string) []Token {
 	return tokens
 }
 
-// Join is the text of tokens.
+// Join returns the text of tokens.
 func Join(tokens []Token) string {
 	var sql strings.Builder
 	for _, t := range tokens {

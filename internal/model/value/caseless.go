@@ -25,7 +25,8 @@ func CasedLetters() (upper, lower string) {
 	var capitals, small []rune
 	for r := range rune(lastCased + 1) {
 		if lowerLetter(r) != r {
-			capitals, small = append(capitals, r), append(small, lowerLetter(r))
+			capitals = append(capitals, r)
+			small = append(small, lowerLetter(r))
 		}
 	}
 	return string(capitals), string(small)

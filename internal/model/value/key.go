@@ -29,7 +29,7 @@ func (k Kind) Key(v any) Key {
 	case int64:
 		return Key{class: classInteger, n: v}
 	case float64:
-		if _, ok := whole(v); ok || v == math.MinInt64 {
+		if _, ok := asInteger(v); ok || v == math.MinInt64 {
 			return Key{class: classInteger, n: int64(v)}
 		}
 		return Key{class: classFloat, n: int64(math.Float64bits(v))}

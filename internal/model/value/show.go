@@ -118,7 +118,8 @@ func fromObject(object map[string]any, raw json.RawMessage) (any, error) {
 		return hex.DecodeString(digits)
 	}
 	if digits, ok := object["text"].(string); ok {
-		if text, err := hex.DecodeString(digits); err == nil && !utf8.Valid(text) {
+		text, err := hex.DecodeString(digits)
+		if err == nil && !utf8.Valid(text) {
 			return string(text), nil
 		}
 	}

@@ -1,5 +1,7 @@
 // Package value compares, converts and shows the values of a row, as SQLite
 // does. A value is nil, an int64, a float64, a string or a []byte.
+//
+// Start at Affinity and Kind in this file. key.go makes values into map keys, and show.go prints them.
 package value
 
 import (
@@ -93,13 +95,13 @@ func (a Affinity) Convert(v any) any {
 				return 0.0 // SQLite drops the sign
 			}
 		case Numeric, Integer:
-			if n, ok := whole(x); ok {
+			if n, ok := asInteger(x); ok {
 				return n
 			}
 		}
 	case string:
 		if a >= Numeric {
-			if n, ok := number(x); ok {
+			if n, ok := parseNumber(x); ok {
 				return a.Convert(n)
 			}
 		}
@@ -107,8 +109,8 @@ func (a Affinity) Convert(v any) any {
 	return v
 }
 
-// number reads text that SQLite takes for a number: decimal, with white space around it.
-func number(text string) (any, bool) {
+// parseNumber reads text that SQLite takes for a number: decimal, with white space around it.
+func parseNumber(text string) (any, bool) {
 	text = strings.Trim(text, " \t\n\r\f\v")
 	if text == "" || strings.Trim(text, "0123456789+-.eE") != "" || strings.ContainsAny(text, " :_xX") {
 		return nil, false
@@ -120,15 +122,16 @@ func number(text string) (any, bool) {
 	return f, err == nil || errors.Is(err, strconv.ErrRange)
 }
 
-func whole(f float64) (int64, bool) {
+// asInteger returns a float as an integer, if it is one and SQLite would store it as one.
+func asInteger(f float64) (int64, bool) {
 	if f == math.Trunc(f) && f > math.MinInt64 && f < math.MaxInt64 {
 		return int64(f), true
 	}
 	return 0, false
 }
 
-// floatText is f in a text column. Past 15 digits, where versions of SQLite
-// differ, it has the fewest that read back as f.
+// floatText returns f as a text column stores it. Past 15 digits, where versions of SQLite differ, it has the
+// fewest digits that read back as f.
 func floatText(f float64) string {
 	if f == 0 {
 		return "0.0"
@@ -174,6 +177,7 @@ func (k Kind) Foreign() bool {
 	return k.Collation != "" && k.Collation != "NOCASE" && k.Collation != "RTRIM"
 }
 
+// collate returns the text that stands for all those which the collation holds equal to this one.
 func (k Kind) collate(text string) string {
 	switch k.Collation {
 	case "NOCASE":
@@ -192,7 +196,7 @@ func (k Kind) collate(text string) string {
 
 // Compare orders values as SQLite does: NULL, numbers, text, blobs.
 func (k Kind) Compare(a, b any) int {
-	if order := cmp.Compare(rank(a), rank(b)); order != 0 || a == nil {
+	if order := cmp.Compare(classRank(a), classRank(b)); order != 0 || a == nil {
 		return order
 	}
 	switch a := a.(type) {
@@ -205,10 +209,11 @@ func (k Kind) Compare(a, b any) int {
 			return cmp.Compare(a, b)
 		}
 	}
-	return exact(a).Cmp(exact(b))
+	return exactNumber(a).Cmp(exactNumber(b))
 }
 
-func rank(v any) int {
+// classRank orders the storage classes. Integers and floats share a rank.
+func classRank(v any) int {
 	switch v.(type) {
 	case nil:
 		return 0
@@ -220,8 +225,8 @@ func rank(v any) int {
 	return 1
 }
 
-// exact holds an int64 or a float64 without rounding. NaN sorts highest, as in PostgreSQL.
-func exact(v any) *big.Float {
+// exactNumber converts an int64 or a float64 without rounding. NaN sorts highest, as in PostgreSQL.
+func exactNumber(v any) *big.Float {
 	if f, ok := v.(float64); ok {
 		if math.IsNaN(f) {
 			f = math.Inf(1)

@@ -27,7 +27,8 @@ type Lease struct {
 type LeaseOptions struct {
 	// Term is how long a pulse may stand still.
 	Term time.Duration
-	// Displace calls remove at a moment when the holder, a process id, can do no harm; or says why not.
+	// Displace is given the holder's process id. It calls remove at a moment when the holder can do no harm, or
+	// returns an error that says why it cannot.
 	Displace func(holder string, remove func() error) error
 }
 
@@ -35,8 +36,8 @@ const pulsesPerTerm = 10
 
 // TakeLease waits for the lease of the file at path. model is as for Lock.
 func TakeLease(ctx context.Context, path, model string, o LeaseOptions) (*Lease, error) {
-	var last string // the pulse
-	var still int   // rounds in which it has not changed
+	var lastPulse string
+	var stillRounds int // in which the pulse has not changed
 	for {
 		l, err := tryLease(ctx, path, model, o.Term/pulsesPerTerm)
 		if err != nil {
@@ -47,13 +48,13 @@ func TakeLease(ctx context.Context, path, model string, o LeaseOptions) (*Lease,
 		}
 		// Rounds are counted, and not time, which also passes while the machine sleeps.
 		pulse := readPulse(path)
-		if pulse != last || pulse == "" {
-			last = pulse
-			still = 0
+		if pulse != lastPulse || pulse == "" {
+			lastPulse = pulse
+			stillRounds = 0
 			continue
 		}
-		still++
-		if still < pulsesPerTerm {
+		stillRounds++
+		if stillRounds < pulsesPerTerm {
 			continue
 		}
 		holder, _, _ := strings.Cut(pulse, " ")
@@ -69,13 +70,13 @@ func TakeLease(ctx context.Context, path, model string, o LeaseOptions) (*Lease,
 	}
 }
 
-// readPulse returns "" if the holder writes no pulse.
+// readPulse returns the holder's latest pulse, or "" if it writes none.
 func readPulse(path string) string {
 	pulse, _ := os.ReadFile(path)
 	return string(pulse)
 }
 
-// tryLease waits for the time of one pulse. It returns nil if that was not enough.
+// tryLease waits for the lock for one interval between pulses. It returns nil if the lock did not come free.
 func tryLease(ctx context.Context, path, model string, interval time.Duration) (*Lease, error) {
 	round, cancel := context.WithTimeout(ctx, interval)
 	defer cancel()
@@ -97,7 +98,7 @@ func tryLease(ctx context.Context, path, model string, interval time.Duration) (
 	// Where the file cannot be written there is no pulse, and the lease is a plain lock.
 	file, _ := os.OpenFile(path, os.O_WRONLY|noFollow, 0)
 	writePulse(file)
-	go l.beat(file, interval)
+	go l.writePulses(file, interval)
 	return l, nil
 }
 
@@ -105,7 +106,8 @@ func writePulse(file *os.File) {
 	_, _ = file.WriteAt(fmt.Appendf(nil, "%-10d %020d\n", os.Getpid(), time.Now().UnixNano()), 0)
 }
 
-func (l *Lease) beat(file *os.File, interval time.Duration) {
+// writePulses writes a pulse at each interval, until the lease is released.
+func (l *Lease) writePulses(file *os.File, interval time.Duration) {
 	defer close(l.done)
 	defer file.Close()
 	for {

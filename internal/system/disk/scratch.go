@@ -55,4 +55,7 @@ func removeAbandoned(folder, prefix string) {
 }
 
 // Remove removes the folder and all in it.
-func (s *Scratch) Remove() error { return errors.Join(s.lock.Close(), os.RemoveAll(s.Path)) }
+func (s *Scratch) Remove() error {
+	unlockErr := s.lock.Close()
+	return errors.Join(unlockErr, os.RemoveAll(s.Path))
+}

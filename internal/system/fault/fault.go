@@ -6,25 +6,25 @@ import "context"
 
 type key struct{}
 
-// With returns a context under which strike is called at every point. An error
+// With returns a context under which inject is called at every point. An error
 // from it fails the step, as a full disk would.
-func With(ctx context.Context, strike func(point string) error) context.Context {
-	return context.WithValue(ctx, key{}, strike)
+func With(ctx context.Context, inject func(point string) error) context.Context {
+	return context.WithValue(ctx, key{}, inject)
 }
 
 // Around runs step between the points name+":before" and name+":after".
 func Around(ctx context.Context, name string, step func() error) error {
-	strike, ok := ctx.Value(key{}).(func(string) error)
+	inject, ok := ctx.Value(key{}).(func(string) error)
 	if !ok {
 		return step()
 	}
-	if err := strike(name + ":before"); err != nil {
+	if err := inject(name + ":before"); err != nil {
 		return err
 	}
 	if err := step(); err != nil {
 		return err
 	}
-	return strike(name + ":after")
+	return inject(name + ":after")
 }
 
 // Enabled reports whether faults may be injected under ctx.

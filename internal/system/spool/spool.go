@@ -10,8 +10,8 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// inMemory is the most bytes that a Spool keeps in memory.
-const inMemory = 8 << 20
+// maxInMemory is the most bytes that a Spool keeps in memory.
+const maxInMemory = 8 << 20
 
 // Spool is written at its end, and read anywhere. Its zero value is empty.
 type Spool struct {
@@ -22,32 +22,40 @@ type Spool struct {
 
 // Write implements io.Writer.
 func (s *Spool) Write(data []byte) (int, error) {
-	if s.file == nil && len(s.memory)+len(data) <= inMemory {
+	if s.file == nil && len(s.memory)+len(data) <= maxInMemory {
 		s.memory = append(s.memory, data...)
 		s.size += int64(len(data))
 		return len(data), nil
 	}
 	if s.file == nil {
-		file, err := os.CreateTemp("", "satchel-spool-")
-		if err != nil {
+		if err := s.moveToFile(); err != nil {
 			return 0, err
 		}
-		// Where an open file can be unlinked, a killed process leaves nothing behind.
-		_ = os.Remove(file.Name())
-		s.file = file
-		if len(s.memory) > 0 {
-			if _, err := file.Write(s.memory); err != nil {
-				return 0, err
-			}
-		}
-		s.memory = nil
 	}
 	n, err := s.file.Write(data)
 	s.size += int64(n)
 	return n, err
 }
 
-// Size is the number of bytes written.
+// moveToFile makes the temporary file, and moves the bytes from memory to it.
+func (s *Spool) moveToFile() error {
+	file, err := os.CreateTemp("", "satchel-spool-")
+	if err != nil {
+		return err
+	}
+	// Where an open file can be unlinked, a killed process leaves nothing behind.
+	_ = os.Remove(file.Name())
+	s.file = file
+	if len(s.memory) > 0 {
+		if _, err := file.Write(s.memory); err != nil {
+			return err
+		}
+	}
+	s.memory = nil
+	return nil
+}
+
+// Size returns the number of bytes written.
 func (s *Spool) Size() int64 { return s.size }
 
 // Section reads length bytes from offset on.

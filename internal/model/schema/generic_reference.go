@@ -40,13 +40,3 @@ func (t *Table) GenericReferences() (found []GenericReference) {
 	}
 	return found
 }
-
-// ReferencedTable returns the table that a column's foreign key refers to, or "".
-func (t *Table) ReferencedTable(column int) string {
-	for _, r := range t.References {
-		if slices.Contains(r.Columns, column) {
-			return r.Table
-		}
-	}
-	return ""
-}

@@ -1,0 +1,80 @@
+package protocol
+
+import (
+	"encoding/json"
+
+	"github.com/satchel/satchel/txfile"
+)
+
+// Notice is one piece of news for a node. Receiving it twice does no harm.
+type Notice struct {
+	Reject     *Reject     `json:"Reject,omitempty"`
+	Result     *Result     `json:"Result,omitempty"`
+	Call       *Call       `json:"Call,omitempty"`
+	Renumbered *Renumbered `json:"Renumbered,omitempty"`
+}
+
+// Reject is what a node is told of one of its rejects: Satchel's own wording,
+// and the node's own values.
+type Reject struct {
+	ID      int64  `json:"ID"`
+	State   string `json:"State"`
+	Kind    string `json:"Kind"`
+	Label   string `json:"Label"`
+	Message string `json:"Message"`
+	Changes string `json:"Changes"`
+	// Tx is the rejected transaction, if later ones of this incarnation may have built on it. Those are the ones
+	// whose base is below Until.
+	Tx    txfile.TxNumber `json:"Tx,omitempty"`
+	Until txfile.Cycle    `json:"Until,omitempty"`
+	// Part has the changes of that transaction which the reject holds, if it came of a split.
+	Part *Span `json:"Part,omitempty" format1:"such a node sends no pauses to split at"`
+	// AtNode is set if it is the node that refused.
+	AtNode bool `json:"AtNode,omitempty"`
+}
+
+// Result is the outcome of a request, in either direction.
+type Result struct {
+	ID     int64  `json:"ID"`
+	State  string `json:"State"`
+	Result string `json:"Result"`
+	// Call is the call that a node answers, if it had a Receipt.
+	Call *Call `json:"call,omitempty" format1:"only nodes send it"`
+}
+
+// The states of a request.
+const (
+	Pending  = "pending"
+	Done     = "done"
+	Rejected = "rejected"
+)
+
+// Call is a request that the node is to run, once.
+type Call struct {
+	ID      int64    `json:"ID"`
+	Name    string   `json:"Name"`
+	Args    string   `json:"Args"`
+	Receipt *Receipt `json:"receipt,omitempty" format1:"a hint"`
+}
+
+// Receipt is the hub's proof that it made a Call. With it, a restored hub puts back the request's row.
+type Receipt struct {
+	// Row is the id of the request's row. The call went out in this Cycle of this Epoch.
+	Row   int64        `json:"Row"`
+	Epoch Epoch        `json:"Epoch,omitzero"`
+	Cycle txfile.Cycle `json:"Cycle"`
+	Seal  []byte       `json:"Seal"`
+}
+
+// Renumbered says that the hub gave another key to a row that the node's
+// transaction Tx inserted. Old and New are as value.JSON writes them. The old
+// key means that row in transactions whose base is below Until.
+type Renumbered struct {
+	Table txfile.TableID  `json:"Table"`
+	Old   json.RawMessage `json:"Old"`
+	New   json.RawMessage `json:"New"`
+	Tx    txfile.TxNumber `json:"Tx"`
+	Until txfile.Cycle    `json:"Until"`
+	// ByTrigger is set for a row that triggers at both ends inserted. The node keeps such a key only for `retain`.
+	ByTrigger bool `json:"ByTrigger,omitempty" format1:"a hint"`
+}
