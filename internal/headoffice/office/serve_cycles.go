@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
@@ -57,17 +58,16 @@ func (s *service) runOn(ctx context.Context, due schedule.Schedule, options sche
 	}
 	again := time.AfterFunc(lastRetry, func() { kick(kicks) })
 	defer again.Stop()
-	pause := firstRetry
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 2}
 	run := func(ctx context.Context) {
 		again.Stop()
 		s.runCycle(ctx)
 		stalls, err := s.hub.store.readStalls(ctx, Apply, Distribute)
 		if err == nil && !slices.ContainsFunc(stalls, func(s ledger.Stall) bool { return s.Reason.IsTransient() }) {
-			pause = firstRetry
+			pauses.Reset()
 			return
 		}
-		again.Reset(pause)
-		pause = min(2*pause, lastRetry)
+		again.Reset(pauses.NextBackOff())
 	}
 	run(ctx)
 	return schedule.Run(ctx, due, options, run)
@@ -75,12 +75,19 @@ func (s *service) runOn(ctx context.Context, due schedule.Schedule, options sche
 
 // runCycle tries until one succeeds, at least for some nodes.
 func (s *service) runCycle(ctx context.Context) {
-	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
+	// Each pause lies between half and all of a bound that doubles from firstRetry to lastRetry.
+	pauses := backoff.ExponentialBackOff{
+		InitialInterval:     firstRetry * 3 / 4,
+		MaxInterval:         lastRetry * 3 / 4,
+		Multiplier:          2,
+		RandomizationFactor: 1.0 / 3,
+	}
+	for {
 		cycle, err := s.hub.RunCycle(ctx, CycleOptions{}, s.options.HookOutput)
 		if err != nil && ctx.Err() != nil {
 			return
 		}
-		wait := pause/2 + rand.N(pause/2)
+		wait := pauses.NextBackOff()
 		partial := errors.As(err, new(partialError))
 		switch {
 		case err == nil:
