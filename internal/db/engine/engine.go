@@ -184,6 +184,14 @@ type Ledger interface {
 	Query(sql string, each Each, args ...any) error
 	// Insert adds many rows to a table.
 	Insert(table string, columns []string, rows [][]any) error
+
+	// The engines share no SQL for the next two.
+
+	// AddCallDefault has the column call of satchel_requests default to a random negative number.
+	AddCallDefault() error
+	// SkipRequestIDs has satchel_requests go on from the id after skipTo(last), even if its rows
+	// are deleted. last is at least the highest id that the table has.
+	SkipRequestIDs(skipTo func(last int64) int64) error
 }
 
 // Statement is what Inspect learned.

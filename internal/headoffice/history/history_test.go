@@ -79,7 +79,8 @@ func TestStampsKeepTheirParts(t *testing.T) {
 		ofAnother := IsOfIncarnation(stamp, incarnation^1) || IsOfIncarnation(stamp, incarnation^1<<40)
 		strayBits := HasFlag(stamp, Retried|Corrected|BySQL) || stamp >= 1<<59
 		if !spans || !IsOfIncarnation(stamp, incarnation) || ofAnother || strayBits {
-			t.Fatalf("%d transactions of %x from %d have the stamp %x, of %d to %d", count, incarnation, first, stamp, from, to)
+			t.Fatalf("%d transactions of %x from %d have the stamp %x, of %d to %d",
+				count, incarnation, first, stamp, from, to)
 		}
 	}
 }
@@ -122,7 +123,7 @@ func TestRecordsComeBack(t *testing.T) {
 	}
 }
 
-func TestForgotten(t *testing.T) {
+func TestPurgeSummary(t *testing.T) {
 	storedtest.CheckNew(t, PurgeSummary{})
 	var f PurgeSummary
 	f.Add(5, engine.Bit(1)|engine.Bit(62), true)

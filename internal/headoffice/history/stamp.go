@@ -59,14 +59,15 @@ func IsOfIncarnation(stamp engine.Stamp, incarnation uint64) bool {
 	return low(uint64(stamp)>>incarnationShift, incarnationBits) == digest(incarnation)
 }
 
-// Transactions returns the number of a stamp's first transaction, and one that its
-// last does not pass.
+// Transactions returns the number of a stamp's first transaction, and an upper bound for the
+// number of its last.
 func Transactions(stamp engine.Stamp) (first, last txfile.TxNumber) {
 	first = txfile.TxNumber(uint64(stamp) >> numberShift)
 	size := low(uint64(stamp)>>sizeShift, sizeBits)
 	return first, first + 1<<(size-1) - 1
 }
 
+// low returns the lowest count bits of n.
 func low(n uint64, count int) uint64 { return n & (1<<count - 1) }
 
 // digest takes in all of an incarnation: a fork changes its low half, and a new key its high half.

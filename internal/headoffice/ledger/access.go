@@ -32,7 +32,8 @@ func (s AccessStore) Pairs(list string, values []value.Key, each func(value.Key,
 
 // CountPairs implements access.Records.
 func (s AccessStore) CountPairs(list string, limit int) (int64, error) {
-	return queryInt(s.db, "SELECT count(*) FROM (SELECT 1 FROM satchel_pairs WHERE list = ? LIMIT ?) counted", list, limit)
+	const sql = "SELECT count(*) FROM (SELECT 1 FROM satchel_pairs WHERE list = ? LIMIT ?) counted"
+	return queryInt(s.db, sql, list, limit)
 }
 
 // PairsAt is Pairs for all values, as an earlier cycle froze them. A value may

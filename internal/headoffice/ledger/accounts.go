@@ -101,26 +101,26 @@ type AccountsAndAudit struct {
 }
 
 // Export reads the accounts, the retired ids and the audit log.
-func (s AccountStore) Export() (staff AccountsAndAudit, err error) {
-	staff.accounts, err = s.All()
+func (s AccountStore) Export() (exported AccountsAndAudit, err error) {
+	exported.accounts, err = s.All()
 	if err != nil {
 		return AccountsAndAudit{}, err
 	}
-	staff.retired, err = s.RetiredIDs()
+	exported.retired, err = s.RetiredIDs()
 	if err != nil {
 		return AccountsAndAudit{}, err
 	}
-	staff.audit, err = queryAll[AuditEntry](s.db, "SELECT data FROM satchel_audit")
-	return staff, err
+	exported.audit, err = queryAll[AuditEntry](s.db, "SELECT data FROM satchel_audit")
+	return exported, err
 }
 
 // Import merges in what Export read from another copy of the hub. An account that either copy has retired stays
 // retired.
-func (s AccountStore) Import(staff AccountsAndAudit) error {
-	if _, err := s.Retire(staff.retired...); err != nil {
+func (s AccountStore) Import(exported AccountsAndAudit) error {
+	if _, err := s.Retire(exported.retired...); err != nil {
 		return err
 	}
-	for _, a := range staff.accounts {
+	for _, a := range exported.accounts {
 		if _, err := s.Add(a); err != nil {
 			return err
 		}
@@ -128,7 +128,7 @@ func (s AccountStore) Import(staff AccountsAndAudit) error {
 			return err
 		}
 	}
-	for _, entry := range staff.audit {
+	for _, entry := range exported.audit {
 		if err := s.audit().Save(entry); err != nil {
 			return err
 		}

@@ -52,7 +52,7 @@ func (s AuditStore) Page(filter AuditFilter, skip, count int) (entries []*AuditE
 	from := " FROM satchel_audit WHERE at >= ?"
 	args := []any{filter.Since.UnixMicro()}
 	if filter.Operator != "" {
-		from = from + " AND operator = ?"
+		from += " AND operator = ?"
 		args = append(args, foldOperator(filter.Operator))
 	}
 	total, err = queryInt(s.db, "SELECT count(*)"+from, args...)

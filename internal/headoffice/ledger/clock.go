@@ -30,8 +30,8 @@ func (c Clock) Read(now time.Time, retain time.Duration) Clock {
 	passed := wall - c.Wall
 	step := max(-limit, min(passed, limit))
 	faded := min(float64(max(step, 0))/float64(max(retain.Milliseconds(), 1)), 1)
-	doubt := int64(float64(c.Uncertainty)*(1-faded)) + passed - step
-	return Clock{Steady: c.Steady + step, Wall: wall, Uncertainty: max(doubt, 0)}
+	uncertainty := int64(float64(c.Uncertainty)*(1-faded)) + passed - step
+	return Clock{Steady: c.Steady + step, Wall: wall, Uncertainty: max(uncertainty, 0)}
 }
 
 // Expiry returns the steady time before which history can go. It lies a step more than

@@ -42,7 +42,8 @@ func TestContactAveragesTheTimeBetweenCalls(t *testing.T) {
 	if want := (Contact{Calls: 20, Interval: time.Hour.Milliseconds(), Speed: 500}); steady.Contact != want {
 		t.Errorf("got %+v, want %+v", steady.Contact, want)
 	}
-	if jitter := time.Duration(erratic.Contact.Jitter) * time.Millisecond; jitter < 40*time.Minute || jitter > time.Hour {
+	jitter := time.Duration(erratic.Contact.Jitter) * time.Millisecond
+	if jitter < 40*time.Minute || jitter > time.Hour {
 		t.Errorf("calls that are 50 minutes off have a jitter of %v", jitter)
 	}
 }

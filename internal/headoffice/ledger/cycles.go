@@ -7,8 +7,46 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
+// CycleRecord is the record of a cycle.
+type CycleRecord struct {
+	txfile.Position
+	At       time.Time     `json:"At"`
+	Duration time.Duration `json:"Duration"`
+	// Up counts the work that nodes sent.
+	Up Tally `json:"Up"`
+	// Rows counts the changes routed.
+	Rows int `json:"Rows"`
+	// Files counts the files written.
+	Files int `json:"Files"`
+	// Bytes is the size of the files and their segments.
+	Bytes int64 `json:"Bytes"`
+}
+
 // CycleStore holds a record of each cycle, for `retain`.
 type CycleStore struct{ db engine.Ledger }
+
+// Save stores the record of a cycle, to expire by the clock's steady time.
+func (s CycleStore) Save(c *CycleRecord, clock Clock) error {
+	const sql = "INSERT INTO satchel_cycles (number, at, data) VALUES (?, ?, ?)"
+	return s.db.Post(sql, c.Number, clock.Steady, encode(c))
+}
+
+// ByNumber returns the record of a cycle, or nil.
+func (s CycleStore) ByNumber(number txfile.Cycle) (*CycleRecord, error) {
+	return queryFirst[CycleRecord](s.db, "SELECT data FROM satchel_cycles WHERE number = ?", number)
+}
+
+// Latest returns the records of the latest cycles, newest first.
+func (s CycleStore) Latest(limit int) ([]*CycleRecord, error) {
+	return queryAll[CycleRecord](s.db, "SELECT data FROM satchel_cycles ORDER BY number DESC LIMIT ?", limit)
+}
+
+// LastBefore returns the number of the last kept cycle before a steady time, or 0.
+func (s CycleStore) LastBefore(t time.Time) (txfile.Cycle, error) {
+	const sql = "SELECT number FROM satchel_cycles WHERE at < ? ORDER BY at DESC, number DESC LIMIT 1"
+	n, err := queryInt(s.db, sql, t.UnixMilli())
+	return txfile.Cycle(n), err
+}
 
 // SetDuration replaces the duration in a cycle's record, if there is a record.
 func (s CycleStore) SetDuration(number txfile.Cycle, took time.Duration) error {
@@ -38,41 +76,4 @@ func (s CycleStore) AfterCopies(state *State) (map[txfile.Cycle]txfile.Cycle, er
 		cycles[b.Copy.Cycle] = txfile.Cycle(next)
 	}
 	return cycles, nil
-}
-
-// CycleRecord is the record of a cycle.
-type CycleRecord struct {
-	txfile.Position
-	At       time.Time     `json:"At"`
-	Duration time.Duration `json:"Duration"`
-	Up       Tally         `json:"Up"`
-	// Rows counts the changes routed.
-	Rows int `json:"Rows"`
-	// Files counts the files written.
-	Files int `json:"Files"`
-	// Bytes is the size of the files and their segments.
-	Bytes int64 `json:"Bytes"`
-}
-
-// Save stores the record of a cycle, to expire by the clock's steady time.
-func (s CycleStore) Save(c *CycleRecord, clock Clock) error {
-	const sql = "INSERT INTO satchel_cycles (number, at, data) VALUES (?, ?, ?)"
-	return s.db.Post(sql, c.Number, clock.Steady, encode(c))
-}
-
-// ByNumber returns the record of a cycle, or nil.
-func (s CycleStore) ByNumber(number txfile.Cycle) (*CycleRecord, error) {
-	return queryFirst[CycleRecord](s.db, "SELECT data FROM satchel_cycles WHERE number = ?", number)
-}
-
-// Latest returns the records of the latest cycles, newest first.
-func (s CycleStore) Latest(limit int) ([]*CycleRecord, error) {
-	return queryAll[CycleRecord](s.db, "SELECT data FROM satchel_cycles ORDER BY number DESC LIMIT ?", limit)
-}
-
-// LastBefore returns the number of the last kept cycle before a steady time, or 0.
-func (s CycleStore) LastBefore(t time.Time) (txfile.Cycle, error) {
-	const sql = "SELECT number FROM satchel_cycles WHERE at < ? ORDER BY at DESC, number DESC LIMIT 1"
-	n, err := queryInt(s.db, sql, t.UnixMilli())
-	return txfile.Cycle(n), err
 }

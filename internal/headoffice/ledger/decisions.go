@@ -10,7 +10,7 @@ import (
 )
 
 // Decision says that an operator has closed the rejects of an incarnation's transactions from
-// First to Last. A restore may come before their node has even heard that they were rejects.
+// First to Last. A restore may come before their node has even been told that they were rejects.
 type Decision struct {
 	Node        string             `json:"Node"`
 	Incarnation txfile.Incarnation `json:"Incarnation"`
@@ -31,8 +31,11 @@ func (d Decision) Precedes(next Decision) bool {
 // CorrectionOf returns the correction with which an operator applied a transaction before a restore, or nil.
 func (i *Incarnation) CorrectionOf(tx txfile.TxNumber) *rejects.Correction {
 	for _, d := range slices.Backward(i.Corrections) {
+		if tx < d.First || tx > d.Last {
+			continue
+		}
 		var c rejects.Correction
-		if d.First <= tx && tx <= d.Last && json.Unmarshal([]byte(d.Correction), &c) == nil {
+		if err := json.Unmarshal([]byte(d.Correction), &c); err == nil {
 			return &c
 		}
 	}

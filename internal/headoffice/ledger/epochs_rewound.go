@@ -37,10 +37,11 @@ func (l Ledger) copyPoint(s *State, p *plan.Plan) (CopyPoint, error) {
 	for _, id := range logged {
 		captured := p.Table(id).Captured()
 		captured.Tests = nil
-		if err := l.Tx.Entries(captured, 0, func(engine.Entry) error {
+		err := l.Tx.Entries(captured, 0, func(engine.Entry) error {
 			point.Logged++
 			return nil
-		}); err != nil {
+		})
+		if err != nil {
 			return point, err
 		}
 	}
@@ -57,8 +58,8 @@ type Rewound struct {
 	Shared txfile.Cycle   `json:"Shared"`
 }
 
-// noteRewound adds to Rewound the replaced epochs, if they went on from an older copy than this history did.
-func (s *State) noteRewound(replaced []Branch) {
+// addRewound adds to Rewound the replaced epochs, if they went on from an older copy than this history did.
+func (s *State) addRewound(replaced []Branch) {
 	var common protocol.Epoch
 	for len(replaced) > 0 && s.hasBranchOf(replaced[0].Epoch) {
 		common = replaced[0].Epoch

@@ -18,7 +18,8 @@ type File struct {
 	Segments []string
 }
 
-// FileStore holds the hub's files and segments until their nodes acknowledge them.
+// FileStore holds the hub's files and segments until their nodes acknowledge them. The table satchel_litter
+// lists the garbage: names that may have to be deleted from the mailbox.
 type FileStore struct{ db engine.Ledger }
 
 // Save stores a file for an incarnation.
@@ -63,12 +64,14 @@ func (s FileStore) DropThrough(i *Incarnation, through txfile.Cycle) error {
 	return s.drop("node = ? AND incarnation = ? AND cycle <= ?", i.Node, int64(i.ID), through)
 }
 
+// drop deletes the files that a condition selects, and lists them and their segments as garbage.
 func (s FileStore) drop(where string, args ...any) error {
 	files := "SELECT name FROM satchel_files WHERE " + where
+	segmentUses := "satchel_segment_uses WHERE file IN (" + files + ")"
 	for _, sql := range []string{
 		"INSERT INTO satchel_litter (name) " + files,
-		"INSERT INTO satchel_litter (name) SELECT DISTINCT segment FROM satchel_segment_uses WHERE file IN (" + files + ")",
-		"DELETE FROM satchel_segment_uses WHERE file IN (" + files + ")",
+		"INSERT INTO satchel_litter (name) SELECT DISTINCT segment FROM " + segmentUses,
+		"DELETE FROM " + segmentUses,
 		"DELETE FROM satchel_files WHERE " + where,
 	} {
 		if err := s.db.Post(sql, args...); err != nil {
@@ -167,7 +170,7 @@ func (s FileStore) Segment(name string) io.Reader {
 
 // Garbage lists the files and segments that nothing needs any more, and reports whether ClearGarbage has anything
 // to do.
-func (s FileStore) Garbage() (names []string, some bool, err error) {
+func (s FileStore) Garbage() (names []string, pending bool, err error) {
 	count, err := queryInt(s.db, "SELECT count(*) FROM satchel_litter")
 	if err != nil {
 		return nil, false, err

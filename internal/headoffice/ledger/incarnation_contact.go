@@ -17,8 +17,8 @@ type Contact struct {
 // recentCalls is about how many calls the averages go by.
 const recentCalls = 8
 
-// RecordContact records that a file of the incarnation has arrived, with the speed that the file reports, or 0. The next
-// file down repeats the speed. Only the first file in a cycle counts as a call.
+// RecordContact records that a file of the incarnation has arrived, with the speed that the file reports, or 0. The
+// next file down repeats the speed. Only the first file in a cycle counts as a call.
 func (i *Incarnation) RecordContact(now time.Time, first bool, speed int64) {
 	if first {
 		i.Contact.add(i.LastContact, now)

@@ -65,7 +65,7 @@ func (i *Incarnation) NeedsAccount(file txfile.Header) bool {
 func (i *Incarnation) RecordEpoch(e protocol.Epoch) { i.Epoch = i.Epoch.Later(e) }
 
 // RecordLoss records that the node has applied cycles, up to the given cycle, which a restore took from the hub. With
-// claim, the hub did not know of that restore. Rejoin follows.
+// claim, the hub did not know of that restore. The caller then calls Rejoin.
 func (i *Incarnation) RecordLoss(cycle txfile.Cycle, branch Branch, claim bool) {
 	if !i.Recovering() {
 		i.beginRecovery(cycle, branch)
@@ -186,8 +186,8 @@ func (i *Incarnation) NamesFor(base txfile.Cycle, file txfile.Header) *protocol.
 	return nil
 }
 
-// endLoss readies the refresh that follows a loss, or a refresh that replaces it.
-func (i *Incarnation) endLoss(cycle txfile.Cycle) {
+// endRecovery readies the refresh that follows a loss, or a refresh that replaces it.
+func (i *Incarnation) endRecovery(cycle txfile.Cycle) {
 	if i.Recovering() {
 		i.LostBefore = cycle
 		i.Recovery.AwaitsSurvivors = i.Recovery.Accounted

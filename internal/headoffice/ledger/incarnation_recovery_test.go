@@ -18,7 +18,7 @@ func TestTransitionsOfARecovery(t *testing.T) {
 		r.Branch = branch
 		return Incarnation{LostBefore: untilRefresh, LostTo: 5, Recovery: r, Next: restored}
 	}
-	owed := func(i Incarnation) Incarnation {
+	needingFile := func(i Incarnation) Incarnation {
 		i.NeedsFile = true
 		return i
 	}
@@ -26,7 +26,11 @@ func TestTransitionsOfARecovery(t *testing.T) {
 		return func(i *Incarnation) { i.TakeAccount(protocol.Account{Cycle: 8, Settled: 40, Names: names}, nil) }
 	}
 	checkTransitions(t, []transition{
-		{"a known restore", Incarnation{}, func(i *Incarnation) { i.RecordLoss(9, branch, false) }, lost(Recovery{Cycle: 9})},
+		{
+			"a known restore", Incarnation{},
+			func(i *Incarnation) { i.RecordLoss(9, branch, false) },
+			lost(Recovery{Cycle: 9}),
+		},
 		{
 			"one that only the node knows of", Incarnation{Acked: at(3), Schema: 2},
 			func(i *Incarnation) { i.RecordLoss(9, Branch{MaybeShared: 20, Unconfirmed: true}, true) },
@@ -41,15 +45,17 @@ func TestTransitionsOfARecovery(t *testing.T) {
 		},
 		{
 			"a shared schema needs no names", lost(Recovery{Cycle: 9}), account(earlier, shared),
-			owed(lost(Recovery{Cycle: 8, Verdicts: 40, Accounted: true, Names: []protocol.Names{earlier}})),
+			needingFile(lost(Recovery{Cycle: 8, Verdicts: 40, Accounted: true, Names: []protocol.Names{earlier}})),
 		},
 		{"an account that nobody asked for", Incarnation{}, account(forgotten), Incarnation{}},
 		{
 			"the refresh ends it", lost(Recovery{Accounted: true, Names: []protocol.Names{forgotten}}),
-			func(i *Incarnation) { i.endLoss(12) },
+			func(i *Incarnation) { i.endRecovery(12) },
 			Incarnation{
 				LostBefore: 12, LostTo: 5, Next: protocol.Down{Restored: true, ByNames: true},
-				Recovery: Recovery{Branch: branch, Accounted: true, Names: []protocol.Names{forgotten}, AwaitsSurvivors: true},
+				Recovery: Recovery{
+					Branch: branch, Accounted: true, Names: []protocol.Names{forgotten}, AwaitsSurvivors: true,
+				},
 			},
 		},
 		{
@@ -58,7 +64,10 @@ func TestTransitionsOfARecovery(t *testing.T) {
 			func(i *Incarnation) {
 				i.RecallRejects([]protocol.PastReject{{First: 4, Last: 4, State: "discarded", Until: 7}})
 			},
-			Incarnation{Recalled: []protocol.PastReject{{First: 4, Last: 4, State: "discarded", Until: 7}, {First: 5, Last: 6}}},
+			Incarnation{Recalled: []protocol.PastReject{
+				{First: 4, Last: 4, State: "discarded", Until: 7},
+				{First: 5, Last: 6},
+			}},
 		},
 	})
 }
@@ -92,7 +101,10 @@ func TestOnlyTheHubMakesEpochs(t *testing.T) {
 	later := epoch
 	later[0]++
 	var first protocol.Epoch
-	if ours.AuthenticEpoch(epoch) != epoch || theirs.AuthenticEpoch(epoch) != first || ours.AuthenticEpoch(later) != first {
-		t.Error("an epoch passes without its proof, or fails with it")
+	if ours.AuthenticEpoch(epoch) != epoch {
+		t.Error("an epoch fails with its proof")
+	}
+	if theirs.AuthenticEpoch(epoch) != first || ours.AuthenticEpoch(later) != first {
+		t.Error("an epoch passes without its proof")
 	}
 }

@@ -44,7 +44,8 @@ func TestTransitionsOfUploads(t *testing.T) {
 		},
 		{
 			"a verdict never lowers the base", Incarnation{Base: 5},
-			func(i *Incarnation) { i.RecordVerdict(at(2), 8, 4) }, Incarnation{Base: 5, Txs: 8, Partial: at(2), NeedsFile: true},
+			func(i *Incarnation) { i.RecordVerdict(at(2), 8, 4) },
+			Incarnation{Base: 5, Txs: 8, Partial: at(2), NeedsFile: true},
 		},
 		{
 			"a file ends", Incarnation{Up: at(1), Partial: at(2), Base: 5},
@@ -52,18 +53,20 @@ func TestTransitionsOfUploads(t *testing.T) {
 		},
 		{
 			"a note ends the wait for files that are gone", Incarnation{Up: at(2), AwaitedFile: 4},
-			func(i *Incarnation) { i.MarkCaughtUp(6) }, Incarnation{Up: at(2), AwaitedFile: 2, Base: 6, NeedsFile: true},
+			func(i *Incarnation) { i.MarkCaughtUp(6) },
+			Incarnation{Up: at(2), AwaitedFile: 2, Base: 6, NeedsFile: true},
 		},
 		{
-			"an ordinary note is owed nothing", Incarnation{Up: at(2), KeysInHand: &keys},
+			"an ordinary note needs no answer", Incarnation{Up: at(2), KeysInHand: &keys},
 			func(i *Incarnation) {
 				i.MarkCaughtUp(6)
 				i.RecordNeeds(3, nil, nil)
 			}, Incarnation{Up: at(2), Base: 6, Schema: 3, KeysInHand: &keys},
 		},
 		{
-			"a wish for keys is", Incarnation{},
-			func(i *Incarnation) { i.RecordNeeds(3, wants, &keys) }, Incarnation{Schema: 3, Wants: wants, KeysInHand: &keys, NeedsFile: true},
+			"a wish for keys needs an answer", Incarnation{},
+			func(i *Incarnation) { i.RecordNeeds(3, wants, &keys) },
+			Incarnation{Schema: 3, Wants: wants, KeysInHand: &keys, NeedsFile: true},
 		},
 		{
 			"a known release waits for the next file", Incarnation{Release: "v2", Format: 2},
@@ -104,7 +107,8 @@ func TestTransitionsOfDownloads(t *testing.T) {
 		},
 		{
 			"a node goes on from a withdrawn file", Incarnation{Format: 2, Withdrawn: withdrawn},
-			func(i *Incarnation) { i.AcknowledgeWithdrawn(at(4)) }, Incarnation{Format: 2, Withdrawn: withdrawn, Acked: at(4)},
+			func(i *Incarnation) { i.AcknowledgeWithdrawn(at(4)) },
+			Incarnation{Format: 2, Withdrawn: withdrawn, Acked: at(4)},
 		},
 		{
 			"but not in format 1", Incarnation{Format: 1, Withdrawn: withdrawn},
@@ -120,7 +124,8 @@ func TestTransitionsOfDownloads(t *testing.T) {
 			},
 		},
 		{
-			"a refresh repeats everything", Incarnation{LastNoticeSent: 3, SentSchema: 2, Retain: time.Hour, Release: "v2"},
+			"a refresh repeats everything",
+			Incarnation{LastNoticeSent: 3, SentSchema: 2, Retain: time.Hour, Release: "v2"},
 			func(i *Incarnation) { i.BeginRefresh(9, time.Time{}) },
 			Incarnation{Release: "v2", Next: protocol.Down{Refresh: true, Release: "v2"}},
 		},
@@ -153,11 +158,13 @@ func TestTransitionsOfComparisons(t *testing.T) {
 		},
 		{
 			"others bring rows", Incarnation{Check: &Check{}},
-			func(i *Incarnation) { i.RecordDifferences(counting, now) }, Incarnation{Check: &Check{}, Next: planned(counting)},
+			func(i *Incarnation) { i.RecordDifferences(counting, now) },
+			Incarnation{Check: &Check{}, Next: planned(counting)},
 		},
 		{
 			"unless rows are about to go", Incarnation{Check: &Check{}, Next: retry},
-			func(i *Incarnation) { i.RecordDifferences(counting, now) }, Incarnation{Check: &Check{}, Next: retry, NeedsDigests: true},
+			func(i *Incarnation) { i.RecordDifferences(counting, now) },
+			Incarnation{Check: &Check{}, Next: retry, NeedsDigests: true},
 		},
 		{
 			"reloads add up", Incarnation{Next: planned(buckets(1, 3))},
@@ -165,11 +172,13 @@ func TestTransitionsOfComparisons(t *testing.T) {
 		},
 		{
 			"a reload starts it again", Incarnation{Next: planned(counting)},
-			func(i *Incarnation) { i.PlanReload(buckets(1)) }, Incarnation{Next: planned(buckets(1)), NeedsDigests: true},
+			func(i *Incarnation) { i.PlanReload(buckets(1)) },
+			Incarnation{Next: planned(buckets(1)), NeedsDigests: true},
 		},
 		{
 			"so does a retry", Incarnation{Next: planned(counting)},
-			func(i *Incarnation) { i.PlanRetry(buckets(1)) }, Incarnation{Next: retry, NeedsDigests: true, NeedsFile: true},
+			func(i *Incarnation) { i.PlanRetry(buckets(1)) },
+			Incarnation{Next: retry, NeedsDigests: true, NeedsFile: true},
 		},
 		{
 			"and the end of a refusal", Incarnation{Check: &Check{}, RefusalID: 3},

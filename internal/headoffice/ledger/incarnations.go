@@ -10,9 +10,12 @@ import (
 )
 
 // Incarnation is the hub's end of the exchange with one database of a node. A
-// node has more than one after it is restored or copied. The files incarnation_*.go
-// have the ways in which the record changes.
+// node has more than one after it is restored or copied.
+//
+// The files incarnation_*.go have the transitions of the record. Each reads and writes only the
+// record, which its caller saves.
 type Incarnation struct {
+	// Node and Name are the id and the name of the node.
 	Node engine.NodeID      `json:"Node"`
 	Name string             `json:"Name"`
 	ID   txfile.Incarnation `json:"ID"`
@@ -71,8 +74,8 @@ type Incarnation struct {
 	NeedsRedelivery bool `json:"Lacking,omitempty"`
 	// NeedsRefresh is set when the node needs all its rows anew.
 	NeedsRefresh bool `json:"Refresh,omitempty"`
-	// AwaitedFile is the number of the node's file that must be applied before the refresh goes, so that the refresh holds
-	// the node's work.
+	// AwaitedFile is the number of the node's file that must be applied before the refresh goes, so that the
+	// refresh holds the node's work.
 	AwaitedFile uint64 `json:"Await,omitempty"`
 	// ClaimsRestore is set when the node has shown that the hub was restored, until an epoch has begun.
 	ClaimsRestore bool `json:"Restored,omitempty"`
@@ -97,6 +100,7 @@ type Incarnation struct {
 	// Missed has the cycles of the changes that the node has set aside.
 	Missed depend.Missed `json:"Missed,omitzero"`
 
+	// Wants has the blocks of keys that the node has asked for.
 	Wants []protocol.Want `json:"Wants,omitempty"`
 	// Granted has the end of the highest block leased to the node, by table.
 	Granted map[txfile.TableID]int64 `json:"Granted,omitempty"`
@@ -106,16 +110,6 @@ type Incarnation struct {
 	KeysInHand *int64 `json:"Keys,omitempty"`
 	// Tally counts the node's work since the last cycle.
 	Tally Tally `json:"Tally,omitzero"`
-}
-
-// Check is a comparison of a node's rows with the hub's.
-type Check struct {
-	Repair   bool      `json:"Repair,omitempty"`
-	Started  time.Time `json:"Started"`
-	Finished time.Time `json:"Finished,omitzero"`
-	// Overtaken is set if a refresh ended it before its result had come.
-	Overtaken bool `json:"Overtaken,omitempty"`
-	protocol.Compared
 }
 
 // Tally counts work that has come up.
@@ -179,9 +173,10 @@ func (s IncarnationStore) Due() ([]*Incarnation, error) {
 
 // Save stores an incarnation.
 func (s IncarnationStore) Save(i *Incarnation) error {
+	due := i.NeedsFile && !i.Dormant || i.NeedsRedelivery
 	return s.db.Post(`INSERT INTO satchel_incarnations (node, id, due, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (node, id) DO UPDATE SET due = excluded.due, data = excluded.data`,
-		i.Node, int64(i.ID), boolToInt(i.NeedsFile && !i.Dormant || i.NeedsRedelivery), encode(i))
+		i.Node, int64(i.ID), boolToInt(due), encode(i))
 }
 
 // drop deletes a node's incarnations, with their files.

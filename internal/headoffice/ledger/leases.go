@@ -18,7 +18,7 @@ func KeySpace(t *plan.Table) sequence.Space {
 	return sequence.SpaceOf(cmp.Or(t.Bits, 64), t.SerialColumn().MaxInteger)
 }
 
-// LeaseSpace returns the keys that a table's blocks come from, for as long as all is well.
+// LeaseSpace returns the keys that a table's blocks come from, until that space runs out.
 func LeaseSpace(t *plan.Table) sequence.Space {
 	if t.Rising {
 		return KeySpace(t).Rising()
@@ -163,11 +163,12 @@ func (s LeaseStore) NextKey(t *plan.Table) (int64, error) {
 // HubBlocks returns the hub's own blocks, by table.
 func (s LeaseStore) HubBlocks() (map[txfile.TableID][]sequence.Block, error) {
 	blocks := map[txfile.TableID][]sequence.Block{}
-	return blocks, s.db.Query("SELECT tbl, next, stop FROM satchel_blocks", func(row []any) error {
+	err := s.db.Query("SELECT tbl, next, stop FROM satchel_blocks", func(row []any) error {
 		table := txfile.TableID(row[0].(int64))
 		blocks[table] = append(blocks[table], sequence.Block{Next: row[1].(int64), Stop: row[2].(int64)})
 		return nil
 	})
+	return blocks, err
 }
 
 // AddHubBlock gives the hub a block, and drops the blocks that the hub has used up.

@@ -25,7 +25,7 @@ func (b *RisingBlock) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &ends); err != nil {
 		return err
 	}
-	b.Next, b.Stop = ends[0], ends[1]
+	*b = RisingBlock{Next: ends[0], Stop: ends[1]}
 	return nil
 }
 

@@ -2,7 +2,7 @@
 // in the same transaction. Its SQL is common to both engines.
 //
 // Start at Ledger, which hands out one small store for each topic, such as l.Files(). A store is in
-// the file of its name, beside the records that it holds. tables.go has the schema.
+// the file of its name, beside the records that it holds. tables.sql and tables.go have the schema.
 package ledger
 
 import (
@@ -10,83 +10,76 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/access"
 )
 
-// Ledger reads and writes the tables within one transaction.
+// Ledger reads and writes the hub's own tables within one transaction.
 type Ledger struct {
+	// Tx is the transaction. Callers reach the user's tables through it.
 	Tx engine.Tx
 }
 
-// Create makes the tables.
-func (l Ledger) Create() error {
-	if err := l.Tx.Define(tables + revokedTable); err != nil {
-		return err
-	}
-	return addCallDefault(l, nil)
-}
-
-// Meta returns the MetaStore of this transaction.
+// Meta gives access to the hub's state and its installed plan.
 func (l Ledger) Meta() MetaStore { return MetaStore{l.Tx} }
 
-// Counters returns the CounterStore of this transaction.
+// Counters gives access to the named counters.
 func (l Ledger) Counters() CounterStore { return CounterStore{l.Tx} }
 
-// Memos returns the MemoStore of this transaction.
+// Memos gives access to the named texts.
 func (l Ledger) Memos() MemoStore { return MemoStore{l.Tx} }
 
-// Nodes returns the NodeStore of this transaction.
+// Nodes gives access to the registry of nodes.
 func (l Ledger) Nodes() NodeStore { return NodeStore{l.Tx} }
 
-// Params returns the ParamStore of this transaction.
+// Params gives access to the nodes' parameters.
 func (l Ledger) Params() ParamStore { return ParamStore{l.Tx} }
 
-// NodeKeys returns the NodeKeyStore of this transaction.
+// NodeKeys gives access to the keys that seal nodes' files.
 func (l Ledger) NodeKeys() NodeKeyStore { return NodeKeyStore{l.Tx} }
 
-// Incarnations returns the IncarnationStore of this transaction.
+// Incarnations gives access to the state of the exchange with each database of a node.
 func (l Ledger) Incarnations() IncarnationStore { return IncarnationStore{l.Tx} }
 
-// Digests returns the DigestStore of this transaction.
+// Digests gives access to the digests of the transactions that have a verdict.
 func (l Ledger) Digests() DigestStore { return DigestStore{l.Tx} }
 
-// Files returns the FileStore of this transaction.
+// Files gives access to the files that nodes have yet to acknowledge.
 func (l Ledger) Files() FileStore { return FileStore{l.Tx} }
 
-// Cycles returns the CycleStore of this transaction.
+// Cycles gives access to the records of past cycles.
 func (l Ledger) Cycles() CycleStore { return CycleStore{l.Tx} }
 
-// History returns the HistoryStore of this transaction.
+// History gives access to who changed which row in which cycle.
 func (l Ledger) History() HistoryStore { return HistoryStore{l.Tx} }
 
-// Access returns the AccessStore of this transaction.
+// Access gives access to the frozen lists, and the access that nodes have lost.
 func (l Ledger) Access() AccessStore { return AccessStore{l.Tx} }
 
-// Conflicts returns the ConflictStore of this transaction.
+// Conflicts gives access to the conflict log.
 func (l Ledger) Conflicts() ConflictStore { return ConflictStore{l.Tx} }
 
-// Notices returns the NoticeStore of this transaction.
+// Notices gives access to the notices that wait for nodes.
 func (l Ledger) Notices() NoticeStore { return NoticeStore{l.Tx} }
 
-// NewKeys returns the NewKeyStore of this transaction.
+// NewKeys gives access to the keys that renumbered rows were given.
 func (l Ledger) NewKeys() NewKeyStore { return NewKeyStore{l.Tx} }
 
-// Rejects returns the RejectStore of this transaction.
+// Rejects gives access to the rejects and their changes.
 func (l Ledger) Rejects() RejectStore { return RejectStore{l.Tx} }
 
-// Requests returns the RequestStore of this transaction.
+// Requests gives access to the requests that the hub sends to nodes.
 func (l Ledger) Requests() RequestStore { return RequestStore{l.Tx} }
 
-// Survivors returns the SurvivorStore of this transaction.
+// Survivors gives access to the rows that nodes have kept from before a restore of the hub.
 func (l Ledger) Survivors() SurvivorStore { return SurvivorStore{l.Tx} }
 
-// Leases returns the LeaseStore of this transaction.
+// Leases gives access to the leases of row keys.
 func (l Ledger) Leases() LeaseStore { return LeaseStore{db: l.Tx, tables: l.Tx} }
 
-// Accounts returns the AccountStore of this transaction.
+// Accounts gives access to the console's accounts.
 func (l Ledger) Accounts() AccountStore { return AccountStore{l.Tx} }
 
-// Sessions returns the SessionStore of this transaction.
+// Sessions gives access to the console's sessions.
 func (l Ledger) Sessions() SessionStore { return SessionStore{l.Tx} }
 
-// Audit returns the AuditStore of this transaction.
+// Audit gives access to the audit log.
 func (l Ledger) Audit() AuditStore { return AuditStore{l.Tx} }
 
 // RoutingRecords returns Access as the interface that a router reads.

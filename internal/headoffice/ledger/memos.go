@@ -49,5 +49,6 @@ func (s MemoStore) LastBackup() (*Backup, error) {
 		return nil, nil
 	}
 	backup := &Backup{}
-	return backup, json.Unmarshal([]byte(memo), backup)
+	err = json.Unmarshal([]byte(memo), backup)
+	return backup, err
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// These steps of the migration to format 2 leave nothing that some version of SQLite finds corrupt.
+// This file has the steps of the migration to format 2.
 
 // rebuilder is a transaction of an engine that stores a table by the order of its columns.
 type rebuilder interface {
@@ -17,6 +17,7 @@ type rebuilder interface {
 	Rebuild(table, ddl string) error
 }
 
+// reorderBlocks puts the key of satchel_blocks first. See blocksTable.
 func reorderBlocks(l Ledger, _ *State) error {
 	if tx, ok := l.Tx.(rebuilder); ok {
 		return tx.Rebuild("satchel_blocks", blocksTable)
@@ -24,6 +25,7 @@ func reorderBlocks(l Ledger, _ *State) error {
 	return nil
 }
 
+// repairNodeSchema takes from the nodes' schema what some version of SQLite would find corrupt.
 func repairNodeSchema(l Ledger, _ *State) error {
 	p, err := l.Meta().Plan()
 	if err != nil {
@@ -69,7 +71,8 @@ func convertEdits(l Ledger, state *State) error {
 // Mask stood for an arrival, and a full one for an insert, be it of a new row or not.
 func convertRecord(l Ledger, cycle txfile.Cycle, table txfile.TableID) error {
 	var record history.Record
-	err := l.Tx.Query("SELECT edits FROM satchel_edits WHERE cycle = ? AND tbl = ? ORDER BY part", func(row []any) error {
+	const sql = "SELECT edits FROM satchel_edits WHERE cycle = ? AND tbl = ? ORDER BY part"
+	err := l.Tx.Query(sql, func(row []any) error {
 		for rest := row[0].([]byte); len(rest) > 0; {
 			var key value.Key
 			key, rest = value.ReadKey(rest)
@@ -114,6 +117,8 @@ func markPurgedThrough(l Ledger, horizon txfile.Cycle) error {
 	}
 	return nil
 }
+
+func addCallDefault(l Ledger, _ *State) error { return l.Tx.AddCallDefault() }
 
 func addSurvivorsTable(l Ledger, _ *State) error { return l.Tx.Define(survivorsTable) }
 

@@ -10,7 +10,8 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-type newKey struct {
+// storedNewKey is a renumber.NewKey as JSON.
+type storedNewKey struct {
 	depend.Mark
 	Table txfile.TableID  `json:"Table"`
 	Old   rejects.Literal `json:"Old"`
@@ -22,15 +23,21 @@ type NewKeyStore struct{ db engine.Ledger }
 
 // Save stores a renumbered key of a node.
 func (s NewKeyStore) Save(node engine.NodeID, k renumber.NewKey) error {
-	return s.db.Post("INSERT INTO satchel_new_keys (node, cycle, data) VALUES (?, ?, ?)",
-		node, k.Until, encode(newKey{k.Mark, k.Table, rejects.Literal{Value: k.Old}, rejects.Literal{Value: k.New}}))
+	stored := storedNewKey{
+		Mark:  k.Mark,
+		Table: k.Table,
+		Old:   rejects.Literal{Value: k.Old},
+		New:   rejects.Literal{Value: k.New},
+	}
+	const sql = "INSERT INTO satchel_new_keys (node, cycle, data) VALUES (?, ?, ?)"
+	return s.db.Post(sql, node, k.Until, encode(stored))
 }
 
 // After gives the new keys whose old keys a node may have used after a cycle.
 func (s NewKeyStore) After(node engine.NodeID, cycle txfile.Cycle, each func(renumber.NewKey)) error {
 	const sql = "SELECT cycle, data FROM satchel_new_keys WHERE node = ? AND (cycle = 0 OR cycle > ?)"
 	return s.db.Query(sql, func(row []any) error {
-		var k newKey
+		var k storedNewKey
 		if err := json.Unmarshal([]byte(row[1].(string)), &k); err != nil {
 			return err
 		}

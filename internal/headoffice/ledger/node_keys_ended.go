@@ -41,26 +41,26 @@ func (s NodeKeyStore) UpdateLastEnded(state *State) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	told := map[uint32]bool{}
+	announced := map[uint32]bool{}
 	if memo != "" {
-		if err := json.Unmarshal([]byte(memo), &told); err != nil {
+		if err := json.Unmarshal([]byte(memo), &announced); err != nil {
 			return false, err
 		}
 	}
-	before := len(told)
+	before := len(announced)
 	last := &state.LastEnded
 	for _, e := range ended {
-		if !told[e.KeyID] {
-			told[e.KeyID] = true
+		if !announced[e.KeyID] {
+			announced[e.KeyID] = true
 			last.Keys = append(last.Keys, e.KeyID)
 		}
 	}
-	if len(told) == before {
+	if len(announced) == before {
 		return false, nil
 	}
 	last.Keys = last.Keys[max(len(last.Keys)-maxLastEnded, 0):]
 	last.At = state.Cycle + 1
-	_, err = s.memos().Swap(endedMemo, memo, encode(told))
+	_, err = s.memos().Swap(endedMemo, memo, encode(announced))
 	return true, err
 }
 

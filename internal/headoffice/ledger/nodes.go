@@ -27,8 +27,8 @@ type Node struct {
 	EndedKeys []uint32 `json:"Ended,omitempty"`
 	// InheritedKey is the key that the node had in the copy from which the present epoch went on, if that is known.
 	InheritedKey uint32 `json:"Inherited,omitempty"`
-	// FirstBase is the first Base of the node's incarnations, if the name has had another holder. What that holder lost up
-	// to this cycle gives them no authority.
+	// FirstBase is the first Base of the node's incarnations, if the name has had another holder. What that holder
+	// lost up to this cycle gives them no authority.
 	FirstBase txfile.Cycle `json:"Floor,omitempty"`
 	// Revocations has an entry for each key that was ended while it may have had work.
 	Revocations []*Revocation `json:"Revocations,omitempty"`
@@ -62,7 +62,7 @@ type Node struct {
 // KeyCounts has a number of keys for each table.
 type KeyCounts = map[txfile.TableID]int64
 
-// Encoded returns what NodeStore.Save would write.
+// Encoded returns the JSON that NodeStore.Save would write.
 func (n *Node) Encoded() string { return encode(n) }
 
 // Ticket lets one caller become the node.
@@ -106,10 +106,11 @@ func (s NodeStore) All() ([]*Node, error) {
 // IDsByName returns the ids of the nodes that lists can name: all that are not revoked.
 func (s NodeStore) IDsByName() (map[string]engine.NodeID, error) {
 	ids := map[string]engine.NodeID{}
-	return ids, s.db.Query("SELECT name, id FROM satchel_nodes WHERE state <> 'revoked'", func(row []any) error {
+	err := s.db.Query("SELECT name, id FROM satchel_nodes WHERE state <> 'revoked'", func(row []any) error {
 		ids[row[0].(string)] = engine.NodeID(row[1].(int64))
 		return nil
 	})
+	return ids, err
 }
 
 // Save stores a node, and gives a new one its id.

@@ -12,7 +12,7 @@ type ParamStore struct{ db engine.Ledger }
 // All returns the values of all parameters, by node and name.
 func (s ParamStore) All() (map[string]map[string][]string, error) {
 	params := map[string]map[string][]string{}
-	return params, s.db.Query("SELECT node, name, value FROM satchel_params ORDER BY 1, 2, 3", func(row []any) error {
+	err := s.db.Query("SELECT node, name, value FROM satchel_params ORDER BY 1, 2, 3", func(row []any) error {
 		node := row[0].(string)
 		name := row[1].(string)
 		if params[node] == nil {
@@ -21,6 +21,7 @@ func (s ParamStore) All() (map[string]map[string][]string, error) {
 		params[node][name] = append(params[node][name], fmt.Sprint(row[2]))
 		return nil
 	})
+	return params, err
 }
 
 // Set replaces the values of the named parameters. A parameter with no values is removed.
@@ -43,9 +44,10 @@ func (s ParamStore) Set(node string, params map[string][]string) error {
 // Priorities returns the `priority` parameter of each node that has one, by id.
 func (s ParamStore) Priorities() (map[engine.NodeID]string, error) {
 	priorities := map[engine.NodeID]string{}
-	return priorities, s.db.Query(`SELECT n.id, p.value FROM satchel_params p JOIN satchel_nodes n ON n.name = p.node
+	err := s.db.Query(`SELECT n.id, p.value FROM satchel_params p JOIN satchel_nodes n ON n.name = p.node
 		WHERE p.name = 'priority'`, func(row []any) error {
 		priorities[engine.NodeID(row[0].(int64))] = row[1].(string)
 		return nil
 	})
+	return priorities, err
 }

@@ -92,7 +92,7 @@ func (s RejectStore) Add(r *Reject, ids *RejectIDs, changes Changes) (err error)
 	encoder := txfile.NewEncoder(&partWriter{db: s.db, reject: r.ID})
 	found := pauses{}
 	err = txfile.Each(changes, func(c txfile.Change) error {
-		r.notePause(found, c)
+		r.countPause(found, c)
 		r.Changes++
 		r.Weight += int64(changeWeight + value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New))
 		return encoder.Write(c)
@@ -112,6 +112,7 @@ func (s RejectStore) Add(r *Reject, ids *RejectIDs, changes Changes) (err error)
 	return s.db.Post(sql, r.ID, r.Node, r.State, r.Kind, r.Created.UnixMilli(), r.Until, encode(r))
 }
 
+// partWriter stores each write as the next numbered part of a reject's changes.
 type partWriter struct {
 	db     engine.Ledger
 	reject int64
@@ -122,7 +123,8 @@ func (w *partWriter) Write(content []byte) (int, error) {
 	part := w.part
 	w.part++
 	const sql = "INSERT INTO satchel_reject_parts (reject, part, content) VALUES (?, ?, ?)"
-	return len(content), w.db.Post(sql, w.reject, part, content)
+	err := w.db.Post(sql, w.reject, part, content)
+	return len(content), err
 }
 
 // Save stores what has become of a reject.
@@ -165,7 +167,7 @@ func (s RejectStore) Select(f rejects.Filter) ([]*Reject, error) {
 		where += " AND state IN ('open', 'held')"
 	}
 	if f.Node != "" {
-		where = where + " AND node = ?"
+		where += " AND node = ?"
 		args = append(args, f.Node)
 	}
 	var found []*Reject
@@ -191,7 +193,10 @@ func (r *Reject) matches(f rejects.Filter) bool {
 	survivor := !f.Survivors || r.Survivor
 	kind := f.Kind == "" || r.Kind == f.Kind
 	table := f.Table == "" || strings.EqualFold(r.Table, f.Table)
-	return survivor && kind && table && (f.Cause == "" || r.Cause == f.Cause || r.CauseCode() == f.Cause)
+	if !survivor || !kind || !table {
+		return false
+	}
+	return f.Cause == "" || r.Cause == f.Cause || r.CauseCode() == f.Cause
 }
 
 // UnseenAt returns the rejects of a node that the node had not been told of at a cycle.
@@ -211,7 +216,7 @@ func (s RejectStore) where(where string, args ...any) (found []*Reject, err erro
 func (s RejectStore) CountByNode() (map[string]map[rejects.State]int, error) {
 	counts := map[string]map[rejects.State]int{}
 	const sql = "SELECT node, state, count(*) FROM satchel_rejects WHERE state IN ('open', 'held') GROUP BY 1, 2"
-	return counts, s.db.Query(sql, func(row []any) error {
+	err := s.db.Query(sql, func(row []any) error {
 		node := row[0].(string)
 		if counts[node] == nil {
 			counts[node] = map[rejects.State]int{}
@@ -219,6 +224,7 @@ func (s RejectStore) CountByNode() (map[string]map[rejects.State]int, error) {
 		counts[node][rejects.State(row[1].(string))] = int(row[2].(int64))
 		return nil
 	})
+	return counts, err
 }
 
 // OpenIDs returns the ids of the open rejects, oldest first.

@@ -112,7 +112,8 @@ func isRefusalOfAny(r *Reject, incarnations []*Incarnation) bool {
 func (s RejectStore) lowestBase(name string, incarnations []*Incarnation) (txfile.Cycle, error) {
 	base := txfile.Cycle(math.MaxInt64)
 	if len(incarnations) > 0 {
-		base = slices.MaxFunc(incarnations, func(a, b *Incarnation) int { return a.LastContact.Compare(b.LastContact) }).Base
+		byContact := func(a, b *Incarnation) int { return a.LastContact.Compare(b.LastContact) }
+		base = slices.MaxFunc(incarnations, byContact).Base
 	}
 	unclosed, err := s.Select(rejects.Filter{Node: name})
 	if err != nil {

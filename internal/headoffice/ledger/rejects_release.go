@@ -19,7 +19,8 @@ func (s RejectStore) EndRelease(node string) error {
 
 // UnfinishedReleases names the nodes for which BeginRelease has been called, and EndRelease has not.
 func (s RejectStore) UnfinishedReleases() ([]string, error) {
-	names, err := queryTexts(s.db, "SELECT name FROM satchel_counters WHERE name LIKE ? ORDER BY name", releasePrefix+"%")
+	const sql = "SELECT name FROM satchel_counters WHERE name LIKE ? ORDER BY name"
+	names, err := queryTexts(s.db, sql, releasePrefix+"%")
 	if err != nil {
 		return nil, err
 	}

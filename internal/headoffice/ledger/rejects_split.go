@@ -18,8 +18,8 @@ type Splitting struct {
 // pauses counts the pauses between the changes of a transaction, by their length.
 type pauses map[txfile.Pause]int
 
-// from counts the pauses of at least a length.
-func (p pauses) from(shortest txfile.Pause) (count int) {
+// countFrom counts the pauses of at least a length.
+func (p pauses) countFrom(shortest txfile.Pause) (count int) {
 	for length, n := range p {
 		if length >= shortest {
 			count += n
@@ -34,15 +34,15 @@ func (p pauses) from(shortest txfile.Pause) (count int) {
 func (p pauses) splitAt() txfile.Pause {
 	usual := txfile.Pause(1)
 	for length := range p {
-		if 4*p.from(length) >= p.from(1) {
+		if 4*p.countFrom(length) >= p.countFrom(1) {
 			usual = max(usual, length)
 		}
 	}
 	return max(usual-1, 1)
 }
 
-// notePause takes the next change of a reject that is being stored.
-func (r *Reject) notePause(found pauses, c txfile.Change) {
+// countPause takes the next change of a reject that is being stored.
+func (r *Reject) countPause(found pauses, c txfile.Change) {
 	if c.Pause > 0 && r.Changes > 0 {
 		found[c.Pause]++
 	}
@@ -55,5 +55,5 @@ func (r *Reject) findParts(found pauses) {
 		return
 	}
 	r.SplitAt = found.splitAt()
-	r.Parts = found.from(r.SplitAt) + 1
+	r.Parts = found.countFrom(r.SplitAt) + 1
 }

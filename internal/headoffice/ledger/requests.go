@@ -14,34 +14,6 @@ import (
 // gives them again. The number is drawn when the row is inserted, so that a backup has
 // it too, and is negative until a cycle takes the request up.
 
-// requestsInSQLite is the table of a new hub, with that default.
-const requestsInSQLite = `
-CREATE TABLE satchel_requests (id BIGSERIAL PRIMARY KEY, node TEXT NOT NULL, name TEXT NOT NULL, args TEXT,
-  state TEXT NOT NULL DEFAULT 'pending', result TEXT, call BIGINT DEFAULT (-1 - abs(random() / 2)));
-`
-
-// addCallDefault gives the column its default, which the engines spell differently.
-func addCallDefault(l Ledger, _ *State) error {
-	tx, isSQLite := l.Tx.(rebuilder)
-	if !isSQLite {
-		return l.Tx.Post("ALTER TABLE satchel_requests ALTER call SET DEFAULT -1 - (random() * 9e18)::bigint")
-	}
-	attached, err := queryTexts(l.Tx, `SELECT sql FROM sqlite_master
-		WHERE tbl_name = 'satchel_requests' COLLATE NOCASE AND type IN ('index', 'trigger') ORDER BY rowid`)
-	if err != nil {
-		return err
-	}
-	if err := tx.Rebuild("satchel_requests", requestsInSQLite); err != nil {
-		return err
-	}
-	for _, sql := range attached {
-		if err := l.Tx.Post(sql); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Request is a row of the hub's satchel_requests: a call to a node.
 type Request struct {
 	ID     int64  `json:"id"`

@@ -12,43 +12,7 @@ import (
 
 // skipIDs passes over the ids of requests that lost epochs may have given.
 func (s RequestStore) skipIDs(offset epochOffset) error {
-	if _, isSQLite := s.db.(rebuilder); isSQLite {
-		return s.skipIDsInSQLite(offset)
-	}
-	const sequence = "pg_get_serial_sequence('satchel_requests', 'id')"
-	last, err := queryInt(s.db, "SELECT nextval("+sequence+")")
-	if err != nil {
-		return err
-	}
-	_, err = queryInt(s.db, "SELECT setval("+sequence+", ?)", offset.startOfIDs(last, 0))
-	return err
-}
-
-// addRequestAutoincrement gives the table AUTOINCREMENT. It has none at first, because SQLite's own table for that
-// outlasts Uninstall. The word changes nothing in how rows are stored, and a rebuild would set off the
-// application's foreign keys. The scratch table makes sqlite_sequence, and has all connections read the schema anew.
-const addRequestAutoincrement = `
-CREATE TABLE satchel_scratch (id INTEGER PRIMARY KEY AUTOINCREMENT);
-DROP TABLE satchel_scratch;
-PRAGMA writable_schema = ON;
-UPDATE sqlite_master SET sql = replace(sql, 'PRIMARY KEY,', 'PRIMARY KEY AUTOINCREMENT,') ` +
-	`WHERE name = 'satchel_requests';
-PRAGMA writable_schema = RESET;
-`
-
-func (s RequestStore) skipIDsInSQLite(offset epochOffset) error {
-	if err := s.db.Define(addRequestAutoincrement); err != nil {
-		return err
-	}
-	last, err := queryInt(s.db, `SELECT max(id) FROM (SELECT id FROM satchel_requests
-		UNION ALL SELECT seq FROM sqlite_sequence WHERE name = 'satchel_requests')`)
-	if err != nil {
-		return err
-	}
-	if err := s.db.Post("DELETE FROM sqlite_sequence WHERE name = 'satchel_requests'"); err != nil {
-		return err
-	}
-	return s.db.Post("INSERT INTO sqlite_sequence VALUES ('satchel_requests', ?)", offset.startOfIDs(last, 0))
+	return s.db.SkipRequestIDs(func(last int64) int64 { return offset.startOfIDs(last, 0) })
 }
 
 // maxReceiptArgs bounds the arguments that a node sends back with a result.
@@ -106,7 +70,7 @@ func (s RequestStore) Salvage(old Ledger, since Branch) error {
 	}, shared)
 }
 
-// putBack adds a row, unless one has its call. It gets a new id if its own is taken.
+// putBack adds a request, unless the hub has a request with that call. The request gets a new id if its own is taken.
 func (s RequestStore) putBack(r Request, call int64) error {
 	state, err := s.CallState(r.Node, call)
 	if err != nil {
@@ -118,8 +82,8 @@ func (s RequestStore) putBack(r Request, call int64) error {
 	const columns = "node, name, args, state, result, call"
 	const values = "?, ?, nullif(?, ''), ?, nullif(?, ''), ?"
 	args := []any{r.Node, r.Name, r.Args, r.State, r.Result, call}
-	const withID = "INSERT INTO satchel_requests (" + columns + ", id) VALUES (" + values + ", ?) ON CONFLICT DO NOTHING"
-	inserted, err := s.db.Exec(withID, append(args, r.ID)...)
+	const withID = "INSERT INTO satchel_requests (" + columns + ", id) VALUES (" + values + ", ?)"
+	inserted, err := s.db.Exec(withID+" ON CONFLICT DO NOTHING", append(args, r.ID)...)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 // StallReason is the kind of thing that a node's work waits for.
 type StallReason string
 
-// The reasons.
+// The reasons for a stall.
 const (
 	StallNewer       StallReason = "newer"       // a file needs a later Satchel
 	StallSetAside    StallReason = "set-aside"   // a file is past a limit
@@ -38,7 +38,7 @@ func (r StallReason) IsTransient() bool {
 	return slices.Contains(passing, r)
 }
 
-// Stall says why a cycle left some of a node's work.
+// Stall says why a cycle left some of a node's work undone.
 type Stall struct {
 	Node   string      `json:"Node"`
 	Reason StallReason `json:"Reason"`
@@ -73,13 +73,13 @@ type Resends struct {
 
 // Add counts a resend.
 func (r *Resends) Add(now time.Time) {
-	if r.over(now) {
+	if r.windowEnded(now) {
 		*r = Resends{Since: now}
 	}
 	r.Count++
 }
 
-// Exhausted reports whether the node has had all that it may for now.
-func (r *Resends) Exhausted(now time.Time) bool { return r.Count >= MaxResends && !r.over(now) }
+// Exhausted reports whether the node has had MaxResends in the present window.
+func (r *Resends) Exhausted(now time.Time) bool { return r.Count >= MaxResends && !r.windowEnded(now) }
 
-func (r *Resends) over(now time.Time) bool { return now.Sub(r.Since).Abs() > ResendWindow }
+func (r *Resends) windowEnded(now time.Time) bool { return now.Sub(r.Since).Abs() > ResendWindow }

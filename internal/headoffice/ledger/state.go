@@ -2,8 +2,6 @@ package ledger
 
 import (
 	"bytes"
-	"crypto/hkdf"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,13 +30,13 @@ type State struct {
 	Rules string `json:"Rules"`
 	// Stale lists tables that have changed since the lists that read them ran.
 	Stale []string `json:"Stale,omitempty"`
-	// Registry is the value of the counter Registry when the lists last ran.
+	// Registry is the value of RegistryCounter when the lists last ran.
 	Registry int64 `json:"Registry"`
 	// Frozen has the cycle in which each list was first frozen.
 	Frozen map[string]txfile.Cycle `json:"Frozen,omitempty"`
 	// Reloaded has the last cycle in which a table's changes were not all known.
 	Reloaded map[txfile.TableID]txfile.Cycle `json:"Reloaded,omitempty"`
-	// Branches has the starts of its latest epochs, oldest first.
+	// Branches has the starts of the hub's latest epochs, oldest first.
 	Branches []Branch `json:"Branches,omitempty"`
 	// Rewound has the latest lost epochs that went on from an older copy than this history did.
 	Rewound []Rewound `json:"Rewound,omitempty"`
@@ -46,7 +44,8 @@ type State struct {
 	SharedIDs protocol.SharedIDs `json:"SharedIDs,omitempty"`
 	// Successor is a later epoch that another hub has begun, if this one knows of any.
 	Successor protocol.Epoch `json:"Successor,omitzero"`
-	LastEnded LastEnded      `json:"LastEnded,omitzero"`
+	// LastEnded has the node keys that were last ended, for nodes to carry.
+	LastEnded LastEnded `json:"LastEnded,omitzero"`
 	// Witnessed is the digest of the witness that the hub has last caught up with.
 	Witnessed string `json:"Witnessed,omitempty"`
 
@@ -56,27 +55,10 @@ type State struct {
 	Swept int64 `json:"Swept,omitempty"`
 }
 
-// Key returns the key of an incarnation of a node. Since it is derived, a hub
-// that is restored from a backup still knows the nodes added after it.
-func (s *State) Key(node string, incarnation txfile.Incarnation) txfile.Key {
-	return s.derive(fmt.Sprintf("satchel node %08x %s", KeyID(incarnation), node))
+// SameHub reports whether two states are of one hub, at any times.
+func (s *State) SameHub(other *State) bool {
+	return s.Hub == other.Hub && bytes.Equal(s.Secret, other.Secret)
 }
-
-// TicketSecret returns the secret of a node's ticket.
-func (s *State) TicketSecret(node string, id uint32) txfile.Key {
-	return s.derive(fmt.Sprintf("satchel ticket %08x %s", id, node))
-}
-
-func (s *State) derive(purpose string) txfile.Key {
-	key, err := hkdf.Expand(sha256.New, s.Secret, purpose, len(txfile.Key{}))
-	if err != nil {
-		panic(err) // only a length past 255 hashes fails
-	}
-	return txfile.Key(key)
-}
-
-// KeyID returns the part of an incarnation that selects its key.
-func KeyID(incarnation txfile.Incarnation) uint32 { return uint32(incarnation >> 32) }
 
 // MetaStore holds the hub's State and its installed plan.
 type MetaStore struct{ db engine.Ledger }
@@ -114,21 +96,18 @@ func (s MetaStore) StoredState() (*State, error) {
 
 // DecodeState reads a state as it is stored, of this format or an earlier one.
 func DecodeState(stored string) (*State, error) {
-	s := &State{}
-	switch {
-	case stored == "":
+	if stored == "" {
 		return nil, errors.New("it holds no hub; name a file that `satchel hub backup` wrote")
-	case json.Unmarshal([]byte(stored), s) != nil || s.Format < 1:
+	}
+	s := &State{}
+	err := json.Unmarshal([]byte(stored), s)
+	if err != nil || s.Format < 1 {
 		return nil, errors.New("the hub's table satchel_meta has been emptied or edited; restore the hub from a backup")
-	case s.Format > Format:
+	}
+	if s.Format > Format {
 		return nil, fmt.Errorf("this hub has format %d, and this Satchel reads %d; upgrade Satchel", s.Format, Format)
 	}
 	return s, nil
-}
-
-// SameHub reports whether two states are of one hub, at any times.
-func (s *State) SameHub(other *State) bool {
-	return s.Hub == other.Hub && bytes.Equal(s.Secret, other.Secret)
 }
 
 // SaveState stores the hub's state.
@@ -143,14 +122,7 @@ func (s MetaStore) Plan() (*plan.Plan, error) {
 func (s MetaStore) SavePlan(p *plan.Plan) error { return s.save("plan", p) }
 
 func (s MetaStore) save(name string, v any) error {
-	const sql = "INSERT INTO satchel_meta (name, data) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data"
+	const sql = "INSERT INTO satchel_meta (name, data) VALUES (?, ?) " +
+		"ON CONFLICT (name) DO UPDATE SET data = excluded.data"
 	return s.db.Post(sql, name, encode(v))
-}
-
-// KeyFor returns the key of a file to or from a node of this hub, as txfile.Open asks for it.
-func (s *State) KeyFor(address txfile.Address) (txfile.Key, error) {
-	if address.Hub != s.Hub {
-		return txfile.Key{}, txfile.ErrForeign
-	}
-	return s.Key(address.Node, address.Incarnation), nil
 }

@@ -21,7 +21,7 @@ func TestStoredNames(t *testing.T) {
 	storedtest.Check(t, "ledger.Notice", Notice{})
 	storedtest.Check(t, "ledger.Reject", Reject{})
 	storedtest.Check(t, "ledger.Conflict", Conflict{})
-	storedtest.Check(t, "ledger.newKey", newKey{})
+	storedtest.Check(t, "ledger.newKey", storedNewKey{})
 	storedtest.Check(t, "plan.Plan", plan.Plan{})
 	storedtest.CheckNew(t, Stall{})
 }
@@ -29,7 +29,9 @@ func TestStoredNames(t *testing.T) {
 // TestStoredNumbers pins the constants that are stored or sent by their values.
 func TestStoredNumbers(t *testing.T) {
 	got := fmt.Sprintf("%d %d %d %d %d %d",
-		[]txfile.Op{txfile.Begin, txfile.Insert, txfile.Update, txfile.Delete, txfile.Copy, txfile.Request, txfile.Report},
+		[]txfile.Op{
+			txfile.Begin, txfile.Insert, txfile.Update, txfile.Delete, txfile.Copy, txfile.Request, txfile.Report,
+		},
 		[]txfile.Direction{txfile.Up, txfile.Down},
 		[]rules.Accept{rules.Insert, rules.Update, rules.Delete},
 		[]value.Affinity{value.None, value.Text, value.Numeric, value.Integer, value.Real},

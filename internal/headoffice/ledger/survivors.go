@@ -10,7 +10,7 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Survivor is a row as it was in a past that the hub has lost, or word that it was gone.
+// Survivor is a row as it was in a past that the hub has lost, or a report that the row was gone.
 type Survivor struct {
 	// Table is the name of the row's table.
 	Table string `json:"-"`
@@ -39,8 +39,8 @@ type Survivor struct {
 // MaxSeen is the Seen of an old hub, which has all of its past.
 const MaxSeen = 1<<44 - 1
 
-// rank orders the copies of one row: by epoch; then a row before word of none, since the row
-// may only have left that node; then the later.
+// rank orders the copies of one row: by epoch; then a row before a report that it is gone, since the row
+// may only have left that node; then by cycle.
 func (s *Survivor) rank() int64 {
 	present := boolToInt(s.Change.Op == txfile.Insert || s.Seen == MaxSeen)
 	return int64(s.Found.Number())<<46 | present<<45 | int64(min(s.Seen, MaxSeen))

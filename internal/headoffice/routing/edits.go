@@ -7,6 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -71,7 +72,7 @@ func (r *Router) compareReloaded(t *routedTable, changes map[value.Key]*loggedRo
 		}
 		return nil
 	}
-	if err := r.followParents(t, changes, captured.Keys); err != nil {
+	if err := r.markReplacedByParents(t, changes, captured.Keys); err != nil {
 		return err
 	}
 	return r.source.PutBack(captured, func(key []any, differ engine.Columns) error {
@@ -82,45 +83,56 @@ func (r *Router) compareReloaded(t *routedTable, changes map[value.Key]*loggedRo
 	})
 }
 
-// followParents finds, among the rows with these keys, which were put back, each row whose parent's key has gone
-// to another row. That makes it a new row too.
-func (r *Router) followParents(t *routedTable, changes map[value.Key]*loggedRow, keys [][]any) error {
-	if t.following {
+// markReplacedByParents finds, among the rows with these keys, which were put back, each row whose parent's key has
+// gone to another row. That makes it a new row too.
+func (r *Router) markReplacedByParents(t *routedTable, changes map[value.Key]*loggedRow, keys [][]any) error {
+	if t.followingParents {
 		return nil // keys that hold each other go round in a circle
 	}
-	t.following = true
-	defer func() { t.following = false }()
+	t.followingParents = true
+	defer func() { t.followingParents = false }()
 	for _, l := range t.identifying {
-		parent := r.tables[l.Parent.ID]
-		parents := make([][]any, len(keys))
-		var sought [][]any
-		for i, key := range keys {
-			values, _ := t.plan.Before(txfile.Change{Key: key}, l.Columns)
-			var err error
-			parents[i], err = r.canonical(parent, values)
-			if err == nil {
-				sought = append(sought, parents[i])
-			} else if engine.Trouble(err) != nil {
-				return err
-			}
-		}
-		if len(sought) == 0 {
-			continue
-		}
-		edits, err := r.Undistributed(parent.plan, sought)
-		if err != nil {
+		if err := r.markReplacedByParent(t, l, changes, keys); err != nil {
 			return err
-		}
-		for i, key := range keys {
-			if parents[i] != nil && slices.ContainsFunc(edits[parent.keyOf(parents[i])], history.Edit.Ends) {
-				changes[t.keyOf(key)].trail.MarkReplaced()
-			}
 		}
 	}
 	return nil
 }
 
-func (r *Router) canonical(t *routedTable, key []any) ([]any, error) {
+// markReplacedByParent is markReplacedByParents for one reference.
+func (r *Router) markReplacedByParent(
+	t *routedTable, l schema.Link, changes map[value.Key]*loggedRow, keys [][]any,
+) error {
+	parent := r.tables[l.Parent.ID]
+	parents := make([][]any, len(keys))
+	var sought [][]any
+	for i, key := range keys {
+		values, _ := t.plan.Before(txfile.Change{Key: key}, l.Columns)
+		var err error
+		parents[i], err = r.canonicalKey(parent, values)
+		if err == nil {
+			sought = append(sought, parents[i])
+		} else if engine.Trouble(err) != nil {
+			return err
+		}
+	}
+	if len(sought) == 0 {
+		return nil
+	}
+	edits, err := r.Undistributed(parent.plan, sought)
+	if err != nil {
+		return err
+	}
+	for i, key := range keys {
+		if parents[i] != nil && slices.ContainsFunc(edits[parent.keyOf(parents[i])], history.Edit.Ends) {
+			changes[t.keyOf(key)].trail.MarkReplaced()
+		}
+	}
+	return nil
+}
+
+// canonicalKey returns a key as the table would hold it.
+func (r *Router) canonicalKey(t *routedTable, key []any) ([]any, error) {
 	canonical := make([]any, len(key))
 	for i, column := range t.plan.Key {
 		var err error
@@ -144,10 +156,11 @@ func (r *Router) stillPresent(t *routedTable, changes []*loggedRow) (map[value.K
 		return nil, nil
 	}
 	found := map[value.Key]bool{}
-	return found, r.source.Select(s, func(key []any) error {
+	err := r.source.Select(s, func(key []any) error {
 		found[t.keyOf(key)] = true
 		return nil
 	})
+	return found, err
 }
 
 // recordAllEdits records the edits of a table whose rows are sent anew, whatever its log says.
@@ -167,8 +180,8 @@ func (r *Router) recordAllEdits(t *routedTable, sink Sink) error {
 // maxNamedArrivals is the most nodes that history names as a row's newcomers.
 const maxNamedArrivals = 4
 
-// arrivals returns the edits for a row that has reached some nodes.
-func arrivals(newcomers *access.Audience) []history.Edit {
+// arrivalEdits returns the edits for a row that has reached some nodes.
+func arrivalEdits(newcomers *access.Audience) []history.Edit {
 	if newcomers.Except || len(newcomers.Nodes) > maxNamedArrivals {
 		return []history.Edit{{Kind: history.Arrived}}
 	}

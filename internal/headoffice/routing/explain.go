@@ -12,7 +12,8 @@ type Reason struct {
 	Values []any
 	// Passes is the result of the rule's `where`.
 	Passes bool
-	Nodes  *access.Audience
+	// Nodes are those that the rule gives the row to.
+	Nodes *access.Audience
 	// Through has the keys of the rows of the rule's Via that this row goes with.
 	Through [][]any
 }
@@ -21,7 +22,7 @@ type Reason struct {
 // and the lists as they are frozen, or false if there is no such row.
 func (r *Router) Explain(planned *plan.Table, key []any) ([]Reason, bool, error) {
 	t := r.tables[planned.ID]
-	row, err := r.current(t, key)
+	row, err := r.currentRow(t, key)
 	if err != nil {
 		return nil, false, err
 	}
@@ -35,7 +36,12 @@ func (r *Router) Explain(planned *plan.Table, key []any) ([]Reason, bool, error)
 		if err != nil {
 			return nil, false, err
 		}
-		reasons[i] = Reason{Rule: rule.Rule, Values: rule.ownLink.values(row), Passes: t.passes(rule, row), Nodes: given[0]}
+		reasons[i] = Reason{
+			Rule:   rule.Rule,
+			Values: rule.ownLink.values(row),
+			Passes: t.passes(rule, row),
+			Nodes:  given[0],
+		}
 		if rule.viaLink != nil {
 			reasons[i].Through, err = r.now.keysVia(rule.ownLink, rule.viaLink, row)
 			if err != nil {
@@ -44,33 +50,4 @@ func (r *Router) Explain(planned *plan.Table, key []any) ([]Reason, bool, error)
 		}
 	}
 	return reasons, true, nil
-}
-
-// current returns the row with that key, or nil.
-func (r *Router) current(t *routedTable, key []any) (found Row, err error) {
-	s := t.routingSelection()
-	s.By, s.Values = t.plan.Key, [][]any{key}
-	err = r.source.Select(s, func(row []any) error {
-		found = row
-		return nil
-	})
-	return found, err
-}
-
-// keysVia returns the keys of the rows that one link finds by a row's values in another.
-func (v *view) keysVia(from, to *link, row Row) ([][]any, error) {
-	var wanted tuples
-	wanted.addRow(from, row)
-	if len(wanted.keys) == 0 {
-		return nil, nil
-	}
-	rows, err := v.rows(to, &wanted)
-	if err != nil {
-		return nil, err
-	}
-	keys := make([][]any, len(rows))
-	for i, found := range rows {
-		keys[i] = found[:len(to.table.plan.Key)]
-	}
-	return keys, nil
 }

@@ -20,78 +20,85 @@ type fullRowReader struct {
 	updateFields map[engine.Mask]fieldSet
 }
 
+// fieldSet is some of a table's fields, and where each is in a full row.
 type fieldSet struct {
 	ids    []txfile.ColumnID
 	places []int
 }
 
 func newFullRowReader(t *routedTable) *fullRowReader {
-	w := &fullRowReader{table: t, selection: t.routingSelection(), updateFields: map[engine.Mask]fieldSet{}, inOrder: true}
-	s := &w.selection
+	f := &fullRowReader{
+		table:        t,
+		selection:    t.routingSelection(),
+		inOrder:      true,
+		updateFields: map[engine.Mask]fieldSet{},
+	}
+	s := &f.selection
 	s.Columns = slices.Clone(s.Columns)
-	for _, f := range t.plan.Fields {
-		if f.Column >= 0 && !slices.Contains(s.Columns, f.Column) {
-			s.Columns = append(s.Columns, f.Column)
+	for _, field := range t.plan.Fields {
+		if field.Column >= 0 && !slices.Contains(s.Columns, field.Column) {
+			s.Columns = append(s.Columns, field.Column)
 		}
 	}
-	for _, f := range t.plan.Fields {
-		place := slices.Index(s.Columns, f.Column)
-		if f.Column < 0 {
+	for _, field := range t.plan.Fields {
+		place := slices.Index(s.Columns, field.Column)
+		if field.Column < 0 {
 			place = len(s.Columns) + len(s.Expressions)
-			s.Expressions = append(s.Expressions, f.Compute)
+			s.Expressions = append(s.Expressions, field.Compute)
 		}
-		w.inOrder = w.inOrder && place == len(t.plan.Key)+len(w.places)
-		w.places = append(w.places, place)
-		w.ids = append(w.ids, f.ID)
+		f.inOrder = f.inOrder && place == len(t.plan.Key)+len(f.places)
+		f.places = append(f.places, place)
+		f.ids = append(f.ids, field.ID)
 	}
-	return w
+	return f
 }
 
 // routingRow returns the Row in a full row. The result keeps no hold on the other values.
-func (w *fullRowReader) routingRow(row []any) Row {
-	narrow := make(Row, 0, len(w.table.plan.Routing)+len(w.table.plan.Tests))
-	narrow = append(narrow, row[:len(w.table.plan.Routing)]...)
-	return append(narrow, row[len(row)-len(w.table.plan.Tests):]...)
+func (f *fullRowReader) routingRow(row []any) Row {
+	narrow := make(Row, 0, len(f.table.plan.Routing)+len(f.table.plan.Tests))
+	narrow = append(narrow, row[:len(f.table.plan.Routing)]...)
+	return append(narrow, row[len(row)-len(f.table.plan.Tests):]...)
 }
 
 // passes reports whether a full row passes the rule's `where`.
-func (w *fullRowReader) passes(r *rule, row []any) bool {
-	return r.Test < 0 || row[len(row)-len(w.table.plan.Tests)+r.Test] == int64(1)
+func (f *fullRowReader) passes(r *rule, row []any) bool {
+	return r.Test < 0 || row[len(row)-len(f.table.plan.Tests)+r.Test] == int64(1)
 }
 
-// whole returns the change that gives a node the row.
-func (w *fullRowReader) whole(op txfile.Op, row []any) txfile.Change {
-	if !w.inOrder {
-		return w.change(op, row, fieldSet{w.ids, w.places})
+// wholeChange returns the change that gives a node the row.
+func (f *fullRowReader) wholeChange(op txfile.Op, row []any) txfile.Change {
+	if !f.inOrder {
+		return f.change(op, row, fieldSet{f.ids, f.places})
 	}
-	keys, end := len(w.table.plan.Key), len(w.table.plan.Key)+len(w.places)
-	return txfile.Change{Op: op, Table: w.table.plan.ID, Key: row[:keys:keys], Columns: w.ids, New: row[keys:end:end]}
+	keys := len(f.table.plan.Key)
+	end := keys + len(f.places)
+	return txfile.Change{Op: op, Table: f.table.plan.ID, Key: row[:keys:keys], Columns: f.ids, New: row[keys:end:end]}
 }
 
-// update returns the change that sends the fields that may have changed, if any.
-func (w *fullRowReader) update(row []any, changed engine.Mask) (txfile.Change, bool) {
-	s, ok := w.updateFields[changed]
+// updateChange returns the change that sends the fields that may have changed, if any.
+func (f *fullRowReader) updateChange(row []any, changed engine.Mask) (txfile.Change, bool) {
+	s, ok := f.updateFields[changed]
 	if !ok {
-		for i, f := range w.table.plan.Fields {
-			if f.Mask&changed != 0 || slices.Contains(w.table.plan.Resend, f.ID) {
-				s.ids = append(s.ids, f.ID)
-				s.places = append(s.places, w.places[i])
+		for i, field := range f.table.plan.Fields {
+			if field.Mask&changed != 0 || slices.Contains(f.table.plan.Resend, field.ID) {
+				s.ids = append(s.ids, field.ID)
+				s.places = append(s.places, f.places[i])
 			}
 		}
-		w.updateFields[changed] = s
+		f.updateFields[changed] = s
 	}
 	if len(s.ids) == 0 {
 		return txfile.Change{}, false
 	}
-	return w.change(txfile.Update, row, s), true
+	return f.change(txfile.Update, row, s), true
 }
 
-func (w *fullRowReader) change(op txfile.Op, row []any, s fieldSet) txfile.Change {
-	keys := len(w.table.plan.Key)
+func (f *fullRowReader) change(op txfile.Op, row []any, s fieldSet) txfile.Change {
+	keys := len(f.table.plan.Key)
 	values := make([]any, keys+len(s.places))
 	copy(values, row[:keys])
 	for i, place := range s.places {
 		values[keys+i] = row[place]
 	}
-	return txfile.Change{Op: op, Table: w.table.plan.ID, Key: values[:keys:keys], Columns: s.ids, New: values[keys:]}
+	return txfile.Change{Op: op, Table: f.table.plan.ID, Key: values[:keys:keys], Columns: s.ids, New: values[keys:]}
 }

@@ -35,3 +35,23 @@ func (r *Router) CountHolders(planned *plan.Table) (map[*access.Audience]int64, 
 	delete(counts, nil)
 	return counts, nil
 }
+
+// LastAudience returns the nodes that held the row with that key as of the last cycle.
+func (r *Router) LastAudience(planned *plan.Table, key []any) (*access.Audience, error) {
+	t := r.tables[planned.ID]
+	row, err := r.currentRow(t, key)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.loadLog(t, t.routingMask); err != nil {
+		return nil, err
+	}
+	if c := t.log.changes[t.keyOf(key)]; c != nil {
+		row = c.before
+	}
+	audiences, err := r.then.audiences(t, []Row{row})
+	if err != nil {
+		return nil, err
+	}
+	return audiences[0], nil
+}

@@ -14,31 +14,9 @@ import (
 func (r *Router) Freeze(
 	l *plan.List, sink Sink, run func(pair func(node engine.NodeID, v any)) error,
 ) ([]access.Pairing, error) {
-	paired := map[value.Key][]engine.NodeID{}
-	var failure error
-	err := run(func(node engine.NodeID, v any) {
-		var key value.Key
-		if failure != nil {
-			return
-		}
-		if l.Column != nil {
-			canonical, err := r.types.Canonical(l.Column, v)
-			failure = engine.Trouble(err)
-			if err != nil {
-				return
-			}
-			if canonical == nil {
-				return
-			}
-			key = l.Column.RuleKind().Key(canonical)
-		}
-		paired[key] = append(paired[key], node)
-	})
+	paired, err := r.collectPairs(l, run)
 	if err != nil {
 		return nil, err
-	}
-	if failure != nil {
-		return nil, failure
 	}
 	var changed []access.Pairing
 	err = r.records.RoutingRecords().Pairs(l.ID, nil, func(key value.Key, stored []byte) {
@@ -58,11 +36,66 @@ func (r *Router) Freeze(
 		r.changedPairs = map[string]map[value.Key]*access.Audience{}
 	}
 	for _, p := range changed {
-		inner(r.frozen, l.ID)[p.Value] = p.Before
-		inner(r.changedPairs, l.ID)[p.Value] = p.Now
+		innerMap(r.frozen, l.ID)[p.Value] = p.Before
+		innerMap(r.changedPairs, l.ID)[p.Value] = p.Now
 		if lost := r.sets.combine(p.Before, minus, p.Now); lost != nil {
 			sink.RecordLoss(access.ListSubject(l.ID), p.Value, lost, rules.All)
 		}
 	}
 	return changed, nil
+}
+
+// collectPairs runs a list, and returns the nodes of each value.
+func (r *Router) collectPairs(
+	l *plan.List, run func(pair func(node engine.NodeID, v any)) error,
+) (map[value.Key][]engine.NodeID, error) {
+	paired := map[value.Key][]engine.NodeID{}
+	var failure error
+	err := run(func(node engine.NodeID, v any) {
+		var key value.Key
+		if failure != nil {
+			return
+		}
+		if l.Column != nil {
+			canonical, err := r.types.Canonical(l.Column, v)
+			failure = engine.Trouble(err)
+			if err != nil || canonical == nil {
+				return
+			}
+			key = l.Column.RuleKind().Key(canonical)
+		}
+		paired[key] = append(paired[key], node)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return paired, failure
+}
+
+// A list is read whole at its oftenAsked-th read, if it has at most smallList values.
+const (
+	oftenAsked = 8
+	smallList  = 10_000
+)
+
+// readPairs caches the frozen audiences of some values of a list.
+func (r *Router) readPairs(list string, keys []value.Key) error {
+	pairs := innerMap(r.frozen, list)
+	r.listReads[list]++
+	if r.listReads[list] == oftenAsked {
+		size, err := r.records.RoutingRecords().CountPairs(list, smallList+1)
+		if err != nil {
+			return err
+		}
+		r.listIsCached[list] = size <= smallList
+		if r.listIsCached[list] {
+			keys = nil
+		}
+	}
+	for _, key := range keys {
+		pairs[key] = nil
+	}
+	return r.records.RoutingRecords().Pairs(list, keys, func(key value.Key, nodes []byte) {
+		pairs[key] = r.sets.read(nodes)
+	})
 }

@@ -22,8 +22,8 @@ type tableLog struct {
 	// current is set until the log may have grown past cursor.
 	current bool
 	cursor  engine.Cursor
-	// moving has the rows to recall once the log is read.
-	moving []Row
+	// pendingPastRows has the rows for addPastRow to add once the log is read.
+	pendingPastRows []Row
 }
 
 // loggedRow is all that the log says of one key.
@@ -31,17 +31,17 @@ type loggedRow struct {
 	key []any
 	// before is the row as of the last cycle, or nil.
 	before Row
-	// logged is set unless the row is only recalled.
+	// logged is set unless only addPastRow has given the row.
 	logged bool
 	// changed has the columns that nodes must be sent again.
 	changed engine.Mask
 	trail   history.Trail
 	// inserters are the nodes that inserted the row themselves.
 	inserters []engine.NodeID
-	// firstInserter is room for the one maker that most rows have.
+	// firstInserter is room for the one inserter that most rows have.
 	firstInserter [1]engine.NodeID
-	// done is set once a cycle has routed the row.
-	done bool
+	// routed is set once a cycle has routed the row.
+	routed bool
 }
 
 // add takes the next entry of the key.
@@ -63,38 +63,38 @@ func (c *loggedRow) add(t *routedTable, e engine.Entry, sums []history.Sum) {
 
 // loadLog reads what is new in the table's log, unless that is current.
 func (r *Router) loadLog(t *routedTable, only engine.Mask) error {
-	g := &t.log
-	if g.current {
+	log := &t.log
+	if log.current {
 		return nil
 	}
-	if g.changes == nil {
-		g.changes = map[value.Key]*loggedRow{}
+	if log.changes == nil {
+		log.changes = map[value.Key]*loggedRow{}
 	}
 	captured := t.plan.CapturedWithSums()
-	captured.Since = &g.cursor
+	captured.Since = &log.cursor
 	err := r.source.Entries(captured, only, func(e engine.Entry) error {
 		sums := t.sumsOf(e, captured.Columns)
 		e.Row = slices.Delete(e.Row, len(t.plan.Routing), len(captured.Columns))
 		key := t.keyOf(e.Row)
-		c := g.changes[key]
+		c := log.changes[key]
 		if c == nil || !c.logged {
-			c = t.start(key, e.Row)
+			c = t.startLoggedRow(key, e.Row)
 			if e.Op != txfile.Insert {
-				g.setBefore(c, e.Row)
+				log.setBefore(c, e.Row)
 			}
 		}
 		c.add(t, e, sums)
 		return nil
 	})
 	if err != nil {
-		*g = tableLog{moving: g.moving}
+		*log = tableLog{pendingPastRows: log.pendingPastRows}
 		return err
 	}
-	for _, row := range g.moving {
+	for _, row := range log.pendingPastRows {
 		t.addPastRow(row)
 	}
-	g.current = true
-	g.moving = nil
+	log.current = true
+	log.pendingPastRows = nil
 	return nil
 }
 
@@ -110,8 +110,8 @@ func (t *routedTable) sumsOf(e engine.Entry, columns []int) (sums []history.Sum)
 	return sums
 }
 
-// start returns the change of a key, with no row before it.
-func (t *routedTable) start(key value.Key, row Row) *loggedRow {
+// startLoggedRow returns the loggedRow of a key, which it adds if there is none, and clears its before.
+func (t *routedTable) startLoggedRow(key value.Key, row Row) *loggedRow {
 	c := t.log.changes[key]
 	if c == nil {
 		c = &loggedRow{key: row[:len(t.plan.Key):len(t.plan.Key)]}
@@ -127,48 +127,49 @@ func (t *routedTable) start(key value.Key, row Row) *loggedRow {
 func (t *routedTable) addPastRow(row Row) {
 	key := t.keyOf(row)
 	if t.log.changes == nil {
-		t.log.moving = append(t.log.moving, row)
+		t.log.pendingPastRows = append(t.log.pendingPastRows, row)
 	} else if t.log.changes[key] == nil {
-		t.log.setBefore(t.start(key, row), row)
+		t.log.setBefore(t.startLoggedRow(key, row), row)
 	}
 }
 
-func (g *tableLog) setBefore(c *loggedRow, row Row) {
+// setBefore gives a logged row its values as of the last cycle, and indexes it by them.
+func (log *tableLog) setBefore(c *loggedRow, row Row) {
 	c.before = row
-	for l := range g.byLink {
-		g.index(l, c)
+	for l := range log.byLink {
+		log.index(l, c)
 	}
 }
 
-func (g *tableLog) index(l *link, c *loggedRow) {
-	if key, ok := c.was(l); ok {
-		g.byLink[l][key] = append(g.byLink[l][key], c)
+func (log *tableLog) index(l *link, c *loggedRow) {
+	if key, ok := c.pastKey(l); ok {
+		log.byLink[l][key] = append(log.byLink[l][key], c)
 	}
 }
 
-// was returns the key by which a link found the row as of the last cycle.
-func (c *loggedRow) was(l *link) (value.Key, bool) {
+// pastKey returns the key by which a link found the row as of the last cycle.
+func (c *loggedRow) pastKey(l *link) (value.Key, bool) {
 	if c.before == nil {
 		return value.Key{}, false
 	}
 	return l.key(c.before)
 }
 
-// replaced returns the rows that a link found by these keys as of the last cycle,
+// pastRows returns the rows that a link found by these keys as of the last cycle,
 // and that have changed since.
-func (g *tableLog) replaced(l *link, keys []value.Key) (rows []Row) {
-	if g.byLink[l] == nil {
-		if g.byLink == nil {
-			g.byLink = map[*link]map[value.Key][]*loggedRow{}
+func (log *tableLog) pastRows(l *link, keys []value.Key) (rows []Row) {
+	if log.byLink[l] == nil {
+		if log.byLink == nil {
+			log.byLink = map[*link]map[value.Key][]*loggedRow{}
 		}
-		g.byLink[l] = map[value.Key][]*loggedRow{}
-		for _, c := range g.inOrder {
-			g.index(l, c)
+		log.byLink[l] = map[value.Key][]*loggedRow{}
+		for _, c := range log.inOrder {
+			log.index(l, c)
 		}
 	}
 	for _, key := range keys {
-		for _, c := range g.byLink[l][key] {
-			if was, ok := c.was(l); ok && was == key {
+		for _, c := range log.byLink[l][key] {
+			if was, ok := c.pastKey(l); ok && was == key {
 				rows = append(rows, c.before)
 			}
 		}
@@ -181,5 +182,5 @@ func (r *Router) invalidateLogs() {
 	for _, t := range r.tables {
 		t.log.current = false
 	}
-	r.then = r.newView(true)
+	r.then = r.newPastView()
 }

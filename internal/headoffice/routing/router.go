@@ -1,8 +1,12 @@
+// Package routing works out who holds a row: from a row to its nodes when it
+// changes, from a node to its rows when it is filled, and as of an earlier
+// cycle when a node's work is authorised.
+//
+// Start at Router, in this file. Its Distribute, Subsets and Authority do these three
+// jobs. Distribute and Authority compare two views of the hub, which view.go describes.
 package routing
 
 import (
-	"slices"
-
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/plan"
@@ -37,11 +41,12 @@ type Router struct {
 	plan    *plan.Plan
 	sets    audienceCache
 	tables  map[txfile.TableID]*routedTable
-	frozen  map[string]map[value.Key]*access.Audience
-	// asked counts the reads of each frozen list.
-	asked map[string]int
-	// whole has the lists that are read in full.
-	whole map[string]bool
+	// frozen has, by list and value, what has been read of the lists as the last cycle froze them.
+	frozen map[string]map[value.Key]*access.Audience
+	// listReads counts the reads of each frozen list.
+	listReads map[string]int
+	// listIsCached has the lists that are read in full.
+	listIsCached map[string]bool
 	// changedPairs has, by list, the values whose audience this cycle changes.
 	changedPairs map[string]map[value.Key]*access.Audience
 	// then is the hub as of the last cycle.
@@ -63,8 +68,8 @@ type routedTable struct {
 	referred map[*link][]*link
 	// identifying has the table's references that are a part of its key.
 	identifying []schema.Link
-	// following is set while the identifying references are being followed.
-	following bool
+	// followingParents is set while the identifying references are being followed.
+	followingParents bool
 	// routingMask has the columns that decide who holds a row.
 	routingMask engine.Mask
 	log         tableLog
@@ -87,28 +92,22 @@ func (r *rule) givesToAll() bool { return r.List == "" && r.viaLink == nil }
 // isReferencedBy reports whether the rule gives a row to the holders of the rows that refer to it.
 func (r *rule) isReferencedBy() bool { return r.viaLink != nil && !r.Follow }
 
-// link finds rows of a table by some of its columns.
-type link struct {
-	table   *routedTable
-	columns []int
-	places  []int
-	// kinds are the kinds of the parent's columns, which rule a comparison.
-	kinds []value.Kind
-}
-
 // New returns a router that reads from source.
 func New(p *plan.Plan, types engine.Types, source Tables, records Records) *Router {
 	r := &Router{
-		source: source, records: records, types: types, plan: p,
-		sets:   audienceCache{map[string]*access.Audience{}, map[combination]*access.Audience{}},
-		tables: map[txfile.TableID]*routedTable{},
-		frozen: map[string]map[value.Key]*access.Audience{},
-		asked:  map[string]int{},
-		whole:  map[string]bool{},
+		source:       source,
+		records:      records,
+		types:        types,
+		plan:         p,
+		sets:         newAudienceCache(),
+		tables:       map[txfile.TableID]*routedTable{},
+		frozen:       map[string]map[value.Key]*access.Audience{},
+		listReads:    map[string]int{},
+		listIsCached: map[string]bool{},
 	}
 	described := make([]*schema.Table, len(p.Tables))
 	for i, t := range p.Tables {
-		r.tables[t.ID] = &routedTable{plan: t, referred: map[*link][]*link{}}
+		r.tables[t.ID] = &routedTable{plan: t, referred: map[*link][]*link{}, routingMask: routingMask(t)}
 		described[i] = t.Table
 	}
 	for _, l := range schema.Links(described) {
@@ -119,24 +118,32 @@ func New(p *plan.Plan, types engine.Types, source Tables, records Records) *Rout
 	for _, t := range r.tables {
 		t.rules = r.compile(t, t.plan.Rules)
 		for _, rule := range t.rules {
-			if l := rule.viaLink; l != nil && !rule.Follow {
-				l.table.referred[l] = append(l.table.referred[l], rule.ownLink)
+			if rule.isReferencedBy() {
+				referrer := rule.viaLink
+				referrer.table.referred[referrer] = append(referrer.table.referred[referrer], rule.ownLink)
 			}
 		}
 		if !t.plan.Reload {
 			t.oldRules = r.compile(t, t.plan.Was)
 		}
-		for _, column := range t.plan.Routing {
-			t.routingMask |= engine.Bit(t.plan.Columns[column].ID)
-			if t.plan.Columns[column].Generated {
-				t.routingMask = engine.Every
-			}
-		}
 	}
-	r.then, r.now = r.newView(true), r.newView(false)
+	r.then = r.newPastView()
+	r.now = r.newPresentView()
 	return r
 }
 
+// routingMask returns the columns that decide who holds a row of a table.
+func routingMask(t *plan.Table) (mask engine.Mask) {
+	for _, column := range t.Routing {
+		mask |= engine.Bit(t.Columns[column].ID)
+		if t.Columns[column].Generated {
+			mask = engine.Every // any column may change a generated one
+		}
+	}
+	return mask
+}
+
+// compile gives each of a table's rules its links.
 func (r *Router) compile(t *routedTable, written []plan.Rule) []rule {
 	compiled := make([]rule, len(written))
 	for i, w := range written {
@@ -157,82 +164,12 @@ func (r *Router) compile(t *routedTable, written []plan.Rule) []rule {
 	return compiled
 }
 
-func (t *routedTable) newLink(columns []int, kinds []value.Kind) *link {
-	l := &link{table: t, columns: columns, kinds: kinds}
-	for _, column := range columns {
-		l.places = append(l.places, slices.Index(t.plan.Routing, column))
-	}
-	return l
-}
-
-// sharedLink lets the rules that come the same way share what is looked up.
-func (t *routedTable) sharedLink(columns []int, kinds []value.Kind) *link {
-	for _, l := range t.links {
-		if slices.Equal(l.columns, columns) && slices.Equal(l.kinds, kinds) {
-			return l
-		}
-	}
-	t.links = append(t.links, t.newLink(columns, kinds))
-	return t.links[len(t.links)-1]
-}
-
-// key returns the key of a row's values, or false if one is NULL, which belongs
-// with nothing.
-func (l *link) key(row Row) (value.Key, bool) {
-	switch len(l.places) {
-	case 0:
-		return value.Key{}, true
-	case 1:
-		return l.kinds[0].Key(row[l.places[0]]), row[l.places[0]] != nil
-	}
-	parts := make([]value.Key, len(l.places))
-	for i, place := range l.places {
-		if row[place] == nil {
-			return value.Key{}, false
-		}
-		parts[i] = l.kinds[i].Key(row[place])
-	}
-	return value.Join(parts), true
-}
-
-func (l *link) values(row Row) []any {
-	values := make([]any, len(l.places))
-	for i, place := range l.places {
-		values[i] = row[place]
-	}
-	return values
-}
-
-// choose narrows a selection of the link's table to the rows with these values.
-func (l *link) choose(s engine.Selection, values [][]any) engine.Selection {
-	s.By, s.Values = l.columns, values
-	for _, kind := range l.kinds {
-		s.Collations = append(s.Collations, kind.Collation)
-	}
-	return s
-}
-
-// finds reports whether a row that choose gave has one of the wanted keys. The
-// database may hold more values equal than keys do.
-func (l *link) finds(row Row, wanted *tuples) bool {
-	if !slices.ContainsFunc(l.kinds, func(k value.Kind) bool { return k.Foreign() || k.Affinity == value.Text }) {
-		return true
-	}
-	key, _ := l.key(row)
-	return wanted.seen[key]
-}
-
-// isKey reports whether the link's keys are the keys of its table's rows.
-func (l *link) isKey() bool {
-	caseless := func(k value.Kind) bool { return k.Collation == value.Caseless }
-	return slices.Equal(l.columns, l.table.plan.Key) && !slices.ContainsFunc(l.kinds, caseless)
-}
-
 // routingSelection returns the selection that gives the table's rows as Rows.
 func (t *routedTable) routingSelection() engine.Selection {
 	return engine.Selection{Table: t.plan.Table, Columns: t.plan.Routing, Tests: t.plan.Tests}
 }
 
+// keyOf returns the key that a row starts with.
 func (t *routedTable) keyOf(row Row) value.Key { return t.plan.Identify(t.plan.Key, row) }
 
 // passes reports whether a row passes the rule's `where`.
@@ -240,27 +177,13 @@ func (t *routedTable) passes(r *rule, row Row) bool {
 	return r.Test < 0 || row[len(t.plan.Routing)+r.Test] == int64(1)
 }
 
-// tuples collects distinct values for a Selection.
-type tuples struct {
-	seen   map[value.Key]bool
-	keys   []value.Key
-	values [][]any
-}
-
-func (t *tuples) add(key value.Key, values []any) {
-	if t.seen == nil {
-		t.seen = map[value.Key]bool{}
-	}
-	if !t.seen[key] {
-		t.seen[key] = true
-		t.keys = append(t.keys, key)
-		t.values = append(t.values, values)
-	}
-}
-
-// addRow adds the values that a row has in the link's columns.
-func (t *tuples) addRow(l *link, row Row) {
-	if key, ok := l.key(row); ok && !t.seen[key] {
-		t.add(key, l.values(row))
-	}
+// currentRow returns the row with that key, or nil.
+func (r *Router) currentRow(t *routedTable, key []any) (found Row, err error) {
+	s := t.routingSelection()
+	s.By, s.Values = t.plan.Key, [][]any{key}
+	err = r.source.Select(s, func(row []any) error {
+		found = row
+		return nil
+	})
+	return found, err
 }

@@ -10,12 +10,18 @@ import (
 type view struct {
 	router *Router
 	past   bool
-	// found has the audience of all the rows that a link finds by a key.
-	found map[*link]map[value.Key]*access.Audience
+	// audienceByKey has the audience of all the rows that a link finds by a key.
+	audienceByKey map[*link]map[value.Key]*access.Audience
 }
 
-func (r *Router) newView(past bool) *view {
-	return &view{r, past, map[*link]map[value.Key]*access.Audience{}}
+// newPastView returns the hub as of the last cycle, with nothing cached.
+func (r *Router) newPastView() *view {
+	return &view{router: r, past: true, audienceByKey: map[*link]map[value.Key]*access.Audience{}}
+}
+
+// newPresentView returns the hub as it is, with nothing cached.
+func (r *Router) newPresentView() *view {
+	return &view{router: r, audienceByKey: map[*link]map[value.Key]*access.Audience{}}
 }
 
 func (v *view) rulesOf(t *routedTable) []rule {
@@ -46,10 +52,10 @@ func (v *view) byRule(t *routedTable, r *rule, rows []Row) ([]*access.Audience, 
 	return v.ledTo(r, rows, func(row Row) bool { return row != nil && t.passes(r, row) })
 }
 
-// ledTo returns whom the rule's values lead to, in each row that counts.
+// ledTo returns whom the rule's values lead to, in each row for which counts is true.
 func (v *view) ledTo(r *rule, rows []Row, counts func(Row) bool) ([]*access.Audience, error) {
 	given := make([]*access.Audience, len(rows))
-	var missing tuples
+	var missing tupleSet
 	var waiting []int
 	everyone := v.router.sets.everyone()
 	for i, row := range rows {
@@ -64,7 +70,7 @@ func (v *view) ledTo(r *rule, rows []Row, counts func(Row) bool) ([]*access.Audi
 		if !ok {
 			continue
 		}
-		given[i], ok = v.known(r, key)
+		given[i], ok = v.cachedAudience(r, key)
 		if !ok {
 			missing.addRow(r.ownLink, row)
 			waiting = append(waiting, i)
@@ -73,64 +79,41 @@ func (v *view) ledTo(r *rule, rows []Row, counts func(Row) bool) ([]*access.Audi
 	if len(waiting) == 0 {
 		return given, nil
 	}
-	var err error
-	if r.viaLink != nil {
-		err = v.find(r.viaLink, &missing)
-	} else {
-		err = v.router.readPairs(r.List, missing.keys)
-	}
-	if err != nil {
+	if err := v.load(r, &missing); err != nil {
 		return nil, err
 	}
 	for _, i := range waiting {
 		key, _ := r.ownLink.key(rows[i])
-		given[i], _ = v.known(r, key)
+		given[i], _ = v.cachedAudience(r, key)
 	}
 	return given, nil
 }
 
-func (v *view) known(r *rule, key value.Key) (*access.Audience, bool) {
+// load caches whom a rule leads to by each of the wanted keys.
+func (v *view) load(r *rule, wanted *tupleSet) error {
 	if r.viaLink != nil {
-		a, ok := v.found[r.viaLink][key]
+		return v.loadAudiences(r.viaLink, wanted)
+	}
+	return v.router.readPairs(r.List, wanted.keys)
+}
+
+// cachedAudience returns whom a rule gives the rows that have a key in its columns, or false if that has
+// yet to be read.
+func (v *view) cachedAudience(r *rule, key value.Key) (*access.Audience, bool) {
+	if r.viaLink != nil {
+		a, ok := v.audienceByKey[r.viaLink][key]
 		return a, ok
 	}
 	if a, ok := v.router.changedPairs[r.List][key]; ok && !v.past {
 		return a, true
 	}
 	a, ok := v.router.frozen[r.List][key]
-	return a, ok || v.router.whole[r.List]
+	return a, ok || v.router.listIsCached[r.List]
 }
 
-// A list that is asked for this often is read whole, if it has at most smallList values.
-const (
-	oftenAsked = 8
-	smallList  = 10_000
-)
-
-func (r *Router) readPairs(list string, keys []value.Key) error {
-	pairs := inner(r.frozen, list)
-	r.asked[list]++
-	if r.asked[list] == oftenAsked {
-		size, err := r.records.RoutingRecords().CountPairs(list, smallList+1)
-		if err != nil {
-			return err
-		}
-		r.whole[list] = size <= smallList
-		if r.whole[list] {
-			keys = nil
-		}
-	}
-	for _, key := range keys {
-		pairs[key] = nil
-	}
-	return r.records.RoutingRecords().Pairs(list, keys, func(key value.Key, nodes []byte) {
-		pairs[key] = r.sets.read(nodes)
-	})
-}
-
-// find works out the audience of the rows that the link finds by each key.
-func (v *view) find(l *link, wanted *tuples) error {
-	rows, err := v.rows(l, wanted)
+// loadAudiences works out the audience of the rows that the link finds by each key.
+func (v *view) loadAudiences(l *link, wanted *tupleSet) error {
+	rows, err := v.findRows(l, wanted)
 	if err != nil {
 		return err
 	}
@@ -138,7 +121,7 @@ func (v *view) find(l *link, wanted *tuples) error {
 	if err != nil {
 		return err
 	}
-	found := inner(v.found, l)
+	found := innerMap(v.audienceByKey, l)
 	for _, key := range wanted.keys {
 		found[key] = nil
 	}
@@ -148,7 +131,7 @@ func (v *view) find(l *link, wanted *tuples) error {
 		if first := found[key]; first == nil {
 			found[key] = audiences[i]
 		} else if first != audiences[i] {
-			inner(several, key)[first] = true
+			innerMap(several, key)[first] = true
 			several[key][audiences[i]] = true
 		}
 	}
@@ -158,18 +141,18 @@ func (v *view) find(l *link, wanted *tuples) error {
 	return nil
 }
 
-// rows returns the rows that the link finds by the wanted keys.
-func (v *view) rows(l *link, wanted *tuples) ([]Row, error) {
+// findRows returns the rows that the link finds by the wanted keys.
+func (v *view) findRows(l *link, wanted *tupleSet) ([]Row, error) {
 	t := l.table
 	var rows []Row
 	if v.past {
 		if err := v.router.loadLog(t, t.routingMask); err != nil {
 			return nil, err
 		}
-		rows = t.log.replaced(l, wanted.keys)
+		rows = t.log.pastRows(l, wanted.keys)
 	}
-	err := v.router.source.Select(l.choose(t.routingSelection(), wanted.values), func(row []any) error {
-		if l.finds(row, wanted) && (!v.past || t.log.changes[t.keyOf(row)] == nil) {
+	err := v.router.source.Select(l.narrow(t.routingSelection(), wanted.values), func(row []any) error {
+		if l.matches(row, wanted) && (!v.past || t.log.changes[t.keyOf(row)] == nil) {
 			rows = append(rows, row)
 		}
 		return nil
@@ -177,8 +160,26 @@ func (v *view) rows(l *link, wanted *tuples) ([]Row, error) {
 	return rows, err
 }
 
-// inner returns the map at a key, which it makes if there is none.
-func inner[A, B comparable, V any](outer map[A]map[B]V, key A) map[B]V {
+// keysVia returns the keys of the rows that one link finds by a row's values in another.
+func (v *view) keysVia(from, to *link, row Row) ([][]any, error) {
+	var wanted tupleSet
+	wanted.addRow(from, row)
+	if len(wanted.keys) == 0 {
+		return nil, nil
+	}
+	rows, err := v.findRows(to, &wanted)
+	if err != nil {
+		return nil, err
+	}
+	keys := make([][]any, len(rows))
+	for i, found := range rows {
+		keys[i] = found[:len(to.table.plan.Key)]
+	}
+	return keys, nil
+}
+
+// innerMap returns the map at a key, which it makes if there is none.
+func innerMap[A, B comparable, V any](outer map[A]map[B]V, key A) map[B]V {
 	m := outer[key]
 	if m == nil {
 		m = map[B]V{}

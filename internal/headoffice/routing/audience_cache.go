@@ -1,8 +1,3 @@
-// Package routing works out who holds a row: from a row to its nodes when it
-// changes, from a node to its rows when it is filled, and as of an earlier
-// cycle when a node's work is authorised.
-//
-// Start at Router. Its Distribute, Subsets and Authority do these three jobs.
 package routing
 
 import (
@@ -14,13 +9,18 @@ import (
 
 // audienceCache interns sets of nodes, and remembers what it has combined: a cycle has few audiences and many rows.
 type audienceCache struct {
-	known    map[string]*access.Audience
+	interned map[string]*access.Audience
 	combined map[combination]*access.Audience
 }
 
+// combination is a call of combine.
 type combination struct {
 	a, b *access.Audience
 	op   setOp
+}
+
+func newAudienceCache() audienceCache {
+	return audienceCache{interned: map[string]*access.Audience{}, combined: map[combination]*access.Audience{}}
 }
 
 // setOp is a truth table: bit 2*inA+inB says whether a node is in the result.
@@ -32,6 +32,7 @@ const (
 	minus     setOp = 0b0100
 )
 
+// of reports whether a node is in the result, given whether it is in each operand.
 func (op setOp) of(inA, inB bool) bool {
 	if inA {
 		op >>= 2
@@ -47,11 +48,11 @@ func (s *audienceCache) read(stored []byte) *access.Audience {
 	if len(stored) == 1 && stored[0] == 0 {
 		return nil
 	}
-	if a := s.known[string(stored)]; a != nil {
+	if a := s.interned[string(stored)]; a != nil {
 		return a
 	}
 	a := access.ReadAudience(stored)
-	s.known[string(stored)] = a
+	s.interned[string(stored)] = a
 	return a
 }
 
@@ -63,6 +64,7 @@ func (s *audienceCache) of(nodes ...engine.NodeID) *access.Audience {
 
 func (s *audienceCache) everyone() *access.Audience { return s.read([]byte{1}) }
 
+// combine returns "a op b". Both sets must be interned, and so is the result.
 func (s *audienceCache) combine(a *access.Audience, op setOp, b *access.Audience) *access.Audience {
 	switch {
 	case a == b && op.of(true, true), b == nil && op.of(true, false):
@@ -72,32 +74,32 @@ func (s *audienceCache) combine(a *access.Audience, op setOp, b *access.Audience
 	case a == b, a == nil, b == nil:
 		return nil
 	}
-	result, done := s.combined[combination{a, b, op}]
-	if !done {
-		set := access.Audience{Except: op.of(a.Except, b.Except)}
-		named := slices.Concat(a.Nodes, b.Nodes)
-		slices.Sort(named)
-		for _, node := range slices.Compact(named) {
-			if op.of(a.Has(node), b.Has(node)) != set.Except {
-				set.Nodes = append(set.Nodes, node)
-			}
-		}
-		result = s.read(set.Bytes())
-		s.combined[combination{a, b, op}] = result
+	if result, cached := s.combined[combination{a, b, op}]; cached {
+		return result
 	}
+	set := access.Audience{Except: op.of(a.Except, b.Except)}
+	named := slices.Concat(a.Nodes, b.Nodes)
+	slices.Sort(named)
+	for _, node := range slices.Compact(named) {
+		if op.of(a.Has(node), b.Has(node)) != set.Except {
+			set.Nodes = append(set.Nodes, node)
+		}
+	}
+	result := s.read(set.Bytes())
+	s.combined[combination{a, b, op}] = result
 	return result
 }
 
 // unite joins many sets without interning the steps on the way.
 func (s *audienceCache) unite(sets map[*access.Audience]bool) *access.Audience {
 	var nodes []engine.NodeID
-	var open *access.Audience
+	var unbounded *access.Audience
 	for set := range sets {
 		if set != nil && set.Except {
-			open = s.combine(open, union, set)
+			unbounded = s.combine(unbounded, union, set)
 		} else if set != nil {
 			nodes = append(nodes, set.Nodes...)
 		}
 	}
-	return s.combine(open, union, s.of(nodes...))
+	return s.combine(unbounded, union, s.of(nodes...))
 }
