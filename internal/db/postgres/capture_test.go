@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	items = `CREATE TABLE item (id int PRIMARY KEY, owner int, note text); INSERT INTO item VALUES (1, 10, 'a'), (2, 20, 'b');`
+	items = `CREATE TABLE item (id int PRIMARY KEY, owner int, note text);
+		INSERT INTO item VALUES (1, 10, 'a'), (2, 20, 'b');`
 	// idleTrigger makes capture go row by row.
 	idleTrigger = `CREATE FUNCTION idle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
 		CREATE TRIGGER idle AFTER UPDATE ON item FOR EACH ROW EXECUTE FUNCTION idle();`
@@ -35,10 +36,13 @@ func TestEveryKindOfStatementIsCaptured(t *testing.T) {
 		s.logs("INSERT INTO item VALUES (3, 30); UPDATE item SET owner = 11 WHERE id = 1", "U[1 10]", "I[3]")
 		s.logs("UPDATE item SET note = note")
 		s.logs("UPDATE item SET id = 4 WHERE id = 3", "D[3 30]", "I[4]")
-		s.logs("INSERT INTO item VALUES (4, 40), (5, 50) ON CONFLICT (id) DO UPDATE SET owner = excluded.owner", "U[4 30]", "I[5]")
-		s.logs("WITH gone AS (DELETE FROM item WHERE id = 5 RETURNING id) INSERT INTO item SELECT id, 51 FROM gone", "D[5 50]", "I[5]")
+		s.logs("INSERT INTO item VALUES (4, 40), (5, 50) ON CONFLICT (id) DO UPDATE SET owner = excluded.owner",
+			"U[4 30]", "I[5]")
+		s.logs("WITH gone AS (DELETE FROM item WHERE id = 5 RETURNING id) INSERT INTO item SELECT id, 51 FROM gone",
+			"D[5 50]", "I[5]")
 		s.logs("DELETE FROM item WHERE id > 2", "D[4 40]", "D[5 51]")
-		s.logs("UPDATE item SET owner = 12 WHERE id = 1; TRUNCATE item; INSERT INTO item VALUES (1)", "U[1 11]", "D[1 12]", "I[1]", "D[2 20]")
+		s.logs("UPDATE item SET owner = 12 WHERE id = 1; TRUNCATE item; INSERT INTO item VALUES (1)", "U[1 11]",
+			"D[1 12]", "I[1]", "D[2 20]")
 		s.equal(s.lapsed(), []string{})
 		connect(s, pgtest.As(s.url, "postgres")).do("SET session_replication_role = replica; DELETE FROM item")
 		s.equal(s.cycle(), []string{"D[1 <nil>]"})
@@ -83,9 +87,11 @@ func TestNestedWritesComeInTheOrderInWhichTheyHappened(t *testing.T) {
 }
 
 func TestKeysThatSwapAndCascadesThatMeet(t *testing.T) {
-	s := newSite(t, `CREATE TABLE item (id int PRIMARY KEY DEFERRABLE, owner int); INSERT INTO item VALUES (1, 10), (2, 20);
+	s := newSite(t,
+		`CREATE TABLE item (id int PRIMARY KEY DEFERRABLE, owner int); INSERT INTO item VALUES (1, 10), (2, 20);
 		CREATE TABLE place (id int PRIMARY KEY); INSERT INTO place VALUES (7);
-		CREATE TABLE trip (id int PRIMARY KEY, a int REFERENCES place ON DELETE SET NULL, b int REFERENCES place ON DELETE SET NULL);
+		CREATE TABLE trip (id int PRIMARY KEY, a int REFERENCES place ON DELETE SET NULL, b int REFERENCES place
+			ON DELETE SET NULL);
 		INSERT INTO trip VALUES (1, 7, 7)`)
 	s.install(s.captured("item", "owner"), s.captured("trip", "a", "b"))
 	s.logs("UPDATE item SET id = 3 - id", "D[1 10]", "I[1]", "D[2 20]", "I[2]")
@@ -96,7 +102,8 @@ func TestPartitions(t *testing.T) {
 	s := newSite(t, `CREATE SCHEMA "Field Work"; SET search_path = "Field Work";
 		CREATE TABLE sale (id int, year int, note text, PRIMARY KEY (id, year)) PARTITION BY LIST (year);
 		CREATE TABLE one PARTITION OF sale FOR VALUES IN (1);
-		CREATE TABLE two (note text, year int NOT NULL, id int NOT NULL); ALTER TABLE sale ATTACH PARTITION two FOR VALUES IN (2)`)
+		CREATE TABLE two (note text, year int NOT NULL, id int NOT NULL);
+		ALTER TABLE sale ATTACH PARTITION two FOR VALUES IN (2)`)
 	const name = "Field Work.sale"
 	s.equal(len(s.schema.Tables), 1)
 	sale := s.schema.Table(name)
@@ -171,7 +178,8 @@ func TestOtherMigrationToolsKeepWorking(t *testing.T) {
 				s.equal(fingerprint() != before, true)
 				s.equal(len(s.lapsed()) > 0, lapses)
 				if !lapses {
-					s.logs("UPDATE item SET owner = 0 WHERE id = 1", "U[1 10]", "I[3]", "D[3 <nil>]", "I[4]", "D[4 <nil>]")
+					s.logs("UPDATE item SET owner = 0 WHERE id = 1", "U[1 10]", "I[3]", "D[3 <nil>]",
+						"I[4]", "D[4 <nil>]")
 				}
 			})
 		})
@@ -186,7 +194,9 @@ func TestAlterKeepsLoggingThroughRenames(t *testing.T) {
 				gotRenames, gotUnlogged, err := tx.Alter(statement, s.capture)
 				s.equal([]any{gotRenames, gotUnlogged, err}, []any{renames, unlogged, nil})
 			}
-			alter("ALTER TABLE item RENAME owner TO keeper", nil, engine.Rename{Table: "item", Column: "owner", To: "keeper"})
+			alter("ALTER TABLE item RENAME owner TO keeper", nil, engine.Rename{
+				Table: "item", Column: "owner", To: "keeper",
+			})
 			alter("ALTER TABLE item RENAME TO thing", nil, engine.Rename{Table: "item", To: "thing"})
 			alter("ALTER TABLE thing DROP note", nil)
 			alter("UPDATE thing SET keeper = 0 WHERE id = 1", nil)
@@ -205,7 +215,8 @@ func TestAlterSeesThroughARebuild(t *testing.T) {
 	s.in(engine.Migrate, func(tx engine.Tx) {
 		for _, statement := range []string{
 			"SET search_path = other", "CREATE TABLE extra ()", "ALTER TABLE public.item RENAME TO old",
-			"CREATE TABLE public.item (LIKE public.old INCLUDING ALL)", "ALTER TABLE public.old RENAME TO older", "DROP TABLE public.older",
+			"CREATE TABLE public.item (LIKE public.old INCLUDING ALL)", "ALTER TABLE public.old RENAME TO older",
+			"DROP TABLE public.older",
 		} {
 			renames, unlogged, err := tx.Alter(statement, s.capture)
 			check(err)
@@ -216,7 +227,9 @@ func TestAlterSeesThroughARebuild(t *testing.T) {
 		s.equal(must(tx.Describe()).Table("other.extra") != nil, true)
 		check(tx.Install(s.capture))
 	})
-	s.equal(said, []any{[]engine.Rename{{Table: "item", To: "old"}}, []string(nil), []engine.Rename{{Table: "old", To: "item"}}, []string{"item"}})
+	s.equal(said, []any{[]engine.Rename{{Table: "item", To: "old"}}, []string(nil), []engine.Rename{
+		{Table: "old", To: "item"},
+	}, []string{"item"}})
 	s.logs("INSERT INTO item VALUES (1)", "I[1]")
 }
 
@@ -232,7 +245,8 @@ func TestInstallKeepsEntriesThroughAChangeOfType(t *testing.T) {
 }
 
 func TestOldValuesAreTestedUnderTheirColumnsCollation(t *testing.T) {
-	s := newSite(t, `CREATE TABLE word (id int PRIMARY KEY, text text COLLATE "POSIX"); INSERT INTO word VALUES (1, 'a')`)
+	s := newSite(t, `CREATE TABLE word (id int PRIMARY KEY, text text COLLATE "POSIX");
+		INSERT INTO word VALUES (1, 'a')`)
 	word := s.captured("word", "text")
 	word.Tests = []string{`COLLATION FOR (text) = '"POSIX"'`}
 	s.install(word)
@@ -240,7 +254,8 @@ func TestOldValuesAreTestedUnderTheirColumnsCollation(t *testing.T) {
 }
 
 func TestApplicationsWriteAndSeeNothingOfSatchels(t *testing.T) {
-	s := newSite(t, items+"ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC; ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO PUBLIC")
+	s := newSite(t, items+"ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC; "+
+		"ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO PUBLIC")
 	connect(t, pgtest.As(s.url, "postgres")).do("DROP ROLE IF EXISTS clerk; CREATE ROLE clerk LOGIN")
 	leased := s.captured("item", "owner")
 	leased.Leased = true
@@ -249,9 +264,13 @@ func TestApplicationsWriteAndSeeNothingOfSatchels(t *testing.T) {
 	s.do("GRANT ALL ON item TO clerk; INSERT INTO satchel_blocks VALUES (1, 'item', 100, 200)")
 
 	clerk := connect(t, pgtest.As(s.url, "clerk"))
-	clerk.do("SET satchel.writer = 7; SET search_path = ''; INSERT INTO public.item SELECT id FROM public.satchel_next_id WHERE name = 'item'")
-	s.equal(clerk.do(`SELECT relname FROM pg_class WHERE relname LIKE 'satchel%' AND has_table_privilege(oid, 'SELECT, INSERT, UPDATE, DELETE')
-		UNION ALL SELECT proname FROM pg_proc WHERE proname LIKE 'satchel%' AND has_function_privilege(oid, 'EXECUTE')`), "satchel_next_id satchel_next_id")
+	clerk.do("SET satchel.writer = 7; SET search_path = ''; " +
+		"INSERT INTO public.item SELECT id FROM public.satchel_next_id WHERE name = 'item'")
+	s.equal(
+		clerk.do(`SELECT relname FROM pg_class WHERE relname LIKE 'satchel%'
+			AND has_table_privilege(oid, 'SELECT, INSERT, UPDATE, DELETE')
+		UNION ALL SELECT proname FROM pg_proc WHERE proname LIKE 'satchel%'
+			AND has_function_privilege(oid, 'EXECUTE')`), "satchel_next_id satchel_next_id")
 	s.in(engine.ReadWrite, func(tx engine.Tx) {
 		check(tx.Savepoint())
 		check(tx.Attribute(engine.Writer{Node: 7}))
@@ -262,7 +281,9 @@ func TestApplicationsWriteAndSeeNothingOfSatchels(t *testing.T) {
 	s.equal(s.cycle(), []string{"D[1 10]@7", "I[100]"})
 
 	s.in(engine.Migrate, func(tx engine.Tx) { check(tx.Uninstall()) })
-	s.equal(s.do("SELECT relname FROM pg_class WHERE relname ~ 'satchel' UNION SELECT proname FROM pg_proc WHERE proname ~ 'satchel'"), "")
+	s.equal(
+		s.do("SELECT relname FROM pg_class WHERE relname ~ 'satchel' UNION SELECT proname FROM pg_proc "+
+			"WHERE proname ~ 'satchel'"), "")
 	clerk.do("DELETE FROM public.item")
 }
 
@@ -299,7 +320,8 @@ func TestEntriesOfSomeKeys(t *testing.T) {
 		"mood":         {"glad", "sad"},
 	} {
 		t.Run(declared, func(t *testing.T) {
-			s := newSite(t, "CREATE TYPE mood AS ENUM ('glad', 'sad'); CREATE TABLE t (k "+declared+" PRIMARY KEY, n integer)")
+			s := newSite(t, "CREATE TYPE mood AS ENUM ('glad', 'sad'); CREATE TABLE t (k "+declared+
+				" PRIMARY KEY, n integer)")
 			c := s.captured("t")
 			s.install(c)
 			s.do("INSERT INTO t VALUES ('" + keys[0] + "', 1), ('" + keys[1] + "', 2); UPDATE t SET n = -n")

@@ -27,7 +27,8 @@ func TestErrorsDoNotShowThePassword(t *testing.T) {
 	url := pgtest.Start(t)
 	port := fmt.Sprint(must(pgconn.ParseConfig(url)).Port)
 	for _, bad := range []string{
-		pgtest.As(url, "nobody:hunter2"), pgtest.As(url, "satchel:hunter2%zz"), pgtest.As(url, "127.0.0.1:"+port+"/hunter2"),
+		pgtest.As(url, "nobody:hunter2"), pgtest.As(url, "satchel:hunter2%zz"),
+		pgtest.As(url, "127.0.0.1:"+port+"/hunter2"),
 		url + "&password=hunter2&connect_timeout=x",
 	} {
 		if _, err := postgres.Open(t.Context(), bad); err == nil || strings.Contains(err.Error(), "hunter2") {
@@ -98,10 +99,12 @@ func TestTheLedgerKeepsAnyBytes(t *testing.T) {
 	s := newSite(t, "")
 	rows := [][]any{{"a\x00\xff?", []byte{}, int64(1) << 62, nil}, {"\U0010FE00", nil, int64(1), nil}}
 	s.in(engine.ReadWrite, func(tx engine.Tx) {
-		check(tx.Define("CREATE TABLE satchel_x (a TEXT PRIMARY KEY, b BLOB, c BIGINT, d BLOB) WITHOUT ROWID; CREATE INDEX satchel_x_c ON satchel_x (c)"))
+		check(tx.Define("CREATE TABLE satchel_x (a TEXT PRIMARY KEY, b BLOB, c BIGINT, d BLOB) WITHOUT ROWID; " +
+			"CREATE INDEX satchel_x_c ON satchel_x (c)"))
 		check(tx.Insert("satchel_x", []string{"a", "b", "c", "d"}, rows))
 		var got [][]any
-		check(tx.Query("SELECT * FROM satchel_x WHERE a IN (?, ?, '?') ORDER BY c DESC", collect(&got), rows[0][0], rows[1][0]))
+		check(tx.Query("SELECT * FROM satchel_x WHERE a IN (?, ?, '?') ORDER BY c DESC", collect(&got),
+			rows[0][0], rows[1][0]))
 		check(tx.Query("SELECT sum(c), ? FROM satchel_x", collect(&got), uint16(3)))
 		s.equal(got, append(rows, []any{int64(1)<<62 + 1, int64(3)}))
 	})
@@ -115,7 +118,9 @@ func TestLargeResultsNest(t *testing.T) {
 		var sum int64
 		check(tx.Select(engine.Selection{Table: doc, Columns: everyColumn(doc)}, func(row []any) error {
 			s.equal([]any{len(row[1].(string)), row[2], row[3]}, []any{1 << 20, nil, []byte{}})
-			sum += selected(tx, engine.Selection{Table: doc, Columns: doc.Key, By: doc.Key, Values: [][]any{row[:1]}})[0][0].(int64)
+			sum += selected(tx, engine.Selection{
+				Table: doc, Columns: doc.Key, By: doc.Key, Values: [][]any{row[:1]},
+			})[0][0].(int64)
 			return nil
 		}))
 		s.equal(sum, int64(78))

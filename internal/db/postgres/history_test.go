@@ -75,15 +75,17 @@ func (s *site) putBack(keys ...any) (differences []string) {
 }
 
 func TestOnlyRowsThatChangeTheirKeysAreMoved(t *testing.T) {
-	eachCapture(t, "CREATE TABLE item (id numeric PRIMARY KEY, n int); INSERT INTO item VALUES (2, 0), (1, 0), (7, 0)", func(s *site) {
-		s.marks(moved, "UPDATE item SET id = id + 1 WHERE id + 0 < 5", "D[1] D[2] I[2] I[3]")
-		s.marks(moved, "UPDATE item SET id = CASE id WHEN 7 THEN 8 ELSE id END, n = 1", "D[7] I[8]")
-		s.marks(moved, "DELETE FROM item WHERE id = 8; INSERT INTO item VALUES (9, 0)", "")
-	})
+	eachCapture(t, "CREATE TABLE item (id numeric PRIMARY KEY, n int); INSERT INTO item VALUES (2, 0), (1, 0), (7, 0)",
+		func(s *site) {
+			s.marks(moved, "UPDATE item SET id = id + 1 WHERE id + 0 < 5", "D[1] D[2] I[2] I[3]")
+			s.marks(moved, "UPDATE item SET id = CASE id WHEN 7 THEN 8 ELSE id END, n = 1", "D[7] I[8]")
+			s.marks(moved, "DELETE FROM item WHERE id = 8; INSERT INTO item VALUES (9, 0)", "")
+		})
 }
 
 func TestARespelledKeyHasNotMoved(t *testing.T) {
-	const ddl = "CREATE EXTENSION citext; CREATE TABLE item (id citext PRIMARY KEY, n int); INSERT INTO item VALUES ('Ann', 1), ('bo', 2)"
+	const ddl = "CREATE EXTENSION citext; CREATE TABLE item (id citext PRIMARY KEY, n int); " +
+		"INSERT INTO item VALUES ('Ann', 1), ('bo', 2)"
 	eachCapture(t, ddl, func(s *site) {
 		s.do("UPDATE item SET id = lower(id::text)")
 		s.equal(s.putBack("ANN", "bo"), []string{"ann: id"})
@@ -96,8 +98,10 @@ func TestRowsThatChangePartition(t *testing.T) {
 		CREATE TABLE one PARTITION OF sale FOR VALUES IN (1); CREATE TABLE two PARTITION OF sale FOR VALUES IN (2);
 		INSERT INTO sale VALUES (1, 1), (2, 1)`)
 	s.install(s.captured("sale"))
-	s.marks(moved, "UPDATE sale SET year = 2 WHERE id = 1; DELETE FROM sale WHERE id = 2; INSERT INTO sale VALUES (2, 2)", "D[1 1] I[1 2]")
-	s.marks(moved, "DELETE FROM sale WHERE id = 2; INSERT INTO sale VALUES (2, 2) ON CONFLICT (id, year) DO UPDATE SET id = 3", "")
+	s.marks(moved, "UPDATE sale SET year = 2 WHERE id = 1; DELETE FROM sale WHERE id = 2; "+
+		"INSERT INTO sale VALUES (2, 2)", "D[1 1] I[1 2]")
+	s.marks(moved,
+		"DELETE FROM sale WHERE id = 2; INSERT INTO sale VALUES (2, 2) ON CONFLICT (id, year) DO UPDATE SET id = 3", "")
 
 	byID := s.captured("sale")
 	byID.Table.Key, byID.Table.KeyUndeclared, byID.Columns = []int{0}, true, []int{0}
@@ -121,7 +125,8 @@ func TestKeysThatASequenceGivesAgainAreChosen(t *testing.T) {
 				{"TRUNCATE item RESTART IDENTITY;" + drawn, "I[1] I[2]"},
 				{"DELETE FROM item; ALTER SEQUENCE item_id_seq RESTART;" + drawn, "I[1] I[2]"},
 				{"DELETE FROM item;" + back + drawn, "I[1] I[2]"},
-				{"DELETE FROM item WHERE id = 2; SELECT setval('item_id_seq', 1); INSERT INTO item DEFAULT VALUES", "I[2]"},
+				{"DELETE FROM item WHERE id = 2; SELECT setval('item_id_seq', 1); INSERT INTO item DEFAULT VALUES",
+					"I[2]"},
 				{"DELETE FROM item;" + back + "SELECT " + next + "; INSERT INTO item VALUES (1), (2)", "I[1]"},
 				{"DELETE FROM item;" + named, ""},
 				{"TRUNCATE item;" + named, ""},
@@ -134,7 +139,8 @@ func TestKeysThatASequenceGivesAgainAreChosen(t *testing.T) {
 				s.marks(chosen, story[0], story[1])
 
 				// A session that has just drawn a key reads the sequence in another way.
-				s.do("DELETE FROM item;" + named + ahead + "INSERT INTO item DEFAULT VALUES; DELETE FROM item WHERE id > 2;" + ahead)
+				s.do("DELETE FROM item;" + named + ahead +
+					"INSERT INTO item DEFAULT VALUES; DELETE FROM item WHERE id > 2;" + ahead)
 				s.cycle()
 				s.marks(chosen, story[0], story[1])
 			}
@@ -148,7 +154,8 @@ func TestKeysThatAreMadeOfASequenceAreChosen(t *testing.T) {
 		CREATE TABLE one PARTITION OF sale DEFAULT`)
 	s.install(s.captured("item"), s.captured("sale"))
 	s.marks(chosen, "INSERT INTO item DEFAULT VALUES; INSERT INTO item VALUES ('N7')", "I[N1]")
-	s.marks(chosen, "INSERT INTO sale VALUES (1); INSERT INTO one VALUES (1); INSERT INTO sale VALUES (2, 1)", "I[1 1] I[1 2]")
+	s.marks(chosen, "INSERT INTO sale VALUES (1); INSERT INTO one VALUES (1); INSERT INTO sale VALUES (2, 1)",
+		"I[1 1] I[1 2]")
 
 	s.do("ALTER SEQUENCE numbers RENAME TO figures; INSERT INTO item DEFAULT VALUES")
 	s.equal(s.lapsed(), []string{})
@@ -183,7 +190,8 @@ func TestCaptureAddsNoSerializationFailure(t *testing.T) {
 				DELETE FROM item WHERE ctid = at;
 			END $$`
 		apps := []*app{s.app, connect(s, s.url)}
-		for _, sql := range []string{"BEGIN ISOLATION LEVEL SERIALIZABLE; SET LOCAL enable_seqscan = off", step, step, "COMMIT"} {
+		for _, sql := range []string{"BEGIN ISOLATION LEVEL SERIALIZABLE; SET LOCAL enable_seqscan = off", step,
+			step, "COMMIT"} {
 			for _, a := range apps {
 				a.do(sql)
 			}
@@ -239,13 +247,15 @@ func TestPutBackComparesValuesOfEveryTypeUnderAnySettings(t *testing.T) {
 }
 
 func TestADeleteOutlivesAColumnThatIsOnlyHashed(t *testing.T) {
-	eachCapture(t, "CREATE TABLE item (id int PRIMARY KEY, day date); INSERT INTO item VALUES (1), (2), (3)", func(s *site) {
-		s.do(`ALTER TABLE item RENAME day TO date; DELETE FROM item WHERE id = 1; UPDATE item SET id = 4 WHERE id = 2;
+	eachCapture(t, "CREATE TABLE item (id int PRIMARY KEY, day date); INSERT INTO item VALUES (1), (2), (3)",
+		func(s *site) {
+			s.do(`ALTER TABLE item RENAME day TO date; DELETE FROM item WHERE id = 1;
+				UPDATE item SET id = 4 WHERE id = 2;
 			TRUNCATE item; ALTER TABLE item RENAME date TO day; INSERT INTO item VALUES (1), (2), (3)`)
-		s.equal(s.do("SELECT count(*) FROM satchel_lapses"), "0")
-		s.equal(s.putBack(1, 2, 3), []string{"1: id day", "2: id day", "3: id day"})
-		s.do("ALTER TABLE item ALTER day TYPE json USING '{}'; DELETE FROM item")
-	})
+			s.equal(s.do("SELECT count(*) FROM satchel_lapses"), "0")
+			s.equal(s.putBack(1, 2, 3), []string{"1: id day", "2: id day", "3: id day"})
+			s.do("ALTER TABLE item ALTER day TYPE json USING '{}'; DELETE FROM item")
+		})
 }
 
 func TestRowsThatRulesInsertAreTriggered(t *testing.T) {
@@ -272,17 +282,20 @@ func TestALogIsSearchedThroughItsIndexes(t *testing.T) {
 		"citext":      "'Key ' || i",
 	} {
 		t.Run(declared, func(t *testing.T) {
-			s := newSite(t, "CREATE EXTENSION citext; CREATE TABLE item (tenant int, id "+declared+", PRIMARY KEY (tenant, id))")
+			s := newSite(t, "CREATE EXTENSION citext; CREATE TABLE item (tenant int, id "+declared+
+				", PRIMARY KEY (tenant, id))")
 			c := s.captured("item")
 			s.install(c)
 			s.do(`VACUUM ANALYZE satchel_log_1`)
 			s.do(`SET TimeZone = 'Asia/Tokyo'; SET bytea_output = escape; SET DateStyle = German;
-				INSERT INTO item SELECT 1, ` + value + ` FROM generate_series(1, 2000) i; CREATE TABLE kept AS TABLE item;
+				INSERT INTO item SELECT 1, ` + value + ` FROM generate_series(1, 2000) i; ` +
+				`CREATE TABLE kept AS TABLE item;
 				DELETE FROM item; INSERT INTO item TABLE kept`)
 			s.in(engine.ReadWrite, func(tx engine.Tx) {
 				read := func() (count int64) {
 					must(tx.Run(`SELECT pg_stat_get_xact_tuples_returned('satchel_log_1'::regclass) + (SELECT
-						sum(pg_stat_get_xact_tuples_returned(indexrelid))::bigint FROM pg_index WHERE indrelid = 'satchel_log_1'::regclass)`,
+						sum(pg_stat_get_xact_tuples_returned(indexrelid))::bigint FROM pg_index
+							WHERE indrelid = 'satchel_log_1'::regclass)`,
 						nil, func(row []any) error {
 							count = row[0].(int64)
 							return nil
@@ -337,7 +350,8 @@ func TestDescribeShowsTheColumnsThatADeleteSets(t *testing.T) {
 		FOREIGN KEY (tenant, stand_in) REFERENCES rep ON DELETE SET NULL)`)
 	s.describe()
 	some, all := s.schema.Table("shop").References[0], s.schema.Table("shop").References[1]
-	s.equal([]any{some.OnDelete, some.OnDeleteSets, all.OnDelete, all.OnDeleteSets}, []any{"", []int{2}, "SET NULL", []int{}})
+	s.equal([]any{some.OnDelete, some.OnDeleteSets, all.OnDelete, all.OnDeleteSets},
+		[]any{"", []int{2}, "SET NULL", []int{}})
 }
 
 // releasedSite has capture that release 1 installed, with entries in its logs.

@@ -16,7 +16,8 @@ func TestBlocksComeOutOfTheSequenceWhileApplicationsDrawFromIt(t *testing.T) {
 		{"", ""}, {"INCREMENT 7 CACHE 5", ""}, {"", "BEGIN; INSERT INTO job DEFAULT VALUES"},
 	} {
 		t.Run(c.options+c.open, func(t *testing.T) {
-			s := newSite(t, "CREATE TABLE job (id bigint GENERATED ALWAYS AS IDENTITY (START 1 "+c.options+") PRIMARY KEY)")
+			s := newSite(t, "CREATE TABLE job (id bigint GENERATED ALWAYS AS IDENTITY (START 1 "+c.options+
+				") PRIMARY KEY)")
 			s.do(c.open)
 			busy, stop := connect(t, s.url), make(chan struct{})
 			var drawing sync.WaitGroup
@@ -41,13 +42,15 @@ func TestBlocksComeOutOfTheSequenceWhileApplicationsDrawFromIt(t *testing.T) {
 			})
 			close(stop)
 			drawing.Wait()
-			s.equal(s.do("INSERT INTO job DEFAULT VALUES; SELECT count(*) FROM job WHERE "+strings.Join(blocks, " OR ")), "0")
+			s.equal(s.do("INSERT INTO job DEFAULT VALUES; SELECT count(*) FROM job WHERE "+
+				strings.Join(blocks, " OR ")), "0")
 		})
 	}
 }
 
 func TestSequencesThatCannotGiveABlock(t *testing.T) {
-	s := newSite(t, `CREATE TABLE tiny (id smallserial PRIMARY KEY); CREATE TABLE falling (id int GENERATED ALWAYS AS IDENTITY (INCREMENT -1) PRIMARY KEY);
+	s := newSite(t, `CREATE TABLE tiny (id smallserial PRIMARY KEY);
+		CREATE TABLE falling (id int GENERATED ALWAYS AS IDENTITY (INCREMENT -1) PRIMARY KEY);
 		CREATE SEQUENCE n; CREATE TABLE doubled (id int PRIMARY KEY DEFAULT nextval('n') * 2)`)
 	s.equal([]bool{s.schema.Table("falling").Generator, s.schema.Table("doubled").Generator}, []bool{false, false})
 	tx := s.begin(engine.ReadWrite)

@@ -20,7 +20,8 @@ import (
 )
 
 const ledgerDDL = `CREATE TABLE IF NOT EXISTS satchel_meta (name TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID;
-	CREATE TABLE IF NOT EXISTS satchel_blocks (tbl BIGINT NOT NULL, name TEXT NOT NULL, next BIGINT NOT NULL, stop BIGINT NOT NULL)`
+	CREATE TABLE IF NOT EXISTS satchel_blocks (tbl BIGINT NOT NULL, name TEXT NOT NULL, next BIGINT NOT NULL,
+		stop BIGINT NOT NULL)`
 
 // site is a hub's database, and an application that is connected to it.
 type site struct {
@@ -161,7 +162,8 @@ func (s *site) cycle() (entries []string) {
 				if e.Op == txfile.Insert {
 					e.Row = e.Row[:len(c.Table.Key)]
 				}
-				entries = append(entries, strings.TrimSuffix(fmt.Sprintf("%c%v@%d", " IUD"[e.Op], e.Row, e.Writer.Node), "@0"))
+				entries = append(entries,
+					strings.TrimSuffix(fmt.Sprintf("%c%v@%d", " IUD"[e.Op], e.Row, e.Writer.Node), "@0"))
 				return nil
 			}))
 			check(tx.Consume(c))
@@ -198,7 +200,8 @@ func insert(t *schema.Table, values ...any) engine.Write {
 }
 
 func update(t *schema.Table, key any, column string, v any) engine.Write {
-	return engine.Write{Op: txfile.Update, Table: t, Key: widened([]any{key}), Columns: places(t, column), Values: widened([]any{v})}
+	return engine.Write{Op: txfile.Update, Table: t, Key: widened([]any{key}), Columns: places(t, column),
+		Values: widened([]any{v})}
 }
 
 func remove(t *schema.Table, key any) engine.Write {

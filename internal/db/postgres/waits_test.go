@@ -117,7 +117,8 @@ func TestAnApplicationIsNoVictimOfASlowTrigger(t *testing.T) {
 	// The trigger goes for its lock just before the application looks for a deadlock.
 	s := newSite(t, crates+`;
 		CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-			WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))) LOOP
+			WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted
+				AND pg_backend_pid() = ANY (pg_blocking_pids(pid))) LOOP
 				PERFORM pg_sleep(0.001);
 			END LOOP;
 			PERFORM pg_sleep(0.965);
@@ -166,7 +167,8 @@ func TestStagingLocksNothingThatApplicationsUse(t *testing.T) {
 		check(tx.Entries(c, 0, func(e engine.Entry) error { return collect(&rows)(e.Row) }))
 	}
 	s.equal(rows, [][]any{{int64(1), int64(1)}})
-	s.do("SET lock_timeout = 1; UPDATE crate SET depot = 2 WHERE id = 2; INSERT INTO depot VALUES (3); TABLE satchel_next_id")
+	s.do("SET lock_timeout = 1; UPDATE crate SET depot = 2 WHERE id = 2; INSERT INTO depot VALUES (3); " +
+		"TABLE satchel_next_id")
 
 	check(tx.Install(wider))
 	s.do("TABLE crate; TABLE depot; TABLE satchel_next_id")

@@ -75,7 +75,8 @@ func TestAWatchSeesCascadesThatDescribeDoesNot(t *testing.T) {
 func TestAWatchSeesRulesHeirsAndTruncates(t *testing.T) {
 	s := newSite(t, items+orders+`CREATE TABLE heir () INHERITS (item); INSERT INTO heir VALUES (3), (4);
 		CREATE TABLE memo (id int PRIMARY KEY); INSERT INTO memo VALUES (1), (2), (3);
-		CREATE TABLE stamp (id int PRIMARY KEY); CREATE RULE tidy AS ON INSERT TO stamp DO ALSO DELETE FROM memo WHERE id = new.id`)
+		CREATE TABLE stamp (id int PRIMARY KEY); CREATE RULE tidy AS ON INSERT TO stamp DO ALSO DELETE FROM memo
+			WHERE id = new.id`)
 	item := s.captured("item")
 	s.install(item)
 	w := s.watched()
@@ -122,7 +123,8 @@ func TestAWatchFiresDeferredTriggersOnlyWhenAsked(t *testing.T) {
 
 func TestAWatchSaysThatItNeedsTrackCounts(t *testing.T) {
 	s := newSite(t, items+orders)
-	connect(t, pgtest.As(s.url, "postgres")).do("ALTER DATABASE " + s.do("SELECT current_database()") + " SET track_counts = off")
+	connect(t, pgtest.As(s.url, "postgres")).do("ALTER DATABASE " + s.do("SELECT current_database()") +
+		" SET track_counts = off")
 	s.begin(engine.Read) // which keeps the connection that was made before
 	_, err := s.begin(enginetest.Deferring).(engine.Deletes).WatchDeletes(s.capture)
 	if engine.Trouble(err) == nil || !strings.Contains(err.Error(), "track_counts = on") {

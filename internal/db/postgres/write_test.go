@@ -13,21 +13,25 @@ import (
 
 func TestWritingInSetsHasTheOutcomeOfWritingInOrder(t *testing.T) {
 	s := newSite(t, `CREATE TABLE team (id int PRIMARY KEY, code int UNIQUE, funds int CHECK (funds < 9));
-		CREATE TABLE player (id int PRIMARY KEY, team int REFERENCES team ON DELETE CASCADE, mentor int REFERENCES player ON DELETE SET NULL);
+		CREATE TABLE player (id int PRIMARY KEY, team int REFERENCES team ON DELETE CASCADE, mentor int
+			REFERENCES player ON DELETE SET NULL);
 		CREATE TABLE goal (id int PRIMARY KEY, player int REFERENCES player ON DELETE CASCADE)`)
 	team, player, goal := s.schema.Table("team"), s.schema.Table("player"), s.schema.Table("goal")
 	random := mathrand.New(mathrand.NewPCG(3, 4))
 	n := func() int { return random.IntN(10) }
 	draw := func() engine.Write {
 		return []engine.Write{
-			insert(team, n(), n(), n()), insert(player, n(), n(), nil), insert(player, n(), n(), n()), insert(goal, n(), n()), insert(goal, n(), n()),
-			update(team, n(), "funds", n()), update(team, n(), "funds", n()), update(team, n(), "code", n()), update(player, n(), "team", n()),
+			insert(team, n(), n(), n()), insert(player, n(), n(), nil), insert(player, n(), n(), n()),
+			insert(goal, n(), n()), insert(goal, n(), n()),
+			update(team, n(), "funds", n()), update(team, n(), "funds", n()), update(team, n(), "code", n()),
+			update(player, n(), "team", n()),
 			update(goal, n(), "id", n()), remove([]*schema.Table{team, player, goal}[n()%3], n()),
 		}[random.IntN(11)]
 	}
 	tx := s.begin(engine.ReadWrite)
 	contents := func() (rows [][]any) {
-		must(tx.Run("SELECT t::text FROM team t UNION ALL SELECT 'p' || p::text FROM player p UNION ALL SELECT 'g' || g::text FROM goal g ORDER BY 1", nil, collect(&rows)))
+		must(tx.Run("SELECT t::text FROM team t UNION ALL SELECT 'p' || p::text FROM player p UNION ALL "+
+			"SELECT 'g' || g::text FROM goal g ORDER BY 1", nil, collect(&rows)))
 		return rows
 	}
 	attempt := func(writes ...engine.Write) bool {
@@ -66,7 +70,8 @@ func TestWhatIsRefusedAndWhatIsNot(t *testing.T) {
 	s := newSite(t, items+`CREATE INDEX ON item (note);
 		CREATE FUNCTION judge() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 			CASE new.owner WHEN 1 THEN RAISE 'no' USING ERRCODE = 'AB123'; WHEN 2 THEN RETURN NULL;
-			WHEN 3 THEN PERFORM FROM nowhere; WHEN 4 THEN RAISE serialization_failure; ELSE RETURN new; END CASE; END $$;
+			WHEN 3 THEN PERFORM FROM nowhere; WHEN 4 THEN RAISE serialization_failure; ELSE RETURN new;
+			END CASE; END $$;
 		CREATE TRIGGER judge BEFORE UPDATE ON item FOR EACH ROW EXECUTE FUNCTION judge();
 		CREATE TABLE part (id int PRIMARY KEY, item int REFERENCES item DEFERRABLE)`)
 	item, part := s.schema.Table("item"), s.schema.Table("part")
@@ -86,7 +91,9 @@ func TestWhatIsRefusedAndWhatIsNot(t *testing.T) {
 	s.refused(write(update(item, 1, "owner", 3)), engine.Other)
 
 	s.refused(write(insert(part, 1, 3)), engine.ForeignKey)
-	s.in(enginetest.Deferring, func(tx engine.Tx) { check(tx.Write([]engine.Write{insert(part, 1, 3), insert(item, 3, 0, nil)})) })
+	s.in(enginetest.Deferring, func(tx engine.Tx) {
+		check(tx.Write([]engine.Write{insert(part, 1, 3), insert(item, 3, 0, nil)}))
+	})
 	hasty := s.begin(enginetest.Deferring)
 	check(hasty.Write([]engine.Write{insert(part, 2, 4)}))
 	s.refused(hasty.Commit(), engine.ForeignKey)
@@ -98,10 +105,13 @@ func TestWhatIsRefusedAndWhatIsNot(t *testing.T) {
 func BenchmarkWrite(b *testing.B) {
 	s := newSite(b, `CREATE TABLE customer (id int PRIMARY KEY, name text, owed int CHECK (owed >= 0));
 		CREATE TABLE article (id int PRIMARY KEY);
-		CREATE TABLE orders (id int PRIMARY KEY, customer int REFERENCES customer ON DELETE CASCADE, placed text, weight float8, note text);
-		CREATE TABLE line (id int PRIMARY KEY, orders int REFERENCES orders ON DELETE CASCADE, article int REFERENCES article, quantity int);
+		CREATE TABLE orders (id int PRIMARY KEY, customer int REFERENCES customer ON DELETE CASCADE, placed text,
+			weight float8, note text);
+		CREATE TABLE line (id int PRIMARY KEY, orders int REFERENCES orders ON DELETE CASCADE, article int
+			REFERENCES article, quantity int);
 		CREATE INDEX ON orders (customer); CREATE INDEX ON line (orders);
-		INSERT INTO customer SELECT n, 'name', 0 FROM generate_series(0, 19999) n; INSERT INTO article SELECT generate_series(0, 499); ANALYZE customer, article`)
+		INSERT INTO customer SELECT n, 'name', 0 FROM generate_series(0, 19999) n;
+		INSERT INTO article SELECT generate_series(0, 499); ANALYZE customer, article`)
 	s.install(s.captured("customer"), s.captured("orders", "customer"), s.captured("line", "orders"))
 	customer, orders, line := s.schema.Table("customer"), s.schema.Table("orders"), s.schema.Table("line")
 	random := mathrand.New(mathrand.NewPCG(1, 1))
@@ -118,7 +128,9 @@ func BenchmarkWrite(b *testing.B) {
 			writes, keys = append(writes, update(customer, who, "owed", id)), append(keys, []any{int64(who)})
 		}
 		check(errors.Join(tx.Attribute(engine.Writer{Node: int64(file + 1)}), tx.Savepoint()))
-		selected(tx, engine.Selection{Table: customer, Columns: everyColumn(customer), By: customer.Key, Values: keys, Lock: true})
+		selected(tx, engine.Selection{
+			Table: customer, Columns: everyColumn(customer), By: customer.Key, Values: keys, Lock: true,
+		})
 		check(errors.Join(tx.Write(writes), tx.Release()))
 		changes += len(writes)
 		if file%50 == 49 {

@@ -43,32 +43,40 @@ func existing(f *fleettest.Fleet, script string) *fleettest.DB {
 
 func TestAdoptAnExistingDatabase(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.New(t, engine, farms+`;CREATE TABLE cow (id INTEGER PRIMARY KEY, mother INTEGER REFERENCES cow (id))`, farmRules+"  cow: {send: all}")
+		f := fleettest.New(t, engine,
+			farms+`;CREATE TABLE cow (id INTEGER PRIMARY KEY, mother INTEGER REFERENCES cow (id))`,
+			farmRules+"  cow: {send: all}")
 		a := existing(f, `
 			CREATE TABLE visit (note TEXT, id INTEGER PRIMARY KEY, farm_id INTEGER REFERENCES farm (id));
 			CREATE TABLE farm (id INTEGER PRIMARY KEY, vet TEXT, name TEXT, phone TEXT, cows INTEGER, star INTEGER);
 			CREATE TABLE cow (id INTEGER PRIMARY KEY, mother INTEGER REFERENCES cow (id));
 			CREATE TABLE diary (text TEXT); INSERT INTO diary VALUES ('mine');
-			INSERT INTO farm VALUES (2, 'a', 'birch', 'p2', 20, 1), (4, 'a', 'dale', 'other', 40, 2), (7, 'a', 'oak', 'p7', 70, 3), (3, 'a', 'not cedar', NULL, 0, 4);
+			INSERT INTO farm VALUES (2, 'a', 'birch', 'p2', 20, 1), (4, 'a', 'dale', 'other', 40, 2),
+				(7, 'a', 'oak', 'p7', 70, 3), (3, 'a', 'not cedar', NULL, 0, 4);
 			INSERT INTO visit VALUES ('first', 20, 2), ('new', 6, 7), ('behind', 5, 3);
 			INSERT INTO cow VALUES (3, NULL), (2, 3), (1, 2), (4, 1), (5, 5)`)
 		f.Must(invite(t, f, "a", true)())
 		f.Settle(1)
 		f.HQ.Expect("SELECT name, note FROM farm JOIN visit ON farm_id = farm.id WHERE visit.id < 10", "oak|new")
 		f.HQ.Expect("SELECT count(*) FROM cow", "5")
-		a.Expect("SELECT id, phone, fax, star FROM farm ORDER BY id", "1|p1|f1|NULL", "2|p2|NULL|1", "4|p4|NULL|2", "7|p7|NULL|3")
+		a.Expect("SELECT id, phone, fax, star FROM farm ORDER BY id", "1|p1|f1|NULL", "2|p2|NULL|1", "4|p4|NULL|2",
+			"7|p7|NULL|3")
 		a.Expect("SELECT * FROM diary", "mine")
 		found := f.Expect("a open conflict", "a open collision", "a held collision")
-		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{found[0].ID}}, office.Order{Correction: rejects.Correction{Prefer: "node"}})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{found[0].ID}},
+			office.Order{Correction: rejects.Correction{Prefer: "node"}})
 		f.Must(err)
 		retryAll(f, rejects.Correction{Renumber: true})
 		f.Settle(1)
 		f.Expect()
-		f.HQ.Expect("SELECT name, phone FROM farm JOIN visit ON farm_id = farm.id WHERE visit.id IN (5, 40) ORDER BY 1", "dale|other", "not cedar|NULL")
+		f.HQ.Expect("SELECT name, phone FROM farm JOIN visit ON farm_id = farm.id WHERE visit.id IN (5, 40) ORDER BY 1",
+			"dale|other", "not cedar|NULL")
 		verified(f)
 
 		// An adopted table, with its columns in another order, follows the hub's changes.
-		f.Migrate("ALTER TABLE visit ADD COLUMN fee INTEGER; UPDATE visit SET fee = id; ALTER TABLE farm DROP COLUMN phone; CREATE UNIQUE INDEX one ON farm (name)", farmRules+"  cow: {send: all}")
+		f.Migrate("ALTER TABLE visit ADD COLUMN fee INTEGER; UPDATE visit SET fee = id; "+
+			"ALTER TABLE farm DROP COLUMN phone; CREATE UNIQUE INDEX one ON farm (name)",
+			farmRules+"  cow: {send: all}")
 		f.Settle(1)
 		a.Expect("SELECT fee, star FROM visit JOIN farm ON farm.id = farm_id WHERE note = 'new'", "6|3")
 		verified(f)
@@ -78,10 +86,13 @@ func TestAdoptAnExistingDatabase(t *testing.T) {
 // A column that the site lacks, or a value that the hub only spells otherwise, is no difference.
 func TestAdoptionFindsNoFalseDifferences(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.New(t, engine, `CREATE TABLE bill (id INTEGER PRIMARY KEY, total NUMERIC(6, 2), due TIMESTAMP, note TEXT);
-			INSERT INTO bill VALUES (1, 12.5, '2030-01-31 09:00:00', 'only at the hub')`, "tables: {bill: {send: all, compute: {twice: id * 2}}}")
+		f := fleettest.New(t, engine,
+			`CREATE TABLE bill (id INTEGER PRIMARY KEY, total NUMERIC(6, 2), due TIMESTAMP, note TEXT);
+			INSERT INTO bill VALUES (1, 12.5, '2030-01-31 09:00:00', 'only at the hub')`,
+			"tables: {bill: {send: all, compute: {twice: id * 2}}}")
 		due := onEngine(engine, "2030-01-31 09:00:00", "2030-01-31T09:00")
-		a := existing(f, "CREATE TABLE bill (id INTEGER PRIMARY KEY, total NUMERIC(6, 2), due TIMESTAMP); INSERT INTO bill VALUES (1, 12.5, '"+due+"'), (2, 3, NULL)")
+		a := existing(f, "CREATE TABLE bill (id INTEGER PRIMARY KEY, total NUMERIC(6, 2), due TIMESTAMP); "+
+			"INSERT INTO bill VALUES (1, 12.5, '"+due+"'), (2, 3, NULL)")
 		f.Must(invite(t, f, "a", true)())
 		f.Settle(1)
 		f.Expect()
@@ -92,7 +103,8 @@ func TestAdoptionFindsNoFalseDifferences(t *testing.T) {
 
 func TestAdoptRowsThatReferInACircle(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		const pairs = "CREATE TABLE twin (id INTEGER PRIMARY KEY, other INTEGER NOT NULL REFERENCES twin (id) DEFERRABLE INITIALLY DEFERRED)"
+		const pairs = "CREATE TABLE twin (id INTEGER PRIMARY KEY, other INTEGER NOT NULL " +
+			"REFERENCES twin (id) DEFERRABLE INITIALLY DEFERRED)"
 		f := fleettest.New(t, engine, pairs, "tables: {twin: {send: all}}")
 		existing(f, pairs+"; INSERT INTO twin VALUES (1, 4), (2, 3), (3, 4), (4, 2), (5, 6), (6, 5)")
 		f.Must(invite(t, f, "a", true)())
@@ -124,7 +136,8 @@ func TestUninstallOnBothSides(t *testing.T) {
 		f := fleettest.New(t, engine, farms, "")
 		before := hubObjects(f)
 		f.Setup("lists: {vets: 'SELECT vet, id FROM farm'}\ntables:\n  visit: {send: {list: vets, by: farm_id}}\n" +
-			"  drug: {send: all, key: [dose]}\n  totals: {query: 'SELECT vet, count(*) AS n FROM farm GROUP BY vet', key: [vet], send: all}")
+			"  drug: {send: all, key: [dose]}\n" +
+			"  totals: {query: 'SELECT vet, count(*) AS n FROM farm GROUP BY vet', key: [vet], send: all}")
 		a := f.Add("a")
 		a.Write("INSERT INTO visit VALUES (11, 1, 'mine')")
 		wantError(t, client.Uninstall(t.Context(), a.Address, false, client.Options{}), "pending", "sync")

@@ -51,7 +51,8 @@ func TestAPausedNodeIsToldThroughAFolder(t *testing.T) {
 func TestARevokedNodeIsToldThroughAFolder(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
-		f.Must(errors.Join(f.Hub.Nodes.Revoke(t.Context(), "a"), os.Rename(f.Node("a").Address, f.Node("lost").Address)))
+		f.Must(errors.Join(f.Hub.Nodes.Revoke(t.Context(), "a"),
+			os.Rename(f.Node("a").Address, f.Node("lost").Address)))
 		f.Add("a")
 		owe(f.Node("a"))
 		f.Settle(2)

@@ -30,7 +30,8 @@ func TestATransactionPastTheLimitWaitsUntilThatIsRaised(t *testing.T) {
 
 func TestRequestsWaitWhileTooManyResultsDo(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.New(t, engine, "CREATE TABLE note (id INTEGER PRIMARY KEY)", "requests: {ask: {allow: all, sql: SELECT 1 AS n}}")
+		f := fleettest.New(t, engine, "CREATE TABLE note (id INTEGER PRIMARY KEY)",
+			"requests: {ask: {allow: all, sql: SELECT 1 AS n}}")
 		a := f.Add("a")
 		ask := func() {
 			a.Write("INSERT INTO satchel_requests (name) VALUES ('ask')")

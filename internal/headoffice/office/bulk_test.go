@@ -24,16 +24,19 @@ func TestManyInsertsShareStatements(t *testing.T) {
 		for i := 1; i <= 1500; i++ {
 			// These keys lie in the hub's own block, which must move past them.
 			id := hubs + i
-			script += fmt.Sprintf(`BEGIN; INSERT INTO satchel_begin VALUES (NULL); INSERT INTO line VALUES (%[2]d, 110, 1, 1);
+			script += fmt.Sprintf(`BEGIN; INSERT INTO satchel_begin VALUES (NULL);
+				INSERT INTO line VALUES (%[2]d, 110, 1, 1);
 				INSERT INTO visit VALUES (%[1]d, 11, 'new'); INSERT INTO line VALUES (%[3]d, %[1]d, 1, 1);
-				UPDATE visit SET note = 'edited' WHERE id = %[1]d; UPDATE shop SET seen = '%[1]d' WHERE id = 11;`, id, 500_000+i, 600_000+i)
+				UPDATE visit SET note = 'edited' WHERE id = %[1]d; UPDATE shop SET seen = '%[1]d' WHERE id = 11;`, id,
+				500_000+i, 600_000+i)
 			switch i {
 			case 700:
 				script += `INSERT INTO satchel_requests (name, args) VALUES ('greet', '{"id": 7}');`
 			case 900:
 				script += fmt.Sprintf("DELETE FROM visit WHERE id = %d;", id-1)
 			case 1000:
-				script += fmt.Sprintf("UPDATE line SET id = 9 WHERE id = %d; UPDATE visit SET shop_id = 12 WHERE id = %d;", 500_000+i, id)
+				script += fmt.Sprintf(
+					"UPDATE line SET id = 9 WHERE id = %d; UPDATE visit SET shop_id = 12 WHERE id = %d;", 500_000+i, id)
 			case 1200:
 				script += "INSERT INTO visit VALUES (310, 11, 'collides');"
 			}
@@ -45,7 +48,8 @@ func TestManyInsertsShareStatements(t *testing.T) {
 		if found := f.Rejects(); len(found) != 1 || found[0].Kind != "collision" {
 			t.Fatalf("rejects are %+v", found)
 		}
-		f.Node("b").Expect("SELECT note, count(*) FROM visit GROUP BY 1 ORDER BY 1", "by request|1", "edited|1497", "first|3")
+		f.Node("b").Expect("SELECT note, count(*) FROM visit GROUP BY 1 ORDER BY 1", "by request|1",
+			"edited|1497", "first|3")
 
 		f.HQ.Write("INSERT INTO visit SELECT id, 11, 'afterwards' FROM satchel_next_id WHERE name = 'visit'")
 		f.Settle(1)
@@ -93,7 +97,8 @@ func TestDanglingRowsAmongManyTransactions(t *testing.T) {
 	for name, clause := range map[string]string{"immediate": "", "deferred": "DEFERRABLE INITIALLY DEFERRED"} {
 		t.Run(name, func(t *testing.T) {
 			fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-				f := fleettest.New(t, engine, `CREATE TABLE parent (id INTEGER PRIMARY KEY); INSERT INTO parent VALUES (1), (2), (3);
+				f := fleettest.New(t, engine,
+					`CREATE TABLE parent (id INTEGER PRIMARY KEY); INSERT INTO parent VALUES (1), (2), (3);
 					CREATE TABLE child (id INTEGER PRIMARY KEY, parent_id INTEGER REFERENCES parent (id) `+clause+")",
 					"tables: {parent: {send: all}, child: {send: all}}")
 				var script strings.Builder
@@ -112,7 +117,8 @@ func TestDanglingRowsAmongManyTransactions(t *testing.T) {
 					causes = append(causes, fmt.Sprint(r.Message, r.Columns))
 				}
 				const missing = ": it refers to a row of parent that the hub does not have[parent_id]"
-				want := []string{"child 100" + missing, "parent 3: rows of child at the hub still refer to it[]", "child 200" + missing, "child 300" + missing}
+				want := []string{"child 100" + missing, "parent 3: rows of child at the hub still refer to it[]",
+					"child 200" + missing, "child 300" + missing}
 				if engine != fleettest.SQLite && clause == "" {
 					want[1] = "parent 3: it breaks a foreign key at the hub[]"
 				}

@@ -18,7 +18,8 @@ func TestGenericReferencesFollowEarlyRows(t *testing.T) {
 		CREATE TABLE photo (id TEXT PRIMARY KEY, owner_type TEXT, owner_id TEXT);
 		INSERT INTO django_content_type (app_label, model) VALUES ('shop', 'kind');
 		INSERT INTO note VALUES ('moved', 1, 1), ('stays', 1, 1)`
-	const rules = stallRules + "  django_content_type: {send: all, accept: none}\n  note: {send: all}\n  photo: {send: all}\n"
+	const rules = stallRules + "  django_content_type: {send: all, accept: none}\n  note: {send: all}\n" +
+		"  photo: {send: all}\n"
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.New(t, engine, spell(engine, stall+notes), rules)
 		a := f.Add("a")
@@ -37,7 +38,8 @@ func TestGenericReferencesFollowEarlyRows(t *testing.T) {
 		f.Expect()
 		for _, db := range []*fleettest.DB{f.HQ, a} {
 			db.Expect("SELECT count(*) FROM shop_shelf WHERE id > 1", "1")
-			db.Expect("SELECT note.id, word FROM note JOIN shop_shelf s ON s.id = object_id ORDER BY 1", "moved|top", "new|top")
+			db.Expect("SELECT note.id, word FROM note JOIN shop_shelf s ON s.id = object_id ORDER BY 1",
+				"moved|top", "new|top")
 			db.Expect("SELECT object_id FROM note WHERE id = 'stays'", "1")
 			db.Expect("SELECT photo.id FROM photo JOIN box_categories c ON CAST(c.id AS TEXT) = owner_id", "box")
 			db.Expect("SELECT owner_id FROM photo WHERE id = 'other'", "1")
@@ -49,7 +51,8 @@ func TestANarrowGenericReferenceNarrowsKeys(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, fleettest.Postgres, `CREATE TABLE django_content_type (id serial PRIMARY KEY);
 		CREATE TABLE item (id bigserial PRIMARY KEY);
-		CREATE TABLE note (id bigserial PRIMARY KEY, content_type_id int REFERENCES django_content_type, object_id int)`, "")
+		CREATE TABLE note (id bigserial PRIMARY KEY, content_type_id int REFERENCES django_content_type,
+			object_id int)`, "")
 	rules, report := initWith(f, office.InitOptions{All: true})
 	wantGap(t, report, "are no BIGINT: note.object_id.")
 	if strings.Contains(rules, "bits: 64") {
@@ -122,7 +125,8 @@ func TestWorkFromBeforeAColumnWasRequired(t *testing.T) {
 		f.Settle(2)
 		f.Expect()
 		for _, db := range []*fleettest.DB{f.HQ, first, last} {
-			db.Expect("SELECT id, fax FROM item ORDER BY id", "a|555", "b|none", "c|none", "e|none", "l|filled", "m|777")
+			db.Expect("SELECT id, fax FROM item ORDER BY id", "a|555", "b|none", "c|none", "e|none",
+				"l|filled", "m|777")
 		}
 		verified(f)
 	})
@@ -130,7 +134,8 @@ func TestWorkFromBeforeAColumnWasRequired(t *testing.T) {
 
 func TestSetupSuggestsTheLikeliestRename(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.New(t, engine, "CREATE TABLE tag (id INTEGER PRIMARY KEY, name VARCHAR(30))", "tables: {tag: {send: all}}")
+		f := fleettest.New(t, engine, "CREATE TABLE tag (id INTEGER PRIMARY KEY, name VARCHAR(30))",
+			"tables: {tag: {send: all}}")
 		f.HQ.Write("ALTER TABLE tag RENAME TO label", "CREATE TABLE bin (id INTEGER PRIMARY KEY, name VARCHAR(9))")
 		f.Load("tables: {bin: {send: all}, label: {send: all}}")
 		_, err := f.Hub.Setup(t.Context(), office.SetupOptions{})
@@ -143,7 +148,8 @@ func TestARebuildsCascadesStayAtTheNode(t *testing.T) {
 		CREATE TABLE note (id TEXT PRIMARY KEY, item TEXT REFERENCES item (id) ON DELETE CASCADE);
 		CREATE TABLE reply (id TEXT PRIMARY KEY, note TEXT REFERENCES note (id) ON DELETE CASCADE);
 		CREATE TABLE offer (id TEXT PRIMARY KEY, item TEXT REFERENCES item (id) ON DELETE SET NULL);
-		INSERT INTO note VALUES ('1', 'a'), ('2', 'b'); INSERT INTO reply VALUES ('1', '1'); INSERT INTO offer VALUES ('1', 'a')`
+		INSERT INTO note VALUES ('1', 'a'), ('2', 'b'); INSERT INTO reply VALUES ('1', '1');
+		INSERT INTO offer VALUES ('1', 'a')`
 	const rules = stallRules + "  note: {send: all}\n  reply: {send: all}\n  offer: {send: all}\n"
 	const rebuildNotes = `PRAGMA foreign_keys = OFF;
 		CREATE TABLE next (id TEXT PRIMARY KEY, item TEXT REFERENCES item (id) ON DELETE CASCADE);
@@ -162,7 +168,8 @@ func TestARebuildsCascadesStayAtTheNode(t *testing.T) {
 				a := f.Add("a")
 				a.Write("INSERT INTO note VALUES ('3', 'c')")
 				r := release{atHub: "ALTER TABLE item ADD tier TEXT", rules: rules}
-				rebuild := rebuildItems("name TEXT NOT NULL, price INTEGER, fax TEXT, tier TEXT", "name, price, fax, NULL")
+				rebuild := rebuildItems("name TEXT NOT NULL, price INTEGER, fax TEXT, tier TEXT",
+					"name, price, fax, NULL")
 				a.Script(c.before + rebuild + noteRelease)
 				a.Write("INSERT INTO note VALUES ('4', 'c')", "DELETE FROM note WHERE id = '2'")
 				r.migrateHub(f)

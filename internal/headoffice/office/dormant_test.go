@@ -11,7 +11,8 @@ import (
 func TestWorkThatComesAfterTheRefreshOfADormantNodeHasMissedItsFiles(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.New(t, engine,
-			"CREATE TABLE price (id INTEGER PRIMARY KEY, amount INTEGER, currency TEXT); INSERT INTO price VALUES (1, 100, 'EUR')",
+			"CREATE TABLE price (id INTEGER PRIMARY KEY, amount INTEGER, currency TEXT); "+
+				"INSERT INTO price VALUES (1, 100, 'EUR')",
 			"tables: {price: {send: all, together: all}}")
 		f.Add("a")
 		play(f, "hq: UPDATE price SET amount = 90", "cycle", "a: UPDATE price SET currency = 'USD'", "month")

@@ -13,7 +13,9 @@ const gauges = `CREATE TABLE gauge (id INTEGER PRIMARY KEY, reading TEXT); INSER
 	CREATE TABLE memo (id INTEGER PRIMARY KEY, body TEXT); INSERT INTO memo VALUES (1, '')`
 
 // asNumber is SQL that fails for a reading which is none.
-var asNumber = map[fleettest.Engine]string{fleettest.SQLite: "json_extract(reading, '$')", fleettest.Postgres: "reading::int"}
+var asNumber = map[fleettest.Engine]string{
+	fleettest.SQLite: "json_extract(reading, '$')", fleettest.Postgres: "reading::int",
+}
 
 func TestARowForWhichARuleFailsStopsNothing(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
@@ -34,7 +36,8 @@ func TestARowForWhichARuleFailsStopsNothing(t *testing.T) {
 			t.Errorf("the warnings are %q", warnings)
 		}
 		f.Add("b").Expect(held, "1|10", "101|NULL")
-		if report := f.Setup(rules); !strings.Contains(fmt.Sprint(report.Warnings), "fails for 2 of the rows of gauge") {
+		if report := f.Setup(rules); !strings.Contains(fmt.Sprint(report.Warnings),
+			"fails for 2 of the rows of gauge") {
 			t.Errorf("setup warns of %q", report.Warnings)
 		}
 
@@ -95,7 +98,8 @@ func TestPostgresTriggerThatFailsInPassingStopsOnlyItsNode(t *testing.T) {
 func TestVerifyComparesWhatNodesCompute(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.New(t, engine, `CREATE TABLE line (id INTEGER PRIMARY KEY, n INTEGER, weight DOUBLE PRECISION,
-			total INTEGER GENERATED ALWAYS AS (n * 3) STORED, half DOUBLE PRECISION GENERATED ALWAYS AS (weight + weight) STORED);
+			total INTEGER GENERATED ALWAYS AS (n * 3) STORED, half DOUBLE PRECISION GENERATED ALWAYS
+				AS (weight + weight) STORED);
 			INSERT INTO line (id, n, weight) VALUES (1, 0, 0.1), (2, 5, NULL)`, "tables: {line: {send: all}}")
 		_, err := f.Hub.Nodes.Verify(t.Context(), false)
 		f.Must(err)

@@ -11,9 +11,11 @@ import (
 
 func TestNumericsAreNumbersAtNodes(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, fleettest.Postgres, `CREATE TABLE t (id int PRIMARY KEY, price numeric(10,2) DEFAULT 4, serial numeric(18));
+	f := fleettest.New(t, fleettest.Postgres,
+		`CREATE TABLE t (id int PRIMARY KEY, price numeric(10,2) DEFAULT 4, serial numeric(18));
 		INSERT INTO t VALUES (1, 9, 999999999999999999), (2, 25, 1), (3, 1000, 2)`,
-		"tables: {t: {send: all, compute: {gross: price * 1.2}}, sums: {send: all, key: n, query: 'SELECT 1 AS n, sum(price) FROM t'}}")
+		"tables: {t: {send: all, compute: {gross: price * 1.2}}, sums: {send: all, key: n, query: 'SELECT 1 "+
+			"AS n, sum(price) FROM t'}}")
 	a := f.Add("a")
 	a.Expect("SELECT id FROM t WHERE price > 100 OR price = '25.00' OR gross < 10.9 ORDER BY price DESC", "3", "2", "1")
 	a.Expect("SELECT price / 2, serial FROM t WHERE id = 1", "4.5|999999999999999999")
@@ -28,7 +30,8 @@ func TestNumericsAreNumbersAtNodes(t *testing.T) {
 func TestWideNumericsNeedAChoiceAndAreNeverRoundedUnnoticed(t *testing.T) {
 	t.Parallel()
 	const long = "0.12345678901234567891"
-	f := fleettest.New(t, fleettest.Postgres, "CREATE TABLE t (id int PRIMARY KEY, x numeric); INSERT INTO t VALUES (1, 1.50), (2, "+long+")", "")
+	f := fleettest.New(t, fleettest.Postgres,
+		"CREATE TABLE t (id int PRIMARY KEY, x numeric); INSERT INTO t VALUES (1, 1.50), (2, "+long+")", "")
 	rules := func(form string) string { return "tables: {t: {send: all, types: {x: " + form + "}}}" }
 	misfits := func() int {
 		health, err := f.Hub.Health(t.Context())
@@ -94,7 +97,8 @@ func TestUnscaledKeysJoinHoweverTheyAreSpelled(t *testing.T) {
 		const joined = "SELECT shoe.id FROM shoe JOIN size ON size = size.id ORDER BY 1"
 		a.Expect(joined, "1")
 		a.Write("INSERT INTO shoe SELECT 3, id FROM size")
-		f.HQ.Write("UPDATE size SET id = 1.000 WHERE id = 1", "UPDATE size SET rep = 'a'", "INSERT INTO shoe VALUES (4, 2.500)")
+		f.HQ.Write("UPDATE size SET id = 1.000 WHERE id = 1", "UPDATE size SET rep = 'a'",
+			"INSERT INTO shoe VALUES (4, 2.500)")
 		f.Settle(1)
 		f.Expect()
 		a.Expect(joined, "1", "2", "3", "4")
@@ -102,10 +106,12 @@ func TestUnscaledKeysJoinHoweverTheyAreSpelled(t *testing.T) {
 	}
 }
 
-const ofEveryForm = `CREATE TABLE t (id uuid PRIMARY KEY, at timestamptz, day date, opens time, wait interval, facts jsonb,
+const ofEveryForm = `CREATE TABLE t (id uuid PRIMARY KEY, at timestamptz, day date, opens time,
+	wait interval, facts jsonb,
 		ok boolean, tags text[], price numeric(8,2), note text);
 	CREATE TABLE child (id int PRIMARY KEY, t uuid REFERENCES t);
-	INSERT INTO t VALUES ('00000000-0000-0000-0000-000000000abc', '2030-01-31 10:05:00.25+01', '2030-01-31', '09:05:00.25',
+	INSERT INTO t VALUES ('00000000-0000-0000-0000-000000000abc', '2030-01-31 10:05:00.25+01', '2030-01-31',
+		'09:05:00.25',
 		'1 day 02:00:00', '{"c": "<grün>", "n": [1, 2]}', true, '{a,"b c"}', 12.50)`
 
 const everyFormRules = "\ntables: {t: {send: all}, child: {send: all}}"
@@ -119,13 +125,16 @@ func TestValuesTakeTheFormsOfEachFramework(t *testing.T) {
 	f := fleettest.New(t, fleettest.Postgres, ofEveryForm, everyFormRules)
 	a := f.Add("a")
 	for _, c := range []struct{ rules, want string }{
-		{"framework: django", strings.ReplaceAll(id, "-", "") + `|2030-01-31 09:05:00.250000|2030-01-31|09:05:00.250000|` +
-			`93600000000|{"c": "<gr\u00fcn>", "n": [1, 2]}|1|{a,"b c"}|12.5`},
+		{"framework: django",
+			strings.ReplaceAll(id, "-", "") + `|2030-01-31 09:05:00.250000|2030-01-31|09:05:00.250000|` +
+				`93600000000|{"c": "<gr\u00fcn>", "n": [1, 2]}|1|{a,"b c"}|12.5`},
 		{"framework: rails", id + `|2030-01-31 09:05:00.250000|2030-01-31|2000-01-01 09:05:00.250000|` +
 			`1 day 02:00:00|{"c":"\u003cgrün\u003e","n":[1,2]}|1|{a,"b c"}|12.5`},
-		{"framework: prisma", id + `|2030-01-31T09:05:00.250+00:00|2030-01-31T00:00:00.000+00:00|1970-01-01T09:05:00.250+00:00|` +
-			`1 day 02:00:00|{"c":"<grün>","n":[1,2]}|1|{a,"b c"}|12.5`},
-		{"types: {uuid: blob, timestamptz: milliseconds, date: milliseconds, time: milliseconds, bool: letter, array: json}",
+		{"framework: prisma",
+			id + `|2030-01-31T09:05:00.250+00:00|2030-01-31T00:00:00.000+00:00|1970-01-01T09:05:00.250+00:00|` +
+				`1 day 02:00:00|{"c":"<grün>","n":[1,2]}|1|{a,"b c"}|12.5`},
+		{"types: {uuid: blob, timestamptz: milliseconds, date: milliseconds, time: milliseconds, bool: letter, " +
+			"array: json}",
 			`x'00000000000000000000000000000abc'|1896080700250|1896048000000|32700250|` +
 				`1 day 02:00:00|{"c": "<grün>", "n": [1, 2]}|t|["a","b c"]|12.5`},
 		{"types: {numeric: text}", id + `|2030-01-31 09:05:00.25+00:00|2030-01-31|09:05:00.25|` +
@@ -133,17 +142,20 @@ func TestValuesTakeTheFormsOfEachFramework(t *testing.T) {
 	} {
 		// Work in the earlier forms is pending while they change: some of it sent, and some not.
 		const copyID = "'00000000000000000000000000000001'"
-		a.Write("INSERT INTO t SELECT "+copyID+", "+columns+", 'copy' FROM t", "INSERT INTO child SELECT 1, id FROM t WHERE note IS NULL")
+		a.Write("INSERT INTO t SELECT "+copyID+", "+columns+", 'copy' FROM t",
+			"INSERT INTO child SELECT 1, id FROM t WHERE note IS NULL")
 		f.Sync()
 		f.Setup(c.rules + everyFormRules)
 		f.Cycle()
-		a.Write("UPDATE t SET note = 'pending' WHERE note IS NULL", "INSERT INTO child SELECT 2, id FROM t WHERE note = 'copy'")
+		a.Write("UPDATE t SET note = 'pending' WHERE note IS NULL",
+			"INSERT INTO child SELECT 2, id FROM t WHERE note = 'copy'")
 		f.Sync()
 		a.Expect("SELECT note FROM child JOIN t ON t = t.id ORDER BY child.id", "pending", "copy")
 		a.Expect("SELECT id, "+columns+" FROM t WHERE note = 'pending'", c.want)
 		f.Settle(1)
 		f.Expect()
-		f.HQ.Expect("SELECT count(*), count(DISTINCT (at, day, opens, wait, facts, ok, tags, price)), count(note) FROM t", "2|1|2")
+		f.HQ.Expect("SELECT count(*), count(DISTINCT (at, day, opens, wait, facts, ok, tags, price)), count(note) "+
+			"FROM t", "2|1|2")
 		a.Write("DELETE FROM child", "DELETE FROM t WHERE note = 'copy'", "UPDATE t SET note = NULL")
 		f.Settle(1)
 		f.Expect()
@@ -153,7 +165,8 @@ func TestValuesTakeTheFormsOfEachFramework(t *testing.T) {
 
 func TestAmbiguousValuesAreRejects(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, fleettest.Postgres, "CREATE TABLE t (id int PRIMARY KEY, wait interval, waits interval[], at timestamp, day date)",
+	f := fleettest.New(t, fleettest.Postgres,
+		"CREATE TABLE t (id int PRIMARY KEY, wait interval, waits interval[], at timestamp, day date)",
 		"tables: {t: {send: all}}")
 	a := f.Add("a")
 	ambiguous := []string{
@@ -179,7 +192,8 @@ func TestAmbiguousValuesAreRejects(t *testing.T) {
 func TestDefaultsThatStayAtTheHubFillNullableColumns(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, fleettest.Postgres, `CREATE SEQUENCE numbers START 1000;
-		CREATE TABLE t (id int PRIMARY KEY, no int DEFAULT nextval('numbers'), state text DEFAULT 'new')`, "tables: {t: {send: all}}")
+		CREATE TABLE t (id int PRIMARY KEY, no int DEFAULT nextval('numbers'), state text DEFAULT 'new')`,
+		"tables: {t: {send: all}}")
 	a := f.Add("a")
 	a.Write("INSERT INTO t (id) VALUES (1)", "INSERT INTO t VALUES (2, 7, NULL), (3, 8, 'x')")
 	a.Write("UPDATE t SET state = 'old' WHERE id = 1", "UPDATE t SET no = NULL WHERE id = 3")
@@ -204,7 +218,8 @@ func TestRequestsTakeAndGiveTheNodesForms(t *testing.T) {
 	const id = "00000000000000000000000000000abc"
 	f := fleettest.New(t, fleettest.Postgres, ofEveryForm, "framework: django"+everyFormRules+`
 requests:
-  delay: {args: [id, by], holds: {id: t}, sql: "UPDATE t SET at = at + :by::interval WHERE id = :id RETURNING id, at, price"}`)
+  delay: {args: [id, by], holds: {id: t}, sql: "UPDATE t SET at = at + :by::interval `+
+		`WHERE id = :id RETURNING id, at, price"}`)
 	a := f.Add("a")
 	a.Write(`INSERT INTO satchel_requests (name, args) VALUES ('delay', '{"id": "` + id + `", "by": 3600000000}')`)
 	f.Settle(1)
@@ -217,7 +232,8 @@ func TestUserVersionAndApplicationIDTravel(t *testing.T) {
 		rules = "tables: {note: {send: all}}"
 		marks = "SELECT * FROM pragma_user_version, pragma_application_id"
 	)
-	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE note (id TEXT PRIMARY KEY); PRAGMA user_version = 7; PRAGMA application_id = 4242", rules)
+	f := fleettest.New(t, fleettest.SQLite,
+		"CREATE TABLE note (id TEXT PRIMARY KEY); PRAGMA user_version = 7; PRAGMA application_id = 4242", rules)
 	a, ahead := f.Add("a"), f.Add("ahead")
 	a.Expect(marks, "7|4242")
 	ahead.Script("PRAGMA user_version = 9")

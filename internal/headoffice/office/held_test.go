@@ -17,7 +17,8 @@ import (
 // overLimit has a log visit 900 in a transaction that the hub will refuse.
 func overLimit(f *fleettest.Fleet) {
 	f.HQ.Write("UPDATE shop SET credit = 100 WHERE id = 11")
-	f.Node("a").Write("INSERT INTO satchel_begin VALUES ('big order')", "INSERT INTO visit VALUES (900, 11, 'mine')", "UPDATE shop SET owed = owed + 500 WHERE id = 11")
+	f.Node("a").Write("INSERT INTO satchel_begin VALUES ('big order')", "INSERT INTO visit VALUES (900, 11, 'mine')",
+		"UPDATE shop SET owed = owed + 500 WHERE id = 11")
 }
 
 func TestHeldWorkIsReleasedInOrder(t *testing.T) {
@@ -40,18 +41,22 @@ func TestHeldWorkIsReleasedInOrder(t *testing.T) {
 
 		retried(f, 3, asItIs, "3 failed")
 		retried(f, 1, asItIs, "1 failed")
-		fix, released := typedSet("shop.owed=90", "visit.note=Smith, John=x"), []string{"1 applied", "2 released", "3 released", "4 released"}
+		fix, released := typedSet("shop.owed=90", "visit.note=Smith, John=x"), []string{
+			"1 applied", "2 released", "3 released", "4 released",
+		}
 		ordered(f, byID(1), office.Order{Correction: fix, DryRun: true}, released...)
 		f.Expect("a open constraint", "a held constraint", "a held constraint", "a held constraint")
 		ordered(f, rejects.Filter{Node: "a"}, office.Order{Correction: fix, Note: "agreed by phone"}, released...)
 		allSettled(f)
-		a.Expect("SELECT owed, note, quantity FROM shop, visit, line WHERE shop.id = 11 AND visit.id = 900 AND line.id = 901", "90|Smith, John=x|3")
+		a.Expect("SELECT owed, note, quantity FROM shop, visit, line WHERE shop.id = 11 AND visit.id = 900 "+
+			"AND line.id = 901", "90|Smith, John=x|3")
 		a.Expect("SELECT DISTINCT state FROM satchel_rejects", "applied")
 
 		kept, err := f.Hub.Rejects.Detail(t.Context(), 1, 0, 10)
 		f.Must(err)
 		event := kept.History[0]
-		if flags := spelling.Shell(event.Correction.Flags()...); len(kept.History) != 1 || event.By != "olga" || event.Note != "agreed by phone" ||
+		if flags := spelling.Shell(event.Correction.Flags()...); len(kept.History) != 1 || event.By != "olga" ||
+			event.Note != "agreed by phone" ||
 			event.At.IsZero() || flags != "--set shop.owed=90 --set 'visit.note=Smith, John=x'" {
 			t.Errorf("the history is %+v, with %s", kept.History, flags)
 		}
@@ -89,7 +94,9 @@ func TestHeldBehindSeveral(t *testing.T) {
 func TestHeldWorkNeverJoinsAStrangersRow(t *testing.T) {
 	drops := map[string]func(*fleettest.Fleet){
 		"discard": func(f *fleettest.Fleet) { discarded(f, 1, "1 discarded", "2 opened", "3 opened") },
-		"skip":    func(f *fleettest.Fleet) { retried(f, 1, typedSkip("visit:900"), "1 applied", "2 opened", "3 opened") },
+		"skip": func(f *fleettest.Fleet) {
+			retried(f, 1, typedSkip("visit:900"), "1 applied", "2 opened", "3 opened")
+		},
 	}
 	for name, drop := range drops {
 		t.Run(name, func(t *testing.T) {
@@ -106,9 +113,12 @@ func TestHeldWorkNeverJoinsAStrangersRow(t *testing.T) {
 				a.Write("INSERT INTO line VALUES (902, 900, 1, 1)") // it arrives after the order
 				f.Settle(1)
 				f.Expect("a open conflict", "a open conflict", "a open conflict")
-				ordered(f, rejects.Filter{Node: "a"}, office.Order{Correction: rejects.Correction{Prefer: rejects.PreferNode, Renumber: true, Approve: true}},
+				ordered(f, rejects.Filter{Node: "a"}, office.Order{
+					Correction: rejects.Correction{Prefer: rejects.PreferNode, Renumber: true, Approve: true},
+				},
 					"2 failed", "3 failed", "4 failed")
-				f.HQ.Expect("SELECT note, (SELECT count(*) FROM line WHERE visit_id = 900) FROM visit WHERE id = 900", "same|0")
+				f.HQ.Expect("SELECT note, (SELECT count(*) FROM line WHERE visit_id = 900) FROM visit WHERE id = 900",
+					"same|0")
 
 				// An operator may choose its parent, and the node may use the row once it has seen it.
 				retried(f, 2, typedSet("line.visit_id=110"), "2 applied")
@@ -116,7 +126,8 @@ func TestHeldWorkNeverJoinsAStrangersRow(t *testing.T) {
 				discarded(f, 3, "3 discarded")
 				a.Write("INSERT INTO line VALUES (903, 900, 1, 1)")
 				allSettled(f)
-				a.Expect("SELECT id, visit_id FROM line WHERE id BETWEEN 901 AND 903 ORDER BY id", "901|110", "902|900", "903|900")
+				a.Expect("SELECT id, visit_id FROM line WHERE id BETWEEN 901 AND 903 ORDER BY id", "901|110",
+					"902|900", "903|900")
 			})
 		})
 	}
@@ -135,7 +146,8 @@ func TestAnOrderMayTakeInWhatIsHeld(t *testing.T) {
 		ordered(f, rejects.Filter{Node: "a"}, office.Order{Correction: preferHub}, "1 applied", "2 opened")
 		discarded(f, 2, "2 discarded", "3 opened")
 		retried(f, 3, preferNode, "3 applied")
-		ordered(f, byID(4), office.Order{Correction: preferHub, WithHeld: true}, "4 applied", "5 released", "6 released")
+		ordered(f, byID(4), office.Order{Correction: preferHub, WithHeld: true}, "4 applied",
+			"5 released", "6 released")
 		ordered(f, byID(7), office.Order{Discard: true, WithHeld: true}, "7 discarded", "8 discarded", "9 discarded")
 		allSettled(f)
 		f.HQ.Expect("SELECT town FROM shop WHERE id % 10 = 1 ORDER BY id", "three", "H", "H")
@@ -150,8 +162,10 @@ func TestABadCorrectionChangesNothing(t *testing.T) {
 		f.Node("b").Write("UPDATE shop SET town = 'B'")
 		inTurn(f, "a", "b")
 		for text, want := range map[string]string{
-			"shop.id=9": "reject 2: the correction does not fit: it changes 2 rows", "shop.village=x": `no column "village"`,
-			"shop:11.town=x": "does not change shop", "shops.town=x": "no table", "visit.note=x": "no row of visit", "shop.owed=lots": "holds numbers",
+			"shop.id=9":      "reject 2: the correction does not fit: it changes 2 rows",
+			"shop.village=x": `no column "village"`,
+			"shop:11.town=x": "does not change shop", "shops.town=x": "no table", "visit.note=x": "no row of visit",
+			"shop.owed=lots": "holds numbers",
 		} {
 			_, err := f.Hub.Rejects.Settle(t.Context(), byID(1, 2), office.Order{Correction: typedSet(text)})
 			if !errors.Is(err, rejects.ErrCorrection) || !strings.Contains(err.Error(), want) {
@@ -159,8 +173,11 @@ func TestABadCorrectionChangesNothing(t *testing.T) {
 			}
 		}
 		before := f.Rejects()
-		failed := retried(f, 1, rejects.Correction{Prefer: rejects.PreferNode, Typed: rejects.Typed{Null: []string{"shop.name"}}}, "1 failed")
-		if after := f.Rejects(); failed[0].Reject.Kind != rejects.Constraint || after[0].Message != before[0].Message || after[0].History != nil {
+		failed := retried(f, 1, rejects.Correction{
+			Prefer: rejects.PreferNode, Typed: rejects.Typed{Null: []string{"shop.name"}},
+		}, "1 failed")
+		if after := f.Rejects(); failed[0].Reject.Kind != rejects.Constraint || after[0].Message != before[0].Message ||
+			after[0].History != nil {
 			t.Errorf("it failed as %+v, and is now %+v", failed[0], after[0])
 		}
 		f.HQ.Expect("SELECT DISTINCT town FROM shop", "H")

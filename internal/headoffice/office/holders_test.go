@@ -82,7 +82,8 @@ func TestHoldersAtEarlierCyclesAreThoseThatHadTheRow(t *testing.T) {
 			case 4:
 				f.Add("c", "kind=sheep")
 			case 7:
-				f.Setup(strings.NewReplacer(", where: closed = 0", "", "shown = 1", "shown = 0").Replace(everyKindOfRule))
+				f.Setup(strings.NewReplacer(", where: closed = 0", "", "shown = 1", "shown = 0").
+					Replace(everyKindOfRule))
 			case 10:
 				f.Sync("a") // it confirms what it has
 				f.Cycle()
@@ -124,9 +125,11 @@ func TestAKeyIsFoundAsItIsPrinted(t *testing.T) {
 		if engine == fleettest.Postgres {
 			blob, literal = "bytea", `'\x00ff'`
 		}
-		f := fleettest.New(t, engine, `CREATE TABLE photo (id `+blob+` PRIMARY KEY); INSERT INTO photo VALUES (`+literal+`);
+		f := fleettest.New(t, engine,
+			`CREATE TABLE photo (id `+blob+` PRIMARY KEY); INSERT INTO photo VALUES (`+literal+`);
 			CREATE TABLE bin (aisle INTEGER, label TEXT, PRIMARY KEY (aisle, label));
-			INSERT INTO bin VALUES (7, 'a'), (7, 'b,c'), (8, 'it''s')`, "tables: {photo: {send: all}, bin: {send: all}}")
+			INSERT INTO bin VALUES (7, 'a'), (7, 'b,c'), (8, 'it''s')`,
+			"tables: {photo: {send: all}, bin: {send: all}}")
 		for _, c := range [][3]string{
 			{"photo", "x'00ff'", "x'00ff'"}, {"photo", "X'00FF'", "x'00ff'"},
 			{"bin", "7,a", "7,a"}, {"bin", "7, a", "7,a"}, {"bin", "(7, 'a')", "7,a"},

@@ -12,7 +12,8 @@ import (
 
 func TestInitLeavesOutAnExtensionsTables(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, fleettest.Postgres, stockroom+"; CREATE EXTENSION citext; ALTER EXTENSION citext ADD TABLE visitor", "")
+	f := fleettest.New(t, fleettest.Postgres,
+		stockroom+"; CREATE EXTENSION citext; ALTER EXTENSION citext ADD TABLE visitor", "")
 	initWith(f, office.InitOptions{All: true})
 	text, err := os.ReadFile(f.Config())
 	f.Must(err)
@@ -40,7 +41,8 @@ func wantGap(t *testing.T, report office.InitReport, parts ...string) {
 
 func TestInitChoosesFormsFromTheData(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, fleettest.Postgres, `CREATE TABLE coin (id numeric PRIMARY KEY, price numeric, wei numeric(40, 18));
+	f := fleettest.New(t, fleettest.Postgres,
+		`CREATE TABLE coin (id numeric PRIMARY KEY, price numeric, wei numeric(40, 18));
 		CREATE TABLE trade (id int PRIMARY KEY, coin numeric REFERENCES coin, fee numeric(6, 2));
 		INSERT INTO coin VALUES (1, 9, 1.000000000000000001), (12345678901234567890, 100.50, 2);
 		INSERT INTO trade VALUES (1, 1.0, 2.5)`, "")
@@ -64,13 +66,16 @@ func TestInitSendsPasswordsOnlyWhereAsked(t *testing.T) {
 		f := fleettest.New(t, engine, `CREATE TABLE django_migrations (id INTEGER PRIMARY KEY, app TEXT, name TEXT);
 			CREATE TABLE auth_user (id INTEGER PRIMARY KEY, email TEXT, username TEXT UNIQUE, password TEXT NOT NULL,
 				last_login TIMESTAMP, is_superuser INTEGER, api_key TEXT);
-			CREATE TABLE django_admin_log (id INTEGER PRIMARY KEY, user_id INTEGER NOT NULL REFERENCES auth_user, note TEXT);
+			CREATE TABLE django_admin_log (id INTEGER PRIMARY KEY, user_id INTEGER NOT NULL
+				REFERENCES auth_user, note TEXT);
 			CREATE TABLE authtoken_token (id INTEGER PRIMARY KEY, owner INTEGER);
 			CREATE TABLE heap (line TEXT);
-			INSERT INTO auth_user VALUES (1, '', 'ann', 'of ann', NULL, 0, 'k'), (2, '', 'bob', 'of bob', NULL, 1, 'k')`, "")
+			INSERT INTO auth_user VALUES (1, '', 'ann', 'of ann', NULL, 0, 'k'), (2, '', 'bob', 'of bob', NULL,
+				1, 'k')`, "")
 		rules, report := initWith(f, office.InitOptions{All: true})
 		wantGap(t, report, "Nobody can log in, since auth_user.password", "--logins", "{param: login, by: username}",
-			"omitted columns: auth_user.api_key.", "private: authtoken_token.", "in the file: heap.", "a reject: auth_user.")
+			"omitted columns: auth_user.api_key.", "private: authtoken_token.", "in the file: heap.",
+			"a reject: auth_user.")
 		f.Setup(rules)
 		a, b := f.Add("a", "login=ann"), f.Add("b", "login=ann", "login=bob")
 		a.Expect("SELECT username, password FROM auth_user ORDER BY id", "ann|!", "bob|!")
@@ -81,7 +86,8 @@ func TestInitSendsPasswordsOnlyWhereAsked(t *testing.T) {
 		a.Expect("SELECT password FROM auth_user", "of ann")
 		b.Expect("SELECT password FROM auth_user ORDER BY id", "of ann", "of bob")
 
-		a.Write("UPDATE auth_user SET last_login = '2030-01-02 09:00:00'", "INSERT INTO django_admin_log VALUES (7, 1, 'saved')")
+		a.Write("UPDATE auth_user SET last_login = '2030-01-02 09:00:00'",
+			"INSERT INTO django_admin_log VALUES (7, 1, 'saved')")
 		b.Write("UPDATE auth_user SET last_login = '2030-01-01 09:00:00'")
 		f.Settle(1)
 		f.Expect()

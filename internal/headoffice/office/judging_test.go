@@ -15,7 +15,8 @@ import (
 const (
 	librarySchema = `
 CREATE TABLE member (id {key}, name TEXT NOT NULL, card TEXT UNIQUE, state TEXT, debt INTEGER DEFAULT 0);
-CREATE TABLE book (code TEXT PRIMARY KEY, title TEXT, copies INTEGER, fee INTEGER, currency TEXT, CHECK (title <> 'bad'));
+CREATE TABLE book (code TEXT PRIMARY KEY, title TEXT, copies INTEGER, fee INTEGER, currency TEXT,
+	CHECK (title <> 'bad'));
 CREATE TABLE loan (ref TEXT PRIMARY KEY, member INTEGER REFERENCES member ON DELETE CASCADE, note TEXT);
 CREATE TABLE shelf (code TEXT, room TEXT, row_no INTEGER, PRIMARY KEY (code, room));
 INSERT INTO member (name, card, state, debt) VALUES ('Ida', 'c1', 'ok', 5), ('Joe', 'c2', 'ok', 7);
@@ -34,8 +35,10 @@ func bookRules(keys string) string { return strings.TrimSuffix(libraryRules, "}"
 // tidyTitles is a trigger that makes a book's title upper case.
 var tidyTitles = [2]string{
 	`CREATE TRIGGER tidy_new AFTER INSERT ON book BEGIN UPDATE book SET title = upper(title) WHERE code = new.code; END;
-	CREATE TRIGGER tidy AFTER UPDATE OF title ON book BEGIN UPDATE book SET title = upper(title) WHERE code = new.code; END`,
-	`CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN new.title := upper(new.title); RETURN new; END $$;
+	CREATE TRIGGER tidy AFTER UPDATE OF title ON book BEGIN UPDATE book SET title = upper(title) WHERE code = new.code;
+	END`,
+	`CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN new.title := upper(new.title);
+		RETURN new; END $$;
 	CREATE TRIGGER tidy BEFORE INSERT OR UPDATE OF title ON book FOR EACH ROW EXECUTE FUNCTION tidy()`,
 }
 
@@ -44,40 +47,48 @@ func TestClashesGoByHistory(t *testing.T) {
 		lend    = "UPDATE book SET copies = copies - 1 WHERE code = 'b1'"
 		retitle = "UPDATE book SET title = 'Seas' WHERE code = 'b1'"
 	)
-	setBack := []string{"hq: UPDATE book SET title = 'Held'", "cycle", "hq: UPDATE book SET title = 'Tides'", "a: " + retitle}
+	setBack := []string{"hq: UPDATE book SET title = 'Held'", "cycle", "hq: UPDATE book SET title = 'Tides'",
+		"a: " + retitle}
 	tell(t, librarySchema, libraryRules, []story{
 		{
 			name: "equal numbers", steps: []string{"a: " + lend, "b: " + lend},
 			rejects: bConflict, why: "copies was changed", query: books, rows: rows("Tides|2|10|EUR"),
 		},
 		{
-			name: "equal numbers in one cycle", steps: []string{"a: " + lend, "b: " + lend, "sync a", "sync b", "cycle"},
+			name:    "equal numbers in one cycle",
+			steps:   []string{"a: " + lend, "b: " + lend, "sync a", "sync b", "cycle"},
 			rejects: bConflict, query: books, rows: rows("Tides|2|10|EUR"),
 		},
 		{
-			name: "equal numbers under add", rules: bookRules("merge: {copies: add}"), steps: []string{"a: " + lend, "b: " + lend},
+			name: "equal numbers under add", rules: bookRules("merge: {copies: add}"),
+			steps: []string{"a: " + lend, "b: " + lend},
 			query: books, rows: rows("Tides|1|10|EUR"),
 		},
 		{name: "set and set back", steps: setBack, rejects: aConflict, query: books, rows: rows("Tides|3|10|EUR")},
 		{
-			name: "set and set back under a rule", rules: bookRules("merge: {title: node}"), steps: setBack, query: books, rows: rows("Seas|3|10|EUR"),
+			name: "set and set back under a rule", rules: bookRules("merge: {title: node}"), steps: setBack,
+			query: books, rows: rows("Seas|3|10|EUR"),
 			then: func(f *fleettest.Fleet) { expectLog(f, "a title node 'Seas' ['Tides']") },
 		},
 		{
-			name: "agreement", query: "SELECT title, room FROM book LEFT JOIN shelf USING (code)", rows: rows("Seas|hall"),
+			name: "agreement", query: "SELECT title, room FROM book LEFT JOIN shelf USING (code)",
+			rows: rows("Seas|hall"),
 			steps: []string{
-				"a: " + retitle, "a: INSERT INTO shelf VALUES ('b1', 'hall', NULL)", "a: DELETE FROM book WHERE code = 'b2'",
+				"a: " + retitle, "a: INSERT INTO shelf VALUES ('b1', 'hall', NULL)",
+				"a: DELETE FROM book WHERE code = 'b2'",
 				"b: " + retitle + "; INSERT INTO shelf VALUES ('b1', 'hall', NULL); DELETE FROM book WHERE code = 'b2'",
 			},
 		},
 		{
-			name:    "agreement is no licence to overwrite",
-			steps:   []string{"hq: " + retitle, "a: " + retitle, "a: UPDATE book SET title = 'Tides' WHERE code = 'b1'"},
+			name: "agreement is no licence to overwrite",
+			steps: []string{"hq: " + retitle, "a: " + retitle,
+				"a: UPDATE book SET title = 'Tides' WHERE code = 'b1'"},
 			rejects: aConflict, query: books, rows: rows("Seas|3|10|EUR"),
 		},
 		{
 			name: "filling in a row that both inserted", query: "SELECT row_no FROM shelf", rows: rows("4"),
-			steps: []string{"hq: INSERT INTO shelf VALUES ('b1', 'hall', NULL)", "a: INSERT INTO shelf VALUES ('b1', 'hall', NULL)", "a: UPDATE shelf SET row_no = 4"},
+			steps: []string{"hq: INSERT INTO shelf VALUES ('b1', 'hall', NULL)",
+				"a: INSERT INTO shelf VALUES ('b1', 'hall', NULL)", "a: UPDATE shelf SET row_no = 4"},
 		},
 		{
 			name:    "equal text beside other work",
@@ -91,25 +102,30 @@ func TestClashesGoByHistory(t *testing.T) {
 				"a: DELETE FROM book WHERE code = 'b2'; INSERT INTO loan VALUES ('la', 1, '')",
 				"b: DELETE FROM book WHERE code = 'b2'; INSERT INTO loan VALUES ('lb', 2, '')",
 			},
-			rejects: bConflict, why: "deleted at the hub too", query: "SELECT ref FROM loan ORDER BY 1", rows: rows("l1", "la"),
+			rejects: bConflict, why: "deleted at the hub too", query: "SELECT ref FROM loan ORDER BY 1",
+			rows: rows("l1", "la"),
 		},
 		{
-			name:    "equal inserts with a number",
-			steps:   []string{"a: INSERT INTO shelf VALUES ('b1', 'hall', 1)", "b: INSERT INTO shelf VALUES ('b1', 'hall', 1)"},
+			name: "equal inserts with a number",
+			steps: []string{"a: INSERT INTO shelf VALUES ('b1', 'hall', 1)",
+				"b: INSERT INTO shelf VALUES ('b1', 'hall', 1)"},
 			rejects: []string{"b open collision"}, query: "SELECT count(*) FROM shelf", rows: rows("1"),
 		},
 		{
-			name:    "equal inserts with a generated key",
-			steps:   []string{"a: INSERT INTO member (id, name) VALUES (9, 'Al')", "b: INSERT INTO member (id, name) VALUES (9, 'Al')"},
+			name: "equal inserts with a generated key",
+			steps: []string{"a: INSERT INTO member (id, name) VALUES (9, 'Al')",
+				"b: INSERT INTO member (id, name) VALUES (9, 'Al')"},
 			rejects: []string{"b open collision"}, query: "SELECT count(*) FROM member", rows: rows("3"),
 		},
 		{
-			name: "different columns", steps: []string{"hq: " + lend, "a: " + retitle, "b: UPDATE book SET fee = 11 WHERE code = 'b1'"},
+			name:  "different columns",
+			steps: []string{"hq: " + lend, "a: " + retitle, "b: UPDATE book SET fee = 11 WHERE code = 'b1'"},
 			query: books, rows: rows("Seas|2|11|EUR"),
 		},
 		{
-			name:    "an omitted column against a delete",
-			steps:   []string{"hq: UPDATE member SET debt = 99 WHERE id = 2", "cycle", "a: DELETE FROM member WHERE id = 2"},
+			name: "an omitted column against a delete",
+			steps: []string{"hq: UPDATE member SET debt = 99 WHERE id = 2", "cycle",
+				"a: DELETE FROM member WHERE id = 2"},
 			rejects: aConflict, query: "SELECT debt FROM member WHERE id = 2", rows: rows("99"),
 			then: func(f *fleettest.Fleet) {
 				if detail := f.Rejects()[0].Detail; !strings.Contains(detail, "debt = 99") {
@@ -119,9 +135,11 @@ func TestClashesGoByHistory(t *testing.T) {
 			},
 		},
 		{
-			name: "its own trigger", triggers: tidyTitles, query: "SELECT title FROM book WHERE code <> 'b2' ORDER BY code", rows: rows("GULFS", "ROPES"),
+			name: "its own trigger", triggers: tidyTitles,
+			query: "SELECT title FROM book WHERE code <> 'b2' ORDER BY code", rows: rows("GULFS", "ROPES"),
 			steps: []string{
-				"a: " + retitle + "; INSERT INTO book (code, title) VALUES ('b3', 'rope'); UPDATE book SET title = 'ropes' WHERE code = 'b3'",
+				"a: " + retitle + "; INSERT INTO book (code, title) VALUES ('b3', 'rope'); " +
+					"UPDATE book SET title = 'ropes' WHERE code = 'b3'",
 				"sync a", "cycle", "a: UPDATE book SET title = 'gulfs' WHERE code = 'b1'",
 			},
 		},
@@ -147,8 +165,9 @@ func TestClashesGoByHistory(t *testing.T) {
 			},
 		},
 		{
-			name:    "an operator's value",
-			steps:   []string{"a: " + retitle + "; INSERT INTO loan VALUES ('l1x', 1, '')", "hq: INSERT INTO loan VALUES ('l1x', 2, '')", "a: UPDATE book SET title = 'Bays' WHERE code = 'b1'"},
+			name: "an operator's value",
+			steps: []string{"a: " + retitle + "; INSERT INTO loan VALUES ('l1x', 1, '')",
+				"hq: INSERT INTO loan VALUES ('l1x', 2, '')", "a: UPDATE book SET title = 'Bays' WHERE code = 'b1'"},
 			rejects: []string{"a open collision", "a held collision"}, query: books, rows: rows("Tides|3|10|EUR"),
 			then: func(f *fleettest.Fleet) {
 				retried(f, 1, typedSet("book.title=Vetted", "loan.ref=l1y"), "1 applied", "2 opened")
@@ -156,11 +175,13 @@ func TestClashesGoByHistory(t *testing.T) {
 			},
 		},
 		{
-			name:    "its own later work against a retry",
-			steps:   []string{"a: " + lend + "; INSERT INTO loan VALUES ('x', 1, '')", "hq: INSERT INTO loan VALUES ('x', 2, '')"},
+			name: "its own later work against a retry",
+			steps: []string{"a: " + lend + "; INSERT INTO loan VALUES ('x', 1, '')",
+				"hq: INSERT INTO loan VALUES ('x', 2, '')"},
 			rejects: []string{"a open collision"}, query: books, rows: rows("Tides|3|10|EUR"),
 			then: func(f *fleettest.Fleet) {
-				play(f, "a: "+lend, "a: UPDATE book SET copies = 3 WHERE code = 'b1'", "sync a", "cycle", "hq: DELETE FROM loan")
+				play(f, "a: "+lend, "a: UPDATE book SET copies = 3 WHERE code = 'b1'", "sync a", "cycle",
+					"hq: DELETE FROM loan")
 				if o := retried(f, 1, asItIs, "1 failed"); o[0].Reject.Kind != rejects.Conflict {
 					f.T.Errorf("it failed with %+v", o[0].Reject)
 				}
@@ -193,15 +214,17 @@ func TestColumnsThatGoTogether(t *testing.T) {
 	dollars := []string{"hq: UPDATE book SET currency = 'USD'", reprice}
 	tell(t, librarySchema, bookRules("together: [[fee, currency]]"), []story{
 		{
-			name: "in a group", steps: dollars, rejects: aConflict, why: "fee goes together", query: books, rows: rows("Tides|3|10|USD"),
+			name: "in a group", steps: dollars, rejects: aConflict, why: "fee goes together", query: books,
+			rows: rows("Tides|3|10|USD"),
 			then: func(f *fleettest.Fleet) {
 				retried(f, 1, preferNode, "1 applied")
 				f.HQ.Expect(books, "Tides|3|12|USD")
 			},
 		},
 		{
-			name:    "after the node's own reject",
-			steps:   []string{"hq: UPDATE book SET title = 'Seas'", "a: UPDATE book SET title = 'Bays', currency = 'JPY' WHERE code = 'b1'", reprice},
+			name: "after the node's own reject",
+			steps: []string{"hq: UPDATE book SET title = 'Seas'",
+				"a: UPDATE book SET title = 'Bays', currency = 'JPY' WHERE code = 'b1'", reprice},
 			rejects: []string{"a open conflict", "a held conflict"}, query: books, rows: rows("Seas|3|10|EUR"),
 			then: func(f *fleettest.Fleet) {
 				discarded(f, 1, "1 discarded", "2 opened")
@@ -209,26 +232,35 @@ func TestColumnsThatGoTogether(t *testing.T) {
 				retried(f, 2, preferNode, "2 applied")
 			},
 		},
-		{name: "outside it", steps: []string{"hq: UPDATE book SET title = 'Seas'", reprice}, query: books, rows: rows("Seas|3|12|EUR")},
+		{name: "outside it", steps: []string{"hq: UPDATE book SET title = 'Seas'", reprice}, query: books,
+			rows: rows("Seas|3|12|EUR")},
 		{
-			name: "all", rules: bookRules("together: all"), steps: []string{"hq: UPDATE book SET title = 'Seas'", reprice},
+			name: "all", rules: bookRules("together: all"),
+			steps:   []string{"hq: UPDATE book SET title = 'Seas'", reprice},
 			rejects: aConflict, query: books, rows: rows("Seas|3|10|EUR"),
 		},
 		{
 			name: "an omitted column", rules: bookRules("omit: [currency], together: [fee, currency]"), steps: dollars,
-			rejects: aConflict, query: books, rows: rows("Tides|3|10|USD"), then: func(f *fleettest.Fleet) { neverTold(f, "a", "USD") },
+			rejects: aConflict, query: books, rows: rows("Tides|3|10|USD"), then: func(f *fleettest.Fleet) {
+				neverTold(f, "a", "USD")
+			},
 		},
 		{
-			name: "no rule mixes them", rules: bookRules(`together: [[fee, currency]], merge: {"*": node}`), steps: dollars,
+			name: "no rule mixes them", rules: bookRules(`together: [[fee, currency]], merge: {"*": node}`),
+			steps:   dollars,
 			rejects: aConflict, query: books, rows: rows("Tides|3|10|USD"),
 		},
 		{
-			name: "the hub's stay whole", rules: bookRules(`together: [[fee, currency]], merge: {"*": hub}`), steps: dollars,
-			query: books, rows: rows("Tides|3|10|USD"), then: func(f *fleettest.Fleet) { expectLog(f, "a fee hub 10 [12]") },
+			name: "the hub's stay whole", rules: bookRules(`together: [[fee, currency]], merge: {"*": hub}`),
+			steps: dollars,
+			query: books, rows: rows("Tides|3|10|USD"), then: func(f *fleettest.Fleet) {
+				expectLog(f, "a fee hub 10 [12]")
+			},
 		},
 		{
 			name: "sums still add up", rules: bookRules("together: all, merge: {fee: add, copies: add}"),
-			steps: []string{"hq: UPDATE book SET fee = 11, copies = 4", reprice}, query: books, rows: rows("Tides|4|13|EUR"),
+			steps: []string{"hq: UPDATE book SET fee = 11, copies = 4", reprice}, query: books,
+			rows: rows("Tides|4|13|EUR"),
 		},
 	})
 }
@@ -238,12 +270,15 @@ func TestWideTablesMergeByColumn(t *testing.T) {
 	for i := 1; i <= 70; i++ {
 		columns = append(columns, fmt.Sprintf("c%d TEXT DEFAULT ''", i))
 	}
-	schema := "CREATE TABLE wide (id INTEGER PRIMARY KEY, " + strings.Join(columns, ", ") + "); INSERT INTO wide (id) VALUES (1)"
+	schema := "CREATE TABLE wide (id INTEGER PRIMARY KEY, " + strings.Join(columns, ", ") +
+		"); INSERT INTO wide (id) VALUES (1)"
 	const query = "SELECT c1, c64 FROM wide"
 	tell(t, schema, "tables: {wide: {send: all}}", []story{
-		{name: "63 apart", steps: []string{"hq: UPDATE wide SET c1 = 'H'", "cycle", "a: UPDATE wide SET c64 = 'A'"}, query: query, rows: rows("H|A")},
+		{name: "63 apart", steps: []string{"hq: UPDATE wide SET c1 = 'H'", "cycle", "a: UPDATE wide SET c64 = 'A'"},
+			query: query, rows: rows("H|A")},
 		{
-			name: "set and set back", steps: []string{"hq: UPDATE wide SET c64 = 'H'; UPDATE wide SET c64 = ''", "a: UPDATE wide SET c64 = 'A'"},
+			name: "set and set back", steps: []string{"hq: UPDATE wide SET c64 = 'H'; UPDATE wide SET c64 = ''",
+				"a: UPDATE wide SET c64 = 'A'"},
 			rejects: aConflict, query: query, rows: rows("|"),
 		},
 	})
@@ -262,7 +297,8 @@ func TestAKeyMayNameAnotherRow(t *testing.T) {
 	kim := rows("2|Kim|ok|0")
 	tell(t, librarySchema, libraryRules, []story{
 		{
-			name: "an update", steps: []string{leave, "cycle", join, suspend}, rejects: aConflict, why: reused, query: members, rows: kim,
+			name: "an update", steps: []string{leave, "cycle", join, suspend}, rejects: aConflict, why: reused,
+			query: members, rows: kim,
 			then: func(f *fleettest.Fleet) {
 				retried(f, 1, preferNode, "1 failed")
 				retried(f, 1, approved, "1 applied")
@@ -272,12 +308,14 @@ func TestAKeyMayNameAnotherRow(t *testing.T) {
 		{
 			name: "a sum", rules: bookRules("merge: {copies: add}"),
 			steps: []string{
-				"hq: DELETE FROM book WHERE code = 'b1'", "cycle", "hq: INSERT INTO book VALUES ('b1', 'Other', 3, 10, 'EUR')",
+				"hq: DELETE FROM book WHERE code = 'b1'", "cycle",
+				"hq: INSERT INTO book VALUES ('b1', 'Other', 3, 10, 'EUR')",
 				"a: UPDATE book SET copies = 2 WHERE code = 'b1'", "a: UPDATE book SET copies = 0 WHERE code = 'b2'",
 			},
 			rejects: aConflict, why: reused, query: books, rows: rows("Other|3|10|EUR"),
 		},
-		{name: "a delete", steps: []string{leave, "cycle", join, "a: DELETE FROM member WHERE id = 2"}, query: members, rows: kim},
+		{name: "a delete", steps: []string{leave, "cycle", join, "a: DELETE FROM member WHERE id = 2"},
+			query: members, rows: kim},
 		{
 			name:    "a delete of a row that was moved",
 			steps:   []string{"hq: UPDATE member SET id = 5 WHERE id = 2", "a: DELETE FROM member WHERE id = 2"},
@@ -296,7 +334,8 @@ func TestAKeyMayNameAnotherRow(t *testing.T) {
 			rejects: aConflict, query: "SELECT copies FROM book WHERE code = 'b9'", rows: rows("77"),
 		},
 		{
-			name: "a reference", steps: []string{leave, "cycle", join, "cycle", lend, "a: INSERT INTO loan VALUES ('l3', 1, '')"},
+			name:    "a reference",
+			steps:   []string{leave, "cycle", join, "cycle", lend, "a: INSERT INTO loan VALUES ('l3', 1, '')"},
 			rejects: aConflict, why: reused, query: members, rows: kim,
 			then: func(f *fleettest.Fleet) {
 				retried(f, 1, preferNode, "1 failed")
@@ -304,8 +343,10 @@ func TestAKeyMayNameAnotherRow(t *testing.T) {
 			},
 		},
 		{
-			name:    "an approval is for one row",
-			steps:   []string{"hq: DELETE FROM member", "cycle", "hq: INSERT INTO member (id, name, state) VALUES (1, 'Ida', 'ok'), (2, 'Kim', 'ok')", "a: UPDATE member SET state = 'barred'"},
+			name: "an approval is for one row",
+			steps: []string{"hq: DELETE FROM member", "cycle",
+				"hq: INSERT INTO member (id, name, state) VALUES (1, 'Ida', 'ok'), (2, 'Kim', 'ok')",
+				"a: UPDATE member SET state = 'barred'"},
 			rejects: aConflict, query: members, rows: kim,
 			then: func(f *fleettest.Fleet) {
 				retried(f, 1, approved, "1 failed")
@@ -314,8 +355,10 @@ func TestAKeyMayNameAnotherRow(t *testing.T) {
 			},
 		},
 		{
-			name: "a child that holds its parent's key", only: fleettest.SQLite, rules: libraryRules + "\n  fine: {send: all, merge: {cents: add}}",
-			schema: librarySchema + `; CREATE TABLE fine (member INTEGER REFERENCES member ON DELETE CASCADE, n INTEGER, cents INTEGER, PRIMARY KEY (member, n));
+			name: "a child that holds its parent's key", only: fleettest.SQLite,
+			rules: libraryRules + "\n  fine: {send: all, merge: {cents: add}}",
+			schema: librarySchema + `; CREATE TABLE fine (member INTEGER REFERENCES member ON DELETE CASCADE, n INTEGER,
+				cents INTEGER, PRIMARY KEY (member, n));
 				INSERT INTO fine VALUES (2, 1, 10), (2, 2, 10)`,
 			steps: []string{
 				leave + "; INSERT INTO member (name) VALUES ('Kim'); INSERT INTO fine VALUES (2, 1, 10), (2, 2, 10)",
@@ -324,13 +367,16 @@ func TestAKeyMayNameAnotherRow(t *testing.T) {
 			rejects: aConflict, why: reused, query: "SELECT cents FROM fine", rows: rows("10", "10"),
 		},
 		{
-			name:  "a reference of another type",
-			rules: strings.Replace(libraryRules, "shelf: {send: all", "shelf: {send: all, references: {room: member}", 1),
-			steps: []string{leave, "a: INSERT INTO shelf VALUES ('b1', '1', 1), ('b1', 'hall', 1)"}, query: "SELECT count(*) FROM shelf", rows: rows("2"),
+			name: "a reference of another type",
+			rules: strings.Replace(libraryRules, "shelf: {send: all",
+				"shelf: {send: all, references: {room: member}", 1),
+			steps: []string{leave, "a: INSERT INTO shelf VALUES ('b1', '1', 1), ('b1', 'hall', 1)"},
+			query: "SELECT count(*) FROM shelf", rows: rows("2"),
 		},
 		{
 			name:   "a reference by another column",
-			schema: librarySchema + "; CREATE TABLE pass (id TEXT PRIMARY KEY, card TEXT REFERENCES member (card))", rules: libraryRules + "\n  pass: {send: all}",
+			schema: librarySchema + "; CREATE TABLE pass (id TEXT PRIMARY KEY, card TEXT REFERENCES member (card))",
+			rules:  libraryRules + "\n  pass: {send: all}",
 			steps: []string{
 				"hq: UPDATE member SET card = 'lost' WHERE id = 2; UPDATE member SET card = 'c2' WHERE id = 1",
 				"a: INSERT INTO pass VALUES ('p', 'c2')",
@@ -338,21 +384,27 @@ func TestAKeyMayNameAnotherRow(t *testing.T) {
 			rejects: aConflict, why: reused, query: "SELECT count(*) FROM pass", rows: rows("0"),
 		},
 		{
-			name:    "a reference that only the rules know",
-			rules:   strings.Replace(libraryRules, "shelf: {send: all", "shelf: {send: all, references: {code: book}", 1),
-			steps:   []string{"hq: DELETE FROM book WHERE code = 'b1'", "a: INSERT INTO shelf VALUES ('b1', 'hall', 1)"},
+			name: "a reference that only the rules know",
+			rules: strings.Replace(libraryRules, "shelf: {send: all",
+				"shelf: {send: all, references: {code: book}", 1),
+			steps: []string{"hq: DELETE FROM book WHERE code = 'b1'",
+				"a: INSERT INTO shelf VALUES ('b1', 'hall', 1)"},
 			rejects: aConflict, why: "was deleted at the hub", query: "SELECT count(*) FROM shelf", rows: rows("0"),
 		},
 		{
-			name:    "holds",
-			rules:   libraryRules + "\nrequests: {owes: {args: [m], holds: {m: member}, sql: UPDATE member SET state = 'asked' WHERE id = :m}}",
-			steps:   []string{leave, "cycle", join, `a: INSERT INTO satchel_requests (name, args) VALUES ('owes', '{"m": 2}')`},
+			name: "holds",
+			rules: libraryRules + "\nrequests: {owes: {args: [m], holds: {m: member}, sql: UPDATE member " +
+				"SET state = 'asked' WHERE id = :m}}",
+			steps: []string{leave, "cycle", join,
+				`a: INSERT INTO satchel_requests (name, args) VALUES ('owes', '{"m": 2}')`},
 			rejects: aConflict, why: reused, query: members, rows: kim,
 		},
 		{
-			name: "holds, of a row that the node never had", rules: `tables: {member: {send: {where: "name <> 'Joe' AND name <> 'Kim'"}}}
+			name: "holds, of a row that the node never had",
+			rules: `tables: {member: {send: {where: "name <> 'Joe' AND name <> 'Kim'"}}}
 requests: {owes: {args: [m], holds: {m: member}, sql: UPDATE member SET state = 'asked' WHERE id = :m}}`,
-			steps:   []string{leave, "cycle", join, `a: INSERT INTO satchel_requests (name, args) VALUES ('owes', '{"m": 2}')`},
+			steps: []string{leave, "cycle", join,
+				`a: INSERT INTO satchel_requests (name, args) VALUES ('owes', '{"m": 2}')`},
 			rejects: aDenied, query: members, rows: kim,
 			then: func(f *fleettest.Fleet) {
 				retried(f, 1, approved, "1 failed")
@@ -379,7 +431,8 @@ requests: {owes: {args: [m], holds: {m: member}, sql: UPDATE member SET state = 
 		},
 		{
 			name: "a sequence that starts again", only: fleettest.Postgres,
-			steps:   []string{"hq: TRUNCATE member RESTART IDENTITY CASCADE; INSERT INTO member (name, state) VALUES ('Lee', 'ok'), ('Kim', 'ok')", lend},
+			steps: []string{"hq: TRUNCATE member RESTART IDENTITY CASCADE; " +
+				"INSERT INTO member (name, state) VALUES ('Lee', 'ok'), ('Kim', 'ok')", lend},
 			rejects: aConflict, why: reused, query: members, rows: kim,
 		},
 		{
@@ -398,22 +451,29 @@ requests: {owes: {args: [m], holds: {m: member}, sql: UPDATE member SET state = 
 				"sync b", "cycle", lend,
 				"b: INSERT INTO loan VALUES ('l3', 2, ''); UPDATE member SET state = 'new' WHERE id = 2",
 			},
-			rejects: aConflict, why: reused, query: "SELECT name, state, debt, ref FROM member JOIN loan ON member = id WHERE id = 2", rows: rows("Kim|new|0|l3"),
+			rejects: aConflict, why: reused,
+			query: "SELECT name, state, debt, ref FROM member JOIN loan ON member = id WHERE id = 2",
+			rows:  rows("Kim|new|0|l3"),
 		},
-		{name: "reloaded", steps: []string{fmt.Sprintf(reload, "'ok', 8"), "cycle", suspend, lend}, query: members, rows: rows("2|Joe|barred|1")},
+		{name: "reloaded", steps: []string{fmt.Sprintf(reload, "'ok', 8"), "cycle", suspend, lend}, query: members,
+			rows: rows("2|Joe|barred|1")},
 		{
-			name: "reloaded with that column changed", steps: []string{fmt.Sprintf(reload, "'barred', 7"), lend + "; UPDATE member SET state = 'barred' WHERE id = 2"},
+			name: "reloaded with that column changed", steps: []string{fmt.Sprintf(reload, "'barred', 7"),
+				lend + "; UPDATE member SET state = 'barred' WHERE id = 2"},
 			rejects: aConflict, why: "state was changed", query: members, rows: rows("2|Joe|barred|0"),
 		},
-		{name: "reloaded and deleted", steps: []string{fmt.Sprintf(reload, "'ok', 7"), "cycle", "a: DELETE FROM member WHERE id = 2"}, query: members},
+		{name: "reloaded and deleted", steps: []string{fmt.Sprintf(reload, "'ok', 7"), "cycle",
+			"a: DELETE FROM member WHERE id = 2"}, query: members},
 		{
-			name: "reloaded with an omitted column changed", steps: []string{fmt.Sprintf(reload, "'ok', 8"), "a: DELETE FROM member WHERE id = 2"},
+			name:    "reloaded with an omitted column changed",
+			steps:   []string{fmt.Sprintf(reload, "'ok', 8"), "a: DELETE FROM member WHERE id = 2"},
 			rejects: aConflict, query: members, rows: rows("2|Joe|ok|0"),
 		},
 		{
 			name: "replaced or ignored", only: fleettest.SQLite, query: members, rows: rows("2|Jo|barred|1"),
 			steps: []string{
-				"hq: REPLACE INTO member VALUES (2, 'Jo', 'c2', 'ok', 7)", "hq: INSERT OR IGNORE INTO member (id, name) VALUES (2, 'x')", "cycle", suspend, lend,
+				"hq: REPLACE INTO member VALUES (2, 'Jo', 'c2', 'ok', 7)",
+				"hq: INSERT OR IGNORE INTO member (id, name) VALUES (2, 'x')", "cycle", suspend, lend,
 			},
 		},
 	})
@@ -423,7 +483,8 @@ func TestACycleThatWasSetAsideIsUnseen(t *testing.T) {
 	const loans = "SELECT ref FROM loan ORDER BY 1"
 	refusing := func(atHub string, later ...string) []string {
 		return append([]string{
-			"a: CREATE UNIQUE INDEX own ON book (title)", "hq: UPDATE book SET title = 'Tides'; " + atHub, "cycle", "sync a",
+			"a: CREATE UNIQUE INDEX own ON book (title)", "hq: UPDATE book SET title = 'Tides'; " + atHub,
+			"cycle", "sync a",
 		}, later...)
 	}
 	refusedAndConflict := []string{"a open constraint", "a open conflict"}
@@ -441,7 +502,8 @@ func TestACycleThatWasSetAsideIsUnseen(t *testing.T) {
 		},
 		{
 			name: "a later cycle is seen",
-			steps: refusing("UPDATE member SET state = 'new' WHERE id = 1", "hq: UPDATE member SET state = 'new' WHERE id = 2",
+			steps: refusing("UPDATE member SET state = 'new' WHERE id = 1",
+				"hq: UPDATE member SET state = 'new' WHERE id = 2",
 				"cycle", "sync a", "a: UPDATE member SET state = 'barred' WHERE id = 2"),
 			rejects: refusedAndConflict[:1], query: "SELECT state FROM member ORDER BY id", rows: rows("new", "barred"),
 		},
@@ -469,8 +531,9 @@ func TestWorkThatIsOlderThanHistory(t *testing.T) {
 	)
 	tell(t, librarySchema, libraryRules, []story{
 		{
-			name:    "a column that has changed somewhere",
-			steps:   []string{"hq: UPDATE book SET title = 'Held'; UPDATE book SET title = 'Tides'", "cycle", "month", retitle},
+			name: "a column that has changed somewhere",
+			steps: []string{"hq: UPDATE book SET title = 'Held'; UPDATE book SET title = 'Tides'", "cycle",
+				"month", retitle},
 			rejects: aConflict, why: unknown, query: books, rows: rows("Tides|3|10|EUR"),
 			then: func(f *fleettest.Fleet) {
 				retried(f, 1, preferNode, "1 applied")
@@ -478,21 +541,26 @@ func TestWorkThatIsOlderThanHistory(t *testing.T) {
 			},
 		},
 		{
-			name:    "a table that has lost rows",
-			steps:   []string{"hq: DELETE FROM member WHERE id = 2", "cycle", "hq: INSERT INTO member (id, name) VALUES (2, 'Kim')", "cycle", "month", lend},
+			name: "a table that has lost rows",
+			steps: []string{"hq: DELETE FROM member WHERE id = 2", "cycle",
+				"hq: INSERT INTO member (id, name) VALUES (2, 'Kim')", "cycle", "month", lend},
 			rejects: aConflict, why: unknown, query: "SELECT ref FROM loan", rows: rows("l1"),
 			then: func(f *fleettest.Fleet) { retried(f, 1, preferHub, "1 failed") },
 		},
 		{
 			name: "a reject that outlasts history",
 			steps: []string{
-				"hq: UPDATE member SET state = 'hq'", "a: UPDATE member SET state = 'a' WHERE id = 2", "sync a", "cycle",
-				"hq: DELETE FROM member WHERE id = 2", "cycle", "hq: INSERT INTO member (id, name, state) VALUES (2, 'Kim', 'new')",
+				"hq: UPDATE member SET state = 'hq'", "a: UPDATE member SET state = 'a' WHERE id = 2",
+				"sync a", "cycle",
+				"hq: DELETE FROM member WHERE id = 2", "cycle",
+				"hq: INSERT INTO member (id, name, state) VALUES (2, 'Kim', 'new')",
 				"cycle", "month",
 			},
-			rejects: aConflict, why: "state was changed", query: "SELECT state FROM member WHERE id = 2", rows: rows("new"),
+			rejects: aConflict, why: "state was changed", query: "SELECT state FROM member WHERE id = 2",
+			rows: rows("new"),
 			then: func(f *fleettest.Fleet) {
-				if o := retried(f, 1, preferNode, "1 failed")[0]; !o.Uncovered || !strings.Contains(o.Reject.Message, unknown) {
+				if o := retried(f, 1, preferNode, "1 failed")[0]; !o.Uncovered ||
+					!strings.Contains(o.Reject.Message, unknown) {
 					f.T.Errorf("the outcome is %+v", o)
 				}
 				retried(f, 1, preferNode, "1 applied")
@@ -512,8 +580,9 @@ func TestWorkThatIsOlderThanHistory(t *testing.T) {
 			},
 		},
 		{
-			name:  "nothing that it could have missed",
-			steps: []string{"hq: UPDATE book SET fee = 11; INSERT INTO member (id, name) VALUES (7, 'Kim')", "cycle", "month", retitle, lend},
+			name: "nothing that it could have missed",
+			steps: []string{"hq: UPDATE book SET fee = 11; INSERT INTO member (id, name) VALUES (7, 'Kim')", "cycle",
+				"month", retitle, lend},
 			query: books, rows: rows("Seas|3|11|EUR"),
 		},
 		{
@@ -530,19 +599,23 @@ func TestWorkThatIsOlderThanHistory(t *testing.T) {
 
 func TestDeleteAndInsertSaveARow(t *testing.T) {
 	const (
-		members = "SELECT name, card, state, debt, (SELECT count(*) FROM loan WHERE member = id) FROM member ORDER BY id"
-		save    = "DELETE FROM member WHERE id = 1; INSERT INTO member VALUES (1, 'Ada', 'c1', 'ok')"
+		members = "SELECT name, card, state, debt, (SELECT count(*) FROM loan WHERE member = id) " +
+			"FROM member ORDER BY id"
+		save = "DELETE FROM member WHERE id = 1; INSERT INTO member VALUES (1, 'Ada', 'c1', 'ok')"
 	)
 	joe := "Joe|c2|ok|7|0"
 	tell(t, librarySchema, libraryRules, []story{
-		{name: "with foreign keys off", steps: []string{"a off: " + save}, query: members, rows: rows("Ada|c1|ok|5|1", joe)},
+		{name: "with foreign keys off", steps: []string{"a off: " + save}, query: members,
+			rows: rows("Ada|c1|ok|5|1", joe)},
 		{name: "with foreign keys on", steps: []string{"a: " + save}, query: members, rows: rows("Ada|c1|ok|5|0", joe)},
 		{
-			name: "beside a trigger that tidies", triggers: trigger("tidy", "BEFORE DELETE ON member", "DELETE FROM loan WHERE member = old.id"),
-			steps: []string{"a off: " + save}, query: members, rows: rows("Ada|c1|ok|5|1", joe),
+			name:     "beside a trigger that tidies",
+			triggers: trigger("tidy", "BEFORE DELETE ON member", "DELETE FROM loan WHERE member = old.id"),
+			steps:    []string{"a off: " + save}, query: members, rows: rows("Ada|c1|ok|5|1", joe),
 		},
 		{
-			name: "merged by column", steps: []string{"hq: UPDATE member SET state = 'barred' WHERE id = 1", "a off: " + save, "b: INSERT INTO loan VALUES ('l2', 1, '')"},
+			name: "merged by column", steps: []string{"hq: UPDATE member SET state = 'barred' WHERE id = 1",
+				"a off: " + save, "b: INSERT INTO loan VALUES ('l2', 1, '')"},
 			query: members, rows: rows("Ada|c1|barred|5|2", joe),
 		},
 		{
@@ -556,23 +629,28 @@ func TestDeleteAndInsertSaveARow(t *testing.T) {
 		{
 			name: "swapping unique values",
 			steps: []string{
-				"a: DELETE FROM member; INSERT INTO member VALUES (1, 'Ida', 'c2', 'ok'), (2, 'Joe', 'c1', 'ok'); INSERT INTO loan VALUES ('l1', 1, 'first')",
+				"a: DELETE FROM member; INSERT INTO member VALUES (1, 'Ida', 'c2', 'ok'), (2, 'Joe', 'c1', 'ok'); " +
+					"INSERT INTO loan VALUES ('l1', 1, 'first')",
 				"b: UPDATE member SET state = 'barred' WHERE id = 2",
 			},
 			query: members, rows: rows("Ida|c2|ok|5|1", "Joe|c1|barred|7|0"),
 		},
 		{
 			name:  "leaving a parent that goes",
-			steps: []string{"a: DELETE FROM member WHERE id = 1; INSERT INTO loan VALUES ('l1', 2, 'first')"}, query: members, rows: rows("Joe|c2|ok|7|1"),
+			steps: []string{"a: DELETE FROM member WHERE id = 1; INSERT INTO loan VALUES ('l1', 2, 'first')"},
+			query: members, rows: rows("Joe|c2|ok|7|1"),
 		},
 		{
-			name: "with no right to update", rules: strings.Replace(libraryRules, "omit:", "accept: [insert, delete], omit:", 1),
-			steps:   []string{"a off: DELETE FROM member WHERE id = 2; INSERT INTO member VALUES (2, 'Joe', 'c2', 'ok')", "a off: " + save},
+			name:  "with no right to update",
+			rules: strings.Replace(libraryRules, "omit:", "accept: [insert, delete], omit:", 1),
+			steps: []string{"a off: DELETE FROM member WHERE id = 2; " +
+				"INSERT INTO member VALUES (2, 'Joe', 'c2', 'ok')", "a off: " + save},
 			rejects: aDenied, query: members, rows: rows("Ida|c1|ok|5|1", joe),
 		},
 		{
-			name:  "where deletes are replaced",
-			rules: strings.Replace(libraryRules, "omit:", `instead: {delete: "UPDATE member SET state = 'gone' WHERE id = :old.id"}, omit:`, 1),
+			name: "where deletes are replaced",
+			rules: strings.Replace(libraryRules, "omit:",
+				`instead: {delete: "UPDATE member SET state = 'gone' WHERE id = :old.id"}, omit:`, 1),
 			steps: []string{"a off: " + save}, query: members, rows: rows("Ada|c1|ok|5|1", joe),
 		},
 	})
@@ -596,12 +674,14 @@ func TestACorrectionAttachesNothingToAStranger(t *testing.T) {
 			},
 		},
 		{
-			name: "a rename that gives way", steps: []string{stranger + "; DELETE FROM book WHERE code = 'b1'", rename, "a: " + shelve},
+			name:    "a rename that gives way",
+			steps:   []string{stranger + "; DELETE FROM book WHERE code = 'b1'", rename, "a: " + shelve},
 			rejects: []string{"a open conflict", "a held conflict"}, query: shelved,
 			then: func(f *fleettest.Fleet) { retried(f, 1, preferHub, "1 applied", "2 opened") },
 		},
 		{
-			name: "an insert that is skipped", steps: []string{stranger, "a: INSERT INTO book (code, title) VALUES ('new', 'Mine'); " + shelve},
+			name:    "an insert that is skipped",
+			steps:   []string{stranger, "a: INSERT INTO book (code, title) VALUES ('new', 'Mine'); " + shelve},
 			rejects: []string{"a open collision"}, query: shelved,
 			then: func(f *fleettest.Fleet) {
 				retried(f, 1, typedSkip("book:new"), "1 failed")

@@ -17,8 +17,9 @@ func TestTheGeneratedRulesKeepPlainInsertsApart(t *testing.T) {
 		columns, script string
 		narrow          bool
 	}{
-		"rowid":                {fleettest.SQLite, "id INTEGER PRIMARY KEY", "", false},
-		"Prisma on SQLite":     {fleettest.SQLite, "id " + wideSerial[fleettest.SQLite], "CREATE TABLE _prisma_migrations (id TEXT PRIMARY KEY)", true},
+		"rowid": {fleettest.SQLite, "id INTEGER PRIMARY KEY", "", false},
+		"Prisma on SQLite": {fleettest.SQLite, "id " + wideSerial[fleettest.SQLite],
+			"CREATE TABLE _prisma_migrations (id TEXT PRIMARY KEY)", true},
 		"bigserial":            {fleettest.Postgres, "id BIGSERIAL PRIMARY KEY", "", false},
 		"serial":               {fleettest.Postgres, "id SERIAL PRIMARY KEY", "", true},
 		"a narrow foreign key": {fleettest.Postgres, "id BIGSERIAL PRIMARY KEY", other, true},

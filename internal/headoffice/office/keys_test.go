@@ -90,13 +90,15 @@ func TestPlainInsertsTakeKeysThatNoOtherSiteTakes(t *testing.T) {
 		columns, rules string
 		highest        int64
 	}{
-		"autoincrement":    {fleettest.SQLite, "id " + wideSerial[fleettest.SQLite], wideSales, 1 << 27},
-		"rowid":            {fleettest.SQLite, "id INTEGER PRIMARY KEY", wideSales, 1 << 27},
-		"rowid, uploaded":  {fleettest.SQLite, "id INTEGER, PRIMARY KEY (id)", uploaded, 1 << 27},
-		"identity":         {fleettest.Postgres, "id " + wideSerial[fleettest.Postgres], wideSales, 1 << 27},
-		"32-bit serial":    {fleettest.Postgres, "id SERIAL PRIMARY KEY", narrow, 1 << 20},
-		"part of a key":    {fleettest.Postgres, "day INT NOT NULL DEFAULT 1, id BIGSERIAL, PRIMARY KEY (day, id)", wideSales, 1 << 27},
-		"sequence by tens": {fleettest.Postgres, "id BIGINT GENERATED ALWAYS AS IDENTITY (INCREMENT 10) PRIMARY KEY", wideSales, 1 << 29},
+		"autoincrement":   {fleettest.SQLite, "id " + wideSerial[fleettest.SQLite], wideSales, 1 << 27},
+		"rowid":           {fleettest.SQLite, "id INTEGER PRIMARY KEY", wideSales, 1 << 27},
+		"rowid, uploaded": {fleettest.SQLite, "id INTEGER, PRIMARY KEY (id)", uploaded, 1 << 27},
+		"identity":        {fleettest.Postgres, "id " + wideSerial[fleettest.Postgres], wideSales, 1 << 27},
+		"32-bit serial":   {fleettest.Postgres, "id SERIAL PRIMARY KEY", narrow, 1 << 20},
+		"part of a key": {fleettest.Postgres, "day INT NOT NULL DEFAULT 1, id BIGSERIAL, PRIMARY KEY (day, id)",
+			wideSales, 1 << 27},
+		"sequence by tens": {fleettest.Postgres, "id BIGINT GENERATED ALWAYS AS IDENTITY (INCREMENT 10) PRIMARY KEY",
+			wideSales, 1 << 29},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -323,7 +325,8 @@ func TestASequenceThatIsSetBackIsMovedPastTheBlocksAgain(t *testing.T) {
 	f.HQ.Write("SELECT setval('sale_id_seq', 1)")
 	f.sell("hq")
 	f.Cycle()
-	f.HQ.Expect("SELECT last_value >= "+f.Node("a").Text("SELECT max(stop) - 1 FROM satchel_blocks")+" FROM sale_id_seq", "true")
+	f.HQ.Expect("SELECT last_value >= "+f.Node("a").Text("SELECT max(stop) - 1 FROM satchel_blocks")+
+		" FROM sale_id_seq", "true")
 }
 
 func TestATableThatCanRiseNoFurtherSaysSoAndCanBeWidened(t *testing.T) {
@@ -372,7 +375,8 @@ func TestAFleetOfFormat1MovesToRisingBlocks(t *testing.T) {
 		f.Setup(strings.Replace(rules, "visit: {", "visit: {ids: {rising: true}, ", 1))
 		f.Names = []string{"busy"}
 		f.Settle(3)
-		insert := "INSERT INTO visit (shop_id, note) VALUES (" + f.Node("busy").Text("SELECT min(id) FROM shop") + ", 'plain')"
+		insert := "INSERT INTO visit (shop_id, note) VALUES (" + f.Node("busy").Text("SELECT min(id) FROM shop") +
+			", 'plain')"
 		for range 3 {
 			f.HQ.Write(insert)
 			f.Node("busy").Write(insert)

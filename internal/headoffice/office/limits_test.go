@@ -16,14 +16,16 @@ import (
 func TestAnOversizedTransactionIsKeptAndHoldsUpNoOther(t *testing.T) {
 	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
 	a := f.Node("a")
-	a.Write("UPDATE shop SET town = 'with it' WHERE id = 11", fmt.Sprintf("INSERT INTO visit VALUES (1, 11, zeroblob(%d))", txfile.MaxValueSize+1))
+	a.Write("UPDATE shop SET town = 'with it' WHERE id = 11",
+		fmt.Sprintf("INSERT INTO visit VALUES (1, 11, zeroblob(%d))", txfile.MaxValueSize+1))
 	a.Write("INSERT INTO line VALUES (1, 1, 1, 1)")
 	a.Write("INSERT INTO visit VALUES (2, 11, 'after')")
 	f.Settle(1)
 	f.Expect("a open constraint", "a held constraint")
 	f.Converged()
 	f.HQ.Expect("SELECT town, note FROM shop JOIN visit ON shop_id = shop.id WHERE visit.id < 9", "town|after")
-	if outcomes, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{1}}, office.Order{}); err != nil || !outcomes[0].Failed() {
+	if outcomes, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{1}},
+		office.Order{}); err != nil || !outcomes[0].Failed() {
 		t.Errorf("a plain retry, which would write NULL, gave %+v, %v", outcomes, err)
 	}
 	saved, _ := filepath.Glob(a.Address + "-tx1-*")
@@ -41,13 +43,15 @@ func TestAnOversizedTransactionIsKeptAndHoldsUpNoOther(t *testing.T) {
 func TestWorkThatTheHubCannotRunStopsOnlyItsNode(t *testing.T) {
 	const log = "CREATE TABLE heard (text TEXT)"
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.Shops(t, engine, log, fleettest.ShopRules+`requests: {say: {allow: all, sql: "INSERT INTO heard VALUES (:node)"}}`)
+		f := fleettest.Shops(t, engine, log,
+			fleettest.ShopRules+`requests: {say: {allow: all, sql: "INSERT INTO heard VALUES (:node)"}}`)
 		f.HQ.Write("DROP TABLE heard")
 		f.Node("a").Write("INSERT INTO visit VALUES (1, 11, 'before')")
 		f.Node("b").Write("INSERT INTO satchel_requests (name) VALUES ('say')")
 		f.Node("c").Write("INSERT INTO visit VALUES (3, 31, 'after')")
 		f.Sync()
-		if cycle, err := f.Hub.Cycle(t.Context(), office.CycleOptions{}); err == nil || !strings.Contains(err.Error(), "heard") || cycle.FilesDown != 2 {
+		if cycle, err := f.Hub.Cycle(t.Context(), office.CycleOptions{}); err == nil ||
+			!strings.Contains(err.Error(), "heard") || cycle.FilesDown != 2 {
 			t.Fatalf("the cycle gave %+v, %v", cycle, err)
 		}
 		f.HQ.Expect("SELECT note FROM visit WHERE id < 9 ORDER BY id", "before", "after")
@@ -61,7 +65,8 @@ func TestWorkThatTheHubCannotRunStopsOnlyItsNode(t *testing.T) {
 // On PostgreSQL so many files are applied side by side, and here they deadlock.
 func TestManyNodesChangeTheSameRows(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.New(t, engine, "CREATE TABLE total (id INTEGER PRIMARY KEY, n INTEGER); INSERT INTO total VALUES (0, 0), (1, 0)",
+		f := fleettest.New(t, engine,
+			"CREATE TABLE total (id INTEGER PRIMARY KEY, n INTEGER); INSERT INTO total VALUES (0, 0), (1, 0)",
 			"tables: {total: {send: all, merge: {n: add}}}")
 		for i := range 32 {
 			f.Names = append(f.Names, fmt.Sprintf("n%02d", i))

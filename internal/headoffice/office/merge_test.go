@@ -12,7 +12,8 @@ import (
 )
 
 func TestMergeRules(t *testing.T) {
-	const schema = `CREATE TABLE t (id INTEGER PRIMARY KEY, same TEXT, h TEXT, n TEXT, hi INTEGER, lo INTEGER, sum INTEGER, joined TEXT, rest TEXT);
+	const schema = `CREATE TABLE t (id INTEGER PRIMARY KEY, same TEXT, h TEXT, n TEXT, hi INTEGER, lo INTEGER,
+		sum INTEGER, joined TEXT, rest TEXT);
 		INSERT INTO t VALUES (1, '', '', '', 5, 5, 100, 'base', '')`
 	const rules = `tables:
   t: {send: all, merge: {same: hub, h: hub, n: node, hi: max, lo: min, sum: add, "*": node,
@@ -26,14 +27,16 @@ func TestMergeRules(t *testing.T) {
 		f.Expect()
 		a.Expect("SELECT * FROM t", "1|s|H|A|10|9|114|base/H/A/a|A")
 		f.Same("a", "t", "SELECT * FROM t")
-		expectLog(f, "a h hub 'H' ['A']", "a n node 'A' ['H']", "a hi max 10 [9]", "a lo min 9 [10]", "a sum add 114 []",
+		expectLog(f, "a h hub 'H' ['A']", "a n node 'A' ['H']", "a hi max 10 [9]", "a lo min 9 [10]",
+			"a sum add 114 []",
 			"a joined sql 'base/H/A/a' ['H' 'A']", "a rest node 'A' ['H']")
 	})
 }
 
 func TestMergeByPriority(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.New(t, engine, "CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT, other TEXT); INSERT INTO t (id) VALUES (1), (2), (3), (4), (5)",
+		f := fleettest.New(t, engine, "CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT, other TEXT); "+
+			"INSERT INTO t (id) VALUES (1), (2), (3), (4), (5)",
 			"tables: {t: {send: all, merge: {v: priority}}}")
 		low, high, peer := f.Add("low", "priority=9"), f.Add("high", "priority=10"), f.Add("peer", "priority=10")
 		low.Write("UPDATE t SET v = 'low' WHERE id IN (1, 5)")
@@ -47,7 +50,8 @@ func TestMergeByPriority(t *testing.T) {
 		inTurn(f, "high", "low", "peer")
 		f.HQ.Expect("SELECT v FROM t ORDER BY id", "high", "high", "hub", "high", "high")
 		f.Expect("peer open conflict")
-		expectLog(f, "high v priority 'high' ['low']", "high v priority 'high' ['low']", "high v priority 'hub' ['high']", "low v priority 'high' ['low']")
+		expectLog(f, "high v priority 'high' ['low']", "high v priority 'high' ['low']",
+			"high v priority 'hub' ['high']", "low v priority 'high' ['low']")
 	})
 }
 
@@ -77,9 +81,11 @@ func TestMergeByAdding(t *testing.T) {
 
 func TestBlobsAndLongTextClash(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.New(t, engine, "CREATE TABLE t (id INTEGER PRIMARY KEY, words TEXT, picture "+onEngine(engine, "BLOB", "BYTEA")+")", "tables: {t: {send: all}}")
+		f := fleettest.New(t, engine, "CREATE TABLE t (id INTEGER PRIMARY KEY, words TEXT, picture "+
+			onEngine(engine, "BLOB", "BYTEA")+")", "tables: {t: {send: all}}")
 		a, b := f.Add("a"), f.Add("b")
-		a.Write("INSERT INTO t SELECT column1, hex(randomblob(200000)), randomblob(400000) FROM (VALUES (1), (2), (3), (4))")
+		a.Write("INSERT INTO t SELECT column1, hex(randomblob(200000)), randomblob(400000) " +
+			"FROM (VALUES (1), (2), (3), (4))")
 		f.Settle(1)
 		for name, n := range map[string]*fleettest.DB{"a": a, "b": b} {
 			n.Write("UPDATE t SET words = words || '" + name + "' WHERE id = 1")
@@ -93,7 +99,8 @@ func TestBlobsAndLongTextClash(t *testing.T) {
 		retried(f, 2, preferNode, "2 applied")
 		f.Settle(1)
 		f.Same("b", "t", "SELECT * FROM t")
-		a.Expect("SELECT substr(words, 400001), CAST(substr(picture, 400001) AS TEXT) FROM t ORDER BY id", "a|", "|b", ".|.", "|.")
+		a.Expect("SELECT substr(words, 400001), CAST(substr(picture, 400001) AS TEXT) FROM t ORDER BY id", "a|",
+			"|b", ".|.", "|.")
 		log, err := f.Hub.Rejects.Conflicts(t.Context(), f.Now().AddDate(0, 0, -1))
 		f.Must(err)
 		if len(log) != 1 || len(log[0].Lost[0].Value.([]byte)) != 400001 {
@@ -129,7 +136,8 @@ func TestHandlerAndValidator(t *testing.T) {
 			return fmt.Sprint(c.Node, c.Table, c.Key, c.Base, c.Hub, c.Incoming), c.Column == "town"
 		}
 		f.Options.Validate = func(c office.Change) error {
-			if c.New["note"] == "rude" || c.New["owed"] == int64(13) || c.Op == "delete" && c.Table == "line" && c.Old["quantity"] == int64(1) {
+			if c.New["note"] == "rude" || c.New["owed"] == int64(13) || c.Op == "delete" && c.Table == "line" &&
+				c.Old["quantity"] == int64(1) {
 				return errors.New("SECRET")
 			}
 			return nil
@@ -144,7 +152,8 @@ func TestHandlerAndValidator(t *testing.T) {
 		a.Write("UPDATE shop SET owed = 7 WHERE id = 12")
 		a.Write("DELETE FROM line WHERE id = 1100")
 		f.Settle(1)
-		found := f.Expect("a open conflict", "a open constraint", "a open constraint", "a open constraint", "a open constraint")
+		found := f.Expect("a open conflict", "a open constraint", "a open constraint", "a open constraint",
+			"a open constraint")
 		if found[2].Detail != "SECRET" || found[2].Failed != 2 {
 			t.Errorf("the operator is told %+v", found[2])
 		}
@@ -157,7 +166,8 @@ func TestHandlerAndValidator(t *testing.T) {
 
 func TestUpdateAgainstDelete(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.Shops(t, engine, "INSERT INTO visit VALUES (111, 11, ''), (112, 11, ''), (113, 11, ''), (114, 11, '')", fleettest.ShopRules)
+		f := fleettest.Shops(t, engine,
+			"INSERT INTO visit VALUES (111, 11, ''), (112, 11, ''), (113, 11, ''), (114, 11, '')", fleettest.ShopRules)
 		a := f.Node("a")
 		f.HQ.Write("DELETE FROM visit WHERE id IN (111, 114)", "UPDATE visit SET note = 'news' WHERE id IN (112, 113)")
 		a.Write("UPDATE visit SET note = 'late' WHERE id = 111", "UPDATE shop SET phone = 'rest' WHERE id = 11")
@@ -172,8 +182,10 @@ func TestUpdateAgainstDelete(t *testing.T) {
 		retried(f, 2, preferHub, "2 applied")
 		retried(f, 3, preferNode, "3 applied")
 		allSettled(f)
-		a.Expect("SELECT visit.id, note, phone FROM visit JOIN shop ON shop.id = shop_id WHERE visit.id BETWEEN 111 AND 114", "112|news|rest")
-		expectLog(f, `a note prefer hub NULL ['late']`, `a * prefer node NULL ['{"id":113,"note":"news","shop_id":11}']`)
+		a.Expect("SELECT visit.id, note, phone FROM visit JOIN shop ON shop.id = shop_id WHERE visit.id BETWEEN 111 "+
+			"AND 114", "112|news|rest")
+		expectLog(f, `a note prefer hub NULL ['late']`,
+			`a * prefer node NULL ['{"id":113,"note":"news","shop_id":11}']`)
 	})
 }
 

@@ -57,9 +57,11 @@ func TestAdoptedRowsFollowTheRowThatTheyMeant(t *testing.T) {
 				f.Settle(1)
 				f.Expect()
 				f.HQ.Expect("SELECT name FROM pupil ORDER BY 1", c.pupils)
-				f.HQ.Expect("SELECT 'Ada' UNION SELECT pupil.name FROM club JOIN pupil ON id = pupil_id ORDER BY 1", c.pupils)
+				f.HQ.Expect("SELECT 'Ada' UNION SELECT pupil.name FROM club JOIN pupil ON id = pupil_id ORDER BY 1",
+					c.pupils)
 				a.Expect(`SELECT name, locker, paid, grade, scan FROM pupil JOIN fee ON fee.pupil_id = pupil.id
-					JOIN lesson ON lesson.pupil_id = pupil.id JOIN mark ON lesson_id = lesson.id`, c.pupil+"|of Ivy|40|A|the scan")
+					JOIN lesson ON lesson.pupil_id = pupil.id JOIN mark ON lesson_id = lesson.id`,
+					c.pupil+"|of Ivy|40|A|the scan")
 				a.Expect("SELECT count(locker) FROM pupil", "2")
 			})
 		})
@@ -69,7 +71,8 @@ func TestAdoptedRowsFollowTheRowThatTheyMeant(t *testing.T) {
 func TestDiscardingAnAdoptedRowAttachesNothing(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f, _, differs := adoptPupils(t, engine)
-		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{differs.ID}}, office.Order{Discard: true})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{differs.ID}},
+			office.Order{Discard: true})
 		f.Must(err)
 		f.Settle(1)
 		f.Expect("a open conflict", "a held conflict", "a open conflict")

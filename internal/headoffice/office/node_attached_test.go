@@ -36,16 +36,20 @@ func expectWarning(f *fleettest.Fleet, text string) {
 func TestTriggersDoNotTakeReturningWorkForNew(t *testing.T) {
 	t.Parallel()
 	f, a := newHives(t, fleettest.SQLite)
-	a.Script(`ALTER TABLE hive ADD state TEXT; ALTER TABLE hive ADD loud TEXT; ALTER TABLE hive ADD visits INTEGER DEFAULT 0;
+	a.Script(`ALTER TABLE hive ADD state TEXT; ALTER TABLE hive ADD loud TEXT;
+		ALTER TABLE hive ADD visits INTEGER DEFAULT 0;
 		CREATE TABLE chore (hive_id INTEGER REFERENCES hive (id) DEFERRABLE INITIALLY DEFERRED, state TEXT);
 		CREATE TABLE tag (hive_id INTEGER PRIMARY KEY REFERENCES hive (id), state TEXT);
 		CREATE TRIGGER made AFTER INSERT ON hive BEGIN
 			UPDATE hive SET state = 'new', loud = upper(new.queen) WHERE id = new.id;
 			INSERT INTO chore VALUES (new.id, 'new'); REPLACE INTO tag VALUES (new.id, 'new'); END;
 		CREATE TRIGGER moved AFTER UPDATE OF site ON hive BEGIN UPDATE hive SET state = 'moved' WHERE id = new.id; END;
-		CREATE TRIGGER named AFTER UPDATE OF queen ON hive BEGIN UPDATE hive SET loud = upper(new.queen) WHERE id = new.id; END;
-		CREATE TRIGGER seen AFTER INSERT ON visit BEGIN UPDATE hive SET visits = visits + 1 WHERE id = new.hive_id; END`)
-	a.Write("INSERT INTO hive (id, keeper, queen) VALUES (7, 'a', 'mine')", "UPDATE hive SET site = 'lane' WHERE id IN (2, 7)")
+		CREATE TRIGGER named AFTER UPDATE OF queen ON hive BEGIN UPDATE hive SET loud = upper(new.queen)
+			WHERE id = new.id; END;
+		CREATE TRIGGER seen AFTER INSERT ON visit BEGIN UPDATE hive SET visits = visits + 1 WHERE id = new.hive_id;
+		END`)
+	a.Write("INSERT INTO hive (id, keeper, queen) VALUES (7, 'a', 'mine')",
+		"UPDATE hive SET site = 'lane' WHERE id IN (2, 7)")
 	a.Write("UPDATE hive SET state = 'done'", "UPDATE chore SET state = 'done'", "UPDATE tag SET state = 'done'")
 	expect := func(want ...string) {
 		t.Helper()
@@ -97,7 +101,8 @@ func TestOwnForeignKeysActWhenTheHubDeletesARow(t *testing.T) {
 			INSERT INTO tool VALUES (2), (3); INSERT INTO memo VALUES (3)`)
 		f.HQ.Write("DELETE FROM hive WHERE id = 3", "UPDATE hive SET keeper = 'b' WHERE id = 2")
 		f.Settle(1)
-		a.Expect("SELECT id FROM frame UNION ALL SELECT weight FROM comb UNION ALL SELECT * FROM tool", "20", "light", "2", "NULL")
+		a.Expect("SELECT id FROM frame UNION ALL SELECT weight FROM comb UNION ALL SELECT * FROM tool", "20",
+			"light", "2", "NULL")
 		a.Expect("SELECT value FROM satchel_overwritten WHERE col = 'weight'", "heavy")
 		expectWarning(f, "(rows: 1)")
 	})
@@ -105,14 +110,16 @@ func TestOwnForeignKeysActWhenTheHubDeletesARow(t *testing.T) {
 
 func TestOwnRowsStayWithTheRowThatTheyMean(t *testing.T) {
 	collide := func(f *fleettest.Fleet, statements ...string) rejects.Reject {
-		f.Node("a").Write(append([]string{"INSERT INTO hive VALUES (7, 'a', 'lane', 'mine', 1, NULL)"}, statements...)...)
+		f.Node("a").Write(append([]string{"INSERT INTO hive VALUES (7, 'a', 'lane', 'mine', 1, NULL)"},
+			statements...)...)
 		f.HQ.Write("INSERT INTO hive VALUES (7, 'a', 'yard', 'theirs', 0)")
 		f.Settle(1)
 		return f.Expect("a open collision")[0]
 	}
 	for name, story := range map[string]func(*fleettest.Fleet, *fleettest.DB){
 		"through a second table": func(f *fleettest.Fleet, a *fleettest.DB) {
-			a.Script(`CREATE TABLE lid (hive_id INTEGER PRIMARY KEY REFERENCES hive); CREATE TABLE nail (lid_id REFERENCES lid)`)
+			a.Script(`CREATE TABLE lid (hive_id INTEGER PRIMARY KEY REFERENCES hive);
+				CREATE TABLE nail (lid_id REFERENCES lid)`)
 			mustRetry(f, collide(f, "INSERT INTO lid VALUES (7)", "INSERT INTO nail VALUES (7)"), withNewKeys)
 			f.Settle(1)
 			a.Expect("SELECT queen FROM nail JOIN hive ON id = lid_id", "mine")
@@ -152,7 +159,8 @@ func TestOwnRowsStayWithTheRowThatTheyMean(t *testing.T) {
 func TestOwnColumnsOutlastWhatHappensDuringAReject(t *testing.T) {
 	t.Parallel()
 	f, a := newOwnHives(t, fleettest.SQLite)
-	r := rejectWith(f, "INSERT INTO hive VALUES (7, 'a', 'lane', 'mine', 1, 'my photo')", "UPDATE hive SET id = 8 WHERE id = 3")
+	r := rejectWith(f, "INSERT INTO hive VALUES (7, 'a', 'lane', 'mine', 1, 'my photo')",
+		"UPDATE hive SET id = 8 WHERE id = 3")
 	wantError(t, client.Uninstall(t.Context(), a.Address, false, client.Options{}), "values of its own", "--force")
 	a.Script("UPDATE hive SET photo = 'newer' WHERE id = 3; ALTER TABLE hive RENAME photo TO picture")
 	mustRetry(f, r, preferHub)
@@ -164,9 +172,11 @@ func TestOwnColumnsOutlastWhatHappensDuringAReject(t *testing.T) {
 func TestOwnColumnsFollowAKeyOfSeveralColumns(t *testing.T) {
 	const rules = "tables: {frame: {send: all}}"
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.New(t, engine, "CREATE TABLE frame (box TEXT, slot INTEGER, wax TEXT, PRIMARY KEY (box, slot))", rules)
+		f := fleettest.New(t, engine, "CREATE TABLE frame (box TEXT, slot INTEGER, wax TEXT, PRIMARY KEY (box, slot))",
+			rules)
 		a := f.Add("a")
-		a.Script(`ALTER TABLE frame ADD photo TEXT; CREATE INDEX by_photo ON frame (photo); CREATE TABLE total AS SELECT 0 AS n;
+		a.Script(`ALTER TABLE frame ADD photo TEXT; CREATE INDEX by_photo ON frame (photo);
+			CREATE TABLE total AS SELECT 0 AS n;
 			CREATE TRIGGER plus AFTER INSERT ON frame BEGIN UPDATE total SET n = n + 1; END;
 			CREATE TRIGGER minus AFTER DELETE ON frame BEGIN UPDATE total SET n = n - 1; END;
 			INSERT INTO frame VALUES ('top', 1, 'mine', 'my photo')`)
@@ -180,7 +190,8 @@ func TestOwnColumnsFollowAKeyOfSeveralColumns(t *testing.T) {
 		a.Expect(frames, "1|NULL|2", "2|my photo|2")
 
 		f.Migrate(`CREATE TABLE next (wax TEXT PRIMARY KEY, box TEXT, slot INTEGER);
-			INSERT INTO next SELECT wax, box, slot FROM frame; DROP TABLE frame; ALTER TABLE next RENAME TO frame`, rules)
+			INSERT INTO next SELECT wax, box, slot FROM frame; DROP TABLE frame; ALTER TABLE next RENAME TO frame`,
+			rules)
 		f.Settle(1)
 		a.Expect(frames, "1|NULL|2", "2|my photo|2")
 		a.Expect("SELECT tbl_name FROM sqlite_master WHERE name = 'by_photo'", "frame")
@@ -190,7 +201,8 @@ func TestOwnColumnsFollowAKeyOfSeveralColumns(t *testing.T) {
 func TestARebuildWithAnotherTypeAltersNoValue(t *testing.T) {
 	t.Parallel()
 	f, a := newHives(t, fleettest.SQLite)
-	a.Script(rebuildHives("site INTEGER, queen TEXT, jars INTEGER NOT NULL DEFAULT 0, photo", "site, queen, jars, 'kept'"))
+	a.Script(rebuildHives("site INTEGER, queen TEXT, jars INTEGER NOT NULL DEFAULT 0, photo",
+		"site, queen, jars, 'kept'"))
 	f.HQ.Write("UPDATE hive SET site = '007' WHERE id = 1")
 	f.Settle(1)
 	f.Expect()

@@ -69,7 +69,8 @@ func expectWritten(f *fleettest.Fleet, r rejects.Reject, want ...string) {
 // mustRetry applies one reject.
 func mustRetry(f *fleettest.Fleet, r rejects.Reject, c rejects.Correction) {
 	f.T.Helper()
-	outcomes, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{IDs: []int64{r.ID}}, office.Order{Correction: c})
+	outcomes, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{IDs: []int64{r.ID}},
+		office.Order{Correction: c})
 	if err != nil || outcomes[0].Failed() {
 		f.T.Fatalf("%v: %+v", err, outcomes)
 	}
@@ -82,14 +83,17 @@ func TestAnUnloggedEditIsARejectWhateverTheHubDoes(t *testing.T) {
 		"deletes the row":   write("DELETE FROM hive WHERE id = 2"),
 		"reroutes the row":  write("UPDATE hive SET keeper = 'b' WHERE id = 2"),
 		"refreshes":         func(f *fleettest.Fleet) { f.Must(f.Hub.Nodes.Refresh(f.T.Context(), "a")) },
-		"changes the table": func(f *fleettest.Fleet) { f.Migrate("ALTER TABLE hive ADD COLUMN frames INTEGER", hiveRules) },
+		"changes the table": func(f *fleettest.Fleet) {
+			f.Migrate("ALTER TABLE hive ADD COLUMN frames INTEGER", hiveRules)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 				f, a := newHives(t, engine)
 				a.Script(sameHives)
 				a.Write("UPDATE hive SET queen = 'unlogged' WHERE id = 2")
-				f.HQ.Write("UPDATE hive SET site = site || ', moved', jars = jars + 1") // merely out of date at the node
+				// merely out of date at the node
+				f.HQ.Write("UPDATE hive SET site = site || ', moved', jars = jars + 1")
 				atHub(f)
 				f.Cycle()
 				f.Settle(1)
@@ -112,7 +116,8 @@ func TestEveryKindOfLapseKeepsEveryKindOfWrite(t *testing.T) {
 		},
 		"log wiped": func(a *fleettest.DB) { a.Write(work, "DELETE FROM satchel_log") },
 		"triggers put back": func(a *fleettest.DB) {
-			triggers := a.Lines("SELECT sql FROM sqlite_master WHERE tbl_name = 'hive' AND name LIKE 'satchel%' ORDER BY rowid")
+			triggers := a.Lines(
+				"SELECT sql FROM sqlite_master WHERE tbl_name = 'hive' AND name LIKE 'satchel%' ORDER BY rowid")
 			a.Script(sameHives)
 			a.Write(append([]string{work}, triggers...)...)
 		},
@@ -123,7 +128,8 @@ func TestEveryKindOfLapseKeepsEveryKindOfWrite(t *testing.T) {
 				lapse(a)
 				f.Settle(1)
 				r := f.Expect("a open conflict")[0]
-				expectWritten(f, r, "update hive 1 jars=15", "insert hive 7 keeper=a site=lane queen=new jars=1", "delete hive 3")
+				expectWritten(f, r, "update hive 1 jars=15", "insert hive 7 keeper=a site=lane queen=new jars=1",
+					"delete hive 3")
 				hivesConverged(f)
 				f.HQ.Write("UPDATE hive SET jars = jars + 100 WHERE id = 1")
 				mustRetry(f, r, asItIs)
@@ -158,7 +164,8 @@ func TestALapseWithoutWritesCostsNothing(t *testing.T) {
 func TestUnloggedEditsOnTopOfPendingWork(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f, a := newHives(t, engine)
-		a.Write("INSERT INTO hive VALUES (7, 'a', 'lane', 'logged', 1)", "UPDATE hive SET queen = 'logged' WHERE id = 1")
+		a.Write("INSERT INTO hive VALUES (7, 'a', 'lane', 'logged', 1)",
+			"UPDATE hive SET queen = 'logged' WHERE id = 1")
 		f.Sync()
 		a.Script(sameHives)
 		a.Write("UPDATE hive SET queen = 'first' WHERE id IN (1, 7)")
@@ -207,7 +214,8 @@ func TestNoPartOfATransactionIsAppliedWithoutItsUnloggedRest(t *testing.T) {
 		"with triggers put back, and cut by status": func(f *fleettest.Fleet, a *fleettest.DB) {
 			a.Write(note)
 			f.Sync()
-			triggers := a.Lines("SELECT sql FROM sqlite_master WHERE tbl_name = 'hive' AND name LIKE 'satchel%' ORDER BY rowid")
+			triggers := a.Lines(
+				"SELECT sql FROM sqlite_master WHERE tbl_name = 'hive' AND name LIKE 'satchel%' ORDER BY rowid")
 			a.Script(sameHives)
 			a.Write(append([]string{logged, missed}, triggers...)...)
 			_, err := f.Client("a").Status(f.T.Context())

@@ -30,7 +30,8 @@ func TestANewConstraintThatRefusesTheOldRowsStopsNoSync(t *testing.T) {
 		"unique after an update": "UPDATE hive SET jars = 31 WHERE id = 3; UPDATE hive SET jars = 0 WHERE id = 2;" +
 			"CREATE UNIQUE INDEX one ON hive (jars % 20)",
 		"check": "UPDATE hive SET jars = 15 WHERE id = 1;" +
-			rebuildHives("site TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0 CHECK (jars > 10)", "site, queen, jars"),
+			rebuildHives("site TEXT, queen TEXT, jars INTEGER NOT NULL DEFAULT 0 CHECK (jars > 10)",
+				"site, queen, jars"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -61,7 +62,8 @@ db = sqlite3.connect(sys.argv[1], isolation_level=None)
 assert len(db.blobopen("scan", sys.argv[2], 1, readonly=True).read()) == 4
 with db.blobopen("scan", sys.argv[2], 1) as blob: blob.write(b"data")`
 		out, err := exec.Command("python3", "-c", script, a.Address, column).CombinedOutput()
-		if got := strings.Contains(string(out), "cannot open indexed column"); got != refused || !refused && err != nil {
+		if got := strings.Contains(string(out), "cannot open indexed column"); got != refused ||
+			!refused && err != nil {
 			t.Fatalf("writing %s gave %v: %s", column, err, out)
 		}
 	}

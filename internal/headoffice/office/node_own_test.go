@@ -12,9 +12,11 @@ import (
 func newOwnHives(t *testing.T, engine fleettest.Engine) (*fleettest.Fleet, *fleettest.DB) {
 	f, a := newHives(t, engine)
 	a.Script(`ALTER TABLE hive ADD COLUMN photo TEXT; UPDATE hive SET photo = 'photo ' || id;
-		CREATE TABLE memo (hive_id INTEGER REFERENCES hive (id) ON UPDATE CASCADE DEFERRABLE INITIALLY DEFERRED, text TEXT);
+		CREATE TABLE memo (hive_id INTEGER REFERENCES hive (id)
+			ON UPDATE CASCADE DEFERRABLE INITIALLY DEFERRED, text TEXT);
 		CREATE TABLE card (id INTEGER PRIMARY KEY, hive_id INTEGER REFERENCES hive (id) ON UPDATE CASCADE, text TEXT);
-		CREATE TRIGGER new_card AFTER INSERT ON hive BEGIN INSERT INTO card (hive_id, text) VALUES (new.id, 'blank'); END;
+		CREATE TRIGGER new_card AFTER INSERT ON hive BEGIN INSERT INTO card (hive_id, text) VALUES (new.id, 'blank');
+		END;
 		CREATE TRIGGER old_card BEFORE DELETE ON hive BEGIN DELETE FROM card WHERE hive_id = old.id; END`)
 	f.Sync()
 	return f, a
@@ -158,7 +160,8 @@ func TestNothingOfTheNodesLandsOnARowThatTookTheKey(t *testing.T) {
 		a.Write("INSERT INTO visit VALUES (30, 3, 'late')")
 		f.HQ.Write("DELETE FROM hive WHERE id = 3", "UPDATE hive SET keeper = 'b' WHERE id = 2")
 		f.Cycle()
-		f.HQ.Write("INSERT INTO hive VALUES (3, 'a', 'yard', 'a stranger', 0)", "UPDATE hive SET keeper = 'a' WHERE id = 2")
+		f.HQ.Write("INSERT INTO hive VALUES (3, 'a', 'yard', 'a stranger', 0)",
+			"UPDATE hive SET keeper = 'a' WHERE id = 2")
 		for range 2 {
 			redoAtNode(f)
 			a.Expect("SELECT id, site, photo FROM hive WHERE id > 1", "2|meadow|photo 2", "3|yard|NULL")

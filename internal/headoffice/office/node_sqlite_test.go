@@ -10,7 +10,8 @@ import (
 )
 
 const modernSchema = `
-CREATE TABLE crate (id INTEGER PRIMARY KEY AUTOINCREMENT, label TEXT NOT NULL CHECK (octet_length(label) < 9), extra ANY,
+CREATE TABLE crate (id INTEGER PRIMARY KEY AUTOINCREMENT, label TEXT NOT NULL CHECK (octet_length(label) < 9),
+	extra ANY,
   doc TEXT, kind TEXT AS (doc ->> 'kind'), twice INT AS (2 * id), weight REAL, seen INT DEFAULT (unixepoch())) STRICT;
 CREATE UNIQUE INDEX crate_label ON crate (lower(label));
 CREATE INDEX crate_doc ON crate (doc ->> 'size');
@@ -32,8 +33,10 @@ func TestOlderApplicationsWorkAtANode(t *testing.T) {
 			"index crate_doc", "node_sqlite: 3.38", "index crate_weight", "view heavy", "octet_length", "column seen")
 		a := f.Add("a")
 		app.Run(a.Address, `BEGIN; INSERT INTO satchel_begin VALUES ('packing');
-			INSERT INTO crate (id, label, extra, seen) SELECT id, 'second', '007', 0 FROM satchel_next_id WHERE name = 'crate';
-			UPDATE crate SET weight = 3 WHERE label = 'first'; REPLACE INTO slot VALUES ('low', 2); DELETE FROM slot WHERE id = 1;
+			INSERT INTO crate (id, label, extra, seen) SELECT id, 'second', '007', 0 FROM satchel_next_id
+				WHERE name = 'crate';
+			UPDATE crate SET weight = 3 WHERE label = 'first'; REPLACE INTO slot VALUES ('low', 2);
+			DELETE FROM slot WHERE id = 1;
 			COMMIT`)
 		if output, err := app.Try(a.Address, "UPDATE crate SET weight = 'much'"); err == nil {
 			t.Errorf("text went into a strict REAL: %s", output)
@@ -42,7 +45,8 @@ func TestOlderApplicationsWorkAtANode(t *testing.T) {
 		f.Expect()
 		f.HQ.Expect("SELECT label, quote(extra), weight FROM crate ORDER BY id", "first|NULL|3", "second|'007'|NULL")
 		f.HQ.Expect("SELECT * FROM slot", "low|2")
-		if got := app.Run(a.Address, "SELECT kind, twice, (SELECT count(*) FROM labels) FROM crate WHERE id = 1"); got != "box|2|2" {
+		if got := app.Run(a.Address,
+			"SELECT kind, twice, (SELECT count(*) FROM labels) FROM crate WHERE id = 1"); got != "box|2|2" {
 			t.Errorf("%s reads %q", version, got)
 		}
 		app.ExpectSound(a.Address)

@@ -36,8 +36,10 @@ func TestNoTriggerStopsTheNodesOwnWork(t *testing.T) {
 			a.Script(`CREATE TABLE audit (id); CREATE TABLE total AS SELECT sum(jars) AS jars FROM hive;
 				CREATE TRIGGER plus AFTER INSERT ON hive BEGIN UPDATE total SET jars = jars + new.jars; END;
 				CREATE TRIGGER minus AFTER DELETE ON hive BEGIN UPDATE total SET jars = jars - old.jars; END;
-				CREATE TRIGGER both AFTER UPDATE ON hive BEGIN UPDATE total SET jars = jars + new.jars - old.jars; END;` + triggers)
-			const definitions = "SELECT sql FROM sqlite_master WHERE type = 'trigger' AND name NOT LIKE 'satchel%' ORDER BY name"
+				CREATE TRIGGER both AFTER UPDATE ON hive BEGIN UPDATE total SET jars = jars + new.jars - old.jars;
+				END;` + triggers)
+			const definitions = "SELECT sql FROM sqlite_master WHERE type = 'trigger' AND name NOT LIKE 'satchel%' " +
+				"ORDER BY name"
 			before := a.Lines(definitions)
 			const step = "UPDATE hive SET jars = jars + 1 WHERE id IN (1, 7)"
 			a.Write("INSERT INTO hive VALUES (7, 'a', 'lane', 'mine', 0)", step, step)
@@ -87,7 +89,8 @@ func TestATriggerThatCannotRunIsSkippedAndNamed(t *testing.T) {
 			f.Settle(1)
 			f.Expect()
 			hivesConverged(f)
-			a.Expect("SELECT id FROM audit UNION ALL SELECT name FROM sqlite_master WHERE name = 'broken'", "2", "broken")
+			a.Expect("SELECT id FROM audit UNION ALL SELECT name FROM sqlite_master WHERE name = 'broken'",
+				"2", "broken")
 			warnings := fmt.Sprint(f.Warnings())
 			if !strings.Contains(warnings, "trigger broken") || !strings.Contains(warnings, lack) {
 				t.Errorf("the warnings are %s", warnings)

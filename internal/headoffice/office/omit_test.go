@@ -69,7 +69,8 @@ func TestAnOmittedColumnIsSetAside(t *testing.T) {
 func TestAnOmittedColumnTakesASentOnesName(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f, _ := newStockroom(t, engine)
-		f.HQ.Write("ALTER TABLE crate RENAME label TO x", "ALTER TABLE crate RENAME worth TO label", "ALTER TABLE crate RENAME x TO worth")
+		f.HQ.Write("ALTER TABLE crate RENAME label TO x", "ALTER TABLE crate RENAME worth TO label",
+			"ALTER TABLE crate RENAME x TO worth")
 		wantDrift(t, f, "crate.worth is now called label")
 		wantError(t, trySetup(f, stockroomRules, office.SetupOptions{}), "crate.label is the omitted column worth")
 	})
@@ -85,10 +86,12 @@ func TestAnOmittedColumnTakesTheNameOfOneThatIsSetAsideOrDropped(t *testing.T) {
 				f.HQ.Write(f.HQ.Lines("SELECT 'DROP TRIGGER ' || name FROM sqlite_master WHERE type = 'trigger'")...)
 			}
 			f.HQ.Write(away, "ALTER TABLE crate RENAME worth TO label")
-			wantError(t, trySetup(f, rules, office.SetupOptions{}), "crate.worth is gone, and may have taken the place of label")
+			wantError(t, trySetup(f, rules, office.SetupOptions{}),
+				"crate.worth is gone, and may have taken the place of label")
 			renamed := office.SetupOptions{Renamed: []office.Rename{{Table: "crate", Column: "worth", To: "label"}}}
 			if away != drop {
-				renamed.Renamed = slices.Insert(renamed.Renamed, 0, office.Rename{Table: "crate", Column: "label", To: "former"})
+				renamed.Renamed = slices.Insert(renamed.Renamed, 0,
+					office.Rename{Table: "crate", Column: "label", To: "former"})
 			}
 			wantError(t, trySetup(f, rules, renamed), "crate.label is the omitted column worth")
 			f.Must(trySetup(f, strings.Replace(rules, ", label]", "]", 1), renamed))
@@ -99,7 +102,8 @@ func TestAnOmittedColumnTakesTheNameOfOneThatIsSetAsideOrDropped(t *testing.T) {
 func TestACycleNoticesAColumnReplacedUnderItsName(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f, a := newStockroom(t, engine)
-		f.HQ.Write("ALTER TABLE crate RENAME aisle TO was", "ALTER TABLE crate ADD aisle TEXT", "UPDATE crate SET aisle = was")
+		f.HQ.Write("ALTER TABLE crate RENAME aisle TO was", "ALTER TABLE crate ADD aisle TEXT",
+			"UPDATE crate SET aisle = was")
 		f.HQ.Write("UPDATE crate SET aisle = 'two' WHERE id = 2")
 		f.Settle(1)
 		a.Expect("SELECT id FROM crate", "1")
@@ -113,8 +117,10 @@ func TestADropBesideAnAddition(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f, a := newStockroom(t, engine)
 		f.HQ.Write("ALTER TABLE crate RENAME label TO note")
-		wantError(t, trySetup(f, stockroomRules, office.SetupOptions{}), "--renamed crate.label=note", "--dropped crate.label")
-		f.Must(trySetup(f, stockroomRules, office.SetupOptions{Dropped: []office.Drop{{Table: "crate", Column: "label"}}}))
+		wantError(t, trySetup(f, stockroomRules, office.SetupOptions{}), "--renamed crate.label=note",
+			"--dropped crate.label")
+		f.Must(
+			trySetup(f, stockroomRules, office.SetupOptions{Dropped: []office.Drop{{Table: "crate", Column: "label"}}}))
 		f.Migrate("ALTER TABLE crate DROP note; ALTER TABLE crate ADD size INTEGER DEFAULT 7", stockroomRules)
 		f.Settle(1)
 		a.Expect("SELECT * FROM crate WHERE id = 1", "1|one|7")
@@ -130,7 +136,8 @@ func TestADropBesideAnAddition(t *testing.T) {
 func TestWhatIsGeneratedFromAnOmittedColumnStaysAtTheHub(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.New(t, engine, `CREATE TABLE bolt (id INTEGER PRIMARY KEY, price NUMERIC, cost NUMERIC,
-			gain NUMERIC GENERATED ALWAYS AS (round(price - cost, 1)) STORED, vat NUMERIC GENERATED ALWAYS AS (round(price / 5, 1)) STORED)`,
+			gain NUMERIC GENERATED ALWAYS AS (round(price - cost, 1)) STORED, vat NUMERIC GENERATED ALWAYS
+				AS (round(price / 5, 1)) STORED)`,
 			onEngine(engine, "", "types: {numeric: number}\n")+"tables: {bolt: {send: all, omit: cost}}")
 		f.Add("a").Expect("SELECT name FROM pragma_table_xinfo('bolt')", "id", "price", "vat")
 	})
@@ -146,7 +153,8 @@ func TestACycleNoticesARedefinedView(t *testing.T) {
 
 		redefine("SELECT name, aisle FROM visitor")
 		wantDrift(t, f, "list duties has come to read table visitor")
-		wantError(t, trySetup(f, stockroomRules, office.SetupOptions{}), "a node that writes there can give itself rows")
+		wantError(t, trySetup(f, stockroomRules, office.SetupOptions{}),
+			"a node that writes there can give itself rows")
 		redefine("SELECT name FROM keeper")
 		wantDrift(t, f, "list duties no longer compiles")
 	})

@@ -25,7 +25,8 @@ func TestRowsThatANodesDeleteLeftAreNotLost(t *testing.T) {
 			rejects: aConflict, why: "moves later", query: plots, rows: moved, then: finish,
 		},
 		{
-			name: "moved in a later file", steps: []string{drop, "sync a", "a: UPDATE gate SET id = 'g'", "sync a", move},
+			name:    "moved in a later file",
+			steps:   []string{drop, "sync a", "a: UPDATE gate SET id = 'g'", "sync a", move},
 			rejects: aConflict, why: "moves later", query: plots, rows: moved, then: finish,
 		},
 		{

@@ -23,14 +23,16 @@ func expectWarnings(t *testing.T, warnings []string, parts ...string) {
 func TestTheOldestSQLiteWritesAtAHubAndAtAPostgresHubsNode(t *testing.T) {
 	app := oldtest.Find(t, sqlite.Oldest)
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.New(t, engine, "CREATE TABLE tag (id INTEGER PRIMARY KEY, name TEXT UNIQUE, hot BOOLEAN DEFAULT TRUE)",
+		f := fleettest.New(t, engine,
+			"CREATE TABLE tag (id INTEGER PRIMARY KEY, name TEXT UNIQUE, hot BOOLEAN DEFAULT TRUE)",
 			"tables: {tag: {send: all}}")
 		a := f.Add("a")
 		app.Run(a.Address, "INSERT INTO tag (id, name) SELECT id, 'near' FROM satchel_next_id")
 		want := []string{"near"}
 		if engine == fleettest.SQLite {
-			app.Run(f.HQ.Address, "REPLACE INTO tag (id, name) VALUES (1, 'x'), (2, 'y'); UPDATE tag SET name = 'far' WHERE id = 1;"+
-				"DELETE FROM tag WHERE id = 2")
+			app.Run(f.HQ.Address,
+				"REPLACE INTO tag (id, name) VALUES (1, 'x'), (2, 'y'); UPDATE tag SET name = 'far' WHERE id = 1;"+
+					"DELETE FROM tag WHERE id = 2")
 			want = []string{"far", "near"}
 			oldtest.Find(t, 40).ExpectSound(f.HQ.Address)
 		}
@@ -44,13 +46,15 @@ func TestTriggersHaveNoDoubleQuotedStrings(t *testing.T) {
 	t.Parallel()
 	app := oldtest.Find(t, 40)
 	f := fleettest.New(t, fleettest.SQLite, `
-		CREATE TABLE seat (id INTEGER PRIMARY KEY, state TEXT, who TEXT, tag TEXT AS (coalesce("who", "nobody") || id) UNIQUE);
+		CREATE TABLE seat (id INTEGER PRIMARY KEY, state TEXT, who TEXT, tag TEXT
+			AS (coalesce("who", "nobody") || id) UNIQUE);
 		CREATE UNIQUE INDEX taken ON seat (ifnull(who, "it's free") COLLATE "NOCASE") WHERE "state" = "held"`,
 		"tables: {seat: {send: all}}")
 	a := f.Add("a")
 	for i, db := range []*fleettest.DB{f.HQ, a} {
 		app.Run(db.Address, fmt.Sprintf(".dbconfig dqs_dml off\n.dbconfig dqs_ddl off\n"+
-			"REPLACE INTO seat VALUES (%d1, 'held', 'n%[1]d'), (%[1]d2, 'held', 'N%[1]d'); UPDATE seat SET who = who", i+1))
+			"REPLACE INTO seat VALUES (%d1, 'held', 'n%[1]d'), (%[1]d2, 'held', 'N%[1]d'); UPDATE seat SET who = who",
+			i+1))
 	}
 	f.Settle(1)
 	f.Expect()
@@ -103,9 +107,13 @@ func TestAnUpgradeLeavesNothingThatAnotherVersionFindsCorrupt(t *testing.T) {
 	// Release 1 gave nodes any index of the hub's.
 	const index = `json('{"Name": "rounded", "Terms": [{"Expression": "round(id / 200.0 + 1, 2)"}]}')`
 	addIndex := func(db *fleettest.DB, table, name, tables string) {
-		at := db.Text(fmt.Sprintf("SELECT fullkey FROM %s, json_each(data, '%s') WHERE name = '%s' AND value ->> 'Name' = 'visit'",
-			table, tables, name))
-		db.Write(fmt.Sprintf(`UPDATE %s SET data = json_insert(json_insert(data, '%[2]s.Indexes', json('[]')), '%[2]s.Indexes[#]', %s)
+		at := db.Text(
+			fmt.Sprintf(
+				"SELECT fullkey FROM %s, json_each(data, '%s') WHERE name = '%s' AND value ->> 'Name' = 'visit'",
+				table, tables, name))
+		db.Write(
+			fmt.Sprintf(`UPDATE %s SET data = json_insert(json_insert(data, '%[2]s.Indexes', json('[]')),
+				'%[2]s.Indexes[#]', %s)
 			WHERE name = '%s'`, table, at, index, name))
 	}
 	addIndex(f.HQ, "satchel_meta", "plan", "$.Node.Tables")

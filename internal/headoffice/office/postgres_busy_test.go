@@ -40,17 +40,20 @@ func TestPostgresLongTransactionHoldsUpNoCycle(t *testing.T) {
 	t.Parallel()
 	f := newFarms(t, fleettest.Postgres, farmRules)
 	slow := session(t, f)
-	slow("BEGIN; UPDATE farm SET name = 'late' WHERE id = 1; INSERT INTO visit SELECT id, 1, 'late' FROM satchel_next_id WHERE name = 'visit'")
+	slow("BEGIN; UPDATE farm SET name = 'late' WHERE id = 1; " +
+		"INSERT INTO visit SELECT id, 1, 'late' FROM satchel_next_id WHERE name = 'visit'")
 	for i := range 2 {
 		f.HQ.Write(fmt.Sprint("UPDATE farm SET phone = ", i, " WHERE id = 2"))
-		f.Node("a").Write("UPDATE farm SET cows = cows + 1 WHERE id = 4", "INSERT INTO visit SELECT id, 1, 'early' FROM satchel_next_id WHERE name = 'visit'")
+		f.Node("a").Write("UPDATE farm SET cows = cows + 1 WHERE id = 4",
+			"INSERT INTO visit SELECT id, 1, 'early' FROM satchel_next_id WHERE name = 'visit'")
 		f.Settle(1)
 	}
 	f.Add("c")
 	f.Node("a").Expect("SELECT name, phone, cows FROM farm ORDER BY id", "ash|p1|10", "birch|1|20", "dale|p4|42")
 	slow("COMMIT")
 	f.Settle(1)
-	f.Node("a").Expect("SELECT name, note FROM farm JOIN visit ON farm_id = farm.id WHERE farm.id = 1 ORDER BY 2", "late|early", "late|early", "late|first", "late|late")
+	f.Node("a").Expect("SELECT name, note FROM farm JOIN visit ON farm_id = farm.id WHERE farm.id = 1 ORDER BY 2",
+		"late|early", "late|early", "late|first", "late|late")
 }
 
 func TestPostgresSerializationFailureIsRetried(t *testing.T) {
@@ -95,8 +98,10 @@ func TestPostgresRestartIsRetried(t *testing.T) {
 func TestPostgresLostReadingOfAValueIsRetried(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, fleettest.Postgres, `CREATE TABLE pace (wait interval); INSERT INTO pace VALUES ('1 day');
-		CREATE TABLE t (id int PRIMARY KEY, class interval, wait interval); INSERT INTO t VALUES (1, '1 day', '1 hour')`, "")
-	const rules = "lists: {paces: \"SELECT 'a', wait::text FROM pace\"}\ntables: {t: {send: {list: paces, by: class}, merge: {wait: max}}}"
+		CREATE TABLE t (id int PRIMARY KEY, class interval, wait interval);
+		INSERT INTO t VALUES (1, '1 day', '1 hour')`, "")
+	const rules = "lists: {paces: \"SELECT 'a', wait::text FROM pace\"}\n" +
+		"tables: {t: {send: {list: paces, by: class}, merge: {wait: max}}}"
 	f.Setup(rules)
 	a, direct := f.Add("a"), f.HQ.Address
 	var readings atomic.Int64
@@ -172,7 +177,8 @@ func TestPostgresHubsSideBySideApplyOnce(t *testing.T) {
 	for range 3 {
 		for i, name := range f.Names {
 			for _, farm := range []int{1 + i%2, 2 - i%2} { // in both orders
-				f.Node(name).Write(fmt.Sprint("UPDATE farm SET cows = cows + 1 WHERE id = ", farm), "INSERT INTO visit SELECT id, 1, 'new' FROM satchel_next_id WHERE name = 'visit'")
+				f.Node(name).Write(fmt.Sprint("UPDATE farm SET cows = cows + 1 WHERE id = ", farm),
+					"INSERT INTO visit SELECT id, 1, 'new' FROM satchel_next_id WHERE name = 'visit'")
 			}
 		}
 		f.Sync()
@@ -188,7 +194,8 @@ func TestPostgresHubsSideBySideApplyOnce(t *testing.T) {
 	}
 	f.Settle(1)
 	f.Expect()
-	f.HQ.Expect("SELECT cows, (SELECT count(*) FROM visit WHERE note = 'new') FROM farm WHERE id < 3 ORDER BY id", "28|36", "38|36")
+	f.HQ.Expect("SELECT cows, (SELECT count(*) FROM visit WHERE note = 'new') FROM farm WHERE id < 3 ORDER BY id",
+		"28|36", "38|36")
 	if applied.Load() != 36 {
 		t.Errorf("the cycles count %d transactions", applied.Load())
 	}

@@ -82,7 +82,8 @@ func TestPostgresLocksThatDelayNothing(t *testing.T) {
 	t.Parallel()
 	const scans = `; CREATE TABLE scan (id int PRIMARY KEY, bin int) PARTITION BY RANGE (id);
 		CREATE TABLE scan_early PARTITION OF scan FOR VALUES FROM (0) TO (10); INSERT INTO scan VALUES (1, 0)`
-	const partition = "CREATE TABLE scan_late PARTITION OF scan FOR VALUES FROM (10) TO (20); INSERT INTO scan VALUES (11, 0)"
+	const partition = "CREATE TABLE scan_late PARTITION OF scan FOR VALUES FROM (10) TO (20); " +
+		"INSERT INTO scan VALUES (11, 0)"
 	for name, c := range map[string]struct{ before, held, scans string }{
 		"a row beside a new partition":     {partition, "UPDATE scan SET bin = 1 WHERE id = 1", "2"},
 		"a reader of a table with a lapse": {"ALTER TABLE scan_early DISABLE TRIGGER USER", "TABLE scan", "1"},
@@ -139,7 +140,9 @@ func TestPostgresRowInDemandStarvesNoNode(t *testing.T) {
 	f := fleettest.New(t, fleettest.Postgres, bins, binRules)
 	f.Add("a").Write("UPDATE bin SET count = count + 1 WHERE id = 1")
 	f.Sync()
-	stop := busy(f, 5, func(*rand.Rand) string { return "SELECT FROM bin WHERE id = 1 FOR UPDATE; SELECT pg_sleep(0.03)" })
+	stop := busy(f, 5, func(*rand.Rand) string {
+		return "SELECT FROM bin WHERE id = 1 FOR UPDATE; SELECT pg_sleep(0.03)"
+	})
 	defer stop()
 	f.Await("the node's change", func() bool {
 		f.Cycle()
@@ -184,10 +187,12 @@ func TestPostgresCommandsLetReadersThrough(t *testing.T) {
 
 func TestPostgresDryRunWaitsForNoApplication(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, fleettest.Postgres, bins+"; CREATE TABLE aisle (id int PRIMARY KEY); INSERT INTO aisle VALUES (1)", binRules)
+	f := fleettest.New(t, fleettest.Postgres,
+		bins+"; CREATE TABLE aisle (id int PRIMARY KEY); INSERT INTO aisle VALUES (1)", binRules)
 	f.Add("a", "count=0")
 	f.HQ.Write("UPDATE bin SET count = 1 WHERE id = 1")
-	session(t, f)("BEGIN; UPDATE bin SET count = 2 WHERE id = 2; DELETE FROM pick; DELETE FROM aisle; TABLE satchel_next_id")
+	session(t, f)("BEGIN; UPDATE bin SET count = 2 WHERE id = 2; DELETE FROM pick; DELETE FROM aisle; " +
+		"TABLE satchel_next_id")
 	f.Load("tables: {bin: {send: {param: count, by: count}}, aisle: {send: all}}")
 	report, err := f.Hub.Setup(t.Context(), office.SetupOptions{DryRun: true})
 	f.Must(err)

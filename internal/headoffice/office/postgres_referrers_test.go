@@ -9,7 +9,8 @@ import (
 
 func TestPostgresOpenInsertOfAChildDelaysOnlyItsParentsDelete(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, fleettest.Postgres, strings.Replace(bins, "DEFERRABLE INITIALLY DEFERRED", "ON DELETE CASCADE", 1), binRules)
+	f := fleettest.New(t, fleettest.Postgres,
+		strings.Replace(bins, "DEFERRABLE INITIALLY DEFERRED", "ON DELETE CASCADE", 1), binRules)
 	a := f.Add("a")
 	application := session(t, f)
 	application("BEGIN; INSERT INTO pick VALUES ('p', 1)")

@@ -109,7 +109,8 @@ func TestPostgresSpellOfReadOnly(t *testing.T) {
 	alter := alterDatabase(t, f)
 	alter("SET default_transaction_read_only = on")
 	f.Load(memoRules)
-	if _, err := f.Hub.Cycle(t.Context(), office.CycleOptions{}); err == nil || !strings.Contains(err.Error(), "is read-only") {
+	if _, err := f.Hub.Cycle(t.Context(), office.CycleOptions{}); err == nil ||
+		!strings.Contains(err.Error(), "is read-only") {
 		t.Errorf("the cycle gave %v", err)
 	}
 	f.Expect()
@@ -131,7 +132,8 @@ func TestPostgresOptionsOfLibpq(t *testing.T) {
 	f.Must(f.Hub.Backup(t.Context(), filepath.Join(f.Dir, "backup")))
 
 	f.Must(os.WriteFile(f.Config(), fmt.Appendf(nil, "database: %q\n%s", plain+"&sslcrl=x", memoRules), 0o600))
-	if _, err := office.Open(t.Context(), f.Config(), f.Options); err == nil || !strings.Contains(err.Error(), "option sslcrl") {
+	if _, err := office.Open(t.Context(), f.Config(), f.Options); err == nil ||
+		!strings.Contains(err.Error(), "option sslcrl") {
 		t.Errorf("an option that is not supported gave %v", err)
 	}
 }
@@ -189,8 +191,9 @@ func TestPostgresSwapsUnderConstraintsThatNodesLack(t *testing.T) {
 	} {
 		t.Run(constraint, func(t *testing.T) {
 			t.Parallel()
-			f := fleettest.New(t, fleettest.Postgres, "CREATE TABLE entry (id int PRIMARY KEY, rank int, "+constraint+");"+
-				"INSERT INTO entry VALUES (1, 1), (2, 2), (3, 3)", "tables: {entry: {send: all}}")
+			f := fleettest.New(t, fleettest.Postgres,
+				"CREATE TABLE entry (id int PRIMARY KEY, rank int, "+constraint+");"+
+					"INSERT INTO entry VALUES (1, 1), (2, 2), (3, 3)", "tables: {entry: {send: all}}")
 			a := f.Add("a")
 			a.Write("UPDATE entry SET rank = rank + 1")
 			want := []string{"2", "3", "4"}

@@ -9,7 +9,8 @@ import (
 // Nodes check a primary key at once, where the hub may wait for the commit.
 func TestPostgresSwapOfDeferrableKeysStallsNoNode(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, fleettest.Postgres, `CREATE TABLE peg (id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, coat text);
+	f := fleettest.New(t, fleettest.Postgres,
+		`CREATE TABLE peg (id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, coat text);
 		INSERT INTO peg VALUES (1, 'red'), (2, 'blue'), (3, 'green'), (4, 'grey')`, "tables: {peg: {send: all}}")
 	a := f.Add("a")
 	f.HQ.Write("UPDATE peg SET id = 2 WHERE coat = 'red'", "UPDATE peg SET id = 1 WHERE coat = 'blue'",
@@ -30,8 +31,10 @@ func TestPostgresSwapOfDeferrableKeysStallsNoNode(t *testing.T) {
 func TestPostgresUniqueColumnThatATriggerFillsStallsNoNode(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, fleettest.Postgres, `CREATE TABLE docket (id int PRIMARY KEY, code text NOT NULL UNIQUE);
-		CREATE FUNCTION number() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN new.code = 'D' || new.id; RETURN new; END $$;
-		CREATE TRIGGER number BEFORE INSERT ON docket FOR EACH ROW EXECUTE FUNCTION number()`, "tables: {docket: {send: all}}")
+		CREATE FUNCTION number() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN new.code = 'D' || new.id;
+		RETURN new; END $$;
+		CREATE TRIGGER number BEFORE INSERT ON docket FOR EACH ROW EXECUTE FUNCTION number()`,
+		"tables: {docket: {send: all}}")
 	a := f.Add("a")
 	a.Write("INSERT INTO docket VALUES (1, 'D2'), (2, 'D1'), (3, NULL), (4, NULL)")
 	f.Sync()

@@ -8,7 +8,8 @@ import (
 
 func TestAPostgresTriggerThatCannotRunGivesAReject(t *testing.T) {
 	f := fleettest.New(t, fleettest.Postgres, parcels+`;
-		CREATE FUNCTION hook() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO trail VALUES (1); RETURN new; END $$;
+		CREATE FUNCTION hook() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO trail VALUES (1);
+		RETURN new; END $$;
 		CREATE TRIGGER hook AFTER INSERT ON parcel FOR EACH ROW EXECUTE FUNCTION hook()`, parcelRules)
 	a := f.Add("a")
 	f.HQ.Write("DROP TABLE trail")

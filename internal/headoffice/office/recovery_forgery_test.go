@@ -47,7 +47,8 @@ func oneOf[T any](g *forger, choices ...T) T { return choices[g.rand.IntN(len(ch
 // honest returns the header that the hub would take next.
 func (g *forger) honest() txfile.Header {
 	var i ledger.Incarnation
-	if data := g.HQ.Text(fmt.Sprint("SELECT data FROM satchel_incarnations WHERE id = ", int64(g.address.Incarnation))); data != "" {
+	if data := g.HQ.Text(fmt.Sprint("SELECT data FROM satchel_incarnations WHERE id = ",
+		int64(g.address.Incarnation))); data != "" {
 		g.Must(json.Unmarshal([]byte(data), &i))
 	}
 	return txfile.Header{Address: g.address, Position: txfile.Position{Number: i.Up.Number + 1, ID: g.rand.Uint32()},
@@ -79,7 +80,8 @@ func (g *forger) number() uint64 {
 }
 
 func (g *forger) table() txfile.TableID {
-	return oneOf(g, oneOf(g, g.schema.Tables...).ID, g.schema.Named("shop").ID, oneOf[txfile.TableID](g, 0, 6, 7, math.MaxUint32))
+	return oneOf(g, oneOf(g, g.schema.Tables...).ID, g.schema.Named("shop").ID,
+		oneOf[txfile.TableID](g, 0, 6, 7, math.MaxUint32))
 }
 
 func (g *forger) header() txfile.Header {
@@ -99,7 +101,9 @@ func (g *forger) header() txfile.Header {
 	case 5:
 		h.Control = []byte(oneOf(g, "null", "[", `{"Wants": [null], "Keys": -1}`))
 	case 6, 7:
-		h.Control = protocol.Encode(protocol.Up{Wants: []protocol.Want{{Table: g.table(), Count: int64(g.number()), Stop: int64(g.number())}}})
+		h.Control = protocol.Encode(protocol.Up{
+			Wants: []protocol.Want{{Table: g.table(), Count: int64(g.number()), Stop: int64(g.number())}},
+		})
 	case 8:
 		h.Node = "b"
 	}
@@ -111,16 +115,22 @@ func (g *forger) values(count int) []any {
 	for i := range values {
 		theirs := oneOf[int64](g, 2, 21, 210, 2100)
 		values[i] = oneOf[any](g, theirs, theirs, oneOf[int64](g, 1, 11, 110, 1100, 5), oneOf[int64](g, 1, 11), "town",
-			oneOf[any](g, nil, "21", 21.0, " 21", []byte("21"), math.NaN(), int64(math.MinInt64), "\x00\xff", "') OR 1=1 --"))
+			oneOf[any](g, nil, "21", 21.0, " 21", []byte("21"), math.NaN(), int64(math.MinInt64), "\x00\xff",
+				"') OR 1=1 --"))
 	}
 	return values
 }
 
 func (g *forger) change() txfile.Change {
-	c := txfile.Change{Op: oneOf(g, txfile.Insert, txfile.Update, txfile.Update, txfile.Delete, oneOf(g, txfile.Copy, txfile.Update)), Table: g.table()}
+	c := txfile.Change{
+		Op: oneOf(g, txfile.Insert, txfile.Update, txfile.Update, txfile.Delete,
+			oneOf(g, txfile.Copy, txfile.Update)),
+		Table: g.table(),
+	}
 	c.Key = g.values(oneOf(g, 1, 1, 1, 1, 1, 1, 0, 2))
 	for range g.rand.IntN(4) {
-		c.Columns = append(c.Columns, txfile.ColumnID(oneOf(g, g.rand.IntN(5), g.rand.IntN(5), g.rand.IntN(12), math.MaxUint16)))
+		c.Columns = append(c.Columns,
+			txfile.ColumnID(oneOf(g, g.rand.IntN(5), g.rand.IntN(5), g.rand.IntN(12), math.MaxUint16)))
 	}
 	if c.Op != txfile.Delete {
 		c.New = g.values(len(c.Columns))
@@ -138,22 +148,37 @@ func (g *forger) plausible() txfile.Change {
 		return []txfile.ColumnID{t.Columns[t.Column(name)].ID}
 	}
 	return oneOf(g,
-		txfile.Change{Op: txfile.Update, Table: shop.ID, Key: key, Columns: column(shop, "town"), Old: []any{"town"}, New: []any{"mine"}},
-		txfile.Change{Op: txfile.Update, Table: shop.ID, Key: key, Columns: column(shop, "region_id"), Old: []any{int64(1)}, New: []any{int64(1)}},
-		txfile.Change{Op: txfile.Delete, Table: visit.ID, Key: []any{int64(210)}, Columns: column(visit, "shop_id"), Old: []any{int64(11)}},
-		txfile.Change{Op: txfile.Insert, Table: visit.ID, Key: []any{int64(210)}, Columns: column(visit, "shop_id"), New: []any{int64(11)}},
-		txfile.Change{Op: txfile.Insert, Table: visit.ID, Key: []any{int64(9)}, Columns: column(visit, "shop_id"), New: key},
-		txfile.Change{Op: txfile.Update, Table: visit.ID, Key: []any{int64(110)}, Columns: column(visit, "shop_id"), Old: []any{int64(11)}, New: key})
+		txfile.Change{Op: txfile.Update, Table: shop.ID, Key: key, Columns: column(shop, "town"), Old: []any{"town"},
+			New: []any{"mine"}},
+		txfile.Change{Op: txfile.Update, Table: shop.ID, Key: key, Columns: column(shop, "region_id"),
+			Old: []any{int64(1)}, New: []any{int64(1)}},
+		txfile.Change{Op: txfile.Delete, Table: visit.ID, Key: []any{int64(210)}, Columns: column(visit, "shop_id"),
+			Old: []any{int64(11)}},
+		txfile.Change{Op: txfile.Insert, Table: visit.ID, Key: []any{int64(210)}, Columns: column(visit, "shop_id"),
+			New: []any{int64(11)}},
+		txfile.Change{
+			Op: txfile.Insert, Table: visit.ID, Key: []any{int64(9)}, Columns: column(visit, "shop_id"), New: key,
+		},
+		txfile.Change{Op: txfile.Update, Table: visit.ID, Key: []any{int64(110)}, Columns: column(visit, "shop_id"),
+			Old: []any{int64(11)}, New: key})
 }
 
 func (g *forger) report() txfile.Change {
-	scope := []protocol.Reload{{Table: g.table(), Of: oneOf(g, 0, 1, 3, -1, math.MaxInt), Buckets: oneOf(g, nil, []int{0, -1, math.MaxInt}), Compare: 9}}
+	scope := []protocol.Reload{
+		{Table: g.table(), Of: oneOf(g, 0, 1, 3, -1, math.MaxInt), Buckets: oneOf(g, nil, []int{0, -1, math.MaxInt}),
+			Compare: 9},
+	}
 	c := oneOf(g,
-		protocol.Report{Lapsed: true}, protocol.Report{Differs: &scope}, protocol.Report{Differs: &scope}, protocol.Report{Settled: true},
+		protocol.Report{Lapsed: true}, protocol.Report{Differs: &scope}, protocol.Report{Differs: &scope},
+		protocol.Report{Settled: true},
 		protocol.Report{Out: &[]uint64{g.number()}}, protocol.Report{Differences: true},
 		protocol.Report{Compared: &protocol.Compared{Rows: -1, Sample: []string{"\x00"}}},
-		protocol.Report{Refused: &protocol.Refused{Table: g.table(), Message: "\x00", Scope: scope, Outgrown: g.rand.IntN(2) == 0}},
-		protocol.Report{Result: &protocol.Result{ID: int64(g.rand.IntN(2)), State: oneOf(g, "done", "\x00"), Result: "\x00"}},
+		protocol.Report{
+			Refused: &protocol.Refused{Table: g.table(), Message: "\x00", Scope: scope, Outgrown: g.rand.IntN(2) == 0},
+		},
+		protocol.Report{
+			Result: &protocol.Result{ID: int64(g.rand.IntN(2)), State: oneOf(g, "done", "\x00"), Result: "\x00"},
+		},
 	).Change()
 	if g.rand.IntN(6) == 0 {
 		c.New = g.values(1)
@@ -163,13 +188,16 @@ func (g *forger) report() txfile.Change {
 
 func (g *forger) request() txfile.Change {
 	return txfile.Change{Op: txfile.Request, Key: g.values(1), Columns: []txfile.ColumnID{0, 1}, New: []any{
-		oneOf[any](g, "look", "look", nil, "\x00"), oneOf[any](g, `{"shop": 21}`, `{"shop": "21"}`, `{"shop": [21]}`, `{"shop": 21, "node": "b"}`, "{", nil),
+		oneOf[any](g, "look", "look", nil, "\x00"),
+		oneOf[any](g, `{"shop": 21}`, `{"shop": "21"}`, `{"shop": [21]}`, `{"shop": 21, "node": "b"}`, "{", nil),
 	}}
 }
 
 func (g *forger) transactions() (changes []txfile.Change) {
 	for range g.rand.IntN(6) {
-		changes = append(changes, txfile.Change{Op: txfile.Begin, Tx: &txfile.Tx{Base: g.number(), Digest: g.rand.Uint32N(2), Label: oneOf(g, "", "\x00\xff")}})
+		changes = append(changes, txfile.Change{Op: txfile.Begin, Tx: &txfile.Tx{
+			Base: g.number(), Digest: g.rand.Uint32N(2), Label: oneOf(g, "", "\x00\xff"),
+		}})
 		for range oneOf(g, 0, 1, 1, 1, 1, 2, 3) {
 			changes = append(changes, oneOf(g, g.change, g.change, g.plausible, g.report, g.report, g.request)())
 		}
@@ -194,7 +222,9 @@ func (g *forger) readable() string {
 	}
 	entries, _ := os.ReadDir(filepath.Join(g.Mailbox(), "down/a"))
 	for _, entry := range entries {
-		header, body, err := txfile.Open(open("down/a/"+entry.Name()), func(txfile.Address) (txfile.Key, error) { return g.key, nil })
+		header, body, err := txfile.Open(open("down/a/"+entry.Name()), func(txfile.Address) (txfile.Key, error) {
+			return g.key, nil
+		})
 		read(body, err)
 		text.Write(header.Control)
 		for _, segment := range header.Segments {
@@ -207,15 +237,18 @@ func (g *forger) readable() string {
 
 func TestForgedFiles(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		const mark = `UPDATE shop SET name = 'classified' WHERE id > 20; UPDATE visit SET note = 'classified' WHERE shop_id > 20;
+		const mark = `UPDATE shop SET name = 'classified' WHERE id > 20;
+			UPDATE visit SET note = 'classified' WHERE shop_id > 20;
 			UPDATE item SET cost = 987654321`
-		const requests = "requests:\n  look: {args: [shop], holds: {shop: shop}, sql: 'SELECT name FROM shop WHERE id = :shop'}"
+		const requests = "requests:\n" +
+			"  look: {args: [shop], holds: {shop: shop}, sql: 'SELECT name FROM shop WHERE id = :shop'}"
 		f := fleettest.Shops(t, engine, mark, fleettest.ShopRules+requests)
 		others := func() (text string) {
 			for _, query := range []string{"* FROM region", "* FROM route", "* FROM cover", "* FROM item",
 				"id, region_id, name, town, phone, credit, seen FROM shop WHERE region_id > 1",
 				"visit.* FROM visit JOIN shop ON shop.id = shop_id WHERE region_id > 1",
-				"line.* FROM line JOIN visit ON visit.id = visit_id JOIN shop ON shop.id = shop_id WHERE region_id > 1"} {
+				"line.* FROM line JOIN visit ON visit.id = visit_id JOIN shop ON shop.id = shop_id " +
+					"WHERE region_id > 1"} {
 				text += f.HQ.Text("SELECT "+query+" ORDER BY 1, 2") + "\n"
 			}
 			return text

@@ -34,7 +34,9 @@ func TestRealAccidents(t *testing.T) {
 			}
 			// It strikes within the time that the command last needed.
 			if limit := took[args[0]]; limit > 0 {
-				defer time.AfterFunc(time.Duration(random.Int64N(int64(limit*3/2))), func() { _ = command.Process.Kill() }).Stop()
+				defer time.AfterFunc(time.Duration(random.Int64N(int64(limit*3/2))), func() {
+					_ = command.Process.Kill()
+				}).Stop()
 			}
 			err := command.Wait()
 			if err == nil {
@@ -107,7 +109,8 @@ func killUntilMigrated(t *testing.T, db *fleettest.DB, stateQuery, program strin
 			return
 		}
 		if command.ProcessState.Exited() || !slices.Equal(objects, before) {
-			t.Fatalf("%v, killed after %v, left format 1 with other tables, or ended without migrating: %v", args, delay, err)
+			t.Fatalf("%v, killed after %v, left format 1 with other tables, or ended without migrating: %v",
+				args, delay, err)
 		}
 	}
 }
@@ -146,7 +149,8 @@ func killRestores(t *testing.T, engine fleettest.Engine, satchel string) {
 	lend(f.Node("a"), "Ines", "by a")
 	f.Settle(1)
 	whole := func() {
-		const sql = "SELECT (SELECT count(*) FROM title), (SELECT count(*) FROM reader WHERE town = 'later'), count(*) FROM loan"
+		const sql = "SELECT (SELECT count(*) FROM title), (SELECT count(*) FROM reader WHERE town = 'later'), " +
+			"count(*) FROM loan"
 		if got := f.HQ.Lines(sql)[0]; got != "1|2|1" && got != "0|0|0" {
 			t.Fatalf("the database is a mixture: %s", got)
 		}
@@ -171,7 +175,8 @@ func failsCleanly(t *testing.T, command *exec.Cmd) bool {
 	output, err := command.CombinedOutput()
 	text := strings.ToLower(string(output))
 	if err != nil && (command.ProcessState.ExitCode() != 1 ||
-		!strings.Contains(text, "disk") && !strings.Contains(text, "no space") && !strings.Contains(text, "too large")) {
+		!strings.Contains(text, "disk") && !strings.Contains(text, "no space") &&
+			!strings.Contains(text, "too large")) {
 		t.Errorf("%v: %v\n%s", command.Args, err, output)
 	}
 	return err != nil
@@ -187,7 +192,8 @@ func endure(t *testing.T, run func(f *fleettest.Fleet, args []string) (struck bo
 	struck := 0
 	for round := range rounds {
 		f.Node("a").Write("UPDATE shop SET owed = owed + 1 WHERE id = 11",
-			fmt.Sprintf("INSERT INTO visit SELECT id, 11, hex(randomblob(%d)) FROM satchel_next_id WHERE name = 'visit'", 1+round%3*20000))
+			fmt.Sprintf("INSERT INTO visit SELECT id, 11, hex(randomblob(%d)) FROM satchel_next_id "+
+				"WHERE name = 'visit'", 1+round%3*20000))
 		for _, args := range [][]string{{"sync", f.Node("a").Address}, {"hub", "cycle", "--config", f.Config()}} {
 			if run(f, args) {
 				struck++

@@ -60,7 +60,8 @@ func TestStorageStaysFlatWhileANodeIsSilent(t *testing.T) {
 	var early map[string]int
 	for cycle := 1; cycle <= *storageCycles; cycle++ {
 		f.Pass(24 * time.Hour)
-		f.HQ.Write(fmt.Sprint("UPDATE item SET price = ", cycle+10), "UPDATE shop SET region_id = 3 - region_id WHERE id = 12",
+		f.HQ.Write(fmt.Sprint("UPDATE item SET price = ", cycle+10),
+			"UPDATE shop SET region_id = 3 - region_id WHERE id = 12",
 			"UPDATE shop SET owed = owed - 1 WHERE id = 11")
 		f.Node("a").Write("UPDATE shop SET owed = owed - 1 WHERE id = 11")
 		sync("a")

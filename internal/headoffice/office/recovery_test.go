@@ -39,7 +39,8 @@ func owe(db *fleettest.DB) { db.Write("UPDATE shop SET owed = owed + 1 WHERE id 
 func dropCapture(f *fleettest.Fleet, db *fleettest.DB, table string) {
 	drops := `SELECT 'DROP TRIGGER "' || name || '"' FROM sqlite_master WHERE type = 'trigger' AND tbl_name = '$table'`
 	if db == f.HQ && f.Engine == fleettest.Postgres {
-		drops = `SELECT 'DROP TRIGGER "' || tgname || '" ON $table' FROM pg_trigger WHERE tgrelid = '$table'::regclass AND NOT tgisinternal`
+		drops = `SELECT 'DROP TRIGGER "' || tgname || '" ON $table' FROM pg_trigger WHERE tgrelid = '$table'::regclass
+			AND NOT tgisinternal`
 	}
 	db.Write(db.Lines(strings.ReplaceAll(drops, "$table", table))...)
 }
@@ -81,7 +82,8 @@ func TestDeleteHasNotSeenARetriedReject(t *testing.T) {
 		f.Node("a").Write("INSERT INTO line VALUES (7, 110, 1, 1)", "UPDATE shop SET town = 'there' WHERE id = 11")
 		f.Settle(1)
 		f.Node("a").Write("DELETE FROM visit WHERE id = 110")
-		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Prefer: rejects.PreferHub}})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{},
+			office.Order{Correction: rejects.Correction{Prefer: rejects.PreferHub}})
 		f.Must(err)
 		f.Settle(1)
 		f.Expect("a open conflict")
@@ -118,12 +120,14 @@ func TestUnloggedEditsSurviveTheHubsOwn(t *testing.T) {
 	a := f.Node("a")
 	a.Write("UPDATE shop SET phone = 'logged' WHERE id = 11")
 	dropCapture(f, a, "shop")
-	a.Write("UPDATE shop SET phone = 'over my own', town = 'overwritten' WHERE id = 11", "UPDATE shop SET town = 'removed' WHERE id = 12")
+	a.Write("UPDATE shop SET phone = 'over my own', town = 'overwritten' WHERE id = 11",
+		"UPDATE shop SET town = 'removed' WHERE id = 12")
 	f.HQ.Write("UPDATE shop SET town = 'theirs' WHERE id = 11", "DELETE FROM shop WHERE id = 12")
 	f.Cycle()
 	f.Settle(3)
 	f.Converged()
-	a.Expect("SELECT DISTINCT name, key, col, value FROM satchel_overwritten WHERE value IN ('over my own', 'overwritten', 'removed') ORDER BY 2, 3",
+	a.Expect("SELECT DISTINCT name, key, col, value FROM satchel_overwritten "+
+		"WHERE value IN ('over my own', 'overwritten', 'removed') ORDER BY 2, 3",
 		"shop|11|phone|over my own", "shop|11|town|overwritten", "shop|12|town|removed")
 
 	f.Idle(35 * 24 * time.Hour)
@@ -139,7 +143,9 @@ func TestNoKeyIsGivenTwiceAfterALapse(t *testing.T) {
 		for _, site := range []struct {
 			db   *fleettest.DB
 			mend func()
-		}{{f.Node("a"), func() { f.Sync("a") }}, {f.HQ, func() { f.Cycle() }}, {f.HQ, func() { f.Setup(fleettest.ShopRules) }}} {
+		}{{f.Node("a"), func() { f.Sync("a") }}, {f.HQ, func() { f.Cycle() }}, {f.HQ, func() {
+			f.Setup(fleettest.ShopRules)
+		}}} {
 			dropCapture(f, site.db, "visit")
 			site.db.Write(insert)
 			site.mend()
@@ -203,7 +209,9 @@ func TestCycleFinishesARetryThatWasCutOff(t *testing.T) {
 			}
 			return nil
 		})
-		_, err := f.Hub.Rejects.Settle(ctx, rejects.Filter{IDs: []int64{first.ID}}, office.Order{Correction: rejects.Correction{Renumber: true}})
+		_, err := f.Hub.Rejects.Settle(ctx, rejects.Filter{IDs: []int64{first.ID}}, office.Order{
+			Correction: rejects.Correction{Renumber: true},
+		})
 		if !errors.Is(err, crash) {
 			t.Fatalf("the retry ended with %v", err)
 		}
@@ -261,7 +269,8 @@ func TestUnloggedRowsSurviveARefusal(t *testing.T) {
 		f.Must(err)
 		f.Settle(4)
 		f.Converged()
-		f.Node("a").Expect("SELECT count(*) > 0 FROM satchel_rejects WHERE state = 'open' AND changes LIKE '%unlogged%'", "1")
+		f.Node("a").
+			Expect("SELECT count(*) > 0 FROM satchel_rejects WHERE state = 'open' AND changes LIKE '%unlogged%'", "1")
 	}
 }
 
@@ -272,7 +281,8 @@ func TestRetriedDeleteHasNotSeenLaterWork(t *testing.T) {
 		f.Settle(1)
 		f.Node("a").Write("UPDATE visit SET note = 'later' WHERE id = 110")
 		f.Settle(1)
-		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Renumber: true}})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{},
+			office.Order{Correction: rejects.Correction{Renumber: true}})
 		f.Must(err)
 		f.Expect("a open collision")
 		f.HQ.Expect("SELECT note FROM visit WHERE id = 110", "later")
@@ -373,7 +383,8 @@ func TestARestoredHubHearsACopyWhoseOnlyFileMustWait(t *testing.T) {
 }
 
 func TestALateCopyAttachesNothingByAForgottenKey(t *testing.T) {
-	f := fleettest.Shops(t, fleettest.SQLite, "", strings.Replace(fleettest.ShopRules, "visit: {", "visit: {ids: {renumber: true}, ", 1))
+	f := fleettest.Shops(t, fleettest.SQLite, "",
+		strings.Replace(fleettest.ShopRules, "visit: {", "visit: {ids: {renumber: true}, ", 1))
 	f.HQ.Write("INSERT INTO visit VALUES (1, 11, 'the hub''s')")
 	f.Node("a").Write("INSERT INTO visit VALUES (1, 11, 'the node''s')")
 	f.Sync("a")
@@ -392,7 +403,8 @@ func TestALateCopyAttachesNothingByAForgottenKey(t *testing.T) {
 
 func TestRowsThatMoveBringNoPieceOfWhatIsSetAside(t *testing.T) {
 	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
-	f.Node("a").Script("CREATE TRIGGER cheap BEFORE UPDATE ON item WHEN new.price > 50 BEGIN SELECT RAISE(ABORT, 'too dear'); END")
+	f.Node("a").Script(
+		"CREATE TRIGGER cheap BEFORE UPDATE ON item WHEN new.price > 50 BEGIN SELECT RAISE(ABORT, 'too dear'); END")
 	f.HQ.Write("UPDATE item SET price = 99 WHERE id = 1", "UPDATE shop SET town = 'with the price' WHERE id = 21")
 	f.Cycle()
 	f.HQ.Write("UPDATE shop SET region_id = 1 WHERE id = 21")

@@ -42,7 +42,8 @@ func TestAViewRedefinedToRevealAnOmittedColumnStopsCycles(t *testing.T) {
 func TestARedefinedFunctionMovesRowsAndValues(t *testing.T) {
 	t.Parallel()
 	define := func(name, body string) string {
-		return "CREATE OR REPLACE FUNCTION " + name + "(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT " + body + "';"
+		return "CREATE OR REPLACE FUNCTION " + name + "(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT " + body +
+			"';"
 	}
 	const rules = `lists: {mine: "SELECT 'a', pick(1)"}
 tables:

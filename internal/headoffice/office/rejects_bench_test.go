@@ -21,7 +21,9 @@ func BenchmarkRejects(b *testing.B) {
 		{"conflicts", "UPDATE t SET v = 'node' WHERE id = %d", preferNode},
 		{"chain", "UPDATE t SET v = 'node %d' WHERE id = 1", preferNode},
 		{"collisions", "INSERT INTO u VALUES (%d, 'node')", withNewKeys},
-		{"orphans", "INSERT INTO child VALUES (%d, 1)", rejects.Correction{Typed: rejects.Typed{Null: []string{"child.parent"}}}},
+		{"orphans", "INSERT INTO child VALUES (%d, 1)", rejects.Correction{
+			Typed: rejects.Typed{Null: []string{"child.parent"}},
+		}},
 	}
 	for _, engine := range []fleettest.Engine{fleettest.SQLite, fleettest.Postgres} {
 		for _, shape := range shapes {
@@ -37,9 +39,13 @@ func BenchmarkRejects(b *testing.B) {
 }
 
 func timeRejects(b *testing.B, engine fleettest.Engine, n int, rejected string, correction rejects.Correction) {
-	f := fleettest.New(b, engine, fmt.Sprintf(`CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT, w TEXT); CREATE TABLE u (id INTEGER PRIMARY KEY, v TEXT);
-		CREATE TABLE unsent (id INTEGER PRIMARY KEY); CREATE TABLE child (id INTEGER PRIMARY KEY, parent INTEGER REFERENCES unsent DEFERRABLE INITIALLY DEFERRED);
-		WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d) INSERT INTO t (id) SELECT i FROM n`, n),
+	f := fleettest.New(b, engine,
+		fmt.Sprintf(`CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT, w TEXT);
+			CREATE TABLE u (id INTEGER PRIMARY KEY, v TEXT);
+		CREATE TABLE unsent (id INTEGER PRIMARY KEY); CREATE TABLE child (id INTEGER PRIMARY KEY, parent INTEGER
+			REFERENCES unsent DEFERRABLE INITIALLY DEFERRED);
+		WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d) INSERT INTO t (id)
+			SELECT i FROM n`, n),
 		"tables: {t: {send: all}, u: {send: all}, child: {send: all}}")
 	a := f.Add("a")
 	var work strings.Builder

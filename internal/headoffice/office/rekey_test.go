@@ -70,7 +70,9 @@ func TestANewKeyKeepsAllTheWork(t *testing.T) {
 		f.HQ.Expect("SELECT owed, phone FROM shop WHERE id = 11", "3|delivered")
 		f.Expect("a open conflict", "a held conflict")
 		a.Expect("SELECT state FROM satchel_rejects", "open", "held")
-		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{1}}, office.Order{Correction: rejects.Correction{Prefer: rejects.PreferNode}})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{IDs: []int64{1}}, office.Order{
+			Correction: rejects.Correction{Prefer: rejects.PreferNode},
+		})
 		f.Must(err)
 		f.Settle(1)
 		f.Expect()

@@ -11,7 +11,9 @@ import (
 )
 
 func TestNewKeysReachHeldLaterAndPendingWork(t *testing.T) {
-	corrections := map[string]office.Order{"renumber": {Correction: withNewKeys}, "set": {Correction: typedSet("visit:900.id=950")}}
+	corrections := map[string]office.Order{
+		"renumber": {Correction: withNewKeys}, "set": {Correction: typedSet("visit:900.id=950")},
+	}
 	for name, order := range corrections {
 		t.Run(name, func(t *testing.T) {
 			fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
@@ -24,13 +26,16 @@ func TestNewKeysReachHeldLaterAndPendingWork(t *testing.T) {
 				f.Cycle()
 				ordered(f, byID(1), office.Order{Correction: order.Correction, DryRun: true}, "1 applied", "2 released")
 				ordered(f, byID(1), order, "1 applied", "2 released")
-				a.Write("INSERT INTO line VALUES (903, 900, 1, 1)", "UPDATE visit SET note = 'still mine' WHERE id = 900")
+				a.Write("INSERT INTO line VALUES (903, 900, 1, 1)",
+					"UPDATE visit SET note = 'still mine' WHERE id = 900")
 				_, err := f.Hub.Cycle(t.Context(), office.CycleOptions{Only: office.Distribute})
 				f.Must(err)
 				f.Sync()
-				const families = "SELECT line.id, note FROM line JOIN visit ON visit.id = visit_id WHERE line.id BETWEEN 901 AND 904 ORDER BY 1"
+				const families = "SELECT line.id, note FROM line JOIN visit ON visit.id = visit_id " +
+					"WHERE line.id BETWEEN 901 AND 904 ORDER BY 1"
 				a.Expect(families, "901|still mine", "902|still mine", "903|still mine")
-				a.Expect("SELECT name, old_id, note FROM satchel_renumbered JOIN visit ON id = new_id", "visit|900|still mine")
+				a.Expect("SELECT name, old_id, note FROM satchel_renumbered JOIN visit ON id = new_id",
+					"visit|900|still mine")
 				a.Write("INSERT INTO line VALUES (904, 900, 1, 1)")
 				allSettled(f)
 				f.HQ.Expect(families, "901|still mine", "902|still mine", "903|still mine", "904|stranger")
@@ -43,8 +48,10 @@ func TestNewKeysReachHeldLaterAndPendingWork(t *testing.T) {
 // child under a stranger shows.
 func TestAnUnchangedApplicationRunsOnManyNodes(t *testing.T) {
 	const schema = `
-		CREATE TABLE job (id INTEGER PRIMARY KEY, family TEXT NOT NULL, edits INTEGER NOT NULL DEFAULT 0, after INTEGER REFERENCES job (id) ON DELETE CASCADE);
-		CREATE TABLE part (id INTEGER PRIMARY KEY, job_id INTEGER NOT NULL REFERENCES job (id) ON DELETE CASCADE, family TEXT NOT NULL);
+		CREATE TABLE job (id INTEGER PRIMARY KEY, family TEXT NOT NULL, edits INTEGER NOT NULL DEFAULT 0, after INTEGER
+			REFERENCES job (id) ON DELETE CASCADE);
+		CREATE TABLE part (id INTEGER PRIMARY KEY, job_id INTEGER NOT NULL REFERENCES job (id)
+			ON DELETE CASCADE, family TEXT NOT NULL);
 		CREATE TABLE extra (job_id INTEGER PRIMARY KEY REFERENCES job (id) ON DELETE CASCADE, family TEXT NOT NULL);
 		CREATE TABLE tag (part INTEGER NOT NULL, word TEXT NOT NULL, family TEXT NOT NULL, PRIMARY KEY (part, word))`
 	const rules = `tables:
@@ -56,7 +63,8 @@ func TestAnUnchangedApplicationRunsOnManyNodes(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 				f := fleettest.New(t, engine, schema, rules)
-				app := &jobApp{f: f, random: rand.New(rand.NewPCG(seed, 1)), families: map[string][]string{}, want: map[string]*jobFamily{}}
+				app := &jobApp{f: f, random: rand.New(rand.NewPCG(seed, 1)), families: map[string][]string{},
+					want: map[string]*jobFamily{}}
 				for _, name := range []string{"a", "b", "c", "d"} {
 					f.Add(name)
 				}
@@ -105,7 +113,8 @@ func (app *jobApp) step(step int) {
 		db.Write("INSERT INTO job (family) VALUES ('"+family+"')", "INSERT INTO extra SELECT id, family "+root)
 		app.families[name], app.want[family] = append(own, family), &jobFamily{jobs: 1}
 	case 2, 3:
-		db.Write("INSERT INTO part (job_id, family) SELECT id, family "+root, "INSERT INTO tag VALUES (last_insert_rowid(), 'w', '"+family+"')")
+		db.Write("INSERT INTO part (job_id, family) SELECT id, family "+root,
+			"INSERT INTO tag VALUES (last_insert_rowid(), 'w', '"+family+"')")
 		want.parts++
 	case 4:
 		db.Write("INSERT INTO job (family, after) SELECT family, id " + root)

@@ -72,7 +72,8 @@ func TestReplicasOfARow(t *testing.T) {
 
 func TestReplicasOfATable(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.Shops(t, engine, "INSERT INTO cover VALUES ('b', 11); DELETE FROM visit WHERE shop_id > 30", fleettest.ShopRules)
+		f := fleettest.Shops(t, engine, "INSERT INTO cover VALUES ('b', 11); DELETE FROM visit WHERE shop_id > 30",
+			fleettest.ShopRules)
 		f.Ticket("invited")
 		f.Cycle()
 		expectReplicas(f, office.ReplicaFilter{Table: "visit"}, "b3* a2*")
@@ -103,7 +104,8 @@ func TestReplicasThatCallOftenAndOnTimeComeFirst(t *testing.T) {
 		f.Cycle()
 	}
 	r := expectReplicas(f, office.ReplicaFilter{}, "c0* b0* a0*")
-	if r[0].Calls != 12 || r[0].Interval.Round(time.Hour) != time.Hour || r[1].Interval.Round(time.Hour) != 3*time.Hour || r[1].Late || !r[2].Late {
+	if r[0].Calls != 12 || r[0].Interval.Round(time.Hour) != time.Hour ||
+		r[1].Interval.Round(time.Hour) != 3*time.Hour || r[1].Late || !r[2].Late {
 		t.Errorf("got %+v", r)
 	}
 }

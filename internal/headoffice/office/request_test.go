@@ -32,7 +32,8 @@ const shopRequests = `requests:
 `
 
 func asking(name, args string) string {
-	return fmt.Sprintf("INSERT INTO satchel_requests (name, args) VALUES ('%s', '%s')", name, strings.ReplaceAll(args, "'", "''"))
+	return fmt.Sprintf("INSERT INTO satchel_requests (name, args) VALUES ('%s', '%s')", name,
+		strings.ReplaceAll(args, "'", "''"))
 }
 
 func TestReassignByRequest(t *testing.T) {
@@ -44,8 +45,10 @@ func TestReassignByRequest(t *testing.T) {
 		f.Must(n.Close())
 		f.Node("a").Write("INSERT INTO visit VALUES (900, 11, 'written while it was still here')")
 		allSettled(f)
-		f.Node("a").Expect("SELECT state, result, (SELECT count(*) FROM shop), (SELECT count(*) FROM line) FROM satchel_requests", "done|[]|1|1")
-		f.Node("b").Expect("SELECT visit.id, line.id FROM visit LEFT JOIN line ON visit_id = visit.id WHERE shop_id = 11 ORDER BY 1", "110|1100", "900|NULL")
+		f.Node("a").Expect("SELECT state, result, (SELECT count(*) FROM shop), (SELECT count(*) FROM line) "+
+			"FROM satchel_requests", "done|[]|1|1")
+		f.Node("b").Expect("SELECT visit.id, line.id FROM visit LEFT JOIN line ON visit_id = visit.id "+
+			"WHERE shop_id = 11 ORDER BY 1", "110|1100", "900|NULL")
 	})
 }
 
@@ -53,7 +56,8 @@ func TestARequestIsPartOfItsTransaction(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules+shopRequests)
 		a := f.Node("a")
-		a.Write("INSERT INTO visit VALUES (800, 12, '')", asking("bill", `{"shop": 12, "amount": 5}`), "INSERT INTO visit VALUES (801, 12, '')",
+		a.Write("INSERT INTO visit VALUES (800, 12, '')", asking("bill", `{"shop": 12, "amount": 5}`),
+			"INSERT INTO visit VALUES (801, 12, '')",
 			"UPDATE shop SET owed = owed + 1 WHERE id = 12")
 		a.Script("BEGIN; " + asking("bill", `{"shop": 12, "amount": 100}`) + "; ROLLBACK")
 		a.Write("INSERT INTO visit VALUES (802, 12, '')", asking("bill", `{"shop": 12, "amount": 5000}`))
@@ -77,7 +81,8 @@ func TestARequestIsPartOfItsTransaction(t *testing.T) {
 
 func TestRequestsThatAreRefused(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.Shops(t, engine, "UPDATE shop SET name = 'SECRET' WHERE id = 31", fleettest.ShopRules+shopRequests)
+		f := fleettest.Shops(t, engine, "UPDATE shop SET name = 'SECRET' WHERE id = 31",
+			fleettest.ShopRules+shopRequests)
 		refusals := [][4]string{
 			{"nonsense", `{}`, "request", "no such request"},
 			{"charge", `{"amount": 1}`, "request", "no such request"},
@@ -119,8 +124,10 @@ func TestRequestsToANode(t *testing.T) {
 		_, err := f.Hub.Nodes.Request(t.Context(), "a", "charge", map[string]any{"amount": 3})
 		f.Must(err)
 		const bySQL = "INSERT INTO satchel_requests (node, name, args) VALUES "
-		f.HQ.Write("INSERT INTO shop (id, region_id, name) VALUES (29, 2, 'same transaction')", bySQL+`('b', 'charge', '{"amount": 4}')`)
-		f.HQ.Write(bySQL + `('c', 'charge', '{"amount": 5000}'), ('c', 'charge', '{}'), ('c', 'bill', '{}'), ('nobody', 'charge', '{"amount": 1}')`)
+		f.HQ.Write("INSERT INTO shop (id, region_id, name) VALUES (29, 2, 'same transaction')",
+			bySQL+`('b', 'charge', '{"amount": 4}')`)
+		f.HQ.Write(bySQL + `('c', 'charge', '{"amount": 5000}'), ('c', 'charge', '{}'), ('c', 'bill', '{}'), ` +
+			`('nobody', 'charge', '{"amount": 1}')`)
 		for _, bad := range [][2]string{{"nobody", "charge"}, {"a", "bill"}, {"a", "charge"}} {
 			if _, err := f.Hub.Nodes.Request(t.Context(), bad[0], bad[1], nil); err == nil {
 				t.Errorf("%v was queued", bad)
@@ -130,24 +137,32 @@ func TestRequestsToANode(t *testing.T) {
 		allSettled(f)
 		f.HQ.Expect("SELECT region_id, min(owed), max(owed) FROM shop GROUP BY 1 ORDER BY 1", "1|3|3", "2|4|4", "3|0|0")
 		states := f.HQ.Lines("SELECT state, CASE state WHEN 'done' THEN result END FROM satchel_requests ORDER BY id")
-		if want := append([]string{`done|[{"shops":2}]`, `done|[{"shops":3}]`}, slices.Repeat([]string{"rejected|NULL"}, 4)...); !slices.Equal(states, want) {
+		if want := append([]string{`done|[{"shops":2}]`, `done|[{"shops":3}]`},
+			slices.Repeat([]string{"rejected|NULL"}, 4)...); !slices.Equal(states, want) {
 			t.Errorf("the requests are %q, want %q", states, want)
 		}
 	})
 }
 
 func TestADeleteArchives(t *testing.T) {
-	rules := strings.NewReplacer("by: region_id}", "by: region_id, where: archived = 0}", "by: id}", "by: id, where: archived = 0}").
-		Replace(shopRulesWith("omit: [archived]\n    instead: {delete: \"UPDATE shop SET archived = 1 WHERE id = :old.id\"}"))
+	rules := strings.NewReplacer("by: region_id}", "by: region_id, where: archived = 0}", "by: id}",
+		"by: id, where: archived = 0}").
+		Replace(
+			shopRulesWith(
+				"omit: [archived]\n    instead: {delete: \"UPDATE shop SET archived = 1 WHERE id = :old.id\"}"))
 	for _, keys := range []string{"ON", "OFF"} {
 		t.Run("foreign keys "+keys, func(t *testing.T) {
 			fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-				f := fleettest.Shops(t, engine, sharedShop+"; ALTER TABLE shop ADD archived INTEGER NOT NULL DEFAULT 0", rules)
-				f.Node("a").Script("PRAGMA foreign_keys = " + keys + "; BEGIN; DELETE FROM line WHERE id = 1200; DELETE FROM shop WHERE id = 11; COMMIT")
+				f := fleettest.Shops(t, engine, sharedShop+"; ALTER TABLE shop ADD archived INTEGER NOT NULL DEFAULT 0",
+					rules)
+				f.Node("a").Script("PRAGMA foreign_keys = " + keys + "; BEGIN; DELETE FROM line WHERE id = 1200; " +
+					"DELETE FROM shop WHERE id = 11; COMMIT")
 				f.Settle(1)
 				f.Expect()
-				f.HQ.Expect("SELECT archived, line.id FROM shop JOIN visit ON shop_id = shop.id JOIN line ON visit_id = visit.id WHERE region_id = 1", "1|1100")
-				f.Node("a").Expect("SELECT id FROM shop UNION ALL SELECT id FROM visit UNION ALL SELECT id FROM line", "12", "120")
+				f.HQ.Expect("SELECT archived, line.id FROM shop JOIN visit ON shop_id = shop.id JOIN line "+
+					"ON visit_id = visit.id WHERE region_id = 1", "1|1100")
+				f.Node("a").Expect("SELECT id FROM shop UNION ALL SELECT id FROM visit UNION ALL SELECT id FROM line",
+					"12", "120")
 				f.Node("b").Expect("SELECT count(*) FROM visit WHERE shop_id = 11", "0")
 			})
 		})

@@ -84,14 +84,16 @@ func TestPostgreSQLRestoresWithoutASuperuser(t *testing.T) {
 	f.Settle(1)
 	const rights = `SELECT tableowner::text, has_table_privilege('restored_reader', 'shop', 'SELECT')::text,
 		has_table_privilege('restored_reader', 'satchel_meta', 'SELECT')::text,
-		(SELECT tableowner::text FROM pg_tables WHERE tablename = 'satchel_meta') FROM pg_tables WHERE tablename = 'shop'`
+		(SELECT tableowner::text FROM pg_tables WHERE tablename = 'satchel_meta') FROM pg_tables
+			WHERE tablename = 'shop'`
 	before := f.HQ.Lines(rights)
 	restoreFrom(f, backup)
 	promote(f)
 	f.HQ.Expect(rights, before...)
 
 	// A table of a role that the hub's is no member of needs more.
-	admin.Write("CREATE TABLE theirs (n int)", "GRANT SELECT ON theirs TO "+pgtest.Owner, "ALTER SCHEMA public OWNER TO postgres",
+	admin.Write("CREATE TABLE theirs (n int)", "GRANT SELECT ON theirs TO "+pgtest.Owner,
+		"ALTER SCHEMA public OWNER TO postgres",
 		"GRANT ALL ON SCHEMA public TO "+pgtest.Owner)
 	_, err := office.Restore(t.Context(), f.Config(), backup, office.RestoreOptions{Options: f.Options})
 	expectError(f, err, "a member of every owner, or a superuser; nothing has changed")

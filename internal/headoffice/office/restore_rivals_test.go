@@ -56,7 +56,9 @@ func TestTheOldMachineIsNotRestoredBesideItsSuccessor(t *testing.T) {
 		old.HQ.Write("DROP TABLE satchel_meta")
 		refused(old, "another hub took its place")
 
-		epoch, err := office.Restore(t.Context(), old.Config(), backup, office.RestoreOptions{Options: old.Options, Force: true})
+		epoch, err := office.Restore(t.Context(), old.Config(), backup, office.RestoreOptions{
+			Options: old.Options, Force: true,
+		})
 		old.Must(err)
 		if epoch.Number != 2 {
 			t.Errorf("it began %+v", epoch)
@@ -141,7 +143,8 @@ func TestANodeIsToldThatItWaitsToBeAdmitted(t *testing.T) {
 			}
 			expectState("waiting")
 			expectError(f, warned, "satchel node admit "+name)
-			if _, err := node.Sync(t.Context(), client.SyncOptions{Via: via, Wait: true}); !errors.Is(err, client.ErrUnadmitted) {
+			if _, err := node.Sync(t.Context(), client.SyncOptions{Via: via, Wait: true}); !errors.Is(err,
+				client.ErrUnadmitted) {
 				t.Errorf("a sync that waits gave %v", err)
 			}
 			f.Must(f.Hub.Nodes.Admit(t.Context(), name, office.AdmitOptions{}))

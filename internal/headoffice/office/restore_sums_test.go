@@ -62,7 +62,8 @@ func TestNoMixOfAdditionsHidesALostOneOrMakesOneUp(t *testing.T) {
 		f.Settle(4)
 		expectRows(f, "update reader 1", "update reader 2", "update reader 3")
 		hearsay := strings.Contains(t.Name(), "new_machine")
-		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Approve: hearsay}})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{},
+			office.Order{Correction: rejects.Correction{Approve: hearsay}})
 		f.Must(err)
 		f.HQ.Expect("SELECT fines FROM reader ORDER BY id", "10", "1160", "15", "1110")
 	})
@@ -84,7 +85,8 @@ func TestAnAdditionThatMayBeInTheBackupLeavesADoubt(t *testing.T) {
 	}
 	for _, approve := range []bool{false, true} {
 		f.HQ.Expect("SELECT fines FROM reader ORDER BY id", "5", "5")
-		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Approve: approve}})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{},
+			office.Order{Correction: rejects.Correction{Approve: approve}})
 		f.Must(err)
 	}
 	f.HQ.Expect("SELECT fines FROM reader ORDER BY id", "10", "5")

@@ -15,7 +15,8 @@ func afterInsert(engine fleettest.Engine, table, body string) string {
 	if engine == fleettest.SQLite {
 		return "CREATE TRIGGER after_" + table + " AFTER INSERT ON " + table + " BEGIN " + body + "; END;"
 	}
-	return "CREATE FUNCTION after_" + table + "() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN " + body + "; RETURN NULL; END $$;" +
+	return "CREATE FUNCTION after_" + table + "() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN " + body +
+		"; RETURN NULL; END $$;" +
 		"CREATE TRIGGER after AFTER INSERT ON " + table + " FOR EACH ROW EXECUTE FUNCTION after_" + table + "();"
 }
 
@@ -35,7 +36,8 @@ func TestRowsThatTriggersInsertComeBackOnce(t *testing.T) {
 			INSERT INTO slip (loan_id) VALUES (new.id);
 			INSERT INTO review VALUES (new.id, 'due');
 			INSERT INTO private (what) VALUES (new.note)`),
-			"tables: {loan: {send: all}, audit: {send: all, accept: none}, slip: {send: all, accept: none}, review: {send: all}}")
+			"tables: {loan: {send: all}, audit: {send: all, accept: none}, slip: {send: all, accept: none}, review: "+
+				"{send: all}}")
 		f.Add("a")
 		contents := func() (all []string) {
 			for _, table := range []string{"loan", "audit", "slip", "review"} {
@@ -45,7 +47,8 @@ func TestRowsThatTriggersInsertComeBackOnce(t *testing.T) {
 		}
 		for _, oneByOne := range []bool{false, true} {
 			backup := takeBackup(f)
-			f.HQ.Write("INSERT INTO loan (note) VALUES ('alike'), ('alike'), ('other')", "UPDATE review SET verdict = 'seen'")
+			f.HQ.Write("INSERT INTO loan (note) VALUES ('alike'), ('alike'), ('other')",
+				"UPDATE review SET verdict = 'seen'")
 			f.Settle(1)
 			before := contents()
 			restoreFrom(f, backup)
@@ -72,12 +75,15 @@ func TestSurvivorsThatSwappedUniqueValuesComeBackTogether(t *testing.T) {
 			CREATE TABLE desk (id INTEGER PRIMARY KEY, place INTEGER NOT NULL UNIQUE CHECK (place > 0),
 				email VARCHAR(16) NOT NULL CHECK (email LIKE '%@%'), badge TEXT UNIQUE);
 			CREATE UNIQUE INDEX desk_email ON desk (lower(email));
-			INSERT INTO desk VALUES (1, 1, 'ines@example.com', NULL), (2, 2, 'omar@example.com', NULL), (3, 3, 'c@c', NULL),
-				(4, 4, 'd@d', 'red'), (5, 5, 'e@e', 'blue'), (6, 6, 'f@f', NULL), (7, 7, 'g@g', NULL)`, "tables: {desk: {send: all}}")
+			INSERT INTO desk VALUES (1, 1, 'ines@example.com', NULL), (2, 2, 'omar@example.com', NULL),
+				(3, 3, 'c@c', NULL),
+				(4, 4, 'd@d', 'red'), (5, 5, 'e@e', 'blue'), (6, 6, 'f@f', NULL), (7, 7, 'g@g', NULL)`,
+			"tables: {desk: {send: all}}")
 		f.Add("a")
 		backup := takeBackup(f)
 		f.HQ.Write("UPDATE desk SET place = place + 100, email = id || '@' WHERE id <= 3",
-			"UPDATE desk SET place = id % 3 + 1, email = CASE id WHEN 1 THEN 'Omar@example.com' WHEN 2 THEN 'ines@example.com' ELSE 'c@c' END WHERE id <= 3",
+			"UPDATE desk SET place = id % 3 + 1, email = CASE id WHEN 1 THEN 'Omar@example.com' "+
+				"WHEN 2 THEN 'ines@example.com' ELSE 'c@c' END WHERE id <= 3",
 			"UPDATE desk SET badge = NULL", "UPDATE desk SET badge = CASE id WHEN 4 THEN 'blue' WHEN 5 THEN 'red' END",
 			"UPDATE desk SET place = 8 WHERE id = 7", "UPDATE desk SET place = 7 WHERE id = 6")
 		f.Settle(1)
@@ -88,7 +94,9 @@ func TestSurvivorsThatSwappedUniqueValuesComeBackTogether(t *testing.T) {
 
 		for _, dryRun := range []bool{true, false} {
 			f.HQ.Expect("SELECT place FROM desk WHERE id = 1", "1")
-			outcomes, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Survivors: true}, office.Order{DryRun: dryRun})
+			outcomes, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Survivors: true}, office.Order{
+				DryRun: dryRun,
+			})
 			f.Must(err)
 			var actions []string
 			for _, o := range outcomes {
@@ -112,7 +120,8 @@ func TestUndoingARestoreMakesNoFalseSurvivor(t *testing.T) {
 		for _, rounds := range []int{0, 2} {
 			f := lending(t, engine, lendingRules)
 			backup := takeBackup(f)
-			f.HQ.Write("INSERT INTO title VALUES (1, 'kept')", "UPDATE reader SET town = 'kept' WHERE id = 1", "DELETE FROM reader WHERE id = 2")
+			f.HQ.Write("INSERT INTO title VALUES (1, 'kept')", "UPDATE reader SET town = 'kept' WHERE id = 1",
+				"DELETE FROM reader WHERE id = 2")
 			lend(f.Node("a"), "Ines", "first")
 			f.Settle(rounds)
 			kept := restoreFrom(f, backup).Kept
@@ -135,7 +144,8 @@ func TestRequestsThatWereQueuedAfterTheBackupComeBack(t *testing.T) {
 		const requests = "SELECT id, node, name, args, state, result FROM satchel_requests ORDER BY id"
 		f := lending(t, engine, lendingRules+lendingRequests)
 		queue := func(note string) {
-			f.HQ.Write(`INSERT INTO satchel_requests (node, name, args) VALUES ('a', 'remind', '{"note": "` + note + `"}')`)
+			f.HQ.Write(`INSERT INTO satchel_requests (node, name, args) VALUES ('a', 'remind', '{"note": "` +
+				note + `"}')`)
 		}
 		queue("withdrawn")
 		f.Cycle()
@@ -260,7 +270,8 @@ requests:
 func TestALostChangeOfKeyDeletesNothingUnasked(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.New(t, engine, `CREATE TABLE item (code TEXT PRIMARY KEY, name TEXT, cost INTEGER);
-			INSERT INTO item VALUES ('old', 'Kettle', 7), ('gone', 'Pan', 3)`, "tables: {item: {send: all, omit: [cost]}}")
+			INSERT INTO item VALUES ('old', 'Kettle', 7), ('gone', 'Pan', 3)`,
+			"tables: {item: {send: all, omit: [cost]}}")
 		f.Add("a")
 		backup := takeBackup(f)
 		f.HQ.Write("UPDATE item SET code = 'new' WHERE code = 'old'", "DELETE FROM item WHERE code = 'gone'")

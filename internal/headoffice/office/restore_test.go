@@ -73,7 +73,8 @@ func loseWitnesses(f *fleettest.Fleet) {
 
 // eachRestore runs a scenario for each way to restore a hub. backUp takes a backup, and returns
 // the function that restores it.
-func eachRestore(t *testing.T, scenario func(t *testing.T, engine fleettest.Engine, backUp func(*fleettest.Fleet) func())) {
+func eachRestore(t *testing.T, scenario func(t *testing.T, engine fleettest.Engine,
+	backUp func(*fleettest.Fleet) func())) {
 	t.Parallel()
 	byCommand := func(f *fleettest.Fleet) func() {
 		backup := takeBackup(f)
@@ -145,7 +146,8 @@ func TestNoIdIsUsedInTwoEpochs(t *testing.T) {
 			_, err := f.Hub.Nodes.Request(t.Context(), "a", "remind", map[string]any{"note": "new"})
 			f.Must(err)
 			f.Cycle()
-			ids := f.HQ.Lines(`SELECT 'reader', id FROM reader WHERE name = 'new' UNION ALL SELECT 'title', id FROM title
+			ids := f.HQ.Lines(
+				`SELECT 'reader', id FROM reader WHERE name = 'new' UNION ALL SELECT 'title', id FROM title
 				UNION ALL SELECT 'loan', id FROM loan UNION ALL SELECT 'reject', id FROM satchel_rejects
 				UNION ALL SELECT 'request', id FROM satchel_requests`)
 			for _, id := range ids {
@@ -181,7 +183,8 @@ func TestRestoreRefusesBadBackups(t *testing.T) {
 			f.Node("a").Address:                            "backup",
 		} {
 			_, err := office.Restore(t.Context(), f.Config(), backup, office.RestoreOptions{Options: f.Options})
-			if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "nothing has changed") {
+			if err == nil || !strings.Contains(err.Error(), want) ||
+				!strings.Contains(err.Error(), "nothing has changed") {
 				t.Errorf("got %v, want %q", err, want)
 			}
 		}
@@ -213,15 +216,20 @@ func TestRestoreReplacesAllOfAPostgreSQLDatabase(t *testing.T) {
 		CREATE TYPE pair AS (a int, b int); CREATE TYPE span AS RANGE (subtype = float8);
 		CREATE TABLE annex.shelf (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, mood mood, code code);
 		CREATE TABLE event (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE early PARTITION OF event DEFAULT;
-		CREATE VIEW shelves AS SELECT * FROM annex.shelf; CREATE MATERIALIZED VIEW counted AS SELECT count(*) FROM shelves;
-		CREATE FUNCTION one() RETURNS int LANGUAGE sql AS 'SELECT 1'; CREATE AGGREGATE total (int) (sfunc = int4pl, stype = int);
-		INSERT INTO annex.shelf (mood, code) VALUES ('calm', 'A')`, "tables: {annex.shelf: {send: all}, event: {send: all}}")
+		CREATE VIEW shelves AS SELECT * FROM annex.shelf;
+		CREATE MATERIALIZED VIEW counted AS SELECT count(*) FROM shelves;
+		CREATE FUNCTION one() RETURNS int LANGUAGE sql AS 'SELECT 1';
+		CREATE AGGREGATE total (int) (sfunc = int4pl, stype = int);
+		INSERT INTO annex.shelf (mood, code) VALUES ('calm', 'A')`,
+		"tables: {annex.shelf: {send: all}, event: {send: all}}")
 	f.Add("a")
 	backup := takeBackup(f)
-	f.HQ.Write("ALTER TYPE mood ADD VALUE 'wild'", "CREATE TABLE later (mood mood, n int DEFAULT one())", "DELETE FROM shelves")
+	f.HQ.Write("ALTER TYPE mood ADD VALUE 'wild'", "CREATE TABLE later (mood mood, n int DEFAULT one())",
+		"DELETE FROM shelves")
 	f.Serve(office.ServeOptions{})
 	restoreFrom(f, backup)
-	f.HQ.Expect("SELECT enum_range(NULL::mood)::text, to_regclass('later')::text, count(*) FROM shelves WHERE code = 'a'", "{calm}|NULL|1")
+	f.HQ.Expect("SELECT enum_range(NULL::mood)::text, to_regclass('later')::text, count(*) FROM shelves "+
+		"WHERE code = 'a'", "{calm}|NULL|1")
 	f.Node("a").Write("INSERT INTO event VALUES (4)")
 	f.Await("the server that ran throughout", func() bool {
 		f.Sync()
@@ -248,8 +256,10 @@ func TestPostgreSQLRestoredByHand(t *testing.T) {
 func TestRestoreReplacesALostFile(t *testing.T) {
 	t.Parallel()
 	for name, lose := range map[string]func(string) error{
-		"removed":     os.Remove,
-		"overwritten": func(path string) error { return os.WriteFile(path, []byte(strings.Repeat("noise", 2000)), 0o600) },
+		"removed": os.Remove,
+		"overwritten": func(path string) error {
+			return os.WriteFile(path, []byte(strings.Repeat("noise", 2000)), 0o600)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := lending(t, fleettest.SQLite, lendingRules)
@@ -257,7 +267,9 @@ func TestRestoreReplacesALostFile(t *testing.T) {
 			lend(f.Node("a"), "Ines", "kept")
 			f.Settle(1)
 			f.Must(errors.Join(f.Hub.Close(), lose(f.HQ.Address)))
-			if _, err := office.Restore(t.Context(), f.Config(), foreign, office.RestoreOptions{Options: f.Options}); err == nil {
+			if _, err := office.Restore(t.Context(), f.Config(), foreign, office.RestoreOptions{
+				Options: f.Options,
+			}); err == nil {
 				t.Fatal("another hub's backup was taken")
 			}
 			restoreFrom(f, backup)
@@ -272,7 +284,8 @@ func TestTheFirstNodeFencesTheOldHub(t *testing.T) {
 		old := lending(t, engine, lendingRules)
 		url, stop := old.Serve(office.ServeOptions{})
 		standby := standbyOf(old, "url: "+url+"\n"+lendingRules)
-		if _, err := standby.Hub.Promote(t.Context(), office.PromoteOptions{}); err == nil || !strings.Contains(err.Error(), "alive") {
+		if _, err := standby.Hub.Promote(t.Context(), office.PromoteOptions{}); err == nil ||
+			!strings.Contains(err.Error(), "alive") {
 			t.Fatalf("beside a live primary, got %v", err)
 		}
 		stop()
@@ -340,7 +353,9 @@ func TestARestoreEndsTickets(t *testing.T) {
 	ticket := f.Ticket("c")
 	restoreFrom(f, takeBackup(f))
 	url, _ := f.Serve(office.ServeOptions{})
-	_, err := client.Join(t.Context(), ticket, f.Node("c").Address, client.JoinOptions{SyncOptions: client.SyncOptions{Via: url}})
+	_, err := client.Join(t.Context(), ticket, f.Node("c").Address, client.JoinOptions{
+		SyncOptions: client.SyncOptions{Via: url},
+	})
 	if err == nil || !strings.Contains(err.Error(), "expired") {
 		t.Errorf("a ticket that may have been used gave %v", err)
 	}

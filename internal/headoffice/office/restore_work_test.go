@@ -19,7 +19,8 @@ import (
 func bringAllBack(f *fleettest.Fleet) {
 	f.T.Helper()
 	hearsay := strings.Contains(f.T.Name(), "new_machine")
-	_, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Approve: hearsay}})
+	_, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{},
+		office.Order{Correction: rejects.Correction{Approve: hearsay}})
 	f.Must(err)
 	f.Expect()
 }
@@ -65,7 +66,8 @@ func TestTheOfficesRowsComeBackFromNodes(t *testing.T) {
 		needsPia := f.Rejects()[0]
 		detail, err := f.Hub.Rejects.Detail(t.Context(), needsPia.ID, 0, 1)
 		f.Must(err)
-		expectRows(f, "delete title 2", "insert loan "+detail.Shown[0].Key, "insert loan 8", "insert reader 7", "update reader 1", "update title 1")
+		expectRows(f, "delete title 2", "insert loan "+detail.Shown[0].Key, "insert loan 8", "insert reader 7",
+			"update reader 1", "update title 1")
 		f.Node("b").Expect("SELECT id FROM satchel_rejects")
 
 		bringAllBack(f)
@@ -180,7 +182,9 @@ func TestResentWorkHidesNoLostSum(t *testing.T) {
 		f.Node("a").Write("INSERT INTO satchel_requests (name) VALUES ('fine')")
 		f.Node("b").Write("UPDATE reader SET fines = fines + 400, town = 'b' WHERE id = 2")
 		f.Settle(1)
-		corrected := rejects.Correction{Prefer: rejects.PreferNode, Typed: rejects.Typed{Set: []string{"reader.fines=40"}}}
+		corrected := rejects.Correction{
+			Prefer: rejects.PreferNode, Typed: rejects.Typed{Set: []string{"reader.fines=40"}},
+		}
 		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: corrected})
 		f.Must(err)
 		f.Settle(1)
@@ -202,7 +206,8 @@ func TestSurvivorsDoubleNothing(t *testing.T) {
 			UPDATE reader SET fines = fines + 7 WHERE id = new.reader_id; END`)
 		f.Cycle()
 		backup := takeBackup(f)
-		f.HQ.Write("INSERT INTO reader VALUES (9, 'Pia', 'York', 100)", "INSERT INTO loan VALUES (1, 1, ''), (2, 9, '')")
+		f.HQ.Write("INSERT INTO reader VALUES (9, 'Pia', 'York', 100)",
+			"INSERT INTO loan VALUES (1, 1, ''), (2, 9, '')")
 		f.Settle(1)
 		f.Node("a").Write("UPDATE reader SET fines = fines + 10 WHERE id = 9")
 		f.Settle(1)
@@ -244,14 +249,17 @@ func TestALostSumGoesOnTopOfNewerWork(t *testing.T) {
 
 func TestRowsKeepTheKeysThatTheLostHubGaveThem(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		for _, rules := range []string{lendingRules, strings.Replace(lendingRules, "loan: {", "loan: {ids: {renumber: true}, ", 1)} {
+		for _, rules := range []string{
+			lendingRules, strings.Replace(lendingRules, "loan: {", "loan: {ids: {renumber: true}, ", 1),
+		} {
 			f := lending(t, engine, rules)
 			backup := takeBackup(f)
 			for _, name := range f.Names {
 				f.Node(name).Write("INSERT INTO loan VALUES (7, 1, '" + name + "')")
 			}
 			f.Settle(1)
-			_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, office.Order{Correction: rejects.Correction{Renumber: true}})
+			_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{},
+				office.Order{Correction: rejects.Correction{Renumber: true}})
 			f.Must(err)
 			f.Settle(1)
 			f.Node("b").Write("UPDATE loan SET note = 'b again' WHERE note = 'b'")
@@ -374,10 +382,12 @@ func TestWorkUnderAForgottenSchemaGoesByItsNames(t *testing.T) {
 			return lendingRules + "  " + strings.Join(names, ": {send: all}\n  ") + ": {send: all}\n"
 		}
 		restore := backUp(f)
-		f.Migrate(table("fee")+table("gift")+table("waiver")+column("phone")+column("email"), sent("fee", "gift", "waiver"))
+		f.Migrate(table("fee")+table("gift")+table("waiver")+column("phone")+column("email"),
+			sent("fee", "gift", "waiver"))
 		f.Settle(1)
 		a := f.Node("a")
-		a.Write("INSERT INTO fee VALUES ('late', 50)", "UPDATE reader SET phone = '555' WHERE id = 1", "ALTER TABLE fee ADD own TEXT")
+		a.Write("INSERT INTO fee VALUES ('late', 50)", "UPDATE reader SET phone = '555' WHERE id = 1",
+			"ALTER TABLE fee ADD own TEXT")
 		a.Write("UPDATE fee SET own = 'mine'")
 		f.Settle(1)
 		a.Write("INSERT INTO gift VALUES ('book', 900)")
@@ -399,7 +409,8 @@ func TestWorkUnderAForgottenSchemaGoesByItsNames(t *testing.T) {
 		a.Write("INSERT INTO waiver VALUES ('new', 2)")
 		f.Settle(2)
 		f.Expect()
-		f.Node("b").Expect("SELECT code FROM gift UNION ALL SELECT code FROM waiver ORDER BY 1", "book", "new", "office")
+		f.Node("b").Expect("SELECT code FROM gift UNION ALL SELECT code FROM waiver ORDER BY 1", "book",
+			"new", "office")
 	})
 }
 

@@ -117,7 +117,9 @@ func TestUnloggedWorkOutlivesARevocation(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
 		a := f.Node("a")
-		a.Write(a.Lines("SELECT 'DROP TRIGGER ' || name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'visit'")...)
+		a.Write(
+			a.Lines(
+				"SELECT 'DROP TRIGGER ' || name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'visit'")...)
 		a.Write("UPDATE visit SET note = 'unlogged' WHERE id = 110")
 		f.Sync("a")
 		f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
@@ -268,7 +270,8 @@ func TestARevokedKeyCannotFillTheHub(t *testing.T) {
 			if got := len(f.Rejects()); got != flood.kept || len(uploadsOfA(f)) > 0 {
 				t.Errorf("%d rejects, want %d; the mailbox has %q", got, flood.kept, uploadsOfA(f))
 			}
-			if warnings := f.Warnings(); len(warnings) != 2 || !strings.Contains(warnings[0], "the key of a is revoked") {
+			if warnings := f.Warnings(); len(warnings) != 2 ||
+				!strings.Contains(warnings[0], "the key of a is revoked") {
 				t.Errorf("warnings: %q", warnings)
 			}
 

@@ -57,7 +57,8 @@ func TestAuthorityIsAsOfTheBase(t *testing.T) {
 				fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 					f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
 					a := f.Node("a")
-					a.Write("INSERT INTO visit VALUES (1, 11, 'monday')", "INSERT INTO shop (id, region_id, name) VALUES (19, 1, 'new')")
+					a.Write("INSERT INTO visit VALUES (1, 11, 'monday')",
+						"INSERT INTO shop (id, region_id, name) VALUES (19, 1, 'new')")
 					a.Write("UPDATE line SET quantity = 7 WHERE id = 1100")
 					f.HQ.Write(move)
 					if distributed {
@@ -72,7 +73,8 @@ func TestAuthorityIsAsOfTheBase(t *testing.T) {
 					f.Settle(1)
 					f.Expect()
 					f.Converged()
-					f.Node("b").Expect("SELECT note, quantity FROM visit JOIN line ON visit_id = visit.id WHERE shop_id = 11 ORDER BY 1", "first|7", "tuesday|1")
+					f.Node("b").Expect("SELECT note, quantity FROM visit JOIN line ON visit_id = visit.id "+
+						"WHERE shop_id = 11 ORDER BY 1", "first|7", "tuesday|1")
 
 					// Having heard, it has no such right.
 					a.Script("PRAGMA foreign_keys = OFF; INSERT INTO visit VALUES (2, 11, 'too late')")
@@ -117,24 +119,28 @@ func TestWhatANodeMayNotDo(t *testing.T) {
 		if after := f.HQ.Text("SELECT * FROM shop ORDER BY id"); after != before {
 			t.Errorf("the shops became\n%s", after)
 		}
-		f.Node("a").Write("INSERT INTO shop (id, region_id, name) VALUES (18, 1, 'default credit')", "UPDATE visit SET shop_id = 18 WHERE id = 110")
+		f.Node("a").Write("INSERT INTO shop (id, region_id, name) VALUES (18, 1, 'default credit')",
+			"UPDATE visit SET shop_id = 18 WHERE id = 110")
 		f.Settle(1)
 		f.Converged()
-		f.HQ.Expect("SELECT credit FROM shop JOIN visit ON shop_id = shop.id WHERE visit.id = 110 AND shop.id = 18", "1000")
+		f.HQ.Expect("SELECT credit FROM shop JOIN visit ON shop_id = shop.id WHERE visit.id = 110 AND shop.id = 18",
+			"1000")
 	})
 }
 
 func TestPendingWorkStaysOnTop(t *testing.T) {
 	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
 	a := f.Node("a")
-	a.Script("CREATE TRIGGER keep BEFORE DELETE ON visit WHEN old.note = 'mine' BEGIN SELECT RAISE(ABORT, 'visits stay'); END")
+	a.Script("CREATE TRIGGER keep BEFORE DELETE ON visit WHEN old.note = 'mine' BEGIN " +
+		"SELECT RAISE(ABORT, 'visits stay'); END")
 	a.Write("UPDATE shop SET phone = 'mine', owed = owed + 5 WHERE id = 11", "INSERT INTO visit VALUES (1, 11, 'mine')")
 	a.Write("INSERT INTO visit VALUES (2, 12, 'leaving')")
 	a.Write("INSERT INTO line VALUES (2, 2, 1, 1)")
 	n := f.Open("a")
 	defer n.Close()
 	for day := 1; day <= 3; day++ {
-		f.HQ.Write(fmt.Sprintf("UPDATE shop SET town = 'day %d', owed = owed + 10 WHERE id = 11", day), "UPDATE shop SET region_id = 2 WHERE id = 12")
+		f.HQ.Write(fmt.Sprintf("UPDATE shop SET town = 'day %d', owed = owed + 10 WHERE id = 11", day),
+			"UPDATE shop SET region_id = 2 WHERE id = 12")
 		_, err := f.Hub.Cycle(t.Context(), office.CycleOptions{Only: office.Distribute})
 		f.Must(err)
 		f.Sync("a")
@@ -158,7 +164,8 @@ func TestUniqueValuesSwap(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
 		f.HQ.Write("UPDATE region SET name = 'spare' WHERE id = 1", "UPDATE region SET name = 'north' WHERE id = 2",
-			"UPDATE region SET name = 'south' WHERE id = 1", "UPDATE region SET name = 'west' WHERE id = 3", "INSERT INTO region VALUES (0, 'east')")
+			"UPDATE region SET name = 'south' WHERE id = 1", "UPDATE region SET name = 'west' WHERE id = 3",
+			"INSERT INTO region VALUES (0, 'east')")
 		f.Settle(2)
 		f.Expect()
 		f.Converged()
@@ -166,10 +173,14 @@ func TestUniqueValuesSwap(t *testing.T) {
 }
 
 func TestValuesArriveExactly(t *testing.T) {
-	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE thing (k COLLATE NOCASE PRIMARY KEY, v, at DATETIME, yes BOOLEAN)", "tables: {thing: {send: all}}")
+	f := fleettest.New(t, fleettest.SQLite,
+		"CREATE TABLE thing (k COLLATE NOCASE PRIMARY KEY, v, at DATETIME, yes BOOLEAN)",
+		"tables: {thing: {send: all}}")
 	a, b := f.Add("a"), f.Add("b")
-	a.Write(`INSERT INTO thing VALUES ('bob', 1, 'early January', 7), (NULL, 0.1 + 0.2, 20270102, 0), (x'00ff', x'', '2027-01-02T03:04:05Z', NULL),
-		(1.5, '', NULL, 'true'), (2, 'a' || char(0) || 'b', 1e999, -0.0), (3, CAST(x'ff' AS TEXT), 0, -9223372036854775807 - 1)`)
+	a.Write(`INSERT INTO thing VALUES ('bob', 1, 'early January', 7), (NULL, 0.1 + 0.2, 20270102, 0),
+		(x'00ff', x'', '2027-01-02T03:04:05Z', NULL),
+		(1.5, '', NULL, 'true'), (2, 'a' || char(0) || 'b', 1e999, -0.0), (3, CAST(x'ff' AS TEXT),
+			0, -9223372036854775807 - 1)`)
 	const all = "SELECT quote(k), typeof(v), hex(v), v, typeof(at), at, typeof(yes), yes FROM thing ORDER BY k"
 	for _, change := range []string{
 		"SELECT 1",
@@ -191,7 +202,8 @@ func TestValuesArriveExactly(t *testing.T) {
 
 func TestUploadOnly(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.New(t, engine, "CREATE TABLE ping (id INTEGER PRIMARY KEY, text TEXT); INSERT INTO ping VALUES (1, 'old')", "tables: {ping: {send: upload-only}}")
+		f := fleettest.New(t, engine, "CREATE TABLE ping (id INTEGER PRIMARY KEY, text TEXT); "+
+			"INSERT INTO ping VALUES (1, 'old')", "tables: {ping: {send: upload-only}}")
 		a := f.Add("a")
 		a.Write("INSERT INTO ping VALUES (2, 'draft'), (3, 'dropped')")
 		n := f.Open("a")
@@ -211,11 +223,13 @@ func TestUploadOnly(t *testing.T) {
 
 func TestReferencedBy(t *testing.T) {
 	const script = `CREATE TABLE address (id INTEGER PRIMARY KEY, street TEXT);
-		CREATE TABLE customer (id INTEGER PRIMARY KEY, store TEXT, address_id INTEGER REFERENCES address (id) DEFERRABLE INITIALLY DEFERRED);
+		CREATE TABLE customer (id INTEGER PRIMARY KEY, store TEXT, address_id INTEGER
+			REFERENCES address (id) DEFERRABLE INITIALLY DEFERRED);
 		INSERT INTO address VALUES (1, 'mine'), (2, 'secret');
 		INSERT INTO customer VALUES (1, 'a', 1), (2, 'b', 2)`
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f := fleettest.New(t, engine, script, "tables: {customer: {send: {param: name, by: store}}, address: {send: {referenced_by: customer}}}")
+		f := fleettest.New(t, engine, script,
+			"tables: {customer: {send: {param: name, by: store}}, address: {send: {referenced_by: customer}}}")
 		a := f.Add("a")
 		a.Write("INSERT INTO address VALUES (3, 'before')", "INSERT INTO customer VALUES (3, 'a', 3)")
 		a.Write("INSERT INTO customer VALUES (4, 'a', 4)", "INSERT INTO address VALUES (4, 'after')")
@@ -229,8 +243,11 @@ func TestReferencedBy(t *testing.T) {
 
 func TestKeysAreLeasedAndRenewed(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		generated := map[fleettest.Engine]string{fleettest.SQLite: "INTEGER PRIMARY KEY AUTOINCREMENT", fleettest.Postgres: "SERIAL PRIMARY KEY"}
-		f := fleettest.New(t, engine, "CREATE TABLE auto (id "+generated[engine]+", n INTEGER); CREATE TABLE wide (id BIGINT PRIMARY KEY); CREATE TABLE plain (id INTEGER PRIMARY KEY)",
+		generated := map[fleettest.Engine]string{
+			fleettest.SQLite: "INTEGER PRIMARY KEY AUTOINCREMENT", fleettest.Postgres: "SERIAL PRIMARY KEY",
+		}
+		f := fleettest.New(t, engine, "CREATE TABLE auto (id "+generated[engine]+
+			", n INTEGER); CREATE TABLE wide (id BIGINT PRIMARY KEY); CREATE TABLE plain (id INTEGER PRIMARY KEY)",
 			"tables: {auto: {send: all}, wide: {send: all, ids: {bits: 64}}, plain: {send: all}}")
 		f.Add("a")
 		f.Add("b")
@@ -249,9 +266,11 @@ func TestKeysAreLeasedAndRenewed(t *testing.T) {
 					}
 				}
 				f.Must(n.Close())
-				f.Node(name).Write("INSERT INTO auto SELECT id, 1 FROM satchel_next_id WHERE name = 'auto'", "INSERT INTO wide SELECT id FROM satchel_next_id WHERE name = 'wide'")
+				f.Node(name).Write("INSERT INTO auto SELECT id, 1 FROM satchel_next_id WHERE name = 'auto'",
+					"INSERT INTO wide SELECT id FROM satchel_next_id WHERE name = 'wide'")
 			}
-			f.HQ.Write("INSERT INTO auto (n) VALUES (0)", "INSERT INTO wide SELECT id FROM satchel_next_id WHERE name = 'wide'")
+			f.HQ.Write("INSERT INTO auto (n) VALUES (0)",
+				"INSERT INTO wide SELECT id FROM satchel_next_id WHERE name = 'wide'")
 			f.Settle(1)
 		}
 		f.Expect()
@@ -279,11 +298,14 @@ func TestANodeGoesOnWithRowsThatItsOwnWorkTakesFromIt(t *testing.T) {
 		for _, shop := range []int{11, 12} {
 			f.Node("a").Write(fmt.Sprintf("UPDATE shop SET phone = 'closed' WHERE id = %d", shop))
 			f.Node("a").Write("UPDATE item SET price = 1 WHERE id = 1") // a reject between, so that nothing is shared
-			f.Node("a").Write(fmt.Sprintf("UPDATE shop SET town = 'after' WHERE id = %[1]d; UPDATE visit SET note = 'after' WHERE shop_id = %[1]d", shop))
+			f.Node("a").
+				Write(fmt.Sprintf("UPDATE shop SET town = 'after' WHERE id = %[1]d; "+
+					"UPDATE visit SET note = 'after' WHERE shop_id = %[1]d", shop))
 			f.Node("a").Write("UPDATE item SET price = 2 WHERE id = 1")
 		}
 		f.Settle(1)
-		f.HQ.Expect("SELECT town, note FROM shop JOIN visit ON shop_id = shop.id WHERE region_id = 1", "after|after", "after|after")
+		f.HQ.Expect("SELECT town, note FROM shop JOIN visit ON shop_id = shop.id WHERE region_id = 1", "after|after",
+			"after|after")
 		f.Node("a").Expect("SELECT * FROM shop")
 	})
 }

@@ -37,10 +37,13 @@ const (
 var choices = map[string][]choice{
 	"firm": {
 		{"{list: zones, by: zone}", inZone},
-		{"[{list: zones, by: zone, where: open = 1}, {param: name, by: owner}]", inZone + " AND open = 1 OR owner = :node"},
-		{"{param: zone, by: zone}", "CAST(zone AS TEXT) IN (SELECT value FROM satchel_params WHERE node = :node AND name = 'zone')"},
+		{"[{list: zones, by: zone, where: open = 1}, {param: name, by: owner}]",
+			inZone + " AND open = 1 OR owner = :node"},
+		{"{param: zone, by: zone}",
+			"CAST(zone AS TEXT) IN (SELECT value FROM satchel_params WHERE node = :node AND name = 'zone')"},
 		{"[{where: open = 0}, {list: bosses}]", "open = 0 OR :node IN (SELECT who FROM beat WHERE zone = 0)"},
-		{"[{where: 'zone BETWEEN 1 AND 2 AND :node = firm.owner AND (open = 1 OR open IS NULL)'}, {where: 'name = :node'}]",
+		{"[{where: 'zone BETWEEN 1 AND 2 AND :node = firm.owner AND (open = 1 OR open IS NULL)'}, " +
+			"{where: 'name = :node'}]",
 			"zone BETWEEN 1 AND 2 AND owner = :node AND (open = 1 OR open IS NULL) OR name = :node"},
 		{"all", "1 = 1"},
 	},
@@ -51,11 +54,13 @@ var choices = map[string][]choice{
 	},
 	"part": {
 		{"{follow: job, by: [firm, n]}", ofJob},
-		{"[{follow: job, by: [firm, n], accept: none}, {follow: firm, by: firm, where: n = 0}]", ofJob + " OR n = 0 AND " + ofFirm},
+		{"[{follow: job, by: [firm, n], accept: none}, {follow: firm, by: firm, where: n = 0}]",
+			ofJob + " OR n = 0 AND " + ofFirm},
 	},
 	"place": {
 		{"{referenced_by: firm, by: place}", byFirms},
-		{"[{referenced_by: firm, by: place}, {referenced_by: part, by: place}]", byFirms + " OR code IN (SELECT place FROM PART)"},
+		{"[{referenced_by: firm, by: place}, {referenced_by: part, by: place}]",
+			byFirms + " OR code IN (SELECT place FROM PART)"},
 	},
 }
 
@@ -74,7 +79,8 @@ func TestSubsets(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		for seed := range *routingSeeds {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
-				w := &workload{Fleet: fleettest.New(t, engine, routedSchema, ""), random: rand.New(rand.NewPCG(uint64(seed), 0)), chosen: map[string]choice{}}
+				w := &workload{Fleet: fleettest.New(t, engine, routedSchema, ""),
+					random: rand.New(rand.NewPCG(uint64(seed), 0)), chosen: map[string]choice{}}
 				for range 60 {
 					w.HQ.Write(w.statement())
 				}
@@ -111,17 +117,25 @@ func (w *workload) chooseRules(tables ...string) {
 // statement returns a write that fails on neither engine.
 func (w *workload) statement() string {
 	text := w.pick(
-		"INSERT INTO beat VALUES (WHO, SMALL) ON CONFLICT DO NOTHING", "DELETE FROM beat WHERE zone = SMALL AND who = WHO",
-		"INSERT INTO place VALUES (CODE, NAME) ON CONFLICT DO NOTHING", "DELETE FROM place WHERE code = CODE", "UPDATE place SET name = NAME WHERE code = CODE",
+		"INSERT INTO beat VALUES (WHO, SMALL) ON CONFLICT DO NOTHING",
+		"DELETE FROM beat WHERE zone = SMALL AND who = WHO",
+		"INSERT INTO place VALUES (CODE, NAME) ON CONFLICT DO NOTHING", "DELETE FROM place WHERE code = CODE",
+		"UPDATE place SET name = NAME WHERE code = CODE",
 		"INSERT INTO firm VALUES (ID, SMALL, WHO, CODE, FLAG, NAME, NAME) ON CONFLICT DO NOTHING",
-		"INSERT INTO firm VALUES (ID, SMALL, NULL, NULL, 1, NAME, NULL) ON CONFLICT (id) DO UPDATE SET zone = excluded.zone",
-		"DELETE FROM firm WHERE id = ID", "UPDATE firm SET zone = SMALL WHERE id = ID", "UPDATE firm SET owner = WHO, name = NAME WHERE id = ID",
+		"INSERT INTO firm VALUES (ID, SMALL, NULL, NULL, 1, NAME, NULL) ON CONFLICT (id) DO UPDATE "+
+			"SET zone = excluded.zone",
+		"DELETE FROM firm WHERE id = ID", "UPDATE firm SET zone = SMALL WHERE id = ID",
+		"UPDATE firm SET owner = WHO, name = NAME WHERE id = ID",
 		"UPDATE firm SET place = CODE WHERE zone = SMALL", "UPDATE firm SET open = FLAG, remark = NAME WHERE id = ID",
 		"UPDATE firm SET id = 7 WHERE id = ID AND 7 NOT IN (SELECT id FROM firm)", "DELETE FROM firm WHERE id = 7",
-		"INSERT INTO job VALUES (ID, SMALL, FLAG, NAME) ON CONFLICT DO NOTHING", "INSERT INTO job SELECT id, SMALL, 1, NAME FROM firm WHERE 1 = 1 ON CONFLICT DO NOTHING",
-		"DELETE FROM job WHERE firm = ID", "UPDATE job SET open = FLAG WHERE n = SMALL", "UPDATE job SET name = NAME WHERE firm = ID",
-		"INSERT INTO part VALUES (ID * 10 + SMALL, ID, SMALL, CODE, NAME) ON CONFLICT DO NOTHING", "INSERT INTO part VALUES (ID * 10 + SMALL, ID, 0, NULL, NAME) ON CONFLICT DO NOTHING",
-		"DELETE FROM part WHERE firm = ID AND n = SMALL", "UPDATE part SET firm = ID WHERE n = SMALL", "UPDATE part SET place = CODE, name = NAME WHERE firm = ID",
+		"INSERT INTO job VALUES (ID, SMALL, FLAG, NAME) ON CONFLICT DO NOTHING",
+		"INSERT INTO job SELECT id, SMALL, 1, NAME FROM firm WHERE 1 = 1 ON CONFLICT DO NOTHING",
+		"DELETE FROM job WHERE firm = ID", "UPDATE job SET open = FLAG WHERE n = SMALL",
+		"UPDATE job SET name = NAME WHERE firm = ID",
+		"INSERT INTO part VALUES (ID * 10 + SMALL, ID, SMALL, CODE, NAME) ON CONFLICT DO NOTHING",
+		"INSERT INTO part VALUES (ID * 10 + SMALL, ID, 0, NULL, NAME) ON CONFLICT DO NOTHING",
+		"DELETE FROM part WHERE firm = ID AND n = SMALL", "UPDATE part SET firm = ID WHERE n = SMALL",
+		"UPDATE part SET place = CODE, name = NAME WHERE firm = ID",
 	)
 	return placeholder.ReplaceAllStringFunc(text, func(word string) string { return w.pick(samples[word]...) })
 }
@@ -143,7 +157,8 @@ func (w *workload) step() {
 		case n < 3:
 			w.chooseRules(w.pick(routedTables...))
 		case n == 3:
-			w.Must(w.Hub.Nodes.SetParams(w.T.Context(), w.pick(w.Names...), office.Params{"zone": {w.pick("0", "1", "2"), w.pick("0", "1", "2")}}))
+			w.Must(w.Hub.Nodes.SetParams(w.T.Context(), w.pick(w.Names...),
+				office.Params{"zone": {w.pick("0", "1", "2"), w.pick("0", "1", "2")}}))
 		case n == 4 && !slices.Contains(w.Names, "c"):
 			w.Add("c")
 		case n == 5:
@@ -166,7 +181,8 @@ func (w *workload) check() {
 	w.T.Helper()
 	held := map[string]string{}
 	for _, table := range routedTables {
-		test := strings.NewReplacer("FIRM", held["firm"], "JOB", held["job"], "PART", held["part"]).Replace(w.chosen[table].test)
+		test := strings.NewReplacer("FIRM", held["firm"], "JOB", held["job"], "PART", held["part"]).
+			Replace(w.chosen[table].test)
 		held[table] = fmt.Sprintf("(SELECT * FROM %s WHERE %s) j", table, test)
 		columns := "*"
 		if table == "firm" && w.omit {

@@ -17,12 +17,14 @@ import (
 
 func TestDriftAtTheHubStopsTheCycle(t *testing.T) {
 	for name, object := range map[string]string{
-		"rename a column": "farm.phone", "rename a table": "visit", "drop a table": "drug", "change a type": "farm.cows", "change a key": "drug",
+		"rename a column": "farm.phone", "rename a table": "visit", "drop a table": "drug",
+		"change a type": "farm.cows", "change a key": "drug",
 	} {
 		t.Run(name, func(t *testing.T) {
 			fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 				f, change := newFarms(t, engine, farmRules), schemaChanges[name]
-				f.Node("a").Write("UPDATE farm SET phone = 'mine', cows = cows + 6 WHERE id = 1", "INSERT INTO visit VALUES (11, 1, 'mine')")
+				f.Node("a").Write("UPDATE farm SET phone = 'mine', cows = cows + 6 WHERE id = 1",
+					"INSERT INTO visit VALUES (11, 1, 'mine')")
 				f.Sync()
 				script := change.script
 				if engine == fleettest.Postgres && change.postgres != "" {
@@ -70,23 +72,28 @@ func TestCycleMendsALapseOfCapture(t *testing.T) {
 		f := newFarms(t, engine, farmRules)
 		f.Node("a").Write("UPDATE farm SET phone = 'mine' WHERE id = 1")
 		const unseen = ";UPDATE farm SET vet = 'b' WHERE id = 2;"
-		f.HQ.Script(onEngine(engine, "PRAGMA foreign_keys = OFF;"+rebuildFarm(farmStart+"phone TEXT, fax TEXT, cows INTEGER NOT NULL DEFAULT 0")+unseen,
+		f.HQ.Script(onEngine(engine, "PRAGMA foreign_keys = OFF;"+
+			rebuildFarm(farmStart+"phone TEXT, fax TEXT, cows INTEGER NOT NULL DEFAULT 0")+unseen,
 			"ALTER TABLE farm DISABLE TRIGGER USER"+unseen+"ALTER TABLE farm ENABLE TRIGGER USER"))
 		f.Settle(1)
 		if warnings := f.Warnings(); !strings.Contains(fmt.Sprint(warnings), "lapsed for farm") {
 			t.Errorf("the warnings are %q", warnings)
 		}
 		f.Expect()
-		f.Node("a").Expect("SELECT farm.id, phone FROM farm JOIN visit ON farm_id = farm.id ORDER BY 1", "1|mine", "4|p4")
+		f.Node("a").Expect("SELECT farm.id, phone FROM farm JOIN visit ON farm_id = farm.id ORDER BY 1",
+			"1|mine", "4|p4")
 		verified(f)
 	})
 }
 
 func TestDriftAtANodeStopsTheSync(t *testing.T) {
 	cases := map[string]struct{ node, hub, object, remedy string }{
-		"a renamed column":        {"ALTER TABLE farm RENAME COLUMN fax TO telex", "", "farm.fax", "ALTER TABLE farm RENAME COLUMN telex TO fax"},
-		"a renamed table":         {"ALTER TABLE visit RENAME TO call", "", "visit", "ALTER TABLE call RENAME TO visit"},
-		"a view that would break": {"CREATE VIEW faxes AS SELECT fax FROM farm", "ALTER TABLE farm DROP COLUMN fax", "faxes", "DROP VIEW faxes"},
+		"a renamed column": {"ALTER TABLE farm RENAME COLUMN fax TO telex", "", "farm.fax",
+			"ALTER TABLE farm RENAME COLUMN telex TO fax"},
+		"a renamed table": {"ALTER TABLE visit RENAME TO call", "", "visit",
+			"ALTER TABLE call RENAME TO visit"},
+		"a view that would break": {"CREATE VIEW faxes AS SELECT fax FROM farm", "ALTER TABLE farm DROP COLUMN fax",
+			"faxes", "DROP VIEW faxes"},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
@@ -167,12 +174,14 @@ func TestNodeSQLIsSentAgainWhenItChanges(t *testing.T) {
 		a := f.Add("a")
 		found := func(want ...string) {
 			t.Helper()
-			a.Expect("SELECT rowid FROM search WHERE search MATCH 'ash OR oak OR elm OR dale OR cedar' ORDER BY 1", want...)
+			a.Expect("SELECT rowid FROM search WHERE search MATCH 'ash OR oak OR elm OR dale OR cedar' ORDER BY 1",
+				want...)
 			a.Script("INSERT INTO search (search) VALUES ('integrity-check')")
 		}
 		found("1", "4")
 		a.Write("INSERT INTO draft VALUES ('keep me')", "INSERT INTO farm (id, vet, name) VALUES (5, 'a', 'elm')")
-		f.HQ.Write("UPDATE farm SET name = 'oak' WHERE id = 2", "UPDATE farm SET vet = 'b' WHERE id = 4", "UPDATE farm SET vet = 'a' WHERE id = 3")
+		f.HQ.Write("UPDATE farm SET name = 'oak' WHERE id = 2", "UPDATE farm SET vet = 'b' WHERE id = 4",
+			"UPDATE farm SET vet = 'a' WHERE id = 3")
 		f.Cycle()
 		f.Sync()
 		found("1", "2", "3", "5")
@@ -186,7 +195,8 @@ func TestNodeSQLIsSentAgainWhenItChanges(t *testing.T) {
 		}
 		f.Settle(1)
 		found("1", "2", "3", "5")
-		a.Expect("SELECT name FROM sqlite_master WHERE name LIKE 'quick%' UNION ALL SELECT * FROM draft", "quicker", "keep me")
+		a.Expect("SELECT name FROM sqlite_master WHERE name LIKE 'quick%' UNION ALL SELECT * FROM draft",
+			"quicker", "keep me")
 
 		write("")
 		f.Setup(rules)

@@ -11,7 +11,8 @@ import (
 
 func retryAll(f *fleettest.Fleet, correction rejects.Correction) {
 	f.T.Helper()
-	_, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{IDs: []int64{f.Rejects()[0].ID}}, office.Order{Correction: correction})
+	_, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{IDs: []int64{f.Rejects()[0].ID}},
+		office.Order{Correction: correction})
 	f.Must(err)
 }
 
@@ -53,13 +54,16 @@ func TestRequiredColumnWithoutDefault(t *testing.T) {
 		a.Write("UPDATE visit SET note = 'kept' WHERE id = 10")
 		a.Write("INSERT INTO satchel_begin VALUES ('new')", "INSERT INTO visit VALUES (11, 1, 'needs a fee', NULL)")
 		f.Migrate(onEngine(engine,
-			"CREATE TABLE next (id INTEGER PRIMARY KEY, farm_id INTEGER NOT NULL REFERENCES farm (id), note TEXT, fee INTEGER NOT NULL);"+
+			"CREATE TABLE next (id INTEGER PRIMARY KEY, farm_id INTEGER NOT NULL REFERENCES farm (id), note TEXT, "+
+				"fee INTEGER NOT NULL);"+
 				"INSERT INTO next SELECT *, id FROM visit; DROP TABLE visit; ALTER TABLE next RENAME TO visit",
-			"ALTER TABLE visit ADD fee INTEGER; UPDATE visit SET fee = id; ALTER TABLE visit ALTER fee SET NOT NULL"), farmRules)
+			"ALTER TABLE visit ADD fee INTEGER; UPDATE visit SET fee = id; ALTER TABLE visit ALTER fee SET NOT NULL"),
+			farmRules)
 		f.Cycle()
 		f.Settle(1)
 		f.Expect("a open constraint")
-		a.Expect("SELECT id, note, fee, star FROM visit ORDER BY id", "10|kept|10|10", "20|first|20|20", "40|first|40|40")
+		a.Expect("SELECT id, note, fee, star FROM visit ORDER BY id", "10|kept|10|10", "20|first|20|20",
+			"40|first|40|40")
 		retryAll(f, rejects.Correction{Typed: rejects.Typed{Set: []string{"visit.fee=9"}}})
 		f.Settle(1)
 		a.Expect("SELECT note, fee FROM visit WHERE id = 11", "needs a fee|9")
@@ -73,8 +77,10 @@ func TestRenameThatSetupIsNotToldOf(t *testing.T) {
 		f.Node("a").Write("UPDATE farm SET phone = 'mine' WHERE id = 1")
 		f.HQ.Write("ALTER TABLE farm RENAME COLUMN phone TO mobile")
 		for says, mistyped := range map[string]office.Rename{
-			"saw no farm.fone": {Table: "farm", Column: "fone", To: "mobile"}, "saw no farn.phone": {Table: "farn", Column: "phone", To: "mobile"},
-			"no column farm.mobil": {Table: "farm", Column: "phone", To: "mobil"}, "no table trip": {Table: "visit", To: "trip"},
+			"saw no farm.fone":     {Table: "farm", Column: "fone", To: "mobile"},
+			"saw no farn.phone":    {Table: "farn", Column: "phone", To: "mobile"},
+			"no column farm.mobil": {Table: "farm", Column: "phone", To: "mobil"},
+			"no table trip":        {Table: "visit", To: "trip"},
 		} {
 			_, err := f.Hub.Setup(t.Context(), office.SetupOptions{Renamed: []office.Rename{mistyped}})
 			wantError(t, err, says, "--renamed")
@@ -90,10 +96,12 @@ func TestRenameThatSetupIsNotToldOf(t *testing.T) {
 func TestAddedColumnWaitsForSetupAndTravelsAlone(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := newFarms(t, engine, farmRules)
-		noise := onEngine(engine, "hex(randomblob(20000))", "(SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 1250))")
+		noise := onEngine(engine, "hex(randomblob(20000))",
+			"(SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 1250))")
 		f.HQ.Write("UPDATE farm SET fax = " + noise)
 		f.Settle(2)
-		f.HQ.Write("ALTER TABLE farm ADD COLUMN breed TEXT", "UPDATE farm SET breed = 's' || id", "UPDATE farm SET phone = 'new' WHERE id = 1")
+		f.HQ.Write("ALTER TABLE farm ADD COLUMN breed TEXT", "UPDATE farm SET breed = 's' || id",
+			"UPDATE farm SET phone = 'new' WHERE id = 1")
 		f.Node("a").Write("INSERT INTO farm (id, vet, name) VALUES (5, 'a', 'elm')")
 		f.Settle(1)
 		f.Expect()
@@ -113,10 +121,12 @@ func TestSetupsWithNoCycleBetween(t *testing.T) {
 		f := newFarms(t, engine, farmRules)
 		f.Node("a").Write("UPDATE farm SET phone = 'mine' WHERE id = 1")
 		f.HQ.Write("UPDATE farm SET vet = 'b' WHERE id = 2")
-		f.Migrate("ALTER TABLE farm ADD COLUMN tier INTEGER; UPDATE farm SET tier = id; ALTER TABLE farm RENAME COLUMN phone TO mobile",
+		f.Migrate("ALTER TABLE farm ADD COLUMN tier INTEGER; UPDATE farm SET tier = id; "+
+			"ALTER TABLE farm RENAME COLUMN phone TO mobile",
 			strings.Replace(farmRules, "by: vet", "by: vet, where: cows < 15", 1))
 		f.HQ.Write("UPDATE farm SET cows = 35 WHERE id = 3")
-		f.Migrate("ALTER TABLE farm RENAME COLUMN tier TO rank; ALTER TABLE farm RENAME COLUMN mobile TO cell; ALTER TABLE farm DROP COLUMN fax",
+		f.Migrate("ALTER TABLE farm RENAME COLUMN tier TO rank; ALTER TABLE farm RENAME COLUMN mobile TO cell; "+
+			"ALTER TABLE farm DROP COLUMN fax",
 			strings.Replace(farmRules, "by: vet", "by: vet, where: cows < 40", 1))
 		f.Settle(1)
 		f.Expect()
@@ -128,8 +138,10 @@ func TestSetupsWithNoCycleBetween(t *testing.T) {
 
 // hubObjects lists the hub's tables, columns, indexes and triggers.
 func hubObjects(f *fleettest.Fleet) string {
-	return f.HQ.Text(onEngine(f.Engine, "SELECT name, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite%' ORDER BY name", `
-		SELECT relname || ' ' || coalesce(attname, '') FROM pg_class c LEFT JOIN pg_attribute ON attrelid = c.oid WHERE relnamespace = 'public'::regnamespace
+	return f.HQ.Text(
+		onEngine(f.Engine, "SELECT name, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite%' ORDER BY name", `
+		SELECT relname || ' ' || coalesce(attname, '') FROM pg_class c LEFT JOIN pg_attribute ON attrelid = c.oid
+			WHERE relnamespace = 'public'::regnamespace
 		UNION ALL SELECT tgname FROM pg_trigger WHERE NOT tgisinternal
 		UNION ALL SELECT proname || prosrc FROM pg_proc WHERE pronamespace = 'public'::regnamespace ORDER BY 1`))
 }
@@ -139,7 +151,8 @@ func TestFailedMigrationChangesNothing(t *testing.T) {
 		f := newFarms(t, engine, farmRules)
 		f.Settle(1)
 		before := hubObjects(f)
-		const start = "ALTER TABLE farm DROP COLUMN fax; ALTER TABLE farm RENAME COLUMN phone TO mobile; UPDATE farm SET cows = 0;"
+		const start = "ALTER TABLE farm DROP COLUMN fax; ALTER TABLE farm RENAME COLUMN phone TO mobile; " +
+			"UPDATE farm SET cows = 0;"
 		for end, says := range map[string]string{
 			"ALTER TABLE nowhere ADD COLUMN c TEXT":               "statement 4",
 			"COMMIT; ALTER TABLE nowhere ADD COLUMN c TEXT":       "statement 5",

@@ -57,7 +57,8 @@ func BenchmarkServeRush(b *testing.B) {
 		b.ReportMetric(r.times[len(r.times)*99/100].Seconds()*1000, "p99-ms")
 		b.ReportMetric((r.after.server-r.before.server)/rushNodes, "server-cpu-ms/call")
 		b.ReportMetric((r.after.nodes-r.before.nodes)/rushNodes, "node-cpu-ms/call")
-		b.ReportMetric(100*server.cycling(r.before.at, r.after.at).Seconds()/r.after.at.Sub(r.before.at).Seconds(), "%-in-cycles")
+		b.ReportMetric(100*server.cycling(r.before.at, r.after.at).Seconds()/r.after.at.Sub(r.before.at).Seconds(),
+			"%-in-cycles")
 		b.ReportMetric(server.peakMemory(), "server-MiB")
 		b.ReportMetric(0, "ns/op")
 		for _, n := range nodes {
@@ -72,17 +73,20 @@ func rushFleet(b *testing.B) (*fleettest.Fleet, []*client.Node) {
 		CREATE TABLE price (id INTEGER PRIMARY KEY, amount INTEGER);
 		CREATE TABLE visit (id INTEGER PRIMARY KEY, rep TEXT NOT NULL, note TEXT);
 		CREATE INDEX visit_rep ON visit (rep)`,
-		"hooks: {before_cycle: ': > cycling'}\ntables:\n  price: {send: all, accept: none}\n  visit: {send: {param: name, by: rep}}")
+		"hooks: {before_cycle: ': > cycling'}\ntables:\n  price: {send: all, accept: none}\n"+
+			"  visit: {send: {param: name, by: rep}}")
 	for i := range rushNodes {
 		f.Names = append(f.Names, fmt.Sprint("rep", i))
 	}
 	_, err := f.Hub.Nodes.Add(b.Context(), f.Dir, nil, f.Names...)
 	f.Must(err)
-	f.HQ.Write("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 300) INSERT INTO price SELECT i, random() FROM n")
+	f.HQ.Write("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 300) INSERT INTO price " +
+		"SELECT i, random() FROM n")
 	f.Cycle()
 	var nodes []*client.Node
 	for _, name := range f.Names {
-		f.Node(name).Write("INSERT INTO visit SELECT id, '" + name + "', hex(randomblob(2000)) FROM satchel_next_id WHERE name = 'visit'")
+		f.Node(name).Write("INSERT INTO visit SELECT id, '" + name +
+			"', hex(randomblob(2000)) FROM satchel_next_id WHERE name = 'visit'")
 		n := f.Client(name)
 		_, err := n.Sync(b.Context(), client.SyncOptions{Only: client.PreComms})
 		f.Must(err)
@@ -129,7 +133,9 @@ func (r *rush) run(b *testing.B, nodes []*client.Node) {
 	r.done.Add(len(nodes))
 	for _, n := range nodes {
 		all.Go(func() {
-			result, err := n.Sync(b.Context(), client.SyncOptions{Only: client.Comms, Transport: r, Timeout: 2 * time.Minute})
+			result, err := n.Sync(b.Context(), client.SyncOptions{
+				Only: client.Comms, Transport: r, Timeout: 2 * time.Minute,
+			})
 			if (err != nil || result.FilesSent == 0 || result.FilesReceived == 0) && r.failures.Add(1) == 1 {
 				b.Errorf("%s moved %+v: %v", n.Name(), result, err)
 			}
@@ -183,7 +189,8 @@ func startServer(f *fleettest.Fleet, program string) *serverProcess {
 	log, err := os.Create(filepath.Join(f.Dir, "serve.log"))
 	f.Must(err)
 	defer log.Close()
-	cmd := exec.Command(program, "hub", "serve", "--config", f.Config(), "--listen", "127.0.0.1:0", "--console", "off", "--json")
+	cmd := exec.Command(program, "hub", "serve", "--config", f.Config(), "--listen", "127.0.0.1:0", "--console",
+		"off", "--json")
 	cmd.Dir, cmd.Stderr = f.Dir, log
 	f.Must(cmd.Start())
 	f.T.Cleanup(func() {

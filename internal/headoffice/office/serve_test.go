@@ -28,7 +28,9 @@ const servedVisit = "INSERT INTO visit SELECT id, 11, 'served' FROM satchel_next
 // callHub has a write a visit, and waits for all its verdicts.
 func callHub(f *fleettest.Fleet, via string, options client.HTTPOptions) error {
 	f.Node("a").Write(servedVisit)
-	_, err := f.Client("a").Sync(f.T.Context(), client.SyncOptions{Via: via, HTTP: options, Wait: true, Timeout: fleettest.Patience})
+	_, err := f.Client("a").Sync(f.T.Context(), client.SyncOptions{
+		Via: via, HTTP: options, Wait: true, Timeout: fleettest.Patience,
+	})
 	return err
 }
 
@@ -110,7 +112,9 @@ func TestServeTLS(t *testing.T) {
 	config, err := office.ServerTLS(in("hub.pem"), in("hub.key"), in("ca.pem"))
 	f.Must(err)
 	via, _ := f.Serve(office.ServeOptions{TLS: config})
-	for _, options := range []client.HTTPOptions{{CertFile: in("node.pem"), KeyFile: in("node.key")}, {CAFile: in("ca.pem")}} {
+	for _, options := range []client.HTTPOptions{
+		{CertFile: in("node.pem"), KeyFile: in("node.key")}, {CAFile: in("ca.pem")},
+	} {
 		if err := callHub(f, via, options); err == nil {
 			t.Fatalf("it got through with only %+v", options)
 		}
@@ -203,7 +207,9 @@ func TestServeNoticesWorkAndThenRests(t *testing.T) {
 				_, err := f.Hub.Nodes.Request(ctx, "c", "count", nil)
 				f.Must(err)
 			},
-			"a schema change": func() { f.Migrate("ALTER TABLE item ADD COLUMN colour TEXT", fleettest.ShopRules+request) },
+			"a schema change": func() {
+				f.Migrate("ALTER TABLE item ADD COLUMN colour TEXT", fleettest.ShopRules+request)
+			},
 		} {
 			before := down.Load()
 			work()
@@ -224,12 +230,16 @@ func TestServeOnAScheduleWithHooks(t *testing.T) {
 	t.Parallel()
 	gate := filepath.Join(t.TempDir(), "open")
 	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules+fmt.Sprintf(
-		"cycles: '@every 1s'\nhooks:\n  before_cycle: test -e '%s'\n  after_cycle: echo $SATCHEL_HOOK $SATCHEL_TRANSACTIONS\n", gate))
+		"cycles: '@every 1s'\nhooks:\n  before_cycle: test -e '%s'\n"+
+			"  after_cycle: echo $SATCHEL_HOOK $SATCHEL_TRANSACTIONS\n", gate))
 	var output bytes.Buffer
 	var failed atomic.Bool
-	via, stop := f.Serve(office.ServeOptions{HookOutput: &output, OnCycle: func(_ office.Cycle, err error) { failed.Store(err != nil) }})
+	via, stop := f.Serve(office.ServeOptions{HookOutput: &output, OnCycle: func(_ office.Cycle, err error) {
+		failed.Store(err != nil)
+	}})
 	f.Await("a failed cycle", failed.Load)
-	if health, ready := httpStatus(f, via+"/healthz"), httpStatus(f, via+"/readyz"); health != http.StatusOK || ready != http.StatusOK {
+	if health, ready := httpStatus(f, via+"/healthz"), httpStatus(f, via+"/readyz"); health != http.StatusOK ||
+		ready != http.StatusOK {
 		t.Fatalf("with cycles failing, healthz gave %d and readyz %d", health, ready)
 	}
 	f.Must(os.WriteFile(gate, nil, 0o600))

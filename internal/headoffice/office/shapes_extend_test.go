@@ -16,7 +16,9 @@ import (
 
 func extend(c *sqlite3.SQLiteConn) error {
 	return errors.Join(c.RegisterFunc("shout", strings.ToUpper, true),
-		c.RegisterCollation("anycase", func(a, b string) int { return strings.Compare(strings.ToLower(a), strings.ToLower(b)) }))
+		c.RegisterCollation("anycase", func(a, b string) int {
+			return strings.Compare(strings.ToLower(a), strings.ToLower(b))
+		}))
 }
 
 // extended runs a script as an application with its own function and collation,
@@ -48,7 +50,8 @@ func TestApplicationsFunctionsAndCollations(t *testing.T) {
 		}
 	}
 	write(f.HQ, `
-		CREATE TABLE town (name TEXT COLLATE anycase PRIMARY KEY, land TEXT COLLATE anycase, size INTEGER, loud AS (shout(name)), CHECK (shout(land) <> 'NONE'));
+		CREATE TABLE town (name TEXT COLLATE anycase PRIMARY KEY, land TEXT COLLATE anycase, size INTEGER, loud
+			AS (shout(name)), CHECK (shout(land) <> 'NONE'));
 		CREATE INDEX town_land ON town (land); CREATE INDEX town_loud ON town (shout(name));
 		CREATE TABLE road (id INTEGER PRIMARY KEY, town TEXT REFERENCES town ON UPDATE CASCADE);
 		INSERT INTO town VALUES ('Århus', 'ø', 1), ('Bø', 'Ø', 2), ('Éze', 'f', 3);
@@ -58,14 +61,16 @@ func TestApplicationsFunctionsAndCollations(t *testing.T) {
 		t.Errorf("without them, the first rules are\n%s", text)
 	}
 	const rules = `tables:
-  town: {send: {param: land, by: land, where: shout(name) <> 'X'}, compute: {called: shout(land)}, merge: {size: {sql: "length(shout(:hub || :incoming))"}}}
+  town: {send: {param: land, by: land, where: shout(name) <> 'X'}, compute: {called: shout(land)}, merge: ` +
+		`{size: {sql: "length(shout(:hub || :incoming))"}}}
   road: {send: {follow: town}}`
 	f.Load(rules)
 	_, err := f.Hub.Setup(t.Context(), office.SetupOptions{})
 	wantError(t, err, "town", "register it")
 
 	f.Options.Extend = extend
-	if warnings := f.Setup(rules).Warnings; !strings.Contains(fmt.Sprint(warnings), "town.land has the collation ANYCASE") {
+	if warnings := f.Setup(rules).Warnings; !strings.Contains(fmt.Sprint(warnings),
+		"town.land has the collation ANYCASE") {
 		t.Errorf("the warnings are %q", warnings)
 	}
 	a := f.Add("a", "land=ø")
@@ -110,13 +115,15 @@ func TestApplicationsFunctionsAndCollations(t *testing.T) {
 func TestStarterRulesWorkForOddTables(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.New(t, engine, `
-			CREATE TABLE "order ""items""" ("select" TEXT, "a.b: c" INTEGER, v TEXT, PRIMARY KEY ("select", "a.b: c"))`+onEngine(engine, " WITHOUT ROWID", "")+`;
+			CREATE TABLE "order ""items""" ("select" TEXT, "a.b: c" INTEGER, v TEXT, PRIMARY KEY ("select", "a.b: c"))`+
+			onEngine(engine, " WITHOUT ROWID", "")+`;
 			CREATE TABLE word (spelling TEXT, n INTEGER, twice INTEGER GENERATED ALWAYS AS (n * 2) STORED,
 				PRIMARY KEY (spelling`+onEngine(engine, " COLLATE NOCASE)) STRICT", "))")+`;
 			CREATE TABLE person (id INTEGER PRIMARY KEY, boss INTEGER REFERENCES person (id), team INTEGER`+
 			onEngine(engine, " REFERENCES team (id) DEFERRABLE INITIALLY DEFERRED", "")+`);
 			CREATE TABLE team (id INTEGER PRIMARY KEY, head INTEGER NOT NULL REFERENCES person (id));`+
-			onEngine(engine, "", "ALTER TABLE person ADD FOREIGN KEY (team) REFERENCES team DEFERRABLE INITIALLY DEFERRED;")+`
+			onEngine(engine, "",
+				"ALTER TABLE person ADD FOREIGN KEY (team) REFERENCES team DEFERRABLE INITIALLY DEFERRED;")+`
 			CREATE TABLE heap (line TEXT);
 			CREATE VIEW heads AS SELECT team.id, boss FROM team JOIN person ON person.id = head;
 			INSERT INTO word VALUES ('old', 1)`, "")
@@ -128,7 +135,8 @@ func TestStarterRulesWorkForOddTables(t *testing.T) {
 		}
 		f.Setup(string(text[strings.Index(string(text), "\ntables:"):]))
 		a, b := f.Add("a"), f.Add("b")
-		a.Write(`INSERT INTO "order ""items""" VALUES ('x', 1, 'v')`, "REPLACE INTO word VALUES ('"+onEngine(engine, "OLD", "old")+"', 4)",
+		a.Write(`INSERT INTO "order ""items""" VALUES ('x', 1, 'v')`,
+			"REPLACE INTO word VALUES ('"+onEngine(engine, "OLD", "old")+"', 4)",
 			"INSERT INTO person VALUES (2, 1, 1), (1, NULL, 1)", "INSERT INTO team VALUES (1, 2)")
 		f.Settle(1)
 		f.Expect()

@@ -12,11 +12,14 @@ import (
 func TestOtherNamesAndComputedColumns(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		shaped := func(keys string) string { return strings.Replace(farmRules, "merge:", keys+", merge:", 1) }
-		f := newFarms(t, engine, shaped(`as: client, rename: {id: number, phone: "Phone No"}, omit: [fax], compute: {legs: cows * 4, faxed: "length(fax)"}`))
+		f := newFarms(t, engine,
+			shaped(`as: client, rename: {id: number, phone: "Phone No"}, omit: [fax], compute: `+
+				`{legs: cows * 4, faxed: "length(fax)"}`))
 		a := f.Node("a")
 		a.Expect(`SELECT number, "Phone No", legs, faxed FROM client WHERE number = 1`, "1|p1|40|2")
 		wantError(t, a.Try("INSERT INTO visit VALUES (99, 99, '')"), "FOREIGN KEY")
-		a.Write(`UPDATE client SET "Phone No" = 'mine', cows = 11 WHERE number = 1`, "INSERT INTO client (number, vet, name, cows) VALUES (5, 'a', 'elm', 2)")
+		a.Write(`UPDATE client SET "Phone No" = 'mine', cows = 11 WHERE number = 1`,
+			"INSERT INTO client (number, vet, name, cows) VALUES (5, 'a', 'elm', 2)")
 		a.Write("UPDATE client SET legs = 3 WHERE number = 2")
 		f.HQ.Write("UPDATE farm SET fax = 'longer' WHERE id = 4")
 		f.Settle(1)
@@ -27,7 +30,8 @@ func TestOtherNamesAndComputedColumns(t *testing.T) {
 		f.HQ.Expect("SELECT phone FROM farm WHERE id = 1", "mine")
 
 		// The names and a formula change while work is pending.
-		a.Write(`UPDATE client SET "Phone No" = 'pending' WHERE number = 2`, "INSERT INTO client (number, vet, name) SELECT id, 'a', 'fir' FROM satchel_next_id WHERE name = 'client'")
+		a.Write(`UPDATE client SET "Phone No" = 'pending' WHERE number = 2`,
+			"INSERT INTO client (number, vet, name) SELECT id, 'a', 'fir' FROM satchel_next_id WHERE name = 'client'")
 		f.Setup(shaped("as: holding, rename: {phone: tel}, omit: [fax], compute: {legs: cows * 2}"))
 		f.Cycle()
 		f.Sync()
@@ -45,7 +49,8 @@ func TestQueriesAreSentAsDifferences(t *testing.T) {
 	const (
 		totals = "SELECT farm_id, count(*) AS visits, max(note) AS last FROM visit GROUP BY farm_id"
 		flat   = "SELECT visit.id, vet, name, note FROM visit JOIN farm ON farm.id = farm_id"
-		rules  = farmRules + "  totals: {query: '" + totals + "', key: [farm_id], send: {follow: farm, by: farm_id}}\n" +
+		rules  = farmRules + "  totals: {query: '" + totals +
+			"', key: [farm_id], send: {follow: farm, by: farm_id}}\n" +
 			"  flat: {query: '" + flat + "', key: [id], send: {param: name, by: vet}}\n"
 	)
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
@@ -53,13 +58,18 @@ func TestQueriesAreSentAsDifferences(t *testing.T) {
 		same := func(flat string) {
 			t.Helper()
 			for _, name := range f.Names {
-				f.Same(name, "totals", "SELECT * FROM ("+totals+") q WHERE farm_id IN (SELECT id FROM farm WHERE vet = :node)")
+				f.Same(name, "totals",
+					"SELECT * FROM ("+totals+") q WHERE farm_id IN (SELECT id FROM farm WHERE vet = :node)")
 				f.Same(name, "flat", flat+" WHERE vet = :node")
 			}
 		}
 		same(flat)
-		f.HQ.Expect(onEngine(engine, "SELECT count(*) FROM sqlite_master WHERE type = 'index' AND tbl_name = 'satchel_query_flat' AND sql LIKE '%vet%'",
-			"SELECT count(*) FROM pg_indexes WHERE tablename = 'satchel_query_flat' AND indexdef LIKE '%(vet)'"), "1")
+		f.HQ.Expect(
+			onEngine(engine,
+				"SELECT count(*) FROM sqlite_master WHERE type = 'index' AND tbl_name = 'satchel_query_flat' "+
+					"AND sql LIKE '%vet%'",
+				"SELECT count(*) FROM pg_indexes WHERE tablename = 'satchel_query_flat' AND indexdef LIKE '%(vet)'"),
+			"1")
 		f.Node("a").Write("INSERT INTO visit VALUES (11, 1, 'second')")
 		f.Sync()
 		if cycle := f.Cycle(); cycle.Rows != 3 {
@@ -77,7 +87,8 @@ func TestQueriesAreSentAsDifferences(t *testing.T) {
 		f.Settle(1)
 		same(wider)
 		renamed := strings.Replace(wider, "phone", "mobile AS phone", 1)
-		f.Migrate("ALTER TABLE farm RENAME COLUMN phone TO mobile; UPDATE farm SET mobile = 'm' WHERE id = 1", strings.Replace(rules, flat, renamed, 1))
+		f.Migrate("ALTER TABLE farm RENAME COLUMN phone TO mobile; UPDATE farm SET mobile = 'm' WHERE id = 1",
+			strings.Replace(rules, flat, renamed, 1))
 		f.Settle(1)
 		same(renamed)
 		verified(f)
@@ -94,7 +105,8 @@ func TestQueriesAreSentAsDifferences(t *testing.T) {
 func TestPendingWorkRefersToAnUploadOnlyRow(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.New(t, engine, `CREATE TABLE trip (id INTEGER PRIMARY KEY, miles INTEGER);
-			CREATE TABLE claim (id INTEGER PRIMARY KEY, trip_id INTEGER NOT NULL REFERENCES trip (id) ON DELETE CASCADE);
+			CREATE TABLE claim (id INTEGER PRIMARY KEY, trip_id INTEGER NOT NULL REFERENCES trip (id)
+				ON DELETE CASCADE);
 			INSERT INTO trip VALUES (1, 0)`, "tables: {trip: {send: upload-only}, claim: {send: all}}")
 		a, n := f.Add("a"), f.Open("a")
 		defer n.Close()

@@ -22,7 +22,8 @@ INSERT INTO code VALUES (1);
 INSERT INTO till VALUES (1, 0, NULL)`
 
 func tillRules(onReject string) string {
-	return fmt.Sprintf("tables: {till: {send: all, merge: {taken: add}}, sale: {send: all%s}, line: {send: all}}", onReject)
+	return fmt.Sprintf("tables: {till: {send: all, merge: {taken: add}}, sale: {send: all%s}, line: {send: all}}",
+		onReject)
 }
 
 // sell is one commit. The hub refuses a code other than 1.
@@ -32,7 +33,8 @@ func sell(id, code int) string {
 
 // tillDay has sales 1 to 5, of which the hub refuses 3, and a line each for sales 3 and 4.
 var tillDay = []string{
-	sell(1, 1), sell(2, 1), sell(3, 9), "INSERT INTO line VALUES (3, 3)", sell(4, 1), "INSERT INTO line VALUES (4, 4)", sell(5, 1),
+	sell(1, 1), sell(2, 1), sell(3, 9), "INSERT INTO line VALUES (3, 3)", sell(4, 1),
+	"INSERT INTO line VALUES (4, 4)", sell(5, 1),
 }
 
 // commitApart makes commits on one connection, and dates them a minute apart in the log.
@@ -83,7 +85,8 @@ func TestAnOperatorSplitsADay(t *testing.T) {
 		whole := f.Expect("a open constraint", "a held constraint", "a held constraint")[0]
 		expectSales(f, "0")
 
-		const parts = "1-2 applied, 3-4 applied, 5-6 rejected, 7-7 held, 8-9 applied, 10-10 applied, 11-12 applied, split, released"
+		const parts = "1-2 applied, 3-4 applied, 5-6 rejected, 7-7 held, 8-9 applied, 10-10 applied, 11-12 applied, " +
+			"split, released"
 		expectActions(f, whole.ID, office.Order{Split: true, DryRun: true}, parts)
 		f.HQ.Expect("SELECT count(*) FROM sale", "0")
 		expectActions(f, whole.ID, office.Order{Split: true}, parts)

@@ -93,7 +93,9 @@ func TestFilesBehindAMissingOneWaitUnread(t *testing.T) {
 			f.Node("a").Write(fmt.Sprintf("INSERT INTO visit VALUES (%d, 11, 'late')", i+1))
 			f.Sync("a")
 		}
-		files := slices.DeleteFunc(uploadsOfA(f), func(path string) bool { return strings.Contains(path, ".0000000000.") })
+		files := slices.DeleteFunc(uploadsOfA(f), func(path string) bool {
+			return strings.Contains(path, ".0000000000.")
+		})
 		f.Must(os.Remove(files[0]))
 		f.Must(os.WriteFile(files[2], []byte("damaged"), 0o600))
 		f.Cycle()
@@ -109,7 +111,8 @@ func TestFilesBehindAMissingOneWaitUnread(t *testing.T) {
 
 func TestWorkBehindAPausingRejectIsStalled(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE note (id INTEGER PRIMARY KEY, n INTEGER); INSERT INTO note VALUES (1, 0)",
+	f := fleettest.New(t, fleettest.SQLite,
+		"CREATE TABLE note (id INTEGER PRIMARY KEY, n INTEGER); INSERT INTO note VALUES (1, 0)",
 		"tables: {note: {send: all, on_reject: pause}}")
 	a := f.Add("a")
 	f.HQ.Write("UPDATE note SET n = 1")

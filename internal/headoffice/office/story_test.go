@@ -88,7 +88,8 @@ func play(f *fleettest.Fleet, steps ...string) {
 		case first == "hq":
 			f.HQ.Write(sql)
 		case second == "off":
-			f.Node(first).Script("PRAGMA foreign_keys = OFF; BEGIN; INSERT INTO satchel_begin VALUES (NULL); " + sql + "; COMMIT")
+			f.Node(first).Script("PRAGMA foreign_keys = OFF; BEGIN; INSERT INTO satchel_begin VALUES (NULL); " +
+				sql + "; COMMIT")
 		default:
 			f.Node(first).Write("INSERT INTO satchel_begin VALUES (NULL)", sql)
 		}
@@ -99,7 +100,8 @@ func play(f *fleettest.Fleet, steps ...string) {
 func trigger(name, event, statements string) [2]string {
 	return [2]string{
 		"CREATE TRIGGER " + name + " " + event + " BEGIN " + statements + "; END",
-		"CREATE FUNCTION " + name + "() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN " + statements + "; RETURN coalesce(new, old); END $$;" +
+		"CREATE FUNCTION " + name + "() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN " + statements +
+			"; RETURN coalesce(new, old); END $$;" +
 			"CREATE TRIGGER " + name + " " + event + " FOR EACH ROW EXECUTE FUNCTION " + name + "()",
 	}
 }

@@ -10,7 +10,9 @@ import (
 )
 
 func runTool(f *fleettest.Fleet, script string) (office.SetupReport, error) {
-	return f.Hub.Setup(f.T.Context(), office.SetupOptions{Tool: func(context.Context) error { return f.HQ.Try(script) }})
+	return f.Hub.Setup(f.T.Context(), office.SetupOptions{Tool: func(context.Context) error {
+		return f.HQ.Try(script)
+	}})
 }
 
 func TestAToolDropsAndRenamesColumns(t *testing.T) {

@@ -39,7 +39,8 @@ func expectTexts(t *testing.T, got []string, want ...string) {
 func TestATrialShowsTheValuesThatResult(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
-		f.HQ.Write("UPDATE shop SET town = 'H', owed = 300, seen = 'day 9'", "INSERT INTO visit VALUES (900, 11, 'office')")
+		f.HQ.Write("UPDATE shop SET town = 'H', owed = 300, seen = 'day 9'",
+			"INSERT INTO visit VALUES (900, 11, 'office')")
 		for node, shop := range map[string]int{"a": 11, "b": 21} {
 			f.Node(node).Write(fmt.Sprint("UPDATE shop SET town = 'N', owed = 20, seen = 'day 2' WHERE id = ", shop))
 		}
@@ -48,20 +49,23 @@ func TestATrialShowsTheValuesThatResult(t *testing.T) {
 		inTurn(f, "a", "b", "c")
 
 		order, effects := tried(f, byID(1), office.Order{Correction: preferNode}, "1 applied")
-		expectTexts(t, effects, "update shop 11: town 'H' → 'N' (prefer node), owed 300 → 320 (add), seen stays 'day 9' (max)")
+		expectTexts(t, effects,
+			"update shop 11: town 'H' → 'N' (prefer node), owed 300 → 320 (add), seen stays 'day 9' (max)")
 		f.HQ.Write("UPDATE shop SET owed = 400 WHERE id = 11") // a sum overwrites nothing
 		ordered(f, byID(1), order, "1 applied")
 
 		set := typedSet("shop.town=T", "shop.owed=300", "shop.seen=day 1")
 		order, effects = tried(f, byID(2), office.Order{Correction: set}, "2 applied")
-		expectTexts(t, effects, "update shop 21: town 'H' → 'T' (set), owed stays 300 (set), seen 'day 9' → 'day 1' (set)")
+		expectTexts(t, effects,
+			"update shop 21: town 'H' → 'T' (set), owed stays 300 (set), seen 'day 9' → 'day 1' (set)")
 		ordered(f, byID(2), order, "2 applied")
 		f.HQ.Expect("SELECT town, owed, seen FROM shop WHERE id IN (11, 21) ORDER BY id", "N|420|day 9", "T|300|day 1")
 		log, err := f.Hub.Rejects.ConflictsOf(t.Context(), time.Time{}, "b", "shop")
 		f.Must(err)
 		var logged []string
 		for _, c := range log {
-			logged = append(logged, fmt.Sprint(c.Column, " ", c.Incoming, " ", c.Result, " ", c.NodeLost(), c.HubLost()))
+			logged = append(logged,
+				fmt.Sprint(c.Column, " ", c.Incoming, " ", c.Result, " ", c.NodeLost(), c.HubLost()))
 		}
 		slices.Sort(logged)
 		expectTexts(t, logged, "owed 20 300 true false", "seen 'day 2' 'day 1' true true", "town 'N' 'T' true true")
@@ -94,7 +98,8 @@ func TestAConfirmationLeavesWhatHasChanged(t *testing.T) {
 			f.Cycle()
 		}
 		all := byID(1, 2, 3, 4)
-		order, _ := tried(f, all, office.Order{Correction: preferNode}, "1 applied", "2 applied", "3 applied", "4 applied")
+		order, _ := tried(f, all, office.Order{Correction: preferNode}, "1 applied", "2 applied",
+			"3 applied", "4 applied")
 		discard, _ := tried(f, byID(4), office.Order{Discard: true, WithHeld: true}, "4 discarded")
 		f.HQ.Write("UPDATE shop SET town = 'unseen' WHERE id = 11", "UPDATE shop SET phone = 'no matter' WHERE id = 12")
 		discarded(f, 3, "3 discarded")
@@ -136,8 +141,10 @@ func TestAConfirmedAttemptIsHeldAgainstItsTrial(t *testing.T) {
 func TestAConfirmationLooksPastWhatItsOwnTriggersWrite(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		stamping := onEngine(engine,
-			"CREATE TRIGGER stamp AFTER UPDATE OF town ON shop BEGIN UPDATE shop SET phone = random() WHERE id = new.id; END",
-			`CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN new.phone = random(); RETURN new; END $$;
+			"CREATE TRIGGER stamp AFTER UPDATE OF town ON shop BEGIN UPDATE shop SET phone = random() "+
+				"WHERE id = new.id; END",
+			`CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN new.phone = random();
+				RETURN new; END $$;
 			CREATE TRIGGER stamp BEFORE UPDATE OF town ON shop FOR EACH ROW EXECUTE FUNCTION stamp()`)
 		f := fleettest.Shops(t, engine, stamping+";"+sharedShop, fleettest.ShopRules)
 		f.HQ.Write("UPDATE shop SET town = 'H' WHERE id = 11")
@@ -157,12 +164,14 @@ func TestAConfirmationLooksPastWhatItsOwnTriggersWrite(t *testing.T) {
 func TestATrialFindsTheForeignKeysThatACommitWould(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.New(t, engine, `CREATE TABLE p (id INTEGER PRIMARY KEY, code TEXT UNIQUE);
-			CREATE TABLE unsent (by_key INTEGER REFERENCES p, by_code TEXT REFERENCES p (code) DEFERRABLE INITIALLY DEFERRED);
+			CREATE TABLE unsent (by_key INTEGER REFERENCES p, by_code TEXT
+				REFERENCES p (code) DEFERRABLE INITIALLY DEFERRED);
 			INSERT INTO p VALUES (1, 'a'), (2, 'b'), (3, 'c'), (4, 'd'); INSERT INTO unsent VALUES (1, 'b'), (3, 'd')`,
 			"tables: {p: {send: all}}")
 		a := f.Add("a")
 		for _, sql := range []string{
-			"DELETE FROM p WHERE id = 1", "DELETE FROM p WHERE id = 2", "UPDATE p SET id = 9 WHERE id = 3", "UPDATE p SET code = 'z' WHERE id = 4",
+			"DELETE FROM p WHERE id = 1", "DELETE FROM p WHERE id = 2", "UPDATE p SET id = 9 WHERE id = 3",
+			"UPDATE p SET code = 'z' WHERE id = 4",
 		} {
 			a.Write(sql)
 		}
@@ -189,9 +198,11 @@ func TestARetrySaysAllThatIsWrong(t *testing.T) {
 			for _, fault := range o.Faults {
 				faults = append(faults, fmt.Sprint(fault.Change, " ", fault.Message))
 			}
-			expectTexts(t, faults, "shop 11: town was changed at the hub too", "2 visit 900: another row at the hub has that key",
+			expectTexts(t, faults, "shop 11: town was changed at the hub too",
+				"2 visit 900: another row at the hub has that key",
 				"4 shop 12: it fails a CHECK constraint at the hub", "5 shop 11: it fails the table's check")
-			if len(o.Faults) > 1 && !strings.Contains(strings.ReplaceAll(o.Faults[1].Detail, `"`, ""), "owed <= credit") {
+			if len(o.Faults) > 1 && !strings.Contains(strings.ReplaceAll(o.Faults[1].Detail, `"`, ""),
+				"owed <= credit") {
 				t.Errorf("the limit is not named in %q", o.Faults[1].Detail)
 			}
 		}
@@ -201,32 +212,40 @@ func TestARetrySaysAllThatIsWrong(t *testing.T) {
 
 func TestAMessageNamesTheLimitOfEachValue(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, fleettest.Postgres, "CREATE TABLE t (id INTEGER PRIMARY KEY, code VARCHAR(5), n SMALLINT)", "tables: {t: {send: all}}")
+	f := fleettest.New(t, fleettest.Postgres, "CREATE TABLE t (id INTEGER PRIMARY KEY, code VARCHAR(5), n SMALLINT)",
+		"tables: {t: {send: all}}")
 	f.Add("a").Script("PRAGMA ignore_check_constraints = ON; INSERT INTO t VALUES (1, 'too long', 70000)")
 	f.Settle(1)
 	o := retried(f, 1, asItIs, "1 failed")[0]
 	expectTexts(t, []string{f.Rejects()[0].Message, o.Faults[0].Message},
 		"t 1: the hub's column cannot hold that value of code (character varying(5)): "+
 			"it is too long: it has 8 characters, and the limit is 5",
-		"t 1: the hub's column cannot hold that value of n (smallint): it is out of range: the limits are -32768 and 32767")
+		"t 1: the hub's column cannot hold that value of n (smallint): it is out of range: "+
+			"the limits are -32768 and 32767")
 }
 
 func TestSetFillsManyRows(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		const rules = "tables: {t: {send: all, columns: [id, v]}, u: {send: all, check: n > 0}}"
-		f := fleettest.New(t, engine, `CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT, kind TEXT CHECK (kind IS NOT NULL));
-			CREATE TABLE u (id INTEGER PRIMARY KEY, n INTEGER, w TEXT); INSERT INTO u VALUES (1, 5, ''), (2, 5, ''), (3, 5, '')`, rules)
+		f := fleettest.New(t, engine,
+			`CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT, kind TEXT CHECK (kind IS NOT NULL));
+			CREATE TABLE u (id INTEGER PRIMARY KEY, n INTEGER, w TEXT);
+			INSERT INTO u VALUES (1, 5, ''), (2, 5, ''), (3, 5, '')`, rules)
 		a := f.Add("a")
 		a.Write("INSERT INTO t (id, v) VALUES (1, 'x'), (2, 'y')")
-		a.Write("INSERT INTO t (id, v) VALUES (3, 'z')", "UPDATE u SET n = 0 WHERE id < 3", "UPDATE u SET w = 'only' WHERE id = 3")
+		a.Write("INSERT INTO t (id, v) VALUES (3, 'z')", "UPDATE u SET n = 0 WHERE id < 3",
+			"UPDATE u SET w = 'only' WHERE id = 3")
 		f.Settle(1)
-		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Node: "a"}, office.Order{Correction: typedSet("t.kinds=old", "u.n=1,5")})
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Node: "a"}, office.Order{
+			Correction: typedSet("t.kinds=old", "u.n=1,5"),
+		})
 		for _, want := range []string{"reject 1: ", "reject 2: ", `no column "kinds"`, "holds numbers"} {
 			if !errors.Is(err, rejects.ErrCorrection) || !strings.Contains(err.Error(), want) {
 				t.Errorf("the error lacks %q: %v", want, err)
 			}
 		}
-		ordered(f, rejects.Filter{Node: "a"}, office.Order{Correction: typedSet("t.kind=old", "u.n=1")}, "1 applied", "2 applied")
+		ordered(f, rejects.Filter{Node: "a"}, office.Order{Correction: typedSet("t.kind=old", "u.n=1")},
+			"1 applied", "2 applied")
 		f.HQ.Expect("SELECT id, kind FROM t ORDER BY id", "1|old", "2|old", "3|old")
 		f.HQ.Expect("SELECT n FROM u ORDER BY id", "1", "1", "5")
 	})
@@ -235,12 +254,16 @@ func TestSetFillsManyRows(t *testing.T) {
 func TestEveryRemedyThatIsOfferedCanWork(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.New(t, engine, `CREATE TABLE code (name TEXT PRIMARY KEY, v TEXT);
-			CREATE TABLE p (id INTEGER PRIMARY KEY, v TEXT); CREATE TABLE extra (id INTEGER PRIMARY KEY REFERENCES p, v TEXT);
-			CREATE TABLE c (id INTEGER PRIMARY KEY, p_id INTEGER REFERENCES p); CREATE TABLE loose (id INTEGER PRIMARY KEY, p_id INTEGER);
+			CREATE TABLE p (id INTEGER PRIMARY KEY, v TEXT);
+			CREATE TABLE extra (id INTEGER PRIMARY KEY REFERENCES p, v TEXT);
+			CREATE TABLE c (id INTEGER PRIMARY KEY, p_id INTEGER REFERENCES p);
+			CREATE TABLE loose (id INTEGER PRIMARY KEY, p_id INTEGER);
 			INSERT INTO p VALUES (1, ''), (2, ''), (3, ''), (4, '')`,
-			"tables: {code: {send: all}, p: {send: all}, extra: {send: all}, c: {send: all}, loose: {send: all, references: {p_id: p}}}")
+			"tables: {code: {send: all}, p: {send: all}, extra: {send: all}, c: {send: all}, loose: "+
+				"{send: all, references: {p_id: p}}}")
 		a := f.Add("a")
-		f.HQ.Write("INSERT INTO code VALUES ('k', 'hub')", "INSERT INTO extra VALUES (1, 'hub')", "INSERT INTO p VALUES (9, 'hub')",
+		f.HQ.Write("INSERT INTO code VALUES ('k', 'hub')", "INSERT INTO extra VALUES (1, 'hub')",
+			"INSERT INTO p VALUES (9, 'hub')",
 			"DELETE FROM p WHERE id IN (2, 3)", "UPDATE p SET v = 'hub' WHERE id = 4")
 		a.Write("INSERT INTO code VALUES ('k', 'node')")
 		a.Write("INSERT INTO extra VALUES (1, 'node')")
@@ -255,12 +278,14 @@ func TestEveryRemedyThatIsOfferedCanWork(t *testing.T) {
 			f.Must(err)
 			for _, remedy := range detail.Remedies {
 				if remedy.Verb == "retry" && !remedy.Blank && !remedy.Split {
-					offered = append(offered, strings.TrimPrefix(remedy.Command(fmt.Sprint(r.ID)), "satchel rejects retry "))
+					offered = append(offered,
+						strings.TrimPrefix(remedy.Command(fmt.Sprint(r.ID)), "satchel rejects retry "))
 					tried(f, byID(r.ID), office.Order{Correction: remedy.Correction}, fmt.Sprint(r.ID, " applied"))
 				}
 			}
 		}
-		expectTexts(t, offered, "3 --renumber", "4 --approve", "5 --prefer hub", "5 --skip p:3", "6 --prefer node", "6 --prefer hub")
+		expectTexts(t, offered, "3 --renumber", "4 --approve", "5 --prefer hub", "5 --skip p:3", "6 --prefer node",
+			"6 --prefer hub")
 		retried(f, 1, typedSkip("code"), "1 discarded")
 	})
 }
@@ -272,7 +297,9 @@ func TestATrialShowsWhatARequestDoesToItsRow(t *testing.T) {
 		f.Node("a").Write(asking("bill", `{"shop": "11", "amuont": "15"}`))
 		inTurn(f, "a")
 		giving := func(set ...string) office.Order {
-			return office.Order{Correction: rejects.Correction{Typed: rejects.Typed{Set: set, Null: []string{"bill.amuont"}}}}
+			return office.Order{
+				Correction: rejects.Correction{Typed: rejects.Typed{Set: set, Null: []string{"bill.amuont"}}},
+			}
 		}
 		for _, order := range []office.Order{giving("bill.amount=2,75"), giving("bill.amount=1", "bill.amount=2")} {
 			if _, err := f.Hub.Rejects.Settle(t.Context(), byID(1), order); !errors.Is(err, rejects.ErrCorrection) {

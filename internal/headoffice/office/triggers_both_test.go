@@ -12,7 +12,8 @@ import (
 )
 
 const bookkeeping = `
-CREATE TABLE product (id INTEGER PRIMARY KEY, stock INTEGER CHECK (stock >= 0), sold INTEGER DEFAULT 0, edits INTEGER DEFAULT 0);
+CREATE TABLE product (id INTEGER PRIMARY KEY, stock INTEGER CHECK (stock >= 0), sold INTEGER DEFAULT 0,
+	edits INTEGER DEFAULT 0);
 CREATE TABLE sale (id TEXT PRIMARY KEY, product INTEGER, qty INTEGER);
 CREATE TABLE entry (id {key}, sale TEXT, qty INTEGER, note TEXT);
 CREATE TABLE remark (id TEXT PRIMARY KEY, entry INTEGER REFERENCES entry (id));
@@ -120,16 +121,19 @@ func TestTriggersAtBothEnds(t *testing.T) {
 			f.Node("a").Expect(balances, "1|2|7")
 		},
 	})
-	add(booking, trigger("audit", "AFTER INSERT ON sale", "UPDATE product SET sold = sold + new.qty WHERE id = new.product"), story{
+	add(booking, trigger("audit", "AFTER INSERT ON sale",
+		"UPDATE product SET sold = sold + new.qty WHERE id = new.product"), story{
 		name:  "the hub's trigger does something else",
 		steps: []string{sellTen}, query: "SELECT stock, sold, (SELECT count(*) FROM entry) FROM product WHERE id = 1",
 		rows: rows("90|10|2"),
 	})
-	add(trigger("book", "AFTER INSERT ON sale", "UPDATE product SET stock = stock - new.qty, sold = sold + 1"), booking, story{
-		name:  "the hub's trigger writes one column of two",
-		rules: strings.Replace(bookkeepingRules, "all}", "all, merge: {stock: add}}", 1),
-		steps: []string{"a: DELETE FROM product WHERE id = 2", sellTen}, query: "SELECT stock, sold FROM product", rows: rows("90|1"),
-	})
+	add(trigger("book", "AFTER INSERT ON sale", "UPDATE product SET stock = stock - new.qty, sold = sold + 1"),
+		booking, story{
+			name:  "the hub's trigger writes one column of two",
+			rules: strings.Replace(bookkeepingRules, "all}", "all, merge: {stock: add}}", 1),
+			steps: []string{"a: DELETE FROM product WHERE id = 2", sellTen}, query: "SELECT stock, sold FROM product",
+			rows: rows("90|1"),
+		})
 	chain := [2][2]string{
 		trigger("book", "AFTER INSERT ON sale", addEntry),
 		trigger("take", "AFTER INSERT ON entry", "UPDATE product SET stock = stock - new.qty WHERE id = 1"),
@@ -149,11 +153,13 @@ func TestTriggersAtBothEnds(t *testing.T) {
 			"a: DELETE FROM sale WHERE id = 't'; INSERT INTO sale VALUES ('t', 1, 7)"},
 		rows: rows("93|1|7"),
 	})
-	counting := trigger("count", "AFTER UPDATE OF stock ON product", "UPDATE product SET edits = edits + 1 WHERE id = new.id")
+	counting := trigger("count", "AFTER UPDATE OF stock ON product",
+		"UPDATE product SET edits = edits + 1 WHERE id = new.id")
 	counting[1] = trigger("count_edits", "BEFORE UPDATE OF stock ON product", "new.edits := old.edits + 1")[1]
 	add(counting, counting, story{
-		name:  "a trigger counts the edits of its own row",
-		steps: []string{"a: UPDATE product SET stock = 5", "a: UPDATE product SET stock = 6", "a: UPDATE product SET stock = stock"},
+		name: "a trigger counts the edits of its own row",
+		steps: []string{"a: UPDATE product SET stock = 5", "a: UPDATE product SET stock = 6",
+			"a: UPDATE product SET stock = stock"},
 		query: "SELECT edits FROM product", rows: rows("3", "3"),
 	})
 	tell(t, bookkeeping, bookkeepingRules, stories)
@@ -162,8 +168,10 @@ func TestTriggersAtBothEnds(t *testing.T) {
 func TestTheHubsRunOfATriggerCounts(t *testing.T) {
 	reorder := trigger("reorder", "AFTER INSERT ON sale",
 		"INSERT INTO entry (sale, qty) SELECT new.id, 50 FROM product WHERE id = new.product AND stock < 200")
-	guarded := "CREATE TRIGGER book AFTER INSERT ON sale BEGIN " + takeStock + "; SELECT RAISE(IGNORE) WHERE new.qty < 50; END"
-	byFunction := "CREATE FUNCTION take(n int) RETURNS void LANGUAGE sql AS 'UPDATE public.product p SET stock = stock - n';"
+	guarded := "CREATE TRIGGER book AFTER INSERT ON sale BEGIN " + takeStock +
+		"; SELECT RAISE(IGNORE) WHERE new.qty < 50; END"
+	byFunction := "CREATE FUNCTION take(n int) RETURNS void LANGUAGE sql AS 'UPDATE public.product p " +
+		"SET stock = stock - n';"
 	dynamic := func(sql string) [2]string {
 		return trigger("book", "AFTER INSERT ON sale", "EXECUTE '"+sql+"' USING new.qty")
 	}
@@ -181,13 +189,15 @@ func TestTheHubsRunOfATriggerCounts(t *testing.T) {
 		},
 		{
 			name: "the node's trigger stops those after it", triggers: booking,
-			steps: []string{"a: " + guarded, "sync a", "cycle", "sync a", sellTen + "; UPDATE product SET stock = stock - 1"},
+			steps: []string{"a: " + guarded, "sync a", "cycle", "sync a",
+				sellTen + "; UPDATE product SET stock = stock - 1"},
 			query: balances, rows: rows("89|1|10"),
 		},
 		{
 			name: "an ignored insert opens no bracket for good", triggers: booking,
-			steps: append(sale[:3:3], "a: INSERT OR IGNORE INTO sale VALUES ('s', 1, 10); UPDATE product SET stock = stock - 1;"+
-				"INSERT INTO sale VALUES ('t', 1, 2)"),
+			steps: append(sale[:3:3],
+				"a: INSERT OR IGNORE INTO sale VALUES ('s', 1, 10); UPDATE product SET stock = stock - 1;"+
+					"INSERT INTO sale VALUES ('t', 1, 2)"),
 			query: balances, rows: rows("87|2|12"),
 		},
 		{
@@ -210,15 +220,18 @@ func TestATriggerFromNodeSQLAndARenumberedSale(t *testing.T) {
 		const schema = `CREATE TABLE sale (id INTEGER PRIMARY KEY, qty INTEGER);
 			CREATE TABLE receipt (code TEXT PRIMARY KEY, sale INTEGER REFERENCES sale (id), note TEXT);`
 		issue := func(code string) [2]string {
-			return trigger("issue", "AFTER INSERT ON sale", "INSERT INTO receipt (code, sale) VALUES ("+code+", new.id)")
+			return trigger("issue", "AFTER INSERT ON sale",
+				"INSERT INTO receipt (code, sale) VALUES ("+code+", new.id)")
 		}
-		f := fleettest.New(t, engine, schema+onEngine(engine, issue("'hub' || new.id")[0], issue("'hub' || new.id")[1]), "")
+		f := fleettest.New(t, engine, schema+onEngine(engine, issue("'hub' || new.id")[0], issue("'hub' || new.id")[1]),
+			"")
 		f.Must(os.WriteFile(filepath.Join(f.Dir, "node.sql"), []byte(issue("hex(randomblob(8))")[0]), 0o600))
 		f.Setup("node_sql: node.sql\ntables: {sale: {send: all, ids: {renumber: true}}, receipt: {send: all}}")
 		a := f.Add("a")
 		a.Script("ALTER TABLE receipt ADD printed")
 		f.HQ.Write("INSERT INTO sale VALUES (1, 1)")
-		play(f, "a: INSERT INTO sale VALUES (1, 10)", "sync a", "cycle", "a: UPDATE receipt SET note = 'paid', printed = 'yes'")
+		play(f, "a: INSERT INTO sale VALUES (1, 10)", "sync a", "cycle",
+			"a: UPDATE receipt SET note = 'paid', printed = 'yes'")
 		f.Settle(2)
 		f.Expect()
 		const receipts = "SELECT qty, note FROM sale JOIN receipt ON sale = id AND code = 'hub' || id ORDER BY qty"

@@ -36,10 +36,12 @@ func TestTriggersOfOtherBuildsRun(t *testing.T) {
 func TestSQLThatCannotRunRejectsOnlyWhatNeedsIt(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ breaks, says string }{
-		"table":    {afterParcel("INSERT INTO gone VALUES (1)"), "no such table"},
-		"column":   {afterParcel("UPDATE trail SET gone = 1"), "no such column"},
-		"function": {afterParcel("SELECT stamp(new.code)"), "function stamp, which Satchel's SQLite lacks; register it"},
-		"mismatch": {"CREATE TABLE scan (code REFERENCES trail (entry)); " + afterParcel("INSERT INTO scan VALUES (1)"), "mismatch"},
+		"table":  {afterParcel("INSERT INTO gone VALUES (1)"), "no such table"},
+		"column": {afterParcel("UPDATE trail SET gone = 1"), "no such column"},
+		"function": {afterParcel("SELECT stamp(new.code)"),
+			"function stamp, which Satchel's SQLite lacks; register it"},
+		"mismatch": {"CREATE TABLE scan (code REFERENCES trail (entry)); " + afterParcel("INSERT INTO scan VALUES (1)"),
+			"mismatch"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := fleettest.New(t, fleettest.SQLite, parcels, parcelRules)
@@ -58,7 +60,8 @@ func TestSQLThatCannotRunRejectsOnlyWhatNeedsIt(t *testing.T) {
 
 func TestAFullDiskIsNoReject(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, fleettest.SQLite, parcels+";"+afterParcel("INSERT INTO trail VALUES (zeroblob(4000000))"), parcelRules)
+	f := fleettest.New(t, fleettest.SQLite, parcels+";"+afterParcel("INSERT INTO trail VALUES (zeroblob(4000000))"),
+		parcelRules)
 	f.Add("a").Write("INSERT INTO parcel VALUES ('p', 1)")
 	f.Sync()
 	f.Options.Extend = func(c *sqlite3.SQLiteConn) error {
@@ -79,7 +82,8 @@ func TestNoWriteLeavesAnIndexThatAnotherVersionFindsCorrupt(t *testing.T) {
 	t.Parallel()
 	old := oldtest.Find(t, 40)
 	f := fleettest.New(t, fleettest.SQLite, parcels, "")
-	old.Run(f.HQ.Address, `CREATE INDEX by_weight ON parcel (round(weight, 2)); INSERT INTO parcel VALUES ('old', 2.675), ('gone', 1.005);
+	old.Run(f.HQ.Address,
+		`CREATE INDEX by_weight ON parcel (round(weight, 2)); INSERT INTO parcel VALUES ('old', 2.675), ('gone', 1.005);
 		CREATE TABLE load (share REAL); CREATE INDEX by_share ON load (share || '');
 		CREATE TRIGGER third AFTER INSERT ON memo BEGIN INSERT INTO load VALUES (length(new.code) / 3.0); END`)
 	f.Setup(parcelRules)
@@ -102,11 +106,14 @@ func TestNoWriteLeavesAnIndexThatAnotherVersionFindsCorrupt(t *testing.T) {
 	f.HQ.Expect("SELECT code FROM memo", "abc")
 	f.HQ.Expect("SELECT count(*) FROM parcel", fmt.Sprint(1+count-count/10))
 
-	for _, script := range []string{"CREATE INDEX again ON parcel (round(weight, 2))", "UPDATE parcel SET weight = 1.005"} {
+	for _, script := range []string{
+		"CREATE INDEX again ON parcel (round(weight, 2))", "UPDATE parcel SET weight = 1.005",
+	} {
 		_, err = f.Hub.Setup(t.Context(), office.SetupOptions{Migration: script})
 		wantError(t, err, "versions of SQLite disagree")
 	}
-	f.Migrate("UPDATE parcel SET weight = 1.5 WHERE code = 'p1'; ALTER TABLE load ADD COLUMN note; DROP TRIGGER third", parcelRules)
+	f.Migrate("UPDATE parcel SET weight = 1.5 WHERE code = 'p1'; ALTER TABLE load ADD COLUMN note; DROP TRIGGER third",
+		parcelRules)
 	old.ExpectSound(f.HQ.Address)
 }
 

@@ -100,7 +100,8 @@ func TestTheHubLeavesAnUploadThatItDoesNotUnderstand(t *testing.T) {
 			f.HQ.Expect(newNotes, "goes on", "goes on")
 			report, err := monitor.Check(t.Context(), f.Hub, 0)
 			f.Must(err)
-			if got := report.Subjects(monitor.Unreadable); !slices.Equal(got, []string{"a"}) || len(uploadsOfA(f)) != 1 {
+			if got := report.Subjects(monitor.Unreadable); !slices.Equal(got, []string{"a"}) ||
+				len(uploadsOfA(f)) != 1 {
 				t.Errorf("unreadable: %q; in the mailbox: %q", got, uploadsOfA(f))
 			}
 			if warnings := f.Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], "upgrade Satchel") {

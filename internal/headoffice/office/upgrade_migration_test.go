@@ -75,8 +75,10 @@ func TestAnUpgradeRenewsTheTriggers(t *testing.T) {
 		f, rules := fullSample(t, engine)
 		query, drop := sqliteTriggers, "SELECT 'DROP TRIGGER ' || name FROM sqlite_master WHERE type = 'trigger'"
 		if engine == fleettest.Postgres {
-			const functions = " FROM pg_proc WHERE proname LIKE 'satchel%' AND prorettype = 'trigger'::regtype ORDER BY 1"
-			query, drop = "SELECT proname, prosrc"+functions, "SELECT 'DROP FUNCTION ' || proname || ' CASCADE'"+functions
+			const functions = " FROM pg_proc WHERE proname LIKE 'satchel%' " +
+				"AND prorettype = 'trigger'::regtype ORDER BY 1"
+			query, drop = "SELECT proname, prosrc"+functions,
+				"SELECT 'DROP FUNCTION ' || proname || ' CASCADE'"+functions
 		}
 		expectLogsKept(f, rules)
 		if f.Node("busy").Text(sqliteTriggers) != f.Add("new").Text(sqliteTriggers) {
@@ -125,7 +127,8 @@ func TestAMigrationThatIsCutOffLeavesOneFormatOrTheOther(t *testing.T) {
 				return h.Close()
 			}},
 			{f.Node("busy"), nodeState, func(strike func(string) error) error {
-				n, _, err := node.Prepare(fault.With(t.Context(), strike), f.Node("busy").Address, false, node.Options{})
+				n, _, err := node.Prepare(fault.With(t.Context(), strike), f.Node("busy").Address, false,
+					node.Options{})
 				if err != nil {
 					return err
 				}
@@ -190,7 +193,8 @@ func TestALaterFormatIsRefused(t *testing.T) {
 	_, atHub := f.Hub.Cycle(t.Context(), office.CycleOptions{})
 	_, atNode := client.Open(f.Node("a").Address, client.Options{})
 	for _, err := range []error{atHub, atNode} {
-		if err == nil || !strings.Contains(err.Error(), "has format 99") || !strings.Contains(err.Error(), "upgrade Satchel") {
+		if err == nil || !strings.Contains(err.Error(), "has format 99") ||
+			!strings.Contains(err.Error(), "upgrade Satchel") {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -42,7 +42,8 @@ func settleLabelled(f *fleettest.Fleet, node, label string, order office.Order) 
 // sampleConverged fails unless each node holds exactly what the samples' rules give it.
 func sampleConverged(f *fleettest.Fleet) {
 	f.T.Helper()
-	const held = `(SELECT id FROM shop WHERE closed = 0 AND region_id IN (SELECT region_id FROM route WHERE driver = :node)
+	const held = `(SELECT id FROM shop WHERE closed = 0 AND region_id IN (SELECT region_id FROM route ` +
+		`WHERE driver = :node)
 		UNION SELECT shop_id FROM cover WHERE driver = :node)`
 	for _, name := range f.Names {
 		f.Same(name, "region", "SELECT * FROM region")
@@ -150,7 +151,9 @@ func settleSampleRejects(f *fleettest.Fleet) {
 	f.T.Helper()
 	retry := func(c rejects.Correction) office.Order { return office.Order{Correction: c} }
 	preferNode, discard := retry(rejects.Correction{Prefer: rejects.PreferNode}), office.Order{Discard: true}
-	amount := rejects.Edit{Target: rejects.Target{Change: 1}, Column: "amount", Value: rejects.Literal{Value: int64(10)}}
+	amount := rejects.Edit{
+		Target: rejects.Target{Change: 1}, Column: "amount", Value: rejects.Literal{Value: int64(10)},
+	}
 	f.HQ.Write("INSERT INTO ping VALUES (404, 'found')")
 	settleLabelled(f, "rejected", "conflict", preferNode)
 	settleLabelled(f, "rejected", "collision", retry(rejects.Correction{Renumber: true}))
@@ -175,15 +178,19 @@ func expectSampleRows(f *fleettest.Fleet) {
 	}
 	f.HQ.Expect("SELECT note FROM visit ORDER BY 1",
 		"a stranger", "ahead: after the restore", "busy: applied", "busy: cut", "busy: early", "busy: in the log",
-		"busy: lost on the way", "busy: packed", "busy: unfit", "copied: in both", "copied: in the mailbox", "copied: long ago",
-		"copied: only in the first", "copied: settled", "paused: in the mailbox", "rejected: collided", "rejected: held",
+		"busy: lost on the way", "busy: packed", "busy: unfit", "copied: in both", "copied: in the mailbox",
+		"copied: long ago",
+		"copied: only in the first", "copied: settled", "paused: in the mailbox", "rejected: collided",
+		"rejected: held",
 		"rejected: no ping", "rejected: renumbered", "revoked: in time", "silent: in the log", "stopped: before",
 		"stopped: behind the reject", "took the key")
 	f.HQ.Expect("SELECT id, name, town, owed FROM shop WHERE id IN (11, 12, 21, 22, 41, 72) ORDER BY id",
-		"11|Dairy|the node's|917", "12|shop 12|the node's|900", "21|shop 21|in the log|3", "22|shop 22|in the hub's log|0",
+		"11|Dairy|the node's|917", "12|shop 12|the node's|900", "21|shop 21|in the log|3",
+		"22|shop 22|in the hub's log|0",
 		"41|shop 41|unlogged|0", "72|shop 72|unlogged|0")
 	f.HQ.Expect("SELECT note FROM ping ORDER BY 1", "found", "renumbered lately", "renumbered long ago", "the hub's")
-	f.HQ.Expect("SELECT id, name, price FROM item WHERE id < 100 OR id = 299 ORDER BY id", "1|rye|8", "2|milk|4", "3|eggs|5")
+	f.HQ.Expect("SELECT id, name, price FROM item WHERE id < 100 OR id = 299 ORDER BY id", "1|rye|8",
+		"2|milk|4", "3|eggs|5")
 	f.HQ.Expect("SELECT node, state FROM satchel_requests ORDER BY id", "busy|done", "busy|done", "copied|done")
 	f.Node("rejected").Expect("SELECT state, result FROM satchel_requests ORDER BY id",
 		`done|[{"owed":917}]`, `done|[{"owed":907}]`)

@@ -98,12 +98,13 @@ func TestWhatIsWithdrawnLeavesTheWaitingFiles(t *testing.T) {
 		withdraw func(*fleettest.Fleet)
 		patients string
 	}{
-		"omit":             {[]string{inWest}, rules("patient: {", "patient: {omit: diagnosis, "), "1 2 3"},
-		"a table":          {[]string{"UPDATE memo SET body = 'PRIVATE'"}, rules("  memo: {send: all}\n", ""), "1 2 3"},
-		"a rule":           {[]string{inWest}, rules("wards, by: ward", "wards, by: ward, where: id = 1"), "1 3"},
-		"a list":           {[]string{inWest}, leaveWest, "1 3"},
-		"what follows":     {[]string{"UPDATE chart SET entry = 'PRIVATE' WHERE id = 2"}, leaveWest, "1 3"},
-		"a row since gone": {[]string{inWest, "DELETE FROM chart WHERE id = 2; DELETE FROM patient WHERE id = 2"}, leaveWest, "1 3"},
+		"omit":         {[]string{inWest}, rules("patient: {", "patient: {omit: diagnosis, "), "1 2 3"},
+		"a table":      {[]string{"UPDATE memo SET body = 'PRIVATE'"}, rules("  memo: {send: all}\n", ""), "1 2 3"},
+		"a rule":       {[]string{inWest}, rules("wards, by: ward", "wards, by: ward, where: id = 1"), "1 3"},
+		"a list":       {[]string{inWest}, leaveWest, "1 3"},
+		"what follows": {[]string{"UPDATE chart SET entry = 'PRIVATE' WHERE id = 2"}, leaveWest, "1 3"},
+		"a row since gone": {[]string{inWest, "DELETE FROM chart WHERE id = 2; DELETE FROM patient WHERE id = 2"},
+			leaveWest, "1 3"},
 		"a parameter": {[]string{"UPDATE patient SET diagnosis = 'PRIVATE' WHERE id = 3"}, func(f *fleettest.Fleet) {
 			f.Must(f.Hub.Nodes.SetParams(f.T.Context(), "a", office.Params{"ward": nil}))
 		}, "1 2"},

@@ -18,7 +18,8 @@ import (
 func singly(node *fleettest.DB, count int, statement string) {
 	var script strings.Builder
 	for i := 1; i <= count; i++ {
-		fmt.Fprintf(&script, "BEGIN; INSERT INTO satchel_begin (label) VALUES (NULL); %s; COMMIT;\n", strings.ReplaceAll(statement, "#", fmt.Sprint(i)))
+		fmt.Fprintf(&script, "BEGIN; INSERT INTO satchel_begin (label) VALUES (NULL); %s; COMMIT;\n",
+			strings.ReplaceAll(statement, "#", fmt.Sprint(i)))
 	}
 	node.Script("PRAGMA foreign_keys = OFF;" + script.String())
 }
@@ -29,7 +30,8 @@ func numbers(count int) string {
 
 // conflicting gives a an open conflict on each of that many visits, from 1001.
 func conflicting(t *testing.T, engine fleettest.Engine, count int, script string) *fleettest.Fleet {
-	f := fleettest.Shops(t, engine, "INSERT INTO visit "+numbers(count)+" SELECT 1000 + i, 11, 'first' FROM n;"+script, fleettest.ShopRules)
+	f := fleettest.Shops(t, engine, "INSERT INTO visit "+numbers(count)+" SELECT 1000 + i, 11, 'first' FROM n;"+script,
+		fleettest.ShopRules)
 	f.HQ.Write("UPDATE visit SET note = 'hub' WHERE id > 1000")
 	singly(f.Node("a"), count, "UPDATE visit SET note = 'node #' WHERE id = 1000 + #")
 	f.Settle(1)
@@ -61,9 +63,11 @@ func TestRetriesShareCommits(t *testing.T) {
 
 func TestRetryThatSpoilsASharedCommit(t *testing.T) {
 	spoilers := map[fleettest.Engine]string{
-		fleettest.SQLite: "CREATE TRIGGER spoil AFTER UPDATE ON visit WHEN new.note = 'node 3' BEGIN SELECT RAISE(ROLLBACK, 'no'); END",
+		fleettest.SQLite: "CREATE TRIGGER spoil AFTER UPDATE ON visit WHEN new.note = 'node 3' BEGIN " +
+			"SELECT RAISE(ROLLBACK, 'no'); END",
 		fleettest.Postgres: `CREATE FUNCTION spoil() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''no''; END';
-			CREATE CONSTRAINT TRIGGER spoil AFTER UPDATE ON visit INITIALLY DEFERRED FOR EACH ROW WHEN (new.note = 'node 3') EXECUTE FUNCTION spoil()`,
+			CREATE CONSTRAINT TRIGGER spoil AFTER UPDATE ON visit INITIALLY DEFERRED FOR EACH ROW
+				WHEN (new.note = 'node 3') EXECUTE FUNCTION spoil()`,
 	}
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := conflicting(t, engine, 5, spoilers[engine])
@@ -87,7 +91,9 @@ func TestRejectsCostFewTries(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		const count = 300
 		for _, every := range []int{2, 9, 150} {
-			f := fleettest.Shops(t, engine, fmt.Sprintf("INSERT INTO visit %s SELECT 1000 + i * %d, 21, 'theirs' FROM n", numbers(count/every), every), fleettest.ShopRules)
+			f := fleettest.Shops(t, engine,
+				fmt.Sprintf("INSERT INTO visit %s SELECT 1000 + i * %d, 21, 'theirs' FROM n", numbers(count/every),
+					every), fleettest.ShopRules)
 			tries := 0
 			f.Options.Validate = func(office.Change) error {
 				tries++

@@ -23,7 +23,8 @@ func largeFleet(b *testing.B, engine fleettest.Engine) *fleettest.Fleet {
 	for i, n := range nodes[:10] {
 		var script strings.Builder
 		for id := range 1000 {
-			fmt.Fprintf(&script, "BEGIN; %s; INSERT INTO t VALUES (%d, 0, 'r%d'); COMMIT;", labelled("sale"), 1000*(i+1)+id, i)
+			fmt.Fprintf(&script, "BEGIN; %s; INSERT INTO t VALUES (%d, 0, 'r%d'); COMMIT;", labelled("sale"),
+				1000*(i+1)+id, i)
 		}
 		f.Node(n.Name).Script(script.String())
 		f.Sync(n.Name)
@@ -39,7 +40,8 @@ func BenchmarkFleetPages(b *testing.B) {
 			s := signedIn(largeFleet(b, engine))
 			s.get("/").has("10,000 nodes", "10,000 rejects are open")
 			for _, page := range [][2]string{
-				{"fleet", "/"}, {"search", "/?q=region=r1"}, {"node", "/nodes/n1"}, {"selection", "/selection?do=pause&of=all"},
+				{"fleet", "/"}, {"search", "/?q=region=r1"}, {"node", "/nodes/n1"},
+				{"selection", "/selection?do=pause&of=all"},
 				{"row", "/explain?table=t&key=1"}, {"lists", "/lists"}, {"cycles", "/cycles"},
 			} {
 				b.Run(page[0], func(b *testing.B) {

@@ -40,8 +40,10 @@ var chromium = sync.OnceValues(func() (context.Context, error) {
 		return nil, errNoChromium
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.WSURLReadTimeout(2*time.Minute))
 	ctx, quit := chromedp.NewExecAllocator(context.Background(), options...)
 	quitChromium = quit
@@ -172,12 +174,14 @@ func (b browser) look(name string) {
 		if faults := read(b, chromedp.Evaluate[string](`[
 			document.documentElement.scrollWidth > innerWidth && "it scrolls sideways",
 			getComputedStyle(document.body).margin != "0px" && "it has no style",
-			...[...document.querySelectorAll("input:not([type=hidden]), select, textarea")].map(e => !e.labels.length && !e.ariaLabel && e.name + " has no label"),
+			...[...document.querySelectorAll("input:not([type=hidden]), select, `+
+			`textarea")].map(e => !e.labels.length && !e.ariaLabel && e.name + " has no label"),
 		].filter(Boolean).join("; ")`)); faults != "" {
 			b.Errorf("%s at %d pixels: %s", name, screen.width, faults)
 		}
 		if dir := os.Getenv("SATCHEL_SCREENSHOTS"); dir != "" {
-			if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d.png", name, screen.width)), read(b, chromedp.FullScreenshot(100)), 0o666); err != nil {
+			if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d.png", name, screen.width)),
+				read(b, chromedp.FullScreenshot(100)), 0o666); err != nil {
 				b.Fatal(err)
 			}
 		}
@@ -191,9 +195,11 @@ func TestInABrowser(t *testing.T) {
 		b.signIn(s)
 		b.look("fleet")
 		for _, page := range [][3]string{
-			{"node", "/nodes/van-01", "Where it stands"}, {"rejects", "/rejects", "By cause"}, {"held", "/rejects/2", "waits behind"},
+			{"node", "/nodes/van-01", "Where it stands"}, {"rejects", "/rejects", "By cause"},
+			{"held", "/rejects/2", "waits behind"},
 			{"cycles", "/cycles", "Time taken"}, {"lists", "/lists", "van-07"}, {"conflicts", "/conflicts", "owed"},
-			{"explain", "/explain?table=line&key=1100", "van-04"}, {"missing", "/nodes/van-1", "did you mean"}, {"reject", "/rejects/1", "555 0100"},
+			{"explain", "/explain?table=line&key=1100", "van-04"}, {"missing", "/nodes/van-1", "did you mean"},
+			{"reject", "/rejects/1", "555 0100"},
 		} {
 			b.load(chromedp.Navigate(s.url+page[1]), page[2])
 			b.look(page[0])
@@ -206,10 +212,12 @@ func TestInABrowser(t *testing.T) {
 		b.load(press("[name=confirm]"), "set phone to '555 0142' in change 1")
 		b.look("applied")
 		f.Settle(1)
-		f.Node("van-04").Expect("SELECT phone, town, quantity FROM shop, line WHERE shop.id = 11 AND line.id = 701", "555 0142|Millbrook|12")
+		f.Node("van-04").Expect("SELECT phone, town, quantity FROM shop, line WHERE shop.id = 11 AND line.id = 701",
+			"555 0142|Millbrook|12")
 
 		b.load(chromedp.Navigate(s.url+"/rejects"), "By cause")
-		b.do(press(`[name=id][value="4"]`), press(`[name=id][value="6"]`), chromedp.SetValue(chromedp.CSS("select[name=how]"), "discard"))
+		b.do(press(`[name=id][value="4"]`), press(`[name=id][value="6"]`),
+			chromedp.SetValue(chromedp.CSS("select[name=how]"), "discard"))
 		b.load(press("[value=ticked]"), "2 would be discarded")
 		b.look("selection")
 		b.load(press("[value=confirm]"), "2 discarded")
@@ -217,15 +225,21 @@ func TestInABrowser(t *testing.T) {
 	})
 
 	t.Run("values that were not edited stay exact", func(t *testing.T) {
-		f := fleettest.New(t, fleettest.SQLite, `CREATE TABLE odd (id INTEGER PRIMARY KEY, n INTEGER, crlf TEXT, cr TEXT, lead TEXT, raw TEXT, nul TEXT,
-			unset TEXT, blank TEXT, huge TEXT, bytes BLOB, real, digits, markup TEXT, to_null TEXT, to_empty TEXT, edited TEXT)`,
+		f := fleettest.New(t, fleettest.SQLite,
+			`CREATE TABLE odd (id INTEGER PRIMARY KEY, n INTEGER, crlf TEXT, cr TEXT, lead TEXT, raw TEXT, nul TEXT,
+			unset TEXT, blank TEXT, huge TEXT, bytes BLOB, real, digits, markup TEXT, to_null TEXT, to_empty TEXT,
+				edited TEXT)`,
 			"tables: {odd: {send: all, check: n > 0}}")
-		const untouched = `SELECT hex(crlf), hex(cr), hex(lead), hex(raw), hex(nul), quote(unset), quote(blank), length(huge),
+		const untouched = `SELECT hex(crlf), hex(cr), hex(lead), hex(raw), hex(nul), quote(unset), quote(blank),
+			length(huge),
 			quote(bytes), quote(real), quote(digits), markup FROM odd`
 		node := f.Add("a")
-		node.Write(labelled("<script>document.title = 1</script>"+strings.Repeat("wide", 100)), `INSERT INTO odd VALUES (1, -1, 'a' || char(13, 10) || 'b',
-			'a' || char(13) || 'b', char(10) || ' a ', CAST(x'61ff62' AS TEXT), CAST(x'610062' AS TEXT), NULL, '', hex(zeroblob(500000)), x'00ff',
-			0.1 + 0.2, '007', '</textarea>"><img src=x>&amp; as long as it takes to need a box', 'x', NULL, 'a' || char(13, 10) || 'b')`)
+		node.Write(labelled("<script>document.title = 1</script>"+strings.Repeat("wide", 100)),
+			`INSERT INTO odd VALUES (1, -1, 'a' || char(13, 10) || 'b',
+			'a' || char(13) || 'b', char(10) || ' a ', CAST(x'61ff62' AS TEXT), CAST(x'610062' AS TEXT), NULL,
+				'', hex(zeroblob(500000)), x'00ff',
+			0.1 + 0.2, '007', '</textarea>"><img src=x>&amp; `+
+				`as long as it takes to need a box', 'x', NULL, 'a' || char(13, 10) || 'b')`)
 		want := node.Text(untouched)
 		f.Settle(1)
 		b, s := newTab(t), serve(f)
@@ -239,7 +253,8 @@ func TestInABrowser(t *testing.T) {
 		b.load(press("#trial"), "1 would be applied")
 		b.load(press("[name=confirm]"), "1 applied")
 		f.HQ.Expect(untouched, want)
-		f.HQ.Expect("SELECT quote(n), quote(to_null), quote(to_empty), hex(edited) FROM odd", "5|NULL|''|610D0A620D0A63")
+		f.HQ.Expect("SELECT quote(n), quote(to_null), quote(to_empty), hex(edited) FROM odd",
+			"5|NULL|''|610D0A620D0A63")
 		detail, err := f.Hub.Rejects.Detail(t.Context(), 1, 0, 0)
 		f.Must(err)
 		if event := detail.History[0]; event.By != "operator" || len(event.Correction.Set) != 4 {

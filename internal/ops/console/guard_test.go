@@ -54,7 +54,8 @@ func TestEveryPageNeedsALogin(t *testing.T) {
 	s.post("/signin", "name", " Zoë  <b> ").has("Zoë <b> Sign out")
 	for _, path := range pages {
 		r := s.get(path).is(http.StatusOK)
-		if policy := r.Header.Get("Content-Security-Policy"); !strings.Contains(policy, "default-src 'none'") || !strings.Contains(policy, "frame-ancestors 'none'") {
+		if policy := r.Header.Get("Content-Security-Policy"); !strings.Contains(policy, "default-src 'none'") ||
+			!strings.Contains(policy, "frame-ancestors 'none'") {
 			t.Errorf("%s has the policy %q", path, policy)
 		}
 	}
@@ -95,10 +96,12 @@ func TestBehindAProxy(t *testing.T) {
 	s := serveWith(f, f.Config(), Options{URL: "https://satchel.example/"})
 	response := httptest.NewRecorder()
 	s.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "https://satchel.example"+s.newLink(), nil))
-	if cookies := response.Result().Cookies(); len(cookies) != 1 || !cookies[0].Secure || !cookies[0].HttpOnly || cookies[0].SameSite != http.SameSiteLaxMode {
+	if cookies := response.Result().Cookies(); len(cookies) != 1 || !cookies[0].Secure || !cookies[0].HttpOnly ||
+		cookies[0].SameSite != http.SameSiteLaxMode {
 		t.Errorf("the cookies are %v", cookies)
 	}
-	for _, bad := range []string{"", "satchel.example", "https://satchel.example/console", "ftp://satchel.example", "https://me@satchel.example"} {
+	for _, bad := range []string{"", "satchel.example", "https://satchel.example/console", "ftp://satchel.example",
+		"https://me@satchel.example"} {
 		if _, err := New(nil, Options{URL: bad}); err == nil {
 			t.Errorf("%q is taken for the console's URL", bad)
 		}

@@ -75,7 +75,8 @@ func (p *identityProvider) issue(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	token := claims{
-		"iss": p.URL, "aud": client, "sub": "user 1", "exp": time.Now().Add(time.Hour).Unix(), "nonce": asked.Get("nonce"),
+		"iss": p.URL, "aud": client, "sub": "user 1", "exp": time.Now().Add(time.Hour).Unix(),
+		"nonce": asked.Get("nonce"),
 		"email": "Ana@example.com", "email_verified": true,
 	}
 	maps.Copy(token, p.overrides)
@@ -133,7 +134,8 @@ func TestOnlyASoundTokenForAnAccountSignsIn(t *testing.T) {
 	}
 	s.get(p.wayBack(s, nil) + "&error=access_denied").is(http.StatusUnauthorized).has("access_denied")
 	s.post("/signin", "name", "ana@example.com", "password", "").is(http.StatusUnauthorized)
-	first.get("/audit").has("failed ben@example.com has no account", "failed the account Ana@example.com belongs to another")
+	first.get("/audit").has("failed ben@example.com has no account",
+		"failed the account Ana@example.com belongs to another")
 
 	options.Provider.Claim = "upn"
 	byClaim := serveWith(f, f.Config(), options)

@@ -75,7 +75,8 @@ func TestASelectionIsTriedAndThenSettled(t *testing.T) {
 	}
 	s.confirm(trial, "do", "confirm", "note", "limit raised").has("2 applied, 1 rejected again")
 	s.confirm(trial, "do", "confirm").has("1 rejected again, 2 closed already", "applied by operator")
-	s.post("/rejects", "id", "4", "how", "retry", "do", "ticked").is(http.StatusUnprocessableEntity).has("applied by operator")
+	s.post("/rejects", "id", "4", "how", "retry", "do", "ticked").is(http.StatusUnprocessableEntity).
+		has("applied by operator")
 	s.get("/rejects/4").has("operator", "limit raised")
 	settle("id", "3", "how", "renumber").has("1 applied")
 	settle("id", "6", "how", "skip").has("1 discarded")
@@ -93,23 +94,27 @@ func TestOneRejectKeepsWhatWasTypedUntilItWorks(t *testing.T) {
 		was := s.get("/rejects/1").all(`name="was.` + id + `" value="(.*?)"`)[0]
 		return append(more, "try", "retry", "was."+id, was, "text."+id, text, "use."+id, use)
 	}
-	s.post("/rejects/1", field("owed", "lots", "")...).is(http.StatusUnprocessableEntity).has("holds numbers").lists(`value="(lots)"`, "lots")
+	s.post("/rejects/1", field("owed", "lots", "")...).is(http.StatusUnprocessableEntity).has("holds numbers").
+		lists(`value="(lots)"`, "lots")
 	s.post("/rejects/1", field("phone", "555", "null")...).has("both a typed value and another choice")
 	s.post("/rejects/1", field("phone", "555", "", "skip.1", "on")...).has("both skipped and given a value")
 	s.post("/rejects/1", field("phone", "555 0199", "")...).has("1 would be rejected again")
 	form := field("phone", "555 0199", "node", "column.1", "name", "value.1", "Mill Stores", "skip.2", "on")
 	s.confirm(s.post("/rejects/1", form...), append(form, "confirm", "retry")...).has("1 applied", "left out")
-	f.HQ.Expect("SELECT phone, name, (SELECT count(*) FROM visit WHERE id = 700) FROM shop WHERE id = 11", "555 0199|Mill Stores|0")
+	f.HQ.Expect("SELECT phone, name, (SELECT count(*) FROM visit WHERE id = 700) FROM shop WHERE id = 11",
+		"555 0199|Mill Stores|0")
 	s.get("/conflicts?lost=on&q=phone").has("555 0100 lost", "555 0199")
 	s.get("/conflicts?q=name").has("It left this column alone")
-	if viewer := s.stranger().as("vera", office.RoleViewer); len(viewer.get("/rejects/3").all(`name="(try|text\..*?)"`)) > 0 {
+	if viewer := s.stranger().as("vera",
+		office.RoleViewer); len(viewer.get("/rejects/3").all(`name="(try|text\..*?)"`)) > 0 {
 		t.Error("a viewer is offered a form")
 	}
 }
 
 func TestASplitIsTriedPartByPart(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER)", "tables: {t: {send: all, check: n > 0}}")
+	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER)",
+		"tables: {t: {send: all, check: n > 0}}")
 	// The log's tags date the commits a minute apart.
 	f.Add("a").Script(`INSERT INTO t VALUES (1, 1); INSERT INTO t VALUES (2, 0); INSERT INTO t VALUES (3, 1);
 		UPDATE satchel_log SET tag = 60000 * id << 32 | (tag & 0xffffffff)`)
@@ -124,7 +129,8 @@ func TestASplitIsTriedPartByPart(t *testing.T) {
 }
 
 func TestTextFromNodesStaysTextAndHugeValuesDownload(t *testing.T) {
-	f := fleettest.New(t, fleettest.SQLite, `CREATE TABLE "<x-t>" (a TEXT, b TEXT, "<x-c>" TEXT, body, PRIMARY KEY (a, b))`,
+	f := fleettest.New(t, fleettest.SQLite,
+		`CREATE TABLE "<x-t>" (a TEXT, b TEXT, "<x-c>" TEXT, body, PRIMARY KEY (a, b))`,
 		`tables: {"<x-t>": {send: {param: p, by: a}, merge: {body: hub}}}`)
 	f.HQ.Write(`INSERT INTO "<x-t>" VALUES ('<x-a>', 'b, "c"', '', '')`)
 	node := f.Add("a", "p=<x-a>")
@@ -163,12 +169,14 @@ func TestListsAreShownAsEachCycleFrozeThem(t *testing.T) {
 		f.HQ.Write("INSERT INTO cover VALUES ('b', 11)")
 		covered := f.Cycle().Number
 		s := signedIn(f)
-		s.get("/explain?table=visit&key=110").has("visit 110 goes to a, b", "{list: covers, by: id} with id = 11 gives it to b")
+		s.get("/explain?table=visit&key=110").has("visit 110 goes to a, b",
+			"{list: covers, by: id} with id = 11 gives it to b")
 		f.HQ.Write("DELETE FROM cover")
 		f.Cycle()
 		s.get("/lists?list=covers").has("No entry matches")
 		s.get(fmt.Sprint("/lists?list=covers&cycle=", covered)).has("covers b 11")
-		for _, path := range []string{"/lists?cycle=99", "/lists?cycle=x", "/rejects/x", "/rejects/99", "/rejects?node=%ff%00", "/nodes/%00", "/nothing",
+		for _, path := range []string{"/lists?cycle=99", "/lists?cycle=x", "/rejects/x", "/rejects/99",
+			"/rejects?node=%ff%00", "/nodes/%00", "/nothing",
 			"/explain?table=visit&key=%ff", "/explain?table=none&key=1", "/cycles?download=0"} {
 			if r := s.get(path); r.StatusCode/100 != 4 || len(r.all(`role="(alert)"`)) != 1 {
 				t.Errorf("%s gives %d: %s", path, r.StatusCode, r.words())
@@ -180,7 +188,8 @@ func TestListsAreShownAsEachCycleFrozeThem(t *testing.T) {
 func TestChartsGiveEachCycleABar(t *testing.T) {
 	start := time.Unix(0, 0)
 	c := newCharts()[0]
-	c.draw([]office.Cycle{{At: start.Add(time.Hour), Changes: 1}, {At: start.Add(time.Second), Changes: 100}, {At: start, Changes: 200, Rows: 700}})
+	c.draw([]office.Cycle{{At: start.Add(time.Hour), Changes: 1}, {At: start.Add(time.Second), Changes: 100},
+		{At: start, Changes: 200, Rows: 700}})
 	var got []string
 	for _, b := range c.Bars {
 		got = append(got, fmt.Sprint(b.Class, " ", b.X, b.Y, b.Height))
@@ -207,7 +216,8 @@ func crowd(t testing.TB, nodes, rejects int) *fleettest.Fleet {
 }
 
 func crowdOn(t testing.TB, engine fleettest.Engine, nodes, rejects int) *fleettest.Fleet {
-	f := fleettest.New(t, engine, "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER)", "tables: {t: {send: all, check: n > 0}}")
+	f := fleettest.New(t, engine, "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER)",
+		"tables: {t: {send: all, check: n > 0}}")
 	for i := range nodes {
 		f.Names = append(f.Names, fmt.Sprintf("n%04d", i))
 	}

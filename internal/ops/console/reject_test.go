@@ -83,7 +83,9 @@ func pressAfterBack(selector string) step {
 
 func (b browser) lists(want ...string) {
 	b.Helper()
-	got := read(b, chromedp.Evaluate[[]string](`[...document.querySelectorAll("tbody tr > .lead:has(a), .whole")].map(e => e.innerText)`))
+	got := read(b,
+		chromedp.Evaluate[[]string](
+			`[...document.querySelectorAll("tbody tr > .lead:has(a), .whole")].map(e => e.innerText)`))
 	if !slices.Equal(got, want) {
 		b.Fatalf("the page lists %q, want %q", got, want)
 	}
@@ -96,7 +98,8 @@ func shops(t *testing.T, engine fleettest.Engine) func() *fleettest.Fleet {
 func TestWhatATrialShowsIsDoneAndLogged(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		d := atDesk(t, shops(t, engine))
-		d.HQ.Write("UPDATE shop SET town = 'York', owed = 300, seen = 'day 9'", "INSERT INTO visit VALUES (900, 11, 'a stranger')")
+		d.HQ.Write("UPDATE shop SET town = 'York', owed = 300, seen = 'day 9'",
+			"INSERT INTO visit VALUES (900, 11, 'a stranger')")
 		d.Node("a").Write("UPDATE shop SET town = 'Bath', owed = 20, seen = 'day 2' WHERE id = 11")
 		d.Node("a").Write("UPDATE shop SET town = 'Rye', owed = 20, seen = 'day 2' WHERE id = 12")
 		d.Node("a").Write("INSERT INTO visit VALUES (900, 12, 'our own')", "INSERT INTO line VALUES (901, 900, 1, 1)")
@@ -104,7 +107,8 @@ func TestWhatATrialShowsIsDoneAndLogged(t *testing.T) {
 
 		d.ana.open(d.hers, "/rejects/1", "York")
 		d.ben.open(d.his, "/rejects/2", "York")
-		d.ana.do(enter(`[aria-label="Or for owed, use"]`, "hub"), enter(valueField(1, "town"), "Wells"), enter(valueField(1, "seen"), "day 1"))
+		d.ana.do(enter(`[aria-label="Or for owed, use"]`, "hub"), enter(valueField(1, "town"), "Wells"),
+			enter(valueField(1, "seen"), "day 1"))
 		d.ana.load(press("#trial"), "owed stays 300 (set)")
 		d.ana.has("town 'York' → 'Wells' (set)", "seen 'day 9' → 'day 1' (set)")
 		d.ben.load(press("[name=try][value=node]"), "owed 300 → 320 (add)")
@@ -191,7 +195,8 @@ func TestAConfirmationAsksAgainAboutWhatHasChanged(t *testing.T) {
 		d.Node("b").Write("UPDATE shop SET town = 'Rye' WHERE id = 22") // it stays at the node for now
 
 		ana.open(d.hers, "/rejects", "By cause")
-		ana.do(press(`[name=id][value="1"]`), press(`[name=id][value="2"]`), press(`[name=id][value="3"]`), enter("select[name=how]", "node"))
+		ana.do(press(`[name=id][value="1"]`), press(`[name=id][value="2"]`), press(`[name=id][value="3"]`),
+			enter("select[name=how]", "node"))
 		ana.load(press("[value=ticked]"), "3 would be applied")
 		ana.retype("[name=note]", "she was there")
 		ben.open(d.his, "/rejects/2", "York")
@@ -221,8 +226,10 @@ func TestRejectsAndConflictsAreFoundExactly(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		d := atDesk(t, func() *fleettest.Fleet {
 			return fleettest.New(t, engine, `CREATE TABLE shop (id INTEGER PRIMARY KEY, town TEXT, seen TEXT);
-				CREATE TABLE bin (aisle TEXT, n INTEGER, v TEXT, PRIMARY KEY (aisle, n)); INSERT INTO bin VALUES ('a b', 3, '');
-				INSERT INTO shop (id) VALUES (3), (13), (30), (31)`, "tables: {shop: {send: all, merge: {seen: hub}}, bin: {send: all}}")
+				CREATE TABLE bin (aisle TEXT, n INTEGER, v TEXT, PRIMARY KEY (aisle, n));
+				INSERT INTO bin VALUES ('a b', 3, '');
+				INSERT INTO shop (id) VALUES (3), (13), (30), (31)`,
+				"tables: {shop: {send: all, merge: {seen: hub}}, bin: {send: all}}")
 		})
 		van1, van10 := d.Add("van1", "region=r1"), d.Add("van10", "region=r10")
 		d.HQ.Write("UPDATE shop SET town = 'H', seen = 'H'", "UPDATE bin SET v = 'H'")
@@ -237,8 +244,10 @@ func TestRejectsAndConflictsAreFoundExactly(t *testing.T) {
 			d.Cycle()
 		}
 		for query, want := range map[string]string{
-			"shop 3": "#2", "van1": "#1 #2 #3", "region=r1": "#1 #2 #3", "region=r10 shop": "#4", "#3": "#3", "id=1 id=4": "#1 #4",
-			"bin ('a b', 3)": "#5", `key="a b,3"`: "#5", "van": "", "tow": "", `"order 3" key=30`: "#3", "van10 town": "#4",
+			"shop 3": "#2", "van1": "#1 #2 #3", "region=r1": "#1 #2 #3", "region=r10 shop": "#4", "#3": "#3",
+			"id=1 id=4":      "#1 #4",
+			"bin ('a b', 3)": "#5", `key="a b,3"`: "#5", "van": "", "tow": "", `"order 3" key=30`: "#3",
+			"van10 town": "#4",
 		} {
 			d.ben.open(d.his, "/rejects?q="+url.QueryEscape(query), "Rejects")
 			d.ben.lists(strings.Fields(want)...)
@@ -262,7 +271,8 @@ func TestTypedValuesGoByTheColumnsType(t *testing.T) {
 			blob, asHex = "BYTEA", "encode(photo, 'hex')"
 		}
 		d := atDesk(t, func() *fleettest.Fleet {
-			return fleettest.New(t, engine, "CREATE TABLE part (id INTEGER PRIMARY KEY, photo "+blob+", price NUMERIC(8,2))",
+			return fleettest.New(t, engine,
+				"CREATE TABLE part (id INTEGER PRIMARY KEY, photo "+blob+", price NUMERIC(8,2))",
 				"tables: {part: {send: all, check: price IS NOT NULL}}")
 		})
 		a := d.Add("a")

@@ -25,7 +25,9 @@ func invited(t *testing.T, engine fleettest.Engine) *fleettest.Fleet {
 		"tables: {shop: {send: {param: region, by: region}}}")
 	var nodes []office.NewNode
 	for n := 1; n <= 60; n++ {
-		nodes = append(nodes, office.NewNode{Name: fmt.Sprint("n", n), Params: office.Params{"region": {fmt.Sprint("r", n%20)}}})
+		nodes = append(nodes, office.NewNode{
+			Name: fmt.Sprint("n", n), Params: office.Params{"region": {fmt.Sprint("r", n%20)}},
+		})
 	}
 	_, err := f.Hub.Nodes.IssueTicketsEach(t.Context(), time.Hour, nodes)
 	f.Must(err)
@@ -34,7 +36,8 @@ func invited(t *testing.T, engine fleettest.Engine) *fleettest.Fleet {
 
 func (b browser) expectNodes(want ...string) {
 	b.Helper()
-	got := read(b, chromedp.Evaluate[[]string](`[...document.querySelectorAll("td.lead a.node")].map(a => a.innerText)`))
+	got := read(b,
+		chromedp.Evaluate[[]string](`[...document.querySelectorAll("td.lead a.node")].map(a => a.innerText)`))
 	if !slices.Equal(got, want) {
 		b.Fatalf("the page lists %q, want %q", got, want)
 	}
@@ -105,7 +108,8 @@ func TestTicketsFromASpreadsheetJoinAndExpire(t *testing.T) {
 		b.load(press("main button"), "3 tickets")
 		b.has(`Without the parameter "region", van-2 and 1 more get no rows`)
 		b.look("tickets")
-		_, encoded, _ := strings.Cut(read(b, chromedp.Evaluate[string](`document.querySelector("[download]").href`)), ",")
+		_, encoded, _ := strings.Cut(read(b, chromedp.Evaluate[string](`document.querySelector("[download]").href`)),
+			",")
 		rows, err := csv.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded))).ReadAll()
 		f.Must(err)
 		b.has(rows[1][1])

@@ -143,7 +143,8 @@ var tag = regexp.MustCompile(`<[^>]*>`)
 
 // words is the page's text, without its markup.
 func (r reply) words() string {
-	return strings.Join(strings.Fields(html.UnescapeString(tag.ReplaceAllString(strings.ReplaceAll(r.body, "</t", " </t"), ""))), " ")
+	return strings.Join(
+		strings.Fields(html.UnescapeString(tag.ReplaceAllString(strings.ReplaceAll(r.body, "</t", " </t"), ""))), " ")
 }
 
 func (r reply) has(texts ...string) reply {
@@ -175,7 +176,8 @@ func monday(t testing.TB) *fleettest.Fleet { return mondayOn(t, fleettest.SQLite
 
 func mondayOn(t testing.TB, engine fleettest.Engine) *fleettest.Fleet {
 	f := fleettest.New(t, engine, fleettest.ShopSchema+`;
-		INSERT INTO route VALUES ('van-01', 1), ('van-02', 2), ('van-03', 3), ('van-04', 1), ('van-05', 2), ('van-06', 3), ('van-07', 1)`,
+		INSERT INTO route VALUES ('van-01', 1), ('van-02', 2), ('van-03', 3), ('van-04', 1), ('van-05', 2),
+			('van-06', 3), ('van-07', 1)`,
 		fleettest.ShopRules)
 	f.Pass(-7 * 24 * time.Hour)
 	for i := range 7 {
@@ -184,23 +186,28 @@ func mondayOn(t testing.TB, engine fleettest.Engine) *fleettest.Fleet {
 	for round := range 14 {
 		vans := f.Names[:7-min(round/3, 2)]
 		for i, name := range vans[:1+round*3%4] {
-			f.Node(name).Write(fmt.Sprintf("UPDATE shop SET owed = owed + %d, seen = 'day %02d' WHERE region_id = %d", 1+round%5, round, 1+i%3))
+			f.Node(name).Write(fmt.Sprintf("UPDATE shop SET owed = owed + %d, seen = 'day %02d' WHERE region_id = %d",
+				1+round%5, round, 1+i%3))
 		}
 		f.Sync(vans...)
 		f.Cycle()
 		f.Sync(vans...)
 		f.Pass(12 * time.Hour)
 	}
-	f.HQ.Write("UPDATE shop SET phone = '555 0100' WHERE id = 11", "INSERT INTO visit VALUES (900, 22, 'stock take')", "UPDATE shop SET credit = 100")
-	f.Node("van-01").Write(labelled("Morning round"), "UPDATE shop SET phone = '555 0199', town = 'Millbrook', owed = owed + 5 WHERE id = 11",
+	f.HQ.Write("UPDATE shop SET phone = '555 0100' WHERE id = 11", "INSERT INTO visit VALUES (900, 22, 'stock take')",
+		"UPDATE shop SET credit = 100")
+	f.Node("van-01").Write(labelled("Morning round"),
+		"UPDATE shop SET phone = '555 0199', town = 'Millbrook', owed = owed + 5 WHERE id = 11",
 		"INSERT INTO visit VALUES (700, 11, 'New phone number.\nRing before noon.')")
 	f.Node("van-01").Write(labelled("Order"), "INSERT INTO line VALUES (701, 700, 1, 12)")
 	f.Node("van-02").Write(labelled("Visit"), "INSERT INTO visit VALUES (900, 21, 'closed')")
 	for i, name := range f.Names[2:5] {
-		f.Node(name).Write(labelled("Sale on account"), fmt.Sprintf("UPDATE shop SET owed = owed + 400 WHERE id = %d", []int{31, 12, 22}[i]))
+		f.Node(name).Write(labelled("Sale on account"),
+			fmt.Sprintf("UPDATE shop SET owed = owed + 400 WHERE id = %d", []int{31, 12, 22}[i]))
 	}
 	f.Sync(f.Names[:5]...)
 	f.Cycle()
-	f.Expect("van-01 open conflict", "van-01 held conflict", "van-02 open collision", "van-03 open constraint", "van-04 open constraint", "van-05 open constraint")
+	f.Expect("van-01 open conflict", "van-01 held conflict", "van-02 open collision", "van-03 open constraint",
+		"van-04 open constraint", "van-05 open constraint")
 	return f
 }

@@ -18,7 +18,9 @@ func TestFactsStayText(t *testing.T) {
 	t.Setenv("INHERITED", "yes")
 	t.Setenv("FACT", "old")
 	var out strings.Builder
-	err := Run(t.Context(), `printf %s "$FACT"; printf " $INHERITED" >&2`, map[string]string{"FACT": fact + "\x00"}, &out)
+	err := Run(t.Context(), `printf %s "$FACT"; printf " $INHERITED" >&2`, map[string]string{
+		"FACT": fact + "\x00",
+	}, &out)
 	if err != nil || out.String() != fact+" yes" {
 		t.Errorf("got %q, %v", out.String(), err)
 	}

@@ -118,7 +118,9 @@ func TestAReceiverThatIsDownStopsNothingAndCatchesUp(t *testing.T) {
 		return nil
 	}}
 	warnings := make(chan error, 100)
-	_, stop := watch(f, Options{Receivers: []Receiver{hung, down.Receiver, up.Receiver}, Warn: func(err error) { warnings <- err }})
+	_, stop := watch(f, Options{Receivers: []Receiver{hung, down.Receiver, up.Receiver}, Warn: func(err error) {
+		warnings <- err
+	}})
 	reject(f)
 	up.next("firing")
 	if warning := (<-warnings).Error(); !strings.Contains(warning, "503") || strings.Contains(warning, "secret") {
@@ -168,10 +170,12 @@ func TestAnOutageSendsFewAlertsAndMissesNoNode(t *testing.T) {
 		alerts[a.State]++
 		subjects[a.State] += a.Count
 	}
-	if alerts[firing] > 30 || alerts[cleared] > 30 || subjects[firing] != nodes || subjects[cleared] != nodes || len(b.Told) > 0 {
+	if alerts[firing] > 30 || alerts[cleared] > 30 || subjects[firing] != nodes || subjects[cleared] != nodes ||
+		len(b.Told) > 0 {
 		t.Errorf("%v alerts told of %v nodes", alerts, subjects)
 	}
-	if first := b.Unsent[0]; first.Text != "100 nodes have gone: n0, n1, n2, n3, n4 and 95 more" || !slices.Equal(first.Subjects, names[:maxSubjects]) {
+	if first := b.Unsent[0]; first.Text != "100 nodes have gone: n0, n1, n2, n3, n4 and 95 more" ||
+		!slices.Equal(first.Subjects, names[:maxSubjects]) {
 		t.Errorf("the first alert is %+v", first)
 	}
 }
@@ -190,7 +194,8 @@ func TestACommandGetsTheFactsAsText(t *testing.T) {
 	if got, _ := os.ReadFile(out); string(got) != "failures firing "+alert.Text {
 		t.Errorf("the command got %q", got)
 	}
-	if err := Command("exit 1 # secret", io.Discard).deliver(t.Context(), alert); err == nil || strings.Contains(err.Error(), "secret") {
+	if err := Command("exit 1 # secret", io.Discard).deliver(t.Context(), alert); err == nil ||
+		strings.Contains(err.Error(), "secret") {
 		t.Errorf("a command that fails gives %v", err)
 	}
 }

@@ -20,7 +20,9 @@ func expect(f *fleettest.Fleet, want ...string) {
 	f.T.Helper()
 	report, err := Check(f.T.Context(), f.Hub, DefaultOverdue)
 	f.Must(err)
-	if !slices.EqualFunc(report.Conditions, want, func(c Condition, start string) bool { return strings.HasPrefix(c.String(), start) }) {
+	if !slices.EqualFunc(report.Conditions, want, func(c Condition, start string) bool {
+		return strings.HasPrefix(c.String(), start)
+	}) {
 		f.T.Fatalf("conditions are %q, want %q", report.Conditions, want)
 	}
 }
@@ -88,7 +90,8 @@ func TestARestoredNodeIsAFork(t *testing.T) {
 }
 
 func TestKeysRunLow(t *testing.T) {
-	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT); INSERT INTO t VALUES (2000000000)", "tables: {t: {send: all}}")
+	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT); "+
+		"INSERT INTO t VALUES (2000000000)", "tables: {t: {send: all}}")
 	f.Add("a")
 	expect(f, "1 table is running out of keys: t")
 
@@ -96,7 +99,8 @@ func TestKeysRunLow(t *testing.T) {
 		highest, keys int64
 		low           bool
 	}{{0, 1199, true}, {0, 1200, false}, {32767, 60, false}, {32767, 0, true}} {
-		r := Report{At: time.Now(), Health: office.Health{Tables: []office.TableHealth{{Name: "t", Space: sequence.SpaceOf(32, c.highest)}}}}
+		r := Report{At: time.Now(),
+			Health: office.Health{Tables: []office.TableHealth{{Name: "t", Space: sequence.SpaceOf(32, c.highest)}}}}
 		r.Nodes = []office.NodeStatus{{Name: "a", State: "active", Keys: &c.keys}, {Name: "silent", State: "active"}}
 		r.decide(0, nil)
 		if slices.Equal(r.Subjects(NodeKeys), []string{"a"}) != c.low {
@@ -106,7 +110,8 @@ func TestKeysRunLow(t *testing.T) {
 }
 
 func TestMetricsNameNoNode(t *testing.T) {
-	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE \"odd \"\"one\"\"\" (id INTEGER PRIMARY KEY, n)", `tables: {'odd "one"': {send: all, check: n > 0}}`)
+	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE \"odd \"\"one\"\"\" (id INTEGER PRIMARY KEY, n)",
+		`tables: {'odd "one"': {send: all, check: n > 0}}`)
 	f.Add("zanzibar").Write(`INSERT INTO "odd ""one""" VALUES (1, 0)`)
 	f.Sync()
 	m := New(f.Hub, Options{})
@@ -120,9 +125,12 @@ func TestMetricsNameNoNode(t *testing.T) {
 		return string(body)
 	}
 	got := scrape()
-	for _, want := range []string{"satchel_up 1", `satchel_cycles_total{result="failed"} 1`, "satchel_rejected_total 1", `satchel_rejects{state="open"} 1`,
-		`satchel_condition{condition="rejects"} 1`, `satchel_condition{condition="drift"} 0`, `satchel_nodes{state="active"} 1`,
-		`satchel_calls_total{status="cut"} 1`, `satchel_call_bytes_total{direction="up"} 7`, `satchel_keys_left{table="odd \"one\""} 2.1`} {
+	for _, want := range []string{"satchel_up 1", `satchel_cycles_total{result="failed"} 1`, "satchel_rejected_total 1",
+		`satchel_rejects{state="open"} 1`,
+		`satchel_condition{condition="rejects"} 1`, `satchel_condition{condition="drift"} 0`,
+		`satchel_nodes{state="active"} 1`,
+		`satchel_calls_total{status="cut"} 1`, `satchel_call_bytes_total{direction="up"} 7`,
+		`satchel_keys_left{table="odd \"one\""} 2.1`} {
 		if !strings.Contains(got, "\n"+want) {
 			t.Errorf("the metrics lack %s", want)
 		}

@@ -66,10 +66,13 @@ func TestRun(t *testing.T) {
 		"clock set back":     {scene{schedule: hourly, length: length, jump: -day}, "[1h0m0s 2h0m0s]"},
 		"last in the future": {scene{schedule: hourly, length: length, lastRan: -day}, "[1h0m0s 2h0m0s]"},
 		"a long job":         {scene{schedule: hourly, length: 5 * time.Hour, jobTakes: length}, "[1h0m0s 3h30m0s]"},
-		"kicks share a run":  {scene{length: time.Hour, kicks: []time.Duration{0, 100 * ms, 5000 * ms}}, "[300ms 5.2s]"},
-		"constant kicks":     {scene{length: time.Hour, kicks: constant}, "[2s 4.1s 4.55s]"},
-		"a kick in a run":    {scene{length: time.Hour, jobTakes: time.Second, kicks: []time.Duration{0, 500 * ms}}, "[200ms 1.4s]"},
-		"kick and schedule":  {scene{schedule: hourly, length: length, kicks: []time.Duration{0}}, "[200ms 1h0m0s 2h0m0s]"},
+		"kicks share a run": {scene{length: time.Hour, kicks: []time.Duration{0, 100 * ms, 5000 * ms}},
+			"[300ms 5.2s]"},
+		"constant kicks": {scene{length: time.Hour, kicks: constant}, "[2s 4.1s 4.55s]"},
+		"a kick in a run": {scene{length: time.Hour, jobTakes: time.Second, kicks: []time.Duration{0, 500 * ms}},
+			"[200ms 1.4s]"},
+		"kick and schedule": {scene{schedule: hourly, length: length, kicks: []time.Duration{0}},
+			"[200ms 1h0m0s 2h0m0s]"},
 	} {
 		if got := fmt.Sprint(c.play(t)); got != c.want {
 			t.Errorf("%s: ran at %s, want %s", name, got, c.want)
@@ -81,10 +84,13 @@ func TestRun(t *testing.T) {
 }
 
 func TestJitterIsStableSpreadAndBounded(t *testing.T) {
-	for period, bound := range map[time.Duration]time.Duration{time.Minute: 6 * time.Second, 2 * time.Hour: 5 * time.Minute} {
+	for period, bound := range map[time.Duration]time.Duration{
+		time.Minute: 6 * time.Second, 2 * time.Hour: 5 * time.Minute,
+	} {
 		least, most := bound, time.Duration(0)
 		for node := range 30 {
-			starts := scene{schedule: every(period), options: Options{Seed: fmt.Sprint("rep", node)}, length: period * 5 / 2}.play(t)
+			starts := scene{schedule: every(period), options: Options{Seed: fmt.Sprint("rep", node)},
+				length: period * 5 / 2}.play(t)
 			if len(starts) != 3 || starts[1]-starts[0] != period || starts[2]-starts[1] != period {
 				t.Fatalf("every %v ran at %v", period, starts)
 			}

@@ -20,7 +20,8 @@ func TestLapses(t *testing.T) {
 	for sql, lapsed := range map[string]bool{
 		"DROP TRIGGER satchel_log_1_update": true,
 		"DROP TRIGGER satchel_log_request":  true,
-		"DROP TRIGGER satchel_log_1_delete; CREATE TRIGGER satchel_log_1_delete AFTER DELETE ON p BEGIN SELECT 1; END": true,
+		"DROP TRIGGER satchel_log_1_delete; CREATE TRIGGER satchel_log_1_delete AFTER DELETE ON p BEGIN SELECT 1; " +
+			"END": true,
 		"CREATE UNIQUE INDEX own ON p (x)":                                                          true,
 		"CREATE TRIGGER own AFTER UPDATE ON p BEGIN SELECT RAISE(IGNORE); END":                      true,
 		"CREATE TRIGGER own AFTER DELETE ON p BEGIN UPDATE OR FAIL p SET name = 'a'; END":           true,
@@ -101,7 +102,8 @@ func TestDamagedTransactionsGiveNothing(t *testing.T) {
 		{beforeCut: "DELETE FROM satchel_log WHERE id <= 2", whole: "bc"},
 		{beforeCut: "UPDATE satchel_log SET what = 'junk' WHERE v0 = 6", whole: "ab"},
 		{beforeCut: "UPDATE satchel_log SET what = -3 WHERE v0 = 6", whole: "ab"},
-		{beforeCut: "DELETE FROM satchel_log; INSERT INTO satchel_begin VALUES ('d'); INSERT INTO t VALUES (7)", whole: "d"},
+		{beforeCut: "DELETE FROM satchel_log; INSERT INTO satchel_begin VALUES ('d'); INSERT INTO t VALUES (7)",
+			whole: "d"},
 		{afterCut: "DELETE FROM satchel_changes WHERE id = (2 << 32) + 2", whole: "ac"},
 	} {
 		n := newSite(t, "CREATE TABLE t (k INTEGER PRIMARY KEY)")

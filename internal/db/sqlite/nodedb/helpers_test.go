@@ -186,7 +186,8 @@ func (n *site) tell(c txfile.Change) string {
 		return "request " + show(c.Key...) + " " + show(c.New...)
 	}
 	table := n.s.Table(c.Table)
-	line := map[txfile.Op]string{txfile.Insert: "+", txfile.Update: "~", txfile.Delete: "-"}[c.Op] + table.Name + " " + show(c.Key...)
+	line := map[txfile.Op]string{txfile.Insert: "+", txfile.Update: "~", txfile.Delete: "-"}[c.Op] + table.Name + " " +
+		show(c.Key...)
 	for i, id := range c.Columns {
 		var values []string
 		for _, side := range [][]any{c.Old, c.New} {

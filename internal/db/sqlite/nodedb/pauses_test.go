@@ -9,7 +9,9 @@ import (
 
 func TestAPauseIsMarkedUnlessAWatchSawNoCommit(t *testing.T) {
 	n := newSite(t, people)
-	for unseen, want := range map[time.Duration][]bool{0: {false, true, false}, time.Millisecond: {false, false, false}} {
+	for unseen, want := range map[time.Duration][]bool{
+		0: {false, true, false}, time.Millisecond: {false, false, false},
+	} {
 		n.write("INSERT INTO p (id) VALUES (NULL)")
 		time.Sleep(txfile.ShortestPause + 2*time.Millisecond)
 		n.write("INSERT INTO p (id) VALUES (NULL), (NULL)")

@@ -16,10 +16,12 @@ CREATE VIEW v AS SELECT k, y FROM a;`
 // newShop has rows, and one of each thing that a node can add for itself.
 func newShop(t *testing.T) *site {
 	n := newSite(t, shop)
-	n.write(`INSERT INTO a (rowid, k, x, y) VALUES (10, 'p', 1, 'one'), (20, 'q', 2, 'one'); INSERT INTO b VALUES (1, 'p'), (9, 'q');
+	n.write(`INSERT INTO a (rowid, k, x, y) VALUES (10, 'p', 1, 'one'), (20, 'q', 2, 'one');
+		INSERT INTO b VALUES (1, 'p'), (9, 'q');
 		DELETE FROM b WHERE id = 9;
 		ALTER TABLE a ADD COLUMN own TEXT CHECK (own <> 'bad'); UPDATE a SET own = upper(k);
-		CREATE INDEX own_index ON a (x, own); CREATE TABLE audit (x); CREATE VIEW own_view AS SELECT a.x FROM a JOIN v USING (k);
+		CREATE INDEX own_index ON a (x, own); CREATE TABLE audit (x);
+		CREATE VIEW own_view AS SELECT a.x FROM a JOIN v USING (k);
 		CREATE TRIGGER own_trigger AFTER UPDATE ON a BEGIN INSERT INTO audit VALUES (new.x); END;
 		CREATE TRIGGER own_instead INSTEAD OF DELETE ON v BEGIN INSERT INTO audit VALUES (old.k); END`)
 	return n
@@ -30,26 +32,42 @@ func TestReshape(t *testing.T) {
 		edits, renames []string
 		query, want    string
 	}{
-		"nothing":       {query: "SELECT rowid, * FROM a", want: "10,p,1,one,P 20,q,2,one,Q"},
-		"add a column":  {edits: []string{"y TEXT)", "y TEXT, z INTEGER NOT NULL DEFAULT 3)"}, query: "SELECT rowid, * FROM a", want: "10,p,1,one,P,3 20,q,2,one,Q,3"},
-		"add in front":  {edits: []string{"y TEXT)", "z, y TEXT)"}, query: "SELECT rowid, * FROM a", want: "10,p,1,NULL,one,P 20,q,2,NULL,one,Q"},
-		"add computed":  {edits: []string{"y TEXT)", "y TEXT, z AS (x * 2) STORED)"}, query: "SELECT z, own FROM a", want: "2,P 4,Q"},
-		"drop a column": {edits: []string{", y TEXT", "", "CREATE INDEX a_y ON a (y);", "", "k, y", "k"}, query: "SELECT rowid, * FROM a", want: "10,p,1,P 20,q,2,Q"},
-		"swap columns": {[]string{"x INTEGER CHECK (x > 0), y", "y INTEGER CHECK (y > 0), x", "(y)", "(x)", "k, y", "k, x"}, []string{"x>y", "y>x"},
+		"nothing": {query: "SELECT rowid, * FROM a", want: "10,p,1,one,P 20,q,2,one,Q"},
+		"add a column": {edits: []string{"y TEXT)", "y TEXT, z INTEGER NOT NULL DEFAULT 3)"},
+			query: "SELECT rowid, * FROM a", want: "10,p,1,one,P,3 20,q,2,one,Q,3"},
+		"add in front": {edits: []string{"y TEXT)", "z, y TEXT)"}, query: "SELECT rowid, * FROM a",
+			want: "10,p,1,NULL,one,P 20,q,2,NULL,one,Q"},
+		"add computed": {edits: []string{"y TEXT)", "y TEXT, z AS (x * 2) STORED)"}, query: "SELECT z, own FROM a",
+			want: "2,P 4,Q"},
+		"drop a column": {edits: []string{", y TEXT", "", "CREATE INDEX a_y ON a (y);", "", "k, y", "k"},
+			query: "SELECT rowid, * FROM a", want: "10,p,1,P 20,q,2,Q"},
+		"swap columns": {[]string{"x INTEGER CHECK (x > 0), y", "y INTEGER CHECK (y > 0), x", "(y)", "(x)", "k, y",
+			"k, x"}, []string{"x>y", "y>x"},
 			"SELECT x, y, (SELECT sum(y) FROM own_view) FROM a", "one,1,3 one,2,3"},
-		"swap tables": {[]string{"TABLE a", "TABLE b", "TABLE b", "TABLE a", "ON a", "ON b", "REFERENCES a", "REFERENCES b", "FROM a", "FROM b"},
+		"swap tables": {[]string{"TABLE a", "TABLE b", "TABLE b", "TABLE a", "ON a", "ON b", "REFERENCES a",
+			"REFERENCES b", "FROM a", "FROM b"},
 			[]string{"a>b", "b>a"}, "SELECT id, own FROM a JOIN b ON k = up", "1,P"},
-		"rename over a dropped column": {[]string{"x INTEGER CHECK (x > 0), y TEXT", "y INTEGER CHECK (y > 0)"}, []string{"x>y"},
+		"rename over a dropped column": {[]string{"x INTEGER CHECK (x > 0), y TEXT", "y INTEGER CHECK (y > 0)"},
+			[]string{"x>y"},
 			"SELECT * FROM a", "p,1,P q,2,Q"},
-		"change a type":        {edits: []string{"x INTEGER", "x REAL"}, query: "SELECT rowid, * FROM a", want: "10,p,1f,one,P 20,q,2f,one,Q"},
-		"tighten a check":      {edits: []string{"x > 0", "x > 1"}, query: "SELECT rowid, * FROM a", want: "20,q,2,one,Q"},
-		"become strict":        {edits: []string{"y TEXT)", "y INTEGER) STRICT"}, query: "SELECT count(*) FROM a", want: "0"},
-		"unique index":         {edits: []string{"CREATE INDEX", "CREATE UNIQUE INDEX"}, query: "SELECT rowid, * FROM a", want: "10,p,1,one,P"},
-		"change the key":       {edits: []string{"k TEXT PRIMARY KEY, x INTEGER", "k TEXT UNIQUE, x INTEGER PRIMARY KEY", "REFERENCES a", "REFERENCES a (k)"}, query: "SELECT rowid, k FROM a", want: "1,p 2,q"},
-		"keep the generator":   {edits: []string{"TEXT REF", "TEXT NOT NULL REF"}, query: "INSERT INTO b (up) VALUES ('p') RETURNING id", want: "10"},
-		"keep it without rows": {edits: []string{"REFERENCES a)", "REFERENCES a CHECK (up = 'q'))"}, query: "INSERT INTO b (up) VALUES ('q') RETURNING id", want: "10"},
-		"drop and add a table": {edits: []string{"TABLE b", "TABLE c"}, query: "SELECT name FROM sqlite_master WHERE name IN ('b', 'c')", want: "c"},
-		"change a view":        {edits: []string{"k, y", "k, x + 1 AS z"}, query: "SELECT z FROM v", want: "2 3"},
+		"change a type": {edits: []string{"x INTEGER", "x REAL"}, query: "SELECT rowid, * FROM a",
+			want: "10,p,1f,one,P 20,q,2f,one,Q"},
+		"tighten a check": {edits: []string{"x > 0", "x > 1"}, query: "SELECT rowid, * FROM a",
+			want: "20,q,2,one,Q"},
+		"become strict": {edits: []string{"y TEXT)", "y INTEGER) STRICT"},
+			query: "SELECT count(*) FROM a", want: "0"},
+		"unique index": {edits: []string{"CREATE INDEX", "CREATE UNIQUE INDEX"},
+			query: "SELECT rowid, * FROM a", want: "10,p,1,one,P"},
+		"change the key": {edits: []string{"k TEXT PRIMARY KEY, x INTEGER",
+			"k TEXT UNIQUE, x INTEGER PRIMARY KEY", "REFERENCES a", "REFERENCES a (k)"},
+			query: "SELECT rowid, k FROM a", want: "1,p 2,q"},
+		"keep the generator": {edits: []string{"TEXT REF", "TEXT NOT NULL REF"},
+			query: "INSERT INTO b (up) VALUES ('p') RETURNING id", want: "10"},
+		"keep it without rows": {edits: []string{"REFERENCES a)", "REFERENCES a CHECK (up = 'q'))"},
+			query: "INSERT INTO b (up) VALUES ('q') RETURNING id", want: "10"},
+		"drop and add a table": {edits: []string{"TABLE b", "TABLE c"},
+			query: "SELECT name FROM sqlite_master WHERE name IN ('b', 'c')", want: "c"},
+		"change a view": {edits: []string{"k, y", "k, x + 1 AS z"}, query: "SELECT z FROM v", want: "2 3"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newShop(t)
@@ -58,7 +76,8 @@ func TestReshape(t *testing.T) {
 			check(t, n.reshape(describe(t, strings.NewReplacer(c.edits...).Replace(shop), n.s, c.renames...), false))
 			equal(t, strings.Join(rows(t, n.app, c.query), " "), c.want)
 			equal(t, n.changes(written, false), changes)
-			n.expect("SELECT name FROM sqlite_master WHERE name LIKE 'own%' OR name LIKE '%spare%' OR name LIKE '%aside'",
+			n.expect(
+				"SELECT name FROM sqlite_master WHERE name LIKE 'own%' OR name LIKE '%spare%' OR name LIKE '%aside'",
 				"own_index", "own_instead", "own_trigger", "own_view")
 			n.expect("SELECT count(*) FROM sqlite_master WHERE sql LIKE '%own <> ''bad''%'", "1")
 			n.expect("SELECT * FROM audit")
@@ -116,7 +135,9 @@ func TestAdopt(t *testing.T) {
 	check(t, err)
 	equal(t, local.Names(own), []string{"own"})
 
-	for existing, names := range map[string]string{"CREATE TABLE a (k, x PRIMARY KEY)": "key of table a", "CREATE TABLE a (x)": "column k"} {
+	for existing, names := range map[string]string{
+		"CREATE TABLE a (k, x PRIMARY KEY)": "key of table a", "CREATE TABLE a (x)": "column k",
+	} {
 		n := emptySite(t)
 		n.write(existing)
 		isDrift(t, n.reshape(s, true), names)

@@ -9,14 +9,17 @@ func TestHowAChangeCameAbout(t *testing.T) {
 	const ddl = people + "CREATE TABLE n (id INTEGER PRIMARY KEY, p INTEGER REFERENCES p ON DELETE SET NULL)"
 	const on = "PRAGMA foreign_keys = ON;"
 	for sql, want := range map[string]string{
-		"INSERT INTO p (x) VALUES (0), (0); INSERT INTO p (id) VALUES (9), (-1), (NULL)":                    "chosen chosen - - chosen",
+		"INSERT INTO p (x) VALUES (0), (0); " +
+			"INSERT INTO p (id) VALUES (9), (-1), (NULL)": "chosen chosen - - chosen",
 		"DELETE FROM p WHERE id = 2; INSERT INTO p (x) VALUES (0)":                                          "- chosen",
 		"INSERT OR IGNORE INTO p (name) VALUES ('ann'); INSERT INTO p (id) VALUES (3)":                      "-",
 		"INSERT OR IGNORE INTO p (id) VALUES (2); DELETE FROM p WHERE id = 2; INSERT INTO p (x) VALUES (0)": "- chosen",
 		on + "DELETE FROM p WHERE id = 1":                                                                   "- - -",
 		on + "REPLACE INTO p VALUES (3, 'ann', 0)":                                                          "- - - -",
-		on + "DELETE FROM c; UPDATE n SET p = NULL; DELETE FROM p WHERE id = 1":                             "deliberate deliberate -",
-		on + "DELETE FROM p WHERE id = 2; DELETE FROM c":                                                    "- deliberate",
+		on + "DELETE FROM c; UPDATE n SET p = NULL; " +
+			"DELETE FROM p WHERE id = 1": "deliberate deliberate -",
+		on + "DELETE FROM p WHERE id = 2; " +
+			"DELETE FROM c": "- deliberate",
 	} {
 		t.Run(sql, func(t *testing.T) {
 			n := newSite(t, ddl)

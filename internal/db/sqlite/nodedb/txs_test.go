@@ -90,7 +90,8 @@ func TestDigestsFollowTheRows(t *testing.T) {
 
 func TestChangesOutliveSchemaChangesAndRollbacks(t *testing.T) {
 	n := newSite(t, people)
-	n.write("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 1200) INSERT INTO p (id) SELECT i FROM n")
+	n.write(
+		"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 1200) INSERT INTO p (id) SELECT i FROM n")
 	tx := n.cut()[0]
 	next := int64(1200)
 	check(t, n.transact(func() error {

@@ -25,7 +25,8 @@ CREATE TABLE child (k INTEGER PRIMARY KEY, u TEXT, v, w INTEGER REFERENCES paren
 CREATE UNIQUE INDEX child_u ON child (lower(u));
 CREATE TABLE tree (k INTEGER PRIMARY KEY, u TEXT UNIQUE, v, w INTEGER REFERENCES tree ON DELETE SET NULL);
 CREATE TABLE word (k TEXT COLLATE NOCASE PRIMARY KEY, u TEXT UNIQUE ON CONFLICT REPLACE, v, w REAL);
-CREATE TABLE pair (k INTEGER, u TEXT COLLATE NOCASE, v, w INTEGER, g AS (w + k) UNIQUE, PRIMARY KEY (u, k)) WITHOUT ROWID;
+CREATE TABLE pair (k INTEGER, u TEXT COLLATE NOCASE, v, w INTEGER, g
+	AS (w + k) UNIQUE, PRIMARY KEY (u, k)) WITHOUT ROWID;
 CREATE TABLE loose (k, u TEXT, v UNIQUE, w INTEGER, PRIMARY KEY (k, u));`
 
 var placeholder = regexp.MustCompile(`\$\w+`)
@@ -42,7 +43,8 @@ func randomStatement(random *rand.Rand, table string) string {
 		"$if":  {"k = $k", "k = $k", "u = $u", "w > $w"},
 		"$any": {
 			"INSERT $or INTO $t (k, u, v, w) VALUES $row", "INSERT $or INTO $t (k, u, v, w) VALUES $row, $row, $row",
-			"REPLACE INTO $t (k, u, v, w) VALUES $row", "INSERT INTO $t (k, u, v, w) VALUES $row ON CONFLICT DO UPDATE SET $set",
+			"REPLACE INTO $t (k, u, v, w) VALUES $row",
+			"INSERT INTO $t (k, u, v, w) VALUES $row ON CONFLICT DO UPDATE SET $set",
 			"INSERT INTO $t (k, u, v, w) VALUES $row ON CONFLICT DO NOTHING", "UPDATE $or $t SET $set WHERE $if",
 			"UPDATE $or $t SET $set WHERE $if", "DELETE FROM $t WHERE $if", "INSERT INTO satchel_begin VALUES (NULL)",
 		},
@@ -52,7 +54,9 @@ func randomStatement(random *rand.Rand, table string) string {
 	}
 	sql := "$any"
 	for strings.Contains(sql, "$") {
-		sql = placeholder.ReplaceAllStringFunc(sql, func(name string) string { return choices[name][random.IntN(len(choices[name]))] })
+		sql = placeholder.ReplaceAllStringFunc(sql, func(name string) string {
+			return choices[name][random.IntN(len(choices[name]))]
+		})
 	}
 	return sql
 }
@@ -84,7 +88,8 @@ func replay(conn *sqlite.Conn, t *schema.Table, c txfile.Change, back bool) erro
 	for name, v := range before {
 		tests, old = append(tests, name+" IS ? COLLATE BINARY"), append(old, v)
 	}
-	list, marks, where := "("+strings.Join(names, ", ")+")", "("+strings.Repeat(", ?", len(names))[1:]+")", " WHERE "+strings.Join(tests, " AND ")
+	list, marks, where := "("+strings.Join(names, ", ")+")", "("+strings.Repeat(", ?", len(names))[1:]+")", " WHERE "+
+		strings.Join(tests, " AND ")
 	sql, args := "INSERT OR ABORT INTO "+t.Name+list+" VALUES "+marks, values
 	switch op {
 	case txfile.Update:
