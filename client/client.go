@@ -137,19 +137,11 @@ func (n *Node) Close() error {
 
 // use runs work on a connection of its own, so that no call waits behind
 // another, with a context that Close ends.
-func (n *Node) use(ctx context.Context, work func(context.Context, *node.Node) error) (err error) {
-	var site *node.Node
-	n.mutex.Lock()
-	if n.closing.Err() != nil {
-		n.mutex.Unlock()
-		return errClosed
+func (n *Node) use(ctx context.Context, work func(context.Context, *node.Node) error) error {
+	site, err := n.addUser()
+	if err != nil {
+		return err
 	}
-	if last := len(n.idle) - 1; last >= 0 {
-		site = n.idle[last]
-		n.idle = n.idle[:last]
-	}
-	n.users.Add(1)
-	n.mutex.Unlock()
 	defer n.users.Done()
 	if site == nil {
 		site, err = node.Open(n.path, n.options.forNode())
@@ -165,6 +157,24 @@ func (n *Node) use(ctx context.Context, work func(context.Context, *node.Node) e
 	return work(ctx, site)
 }
 
+// addUser counts one more user, for whom Close must wait. It returns an idle connection, or nil if there is none.
+func (n *Node) addUser() (*node.Node, error) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	if n.closing.Err() != nil {
+		return nil, errClosed
+	}
+	n.users.Add(1)
+	last := len(n.idle) - 1
+	if last < 0 {
+		return nil, nil
+	}
+	site := n.idle[last]
+	n.idle = n.idle[:last]
+	return site, nil
+}
+
+// release keeps a connection for the next call, or closes it if enough are idle.
 func (n *Node) release(site *node.Node) {
 	n.mutex.Lock()
 	n.via = site.Via()

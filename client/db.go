@@ -44,6 +44,7 @@ func (c connector) Connect(context.Context) (driver.Conn, error) {
 // conn is a connection whose commits are marked.
 type conn struct {
 	*sqlite3.SQLiteConn
+	// renew starts the marks again, in case a change of PRAGMA temp_store has stopped them.
 	renew func() error
 }
 

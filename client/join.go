@@ -67,7 +67,7 @@ func Join(ctx context.Context, ticket, path string, options JoinOptions) (*Node,
 	}
 	status, _ := n.Status(context.WithoutCancel(ctx))
 	if !status.Filled {
-		return nil, errors.Join(unfinished(err), n.Close())
+		return nil, errors.Join(adviseRetry(err), n.Close())
 	}
 	n.warn(fmt.Errorf("the node is filled, and its next sync does the rest: %w", err))
 	return n, nil
@@ -92,21 +92,23 @@ func (o JoinOptions) urls(t comms.Ticket) []string {
 	return t.URLs
 }
 
-// call redeems a ticket, between the hooks of comms.
-func (o JoinOptions) call(ctx context.Context, urls []string, t comms.Ticket, joiner [16]byte) (comms.Grant, error) {
+// requestGrant redeems a ticket at the hub. It runs the hooks of the comms phase around that.
+func (o JoinOptions) requestGrant(
+	ctx context.Context, urls []string, t comms.Ticket, joiner [16]byte,
+) (comms.Grant, error) {
 	limited, cancel := o.withTimeout(ctx)
 	defer cancel()
 	var grant comms.Grant
 	s := &syncer{options: SyncOptions{Before: o.Before, After: o.After}, result: &Result{}}
-	err := s.phase(limited, Comms, func() (err error) {
+	err := s.runPhase(limited, Comms, func() (err error) {
 		grant, err = comms.Join(limited, urls, comms.HTTPOptions(o.HTTP), t, joiner)
 		return err
 	})
 	return grant, err
 }
 
-// unfinished tells the user to run the join again, unless err shows that this cannot help.
-func unfinished(err error) error {
+// adviseRetry tells the user to run the join again, unless err shows that this cannot help.
+func adviseRetry(err error) error {
 	if errors.Is(err, ErrRevoked) || errors.Is(err, ErrTicket) {
 		return err
 	}
@@ -126,7 +128,8 @@ func redeem(ctx context.Context, t comms.Ticket, path string, o JoinOptions) (*n
 	if site.Granted() {
 		address, _, _ := site.Keys()
 		if address.Node != t.Node || address.Hub != t.Hub {
-			err = fmt.Errorf("%s has begun to join as %s; go on with that ticket, or name a new file", path, site.Name())
+			err = fmt.Errorf("%s has begun to join as %s; go on with that ticket, or name a new file",
+				path, site.Name())
 			return nil, errors.Join(err, site.Close())
 		}
 	}
@@ -135,9 +138,11 @@ func redeem(ctx context.Context, t comms.Ticket, path string, o JoinOptions) (*n
 	case err == nil:
 		return site, nil
 	case errors.Is(err, ErrTicket) && putBack != nil:
-		return nil, errors.Join(err, site.Uninstall(context.WithoutCancel(ctx), true), site.Close(), putBack())
+		uninstallErr := site.Uninstall(context.WithoutCancel(ctx), true)
+		closeErr := site.Close()
+		return nil, errors.Join(err, uninstallErr, closeErr, putBack())
 	}
-	return nil, errors.Join(unfinished(err), site.Close())
+	return nil, errors.Join(adviseRetry(err), site.Close())
 }
 
 // obtainGrant redeems the ticket, unless an earlier join has, and stores the grant at the node.
@@ -146,7 +151,7 @@ func (o JoinOptions) obtainGrant(ctx context.Context, site *node.Node, t comms.T
 		address, key, _ := site.Keys()
 		return site.Grant(ctx, comms.Grant{Address: address, Key: key}, t.URLs, o.Via)
 	}
-	grant, err := o.call(ctx, o.urls(t), t, joiner)
+	grant, err := o.requestGrant(ctx, o.urls(t), t, joiner)
 	if err != nil {
 		return err
 	}
@@ -178,6 +183,7 @@ func prepareUndo(path string, o Options) (putBack func() error, err error) {
 		if err != nil {
 			return err
 		}
-		return errors.Join(conn.Script(fmt.Sprint("PRAGMA journal_mode = ", row[0])), conn.Close())
+		err = conn.Script(fmt.Sprint("PRAGMA journal_mode = ", row[0]))
+		return errors.Join(err, conn.Close())
 	}, nil
 }

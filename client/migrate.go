@@ -6,8 +6,8 @@ import (
 	"github.com/satchel/satchel/internal/site/node"
 )
 
-// Migrate runs the application's own migration, with Satchel's triggers out of its way, and while
-// no sync runs. Only one that drops a column needs that. What was written before it is packed first.
+// Migrate runs the application's own migration with Satchel's triggers out of its way, and while no sync runs.
+// Only a migration that drops a column needs that. What was written before the migration is packed first.
 func (n *Node) Migrate(ctx context.Context, migration func(context.Context) error) error {
 	return n.use(ctx, func(ctx context.Context, site *node.Node) error {
 		unlock, err := site.Lock(ctx)

@@ -54,9 +54,9 @@ func replaceKey(ctx context.Context, site *node.Node, t comms.Ticket, options Jo
 	if len(urls) == 0 {
 		return errNoURL
 	}
-	grant, err := options.call(ctx, urls, t, joiner)
+	grant, err := options.requestGrant(ctx, urls, t, joiner)
 	if err != nil {
-		return unfinished(err)
+		return adviseRetry(err)
 	}
 	return site.Rekey(ctx, grant, t.URLs)
 }

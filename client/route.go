@@ -30,7 +30,8 @@ func newDefaultRoute(site *node.Node, options HTTPOptions) (*defaultRoute, error
 func (r *defaultRoute) update() (folder string, err error) {
 	urls, folder := r.site.Route()
 	if len(urls) == 0 && folder == "" {
-		return "", fmt.Errorf("node %s does not know where its hub is; give a URL or a folder with --via", r.site.Name())
+		return "", fmt.Errorf("node %s does not know where its hub is; give a URL or a folder with --via",
+			r.site.Name())
 	}
 	if !slices.Equal(urls, r.urls) {
 		r.urls = urls

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/site/node"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Status describes the state of a node.
@@ -19,7 +20,7 @@ type Status struct {
 	// Filled is false for a node that has joined and not yet had its rows.
 	Filled bool `json:"filled"`
 	// Cycle is the last of the hub's cycles that the node has applied.
-	Cycle uint64 `json:"cycle"`
+	Cycle txfile.Cycle `json:"cycle"`
 	// LastSync is when comms last succeeded.
 	LastSync time.Time `json:"last_sync,omitzero"`
 	// Schema is the version of the node's schema.
@@ -54,7 +55,8 @@ type Status struct {
 
 // Pending is a transaction whose verdict has not come back.
 type Pending struct {
-	Number uint64 `json:"number"`
+	// Number is the transaction's place among the node's transactions.
+	Number txfile.TxNumber `json:"number"`
 	// Label is what the application put into satchel_begin, if anything.
 	Label   string `json:"label"`
 	Changes int    `json:"changes"`

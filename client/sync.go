@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
 	"github.com/satchel/satchel/internal/line/comms"
 	"github.com/satchel/satchel/internal/site/node"
 	"github.com/satchel/satchel/txfile"
@@ -65,7 +66,7 @@ type Result struct {
 	Cycles  int `json:"cycles"`
 	Changes int `json:"changes"`
 	// Verdicts counts the transactions that are pending no more, and Rejects the
-	// rejects that the node has newly heard of.
+	// rejects that the node has newly been told of.
 	Verdicts int `json:"verdicts"`
 	Rejects  int `json:"rejects"`
 	// Tables names the tables that were written to, in order.
@@ -111,7 +112,7 @@ type syncer struct {
 	line    comms.Line
 	result  *Result
 	warn    func(error)
-	// last is the transaction whose verdict the sync waits for, once known is set.
+	// last is the transaction whose verdict the sync waits for, once lastKnown is set.
 	last      txfile.TxNumber
 	lastKnown bool
 }
@@ -122,6 +123,7 @@ const (
 	lastPoll  = 15 * time.Second
 )
 
+// run syncs once, or until the verdicts have come if the options say to wait.
 func (s *syncer) run(ctx context.Context) error {
 	limited, cancel := s.options.withTimeout(ctx)
 	defer cancel()
@@ -196,7 +198,7 @@ type timeoutError time.Duration
 func (e timeoutError) Error() string        { return fmt.Sprintf("timed out after %s", time.Duration(e)) }
 func (e timeoutError) Is(target error) bool { return target == context.DeadlineExceeded }
 
-// checkHold fails if a hold on the schema keeps the node from applying its verdicts.
+// checkHold fails if a hold on the schema keeps the node from postCommsErr its verdicts.
 func (s *syncer) checkHold(ctx context.Context) error {
 	status, err := s.site.Status(ctx)
 	if err != nil {
@@ -227,10 +229,11 @@ func (s *syncer) runLocked(ctx, limited context.Context) error {
 	return err
 }
 
-// runPhases runs each phase once. Only comms is bound by limited.
+// runPhases runs each phase once, and reports whether the hub waits for an answer to what came. limited is ctx
+// with the sync's time-out, and bounds only comms.
 func (s *syncer) runPhases(ctx, limited context.Context) (urgent bool, err error) {
 	var packErr error // without the errors of hooks
-	packing := s.phase(ctx, PreComms, func() error {
+	preCommsErr := s.runPhase(ctx, PreComms, func() error {
 		packed, err := s.site.PreComms(ctx)
 		s.result.Packed += packed
 		packErr = err
@@ -241,19 +244,19 @@ func (s *syncer) runPhases(ctx, limited context.Context) (urgent bool, err error
 		return err
 	})
 	// Tables that do not fit may be waiting for a schema that comms will bring.
-	schemaMismatch := isOnly(packing, ErrSchema)
+	schemaMismatch := isOnly(preCommsErr, ErrSchema)
 	if packErr != nil && !schemaMismatch {
-		return false, packing
+		return false, preCommsErr
 	}
-	moving := s.phase(limited, Comms, func() error { return s.comms(limited) })
-	if moving != nil && ctx.Err() != nil {
-		return false, errors.Join(packing, moving)
+	commsErr := s.runPhase(limited, Comms, func() error { return s.runComms(limited) })
+	if commsErr != nil && ctx.Err() != nil {
+		return false, errors.Join(preCommsErr, commsErr)
 	}
-	applying := s.phase(ctx, PostComms, func() error {
+	postCommsErr := s.runPhase(ctx, PostComms, func() error {
 		applied, err := s.site.PostComms(ctx)
 		s.record(applied)
 		if schemaMismatch && (applied.CaughtUp || errors.Is(err, ErrSchema)) {
-			packing = nil
+			preCommsErr = nil
 		}
 		urgent = applied.Urgent
 		if urgent {
@@ -261,11 +264,11 @@ func (s *syncer) runPhases(ctx, limited context.Context) (urgent bool, err error
 		}
 		return err
 	})
-	return urgent, errors.Join(packing, moving, applying)
+	return urgent, errors.Join(preCommsErr, commsErr, postCommsErr)
 }
 
-// phase runs work between its hooks, unless the sync is for another phase.
-func (s *syncer) phase(ctx context.Context, phase Phase, work func() error) error {
+// runPhase runs work between its hooks, unless the sync is for another phase.
+func (s *syncer) runPhase(ctx context.Context, phase Phase, work func() error) error {
 	if s.options.Only != "" && s.options.Only != phase {
 		return nil
 	}
@@ -302,7 +305,8 @@ func (s *syncer) runAfterHook(ctx context.Context, phase Phase, phaseErr error) 
 	return phaseErr
 }
 
-func (s *syncer) comms(ctx context.Context) error {
+// runComms moves files both ways, and adds the traffic to the result.
+func (s *syncer) runComms(ctx context.Context) error {
 	var progress func(comms.Progress)
 	if s.options.Progress != nil {
 		progress = func(p comms.Progress) { s.options.Progress(p.Done, p.Total) }
@@ -313,12 +317,13 @@ func (s *syncer) comms(ctx context.Context) error {
 	s.result.FilesReceived += traffic.FilesReceived
 	s.result.BytesReceived += traffic.BytesReceived
 	if err != nil && errors.As(context.Cause(ctx), new(timeoutError)) {
-		return offlineError{fmt.Errorf("comms %w; nothing is lost, and the next sync goes on from where this one stopped",
-			context.Cause(ctx))}
+		const advice = "nothing is lost, and the next sync goes on from where this one stopped"
+		return offlineError{fmt.Errorf("comms %w; %s", context.Cause(ctx), advice)}
 	}
 	return err
 }
 
+// record adds what post-comms has applied to the result, and tells the application of it.
 func (s *syncer) record(applied node.Applied) {
 	r := s.result
 	r.Cycles += applied.Cycles

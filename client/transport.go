@@ -63,11 +63,11 @@ func (c *Call) Receive(name string, size int64, content io.Reader) error {
 	if _, wanted := c.site.Wants(name); !wanted {
 		return nil
 	}
-	err := c.site.Receive(name, size, 0, content)
-	if err == nil {
-		c.count(comms.Traffic{FilesReceived: 1, BytesReceived: size})
+	if err := c.site.Receive(name, size, 0, content); err != nil {
+		return err
 	}
-	return err
+	c.count(comms.Traffic{FilesReceived: 1, BytesReceived: size})
+	return nil
 }
 
 // Outgoing gives send each file that the hub has not acknowledged, oldest first,
@@ -104,7 +104,9 @@ type transportLine struct {
 	warn      func(error)
 }
 
-func (l transportLine) Exchange(ctx context.Context, site comms.Site, progress func(comms.Progress)) (comms.Traffic, error) {
+func (l transportLine) Exchange(
+	ctx context.Context, site comms.Site, progress func(comms.Progress),
+) (comms.Traffic, error) {
 	call := &Call{site: site, progress: progress, warn: l.warn}
 	err := l.transport.Exchange(ctx, call)
 	return call.traffic, errors.Join(call.notice.Err(site), err)

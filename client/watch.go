@@ -7,9 +7,10 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/satchel/satchel/internal/ops/schedule"
 	"github.com/satchel/satchel/internal/site/node"
-	"golang.org/x/sync/errgroup"
 )
 
 // WatchOptions adjust Watch. Each may be left out.
@@ -64,6 +65,7 @@ func (n *Node) Watch(ctx context.Context, options WatchOptions) error {
 	})
 }
 
+// watcher holds the state of one call of Watch.
 type watcher struct {
 	node         *Node
 	options      WatchOptions
@@ -112,6 +114,8 @@ func (w *watcher) markCommits(ctx context.Context, site *node.Node) {
 	}
 }
 
+// run syncs when a sync is due or requested, and again after a failure. last is the time of the last sync, and
+// name the node's.
 func (w *watcher) run(ctx context.Context, due schedule.Schedule, last time.Time, name string) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

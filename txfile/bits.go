@@ -12,8 +12,8 @@ type bitWriter struct {
 	used int // bits of word, under 64
 }
 
-// bits writes the low n bits of x, for n up to 64.
-func (w *bitWriter) bits(x uint64, n int) {
+// writeBits writes the low n bits of x, for n up to 64.
+func (w *bitWriter) writeBits(x uint64, n int) {
 	x &= 1<<uint(n) - 1
 	w.word |= x << uint(w.used)
 	w.used += n
@@ -24,43 +24,43 @@ func (w *bitWriter) bits(x uint64, n int) {
 	}
 }
 
-func (w *bitWriter) flag(set bool) {
+func (w *bitWriter) writeFlag(set bool) {
 	if set {
-		w.bits(1, 1)
+		w.writeBits(1, 1)
 	} else {
-		w.bits(0, 1)
+		w.writeBits(0, 1)
 	}
 }
 
-// below writes x, which is at most top, in a truncated binary code.
-func (w *bitWriter) below(x, top uint64) {
+// writeBelow writes x, which is at most top, in a truncated binary code.
+func (w *bitWriter) writeBelow(x, top uint64) {
 	if top == 0 {
 		return
 	}
 	n := bits.Len64(top) - 1
 	half := uint64(1) << uint(n)
 	low := x & (half - 1)
-	w.bits(low, n)
+	w.writeBits(low, n)
 	if low+half <= top {
-		w.bits(x>>uint(n), 1)
+		w.writeBits(x>>uint(n), 1)
 	}
 }
 
-// golomb writes x in a code that is short for numbers of about k bits or fewer.
-func (w *bitWriter) golomb(x uint64, k int) {
+// writeGolomb writes x in a code that is short for numbers of about k bits or fewer.
+func (w *bitWriter) writeGolomb(x uint64, k int) {
 	n := bits.Len64(x >> uint(k))
-	w.bits(0, n)
-	w.bits(1, 1)
-	w.bits(x, k+max(n-1, 0))
+	w.writeBits(0, n)
+	w.writeBits(1, 1)
+	w.writeBits(x, k+max(n-1, 0))
 }
 
 func golombBits(x uint64, k int) int { return k + max(2*bits.Len64(x>>uint(k)), 1) }
 
-// number writes any x in little more than its own length.
-func (w *bitWriter) number(x uint64) {
+// writeNumber writes any x in little more than its own length.
+func (w *bitWriter) writeNumber(x uint64) {
 	n := bits.Len64(x)
-	w.golomb(uint64(n), 0)
-	w.bits(x, max(n-1, 0))
+	w.writeGolomb(uint64(n), 0)
+	w.writeBits(x, max(n-1, 0))
 }
 
 func numberBits(x uint64) int {
@@ -68,8 +68,8 @@ func numberBits(x uint64) int {
 	return golombBits(uint64(n), 0) + max(n-1, 0)
 }
 
-func (w *bitWriter) count(n int)    { w.number(uint64(n)) }
-func (w *bitWriter) signed(x int64) { w.number(zigzag(x)) }
+func (w *bitWriter) writeCount(n int)    { w.writeNumber(uint64(n)) }
+func (w *bitWriter) writeSigned(x int64) { w.writeNumber(zigzag(x)) }
 
 // finish returns the bytes, which are valid until the next write, and starts over.
 func (w *bitWriter) finish() []byte {
@@ -115,15 +115,15 @@ func (r *bitReader) skip(n int) {
 	}
 }
 
-func (r *bitReader) bits(n int) uint64 {
+func (r *bitReader) readBits(n int) uint64 {
 	x := r.peek() & (1<<uint(n) - 1)
 	r.skip(n)
 	return x
 }
 
-func (r *bitReader) flag() bool { return r.bits(1) == 1 }
+func (r *bitReader) readFlag() bool { return r.readBits(1) == 1 }
 
-func (r *bitReader) below(top uint64) uint64 {
+func (r *bitReader) readBelow(top uint64) uint64 {
 	if top == 0 {
 		return 0
 	}
@@ -139,34 +139,34 @@ func (r *bitReader) below(top uint64) uint64 {
 	return x
 }
 
-func (r *bitReader) golomb(k int) uint64 {
+func (r *bitReader) readGolomb(k int) uint64 {
 	n := bits.TrailingZeros64(r.peek())
 	r.skip(n)
-	if !r.flag() || n+k > 64 {
+	if !r.readFlag() || n+k > 64 {
 		r.fail(errMalformed)
 		return 0
 	}
 	if n == 0 {
-		return r.bits(k)
+		return r.readBits(k)
 	}
-	return 1<<uint(k+n-1) | r.bits(k+n-1)
+	return 1<<uint(k+n-1) | r.readBits(k+n-1)
 }
 
-func (r *bitReader) number() uint64 {
-	n := r.index(int64(r.golomb(0)), 65)
+func (r *bitReader) readNumber() uint64 {
+	n := r.checkIndex(int64(r.readGolomb(0)), 65)
 	if n == 0 {
 		return 0
 	}
-	return 1<<uint(n-1) | r.bits(n-1)
+	return 1<<uint(n-1) | r.readBits(n-1)
 }
 
-func (r *bitReader) signed() int64 { return unzigzag(r.number()) }
+func (r *bitReader) readSigned() int64 { return unzigzag(r.readNumber()) }
 
-// count reads a number that a sound block keeps at or under top.
-func (r *bitReader) count(top int) int { return r.index(int64(r.number()), top+1) }
+// readCount reads a number that a sound block keeps at or under top.
+func (r *bitReader) readCount(top int) int { return r.checkIndex(int64(r.readNumber()), top+1) }
 
-// index returns x if it is in [0, n), and otherwise fails and returns 0.
-func (r *bitReader) index(x int64, n int) int {
+// checkIndex returns x if it is in [0, n), and otherwise fails and returns 0.
+func (r *bitReader) checkIndex(x int64, n int) int {
 	if x < 0 || x >= int64(n) {
 		r.fail(errMalformed)
 		return 0
@@ -174,9 +174,9 @@ func (r *bitReader) index(x int64, n int) int {
 	return int(x)
 }
 
-// atMost reads a count that has a stated limit.
-func (r *bitReader) atMost(limit int, what string) int {
-	x := r.number()
+// readAtMost reads a count that has a stated limit.
+func (r *bitReader) readAtMost(limit int, what string) int {
+	x := r.readNumber()
 	if x > uint64(limit) {
 		r.fail(pastLimit(what, x, uint64(limit)))
 		return 0

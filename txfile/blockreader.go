@@ -10,14 +10,16 @@ import (
 type blockReader struct {
 	bits           bitReader
 	series         seriesReader
-	text           string
-	blobs          []byte
+	text           string // what is left of the section of texts
+	blobs          []byte // what is left of the section of blobs
 	weight, budget int
 
-	columns            []column
-	order, picks, ints []int64
-	rows               []int
-	words              []Value
+	columns []column
+	order   []int64 // the shape of each change
+	picks   []int64 // which of its forms each row of the column at hand has
+	ints    []int64 // the series at hand
+	rows    []int   // the rows of the form at hand; before the columns, the number of rows of each shape
+	words   []Value // the distinct texts of the column at hand
 }
 
 var blockReaders = sync.Pool{New: func() any { return new(blockReader) }}
@@ -32,13 +34,13 @@ func decodeBlock(parts sections, budget int) ([]Change, error) {
 	b.weight = 0
 	b.budget = budget
 
-	shapes, count := b.shapes()
+	shapes, count := b.readShapes()
 	for i := 0; i < len(b.columns) && b.bits.err == nil; i++ {
 		var source column
-		if back := b.bits.count(i); back > 0 {
+		if back := b.bits.readCount(i); back > 0 {
 			source = b.columns[i-back]
 		}
-		b.column(b.columns[i], source)
+		b.readColumn(b.columns[i], source)
 	}
 	if (b.bits.pos+7)/8 != uint64(len(b.bits.buf)) || len(b.text) > 0 || len(b.blobs) > 0 {
 		b.bits.fail(errMalformed)
@@ -86,13 +88,13 @@ func (b *blockReader) charge(n int) bool {
 	return b.bits.err == nil
 }
 
-// shapes reads the shapes and their order, and makes room for their values.
-func (b *blockReader) shapes() ([]shape, int) {
-	count := b.bits.atMost(maxBlockChanges-1, "further changes in a block") + 1
+// readShapes reads the shapes and their order, and makes room for their values.
+func (b *blockReader) readShapes() ([]shape, int) {
+	count := b.bits.readAtMost(maxBlockChanges-1, "further changes in a block") + 1
 	if !b.charge(count * changeWeight) {
 		return nil, 0
 	}
-	shapes := make([]shape, b.bits.count(count-1)+1)
+	shapes := make([]shape, b.bits.readCount(count-1)+1)
 	cells := 0
 	addCells := func(n int) bool {
 		cells += n
@@ -102,7 +104,7 @@ func (b *blockReader) shapes() ([]shape, int) {
 		return b.charge(n * valueWeight)
 	}
 	for i := range shapes {
-		b.bits.shape(&shapes[i])
+		b.bits.readShape(&shapes[i])
 		if !addCells(shapes[i].cells()) {
 			return nil, 0
 		}
@@ -117,12 +119,12 @@ func (b *blockReader) shapes() ([]shape, int) {
 		if !addCells((rows - 1) * s.cells()) {
 			return nil, 0
 		}
-		s.at, places = places[:0:rows], places[rows:]
+		s.places, places = places[:0:rows], places[rows:]
 		s.values = make([]Value, rows*s.width())
 		b.columns = appendColumns(b.columns, s)
 	}
 	for place, i := range b.order {
-		shapes[i].at = append(shapes[i].at, int32(place))
+		shapes[i].places = append(shapes[i].places, int32(place))
 	}
 	return shapes, count
 }
@@ -138,30 +140,31 @@ func (b *blockReader) readOrder(shapes, count int) {
 		return
 	}
 	b.order = b.series.read(&b.bits, b.order, count)
-	var g shapePredictor
+	var predictor shapePredictor
 	for place, code := range b.order {
-		i := int64(b.bits.index(code, shapes+1)) - 1
+		i := int64(b.bits.checkIndex(code, shapes+1)) - 1
 		if i < 0 {
-			i = g.guess()
+			i = predictor.guess()
 		}
-		g.learn(i)
+		predictor.learn(i)
 		b.order[place] = i
 		b.rows[i]++
 	}
 }
 
-func (b *blockReader) column(c, source column) {
-	used := make([]form, b.bits.count(min(len(c.shape.at), int(formCount))-1)+1, formCount)
+// readColumn reads the values of one column. source is the zero column if it has none.
+func (b *blockReader) readColumn(c, source column) {
+	used := make([]form, b.bits.readCount(min(len(c.shape.places), int(formCount))-1)+1, formCount)
 	for i := range used {
-		used[i] = form(b.bits.index(int64(b.bits.golomb(formBits)), int(formCount)))
+		used[i] = form(b.bits.checkIndex(int64(b.bits.readGolomb(formBits)), int(formCount)))
 	}
 	if len(used) > 1 {
-		b.picks = b.series.read(&b.bits, b.picks, len(c.shape.at))
+		b.picks = b.series.read(&b.bits, b.picks, len(c.shape.places))
 	}
-	left := len(c.shape.at)
+	left := len(c.shape.places)
 	for i, f := range used {
 		b.rows = b.rows[:0]
-		for row := range c.shape.at {
+		for row := range c.shape.places {
 			if len(used) == 1 || b.picks[row] == int64(i) {
 				b.rows = append(b.rows, row)
 			}
@@ -171,20 +174,20 @@ func (b *blockReader) column(c, source column) {
 			return
 		}
 		left -= len(b.rows)
-		b.values(f, c, source)
+		b.readValues(f, c, source)
 	}
 	if left > 0 {
 		b.bits.fail(errMalformed)
 	}
 }
 
-// values reads the values of c in b.rows, which have form f.
-func (b *blockReader) values(f form, c, source column) {
+// readValues reads the values of c in b.rows, which have form f.
+func (b *blockReader) readValues(f form, c, source column) {
 	switch f {
 	case formNull:
 	case formSame:
 		for _, row := range b.rows {
-			v := source.latest(c.shape.at[row])
+			v := source.latest(c.shape.places[row])
 			if !b.charge(sizeOf(v)) {
 				return
 			}
@@ -194,28 +197,29 @@ func (b *blockReader) values(f form, c, source column) {
 			c.set(row, v)
 		}
 	case formText:
-		b.texts(c)
+		b.readTexts(c)
 	case formBlob:
 		b.ints = b.series.read(&b.bits, b.ints, len(b.rows))
 		for i, row := range b.rows {
-			blob := b.blob(b.ints[i])
+			blob := b.takeBlob(b.ints[i])
 			b.charge(len(blob))
 			c.set(row, blob)
 		}
 	case formUUID, formUpperUUID:
 		for _, row := range b.rows {
-			id := b.blob(uuidSize)
+			id := b.takeBlob(uuidSize)
 			if b.charge(uuidLength) {
 				c.set(row, formatUUID(f, id))
 			}
 		}
 	default:
-		b.numbers(f, c, source)
+		b.readNumbers(f, c, source)
 	}
 }
 
-func (b *blockReader) blob(length int64) []byte {
-	n := b.bits.index(length, len(b.blobs)+1)
+// takeBlob takes that many bytes from the section of blobs.
+func (b *blockReader) takeBlob(length int64) []byte {
+	n := b.bits.checkIndex(length, len(b.blobs)+1)
 	if n == 0 {
 		return []byte{}
 	}
@@ -224,11 +228,12 @@ func (b *blockReader) blob(length int64) []byte {
 	return blob
 }
 
-func (b *blockReader) numbers(f form, c, source column) {
+// readNumbers reads the values in b.rows for a form that stands for each by an integer.
+func (b *blockReader) readNumbers(f form, c, source column) {
 	var sourceTerm, term int64
-	if f == formInt && source.shape != nil && b.bits.flag() {
+	if f == formInt && source.shape != nil && b.bits.readFlag() {
 		sourceTerm = int64(c.index - source.index)
-		term = unzigzag(uint64(b.bits.count(2 * c.index)))
+		term = unzigzag(uint64(b.bits.readCount(2 * c.index)))
 	}
 	b.ints = b.series.read(&b.bits, b.ints, len(b.rows))
 	addTerm(b.ints, b.columns, c, b.rows, sourceTerm)
@@ -248,14 +253,15 @@ func (b *blockReader) numbers(f form, c, source column) {
 	}
 }
 
-func (b *blockReader) texts(c column) {
+// readTexts reads the distinct texts of b.rows, and which one each row has.
+func (b *blockReader) readTexts(c column) {
 	rows := len(b.rows)
-	words := int(b.bits.below(uint64(rows-1))) + 1
+	words := int(b.bits.readBelow(uint64(rows-1))) + 1
 	b.ints = b.series.read(&b.bits, b.ints, words)
 	b.words = resize(b.words, words)
 	defer clear(b.words)
 	for i, length := range b.ints {
-		n := b.bits.index(length, len(b.text)+1)
+		n := b.bits.checkIndex(length, len(b.text)+1)
 		b.words[i], b.text = b.text[:n], b.text[n:]
 	}
 	b.ints = resize(b.ints, rows)
@@ -273,7 +279,7 @@ func (b *blockReader) texts(c column) {
 			pick = next
 			next++
 		}
-		v := b.words[b.bits.index(pick, words)]
+		v := b.words[b.bits.checkIndex(pick, words)]
 		if !b.charge(sizeOf(v)) {
 			return
 		}

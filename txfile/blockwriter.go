@@ -15,16 +15,16 @@ type blockWriter struct {
 	bits             bitWriter
 	series           seriesWriter
 	text, blobs, out []byte
-	tight            bool
+	tight            bool // spend more time for fewer bytes
 
 	columns []column
-	forms   []form  // of each row of the column at hand
-	numbers []int64 // of each row of the column at hand
-	rows    []int   // of the form at hand
-	ints    []int64
-	others  []int64
-	slots   []int32
-	words   []string
+	forms   []form   // of each row of the column at hand
+	numbers []int64  // of each row of the column at hand
+	rows    []int    // of the form at hand
+	ints    []int64  // the series at hand
+	others  []int64  // a second series beside it
+	slots   []int32  // a hash table of places in words, from 1
+	words   []string // the distinct texts of the column at hand
 }
 
 var blockWriters = sync.Pool{New: func() any { return new(blockWriter) }}
@@ -34,7 +34,7 @@ const maxPooled = 8 << 20
 
 func writeBlock(w io.Writer, shapes []*shape, count, weight int, tight bool) error {
 	b := blockWriters.Get().(*blockWriter)
-	parts := b.sections(shapes, count, tight)
+	parts := b.encode(shapes, count, tight)
 	_, err := w.Write(b.frame(parts, weight, tight))
 	if max(cap(b.text), cap(b.blobs)) <= maxPooled {
 		blockWriters.Put(b)
@@ -62,17 +62,18 @@ func (b *blockWriter) frame(parts sections, weight int, tight bool) []byte {
 	return out
 }
 
-func (b *blockWriter) sections(shapes []*shape, count int, tight bool) sections {
+// encode encodes the count changes that the shapes hold. The result is valid until the next call.
+func (b *blockWriter) encode(shapes []*shape, count int, tight bool) sections {
 	b.text, b.blobs, b.columns = b.text[:0], b.blobs[:0], b.columns[:0]
 	b.tight = tight
-	b.bits.count(count - 1)
-	b.bits.count(len(shapes) - 1)
+	b.bits.writeCount(count - 1)
+	b.bits.writeCount(len(shapes) - 1)
 	for _, s := range shapes {
-		b.bits.shape(s)
+		b.bits.writeShape(s)
 		b.columns = appendColumns(b.columns, s)
 	}
 	if len(shapes) > 1 {
-		b.order(shapes, count)
+		b.writeOrder(shapes, count)
 	}
 	for i, c := range b.columns {
 		var source column
@@ -80,38 +81,39 @@ func (b *blockWriter) sections(shapes []*shape, count int, tight bool) sections 
 		if back > 0 {
 			source = b.columns[i-back]
 		}
-		b.bits.count(back)
-		b.column(c, source)
+		b.bits.writeCount(back)
+		b.writeColumn(c, source)
 	}
 	clear(b.columns)
 	return sections{b.bits.finish(), b.text, b.blobs}
 }
 
-// order writes which shape each change has: 0 for a right guess, else its number from 1.
-func (b *blockWriter) order(shapes []*shape, count int) {
+// writeOrder writes which shape each change has: 0 for a right guess, else its number from 1.
+func (b *blockWriter) writeOrder(shapes []*shape, count int) {
 	b.ints = resize(b.ints, count)
 	for i, s := range shapes {
-		for _, place := range s.at {
+		for _, place := range s.places {
 			b.ints[place] = int64(i)
 		}
 	}
-	var g shapePredictor
+	var predictor shapePredictor
 	for place, i := range b.ints {
 		b.ints[place]++
-		if i == g.guess() {
+		if i == predictor.guess() {
 			b.ints[place] = 0
 		}
-		g.learn(i)
+		predictor.learn(i)
 	}
 	b.series.write(&b.bits, b.ints)
 }
 
-func (b *blockWriter) column(c, source column) {
-	b.forms, b.numbers = resize(b.forms, len(c.shape.at)), resize(b.numbers, len(c.shape.at))
-	b.ints = resize(b.ints, len(c.shape.at))
+// writeColumn writes the forms that a column uses, which form each row has, and then the values of each form.
+func (b *blockWriter) writeColumn(c, source column) {
+	b.forms, b.numbers = resize(b.forms, len(c.shape.places)), resize(b.numbers, len(c.shape.places))
+	b.ints = resize(b.ints, len(c.shape.places))
 	scale := decimalScale(c)
 	used := make([]form, 0, formCount)
-	for row, place := range c.shape.at {
+	for row, place := range c.shape.places {
 		f := formSame
 		v := c.value(row)
 		if source.shape == nil || !identical(v, source.latest(place)) {
@@ -125,9 +127,9 @@ func (b *blockWriter) column(c, source column) {
 		b.forms[row] = f
 		b.ints[row] = int64(i)
 	}
-	b.bits.count(len(used) - 1)
+	b.bits.writeCount(len(used) - 1)
 	for _, f := range used {
-		b.bits.golomb(uint64(f), formBits)
+		b.bits.writeGolomb(uint64(f), formBits)
 	}
 	if len(used) > 1 {
 		b.series.write(&b.bits, b.ints)
@@ -140,16 +142,16 @@ func (b *blockWriter) column(c, source column) {
 			}
 		}
 		b.ints = resize(b.ints, len(b.rows))
-		b.values(f, c, source)
+		b.writeValues(f, c, source)
 	}
 }
 
-// values writes the values of c in b.rows, which have form f.
-func (b *blockWriter) values(f form, c, source column) {
+// writeValues writes the values of c in b.rows, which have form f.
+func (b *blockWriter) writeValues(f form, c, source column) {
 	switch f {
 	case formSame, formNull:
 	case formText:
-		b.texts(c)
+		b.writeTexts(c)
 	case formBlob:
 		for i, row := range b.rows {
 			blob := c.value(row).([]byte)
@@ -184,17 +186,17 @@ func (b *blockWriter) subtractSource(c, source column) {
 	}
 	plainBits := b.series.plan(b.ints).bits
 	shorter := b.series.plan(b.others).bits < plainBits
-	b.bits.flag(shorter)
+	b.bits.writeFlag(shorter)
 	if shorter {
-		b.bits.signed(term)
+		b.bits.writeSigned(term)
 		b.ints, b.others = b.others, b.ints
 	}
 }
 
 var wordSeed = maphash.MakeSeed()
 
-// texts writes each distinct text once, and which one each row has.
-func (b *blockWriter) texts(c column) {
+// writeTexts writes each distinct text once, and which one each row has.
+func (b *blockWriter) writeTexts(c column) {
 	b.words = b.words[:0]
 	// An open hash table: emptying a map would cost what its largest use did.
 	b.slots = resize(b.slots, 2<<bits.Len(uint(len(b.rows))))
@@ -212,7 +214,7 @@ func (b *blockWriter) texts(c column) {
 		}
 		b.ints[i] = int64(b.slots[at] - 1)
 	}
-	b.bits.below(uint64(len(b.words)-1), uint64(len(b.rows)-1))
+	b.bits.writeBelow(uint64(len(b.words)-1), uint64(len(b.rows)-1))
 	b.others = resize(b.others, len(b.words))
 	for i, s := range b.words {
 		b.others[i] = int64(len(s))

@@ -1,9 +1,3 @@
-// Package txfile reads and writes Satchel's transaction files: streamed, typed
-// by column, compressed and sealed. It knows no database. docs/file-format.md
-// specifies the bytes.
-//
-// To write a file, pass the result of [Seal] to [NewEncoder], and give the encoder each [Change].
-// To read one, pass the stream from [Open] to [Read].
 package txfile
 
 import "time"

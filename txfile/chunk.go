@@ -7,7 +7,6 @@ import (
 	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"io"
 	"io/fs"
 )
@@ -111,6 +110,7 @@ func (r *chunkReader) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+// open reads and authenticates the next chunk. After the last one it returns io.EOF.
 func (r *chunkReader) open() error {
 	r.buf.Reset()
 	if _, err := r.buf.ReadFrom(io.LimitReader(r.r, sealedChunkSize)); err != nil {
@@ -127,56 +127,4 @@ func (r *chunkReader) open() error {
 		return io.EOF
 	}
 	return nil
-}
-
-var (
-	errCut = damaged("the data ends too early")
-	// errEnd is damage everywhere but between blocks.
-	errEnd = damaged("the data ends before a number")
-)
-
-// readFull is io.ReadFull, except that it tells the end of the data, which is
-// damage, from a reader that itself fails with io.ErrUnexpectedEOF.
-func readFull(r io.Reader, p []byte) error {
-	for len(p) > 0 {
-		n, err := r.Read(p)
-		p = p[n:]
-		if err != nil && len(p) > 0 {
-			if err == io.EOF {
-				return errCut
-			}
-			return err
-		}
-	}
-	return nil
-}
-
-// readBytes reads n bytes, and allocates for a large n only as the bytes arrive.
-func readBytes(r io.Reader, n int) ([]byte, error) {
-	var data []byte
-	for len(data) < n {
-		grown := make([]byte, min(n, max(4<<20, 8*len(data))))
-		if err := readFull(r, grown[copy(grown, data):]); err != nil {
-			return nil, err
-		}
-		data = grown
-	}
-	return data, nil
-}
-
-// readUvarint returns errEnd if r ends before the number starts.
-func readUvarint(r io.Reader) (uint64, error) {
-	var buf [binary.MaxVarintLen64]byte
-	for i := range buf {
-		if err := readFull(r, buf[i:i+1]); err != nil {
-			if i == 0 && errors.Is(err, errCut) {
-				return 0, errEnd
-			}
-			return 0, err
-		}
-		if x, n := binary.Uvarint(buf[:i+1]); n > 0 {
-			return x, nil
-		}
-	}
-	return 0, damaged("a number is too long")
 }

@@ -34,16 +34,16 @@ func clearPart(magic string, version byte, body []byte) []byte {
 // readClearPart returns the whole clear part and its body.
 func readClearPart(r io.Reader, magic string) (whole, body []byte, err error) {
 	in := fieldReader{r: r}
-	start := in.bytes(len(magic) + 1)
+	start := in.readBytes(len(magic) + 1)
 	if in.err == nil && string(start[:len(magic)]) != magic {
 		return nil, nil, damaged("it does not start like a transaction file")
 	}
-	size := in.uvarint()
+	size := in.readUvarint()
 	if size > maxClearBody {
 		return nil, nil, damaged("the address is too long")
 	}
-	body = in.bytes(int(size))
-	sum := in.uint32()
+	body = in.readBytes(int(size))
+	sum := in.readUint32()
 	if in.err != nil {
 		return nil, nil, in.err
 	}

@@ -62,8 +62,10 @@ func (e *Encoder) Flush() error {
 // add makes c the next row of its shape.
 func (e *Encoder) add(c *Change) *shape {
 	s := e.shapeOf(c)
-	s.at = append(s.at, int32(e.count))
-	s.values = append(append(append(s.values, c.Key...), c.Old...), c.New...)
+	s.places = append(s.places, int32(e.count))
+	s.values = append(s.values, c.Key...)
+	s.values = append(s.values, c.Old...)
+	s.values = append(s.values, c.New...)
 	if c.Tx != nil {
 		s.values = append(s.values, int64(c.Tx.Base), int64(c.Tx.Digest), c.Tx.Label)
 	}
@@ -71,6 +73,7 @@ func (e *Encoder) add(c *Change) *shape {
 	return s
 }
 
+// shapeOf returns the shape of c among those of the block, and adds it if it is new.
 func (e *Encoder) shapeOf(c *Change) *shape {
 	for _, s := range e.shapes[:min(len(e.shapes), scannedShapes)] {
 		if s.matches(c) {
@@ -79,11 +82,7 @@ func (e *Encoder) shapeOf(c *Change) *shape {
 	}
 	if len(e.shapes) >= scannedShapes {
 		// Shapes that collide evict each other, which only repeats a shape.
-		hash := uint64(c.Table)<<32 | uint64(len(c.Key)+len(c.Old)+2*len(c.New))<<8 | uint64(c.Op)
-		hash ^= uint64(c.marks()) << 4
-		for _, id := range c.Columns {
-			hash = hash*0x9e3779b97f4a7c15 + uint64(id)
-		}
+		hash := c.shapeHash()
 		if i, ok := e.byHash[hash]; ok && e.shapes[i].matches(c) {
 			return e.shapes[i]
 		}
@@ -93,12 +92,29 @@ func (e *Encoder) shapeOf(c *Change) *shape {
 		e.byHash[hash] = len(e.shapes)
 	}
 	s := &shape{
-		op: c.Op, marks: c.marks(), table: c.Table, trigger: c.Trigger,
-		keys: len(c.Key), columns: slices.Clone(c.Columns), hasOld: c.Old != nil, hasNew: c.New != nil, hasTx: c.Tx != nil,
+		op:      c.Op,
+		marks:   c.marks(),
+		table:   c.Table,
+		trigger: c.Trigger,
+		keys:    len(c.Key),
+		columns: slices.Clone(c.Columns),
+		hasOld:  c.Old != nil,
+		hasNew:  c.New != nil,
+		hasTx:   c.Tx != nil,
+		places:  make([]int32, 0, 4),
 	}
-	s.at, s.values = make([]int32, 0, 4), make([]Value, 0, s.width())
+	s.values = make([]Value, 0, s.width())
 	e.shapes = append(e.shapes, s)
 	return s
+}
+
+func (c *Change) shapeHash() uint64 {
+	hash := uint64(c.Table)<<32 | uint64(len(c.Key)+len(c.Old)+2*len(c.New))<<8 | uint64(c.Op)
+	hash ^= uint64(c.marks()) << 4
+	for _, id := range c.Columns {
+		hash = hash*0x9e3779b97f4a7c15 + uint64(id)
+	}
+	return hash
 }
 
 // check returns the bytes of c's texts and blobs, if c can be written.
@@ -115,7 +131,8 @@ func (c *Change) check() (int, error) {
 	}
 	var total, largest uint64
 	if c.Tx != nil {
-		total, largest = uint64(len(c.Tx.Label)), uint64(len(c.Tx.Label))
+		total = uint64(len(c.Tx.Label))
+		largest = total
 	}
 	for _, values := range [...][]Value{c.Key, c.Old, c.New} {
 		for _, v := range values {
@@ -123,7 +140,8 @@ func (c *Change) check() (int, error) {
 			case nil, int64, float64:
 			case string, []byte:
 				size := uint64(sizeOf(v))
-				total, largest = total+size, max(largest, size)
+				total += size
+				largest = max(largest, size)
 			default:
 				return 0, fmt.Errorf("write a change: a value of type %T; use nil, int64, float64, string or []byte", v)
 			}

@@ -26,7 +26,7 @@ func tooLarge(what string, got, limit uint64) error {
 	return fmt.Errorf("%w: %d %s, and the limit is %d", ErrTooLarge, got, what, limit)
 }
 
-// pastLimit is tooLarge for readers.
+// pastLimit is tooLarge for a reader, to which such a file is also damaged.
 func pastLimit(what string, got, limit uint64) error {
 	return forged(tooLarge(what, got, limit))
 }

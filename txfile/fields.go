@@ -2,6 +2,7 @@ package txfile
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 )
 
@@ -18,31 +19,85 @@ func (f *fieldReader) fill(p []byte) {
 	}
 }
 
-func (f *fieldReader) bytes(n int) (b []byte) {
+func (f *fieldReader) readBytes(n int) (b []byte) {
 	if f.err == nil {
 		b, f.err = readBytes(f.r, n)
 	}
 	return b
 }
 
-func (f *fieldReader) uint32() uint32 {
+func (f *fieldReader) readUint32() uint32 {
 	var b [4]byte
 	f.fill(b[:])
 	return binary.LittleEndian.Uint32(b[:])
 }
 
-func (f *fieldReader) uvarint() (x uint64) {
+func (f *fieldReader) readUvarint() (x uint64) {
 	if f.err == nil {
 		x, f.err = readUvarint(f.r)
 	}
 	return x
 }
 
-func (f *fieldReader) atMost(limit uint64, what string) uint64 {
-	x := f.uvarint()
+// readAtMost reads a number that has a stated limit.
+func (f *fieldReader) readAtMost(limit uint64, what string) uint64 {
+	x := f.readUvarint()
 	if x > limit {
 		f.err = pastLimit(what, x, limit)
 		return 0
 	}
 	return x
+}
+
+var (
+	errCut = damaged("the data ends too early")
+	// errEnd says that the data ends just before a number. Only between blocks is that no damage.
+	errEnd = damaged("the data ends before a number")
+)
+
+// readFull is io.ReadFull, except that it tells the end of the data, which is
+// damage, from a reader that itself fails with io.ErrUnexpectedEOF.
+func readFull(r io.Reader, p []byte) error {
+	for len(p) > 0 {
+		n, err := r.Read(p)
+		p = p[n:]
+		if err != nil && len(p) > 0 {
+			if err == io.EOF {
+				return errCut
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+// readBytes reads n bytes, and allocates for a large n only as the bytes arrive.
+func readBytes(r io.Reader, n int) ([]byte, error) {
+	var data []byte
+	for len(data) < n {
+		grown := make([]byte, min(n, max(4<<20, 8*len(data))))
+		copy(grown, data)
+		if err := readFull(r, grown[len(data):]); err != nil {
+			return nil, err
+		}
+		data = grown
+	}
+	return data, nil
+}
+
+// readUvarint returns errEnd if r ends before the number starts.
+func readUvarint(r io.Reader) (uint64, error) {
+	var buf [binary.MaxVarintLen64]byte
+	for i := range buf {
+		if err := readFull(r, buf[i:i+1]); err != nil {
+			if i == 0 && errors.Is(err, errCut) {
+				return 0, errEnd
+			}
+			return 0, err
+		}
+		if x, n := binary.Uvarint(buf[:i+1]); n > 0 {
+			return x, nil
+		}
+	}
+	return 0, damaged("a number is too long")
 }

@@ -78,7 +78,8 @@ func (f form) value(n int64) Value {
 
 func fromDecimal(n int64, scale int) float64 { return float64(n) / float64(pow10[scale]) }
 
-// toDecimal stops at 13 digits: with more, any float may pass by chance.
+// toDecimal returns x as a count of units of the last decimal place, if that gives x back. It stops at 13
+// digits: with more, any float may pass by chance.
 func toDecimal(x float64, scale int) (int64, bool) {
 	scaled := math.RoundToEven(x * float64(pow10[scale]))
 	if !(math.Abs(scaled) < 1e13) {
@@ -91,7 +92,7 @@ func toDecimal(x float64, scale int) (int64, bool) {
 // decimalScale returns the most decimal places that a float of c needs.
 func decimalScale(c column) int {
 	scale := 0
-	for row := range c.shape.at {
+	for row := range c.shape.places {
 		x, isFloat := c.value(row).(float64)
 		for s := scale; isFloat && s <= maxScale; s++ {
 			if _, ok := toDecimal(x, s); ok {
@@ -103,6 +104,8 @@ func decimalScale(c column) int {
 	return scale
 }
 
+// parseNumeral returns the form and the integer of a text such as "12.50", or formText if formatNumeral would
+// not give that text back.
 func parseNumeral(s string) (form, int64) {
 	if len(s) > 18 {
 		return formText, 0
@@ -112,7 +115,7 @@ func parseNumeral(s string) (form, int64) {
 	if whole == "" || fraction == "" || len(fraction) > maxScale || len(whole) > 1 && whole[0] == '0' {
 		return formText, 0
 	}
-	w, f := digits(whole), digits(fraction)
+	w, f := parseDigits(whole), parseDigits(fraction)
 	n := w*pow10[len(fraction)] + f
 	if w < 0 || f < 0 || negative && n == 0 {
 		return formText, 0
@@ -124,17 +127,19 @@ func parseNumeral(s string) (form, int64) {
 }
 
 func formatNumeral(n int64, scale int) string {
-	b, size := make([]byte, 0, 32), uint64(n)
+	b := make([]byte, 0, 32)
+	size := uint64(n)
 	if n < 0 {
-		b, size = append(b, '-'), -size
+		b = append(b, '-')
+		size = -size
 	}
 	unit := uint64(pow10[scale])
 	b = append(strconv.AppendUint(b, size/unit, 10), '.')
 	return string(appendDigits(b, int(size%unit), scale))
 }
 
-// digits returns the number that up to 18 decimal digits spell, or -1.
-func digits(s string) int64 {
+// parseDigits returns the number that up to 18 decimal digits spell, or -1.
+func parseDigits(s string) int64 {
 	var n int64
 	for i := range len(s) {
 		if s[i]-'0' > 9 {
@@ -162,6 +167,7 @@ const (
 // uuidGroups holds the bytes in each of a UUID's hyphenated groups.
 var uuidGroups = [...]int{4, 2, 2, 2, 6}
 
+// uuidForm returns the form of a text of uuidLength bytes: formText unless it is a UUID in one case.
 func uuidForm(s string) form {
 	var lower, upper bool
 	for i := range uuidLength {
@@ -200,7 +206,9 @@ func appendUUID(b []byte, s string) []byte {
 func formatUUID(f form, id []byte) string {
 	b := make([]byte, 0, uuidLength+1)
 	for _, n := range uuidGroups {
-		b, id = append(hex.AppendEncode(b, id[:n]), '-'), id[n:]
+		b = hex.AppendEncode(b, id[:n])
+		b = append(b, '-')
+		id = id[n:]
 	}
 	if f == formUpperUUID {
 		return strings.ToUpper(string(b[:uuidLength]))

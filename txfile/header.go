@@ -17,8 +17,8 @@ type TxNumber = uint64
 // key; a fork draws the low 32 anew.
 type Incarnation uint64
 
-// HolderShift is how many low bits of an Incarnation can change with a fork or a new
-// key. The others are fixed when the node is added.
+// HolderShift is how many low bits of an Incarnation can change with a fork or a new key. The bits above them
+// are fixed when the node is added, so they are equal in all its incarnations.
 const HolderShift = 44
 
 // Direction says who sealed a file.

@@ -25,7 +25,7 @@ func oneBlock(changes []Change) sections {
 	for i := range changes {
 		e.add(&changes[i])
 	}
-	return new(blockWriter).sections(e.shapes, e.count, true)
+	return new(blockWriter).encode(e.shapes, e.count, true)
 }
 
 // forge frames a block that is padded for the given weight.

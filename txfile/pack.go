@@ -20,6 +20,7 @@ type packPlan struct {
 	bits      int
 }
 
+// planPack returns the shortest way that it finds to write v.
 func planPack(v []int64) packPlan {
 	if len(v) == 0 {
 		return packPlan{}
@@ -32,6 +33,7 @@ func planPack(v []int64) packPlan {
 	if lo == hi {
 		return p
 	}
+	// The step is the greatest common divisor of the distances from the lowest.
 	for i := 0; i < len(v) && p.step != 1; i++ {
 		for x := uint64(v[i] - lo); x != 0; {
 			p.step, x = x, p.step%x
@@ -64,7 +66,7 @@ func planPack(v []int64) packPlan {
 	return best
 }
 
-// evenEighths is the mean length of bitWriter.below, in eighths of a bit.
+// evenEighths is the mean length of bitWriter.writeBelow, in eighths of a bit.
 func evenEighths(top uint64) int {
 	n := bits.Len64(top) - 1
 	return 8*n + int(16*(1-float64(uint64(1)<<uint(n))/(float64(top)+1))+0.5)
@@ -83,6 +85,7 @@ func (p *packPlan) fitGolomb(v []int64) {
 	}
 }
 
+// code returns the number that stands for x in the pack.
 func (p *packPlan) code(x int64) uint64 {
 	switch {
 	case p.mode == packSigned:
@@ -93,64 +96,69 @@ func (p *packPlan) code(x int64) uint64 {
 	return uint64(x-p.base) / p.step
 }
 
-func (w *bitWriter) pack(v []int64, p packPlan) {
+func (w *bitWriter) writePack(v []int64, p packPlan) {
 	if len(v) == 0 {
 		return
 	}
-	w.below(p.mode, packSigned)
+	w.writeBelow(p.mode, packSigned)
 	switch p.mode {
 	case packConstant:
-		w.signed(p.base)
+		w.writeSigned(p.base)
 	case packFixed:
-		w.count(p.k)
+		w.writeCount(p.k)
 		for _, x := range v {
-			w.bits(uint64(x), p.k)
+			w.writeBits(uint64(x), p.k)
 		}
 	case packEven:
-		w.signed(p.base)
-		w.number(p.step - 1)
-		w.number(p.top)
+		w.writeSigned(p.base)
+		w.writeNumber(p.step - 1)
+		w.writeNumber(p.top)
 		for _, x := range v {
-			w.below(p.code(x), p.top)
+			w.writeBelow(p.code(x), p.top)
 		}
 	case packSkewed:
-		w.signed(p.base)
-		w.number(p.step - 1)
+		w.writeSigned(p.base)
+		w.writeNumber(p.step - 1)
 		fallthrough
 	case packSigned:
-		w.count(p.k)
+		w.writeCount(p.k)
 		for _, x := range v {
-			w.golomb(p.code(x), p.k)
+			w.writeGolomb(p.code(x), p.k)
 		}
 	}
 }
 
-func (r *bitReader) pack(v []int64) {
+// readPack fills v from a pack of that length.
+func (r *bitReader) readPack(v []int64) {
 	if len(v) == 0 {
 		return
 	}
-	switch r.below(packSigned) {
+	switch r.readBelow(packSigned) {
 	case packConstant:
-		fill(v, r.signed())
+		fill(v, r.readSigned())
 	case packFixed:
-		k := r.count(64)
+		k := r.readCount(64)
 		for i := range v {
-			v[i] = int64(r.bits(k))
+			v[i] = int64(r.readBits(k))
 		}
 	case packEven:
-		base, step, top := r.signed(), r.number()+1, r.number()
+		base := r.readSigned()
+		step := r.readNumber() + 1
+		top := r.readNumber()
 		for i := range v {
-			v[i] = base + int64(step*r.below(top))
+			v[i] = base + int64(step*r.readBelow(top))
 		}
 	case packSkewed:
-		base, step, k := r.signed(), r.number()+1, r.count(63)
+		base := r.readSigned()
+		step := r.readNumber() + 1
+		k := r.readCount(63)
 		for i := range v {
-			v[i] = base + int64(step*r.golomb(k))
+			v[i] = base + int64(step*r.readGolomb(k))
 		}
 	case packSigned:
-		k := r.count(63)
+		k := r.readCount(63)
 		for i := range v {
-			v[i] = unzigzag(r.golomb(k))
+			v[i] = unzigzag(r.readGolomb(k))
 		}
 	}
 }

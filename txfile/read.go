@@ -72,7 +72,7 @@ func readBlock(r io.Reader, length uint64) ([]Change, error) {
 	var parts sections
 	room := budget
 	for i := range parts {
-		parts[i] = in.section(room, take)
+		parts[i] = in.readSection(room, take)
 		if in.err != nil {
 			return nil, in.err
 		}

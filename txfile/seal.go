@@ -84,7 +84,8 @@ func (h *Header) check() error {
 
 func headerBytes(h Header) []byte {
 	var b []byte
-	previous := Position{h.Position.Number - h.Previous.Number, h.Previous.ID}
+	// Previous is written as a distance, which is small.
+	previous := Position{Number: h.Position.Number - h.Previous.Number, ID: h.Previous.ID}
 	for _, p := range []Position{h.Position, previous, h.Ack} {
 		b = binary.AppendUvarint(b, p.Number)
 		b = binary.LittleEndian.AppendUint32(b, p.ID)
@@ -104,17 +105,18 @@ func readHeader(r io.Reader, a Address) (Header, error) {
 	in := fieldReader{r: r}
 	h := Header{Address: a}
 	for _, p := range []*Position{&h.Position, &h.Previous, &h.Ack} {
-		*p = Position{in.uvarint(), in.uint32()}
+		p.Number = in.readUvarint()
+		p.ID = in.readUint32()
 	}
 	h.Previous.Number = h.Position.Number - h.Previous.Number
-	h.Txs = TxNumber(in.uvarint())
-	h.Schema = uint32(in.atMost(math.MaxUint32, "as the schema version"))
-	h.Control = in.section(maxControl(a.Direction), in.bytes)
-	for n := in.atMost(MaxSegments, "segments"); n > 0 && in.err == nil; n-- {
+	h.Txs = TxNumber(in.readUvarint())
+	h.Schema = uint32(in.readAtMost(math.MaxUint32, "as the schema version"))
+	h.Control = in.readSection(maxControl(a.Direction), in.readBytes)
+	for n := in.readAtMost(MaxSegments, "segments"); n > 0 && in.err == nil; n-- {
 		var s Segment
 		in.fill(s.Key[:])
 		in.fill(s.SHA256[:])
-		s.Size = int64(in.atMost(math.MaxInt64, "bytes in a segment"))
+		s.Size = int64(in.readAtMost(math.MaxInt64, "bytes in a segment"))
 		h.Segments = append(h.Segments, s)
 	}
 	return h, in.err

@@ -61,14 +61,14 @@ func appendSection(b, data []byte, tight bool) []byte {
 	return append(append(b, 0), data...)
 }
 
-// section reads a section of at most limit bytes. take gives the next bytes of
+// readSection reads a section of at most limit bytes. take gives the next bytes of
 // f, and the result may be those very bytes.
-func (f *fieldReader) section(limit uint64, take func(int) []byte) []byte {
-	size := f.atMost(limit, "bytes in a section")
+func (f *fieldReader) readSection(limit uint64, take func(int) []byte) []byte {
+	size := f.readAtMost(limit, "bytes in a section")
 	if size == 0 {
 		return nil
 	}
-	stored := f.atMost(size, "compressed bytes")
+	stored := f.readAtMost(size, "compressed bytes")
 	if stored == 0 {
 		return take(int(size))
 	}

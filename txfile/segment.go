@@ -1,7 +1,6 @@
 package txfile
 
 import (
-	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -12,14 +11,14 @@ import (
 // SegmentWriter seals a stream that several nodes share.
 type SegmentWriter struct {
 	key    Key
-	sum    tally
+	sum    digestWriter
 	chunks *chunkWriter
 	err    error
 }
 
 // SealSegment starts a segment on w, under a random key.
 func SealSegment(w io.Writer) *SegmentWriter {
-	s := &SegmentWriter{sum: tally{hash: sha256.New()}}
+	s := &SegmentWriter{sum: digestWriter{hash: sha256.New()}}
 	rand.Read(s.key[:])
 	s.chunks, s.err = startChunks(io.MultiWriter(w, &s.sum), s.key, clearPart(segmentMagic, segmentVersion, nil))
 	return s
@@ -36,9 +35,10 @@ func (s *SegmentWriter) Write(p []byte) (int, error) {
 // Close ends the segment and returns what opens it. It does not close the
 // underlying writer.
 func (s *SegmentWriter) Close() (Segment, error) {
-	if s.err == nil {
-		s.err = s.chunks.Close()
+	if s.err != nil {
+		return Segment{}, s.err
 	}
+	s.err = s.chunks.Close()
 	if s.err != nil {
 		return Segment{}, s.err
 	}
@@ -49,12 +49,13 @@ func (s *SegmentWriter) Close() (Segment, error) {
 // and could forge one, so nothing read may be committed before the stream has
 // ended with io.EOF, which it does only if size and SHA-256 match s.
 func OpenSegment(r io.Reader, s Segment) (io.Reader, error) {
-	r = &segmentChecker{r: r, want: s, sum: tally{hash: sha256.New()}}
+	r = &segmentChecker{r: r, want: s, sum: digestWriter{hash: sha256.New()}}
 	whole, _, err := readClearPart(r, segmentMagic)
 	if errors.Is(err, ErrNewer) {
 		// Only the segment that the hub named may claim a later version.
-		_, mismatch := io.Copy(io.Discard, r)
-		err = cmp.Or(mismatch, err)
+		if _, err := io.Copy(io.Discard, r); err != nil {
+			return nil, err
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -66,23 +67,24 @@ func OpenSegment(r io.Reader, s Segment) (io.Reader, error) {
 	return &chunkReader{cipher: c, r: r}, nil
 }
 
-// tally counts and hashes the sealed bytes of a segment.
-type tally struct {
+// digestWriter counts and hashes the sealed bytes of a segment.
+type digestWriter struct {
 	hash hash.Hash
 	size int64
 }
 
-func (t *tally) Write(p []byte) (int, error) {
+func (t *digestWriter) Write(p []byte) (int, error) {
 	t.size += int64(len(p))
 	return t.hash.Write(p)
 }
 
-func (t *tally) sha256() [32]byte { return [32]byte(t.hash.Sum(nil)) }
+func (t *digestWriter) sha256() [32]byte { return [32]byte(t.hash.Sum(nil)) }
 
+// segmentChecker passes on a segment's sealed bytes, and fails if they are not the wanted ones.
 type segmentChecker struct {
 	r    io.Reader
 	want Segment
-	sum  tally
+	sum  digestWriter
 }
 
 func (c *segmentChecker) Read(p []byte) (int, error) {

@@ -11,6 +11,7 @@ type seriesWriter struct {
 	plain, differences seriesPlan
 }
 
+// seriesPlan is a way to write one list, and about how many bits that takes.
 type seriesPlan struct {
 	bits   int
 	sparse bool
@@ -22,25 +23,16 @@ type seriesPlan struct {
 	valuePack, gapPack, restPack packPlan
 }
 
+// choose decides whether p.values is shorter as one pack, or as a usual value with exceptions.
 func (p *seriesPlan) choose() {
 	v := p.values
 	p.valuePack = planPack(v)
-	p.bits, p.sparse = p.valuePack.bits, false
+	p.bits = p.valuePack.bits
+	p.sparse = false
 	if len(v) < 8 || p.valuePack.mode == packConstant {
 		return
 	}
-	lead := 0 // A majority vote: if any value fills over half, it ends as usual.
-	for _, x := range v {
-		switch {
-		case lead == 0:
-			p.usual = x
-			lead = 1
-		case x == p.usual:
-			lead++
-		default:
-			lead--
-		}
-	}
+	p.usual = majority(v)
 	p.gaps, p.rest = p.gaps[:0], p.rest[:0]
 	next := 0
 	for i, x := range v {
@@ -59,6 +51,23 @@ func (p *seriesPlan) choose() {
 		p.bits = bits
 		p.sparse = true
 	}
+}
+
+// majority returns the value that fills over half of v, if one does, or else any value of v.
+func majority(v []int64) (leader int64) {
+	lead := 0
+	for _, x := range v {
+		switch {
+		case lead == 0:
+			leader = x
+			lead = 1
+		case x == leader:
+			lead++
+		default:
+			lead--
+		}
+	}
+	return leader
 }
 
 // plan returns the shortest way found to write v. The next call overwrites it.
@@ -83,23 +92,23 @@ func (w *seriesWriter) plan(v []int64) *seriesPlan {
 
 func (w *seriesWriter) write(out *bitWriter, v []int64) {
 	if len(v) == 1 {
-		out.signed(v[0])
+		out.writeSigned(v[0])
 		return
 	}
 	p := w.plan(v)
-	out.flag(p == &w.differences)
+	out.writeFlag(p == &w.differences)
 	if p == &w.differences {
-		out.signed(v[0])
+		out.writeSigned(v[0])
 	}
-	out.flag(p.sparse)
+	out.writeFlag(p.sparse)
 	if !p.sparse {
-		out.pack(p.values, p.valuePack)
+		out.writePack(p.values, p.valuePack)
 		return
 	}
-	out.signed(p.usual)
-	out.count(len(p.rest))
-	out.pack(p.gaps, p.gapPack)
-	out.pack(p.rest, p.restPack)
+	out.writeSigned(p.usual)
+	out.writeCount(len(p.rest))
+	out.writePack(p.gaps, p.gapPack)
+	out.writePack(p.rest, p.restPack)
 }
 
 // seriesReader undoes seriesWriter.
@@ -112,31 +121,32 @@ func (r *seriesReader) read(in *bitReader, buf []int64, n int) []int64 {
 	v := resize(buf, n)
 	switch {
 	case n == 1:
-		v[0] = in.signed()
-	case in.flag():
-		v[0] = in.signed()
-		r.list(in, v[1:])
+		v[0] = in.readSigned()
+	case in.readFlag():
+		v[0] = in.readSigned()
+		r.readList(in, v[1:])
 		for i := 1; i < n; i++ {
 			v[i] += v[i-1]
 		}
 	default:
-		r.list(in, v)
+		r.readList(in, v)
 	}
 	return v
 }
 
-func (r *seriesReader) list(in *bitReader, v []int64) {
-	if !in.flag() {
-		in.pack(v)
+// readList fills v from a pack, or from a usual value with exceptions.
+func (r *seriesReader) readList(in *bitReader, v []int64) {
+	if !in.readFlag() {
+		in.readPack(v)
 		return
 	}
-	fill(v, in.signed())
-	n := in.count(len(v))
+	fill(v, in.readSigned())
+	n := in.readCount(len(v))
 	r.gaps, r.rest = resize(r.gaps, n), resize(r.rest, n)
-	in.pack(r.gaps)
-	in.pack(r.rest)
+	in.readPack(r.gaps)
+	in.readPack(r.rest)
 	for i, gap := range r.gaps {
-		at := in.index(gap, len(v))
+		at := in.checkIndex(gap, len(v))
 		if in.err != nil {
 			return
 		}

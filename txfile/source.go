@@ -19,19 +19,21 @@ func findSource(columns []column, c column, tight bool) int {
 	if tight {
 		// A value that repeats its column's last one is cheap already.
 		samples := make([]int, 0, sourceSamples)
-		for row := 0; row < len(c.shape.at) && len(samples) < sourceSamples; row++ {
+		for row := 0; row < len(c.shape.places) && len(samples) < sourceSamples; row++ {
 			if v := c.value(row); v != nil && (row == 0 || !identical(v, c.value(row-1))) {
 				samples = append(samples, row)
 			}
 		}
-		back := search(columns[:c.index], len(samples), func(i int, other column) bool {
-			return identical(c.value(samples[i]), other.latest(c.shape.at[samples[i]]))
+		back := findBestColumn(columns[:c.index], len(samples), func(i int, other column) bool {
+			return identical(c.value(samples[i]), other.latest(c.shape.places[samples[i]]))
 		})
 		if back > 0 {
 			return back
 		}
 	}
-	if n := len(c.shape.columns); c.shape.hasOld && c.shape.hasNew && c.slot >= c.shape.keys+n && c.slot < c.shape.keys+2*n {
+	n := len(c.shape.columns)
+	firstNew := c.shape.keys + n
+	if c.shape.hasOld && c.shape.hasNew && firstNew <= c.slot && c.slot < firstNew+n {
 		return n
 	}
 	return 0
@@ -42,8 +44,8 @@ func findSource(columns []column, c column, tight bool) int {
 // that is, negated if the term is taken away, or 0.
 func findTerm(columns []column, c column, rows []int, differences []int64) int64 {
 	for _, sign := range [...]int64{1, -1} {
-		back := search(columns[:c.index], min(len(rows), sourceSamples), func(i int, other column) bool {
-			return differences[i] == sign*other.latestInt(c.shape.at[rows[i]])
+		back := findBestColumn(columns[:c.index], min(len(rows), sourceSamples), func(i int, other column) bool {
+			return differences[i] == sign*other.latestInt(c.shape.places[rows[i]])
 		})
 		if back > 0 {
 			return sign * int64(back)
@@ -52,10 +54,11 @@ func findTerm(columns []column, c column, rows []int, differences []int64) int64
 	return 0
 }
 
-// search returns how far from the end the column is that fits most of the
+// findBestColumn returns how far from the end the column is that fits most of the
 // samples, and at least three in four. It returns 0 if there is none.
-func search(columns []column, samples int, fits func(sample int, c column) bool) int {
-	best, allowed := 0, samples/4
+func findBestColumn(columns []column, samples int, fits func(sample int, c column) bool) int {
+	best := 0
+	allowed := samples / 4 // misses
 	for back := 1; back <= min(len(columns), sourceReach) && samples > 0 && allowed >= 0; back++ {
 		misses := 0
 		for i := 0; i < samples && misses <= allowed; i++ {
@@ -64,7 +67,8 @@ func search(columns []column, samples int, fits func(sample int, c column) bool)
 			}
 		}
 		if misses <= allowed {
-			best, allowed = back, misses-1
+			best = back
+			allowed = misses - 1
 		}
 	}
 	return best
@@ -76,9 +80,10 @@ func addTerm(ints []int64, columns []column, c column, rows []int, term int64) {
 	if term == 0 {
 		return
 	}
-	other, sign := columns[c.index-int(max(term, -term))], int64(cmp.Compare(term, 0))
+	other := columns[c.index-int(max(term, -term))]
+	sign := int64(cmp.Compare(term, 0))
 	for i, row := range rows {
-		ints[i] += sign * other.latestInt(c.shape.at[row])
+		ints[i] += sign * other.latestInt(c.shape.places[row])
 	}
 }
 

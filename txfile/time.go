@@ -52,7 +52,7 @@ func parseDate(s string) (midnight int64, ok bool) {
 	if len(s) < dateLength || s[4] != '-' || s[7] != '-' {
 		return 0, false
 	}
-	year, month, day := digits(s[:4]), digits(s[5:7]), digits(s[8:10])
+	year, month, day := parseDigits(s[:4]), parseDigits(s[5:7]), parseDigits(s[8:10])
 	if year < 0 || month < 1 || month > 12 || day < 1 {
 		return 0, false
 	}
@@ -66,7 +66,7 @@ func parseClock(s string) (seconds int64, ok bool) {
 	if len(s) < timeLength || s[10] != ' ' && s[10] != 'T' || s[13] != ':' || s[16] != ':' {
 		return 0, false
 	}
-	hour, minute, second := digits(s[11:13]), digits(s[14:16]), digits(s[17:19])
+	hour, minute, second := parseDigits(s[11:13]), parseDigits(s[14:16]), parseDigits(s[17:19])
 	inRange := uint64(hour) <= 23 && uint64(minute) <= 59 && uint64(second) <= 59
 	return 3600*hour + 60*minute + second, inRange
 }
@@ -82,10 +82,10 @@ func parseFraction(s string) (fraction int64, scale int, rest string) {
 	if scale == 0 {
 		return 0, 0, s
 	}
-	return digits(s[1 : scale+1]), scale, s[scale+1:]
+	return parseDigits(s[1 : scale+1]), scale, s[scale+1:]
 }
 
-// formatTime returns nil for a year that has no four digits.
+// formatTime reverses parseTime. It returns nil for a year that does not fit four digits.
 func formatTime(f form, n int64) Value {
 	b := make([]byte, 0, 40)
 	if f == formDate {
@@ -98,7 +98,8 @@ func formatTime(f form, n int64) Value {
 	scale := layout / 8
 	seconds, fraction := n/pow10[scale], n%pow10[scale]
 	if fraction < 0 {
-		seconds, fraction = seconds-1, fraction+pow10[scale]
+		seconds--
+		fraction += pow10[scale]
 	}
 	if seconds < firstSecond || seconds > lastSecond {
 		return nil

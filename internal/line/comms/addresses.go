@@ -73,7 +73,10 @@ type httpExchange struct {
 }
 
 func (x *httpExchange) run(ctx context.Context) error {
-	for len(x.untried) > 0 && (ctx.Err() == nil || len(x.failures) == 0) {
+	for len(x.untried) > 0 {
+		if ctx.Err() != nil && len(x.failures) > 0 {
+			break // without a failure there would be no error to return, so the first address is always tried
+		}
 		line := x.choose(ctx)
 		if line == nil {
 			break
@@ -103,15 +106,15 @@ func (x *httpExchange) call(ctx context.Context, line *httpLine) error {
 	before := x.meter.bytesMoved()
 	began := time.Now()
 	err := c.run(ctx)
-	found := x.site.LineStats()
+	stats := x.site.LineStats()
 	if err == nil {
-		found.Answered = line.url
+		stats.Answered = line.url
 	}
 	if moved := x.meter.bytesMoved() - before; moved >= minBytesForSpeed {
-		found.Speed = int64(float64(moved) / max(time.Since(began), time.Millisecond).Seconds())
+		stats.Speed = int64(float64(moved) / max(time.Since(began), time.Millisecond).Seconds())
 	}
-	if c.firstTrip > slowFactor*found.Latency+slowMargin {
-		found.Chosen = time.Time{}
+	if c.firstTrip > slowFactor*stats.Latency+slowMargin {
+		stats.Chosen = time.Time{}
 	}
 	return err
 }
@@ -121,24 +124,24 @@ func (x *httpExchange) choose(ctx context.Context) *httpLine {
 	if len(x.untried) == 1 {
 		return x.untried[0]
 	}
-	found := x.site.LineStats()
-	at := slices.IndexFunc(x.untried, func(line *httpLine) bool { return line.url == found.URL })
-	if at >= 0 && time.Since(found.Chosen).Abs() < choiceLifetime {
+	stats := x.site.LineStats()
+	at := slices.IndexFunc(x.untried, func(line *httpLine) bool { return line.url == stats.URL })
+	if at >= 0 && time.Since(stats.Chosen).Abs() < choiceLifetime {
 		return x.untried[at]
 	}
 	began := time.Now()
-	line := x.race(ctx)
+	line := x.probeAll(ctx)
 	if line != nil {
-		found.URL = line.url
-		found.Chosen = began
-		found.Latency = time.Since(began)
+		stats.URL = line.url
+		stats.Chosen = began
+		stats.Latency = time.Since(began)
 	}
 	return line
 }
 
-// race sends an empty request to every untried address, and returns the first that
+// probeAll sends an empty request to every untried address, and returns the first that
 // answers it as the hub. If none does, it notes why.
-func (x *httpExchange) race(ctx context.Context) *httpLine {
+func (x *httpExchange) probeAll(ctx context.Context) *httpLine {
 	type outcome struct {
 		at  int
 		err error
@@ -164,7 +167,7 @@ func (x *httpExchange) race(ctx context.Context) *httpLine {
 // probe makes one round trip that asks for nothing.
 func (d *dialogue) probe(ctx context.Context) error {
 	ask := func(w *wire.Writer) error {
-		w.Request(wire.Request{})
+		w.WriteRequest(wire.CallRequest{})
 		return nil
 	}
 	err := d.roundTrip(ctx, ask, func(wire.Answer, *wire.Reader) error { return wire.ErrMalformed })

@@ -33,22 +33,27 @@ type call struct {
 }
 
 func newCall(line *httpLine, others addresses, site Site, m *meter) *call {
-	c := &call{dialogue: newDialogue(site, line, wire.CallPath), others: others, window: firstWindow, widest: maxWindow}
+	c := &call{
+		dialogue: newDialogue(site, line, wire.CallPath),
+		others:   others,
+		window:   firstWindow,
+		widest:   maxWindow,
+		up:       uploads{site: site, meter: m, known: map[string]*upload{}, pauses: recheckPauses},
+		down:     downloads{site: site, meter: m, finished: map[string]bool{}, deferLarge: len(others) > 0},
+	}
 	c.dialogue.hasAlternatives = len(others) > 0
-	c.up = uploads{site: site, meter: m, known: map[string]*upload{}, pauses: recheckPauses}
-	c.down = downloads{site: site, meter: m, finished: map[string]bool{}, deferLarge: len(others) > 0}
 	return c
 }
 
 // run makes round trips until there is nothing left to ask, or the dialogue gives up.
 func (c *call) run(ctx context.Context) error {
 	for {
-		q, err := c.plan()
+		request, err := c.plan()
 		if err != nil {
 			return err
 		}
-		if !isEmpty(q) {
-			if err := c.step(ctx, q); err != nil {
+		if !isEmpty(request) {
+			if err := c.step(ctx, request); err != nil {
 				return err
 			}
 			continue
@@ -58,35 +63,35 @@ func (c *call) run(ctx context.Context) error {
 			return errors.Join(restricted, c.down.failed, c.up.refused)
 		}
 		c.down.fetchLarge(ctx, append(addresses{c.dialogue.line}, c.others...))
-		c.dialogue.progressed()
+		c.dialogue.resetFailures()
 	}
 }
 
 // step makes one round trip, and backs off if that brought no progress. An error ends the call.
-func (c *call) step(ctx context.Context, q wire.Request) error {
+func (c *call) step(ctx context.Context, request wire.CallRequest) error {
 	if c.up.rechecks > 0 {
 		sleep(ctx, c.up.pauses.NextBackOff())
 	}
-	before := c.up.steps + c.down.steps
+	before := c.up.progress + c.down.progress
 	began := time.Now()
-	err := c.send(ctx, q)
+	err := c.send(ctx, request)
 	took := time.Since(began)
 	c.firstTrip = cmp.Or(c.firstTrip, took)
 	c.fitWindow(took, err)
 
-	advanced := c.up.steps+c.down.steps > before
+	advanced := c.up.progress+c.down.progress > before
 	mayContinue := ctx.Err() == nil && (err == nil || isLineError(err))
-	onlyAsked := len(q.Uploads) > 0 && !carries(q)
+	onlyAsked := len(request.Uploads) > 0 && !carriesBytes(request)
 	firstFailure := c.dialogue.answered && c.dialogue.failures == 0
 	switch {
 	case advanced && mayContinue:
-		c.dialogue.progressed()
+		c.dialogue.resetFailures()
 		return nil
 	case err == nil && onlyAsked:
-		return nil // a question about a request that was cut
+		return nil // it only asked what had arrived of a request that was cut
 	case err == nil:
 		return c.dialogue.backOff(ctx, lineError{errNoProgress})
-	case isLineError(err) && carries(q) && firstFailure:
+	case isLineError(err) && carriesBytes(request) && firstFailure:
 		// Much of the request may have arrived, which the next round trip will tell.
 		c.dialogue.countFailure()
 		return nil
@@ -96,8 +101,11 @@ func (c *call) step(ctx context.Context, q wire.Request) error {
 
 var errNoProgress = errors.New("its answers lead nowhere; do all of its servers share one mailbox?")
 
-func isEmpty(q wire.Request) bool { return !q.List && len(q.Damaged)+len(q.Wants)+len(q.Uploads) == 0 }
+func isEmpty(request wire.CallRequest) bool {
+	return !request.List && len(request.Damaged)+len(request.Wants)+len(request.Uploads) == 0
+}
 
+// fitWindow adjusts the window after a round trip that took so long, and ended with err.
 func (c *call) fitWindow(took time.Duration, err error) {
 	switch {
 	case errors.Is(err, errTooLarge):
@@ -105,14 +113,14 @@ func (c *call) fitWindow(took time.Duration, err error) {
 		c.widest = c.window
 	case err != nil:
 		c.window = max(c.window/2, minWindow)
-	case took < quickTrip && (c.up.more || c.down.more):
+	case took < quickTrip && (c.up.truncated || c.down.truncated):
 		c.window = min(c.window*2, c.widest)
 	}
 }
 
-// carries reports whether a request holds bytes of any upload.
-func carries(q wire.Request) bool {
-	for _, u := range q.Uploads {
+// carriesBytes reports whether a request holds bytes of any upload.
+func carriesBytes(request wire.CallRequest) bool {
+	for _, u := range request.Uploads {
 		if u.Length > 0 {
 			return true
 		}
@@ -121,38 +129,40 @@ func carries(q wire.Request) bool {
 }
 
 // plan returns the next request.
-func (c *call) plan() (q wire.Request, err error) {
-	items := int(min(c.window/256, wire.MaxItems))
+func (c *call) plan() (request wire.CallRequest, err error) {
+	maxItems := int(min(c.window/256, wire.MaxItems))
 	if c.up.lost {
 		// The hub may have taken the file whole, and left its acknowledgement.
 		c.up.lost = false
 		c.down.listed = false
 		c.down.after = ""
 	}
-	c.down.plan(&q, items)
+	c.down.plan(&request, maxItems)
 	offers, err := c.up.site.Offers()
 	if err != nil {
-		return q, err
+		return request, err
 	}
-	q.Push = q.List && !c.dialogue.answered
-	if q.Push {
-		q.Reached = c.down.site.Reached()
+	request.Push = request.List && !c.dialogue.answered
+	if request.Push {
+		request.Reached = c.down.site.Reached()
 	}
 	budget := c.window
 	if !c.down.hasAllFiles() {
 		budget = 0 // what is still to come may acknowledge some offers
 	}
-	q.Uploads, err = c.up.plan(offers, items, budget)
-	return q, err
+	request.Uploads, err = c.up.plan(offers, maxItems, budget)
+	return request, err
 }
 
-func (c *call) send(ctx context.Context, q wire.Request) error {
-	unanswered := q.Uploads
-	before := c.up.steps
-	err := c.dialogue.roundTrip(ctx, func(w *wire.Writer) error {
-		w.Request(q)
-		return c.up.write(w, q.Uploads)
-	}, func(a wire.Answer, r *wire.Reader) error {
+// send makes the round trip of a request, and records its answers.
+func (c *call) send(ctx context.Context, request wire.CallRequest) error {
+	unanswered := request.Uploads
+	before := c.up.progress
+	ask := func(w *wire.Writer) error {
+		w.WriteRequest(request)
+		return c.up.write(w, request.Uploads)
+	}
+	record := func(a wire.Answer, r *wire.Reader) error {
 		switch a.Kind {
 		case wire.Stored, wire.Partial, wire.OtherNote, wire.OverLimit:
 			if len(unanswered) == 0 {
@@ -163,14 +173,15 @@ func (c *call) send(ctx context.Context, q wire.Request) error {
 			return c.up.recordAnswer(asked, a)
 		}
 		return c.down.recordAnswer(a, r)
-	})
-	c.up.endRoundTrip(c.up.steps > before)
+	}
+	err := c.dialogue.roundTrip(ctx, ask, record)
+	c.up.endRoundTrip(c.up.progress > before)
 	if err != nil {
 		return err
 	}
 	if len(unanswered) > 0 {
 		return wire.ErrMalformed
 	}
-	c.down.reported(len(q.Damaged))
+	c.down.recordReported(len(request.Damaged))
 	return nil
 }

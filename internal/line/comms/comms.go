@@ -1,7 +1,8 @@
 // Package comms moves a node's files to and from a mailbox. It applies nothing.
 //
-// Start at Line and Site in this file. HTTP and ViaMailbox return the two kinds of Line. Over HTTP, call.go plans
-// the round trips, with upload.go and download.go for the two directions, and dialogue.go makes and retries them.
+// Start at Line and Site in this file. HTTP and ViaMailbox return the two kinds of Line. Over HTTP, addresses.go
+// chooses a URL, and call.go plans the round trips, with upload.go and download.go for the two directions.
+// round_trip.go makes one, and dialogue.go decides whether to try again.
 package comms
 
 import (
@@ -71,7 +72,7 @@ type Site interface {
 type Offer struct {
 	Name string
 	Size int64
-	// Note is set for a file that replaces any other of its name. It is small.
+	// Note is set for a note: a small file that only acknowledges, and replaces any other of its name.
 	Note bool
 	// Open reads the file from offset on.
 	Open func(offset int64) (io.ReadCloser, error)

@@ -10,8 +10,8 @@ import (
 // dialStagger is how long an address has before the next is tried beside it, as in RFC 8305.
 const dialStagger = 300 * time.Millisecond
 
-// dialer connects to whichever address of a host answers first. Package net tries those of one
-// family in turn, so an address that drops packets would use up all of a caller's patience.
+// dialer connects to whichever address of a host answers first. Package net tries those of one family in turn,
+// so an address that drops packets would use up the caller's whole time-out.
 type dialer struct {
 	lookup func(ctx context.Context, host string) ([]string, error)
 }

@@ -20,124 +20,136 @@ type downloads struct {
 	files      []string        // the named files that may still be wanted
 	finished   map[string]bool // received, gone or damaged: not to be asked for again
 	damaged    []string        // still to be reported
-	steps      int             // rises with all progress
-	more       bool            // the last plan left something out for want of room
+	progress   int             // rises with all progress
+	truncated  bool            // the last plan left something out for want of room
 	failed     error           // the node could not store something, and asks for no more
 	deferLarge bool            // large segments wait for fetchLarge
 }
 
-func (s *downloads) isLarge(segment string) bool {
-	have, _ := s.site.Wants(segment)
-	return s.site.SegmentSize(segment)-have >= parallelFrom
+func (d *downloads) isLarge(segment string) bool {
+	have, _ := d.site.Wants(segment)
+	return d.site.SegmentSize(segment)-have >= parallelFrom
 }
 
 // fetchLarge fetches the large segments from all the lines. What it fails to get is then
 // asked of the call's own address, which shows the cause if that lasts.
-func (s *downloads) fetchLarge(ctx context.Context, lines addresses) {
-	s.deferLarge = false
-	for _, name := range s.site.Segments() {
-		if !s.isLarge(name) {
+func (d *downloads) fetchLarge(ctx context.Context, lines addresses) {
+	d.deferLarge = false
+	for _, name := range d.site.Segments() {
+		if !d.isLarge(name) {
 			continue
 		}
-		if err := fetchParallel(ctx, lines, s.site, s.meter, name); err == nil {
-			s.meter.FilesReceived++
+		if err := fetchParallel(ctx, lines, d.site, d.meter, name); err == nil {
+			d.meter.FilesReceived++
 		}
 	}
 }
 
-func (s *downloads) hasAllFiles() bool { return s.failed != nil || s.listed && len(s.files) == 0 }
+// hasAllFiles reports whether the node expects no more files of its down folder.
+func (d *downloads) hasAllFiles() bool { return d.failed != nil || d.listed && len(d.files) == 0 }
 
-func (s *downloads) plan(q *wire.Request, items int) {
-	s.more = false
-	q.Damaged = s.damaged[:min(len(s.damaged), items)]
-	if s.failed != nil {
+// plan adds to a request what the node has to report and to ask for, with at most maxItems in each list.
+func (d *downloads) plan(request *wire.CallRequest, maxItems int) {
+	d.truncated = false
+	request.Damaged = d.damaged[:min(len(d.damaged), maxItems)]
+	if d.failed != nil {
 		return
 	}
-	if !s.listed {
-		q.List = true
-		q.After = s.after
+	if !d.listed {
+		request.List = true
+		request.After = d.after
 	}
 	// want adds name to the request if there is room, and reports whether it may be needed.
 	want := func(name string) bool {
-		if s.finished[name] {
+		if d.finished[name] {
 			return false
 		}
-		if len(q.Wants) == items {
-			s.more = true
+		if len(request.Wants) == maxItems {
+			d.truncated = true
 			return true
 		}
-		have, wanted := s.site.Wants(name)
+		have, wanted := d.site.Wants(name)
 		if wanted {
-			q.Wants = append(q.Wants, wire.Want{Name: name, Offset: have})
+			request.Wants = append(request.Wants, wire.Want{Name: name, Offset: have})
 		}
 		return wanted
 	}
-	s.files = slices.DeleteFunc(s.files, func(name string) bool { return !want(name) })
-	for _, name := range s.site.Segments() {
-		if !s.deferLarge || !s.isLarge(name) {
+	d.files = slices.DeleteFunc(d.files, func(name string) bool { return !want(name) })
+	for _, name := range d.site.Segments() {
+		if !d.deferLarge || !d.isLarge(name) {
 			want(name)
 		}
 	}
 }
 
-func (s *downloads) reported(damaged int) {
-	s.damaged = s.damaged[damaged:]
-	s.steps += damaged
+// recordReported notes that the hub has been told of that many damaged files.
+func (d *downloads) recordReported(damaged int) {
+	d.damaged = d.damaged[damaged:]
+	d.progress += damaged
 }
 
-func (s *downloads) recordAnswer(a wire.Answer, r *wire.Reader) error {
+func (d *downloads) recordAnswer(a wire.Answer, r *wire.Reader) error {
 	switch a.Kind {
 	case wire.Listed:
-		s.files = append(s.files, a.Name)
-		s.after = a.Name
+		d.files = append(d.files, a.Name)
+		d.after = a.Name
 	case wire.ListDone:
-		s.listed = true
+		d.listed = true
 	case wire.Gone:
-		s.finished[a.Name] = true
+		d.finished[a.Name] = true
 	case wire.File:
-		return s.receive(a, r)
+		return d.receive(a, r)
 	default:
 		return wire.ErrMalformed
 	}
-	s.steps++
+	d.progress++
 	return nil
 }
 
-func (s *downloads) receive(a wire.Answer, r *wire.Reader) error {
+// receive reads the bytes that follow a File answer, and gives the node those that it lacks.
+func (d *downloads) receive(a wire.Answer, r *wire.Reader) error {
 	content := &io.LimitedReader{R: r, N: a.Size - a.Offset}
-	have, wanted := s.site.Wants(a.Name)
+	have, wanted := d.site.Wants(a.Name)
 	if have >= a.Size {
 		have = 0 // the node's part is of another copy
 	}
 	// A pushed file starts at 0, and may be one that the node has all or some of.
-	if wanted && have >= a.Offset && !s.finished[a.Name] {
+	if wanted && have >= a.Offset && !d.finished[a.Name] {
 		if _, err := io.CopyN(io.Discard, content, have-a.Offset); err != nil {
 			return lineError{err}
 		}
-		s.meter.setProgress(a.Name, have, a.Size)
-		metered := s.meter.reader(a.Name, a.Size, have, content, &s.meter.BytesReceived)
-		err := s.site.Receive(a.Name, a.Size, have, metered)
-		if r.Err() != nil {
-			if now, _ := s.site.Wants(a.Name); now > have {
-				s.steps++
-			}
-			return lineError{r.Err()}
-		}
-		s.finished[a.Name] = true
-		s.steps++
-		switch {
-		case errors.Is(err, txfile.ErrDamaged):
-			s.damaged = append(s.damaged, a.Name)
-		case err != nil:
-			// Dropping this response leaves the call free to send the node's work.
-			s.failed = fmt.Errorf("receive %s: %w", a.Name, err)
-			return lineError{s.failed}
-		default:
-			s.meter.FilesReceived++
+		if err := d.store(a, have, content, r); err != nil {
+			return err
 		}
 	}
 	if _, err := io.Copy(io.Discard, content); err != nil {
 		return lineError{err}
+	}
+	return nil
+}
+
+// store gives the node a file's bytes from offset have on. content reads them from the response r.
+func (d *downloads) store(a wire.Answer, have int64, content io.Reader, r *wire.Reader) error {
+	d.meter.setProgress(a.Name, have, a.Size)
+	metered := d.meter.reader(a.Name, a.Size, have, content, &d.meter.BytesReceived)
+	err := d.site.Receive(a.Name, a.Size, have, metered)
+	if r.Err() != nil {
+		if now, _ := d.site.Wants(a.Name); now > have {
+			d.progress++
+		}
+		return lineError{r.Err()}
+	}
+	d.finished[a.Name] = true
+	d.progress++
+	switch {
+	case errors.Is(err, txfile.ErrDamaged):
+		d.damaged = append(d.damaged, a.Name)
+	case err != nil:
+		// Dropping this response leaves the call free to send the node's work.
+		d.failed = fmt.Errorf("receive %s: %w", a.Name, err)
+		return lineError{d.failed}
+	default:
+		d.meter.FilesReceived++
 	}
 	return nil
 }

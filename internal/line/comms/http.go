@@ -62,12 +62,28 @@ func newHTTPLine(address string, o HTTPOptions) (*httpLine, error) {
 	if o.Client != nil && o.CAFile+o.CertFile+o.KeyFile == "" {
 		return l, nil
 	}
+	transport, err := ownTransport(l.client.Transport)
+	if err != nil {
+		return nil, err
+	}
+	if err := o.loadCertificates(transport.TLSClientConfig); err != nil {
+		return nil, err
+	}
+	l.client.Transport = transport
+	l.closeIdle = transport.CloseIdleConnections
+	return l, nil
+}
+
+// ownTransport returns a transport that a line may change: a copy of the given one, or a new one for nil.
+func ownTransport(given http.RoundTripper) (*http.Transport, error) {
 	var transport *http.Transport
-	switch given := l.client.Transport.(type) {
+	switch given := given.(type) {
 	case nil:
 		transport = &http.Transport{
-			Proxy: http.ProxyFromEnvironment, DialContext: dialer{lookup: net.DefaultResolver.LookupHost}.dial,
-			DisableCompression: true, MaxResponseHeaderBytes: 64 << 10,
+			Proxy:                  http.ProxyFromEnvironment,
+			DialContext:            dialer{lookup: net.DefaultResolver.LookupHost}.dial,
+			DisableCompression:     true,
+			MaxResponseHeaderBytes: 64 << 10,
 		}
 	case *http.Transport:
 		transport = given.Clone()
@@ -78,9 +94,7 @@ func newHTTPLine(address string, o HTTPOptions) (*httpLine, error) {
 	if transport.TLSClientConfig == nil {
 		transport.TLSClientConfig = &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 	}
-	l.client.Transport = transport
-	l.closeIdle = transport.CloseIdleConnections
-	return l, o.loadCertificates(transport.TLSClientConfig)
+	return transport, nil
 }
 
 func (o HTTPOptions) loadCertificates(config *tls.Config) error {

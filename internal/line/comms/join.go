@@ -55,12 +55,13 @@ func (l *httpLine) join(ctx context.Context, t Ticket, joiner [16]byte) (Grant, 
 		line: l, path: wire.JoinPath, key: t.Secret, pauses: retryPauses,
 		caller: txfile.Address{Hub: t.Hub, Node: t.Node, Incarnation: txfile.Incarnation(t.ID)},
 	}
+	ask := func(w *wire.Writer) error {
+		w.WriteJoiner(private.PublicKey())
+		return nil
+	}
 	for {
 		var grant Grant
-		err := d.roundTrip(ctx, func(w *wire.Writer) error {
-			w.Joiner(private.PublicKey())
-			return nil
-		}, func(a wire.Answer, _ *wire.Reader) (err error) {
+		err := d.roundTrip(ctx, ask, func(a wire.Answer, _ *wire.Reader) (err error) {
 			grant.Address, grant.Key, err = wire.OpenGrant(private, a)
 			return err
 		})

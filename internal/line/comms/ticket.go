@@ -31,7 +31,7 @@ type Ticket struct {
 	Secret txfile.Key
 	// URLs are where the hub is served. There may be none.
 	URLs []string
-	// Rekey is set if it gives a node that exists a new key. ID is then that key's.
+	// Rekey is set if the ticket gives a new key to a node that exists. ID is then the id of that key.
 	Rekey bool
 }
 

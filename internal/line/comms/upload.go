@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
 	"github.com/satchel/satchel/internal/line/comms/wire"
 )
 
@@ -30,39 +31,41 @@ var recheckPauses = backoff.ExponentialBackOff{
 
 // uploads is what a call knows of the hub's copies of the node's files.
 type uploads struct {
-	site     Site
-	meter    *meter
-	known    map[string]*upload
-	eager    int64     // bytes sent unasked
-	steps    int       // rises with all progress
-	more     bool      // the last plan left something out for want of room
-	missed   []*upload // were in a request that was cut, and the hub has no more of them
-	rechecks int       // answers in a row that showed nothing of that request
-	lost     bool      // the hub has less of some file than it had
-	refused  error
-	pauses   backoff.ExponentialBackOff // before each recheck
+	site      Site
+	meter     *meter
+	known     map[string]*upload
+	eager     int64                      // bytes sent unasked
+	progress  int                        // rises with all progress
+	truncated bool                       // the last plan left something out for want of room
+	missed    []*upload                  // were in a request that was cut, and the hub has no more of them
+	rechecks  int                        // answers in a row that showed nothing of that request
+	lost      bool                       // the hub has less of some file than it had
+	refused   error                      // why the hub refused the first file that it did
+	pauses    backoff.ExponentialBackOff // before each recheck
 }
 
+// upload is what a call knows of the hub's copy of one file.
 type upload struct {
 	Offer
-	have     int64 // bytes at the hub, when it last said
-	furthest int64 // only what goes beyond this is progress
-	inFlight int64 // bytes sent since the hub last said
-	answered bool  // the hub has said how much it has
-	lostOnce bool
-	done     bool
-	refused  bool
+	have     int64  // bytes at the hub, when it last said
+	furthest int64  // only what goes beyond this is progress
+	inFlight int64  // bytes sent since the hub last said
+	answered bool   // the hub has said how much it has
+	lostOnce bool   // the hub has already lost bytes of it once
+	done     bool   // stored whole, or refused
+	refused  bool   // past the hub's limits
 	note     []byte // read once, so that a retry is the same note
-	replaces string
+	replaces string // the digest of the note that the hub has in its place
 }
 
-func (s *uploads) track(offer Offer) (*upload, error) {
-	if u := s.known[offer.Name]; u != nil {
+// track returns the upload of an offer, and starts one if there is none.
+func (all *uploads) track(offer Offer) (*upload, error) {
+	if u := all.known[offer.Name]; u != nil {
 		u.Open = offer.Open
 		return u, nil
 	}
 	u := &upload{Offer: offer}
-	s.known[offer.Name] = u
+	all.known[offer.Name] = u
 	if !offer.Note {
 		return u, nil
 	}
@@ -76,13 +79,14 @@ func (s *uploads) track(offer Offer) (*upload, error) {
 	return u, err
 }
 
-// plan sends up to budget bytes of what the hub lacks, and asks about the rest.
-func (s *uploads) plan(offers []Offer, items int, budget int64) ([]wire.Upload, error) {
+// plan returns the uploads of the next request. They carry up to budget bytes of what the hub lacks, and ask
+// about the rest.
+func (all *uploads) plan(offers []Offer, maxItems int, budget int64) ([]wire.Upload, error) {
 	var plan []wire.Upload
 	var behindRefusal bool
-	s.more = false
+	all.truncated = false
 	for _, offer := range offers {
-		u, err := s.track(offer)
+		u, err := all.track(offer)
 		if err != nil {
 			return nil, err
 		}
@@ -90,11 +94,11 @@ func (s *uploads) plan(offers []Offer, items int, budget int64) ([]wire.Upload, 
 		if u.done || u.Size == 0 || behindRefusal && !u.Note {
 			continue
 		}
-		if len(plan) == items {
-			s.more = true
+		if len(plan) == maxItems {
+			all.truncated = true
 			break
 		}
-		length, include := s.lengthToSend(u, &budget)
+		length, include := all.lengthToSend(u, &budget)
 		if !include {
 			continue
 		}
@@ -106,31 +110,31 @@ func (s *uploads) plan(offers []Offer, items int, budget int64) ([]wire.Upload, 
 
 // lengthToSend returns how many bytes of u the next request carries, and takes them from the budget. With a
 // length of 0 the request only asks about u, unless include is false.
-func (s *uploads) lengthToSend(u *upload, budget *int64) (length int64, include bool) {
+func (all *uploads) lengthToSend(u *upload, budget *int64) (length int64, include bool) {
 	switch {
 	case u.Note:
 		return u.Size, true
 	case u.inFlight > 0:
-		*budget = 0 // the question must not be cut off in its turn
+		*budget = 0 // a small request is less likely to be cut, as the last one was
 	case u.answered:
 		length = min(u.Size-u.have, *budget)
 		*budget -= length
-		s.more = s.more || *budget == 0
+		all.truncated = all.truncated || *budget == 0
 		return length, length != 0
-	case s.eager+u.Size <= eagerBytes:
-		s.eager += u.Size
+	case all.eager+u.Size <= eagerBytes:
+		all.eager += u.Size
 		return u.Size, true
 	}
 	return 0, true
 }
 
 // write puts the planned bytes into a request.
-func (s *uploads) write(w *wire.Writer, plan []wire.Upload) error {
+func (all *uploads) write(w *wire.Writer, plan []wire.Upload) error {
 	for _, next := range plan {
 		if next.Length == 0 {
 			continue
 		}
-		u := s.known[next.Name]
+		u := all.known[next.Name]
 		u.inFlight = next.Length
 		if err := u.copyTo(w, next.Offset, next.Length); err != nil {
 			return fmt.Errorf("send %s: %w", u.Name, err)
@@ -152,50 +156,50 @@ func (u *upload) copyTo(w *wire.Writer, offset, length int64) error {
 }
 
 // recordAnswer notes the hub's answer to one upload.
-func (s *uploads) recordAnswer(asked wire.Upload, a wire.Answer) error {
-	u := s.known[asked.Name]
+func (all *uploads) recordAnswer(asked wire.Upload, a wire.Answer) error {
+	u := all.known[asked.Name]
 	switch {
 	case a.Kind == wire.OverLimit:
 		u.done = true
 		u.refused = true
-		s.refused = cmp.Or(s.refused, fmt.Errorf("%w: %s; the node keeps its work", ErrLimit, printable(a.Text)))
-		s.steps++
+		all.refused = cmp.Or(all.refused, fmt.Errorf("%w: %s; the node keeps its work", ErrLimit, printable(a.Text)))
+		all.progress++
 	case a.Kind == wire.OtherNote:
 		if u.replaces == "" {
-			s.steps++
+			all.progress++
 		}
 		u.replaces = a.Text
 	case a.Kind == wire.Stored:
-		s.recordStored(u, u.Size)
+		all.recordStored(u, u.Size)
 	case a.Offset >= u.Size:
 		return wire.ErrMalformed
 	case asked.Length == 0 && u.inFlight > eagerBytes && a.Offset == u.have:
-		s.missed = append(s.missed, u)
+		all.missed = append(all.missed, u)
 	default:
-		s.recordStored(u, a.Offset)
+		all.recordStored(u, a.Offset)
 	}
 	return nil
 }
 
 // recordStored notes that the hub has that many bytes of u.
-func (s *uploads) recordStored(u *upload, have int64) {
+func (all *uploads) recordStored(u *upload, have int64) {
 	u.done = have == u.Size
 	if !u.answered || have > u.furthest {
 		u.furthest = have
-		s.steps++
+		all.progress++
 	}
 	if have < u.have && !u.lostOnce {
-		s.lost = true
+		all.lost = true
 		u.lostOnce = true
 		u.furthest = have
 	}
-	s.meter.BytesSent += max(0, min(have-u.have, u.inFlight))
+	all.meter.BytesSent += max(0, min(have-u.have, u.inFlight))
 	if u.done && u.inFlight > 0 {
-		s.meter.FilesSent++
+		all.meter.FilesSent++
 	}
 	// A file that the hub had whole before this call is no part of its progress.
 	if !u.done || u.answered || u.inFlight > 0 {
-		s.meter.setProgress(u.Name, have, u.Size)
+		all.meter.setProgress(u.Name, have, u.Size)
 	}
 	u.have = have
 	u.answered = true
@@ -204,15 +208,15 @@ func (s *uploads) recordStored(u *upload, have int64) {
 
 // endRoundTrip ends a round trip. If it showed nothing at all of a request that was
 // cut, the question stays open, up to maxRechecks times.
-func (s *uploads) endRoundTrip(advanced bool) {
-	if len(s.missed) > 0 && !advanced && s.rechecks < maxRechecks {
-		s.rechecks++
+func (all *uploads) endRoundTrip(advanced bool) {
+	if len(all.missed) > 0 && !advanced && all.rechecks < maxRechecks {
+		all.rechecks++
 	} else {
-		s.rechecks = 0
-		s.pauses.Reset()
-		for _, u := range s.missed {
+		all.rechecks = 0
+		all.pauses.Reset()
+		for _, u := range all.missed {
 			u.inFlight = 0
 		}
 	}
-	s.missed = nil
+	all.missed = nil
 }

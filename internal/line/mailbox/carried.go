@@ -61,7 +61,7 @@ func (c *carried) Put(ctx context.Context, name string, size int64, content io.R
 
 func (c *carried) Remove(ctx context.Context, name string) error { return c.folder.Remove(ctx, name) }
 
-// Size looks among the segments only when one is missing, since they may be many.
+// Size looks for renamed segments only when one is missing, since there may be many to read.
 func (c *carried) Size(ctx context.Context, name string) (int64, error) {
 	size, err := c.folder.Size(ctx, name)
 	if !errors.Is(err, fs.ErrNotExist) || !IsSegment(name) {
@@ -71,7 +71,8 @@ func (c *carried) Size(ctx context.Context, name string) (int64, error) {
 	return c.folder.Size(ctx, name)
 }
 
-// restoreNames reports whether it has renamed any of the files.
+// restoreNames gives their own names back to those of the files that were renamed, and reports whether it has
+// renamed any.
 func (c *carried) restoreNames(entries []Entry) (renamed bool) {
 	for _, entry := range entries {
 		if _, _, ok := Parse(entry.Name); ok || IsSegment(entry.Name) || systemFiles[path.Base(entry.Name)] {

@@ -18,7 +18,8 @@ var segmentName = regexp.MustCompile(`^` + SegmentFolder + `/[0-9a-f]{32}\.seg$`
 // CheckName refuses a name that could lead out of a mailbox on any system, or
 // to a hidden file in it.
 func CheckName(name string) error {
-	if !fs.ValidPath(name) || strings.ContainsAny(name, "\\:\x00") || name[0] == '.' || strings.Contains(name, "/.") {
+	hidden := strings.HasPrefix(name, ".") || strings.Contains(name, "/.")
+	if !fs.ValidPath(name) || strings.ContainsAny(name, "\\:\x00") || hidden {
 		return fmt.Errorf("%q cannot name anything in a mailbox: %w", name, fs.ErrInvalid)
 	}
 	return nil

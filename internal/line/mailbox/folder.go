@@ -20,12 +20,14 @@ import (
 
 const (
 	tempPrefix = ".satchel-"
-	// tempLife allows for FAT, whose times are off by the writer's time zone.
+	// tempLife is the age at which a temporary file counts as abandoned. It allows for FAT, whose times are off
+	// by the writer's time zone.
 	tempLife = 36 * time.Hour
 )
 
 var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
+// folder is a Mailbox in a folder of the file system.
 type folder struct {
 	root string
 	// durable is set if changes wait for the disk.
@@ -193,7 +195,7 @@ func (f *folder) writeAndRename(ctx context.Context, temp *os.File, at string, s
 }
 
 func (f *folder) write(file *os.File, size int64, content io.Reader) error {
-	if err := fill(file, size, content); err != nil {
+	if err := copyExactly(file, size, content); err != nil {
 		return err
 	}
 	if !f.durable {
@@ -210,7 +212,8 @@ func (f *folder) flushFolderOf(at string) error {
 	return disk.FlushFolder(filepath.Dir(at))
 }
 
-func fill(file io.Writer, size int64, content io.Reader) error {
+// copyExactly copies exactly size bytes of content to a file.
+func copyExactly(file io.Writer, size int64, content io.Reader) error {
 	buffer := copyBuffers.Get().(*[32 << 10]byte)
 	defer copyBuffers.Put(buffer)
 	// The struct hides the file's ReadFrom, which would make its own buffer.
@@ -236,7 +239,7 @@ func (f *folder) createTemp(folder string) (*os.File, error) {
 	return disk.Create(at, f.root)
 }
 
-// mkdir never makes the root: that would hide the absence of a stick.
+// mkdir makes a folder and its parents. It never makes the root: that would hide the absence of a stick.
 func (f *folder) mkdir(folder string) error {
 	if folder == "." {
 		return f.checkRoot()

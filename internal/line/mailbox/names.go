@@ -32,7 +32,14 @@ func CheckNodeName(name string) error {
 	return nil
 }
 
-// DownFolder holds the files that wait for a node.
+// UnstoredFolder has an empty file for each node whose upload the mailbox has had no room for. It is named
+// by UnstoredName.
+const UnstoredFolder = "unstored"
+
+// UnstoredName returns the name of a node's file in UnstoredFolder.
+func UnstoredName(node string) string { return UnstoredFolder + "/" + node }
+
+// DownFolder returns the folder of the files that wait for a node.
 func DownFolder(node string) string { return "down/" + node }
 
 // Name returns where a file waits. All notes of an incarnation have one name.
@@ -49,7 +56,7 @@ func SegmentName(s txfile.Segment) string {
 	return fmt.Sprintf("%s/%x.seg", SegmentFolder, s.SHA256[:16])
 }
 
-// Parse reverses Name, but for the hub. It fails on anyone else's file. A name
+// Parse reverses Name, except that the address lacks its Hub. It fails on a name that Name cannot return. A name
 // is only a hint: the file's header is what counts.
 func Parse(name string) (a txfile.Address, p txfile.Position, ok bool) {
 	parts := strings.Split(path.Base(name), ".")
@@ -71,5 +78,5 @@ func Parse(name string) (a txfile.Address, p txfile.Position, ok bool) {
 	return a, p, Name(a, p) == name && CheckNodeName(a.Node) == nil
 }
 
-// FoldName returns the same for names that some disks take for one.
+// FoldName returns one spelling for all the names that a disk which ignores case or normal forms takes for one.
 func FoldName(name string) string { return strings.ToLower(strings.ToUpper(norm.NFC.String(name))) }

@@ -30,7 +30,7 @@ const (
 type Config struct {
 	// Open returns the mirror. It is called for each use, since a mirror may come and go.
 	Open func(context.Context) (mailbox.Mailbox, error)
-	// KeyFor returns what gives the keys of uploads, as txfile.Open asks for them.
+	// KeyFor returns the function that finds the key of an upload, as txfile.Open asks for it.
 	KeyFor func(context.Context) (func(txfile.Address) (txfile.Key, error), error)
 	// Record names one more file to keep in both places. The mirror's copy is read first.
 	Record string
@@ -42,8 +42,9 @@ type Mailbox struct {
 	own    mailbox.Mailbox
 	config Config
 
-	mutex  sync.Mutex
-	failed time.Time
+	mutex sync.Mutex
+	// failedAt is when the mirror failed, if its last use did.
+	failedAt time.Time
 }
 
 // New adds a mirror to the hub's own mailbox.
@@ -73,7 +74,7 @@ var errCoolingDown = errors.New("it has failed a moment ago")
 // try runs work on the mirror, for a time that suits so many bytes, unless the mirror is cooling down.
 func (m *Mailbox) try(ctx context.Context, size int64, work func(context.Context, mailbox.Mailbox) error) error {
 	m.mutex.Lock()
-	coolingDown := !m.failed.IsZero() && time.Since(m.failed) < coolDown
+	coolingDown := !m.failedAt.IsZero() && time.Since(m.failedAt) < coolDown
 	m.mutex.Unlock()
 	if coolingDown {
 		return errCoolingDown
@@ -96,9 +97,9 @@ func (m *Mailbox) use(ctx context.Context, size int64, work func(context.Context
 func (m *Mailbox) recordOutcome(err error) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.failed = time.Time{}
+	m.failedAt = time.Time{}
 	if err != nil {
-		m.failed = time.Now()
+		m.failedAt = time.Now()
 	}
 	return err
 }
@@ -163,6 +164,7 @@ func (m *Mailbox) Remove(ctx context.Context, name string) error {
 	return m.own.Remove(ctx, name)
 }
 
+// copyBeforeRemoval copies an upload that is whole to the mirror, or to unmirroredFolder if the mirror fails.
 func (m *Mailbox) copyBeforeRemoval(ctx context.Context, name string) error {
 	size, err := m.Size(ctx, name)
 	if err != nil {
@@ -177,7 +179,8 @@ func (m *Mailbox) copyBeforeRemoval(ctx context.Context, name string) error {
 	}
 	file := mailbox.Entry{Name: name, Size: size}
 	err = m.try(ctx, size, func(ctx context.Context, mirror mailbox.Mailbox) error {
-		if there, err := mirror.Size(ctx, name); err == nil && there == size {
+		mirroredSize, err := mirror.Size(ctx, name)
+		if err == nil && mirroredSize == size {
 			return nil
 		}
 		return copyFile(ctx, m.own, file, mirror, name)
@@ -216,18 +219,19 @@ func readToEnd(file io.Reader, keyFor func(txfile.Address) (txfile.Key, error)) 
 	return err
 }
 
-// CatchUp gives the mirror the uploads that it did not take before, and fails while it does not.
+// CatchUp gives the mirror the uploads that it did not take before. It fails if the mirror still does not take
+// them.
 func (m *Mailbox) CatchUp(ctx context.Context) error {
 	behind, err := m.List(ctx, unmirroredFolder)
 	if err != nil {
 		return err
 	}
-	for at, file := range behind {
+	for done, file := range behind {
 		err := m.use(ctx, file.Size, func(ctx context.Context, mirror mailbox.Mailbox) error {
 			return copyFile(ctx, m.own, file, mirror, path.Join(mailbox.UpFolder, path.Base(file.Name)))
 		})
 		if err != nil {
-			return fmt.Errorf("%w; uploads that wait for it in the mailbox: %d", err, len(behind)-at)
+			return fmt.Errorf("%w; uploads that wait for it in the mailbox: %d", err, len(behind)-done)
 		}
 		if err := m.own.Remove(ctx, file.Name); err != nil {
 			return err

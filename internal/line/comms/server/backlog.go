@@ -25,12 +25,14 @@ func (l load) minus(m load) load {
 	return load{l.files - m.files, l.notes - m.notes, l.bytes - m.bytes}
 }
 
-// covers ignores the kinds of which nothing is needed.
+// covers reports whether l, an amount of room, is enough for need. It ignores the kinds of which nothing is
+// needed.
 func (l load) covers(need load) bool {
 	return need.files <= max(l.files, 0) && need.notes <= max(l.notes, 0) && need.bytes <= max(l.bytes, 0)
 }
 
-// pieceCost makes a flood of tiny pieces count for the disk that it takes.
+// pieceCost returns what a piece counts towards a backlog. A tiny piece counts as the block of the disk that it
+// takes.
 func pieceCost(size int64) int64 { return max(size, 4<<10) }
 
 // nodeState is what a server remembers of a node. Losing it does no harm.
@@ -55,50 +57,52 @@ func (s *store) capUncounted(room load) load {
 }
 
 func (s *store) nodeState(node string) *nodeState {
-	a, ok := s.nodes.Load(node)
+	state, ok := s.nodes.Load(node)
 	if !ok {
-		a, _ = s.nodes.LoadOrStore(node, &nodeState{room: s.capUncounted(s.limits.backlog())})
+		state, _ = s.nodes.LoadOrStore(node, &nodeState{room: s.capUncounted(s.limits.backlog())})
 	}
-	return a.(*nodeState)
+	return state.(*nodeState)
 }
 
 // admit refuses a node that has no room for need, and else charges it for used.
 func (s *store) admit(ctx context.Context, node string, need, used load) error {
-	a := s.nodeState(node)
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !a.room.covers(need) {
-		held, err := s.count(ctx, node)
+	state := s.nodeState(node)
+	state.mu.Lock()
+	defer state.mu.Unlock()
+	if !state.room.covers(need) {
+		held, err := s.countBacklog(ctx, node)
 		if err != nil {
 			return err
 		}
 		room := s.limits.backlog().minus(held)
-		a.room = s.capUncounted(room)
+		state.room = s.capUncounted(room)
 		if !room.covers(need) {
 			return overLimit(fmt.Sprintf("%s has %d files of %d bytes, and %d notes, waiting for the hub's cycle, "+
 				"and may have %d files of %d bytes, and %d notes; sync again after a cycle",
 				node, held.files, held.bytes, held.notes, s.limits.BacklogFiles, s.limits.BacklogBytes, maxNotes))
 		}
 	}
-	a.room = a.room.minus(used)
+	state.room = state.room.minus(used)
 	return nil
 }
 
-// count returns what the mailbox holds from a node.
-func (s *store) count(ctx context.Context, node string) (held load, err error) {
+// countBacklog returns what the mailbox holds from a node.
+func (s *store) countBacklog(ctx context.Context, node string) (held load, err error) {
 	files, err := s.box.ListPrefix(ctx, mailbox.UpFolder, node+".")
 	if err != nil {
 		return held, err
 	}
 	for _, file := range files {
-		switch a, _, ok := mailbox.Parse(file.Name); {
-		case !ok || a.Node != node:
-		case isNote(file.Name):
-			held.notes++
-		default:
-			held.files++
-			held.bytes += file.Size
+		from, _, ok := mailbox.Parse(file.Name)
+		if !ok || from.Node != node {
+			continue
 		}
+		if isNote(file.Name) {
+			held.notes++
+			continue
+		}
+		held.files++
+		held.bytes += file.Size
 	}
 	pieces, err := s.box.ListPrefix(ctx, pieceFolder, node+"~")
 	for _, piece := range pieces {

@@ -4,5 +4,5 @@ package server
 
 import "math"
 
-// descriptors returns how many files the process may have open.
-func descriptors() int { return math.MaxInt32 }
+// descriptorLimit returns how many files the process may have open.
+func descriptorLimit() int { return math.MaxInt32 }

@@ -14,8 +14,8 @@ const (
 	// maxUnauthenticated bounds a server's connections that have shown no key, unless a quarter
 	// of the process's descriptors is less.
 	maxUnauthenticated = 4096
-	// unauthenticatedGrace is how long such a connection is safe from being closed for a newer one. Callers
-	// wait meanwhile, so the bound over the grace is how many such connections a second a node can get past.
+	// unauthenticatedGrace is how long such a connection is safe from being closed for a newer one. New callers
+	// wait meanwhile, so a node gets through a flood of up to the bound in each period of this length.
 	unauthenticatedGrace = 500 * time.Millisecond
 	// maxCalls bounds the requests of one node that are under way.
 	maxCalls = 32
@@ -24,7 +24,7 @@ const (
 // LimitUnauthenticated bounds the connections of s on which no node is being served, so that they
 // leave the process its descriptors. Past the bound, each new one closes the oldest.
 func LimitUnauthenticated(s *http.Server) {
-	newGate(min(maxUnauthenticated, max(descriptors()/4, 1)), unauthenticatedGrace).guard(s)
+	newGate(min(maxUnauthenticated, max(descriptorLimit()/4, 1)), unauthenticatedGrace).guard(s)
 }
 
 // gate bounds a server's unauthenticated connections.
@@ -56,6 +56,7 @@ func markAuthenticated(ctx context.Context) {
 	}
 }
 
+// guard has the server tell the gate of each connection.
 func (g *gate) guard(s *http.Server) {
 	s.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		return context.WithValue(ctx, authenticatedKey{}, func() { g.leave(conn) })

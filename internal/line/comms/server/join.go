@@ -12,34 +12,35 @@ import (
 
 var errOtherHub = fmt.Errorf("%w: this hub did not issue it; check the URL", comms.ErrTicket)
 
-func (s *server) join(ctx context.Context, l *exchange) error {
-	envelope, err := l.envelope()
+// serveJoin serves a request to redeem a ticket.
+func (s *server) serveJoin(ctx context.Context, x *exchange) error {
+	envelope, err := x.readEnvelope()
 	if err != nil {
 		return err
 	}
 	node, id := envelope.Caller.Node, uint32(envelope.Caller.Incarnation)
 	if envelope.Caller.Hub != s.Hub || s.Ticket == nil || s.Redeem == nil {
-		return l.refuseUnsealed(http.StatusForbidden, wire.BadTicket, errOtherHub)
+		return x.refuseUnsealed(http.StatusForbidden, wire.BadTicket, errOtherHub)
 	}
 	secret, err := s.Ticket(ctx, node, id)
 	if errors.Is(err, comms.ErrTicket) {
-		return l.refuseUnsealed(http.StatusForbidden, wire.BadTicket, err)
+		return x.refuseUnsealed(http.StatusForbidden, wire.BadTicket, err)
 	}
 	if err != nil {
-		return l.refuseForNow(err)
+		return x.refuseForNow(err)
 	}
 	session := wire.Session{Envelope: envelope, Path: wire.JoinPath, Key: secret}
-	joiner, err := session.ReadRequest(l).Joiner()
+	joiner, err := session.RequestReader(x).ReadJoiner()
 	if errors.Is(err, wire.ErrForged) {
-		return l.refuseUnsealed(http.StatusForbidden, wire.BadTicket, errOtherHub)
+		return x.refuseUnsealed(http.StatusForbidden, wire.BadTicket, errOtherHub)
 	}
 	if err != nil {
-		return l.refuseUnreadable(err)
+		return x.refuseUnreadable(err)
 	}
 	markAuthenticated(ctx)
-	w := l.respond(session)
+	w := x.respond(session)
 	var grant comms.Grant
-	err = l.withHeartbeat(w, func() (err error) {
+	err = x.withHeartbeat(w, func() (err error) {
 		grant, err = s.Redeem(ctx, node, id, wire.JoinerID(joiner))
 		return err
 	})
@@ -50,6 +51,6 @@ func (s *server) join(ctx context.Context, l *exchange) error {
 	if err != nil {
 		return refuse(w, err)
 	}
-	w.Answer(granted)
+	w.WriteAnswer(granted)
 	return finish(w, wire.Answer{Kind: wire.End})
 }

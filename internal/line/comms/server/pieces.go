@@ -60,8 +60,8 @@ func (p pieces) size(ctx context.Context, offset int64) (int64, error) {
 	return size, err
 }
 
-// storedBytes returns where the chain ends. from is where it was last known to end,
-// which spares all but a node that has lost count the listing.
+// storedBytes returns where the chain ends. from is where it was last known to end. Following the chain from
+// there needs no listing, which is made only if from is 0.
 func (p pieces) storedBytes(ctx context.Context, from int64) (int64, error) {
 	first, err := p.size(ctx, 0)
 	if err != nil {
@@ -72,7 +72,7 @@ func (p pieces) storedBytes(ctx context.Context, from int64) (int64, error) {
 	}
 	if from == 0 {
 		all, err := p.store.box.ListPrefix(ctx, pieceFolder, p.prefix)
-		return covered(all), err
+		return endOfChain(all), err
 	}
 	for {
 		size, err := p.size(ctx, from)
@@ -86,8 +86,8 @@ func (p pieces) storedBytes(ctx context.Context, from int64) (int64, error) {
 	}
 }
 
-// covered returns how far pieces, in order, reach without a gap.
-func covered(all []mailbox.Entry) (end int64) {
+// endOfChain returns how far pieces, in order, reach without a gap.
+func endOfChain(all []mailbox.Entry) (end int64) {
 	for _, piece := range all {
 		if _, offset := splitPiece(piece.Name); offset <= end {
 			end = max(end, offset+piece.Size)
@@ -107,13 +107,11 @@ func (p pieces) add(ctx context.Context, offset int64, data []byte) error {
 		return nil
 	}
 	data = data[end-offset:]
-	var need load
+	need := load{bytes: int64(len(data))}
 	used := load{bytes: pieceCost(int64(len(data)))}
-	if end == 0 {
+	if end == 0 { // an upload starts only if there is room for all of it
 		need = load{files: 1, bytes: p.file.Size}
 		used.files = 1
-	} else {
-		need.bytes = int64(len(data))
 	}
 	if err := p.store.admit(ctx, p.node, need, used); err != nil {
 		return err
@@ -132,7 +130,7 @@ func (p pieces) giveUpIfFull(ctx context.Context, failure error) error {
 	if err != nil {
 		return err
 	}
-	p.store.remove(ctx, all)
+	p.store.removePieces(ctx, all)
 	if err := p.store.box.Put(ctx, mailbox.UnstoredName(p.node), 0, strings.NewReader("")); err != nil {
 		return err
 	}
@@ -140,10 +138,10 @@ func (p pieces) giveUpIfFull(ctx context.Context, failure error) error {
 		p.file.Name, p.file.Size))
 }
 
-// assemble delivers the file if no piece is missing, and returns how far they reach.
+// assemble delivers the file if no piece is missing, and returns how far the pieces reach.
 func (p pieces) assemble(ctx context.Context) (int64, error) {
 	all, err := p.store.box.ListPrefix(ctx, pieceFolder, p.prefix)
-	end := covered(all)
+	end := endOfChain(all)
 	if err != nil {
 		return end, err
 	}
@@ -155,13 +153,13 @@ func (p pieces) assemble(ctx context.Context) (int64, error) {
 	if err := p.store.deliver(ctx, p.node, p.file, content); err != nil {
 		return 0, p.giveUpIfFull(ctx, err)
 	}
-	p.store.remove(ctx, append(all, mailbox.Entry{Name: mailbox.UnstoredName(p.node)}))
+	p.store.removePieces(ctx, append(all, mailbox.Entry{Name: mailbox.UnstoredName(p.node)}))
 	return p.file.Size, nil
 }
 
-// remove takes the first piece first, which ends the upload. What it fails to
-// remove is left for a sweep.
-func (s *store) remove(ctx context.Context, pieces []mailbox.Entry) {
+// removePieces removes pieces in order. Once the first is gone the upload has ended, so what it fails to remove is
+// left for a sweep.
+func (s *store) removePieces(ctx context.Context, pieces []mailbox.Entry) {
 	for _, piece := range pieces {
 		if err := s.box.Remove(ctx, piece.Name); err != nil {
 			return
@@ -187,7 +185,7 @@ func (s *store) sweep(ctx context.Context) {
 			live[upload] = true
 		}
 	}
-	s.remove(ctx, slices.DeleteFunc(all, func(piece mailbox.Entry) bool {
+	s.removePieces(ctx, slices.DeleteFunc(all, func(piece mailbox.Entry) bool {
 		upload, _ := splitPiece(piece.Name)
 		return live[upload]
 	}))
@@ -202,33 +200,33 @@ type piecesReader struct {
 	at   int64
 }
 
-func (j *piecesReader) Read(p []byte) (int, error) {
-	for j.open == nil {
-		if len(j.rest) == 0 {
+func (r *piecesReader) Read(p []byte) (int, error) {
+	for r.open == nil {
+		if len(r.rest) == 0 {
 			return 0, io.EOF
 		}
-		piece := j.rest[0]
-		j.rest = j.rest[1:]
-		if _, offset := splitPiece(piece.Name); offset <= j.at && j.at < offset+piece.Size {
+		piece := r.rest[0]
+		r.rest = r.rest[1:]
+		if _, offset := splitPiece(piece.Name); offset <= r.at && r.at < offset+piece.Size {
 			var err error
-			j.open, err = j.box.Get(j.ctx, piece.Name, j.at-offset)
+			r.open, err = r.box.Get(r.ctx, piece.Name, r.at-offset)
 			if err != nil {
 				return 0, err
 			}
 		}
 	}
-	n, err := j.open.Read(p)
-	j.at += int64(n)
+	n, err := r.open.Read(p)
+	r.at += int64(n)
 	if errors.Is(err, io.EOF) {
-		j.close()
+		r.close()
 		return n, nil
 	}
 	return n, err
 }
 
-func (j *piecesReader) close() {
-	if j.open != nil {
-		j.open.Close()
-		j.open = nil
+func (r *piecesReader) close() {
+	if r.open != nil {
+		r.open.Close()
+		r.open = nil
 	}
 }

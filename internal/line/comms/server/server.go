@@ -82,12 +82,12 @@ type server struct {
 // New returns the handler. It goes by the end of a request's path, and so can be
 // mounted under any prefix.
 func New(c Config) http.Handler {
-	l := &c.Limits
-	l.FileBytes = cmp.Or(l.FileBytes, 4<<30)
-	l.BacklogFiles = cmp.Or(l.BacklogFiles, 10_000)
-	l.BacklogBytes = cmp.Or(l.BacklogBytes, 16<<30)
-	l.Idle = cmp.Or(l.Idle, defaultIdle)
-	l.Unfinished = cmp.Or(l.Unfinished, 7*24*time.Hour)
+	limits := &c.Limits
+	limits.FileBytes = cmp.Or(limits.FileBytes, 4<<30)
+	limits.BacklogFiles = cmp.Or(limits.BacklogFiles, 10_000)
+	limits.BacklogBytes = cmp.Or(limits.BacklogBytes, 16<<30)
+	limits.Idle = cmp.Or(limits.Idle, defaultIdle)
+	limits.Unfinished = cmp.Or(limits.Unfinished, 7*24*time.Hour)
 	if c.Arrived == nil {
 		c.Arrived = func(string, bool) {}
 	}
@@ -111,24 +111,24 @@ func HTTPServer(h http.Handler) *http.Server {
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	began := time.Now()
-	l := newExchange(w, r, s.Limits.Idle)
+	x := newExchange(w, r, s.Limits.Idle)
 	var err error
 	switch path := endpoint(r); {
 	case path == "":
 		why := fmt.Errorf("%w: this is a Satchel hub, which speaks version 1 to nodes", wire.ErrMalformed)
-		err = l.refuseUnsealed(http.StatusNotFound, "", why)
+		err = x.refuseUnsealed(http.StatusNotFound, "", why)
 	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)
-		err = l.refuseUnsealed(http.StatusMethodNotAllowed, "", fmt.Errorf("%w: use POST", wire.ErrMalformed))
+		err = x.refuseUnsealed(http.StatusMethodNotAllowed, "", fmt.Errorf("%w: use POST", wire.ErrMalformed))
 	case path == wire.JoinPath:
-		err = s.join(r.Context(), l)
+		err = s.serveJoin(r.Context(), x)
 	default:
-		err = s.call(r.Context(), l, path)
+		err = s.serveCall(r.Context(), x, path)
 	}
 	if s.Observe != nil {
 		s.Observe(Call{
-			Node: l.node, Status: status(l, err),
-			BytesIn: l.in, BytesOut: l.out, Duration: time.Since(began), Err: err,
+			Node: x.node, Status: callStatus(x, err),
+			BytesIn: x.bytesIn, BytesOut: x.bytesOut, Duration: time.Since(began), Err: err,
 		})
 	}
 }
@@ -144,7 +144,8 @@ func endpoint(r *http.Request) string {
 	return ""
 }
 
-func status(l *exchange, err error) string {
+// callStatus returns the Status of a Call that ended with err.
+func callStatus(x *exchange, err error) string {
 	switch {
 	case err == nil:
 		return "ok"
@@ -160,7 +161,7 @@ func status(l *exchange, err error) string {
 		return "ticket"
 	case errors.Is(err, wire.ErrMalformed), errors.Is(err, wire.ErrForged):
 		return "invalid"
-	case l.cut, errors.Is(err, context.Canceled):
+	case x.cut, errors.Is(err, context.Canceled):
 		return "cut"
 	}
 	return "error"

@@ -26,7 +26,7 @@ type store struct {
 	limits  Limits
 	arrived func(node string, data bool)
 
-	nodes      sync.Map // node → *account
+	nodes      sync.Map // node → *nodeState
 	assemblies singleflight.Group
 	swept      atomic.Int64 // Unix time
 }
@@ -36,6 +36,7 @@ type overLimit string
 
 func (o overLimit) Error() string { return string(o) }
 
+// asAnswer turns an overLimit error into the answer that tells the node of it. It passes on anything else.
 func asAnswer(a wire.Answer, err error) (wire.Answer, error) {
 	if why, ok := errors.AsType[overLimit](err); ok {
 		return wire.Answer{Kind: wire.OverLimit, Text: string(why)}, nil
@@ -45,7 +46,7 @@ func asAnswer(a wire.Answer, err error) (wire.Answer, error) {
 
 var (
 	stored = wire.Answer{Kind: wire.Stored}
-	// undetermined is the answer of take that status must complete.
+	// undetermined is what receive answers when only status can tell how much the hub has.
 	undetermined = wire.Answer{Kind: wire.Partial}
 )
 
@@ -54,8 +55,8 @@ func isNote(name string) bool {
 	return p == txfile.Position{}
 }
 
-// take reads an upload's bytes from r, and stores those that arrive.
-func (s *store) take(ctx context.Context, node string, u wire.Upload, r io.Reader) (a wire.Answer, err error) {
+// receive reads an upload's bytes from r, and stores those that arrive.
+func (s *store) receive(ctx context.Context, node string, u wire.Upload, r io.Reader) (a wire.Answer, err error) {
 	content := &io.LimitedReader{R: r, N: u.Length}
 	note := isNote(u.Name)
 	whole := u.Length == u.Size && u.Size <= pieceSize
@@ -65,9 +66,9 @@ func (s *store) take(ctx context.Context, node string, u wire.Upload, r io.Reade
 	case note && !whole:
 		err = overLimit(fmt.Sprintf("a note must come whole, and may have %d bytes", wire.MaxNote))
 	case note:
-		a, err = s.takeNote(ctx, node, u, content)
+		a, err = s.receiveNote(ctx, node, u, content)
 	default:
-		a, err = s.takeData(ctx, node, u, content, whole)
+		a, err = s.receiveData(ctx, node, u, content, whole)
 	}
 	a, err = asAnswer(a, err)
 	if err != nil {
@@ -77,16 +78,16 @@ func (s *store) take(ctx context.Context, node string, u wire.Upload, r io.Reade
 	return a, err
 }
 
-// takeNote replaces only the note that the caller named. A replayed request
-// names an older one, or none.
-func (s *store) takeNote(ctx context.Context, node string, u wire.Upload, content io.Reader) (wire.Answer, error) {
+// receiveNote stores a note. It replaces only the note that the caller named, so a replayed request, which names an
+// older note or none, changes nothing.
+func (s *store) receiveNote(ctx context.Context, node string, u wire.Upload, content io.Reader) (wire.Answer, error) {
 	note := make([]byte, u.Size)
 	if _, err := io.ReadFull(content, note); err != nil {
 		return undetermined, err
 	}
-	account := s.nodeState(node)
-	account.notes.Lock()
-	defer account.notes.Unlock()
+	state := s.nodeState(node)
+	state.notes.Lock()
+	defer state.notes.Unlock()
 	old, err := readUpTo(ctx, s.box, u.Name, wire.MaxNote)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -112,13 +113,14 @@ func readUpTo(ctx context.Context, box mailbox.Mailbox, name string, limit int64
 	return io.ReadAll(io.LimitReader(content, limit))
 }
 
-func (s *store) takeData(
+// receiveData stores the bytes of a file that is no note: as the file if they come whole, or else as pieces.
+func (s *store) receiveData(
 	ctx context.Context, node string, u wire.Upload, content io.Reader, whole bool,
 ) (wire.Answer, error) {
 	if u.Length == 0 {
 		return undetermined, nil
 	}
-	has, err := s.has(ctx, u)
+	has, err := s.hasWholeFile(ctx, u)
 	if err != nil {
 		return stored, err
 	}
@@ -127,8 +129,8 @@ func (s *store) takeData(
 	}
 	buffer := make([]byte, min(u.Length, pieceSize))
 	for at, end := u.Offset, u.Offset+u.Length; at < end; {
-		n, cut := io.ReadFull(content, buffer[:min(end-at, pieceSize)])
-		if whole && cut == nil {
+		n, readErr := io.ReadFull(content, buffer[:min(end-at, pieceSize)])
+		if whole && readErr == nil {
 			file := load{files: 1, bytes: u.Size}
 			if err := s.admit(ctx, node, file, file); err != nil {
 				return undetermined, err
@@ -137,7 +139,7 @@ func (s *store) takeData(
 		}
 		// What arrived before a cut is stored too.
 		storeErr := s.piecesOf(node, u).add(ctx, at, buffer[:n])
-		if err := errors.Join(storeErr, cut); err != nil {
+		if err := errors.Join(storeErr, readErr); err != nil {
 			return undetermined, err
 		}
 		at += int64(n)
@@ -145,8 +147,8 @@ func (s *store) takeData(
 	return undetermined, nil
 }
 
-// has reports whether the whole file waits for the hub.
-func (s *store) has(ctx context.Context, u wire.Upload) (bool, error) {
+// hasWholeFile reports whether the whole file waits for the hub.
+func (s *store) hasWholeFile(ctx context.Context, u wire.Upload) (bool, error) {
 	size, err := s.box.Size(ctx, u.Name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -154,6 +156,7 @@ func (s *store) has(ctx context.Context, u wire.Upload) (bool, error) {
 	return size == u.Size, err
 }
 
+// deliver puts a whole file where the hub looks for it, and tells the hub.
 func (s *store) deliver(ctx context.Context, node string, u wire.Upload, content io.Reader) error {
 	if err := s.box.Put(ctx, u.Name, u.Size, content); err != nil {
 		return err
@@ -164,7 +167,7 @@ func (s *store) deliver(ctx context.Context, node string, u wire.Upload, content
 
 // status says how much of a file the hub has, and finishes one that has all its pieces.
 func (s *store) status(ctx context.Context, node string, u wire.Upload) (wire.Answer, error) {
-	has, err := s.has(ctx, u)
+	has, err := s.hasWholeFile(ctx, u)
 	if err != nil {
 		return stored, err
 	}

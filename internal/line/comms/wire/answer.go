@@ -35,7 +35,7 @@ const (
 	Revoked
 	Paused
 	TicketRefused // Text says why
-	Later
+	Later         // the hub cannot take calls just now
 
 	Unadmitted // the caller's key waits to be admitted; the response goes on
 )
@@ -48,50 +48,48 @@ type Answer struct {
 	Text         string
 }
 
-// fields reports which fields travel with a kind.
-func (k Kind) fields() (name, size, offset, text bool) {
-	return k == Listed || k == File || k == Gone,
-		k == Listed || k == File,
-		k == Partial || k == File,
-		k == OtherNote || k == OverLimit || k == Granted || k == TicketRefused
+// These report which fields of an Answer travel with each kind.
+func (k Kind) hasName() bool   { return k == Listed || k == File || k == Gone }
+func (k Kind) hasSize() bool   { return k == Listed || k == File }
+func (k Kind) hasOffset() bool { return k == Partial || k == File }
+func (k Kind) hasText() bool {
+	return k == OtherNote || k == OverLimit || k == Granted || k == TicketRefused
 }
 
-// Answer writes a.
-func (w *Writer) Answer(a Answer) {
-	w.number(uint64(a.Kind))
-	name, size, offset, text := a.Kind.fields()
-	if name {
-		w.name(a.Name)
+// WriteAnswer writes one answer of a response.
+func (w *Writer) WriteAnswer(a Answer) {
+	w.writeNumber(uint64(a.Kind))
+	if a.Kind.hasName() {
+		w.writeName(a.Name)
 	}
-	if size {
-		w.size(a.Size)
+	if a.Kind.hasSize() {
+		w.writeSize(a.Size)
 	}
-	if offset {
-		w.size(a.Offset)
+	if a.Kind.hasOffset() {
+		w.writeSize(a.Offset)
 	}
-	if text {
-		w.text(a.Text)
+	if a.Kind.hasText() {
+		w.writeText(a.Text)
 	}
 }
 
-// Answer reads an Answer.
-func (r *Reader) Answer() (Answer, error) {
-	a := Answer{Kind: Kind(r.number(math.MaxUint8))}
+// ReadAnswer reads one answer of a response.
+func (r *Reader) ReadAnswer() (Answer, error) {
+	a := Answer{Kind: Kind(r.readNumber(math.MaxUint8))}
 	if a.Kind > Unadmitted {
 		return a, ErrNewer
 	}
-	name, size, offset, text := a.Kind.fields()
-	if name {
-		a.Name = r.requiredName(txfile.Down)
+	if a.Kind.hasName() {
+		a.Name = r.readRequiredName(txfile.Down)
 	}
-	if size {
-		a.Size = r.size()
+	if a.Kind.hasSize() {
+		a.Size = r.readSize()
 	}
-	if offset {
-		a.Offset = r.size()
+	if a.Kind.hasOffset() {
+		a.Offset = r.readSize()
 	}
-	if text {
-		a.Text = r.text(maxText)
+	if a.Kind.hasText() {
+		a.Text = r.readText(maxText)
 	}
 	r.require(a.Kind != File || a.Offset <= a.Size)
 	return a, r.err

@@ -23,12 +23,12 @@ const (
 	segmentName
 )
 
-func (w *Writer) number(n uint64) {
+func (w *Writer) writeNumber(n uint64) {
 	var b [binary.MaxVarintLen64]byte
 	_, _ = w.Write(binary.AppendUvarint(b[:0], n))
 }
 
-func (r *Reader) number(limit uint64) uint64 {
+func (r *Reader) readNumber(limit uint64) uint64 {
 	n, err := binary.ReadUvarint(r)
 	r.require(err == nil && n <= limit)
 	if r.err != nil {
@@ -37,43 +37,43 @@ func (r *Reader) number(limit uint64) uint64 {
 	return n
 }
 
-func (w *Writer) size(n int64) { w.number(uint64(n)) }
+func (w *Writer) writeSize(n int64) { w.writeNumber(uint64(n)) }
 
-// size stops at 2^60, so that sums of a few cannot overflow.
-func (r *Reader) size() int64 { return int64(r.number(1 << 60)) }
+// readSize refuses a size over 2^60, so that sums of a few cannot overflow.
+func (r *Reader) readSize() int64 { return int64(r.readNumber(1 << 60)) }
 
-func (w *Writer) flag(on bool) {
+func (w *Writer) writeFlag(on bool) {
 	if on {
-		w.number(1)
+		w.writeNumber(1)
 	} else {
-		w.number(0)
+		w.writeNumber(0)
 	}
 }
 
-func (r *Reader) flag() bool { return r.number(1) == 1 }
+func (r *Reader) readFlag() bool { return r.readNumber(1) == 1 }
 
-func (w *Writer) text(s string) {
+func (w *Writer) writeText(s string) {
 	s = s[:min(len(s), maxText)]
-	w.number(uint64(len(s)))
+	w.writeNumber(uint64(len(s)))
 	_, _ = w.Write([]byte(s))
 }
 
-func (r *Reader) text(limit uint64) string { return string(r.bytes(r.number(limit))) }
+func (r *Reader) readText(limit uint64) string { return string(r.readBytes(r.readNumber(limit))) }
 
-func (r *Reader) bytes(n uint64) []byte {
+func (r *Reader) readBytes(n uint64) []byte {
 	b := make([]byte, n)
 	_, _ = io.ReadFull(r, b)
 	return b
 }
 
-func (w *Writer) name(name string) {
+func (w *Writer) writeName(name string) {
 	if name == "" {
-		w.number(noName)
+		w.writeNumber(noName)
 		return
 	}
 	if mailbox.IsSegment(name) {
 		digest, _ := hex.DecodeString(strings.TrimSuffix(path.Base(name), ".seg"))
-		w.number(segmentName)
+		w.writeNumber(segmentName)
 		_, _ = w.Write(digest)
 		return
 	}
@@ -82,30 +82,32 @@ func (w *Writer) name(name string) {
 		w.fail(fmt.Errorf("%s is not a file of node %s", name, w.caller.Node))
 		return
 	}
-	w.number(fileName)
-	w.number(uint64(a.Incarnation ^ w.caller.Incarnation))
-	w.number(p.Number)
-	w.number(uint64(p.ID))
+	w.writeNumber(fileName)
+	w.writeNumber(uint64(a.Incarnation ^ w.caller.Incarnation))
+	w.writeNumber(p.Number)
+	w.writeNumber(uint64(p.ID))
 }
 
-func (r *Reader) name(way txfile.Direction) string {
-	switch r.number(segmentName) {
+func (r *Reader) readName(way txfile.Direction) string {
+	switch r.readNumber(segmentName) {
 	case segmentName:
 		r.require(way == txfile.Down)
 		var s txfile.Segment
-		copy(s.SHA256[:], r.bytes(16))
+		copy(s.SHA256[:], r.readBytes(16))
 		return mailbox.SegmentName(s)
 	case fileName:
 		a := r.caller
 		a.Direction = way
-		a.Incarnation ^= txfile.Incarnation(r.number(math.MaxUint32))
-		return mailbox.Name(a, txfile.Position{Number: r.number(math.MaxInt64), ID: uint32(r.number(math.MaxUint32))})
+		a.Incarnation ^= txfile.Incarnation(r.readNumber(math.MaxUint32))
+		number := r.readNumber(math.MaxInt64)
+		id := uint32(r.readNumber(math.MaxUint32))
+		return mailbox.Name(a, txfile.Position{Number: number, ID: id})
 	}
 	return ""
 }
 
-func (r *Reader) requiredName(way txfile.Direction) string {
-	name := r.name(way)
+func (r *Reader) readRequiredName(way txfile.Direction) string {
+	name := r.readName(way)
 	r.require(name != "")
 	return name
 }

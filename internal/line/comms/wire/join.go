@@ -28,15 +28,23 @@ func JoinerID(key hpke.PublicKey) [16]byte {
 	return [16]byte(digest[:])
 }
 
-// Joiner writes the request of a join.
-func (w *Writer) Joiner(key hpke.PublicKey) { _, _ = w.Write(key.Bytes()) }
+// WriteJoiner writes the request of a join.
+func (w *Writer) WriteJoiner(key hpke.PublicKey) { _, _ = w.Write(key.Bytes()) }
 
-// Joiner reads the request of a join.
-func (r *Reader) Joiner() (hpke.PublicKey, error) {
-	key, err := hpke.DHKEM(ecdh.X25519()).NewPublicKey(r.bytes(32))
+// ReadJoiner reads the request of a join.
+func (r *Reader) ReadJoiner() (hpke.PublicKey, error) {
+	key, err := hpke.DHKEM(ecdh.X25519()).NewPublicKey(r.readBytes(32))
 	r.require(err == nil)
 	return key, r.err
 }
+
+// Where the fields of a grant start, after the node's key.
+const (
+	grantHubAt         = 32
+	grantIncarnationAt = grantHubAt + 4
+	grantDirectionAt   = grantIncarnationAt + 8
+	grantNodeAt        = grantDirectionAt + 1
+)
 
 // SealGrant returns the answer that gives a node its address and key.
 func SealGrant(to hpke.PublicKey, a txfile.Address, key txfile.Key) (Answer, error) {
@@ -50,13 +58,13 @@ func SealGrant(to hpke.PublicKey, a txfile.Address, key txfile.Key) (Answer, err
 // OpenGrant reverses SealGrant.
 func OpenGrant(joiner hpke.PrivateKey, granted Answer) (txfile.Address, txfile.Key, error) {
 	plain, err := hpke.Open(joiner, hpke.HKDFSHA256(), hpke.AES256GCM(), grantInfo, []byte(granted.Text))
-	if err != nil || len(plain) < 45 {
+	if err != nil || len(plain) < grantNodeAt {
 		return txfile.Address{}, txfile.Key{}, ErrForged
 	}
 	return txfile.Address{
-		Hub:         txfile.HubID(binary.BigEndian.Uint32(plain[32:])),
-		Incarnation: txfile.Incarnation(binary.BigEndian.Uint64(plain[36:])),
-		Direction:   txfile.Direction(plain[44]),
-		Node:        string(plain[45:]),
+		Hub:         txfile.HubID(binary.BigEndian.Uint32(plain[grantHubAt:])),
+		Incarnation: txfile.Incarnation(binary.BigEndian.Uint64(plain[grantIncarnationAt:])),
+		Direction:   txfile.Direction(plain[grantDirectionAt]),
+		Node:        string(plain[grantNodeAt:]),
 	}, txfile.Key(plain), nil
 }

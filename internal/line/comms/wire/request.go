@@ -19,8 +19,8 @@ const (
 
 const digestSize = 12
 
-// Request is what a call asks of the hub. The bytes of its uploads follow it, in order.
-type Request struct {
+// CallRequest is what a call asks of the hub. The bytes of its uploads follow it, in order.
+type CallRequest struct {
 	// List asks for a page of the down folder: the names that follow After.
 	List  bool
 	After string
@@ -65,60 +65,60 @@ func NoteDigest(note []byte) string {
 	return string(digest[:digestSize])
 }
 
-// Request writes q.
-func (w *Writer) Request(q Request) {
-	w.flag(q.List)
-	w.name(q.After)
-	w.flag(q.Push)
-	w.number(uint64(q.Reached))
-	w.number(uint64(len(q.Damaged)))
-	for _, name := range q.Damaged {
-		w.name(name)
+// WriteRequest writes the request of a call.
+func (w *Writer) WriteRequest(request CallRequest) {
+	w.writeFlag(request.List)
+	w.writeName(request.After)
+	w.writeFlag(request.Push)
+	w.writeNumber(uint64(request.Reached))
+	w.writeNumber(uint64(len(request.Damaged)))
+	for _, name := range request.Damaged {
+		w.writeName(name)
 	}
-	w.number(uint64(len(q.Wants)))
-	for _, want := range q.Wants {
-		w.name(want.Name)
-		w.size(want.Offset)
+	w.writeNumber(uint64(len(request.Wants)))
+	for _, want := range request.Wants {
+		w.writeName(want.Name)
+		w.writeSize(want.Offset)
 		if w.parts {
-			w.size(want.Length)
+			w.writeSize(want.Length)
 		}
 	}
-	w.number(uint64(len(q.Uploads)))
-	for _, u := range q.Uploads {
-		w.name(u.Name)
-		w.size(u.Size)
-		w.size(u.Offset)
-		w.size(u.Length)
-		w.text(u.Replaces)
+	w.writeNumber(uint64(len(request.Uploads)))
+	for _, u := range request.Uploads {
+		w.writeName(u.Name)
+		w.writeSize(u.Size)
+		w.writeSize(u.Offset)
+		w.writeSize(u.Length)
+		w.writeText(u.Replaces)
 	}
 }
 
-// Request reads a Request.
-func (r *Reader) Request() (Request, error) {
-	var q Request
-	q.List = r.flag()
-	q.After = r.name(txfile.Down)
-	q.Push = r.flag()
-	q.Reached = txfile.Cycle(r.number(math.MaxUint64))
-	for range r.number(MaxItems) {
-		q.Damaged = append(q.Damaged, r.requiredName(txfile.Down))
+// ReadRequest reads the request of a call.
+func (r *Reader) ReadRequest() (CallRequest, error) {
+	var request CallRequest
+	request.List = r.readFlag()
+	request.After = r.readName(txfile.Down)
+	request.Push = r.readFlag()
+	request.Reached = txfile.Cycle(r.readNumber(math.MaxUint64))
+	for range r.readNumber(MaxItems) {
+		request.Damaged = append(request.Damaged, r.readRequiredName(txfile.Down))
 	}
-	for range r.number(MaxItems) {
-		want := Want{Name: r.requiredName(txfile.Down), Offset: r.size()}
+	for range r.readNumber(MaxItems) {
+		want := Want{Name: r.readRequiredName(txfile.Down), Offset: r.readSize()}
 		if r.parts {
-			want.Length = r.size()
+			want.Length = r.readSize()
 		}
-		q.Wants = append(q.Wants, want)
+		request.Wants = append(request.Wants, want)
 	}
-	for range r.number(MaxItems) {
+	for range r.readNumber(MaxItems) {
 		var u Upload
-		u.Name = r.requiredName(txfile.Up)
-		u.Size = r.size()
-		u.Offset = r.size()
-		u.Length = r.size()
-		u.Replaces = r.text(digestSize)
+		u.Name = r.readRequiredName(txfile.Up)
+		u.Size = r.readSize()
+		u.Offset = r.readSize()
+		u.Length = r.readSize()
+		u.Replaces = r.readText(digestSize)
 		r.require(u.Size > 0 && u.Offset+u.Length <= u.Size)
-		q.Uploads = append(q.Uploads, u)
+		request.Uploads = append(request.Uploads, u)
 	}
-	return q, r.err
+	return request, r.err
 }

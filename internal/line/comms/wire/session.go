@@ -1,5 +1,5 @@
 // Package wire is the bytes of comms over HTTP, for both ends of the line.
-// docs/protocol.md specifies them. Start at Session, and go on to Request and Answer.
+// docs/protocol.md specifies them. Start at Session, and go on to CallRequest and Answer.
 package wire
 
 import (
@@ -58,7 +58,10 @@ type Envelope struct {
 func NewEnvelope(caller txfile.Address) Envelope {
 	raw := binary.BigEndian.AppendUint32(nil, uint32(caller.Hub))
 	raw = binary.BigEndian.AppendUint64(raw, uint64(caller.Incarnation))
-	return Envelope{caller, slices.Concat(raw, salt(), []byte{byte(len(caller.Node))}, []byte(caller.Node))}
+	raw = append(raw, newSalt()...)
+	raw = append(raw, byte(len(caller.Node)))
+	raw = append(raw, caller.Node...)
+	return Envelope{Caller: caller, raw: raw}
 }
 
 // ReadEnvelope reads an envelope, whose node's name is safe in a path.
@@ -90,30 +93,30 @@ type Session struct {
 	Key  txfile.Key
 }
 
-// WriteRequest starts a request's body with the envelope.
-func (s Session) WriteRequest(w io.Writer) *Writer {
+// RequestWriter starts a request's body with the envelope.
+func (s Session) RequestWriter(w io.Writer) *Writer {
 	request := newWriter(w, s.raw, s.cipher(nil), s.Caller)
 	request.parts = s.Path == PartPath
 	return request
 }
 
-// ReadRequest reads what follows the envelope.
-func (s Session) ReadRequest(r io.Reader) *Reader {
+// RequestReader reads what follows the envelope.
+func (s Session) RequestReader(r io.Reader) *Reader {
 	return &Reader{from: r, aead: s.cipher(nil), caller: s.Caller, parts: s.Path == PartPath}
 }
 
-// WriteResponse starts a response's body. It has a salt of its own, or the
+// ResponseWriter starts a response's body. It has a salt of its own, or the
 // answer to a replayed request would use a key a second time.
-func (s Session) WriteResponse(w io.Writer) *Writer {
-	salt := salt()
+func (s Session) ResponseWriter(w io.Writer) *Writer {
+	salt := newSalt()
 	return newWriter(w, salt, s.cipher(salt), s.Caller)
 }
 
-// ReadResponse reads a response, which opens only if it answers this request.
-func (s Session) ReadResponse(r io.Reader) *Reader {
+// ResponseReader reads a response, which opens only if it answers this request.
+func (s Session) ResponseReader(r io.Reader) *Reader {
 	salt := make([]byte, saltSize)
 	_, err := io.ReadFull(r, salt)
-	return &Reader{from: r, aead: s.cipher(salt), caller: s.Caller, err: cut(err)}
+	return &Reader{from: r, aead: s.cipher(salt), caller: s.Caller, err: noEOF(err)}
 }
 
 func (s Session) cipher(responseSalt []byte) cipher.AEAD {
@@ -124,7 +127,7 @@ func (s Session) cipher(responseSalt []byte) cipher.AEAD {
 	return aead
 }
 
-func salt() []byte {
+func newSalt() []byte {
 	b := make([]byte, saltSize)
 	rand.Read(b)
 	return b

@@ -14,10 +14,10 @@ import (
 // once it is whole and its seal is checked.
 const recordSize = 2048
 
-// counter is the nonce of a stream's next record.
-type counter [12]byte
+// recordNonce is the nonce of a stream's next record.
+type recordNonce [12]byte
 
-func (c *counter) next() []byte {
+func (c *recordNonce) next() []byte {
 	binary.BigEndian.PutUint64(c[4:], binary.BigEndian.Uint64(c[4:])+1)
 	return c[:]
 }
@@ -27,7 +27,7 @@ type Writer struct {
 	to     io.Writer
 	aead   cipher.AEAD
 	caller txfile.Address
-	nonce  counter
+	nonce  recordNonce
 	plain  []byte
 	sealed []byte // at first, what precedes the records
 	err    error
@@ -90,7 +90,7 @@ type Reader struct {
 	from   io.Reader
 	aead   cipher.AEAD
 	caller txfile.Address
-	nonce  counter
+	nonce  recordNonce
 	buffer []byte
 	plain  []byte
 	err    error
@@ -123,17 +123,18 @@ func (r *Reader) ReadByte() (byte, error) {
 	return b[0], err
 }
 
+// fill reads the next record if the last one is used up, and reports whether there are bytes to give.
 func (r *Reader) fill() bool {
 	if r.err == nil && len(r.plain) == 0 {
-		r.plain, r.err = r.record()
+		r.plain, r.err = r.readRecord()
 	}
 	return r.err == nil
 }
 
-func (r *Reader) record() ([]byte, error) {
+func (r *Reader) readRecord() ([]byte, error) {
 	var length [2]byte
 	if _, err := io.ReadFull(r.from, length[:]); err != nil {
-		return nil, cut(err)
+		return nil, noEOF(err)
 	}
 	n := int(binary.BigEndian.Uint16(length[:]))
 	if n == 0 || n > recordSize {
@@ -142,7 +143,7 @@ func (r *Reader) record() ([]byte, error) {
 	n += r.aead.Overhead()
 	r.buffer = slices.Grow(r.buffer[:0], n)[:n]
 	if _, err := io.ReadFull(r.from, r.buffer); err != nil {
-		return nil, cut(err)
+		return nil, noEOF(err)
 	}
 	plain, err := r.aead.Open(r.buffer[:0], r.nonce.next(), r.buffer, nil)
 	if err != nil {
@@ -151,13 +152,15 @@ func (r *Reader) record() ([]byte, error) {
 	return plain, nil
 }
 
+// require stops the Reader with ErrMalformed unless ok.
 func (r *Reader) require(ok bool) {
 	if !ok && r.err == nil {
 		r.err = ErrMalformed
 	}
 }
 
-func cut(err error) error {
+// noEOF turns the end of the stream into io.ErrUnexpectedEOF, since a message says itself where it ends.
+func noEOF(err error) error {
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}

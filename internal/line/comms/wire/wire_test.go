@@ -20,7 +20,7 @@ func session() Session {
 // sealed returns a request's body, less the envelope.
 func sealed(t testing.TB, s Session, write func(*Writer)) []byte {
 	var body bytes.Buffer
-	w := s.WriteRequest(&body)
+	w := s.RequestWriter(&body)
 	write(w)
 	if err := w.Flush(); err != nil {
 		t.Fatal(err)
@@ -31,10 +31,10 @@ func sealed(t testing.TB, s Session, write func(*Writer)) []byte {
 	return body.Bytes()
 }
 
-func sample() Request {
+func sample() CallRequest {
 	fork := txfile.Address{Node: "ann", Incarnation: 7<<32 | 9, Direction: txfile.Down}
 	down := mailbox.Name(fork, txfile.Position{Number: 1 << 40, ID: 1 << 31})
-	return Request{
+	return CallRequest{
 		List: true, After: down, Push: true, Reached: 9, Damaged: []string{down},
 		Wants:   []Want{{Name: mailbox.SegmentName(txfile.Segment{SHA256: [32]byte{0xab}}), Offset: 5}},
 		Uploads: []Upload{{Name: mailbox.Name(ann, txfile.Position{}), Size: 9, Offset: 2, Length: 7, Replaces: NoteDigest(nil)}},
@@ -43,15 +43,15 @@ func sample() Request {
 
 func TestARequestOpensOnlyAsItWasSealed(t *testing.T) {
 	s := session()
-	body := sealed(t, s, func(w *Writer) { w.Request(sample()) })
-	if got, err := s.ReadRequest(bytes.NewReader(body)).Request(); err != nil || !reflect.DeepEqual(got, sample()) {
+	body := sealed(t, s, func(w *Writer) { w.WriteRequest(sample()) })
+	if got, err := s.RequestReader(bytes.NewReader(body)).ReadRequest(); err != nil || !reflect.DeepEqual(got, sample()) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for i := range body {
 		changed := bytes.Clone(body)
 		changed[i] ^= 1
 		for _, bad := range [][]byte{changed, body[:i]} {
-			if _, err := s.ReadRequest(bytes.NewReader(bad)).Request(); err == nil {
+			if _, err := s.RequestReader(bytes.NewReader(bad)).ReadRequest(); err == nil {
 				t.Errorf("damage at byte %d went unnoticed", i)
 			}
 		}
@@ -59,7 +59,7 @@ func TestARequestOpensOnlyAsItWasSealed(t *testing.T) {
 	asJoin := s
 	asJoin.Path = JoinPath
 	for _, other := range []Session{session(), asJoin} {
-		if err := other.ReadRequest(bytes.NewReader(body)).Authenticate(); !errors.Is(err, ErrForged) {
+		if err := other.RequestReader(bytes.NewReader(body)).Authenticate(); !errors.Is(err, ErrForged) {
 			t.Errorf("under another envelope or path: %v", err)
 		}
 	}
@@ -68,7 +68,7 @@ func TestARequestOpensOnlyAsItWasSealed(t *testing.T) {
 func TestRecordsCannotBeReordered(t *testing.T) {
 	s := session()
 	body := sealed(t, s, func(w *Writer) { _, _ = w.Write(make([]byte, 2*recordSize)) })
-	if got, err := io.ReadAll(s.ReadRequest(bytes.NewReader(body[len(body)/2:]))); len(got) > 0 || !errors.Is(err, ErrForged) {
+	if got, err := io.ReadAll(s.RequestReader(bytes.NewReader(body[len(body)/2:]))); len(got) > 0 || !errors.Is(err, ErrForged) {
 		t.Errorf("the second record, put first, gives %d bytes and %v", len(got), err)
 	}
 }
@@ -80,9 +80,9 @@ func TestRequestsPastTheLimitsAreMalformed(t *testing.T) {
 	}
 	beyond.Uploads[0].Length++
 	segment.Uploads[0].Name = segment.Wants[0].Name
-	for i, q := range []Request{long, beyond, segment} {
-		body := sealed(t, s, func(w *Writer) { w.Request(q) })
-		if _, err := s.ReadRequest(bytes.NewReader(body)).Request(); !errors.Is(err, ErrMalformed) {
+	for i, q := range []CallRequest{long, beyond, segment} {
+		body := sealed(t, s, func(w *Writer) { w.WriteRequest(q) })
+		if _, err := s.RequestReader(bytes.NewReader(body)).ReadRequest(); !errors.Is(err, ErrMalformed) {
 			t.Errorf("request %d: %v", i, err)
 		}
 	}
@@ -91,14 +91,14 @@ func TestRequestsPastTheLimitsAreMalformed(t *testing.T) {
 // FuzzRequest has a node with a valid key say anything. It can name only its own files.
 func FuzzRequest(f *testing.F) {
 	s := session()
-	plain, _ := io.ReadAll(s.ReadRequest(bytes.NewReader(sealed(f, s, func(w *Writer) { w.Request(sample()) }))))
+	plain, _ := io.ReadAll(s.RequestReader(bytes.NewReader(sealed(f, s, func(w *Writer) { w.WriteRequest(sample()) }))))
 	f.Add(plain)
 	f.Fuzz(func(t *testing.T, plain []byte) {
 		if len(plain) == 0 {
 			return // no record is empty
 		}
 		body := sealed(t, s, func(w *Writer) { _, _ = w.Write(plain) })
-		q, err := s.ReadRequest(bytes.NewReader(body)).Request()
+		q, err := s.RequestReader(bytes.NewReader(body)).ReadRequest()
 		if err != nil {
 			return
 		}
@@ -121,8 +121,8 @@ func FuzzRequest(f *testing.F) {
 
 func TestAnUnknownAnswerAsksForAnUpgrade(t *testing.T) {
 	s := session()
-	body := sealed(t, s, func(w *Writer) { w.Answer(Answer{Kind: Unadmitted + 1}) })
-	if _, err := s.ReadRequest(bytes.NewReader(body)).Answer(); !errors.Is(err, ErrNewer) {
+	body := sealed(t, s, func(w *Writer) { w.WriteAnswer(Answer{Kind: Unadmitted + 1}) })
+	if _, err := s.RequestReader(bytes.NewReader(body)).ReadAnswer(); !errors.Is(err, ErrNewer) {
 		t.Errorf("got %v", err)
 	}
 }

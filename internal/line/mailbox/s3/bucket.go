@@ -25,6 +25,7 @@ const (
 	singlePut = 5 << 30
 )
 
+// bucket is a mailbox under a prefix of an S3 bucket.
 type bucket struct {
 	client *minio.Core
 	name   string
@@ -63,9 +64,12 @@ func (b *bucket) ListPrefix(ctx context.Context, folder, prefix string) ([]mailb
 		if object.Err != nil {
 			return nil, b.explain(ctx, "list", folder, object.Err)
 		}
-		if base := strings.TrimPrefix(object.Key, dir); base != "" && base[0] != '.' && !strings.Contains(base, "/") {
-			entries = append(entries, mailbox.Entry{Name: folder + "/" + base, Size: object.Size, Modified: object.LastModified})
+		base := strings.TrimPrefix(object.Key, dir)
+		if base == "" || base[0] == '.' || strings.Contains(base, "/") {
+			continue
 		}
+		entry := mailbox.Entry{Name: folder + "/" + base, Size: object.Size, Modified: object.LastModified}
+		entries = append(entries, entry)
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err // the library just stops, as if the listing were whole

@@ -1,4 +1,4 @@
-// Package s3 keeps a mailbox in an S3-compatible object store.
+// Package s3 keeps a mailbox in an S3-compatible object store. Start at Open; bucket.go has the operations.
 package s3
 
 import (
@@ -26,7 +26,8 @@ func Open(ctx context.Context, url string) (mailbox.Mailbox, error) { return ope
 func open(ctx context.Context, url string, idle time.Duration) (mailbox.Mailbox, error) {
 	at, err := parse(url)
 	if err != nil {
-		return nil, fmt.Errorf("mailbox URL: %w; write it as s3://BUCKET/PREFIX?endpoint=https://HOST&region=REGION", err)
+		return nil, fmt.Errorf("mailbox URL: %w; "+
+			"write it as s3://BUCKET/PREFIX?endpoint=https://HOST&region=REGION", err)
 	}
 	keys := credentials.NewChainCredentials([]credentials.Provider{
 		&credentials.EnvAWS{}, &credentials.EnvMinio{}, &credentials.FileAWSCredentials{},
@@ -50,8 +51,8 @@ func open(ctx context.Context, url string, idle time.Duration) (mailbox.Mailbox,
 	}
 	b := &bucket{client: client, name: at.bucket, prefix: at.prefix}
 	if _, err := b.ListPrefix(ctx, mailbox.UpFolder, "."); err != nil {
-		return nil, fmt.Errorf("%w; check the endpoint (%s), the region and the credentials, and that the bucket exists",
-			err, at.endpoint)
+		return nil, fmt.Errorf("%w; check the endpoint (%s), the region and the credentials, "+
+			"and that the bucket exists", err, at.endpoint)
 	}
 	return b, nil
 }
@@ -61,7 +62,7 @@ type location struct {
 	region, bucket, prefix string
 }
 
-// parse quotes no value in its errors, as someone may have put a secret there.
+// parse reads a mailbox's URL. It quotes no value in its errors, as someone may have put a secret there.
 func parse(text string) (location, error) {
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "s3" || u.Host == "" {

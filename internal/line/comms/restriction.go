@@ -36,8 +36,8 @@ func RestrictionIn(err error) Bar {
 }
 
 // Err returns what the restriction means for the named node, or nil if there is none.
-func (b Bar) Err(node string) error {
-	switch b {
+func (r Bar) Err(node string) error {
+	switch r {
 	case Revoked:
 		return fmt.Errorf("%w: ask the hub's operator to add %s again; "+
 			"or, if it has a ticket for a new key, give that to \"satchel join\"", ErrRevoked, node)

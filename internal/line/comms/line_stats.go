@@ -4,10 +4,10 @@ import "time"
 
 // LineStats is what a node remembers of its line from one exchange to the next.
 type LineStats struct {
-	// URL is the address that answered first when they were last all asked, at Chosen.
+	// URL is the address that answered first when all addresses were last asked, and Chosen is when that was.
 	URL    string    `json:"URL,omitempty"`
 	Chosen time.Time `json:"Chosen,omitzero"`
-	// Latency is how long its answer took.
+	// Latency is how long that answer took.
 	Latency time.Duration `json:"Latency,omitempty"`
 	// Answered is the address of the last call that succeeded.
 	Answered string `json:"Answered,omitempty"`

@@ -55,63 +55,63 @@ func (p *part) unfinished() bool { return len(p.data) < cap(p.data) }
 // fetchParallel has the site receive the rest of a segment from all the lines.
 func fetchParallel(ctx context.Context, lines addresses, site Site, m *meter, name string) error {
 	have, _ := site.Wants(name)
-	s := &parallelFetch{name: name, size: site.SegmentSize(name), read: have, next: have, fetchers: len(lines)}
-	s.changed.L = &s.mutex
+	f := &parallelFetch{name: name, size: site.SegmentSize(name), read: have, next: have, fetchers: len(lines)}
+	f.changed.L = &f.mutex
 	var fetchers sync.WaitGroup
 	defer fetchers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer s.change(func() { s.closed = true })
+	defer f.update(func() { f.closed = true })
 	for _, line := range lines {
 		d := newDialogue(site, line, wire.PartPath)
-		fetchers.Go(func() { s.fetchParts(ctx, &d) })
+		fetchers.Go(func() { f.fetchParts(ctx, &d) })
 	}
-	return site.Receive(name, s.size, have, m.reader(name, s.size, have, s, &m.BytesReceived))
+	return site.Receive(name, f.size, have, m.reader(name, f.size, have, f, &m.BytesReceived))
 }
 
-// change runs edit under the mutex, and wakes whoever waits.
-func (s *parallelFetch) change(edit func()) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
+// update runs edit under the mutex, and wakes whoever waits.
+func (f *parallelFetch) update(edit func()) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
 	edit()
-	s.changed.Broadcast()
+	f.changed.Broadcast()
 }
 
 // Read gives the bytes in order, as soon as they have come.
-func (s *parallelFetch) Read(buffer []byte) (int, error) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	for len(s.parts) == 0 || s.parts[0].reached() == s.read {
+func (f *parallelFetch) Read(buffer []byte) (int, error) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	for len(f.parts) == 0 || f.parts[0].reached() == f.read {
 		switch {
-		case s.read == s.size:
+		case f.read == f.size:
 			return 0, io.EOF
-		case s.fetchers == 0:
+		case f.fetchers == 0:
 			return 0, io.ErrUnexpectedEOF
 		}
-		s.changed.Wait()
+		f.changed.Wait()
 	}
-	first := s.parts[0]
-	count := copy(buffer, first.data[s.read-first.start:])
-	s.read += int64(count)
-	if s.read == first.end() {
-		s.parts = slices.Delete(s.parts, 0, 1)
-		s.changed.Broadcast()
+	first := f.parts[0]
+	count := copy(buffer, first.data[f.read-first.start:])
+	f.read += int64(count)
+	if f.read == first.end() {
+		f.parts = slices.Delete(f.parts, 0, 1)
+		f.changed.Broadcast()
 	}
 	return count, nil
 }
 
 // fetchParts keeps one address busy until the segment is whole, or the address fails.
-func (s *parallelFetch) fetchParts(ctx context.Context, d *dialogue) {
-	defer s.change(func() { s.fetchers-- })
+func (f *parallelFetch) fetchParts(ctx context.Context, d *dialogue) {
+	defer f.update(func() { f.fetchers-- })
 	for length := int64(minPart); ; {
-		p, offset := s.claim(ctx, length)
+		p, offset := f.claim(ctx, length)
 		if p == nil {
 			return
 		}
 		began := time.Now()
-		err := s.fetchPart(d, p, offset)
+		err := f.fetchPart(d, p, offset)
 		var whole bool
-		s.change(func() {
+		f.update(func() {
 			p.fetchers--
 			whole = !p.unfinished()
 		})
@@ -126,55 +126,55 @@ func (s *parallelFetch) fetchParts(ctx context.Context, d *dialogue) {
 
 // claim returns a part to fetch, and the offset to start at; or nil if none is left.
 // A new part has at most length bytes.
-func (s *parallelFetch) claim(ctx context.Context, length int64) (*part, int64) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	for !s.closed {
-		at := slices.IndexFunc(s.parts, func(p *part) bool { return p.unfinished() && p.fetchers == 0 })
-		if at < 0 && s.next < s.size && s.next-s.read < maxAhead {
-			at = s.addPart(ctx, length)
+func (f *parallelFetch) claim(ctx context.Context, length int64) (*part, int64) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	for !f.closed {
+		at := slices.IndexFunc(f.parts, func(p *part) bool { return p.unfinished() && p.fetchers == 0 })
+		if at < 0 && f.next < f.size && f.next-f.read < maxAhead {
+			at = f.addPart(ctx, length)
 		}
 		if at < 0 {
-			at = slices.IndexFunc(s.parts, (*part).unfinished)
+			at = slices.IndexFunc(f.parts, (*part).unfinished)
 		}
 		if at >= 0 {
-			s.parts[at].fetchers++
-			return s.parts[at], s.parts[at].reached()
+			f.parts[at].fetchers++
+			return f.parts[at], f.parts[at].reached()
 		}
-		if s.next == s.size {
+		if f.next == f.size {
 			break
 		}
-		s.changed.Wait()
+		f.changed.Wait()
 	}
 	return nil, 0
 }
 
 // addPart returns the index of a new part. Parts shrink towards the segment's end, where
 // they may be fetched twice.
-func (s *parallelFetch) addPart(ctx context.Context, length int64) int {
-	left := s.size - s.next
-	length = min(length, left, max(left/int64(2*s.fetchers), minPart))
-	p := &part{start: s.next, data: make([]byte, 0, length)}
+func (f *parallelFetch) addPart(ctx context.Context, length int64) int {
+	left := f.size - f.next
+	length = min(length, left, max(left/int64(2*f.fetchers), minPart))
+	p := &part{start: f.next, data: make([]byte, 0, length)}
 	p.needed, p.finish = context.WithCancel(ctx)
-	s.parts = append(s.parts, p)
-	s.next += length
-	return len(s.parts) - 1
+	f.parts = append(f.parts, p)
+	f.next += length
+	return len(f.parts) - 1
 }
 
 // fetchPart asks one address for a part from offset on.
-func (s *parallelFetch) fetchPart(d *dialogue, p *part, offset int64) error {
-	s.mutex.Lock()
-	want := wire.Want{Name: s.name, Offset: offset, Length: p.end() - offset}
-	s.mutex.Unlock()
+func (f *parallelFetch) fetchPart(d *dialogue, p *part, offset int64) error {
+	f.mutex.Lock()
+	want := wire.Want{Name: f.name, Offset: offset, Length: p.end() - offset}
+	f.mutex.Unlock()
 	ask := func(w *wire.Writer) error {
-		w.Request(wire.Request{Wants: []wire.Want{want}})
+		w.WriteRequest(wire.CallRequest{Wants: []wire.Want{want}})
 		return nil
 	}
 	err := d.roundTrip(p.needed, ask, func(a wire.Answer, r *wire.Reader) error {
-		if a != (wire.Answer{Kind: wire.File, Name: s.name, Size: s.size, Offset: offset}) {
+		if a != (wire.Answer{Kind: wire.File, Name: f.name, Size: f.size, Offset: offset}) {
 			return wire.ErrMalformed
 		}
-		_, err := io.CopyN(&partWriter{s, p, offset}, r, want.Length)
+		_, err := io.CopyN(&partWriter{f, p, offset}, r, want.Length)
 		return err
 	})
 	if err == nil {
@@ -191,7 +191,7 @@ type partWriter struct {
 }
 
 func (w *partWriter) Write(data []byte) (int, error) {
-	w.fetch.change(func() {
+	w.fetch.update(func() {
 		known := min(w.part.reached()-w.offset, int64(len(data)))
 		w.part.data = append(w.part.data, data[known:]...)
 	})

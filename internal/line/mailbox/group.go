@@ -21,24 +21,24 @@ type Errands struct {
 
 // NewErrands returns an empty Group. The caller must call Wait.
 func NewErrands(ctx context.Context) *Errands {
-	e := &Errands{inTurn: fault.Enabled(ctx)}
-	e.group.SetLimit(maxConcurrent)
-	return e
+	g := &Errands{inTurn: fault.Enabled(ctx)}
+	g.group.SetLimit(maxConcurrent)
+	return g
 }
 
 // Go starts a call.
-func (e *Errands) Go(call func() error) {
-	if !e.inTurn {
-		e.group.Go(call)
-	} else if e.err == nil {
-		e.err = call()
+func (g *Errands) Go(call func() error) {
+	if !g.inTurn {
+		g.group.Go(call)
+	} else if g.err == nil {
+		g.err = call()
 	}
 }
 
-// Wait returns the first error, once all have ended.
-func (e *Errands) Wait() error {
-	if e.inTurn {
-		return e.err
+// Wait waits for all the calls, and returns the first error.
+func (g *Errands) Wait() error {
+	if g.inTurn {
+		return g.err
 	}
-	return e.group.Wait()
+	return g.group.Wait()
 }
