@@ -48,14 +48,6 @@ func (n *Node) DropApplicant(key uint32) {
 	n.Applicants = slices.Delete(n.Applicants, at, at+1)
 }
 
-// Pause stops the node until an operator resumes it, whatever becomes of its applicants.
-func (n *Node) Pause() {
-	n.State = Paused
-	for at := range n.Applicants {
-		n.Applicants[at].Pauses = false
-	}
-}
-
 // RefuseApplicants ends the keys of all applicants.
 func (n *Node) RefuseApplicants() {
 	for len(n.Applicants) > 0 {

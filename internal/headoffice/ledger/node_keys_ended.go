@@ -152,8 +152,7 @@ func (s NodeKeyStore) End(ended EndedKey, now time.Time) (bool, error) {
 		if _, err := s.Revoke(n); err != nil {
 			return false, err
 		}
-		n.State = Revoked
-		n.Ticket = nil
+		n.MarkRevoked()
 	} else {
 		n.endUnknown(ended.KeyID)
 	}

@@ -15,7 +15,7 @@ const (
 	Revoked = "revoked"
 )
 
-// Node is an entry of the registry.
+// Node is an entry of the registry. node_transitions.go has the ways in which it changes.
 type Node struct {
 	ID    engine.NodeID `json:"ID"`
 	Name  string        `json:"Name"`
@@ -71,19 +71,6 @@ type Ticket struct {
 	Expires time.Time `json:"Expires"`
 	// Joiner is the caller that used the ticket.
 	Joiner []byte `json:"Joiner,omitempty"`
-}
-
-// RecordFork records where two incarnations went different ways.
-func (n *Node) RecordFork(a, b txfile.Incarnation, tx txfile.TxNumber) {
-	if n.ForkPoints == nil {
-		n.ForkPoints = map[uint64]map[uint64]txfile.TxNumber{}
-	}
-	for _, pair := range [][2]uint64{{uint64(a), uint64(b)}, {uint64(b), uint64(a)}} {
-		if n.ForkPoints[pair[0]] == nil {
-			n.ForkPoints[pair[0]] = map[uint64]txfile.TxNumber{}
-		}
-		n.ForkPoints[pair[0]][pair[1]] = tx
-	}
 }
 
 // NodeStore is the registry of nodes.
@@ -163,11 +150,6 @@ func (s NodeStore) WithIncarnations(id engine.NodeID) (node *Node, incarnations 
 		return json.Unmarshal([]byte(row[2].(string)), into)
 	}, id, id)
 	return node, incarnations, err
-}
-
-// NewVacantNode returns a new entry for a name that no key holds.
-func NewVacantNode(name string, now time.Time) *Node {
-	return &Node{Name: name, State: Revoked, Added: now}
 }
 
 // PausedNames returns the names of the paused nodes.

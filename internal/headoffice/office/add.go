@@ -172,12 +172,12 @@ func (ns *Nodes) register(v *view, nodes []NewNode, adjust func(*ledger.Node, *l
 			passed = true
 		}
 		named[name] = true
-		n.State, n.Added, n.KeyID, n.Ticket = ledger.Active, ns.options.Now(), n.KeyForNewHolder(), nil
+		n.Added = ns.options.Now()
+		n.Activate(n.KeyForNewHolder())
 		if err := errors.Join(v.ledger.Nodes().Save(n), v.ledger.Params().Set(name, params)); err != nil {
 			return err
 		}
-		i := &ledger.Incarnation{Node: n.ID, Name: name, ID: txfile.Incarnation(n.KeyID) << 32, Dormant: true, LastNoticeSent: n.LastNotice}
-		i.Base = n.FirstBase
+		i := n.FirstIncarnation()
 		if err := adjust(n, i); err != nil {
 			return err
 		}

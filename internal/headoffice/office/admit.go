@@ -90,7 +90,7 @@ func (v *view) admit(n *ledger.Node, key uint32, params Params) error {
 			return err
 		}
 	}
-	n.State, n.KeyID, n.Ticket = ledger.Active, key, nil
+	n.Activate(key)
 	n.DropApplicant(key)
 	if _, err := v.ledger.Counters().Add(ledger.RegistryCounter, 1); err != nil {
 		return err

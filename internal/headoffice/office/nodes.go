@@ -177,7 +177,7 @@ func (ns *Nodes) Pause(ctx context.Context, nodes ...string) error {
 // Resume restarts the exchange of nodes, whether Pause or a reject stopped it.
 func (ns *Nodes) Resume(ctx context.Context, nodes ...string) error {
 	err := ns.changeLive(ctx, nodes, func(v *view, n *ledger.Node) error {
-		n.State, n.PausedBy = ledger.Active, 0
+		n.Resume()
 		if _, err := v.ledger.Counters().Add(ledger.RegistryCounter, 1); err != nil {
 			return err
 		}

@@ -37,7 +37,7 @@ func (ns *Nodes) Revoke(ctx context.Context, nodes ...string) error {
 			if err != nil {
 				return err
 			}
-			n.State, n.Ticket = ledger.Revoked, nil
+			n.MarkRevoked()
 			revocation.Unlisted = unlisted != nil
 			for _, entry := range uploads {
 				from, at, ok := mailbox.Parse(entry.Name)
