@@ -44,7 +44,7 @@ type keySource interface {
 
 func (s LeaseStore) counters() CounterStore { return CounterStore{s.db} }
 
-// KeysLeft returns how many keys of a table's Space have not been leased.
+// KeysLeft returns how many keys of a table's LeaseSpace have not been leased.
 func (s LeaseStore) KeysLeft(t *plan.Table) (int64, error) {
 	next, err := s.NextKey(t)
 	if err != nil {
