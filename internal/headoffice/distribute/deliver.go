@@ -4,125 +4,142 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/line/mailbox"
-	"github.com/satchel/satchel/internal/steps"
 )
+
+// ErrUndelivered says that the mailbox refused some files, and took the others.
+var ErrUndelivered = errors.New("those files wait at the hub, and all others were delivered")
 
 // sweepEvery is how often the mailbox is searched for segments that a restored
 // hub no longer knows.
 const sweepEvery = 24 * time.Hour
 
-func sweepDue(state *ledger.State, now time.Time) bool {
+func isSweepDue(state *ledger.State, now time.Time) bool {
 	return now.Sub(time.UnixMilli(state.Swept)).Abs() > sweepEvery
 }
 
-// ErrUndelivered says that the mailbox refused some files, and took the others.
-var ErrUndelivered = errors.New("those files wait at the hub, and all others were delivered")
-
-// Deliver puts the new files into the mailbox, and again those that a node which
-// has called is still without. It removes those that are needed no more. With
-// ErrUndelivered it returns a stall for each node that lacks some.
+// Deliver puts the new files into the mailbox, and puts again the files that a node which has called still lacks.
+// It removes the files that are needed no more. With ErrUndelivered it returns a stall for each node that lacks some.
 func Deliver(ctx context.Context, c Config, box mailbox.Mailbox) ([]ledger.Stall, error) {
 	tx, err := c.DB.Begin(ctx, engine.Read)
 	if err != nil {
 		return nil, err
 	}
 	defer tx.Rollback()
-	co := newCourier(ctx, tx, box)
-	// Tidying comes first, as it makes room.
-	litter, littered, err := co.ledger.Files().Garbage()
+	w := newMailboxWriter(ctx, tx, box)
+	done, err := deliver(w, c.Now)
 	if err != nil {
 		return nil, err
-	}
-	untidy := co.removeAll(litter)
-	if co.fatal(untidy) {
-		return nil, fmt.Errorf("tidy the mailbox: %w", untidy)
-	}
-	files, due, err := co.deliver()
-	if err != nil {
-		return nil, fmt.Errorf("deliver to the mailbox: %w", err)
-	}
-	if untidy != nil {
-		return nil, fmt.Errorf("tidy the mailbox: %w", untidy)
-	}
-	state, err := co.ledger.Meta().State()
-	if err != nil {
-		return nil, err
-	}
-	sweep := sweepDue(state, c.Now())
-	if sweep {
-		state.Swept, err = c.Now().UnixMilli(), co.sweep()
 	}
 	tx.Rollback()
-	if err != nil {
-		return nil, err
-	}
-	stalls, refusal := co.stalls()
-	delivered := slices.ContainsFunc(files, func(f ledger.WaitingFile) bool { return co.refused[f] == nil })
-	if delivered || len(due) > 0 || littered || sweep {
-		if err := co.record(c.DB, due, litter, state); err != nil {
+	if done.changesLedger {
+		if err := done.save(ctx, c.DB); err != nil {
 			return nil, err
 		}
 	}
+	stalls, refusal := refusalStalls(w.refusedFiles)
 	if refusal != nil {
 		return stalls, fmt.Errorf("deliver to the mailbox: %w; %w", refusal, ErrUndelivered)
 	}
 	return nil, nil
 }
 
-// RemoveLitter takes from the mailbox what is needed no more, ahead of the next Deliver.
-func RemoveLitter(ctx context.Context, db engine.DB, box mailbox.Mailbox) error {
-	tx, err := db.Begin(ctx, engine.Read)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback()
-	co := newCourier(ctx, tx, box)
-	litter, _, err := co.ledger.Files().Garbage()
-	if err != nil {
-		return err
-	}
-	return co.removeAll(litter)
+// delivery is what Deliver has done to the mailbox, and must record in the ledger.
+type delivery struct {
+	state *ledger.State
+	// garbage names the files that were removed.
+	garbage []string
+	// redelivered has the incarnations that lacked files.
+	redelivered []*ledger.Incarnation
+	// refused has the files that the mailbox did not take.
+	refused map[ledger.WaitingFile]error
+	// changesLedger is false if there is nothing to record.
+	changesLedger bool
 }
 
-// deliver returns the files that were new, and the incarnations that were Lacking.
-func (co *courier) deliver() (files []ledger.WaitingFile, due []*ledger.Incarnation, err error) {
-	files, err = co.ledger.Files().Undelivered()
+// deliver does all that Deliver does to the mailbox.
+func deliver(w *mailboxWriter, now func() time.Time) (*delivery, error) {
+	// The garbage goes first, to make room.
+	garbage, hasGarbage, err := w.ledger.Files().Garbage()
+	if err != nil {
+		return nil, err
+	}
+	removeErr := w.removeAll(garbage)
+	if w.isFatal(removeErr) {
+		return nil, fmt.Errorf("tidy the mailbox: %w", removeErr)
+	}
+	newFiles, redelivered, err := putWaitingFiles(w)
+	if err != nil {
+		return nil, fmt.Errorf("deliver to the mailbox: %w", err)
+	}
+	if removeErr != nil {
+		return nil, fmt.Errorf("tidy the mailbox: %w", removeErr)
+	}
+	state, err := w.ledger.Meta().State()
+	if err != nil {
+		return nil, err
+	}
+	sweeps := isSweepDue(state, now())
+	if sweeps {
+		state.Swept = now().UnixMilli()
+		if err := w.removeUnknownSegments(); err != nil {
+			return nil, err
+		}
+	}
+	deliveredAny := slices.ContainsFunc(newFiles, func(f ledger.WaitingFile) bool { return w.refusedFiles[f] == nil })
+	return &delivery{
+		state:         state,
+		garbage:       garbage,
+		redelivered:   redelivered,
+		refused:       w.refusedFiles,
+		changesLedger: deliveredAny || len(redelivered) > 0 || hasGarbage || sweeps,
+	}, nil
+}
+
+// putWaitingFiles puts the files that are new, and all the files of the incarnations that lack some.
+func putWaitingFiles(w *mailboxWriter) (newFiles []ledger.WaitingFile, lacking []*ledger.Incarnation, err error) {
+	newFiles, err = w.ledger.Files().Undelivered()
 	if err != nil {
 		return nil, nil, err
 	}
-	files = slices.DeleteFunc(files, func(f ledger.WaitingFile) bool { return f.Paused })
-	due, err = co.ledger.Incarnations().Due()
+	newFiles = withoutPaused(newFiles)
+	due, err := w.ledger.Incarnations().Due()
 	if err != nil {
 		return nil, nil, err
 	}
-	due = slices.DeleteFunc(due, func(i *ledger.Incarnation) bool { return !i.NeedsRedelivery })
-	wanted := slices.Clone(files)
-	for _, i := range due {
-		waiting, err := co.restock(i.Name, i.Node)
+	lacking = slices.DeleteFunc(due, func(i *ledger.Incarnation) bool { return !i.NeedsRedelivery })
+	wanted := slices.Clone(newFiles)
+	for _, i := range lacking {
+		waiting, err := w.reconcileFolder(i.Name, i.Node)
 		if err != nil {
 			return nil, nil, err
 		}
 		wanted = append(wanted, waiting...)
 	}
-	return files, due, co.putAll(wanted)
+	return newFiles, lacking, w.putAll(wanted)
 }
 
-// record stores what Deliver has done.
-func (co *courier) record(db engine.DB, due []*ledger.Incarnation, litter []string, state *ledger.State) error {
-	// If this commit is lost, the same is only done again.
-	tx, err := db.Begin(co.ctx, engine.ReadWrite|engine.NoSync)
+func withoutPaused(files []ledger.WaitingFile) []ledger.WaitingFile {
+	return slices.DeleteFunc(files, func(f ledger.WaitingFile) bool { return f.Paused })
+}
+
+// save records the delivery. The commit is not synced: if it is lost, the delivery is only done again.
+func (d *delivery) save(ctx context.Context, db engine.DB) error {
+	tx, err := db.Begin(ctx, engine.ReadWrite|engine.NoSync)
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback()
 	l := ledger.Ledger{Tx: tx}
-	for _, i := range due {
+	for _, i := range d.redelivered {
 		i.FinishRedelivery()
 		if err := l.Incarnations().Save(i); err != nil {
 			return err
@@ -131,32 +148,80 @@ func (co *courier) record(db engine.DB, due []*ledger.Incarnation, litter []stri
 	if err := l.Files().MarkDelivered(); err != nil {
 		return err
 	}
-	for f := range co.refused {
+	for f := range d.refused {
 		if err := l.Files().MarkUndelivered(f); err != nil {
 			return err
 		}
 	}
-	return steps.Run(func() error { return l.Files().ClearGarbage(litter) }, func() error { return l.Meta().SaveState(state) }, tx.Commit)
+	if err := l.Files().ClearGarbage(d.garbage); err != nil {
+		return err
+	}
+	if err := l.Meta().SaveState(d.state); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// refusalStalls returns a stall for each node with a file that was refused, and the first refusal by file name.
+func refusalStalls(refused map[ledger.WaitingFile]error) (stalls []ledger.Stall, first error) {
+	byName := func(a, b ledger.WaitingFile) int { return strings.Compare(a.Name, b.Name) }
+	reported := map[engine.NodeID]bool{}
+	for _, f := range slices.SortedFunc(maps.Keys(refused), byName) {
+		if reported[f.Node] {
+			continue
+		}
+		reported[f.Node] = true
+		if first == nil {
+			first = refused[f]
+		}
+		to, _, _ := mailbox.Parse(f.Name)
+		cause := fmt.Sprintf("the mailbox does not take its file of cycle %d: %v", f.Cycle, withoutPath(refused[f]))
+		stalls = append(stalls, ledger.Stall{Node: to.Node, Reason: ledger.StallUndelivered, Cause: cause})
+	}
+	return stalls, first
+}
+
+// withoutPath leaves out of an error the file's path, whose temporary name differs from one try to the next.
+func withoutPath(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
+	}
+	return err
+}
+
+// RemoveGarbage takes from the mailbox what is needed no more, ahead of the next Deliver.
+func RemoveGarbage(ctx context.Context, db engine.DB, box mailbox.Mailbox) error {
+	tx, err := db.Begin(ctx, engine.Read)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	w := newMailboxWriter(ctx, tx, box)
+	garbage, _, err := w.ledger.Files().Garbage()
+	if err != nil {
+		return err
+	}
+	return w.removeAll(garbage)
 }
 
 // Carry puts all that the named nodes have not acknowledged into a carried
-// folder, or with no names, all that any node has not.
+// folder, or with no names, all that any node has not acknowledged.
 func Carry(ctx context.Context, db engine.DB, box mailbox.Mailbox, names []string) error {
 	tx, err := db.Begin(ctx, engine.Read)
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback()
-	co := newCourier(ctx, tx, box)
-	co.carried = true
-	if err := co.carry(names); err != nil {
+	w := newMailboxWriter(ctx, tx, box)
+	w.verifiesContent = true
+	if err := carry(w, names); err != nil {
 		return fmt.Errorf("deliver to the carried folder: %w", err)
 	}
 	return nil
 }
 
-func (co *courier) carry(names []string) error {
-	nodes, err := co.ledger.Nodes().All()
+func carry(w *mailboxWriter, names []string) error {
+	nodes, err := w.ledger.Nodes().All()
 	if err != nil {
 		return err
 	}
@@ -165,18 +230,18 @@ func (co *courier) carry(names []string) error {
 		if len(names) > 0 && !slices.Contains(names, node.Name) {
 			continue
 		}
-		waiting, err := co.restock(node.Name, node.ID)
+		waiting, err := w.reconcileFolder(node.Name, node.ID)
 		if err != nil {
 			return err
 		}
 		wanted = append(wanted, waiting...)
 	}
-	if err := co.sweep(); err != nil {
+	if err := w.removeUnknownSegments(); err != nil {
 		return err
 	}
-	if err := co.putAll(wanted); err != nil {
+	if err := w.putAll(wanted); err != nil {
 		return err
 	}
-	_, refusal := co.stalls()
+	_, refusal := refusalStalls(w.refusedFiles)
 	return refusal
 }

@@ -1,6 +1,8 @@
-// Package distribute runs the second half of a cycle: it routes the net change
-// between two snapshots of the hub, writes each node's file, and delivers them.
-// Its caller holds the hub's lock alone.
+// Package distribute runs the second half of a cycle: it routes the net change between two snapshots of the hub,
+// writes each node's file, and delivers the files. Its caller holds the hub's lock alone.
+//
+// Read distribute.go first: [Run] lists the steps from the snapshot to the commit, which stores the files in the
+// hub's own tables. [Deliver], in deliver.go, then copies the stored files to the mailbox.
 package distribute
 
 import (
@@ -16,211 +18,216 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
-// Config is what a cycle works with.
+// Config is what a distribution works with.
 type Config struct {
 	DB     engine.DB
 	Plan   *plan.Plan
 	Now    func() time.Time
 	Retain time.Duration
 	Warn   func(error)
-	// Seeds, if set, fills new nodes from the cycle's snapshot.
+	// Seeds is for forwards.go.
 	Seeds *Seeds
 }
 
-// errMoved says that a query's tables changed between filling it and the snapshot.
-var errMoved = errors.New("a query's tables have changed")
+// Distribution is one cycle's way from its snapshot to its commit.
+type Distribution struct {
+	config    Config
+	plan      *plan.Plan
+	started   time.Time
+	ledger    ledger.Ledger
+	state     *ledger.State
+	router    *routing.Router
+	converter *formConverter
+	outbox    *outbox
+	// record is the cycle that is being made. It is nil if there is nothing to distribute.
+	record *ledger.CycleRecord
+
+	// listsChecked is set if the state has moved on from changes that could have affected a list.
+	listsChecked bool
+	// listChanges has, by list, the pairs that have changed.
+	listChanges map[string][]access.Pairing
+	// calls are the requests to nodes that no cycle has taken up yet.
+	calls []ledger.Request
+
+	// recipients are the incarnations that may get a file.
+	recipients []*recipient
+	// withdrawn has the incarnations whose waiting files a refresh replaces.
+	withdrawn []*ledger.Incarnation
+	// seeds are the new nodes whose databases the caller fills from the snapshot.
+	seeds []*Seed
+
+	// insertCounts has the new values for LeaseStore.SetInserts.
+	insertCounts map[txfile.TableID]int64
+	// crowded has the tables of which every node gets a new rising block.
+	crowded map[txfile.TableID]bool
+	// changedSums caches, by cycle, the rows whose sums have changed after that cycle.
+	changedSums map[txfile.Cycle]map[schema.Row]bool
+}
+
+// Run distributes what has changed, and returns the cycle, or nil if nothing has changed.
+func Run(ctx context.Context, c Config) (*ledger.CycleRecord, error) {
+	if c.Seeds != nil {
+		return runWithSeeds(ctx, c)
+	}
+	d, err := Begin(ctx, c, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer d.Close()
+	return d.Commit()
+}
+
+// errQueryStale says that a query's tables changed after the query was filled, and before the snapshot.
+var errQueryStale = errors.New("a query's tables have changed")
 
 // queryTries is how often a cycle tries to catch queries and their tables at one
 // moment. After that, a busy hub's query rows follow a cycle later.
 const queryTries = 3
 
-// Run distributes what has changed, and returns the cycle, or nil if nothing has.
-func Run(ctx context.Context, c Config) (*ledger.CycleRecord, error) {
+// Begin is the first half of Run: it takes the snapshot, and works out what each node is to get. The caller fills
+// the databases of any newNodes from [Distribution.Seeds], calls Commit, and in any case calls Close.
+func Begin(ctx context.Context, c Config, newNodes []*ledger.Incarnation) (*Distribution, error) {
 	for try := 1; ; try++ {
-		if err := prepare(ctx, c); err != nil {
+		if err := runUpkeep(ctx, c); err != nil {
 			return nil, err
 		}
-		record, err := run(ctx, c, try < queryTries)
-		if !errors.Is(err, errMoved) {
-			return record, err
+		d, err := tryBegin(ctx, c, newNodes, try < queryTries)
+		if !errors.Is(err, errQueryStale) {
+			return d, err
 		}
 	}
 }
 
-// cycle is one distribution, from its snapshot to its commit.
-type cycle struct {
-	Config
-	ledger  ledger.Ledger
-	state   *ledger.State
-	router  *routing.Router
-	speller *speller
-	record  *ledger.CycleRecord
-	outbox  *outbox
-	// frozen has how each list that ran has changed.
-	frozen map[string][]access.Pairing
-	// recipients are the incarnations that may get a file.
-	recipients []*recipient
-	calls      []ledger.Request
-	// seeds has one for each of the Seeds.
-	seeds []*recipient
-	// inserts has the new values of Ledger.Inserts, and crowded the tables of which every node
-	// gets a new rising block.
-	inserts map[txfile.TableID]int64
-	crowded map[txfile.TableID]bool
-	// added has, by cycle, the rows whose sums have changed after it.
-	added map[uint64]map[schema.Row]bool
-	// withdrawn has those whose waiting files a refresh replaces.
-	withdrawn []*ledger.Incarnation
-}
-
-func run(ctx context.Context, c Config, strict bool) (*ledger.CycleRecord, error) {
+// tryBegin takes one snapshot and reads it. With needsFreshQueries it may return errQueryStale.
+func tryBegin(ctx context.Context, c Config, newNodes []*ledger.Incarnation, needsFreshQueries bool,
+) (*Distribution, error) {
 	started := time.Now()
 	tx, err := c.DB.Begin(ctx, engine.Snapshot)
 	if err != nil {
 		return nil, err
 	}
-	defer tx.Rollback()
-	cy := &cycle{Config: c, ledger: ledger.Ledger{Tx: tx}, outbox: newOutbox(c.Plan), frozen: map[string][]access.Pairing{}}
-	defer cy.outbox.close()
-	cy.state, err = cy.ledger.Meta().State()
-	if err != nil {
-		return nil, err
+	l := ledger.Ledger{Tx: tx}
+	d := &Distribution{
+		config:    c,
+		plan:      c.Plan,
+		started:   started,
+		ledger:    l,
+		router:    routing.New(c.Plan, c.DB, tx, l),
+		converter: newFormConverter(c.Plan),
+		outbox:    newOutbox(c.Plan),
+		seeds:     newSeeds(newNodes),
 	}
-	cy.router = routing.New(c.Plan, c.DB, cy.ledger.Tx, cy.ledger)
-	cy.speller = newSpeller(c.Plan)
-	ranLists, err := cy.freezeLists(strict)
-	if err != nil {
-		return nil, err
-	}
-	logged, err := cy.route()
-	if err == nil {
-		err = steps.Run(cy.findCrowded, cy.address)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if !logged && len(cy.frozen) == 0 && len(cy.recipients) == 0 && len(cy.calls) == 0 && !c.Plan.Fresh && c.Seeds == nil {
-		if !ranLists {
-			return nil, nil
+	succeeded := false
+	defer func() {
+		if !succeeded { // also after a panic, which must not leave the snapshot open
+			d.Close()
 		}
-		return nil, steps.Run(tx.Upgrade, func() error { return cy.ledger.Meta().SaveState(cy.state) }, tx.Commit)
-	}
-	cy.number()
-	err = steps.Run(cy.findWithdrawals, cy.readSubsets, cy.sealSegments,
-		tx.Upgrade, cy.saveSegments, cy.dropWithdrawn, cy.queueCalls,
-		cy.mendGenerators, cy.raiseBlocks, cy.writeFiles, cy.saveHistory)
-	if err != nil {
+	}()
+	if err := d.readSnapshot(needsFreshQueries); err != nil {
 		return nil, err
 	}
-	cy.record.Duration = time.Since(started)
-	return cy.record, steps.Run(cy.saveMisfits, cy.saveState, tx.Commit)
+	succeeded = true
+	return d, nil
 }
 
-// route sends the logged changes, and what they and the lists move, to the outbox.
-func (cy *cycle) route() (logged bool, err error) {
-	tables, err := cy.ledger.Tx.Logged(cy.Plan.Capture())
+// Close ends the snapshot, and frees what the distribution has buffered. It undoes nothing that is committed.
+func (d *Distribution) Close() {
+	d.outbox.close()
+	d.ledger.Tx.Rollback()
+}
+
+// readSnapshot fills the outbox and finds the recipients. It leaves d.record nil if there is nothing to distribute.
+func (d *Distribution) readSnapshot(needsFreshQueries bool) error {
+	state, err := d.ledger.Meta().State()
+	if err != nil {
+		return err
+	}
+	d.state = state
+	if err := d.freezeChangedLists(needsFreshQueries); err != nil {
+		return err
+	}
+	hasChanges, err := d.route()
+	if err != nil {
+		return err
+	}
+	if err := d.findCrowdedTables(); err != nil {
+		return err
+	}
+	d.calls, err = d.ledger.Requests().List(true)
+	if err != nil {
+		return err
+	}
+	if err := d.findRecipients(); err != nil {
+		return err
+	}
+	if !hasChanges && !d.hasOtherWork() {
+		return nil
+	}
+	d.record = d.newRecord()
+	if err := d.findWithdrawals(); err != nil {
+		return err
+	}
+	return d.readSubsets()
+}
+
+// hasOtherWork reports whether anything but changed rows calls for a cycle.
+func (d *Distribution) hasOtherWork() bool {
+	return d.plan.Fresh || len(d.listChanges) > 0 || len(d.recipients) > 0 || len(d.calls) > 0 || len(d.seeds) > 0
+}
+
+// route sends the logged changes, and the rows that they and the lists move, to the outbox.
+// It reports whether the log had any changes.
+func (d *Distribution) route() (hasChanges bool, err error) {
+	tables, err := d.ledger.Tx.Logged(d.plan.Capture())
 	if err != nil {
 		return false, err
 	}
-	// Until a node has had rows, there is nobody to move any for.
-	held := true
-	if cy.Plan.Fresh {
-		var all []*ledger.Incarnation
-		all, err = cy.ledger.Incarnations().All()
-		held = slices.ContainsFunc(all, func(i *ledger.Incarnation) bool { return i.LastSent.Number > 0 })
-	}
-	if err == nil && held {
-		err = cy.router.Distribute(tables, cy.Seeds.nodes(), spelledSink{cy.outbox, cy.speller})
-	}
+	needed, err := d.needsRouting()
 	if err != nil {
 		return false, err
 	}
-	for _, warning := range cy.router.Warnings() {
-		cy.Warn(warning)
-	}
-	for _, id := range tables {
-		if err := cy.ledger.Tx.Consume(cy.Plan.Table(id).Captured()); err != nil {
+	if needed {
+		sink := convertingSink{Sink: d.outbox, converter: d.converter}
+		if err := d.router.Distribute(tables, d.seedNodes(), sink); err != nil {
 			return false, err
 		}
 	}
-	return len(tables) > 0, cy.outbox.flush()
+	for _, warning := range d.router.Warnings() {
+		d.config.Warn(warning)
+	}
+	for _, id := range tables {
+		if err := d.ledger.Tx.Consume(d.plan.Table(id).Captured()); err != nil {
+			return false, err
+		}
+	}
+	return len(tables) > 0, d.outbox.flush()
 }
 
-// number gives the cycle its position. It lies beyond any that a node has seen,
-// though the hub be restored.
-func (cy *cycle) number() {
-	last := cy.state.Cycle
-	for _, r := range cy.recipients {
-		last = max(last, r.LastSent.Number)
+// needsRouting is false for a fresh plan while no node has had a file, since there is nobody to move rows for.
+func (d *Distribution) needsRouting() (bool, error) {
+	if !d.plan.Fresh {
+		return true, nil
 	}
-	cy.record = &ledger.CycleRecord{Position: txfile.Position{Number: last + 1, ID: rand.Uint32()}, At: cy.Now(), Rows: cy.outbox.rows}
+	all, err := d.ledger.Incarnations().All()
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(all, func(i *ledger.Incarnation) bool { return i.LastSent.Number > 0 }), nil
 }
 
-func (cy *cycle) saveHistory() error {
-	number := cy.record.Number
-	for list, changed := range cy.frozen {
-		_, known := cy.state.Frozen[list]
-		if err := cy.ledger.Access().SavePairs(list, number, changed, !known); err != nil {
-			return err
-		}
+// newRecord gives the cycle its position. The position lies beyond any that a recipient has seen,
+// even if the hub has been restored.
+func (d *Distribution) newRecord() *ledger.CycleRecord {
+	last := d.state.Cycle
+	for _, r := range d.recipients {
+		last = max(last, txfile.Cycle(r.incarnation.LastSent.Number))
 	}
-	for table, edits := range cy.outbox.edits {
-		if err := cy.ledger.History().Save(number, table, edits); err != nil {
-			return err
-		}
-	}
-	return cy.ledger.Access().SaveLosses(number, cy.outbox.losses)
+	position := txfile.Position{Number: uint64(last + 1), ID: rand.Uint32()}
+	return &ledger.CycleRecord{Position: position, At: d.config.Now(), Rows: d.outbox.rows}
 }
 
-func (cy *cycle) saveState() error {
-	cy.state.Cycle = cy.record.Number
-	if cy.Plan.Fresh {
-		if err := cy.settlePlan(); err != nil {
-			return err
-		}
-	}
-	cy.state.Clock = cy.state.Clock.Read(cy.record.At, cy.Retain)
-	if err := cy.ledger.Cycles().Save(cy.record, cy.state.Clock); err != nil {
-		return err
-	}
-	return cy.ledger.Meta().SaveState(cy.state)
-}
-
-// settlePlan records that the nodes' rows now go by the installed rules.
-func (cy *cycle) settlePlan() error {
-	frozen, reloaded := map[string]uint64{}, map[txfile.TableID]uint64{}
-	for _, l := range cy.Plan.Lists {
-		frozen[l.ID] = cy.state.Frozen[l.ID]
-		if frozen[l.ID] == 0 {
-			frozen[l.ID] = cy.record.Number
-		}
-	}
-	for list := range cy.state.Frozen {
-		if frozen[list] == 0 {
-			if err := cy.ledger.Access().DropList(list); err != nil {
-				return err
-			}
-		}
-	}
-	for _, t := range cy.Plan.Tables {
-		reloaded[t.ID] = cy.state.Reloaded[t.ID]
-		if t.Reload && !t.Logged {
-			reloaded[t.ID] = cy.record.Number
-		}
-	}
-	cy.state.Frozen, cy.state.Reloaded = frozen, reloaded
-	cy.Plan.Settle()
-	if err := cy.ledger.Survivors().RequireReview(); err != nil { // survivors may have their tables and columns again
-		return err
-	}
-	return cy.ledger.Meta().SavePlan(cy.Plan)
-}
-
-// reads reports whether a query reads any of the tables.
-func reads(q plan.Query, tables []string) bool {
-	return slices.ContainsFunc(q.Reads, func(name string) bool { return slices.Contains(tables, name) })
-}
+// cycle returns the number of the cycle that is being made.
+func (d *Distribution) cycle() txfile.Cycle { return txfile.Cycle(d.record.Number) }

@@ -10,144 +10,178 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// writeFiles gives each recipient with anything to hear its file.
-func (cy *cycle) writeFiles() error {
+// writeFiles stores a file for each recipient that has anything to get.
+func (d *Distribution) writeFiles() error {
 	var reloads []protocol.Reload
-	for _, t := range cy.Plan.Tables {
+	for _, t := range d.plan.Tables {
 		if t.Reload {
 			reloads = append(reloads, protocol.Reload{Table: t.ID})
 		}
 	}
-	for _, r := range cy.recipients {
-		if r.NeedsFile || !r.Detached() && (len(r.pieces) > 0 || len(reloads) > 0 || r.SentSchema != cy.Plan.Node.Version) {
-			if err := cy.writeFile(r, reloads); err != nil {
-				return err
-			}
+	for _, r := range d.recipients {
+		i := r.incarnation
+		hasNews := len(r.pieces) > 0 || len(reloads) > 0 || i.SentSchema != d.plan.Node.Version
+		needsFile := i.NeedsFile || hasNews && !i.Detached()
+		if !needsFile {
+			continue
 		}
-	}
-	if cy.Seeds == nil {
-		return nil
-	}
-	cy.Seeds.Raised = map[string][]protocol.Raised{}
-	for _, i := range cy.Seeds.Incarnations {
-		cy.Seeds.Raised[i.Name] = i.Next.Raised
-		i.RecordEpoch(cy.state.Epoch())
-		i.Seed(cy.record.Position, cy.Plan.Node.Version, cy.Retain)
-		if err := cy.ledger.Incarnations().Save(i); err != nil {
+		if err := d.writeFile(r, reloads); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (cy *cycle) writeFile(r *recipient, reloads []protocol.Reload) error {
-	header := txfile.Header{Address: r.Address(cy.state.Hub), Position: cy.record.Position, Previous: r.LastSent, Ack: r.Up}
-	header.Version = max(r.Format, 1)
-	// Until its refresh, a node hears only how far its files have got. A verdict
-	// without its rows would take the node's work out of its tables.
-	control := protocol.Down{Restored: r.Next.Restored, Skips: r.Next.Skips}
-	if !r.NeedsRefresh || r.Refreshing() {
-		var err error
-		control, err = cy.control(r, reloads)
-		if err != nil {
-			return err
-		}
-		header.Txs, header.Schema = r.Txs, cy.Plan.Node.Version
-	}
-	if r.Format > 1 && r.Epoch != cy.state.Epoch() {
-		control.Epoch = cy.state.Epoch()
-	}
-	control.Heard, control.Partial = r.Acked.Number, r.Partial
-	control.Brings = slices.ContainsFunc(r.pieces, func(p *piece) bool { return p.brings })
-	header.Control = protocol.Encode(control)
-
-	file := ledger.File{Name: mailbox.Name(header.Address, header.Position), Position: header.Position, Notice: r.LastNoticeSent}
-	for _, p := range r.pieces {
-		if p.segment != nil {
-			header.Segments, file.Segments = append(header.Segments, *p.segment), append(file.Segments, mailbox.SegmentName(*p.segment))
-		}
-	}
-	var content bytes.Buffer
-	sealer, err := txfile.Seal(&content, cy.state.Key(r.Name, r.ID), header)
-	for _, p := range r.pieces {
-		if err == nil && p.segment == nil {
-			err = p.copyTo(sealer)
-		}
-	}
-	if err == nil {
-		err = sealer.Close()
-	}
+// writeFile stores a recipient's file and its incarnation. reloads has the tables that every node gets anew.
+func (d *Distribution) writeFile(r *recipient, reloads []protocol.Reload) error {
+	i := r.incarnation
+	header, err := d.buildHeader(r, reloads)
 	if err != nil {
 		return err
 	}
-	file.Content = content.Bytes()
-	cy.record.Files++
-	cy.record.Bytes += int64(content.Len())
-	cy.record.Up.Add(r.Tally)
-	r.RecordFileSent(header.Position, r.untold)
-	if err := cy.ledger.Files().Save(r.Incarnation, file); err != nil {
+	name := mailbox.Name(header.Address, header.Position)
+	file := ledger.File{Name: name, Position: header.Position, Notice: i.LastNoticeSent}
+	var inline []*piece
+	for _, p := range r.pieces {
+		if p.segment == nil {
+			inline = append(inline, p)
+			continue
+		}
+		header.Segments = append(header.Segments, *p.segment)
+		file.Segments = append(file.Segments, mailbox.SegmentName(*p.segment))
+	}
+	file.Content, err = sealFile(d.state.Key(i.Name, i.ID), header, inline)
+	if err != nil {
+		return err
+	}
+	d.record.Files++
+	d.record.Bytes += int64(len(file.Content))
+	d.record.Up.Add(i.Tally)
+	i.RecordFileSent(header.Position, r.hasMoreNotices)
+	if err := d.ledger.Files().Save(i, file); err != nil {
 		return err
 	}
 	if header.Version < txfile.Version {
-		if err := cy.writeUpgradeFile(r); err != nil {
+		if err := d.writeUpgradeFile(i); err != nil {
 			return err
 		}
 	}
-	return cy.ledger.Incarnations().Save(r.Incarnation)
+	return d.ledger.Incarnations().Save(i)
 }
 
-// writeUpgradeFile has a recipient of an earlier format tell its user to upgrade.
-func (cy *cycle) writeUpgradeFile(r *recipient) error {
-	at := txfile.Position{Number: protocol.UpgradeCycle, ID: cy.record.ID}
-	header := txfile.Header{Address: r.Address(cy.state.Hub), Position: at, Previous: at}
+// sealFile returns the encrypted content of a file whose body is the pieces.
+func sealFile(key txfile.Key, header txfile.Header, body []*piece) ([]byte, error) {
 	var content bytes.Buffer
-	sealer, err := txfile.Seal(&content, cy.state.Key(r.Name, r.ID), header)
+	sealer, err := txfile.Seal(&content, key, header)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	for _, p := range body {
+		if err := p.copyTo(sealer); err != nil {
+			return nil, err
+		}
 	}
 	if err := sealer.Close(); err != nil {
-		return err
+		return nil, err
 	}
-	file := ledger.File{Name: mailbox.Name(header.Address, at), Position: at, Content: content.Bytes()}
-	return cy.ledger.Files().SaveUpgrade(r.Incarnation, file)
+	return content.Bytes(), nil
 }
 
-// control gathers all that a recipient is to hear beside rows.
-func (cy *cycle) control(r *recipient, reloads []protocol.Reload) (protocol.Down, error) {
-	node, err := cy.ledger.Nodes().ByName(r.Name)
+// writeUpgradeFile stores the file that makes a node of an earlier format tell its user to upgrade.
+func (d *Distribution) writeUpgradeFile(i *ledger.Incarnation) error {
+	at := txfile.Position{Number: protocol.UpgradeCycle, ID: d.record.ID}
+	header := txfile.Header{Address: i.Address(d.state.Hub), Position: at, Previous: at}
+	content, err := sealFile(d.state.Key(i.Name, i.ID), header, nil)
+	if err != nil {
+		return err
+	}
+	file := ledger.File{Name: mailbox.Name(header.Address, at), Position: at, Content: content}
+	return d.ledger.Files().SaveUpgrade(i, file)
+}
+
+// buildHeader returns the header of a recipient's file, with its control part but without its segments.
+func (d *Distribution) buildHeader(r *recipient, reloads []protocol.Reload) (txfile.Header, error) {
+	i := r.incarnation
+	header := txfile.Header{
+		Address:  i.Address(d.state.Hub),
+		Version:  max(i.Format, 1),
+		Position: d.record.Position,
+		Previous: i.LastSent,
+		Ack:      i.Up,
+	}
+	// Until its refresh, a node is told only how far its files have got. A verdict
+	// without its rows would take the node's work out of its tables.
+	control := protocol.Down{Restored: i.Next.Restored, Skips: i.Next.Skips}
+	if !awaitsRefresh(i) {
+		var err error
+		control, err = d.takeControl(r, reloads)
+		if err != nil {
+			return txfile.Header{}, err
+		}
+		header.Txs = i.Txs
+		header.Schema = d.plan.Node.Version
+	}
+	if i.Format > 1 && i.Epoch != d.state.Epoch() {
+		control.Epoch = d.state.Epoch()
+	}
+	control.Heard = txfile.Cycle(i.Acked.Number)
+	control.Partial = i.Partial
+	control.Brings = slices.ContainsFunc(r.pieces, func(p *piece) bool { return p.hasOldRows })
+	header.Control = protocol.Encode(control)
+	return header, nil
+}
+
+// takeControl gathers all that a recipient's file carries beside rows, and records in the incarnation that it is sent.
+func (d *Distribution) takeControl(r *recipient, reloads []protocol.Reload) (protocol.Down, error) {
+	i := r.incarnation
+	node, err := d.ledger.Nodes().ByName(i.Name)
 	if err != nil {
 		return protocol.Down{}, err
 	}
-	if r.NeedsRefresh {
-		reloads = cy.refreshReloads(r, reloads)
-		r.BeginRefresh(cy.record.Number, cy.Now())
+	if i.NeedsRefresh {
+		reloads = d.reloadsForRefresh(i, reloads)
+		i.BeginRefresh(d.cycle(), d.config.Now())
 	}
-	if err := Grant(cy.ledger, cy.Plan, node, r.Incarnation, cy.Warn); err != nil {
+	if err := Grant(d.ledger, d.plan, node, i, d.config.Warn); err != nil {
 		return protocol.Down{}, err
 	}
-	control := r.Next
-	control.Added = r.added
+	control := i.Next
+	control.Added = r.changedSums
 	control.Reloads = slices.Concat(reloads, control.Reloads)
-	cy.state.Bulletin.AddTo(&control, r.LastSent.Number)
-	if r.NeedsRefresh || cy.state.LastEnded.At > r.LastSent.Number {
-		control.Ended = cy.state.SealedEnded()
+	lastSent := txfile.Cycle(i.LastSent.Number)
+	d.state.Bulletin.AddTo(&control, lastSent)
+	if i.NeedsRefresh || d.state.LastEnded.At > lastSent {
+		control.Ended = d.state.SealedEnded()
 	}
-	if r.NeedsDigests {
+	if i.NeedsDigests {
 		control.Digests = r.digests
 	}
-	if r.SentSchema != cy.Plan.Node.Version {
-		control.Schema = cy.Plan.Node
+	if i.SentSchema != d.plan.Node.Version {
+		control.Schema = d.plan.Node
 	}
-	if r.Retain != cy.Retain {
-		control.Retain = cy.Retain
+	if i.Retain != d.config.Retain {
+		control.Retain = d.config.Retain
 	}
-	if r.LastNoticeSent < node.LastNotice {
-		control.Notices, err = cy.notices(node, r)
+	if i.LastNoticeSent < node.LastNotice {
+		control.Notices, err = d.takeNotices(node, i)
 		if err != nil {
-			return control, err
+			return protocol.Down{}, err
 		}
-		r.untold = r.LastNoticeSent < node.LastNotice
+		r.hasMoreNotices = i.LastNoticeSent < node.LastNotice
 	}
-	r.MarkNextSent(cy.Plan.Node.Version, cy.Retain)
+	i.MarkNextSent(d.plan.Node.Version, d.config.Retain)
 	return control, nil
+}
+
+// reloadsForRefresh returns the reloads that go with an incarnation's refresh, given the cycle's own reloads.
+// The node overwrites the tables that they leave out.
+func (d *Distribution) reloadsForRefresh(i *ledger.Incarnation, ofCycle []protocol.Reload) []protocol.Reload {
+	if !i.RefreshRepairs() {
+		return nil
+	}
+	reloads := slices.Clone(ofCycle)
+	for _, t := range d.plan.Tables {
+		reloads = append(reloads, protocol.Reload{Table: t.ID, Compare: protocol.Repair})
+	}
+	return reloads
 }

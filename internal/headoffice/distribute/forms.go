@@ -9,76 +9,59 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// speller gives the hub's rows the forms that they have at nodes, and notes the misfits in the plan.
-type speller struct {
+// formConverter gives the hub's values the forms that they have at nodes. It notes in the plan the misfits,
+// which are the values that do not fit their column's form.
+type formConverter struct {
 	plan *plan.Plan
-	// tables has those of nodes that have any forms.
+	// tables has the nodes' tables that have any forms.
 	tables map[txfile.TableID]*schema.Table
-	// noted is set once the plan has a misfit that is not stored yet.
-	noted bool
+	// hasNewMisfits is set once the plan has a misfit that is not stored yet.
+	hasNewMisfits bool
 }
 
-func newSpeller(p *plan.Plan) *speller {
-	s := &speller{plan: p, tables: map[txfile.TableID]*schema.Table{}}
+func newFormConverter(p *plan.Plan) *formConverter {
+	f := &formConverter{plan: p, tables: map[txfile.TableID]*schema.Table{}}
 	for _, t := range p.Node.Tables {
 		if t.HasForms() {
-			s.tables[t.ID] = t
+			f.tables[t.ID] = t
 		}
 	}
-	return s
+	return f
 }
 
-func (s *speller) spell(c txfile.Change) txfile.Change {
-	t := s.tables[c.Table]
+// convert returns a change as nodes have it.
+func (f *formConverter) convert(c txfile.Change) txfile.Change {
+	t := f.tables[c.Table]
 	if t == nil {
 		return c
 	}
 	return t.Respell(c, func(column *schema.Column, v any) any {
-		spelled, fits := column.Form.ToNode(v, column.Affinity)
-		if !fits && c.Op != txfile.Delete && s.plan.Table(t.ID).RecordMisfit(column.Name, c.Key) {
-			s.noted = true
+		converted, fits := column.Form.ToNode(v, column.Affinity)
+		if !fits && c.Op != txfile.Delete {
+			isNew := f.plan.Table(t.ID).RecordMisfit(column.Name, c.Key)
+			f.hasNewMisfits = f.hasNewMisfits || isNew
 		}
-		return spelled
+		return converted
 	})
 }
 
-// eachRow is Subsets.Each, with the rows and their keys as the node has them.
-func (s *speller) eachRow(subsets *routing.Subsets, node int64, each func(*plan.Table, value.Key, txfile.Change) error) error {
-	return subsets.Each(node, func(t *plan.Table, key value.Key, c txfile.Change) error {
-		key, c = s.row(key, c)
-		return each(t, key, c)
-	})
-}
-
-// row returns a row of a subset, and its key, as nodes have them.
-func (s *speller) row(key value.Key, c txfile.Change) (value.Key, txfile.Change) {
-	atNode := s.tables[c.Table]
-	if atNode == nil {
+// convertRow returns a row of a subset, and its key, as nodes have them.
+func (f *formConverter) convertRow(key value.Key, c txfile.Change) (value.Key, txfile.Change) {
+	t := f.tables[c.Table]
+	if t == nil {
 		return key, c
 	}
-	c = s.spell(c)
-	return atNode.Row(c.Key).Key, c
+	c = f.convert(c)
+	return t.Row(c.Key).Key, c
 }
 
-// spelledSink is a routing.Sink whose changes pass through a speller.
-type spelledSink struct {
+// convertingSink is a routing.Sink whose changes pass through a formConverter.
+type convertingSink struct {
 	routing.Sink
-	speller *speller
+	converter *formConverter
 }
 
-func (s spelledSink) Send(to *access.Audience, c txfile.Change) error {
-	return s.Sink.Send(to, s.speller.spell(c))
-}
-
-// saveMisfits stores those that the cycle has found, and warns of all.
-func (cy *cycle) saveMisfits() error {
-	for _, t := range cy.Plan.Tables {
-		for _, warning := range t.MisfitWarnings() {
-			cy.Warn(warning)
-		}
-	}
-	if !cy.speller.noted {
-		return nil
-	}
-	return cy.ledger.Meta().SavePlan(cy.Plan)
+// Send implements routing.Sink.
+func (s convertingSink) Send(to *access.Audience, c txfile.Change) error {
+	return s.Sink.Send(to, s.converter.convert(c))
 }

@@ -11,87 +11,137 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Grant leases an incarnation the keys that it has asked for, and a first block
-// of each table that it has had none of, for its next file. With Next.NewBlocks
-// it starts again. It leaves out the tables of which the incarnation has a rising
-// block. The caller saves the incarnation.
+// This file leases fixed blocks of keys. Package sequence decides on the numbers, and the ledger stores them.
+
+// Grant leases an incarnation, for its next file, the keys that it has asked for, and a first block of each table
+// of which it has had none. With Next.NewBlocks every table counts as new. Grant leaves out the tables of which
+// the incarnation has a rising block. The caller saves the incarnation.
 func Grant(l ledger.Ledger, p *plan.Plan, node *ledger.Node, i *ledger.Incarnation, warn func(error)) error {
 	if i.Granted == nil || i.Next.NewBlocks {
-		i.Granted, i.Next.Leases = map[txfile.TableID]int64{}, nil
-	}
-	if node.Leased == nil {
-		node.Leased = map[txfile.TableID]int64{}
+		i.Granted = map[txfile.TableID]int64{}
+		i.Next.Leases = nil
 	}
 	wants := wantsByTable(i.Wants)
 	i.Wants = nil
-	granted := false
+	leasesBefore := len(i.Next.Leases)
 	for _, t := range p.Tables {
 		if !t.Rising {
 			delete(i.Rising, t.ID)
 		}
-		if _, rises := i.Rising[t.ID]; rises || t.Bits == 0 {
+		if !takesFixedBlocks(i, t) {
 			continue
 		}
-		if t.Serial != 0 && !i.AcceptsRisingBlocks() {
-			continue // format 1 has blocks only for keys of one column
-		}
-		space, want := ledger.KeySpace(t), wants[t.ID]
-		if last := i.Granted[t.ID]; last == 0 {
-			want.Count = max(want.Count, space.Need(0, 0))
-		} else if want.Stop < last {
-			continue // it asked before its last block reached it
-		}
-		if want.Count <= 0 && want.Stop == 0 {
-			continue
-		}
-		next, err := l.Leases().NextKey(t)
-		if err != nil {
-			return err
-		}
-		// A block that ends beyond all leases is one that a restore made the hub
-		// forget. Passing over it counts against the node, which may be lying.
-		allowed := space.Most() - node.Leased[t.ID]
-		skip := max(min(want.Stop-next, allowed/2), 0)
-		count := min(max(want.Count, min(skip, 1)), allowed-skip)
-		if count <= 0 {
-			if want.Count > 0 {
-				warn(outOfKeys(fmt.Errorf("%w: %s has had the most of %s that one node may", sequence.ErrNoKeys, node.Name, t.Label)))
-			}
-			continue
-		}
-		block, err := l.Leases().Take(t, next+skip, count)
+		err := grantBlock(l, t, node, i, wants[t.ID])
 		if errors.Is(err, sequence.ErrNoKeys) {
-			warn(outOfKeys(err))
+			warn(withKeysAdvice(err))
 			continue
 		}
 		if err != nil {
 			return err
 		}
-		node.Leased[t.ID] += skip + count
-		i.Granted[t.ID], granted = block.Stop, true
-		i.Next.Leases = append(i.Next.Leases, protocol.Lease{Table: t.ID, Block: block})
 	}
-	if !granted {
+	if len(i.Next.Leases) == leasesBefore {
 		return nil
 	}
 	return l.Nodes().Save(node)
 }
 
-func wantsByTable(wants []protocol.Want) map[txfile.TableID]protocol.Want {
-	byTable := map[txfile.TableID]protocol.Want{}
+// takesFixedBlocks reports whether an incarnation gets its keys of a table in fixed blocks.
+func takesFixedBlocks(i *ledger.Incarnation, t *plan.Table) bool {
+	if _, rises := i.Rising[t.ID]; rises || t.Bits == 0 {
+		return false
+	}
+	return t.Serial == 0 || i.AcceptsRisingBlocks() // format 1 has blocks only for keys of one column
+}
+
+// grantBlock leases an incarnation a block of one table, if a block is due. The error wraps sequence.ErrNoKeys
+// if the table or the node's allowance is used up.
+func grantBlock(l ledger.Ledger, t *plan.Table, node *ledger.Node, i *ledger.Incarnation, want sequence.Want) error {
+	space := ledger.KeySpace(t)
+	want, due := space.Due(want, i.Granted[t.ID])
+	if !due {
+		return nil
+	}
+	next, err := l.Leases().NextKey(t)
+	if err != nil {
+		return err
+	}
+	skip, count := space.Grant(want, next, node.Leased[t.ID])
+	if count == 0 && want.Count > 0 {
+		return fmt.Errorf("%w: %s has had the most of %s that one node may", sequence.ErrNoKeys, node.Name, t.Label)
+	}
+	if count == 0 {
+		return nil
+	}
+	block, err := l.Leases().Take(t, next+skip, count)
+	if err != nil {
+		return err
+	}
+	countLeased(node, t.ID, skip+count)
+	i.Granted[t.ID] = block.Stop
+	i.Next.Leases = append(i.Next.Leases, protocol.Lease{Table: t.ID, Block: block})
+	return nil
+}
+
+// countLeased counts keys against a node's allowance. The caller saves the node.
+func countLeased(node *ledger.Node, table txfile.TableID, count int64) {
+	if node.Leased == nil {
+		node.Leased = map[txfile.TableID]int64{}
+	}
+	node.Leased[table] += count
+}
+
+func wantsByTable(wants []protocol.Want) map[txfile.TableID]sequence.Want {
+	byTable := map[txfile.TableID]sequence.Want{}
 	for _, want := range wants {
-		byTable[want.Table] = want
+		byTable[want.Table] = sequence.Want{Count: want.Count, Stop: want.Stop}
 	}
 	return byTable
 }
 
-// mendGenerators keeps those of the tables that have new rows above all leases.
-func (cy *cycle) mendGenerators() error {
-	for _, t := range cy.Plan.Tables {
-		if t.Bits == 0 || !t.Generator || cy.outbox.inserts[t.ID] == 0 {
+// RenewBlocks leases the hub the keys that it is short of, and reports whether it leased any.
+func RenewBlocks(l ledger.Ledger, p *plan.Plan, warn func(error)) (leased bool, err error) {
+	blocks, err := l.Leases().HubBlocks()
+	if err != nil {
+		return false, err
+	}
+	for _, t := range p.Tables {
+		if t.Bits == 0 {
 			continue
 		}
-		if err := cy.ledger.Leases().RepairGenerator(t); err != nil {
+		need := ledger.LeaseSpace(t).HubNeed(blocks[t.ID])
+		if need <= 0 {
+			continue
+		}
+		block, err := l.Leases().Take(t, 0, need)
+		if errors.Is(err, sequence.ErrNoKeys) {
+			warn(withKeysAdvice(err))
+			continue
+		}
+		if err != nil {
+			return false, err
+		}
+		if err := l.Leases().AddHubBlock(t, block); err != nil {
+			return false, err
+		}
+		leased = true
+	}
+	return leased, nil
+}
+
+// withKeysAdvice adds to an error about too few keys what the operator can do.
+func withKeysAdvice(err error) error {
+	return fmt.Errorf("%w; make the key a BIGINT if it is narrower, give the table `ids: {bits: 64}`, "+
+		"and run `satchel hub setup`", err)
+}
+
+// repairGenerators keeps the generators of the tables that have new rows above all leases.
+func (d *Distribution) repairGenerators() error {
+	for _, t := range d.plan.Tables {
+		if t.Bits == 0 || !t.Generator || d.outbox.inserts[t.ID] == 0 {
+			continue
+		}
+		if err := d.ledger.Leases().RepairGenerator(t); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
@@ -11,52 +12,63 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// freezeLists runs the lists that may have changed, and reports whether anything
-// has said that they may. With strict, it returns errMoved if a query is behind.
-func (cy *cycle) freezeLists(strict bool) (noticed bool, err error) {
-	touched, err := cy.ledger.Tx.Touched(hasQueries(cy.Plan))
+// freezeChangedLists runs the lists that may have changed. With needsFreshQueries, it returns errQueryStale
+// if a query's table is behind the tables that the query reads.
+func (d *Distribution) freezeChangedLists(needsFreshQueries bool) error {
+	touched, err := d.ledger.Tx.Touched(hasQueries(d.plan))
 	if err != nil {
-		return false, err
+		return err
 	}
-	if strict && slices.ContainsFunc(cy.Plan.Tables, func(t *plan.Table) bool { return t.Query != nil && reads(*t.Query, touched) }) {
-		return false, errMoved
+	isStale := func(t *plan.Table) bool { return t.Query != nil && readsAny(*t.Query, touched) }
+	if needsFreshQueries && slices.ContainsFunc(d.plan.Tables, isStale) {
+		return errQueryStale
 	}
-	registry, err := cy.ledger.Counters().Get(ledger.RegistryCounter)
+	registry, err := d.ledger.Counters().Get(ledger.RegistryCounter)
 	if err != nil {
-		return false, err
+		return err
 	}
-	all := cy.Plan.Fresh || registry != cy.state.Registry
-	touched = append(touched, cy.state.Stale...)
-	cy.state.Registry, cy.state.Stale = registry, nil
-	lists := slices.DeleteFunc(slices.Clone(cy.Plan.Lists), func(l *plan.List) bool { return !all && !l.Volatile && !reads(l.Query, touched) })
-	cy.frozen, err = freeze(cy.ledger, cy.router, lists, cy.outbox)
-	return all || len(touched) > 0, err
+	runsAll := d.plan.Fresh || registry != d.state.Registry
+	touched = append(touched, d.state.Stale...)
+	d.state.Registry = registry
+	d.state.Stale = nil
+	d.listsChecked = runsAll || len(touched) > 0
+
+	var lists []*plan.List
+	for _, list := range d.plan.Lists {
+		if runsAll || list.Volatile || readsAny(list.Query, touched) {
+			lists = append(lists, list)
+		}
+	}
+	d.listChanges, err = freezeLists(d.ledger, d.router, lists, d.outbox)
+	return err
 }
 
-// freeze runs lists, and returns how those that changed did.
-func freeze(l ledger.Ledger, router *routing.Router, lists []*plan.List, sink routing.Sink) (map[string][]access.Pairing, error) {
-	frozen := map[string][]access.Pairing{}
+// freezeLists runs lists, so that the router goes by their results. It returns the changed pairs, by list.
+func freezeLists(l ledger.Ledger, router *routing.Router, lists []*plan.List, sink routing.Sink,
+) (map[string][]access.Pairing, error) {
+	changes := map[string][]access.Pairing{}
 	if len(lists) == 0 {
-		return frozen, nil
+		return changes, nil
 	}
 	ids, err := l.Nodes().IDsByName()
 	if err != nil {
 		return nil, err
 	}
 	for _, list := range lists {
-		changed, err := router.Freeze(list, sink, func(pair func(int64, any)) error { return runList(l, list, ids, pair) })
+		run := func(pair func(engine.NodeID, any)) error { return runList(l, list, ids, pair) }
+		changed, err := router.Freeze(list, sink, run)
 		if err != nil {
 			return nil, fmt.Errorf("run the list %s: %w", list.Name, err)
 		}
 		if len(changed) > 0 {
-			frozen[list.ID] = changed
+			changes[list.ID] = changed
 		}
 	}
-	return frozen, nil
+	return changes, nil
 }
 
-// runList gives the pairs of a list. Unknown nodes are ignored.
-func runList(l ledger.Ledger, list *plan.List, ids map[string]int64, pair func(int64, any)) error {
+// runList gives each pair of a node and a value that a list's query returns. It ignores unknown nodes.
+func runList(l ledger.Ledger, list *plan.List, ids map[string]engine.NodeID, pair func(engine.NodeID, any)) error {
 	each := func(row []any) error {
 		name, _ := value.Text.Convert(row[0]).(string)
 		if id, known := ids[name]; known {

@@ -29,8 +29,9 @@ type Move struct {
 // Preview is the routing that a cycle would do now.
 type Preview struct {
 	ledger    ledger.Ledger
-	nodes     map[string]int64
-	counts    map[sending]int
+	plan      *plan.Plan
+	nodes     map[string]engine.NodeID
+	counts    map[changeClass]int
 	narrowing narrowing
 }
 
@@ -45,8 +46,8 @@ func NewPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, er
 		if err == nil {
 			return preview, l.Tx.Release()
 		}
-		if failed := l.Tx.Undo(); failed != nil {
-			return nil, errors.Join(err, failed)
+		if undoErr := l.Tx.Undo(); undoErr != nil {
+			return nil, errors.Join(err, undoErr)
 		}
 		failure, found := errors.AsType[*engine.ExpressionError](err)
 		if !found {
@@ -58,11 +59,16 @@ func NewPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, er
 
 func tryPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, error) {
 	nodes, err := l.Nodes().IDsByName()
-	if err != nil || len(nodes) == 0 {
-		return &Preview{ledger: l}, err
+	if err != nil {
+		return nil, err
 	}
-	router, sink := routing.New(p, types, l.Tx, l), &counter{counts: map[sending]int{}}
-	frozen, err := freeze(l, router, p.Lists, sink)
+	preview := &Preview{ledger: l, plan: p, nodes: nodes}
+	if len(nodes) == 0 {
+		return preview, nil
+	}
+	router := routing.New(p, types, l.Tx, l)
+	sink := &countingSink{counts: map[changeClass]int{}}
+	listChanges, err := freezeLists(l, router, p.Lists, sink)
 	if err != nil {
 		return nil, err
 	}
@@ -73,11 +79,13 @@ func tryPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, er
 	if err := router.Distribute(logged, nil, sink); err != nil {
 		return nil, err
 	}
-	return &Preview{l, nodes, sink.counts, newNarrowing(p, frozen, sink.losses)}, nil
+	preview.counts = sink.counts
+	preview.narrowing = newNarrowing(p, listChanges, sink.losses)
+	return preview, nil
 }
 
-// Withdraw withdraws now the waiting files that the cycle would. They become litter, and
-// the next cycle sends their refreshes.
+// Withdraw withdraws now the waiting files that the next cycle would withdraw. They become garbage, and
+// the next cycle sends the refreshes.
 func (p *Preview) Withdraw(state *ledger.State) error {
 	if len(p.nodes) == 0 {
 		return nil
@@ -91,7 +99,7 @@ func (p *Preview) Withdraw(state *ledger.State) error {
 		return err
 	}
 	for _, i := range withdrawn {
-		if err := dropFiles(p.ledger, i); err != nil {
+		if err := dropWithdrawnFiles(p.ledger, i); err != nil {
 			return err
 		}
 		if err := p.ledger.Incarnations().Save(i); err != nil {
@@ -101,26 +109,29 @@ func (p *Preview) Withdraw(state *ledger.State) error {
 	return nil
 }
 
-// Moves says who would gain and lose rows.
+// Moves says who would gain and lose rows, in the order of nodes and then of tables.
 func (p *Preview) Moves() []Move {
-	type place struct {
+	type nodeTable struct {
 		node  string
 		table txfile.TableID
 	}
-	moves := map[place]Move{}
-	for sent, count := range p.counts {
+	moves := map[nodeTable]Move{}
+	for class, count := range p.counts {
 		for name, id := range p.nodes {
-			if sent.op == txfile.Update || !sent.to.Has(id) {
+			if class.op == txfile.Update || !class.to.Has(id) {
 				continue
 			}
-			t, move := p.narrowing.plan.Table(sent.table), moves[place{name, sent.table}]
-			move.Node, move.Table, move.Anew = name, t.Label, t.Reload
-			if sent.op == txfile.Insert {
+			t := p.plan.Table(class.table)
+			move := moves[nodeTable{name, t.ID}]
+			move.Node = name
+			move.Table = t.Label
+			move.Anew = t.Reload
+			if class.op == txfile.Insert {
 				move.Gains += count
 			} else {
 				move.Loses += count
 			}
-			moves[place{name, sent.table}] = move
+			moves[nodeTable{name, t.ID}] = move
 		}
 	}
 	return slices.SortedFunc(maps.Values(moves), func(a, b Move) int {
@@ -128,26 +139,28 @@ func (p *Preview) Moves() []Move {
 	})
 }
 
-type sending struct {
+// changeClass is the changes that a preview counts together.
+type changeClass struct {
 	to    *access.Audience
 	table txfile.TableID
 	op    txfile.Op
 }
 
-// counter is a routing.Sink that only counts changes, and keeps losses.
-type counter struct {
-	counts map[sending]int
+// countingSink is a routing.Sink that only counts changes, and keeps losses. It keeps no other history.
+type countingSink struct {
+	counts map[changeClass]int
 	losses []ledger.Loss
 }
 
-func (c *counter) Send(to *access.Audience, change txfile.Change) error {
-	c.counts[sending{to, change.Table, change.Op}]++
+func (s *countingSink) Send(to *access.Audience, c txfile.Change) error {
+	s.counts[changeClass{to, c.Table, c.Op}]++
 	return nil
 }
 
-func (c *counter) RecordLoss(subject access.Subject, key value.Key, nodes *access.Audience, rights access.Rights) {
-	c.losses = append(c.losses, ledger.Loss{Subject: subject, Key: key, Nodes: nodes, Rights: rights})
+func (s *countingSink) RecordLoss(subject access.Subject, key value.Key, nodes *access.Audience, rights access.Rights) {
+	s.losses = append(s.losses, ledger.Loss{Subject: subject, Key: key, Nodes: nodes, Rights: rights})
 }
 
-func (*counter) MarkArrival(*access.Audience)                       {}
-func (*counter) RecordEdit(txfile.TableID, value.Key, history.Edit) {}
+func (*countingSink) MarkArrival(*access.Audience)                           {}
+func (*countingSink) RecordGain(access.Subject, value.Key, *access.Audience) {}
+func (*countingSink) RecordEdit(txfile.TableID, value.Key, history.Edit)     {}

@@ -1,58 +1,63 @@
 package distribute
 
 import (
+	"maps"
 	"slices"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/txfile"
 )
 
-// A file that waits for a node may hold what the rules, a list or a parameter have
-// since taken from that node. All the node's waiting files are then withdrawn, and a
-// refresh takes their place. The node may have applied some of them without the hub
-// having heard yet, so the refresh follows on from any.
+// A file that waits for a node may hold what the rules, a list or a parameter have since taken from that node.
+// All the node's waiting files are then withdrawn, and a refresh takes their place. The node may have applied some
+// of the files without the hub knowing yet, so the refresh can follow on from any of them.
 //
-// A row that leaves a node by its own values withdraws nothing. That is everyday work,
-// and a node's last file is nearly always unacknowledged, so it would cost most cycles
-// a reading of the waiting files, and many nodes a refresh.
+// A row that leaves a node by its own values withdraws nothing. That is everyday work, and a node's last file is
+// nearly always unacknowledged, so it would cost most cycles a reading of the waiting files, and many nodes a refresh.
 
 // narrowing is what routing has taken from the nodes.
 type narrowing struct {
 	plan *plan.Plan
-	// shortened has, by node, the lists that pair it with fewer values than before.
-	shortened map[int64]map[string]bool
-	losses    []ledger.Loss
+	// shortenedLists has, by node, the lists that no longer pair the node with some value.
+	shortenedLists map[engine.NodeID]map[string]bool
+	losses         []ledger.Loss
 }
 
-func newNarrowing(p *plan.Plan, frozen map[string][]access.Pairing, losses []ledger.Loss) narrowing {
-	n := narrowing{plan: p, shortened: map[int64]map[string]bool{}, losses: losses}
-	for list, changed := range frozen {
+func newNarrowing(p *plan.Plan, listChanges map[string][]access.Pairing, losses []ledger.Loss) narrowing {
+	n := narrowing{plan: p, shortenedLists: map[engine.NodeID]map[string]bool{}, losses: losses}
+	for list, changed := range listChanges {
 		for _, pairing := range changed {
-			if pairing.Before == nil {
-				continue
-			}
-			for _, node := range pairing.Before.Nodes {
-				if pairing.Now.Has(node) {
-					continue
-				}
-				if n.shortened[node] == nil {
-					n.shortened[node] = map[string]bool{}
-				}
-				n.shortened[node][list] = true
-			}
+			n.addPairing(list, pairing)
 		}
 	}
 	return n
 }
 
-// tables returns those of which a node may lose rows that have not changed.
-func (n narrowing) tables(node int64) map[txfile.TableID]bool {
+// addPairing records the nodes that a list no longer pairs with one value.
+func (n narrowing) addPairing(list string, pairing access.Pairing) {
+	if pairing.Before == nil {
+		return
+	}
+	for _, node := range pairing.Before.Nodes {
+		if pairing.Now.Has(node) {
+			continue
+		}
+		if n.shortenedLists[node] == nil {
+			n.shortenedLists[node] = map[string]bool{}
+		}
+		n.shortenedLists[node][list] = true
+	}
+}
+
+// narrowedTables returns the tables of which a node may lose rows that have not changed.
+func (n narrowing) narrowedTables(node engine.NodeID) map[txfile.TableID]bool {
 	narrowed := map[txfile.TableID]bool{}
-	narrows := func(r plan.Rule) bool { return n.shortened[node][r.List] || narrowed[r.Via] }
+	narrows := func(r plan.Rule) bool { return n.shortenedLists[node][r.List] || narrowed[r.Via] }
 	for _, t := range n.plan.Tables {
-		// The plan does not say whether a query is the one that it was.
+		// The plan does not say whether a query has changed, so every query counts as rewritten.
 		rewritten := n.plan.Fresh && (t.RulesChanged() || t.Query != nil || t.Reload && len(t.Was) == 0)
 		if rewritten || slices.ContainsFunc(t.Was, narrows) {
 			narrowed[t.ID] = true
@@ -61,21 +66,20 @@ func (n narrowing) tables(node int64) map[txfile.TableID]bool {
 	return narrowed
 }
 
-// withdrawOutdated turns to a refresh, and returns, each candidate whose waiting files
-// hold what it may no longer have. It stores nothing.
-func (n narrowing) withdrawOutdated(l ledger.Ledger, state *ledger.State, candidates []*ledger.Incarnation) (
-	withdrawn []*ledger.Incarnation, err error,
-) {
-	resends := slices.ContainsFunc(n.plan.Tables, func(t *plan.Table) bool { return len(t.Resend) > 0 })
-	reader := newQueueReader(l, state, n)
+// withdrawOutdated finds the candidates whose waiting files hold what they may no longer have, and marks
+// them for a refresh. It stores nothing.
+func (n narrowing) withdrawOutdated(l ledger.Ledger, state *ledger.State, candidates []*ledger.Incarnation,
+) (withdrawn []*ledger.Incarnation, err error) {
+	resendsColumns := slices.ContainsFunc(n.plan.Tables, func(t *plan.Table) bool { return len(t.Resend) > 0 })
+	reader := newBacklogReader(l, state, n)
 	for _, i := range candidates {
-		narrowed := n.tables(i.Node)
-		reshaped := resends || i.SentSchema != n.plan.Node.Version
-		if !hasWaitingFiles(i) || len(narrowed) == 0 && !reshaped {
+		narrowed := n.narrowedTables(i.Node)
+		schemaChanged := resendsColumns || i.SentSchema != n.plan.Node.Version
+		if !hasWaitingFiles(i) || len(narrowed) == 0 && !schemaChanged {
 			continue
 		}
-		waiting, err := reader.read(i, narrowed, false)
-		if err != nil {
+		waiting := newBacklog(i.Node, narrowed)
+		if err := reader.read(i, waiting); err != nil {
 			return nil, err
 		}
 		if waiting.outdated {
@@ -88,77 +92,60 @@ func (n narrowing) withdrawOutdated(l ledger.Ledger, state *ledger.State, candid
 
 func hasWaitingFiles(i *ledger.Incarnation) bool { return !i.Dormant && i.LastSent != i.Acked }
 
-// withdrawFrom starts an incarnation's chain of files again from its last acknowledgement.
-func (q *queue) withdrawFrom(i *ledger.Incarnation) {
-	i.Withdraw(q.positions, q.leases)
-	i.Next.Restored = i.Next.Restored || q.restored
-}
-
 // WithdrawAll withdraws an incarnation's waiting files, whatever they hold. They become
-// litter. The caller saves the incarnation.
+// garbage. The caller saves the incarnation.
 func WithdrawAll(l ledger.Ledger, state *ledger.State, i *ledger.Incarnation) error {
 	if !hasWaitingFiles(i) {
 		return nil
 	}
-	waiting, err := newQueueReader(l, state, narrowing{}).read(i, nil, true)
-	if err != nil {
+	waiting := &backlog{node: i.Node, outdated: true}
+	reader := newBacklogReader(l, state, narrowing{})
+	if err := reader.read(i, waiting); err != nil {
 		return err
 	}
 	waiting.withdrawFrom(i)
-	return dropFiles(l, i)
+	return dropWithdrawnFiles(l, i)
 }
 
-// dropFiles makes litter of the files that have been withdrawn from an incarnation.
-func dropFiles(l ledger.Ledger, i *ledger.Incarnation) error {
+// dropWithdrawnFiles makes garbage of the files that have been withdrawn from an incarnation.
+func dropWithdrawnFiles(l ledger.Ledger, i *ledger.Incarnation) error {
 	if len(i.Withdrawn) == 0 {
 		return nil
 	}
-	return l.Files().DropThrough(i, i.Withdrawn[len(i.Withdrawn)-1].Number)
+	last := i.Withdrawn[len(i.Withdrawn)-1]
+	return l.Files().DropThrough(i, txfile.Cycle(last.Number))
 }
 
-// findWithdrawals makes a recipient of a refresh of each incarnation whose files are outdated.
-func (cy *cycle) findWithdrawals() error {
-	n := newNarrowing(cy.Plan, cy.frozen, cy.outbox.losses)
-	if !cy.Plan.Fresh && len(n.shortened) == 0 {
+// findWithdrawals has this cycle refresh each incarnation whose waiting files are outdated.
+func (d *Distribution) findWithdrawals() error {
+	n := newNarrowing(d.plan, d.listChanges, d.outbox.losses)
+	if !d.plan.Fresh && len(n.shortenedLists) == 0 {
 		return nil
 	}
 	var candidates []*ledger.Incarnation
-	addressed := map[int64]bool{}
-	for _, r := range cy.recipients {
-		candidates = append(candidates, r.Incarnation)
-		addressed[r.Node] = true
+	isRecipient := map[engine.NodeID]bool{}
+	for _, r := range d.recipients {
+		candidates = append(candidates, r.incarnation)
+		isRecipient[r.incarnation.Node] = true
 	}
-	var unaddressed []int64
-	for node := range n.shortened {
-		if !addressed[node] {
-			unaddressed = append(unaddressed, node)
-		}
-	}
-	slices.Sort(unaddressed)
-	others, err := cy.ledger.Incarnations().OfNodes(unaddressed...)
+	otherNodes := slices.Sorted(maps.Keys(n.shortenedLists))
+	otherNodes = slices.DeleteFunc(otherNodes, func(node engine.NodeID) bool { return isRecipient[node] })
+	others, err := d.ledger.Incarnations().OfNodes(otherNodes...)
 	if err != nil {
 		return err
 	}
-	cy.withdrawn, err = n.withdrawOutdated(cy.ledger, cy.state, append(candidates, others...))
+	candidates = append(candidates, others...)
+	d.withdrawn, err = n.withdrawOutdated(d.ledger, d.state, candidates)
 	if err != nil {
 		return err
 	}
-	for _, i := range cy.withdrawn {
-		if !addressed[i.Node] {
-			cy.recipients = append(cy.recipients, &recipient{Incarnation: i})
+	for _, i := range d.withdrawn {
+		if !isRecipient[i.Node] {
+			d.recipients = append(d.recipients, &recipient{incarnation: i})
 		}
 	}
-	for _, p := range cy.outbox.pieces {
-		p.recipients = slices.DeleteFunc(p.recipients, func(r *recipient) bool { return r.Detached() })
-	}
-	return nil
-}
-
-func (cy *cycle) dropWithdrawn() error {
-	for _, i := range cy.withdrawn {
-		if err := dropFiles(cy.ledger, i); err != nil {
-			return err
-		}
+	for _, p := range d.outbox.pieces {
+		p.recipients = slices.DeleteFunc(p.recipients, (*recipient).isDetached)
 	}
 	return nil
 }

@@ -1,4 +1,7 @@
-// Package inbox collects the files that nodes have left, and has them applied.
+// Package inbox collects the files that nodes have left in mailboxes, and has package apply apply them.
+//
+// Read inbox.go first: [Apply] lists the files, and shares them out among workers. job.go then says what happens
+// to one file, and stalls.go why a file may stay in the mailbox.
 package inbox
 
 import (
@@ -6,9 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -17,15 +18,14 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/apply"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/line/mailbox"
-	"github.com/satchel/satchel/internal/model/value"
 )
 
 // ErrSkipped says that some files could not be applied, for a reason that lies
 // with the hub. They wait in the mailbox, and all others have been applied.
 var ErrSkipped = errors.New("its node's work waits, and other nodes go on")
 
-// filesPerWriter is the fewest that are worth a connection of their own.
-const filesPerWriter = 8
+// filesPerWorker is the fewest files that are worth a connection of their own.
+const filesPerWorker = 8
 
 // Result is what Apply did, and why it left the rest.
 type Result struct {
@@ -35,115 +35,141 @@ type Result struct {
 	Stalls []ledger.Stall
 }
 
-// Apply applies the files in the mailboxes, and removes those that are done with. A file
+// Apply applies the files in the mailboxes, and removes the files that are done with. A file
 // that cannot be used is a warning, and stops no other. So is work that waits for a lock.
-// before has the Stalls of the last call, whose files are not read again without need.
-func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, before []ledger.Stall,
+// lastStalls has the Stalls of the last call, whose files are not read again without need.
+func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, lastStalls []ledger.Stall,
 	warn func(error),
-) (total Result, err error) {
-	files, err := collect(ctx, boxes, cmp.Or(c.MaxTransaction, defaultMaxTransaction), warn)
+) (Result, error) {
+	files, err := listFiles(ctx, boxes, cmp.Or(c.MaxTransaction, defaultMaxTransaction), warn)
 	if err != nil {
-		return total, err
+		return Result{}, err
 	}
-	slow := recall(files, before)
-	var mutex sync.Mutex
-	var skipped []error
-	runAll := func(shares [][]*file) (again []*file, err error) {
-		var group errgroup.Group
-		for _, share := range shares {
-			r := &run{ctx: ctx, session: apply.NewSession(ctx, c), files: share, slow: slow, beside: len(shares) > 1}
-			r.warn = func(err error) {
-				mutex.Lock()
-				defer mutex.Unlock()
-				warn(err)
-			}
-			work := func() error {
-				err := r.all()
-				mutex.Lock()
-				defer mutex.Unlock()
-				total.Add(r.session.Tally)
-				total.Merge(r.session.Findings)
-				met := func(e *apply.StalledError) bool { return errors.Is(e, engine.ErrLocked) }
-				if r.beside && (errors.Is(err, engine.ErrTransient) || err == nil && slices.ContainsFunc(r.stalled, met)) {
-					again = append(again, share...) // nodes that share rows may have met
-					return nil
-				}
-				for _, stalled := range r.stalled {
-					stall := ledger.Stall{Node: stalled.Node, Reason: ledger.StallFault, Cause: stalled.Error()}
-					switch {
-					case errors.Is(stalled, engine.ErrTrigger): // the cycle is not to be tried again for it
-						skipped = append(skipped, errors.New(stall.Cause))
-					case met(stalled):
-						stall.Reason = ledger.StallLocked
-						warn(stalled)
-					default:
-						skipped = append(skipped, stalled)
-					}
-					total.Stalls = append(total.Stalls, stall)
-				}
-				return err
-			}
-			if !r.beside {
-				return nil, work()
-			}
-			group.Go(work)
-		}
-		err = group.Wait()
-		return again, err
+	p := &pool{ctx: ctx, config: c, stalledNodes: recallStalls(files, lastStalls), warn: warn}
+	err = p.applyAll(files)
+
+	// Even after an error, the result says what was done.
+	result := p.result
+	horizon := c.Now().Add(-c.Retain)
+	result.Stalls = append(mergeStalls(files, result.Stalls), damagedStalls(files, lastStalls, horizon)...)
+	if err != nil {
+		return result, err
 	}
-	again, err := runAll(share(files, min(c.DB.Writers(), len(files)/filesPerWriter)))
-	if err == nil && len(again) > 0 {
-		_, err = runAll([][]*file{again})
+	skipped := p.skipped
+	if at := slices.IndexFunc(files, (*file).isLeftByFault); at >= 0 {
+		skipped = append(skipped, errors.New(files[at].stall.Cause))
 	}
-	unread := slices.IndexFunc(files, func(f *file) bool { return f.stall != nil && f.stall.Reason == ledger.StallFault })
-	if unread >= 0 {
-		skipped = append(skipped, errors.New(files[unread].stall.Cause))
+	if len(skipped) > 0 {
+		return result, fmt.Errorf("%w; %w", errors.Join(skipped...), ErrSkipped)
 	}
-	total.Stalls = append(stallsOf(files, total.Stalls), damagedStalls(files, before, c.Now().Add(-c.Retain))...)
-	if err == nil && len(skipped) > 0 {
-		err = fmt.Errorf("%w; %w", errors.Join(skipped...), ErrSkipped)
-	}
-	return total, err
+	return result, nil
 }
 
-// share cuts the files into about that many runs, each of whole nodes.
-func share(files []*file, runs int) (shares [][]*file) {
-	for ; len(files) > 0; runs-- {
-		end := max(len(files)/max(runs, 1), 1)
+// pool runs the workers of one call of Apply, and gathers their results.
+type pool struct {
+	ctx          context.Context
+	config       apply.Config
+	stalledNodes *stalledNodes
+
+	// mutex guards the calls of warn, and the fields below.
+	mutex  sync.Mutex
+	warn   func(error)
+	result Result
+	// skipped has the errors that go with ErrSkipped.
+	skipped []error
+	// retry has the files of the workers that may have got in each other's way.
+	retry []*file
+}
+
+// applyAll applies the files side by side where that pays, and then, alone, any files that need another try.
+func (p *pool) applyAll(files []*file) error {
+	workers := min(p.config.DB.Writers(), len(files)/filesPerWorker)
+	if err := p.applyShares(splitByNode(files, workers)); err != nil {
+		return err
+	}
+	if len(p.retry) == 0 {
+		return nil
+	}
+	return p.applyShares([][]*file{p.retry})
+}
+
+// applyShares runs a worker for each share of the files.
+func (p *pool) applyShares(shares [][]*file) error {
+	if len(shares) == 1 {
+		return p.runWorker(p.newWorker(shares[0], false))
+	}
+	var group errgroup.Group
+	for _, files := range shares {
+		w := p.newWorker(files, true)
+		group.Go(func() error { return p.runWorker(w) })
+	}
+	return group.Wait()
+}
+
+func (p *pool) newWorker(files []*file, concurrent bool) *worker {
+	return &worker{
+		ctx:          p.ctx,
+		session:      apply.NewSession(p.ctx, p.config),
+		warn:         p.lockAndWarn,
+		files:        files,
+		concurrent:   concurrent,
+		stalledNodes: p.stalledNodes,
+		finished:     map[*file]bool{},
+		budgets:      map[string]*nodeBudget{},
+	}
+}
+
+func (p *pool) lockAndWarn(err error) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.warn(err)
+}
+
+// runWorker runs a worker, and adds what it has done to the result.
+func (p *pool) runWorker(w *worker) error {
+	err := w.run()
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.result.Add(w.session.Tally)
+	p.result.Merge(w.session.Findings)
+	waitedForLock := err == nil && slices.ContainsFunc(w.stalled, isLocked)
+	if w.concurrent && (waitedForLock || errors.Is(err, engine.ErrTransient)) {
+		p.retry = append(p.retry, w.files...) // the nodes of two workers may have changed the same rows
+		return nil
+	}
+	for _, stalled := range w.stalled {
+		p.addStall(stalled)
+	}
+	return err
+}
+
+// addStall records that the session has stopped a node's work. The caller holds the mutex.
+func (p *pool) addStall(stalled *apply.StalledError) {
+	stall := ledger.Stall{Node: stalled.Node, Reason: ledger.StallFault, Cause: stalled.Error()}
+	switch {
+	case errors.Is(stalled, engine.ErrTrigger):
+		// Only the text is passed on, so that the cycle is not tried again for this error.
+		p.skipped = append(p.skipped, errors.New(stall.Cause))
+	case isLocked(stalled):
+		stall.Reason = ledger.StallLocked
+		p.warn(stalled)
+	default:
+		p.skipped = append(p.skipped, stalled)
+	}
+	p.result.Stalls = append(p.result.Stalls, stall)
+}
+
+func isLocked(stalled *apply.StalledError) bool { return errors.Is(stalled, engine.ErrLocked) }
+
+// splitByNode cuts the files into about that many shares. All the files of a node go into one share.
+func splitByNode(files []*file, count int) (shares [][]*file) {
+	for ; len(files) > 0; count-- {
+		end := max(len(files)/max(count, 1), 1)
 		for end < len(files) && files[end].from.Node == files[end-1].from.Node {
 			end++
 		}
-		shares, files = append(shares, files[:end]), files[end:]
+		shares = append(shares, files[:end])
+		files = files[end:]
 	}
 	return shares
-}
-
-// collect lists the uploads in the order of their chains, each note after its files.
-func collect(ctx context.Context, boxes []mailbox.Mailbox, maxTransaction int64, warn func(error)) (files []*file, err error) {
-	var strays []string
-	for _, box := range boxes {
-		entries, err := box.List(ctx, mailbox.UpFolder)
-		if err != nil {
-			return nil, fmt.Errorf("list the mailbox: %w", err)
-		}
-		for _, entry := range entries {
-			if from, position, ok := mailbox.Parse(entry.Name); ok {
-				files = append(files, &file{box: box, Entry: entry, from: from, position: position, maxTransaction: maxTransaction})
-			} else if strings.Contains(strings.ToLower(entry.Name), ".sat") {
-				strays = append(strays, entry.Name)
-			}
-		}
-	}
-	if len(strays) > 0 {
-		warn(fmt.Errorf("%s is not named as Satchel names its files, and is not read; remove it, and its node sends it again",
-			value.Printable(strays[0])))
-	}
-	turn := func(f *file) uint64 { return cmp.Or(f.position.Number, math.MaxUint64) }
-	slices.SortStableFunc(files, func(a, b *file) int {
-		return cmp.Or(strings.Compare(a.from.Node, b.from.Node), cmp.Compare(a.from.Incarnation, b.from.Incarnation), cmp.Compare(turn(a), turn(b)))
-	})
-	for i, f := range files {
-		f.last = i+1 == len(files) || files[i+1].from != f.from || files[i+1].position.Number == 0
-	}
-	return files, nil
 }

@@ -14,112 +14,114 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Files that wait stay in the mailbox, where every cycle finds them again. These bound
-// what they, and one node's other files, cost a cycle.
+// Files that wait stay in the mailbox, where every cycle finds them again. These limits bound
+// what such files, and one node's other files, cost a cycle.
 const (
 	// maxLeft is how many of a node's files are tried and left, before the rest are not tried.
 	maxLeft = 200
-	// nodeShare is how long a node's files may take before no further one is begun.
-	nodeShare = time.Minute
+	// maxNodeTime is how long a node's files may take before no further file is begun.
+	maxNodeTime = time.Minute
 )
 
-// slowNodes has the nodes with files that wait. Of such a node's file only the header is
+// stalledNodes has the nodes with files that wait. Of such a node's file only the header is
 // read, until the file proves to be the next. It is safe for concurrent use.
-type slowNodes struct{ names sync.Map }
+type stalledNodes struct{ names sync.Map }
 
-func (s *slowNodes) add(node string) { s.names.Store(node, nil) }
+func (s *stalledNodes) add(node string) { s.names.Store(node, nil) }
 
-func (s *slowNodes) has(node string) bool {
+func (s *stalledNodes) has(node string) bool {
 	_, found := s.names.Load(node)
 	return found
 }
 
-// recall marks the files that an earlier cycle could not use, and returns the nodes whose work it left.
-func recall(files []*file, before []ledger.Stall) *slowNodes {
-	slow, byFile := &slowNodes{}, map[ledger.UnusableFile]*ledger.Stall{}
-	for i, stall := range before {
-		slow.add(stall.Node)
-		byFile[stall.File] = &before[i]
+// recallStalls marks the files that an earlier cycle could not use, and returns the nodes whose work that cycle left.
+func recallStalls(files []*file, lastStalls []ledger.Stall) *stalledNodes {
+	nodes := &stalledNodes{}
+	byFile := map[ledger.UnusableFile]*ledger.Stall{}
+	for i, stall := range lastStalls {
+		nodes.add(stall.Node)
+		byFile[stall.File] = &lastStalls[i]
 	}
 	for _, f := range files {
-		f.unusable = byFile[f.identity()]
-		if f.unusable != nil {
-			slow.add(f.from.Node)
+		f.earlierStall = byFile[f.identity()]
+		if f.earlierStall != nil {
+			nodes.add(f.from.Node)
 		}
 	}
-	return slow
+	return nodes
 }
 
-// account is what one node's files have cost a run.
-type account struct {
-	took time.Duration
+// nodeBudget is what one node's files have cost a worker.
+type nodeBudget struct {
+	timeUsed time.Duration
 	// left has the files that were tried, and stay in the mailbox.
 	left []*file
 }
 
 // forget takes back the outcome of a file that is to be tried again.
-func (a *account) forget(f *file) {
+func (b *nodeBudget) forget(f *file) {
 	f.stall = nil
-	a.left = slices.DeleteFunc(a.left, func(other *file) bool { return other == f })
+	b.left = slices.DeleteFunc(b.left, func(other *file) bool { return other == f })
 }
 
-// passesOver reports whether a file is not worth trying, after those that are left. A
-// chain's last file and its note are, since they say best how far the node has got.
-func (a *account) passesOver(f *file) bool {
-	blocks := func(other *file) bool { return other.from == f.from && other.blocks }
-	return len(a.left) >= maxLeft || !f.last && slices.ContainsFunc(a.left, blocks)
+// skips reports whether a file is not worth trying, after the files that were left. A chain's last file
+// and its note are tried even in a blocked chain, since they say best how far the node has got.
+func (b *nodeBudget) skips(f *file) bool {
+	blocks := func(other *file) bool { return other.from == f.from && other.blocksChain }
+	return len(b.left) >= maxLeft || !f.endsChain && slices.ContainsFunc(b.left, blocks)
 }
 
-// identity is what tells the file from one that takes its place.
-func (f *file) identity() ledger.UnusableFile {
-	return ledger.UnusableFile{
-		Name: f.Name, Size: f.Size, Modified: f.Modified.UnixNano(), Release: protocol.Release(), Limit: f.maxTransaction,
-	}
-}
-
-// unusable returns the stall of a file that cannot be read.
-func unusable(f *file, node, name string, err error) ledger.Stall {
-	stall := ledger.Stall{Node: node, Reason: ledger.StallFault, Cause: fmt.Sprintf("%s: %v", name, err)}
+// unreadableStall returns the stall of a file that cannot be read. If the fault lies in the file,
+// the stall identifies the file, so that later cycles need not read it again.
+func unreadableStall(f *file, node string, err error) ledger.Stall {
+	stall := ledger.Stall{Node: node, Reason: ledger.StallFault, Cause: fmt.Sprintf("%s: %v", f.shownName(), err)}
 	switch {
 	case errors.Is(err, txfile.ErrNewer):
-		stall.Reason, stall.File = ledger.StallNewer, f.identity()
+		stall.Reason = ledger.StallNewer
+		stall.File = f.identity()
 	case errors.Is(err, protocol.ErrOverLimit):
-		stall.Reason, stall.File = ledger.StallSetAside, f.identity()
-		stall.Cause = fmt.Sprintf("%s is set aside, as %v", name, err)
+		stall.Reason = ledger.StallSetAside
+		stall.File = f.identity()
+		stall.Cause = fmt.Sprintf("%s is set aside, as %v", f.shownName(), err)
 	}
 	return stall
 }
 
-// waiting returns the stall of a file whose turn has not come.
-func waiting(node string, err error) ledger.Stall {
+// waitingStall returns the stall of a file whose turn has not come.
+func waitingStall(node string, err error) ledger.Stall {
 	if wait, ok := errors.AsType[*apply.WaitError](err); ok {
 		return ledger.Stall{Node: node, Reason: wait.Reason, Cause: wait.Cause}
 	}
 	return ledger.Stall{Node: node, Reason: ledger.StallPaused}
 }
 
-// stallsOf returns a stall for each file that is at fault, and for each node the first
-// of any other reason. A file that waits behind one that is here is not missing any.
-func stallsOf(files []*file, stopped []ledger.Stall) []ledger.Stall {
-	type key struct {
+// mergeStalls adds the files' stalls to the stalls of whole nodes. It keeps each stall that identifies its file,
+// and of the others the first for each node and reason. A file that waits behind another file in the mailbox
+// is not reported as missing its predecessor.
+func mergeStalls(files []*file, ofNodes []ledger.Stall) []ledger.Stall {
+	type nodeReason struct {
 		node   string
 		reason ledger.StallReason
 	}
-	stalls := slices.SortedFunc(slices.Values(stopped), func(a, b ledger.Stall) int { return strings.Compare(a.Node, b.Node) })
-	told, explained := map[key]bool{}, map[txfile.Address]bool{}
-	for _, stall := range stopped {
-		told[key{stall.Node, stall.Reason}] = true
+	byNode := func(a, b ledger.Stall) int { return strings.Compare(a.Node, b.Node) }
+	stalls := slices.SortedFunc(slices.Values(ofNodes), byNode)
+	reported := map[nodeReason]bool{}
+	for _, stall := range ofNodes {
+		reported[nodeReason{stall.Node, stall.Reason}] = true
 	}
+	stalledChains := map[txfile.Address]bool{}
 	for _, f := range files {
 		if f.stall == nil {
 			continue
 		}
-		k := key{f.stall.Node, f.stall.Reason}
-		repeats := f.stall.File.Name == "" && told[k] || k.reason == ledger.StallMissing && explained[f.from]
-		if !repeats {
-			stalls, told[k] = append(stalls, *f.stall), true
+		key := nodeReason{f.stall.Node, f.stall.Reason}
+		isRepeat := f.stall.File.Name == "" && reported[key]
+		isExplained := key.reason == ledger.StallMissing && stalledChains[f.from]
+		if !isRepeat && !isExplained {
+			stalls = append(stalls, *f.stall)
+			reported[key] = true
 		}
-		explained[f.from] = true
+		stalledChains[f.from] = true
 	}
 	return stalls
 }
