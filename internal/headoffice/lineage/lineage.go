@@ -3,6 +3,9 @@
 // dialect. Where it cannot tell which column a value reaches, it answers with all that it may.
 //
 // A column that only chooses, joins or orders the rows of a result is no origin of its values.
+//
+// Read lineage.go first. phrase.go splits SQL into clauses, and relation.go holds what is known
+// of the columns of each table and subquery.
 package lineage
 
 import (
@@ -23,7 +26,7 @@ type Origin struct {
 
 func (o Origin) String() string { return o.Table + "." + o.Column }
 
-// Catalog is the part of engine.Catalog that gives definitions.
+// Catalog is the part of engine.Catalog that gives the definitions of views and functions.
 type Catalog interface {
 	ViewSQL(name string) (string, error)
 	FunctionSQL(name string) (string, error)
@@ -40,7 +43,7 @@ type Hub struct {
 // Trace returns the Origin of each column of a query. reads names the tables that it
 // reads. An omitted column that the query's own SQL selects by name is no Origin.
 func (h Hub) Trace(sql string, columns, reads []string) ([]Origin, error) {
-	t := &tracer{Hub: h, views: map[string]relation{}, functions: map[string]Origin{}}
+	t := &tracer{hub: h, views: map[string]relation{}, functions: map[string]Origin{}}
 	for _, name := range reads {
 		if table := h.Schema.Table(name); table != nil {
 			t.unknown = t.unknown.concat(t.traceTable(table))
@@ -59,18 +62,27 @@ func (h Hub) Trace(sql string, columns, reads []string) ([]Origin, error) {
 	return origins, t.err
 }
 
+// tracer is the state of one call of Trace.
 type tracer struct {
-	Hub
+	hub Hub
 	// views has the views that were traced, by folded name.
 	views map[string]relation
 	// functions has the origin of each function that was traced, by folded name.
 	functions map[string]Origin
 	// unknown stands for a table that Schema lacks, such as a partition.
 	unknown relation
-	// err is the first of the Catalog.
+	// err is the first error of the Catalog.
 	err error
 }
 
+// fail records err, which may be nil, unless there has been an error already.
+func (t *tracer) fail(err error) {
+	if t.err == nil {
+		t.err = err
+	}
+}
+
+// traceQuery returns the columns of a whole query, which may have a WITH and UNIONs.
 func (t *tracer) traceQuery(p phrase, outer *scope) (result relation) {
 	s := outer.inner()
 	if p.at(0).Is("WITH") {
@@ -87,9 +99,9 @@ func (t *tracer) traceQuery(p phrase, outer *scope) (result relation) {
 	return result
 }
 
-// traceWith adds common tables to s, and returns the query that follows them.
+// traceWith adds the common tables of a WITH to s, and returns the query that follows them.
 func (t *tracer) traceWith(p phrase, s *scope) phrase {
-	recursive := p.at(0).Is("RECURSIVE") || t.Schema.Dialect.ImpliesRecursive()
+	recursive := p.at(0).Is("RECURSIVE") || t.hub.Schema.Dialect.ImpliesRecursive()
 	p = p.skip("RECURSIVE")
 	for {
 		name := value.Fold(p.at(0).Name())
@@ -109,8 +121,8 @@ func (t *tracer) traceWith(p phrase, s *scope) phrase {
 	}
 }
 
-// traceRecursive adds a common table that may read itself. In each round, a value may move
-// on to another column.
+// traceRecursive adds to s a common table that may read itself. In each round a value may move on to another
+// column, so it traces the body until nothing changes.
 func (t *tracer) traceRecursive(name string, columns []string, body phrase, s *scope) {
 	start := body[:body.index(setOperators...)]
 	s.common[name] = t.traceQuery(start, s).renamed(columns)
@@ -126,7 +138,7 @@ func (t *tracer) traceRecursive(name string, columns []string, body phrase, s *s
 	}
 }
 
-// traceSimpleQuery traces one that has no UNION or the like.
+// traceSimpleQuery returns the columns of a query that has no UNION or the like.
 func (t *tracer) traceSimpleQuery(p phrase, outer *scope) (result relation) {
 	s := outer.inner()
 	switch {
@@ -169,7 +181,8 @@ func (t *tracer) traceSelectItem(item phrase, s *scope) relation {
 	}
 	origin := t.traceExpression(item, s)
 	result := relation{columns: []column{{last.Name(), origin}}}
-	if _, length := item.qualifiedName(); length < n { // the last word may be no alias, and then the database makes one up
+	// The last word of an expression may be no alias, and then the database makes up the column's name.
+	if _, length := item.qualifiedName(); length < n {
 		result.others = origin
 	}
 	return result
@@ -180,8 +193,8 @@ func (t *tracer) traceFrom(p phrase, s *scope) {
 	for _, item := range p.split(",", "JOIN") {
 		from, rest := t.traceSource(item.skip("LATERAL", "ONLY"), s)
 		rest = rest.skip("WITH", "ORDINALITY", "AS")
-		if alias := rest.at(0); alias.Kind != sqltext.Space && !alias.Is(afterSource...) {
-			from = source{alias.Name(), from.renamed(rest.at(1).inside.names())}
+		if alias := rest.at(0); alias.isAlias() {
+			from = source{alias: alias.Name(), relation: from.relation.renamed(rest.at(1).inside.names())}
 		}
 		s.sources = append(s.sources, from)
 	}
@@ -199,7 +212,7 @@ func (t *tracer) traceSource(p phrase, s *scope) (source, phrase) {
 	if first.Is("(") {
 		joined := s.inner()
 		t.traceFrom(first.inside, joined)
-		if p.at(1).Kind != sqltext.Space && !p.at(1).Is(afterSource...) {
+		if p.at(1).isAlias() {
 			return source{relation: joined.allColumns()}, p[1:]
 		}
 		s.sources = append(s.sources, joined.sources...)
@@ -212,19 +225,20 @@ func (t *tracer) traceSource(p phrase, s *scope) (source, phrase) {
 	}
 	if p.at(length).Is("(") {
 		origin := t.traceExpression(p[:length+1], s)
-		return source{name, relation{others: origin, unordered: true}}, p[length+1:]
+		return source{alias: name, relation: relation{others: origin, unordered: true}}, p[length+1:]
 	}
 	if common, found := s.commonTable(name); found && len(names) == 1 {
-		return source{name, common}, p.from(length)
+		return source{alias: name, relation: common}, p.from(length)
 	}
 	named, found := t.traceNamed(names)
 	if !found {
 		named = t.unknown
 	}
-	return source{name, named}, p.from(length)
+	return source{alias: name, relation: named}, p.from(length)
 }
 
-// traceNamed returns the view or table of that name, with any qualifiers before it.
+// traceNamed returns the columns of the view or table with a name, which may be qualified, and whether there
+// is one.
 func (t *tracer) traceNamed(names []string) (relation, bool) {
 	for ; len(names) > 0; names = names[1:] {
 		name := strings.Join(names, ".")
@@ -232,7 +246,7 @@ func (t *tracer) traceNamed(names []string) (relation, bool) {
 		if found {
 			return view, true
 		}
-		if table := t.Schema.Table(name); table != nil {
+		if table := t.hub.Schema.Table(name); table != nil {
 			return t.traceTable(table), true
 		}
 	}
@@ -242,7 +256,7 @@ func (t *tracer) traceNamed(names []string) (relation, bool) {
 func (t *tracer) traceTable(table *schema.Table) (r relation) {
 	for _, c := range table.Columns {
 		traced := column{name: c.Name}
-		if t.Omitted(table, c.Name) {
+		if t.hub.Omitted(table, c.Name) {
 			traced.origin = Origin{table.FullName(), c.Name}
 		}
 		r.columns = append(r.columns, traced)
@@ -250,20 +264,22 @@ func (t *tracer) traceTable(table *schema.Table) (r relation) {
 	return r
 }
 
+// traceView returns the columns of a view, and whether there is such a view.
 func (t *tracer) traceView(name string) (relation, bool) {
 	key := value.Fold(name)
 	if known, found := t.views[key]; found {
 		return known, true
 	}
-	sql, err := t.Catalog.ViewSQL(name)
-	t.err = cmp.Or(t.err, err)
+	sql, err := t.hub.Catalog.ViewSQL(name)
+	t.fail(err)
 	if sql == "" {
 		return relation{}, false
 	}
-	t.views[key] = relation{} // for a definition that goes round in a circle
-	p := parse(t.Schema.Dialect, sql)
+	t.views[key] = relation{} // in case the view reads itself
+	p := parse(t.hub.Schema.Dialect, sql)
 	as := p.index("AS")
-	t.views[key] = t.traceQuery(p.from(as+1), &scope{}).renamed(p.at(as - 1).inside.names())
+	columnNames := p.at(as - 1).inside.names()
+	t.views[key] = t.traceQuery(p.from(as+1), &scope{}).renamed(columnNames)
 	return t.views[key], true
 }
 
@@ -290,31 +306,21 @@ func (t *tracer) traceExpression(p phrase, s *scope) (origin Origin) {
 	return origin
 }
 
-// traceFunction returns the origin of a function's result. Its body may be in any language,
-// so it counts as made from each column that it names of a table or view that it names.
+// traceFunction returns the origin of a function's result. Its body may be in any language, so the result
+// counts as made from each column that the body names, of a table or view that the body names.
 func (t *tracer) traceFunction(name string) Origin {
 	key := value.Fold(name)
 	if known, found := t.functions[key]; found {
 		return known
 	}
-	t.functions[key] = Origin{} // for one that calls itself
-	sql, err := t.Catalog.FunctionSQL(name)
-	t.err = cmp.Or(t.err, err)
+	t.functions[key] = Origin{} // in case the function calls itself
+	sql, err := t.hub.Catalog.FunctionSQL(name)
+	t.fail(err)
 	var body phrase
-	for _, token := range sqltext.WithoutSpace(t.Schema.Dialect.Tokens(sql)) {
+	for _, token := range sqltext.WithoutSpace(t.hub.Schema.Dialect.Tokens(sql)) {
 		body = append(body, term{Token: token})
 	}
-	var read relation
-	var origin Origin
-	for i, term := range body {
-		if term.isName() && body.at(i+1).Is("(") {
-			origin = cmp.Or(origin, t.traceFunction(term.Name()))
-		} else if term.isName() && body.at(i-1).Is("FROM", "JOIN", ",", "TABLE", "ONLY") {
-			names, _ := body[i:].qualifiedName()
-			named, _ := t.traceNamed(names)
-			read = read.concat(named)
-		}
-	}
+	read, origin := t.traceCallsAndSources(body)
 	for i, term := range body {
 		if term.Is("*") && body.at(i-1).Is("SELECT", ".", ",") {
 			origin = cmp.Or(origin, read.rowOrigin())
@@ -325,4 +331,22 @@ func (t *tracer) traceFunction(name string) Origin {
 	}
 	t.functions[key] = origin
 	return origin
+}
+
+// traceCallsAndSources returns the columns of all tables and views that a function's body names, and
+// the first origin of the functions that it calls.
+func (t *tracer) traceCallsAndSources(body phrase) (read relation, called Origin) {
+	for i, term := range body {
+		if !term.isName() {
+			continue
+		}
+		if body.at(i + 1).Is("(") {
+			called = cmp.Or(called, t.traceFunction(term.Name()))
+		} else if body.at(i-1).Is("FROM", "JOIN", ",", "TABLE", "ONLY") {
+			names, _ := body[i:].qualifiedName()
+			named, _ := t.traceNamed(names)
+			read = read.concat(named)
+		}
+	}
+	return read, called
 }

@@ -15,6 +15,7 @@ type term struct {
 	inside phrase
 }
 
+// parse nests the tokens of some SQL by their brackets.
 func parse(dialect sqltext.Dialect, sql string) phrase {
 	open := []phrase{nil}
 	for _, token := range sqltext.WithoutSpace(dialect.Tokens(sql)) {
@@ -77,7 +78,7 @@ func (p phrase) skip(keywords ...string) phrase {
 	return p
 }
 
-// qualifiedName returns the names with dots between them that start p, and how many terms they take.
+// qualifiedName returns the parts of the dotted name that starts p, and how many terms they take.
 func (p phrase) qualifiedName() (names []string, length int) {
 	names = []string{p.at(0).Name()}
 	for length = 1; p.at(length).Is("."); length += 2 {
@@ -94,16 +95,21 @@ func (p phrase) names() (names []string) {
 	return names
 }
 
+// has reports whether one of the keywords stands in p, outside any brackets.
 func (p phrase) has(keywords ...string) bool {
 	return slices.ContainsFunc(p, func(t term) bool { return t.Is(keywords...) })
 }
 
+// isQuery reports whether p is a query, as against an expression or a join.
 func (p phrase) isQuery() bool {
 	if p.at(0).Is("(") {
 		return p[0].inside.isQuery() && (len(p) == 1 || p.at(1).Is(setOperators...) || p.at(1).Is(laterClauses...))
 	}
 	return p.at(0).Is("SELECT", "WITH", "VALUES", "TABLE")
 }
+
+// isAlias reports whether a term that follows a source of rows is its alias. The empty term is none.
+func (t term) isAlias() bool { return t.Kind != sqltext.Space && !t.Is(afterSource...) }
 
 func (t term) isName() bool { return t.Kind == sqltext.Word || t.Kind == sqltext.Quoted }
 

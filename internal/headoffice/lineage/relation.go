@@ -10,7 +10,7 @@ import (
 // relation is the columns of a table, a view or a query.
 type relation struct {
 	columns []column
-	// others is the origin of columns whose names are not known, as a function's are not.
+	// others is the origin of the columns whose names are not known, such as those of a function.
 	others Origin
 	// unordered is set where the places of the columns are not known.
 	unordered bool
@@ -72,7 +72,7 @@ func (r relation) renamed(names []string) relation {
 	return first.concat(r)
 }
 
-// union returns r with the rows of other.
+// union returns the columns of a UNION of r and other.
 func (r relation) union(other relation) relation {
 	r.columns = slices.Clone(r.columns)
 	for i := range r.columns {
@@ -93,17 +93,19 @@ type scope struct {
 	outer *scope
 	// common has the tables of a WITH, by folded name.
 	common map[string]relation
-	// sources are those of a FROM, each under its alias.
+	// sources are the sources of a FROM clause, each under its alias.
 	sources []source
-	// inRules is set in the SQL that the rules hold, as against that of a view.
+	// inRules is set in the SQL that the rules hold, and not in the SQL of a view.
 	inRules bool
 }
 
+// source is a table, view, subquery or function in a FROM clause.
 type source struct {
-	alias string
-	relation
+	alias    string
+	relation relation
 }
 
+// inner returns an empty scope within s.
 func (s *scope) inner() *scope {
 	return &scope{outer: s, common: map[string]relation{}, inRules: s.inRules}
 }
@@ -116,6 +118,7 @@ func (s *scope) allColumns() (all relation) {
 	return all
 }
 
+// commonTable returns the innermost table of a WITH that has this name.
 func (s *scope) commonTable(name string) (relation, bool) {
 	for ; s != nil; s = s.outer {
 		if r, found := s.common[value.Fold(name)]; found {
@@ -125,6 +128,7 @@ func (s *scope) commonTable(name string) (relation, bool) {
 	return relation{}, false
 }
 
+// source returns the columns of the innermost source that has this alias.
 func (s *scope) source(alias string) (relation, bool) {
 	for ; s != nil; s = s.outer {
 		for _, from := range s.sources {
@@ -136,16 +140,17 @@ func (s *scope) source(alias string) (relation, bool) {
 	return relation{}, false
 }
 
-// resolve returns the origin of a name, with any qualifiers before it.
+// resolve returns the origin of a name in an expression. names has any qualifiers before it.
 func (s *scope) resolve(names []string) Origin {
 	name := names[len(names)-1]
 	origin := s.lookUp(names[:len(names)-1], name)
 	if s.inRules && sameName(origin.Column, name) {
-		return Origin{} // the rules ask for the omitted column in so many words
+		return Origin{} // the rules select the omitted column by its name, and so mean to send it
 	}
 	return origin
 }
 
+// lookUp returns the origin of the column, or else the whole row, that a name means.
 func (s *scope) lookUp(qualifiers []string, name string) Origin {
 	if len(qualifiers) > 0 {
 		if from, known := s.source(qualifiers[len(qualifiers)-1]); known {

@@ -19,12 +19,12 @@ type Action struct {
 	// OnDelete and OnUpdate are CASCADE, SET NULL, SET DEFAULT, or empty for none of those.
 	OnDelete string `json:"OnDelete,omitempty"`
 	OnUpdate string `json:"OnUpdate,omitempty"`
-	// Sets has those of Columns that OnDelete sets, where it names only some.
+	// Sets lists the Columns that OnDelete sets, where it names only some.
 	Sets []string `json:"Sets,omitempty"`
 }
 
-// RecordActions records the actions that a change to a listed table can set off, however
-// far. It must follow every change to the hub's schema, since a new table needs no set-up.
+// RecordActions sets Actions and Unlisted: the actions that a change to a listed table can set off, directly
+// or not. Call it after every change to the hub's schema, since a new table needs no `hub setup`.
 func (p *Plan) RecordActions(db *schema.Database) {
 	p.Actions, p.Unlisted = nil, nil
 	listed := map[string]*Table{}
@@ -51,10 +51,8 @@ func (p *Plan) RecordActions(db *schema.Database) {
 	}
 }
 
-func hasColumns(t *schema.Table, names []string) bool {
-	return !slices.Contains(collect(names, t.Column), -1)
-}
-
+// actionsByParent returns the foreign keys that have an action, by the FullName of the table that they refer
+// to.
 func actionsByParent(db *schema.Database) map[string][]Action {
 	effect := func(clause string) string {
 		if clause == "RESTRICT" {
@@ -66,8 +64,11 @@ func actionsByParent(db *schema.Database) map[string][]Action {
 	for _, child := range db.Tables {
 		for _, r := range child.References {
 			action := Action{
-				Child: child.FullName(), Columns: child.Names(r.Columns), To: r.To,
-				OnDelete: effect(r.OnDelete), OnUpdate: effect(r.OnUpdate),
+				Child:    child.FullName(),
+				Columns:  child.Names(r.Columns),
+				To:       r.To,
+				OnDelete: effect(r.OnDelete),
+				OnUpdate: effect(r.OnUpdate),
 			}
 			if len(r.OnDeleteSets) > 0 {
 				action.OnDelete = "SET NULL"
@@ -85,16 +86,17 @@ func actionsByParent(db *schema.Database) map[string][]Action {
 	return byParent
 }
 
-// bindCascade finds the tables whose rows may go with a table's, unasked.
+// bindCascade finds the tables that the table's `cascade` names.
 func (b *binder) bindCascade(d *draft) {
 	for _, name := range d.entry.Cascade {
-		if t := b.findHubTable(name.Value, name.Line); t != nil {
+		t := b.findHubTable(name.Value, name.Line)
+		if t != nil {
 			d.Cascade = append(d.Cascade, t.FullName())
 		}
 	}
 }
 
-// adviseCascade warns where a node's delete would take rows of tables that no node sees.
+// adviseCascade warns where a node's delete would delete or change rows of tables that no node sees.
 func (b *binder) adviseCascade(d *draft) {
 	if d.Accept&rules.Delete == 0 || d.Instead[txfile.Delete] != "" {
 		return

@@ -9,13 +9,14 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// advise warns of what is allowed, and likely to surprise.
+// advise warns of what the rules may do, but is likely to surprise.
 func (b *binder) advise() {
 	if len(b.tables) == 0 {
 		b.warn("no table is sent; list some under `tables`")
 	}
 	if len(b.db.Readers) > 0 && len(b.previous.Tables) == 0 {
-		b.warn("these roles cannot read Satchel's tables, which hold the nodes' keys, so pg_dump fails under them: %s; "+
+		b.warn("these roles cannot read Satchel's tables, which hold the nodes' keys, "+
+			"so pg_dump fails under them: %s; "+
 			"grant a role that makes backups pg_read_all_data, or Satchel's role", strings.Join(b.db.Readers, ", "))
 	}
 	b.adviseDefaults()
@@ -36,16 +37,18 @@ func (b *binder) adviseWrites() {
 		b.adviseCascade(d)
 		dangling = append(dangling, d.dangling...)
 		avoidsClashes := d.Generator || d.Renumber || d.Rising
-		if d.Bits != 0 && ChoosesKeys(d.Table.Table) && !avoidsClashes {
+		if d.Bits != 0 && ChoosesKeys(d.atHub()) && !avoidsClashes {
 			rowids = append(rowids, d.Label)
 		}
 	}
 	if len(dangling) > 0 {
 		b.warn("these foreign keys may dangle at a node, which can hold a row without the one that it refers to: %s; "+
-			"where that matters, send the second table to all, or add {referenced_by: FIRST} to its rules", strings.Join(dangling, ", "))
+			"where that matters, send the second table to all, or add {referenced_by: FIRST} to its rules",
+			strings.Join(dangling, ", "))
 	}
 	if len(rowids) > 0 {
-		b.warn("where an insert leaves the key to SQLite, it takes the next above the highest, which may be in another site's block, in: %s; "+
+		b.warn("where an insert leaves the key to SQLite, it takes the next above the highest, "+
+			"which may be in another site's block, in: %s; "+
 			"set `ids: {bits: 64}`, or take keys from satchel_next_id at every site", strings.Join(rowids, ", "))
 	}
 }
@@ -66,8 +69,8 @@ func (b *binder) adviseRouting() {
 	}
 }
 
-// adviseDefaults warns of a column that `defaults` guards and no table has: if
-// it is misspelled, the column that was meant is open to nodes.
+// adviseDefaults warns of a column that `defaults` omits or makes read-only, and that no table has. If the
+// name is misspelled, the column that was meant is open to nodes.
 func (b *binder) adviseDefaults() {
 	var guarded, columns []string
 	for _, d := range b.tables {
@@ -109,7 +112,8 @@ func (b *binder) adviseInserts(d *draft) {
 		if f != nil {
 			remedy = "take it out of `readonly`"
 		}
-		b.warn("nodes cannot set %s.%s, which %s, so their inserts may be rejected; %s, or set `accept: [update, delete]`",
+		b.warn("nodes cannot set %s.%s, which %s, so their inserts may be rejected; "+
+			"%s, or set `accept: [update, delete]`",
 			d.Label, c.Name, why, remedy)
 	}
 }
@@ -121,21 +125,24 @@ func (d *draft) routesNewRows(column int) bool {
 	})
 }
 
+// adviseCollation warns of each routing column whose collation the rules do not apply.
 func (b *binder) adviseCollation(d *draft, columns []int) {
 	for _, i := range columns {
 		if c := &d.Columns[i]; c.Kind().Foreign() {
-			b.warn("%s.%s has the collation %s, but rules match it letter for letter; spell its values alike in lists, parameters and the rows that refer to it",
+			b.warn("%s.%s has the collation %s, but rules match it letter for letter; "+
+				"spell its values alike in lists, parameters and the rows that refer to it",
 				d.Label, c.Name, c.Collation)
 		}
 	}
 }
 
+// adviseIndex warns if no index finds a table's rows by these routing columns.
 func (b *binder) adviseIndex(d *draft, columns []int) {
-	if len(columns) == 0 || d.Query != nil || isIndexed(d.Table.Table, columns) {
+	if len(columns) == 0 || d.Query != nil || isIndexed(d.atHub(), columns) {
 		return
 	}
 	b.warn("%s(%s) has no index, so moving rows by it reads the whole table; run: %s;",
-		d.Label, strings.Join(d.Names(columns), ", "), b.syntax.CreateIndex(d.Table.Table, columns))
+		d.Label, strings.Join(d.Names(columns), ", "), b.syntax.CreateIndex(d.atHub(), columns))
 }
 
 // isIndexed reports whether an index of t starts with one of the columns.
@@ -149,15 +156,15 @@ func isIndexed(t *schema.Table, columns []int) bool {
 	})
 }
 
-// sendsParentWithChild reports whether the rules give every holder of a row of child the row
-// of parent whose columns `to` equal its columns `from`.
+// sendsParentWithChild reports whether the rules give every holder of a row of child also the row of parent
+// whose columns `to` equal the child's columns `from`.
 func (b *binder) sendsParentWithChild(child, parent *draft, from, to []int) bool {
-	for _, held := range child.Rules {
-		if held.Follow && held.Via == parent.ID && slices.Equal(held.By, from) {
+	for _, childRule := range child.Rules {
+		if childRule.Follow && childRule.Via == parent.ID && slices.Equal(childRule.By, from) {
 			continue
 		}
-		// The child's By, as columns of the parent.
-		by := collect(held.By, func(c int) int {
+		// by is the child's By, as columns of the parent.
+		by := collect(childRule.By, func(c int) int {
 			if i := slices.Index(from, c); i >= 0 {
 				return to[i]
 			}
@@ -166,7 +173,7 @@ func (b *binder) sendsParentWithChild(child, parent *draft, from, to []int) bool
 		covers := func(r Rule) bool {
 			everyone := r.List == "" && r.Via == 0
 			referred := r.Via == child.ID && !r.Follow && slices.Equal(r.Theirs, from)
-			alike := b.sameSource(r, held) && slices.Equal(r.By, by)
+			alike := b.sameSource(r, childRule) && slices.Equal(r.By, by)
 			return r.Test < 0 && (everyone || referred || alike)
 		}
 		if !slices.ContainsFunc(parent.Rules, covers) {
@@ -189,11 +196,11 @@ func (b *binder) listName(r Rule) string {
 	return ""
 }
 
-// recordUnlistedTables warns of each table that has come since the last setup, and that no rule lists.
+// recordUnlistedTables sets Others, and warns of each table that has come since the last setup and that no
+// rule lists.
 func (b *binder) recordUnlistedTables() {
 	b.plan.Others = []string{}
 	listed := slices.Concat(b.tables, b.local)
-	var added []string
 	for _, t := range b.db.Tables {
 		name := t.FullName()
 		if t.Extension != "" || slices.ContainsFunc(listed, func(d *draft) bool { return d.FullName() == name }) {
@@ -203,10 +210,8 @@ func (b *binder) recordUnlistedTables() {
 		known := slices.Contains(b.previous.Others, name) || b.previous.Named(name) != nil ||
 			b.previousLocalTable(t.Name) != nil
 		if !known && b.previous.Others != nil {
-			added = append(added, name)
+			b.warn("the new table %s is in no rule, so nodes do not get it; if they need it, list it under `tables`",
+				name)
 		}
-	}
-	for _, name := range added {
-		b.warn("the new table %s is in no rule, so nodes do not get it; if they need it, list it under `tables`", name)
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/sqltext"
-	"github.com/satchel/satchel/txfile"
 )
 
 // Input is what Bind needs besides the database.
@@ -20,10 +19,10 @@ type Input struct {
 	Rules *rules.File
 	// Previous is the installed plan, or nil. Bind does not change it.
 	Previous *Plan
-	// Renames are those since Previous, in order, each of a table by its
-	// FullName at the time.
+	// Renames are the renames since Previous, in order. Each names its table by the FullName that the table
+	// had at the time.
 	Renames []engine.Rename
-	// Stated counts the first of them, which the operator typed, and may have mistyped.
+	// Stated counts the leading Renames that the operator typed, and so may have mistyped.
 	Stated int
 	// Displaced has the columns that had lost their names to others before any script ran.
 	Displaced []engine.Rename
@@ -33,7 +32,7 @@ type Input struct {
 	ScriptDropped []Drop
 	// Lapsed lists the tables, by FullName, whose log is incomplete.
 	Lapsed []string
-	// Dialect is that of the hub's SQL.
+	// Dialect is the dialect of the hub's SQL.
 	Dialect sqltext.Dialect
 	// Extend registers the functions and collations that nodes have. It may be nil.
 	Extend atnode.Extend
@@ -94,7 +93,7 @@ type binder struct {
 	input Input
 	// file is the rules without the local tables.
 	file *rules.File
-	// localEntries are the tables with `send: local`.
+	// localEntries are the entries of `tables` with `send: local`.
 	localEntries []rules.Table
 	// previous is the installed plan, or an empty one.
 	previous *Plan
@@ -110,9 +109,10 @@ type binder struct {
 	tables []*draft
 	// local has the tables of localEntries.
 	local []*draft
-	// previousTables has the tables of the previous plan.
+	// previousTables has the tables of the previous plan, with their present names.
 	previousTables []*previousTable
-	lists          []*namedList
+	// lists has the entries of `lists`.
+	lists []*namedList
 
 	warnings []string
 	faults   rules.Faults
@@ -120,26 +120,32 @@ type binder struct {
 	failure error
 }
 
-// draft is a Table being bound.
+// draft is a Table that is being bound, with what only the binder needs to know of it.
 type draft struct {
 	*Table
+	// entry is what the rules say of the table.
 	entry *rules.Table
-	// previous is the table of that name in the previous plan, if any. It has the
-	// same ID unless the key changed.
+	// previous is the same table in the previous plan, or nil. It has the same ID unless the key changed.
 	previous *previousTable
-	// nodeNames has each column's name at nodes, or "" if it is omitted.
+	// node is the table as nodes get it. It is nil until planNodeSchema.
+	node *schema.Table
+	// nodeNames has each column's name at nodes, or "" if the column is omitted.
 	nodeNames []string
-	// generatedKey is the column that the hub fills unasked, or -1.
+	// generatedKey is the column of the key whose values the hub's database generates, or -1.
 	generatedKey int
-	// impliedReferences holds the references that a `by` stands for.
+	// impliedReferences are the undeclared foreign keys that a `by` stands for.
 	impliedReferences []schema.Reference
-	node              *schema.Table
 	// computed has each `compute` that has a form, as a column.
 	computed []schema.Column
 	// dangling names the foreign keys whose parent row a node may lack.
 	dangling []string
 }
 
+func newDraft(t *Table, entry *rules.Table) *draft {
+	return &draft{Table: t, entry: entry, generatedKey: -1}
+}
+
+// bindRules binds the lists, each table's settings and the requests, and puts the tables in routing order.
 func (b *binder) bindRules() {
 	b.bindTypes()
 	b.readLists()
@@ -166,8 +172,10 @@ func (b *binder) bindRules() {
 	b.bindRequests()
 }
 
+// warn records a warning for the operator, unless there is the same one already.
 func (b *binder) warn(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(b.warnings, warning) {
+	warning := fmt.Sprintf(format, args...)
+	if !slices.Contains(b.warnings, warning) {
 		b.warnings = append(b.warnings, warning)
 	}
 }
@@ -179,7 +187,8 @@ func (b *binder) fail(err error) {
 	}
 }
 
-// tryAndUndo runs work that the rules may make fail, and takes back all that it did.
+// tryAndUndo runs work that the rules may make fail, undoes all that it did, and returns its error. A
+// transient error also becomes the binder's failure.
 func (b *binder) tryAndUndo(work func() error) error {
 	if b.failure == nil {
 		b.failure = b.tx.Savepoint()
@@ -196,25 +205,19 @@ func (b *binder) tryAndUndo(work func() error) error {
 }
 
 // firstRow runs a query that gives one row at most, and returns that row or nil.
-func (b *binder) firstRow(query string) (found []any, err error) {
-	_, err = b.tx.Run(query, nil, func(row []any) error {
+func (b *binder) firstRow(query string) ([]any, error) {
+	var found []any
+	_, err := b.tx.Run(query, nil, func(row []any) error {
 		found = row
 		return nil
 	})
 	return found, err
 }
 
-// isTransient reports whether an error says nothing of the SQL that met it.
+// isTransient reports whether an error says nothing about the SQL that met it, as a lost connection does.
 func isTransient(err error) bool {
-	return errors.Is(err, engine.ErrTransient) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	return errors.Is(err, engine.ErrTransient) ||
+		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
-// byID returns the table with that id, or nil.
-func (b *binder) byID(id txfile.TableID) *draft {
-	return first(b.tables, func(d *draft) bool { return d.ID == id })
-}
-
-// byFullName returns the table that the hub calls so, or nil.
-func (b *binder) byFullName(name string) *draft {
-	return lookup(b.tables, name, func(d *draft) string { return d.FullName() })
-}
+func (b *binder) hub() Hub { return Hub{Tx: b.tx, Schema: b.db} }

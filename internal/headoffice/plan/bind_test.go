@@ -21,20 +21,37 @@ func TestRulesBind(t *testing.T) {
 	p := h.plan
 	farm, visit, address, note := p.Named("farm"), p.Named("visit"), p.Named("address"), p.Named("note")
 	h.same(h.reloads(), words("farm visit region address note transfer"))
-	h.same(farm.Rules, []plan.Rule{{Text: `{list: duties, by: region_id, where: "closed = 0"}`, Accept: rules.All, List: p.Lists[0].ID, By: []int{1}}})
-	h.same(visit.Rules, []plan.Rule{{Text: "{follow: farm}", Accept: rules.All, Test: -1, By: []int{1}, Via: farm.ID, Theirs: []int{0}, Follow: true}})
-	h.same(address.Rules, []plan.Rule{{Text: "{referenced_by: Farm, accept: [update]}", Accept: rules.Update, Test: -1, By: []int{0}, Via: farm.ID, Theirs: []int{2}}})
+	h.same(farm.Rules, []plan.Rule{{
+		Text:   `{list: duties, by: region_id, where: "closed = 0"}`,
+		Accept: rules.All, List: p.Lists[0].ID, By: []int{1},
+	}})
+	h.same(visit.Rules, []plan.Rule{{
+		Text:   "{follow: farm}",
+		Accept: rules.All, Test: -1, By: []int{1}, Via: farm.ID, Theirs: []int{0}, Follow: true,
+	}})
+	h.same(address.Rules, []plan.Rule{{
+		Text:   "{referenced_by: Farm, accept: [update]}",
+		Accept: rules.Update, Test: -1, By: []int{0}, Via: farm.ID, Theirs: []int{2},
+	}})
 	h.same(farm.Names(farm.Routing), words("id closed region_id address_id"))
-	h.same(note.References, []schema.Reference{{Columns: []int{0}, Table: "farm", To: []string{"id"}, Undeclared: true}})
+	toFarm := schema.Reference{Columns: []int{0}, Table: "farm", To: []string{"id"}, Undeclared: true}
+	h.same(note.References, []schema.Reference{toFarm})
 	h.same(p.Node.Table(note.ID).References, note.References)
-	h.same([]any{note.Key, note.KeyUndeclared, p.Fresh, p.Node.Version, len(p.Node.Tables)}, []any{[]int{0, 1}, true, true, uint32(1), 6})
-	h.same([]any{len(p.Watched), p.Watched[0].Name}, []any{1, "duty"})
+	h.same(note.Key, []int{0, 1})
+	h.same(note.KeyUndeclared, true)
+	h.same(p.Fresh, true)
+	h.same(p.Node.Version, uint32(1))
+	h.same(len(p.Node.Tables), 6)
+	h.same(len(p.Watched), 1)
+	h.same(p.Watched[0].Name, "duty")
 	h.same(p.Node.Leased, []txfile.TableID{visit.ID, farm.ID})
 }
 
 func TestListsAndParametersRun(t *testing.T) {
-	h := newHub(t, clinics+`INSERT INTO region VALUES (1, 'n'), (2, 's'); INSERT INTO duty VALUES ('ann', 1), ('ann', 2);
-		INSERT INTO satchel_nodes VALUES ('ann'); INSERT INTO satchel_params VALUES ('ann', 'it''s', '7'), ('ann', 'it''s', '8'), ('bo', 'x', '9')`)
+	h := newHub(t, clinics+`INSERT INTO region VALUES (1, 'n'), (2, 's');
+		INSERT INTO duty VALUES ('ann', 1), ('ann', 2);
+		INSERT INTO satchel_nodes VALUES ('ann');
+		INSERT INTO satchel_params VALUES ('ann', 'it''s', '7'), ('ann', 'it''s', '8'), ('bo', 'x', '9')`)
 	h.setup(`lists:
   duties: SELECT vet, region_id FROM duty ORDER BY 2; -- who goes where
 tables:
@@ -54,7 +71,13 @@ tables:
 
 func TestWritesBind(t *testing.T) {
 	h := newHub(t, clinics)
-	h.setup(`defaults: {send: all, omit: margin, merge: {fee: max}, ids: {renumber: true}, references: {farm: farm}, key: [farm, serial]}
+	h.setup(`defaults:
+  send: all
+  omit: margin
+  merge: {fee: max}
+  ids: {renumber: true}
+  references: {farm: farm}
+  key: [farm, serial]
 tables:
   farm:
     readonly: phone
@@ -66,21 +89,35 @@ tables:
   visit:
   note:
 requests:
-  close: {args: farm, holds: {farm: farm}, sql: "UPDATE farm SET closed = 1 WHERE id = :farm; SELECT id FROM satchel_next_id"}
+  close:
+    args: farm
+    holds: {farm: farm}
+    sql: "UPDATE farm SET closed = 1 WHERE id = :farm; SELECT id FROM satchel_next_id"
   count: {at: node, allow: "SELECT :node", sql: SELECT max(label) FROM farm}
 `)
 	farm, note := h.plan.Named("farm"), h.plan.Named("note")
 	h.same(fieldNames(farm), words("region_id address_id name phone owed closed label"))
-	h.same([]any{farm.Fields[2].Merge.Rule, farm.Fields[3].Readonly, farm.Fields[4].Merge.Rule}, []any{"sql", true, "add"})
+	h.same(farm.Fields[2].Merge.Rule, "sql")
+	h.same(farm.Fields[3].Readonly, true)
+	h.same(farm.Fields[4].Merge.Rule, "add")
 	h.same(farm.Fields[6], plan.Field{
-		ID: 8, Name: "label", Column: -1, Compute: "upper(name) || date(phone)", Mask: engine.Bit(3) | engine.Bit(4), Readonly: true, Merge: rules.Merge{Rule: "reject"},
+		ID: 8, Name: "label", Column: -1, Compute: "upper(name) || date(phone)",
+		Mask: engine.Bit(3) | engine.Bit(4), Readonly: true, Merge: rules.Merge{Rule: "reject"},
 	})
 	h.same(farm.Check, "EXISTS (SELECT 1 FROM duty WHERE vet = :node AND region_id = farm.region_id)")
 	h.same(h.db.Dialect().Parameters(farm.Instead[txfile.Delete]), []string{"old.id"})
-	h.same([]any{farm.Bits, farm.Renumber, farm.Key, note.Bits, note.Renumber, note.Key, len(note.References)}, []any{64, true, []int{0}, 0, false, []int{0, 1}, 1})
+	h.same(farm.Bits, 64)
+	h.same(farm.Renumber, true)
+	h.same(farm.Key, []int{0})
+	h.same(note.Bits, 0)
+	h.same(note.Renumber, false)
+	h.same(note.Key, []int{0, 1})
+	h.same(len(note.References), 1)
 	h.same(h.plan.Node.Named("visit").Columns[3].Merge, "max")
 	h.same(h.plan.Requests["close"].Holds, map[string]txfile.TableID{"farm": farm.ID})
-	h.same(h.plan.Node.Requests, map[string]schema.Procedure{"count": {Allow: "SELECT :node", SQL: "SELECT max(label) FROM farm"}})
+	h.same(h.plan.Node.Requests, map[string]schema.Procedure{
+		"count": {Allow: "SELECT :node", SQL: "SELECT max(label) FROM farm"},
+	})
 	h.same(h.exec("SELECT name FROM sqlite_master WHERE name = 'satchel_next_id'"), [][]any{})
 }
 
@@ -199,7 +236,9 @@ tables:
 }
 
 func TestWarningsOfWhatOmitDoesNotHide(t *testing.T) {
-	h := newHub(t, "CREATE TABLE part (id INTEGER PRIMARY KEY, cost INT, price INT, gain AS (price - cost), twice AS (price * 2)); CREATE TABLE bin (id INTEGER PRIMARY KEY)")
+	h := newHub(t, "CREATE TABLE part (id INTEGER PRIMARY KEY, cost INT, price INT, "+
+		"gain AS (price - cost), twice AS (price * 2)); "+
+		"CREATE TABLE bin (id INTEGER PRIMARY KEY)")
 	h.setup("defaults: {send: all, omit: [cost, pirce], readonly: [prize]}\ntables: {part: {}, bin: {}}")
 	h.warned(true, `names the column pirce, which no listed table has; did you mean "price"?`)
 	h.warned(true, "names the column prize")
@@ -216,7 +255,8 @@ func TestTheManualsExamplesBind(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	examples := regexp.MustCompile("(?s)```yaml\r?\n(?:database: \\S+)?(.*?)```").FindAllStringSubmatch(string(page), -1)
+	yamlBlock := regexp.MustCompile("(?s)```yaml\r?\n(?:database: \\S+)?(.*?)```")
+	examples := yamlBlock.FindAllStringSubmatch(string(page), -1)
 	if len(examples) == 0 {
 		t.Fatal("found no examples")
 	}

@@ -15,8 +15,8 @@ func edit(oldNew ...string) string { return strings.NewReplacer(oldNew...).Repla
 // farmWith adds keys to the table farm.
 func farmWith(keys string) string { return edit("farm: {", "farm: {"+keys+", ") }
 
-func TestSetupAgainOwesNothing(t *testing.T) {
-	h := settled(t, clinics, usual)
+func TestSetupAgainSendsNothing(t *testing.T) {
+	h := distributedHub(t, clinics, usual)
 	node := h.plan.Node
 	h.setup(`lists: {duties: "SELECT vet, region_id FROM duty"}
 tables:
@@ -26,37 +26,49 @@ tables:
 `)
 	h.same(h.plan.Node, node)
 	for _, table := range h.plan.Tables {
-		h.same([]any{table.Label, table.RulesChanged(), table.Reload, len(table.Resend)}, []any{table.Label, false, false, 0})
+		got := []any{table.Label, table.RulesChanged(), table.Reload, len(table.Resend)}
+		h.same(got, []any{table.Label, false, false, 0})
 	}
 	h.same(h.plan.Fresh, true)
 }
 
 func TestWasOutlastsSetupsWithoutACycle(t *testing.T) {
-	h := settled(t, clinics, usual)
+	h := distributedHub(t, clinics, usual)
 	was := h.plan.Named("farm").Rules[0]
-	h.setup(edit("{list: duties, by: region_id, where: closed = 0}", "{param: p, by: name}", "farm: {", "farm: {compute: {one: 1}, "))
-	h.setup(edit("{list: duties, by: region_id, where: closed = 0}", "{where: owed > 0}", "farm: {", "farm: {compute: {one: 1}, "))
+	const usualRule = "{list: duties, by: region_id, where: closed = 0}"
+	h.setup(edit(usualRule, "{param: p, by: name}", "farm: {", "farm: {compute: {one: 1}, "))
+	h.setup(edit(usualRule, "{where: owed > 0}", "farm: {", "farm: {compute: {one: 1}, "))
 	farm := h.plan.Named("farm")
 	was.Test = 1
 	h.same(farm.Was[0], was)
-	h.same([]any{farm.RulesChanged(), farm.Tests, len(h.plan.Lists), len(h.reloads())}, []any{true, []string{"owed > 0", "closed = 0"}, 0, 0})
+	h.same(farm.RulesChanged(), true)
+	h.same(farm.Tests, []string{"owed > 0", "closed = 0"})
+	h.same(len(h.plan.Lists), 0)
+	h.same(len(h.reloads()), 0)
 	h.same(farm.Names(farm.Routing), words("id owed closed region_id"))
 	h.same(h.resends("farm"), words("one"))
 
 	h.lapsed = []string{"visit"}
 	h.setup(usual)
 	h.setup(usual)
-	h.same([]any{h.plan.Named("farm").RulesChanged(), h.reloads(), len(h.resends("farm"))}, []any{false, words("visit"), 0})
+	h.same(h.plan.Named("farm").RulesChanged(), false)
+	h.same(h.reloads(), words("visit"))
+	h.same(len(h.resends("farm")), 0)
 }
 
 func TestIdsSurviveRenames(t *testing.T) {
-	h := settled(t, clinics, farmWith("omit: margin, compute: {up: upper(phone)}"))
+	h := distributedHub(t, clinics, farmWith("omit: margin, compute: {up: upper(phone)}"))
 	before := h.plan.Named("farm")
-	h.exec(`ALTER TABLE farm RENAME closed TO shut; ALTER TABLE farm RENAME TO site; ALTER TABLE site RENAME phone TO x;
-		ALTER TABLE site RENAME name TO phone; ALTER TABLE site RENAME x TO name; ALTER TABLE site RENAME margin TO gain`)
+	h.exec(`ALTER TABLE farm RENAME closed TO shut; ALTER TABLE farm RENAME TO site;
+		ALTER TABLE site RENAME phone TO x; ALTER TABLE site RENAME name TO phone; ALTER TABLE site RENAME x TO name;
+		ALTER TABLE site RENAME margin TO gain`)
 	h.renames = []engine.Rename{
-		{Table: "farm", Column: "closed", To: "shut"}, {Table: "farm", To: "site"}, {Table: "site", Column: "phone", To: "x"},
-		{Table: "site", Column: "name", To: "phone"}, {Table: "SITE", Column: "x", To: "name"}, {Table: "site", Column: "margin", To: "gain"},
+		{Table: "farm", Column: "closed", To: "shut"},
+		{Table: "farm", To: "site"},
+		{Table: "site", Column: "phone", To: "x"},
+		{Table: "site", Column: "name", To: "phone"},
+		{Table: "SITE", Column: "x", To: "name"},
+		{Table: "site", Column: "margin", To: "gain"},
 	}
 	h.refuses(usual, 5, "table farm was renamed to site")
 	h.refuses(edit("farm", "site"), 5, "column site.closed was renamed to shut")
@@ -66,13 +78,19 @@ func TestIdsSurviveRenames(t *testing.T) {
 
 	h.setup(renamed("omit: gain, compute: {up: upper(name)}, "))
 	site := h.plan.Named("site")
-	h.same([]any{site.ID, site.LastColumn, site.Field(4).Name, site.Field(8).Name}, []any{before.ID, before.LastColumn, "name", "up"})
-	h.same([]any{site.RulesChanged(), len(h.reloads()), len(site.Resend), h.plan.Node.Version}, []any{false, 0, 0, uint32(2)})
+	h.same(site.ID, before.ID)
+	h.same(site.LastColumn, before.LastColumn)
+	h.same(site.Field(4).Name, "name")
+	h.same(site.Field(8).Name, "up")
+	h.same(site.RulesChanged(), false)
+	h.same(len(h.reloads()), 0)
+	h.same(len(site.Resend), 0)
+	h.same(h.plan.Node.Version, uint32(2))
 	h.warned(false, "--renamed")
 }
 
 func TestDroppedIdsAreNotReused(t *testing.T) {
-	h := settled(t, clinics, usual)
+	h := distributedHub(t, clinics, usual)
 	h.exec("ALTER TABLE farm DROP phone; ALTER TABLE farm ADD mobile TEXT; ALTER TABLE visit RENAME TO trip")
 	h.refuses(usual, 4, "table visit was dropped")
 	h.refuses(strings.Replace(farmWith("readonly: phone"), "visit", "trip", 1), 5, "column farm.phone was dropped")
@@ -84,7 +102,9 @@ func TestDroppedIdsAreNotReused(t *testing.T) {
 	h.warned(true, "--dropped farm.name changes nothing")
 	h.warned(false, "--dropped visit")
 	farm := h.plan.Named("farm")
-	h.same([]any{farm.Columns[7].ID, h.plan.Named("trip").ID, h.reloads()}, []any{txfile.ColumnID(8), txfile.TableID(4), words("trip")})
+	h.same(farm.Columns[7].ID, txfile.ColumnID(8))
+	h.same(h.plan.Named("trip").ID, txfile.TableID(4))
+	h.same(h.reloads(), words("trip"))
 
 	h.setup(edit("visit: {", "trip: {key: [id, farm_id], "))
 	h.same(h.plan.Named("trip").ID, txfile.TableID(5))
@@ -92,9 +112,12 @@ func TestDroppedIdsAreNotReused(t *testing.T) {
 
 func TestAnOmittedColumnDoesNotSlipOutUnderANewName(t *testing.T) {
 	const text = usual + "defaults: {omit: margin}"
-	for name, renames := range map[string][]engine.Rename{"told": {{Table: "farm", Column: "margin", To: "gain"}}, "untold": nil} {
+	for name, renames := range map[string][]engine.Rename{
+		"told":   {{Table: "farm", Column: "margin", To: "gain"}},
+		"untold": nil,
+	} {
 		t.Run(name, func(t *testing.T) {
-			h := settled(t, clinics, text)
+			h := distributedHub(t, clinics, text)
 			h.exec("ALTER TABLE farm RENAME margin TO gain")
 			h.renames = renames
 			if renames != nil {
@@ -105,35 +128,57 @@ func TestAnOmittedColumnDoesNotSlipOutUnderANewName(t *testing.T) {
 	}
 }
 
-func TestWhatAChangeOwes(t *testing.T) {
+func TestWhatAChangeSendsAgain(t *testing.T) {
 	const both = "farm visit"
-	const farm = "CREATE TABLE f (id INTEGER PRIMARY KEY, region_id INTEGER NOT NULL REFERENCES region, address_id INTEGER, name TEXT NOT NULL, " +
-		"phone TEXT, owed INTEGER NOT NULL DEFAULT 0, margin REAL, closed INTEGER NOT NULL DEFAULT 0); DROP VIEW debtor; DROP TABLE farm; ALTER TABLE f RENAME TO farm"
+	const farm = "CREATE TABLE f (id INTEGER PRIMARY KEY, region_id INTEGER NOT NULL REFERENCES region, " +
+		"address_id INTEGER, name TEXT NOT NULL, phone TEXT, " +
+		"owed INTEGER NOT NULL DEFAULT 0, margin REAL, closed INTEGER NOT NULL DEFAULT 0); " +
+		"DROP VIEW debtor; DROP TABLE farm; ALTER TABLE f RENAME TO farm"
 	rebuild := func(old, now string) string { return strings.Replace(farm, old, now, 1) }
 	for name, c := range map[string]struct {
 		before, sql, after string
 		renames            []engine.Rename
 		reloads, resends   string
 	}{
-		"nullable column":       {sql: "ALTER TABLE farm ADD a TEXT", resends: "a"},
-		"constant default":      {sql: "ALTER TABLE farm ADD a NOT NULL DEFAULT -1", resends: "a"},
-		"changing default":      {sql: rebuild("phone TEXT", "phone TEXT, a DEFAULT CURRENT_TIME"), reloads: both},
-		"checked column":        {sql: "ALTER TABLE farm ADD a CHECK (a > 0)", reloads: both},
-		"generated column":      {sql: "ALTER TABLE farm ADD a AS (owed + 1)", reloads: both},
-		"dropped column":        {sql: "ALTER TABLE farm DROP phone"},
-		"index":                 {sql: "CREATE INDEX i ON farm (name)"},
-		"unique index":          {sql: "CREATE UNIQUE INDEX i ON farm (name)", reloads: both},
-		"default":               {sql: rebuild("DEFAULT 0", "DEFAULT 1")},
-		"type":                  {sql: rebuild("phone TEXT", "phone INTEGER"), reloads: both},
-		"omitted type":          {before: farmWith("omit: phone"), sql: rebuild("phone TEXT", "phone INTEGER"), after: farmWith("omit: phone")},
-		"type under a where":    {before: farmWith("omit: closed"), sql: rebuild("closed INTEGER", "closed TEXT"), after: farmWith("omit: closed"), reloads: both},
-		"column under a where":  {sql: "ALTER TABLE farm DROP closed", after: edit(", where: closed = 0", ""), reloads: both},
+		"nullable column":  {sql: "ALTER TABLE farm ADD a TEXT", resends: "a"},
+		"constant default": {sql: "ALTER TABLE farm ADD a NOT NULL DEFAULT -1", resends: "a"},
+		"changing default": {sql: rebuild("phone TEXT", "phone TEXT, a DEFAULT CURRENT_TIME"), reloads: both},
+		"checked column":   {sql: "ALTER TABLE farm ADD a CHECK (a > 0)", reloads: both},
+		"generated column": {sql: "ALTER TABLE farm ADD a AS (owed + 1)", reloads: both},
+		"dropped column":   {sql: "ALTER TABLE farm DROP phone"},
+		"index":            {sql: "CREATE INDEX i ON farm (name)"},
+		"unique index":     {sql: "CREATE UNIQUE INDEX i ON farm (name)", reloads: both},
+		"default":          {sql: rebuild("DEFAULT 0", "DEFAULT 1")},
+		"type":             {sql: rebuild("phone TEXT", "phone INTEGER"), reloads: both},
+		"omitted type": {
+			before: farmWith("omit: phone"),
+			sql:    rebuild("phone TEXT", "phone INTEGER"),
+			after:  farmWith("omit: phone"),
+		},
+		"type under a where": {
+			before:  farmWith("omit: closed"),
+			sql:     rebuild("closed INTEGER", "closed TEXT"),
+			after:   farmWith("omit: closed"),
+			reloads: both,
+		},
+		"column under a where": {
+			sql:     "ALTER TABLE farm DROP closed",
+			after:   edit(", where: closed = 0", ""),
+			reloads: both,
+		},
 		"no longer omitted":     {before: farmWith("omit: phone"), resends: "phone"},
 		"required, was omitted": {before: farmWith("omit: name"), reloads: both},
 		"names at nodes":        {after: farmWith("as: site, rename: {name: title}, merge: {owed: add}")},
-		"compute":               {before: farmWith("compute: {a: owed, b: owed}"), after: farmWith("compute: {b: OWED, a: -owed}"), resends: "a"},
-		"parent unlisted":       {after: "tables: {visit: {send: all}}", reloads: "visit"},
-		"route reversed":        {after: "tables: {visit: {send: all}, farm: {send: {referenced_by: visit}}, region: {send: all}}", reloads: "visit farm"},
+		"compute": {
+			before:  farmWith("compute: {a: owed, b: owed}"),
+			after:   farmWith("compute: {b: OWED, a: -owed}"),
+			resends: "a",
+		},
+		"parent unlisted": {after: "tables: {visit: {send: all}}", reloads: "visit"},
+		"route reversed": {
+			after:   "tables: {visit: {send: all}, farm: {send: {referenced_by: visit}}, region: {send: all}}",
+			reloads: "visit farm",
+		},
 		"column swapped in": {
 			sql:     "ALTER TABLE farm ADD x TEXT; ALTER TABLE farm DROP phone; ALTER TABLE farm RENAME x TO phone",
 			renames: []engine.Rename{{Table: "farm", Column: "x", To: "phone"}}, reloads: both,
@@ -141,7 +186,7 @@ func TestWhatAChangeOwes(t *testing.T) {
 		"table moved aside": {sql: farm, renames: []engine.Rename{{Table: "farm", To: "old"}}, reloads: both},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := settled(t, clinics, cmp.Or(c.before, usual))
+			h := distributedHub(t, clinics, cmp.Or(c.before, usual))
 			if c.sql != "" {
 				h.exec(c.sql)
 			}
@@ -169,10 +214,12 @@ func TestDrift(t *testing.T) {
 		region + "(id INTEGER PRIMARY KEY, name TEXT)":          "allow NULL",
 		region + "(id INTEGER PRIMARY KEY, name BLOB NOT NULL)": "type or collation of column region.name",
 	} {
-		h := settled(t, clinics+"ALTER TABLE duty ADD since", usual)
+		h := distributedHub(t, clinics+"ALTER TABLE duty ADD since", usual)
 		h.exec(sql)
 		err := h.drift()
-		if (err == nil) != (want == "") || err != nil && (!strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "satchel hub setup")) {
+		explained := err == nil ||
+			strings.Contains(err.Error(), want) && strings.Contains(err.Error(), "satchel hub setup")
+		if (err == nil) != (want == "") || !explained {
 			t.Errorf("%s gave %v, want %q", sql, err, want)
 		}
 	}

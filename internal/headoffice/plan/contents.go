@@ -9,8 +9,9 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// Contents stands for the rows of one of the hub's tables, within one process. By two of them,
-// setup tells what a migration tool did while capture was lifted, also if it rebuilt the table.
+// Contents is a digest of the rows of one of the hub's tables, valid only within one process. By comparing the
+// Contents from before and after, setup tells what a migration tool did while capture was lifted, even if the
+// tool rebuilt the table.
 type Contents struct {
 	table *schema.Table
 	// key names the columns that identify a row.
@@ -19,6 +20,7 @@ type Contents struct {
 	columns []columnContents
 }
 
+// columnContents is the digest of one column's values.
 type columnContents struct {
 	// digest is a sum over all rows, of each one's key and value.
 	digest uint64
@@ -35,7 +37,7 @@ func (c *Contents) Name() string { return c.table.FullName() }
 
 var contentsSeed = maphash.MakeSeed()
 
-// ReadContents reads those of a plan's tables that the hub still has.
+// ReadContents returns the Contents of each table of the plan that the hub still has.
 func ReadContents(tx engine.Tx, p *Plan) (all []*Contents, err error) {
 	db, err := tx.Describe()
 	if err != nil {
@@ -53,7 +55,7 @@ func ReadContents(tx engine.Tx, p *Plan) (all []*Contents, err error) {
 	return all, nil
 }
 
-// readContents returns nil if there is no such table, or it lacks that key.
+// readContents reads one table. It returns nil if t is nil or unusable, or lacks the key's columns.
 func readContents(tx engine.Tx, t *schema.Table, key []string) (*Contents, error) {
 	if t == nil || t.Unusable != "" || !hasColumns(t, key) {
 		return nil, nil
@@ -65,7 +67,7 @@ func readContents(tx engine.Tx, t *schema.Table, key []string) (*Contents, error
 			selection.Columns = append(selection.Columns, i)
 		}
 	}
-	return c, tx.Select(selection, func(row []any) error {
+	err := tx.Select(selection, func(row []any) error {
 		var keyHash uint64
 		for _, part := range row[:len(key)] {
 			keyHash = hashOf(keyHash, part)
@@ -75,8 +77,13 @@ func readContents(tx engine.Tx, t *schema.Table, key []string) (*Contents, error
 		}
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
+// add takes in one row's value. key is the hash of the row's key.
 func (c *columnContents) add(key uint64, v any) {
 	hash := hashOf(0, v)
 	c.digest += maphash.Comparable(contentsSeed, [2]uint64{key, hash})
@@ -91,7 +98,7 @@ func (c *columnContents) add(key uint64, v any) {
 	c.hasText = c.hasText || text != ""
 }
 
-// hashOf tells apart all values that differ in class or content.
+// hashOf adds a value to the hash before it. Values that differ in class or content hash differently.
 func hashOf(before uint64, v any) uint64 {
 	var class, hash uint64
 	switch v := v.(type) {
@@ -107,9 +114,9 @@ func hashOf(before uint64, v any) uint64 {
 	return maphash.Comparable(contentsSeed, [3]uint64{before, class, hash})
 }
 
-// CompareContents reads tables again. It returns the columns whose values are now under a new
-// name, and the tables in which no row has come, gone, or changed in a column that it still has.
-// It takes the stated renames of columns as given.
+// CompareContents reads the tables of before again. It returns the columns whose values are now under a new
+// name, and the tables in which no row has come, gone, or changed in a column that the table still has. It
+// takes the stated renames of columns as given.
 func CompareContents(
 	tx engine.Tx, before []*Contents, stated []engine.Rename,
 ) (renames []engine.Rename, unchanged []string, err error) {
@@ -137,8 +144,8 @@ func CompareContents(
 	return renames, unchanged, nil
 }
 
-// findRenames finds each column that is gone, and whose values just one new column has. Values that
-// a default may have put there prove nothing.
+// findRenames finds each column that is gone, and whose values exactly one new column has. Values that a
+// default may have put there prove nothing.
 func (c *Contents) findRenames(now *Contents) (renames []engine.Rename) {
 	for i, old := range c.table.Columns {
 		if now.table.Column(old.Name) >= 0 {
@@ -151,13 +158,18 @@ func (c *Contents) findRenames(now *Contents) (renames []engine.Rename) {
 				matches = append(matches, column.Name)
 			}
 		}
-		if len(matches) == 1 && !slices.ContainsFunc(renames, func(r engine.Rename) bool { return r.To == matches[0] }) {
+		if len(matches) != 1 {
+			continue
+		}
+		taken := slices.ContainsFunc(renames, func(r engine.Rename) bool { return r.To == matches[0] })
+		if !taken {
 			renames = append(renames, engine.Rename{Table: c.Name(), Column: old.Name, To: matches[0]})
 		}
 	}
 	return renames
 }
 
+// isUnchangedIn reports whether each column that the table still has, after the renames, has the same values.
 func (c *Contents) isUnchangedIn(now *Contents, renames []engine.Rename) bool {
 	for i, old := range c.table.Columns {
 		name := old.Name

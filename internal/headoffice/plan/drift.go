@@ -9,9 +9,8 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// Drift returns nil if the hub's schema still fits the plan, as it does with
-// more tables, columns or indexes. Otherwise it names what is gone or changed,
-// and the command to run.
+// Drift returns nil if the hub's schema still fits the plan, as it does when it has only gained tables,
+// columns or indexes. Otherwise the error names what is gone or changed, and the command to run.
 func Drift(p *Plan, db *schema.Database) error {
 	for _, t := range p.Tables {
 		if t.Query != nil {
@@ -39,9 +38,10 @@ func Drift(p *Plan, db *schema.Database) error {
 	return nil
 }
 
-// findWithColumns returns t as it is now, if it is there with the columns that are needed.
+// findWithColumns returns t as the database has it now. It fails if the table, or a needed column, is gone.
 func findWithColumns(t *schema.Table, db *schema.Database, needed func(column string) bool) (*schema.Table, error) {
-	const gone = "%s %s is gone from the database; bring the rules up to date and run `satchel hub setup`, with `--renamed %[2]s=NEW` if it was renamed"
+	const gone = "%s %s is gone from the database; " +
+		"bring the rules up to date and run `satchel hub setup`, with `--renamed %[2]s=NEW` if it was renamed"
 	now := db.Table(t.FullName())
 	if now == nil {
 		return nil, fmt.Errorf(gone, "table", t.FullName())
@@ -54,7 +54,8 @@ func findWithColumns(t *schema.Table, db *schema.Database, needed func(column st
 	return now, nil
 }
 
-// describeChange says how a table that has all the columns of t no longer fits it, or "".
+// describeChange says how now, which has all the columns of t, no longer fits the plan. It returns "" if it
+// fits.
 func (t *Table) describeChange(now *schema.Table) string {
 	if now.Unusable != "" {
 		return fmt.Sprintf("table %s has become one that cannot be sent (%s)", t.Label, now.Unusable)
@@ -78,8 +79,8 @@ func (t *Table) describeChange(now *schema.Table) string {
 	return ""
 }
 
-// DriftOfColumns takes the columns that have lost their names to others. It fails
-// if one is omitted: under its new name it would pass for another, or for a new one.
+// DriftOfColumns checks the columns that have lost their names to other columns. It fails if one of them is
+// omitted: under its new name it would pass for another column, or for a new one.
 func DriftOfColumns(p *Plan, displaced []engine.Rename) error {
 	for _, rename := range displaced {
 		t := p.Named(rename.Table)
@@ -99,10 +100,10 @@ func (p *Plan) sends(t *Table, column int) bool {
 	return p.Node.Table(t.ID).ColumnByID(t.Columns[column].ID) >= 0
 }
 
-// DriftOfDefinitions looks again at the views and functions that the rules use, since any
-// may have been redefined. It says how one no longer fits the plan, and the command to run.
-// If all fit, it has the next cycle run the lists and queries, and send anew each table
-// whose `where` or `compute` calls a function that has changed.
+// DriftOfDefinitions checks the views and functions that the rules use, since any may have been redefined. It
+// says how one no longer fits the plan, and the command to run. If all fit, it returns "" and has the next
+// cycle run the lists and queries, and send anew each table whose `where` or `compute` calls a function that
+// has changed.
 func DriftOfDefinitions(p *Plan, h Hub) (change string, err error) {
 	for _, t := range p.Tables {
 		redefined, err := h.recordFunctions(t, t.Functions)
@@ -153,7 +154,7 @@ func (p *Plan) driftOfQuery(h Hub, t *Table) (change string, err error) {
 		return "", nil
 	}
 	fits := func(columns []schema.Column) bool {
-		return slices.EqualFunc(columns, t.Columns, func(a, b schema.Column) bool { return sameName(a.Name, b.Name) })
+		return slices.EqualFunc(collect(columns, columnName), collect(t.Columns, columnName), sameName)
 	}
 	change, err = p.reinspect(h.Tx, "the query of "+t.Label, t.Query, fits)
 	if err != nil {
@@ -167,13 +168,13 @@ func (p *Plan) driftOfQuery(h Hub, t *Table) (change string, err error) {
 
 // reinspect compiles a query again, and says how it no longer fits the plan. If the query
 // still fits, reinspect returns "", and has the next cycle run it.
-func (p *Plan) reinspect(tx engine.Tx, what string, q *Query, fits func([]schema.Column) bool) (change string, err error) {
+func (p *Plan) reinspect(tx engine.Tx, what string, q *Query, fits func([]schema.Column) bool) (string, error) {
 	if err := tx.Savepoint(); err != nil {
 		return "", err
 	}
 	statement, err := tx.Inspect(q.SQL)
-	if failed := tx.Undo(); failed != nil {
-		return "", failed
+	if undoErr := tx.Undo(); undoErr != nil {
+		return "", undoErr
 	}
 	if isTransient(err) {
 		return "", err
@@ -192,4 +193,10 @@ func (p *Plan) reinspect(tx engine.Tx, what string, q *Query, fits func([]schema
 	q.Volatile = q.Volatile || statement.Volatile
 	p.Fresh = true
 	return "", nil
+}
+
+// Hub is the database that a plan is checked against.
+type Hub struct {
+	Tx     engine.Tx
+	Schema *schema.Database
 }

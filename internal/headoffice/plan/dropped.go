@@ -5,13 +5,13 @@ import (
 	"slices"
 )
 
-// Drop names a table or, if Column is set, its column, that is gone and was not renamed.
+// Drop names a table that is gone and was not renamed or, if Column is set, such a column of the table.
 type Drop struct {
 	Table  string
 	Column string
 }
 
-// String writes it as `--dropped` takes it.
+// String returns the name as `--dropped` takes it.
 func (d Drop) String() string {
 	if d.Column == "" {
 		return d.Table
@@ -19,9 +19,12 @@ func (d Drop) String() string {
 	return d.Table + "." + d.Column
 }
 
-// checkDrops refuses a drop beside an addition, which may be a rename, unless it is
-// known to be none. Taken for a drop, a rename would cost nodes their unsent work on
-// the old name, and send what was omitted under it.
+// wholeTable stands for a table itself, in place of the index of one of its columns.
+const wholeTable = -1
+
+// checkDrops refuses a drop beside an addition, which may be a rename, unless the operator or a script has
+// said that it is a drop. Taken for a drop, a rename would cost nodes their unsent work on the old name, and
+// would send what was omitted under it.
 func (b *binder) checkDrops() {
 	for _, drop := range b.input.Dropped {
 		if !slices.ContainsFunc(b.previousTables, func(p *previousTable) bool { return b.isGone(p, drop) }) {
@@ -29,7 +32,8 @@ func (b *binder) checkDrops() {
 		}
 	}
 	for _, p := range b.previousTables {
-		if p.Query != nil || p.currentIndexes != nil || b.db.Table(p.currentName) != nil || b.isDropped(p, -1) {
+		gone := p.Query == nil && !p.isPaired() && b.db.Table(p.currentName) == nil
+		if !gone || b.isDropped(p, wholeTable) {
 			continue
 		}
 		if d := b.likeliestRenamedTable(p); d != nil {
@@ -43,38 +47,48 @@ func (b *binder) checkDrops() {
 	}
 }
 
+// checkDroppedColumns is checkDrops for the columns of one table.
 func (b *binder) checkDroppedColumns(d *draft) {
-	var added []int
-	for i := range d.Columns {
-		if d.isNew(i) {
-			added = append(added, i)
-		}
-	}
-	for was, c := range d.previous.Columns {
-		if d.previous.currentIndexes[was] >= 0 || b.isDropped(d.previous, was) {
+	p := d.previous
+	for was, c := range p.Columns {
+		if p.currentIndexes[was] >= 0 || b.isDropped(p, was) {
 			continue
 		}
 		if candidate := b.possibleNewName(d, was); candidate != "" {
 			old := d.Label + "." + c.Name
-			b.faults.Add(d.entry.Line, "the omitted column %s is gone, and may have taken the place of %s; if so, omit that "+
-				"and give `--renamed %[1]s=%[2]s`, and if not, with `--dropped %[1]s`", old, candidate)
+			b.faults.Add(d.entry.Line, "the omitted column %s is gone, and may have taken the place of %s; "+
+				"if so, omit that and give `--renamed %[1]s=%[2]s`, and if not, with `--dropped %[1]s`", old, candidate)
 			continue
 		}
-		// A rename does not matter to nodes if they neither had the old column nor get the new one.
-		likely := slices.DeleteFunc(slices.Clone(added), func(i int) bool { return !d.previous.sent[was] && d.nodeNames[i] == "" })
-		if len(likely) == 0 {
-			continue
+		if now := d.likeliestRenamedColumn(was); now >= 0 {
+			old := d.Label + "." + cmp.Or(p.currentNames[was], c.Name)
+			name := d.Columns[now].Name
+			b.askWhetherRenamed(d, "column "+old, d.Label+"."+name, old+"="+name, old)
 		}
-		// A renamed column keeps its place.
-		now := likely[max(slices.Index(likely, was), 0)]
-		old := d.Label + "." + cmp.Or(d.previous.currentNames[was], c.Name)
-		name := d.Columns[now].Name
-		b.askWhetherRenamed(d, "column "+old, d.Label+"."+name, old+"="+name, old)
 	}
 }
 
-// possibleNewName returns the name of a sent column that an omitted one, which is gone, may now
-// bear; or "". That is one whose own column has another name, or may have been dropped unseen.
+// likeliestRenamedColumn returns the new column that a column of the previous plan, which is gone, may have
+// become; or -1. A rename does not matter to nodes if they neither had the old column nor get the new one.
+func (d *draft) likeliestRenamedColumn(gone int) int {
+	var candidates []int
+	for i := range d.Columns {
+		if d.isNew(i) && (d.previous.sent[gone] || d.nodeNames[i] != "") {
+			candidates = append(candidates, i)
+		}
+	}
+	switch {
+	case len(candidates) == 0:
+		return -1
+	case slices.Contains(candidates, gone): // a renamed column keeps its place
+		return gone
+	}
+	return candidates[0]
+}
+
+// possibleNewName returns the name of a sent column that an omitted column, which is gone, may now bear; or
+// "". A candidate is a name whose earlier bearer has been renamed, or may have been dropped while capture had
+// lapsed.
 func (b *binder) possibleNewName(d *draft, gone int) string {
 	p := d.previous
 	if p.sent[gone] {
@@ -96,8 +110,8 @@ func (b *binder) possibleNewName(d *draft, gone int) string {
 	return candidate
 }
 
-// mayHaveMoved reports whether the column that bears the name of one now stands where
-// another, which is gone, would: a renamed column keeps its place.
+// mayHaveMoved reports whether the column that now bears the name of column stands where the column gone would
+// stand. A renamed column keeps its place.
 func (p *previousTable) mayHaveMoved(column, gone int) bool {
 	for other, now := range p.currentIndexes {
 		if now >= 0 && other != column && (other < gone) != (now < p.currentIndexes[column]) {
@@ -107,12 +121,14 @@ func (p *previousTable) mayHaveMoved(column, gone int) bool {
 	return true
 }
 
+// askWhetherRenamed records the fault that asks for `--renamed` or `--dropped`. Its last two arguments are the
+// values of those flags.
 func (b *binder) askWhetherRenamed(d *draft, gone, added, renamed, dropped string) {
 	b.faults.Add(d.entry.Line, "%s is gone and %s is new; if that was a rename, give `--renamed %s`, "+
 		"and if not, with `--dropped %s`", gone, added, renamed, dropped)
 }
 
-// likeliestRenamedTable returns, of the new tables that resemble p, the one that differs least; or nil.
+// likeliestRenamedTable returns the new table that resembles p and differs least from it, or nil.
 func (b *binder) likeliestRenamedTable(p *previousTable) (candidate *draft) {
 	for _, d := range b.tables {
 		if d.previous != nil || d.Query != nil || !p.resembles(d) {
@@ -136,7 +152,7 @@ func (p *previousTable) resembles(d *draft) bool {
 	return len(d.Columns) == len(p.Columns) || 2*shared > len(p.Columns)
 }
 
-// distance counts the columns that only one of two tables has. One with another type counts as well.
+// distance counts the columns that only one of two tables has. A column whose type differs counts as one.
 func (p *previousTable) distance(d *draft) int {
 	count := len(p.Columns) + len(d.Columns)
 	for _, c := range p.Columns {
@@ -151,15 +167,17 @@ func (p *previousTable) distance(d *draft) int {
 	return count
 }
 
-// isDropped reports whether the operator or a script has said so of a column of p, or with -1, of p.
+// isDropped reports whether the operator or a script has said that a column of p was dropped. The column may
+// be wholeTable.
 func (b *binder) isDropped(p *previousTable, column int) bool {
 	means := func(drop Drop) bool { return p.isMeantBy(drop, column) }
 	return slices.ContainsFunc(b.input.Dropped, means) || slices.ContainsFunc(b.input.ScriptDropped, means)
 }
 
-// isMeantBy takes the names as they were in the previous plan, or as they were last.
+// isMeantBy reports whether a drop names a column of p, which may be wholeTable. It accepts the names of the
+// previous plan, and the latest ones.
 func (p *previousTable) isMeantBy(drop Drop, column int) bool {
-	if column < 0 {
+	if column == wholeTable {
 		return sameName(drop.String(), p.Label) || sameName(drop.String(), p.currentName)
 	}
 	table := sameName(drop.Table, p.Label) || sameName(drop.Table, p.currentName)
@@ -169,7 +187,7 @@ func (p *previousTable) isMeantBy(drop Drop, column int) bool {
 
 // isGone reports whether a drop names p, or a column of it, and the database bears that out.
 func (b *binder) isGone(p *previousTable, drop Drop) bool {
-	if p.isMeantBy(drop, -1) {
+	if p.isMeantBy(drop, wholeTable) {
 		return b.db.Table(p.currentName) == nil
 	}
 	for column, now := range p.currentIndexes {

@@ -10,14 +10,17 @@ import (
 )
 
 // expressionKeywords are the words of an expression that name no column unless quoted.
-var expressionKeywords = strings.Fields("AND AS BETWEEN CASE COLLATE DISTINCT ELSE ESCAPE FROM IN IS NOT NULL OR THEN WHEN")
+var expressionKeywords = []string{
+	"AND", "AS", "BETWEEN", "CASE", "COLLATE", "DISTINCT", "ELSE", "ESCAPE",
+	"FROM", "IN", "IS", "NOT", "NULL", "OR", "THEN", "WHEN",
+}
 
 func isName(t sqltext.Token) bool { return t.Kind == sqltext.Word || t.Kind == sqltext.Quoted }
 
-// visitNames calls visit for each token of an expression over one row of t that
-// names a column, and with -1 for each that names the table.
+// visitNames calls visit for each token that names a column, in an expression over one row of t. For a token
+// that names the table itself, it passes the column -1.
 func visitNames(tokens []sqltext.Token, t *schema.Table, visit func(token *sqltext.Token, column int)) {
-	solid := []*sqltext.Token{{}}
+	solid := []*sqltext.Token{{}} // an empty token at each end gives every real one two neighbours
 	for i := range tokens {
 		if tokens[i].Kind != sqltext.Space {
 			solid = append(solid, &tokens[i])
@@ -32,7 +35,8 @@ func visitNames(tokens []sqltext.Token, t *schema.Table, visit func(token *sqlte
 			cases++
 		case token.Is("END") && cases > 0 && endsOperand(before):
 			cases--
-		case !isName(*token) || token.Is(expressionKeywords...) || before.Is("AS", "COLLATE", "::") || after.Is("("):
+		case !isName(*token) || token.Is(expressionKeywords...):
+		case before.Is("AS", "COLLATE", "::") || after.Is("("): // it names a type, a collation or a function
 		case after.Is("."):
 			if sameName(token.Name(), t.Name) {
 				visit(token, -1)
@@ -63,7 +67,7 @@ func columnsReadBy(dialect sqltext.Dialect, t *schema.Table, sql string) (column
 	return columns
 }
 
-// renameIn returns an expression over t with other names for it and its columns.
+// renameIn returns an expression over t with the given names for the table and its columns.
 func renameIn(dialect sqltext.Dialect, sql string, t *schema.Table, table string, columns []string) string {
 	tokens := dialect.Tokens(sql)
 	visitNames(tokens, t, func(token *sqltext.Token, c int) {
@@ -78,8 +82,8 @@ func renameIn(dialect sqltext.Dialect, sql string, t *schema.Table, table string
 	return sqltext.Join(tokens)
 }
 
-// canonical is the same for expressions over t that differ only in spacing,
-// quoting and case. It calls columns by their ids, so renames leave it alone.
+// canonical returns a text that is the same for expressions over t that differ only in spacing, quoting and
+// case. It calls columns by their ids, so a rename does not change it.
 func canonical(dialect sqltext.Dialect, t *schema.Table, sql string) string {
 	tokens := sqltext.WithoutSpace(dialect.Tokens(sql))
 	visitNames(tokens, t, func(token *sqltext.Token, c int) {
@@ -96,12 +100,13 @@ func canonical(dialect sqltext.Dialect, t *schema.Table, sql string) string {
 	}), " ")
 }
 
-// nameSet holds names, whatever their case.
+// nameSet is a set of names that ignores their case.
 type nameSet map[string]bool
 
 func (s nameSet) add(name string)      { s[value.Fold(name)] = true }
 func (s nameSet) has(name string) bool { return s[value.Fold(name)] }
 
+// namesIn returns every word and quoted name in some SQL.
 func namesIn(dialect sqltext.Dialect, sql string) nameSet {
 	names := nameSet{}
 	for _, t := range dialect.Tokens(sql) {

@@ -27,8 +27,8 @@ func (b *binder) findFailingRows() {
 	}
 }
 
-// FindFailingRow reads the whole table. It names a row for which a `where` or a `compute`
-// fails, and what follows from that; or returns "".
+// FindFailingRow reads the whole table, and returns a warning that names a row for which a `where` or a
+// `compute` fails. It returns "" if there is no such row.
 func (t *Table) FindFailingRow(tx engine.Tx) (warning string, err error) {
 	tests := collect(t.expressions(), tx.Syntax().Evaluates)
 	if len(tests) == 0 {
@@ -41,28 +41,37 @@ func (t *Table) FindFailingRow(tx engine.Tx) (warning string, err error) {
 		return "", err
 	}
 	err = tx.Select(s, func([]any) error { return nil })
-	if failed := tx.Undo(); failed != nil {
-		return "", failed
+	if undoErr := tx.Undo(); undoErr != nil {
+		return "", undoErr
 	}
 	failure, fails := errors.AsType[*engine.ExpressionError](err)
 	if !fails {
 		return "", err
 	}
-	table.Failing = true
-	var first []any
-	count := 0
+	table.Failing = true // a test that fails now gives false, and not an error
+	count, firstKey, err := countFailingRows(tx, s)
+	warning = fmt.Sprintf("a `where` or `compute` fails for %d of the rows of %s, such as %s: %s; "+
+		"that `where` gives the row to no node, and that `compute` is NULL; "+
+		"correct the rows or the SQL, and run `satchel hub setup`",
+		count, t.Label, value.ShowKey(firstKey), failure.Cause)
+	return warning, err
+}
+
+// countFailingRows counts the rows for which one of the selection's Tests is false, and returns the
+// selected columns of the first.
+func countFailingRows(tx engine.Tx, s engine.Selection) (count int, firstKey []any, err error) {
 	err = tx.Select(s, func(row []any) error {
-		if slices.Contains(row[len(t.Key):], any(int64(0))) {
-			count++
-			if first == nil {
-				first = row[:len(t.Key)]
-			}
+		key, results := row[:len(s.Columns)], row[len(s.Columns):]
+		if !slices.Contains(results, any(int64(0))) {
+			return nil
+		}
+		count++
+		if firstKey == nil {
+			firstKey = key
 		}
 		return nil
 	})
-	return fmt.Sprintf("a `where` or `compute` fails for %d of the rows of %s, such as %s: %s; that `where` gives the row "+
-		"to no node, and that `compute` is NULL; correct the rows or the SQL, and run `satchel hub setup`",
-		count, t.Label, value.ShowKey(first), failure.Cause), err
+	return count, firstKey, err
 }
 
 // expressions returns each `where` of the table's Rules, and each `compute`.
@@ -80,7 +89,7 @@ func (t *Table) expressions() (all []string) {
 	return all
 }
 
-// QueryFailures returns an error for each query that cannot be run.
+// QueryFailures returns the errors of all queries that cannot be run, joined.
 func (p *Plan) QueryFailures() (err error) {
 	for _, t := range p.Tables {
 		if t.QueryFailure != "" {

@@ -11,19 +11,24 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// bindFields settles what travels, and under which names. It makes a Field of
-// every generated column; shapeNode takes away those that nodes compute.
+// bindFields decides which columns travel, and under which names. It makes a Field of every generated column;
+// generateColumns later removes those that nodes compute.
 func (b *binder) bindFields(d *draft) {
 	b.nameColumns(d)
 	readonly := map[int]bool{}
 	for _, name := range d.entry.Readonly {
-		readonly[b.findColumn(d, name.Value, name.Line)] = true
+		column := b.findColumn(d, name.Value, name.Line)
+		readonly[column] = true
 	}
 	field := func(i int) Field {
 		c := &d.Columns[i]
 		return Field{
-			ID: c.ID, Name: d.nodeNames[i], Column: i, Mask: d.mask([]int{i}),
-			Readonly: readonly[i] || c.Generated || d.Query != nil, Merge: rules.Merge{Rule: "reject"},
+			ID:       c.ID,
+			Name:     d.nodeNames[i],
+			Column:   i,
+			Mask:     d.mask([]int{i}),
+			Readonly: readonly[i] || c.Generated || d.Query != nil,
+			Merge:    rules.Merge{Rule: "reject"},
 		}
 	}
 	d.KeyFields = collect(d.Key, field)
@@ -38,13 +43,15 @@ func (b *binder) bindFields(d *draft) {
 	}
 }
 
+// nameColumns sets nodeNames from the table's `rename`, `omit` and `columns`, and checks those names.
 func (b *binder) nameColumns(d *draft) {
 	d.nodeNames = collect(d.Columns, columnName)
-	lines := map[int]int{}
+	renameLines := map[int]int{}
 	for _, e := range d.entry.Rename {
-		if c := b.findColumn(d, e.Name, e.Line); c >= 0 {
+		c := b.findColumn(d, e.Name, e.Line)
+		if c >= 0 {
 			d.nodeNames[c] = e.Value
-			lines[c] = e.Line
+			renameLines[c] = e.Line
 		}
 	}
 	b.omitColumns(d)
@@ -54,19 +61,21 @@ func (b *binder) nameColumns(d *draft) {
 			continue
 		}
 		if c := d.Columns[i]; c.Unusable != "" {
-			b.faults.Add(d.entry.Line, "column %s.%s cannot be sent: %s; add it to the table's `omit`", d.Label, c.Name, c.Unusable)
+			b.faults.Add(d.entry.Line, "column %s.%s cannot be sent: %s; add it to the table's `omit`",
+				d.Label, c.Name, c.Unusable)
 		}
 		if other, clash := taken[value.Fold(name)]; clash {
-			b.faults.Add(cmp.Or(lines[i], lines[other], d.entry.Line), "columns %s and %s of %s would both be %s at nodes; give one another name with `rename`",
+			line := cmp.Or(renameLines[i], renameLines[other], d.entry.Line)
+			b.faults.Add(line, "columns %s and %s of %s would both be %s at nodes; give one another name with `rename`",
 				d.Columns[other].Name, d.Columns[i].Name, d.Label, name)
-		} else if lines[i] != 0 && isReserved(name) {
-			b.faults.Add(lines[i], "%s: names that start with satchel_ are Satchel's own; choose another", name)
+		} else if renameLines[i] != 0 && isReserved(name) {
+			b.faults.Add(renameLines[i], "%s: names that start with satchel_ are Satchel's own; choose another", name)
 		}
 		taken[value.Fold(name)] = i
 	}
 }
 
-// mask returns the columns whose change may change any of these.
+// mask returns the columns whose change may change one of the given columns.
 func (d *draft) mask(columns []int) (mask engine.Mask) {
 	columns = slices.Clone(columns)
 	for i := 0; i < len(columns); i++ { // columns grows by what generated ones read
@@ -75,21 +84,23 @@ func (d *draft) mask(columns []int) (mask engine.Mask) {
 			return engine.Every
 		}
 		mask |= engine.Bit(c.ID)
-		columns = union(columns, columnsReadBy(schema.NodeDialect, d.Table.Table, c.Expression))
+		columns = union(columns, columnsReadBy(schema.NodeDialect, d.atHub(), c.Expression))
 	}
 	return mask
 }
 
+// bindMerges gives each writable field its rule from the table's `merge`.
 func (b *binder) bindMerges(d *draft) {
 	merges := map[int]rules.Entry[rules.Merge]{}
-	var others rules.Entry[rules.Merge]
+	var fallback rules.Entry[rules.Merge]
 	for _, e := range d.entry.Merge {
 		if e.Value.Rule == "sql" {
-			use := usage{what: "the merge of " + e.Name, line: e.Line, parameters: []string{"base", "hub", "incoming", "node"}}
+			parameters := []string{"base", "hub", "incoming", "node"}
+			use := usage{what: "the merge of " + e.Name, line: e.Line, parameters: parameters}
 			e.Value.SQL = b.checkExpression(use, e.Value.SQL, b.syntax.SelectValue)
 		}
 		if e.Name == "*" {
-			others = e
+			fallback = e
 			continue
 		}
 		c := b.findColumn(d, e.Name, e.Line)
@@ -99,18 +110,19 @@ func (b *binder) bindMerges(d *draft) {
 		merges[c] = e
 	}
 	for i, f := range d.Fields {
-		e := cmp.Or(merges[f.Column], others)
+		e := cmp.Or(merges[f.Column], fallback)
 		if e.Line == 0 || f.Readonly {
 			continue
 		}
 		if c := d.Columns[f.Column]; e.Value.Rule == "add" && c.Affinity == value.Text && !c.Decimal {
-			b.faults.Add(e.Line, "%s.%s holds text, which cannot be added; give it another merge rule, such as max or node", d.Label, c.Name)
+			b.faults.Add(e.Line, "%s.%s holds text, which cannot be added; "+
+				"give it another merge rule, such as max or node", d.Label, c.Name)
 		}
 		d.Fields[i].Merge = e.Value
 	}
 }
 
-// bindTogether finds the columns of each group. They may be omitted ones.
+// bindTogether finds the columns of each group of `together`. They may be omitted columns.
 func (b *binder) bindTogether(d *draft) {
 	for _, group := range d.entry.Together {
 		columns := collect(group, func(name rules.Column) int { return b.findColumn(d, name.Value, name.Line) })
@@ -118,7 +130,8 @@ func (b *binder) bindTogether(d *draft) {
 		for i, c := range d.Columns {
 			switch named := slices.Index(columns, i); {
 			case c.Generated && named >= 0:
-				b.faults.Add(group[named].Line, "%s.%s is generated; in `together`, name the columns that it comes from",
+				b.faults.Add(group[named].Line, "%s.%s is generated; "+
+					"in `together`, name the columns that it comes from",
 					d.Label, c.Name)
 			case named >= 0, len(group) == 0 && !c.Generated:
 				ids = append(ids, c.ID)
@@ -130,29 +143,24 @@ func (b *binder) bindTogether(d *draft) {
 	}
 }
 
+// bindCompute adds the field for one entry of `compute`.
 func (b *binder) bindCompute(d *draft, e rules.Entry[string]) {
 	called := func(f Field) bool { return sameName(f.Name, e.Name) }
 	if slices.ContainsFunc(d.Fields, called) || slices.ContainsFunc(d.KeyFields, called) {
-		b.faults.Add(e.Line, "nodes already get a column %s.%s; compute it under another name, or `omit` or `rename` the hub's", d.Label, e.Name)
+		b.faults.Add(e.Line, "nodes already get a column %s.%s; "+
+			"compute it under another name, or `omit` or `rename` the hub's", d.Label, e.Name)
 	} else if isReserved(e.Name) {
 		b.faults.Add(e.Line, "%s: names that start with satchel_ are Satchel's own; choose another", e.Name)
 	}
 	use := usage{what: "the computed column " + d.Label + "." + e.Name, line: e.Line, table: d}
-	sql, _ := b.checkRowExpression(use, e.Value, false)
+	sql, _ := b.checkRowExpression(use, e.Value, computedValue)
 	d.Fields = append(d.Fields, Field{
-		ID: d.computeID(e.Name), Name: e.Name, Column: -1, Compute: sql,
-		Mask:     d.mask(columnsReadBy(b.dialect, d.Table.Table, sql)),
-		Readonly: true, Merge: rules.Merge{Rule: "reject"},
+		ID:       d.computeID(e.Name),
+		Name:     e.Name,
+		Column:   -1,
+		Compute:  sql,
+		Mask:     d.mask(columnsReadBy(b.dialect, d.atHub(), sql)),
+		Readonly: true,
+		Merge:    rules.Merge{Rule: "reject"},
 	})
-}
-
-func (d *draft) computeID(name string) txfile.ColumnID {
-	if d.keepsID() {
-		for _, f := range d.previous.Fields {
-			if f.Column < 0 && sameName(f.Name, name) {
-				return f.ID
-			}
-		}
-	}
-	return d.nextColumnID()
 }

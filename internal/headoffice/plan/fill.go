@@ -1,6 +1,9 @@
 package plan
 
-import "github.com/satchel/satchel/internal/model/schema"
+import (
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/system/lazyregexp"
+)
 
 // bindFill makes a query of each entry of a table's `fill`.
 func (b *binder) bindFill(d *draft) {
@@ -13,15 +16,15 @@ func (b *binder) bindFill(d *draft) {
 			b.faults.Add(e.Line, "the hub works out %s.%s itself; take it out of `fill`", d.Label, c.Name)
 			continue
 		}
-		use := usage{"the fill of " + d.Label + "." + e.Name, e.Line, []string{"node"}, d}
-		columns := columnsReadBy(b.dialect, d.Table.Table, e.Value)
-		asQuery := func(sql string) string { return b.syntax.SelectValueOfParameters(d.Table.Table, columns, sql) }
+		use := writeUsage(d, "the fill of "+d.Label+"."+e.Name, e.Line)
+		columns := columnsReadBy(b.dialect, d.atHub(), e.Value)
+		asQuery := func(sql string) string { return b.syntax.SelectValueOfParameters(d.atHub(), columns, sql) }
 		sql := b.checkExpression(use, e.Value, asQuery)
 		d.Fill = append(d.Fill, Fill{Column: column, SQL: asQuery(sql)})
 	}
 }
 
-// shareFills gives nodes the fills that are constants, of the columns that they have.
+// shareFills gives nodes each `fill` that is a constant, for the columns that they have.
 func (b *binder) shareFills(d *draft) {
 	for _, e := range d.entry.Fill {
 		column := d.Column(e.Name)
@@ -33,5 +36,5 @@ func (b *binder) shareFills(d *draft) {
 	}
 }
 
-// portableLiteral matches what means the same in both dialects.
-var portableLiteral = Pattern(`(?i)^\s*('([^']|'')*'|-?\d+(\.\d+)?|true|false)\s*$`)
+// portableLiteral matches the constants that mean the same in both dialects.
+var portableLiteral = lazyregexp.New(`(?i)^\s*('([^']|'')*'|-?\d+(\.\d+)?|true|false)\s*$`)

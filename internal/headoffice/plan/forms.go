@@ -17,7 +17,7 @@ import (
 
 // This file chooses the form in which nodes hold each column of a PostgreSQL hub.
 
-// Describe describes the hub as it is now, with the plan's forms.
+// Describe returns the hub's schema as it is now, with the plan's forms.
 func (p *Plan) Describe(tx engine.Tx) (*schema.Database, error) {
 	tables := map[string]*Table{}
 	for _, t := range p.Tables {
@@ -39,42 +39,44 @@ func (r formRules) framework() form.Framework { return form.Framework(r.file.Fra
 
 // describe describes the hub with the forms that the rules choose.
 func (r formRules) describe(tx engine.Tx) (*schema.Database, error) {
-	return tx.DescribeIn(func(t *schema.Table, c *schema.Column, of form.Type) form.Form {
+	return tx.DescribeIn(func(t *schema.Table, c *schema.Column, hubType form.Type) form.Form {
 		ruleName := func(rule rules.Table) string { return rule.Name }
 		at := schema.Find(r.file.Tables, t.FullName(), ruleName)
 		if at < 0 {
 			at = schema.Find(r.file.Tables, t.Namespace+"."+t.Name, ruleName)
 		}
-		if at < 0 || of.Family == "" {
+		if at < 0 || hubType.Family == "" {
 			return form.Form{}
 		}
-		name, _ := r.choose(&r.file.Tables[at], c, of)
-		return of.Form(name)
+		name, _ := r.choose(&r.file.Tables[at], c, hubType)
+		return hubType.Form(name)
 	})
 }
 
 // choose returns the name of a column's form. For a wide numeric about which the rules say
 // nothing, that is text, and chosen is false.
-func (r formRules) choose(table *rules.Table, c *schema.Column, of form.Type) (name form.Name, chosen bool) {
-	if e := r.entryFor(table, c, of); e != nil && slices.Contains(of.Family.Names(), formNamedBy(e)) {
+func (r formRules) choose(table *rules.Table, c *schema.Column, hubType form.Type) (name form.Name, chosen bool) {
+	e := r.entryFor(table, c, hubType)
+	if e != nil && slices.Contains(hubType.Family.Names(), formNamedBy(e)) {
 		return formNamedBy(e), true
 	}
-	if of.Wide() && r.framework() == "" {
+	if hubType.Wide() && r.framework() == "" {
 		return form.Text, false
 	}
-	return r.framework().FormOf(of.Family), true
+	return r.framework().FormOf(hubType.Family), true
 }
 
-// entryFor returns the most particular entry of `types` that speaks of a column, or nil.
-func (r formRules) entryFor(table *rules.Table, c *schema.Column, of form.Type) *rules.Entry[string] {
+// entryFor returns the most specific entry of `types` that applies to a column, or nil.
+func (r formRules) entryFor(table *rules.Table, c *schema.Column, hubType form.Type) *rules.Entry[string] {
 	entryName := func(e rules.Entry[string]) string { return e.Name }
 	if at := schema.Find(table.Types, c.Name, entryName); at >= 0 {
 		return &table.Types[at]
 	}
-	if at := slices.IndexFunc(r.file.Types, func(e rules.Entry[string]) bool { return isDeclaredAs(c, e.Name) }); at >= 0 {
+	namesItsType := func(e rules.Entry[string]) bool { return isDeclaredAs(c, e.Name) }
+	if at := slices.IndexFunc(r.file.Types, namesItsType); at >= 0 {
 		return &r.file.Types[at]
 	}
-	return r.entryForFamily(of.Family)
+	return r.entryForFamily(hubType.Family)
 }
 
 // entryForFamily returns the entry of the file's `types` for a whole family, or nil.
@@ -93,22 +95,25 @@ func isDeclaredAs(c *schema.Column, typeName string) bool {
 	return sameName(bare.Replace(c.Native), bare.Replace(typeName))
 }
 
+// formNamedBy returns the form that an entry of `types` names.
 func formNamedBy(e *rules.Entry[string]) form.Name { return form.Name(value.Fold(e.Value)) }
 
 // typeOf returns the type of a column of the hub's.
 func (b *binder) typeOf(c *schema.Column) form.Type {
-	of, err := b.tx.(engine.Former).TypeOf(c)
+	hubType, err := b.tx.(engine.Former).TypeOf(c)
 	b.fail(err)
-	return of
+	return hubType
 }
 
-// checkHasForms reports whether the hub's values need forms. It refuses these `types` if not.
+// checkHasForms reports whether the hub's values need forms at nodes. If they do not, it refuses the given
+// `types`.
 func (b *binder) checkHasForms(types []rules.Entry[string]) bool {
-	_, former := b.tx.(engine.Former)
-	if !former && len(types) > 0 {
-		b.faults.Add(types[0].Line, "`types` is for a PostgreSQL hub, and nodes get a SQLite hub's values as they are; remove it")
+	_, hasForms := b.tx.(engine.Former)
+	if !hasForms && len(types) > 0 {
+		b.faults.Add(types[0].Line, "`types` is for a PostgreSQL hub, "+
+			"and nodes get a SQLite hub's values as they are; remove it")
 	}
-	return former
+	return hasForms
 }
 
 // bindTypes checks the file's `types`, and gives requests their forms.
@@ -118,7 +123,8 @@ func (b *binder) bindTypes() {
 	}
 	for i := range b.file.Types {
 		e := &b.file.Types[i]
-		if family, known := b.familyNamed(e.Name); known {
+		family, known := b.familyNamed(e.Name)
+		if known {
 			b.checkForm(e, "type "+e.Name, family)
 		} else {
 			remedy := rules.Suggest(e.Name, slices.Sorted(maps.Keys(form.Families)))
@@ -137,7 +143,8 @@ func (b *binder) bindTypes() {
 	}
 }
 
-// familyNamed returns that of a word under `types`, or of a type that some column has.
+// familyNamed returns the family of a name under `types`, which is a family's own name or the type of some
+// column.
 func (b *binder) familyNamed(typeName string) (family form.Family, known bool) {
 	if families := form.Families[value.Fold(typeName)]; families != nil {
 		return families[0], true
@@ -162,7 +169,7 @@ func (b *binder) checkForm(e *rules.Entry[string], subject string, family form.F
 	}
 }
 
-// bindForms settles the form, and the declared type at nodes, of each column and `compute`.
+// bindForms decides the form, and the declared type at nodes, of each column and `compute`.
 func (b *binder) bindForms(d *draft) {
 	if !b.checkHasForms(d.entry.Types) {
 		return
@@ -171,7 +178,8 @@ func (b *binder) bindForms(d *draft) {
 		if slices.ContainsFunc(d.Fields, func(f Field) bool { return f.Column < 0 && sameName(f.Name, e.Name) }) {
 			continue // a `compute` is checked once its type is known
 		}
-		if column := b.findColumn(d, e.Name, e.Line); column >= 0 {
+		column := b.findColumn(d, e.Name, e.Line)
+		if column >= 0 {
 			b.checkColumnForm(d, &d.Columns[column])
 		}
 	}
@@ -200,14 +208,16 @@ func (d *draft) isIdentifying(column int) bool {
 		slices.ContainsFunc(d.Indexes, indexes)
 }
 
+// bindComputedForm compiles a `compute` to learn its type, and then decides its form.
 func (b *binder) bindComputedForm(d *draft, f Field) {
-	statement, err := b.inspect(b.syntax.SelectValues(d.Table.Table, f.Compute))
+	statement, err := b.inspect(b.syntax.SelectValues(d.atHub(), f.Compute))
 	if err != nil {
 		b.fail(err)
 		return
 	}
 	c := statement.Columns[0]
-	c.ID, c.Name = f.ID, f.Name
+	c.ID = f.ID
+	c.Name = f.Name
 	b.checkColumnForm(d, &c)
 	b.bindForm(d, &c, false)
 	if c.Form.Family != "" {
@@ -222,23 +232,24 @@ func (b *binder) checkColumnForm(d *draft, c *schema.Column) {
 	}
 }
 
+// bindForm sets a column's Form and its Type at nodes. identifies is as isIdentifying reports it.
 func (b *binder) bindForm(d *draft, c *schema.Column, identifies bool) {
 	r := formRules{b.file}
-	of := b.typeOf(c)
-	if of.Family == "" {
-		c.Type = cmp.Or(r.framework().DeclaredType(of, ""), c.Type)
+	hubType := b.typeOf(c)
+	if hubType.Family == "" {
+		c.Type = cmp.Or(r.framework().DeclaredType(hubType, ""), c.Type)
 		return
 	}
 	before := b.previousNodeColumn(d, c.ID)
-	name, chosen := r.choose(d.entry, c, of)
+	name, chosen := r.choose(d.entry, c, hubType)
 	if !chosen {
 		name = b.defaultWideForm(d, c, before)
 	}
-	c.Type = cmp.Or(r.framework().DeclaredType(of, name), c.Type)
-	c.Form = of.Form(name)
-	c.Form.Identifies = identifies && (of.Family.Numeric() || name == form.Microseconds)
+	c.Type = cmp.Or(r.framework().DeclaredType(hubType, name), c.Type)
+	c.Form = hubType.Form(name)
+	c.Form.Identifies = identifies && (hubType.Family.Numeric() || name == form.Microseconds)
 	if before != nil && before.Form.Family != "" { // pending work may be in that form
-		c.Form.EverNumber = c.Form.EverNumber || before.Form.EverNumber && before.Form.Family == of.Family
+		c.Form.EverNumber = c.Form.EverNumber || before.Form.EverNumber && before.Form.Family == hubType.Family
 	} else if c.Form.Plain() && value.AffinityOf(c.Type) == c.Affinity {
 		c.Form = form.Form{}
 	}
@@ -275,30 +286,35 @@ func (b *binder) defaultWideForm(d *draft, c, before *schema.Column) form.Name {
 	return form.Text
 }
 
-// matchForms refuses a foreign key whose two ends nodes would spell differently.
+// matchForms refuses a foreign key whose two ends nodes would hold in different forms.
 func (b *binder) matchForms(d *draft) {
 	for _, r := range d.References {
 		parent := b.byFullName(r.Table)
-		for i := 0; parent != nil && i < len(r.Columns) && i < len(r.To); i++ {
+		if parent == nil {
+			continue
+		}
+		for i := range min(len(r.Columns), len(r.To)) {
 			from, to := r.Columns[i], parent.Column(r.To[i])
 			if to < 0 || d.nodeNames[from] == "" || parent.nodeNames[to] == "" {
 				continue
 			}
-			mine, theirs := &d.Columns[from], &parent.Columns[to]
-			withInteger := mine.Decimal != theirs.Decimal // SQLite then compares numbers
-			if !withInteger && !mine.Form.JoinsWith(theirs.Form) {
-				b.faults.Add(d.entry.Line, "%s.%s refers to %s.%s, which has another form at nodes; give both the same under `types`",
-					d.Label, mine.Name, parent.Label, theirs.Name)
+			referring, referred := &d.Columns[from], &parent.Columns[to]
+			withInteger := referring.Decimal != referred.Decimal // SQLite then compares numbers
+			if !withInteger && !referring.Form.JoinsWith(referred.Form) {
+				b.faults.Add(d.entry.Line, "%s.%s refers to %s.%s, which has another form at nodes; "+
+					"give both the same under `types`",
+					d.Label, referring.Name, parent.Label, referred.Name)
 			}
 		}
 	}
 }
 
-// applyForms has the columns of the node's table hold their values in their forms.
+// applyForms gives the columns of the node's table the types and affinities of their forms.
 func (d *draft) applyForms() {
 	for _, c := range d.computed {
 		column := &d.node.Columns[d.node.ColumnByID(c.ID)]
-		column.Type, column.Form = c.Type, c.Form
+		column.Type = c.Type
+		column.Form = c.Form
 	}
 	for i := range d.node.Columns {
 		if c := &d.node.Columns[i]; c.Form.Family != "" {

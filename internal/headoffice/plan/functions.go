@@ -39,7 +39,8 @@ func (h Hub) digestFunctions(t *Table) (string, error) {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(bodies, "\x00")))), nil
 }
 
-// calledIn returns the names that stand before a bracket.
+// calledIn returns the names that stand before an opening bracket, among which are all the functions that sql
+// calls.
 func calledIn(dialect sqltext.Dialect, sql string) (names []string) {
 	tokens := sqltext.WithoutSpace(dialect.Tokens(sql))
 	for i := 1; i < len(tokens); i++ {
@@ -50,8 +51,8 @@ func calledIn(dialect sqltext.Dialect, sql string) (names []string) {
 	return names
 }
 
-// recordFunctions stores the digest of a table's functions. It reports whether that
-// replaces another than was.
+// recordFunctions stores the digest of a table's functions. It reports whether the new digest and the earlier
+// one, was, both exist and differ.
 func (h Hub) recordFunctions(t *Table, was string) (redefined bool, err error) {
 	t.Functions, err = h.digestFunctions(t)
 	if err != nil {

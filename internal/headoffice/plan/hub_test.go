@@ -29,7 +29,10 @@ CREATE TABLE farm (
   name TEXT NOT NULL, phone TEXT, owed INTEGER NOT NULL DEFAULT 0, margin REAL, closed INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX farm_region ON farm (region_id);
-CREATE TABLE visit (id INTEGER PRIMARY KEY AUTOINCREMENT, farm_id INTEGER NOT NULL REFERENCES farm ON DELETE CASCADE, vet TEXT, fee INTEGER);
+CREATE TABLE visit (
+  id INTEGER PRIMARY KEY AUTOINCREMENT, farm_id INTEGER NOT NULL REFERENCES farm ON DELETE CASCADE,
+  vet TEXT, fee INTEGER
+);
 CREATE INDEX visit_farm ON visit (farm_id);
 CREATE TABLE transfer (id TEXT PRIMARY KEY, source INTEGER REFERENCES farm, target INTEGER REFERENCES farm);
 CREATE TABLE note (farm INTEGER, serial INTEGER, body TEXT);
@@ -73,7 +76,8 @@ func newHub(t *testing.T, ddl string) *hub {
 func (h *hub) create(ddl string) *hub {
 	h.Helper()
 	h.Cleanup(func() { h.db.Close() })
-	h.exec("CREATE TABLE satchel_nodes (name TEXT); CREATE TABLE satchel_params (node TEXT, name TEXT, value TEXT);" + ddl)
+	h.exec("CREATE TABLE satchel_nodes (name TEXT); " +
+		"CREATE TABLE satchel_params (node TEXT, name TEXT, value TEXT);" + ddl)
 	return h
 }
 
@@ -117,14 +121,24 @@ func (h *hub) try(text string) error {
 	h.must(err)
 	before, _ := json.Marshal(h.plan)
 	return h.transact(func(tx engine.Tx) error {
-		p, warnings, err := plan.Bind(tx, plan.Input{Rules: file, Previous: h.plan, Renames: h.renames, Dropped: h.dropped, Lapsed: h.lapsed, Dialect: h.db.Dialect()})
+		p, warnings, err := plan.Bind(tx, plan.Input{
+			Rules:    file,
+			Previous: h.plan,
+			Renames:  h.renames,
+			Dropped:  h.dropped,
+			Lapsed:   h.lapsed,
+			Dialect:  h.db.Dialect(),
+		})
 		after, _ := json.Marshal(h.plan)
 		h.same(string(after), string(before))
 		if err != nil {
 			return err
 		}
 		stored, _ := json.Marshal(p)
-		h.plan, h.warnings, h.renames, h.lapsed = nil, strings.Join(warnings, "\n"), nil, nil
+		h.plan = nil
+		h.warnings = strings.Join(warnings, "\n")
+		h.renames = nil
+		h.lapsed = nil
 		h.dropped = nil
 		return json.Unmarshal(stored, &h.plan)
 	})
@@ -135,8 +149,8 @@ func (h *hub) setup(text string) {
 	h.must(h.try(text))
 }
 
-// settled returns a hub whose nodes have had their cycle.
-func settled(t *testing.T, ddl, text string) *hub {
+// distributedHub returns a hub with installed rules, whose nodes have had their cycle.
+func distributedHub(t *testing.T, ddl, text string) *hub {
 	t.Helper()
 	h := newHub(t, ddl)
 	h.setup(text)
@@ -147,7 +161,8 @@ func settled(t *testing.T, ddl, text string) *hub {
 func (h *hub) refuses(text string, line int, want string) {
 	h.Helper()
 	var fault *rules.Error
-	if err := h.try(text); !errors.As(err, &fault) || fault.Line != line || !strings.Contains(fault.Message, want) {
+	err := h.try(text)
+	if !errors.As(err, &fault) || fault.Line != line || !strings.Contains(fault.Message, want) {
 		h.Errorf("%s\ngave %v\nwant line %d and %q", text, err, line, want)
 	}
 }

@@ -5,39 +5,48 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// migrationNameColumns are the columns by which tools name a migration. Django's journal and Prisma's
-// have a key too, but that differs from site to site.
+// migrationNameColumns are the columns by which tools name a migration, the likeliest first. Django's journal
+// and Prisma's have a key too, but its values differ from site to site.
 var migrationNameColumns = [][]string{{"app", "name"}, {"migration_name"}, {"version"}, {"name"}, {"migration"}}
 
-// readJournal returns the rows of a local table that is a journal of migrations, and else nil.
+// readJournal returns the rows of a local table that is a journal of migrations. For any other table it
+// returns nil.
 func (b *binder) readJournal(d *draft) *schema.Journal {
 	if !schema.IsJournal(d.Name) {
 		return nil
 	}
 	identity := b.journalIdentity(d)
-	columns := slices.Clone(identity)
-	for i, c := range d.Columns {
-		assigned := (d.RowID || d.Generator) && slices.Equal(d.Key, []int{i})
-		if d.nodeNames[i] != "" && !c.Generated && !assigned {
-			columns = union(columns, []int{i})
-		}
-	}
+	columns := union(slices.Clone(identity), d.journalColumns())
 	if len(identity) == 0 {
 		identity = columns
 	}
 	names := collect(columns, func(c int) string { return d.nodeNames[c] })
-	journal := &schema.Journal{Columns: names, Identity: len(identity)}
-	if slices.Contains(journal.Columns, "") {
+	if slices.Contains(names, "") {
 		b.faults.Add(d.entry.Line, "%s is a journal of migrations, so send the columns that name one", d.Label)
 		return nil
 	}
+	return &schema.Journal{Columns: names, Identity: len(identity), Rows: b.readJournalRows(d, columns)}
+}
+
+// journalColumns returns the sent columns of a journal, without those that each site's database fills in.
+func (d *draft) journalColumns() (columns []int) {
+	for i, c := range d.Columns {
+		generatedKey := (d.RowID || d.Generator) && slices.Equal(d.Key, []int{i})
+		if d.nodeNames[i] != "" && !c.Generated && !generatedKey {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// readJournalRows returns the applied migrations, sorted, with their values in the forms of nodes.
+func (b *binder) readJournalRows(d *draft, columns []int) (encoded [][]json.RawMessage) {
 	var rows [][]any
-	err := b.tx.Select(engine.Selection{Table: d.Table.Table, Columns: columns}, func(row []any) error {
+	err := b.tx.Select(engine.Selection{Table: d.atHub(), Columns: columns}, func(row []any) error {
 		if tookEffect(d.Names(columns), row) {
 			rows = append(rows, row)
 		}
@@ -47,16 +56,18 @@ func (b *binder) readJournal(d *draft) *schema.Journal {
 	slices.SortFunc(rows, func(x, y []any) int { return slices.CompareFunc(x, y, value.Kind{}.Compare) })
 	for _, row := range rows {
 		for i, column := range columns {
-			row[i] = d.node.Columns[d.node.ColumnByID(d.Columns[column].ID)].InForm(row[i])
+			atNode := d.node.ColumnByID(d.Columns[column].ID)
+			row[i] = d.node.Columns[atNode].InForm(row[i])
 		}
-		journal.Rows = append(journal.Rows, collect(row, asJSON))
+		encoded = append(encoded, collect(row, asJSON))
 	}
-	return journal
+	return encoded
 }
 
+// journalIdentity returns the columns that name a migration in a journal.
 func (b *binder) journalIdentity(d *draft) []int {
 	if stated := d.entry.Key; len(stated) > 0 && !d.entry.Inherited[stated[0].Line] {
-		return b.findColumns(d, collect(stated, func(c rules.Column) string { return c.Value }), stated[0].Line)
+		return b.findStatedKey(d)
 	}
 	for _, names := range migrationNameColumns {
 		if columns := collect(names, d.Column); !slices.Contains(columns, -1) {
@@ -66,7 +77,8 @@ func (b *binder) journalIdentity(d *draft) []int {
 	return d.Key
 }
 
-// tookEffect is false for the row that Prisma keeps of a migration that failed.
+// tookEffect reports whether a journal's row is of a migration that was applied. Prisma also keeps a row for
+// one that failed.
 func tookEffect(columns []string, row []any) bool {
 	finished, rolledBack := slices.Index(columns, "finished_at"), slices.Index(columns, "rolled_back_at")
 	return (finished < 0 || row[finished] != nil) && (rolledBack < 0 || row[rolledBack] == nil)

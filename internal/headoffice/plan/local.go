@@ -7,7 +7,6 @@ import (
 	"github.com/satchel/satchel/internal/db/atnode"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/txfile"
 )
 
 // This file binds the tables with `send: local`. They are in the nodes' schema, and nowhere else in a plan.
@@ -26,19 +25,20 @@ func splitLocal(all *rules.File) (sent *rules.File, local []rules.Table) {
 	return &file, local
 }
 
-// findLocalTables binds their columns.
+// findLocalTables finds each local table, and binds its columns.
 func (b *binder) findLocalTables() {
 	for i := range b.localEntries {
-		rule := &b.localEntries[i]
-		t := b.userTable(rule)
+		entry := &b.localEntries[i]
+		t := b.userTable(entry)
 		if t == nil {
 			continue
 		}
-		if twin := lookup(slices.Concat(b.tables, b.local), t.Label, draftLabel); twin != nil {
-			b.faults.Add(rule.Line, "table %s is listed twice, here and on line %d; keep one", t.Label, twin.entry.Line)
+		if duplicate := lookup(slices.Concat(b.tables, b.local), t.Label, draftLabel); duplicate != nil {
+			b.faults.Add(entry.Line, "table %s is listed twice, here and on line %d; keep one",
+				t.Label, duplicate.entry.Line)
 			continue
 		}
-		d := &draft{Table: t, entry: rule, generatedKey: -1}
+		d := newDraft(t, entry)
 		b.assignLocalIDs(d)
 		b.bindFields(d)
 		b.bindForms(d)
@@ -46,32 +46,7 @@ func (b *binder) findLocalTables() {
 	}
 }
 
-func draftLabel(d *draft) string { return d.Label }
-
-// assignLocalIDs gives a table and its columns their ids, by which nodes follow renames.
-func (b *binder) assignLocalIDs(d *draft) {
-	was := b.previousLocalTable(cmp.Or(d.entry.As.Value, d.Name))
-	if was == nil {
-		b.plan.LastTable++
-		was = &schema.Table{ID: b.plan.LastTable}
-	}
-	d.ID = was.ID
-	var next txfile.ColumnID
-	for _, c := range was.Columns {
-		next = max(next, c.ID+1)
-	}
-	for i := range d.Columns {
-		if at := was.Column(d.Columns[i].Name); at >= 0 {
-			d.Columns[i].ID = was.Columns[at].ID
-		} else {
-			d.Columns[i].ID = next
-			next++
-		}
-	}
-	d.LastColumn = next
-}
-
-// previousLocalTable returns a local table as the previous plan had it, but with the names of now, or nil.
+// previousLocalTable returns a local table as the previous plan had it, but with today's names; or nil.
 func (b *binder) previousLocalTable(name string) *schema.Table {
 	for _, local := range b.previous.Node.Local {
 		t := *local.Table
@@ -92,12 +67,13 @@ func (b *binder) previousLocalTable(name string) *schema.Table {
 	return nil
 }
 
-// planLocalTables adds them to the nodes' schema. The model must be empty, and stays so.
+// planLocalTables adds the local tables to the nodes' schema. The model must be empty, and stays so.
 func (b *binder) planLocalTables(model atnode.Model) {
 	slices.SortFunc(b.local, func(x, y *draft) int { return cmp.Compare(x.ID, y.ID) })
 	for _, d := range b.local {
 		b.startNodeTable(d)
 		b.planNodeTable(d, model)
-		b.plan.Node.Local = append(b.plan.Node.Local, schema.Local{Table: d.node, Journal: b.readJournal(d)})
+		journal := b.readJournal(d)
+		b.plan.Node.Local = append(b.plan.Node.Local, schema.Local{Table: d.node, Journal: journal})
 	}
 }

@@ -15,7 +15,8 @@ import (
 
 // A misfit is a value of the hub's that its column's form at nodes cannot express.
 
-// RecordMisfit records that the row with that key has one in a field, and reports whether that is news.
+// RecordMisfit records that the row with that key has a misfit in a field. It reports whether that is the
+// field's first.
 func (t *Table) RecordMisfit(field string, key []any) bool {
 	if _, known := t.Misfits[field]; known {
 		return false
@@ -27,7 +28,7 @@ func (t *Table) RecordMisfit(field string, key []any) bool {
 	return true
 }
 
-// MisfitWarnings returns one for each column that has had a misfit since the last `hub setup`.
+// MisfitWarnings returns a warning for each column that has had a misfit since the last `hub setup`.
 func (t *Table) MisfitWarnings() (warnings []error) {
 	for _, field := range slices.Sorted(maps.Keys(t.Misfits)) {
 		warnings = append(warnings, fmt.Errorf("%s.%s has values that its form at nodes cannot express, as in row %s, "+
@@ -37,8 +38,8 @@ func (t *Table) MisfitWarnings() (warnings []error) {
 	return warnings
 }
 
-// findMisfits reads the columns that had misfits, and the wide numerics that are newly to be
-// numbers. It refuses that choice if it would round a value. Cycles find all other misfits.
+// findMisfits reads the columns that had misfits, and the wide numerics that the rules newly make numbers. It
+// refuses that choice if it would round a value. Cycles find all other misfits.
 func (b *binder) findMisfits() {
 	for _, d := range b.tables {
 		if d.Query == nil {
@@ -52,19 +53,24 @@ func (b *binder) findMisfits() {
 	}
 }
 
+// findMisfitsOf is findMisfits for one column of the node's table.
 func (b *binder) findMisfitsOf(d *draft, c *schema.Column) {
 	f := d.Field(c.ID)
 	if f == nil || c.Form.Family == "" {
 		return
 	}
 	before := b.previousNodeColumn(d, c.ID)
-	had := before != nil && d.previous.Misfits[before.Name] != ""
-	chosen := f.Column >= 0 && c.Form.Name == form.Number && b.typeOf(&d.Columns[f.Column]).Wide() &&
-		(before == nil || before.Form.Name != form.Number)
-	if !had && !chosen {
+	hadMisfit := before != nil && d.previous.Misfits[before.Name] != ""
+	wasNumber := before != nil && before.Form.Name == form.Number
+	becomesNumber := false
+	if f.Column >= 0 && c.Form.Name == form.Number {
+		hubType := b.typeOf(&d.Columns[f.Column])
+		becomesNumber = hubType.Wide() && !wasNumber
+	}
+	if !hadMisfit && !becomesNumber {
 		return
 	}
-	s := engine.Selection{Table: d.Table.Table, Columns: d.Key, Expressions: []string{f.Compute}}
+	s := engine.Selection{Table: d.atHub(), Columns: d.Key, Expressions: []string{f.Compute}}
 	if f.Column >= 0 {
 		s.Columns = append(slices.Clone(d.Key), f.Column)
 		s.Expressions = nil
@@ -73,7 +79,7 @@ func (b *binder) findMisfitsOf(d *draft, c *schema.Column) {
 	b.fail(err)
 	switch {
 	case row == nil:
-	case chosen:
+	case becomesNumber:
 		name := d.Columns[f.Column].Name
 		b.faults.Add(d.entry.Line, "%s.%s of row %s has more than the 15 digits of a number at nodes; give the table "+
 			"`types: {%s: text}` to keep every digit, or `types: {%[4]s: rounded}` if nodes can do without them",
@@ -83,6 +89,7 @@ func (b *binder) findMisfitsOf(d *draft, c *schema.Column) {
 	}
 }
 
+// errFound ends a Select early.
 var errFound = errors.New("found")
 
 // FirstMisfit returns a selected row whose last value does not fit a node's column, or nil.

@@ -19,7 +19,8 @@ CREATE TABLE item (
 CREATE UNIQUE INDEX item_low ON item (abs(low)) WHERE high > 0;
 CREATE INDEX item_cheap ON item (id) WHERE "hidden_cost" < 5;
 CREATE VIEW widest AS SELECT max(high) AS most FROM ranges;
-CREATE VIEW ranges AS WITH one AS (SELECT 1) SELECT low, high, "text" AS word FROM item JOIN item AS twin USING (low, high), one -- all
+CREATE VIEW ranges AS WITH one AS (SELECT 1)
+  SELECT low, high, "text" AS word FROM item JOIN item AS twin USING (low, high), one -- all
 ;
 CREATE VIEW costs AS SELECT "hidden_cost" FROM item;
 CREATE VIEW on_costs AS SELECT count(*) FROM costs;
@@ -35,7 +36,8 @@ func TestNodeGetsWhatItIsSentUnderItsOwnNames(t *testing.T) {
 	item := h.plan.Named("part")
 	h.same(columnNames(h.plan.Node.Named("part")), words("id maker_id code high low last span gain twice"))
 	h.same(fieldNames(item), words("maker_id code high low last gain twice"))
-	h.same([]any{item.Fields[5].Readonly, item.Fields[5].Mask}, []any{true, engine.Bit(3) | engine.Bit(4) | engine.Bit(7) | engine.Bit(8)})
+	h.same(item.Fields[5].Readonly, true)
+	h.same(item.Fields[5].Mask, engine.Bit(3)|engine.Bit(4)|engine.Bit(7)|engine.Bit(8))
 	if sent, _ := json.Marshal(h.plan.Node); strings.Contains(string(sent), "hidden") {
 		t.Errorf("nodes learn of an omitted column: %s", sent)
 	}
@@ -43,19 +45,22 @@ func TestNodeGetsWhatItIsSentUnderItsOwnNames(t *testing.T) {
 	h.warned(true, "view odd")
 
 	node := h.node()
-	h.must(node.Script("INSERT INTO item VALUES (1); INSERT INTO part (maker_id, code, high, low, last, twice) VALUES (1, 'free', 2, 5, 1, 'any')"))
+	h.must(node.Script("INSERT INTO item VALUES (1); " +
+		"INSERT INTO part (maker_id, code, high, low, last, twice) VALUES (1, 'free', 2, 5, 1, 'any')"))
 	rows, err := node.Rows("SELECT span, ranges.*, most FROM part, ranges, widest")
 	h.must(err)
 	h.same(rows, [][]any{{int64(3), int64(2), int64(5), "text", int64(5)}})
 	for values, want := range map[string]string{"1, 9, 8": "CHECK", "1, -2, 5": "UNIQUE", "2, 3, 4": "FOREIGN KEY"} {
-		if err := node.Script("INSERT INTO part (maker_id, high, low, last) VALUES (" + values + ", 1)"); err == nil || !strings.Contains(err.Error(), want) {
+		err := node.Script("INSERT INTO part (maker_id, high, low, last) VALUES (" + values + ", 1)")
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %s", values, err, want)
 		}
 	}
 }
 
 func TestViewOfAnUnsentTableDoesNotReadItsNamesake(t *testing.T) {
-	h := newHub(t, "CREATE TABLE a (id INTEGER PRIMARY KEY); CREATE TABLE b (id INTEGER PRIMARY KEY); CREATE VIEW v AS SELECT id FROM a")
+	h := newHub(t, "CREATE TABLE a (id INTEGER PRIMARY KEY); CREATE TABLE b (id INTEGER PRIMARY KEY); "+
+		"CREATE VIEW v AS SELECT id FROM a")
 	h.setup("tables: {b: {send: all, as: a}}")
 	h.same(len(h.plan.Node.Views), 0)
 }
@@ -64,13 +69,17 @@ func TestForeignKeysToWhatNodesNeverHoldAreNotEnforced(t *testing.T) {
 	h := newHub(t, clinics)
 	h.setup("tables: {farm: {send: upload-only}, visit: {send: all}, region: {send: all}}")
 	toFarm := h.plan.Node.Named("visit").References[0]
-	h.same([]any{toFarm.Table, toFarm.Undeclared, toFarm.Cascades()}, []any{"farm", true, false})
+	h.same(toFarm.Table, "farm")
+	h.same(toFarm.Undeclared, true)
+	h.same(toFarm.Cascades(), false)
 	farm := h.plan.Node.Named("farm")
-	h.same([]any{len(farm.References), farm.References[0].Table}, []any{1, "region"})
+	h.same(len(farm.References), 1)
+	h.same(farm.References[0].Table, "region")
 }
 
 func TestWhatDoesNotCompileAtNodesIsDropped(t *testing.T) {
-	h := newHub(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, a DEFAULT (hub_only(1)), b DEFAULT 3 CHECK (hub_only(b)), c AS (hub_only(b)));
+	h := newHub(t, `CREATE TABLE t (id INTEGER PRIMARY KEY,
+		a DEFAULT (hub_only(1)), b DEFAULT 3 CHECK (hub_only(b)), c AS (hub_only(b)));
 		CREATE INDEX u ON t (b); CREATE INDEX v ON t (hub_only(b))`)
 	h.setup("tables: {t: {send: all, as: u}}")
 	h.warned(true, "default for column a")
@@ -89,7 +98,7 @@ func TestAnotherKeyLeavesThePrimaryOneUnique(t *testing.T) {
 	h.setup("tables: {region: {send: all, key: name}, farm: {send: all}}")
 	node := h.node()
 	h.must(node.Script("INSERT INTO region VALUES (1, 'n'); INSERT INTO farm (region_id, name) VALUES (1, 'f')"))
-	if node.Script("INSERT INTO region VALUES (1, 's')") == nil {
+	if err := node.Script("INSERT INTO region VALUES (1, 's')"); err == nil {
 		t.Error("a second region 1 was accepted")
 	}
 	h.same(h.plan.Named("region").Bits, 0)
@@ -97,7 +106,8 @@ func TestAnotherKeyLeavesThePrimaryOneUnique(t *testing.T) {
 
 func TestNodeSQL(t *testing.T) {
 	h := newHub(t, clinics)
-	const text = "node_sql: node.sql\ntables: {farm: {send: all, omit: margin}}\nrequests: {r: {at: node, sql: SELECT * FROM seen}}"
+	const text = "node_sql: node.sql\ntables: {farm: {send: all, omit: margin}}\n" +
+		"requests: {r: {at: node, sql: SELECT * FROM seen}}"
 	for sql, want := range map[string]string{
 		"CREATE TABLE seen (id);\nCREATE INDEX i ON farm (margin)":                       "its line 2",
 		"CREATE TRIGGER g AFTER UPDATE OF phone ON farm BEGIN SELECT new.margin; END":    "cannot write to table farm",
@@ -107,32 +117,42 @@ func TestNodeSQL(t *testing.T) {
 		h.write("node.sql", sql)
 		h.refuses(text, 2, want)
 	}
-	const good = "CREATE TABLE seen (id); CREATE TRIGGER g AFTER INSERT ON farm BEGIN INSERT INTO seen SELECT id FROM satchel_next_id; END;"
+	const good = "CREATE TABLE seen (id); " +
+		"CREATE TRIGGER g AFTER INSERT ON farm BEGIN INSERT INTO seen SELECT id FROM satchel_next_id; END;"
 	h.write("node.sql", good)
 	h.setup(text)
 	h.plan.Settle()
 	h.write("node.sql", good+"CREATE INDEX i ON seen (id)")
 	h.setup(text)
-	h.same([]any{h.plan.Node.Version, len(h.reloads())}, []any{uint32(2), 0})
+	h.same(h.plan.Node.Version, uint32(2))
+	h.same(len(h.reloads()), 0)
 }
 
 func TestQueryTables(t *testing.T) {
 	with := func(columns string) string {
-		return usual + "  fees: {send: {follow: farm, by: farm_id}, key: farm_id, query: 'SELECT farm_id, " + columns + " FROM visit GROUP BY 1;'}"
+		return usual + "  fees: {send: {follow: farm, by: farm_id}, key: farm_id, " +
+			"query: 'SELECT farm_id, " + columns + " FROM visit GROUP BY 1;'}"
 	}
-	h := settled(t, clinics, with("sum(fee) AS total"))
+	h := distributedHub(t, clinics, with("sum(fee) AS total"))
 	fees := h.plan.Named("fees")
-	h.same([]any{fees.Name, h.plan.Node.Table(fees.ID).Name, fees.Accept.String(), fees.Bits, fees.Fields[0].Readonly, fees.Query.Reads},
-		[]any{"satchel_query_fees", "fees", "none", 0, true, []string{"visit"}})
+	h.same(fees.Name, "satchel_query_fees")
+	h.same(h.plan.Node.Table(fees.ID).Name, "fees")
+	h.same(fees.Accept.String(), "none")
+	h.same(fees.Bits, 0)
+	h.same(fees.Fields[0].Readonly, true)
+	h.same(fees.Query.Reads, []string{"visit"})
 	h.same(len(h.plan.Watched), 2)
 	h.exec("INSERT INTO satchel_query_fees VALUES (1, 2)")
 
 	h.setup(with("max(fee) AS total"))
-	h.same([]any{len(h.reloads()), len(h.exec("SELECT * FROM satchel_query_fees"))}, []any{0, 1})
+	h.same(len(h.reloads()), 0)
+	h.same(len(h.exec("SELECT * FROM satchel_query_fees")), 1)
 	h.must(h.drift())
 
 	h.setup(with("max(fee) AS total, count(*) AS n"))
-	h.same([]any{h.reloads(), h.plan.Named("fees").ID, len(h.exec("SELECT n FROM satchel_query_fees"))}, []any{words("fees"), fees.ID, 0})
+	h.same(h.reloads(), words("fees"))
+	h.same(h.plan.Named("fees").ID, fees.ID)
+	h.same(len(h.exec("SELECT n FROM satchel_query_fees")), 0)
 
 	h.setup(usual)
 	h.same(h.exec("SELECT name FROM sqlite_master WHERE name LIKE 'satchel_query%'"), [][]any{})

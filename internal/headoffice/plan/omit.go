@@ -7,14 +7,16 @@ import (
 
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/system/lazyregexp"
 )
 
-// omitColumns takes from nodeNames the columns that `omit` names or `columns` leaves
-// out, and those that are generated from them.
+// omitColumns clears in nodeNames the columns that `omit` names or `columns` leaves out, and the columns that
+// are generated from those.
 func (b *binder) omitColumns(d *draft) {
 	const needed = "%s.%s is in the key, which nodes need; %s, or identify rows by another `key`"
 	for _, name := range d.entry.Omit {
-		if c := b.findColumn(d, name.Value, name.Line); slices.Contains(d.Key, c) {
+		c := b.findColumn(d, name.Value, name.Line)
+		if slices.Contains(d.Key, c) {
 			b.faults.Add(name.Line, needed, d.Label, name.Value, "take it out of `omit`")
 		} else if c >= 0 {
 			d.nodeNames[c] = ""
@@ -38,7 +40,7 @@ func (b *binder) omitColumns(d *draft) {
 	b.omitGenerated(d)
 }
 
-// listsColumn reports whether `columns` names the column.
+// listsColumn reports whether the table's `columns` names the column.
 func (d *draft) listsColumn(column int) bool {
 	return slices.ContainsFunc(d.entry.Columns, func(name rules.Column) bool { return d.Column(name.Value) == column })
 }
@@ -48,12 +50,13 @@ func (d *draft) isNew(column int) bool {
 	return d.previous != nil && !slices.Contains(d.previous.currentIndexes, column)
 }
 
+// omitGenerated omits each column that is generated from an omitted one, since it would reveal that column.
 func (b *binder) omitGenerated(d *draft) {
-	omitted := slices.Clone(d.nodeNames)
+	names := slices.Clone(d.nodeNames) // the loop clears items of nodeNames
 	for i, c := range d.Columns {
-		sources := GeneratedFrom(d.Table.Table, i)
-		at := slices.IndexFunc(sources, func(source int) bool { return omitted[source] == "" })
-		if at < 0 || omitted[i] == "" {
+		sources := GeneratedFrom(d.atHub(), i)
+		at := slices.IndexFunc(sources, func(source int) bool { return names[source] == "" })
+		if at < 0 || names[i] == "" {
 			continue
 		}
 		cause := fmt.Sprintf("%s.%s is generated from %s, which nodes do not get",
@@ -71,8 +74,8 @@ func (b *binder) omitGenerated(d *draft) {
 	}
 }
 
-// GeneratedFrom returns the columns that one is generated from, also by way of others.
-// Where the engine does not say, that is all the others.
+// GeneratedFrom returns the columns that a column is generated from, directly or not. Where the engine does
+// not say, it returns all the others.
 func GeneratedFrom(t *schema.Table, column int) []int {
 	columns := []int{column}
 	for i := 0; i < len(columns); i++ { // columns grows by what generated ones read
@@ -94,7 +97,8 @@ func (d *draft) omits(column string) bool {
 	return c >= 0 && d.nodeNames[c] == ""
 }
 
-// guardOmissions refuses to start sending, unasked, what seems not meant for nodes.
+// guardOmissions refuses to start sending a column that seems not meant for nodes, unless the rules ask for
+// it.
 func (b *binder) guardOmissions() {
 	for _, d := range b.tables {
 		if d.Query != nil {
@@ -120,8 +124,8 @@ func (b *binder) guardRenamed(d *draft) {
 	}
 }
 
-// guardSecrets refuses each sent column that looks like a secret, unless the rules name
-// it. Of those that nodes have already, it only warns.
+// guardSecrets refuses each sent column that looks like a secret, unless the rules name it. It only warns of a
+// column that nodes have already.
 func (b *binder) guardSecrets(d *draft) {
 	if len(d.Rules) == 0 {
 		return // no row of an upload-only table leaves the hub
@@ -153,7 +157,7 @@ func (d *draft) wasSent(column int) bool {
 	return was >= 0 && d.previous.sent[was]
 }
 
-// refuseUnlisted records a fault whose remedy is to say whether a column is sent.
+// refuseUnlisted refuses to send a column until the rules either omit it or name it in `columns`.
 func (b *binder) refuseUnlisted(d *draft, column int, why string) {
 	var sent []string
 	for i, c := range d.Columns {
@@ -164,11 +168,12 @@ func (b *binder) refuseUnlisted(d *draft, column int, why string) {
 	b.refuseColumn(d, column, why, "give the table `columns: ["+strings.Join(sent, ", ")+"]`")
 }
 
-// refuseReusedName is refuseUnlisted for a name that meant another column when it was last sent.
+// refuseReusedName refuses to send a column whose name meant other values when nodes last got it.
 func (b *binder) refuseReusedName(d *draft, column int, why string) {
 	b.refuseColumn(d, column, why, "run `satchel hub setup` once with it omitted, and then with it in `columns`")
 }
 
+// refuseColumn records a fault that says why a column is not sent, how to keep it back, and how to send it.
 func (b *binder) refuseColumn(d *draft, column int, why, toSend string) {
 	toKeep := "add it to the table's `omit`"
 	if slices.Contains(d.Key, column) {
@@ -178,8 +183,8 @@ func (b *binder) refuseColumn(d *draft, column int, why, toSend string) {
 		d.Label, d.Columns[column].Name, why, toKeep, toSend)
 }
 
-// tookSentName reports whether a column has the name of one that the previous plan sent.
-// That `columns` has the name then says nothing of this column.
+// tookSentName reports whether a column has the name of one that the previous plan sent. If so, that name in
+// `columns` is no consent to send this column.
 func (d *draft) tookSentName(column int) bool {
 	if d.previous == nil {
 		return false
@@ -189,10 +194,13 @@ func (d *draft) tookSentName(column int) bool {
 }
 
 // copyAffix matches what tells a column's copy from the column, while its type is changed.
-var copyAffix = Pattern(`^(old|new|tmp|temp|orig|prev|legacy)_|` +
-	`_(old|new|tmp|temp|orig|prev|legacy|bak|backup|copy)$|_?v?\d$`)
+var copyAffix = lazyregexp.New(
+	`^(old|new|tmp|temp|orig|prev|legacy)_`,
+	`_(old|new|tmp|temp|orig|prev|legacy|bak|backup|copy)$`,
+	`_?v?\d$`,
+)
 
-// whySeemsOmitted says how a column seems to be an omitted one under another name, or "".
+// whySeemsOmitted says why a column seems to be an omitted one under another name, or returns "".
 func (d *draft) whySeemsOmitted(column int) string {
 	if d.previous == nil {
 		return ""

@@ -21,7 +21,7 @@ func (h *hub) sends(table, columns string) {
 }
 
 func TestColumns(t *testing.T) {
-	h := settled(t, parts, partWith("columns: [PRICE, id]"))
+	h := distributedHub(t, parts, partWith("columns: [PRICE, id]"))
 	h.sends("part", "id price")
 	h.exec("ALTER TABLE part ADD api_key TEXT")
 	h.setup(partWith("columns: [id, price]"))
@@ -35,7 +35,7 @@ func TestColumns(t *testing.T) {
 }
 
 func TestANewCredentialStopsSetup(t *testing.T) {
-	h := settled(t, parts, partWith("omit: cost"))
+	h := distributedHub(t, parts, partWith("omit: cost"))
 	h.exec("ALTER TABLE part ADD resetToken TEXT")
 	h.refuses(partWith("omit: cost"), 2, "looks like a credential; add it to the table's `omit`, "+
 		"or if nodes may have it, give the table `columns: [id, price, resetToken]`")
@@ -61,18 +61,21 @@ func TestACredentialThatNodesDoNotHaveYetStopsSetup(t *testing.T) {
 
 func TestOmissionsFollowTheirColumns(t *testing.T) {
 	swap := []engine.Rename{
-		{Table: "part", Column: "cost", To: "x"}, {Table: "part", Column: "price", To: "cost"}, {Table: "part", Column: "x", To: "price"},
+		{Table: "part", Column: "cost", To: "x"},
+		{Table: "part", Column: "price", To: "cost"},
+		{Table: "part", Column: "x", To: "price"},
 	}
 	for _, keys := range []string{"omit: cost", "columns: [id, price]"} {
-		h := settled(t, parts, partWith(keys))
-		h.exec("ALTER TABLE part RENAME cost TO x; ALTER TABLE part RENAME price TO cost; ALTER TABLE part RENAME x TO price")
+		h := distributedHub(t, parts, partWith(keys))
+		h.exec("ALTER TABLE part RENAME cost TO x; ALTER TABLE part RENAME price TO cost; " +
+			"ALTER TABLE part RENAME x TO price")
 		h.renames = swap
 		h.refuses(partWith(keys), 2, "part.price is the omitted column cost under a new name")
 		h.setup(partWith("columns: [id, cost]"))
 		h.sends("part", "id cost")
 	}
 
-	h := settled(t, parts, partWith("omit: cost"))
+	h := distributedHub(t, parts, partWith("omit: cost"))
 	h.exec("ALTER TABLE part ADD cost_new REAL; ALTER TABLE part ADD cost_centre TEXT")
 	h.refuses(partWith("omit: cost"), 2, "part.cost_new is new, and looks like a copy")
 	h.setup(partWith("omit: [cost, cost_new]"))
@@ -80,7 +83,8 @@ func TestOmissionsFollowTheirColumns(t *testing.T) {
 }
 
 func TestOmissionsFollowIntoGeneratedColumns(t *testing.T) {
-	h := newHub(t, parts+"ALTER TABLE part ADD gain AS (price - cost); ALTER TABLE part ADD half AS (gain / 2); ALTER TABLE part ADD vat AS (price / 5)")
+	h := newHub(t, parts+"ALTER TABLE part ADD gain AS (price - cost); "+
+		"ALTER TABLE part ADD half AS (gain / 2); ALTER TABLE part ADD vat AS (price / 5)")
 	h.setup(partWith("omit: cost"))
 	h.sends("part", "id price vat")
 	h.refuses(partWith("columns: [id, price, half]"), 2, "part.half is generated from gain")
@@ -118,11 +122,12 @@ func TestOmissionsFollowIntoViews(t *testing.T) {
 
 func TestSecretIn(t *testing.T) {
 	for want, names := range map[plan.Secret]string{
-		plan.Credential: "user_pass password_bcrypt encrypted_password password_digest reset_password_token otp_secret " +
-			"two_factor_recovery_codes sessionToken session_data APIKey api_key_live key_hash SecurityStamp stripe_secret_key jwt " +
+		plan.Credential: "user_pass password_bcrypt encrypted_password password_digest " +
+			"reset_password_token otp_secret two_factor_recovery_codes sessionToken session_data " +
+			"APIKey api_key_live key_hash SecurityStamp stripe_secret_key jwt " +
 			"remember_digest hmac_key bearer privkey user_actkey invite_key session_id",
-		plan.Identifier: "ssn card_number CreditCardNumber cvc iban bank_account_number routing_number sort_code national_id " +
-			"nhs_number tax_id",
+		plan.Identifier: "ssn card_number CreditCardNumber cvc iban bank_account_number routing_number " +
+			"sort_code national_id nhs_number tax_id",
 		"": "password_changed_at token_type token_id secretary passenger pass_mark compass pinned keyword company " +
 			"has_password card_type bank_account_id postal_code contact_key",
 	} {

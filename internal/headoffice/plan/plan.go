@@ -1,5 +1,9 @@
 // Package plan binds the rules to the hub's schema. A Plan is what `hub setup`
 // installs, and all that a cycle needs to know of either.
+//
+// Read plan.go first, for what a Plan holds. Then read bind.go, which lists the passes that
+// make one; each pass has a file of its own. drift.go checks, before a cycle, that the
+// database still fits the installed plan.
 package plan
 
 import (
@@ -12,7 +16,7 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Plan is stored in the hub as JSON.
+// Plan is the rules, bound to the hub's schema. The hub stores it as JSON.
 type Plan struct {
 	// Tables are in routing order: each comes after those that its Rules go Via.
 	Tables   []*Table            `json:"Tables"`
@@ -20,12 +24,14 @@ type Plan struct {
 	Requests map[string]*Request `json:"Requests,omitempty"`
 	// Watched are the user's tables that Lists and queries read.
 	Watched []*schema.Table `json:"Watched,omitempty"`
-	Node    *schema.Node    `json:"Node"`
-	// Actions are the foreign keys that a change to a listed table can set off. Unlisted
-	// describes the tables that they reach and Tables lacks, or has without their columns.
-	Actions  []Action        `json:"Actions,omitempty"`
+	// Node is the schema that nodes get.
+	Node *schema.Node `json:"Node"`
+	// Actions are the foreign keys whose actions a change to a listed table can set off.
+	Actions []Action `json:"Actions,omitempty"`
+	// Unlisted describes the tables that Actions reach, where Tables lacks the table or the columns of its
+	// foreign key.
 	Unlisted []*schema.Table `json:"Unlisted,omitempty"`
-	// Forms are those of requests' arguments and results.
+	// Forms are the forms of the arguments and results of requests.
 	Forms []form.Form `json:"Forms,omitempty"`
 	// LastTable is the highest id that any table has had.
 	LastTable txfile.TableID `json:"LastTable"`
@@ -45,7 +51,7 @@ type Table struct {
 	Label string `json:"Label"`
 	// Fields are the columns that travel, other than the key's.
 	Fields []Field `json:"Fields"`
-	// KeyFields holds the same for the columns of the key, in its order.
+	// KeyFields are the columns of the key, in its order.
 	KeyFields []Field `json:"KeyFields"`
 	// LastColumn is the highest id that any column of the table has had.
 	LastColumn txfile.ColumnID `json:"LastColumn"`
@@ -59,23 +65,28 @@ type Table struct {
 	Routing []int `json:"Routing"`
 	// Sums lists the `add` columns whose old values are logged, and kept in history.
 	Sums []int `json:"Sums,omitempty"`
-	// Tests holds each `where` of Rules and Was.
+	// Tests holds the SQL of each `where` of Rules and Was.
 	Tests []string `json:"Tests,omitempty"`
 
-	Accept   rules.Accept `json:"Accept"`
-	Check    string       `json:"Check,omitempty"`
-	Pause    bool         `json:"Pause,omitempty"`
-	Split    bool         `json:"Split,omitempty"`
-	Renumber bool         `json:"Renumber,omitempty"`
+	// Accept is the kinds of change that nodes may make.
+	Accept rules.Accept `json:"Accept"`
+	// Check is the SQL of `check`.
+	Check string `json:"Check,omitempty"`
+	// Pause and Split are set by `on_reject`.
+	Pause bool `json:"Pause,omitempty"`
+	Split bool `json:"Split,omitempty"`
+	// Renumber is set by `ids: {renumber: true}`, if the key is one integer.
+	Renumber bool `json:"Renumber,omitempty"`
 	// Bits is 32 or 64 if keys are leased, and otherwise 0.
 	Bits int `json:"Bits,omitempty"`
 	// Rising is set where each node's block is kept above the keys that it holds.
-	Rising  bool                 `json:"Rising,omitempty"`
+	Rising bool `json:"Rising,omitempty"`
+	// Instead holds, by kind of change, the SQL that the hub runs in place of a node's change.
 	Instead map[txfile.Op]string `json:"Instead,omitempty"`
 	// Together has groups of columns within which changes by two writers clash.
 	Together [][]txfile.ColumnID `json:"Together,omitempty"`
-	// Cascade has the tables, by FullName, whose rows a node's change to this one may
-	// take or change unasked.
+	// Cascade names the tables, by FullName, whose rows a node's change to this table may delete or change
+	// through a foreign key.
 	Cascade []string `json:"Cascade,omitempty"`
 	// Fill has the columns whose values the hub works out for an insert that lacks them.
 	Fill []Fill `json:"Fill,omitempty"`
@@ -83,33 +94,33 @@ type Table struct {
 	Query *Query `json:"Query,omitempty"`
 	// Reveals is set beside Query, except in a plan of format 1.
 	Reveals *Reveals `json:"Reveals,omitempty"`
-	// QueryFailure is why Query last failed, for as long as it does. Its table keeps the rows from before.
+	// QueryFailure is why Query last failed, for as long as it does. The table keeps its earlier rows.
 	QueryFailure string `json:"QueryFailure,omitempty"`
 	// Misfits names, for each column with values that its form at nodes cannot express, one such row.
 	Misfits map[string]string `json:"Misfits,omitempty"`
 	// Functions is a digest of the user's functions that Rules and Fields call.
 	Functions string `json:"Functions,omitempty"`
 
-	// What the next cycle owes the nodes, while the plan is Fresh:
+	// While the plan is Fresh, the fields below say what the next cycle must do for the nodes.
 
-	// Was holds the rules by which nodes hold their rows, in this plan's indexes.
-	// It equals Rules if they have not changed.
+	// Was holds the rules by which nodes got the rows that they now hold, with this plan's indexes of columns
+	// and tests. It equals Rules if the rules have not changed.
 	Was []Rule `json:"Was,omitempty"`
-	// Reload is set where what nodes hold cannot be worked out, or will not
-	// survive the change of schema: they get the table anew. It is also set for
-	// a new table, and for each table that goes, or went, Via one that has it.
+	// Reload is set if nodes get the whole table anew, because what they hold cannot be worked out or will not
+	// survive the change of schema. It is also set for a new table, and for each table that goes, or went, Via
+	// a table that is reloaded.
 	Reload bool `json:"Reload,omitempty"`
 	// Logged is set beside Reload where the log still has all the table's changes.
 	Logged bool `json:"Logged,omitempty"`
-	// Resend lists Fields that nodes lack, in rows that they hold.
+	// Resend lists the Fields whose values nodes lack, in the rows that they hold.
 	Resend []txfile.ColumnID `json:"Resend,omitempty"`
 }
 
-// Reveals is what the user has let a query send of omitted columns.
+// Reveals records which values of omitted columns the user has allowed a query to send.
 type Reveals struct {
 	// Listed is set if the query's table has `columns`.
 	Listed bool `json:"Listed,omitempty"`
-	// Columns names its sent columns that are made from omitted ones.
+	// Columns names the sent columns of the query that are made from omitted ones.
 	Columns []string `json:"Columns,omitempty"`
 }
 
@@ -134,9 +145,9 @@ type Field struct {
 	Merge    rules.Merge `json:"Merge"`
 }
 
-// Rule gives rows to nodes: to those that a List pairs with the value By, to
-// those that hold a row of the table Via whose columns Theirs equal By, or with
-// neither, to all.
+// Rule says which nodes get a row. With a List, they are the nodes that the list pairs with the row's value of
+// By. With Via, they are the nodes that hold a row of that table whose columns Theirs equal By. With neither,
+// they are all nodes.
 type Rule struct {
 	// Text is the rule as the user would write it.
 	Text   string       `json:"Text"`
@@ -148,12 +159,12 @@ type Rule struct {
 	By     []int          `json:"By,omitempty"`
 	Via    txfile.TableID `json:"Via,omitempty"`
 	Theirs []int          `json:"Theirs,omitempty"`
-	// Follow is set if the rows of Via are the parents, and not the referrers.
+	// Follow is set for `follow`, where the rows of Via are the parents. For `referenced_by` they are the children.
 	Follow bool `json:"Follow,omitempty"`
 }
 
-// List is a list or a parameter, in the type of the column that it is compared
-// with. One list of the rules may so give several.
+// List is a list or a parameter, in the type of the column that it is compared with. One list of the rules may
+// therefore give several Lists.
 type List struct {
 	// ID is the same in two plans if the name and the type are.
 	ID string `json:"ID"`
@@ -165,17 +176,17 @@ type List struct {
 	Column *schema.Column `json:"Column,omitempty"`
 }
 
-// Query is the user's SQL, and when it must run again.
+// Query is SQL of the user's, with what decides when it must run again.
 type Query struct {
 	SQL string `json:"SQL"`
-	// Reads is as in engine.Statement.
+	// Reads and Volatile are as in engine.Statement.
 	Reads    []string `json:"Reads,omitempty"`
 	Volatile bool     `json:"Volatile,omitempty"`
 	// PerNode is set for a list that uses :node, and so runs for each node.
 	PerNode bool `json:"PerNode,omitempty"`
 }
 
-// Request is a procedure, at the hub or at nodes.
+// Request is a procedure that a node can call at the hub, or the hub at a node.
 type Request struct {
 	Args []string `json:"Args,omitempty"`
 	// Holds gives, for an argument, the table in which the caller must hold the
@@ -197,7 +208,7 @@ func (p *Plan) Table(id txfile.TableID) *Table {
 	return nil
 }
 
-// Named returns the table with that Label, or else that name at nodes, or nil.
+// Named returns the table whose Label, or else whose name at nodes, is name. It returns nil if there is none.
 func (p *Plan) Named(name string) *Table {
 	if i := schema.Find(p.Tables, name, func(t *Table) string { return t.Label }); i >= 0 {
 		return p.Tables[i]
@@ -207,6 +218,9 @@ func (p *Plan) Named(name string) *Table {
 	}
 	return nil
 }
+
+// atHub returns the table as the hub's database has it.
+func (t *Table) atHub() *schema.Table { return t.Table }
 
 // Field returns the field with that id, of the key or not, or nil.
 func (t *Table) Field(id txfile.ColumnID) *Field {
@@ -218,21 +232,7 @@ func (t *Table) Field(id txfile.ColumnID) *Field {
 	return nil
 }
 
-// Captured says what the hub logs of the table for routing.
-func (t *Table) Captured() engine.Captured {
-	return engine.Captured{Table: t.Table, Columns: t.Routing, Tests: t.Tests, Leased: t.Bits != 0}
-}
-
-// Capture says what the hub must notice.
-func (p *Plan) Capture() engine.Capture {
-	capture := engine.Capture{Watched: p.Watched}
-	for _, t := range p.Tables {
-		capture.Tables = append(capture.Tables, t.CapturedWithSums())
-	}
-	return capture
-}
-
-// Settle records that a cycle has done what the plan owed.
+// Settle records that a cycle has brought the nodes up to this plan, which is then no longer Fresh.
 func (p *Plan) Settle() {
 	p.Fresh = false
 	for _, t := range p.Tables {
@@ -252,6 +252,7 @@ func (p *Plan) MarkReload(t *Table) {
 	p.reloadVia(t)
 }
 
+// reloadVia sets Reload for the tables that go, or went, Via t, directly or not. Their own logs are complete.
 func (p *Plan) reloadVia(t *Table) {
 	for _, other := range p.Tables {
 		via := func(r Rule) bool { return r.Via == t.ID }

@@ -10,7 +10,8 @@ import (
 )
 
 func TestABackupRoleIsWarnedOf(t *testing.T) {
-	h, url := &hub{T: t, dir: t.TempDir()}, pgtest.Start(t)
+	h := &hub{T: t, dir: t.TempDir()}
+	url := pgtest.Start(t)
 	var err error
 	h.db, err = postgres.Open(t.Context(), url)
 	h.must(err)
@@ -32,7 +33,8 @@ func TestPostgresHub(t *testing.T) {
 	h.must(err)
 	h.create(`CREATE SCHEMA old;
 		CREATE TABLE duty (vet text, region integer);
-		CREATE TABLE farm (id serial PRIMARY KEY, region integer NOT NULL, owed numeric(10, 2), tags text[], seen timestamptz);
+		CREATE TABLE farm (id serial PRIMARY KEY, region integer NOT NULL,
+			owed numeric(10, 2), tags text[], seen timestamptz);
 		CREATE TABLE old.farm (id integer PRIMARY KEY REFERENCES public.farm, "Name" text, name text)`)
 	const text = `lists: {duties: "SELECT vet, region FROM duty", own: "SELECT :node"}
 tables:
@@ -50,8 +52,12 @@ requests:
 `
 	h.setup(text)
 	farm, history := h.plan.Named("farm"), h.plan.Node.Named("history")
-	h.same([]any{farm.Names(farm.Routing), farm.Bits}, []any{words("id tags region"), 32})
-	h.same([]any{columnNames(history), history.Namespace, history.Columns[0].Native, history.References[0].Table}, []any{words("id title name"), "", "", "farm"})
+	h.same(farm.Names(farm.Routing), words("id tags region"))
+	h.same(farm.Bits, 32)
+	h.same(columnNames(history), words("id title name"))
+	h.same(history.Namespace, "")
+	h.same(history.Columns[0].Native, "")
+	h.same(history.References[0].Table, "farm")
 	h.must(h.drift())
 	for _, list := range h.plan.Lists {
 		if !list.PerNode {
@@ -61,7 +67,8 @@ requests:
 
 	h.plan.Settle()
 	h.setup(text)
-	h.same([]any{len(h.reloads()), h.plan.Node.Version}, []any{0, uint32(1)})
+	h.same(len(h.reloads()), 0)
+	h.same(h.plan.Node.Version, uint32(1))
 	h.refuses("tables: {farm: {send: {where: seen > now()}}}", 2, "as the time does")
 	h.refuses("tables: {farm: {send: {where: region}}, old.farm: {send: {where: 'nam = 1'}}}", 2, "boolean")
 	h.refuses("tables: {farm: {send: all}, old.farm: {send: all, omit: Name}}", 2, "would both be farm")

@@ -12,16 +12,17 @@ import (
 // queryPrefix starts the name of each table that holds the rows of a `query`.
 const queryPrefix = "satchel_query_"
 
-// queryTable describes the table that will hold the rows of a `query`.
-func (b *binder) queryTable(rule *rules.Table) *Table {
-	use := usage{what: "the query of " + rule.Name, line: rule.Query.Line}
-	sql, statement, ok := b.checkQuery(use, rule.Query.Value)
+// queryTable describes the table that will hold the rows of a `query`. It returns nil after a fault.
+func (b *binder) queryTable(entry *rules.Table) *Table {
+	use := usage{what: "the query of " + entry.Name, line: entry.Query.Line}
+	sql, statement, ok := b.checkQuery(use, entry.Query.Value)
 	if !ok {
 		return nil
 	}
-	t := &schema.Table{Name: queryPrefix + rule.Name, Columns: statement.Columns}
+	t := &schema.Table{Name: queryPrefix + entry.Name, Columns: statement.Columns}
 	if limit := b.syntax.MaxNameLength; limit != 0 && len(t.Name) > limit {
-		b.faults.Add(rule.Line, "the name of a query may have %d bytes; shorten %s, and give nodes the long name with `as`", limit-len(queryPrefix), rule.Name)
+		b.faults.Add(entry.Line, "the name of a query may have %d bytes; "+
+			"shorten %s, and give nodes the long name with `as`", limit-len(queryPrefix), entry.Name)
 		return nil
 	}
 	for i, c := range t.Columns {
@@ -35,10 +36,10 @@ func (b *binder) queryTable(rule *rules.Table) *Table {
 		}
 	}
 	query := b.newQuery(sql, statement)
-	return &Table{Table: t, Label: rule.Name, Query: &query}
+	return &Table{Table: t, Label: entry.Name, Query: &query}
 }
 
-// newQuery says when a list or query must run again.
+// newQuery returns the Query of a list or a table. It is Volatile if it reads a table that cannot be watched.
 func (b *binder) newQuery(sql string, statement engine.Statement) Query {
 	unwatchable := func(name string) bool {
 		t := b.db.Table(name)
@@ -48,11 +49,12 @@ func (b *binder) newQuery(sql string, statement engine.Statement) Query {
 	return Query{SQL: sql, Reads: statement.Reads, Volatile: volatile}
 }
 
-// defineQueries makes the hub's tables of queries those of this plan.
+// defineQueries drops and creates the hub's tables that hold the rows of queries, so that they match this
+// plan.
 func (b *binder) defineQueries() {
 	for _, p := range b.previousTables {
-		if p.Query != nil && p.currentIndexes == nil && b.failure == nil {
-			_, b.failure = b.tx.Run(b.syntax.DropTable(p.Table.Table), nil, nil)
+		if p.Query != nil && !p.isPaired() && b.failure == nil {
+			_, b.failure = b.tx.Run(b.syntax.DropTable(p.atHub()), nil, nil)
 		}
 	}
 	for _, d := range b.tables {
@@ -62,7 +64,7 @@ func (b *binder) defineQueries() {
 		b.indexRoutingColumns(d)
 		if !d.keepsQueryTable() {
 			d.Reload = true
-			b.failure = b.tx.DefineQuery(d.Table.Table)
+			b.failure = b.tx.DefineQuery(d.atHub())
 		}
 	}
 }
@@ -80,14 +82,14 @@ func sameAtHub(a, b schema.Column) bool {
 	return a.ID == b.ID && a.Name == b.Name && a.Kind() == b.Kind() && a.Native == b.Native
 }
 
-// indexRoutingColumns indexes the `by` columns of a query's table, which the user cannot.
+// indexRoutingColumns indexes the `by` columns of a query's table, which the user cannot index.
 func (b *binder) indexRoutingColumns(d *draft) {
 	for _, rule := range d.entry.Send {
 		rule = b.rewriteNodeTest(d, rule)
 		by := collect(rule.By, d.Column)
-		if rule.ReferencedBy == "" && len(by) > 0 && !slices.Contains(by, -1) && !isIndexed(d.Table.Table, by) {
+		if rule.ReferencedBy == "" && len(by) > 0 && !slices.Contains(by, -1) && !isIndexed(d.atHub(), by) {
 			name := fmt.Sprintf("satchel_by_%d_%d", d.ID, len(d.Indexes))
-			d.Indexes = append(d.Indexes, schema.Index{Name: name, Terms: indexTerms(d.Table.Table, by)})
+			d.Indexes = append(d.Indexes, schema.Index{Name: name, Terms: indexTerms(d.atHub(), by)})
 		}
 	}
 }

@@ -9,76 +9,96 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// requestUsages returns the places of a request's `sql` and `allow`.
-func requestUsages(q rules.Request) (sql, allow usage) {
-	parameters := slices.Concat(q.Args, []string{"node"})
-	return usage{what: "request " + q.Name, line: q.SQL.Line, parameters: parameters},
-		usage{what: "`allow` of request " + q.Name, line: q.Allow.Line, parameters: parameters}
+// requestUsages returns the usages of a request's `sql` and `allow`.
+func requestUsages(entry rules.Request) (sql, allow usage) {
+	parameters := slices.Concat(entry.Args, []string{"node"})
+	sql = usage{what: "request " + entry.Name, line: entry.SQL.Line, parameters: parameters}
+	allow = usage{what: "`allow` of request " + entry.Name, line: entry.Allow.Line, parameters: parameters}
+	return sql, allow
 }
 
-// bindRequests checks the SQL of those that run at the hub; bindNodeRequests does the rest.
+// bindRequests sets Requests, and checks those that run at the hub. bindNodeRequests checks the others.
 func (b *binder) bindRequests() {
-	for _, q := range b.file.Requests {
-		request := &Request{Args: q.Args, SQL: q.SQL.Value, AtNode: q.AtNode}
-		if !sameName(q.Allow.Value, "all") {
-			request.Allow = q.Allow.Value
+	for _, entry := range b.file.Requests {
+		request := &Request{Args: entry.Args, SQL: entry.SQL.Value, AtNode: entry.AtNode}
+		if !sameName(entry.Allow.Value, "all") {
+			request.Allow = entry.Allow.Value
 		}
 		if b.plan.Requests == nil {
 			b.plan.Requests = map[string]*Request{}
 		}
-		b.plan.Requests[q.Name] = request
-		if q.AtNode {
-			continue
-		}
-		sql, allow := requestUsages(q)
-		b.checkScript(sql, request.SQL)
-		if request.Allow != "" {
-			request.Allow, _, _ = b.checkQuery(allow, request.Allow)
-		}
-		if len(q.Holds) > 0 {
-			request.Holds = map[string]txfile.TableID{}
-		}
-		for _, e := range q.Holds {
-			d := b.findSentTable(e.Value, e.Line)
-			if d != nil && len(d.Key) != 1 {
-				b.faults.Add(e.Line, "the key of %s has %d columns, which one argument cannot give; check the caller with `allow: QUERY`", d.Label, len(d.Key))
-			} else if d != nil {
-				request.Holds[e.Name] = d.ID
-			}
+		b.plan.Requests[entry.Name] = request
+		if !entry.AtNode {
+			b.bindHubRequest(entry, request)
 		}
 	}
 }
 
-// bindNodeRequests compiles those that run at nodes on a model of one.
-func (b *binder) bindNodeRequests(model atnode.Model) {
-	for _, q := range b.file.Requests {
-		if !q.AtNode {
+// bindHubRequest compiles a request's SQL at the hub, and finds the tables of its `holds`.
+func (b *binder) bindHubRequest(entry rules.Request, request *Request) {
+	sql, allow := requestUsages(entry)
+	b.checkScript(sql, request.SQL)
+	if request.Allow != "" {
+		request.Allow, _, _ = b.checkQuery(allow, request.Allow)
+	}
+	if len(entry.Holds) > 0 {
+		request.Holds = map[string]txfile.TableID{}
+	}
+	for _, e := range entry.Holds {
+		d := b.findSentTable(e.Value, e.Line)
+		if d == nil {
 			continue
 		}
-		inspect := func(use usage, sql string) (writes bool) {
-			statement, err := model.Inspect(sql)
-			if err != nil {
-				b.faults.Add(use.line, "%s does not compile at a node: %v; use SQLite's SQL, and the names that nodes have", use.what, err)
-				return false
-			}
-			return statement.Writes
+		if len(d.Key) != 1 {
+			b.faults.Add(e.Line, "the key of %s has %d columns, which one argument cannot give; "+
+				"check the caller with `allow: QUERY`", d.Label, len(d.Key))
+			continue
 		}
-		request := b.plan.Requests[q.Name]
-		sql, allow := requestUsages(q)
+		request.Holds[e.Name] = d.ID
+	}
+}
+
+// bindNodeRequests compiles the requests that run at nodes on the model, and adds them to the nodes' schema.
+func (b *binder) bindNodeRequests(model atnode.Model) {
+	for _, entry := range b.file.Requests {
+		if !entry.AtNode {
+			continue
+		}
+		request := b.plan.Requests[entry.Name]
+		sql, allow := requestUsages(entry)
 		for _, statement := range b.checkStatements(sql, schema.NodeDialect, request.SQL) {
-			inspect(sql, statement)
+			b.compileAtNode(model, sql, statement)
 		}
 		if request.Allow != "" {
-			var ok bool
-			request.Allow, ok = b.checkOneStatement(allow, schema.NodeDialect, request.Allow)
-			writes := ok && inspect(allow, request.Allow)
-			if writes {
-				b.faults.Add(allow.line, "%s may only read; write a SELECT", allow.what)
-			}
+			request.Allow = b.checkNodeQuery(model, allow, request.Allow)
 		}
 		if b.plan.Node.Requests == nil {
 			b.plan.Node.Requests = map[string]schema.Procedure{}
 		}
-		b.plan.Node.Requests[q.Name] = schema.Procedure{Args: q.Args, Allow: request.Allow, SQL: request.SQL}
+		b.plan.Node.Requests[entry.Name] = schema.Procedure{Args: entry.Args, Allow: request.Allow, SQL: request.SQL}
 	}
+}
+
+// checkNodeQuery checks SQL that must be one query at a node, and returns it fit to stand in brackets.
+func (b *binder) checkNodeQuery(model atnode.Model, use usage, sql string) string {
+	sql, ok := b.checkOneStatement(use, schema.NodeDialect, sql)
+	if !ok {
+		return sql
+	}
+	writes := b.compileAtNode(model, use, sql)
+	if writes {
+		b.faults.Add(use.line, "%s may only read; write a SELECT", use.what)
+	}
+	return sql
+}
+
+// compileAtNode reports whether a statement writes. It records a fault if the statement does not compile.
+func (b *binder) compileAtNode(model atnode.Model, use usage, sql string) (writes bool) {
+	statement, err := model.Inspect(sql)
+	if err != nil {
+		b.faults.Add(use.line, "%s does not compile at a node: %v; use SQLite's SQL, and the names that nodes have",
+			use.what, err)
+		return false
+	}
+	return statement.Writes
 }

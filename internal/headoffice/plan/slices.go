@@ -22,6 +22,7 @@ func lookup[T any](items []*T, name string, nameOf func(*T) string) *T {
 	return nil
 }
 
+// collect returns the result of a function for each item.
 func collect[T, R any](items []T, of func(T) R) []R {
 	results := make([]R, len(items))
 	for i, item := range items {
@@ -35,7 +36,7 @@ func sameSet(a, b []int) bool {
 	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
-// union appends those of more that columns lacks.
+// union appends to columns each item of more that it lacks.
 func union(columns, more []int) []int {
 	for _, c := range more {
 		if !slices.Contains(columns, c) {

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"cmp"
-	"errors"
 	"slices"
 	"strings"
 
@@ -11,14 +9,20 @@ import (
 	"github.com/satchel/satchel/internal/model/sqltext"
 )
 
-// usage is a place in the rules that holds SQL.
+// usage describes a place in the rules that holds SQL.
 type usage struct {
+	// what names the place, as a fault does.
 	what string
 	line int
-	// parameters are those that will be bound.
+	// parameters names the parameters that the SQL may use.
 	parameters []string
 	// table is the one whose rows the SQL is about, if any.
 	table *draft
+}
+
+// writeUsage returns the usage of SQL that runs when a node writes to a table, and so may use :node.
+func writeUsage(d *draft, what string, line int) usage {
+	return usage{what: what, line: line, parameters: []string{"node"}, table: d}
 }
 
 // parameterRemedy says what to do about a parameter that the SQL may not use.
@@ -30,15 +34,20 @@ func (use usage) parameterRemedy(unknown sqltext.Token) string {
 	case len(known) > 0:
 		return "it may use " + strings.Join(known, ", ")
 	case unknown.Name() == "node":
-		return "it runs once for all nodes, so give the node's name as a column, and send its rows with {param: name, by: COLUMN}"
+		return "it runs once for all nodes, so give the node's name as a column, " +
+			"and send its rows with {param: name, by: COLUMN}"
 	}
 	return "it has no parameters, so take that out"
 }
 
 // transactionControl holds the first words of statements that would break out of Satchel's transaction.
-var transactionControl = strings.Fields("ABORT ATTACH BEGIN COMMIT DETACH END PRAGMA RELEASE ROLLBACK SAVEPOINT START VACUUM")
+var transactionControl = []string{
+	"ABORT", "ATTACH", "BEGIN", "COMMIT", "DETACH", "END",
+	"PRAGMA", "RELEASE", "ROLLBACK", "SAVEPOINT", "START", "VACUUM",
+}
 
-// checkStatements splits the user's SQL and checks what needs no database. It returns nil after a fault.
+// checkStatements splits the user's SQL into statements, and checks what needs no database. It returns nil
+// after a fault.
 func (b *binder) checkStatements(use usage, dialect sqltext.Dialect, sql string) []string {
 	for _, t := range dialect.Tokens(sql) {
 		unbound := t.Kind == sqltext.Parameter && !slices.Contains(use.parameters, t.Name())
@@ -50,7 +59,8 @@ func (b *binder) checkStatements(use usage, dialect sqltext.Dialect, sql string)
 	statements := dialect.Statements(sql)
 	for _, statement := range statements {
 		if verb := dialect.Tokens(statement)[0]; verb.Is(transactionControl...) {
-			b.faults.Add(use.line, "%s runs inside a transaction of Satchel's; take out its %s statement", use.what, verb.Text)
+			b.faults.Add(use.line, "%s runs inside a transaction of Satchel's; take out its %s statement",
+				use.what, verb.Text)
 			return nil
 		}
 	}
@@ -60,7 +70,7 @@ func (b *binder) checkStatements(use usage, dialect sqltext.Dialect, sql string)
 	return statements
 }
 
-// checkOneStatement is statements for SQL that must be in one piece.
+// checkOneStatement is checkStatements for SQL that must be in one piece.
 func (b *binder) checkOneStatement(use usage, dialect sqltext.Dialect, sql string) (string, bool) {
 	statements := b.checkStatements(use, dialect, sql)
 	if len(statements) > 1 {
@@ -86,7 +96,7 @@ func (b *binder) inspect(sql string) (statement engine.Statement, err error) {
 	return statement, err
 }
 
-// reportCompileError records that the user's SQL does not compile.
+// reportCompileError records that the user's SQL does not compile, with the likeliest remedy.
 func (b *binder) reportCompileError(use usage, sql string, err error) {
 	remedy := "correct the SQL"
 	if strings.Contains(sql, "\u00a0") {
@@ -94,10 +104,14 @@ func (b *binder) reportCompileError(use usage, sql string, err error) {
 	} else if strings.Contains(sql, `"`) {
 		remedy += ", in which double quotes are for names and single ones for text"
 	}
-	b.faults.Add(use.line, "%s does not compile: %v; %s", use.what, err, cmp.Or(b.explainOutdatedName(sql, use.table), remedy))
+	if outdated := b.explainOutdatedName(sql, use.table); outdated != "" {
+		remedy = outdated
+	}
+	b.faults.Add(use.line, "%s does not compile: %v; %s", use.what, err, remedy)
 }
 
-// checkQuery checks SQL that must be one query, and returns it fit to stand in brackets.
+// checkQuery checks SQL that must be one query. It returns the query, fit to stand in brackets, and whether it
+// passed.
 func (b *binder) checkQuery(use usage, sql string) (string, engine.Statement, bool) {
 	sql, ok := b.checkOneStatement(use, b.dialect, sql)
 	if !ok {
@@ -123,7 +137,8 @@ func (b *binder) checkScript(use usage, sql string) {
 	}
 }
 
-// checkExpressionSyntax checks SQL that must be one expression, and returns it fit to stand in brackets.
+// checkExpressionSyntax checks, without the database, that SQL is one expression. It returns the expression,
+// fit to stand in brackets, and whether it passed.
 func (b *binder) checkExpressionSyntax(use usage, sql string) (string, bool) {
 	sql, ok := b.checkOneStatement(use, b.dialect, sql)
 	depth := 0
@@ -138,12 +153,14 @@ func (b *binder) checkExpressionSyntax(use usage, sql string) (string, bool) {
 		}
 	}
 	if depth != 0 {
-		b.faults.Add(use.line, "the brackets in %s do not match; correct them, and put the SQL in quotes if it holds a comma", use.what)
+		b.faults.Add(use.line, "the brackets in %s do not match; "+
+			"correct them, and put the SQL in quotes if it holds a comma", use.what)
 	}
 	return sql, ok && depth == 0
 }
 
-// checkExpression checks an expression by compiling the query that asQuery makes of it.
+// checkExpression checks an expression by compiling the query that asQuery makes of it. It returns the
+// expression, fit to stand in brackets.
 func (b *binder) checkExpression(use usage, sql string, asQuery func(expression string) string) string {
 	sql, ok := b.checkExpressionSyntax(use, sql)
 	if !ok {
@@ -153,63 +170,4 @@ func (b *binder) checkExpression(use usage, sql string, asQuery func(expression 
 		b.reportCompileError(use, sql, err)
 	}
 	return sql
-}
-
-// Why an expression is not a function of its row alone.
-var (
-	errUsesNode  = errors.New("uses :node")
-	errReadsRows = errors.New("reads other rows")
-	errVolatile  = errors.New("can change while the row does not, as the time does")
-)
-
-// checkRowExpression checks a `where`, which is a test, or a `compute`.
-func (b *binder) checkRowExpression(use usage, sql string, test bool) (string, bool) {
-	err := errUsesNode
-	if !slices.Contains(b.dialect.Parameters(sql), "node") {
-		var ok bool
-		sql, ok = b.checkExpressionSyntax(use, sql)
-		if !ok {
-			return "", false
-		}
-		err = b.inspectRowExpression(use.table, sql, test)
-	}
-	remedy := "send a `query` for that"
-	switch node := errors.Is(err, errUsesNode); {
-	case node && test:
-		remedy = "only a `where` that is a rule by itself may have one test COLUMN = :node; write several rules in place of an OR, or use a list, which may use :node"
-	case node:
-		remedy = "all nodes get the same value, so for one of each node's own, send a `query` with {param: name, by: COLUMN}"
-	case test:
-		remedy = "choose such rows with a list, with {param: name, by: COLUMN}, or in a `query`"
-	}
-	switch {
-	case errors.Is(err, errUsesNode), errors.Is(err, errReadsRows), errors.Is(err, errVolatile):
-		b.faults.Add(use.line, "%s %v, and may depend on the row's own columns alone; %s", use.what, err, remedy)
-	case err != nil:
-		b.reportCompileError(use, sql, err)
-	}
-	return sql, err == nil
-}
-
-func (b *binder) inspectRowExpression(d *draft, sql string, test bool) error {
-	tokens := sqltext.WithoutSpace(b.dialect.Tokens(sql))
-	for i, t := range tokens {
-		inTable := b.dialect.AllowsTableAfterIn() && i > 0 && tokens[i-1].Is("IN") && isName(t)
-		if inTable || t.Is("SELECT", "TABLE") {
-			return errReadsRows
-		}
-	}
-	probe := b.syntax.ProbeValue
-	if test {
-		probe = b.syntax.ProbeCondition
-	}
-	t := d.Table.Table
-	statement, err := b.inspect(probe(t, columnsReadBy(b.dialect, t, sql), sql))
-	if err != nil {
-		return err
-	}
-	if statement.Volatile {
-		return errVolatile
-	}
-	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/satchel/satchel/internal/model/sqltext"
 )
 
-// addViews gives nodes the hub's views that work there, and leaves those in the model.
+// addViews gives nodes the hub's views that work there, and leaves those views in the model.
 func (b *binder) addViews(model atnode.Model) {
 	omitted := b.omittedNames()
 	dependent, err := b.findViewsOfOmitted()
@@ -23,7 +23,8 @@ func (b *binder) addViews(model atnode.Model) {
 		if model.LacksName(err) {
 			lacking = append(lacking, view.Name)
 		} else {
-			b.warn("nodes do not get view %s, which does not compile there: %v; write one for them in node_sql", view.Name, err)
+			b.warn("nodes do not get view %s, which does not compile there: %v; write one for them in node_sql",
+				view.Name, err)
 		}
 	}
 	for _, view := range b.db.Views {
@@ -70,9 +71,9 @@ func (b *binder) warnOfMissingViews(lacking []string) {
 	}
 }
 
-// translateView makes a view read the node's tables. Where nodes have other
-// names, its query stays as it is, inside a WITH that supplies the hub's: so it
-// keeps its meaning and its columns, however it joins, and so do views on it.
+// translateView makes a view read the node's tables, and reports whether nodes can get it. Where nodes have
+// other names, its query stays as it is, inside a WITH that supplies the hub's names. So the view keeps its
+// meaning and its columns, however it joins, and so do the views that read it.
 func (b *binder) translateView(model atnode.Model, sql string) (translated string, sent bool) {
 	tokens := schema.NodeDialect.Tokens(sql)
 	as := slices.IndexFunc(tokens, func(t sqltext.Token) bool { return t.Is("AS") })
@@ -91,7 +92,7 @@ func (b *binder) translateView(model atnode.Model, sql string) (translated strin
 			return "", false // at nodes that name is another table's
 		}
 		if d != nil && d.hasOwnNamesAtNodes() {
-			aliases = append(aliases, atnode.Alias{Hub: d.Table.Table, Table: d.node.Name, Columns: d.nodeNames})
+			aliases = append(aliases, atnode.Alias{Hub: d.atHub(), Table: d.node.Name, Columns: d.nodeNames})
 		}
 	}
 	if aliases == nil {

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/xrash/smetrics"
 )
 
 // maxFaults bounds how many faults are reported at once.
@@ -24,7 +21,7 @@ func (f *Faults) Add(line int, format string, args ...any) {
 	if f.isFull() {
 		return
 	}
-	fault := &Error{f.Path, line, fmt.Sprintf(format, args...)}
+	fault := &Error{Path: f.Path, Line: line, Message: fmt.Sprintf(format, args...)}
 	if !slices.ContainsFunc(f.found, func(e *Error) bool { return *e == *fault }) {
 		f.found = append(f.found, fault)
 	}
@@ -45,33 +42,16 @@ func (f *Faults) Err() error {
 	return errors.Join(errs...)
 }
 
-// Nearest returns the known word that is fewest edits from word, whatever its
-// case, or "" if none is known.
-func Nearest(word string, known []string) string {
-	nearest, _ := closest(word, known)
-	return nearest
+// Error is a fault in the file. Its Message ends with the remedy.
+type Error struct {
+	Path    string
+	Line    int
+	Message string
 }
 
-func closest(word string, known []string) (nearest string, edits int) {
-	head := func(s string) string { return strings.ToLower(s[:min(len(s), 64)]) }
-	for i, candidate := range known {
-		if d := smetrics.WagnerFischer(head(word), head(candidate), 1, 1, 2); i == 0 || d < edits {
-			nearest, edits = candidate, d
-		}
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return e.Path + ": " + e.Message
 	}
-	return nearest, edits
-}
-
-// Suggest words the remedy for a word that is not among the known ones.
-func Suggest(word string, known []string) string {
-	nearest, edits := closest(word, known)
-	switch {
-	case len(known) == 0:
-		return "there are none to choose from, so remove it"
-	case 2*edits <= len(word)+len(nearest) || len(known) == 1:
-		return fmt.Sprintf("did you mean %q?", nearest)
-	case len(known) > 20:
-		return fmt.Sprintf("check its spelling: the nearest is %q", nearest)
-	}
-	return fmt.Sprintf("the nearest is %q, of %s", nearest, strings.Join(known, ", "))
+	return fmt.Sprintf("%s:%d: %s", e.Path, e.Line, e.Message)
 }

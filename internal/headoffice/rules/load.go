@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,9 +18,10 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/satchel/satchel/internal/ops/schedule"
+	"github.com/satchel/satchel/internal/system/lazyregexp"
 )
 
-// OnChange is the Cycles of a hub that runs one whenever there is work.
+// OnChange is the value of Cycles for a hub that runs a cycle whenever there is work.
 const OnChange = "on-change"
 
 const day = 24 * time.Hour
@@ -30,10 +30,12 @@ const day = 24 * time.Hour
 func Load(path string) (*File, error) {
 	content, err := readLimited(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, &Error{Path: path, Message: "there is no such file; write one with `satchel hub init DATABASE`, or name yours with --config"}
+		const message = "there is no such file; write one with `satchel hub init DATABASE`, or name yours with --config"
+		return nil, &Error{Path: path, Message: message}
 	}
 	if err != nil {
-		return nil, &Error{Path: path, Message: fmt.Sprintf("%v; name a rules file that you can read with --config", err)}
+		message := fmt.Sprintf("%v; name a rules file that you can read with --config", err)
+		return nil, &Error{Path: path, Message: message}
 	}
 	return Parse(path, content)
 }
@@ -42,7 +44,7 @@ func Load(path string) (*File, error) {
 func Parse(path string, content []byte) (*File, error) {
 	text, line, err := decode(content)
 	if err != nil {
-		return nil, &Error{path, line, err.Error()}
+		return nil, &Error{Path: path, Line: line, Message: err.Error()}
 	}
 	r := &reader{faults: Faults{Path: path}, anchors: map[string]*yamlNode{}}
 	root := r.parseDocument(text)
@@ -56,7 +58,7 @@ func Parse(path string, content []byte) (*File, error) {
 	return file, nil
 }
 
-// readLimited returns no more of a file than it takes to see that it is too large.
+// readLimited reads a file, but no more of it than it takes to see that it is too large.
 func readLimited(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -79,15 +81,19 @@ func decode(content []byte) (text string, line int, err error) {
 	for source := range strings.Lines(text) {
 		line++
 		if !utf8.ValidString(source) || strings.Contains(source, "\x00") {
-			return "", line, errors.New("the file is not UTF-8 text; check that it is the right one, and save it as UTF-8")
+			return "",
+				line, errors.New("the file is not UTF-8 text; check that it is the right one, and save it as UTF-8")
 		}
 	}
 	return text, 0, nil
 }
 
+// readRoot reads the keys of the file's top level.
 func (r *reader) readRoot(root *yamlNode) *File {
 	f := &File{Path: r.faults.Path, Mailbox: r.absolutePath("mailbox"), Cycles: OnChange, Retain: 30 * day}
-	tables, defaults := entry{Value: &yamlNode{}}, entry{Value: &yamlNode{}}
+	// The tables are read last, since `defaults` may stand after them.
+	tables := entry{Value: &yamlNode{}}
+	defaults := entry{Value: &yamlNode{}}
 	mirrorLine := 0
 	r.readKeys(entry{"the file", root, root.line}, keyReaders{
 		"database": func(e entry) { f.Database = r.readLocation(e, "a SQLite file", "postgres", "postgresql") },
@@ -123,24 +129,27 @@ func (r *reader) readRoot(root *yamlNode) *File {
 	}
 	f.Tables = r.readTables(tables, defaults)
 	if f.Database == "" && r.faults.Err() == nil {
-		r.faults.Add(0, "the file names no database; add `database: FILE`, or start anew with `satchel hub init DATABASE`")
+		r.faults.Add(0, "the file names no database; "+
+			"add `database: FILE`, or start anew with `satchel hub init DATABASE`")
 	}
 	return f
 }
 
-var sqliteVersion = regexp.MustCompile(`^3\.(\d{1,2})(\.\d+)?$`)
+var sqliteVersion = lazyregexp.New(`^3\.(\d{1,2})(\.\d+)?$`)
 
-// readSQLiteVersion returns the second number of a version of SQLite.
+// readSQLiteVersion reads a version of SQLite, and returns its second number.
 func (r *reader) readSQLiteVersion(e entry) At[int] {
-	match := sqliteVersion.FindStringSubmatch(r.readText(e))
+	match := sqliteVersion().FindStringSubmatch(r.readText(e))
 	if match == nil {
-		r.faults.Add(e.Line, "`node_sqlite` is no version of SQLite; write the oldest that nodes' applications have, such as 3.38")
+		r.faults.Add(e.Line, "`node_sqlite` is no version of SQLite; "+
+			"write the oldest that nodes' applications have, such as 3.38")
 		return At[int]{}
 	}
 	minor, _ := strconv.Atoi(match[1]) // it is one or two digits
 	return At[int]{minor, e.Line}
 }
 
+// absolutePath resolves a path from the folder of the rules file.
 func (r *reader) absolutePath(path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(r.faults.Path), path)
@@ -152,8 +161,8 @@ func (r *reader) absolutePath(path string) string {
 	return absolute
 }
 
-// readLocation reads a path, or a URL of one of the schemes. A fault never quotes the
-// URL, which may hold a password.
+// readLocation reads a path, or a URL of one of the schemes. local says what such a path names. A fault never
+// quotes the URL, which may hold a password.
 func (r *reader) readLocation(e entry, local string, schemes ...string) string {
 	text := r.readText(e)
 	scheme, _, isURL := strings.Cut(text, "://")
@@ -162,7 +171,8 @@ func (r *reader) readLocation(e entry, local string, schemes ...string) string {
 	case !isURL:
 		return r.absolutePath(text)
 	case !slices.Contains(schemes, scheme):
-		r.faults.Add(e.Line, "%s cannot be a URL that starts with %q; give the path of %s, or a URL that starts with %s://", e.Name, scheme, local, schemes[0])
+		r.faults.Add(e.Line, "%s cannot be a URL that starts with %q; "+
+			"give the path of %s, or a URL that starts with %s://", e.Name, scheme, local, schemes[0])
 	}
 	return text
 }
@@ -170,17 +180,19 @@ func (r *reader) readLocation(e entry, local string, schemes ...string) string {
 // maxAddresses bounds `url`, since a node may call them all at once.
 const maxAddresses = 16
 
-// readAddresses reads one, or a list. A fault never quotes any, as they may hold a password.
+// readAddresses reads one URL of the hub, or a list of them. A fault never quotes one, as it may hold a
+// password.
 func (r *reader) readAddresses(e entry) (urls []string) {
 	for _, item := range e.Value.list() {
-		text := r.readText(entry{e.Name, item, item.line})
+		text := r.readText(itemOf(e, item))
 		u, err := url.Parse(text)
 		switch {
 		case text == "":
 		case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
 			r.faults.Add(item.line, "url is not an HTTP address; write it like https://hub.example.com:8443")
 		case strings.Contains(text, ",http"), strings.Contains(text, " http"):
-			r.faults.Add(item.line, "url has several addresses in one text; write them as a list, like [https://a, https://b]")
+			r.faults.Add(item.line, "url has several addresses in one text; "+
+				"write them as a list, like [https://a, https://b]")
 		case slices.Contains(urls, text):
 			r.faults.Add(item.line, "url has the same address twice; keep one")
 		default:
@@ -193,25 +205,30 @@ func (r *reader) readAddresses(e entry) (urls []string) {
 	return urls
 }
 
+// readCycles reads a cron expression, or OnChange.
 func (r *reader) readCycles(e entry) string {
 	text := r.readText(e)
 	if text == "" || text == OnChange {
 		return text
 	}
 	if _, err := schedule.Parse(text); err != nil {
-		r.faults.Add(e.Line, `cycles: %v; write %s, or a cron expression in quotes, such as "*/15 * * * *"`, err, OnChange)
+		r.faults.Add(e.Line, `cycles: %v; write %s, or a cron expression in quotes, such as "*/15 * * * *"`,
+			err, OnChange)
 	}
 	return text
 }
 
-var daysOrWeeks = regexp.MustCompile(`^(\d{1,4}) ?(d|days?|w|weeks?)$`)
+var daysOrWeeks = lazyregexp.New(`^(\d{1,4}) ?(d|days?|w|weeks?)$`)
 
 // ParseDuration reads a length of time above zero, such as 30d, 8w or 36h.
 func ParseDuration(text string) (length time.Duration, ok bool) {
 	length, _ = time.ParseDuration(text) // 0 unless it is valid
-	if match := daysOrWeeks.FindStringSubmatch(strings.ToLower(text)); match != nil {
+	if match := daysOrWeeks().FindStringSubmatch(strings.ToLower(text)); match != nil {
 		count, _ := strconv.Atoi(match[1]) // at most four digits
-		length = time.Duration(count) * map[byte]time.Duration{'d': day, 'w': 7 * day}[match[2][0]]
+		length = time.Duration(count) * day
+		if strings.HasPrefix(match[2], "w") {
+			length *= 7
+		}
 	}
 	return length, length > 0
 }
@@ -220,7 +237,8 @@ func (r *reader) readDuration(e entry) time.Duration {
 	text := r.readText(e)
 	length, ok := ParseDuration(text)
 	if !ok && text != "" {
-		r.faults.Add(e.Line, "%s cannot be %q; give a length of time above zero, with its unit, such as 30d, 8w or 36h", e.Name, text)
+		r.faults.Add(e.Line, "%s cannot be %q; give a length of time above zero, with its unit, such as 30d, 8w or 36h",
+			e.Name, text)
 	}
 	return length
 }

@@ -81,7 +81,8 @@ func TestEveryKey(t *testing.T) {
 	database, _ := filepath.Abs("data/hub.db")
 	unstated := rules.At[rules.Accept]{Value: rules.All}
 	same(t, parse(t, whole), &rules.File{
-		Path: "satchel.yaml", Database: database, Mailbox: "s3://bucket/files", URLs: []string{"https://hub.example.com"},
+		Path: "satchel.yaml", Database: database, Mailbox: "s3://bucket/files",
+		URLs:   []string{"https://hub.example.com"},
 		Cycles: "*/5 * * * *", Retain: 14 * 24 * time.Hour, BeforeCycle: "echo ${UNSET_HERE}", AfterCycle: "./done",
 		Lists: pair("zones", "SELECT login, zone\nFROM staff", 8),
 		Tables: []rules.Table{{
@@ -90,8 +91,10 @@ func TestEveryKey(t *testing.T) {
 				{Line: 14, List: "zones", By: []string{"zone"}, Where: "open = 1", Accept: rules.All},
 				{Line: 15, Param: "shop", By: []string{"id"}, Accept: rules.Update},
 			},
-			Accept: rules.At[rules.Accept]{Value: rules.Insert | rules.Update, Line: 16},
-			Omit:   []rules.Column{text("margin", 17)}, Readonly: []rules.Column{text("zone", 18)}, Key: []rules.Column{text("id", 19)},
+			Accept:     rules.At[rules.Accept]{Value: rules.Insert | rules.Update, Line: 16},
+			Omit:       []rules.Column{text("margin", 17)},
+			Readonly:   []rules.Column{text("zone", 18)},
+			Key:        []rules.Column{text("id", 19)},
 			References: pair("zone", "zone", 20),
 			Merge: []rules.Entry[rules.Merge]{
 				{Name: "stock", Value: rules.Merge{Rule: "add"}, Line: 21},
@@ -115,10 +118,11 @@ func TestEveryKey(t *testing.T) {
 
 func TestFilesAsEditorsSaveThem(t *testing.T) {
 	crlf := strings.ReplaceAll(whole, "\n", "\r\n")
+	padded := strings.ReplaceAll(whole, "\n", "  \n")
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	for name, variant := range map[string]string{
 		"crlf": crlf, "mark": "\uFEFF" + whole, "utf-16": utf16, "no last newline": strings.TrimSpace(whole),
-		"trailing spaces": strings.ReplaceAll(strings.ReplaceAll(whole, "\n", "  \n"), "zone  \n    FROM staff  ", "zone\n    FROM staff"),
+		"trailing spaces": strings.ReplaceAll(padded, "zone  \n    FROM staff  ", "zone\n    FROM staff"),
 		"end marker":      whole + "...\n",
 	} {
 		t.Run(name, func(t *testing.T) { same(t, parse(t, variant), parse(t, whole)) })
@@ -131,7 +135,10 @@ func TestLoadFindsPathsFromTheFile(t *testing.T) {
 	if _, err := rules.Load(path); err == nil || !strings.Contains(err.Error(), "satchel hub init") {
 		t.Fatalf("a missing file gave %v", err)
 	}
-	for name, content := range map[string]string{"satchel.yaml": "database: a.db\nnode_sql: n.sql", "n.sql": "\uFEFFSELECT 1;\r\n"} {
+	for name, content := range map[string]string{
+		"satchel.yaml": "database: a.db\nnode_sql: n.sql",
+		"n.sql":        "\uFEFFSELECT 1;\r\n",
+	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -153,7 +160,8 @@ func TestEnvironment(t *testing.T) {
 }
 
 func TestNamesStayAsWritten(t *testing.T) {
-	table := parse(t, "database: a\ntables:\n  007: {send: all, omit: [1e3, true, null, 0x1F, 1_0, .inf, no], rename: {null: 1.50}}").Tables[0]
+	table := parse(t, "database: a\ntables:\n"+
+		"  007: {send: all, omit: [1e3, true, null, 0x1F, 1_0, .inf, no], rename: {null: 1.50}}").Tables[0]
 	got := []string{table.Name, table.Rename[0].Name, table.Rename[0].Value}
 	for _, c := range table.Omit {
 		got = append(got, c.Value)
@@ -162,14 +170,24 @@ func TestNamesStayAsWritten(t *testing.T) {
 }
 
 func TestQuoteReadsBack(t *testing.T) {
-	for _, name := range []string{"Order Details", "a: b", "#x", "<<", "*", "-", "null", "12", " a ", "a,b", "a\nb\t\x01", `"'\`, "é日本", "${HOME}", "$${HOME}", "\u2028\U000E0001", "? x"} {
-		table := parse(t, fmt.Sprintf("database: a\ntables:\n  %s:\n    send: all\n    omit: [%s]", rules.Quote(name), rules.Quote(rules.Escape(name)))).Tables[0]
+	for _, name := range []string{
+		"Order Details", "a: b", "#x", "<<", "*", "-", "null", "12", " a ", "a,b",
+		"a\nb\t\x01", `"'\`, "é日本", "${HOME}", "$${HOME}", "\u2028\U000E0001", "? x",
+	} {
+		key, value := rules.Quote(name), rules.Quote(rules.Escape(name))
+		written := fmt.Sprintf("database: a\ntables:\n  %s:\n    send: all\n    omit: [%s]", key, value)
+		table := parse(t, written).Tables[0]
 		same(t, []string{table.Name, table.Omit[0].Value}, []string{name, name})
 	}
 }
 
 func TestRuleTextReadsBack(t *testing.T) {
-	for _, written := range []string{"all", "{list: zones, by: id}", `{follow: a b, by: [x, z], where: "f(1, 2)", accept: [insert, delete]}`, "{accept: none}"} {
+	for _, written := range []string{
+		"all",
+		"{list: zones, by: id}",
+		`{follow: a b, by: [x, z], where: "f(1, 2)", accept: [insert, delete]}`,
+		"{accept: none}",
+	} {
 		same(t, parse(t, "database: a\ntables: {t: {send: "+written+"}}").Tables[0].Send[0].String(), written)
 	}
 }
@@ -184,7 +202,10 @@ tables:
     readonly: *hidden
 `).Tables
 	b := tables[1]
-	same(t, []any{b.Send, b.Accept.Value, b.Omit, b.Readonly}, []any{tables[0].Send, rules.Update, tables[0].Omit, tables[0].Omit})
+	same(t, b.Send, tables[0].Send)
+	same(t, b.Accept.Value, rules.Update)
+	same(t, b.Omit, tables[0].Omit)
+	same(t, b.Readonly, tables[0].Omit)
 }
 
 func TestDefaultsAddToListsAndYieldOtherwise(t *testing.T) {
@@ -201,9 +222,17 @@ defaults:
   ids: {bits: 64}
 `).Tables
 	a, b := tables[0], tables[1]
-	same(t, []any{len(a.Send), a.Accept.Line, len(a.Omit), a.Merge[0].Value.Rule}, []any{1, 7, 1, "max"})
+	same(t, len(a.Send), 1)
+	same(t, a.Accept.Line, 7)
+	same(t, len(a.Omit), 1)
+	same(t, a.Merge[0].Value.Rule, "max")
 	same(t, b.Omit, []rules.Column{text("password", 9), text("cost", 4)})
-	same(t, []any{len(b.Send), b.Accept.Value, b.Merge[0].Name, b.Merge[1].Value.Rule, b.Bits, b.Renumber.Value}, []any{0, rules.Insert, "n", "hub", 64, true})
+	same(t, len(b.Send), 0)
+	same(t, b.Accept.Value, rules.Insert)
+	same(t, b.Merge[0].Name, "n")
+	same(t, b.Merge[1].Value.Rule, "hub")
+	same(t, b.Bits, 64)
+	same(t, b.Renumber.Value, true)
 	same(t, []bool{b.Inherited[9], b.Inherited[10], b.Inherited[4]}, []bool{true, true, false})
 }
 
@@ -285,7 +314,8 @@ func TestFaults(t *testing.T) {
 	} {
 		_, err := rules.Parse("satchel.yaml", []byte(c.text))
 		var fault *rules.Error
-		if !errors.As(err, &fault) || fault.Line != c.line || !strings.Contains(fault.Message, c.want) || strings.Contains(fault.Message, "secret") {
+		expected := errors.As(err, &fault) && fault.Line == c.line && strings.Contains(fault.Message, c.want)
+		if !expected || strings.Contains(fault.Message, "secret") {
 			t.Errorf("%.70q gave %.300v\nwant line %d and %q", c.text, err, c.line, c.want)
 		}
 	}
@@ -298,7 +328,8 @@ s.yaml:3: unknown key "retian" in the file; did you mean "retain"?`)
 }
 
 func TestNearest(t *testing.T) {
-	same(t, []string{rules.Nearest("ACOUNT", []string{"call", "account"}), rules.Nearest("a", nil)}, []string{"account", ""})
+	same(t, rules.Nearest("ACOUNT", []string{"call", "account"}), "account")
+	same(t, rules.Nearest("a", nil), "")
 }
 
 func FuzzParse(f *testing.F) {

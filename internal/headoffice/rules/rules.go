@@ -1,9 +1,11 @@
 // Package rules reads satchel.yaml. It checks all that can be checked without
 // the database, and keeps the line of everything else for package plan.
+//
+// Read rules.go first, for what a File holds. load.go reads the keys of the top level, and
+// table.go and request.go those below it, from the tree that yaml.go makes of the text.
 package rules
 
 import (
-	"fmt"
 	"time"
 )
 
@@ -16,7 +18,7 @@ type File struct {
 	Database string
 	// Mailbox is a folder, or an s3:// URL.
 	Mailbox string
-	// Mirror is another such place, or empty.
+	// Mirror is a second folder or s3:// URL, or empty.
 	Mirror string
 	// URLs are where nodes reach the hub.
 	URLs []string
@@ -72,11 +74,11 @@ type Table struct {
 	References []Entry[string] `json:"References"`
 	Merge      []Entry[Merge]  `json:"Merge"`
 	Check      At[string]      `json:"Check"`
-	// Columns, unless it is empty, has the only ones that are sent.
+	// Columns, unless it is empty, has the only columns that are sent.
 	Columns []Column `json:"Columns,omitempty"`
 	// Together has groups of columns. An empty group stands for all.
 	Together [][]Column `json:"Together,omitempty"`
-	// Cascade names tables.
+	// Cascade names the tables whose rows a node's change may delete or change through a foreign key.
 	Cascade []At[string] `json:"Cascade,omitempty"`
 	// Pause is `on_reject: pause`.
 	Pause bool `json:"Pause"`
@@ -91,7 +93,7 @@ type Table struct {
 	Renumber At[bool] `json:"Renumber"`
 	// Rising has Line 0 if neither the table nor `defaults` states it.
 	Rising At[bool] `json:"Rising,omitzero"`
-	// Instead is by "insert", "update" or "delete".
+	// Instead holds SQL under the names "insert", "update" and "delete".
 	Instead []Entry[string] `json:"Instead"`
 	As      At[string]      `json:"As"`
 	Rename  []Entry[string] `json:"Rename"`
@@ -120,7 +122,7 @@ type Rule struct {
 	Accept Accept `json:"Accept"`
 }
 
-// Accept is a set of things that a node may do.
+// Accept is a set of the kinds of change that a node may make.
 type Accept uint8
 
 // The members of an Accept.
@@ -148,18 +150,4 @@ type Request struct {
 	Allow  At[string] `json:"Allow"`
 	SQL    At[string] `json:"SQL"`
 	AtNode bool       `json:"AtNode"`
-}
-
-// Error is a fault in the file. Its Message ends with the remedy.
-type Error struct {
-	Path    string
-	Line    int
-	Message string
-}
-
-func (e *Error) Error() string {
-	if e.Line == 0 {
-		return e.Path + ": " + e.Message
-	}
-	return fmt.Sprintf("%s:%d: %s", e.Path, e.Line, e.Message)
 }

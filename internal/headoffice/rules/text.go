@@ -1,23 +1,18 @@
 package rules
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/satchel/satchel/internal/system/lazyregexp"
 )
 
 var (
-	plainScalar = lazyPattern(`^[\pL_][\pL\pN_.-]*( [\pL\pN_.-]+)*$`)
-	yamlKeyword = lazyPattern(`^(?i:null|true|false|yes|no|on|off|y|n)$`)
+	plainScalar = lazyregexp.New(`^[\pL_][\pL\pN_.-]*( [\pL\pN_.-]+)*$`)
+	yamlKeyword = lazyregexp.New(`^(?i:null|true|false|yes|no|on|off|y|n)$`)
 )
 
-// lazyPattern returns a function that compiles a regular expression at its first call.
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
-// Quote writes text so that YAML reads it back, as a key or a value, in brackets or not.
+// Quote returns text as YAML must have it in order to read it back, as a key or a value, in brackets or not.
 func Quote(text string) string {
 	if plainScalar().MatchString(text) && !yamlKeyword().MatchString(text) {
 		return text
@@ -25,7 +20,7 @@ func Quote(text string) string {
 	return strconv.Quote(text)
 }
 
-// String writes the rule as it would stand in the file.
+// String returns the rule as it would stand in the file.
 func (r Rule) String() string {
 	var parts []string
 	add := func(key string, values ...string) {
@@ -54,7 +49,7 @@ func (r Rule) String() string {
 	return "{" + strings.Join(parts, ", ") + "}"
 }
 
-// String writes the set as the value of `accept`.
+// String returns the set as the value of `accept`.
 func (a Accept) String() string {
 	switch a {
 	case 0:

@@ -39,10 +39,15 @@ type yamlNode struct {
 	text    string
 	items   []*yamlNode
 	entries []entry
-	size    int
+	// size estimates the bytes of the node, with its aliases written out.
+	size int
 }
 
+// entry is one item of a YAML map. Its Name is also what a fault calls it.
 type entry = Entry[*yamlNode]
+
+// itemOf returns an item of the list in e as an entry of its own, under the name of e.
+func itemOf(e entry, item *yamlNode) entry { return entry{Name: e.Name, Value: item, Line: item.line} }
 
 // parseDocument parses text into one node, or records a fault and returns nil.
 func (r *reader) parseDocument(text string) (root *yamlNode) {
@@ -66,7 +71,8 @@ func (r *reader) parseDocument(text string) (root *yamlNode) {
 			continue
 		}
 		if root != nil {
-			r.faults.Add(doc.Body.GetToken().Position.Line, "a second YAML document starts here; remove the --- above it")
+			line := doc.Body.GetToken().Position.Line
+			r.faults.Add(line, "a second YAML document starts here; remove the --- above it")
 			break
 		}
 		root = r.convert(doc.Body)
@@ -80,7 +86,8 @@ func (r *reader) parseDocument(text string) (root *yamlNode) {
 	return root
 }
 
-// checkLimits refuses, before the parser sees it, what would take the parser long.
+// checkLimits reports whether the tokens are within the limits of a file, and records a fault if not. It runs
+// before the parser, which would take long over such a file.
 func (r *reader) checkLimits(tokens token.Tokens) bool {
 	depth, keys := 0, 0
 	for i, t := range tokens {
@@ -96,7 +103,8 @@ func (r *reader) checkLimits(tokens token.Tokens) bool {
 		case token.MappingValueType:
 			keys++
 			if i > 0 && len(tokens[i-1].Value) > maxName {
-				r.faults.Add(t.Position.Line, "a key may have %d bytes; shorten it, or put the text in quotes if it is a value with a colon", maxName)
+				r.faults.Add(t.Position.Line, "a key may have %d bytes; "+
+					"shorten it, or put the text in quotes if it is a value with a colon", maxName)
 				return false
 			}
 		case token.CollectEntryType, token.AnchorType, token.AliasType, token.TagType:
@@ -107,11 +115,13 @@ func (r *reader) checkLimits(tokens token.Tokens) bool {
 			}
 		}
 		if depth > maxDepth || indent > maxIndent {
-			r.faults.Add(t.Position.Line, "this is nested too deeply (the limit is %d brackets, or %d columns); close what is open", maxDepth, maxIndent)
+			r.faults.Add(t.Position.Line, "this is nested too deeply (the limit is %d brackets, or %d columns); "+
+				"close what is open", maxDepth, maxIndent)
 			return false
 		}
 		if keys > maxKeys {
-			r.faults.Add(t.Position.Line, "the file has over %d keys and items; move what tables share to `defaults`", maxKeys)
+			r.faults.Add(t.Position.Line, "the file has over %d keys and items; move what tables share to `defaults`",
+				maxKeys)
 			return false
 		}
 	}
@@ -128,7 +138,8 @@ func lacksComma(t *token.Token) bool {
 func (r *reader) reportSyntaxError(err error, text string) {
 	line := 0
 	message := err.Error()
-	remedy := "check the indentation, and put quotes around text that holds any of , : # { } [ ] * or starts with a quote"
+	remedy := "check the indentation, " +
+		"and put quotes around text that holds any of , : # { } [ ] * or starts with a quote"
 	var fault yaml.Error
 	if errors.As(err, &fault) && fault.GetToken() != nil {
 		line = fault.GetToken().Position.Line
@@ -147,6 +158,7 @@ func (r *reader) reportSyntaxError(err error, text string) {
 	r.faults.Add(line, "this is not valid YAML (%s); %s", message, remedy)
 }
 
+// convert turns a node of the parser's into a yamlNode.
 func (r *reader) convert(from ast.Node) *yamlNode {
 	if from == nil {
 		return &yamlNode{}
@@ -162,7 +174,8 @@ func (r *reader) convert(from ast.Node) *yamlNode {
 		if anchored := r.anchors[name]; anchored != nil {
 			return anchored
 		}
-		r.faults.Add(n.line, "*%s is an alias, and no &%[1]s stands above it; define the anchor first, or put the text in quotes", name)
+		r.faults.Add(n.line, "*%s is an alias, and no &%[1]s stands above it; "+
+			"define the anchor first, or put the text in quotes", name)
 	case *ast.TagNode:
 		if tag := from.Start.Value; !strings.HasPrefix(tag, "!!") {
 			r.faults.Add(n.line, "YAML reads %s as a tag, which has no meaning here; put the text in quotes", tag)
@@ -177,7 +190,8 @@ func (r *reader) convert(from ast.Node) *yamlNode {
 	case *ast.SequenceNode:
 		n.kind = sequence
 		for _, item := range from.Values {
-			n.items = append(n.items, r.addSize(n, r.convert(item)))
+			converted := r.convert(item)
+			n.items = append(n.items, r.addSize(n, converted))
 		}
 	default:
 		n.setScalar(from)
@@ -203,11 +217,13 @@ func (n *yamlNode) setScalar(from ast.Node) {
 	}
 }
 
-// addSize counts child towards parent, and returns it unless that passes the limit.
+// addSize counts the size of child towards parent, and returns child. Once the file has passed its limit, it
+// returns an empty map instead.
 func (r *reader) addSize(parent, child *yamlNode) *yamlNode {
 	if !r.tooLarge && parent.size+child.size > maxExpandedBytes {
 		r.tooLarge = true
-		r.faults.Add(0, "with its aliases written out, the file is over %d MiB; use fewer, or `defaults`", maxExpandedBytes>>20)
+		r.faults.Add(0, "with its aliases written out, the file is over %d MiB; use fewer, or `defaults`",
+			maxExpandedBytes>>20)
 	}
 	if r.tooLarge {
 		return &yamlNode{kind: mapping}
@@ -216,7 +232,8 @@ func (r *reader) addSize(parent, child *yamlNode) *yamlNode {
 	return child
 }
 
-// convertMapping makes n a mapping. Its own keys win over merged ones, and those over later ones.
+// convertMapping makes n a mapping of the pairs. Its own keys win over those that << merges in, and earlier
+// merged keys over later ones.
 func (r *reader) convertMapping(n *yamlNode, pairs []*ast.MappingValueNode) {
 	n.kind = mapping
 	lines := map[string]int{}
@@ -228,7 +245,7 @@ func (r *reader) convertMapping(n *yamlNode, pairs []*ast.MappingValueNode) {
 		switch first, twice := lines[key.text]; {
 		case pair.Key.IsMergeKey():
 			merged = append(merged, value.list()...)
-		case key.kind > scalar:
+		case key.isCollection():
 			r.faults.Add(key.line, "a key must be a name; put it in quotes")
 		case twice:
 			r.faults.Add(key.line, "%q is given twice, here and on line %d; keep one", key.text, first)
@@ -238,17 +255,24 @@ func (r *reader) convertMapping(n *yamlNode, pairs []*ast.MappingValueNode) {
 		}
 	}
 	for _, source := range merged {
-		if source.kind != mapping {
-			r.faults.Add(n.line, "<< merges only maps; give it an alias of one")
-		}
-		for _, e := range source.entries {
-			if _, taken := lines[e.Name]; !taken {
-				lines[e.Name] = e.Line
-				n.entries = append(n.entries, e)
-			}
+		r.mergeMapping(n, source, lines)
+	}
+}
+
+// mergeMapping adds to n the entries of source whose keys it lacks. lines has the line of each key of n.
+func (r *reader) mergeMapping(n, source *yamlNode, lines map[string]int) {
+	if source.kind != mapping {
+		r.faults.Add(n.line, "<< merges only maps; give it an alias of one")
+	}
+	for _, e := range source.entries {
+		if _, taken := lines[e.Name]; !taken {
+			lines[e.Name] = e.Line
+			n.entries = append(n.entries, e)
 		}
 	}
 }
+
+func (n *yamlNode) isCollection() bool { return n.kind == sequence || n.kind == mapping }
 
 // list returns the items of a sequence. Any other value stands for a list of one.
 func (n *yamlNode) list() []*yamlNode {

@@ -14,6 +14,7 @@ import (
 // entry is what the rules say of one table.
 type entry struct {
 	*schema.Table
+	// nodeName is the table's name at nodes.
 	nodeName string
 	// chosen is set unless the entry stands commented out.
 	chosen bool
@@ -29,13 +30,13 @@ type entry struct {
 	passwordLocked bool
 	// counters are the columns that only ever change by adding to them.
 	counters []int
-	// forms has those of the columns that `types` must name.
+	// forms has the form of each column that `types` must name.
 	forms map[int]form.Name
-	// whyNarrow says why its keys must have fewer bits than the default, or is "".
+	// whyNarrow says why the table's keys must have fewer bits than the default, or is "".
 	whyNarrow string
 }
 
-// whyOmitted says why nodes do not get a column, or "".
+// whyOmitted says why nodes do not get a column, or returns "".
 func (e *entry) whyOmitted(column int) string {
 	if e.localReason != "" || slices.Contains(e.passwords, column) {
 		return e.Columns[column].Unusable
@@ -61,6 +62,7 @@ func (e *entry) takesInserts() bool { return e.localReason == "" && whyReadOnly(
 // entryWriter collects the lines of an entry.
 type entryWriter struct{ text strings.Builder }
 
+// set writes one key, with a comment unless that is empty.
 func (s *entryWriter) set(key, text, comment string) {
 	if comment != "" {
 		text += "  # " + value.Printable(comment)
@@ -114,6 +116,7 @@ func (e *entry) writeSend(out *entryWriter) {
 	}
 }
 
+// writeAccept restricts what nodes may write, or suggests doing so where their inserts would fail.
 func (e *entry) writeAccept(out *entryWriter, omitted []int) {
 	needed := slices.DeleteFunc(slices.Clone(omitted), func(i int) bool {
 		c := e.Columns[i]
@@ -163,6 +166,7 @@ func (e *entry) writeNames(out *entryWriter, sent []int) {
 	}
 }
 
+// writeMerges writes `merge` and `together`.
 func (e *entry) writeMerges(out *entryWriter, sent []int) {
 	var merges []string
 	var others []int
@@ -180,16 +184,21 @@ func (e *entry) writeMerges(out *entryWriter, sent []int) {
 		case slices.Contains(e.counters, i):
 			merges = append(merges, name+": add  # a counter cache, to which every site adds")
 		case isCount(e.Table, i):
-			merges = append(merges, "# "+name+": add  # if sites add to it and take from it, and all of that is to count")
+			const suggestion = ": add  # if sites add to it and take from it, and all of that is to count"
+			merges = append(merges, "# "+name+suggestion)
 			others = append(others, i)
 		default:
 			others = append(others, i)
 		}
 	}
 	out.setMap("merge", merges)
+	e.writeTogether(out, others)
+}
 
+// writeTogether writes the groups among the columns that have no merge rule.
+func (e *entry) writeTogether(out *entryWriter, columns []int) {
 	var together []string
-	for _, group := range findGroups(e.Table, others) {
+	for _, group := range findGroups(e.Table, columns) {
 		together = append(together, columnList(e.Table, group))
 	}
 	if len(together) > 0 {

@@ -14,12 +14,12 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// frameworkTables has a table that only each framework makes.
+// frameworkTables gives each framework by a table that only it makes.
 var frameworkTables = map[string]form.Framework{
 	"django_migrations": form.Django, "ar_internal_metadata": form.Rails, "_prisma_migrations": form.Prisma,
 }
 
-// detectFramework returns the one whose table the database has. With several, it returns none.
+// detectFramework returns the framework whose table the database has. If there are several, it returns "".
 func detectFramework(db *schema.Database) (found form.Framework) {
 	for _, t := range db.Tables {
 		framework := frameworkTables[t.Name]
@@ -48,10 +48,10 @@ func writeFramework(out *bytes.Buffer, framework form.Framework, hasForms bool) 
 	}
 }
 
-// chooseForms gives a form to each numeric that may have more digits than a number at nodes.
-// It is text if some value has them. The values of a table that is not chosen are not read.
+// chooseForms gives a form to each numeric that may have more digits than a number at nodes. The form is text
+// if some value has that many. The values of a table that is not chosen are not read.
 func chooseForms(rows engine.Tx, entries []*entry, framework form.Framework) error {
-	if _, former := rows.(engine.Former); !former {
+	if _, hasForms := rows.(engine.Former); !hasForms {
 		return nil
 	}
 	for _, e := range entries {
@@ -78,22 +78,23 @@ func chooseForms(rows engine.Tx, entries []*entry, framework form.Framework) err
 	return nil
 }
 
+// chooseForm is chooseForms for one column.
 func (e *entry) chooseForm(rows engine.Tx, column int) error {
 	if !e.Columns[column].Decimal {
 		return nil
 	}
-	of, err := rows.(engine.Former).TypeOf(&e.Columns[column])
+	hubType, err := rows.(engine.Former).TypeOf(&e.Columns[column])
 	if err != nil {
 		return err
 	}
-	if !of.Wide() {
+	if !hubType.Wide() {
 		return nil
 	}
 	e.forms[column] = form.Number
 	if !e.chosen {
 		return nil
 	}
-	asNumber := &schema.Column{Form: of.Form(form.Number), Affinity: value.Numeric}
+	asNumber := &schema.Column{Form: hubType.Form(form.Number), Affinity: value.Numeric}
 	misfit, err := plan.FirstMisfit(rows, engine.Selection{Table: e.Table, Columns: []int{column}}, asNumber)
 	if err != nil {
 		return err
@@ -108,12 +109,16 @@ func (e *entry) chooseForm(rows engine.Tx, column int) error {
 func spreadText(entries []*entry) (changed bool) {
 	for _, child := range entries {
 		for _, r := range child.References {
-			p := parentEntry(entries, r)
-			for i := 0; p != nil && i < len(r.To); i++ {
-				from, to := r.Columns[i], p.Column(r.To[i])
-				numerics := to >= 0 && child.Columns[from].Decimal && p.Columns[to].Decimal
-				if numerics && (child.forms[from] == form.Text) != (p.forms[to] == form.Text) {
-					child.forms[from], p.forms[to] = form.Text, form.Text
+			parent := parentEntry(entries, r)
+			if parent == nil {
+				continue
+			}
+			for i := range r.To {
+				from, to := r.Columns[i], parent.Column(r.To[i])
+				numerics := to >= 0 && child.Columns[from].Decimal && parent.Columns[to].Decimal
+				if numerics && (child.forms[from] == form.Text) != (parent.forms[to] == form.Text) {
+					child.forms[from] = form.Text
+					parent.forms[to] = form.Text
 					changed = true
 				}
 			}
@@ -131,7 +136,8 @@ func (e *entry) writeTypes(out *entryWriter) {
 	var items []string
 	for _, column := range slices.Sorted(maps.Keys(e.forms)) {
 		name := e.forms[column]
-		items = append(items, fmt.Sprintf("%s: %s  # %s", rules.Quote(e.Columns[column].Name), name, formReasons[name]))
+		key := rules.Quote(e.Columns[column].Name)
+		items = append(items, fmt.Sprintf("%s: %s  # %s", key, name, formReasons[name]))
 	}
 	out.setMap("types", items)
 }

@@ -58,17 +58,19 @@ func (e *entry) loginGap() []string {
 	}
 	const naming = "`satchel node add NAME --param " + loginParameter + "=ann --param " + loginParameter + "=bob`"
 	if len(e.referrers) > 0 {
-		return []string{fmt.Sprintf("A node has the rows of %s that it names, as with %s. It also has those that its "+
-			"rows of %s refer to, since joins and migrations need them. All come with their passwords: to send fewer, "+
-			"narrow those tables' `send`.", e.FullName(), naming, listSome(slices.Compact(e.referrers)))}
+		return []string{fmt.Sprintf("A node has the rows of %s that it names, as with %s. "+
+			"It also has those that its rows of %s refer to, since joins and migrations need them. "+
+			"All come with their passwords: to send fewer, narrow those tables' `send`.",
+			e.FullName(), naming, listSome(slices.Compact(e.referrers)))}
 	}
 	if len(e.passwords) > 0 {
-		return []string{fmt.Sprintf("A node has only the rows of %s that it names, with their passwords, by `send: %s`. "+
-			"Name them with %s.", e.FullName(), e.send, naming)}
+		return []string{fmt.Sprintf("A node has only the rows of %s that it names, with their passwords, "+
+			"by `send: %s`. Name them with %s.", e.FullName(), e.send, naming)}
 	}
 	columns := e.labels(func(i int) bool { return slices.Contains(passwords, i) })
-	return []string{fmt.Sprintf("Nobody can log in, since %s stays at the hub. To send each account, with its password, "+
-		"to the nodes where it logs in or is referred to, delete the file and run this command again with --logins. "+
+	return []string{fmt.Sprintf("Nobody can log in, since %s stays at the hub. "+
+		"To send each account, with its password, to the nodes where it logs in or is referred to, "+
+		"delete the file and run this command again with --logins. "+
 		"That writes `send: %s`; then name the accounts with %s.", listSome(columns), loginRule(e.Table), naming)}
 }
 
@@ -82,7 +84,7 @@ func (e *entry) labels(test func(column int) bool) (labels []string) {
 	return labels
 }
 
-// listSome lists names, or the first of many.
+// listSome joins names with commas. Of many, it gives the first few and a count.
 func listSome(names []string) string {
 	const most = 12
 	if len(names) > most+1 {

@@ -80,7 +80,8 @@ func keyGaps(entries []*entry, ids string) []string {
 		return nil
 	}
 	slices.Sort(names)
-	const gap = "The keys of %s have 32 bits, which a large or busy fleet soon uses up; `satchel hub status` warns of that. " +
+	const gap = "The keys of %s have 32 bits, which a large or busy fleet soon uses up; " +
+		"`satchel hub status` warns of that. " +
 		"If the application can hold keys of 64 bits, those last for decades: see docs/keys.md."
 	found := []string{fmt.Sprintf(gap, strings.Join(names, ", "))}
 	if generic := narrowGenerics(entries); len(generic) > 0 {

@@ -10,22 +10,29 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/form"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/system/lazyregexp"
 )
 
-// loginParameter is the one by which a node names the accounts that log in there.
+// loginParameter is the parameter by which a node names the accounts that log in there.
 const loginParameter = "login"
 
 var (
-	staffTable     = plan.Pattern(`(^|_)(accounts?|staff|employees?|operators?)$`)
-	passwordColumn = plan.Pattern(
-		`^((encrypted|hashed|crypted|user)_)?(password|passwd|pass|pwd|pw)(_(hash|digest|salt|bcrypt))?$|^salt$`)
+	staffTable     = lazyregexp.New(`(^|_)(accounts?|staff|employees?|operators?)$`)
+	passwordColumn = lazyregexp.New(
+		`^((encrypted|hashed|crypted|user)_)?(password|passwd|pass|pwd|pw)(_(hash|digest|salt|bcrypt))?$`,
+		`^salt$`,
+	)
 	// loginColumn matches what an application sets when someone logs in.
-	loginColumn = plan.Pattern(`^(last|current)_(login|log_in|logged_in|sign_in)(_(at|on|date|time|ip))?$|` +
-		`^(login|sign_in)_count$|^remember_created_at$`)
+	loginColumn = lazyregexp.New(
+		`^(last|current)_(login|log_in|logged_in|sign_in)(_(at|on|date|time|ip))?$`,
+		`^(login|sign_in)_count$`,
+		`^remember_created_at$`,
+	)
 	// loginNames are the columns by which people log in, the likeliest first.
 	loginNames = []string{"username", "user_name", "login", "user_login", "email", "email_address", "name"}
 )
 
+// columnsMatching returns the ordinary columns whose plan.Words match a pattern.
 func columnsMatching(t *schema.Table, pattern *regexp.Regexp) (columns []int) {
 	for i, c := range t.Columns {
 		if pattern.MatchString(plan.Words(c.Name)) && !c.Generated && c.Unusable == "" {
@@ -45,7 +52,7 @@ func passwordsOf(t *schema.Table) []int {
 	return columnsMatching(t, passwordColumn())
 }
 
-// loginStamps returns the columns of such a table that logging in changes.
+// loginStamps returns the columns that logging in changes, if the table has accounts with passwords.
 func loginStamps(t *schema.Table) []int {
 	columns := columnsMatching(t, loginColumn())
 	if len(columns) == 0 || len(passwordsOf(t)) == 0 || len(t.Unwritable) > 0 {
@@ -59,7 +66,7 @@ func loginStamps(t *schema.Table) []int {
 	return columns
 }
 
-// loginMerge returns the rule under which logins at two sites do not clash over such a column.
+// loginMerge returns the merge rule under which logins at two sites do not clash over one of the loginStamps.
 func loginMerge(c schema.Column) string {
 	switch name := plan.Words(c.Name); {
 	case strings.HasSuffix(name, "_count") && isNumeric(c):
@@ -74,7 +81,8 @@ func loginMerge(c schema.Column) string {
 func loginRule(t *schema.Table) string {
 	by := keyOf(t)[0]
 	for _, name := range slices.Backward(loginNames) {
-		if at := slices.IndexFunc(t.Columns, func(c schema.Column) bool { return plan.Words(c.Name) == name }); at >= 0 {
+		at := slices.IndexFunc(t.Columns, func(c schema.Column) bool { return plan.Words(c.Name) == name })
+		if at >= 0 {
 			by = at
 		}
 	}
@@ -152,8 +160,8 @@ func sendReferenced(entries []*entry, accounts *entry) {
 func followAccount(entries []*entry, e *entry) string {
 	var accounts []string
 	for _, r := range e.References {
-		if p := parentEntry(entries, r); p != nil && p.chosen && len(p.passwords) > 0 {
-			accounts = append(accounts, p.FullName())
+		if parent := parentEntry(entries, r); parent != nil && parent.chosen && len(parent.passwords) > 0 {
+			accounts = append(accounts, parent.FullName())
 		}
 	}
 	if len(accounts) != 1 {

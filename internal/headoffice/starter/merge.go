@@ -8,18 +8,21 @@ import (
 	"github.com/satchel/satchel/internal/model/form"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/system/lazyregexp"
 )
 
 var (
-	countColumn = plan.Pattern(`(^|_)(stock|on_hand|balance|count|counter|tally|points|credits|views|` +
-		`hits|likes|votes|remaining|available|` +
-		`inventory|reserved|sold|owed)$|^(num|number_of|n)_.+s$`)
-	moneyColumn = plan.Pattern(`(^|_)(amount|price|total|subtotal|cost|fee|balance|salary|tax|value|cents)(_|$)`)
+	countColumn = lazyregexp.New(
+		`(^|_)(stock|on_hand|balance|count|counter|tally|points|credits|views|hits|likes|`+
+			`votes|remaining|available|inventory|reserved|sold|owed)$`,
+		`^(num|number_of|n)_.+s$`,
+	)
+	moneyColumn = lazyregexp.New(`(^|_)(amount|price|total|subtotal|cost|fee|balance|salary|tax|value|cents)(_|$)`)
 	// measureColumn matches what a unit goes with.
-	measureColumn = plan.Pattern(`(^|_)(quantity|qty|amount|value|weight|size|dose|length|volume)$`)
-	// currencyColumn and unit capture what comes before that word, as price_ in price_currency.
-	currencyColumn = plan.Pattern(`^(|.+_)currency(_(code|id))?$`)
-	unitColumn     = plan.Pattern(`^(|.+_)(unit|uom)(_(code|id))?$`)
+	measureColumn = lazyregexp.New(`(^|_)(quantity|qty|amount|value|weight|size|dose|length|volume)$`)
+	// currencyColumn and unitColumn capture what comes before that word, as price_ in price_currency.
+	currencyColumn = lazyregexp.New(`^(|.+_)currency(_(code|id))?$`)
+	unitColumn     = lazyregexp.New(`^(|.+_)(unit|uom)(_(code|id))?$`)
 )
 
 // pairWords are the words in which the two names of a pair differ.
@@ -28,21 +31,29 @@ var pairWords = [][2]string{
 	{"start", "end"}, {"starts", "ends"}, {"begin", "end"}, {"start", "finish"}, {"from", "until"}, {"from", "to"},
 }
 
+// isNumeric reports whether a column holds numbers, and not flags or times.
 func isNumeric(c schema.Column) bool {
+	if c.Decimal {
+		return true
+	}
 	declared := strings.ToUpper(c.Type)
-	other := strings.Contains(declared, "BOOL") || strings.Contains(declared, "DATE") || strings.Contains(declared, "TIME")
-	return c.Decimal || !other && (c.Affinity == value.Integer || c.Affinity == value.Real || c.Affinity == value.Numeric)
+	if strings.Contains(declared, "BOOL") || strings.Contains(declared, "DATE") || strings.Contains(declared, "TIME") {
+		return false
+	}
+	return c.Affinity == value.Integer || c.Affinity == value.Real || c.Affinity == value.Numeric
 }
 
 // isCount reports whether a column looks like a number that sites add to and take from.
 func isCount(t *schema.Table, column int) bool {
 	c := t.Columns[column]
 	name := plan.Words(c.Name)
-	refers := slices.ContainsFunc(t.References, func(r schema.Reference) bool { return slices.Contains(r.Columns, column) })
-	return isNumeric(c) && !c.Generated && !refers && countColumn().MatchString(name) && !question().MatchString(name)
+	if !isNumeric(c) || c.Generated || isInForeignKey(t, column) {
+		return false
+	}
+	return countColumn().MatchString(name) && !plan.IsFlagName(name)
 }
 
-// findCounters notes the columns in which Rails counts the rows that refer to a row, such as comments_count.
+// findCounters records the columns in which Rails counts the rows that refer to a row, such as comments_count.
 func findCounters(entries []*entry, framework form.Framework) {
 	if framework != form.Rails {
 		return
@@ -56,8 +67,8 @@ func findCounters(entries []*entry, framework form.Framework) {
 	}
 }
 
-// findGroups returns those of some columns that make sense only together, such as an amount
-// and its currency.
+// findGroups returns the groups, among some columns, that make sense only together, such as an amount and its
+// currency.
 func findGroups(t *schema.Table, columns []int) (found [][]int) {
 	byName := map[string]int{}
 	for _, c := range columns {
@@ -83,12 +94,14 @@ func findGroups(t *schema.Table, columns []int) (found [][]int) {
 	return found
 }
 
-// findUnitGroup returns the numbers of which a column names the currency or the unit, and
-// that column last; or nil.
+// findUnitGroup returns the numbers whose currency or unit a column holds, and last that column; or nil. name
+// is the column's plan.Words.
 func findUnitGroup(t *schema.Table, columns []int, column int, name string) (group []int) {
-	match, numbers := currencyColumn().FindStringSubmatch(name), moneyColumn
+	match := currencyColumn().FindStringSubmatch(name)
+	numbers := moneyColumn
 	if match == nil {
-		match, numbers = unitColumn().FindStringSubmatch(name), measureColumn
+		match = unitColumn().FindStringSubmatch(name)
+		numbers = measureColumn
 	}
 	if match == nil {
 		return nil
@@ -96,8 +109,8 @@ func findUnitGroup(t *schema.Table, columns []int, column int, name string) (gro
 	prefix := match[1]
 	for _, c := range columns {
 		other := plan.Words(t.Columns[c].Name)
-		goes := prefix == "" && numbers().MatchString(other) || prefix != "" && strings.HasPrefix(other+"_", prefix)
-		if c != column && goes && isNumeric(t.Columns[c]) {
+		belongs := prefix == "" && numbers().MatchString(other) || prefix != "" && strings.HasPrefix(other+"_", prefix)
+		if c != column && belongs && isNumeric(t.Columns[c]) {
 			group = append(group, c)
 		}
 	}

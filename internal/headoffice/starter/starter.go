@@ -1,4 +1,8 @@
-// Package starter writes the first satchel.yaml of a database, for `hub init`.
+// Package starter writes the first satchel.yaml of a database, for `hub init`. It guesses
+// from the names of tables and columns what is private, read-only or merged.
+//
+// Read starter.go first. entry.go writes the lines of one table, from the guesses in
+// tables.go, columns.go, logins.go, merge.go, keys.go and forms.go.
 package starter
 
 import (
@@ -67,13 +71,12 @@ type File struct {
 	Gaps []string
 }
 
-// Write returns commented rules that send the chosen tables to all nodes. The other
-// tables stand commented out, or if they cannot be sent, are listed with the way in.
-// It reads from rows the values that decide a column's form at nodes. database becomes
-// the value of that key, and so may hold ${NAME}.
+// Write returns commented rules that send the chosen tables to all nodes. The other tables stand commented out
+// or, if they cannot be sent, are listed with the remedy. It reads from rows the values that decide a column's
+// form at nodes. database becomes the value of that key, and so may hold ${NAME}.
 //
-// A table that a list reads must have its user's word that nodes may write to it. So the rules
-// state that only for what no list would read: the times of logging in, and a log of actions.
+// Nodes may write to a table that a list reads only if the user states so in `accept`. So Write
+// states that only for what no list would read: the times of logging in, and a log of actions.
 func Write(db *schema.Database, rows engine.Tx, database string, choice Choice) (File, error) {
 	entries, err := newEntries(db, choice)
 	if err != nil {
@@ -99,11 +102,11 @@ func Write(db *schema.Database, rows engine.Tx, database string, choice Choice) 
 	writeEntries(&out, entries)
 	writeLeftOut(&out, db)
 	out.WriteString(example)
-	missed := append(findGaps(db, entries, choice), keyGaps(entries, ids)...)
-	return File{Text: out.Bytes(), Framework: string(framework), Gaps: missed}, nil
+	gaps := append(findGaps(db, entries, choice), keyGaps(entries, ids)...)
+	return File{Text: out.Bytes(), Framework: string(framework), Gaps: gaps}, nil
 }
 
-// newEntries returns one for each table that can be sent.
+// newEntries returns an entry for each table that can be sent.
 func newEntries(db *schema.Database, choice Choice) (entries []*entry, err error) {
 	named, err := findTables(db, choice.Tables)
 	if err != nil {
@@ -121,7 +124,7 @@ func newEntries(db *schema.Database, choice Choice) (entries []*entry, err error
 	return entries, nil
 }
 
-// writeEntries writes the chosen ones, and then the others as comments.
+// writeEntries writes the chosen entries, and then the others as comments.
 func writeEntries(out *bytes.Buffer, entries []*entry) {
 	var unchosen bytes.Buffer
 	for _, e := range entries {
@@ -136,6 +139,7 @@ func writeEntries(out *bytes.Buffer, entries []*entry) {
 	out.Write(unchosen.Bytes())
 }
 
+// writeLeftOut lists the tables that cannot be sent, each with the reason.
 func writeLeftOut(out *bytes.Buffer, db *schema.Database) {
 	var left []string
 	for _, t := range db.Tables {
@@ -148,7 +152,7 @@ func writeLeftOut(out *bytes.Buffer, db *schema.Database) {
 	}
 }
 
-// findTables fails unless every name is that of a table which can be sent.
+// findTables returns the named tables. It fails unless each of them can be sent.
 func findTables(db *schema.Database, names []string) (map[*schema.Table]bool, error) {
 	var known []string
 	for _, t := range db.Tables {
@@ -163,7 +167,8 @@ func findTables(db *schema.Database, names []string) (map[*schema.Table]bool, er
 		case t == nil:
 			return nil, fmt.Errorf("the database has no table %q; %s", name, rules.Suggest(name, known))
 		case whyLeftOut(t) != "":
-			return nil, fmt.Errorf("table %s needs rules by hand, so run the command without it: %s", name, whyLeftOut(t))
+			return nil, fmt.Errorf("table %s needs rules by hand, so run the command without it: %s",
+				name, whyLeftOut(t))
 		}
 		found[t] = true
 	}
@@ -184,7 +189,7 @@ func searchPathFirst(tables []*schema.Table) []*schema.Table {
 	return append(plain, qualified...)
 }
 
-// columnList writes the names of some columns.
+// columnList returns the names of some columns as a YAML list.
 func columnList(t *schema.Table, columns []int) string {
 	names := t.Names(columns)
 	for i, name := range names {
@@ -193,12 +198,13 @@ func columnList(t *schema.Table, columns []int) string {
 	return "[" + strings.Join(names, ", ") + "]"
 }
 
+// asValue returns a name as a YAML value in which ${NAME} is not read from the environment.
 func asValue(name string) string { return rules.Quote(rules.Escape(name)) }
 
-// takenNames holds those taken at a node, which ignores their case.
+// takenNames is the set of names that are in use at a node, which ignores their case.
 type takenNames map[string]bool
 
-// claim takes name, or else the nearest free one, which starts with prefix if there is one.
+// claim takes and returns name, or else the nearest free name, which starts with prefix if one is given.
 func (taken takenNames) claim(name, prefix string) string {
 	if prefix != "" && (taken[value.Fold(name)] || strings.HasPrefix(value.Fold(name), "sqlite_")) {
 		name = prefix + "_" + name

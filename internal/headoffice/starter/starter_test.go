@@ -61,7 +61,8 @@ func start(t *testing.T, ddl string) (string, *plan.Plan) {
 
 func TestOddSchemasBindAsWritten(t *testing.T) {
 	text, p := start(t, `
-CREATE TABLE "Order Lines" ("no" INT, "a: b" TEXT COLLATE NOCASE, "x, ${HOME} password", PRIMARY KEY ("no", "a: b")) WITHOUT ROWID;
+CREATE TABLE "Order Lines" ("no" INT, "a: b" TEXT COLLATE NOCASE, "x, ${HOME} password",
+  PRIMARY KEY ("no", "a: b")) WITHOUT ROWID;
 CREATE TABLE "007" (id INTEGER PRIMARY KEY, boss REFERENCES "007", other REFERENCES "null", twice AS (id * 2));
 CREATE TABLE "null" (id TEXT PRIMARY KEY, other INT REFERENCES "007", lost INT REFERENCES absent) STRICT;
 CREATE TABLE "two
@@ -78,7 +79,11 @@ CREATE VIEW everyone AS SELECT * FROM "007"`)
 	slices.Sort(labels)
 	same(t, labels, []string{"007", "Order Lines", "null", "two\nlines # \"x\""})
 	same(t, []int{len(p.Named("Order Lines").Fields), len(p.Node.Views)}, []int{0, 1})
-	for _, want := range []string{`#   no\nkey: it has no primary key`, "#   invite: its key is token", "#   search: "} {
+	for _, want := range []string{
+		`#   no\nkey: it has no primary key`,
+		"#   invite: its key is token",
+		"#   search: ",
+	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the file lacks %q", want)
 		}
@@ -92,8 +97,9 @@ func TestEmptyDatabase(t *testing.T) {
 
 func TestCredentialsAndStamps(t *testing.T) {
 	_, p := start(t, `CREATE TABLE user (id INTEGER PRIMARY KEY,
-		password TEXT NOT NULL, PasswordHash, encrypted_password, api_key, APIKey, resetToken, salt, pin INT, client_secret,
-		password_changed_at, max_tokens INT, is_secret, basalt, secretary, token_id, created_at, updated_by, last_name,
+		password TEXT NOT NULL, PasswordHash, encrypted_password, api_key, APIKey, resetToken, salt, pin INT,
+		client_secret, password_changed_at, max_tokens INT, is_secret, basalt, secretary, token_id,
+		created_at, updated_by, last_name,
 		updated_at, last_update, ModifiedDate, lastModified, date_modified)`)
 	user := p.Tables[0]
 	var sent, stamps []string
@@ -104,7 +110,8 @@ func TestCredentialsAndStamps(t *testing.T) {
 			sent = append(sent, f.Name)
 		}
 	}
-	same(t, sent, strings.Fields("password_changed_at max_tokens is_secret basalt secretary token_id created_at updated_by last_name"))
+	same(t, sent, strings.Fields("password_changed_at max_tokens is_secret basalt "+
+		"secretary token_id created_at updated_by last_name"))
 	same(t, stamps, strings.Fields("updated_at last_update ModifiedDate lastModified date_modified"))
 	same(t, user.Accept, rules.Accept(0))
 }
@@ -129,7 +136,8 @@ CREATE TABLE "_TeamToUser" (A INT REFERENCES driver, B INT REFERENCES auth_user,
 CREATE TABLE spatial_ref_sys (srid INTEGER PRIMARY KEY, proj4text TEXT);
 CREATE TABLE driver (id INTEGER PRIMARY KEY, name TEXT, isAdmin INT);
 CREATE TABLE training_sessions (id INTEGER PRIMARY KEY, topic TEXT);
-CREATE TABLE client (id INTEGER PRIMARY KEY, name TEXT, card_number INT NOT NULL, IBAN TEXT, ssn TEXT, tail AS (card_number % 10000))`
+CREATE TABLE client (id INTEGER PRIMARY KEY, name TEXT, card_number INT NOT NULL, IBAN TEXT, ssn TEXT,
+  tail AS (card_number % 10000))`
 
 func TestAllErrsTowardsKeepingBack(t *testing.T) {
 	text, p := start(t, application)
@@ -200,7 +208,11 @@ func TestOnlyChosenTablesAreSent(t *testing.T) {
 	uncommented := regexp.MustCompile(`(?m)^# (  \w+:$|    \w+: .*)`).ReplaceAll(write(starter.Choice{}), []byte("$1"))
 	same(t, listed(uncommented), []string{"depot all", "settings none", "job none"})
 
-	for name, want := range map[string]string{"depto": `did you mean "depot"`, "busy": "is a view", "heap": "no primary key"} {
+	for name, want := range map[string]string{
+		"depto": `did you mean "depot"`,
+		"busy":  "is a view",
+		"heap":  "no primary key",
+	} {
 		_, err := starter.Write(db, nil, "hub.db", starter.Choice{Tables: []string{name}})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %q", name, err, want)
@@ -211,7 +223,8 @@ func TestOnlyChosenTablesAreSent(t *testing.T) {
 func TestGroupsAndCounts(t *testing.T) {
 	text, p := start(t, `CREATE TABLE lot (id INTEGER PRIMARY KEY,
 		amount INT, tax REAL, currency TEXT, deposit NUMERIC, deposit_currency TEXT, weight REAL, weightUnit TEXT,
-		lat REAL, lng REAL, starts_at DATETIME, ends_at DATETIME, valid_from DATE, valid_until DATE, from_name TEXT, price_list TEXT,
+		lat REAL, lng REAL, starts_at DATETIME, ends_at DATETIME, valid_from DATE, valid_until DATE,
+		from_name TEXT, price_list TEXT,
 		UnitsInStock INT, view_count INT, account TEXT, discount INT, is_available INT, sold BOOLEAN, updated_at)`)
 	var together []string
 	for _, group := range p.Tables[0].Together {
@@ -222,7 +235,8 @@ func TestGroupsAndCounts(t *testing.T) {
 		together = append(together, strings.Join(names, " "))
 	}
 	same(t, together, []string{
-		"amount tax currency", "deposit deposit_currency", "weight weightUnit", "lat lng", "starts_at ends_at", "valid_from valid_until",
+		"amount tax currency", "deposit deposit_currency", "weight weightUnit",
+		"lat lng", "starts_at ends_at", "valid_from valid_until",
 	})
 	// A suggestion takes effect once its # is gone, and not before.
 	suggestion := regexp.MustCompile(`# (\w+: add)`)
@@ -250,6 +264,8 @@ func TestNamesThatOnlyTheHubTellsApart(t *testing.T) {
 	file, err := rules.Parse("satchel.yaml", first.Text)
 	must(t, err)
 	plain, old := file.Tables[0], file.Tables[1]
-	same(t, []string{plain.Name, plain.As.Value, old.Name, old.As.Value, old.Rename[0].Name, old.Rename[0].Value, old.Omit[0].Value},
-		[]string{"t", "", "old.t", "old_t", "ID", "ID_2", "shape"})
+	same(t, []string{plain.Name, plain.As.Value}, []string{"t", ""})
+	same(t, []string{old.Name, old.As.Value}, []string{"old.t", "old_t"})
+	same(t, []string{old.Rename[0].Name, old.Rename[0].Value}, []string{"ID", "ID_2"})
+	same(t, old.Omit[0].Value, "shape")
 }

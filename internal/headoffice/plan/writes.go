@@ -10,36 +10,38 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// bindWrites settles what becomes of the nodes' changes.
+// bindWrites binds the settings that decide what becomes of the nodes' changes to a table.
 func (b *binder) bindWrites(d *draft) {
-	rule := d.entry
+	entry := d.entry
 	integerKey := len(d.Key) == 1 && d.Columns[d.Key[0]].Affinity == value.Integer
-	if rule.Renumber.Value && !integerKey && !rule.Inherited[rule.Renumber.Line] {
-		b.faults.Add(rule.Renumber.Line, "the rows of %s cannot be renumbered, since its key is not one integer; remove `renumber`", d.Label)
+	if entry.Renumber.Value && !integerKey && !entry.Inherited[entry.Renumber.Line] {
+		b.faults.Add(entry.Renumber.Line, "the rows of %s cannot be renumbered, since its key is not one integer; "+
+			"remove `renumber`", d.Label)
 	}
 	if d.Query != nil {
 		return
 	}
-	d.Accept = rule.Accept.Value
-	d.Pause = rule.Pause
-	d.Renumber = rule.Renumber.Value && integerKey
-	d.Split = rule.Split
+	d.Accept = entry.Accept.Value
+	d.Pause = entry.Pause
+	d.Renumber = entry.Renumber.Value && integerKey
+	d.Split = entry.Split
 	b.bindLeasing(d)
-	if rule.Check.Line != 0 {
-		use := usage{"the check of " + d.Label, rule.Check.Line, []string{"node"}, d}
-		asQuery := func(sql string) string { return b.syntax.SelectWhere(d.Table.Table, sql) }
-		d.Check = b.checkExpression(use, rule.Check.Value, asQuery)
+	if entry.Check.Line != 0 {
+		use := writeUsage(d, "the check of "+d.Label, entry.Check.Line)
+		asQuery := func(sql string) string { return b.syntax.SelectWhere(d.atHub(), sql) }
+		d.Check = b.checkExpression(use, entry.Check.Value, asQuery)
 	}
-	for _, e := range rule.Instead {
+	for _, e := range entry.Instead {
 		b.bindInstead(d, e)
 	}
 }
 
-// bindInstead keeps the SQL with each column of :new and :old spelled as the hub spells it.
+// bindInstead checks one entry of `instead`. It stores the SQL with each column of :new and :old spelled as
+// the hub spells it.
 func (b *binder) bindInstead(d *draft, e rules.Entry[string]) {
 	op := map[string]txfile.Op{"insert": txfile.Insert, "update": txfile.Update, "delete": txfile.Delete}[e.Name]
 	rows := map[string][]string{"insert": {"new"}, "update": {"new", "old"}, "delete": {"old"}}[e.Name]
-	use := usage{"`instead: " + e.Name + "` of " + d.Label, e.Line, []string{"node"}, d}
+	use := writeUsage(d, "`instead: "+e.Name+"` of "+d.Label, e.Line)
 	tokens := b.dialect.Tokens(e.Value)
 	for i, t := range tokens {
 		if t.Kind != sqltext.Parameter || t.Name() == "node" {
@@ -48,7 +50,8 @@ func (b *binder) bindInstead(d *draft, e rules.Entry[string]) {
 		row, name, dotted := strings.Cut(t.Name(), ".")
 		row = value.Fold(row)
 		if !dotted || !slices.Contains(rows, row) {
-			b.faults.Add(e.Line, "%s uses the unknown parameter %s; it may use :%s.COLUMN and :node", use.what, t.Text, strings.Join(rows, ".COLUMN, :"))
+			b.faults.Add(e.Line, "%s uses the unknown parameter %s; it may use :%s.COLUMN and :node",
+				use.what, t.Text, strings.Join(rows, ".COLUMN, :"))
 			return
 		}
 		c := b.findColumns(d, []string{name}, e.Line)
@@ -82,7 +85,8 @@ func (b *binder) checkWritable(d *draft) {
 	}
 	for _, op := range []txfile.Op{txfile.Insert, txfile.Update, txfile.Delete} {
 		if lack := d.Unwritable[op]; lack != "" && d.accepts(accepts[op]) && d.Instead[op] == "" {
-			b.faults.Add(d.entry.Line, "table %s cannot take changes from nodes: %s; until then, set `accept: none`", d.Label, lack)
+			b.faults.Add(d.entry.Line, "table %s cannot take changes from nodes: %s; until then, set `accept: none`",
+				d.Label, lack)
 			return
 		}
 	}

@@ -31,8 +31,8 @@ func (b *binder) findViewsOfOmitted() (nameSet, error) {
 	return found, nil
 }
 
-// nameInViews returns the name by which the hub's views can read a table, or "".
-// A query has one if it stands in for a view.
+// nameInViews returns the name by which the hub's views can read a table, or "". A query's table has such a
+// name if it stands in for a view.
 func (b *binder) nameInViews(d *draft) string {
 	standsIn := func(v schema.View) bool { return sameName(v.Name, d.node.Name) }
 	switch {
@@ -44,7 +44,8 @@ func (b *binder) nameInViews(d *draft) string {
 	return ""
 }
 
-// dependsOnOmitted passes over what a view reads only through *, which at a node gives fewer columns.
+// dependsOnOmitted reports whether a view names an omitted column that it reads, or joins by one. What it
+// reads only through * does not count, since at a node that gives fewer columns.
 func (b *binder) dependsOnOmitted(tracer atnode.ViewTracer, view schema.View) (depends bool) {
 	named := namesIn(schema.NodeDialect, view.SQL)
 	tracer.Reads(view.Name, func(table, column string) {
@@ -55,6 +56,7 @@ func (b *binder) dependsOnOmitted(tracer atnode.ViewTracer, view schema.View) (d
 	return depends || named.has("NATURAL") && b.joinsByOmitted(tracer, named)
 }
 
+// omits reports whether nodes lack a column of the table that views call so.
 func (b *binder) omits(table, column string) bool {
 	d := first(b.tables, func(d *draft) bool { return sameName(b.nameInViews(d), table) })
 	return d != nil && d.omits(column)

@@ -12,7 +12,7 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// planNodeSchema works out the schema of nodes, and proves it by building one.
+// planNodeSchema works out the schema of nodes, and checks it by building it in a scratch database.
 func (b *binder) planNodeSchema() {
 	model, err := atnode.OpenModel(b.input.Extend, b.nodeVersion())
 	if err != nil {
@@ -23,7 +23,7 @@ func (b *binder) planNodeSchema() {
 
 	node := &schema.Node{SQL: b.file.NodeSQL.Value, Marks: b.db.Marks}
 	b.plan.Node = node
-	// In the order of their ids, so that reordering the rules is no new version.
+	// The tables are in the order of their ids, so that reordering the rules makes no new version.
 	tables := slices.SortedFunc(slices.Values(b.tables), func(a, b *draft) int { return cmp.Compare(a.ID, b.ID) })
 	for _, d := range tables {
 		b.checkWritable(d)
@@ -54,27 +54,37 @@ func sameJSON(a, b any) bool {
 	return bytes.Equal(stored(a), stored(b))
 }
 
+// startNodeTable sets d.node to a table that has its name and its options, and no columns yet.
 func (b *binder) startNodeTable(d *draft) {
 	name := cmp.Or(d.entry.As.Value, d.Name)
 	if d.Query != nil {
 		name = cmp.Or(d.entry.As.Value, d.Label)
 	}
 	if isReserved(name) || strings.HasPrefix(value.Fold(name), "sqlite_") {
-		b.faults.Add(cmp.Or(d.entry.As.Line, d.entry.Line), "%s: names that start with satchel_ or sqlite_ are taken at nodes; give the table another with `as`", name)
+		line := cmp.Or(d.entry.As.Line, d.entry.Line)
+		b.faults.Add(line, "%s: names that start with satchel_ or sqlite_ are taken at nodes; "+
+			"give the table another with `as`", name)
 	}
-	twin := first(b.tables, func(o *draft) bool { return o.node != nil && sameName(o.node.Name, name) })
-	if twin != nil {
-		b.faults.Add(cmp.Or(d.entry.As.Line, twin.entry.As.Line, d.entry.Line), "tables %s and %s would both be %s at nodes; give one another name with `as`", twin.Label, d.Label, name)
+	other := first(b.tables, func(t *draft) bool { return t.node != nil && sameName(t.node.Name, name) })
+	if other != nil {
+		line := cmp.Or(d.entry.As.Line, other.entry.As.Line, d.entry.Line)
+		b.faults.Add(line, "tables %s and %s would both be %s at nodes; give one another name with `as`",
+			other.Label, d.Label, name)
 	}
 	d.node = &schema.Table{
-		ID: d.ID, Name: name, KeyUndeclared: d.KeyUndeclared, RowID: d.RowID,
-		WithoutRowID: d.WithoutRowID && !d.KeyUndeclared,
-		Strict:       d.Strict, Generator: d.Generator, OnConflict: d.OnConflict,
+		ID:            d.ID,
+		Name:          name,
+		KeyUndeclared: d.KeyUndeclared,
+		RowID:         d.RowID,
+		WithoutRowID:  d.WithoutRowID && !d.KeyUndeclared,
+		Strict:        d.Strict,
+		Generator:     d.Generator,
+		OnConflict:    d.OnConflict,
 	}
 }
 
-// planNodeTable gives the node's table all but its foreign keys. Each part is
-// tried by itself on the model, which is left empty.
+// planNodeTable gives the node's table all but its foreign keys. Each part is tried by itself on the model,
+// which is left empty.
 func (b *binder) planNodeTable(d *draft, model atnode.Model) {
 	d.addColumns()
 	d.applyForms()
@@ -82,7 +92,8 @@ func (b *binder) planNodeTable(d *draft, model atnode.Model) {
 	model.MakePortable(d.node)
 	b.checkNodeColumns(d, model)
 	if err := model.TryTable(d.node); err != nil {
-		b.faults.Add(d.entry.Line, "a node cannot create table %s: %v; `omit` the column at fault, or register what it needs", d.Label, err)
+		b.faults.Add(d.entry.Line, "a node cannot create table %s: %v; "+
+			"`omit` the column at fault, or register what it needs", d.Label, err)
 		return
 	}
 	b.dropFailingDefaults(d, model)
@@ -168,7 +179,7 @@ func indexLabel(index schema.Index) string {
 	return "index " + index.Name
 }
 
-// addColumns gives the node's table a plain column for each field.
+// addColumns gives the node's table a plain column for each field, and its key.
 func (d *draft) addColumns() {
 	t := d.node
 	for i, c := range d.Columns {
@@ -222,7 +233,8 @@ func (d *draft) generateColumns(model atnode.Model) {
 	}
 }
 
-// nodeColumns returns where the hub's columns are in the node's table, and whether all are.
+// nodeColumns returns the indexes of some of the hub's columns in the node's table, and whether nodes have
+// them all.
 func (d *draft) nodeColumns(columns []int) (at []int, sent bool) {
 	at = collect(columns, func(c int) int {
 		if c < 0 {
@@ -233,12 +245,15 @@ func (d *draft) nodeColumns(columns []int) (at []int, sent bool) {
 	return at, !slices.Contains(at, -1)
 }
 
-// translate returns an expression of the schema in the node's names, if nodes have all of them.
+// translate returns an expression of the hub's schema with the names at nodes, and whether nodes have all the
+// columns that it reads.
 func (d *draft) translate(sql string) (translated string, sent bool) {
-	_, sent = d.nodeColumns(columnsReadBy(schema.NodeDialect, d.Table.Table, sql))
-	return renameIn(schema.NodeDialect, sql, d.Table.Table, d.node.Name, d.nodeNames), sent
+	_, sent = d.nodeColumns(columnsReadBy(schema.NodeDialect, d.atHub(), sql))
+	return renameIn(schema.NodeDialect, sql, d.atHub(), d.node.Name, d.nodeNames), sent
 }
 
+// translateIndex returns an index with the names at nodes, and whether nodes have all the columns that it
+// reads.
 func (d *draft) translateIndex(index schema.Index) (translated schema.Index, sent bool) {
 	index.Terms = slices.Clone(index.Terms)
 	for i := range index.Terms {
@@ -257,9 +272,8 @@ func (d *draft) translateIndex(index schema.Index) (translated schema.Index, sen
 	return index, sent
 }
 
-// addReferences gives the node's table the references whose two ends nodes have.
-// One to an upload-only table is no foreign key there, but pending work still
-// depends on it and is renumbered through it.
+// addReferences gives the node's table each reference whose two ends nodes have. A reference to an upload-only
+// table is no foreign key there, but pending work still depends on it and is renumbered through it.
 func (b *binder) addReferences(d *draft) {
 	for _, r := range d.References {
 		parent := b.byFullName(r.Table)
@@ -267,9 +281,9 @@ func (b *binder) addReferences(d *draft) {
 			continue
 		}
 		referred := collect(r.To, parent.Column)
-		from, sent := d.nodeColumns(r.Columns)
-		to, there := parent.nodeColumns(referred)
-		if !sent || !there || !isUnique(parent.node, to) {
+		from, childSent := d.nodeColumns(r.Columns)
+		to, parentSent := parent.nodeColumns(referred)
+		if !childSent || !parentSent || !isUnique(parent.node, to) {
 			continue
 		}
 		if len(parent.Rules) == 0 {
@@ -286,10 +300,13 @@ func (b *binder) addReferences(d *draft) {
 	}
 }
 
-// isUnique reports whether a foreign key may refer to these columns. SQLite
-// refuses every write to a table with one that may not.
+// isUnique reports whether columns are the key or a unique index, so that a foreign key may refer to them.
+// SQLite refuses every write to a table whose foreign key refers to other columns.
 func isUnique(t *schema.Table, columns []int) bool {
-	return sameSet(t.Key, columns) || slices.ContainsFunc(t.Indexes, func(index schema.Index) bool {
+	if sameSet(t.Key, columns) {
+		return true
+	}
+	return slices.ContainsFunc(t.Indexes, func(index schema.Index) bool {
 		terms := collect(index.Terms, func(term schema.Term) int { return t.Column(term.Column) })
 		return (index.Unique || index.Name == "") && index.Where == "" && sameSet(terms, columns)
 	})

@@ -8,7 +8,7 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// nodeVersion returns the oldest version of the database that nodes are made for.
+// nodeVersion returns the oldest version of the nodes' database that their schema must work with.
 func (b *binder) nodeVersion() atnode.Version {
 	stated := b.file.NodeSQLite
 	if stated.Line == 0 {
@@ -21,7 +21,7 @@ func (b *binder) nodeVersion() atnode.Version {
 	return version
 }
 
-// buildModel makes the empty model a node, and so proves what the nodes will be sent.
+// buildModel creates the nodes' whole schema in the empty model, and so checks that a node can create it.
 func (b *binder) buildModel(model atnode.Model, tables []*draft) {
 	b.planLocalTables(model)
 	if b.failure != nil || b.faults.Err() != nil {
@@ -58,7 +58,8 @@ func (b *binder) dropClashingIndexes(tables []*draft) {
 		d.node.Indexes = slices.DeleteFunc(d.node.Indexes, func(index schema.Index) bool {
 			clash := index.Name != "" && taken.has(index.Name)
 			if clash {
-				b.warn("nodes do not get index %s of %s, since the name is taken there; rename the index", index.Name, d.Label)
+				b.warn("nodes do not get index %s of %s, since the name is taken there; rename the index",
+					index.Name, d.Label)
 			}
 			taken.add(index.Name)
 			return clash
@@ -66,16 +67,19 @@ func (b *binder) dropClashingIndexes(tables []*draft) {
 	}
 }
 
+// checkNodeSQL runs `node_sql` on the model, and checks that a node can then still write to each table.
 func (b *binder) checkNodeSQL(model atnode.Model) {
 	const remedy = "correct it, with the names that nodes have"
 	file := b.file.NodeSQL
 	if len(schema.NodeDialect.Statements(file.Value)) == 0 {
 		return
 	}
-	for _, statement := range b.checkStatements(usage{what: "node_sql", line: file.Line}, schema.NodeDialect, file.Value) {
+	use := usage{what: "node_sql", line: file.Line}
+	for _, statement := range b.checkStatements(use, schema.NodeDialect, file.Value) {
 		if err := model.Run(statement); err != nil {
 			line := 1 + strings.Count(file.Value[:strings.Index(file.Value, statement)], "\n")
-			b.faults.Add(file.Line, "node_sql does not run at a node: the statement on its line %d fails: %v; %s", line, err, remedy)
+			b.faults.Add(file.Line, "node_sql does not run at a node: the statement on its line %d fails: %v; %s",
+				line, err, remedy)
 			return
 		}
 	}

@@ -10,10 +10,10 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// bindLeasing settles whether a table's keys are leased, and in what kind of blocks.
+// bindLeasing decides whether a table's keys are leased, and in what kind of blocks.
 func (b *binder) bindLeasing(d *draft) {
 	b.warnOfNarrowGeneric(d)
-	if !HasIntegerKey(d.Table.Table) || !d.accepts(rules.Insert) {
+	if !HasIntegerKey(d.atHub()) || !d.accepts(rules.Insert) {
 		return
 	}
 	key := d.SerialColumn()
@@ -23,7 +23,7 @@ func (b *binder) bindLeasing(d *draft) {
 		b.warn("%s.%s cannot hold 64-bit keys, so it gets 32-bit ones; make it a BIGINT, and its sequence too",
 			d.Label, key.Name)
 	}
-	if name, _ := NarrowestHolder(b.db, d.Table.Table); d.Bits == 64 && name != "" {
+	if name, _ := NarrowestHolder(b.db, d.atHub()); d.Bits == 64 && name != "" {
 		b.warn("%s refers to %s, and cannot hold its 64-bit keys; "+
 			"make it a BIGINT, or set `ids: {bits: 32, rising: true}`", name, d.Label)
 	}
@@ -32,17 +32,19 @@ func (b *binder) bindLeasing(d *draft) {
 		rising = d.entry.Rising.Value
 	}
 	roomy := key.MaxInteger == 0 || key.MaxInteger >= math.MaxInt32
-	d.Rising = rising && roomy && ChoosesKeys(d.Table.Table)
+	d.Rising = rising && roomy && ChoosesKeys(d.atHub())
 	if d.Rising && d.Serial != 0 {
 		d.Rising = b.checkSerialIsUnique(d)
 	}
 }
 
-// warnOfNarrowGeneric names a new table's generic reference that cannot hold the keys of some tables.
+// warnOfNarrowGeneric warns of a new table's generic reference that cannot hold the 64-bit keys of other
+// tables.
 func (b *binder) warnOfNarrowGeneric(d *draft) {
-	name := NarrowGeneric(d.Table.Table)
+	name := NarrowGeneric(d.atHub())
 	wide := func(other *draft) bool {
-		return other != d && other.entry.Bits == 64 && HasIntegerKey(other.Table.Table) && other.SerialColumn().MaxInteger == 0
+		return other != d && other.entry.Bits == 64 &&
+			HasIntegerKey(other.atHub()) && other.SerialColumn().MaxInteger == 0
 	}
 	if name != "" && d.previous == nil && slices.ContainsFunc(b.tables, wide) {
 		b.warn("%s seems to hold the keys of any table, and cannot hold those of 64 bits; "+
@@ -50,7 +52,8 @@ func (b *binder) warnOfNarrowGeneric(d *draft) {
 	}
 }
 
-// NarrowGeneric names a generic reference's column for keys, if that has fewer than 64 bits.
+// NarrowGeneric names the key column of one of t's generic references that has fewer than 64 bits, or returns
+// "".
 func NarrowGeneric(t *schema.Table) string {
 	for _, r := range t.GenericReferences() {
 		if c := t.Columns[r.Key]; c.MaxInteger != 0 {
@@ -75,19 +78,19 @@ func ChoosesKeys(t *schema.Table) bool {
 	return !slices.ContainsFunc(t.References, func(r schema.Reference) bool { return slices.Equal(r.Columns, serial) })
 }
 
-// NarrowestHolder returns, of the columns that hold a table's serial, the one with the lowest
-// MaxInteger, and that. They are the serial itself, and all that foreign keys lead from to it.
-// The name is empty if none has a limit.
+// NarrowestHolder returns the name and the MaxInteger of the narrowest column that holds a table's serial.
+// Those columns are the serial itself, and all that refer to it by foreign keys, directly or not. The name is
+// empty if none has a limit.
 func NarrowestHolder(db *schema.Database, t *schema.Table) (name string, highest int64) {
 	type holder struct{ table, column string }
 	holders := []holder{{t.FullName(), t.SerialColumn().Name}}
-	note := func(t *schema.Table, c *schema.Column) {
+	consider := func(t *schema.Table, c *schema.Column) {
 		if c.MaxInteger != 0 && (highest == 0 || c.MaxInteger < highest) {
 			name = t.FullName() + "." + c.Name
 			highest = c.MaxInteger
 		}
 	}
-	note(t, t.SerialColumn())
+	consider(t, t.SerialColumn())
 	for i := 0; i < len(holders); i++ {
 		for _, child := range db.Tables {
 			for _, r := range child.References {
@@ -98,7 +101,7 @@ func NarrowestHolder(db *schema.Database, t *schema.Table) (name string, highest
 				c := &child.Columns[r.Columns[at]]
 				if found := (holder{child.FullName(), c.Name}); !slices.Contains(holders, found) {
 					holders = append(holders, found)
-					note(child, c)
+					consider(child, c)
 				}
 			}
 		}
@@ -106,8 +109,8 @@ func NarrowestHolder(db *schema.Database, t *schema.Table) (name string, highest
 	return name, highest
 }
 
-// checkSerialIsUnique reports whether no two rows share the serial of a key of several columns.
-// SQLite chooses only a column that is unique by itself.
+// checkSerialIsUnique reports whether no two rows share the serial of a key of several columns, and warns if
+// some do. SQLite generates values only for a column that is unique by itself.
 func (b *binder) checkSerialIsUnique(d *draft) bool {
 	if d.previous != nil && d.previous.Rising {
 		return true
@@ -122,8 +125,8 @@ func (b *binder) checkSerialIsUnique(d *draft) bool {
 	return duplicate == nil
 }
 
-// addSerial gives nodes the serial within a key of several columns. If its blocks rise, it
-// is their rowid, and the key a unique index. Otherwise an index finds the keys in a block.
+// addSerial gives nodes the serial within a key of several columns. If its blocks rise, the serial is their
+// rowid, and the key a unique index. Otherwise an index finds the keys in a block.
 func (d *draft) addSerial() {
 	t := d.node
 	switch {

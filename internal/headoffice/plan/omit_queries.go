@@ -4,28 +4,20 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/lineage"
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// Hub is the database that a plan is held against.
-type Hub struct {
-	Tx     engine.Tx
-	Schema *schema.Database
-}
-
-// origins returns, for each column of a query's table, the omitted column that it is made
-// from, if any. omitted takes a table's FullName.
+// origins returns, for each column of a query's table, the omitted column that it is made from, if any. The
+// function omitted is given a table's FullName.
 func (h Hub) origins(t *Table, omitted func(table, column string) bool) ([]lineage.Origin, error) {
 	hub := lineage.Hub{
-		Catalog: h.Tx, Schema: h.Schema,
+		Catalog: h.Tx,
+		Schema:  h.Schema,
 		Omitted: func(t *schema.Table, column string) bool { return omitted(t.FullName(), column) },
 	}
 	return hub.Trace(t.Query.SQL, collect(t.Columns, columnName), t.Query.Reads)
 }
-
-func (b *binder) hub() Hub { return Hub{b.tx, b.db} }
 
 // guardQuery refuses each sent column of a query that is made from an omitted one, unless
 // `columns` names it. It records those that are named.
@@ -55,8 +47,8 @@ func (b *binder) guardQuery(d *draft) {
 	}
 }
 
-// wasListedAsHarmless reports whether `columns` already named a query's column when no
-// omitted one went into it. That it still does is then no consent.
+// wasListedAsHarmless reports whether `columns` already named a query's column when no omitted column went
+// into it. If so, that name in `columns` is no consent to reveal one.
 func (d *draft) wasListedAsHarmless(column int) bool {
 	if !d.tookSentName(column) || d.previous.Reveals == nil {
 		return false
@@ -64,7 +56,8 @@ func (d *draft) wasListedAsHarmless(column int) bool {
 	return d.previous.Reveals.Listed && !slices.Contains(d.previous.Reveals.Columns, d.Columns[column].Name)
 }
 
-// newlyRevealed says which sent column of a query has come to be made from an omitted one, or "".
+// newlyRevealed says which sent column of a query has come to be made from an omitted one, or returns "". It
+// fills in the Reveals that a plan of format 1 lacks.
 func (p *Plan) newlyRevealed(h Hub, t *Table) (string, error) {
 	origins, err := h.origins(t, p.omits)
 	if err != nil {

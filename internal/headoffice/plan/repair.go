@@ -7,8 +7,8 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// RepairNodeSchema takes out of an earlier release's plan what some version of SQLite finds corrupt at
-// a node, and reports whether there was any. The next cycle then sends a new schema version.
+// RepairNodeSchema removes from an earlier release's plan what some version of SQLite finds corrupt at a node,
+// and reports whether there was any. The next cycle then sends a new schema version.
 func (p *Plan) RepairNodeSchema() bool {
 	before := make([][]string, len(p.Node.Tables))
 	for i, t := range p.Node.Tables {

@@ -6,8 +6,8 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// relaxConstraints takes from the node's table each NOT NULL and check of a column whose
-// value there is provisional. A row may meet those only once the hub has written it.
+// relaxConstraints removes from the node's table each NOT NULL and check of a column whose value there is
+// provisional. A row may satisfy those only once the hub has written it.
 func (d *draft) relaxConstraints() {
 	t := d.node
 	provisional := d.provisionalColumns()
@@ -44,6 +44,8 @@ func (d *draft) provisionalColumns() (provisional []int) {
 	return provisional
 }
 
+// readsAny reports whether an expression of a node's table reads one of the columns.
 func readsAny(t *schema.Table, sql string, columns []int) bool {
-	return slices.ContainsFunc(columnsReadBy(schema.NodeDialect, t, sql), func(c int) bool { return slices.Contains(columns, c) })
+	read := columnsReadBy(schema.NodeDialect, t, sql)
+	return slices.ContainsFunc(read, func(c int) bool { return slices.Contains(columns, c) })
 }

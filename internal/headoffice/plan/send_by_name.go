@@ -8,8 +8,8 @@ import (
 	"github.com/satchel/satchel/internal/model/sqltext"
 )
 
-// rewriteNodeTest reads a lone `where: COLUMN = :node AND …` as {param: name, by: COLUMN, where: …},
-// which gives the same rows without a test for each node. Any other rule stays as it is.
+// rewriteNodeTest rewrites a rule that has only `where: COLUMN = :node AND …` as {param: name, by: COLUMN,
+// where: …}, which gives the same rows without a test for each node. It returns any other rule as it is.
 func (b *binder) rewriteNodeTest(d *draft, rule rules.Rule) rules.Rule {
 	if rule.List+rule.Param+rule.Follow+rule.ReferencedBy != "" {
 		return rule
@@ -17,7 +17,7 @@ func (b *binder) rewriteNodeTest(d *draft, rule rules.Rule) rules.Rule {
 	parts := conjuncts(b.dialect.Tokens(rule.Where))
 	for i, part := range parts {
 		named := -1
-		visitNames(part, d.Table.Table, func(_ *sqltext.Token, column int) { named = column })
+		visitNames(part, d.atHub(), func(_ *sqltext.Token, column int) { named = column })
 		if named < 0 || !equalsNode(sqltext.WithoutSpace(part)) {
 			continue
 		}
@@ -42,9 +42,11 @@ func equalsNode(tokens []sqltext.Token) bool {
 	return len(tokens) == 3 && isName(tokens[0]) && tokens[1].Is("=") && isNode(tokens[2])
 }
 
-// conjuncts splits an expression into tests that must all pass.
+// conjuncts splits an expression at its outermost ANDs, into tests that must all pass.
 func conjuncts(tokens []sqltext.Token) (parts [][]sqltext.Token) {
-	depth, start, between := 0, 0, false
+	depth := 0
+	start := 0
+	between := false // the next AND belongs to a BETWEEN
 	for i, t := range tokens {
 		switch {
 		case t.Is("(", "CASE"):

@@ -3,10 +3,10 @@ package plan
 import (
 	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/system/lazyregexp"
 )
 
 // Secret is what a column seems to hold, by its name and type. It is a guess, and
@@ -20,10 +20,10 @@ const (
 )
 
 var (
-	wordStart = Pattern(`([\p{Ll}\pN])(\p{Lu})`)
-	separator = Pattern(`[^\pL\pN]+`)
+	wordStart = lazyregexp.New(`([\p{Ll}\pN])(\p{Lu})`)
+	separator = lazyregexp.New(`[^\pL\pN]+`)
 
-	credential = Pattern(
+	credential = lazyregexp.New(
 		`password|passwd|passphrase|passcode`,
 		`(secret|token|credential)s?(_|\d|$)`,
 		`(^|_)(pwd|pw|salt|t?otp|hotp|jwt|cookie|bearer|nonce|mnemonic)s?(_|\d|$)`,
@@ -37,51 +37,57 @@ var (
 		`(mfa|2fa|two_factor)_(key|seed)`,
 	)
 	// These are secrets even as numbers.
-	pin        = Pattern(`(^|_)(pin(_?(code|hash|digest))?|passcode|password)$`)
-	identifier = Pattern(
+	pin        = lazyregexp.New(`(^|_)(pin(_?(code|hash|digest))?|passcode|password)$`)
+	identifier = lazyregexp.New(
 		`(^|_)(ssn|iban|cvv2?|cvc2?|card_pan)(_|$)|^pan$`,
 		`(credit|debit)_?card$|card_security_code|bank_?account$|sort_?code$|national_?id(_?number)?$`,
 		`(^|_)(card|cc|credit_?card|account|acct|routing)_?(number|num|no)(_|$)`,
 		`(^|_)(passport|social_security|insurance|nhs|ni|tax)_?(number|num|no)(_|$)`,
 	)
 	// These are secrets as text, though they end like a reference to another row.
-	taxID     = Pattern(`(^|_)tax(payer)?_id$`)
-	sessionID = Pattern(`(^|_)sess(ion)?_?id$`)
+	taxID     = lazyregexp.New(`(^|_)tax(payer)?_id$`)
+	sessionID = lazyregexp.New(`(^|_)sess(ion)?_?id$`)
 
-	// A name that starts or ends so is about a secret: is_secret, password_changed_at.
-	flagName    = Pattern(`^(is|has|use|uses|needs|must|require|requires)_`)
-	aboutSecret = Pattern(`_(at|on|date|time|id|type|count|length)$`, `_(expires|expiry|expiration|changed|required|enabled)$`)
+	// A column with such a name says something about a secret, and holds none: is_secret, password_changed_at.
+	flagName    = lazyregexp.New(`^(is|has|use|uses|needs|must|require|requires)_`)
+	aboutSecret = lazyregexp.New(
+		`_(at|on|date|time|id|type|count|length)$`,
+		`_(expires|expiry|expiration|changed|required|enabled)$`,
+	)
 )
 
 // purposes are what a key or a digest that lets someone in is named for.
 const purposes = `session|auth|login|activation|reset|invite|invitation|confirm(ation)?|verification`
 
-// Pattern returns a function that compiles, at its first call, a regular expression that matches any of
-// the alternatives. Most commands never use the patterns of names, and should not pay for them at start-up.
-func Pattern(alternatives ...string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.Join(alternatives, "|")) })
-}
-
-// Words spells a name in lower case, with _ between its words.
+// Words returns a name in lower case, with _ between its words.
 func Words(name string) string {
 	return strings.ToLower(separator().ReplaceAllString(wordStart().ReplaceAllString(name, "${1}_$2"), "_"))
 }
 
+// IsFlagName reports whether the Words of a column's name ask a question, as is_active does.
+func IsFlagName(words string) bool { return flagName().MatchString(words) }
+
 // SecretIn returns what a column seems to hold that nodes should not have, or "".
 func SecretIn(c schema.Column) Secret {
 	name := Words(c.Name)
+	if IsFlagName(name) || strings.HasPrefix(strings.ToUpper(c.Type), "BOOL") {
+		return ""
+	}
 	number := c.Affinity == value.Integer || c.Affinity == value.Real
 	switch {
-	case flagName().MatchString(name), strings.HasPrefix(strings.ToUpper(c.Type), "BOOL"):
-		return ""
-	case identifier().MatchString(name) && !aboutSecret().MatchString(name), strings.HasSuffix(name, "national_id"):
+	case namesSecret(identifier(), name), strings.HasSuffix(name, "national_id"):
 		return Identifier
 	case !number && taxID().MatchString(name):
 		return Identifier
 	case pin().MatchString(name):
 		return Credential
-	case !number && (sessionID().MatchString(name) || credential().MatchString(name) && !aboutSecret().MatchString(name)):
+	case !number && (sessionID().MatchString(name) || namesSecret(credential(), name)):
 		return Credential
 	}
 	return ""
+}
+
+// namesSecret reports whether a name matches a pattern of secrets, and is not merely about one.
+func namesSecret(pattern *regexp.Regexp, name string) bool {
+	return pattern.MatchString(name) && !aboutSecret().MatchString(name)
 }

@@ -7,13 +7,28 @@ import (
 	"github.com/satchel/satchel/internal/model/merge"
 )
 
-// CapturedWithSums says all that the hub logs of the table. The Sums that Routing lacks come after that.
+// Captured returns what the hub logs of the table for routing.
+func (t *Table) Captured() engine.Captured {
+	return engine.Captured{Table: t.Table, Columns: t.Routing, Tests: t.Tests, Leased: t.Bits != 0}
+}
+
+// CapturedWithSums returns all that the hub logs of the table: the columns of Routing, and then the Sums that
+// are not among them.
 func (t *Table) CapturedWithSums() engine.Captured {
 	captured := t.Captured()
 	if len(t.Sums) > 0 {
 		captured.Columns = union(slices.Clone(t.Routing), t.Sums)
 	}
 	return captured
+}
+
+// Capture returns the changes that the hub must notice.
+func (p *Plan) Capture() engine.Capture {
+	capture := engine.Capture{Watched: p.Watched}
+	for _, t := range p.Tables {
+		capture.Tables = append(capture.Tables, t.CapturedWithSums())
+	}
+	return capture
 }
 
 // FindSums sets the tables' Sums, which a plan of format 1 lacks. Capture must then be installed.

@@ -3,10 +3,12 @@ package plan
 import (
 	"slices"
 	"strings"
+
+	"github.com/satchel/satchel/internal/system/lazyregexp"
 )
 
 // foreignSerial matches the types with which other databases generate a key, and SQLite does not.
-var foreignSerial = Pattern(`(?i)^(SMALL|BIG)?SERIAL\d?$|AUTO_INCREMENT`)
+var foreignSerial = lazyregexp.New(`(?i)^(SMALL|BIG)?SERIAL\d?$|AUTO_INCREMENT`)
 
 // refuseNullKeys refuses a key that is NULL in every row, or will be. SQLite allows that, and
 // no two such rows could be told apart.
@@ -35,14 +37,14 @@ func (b *binder) refuseNullKeys() {
 
 // keyIsAlwaysNull reports whether no row has a key. For an empty table, it reports whether none will.
 func (b *binder) keyIsAlwaysNull(d *draft) (bool, error) {
-	withKey, err := b.firstRow(b.syntax.SelectAnyNotNull(d.Table.Table, d.Key))
+	withKey, err := b.firstRow(b.syntax.SelectAnyNotNull(d.atHub(), d.Key))
 	if err != nil {
 		return false, err
 	}
 	if withKey != nil {
 		return false, nil
 	}
-	anyRow, err := b.firstRow(b.syntax.SelectAnyRow(d.Table.Table))
+	anyRow, err := b.firstRow(b.syntax.SelectAnyRow(d.atHub()))
 	if err != nil {
 		return false, err
 	}
