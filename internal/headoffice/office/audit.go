@@ -14,21 +14,21 @@ type AuditEntry = ledger.AuditEntry
 // AuditFilter selects entries of the audit log.
 type AuditFilter = ledger.AuditFilter
 
-// Audit stores an entry in the audit log, and gives a new one its time and id. The console and
-// the commands call it before an action, and again with its Outcome. It waits for no cycle.
+// Audit stores an entry in the audit log, and gives a new entry its time and id. The console and
+// the commands call Audit before an action, and again with its Outcome. Audit waits for no cycle.
 func (h *Hub) Audit(ctx context.Context, entry *AuditEntry) error {
 	if entry.At.IsZero() {
-		entry.At, entry.ID = h.options.Now(), rand.Int32()
+		entry.At = h.options.Now()
+		entry.ID = rand.Int32()
 	}
 	mode := engine.ReadWrite
 	if entry.Outcome == "" {
-		mode = engine.ReadWrite | engine.NoSync // the action's own commit makes it last
+		mode = engine.ReadWrite | engine.NoSync // the action's own commit makes the entry durable
 	}
 	return h.store.writeUnlocked(ctx, mode, func(v *view) error { return v.ledger.Audit().Save(entry) })
 }
 
-// AuditLog returns count of the entries that a filter selects, newest first, after skipping
-// some; and how many it selects in all.
+// AuditLog returns a page of the entries that a filter selects, newest first, and the number of entries on all pages.
 func (h *Hub) AuditLog(ctx context.Context, filter AuditFilter, skip, count int) ([]AuditEntry, int, error) {
 	var stored []*AuditEntry
 	var total int64

@@ -2,19 +2,19 @@ package office
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/txfile"
 )
 
-// LastBackup is the last that Backup has written.
+// LastBackup describes the latest file that Backup has written.
 type LastBackup struct {
-	// Cycle is the last that it holds.
-	Cycle uint64    `json:"cycle"`
-	At    time.Time `json:"at"`
-	// Old is set once it is older than `retain`. Nodes then keep files only for its sake.
+	// Cycle is the last cycle that the backup holds.
+	Cycle txfile.Cycle `json:"cycle"`
+	At    time.Time    `json:"at"`
+	// Old is set once the backup is older than `retain`. Nodes then keep files only for its sake.
 	Old bool `json:"old"`
 }
 
@@ -25,7 +25,8 @@ func (h *Hub) Backup(ctx context.Context, path string) error {
 	backup := ledger.Backup{At: h.options.Now()}
 	var fenced error
 	err := h.store.read(ctx, func(v *view) error {
-		backup.Cycle, fenced = v.state.Cycle, checkFence(v.state)
+		backup.Cycle = v.state.Cycle
+		fenced = checkFence(v.state)
 		return nil
 	})
 	if err != nil {
@@ -35,14 +36,11 @@ func (h *Hub) Backup(ctx context.Context, path string) error {
 		return err
 	}
 	if fenced != nil {
-		h.options.Warn(fmt.Errorf("the backup is written, but lacks all later work, so back up the new hub too: %w", fenced))
+		const effect = "the backup is written, but lacks all later work, so back up the new hub too"
+		h.options.Warn(fmt.Errorf("%s: %w", effect, fenced))
 		return nil
 	}
-	err = h.store.editMemo(ctx, ledger.BackupMemo, func(string) (string, error) {
-		text, err := json.Marshal(backup)
-		return string(text), err
-	})
-	if err != nil {
+	if err := h.store.setMemo(ctx, ledger.BackupMemo, backup); err != nil {
 		const effect = "the backup is written, but not recorded, so nodes may keep what it lacks only for `retain`"
 		h.options.Warn(fmt.Errorf("%s: %w", effect, err))
 	}

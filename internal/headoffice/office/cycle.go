@@ -13,6 +13,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/line/mailbox"
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Half is one of the two halves of a cycle.
@@ -30,23 +31,25 @@ type CycleOptions struct {
 	Only Half
 	// Via is a carried folder, used beside the mailbox. It must exist.
 	Via string
-	// For limits whose files go on it.
+	// For names the nodes whose files go into the carried folder. The default is all nodes.
 	For []string
 }
 
-// Cycle says what one did.
+// Cycle reports what a cycle did.
 type Cycle struct {
 	// Number is 0 if there was nothing to distribute.
-	Number   uint64        `json:"cycle"`
+	Number   txfile.Cycle  `json:"cycle"`
 	At       time.Time     `json:"at"`
 	Duration time.Duration `json:"duration_ns"`
-	// What came up: Transactions and their Changes, of which Rejects were not applied.
+
+	// These fields count what came from nodes. Rejects counts the Transactions that were not applied.
 	FilesUp      int   `json:"files_up"`
 	BytesUp      int64 `json:"bytes_up"`
 	Transactions int   `json:"transactions"`
 	Changes      int   `json:"changes"`
 	Rejects      int   `json:"rejects"`
-	// What went down. Rows counts a change once, however many nodes get it.
+
+	// These fields count what went to nodes. Rows counts a change once, however many nodes get it.
 	Rows      int   `json:"rows"`
 	FilesDown int   `json:"files_down"`
 	BytesDown int64 `json:"bytes_down"`
@@ -70,7 +73,7 @@ func (c *Cycle) addDown(record *ledger.CycleRecord) {
 }
 
 // Cycle collects and applies the files that have arrived, distributes what has
-// changed, and delivers it. It waits its turn if another is running.
+// changed, and delivers it. It waits its turn if another cycle is running.
 func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (report Cycle, err error) {
 	started := time.Now()
 	report.At = h.options.Now()
@@ -79,32 +82,30 @@ func (h *Hub) Cycle(ctx context.Context, options CycleOptions) (report Cycle, er
 		h.store.recordDuration(ctx, report)
 		h.store.recordDrift(ctx, err)
 	}()
-	boxes, err := h.boxesFor(ctx, options)
+	boxes, err := h.openMailboxes(ctx, options)
 	if err != nil {
 		return report, err
 	}
-	c := &cycle{hub: h, options: options, boxes: boxes, report: &report, progress: h.track(stepWaiting)}
+	c := &cycleRun{hub: h, options: options, boxes: boxes, report: &report, progress: h.trackProgress(stepWaiting)}
 	defer func() { c.progress.end(err) }()
 	c.progress.write("")
-	unmirrored := c.tendMirror(ctx)
-	defer c.tellBarred(ctx, c.senders(ctx))
-	ctx = c.progress.within(ctx)
-	err = c.run(ctx)
-	for h.pipeline.markFailingTable(ctx, errors.Join(err, c.skipped)) {
-		c.skipped = nil
-		err = c.run(ctx)
+	unmirrored := c.updateMirror(ctx)
+	senders := c.listSenders(ctx)
+	defer c.notifyRestricted(ctx, senders)
+
+	ctx = c.progress.attachTo(ctx)
+	err = c.runWithRetries(ctx)
+	partial := errors.Join(c.skipped, c.undelivered, unmirrored)
+	if err != nil {
+		return report, errors.Join(partial, err)
 	}
-	if err == nil && options.Only == "" && h.store.db.TookOver() { // it has passed over the nodes that a frozen process had
-		err = c.run(ctx)
+	if partial != nil {
+		return report, partialError{partial}
 	}
-	left := errors.Join(c.skipped, c.undelivered, unmirrored)
-	if err == nil && left != nil {
-		return report, partialError{left}
-	}
-	return report, errors.Join(left, err)
+	return report, nil
 }
 
-// recordDuration gives a cycle's record the time of all of it, in place of that of its distribution.
+// recordDuration stores how long a whole cycle took. Until then its record has the time of its distribution.
 func (s *store) recordDuration(ctx context.Context, report Cycle) {
 	if report.Number == 0 {
 		return
@@ -112,28 +113,53 @@ func (s *store) recordDuration(ctx context.Context, report Cycle) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	// The figure is not worth a wait or a failed cycle.
-	_ = s.transact(ctx, engine.ReadWrite|engine.NoSync, func(v *view) error { return v.ledger.Cycles().SetDuration(report.Number, report.Duration) })
+	_ = s.transact(ctx, engine.ReadWrite|engine.NoSync, func(v *view) error {
+		return v.ledger.Cycles().SetDuration(report.Number, report.Duration)
+	})
 }
 
-// partialError is that of a cycle which failed for some nodes, and served the others.
+// partialError is the error of a cycle that failed for some nodes, and served the others.
 type partialError struct{ error }
 
 func (e partialError) Unwrap() error { return e.error }
 
 const stepWaiting = "waiting for the hub's lock, which another cycle or command holds"
 
-// cycle is one under way.
-type cycle struct {
-	hub      *Hub
-	options  CycleOptions
+// cycleRun is a cycle that is under way.
+type cycleRun struct {
+	hub     *Hub
+	options CycleOptions
+	// boxes has the hub's own mailbox, and then any carried folder.
 	boxes    []mailbox.Mailbox
 	report   *Cycle
 	progress *progress
-	// skipped and undelivered are failures of some nodes or queries alone.
-	skipped, undelivered error
+	// skipped says why the work of some nodes was not applied. The cycle goes on.
+	skipped error
+	// undelivered says why some files were not delivered, or some queries not run. The cycle goes on.
+	undelivered error
 }
 
-func (c *cycle) run(ctx context.Context) error {
+// runWithRetries runs the cycle, and runs it again if that can get further.
+func (c *cycleRun) runWithRetries(ctx context.Context) error {
+	err := c.run(ctx)
+	for {
+		marked := c.hub.pipeline.markFailingTable(ctx, errors.Join(err, c.skipped))
+		if !marked {
+			break
+		}
+		c.skipped = nil
+		err = c.run(ctx)
+	}
+	if err != nil || c.options.Only != "" {
+		return err
+	}
+	if c.hub.store.db.TookOver() {
+		return c.run(ctx) // the first run has passed over the nodes that a frozen process had
+	}
+	return nil
+}
+
+func (c *cycleRun) run(ctx context.Context) error {
 	if err := c.hub.epochs.checkWitnesses(ctx, true); err != nil {
 		return err
 	}
@@ -148,20 +174,17 @@ func (c *cycle) run(ctx context.Context) error {
 	return c.distributeHalf(ctx)
 }
 
-func (c *cycle) applyHalf(ctx context.Context) error {
+func (c *cycleRun) applyHalf(ctx context.Context) error {
 	if err := c.hub.pipeline.releaseHeldRejects(ctx, c.report); err != nil {
 		return err
 	}
 	// After a restore, files may have waited for an epoch, and then for their node's account.
 	for range 3 {
 		found, err := c.applyFiles(ctx)
-		if err == nil && found.Claimed {
-			err = c.hub.epochs.checkClaims(ctx)
-		}
-		if err == nil && len(found.Ended) > 0 {
-			err = c.hub.epochs.endRememberedKeys(ctx, found.Ended)
-		}
 		if err != nil {
+			return err
+		}
+		if err := c.hub.epochs.actOnFindings(ctx, found); err != nil {
 			return err
 		}
 		if !found.Claimed && !found.Accounted {
@@ -174,7 +197,7 @@ func (c *cycle) applyHalf(ctx context.Context) error {
 	return c.hub.pipeline.reviewSurvivors(ctx, c.report)
 }
 
-func (c *cycle) applyFiles(ctx context.Context) (found apply.Findings, err error) {
+func (c *cycleRun) applyFiles(ctx context.Context) (found apply.Findings, err error) {
 	var epoch protocol.Epoch
 	err = c.hub.pipeline.runApply(ctx, c.hub.store.db.Share, c.report, func(config apply.Config) error {
 		c.progress.enter("applying the nodes' files")
@@ -184,7 +207,8 @@ func (c *cycle) applyFiles(ctx context.Context) (found apply.Findings, err error
 		}
 		result, err := inbox.Apply(ctx, config, c.boxes, before, c.hub.options.Warn)
 		c.report.addUp(result.Tally)
-		found, epoch = result.Findings, config.State.Epoch()
+		found = result.Findings
+		epoch = config.State.Epoch()
 		if err != nil && !errors.Is(err, inbox.ErrSkipped) {
 			return err
 		}
@@ -192,16 +216,17 @@ func (c *cycle) applyFiles(ctx context.Context) (found apply.Findings, err error
 		return c.hub.pipeline.recordStalls(ctx, Apply, result.Stalls)
 	})
 	if found.Successor.After(epoch) {
-		err = errors.Join(err, c.hub.epochs.fence(ctx, found.Successor))
+		fenced := c.hub.epochs.fence(ctx, found.Successor)
+		return found, errors.Join(err, fenced)
 	}
 	return found, err
 }
 
-func (c *cycle) distributeHalf(ctx context.Context) error {
+func (c *cycleRun) distributeHalf(ctx context.Context) error {
 	c.progress.enter(stepWaiting)
 	return c.hub.lock.hold(ctx, func() error {
 		c.progress.enter("distributing changes")
-		config, err := c.hub.pipeline.distribute(ctx, c.report, nil)
+		config, err := c.hub.pipeline.distribute(ctx, c.report)
 		if err != nil {
 			return err
 		}
@@ -211,16 +236,19 @@ func (c *cycle) distributeHalf(ctx context.Context) error {
 			return err
 		}
 		c.undelivered = errors.Join(err, config.Plan.QueryFailures())
-		if err := c.hub.pipeline.recordStalls(ctx, Distribute, stalls); err != nil || c.options.Via == "" {
+		if err := c.hub.pipeline.recordStalls(ctx, Distribute, stalls); err != nil {
 			return err
+		}
+		if c.options.Via == "" {
+			return nil
 		}
 		c.progress.enter("delivering to the carried folder")
 		return distribute.Carry(ctx, c.hub.store.db, c.boxes[1], c.options.For)
 	})
 }
 
-// boxesFor checks the options, and returns the mailbox and any carried folder.
-func (h *Hub) boxesFor(ctx context.Context, options CycleOptions) ([]mailbox.Mailbox, error) {
+// openMailboxes checks the options, and returns the mailbox and any carried folder.
+func (h *Hub) openMailboxes(ctx context.Context, options CycleOptions) ([]mailbox.Mailbox, error) {
 	if options.Only != "" && options.Only != Apply && options.Only != Distribute {
 		return nil, fmt.Errorf("a cycle has no half %q; it has apply and distribute", options.Only)
 	}
@@ -230,7 +258,7 @@ func (h *Hub) boxesFor(ctx context.Context, options CycleOptions) ([]mailbox.Mai
 	var state *ledger.State
 	err := h.store.read(ctx, func(v *view) error {
 		state = v.state
-		_, err := v.nodes(options.For)
+		_, err := v.namedNodes(options.For)
 		return err
 	})
 	if err != nil {
@@ -244,7 +272,7 @@ func (h *Hub) boxesFor(ctx context.Context, options CycleOptions) ([]mailbox.Mai
 	return []mailbox.Mailbox{own, carried}, err
 }
 
-// Cycles returns the latest that are within `retain`, newest first.
+// Cycles returns the latest cycles that are within `retain`, newest first.
 func (h *Hub) Cycles(ctx context.Context, limit int) (cycles []Cycle, err error) {
 	err = h.store.read(ctx, func(v *view) error {
 		records, err := v.ledger.Cycles().Latest(limit)

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/distribute"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
-	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/witness"
 	"github.com/satchel/satchel/internal/model/protocol"
 )
@@ -33,7 +33,7 @@ func fencedCause(successor protocol.Epoch) string {
 		successor.Began().Format(time.DateTime), successor.Number())
 }
 
-// checkFence returns ErrFenced if the hub is.
+// checkFence returns ErrFenced if another hub has taken this hub's place.
 func checkFence(state *ledger.State) error {
 	if !state.Fenced() {
 		return nil
@@ -43,17 +43,15 @@ func checkFence(state *ledger.State) error {
 
 // fence records that there is a later epoch, and returns ErrFenced.
 func (e *epochs) fence(ctx context.Context, successor protocol.Epoch) (fenced error) {
-	err := e.lock.hold(ctx, func() error {
-		return e.store.transact(ctx, engine.ReadWrite, func(v *view) error {
-			v.state.Successor = v.state.Successor.Later(successor)
-			fenced = checkFence(v.state)
-			return v.ledger.Meta().SaveState(v.state)
-		})
+	err := e.lock.transact(ctx, func(v *view) error {
+		v.state.Successor = v.state.Successor.Later(successor)
+		fenced = checkFence(v.state)
+		return v.ledger.Meta().SaveState(v.state)
 	})
 	return errors.Join(fenced, err)
 }
 
-// begin starts one. The caller holds the lock alone.
+// begin starts a new epoch. The caller holds the lock exclusively.
 func (e *epochs) begin(v *view, used ledger.Used, branch ledger.Branch) error {
 	p, err := v.plan()
 	if err != nil {
@@ -69,39 +67,41 @@ func (e *epochs) begin(v *view, used ledger.Used, branch ledger.Branch) error {
 	return err
 }
 
-// testimony is what the witnesses say, set against the database.
-type testimony struct {
-	// Record is the local witness, with all that the shared one adds.
-	witness.Record
-	// swapped is set if a backup has been put in the database's place.
-	swapped bool
-	// unshared is set if the shared witness lacks something.
-	unshared bool
+// witnessReport is what the witnesses say, compared with the database.
+type witnessReport struct {
+	// record is the local witness, with all that the shared witness adds.
+	record witness.Record
+	// restored is set if a backup has been put in the database's place.
+	restored bool
+	// sharedIsBehind is set if the shared witness lacks something of the record.
+	sharedIsBehind bool
 }
 
-// hear opens the witnesses, which were read before the view began and so cannot be ahead of it.
-func (v *view) hear(local, shared []byte) (t testimony, err error) {
-	t.Record = witness.Open(local, v.state)
-	t.swapped = behind(v.state, t.Record)
-	if t.Used.Epoch.After(v.state.Epoch()) && t.Origin != "" {
+// compareWitnesses opens the contents of the two witnesses. They must have been read before the
+// view began, so that they cannot be ahead of it.
+func (v *view) compareWitnesses(local, shared []byte) (witnessReport, error) {
+	record := witness.Open(local, v.state)
+	restored := isBehindWitness(v.state, record)
+	if record.Used.Epoch.After(v.state.Epoch()) && record.Origin != "" {
 		// An old primary that is back at its successor's address is no backup.
-		origin, err := v.origin()
+		origin, err := v.ledger.Tx.Origin()
 		if err != nil {
-			return t, err
+			return witnessReport{}, err
 		}
-		t.swapped = origin != t.Origin
+		restored = origin != record.Origin
 	}
 	inMailbox := witness.Open(shared, v.state)
 	// An epoch that began elsewhere is another hub's, whatever has happened here.
-	t.swapped = t.swapped && !inMailbox.Used.Epoch.Later(t.Successor).After(t.Used.Epoch)
-	t.Used.AddEpoch(t.Successor)
-	t.Merge(inMailbox)
-	t.unshared = t.Digest() != inMailbox.Digest()
-	return t, nil
+	if inMailbox.Used.Epoch.Later(record.Successor).After(record.Used.Epoch) {
+		restored = false
+	}
+	record.Used.AddEpoch(record.Successor)
+	record.Merge(inMailbox)
+	return witnessReport{record: record, restored: restored, sharedIsBehind: record.Digest() != inMailbox.Digest()}, nil
 }
 
-// replayWitness does again the revocations and decisions that the database lacks, and returns the
-// nodes of the revocations.
+// replayWitness repeats the revocations and decisions that a witness has and the database lacks.
+// It returns the nodes of those revocations.
 func (e *epochs) replayWitness(v *view, record witness.Record) (nodes []string, err error) {
 	nodes, err = e.endKeys(v, record.Ended)
 	if err != nil {
@@ -117,189 +117,87 @@ func (e *epochs) replayWitness(v *view, record witness.Record) (nodes []string, 
 	return nodes, v.ledger.Meta().SaveState(v.state)
 }
 
-// endKeys ends those that the database has not, and returns their nodes.
+// endKeys ends the keys that the database has not ended yet, and returns their nodes.
 func (e *epochs) endKeys(v *view, keys []ledger.EndedKey) (nodes []string, err error) {
 	if err := v.ledger.NodeKeys().RepeatReplacements(keys); err != nil {
 		return nil, err
 	}
 	for _, ended := range keys {
-		news, err := v.ledger.NodeKeys().End(ended, e.options.Now())
+		wasInForce, err := v.ledger.NodeKeys().End(ended, e.options.Now())
 		if err != nil {
 			return nil, err
 		}
-		if news {
+		if wasInForce {
 			nodes = append(nodes, ended.Node)
 		}
 	}
 	return nodes, nil
 }
 
-// checkWitnesses catches up with what the witnesses know and the database does not: that it
-// was restored, that keys were ended, or that another hub has taken over. With shared, it
-// asks the mailbox too. The caller does not hold the lock.
-func (e *epochs) checkWitnesses(ctx context.Context, shared bool) error {
-	var t testimony
+// checkWitnesses catches up with what the witnesses know and the database does not: that it was
+// restored, that keys were ended, or that another hub has taken over. With withShared, it reads the
+// mailbox's witness too. The caller does not hold the lock.
+func (e *epochs) checkWitnesses(ctx context.Context, withShared bool) error {
+	var report witnessReport
 	var state *ledger.State
-	ask := func(mode engine.Mode, then func(*view) error) error {
-		local, inMailbox := e.witnesses.readLocal(), []byte(nil)
-		if shared {
-			inMailbox = e.witnesses.readShared(ctx)
-		}
-		return e.store.transact(ctx, mode, func(v *view) (err error) {
+	err := retryTransient(ctx, func() error {
+		local, shared := e.witnesses.read(ctx, withShared)
+		return e.store.transact(ctx, engine.Read, func(v *view) (err error) {
 			state = v.state
-			t, err = v.hear(local, inMailbox)
-			if err != nil || then == nil {
-				return err
-			}
-			return then(v)
+			report, err = v.compareWitnesses(local, shared)
+			return err
 		})
-	}
-	if err := persist(ctx, func() error { return ask(engine.Read, nil) }); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	if shared && t.unshared {
-		_ = e.witnesses.share(ctx, t.Record, state) // the cycle reports a mailbox that fails
+	if withShared && report.sharedIsBehind {
+		_ = e.witnesses.share(ctx, report.record, state) // the cycle reports a mailbox that fails
 	}
-	if !t.swapped && (t.Digest() == "" || t.Digest() == state.Witnessed) {
+	digest := report.record.Digest()
+	if !report.restored && (digest == "" || digest == state.Witnessed) {
 		return nil
 	}
+	// Another process may have caught up meanwhile, so the witnesses are read again under the lock.
 	return e.lock.hold(ctx, func() error {
-		return ask(engine.ReadWrite, func(v *view) error { return e.catchUp(v, t) })
+		local, shared := e.witnesses.read(ctx, withShared)
+		return e.store.transact(ctx, engine.ReadWrite, func(v *view) error {
+			report, err := v.compareWitnesses(local, shared)
+			if err != nil {
+				return err
+			}
+			return e.catchUp(v, report)
+		})
 	})
 }
 
-func (e *epochs) catchUp(v *view, t testimony) error {
-	if _, err := e.replayWitness(v, t.Record); err != nil {
+// catchUp gives the database what the witnesses know. It begins an epoch if the database is a
+// restored backup, and otherwise fences the hub if there is a later epoch.
+func (e *epochs) catchUp(v *view, report witnessReport) error {
+	record := report.record
+	if _, err := e.replayWitness(v, record); err != nil {
 		return err
 	}
-	if !t.swapped {
-		if t.Used.Epoch.After(v.state.Epoch()) {
-			v.state.Successor = v.state.Successor.Later(t.Used.Epoch)
+	if !report.restored {
+		if record.Used.Epoch.After(v.state.Epoch()) {
+			v.state.Successor = v.state.Successor.Later(record.Used.Epoch)
 		}
 		return v.ledger.Meta().SaveState(v.state)
 	}
-	if err := v.ledger.Nodes().PauseActive(t.Paused); err != nil {
+	if err := v.ledger.Nodes().PauseActive(record.Paused); err != nil {
 		return err
 	}
 	e.options.Warn(errors.New("the hub was restored from a backup, and begins a new epoch; " +
 		"nodes send their work again and are refreshed"))
-	return e.begin(v, t.Used, ledger.Branch{Shared: v.state.Cycle, MaybeShared: v.state.Cycle})
+	return e.begin(v, record.Used, ledger.Branch{Shared: v.state.Cycle, MaybeShared: v.state.Cycle})
 }
 
-// checkClaims begins an epoch if a node has shown that the hub was restored.
-func (e *epochs) checkClaims(ctx context.Context) error {
-	return e.lock.hold(ctx, func() error {
-		return e.store.transact(ctx, engine.ReadWrite, func(v *view) error {
-			due, err := v.ledger.Incarnations().Due()
-			if err != nil {
-				return err
-			}
-			var claims []*ledger.Incarnation
-			for _, i := range due {
-				if !i.TakeClaim() {
-					continue
-				}
-				if err := v.ledger.Incarnations().Save(i); err != nil {
-					return err
-				}
-				if i.Epoch.Number() >= v.state.Epoch().Number() {
-					claims = append(claims, i)
-				}
-			}
-			return e.beginOnClaims(v, claims)
-		})
-	})
-}
-
-// endRememberedKeys ends the keys that nodes remember the hub to have ended.
-func (e *epochs) endRememberedKeys(ctx context.Context, keys []uint32) error {
-	return e.lock.hold(ctx, func() error {
-		return e.store.transact(ctx, engine.ReadWrite, func(v *view) error {
-			inForce, err := v.ledger.NodeKeys().InForce(keys)
-			if err != nil {
-				return err
-			}
-			for _, key := range inForce {
-				if _, err := v.ledger.NodeKeys().End(key, e.options.Now()); err != nil {
-					return err
-				}
-				e.options.Warn(fmt.Errorf("a key of %s was ended before the hub was restored, and is ended again", key.Node))
-			}
-			return nil
-		})
-	})
-}
-
-// beginOnClaims begins one epoch for all the claims, unless no node that makes one has credit left.
-func (e *epochs) beginOnClaims(v *view, claims []*ledger.Incarnation) error {
-	p, err := v.plan()
-	if err != nil {
-		return err
+// retireAgain removes the accounts that a restored database has, and that were retired since its backup.
+func (e *epochs) retireAgain(v *view, ids []string) error {
+	names, err := v.ledger.Accounts().Retire(ids...)
+	if len(names) > 0 {
+		e.options.Warn(fmt.Errorf("the accounts of %s were removed or changed after the backup, and so are removed; "+
+			"`satchel operator add` gives one back", strings.Join(names, ", ")))
 	}
-	used := witness.Open(e.witnesses.readLocal(), v.state).Used
-	branch := ledger.Branch{MaybeShared: v.state.Cycle, Unconfirmed: true}
-	for _, i := range claims {
-		used.AddEpoch(i.Epoch)
-	}
-	for _, i := range claims {
-		believed, err := v.chargeClaim(i.Name, p)
-		if err != nil {
-			return err
-		}
-		if believed {
-			e.options.Warn(fmt.Errorf("%s has seen cycles that this hub has not, so the hub was restored from a backup, "+
-				"and begins a new epoch; such nodes send their work again and are refreshed", i.Name))
-			return e.begin(v, used, branch)
-		}
-	}
-	return nil
-}
-
-// maxClaims is how many epochs one node's word can begin.
-const maxClaims = 256
-
-// chargeClaim counts against a node what an epoch costs, or reports that it cannot afford that.
-// Its word may be false, and must not use up the hub's keys or epochs.
-func (v *view) chargeClaim(name string, p *plan.Plan) (bool, error) {
-	node, err := v.ledger.Nodes().ByName(name)
-	if err != nil || node.Claims >= maxClaims {
-		return false, err
-	}
-	node.Claims++
-	if node.Skipped == nil {
-		node.Skipped = ledger.KeyCounts{}
-	}
-	for _, t := range p.Tables {
-		count, err := v.ledger.Leases().EpochGap(t)
-		if err != nil {
-			return false, err
-		}
-		if count == 0 {
-			continue
-		}
-		node.Skipped[t.ID] += count
-		if node.Skipped[t.ID] > ledger.LeaseSpace(t).Most() {
-			return false, nil
-		}
-	}
-	return true, v.ledger.Nodes().Save(node)
-}
-
-// describeEpoch adds to a status what restores have left for an operator to do. nodes are the status's.
-func (v *view) describeEpoch(status *Status, nodes []*ledger.Node) {
-	if v.state.Fenced() {
-		status.Stalled = &Stall{
-			Reason: "fenced", Cause: fencedCause(v.state.Successor), Advice: fencedAdvice, Since: v.state.Successor.Began(),
-		}
-	}
-	for at, n := range nodes {
-		if len(n.Applicants) == 0 {
-			continue
-		}
-		described := &status.Nodes[at]
-		if n.State == ledger.Revoked {
-			described.State = "waiting"
-		}
-		described.Stalls = append(described.Stalls, unknownKeyStall(n))
-	}
+	return err
 }

@@ -26,7 +26,7 @@ type InitOptions struct {
 
 // InitReport says what InitWith found.
 type InitReport struct {
-	// Framework is the one that the database seems to belong to, or "".
+	// Framework is the framework that the database seems to belong to, or "".
 	Framework string `json:"framework"`
 	// Gaps says what the application will miss at nodes, and the remedy.
 	Gaps []string `json:"gaps"`
@@ -42,14 +42,17 @@ func Init(ctx context.Context, database, config string, options Options, tables 
 // tables to all nodes; the others stand commented out. It changes nothing in the
 // database, and never replaces a file. A password in a URL is left out of the file.
 func InitWith(ctx context.Context, database, config string, options Options, choice InitOptions) (InitReport, error) {
-	first, err := firstRules(ctx, database, config, options, starter.Choice(choice))
+	first, err := draftRules(ctx, database, config, options, starter.Choice(choice))
 	if err != nil {
 		return InitReport{}, err
 	}
-	return InitReport{Framework: first.Framework, Gaps: first.Gaps}, createRules(config, first.Text)
+	if err := createRules(config, first.Text); err != nil {
+		return InitReport{}, err
+	}
+	return InitReport{Framework: first.Framework, Gaps: first.Gaps}, nil
 }
 
-func firstRules(
+func draftRules(
 	ctx context.Context, database, config string, options Options, choice starter.Choice,
 ) (first starter.File, err error) {
 	db, err := connect(ctx, database, options)
@@ -69,7 +72,7 @@ func firstRules(
 	if len(described.Tables) == 0 {
 		return first, errors.New("the database has no tables; create the application's schema first")
 	}
-	written, err := asWritten(database, config, options.Warn)
+	written, err := databaseSetting(database, config, options.Warn)
 	if err != nil {
 		return first, err
 	}
@@ -79,7 +82,8 @@ func firstRules(
 func createRules(config string, text []byte) error {
 	file, err := os.OpenFile(config, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists already; edit it and run `satchel hub setup`, or name another with --config", config)
+		return fmt.Errorf("%s exists already; "+
+			"edit it and run `satchel hub setup`, or name another with --config", config)
 	}
 	if err != nil {
 		return err
@@ -88,25 +92,10 @@ func createRules(config string, text []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// asWritten returns how a satchel.yaml names the database.
-func asWritten(database, config string, warn func(error)) (string, error) {
+// databaseSetting returns how the satchel.yaml at config names the database.
+func databaseSetting(database, config string, warn func(error)) (string, error) {
 	if isPostgres(database) {
-		address, err := url.Parse(database)
-		if err != nil {
-			return "", errors.New("the database's URL cannot be read; escape any special characters in its password")
-		}
-		query := address.Query()
-		if _, secret := address.User.Password(); secret || query.Has("password") {
-			query.Del("password")
-			address.RawQuery = query.Encode()
-			if secret {
-				address.User = url.User(address.User.Username())
-			}
-			if warn != nil {
-				warn(fmt.Errorf("the password is left out of %s; set PGPASSWORD, or put it in ~/.pgpass", config))
-			}
-		}
-		return address.String(), nil
+		return withoutPassword(database, config, warn)
 	}
 	if filepath.IsAbs(database) {
 		return database, nil
@@ -123,4 +112,26 @@ func asWritten(database, config string, warn func(error)) (string, error) {
 		database = relative
 	}
 	return filepath.ToSlash(database), nil
+}
+
+// withoutPassword takes any password out of a database's URL, and says so to warn, which may be nil.
+func withoutPassword(database, config string, warn func(error)) (string, error) {
+	address, err := url.Parse(database)
+	if err != nil {
+		return "", errors.New("the database's URL cannot be read; escape any special characters in its password")
+	}
+	query := address.Query()
+	_, inUser := address.User.Password()
+	if !inUser && !query.Has("password") {
+		return address.String(), nil
+	}
+	query.Del("password")
+	address.RawQuery = query.Encode()
+	if inUser {
+		address.User = url.User(address.User.Username())
+	}
+	if warn != nil {
+		warn(fmt.Errorf("the password is left out of %s; set PGPASSWORD, or put it in ~/.pgpass", config))
+	}
+	return address.String(), nil
 }

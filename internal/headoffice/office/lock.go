@@ -15,9 +15,10 @@ type hubLock struct {
 	witnesses *witnesses
 }
 
-// hold is alone for a caller that has heeded the witnesses itself.
+// hold runs work while it holds the lock exclusively, and then updates the witnesses. It may run work again.
+// Use writer.locked instead, unless the witnesses have been checked.
 func (l *hubLock) hold(ctx context.Context, work func() error) error {
-	return locked(ctx, l.store.db.Exclude, func() error {
+	return withLock(ctx, l.store.db.Exclude, func() error {
 		defer l.witnesses.update(ctx)
 		return work()
 	})
@@ -28,8 +29,12 @@ func (l *hubLock) transact(ctx context.Context, work func(*view) error) error {
 	return l.hold(ctx, func() error { return l.store.transact(ctx, engine.ReadWrite, work) })
 }
 
-func locked(ctx context.Context, lock func(context.Context) (func(), error), work func() error) error {
-	return persist(ctx, func() error {
+// lockFunc takes the hub's lock. It is engine.DB's Share or Exclude.
+type lockFunc func(context.Context) (release func(), err error)
+
+// withLock runs work under a lock, and takes the lock anew for each retry.
+func withLock(ctx context.Context, lock lockFunc, work func() error) error {
+	return retryTransient(ctx, func() error {
 		release, err := lock(ctx)
 		if err != nil {
 			return err
@@ -47,7 +52,7 @@ type writer struct {
 	epochs *epochs
 }
 
-// locked runs work under the hub's lock, with no one else. It may run work again.
+// locked runs work while it holds the lock exclusively. It may run work again.
 func (w *writer) locked(ctx context.Context, work func() error) error {
 	err := w.epochs.checkWitnesses(ctx, false)
 	if err != nil && !errors.Is(err, ErrNotSetUp) && !errors.Is(err, ledger.ErrOldFormat) {

@@ -23,12 +23,12 @@ type ownMailbox struct {
 	box mailbox.Mailbox
 }
 
-// listPatience is how long a mailbox that does not answer can delay a revocation.
-const listPatience = 10 * time.Second
+// mailboxTimeout is how long a mailbox that does not answer can delay an operator's order, such as a revocation.
+const mailboxTimeout = 10 * time.Second
 
 func (m *ownMailbox) inBucket() bool { return strings.HasPrefix(m.rules.Mailbox, "s3://") }
 
-// open opens the hub's own, and makes its folder if that has gone.
+// open returns the mailbox, and makes its folder if that has gone.
 func (m *ownMailbox) open(ctx context.Context) (box mailbox.Mailbox, err error) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
@@ -53,7 +53,7 @@ func (m *ownMailbox) open(ctx context.Context) (box mailbox.Mailbox, err error) 
 }
 
 func (m *ownMailbox) listUploads(ctx context.Context) ([]mailbox.Entry, error) {
-	ctx, cancel := context.WithTimeout(ctx, listPatience)
+	ctx, cancel := context.WithTimeout(ctx, mailboxTimeout)
 	defer cancel()
 	box, err := m.open(ctx)
 	if err != nil {

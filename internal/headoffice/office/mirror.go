@@ -2,7 +2,6 @@ package office
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,10 +21,12 @@ func (m *ownMailbox) withMirror(own mailbox.Mailbox) mailbox.Mailbox {
 	if m.rules.Mirror == "" {
 		return own
 	}
-	return mirror.New(own, mirror.Config{Open: mirrorOpener(m.rules.Mirror), KeyFor: m.store.keyFor, Record: sharedWitness})
+	config := mirror.Config{Open: mirrorOpener(m.rules.Mirror), KeyFor: m.store.keyFor, Record: sharedWitness}
+	return mirror.New(own, config)
 }
 
-// mirrorOpener makes no folder, since one that is missing is a disk that is not mounted.
+// mirrorOpener returns a function that opens the mirror. It makes no folder, since a missing folder
+// means a disk that is not mounted.
 func mirrorOpener(place string) func(context.Context) (mailbox.Mailbox, error) {
 	var mutex sync.Mutex
 	var bucket mailbox.Mailbox
@@ -47,21 +48,22 @@ func mirrorOpener(place string) func(context.Context) (mailbox.Mailbox, error) {
 	}
 }
 
-func (s *store) keyFor(ctx context.Context) (keyFor func(txfile.Address) (txfile.Key, error), err error) {
-	err = s.read(ctx, func(v *view) error {
-		keyFor = v.state.KeyFor
-		return nil
-	})
-	return keyFor, err
+// keyFor returns a function that gives the key of any file of the hub's.
+func (s *store) keyFor(ctx context.Context) (func(txfile.Address) (txfile.Key, error), error) {
+	state, err := s.readState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return state.KeyFor, nil
 }
 
 const (
 	mirrorMemo = "mirror"
-	// surveyEvery is how often the mirror is listed, beside once in each epoch.
-	surveyEvery = 24 * time.Hour
+	// surveyInterval is how often the mirror is listed, beside once in each epoch.
+	surveyInterval = 24 * time.Hour
 )
 
-// mirrorSurvey is the record of the last look through the mirror.
+// mirrorSurvey is the record of the last listing of the mirror.
 type mirrorSurvey struct {
 	At    time.Time      `json:"At"`
 	Epoch protocol.Epoch `json:"Epoch,omitzero"`
@@ -70,55 +72,60 @@ type mirrorSurvey struct {
 	Found   time.Time      `json:"Found,omitzero"`
 }
 
-func (v *view) mirrorSurvey() (survey mirrorSurvey, err error) {
-	memo, err := v.ledger.Memos().Get(mirrorMemo)
-	if err != nil || memo == "" {
-		return survey, err
-	}
-	err = json.Unmarshal([]byte(memo), &survey)
-	return survey, err
-}
-
-// tendMirror brings any mirror up to date, and surveys it when that is due.
-func (c *cycle) tendMirror(ctx context.Context) error {
+// updateMirror brings any mirror up to date, and surveys it when that is due.
+func (c *cycleRun) updateMirror(ctx context.Context) error {
 	box, mirrored := c.boxes[0].(*mirror.Mailbox)
 	if !mirrored {
 		return nil
 	}
-	err := box.CatchUp(ctx)
-	if err == nil {
-		err = c.hub.surveyMirror(ctx, box)
+	if err := box.CatchUp(ctx); err != nil {
+		return mirrorFailure(err)
 	}
-	if err != nil {
-		return fmt.Errorf("the mirror fails, and all else goes on: %w; mend it, or take `mirror` out of the rules", err)
+	if err := c.surveyMirror(ctx, box); err != nil {
+		return mirrorFailure(err)
 	}
 	return nil
 }
 
-// surveyMirror drops what has expired. In a new epoch it finds what the hub has lost.
-func (h *Hub) surveyMirror(ctx context.Context, box *mirror.Mailbox) error {
+func mirrorFailure(cause error) error {
+	return fmt.Errorf("the mirror fails, and all else goes on: %w; mend it, or take `mirror` out of the rules", cause)
+}
+
+// surveyMirror drops the uploads that have expired. In a new epoch it also finds those that the hub has lost.
+func (c *cycleRun) surveyMirror(ctx context.Context, box *mirror.Mailbox) error {
 	var survey mirrorSurvey
-	var known *receipts
-	now := h.options.Now()
-	err := h.store.read(ctx, func(v *view) (err error) {
-		survey, err = v.mirrorSurvey()
-		recent := survey.Epoch == v.state.Epoch() && now.Sub(survey.At).Abs() < surveyEvery
-		if err != nil || recent || v.state.Fenced() {
+	var known *receivedUploads
+	now := c.hub.options.Now()
+	err := c.hub.store.read(ctx, func(v *view) (err error) {
+		survey, err = readMemo[mirrorSurvey](v, mirrorMemo)
+		if err != nil {
 			return err
 		}
-		known, err = v.receipts(h.rules.Retain)
+		recent := survey.Epoch == v.state.Epoch() && now.Sub(survey.At).Abs() < surveyInterval
+		if recent || v.state.Fenced() {
+			return nil
+		}
+		known, err = v.readReceivedUploads(c.hub.rules.Retain)
 		return err
 	})
 	if err != nil || known == nil {
 		return err
 	}
+	if err := survey.run(ctx, box, known, now); err != nil {
+		return err
+	}
+	return c.hub.store.setMemo(ctx, mirrorMemo, survey)
+}
+
+// run lists the mirror, compares its uploads with those that the hub has received, and updates the survey.
+func (s *mirrorSurvey) run(ctx context.Context, box *mirror.Mailbox, known *receivedUploads, now time.Time) error {
 	uploads, err := box.Uploads(ctx)
 	if err != nil {
 		return err
 	}
-	newEpoch := survey.Epoch != known.epoch
+	newEpoch := s.Epoch != known.epoch
 	if newEpoch {
-		survey = mirrorSurvey{Epoch: known.epoch, Lacking: map[string]int{}, Found: now}
+		*s = mirrorSurvey{Epoch: known.epoch, Lacking: map[string]int{}, Found: now}
 	}
 	for _, u := range uploads {
 		switch {
@@ -127,21 +134,18 @@ func (h *Hub) surveyMirror(ctx context.Context, box *mirror.Mailbox) error {
 		case newEpoch && !known.knowsKey(u):
 			err = box.Fetch(ctx, u) // it then waits to be admitted, as any upload of that key would
 		case newEpoch && !known.hasApplied(u):
-			survey.Lacking[u.From.Node]++
+			s.Lacking[u.From.Node]++
 		}
 		if err != nil {
 			return err
 		}
 	}
-	survey.At = now
-	return h.store.editMemo(ctx, mirrorMemo, func(string) (string, error) {
-		text, err := json.Marshal(survey)
-		return string(text), err
-	})
+	s.At = now
+	return nil
 }
 
-// receipts is what the hub has had of its nodes' uploads.
-type receipts struct {
+// receivedUploads says which of its nodes' uploads the hub has had.
+type receivedUploads struct {
 	epoch protocol.Epoch
 	nodes map[string]*ledger.Node
 	// applied has the number of each incarnation's last file, by an address with only that and the node.
@@ -150,8 +154,12 @@ type receipts struct {
 	expiry time.Time
 }
 
-func (v *view) receipts(retain time.Duration) (*receipts, error) {
-	r := &receipts{epoch: v.state.Epoch(), nodes: map[string]*ledger.Node{}, applied: map[txfile.Address]uint64{}}
+func (v *view) readReceivedUploads(retain time.Duration) (*receivedUploads, error) {
+	r := &receivedUploads{
+		epoch:   v.state.Epoch(),
+		nodes:   map[string]*ledger.Node{},
+		applied: map[txfile.Address]uint64{},
+	}
 	nodes, err := v.ledger.Nodes().All()
 	if err != nil {
 		return nil, err
@@ -177,23 +185,23 @@ func (v *view) receipts(retain time.Duration) (*receipts, error) {
 	return r, err
 }
 
-func (r *receipts) hasApplied(u mirror.Upload) bool {
+func (r *receivedUploads) hasApplied(u mirror.Upload) bool {
 	return u.Position.Number <= r.applied[txfile.Address{Node: u.From.Node, Incarnation: u.From.Incarnation}]
 }
 
-func (r *receipts) hasEnded(u mirror.Upload) bool {
+func (r *receivedUploads) hasEnded(u mirror.Upload) bool {
 	n := r.nodes[u.From.Node]
 	return n != nil && n.HasEnded(ledger.KeyID(u.From.Incarnation))
 }
 
-func (r *receipts) isOfLastKey(u mirror.Upload) bool {
+func (r *receivedUploads) isOfLastKey(u mirror.Upload) bool {
 	n := r.nodes[u.From.Node]
 	return n != nil && n.KeyID == ledger.KeyID(u.From.Incarnation)
 }
 
-func (r *receipts) knowsKey(u mirror.Upload) bool { return r.isOfLastKey(u) || r.hasEnded(u) }
+func (r *receivedUploads) knowsKey(u mirror.Upload) bool { return r.isOfLastKey(u) || r.hasEnded(u) }
 
-func (r *receipts) hasExpired(u mirror.Upload) bool {
+func (r *receivedUploads) hasExpired(u mirror.Upload) bool {
 	return u.Modified.Before(r.expiry) && (r.hasApplied(u) || r.hasEnded(u))
 }
 
@@ -215,15 +223,15 @@ func (ns *Nodes) fetchLacking(ctx context.Context, names []string) error {
 		return err
 	}
 	box := own.(*mirror.Mailbox)
-	var known *receipts
+	var known *receivedUploads
 	err = ns.store.read(ctx, func(v *view) (err error) {
-		known, err = v.receipts(ns.rules.Retain)
+		known, err = v.readReceivedUploads(ns.rules.Retain)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	listing, cancel := context.WithTimeout(ctx, listPatience)
+	listing, cancel := context.WithTimeout(ctx, mailboxTimeout)
 	defer cancel()
 	uploads, err := box.Uploads(listing)
 	if err != nil {
@@ -242,19 +250,24 @@ func (ns *Nodes) fetchLacking(ctx context.Context, names []string) error {
 
 // describeMirror gives a stall to each node whose work only the mirror has.
 func (v *view) describeMirror(nodes []NodeStatus) error {
-	survey, err := v.mirrorSurvey()
+	survey, err := readMemo[mirrorSurvey](v, mirrorMemo)
+	if err != nil {
+		return err
+	}
 	for at := range nodes {
 		n := &nodes[at]
 		lacking := survey.Lacking[n.Name]
-		if lacking == 0 || n.State == ledger.Revoked || !n.LastContact.Before(survey.Found) || n.Added.After(survey.Found) {
+		silentSince := n.LastContact.Before(survey.Found) && !n.Added.After(survey.Found)
+		if lacking == 0 || n.State == ledger.Revoked || !silentSince {
 			continue
 		}
 		n.Stalls = append(n.Stalls, Stall{
 			Reason: "mirrored",
 			Cause:  fmt.Sprintf("the hub has lost files of its own that the mirror has: %d", lacking),
-			Advice: "Have the node sync. If it is gone for good, `satchel node revoke NAME` makes rejects of that work.",
-			Since:  survey.Found,
+			Advice: "Have the node sync. If it is gone for good, " +
+				"`satchel node revoke NAME` makes rejects of that work.",
+			Since: survey.Found,
 		})
 	}
-	return err
+	return nil
 }

@@ -25,40 +25,47 @@ type pipeline struct {
 	published publishedURLs
 }
 
-// errUnsettled says that rows must move before any work is applied.
-var errUnsettled = errors.New("the rules or the schema have changed")
+// errMustDistribute says that rows must move before any work is applied.
+var errMustDistribute = errors.New("the rules or the schema have changed")
 
-// runApply runs work under the lock, once capture is whole and the nodes' rows
-// go by the installed rules, since authority is worked out from both.
-func (pl *pipeline) runApply(ctx context.Context, lock func(context.Context) (func(), error), report *Cycle, work func(apply.Config) error) error {
+// runApply runs work under the lock, once capture is whole and the nodes' rows go by the
+// installed rules, since authority is worked out from both. It may run work again.
+func (pl *pipeline) runApply(ctx context.Context, lock lockFunc, report *Cycle, work func(apply.Config) error) error {
 	for {
-		err := locked(ctx, lock, func() error {
-			p, state, whole, err := pl.store.readInstalled(ctx)
-			if err != nil {
-				return err
-			}
-			if err := checkFence(state); err != nil {
-				return err
-			}
-			if !whole || p.Fresh {
-				return errUnsettled
-			}
-			return work(pl.applyConfig(p, state))
-		})
-		if !errors.Is(err, errUnsettled) {
+		err := withLock(ctx, lock, func() error { return pl.applyIfReady(ctx, work) })
+		if !errors.Is(err, errMustDistribute) {
 			return err
 		}
-		err = pl.writer.locked(ctx, func() error {
-			p, err := pl.repairCapture(ctx)
-			if err == nil && p.Fresh {
-				_, err = pl.distribute(ctx, report, nil)
-			}
-			return err
-		})
+		err = pl.writer.locked(ctx, func() error { return pl.prepareToApply(ctx, report) })
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// applyIfReady runs work, or returns errMustDistribute. The caller holds the lock.
+func (pl *pipeline) applyIfReady(ctx context.Context, work func(apply.Config) error) error {
+	p, state, whole, err := pl.store.readInstalled(ctx)
+	if err != nil {
+		return err
+	}
+	if err := checkFence(state); err != nil {
+		return err
+	}
+	if !whole || p.Fresh {
+		return errMustDistribute
+	}
+	return work(pl.applyConfig(p, state))
+}
+
+// prepareToApply repairs capture, and moves rows if the rules are new. The caller holds the lock exclusively.
+func (pl *pipeline) prepareToApply(ctx context.Context, report *Cycle) error {
+	p, err := pl.repairCapture(ctx)
+	if err != nil || !p.Fresh {
+		return err
+	}
+	_, err = pl.distribute(ctx, report)
+	return err
 }
 
 func (pl *pipeline) applyConfig(p *plan.Plan, state *ledger.State) apply.Config {
@@ -69,28 +76,39 @@ func (pl *pipeline) applyConfig(p *plan.Plan, state *ledger.State) apply.Config 
 	}
 }
 
-// distribute runs that half of a cycle, short of delivery. The caller holds the lock alone.
-func (pl *pipeline) distribute(ctx context.Context, report *Cycle, seeds *distribute.Seeds) (distribute.Config, error) {
+// distribute runs the second half of a cycle, short of delivery. The caller holds the lock exclusively.
+func (pl *pipeline) distribute(ctx context.Context, report *Cycle) (distribute.Config, error) {
+	config, err := pl.prepareDistribution(ctx)
+	if err != nil {
+		return config, err
+	}
+	record, err := distribute.Run(ctx, config)
+	if err != nil {
+		return config, err
+	}
+	report.addDown(record)
+	return config, nil
+}
+
+// prepareDistribution does what must come before any distribution. The caller holds the lock exclusively.
+func (pl *pipeline) prepareDistribution(ctx context.Context) (distribute.Config, error) {
 	if err := pl.store.transact(ctx, engine.Read, func(v *view) error { return checkFence(v.state) }); err != nil {
 		return distribute.Config{}, err
 	}
 	p, err := pl.repairCapture(ctx)
-	c := distribute.Config{DB: pl.store.db, Plan: p, Now: pl.options.Now, Retain: pl.rules.Retain, Warn: pl.options.Warn, Seeds: seeds}
 	if err != nil {
-		return c, err
+		return distribute.Config{}, err
 	}
 	if err := pl.publishURLs(ctx); err != nil {
-		return c, err
+		return distribute.Config{}, err
 	}
-	record, err := distribute.Run(ctx, c)
-	if err == nil {
-		report.addDown(record)
-	}
-	return c, err
+	return distribute.Config{
+		DB: pl.store.db, Plan: p, Now: pl.options.Now, Retain: pl.rules.Retain, Warn: pl.options.Warn,
+	}, nil
 }
 
-// releaseHeldRejects lets go of the rejects that an order which was cut off has left
-// held behind closed ones.
+// releaseHeldRejects finishes the orders that were cut off: it releases the rejects that they have
+// left held behind closed rejects.
 func (pl *pipeline) releaseHeldRejects(ctx context.Context, report *Cycle) error {
 	var nodes []string
 	err := pl.store.read(ctx, func(v *view) (err error) {
@@ -135,13 +153,13 @@ func (pl *pipeline) reviewSurvivors(ctx context.Context, report *Cycle) error {
 // is a warning, since the change that dropped them stands.
 func (pl *pipeline) removeWithdrawn(ctx context.Context) {
 	err := pl.writer.locked(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, listPatience)
+		ctx, cancel := context.WithTimeout(ctx, mailboxTimeout)
 		defer cancel()
 		box, err := pl.mailbox.open(ctx)
 		if err != nil {
 			return err
 		}
-		return distribute.RemoveLitter(ctx, pl.store.db, box)
+		return distribute.RemoveGarbage(ctx, pl.store.db, box)
 	})
 	if err != nil {
 		pl.options.Warn(fmt.Errorf("withdrawn files may stay in the mailbox until the next cycle: %w", err))

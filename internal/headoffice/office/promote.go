@@ -9,6 +9,8 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/witness"
+	"github.com/satchel/satchel/txfile"
 )
 
 // PromoteOptions adjust Promote.
@@ -17,11 +19,12 @@ type PromoteOptions struct {
 	Force bool
 }
 
-// Epoch describes one that has just begun.
+// Epoch describes an epoch that has just begun.
 type Epoch struct {
 	Number int `json:"epoch"`
-	// Cycle is the last that the database had, and CycleAt its time, if it is within `retain`.
-	Cycle   uint64    `json:"cycle"`
+	// Cycle is the last cycle that the database had.
+	Cycle txfile.Cycle `json:"cycle"`
+	// CycleAt is the time of that cycle, if it is within `retain`.
 	CycleAt time.Time `json:"cycle_at,omitzero"`
 	// Revoked names the nodes with keys that the database did not know to be ended.
 	Revoked []string `json:"revoked"`
@@ -36,7 +39,7 @@ type Epoch struct {
 // a hub answers at `url`.
 func (h *Hub) Promote(ctx context.Context, options PromoteOptions) (Epoch, error) {
 	if !options.Force {
-		if err := h.checkVacant(ctx); err != nil {
+		if err := h.checkNoPrimary(ctx); err != nil {
 			return Epoch{}, fmt.Errorf("%w; nothing has changed", err)
 		}
 	}
@@ -51,19 +54,16 @@ func (h *Hub) Promote(ctx context.Context, options PromoteOptions) (Epoch, error
 	return h.takeOver(ctx, ledger.Used{}, false)
 }
 
-// checkVacant fails if another hub is at work.
-func (h *Hub) checkVacant(ctx context.Context) error {
-	var state *ledger.State
-	if err := h.store.read(ctx, func(v *view) error {
-		state = v.state
-		return nil
-	}); err != nil {
+// checkNoPrimary fails if another hub is at work.
+func (h *Hub) checkNoPrimary(ctx context.Context) error {
+	state, err := h.store.readState(ctx)
+	if err != nil {
 		return err
 	}
 	// A standby's copy may lag behind the start of its primary's epoch, so the copy alone makes no old hub.
 	m := h.witnesses.readMachineHistory(ctx, state, nil)
-	m.epoch, m.successor = m.epoch.Later(state.Epoch()), m.successor.Later(state.Successor)
-	if state.Fenced() || m.replaced() {
+	m.addState(state)
+	if state.Fenced() || m.wasReplaced() {
 		return fmt.Errorf("%w: %s; if that hub is gone for good, add --force", ErrFenced, fencedCause(m.successor))
 	}
 	if standby, ok := h.store.db.(engine.Standby); ok {
@@ -76,32 +76,35 @@ func (h *Hub) checkVacant(ctx context.Context) error {
 		}
 	}
 	for _, address := range h.rulesFile.urls() {
-		if _, alive := answersAs(ctx, address, state.Hub); alive {
-			return fmt.Errorf("the hub is alive at %s; stop its `satchel hub serve` and its applications first", address)
+		if _, alive := probeHub(ctx, address, state.Hub); alive {
+			return fmt.Errorf("the hub is alive at %s; "+
+				"stop its `satchel hub serve` and its applications first", address)
 		}
 	}
 	return nil
 }
 
 // takeOver begins an epoch on a copy of the hub. replaced has what is known of the database
-// that it replaces. With untouched, no application can have written to the copy.
+// that the copy replaces. With untouched, no application can have written to the copy.
 func (h *Hub) takeOver(ctx context.Context, replaced ledger.Used, untouched bool) (epoch Epoch, err error) {
-	begun := false
+	begun := false // a retry must not begin a second epoch
 	err = h.lock.hold(ctx, func() error {
-		local, shared := h.witnesses.readLocal(), h.witnesses.readShared(ctx)
+		local, shared := h.witnesses.read(ctx, true)
 		err := h.store.transact(ctx, engine.ReadWrite, func(v *view) error {
-			t, err := v.hear(local, shared)
+			report, err := v.compareWitnesses(local, shared)
 			if err != nil || begun {
 				return err
 			}
 			// Applications may have been running since the database was swapped by hand.
-			untouched = untouched || !t.swapped
-			t.Used.Keys, t.Used.Reject = replaced.Keys, replaced.Reject
-			t.Used.AddEpoch(replaced.Epoch)
+			untouched = untouched || !report.restored
+			used := &report.record.Used
+			used.Keys = replaced.Keys
+			used.Reject = replaced.Reject
+			used.AddEpoch(replaced.Epoch)
 			if replaced.Branches != nil {
-				t.Used.Branches = replaced.Branches
+				used.Branches = replaced.Branches
 			}
-			epoch, err = h.epochs.beginOnCopy(v, t)
+			epoch, err = h.epochs.beginOnCopy(v, report.record)
 			return err
 		})
 		if err != nil {
@@ -116,7 +119,8 @@ func (h *Hub) takeOver(ctx context.Context, replaced ledger.Used, untouched bool
 	return epoch, err
 }
 
-func (e *epochs) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
+// beginOnCopy gives a copy of the hub what its witnesses know, and begins an epoch at its last cycle.
+func (e *epochs) beginOnCopy(v *view, record witness.Record) (epoch Epoch, err error) {
 	epoch.Cycle = v.state.Cycle
 	last, err := v.ledger.Cycles().ByNumber(epoch.Cycle)
 	if err != nil {
@@ -125,15 +129,15 @@ func (e *epochs) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
 	if last != nil {
 		epoch.CycleAt = last.At
 	}
-	revoked, err := e.replayWitness(v, t.Record)
+	revoked, err := e.replayWitness(v, record)
 	if err != nil {
 		return epoch, err
 	}
-	if err := v.ledger.Nodes().PauseActive(t.Paused); err != nil {
+	if err := v.ledger.Nodes().PauseActive(record.Paused); err != nil {
 		return epoch, err
 	}
 	epoch.Revoked = append([]string{}, slices.Compact(revoked)...)
-	err = e.begin(v, t.Used, ledger.Branch{Shared: epoch.Cycle, MaybeShared: epoch.Cycle})
+	err = e.begin(v, record.Used, ledger.Branch{Shared: epoch.Cycle, MaybeShared: epoch.Cycle})
 	epoch.Number = int(v.state.Epoch().Number())
 	return epoch, err
 }
@@ -141,7 +145,7 @@ func (e *epochs) beginOnCopy(v *view, t testimony) (epoch Epoch, err error) {
 // distributeShared gives what the copy's log holds a cycle of its own, so that history tells
 // what was written before the branch from what is written after it.
 func (h *Hub) distributeShared(ctx context.Context) error {
-	_, err := h.pipeline.distribute(ctx, &Cycle{}, nil)
+	_, err := h.pipeline.distribute(ctx, &Cycle{})
 	if errors.Is(err, ErrDrift) {
 		h.options.Warn(err)
 		return nil
@@ -151,7 +155,8 @@ func (h *Hub) distributeShared(ctx context.Context) error {
 	}
 	return h.store.transact(ctx, engine.ReadWrite, func(v *view) error {
 		branch := &v.state.Branches[len(v.state.Branches)-1]
-		branch.Shared, branch.MaybeShared = v.state.Cycle, v.state.Cycle
+		branch.Shared = v.state.Cycle
+		branch.MaybeShared = v.state.Cycle
 		return v.ledger.Meta().SaveState(v.state)
 	})
 }

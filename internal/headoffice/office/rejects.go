@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/satchel/satchel/internal/headoffice/apply"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/rejects"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Rejects lists and settles the transactions that the hub did not apply, and reads the conflict log.
@@ -29,26 +28,26 @@ type Order = apply.Order
 // Outcome is what became of a reject.
 type Outcome = apply.Outcome
 
-// Conflict is an entry of the conflict log: what a merge rule decided.
-type Conflict = ledger.Conflict
-
-// List returns those that the filter selects, oldest first.
+// List returns the rejects that the filter selects, oldest first.
 func (rs *Rejects) List(ctx context.Context, filter rejects.Filter) (found []rejects.Reject, err error) {
 	err = rs.store.read(ctx, func(v *view) error {
-		stored, err := v.rejects(filter)
-		if err == nil {
-			err = v.markFixedKeys(stored)
+		stored, err := v.selectRejects(filter)
+		if err != nil {
+			return err
+		}
+		if err := v.markFixedKeys(stored); err != nil {
+			return err
 		}
 		found = make([]rejects.Reject, len(stored))
 		for i, r := range stored {
 			found[i] = r.Reject
 		}
-		return err
+		return nil
 	})
 	return found, err
 }
 
-// markFixedKeys sets FixedKey on the collisions that renumbering cannot mend.
+// markFixedKeys sets FixedKey on the collisions that renumbering cannot resolve.
 func (v *view) markFixedKeys(all []*ledger.Reject) error {
 	if !slices.ContainsFunc(all, func(r *ledger.Reject) bool { return r.Kind == rejects.Collision }) {
 		return nil
@@ -64,21 +63,22 @@ func (v *view) markFixedKeys(all []*ledger.Reject) error {
 	return nil
 }
 
-// rejects returns those that the filter selects, or says what it names that does not exist.
-func (v *view) rejects(filter rejects.Filter) ([]*ledger.Reject, error) {
+// selectRejects returns the rejects that the filter selects. It fails if the filter names something
+// that does not exist.
+func (v *view) selectRejects(filter rejects.Filter) ([]*ledger.Reject, error) {
 	if filter.Node != "" {
-		if _, err := v.nodes([]string{filter.Node}); err != nil {
+		if _, err := v.namedNodes([]string{filter.Node}); err != nil {
 			return nil, err
 		}
 	}
 	if filter.Kind != "" && !slices.Contains(rejects.Kinds, filter.Kind) {
 		return nil, fmt.Errorf("there is no kind of reject %q; the kinds are %v", filter.Kind, rejects.Kinds)
 	}
-	table, unknown, err := v.label(filter.Table)
-	filter.Table = table
+	table, unknown, err := v.tableLabel(filter.Table)
 	if err != nil {
 		return nil, err
 	}
+	filter.Table = table
 	found, err := v.ledger.Rejects().Select(filter)
 	if err != nil {
 		return nil, err
@@ -92,7 +92,7 @@ func (v *view) rejects(filter rejects.Filter) ([]*ledger.Reject, error) {
 	return found, nil
 }
 
-// checkExist fails for an id of no reject. found has some of them, oldest first.
+// checkExist fails if one of the ids names no reject. found has rejects that are known to exist, oldest first.
 func (v *view) checkExist(ids []int64, found []*ledger.Reject) error {
 	byID := func(r *ledger.Reject, id int64) int { return cmp.Compare(r.ID, id) }
 	for _, id := range ids {
@@ -104,15 +104,15 @@ func (v *view) checkExist(ids []int64, found []*ledger.Reject) error {
 			return err
 		}
 		if r == nil {
-			return notFound(fmt.Sprintf("there is no reject %d; `satchel rejects list --all` shows them", id))
+			return notFoundError(fmt.Sprintf("there is no reject %d; `satchel rejects list --all` shows them", id))
 		}
 	}
 	return nil
 }
 
-// label returns the name under which a table stands in rejects and conflicts. If
+// tableLabel returns the name under which a table stands in rejects and conflicts. If
 // the rules lack it, unknown says so, though old records may still name it.
-func (v *view) label(table string) (label string, unknown, err error) {
+func (v *view) tableLabel(table string) (label string, unknown, err error) {
 	if table == "" {
 		return "", nil, nil
 	}
@@ -139,11 +139,15 @@ func (rs *Rejects) Summary(ctx context.Context, filter rejects.Filter) ([]reject
 		return rejects.Summarize(selected), nil
 	}
 	all, err := rs.List(ctx, ofNode)
+	if err != nil {
+		return nil, err
+	}
+	byID := func(r rejects.Reject, id int64) int { return cmp.Compare(r.ID, id) }
 	all = slices.DeleteFunc(all, func(r rejects.Reject) bool {
-		_, found := slices.BinarySearchFunc(selected, r.ID, func(s rejects.Reject, id int64) int { return cmp.Compare(s.ID, id) })
+		_, found := slices.BinarySearchFunc(selected, r.ID, byID)
 		return !found && r.State == rejects.Open
 	})
-	return rejects.Summarize(all), err
+	return rejects.Summarize(all), nil
 }
 
 // RejectDetail is a reject, with what the node saw, what it wrote and what the hub has.
@@ -151,84 +155,80 @@ type RejectDetail struct {
 	rejects.Reject
 	// Shown has the changes that were asked for, and the one that failed.
 	Shown []rejects.Change `json:"shown"`
-	// Behind has the rejects that are held behind it, however far.
+	// Behind has the rejects that are held behind this reject, directly or not.
 	Behind []rejects.Reject `json:"held"`
-	// Remedies are the ways to settle it.
+	// Remedies are the ways to settle the reject.
 	Remedies []rejects.Remedy `json:"remedies"`
 }
 
-// Detail returns one, with count of its changes after skipping some, and also those with the given numbers.
-func (rs *Rejects) Detail(ctx context.Context, id int64, skip, count int, numbers ...int) (detail RejectDetail, err error) {
+// Detail returns the reject with an id. It shows count of the reject's changes after the first skip,
+// and also the changes with the given numbers, which count from 1.
+func (rs *Rejects) Detail(ctx context.Context, id int64, skip, count int, numbers ...int) (RejectDetail, error) {
 	numbers = slices.Sorted(slices.Values(numbers))
-	err = rs.store.read(ctx, func(v *view) error {
-		found, err := v.rejects(rejects.Filter{IDs: []int64{id}})
-		if err == nil {
-			err = v.markFixedKeys(found)
-		}
+	var detail RejectDetail
+	err := rs.store.read(ctx, func(v *view) error {
+		found, err := v.selectRejects(rejects.Filter{IDs: []int64{id}})
 		if err != nil {
+			return err
+		}
+		if err := v.markFixedKeys(found); err != nil {
 			return err
 		}
 		r := found[0]
-		detail = RejectDetail{Reject: r.Reject, Behind: []rejects.Reject{}}
-		unclosed, err := v.ledger.Rejects().Select(rejects.Filter{Node: r.Node})
+		detail = RejectDetail{Reject: r.Reject}
+		detail.Behind, err = v.heldBehind(r)
 		if err != nil {
 			return err
-		}
-		behind := map[int64]bool{id: true}
-		for _, other := range unclosed {
-			if other.HeldBy != nil && behind[*other.HeldBy] {
-				behind[other.ID], detail.Behind = true, append(detail.Behind, other.Reject)
-			}
 		}
 		p, err := v.plan()
 		if err != nil {
 			return err
 		}
-		detail.Shown, err = apply.Inspect(rs.pipeline.applyConfig(p, v.state), v.ledger, r, func(number int) bool {
+		isShown := func(number int) bool {
 			_, named := slices.BinarySearch(numbers, number)
 			return number > skip && number-skip <= count || number == r.Failed || named
-		})
+		}
+		detail.Shown, err = apply.Inspect(rs.pipeline.applyConfig(p, v.state), v.ledger, r, isShown)
+		if err != nil {
+			return err
+		}
 		detail.Remedies = rejects.Remedies(r.Reject, detail.Shown, len(detail.Behind))
-		return err
+		return nil
 	})
 	return detail, err
 }
 
-// ConflictsOf is Conflicts for one node and one table. Either may be empty, for all.
-func (rs *Rejects) ConflictsOf(ctx context.Context, since time.Time, node, table string) ([]Conflict, error) {
-	var unknown error
-	err := rs.store.read(ctx, func(v *view) (err error) {
-		if node != "" {
-			_, err = v.nodes([]string{node})
-		}
-		if err == nil {
-			table, unknown, err = v.label(table)
-		}
-		return err
-	})
+// heldBehind returns the rejects that are held behind a reject, directly or not.
+func (v *view) heldBehind(r *ledger.Reject) ([]rejects.Reject, error) {
+	unclosed, err := v.ledger.Rejects().Select(rejects.Filter{Node: r.Node})
 	if err != nil {
 		return nil, err
 	}
-	all, err := rs.Conflicts(ctx, since)
-	all = slices.DeleteFunc(all, func(c Conflict) bool {
-		return node != "" && c.Node != node || table != "" && !strings.EqualFold(c.Table, table)
-	})
-	if err == nil && len(all) == 0 {
-		err = unknown
+	held := []rejects.Reject{}
+	inChain := map[int64]bool{r.ID: true}
+	for _, other := range unclosed {
+		if other.HeldBy != nil && inChain[*other.HeldBy] {
+			inChain[other.ID] = true
+			held = append(held, other.Reject)
+		}
 	}
-	return all, err
+	return held, nil
 }
 
-// Conflicts returns what merge rules, handlers and operators have decided since
-// a time, oldest first.
-func (rs *Rejects) Conflicts(ctx context.Context, since time.Time) (conflicts []Conflict, err error) {
+// ListInBrief returns the open and held rejects, oldest first, but only counts the survivors
+// that change or delete a row which the hub has. One lost statement can make thousands of those,
+// and one order settles them all.
+func (rs *Rejects) ListInBrief(ctx context.Context) (listed []rejects.Reject, counted int, err error) {
 	err = rs.store.read(ctx, func(v *view) error {
-		found, err := v.ledger.Conflicts().Since(since)
-		conflicts = make([]Conflict, len(found))
-		for i, c := range found {
-			conflicts[i] = *c
+		stored, err := v.selectRejects(rejects.Filter{})
+		listed = []rejects.Reject{}
+		for _, r := range stored {
+			if !r.Survivor || r.Restores == txfile.Insert {
+				listed = append(listed, r.Reject)
+			}
 		}
+		counted = len(stored) - len(listed)
 		return err
 	})
-	return conflicts, err
+	return listed, counted, err
 }

@@ -3,7 +3,6 @@ package office
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -41,7 +40,7 @@ func Restore(ctx context.Context, config, file string, options RestoreOptions) (
 		return Epoch{}, fmt.Errorf("%s cannot be restored, and nothing has changed: %w", file, err)
 	}
 	defer backup.Close()
-	r := &restoring{hub: h, file: file, backup: backup, state: state, force: options.Force}
+	r := &restoreRun{hub: h, file: file, backup: backup, state: state, force: options.Force}
 	if err := r.replace(ctx); err != nil {
 		return Epoch{}, err
 	}
@@ -75,22 +74,24 @@ func (h *Hub) openBackup(ctx context.Context, file string) (backup engine.Backup
 	return backup, state, nil
 }
 
-// restoring is one run of Restore.
-type restoring struct {
+// restoreRun is one run of Restore.
+type restoreRun struct {
 	hub    *Hub
 	file   string
 	backup engine.Backup
 	force  bool
-	// state is the backup's.
+	// state is the hub's state in the backup.
 	state *ledger.State
-	// kept names the copy of what was replaced, and used has what that had given out.
+	// kept names the copy of the replaced database.
 	kept string
+	// used has the epochs, keys and ids that the replaced database had given out.
 	used ledger.Used
-	// staff has its accounts and its audit log.
-	staff ledger.AccountsAndAudit
+	// accounts has the accounts and the audit log of the replaced database.
+	accounts ledger.AccountsAndAudit
 }
 
-func (r *restoring) replace(ctx context.Context) (err error) {
+// replace checks that the backup may replace the database, keeps a copy of the database, and replaces it.
+func (r *restoreRun) replace(ctx context.Context) (err error) {
 	r.hub.store.db, err = connect(ctx, r.hub.rules.Database, r.hub.options)
 	if !isPostgres(r.hub.rules.Database) && hubdb.IsLost(err) {
 		return r.replaceLost(ctx)
@@ -111,7 +112,7 @@ func (r *restoring) replace(ctx context.Context) (err error) {
 	if err := r.hub.store.db.Backup(ctx, r.kept); err != nil {
 		return fmt.Errorf("keep a copy of the present database: %w; nothing has changed", err)
 	}
-	r.learnFromReplaced(ctx)
+	r.readReplaced(ctx)
 	if err := r.backup.Replace(ctx); err != nil {
 		return errors.Join(fmt.Errorf("put %s in place: %w; nothing has changed", r.file, err), os.Remove(r.kept))
 	}
@@ -119,7 +120,7 @@ func (r *restoring) replace(ctx context.Context) (err error) {
 }
 
 // replaceLost is replace for a SQLite file that is missing, or that cannot be opened.
-func (r *restoring) replaceLost(ctx context.Context) error {
+func (r *restoreRun) replaceLost(ctx context.Context) error {
 	if err := r.check(ctx, nil); err != nil {
 		return err
 	}
@@ -135,8 +136,8 @@ func (r *restoring) replaceLost(ctx context.Context) error {
 	return r.backup.Replace(ctx)
 }
 
-// presentState returns that of the database to be replaced, or nil if it has none that can be read.
-func (r *restoring) presentState(ctx context.Context) *ledger.State {
+// presentState returns the state of the database to be replaced, or nil if it has none that can be read.
+func (r *restoreRun) presentState(ctx context.Context) *ledger.State {
 	tx, err := r.hub.store.db.Begin(ctx, engine.Read)
 	if err != nil {
 		return nil
@@ -147,16 +148,16 @@ func (r *restoring) presentState(ctx context.Context) *ledger.State {
 }
 
 // check fails unless the backup may replace a database with that state, or with nil, one that is lost.
-func (r *restoring) check(ctx context.Context, present *ledger.State) error {
+func (r *restoreRun) check(ctx context.Context, present *ledger.State) error {
 	if err := r.checkSameHub(ctx, present); err != nil {
 		return err
 	}
 	return r.checkNoRival(ctx, present)
 }
 
-// checkSameHub refuses the backup of another hub than the present one, or if that is
-// lost, than its witnesses speak of.
-func (r *restoring) checkSameHub(ctx context.Context, present *ledger.State) error {
+// checkSameHub refuses the backup of another hub. If the present database is lost, the witnesses say
+// which hub belongs here.
+func (r *restoreRun) checkSameHub(ctx context.Context, present *ledger.State) error {
 	refusal := fmt.Sprintf("%s is a backup of another hub, and nothing has changed; name one of this hub's", r.file)
 	if present != nil {
 		if !present.SameHub(r.state) {
@@ -176,7 +177,8 @@ func (r *restoring) checkSameHub(ctx context.Context, present *ledger.State) err
 	return nil
 }
 
-func (r *restoring) keptName() string {
+// keptName returns an unused path for the copy of the replaced database.
+func (r *restoreRun) keptName() string {
 	stem, extension := r.hub.rules.Database, ""
 	if isPostgres(stem) {
 		stem, extension = filepath.Join(filepath.Dir(r.hub.rules.Path), "hub"), ".dump"
@@ -191,8 +193,8 @@ func (r *restoring) keptName() string {
 	}
 }
 
-// learnFromReplaced takes what it can from a database that may be damaged in any way.
-func (r *restoring) learnFromReplaced(ctx context.Context) {
+// readReplaced takes what it can from a database that may be damaged in any way.
+func (r *restoreRun) readReplaced(ctx context.Context) {
 	r.hub.witnesses.update(ctx)
 	tx, err := r.hub.store.db.Begin(ctx, engine.ReadWrite)
 	if err != nil {
@@ -209,16 +211,17 @@ func (r *restoring) learnFromReplaced(ctx context.Context) {
 	if p, _ := l.Meta().Plan(); p != nil {
 		_ = r.used.AddCounters(l, p) // an epoch leaves a wide gap in any case
 	}
-	r.staff, _ = l.Accounts().Export() // failing that, the backup's stand
+	r.accounts, _ = l.Accounts().Export() // failing that, the backup's accounts stand
 }
 
-func (r *restoring) begin(ctx context.Context, config string) (Epoch, error) {
+// begin opens the restored database, and begins its epoch.
+func (r *restoreRun) begin(ctx context.Context, config string) (Epoch, error) {
 	h, err := Open(ctx, config, r.hub.options)
 	if err != nil {
 		return Epoch{}, err
 	}
 	defer h.Close()
-	if err := h.keepStaff(ctx, r.staff); err != nil {
+	if err := h.importAccounts(ctx, r.accounts); err != nil {
 		return Epoch{}, err
 	}
 	epoch, err := h.takeOver(ctx, r.used, true)
@@ -226,8 +229,15 @@ func (r *restoring) begin(ctx context.Context, config string) (Epoch, error) {
 		return epoch, err
 	}
 	// Nodes keep what they have sent until the last backup has it, and the file is that now.
-	return epoch, h.store.editMemo(ctx, ledger.BackupMemo, func(string) (string, error) {
-		memo, err := json.Marshal(ledger.Backup{Cycle: epoch.Cycle, At: cmp.Or(epoch.CycleAt, h.options.Now())})
-		return string(memo), err
+	backup := ledger.Backup{Cycle: epoch.Cycle, At: cmp.Or(epoch.CycleAt, h.options.Now())}
+	return epoch, h.store.setMemo(ctx, ledger.BackupMemo, backup)
+}
+
+// importAccounts gives a restored hub the accounts and the audit log of the database that it has replaced.
+func (h *Hub) importAccounts(ctx context.Context, replaced ledger.AccountsAndAudit) error {
+	return withLock(ctx, h.store.db.Exclude, func() error {
+		return h.store.transact(ctx, engine.ReadWrite, func(v *view) error {
+			return v.ledger.Accounts().Import(replaced)
+		})
 	})
 }

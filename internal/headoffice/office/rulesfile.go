@@ -16,8 +16,9 @@ type rulesFile struct {
 	warn func(error)
 
 	mutex sync.Mutex
-	// latest is the last content that could be read, and broken is set if a later one could not.
+	// latest is the last content that could be read.
 	latest *rules.File
+	// broken is set if a later content could not be read.
 	broken bool
 	// modified and size are those of the file when it was last read.
 	modified time.Time

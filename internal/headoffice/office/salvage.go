@@ -22,8 +22,8 @@ func (h *Hub) Salvage(ctx context.Context, database string) (made int, err error
 	if err != nil {
 		return 0, fmt.Errorf("the old hub cannot be read: %w", err)
 	}
-	defer func() { err = errors.Join(err, release()) }()
-	if err := h.salvageEnded(ctx, old); err != nil {
+	defer func() { err = errors.Join(err, release()) }() // release removes any scratch copy
+	if err := h.salvageRevocations(ctx, old); err != nil {
 		return 0, err
 	}
 	err = h.pipeline.runApply(ctx, h.store.db.Exclude, &Cycle{}, func(c apply.Config) error {
@@ -45,8 +45,8 @@ func (h *Hub) Salvage(ctx context.Context, database string) (made int, err error
 	return made, err
 }
 
-// salvageEnded checks that a database is an earlier one of this hub, and ends the keys that it has ended.
-func (h *Hub) salvageEnded(ctx context.Context, old *store) error {
+// salvageRevocations checks that a database is an earlier one of this hub, and ends the keys that it has ended.
+func (h *Hub) salvageRevocations(ctx context.Context, old *store) error {
 	var state *ledger.State
 	var ended []ledger.EndedKey
 	err := old.read(ctx, func(v *view) (err error) {
@@ -73,7 +73,7 @@ func (h *Hub) salvageEnded(ctx context.Context, old *store) error {
 	})
 }
 
-// openOld opens another database of the hub. Of a file it opens a scratch copy.
+// openOld opens another database of this hub. If that is a file, it opens a scratch copy.
 func (h *Hub) openOld(ctx context.Context, database string) (old *store, release func() error, err error) {
 	old = &store{}
 	if isPostgres(database) {

@@ -22,9 +22,9 @@ import (
 type ServeOptions struct {
 	// Listener takes the nodes' calls. Serve closes it.
 	Listener net.Listener
-	// TLS, if set, makes it HTTPS. ServerTLS reads one from files.
+	// TLS, if set, makes the server speak HTTPS. ServerTLS reads a configuration from files.
 	TLS *tls.Config
-	// Logger gets cycles and calls. Idle ones are at level Debug.
+	// Logger gets a record of each cycle and each call. Idle cycles and calls are at level Debug.
 	Logger *slog.Logger
 	// HookOutput gets what before_cycle and after_cycle print.
 	HookOutput io.Writer
@@ -34,9 +34,9 @@ type ServeOptions struct {
 	OnCall func(Call)
 }
 
-// grace is how long a stop waits for the calls under way. One that is cut off
+// shutdownTimeout is how long a stop waits for the calls under way. A call that is cut off
 // goes on from the same byte later.
-const grace = 10 * time.Second
+const shutdownTimeout = 10 * time.Second
 
 // Serve answers nodes over HTTP, and runs cycles as `cycles` in satchel.yaml
 // says, and one at the start. A cycle that fails is tried again, with growing
@@ -59,9 +59,11 @@ func (h *Hub) Serve(ctx context.Context, options ServeOptions) error {
 	}
 	web := server.HTTPServer(s)
 	web.ErrorLog = slog.NewLogLogger(s.options.Logger.Handler(), slog.LevelWarn)
-	listener, scheme := s.options.Listener, "http"
+	listener := s.options.Listener
+	scheme := "http"
 	if s.options.TLS != nil {
-		listener, scheme = tls.NewListener(listener, s.options.TLS), "https"
+		listener = tls.NewListener(listener, s.options.TLS)
+		scheme = "https"
 	}
 	s.options.Logger.Info("serving", "url", scheme+"://"+listener.Addr().String(), "cycles", h.rules.Cycles)
 
@@ -75,9 +77,9 @@ func (h *Hub) Serve(ctx context.Context, options ServeOptions) error {
 	})
 	group.Go(func() error {
 		<-ctx.Done()
-		patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 		defer cancel()
-		if web.Shutdown(patient) != nil {
+		if err := web.Shutdown(stopping); err != nil {
 			return web.Close()
 		}
 		return nil
@@ -86,7 +88,7 @@ func (h *Hub) Serve(ctx context.Context, options ServeOptions) error {
 	return group.Wait()
 }
 
-// service is one Serve.
+// service is one run of Serve.
 type service struct {
 	hub     *Hub
 	options ServeOptions
@@ -95,6 +97,7 @@ type service struct {
 	kicks chan struct{}
 }
 
+// kick asks for a cycle, unless one has been asked for already.
 func kick(kicks chan<- struct{}) {
 	select {
 	case kicks <- struct{}{}:
@@ -120,9 +123,9 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *service) ready(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, lookupTime)
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	if err := s.handler.look(ctx, func(v *view) error { return checkFence(v.state) }); err != nil {
+	if err := s.handler.lookUp(ctx, func(v *view) error { return checkFence(v.state) }); err != nil {
 		return err
 	}
 	// No node has this name, so the answer is short.
@@ -138,7 +141,8 @@ func (s *service) observe(c server.Call) {
 		slog.Int64("bytes_in", c.BytesIn), slog.Int64("bytes_out", c.BytesOut), slog.Duration("duration", c.Duration),
 	}
 	if c.Err != nil {
-		level, facts = slog.LevelWarn, append(facts, slog.Any("error", c.Err))
+		level = slog.LevelWarn
+		facts = append(facts, slog.Any("error", c.Err))
 	} else if c.BytesIn+c.BytesOut >= 1<<10 {
 		level = slog.LevelInfo
 	}

@@ -22,9 +22,11 @@ func ServerTLS(certFile, keyFile, clientCAFile string) (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the clients' CA file: %w", err)
 	}
-	config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
+	config.ClientAuth = tls.RequireAndVerifyClientCert
+	config.ClientCAs = x509.NewCertPool()
 	if !config.ClientCAs.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no certificate; give one in PEM form, which starts with -----BEGIN CERTIFICATE-----", clientCAFile)
+		return nil, fmt.Errorf("%s holds no certificate; "+
+			"give one in PEM form, which starts with -----BEGIN CERTIFICATE-----", clientCAFile)
 	}
 	return config, nil
 }

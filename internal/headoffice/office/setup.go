@@ -38,8 +38,9 @@ type SetupReport struct {
 	// First is set if the database was no hub before.
 	First  bool     `json:"first"`
 	Tables []string `json:"tables"`
-	// Schema is the version of the nodes' schema, and SchemaChanged whether it is new.
-	Schema        uint32   `json:"schema"`
+	// Schema is the version of the nodes' schema.
+	Schema uint32 `json:"schema"`
+	// SchemaChanged is set if this Setup replaced an earlier version.
 	SchemaChanged bool     `json:"schema_changed"`
 	Warnings      []string `json:"warnings"`
 	Moves         []Move   `json:"moves"`

@@ -23,7 +23,7 @@ type installer struct {
 	store   *store
 }
 
-// commit is Setup's transaction. The caller holds the lock alone.
+// commit is Setup's transaction. The caller holds the lock exclusively.
 func (ins *installer) commit(ctx context.Context, options SetupOptions, tool *toolRun) (SetupReport, error) {
 	tx, err := ins.store.db.Begin(ctx, engine.Migrate)
 	if err != nil {
@@ -44,11 +44,12 @@ func (ins *installer) commit(ctx context.Context, options SetupOptions, tool *to
 const noTables = "no table is chosen; under `tables`, take the # from the lines of those that nodes are to have, " +
 	"or delete the file and run `satchel hub init DATABASE TABLE…`, or `satchel hub init DATABASE --all`"
 
+// install runs any migration, binds the rules to the schema, and installs capture.
 func (ins *installer) install(l ledger.Ledger, options SetupOptions, tool *toolRun) (report SetupReport, err error) {
 	state, err := l.Meta().State()
 	report.First = errors.Is(err, ErrNotSetUp)
 	if report.First {
-		state, err = create(l)
+		state, err = createHub(l)
 	}
 	if err != nil {
 		return report, err
@@ -56,22 +57,7 @@ func (ins *installer) install(l ledger.Ledger, options SetupOptions, tool *toolR
 	if report.First && len(ins.rules.Tables)+len(ins.rules.Requests) == 0 {
 		return report, &rules.Error{Path: ins.rules.Path, Message: noTables}
 	}
-	in := plan.Input{
-		Rules: ins.rules, Renames: options.Renamed, Stated: len(options.Renamed), Dropped: options.Dropped,
-		Dialect: ins.store.db.Dialect(), Extend: ins.options.Extend,
-	}
-	var capture engine.Capture
-	in.Previous, err = l.Meta().Plan()
-	if err == nil && in.Previous != nil {
-		capture = in.Previous.Capture()
-		in.Lapsed, in.Displaced, err = lapses(l.Tx, capture)
-	}
-	if err == nil {
-		err = tool.explain(l, &in)
-	}
-	if err == nil {
-		err = runMigration(l, engine.SplitScript(ins.store.db, options.Migration), capture, &in)
-	}
+	in, err := ins.migrate(l, options, tool)
 	if err != nil {
 		return report, err
 	}
@@ -80,9 +66,14 @@ func (ins *installer) install(l ledger.Ledger, options SetupOptions, tool *toolR
 	if err != nil {
 		return report, err
 	}
-	report.Warnings, report.Schema = warnings, p.Node.Version
+	report.Warnings = warnings
+	report.Schema = p.Node.Version
 	report.SchemaChanged = in.Previous != nil && in.Previous.Node.Version != p.Node.Version
-	// Install holds up applications, so it comes last where the engine allows that.
+	for _, t := range p.Tables {
+		report.Tables = append(report.Tables, t.Label)
+	}
+
+	// Install holds up applications, so it comes last where the engine can stage it.
 	prepare := l.Tx.Install
 	stager, staged := l.Tx.(engine.StagedInstaller)
 	if staged {
@@ -91,79 +82,129 @@ func (ins *installer) install(l ledger.Ledger, options SetupOptions, tool *toolR
 	if err := prepare(p.Capture()); err != nil {
 		return report, err
 	}
-	for _, t := range p.Tables {
-		report.Tables = append(report.Tables, t.Label)
-		if t.Query == nil {
-			continue
-		}
-		if err := l.Tx.Materialize(t.Table, t.Query.SQL); err != nil {
-			return report, fmt.Errorf("run the query of %s: %w; correct it or its `key`", t.Label, err)
-		}
-	}
-	preview, err := distribute.NewPreview(l, p, ins.store.db)
+	report.Moves, err = ins.previewMoves(l, state, p)
 	if err != nil {
 		return report, err
 	}
-	report.Moves = preview.Moves()
-	if err := preview.Withdraw(state); err != nil {
-		return report, err
-	}
-	if staged && options.DryRun {
-		return report, nil
-	}
 	if staged {
+		if options.DryRun {
+			return report, nil
+		}
 		if err := l.Tx.Install(p.Capture()); err != nil {
 			return report, err
 		}
 	}
-	if err := keepBlocks(l, in.Previous, p); err != nil {
-		return report, err
-	}
+
 	warn := func(err error) { report.Warnings = append(report.Warnings, err.Error()) }
-	if err := renewBlocks(l, p, in.Lapsed, warn); err != nil {
-		return report, err
-	}
-	state.Rules = ins.rules.Digest()
-	return report, saveInstalled(l, state, p)
+	err = ins.save(l, state, p, in, warn)
+	return report, err
 }
 
-// create makes a database a hub.
-func create(l ledger.Ledger) (*ledger.State, error) {
+// migrate runs the migration script, and returns all that plan.Bind must know of how the schema has changed.
+func (ins *installer) migrate(l ledger.Ledger, options SetupOptions, tool *toolRun) (in plan.Input, err error) {
+	in = plan.Input{
+		Rules: ins.rules, Renames: options.Renamed, Stated: len(options.Renamed), Dropped: options.Dropped,
+		Dialect: ins.store.db.Dialect(), Extend: ins.options.Extend,
+	}
+	in.Previous, err = l.Meta().Plan()
+	if err != nil {
+		return in, err
+	}
+	var capture engine.Capture
+	if in.Previous != nil {
+		capture = in.Previous.Capture()
+		in.Lapsed, in.Displaced, err = findLapses(l.Tx, capture)
+		if err != nil {
+			return in, err
+		}
+	}
+	if err := tool.addFindings(l, &in); err != nil {
+		return in, err
+	}
+	err = runMigration(l, engine.SplitScript(ins.store.db, options.Migration), capture, &in)
+	return in, err
+}
+
+// previewMoves returns the rows that a new plan moves, and withdraws the waiting files that it makes outdated.
+func (ins *installer) previewMoves(l ledger.Ledger, state *ledger.State, p *plan.Plan) ([]Move, error) {
+	for _, t := range p.Tables {
+		if t.Query == nil {
+			continue
+		}
+		if err := l.Tx.Materialize(t.Table, t.Query.SQL); err != nil {
+			return nil, fmt.Errorf("run the query of %s: %w; correct it or its `key`", t.Label, err)
+		}
+	}
+	preview, err := distribute.NewPreview(l, p, ins.store.db)
+	if err != nil {
+		return nil, err
+	}
+	moves := preview.Moves()
+	if err := preview.Withdraw(state); err != nil {
+		return nil, err
+	}
+	return moves, nil
+}
+
+// save stores a new plan, and gives the hub's own applications keys under it.
+func (ins *installer) save(l ledger.Ledger, state *ledger.State, p *plan.Plan, in plan.Input, warn func(error)) error {
+	if err := migrateBlocks(l, in.Previous, p); err != nil {
+		return err
+	}
+	if err := renewBlocks(l, p, in.Lapsed, warn); err != nil {
+		return err
+	}
+	state.Rules = ins.rules.Digest()
+	return saveInstalled(l, state, p)
+}
+
+// createHub makes a database a hub.
+func createHub(l ledger.Ledger) (*ledger.State, error) {
 	secret := make([]byte, 36)
 	rand.Read(secret)
-	state := &ledger.State{Format: ledger.Format, Hub: txfile.HubID(binary.LittleEndian.Uint32(secret)), Secret: secret[4:]}
+	id := txfile.HubID(binary.LittleEndian.Uint32(secret))
+	state := &ledger.State{Format: ledger.Format, Hub: id, Secret: secret[4:]}
 	if err := l.Create(); err != nil {
-		return nil, fmt.Errorf("make the hub's tables: %w; if the database is a node, or has other objects named satchel_*, use another", err)
+		return nil, fmt.Errorf("make the hub's tables: %w; "+
+			"if the database is a node, or has other objects named satchel_*, use another", err)
 	}
 	return state, l.Meta().SaveState(state)
 }
 
+// saveInstalled stores a plan, and records that capture is whole as it is now.
 func saveInstalled(l ledger.Ledger, state *ledger.State, p *plan.Plan) (err error) {
 	state.Fingerprint, err = l.Tx.Fingerprint()
 	if err != nil {
 		return err
 	}
-	return errors.Join(l.Meta().SavePlan(p), l.Meta().SaveState(state))
+	if err := l.Meta().SavePlan(p); err != nil {
+		return err
+	}
+	return l.Meta().SaveState(state)
 }
 
-// keepBlocks drops the hub's own keys for tables whose keys now come from
-// elsewhere, and files the rest under their tables' present names.
-func keepBlocks(l ledger.Ledger, previous, p *plan.Plan) (err error) {
+// migrateBlocks drops the hub's own blocks of keys for tables whose keys now come from
+// elsewhere, and stores the other blocks under their tables' present names.
+func migrateBlocks(l ledger.Ledger, previous, p *plan.Plan) (err error) {
 	if previous == nil {
 		return nil
 	}
 	for _, was := range previous.Tables {
-		if t := p.Table(was.ID); t == nil || t.Bits != was.Bits {
-			err = errors.Join(err, l.Leases().DropHubBlocks(was.ID))
-		} else if t.Label != was.Label {
-			err = errors.Join(err, l.Leases().RenameHubBlocks(t))
+		switch t := p.Table(was.ID); {
+		case t == nil || t.Bits != was.Bits:
+			err = l.Leases().DropHubBlocks(was.ID)
+		case t.Label != was.Label:
+			err = l.Leases().RenameHubBlocks(t)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-// renewBlocks keeps keys in the hub's hand. It gives up those for lapsed tables,
-// since rows may have taken them unnoticed.
+// renewBlocks makes sure that the hub's own applications have keys to use. It gives up the blocks of
+// lapsed tables, since rows may have taken their keys unnoticed.
 func renewBlocks(l ledger.Ledger, p *plan.Plan, lapsed []string, warn func(error)) error {
 	for _, t := range p.Tables {
 		if slices.Contains(lapsed, t.FullName()) {

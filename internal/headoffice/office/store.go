@@ -2,6 +2,7 @@ package office
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -58,18 +59,16 @@ func (s *store) transact(ctx context.Context, mode engine.Mode, work func(*view)
 
 // read runs work on a snapshot. It waits for no writer, and may run work again.
 func (s *store) read(ctx context.Context, work func(*view) error) error {
-	return persist(ctx, func() error { return s.transact(ctx, engine.Read, work) })
+	return retryTransient(ctx, func() error { return s.transact(ctx, engine.Read, work) })
 }
 
 // writeUnlocked runs work in one transaction, on tables that cycles leave alone. It waits for
 // no cycle, and may run work again.
 func (s *store) writeUnlocked(ctx context.Context, mode engine.Mode, work func(*view) error) error {
-	return persist(ctx, func() error { return s.transact(ctx, mode, work) })
+	return retryTransient(ctx, func() error { return s.transact(ctx, mode, work) })
 }
 
-// editMemo changes a text that the hub's processes share, such as which alerts
-// have been sent. It starts empty. edit runs again if another process got in
-// first. It waits for no cycle, and writes only if the text changes.
+// editMemo implements Hub.EditMemo.
 func (s *store) editMemo(ctx context.Context, name string, edit func(memo string) (string, error)) error {
 	for {
 		var old string
@@ -85,11 +84,9 @@ func (s *store) editMemo(ctx context.Context, name string, edit func(memo string
 			return err
 		}
 		swapped := false
-		err = persist(ctx, func() error {
-			return s.transact(ctx, engine.ReadWrite, func(v *view) (err error) {
-				swapped, err = v.ledger.Memos().Swap(name, old, text)
-				return err
-			})
+		err = s.writeUnlocked(ctx, engine.ReadWrite, func(v *view) (err error) {
+			swapped, err = v.ledger.Memos().Swap(name, old, text)
+			return err
 		})
 		if err != nil || swapped {
 			return err
@@ -97,11 +94,39 @@ func (s *store) editMemo(ctx context.Context, name string, edit func(memo string
 	}
 }
 
-// patience is how long a hub keeps trying through deadlocks and restarts.
-const patience = 2 * time.Minute
+// setMemo replaces a memo with the JSON of a value.
+func (s *store) setMemo(ctx context.Context, name string, content any) error {
+	text, err := json.Marshal(content)
+	if err != nil {
+		return err
+	}
+	return s.editMemo(ctx, name, func(string) (string, error) { return string(text), nil })
+}
 
-// persist runs work again for as long as it fails in passing.
-func persist(ctx context.Context, work func() error) error {
+// readMemo decodes a memo that holds JSON. An empty memo gives the zero value.
+func readMemo[T any](v *view, name string) (content T, err error) {
+	memo, err := v.ledger.Memos().Get(name)
+	if err != nil || memo == "" {
+		return content, err
+	}
+	err = json.Unmarshal([]byte(memo), &content)
+	return content, err
+}
+
+// readState returns the hub's state as it is now.
+func (s *store) readState(ctx context.Context) (state *ledger.State, err error) {
+	err = s.read(ctx, func(v *view) error {
+		state = v.state
+		return nil
+	})
+	return state, err
+}
+
+// retryTimeout is how long a hub keeps trying through deadlocks and restarts of its database.
+const retryTimeout = 2 * time.Minute
+
+// retryTransient runs work again, with growing pauses, while it fails with engine.ErrTransient.
+func retryTransient(ctx context.Context, work func() error) error {
 	var since time.Time
 	pauses := backoff.ExponentialBackOff{
 		InitialInterval: 10 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 2, RandomizationFactor: 0.5,
@@ -112,11 +137,11 @@ func persist(ctx context.Context, work func() error) error {
 		if !errors.Is(err, engine.ErrTransient) {
 			return err
 		}
-		noteWait(ctx, err, time.Since(began))
+		recordWait(ctx, err, time.Since(began))
 		if since.IsZero() {
-			defer noteWait(ctx, nil, 0)
+			defer recordWait(ctx, nil, 0)
 			since = time.Now()
-		} else if time.Since(since) > patience {
+		} else if time.Since(since) > retryTimeout {
 			return fmt.Errorf("%w; nothing is lost, so try again later", err)
 		}
 		select {

@@ -12,8 +12,9 @@ func (h *Hub) Uninstall(ctx context.Context) error {
 	err := h.lock.hold(ctx, func() error {
 		return h.store.transact(ctx, engine.Migrate, func(v *view) error { return v.ledger.Tx.Uninstall() })
 	})
-	if err == nil {
-		h.witnesses.remove(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	h.witnesses.remove(ctx)
+	return nil
 }
