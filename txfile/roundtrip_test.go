@@ -60,15 +60,19 @@ func wantChanges(t testing.TB, stream []byte, want []Change) {
 	if err != nil || len(got) != len(want) {
 		t.Fatalf("read %d of %d changes: %v", len(got), len(want), err)
 	}
-	for i, w := range want {
-		g := got[i]
-		if g.Op != w.Op || g.Table != w.Table || !slices.Equal(g.Columns, w.Columns) || !reflect.DeepEqual(g.Tx, w.Tx) ||
-			g.KeyChosen != w.KeyChosen || g.Deliberate != w.Deliberate || g.KeyNamed != w.KeyNamed ||
-			g.Pause != w.Pause || g.Trigger != w.Trigger ||
-			!sameValues(g.Key, w.Key) || !sameValues(g.Old, w.Old) || !sameValues(g.New, w.New) {
-			t.Fatalf("change %d:\n got %#v\nwant %#v", i, g, w)
+	for i := range want {
+		if !sameChange(got[i], want[i]) {
+			t.Fatalf("change %d:\n got %#v\nwant %#v", i, got[i], want[i])
 		}
 	}
+}
+
+func sameChange(a, b Change) bool {
+	sameShape := a.Op == b.Op && a.Table == b.Table && slices.Equal(a.Columns, b.Columns)
+	sameMarks := a.KeyChosen == b.KeyChosen && a.Deliberate == b.Deliberate && a.KeyNamed == b.KeyNamed &&
+		a.Pause == b.Pause && a.Trigger == b.Trigger
+	sameRow := sameValues(a.Key, b.Key) && sameValues(a.Old, b.Old) && sameValues(a.New, b.New)
+	return sameShape && sameMarks && sameRow && reflect.DeepEqual(a.Tx, b.Tx)
 }
 
 // awkward holds values at and just past the edge of each form.
@@ -166,7 +170,9 @@ func randomShape(rng *rand.Rand, recent *[4]Value) func() Change {
 		}
 	}
 	keys := rng.IntN(3)
-	key, before, after := part(keys, keys > 0), part(len(c.Columns), rng.IntN(2) == 0), part(len(c.Columns), rng.IntN(4) > 0)
+	key := part(keys, keys > 0)
+	before := part(len(c.Columns), rng.IntN(2) == 0)
+	after := part(len(c.Columns), rng.IntN(4) > 0)
 	return func() Change {
 		c.KeyChosen = c.Op == Insert && rng.IntN(2) == 0
 		c.KeyNamed = c.Op == Insert && !c.KeyChosen && rng.IntN(2) == 0

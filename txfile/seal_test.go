@@ -79,7 +79,8 @@ func openSegment(r io.Reader, s Segment) ([]byte, error) {
 func noise(n int) []byte { return randomBytes(rand.New(rand.NewPCG(uint64(n), 0)), n) }
 
 func TestHeadersComeBack(t *testing.T) {
-	note, full, short := Header{Address: testHeader.Address, Version: 1, Previous: Position{7, 7}}, testHeader, testHeader
+	note := Header{Address: testHeader.Address, Version: 1, Previous: Position{7, 7}}
+	full, short := testHeader, testHeader
 	full.Direction, full.Txs, full.Schema = Down, math.MaxUint64, math.MaxUint32
 	full.Control = slices.Concat(noise(3*chunkSize), make([]byte, chunkSize))
 	full.Segments = []Segment{{Key{9}, [32]byte{8}, math.MaxInt64}, {}}

@@ -55,15 +55,15 @@ func TestANodeKeepsToTheQuickestAddress(t *testing.T) {
 	down := h.leave(s, 1, 20<<10)
 	s.sync(line)
 	h.inStep(s, down...)
-	if quick.up.Load() < 20<<10 || quick.down.Load() < 20<<10 || s.findings.URL != quickURL || s.findings.Speed == 0 {
-		t.Errorf("the quick address carried %d up and %d down; found %+v", quick.up.Load(), quick.down.Load(), s.findings)
+	if quick.up.Load() < 20<<10 || quick.down.Load() < 20<<10 || s.stats.URL != quickURL || s.stats.Speed == 0 {
+		t.Errorf("the quick address carried %d up and %d down; found %+v", quick.up.Load(), quick.down.Load(), s.stats)
 	}
 
 	// An idle sync then costs what it does with one address.
 	s.offers = nil
 	s.note(1)
 	s.sync(dial(t, url))
-	s.findings.Chosen = time.Now() // however long this machine took
+	s.stats.Chosen = time.Now() // however long this machine took
 	before := quick.total()
 	s.sync(line)
 	s.sync(dial(t, alone.start(t, url)))
@@ -76,14 +76,14 @@ func TestANodeAsksAllAddressesAgainAfterAWhile(t *testing.T) {
 	t.Parallel()
 	h, s := newHub(t), newSite(t, "ann")
 	quick, hung := h.serve().URL, silent(t)
-	s.findings = comms.LineStats{URL: hung, Chosen: time.Now().Add(-2 * time.Hour)}
+	s.stats = comms.LineStats{URL: hung, Chosen: time.Now().Add(-2 * time.Hour)}
 	s.offer(100)
 	line := dialAll(t, hung, quick)
 	comms.SetTimeouts(line, time.Hour, time.Hour)
 	s.sync(line)
 	h.inStep(s)
-	if s.findings.URL != quick {
-		t.Errorf("the node keeps to %s", s.findings.URL)
+	if s.stats.URL != quick {
+		t.Errorf("the node keeps to %s", s.stats.URL)
 	}
 }
 
@@ -93,7 +93,7 @@ func TestANodeGoesOnAtTheNextAddress(t *testing.T) {
 	h, s := newHub(t), newSite(t, "ann")
 	dying, next := &relay{budget: budget(size / 2)}, &relay{}
 	first := dying.start(t, h.serve().URL)
-	s.findings = comms.LineStats{URL: first, Chosen: time.Now()}
+	s.stats = comms.LineStats{URL: first, Chosen: time.Now()}
 	down := h.leave(s, 1, 100, size)
 	s.offer(100)
 	line := dialAll(t, first, next.start(t, h.serve().URL))
@@ -124,7 +124,8 @@ func TestALargeSegmentComesFromSeveralAddresses(t *testing.T) {
 	const size = 1 << 20
 	h, s := newHub(t), newSite(t, "ann")
 	url := h.serve().URL
-	one, two, trickle := &relay{pause: time.Millisecond}, &relay{pause: time.Millisecond}, &relay{pause: 200 * time.Millisecond}
+	one, two := &relay{pause: time.Millisecond}, &relay{pause: time.Millisecond}
+	trickle := &relay{pause: 200 * time.Millisecond}
 	down := h.leave(s, 1, 100, size)
 	traffic := s.sync(dialAll(t, trickle.start(t, url), one.start(t, url), two.start(t, url)))
 	h.inStep(s, down...)
@@ -157,8 +158,8 @@ func TestALargeSegmentSurvivesAnAddressThatFails(t *testing.T) {
 			t.Parallel()
 			h, s := newHub(t), newSite(t, "ann")
 			down := h.leave(s, 1, 100, size)
-			s.findings = comms.LineStats{URL: h.serve().URL, Chosen: time.Now()}
-			line := dialAll(t, s.findings.URL, other(t, h, down[1]))
+			s.stats = comms.LineStats{URL: h.serve().URL, Chosen: time.Now()}
+			line := dialAll(t, s.stats.URL, other(t, h, down[1]))
 			comms.SetTimeouts(line, time.Hour, 0)
 			s.sync(line)
 			h.inStep(s, down...)

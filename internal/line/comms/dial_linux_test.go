@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// deafen binds a loopback address whose queue of connections is full, so that Linux drops
+// listenWithoutAnswering binds a loopback address whose queue of connections is full, so that Linux drops
 // further attempts as a dead host would.
-func deafen(t *testing.T, ip [4]byte, port int) {
+func listenWithoutAnswering(t *testing.T, ip [4]byte, port int) {
 	t.Helper()
 	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
 	if err != nil {
@@ -38,8 +38,8 @@ func TestDeadAddressesArePassedOver(t *testing.T) {
 	}
 	defer live.Close()
 	port := live.Addr().(*net.TCPAddr).Port
-	deafen(t, [4]byte{127, 0, 0, 2}, port)
-	deafen(t, [4]byte{127, 0, 0, 3}, port)
+	listenWithoutAnswering(t, [4]byte{127, 0, 0, 2}, port)
+	listenWithoutAnswering(t, [4]byte{127, 0, 0, 3}, port)
 	d := dialer{lookup: func(context.Context, string) ([]string, error) {
 		return []string{"127.0.0.2", "127.0.0.3", "127.0.0.1"}, nil
 	}}

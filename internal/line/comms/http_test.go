@@ -53,7 +53,8 @@ func TestPrivateCAAndClientCertificate(t *testing.T) {
 		key, err := x509.MarshalPKCS8PrivateKey(secure.TLS.Certificates[0].PrivateKey)
 		must(t, err)
 		certFile, keyFile := filepath.Join(t.TempDir(), "cert"), filepath.Join(t.TempDir(), "key")
-		must(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600))
+		certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})
+		must(t, os.WriteFile(certFile, certificate, 0o600))
 		must(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 		s.offer(300_000)
 		down := h.leave(s, 1, 300_000)
@@ -68,16 +69,22 @@ func TestPrivateCAAndClientCertificate(t *testing.T) {
 			"client certificate":   {CAFile: certFile},
 			"":                     {CAFile: certFile, CertFile: certFile, KeyFile: keyFile, Client: client},
 		} {
-			line, err := comms.HTTP([]string{secure.URL}, o)
-			if err == nil {
-				_, err = line.Exchange(t.Context(), s, nil)
-			}
+			err := s.tryToSync(secure.URL, o)
 			if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want %q", err, want)
 			}
 		}
 		h.inStep(s, down...)
 	}
+}
+
+func (s *site) tryToSync(url string, o comms.HTTPOptions) error {
+	line, err := comms.HTTP([]string{url}, o)
+	if err != nil {
+		return err
+	}
+	_, err = line.Exchange(s.t.Context(), s, nil)
+	return err
 }
 
 func TestBadURLs(t *testing.T) {

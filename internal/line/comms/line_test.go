@@ -83,7 +83,7 @@ func TestANoteReplacesTheLastAndACutCopyIsSentAgain(t *testing.T) {
 	})
 }
 
-func TestAFlippedBitOnAStickIsMended(t *testing.T) {
+func TestAFlippedBitOnAStickIsRepaired(t *testing.T) {
 	h, s := newHub(t), newSite(t, "ann")
 	name := s.offer(100_000)
 	h.put(name, flipped(s.sent[name]))

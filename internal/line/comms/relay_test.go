@@ -1,6 +1,7 @@
 package comms_test
 
 import (
+	"context"
 	"io"
 	"math"
 	"net"
@@ -11,7 +12,7 @@ import (
 	"time"
 )
 
-// relay is a bad line: it passes TCP connections to its targets in turn, and
+// relay is a bad line: it passes connections to its targets in turn, and
 // counts the bytes.
 type relay struct {
 	cutAfter        int64         // bytes of a connection, both ways together; 0 for never
@@ -25,8 +26,7 @@ type relay struct {
 func (r *relay) total() int64 { return r.up.Load() + r.down.Load() }
 
 func (r *relay) start(t testing.TB, targets ...string) (url string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	listener := listen(t, isInMemory(targets[0]))
 	var running sync.WaitGroup
 	running.Go(func() {
 		for i := 0; ; i++ {
@@ -56,11 +56,15 @@ func (r *relay) start(t testing.TB, targets ...string) (url string) {
 
 func (r *relay) carry(near net.Conn, target string) {
 	defer near.Close()
-	far, err := net.Dial("tcp", target)
+	far, err := connect(context.Background(), "tcp", target)
 	if err != nil {
 		return
 	}
-	if r.cutAfter > 0 {
+	// After a cut, the server stores what it got before the next connection is carried.
+	switch {
+	case r.cutAfter > 0 && isInMemory(target):
+		defer time.Sleep(time.Millisecond) // the clock moves once the server has nothing left to do
+	case r.cutAfter > 0:
 		line := halfClosing{far.(*net.TCPConn)}
 		defer line.awaitServer()
 		far = line
@@ -77,7 +81,7 @@ func (r *relay) carry(near net.Conn, target string) {
 	r.pump(near, far, left, &r.down)
 }
 
-// halfClosing is a connection that can still hear its server hang up once it is closed.
+// halfClosing is a connection that can still wait for its server to hang up after it is closed.
 type halfClosing struct{ *net.TCPConn }
 
 func (c halfClosing) Close() error { return c.CloseWrite() }
@@ -99,7 +103,12 @@ func (r *relay) pump(to, from io.ReadWriteCloser, left, count *atomic.Int64) {
 		over := -left.Add(-int64(n))
 		n = max(0, n-int(max(0, over)))
 		count.Add(int64(n))
-		if _, writeErr := to.Write(buffer[:n]); err != nil || writeErr != nil || over >= 0 {
+		if n > 0 {
+			if _, err := to.Write(buffer[:n]); err != nil {
+				return
+			}
+		}
+		if err != nil || over >= 0 {
 			return
 		}
 		time.Sleep(r.pause)

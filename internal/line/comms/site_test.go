@@ -45,16 +45,17 @@ type site struct {
 	got      map[string][]byte
 	whole    map[string]bool
 	segments []string
-	reached  uint64
+	reached  txfile.Cycle
 	diskFull bool
 	sizes    map[string]int64 // of the segments
-	findings comms.LineStats
+	stats    comms.LineStats
 }
 
 func newSite(t testing.TB, node string) *site {
 	return &site{
-		t: t, address: txfile.Address{Hub: hubID, Node: node, Incarnation: 5<<32 | 1, Direction: txfile.Up}, key: keyOf(node),
-		sent: map[string][]byte{}, got: map[string][]byte{}, whole: map[string]bool{}, sizes: map[string]int64{},
+		t: t, key: keyOf(node),
+		address: txfile.Address{Hub: hubID, Node: node, Incarnation: 5<<32 | 1, Direction: txfile.Up},
+		sent:    map[string][]byte{}, got: map[string][]byte{}, whole: map[string]bool{}, sizes: map[string]int64{},
 	}
 }
 
@@ -80,23 +81,24 @@ func (s *site) add(h txfile.Header, size int) string {
 
 // offer adds a file with size bytes of changes.
 func (s *site) offer(size int) string {
-	return s.add(txfile.Header{Address: s.address, Position: txfile.Position{Number: uint64(len(s.offers) + 1), ID: 0xabcdef01}}, size)
+	position := txfile.Position{Number: uint64(len(s.offers) + 1), ID: 0xabcdef01}
+	return s.add(txfile.Header{Address: s.address, Position: position}, size)
 }
 
 // note adds or replaces the note, which acknowledges a cycle.
 func (s *site) note(cycle uint64) string {
-	s.reached = cycle
+	s.reached = txfile.Cycle(cycle)
 	return s.add(txfile.Header{Address: s.address, Ack: txfile.Position{Number: cycle, ID: 0xabcdef01}}, 30)
 }
 
 func (s *site) Identity() (txfile.Address, txfile.Key) { return s.address, s.key }
-func (s *site) Reached() uint64                        { return s.reached }
+func (s *site) Reached() txfile.Cycle                  { return s.reached }
 func (s *site) Offers() ([]comms.Offer, error)         { return s.offers, nil }
 func (s *site) Wants(name string) (int64, bool)        { return int64(len(s.got[name])), !s.whole[name] }
 
 func (s *site) Epoch() protocol.Epoch         { return protocol.Epoch{} }
 func (s *site) SegmentSize(name string) int64 { return s.sizes[name] }
-func (s *site) LineStats() *comms.LineStats   { return &s.findings }
+func (s *site) LineStats() *comms.LineStats   { return &s.stats }
 
 func (s *site) Segments() (lacking []string) {
 	for _, name := range s.segments {
@@ -130,10 +132,12 @@ func (s *site) open(name string, file []byte) bool {
 	if mailbox.IsSegment(name) {
 		return mailbox.SegmentName(txfile.Segment{SHA256: sha256.Sum256(file)}) == name
 	}
-	header, stream, err := txfile.Open(bytes.NewReader(file), func(txfile.Address) (txfile.Key, error) { return s.key, nil })
-	if err == nil {
-		_, err = io.Copy(io.Discard, stream)
+	keyFor := func(txfile.Address) (txfile.Key, error) { return s.key, nil }
+	header, stream, err := txfile.Open(bytes.NewReader(file), keyFor)
+	if err != nil {
+		return false
 	}
+	_, err = io.Copy(io.Discard, stream)
 	for _, segment := range header.Segments {
 		s.segments = append(s.segments, mailbox.SegmentName(segment))
 		s.sizes[mailbox.SegmentName(segment)] = segment.Size
@@ -145,22 +149,19 @@ func (s *site) open(name string, file []byte) bool {
 type hub struct {
 	t testing.TB
 	server.Config
+	// inMemory is set if its servers listen in memory.
+	inMemory bool
 }
 
 func newHub(t testing.TB) *hub {
 	box, err := mailbox.Folder(t.TempDir())
 	must(t, err)
-	return &hub{t, server.Config{Mailbox: box, Hub: hubID, Key: func(_ context.Context, a txfile.Address) (txfile.Key, error) {
-		return keyOf(a.Node), nil
-	}}}
+	key := func(_ context.Context, a txfile.Address) (txfile.Key, error) { return keyOf(a.Node), nil }
+	return &hub{t: t, Config: server.Config{Mailbox: box, Hub: hubID, Key: key}}
 }
 
 func (h *hub) serve() *httptest.Server {
-	s := httptest.NewUnstartedServer(nil)
-	s.Config = server.HTTPServer(server.New(h.Config))
-	s.Start()
-	h.t.Cleanup(s.Close)
-	return s
+	return h.start(server.HTTPServer(server.New(h.Config)))
 }
 
 func (h *hub) put(name string, content []byte) {
@@ -220,6 +221,9 @@ func (h *hub) inStep(s *site, down ...string) {
 func dial(t testing.TB, url string) comms.Line {
 	line, err := comms.HTTP([]string{url}, comms.HTTPOptions{})
 	must(t, err)
+	if isInMemory(url) {
+		comms.SetDial(line, connect)
+	}
 	return line
 }
 

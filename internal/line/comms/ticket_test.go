@@ -52,12 +52,14 @@ func FuzzParseTicket(f *testing.F) {
 	f.Add(comms.Ticket{Node: "a"}.String() + "\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		got, err := comms.ParseTicket(text)
-		if err != nil {
-			if !errors.Is(err, comms.ErrTicket) {
-				t.Fatal(err)
+		switch {
+		case err == nil:
+			again, err := comms.ParseTicket(got.String())
+			if err != nil || !reflect.DeepEqual(again, got) {
+				t.Fatalf("does not survive printing: %v", err)
 			}
-		} else if again, err := comms.ParseTicket(got.String()); err != nil || !reflect.DeepEqual(again, got) {
-			t.Fatalf("does not survive printing: %v", err)
+		case !errors.Is(err, comms.ErrTicket):
+			t.Fatal(err)
 		}
 		made := comms.Ticket{Node: "a", URLs: []string{"http://b", url.PathEscape("/" + text)}, Rekey: len(text)%2 == 0}
 		if again, err := comms.ParseTicket(made.String()); err != nil || !reflect.DeepEqual(again, made) {

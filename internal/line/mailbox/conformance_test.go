@@ -201,14 +201,18 @@ func namesFaultPoints(t *testing.T, box mailbox.Mailbox) {
 			}
 			return nil
 		})
-		err := box.Put(ctx, "faults/a", 1, strings.NewReader("x"))
-		if err == nil {
-			err = box.Remove(ctx, "faults/a")
-		}
+		err := putAndRemove(ctx, box, "faults/a")
 		if got := names(t, box, "faults", ""); !errors.Is(err, full) || len(got) != step.files {
 			t.Errorf("%s: %v, leaving %v", step.point, err, got)
 		}
 	}
+}
+
+func putAndRemove(ctx context.Context, box mailbox.Mailbox, name string) error {
+	if err := box.Put(ctx, name, 1, strings.NewReader("x")); err != nil {
+		return err
+	}
+	return box.Remove(ctx, name)
 }
 
 func stopsWhenCancelled(t *testing.T, box mailbox.Mailbox) {

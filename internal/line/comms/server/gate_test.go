@@ -11,13 +11,13 @@ import (
 	"time"
 )
 
-func TestStrangersMakeRoomAndCutOffNoNode(t *testing.T) {
+func TestUnauthenticatedCallersMakeRoomAndCutOffNoNode(t *testing.T) {
 	const limit, strangers = 4, 40
-	vouched, flooded := make(chan struct{}), make(chan struct{})
+	authenticated, flooded := make(chan struct{}), make(chan struct{})
 	web := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/node" {
 			markAuthenticated(r.Context())
-			close(vouched)
+			close(authenticated)
 			<-flooded
 		}
 	}))
@@ -33,7 +33,7 @@ func TestStrangersMakeRoomAndCutOffNoNode(t *testing.T) {
 	}
 	answered := make(chan error)
 	go func() { answered <- call("/node") }()
-	<-vouched
+	<-authenticated
 
 	var conns []net.Conn
 	for range strangers {
