@@ -14,7 +14,8 @@ import (
 
 func TestRenamedFilesOnAStickAreTaken(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE page (name TEXT PRIMARY KEY, scan BLOB)", "tables: {page: {send: all}}")
+	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE page (name TEXT PRIMARY KEY, scan BLOB)",
+		"tables: {page: {send: all}}")
 	a, stick := f.Add("a"), t.TempDir()
 	f.Add("b")
 	var warnings []string

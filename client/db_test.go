@@ -44,17 +44,35 @@ func TestEveryCommitIsATransaction(t *testing.T) {
 	const begin = "INSERT INTO satchel_begin VALUES ('named');"
 	// A step is SQL for one of two connections of the pool, or for another program.
 	for name, c := range map[string]struct{ steps, want []string }{
-		"autocommit":         {[]string{"1" + visit + visit, "1" + visit}, []string{"1", "1", "1"}},
-		"raw":                {[]string{"1BEGIN;" + visit, "1" + visit + "COMMIT; BEGIN;" + visit + "END"}, []string{"2", "1"}},
-		"two connections":    {[]string{"1" + visit, "2BEGIN;" + visit + visit + "COMMIT", "1" + visit}, []string{"1", "2", "1"}},
-		"rollback":           {[]string{"1" + visit, "1BEGIN;" + visit + "ROLLBACK", "1" + visit}, []string{"1", "1"}},
-		"first row undone":   {[]string{"1" + visit, "1BEGIN; SAVEPOINT s;" + visit + "ROLLBACK TO s;" + visit + visit + "COMMIT"}, []string{"1", "2"}},
-		"savepoint as begin": {[]string{"1SAVEPOINT s;" + visit + "SAVEPOINT t;" + visit + "RELEASE t;" + visit + "RELEASE s;" + visit}, []string{"3", "1"}},
-		"other programs":     {[]string{"x" + visit, "1" + visit, "xBEGIN;" + visit + visit + "COMMIT", "1" + visit}, []string{"1", "1", "2", "1"}},
-		"label":              {[]string{"1BEGIN;" + begin + visit + "COMMIT;" + visit}, []string{"named1", "1"}},
-		"label too late":     {[]string{"1BEGIN;" + visit + begin + visit + "COMMIT"}, []string{"named2"}},
-		"cascade":            {[]string{"1DELETE FROM visit WHERE id = 110", "1" + visit}, []string{"2", "1"}},
-		"temp table commit":  {[]string{"1CREATE TEMP TABLE t (x); BEGIN;" + visit + "INSERT INTO t VALUES (1);" + visit + "COMMIT"}, []string{"2"}},
+		"autocommit": {[]string{"1" + visit + visit, "1" + visit}, []string{"1", "1", "1"}},
+		"raw": {
+			[]string{"1BEGIN;" + visit, "1" + visit + "COMMIT; BEGIN;" + visit + "END"},
+			[]string{"2", "1"},
+		},
+		"two connections": {
+			[]string{"1" + visit, "2BEGIN;" + visit + visit + "COMMIT", "1" + visit},
+			[]string{"1", "2", "1"},
+		},
+		"rollback": {[]string{"1" + visit, "1BEGIN;" + visit + "ROLLBACK", "1" + visit}, []string{"1", "1"}},
+		"first row undone": {
+			[]string{"1" + visit, "1BEGIN; SAVEPOINT s;" + visit + "ROLLBACK TO s;" + visit + visit + "COMMIT"},
+			[]string{"1", "2"},
+		},
+		"savepoint as begin": {
+			[]string{"1SAVEPOINT s;" + visit + "SAVEPOINT t;" + visit + "RELEASE t;" + visit + "RELEASE s;" + visit},
+			[]string{"3", "1"},
+		},
+		"other programs": {
+			[]string{"x" + visit, "1" + visit, "xBEGIN;" + visit + visit + "COMMIT", "1" + visit},
+			[]string{"1", "1", "2", "1"},
+		},
+		"label":          {[]string{"1BEGIN;" + begin + visit + "COMMIT;" + visit}, []string{"named1", "1"}},
+		"label too late": {[]string{"1BEGIN;" + visit + begin + visit + "COMMIT"}, []string{"named2"}},
+		"cascade":        {[]string{"1DELETE FROM visit WHERE id = 110", "1" + visit}, []string{"2", "1"}},
+		"temp table commit": {
+			[]string{"1CREATE TEMP TABLE t (x); BEGIN;" + visit + "INSERT INTO t VALUES (1);" + visit + "COMMIT"},
+			[]string{"2"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f, n := shop(t)
@@ -91,7 +109,8 @@ func mustExec(f *fleettest.Fleet, n *client.Node, statements string) {
 func TestACommitThatFailsEndsNothing(t *testing.T) {
 	f, n := shop(t)
 	n.DB().SetMaxOpenConns(1)
-	if _, err := n.DB().Exec("BEGIN; PRAGMA defer_foreign_keys = ON; INSERT INTO line VALUES (7, 7, 1, 1); COMMIT"); err == nil {
+	const orphan = "BEGIN; PRAGMA defer_foreign_keys = ON; INSERT INTO line VALUES (7, 7, 1, 1); COMMIT"
+	if _, err := n.DB().Exec(orphan); err == nil {
 		t.Fatal("a line without its visit was committed")
 	}
 	mustExec(f, n, "INSERT INTO visit VALUES (7, 11, 'late'); COMMIT")
@@ -172,7 +191,8 @@ func transfer(ctx context.Context, db *sql.DB) error {
 	if err := tx.QueryRow("SELECT id FROM satchel_next_id WHERE name = 'visit'").Scan(&id); err != nil {
 		return err
 	}
-	if _, err := tx.Exec("INSERT INTO visit VALUES (?, 11, 'busy'); UPDATE shop SET owed = owed + 1 WHERE id = 11", id); err != nil {
+	const visitAndCharge = "INSERT INTO visit VALUES (?, 11, 'busy'); UPDATE shop SET owed = owed + 1 WHERE id = 11"
+	if _, err := tx.Exec(visitAndCharge, id); err != nil {
 		return err
 	}
 	return tx.Commit()
@@ -191,7 +211,8 @@ func TestTheApplicationWorksDuringSyncs(t *testing.T) {
 				if err := transfer(ctx, n.DB()); err != nil {
 					return err
 				}
-				err := n.DB().QueryRow("SELECT owed - (SELECT count(*) FROM visit WHERE note = 'busy') FROM shop WHERE id = 11").Scan(&apart)
+				const query = "SELECT owed - (SELECT count(*) FROM visit WHERE note = 'busy') FROM shop WHERE id = 11"
+				err := n.DB().QueryRow(query).Scan(&apart)
 				if err != nil || apart != 0 {
 					return fmt.Errorf("a reader saw part of a transaction (%d): %w", apart, err)
 				}

@@ -107,7 +107,8 @@ func openOffice() *servedHub {
 	o := &servedHub{dir: dir}
 	db, err := sql.Open("sqlite3", o.path("hq.db"))
 	check(err)
-	_, err = db.Exec("CREATE TABLE visit (id INTEGER PRIMARY KEY, note TEXT); INSERT INTO visit VALUES (1, 'first call')")
+	_, err = db.Exec("CREATE TABLE visit (id INTEGER PRIMARY KEY, note TEXT); " +
+		"INSERT INTO visit VALUES (1, 'first call')")
 	check(errors.Join(err, db.Close()))
 	check(os.WriteFile(o.path("satchel.yaml"), []byte("database: hq.db\ntables: {visit: {send: all}}\n"), 0o600))
 

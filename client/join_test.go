@@ -61,7 +61,8 @@ func TestATicketWorksOnce(t *testing.T) {
 		// It remembers where its hub is.
 		n := f.Client("d")
 		mustExec(f.Fleet, n, visit)
-		if r := mustSync(f.Fleet, n, client.SyncOptions{Wait: true, Timeout: fleettest.Patience}); r.Verdicts != 1 || r.Rejects != 0 {
+		r := mustSync(f.Fleet, n, client.SyncOptions{Wait: true, Timeout: fleettest.Patience})
+		if r.Verdicts != 1 || r.Rejects != 0 {
 			t.Fatalf("it did %+v", r)
 		}
 		if warnings := f.Warnings(); warnings != nil {
@@ -131,7 +132,8 @@ func TestAdopt(t *testing.T) {
 	f.Must(os.WriteFile(site.Address, nil, 0o600))
 	f.Must(os.Chmod(site.Address, 0o644))
 	site.Write(`CREATE TABLE diary (entry TEXT); INSERT INTO diary VALUES ('mine');
-		CREATE TABLE visit (id INTEGER PRIMARY KEY, shop_id INTEGER NOT NULL, note TEXT); INSERT INTO visit VALUES (7, 11, 'ours')`)
+		CREATE TABLE visit (id INTEGER PRIMARY KEY, shop_id INTEGER NOT NULL, note TEXT);
+		INSERT INTO visit VALUES (7, 11, 'ours')`)
 	expectText(t, f.join(t.Context(), "d", f.options), "--adopt")
 
 	f.options.Adopt = true

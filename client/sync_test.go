@@ -105,14 +105,15 @@ func TestATimeoutEndsCommsAlone(t *testing.T) {
 	}
 	mustExec(f, n, visit)
 	calls := 0
-	_, err = n.Sync(t.Context(), client.SyncOptions{Wait: true, Timeout: time.Second, Transport: transportFunc(func(ctx context.Context, _ *client.Call) error {
+	hangsLater := transportFunc(func(ctx context.Context, _ *client.Call) error {
 		calls++
 		if calls == 1 {
 			return nil
 		}
 		<-ctx.Done()
 		return ctx.Err()
-	})})
+	})
+	_, err = n.Sync(t.Context(), client.SyncOptions{Wait: true, Timeout: time.Second, Transport: hangsLater})
 	expectError(t, err, context.DeadlineExceeded)
 	expectText(t, err, "has not answered yet")
 }
@@ -155,11 +156,12 @@ func TestQuickCallsDoNotWaitForTheLine(t *testing.T) {
 	f, n := shop(t)
 	online, ended := make(chan struct{}), make(chan error)
 	go func() {
-		_, err := n.Sync(t.Context(), client.SyncOptions{Transport: transportFunc(func(ctx context.Context, _ *client.Call) error {
+		hangs := transportFunc(func(ctx context.Context, _ *client.Call) error {
 			close(online)
 			<-ctx.Done()
 			return ctx.Err()
-		})})
+		})
+		_, err := n.Sync(t.Context(), client.SyncOptions{Transport: hangs})
 		ended <- err
 	}()
 	<-online
@@ -219,7 +221,8 @@ func TestATransportOfOnesOwn(t *testing.T) {
 
 func TestTheHubGetsItsAnswerInTheSameSync(t *testing.T) {
 	t.Parallel()
-	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules+"requests:\n  count: {at: node, sql: 'SELECT count(*) AS n FROM shop'}\n")
+	f := fleettest.Shops(t, fleettest.SQLite, "",
+		fleettest.ShopRules+"requests:\n  count: {at: node, sql: 'SELECT count(*) AS n FROM shop'}\n")
 	_, err := f.Hub.Nodes.Request(t.Context(), "a", "count", nil)
 	f.Must(err)
 	f.Cycle()
@@ -241,7 +244,9 @@ func TestHold(t *testing.T) {
 	options := client.SyncOptions{Via: url, Wait: true, Timeout: fleettest.Patience}
 	_, err = n.Sync(t.Context(), options)
 	expectError(t, err, client.ErrSchema)
-	f.Await("the held node's work", func() bool { return f.HQ.Text("SELECT count(*) FROM visit WHERE note = 'new'") == "1" })
+	f.Await("the held node's work", func() bool {
+		return f.HQ.Text("SELECT count(*) FROM visit WHERE note = 'new'") == "1"
+	})
 	f.Node("a").Expect("SELECT count(*) FROM pragma_table_info('visit')", "3")
 	f.Must(n.Hold(t.Context(), 0))
 	mustSync(f, n, options)
@@ -254,7 +259,8 @@ func TestUninstall(t *testing.T) {
 	path := f.Node("a").Address
 	expectText(t, client.Uninstall(t.Context(), path, false, client.Options{}), "pending")
 	f.Must(client.Uninstall(t.Context(), path, true, client.Options{}))
-	f.Node("a").Expect("SELECT count(*), (SELECT count(*) FROM visit) FROM sqlite_master WHERE name LIKE 'satchel%'", "0|3")
+	f.Node("a").Expect("SELECT count(*), (SELECT count(*) FROM visit) FROM sqlite_master WHERE name LIKE 'satchel%'",
+		"0|3")
 	_, err := client.Open(path, client.Options{})
 	expectText(t, err, "not a Satchel node")
 }

@@ -67,7 +67,9 @@ func TestWatchSurvivesBeingOffline(t *testing.T) {
 func TestWatchSyncsAfterACommitUntilItIsRevoked(t *testing.T) {
 	f, n := shop(t)
 	url, _ := f.Serve(office.ServeOptions{})
-	syncs, ended := watch(n, client.WatchOptions{Schedule: "@every 8760h", OnCommit: true, SyncOptions: client.SyncOptions{Via: url}})
+	syncs, ended := watch(n, client.WatchOptions{
+		Schedule: "@every 8760h", OnCommit: true, SyncOptions: client.SyncOptions{Via: url},
+	})
 	f.Must(<-syncs)
 	mustExec(f, n, visit)
 	expectPending(f, n, "1") // which marks the commit before the watch can

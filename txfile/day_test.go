@@ -15,7 +15,8 @@ import (
 // customer's running total.
 func deliveries(stops int) []Change {
 	rng := rand.New(rand.NewPCG(1, 2))
-	words := strings.Fields("left at the door gate porch with a neighbour nobody home dog parcel damp signed for by reception")
+	words := strings.Fields(
+		"left at the door gate porch with a neighbour nobody home dog parcel damp signed for by reception")
 	at := time.Date(2030, 5, 6, 7, 0, 0, 0, time.UTC)
 	var changes []Change
 	for i := range int64(stops) {
@@ -27,7 +28,8 @@ func deliveries(stops int) []Change {
 		}
 		changes = append(changes, Change{Op: Begin, Tx: &Tx{Base: 77, Digest: rng.Uint32()}}, Change{
 			Op: Insert, Table: 2, Key: []Value{stop}, Columns: []ColumnID{2, 3, 4, 5, 6, 7},
-			New: []Value{customer, "van 12", at.Format(time.DateTime), float64(5_100_000+rng.IntN(60_000)) / 1e5, fee, note},
+			New: []Value{customer, "van 12", at.Format(time.DateTime),
+				float64(5_100_000+rng.IntN(60_000)) / 1e5, fee, note},
 		})
 		for parcel := range int64(3) {
 			changes = append(changes, Change{
@@ -61,9 +63,13 @@ func TestBitsPerValue(t *testing.T) {
 		"keys in two blocks": {0, func(i int64) (_, _, _ Value) { return i + i/600*1e9, nil, nil }},
 		"round numbers":      {4, func(int64) (_, _, _ Value) { return 1000 * rng.Int64N(16), nil, nil }},
 		"decimals":           {10, func(int64) (_, _, _ Value) { return float64(rng.IntN(1024)) / 100, nil, nil }},
-		"numerals":           {10, func(int64) (_, _, _ Value) { return fmt.Sprintf("%d.%02d", rng.IntN(10), rng.IntN(100)), nil, nil }},
-		"times":              {12, func(int64) (_, _, _ Value) { return second().Format(time.RFC3339), nil, nil }},
-		"repeated text":      {1, func(int64) (_, _, _ Value) { return pick(rng, []Value{"delivered", "returned"}), nil, nil }},
+		"numerals": {10, func(int64) (_, _, _ Value) {
+			return fmt.Sprintf("%d.%02d", rng.IntN(10), rng.IntN(100)), nil, nil
+		}},
+		"times": {12, func(int64) (_, _, _ Value) { return second().Format(time.RFC3339), nil, nil }},
+		"repeated text": {1, func(int64) (_, _, _ Value) {
+			return pick(rng, []Value{"delivered", "returned"}), nil, nil
+		}},
 		"UUIDs": {128, func(int64) (_, _, _ Value) {
 			b := randomBytes(rng, 16)
 			return fmt.Sprintf("%X-%X-%X-%X-%X", b[:4], b[4:6], b[6:8], b[8:10], b[10:]), nil, nil
@@ -84,7 +90,8 @@ func TestBitsPerValue(t *testing.T) {
 		changes := make([]Change, rows)
 		for i := range changes {
 			key, before, after := test.row(int64(i))
-			changes[i] = Change{Op: Update, Key: []Value{key}, Columns: []ColumnID{1}, Old: []Value{before}, New: []Value{after}}
+			changes[i] = Change{Op: Update, Key: []Value{key}, Columns: []ColumnID{1}, Old: []Value{before},
+				New: []Value{after}}
 		}
 		stream := encode(t, NewTightEncoder, changes)
 		wantChanges(t, stream, changes)
@@ -120,8 +127,11 @@ func TestVersion1StillOpens(t *testing.T) {
 		t.Fatal(err)
 	}
 	changes, err := decode(bytes.NewReader(stream))
-	got := fmt.Sprintf("%s %v %v %v %d %s %d; %s", h.Node, h.Position, h.Previous, h.Ack, h.Txs, h.Control, len(h.Segments), fingerprint(changes))
-	if want := "rep0001 {31 4059231220} {30 3789743076} {900 3520254932} 1200 control 1; 222 changes 09da2a80c93597df"; got != want || err != nil {
+	got := fmt.Sprintf("%s %v %v %v %d %s %d; %s", h.Node, h.Position, h.Previous, h.Ack, h.Txs, h.Control,
+		len(h.Segments), fingerprint(changes))
+	const want = "rep0001 {31 4059231220} {30 3789743076} {900 3520254932} 1200 control 1; " +
+		"222 changes 09da2a80c93597df"
+	if got != want || err != nil {
 		t.Errorf("got %s, %v\nwant %s", got, err, want)
 	}
 }

@@ -92,7 +92,8 @@ func TestARefusedChangeLeavesTheEncoderUsable(t *testing.T) {
 
 func TestDecodedChangesAreTheCallers(t *testing.T) {
 	blob := []byte("same")
-	c := Change{Op: Update, Key: []Value{blob}, Columns: []ColumnID{1, 2}, Old: []Value{blob, []byte(nil)}, New: []Value{blob, blob}}
+	c := Change{Op: Update, Key: []Value{blob}, Columns: []ColumnID{1, 2}, Old: []Value{blob, []byte(nil)},
+		New: []Value{blob, blob}}
 	got, err := decode(bytes.NewReader(encode(t, NewTightEncoder, []Change{c, c})))
 	if err != nil {
 		t.Fatal(err)

@@ -35,7 +35,9 @@ func FuzzRead(f *testing.F) {
 		const budget = 1 << 18
 		var changes []Change
 		var err error
-		withinMemory(t, 16*budget+2*len(text), func() { changes, err = decodeBlock(sections{numbers, text, blobs}, budget) })
+		withinMemory(t, 16*budget+2*len(text), func() {
+			changes, err = decodeBlock(sections{numbers, text, blobs}, budget)
+		})
 		if errors.Is(err, ErrNewer) {
 			return
 		}
@@ -59,7 +61,8 @@ func FuzzPlaintext(f *testing.F) {
 		r := bytes.NewReader(plaintext)
 		h, err := readHeader(r, testHeader.Address)
 		if err == nil {
-			if again, err := readHeader(bytes.NewReader(headerBytes(h)), h.Address); err != nil || !reflect.DeepEqual(again, h) {
+			again, err := readHeader(bytes.NewReader(headerBytes(h)), h.Address)
+			if err != nil || !reflect.DeepEqual(again, h) {
 				t.Fatalf("the header does not survive being written again: %v", err)
 			}
 			withinMemory(t, 16*MaxExpansion*len(plaintext), func() { _, err = decode(r) })

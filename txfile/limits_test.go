@@ -35,9 +35,10 @@ func TestWhatCompressesTooWellIsStillRead(t *testing.T) {
 	wide := Change{Op: Update, Key: make([]Value, MaxColumns), Columns: make([]ColumnID, MaxColumns)}
 	wide.Old, wide.New = wide.Key, wide.Key
 	for name, changes := range map[string][]Change{
-		"zeros":         slices.Repeat([]Change{row(make([]byte, 1e6))}, 5),
-		"one text":      slices.Repeat([]Change{row(strings.Repeat("x", 1000))}, 3000),
-		"one time":      slices.Repeat([]Change{row("2030-01-01 00:00:00", "123e4567-e89b-12d3-a456-426614174000")}, 9000),
+		"zeros":    slices.Repeat([]Change{row(make([]byte, 1e6))}, 5),
+		"one text": slices.Repeat([]Change{row(strings.Repeat("x", 1000))}, 3000),
+		"one time": slices.Repeat([]Change{row("2030-01-01 00:00:00", "123e4567-e89b-12d3-a456-426614174000")},
+			9000),
 		"empty changes": slices.Repeat([]Change{{Op: Delete}}, 20_000),
 		"bare columns":  slices.Repeat([]Change{{Op: Delete, Columns: wide.Columns}}, 100),
 		"widest":        slices.Repeat([]Change{wide}, 25),

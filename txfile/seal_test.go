@@ -97,7 +97,8 @@ func TestStreamsOfAnyLengthComeBack(t *testing.T) {
 	edge := chunkSize - len(headerBytes(testHeader))
 	for _, n := range []int{0, 1, edge - 1, edge, edge + 1, chunkSize, 3*chunkSize + 5} {
 		want := noise(n)
-		if _, got, err := open(iotest.DataErrReader(bytes.NewReader(seal(t, testHeader, want)))); err != nil || !bytes.Equal(got, want) {
+		_, got, err := open(iotest.DataErrReader(bytes.NewReader(seal(t, testHeader, want))))
+		if err != nil || !bytes.Equal(got, want) {
 			t.Errorf("file of %d bytes: got %d, %v", n, len(got), err)
 		}
 		file, s := sealSegment(t, want)
@@ -149,7 +150,8 @@ func TestChunksCannotBeDroppedOrMoved(t *testing.T) {
 	sealedKinds(t, noise(3*chunkSize), func(t *testing.T, file []byte, read func(io.Reader) error) {
 		start := 5 + int(file[4]) + 4
 		parts := append([][]byte{file[:start]}, slices.Collect(slices.Chunk(file[start:], sealedChunkSize))...)
-		for _, order := range [][]int{{0}, {0, 1}, {0, 1, 2, 3}, {0, 1, 2, 4}, {0, 1, 3, 2, 4}, {0, 1, 2, 2, 3, 4}, {0, 1, 2, 3, 4, 4}} {
+		for _, order := range [][]int{{0}, {0, 1}, {0, 1, 2, 3}, {0, 1, 2, 4}, {0, 1, 3, 2, 4}, {0, 1, 2, 2, 3, 4},
+			{0, 1, 2, 3, 4, 4}} {
 			var bad []byte
 			for _, i := range order {
 				bad = append(bad, parts[i]...)

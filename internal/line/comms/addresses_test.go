@@ -68,7 +68,8 @@ func TestANodeKeepsToTheQuickestAddress(t *testing.T) {
 	s.sync(line)
 	s.sync(dial(t, alone.start(t, url)))
 	if idle := quick.total() - before; idle > alone.total()+1 || slow.calls.Load() > 1 {
-		t.Errorf("an idle sync took %d bytes, want %d; the slow address was called %d times", idle, alone.total(), slow.calls.Load())
+		t.Errorf("an idle sync took %d bytes, want %d; the slow address was called %d times", idle, alone.total(),
+			slow.calls.Load())
 	}
 }
 
@@ -131,7 +132,8 @@ func TestALargeSegmentComesFromSeveralAddresses(t *testing.T) {
 	h.inStep(s, down...)
 	carried := []int64{one.down.Load(), two.down.Load(), trickle.down.Load()}
 	t.Logf("the addresses carried %v bytes of %d", carried, size)
-	if carried[0] < size/4 || carried[1] < size/4 || carried[2] > size/8 || carried[0]+carried[1]+carried[2] > size*5/4 {
+	if carried[0] < size/4 || carried[1] < size/4 || carried[2] > size/8 ||
+		carried[0]+carried[1]+carried[2] > size*5/4 {
 		t.Errorf("want about half from each of the first two, and little twice")
 	}
 	if traffic.FilesReceived != 2 || traffic.BytesReceived < size || traffic.BytesReceived > size+1000 {

@@ -74,13 +74,15 @@ func TestRefusedCallersStoreNothing(t *testing.T) {
 		want   error
 		status string
 	}{
-		"unknown":               {keyErr: comms.ErrUnknown, want: comms.ErrUnknown, status: "unknown"},
-		"wrong key":             {change: func(s *site) { s.key[0]++ }, want: comms.ErrUnknown, status: "unknown"},
-		"other hub":             {change: func(s *site) { s.address.Hub++ }, want: comms.ErrUnknown, status: "unknown"},
-		"revoked":               {keyErr: comms.ErrRevoked, want: comms.ErrRevoked, status: "revoked"},
-		"paused":                {keyErr: comms.ErrPaused, want: comms.ErrPaused, status: "paused"},
-		"revoked and wrong key": {keyErr: comms.ErrRevoked, change: func(s *site) { s.key[0]++ }, want: comms.ErrUnknown, status: "unknown"},
-		"database away":         {keyErr: errors.New("password hunter2 refused"), want: comms.ErrOffline, status: "error"},
+		"unknown":   {keyErr: comms.ErrUnknown, want: comms.ErrUnknown, status: "unknown"},
+		"wrong key": {change: func(s *site) { s.key[0]++ }, want: comms.ErrUnknown, status: "unknown"},
+		"other hub": {change: func(s *site) { s.address.Hub++ }, want: comms.ErrUnknown, status: "unknown"},
+		"revoked":   {keyErr: comms.ErrRevoked, want: comms.ErrRevoked, status: "revoked"},
+		"paused":    {keyErr: comms.ErrPaused, want: comms.ErrPaused, status: "paused"},
+		"revoked and wrong key": {
+			keyErr: comms.ErrRevoked, change: func(s *site) { s.key[0]++ }, want: comms.ErrUnknown, status: "unknown",
+		},
+		"database away": {keyErr: errors.New("password hunter2 refused"), want: comms.ErrOffline, status: "error"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h, s := newHub(t), newSite(t, "ann")
@@ -169,14 +171,21 @@ func TestNobodyElseCanAnswerForTheHub(t *testing.T) {
 		"an old 'stored'":  func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(recording.responses[0]) },
 		"an old 'revoked'": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(recording.responses[1]) },
 		"nothing":          func(http.ResponseWriter, *http.Request) {},
-		"a login page":     func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html><body>Please log in</body></html>") },
-		"a redirect":       func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/login", http.StatusFound) },
-		"a refusal":        func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "revoked\x1b[2J", http.StatusForbidden) },
+		"a login page": func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, "<html><body>Please log in</body></html>")
+		},
+		"a redirect": func(w http.ResponseWriter, r *http.Request) {
+			http.Redirect(w, r, "/login", http.StatusFound)
+		},
+		"a refusal": func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "revoked\x1b[2J", http.StatusForbidden)
+		},
 	} {
 		stranger := httptest.NewServer(portal)
 		line := dial(t, stranger.URL)
 		comms.SetTimeouts(line, time.Minute, 0)
-		if err := s.fails(line, comms.ErrOffline); errors.Is(err, comms.ErrRevoked) || strings.Contains(err.Error(), "\x1b") {
+		err := s.fails(line, comms.ErrOffline)
+		if errors.Is(err, comms.ErrRevoked) || strings.Contains(err.Error(), "\x1b") {
 			t.Errorf("%s: %q", name, err)
 		}
 		stranger.Close()
@@ -215,7 +224,8 @@ func TestLimitsStopOnlyWhatIsPastThem(t *testing.T) {
 			note := s.note(0)
 			down := h.leave(s, 1, 100, 100)
 			t.Log(s.fails(dial(t, url), comms.ErrLimit))
-			if files := len(h.list("up")) - 2; files != c.taken || h.read(note) == nil || !s.whole[down[1]] || line.total() > 400_000 {
+			files := len(h.list("up")) - 2
+			if files != c.taken || h.read(note) == nil || !s.whole[down[1]] || line.total() > 400_000 {
 				t.Errorf("the hub took %d files in %d bytes, and holds %s", files, line.total(), h.state())
 			}
 			if c.limits.FileBytes > 0 {
@@ -247,8 +257,10 @@ func TestBadRequests(t *testing.T) {
 		"a browser":        {"GET", "/", "", nil, http.StatusNotFound},
 		"GET":              {"GET", "/v1/call", "", nil, http.StatusMethodNotAllowed},
 		"a path as a name": {"POST", "/v1/call", "", bytes.NewReader(escape), http.StatusBadRequest},
-		"large headers":    {"POST", "/v1/call", strings.Repeat("x", 32<<10), nil, http.StatusRequestHeaderFieldsTooLarge},
-		"a stalled body":   {"POST", "/v1/call", "", io.MultiReader(strings.NewReader("x"), stalled), http.StatusRequestTimeout},
+		"large headers": {"POST", "/v1/call", strings.Repeat("x", 32<<10), nil,
+			http.StatusRequestHeaderFieldsTooLarge},
+		"a stalled body": {"POST", "/v1/call", "", io.MultiReader(strings.NewReader("x"), stalled),
+			http.StatusRequestTimeout},
 	} {
 		request, err := http.NewRequest(c.method, url+c.path, c.body)
 		must(t, err)

@@ -36,7 +36,8 @@ func TestBehindAReverseProxyWithAPrefix(t *testing.T) {
 		s.sync(dial(t, outer.URL+prefix))
 		h.inStep(s, down...)
 	}
-	if err := s.fails(dial(t, outer.URL+"/mistyped"), comms.ErrOffline); !strings.Contains(err.Error(), "check the URL") {
+	err = s.fails(dial(t, outer.URL+"/mistyped"), comms.ErrOffline)
+	if !strings.Contains(err.Error(), "check the URL") {
 		t.Error(err)
 	}
 }
@@ -88,8 +89,11 @@ func (s *site) tryToSync(url string, o comms.HTTPOptions) error {
 }
 
 func TestBadURLs(t *testing.T) {
-	for _, address := range []string{"", "hub.example", "ftp://hub.example", "http://", "http://me:hunter2@hub example"} {
-		if _, err := comms.HTTP([]string{address}, comms.HTTPOptions{}); err == nil || strings.Contains(err.Error(), "hunter2") {
+	for _, address := range []string{
+		"", "hub.example", "ftp://hub.example", "http://", "http://me:hunter2@hub example",
+	} {
+		_, err := comms.HTTP([]string{address}, comms.HTTPOptions{})
+		if err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: %v", address, err)
 		}
 	}

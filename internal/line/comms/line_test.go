@@ -47,7 +47,8 @@ func TestFilesGoBothWaysOnce(t *testing.T) {
 		})
 		must(h.t, err)
 		h.inStep(s, down...)
-		if total := want.BytesSent + want.BytesReceived; got != want || last != (comms.Progress{Done: total, Total: total}) {
+		total := want.BytesSent + want.BytesReceived
+		if got != want || last != (comms.Progress{Done: total, Total: total}) {
 			h.t.Errorf("got %+v and %+v, want %+v", got, last, want)
 		}
 		last = comms.Progress{}

@@ -19,7 +19,10 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-var ticket = comms.Ticket{Hub: hubID, Node: "Zoë", ID: 1 << 31, Secret: keyOf("ticket"), URLs: []string{"https://hub.example/a?b=c&d", "http://b"}}
+var ticket = comms.Ticket{
+	Hub: hubID, Node: "Zoë", ID: 1 << 31, Secret: keyOf("ticket"),
+	URLs: []string{"https://hub.example/a?b=c&d", "http://b"},
+}
 
 func TestTicketsSurviveMail(t *testing.T) {
 	word := ticket.String()
@@ -111,7 +114,8 @@ func TestJoin(t *testing.T) {
 	here := ticket
 	here.URLs = []string{s.URL}
 	for range 2 {
-		if got, err := comms.Join(t.Context(), here.URLs, recording.options(), here, joiner); err != nil || got != grant {
+		got, err := comms.Join(t.Context(), here.URLs, recording.options(), here, joiner)
+		if err != nil || got != grant {
 			t.Fatalf("got %v, %v", got.Address, err)
 		}
 	}

@@ -89,7 +89,8 @@ func storesFiles(t *testing.T, box mailbox.Mailbox) {
 		}
 	}
 	entries, err := box.List(t.Context(), "down/Zoë+1@x")
-	if err != nil || len(entries) != 1 || entries[0].Name != name || entries[0].Size != 6 || time.Since(entries[0].Modified).Abs() > time.Hour {
+	if err != nil || len(entries) != 1 || entries[0].Name != name || entries[0].Size != 6 ||
+		time.Since(entries[0].Modified).Abs() > time.Hour {
 		t.Errorf("listed %v, %v", entries, err)
 	}
 }
@@ -151,7 +152,8 @@ func streamsLargeFiles(t *testing.T, box mailbox.Mailbox) {
 	before := heap()
 	var peak uint64
 	random := rand.NewChaCha8([32]byte{})
-	content := io.MultiReader(io.LimitReader(random, size-tail), probe(func() { peak = heap() }), strings.NewReader(strings.Repeat("z", tail+1)))
+	content := io.MultiReader(io.LimitReader(random, size-tail), probe(func() { peak = heap() }),
+		strings.NewReader(strings.Repeat("z", tail+1)))
 	must(t, box.Put(t.Context(), "large/a", size, content))
 	if peak == 0 || peak > before+4<<20 {
 		t.Errorf("the heap went from %d to %d bytes", before, peak)
@@ -177,11 +179,13 @@ func (p probe) Read([]byte) (int, error) {
 }
 
 func keepsNamesInside(t *testing.T, box mailbox.Mailbox) {
-	for _, name := range []string{"", ".", "..", "../x", "up/../../x", "/x", "up//x", `up\..\x`, "c:x", "up/.satchel-1", "up/x\x00"} {
+	for _, name := range []string{"", ".", "..", "../x", "up/../../x", "/x", "up//x", `up\..\x`, "c:x",
+		"up/.satchel-1", "up/x\x00"} {
 		_, listErr := box.List(t.Context(), name)
 		_, getErr := box.Get(t.Context(), name, 0)
 		_, sizeErr := box.Size(t.Context(), name)
-		for _, err := range []error{listErr, getErr, sizeErr, box.Put(t.Context(), name, 1, strings.NewReader("x")), box.Remove(t.Context(), name)} {
+		for _, err := range []error{listErr, getErr, sizeErr, box.Put(t.Context(), name, 1, strings.NewReader("x")),
+			box.Remove(t.Context(), name)} {
 			if !errors.Is(err, fs.ErrInvalid) {
 				t.Errorf("%q: %v", name, err)
 			}

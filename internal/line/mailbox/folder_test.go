@@ -23,7 +23,8 @@ func folder(t *testing.T, dir string) mailbox.Mailbox {
 
 func TestAMissingFolderIsNeverMade(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "stick")
-	if _, err := mailbox.Folder(dir); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "connect the drive") {
+	_, err := mailbox.Folder(dir)
+	if !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "connect the drive") {
 		t.Errorf("Folder: %v", err)
 	}
 	must(t, os.Mkdir(dir, 0o700))
@@ -56,7 +57,8 @@ func TestTempFilesAreHiddenAndStaleOnesSwept(t *testing.T) {
 		t.Error("put one byte of two")
 	}
 	left, err := fs.Glob(os.DirFS(dir), "*/.*")
-	if got := fmt.Sprint(left); err != nil || got != "[segments/.DS_Store segments/.satchel-fresh up/.DS_Store up/.satchel-fresh]" {
+	got := fmt.Sprint(left)
+	if err != nil || got != "[segments/.DS_Store segments/.satchel-fresh up/.DS_Store up/.satchel-fresh]" {
 		t.Errorf("left %s, %v", got, err)
 	}
 }

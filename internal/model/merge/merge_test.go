@@ -64,7 +64,8 @@ func TestDecide(t *testing.T) {
 		{Add, Values{int64(0), []byte("1"), int64(1)}, nil, errNotNumber},
 		{Reject, Values{"b", "h", "n"}, nil, ErrUndecided},
 	} {
-		if got, err := c.values.Decide(c.rule, value.Kind{}.Compare); !value.Same(got, c.want) || !errors.Is(err, c.err) {
+		got, err := c.values.Decide(c.rule, value.Kind{}.Compare)
+		if !value.Same(got, c.want) || !errors.Is(err, c.err) {
 			t.Errorf("%s on %#v gives %#v, %v; want %#v, %v", c.rule, c.values, got, err, c.want, c.err)
 		}
 	}

@@ -1,10 +1,14 @@
 package protocol
 
 import (
+	"encoding/binary"
 	"hash/crc32"
+	"math"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
 )
 
 // Nodes store checksums, so they must stay as they are.
@@ -23,6 +27,34 @@ func TestChecksumsAreCRC32COfTheClassAndBytes(t *testing.T) {
 	} {
 		if got := Checksum(&schema.Column{}, c.value); got != c.want {
 			t.Errorf("the checksum of %v is %x, want %x", c.value, got, c.want)
+		}
+	}
+}
+
+func TestTheChecksumOfAnyIntegerIsItsCRC(t *testing.T) {
+	rng := rand.New(rand.NewPCG(9, 9))
+	for range 1000 {
+		n := rng.Uint64() >> rng.IntN(64)
+		want := crc32.Update(1, castagnoli, binary.LittleEndian.AppendUint64(nil, n))
+		if got := Checksum(&schema.Column{Affinity: value.Integer}, int64(n)); got != want {
+			t.Fatalf("the checksum of %d is %x, want %x", n, got, want)
+		}
+	}
+}
+
+func TestAValueHasTheChecksumOfWhatItsColumnStores(t *testing.T) {
+	for _, c := range []struct {
+		affinity        value.Affinity
+		written, stored any
+	}{
+		{value.Integer, "7", int64(7)},
+		{value.Integer, 7.0, int64(7)},
+		{value.Real, int64(7), 7.0},
+		{value.Real, math.NaN(), nil},
+		{value.Text, int64(7), "7"},
+	} {
+		if Checksum(&schema.Column{Affinity: c.affinity}, c.written) != Checksum(&schema.Column{}, c.stored) {
+			t.Errorf("%#v under affinity %d differs from %#v", c.written, c.affinity, c.stored)
 		}
 	}
 }

@@ -10,10 +10,12 @@ import (
 
 func TestReadWrites(t *testing.T) {
 	for sql, want := range map[string]string{
-		`INSERT INTO "a b" (x) VALUES (f(1, 2))`:                                     "insert a b [] one",
-		"INSERT OR IGNORE INTO t VALUES (1), (2)":                                    "insert t []",
-		"insert into s.t as n select 1 on conflict (a) do update set b=1, c=2":       "insert t []; update t [b c]",
-		"REPLACE INTO t SELECT 1":                                                    "insert t []; update t []; delete t []",
+		`INSERT INTO "a b" (x) VALUES (f(1, 2))`:                               "insert a b [] one",
+		"INSERT OR IGNORE INTO t VALUES (1), (2)":                              "insert t []",
+		"insert into s.t as n select 1 on conflict (a) do update set b=1, c=2": "insert t []; update t [b c]",
+
+		"REPLACE INTO t SELECT 1": "insert t []; update t []; delete t []",
+
 		"UPDATE OR REPLACE t SET (a, b) = (1, 2), c = f(d, e) WHERE g IN (h, i)":     "update t [a b c]; delete t []",
 		"UPDATE ONLY t x SET a = b IS DISTINCT FROM c, d[1] = ARRAY[e, f] FROM u, v": "update t [a d]",
 		"SELECT a INTO b FROM t FOR UPDATE; DELETE FROM u; TRUNCATE v":               "delete u []; delete v []",

@@ -36,7 +36,8 @@ func TestTokens(t *testing.T) {
 }
 
 func TestAnyTextSurvives(t *testing.T) {
-	pieces := strings.Split("'|\"|`|[|]|/*|*/|--|\n| |$|$$|:|.|;|a|e|x|1|\\|\x00|\xff|é|CREATE TRIGGER |BEGIN |END", "|")
+	pieces := strings.Split("'|\"|`|[|]|/*|*/|--|\n| |$|$$|:|.|;|a|e|x|1|\\|\x00|\xff|é|CREATE TRIGGER |BEGIN |END",
+		"|")
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
 		var sql strings.Builder
@@ -66,7 +67,8 @@ func TestStatements(t *testing.T) {
 	for d, statements := range map[Dialect][]string{
 		SQLite: {
 			"BEGIN", "SELECT ';' /* ; */, [;]", "CREATE TABLE function (begin, end)",
-			"CREATE TEMP TRIGGER a AFTER INSERT ON t WHEN new.begin BEGIN SELECT CASE 1 WHEN 1 THEN 2 END; DELETE FROM u; END", "END",
+			"CREATE TEMP TRIGGER a AFTER INSERT ON t WHEN new.begin BEGIN SELECT CASE 1 WHEN 1 THEN 2 END; " +
+				"DELETE FROM u; END", "END",
 		},
 		Postgres: {
 			"CREATE FUNCTION f(begin int) RETURNS int AS $$ BEGIN RETURN 1; END $$ LANGUAGE plpgsql",

@@ -13,9 +13,11 @@ import (
 
 var samples = []any{
 	nil, int64(0), int64(1), int64(-7), int64(1<<53 + 1), int64(math.MaxInt64), int64(math.MinInt64),
-	0.0, math.Copysign(0, -1), 1.0, 0.1, -2.5, 0.1 + 1/float64(3), 1e-4, 1e-5, 1.5e-7, 1e14, 1e15, 1e16, 1e17, 1e18, 1e100, 123456789012345.6,
+	0.0, math.Copysign(0, -1), 1.0, 0.1, -2.5, 0.1 + 1/float64(3), 1e-4, 1e-5, 1.5e-7, 1e14, 1e15, 1e16, 1e17, 1e18,
+	1e100, 123456789012345.6,
 	float64(1 << 53), float64(math.MinInt64), -float64(math.MinInt64), math.Inf(1), math.Inf(-1),
-	"", " ", "1", " 1 ", "\t+1\n", "01", "1.", ".5", ".", "-", "-0", "-0.0", "1.0", "1e3", "1e", "e1", "1e999", "-1e999", "1e-999", "0x10", "1_0", "1 1", "1x",
+	"", " ", "1", " 1 ", "\t+1\n", "01", "1.", ".5", ".", "-", "-0", "-0.0", "1.0", "1e3", "1e", "e1", "1e999",
+	"-1e999", "1e-999", "0x10", "1_0", "1 1", "1x",
 	"Inf", "NaN", "9007199254740993", "9223372036854775807", "9223372036854775808", "-9223372036854775808",
 	"bob", "BOB", "bob ", "Éa", "éa", "[", "a\x00b", "A\x00c", "a\x00", "\xff",
 	[]byte{}, []byte("1"), []byte("bob"),
@@ -32,7 +34,9 @@ func memory(t *testing.T) *sqlite.Conn {
 
 func TestConvertAgreesWithSQLite(t *testing.T) {
 	c := memory(t)
-	for i, declared := range []string{"", "BLOB", "varchar(9)", "DECIMAL(5,2)", "DATE", "BIGINT", "FLOATING POINT", "double"} {
+	for i, declared := range []string{
+		"", "BLOB", "varchar(9)", "DECIMAL(5,2)", "DATE", "BIGINT", "FLOATING POINT", "double",
+	} {
 		if err := c.Script(fmt.Sprintf("CREATE TABLE t%d (id INTEGER PRIMARY KEY, v %s)", i, declared)); err != nil {
 			t.Fatal(err)
 		}
@@ -60,13 +64,15 @@ func TestCompareAndKeyAgreeWithSQLite(t *testing.T) {
 	c := memory(t)
 	for _, collation := range []string{"", "NOCASE", "RTRIM"} {
 		kind := value.Kind{Collation: collation}
-		sql := fmt.Sprintf("SELECT CASE WHEN ?1 IS ?2%[1]s THEN 0 WHEN ?1 IS NULL OR ?1 < ?2%[1]s THEN -1 ELSE 1 END", sqlite.Collate(collation))
+		sql := fmt.Sprintf("SELECT CASE WHEN ?1 IS ?2%[1]s THEN 0 WHEN ?1 IS NULL OR ?1 < ?2%[1]s THEN -1 ELSE 1 END",
+			sqlite.Collate(collation))
 		for _, a := range samples {
 			for _, b := range samples {
 				want, err := c.Int(sql, a, b)
 				order, same := kind.Compare(a, b), kind.Key(a) == kind.Key(b)
 				if err != nil || order != int(want) || same != (want == 0) {
-					t.Errorf("%s and %s under %q: order %d, same key %t; SQLite says %d, %v", value.Show(a), value.Show(b), collation, order, same, want, err)
+					t.Errorf("%s and %s under %q: order %d, same key %t; SQLite says %d, %v", value.Show(a),
+						value.Show(b), collation, order, same, want, err)
 				}
 			}
 		}
@@ -77,7 +83,8 @@ func TestKeysComeBack(t *testing.T) {
 	var kind value.Kind
 	for _, v := range samples {
 		key := kind.Key(v)
-		if read, rest := value.ReadKey(append(key.Bytes(), 9)); read != key || len(rest) != 1 || kind.Key(key.Value()) != key {
+		read, rest := value.ReadKey(append(key.Bytes(), 9))
+		if read != key || len(rest) != 1 || kind.Key(key.Value()) != key {
 			t.Errorf("the key of %s came back as that of %s", value.Show(v), value.Show(read.Value()))
 		}
 	}

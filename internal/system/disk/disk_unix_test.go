@@ -39,7 +39,9 @@ func TestWhatIsMadeBesideADatabaseIsItsOwners(t *testing.T) {
 	unlock()
 	must(t, disk.Mkdir(database+"-inbox", database))
 	must(t, disk.MkdirAll(filepath.Join(dir, "far", "mailbox")))
-	for name, want := range map[string]fs.FileMode{"site.db-lock": 0o660, "site.db-inbox": 0o770, "far/mailbox": 0o700} {
+	for name, want := range map[string]fs.FileMode{
+		"site.db-lock": 0o660, "site.db-inbox": 0o770, "far/mailbox": 0o700,
+	} {
 		info, err := os.Stat(filepath.Join(dir, name))
 		must(t, err)
 		if uid := int(info.Sys().(*syscall.Stat_t).Uid); info.Mode().Perm() != want || uid != owner {

@@ -36,15 +36,17 @@ func sample() CallRequest {
 	down := mailbox.Name(fork, txfile.Position{Number: 1 << 40, ID: 1 << 31})
 	return CallRequest{
 		List: true, After: down, Push: true, Reached: 9, Damaged: []string{down},
-		Wants:   []Want{{Name: mailbox.SegmentName(txfile.Segment{SHA256: [32]byte{0xab}}), Offset: 5}},
-		Uploads: []Upload{{Name: mailbox.Name(ann, txfile.Position{}), Size: 9, Offset: 2, Length: 7, Replaces: NoteDigest(nil)}},
+		Wants: []Want{{Name: mailbox.SegmentName(txfile.Segment{SHA256: [32]byte{0xab}}), Offset: 5}},
+		Uploads: []Upload{{Name: mailbox.Name(ann, txfile.Position{}), Size: 9, Offset: 2, Length: 7,
+			Replaces: NoteDigest(nil)}},
 	}
 }
 
 func TestARequestOpensOnlyAsItWasSealed(t *testing.T) {
 	s := session()
 	body := sealed(t, s, func(w *Writer) { w.WriteRequest(sample()) })
-	if got, err := s.RequestReader(bytes.NewReader(body)).ReadRequest(); err != nil || !reflect.DeepEqual(got, sample()) {
+	got, err := s.RequestReader(bytes.NewReader(body)).ReadRequest()
+	if err != nil || !reflect.DeepEqual(got, sample()) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for i := range body {
@@ -68,7 +70,8 @@ func TestARequestOpensOnlyAsItWasSealed(t *testing.T) {
 func TestRecordsCannotBeReordered(t *testing.T) {
 	s := session()
 	body := sealed(t, s, func(w *Writer) { _, _ = w.Write(make([]byte, 2*recordSize)) })
-	if got, err := io.ReadAll(s.RequestReader(bytes.NewReader(body[len(body)/2:]))); len(got) > 0 || !errors.Is(err, ErrForged) {
+	got, err := io.ReadAll(s.RequestReader(bytes.NewReader(body[len(body)/2:])))
+	if len(got) > 0 || !errors.Is(err, ErrForged) {
 		t.Errorf("the second record, put first, gives %d bytes and %v", len(got), err)
 	}
 }

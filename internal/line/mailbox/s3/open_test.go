@@ -17,7 +17,8 @@ import (
 // isolate hides the machine's own settings and credentials from a test.
 func isolate(t *testing.T) (credentialsFile string) {
 	for _, setting := range os.Environ() {
-		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "MINIO_") {
+		name, _, _ := strings.Cut(setting, "=")
+		if strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "MINIO_") {
 			t.Setenv(name, "")
 		}
 	}
@@ -65,11 +66,13 @@ func TestOpenSaysWhatIsWrong(t *testing.T) {
 
 	gone := httptest.NewServer(http.NotFoundHandler())
 	gone.Close()
-	if err := refused("s3://satchel?region=us-east-1&endpoint="+gone.URL, gone.URL); !errors.Is(err, mailbox.ErrUnreachable) {
+	err := refused("s3://satchel?region=us-east-1&endpoint="+gone.URL, gone.URL)
+	if !errors.Is(err, mailbox.ErrUnreachable) {
 		t.Errorf("a closed port gives %v", err)
 	}
 
-	profile := fmt.Sprintf("[default]\naws_access_key_id = %s\naws_secret_access_key = %s\n", os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY"))
+	profile := fmt.Sprintf("[default]\naws_access_key_id = %s\naws_secret_access_key = %s\n",
+		os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY"))
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "wrong")
 	_ = refused(url, "signature")
 	isolate(t)
