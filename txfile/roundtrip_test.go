@@ -194,7 +194,7 @@ func randomShape(rng *rand.Rand, recent *[4]Value) func() Change {
 		c.Key, c.Old, c.New = key(), before(), after()
 		if c.Op == Begin {
 			label, _ := pick(rng, awkward).(string)
-			c.Tx = &Tx{Base: rng.Uint64() >> rng.IntN(65), Digest: rng.Uint32(), Label: label}
+			c.Tx = &Tx{Base: Cycle(rng.Uint64() >> rng.IntN(65)), Digest: rng.Uint32(), Label: label}
 		}
 		return c
 	}
