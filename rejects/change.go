@@ -8,13 +8,14 @@ type Change struct {
 	Op string `json:"op"`
 	// Table is the table's name, or the request's.
 	Table string `json:"table"`
-	// Key is as a Target has it.
+	// Key is the row's key, in the form of [KeyText].
 	Key string `json:"key"`
 	// NewKey is the key that the row got at the hub, if the reject was applied and the key differs.
 	NewKey string `json:"new_key,omitempty"`
 	// LeftOut is set if the reject was applied without this change.
 	LeftOut bool `json:"left_out,omitempty"`
-	// ByTrigger is set if one of the node's triggers made the change. If a trigger at the hub makes it too, that counts.
+	// ByTrigger is set if one of the node's triggers made the change. If a trigger at the hub makes
+	// the same change, the hub's counts in its place.
 	ByTrigger bool `json:"by_trigger,omitempty"`
 	// Failed is set for the change at which the transaction failed.
 	Failed bool `json:"failed"`

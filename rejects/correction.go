@@ -113,7 +113,7 @@ func KeyText(key []any) string {
 func (c Correction) Flags() (flags []string) {
 	for _, e := range c.Set {
 		text, isText := e.Value.Value.(string)
-		if !isText || len(text) > spelling.Long {
+		if !isText || len(text) > spelling.MaxShown {
 			text = e.Value.String()
 		}
 		if e.Value.Value == nil {

@@ -44,7 +44,7 @@ func Remedies(r Reject, changes []Change, held int) []Remedy {
 	case r.Kind == Fork:
 		discard.Purpose = "close it, if the hub has all of it"
 	}
-	remedies := append(corrections(r, changes, held), discard)
+	remedies := append(applyingRemedies(r, changes, held), discard)
 	if held > 0 {
 		discard.Purpose = "give it up, and all that is held behind it"
 		discard.WithHeld = true
@@ -53,8 +53,8 @@ func Remedies(r Reject, changes []Change, held int) []Remedy {
 	return remedies
 }
 
-// corrections returns the remedies that apply a reject, or part of it.
-func corrections(r Reject, changes []Change, held int) (remedies []Remedy) {
+// applyingRemedies returns the remedies that apply a reject, or part of it.
+func applyingRemedies(r Reject, changes []Change, held int) (remedies []Remedy) {
 	keysStay := r.FixedKey || r.Kind == Collision && !canRenumber(changes)
 	for _, remedy := range forCause(r) {
 		if remedy.Correction.Renumber && keysStay {
@@ -121,33 +121,32 @@ func forCause(r Reject) []Remedy {
 
 // forRestore returns the remedies for the causes that a restore of the hub leaves, and nil for any other.
 func forRestore(r Reject) []Remedy {
-	retry := func(purpose string, c Correction) []Remedy {
-		return []Remedy{{Purpose: purpose, Verb: "retry", Correction: c}}
-	}
+	only := func(purpose string, c Correction) []Remedy { return []Remedy{retry(purpose, c)} }
 	switch {
 	case r.Cause == CauseSurvived && r.Kind == Collision:
-		return retry("bring the row back under a new key", Correction{Renumber: true})
+		return only("bring the row back under a new key", Correction{Renumber: true})
 	case r.Cause == CauseSurvived:
-		return retry("bring it back", Correction{})
+		return only("bring it back", Correction{})
 	case r.Cause == CauseSurvivedClash:
-		return retry("put the lost changes in place of the newer", Correction{Prefer: PreferNode})
+		return only("put the lost changes in place of the newer", Correction{Prefer: PreferNode})
 	case r.Cause == CauseSurvivedDelete:
-		return retry("delete it again", Correction{})
+		return only("delete it again", Correction{})
 	case r.Cause == CauseMayHaveSurvived:
 		vouched := Correction{Approve: true, Renumber: r.Kind == Collision}
-		return retry("make the hub's row the node's, if you are sure", vouched)
+		return only("make the hub's row the node's, if you are sure", vouched)
 	case r.Cause == CauseMayHaveLostAddition:
-		return retry("add the difference that it shows, if you are sure", Correction{Approve: true})
+		return only("add the difference that it shows, if you are sure", Correction{Approve: true})
 	case r.Cause == CauseRejectedBefore:
-		return retry("try it again, with the correction that it shows, if any", Correction{})
+		return only("try it again, with the correction that it shows, if any", Correction{})
 	case r.Cause == CauseCorrectedBefore:
-		return retry("apply it uncorrected, if you are sure that it needs none", Correction{Approve: true})
+		return only("apply it uncorrected, if you are sure that it needs none", Correction{Approve: true})
 	case r.Cause == CauseForgottenSchema:
-		return retry("apply it, once the migration or the change of rules is repeated", Correction{})
+		return only("apply it, once the migration or the change of rules is repeated", Correction{})
 	}
 	return nil
 }
 
+// forConflict returns the remedies for a conflict of that cause.
 func forConflict(cause string) []Remedy {
 	// A cause that is about a row which the change only names has "the row of TABLE that …".
 	namesRow := strings.Contains(cause, "the row of ")
@@ -195,12 +194,12 @@ func forFailedChange(r Reject, failed Change) (remedies []Remedy) {
 	if failed.Op != "request" && spelling.IsPlain(failed.Table) && spelling.IsPlain(failed.Key) {
 		target = Target{Table: failed.Table, Key: &failed.Key}
 	}
-	culprit := slices.IndexFunc(failed.Columns, func(c Column) bool { return c.Clash && c.Wrote != nil && !c.Gone })
+	clashing := slices.IndexFunc(failed.Columns, func(c Column) bool { return c.Clash && c.Wrote != nil && !c.Gone })
 	if strings.HasSuffix(r.Cause, CauseKeyReused) && len(r.Columns) == 0 {
-		culprit = -1 // the row is wrong, rather than any value
+		clashing = -1 // the row is wrong, rather than any value
 	}
-	if culprit >= 0 && value.Printable(failed.Columns[culprit].Name) == failed.Columns[culprit].Name {
-		edit := Edit{Target: target, Column: failed.Columns[culprit].Name, Value: Literal{"VALUE"}}
+	if clashing >= 0 && value.Printable(failed.Columns[clashing].Name) == failed.Columns[clashing].Name {
+		edit := Edit{Target: target, Column: failed.Columns[clashing].Name, Value: Literal{"VALUE"}}
 		another := retry("apply it with another value", Correction{Set: []Edit{edit}})
 		another.Blank = true
 		remedies = append(remedies, another)

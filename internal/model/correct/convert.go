@@ -14,11 +14,11 @@ import (
 	"github.com/satchel/satchel/rejects"
 )
 
-// content is what a column holds, as far as that decides how typed text is read.
-type content int
+// contentKind is what a column holds, as far as that decides how typed text is read.
+type contentKind int
 
 const (
-	anything content = iota // it has no type
+	anything contentKind = iota // it has no type
 	texts
 	integers
 	numbers
@@ -37,8 +37,8 @@ var (
 	commaNumber = regexp.MustCompile(`^\s*[+-]?\d[\d.' ]*,\d+(\.\d+)?\s*$`)
 )
 
-// contentOf goes by the declared type, since SQLite's affinity is the same for a date as for a decimal.
-func contentOf(c *schema.Column) content {
+// contentKindOf goes by the declared type, since SQLite's affinity is the same for a date as for a decimal.
+func contentKindOf(c *schema.Column) contentKind {
 	switch declared := value.Fold(c.Type); {
 	case strings.HasPrefix(declared, "bool"), c.Native == "boolean":
 		return booleans
@@ -60,7 +60,7 @@ func contentOf(c *schema.Column) content {
 // of the type of the node's value, or nil.
 func convert(e rejects.Edit, c *schema.Column, replaced any) (v any, err error) {
 	v = e.Value.Value
-	holds := contentOf(c)
+	holds := contentKindOf(c)
 	if text, isText := v.(string); isText && e.AsTyped {
 		v, err = readTyped(text, holds, replaced)
 		if err != nil {
@@ -80,7 +80,7 @@ func convert(e rejects.Edit, c *schema.Column, replaced any) (v any, err error) 
 }
 
 // readTyped reads text for a column. Where the column's type leaves a choice, the type of the value replaced decides.
-func readTyped(text string, holds content, replaced any) (any, error) {
+func readTyped(text string, holds contentKind, replaced any) (any, error) {
 	_, wasText := replaced.(string)
 	_, wasFloat := replaced.(float64)
 	switch holds {
@@ -147,7 +147,7 @@ func isTime(text string) bool {
 func readArgument(text string, replaced any) (any, error) {
 	switch replaced.(type) {
 	case int64, float64:
-		if spelling.Only(text, "0123456789+-.,' ") { // it is meant as a number
+		if spelling.ConsistsOf(text, "0123456789+-.,' ") { // it is meant as a number
 			return readNumber(text)
 		}
 		return value.Numeric.Convert(text), nil
@@ -162,16 +162,16 @@ func readArgument(text string, replaced any) (any, error) {
 	return text, nil
 }
 
-// numeral stands for an argument's text that spells a number, as arguments from a command line do.
-const numeral = "0"
+// numericText stands for an argument's text that spells a number, as arguments from a command line do.
+const numericText = "0"
 
-// emptiedArgument is like emptied, but returns numeral for text that spells a number.
-func emptiedArgument(v any) any {
+// argumentTypeOnly is like typeOnly, but returns numericText for text that spells a number.
+func argumentTypeOnly(v any) any {
 	text, isText := v.(string)
 	if isText && isNumber(text) {
-		return numeral
+		return numericText
 	}
-	return emptied(v)
+	return typeOnly(v)
 }
 
 func readNumber(text string) (any, error) {
@@ -206,8 +206,8 @@ func readBoolean(text string) (any, error) {
 	return nil, fmt.Errorf("holds true or false, and %s is neither", value.Show(text))
 }
 
-// emptied returns a value of the same type that takes no memory.
-func emptied(v any) any {
+// typeOnly returns a value of the same type that takes no memory.
+func typeOnly(v any) any {
 	switch v.(type) {
 	case string:
 		return ""

@@ -21,15 +21,15 @@ func (p *picker) concernsNoRow(target rejects.Target) bool {
 
 func (o outline) writes() bool { return o.change.Op != txfile.Delete }
 
-// edit takes in an edit, and returns the edits that the reject's history is to record.
-func (p *Patch) edit(e rejects.Edit, picker *picker) ([]rejects.Edit, error) {
+// addEdit takes in an edit, and returns the edits that the reject's history is to record.
+func (p *Patch) addEdit(e rejects.Edit, picker *picker) ([]rejects.Edit, error) {
 	rows, err := picker.pickRows(e.Target)
 	if err != nil {
 		return nil, err
 	}
 	several := len(rows) > 1
 	first := rows[0][0]
-	rows = without(rows, func(o outline) bool { return p.skip[o.number] })
+	rows = withoutChanges(rows, func(o outline) bool { return p.skip[o.number] })
 	if len(rows) == 0 {
 		return nil, fmt.Errorf("%q is both skipped and given a value", e.Target)
 	}
@@ -45,9 +45,9 @@ func (p *Patch) edit(e rejects.Edit, picker *picker) ([]rejects.Edit, error) {
 		return nil, err
 	}
 	if several && len(t.Key) == 1 && t.Key[0] == column {
-		return nil, picker.errSeveral(e.Target)
+		return nil, picker.severalRowsError(e.Target)
 	}
-	rows = without(rows, func(o outline) bool { return !o.writes() })
+	rows = withoutChanges(rows, func(o outline) bool { return !o.writes() })
 	if len(rows) == 0 {
 		return nil, fmt.Errorf("it deletes that row of %s, so there is no value to set; skip it to keep it", t.Name)
 	}
@@ -57,8 +57,8 @@ func (p *Patch) edit(e rejects.Edit, picker *picker) ([]rejects.Edit, error) {
 	})
 }
 
-// without returns the rows less some of their changes, and less the rows that then have none.
-func without(rows [][]outline, drop func(outline) bool) (kept [][]outline) {
+// withoutChanges returns the rows less some of their changes, and less the rows that then have none.
+func withoutChanges(rows [][]outline, drop func(outline) bool) (kept [][]outline) {
 	for _, row := range rows {
 		row = slices.DeleteFunc(slices.Clone(row), drop)
 		if len(row) > 0 {
@@ -81,8 +81,9 @@ func writableColumn(names Names, t *schema.Table, name string) (int, error) {
 	return 0, fmt.Errorf("%s has no column %q that can be set; it has %s", t.Name, name, strings.Join(known, ", "))
 }
 
-// chooseChanges returns, of each row, the last change that writes the column. A row with no such
-// change gives its last, but only with all or if no row has one: the hub's value there is no fault.
+// chooseChanges returns, of each row, the last change that writes the column. A row that leaves the column alone
+// keeps the hub's value, which is not at fault. Its last change is chosen only if all is set, or if no row writes
+// the column.
 func chooseChanges(rows [][]outline, t *schema.Table, column int, all bool) []outline {
 	var writers, others []outline
 	leavesAlone := func(o outline) bool { return !t.Writes(o.change, []int{column}) }
@@ -111,40 +112,43 @@ func (p *Patch) setEach(e rejects.Edit, column string, chosen []outline, set fun
 		if err != nil {
 			return nil, err
 		}
-		each[i] = rejects.Edit{Target: rejects.Target{Change: o.number}, Column: e.Column, Value: rejects.Literal{Value: v}}
+		target := rejects.Target{Change: o.number}
+		each[i] = rejects.Edit{Target: target, Column: e.Column, Value: rejects.Literal{Value: v}}
 		alike = alike && value.Same(v, each[0].Value.Value)
 	}
-	p.made = append(p.made, madeEdit{column, each})
+	p.resolved = append(p.resolved, resolvedEdit{column, each})
 	if alike {
 		return []rejects.Edit{{Target: e.Target, Column: e.Column, Value: each[0].Value}}, nil
 	}
 	return each, nil
 }
 
-// madeEdit is an edit as it came out in each of its changes.
-type madeEdit struct {
+// resolvedEdit is an edit as it came out in each of its changes.
+type resolvedEdit struct {
 	column string
 	each   []rejects.Edit
 }
 
-// CheckRepeats fails if later edits leave nothing of an earlier one. They may make exceptions to it.
+// CheckRepeats fails if later edits overwrite all of an earlier edit. They may overwrite part of it, as exceptions.
 func (p *Patch) CheckRepeats() error {
 	type cell struct {
 		change int
 		column string
 	}
 	last := map[cell]rejects.Literal{}
-	for _, made := range p.made {
-		for _, e := range made.each {
-			last[cell{e.Change, made.column}] = e.Value
+	for _, resolved := range p.resolved {
+		for _, e := range resolved.each {
+			last[cell{e.Change, resolved.column}] = e.Value
 		}
 	}
-	for _, made := range p.made {
-		stands := func(e rejects.Edit) bool { return value.Same(e.Value.Value, last[cell{e.Change, made.column}].Value) }
-		if !slices.ContainsFunc(made.each, stands) {
-			lost := made.each[0]
+	for _, resolved := range p.resolved {
+		takesEffect := func(e rejects.Edit) bool {
+			return value.Same(e.Value.Value, last[cell{e.Change, resolved.column}].Value)
+		}
+		if !slices.ContainsFunc(resolved.each, takesEffect) {
+			lost := resolved.each[0]
 			return fmt.Errorf("%w: change %d: %s is given both %s and %s; keep one",
-				rejects.ErrCorrection, lost.Change, lost.Column, lost.Value, last[cell{lost.Change, made.column}])
+				rejects.ErrCorrection, lost.Change, lost.Column, lost.Value, last[cell{lost.Change, resolved.column}])
 		}
 	}
 	return nil
@@ -167,7 +171,7 @@ func (p *Patch) setArgument(e rejects.Edit, o outline) (v any, err error) {
 
 func (p *Patch) setColumn(e rejects.Edit, o outline, t *schema.Table, column int) (any, error) {
 	c := &t.Columns[column]
-	v, err := convert(e, c, o.replaced(c.ID))
+	v, err := convert(e, c, o.replacedValue(c.ID))
 	if err != nil {
 		return nil, fmt.Errorf("change %d: %s.%s %w", o.number, t.Name, e.Column, err)
 	}

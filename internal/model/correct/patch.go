@@ -48,7 +48,8 @@ type Patch struct {
 	set map[int]map[txfile.ColumnID]any
 	// args has each request's new arguments.
 	args map[int]map[string]any
-	made []madeEdit
+	// resolved has the edits in their order, for CheckRepeats.
+	resolved []resolvedEdit
 }
 
 // Resolve works out the correction, or says all that is wrong with it.
@@ -69,15 +70,15 @@ func Resolve(c rejects.Correction, s *depend.Schema, names Names, changes iter.S
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", rejects.ErrCorrection, err)
 	}
-	if err := p.fill(picker); err != nil {
+	if err := p.addSkipsAndEdits(picker); err != nil {
 		return nil, fmt.Errorf("%w: %w", rejects.ErrCorrection, err)
 	}
 	slices.Sort(p.Dropped)
 	return p, nil
 }
 
-// fill takes in the skips and the edits, and leaves the edits in Correction with their values converted.
-func (p *Patch) fill(picker *picker) error {
+// addSkipsAndEdits takes in the skips and the edits, and leaves the edits in Correction with their values converted.
+func (p *Patch) addSkipsAndEdits(picker *picker) error {
 	var faults []string
 	for _, target := range p.Correction.Skip {
 		picked, err := picker.pickRow(target)
@@ -91,7 +92,7 @@ func (p *Patch) fill(picker *picker) error {
 	}
 	var used []rejects.Edit
 	for i, edit := range p.Correction.Set {
-		converted, err := p.edit(edit, picker)
+		converted, err := p.addEdit(edit, picker)
 		switch {
 		case err == nil:
 			used = append(used, converted...)

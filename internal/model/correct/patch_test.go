@@ -1,7 +1,6 @@
 package correct
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -116,19 +115,30 @@ func TestTypedCorrections(t *testing.T) {
 		{typed{Skip: []string{""}}, "error: no table"},
 	} {
 		before := fmt.Sprint(changes)
-		stream := func(yield func([]txfile.Change, error) bool) { yield(changes, nil) }
-		p, err := Resolve(rejects.Correction{Typed: c.typed}, depend.NewSchema(all), all, stream)
-		if err == nil {
-			err = cmp.Or(p.Unused[0], p.CheckRepeats())
-		}
+		p, err := resolveStrictly(rejects.Correction{Typed: c.typed}, all, changes)
 		if want, fails := strings.CutPrefix(c.want, "error: "); fails || err != nil {
 			if !fails || !errors.Is(err, rejects.ErrCorrection) || !strings.Contains(err.Error(), want) {
 				t.Errorf("%q gives %v, want %s", c.typed, err, c.want)
 			}
-		} else if got := effects(p, changes); got != c.want || fmt.Sprint(changes) != before {
+			continue
+		}
+		if got := effects(p, changes); got != c.want || fmt.Sprint(changes) != before {
 			t.Errorf("%q gives %s, want %s, with the original as it was", c.typed, got, c.want)
 		}
 	}
+}
+
+// resolveStrictly also fails if the first edit is unused, or if any edit is overwritten.
+func resolveStrictly(c rejects.Correction, all tables, changes []txfile.Change) (*Patch, error) {
+	stream := func(yield func([]txfile.Change, error) bool) { yield(changes, nil) }
+	p, err := Resolve(c, depend.NewSchema(all), all, stream)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.Unused[0]; err != nil {
+		return nil, err
+	}
+	return p, p.CheckRepeats()
 }
 
 func effects(p *Patch, changes []txfile.Change) string {

@@ -19,7 +19,7 @@ type picker struct {
 	schema   *depend.Schema
 	names    Names
 	outlines []outline
-	subjects map[subject]*touched
+	subjects map[subject]*subjectChanges
 }
 
 // outline is a change without its values: those in New keep only their types.
@@ -32,8 +32,8 @@ type outline struct {
 	args map[string]any
 }
 
-// replaced returns a value of the type that the change writes to a column, or nil.
-func (o outline) replaced(column txfile.ColumnID) any {
+// replacedValue returns a value of the type that the change writes to a column, or nil.
+func (o outline) replacedValue(column txfile.ColumnID) any {
 	if at := slices.Index(o.change.Columns, column); at >= 0 && at < len(o.change.New) {
 		return o.change.New[at]
 	}
@@ -51,15 +51,15 @@ type subject struct {
 	request string
 }
 
-// touched is what a reject does to one subject.
-type touched struct {
+// subjectChanges is what a reject does to one subject.
+type subjectChanges struct {
 	all   []outline
 	keys  []string
 	byKey map[string][]outline
 }
 
 func newPicker(s *depend.Schema, names Names, changes iter.Seq2[[]txfile.Change, error]) (*picker, error) {
-	p := &picker{schema: s, names: names, subjects: map[subject]*touched{}}
+	p := &picker{schema: s, names: names, subjects: map[subject]*subjectChanges{}}
 	err := txfile.Each(changes, func(c txfile.Change) error {
 		p.add(c)
 		return nil
@@ -80,17 +80,17 @@ func (p *picker) add(c txfile.Change) {
 	if s.request != "" {
 		o.args, _ = protocol.DecodeArgs(c.New[1]) // broken arguments have no types
 		for name, v := range o.args {
-			o.args[name] = emptiedArgument(v)
+			o.args[name] = argumentTypeOnly(v)
 		}
 	}
 	o.change.Old = nil
 	o.change.New = make([]any, len(c.New))
 	for i, v := range c.New {
-		o.change.New[i] = emptied(v)
+		o.change.New[i] = typeOnly(v)
 	}
 	p.outlines = append(p.outlines, o)
 	if p.subjects[s] == nil {
-		p.subjects[s] = &touched{byKey: map[string][]outline{}}
+		p.subjects[s] = &subjectChanges{byKey: map[string][]outline{}}
 	}
 	p.subjects[s].add(rejects.KeyText(c.Key), o)
 }
@@ -108,7 +108,7 @@ func (p *picker) keyGivenBy(c txfile.Change) []any {
 	return key
 }
 
-func (t *touched) add(key string, o outline) {
+func (t *subjectChanges) add(key string, o outline) {
 	if t.byKey[key] == nil {
 		t.keys = append(t.keys, key)
 	}
@@ -116,8 +116,8 @@ func (t *touched) add(key string, o outline) {
 	t.byKey[key] = append(t.byKey[key], o)
 }
 
-// touching returns what the reject does to the table or request of that name, or nil.
-func (p *picker) touching(name string) *touched {
+// changesToSubject returns what the reject does to the table or request of that name, or nil.
+func (p *picker) changesToSubject(name string) *subjectChanges {
 	if t := p.names.Table(name); t != nil && p.subjects[subject{table: t.ID}] != nil {
 		return p.subjects[subject{table: t.ID}]
 	}
@@ -132,18 +132,18 @@ func (p *picker) changesOf(target rejects.Target) []outline {
 		}
 		return p.outlines[n-1 : n]
 	}
-	switch t := p.touching(target.Table); {
+	switch t := p.changesToSubject(target.Table); {
 	case t == nil:
 		return nil
-	case t.spans(target):
+	case t.isAllRows(target):
 		return t.all
 	default:
 		return t.byKey[*target.Key]
 	}
 }
 
-// spans reports whether a target of this subject names no single row.
-func (t *touched) spans(target rejects.Target) bool {
+// isAllRows reports whether a target of this subject names no single row.
+func (t *subjectChanges) isAllRows(target rejects.Target) bool {
 	return target.Key == nil || *target.Key == everyRow && t.byKey[everyRow] == nil
 }
 
@@ -154,20 +154,20 @@ func (p *picker) pickRow(target rejects.Target) ([]outline, error) {
 		return nil, err
 	}
 	if len(rows) > 1 {
-		return nil, p.errSeveral(target)
+		return nil, p.severalRowsError(target)
 	}
 	return rows[0], nil
 }
 
-func (p *picker) errSeveral(target rejects.Target) error {
-	t := p.touching(target.Table)
+func (p *picker) severalRowsError(target rejects.Target) error {
+	t := p.changesToSubject(target.Table)
 	return fmt.Errorf("it changes %d rows of %s (%s); pick one as %[2]s:KEY", len(t.keys), target.Table, t.someKeys())
 }
 
 // pickRows returns the changes of each row that a target means, or says why there is none.
 func (p *picker) pickRows(target rejects.Target) (rows [][]outline, err error) {
 	picked := p.changesOf(target)
-	t := p.touching(target.Table)
+	t := p.changesToSubject(target.Table)
 	switch {
 	case target.Change != 0 && len(picked) == 0:
 		return nil, fmt.Errorf("it has no change %d, only %d", target.Change, len(p.outlines))
@@ -178,7 +178,7 @@ func (p *picker) pickRows(target rejects.Target) (rows [][]outline, err error) {
 		return nil, fmt.Errorf("it changes no row of %s; `rejects show` lists its changes", target.Table)
 	case len(picked) == 0:
 		return nil, fmt.Errorf("it does not change %s %q, only %s", target.Table, *target.Key, t.someKeys())
-	case t.spans(target):
+	case t.isAllRows(target):
 		for _, key := range t.keys {
 			rows = append(rows, t.byKey[key])
 		}
@@ -187,11 +187,11 @@ func (p *picker) pickRows(target rejects.Target) (rows [][]outline, err error) {
 	return [][]outline{picked}, nil
 }
 
-func (t *touched) someKeys() string {
+func (t *subjectChanges) someKeys() string {
 	const most = 8
 	text := strings.Join(t.keys[:min(len(t.keys), most)], "; ")
-	if len(t.keys) > most || len(text) > spelling.Long {
-		text = text[:min(len(text), spelling.Long)] + "…"
+	if len(t.keys) > most || len(text) > spelling.MaxShown {
+		text = text[:min(len(text), spelling.MaxShown)] + "…"
 	}
 	return value.Printable(text)
 }

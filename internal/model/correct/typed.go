@@ -20,18 +20,19 @@ func (p *picker) parseTyped(c rejects.Correction) (rejects.Correction, error) {
 		return c, err
 	}
 	for _, text := range typed.Skip {
-		reading, err := best(text, p.targets(text), func(t rejects.Target) (int, string) { return p.fit(t), t.String() })
-		c.Skip = append(c.Skip, reading)
+		reading, err := chooseReading(text, p.targetReadings(text), p.fitTarget)
 		if err != nil {
 			return c, err
 		}
+		c.Skip = append(c.Skip, reading)
 	}
 	for i, text := range slices.Concat(typed.Set, typed.Null) {
-		reading, err := best(text, p.edits(text, i < len(typed.Set)), p.fitEdit)
-		c.Set = append(c.Set, reading)
+		hasValue := i < len(typed.Set)
+		reading, err := chooseReading(text, p.editReadings(text, hasValue), p.fitEdit)
 		if err != nil {
 			return c, err
 		}
+		c.Set = append(c.Set, reading)
 	}
 	return c, nil
 }
@@ -44,15 +45,17 @@ const (
 	fitsWholly
 )
 
-// best returns the reading that fits. If none does, best returns the nearest, so that
+// chooseReading returns the reading that fits. If none does, it returns the nearest, so that
 // picking it gives an error that explains.
-func best[R any](text string, readings []R, fit func(R) (int, string)) (chosen R, err error) {
+func chooseReading[R any](text string, readings []R, fit func(R) (int, string)) (chosen R, err error) {
 	highest := -1
 	var first string
 	for _, reading := range readings {
 		switch level, name := fit(reading); {
 		case level > highest:
-			chosen, highest, first = reading, level, name
+			chosen = reading
+			highest = level
+			first = name
 		case level == fitsWholly:
 			const format = "%q can mean %q or %q; name the change as @N, or use `rejects edit`"
 			return chosen, fmt.Errorf(format, text, first, name)
@@ -61,12 +64,12 @@ func best[R any](text string, readings []R, fit func(R) (int, string)) (chosen R
 	return chosen, nil
 }
 
-// maxCuts bounds the places at which typed text is tried, since a value may be long.
-const maxCuts = 16
+// maxSeparators bounds the places at which typed text is tried, since a value may be long.
+const maxSeparators = 16
 
-// cuts returns the first offsets of a separator.
-func cuts(text string, separator byte) (offsets []int) {
-	for i := 0; i < len(text) && len(offsets) < maxCuts; i++ {
+// separatorOffsets returns the first offsets of a separator.
+func separatorOffsets(text string, separator byte) (offsets []int) {
+	for i := 0; i < len(text) && len(offsets) < maxSeparators; i++ {
 		if text[i] == separator {
 			offsets = append(offsets, i)
 		}
@@ -74,12 +77,12 @@ func cuts(text string, separator byte) (offsets []int) {
 	return offsets
 }
 
-// targets returns every way to read TABLE[:KEY].
-func (p *picker) targets(text string) (readings []rejects.Target) {
+// targetReadings returns every way to read TABLE[:KEY].
+func (p *picker) targetReadings(text string) (readings []rejects.Target) {
 	if number := changeNumber(text); number > 0 {
 		return []rejects.Target{{Change: number}}
 	}
-	for _, colon := range cuts(text, ':') {
+	for _, colon := range separatorOffsets(text, ':') {
 		key := text[colon+1:]
 		readings = append(readings, rejects.Target{Table: text[:colon], Key: &key})
 	}
@@ -99,37 +102,40 @@ func changeNumber(text string) int {
 	return number
 }
 
-// edits returns every way to read TABLE[:KEY].COLUMN, with or without =VALUE.
-func (p *picker) edits(text string, valued bool) (readings []rejects.Edit) {
-	for _, dot := range cuts(text, '.') {
+// editReadings returns every way to read TABLE[:KEY].COLUMN, with or without =VALUE.
+func (p *picker) editReadings(text string, hasValue bool) (readings []rejects.Edit) {
+	for _, dot := range separatorOffsets(text, '.') {
 		rest := text[dot+1:]
-		for _, target := range p.targets(text[:dot]) {
-			if !valued {
+		for _, target := range p.targetReadings(text[:dot]) {
+			if !hasValue {
 				readings = append(readings, rejects.Edit{Target: target, Column: rest})
 				continue
 			}
-			for _, equals := range cuts(rest, '=') {
+			for _, equals := range separatorOffsets(rest, '=') {
 				typed := rejects.Literal{Value: rest[equals+1:]}
-				readings = append(readings, rejects.Edit{Target: target, Column: rest[:equals], Value: typed, AsTyped: true})
+				edit := rejects.Edit{Target: target, Column: rest[:equals], Value: typed, AsTyped: true}
+				readings = append(readings, edit)
 			}
 		}
 	}
 	return readings
 }
 
-func (p *picker) fit(t rejects.Target) int {
-	switch changes := p.changesOf(t); {
-	case len(changes) > 0:
-		return fitsWholly
+// fitTarget returns how much of a target exists in the reject, and the target's name for an error.
+func (p *picker) fitTarget(t rejects.Target) (level int, name string) {
+	switch {
+	case len(p.changesOf(t)) > 0:
+		return fitsWholly, t.String()
 	case t.Change != 0 || p.names.Table(t.Table) != nil:
-		return fitsTable
+		return fitsTable, t.String()
 	}
-	return fitsNothing
+	return fitsNothing, t.String()
 }
 
+// fitEdit is fitTarget for an edit, whose column must exist too.
 func (p *picker) fitEdit(e rejects.Edit) (level int, name string) {
-	name = e.String() + "." + e.Column
-	level = p.fit(e.Target)
+	level, name = p.fitTarget(e.Target)
+	name += "." + e.Column
 	if level < fitsWholly {
 		return level, name
 	}

@@ -31,9 +31,9 @@ func (b *Blocker) precedes(tx txfile.TxNumber, part int) bool {
 	return b.Tx < tx || b.Tx == tx && b.Part < part
 }
 
-// item is what one transaction can leave for another to build on: a row, found
+// dependency is what one transaction can leave for another to build on: a row, found
 // by its key or other unique columns, or one value of a row.
-type item struct {
+type dependency struct {
 	row schema.Row
 	// by is 0 for the key, and else tells one set of unique columns from another.
 	by value.Key
@@ -45,15 +45,15 @@ type item struct {
 
 // Index finds the blocker that a change depends on.
 type Index struct {
-	schema *Schema
-	items  map[item][]*Blocker
+	schema   *Schema
+	blockers map[dependency][]*Blocker
 }
 
 // NewIndex returns an empty index.
-func NewIndex(s *Schema) *Index { return &Index{s, map[item][]*Blocker{}} }
+func NewIndex(s *Schema) *Index { return &Index{s, map[dependency][]*Blocker{}} }
 
 // Empty reports whether nothing can depend on anything.
-func (x *Index) Empty() bool { return len(x.items) == 0 }
+func (x *Index) Empty() bool { return len(x.blockers) == 0 }
 
 // Add records a change of a blocker. Of a final blocker only the keys count: a
 // value that it wrote just makes a conflict.
@@ -69,7 +69,7 @@ func (x *Index) Add(b *Blocker, c txfile.Change) {
 	switch {
 	case b.Final:
 	case c.Op == txfile.Delete, c.Op == txfile.Update && t.Writes(c, t.Key):
-		x.add(b, item{row: t.Row(c.Key)})
+		x.add(b, dependency{row: t.Row(c.Key)})
 	case c.Op == txfile.Update:
 		for _, written := range valuesOf(t, c) {
 			x.add(b, written)
@@ -77,9 +77,9 @@ func (x *Index) Add(b *Blocker, c txfile.Change) {
 	}
 }
 
-func (x *Index) add(b *Blocker, written item) {
-	if list := x.items[written]; len(list) == 0 || list[len(list)-1] != b {
-		x.items[written] = append(list, b)
+func (x *Index) add(b *Blocker, written dependency) {
+	if list := x.blockers[written]; len(list) == 0 || list[len(list)-1] != b {
+		x.blockers[written] = append(list, b)
 	}
 }
 
@@ -87,7 +87,7 @@ func (x *Index) add(b *Blocker, written item) {
 func (x *Index) addKeys(b *Blocker, t *schema.Table, c txfile.Change) {
 	if t.Writes(c, t.Key) {
 		key, _ := t.After(c, t.Key)
-		x.add(b, item{row: t.Row(key)})
+		x.add(b, dependency{row: t.Row(key)})
 	}
 	for _, l := range x.schema.to[t.ID] {
 		values, known := t.After(c, l.Targets)
@@ -112,8 +112,8 @@ func (x *Index) addPartners(b *Blocker, t *schema.Table, c txfile.Change) {
 	for _, id := range c.Columns {
 		for _, partner := range partners[id] {
 			if !commutes(id) || !commutes(partner) {
-				written := item{row: t.Row(c.Key), column: int(partner) + 1, partner: true}
-				x.items[written] = append(x.items[written], b)
+				written := dependency{row: t.Row(c.Key), column: int(partner) + 1, partner: true}
+				x.blockers[written] = append(x.blockers[written], b)
 			}
 		}
 	}
@@ -126,11 +126,11 @@ func (x *Index) Find(w Writer, c txfile.Change, chosen func(txfile.ColumnID) boo
 	if t == nil {
 		return nil
 	}
-	uses := []item{{row: t.Row(c.Key)}}
+	uses := []dependency{{row: t.Row(c.Key)}}
 	uses = x.appendValues(uses, t, c)
 	uses = x.appendParents(uses, t, c, chosen)
 	for _, used := range uses {
-		for _, b := range slices.Backward(x.items[used]) {
+		for _, b := range slices.Backward(x.blockers[used]) {
 			if b.precedes(w.Tx, w.Part) && w.Saw(b.Mark) {
 				found = Prefer(found, b)
 				break
@@ -141,26 +141,27 @@ func (x *Index) Find(w Writer, c txfile.Change, chosen func(txfile.ColumnID) boo
 }
 
 // appendValues adds the values of its own row that a change builds on.
-func (x *Index) appendValues(uses []item, t *schema.Table, c txfile.Change) []item {
+func (x *Index) appendValues(uses []dependency, t *schema.Table, c txfile.Change) []dependency {
 	switch {
 	case c.Op == txfile.Update && t.Writes(c, t.Key):
 		// Once the row has another key, a retry would not find it, and later work would not be seen to build on it.
 		for _, column := range t.Columns {
-			uses = append(uses, item{row: t.Row(c.Key), column: int(column.ID) + 1})
+			uses = append(uses, dependency{row: t.Row(c.Key), column: int(column.ID) + 1})
 		}
 	case c.Op != txfile.Insert:
 		uses = append(uses, valuesOf(t, c)...)
 	}
 	if c.Op == txfile.Update && len(x.schema.partners[t.ID]) > 0 {
 		for _, id := range c.Columns {
-			uses = append(uses, item{row: t.Row(c.Key), column: int(id) + 1, partner: true})
+			uses = append(uses, dependency{row: t.Row(c.Key), column: int(id) + 1, partner: true})
 		}
 	}
 	return uses
 }
 
 // appendParents adds the rows that a change makes its row refer to.
-func (x *Index) appendParents(uses []item, t *schema.Table, c txfile.Change, chosen func(txfile.ColumnID) bool) []item {
+func (x *Index) appendParents(uses []dependency, t *schema.Table, c txfile.Change, chosen func(txfile.ColumnID) bool,
+) []dependency {
 	isChosen := func(column int) bool { return chosen != nil && chosen(t.Columns[column].ID) }
 	for _, l := range x.schema.from[t.ID] {
 		values, known := t.After(c, l.Columns)
@@ -174,38 +175,38 @@ func (x *Index) appendParents(uses []item, t *schema.Table, c txfile.Change, cho
 // Prefer returns the blocker that matters more. Either may be nil. A blocker that can still
 // be applied comes before a final blocker, and otherwise the later comes first.
 func Prefer(a, b *Blocker) *Blocker {
-	var second bool
+	var prefersB bool
 	switch {
 	case a == nil || b == nil:
-		second = a == nil
+		prefersB = a == nil
 	case a.Values != b.Values: // a correction can get past values, but not past the other blocker
-		second = a.Values
+		prefersB = a.Values
 	case a.Final != b.Final:
-		second = a.Final
+		prefersB = a.Final
 	default:
-		second = a.precedes(b.Tx, b.Part)
+		prefersB = a.precedes(b.Tx, b.Part)
 	}
-	if second {
+	if prefersB {
 		return b
 	}
 	return a
 }
 
 // valuesOf lists the values of a change that a later change could build on.
-func valuesOf(t *schema.Table, c txfile.Change) []item {
-	var items []item
+func valuesOf(t *schema.Table, c txfile.Change) []dependency {
+	var values []dependency
 	row := t.Row(c.Key)
 	for _, id := range c.Columns {
 		if column := t.ColumnByID(id); column >= 0 && !merge.Commutes(t.Columns[column].Merge) {
-			items = append(items, item{row: row, column: int(id) + 1})
+			values = append(values, dependency{row: row, column: int(id) + 1})
 		}
 	}
-	return items
+	return values
 }
 
 // parentOf returns the row that a reference with those values names.
-func parentOf(l schema.Link, values []any) item {
-	parent := item{row: schema.Row{Table: l.Parent.ID, Key: l.Parent.Identify(l.Targets, values)}}
+func parentOf(l schema.Link, values []any) dependency {
+	parent := dependency{row: schema.Row{Table: l.Parent.ID, Key: l.Parent.Identify(l.Targets, values)}}
 	if !l.ToKey {
 		names := make([]value.Key, len(l.Targets))
 		for i, column := range l.Targets {

@@ -11,7 +11,8 @@ type Schema struct {
 	// from has the references that each table makes.
 	from map[txfile.TableID][]schema.Link
 	// to has the references that lead to each table.
-	to       map[txfile.TableID][]schema.Link
+	to map[txfile.TableID][]schema.Link
+	// partners has, by table, what SetPartners has given.
 	partners map[txfile.TableID]map[txfile.ColumnID][]txfile.ColumnID
 }
 

@@ -26,17 +26,19 @@ func sampleForm() (rejects.Reject, []rejects.Change) {
 			{Name: "town", Saw: literal("Ely"), Wrote: literal("Bath"), Hub: literal("York"), Clash: true},
 			{Name: "long text", Wrote: literal(strings.Repeat("x", 1<<20))},
 		}},
-		{Number: 2, Op: "delete", Table: "visit", Key: "3", Columns: []rejects.Column{{Name: "note", Saw: literal("old")}}},
+		{Number: 2, Op: "delete", Table: "visit", Key: "3", Columns: []rejects.Column{
+			{Name: "note", Saw: literal("old")},
+		}},
 	}
 }
 
 func TestEveryValueIsSpelledExactly(t *testing.T) {
 	r, changes := sampleForm()
 	for _, v := range awkward {
-		text := strings.Replace(string(Format(r, changes)), "'Bath'", spell(v), 1)
+		text := strings.Replace(string(Format(r, changes)), "'Bath'", formatValue(v), 1)
 		c, err := Parse([]byte(text), r, changes)
 		if err != nil || len(c.Set) != 1 || !value.Same(c.Set[0].Value.Value, v) {
-			t.Errorf("%#v, spelled %s, comes back as %#v, %v", v, spell(v), c.Set, err)
+			t.Errorf("%#v, spelled %s, comes back as %#v, %v", v, formatValue(v), c.Set, err)
 		}
 	}
 }
@@ -66,7 +68,8 @@ func expectInert(t *testing.T, text string) {
 }
 
 func TestANodesTextIsInert(t *testing.T) {
-	for _, v := range append([]any{"x\napprove = yes\n@1 skip", "skip", "# a", strings.Repeat("é\n", 3000)}, awkward...) {
+	likeTheForm := []any{"x\napprove = yes\n@1 skip", "skip", "# a", strings.Repeat("é\n", 3000)}
+	for _, v := range append(likeTheForm, awkward...) {
 		expectInert(t, fmt.Sprint(v))
 	}
 }
@@ -89,7 +92,7 @@ func TestParse(t *testing.T) {
 		{"prefer = none", "Prefer=Node", "--prefer node"},
 		{"renumber = no", "renumber = yes", "--renumber"},
 		{"approve = no", "approve = yes", "--approve"},
-		{spell(changes[0].Columns[1].Wrote.Value), "'short'", "--set '@1.long text=short'"},
+		{formatValue(changes[0].Columns[1].Wrote.Value), "'short'", "--set '@1.long text=short'"},
 
 		{"'xxx", "'yxx", "line 17: this value is shown cut"},
 		{"'Bath'", "Bath", "line 16: 'Bath' is not NULL or a number"},
@@ -134,13 +137,13 @@ func FuzzParse(f *testing.F) {
 		c, _ := Parse([]byte(text), r, changes)
 		for _, edit := range append(c.Set, rejects.Edit{Value: rejects.Literal{Value: text}}) {
 			v := edit.Value.Value
-			again, err := readValue(spell(v))
+			again, err := readValue(formatValue(v))
 			right := value.Same(again, v)
 			if err != nil {
-				right = len(text) >= spelling.Long/2
+				right = len(text) >= spelling.MaxShown/2
 			}
 			if !right {
-				t.Fatalf("%#v is spelled %s, which reads as %#v, %v", v, spell(v), again, err)
+				t.Fatalf("%#v is spelled %s, which reads as %#v, %v", v, formatValue(v), again, err)
 			}
 		}
 	})

@@ -50,7 +50,7 @@ approve = no   # yes sets aside the cause shown
 	return out
 }
 
-func editable(c rejects.Column) bool { return c.Wrote != nil && !c.Gone }
+func isEditable(c rejects.Column) bool { return c.Wrote != nil && !c.Gone }
 
 func formatColumn(c rejects.Column) string {
 	var notes []string
@@ -75,12 +75,12 @@ func formatColumn(c rejects.Column) string {
 		name = strconv.Quote(name)
 	}
 	switch {
-	case !editable(c):
+	case !isEditable(c):
 		return "# " + name + ": " + note
 	case note != "":
 		note = "  # " + note
 	}
-	return name + " = " + spell(c.Wrote.Value) + note
+	return name + " = " + formatValue(c.Wrote.Value) + note
 }
 
 func heading(c *rejects.Change) string { return c.Op + " " + value.Printable(c.Table+" "+c.Key) }

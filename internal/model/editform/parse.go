@@ -14,26 +14,27 @@ import (
 // Parse returns the correction that turns the text of Format, for the same
 // reject and changes, into the given text. An error names the line.
 func Parse(text []byte, r rejects.Reject, changes []rejects.Change) (rejects.Correction, error) {
-	p := &parser{id: r.ID, changes: map[int]*rejects.Change{}, met: map[int]bool{}}
+	p := &parser{id: r.ID, changes: map[int]*rejects.Change{}, seen: map[int]bool{}}
 	for i := range changes {
 		p.changes[changes[i].Number] = &changes[i]
 	}
 	number := 0
 	for line := range strings.Lines(strings.TrimPrefix(string(text), "\uFEFF")) {
 		number++
-		if err := p.line(strings.Trim(line, " \t\r\n")); err != nil {
+		if err := p.parseLine(strings.Trim(line, " \t\r\n")); err != nil {
 			return rejects.Correction{}, fmt.Errorf("line %d: %w", number, err)
 		}
 	}
 	if err := p.endChange(); err != nil {
 		return rejects.Correction{}, err
 	}
-	if !p.named && (len(p.met) > 0 || !p.correction.Empty()) {
+	if !p.hasID && (len(p.seen) > 0 || !p.correction.Empty()) {
 		return rejects.Correction{}, fmt.Errorf("the line `reject = %d` is missing", r.ID)
 	}
 	for _, c := range changes {
-		if p.named && !p.met[c.Number] {
-			return rejects.Correction{}, fmt.Errorf("change %d is missing; to leave it out, write `@%[1]d skip`", c.Number)
+		if p.hasID && !p.seen[c.Number] {
+			const format = "change %d is missing; to leave it out, write `@%[1]d skip`"
+			return rejects.Correction{}, fmt.Errorf(format, c.Number)
 		}
 	}
 	return p.correction, nil
@@ -41,13 +42,13 @@ func Parse(text []byte, r rejects.Reject, changes []rejects.Change) (rejects.Cor
 
 // parser is the state of Parse.
 type parser struct {
-	// id is the reject's id, and named is set once the text has given it.
+	// id is the reject's id, and hasID is set once the text has given it.
 	id    int64
-	named bool
+	hasID bool
 	// changes has the reject's changes by number.
 	changes map[int]*rejects.Change
-	// met has the numbers of the changes that the text has had so far.
-	met        map[int]bool
+	// seen has the numbers of the changes that the text has had so far.
+	seen       map[int]bool
 	correction rejects.Correction
 
 	// change is the change whose lines are being read.
@@ -59,7 +60,7 @@ type parser struct {
 	wrote map[string]*rejects.Literal
 }
 
-func (p *parser) line(line string) error {
+func (p *parser) parseLine(line string) error {
 	switch {
 	case line == "" || line[0] == '#':
 		return nil
@@ -76,19 +77,19 @@ func (p *parser) line(line string) error {
 		return err
 	case p.change == nil:
 		setting, _, _ := strings.Cut(rest, "#")
-		return p.option(strings.ToLower(name), strings.ToLower(strings.TrimSpace(setting)))
+		return p.parseOption(strings.ToLower(name), strings.ToLower(strings.TrimSpace(setting)))
 	case p.given[name]:
 		return fmt.Errorf("%q is set twice", name)
 	}
-	return p.column(name, rest)
+	return p.parseColumn(name, rest)
 }
 
-// column reads a column's value, and adds an edit if the operator has changed it.
-func (p *parser) column(name, rest string) error {
+// parseColumn reads a column's value, and adds an edit if the operator has changed it.
+func (p *parser) parseColumn(name, rest string) error {
 	p.given[name] = true
 	was := p.wrote[name]
 	if was != nil {
-		if after, kept := strings.CutPrefix(rest, spell(was.Value)); kept && blank(after) {
+		if after, kept := strings.CutPrefix(rest, formatValue(was.Value)); kept && isBlank(after) {
 			return nil
 		}
 	}
@@ -97,18 +98,19 @@ func (p *parser) column(name, rest string) error {
 		return err
 	}
 	if was == nil || !value.Same(v, was.Value) {
-		edit := rejects.Edit{Target: rejects.Target{Change: p.change.Number}, Column: name, Value: rejects.Literal{Value: v}}
+		target := rejects.Target{Change: p.change.Number}
+		edit := rejects.Edit{Target: target, Column: name, Value: rejects.Literal{Value: v}}
 		p.correction.Set = append(p.correction.Set, edit)
 	}
 	return nil
 }
 
-func (p *parser) option(name, setting string) error {
+func (p *parser) parseOption(name, setting string) error {
 	switch yes := setting == "yes"; {
 	case name == "reject" && setting != fmt.Sprint(p.id):
 		return fmt.Errorf("this is an edit of reject %q, not of %d", setting, p.id)
 	case name == "reject":
-		p.named = true
+		p.hasID = true
 	case name == "prefer" && (setting == string(rejects.PreferHub) || setting == string(rejects.PreferNode)):
 		p.correction.Prefer = rejects.Side(setting)
 	case name == "prefer" && setting == "none":
@@ -137,18 +139,18 @@ func (p *parser) startChange(words []string) error {
 	switch {
 	case p.change == nil:
 		return fmt.Errorf("there is no change %q to edit", words[0])
-	case p.met[number]:
+	case p.seen[number]:
 		return fmt.Errorf("change %d stands twice", number)
 	case p.skipped:
 		p.correction.Skip = append(p.correction.Skip, rejects.Target{Change: number})
 	case !sameHeading(words[1:], p.change):
 		return fmt.Errorf("change %d is `%s`; only its verb can change here, to skip", number, heading(p.change))
 	}
-	p.met[number] = true
+	p.seen[number] = true
 	p.given = map[string]bool{}
 	p.wrote = map[string]*rejects.Literal{}
 	for _, c := range p.change.Columns {
-		if editable(c) {
+		if isEditable(c) {
 			p.wrote[c.Name] = c.Wrote
 		}
 	}
@@ -157,7 +159,7 @@ func (p *parser) startChange(words []string) error {
 
 func sameHeading(words []string, c *rejects.Change) bool {
 	rest, same := strings.CutPrefix(strings.Join(words, " "), strings.Join(strings.Fields(heading(c)), " "))
-	return same && blank(rest)
+	return same && isBlank(rest)
 }
 
 // endChange refuses to guess what the removal of a column's line means.
@@ -166,7 +168,7 @@ func (p *parser) endChange() error {
 		return nil
 	}
 	for _, c := range p.change.Columns {
-		if editable(c) && !p.given[c.Name] {
+		if isEditable(c) && !p.given[c.Name] {
 			return fmt.Errorf("change %d has lost its line for %q; put it back, with the value that it should have",
 				p.change.Number, c.Name)
 		}

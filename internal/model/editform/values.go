@@ -11,12 +11,12 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// spell writes a value on one line, such that readValue gives it back exactly.
+// formatValue writes a value on one line, such that readValue gives it back exactly.
 // A long value is cut, and readValue refuses it.
-func spell(v any) string {
+func formatValue(v any) string {
 	switch v := v.(type) {
 	case string:
-		if len(v) > spelling.Long {
+		if len(v) > spelling.MaxShown {
 			break
 		}
 		if value.Printable(v) != v {
@@ -24,15 +24,15 @@ func spell(v any) string {
 		}
 		return "'" + strings.ReplaceAll(v, "'", "''") + "'"
 	case []byte:
-		if len(v) <= spelling.Long/2 {
+		if len(v) <= spelling.MaxShown/2 {
 			return fmt.Sprintf("x'%x'", v)
 		}
 	}
 	return value.Show(v)
 }
 
-// blank reports whether the rest of a line holds at most a comment.
-func blank(rest string) bool {
+// isBlank reports whether the rest of a line holds at most a comment.
+func isBlank(rest string) bool {
 	rest = strings.TrimLeft(rest, " \t")
 	return rest == "" || rest[0] == '#'
 }
@@ -74,7 +74,7 @@ func readValue(text string) (v any, err error) {
 		return nil, err
 	case strings.HasPrefix(rest, "…"):
 		return nil, errors.New("this value is shown cut; leave it as it was, or replace all of it")
-	case !blank(rest):
+	case !isBlank(rest):
 		return nil, fmt.Errorf("%s follows the value; within '…', write a quote twice", value.Show(rest))
 	}
 	return v, nil
@@ -88,7 +88,7 @@ func readWord(word string) (any, error) {
 	if err == nil {
 		return n, nil
 	}
-	if errors.Is(err, strconv.ErrRange) && spelling.Only(word, "+-0123456789") {
+	if errors.Is(err, strconv.ErrRange) && spelling.ConsistsOf(word, "+-0123456789") {
 		return nil, fmt.Errorf("%s does not fit 64 bits", value.Show(word))
 	}
 	if f, isFloat := readFloat(word); isFloat {
@@ -97,13 +97,14 @@ func readWord(word string) (any, error) {
 	return nil, fmt.Errorf("%s is not NULL or a number; put text in straight quotes", value.Show(word))
 }
 
-// readFloat reads a decimal number, or what spell writes for a float. It refuses Go's other spellings.
+// readFloat reads a decimal number, or what formatValue writes for a float.
+// It refuses Go's other spellings.
 func readFloat(word string) (float64, bool) {
 	f, err := strconv.ParseFloat(word, 64)
 	if err != nil {
 		return 0, false
 	}
-	return f, spelling.Only(word, "+-.0123456789eE") || word == value.Show(f)
+	return f, spelling.ConsistsOf(word, "+-.0123456789eE") || word == value.Show(f)
 }
 
 // cutBlob reads x'00ff'.

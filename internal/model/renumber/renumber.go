@@ -62,7 +62,7 @@ func (m *Map) Truncate(n int) {
 // Key returns what the writer's key for a row of the table has become.
 func (m *Map) Key(w depend.Writer, table txfile.TableID, key any) any {
 	if t := m.schema.Table(table); t != nil && len(t.Key) == 1 {
-		return m.value(w, t, t.Key[0], key)
+		return m.newValue(w, t, t.Key[0], key)
 	}
 	return key
 }
@@ -78,7 +78,7 @@ func (m *Map) Apply(w depend.Writer, c txfile.Change) txfile.Change {
 	}
 	c.Key, c.Old, c.New = slices.Clone(c.Key), slices.Clone(c.Old), slices.Clone(c.New)
 	for i, column := range t.Key {
-		c.Key[i] = m.value(w, t, column, c.Key[i])
+		c.Key[i] = m.newValue(w, t, column, c.Key[i])
 	}
 	for i, id := range c.Columns {
 		column := t.ColumnByID(id)
@@ -86,17 +86,17 @@ func (m *Map) Apply(w depend.Writer, c txfile.Change) txfile.Change {
 			continue
 		}
 		if c.Old != nil {
-			c.Old[i] = m.value(w, t, column, c.Old[i])
+			c.Old[i] = m.newValue(w, t, column, c.Old[i])
 		}
 		if c.New != nil {
-			c.New[i] = m.value(w, t, column, c.New[i])
+			c.New[i] = m.newValue(w, t, column, c.New[i])
 		}
 	}
 	return c
 }
 
-// value returns what a value of a column has become: the latest new key that the writer saw, or else v.
-func (m *Map) value(w depend.Writer, t *schema.Table, column int, v any) any {
+// newValue returns what a value of a column has become: the latest new key that the writer saw, or else v.
+func (m *Map) newValue(w depend.Writer, t *schema.Table, column int, v any) any {
 	for _, source := range m.sourcesOf(t, column) {
 		var latest *NewKey
 		for _, i := range m.byRow[source.Row([]any{v})] {

@@ -8,8 +8,8 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// Long is the length in bytes past which a value is shown cut.
-const Long = 2000
+// MaxShown is the length in bytes past which a value is shown cut.
+const MaxShown = 2000
 
 // Shell joins words into a line in which a POSIX shell finds the same words and
 // nothing to run. Control characters are spelled out, so it is safe to show.
@@ -26,13 +26,13 @@ func Shell(words ...string) string {
 
 // IsPlain reports whether text is short, and means nothing to a shell.
 func IsPlain(text string) bool {
-	return text != "" && len(text) <= 100 && text[0] != '=' && Only(text, wordCharacters+"-.,:/@=+")
+	return text != "" && len(text) <= 100 && text[0] != '=' && ConsistsOf(text, wordCharacters+"-.,:/@=+")
 }
 
 const wordCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 // IsWord reports whether text has only ASCII letters, digits and underscores.
-func IsWord(text string) bool { return Only(text, wordCharacters) }
+func IsWord(text string) bool { return ConsistsOf(text, wordCharacters) }
 
-// Only reports whether text consists of those characters.
-func Only(text, characters string) bool { return strings.TrimLeft(text, characters) == "" }
+// ConsistsOf reports whether text consists of those characters.
+func ConsistsOf(text, characters string) bool { return strings.TrimLeft(text, characters) == "" }
