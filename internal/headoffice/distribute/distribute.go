@@ -1,8 +1,9 @@
 // Package distribute runs the second half of a cycle: it routes the net change between two snapshots of the hub,
 // writes each node's file, and delivers the files. Its caller holds the hub's lock alone.
 //
-// Read distribute.go first: [Run] lists the steps from the snapshot to the commit, which stores the files in the
-// hub's own tables. [Deliver], in deliver.go, then copies the stored files to the mailbox.
+// Read distribute.go first: [Begin] takes the snapshot, and works out what each node is to get. Then
+// [Distribution.Commit], in commit.go, stores the files in the hub's own tables. [Run] does both.
+// Last, [Deliver], in deliver.go, copies the stored files to the mailbox.
 package distribute
 
 import (
@@ -28,8 +29,6 @@ type Config struct {
 	Now    func() time.Time
 	Retain time.Duration
 	Warn   func(error)
-	// Seeds is for forwards.go.
-	Seeds *Seeds
 }
 
 // Distribution is one cycle's way from its snapshot to its commit.
@@ -69,9 +68,6 @@ type Distribution struct {
 
 // Run distributes what has changed, and returns the cycle, or nil if nothing has changed.
 func Run(ctx context.Context, c Config) (*ledger.CycleRecord, error) {
-	if c.Seeds != nil {
-		return runWithSeeds(ctx, c)
-	}
 	d, err := Begin(ctx, c, nil)
 	if err != nil {
 		return nil, err
