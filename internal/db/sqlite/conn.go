@@ -241,9 +241,12 @@ func (c *Conn) Commit(ctx context.Context, point string) error {
 	})
 }
 
+// InTransaction reports whether a transaction is open. A trigger or a conflict clause may have rolled it back.
+func (c *Conn) InTransaction() bool { return !c.raw.AutoCommit() }
+
 // Rollback ends the open transaction, if there is one.
 func (c *Conn) Rollback() {
-	if !c.raw.AutoCommit() {
+	if c.InTransaction() {
 		_ = c.Script("ROLLBACK") // if it fails, closing the connection does the same
 	}
 }
@@ -263,7 +266,7 @@ func (c *Conn) Release() error {
 // Undo takes back the work of the innermost savepoint, and ends it. It returns
 // engine.ErrRolledBack if SQLite has rolled back the whole transaction.
 func (c *Conn) Undo() error {
-	if c.raw.AutoCommit() {
+	if !c.InTransaction() {
 		return engine.ErrEnded
 	}
 	if _, err := c.Exec("ROLLBACK TO satchel"); err != nil {
@@ -305,8 +308,7 @@ func (c *Conn) compiles(sql string) error {
 // refusalIfCompiles makes a Refusal of the general error of a statement that compiles.
 // What is left to go wrong then, such as an overflow, depends on the data.
 func (c *Conn) refusalIfCompiles(sql string, err error) error {
-	var failure sqlite3.Error
-	if errors.As(err, &failure) && failure.Code == sqlite3.ErrError && c.compiles(sql) == nil {
+	if IsSQLError(err) && c.compiles(sql) == nil {
 		return &engine.Refusal{Detail: err.Error()}
 	}
 	return err

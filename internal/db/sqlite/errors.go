@@ -29,6 +29,13 @@ func classify(err error) error {
 	return err
 }
 
+// IsSQLError reports whether err is SQLite's general error, SQLITE_ERROR: a statement names
+// something that is missing, or an expression fails.
+func IsSQLError(err error) bool {
+	failure, ok := errors.AsType[sqlite3.Error](err)
+	return ok && failure.Code == sqlite3.ErrError
+}
+
 var causes = map[sqlite3.ErrNoExtended]engine.Cause{
 	sqlite3.ErrConstraintUnique:      engine.Unique,
 	sqlite3.ErrConstraintPrimaryKey:  engine.Unique,

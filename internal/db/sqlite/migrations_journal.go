@@ -1,7 +1,5 @@
 package sqlite
 
-import "fmt"
-
 // JournalPrefix starts the names of JournalTriggers.
 const JournalPrefix = "satchel_keys_"
 
@@ -11,8 +9,7 @@ const JournalPrefix = "satchel_keys_"
 func JournalTriggers(journal, statements string) (triggers []Trigger) {
 	for _, event := range []string{"insert", "update", "delete"} {
 		name := JournalPrefix + journal + "_" + event
-		sql := fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s BEGIN\n%s;\nEND", Quote(name), event, Quote(journal),
-			statements)
+		sql := CreateTrigger(Quote(name), "AFTER "+event, journal, "", statements)
 		triggers = append(triggers, Trigger{Name: name, Table: journal, SQL: sql})
 	}
 	return triggers

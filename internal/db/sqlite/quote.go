@@ -36,5 +36,11 @@ func singleQuoted(t *schema.Table, expression string) string {
 // Quote writes a name as an SQL identifier.
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
+// InMain writes the name of an object in the main database, where no temporary one can hide it.
+func InMain(name string) string { return "main." + Quote(name) }
+
+// SameName reports whether SQLite takes two names for the same.
+func SameName(a, b string) bool { return value.Fold(a) == value.Fold(b) }
+
 // Literal writes text as an SQL string.
 func Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

@@ -22,6 +22,17 @@ FROM satchel_blocks b WHERE next < stop GROUP BY name COLLATE NOCASE`
 const HubNextIDView = `CREATE VIEW satchel_next_id(name, id) AS
 SELECT name COLLATE NOCASE, min(next) FROM satchel_blocks WHERE next < stop GROUP BY name COLLATE NOCASE`
 
+// CreateTrigger returns the statement that makes a trigger. name is SQL, and event includes BEFORE,
+// AFTER or INSTEAD OF. when may be empty. body has the statements, without the last semicolon.
+//
+// Hubs and nodes notice a lapse by comparing this text with what is installed, so it must not change.
+func CreateTrigger(name, event, table, when, body string) string {
+	if when != "" {
+		when = " WHEN " + when
+	}
+	return "CREATE TRIGGER " + name + " " + event + " ON " + Quote(table) + when + " BEGIN\n" + body + ";\nEND"
+}
+
 // AdvanceKey returns the trigger statement that moves a block past the key of
 // the new row.
 func AdvanceKey(t *schema.Table) string {

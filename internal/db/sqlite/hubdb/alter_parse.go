@@ -1,6 +1,9 @@
 package hubdb
 
-import "github.com/satchel/satchel/internal/model/sqltext"
+import (
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/model/sqltext"
+)
 
 // action is what a statement of a script does, as far as capture cares.
 type action int
@@ -50,7 +53,7 @@ func (w *tokenReader) name() string {
 	if !w.take(".") {
 		return name
 	}
-	if sameName(name, "main") {
+	if sqlite.SameName(name, "main") {
 		return w.name()
 	}
 	return name + "." + w.name()
@@ -65,7 +68,7 @@ func readStep(statement string) step {
 	case w.take("VACUUM"):
 		return step{action: vacuum}
 	case w.take("PRAGMA"):
-		if sameName(w.name(), "foreign_keys") {
+		if sqlite.SameName(w.name(), "foreign_keys") {
 			return step{action: skip}
 		}
 	case w.take("ROLLBACK"):

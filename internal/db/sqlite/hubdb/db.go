@@ -132,7 +132,7 @@ func configure(c *sqlite.Conn) error {
 // releaseConn keeps a connection for reuse, or closes it.
 func (db *database) releaseConn(c *connection) {
 	db.mu.Lock()
-	keep := !db.closed && len(db.idle) < maxIdle && c.conn.Raw().AutoCommit()
+	keep := !db.closed && len(db.idle) < maxIdle && !c.conn.InTransaction()
 	if keep {
 		db.idle = append(db.idle, c)
 	}

@@ -2,14 +2,11 @@ package hubdb
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strings"
-
-	"github.com/mattn/go-sqlite3"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/sqlite"
@@ -98,8 +95,7 @@ func (tx *transaction) readPart(
 	}
 	for {
 		err := read(last+1, true, math.MaxInt, give)
-		failure, _ := errors.AsType[sqlite3.Error](err)
-		testFailed := failure.Code == sqlite3.ErrError && stopped == nil
+		testFailed := sqlite.IsSQLError(err) && stopped == nil
 		if !testFailed {
 			return err
 		}

@@ -78,5 +78,5 @@ func dangling(c *sqlite.Conn, t *schema.Table, rowid, foreignKey any) ([]any, er
 		return nil, err
 	}
 	names := mapped(columns, func(row []any) string { return fmt.Sprint(row[0]) })
-	return c.Row("SELECT "+quoteAll(names)+" FROM main."+sqlite.Quote(t.Name)+" WHERE "+name+" = ?", rowid)
+	return c.Row("SELECT "+quoteAll(names)+" FROM "+sqlite.InMain(t.Name)+" WHERE "+name+" = ?", rowid)
 }

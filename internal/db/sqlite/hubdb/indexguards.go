@@ -104,7 +104,7 @@ func (u unstableIndex) rewrittenBy() []string {
 	t := u.table
 	names := t.Names(slices.Concat(sqlite.UniqueColumns(t), sqlite.IndexedColumns(t, u.index)))
 	for _, r := range t.References {
-		if sameName(r.Table, t.Name) {
+		if sqlite.SameName(r.Table, t.Name) {
 			names = append(names, t.Names(r.Columns)...)
 		}
 	}
@@ -157,10 +157,10 @@ func (tx *transaction) createIndex(statement string, w tokenReader) error {
 	if err != nil {
 		return err
 	}
-	at := slices.IndexFunc(indexes, func(u unstableIndex) bool { return sameName(u.index.Name, name) })
+	at := slices.IndexFunc(indexes, func(u unstableIndex) bool { return sqlite.SameName(u.index.Name, name) })
 	if at < 0 {
 		return nil
 	}
-	_, err = tx.conn.Int("SELECT count(" + indexes[at].trial + ") FROM main." + sqlite.Quote(indexes[at].table.Name))
+	_, err = tx.conn.Int("SELECT count(" + indexes[at].trial + ") FROM " + sqlite.InMain(indexes[at].table.Name))
 	return err
 }

@@ -91,7 +91,7 @@ func (tx *transaction) dropUncaptured(c engine.Capture) error {
 		}
 	}
 	tables = slices.DeleteFunc(tables, func(name string) bool { return keep[name] })
-	drop := func(name string) string { return "DROP TABLE IF EXISTS main." + sqlite.Quote(name) }
+	drop := func(name string) string { return "DROP TABLE IF EXISTS " + sqlite.InMain(name) }
 	return tx.script(mapped(tables, drop)...)
 }
 
@@ -222,6 +222,6 @@ func (tx *transaction) dropAll(kind, glob string) error {
 	if err != nil {
 		return err
 	}
-	drop := func(name string) string { return "DROP " + kind + " main." + sqlite.Quote(name) }
+	drop := func(name string) string { return "DROP " + kind + " " + sqlite.InMain(name) }
 	return tx.script(mapped(names, drop)...)
 }

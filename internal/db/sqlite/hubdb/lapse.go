@@ -8,7 +8,6 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/sqlite"
-	"github.com/satchel/satchel/internal/model/value"
 )
 
 // Fingerprint digests the schema's text, since its version number is changed by
@@ -185,7 +184,7 @@ func (s *captureState) isFullyWatched(name string) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		isThatTable := sameName(table, name) || sameName(s.records[owner].Table, name)
+		isThatTable := sqlite.SameName(table, name) || sqlite.SameName(s.records[owner].Table, name)
 		if table != "" && isThatTable {
 			return true, nil
 		}
@@ -200,7 +199,7 @@ func (s *captureState) tableWithTriggers(owner, name string) (table string, err 
 	for _, t := range s.triggers {
 		want, ours := s.records[owner].Triggers[t.Name]
 		unchanged := ours && want == triggerDigest(t.SQL)
-		if unchanged && (table == "" || sameName(table, t.Table)) {
+		if unchanged && (table == "" || sqlite.SameName(table, t.Table)) {
 			table = t.Table
 			missing--
 		}
@@ -208,7 +207,7 @@ func (s *captureState) tableWithTriggers(owner, name string) (table string, err 
 	if missing > 0 {
 		return "", nil
 	}
-	if !sameName(table, name) {
+	if !sqlite.SameName(table, name) {
 		replaced, err := s.tx.exists(name)
 		if err != nil {
 			return "", err
@@ -226,11 +225,9 @@ func (s *captureState) newerUserTriggers(owner string) (newer []sqlite.Trigger) 
 	for _, t := range s.triggers {
 		if _, ours := s.records[owner].Triggers[t.Name]; ours {
 			table = t.Table
-		} else if table != "" && sameName(t.Table, table) && !strings.HasPrefix(t.Name, "satchel_") {
+		} else if table != "" && sqlite.SameName(t.Table, table) && !strings.HasPrefix(t.Name, "satchel_") {
 			newer = append(newer, t)
 		}
 	}
 	return newer
 }
-
-func sameName(a, b string) bool { return value.Fold(a) == value.Fold(b) }

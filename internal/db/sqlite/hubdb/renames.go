@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/sqlite"
 )
 
 // Displaced goes by the places of columns. While a table has its triggers, which
@@ -28,7 +29,7 @@ func (tx *transaction) Displaced(c engine.Capture) (renames []engine.Rename, err
 		}
 		before, now := s.records[owner].Columns, plainColumns(actual)
 		for i, name := range before[:min(len(before), len(now))] {
-			holder := slices.IndexFunc(now, func(other string) bool { return sameName(other, name) })
+			holder := slices.IndexFunc(now, func(other string) bool { return sqlite.SameName(other, name) })
 			if holder >= 0 && holder != i {
 				renames = append(renames, engine.Rename{Table: captured.Table.FullName(), Column: name, To: now[i]})
 			}

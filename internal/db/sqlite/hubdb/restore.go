@@ -89,7 +89,7 @@ func (b *backup) check() (err error) {
 		return err
 	}
 	found, err := conn.Row("PRAGMA integrity_check(1)")
-	if failure, ok := errors.AsType[sqlite3.Error](err); ok && failure.Code == sqlite3.ErrError {
+	if sqlite.IsSQLError(err) {
 		// Indexes that use an application's own functions or collations cannot be checked against their tables.
 		found, err = conn.Row("PRAGMA quick_check(1)")
 	}

@@ -130,7 +130,7 @@ func (tx *transaction) DefineQuery(t *schema.Table) error {
 	if err := tx.writable(); err != nil {
 		return err
 	}
-	err := tx.script(createRegistry, "DROP TABLE IF EXISTS main."+sqlite.Quote(t.Name), sqlite.CreateTable(t))
+	err := tx.script(createRegistry, "DROP TABLE IF EXISTS "+sqlite.InMain(t.Name), sqlite.CreateTable(t))
 	if err != nil {
 		return err
 	}
@@ -161,7 +161,7 @@ func (tx *transaction) replaceRows(t *schema.Table, query string) error {
 	if _, err := tx.conn.Run("INSERT INTO temp.satchel_fresh "+query, nil, nil); err != nil {
 		return err
 	}
-	table, key := "main."+sqlite.Quote(t.Name), quoteAll(t.Names(t.Key))
+	table, key := sqlite.InMain(t.Name), quoteAll(t.Names(t.Key))
 	if err := tx.script("CREATE INDEX temp.satchel_fresh_key ON satchel_fresh (" + key + ")"); err != nil {
 		return err
 	}

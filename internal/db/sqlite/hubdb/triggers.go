@@ -33,12 +33,9 @@ func (s *triggerSet) add(name, event, when string, statements ...string) {
 	if len(statements) == 0 {
 		return
 	}
-	if when != "" {
-		when = " WHEN " + when
-	}
 	name = triggerPrefix + s.owner + "_" + name
-	body := strings.Join(statements, ";\n  ")
-	sql := fmt.Sprintf("CREATE TRIGGER %s %s ON %s%s BEGIN\n  %s;\nEND", name, event, sqlite.Quote(s.table), when, body)
+	body := "  " + strings.Join(statements, ";\n  ")
+	sql := sqlite.CreateTrigger(name, event, s.table, when, body)
 	s.triggers = append(s.triggers, sqlite.Trigger{Name: name, Table: s.table, SQL: sql})
 }
 

@@ -131,7 +131,7 @@ func (tx *transaction) usable() error {
 	switch {
 	case tx.conn == nil:
 		return errOver
-	case tx.conn.Raw().AutoCommit():
+	case !tx.conn.InTransaction():
 		return engine.ErrEnded
 	}
 	return tx.ctx.Err()

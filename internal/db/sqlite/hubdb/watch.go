@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
@@ -44,7 +45,7 @@ func (tx *transaction) WatchDeletes(c engine.Capture) (engine.DeleteWatch, error
 	watch := &deleteWatch{tx: tx, depth: tx.savepoints.open}
 	for i, t := range targets {
 		w := &watchedTable{table: t, log: tallyName(i)}
-		at := slices.IndexFunc(c.Tables, func(c engine.Captured) bool { return sameName(c.Table.Name, t.Name) })
+		at := slices.IndexFunc(c.Tables, func(c engine.Captured) bool { return sqlite.SameName(c.Table.Name, t.Name) })
 		if at >= 0 {
 			w.captured = &c.Tables[at]
 			w.table, w.log = w.captured.Table, logName(w.captured.Table.ID)

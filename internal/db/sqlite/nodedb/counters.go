@@ -31,7 +31,7 @@ func counted(s *schema.Node) []*schema.Table {
 }
 
 func (d *DB) highestKey(t *schema.Table) (int64, error) {
-	return d.conn.Int("SELECT max(" + sqlite.Quote(t.SerialColumn().Name) + ") FROM main." + sqlite.Quote(t.Name))
+	return d.conn.Int("SELECT max(" + sqlite.Quote(t.SerialColumn().Name) + ") FROM " + sqlite.InMain(t.Name))
 }
 
 // DeclareCounters declares the leased keys AUTOINCREMENT where they are not, and puts triggers

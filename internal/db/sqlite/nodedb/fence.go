@@ -144,7 +144,7 @@ func (f *TriggerFilter) Write(write func() error) error {
 	f.d.switches.gate = true
 	err := write()
 	f.d.switches.gate = false
-	if engine.Trouble(err) == nil && err != nil && f.d.conn.Raw().AutoCommit() {
+	if engine.Trouble(err) == nil && err != nil && !f.d.conn.InTransaction() {
 		return &engine.Refusal{Detail: err.Error()} // all is rolled back, so no clash can be put off
 	}
 	return err
@@ -187,7 +187,7 @@ func (f *TriggerFilter) Notify(table string, quiet bool, write func() error) err
 
 // stopped reports whether a trigger may have stopped a write, and left the transaction open.
 func (f *TriggerFilter) stopped(err error) bool {
-	return (refused(err) || errors.Is(err, engine.ErrMissed)) && !f.d.conn.Raw().AutoCommit()
+	return (refused(err) || errors.Is(err, engine.ErrMissed)) && f.d.conn.InTransaction()
 }
 
 // try writes with a trigger turned off, and leaves no trace unless it succeeds and keep is set.
@@ -200,7 +200,7 @@ func (f *TriggerFilter) try(off int64, keep bool, write func() error) error {
 	if err == nil && keep {
 		return f.d.conn.Release()
 	}
-	if err != nil && f.d.conn.Raw().AutoCommit() {
+	if err != nil && !f.d.conn.InTransaction() {
 		return err
 	}
 	if failed := f.d.conn.Undo(); failed != nil {
@@ -266,7 +266,7 @@ func (d *DB) compileWrites(t *schema.Table) error {
 			set = append(set, c.Name)
 		}
 	}
-	table := inMain(t.Name)
+	table := sqlite.InMain(t.Name)
 	for _, sql := range []string{
 		"INSERT INTO " + table + " DEFAULT VALUES",
 		"UPDATE " + table + " SET " + list(set, " = NULL", ", "),
@@ -302,7 +302,7 @@ func (f *TriggerFilter) shut(t *schema.Table) error {
 		f.lift.WriteString(drop)
 		err := f.d.conn.Script(fmt.Sprintf(
 			"%s CREATE TEMP TRIGGER %s BEFORE %s ON %s WHEN %s BEGIN SELECT RAISE(IGNORE); END",
-			drop, name, event, inMain(t.Name), condition))
+			drop, name, event, sqlite.InMain(t.Name), condition))
 		if err != nil {
 			return err
 		}

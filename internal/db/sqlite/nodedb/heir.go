@@ -3,6 +3,7 @@ package nodedb
 import (
 	"math"
 
+	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/site/store"
 )
@@ -17,7 +18,7 @@ func (r *reshaping) predecessor(t *schema.Table) *schema.Table {
 
 // inherit makes a table out of the one that it is the Successor of, without the rows.
 func (r *reshaping) inherit(old, t *schema.Table) error {
-	if err := r.exec("DELETE FROM " + inMain(old.Name)); err != nil {
+	if err := r.exec("DELETE FROM " + sqlite.InMain(old.Name)); err != nil {
 		return err
 	}
 	// The ids of the two tables have nothing in common. dropped has the columns that t lacks by name.

@@ -51,7 +51,7 @@ func (d *DB) migrationsRun(table string, j *schema.Journal) (run map[string]bool
 	for i, name := range j.Columns[:j.Identity] {
 		identity[i] = "+t." + sqlite.Quote(name)
 	}
-	sql := "SELECT " + strings.Join(identity, ", ") + " FROM " + inMain(table) + " AS t"
+	sql := "SELECT " + strings.Join(identity, ", ") + " FROM " + sqlite.InMain(table) + " AS t"
 	if slices.Contains(j.Columns, "rolled_back_at") {
 		sql += " WHERE rolled_back_at IS NULL"
 	}
@@ -81,7 +81,7 @@ func (r *reshaping) followJournal(table string, was, j *schema.Journal) error {
 		if slices.Contains(names, oldNames[i]) || !slices.Equal(was.Columns[:was.Identity], j.Columns[:j.Identity]) {
 			continue
 		}
-		sql := "DELETE FROM " + inMain(table) + " WHERE " + list(j.Columns[:j.Identity], " = ?", " AND ")
+		sql := "DELETE FROM " + sqlite.InMain(table) + " WHERE " + list(j.Columns[:j.Identity], " = ?", " AND ")
 		if err := r.exec(sql, row[:j.Identity]...); err != nil {
 			return err
 		}
@@ -90,7 +90,7 @@ func (r *reshaping) followJournal(table string, was, j *schema.Journal) error {
 	if err != nil {
 		return err
 	}
-	insert := "INSERT INTO " + inMain(table) + " (" + list(j.Columns, "", ", ") + ") VALUES (?" +
+	insert := "INSERT INTO " + sqlite.InMain(table) + " (" + list(j.Columns, "", ", ") + ") VALUES (?" +
 		strings.Repeat(", ?", len(j.Columns)-1) + ")"
 	for i, row := range rows {
 		if run[names[i]] {

@@ -118,7 +118,7 @@ func (r *reshaping) rebuildLocal(old, now, t *schema.Table) error {
 	if err := r.dropOwnIndexes(now, t); err != nil {
 		return err
 	}
-	count := "SELECT count(*) FROM " + inMain(t.Name)
+	count := "SELECT count(*) FROM " + sqlite.InMain(t.Name)
 	before, err := r.conn.Int(count)
 	if err != nil {
 		return err
@@ -136,5 +136,5 @@ func (r *reshaping) rebuildLocal(old, now, t *schema.Table) error {
 
 func (d *DB) renameColumn(table, from, to string) error {
 	const rename = "ALTER TABLE %s RENAME COLUMN %s TO %s"
-	return d.conn.Script(fmt.Sprintf(rename, inMain(table), sqlite.Quote(from), sqlite.Quote(to)))
+	return d.conn.Script(fmt.Sprintf(rename, sqlite.InMain(table), sqlite.Quote(from), sqlite.Quote(to)))
 }

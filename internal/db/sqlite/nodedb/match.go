@@ -3,6 +3,7 @@ package nodedb
 import (
 	"slices"
 
+	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
@@ -77,8 +78,8 @@ func (m *SchemaMatch) Any() bool {
 }
 
 func (t *matchedTable) renamed() bool {
-	unrenamed := func(name string, c schema.Column) bool { return name == "" || sameName(name, c.Name) }
-	return !sameName(t.local.Name, t.old.Name) || !slices.EqualFunc(t.names, t.old.Columns, unrenamed)
+	unrenamed := func(name string, c schema.Column) bool { return name == "" || sqlite.SameName(name, c.Name) }
+	return !sqlite.SameName(t.local.Name, t.old.Name) || !slices.EqualFunc(t.names, t.old.Columns, unrenamed)
 }
 
 // Dropped reports whether the node's migration has dropped a column, or its table, as the hub has.
@@ -122,7 +123,7 @@ func (m *SchemaMatch) presentName(
 ) string {
 	for _, version := range m.versions {
 		name, passedOn := nameIn(version)
-		if name == "" || sameName(name, old) || !has(name) {
+		if name == "" || sqlite.SameName(name, old) || !has(name) {
 			continue
 		}
 		// Names that have only changed places look the same before and after.
@@ -182,7 +183,7 @@ func (m *SchemaMatch) matchColumns(t *matchedTable) error {
 	last := m.last().Table(t.old.ID)
 	for i, c := range t.old.Columns {
 		for other, name := range t.names {
-			if other != i && sameName(name, c.Name) && sameName(t.names[i], c.Name) {
+			if other != i && sqlite.SameName(name, c.Name) && sqlite.SameName(t.names[i], c.Name) {
 				t.names[i] = "" // another has been renamed to its name
 			}
 		}
@@ -296,7 +297,7 @@ func (m *SchemaMatch) earlyName(table txfile.TableID) string {
 		if t == nil || m.from.Table(table) != nil || !m.objects.hasTable(t.Name) {
 			continue
 		}
-		isSent := func(other *matchedTable) bool { return other.local != nil && sameName(other.local.Name, t.Name) }
+		isSent := func(other *matchedTable) bool { return other.local != nil && sqlite.SameName(other.local.Name, t.Name) }
 		if !slices.ContainsFunc(m.tables, isSent) {
 			return t.Name
 		}

@@ -144,7 +144,7 @@ func (d *DB) lookup(kind, name string) (object, bool, error) {
 }
 
 func (d *DB) drop(o object) error {
-	return d.conn.Script("DROP " + o.kind + " IF EXISTS main." + sqlite.Quote(o.name))
+	return d.conn.Script("DROP " + o.kind + " IF EXISTS " + sqlite.InMain(o.name))
 }
 
 func (d *DB) exec(sql string, args ...any) error {

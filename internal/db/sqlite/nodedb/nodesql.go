@@ -84,7 +84,7 @@ func (d *DB) holdsRows(o object) (bool, error) {
 	if o.kind != "table" || !strings.HasPrefix(found.sql, "CREATE TABLE") {
 		return false, err
 	}
-	rows, err := d.conn.Int("SELECT EXISTS (SELECT 1 FROM main." + sqlite.Quote(o.name) + ")")
+	rows, err := d.conn.Int("SELECT EXISTS (SELECT 1 FROM " + sqlite.InMain(o.name) + ")")
 	return rows == 1, err
 }
 

@@ -13,8 +13,6 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-func sameName(a, b string) bool { return value.Fold(a) == value.Fold(b) }
-
 // Realign takes back the changes of schema that were matched, so that the log can be cut, and
 // cycles applied, as at any other node. What was dropped comes back empty. A table that was
 // altered is left without constraints, since it holds rows of both schemas until RestoreConstraints.
@@ -82,7 +80,7 @@ func sends(s *schema.Node, o object) bool {
 		return viewNamed(s, o.name) != nil
 	}
 	return slices.ContainsFunc(s.Tables, func(t *schema.Table) bool {
-		return slices.ContainsFunc(t.Indexes, func(index schema.Index) bool { return sameName(index.Name, o.name) })
+		return slices.ContainsFunc(t.Indexes, func(index schema.Index) bool { return sqlite.SameName(index.Name, o.name) })
 	})
 }
 

@@ -68,7 +68,7 @@ const absent = "satchel_absent"
 func (r *reshaping) alterColumns(now, t *schema.Table) error {
 	for i, c := range slices.Backward(now.Columns) {
 		if t.ColumnByID(c.ID) < 0 {
-			if err := r.conn.Script("ALTER TABLE main." + sqlite.Quote(t.Name) + " DROP COLUMN " + sqlite.Quote(c.Name)); err != nil {
+			if err := r.conn.Script("ALTER TABLE " + sqlite.InMain(t.Name) + " DROP COLUMN " + sqlite.Quote(c.Name)); err != nil {
 				return err
 			}
 			now.Columns = slices.Delete(now.Columns, i, i+1)
@@ -84,7 +84,7 @@ func (r *reshaping) alterColumns(now, t *schema.Table) error {
 }
 
 func (d *DB) addColumn(t *schema.Table, c *schema.Column) error {
-	return d.conn.Script("ALTER TABLE main." + sqlite.Quote(t.Name) + " ADD COLUMN " + sqlite.ColumnDefinition(c))
+	return d.conn.Script("ALTER TABLE " + sqlite.InMain(t.Name) + " ADD COLUMN " + sqlite.ColumnDefinition(c))
 }
 
 // dropOwnIndexes drops the indexes of columns that are about to go.
@@ -133,7 +133,7 @@ func (r *reshaping) rebuild(now, t *schema.Table) error {
 			columns = append(columns, sqlite.Quote(c.Name))
 		}
 	}
-	table, list := "main."+sqlite.Quote(t.Name), strings.Join(columns, ", ")
+	table, list := sqlite.InMain(t.Name), strings.Join(columns, ", ")
 	script := []string{"CREATE TABLE satchel_aside (id INTEGER PRIMARY KEY" + slotList(len(columns)) + ")"}
 	if columns != nil {
 		script = append(script, "INSERT INTO satchel_aside SELECT NULL, "+list+" FROM "+table)

@@ -120,7 +120,7 @@ func (o *OwnLinks) referrers(link ownLink, values []any) (found []store.Referrer
 			names = append(names, c.Name)
 		}
 	}
-	sql := "SELECT " + list(names, "", ", ") + " FROM " + inMain(link.child.Name) +
+	sql := "SELECT " + list(names, "", ", ") + " FROM " + sqlite.InMain(link.child.Name) +
 		" WHERE " + list(link.by, " = ?", " AND ")
 	err = o.d.conn.Query(sql, func(row []any) error {
 		found = append(found, store.Referrer{Table: link.child.Name, By: link.by, Names: names, Values: row})
@@ -195,8 +195,6 @@ func identity(t *schema.Table) []string {
 }
 
 func sameValues(a, b []any) bool { return slices.EqualFunc(a, b, value.Same) }
-
-func inMain(table string) string { return "main." + sqlite.Quote(table) }
 
 // list quotes each name, puts a suffix after it, and joins them.
 func list(names []string, suffix, separator string) string {

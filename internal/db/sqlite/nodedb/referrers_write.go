@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/internal/site/store"
@@ -29,7 +30,7 @@ func (o *OwnLinks) Attach(own *store.OwnData, key []any, taken bool) (unfit []st
 		var err error
 		if !cleared[linkOf(r)] && !o.inSentTable(&r) {
 			cleared[linkOf(r)] = true
-			err = o.d.exec("DELETE FROM "+inMain(r.Table)+" WHERE "+list(r.By, " = ?", " AND "), key...)
+			err = o.d.exec("DELETE FROM "+sqlite.InMain(r.Table)+" WHERE "+list(r.By, " = ?", " AND "), key...)
 		}
 		if err == nil {
 			err = o.attach(&r, key, taken)
@@ -44,7 +45,7 @@ func (o *OwnLinks) Attach(own *store.OwnData, key []any, taken bool) (unfit []st
 }
 
 // declined reports whether the node's schema has refused a write, and left the transaction open.
-func (o *OwnLinks) declined(err error) bool { return refused(err) && !o.d.conn.Raw().AutoCommit() }
+func (o *OwnLinks) declined(err error) bool { return refused(err) && o.d.conn.InTransaction() }
 
 func (o *OwnLinks) inSentTable(r *store.Referrer) bool { return o.schema.Named(r.Table) != nil }
 
@@ -86,7 +87,7 @@ func (o *OwnLinks) findAgain(r *store.Referrer, taken bool) (*store.Referrer, er
 	}
 	names := slices.DeleteFunc(slices.Clone(r.Names[1:]), func(name string) bool { return child.Column(name) < 0 })
 	values, _ := r.Pick(names)
-	sql := "SELECT " + r.Names[0] + " FROM " + inMain(r.Table) + " WHERE " + list(names, " IS ?", " AND ") + " LIMIT 1"
+	sql := "SELECT " + r.Names[0] + " FROM " + sqlite.InMain(r.Table) + " WHERE " + list(names, " IS ?", " AND ") + " LIMIT 1"
 	row, err := o.d.conn.Row(sql, values...)
 	switch {
 	case err != nil, row == nil && taken:
@@ -102,7 +103,7 @@ func (o *OwnLinks) findAgain(r *store.Referrer, taken bool) (*store.Referrer, er
 // repoint changes a referrer's reference, and reports whether it had the old one.
 func (o *OwnLinks) repoint(r *store.Referrer, to []any) (bool, error) {
 	where, args := whereOf(r, o.tables[r.Table])
-	sql := "UPDATE OR ABORT " + inMain(r.Table) + " SET " + list(r.By, " = ?", ", ") + " WHERE " + where
+	sql := "UPDATE OR ABORT " + sqlite.InMain(r.Table) + " SET " + list(r.By, " = ?", ", ") + " WHERE " + where
 	changed, err := o.d.conn.Exec(sql, slices.Concat(to, args)...)
 	if err != nil || changed == 0 {
 		return false, err
@@ -146,7 +147,7 @@ func (o *OwnLinks) eachBelow(r *store.Referrer, each func(link ownLink, values [
 
 // insert puts a referrer back, with another rowid if its own has been given again.
 func (o *OwnLinks) insert(r *store.Referrer) error {
-	sql := "INSERT OR ABORT INTO " + inMain(r.Table) + " (" + list(r.Names, "", ", ") + ") VALUES (?" +
+	sql := "INSERT OR ABORT INTO " + sqlite.InMain(r.Table) + " (" + list(r.Names, "", ", ") + ") VALUES (?" +
 		strings.Repeat(", ?", len(r.Values)-1) + ")"
 	err := o.d.exec(sql, r.Values...)
 	child := o.tables[r.Table]
@@ -160,14 +161,14 @@ func (o *OwnLinks) insert(r *store.Referrer) error {
 // delete removes a referrer, and reports whether it was there.
 func (o *OwnLinks) delete(r *store.Referrer) (bool, error) {
 	where, args := whereOf(r, o.tables[r.Table])
-	deleted, err := o.d.conn.Exec("DELETE FROM "+inMain(r.Table)+" WHERE "+where, args...)
+	deleted, err := o.d.conn.Exec("DELETE FROM "+sqlite.InMain(r.Table)+" WHERE "+where, args...)
 	return deleted > 0, err
 }
 
 // overwrite gives the row with a referrer's identity that referrer's values.
 func (o *OwnLinks) overwrite(r *store.Referrer) error {
 	where, args := whereOf(r, o.tables[r.Table])
-	sql := "UPDATE OR ABORT " + inMain(r.Table) + " SET " + list(r.Names, " = ?", ", ") + " WHERE " + where
+	sql := "UPDATE OR ABORT " + sqlite.InMain(r.Table) + " SET " + list(r.Names, " = ?", ", ") + " WHERE " + where
 	return o.d.exec(sql, slices.Concat(r.Values, args)...)
 }
 

@@ -71,12 +71,12 @@ func currentColumnName(old, t *schema.Table, c schema.Column) string {
 }
 
 func (r *reshaping) renameTable(from, to string) error {
-	return r.conn.Script("ALTER TABLE main." + sqlite.Quote(from) + " RENAME TO " + sqlite.Quote(to))
+	return r.conn.Script("ALTER TABLE " + sqlite.InMain(from) + " RENAME TO " + sqlite.Quote(to))
 }
 
 func (r *reshaping) renameColumns(old, t *schema.Table) error {
 	var away, back string
-	alter := "ALTER TABLE main." + sqlite.Quote(old.Name) + " RENAME COLUMN "
+	alter := "ALTER TABLE " + sqlite.InMain(old.Name) + " RENAME COLUMN "
 	for _, c := range old.Columns {
 		name, spare := currentColumnName(old, t, c), spareName(c.ID)
 		if name != c.Name {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mattn/go-sqlite3"
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
@@ -87,8 +86,7 @@ func (r *reshaping) createGuards() error {
 // rather than trouble with the machine.
 func refused(err error) bool {
 	var refusal *engine.Refusal
-	var failure sqlite3.Error
-	return errors.As(err, &refusal) || errors.As(err, &failure) && failure.Code == sqlite3.ErrError
+	return errors.As(err, &refusal) || sqlite.IsSQLError(err)
 }
 
 // checkSound has SQLite compile every view and trigger, as it does for a rename.
@@ -293,7 +291,7 @@ func (r *reshaping) createIndex(t *schema.Table, index object, kept bool) error 
 	if err != nil {
 		return err
 	}
-	namesake := o.kind == "index" && sameName(o.table, t.Name)
+	namesake := o.kind == "index" && sqlite.SameName(o.table, t.Name)
 	if taken && (kept || r.adopt && namesake || strings.TrimSpace(o.sql) == index.sql) {
 		return nil
 	}

@@ -2,10 +2,9 @@ package nodedb
 
 import (
 	"encoding/json"
-	"errors"
 
-	"github.com/mattn/go-sqlite3"
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/txfile"
 )
@@ -57,8 +56,7 @@ func (d *DB) FinishCall(id int64) error {
 // Run implements store.Requests.
 func (d *DB) Run(sql string, args map[string]any, each engine.Each) (columns []string, err error) {
 	columns, err = d.conn.Run(sql, args, each)
-	var failed sqlite3.Error
-	if errors.As(err, &failed) && failed.Code == sqlite3.ErrError {
+	if sqlite.IsSQLError(err) {
 		return nil, &engine.Refusal{Detail: err.Error()}
 	}
 	return columns, err

@@ -30,7 +30,7 @@ func (d *DB) DropCapture(t *schema.Table) error {
 		return err
 	}
 	for _, o := range objects {
-		if err := d.conn.Script("DROP " + text(o[0]) + " main." + sqlite.Quote(text(o[1]))); err != nil {
+		if err := d.conn.Script("DROP " + text(o[0]) + " " + sqlite.InMain(text(o[1]))); err != nil {
 			return err
 		}
 	}

@@ -46,7 +46,7 @@ func (d *DB) Deferred(work func() error) error {
 func (d *DB) Commit(ctx context.Context, point string) error { return d.conn.Commit(ctx, point) }
 
 // InTransaction implements store.Session.
-func (d *DB) InTransaction() bool { return !d.conn.Raw().AutoCommit() }
+func (d *DB) InTransaction() bool { return d.conn.InTransaction() }
 
 // Savepoint implements store.Session.
 func (d *DB) Savepoint() error { return d.conn.Savepoint() }
