@@ -55,6 +55,9 @@ func (h *Hub) Serve(ctx context.Context, options ServeOptions) error {
 	s := &service{hub: h, options: options, kicks: make(chan struct{}, 1)}
 	s.handler = h.newHandler(func(string, bool) { kick(s.kicks) }, s.observe)
 	if _, err := s.handler.open(ctx); err != nil {
+		if ctx.Err() != nil {
+			return nil // it was stopped while it started
+		}
 		return err
 	}
 	web := server.HTTPServer(s)
