@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/headoffice/office"
+	"github.com/satchel/satchel/txfile"
 )
 
 // CycleOptions adjust a cycle.
@@ -19,7 +20,7 @@ type CycleOptions struct {
 // Cycle reports what a cycle did.
 type Cycle struct {
 	// Number is 0 if there was nothing to distribute.
-	Number   uint64        `json:"cycle"`
+	Number   txfile.Cycle  `json:"cycle"`
 	At       time.Time     `json:"at"`
 	Duration time.Duration `json:"duration_ns"`
 
@@ -63,7 +64,7 @@ func (o CycleOptions) internal() office.CycleOptions {
 
 func publicCycle(c office.Cycle) Cycle {
 	return Cycle{
-		Number: uint64(c.Number), At: c.At, Duration: c.Duration,
+		Number: c.Number, At: c.At, Duration: c.Duration,
 		FilesUp: c.FilesUp, BytesUp: c.BytesUp, Transactions: c.Transactions, Changes: c.Changes, Rejects: c.Rejects,
 		Rows: c.Rows, FilesDown: c.FilesDown, BytesDown: c.BytesDown,
 	}

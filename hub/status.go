@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/headoffice/office"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Status is the state of the hub and its nodes. `satchel hub status --json` prints these facts and more.
 type Status struct {
 	// Cycle is the number of the last cycle.
-	Cycle uint64 `json:"cycle"`
+	Cycle txfile.Cycle `json:"cycle"`
 	// CycleAt is the time of the last cycle, or zero if that is longer ago than `retain`.
 	CycleAt time.Time `json:"cycle_at,omitzero"`
 	// Schema is the version of the nodes' schema.
@@ -31,7 +32,7 @@ type Status struct {
 	Nodes []Node `json:"nodes"`
 }
 
-// Node is the state of a node, as far as the hub has heard.
+// Node is the state of a node, as far as the node has told the hub.
 type Node struct {
 	Name string `json:"name"`
 	// State is "active", "invited" (its ticket is unused), "paused", "revoked", or
@@ -41,7 +42,7 @@ type Node struct {
 	// LastContact is when a cycle last found a file from the node.
 	LastContact time.Time `json:"last_contact,omitzero"`
 	// Cycle is the last cycle that the node is known to have applied.
-	Cycle uint64 `json:"cycle"`
+	Cycle txfile.Cycle `json:"cycle"`
 	// Lag counts the files that the node has been sent since that cycle.
 	Lag int `json:"lag"`
 	// Backlog counts the node's own files that wait in the mailbox.
@@ -74,7 +75,7 @@ func (h *Hub) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{
-		Cycle: uint64(s.Cycle), CycleAt: s.CycleAt, Schema: s.Schema, Open: s.Open, Held: s.Held, Drift: s.Drift,
+		Cycle: s.Cycle, CycleAt: s.CycleAt, Schema: s.Schema, Open: s.Open, Held: s.Held, Drift: s.Drift,
 		RulesChanged: s.RulesChanged, KeysLeft: s.KeysLeft, Nodes: convertEach(s.Nodes, publicNode),
 	}
 	if s.Stalled != nil {
@@ -87,7 +88,7 @@ func (h *Hub) Status(ctx context.Context) (Status, error) {
 func publicNode(n office.NodeStatus) Node {
 	return Node{
 		Name: n.Name, State: n.State, Params: n.Params, LastContact: n.LastContact,
-		Cycle: uint64(n.Cycle), Lag: n.Lag, Backlog: n.Backlog, Open: n.Open, Held: n.Held,
+		Cycle: n.Cycle, Lag: n.Lag, Backlog: n.Backlog, Open: n.Open, Held: n.Held,
 		Schema: n.Schema, Stalls: convertEach(n.Stalls, publicStall),
 	}
 }

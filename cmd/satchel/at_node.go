@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
@@ -17,9 +15,9 @@ import (
 	"github.com/satchel/satchel/internal/ops/hook"
 )
 
-// onNode makes a command's run out of work on the node that its first argument names.
-func onNode(work func(*call, *client.Node) error) func(*call) error {
-	return func(c *call) error {
+// onNode returns a command's run function, which opens the node that the first argument names and calls work.
+func onNode(work func(*invocation, *client.Node) error) func(*invocation) error {
+	return func(c *invocation) error {
 		n, err := client.Open(c.args[0], client.Options{Warn: c.warn})
 		if err != nil {
 			return err
@@ -29,8 +27,8 @@ func onNode(work func(*call, *client.Node) error) func(*call) error {
 	}
 }
 
-// lineFlags adds those of every command that calls the hub to a command's own.
-func lineFlags(own ...cli.Flag) []cli.Flag {
+// syncFlags adds the flags of every command that calls the hub to a command's own flags.
+func syncFlags(own ...cli.Flag) []cli.Flag {
 	flags := append(own,
 		&cli.StringFlag{Name: "timeout", Usage: "give up waiting and comms after this `DURATION`, such as 90s"},
 		&cli.StringFlag{Name: "ca", Usage: "also trust the certificate authorities in `FILE`"},
@@ -38,7 +36,8 @@ func lineFlags(own ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "key", Usage: "the client certificate's key is in `FILE`"})
 	for _, phase := range []client.Phase{client.PreComms, client.Comms, client.PostComms} {
 		for _, when := range []string{"before", "after"} {
-			flags = append(flags, &cli.StringFlag{Name: when + "-" + string(phase), Usage: fmt.Sprintf("run the shell `COMMAND` %s %s", when, phase)})
+			usage := fmt.Sprintf("run the shell `COMMAND` %s %s", when, phase)
+			flags = append(flags, &cli.StringFlag{Name: when + "-" + string(phase), Usage: usage})
 		}
 	}
 	return flags
@@ -48,75 +47,58 @@ func viaFlag() cli.Flag {
 	return &cli.StringFlag{Name: "via", Usage: "reach the hub by this `URL|DIR` (default: its url, else its mailbox)"}
 }
 
-// syncOptions reads lineFlags and --via for the database at path. own is where
-// its hub is by default.
-func (c *call) syncOptions(path, name, own string) (client.SyncOptions, error) {
+// syncOptions reads syncFlags and --via for the node with that path and name. defaultVia is how the
+// node reaches its hub without --via.
+func (c *invocation) syncOptions(path, name, defaultVia string) (client.SyncOptions, error) {
 	o := client.SyncOptions{
-		Via: c.String("via"), HTTP: client.HTTPOptions{CAFile: c.String("ca"), CertFile: c.String("cert"), KeyFile: c.String("key")},
+		Via: c.flags.String("via"),
+		HTTP: client.HTTPOptions{
+			CAFile: c.flags.String("ca"), CertFile: c.flags.String("cert"), KeyFile: c.flags.String("key"),
+		},
 	}
-	if c.IsSet("via") && o.Via == "" {
+	if c.flags.IsSet("via") && o.Via == "" {
 		return o, usagef("--via is empty; give a URL or a folder")
 	}
-	if text := c.String("timeout"); text != "" {
+	if text := c.flags.String("timeout"); text != "" {
 		var ok bool
 		o.Timeout, ok = rules.ParseDuration(text)
 		if !ok || o.Timeout <= 0 {
 			return o, usagef("--timeout %q is not a duration such as 90s or 10m", text)
 		}
 	}
-	run := func(ctx context.Context, when string, phase client.Phase, facts map[string]any) error {
-		env := map[string]string{"SATCHEL_HOOK": when + "_" + string(phase), "SATCHEL_DB": path, "SATCHEL_NODE": name, "SATCHEL_VIA": cmp.Or(o.Via, own)}
+	runHook := func(ctx context.Context, when string, phase client.Phase, facts map[string]any) error {
+		env := map[string]string{
+			"SATCHEL_HOOK": when + "_" + string(phase),
+			"SATCHEL_DB":   path,
+			"SATCHEL_NODE": name,
+			"SATCHEL_VIA":  cmp.Or(o.Via, defaultVia),
+		}
 		for name, fact := range facts {
 			env["SATCHEL_"+name] = fmt.Sprint(fact)
 		}
-		return hook.Run(ctx, c.String(when+"-"+string(phase)), env, c.stderr)
+		return hook.Run(ctx, c.flags.String(when+"-"+string(phase)), env, c.stderr)
 	}
 	bar := &transferBar{}
 	if file, ok := c.stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		bar.terminal, o.Progress = file, bar.show
+		bar.terminal = file
+		o.Progress = bar.show
 	}
-	o.Before = func(ctx context.Context, phase client.Phase) error { return run(ctx, "before", phase, nil) }
+	o.Before = func(ctx context.Context, phase client.Phase) error { return runHook(ctx, "before", phase, nil) }
 	o.After = func(ctx context.Context, phase client.Phase, r client.Result, err error) error {
 		bar.clear()
-		facts := map[string]any{
-			"ERROR": "", "PACKED": r.Packed, "FILES_SENT": r.FilesSent, "FILES_RECEIVED": r.FilesReceived,
-			"CHANGES": r.Changes, "VERDICTS": r.Verdicts, "REJECTS": r.Rejects, "TABLES": strings.Join(r.Tables, "\n"),
-		}
-		if err != nil {
-			facts["ERROR"] = err
-		}
-		return run(ctx, "after", phase, facts)
+		return runHook(ctx, "after", phase, phaseFacts(r, err))
 	}
 	return o, nil
 }
 
-// transferBar shows the progress of comms, once that has lasted a moment.
-type transferBar struct {
-	terminal *os.File
-	began    time.Time
-	bar      *progressbar.ProgressBar
-}
-
-func (b *transferBar) show(done, total int64) {
-	if b.began.IsZero() {
-		b.began = time.Now()
+// phaseFacts returns what the hook after a phase finds in its environment, without the prefix SATCHEL_.
+func phaseFacts(r client.Result, failure error) map[string]any {
+	facts := map[string]any{
+		"ERROR": "", "PACKED": r.Packed, "FILES_SENT": r.FilesSent, "FILES_RECEIVED": r.FilesReceived,
+		"CHANGES": r.Changes, "VERDICTS": r.Verdicts, "REJECTS": r.Rejects, "TABLES": strings.Join(r.Tables, "\n"),
 	}
-	if time.Since(b.began) < 500*time.Millisecond || total <= 0 {
-		return
+	if failure != nil {
+		facts["ERROR"] = failure
 	}
-	// The total can grow, so the bar is kept one byte from finishing.
-	if b.bar == nil {
-		b.bar = progressbar.NewOptions64(total+1, progressbar.OptionSetWriter(b.terminal), progressbar.OptionShowBytes(true),
-			progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetWidth(20))
-	} else if b.bar.GetMax64() != total+1 {
-		b.bar.ChangeMax64(total + 1)
-	}
-	_ = b.bar.Set64(done) // a terminal that has gone must not stop the transfer
-}
-
-func (b *transferBar) clear() {
-	if b.bar != nil {
-		_ = b.bar.Clear() // as in show
-	}
-	b.bar, b.began = nil, time.Time{}
+	return facts
 }

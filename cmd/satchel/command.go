@@ -15,17 +15,20 @@ type command struct {
 	// args names the arguments, and so fixes their number: "[DIR]" may be left
 	// out, and "NAME…" may repeat.
 	args string
-	// summary is one line, with no full stop. about may add paragraphs.
-	summary, about string
+	// summary is one line, with no full stop.
+	summary string
+	// about may add paragraphs to the help.
+	about string
 	// example has a command line on each line.
 	example string
 	// flags name their values in back quotes: "write into `DIR`".
 	flags []cli.Flag
-	run   func(*call) error
-	// hidden keeps it out of help and completion.
+	run   func(*invocation) error
+	// hidden keeps the command out of help and completion.
 	hidden bool
 }
 
+// commands has every command and group by its name. The root's name is empty.
 var commands = map[string]*command{}
 
 func register(cmd command) { commands[cmd.name] = &cmd }
@@ -36,15 +39,27 @@ func init() {
 		example: "satchel demo\nsatchel hub init shop.db",
 		flags:   []cli.Flag{&cli.BoolFlag{Name: "version", Usage: "print the version"}},
 	})
-	register(command{name: "hub", summary: "Set up and run the head office", example: "satchel hub init shop.db\nsatchel hub cycle"})
-	register(command{name: "node", summary: "Add and manage nodes, at the hub", example: "satchel node add ana --param region=north"})
-	register(command{name: "rejects", summary: "Look at, correct and close rejected transactions", example: "satchel rejects list"})
+	register(command{
+		name:    "hub",
+		summary: "Set up and run the head office",
+		example: "satchel hub init shop.db\nsatchel hub cycle",
+	})
+	register(command{
+		name:    "node",
+		summary: "Add and manage nodes, at the hub",
+		example: "satchel node add ana --param region=north",
+	})
+	register(command{
+		name:    "rejects",
+		summary: "Look at, correct and close rejected transactions",
+		example: "satchel rejects list",
+	})
 	register(command{name: "file", summary: "Read and check transaction files", example: "satchel file dump FILE"})
 }
 
 func (cmd *command) fullName() string { return strings.TrimSpace("satchel " + cmd.name) }
 
-// word is the last of the command's name.
+// word returns the last word of the command's name.
 func (cmd *command) word() string { return cmd.name[strings.LastIndex(cmd.name, " ")+1:] }
 
 func (cmd *command) child(word string) *command {
@@ -54,8 +69,8 @@ func (cmd *command) child(word string) *command {
 	return commands[strings.TrimSpace(cmd.name+" "+word)]
 }
 
-// firstUse is the order in which a new user meets the commands. The rest follow by name.
-var firstUse = []string{"demo", "hub", "node", "rejects", "operator", "sync", "watch", "join", "init", "setup",
+// helpOrder is the order in which a new user meets the commands. The rest follow by name.
+var helpOrder = []string{"demo", "hub", "node", "rejects", "operator", "sync", "watch", "join", "init", "setup",
 	"cycle", "serve", "add", "list", "summary", "show", "retry", "edit", "discard", "status", "set", "pause", "resume",
 	"next-id", "request", "requests", "hold", "conflicts", "explain", "dump", "verify", "migrate", "backup", "refresh",
 	"revoke", "uninstall", "file"}
@@ -66,8 +81,11 @@ func (cmd *command) children() (children []*command) {
 			children = append(children, other)
 		}
 	}
-	rank := func(c *command) uint { return uint(slices.Index(firstUse, c.word())) }
-	slices.SortFunc(children, func(a, b *command) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.name, b.name)) })
+	// The -1 of a command that helpOrder lacks becomes the highest rank.
+	rank := func(c *command) uint { return uint(slices.Index(helpOrder, c.word())) }
+	slices.SortFunc(children, func(a, b *command) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.name, b.name))
+	})
 	return children
 }
 
@@ -91,7 +109,7 @@ func (cmd *command) usage() string {
 	return usage
 }
 
-// checkCount holds the number of arguments to what args names.
+// checkCount fails if there are fewer or more arguments than the command's args allows.
 func (cmd *command) checkCount(given []string) error {
 	names := strings.Fields(cmd.args)
 	if len(given) < len(names) && !strings.HasPrefix(names[len(given)], "[") {

@@ -15,9 +15,9 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
-func testCall() (*call, *bytes.Buffer) {
+func testCall() (*invocation, *bytes.Buffer) {
 	out := &bytes.Buffer{}
-	return &call{ctx: context.Background(), stdout: &output{Writer: out}, stderr: out}, out
+	return &invocation{ctx: context.Background(), stdout: &output{writer: out}, stderr: out}, out
 }
 
 var (
@@ -37,25 +37,31 @@ func TestEveryHelpHasAnExampleThatParses(t *testing.T) {
 			t.Errorf("the help of `%s` has no example of it", cmd.fullName())
 		}
 		for _, example := range exampleCall.FindAllString(examples, -1) {
-			shown, words, err := find(exampleWord.FindAllString(example, -1)[1:])
-			var args []string
-			if err == nil {
-				_, args, _, err = separate(shown, words)
-			}
-			if err == nil {
-				err = shown.checkCount(args)
-			}
-			if err != nil {
+			if err := parseExample(example); err != nil {
 				t.Errorf("%s: %v", example, err)
 			}
 		}
 	}
 }
 
+// parseExample fails unless a command line has a command, and that command's flags and number of arguments.
+func parseExample(example string) error {
+	cmd, words, err := findCommand(exampleWord.FindAllString(example, -1)[1:])
+	if err != nil {
+		return err
+	}
+	_, args, _, err := splitFlags(cmd, words)
+	if err != nil {
+		return err
+	}
+	return cmd.checkCount(args)
+}
+
 // probe runs a command line against a command that does only what the test asks.
-func probe(t *testing.T, run func(*call) error, words ...string) error {
+func probe(t *testing.T, run func(*invocation) error, words ...string) error {
 	t.Helper()
-	register(command{name: "probe", args: "[WORD…]", run: run, flags: []cli.Flag{&cli.IntFlag{Name: "count"}, sinceFlag()}})
+	flags := []cli.Flag{&cli.IntFlag{Name: "count"}, sinceFlag()}
+	register(command{name: "probe", args: "[WORD…]", run: run, flags: flags})
 	defer delete(commands, "probe")
 	c, _ := testCall()
 	return dispatch(c, append([]string{"probe"}, words...))
@@ -63,8 +69,8 @@ func probe(t *testing.T, run func(*call) error, words ...string) error {
 
 func TestNumbersAreDecimal(t *testing.T) {
 	var got []any
-	run := func(c *call) error {
-		got = []any{c.Int("count"), c.args}
+	run := func(c *invocation) error {
+		got = []any{c.flags.Int("count"), c.args}
 		return nil
 	}
 	if err := probe(t, run, "-7", "--count", "010", "-"); err != nil {
@@ -80,7 +86,7 @@ func TestNumbersAreDecimal(t *testing.T) {
 
 func TestSince(t *testing.T) {
 	since := func(text string) (at time.Time, err error) {
-		err = probe(t, func(c *call) (err error) {
+		err = probe(t, func(c *invocation) (err error) {
 			at, err = c.since()
 			return err
 		}, "--since", text)
@@ -109,12 +115,12 @@ func TestRenamed(t *testing.T) {
 		`"sales.a"=b`:   {Table: "sales.a", To: "b"},
 		`a."no. 1"=one`: {Table: "a", Column: "no. 1", To: "one"},
 	} {
-		if got, err := renamed(word); err != nil || got != want {
+		if got, err := parseRename(word); err != nil || got != want {
 			t.Errorf("%s gave %+v, %v", word, got, err)
 		}
 	}
 	for _, word := range []string{"a", "a=", "=b", "a.=b", ".a=b"} {
-		if _, err := renamed(word); err == nil {
+		if _, err := parseRename(word); err == nil {
 			t.Errorf("%s was taken", word)
 		}
 	}

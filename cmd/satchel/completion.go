@@ -34,8 +34,10 @@ func init() {
 		name: "completion", args: "SHELL",
 		summary: "Print a completion script for bash, zsh or fish",
 		about:   "Put the line for your shell into its start-up file.",
-		example: "source <(satchel completion bash)\nsource <(satchel completion zsh)\nsatchel completion fish | source",
-		run: func(c *call) error {
+		example: "source <(satchel completion bash)\n" +
+			"source <(satchel completion zsh)\n" +
+			"satchel completion fish | source",
+		run: func(c *invocation) error {
 			script, known := completionScripts[c.args[0]]
 			if !known {
 				return usagef("there is completion for bash, zsh and fish, and none for %q", c.args[0])
@@ -52,16 +54,19 @@ func init() {
 	})
 }
 
-func complete(c *call) error {
+func complete(c *invocation) error {
 	last := c.args[len(c.args)-1]
-	cmd, _, err := find(c.args[:len(c.args)-1])
+	cmd, _, err := findCommand(c.args[:len(c.args)-1])
+	if err != nil {
+		return errFound
+	}
 	var words []string
-	if err == nil && strings.HasPrefix(last, "-") {
+	if strings.HasPrefix(last, "-") {
 		for _, flag := range cmd.flags {
 			words = append(words, "--"+flag.Names()[0])
 		}
 		words = append(words, "--help")
-	} else if err == nil {
+	} else {
 		words = wordsOf(cmd.children())
 	}
 	if len(words) == 0 {

@@ -18,7 +18,7 @@ demo's own files are replaced.`,
 	})
 }
 
-func runDemo(c *call) error {
+func runDemo(c *invocation) error {
 	dir := "satchel-demo"
 	if len(c.args) > 0 {
 		dir = filepath.Clean(c.args[0])

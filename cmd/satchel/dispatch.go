@@ -14,17 +14,17 @@ import (
 // package cli, which left alone takes a flag after an argument for an argument,
 // reads 010 as 8, splits values at commas, and takes an argument "help" for a
 // command.
-func dispatch(c *call, words []string) (err error) {
+func dispatch(c *invocation, words []string) (err error) {
 	help := len(words) > 0 && words[0] == "help"
 	if help {
 		words = words[1:]
 	}
-	c.command, words, err = find(words)
+	c.command, words, err = findCommand(words)
 	if err != nil {
 		return err
 	}
 	cmd := c.command
-	flags, args, asked, err := separate(cmd, words)
+	flags, args, asked, err := splitFlags(cmd, words)
 	switch {
 	case help || asked:
 		c.help(c.stdout, cmd)
@@ -47,24 +47,33 @@ func dispatch(c *call, words []string) (err error) {
 		Flags: cmd.flags, HideHelp: true, DisableSliceFlagSeparator: true,
 		Writer: io.Discard, ErrWriter: io.Discard, ExitErrHandler: func(*cli.Context, error) {},
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
-			return usagef("%s", strings.NewReplacer("flag -", "--", "for -", "for --", "parse error", "see the flag's help for what it takes").Replace(err.Error()))
+			return usagef("%s", rewordFlagError.Replace(err.Error()))
 		},
 		Action: func(parsed *cli.Context) error {
-			c.Context, c.args, c.typed = parsed, args, words
+			c.flags = parsed
+			c.args = args
+			c.typed = words
 			return cmd.run(c)
 		},
 	}
 	return app.RunContext(c.ctx, append([]string{cmd.fullName()}, flags...))
 }
 
-// find returns the command that the words name, and the other words. Flags may
+// rewordFlagError puts an error of package cli into this program's words.
+var rewordFlagError = strings.NewReplacer(
+	"flag -", "--",
+	"for -", "for --",
+	"parse error", "see the flag's help for what it takes")
+
+// findCommand returns the command that the words name, and the other words. Flags may
 // stand before it, and of those only --config takes a value.
-func find(words []string) (cmd *command, rest []string, err error) {
+func findCommand(words []string) (cmd *command, rest []string, err error) {
 	cmd = commands[""]
 	for ; len(words) > 0 && cmd.run == nil; words = words[1:] {
 		switch word := words[0]; {
 		case word == "--config" && len(words) > 1:
-			rest, words = append(rest, word, words[1]), words[1:]
+			rest = append(rest, word, words[1])
+			words = words[1:]
 		case isFlag(word):
 			rest = append(rest, word)
 		case word == "help":
@@ -72,13 +81,15 @@ func find(words []string) (cmd *command, rest []string, err error) {
 		case cmd.child(word) != nil:
 			cmd = cmd.child(word)
 		default:
-			return cmd, nil, usagef("%q is not a command of `%s`; did you mean `%s`?", word, cmd.fullName(), nearest(cmd, word).fullName())
+			return cmd, nil, usagef("%q is not a command of `%s`; did you mean `%s`?",
+				word, cmd.fullName(), nearest(cmd, word).fullName())
 		}
 	}
 	return cmd, append(rest, words...), nil
 }
 
-// nearest prefers a command of that very name in another group to a likeness in this one.
+// nearest guesses which command a mistyped word means. It prefers a command of that very name in another
+// group to a similar name in this group.
 func nearest(group *command, word string) *command {
 	root := commands[""]
 	for _, other := range append([]*command{root}, root.children()...) {
@@ -101,8 +112,8 @@ func isFlag(word string) bool {
 	return len(word) > 1 && word[0] == '-' && (word[1] < '0' || word[1] > '9')
 }
 
-// separate parts flags from arguments, and reports whether help was asked for.
-func separate(cmd *command, words []string) (flags, args []string, help bool, err error) {
+// splitFlags separates flags from arguments, and reports whether help was asked for.
+func splitFlags(cmd *command, words []string) (flags, args []string, help bool, err error) {
 	given := map[string]bool{}
 	for i := 0; i < len(words); i++ {
 		word := words[i]
@@ -128,16 +139,18 @@ func separate(cmd *command, words []string) (flags, args []string, help bool, er
 		case attached:
 		case i+1 == len(words) || strings.HasPrefix(words[i+1], "--"):
 			// `--note --dry-run` must not run for real.
-			return nil, nil, false, usagef("--%s needs a value; write one that starts with dashes as --%[1]s=VALUE", name)
+			return nil, nil, false, usagef("--%s needs a value; "+
+				"write one that starts with dashes as --%[1]s=VALUE", name)
 		default:
 			i++
 			text = words[i]
 		}
-		word, err = asTyped(flag, text)
+		word, err = normalizeFlag(flag, text)
 		if err != nil {
 			return nil, nil, false, err
 		}
-		flags, given[name] = append(flags, word), true
+		flags = append(flags, word)
+		given[name] = true
 	}
 	return flags, args, false, nil
 }
@@ -155,8 +168,8 @@ func unknownFlag(cmd *command, name string) error {
 	return usagef("`%s` has no flag --%s; the nearest is --%s", cmd.fullName(), name, rules.Nearest(name, known))
 }
 
-// asTyped spells a flag so that package cli takes its value as it was meant.
-func asTyped(flag cli.Flag, text string) (string, error) {
+// normalizeFlag spells a flag so that package cli takes its value as it was meant.
+func normalizeFlag(flag cli.Flag, text string) (string, error) {
 	name := flag.Names()[0]
 	switch flag := flag.(type) {
 	case *cli.StringSliceFlag:

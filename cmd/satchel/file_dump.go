@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -25,7 +24,7 @@ record, as one object a line.`,
 	})
 }
 
-func fileDump(c *call) error {
+func fileDump(c *invocation) error {
 	keys, err := fileKeys(c)
 	if err != nil {
 		return err
@@ -41,18 +40,21 @@ func fileDump(c *call) error {
 	if c.wantsJSON() {
 		encoder := json.NewEncoder(w)
 		encoder.SetEscapeHTML(false)
-		err = encoder.Encode(f)
+		if err := encoder.Encode(f); err != nil {
+			return err
+		}
 		show = func(r dump.Record) { _ = encoder.Encode(r) } // Flush reports a failure
 	} else {
 		printHeader(c, f)
 	}
-	if err == nil {
-		_, err = dump.Read(c.args[0], keys, show)
+	if _, err := dump.Read(c.args[0], keys, show); err != nil {
+		_ = w.Flush() // what was read is still shown
+		return err
 	}
-	return errors.Join(err, w.Flush())
+	return w.Flush()
 }
 
-func printHeader(c *call, f *dump.File) {
+func printHeader(c *invocation, f *dump.File) {
 	t := newTable()
 	switch {
 	case f.Direction == "down":
@@ -83,7 +85,7 @@ func printHeader(c *call, f *dump.File) {
 			t.add("Request", fmt.Sprintf("%d calls %s with %s", notice.Call.ID, notice.Call.Name, notice.Call.Args))
 		}
 	}
-	t.add("Holds", contents(f))
+	t.add("Holds", describeContents(f))
 	c.printTable(t)
 	if f.Direction == "down" && f.Changes > 0 {
 		c.printf("")
@@ -113,7 +115,8 @@ func printRecord(w io.Writer, r dump.Record) {
 		if column.New != nil {
 			values = append(values, value.Show(column.New.Value))
 		}
-		line, separator = line+separator+value.Printable(column.Name)+"="+strings.Join(values, " → "), ", "
+		line += separator + value.Printable(column.Name) + "=" + strings.Join(values, " → ")
+		separator = ", "
 	}
 	fmt.Fprintln(w, line)
 }

@@ -24,9 +24,9 @@ func fileFlags() []cli.Flag {
 	return hubFlags(&cli.StringFlag{Name: "db", Usage: "use the keys of the node `DB`, not the hub's"}, jsonFlag())
 }
 
-func fileKeys(c *call) (dump.Keys, error) {
-	if c.IsSet("db") {
-		return dump.NodeKeys(c.String("db"))
+func fileKeys(c *invocation) (dump.Keys, error) {
+	if c.flags.IsSet("db") {
+		return dump.NodeKeys(c.flags.String("db"))
 	}
 	h, err := c.openHub()
 	if err != nil {
@@ -37,7 +37,7 @@ func fileKeys(c *call) (dump.Keys, error) {
 	return dump.Keys(keys), err
 }
 
-func fileVerify(c *call) (found error) {
+func fileVerify(c *invocation) (found error) {
 	keys, err := fileKeys(c)
 	if err != nil {
 		return err
@@ -53,10 +53,12 @@ func fileVerify(c *call) (found error) {
 		f, err := dump.Read(path, keys, nil)
 		v := verdict{Path: path, State: "sound", File: f}
 		if err != nil {
-			v.State, v.Message, found = dump.Fault(err), err.Error(), errFound
+			v.State = dump.Fault(err)
 			if v.State == "" {
 				return err
 			}
+			v.Message = err.Error()
+			found = errFound
 		}
 		switch {
 		case c.wantsJSON():
@@ -64,24 +66,25 @@ func fileVerify(c *call) (found error) {
 		case err != nil:
 			c.printf("%-7s  %s", v.State, err)
 		default:
-			c.printf("%-7s  %s: %s", v.State, path, contents(f))
+			c.printf("%-7s  %s: %s", v.State, path, describeContents(f))
 			warnOfMissingSegments(c, f)
 		}
 	}
 	if c.wantsJSON() {
-		return errors.Join(c.printJSON(verdicts), found)
+		unprinted := c.printJSON(verdicts)
+		return errors.Join(unprinted, found)
 	}
 	return found
 }
 
-func contents(f *dump.File) string {
+func describeContents(f *dump.File) string {
 	if f.Transactions > 0 {
 		return count(f.Transactions, "transaction") + " with " + count(f.Changes, "change")
 	}
 	return count(f.Changes, "change")
 }
 
-func warnOfMissingSegments(c *call, f *dump.File) {
+func warnOfMissingSegments(c *invocation, f *dump.File) {
 	for _, s := range f.Segments {
 		if s.Path == "" {
 			c.warn(errors.New(safef("%s goes on in %s, which is not beside it, and was not read", f.Path, s.Name)))

@@ -5,7 +5,6 @@ package main
 import (
 	"bufio"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -97,12 +96,19 @@ func (s *site) upgrade() (script string) {
 func (s *site) start() {
 	s.process = exec.Command("sh", "-ec", s.script(s.framework.trade))
 	s.process.Stderr = &s.errors
-	commands, noInput := s.process.StdinPipe()
-	answers, noOutput := s.process.StdoutPipe()
-	if err := errors.Join(noInput, noOutput, s.process.Start()); err != nil {
+	commands, err := s.process.StdinPipe()
+	if err != nil {
 		s.t.Fatal(err)
 	}
-	s.commands, s.answers = commands, bufio.NewReader(answers)
+	answers, err := s.process.StdoutPipe()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	if err := s.process.Start(); err != nil {
+		s.t.Fatal(err)
+	}
+	s.commands = commands
+	s.answers = bufio.NewReader(answers)
 	s.t.Cleanup(s.stop)
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/satchel/satchel/internal/model/protocol"
 )
 
-func (c *call) help(to io.Writer, cmd *command) {
+func (c *invocation) help(to io.Writer, cmd *command) {
 	w := tabwriter.NewWriter(to, 0, 0, 3, ' ', 0)
 	defer w.Flush()
 	fmt.Fprintf(w, "%s.\n\nUsage: %s\n", cmd.summary, cmd.usage())
@@ -28,7 +28,7 @@ func (c *call) help(to io.Writer, cmd *command) {
 	if len(cmd.flags) > 0 {
 		fmt.Fprintln(w, "\nFlags:")
 		for _, flag := range cmd.flags {
-			spelling, meaning := describe(flag)
+			spelling, meaning := describeFlag(flag)
 			fmt.Fprintf(w, "  %s\t%s\n", spelling, meaning)
 		}
 	}
@@ -41,20 +41,23 @@ func (c *call) help(to io.Writer, cmd *command) {
 	}
 }
 
-// describe returns a flag as it is typed, and what it does.
-func describe(f cli.Flag) (spelling, meaning string) {
+// describeFlag returns a flag as it is typed, and what it does.
+func describeFlag(f cli.Flag) (spelling, meaning string) {
 	flag := f.(cli.DocGenerationFlag)
-	spelling, meaning = "--"+flag.Names()[0], flag.GetUsage()
+	spelling = "--" + flag.Names()[0]
+	meaning = flag.GetUsage()
 	if !flag.TakesValue() {
 		return spelling, meaning
 	}
 	name := "VALUE"
 	if parts := strings.SplitN(meaning, "`", 3); len(parts) == 3 {
-		name, meaning = parts[1], strings.Join(parts, "")
+		name = parts[1]
+		meaning = strings.Join(parts, "")
 	}
+	value := flag.GetValue()
 	if repeats(flag) {
 		meaning += " (may repeat)"
-	} else if value := flag.GetValue(); value != "" && value != "0" && value != "0s" {
+	} else if value != "" && value != "0" && value != "0s" {
 		meaning += " (default " + value + ")"
 	}
 	return spelling + " " + name, meaning

@@ -20,18 +20,19 @@ up. What the hub sends from a later version on waits until the hold is lifted.`,
 	})
 }
 
-func holdSchema(c *call, n *client.Node) error {
+func holdSchema(c *invocation, n *client.Node) error {
 	status, err := n.Status(c.ctx)
+	if err != nil {
+		return err
+	}
 	version := int64(status.Schema)
 	switch {
-	case err != nil:
-		return err
-	case c.Bool("off") && len(c.args) > 1:
+	case c.flags.Bool("off") && len(c.args) > 1:
 		return usagef("--off lifts the hold, so leave out the version")
-	case c.Bool("off"):
+	case c.flags.Bool("off"):
 		version = 0
 	case len(c.args) > 1:
-		version, err = number("VERSION", c.args[1])
+		version, err = parsePositive("VERSION", c.args[1])
 		if err != nil {
 			return err
 		}

@@ -22,16 +22,16 @@ that ran it. An action that is under way, or that was cut off, has no outcome.`,
 	})
 }
 
-func hubAudit(c *call, h *office.Hub) error {
+func hubAudit(c *invocation, h *office.Hub) error {
 	since, err := c.since()
 	if err != nil {
 		return err
 	}
-	if c.Int("limit") <= 0 {
+	if c.flags.Int("limit") <= 0 {
 		return usagef("--limit must be a positive whole number")
 	}
-	filter := office.AuditFilter{Operator: c.String("operator"), Since: since}
-	entries, total, err := h.AuditLog(c.ctx, filter, 0, c.Int("limit"))
+	filter := office.AuditFilter{Operator: c.flags.String("operator"), Since: since}
+	entries, total, err := h.AuditLog(c.ctx, filter, 0, c.flags.Int("limit"))
 	if err != nil {
 		return err
 	}

@@ -20,11 +20,11 @@ Until the next backup, nodes keep all the work that this one lacks.`,
 	})
 }
 
-func hubBackup(c *call, h *office.Hub) error {
+func hubBackup(c *invocation, h *office.Hub) error {
 	switch {
-	case c.Bool("forget") && len(c.args) > 0:
+	case c.flags.Bool("forget") && len(c.args) > 0:
 		return usagef("--forget writes no backup, so leave out FILE")
-	case c.Bool("forget"):
+	case c.flags.Bool("forget"):
 		if err := h.ForgetBackup(c.ctx); err != nil {
 			return err
 		}

@@ -23,12 +23,12 @@ func init() {
 	})
 }
 
-func listConflicts(c *call, h *office.Hub) error {
+func listConflicts(c *invocation, h *office.Hub) error {
 	since, err := c.since()
 	if err != nil {
 		return err
 	}
-	conflicts, err := h.Rejects.ConflictsOf(c.ctx, since, c.String("node"), c.String("table"))
+	conflicts, err := h.Rejects.ConflictsOf(c.ctx, since, c.flags.String("node"), c.flags.String("table"))
 	switch {
 	case err != nil:
 		return err
@@ -54,7 +54,8 @@ func listConflicts(c *call, h *office.Hub) error {
 		case e.Untouched:
 			t.add(clock(e.At), e.Node, row, e.Column, e.Rule, "-", "-", cell(e.Hub), cell(e.Result), cell(e.Lost...))
 		default:
-			t.add(clock(e.At), e.Node, row, e.Column, e.Rule, cell(e.Base), cell(e.Incoming), cell(e.Hub), cell(e.Result), cell(e.Lost...))
+			t.add(clock(e.At), e.Node, row, e.Column, e.Rule,
+				cell(e.Base), cell(e.Incoming), cell(e.Hub), cell(e.Result), cell(e.Lost...))
 		}
 	}
 	c.printTable(t)

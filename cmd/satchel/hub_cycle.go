@@ -28,8 +28,10 @@ The hooks before_cycle and after_cycle of satchel.yaml run around it.`,
 	})
 }
 
-func hubCycle(c *call, h *office.Hub) error {
-	options := office.CycleOptions{Only: office.Half(c.String("only")), Via: c.String("via"), For: c.StringSlice("for")}
+func hubCycle(c *invocation, h *office.Hub) error {
+	options := office.CycleOptions{
+		Only: office.Half(c.flags.String("only")), Via: c.flags.String("via"), For: c.flags.StringSlice("for"),
+	}
 	if options.Only != "" && options.Only != office.Apply && options.Only != office.Distribute {
 		return usagef("--only takes apply or distribute, not %q", options.Only)
 	}
@@ -41,10 +43,12 @@ func hubCycle(c *call, h *office.Hub) error {
 	if err != nil {
 		return err
 	}
-	if changed, err := h.RulesChanged(c.ctx); err != nil {
+	changed, err := h.RulesChanged(c.ctx)
+	if err != nil {
 		return err
-	} else if changed {
-		c.warn(errors.New(c.rulesChanged()))
+	}
+	if changed {
+		c.warn(errors.New(c.rulesChangedText()))
 	}
 	if c.wantsJSON() {
 		return c.printJSON(cycle)
@@ -52,18 +56,19 @@ func hubCycle(c *call, h *office.Hub) error {
 	printCycle(c, cycle, options.Only)
 	switch {
 	case cycle.Rejects > 0:
-		c.next("run `%s` to see what was rejected.", c.hubCommand("rejects list"))
+		c.printNext("run `%s` to see what was rejected.", c.hubCommand("rejects list"))
 	case options.Only == office.Apply && cycle.Transactions > 0:
-		c.next("run `%s` to send the changes and verdicts.", c.hubCommand("hub cycle"))
+		c.printNext("run `%s` to send the changes and verdicts.", c.hubCommand("hub cycle"))
 	}
 	return nil
 }
 
-func (c *call) rulesChanged() string {
-	return safef("%s has changed since the last setup, and the old rules still hold; run `%s`", c.config(), c.hubCommand("hub setup"))
+func (c *invocation) rulesChangedText() string {
+	return safef("%s has changed since the last setup, and the old rules still hold; run `%s`",
+		c.config(), c.hubCommand("hub setup"))
 }
 
-func printCycle(c *call, cycle office.Cycle, only office.Half) {
+func printCycle(c *invocation, cycle office.Cycle, only office.Half) {
 	switch {
 	case only == office.Distribute:
 	case cycle.FilesUp == 0:
@@ -73,7 +78,8 @@ func printCycle(c *call, cycle office.Cycle, only office.Half) {
 		if cycle.Rejects > 0 {
 			rejected = "; " + comma(cycle.Rejects) + " rejected or held"
 		}
-		c.printf("Up:    %s with %s, in %s (%s)%s", count(cycle.Transactions, "transaction"), count(cycle.Changes, "change"),
+		c.printf("Up:    %s with %s, in %s (%s)%s",
+			count(cycle.Transactions, "transaction"), count(cycle.Changes, "change"),
 			count(cycle.FilesUp, "file"), size(cycle.BytesUp), rejected)
 	}
 	switch {
@@ -81,7 +87,8 @@ func printCycle(c *call, cycle office.Cycle, only office.Half) {
 	case cycle.FilesDown == 0:
 		c.printf("Down:  nothing new to send")
 	default:
-		c.printf("Down:  %s, in %s (%s)", count(cycle.Rows, "change"), count(cycle.FilesDown, "file"), size(cycle.BytesDown))
+		c.printf("Down:  %s, in %s (%s)",
+			count(cycle.Rows, "change"), count(cycle.FilesDown, "file"), size(cycle.BytesDown))
 	}
 	if cycle.Number != 0 {
 		c.printf("Cycle %d took %s.", cycle.Number, cycle.Duration.Round(time.Millisecond))

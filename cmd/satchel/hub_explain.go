@@ -9,6 +9,7 @@ import (
 
 	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/txfile"
 )
 
 func init() {
@@ -27,20 +28,20 @@ With --cycle it says who held the row as of that cycle, even if the row is gone.
 	})
 }
 
-func hubExplain(c *call, h *office.Hub) error {
+func hubExplain(c *invocation, h *office.Hub) error {
 	var key []any
 	for _, word := range c.args[1:] {
 		key = append(key, word)
 	}
-	if c.IsSet("cycle") && c.Int64("cycle") <= 0 {
+	if c.flags.IsSet("cycle") && c.flags.Int64("cycle") <= 0 {
 		return usagef("--cycle must be a positive whole number")
 	}
-	holding, err := h.Routing.Holders(c.ctx, uint64(c.Int64("cycle")), c.args[0], key...)
+	holding, err := h.Routing.Holders(c.ctx, txfile.Cycle(c.flags.Int64("cycle")), c.args[0], key...)
 	if err != nil {
 		return err
 	}
 	if holding.Cycle != 0 {
-		return printPast(c, holding)
+		return printPastHolding(c, holding)
 	}
 	e, err := h.Routing.Explain(c.ctx, c.args[0], key...)
 	switch {
@@ -62,43 +63,44 @@ func hubExplain(c *call, h *office.Hub) error {
 	return nil
 }
 
-func printPast(c *call, holding office.Holding) error {
+func printPastHolding(c *invocation, holding office.Holding) error {
 	if c.wantsJSON() {
 		return c.printJSON(holding)
 	}
-	c.printf("As of cycle %d, %s %s was held by %s.", holding.Cycle, holding.Table, holding.Key, holders(holding.Holders))
+	c.printf("As of cycle %d, %s %s was held by %s.",
+		holding.Cycle, holding.Table, holding.Key, spellNodes(holding.Holders))
 	printUnconfirmed(c, holding)
 	return nil
 }
 
-func printUnconfirmed(c *call, holding office.Holding) {
+func printUnconfirmed(c *invocation, holding office.Holding) {
 	if len(holding.Awaited) > 0 {
-		c.printf("It is due to, and not yet confirmed by, %s.", holders(holding.Awaited))
+		c.printf("It is due to, and not yet confirmed by, %s.", spellNodes(holding.Awaited))
 	}
 	if len(holding.Leaving) > 0 {
-		c.printf("Its removal is not yet confirmed by %s.", holders(holding.Leaving))
+		c.printf("Its removal is not yet confirmed by %s.", spellNodes(holding.Leaving))
 	}
 }
 
-func holders(nodes []string) string {
+func spellNodes(nodes []string) string {
 	if len(nodes) == 0 {
 		return "no node"
 	}
-	return some(nodes, 8)
+	return joinFirst(nodes, 8)
 }
 
-func printExplanation(c *call, e office.Explanation, indent string) {
+func printExplanation(c *invocation, e office.Explanation, indent string) {
 	if e.Everyone {
 		c.printf("%s%s %s goes to all nodes", indent, e.Table, e.Key)
 	} else {
-		c.printf("%s%s %s goes to %s", indent, e.Table, e.Key, holders(e.Nodes))
+		c.printf("%s%s %s goes to %s", indent, e.Table, e.Key, spellNodes(e.Nodes))
 	}
 	for _, reason := range e.Reasons {
 		var values []string
 		for _, name := range slices.Sorted(maps.Keys(reason.Values)) {
 			values = append(values, name+" = "+value.Show(reason.Values[name].Value))
 		}
-		outcome := "gives it to " + holders(reason.Nodes)
+		outcome := "gives it to " + spellNodes(reason.Nodes)
 		if reason.Excluded {
 			outcome = "leaves it out: it fails the `where`"
 		} else if len(values) > 0 {

@@ -19,15 +19,15 @@ lasts through ` + "`hub setup`.",
 	})
 }
 
-func hubGrant(c *call, h *office.Hub) error {
-	if err := h.GrantStatus(c.ctx, c.args[0], !c.Bool("revoke")); err != nil {
+func hubGrant(c *invocation, h *office.Hub) error {
+	if err := h.GrantStatus(c.ctx, c.args[0], !c.flags.Bool("revoke")); err != nil {
 		return err
 	}
-	if c.Bool("revoke") {
+	if c.flags.Bool("revoke") {
 		c.printf("The role %s can no longer read the hub's status.", c.args[0])
 		return nil
 	}
 	c.printf("The role %s can read the hub's status.", c.args[0])
-	c.next("run `satchel hub status --check` with a copy of %s whose `database` has that role.", c.config())
+	c.printNext("run `satchel hub status --check` with a copy of %s whose `database` has that role.", c.config())
 	return nil
 }

@@ -15,28 +15,36 @@ you name goes to all nodes, with the columns that the file lists. The others sta
 commented out. What looks like a secret is omitted, and nodes cannot write to what
 looks like accounts or permissions; those are guesses, so read the file. It detects
 Django, Rails and Prisma, and says what the application will miss at nodes.`,
-		example: "satchel hub init shop.db customer invoice\nsatchel hub init postgres://satchel@db.example.com/shop --all",
+		example: "satchel hub init shop.db customer invoice\n" +
+			"satchel hub init postgres://satchel@db.example.com/shop --all",
 		flags: hubFlags(
-			&cli.BoolFlag{Name: "all", Usage: "choose every table but those that look private, such as tokens and settings"},
-			&cli.BoolFlag{Name: "logins", Usage: "send each account, with its password, to nodes that refer to it or have --param login=NAME"},
+			&cli.BoolFlag{
+				Name:  "all",
+				Usage: "choose every table but those that look private, such as tokens and settings",
+			},
+			&cli.BoolFlag{
+				Name:  "logins",
+				Usage: "send each account, with its password, to nodes that refer to it or have --param login=NAME",
+			},
 		),
 		run: initRules,
 	})
 }
 
-func initRules(c *call) error {
+func initRules(c *invocation) error {
 	tables := c.args[1:]
-	choice := office.InitOptions{Tables: tables, All: c.Bool("all"), Logins: c.Bool("logins")}
+	choice := office.InitOptions{Tables: tables, All: c.flags.Bool("all"), Logins: c.flags.Bool("logins")}
 	report, err := office.InitWith(c.ctx, c.args[0], c.config(), office.Options{Warn: c.warn}, choice)
 	if err != nil {
 		return err
 	}
 	next := "check that nodes may have each of its `columns`, say who gets which rows"
 	switch {
-	case c.Bool("all"):
-		c.printf("Wrote %s. It has rules for every table, but for those that it has commented out or left out.", c.config())
+	case c.flags.Bool("all"):
+		c.printf("Wrote %s. It has rules for every table, but for those that it has commented out or left out.",
+			c.config())
 	case len(tables) > 0:
-		c.printf("Wrote %s. It has rules for %s.", c.config(), some(tables, 12))
+		c.printf("Wrote %s. It has rules for %s.", c.config(), joinFirst(tables, 12))
 	default:
 		c.printf("Wrote %s, with every table commented out.", c.config())
 		next = "take the # from the lines of the tables that nodes are to have"
@@ -51,6 +59,6 @@ func initRules(c *call) error {
 	for _, gap := range report.Gaps {
 		c.printf("- %s", gap)
 	}
-	c.next("%s, then run `%s`.", next, c.hubCommand("hub setup"))
+	c.printNext("%s, then run `%s`.", next, c.hubCommand("hub setup"))
 	return nil
 }

@@ -30,7 +30,7 @@ command does stays, even if the rules then need mending.`,
 	})
 }
 
-func migrateHub(c *call, h *office.Hub) error {
+func migrateHub(c *invocation, h *office.Hub) error {
 	if len(c.args) == 1 && isScript(c.args[0]) {
 		script, err := readMigration(c.args[0])
 		if err != nil {
@@ -41,7 +41,7 @@ func migrateHub(c *call, h *office.Hub) error {
 	if strings.HasSuffix(c.args[0], ".sql") {
 		return usagef("%q is one argument too many", c.args[1])
 	}
-	tool, err := c.tool(c.args)
+	tool, err := c.migrationTool(c.args)
 	if err != nil {
 		return err
 	}
@@ -49,10 +49,10 @@ func migrateHub(c *call, h *office.Hub) error {
 }
 
 // resumeAfterTool returns the command that installs the rules after a tool whose setup has failed.
-func resumeAfterTool(c *call, found []office.Rename) string {
+func resumeAfterTool(c *invocation, found []office.Rename) string {
 	words := []string{"hub setup"}
 	for _, flag := range []string{"renamed", "dropped"} {
-		for _, word := range c.StringSlice(flag) {
+		for _, word := range c.flags.StringSlice(flag) {
 			words = append(words, "--"+flag, shellWord(word))
 		}
 	}

@@ -14,13 +14,16 @@ func init() {
 of recovery, and begins a new epoch. It refuses while the primary streams to this
 server, or a hub answers at the rules' url. The old hub is fenced once a node reaches it.`,
 		example: "satchel hub promote",
-		flags:   hubFlags(&cli.BoolFlag{Name: "force", Usage: "take over although another hub seems to be at work"}, jsonFlag()),
-		run:     onHub(hubPromote),
+		flags: hubFlags(
+			&cli.BoolFlag{Name: "force", Usage: "take over although another hub seems to be at work"},
+			jsonFlag(),
+		),
+		run: onHub(hubPromote),
 	})
 }
 
-func hubPromote(c *call, h *office.Hub) error {
-	epoch, err := h.Promote(c.ctx, office.PromoteOptions{Force: c.Bool("force")})
+func hubPromote(c *invocation, h *office.Hub) error {
+	epoch, err := h.Promote(c.ctx, office.PromoteOptions{Force: c.flags.Bool("force")})
 	if err != nil {
 		return err
 	}

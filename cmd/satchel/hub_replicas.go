@@ -17,7 +17,9 @@ func init() {
 one sync after it got it. AS OF is when it last had all that the hub had distributed.
 CALLS is the usual time between its calls, as cycles find them. LINE is the speed of its
 last large sync over HTTP. Without TABLE, this is about all of each node's rows.`,
-		example: "satchel hub replicas\nsatchel hub replicas customer --fresh 1h\nsatchel hub replicas customer 42 --json",
+		example: "satchel hub replicas\n" +
+			"satchel hub replicas customer --fresh 1h\n" +
+			"satchel hub replicas customer 42 --json",
 		flags: hubFlags(
 			&cli.StringFlag{Name: "fresh", Usage: "only those whose AS OF is within this `DURATION`, such as 1h"},
 			jsonFlag()),
@@ -25,7 +27,7 @@ last large sync over HTTP. Without TABLE, this is about all of each node's rows.
 	})
 }
 
-func hubReplicas(c *call, h *office.Hub) error {
+func hubReplicas(c *invocation, h *office.Hub) error {
 	var filter office.ReplicaFilter
 	if len(c.args) > 0 {
 		filter.Table = c.args[0]
@@ -33,11 +35,11 @@ func hubReplicas(c *call, h *office.Hub) error {
 			filter.Key = append(filter.Key, word)
 		}
 	}
-	if c.IsSet("fresh") {
+	if c.flags.IsSet("fresh") {
 		var ok bool
-		filter.Fresh, ok = rules.ParseDuration(c.String("fresh"))
+		filter.Fresh, ok = rules.ParseDuration(c.flags.String("fresh"))
 		if !ok || filter.Fresh <= 0 {
-			return usagef("--fresh %q is not a duration such as 1h or 2d", c.String("fresh"))
+			return usagef("--fresh %q is not a duration such as 1h or 2d", c.flags.String("fresh"))
 		}
 	}
 	replicas, err := h.Routing.Replicas(c.ctx, filter)
@@ -56,20 +58,22 @@ func hubReplicas(c *call, h *office.Hub) error {
 	return nil
 }
 
-func printReplicas(c *call, replicas []office.Replica, withRows bool) {
+func printReplicas(c *invocation, replicas []office.Replica, withRows bool) {
 	headings := []string{"NODE", "STATE", "CURRENT", "AS OF", "CONTACT", "CALLS", "LINE>"}
 	if withRows {
 		headings = append(headings, "ROWS>")
 	}
 	t := newTable(headings...)
 	for _, r := range replicas {
-		current, asOf, line := "no", "unknown", "-"
+		current := "no"
 		if r.Current {
 			current = "yes"
 		}
+		asOf := "unknown"
 		if !r.AsOf.IsZero() {
 			asOf = ago(r.AsOf)
 		}
+		line := "-"
 		if r.Speed > 0 {
 			line = size(r.Speed) + "/s"
 		}

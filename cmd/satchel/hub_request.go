@@ -25,7 +25,7 @@ func init() {
 	})
 }
 
-func hubRequest(c *call, h *office.Hub) error {
+func hubRequest(c *invocation, h *office.Hub) error {
 	args, err := requestArgs(c.args[2:])
 	if err != nil {
 		return err
@@ -38,22 +38,23 @@ func hubRequest(c *call, h *office.Hub) error {
 		return c.printJSON(map[string]int64{"id": id})
 	}
 	c.printf("Queued request %d for %s. It leaves with the next cycle.", id, c.args[0])
-	c.next("once the node has answered, `%s` shows the result.", c.hubCommand("hub requests"))
+	c.printNext("once the node has answered, `%s` shows the result.", c.hubCommand("hub requests"))
 	return nil
 }
 
-func hubRequests(c *call, h *office.Hub) error {
+func hubRequests(c *invocation, h *office.Hub) error {
 	requests, err := h.Nodes.Requests(c.ctx)
+	if err != nil {
+		return err
+	}
 	if len(c.args) > 0 {
 		requests = slices.DeleteFunc(requests, func(r office.Request) bool { return !slices.Contains(c.args, r.Node) })
 	}
 	switch {
-	case err != nil:
-		return err
 	case c.wantsJSON():
 		return c.printJSON(requests)
 	case len(requests) == 0:
-		c.printf("No request has been queued for %s.", cmp.Or(some(c.args, 8), "any node"))
+		c.printf("No request has been queued for %s.", cmp.Or(joinFirst(c.args, 8), "any node"))
 		return nil
 	}
 	t := newTable("ID>", "NODE", "NAME", "ARGS", "STATE", "RESULT")

@@ -22,14 +22,14 @@ send their work again by themselves. It refuses if a hub on another machine has 
 	})
 }
 
-func hubRestore(c *call) error {
-	if !c.Bool("yes") {
+func hubRestore(c *invocation) error {
+	if !c.flags.Bool("yes") {
 		c.notef("This takes the hub's database back to %s, and keeps a copy of it as it is now.", c.args[0])
 		if err := c.confirm("Restore?"); err != nil {
 			return err
 		}
 	}
-	options := office.RestoreOptions{Options: office.Options{Warn: c.warn}, Force: c.Bool("force")}
+	options := office.RestoreOptions{Options: office.Options{Warn: c.warn}, Force: c.flags.Bool("force")}
 	epoch, err := office.Restore(c.ctx, c.config(), c.args[0], options)
 	if err != nil {
 		return err
@@ -47,14 +47,16 @@ func hubRestore(c *call) error {
 	return nil
 }
 
-func (c *call) printEpoch(epoch office.Epoch) {
+func (c *invocation) printEpoch(epoch office.Epoch) {
 	if epoch.CycleAt.IsZero() {
 		c.printf("Epoch %d has begun. Applications may start.", epoch.Number)
 	} else {
-		c.printf("Epoch %d has begun, from cycle %d of %s. Applications may start.", epoch.Number, epoch.Cycle, clock(epoch.CycleAt))
+		c.printf("Epoch %d has begun, from cycle %d of %s. Applications may start.",
+			epoch.Number, epoch.Cycle, clock(epoch.CycleAt))
 	}
 	if len(epoch.Revoked) > 0 {
-		c.printf("The keys of %s that were ended since stay so.", some(epoch.Revoked, 8))
+		c.printf("The keys of %s that were ended since stay so.", joinFirst(epoch.Revoked, 8))
 	}
-	c.next("repeat any later migration or `node set`, and run cycles; `%s` shows what needs you.", c.hubCommand("hub status"))
+	c.printNext("repeat any later migration or `node set`, and run cycles; `%s` shows what needs you.",
+		c.hubCommand("hub status"))
 }

@@ -15,7 +15,7 @@ Let the nodes sync first, since their own work comes back by itself.`,
 	})
 }
 
-func hubSalvage(c *call, h *office.Hub) error {
+func hubSalvage(c *invocation, h *office.Hub) error {
 	made, err := h.Salvage(c.ctx, c.args[0])
 	switch {
 	case err != nil:
@@ -27,6 +27,6 @@ func hubSalvage(c *call, h *office.Hub) error {
 		return nil
 	}
 	c.printf("Made %s.", count(made, "reject"))
-	c.next("`%s` brings the rows back.", c.hubCommand("rejects retry --survivors"))
+	c.printNext("`%s` brings the rows back.", c.hubCommand("rejects retry --survivors"))
 	return nil
 }

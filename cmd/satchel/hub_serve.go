@@ -19,7 +19,7 @@ that ` + "`cycles`" + ` in satchel.yaml gives. The log goes to standard error, a
 console's address to standard output. While there is no account, that is a link which
 signs in once. An OpenID Connect client's secret is read from $SATCHEL_OIDC_CLIENT_SECRET.`,
 		example: "satchel hub serve\nsatchel hub serve --listen :8443 --tls-cert hub.pem --tls-key hub.key",
-		flags: hubFlags(operatorFlags(
+		flags: hubFlags(consoleFlags(
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8470", Usage: "take the nodes' calls at `ADDR`"},
 			&cli.StringFlag{Name: "tls-cert", Usage: "serve HTTPS with the certificate in `FILE`"},
 			&cli.StringFlag{Name: "tls-key", Usage: "the certificate's key is in `FILE`"},
@@ -30,7 +30,7 @@ signs in once. An OpenID Connect client's secret is read from $SATCHEL_OIDC_CLIE
 	})
 }
 
-func hubServe(c *call) error {
+func hubServe(c *invocation) error {
 	options, err := c.serveOptions()
 	if err != nil {
 		return err
@@ -41,10 +41,12 @@ func hubServe(c *call) error {
 		return err
 	}
 	defer h.Close()
-	if changed, err := h.RulesChanged(c.ctx); err != nil {
+	changed, err := h.RulesChanged(c.ctx)
+	if err != nil {
 		return err
-	} else if changed {
-		log.Warn("warning", "error", c.rulesChanged())
+	}
+	if changed {
+		log.Warn("warning", "error", c.rulesChangedText())
 	}
 	options.Listener, err = c.listen("listen")
 	if err != nil {
@@ -54,30 +56,34 @@ func hubServe(c *call) error {
 	return c.serveAll(h, options)
 }
 
-// serveOptions returns all of them but the listener.
-func (c *call) serveOptions() (options office.ServeOptions, err error) {
+// serveOptions reads the flags of `hub serve`. It leaves out the listener.
+func (c *invocation) serveOptions() (options office.ServeOptions, err error) {
 	logging := &slog.HandlerOptions{}
-	if c.Bool("verbose") {
+	if c.flags.Bool("verbose") {
 		logging.Level = slog.LevelDebug
 	}
-	options.Logger, options.HookOutput = slog.New(slog.NewTextHandler(c.stderr, logging)), c.stdout
+	options.HookOutput = c.stdout
+	options.Logger = slog.New(slog.NewTextHandler(c.stderr, logging))
 	if c.wantsJSON() {
 		options.Logger = slog.New(slog.NewJSONHandler(c.stderr, logging))
 	}
-	switch cert, key, clients := c.String("tls-cert"), c.String("tls-key"), c.String("tls-client-ca"); {
+	cert := c.flags.String("tls-cert")
+	key := c.flags.String("tls-key")
+	switch {
 	case cert != "" && key != "":
-		options.TLS, err = office.ServerTLS(cert, key, clients)
-	case c.IsSet("tls-cert") || c.IsSet("tls-key") || c.IsSet("tls-client-ca"):
+		options.TLS, err = office.ServerTLS(cert, key, c.flags.String("tls-client-ca"))
+	case c.flags.IsSet("tls-cert") || c.flags.IsSet("tls-key") || c.flags.IsSet("tls-client-ca"):
 		err = usagef("HTTPS needs both --tls-cert and --tls-key")
 	}
 	return options, err
 }
 
 // listen opens the address that a flag names.
-func (c *call) listen(flag string) (net.Listener, error) {
-	address := c.String(flag)
+func (c *invocation) listen(flag string) (net.Listener, error) {
+	address := c.flags.String(flag)
 	if _, _, err := net.SplitHostPort(address); err != nil {
-		return nil, usagef("--%s %q is not an address such as 127.0.0.1:8470, or :8470 for every interface", flag, address)
+		return nil, usagef("--%s %q is not an address such as 127.0.0.1:8470, or :8470 for every interface",
+			flag, address)
 	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {

@@ -21,22 +21,34 @@ import (
 	"github.com/satchel/satchel/internal/ops/monitor"
 )
 
-// operatorFlags adds those of the console, metrics and alerts to the flags of `hub serve`.
-func operatorFlags(own ...cli.Flag) []cli.Flag {
+// consoleFlags adds the flags of the console, metrics and alerts to the other flags of `hub serve`.
+func consoleFlags(own ...cli.Flag) []cli.Flag {
 	return append(own,
-		&cli.StringFlag{Name: "console", Value: "127.0.0.1:8471", Usage: "serve the web console at `ADDR`, or with off, not at all"},
-		&cli.StringFlag{Name: "console-url", Usage: "browsers reach the console at `URL`, through a proxy or by another name"},
+		&cli.StringFlag{
+			Name: "console", Value: "127.0.0.1:8471",
+			Usage: "serve the web console at `ADDR`, or with off, not at all",
+		},
+		&cli.StringFlag{
+			Name:  "console-url",
+			Usage: "browsers reach the console at `URL`, through a proxy or by another name",
+		},
 		&cli.StringFlag{Name: "oidc-issuer", Usage: "operators can sign in at the OpenID Connect provider at `URL`"},
 		&cli.StringFlag{Name: "oidc-client-id", Usage: "the provider knows the console by this `ID`"},
-		&cli.StringFlag{Name: "oidc-claim", Usage: "the claim `NAME` holds an account's name (default: a verified email)"},
+		&cli.StringFlag{
+			Name:  "oidc-claim",
+			Usage: "the claim `NAME` holds an account's name (default: a verified email)",
+		},
 		&cli.StringFlag{Name: "metrics", Usage: "serve Prometheus metrics at `ADDR`/metrics, with no login"},
 		&cli.StringFlag{Name: "alert-webhook", Usage: "post alerts as JSON to `URL` (default $SATCHEL_ALERT_WEBHOOK)"},
-		&cli.StringFlag{Name: "alert-command", Usage: "run `COMMAND` for each alert, with the facts in its environment"},
+		&cli.StringFlag{
+			Name:  "alert-command",
+			Usage: "run `COMMAND` for each alert, with the facts in its environment",
+		},
 		overdueFlag())
 }
 
 // serveAll is h.Serve, with the console, metrics and alerts beside it.
-func (c *call) serveAll(h *office.Hub, options office.ServeOptions) error {
+func (c *invocation) serveAll(h *office.Hub, options office.ServeOptions) error {
 	watching, err := c.monitorOptions(options.Logger)
 	if err != nil {
 		return err
@@ -52,19 +64,20 @@ func (c *call) serveAll(h *office.Hub, options office.ServeOptions) error {
 		options.Logger.Info("serving the "+what, "address", listener.Addr().String())
 		running.Go(func() { serveUntil(ctx, listener, handler, options.Logger) })
 	}
-	if address := c.String("metrics"); address != "" && address != "off" {
+	if address := c.flags.String("metrics"); address != "" && address != "off" {
 		listener, err := c.listen("metrics")
 		if err != nil {
 			return err
 		}
-		mux, handler := http.NewServeMux(), m.Metrics()
+		mux := http.NewServeMux()
+		handler := m.Metrics()
 		if onLoopback(listener) {
 			handler = console.OnlyAt("localhost", handler)
 		}
 		mux.Handle("GET /metrics", handler)
 		host("metrics", listener, mux)
 	}
-	if c.String("console") != "off" {
+	if c.flags.String("console") != "off" {
 		listener, url, err := c.listenForConsole(options)
 		if err != nil {
 			return err
@@ -84,14 +97,16 @@ func (c *call) serveAll(h *office.Hub, options office.ServeOptions) error {
 	return h.Serve(ctx, options)
 }
 
-func (c *call) provider() console.Provider {
+func (c *invocation) provider() console.Provider {
 	return console.Provider{
-		Issuer: c.String("oidc-issuer"), ClientID: c.String("oidc-client-id"), Claim: c.String("oidc-claim"),
+		Issuer:       c.flags.String("oidc-issuer"),
+		ClientID:     c.flags.String("oidc-client-id"),
+		Claim:        c.flags.String("oidc-claim"),
 		ClientSecret: os.Getenv("SATCHEL_OIDC_CLIENT_SECRET"),
 	}
 }
 
-func (c *call) monitorOptions(log *slog.Logger) (options monitor.Options, err error) {
+func (c *invocation) monitorOptions(log *slog.Logger) (options monitor.Options, err error) {
 	options.Warn = func(err error) { log.Warn("warning", "error", err) }
 	if address := c.setting("alert-webhook", "SATCHEL_ALERT_WEBHOOK"); address != "" {
 		webhook, err := monitor.Webhook(address)
@@ -100,24 +115,24 @@ func (c *call) monitorOptions(log *slog.Logger) (options monitor.Options, err er
 		}
 		options.Receivers = append(options.Receivers, webhook)
 	}
-	if command := c.String("alert-command"); command != "" {
+	if command := c.flags.String("alert-command"); command != "" {
 		options.Receivers = append(options.Receivers, monitor.Command(command, c.stdout))
 	}
 	options.Overdue, err = c.overdue()
 	return options, err
 }
 
-// listenForConsole also returns the URL at which browsers find it. Beyond
+// listenForConsole returns the console's listener, and the URL at which browsers find it. Beyond
 // loopback it uses the hub's certificate, if there is one.
-func (c *call) listenForConsole(options office.ServeOptions) (net.Listener, string, error) {
+func (c *invocation) listenForConsole(options office.ServeOptions) (net.Listener, string, error) {
 	listener, err := c.listen("console")
-	if err != nil && !c.IsSet("console") && !c.IsSet("console-url") {
+	if err != nil && !c.flags.IsSet("console") && !c.flags.IsSet("console-url") {
 		listener, err = net.Listen("tcp", "127.0.0.1:0") // another process has the usual port
 	}
 	if err != nil {
 		return nil, "", err
 	}
-	name, _, _ := net.SplitHostPort(c.String("console"))
+	name, _, _ := net.SplitHostPort(c.flags.String("console"))
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	if listener.Addr().(*net.TCPAddr).IP.IsUnspecified() {
 		name, _ = os.Hostname()
@@ -126,11 +141,13 @@ func (c *call) listenForConsole(options office.ServeOptions) (net.Listener, stri
 	if !onLoopback(listener) && options.TLS != nil {
 		config := options.TLS.Clone()
 		config.ClientAuth = tls.NoClientCert // those certificates are the nodes'
-		listener, scheme = tls.NewListener(listener, config), "https://"
+		listener = tls.NewListener(listener, config)
+		scheme = "https://"
 	}
-	url := cmp.Or(c.String("console-url"), scheme+net.JoinHostPort(cmp.Or(name, "localhost"), port))
+	url := cmp.Or(c.flags.String("console-url"), scheme+net.JoinHostPort(cmp.Or(name, "localhost"), port))
 	if !onLoopback(listener) && !strings.HasPrefix(url, "https:") {
-		options.Logger.Warn("warning", "error", "the console is open to the network without HTTPS; give --tls-cert and --tls-key, or put a proxy in front")
+		options.Logger.Warn("warning", "error", "the console is open to the network without HTTPS; "+
+			"give --tls-cert and --tls-key, or put a proxy in front")
 	}
 	return listener, url, nil
 }
@@ -139,8 +156,13 @@ func onLoopback(listener net.Listener) bool { return listener.Addr().(*net.TCPAd
 
 // serveUntil serves until ctx ends, and then gives the requests under way a moment to finish.
 func serveUntil(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) {
-	web := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn)}
+	web := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
 	server.LimitUnauthenticated(web)
 	defer web.Close()
 	failed := make(chan error, 1)

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/http/cookiejar"
@@ -30,18 +29,21 @@ func TestServeHasAConsoleMetricsAndAlerts(t *testing.T) {
 		t.Helper()
 		cmd := satchel(append([]string{"hub", "status", "--check"}, args...)...)
 		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != code || !bytes.Contains(out, []byte(want)) {
-			t.Fatalf("status --check %s exits %d, want %d and %q:\n%s", args, cmd.ProcessState.ExitCode(), code, want, out)
+			t.Fatalf("status --check %s exits %d, want %d and %q:\n%s",
+				args, cmd.ProcessState.ExitCode(), code, want, out)
 		}
 	}
 	check(exitDone, "Nothing needs attention")
 	check(exitFound, `"condition": "overdue"`, "--overdue", "1ms", "--json")
 	check(exitUsage, "such as 3d", "--overdue", "3")
 
-	f.Must(errors.Join(os.Rename(f.Mailbox(), f.Mailbox()+".away"), os.WriteFile(f.Mailbox(), nil, 0o666)))
+	f.Must(os.Rename(f.Mailbox(), f.Mailbox()+".away"))
+	f.Must(os.WriteFile(f.Mailbox(), nil, 0o666))
 	for range 3 {
 		_ = satchel("hub", "cycle").Run() // the check shows that it failed
 	}
-	f.Must(errors.Join(os.Remove(f.Mailbox()), os.Rename(f.Mailbox()+".away", f.Mailbox())))
+	f.Must(os.Remove(f.Mailbox()))
+	f.Must(os.Rename(f.Mailbox()+".away", f.Mailbox()))
 	check(exitFound, "3 cycles in a row have failed")
 	f.Must(satchel("hub", "cycle").Run())
 	check(exitDone, "Nothing needs attention")
@@ -54,13 +56,15 @@ func TestServeHasAConsoleMetricsAndAlerts(t *testing.T) {
 	defer webhook.Close()
 	// serve returns the link that it prints, and its log so far.
 	serve := func() (link, log string) {
-		cmd := satchel("hub", "serve", "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0", "--alert-webhook", webhook.URL)
+		cmd := satchel("hub", "serve",
+			"--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0", "--alert-webhook", webhook.URL)
 		file, err := os.CreateTemp(f.Dir, "log")
 		f.Must(err)
 		defer file.Close()
 		cmd.Stderr = file
 		out, err := cmd.StdoutPipe()
-		f.Must(errors.Join(err, cmd.Start()))
+		f.Must(err)
+		f.Must(cmd.Start())
 		t.Cleanup(func() { _ = cmd.Wait() }) // ctx kills it
 		line, err := bufio.NewReader(out).ReadString('\n')
 		logged, _ := os.ReadFile(file.Name())
@@ -96,5 +100,6 @@ func TestServeHasAConsoleMetricsAndAlerts(t *testing.T) {
 		t.Fatal("no alert came")
 	}
 	check(exitFound, "rejects: 1 reject is open: 1")
-	get("http://"+regexp.MustCompile(`metrics" address=(\S+)`).FindStringSubmatch(log)[1]+"/metrics", `satchel_rejects{state="open"} 1`)
+	metricsAddress := regexp.MustCompile(`metrics" address=(\S+)`).FindStringSubmatch(log)[1]
+	get("http://"+metricsAddress+"/metrics", `satchel_rejects{state="open"} 1`)
 }

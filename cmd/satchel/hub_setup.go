@@ -20,36 +20,32 @@ loses rows, and the next cycle moves them. If anything is wrong, nothing changes
 Where one column or table is gone and another is new, it stops until --renamed or
 --dropped says which it was. An old name with a dot of its own stands in double quotes:
 --renamed '"a.b"=c'.`,
-		example: "satchel hub setup --dry-run\nsatchel hub setup --renamed customer.phone=mobile\nsatchel hub setup --dropped customer.fax",
-		flags:   setupFlags(),
-		run:     onHub(func(c *call, h *office.Hub) error { return setUp(c, h, office.SetupOptions{}) }),
+		example: "satchel hub setup --dry-run\n" +
+			"satchel hub setup --renamed customer.phone=mobile\n" +
+			"satchel hub setup --dropped customer.fax",
+		flags: setupFlags(),
+		run:   onHub(func(c *invocation, h *office.Hub) error { return setUp(c, h, office.SetupOptions{}) }),
 	})
 }
 
 func setupFlags() []cli.Flag {
 	return hubFlags(
 		&cli.BoolFlag{Name: "dry-run", Usage: "check and report, and change nothing"},
-		&cli.StringSliceFlag{Name: "renamed", Usage: "another tool renamed a column (`TABLE.OLD=NEW`) or a table (OLD=NEW)"},
-		&cli.StringSliceFlag{Name: "dropped", Usage: "a column (`TABLE.COLUMN`) or a table that is gone was not renamed to the one that is new"},
+		&cli.StringSliceFlag{
+			Name:  "renamed",
+			Usage: "another tool renamed a column (`TABLE.OLD=NEW`) or a table (OLD=NEW)",
+		},
+		&cli.StringSliceFlag{
+			Name:  "dropped",
+			Usage: "a column (`TABLE.COLUMN`) or a table that is gone was not renamed to the one that is new",
+		},
 		jsonFlag())
 }
 
-func setUp(c *call, h *office.Hub, options office.SetupOptions) error {
-	options.DryRun = c.Bool("dry-run")
-	migrates := options.Migration != "" || options.Tool != nil
-	for _, word := range c.StringSlice("renamed") {
-		rename, err := renamed(word)
-		if err != nil {
-			return err
-		}
-		options.Renamed = append(options.Renamed, rename)
-	}
-	for _, word := range c.StringSlice("dropped") {
-		table, column := splitName(word)
-		if table == "" || strings.HasSuffix(word, ".") {
-			return usagef("--dropped %q is neither TABLE.COLUMN nor TABLE", word)
-		}
-		options.Dropped = append(options.Dropped, office.Drop{Table: table, Column: column})
+// setUp runs `hub setup`, or with a migration among the options, `hub migrate`.
+func setUp(c *invocation, h *office.Hub, options office.SetupOptions) error {
+	if err := c.readSetupFlags(&options); err != nil {
+		return err
 	}
 	report, err := h.Setup(c.ctx, options)
 	if errors.Is(err, office.ErrToolRan) {
@@ -67,18 +63,47 @@ func setUp(c *call, h *office.Hub, options office.SetupOptions) error {
 	if len(report.Warnings) > 0 {
 		c.notef("")
 	}
-	done := "Installed the rules"
+	printSetup(c, options, report)
+	return nil
+}
+
+func (c *invocation) readSetupFlags(options *office.SetupOptions) error {
+	options.DryRun = c.flags.Bool("dry-run")
+	for _, word := range c.flags.StringSlice("renamed") {
+		rename, err := parseRename(word)
+		if err != nil {
+			return err
+		}
+		options.Renamed = append(options.Renamed, rename)
+	}
+	for _, word := range c.flags.StringSlice("dropped") {
+		table, column := splitName(word)
+		if table == "" || strings.HasSuffix(word, ".") {
+			return usagef("--dropped %q is neither TABLE.COLUMN nor TABLE", word)
+		}
+		options.Dropped = append(options.Dropped, office.Drop{Table: table, Column: column})
+	}
+	return nil
+}
+
+// setupHeadline says what Setup has done with those options.
+func setupHeadline(options office.SetupOptions) string {
+	migrates := options.Migration != "" || options.Tool != nil
 	switch {
 	case options.DryRun && migrates:
-		done = "The migration runs, and the rules are sound"
+		return "The migration runs, and the rules are sound"
 	case options.DryRun:
-		done = "The rules are sound"
+		return "The rules are sound"
 	case migrates:
-		done = "Ran the migration, and installed the rules"
+		return "Ran the migration, and installed the rules"
 	}
-	c.printf("%s for %s: %s.", done, count(len(report.Tables), "table"), some(report.Tables, 12))
-	for _, rename := range report.Renamed {
-		if options.Tool != nil {
+	return "Installed the rules"
+}
+
+func printSetup(c *invocation, options office.SetupOptions, report office.SetupReport) {
+	c.printf("%s for %s: %s.", setupHeadline(options), count(len(report.Tables), "table"), joinFirst(report.Tables, 12))
+	if options.Tool != nil {
+		for _, rename := range report.Renamed {
 			c.printf("Column %s.%s is now called %s.", rename.Table, rename.Column, rename.To)
 		}
 	}
@@ -88,15 +113,14 @@ func setUp(c *call, h *office.Hub, options office.SetupOptions) error {
 	printMoves(c, report.Moves)
 	switch {
 	case options.DryRun:
-		c.next("nothing has changed yet; run the same command without --dry-run.")
+		c.printNext("nothing has changed yet; run the same command without --dry-run.")
 	case report.First:
-		c.next("run `%s` to make a node's database.", c.hubCommand("node add NAME"))
+		c.printNext("run `%s` to make a node's database.", c.hubCommand("node add NAME"))
 	case len(report.Moves) > 0 || report.SchemaChanged:
-		c.next("run `%s` to send the changes.", c.hubCommand("hub cycle"))
+		c.printNext("run `%s` to send the changes.", c.hubCommand("hub cycle"))
 	default:
 		c.printf("No node gains or loses a row.")
 	}
-	return nil
 }
 
 // splitName reads TABLE.COLUMN or TABLE. A name with a dot in it stands in double quotes.
@@ -113,8 +137,8 @@ func splitName(word string) (table, column string) {
 	return strings.ReplaceAll(table, `"`, ""), strings.ReplaceAll(column, `"`, "")
 }
 
-// renamed reads TABLE.OLD=NEW or OLD=NEW.
-func renamed(word string) (office.Rename, error) {
+// parseRename reads TABLE.OLD=NEW or OLD=NEW.
+func parseRename(word string) (office.Rename, error) {
 	old, to, _ := strings.Cut(word, "=")
 	rename := office.Rename{To: strings.ReplaceAll(to, `"`, "")}
 	rename.Table, rename.Column = splitName(old)
@@ -124,8 +148,8 @@ func renamed(word string) (office.Rename, error) {
 	return rename, nil
 }
 
-// printMoves has a line for each table, so that a fleet of any size fits a screen.
-func printMoves(c *call, moves []office.Move) {
+// printMoves sums up the moves by table, so that a fleet of any size fits a screen.
+func printMoves(c *invocation, moves []office.Move) {
 	type total struct {
 		rows  int
 		nodes []string
@@ -135,7 +159,8 @@ func printMoves(c *call, moves []office.Move) {
 	totals := map[string]*[3]total{}
 	for _, move := range moves {
 		if totals[move.Table] == nil {
-			totals[move.Table], tables = new([3]total), append(tables, move.Table)
+			totals[move.Table] = new([3]total)
+			tables = append(tables, move.Table)
 		}
 		figures := [3]int{move.Gains, move.Loses, 0}
 		if move.Anew {
@@ -143,7 +168,8 @@ func printMoves(c *call, moves []office.Move) {
 		}
 		for i, rows := range figures {
 			if sum := &totals[move.Table][i]; rows > 0 {
-				sum.rows, sum.nodes = sum.rows+rows, append(sum.nodes, move.Node+" ("+comma(rows)+")")
+				sum.rows += rows
+				sum.nodes = append(sum.nodes, move.Node+" ("+comma(rows)+")")
 			}
 		}
 	}
@@ -154,7 +180,7 @@ func printMoves(c *call, moves []office.Move) {
 	for _, name := range tables {
 		for i, sum := range totals[name] {
 			if sum.rows > 0 {
-				t.add(name, comma(sum.rows), verbs[i], some(sum.nodes, 3))
+				t.add(name, comma(sum.rows), verbs[i], joinFirst(sum.nodes, 3))
 			}
 		}
 	}

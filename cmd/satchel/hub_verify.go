@@ -16,8 +16,8 @@ func init() {
 		flags: hubFlags(
 			&cli.BoolFlag{Name: "repair", Usage: "the hub's rows win, and what a node had becomes one conflict reject"},
 			jsonFlag()),
-		run: onHub(func(c *call, h *office.Hub) error {
-			asked, err := h.Nodes.Verify(c.ctx, c.Bool("repair"), c.args...)
+		run: onHub(func(c *invocation, h *office.Hub) error {
+			asked, err := h.Nodes.Verify(c.ctx, c.flags.Bool("repair"), c.args...)
 			switch {
 			case err != nil:
 				return err
@@ -26,8 +26,8 @@ func init() {
 			case len(asked) == 0:
 				c.printf("There is no node to verify.")
 			default:
-				c.printf("Asked %s to compare rows with the hub.", some(asked, 8))
-				c.next("after a few cycles and syncs, `%s` shows the result.", c.hubCommand("hub status"))
+				c.printf("Asked %s to compare rows with the hub.", joinFirst(asked, 8))
+				c.printNext("after a few cycles and syncs, `%s` shows the result.", c.hubCommand("hub status"))
 			}
 			return nil
 		}),

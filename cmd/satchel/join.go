@@ -21,8 +21,9 @@ With --adopt, DB is a database that exists. Its other tables stay, rows that the
 hub lacks go up, and rows that differ become rejects.
 
 With a ticket from ` + "`satchel node rekey`" + `, DB is that node, and gets a new key.`,
-		example: "satchel join TICKET ana.db --via https://hub.example.com\nsatchel join - shop.db --adopt < ticket.txt",
-		flags: lineFlags(
+		example: "satchel join TICKET ana.db --via https://hub.example.com\n" +
+			"satchel join - shop.db --adopt < ticket.txt",
+		flags: syncFlags(
 			&cli.StringFlag{Name: "via", Usage: "the hub is served at `URL` (default: those in the ticket)"},
 			&cli.BoolFlag{Name: "adopt", Usage: "make a node of a database that has tables"},
 			jsonFlag()),
@@ -30,7 +31,7 @@ With a ticket from ` + "`satchel node rekey`" + `, DB is that node, and gets a n
 	})
 }
 
-func joinHub(c *call) (err error) {
+func joinHub(c *invocation) (err error) {
 	text, path := c.args[0], c.args[1]
 	if path == "-" {
 		return usagef("the ticket comes first, and then the database")
@@ -41,10 +42,11 @@ func joinHub(c *call) (err error) {
 			return err
 		}
 	}
-	ticket, err := comms.ParseTicket(text)
-	if _, swapped := comms.ParseTicket(path); swapped == nil {
+	if _, err := comms.ParseTicket(path); err == nil {
 		return usagef("the ticket comes first, and then the database")
-	} else if err != nil {
+	}
+	ticket, err := comms.ParseTicket(text)
+	if err != nil {
 		return err
 	}
 	firstURL := ""
@@ -58,7 +60,9 @@ func joinHub(c *call) (err error) {
 	if options.Via != "" && !strings.Contains(options.Via, "://") {
 		return usagef("a ticket is redeemed over HTTP, so --via must be a URL such as https://hub.example.com")
 	}
-	n, err := client.Join(c.ctx, text, path, client.JoinOptions{Options: client.Options{Warn: c.warn}, SyncOptions: options, Adopt: c.Bool("adopt")})
+	n, err := client.Join(c.ctx, text, path, client.JoinOptions{
+		Options: client.Options{Warn: c.warn}, SyncOptions: options, Adopt: c.flags.Bool("adopt"),
+	})
 	if err != nil {
 		return err
 	}
@@ -72,14 +76,15 @@ func joinHub(c *call) (err error) {
 	}
 	if ticket.Rekey {
 		c.printf("%s has the new key of node %s, and all its work.", path, status.Node)
-		c.next("run `satchel sync %s` as before, and start any `satchel watch` again.", shellWord(path))
+		c.printNext("run `satchel sync %s` as before, and start any `satchel watch` again.", shellWord(path))
 		return nil
 	}
 	c.printf("%s is node %s, filled and ready.", path, status.Node)
 	if status.Rejects > 0 {
-		c.next("run `satchel status %s` to see the %s that it brought.", shellWord(path), count(status.Rejects, "reject"))
+		c.printNext("run `satchel status %s` to see the %s that it brought.",
+			shellWord(path), count(status.Rejects, "reject"))
 	} else {
-		c.next("write to %s with any SQLite program, then run `satchel sync %s`.", path, shellWord(path))
+		c.printNext("write to %s with any SQLite program, then run `satchel sync %s`.", path, shellWord(path))
 	}
 	return nil
 }

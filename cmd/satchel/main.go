@@ -1,7 +1,8 @@
 // Command satchel keeps a head-office database and many mostly offline SQLite
 // databases in step. It holds flags, output and exit codes, and no logic.
 //
-// Each command stands in a file of its own, and calls register from init.
+// Each command stands in a file named for it, and calls register from init. Read command.go first,
+// for how a command is described, and then hub_cycle.go as an example. dispatch.go parses the command line.
 package main
 
 import (
@@ -22,12 +23,20 @@ func main() {
 	defer runtime.KeepAlive(ballast)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	c := &call{ctx: ctx, stdout: &output{Writer: os.Stdout}, stderr: os.Stderr}
-	err := dispatch(c, os.Args[1:])
-	if err == nil && c.stdout.err != nil {
-		err = fmt.Errorf("write the output: %w", c.stdout.err)
-	}
+	c := &invocation{ctx: ctx, stdout: &output{writer: os.Stdout}, stderr: os.Stderr}
+	err := c.run(os.Args[1:])
 	os.Exit(c.exit(err))
+}
+
+// run runs a command line, and fails if its output could not be written.
+func (c *invocation) run(words []string) error {
+	if err := dispatch(c, words); err != nil {
+		return err
+	}
+	if c.stdout.err != nil {
+		return fmt.Errorf("write the output: %w", c.stdout.err)
+	}
+	return nil
 }
 
 // The exit codes.
@@ -53,23 +62,23 @@ type usageError struct{ error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // exit reports how a command ended, and returns its exit code.
-func (c *call) exit(err error) int {
+func (c *invocation) exit(err error) int {
 	switch {
 	case err == nil:
 		return exitDone
 	case errors.Is(err, errFound):
 		return exitFound
 	case errors.As(err, new(usageError)):
-		c.complain("", err)
+		c.printError("", err)
 		c.notef("\nUsage: %s\nRun `%s --help` for more.", c.command.usage(), c.command.fullName())
 		return exitUsage
 	case errors.As(err, new(revokedError)):
-		c.complain("", err)
+		c.printError("", err)
 		return exitRevoked
 	case c.ctx.Err() != nil && errors.Is(err, context.Canceled):
 		c.notef("satchel: interrupted; nothing is lost, so run the command again when you like")
 	default:
-		c.complain("", err)
+		c.printError("", err)
 	}
 	return exitFailed
 }

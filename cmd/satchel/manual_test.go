@@ -39,7 +39,9 @@ func TestManualHasEveryCommandAndFlag(t *testing.T) {
 		if err := os.WriteFile(path, []byte(head+mark+want.String()), 0o666); err != nil {
 			t.Fatal(err)
 		}
-	} else if diff := cmp.Diff(want.String(), have); diff != "" {
+		return
+	}
+	if diff := cmp.Diff(want.String(), have); diff != "" {
 		t.Errorf("docs/commands.md is behind the help; run `go test ./cmd/satchel -run Manual -update`\n%s", diff)
 	}
 }
@@ -52,7 +54,7 @@ func writeReference(w *strings.Builder, cmd *command) {
 	heading := "\n| Flag | Meaning |\n| --- | --- |\n"
 	for _, flag := range cmd.flags {
 		if flag.Names()[0] != "config" {
-			spelling, meaning := describe(flag)
+			spelling, meaning := describeFlag(flag)
 			cell := strings.NewReplacer("|", `\|`).Replace
 			fmt.Fprintf(w, "%s| `%s` | %s |\n", heading, cell(spelling), cell(meaning))
 			heading = ""

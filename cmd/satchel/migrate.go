@@ -26,34 +26,34 @@ it too. With --own it does not wait for the migrations that it has run so far.`,
 	})
 }
 
-func migrateNode(c *call, n *client.Node) error {
+func migrateNode(c *invocation, n *client.Node) error {
 	words := c.args[1:]
-	if len(words) == 0 && !c.Bool("own") {
+	if len(words) == 0 && !c.flags.Bool("own") {
 		return usagef("COMMAND is missing; write it after --, or give --own")
 	}
 	if len(words) > 0 {
-		tool, err := c.tool(words)
-		if err == nil {
-			err = n.Migrate(c.ctx, tool)
-		}
+		tool, err := c.migrationTool(words)
 		if err != nil {
+			return err
+		}
+		if err := n.Migrate(c.ctx, tool); err != nil {
 			return err
 		}
 		c.printf("Ran the migration at node %s.", n.Name())
 	}
-	if c.Bool("own") {
+	if c.flags.Bool("own") {
 		if err := n.KeepMigrations(c.ctx); err != nil {
 			return err
 		}
 		c.printf("Node %s does not wait for the hub to run the migrations that it has.", n.Name())
 	}
-	c.next("run `satchel sync %s`.", shellWord(c.args[0]))
+	c.printNext("run `satchel sync %s`.", shellWord(c.args[0]))
 	return nil
 }
 
-// tool returns what runs a program with its arguments, through no shell. All that it prints goes
-// to standard error, so that --json stays whole.
-func (c *call) tool(words []string) (func(context.Context) error, error) {
+// migrationTool returns a function that runs a program with its arguments, through no shell. All that the
+// program prints goes to standard error, so that --json stays whole.
+func (c *invocation) migrationTool(words []string) (func(context.Context) error, error) {
 	if _, err := exec.LookPath(words[0]); err != nil {
 		return nil, fmt.Errorf("%w; write the program and each of its arguments as a word of its own, after --", err)
 	}

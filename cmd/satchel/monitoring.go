@@ -14,7 +14,10 @@ import (
 )
 
 func overdueFlag() cli.Flag {
-	return &cli.StringFlag{Name: "overdue", Usage: "a node is overdue after `TIME` without contact, or with off, never (default $SATCHEL_OVERDUE, else 3d)"}
+	return &cli.StringFlag{
+		Name:  "overdue",
+		Usage: "a node is overdue after `TIME` without contact, or with off, never (default $SATCHEL_OVERDUE, else 3d)",
+	}
 }
 
 func checkFlag() cli.Flag {
@@ -22,14 +25,14 @@ func checkFlag() cli.Flag {
 }
 
 // setting returns a flag's value or, if it is not given, that of an environment variable.
-func (c *call) setting(flag, variable string) string {
-	if c.IsSet(flag) {
-		return strings.TrimSpace(c.String(flag))
+func (c *invocation) setting(flag, variable string) string {
+	if c.flags.IsSet(flag) {
+		return strings.TrimSpace(c.flags.String(flag))
 	}
 	return strings.TrimSpace(os.Getenv(variable))
 }
 
-func (c *call) overdue() (time.Duration, error) {
+func (c *invocation) overdue() (time.Duration, error) {
 	text := c.setting("overdue", "SATCHEL_OVERDUE")
 	span, ok := rules.ParseDuration(text)
 	switch {
@@ -44,7 +47,7 @@ func (c *call) overdue() (time.Duration, error) {
 }
 
 // checkHub is `hub status --check`.
-func checkHub(c *call, h *office.Hub) error {
+func checkHub(c *invocation, h *office.Hub) error {
 	overdue, err := c.overdue()
 	if err != nil {
 		return err
@@ -54,10 +57,13 @@ func checkHub(c *call, h *office.Hub) error {
 	case err != nil:
 		return err
 	case c.wantsJSON():
-		err = c.printJSON(struct {
+		result := struct {
 			Conditions []monitor.Condition `json:"conditions"`
 			office.Status
-		}{append([]monitor.Condition{}, report.Conditions...), report.Status})
+		}{append([]monitor.Condition{}, report.Conditions...), report.Status}
+		if err := c.printJSON(result); err != nil {
+			return err
+		}
 	case len(report.Conditions) == 0:
 		c.printf("Nothing needs attention.")
 	default:
@@ -65,15 +71,15 @@ func checkHub(c *call, h *office.Hub) error {
 			c.printf("%s: %s\n  %s", condition.Kind, condition, condition.Advice)
 		}
 	}
-	if err == nil && len(report.Conditions) > 0 {
+	if len(report.Conditions) > 0 {
 		return errFound
 	}
-	return err
+	return nil
 }
 
-// recordCycle lets `hub status --check` see cycles that fail under cron. A stick
-// that is missing, or half a cycle that works, says nothing of the hub.
-func (c *call) recordCycle(h *office.Hub, options office.CycleOptions, failure error) {
+// recordCycle lets `hub status --check` see cycles that fail under cron. It leaves out a failure with a carried
+// folder, which may only be missing, and a success of half a cycle: neither shows how the hub is.
+func (c *invocation) recordCycle(h *office.Hub, options office.CycleOptions, failure error) {
 	if failure != nil && options.Via != "" || failure == nil && options.Only != "" {
 		return
 	}

@@ -20,8 +20,8 @@ func init() {
 	})
 }
 
-func reserveKeys(c *call, n *client.Node) error {
-	wanted, err := number("--count", c.String("count"))
+func reserveKeys(c *invocation, n *client.Node) error {
+	wanted, err := parsePositive("--count", c.flags.String("count"))
 	if err != nil {
 		return err
 	}

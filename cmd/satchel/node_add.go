@@ -35,8 +35,8 @@ file is wrong, no node is added.`,
 			&cli.BoolFlag{Name: "ticket", Usage: "print tickets, and write no database"},
 			&cli.StringFlag{Name: "expires", Value: "7d", Usage: "a ticket works for this `DURATION`"},
 			jsonFlag()),
-		run: func(c *call) error {
-			if len(c.args) == 0 && !c.IsSet("from") {
+		run: func(c *invocation) error {
+			if len(c.args) == 0 && !c.flags.IsSet("from") {
 				return usagef("NAME is missing; name the nodes, or a file of them with --from")
 			}
 			return onHub(nodeAdd)(c)
@@ -44,41 +44,41 @@ file is wrong, no node is added.`,
 	})
 }
 
-func nodeAdd(c *call, h *office.Hub) error {
+func nodeAdd(c *invocation, h *office.Hub) error {
 	nodes, err := c.newNodes(h)
 	switch {
 	case err != nil:
 		return err
-	case c.Bool("ticket") && c.IsSet("dir"):
+	case c.flags.Bool("ticket") && c.flags.IsSet("dir"):
 		return usagef("--ticket writes no database, so leave out --dir")
-	case c.Bool("ticket"):
+	case c.flags.Bool("ticket"):
 		return issueTickets(c, h, nodes)
-	case c.IsSet("expires"):
+	case c.flags.IsSet("expires"):
 		return usagef("only a ticket expires; add --ticket, or leave out --expires")
 	}
-	paths, err := h.Nodes.AddEach(c.ctx, c.String("dir"), nodes)
+	paths, err := h.Nodes.AddEach(c.ctx, c.flags.String("dir"), nodes)
 	if err != nil {
 		return err
 	}
-	c.noteAdded(h, nodes)
+	c.reportAdded(h, nodes)
 	if c.wantsJSON() {
 		return c.printJSON(paths)
 	}
-	c.printf("Added %s: %s.", count(len(paths), "node"), some(paths, 5))
-	c.next("write to %s with any SQLite program, then run `%s sync %s`.", paths[0], program(), shellWord(paths[0]))
+	c.printf("Added %s: %s.", count(len(paths), "node"), joinFirst(paths, 5))
+	c.printNext("write to %s with any SQLite program, then run `%s sync %s`.", paths[0], program(), shellWord(paths[0]))
 	return nil
 }
 
-func issueTickets(c *call, h *office.Hub, nodes []office.NewNode) error {
-	valid, ok := rules.ParseDuration(c.String("expires"))
+func issueTickets(c *invocation, h *office.Hub, nodes []office.NewNode) error {
+	valid, ok := rules.ParseDuration(c.flags.String("expires"))
 	if !ok {
-		return usagef("--expires %q is not a duration such as 7d or 12h", c.String("expires"))
+		return usagef("--expires %q is not a duration such as 7d or 12h", c.flags.String("expires"))
 	}
 	tickets, err := h.Nodes.IssueTicketsEach(c.ctx, valid, nodes)
 	if err != nil {
 		return err
 	}
-	c.noteAdded(h, nodes)
+	c.reportAdded(h, nodes)
 	if c.wantsJSON() {
 		return c.printJSON(tickets)
 	}
@@ -86,37 +86,42 @@ func issueTickets(c *call, h *office.Hub, nodes []office.NewNode) error {
 		c.printf("%s", ticket.Text)
 	}
 	c.notef("A ticket works once, until %s. Keep it as secret as a password.", clock(tickets[0].Expires))
-	c.notef("Next: with `%s` running here, run `satchel join TICKET %s` at the node.", c.hubCommand("hub serve"), shellWord(tickets[0].Node+".db"))
+	c.notef("Next: with `%s` running here, run `satchel join TICKET %s` at the node.",
+		c.hubCommand("hub serve"), shellWord(tickets[0].Node+".db"))
 	return nil
 }
 
-// noteAdded warns of the new nodes' parameters, and keeps those from a file for the audit log.
-func (c *call) noteAdded(h *office.Hub, nodes []office.NewNode) {
+// reportAdded warns of the new nodes' parameters. If the nodes came from a file, it names them for the audit log.
+func (c *invocation) reportAdded(h *office.Hub, nodes []office.NewNode) {
 	c.warnAll(h.Nodes.ParamWarnings(nodes, true))
-	if c.IsSet("from") {
+	if c.flags.IsSet("from") {
 		list := roster.Roster{Nodes: nodes}
-		c.did = list.String()
+		c.actedOn = list.String()
 	}
 }
 
-// newNodes returns those of the file, and then those that are named.
-func (c *call) newNodes(h *office.Hub) ([]office.NewNode, error) {
-	given, err := params(c.StringSlice("param"))
+// newNodes returns the nodes of the --from file, and then the nodes that the arguments name.
+func (c *invocation) newNodes(h *office.Hub) ([]office.NewNode, error) {
+	given, err := parseParams(c.flags.StringSlice("param"))
 	if err != nil {
 		return nil, err
 	}
 	var list roster.Roster
-	if c.IsSet("from") {
-		list, err = readRoster(c.String("from"), roster.Options{Encoding: c.String("encoding"), Params: h.Nodes.ParamNames()})
-	} else if c.IsSet("encoding") {
-		err = usagef("--encoding is that of a file; name one with --from")
-	}
-	if err != nil {
-		return nil, err
+	if c.flags.IsSet("from") {
+		options := roster.Options{Encoding: c.flags.String("encoding"), Params: h.Nodes.ParamNames()}
+		list, err = readRoster(c.flags.String("from"), options)
+		if err != nil {
+			return nil, err
+		}
+	} else if c.flags.IsSet("encoding") {
+		return nil, usagef("--encoding is that of a file; name one with --from")
 	}
 	c.warnAll(list.Warnings)
 	list.Add(c.args...)
-	return list.Nodes, list.GiveAll(given)
+	if err := list.GiveAll(given); err != nil {
+		return nil, err
+	}
+	return list.Nodes, nil
 }
 
 func readRoster(path string, options roster.Options) (list roster.Roster, err error) {
@@ -135,7 +140,7 @@ func readRoster(path string, options roster.Options) (list roster.Roster, err er
 	return list, nil
 }
 
-func (c *call) warnAll(warnings []error) {
+func (c *invocation) warnAll(warnings []error) {
 	for _, warning := range warnings {
 		c.warn(warning)
 	}

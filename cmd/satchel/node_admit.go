@@ -22,12 +22,12 @@ If another key holds the name, revoke that one first.`,
 	})
 }
 
-func nodeAdmit(c *call, h *office.Hub) error {
-	given, err := params(c.StringSlice("param"))
+func nodeAdmit(c *invocation, h *office.Hub) error {
+	given, err := parseParams(c.flags.StringSlice("param"))
 	if err != nil {
 		return err
 	}
-	options := office.AdmitOptions{Key: c.String("key"), Params: given, Refuse: c.Bool("refuse")}
+	options := office.AdmitOptions{Key: c.flags.String("key"), Params: given, Refuse: c.flags.Bool("refuse")}
 	if err := h.Nodes.Admit(c.ctx, c.args[0], options); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ func init() {
 	})
 }
 
-func nodeList(c *call, h *office.Hub) error {
+func nodeList(c *invocation, h *office.Hub) error {
 	status, err := h.Status(c.ctx)
 	switch {
 	case err != nil:
@@ -28,7 +28,7 @@ func nodeList(c *call, h *office.Hub) error {
 		return c.printJSON(status.Nodes)
 	case len(status.Nodes) == 0:
 		c.printf("There are no nodes.")
-		c.next("run `%s` to make one.", c.hubCommand("node add NAME"))
+		c.printNext("run `%s` to make one.", c.hubCommand("node add NAME"))
 		return nil
 	}
 	t := newTable("NODE", "STATE", "ADDED", "CONTACT", "RELEASE", "PARAMETERS")

@@ -23,10 +23,10 @@ its parameters, rejects and pending work. If the database itself is lost, revoke
 	})
 }
 
-func nodeRekey(c *call, h *office.Hub) error {
-	valid, ok := rules.ParseDuration(c.String("expires"))
+func nodeRekey(c *invocation, h *office.Hub) error {
+	valid, ok := rules.ParseDuration(c.flags.String("expires"))
 	if !ok {
-		return usagef("--expires %q is not a duration such as 7d or 12h", c.String("expires"))
+		return usagef("--expires %q is not a duration such as 7d or 12h", c.flags.String("expires"))
 	}
 	ticket, err := h.Nodes.Rekey(c.ctx, valid, c.args[0])
 	if err != nil {

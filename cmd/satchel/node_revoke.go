@@ -20,11 +20,11 @@ stay. To stop a node for a while, pause it instead.`,
 	})
 }
 
-func nodeRevoke(c *call, h *office.Hub) error {
+func nodeRevoke(c *invocation, h *office.Hub) error {
 	if err := h.Nodes.Revoke(c.ctx, c.args...); err != nil {
 		return err
 	}
-	c.printf("Revoked %s, for good.", some(c.args, 8))
+	c.printf("Revoked %s, for good.", joinFirst(c.args, 8))
 	kept, err := h.Rejects.List(c.ctx, rejects.Filter{Cause: rejects.CauseRevoked})
 	if err != nil {
 		return err
@@ -34,6 +34,6 @@ func nodeRevoke(c *call, h *office.Hub) error {
 		c.printf("What was delivered and not yet applied stands in %s; `%s` shows how to apply it.",
 			count(len(kept), "reject"), c.hubCommand("rejects summary"))
 	}
-	c.next("`%s` gives the name a new database and key.", c.hubCommand("node add NAME"))
+	c.printNext("`%s` gives the name a new database and key.", c.hubCommand("node add NAME"))
 	return nil
 }

@@ -19,12 +19,12 @@ several. K= with no value removes it. Other parameters stay.`,
 	})
 }
 
-func nodeSet(c *call, h *office.Hub) error {
-	given, err := params(c.args[1:])
-	if err == nil {
-		err = h.Nodes.SetParams(c.ctx, c.args[0], given)
-	}
+func nodeSet(c *invocation, h *office.Hub) error {
+	given, err := parseParams(c.args[1:])
 	if err != nil {
+		return err
+	}
+	if err := h.Nodes.SetParams(c.ctx, c.args[0], given); err != nil {
 		return err
 	}
 	h.Nodes.CheckParams(given, false)
@@ -35,6 +35,6 @@ func nodeSet(c *call, h *office.Hub) error {
 			c.printf("%s now has %s.", c.args[0], spellParams(office.Params{name: given[name]}))
 		}
 	}
-	c.next("run `%s` to move the rows.", c.hubCommand("hub cycle"))
+	c.printNext("run `%s` to move the rows.", c.hubCommand("hub cycle"))
 	return nil
 }

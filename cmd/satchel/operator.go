@@ -62,12 +62,14 @@ func accountFlags(own ...cli.Flag) []cli.Flag {
 }
 
 // accountChange reads the flags. made is the password, if this command has made it up.
-func (c *call) accountChange(needsPassword bool) (change office.OperatorChange, made string, err error) {
-	change.Role = office.Role(c.String("role"))
-	if err := change.Role.Check(); err != nil && c.IsSet("role") {
+func (c *invocation) accountChange(needsPassword bool) (change office.OperatorChange, made string, err error) {
+	change.Role = office.Role(c.flags.String("role"))
+	if err := change.Role.Check(); err != nil && c.flags.IsSet("role") {
 		return change, "", usageError{err}
 	}
-	read, none, fresh := c.Bool("password-stdin"), c.Bool("no-password"), c.Bool("new-password")
+	read := c.flags.Bool("password-stdin")
+	none := c.flags.Bool("no-password")
+	fresh := c.flags.Bool("new-password")
 	switch {
 	case read && none, fresh && (read || none):
 		err = usagef("give only one of the flags for the password")
@@ -83,7 +85,7 @@ func (c *call) accountChange(needsPassword bool) (change office.OperatorChange, 
 	return change, made, err
 }
 
-func operatorAdd(c *call, h *office.Hub) error {
+func operatorAdd(c *invocation, h *office.Hub) error {
 	change, made, err := c.accountChange(true)
 	if err != nil {
 		return err
@@ -94,7 +96,7 @@ func operatorAdd(c *call, h *office.Hub) error {
 	return c.printAccount(safef("Added %s, with the role %s.", c.args[0], change.Role), change.Role, made)
 }
 
-func operatorSet(c *call, h *office.Hub) error {
+func operatorSet(c *invocation, h *office.Hub) error {
 	change, made, err := c.accountChange(false)
 	if err != nil {
 		return err
@@ -109,7 +111,7 @@ func operatorSet(c *call, h *office.Hub) error {
 }
 
 // printAccount says what was done. A password that was made is all of the standard output.
-func (c *call) printAccount(done string, role office.Role, password string) error {
+func (c *invocation) printAccount(done string, role office.Role, password string) error {
 	switch {
 	case c.wantsJSON():
 		return c.printJSON(struct {
@@ -126,7 +128,7 @@ func (c *call) printAccount(done string, role office.Role, password string) erro
 	return nil
 }
 
-func operatorList(c *call, h *office.Hub) error {
+func operatorList(c *invocation, h *office.Hub) error {
 	operators, err := h.Accounts.List(c.ctx)
 	switch {
 	case err != nil:
@@ -135,7 +137,7 @@ func operatorList(c *call, h *office.Hub) error {
 		return c.printJSON(operators)
 	case len(operators) == 0:
 		c.printf("There is no account, so the link that `satchel hub serve` prints signs in once.")
-		c.next("run `%s` to make one.", c.hubCommand("operator add NAME --role admin"))
+		c.printNext("run `%s` to make one.", c.hubCommand("operator add NAME --role admin"))
 		return nil
 	}
 	t := newTable("NAME", "ROLE", "ADDED", "SIGNS IN BY")
@@ -150,7 +152,7 @@ func operatorList(c *call, h *office.Hub) error {
 	return nil
 }
 
-func operatorRemove(c *call, h *office.Hub) error {
+func operatorRemove(c *invocation, h *office.Hub) error {
 	if err := h.Accounts.Remove(c.ctx, c.args[0]); err != nil {
 		return err
 	}

@@ -29,22 +29,24 @@ rejected again, stays in its file, and --from takes it up where you left it.`,
 	})
 }
 
-// mostEdited is how many changes go into the file unasked.
-const mostEdited = 1000
+// maxEdited is how many changes go into the file unasked.
+const maxEdited = 1000
 
-func editReject(c *call, h *office.Hub) error {
-	r, err := c.rejectDetail(h, mostEdited)
+func editReject(c *invocation, h *office.Hub) error {
+	r, err := c.rejectDetail(h, maxEdited)
 	switch {
 	case err != nil:
 		return err
 	case r.State.Closed():
 		return fmt.Errorf("reject %d is closed: it was %s", r.ID, r.State)
 	case r.Site == rejects.AtNode:
-		return fmt.Errorf("reject %d is of rows that the node refused; correct them in the hub's tables, then retry it", r.ID)
+		return fmt.Errorf("reject %d is of rows that the node refused; "+
+			"correct them in the hub's tables, then retry it", r.ID)
 	}
-	path, original := c.String("from"), editform.Format(r.Reject, r.Shown)
-	own := path == ""
-	if own {
+	original := editform.Format(r.Reject, r.Shown)
+	path := c.flags.String("from")
+	isDraft := path == ""
+	if isDraft {
 		path, err = editor.Draft(fmt.Sprintf("satchel-reject-%d-*.txt", r.ID), original)
 	} else {
 		_, err = os.Stat(path)
@@ -52,17 +54,14 @@ func editReject(c *call, h *office.Hub) error {
 	if err != nil {
 		return err
 	}
-	text, err := editor.Edit(path)
-	spent := bytes.Equal(text, original)
-	if err == nil {
-		spent, err = c.retryEdited(h, r, text)
+	finished, err := c.editAndRetry(h, r, path, original)
+	if finished && isDraft {
+		unremoved := os.Remove(path)
+		return errors.Join(err, unremoved)
 	}
-	if spent && own {
-		return errors.Join(err, os.Remove(path))
-	}
-	if !spent {
+	if !finished {
 		resume := fmt.Sprintf("rejects edit %d --from %s", r.ID, shellWord(path))
-		if c.Bool("all") {
+		if c.flags.Bool("all") {
 			resume += " --all"
 		}
 		c.notef("Your edit is kept. To go on with it: %s", c.hubCommand(resume))
@@ -70,8 +69,13 @@ func editReject(c *call, h *office.Hub) error {
 	return err
 }
 
-// retryEdited reports whether the text is needed no more.
-func (c *call) retryEdited(h *office.Hub, r office.RejectDetail, text []byte) (spent bool, err error) {
+// editAndRetry opens the file in the editor, and retries the reject as edited. It reports whether
+// the file is needed no more.
+func (c *invocation) editAndRetry(h *office.Hub, r office.RejectDetail, path string, original []byte) (bool, error) {
+	text, err := editor.Edit(path)
+	if err != nil {
+		return bytes.Equal(text, original), err
+	}
 	order := c.order()
 	order.Correction, err = editform.Parse(text, r.Reject, r.Shown)
 	if err != nil {
@@ -79,7 +83,7 @@ func (c *call) retryEdited(h *office.Hub, r office.RejectDetail, text []byte) (s
 	}
 	if order.Correction.Empty() {
 		c.printf("The edit changes nothing, so nothing was done.")
-		c.next("run `%s` to try it as it is.", c.hubCommand(fmt.Sprint("rejects retry ", r.ID)))
+		c.printNext("run `%s` to try it as it is.", c.hubCommand(fmt.Sprint("rejects retry ", r.ID)))
 		return true, nil
 	}
 	err = c.settle(h, rejects.Filter{IDs: []int64{r.ID}}, order)

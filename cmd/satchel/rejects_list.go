@@ -22,7 +22,7 @@ counted, unless you give a filter or --all.`,
 	})
 }
 
-func listRejects(c *call, h *office.Hub) error {
+func listRejects(c *invocation, h *office.Hub) error {
 	found, unlisted, err := c.rejectsToList(h)
 	switch {
 	case err != nil:
@@ -46,21 +46,21 @@ func listRejects(c *call, h *office.Hub) error {
 	return err
 }
 
-// rejectsToList returns those that the command line selects. With no filter, some are only counted.
-func (c *call) rejectsToList(h *office.Hub) (found []rejects.Reject, unlisted int, err error) {
+// rejectsToList returns the rejects that the command line selects. With no filter, some are only counted.
+func (c *invocation) rejectsToList(h *office.Hub) (found []rejects.Reject, unlisted int, err error) {
 	filter, err := c.filter()
 	if err != nil {
 		return nil, 0, err
 	}
-	filter.Closed = c.Bool("all")
-	if !filter.Closed && !filter.Survivors && !slices.ContainsFunc(filterNames, c.IsSet) {
+	filter.Closed = c.flags.Bool("all")
+	if !filter.Closed && !filter.Survivors && !slices.ContainsFunc(filterNames, c.flags.IsSet) {
 		return h.Rejects.ListInBrief(c.ctx)
 	}
 	found, err = h.Rejects.List(c.ctx, filter)
 	return found, 0, err
 }
 
-func (c *call) printRejects(found []rejects.Reject) {
+func (c *invocation) printRejects(found []rejects.Reject) {
 	t := newTable("ID>", "NODE", "STATE", "KIND", "WHEN", "LABEL", "MESSAGE")
 	for _, r := range found {
 		t.add(r.ID, r.Node, stateOf(r), r.Kind, ago(r.Created), shorten(r.Label, 24), shorten(r.Message, 160))
@@ -73,14 +73,4 @@ func stateOf(r rejects.Reject) string {
 		return fmt.Sprint("held by ", *r.HeldBy)
 	}
 	return string(r.State)
-}
-
-// shorten cuts text to a number of characters, so that it does not widen a whole table.
-func shorten(text string, most int) string {
-	if len(text) > most {
-		if characters := []rune(text); len(characters) > most {
-			return string(characters[:most-1]) + "…"
-		}
-	}
-	return text
 }

@@ -27,33 +27,49 @@ become rejects of their own. With --dry-run it shows the parts.`,
 			satchel rejects retry 9 --split --dry-run
 			satchel rejects retry --kind collision --renumber --dry-run`,
 		flags: filterFlags(orderFlags(
-			&cli.StringSliceFlag{Name: "set", Usage: "write another value than the node did: `TABLE[:KEY].COLUMN=VALUE`"},
+			&cli.StringSliceFlag{
+				Name:  "set",
+				Usage: "write another value than the node did: `TABLE[:KEY].COLUMN=VALUE`",
+			},
 			&cli.StringSliceFlag{Name: "null", Usage: "write NULL into `TABLE[:KEY].COLUMN`"},
 			&cli.StringSliceFlag{Name: "skip", Usage: "leave out the changes to the row `TABLE:KEY`"},
 			&cli.StringFlag{Name: "prefer", Usage: "settle conflicts for one `SIDE`: hub or node"},
 			&cli.BoolFlag{Name: "renumber", Usage: "give colliding rows new keys"},
 			&cli.BoolFlag{Name: "approve", Usage: "set aside the cause that the reject shows, such as a missing right"},
-			&cli.BoolFlag{Name: "split", Usage: "take apart commits that travelled as one, and apply those that can be"},
-			&cli.BoolFlag{Name: "with-held", Usage: "use --prefer, --renumber and --approve on what is held behind them too"},
+			&cli.BoolFlag{
+				Name:  "split",
+				Usage: "take apart commits that travelled as one, and apply those that can be",
+			},
+			&cli.BoolFlag{
+				Name:  "with-held",
+				Usage: "use --prefer, --renumber and --approve on what is held behind them too",
+			},
 		)...),
 		run: retryRejects,
 	})
 }
 
-func retryRejects(c *call) error {
+func retryRejects(c *invocation) error {
 	order := c.order()
 	order.Correction = rejects.Correction{
-		Typed:  rejects.Typed{Set: c.StringSlice("set"), Null: c.StringSlice("null"), Skip: c.StringSlice("skip")},
-		Prefer: rejects.Side(c.String("prefer")), Renumber: c.Bool("renumber"), Approve: c.Bool("approve"),
+		Typed: rejects.Typed{
+			Set: c.flags.StringSlice("set"), Null: c.flags.StringSlice("null"), Skip: c.flags.StringSlice("skip"),
+		},
+		Prefer:   rejects.Side(c.flags.String("prefer")),
+		Renumber: c.flags.Bool("renumber"),
+		Approve:  c.flags.Bool("approve"),
 	}
-	if side := order.Correction.Prefer; c.IsSet("prefer") && side != rejects.PreferHub && side != rejects.PreferNode {
+	side := order.Correction.Prefer
+	if c.flags.IsSet("prefer") && side != rejects.PreferHub && side != rejects.PreferNode {
 		return usagef("--prefer takes hub or node, not %q", side)
-	} else if err := order.Correction.Typed.Check(); err != nil {
+	}
+	if err := order.Correction.Typed.Check(); err != nil {
 		return usageError{err}
 	}
-	order.Split = c.Bool("split")
+	order.Split = c.flags.Bool("split")
 	if order.Split && order.Correction.Particular() {
-		return usagef("--split does not go with --set, --null or --skip; split first, and then correct the parts that are left")
+		return usagef("--split does not go with --set, --null or --skip; " +
+			"split first, and then correct the parts that are left")
 	}
 	return c.settleSelected(order)
 }

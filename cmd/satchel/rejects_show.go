@@ -17,35 +17,39 @@ func init() {
 		summary: "Show what the node saw, what it wrote and what the hub has, and how to settle it",
 		about:   "Long values are cut; --json has them whole.",
 		example: "satchel rejects show 7\nsatchel rejects show 7 --all --json",
-		flags:   hubFlags(&cli.BoolFlag{Name: "all", Usage: "show every change and every held reject, however many"}, jsonFlag()),
-		run:     onHub(showReject),
+		flags: hubFlags(
+			&cli.BoolFlag{Name: "all", Usage: "show every change and every held reject, however many"},
+			jsonFlag(),
+		),
+		run: onHub(showReject),
 	})
 }
 
-// rejectDetail returns the reject that the argument names, with most of its changes or --all.
-func (c *call) rejectDetail(h *office.Hub, most int) (office.RejectDetail, error) {
-	id, err := number("a reject's id", c.args[0])
+// rejectDetail returns the reject that the argument names. It shows at most that many changes, unless --all is given.
+func (c *invocation) rejectDetail(h *office.Hub, most int) (office.RejectDetail, error) {
+	id, err := parsePositive("a reject's id", c.args[0])
 	if err != nil {
 		return office.RejectDetail{}, err
 	}
-	if c.Bool("all") {
+	if c.flags.Bool("all") {
 		most = math.MaxInt
 	}
 	return h.Rejects.Detail(c.ctx, id, 0, most)
 }
 
-// mostShown is how many changes, and how many held rejects, are shown unasked.
-const mostShown = 20
+// maxShown is how many changes, and how many held rejects, are shown unasked.
+const maxShown = 20
 
-func showReject(c *call, h *office.Hub) error {
-	r, err := c.rejectDetail(h, mostShown)
+func showReject(c *invocation, h *office.Hub) error {
+	r, err := c.rejectDetail(h, maxShown)
 	if err != nil {
 		return err
 	}
 	if c.wantsJSON() {
 		return c.printJSON(r)
 	}
-	c.printf("Reject %d of %s is %s: %s at the %s, %s", r.ID, r.Node, stateOf(r.Reject), r.Kind, r.Site, clock(r.Created))
+	c.printf("Reject %d of %s is %s: %s at the %s, %s",
+		r.ID, r.Node, stateOf(r.Reject), r.Kind, r.Site, clock(r.Created))
 	if r.Label != "" {
 		c.printf("Label:  %s", r.Label)
 	}
@@ -59,7 +63,7 @@ func showReject(c *call, h *office.Hub) error {
 	if more := r.Changes - len(r.Shown); more > 0 {
 		c.printf("\n… and %s; --all shows them.", count(more, "other change"))
 	}
-	c.printBehind(r.Behind)
+	c.printHeld(r.Behind)
 	c.printHistory(r.History)
 	if len(r.Remedies) > 0 {
 		c.printf("\nTo settle it (add --dry-run to try first):")
@@ -68,8 +72,8 @@ func showReject(c *call, h *office.Hub) error {
 	return nil
 }
 
-func (c *call) printChange(change rejects.Change, site rejects.Site) {
-	note := ""
+// changeNote returns what follows the heading of a change.
+func changeNote(change rejects.Change) (note string) {
 	switch {
 	case change.NewKey != "":
 		note = "  (now " + shorten(change.NewKey, 200) + ")"
@@ -84,7 +88,11 @@ func (c *call) printChange(change rejects.Change, site rejects.Site) {
 	if change.Failed {
 		note += "  <- failed here"
 	}
-	c.printf("\n@%d %s %s %s%s", change.Number, change.Op, change.Table, shorten(change.Key, 200), note)
+	return note
+}
+
+func (c *invocation) printChange(change rejects.Change, site rejects.Site) {
+	c.printf("\n@%d %s %s %s%s", change.Number, change.Op, change.Table, shorten(change.Key, 200), changeNote(change))
 	if len(change.Columns) == 0 {
 		return
 	}
@@ -98,7 +106,7 @@ func (c *call) printChange(change rejects.Change, site rejects.Site) {
 			if v == nil {
 				return ""
 			}
-			if column.Clash || c.Bool("all") {
+			if column.Clash || c.flags.Bool("all") {
 				return v.String()
 			}
 			return shorten(v.String(), 40)
@@ -117,7 +125,7 @@ func (c *call) printChange(change rejects.Change, site rejects.Site) {
 	c.printTable(t)
 }
 
-func (c *call) printBehind(behind []rejects.Reject) {
+func (c *invocation) printHeld(behind []rejects.Reject) {
 	if len(behind) == 0 {
 		return
 	}
@@ -125,7 +133,7 @@ func (c *call) printBehind(behind []rejects.Reject) {
 	t := newTable()
 	t.indent = "  "
 	for i, r := range behind {
-		if i == mostShown && !c.Bool("all") {
+		if i == maxShown && !c.flags.Bool("all") {
 			t.add("…", comma(len(behind))+" in all")
 			break
 		}
@@ -134,7 +142,7 @@ func (c *call) printBehind(behind []rejects.Reject) {
 	c.printTable(t)
 }
 
-func (c *call) printHistory(history []rejects.Event) {
+func (c *invocation) printHistory(history []rejects.Event) {
 	if len(history) > 0 {
 		c.printf("\nHistory:")
 	}

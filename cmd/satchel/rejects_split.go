@@ -8,7 +8,7 @@ import (
 )
 
 // printSplits shows the parts of the rejects that an order has split, and counts those that are left open.
-func (c *call) printSplits(outcomes []office.Outcome, dryRun bool) (open int) {
+func (c *invocation) printSplits(outcomes []office.Outcome, dryRun bool) (open int) {
 	var parts []rejects.Reject
 	for _, o := range outcomes {
 		r := o.Reject
@@ -23,7 +23,7 @@ func (c *call) printSplits(outcomes []office.Outcome, dryRun bool) (open int) {
 			c.printParts(parts, r.Parts-len(parts)+1, dryRun)
 			parts = nil
 		case "failed":
-			if c.Bool("split") && r.Parts < 2 {
+			if c.flags.Bool("split") && r.Parts < 2 {
 				c.printf("Reject %d of %s has no pause to split it at, so it was tried whole.", r.ID, r.Node)
 			}
 		}
@@ -31,8 +31,8 @@ func (c *call) printSplits(outcomes []office.Outcome, dryRun bool) (open int) {
 	return open
 }
 
-// printParts numbers them from first. Applied parts that follow each other share a line.
-func (c *call) printParts(parts []rejects.Reject, first int, dryRun bool) {
+// printParts prints parts, numbered from first. Applied parts that follow each other share a line.
+func (c *invocation) printParts(parts []rejects.Reject, first int, dryRun bool) {
 	t := newTable("PARTS", "CHANGES", "OUTCOME")
 	t.indent = "  "
 	for start := 0; start < len(parts); {
@@ -40,8 +40,8 @@ func (c *call) printParts(parts []rejects.Reject, first int, dryRun bool) {
 		for parts[start].State == rejects.Applied && end+1 < len(parts) && parts[end+1].State == rejects.Applied {
 			end++
 		}
-		changes := span(parts[start].Part.First, parts[end].Part.Last)
-		t.add(span(first+start, first+end), changes, partOutcome(parts[start], dryRun))
+		changes := spellRange(parts[start].Part.First, parts[end].Part.Last)
+		t.add(spellRange(first+start, first+end), changes, partOutcome(parts[start], dryRun))
 		start = end + 1
 	}
 	c.printTable(t)
@@ -66,7 +66,7 @@ func tense(dryRun bool, done string) string {
 	return done
 }
 
-func span(first, last int) string {
+func spellRange(first, last int) string {
 	if first == last {
 		return fmt.Sprint(first)
 	}

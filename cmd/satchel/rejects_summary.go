@@ -17,7 +17,7 @@ func init() {
 	})
 }
 
-func summarizeRejects(c *call, h *office.Hub) error {
+func summarizeRejects(c *invocation, h *office.Hub) error {
 	filter, err := c.filter()
 	if err != nil {
 		return err
@@ -35,13 +35,14 @@ func summarizeRejects(c *call, h *office.Hub) error {
 	// The commands act on no more than was counted.
 	var narrowed []string
 	for _, name := range []string{"node", "since"} {
-		if c.IsSet(name) {
-			narrowed = append(narrowed, "--"+name, c.String(name))
+		if c.flags.IsSet(name) {
+			narrowed = append(narrowed, "--"+name, c.flags.String(name))
 		}
 	}
 	open, held := 0, 0
 	for _, g := range groups {
-		open, held = open+g.Open, held+g.Held
+		open += g.Open
+		held += g.Held
 	}
 	c.printf("%s open and %s held, of %s.", comma(open), comma(held), count(len(groups), "cause"))
 	for _, g := range groups {
@@ -50,12 +51,14 @@ func summarizeRejects(c *call, h *office.Hub) error {
 			where = " in " + g.Table
 		}
 		c.printf("\n%s%s: %s", g.Kind, where, g.Cause)
-		c.printf("  %s open and %s held, from %s, since %s", comma(g.Open), comma(g.Held), count(g.Nodes, "node"), clock(g.Since))
+		c.printf("  %s open and %s held, from %s, since %s",
+			comma(g.Open), comma(g.Held), count(g.Nodes, "node"), clock(g.Since))
 		remedies := append([]rejects.Remedy{{Purpose: "look at the oldest", Verb: "show", Of: g.First}}, g.Remedies...)
 		c.printRemedies(remedies, append([]string{"--cause", g.Code}, narrowed...)...)
 	}
 	if slices.ContainsFunc(groups, func(g rejects.Group) bool { return g.Cause == rejects.CauseSurvived }) {
-		c.next("once the nodes have synced, `%s` brings back the rows of all tables.", c.hubCommand("rejects retry --survivors"))
+		c.printNext("once the nodes have synced, `%s` brings back the rows of all tables.",
+			c.hubCommand("rejects retry --survivors"))
 	}
 	return nil
 }

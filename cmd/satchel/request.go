@@ -17,7 +17,7 @@ func init() {
 	})
 }
 
-func requestOfHub(c *call, n *client.Node) error {
+func requestOfHub(c *invocation, n *client.Node) error {
 	args, err := requestArgs(c.args[2:])
 	if err != nil {
 		return err
@@ -30,6 +30,6 @@ func requestOfHub(c *call, n *client.Node) error {
 		return c.printJSON(map[string]int64{"id": id})
 	}
 	c.printf("Queued request %d.", id)
-	c.next("run `satchel sync %s`; the result comes back into satchel_requests.", shellWord(c.args[0]))
+	c.printNext("run `satchel sync %s`; the result comes back into satchel_requests.", shellWord(c.args[0]))
 	return nil
 }

@@ -17,7 +17,9 @@ func init() {
 	scriptCommands["start"] = scriptStart
 	scriptCommands["await"] = scriptAwait
 	scriptCommands["terminate"] = scriptTerminate
-	scriptCommands["certificates"] = func(ts *testscript.TestScript, _ bool, _ []string) { ts.Check(fleettest.Certificates(ts.MkAbs("."))) }
+	scriptCommands["certificates"] = func(ts *testscript.TestScript, _ bool, _ []string) {
+		ts.Check(fleettest.Certificates(ts.MkAbs(".")))
+	}
 }
 
 // started has the programs that scripts have started, by the paths of their logs.
@@ -30,7 +32,9 @@ func scriptStart(ts *testscript.TestScript, _ bool, args []string) {
 	defer log.Close()
 	cmd := exec.Command(args[1], args[2:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = ts.MkAbs("."), log, log
-	cmd.Env = []string{"PATH=" + ts.Getenv("PATH"), "GORACE=" + ts.Getenv("GORACE"), "GOCOVERDIR=" + ts.Getenv("GOCOVERDIR")}
+	for _, name := range []string{"PATH", "GORACE", "GOCOVERDIR"} {
+		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
+	}
 	ts.Check(cmd.Start())
 	started.Store(log.Name(), cmd)
 	ts.Defer(func() {

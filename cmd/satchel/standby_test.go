@@ -120,13 +120,15 @@ const (
 	failoverSchema = `CREATE TABLE till (id INTEGER PRIMARY KEY, total INTEGER NOT NULL);
 		CREATE TABLE note (id INTEGER PRIMARY KEY, body TEXT NOT NULL);
 		INSERT INTO till VALUES (1, 0)`
-	failoverRules = "database: %q\nurl: [%s, %s]\nmirror: %q\ntables:\n  till: {send: all, merge: {total: add}}\n  note: {send: all}\n"
-	serveScript   = `satchel hub serve --listen "$LISTEN"`
-	countNotes    = "SELECT count(*) FROM note"
+	failoverRules = "database: %q\nurl: [%s, %s]\nmirror: %q\n" +
+		"tables:\n  till: {send: all, merge: {total: add}}\n  note: {send: all}\n"
+	serveScript = `satchel hub serve --listen "$LISTEN"`
+	countNotes  = "SELECT count(*) FROM note"
 )
 
 func writeNote(db *fleettest.DB, body string, more ...string) {
-	db.Write(append(more, fmt.Sprintf("INSERT INTO note SELECT id, '%s' FROM satchel_next_id WHERE name = 'note'", body))...)
+	insert := fmt.Sprintf("INSERT INTO note SELECT id, '%s' FROM satchel_next_id WHERE name = 'note'", body)
+	db.Write(append(more, insert)...)
 }
 
 func (f failover) run(t *testing.T) {
@@ -172,7 +174,8 @@ func (f failover) run(t *testing.T) {
 	writeNote(field.Node("ana"), "ana after", "UPDATE till SET total = total + 1")
 	standby.Await("the nodes' work", func() bool {
 		syncAll()
-		return standby.HQ.Text("SELECT total FROM till") == "6" && field.Node("ben").Text("SELECT total FROM till") == "6"
+		const total = "SELECT total FROM till"
+		return standby.HQ.Text(total) == "6" && field.Node("ben").Text(total) == "6"
 	})
 	standby.run("satchel node revoke cy; satchel rejects retry --since 1d")
 
@@ -202,7 +205,9 @@ func TestStandbyByStreamingReplication(t *testing.T) {
 	t.Parallel()
 	steps := recipe(t, "With PostgreSQL")
 	first, second := pgtest.StartOwn(t), pgtest.Vacant(t)
-	f := failover{primary: newMachine(t), standby: newMachine(t), crash: first.Crash, revive: first.Start, takeOver: steps[2]}
+	f := failover{
+		primary: newMachine(t), standby: newMachine(t), crash: first.Crash, revive: first.Start, takeOver: steps[2],
+	}
 	f.primary.HQ.Address, f.standby.HQ.Address = first.URL(pgtest.Owner), second.URL(pgtest.Owner)
 	f.replicate = func() {
 		first.Shell(steps[0])
@@ -225,7 +230,9 @@ func TestStandbyByLitestream(t *testing.T) {
 		t.Skip(err)
 	}
 	steps := recipe(t, "With Litestream")
-	f := failover{primary: newMachine(t), standby: newMachine(t), crash: func() {}, revive: func() {}, takeOver: steps[1]}
+	f := failover{
+		primary: newMachine(t), standby: newMachine(t), crash: func() {}, revive: func() {}, takeOver: steps[1],
+	}
 	f.primary.Must(os.WriteFile(f.primary.HQ.Address, nil, 0o600))
 	replica := "REPLICA=file://" + filepath.Join(t.TempDir(), "replica")
 	f.primary.env, f.standby.env = append(f.primary.env, replica), append(f.standby.env, replica)

@@ -30,7 +30,7 @@ const shownRejects = 20
 const oldHub = "the hub has not answered this Satchel yet; " +
 	"if it runs an earlier one, the node's work waits for the hub's upgrade"
 
-func statusOfNode(c *call, n *client.Node) error {
+func statusOfNode(c *invocation, n *client.Node) error {
 	s, err := n.Status(c.ctx)
 	if err != nil {
 		return err
@@ -54,6 +54,7 @@ func statusOfNode(c *call, n *client.Node) error {
 	for _, table := range slices.Sorted(maps.Keys(s.Keys)) {
 		keys = append(keys, table+" "+comma(s.Keys[table]))
 	}
+	unfit := count(s.Unfit, "pending transaction") + " left out of the tables until the hub has decided"
 	for _, line := range []struct {
 		shown      bool
 		name, text string
@@ -61,8 +62,8 @@ func statusOfNode(c *call, n *client.Node) error {
 		{keys != nil, "Keys:", strings.Join(keys, "; ")},
 		{!s.Filled, "Empty:", "it has joined, and has not had its rows yet"},
 		{s.Waiting > 0, "Waiting:", count(s.Waiting, "file") + " received and not applied"},
-		{s.Hold != 0, "Hold:", heldBack(c, s)},
-		{s.Unfit > 0, "Unfit:", count(s.Unfit, "pending transaction") + " left out of the tables until the hub has decided"},
+		{s.Hold != 0, "Hold:", describeHold(c, s)},
+		{s.Unfit > 0, "Unfit:", unfit},
 		{s.Refused > 0, "Refused:", count(s.Refused, "row") + " from the hub: " + cmp.Or(s.Refusal, "discarded there")},
 		{s.HubFormat < txfile.Version, "Format:", oldHub},
 		{s.Problem != "", "Problem:", s.Problem},
@@ -78,7 +79,7 @@ func statusOfNode(c *call, n *client.Node) error {
 	return printOwnRejects(c, n)
 }
 
-func printOwnRejects(c *call, n *client.Node) error {
+func printOwnRejects(c *invocation, n *client.Node) error {
 	all, err := n.Rejects(c.ctx)
 	open := slices.DeleteFunc(all, func(r client.Reject) bool { return r.State != "open" && r.State != "held" })
 	t := newTable("ID>", "STATE", "KIND", "LABEL", "MESSAGE")
@@ -90,14 +91,15 @@ func printOwnRejects(c *call, n *client.Node) error {
 	if len(open) > shownRejects {
 		c.printf("and %s more, in the table satchel_rejects", comma(len(open)-shownRejects))
 	}
-	c.next("rejects are corrected or discarded at the hub, with `satchel rejects`.")
+	c.printNext("rejects are corrected or discarded at the hub, with `satchel rejects`.")
 	return err
 }
 
-func heldBack(c *call, s client.Status) string {
+func describeHold(c *invocation, s client.Status) string {
 	if s.Offered == 0 {
 		return fmt.Sprintf("at schema version %d", s.Hold)
 	}
-	return fmt.Sprintf("the node is held at schema version %d, and version %d waits; once the application is ready, run `satchel hold %s --off`",
+	return fmt.Sprintf("the node is held at schema version %d, and version %d waits; "+
+		"once the application is ready, run `satchel hold %s --off`",
 		s.Hold, s.Offered, shellWord(c.args[0]))
 }

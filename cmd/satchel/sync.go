@@ -16,8 +16,10 @@ func init() {
 		about: `Packs new transactions (precomms), moves files both ways (comms), and applies
 what has arrived (postcomms). The application may keep working meanwhile. If
 another sync is running, this one waits.`,
-		example: "satchel sync ana.db\nsatchel sync ana.db --via https://hub.example.com --wait\nsatchel sync ana.db --via /media/stick",
-		flags: lineFlags(viaFlag(),
+		example: "satchel sync ana.db\n" +
+			"satchel sync ana.db --via https://hub.example.com --wait\n" +
+			"satchel sync ana.db --via /media/stick",
+		flags: syncFlags(viaFlag(),
 			&cli.StringFlag{Name: "only", Usage: "run one `PHASE`: precomms, comms or postcomms"},
 			&cli.BoolFlag{Name: "wait", Usage: "stay until the verdicts are back"},
 			jsonFlag()),
@@ -26,16 +28,18 @@ another sync is running, this one waits.`,
 }
 
 // nodeSyncOptions is syncOptions for an open node.
-func (c *call) nodeSyncOptions(n *client.Node) (client.SyncOptions, error) {
+func (c *invocation) nodeSyncOptions(n *client.Node) (client.SyncOptions, error) {
 	return c.syncOptions(c.args[0], n.Name(), n.Via())
 }
 
-func syncNode(c *call, n *client.Node) error {
+func syncNode(c *invocation, n *client.Node) error {
 	options, err := c.nodeSyncOptions(n)
-	options.Only, options.Wait = client.Phase(c.String("only")), c.Bool("wait")
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	options.Only = client.Phase(c.flags.String("only"))
+	options.Wait = c.flags.Bool("wait")
+	switch {
 	case !slices.Contains([]client.Phase{"", client.PreComms, client.Comms, client.PostComms}, options.Only):
 		return usagef("--only takes precomms, comms or postcomms, not %q", options.Only)
 	case options.Wait && options.Only != "":
@@ -52,16 +56,17 @@ func syncNode(c *call, n *client.Node) error {
 		return c.printJSON(result)
 	}
 	status, err := n.Status(c.ctx)
-	if err == nil {
-		printSync(c, result, options.Only, status)
+	if err != nil {
+		return err
 	}
+	printSync(c, result, options.Only, status)
 	if status.Offered != 0 {
-		c.warn(errors.New(heldBack(c, status)))
+		c.warn(errors.New(describeHold(c, status)))
 	}
-	return err
+	return nil
 }
 
-func printSync(c *call, r client.Result, only client.Phase, status client.Status) {
+func printSync(c *invocation, r client.Result, only client.Phase, status client.Status) {
 	if only == "" || only == client.PreComms {
 		c.printf("Packed:   %s", count(r.Packed, "transaction"))
 	}
@@ -71,7 +76,7 @@ func printSync(c *call, r client.Result, only client.Phase, status client.Status
 	if only == "" || only == client.PostComms {
 		tables := ""
 		if r.Changes > 0 && len(r.Tables) > 0 {
-			tables = " in " + some(r.Tables, 5)
+			tables = " in " + joinFirst(r.Tables, 5)
 		}
 		c.printf("Applied:  %s%s; %s", count(r.Changes, "change"), tables, count(r.Verdicts, "verdict"))
 	}
@@ -82,6 +87,6 @@ func printSync(c *call, r client.Result, only client.Phase, status client.Status
 		c.printf("Rejected: %s", count(r.Rejects, "transaction"))
 	}
 	if r.Rejects > 0 || r.Cycles > 0 && status.Unfit+status.Refused > 0 {
-		c.next("run `satchel status %s` to see what could not be applied.", shellWord(c.args[0]))
+		c.printNext("run `satchel status %s` to see what could not be applied.", shellWord(c.args[0]))
 	}
 }

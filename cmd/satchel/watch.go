@@ -17,7 +17,7 @@ func init() {
 		about: `Runs until it is stopped. One sync makes up for any that were missed, and a sync
 that fails is tried again with growing pauses.`,
 		example: "satchel watch ana.db\nsatchel watch ana.db --schedule '0 7,19 * * *' --on-commit",
-		flags: lineFlags(viaFlag(),
+		flags: syncFlags(viaFlag(),
 			&cli.StringFlag{Name: "schedule", Value: "@every 5m", Usage: "sync by this `CRON` expression"},
 			&cli.BoolFlag{Name: "on-commit", Usage: "also sync soon after the application commits"},
 			&cli.BoolFlag{Name: "wait", Usage: "have each sync stay until its verdicts are back"}),
@@ -25,24 +25,24 @@ that fails is tried again with growing pauses.`,
 	})
 }
 
-func watchNode(c *call, n *client.Node) error {
+func watchNode(c *invocation, n *client.Node) error {
 	options, err := c.nodeSyncOptions(n)
 	if err != nil {
 		return err
 	}
-	if _, err := schedule.Parse(c.String("schedule")); err != nil {
+	if _, err := schedule.Parse(c.flags.String("schedule")); err != nil {
 		return usageError{err}
 	}
-	options.Wait = c.Bool("wait")
-	c.notef("Watching %s, on the schedule %s. Stop with Ctrl-C.", c.args[0], c.String("schedule"))
+	options.Wait = c.flags.Bool("wait")
+	c.notef("Watching %s, on the schedule %s. Stop with Ctrl-C.", c.args[0], c.flags.String("schedule"))
 	err = n.Watch(c.ctx, client.WatchOptions{
-		SyncOptions: options, Schedule: c.String("schedule"), OnCommit: c.Bool("on-commit"),
+		SyncOptions: options, Schedule: c.flags.String("schedule"), OnCommit: c.flags.Bool("on-commit"),
 		OnSync: func(r client.Result, err error) {
 			if err == nil {
 				c.printf("%s  packed %s; applied %s; %s, %s", clock(time.Now()), count(r.Packed, "transaction"),
 					count(r.Changes, "change"), count(r.Verdicts, "verdict"), count(r.Rejects, "reject"))
 			} else if !errors.Is(err, client.ErrRevoked) {
-				c.complain(clock(time.Now())+" will try again: ", err)
+				c.printError(clock(time.Now())+" will try again: ", err)
 			}
 		},
 	})

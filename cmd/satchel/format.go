@@ -47,8 +47,8 @@ func ago(at time.Time) string {
 // clock writes a time in the local zone, as --since reads it.
 func clock(at time.Time) string { return at.Local().Format(time.DateTime) }
 
-// some lists the first few names, and counts the rest.
-func some(names []string, most int) string {
+// joinFirst lists the first few names, and counts the rest.
+func joinFirst(names []string, most int) string {
 	if len(names) > most+1 {
 		return fmt.Sprintf("%s and %s more", strings.Join(names[:most], ", "), comma(len(names)-most))
 	}
@@ -71,12 +71,22 @@ func shellWord(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-// clip cuts text to fit a column of that many characters.
+// clip keeps the first characters of a text, and adds an ellipsis if it has cut any.
 func clip(text string, most int) string {
 	for at := range text {
 		most--
 		if most < 0 {
 			return text[:at] + "…"
+		}
+	}
+	return text
+}
+
+// shorten cuts text to at most that many characters, counting the ellipsis that marks the cut.
+func shorten(text string, most int) string {
+	if len(text) > most {
+		if characters := []rune(text); len(characters) > most {
+			return string(characters[:most-1]) + "…"
 		}
 	}
 	return text
